@@ -1,0 +1,100 @@
+// Package graph compiles a ResourceGraphDefinition into an immutable graph and
+// walks it for one instance at a time. It has no client: the caller supplies
+// the schemas, and decides what becomes of each rendered object.
+package graph
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+)
+
+// An Object is a Kubernetes object in unstructured form. This package never
+// modifies one, and its results may share structure with its inputs.
+type Object = map[string]any
+
+// The limits that apply where Options leaves them at zero.
+const (
+	DefaultCostLimit       = 10_000_000
+	DefaultCollectionLimit = 1000
+)
+
+// Options configure Compile.
+type Options struct {
+	// Kinds describes a kind that a node uses. A nil result, or one without a
+	// schema, earns a warning and leaves that node unchecked.
+	Kinds func(schema.GroupVersionKind) *kinds.Kind
+	// CostLimit bounds the work of one evaluation of one expression.
+	CostLimit uint64
+	// CollectionLimit bounds the members of one forEach.
+	CollectionLimit int
+}
+
+// A Problem is a mistake in a definition, or a warning about it.
+type Problem struct {
+	Warning bool
+	// Path starts at the root of the definition.
+	Path field.Path
+	// Offset is a byte in the string at Path, or -1 for the key.
+	Offset int
+	// Node is a resource id or "schema"; it is empty for the document itself.
+	Node          string
+	Message, Hint string
+}
+
+// A Header is what can be told of a definition without compiling it.
+type Header struct {
+	Name       string
+	GVK        schema.GroupVersionKind
+	Plural     string
+	Namespaced bool
+	ShortNames []string
+	// Uses lists the distinct kinds of the templates and references, in order.
+	Uses []schema.GroupVersionKind
+}
+
+// A Graph is a compiled definition. It is immutable and safe for concurrent use.
+type Graph struct {
+	header Header
+	crd    *apiextensionsv1.CustomResourceDefinition
+	kind   *kinds.Kind
+	nodes  []*Node
+	byID   map[string]*Node
+}
+
+// Header returns the names of the graph and of its instance kind.
+func (g *Graph) Header() Header { return g.header }
+
+// CRD returns the definition of the instance kind. It is shared and read-only.
+func (g *Graph) CRD() *apiextensionsv1.CustomResourceDefinition { return g.crd }
+
+// Kind describes the instance kind. Its sensitive fields are the spec fields
+// that feed a sensitive field, and the status fields computed from one.
+func (g *Graph) Kind() *kinds.Kind { return g.kind }
+
+// Nodes returns the nodes, each after its dependencies and otherwise as declared.
+func (g *Graph) Nodes() []*Node { return g.nodes }
+
+// Node returns the node with that id, or nil.
+func (g *Graph) Node(id string) *Node { return g.byID[id] }
+
+// A Node is an entry of spec.resources. It is read-only.
+type Node struct {
+	ID string
+	// Kind is never nil.
+	Kind *kinds.Kind
+	// External is set for an externalRef, Collection for a forEach or a
+	// selector, and Conditional for an includeWhen.
+	External, Collection, Conditional bool
+	DependsOn                         []string
+	// Level counts the edges on the longest chain of dependencies.
+	Level int
+	// ApplyOrder is the value of kro's apply-order annotation.
+	ApplyOrder int
+	// OwnNamespace is set if the template or reference has a metadata.namespace.
+	OwnNamespace bool
+	// Sensitive lists the fields of the node's object that must be masked.
+	Sensitive []field.Path
+}
