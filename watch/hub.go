@@ -1,0 +1,263 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
+)
+
+// ErrClosed is the state of a subscription that is closed, or whose hub is.
+var ErrClosed = errors.New("the subscription is closed")
+
+// forgottenLimit is how many deletions a watch may lag behind Forget without
+// showing one of those objects again for a moment.
+const forgottenLimit = 4096
+
+// Options configure a [Hub].
+type Options struct {
+	// Notify, if set, is called with one notice at a time, in order, on one of the
+	// hub's goroutines. It must not block.
+	Notify func(Notice)
+}
+
+// A Hub runs the informers that its subscriptions need. It is safe for concurrent use.
+type Hub struct {
+	client       *api.Client
+	link         *link
+	compactor    *compact.Compactor
+	notify       func(Notice)
+	watchTimeout time.Duration
+
+	ctx        context.Context
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
+
+	// mu guards these fields, and those of every pool, informer and subscription.
+	mu        sync.RWMutex
+	closed    bool
+	pools     map[schema.GroupVersionResource]*pool
+	forgotten *recent.Map[types.UID, struct{}]
+	notices   []Notice
+	notifying bool
+}
+
+// New returns a hub, which sends no request before its first subscription. The
+// config's rate limit and timeout apply to lists, not to watches.
+func New(config *rest.Config, opts Options) (*Hub, error) {
+	client, err := api.NewClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("creating a client: %w", err)
+	}
+	h := &Hub{
+		client:       client,
+		compactor:    compact.New(),
+		notify:       opts.Notify,
+		watchTimeout: 5 * time.Minute,
+		pools:        map[schema.GroupVersionResource]*pool{},
+		forgotten:    recent.New[types.UID, struct{}](forgottenLimit),
+	}
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.link = newLink(h.ctx, client, &h.goroutines, func(n Notice) {
+		h.update(func(*outbox) { h.queueNotice(n) })
+	})
+	return h, nil
+}
+
+// Subscribe begins to follow a query and returns at once. Nothing is replayed:
+// read the subscription when it is ready, and again when the handler is called.
+// A query that is not valid gives a subscription that stays failed.
+//
+// The handler, which may be nil, must not block. It is called with no lock held,
+// possibly from several goroutines at once, and may use the hub in any way but
+// Refresh and Close.
+func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
+	s := &Subscription{hub: h, handler: handler, filter: query.filter(), sourced: query.Source != nil}
+	var err error
+	if s.scope, err = parseScope(query.Resource, query.source()); err != nil {
+		s.invalid = fmt.Errorf("invalid query for %s: %w", query.Resource.GroupResource(), err)
+		return s
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		s.closed.Store(true)
+	} else if !query.selectsNothing() {
+		h.poolOf(query.Resource).place(s)
+	}
+	return s
+}
+
+// Record writes the server's reply to a write or a GET through to the caches: the
+// object enters those where it belongs and leaves the others, unless they know
+// something newer. Subscribers are told before Record returns, and not again by the
+// watch. The hub keeps a copy. Never record the reply to a dry run.
+func (h *Hub) Record(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
+	h.mu.RLock()
+	watched := h.pools[resource] != nil
+	h.mu.RUnlock()
+	if !watched || object == nil {
+		return
+	}
+	whole := h.keep(object.Object)
+	h.update(func(out *outbox) {
+		out.recorded = true
+		for i := range h.informersFor(resource, whole) {
+			contained, known := i.scope.contains(whole)
+			if !known {
+				continue
+			}
+			f := factOf(whole)
+			f.outside = !contained
+			if i.scope.MetadataOnly {
+				f.entry = newEntry(metadataOf(whole.object.Object))
+			}
+			i.cache.record(out, f)
+		}
+	})
+}
+
+// Forget is Record for an object that is known to be gone. It goes by UID: a
+// successor of the same name stays, and late events do not bring the object back.
+func (h *Hub) Forget(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
+	if object == nil || object.GetUID() == "" {
+		return
+	}
+	gone := newEntry(object.Object)
+	h.update(func(out *outbox) {
+		out.recorded = true
+		h.forgotten.Put(gone.uid, struct{}{})
+		for i := range h.informersFor(resource, gone) {
+			i.cache.forget(out, gone)
+		}
+	})
+}
+
+// Restart makes the informers of a resource list afresh, at once, and replace
+// even those copies whose resourceVersion is unchanged. Call it when a CRD has
+// changed or come back. Their subscriptions are not ready until that is done.
+func (h *Hub) Restart(resource schema.GroupResource) {
+	h.interrupt(func(i *informer) bool {
+		if i.scope.resource.GroupResource() != resource {
+			return false
+		}
+		i.synced, i.refusal, i.distrust = false, nil, true
+		return true
+	})
+}
+
+// Refresh lists every ListOnly source again and sends the differences. It returns
+// when each has done so or failed, or when ctx ends.
+func (h *Hub) Refresh(ctx context.Context) {
+	var lists []chan struct{}
+	h.interrupt(func(i *informer) bool {
+		if i.scope.ListOnly {
+			if i.refreshed == nil {
+				i.refreshed = make(chan struct{})
+			}
+			lists = append(lists, i.refreshed)
+		}
+		return i.scope.ListOnly
+	})
+	for _, done := range lists {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Close closes every subscription and connection, and waits for the hub's
+// goroutines to end. It may be called more than once, but not by a handler.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	h.closed = true
+	for _, p := range h.pools {
+		for i := range p.informers.routes {
+			for s := range i.cache.subscribers.routes {
+				s.closed.Store(true)
+				p.detach(s)
+			}
+		}
+	}
+	h.mu.Unlock()
+	h.cancel()
+	h.goroutines.Wait()
+	h.client.Disconnect()
+}
+
+// interrupt ends the current round of each informer that is chosen.
+func (h *Hub) interrupt(choose func(*informer) bool) {
+	var rounds []*round
+	h.mu.Lock()
+	for _, p := range h.pools {
+		for i := range p.informers.routes {
+			if choose(i) {
+				rounds = append(rounds, i.round)
+				i.round = nil
+			}
+		}
+	}
+	h.mu.Unlock()
+	for _, r := range rounds {
+		r.end()
+	}
+}
+
+func (h *Hub) informersFor(resource schema.GroupVersionResource, e *entry) map[*informer]struct{} {
+	if p := h.pools[resource]; p != nil {
+		return p.informers.matching(e)
+	}
+	return nil
+}
+
+// keep returns an entry with a copy of the object that is cheap to hold.
+func (h *Hub) keep(content map[string]any) *entry {
+	return newEntry(h.compactor.Copy(content))
+}
+
+// update runs change under the lock, then delivers what it has to tell.
+func (h *Hub) update(change func(*outbox)) {
+	var out outbox
+	h.mu.Lock()
+	change(&out)
+	// Record and Forget run on the caller's goroutine, which takes no notices.
+	flush := !out.recorded && len(h.notices) > 0 && !h.notifying
+	h.notifying = h.notifying || flush
+	h.mu.Unlock()
+	if flush {
+		h.flushNotices()
+	}
+	out.deliver()
+}
+
+func (h *Hub) queueNotice(n Notice) {
+	if h.notify != nil {
+		h.notices = append(h.notices, n)
+	}
+}
+
+func (h *Hub) flushNotices() {
+	for {
+		h.mu.Lock()
+		notices := h.notices
+		h.notices, h.notifying = nil, len(notices) > 0
+		h.mu.Unlock()
+		if len(notices) == 0 {
+			return
+		}
+		for _, n := range notices {
+			h.notify(n)
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package watch
+
+import (
+	"iter"
+
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// A term is one exact fact about an object, such as a label with its value.
+// Objects and filters are both filed under terms, so each finds the other
+// without a scan. The zero term holds for every object.
+type term struct{ attribute, value string }
+
+// No label can have one of these names.
+const (
+	namespaceAttribute = " namespace"
+	nameAttribute      = " name"
+	ownerAttribute     = " owner"
+)
+
+func (e *entry) terms() []term {
+	terms := make([]term, 0, 3+len(e.owners)+len(e.labels))
+	terms = append(terms, term{}, term{namespaceAttribute, e.namespace}, term{nameAttribute, e.name})
+	for _, owner := range e.owners {
+		terms = append(terms, term{ownerAttribute, string(owner)})
+	}
+	for name := range e.labels {
+		terms = append(terms, term{name, e.labels.Get(name)})
+	}
+	return terms
+}
+
+// alternatives returns the ways to look for the filter's matches, the likely
+// best first. Every match has one of the terms of each.
+func (f filter) alternatives() [][]term {
+	var ways [][]term
+	if f.name != "" {
+		ways = append(ways, []term{{nameAttribute, f.name}})
+	}
+	if f.owner != "" {
+		ways = append(ways, []term{{ownerAttribute, string(f.owner)}})
+	}
+	ways = append(ways, f.labelAlternatives()...)
+	if f.namespace != "" {
+		ways = append(ways, []term{{namespaceAttribute, f.namespace}})
+	}
+	if len(ways) == 0 {
+		return [][]term{{{}}}
+	}
+	return ways
+}
+
+func (f filter) labelAlternatives() (ways [][]term) {
+	if f.labels == nil {
+		return nil
+	}
+	requirements, _ := f.labels.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op != selection.Equals && op != selection.DoubleEquals && op != selection.In {
+			continue
+		}
+		var terms []term
+		for value := range r.Values() {
+			terms = append(terms, term{r.Key(), value})
+		}
+		ways = append(ways, terms)
+	}
+	return ways
+}
+
+// An index files values under terms.
+type index[T comparable] map[term]map[T]struct{}
+
+func (x index[T]) add(value T, terms []term) {
+	for _, t := range terms {
+		if x[t] == nil {
+			x[t] = map[T]struct{}{}
+		}
+		x[t][value] = struct{}{}
+	}
+}
+
+func (x index[T]) remove(value T, terms []term) {
+	for _, t := range terms {
+		delete(x[t], value)
+		if len(x[t]) == 0 {
+			delete(x, t)
+		}
+	}
+}
+
+// under yields a value once for each of the terms that it is filed under.
+func (x index[T]) under(terms []term) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, t := range terms {
+			for value := range x[t] {
+				if !yield(value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// narrowest returns the filter's alternative that has the least filed under it.
+func (x index[T]) narrowest(f filter) (best []term) {
+	least := -1
+	for _, terms := range f.alternatives() {
+		size := 0
+		for _, t := range terms {
+			size += len(x[t])
+		}
+		if least < 0 || size < least {
+			best, least = terms, size
+		}
+	}
+	return best
+}
+
+// A router finds the values whose filters match an object.
+type router[T comparable] struct {
+	index  index[T]
+	routes map[T]route
+}
+
+type route struct {
+	filter filter
+	terms  []term
+}
+
+func newRouter[T comparable]() router[T] {
+	return router[T]{index: index[T]{}, routes: map[T]route{}}
+}
+
+func (r router[T]) add(value T, f filter) {
+	terms := r.index.narrowest(f)
+	r.routes[value] = route{f, terms}
+	r.index.add(value, terms)
+}
+
+func (r router[T]) remove(value T) {
+	r.index.remove(value, r.routes[value].terms)
+	delete(r.routes, value)
+}
+
+// matching returns each value whose filter matches e, which may be nil.
+func (r router[T]) matching(e *entry) map[T]struct{} {
+	if e == nil {
+		return nil
+	}
+	matches := map[T]struct{}{}
+	for value := range r.index.under(e.terms()) {
+		if r.routes[value].filter.matches(e) {
+			matches[value] = struct{}{}
+		}
+	}
+	return matches
+}
+
+// A store holds one entry for each key.
+type store struct {
+	entries map[objectKey]*entry
+	index   index[*entry]
+}
+
+func newStore() store {
+	return store{entries: map[objectKey]*entry{}, index: index[*entry]{}}
+}
+
+// swap puts next, or nothing, in the key's place and returns what was there.
+func (s store) swap(key objectKey, next *entry) *entry {
+	old := s.entries[key]
+	if next == nil {
+		delete(s.entries, key)
+	} else {
+		s.entries[key] = next
+		s.index.add(next, next.terms())
+	}
+	if old != nil {
+		s.index.remove(old, old.terms())
+	}
+	return old
+}
+
+func (s store) matching(f filter) (matches []*entry) {
+	for e := range s.index.under(s.index.narrowest(f)) {
+		if f.matches(e) {
+			matches = append(matches, e)
+		}
+	}
+	return matches
+}

@@ -1,0 +1,119 @@
+// Package api lists and watches resources. Unlike the dynamic client it never
+// retries or hides a broken stream, and it decodes one object at a time, once.
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+)
+
+// defaultTimeout is a little longer than the server's own limit for a request.
+const defaultTimeout = 70 * time.Second
+
+// ErrSilent means that a watch outlived the time at which the server should have ended it.
+var ErrSilent = errors.New("the API server has gone silent")
+
+// A Client has connections of its own, and is safe for concurrent use.
+type Client struct {
+	rest    *rest.RESTClient
+	http    *http.Client
+	dialer  *connrotation.Dialer
+	timeout time.Duration
+}
+
+// NewClient returns a Client. It sends no request.
+func NewClient(config *rest.Config) (*Client, error) {
+	config = dynamic.ConfigFor(config)
+	c := &Client{timeout: defaultTimeout}
+	if config.Timeout > 0 {
+		c.timeout = config.Timeout
+	}
+	dial := config.Dial
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
+	c.dialer = connrotation.NewDialer(dial)
+	config.Dial, config.Timeout, config.GroupVersion = c.dialer.DialContext, 0, nil
+
+	var err error
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, err
+	}
+	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Disconnect closes every connection, and gives up those that are being made.
+// The next request makes a new one.
+func (c *Client) Disconnect() {
+	utilnet.CloseIdleConnectionsFor(c.http.Transport)
+	c.dialer.CloseAll()
+}
+
+// Ready returns nil if the server says that it is ready.
+func (c *Client) Ready(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	body, err := c.get().AbsPath("/readyz").Stream(ctx)
+	if err != nil {
+		return err
+	}
+	discard(body)
+	return nil
+}
+
+// A Request selects objects.
+type Request struct {
+	Resource      schema.GroupVersionResource
+	Namespace     string
+	LabelSelector string
+	FieldSelector string
+	// MetadataOnly asks for PartialObjectMetadata. A server may send more.
+	MetadataOnly bool
+	// VersionOnly makes List return the current resourceVersion and no object.
+	VersionOnly bool
+}
+
+func (c *Client) get() *rest.Request { return c.rest.Get().MaxRetries(0).Throttle(nil) }
+
+// request asks for objects as JSON, or for metadata as the given kind.
+func (c *Client) request(r Request, metadataKind string) *rest.Request {
+	root := "/apis"
+	if r.Resource.Group == "" {
+		root = "/api"
+	}
+	accept := "application/json"
+	if r.MetadataOnly {
+		accept += ";as=" + metadataKind + ";g=meta.k8s.io;v=v1," + accept
+	}
+	request := c.get().AbsPath(root, r.Resource.Group, r.Resource.Version).
+		NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(r.Resource.Resource).
+		SetHeader("Accept", accept)
+	setParam(request, "labelSelector", r.LabelSelector)
+	setParam(request, "fieldSelector", r.FieldSelector)
+	return request
+}
+
+func setParam(request *rest.Request, name, value string) {
+	if value != "" {
+		request.Param(name, value)
+	}
+}
+
+// discard reads a body to its end, so that the connection can be used again.
+func discard(body io.ReadCloser) {
+	_, _ = io.Copy(io.Discard, body)
+	_ = body.Close()
+}

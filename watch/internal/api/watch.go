@@ -1,0 +1,88 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+	kjson "sigs.k8s.io/json"
+)
+
+// An Event is a change or a bookmark.
+type Event struct {
+	Type   watch.EventType `json:"type"`
+	Object map[string]any  `json:"object"`
+}
+
+// ResourceVersion returns where a watch can be resumed after the event.
+func (e Event) ResourceVersion() string {
+	return (&unstructured.Unstructured{Object: e.Object}).GetResourceVersion()
+}
+
+// A Stream is a watch that the server has accepted.
+type Stream struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	deadline *time.Timer
+	body     io.ReadCloser
+	decoder  kjson.Decoder
+}
+
+// Watch opens a watch with bookmarks, which the server is to end after timeout.
+func (c *Client) Watch(ctx context.Context, r Request, resourceVersion string, timeout time.Duration) (*Stream, error) {
+	s := &Stream{}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	s.deadline = time.AfterFunc(defaultTimeout, func() { s.cancel(ErrSilent) })
+	request := c.request(r, "PartialObjectMetadata").
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("timeoutSeconds", strconv.Itoa(int(timeout.Seconds())))
+	setParam(request, "resourceVersion", resourceVersion)
+	var err error
+	if s.body, err = request.Stream(s.ctx); err != nil {
+		s.Close()
+		return nil, s.explain(err)
+	}
+	s.deadline.Reset(timeout + max(timeout/20, 2*time.Second))
+	s.decoder = kjson.NewDecoderCaseSensitivePreserveInts(s.body)
+	return s, nil
+}
+
+// Next waits for an event. It returns io.EOF if the server has ended
+// the watch in the ordinary way, and an error event as an error.
+func (s *Stream) Next() (Event, error) {
+	var event Event
+	if err := s.decoder.Decode(&event); err != nil {
+		return Event{}, s.explain(err)
+	}
+	switch event.Type {
+	case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
+		return event, nil
+	case watch.Error:
+		return Event{}, apierrors.FromObject(&unstructured.Unstructured{Object: event.Object})
+	default:
+		return Event{}, fmt.Errorf("got a watch event of type %q", event.Type)
+	}
+}
+
+// Close ends the watch. It may be called more than once, and while Next waits.
+func (s *Stream) Close() {
+	s.deadline.Stop()
+	s.cancel(nil)
+	if s.body != nil {
+		_ = s.body.Close()
+	}
+}
+
+func (s *Stream) explain(err error) error {
+	if errors.Is(context.Cause(s.ctx), ErrSilent) {
+		return ErrSilent
+	}
+	return err
+}

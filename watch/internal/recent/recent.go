@@ -1,0 +1,34 @@
+// Package recent provides a map of bounded size. Unlike a full LRU cache it has
+// no lock and costs no allocation for an entry.
+package recent
+
+// A Map keeps at least the last limit keys that were used, and at most twice
+// as many. It is not safe for concurrent use, not even of Get.
+type Map[K comparable, V any] struct {
+	limit      int
+	young, old map[K]V
+}
+
+// New returns an empty Map.
+func New[K comparable, V any](limit int) *Map[K, V] {
+	return &Map[K, V]{limit: limit, young: map[K]V{}}
+}
+
+// Get returns a key's value, and counts as a use of it.
+func (m *Map[K, V]) Get(key K) (V, bool) {
+	value, ok := m.young[key]
+	if !ok {
+		if value, ok = m.old[key]; ok {
+			m.Put(key, value)
+		}
+	}
+	return value, ok
+}
+
+// Put sets a key's value.
+func (m *Map[K, V]) Put(key K, value V) {
+	if len(m.young) >= m.limit {
+		m.young, m.old = map[K]V{}, m.young
+	}
+	m.young[key] = value
+}

@@ -1,0 +1,167 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/api"
+)
+
+const (
+	probeInterval = 250 * time.Millisecond
+	probeTimeout  = 5 * time.Second
+	// A server that answers, but does not say that it is ready, is used after readyWait.
+	readyWait = 3 * time.Second
+	// For a while after an outage no refusal is final: longer if the server was not ready.
+	settleReady   = time.Second
+	settleUnready = 20 * time.Second
+)
+
+// A link tells an outage from the failure of one informer, and waits it out on
+// behalf of all. It sends nothing unless an informer has met an error.
+type link struct {
+	ctx        context.Context
+	client     *api.Client
+	goroutines *sync.WaitGroup
+	notify     func(Notice)
+	connection atomic.Pointer[connection]
+}
+
+// A connection is the time from one outage to the next.
+type connection struct {
+	// ctx ends when the server is lost, with the reason as its cause.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// replaced is closed when the server is back.
+	replaced chan struct{}
+	settled  time.Time
+	checks   singleflight.Group
+}
+
+func (c *connection) lost() error      { return context.Cause(c.ctx) }
+func (c *connection) isSettling() bool { return time.Now().Before(c.settled) }
+
+func newLink(ctx context.Context, client *api.Client, goroutines *sync.WaitGroup, notify func(Notice)) *link {
+	l := &link{ctx: ctx, client: client, goroutines: goroutines, notify: notify}
+	l.connect(0)
+	return l
+}
+
+func (l *link) current() *connection { return l.connection.Load() }
+
+func (l *link) connect(settle time.Duration) {
+	c := &connection{replaced: make(chan struct{}), settled: time.Now().Add(settle)}
+	c.ctx, c.cancel = context.WithCancelCause(l.ctx)
+	l.connection.Store(c)
+}
+
+// diagnose returns the outage that explains err, or nil if the server is there.
+func (l *link) diagnose(ctx context.Context, conn *connection, err error) error {
+	if conn.lost() != nil || !mayBeOutage(err) {
+		return conn.lost()
+	}
+	checked := make(chan struct{})
+	l.goroutines.Go(func() {
+		defer close(checked)
+		_, _, _ = conn.checks.Do("", func() (any, error) {
+			l.check(conn, err)
+			return nil, nil
+		})
+	})
+	select {
+	case <-checked:
+	case <-ctx.Done():
+	}
+	return conn.lost()
+}
+
+// check begins an outage if the server does not answer. Silence counts as one
+// even if it is over, since we were blind while it lasted.
+func (l *link) check(conn *connection, err error) {
+	silent := errors.Is(err, api.ErrSilent) || utilnet.IsHTTP2ConnectionLost(err)
+	if !silent {
+		if _, err = l.probe(conn.ctx); err == nil {
+			return
+		}
+	}
+	if conn.lost() != nil {
+		return
+	}
+	conn.cancel(err)
+	l.client.Disconnect()
+	l.notify(Notice{Type: Disconnected, Err: err})
+	l.goroutines.Go(func() {
+		if settle, back := l.awaitServer(); back {
+			l.connect(settle)
+			l.notify(Notice{Type: Reconnected})
+			close(conn.replaced)
+		}
+	})
+}
+
+// awaitServer probes until the server is back or the hub closes. Probes overlap,
+// because one that was sent into the void says nothing until it times out.
+func (l *link) awaitServer() (settle time.Duration, back bool) {
+	ctx, cancel := context.WithCancel(l.ctx)
+	defer cancel()
+	answers := make(chan bool)
+	var answering time.Time
+	lastAnswer, next := time.Time{}, time.After(0)
+	for {
+		select {
+		case <-ctx.Done():
+			return 0, false
+		case <-next:
+			next = time.After(wait.Jitter(probeInterval, jitter))
+			l.goroutines.Go(func() { l.probeInto(ctx, answers) })
+		case ready := <-answers:
+			if ready {
+				return settleReady, true
+			}
+			if time.Since(lastAnswer) > 4*probeInterval {
+				answering = time.Now()
+			}
+			if lastAnswer = time.Now(); lastAnswer.Sub(answering) >= readyWait {
+				return settleUnready, true
+			}
+		}
+	}
+}
+
+func (l *link) probeInto(ctx context.Context, answers chan<- bool) {
+	if ready, err := l.probe(ctx); err == nil {
+		select {
+		case answers <- ready:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// probe returns an error if the API server does not answer. A proxy in front of
+// it may not know the path, which says nothing against the server.
+func (l *link) probe(ctx context.Context) (ready bool, err error) {
+	err = l.client.Ready(ctx, probeTimeout)
+	if mayBeOutage(err) {
+		return false, err
+	}
+	return err == nil || apierrors.IsNotFound(err), nil
+}
+
+// mayBeOutage is true of errors that the network or a gateway can cause.
+func mayBeOutage(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return err != nil
+	}
+	code := status.Status().Code
+	return code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout && !isExpired(err)
+}

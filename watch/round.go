@@ -1,0 +1,190 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/api"
+)
+
+const (
+	// A watch that lasts for steadyAfter has shown that nothing is wrong.
+	steadyAfter = time.Second
+	// The server ends the watches of a CRD's old schema within handoverTime.
+	handoverTime = 5 * time.Second
+)
+
+// A round is an informer's work from one Restart or Refresh to the next: a list,
+// then watches, and further lists only after a failure. Its own fields belong to
+// the informer's goroutine.
+type round struct {
+	informer *informer
+	ctx      context.Context
+	cancel   context.CancelFunc
+
+	// resumeAt is the resourceVersion to watch from. Without one, a list is due.
+	resumeAt string
+	distrust bool
+	// restarted holds from a Restart until the first watch after it has ended.
+	restarted bool
+	trouble   trouble
+}
+
+func (r *round) end() {
+	if r != nil {
+		r.cancel()
+	}
+}
+
+// update is Hub.update, unless the round has been ended.
+func (r *round) update(change func(*informer, *outbox)) {
+	r.informer.hub.update(func(out *outbox) {
+		if r.informer.round == r {
+			change(r.informer, out)
+		}
+	})
+}
+
+func (r *round) run() {
+	for r.ctx.Err() == nil {
+		conn := r.informer.hub.link.current()
+		err := r.attempt(conn)
+		if err == nil && r.informer.scope.ListOnly {
+			<-r.ctx.Done()
+		}
+		if r.ctx.Err() == nil {
+			r.prepareRetry(conn, err)
+		}
+	}
+}
+
+// attempt lists if that is due, then watches until the watch or the connection ends.
+func (r *round) attempt(conn *connection) error {
+	if err := conn.lost(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	defer context.AfterFunc(conn.ctx, cancel)()
+
+	if r.resumeAt == "" {
+		if err := r.relist(ctx); err != nil {
+			return err
+		}
+	}
+	if r.informer.scope.ListOnly {
+		r.setSteady()
+		r.update((*informer).setSynced)
+		return nil
+	}
+	return r.watch(ctx)
+}
+
+func (r *round) relist(ctx context.Context) error {
+	list := r.listExact
+	if r.informer.isWide() {
+		list = r.listWide
+	}
+	entries, resourceVersion, err := list(ctx)
+	if err != nil {
+		return err
+	}
+	r.update(func(i *informer, out *outbox) {
+		i.cache.replace(out, entries, parseVersion(resourceVersion), r.distrust)
+		i.distrust = false
+	})
+	r.resumeAt, r.distrust = resourceVersion, false
+	return nil
+}
+
+func (r *round) listExact(ctx context.Context) ([]*entry, string, error) {
+	return r.read(ctx, r.informer.scope.request())
+}
+
+// read returns all that a request selects, and the resourceVersion of that state.
+func (r *round) read(ctx context.Context, request api.Request) (entries []*entry, resourceVersion string, err error) {
+	resourceVersion, err = r.list(ctx, request, func(content map[string]any) {
+		entries = append(entries, r.keep(content))
+	})
+	return entries, resourceVersion, err
+}
+
+func (r *round) list(ctx context.Context, request api.Request, each func(map[string]any)) (string, error) {
+	reads := r.informer.pool.reads
+	if err := reads.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer reads.Release(1)
+	return r.informer.hub.client.List(ctx, request, each)
+}
+
+func (r *round) keep(content map[string]any) *entry {
+	if r.informer.scope.MetadataOnly {
+		content = metadataOf(content)
+	}
+	return r.informer.hub.keep(content)
+}
+
+// watch returns nil if the server ends the watch in the ordinary way.
+func (r *round) watch(ctx context.Context) error {
+	request, follow := r.informer.scope.request(), r.followExact
+	if r.informer.isWide() {
+		request.MetadataOnly, follow = true, r.followWide
+	}
+	stream, err := r.informer.hub.client.Watch(ctx, request, r.resumeAt, wait.Jitter(r.informer.hub.watchTimeout, 1))
+	if apierrors.IsTooManyRequests(err) && !r.trouble.reported {
+		// The usual answer for a new CRD. The list is good, and no change will be missed.
+		r.update((*informer).setSynced)
+	}
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	r.update((*informer).setSynced)
+
+	began, from := time.Now(), r.resumeAt
+	err = follow(ctx, stream)
+	if time.Since(began) >= steadyAfter || r.resumeAt != from {
+		r.setSteady()
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if r.restarted && time.Since(began) < handoverTime {
+		r.resumeAt, r.distrust = "", true // we were still served by the old schema
+	}
+	r.restarted = false
+	return nil
+}
+
+func (r *round) followExact(_ context.Context, stream *api.Stream) error {
+	for {
+		event, err := stream.Next()
+		if err != nil {
+			return err
+		}
+		var f *fact
+		if event.Type != apiwatch.Bookmark {
+			f = new(factOf(r.keep(event.Object)))
+			f.deleted = event.Type == apiwatch.Deleted
+		}
+		r.advance(f, event.ResourceVersion())
+	}
+}
+
+func (r *round) advance(f *fact, resourceVersion string) {
+	r.resumeAt = resourceVersion
+	r.update(func(i *informer, out *outbox) { i.cache.observe(out, f, parseVersion(resourceVersion)) })
+}
+
+// setSteady forgets past failures, so that the next is retried at once and reported.
+func (r *round) setSteady() {
+	r.trouble = trouble{}
+	r.update(func(i *informer, _ *outbox) { i.reported = "" })
+}
