@@ -24,6 +24,8 @@ type Kind struct {
 	// Sensitive lists the fields whose values must not be shown: a Secret's
 	// data, or what another graph's instance passes into a Secret or takes out.
 	Sensitive []field.Path
+
+	shape *Shape // of a built-in kind
 }
 
 // Resource returns where the kind is served.

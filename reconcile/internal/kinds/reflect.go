@@ -1,0 +1,168 @@
+package kinds
+
+import (
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// A mergeFact is what only the comments of an API type say about it or about
+// one of its fields. A list without a fact is atomic; a map or struct is not.
+type mergeFact struct {
+	atomic     bool
+	set        bool
+	keys       []string
+	keyDefault any
+}
+
+var mergeFacts = sync.OnceValue(generatedMergeFacts)
+
+var objectMetaShape = sync.OnceValue(func() *Shape {
+	return typeShapes{}.of(reflect.TypeFor[metav1.ObjectMeta]())
+})
+
+// typeShapes derives shapes from API types, each struct once.
+type typeShapes map[reflect.Type]*Shape
+
+func (seen typeShapes) of(t reflect.Type) *Shape {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	shape := &Shape{Typed: true, goType: t}
+	switch {
+	case t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
+		return seen.ofStruct(t)
+	case t.Kind() == reflect.Struct && len(declaredTypes(t)) == 0:
+		shape.Typed = false // raw JSON is stored as it comes
+	case t.Kind() == reflect.Struct || isBytes(t):
+		shape.Form, shape.respelt, shape.Zero = Scalar, true, zeroOf(t)
+	case t.Kind() == reflect.Slice:
+		shape.Form, shape.Atomic, shape.Elem = List, true, seen.of(t.Elem())
+	case t.Kind() == reflect.Map:
+		shape.Form, shape.Elem = Map, seen.of(t.Elem())
+		shape.Elem.milli = t == reflect.TypeFor[corev1.ResourceList]()
+	default:
+		shape.Form, shape.Zero = Scalar, zeroOf(t)
+	}
+	return shape
+}
+
+func (seen typeShapes) ofStruct(t reflect.Type) *Shape {
+	if shape, ok := seen[t]; ok {
+		return shape
+	}
+	shape := &Shape{Form: Struct, Typed: true, Fields: map[string]Field{}, goType: t}
+	if named, ok := reflect.New(t).Interface().(interface{ OpenAPIModelName() string }); ok {
+		shape.Name = shortName(named.OpenAPIModelName())
+	}
+	shape.Atomic = mergeFacts()[shape.Name].atomic
+	seen[t] = shape
+	seen.addFields(shape, t)
+	return shape
+}
+
+func (seen typeShapes) addFields(to *Shape, t reflect.Type) {
+	for member := range t.Fields() {
+		name, options, _ := strings.Cut(member.Tag.Get("json"), ",")
+		switch {
+		case name == "" && member.Anonymous:
+			seen.addFields(to, member.Type)
+		case name != "" && name != "-":
+			to.Fields[name] = seen.field(member.Type, options, mergeFacts()[to.Name+"."+name])
+		}
+	}
+}
+
+func (seen typeShapes) field(t reflect.Type, tagOptions string, fact mergeFact) Field {
+	f := Field{Shape: seen.of(t), Default: fact.keyDefault, ZeroIsUnset: t.Kind() != reflect.Pointer}
+	f.OmitsZero = f.ZeroIsUnset && t.Kind() != reflect.Struct && strings.Contains(tagOptions, "omitempty")
+	if fact.atomic || fact.set || fact.keys != nil {
+		own := *f.Shape
+		own.Atomic, own.Keys = fact.atomic, fact.keys
+		f.Shape = &own
+	}
+	return f
+}
+
+// shortName turns io.k8s.api.core.v1.PodSpec into core.v1.PodSpec.
+func shortName(model string) string {
+	parts := strings.Split(model, ".")
+	return strings.Join(parts[max(0, len(parts)-3):], ".")
+}
+
+func isBytes(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
+}
+
+// declaredTypes returns the JSON types that a type with its own encoding admits to.
+func declaredTypes(t reflect.Type) []string {
+	switch declared := reflect.New(t).Interface().(type) {
+	case interface{ OpenAPIV3OneOfTypes() []string }:
+		return declared.OpenAPIV3OneOfTypes()
+	case interface{ OpenAPISchemaType() []string }:
+		return declared.OpenAPISchemaType()
+	}
+	return nil
+}
+
+func zeroOf(t reflect.Type) any {
+	switch t.Kind() {
+	case reflect.String, reflect.Slice:
+		return ""
+	case reflect.Bool:
+		return false
+	case reflect.Struct:
+		zero, _ := toJSONValue(reflect.New(t).Interface())
+		return zero
+	default:
+		return int64(0)
+	}
+}
+
+func toJSONValue(typed any) (value any, err error) {
+	data, err := json.Marshal(typed)
+	if err == nil {
+		err = utiljson.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// Rounding a quantity takes time in proportion to its exponent.
+var hugeExponent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[eE][-+]?\d{4}`) })
+
+// Canonical returns a scalar as the server spells it: 0.5 CPU as "500m", a time
+// in UTC. A value that the server would refuse is returned as it is.
+func (s *Shape) Canonical(value any) any {
+	if !s.respelt {
+		return value
+	}
+	data, err := json.Marshal(value)
+	if err != nil {
+		return value
+	}
+	typed := reflect.New(s.goType).Interface()
+	quantity, isQuantity := typed.(*resource.Quantity)
+	if isQuantity && hugeExponent().Match(data) || json.Unmarshal(data, typed) != nil {
+		return value
+	}
+	if s.milli {
+		quantity.RoundUp(resource.Milli)
+	}
+	canonical, err := toJSONValue(typed)
+	if err != nil {
+		return value
+	}
+	return canonical
+}
+
+func sorted(keys []string) []string {
+	return slices.Sorted(slices.Values(keys))
+}
