@@ -1,0 +1,118 @@
+// Package crd builds the CustomResourceDefinition of a graph's instances, and
+// does offline what an API server does with one. It makes no request.
+package crd
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/gobuffalo/flect"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+type (
+	definition = apiextensionsv1.CustomResourceDefinition
+	props      = apiextensionsv1.JSONSchemaProps
+	column     = apiextensionsv1.CustomResourceColumnDefinition
+)
+
+// A Spec is what a graph says about its instance kind.
+type Spec struct {
+	Group, Version, Kind   string
+	Namespaced             bool
+	ShortNames, Categories []string
+	Labels, Annotations    map[string]string
+	// Columns, if there are any, replace State, Ready and Age.
+	Columns []apiextensionsv1.CustomResourceColumnDefinition
+	// Status holds only the projected fields. Either may be nil.
+	Spec, Status *apiextensionsv1.JSONSchemaProps
+}
+
+// Plural returns the resource name of a kind.
+func Plural(kind string) string {
+	return flect.Pluralize(strings.ToLower(kind))
+}
+
+// Build returns the CRD, without any label that says who owns it. It shares
+// nothing with s.
+func Build(s Spec) *apiextensionsv1.CustomResourceDefinition {
+	scope := apiextensionsv1.ClusterScoped
+	if s.Namespaced {
+		scope = apiextensionsv1.NamespaceScoped
+	}
+	if len(s.Columns) == 0 {
+		s.Columns = defaultColumns()
+	}
+	plural := Plural(s.Kind)
+	crd := definition{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
+		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + s.Group, Labels: s.Labels, Annotations: s.Annotations},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: s.Group,
+			Scope: scope,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{
+				Kind: s.Kind, ListKind: s.Kind + "List", Plural: plural, Singular: strings.ToLower(s.Kind),
+				ShortNames: s.ShortNames, Categories: s.Categories,
+			},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name: s.Version, Served: true, Storage: true,
+				Schema:                   &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: rootSchema(s)},
+				Subresources:             &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+				AdditionalPrinterColumns: s.Columns,
+			}},
+		},
+	}
+	return crd.DeepCopy()
+}
+
+func rootSchema(s Spec) *props {
+	spec := props{Type: "object"}
+	if s.Spec != nil {
+		spec = *s.Spec
+	}
+	return &props{Type: "object", Properties: map[string]props{
+		"apiVersion": {Type: "string"},
+		"kind":       {Type: "string"},
+		"metadata":   {Type: "object"},
+		"spec":       spec,
+		"status":     statusSchema(s.Status),
+	}}
+}
+
+func statusSchema(projected *props) props {
+	text := props{Type: "string"}
+	condition := props{Type: "object", Properties: map[string]props{
+		"type": text, "status": text, "reason": text, "message": text, "lastTransitionTime": text,
+		"observedGeneration": {Type: "integer"},
+	}}
+	fields := map[string]props{
+		"state":      text,
+		"conditions": {Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &condition}},
+	}
+	status := props{Type: "object", Properties: map[string]props{}}
+	if projected != nil {
+		maps.Copy(status.Properties, projected.Properties)
+	}
+	maps.Copy(status.Properties, fields)
+	return status
+}
+
+func defaultColumns() []column {
+	return []column{
+		{Name: "State", Type: "string", JSONPath: ".status.state", Description: "The state of a ResourceGraphDefinition instance"},
+		{Name: "Ready", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].status`, Description: "Whether a ResourceGraphDefinition instance is ready"},
+		{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp", Description: "Age of the resource"},
+	}
+}
+
+// storedVersion returns the version in which objects are kept, with a schema
+// that is not nil.
+func storedVersion(crd *definition) (apiextensionsv1.CustomResourceDefinitionVersion, *props) {
+	for _, v := range crd.Spec.Versions {
+		if v.Storage && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+			return v, v.Schema.OpenAPIV3Schema
+		}
+	}
+	return apiextensionsv1.CustomResourceDefinitionVersion{}, &props{}
+}

@@ -1,0 +1,265 @@
+package crd
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+// A Difference is one way in which two CRDs differ.
+type Difference struct {
+	// Path is an instance's field, such as spec.ports[*].name, or else a part of
+	// the CRD, such as additionalPrinterColumns.
+	Path string
+	// Live and Desired are JSON values, nil for none.
+	Live, Desired any
+	Message       string
+	// Breaking is set for a change that needs the definition's consent, as
+	// instances that exist may no longer fit.
+	Breaking bool
+	// Noticed is set if kro 0.9.3 finds it. Where it finds nothing, it leaves
+	// the CRD as it is.
+	Noticed bool
+}
+
+// An impact is how kro takes a difference.
+type impact int
+
+const (
+	unnoticed impact = iota
+	compatible
+	breaking
+)
+
+type comparison struct {
+	differences []Difference
+}
+
+// Compare returns how desired differs from live, sorted by path. Server
+// defaults, and labels and annotations that only live has, do not count.
+func Compare(live, desired *apiextensionsv1.CustomResourceDefinition) []Difference {
+	liveVersion, liveSchema := storedVersion(live)
+	version, schema := storedVersion(desired)
+
+	var c comparison
+	c.entries("labels", live.Labels, desired.Labels)
+	c.entries("annotations", live.Annotations, desired.Annotations)
+	c.value("scope", "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
+	c.value("kind", "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
+	c.value("version", "version", liveVersion.Name, version.Name, breaking)
+	c.value("shortNames", "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
+	c.value("categories", "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
+	c.value("subresources", "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
+	c.value("additionalPrinterColumns", "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
+	c.schema("", liveSchema, schema)
+
+	slices.SortFunc(c.differences, func(a, b Difference) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
+	return c.differences
+}
+
+func (c *comparison) add(path, message string, live, desired any, how impact) {
+	c.differences = append(c.differences, Difference{
+		Path: path, Message: message, Live: plain(live), Desired: plain(desired),
+		Breaking: how == breaking, Noticed: how != unnoticed,
+	})
+}
+
+// value adds a difference if there is one, and says whether what was added,
+// removed or changed.
+func (c *comparison) value(path, what string, live, desired any, how impact) {
+	if reflect.DeepEqual(live, desired) {
+		return
+	}
+	switch from, to := plain(live), plain(desired); {
+	case reflect.DeepEqual(from, to):
+	case from == nil:
+		c.add(path, what+" added", live, desired, how)
+	case to == nil:
+		c.add(path, what+" removed", live, desired, how)
+	default:
+		c.add(path, what+" changed", live, desired, how)
+	}
+}
+
+func (c *comparison) entries(name string, live, desired map[string]string) {
+	for key, want := range desired {
+		var got *string
+		if value, ok := live[key]; ok {
+			got = &value
+		}
+		c.value(field.Keys("metadata", name, key).String(), name[:len(name)-1], got, &want, unnoticed)
+	}
+}
+
+func (c *comparison) schema(path string, live, desired *props) {
+	if live.Type != desired.Type {
+		c.add(path, "type changed", typeName(live), typeName(desired), breaking)
+		return
+	}
+	c.constraints(path, live, desired)
+	c.properties(path, live, desired)
+	if from, to := items(live), items(desired); from != nil && to != nil {
+		c.schema(path+"[*]", from, to)
+	}
+	c.mapValues(path, live, desired)
+	c.value(path, "description", live.Description, desired.Description, compatible)
+	c.value(path, "format", live.Format, desired.Format, unnoticed)
+	c.value(path, "nullable", live.Nullable, desired.Nullable, unnoticed)
+	c.value(path, "validation rules", live.XValidations, desired.XValidations, unnoticed)
+	c.value(path, "list type", live.XListType, desired.XListType, unnoticed)
+	c.value(path, "list keys", live.XListMapKeys, desired.XListMapKeys, unnoticed)
+	c.value(path, "preservation of unknown fields", live.XPreserveUnknownFields, desired.XPreserveUnknownFields, unnoticed)
+}
+
+// mapValues compares the schemas of a map's values, where kro does not look.
+func (c *comparison) mapValues(path string, live, desired *props) {
+	from, to := values(live), values(desired)
+	if from == nil || to == nil {
+		c.value(path, "map values", from, to, unnoticed)
+		return
+	}
+	var inner comparison
+	inner.schema(path+"[*]", from, to)
+	for _, d := range inner.differences {
+		d.Breaking, d.Noticed = false, false
+		c.differences = append(c.differences, d)
+	}
+}
+
+func (c *comparison) properties(path string, live, desired *props) {
+	for name, from := range live.Properties {
+		if _, kept := desired.Properties[name]; !kept {
+			c.add(child(path, name), "property removed", typeName(&from), nil, breaking)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(desired.Properties)) {
+		at, to, required := child(path, name), desired.Properties[name], slices.Contains(desired.Required, name)
+		from, existed := live.Properties[name]
+		switch {
+		case existed:
+			c.presence(at, &from, &to, slices.Contains(live.Required, name), required)
+			c.schema(at, &from, &to)
+		case required && to.Default == nil:
+			c.add(at, "required property added without a default", nil, typeName(&to), breaking)
+		default:
+			c.add(at, "property added", nil, typeName(&to), compatible)
+		}
+	}
+}
+
+// presence compares what decides whether an instance may leave a property out.
+func (c *comparison) presence(path string, live, desired *props, wasRequired, required bool) {
+	switch {
+	case required && !wasRequired:
+		c.add(path, "property made required", "optional", "required", breaking)
+	case wasRequired && !required:
+		c.add(path, "property made optional", "required", "optional", compatible)
+	}
+	if wasRequired && required && live.Default != nil && desired.Default == nil {
+		c.add(path, "default removed from a required property", live.Default, nil, breaking)
+		return
+	}
+	c.value(path, "default", live.Default, desired.Default, compatible)
+}
+
+func (c *comparison) constraints(path string, live, desired *props) {
+	c.enum(path, live.Enum, desired.Enum)
+	c.value(path, "pattern", live.Pattern, desired.Pattern, breakingIf(desired.Pattern != ""))
+	c.value(path, "minimum", live.Minimum, desired.Minimum, tightening(live.Minimum, desired.Minimum, +1))
+	c.value(path, "maximum", live.Maximum, desired.Maximum, tightening(live.Maximum, desired.Maximum, -1))
+	c.value(path, "minLength", live.MinLength, desired.MinLength, tightening(live.MinLength, desired.MinLength, +1))
+	c.value(path, "maxLength", live.MaxLength, desired.MaxLength, tightening(live.MaxLength, desired.MaxLength, -1))
+	c.value(path, "minItems", live.MinItems, desired.MinItems, tightening(live.MinItems, desired.MinItems, +1))
+	c.value(path, "maxItems", live.MaxItems, desired.MaxItems, tightening(live.MaxItems, desired.MaxItems, -1))
+}
+
+func (c *comparison) enum(path string, live, desired []apiextensionsv1.JSON) {
+	switch {
+	case len(live) == 0 || len(desired) == 0:
+		c.value(path, "enum", live, desired, unnoticed)
+	case !containsAll(desired, live):
+		c.add(path, "enum value removed", live, desired, breaking)
+	case !containsAll(live, desired):
+		c.add(path, "enum value added", live, desired, compatible)
+	default:
+		c.value(path, "order of enum values", live, desired, unnoticed)
+	}
+}
+
+func containsAll(enum, wanted []apiextensionsv1.JSON) bool {
+	have := map[string]bool{}
+	for _, entry := range enum {
+		have[spelling(entry)] = true
+	}
+	return !slices.ContainsFunc(wanted, func(entry apiextensionsv1.JSON) bool { return !have[spelling(entry)] })
+}
+
+// spelling is the same for the same value, however its JSON was escaped.
+func spelling(entry apiextensionsv1.JSON) string {
+	data, _ := json.Marshal(plain(entry))
+	return string(data)
+}
+
+// tightening judges a bound that gets tighter in the given direction.
+func tightening[N int64 | float64](live, desired *N, direction int) impact {
+	return breakingIf(desired != nil && (live == nil || cmp.Compare(*desired, *live) == direction))
+}
+
+func breakingIf(condition bool) impact {
+	if condition {
+		return breaking
+	}
+	return compatible
+}
+
+func child(path, name string) string {
+	step := field.Keys(name).String()
+	if path == "" || step[0] == '[' {
+		return path + step
+	}
+	return path + "." + step
+}
+
+func items(s *props) *props {
+	if s.Items == nil {
+		return nil
+	}
+	return s.Items.Schema
+}
+
+func values(s *props) *props {
+	if s.AdditionalProperties == nil {
+		return nil
+	}
+	return s.AdditionalProperties.Schema
+}
+
+func typeName(s *props) string {
+	return cmp.Or(s.Type, "any")
+}
+
+// plain returns the JSON value of v, and nil for an empty string or slice. A
+// pointer to an empty one is a value.
+func plain(v any) any {
+	if r := reflect.ValueOf(v); (r.Kind() == reflect.String || r.Kind() == reflect.Slice) && r.Len() == 0 {
+		return nil
+	}
+	// The second round makes the 2.0 of a raw value read like the server's 2.
+	result := v
+	for range 2 {
+		data, err := json.Marshal(result)
+		if result = nil; err != nil || utiljson.Unmarshal(data, &result) != nil {
+			return "(not JSON)"
+		}
+	}
+	return result
+}

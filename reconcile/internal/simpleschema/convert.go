@@ -1,0 +1,223 @@
+// Package simpleschema turns the shorthand of a definition's spec and types
+// into an OpenAPI schema.
+package simpleschema
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
+)
+
+const (
+	maxNesting = 16
+	// maxSize is the largest request that an API server takes. Types that use
+	// each other can double a schema with every line.
+	maxSize = 3 << 20
+	// fieldOverhead is about the least JSON that a field needs besides its name.
+	fieldOverhead = 16
+)
+
+// A Problem is a mistake in a schema.
+type Problem struct {
+	// Path starts with spec or types.
+	Path field.Path
+	// Offset is a byte in the string at Path, or -1 to point at its key.
+	Offset        int
+	Message, Hint string
+}
+
+// Convert returns the schema of an instance's spec, and every independent
+// mistake. The schema is never nil, so that checking can go on: a bad marker is
+// left out, and a field whose type cannot be told is dyn to expressions.
+func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Problem) {
+	c := &converter{declared: types, resolved: map[string]member{}}
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		c.customType(name)
+	}
+	root := c.object(field.Keys("spec"), spec)
+	return root.schema.DeepCopy(), c.problems
+}
+
+// A member is a converted field or type. Its schema shares structure with every
+// other use of the same custom type.
+type member struct {
+	schema   apiextensionsv1.JSONSchemaProps
+	required bool
+	size     int // an estimate, in bytes of JSON
+}
+
+// unknownMember stands for a type that cannot be told. Int-or-string is the one
+// schema that is dyn to CEL and valid in a CRD.
+func unknownMember() member {
+	return member{schema: apiextensionsv1.JSONSchemaProps{XIntOrString: true}}
+}
+
+type converter struct {
+	declared  map[string]any
+	resolved  map[string]member
+	resolving []string
+	problems  []Problem
+	tooLarge  bool
+}
+
+func (c *converter) report(path field.Path, offset int, message, hint string) {
+	c.problems = append(c.problems, Problem{Path: path, Offset: offset, Message: message, Hint: hint})
+}
+
+func (c *converter) member(path field.Path, definition any) member {
+	switch definition := definition.(type) {
+	case map[string]any:
+		return c.object(path, definition)
+	case string:
+		return c.shorthand(path, definition)
+	case []any:
+		c.report(path, -1, "a field is a type or a mapping, not a list", "write a list type in quotes, as in '[]string'")
+	case nil:
+		c.report(path, -1, "the field has no type", "give it one, such as string")
+	default:
+		c.report(path, -1, "a field is a type or a mapping, not a value", fmt.Sprintf("a default is a marker: TYPE | default=%v", definition))
+	}
+	return unknownMember()
+}
+
+func (c *converter) object(path field.Path, fields map[string]any) member {
+	result := member{schema: apiextensionsv1.JSONSchemaProps{Type: "object"}}
+	if len(fields) > 0 {
+		result.schema.Properties = make(map[string]apiextensionsv1.JSONSchemaProps, len(fields))
+	}
+	hasDefault := false
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		child := c.member(path.Key(name), fields[name])
+		if result.size+child.size > maxSize {
+			c.reportTooLarge(path.Key(name))
+			child = unknownMember()
+		}
+		result.size += child.size + len(name) + fieldOverhead
+		result.schema.Properties[name] = child.schema
+		hasDefault = hasDefault || child.schema.Default != nil
+		if child.required {
+			result.schema.Required = append(result.schema.Required, name)
+		}
+	}
+	if hasDefault && len(result.schema.Required) == 0 {
+		result.schema.Default = &apiextensionsv1.JSON{Raw: []byte("{}")}
+	}
+	return result
+}
+
+func (c *converter) reportTooLarge(path field.Path) {
+	if !c.tooLarge {
+		c.report(path, -1, fmt.Sprintf("the schema grows past %d MiB, more than an API server takes", maxSize>>20),
+			"a custom type is copied into every place that uses it")
+	}
+	c.tooLarge = true
+}
+
+// shorthand converts TYPE or TYPE | MARKERS.
+func (c *converter) shorthand(path field.Path, text string) member {
+	typeText, _, hasMarkers := strings.Cut(text, "|")
+	result := c.typeNamed(path, strings.TrimRightFunc(typeText, unicode.IsSpace), 0, 0)
+	if !hasMarkers {
+		return result
+	}
+	markers, mistakes := parseMarkers(text, len(typeText)+1)
+	for _, m := range append(mistakes, applyMarkers(&result, markers)...) {
+		c.report(path, m.offset, m.message, m.hint)
+	}
+	result.size += len(text) - len(typeText)
+	return result
+}
+
+// typeNamed converts the type that text holds from offset on.
+func (c *converter) typeNamed(path field.Path, text string, offset, depth int) member {
+	offset = skipSpace(text, offset)
+	name := text[offset:]
+	const listPrefix, mapPrefix = "[]", "map[string]"
+	switch {
+	case depth > maxNesting:
+		c.report(path, offset, fmt.Sprintf("lists and maps nest at most %d deep", maxNesting), "")
+	case strings.HasPrefix(name, listPrefix):
+		item := c.typeNamed(path, text, offset+len(listPrefix), depth+1)
+		return member{size: item.size + fieldOverhead, schema: apiextensionsv1.JSONSchemaProps{
+			Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &item.schema},
+		}}
+	case strings.HasPrefix(name, mapPrefix):
+		value := c.typeNamed(path, text, offset+len(mapPrefix), depth+1)
+		return member{size: value.size + fieldOverhead, schema: apiextensionsv1.JSONSchemaProps{
+			Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &value.schema},
+		}}
+	case strings.HasPrefix(name, "map["):
+		c.report(path, offset+len("map["), "the keys of a map must be strings", "write map[string]TYPE")
+	case name == "":
+		c.report(path, offset, "a type is missing", "give one, such as string")
+	default:
+		return c.simpleType(path, name, offset)
+	}
+	return unknownMember()
+}
+
+func (c *converter) simpleType(path field.Path, name string, offset int) member {
+	switch name {
+	case "string", "integer", "boolean":
+		return member{schema: apiextensionsv1.JSONSchemaProps{Type: name}}
+	case "float":
+		return member{schema: apiextensionsv1.JSONSchemaProps{Type: "number"}}
+	case "object":
+		return member{schema: apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}}
+	}
+	if _, ok := c.declared[name]; !ok {
+		c.report(path, offset, fmt.Sprintf("unknown type %q", name), c.typeHint(name))
+		return unknownMember()
+	}
+	if i := slices.Index(c.resolving, name); i >= 0 {
+		cycle := strings.Join(c.resolving[i:], " -> ") + " -> " + name
+		c.report(path, offset, "types form a cycle: "+cycle, "use object for data that nests without end")
+		return unknownMember()
+	}
+	return c.customType(name)
+}
+
+func (c *converter) customType(name string) member {
+	result, done := c.resolved[name]
+	if !done {
+		c.resolving = append(c.resolving, name)
+		result = c.member(field.Keys("types", name), c.declared[name])
+		c.resolving = c.resolving[:len(c.resolving)-1]
+		c.resolved[name] = result
+	}
+	return result
+}
+
+func (c *converter) typeHint(name string) string {
+	switch name {
+	case "int", "int32", "int64":
+		return didYouMean("integer")
+	case "number", "double", "float32", "float64":
+		return didYouMean("float")
+	case "bool":
+		return didYouMean("boolean")
+	case "array", "list":
+		return "a list is written []TYPE, as in '[]string'"
+	case "map":
+		return "a map is written map[string]TYPE"
+	}
+	if strings.Contains(name, "=") {
+		return "put a | between the type and its markers"
+	}
+	known := slices.AppendSeq([]string{"string", "integer", "float", "boolean", "object"}, maps.Keys(c.declared))
+	if closest, ok := suggest.Closest(name, known); ok {
+		return didYouMean(closest)
+	}
+	return "a type is string, integer, float, boolean, object, []TYPE, map[string]TYPE or an entry of types"
+}
+
+func didYouMean(word string) string {
+	return fmt.Sprintf("did you mean %q?", word)
+}

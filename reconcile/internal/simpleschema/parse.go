@@ -1,0 +1,131 @@
+package simpleschema
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+const secondBarHint = "only the first | counts: separate markers with spaces, as in string | required=true minLength=3"
+
+// A marker is one key=value, with the offset of each.
+type marker struct {
+	key, value     string
+	keyAt, valueAt int
+}
+
+type mistake struct {
+	offset        int
+	message, hint string
+}
+
+// parseMarkers reads the markers in text from start on, which is just past the bar.
+func parseMarkers(text string, start int) (markers []marker, mistakes []mistake) {
+	at := skipSpace(text, start)
+	if at == len(text) {
+		return nil, []mistake{{start - 1, "no marker follows the |", "remove it, or add a marker such as required=true"}}
+	}
+	for at < len(text) {
+		m, end, bad := parseMarker(text, at)
+		if bad != nil {
+			mistakes = append(mistakes, *bad)
+		} else {
+			markers = append(markers, m)
+		}
+		if at = skipSpace(text, end); at == len(text) && end < at {
+			mistakes = append(mistakes, mistake{end, "white space follows the last marker", "remove it; a YAML block needs >- or |- to drop its last newline"})
+		}
+	}
+	return markers, mistakes
+}
+
+// parseMarker reads the word at start. It always ends past start.
+func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
+	if text[start] == '|' {
+		return m, start + 1, &mistake{start, "a second | stands between markers", secondBarHint}
+	}
+	keyEnd := len(text)
+	if i := strings.IndexFunc(text[start:], func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); i >= 0 {
+		keyEnd = start + i
+	}
+	key, equals := text[start:keyEnd], skipSpace(text, keyEnd)
+	if !strings.HasPrefix(text[equals:], "=") {
+		return m, endOfBareWords(text, keyEnd), &mistake{start, fmt.Sprintf("%q is not of the form key=value", key), bareWordHint(key)}
+	}
+	if end, bad = scanValue(text, equals+1); bad != nil {
+		return m, end, bad
+	}
+	return marker{key: key, value: unquote(text[equals+1 : end]), keyAt: start, valueAt: equals + 1}, end, nil
+}
+
+// endOfBareWords skips the rest of an unquoted sentence, which is one mistake.
+func endOfBareWords(text string, end int) int {
+	for {
+		start := skipSpace(text, end)
+		length := strings.IndexFunc(text[start:], unicode.IsSpace)
+		if length < 0 {
+			length = len(text) - start
+		}
+		if length == 0 || strings.ContainsAny(text[start:start+length], "=|") {
+			return end
+		}
+		end = start + length
+	}
+}
+
+func bareWordHint(word string) string {
+	switch word {
+	case "required", "immutable", "uniqueItems":
+		return "write " + word + "=true"
+	default:
+		return "put a value that has spaces in double quotes"
+	}
+}
+
+// scanValue finds the first white space outside quotes and brackets.
+func scanValue(text string, start int) (end int, bad *mistake) {
+	var open []int
+	quoteAt, escaped := -1, false
+	for i, r := range text[start:] {
+		at := start + i
+		switch {
+		case escaped:
+			escaped = false
+		case quoteAt >= 0:
+			if escaped = r == '\\'; r == '"' {
+				quoteAt = -1
+			}
+		case r == '"':
+			quoteAt = at
+		case r == '[' || r == '{':
+			open = append(open, at)
+		case r == ']' || r == '}':
+			if len(open) == 0 {
+				return len(text), &mistake{at, fmt.Sprintf("this %c closes nothing", r), "put the value in double quotes"}
+			}
+			open = open[:len(open)-1]
+		case len(open) == 0 && unicode.IsSpace(r):
+			return at, nil
+		}
+	}
+	switch {
+	case quoteAt >= 0:
+		bad = &mistake{quoteAt, "this quote is never closed", ""}
+	case len(open) > 0:
+		bad = &mistake{open[0], fmt.Sprintf("this %c is never closed", text[open[0]]), ""}
+	}
+	return len(text), bad
+}
+
+var unescaper = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+func unquote(value string) string {
+	if len(value) < 2 || value[0] != '"' || value[len(value)-1] != '"' {
+		return value
+	}
+	return unescaper.Replace(value[1 : len(value)-1])
+}
+
+func skipSpace(text string, at int) int {
+	return len(text) - len(strings.TrimLeftFunc(text[at:], unicode.IsSpace))
+}
