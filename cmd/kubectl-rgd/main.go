@@ -1,0 +1,35 @@
+// Command kubectl-rgd is the kubectl plugin that runs kro's instance reconciler
+// in the foreground.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin"
+)
+
+// exitAborted is what a shell reports for a program that Ctrl-C ended.
+const exitAborted = 130
+
+func main() {
+	// A closed pipe becomes a failed write instead of a kill in the middle of a pass.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, stop := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		stop()
+		<-signals
+		os.Exit(exitAborted)
+	}()
+
+	os.Exit(plugin.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+}

@@ -1,0 +1,131 @@
+package plugin
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// completionTimeout is the longest that a press of Tab waits for the cluster.
+const completionTimeout = 2 * time.Second
+
+func completeFlag(cmd *cobra.Command, name string, f cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(name, f); err != nil {
+		panic(err) // the flag does not exist
+	}
+}
+
+// offer returns the candidates that the word begins.
+func offer(candidates []string, word string) ([]string, cobra.ShellCompDirective) {
+	candidates = slices.DeleteFunc(candidates, func(c string) bool { return !strings.HasPrefix(c, word) || c != view.Escape(c) })
+	slices.Sort(candidates)
+	return slices.Compact(candidates), cobra.ShellCompDirectiveNoFileComp
+}
+
+// lookUp runs a query against the cluster, and yields nothing if that fails or
+// is slow. It does not wait for the query, as a credential plugin ignores contexts.
+func lookUp(ctx context.Context, query func(context.Context) []string) []string {
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+	defer cancel()
+	found := make(chan []string, 1)
+	go func() { found <- query(ctx) }()
+	select {
+	case names := <-found:
+		return names
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// completeList completes the last word of a comma-separated list.
+func completeList(words []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		var candidates []string
+		for _, word := range words {
+			candidates = append(candidates, typed[:strings.LastIndex(typed, ",")+1]+word)
+		}
+		return offer(candidates, typed)
+	}
+}
+
+func (a *app) completeConnectionFlags(root *cobra.Command) {
+	fromKubeconfig := func(flag string, names func(clientcmdapi.Config) []string) {
+		completeFlag(root, flag, func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+			kubeconfig, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // empty on error
+			return offer(names(kubeconfig), word)
+		})
+	}
+	fromKubeconfig("context", func(c clientcmdapi.Config) []string { return slices.Collect(maps.Keys(c.Contexts)) })
+	fromKubeconfig("cluster", func(c clientcmdapi.Config) []string { return slices.Collect(maps.Keys(c.Clusters)) })
+	fromKubeconfig("user", func(c clientcmdapi.Config) []string { return slices.Collect(maps.Keys(c.AuthInfos)) })
+	completeFlag(root, "namespace", func(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+		return offer(lookUp(cmd.Context(), a.namespaces), word)
+	})
+}
+
+func (a *app) namespaces(ctx context.Context) []string {
+	config, err := a.restConfig(0)
+	if err != nil || a.setUpLog(false) != nil {
+		return nil
+	}
+	client, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil
+	}
+	list, err := client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	names := make([]string, len(list.Items))
+	for i, item := range list.Items {
+		names[i] = item.Name
+	}
+	return names
+}
+
+func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	return offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
+		config, options, err := s.connect(nil)
+		if err != nil {
+			return nil
+		}
+		graph, _, hasInstance := strings.Cut(word, "/")
+		if !hasInstance {
+			return graphNames(ctx, config, word)
+		}
+		// Standard input is the user's terminal here.
+		s.files.Paths, s.files.Warn = slices.DeleteFunc(s.files.Paths, func(path string) bool { return path == "-" }), nil
+		options.Documents, _ = s.read(ctx) // without them, the cluster's graph is tried
+		options.Targets, options.Warn = []reconcile.Target{{Graph: graph}}, nil
+		names, _ := reconcile.Instances(ctx, config, options)
+		for i, name := range names {
+			names[i] = graph + "/" + name
+		}
+		return names
+	}), word)
+}
+
+// graphNames offers a graph's kind or plural only where its name does not fit the word.
+func graphNames(ctx context.Context, config *rest.Config, word string) []string {
+	graphs, _ := reconcile.Graphs(ctx, config)
+	var names []string
+	for _, g := range graphs {
+		aliases := []string{g.Name, strings.ToLower(g.Kind), g.Kind, g.Plural}
+		if i := slices.IndexFunc(aliases, func(alias string) bool { return strings.HasPrefix(alias, word) }); i >= 0 {
+			names = append(names, aliases[i])
+		}
+	}
+	return names
+}

@@ -1,0 +1,113 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// inputFlags are the flags of every command that reads definitions.
+type inputFlags struct {
+	files       load.Input
+	limits      reconcile.Limits
+	showSecrets bool
+}
+
+func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
+	in := &inputFlags{files: load.Input{Stdin: a.streams.In, Warn: a.console.warn}}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")
+	flags.BoolVarP(&in.files.Recursive, "recursive", "R", false, "Read the subfolders of -f too")
+	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	return in
+}
+
+// addRareFlags comes last, since help lists flags in the order they are added.
+func (in *inputFlags) addRareFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&in.showSecrets, "show-secrets", false, "Do not mask Secret data and the values that feed it or come from it")
+	flags.Uint64Var(&in.limits.Cost, "cel-cost-limit", reconcile.DefaultCostLimit, "Highest CEL cost of one evaluation of one expression")
+	flags.IntVar(&in.limits.Collection, "collection-limit", reconcile.DefaultCollectionLimit, "Most members of one forEach collection")
+	flags.IntVar(&in.files.LimitMiB, "input-limit", load.DefaultLimitMiB, "Largest input in MiB, over all files and with aliases expanded")
+}
+
+// options checks the flags and arguments. It reads neither files nor the kubeconfig.
+func (in *inputFlags) options(a *app, args []string) (reconcile.Options, error) {
+	targets, err := parseTargets(args)
+	if err != nil {
+		return reconcile.Options{}, err
+	}
+	err = firstBroken(
+		rule{in.limits.Cost == 0, "--cel-cost-limit must be at least 1"},
+		rule{in.limits.Collection < 1, "--collection-limit must be at least 1"},
+		rule{in.files.LimitMiB < 1, "--input-limit must be at least 1"},
+	)
+	if err != nil {
+		return reconcile.Options{}, err
+	}
+	return reconcile.Options{
+		Targets:          targets,
+		Namespace:        *a.kube.Namespace,
+		EnforceNamespace: *a.kube.Namespace != "",
+		Limits:           in.limits,
+		ShowSecrets:      in.showSecrets,
+		Warn:             a.console.warn,
+	}, a.setUpLog(in.showSecrets)
+}
+
+// offline resolves the options of a command that needs files and no cluster.
+func (in *inputFlags) offline(cmd *cobra.Command, a *app, args []string) (reconcile.Options, error) {
+	if len(in.files.Paths) == 0 {
+		return reconcile.Options{}, fmt.Errorf("%s works on files: pass -f FILE, -f DIR or -f -", cmd.Name())
+	}
+	options, err := in.options(a, args)
+	if err == nil {
+		options.Documents, err = in.read(cmd.Context())
+	}
+	return options, err
+}
+
+// read returns no documents without -f.
+func (in *inputFlags) read(ctx context.Context) ([]reconcile.Document, error) {
+	if len(in.files.Paths) == 0 {
+		return nil, nil
+	}
+	return in.files.Read(ctx)
+}
+
+func parseTargets(args []string) ([]reconcile.Target, error) {
+	var targets []reconcile.Target
+	for _, arg := range args {
+		graph, instance, hasInstance := strings.Cut(arg, "/")
+		switch {
+		case strings.HasSuffix(arg, ".yaml") || strings.HasSuffix(arg, ".yml"):
+			return nil, fmt.Errorf("%q looks like a file: pass it as -f %s", arg, arg)
+		case graph == "" || hasInstance && instance == "" || strings.Contains(instance, "/"):
+			return nil, fmt.Errorf("%q is not GRAPH or GRAPH/INSTANCE; give a namespace with -n, and a file with -f", arg)
+		}
+		targets = append(targets, reconcile.Target{Graph: graph, Instance: instance})
+	}
+	return targets, nil
+}
+
+// A rule is one demand on the flags.
+type rule struct {
+	broken  bool
+	message string
+}
+
+func firstBroken(rules ...rule) error {
+	for _, r := range rules {
+		if r.broken {
+			return errors.New(r.message)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const stdinPath = "-"
+
+// A file is the raw content of one input.
+type file struct {
+	name string
+	data []byte
+	// named is false for a file found in a folder, which may hold anything.
+	named bool
+}
+
+// A collector reads each file of an input once.
+type collector struct {
+	in *Input
+	// observe is told of each file or folder before it is read.
+	observe func(path string, folder bool)
+	budget  budget
+	files   []file
+	seen    map[string]int // real path to position in files
+}
+
+func (in *Input) collect(ctx context.Context, observe func(path string, folder bool)) ([]file, error) {
+	c := collector{in: in, observe: observe, budget: in.newBudget(), seen: map[string]int{}}
+	for _, path := range in.Paths {
+		if err := c.path(ctx, path); err != nil {
+			return nil, err
+		}
+	}
+	return c.files, nil
+}
+
+func (c *collector) path(ctx context.Context, path string) error {
+	if _, kept := c.in.streams[path]; kept || path == stdinPath {
+		return c.stream(ctx, path)
+	}
+	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
+		return invalid(mistake(reconcile.Position{File: path}, "URLs are not read", "Download it, or pipe it in with -f -."))
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && info.IsDir():
+		return c.folder(path)
+	case err == nil && !info.Mode().IsRegular():
+		return c.stream(ctx, path)
+	}
+	return c.file(path, true)
+}
+
+func (c *collector) folder(path string) error {
+	c.observe(path, true)
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	for _, entry := range entries {
+		child := filepath.Join(path, entry.Name())
+		switch {
+		case entry.IsDir():
+			if c.in.Recursive && !isHidden(child) {
+				err = c.folder(child)
+			}
+		case isManifest(child) && !isSpecial(child):
+			err = c.file(child, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *collector) file(path string, named bool) error {
+	c.observe(path, false)
+	key := realPath(path)
+	if i, ok := c.seen[key]; ok {
+		c.files[i].named = c.files[i].named || named
+		return nil
+	}
+	data, err := readFile(path, c.budget.left)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	return c.add(key, file{name: path, data: data, named: named})
+}
+
+func (c *collector) stream(ctx context.Context, path string) error {
+	if _, ok := c.seen[path]; ok {
+		return nil
+	}
+	data, kept := c.in.streams[path]
+	if !kept {
+		var err error
+		if data, err = c.in.drain(ctx, path, c.budget.left); err != nil {
+			return err
+		}
+		if c.in.streams == nil {
+			c.in.streams = map[string][]byte{}
+		}
+		c.in.streams[path] = data
+	}
+	return c.add(path, file{name: displayName(path), data: data, named: true})
+}
+
+func (c *collector) add(key string, f file) error {
+	if !c.budget.spend(len(f.data)) {
+		return invalid(c.budget.exceeded(reconcile.Position{File: f.name}, "the input is larger than"))
+	}
+	c.seen[key] = len(c.files)
+	c.files = append(c.files, f)
+	return nil
+}
+
+// drain reads a stream to its end. A blocked read cannot be interrupted, so it
+// is left behind when the context ends.
+func (in *Input) drain(ctx context.Context, path string, limit int) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if path == stdinPath {
+			data, err = readPast(in.Stdin, limit)
+		} else {
+			data, err = readFile(path, limit)
+		}
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return nil, unreadable(displayName(path), err)
+		}
+		return data, nil
+	}
+}
+
+func readFile(path string, limit int) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return readPast(f, limit)
+}
+
+// readPast reads at most one byte more than limit, enough to tell an excess.
+func readPast(r io.Reader, limit int) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
+}
+
+func unreadable(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return invalid(mistake(reconcile.Position{File: name}, "cannot be read: "+err.Error(), ""))
+}
+
+func displayName(path string) string {
+	if path == stdinPath {
+		return "<stdin>"
+	}
+	return path
+}
+
+// isHidden covers editors' lock files and the inner folders of a mounted ConfigMap.
+func isHidden(path string) bool {
+	return strings.HasPrefix(filepath.Base(path), ".")
+}
+
+func isManifest(path string) bool {
+	return !isHidden(path) && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+}
+
+func isSpecial(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
+}
+
+// realPath is absolute and free of links, as far as it can be resolved.
+func realPath(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}

@@ -1,0 +1,106 @@
+package load
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const (
+	maxDepth = 200
+	// valueCost is what a value counts against the size limit beside its text.
+	// A parsed value takes far more memory than its two or three bytes of source.
+	valueCost = 16
+)
+
+// A budget is what remains of the size limit.
+type budget struct {
+	limit, left int
+}
+
+func (in *Input) newBudget() budget {
+	// The cap keeps sums of two sizes from overflowing.
+	limit := min(cmp.Or(in.LimitMiB, DefaultLimitMiB), math.MaxInt>>22) << 20
+	return budget{limit: limit, left: limit}
+}
+
+// spend takes n bytes, or reports that they are not there.
+func (b *budget) spend(n int) bool {
+	if n > b.left {
+		return false
+	}
+	b.left -= n
+	return true
+}
+
+func (b *budget) exceeded(at reconcile.Position, what string) *reconcile.Diagnostic {
+	return mistake(at, fmt.Sprintf("%s the input size limit of %d MiB; --input-limit raises it", what, b.limit>>20), "")
+}
+
+// checkDensity refuses a document that is small only until it is parsed.
+func (b *budget) checkDensity(s *source) *reconcile.Diagnostic {
+	values := 0
+	for _, opener := range []string{",", "[", "{", ": ", ":\n", "- ", "-\n", "? ", "?\n"} {
+		values += strings.Count(s.text, opener)
+	}
+	if values <= b.limit/valueCost {
+		return nil
+	}
+	return b.exceeded(s.at(1, 0), fmt.Sprintf("the document has more than %d values, the most under", b.limit/valueCost))
+}
+
+func tooDeep(at reconcile.Position) *reconcile.Diagnostic {
+	return mistake(at, fmt.Sprintf("nested deeper than the nesting depth limit of %d levels", maxDepth), "")
+}
+
+// An extent is the size and height of a node with its aliases expanded.
+type extent struct {
+	size, height int
+}
+
+// A gauge measures a document without expanding it.
+type gauge struct {
+	source  *source
+	budget  *budget
+	anchors map[*yaml.Node]extent
+}
+
+func (g *gauge) measure(n *yaml.Node, depth int) (extent, *reconcile.Diagnostic) {
+	if depth > maxDepth {
+		return extent{}, tooDeep(g.source.at(n.Line, n.Column))
+	}
+	if n.Kind == yaml.AliasNode {
+		return g.expand(n, depth)
+	}
+	total := extent{size: valueCost + len(n.Value)}
+	for _, child := range n.Content {
+		e, problem := g.measure(child, depth+1)
+		if problem != nil {
+			return extent{}, problem
+		}
+		total = extent{size: total.size + e.size, height: max(total.height, e.height+1)}
+	}
+	if n.Anchor != "" {
+		g.anchors[n] = total
+	}
+	return total, nil
+}
+
+func (g *gauge) expand(alias *yaml.Node, depth int) (extent, *reconcile.Diagnostic) {
+	at := g.source.at(alias.Line, alias.Column)
+	e, complete := g.anchors[alias.Alias]
+	switch {
+	case !complete:
+		return e, mistake(at, "this alias refers to a value that contains it", "")
+	case depth+e.height > maxDepth:
+		return e, tooDeep(at)
+	case !g.budget.spend(e.size):
+		return e, g.budget.exceeded(at, "alias expansion goes past")
+	}
+	return e, nil
+}

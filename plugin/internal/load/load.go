@@ -1,0 +1,86 @@
+// Package load reads the files behind -f as kubectl would, keeps the position
+// of every field, and follows the files as they change.
+package load
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// DefaultLimitMiB is the default of [Input.LimitMiB].
+const DefaultLimitMiB = 16
+
+// An Input is a set of files. It is not safe for concurrent use.
+type Input struct {
+	// Paths holds files, folders and "-" for Stdin.
+	Paths     []string
+	Recursive bool
+	Stdin     io.Reader
+	// LimitMiB bounds the size of the whole input, with its aliases expanded.
+	LimitMiB int
+	// Warn receives what is odd but readable. It may be nil.
+	Warn func(reconcile.Diagnostic)
+
+	// streams keeps what can be read only once: standard input and pipes.
+	streams map[string][]byte
+}
+
+// Read returns the documents in order, and never none. Its error is the
+// context's or a [*reconcile.InvalidError].
+func (in *Input) Read(ctx context.Context) ([]reconcile.Document, error) {
+	files, err := in.collect(ctx, func(string, bool) {})
+	if err != nil {
+		return nil, err
+	}
+	return in.parse(files)
+}
+
+func (in *Input) parse(files []file) ([]reconcile.Document, error) {
+	p := parser{budget: in.newBudget(), warn: in.warn}
+	for _, f := range files {
+		p.budget.spend(len(f.data))
+	}
+	for _, f := range files {
+		p.file(f)
+	}
+	if len(p.problems) > 0 {
+		return nil, &reconcile.InvalidError{Diagnostics: p.problems}
+	}
+	if len(p.documents) == 0 {
+		return nil, in.nothingUsable()
+	}
+	return p.documents, nil
+}
+
+// nothingUsable keeps an empty input from reading as no input, which would
+// choose the cluster's definition.
+func (in *Input) nothingUsable() error {
+	names := make([]string, len(in.Paths))
+	for i, path := range in.Paths {
+		names[i] = displayName(path)
+	}
+	hint := "Give a ResourceGraphDefinition or an instance of one. In a folder, .yaml, .yml and .json files are read"
+	if !in.Recursive {
+		hint += "; -R adds its subfolders"
+	}
+	return invalid(mistake(reconcile.Position{File: strings.Join(names, ", ")},
+		"nothing usable: the input holds no Kubernetes object", hint+"."))
+}
+
+func (in *Input) warn(d reconcile.Diagnostic) {
+	if in.Warn != nil {
+		d.Severity = reconcile.SeverityWarning
+		in.Warn(d)
+	}
+}
+
+func mistake(at reconcile.Position, message, hint string) *reconcile.Diagnostic {
+	return &reconcile.Diagnostic{Severity: reconcile.SeverityError, Position: at, Message: message, Hint: hint}
+}
+
+func invalid(d *reconcile.Diagnostic) error {
+	return &reconcile.InvalidError{Diagnostics: []reconcile.Diagnostic{*d}}
+}

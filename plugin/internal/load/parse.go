@@ -1,0 +1,179 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// maxProblems ends the reading of an input that is clearly not what was meant.
+const maxProblems = 20
+
+// A parser gathers the documents of an input, and the first mistake in each.
+type parser struct {
+	budget    budget
+	warn      func(reconcile.Diagnostic)
+	documents []reconcile.Document
+	problems  []reconcile.Diagnostic
+}
+
+func (p *parser) file(f file) {
+	sources, problem := split(f)
+	if problem != nil {
+		p.report(problem)
+		return
+	}
+	for _, s := range sources {
+		if len(p.problems) == maxProblems {
+			return
+		}
+		if problem := p.document(s, f.named); problem != nil {
+			p.report(problem)
+		}
+	}
+}
+
+func (p *parser) report(problem *reconcile.Diagnostic) {
+	if len(p.problems) < maxProblems {
+		p.problems = append(p.problems, *problem)
+	}
+}
+
+func (p *parser) document(s *source, named bool) *reconcile.Diagnostic {
+	if problem := p.budget.checkDensity(s); problem != nil {
+		return problem
+	}
+	root, err := s.tree()
+	if err != nil {
+		return s.syntaxMistake(err)
+	}
+	if root == nil {
+		return nil
+	}
+	g := gauge{source: s, budget: &p.budget, anchors: map[*yaml.Node]extent{}}
+	if _, problem := g.measure(root, 0); problem != nil {
+		return problem
+	}
+	value, err := s.value()
+	if err != nil {
+		return s.valueMistake(root, err)
+	}
+	// Most documents are never asked for a position, so their nodes are not kept.
+	o := origin{index: sync.OnceValue(func() *index { return newIndex(s) }), named: named}
+	before := len(p.documents)
+	problem := p.object(value, o)
+	if len(p.documents) > before {
+		p.warnOfRepeatedKeys(s, root)
+	}
+	return problem
+}
+
+// value decodes the document as kubectl does.
+func (s *source) value() (any, error) {
+	data := []byte(s.text)
+	if !s.isJSON {
+		var err error
+		if data, err = sigsyaml.YAMLToJSON(data); err != nil {
+			return nil, err
+		}
+	}
+	var value any
+	err := utiljson.Unmarshal(data, &value)
+	return value, err
+}
+
+// An origin is where an object stands in its document.
+type origin struct {
+	index  func() *index
+	prefix []string
+	named  bool
+}
+
+func (o origin) locate(path []string, offset int) reconcile.Position {
+	return o.index().locate(slices.Concat(o.prefix, path), offset)
+}
+
+func (p *parser) object(value any, o origin) *reconcile.Diagnostic {
+	if value == nil {
+		return nil
+	}
+	fields, _ := value.(map[string]any)
+	object := &unstructured.Unstructured{Object: fields}
+	if object.GetAPIVersion() == "" || object.GetKind() == "" {
+		return p.notAnObject(object, o)
+	}
+	items, hasItems := fields["items"]
+	list, isSequence := items.([]any)
+	if strings.HasSuffix(object.GetKind(), "List") && (isSequence || hasItems && items == nil) {
+		return p.list(object, list, o)
+	}
+	p.documents = append(p.documents, reconcile.Document{Object: object, Locate: o.locate})
+	return nil
+}
+
+func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *reconcile.Diagnostic {
+	for i, item := range items {
+		// The server leaves the kind out of the items of a typed list.
+		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil && fields["apiVersion"] == nil {
+			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
+		}
+		inner := origin{index: o.index, prefix: slices.Concat(o.prefix, []string{"items", strconv.Itoa(i)}), named: true}
+		if problem := p.object(item, inner); problem != nil {
+			return problem
+		}
+	}
+	return nil
+}
+
+// notAnObject refuses the document in a file that was named. In a folder it is
+// passed over, with a warning if it looks like an object with a slip in it.
+func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *reconcile.Diagnostic {
+	var missing []string
+	if object.GetAPIVersion() == "" {
+		missing = append(missing, "apiVersion")
+	}
+	if object.GetKind() == "" {
+		missing = append(missing, "kind")
+	}
+	if !o.named && (len(missing) == 2 || object.Object["metadata"] == nil) {
+		return nil
+	}
+	at := o.locate(nil, -1)
+	at.Source = ""
+	problem := mistake(at, "not a Kubernetes object: it has no "+strings.Join(missing, " and no "), "")
+	if o.named {
+		return problem
+	}
+	problem.Message = "passed over, " + problem.Message
+	p.warn(*problem)
+	return nil
+}
+
+func (p *parser) warnOfRepeatedKeys(s *source, root *yaml.Node) {
+	visit(root, func(n *yaml.Node) {
+		if n.Kind != yaml.MappingNode || len(n.Content) < 4 {
+			return
+		}
+		lines := make(map[string]int, len(n.Content)/2)
+		for pair := range slices.Chunk(n.Content, 2) {
+			key := pair[0]
+			if isMerge(key) {
+				continue
+			}
+			name, at := keyName(key), s.at(key.Line, key.Column)
+			if earlier, repeated := lines[name]; repeated {
+				p.warn(*mistake(at, fmt.Sprintf("repeated key %q: the last one wins over line %d", name, earlier), ""))
+			}
+			lines[name] = at.Line
+		}
+	})
+}

@@ -1,0 +1,94 @@
+package load
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// secretLines returns the numbers of the lines that hold any part of a Secret's
+// data, wherever in the document the Secret is, or of a last-applied annotation.
+func secretLines(root *yaml.Node, lines []string) map[int]bool {
+	hidden := map[int]bool{}
+	hide := func(from, to int) {
+		for line := from; line <= to; line++ {
+			hidden[line] = true
+		}
+	}
+	nodes := secretNodes(root)
+	if len(nodes) > 0 && slices.ContainsFunc(lines, hasUnicodeBreak) {
+		hide(1, len(lines)) // the parser's line numbers are not ours
+		return hidden
+	}
+	// A node has no end position: it reaches up to the start of the next.
+	previous := root
+	visit(root, func(n *yaml.Node) {
+		if nodes[previous] {
+			hide(previous.Line, max(previous.Line, n.Line-1))
+			if !beginsLine(n, lines) {
+				hide(n.Line, n.Line)
+			}
+		}
+		previous = n
+	})
+	if nodes[previous] {
+		hide(previous.Line, len(lines))
+	}
+	return hidden
+}
+
+func hasUnicodeBreak(line string) bool { return strings.ContainsAny(line, "\u0085\u2028\u2029") }
+
+func beginsLine(n *yaml.Node, lines []string) bool {
+	return n.Line <= len(lines) && n.Column <= skip(lines[n.Line-1], 0, " \t-")+1
+}
+
+// A nodeSet holds nodes with everything below them and behind their aliases.
+type nodeSet map[*yaml.Node]bool
+
+func (s nodeSet) add(n *yaml.Node) {
+	if n == nil || s[n] {
+		return
+	}
+	s[n] = true
+	s.add(n.Alias)
+	for _, child := range n.Content {
+		s.add(child)
+	}
+}
+
+// addFields adds the named fields of a mapping, repeated and merged ones too.
+func (s nodeSet) addFields(mapping *yaml.Node, names ...string) {
+	if mapping = resolve(mapping); mapping.Kind != yaml.MappingNode {
+		return
+	}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if isMerge(pair[0]) {
+			for _, merged := range mergedMappings(pair[1]) {
+				s.addFields(merged, names...)
+			}
+		} else if slices.Contains(names, resolve(pair[0]).Value) {
+			s.add(pair[1])
+		}
+	}
+}
+
+func secretNodes(root *yaml.Node) nodeSet {
+	nodes := nodeSet{}
+	visit(root, func(n *yaml.Node) {
+		nodes.addFields(n, corev1.LastAppliedConfigAnnotation)
+		_, kind := entry(n, "kind")
+		if kind == nil {
+			return
+		}
+		switch resolve(kind).Value {
+		case "Secret":
+			nodes.addFields(n, "data", "stringData")
+		case "SecretList":
+			nodes.addFields(n, "items")
+		}
+	})
+	return nodes
+}

@@ -1,0 +1,176 @@
+package load
+
+import (
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+func lazyPattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+var (
+	parserError    = lazyPattern(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	grammarError   = lazyPattern(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	blockHeader    = lazyPattern(`(^|\s)[|>][-+0-9]*\s*(#.*)?$`)
+	templateAction = lazyPattern(`^(?:[^"'#]*[^"'#$])??(\{\{)`)
+	definitionKind = lazyPattern(`(?m)^kind: *["']?ResourceGraphDefinition\b`)
+)
+
+// syntaxMistake explains why the document does not parse.
+func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
+	line, reason := splitParserError(err)
+	if strings.HasPrefix(reason, "exceeded max depth") {
+		return tooDeep(s.at(line, 0))
+	}
+	if problem := s.templateMistake(); problem != nil {
+		return problem
+	}
+	if problem := s.tabMistake(line, reason); problem != nil {
+		return problem
+	}
+	if name, ok := strings.CutPrefix(reason, "unknown anchor '"); ok {
+		// The name may be a password that begins with a star.
+		c := startOfText()
+		c.advance(s.text, max(strings.Index(s.text, "*"+strings.TrimSuffix(name, "' referenced")), 0))
+		return mistake(s.quoteBroken(c.line, c.column), "invalid YAML: alias of an unknown anchor", "Quote a string that begins with *.")
+	}
+	if grammarError().MatchString(reason) {
+		// This parser names the enclosing block; its predecessor, the line before the culprit.
+		if err := yamlv2.Unmarshal([]byte(s.text), &struct{}{}); err != nil {
+			if before, same := splitParserError(err); same == reason {
+				line = min(before+1, strings.Count(s.text, "\n"))
+			}
+		}
+	}
+	hint := ""
+	if strings.HasPrefix(reason, "mapping values are not allowed") {
+		hint = `Check the indentation, and quote a value that contains ": ", such as "${a ? b : c}".`
+	}
+	return mistake(s.quoteBroken(line, 0), "invalid YAML: "+reason, hint)
+}
+
+func splitParserError(err error) (line int, reason string) {
+	match := parserError().FindStringSubmatch(err.Error())
+	line, _ = strconv.Atoi(match[1])
+	return max(line, 1), match[2]
+}
+
+// valueMistake explains why a document that parses has no JSON form. The
+// decoder's own words are not used, because they quote values.
+func (s *source) valueMistake(root *yaml.Node, err error) *reconcile.Diagnostic {
+	if strings.Contains(err.Error(), "excessive aliasing") {
+		return mistake(s.at(root.Line, 0), "alias expansion goes past the YAML parser's limit: too much of the document comes from aliases", "")
+	}
+	culprit, reason := root, "a value cannot be read: check tags, merge keys and the range of numbers"
+	visit(root, func(n *yaml.Node) {
+		if found, why := withoutJSONForm(n); found != nil && culprit == root {
+			culprit, reason = found, why
+		}
+	})
+	if problem := s.templateMistake(); problem != nil && problem.Line == s.at(culprit.Line, 0).Line {
+		return problem
+	}
+	return mistake(s.quoteBroken(culprit.Line, culprit.Column), reason, "")
+}
+
+func withoutJSONForm(n *yaml.Node) (culprit *yaml.Node, reason string) {
+	if n.Tag == "!!float" && slices.Contains([]string{".inf", ".nan"}, strings.ToLower(strings.TrimLeft(n.Value, "+-"))) {
+		return n, "Kubernetes has no infinite number and no NaN"
+	}
+	if n.Kind == yaml.MappingNode {
+		for pair := range slices.Chunk(n.Content, 2) {
+			if key := resolve(pair[0]); key.Kind != yaml.ScalarNode || key.Tag == "!!null" {
+				return pair[0], "a key must be a string, a number or a boolean"
+			}
+		}
+	}
+	return nil, ""
+}
+
+func isYAMLOrTemplate(s *source) bool {
+	if s.templateMistake() != nil {
+		return true
+	}
+	// The limits have not been checked yet, so a large text is left to the JSON parser.
+	if len(s.text) > 1<<20 {
+		return false
+	}
+	_, err := s.tree()
+	return err == nil || !strings.HasPrefix(strings.TrimLeft(s.text, "{ \t\n"), `"`)
+}
+
+func (s *source) templateMistake() *reconcile.Diagnostic {
+	for number, line := range s.structuralLines() {
+		if !strings.Contains(line, "{{") || !strings.Contains(line, "}}") && !strings.HasPrefix(strings.TrimSpace(line), "{{") {
+			continue
+		}
+		if match := templateAction().FindStringSubmatchIndex(line); match != nil {
+			return mistake(s.quoteBroken(number, utf8.RuneCountInString(line[:match[2]])+1),
+				"this is an unrendered Helm template: render it first and pipe it in",
+				"helm template CHART | kubectl rgd validate -f -")
+		}
+	}
+	return nil
+}
+
+func (s *source) tabMistake(reported int, reason string) *reconcile.Diagnostic {
+	const message, hint = "a tab is used for indentation", "YAML is indented with spaces only."
+	for number, line := range s.structuralLines() {
+		if indent := indentOf(line); number >= reported && line[indent] == '\t' {
+			return mistake(s.quoteBroken(number, indent+1), message, hint)
+		}
+		if number > reported+1 && !strings.Contains(reason, "tab character") {
+			return nil
+		}
+	}
+	if strings.Contains(reason, "tab character") {
+		return mistake(s.quoteBroken(reported, 0), message, hint)
+	}
+	return nil
+}
+
+func indentOf(line string) int { return skip(line, 0, " ") }
+
+// structuralLines yields the numbered lines that are neither blank nor inside a block scalar.
+func (s *source) structuralLines() iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number, blockIndent := 0, -1
+		for line := range strings.SplitSeq(s.text, "\n") {
+			number++
+			if strings.TrimSpace(line) == "" || blockIndent >= 0 && indentOf(line) > blockIndent {
+				continue
+			}
+			blockIndent = -1
+			if blockHeader().MatchString(line) {
+				blockIndent = indentOf(line)
+			}
+			if !yield(number, line) {
+				return
+			}
+		}
+	}
+}
+
+// quoteBroken returns a position in a document whose structure is not known.
+// Any line of it could be a Secret's, or an instance's field that feeds one, so
+// only a definition that has no Secret is quoted.
+func (s *source) quoteBroken(line, column int) reconcile.Position {
+	at := s.at(line, column)
+	lines := strings.Split(s.text, "\n")
+	if line <= len(lines) && definitionKind().MatchString(s.text) &&
+		strings.Count("\n"+s.text, "\nkind:") == 1 && !strings.Contains(s.text, "Secret") && !strings.Contains(s.text, "stringData") {
+		at.Source = lines[line-1]
+	}
+	return at
+}

@@ -1,0 +1,125 @@
+package load
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	sigsyaml "sigs.k8s.io/yaml"
+)
+
+// tree parses the document for its shape and positions, not for its values. It
+// returns nil for a document of comments only.
+func (s *source) tree() (*yaml.Node, error) {
+	if s.isJSON {
+		r := jsonReader{text: s.text, decoder: json.NewDecoder(strings.NewReader(s.text)), at: startOfText()}
+		r.decoder.UseNumber()
+		return r.node()
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(s.text), &document); err != nil || len(document.Content) == 0 {
+		return nil, err
+	}
+	return document.Content[0], nil
+}
+
+// A jsonReader builds YAML nodes from JSON. The YAML parser will not do: it
+// refuses surrogate pairs and long keys.
+type jsonReader struct {
+	text    string
+	decoder *json.Decoder
+	at      cursor
+}
+
+func (r *jsonReader) node() (*yaml.Node, error) {
+	r.at.advance(r.text, skip(r.text, int(r.decoder.InputOffset()), " \t\n,:"))
+	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.at.line, Column: r.at.column}
+	token, err := r.decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	switch token := token.(type) {
+	case string:
+		n.Value, n.Style = token, yaml.DoubleQuotedStyle
+	case json.Delim:
+		n.Kind = yaml.SequenceNode
+		if token == '{' {
+			n.Kind = yaml.MappingNode
+		}
+		for r.decoder.More() {
+			child, err := r.node()
+			if err != nil {
+				return nil, err
+			}
+			n.Content = append(n.Content, child)
+		}
+		_, err = r.decoder.Token()
+	}
+	return n, err
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isMerge(key *yaml.Node) bool { return key.Tag == "!!merge" }
+
+// keyName returns a key as kubectl reads it: on is "true", and 010 is "8".
+func keyName(key *yaml.Node) string {
+	key = resolve(key)
+	boolean := slices.Contains([]string{"y", "yes", "n", "no", "on", "off"}, strings.ToLower(key.Value))
+	if key.Style != 0 || key.Tag == "!!str" && !boolean {
+		return key.Value
+	}
+	var entry map[string]int
+	if sigsyaml.Unmarshal([]byte(key.Value+": 0"), &entry) == nil {
+		for name := range entry {
+			return name
+		}
+	}
+	return key.Value
+}
+
+// entry finds the key and value that count for a name: the last ones, whether
+// they are written in the mapping or merged into it. Both are nil if there are none.
+func entry(mapping *yaml.Node, name string) (key, value *yaml.Node) {
+	mapping = resolve(mapping)
+	if mapping.Kind != yaml.MappingNode {
+		return nil, nil
+	}
+	for i := len(mapping.Content) - 2; i >= 0; i -= 2 {
+		key, value := mapping.Content[i], mapping.Content[i+1]
+		if !isMerge(key) {
+			if keyName(key) == name {
+				return key, value
+			}
+			continue
+		}
+		for _, merged := range mergedMappings(value) {
+			if key, value := entry(merged, name); key != nil {
+				return key, value
+			}
+		}
+	}
+	return nil, nil
+}
+
+func mergedMappings(value *yaml.Node) []*yaml.Node {
+	if value.Kind == yaml.SequenceNode {
+		return value.Content
+	}
+	return []*yaml.Node{value}
+}
+
+// visit calls f for a node and all below it, in the order of the text. It does
+// not follow aliases.
+func visit(n *yaml.Node, f func(*yaml.Node)) {
+	f(n)
+	for _, child := range n.Content {
+		visit(child, f)
+	}
+}

@@ -1,0 +1,127 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/fatih/color"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// A line is one line of a plan, before any escaping. Marker is +, -, ~, ! and
+// the like; note is an aside that follows the text.
+type line struct {
+	indent     int
+	marker     string
+	text, note string
+	tone       color.Attribute
+}
+
+// A section is the plan of one instance, or of the CRDs.
+type section struct {
+	title string
+	lines []line
+	// instance is nil for the CRDs. Others counts those that it also stands for.
+	instance *reconcile.InstancePlan
+	others   int
+}
+
+func (s section) heading() string {
+	return s.title + when(s.others > 0, fmt.Sprintf(", and %d more with the same change", s.others))
+}
+
+// sections lays out a plan. Unless expand is set, instances with the same change share one.
+func sections(plan *reconcile.Plan, expand bool) []section {
+	var all []section
+	for i := range plan.Instances {
+		all = append(all, instanceSection(&plan.Instances[i], expand))
+	}
+	if !expand {
+		all = group(all)
+	}
+	if len(plan.CRDs) == 0 {
+		return all
+	}
+	crds := section{title: agree(len(plan.CRDs), "Generated CRD", "Generated CRDs")}
+	for _, crd := range plan.CRDs {
+		crds.lines = append(crds.lines, objectLines(crd, "", expand)...)
+	}
+	return slices.Insert(all, 0, crds)
+}
+
+func instanceSection(p *reconcile.InstancePlan, expand bool) section {
+	s := section{instance: p, title: p.Kind + " " + p.Instance}
+	if state := join("; ", when(p.Parent != "", "child of "+p.Parent), p.Message); state != "" {
+		s.title += " (" + state + ")"
+	}
+	for _, o := range slices.Concat(plannedObjects(p), p.Untouched) {
+		s.lines = append(s.lines, objectLines(o, p.Instance, expand)...)
+	}
+	return s
+}
+
+// plannedObjects returns the instance's own document, if it changes, and its children.
+func plannedObjects(p *reconcile.InstancePlan) []reconcile.ObjectPlan {
+	if p.Self == nil || p.Self.Action == "" {
+		return p.Objects
+	}
+	return slices.Concat([]reconcile.ObjectPlan{*p.Self}, p.Objects)
+}
+
+// PlanText writes a plan for a terminal.
+func PlanText(w io.Writer, style Style, plan *reconcile.Plan, expand bool) error {
+	var b strings.Builder
+	for _, s := range sections(plan, expand) {
+		b.WriteString(style.paint(color.Bold, s.heading()) + "\n")
+		for i, note := range notes(s.lines) {
+			l := s.lines[i]
+			text := strings.Repeat(" ", l.indent) + style.paint(l.tone, join(" ", l.marker, l.text))
+			b.WriteString(text + note.padding + style.paint(note.tone, l.note) + "\n")
+		}
+		b.WriteString("\n")
+	}
+	if err := write(w, b.String()); err != nil {
+		return err
+	}
+	return PlanTotals(w, style, plan)
+}
+
+type notePlacement struct {
+	padding string
+	tone    color.Attribute
+}
+
+// notes places each line's note. Those of objects line up, within reason.
+func notes(lines []line) []notePlacement {
+	const widest = 48
+	column := 0
+	for _, l := range lines {
+		if l.indent == objectIndent && l.note != "" && len(l.text) <= widest {
+			column = max(column, len(l.text))
+		}
+	}
+	placements := make([]notePlacement, len(lines))
+	for i, l := range lines {
+		switch {
+		case l.note == "":
+		case l.indent == objectIndent:
+			placements[i] = notePlacement{strings.Repeat(" ", max(column-len(l.text), 0)) + gap, l.tone}
+		default:
+			placements[i] = notePlacement{gap, color.FgMagenta}
+		}
+	}
+	return placements
+}
+
+// PlanJSON writes a plan as one document, in which no list is null.
+func PlanJSON(w io.Writer, plan *reconcile.Plan) error {
+	p := *plan
+	p.Instances = orEmpty(p.Instances)
+	for i := range p.Instances {
+		p.Instances[i].Objects = orEmpty(p.Instances[i].Objects)
+	}
+	return JSON(w, p)
+}

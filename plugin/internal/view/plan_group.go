@@ -1,0 +1,75 @@
+package view
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// group folds each section into the first that reads the same, apart from the
+// instances' own names and namespaces.
+func group(all []section) []section {
+	var groups []section
+	for _, s := range all {
+		if i := slices.IndexFunc(groups, s.sameChange); i >= 0 {
+			groups[i].others++
+		} else {
+			groups = append(groups, s)
+		}
+	}
+	return groups
+}
+
+func (s section) sameChange(other section) bool {
+	a, b := s.instance, other.instance
+	if a.Graph != b.Graph || a.Message != b.Message || (a.Parent == "") != (b.Parent == "") ||
+		len(s.lines) != len(other.lines) || len(a.Objects) != len(b.Objects) {
+		return false
+	}
+	for i := range a.Objects {
+		if a.Objects[i].Node != b.Objects[i].Node {
+			return false
+		}
+	}
+	namespaceA, nameA := splitInstance(a.Instance)
+	namespaceB, nameB := splitInstance(b.Instance)
+	names := renaming{{nameA, nameB}, {namespaceA, namespaceB}}
+	return slices.EqualFunc(s.lines, other.lines, func(x, y line) bool {
+		return x.marker == y.marker && names.relates(x.text, y.text) && names.relates(x.note, y.note)
+	})
+}
+
+// A renaming pairs words of one text with words of another.
+type renaming [][2]string
+
+// relates reports whether a and b differ only where each has its word of a pair.
+// Putting a placeholder for the name would not do: instance shop may well run
+// the image shop:1.0 that all the others run.
+func (r renaming) relates(a, b string) bool {
+	atWordStart := true
+	for a != b {
+		if atWordStart {
+			if i := slices.IndexFunc(r, func(pair [2]string) bool {
+				return pair[0] != pair[1] && startsWithWord(a, pair[0]) && startsWithWord(b, pair[1])
+			}); i >= 0 {
+				a, b, atWordStart = a[len(r[i][0]):], b[len(r[i][1]):], false
+				continue
+			}
+		}
+		c, size := utf8.DecodeRuneInString(a)
+		if a == "" || !strings.HasPrefix(b, a[:size]) {
+			return false
+		}
+		a, b, atWordStart = a[size:], b[size:], !isWordPart(c)
+	}
+	return true
+}
+
+func startsWithWord(text, word string) bool {
+	rest, ok := strings.CutPrefix(text, word)
+	next, _ := utf8.DecodeRuneInString(rest)
+	return ok && word != "" && !isWordPart(next)
+}
+
+func isWordPart(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -1,0 +1,166 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/fatih/color"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const (
+	objectIndent = 2
+	fieldIndent  = 6
+	valueIndent  = 8
+	// contextLines surround each change in a multi-line value.
+	contextLines = 2
+	// inlineLength is the longest map or list that stays on its field's line.
+	inlineLength = 80
+)
+
+func objectLines(o reconcile.ObjectPlan, instance string, expand bool) []line {
+	marker, tone := markerOf(o.Action)
+	name := objectText(o.Object, instance)
+	if o.Object.Name == "" {
+		name = join(" ", name, when(o.Node != "", "("+o.Node+")"))
+	}
+	lines := []line{{indent: objectIndent, marker: marker, text: name, note: objectNote(o), tone: tone}}
+	if expand || o.Action != reconcile.ActionCreate && o.Action != reconcile.ActionDelete {
+		for _, c := range o.Changes {
+			lines = append(lines, changeLines(c)...)
+			lines = append(lines, originLines(c.Origin)...)
+		}
+	}
+	for _, reason := range o.Invalidates {
+		lines = append(lines, line{indent: fieldIndent, marker: "!", text: "invalidates " + reason, tone: color.FgRed})
+	}
+	for _, c := range o.Foreign {
+		lines = append(lines, line{
+			indent: fieldIndent, text: c.Path + ": " + valueText(c.Live), tone: color.Faint,
+			note: join(", ", "kept", when(c.Manager != "", "added by "+managerText(c))),
+		})
+	}
+	return lines
+}
+
+func markerOf(action reconcile.Action) (string, color.Attribute) {
+	switch action {
+	case reconcile.ActionCreate:
+		return "+", color.FgGreen
+	case reconcile.ActionUpdate:
+		return "~", color.FgYellow
+	case reconcile.ActionDelete:
+		return "-", color.FgRed
+	case reconcile.ActionAdopt:
+		return ">", color.FgCyan
+	case reconcile.ActionFail:
+		return "!", color.FgHiRed
+	case reconcile.ActionUnknown:
+		return "?", color.FgMagenta
+	}
+	return "=", plain
+}
+
+func objectNote(o reconcile.ObjectPlan) string {
+	note := o.Message
+	switch {
+	case o.Action == reconcile.ActionFail:
+		note = join(": ", "will fail", note)
+	case o.Action == reconcile.ActionAdopt:
+		note = join(": ", "will be adopted", note)
+	case o.Unreadable:
+		note = join(": ", "could not tell", note)
+	case o.Action == reconcile.ActionUnknown:
+		note = cmp.Or(note, reconcile.KnownAfterApply)
+	}
+	if o.HeldUntil != "" {
+		return join("; ", note, "held back until "+o.HeldUntil)
+	}
+	return join("; ", note, when(o.HeldBy != "", "held back by "+o.HeldBy))
+}
+
+func changeLines(c reconcile.Change) []line {
+	head := line{indent: fieldIndent, text: c.Path + ":", note: changeNote(c)}
+	if needsLines(c.Live) || needsLines(c.Desired) {
+		// The line form loses a value's type, so the two sides can come out alike.
+		if body := lineDiff(blockText(c.Live), blockText(c.Desired)); len(body) > 0 {
+			return append([]line{head}, body...)
+		}
+	}
+	head.text += " " + valueText(c.Live) + " -> " + valueText(c.Desired)
+	return []line{head}
+}
+
+func changeNote(c reconcile.Change) string {
+	cause := when(c.Cause != reconcile.CauseUnknown, string(c.Cause))
+	return join(", ", when(c.Breaking, "breaking"), cause, when(c.Manager != "", "by "+managerText(c)), when(c.Unverified, "unverified"))
+}
+
+func managerText(c reconcile.Change) string {
+	return c.Manager + when(c.Subresource != "", " ("+c.Subresource+")")
+}
+
+func needsLines(value any) bool {
+	if s, ok := value.(string); ok {
+		return strings.Contains(strings.TrimSuffix(s, "\n"), "\n")
+	}
+	return len(valueText(value)) > inlineLength
+}
+
+func blockText(value any) string {
+	if s, ok := value.(string); ok || value == nil {
+		return s
+	}
+	text, err := encodeYAML(value)
+	if err != nil {
+		return valueText(value)
+	}
+	return text
+}
+
+func lineDiff(before, after string) []line {
+	diff, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), contextLines)
+	if err != nil {
+		return nil
+	}
+	// A missing final newline is worth a word only where that is what changes.
+	endChanges := before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n")
+	var lines []line
+	for i, hunk := range diff.Hunks {
+		if i > 0 || hunk.FromLine > 1 {
+			lines = append(lines, line{indent: valueIndent, marker: " ", text: fmt.Sprintf("@@ line %d", hunk.FromLine), tone: color.Faint})
+		}
+		for _, l := range hunk.Lines {
+			text, terminated := strings.CutSuffix(l.Content, "\n")
+			next := line{indent: valueIndent, marker: " ", text: text, note: when(endChanges && !terminated, "no final newline")}
+			switch l.Kind {
+			case udiff.Delete:
+				next.marker, next.tone = "-", color.FgRed
+			case udiff.Insert:
+				next.marker, next.tone = "+", color.FgGreen
+			case udiff.Equal:
+			}
+			lines = append(lines, next)
+		}
+	}
+	return lines
+}
+
+func originLines(o *reconcile.Origin) []line {
+	if o == nil {
+		return nil
+	}
+	expression := strings.Join(strings.Fields(o.Expression), " ")
+	texts := []string{join(" at ", "from "+cmp.Or(expression, "a literal"), o.String())}
+	for _, input := range o.Inputs {
+		texts = append(texts, "  "+input.Name+" = "+input.Value)
+	}
+	lines := make([]line, len(texts))
+	for i, text := range texts {
+		lines[i] = line{indent: valueIndent, text: text, tone: color.Faint}
+	}
+	return lines
+}

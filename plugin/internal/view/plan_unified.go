@@ -1,0 +1,110 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/fatih/color"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// A Revision is one object as YAML, before and after. A side is empty where the
+// object does not exist.
+type Revision struct {
+	// Name is unique in a plan, and safe as a file name.
+	Name          string
+	Before, After string
+}
+
+// Revisions returns the objects whose content a plan changes.
+func Revisions(plan *reconcile.Plan) ([]Revision, error) {
+	var revisions []Revision
+	taken := map[string]int{}
+	for _, o := range PlanObjects(plan) {
+		if !hasRevision(o) {
+			continue
+		}
+		r := Revision{Name: fileName(o.Object)}
+		// Some file systems ignore letter case.
+		key := strings.ToLower(r.Name)
+		if taken[key]++; taken[key] > 1 {
+			r.Name += fmt.Sprintf("~%d", taken[key])
+		}
+		var err error
+		if r.Before, err = sideText(o.Before); err != nil {
+			return nil, err
+		}
+		if r.After, err = sideText(o.After); err != nil {
+			return nil, err
+		}
+		if r.Before != r.After {
+			revisions = append(revisions, r)
+		}
+	}
+	return revisions, nil
+}
+
+// hasRevision keeps an object whose outcome is not known from reading as deleted.
+func hasRevision(o reconcile.ObjectPlan) bool {
+	return o.After != nil || o.Action == reconcile.ActionDelete
+}
+
+func sideText(object map[string]any) (string, error) {
+	if object == nil {
+		return "", nil
+	}
+	return encodeYAML(object)
+}
+
+// fileName follows kubectl diff: group.version.Kind.namespace.name.
+func fileName(o reconcile.ObjectRef) string {
+	const longest = 200
+	name := strings.Map(func(r rune) rune {
+		if r < 0x80 && isWordPart(r) || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, join(".", strings.ReplaceAll(o.APIVersion, "/", "."), o.Kind, o.Namespace, o.Name))
+	return name[:min(len(name), longest)]
+}
+
+// Unified writes revisions as diff -u -N would.
+func Unified(w io.Writer, style Style, revisions []Revision) error {
+	var b strings.Builder
+	for _, r := range revisions {
+		for text := range strings.Lines(udiff.Unified("live/"+r.Name, "planned/"+r.Name, r.Before, r.After)) {
+			tone := plain
+			switch text[0] {
+			case '+':
+				tone = color.FgGreen
+			case '-':
+				tone = color.FgRed
+			case '@':
+				tone = color.FgCyan
+			}
+			b.WriteString(style.tint(tone, strings.TrimSuffix(text, "\n")) + "\n")
+		}
+	}
+	return write(w, b.String())
+}
+
+// PlanRemarks writes what a unified diff cannot show: failures, what is unknown
+// or held back, instances that a CRD invalidates, and the totals.
+func PlanRemarks(w io.Writer, style Style, plan *reconcile.Plan) error {
+	var b strings.Builder
+	for _, o := range PlanObjects(plan) {
+		o.Changes, o.Foreign = nil, nil
+		if lines := objectLines(o, "", false); lines[0].note != "" || len(lines) > 1 {
+			for _, l := range lines {
+				b.WriteString(strings.Repeat(" ", l.indent-objectIndent) + style.paint(l.tone, join(gap, l.marker+" "+l.text, l.note)) + "\n")
+			}
+		}
+	}
+	if err := write(w, b.String()); err != nil {
+		return err
+	}
+	return PlanTotals(w, style, plan)
+}

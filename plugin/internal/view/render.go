@@ -1,0 +1,104 @@
+package view
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// Manifests are objects to print.
+type Manifests []map[string]any
+
+// Children returns the rendered objects.
+func Children(r *reconcile.Rendering) Manifests {
+	manifests := make(Manifests, len(r.Objects))
+	for i, object := range r.Objects {
+		manifests[i] = object.Object
+	}
+	return manifests
+}
+
+// CRDs returns the generated CRDs, without their empty status.
+func CRDs(r *reconcile.Rendering) (Manifests, error) {
+	manifests := make(Manifests, len(r.CRDs))
+	for i, crd := range r.CRDs {
+		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
+		if err != nil {
+			return nil, err
+		}
+		delete(object, "status")
+		manifests[i] = object
+	}
+	return manifests, nil
+}
+
+// YAML writes one document for each object.
+func (m Manifests) YAML(w io.Writer) error {
+	documents := make([]string, len(m))
+	for i, object := range m {
+		var err error
+		if documents[i], err = encodeYAML(object); err != nil {
+			return err
+		}
+	}
+	return write(w, strings.Join(documents, "---\n"))
+}
+
+// JSON writes one List.
+func (m Manifests) JSON(w io.Writer) error {
+	return JSON(w, struct {
+		APIVersion string    `json:"apiVersion"`
+		Kind       string    `json:"kind"`
+		Items      Manifests `json:"items"`
+	}{"v1", "List", orEmpty(m)})
+}
+
+// Skipped words the nodes that could not be rendered. A pending one is a warning.
+func Skipped(r *reconcile.Rendering) []reconcile.Diagnostic {
+	diagnostics := make([]reconcile.Diagnostic, len(r.Skipped))
+	for i, s := range r.Skipped {
+		d := reconcile.Diagnostic{Severity: reconcile.SeverityWarning, Position: s.Position, Node: s.Node}
+		if s.Failed {
+			d.Severity = reconcile.SeverityError
+		}
+		d.Message = join(": ", join(" for ", "not rendered", s.Instance), s.Message)
+		diagnostics[i] = d
+	}
+	return diagnostics
+}
+
+// encodeYAML spells a value as kubectl does. The encoder lets bidirectional
+// marks through, so a value that has any is encoded again with those strings
+// in double quotes, where an escape means the same.
+func encodeYAML(value any) (string, error) {
+	data, err := yaml.Marshal(value)
+	if text := string(data); err == nil && text == escapeExcept(text, "\n\t") {
+		return text, nil
+	}
+	var root yamlv3.Node
+	if err := root.Encode(value); err != nil {
+		return "", err
+	}
+	quoteInvisible(&root)
+	var b strings.Builder
+	encoder := yamlv3.NewEncoder(&b)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err = errors.Join(encoder.Encode(&root), encoder.Close())
+	return escapeExcept(b.String(), "\n\t"), err
+}
+
+func quoteInvisible(n *yamlv3.Node) {
+	if n.Value != escapeExcept(n.Value, "\n\t") {
+		n.Style = yamlv3.DoubleQuotedStyle
+	}
+	for _, child := range n.Content {
+		quoteInvisible(child)
+	}
+}

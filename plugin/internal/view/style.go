@@ -1,0 +1,42 @@
+package view
+
+import (
+	"hash/fnv"
+
+	"github.com/fatih/color"
+)
+
+// A Style describes where text goes. The zero value suits a pipe.
+type Style struct {
+	Color bool
+	// Width returns the terminal's columns as they are now. It is nil elsewhere.
+	Width func() int
+}
+
+const plain = color.Reset
+
+// paint escapes text and colours it.
+func (s Style) paint(tone color.Attribute, text string) string {
+	return s.tint(tone, Escape(text))
+}
+
+// tint colours text that is already escaped.
+func (s Style) tint(tone color.Attribute, text string) string {
+	if !s.Color || tone == plain || text == "" {
+		return text
+	}
+	c := color.New(tone)
+	c.EnableColor()
+	return c.Sprint(text)
+}
+
+// toneOfName gives a name the same colour on every run. Red is kept for trouble.
+func toneOfName(name string) color.Attribute {
+	tones := [...]color.Attribute{
+		color.FgCyan, color.FgGreen, color.FgMagenta, color.FgYellow, color.FgBlue,
+		color.FgHiCyan, color.FgHiGreen, color.FgHiMagenta, color.FgHiBlue,
+	}
+	h := fnv.New32a()
+	_, _ = h.Write([]byte(name))
+	return tones[h.Sum32()%uint32(len(tones))]
+}

@@ -1,0 +1,168 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const periodicResync = time.Minute
+
+var errOutputClosed = errors.New("standard output was closed")
+
+// A loop is what watch and reconcile share.
+type loop struct {
+	*selection
+	output, policy *choice
+	run            reconcile.RunOptions
+	elect          bool
+	election       reconcile.Election
+}
+
+func (a *app) addLoop(cmd *cobra.Command) *loop {
+	l := &loop{
+		selection: a.addSelectionFlags(cmd),
+		output:    outputFlag(cmd, "table", "json"),
+		policy:    newChoice(string(reconcile.PolicyReactive), string(reconcile.PolicyPeriodic)),
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := l.checkFlags(cmd.Flags()); err != nil {
+			return err
+		}
+		return l.execute(cmd.Context(), args)
+	}
+	return l
+}
+
+func (l *loop) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&l.run.Once, "once", false, "Do all that can be done without waiting for others, print a summary and exit")
+	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, go on until every instance is ready")
+	flags.DurationVar(&l.run.Timeout, "timeout", 5*time.Minute, "With --once, the longest the run may take; 0 means no limit")
+	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", 10*time.Second, "How long running passes get to finish after a signal")
+	l.policy.addTo(cmd, flags, "policy", "", "How changes to children are found: by watching them, or by listing them at each resync")
+	flags.DurationVar(&l.run.Resync, "resync", 0, "Requeue every instance at this interval (default: never when reactive, 1m when periodic)")
+	flags.BoolVar(&l.run.Force, "force", false, "Run even though a live kro controller serves the same kind")
+	flags.BoolVar(&l.run.ForceConflicts, "force-conflicts", false, "Take fields of the instances in -f from other field managers")
+	flags.BoolVar(&l.run.UpdateCRD, "update-crd", false, "Let a draft, an RGD in -f that differs from the cluster's, change the CRD")
+	flags.BoolVar(&l.run.Prune, "prune", false, "Let a draft delete the objects that it no longer declares")
+	flags.BoolVar(&l.elect, "leader-elect", false, "Act only while holding a Lease, so that replicas can stand by")
+	flags.StringVar(&l.election.Name, "leader-elect-name", "", "Name of the Lease (default: derived from the graphs, namespace and selector)")
+	flags.StringVar(&l.election.Namespace, "leader-elect-namespace", "", "Namespace of the Lease (default: the current namespace)")
+	flags.DurationVar(&l.election.LeaseDuration, "leader-elect-duration", 15*time.Second, "How long a standby waits for a silent leader")
+	l.addRareFlags(cmd)
+}
+
+func leaseFlags() []string {
+	return []string{"leader-elect-name", "leader-elect-namespace", "leader-elect-duration"}
+}
+
+// writeFlags mean nothing to a run that may not write.
+func writeFlags() []string {
+	return append([]string{"force", "force-conflicts", "update-crd", "prune", "leader-elect"}, leaseFlags()...)
+}
+
+// checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
+func (l *loop) checkFlags(flags *pflag.FlagSet) error {
+	l.run.Policy = reconcile.Policy(l.policy.value)
+	periodic := l.run.Policy == reconcile.PolicyPeriodic
+	if periodic && !flags.Changed("resync") {
+		l.run.Resync = periodicResync
+	}
+	var rules []rule
+	for _, name := range writeFlags() {
+		rules = append(rules, rule{flags.Changed(name) && !l.run.Apply, fmt.Sprintf("--%s needs --apply: watch never writes", name)})
+	}
+	for _, name := range leaseFlags() {
+		rules = append(rules, rule{flags.Changed(name) && !l.elect, fmt.Sprintf("--%s needs --leader-elect", name)})
+	}
+	return firstBroken(append(rules,
+		rule{l.run.Wait && !l.run.Once, "--wait needs --once"},
+		rule{flags.Changed("timeout") && !l.run.Once, "--timeout needs --once"},
+		rule{l.run.Timeout < 0, "--timeout cannot be negative"},
+		rule{l.run.ShutdownTimeout < 0, "--shutdown-timeout cannot be negative"},
+		rule{l.run.Resync < 0, "--resync cannot be negative"},
+		rule{periodic && l.run.Resync == 0, "--policy=periodic needs a --resync above 0"},
+		rule{l.election.LeaseDuration < time.Second, "--leader-elect-duration must be at least 1s"},
+	)...)
+}
+
+func (l *loop) execute(ctx context.Context, args []string) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	config, options, err := l.connect(args)
+	if err != nil {
+		return err
+	}
+	run := l.run
+	run.Options = options
+	if run.Documents, run.Reloads, err = l.documents(ctx); err != nil {
+		if ctx.Err() != nil {
+			return l.verdict(reconcile.Summary{}, context.Cause(ctx))
+		}
+		return err
+	}
+	if l.elect {
+		run.Election = completeElection(l.election, run.Options)
+	}
+	run.Emit = l.emitter(stop)
+	if !run.Once {
+		run.Timeout = 0
+		// A quiet stream would otherwise outlive its reader until the next event.
+		defer onReaderGone(l.app.streams.Out, func() { stop(errOutputClosed) })()
+	}
+	summary, err := reconcile.Run(ctx, config, run)
+	if err != nil {
+		return err
+	}
+	stopped := context.Cause(ctx)
+	if err := view.Summary(l.app.console, l.app.console.errStyle(), summary, run.Apply); err != nil {
+		return err
+	}
+	return l.verdict(summary, stopped)
+}
+
+func (l *loop) documents(ctx context.Context) ([]reconcile.Document, <-chan reconcile.Reload, error) {
+	if l.run.Once || len(l.files.Paths) == 0 {
+		documents, err := l.read(ctx)
+		return documents, nil, err
+	}
+	return l.files.Follow(ctx)
+}
+
+// emitter prints events, and turns a closed pipe into a graceful stop.
+func (l *loop) emitter(stop context.CancelCauseFunc) func(reconcile.Event) error {
+	emit := view.EventTable(l.app.streams.Out, l.app.console.outStyle())
+	if l.output.value == "json" {
+		emit = view.EventLines(l.app.streams.Out)
+	}
+	return func(e reconcile.Event) error {
+		err := emit(e)
+		if isClosedPipe(err) {
+			stop(errOutputClosed)
+			return nil
+		}
+		return err
+	}
+}
+
+// verdict decides the exit code. Stopped is why the run was cut short, if it was.
+func (l *loop) verdict(s reconcile.Summary, stopped error) error {
+	if !l.run.Once || errors.Is(stopped, errOutputClosed) {
+		return nil
+	}
+	if stopped != nil {
+		l.app.console.warnText("interrupted before the run was complete")
+	}
+	if stopped != nil || s.TimedOut || s.Waiting+s.Failed > 0 {
+		return errFindings
+	}
+	return nil
+}

@@ -1,0 +1,15 @@
+package plugin
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/sys/windows"
+)
+
+func isClosedPipe(err error) bool {
+	return errors.Is(err, windows.ERROR_BROKEN_PIPE) || errors.Is(err, windows.ERROR_NO_DATA)
+}
+
+// onReaderGone does nothing: on Windows only a write finds a closed pipe.
+func onReaderGone(io.Writer, func()) (cancel func()) { return func() {} }

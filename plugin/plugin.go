@@ -1,0 +1,137 @@
+// Package plugin is the command line of kubectl rgd.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// Exit codes.
+const (
+	exitOK       = 0
+	exitFindings = 1 // changes, mistakes or unready instances
+	exitTrouble  = 2
+)
+
+// errFindings ends a command that has done its job and printed what it found.
+var errFindings = errors.New("findings")
+
+// errReported ends a command that has already printed its trouble.
+var errReported = errors.New("reported")
+
+// Run runs one command line, whose first word is the program's name, and
+// returns its exit code. Cancelling the context asks for a graceful stop.
+//
+// Run sets up klog for the whole process, so calls must not overlap.
+func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
+	a := newApp(streams)
+	root := a.command()
+	root.SetArgs(arguments(argv))
+	err := root.ExecuteContext(ctx)
+	if invalid, ok := errors.AsType[*reconcile.InvalidError](err); ok {
+		a.console.diagnose(invalid.Diagnostics...)
+		return exitTrouble
+	}
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errFindings):
+		return exitFindings
+	case errors.Is(err, errReported):
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		a.console.fail("interrupted")
+	default:
+		a.console.fail(err.Error())
+	}
+	return exitTrouble
+}
+
+// arguments drops the program's name. Under the name that kubectl calls for
+// completion, the words are a request to complete.
+func arguments(argv []string) []string {
+	if len(argv) == 0 {
+		return []string{}
+	}
+	if strings.HasPrefix(filepath.Base(argv[0]), "kubectl_complete-") {
+		return append([]string{cobra.ShellCompRequestCmd}, argv[1:]...)
+	}
+	return argv[1:]
+}
+
+// An app holds what all commands share.
+type app struct {
+	streams   genericiooptions.IOStreams
+	console   *console
+	kube      *genericclioptions.ConfigFlags
+	verbosity int
+}
+
+func newApp(streams genericiooptions.IOStreams) *app {
+	return &app{streams: streams, console: newConsole(streams), kube: genericclioptions.NewConfigFlags(false)}
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubectl-rgd",
+		Short: "Watch, diff and reconcile kro ResourceGraphDefinitions from your terminal",
+		Long: `Watch, diff and reconcile kro ResourceGraphDefinitions (RGDs) from your terminal,
+with or without kro in the cluster.
+
+A GRAPH is an RGD's name, or the kind, plural or short name of its instances, in
+any letter case. With neither GRAPH nor -f, the cluster's only RGD is chosen. An
+RGD from -f stands in for the cluster's, and is never stored there.`,
+		Example: `  # See what the reconciler sees, and change nothing
+  kubectl rgd watch webapp
+
+  # Predict what an edited definition does to every instance
+  kubectl rgd diff -f webapp.yaml -A
+
+  # Converge once, without kro
+  kubectl rgd reconcile -f webapp.yaml -f shop.yaml --once --wait`,
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rgd"},
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetIn(a.streams.In)
+	root.SetOut(a.streams.Out)
+	root.SetErr(a.streams.ErrOut)
+	root.SetVersionTemplate(versionLine())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+
+	flags := root.PersistentFlags()
+	a.kube.AddFlags(flags)
+	flags.IntVarP(&a.verbosity, "v", "v", 0, "Level of client-go's log on stderr; 6 shows each request")
+	a.console.color.addTo(root, flags, "color", "", "When to use colour; auto follows the terminal and NO_COLOR")
+	a.completeConnectionFlags(root)
+
+	root.AddCommand(
+		a.watchCommand(), a.reconcileCommand(), a.diffCommand(), a.treeCommand(),
+		a.renderCommand(), a.validateCommand(), a.versionCommand(), a.completionCommand(),
+	)
+	return root
+}
+
+// conclude ends a command that has printed its result. A reader that left early
+// does not change the verdict.
+func conclude(printErr error, findings bool) error {
+	switch {
+	case printErr != nil && !isClosedPipe(printErr):
+		return printErr
+	case findings:
+		return errFindings
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package plugin
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+func (a *app) renderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "render [GRAPH[/INSTANCE]]... -f FILE...",
+		Short: "Print the children of an instance, without a cluster",
+		Long: `Print the children of the instances in the input, in dependency order and with
+the schema's defaults applied. Other documents stand in for live objects and
+external references. What only a cluster can know prints as (known after apply),
+and a node that cannot be rendered is named on stderr. Secrets are printed as
+they were given. It needs no kubeconfig and sends no request.
+
+Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid input.`,
+		Example: `  # Print the children of an instance
+  kubectl rgd render -f webapp.yaml -f shop.yaml
+
+  # Print the CRD that a definition generates
+  kubectl rgd render -f webapp.yaml --crd`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	in := a.addInputFlags(cmd)
+	output := outputFlag(cmd, "yaml", "json")
+	crd := cmd.Flags().Bool("crd", false, "Print the generated CRD instead of the children")
+	in.addRareFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options, err := in.offline(cmd, a, args)
+		if err != nil {
+			return err
+		}
+		rendering, err := reconcile.Render(cmd.Context(), options)
+		if err != nil {
+			return err
+		}
+		if *crd {
+			return a.printCRDs(rendering, output.value)
+		}
+		return a.printChildren(rendering, output.value)
+	}
+	return cmd
+}
+
+func (a *app) printCRDs(r *reconcile.Rendering, format string) error {
+	crds, err := view.CRDs(r)
+	if err != nil {
+		return err
+	}
+	return conclude(a.printManifests(crds, format), false)
+}
+
+func (a *app) printChildren(r *reconcile.Rendering, format string) error {
+	if r.Instances == 0 {
+		return errors.New("the input has no instance to render: add one with -f, or pass --crd for the generated CRD")
+	}
+	err := a.printManifests(view.Children(r), format)
+	a.console.diagnose(view.Skipped(r)...)
+	return conclude(err, slices.ContainsFunc(r.Skipped, func(s reconcile.SkippedNode) bool { return s.Failed }))
+}
+
+func (a *app) printManifests(manifests view.Manifests, format string) error {
+	if format == "json" {
+		return manifests.JSON(a.streams.Out)
+	}
+	return manifests.YAML(a.streams.Out)
+}

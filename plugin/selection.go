@@ -1,0 +1,86 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// selectionUsage follows the name of each command that selects instances.
+const selectionUsage = " [GRAPH[/INSTANCE]]... [-f FILE]..."
+
+// A selection holds the flags of the commands that talk to a cluster.
+type selection struct {
+	*inputFlags
+	app                                    *app
+	allGraphs, allInstances, allNamespaces bool
+	selector                               string
+	concurrency                            int
+	qps                                    float32
+}
+
+func (a *app) addSelectionFlags(cmd *cobra.Command) *selection {
+	s := &selection{app: a, inputFlags: a.addInputFlags(cmd)}
+	flags := cmd.Flags()
+	flags.BoolVar(&s.allGraphs, "all", false, "Choose every RGD in the cluster")
+	flags.BoolVar(&s.allInstances, "all-instances", false, "Select the live instances as well as those in -f")
+	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Select instances in every namespace")
+	flags.StringVarP(&s.selector, "selector", "l", "", "Select instances by label, as in tier=web,env!=test")
+	cmd.ValidArgsFunction = s.completeTargets
+	return s
+}
+
+func (s *selection) addRareFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntVar(&s.concurrency, "concurrency", reconcile.DefaultConcurrency, "Most requests in flight, watches aside")
+	flags.Float32Var(&s.qps, "qps", 0, "Most requests a second; 0 leaves the pace to the server")
+	s.inputFlags.addRareFlags(cmd)
+}
+
+// connect resolves flags and kubeconfig. It sends no request and reads no -f.
+func (s *selection) connect(args []string) (*rest.Config, reconcile.Options, error) {
+	options, err := s.selectionOptions(args)
+	if err != nil {
+		return nil, options, err
+	}
+	config, err := s.app.restConfig(s.qps)
+	if err != nil {
+		return nil, options, err
+	}
+	options.Namespace, options.EnforceNamespace, err = s.app.kube.ToRawKubeConfigLoader().Namespace()
+	options.EnforceNamespace = options.EnforceNamespace && !s.allNamespaces
+	return config, options, err
+}
+
+// resolve is connect, with the files read once.
+func (s *selection) resolve(ctx context.Context, args []string) (*rest.Config, reconcile.Options, error) {
+	config, options, err := s.connect(args)
+	if err == nil {
+		options.Documents, err = s.read(ctx)
+	}
+	return config, options, err
+}
+
+func (s *selection) selectionOptions(args []string) (reconcile.Options, error) {
+	options, err := s.options(s.app, args)
+	if err != nil {
+		return options, err
+	}
+	options.AllGraphs, options.AllInstances, options.AllNamespaces = s.allGraphs, s.allInstances, s.allNamespaces
+	options.Concurrency = s.concurrency
+	if s.selector != "" {
+		if options.Selector, err = labels.Parse(s.selector); err != nil {
+			return options, fmt.Errorf("invalid selector %q: %w", s.selector, err)
+		}
+	}
+	return options, firstBroken(
+		rule{s.allGraphs && len(args) > 0, "--all chooses every graph, so it cannot be combined with GRAPH"},
+		rule{s.concurrency < 1, "--concurrency must be at least 1"},
+		rule{s.qps < 0, "--qps cannot be negative"},
+	)
+}
