@@ -1,0 +1,162 @@
+package delta
+
+import (
+	"iter"
+	"strings"
+)
+
+// A fieldSet is a node of managedFields: "f:name" leads to a field, and an
+// item's id to that item. It is nil if nothing at or below it is owned.
+type fieldSet map[string]any
+
+// self marks a node that is owned itself and has children too.
+const self = "."
+
+func (s fieldSet) field(name string) fieldSet {
+	return asObject(s["f:"+name])
+}
+
+func (s fieldSet) item(id string) fieldSet {
+	if child, ok := s[id]; ok || !strings.ContainsFunc(id, needsEscape) {
+		return asObject(child)
+	}
+	// The server may have escaped it in another way.
+	for key, child := range s {
+		if respell(key) == id {
+			return asObject(child)
+		}
+	}
+	return nil
+}
+
+func (s fieldSet) at(st step) fieldSet {
+	if st.isItem {
+		return s.item(st.name)
+	}
+	return s.field(st.name)
+}
+
+// fields yields the children that are fields, by name.
+func (s fieldSet) fields() iter.Seq2[string, fieldSet] {
+	return func(yield func(string, fieldSet) bool) {
+		for key, child := range s {
+			if name, ok := strings.CutPrefix(key, "f:"); ok && !yield(name, asObject(child)) {
+				return
+			}
+		}
+	}
+}
+
+func (s fieldSet) children() int {
+	if _, ok := s[self]; ok {
+		return len(s) - 1
+	}
+	return len(s)
+}
+
+func (s fieldSet) isLeaf() bool {
+	return s != nil && len(s) == 0
+}
+
+// isMember reports whether the node itself is owned, not just something below it.
+func (s fieldSet) isMember() bool {
+	return s.isLeaf() || s[self] != nil
+}
+
+// A step leads to a field by its name, or to a list item by its id.
+type step struct {
+	name   string
+	isItem bool
+}
+
+type role int
+
+const (
+	otherManager role = iota
+	ourApply
+	// ourPatch is what the server records for a [Fixup].
+	ourPatch
+)
+
+// A claim is what one entry of managedFields owns at and below some path.
+type claim struct {
+	role  role
+	entry Object
+	set   fieldSet
+}
+
+type claims []claim
+
+func managedFields(live Object) []any {
+	return asList(asObject(live["metadata"])["managedFields"])
+}
+
+func claimOf(entry any) claim {
+	c := claim{entry: asObject(entry)}
+	c.set = asObject(c.entry["fieldsV1"])
+	if text(c.entry, "manager") == Manager && text(c.entry, "subresource") == "" {
+		c.role = ourPatch
+		if text(c.entry, "operation") == "Apply" {
+			c.role = ourApply
+		}
+	}
+	return c
+}
+
+func claimsOf(live Object) claims {
+	entries := managedFields(live)
+	all := make(claims, len(entries))
+	for i, entry := range entries {
+		all[i] = claimOf(entry)
+	}
+	return all
+}
+
+// at returns the claims that reach further down by the given steps.
+func (cs claims) at(steps ...step) claims {
+	var below claims
+	for _, c := range cs {
+		for _, st := range steps {
+			c.set = c.set.at(st)
+		}
+		if c.set != nil {
+			below = append(below, c)
+		}
+	}
+	return below
+}
+
+// members returns the claims on the node itself.
+func (cs claims) members() claims {
+	var members claims
+	for _, c := range cs {
+		if c.set.isMember() {
+			members = append(members, c)
+		}
+	}
+	return members
+}
+
+// latest returns the newest claim of a role, or the zero claim.
+func (cs claims) latest(r role) (latest claim) {
+	for _, c := range cs {
+		if c.role == r && c.time() >= latest.time() {
+			latest = c
+		}
+	}
+	return latest
+}
+
+func (cs claims) has(r role) bool {
+	return cs.latest(r).entry != nil
+}
+
+// time sorts as text. A write to the scale subresource has none.
+func (c claim) time() string {
+	return text(c.entry, "time")
+}
+
+// blame names the claim's manager in a change.
+func (c claim) blame(change *Change) {
+	change.Manager, change.Subresource = text(c.entry, "manager"), text(c.entry, "subresource")
+}

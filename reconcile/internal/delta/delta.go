@@ -1,0 +1,124 @@
+// Package delta works out what a forced server-side apply would do to an
+// object, and who made it differ. It makes no request and never modifies its
+// arguments; results may share structure with them.
+package delta
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+)
+
+// Manager is the field manager under which children are applied.
+const Manager = "kro.run/applyset"
+
+// An Object is a JSON object in unstructured form.
+type Object = map[string]any
+
+// A Change is a field that differs. Maps differ leaf by leaf, but a list item
+// that comes or goes is one change, and so is a list of scalars that differs in
+// more than one place. A new order of a keyed list is a change of that list,
+// from one list of keys to another. A Secret's values are under data, in base64.
+type Change struct {
+	// Path has the list positions of the live object, except for a new item.
+	Path field.Path
+	// Live and Desired are nil for an absent or null value.
+	Live, Desired any
+	// Manager and Subresource say who else owns the live value. They are empty
+	// if we do, or if nobody does.
+	Manager, Subresource string
+	// Ours is set if we still own the field: the input changed, the template
+	// dropped it, a webhook rewrote it, or someone reordered it.
+	Ours bool
+	// Template is the field's path in the desired object, or nil if it has none.
+	Template field.Path
+}
+
+// A Comparison is what can be told without the server. If it has no changes and
+// is not in sync, only the server can tell.
+type Comparison struct {
+	Changes []Change
+	// InSync means that a forced apply would certainly change no content and
+	// take no field over.
+	InSync bool
+}
+
+// Compare returns the changes that a [Fixup] and a forced apply of desired are
+// expected to make to live. A [field.Unknown] always counts as a change.
+func Compare(k *kinds.Kind, desired, live Object) Comparison {
+	p := predict(k, desired, live)
+	var changes []Change
+	if p.touched {
+		changes = Between(k, desired, live, p.object)
+	}
+	return Comparison{Changes: changes, InSync: len(changes) == 0 && !p.unsure}
+}
+
+// Forecast guesses the reply to a [Fixup] and a forced apply of desired. Live
+// may be nil. It knows a CRD's defaults and the common built-in ones, but
+// nothing of admission.
+func Forecast(k *kinds.Kind, desired, live Object) Object {
+	object := predict(k, desired, live).object
+	if live == nil {
+		for _, path := range identity {
+			if value, ok := path.Get(desired); ok {
+				object = path.With(object, value)
+			}
+		}
+	}
+	return object
+}
+
+func predict(k *kinds.Kind, desired, live Object) prediction {
+	p := merge(k, desired, live)
+	if edits := repairs(k, desired, live, p); len(edits) > 0 {
+		for _, e := range edits {
+			live = e.applyTo(live)
+		}
+		p = merge(k, desired, live)
+		p.touched, p.unsure = true, true
+	}
+	return p
+}
+
+// AppliedByUs reports whether live records its managers at all, and whether
+// [Manager] is one of them.
+func AppliedByUs(live Object) (managed, ours bool) {
+	entries := managedFields(live)
+	return len(entries) > 0, slices.ContainsFunc(entries, func(entry any) bool { return text(asObject(entry), "manager") == Manager })
+}
+
+// Clean drops the empty metadata that makes every apply of a custom resource a
+// write. A built-in kind is left as it is, so that we own what kro would.
+func Clean(desired Object) Object {
+	gvk := schema.FromAPIVersionAndKind(text(desired, "apiVersion"), text(desired, "kind"))
+	if _, builtin := kinds.Builtin(gvk); builtin {
+		return desired
+	}
+	metadata := asObject(desired["metadata"])
+	for _, name := range cleaned {
+		if value, ok := metadata[name]; ok && isZero(value) {
+			desired = field.Keys("metadata", name).Without(desired)
+		}
+	}
+	return desired
+}
+
+// Content returns object without what the server and kubectl keep for themselves.
+func Content(k *kinds.Kind, object Object) Object {
+	for _, name := range bookkeeping {
+		object = field.Keys("metadata", name).Without(object)
+	}
+	if k.HasStatus {
+		object = field.Keys("status").Without(object)
+	}
+	annotations := field.Keys("metadata", "annotations")
+	object = annotations.Key(lastApplied).Without(object)
+	if value, _ := annotations.Get(object); isZero(value) {
+		object = annotations.Without(object)
+	}
+	return object
+}

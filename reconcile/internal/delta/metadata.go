@@ -1,0 +1,46 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+)
+
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+var (
+	identity = []field.Path{
+		field.Keys("apiVersion"), field.Keys("kind"), field.Keys("metadata", "name"), field.Keys("metadata", "namespace"),
+	}
+	bookkeeping = []string{"managedFields", "resourceVersion", "uid", "generation", "creationTimestamp", "selfLink"}
+	// cleaned is the metadata that [Clean] drops when it is empty.
+	cleaned = []string{"labels", "annotations", "finalizers", "ownerReferences"}
+	// derivedAnnotations follow from a write, whoever made it.
+	derivedAnnotations = []string{lastApplied, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"}
+	rolloutAnnotations = []string{"kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause"}
+)
+
+// isContent reports whether an apply can change the field name of the object at
+// parent.
+func isContent(k *kinds.Kind, parent field.Path, name string) bool {
+	switch {
+	case len(parent) == 0:
+		return name != "apiVersion" && name != "kind" && (name != "status" || !k.HasStatus)
+	case isMetadata(parent):
+		return name != "name" && name != "namespace" && !slices.Contains(bookkeeping, name) &&
+			name != "deletionTimestamp" && name != "deletionGracePeriodSeconds"
+	default:
+		return true
+	}
+}
+
+func isMetadata(path field.Path) bool {
+	return len(path) == 1 && path[0].Key == "metadata"
+}
+
+// isAnnotation reports whether name, below parent, is one of the given annotations.
+func isAnnotation(parent field.Path, name string, among []string) bool {
+	n := len(parent)
+	return n >= 2 && parent[n-2].Key == "metadata" && parent[n-1].Key == "annotations" && slices.Contains(among, name)
+}
