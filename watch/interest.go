@@ -1,11 +1,32 @@
 package watch
 
+// readAttempts is how often an interest's first read may fail before its subscribers hear of it.
+const readAttempts = 3
+
 // An interest is what the equal queries on a wide informer have in common.
 type interest struct {
 	scope       scope
 	subscribers map[*Subscription]struct{}
 	// read: the objects that existed before the interest did are in the cache.
 	read bool
+	// failures counts the first reads that failed. err is set once they are too many.
+	failures int
+	err      error
+}
+
+// fail counts a failed read. A slow one leaves the watch open for long enough
+// to seem steady, so the informer as a whole might never report it.
+func (n *interest) fail(out *outbox, err error) {
+	if n.failures++; n.failures == readAttempts {
+		n.err = err
+		n.announce(out)
+	}
+}
+
+func (n *interest) announce(out *outbox) {
+	for s := range n.subscribers {
+		s.announce(out)
+	}
 }
 
 // isRead is true of nil, which a subscription on an exact informer has.

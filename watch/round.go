@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -150,10 +149,11 @@ func (r *round) watch(ctx context.Context) error {
 
 	began, from := time.Now(), r.resumeAt
 	err = follow(ctx, stream)
-	if time.Since(began) >= steadyAfter || r.resumeAt != from {
+	ended := errors.Is(err, api.ErrEnded)
+	if time.Since(began) >= steadyAfter || (ended && r.resumeAt != from) {
 		r.setSteady()
 	}
-	if !errors.Is(err, io.EOF) {
+	if !ended {
 		return err
 	}
 	if r.restarted && time.Since(began) < handoverTime {

@@ -113,6 +113,8 @@ func (s *Subscription) state() (ready bool, err error) {
 		return false, i.refusal
 	case i.synced && s.interest.isRead():
 		return true, nil
+	case !s.interest.isRead() && s.interest.err != nil:
+		return false, s.interest.err
 	default:
 		return false, i.outage
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
@@ -177,17 +178,23 @@ func (r *round) readInterests(ctx context.Context) error {
 func (r *round) readInterest(ctx context.Context, n *interest) error {
 	entries, _, err := r.read(ctx, n.scope.request())
 	i := r.informer
+	if apierrors.IsNotFound(err) && n.scope.Namespace != i.scope.Namespace {
+		err = nil // the resource has no namespaces, which must not fail the other queries
+	}
+	// Throttling is waited out, and a refusal moves the query to a narrower informer.
+	counts := err != nil && ctx.Err() == nil && !apierrors.IsTooManyRequests(err) && !apierrors.IsForbidden(err)
 	i.hub.update(func(out *outbox) {
-		if err != nil || i.round != r {
-			i.cache.interests.enqueue(n)
-		} else {
+		if err == nil && i.round == r {
 			for _, e := range entries {
 				i.cache.fill(out, e)
 			}
 			n.read = true
-			for s := range n.subscribers {
-				s.announce(out)
-			}
+			n.announce(out)
+		} else {
+			i.cache.interests.enqueue(n)
+		}
+		if counts {
+			n.fail(out, err)
 		}
 		i.cache.reads--
 		i.cache.sweep()

@@ -20,8 +20,12 @@ import (
 // defaultTimeout is a little longer than the server's own limit for a request.
 const defaultTimeout = 70 * time.Second
 
-// ErrSilent means that a watch outlived the time at which the server should have ended it.
-var ErrSilent = errors.New("the API server has gone silent")
+var (
+	// ErrEnded means that the server has ended a watch in the ordinary way.
+	ErrEnded = errors.New("the watch has ended")
+	// ErrSilent means that a watch outlived the time at which the server should have ended it.
+	ErrSilent = errors.New("the API server has gone silent")
+)
 
 // A Client has connections of its own, and is safe for concurrent use.
 type Client struct {

@@ -54,11 +54,12 @@ func (c *Client) Watch(ctx context.Context, r Request, resourceVersion string, t
 	return s, nil
 }
 
-// Next waits for an event. It returns io.EOF if the server has ended
-// the watch in the ordinary way, and an error event as an error.
+// Next waits for an event. It returns an error event as an error, and ErrEnded at the end.
 func (s *Stream) Next() (Event, error) {
 	var event Event
-	if err := s.decoder.Decode(&event); err != nil {
+	if err := s.decoder.Decode(&event); errors.Is(err, io.EOF) {
+		return Event{}, ErrEnded
+	} else if err != nil {
 		return Event{}, s.explain(err)
 	}
 	switch event.Type {
