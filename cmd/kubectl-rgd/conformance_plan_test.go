@@ -1,0 +1,236 @@
+package main_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// reconcileAsPlanned runs diff and then reconcile --once on the same selection.
+// What diff predicts must be what happens, and afterwards it must have nothing
+// to say of a ready instance. A run that is refused must change nothing.
+func (s *sandbox) reconcileAsPlanned(of subject, selection ...string) (run result, after snapshot) {
+	s.t.Helper()
+	diffArgs := append([]string{"diff", "-o", "json", "--show-secrets"}, selection...)
+	before := s.snapshot(of)
+	diff := s.run(diffArgs...)
+	run = s.run(append([]string{"reconcile", "--once", "--timeout=20s", "-o", "json"}, selection...)...)
+	after = s.snapshot(of)
+
+	written := writtenKeys(before, after)
+	if run.code == 2 {
+		if len(written) > 0 {
+			s.t.Errorf("a refused run changed %v:\n%s", written, run)
+		}
+		return run, after
+	}
+	plan := planOf(diff)
+	if err := (outcome{before, after}).verify(plan); err != nil {
+		s.t.Errorf("the plan was not true:\n%v\n%s\n%s", err, diff, run)
+	}
+
+	if ready := after.ready(); len(ready) > 0 {
+		if len(written) > 0 {
+			diff = s.run(diffArgs...)
+		}
+		for _, instance := range planOf(diff).Instances {
+			if ready.Has(instanceKey(instance)) && len(instance.Objects) > 0 {
+				s.t.Errorf("%s is ready, but diff has more to do:\n%s", instanceKey(instance), diff)
+			}
+		}
+	}
+	return run, after
+}
+
+// planOf reads diff's output, and holds its exit code to it.
+func planOf(diff result) reconcile.Plan {
+	diff.t.Helper()
+	plan := decode[reconcile.Plan](diff)
+	if plan.Summary == (reconcile.PlanSummary{}) {
+		diff.wantCode(0)
+	} else {
+		diff.wantCode(1)
+	}
+	return plan
+}
+
+func instanceKey(plan reconcile.InstancePlan) string {
+	return plan.Kind + "/" + plan.Instance
+}
+
+func (s snapshot) ready() sets.Set[string] {
+	ready := sets.New[string]()
+	for key, instance := range s.instances {
+		if hasReadyCondition(instance.Object) && instance.GetDeletionTimestamp() == nil {
+			ready.Insert(key)
+		}
+	}
+	return ready
+}
+
+// writtenKeys lists the objects that came, went or have another resourceVersion.
+func writtenKeys(before, after snapshot) []string {
+	was, is := before.all(), after.all()
+	return filter(sets.List(sets.KeySet(was).Union(sets.KeySet(is))), func(key string) bool {
+		return was[key] == nil || is[key] == nil || was[key].GetResourceVersion() != is[key].GetResourceVersion()
+	})
+}
+
+// An outcome is the cluster before and after a run.
+type outcome struct {
+	before, after snapshot
+}
+
+// verify requires that every firm prediction came true, and that nothing else
+// happened unless the plan left it open.
+func (o outcome) verify(plan reconcile.Plan) error {
+	planned := slices.Clone(plan.CRDs)
+	for _, instance := range plan.Instances {
+		planned = append(planned, instance.Objects...)
+	}
+	var errs []error
+	accounted := sets.New[string]()
+	for _, p := range planned {
+		key := keyOf(p.Object)
+		accounted.Insert(key)
+		if isOpen(p) {
+			continue
+		}
+		// Of two instances that want one object, one fails and the other may write it.
+		if p.Action == reconcile.ActionFail && slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool {
+			return other.Object == p.Object && other.Action != reconcile.ActionFail
+		}) {
+			continue
+		}
+		if err := o.verifyObject(key, p); err != nil {
+			errs = append(errs, fmt.Errorf("%s, planned as %s: %w", key, p.Action, err))
+		}
+	}
+	for _, key := range writtenKeys(o.before, o.after) {
+		if what := o.happened(key); what != "" && !accounted.Has(key) && !o.leftOpen(key, plan) {
+			errs = append(errs, fmt.Errorf("%s is not in the plan, but %s", key, what))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func isOpen(p reconcile.ObjectPlan) bool {
+	return p.Action == reconcile.ActionUnknown || p.HeldBy != ""
+}
+
+func (o outcome) verifyObject(key string, p reconcile.ObjectPlan) error {
+	was, is := o.before.all()[key], o.after.all()[key]
+	var ok bool
+	switch p.Action {
+	case reconcile.ActionCreate:
+		ok = was == nil && is != nil
+	case reconcile.ActionUpdate, reconcile.ActionAdopt:
+		ok = was != nil && is != nil && was.GetUID() == is.GetUID() && (len(p.Changes) > 0 || p.Action == reconcile.ActionAdopt)
+	case reconcile.ActionDelete:
+		ok = was != nil && (is == nil || is.GetDeletionTimestamp() != nil)
+	case reconcile.ActionFail:
+		ok = o.happened(key) == ""
+	}
+	switch {
+	case !ok && o.happened(key) == "":
+		return errors.New("nothing happened")
+	case !ok:
+		return errors.New(o.happened(key))
+	case p.Action == reconcile.ActionDelete || p.Action == reconcile.ActionFail:
+		return nil
+	case o.after.crds[key] != nil:
+		// A CRD's changes are named by the instance's fields, not by its own.
+		if was != nil && o.happened(key) == "" {
+			return errors.New("nothing happened")
+		}
+		return nil
+	}
+	return verifyChanges(p, o.content(key, was), o.content(key, is))
+}
+
+// happened says what became of an object, or nothing if it is as it was.
+func (o outcome) happened(key string) string {
+	was, is := o.before.all()[key], o.after.all()[key]
+	switch {
+	case was == nil && is == nil:
+		return ""
+	case was == nil:
+		return "it was created"
+	case is == nil && was.GetDeletionTimestamp() != nil && o.isInstance(key):
+		return "" // its teardown ended, which the plan tells through its children
+	case is == nil || is.GetDeletionTimestamp() != nil && was.GetDeletionTimestamp() == nil:
+		return "it was deleted"
+	case was.GetUID() != is.GetUID():
+		return "it was replaced"
+	}
+	if paths := differingPaths(nil, o.content(key, was), o.content(key, is)); len(paths) > 0 {
+		return fmt.Sprint("it changed at ", paths)
+	}
+	return ""
+}
+
+func (o outcome) isInstance(key string) bool {
+	return o.before.instances[key] != nil || o.after.instances[key] != nil
+}
+
+// content leaves out what a plan does not list: the server's bookkeeping, and on
+// an instance the reconciler's.
+func (o outcome) content(key string, original *object) map[string]any {
+	if original == nil {
+		return nil
+	}
+	content := original.DeepCopy().Object
+	metadata := content["metadata"].(map[string]any)
+	for _, name := range bookkeeping {
+		delete(metadata, name)
+	}
+	if o.isInstance(key) || original.GroupVersionKind() == crdKind {
+		delete(content, "status")
+	}
+	if o.isInstance(key) {
+		delete(metadata, "finalizers")
+		for _, name := range []string{"labels", "annotations"} {
+			entries, _ := metadata[name].(map[string]any)
+			maps.DeleteFunc(entries, func(key string, _ any) bool { return isReconcilerKey(key) })
+			if len(entries) == 0 {
+				delete(metadata, name)
+			}
+		}
+	}
+	return content
+}
+
+// isReconcilerKey reports whether the reconciler sets this label or annotation.
+func isReconcilerKey(key string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	return prefix == "kro.run" || prefix == "applyset.kubernetes.io" || key == "app.kubernetes.io/managed-by"
+}
+
+// leftOpen reports whether the object belongs to a node whose members the plan
+// could not name, or lies below a nested instance whose own change it could not tell.
+func (o outcome) leftOpen(key string, plan reconcile.Plan) bool {
+	child := o.after.all()[key]
+	if child == nil {
+		child = o.before.all()[key]
+	}
+	labels := child.GetLabels()
+	if labels["kro.run/instance-name"] == "" {
+		return false
+	}
+	owner := keyOf(reconcile.ObjectRef{Kind: labels["kro.run/instance-kind"], Namespace: labels["kro.run/instance-namespace"], Name: labels["kro.run/instance-name"]})
+	for _, instance := range plan.Instances {
+		for _, p := range instance.Objects {
+			unnamed := instanceKey(instance) == owner && p.Node == labels["kro.run/node-id"] && p.Object.Name == ""
+			if isOpen(p) && (unnamed || keyOf(p.Object) == owner) {
+				return true
+			}
+		}
+	}
+	return o.isInstance(owner) && o.leftOpen(owner, plan)
+}
