@@ -1,0 +1,58 @@
+# The race detector needs cgo, which Go turns off where there is no C compiler.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+FUZZTIME ?= 30s
+
+.DEFAULT_GOAL := build
+.PHONY: build test test-install lint fuzz bench demo sandbox dist generate clean help control-plane
+
+build: ## Build bin/kubectl-rgd
+	go build -o bin/ ./cmd/kubectl-rgd
+
+test: control-plane ## Run the tests, with the race detector
+	$(if $(RACE),,@echo "The race detector is off.")
+	go test $(RACE) -count=1 -parallel=4 -timeout=30m ./...
+
+test-install: control-plane ## Install a release with krew and with go install, and run it
+	krew=$$(.ci/tool krew) && validator=$$(.ci/tool validate-krew-manifest) && \
+		go test -tags=install -count=1 -timeout=60m ./krew -krew="$$krew" -validator="$$validator"
+
+lint: ## Run gofmt, go vet, golangci-lint and actionlint
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
+	go vet -tags=install ./...
+	tool=$$(.ci/tool golangci-lint) && "$$tool" run ./...
+	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml
+
+fuzz: ## Run every fuzz target for FUZZTIME
+	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \
+		for target in $$(cat /dev/null $$(find "$$dir" -maxdepth 1 -name '*_test.go') | sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p'); do \
+			echo "$$target"; \
+			go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) "$$dir"; \
+		done; \
+	done
+
+bench: build ## Run the fleet benchmark; with KRO_BIN and KRO_CRDS set, beside kro
+	go run ./cmd/kubectl-rgd/bench
+
+demo: build ## Show the plugin at work on a throwaway local cluster
+	go build -o bin/ ./cmd/rgd-sandbox
+	@bin/rgd-sandbox demo
+
+sandbox: build ## Keep a throwaway local cluster up until Ctrl-C
+	go build -o bin/ ./cmd/rgd-sandbox
+	@bin/rgd-sandbox up
+
+dist: ## Write a release to dist/: VERSION=v0.1.0 [PLATFORMS=linux/amd64]
+	go run ./krew -version='$(VERSION)' -platforms='$(PLATFORMS)' $(if $(REPOSITORY),-repository='$(REPOSITORY)')
+
+generate: ## Refresh the generated files
+	go generate ./...
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# Done ahead of the tests, so that a first build of Kubernetes does not count against their time limit.
+control-plane:
+	@go run $(RACE) ./cmd/rgd-sandbox install >/dev/null
