@@ -28,9 +28,11 @@ var scriptSandboxes = map[string]func(testing.TB) *sandbox{
 	"private": func(t testing.TB) *sandbox { return privateCluster(t, cluster.Options{}).withRGDAPI(t).sandbox(t) },
 }
 
-// TestScripts runs each script in a [sandbox], with kubectl-rgd and kubectl on
-// PATH. $NS is its namespace, in the script's files too, and $EXAMPLES is the
-// examples folder. Beside testscript's own commands there are:
+// TestScripts runs each script in a [sandbox], with kubectl-rgd on PATH and,
+// unless offline, kubectl. $NS is its namespace, in the script's files too, and
+// $EXAMPLES is the examples folder.
+//
+// Beside testscript's own commands there are:
 //
 //	exits CODE PROGRAM ARG...   as exec, with exactly that exit code
 //	start PROGRAM ARG...        run in the background, one at a time
@@ -129,10 +131,11 @@ func (s *script) start(args []string) {
 	if s.background != nil && s.background.running() {
 		s.Fatalf("a command is already running")
 	}
-	// env looks the program up on the script's PATH, and tells what the script has set.
-	s.Check(s.Exec("env"))
+	// env tells what the script has set, and looks the program up on the script's PATH.
+	variables := filepath.Join(s.sandbox.dir, "env")
+	s.Check(s.Exec("sh", "-c", `env >"$0"`, variables))
 	cmd := exec.Command("env", args...)
-	cmd.Dir, cmd.Env = s.MkAbs("."), strings.Split(strings.TrimSpace(s.ReadFile("stdout")), "\n")
+	cmd.Dir, cmd.Env = s.MkAbs("."), strings.Split(strings.TrimSpace(s.ReadFile(variables)), "\n")
 	s.background = startProcess(s.sandbox.t, cmd)
 }
 
