@@ -69,7 +69,7 @@ func split(f file) ([]*source, *reconcile.Diagnostic) {
 	}
 	// YAML can begin with a brace too. If it is neither, JSON's complaint is the more exact.
 	asYAML, yamlProblem := splitYAML(f.name, text)
-	if yamlProblem == nil && (len(asYAML) > 1 || len(sources) == 0 && isYAMLOrTemplate(asYAML[0])) {
+	if yamlProblem == nil && (strings.Contains(text, "\n---") || len(sources) == 0 && isYAMLOrTemplate(asYAML[0])) {
 		return asYAML, nil
 	}
 	return nil, problem

@@ -29,10 +29,7 @@ func diffBlock(lines []line) string {
 	var b strings.Builder
 	for i, note := range notes(lines) {
 		l := lines[i]
-		margin := strings.Repeat(" ", l.indent-objectIndent+1)
-		if l.marker == "" {
-			margin = strings.Repeat(" ", l.indent-objectIndent)
-		}
+		margin := strings.Repeat(" ", l.indent-objectIndent+len(l.marker))
 		b.WriteString(Escape(l.marker+margin+l.text+note.padding+l.note) + "\n")
 	}
 	fence := fenceFor(b.String(), 3)

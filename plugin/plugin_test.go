@@ -1,0 +1,207 @@
+package plugin
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// useKubeconfig hides the user's kubeconfig and any Pod that the test runs in.
+func useKubeconfig(t *testing.T, text string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("KUBECONFIG", path)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+}
+
+func run(t *testing.T, stdin string, argv ...string) (code int, stdout, stderr string) {
+	t.Helper()
+	streams, in, out, errOut := genericiooptions.NewTestIOStreams()
+	in.WriteString(stdin)
+	return Run(t.Context(), argv, streams), out.String(), errOut.String()
+}
+
+func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
+	useKubeconfig(t, "")
+	for line, want := range map[string]string{
+		"dif":                                    `unknown command "dif" for "kubectl rgd" Did you mean this? diff`,
+		"diff --nope":                            "unknown flag: --nope; see 'kubectl rgd diff --help'",
+		"diff -o yaml":                           "want one of text, json, markdown, unified",
+		"diff --color=blue":                      "want one of auto, always, never",
+		"diff --fail-on=delete,oops":             `invalid argument "oops" for --fail-on`,
+		"diff --all webapp":                      "--all chooses every graph",
+		"diff a/b/c":                             "is not GRAPH or GRAPH/INSTANCE",
+		"diff a/":                                "is not GRAPH or GRAPH/INSTANCE",
+		"diff app.yaml":                          "pass it as -f app.yaml",
+		"diff -l a===b":                          "invalid selector",
+		"diff --concurrency=0":                   "--concurrency must be at least 1",
+		"diff --qps=-1":                          "--qps cannot be negative",
+		"diff --cel-cost-limit=0":                "--cel-cost-limit must be at least 1",
+		"diff":                                   "no kubeconfig",
+		"tree --request-timeout=1s":              "no kubeconfig",
+		"watch --apply --prune":                  "no kubeconfig",
+		"watch --kubeconfig=missing":             "cannot read the kubeconfig",
+		"watch --prune":                          "--prune needs --apply",
+		"reconcile --wait":                       "--wait needs --once",
+		"reconcile --timeout=1s":                 "--timeout needs --once",
+		"reconcile --policy=periodic --resync=0": "--policy=periodic needs a --resync above 0",
+		"reconcile --leader-elect-name=a":        "--leader-elect-name needs --leader-elect",
+		"render":                                 "render works on files",
+		"validate -f missing.yaml":               "missing.yaml: cannot be read",
+		"validate -f -":                          "<stdin>: nothing usable",
+		"version now":                            `unknown command "now"`,
+		"completion tcsh":                        "name one shell",
+	} {
+		code, stdout, stderr := run(t, "", strings.Fields("kubectl-rgd "+line)...)
+		message, hint, _ := strings.Cut(stderr, "\n")
+		if code != exitTrouble || stdout != "" || !strings.Contains(message, want) || hint != "" && !strings.HasPrefix(hint, "    ") {
+			t.Errorf("%s: exit %d, stdout %q, stderr %q, want %q", line, code, stdout, stderr, want)
+		}
+	}
+}
+
+func TestCommandsThatNeedNothing(t *testing.T) {
+	useKubeconfig(t, "not: [a kubeconfig")
+	for line, want := range map[string]string{
+		"":                      "kubectl rgd [command]",
+		"reconcile --help":      "kubectl rgd reconcile [GRAPH[/INSTANCE]]...",
+		"version":               "kubectl-rgd " + buildVersion() + "\n",
+		"--version":             "kubectl-rgd " + buildVersion() + "\n",
+		"completion bash":       "__start_kubectl-rgd",
+		"completion zsh":        "#compdef kubectl-rgd",
+		"completion fish":       "complete -c kubectl-rgd",
+		"completion powershell": "Register-ArgumentCompleter",
+	} {
+		if code, stdout, stderr := run(t, "", strings.Fields("kubectl-rgd "+line)...); code != exitOK || stderr != "" || !strings.Contains(stdout, want) {
+			t.Errorf("%q: exit %d, stderr %q, stdout lacks %q", line, code, stderr, want)
+		}
+	}
+}
+
+func TestUnreadableInputAsJSON(t *testing.T) {
+	code, stdout, stderr := run(t, "a:\n\tb: c\n", "kubectl-rgd", "validate", "-f", "-", "-o", "json")
+	if code != exitTrouble || stderr != "" || !strings.Contains(stdout, `"valid": false`) || !strings.Contains(stdout, `"line": 2`) {
+		t.Errorf("exit %d, stdout %s, stderr %s", code, stdout, stderr)
+	}
+}
+
+func TestCompletionUnderKubectlsName(t *testing.T) {
+	useKubeconfig(t, "contexts: [{name: staging, context: {}}, {name: prod, context: {}}]")
+	for line, want := range map[string]string{
+		"diff -o ":                  "text json markdown unified :4",
+		"tree --context st":         "staging :4",
+		"diff --fail-on delete,fa":  "delete,fail :4",
+		"reconcile --policy ":       "reactive periodic :4",
+		"validate -f ":              "yaml yml json :8",
+		"watch --context prod -n ":  ":4",
+		"watch --context prod web/": ":4",
+	} {
+		_, stdout, _ := run(t, "", strings.Split("bin/kubectl_complete-rgd "+line, " ")...)
+		if got := strings.Join(strings.Fields(stdout), " "); got != want {
+			t.Errorf("%q: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func exitOf(err error) int {
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errFindings):
+		return exitFindings
+	}
+	return exitTrouble
+}
+
+func TestPlanVerdict(t *testing.T) {
+	drifted := reconcile.Plan{Summary: reconcile.PlanSummary{Update: 1}, Instances: []reconcile.InstancePlan{{
+		Objects: []reconcile.ObjectPlan{{Changes: []reconcile.Change{{Cause: reconcile.CauseDrift}}}},
+	}}}
+	breaking := reconcile.Plan{CRDs: []reconcile.ObjectPlan{{Changes: []reconcile.Change{{Breaking: true}}}}}
+	for i, c := range []struct {
+		plan   reconcile.Plan
+		failOn string
+		want   int
+	}{
+		{reconcile.Plan{Unchecked: []string{"admission"}}, "", exitOK},
+		{reconcile.Plan{Summary: reconcile.PlanSummary{Unknown: 1}}, "", exitFindings},
+		{reconcile.Plan{Summary: reconcile.PlanSummary{Delete: 1, Held: 1}}, "delete fail", exitFindings},
+		{reconcile.Plan{Summary: reconcile.PlanSummary{Unknown: 1, Unreadable: 1}}, "delete", exitTrouble},
+		{drifted, "", exitFindings},
+		{drifted, "delete breaking", exitOK},
+		{drifted, "drift", exitFindings},
+		{breaking, "breaking", exitFindings},
+	} {
+		if got := exitOf(planVerdict(&c.plan, strings.Fields(c.failOn))); got != c.want {
+			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
+		}
+	}
+}
+
+func TestRunVerdict(t *testing.T) {
+	signal := errors.New("signal")
+	for i, c := range []struct {
+		once    bool
+		summary reconcile.Summary
+		stopped error
+		want    int
+	}{
+		{true, reconcile.Summary{Ready: 1, Suspended: 1, Gone: 1}, nil, exitOK},
+		{true, reconcile.Summary{Waiting: 1}, nil, exitFindings},
+		{true, reconcile.Summary{Failed: 1}, nil, exitFindings},
+		{true, reconcile.Summary{TimedOut: true}, nil, exitFindings},
+		{true, reconcile.Summary{}, signal, exitFindings},
+		{true, reconcile.Summary{Waiting: 1}, errOutputClosed, exitOK},
+		{false, reconcile.Summary{Failed: 1}, signal, exitOK},
+	} {
+		l := loop{selection: &selection{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}, run: reconcile.RunOptions{Once: c.once}}
+		if got := exitOf(l.verdict(c.summary, c.stopped)); got != c.want {
+			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
+		}
+	}
+}
+
+func TestLeaseName(t *testing.T) {
+	web := []reconcile.Target{{Graph: "webapp"}}
+	definition := &unstructured.Unstructured{}
+	definition.SetKind("ResourceGraphDefinition")
+	definition.SetName("webapp")
+	shard := func(name string) labels.Selector { return labels.SelectorFromSet(labels.Set{"shard": name}) }
+	fleets := [][]reconcile.Options{
+		{
+			{Targets: web, Namespace: "a"},
+			{Targets: []reconcile.Target{{Graph: "WebApp"}}, Namespace: "a"},
+			{Documents: []reconcile.Document{{Object: definition}}, Namespace: "a"},
+		},
+		{{Targets: web, Namespace: "b"}},
+		{{Targets: web, Namespace: "a", AllNamespaces: true}, {Targets: web, Namespace: "b", AllNamespaces: true}},
+		{{Targets: web, Namespace: "a", Selector: shard("1")}},
+		{{Targets: web, Namespace: "a", Selector: shard("2")}},
+		{{Targets: []reconcile.Target{{Graph: "db"}}, Namespace: "a"}},
+		{{AllGraphs: true, Namespace: "a"}},
+	}
+	seen := map[string]bool{}
+	for i, replicas := range fleets {
+		name := leaseName(replicas[0])
+		if seen[name] {
+			t.Errorf("fleet %d shares the Lease %s with another", i, name)
+		}
+		seen[name] = true
+		for _, replica := range replicas[1:] {
+			if got := leaseName(replica); got != name {
+				t.Errorf("fleet %d has the Leases %s and %s", i, name, got)
+			}
+		}
+	}
+}
