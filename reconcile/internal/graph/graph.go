@@ -7,6 +7,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
@@ -62,6 +63,16 @@ type Graph struct {
 	kind   *kinds.Kind
 	nodes  []*Node
 	byID   map[string]*Node
+	levels [][]*Node
+
+	instance   *expr.Shape
+	status     *template
+	conditions []slot
+	// secrets holds the sensitive parts of the instance and of each node's variable.
+	secrets secrets
+
+	costLimit       uint64
+	collectionLimit int
 }
 
 // Header returns the names of the graph and of its instance kind.
@@ -80,6 +91,9 @@ func (g *Graph) Nodes() []*Node { return g.nodes }
 // Node returns the node with that id, or nil.
 func (g *Graph) Node(id string) *Node { return g.byID[id] }
 
+// HasConditions reports whether the definition has its own status.conditions.
+func (g *Graph) HasConditions() bool { return len(g.conditions) > 0 }
+
 // A Node is an entry of spec.resources. It is read-only.
 type Node struct {
 	ID string
@@ -97,4 +111,24 @@ type Node struct {
 	OwnNamespace bool
 	// Sensitive lists the fields of the node's object that must be masked.
 	Sensitive []field.Path
+
+	index int        // in Graph.Nodes
+	path  field.Path // in the definition
+	shape *expr.Shape
+	// scopeKnown is unset if Kind.Namespaced is only a guess.
+	scopeKnown bool
+	// body is the template or the externalRef.
+	body                   *template
+	iterators              []iterator
+	includeWhen, readyWhen []slot
+	// needs are the dependencies, and gates those of them that includeWhen names.
+	needs, gates []*Node
+	// secrets holds the sensitive parts of the iterators and of each.
+	secrets secrets
 }
+
+// The variables that are no node or iterator.
+const (
+	instanceVariable = "schema"
+	memberVariable   = "each"
+)

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
@@ -37,6 +38,8 @@ type Child struct {
 	Unknown []field.Path
 	// HeldBy is the node that keeps a speculated child from being applied.
 	HeldBy string
+
+	source *rendition
 }
 
 // An Origin is the part of a template that yields a value.
@@ -135,12 +138,20 @@ type Member struct {
 type Result struct {
 	// Nodes is in the order of Graph.Nodes.
 	Nodes []NodeResult
+
+	walk *walk
+}
+
+// Node returns the result for the node with that id, or nil.
+func (r *Result) Node(id string) *NodeResult {
+	if n := r.walk.graph.byID[id]; n != nil {
+		return &r.Nodes[n.index]
+	}
+	return nil
 }
 
 // A Condition is an entry of status.conditions, without its bookkeeping.
-type Condition struct {
-	Type, Status, Reason, Message string
-}
+type Condition = expr.Condition
 
 // Status is what a definition projects into its instance. Errors are masked.
 type Status struct {

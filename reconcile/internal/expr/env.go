@@ -1,0 +1,116 @@
+// Package expr finds, checks and evaluates the ${...} expressions of a
+// definition, in the CEL environment that kro gives them.
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/functions"
+	"github.com/google/cel-go/ext"
+	"k8s.io/apiserver/pkg/cel/library"
+)
+
+// A language is what all definitions share.
+type language struct {
+	env *cel.Env
+	// bindings is keyed by overload id and by function name.
+	bindings map[string]*functions.Overload
+	// names lists the functions and macros that one can write.
+	names []string
+}
+
+// sharedLanguage panics only if the declarations below contradict each other.
+var sharedLanguage = sync.OnceValue(func() *language {
+	l, err := newLanguage()
+	if err != nil {
+		panic(fmt.Sprintf("declaring the CEL environment: %v", err))
+	}
+	return l
+})
+
+// newLanguage pins every library, so that an upgrade adds nothing that kro lacks.
+func newLanguage() (*language, error) {
+	env, err := cel.NewEnv(slices.Concat([]cel.EnvOption{
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(4)),
+		ext.Lists(ext.ListsVersion(3), ext.ListsMaxRangeSize(math.MaxInt64)), // the meter bounds it
+		ext.Bindings(ext.BindingsVersion(1)),
+		ext.Encoders(ext.EncodersVersion(1)),
+		ext.TwoVarComprehensions(ext.TwoVarComprehensionsVersion(0)),
+		library.Lists(library.ListsVersion(0)),
+		library.URLs(), library.Regex(), library.Quantity(), library.IP(), library.CIDR(),
+		library.SemverLib(library.SemverVersion(0)),
+	}, kroFunctions(), conditionFunctions())...)
+	if err != nil {
+		return nil, err
+	}
+	l := &language{env: env, bindings: map[string]*functions.Overload{}, names: []string{"cel.bind", newConditionName}}
+	for name, function := range env.Functions() {
+		overloads, err := function.Bindings()
+		if err != nil {
+			return nil, err
+		}
+		for _, overload := range overloads {
+			l.bindings[overload.Operator] = overload
+		}
+		if !strings.ContainsAny(name, "@_") {
+			l.names = append(l.names, name)
+		}
+	}
+	for _, macro := range env.Macros() {
+		l.names = append(l.names, macro.Function())
+	}
+	return l, nil
+}
+
+// An Env compiles expressions over a set of variables. It is not safe for
+// concurrent use; the expressions that it returns are.
+type Env struct {
+	parent    *Env
+	objects   *objectTypes
+	own       map[string]Type
+	variables map[string]Type
+	cel       *cel.Env
+	compiled  map[string]compiled
+}
+
+// NewEnv returns an environment without variables.
+func NewEnv() *Env {
+	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), shapes: map[string]*Shape{}, missed: map[string][]*Shape{}}
+	objects.typeOf(conditionShape())
+	return &Env{objects: objects, variables: map[string]Type{}, compiled: map[string]compiled{}}
+}
+
+// TypeOf returns the type of values of a shape.
+func (e *Env) TypeOf(s *Shape) Type { return e.objects.typeOf(s) }
+
+// With returns e plus variables, whose names must be new.
+func (e *Env) With(variables map[string]Type) *Env {
+	all := maps.Clone(e.variables)
+	maps.Copy(all, variables)
+	return &Env{parent: e, objects: e.objects, own: variables, variables: all, compiled: map[string]compiled{}}
+}
+
+func (e *Env) checker() (*cel.Env, error) {
+	if e.cel != nil {
+		return e.cel, nil
+	}
+	base, options := sharedLanguage().env, []cel.EnvOption{cel.CustomTypeProvider(e.objects)}
+	var err error
+	if e.parent != nil {
+		if base, err = e.parent.checker(); err != nil {
+			return nil, err
+		}
+	}
+	for name, t := range e.own {
+		options = append(options, cel.Variable(name, t.orDyn()))
+	}
+	e.cel, err = base.Extend(options...)
+	return e.cel, err
+}

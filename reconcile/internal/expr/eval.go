@@ -1,0 +1,169 @@
+package expr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
+)
+
+// A Scope binds variables. One that neither it nor a parent binds is missing data.
+type Scope struct {
+	parent *Scope
+	values map[string]Value
+}
+
+// Child returns an empty scope in front of s, which may be nil.
+func (s *Scope) Child() *Scope { return &Scope{parent: s, values: map[string]Value{}} }
+
+// Bind sets a variable, and returns s. Nothing may be reading s meanwhile.
+func (s *Scope) Bind(name string, value Value) *Scope {
+	s.values[name] = value
+	return s
+}
+
+// Lookup returns the value of a variable.
+func (s *Scope) Lookup(name string) (Value, bool) {
+	for ; s != nil; s = s.parent {
+		if value, ok := s.values[name]; ok {
+			return value, true
+		}
+	}
+	return Value{}, false
+}
+
+// A Result is the value of an expression.
+type Result struct {
+	// JSON holds field.Unknown where the value is unknown. See also IsOmitted.
+	JSON any
+	// Unknown is set if all of the value is unknown, and Partial if any of it is.
+	Unknown, Partial bool
+
+	cel ref.Val
+}
+
+// UnknownResult returns a result of which nothing is known.
+func UnknownResult() Result {
+	return Result{JSON: Unknown().JSON, Unknown: true, Partial: true, cel: unknown}
+}
+
+// Items returns the items of a list as iterators see them: as plain JSON.
+func (r Result) Items() ([]Value, bool) {
+	list, ok := r.cel.(traits.Lister)
+	if !ok {
+		return nil, false
+	}
+	values := make([]Value, 0, sizeOf(list))
+	for item := range each(list) {
+		v := View{Forecast: r.Partial}
+		if m, ok := item.(*mapValue); ok {
+			v = m.view.View
+		}
+		v.Plain = true
+		if data, err := toJSON(item); err == nil && !IsOmitted(data) {
+			values = append(values, v.Of(data))
+		}
+	}
+	return values, true
+}
+
+// An Error is a failed evaluation. Its message can quote data.
+type Error struct {
+	Message string
+	// Missing is set if the data may yet appear; otherwise the error is hard.
+	Missing bool
+	// Absent is the key, index or variable that was missing, if that can be told.
+	Absent string
+	// Discreet is as much of the message as is sure to quote no data.
+	Discreet string
+}
+
+// missingData lists the only sign that cel-go gives of absent data: its wording.
+var missingData = []string{"no such key", "no such field", "no such attribute", "index out of bounds"}
+
+// isMissing looks at the expression's text too, because kro's message includes it.
+func isMissing(message, expression string) bool {
+	return slices.ContainsFunc(missingData, func(phrase string) bool {
+		return strings.Contains(message, phrase) || strings.Contains(expression, phrase)
+	})
+}
+
+// harmless lists beginnings of messages, which hold no data.
+var harmless = slices.Concat(missingData, []string{
+	"no such overload", "division by zero", "modulus by zero", "integer overflow", "type conversion error",
+	"optional.none() dereference", "invalid UTF-8", "illegal base64 data", "invalid data", "index out of range",
+	"the result is not a finite number", "the result cannot be written as JSON",
+	errOmit.Error(), errConditionType.Error(), errConditionStatus.Error(),
+})
+
+func (x *Expression) failure(err error) *Error {
+	e := &Error{Message: err.Error(), Discreet: "the expression failed"}
+	if stop := (interpreter.EvalCancelledError{}); errors.As(err, &stop) {
+		e.Discreet = e.Message
+		return e
+	}
+	if e.Missing = isMissing(e.Message, x.Text); e.Missing {
+		_, absent, _ := strings.Cut(e.Message, ": ")
+		e.Absent = unescape(absent)
+	}
+	if i := slices.IndexFunc(harmless, func(start string) bool { return strings.HasPrefix(e.Message, start) }); i >= 0 {
+		e.Discreet = harmless[i]
+	} else if function, _, _ := strings.Cut(e.Message, ":"); slices.Contains(sharedLanguage().names, function) {
+		e.Discreet = function + " failed"
+	}
+	return e
+}
+
+// Eval evaluates a valid expression. It stops when ctx ends or the budget does.
+func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (result Result, failure *Error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case interpreter.EvalCancelledError:
+			failure = x.failure(r)
+		default:
+			failure = x.failure(fmt.Errorf("internal error: %v", r))
+		}
+	}()
+	run := &evaluation{meter: meter{ctx: ctx, budget: budget}, scope: scope}
+	value, _, err := x.program.Eval(run)
+	if err != nil {
+		return Result{}, x.failure(err)
+	}
+	if optional, ok := value.(*types.Optional); ok {
+		value = unwrap(optional)
+	}
+	result = Result{cel: value, Unknown: types.IsUnknown(value), Partial: run.weigh(value)&holdsUnknown != 0}
+	if result.JSON, err = toJSON(value); err != nil {
+		return Result{}, x.failure(err)
+	}
+	return result, nil
+}
+
+// An evaluation is the activation of one run, through which calls find the meter.
+type evaluation struct {
+	meter
+	scope *Scope
+	// forecast is set once a variable has been read that can yield unknowns.
+	forecast bool
+}
+
+// evaluationName is no identifier.
+const evaluationName = "@evaluation"
+
+func (e *evaluation) ResolveName(name string) (any, bool) {
+	if name == evaluationName {
+		return e, true
+	}
+	value, ok := e.scope.Lookup(name)
+	e.forecast = e.forecast || value.forecast
+	return value.cel, ok
+}
+
+func (e *evaluation) Parent() interpreter.Activation { return nil }

@@ -1,0 +1,56 @@
+package expr
+
+import (
+	"github.com/google/cel-go/common/types"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+// Schema returns the schema that kro gives a status field of type t.
+func (t Type) Schema() apiextensionsv1.JSONSchemaProps { return t.schema(false) }
+
+func (t Type) schema(inObject bool) apiextensionsv1.JSONSchemaProps {
+	switch t.kind() {
+	case types.BoolKind:
+		return apiextensionsv1.JSONSchemaProps{Type: "boolean"}
+	case types.IntKind, types.UintKind:
+		return apiextensionsv1.JSONSchemaProps{Type: "integer"}
+	case types.DoubleKind:
+		return apiextensionsv1.JSONSchemaProps{Type: "number"}
+	case types.StringKind:
+		return apiextensionsv1.JSONSchemaProps{Type: "string"}
+	case types.BytesKind:
+		return apiextensionsv1.JSONSchemaProps{Type: "string", Format: "byte"}
+	case types.ListKind:
+		items := t.parameter(0).schema(inObject)
+		return apiextensionsv1.JSONSchemaProps{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &items}}
+	case types.MapKind:
+		values := t.parameter(1).schema(inObject)
+		return apiextensionsv1.JSONSchemaProps{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &values}}
+	}
+	switch {
+	case t.shape() != nil:
+		return t.objectSchema()
+	case inObject, t.IsDyn():
+		return openSchema("")
+	case t.kind() == types.TimestampKind:
+		return apiextensionsv1.JSONSchemaProps{Type: "string", Format: "date-time", Description: "Timestamp representing a creation time"}
+	case t.kind() == types.NullTypeKind:
+		return openSchema("null type - any value allowed")
+	}
+	return openSchema("unknown CEL type: " + t.cel.String())
+}
+
+func (t Type) objectSchema() apiextensionsv1.JSONSchemaProps {
+	object := apiextensionsv1.JSONSchemaProps{Type: "object"}
+	for name, property := range t.shape().selectable() {
+		if object.Properties == nil {
+			object.Properties = map[string]apiextensionsv1.JSONSchemaProps{}
+		}
+		object.Properties[name] = t.objects.typeOf(property).schema(true)
+	}
+	return object
+}
+
+func openSchema(description string) apiextensionsv1.JSONSchemaProps {
+	return apiextensionsv1.JSONSchemaProps{Description: description, XPreserveUnknownFields: new(true)}
+}

@@ -1,0 +1,144 @@
+package expr
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+)
+
+// A mapValue is a JSON object, be its shape an object or a map.
+type mapValue struct {
+	view view
+	data map[string]any
+	// conditions stand in for those of the status, which the instance lacks.
+	conditions []Condition
+}
+
+var _ traits.Mapper = (*mapValue)(nil)
+
+func (m *mapValue) isObject() bool { return m.view.Shape.is(formObject) }
+
+// open reports whether the value may come to have keys that it lacks now.
+func (m *mapValue) open() bool {
+	return m.view.Unsettled || m.view.inUnsettledStatus || m.view.Open && m.isObject()
+}
+
+func (m *mapValue) Find(key ref.Val) (ref.Val, bool) {
+	spelt, ok := key.(types.String)
+	if !ok {
+		return nil, false
+	}
+	name, shape := string(spelt), m.view.Shape.Element()
+	if m.isObject() {
+		var unescaped string
+		if unescaped, shape = m.view.Shape.property(name); !m.view.Plain {
+			name = unescaped
+		}
+	}
+	inner := m.view.into(shape)
+	inner.inUnsettledStatus = inner.inUnsettledStatus || m.view.Unsettled && name == "status"
+	if data, found := m.data[name]; found && !m.countsAsAbsent(data) {
+		return inner.NativeToValue(data), true
+	}
+	if inner.inUnsettledStatus || m.view.Open && m.isObject() && shape != nil {
+		return unknown, true
+	}
+	return nil, false
+}
+
+func (m *mapValue) countsAsAbsent(data any) bool {
+	return data == nil && !m.view.Plain && m.isObject() && len(m.view.Shape.schema.Properties) > 0
+}
+
+func (m *mapValue) Get(key ref.Val) ref.Val {
+	if value, found := m.Find(key); found {
+		return value
+	}
+	return types.ValOrErr(key, "no such key: %v", key)
+}
+
+func (m *mapValue) Contains(key ref.Val) ref.Val {
+	value, found := m.Find(key)
+	if found && types.IsUnknownOrError(value) {
+		return value
+	}
+	return types.Bool(found)
+}
+
+func (m *mapValue) Iterator() traits.Iterator {
+	keys := make([]string, 0, len(m.data))
+	for key, data := range m.data {
+		if m.countsAsAbsent(data) {
+			continue
+		}
+		if m.isObject() && !m.view.Plain && m.view.Shape.expand().properties[key] != nil {
+			if escaped, ok := apiservercel.Escape(key); ok {
+				key = escaped
+			}
+		}
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return types.NewStringList(types.DefaultTypeAdapter, keys).Iterator()
+}
+
+func (m *mapValue) Size() ref.Val {
+	if len(m.data) == 0 && m.open() {
+		return unknown // or cel.bind would swap it for an empty map
+	}
+	size := len(m.data)
+	if m.isObject() {
+		for _, data := range m.data {
+			if m.countsAsAbsent(data) {
+				size--
+			}
+		}
+	}
+	return types.Int(size)
+}
+
+func (m *mapValue) asCEL() traits.Mapper {
+	return types.NewRefValMap(types.DefaultTypeAdapter, entries(m))
+}
+
+func (m *mapValue) Equal(other ref.Val) ref.Val { return m.asCEL().Equal(other) }
+
+func (m *mapValue) ConvertToNative(t reflect.Type) (any, error) { return m.asCEL().ConvertToNative(t) }
+
+func (m *mapValue) ConvertToType(t ref.Type) ref.Val { return m.asCEL().ConvertToType(t) }
+
+func (m *mapValue) IsZeroValue() bool { return len(m.data) == 0 }
+
+func (m *mapValue) Type() ref.Type { return types.MapType }
+
+func (m *mapValue) Value() any { return m.data }
+
+// entries copies a map.
+func entries(m traits.Mapper) map[ref.Val]ref.Val {
+	result := map[ref.Val]ref.Val{}
+	for key := range each(m) {
+		result[key] = m.Get(key)
+	}
+	return result
+}
+
+// A sortedMap is any map, iterated in the order of its keys.
+type sortedMap struct{ traits.Mapper }
+
+func (m sortedMap) Iterator() traits.Iterator {
+	keys := slices.SortedFunc(each(m.Mapper), compareKeys)
+	return types.NewRefValList(types.DefaultTypeAdapter, keys).Iterator()
+}
+
+func compareKeys(a, b ref.Val) int {
+	if comparer, ok := a.(traits.Comparer); ok && a.Type() == b.Type() {
+		if order, ok := comparer.Compare(b).(types.Int); ok {
+			return int(order)
+		}
+	}
+	return int(types.String(a.Type().TypeName()).Compare(types.String(b.Type().TypeName())).(types.Int))
+}

@@ -1,0 +1,146 @@
+package expr
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+// A unit of cost is about one call, one turn of a loop, one item of a list, or
+// so many bytes of text.
+const (
+	bytesPerRead  = 16
+	bytesPerWrite = 8
+)
+
+// sharedFactor is how many times the limit all evaluations under one Budget
+// may cost together.
+const sharedFactor = 10
+
+// A Budget bounds the cost of each evaluation, and of all that share it, such
+// as those for the members of a collection. It is not safe for concurrent use.
+type Budget struct {
+	Limit uint64
+	spent uint64
+}
+
+// A meter counts the cost of one evaluation. cel-go's own charges for a call
+// only after it has run, and takes quadratic time over a long loop.
+type meter struct {
+	ctx     context.Context
+	budget  *Budget
+	spent   uint64
+	charges int
+}
+
+// charge ends the evaluation, as cel-go's own limit does, by a panic that Eval recovers.
+func (m *meter) charge(cost int) {
+	m.spent += uint64(max(cost, 0))
+	m.budget.spent += uint64(max(cost, 0))
+	m.charges++
+	switch {
+	case m.spent > m.budget.Limit:
+		stop("the expression is past the cost limit of %d; raise it with --cel-cost-limit", m.budget.Limit)
+	case m.budget.spent/sharedFactor > m.budget.Limit:
+		stop("together, the resource's expressions are past %d times the cost limit of %d; raise it with --cel-cost-limit", sharedFactor, m.budget.Limit)
+	case m.charges%4096 == 0 && m.ctx.Err() != nil:
+		stop("%v", m.ctx.Err())
+	}
+}
+
+func stop(format string, args ...any) {
+	panic(interpreter.EvalCancelledError{Message: fmt.Sprintf(format, args...), Cause: interpreter.CostLimitExceeded})
+}
+
+// A doubt says in what ways a value is not fully known.
+type doubt int
+
+const (
+	holdsUnknown doubt = 1 << iota
+	mayGrow
+)
+
+// weigh charges for reading all of a value.
+func (m *meter) weigh(value ref.Val) (d doubt) {
+	switch v := value.(type) {
+	case types.String, types.Bytes:
+		m.charge(sizeOf(v) / bytesPerRead)
+	case *types.Unknown:
+		return holdsUnknown
+	case *types.Optional:
+		return m.weigh(unwrap(v))
+	case *mapValue:
+		if v.open() {
+			d = mayGrow
+		}
+		if m.weighJSON(v.data) && v.view.Forecast {
+			d |= holdsUnknown
+		}
+	case traits.Mapper:
+		m.charge(sizeOf(v))
+		for key := range each(v) {
+			d |= m.weigh(key) | m.weigh(v.Get(key))
+		}
+	case traits.Lister:
+		m.charge(sizeOf(v))
+		for item := range each(v) {
+			d |= m.weigh(item)
+		}
+	}
+	return d
+}
+
+func (m *meter) weighJSON(data any) (hasUnknown bool) {
+	switch d := data.(type) {
+	case string:
+		m.charge(len(d) / bytesPerRead)
+		return d == field.Unknown
+	case map[string]any:
+		m.charge(len(d))
+		for _, value := range d {
+			hasUnknown = m.weighJSON(value) || hasUnknown
+		}
+	case []any:
+		m.charge(len(d))
+		for _, item := range d {
+			hasUnknown = m.weighJSON(item) || hasUnknown
+		}
+	}
+	return hasUnknown
+}
+
+// hasUnknown looks through a value without a limit.
+func hasUnknown(value ref.Val) bool {
+	free := meter{ctx: context.Background(), budget: &Budget{Limit: math.MaxUint64}}
+	return free.weigh(value)&holdsUnknown != 0
+}
+
+// sizeOf counts the bytes of a text or the entries of a container.
+func sizeOf(value ref.Val) int {
+	switch v := value.(type) {
+	case types.String:
+		return len(v)
+	case types.Bytes:
+		return len(v)
+	case traits.Sizer:
+		n, _ := v.Size().(types.Int)
+		return int(n)
+	}
+	return 0
+}
+
+// product multiplies sizes without overflowing.
+func product(a, b int) int {
+	const huge = math.MaxInt / 4
+	if a > 0 && b > huge/a {
+		return huge
+	}
+	return a * b
+}

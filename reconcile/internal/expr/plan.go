@@ -1,0 +1,143 @@
+package expr
+
+import (
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/functions"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
+)
+
+// Functions that only macros and plan put into a tree.
+const (
+	mapInsert  = "cel.@mapInsert"
+	sortByKeys = "@sortByAssociatedKeys"
+	loopRange  = "@range"
+	loopTurn   = "@turn"
+)
+
+// nodesPerUnit is how much of a loop's body one unit of cost pays for.
+const nodesPerUnit = 12
+
+// plan makes a program in which every loop and call passes through the
+// evaluation: to be paid for, kept in order, and kept from guessing.
+func plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
+	factory, lastID := ast.NewExprFactory(), ast.MaxID(tree)
+	id := func() int64 { lastID++; return lastID }
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		if node.Kind() != ast.ComprehensionKind {
+			return
+		}
+		loop, nodes := node.AsComprehension(), 0
+		ast.PostOrderVisit(loop.LoopStep(), ast.NewExprVisitor(func(ast.Expr) { nodes++ }))
+		price := factory.NewLiteral(id(), types.Int(2+nodes/nodesPerUnit))
+		node.SetKindCase(factory.NewComprehensionTwoVar(node.ID(),
+			factory.NewCall(id(), loopRange, loop.IterRange()), loop.IterVar(), loop.IterVar2(), loop.AccuVar(), loop.AccuInit(),
+			factory.NewCall(id(), loopTurn, loop.LoopCondition(), price), loop.LoopStep(), loop.Result()))
+	}))
+	return env.PlanProgram(tree, cel.CustomDecoratorV2(guardCall))
+}
+
+func guardCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	call, ok := step.(interpreter.InterpretableCall)
+	if !ok || trivial[call.Function()] {
+		return step, nil
+	}
+	if call.Function() == loopTurn {
+		price, _ := call.Args()[1].(interpreter.InterpretableConst).Value().(types.Int)
+		return &turn{InterpretableV2: call.Args()[0], price: int(price)}, nil
+	}
+	guarded := &guardedCall{id: call.ID(), function: call.Function(), overload: call.OverloadID(), args: call.Args()}
+	if guarded.binding = sharedLanguage().bindings[guarded.overload]; guarded.binding == nil {
+		guarded.binding = sharedLanguage().bindings[guarded.function]
+	}
+	return guarded, nil
+}
+
+// trivial lists the functions that take constant time and look into no container.
+var trivial = map[string]bool{
+	operators.LogicalNot: true, operators.NotStrictlyFalse: true, operators.Negate: true,
+	operators.Subtract: true, operators.Multiply: true, operators.Divide: true, operators.Modulo: true,
+	"dyn": true, "type": true, "omit": true, "optional.of": true, "optional.none": true, "hasValue": true, "value": true,
+}
+
+func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
+	run, _ := frame.ResolveName(evaluationName)
+	return run.(*evaluation)
+}
+
+// A turn is a loop's condition, which pays for the body.
+type turn struct {
+	interpreter.InterpretableV2
+	price int
+}
+
+func (t *turn) Eval(vars interpreter.Activation) ref.Val { return t.Exec(interpreter.AsFrame(vars)) }
+
+func (t *turn) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	evaluationOf(frame).charge(t.price)
+	return t.InterpretableV2.Exec(frame)
+}
+
+// A guardedCall is paid for before it runs, and is unknown if it would look
+// at an unknown inside an argument: CEL only sees those at the top.
+type guardedCall struct {
+	id                 int64
+	function, overload string
+	args               []interpreter.InterpretableV2
+	binding            *functions.Overload
+}
+
+func (c *guardedCall) ID() int64 { return c.id }
+
+func (c *guardedCall) Eval(vars interpreter.Activation) ref.Val {
+	return c.Exec(interpreter.AsFrame(vars))
+}
+
+func (c *guardedCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	args, known := make([]ref.Val, len(c.args)), true
+	for i, arg := range c.args {
+		if args[i] = arg.Exec(frame); types.IsError(args[i]) {
+			return args[i]
+		}
+		known = known && !types.IsUnknown(args[i])
+	}
+	run := evaluationOf(frame)
+	if !known || !run.admit(c.function, args) {
+		return unknown
+	}
+	result := c.invoke(args)
+	run.chargeResult(result)
+	return result
+}
+
+func (c *guardedCall) invoke(args []ref.Val) ref.Val {
+	switch c.function {
+	case operators.Equals:
+		return types.Equal(args[0], args[1])
+	case operators.NotEquals:
+		return types.Bool(types.Equal(args[0], args[1]) != types.True)
+	case loopRange:
+		if m, ok := args[0].(traits.Mapper); ok {
+			return sortedMap{m}
+		}
+		return args[0]
+	}
+	if b := c.binding; b != nil && (b.OperandTrait == 0 || args[0].Type().HasTrait(b.OperandTrait)) {
+		switch {
+		case len(args) == 1 && b.Unary != nil:
+			return b.Unary(args[0])
+		case len(args) == 2 && b.Binary != nil:
+			return b.Binary(args[0], args[1])
+		case b.Function != nil:
+			return b.Function(args...)
+		}
+	}
+	if receiver, ok := args[0].(traits.Receiver); ok {
+		return receiver.Receive(c.function, c.overload, args[1:])
+	}
+	return types.NewErr("no such overload: %s", c.function)
+}

@@ -1,0 +1,256 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/google/cel-go/common/types"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+)
+
+// A Shape is an OpenAPI schema as expressions see it. Its parts are worked out
+// on first use, and it is safe for concurrent use. A nil Shape is free-form.
+type Shape struct {
+	name       string
+	schema     *spec.Schema
+	form       form
+	preserves  bool // undeclared fields
+	plainLists bool
+
+	once       sync.Once
+	properties map[string]*Shape
+	element    *Shape
+	listKeys   []string
+	unordered  bool
+}
+
+type form int
+
+const (
+	formUntyped form = iota
+	formIntOrString
+	formBool
+	formInt
+	formDouble
+	formString
+	formBytes
+	formDate
+	formDateTime
+	formDuration
+	formList
+	formMap
+	formObject
+)
+
+var (
+	formOfType   = map[string]form{"boolean": formBool, "integer": formInt, "number": formDouble, "string": formString, "array": formList, "object": formObject}
+	formOfFormat = map[string]form{"byte": formBytes, "date": formDate, "date-time": formDateTime, "duration": formDuration}
+)
+
+// NewShape wraps a schema, which may be nil. Objects are of one type only if
+// they are at the same place under the same name.
+func NewShape(name string, schema *spec.Schema) *Shape {
+	return newShape(name, schema, false)
+}
+
+// NewInstanceShape is NewShape for the instance, whose lists are never sets or maps.
+func NewInstanceShape(name string, schema *spec.Schema) *Shape {
+	return newShape(name, schema, true)
+}
+
+func newShape(name string, schema *spec.Schema, plainLists bool) *Shape {
+	if schema == nil {
+		return nil
+	}
+	preserves, _ := schema.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
+	return &Shape{name: name, schema: schema, form: formOf(schema), preserves: preserves, plainLists: plainLists}
+}
+
+func formOf(schema *spec.Schema) form {
+	if either, _ := schema.Extensions.GetBool("x-kubernetes-int-or-string"); either || schema.Format == "int-or-string" {
+		return formIntOrString
+	}
+	if len(schema.Type) != 1 {
+		return formUntyped
+	}
+	f, extra := formOfType[schema.Type[0]], schema.AdditionalProperties
+	if formatted, ok := formOfFormat[schema.Format]; ok && f == formString {
+		return formatted
+	}
+	if f == formObject && extra != nil && (extra.Schema != nil || extra.Allows && len(schema.Properties) == 0) {
+		return formMap
+	}
+	return f
+}
+
+func (s *Shape) expand() *Shape {
+	s.once.Do(func() {
+		switch s.form {
+		case formList:
+			s.expandList()
+		case formMap:
+			s.element = newShape(s.name+"[]", s.schema.AdditionalProperties.Schema, s.plainLists)
+		case formObject:
+			s.expandObject()
+		}
+	})
+	return s
+}
+
+func (s *Shape) expandList() {
+	if s.schema.Items != nil {
+		s.element = newShape(s.name+"[]", s.schema.Items.Schema, s.plainLists)
+	}
+	listType, _ := s.schema.Extensions.GetString("x-kubernetes-list-type")
+	s.unordered = !s.plainLists && (listType == "set" || listType == "map")
+	switch keys := s.schema.Extensions["x-kubernetes-list-map-keys"].(type) {
+	case []string:
+		s.listKeys = keys
+	case []any:
+		s.listKeys, _ = s.schema.Extensions.GetStringSlice("x-kubernetes-list-map-keys")
+	}
+}
+
+func (s *Shape) expandObject() {
+	s.properties = make(map[string]*Shape, len(s.schema.Properties))
+	for name, property := range s.schema.Properties {
+		s.properties[name] = newShape(s.name+"."+name, &property, s.plainLists)
+	}
+	if embedded, _ := s.schema.Extensions.GetBool("x-kubernetes-embedded-resource"); !embedded {
+		return
+	}
+	metadata := new(spec.Schema).Typed("object", "")
+	metadata.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+	for name, implied := range map[string]*spec.Schema{"apiVersion": spec.StringProperty(), "kind": spec.StringProperty(), "metadata": metadata} {
+		if s.properties[name] == nil {
+			s.properties[name] = newShape(s.name+"."+name, implied, s.plainLists)
+		}
+	}
+}
+
+func (s *Shape) is(f form) bool {
+	if s == nil {
+		return f == formUntyped
+	}
+	return s.form == f
+}
+
+// Element returns the shape of a list's items or of a map's values.
+func (s *Shape) Element() *Shape {
+	if s == nil {
+		return nil
+	}
+	return s.expand().element
+}
+
+// Field returns the shape of what a literal mapping holds under a key, and
+// whether it may hold that key. Below preserved unknown fields all is free-form.
+func (s *Shape) Field(key string) (*Shape, bool) {
+	if !s.is(formObject) {
+		return s.Element(), true
+	}
+	if s.preserves {
+		return nil, true
+	}
+	property, declared := s.expand().properties[key]
+	return property, declared
+}
+
+// Fields returns the declared properties, sorted.
+func (s *Shape) Fields() []string {
+	return slices.Sorted(maps.Keys(s.expand().properties))
+}
+
+// Takes reports whether a literal is of the JSON type that s calls for, and
+// names that type.
+func (s *Shape) Takes(literal any) (want string, ok bool) {
+	got := JSONType(literal)
+	switch {
+	case literal == nil, s.is(formUntyped) && (s == nil || len(s.schema.OneOf) == 0):
+		return got, true
+	case s.is(formIntOrString):
+		return "integer or string", got == "integer" || got == "string"
+	case s.is(formUntyped):
+		return s.takesOneOf(got)
+	}
+	want = s.schema.Type[0]
+	return want, got == want || got == "integer" && want == "number"
+}
+
+func (s *Shape) takesOneOf(got string) (want string, ok bool) {
+	for _, choice := range s.schema.OneOf {
+		if len(choice.Type) == 0 || choice.Type.Contains(got) || got == "integer" && choice.Type.Contains("number") {
+			return got, true
+		}
+		want += " or " + choice.Type[0]
+	}
+	return want[len(" or "):], false
+}
+
+// JSONType names the type of an unstructured value as OpenAPI does.
+func JSONType(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "boolean"
+	case string:
+		return "string"
+	case []any:
+		return "array"
+	case map[string]any:
+		return "object"
+	default:
+		if _, whole := wholeNumber(v); whole {
+			return "integer"
+		}
+		return "number"
+	}
+}
+
+// property resolves a field as an expression spells it.
+func (s *Shape) property(spelt string) (name string, property *Shape) {
+	if property = s.expand().properties[spelt]; property != nil {
+		return spelt, property
+	}
+	name = unescape(spelt)
+	if property = s.properties[name]; property != nil {
+		return name, property
+	}
+	return spelt, nil
+}
+
+// selectable returns the typed properties under their escaped names.
+func (s *Shape) selectable() map[string]*Shape {
+	result := map[string]*Shape{}
+	for name, property := range s.expand().properties {
+		if escaped, ok := apiservercel.Escape(name); ok && !property.is(formUntyped) {
+			result[escaped] = property
+		}
+	}
+	return result
+}
+
+// scalarType returns the CEL type of a shape that is no container.
+func (s *Shape) scalarType() *types.Type {
+	switch s.form {
+	case formBool:
+		return types.BoolType
+	case formInt:
+		return types.IntType
+	case formDouble:
+		return types.DoubleType
+	case formString:
+		return types.StringType
+	case formBytes:
+		return types.BytesType
+	case formDate, formDateTime:
+		return types.TimestampType
+	case formDuration:
+		return types.DurationType
+	default:
+		return types.DynType
+	}
+}

@@ -1,0 +1,133 @@
+package expr
+
+import (
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+)
+
+// A Type is the static type of a variable or an expression. The zero Type is dyn.
+type Type struct {
+	cel     *types.Type
+	objects *objectTypes
+}
+
+func (t Type) orDyn() *types.Type {
+	if t.cel == nil {
+		return types.DynType
+	}
+	return t.cel
+}
+
+func (t Type) with(other *types.Type) Type { return Type{other, t.objects} }
+
+func (t Type) parameter(i int) Type { return t.with(t.cel.Parameters()[i]) }
+
+func (t Type) kind() types.Kind { return t.orDyn().Kind() }
+
+// IsDyn reports whether nothing is known of t.
+func (t Type) IsDyn() bool {
+	return t.kind() == types.DynKind || t.kind() == types.AnyKind || t.kind() == types.TypeParamKind
+}
+
+func (t Type) isOptional() bool { return t.orDyn().TypeName() == types.OptionalType.TypeName() }
+
+// shape returns what an object type was made from, or nil.
+func (t Type) shape() *Shape {
+	if t.kind() != types.StructKind {
+		return nil
+	}
+	return t.objects.shapes[t.cel.TypeName()]
+}
+
+func (t Type) String() string { return cel.FormatCELType(t.orDyn()) }
+
+// List returns the type of a list of t.
+func (t Type) List() Type { return t.with(types.NewListType(t.orDyn())) }
+
+// Element returns the type of a list's items, and whether t is a list.
+func (t Type) Element() (Type, bool) {
+	if t.kind() != types.ListKind {
+		return Type{}, false
+	}
+	return t.parameter(0), true
+}
+
+// IsBool reports whether t is bool or optional bool.
+func (t Type) IsBool() bool {
+	if t.isOptional() {
+		t = t.parameter(0)
+	}
+	return t.kind() == types.BoolKind
+}
+
+// IsConditions reports whether t can be a condition or a list of them.
+func (t Type) IsConditions() bool {
+	if element, ok := t.Element(); ok {
+		t = element
+	}
+	return t.IsDyn() || t.orDyn().TypeName() == conditionType.TypeName()
+}
+
+// objectTypes declares each object type to the checker as it is first reached.
+// It changes only while compiling.
+type objectTypes struct {
+	types.Provider
+	shapes map[string]*Shape
+	// missed lists the objects that lacked a field during one check, in order.
+	// The checker's error names the field alone.
+	missed map[string][]*Shape
+}
+
+// objectTypeName is no identifier, or the checker would take a path for a type.
+func objectTypeName(name string) string { return "object(" + name + ")" }
+
+func (o *objectTypes) typeOf(s *Shape) Type {
+	t := Type{objects: o}
+	switch {
+	case s == nil:
+		return t
+	case s.form == formList:
+		return o.typeOf(s.Element()).List()
+	case s.form == formMap:
+		return t.with(types.NewMapType(types.StringType, o.typeOf(s.Element()).orDyn()))
+	case s.form == formObject:
+		name := objectTypeName(s.name)
+		o.shapes[name] = s
+		return t.with(types.NewObjectType(name))
+	default:
+		return t.with(s.scalarType())
+	}
+}
+
+func (o *objectTypes) FindStructType(name string) (*types.Type, bool) {
+	if o.shapes[name] == nil {
+		return o.Provider.FindStructType(name)
+	}
+	return types.NewTypeTypeWithParam(types.NewObjectType(name)), true
+}
+
+func (o *objectTypes) FindStructFieldType(name, field string) (*types.FieldType, bool) {
+	s := o.shapes[name]
+	if s == nil {
+		return o.Provider.FindStructFieldType(name, field)
+	}
+	_, property := s.property(field)
+	if property.is(formUntyped) && !s.preserves {
+		o.missed[field] = append(o.missed[field], s)
+		return nil, false
+	}
+	return &types.FieldType{Type: o.typeOf(property).orDyn()}, true
+}
+
+// unescape undoes Kubernetes' escaping of a property name.
+func unescape(spelt string) string {
+	if strings.Contains(spelt, "__") {
+		if name, ok := apiservercel.Unescape(spelt); ok {
+			return name
+		}
+	}
+	return spelt
+}

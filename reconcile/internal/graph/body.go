@@ -1,0 +1,184 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+var (
+	metadataPath  = field.Keys("metadata")
+	namePath      = field.Keys("metadata", "name")
+	namespacePath = field.Keys("metadata", "namespace")
+	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
+
+// compileBody compiles a template or an externalRef.
+func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.Env) {
+	b := &bodyCompiler{compiler: c, node: n, env: env, template: n.body}
+	n.body.base = base
+	shape := n.shape
+	switch {
+	case n.External:
+		shape = referenceShape()
+	case n.Kind.GVK.GroupKind() == crdKind:
+		shape, b.literalOnly = nil, true
+	}
+	if _, isMapping := body["metadata"].(Object); !isMapping && body["metadata"] != nil && !c.malformed(base.Key("metadata")) {
+		c.mistake(base.Key("metadata"), "metadata must be written as a mapping")
+	}
+	n.body.root = b.compile(nil, body, shape)
+	metadata := get[Object](body, "metadata")
+	if metadata == nil {
+		c.missing(base, "metadata", "the %s has no metadata", base[len(base)-1].Key)
+		return
+	}
+	at := base.Key("metadata")
+	c.checkNamespace(n, at, metadata)
+	if n.External {
+		c.checkTarget(at, metadata)
+		return
+	}
+	c.checkReservedKeys(at, metadata)
+	c.checkIdentity(n, at, metadata)
+}
+
+// A bodyCompiler walks a template along the schema of its kind.
+type bodyCompiler struct {
+	*compiler
+	node     *Node
+	env      *expr.Env
+	template *template
+	// literalOnly forbids expressions outside metadata.
+	literalOnly bool
+}
+
+func (b *bodyCompiler) compile(at field.Path, value any, shape *expr.Shape) *piece {
+	base := b.template.base
+	if len(b.explained) > 0 && b.explained[slices.Concat(base, at).String()] {
+		return &piece{literal: value}
+	}
+	if text, ok := value.(string); ok {
+		if x := b.compileValue(slices.Concat(base, at), text, b.position(at)); x != nil {
+			return b.place(at, x, shape)
+		}
+	}
+	if !b.checkType(base, at, value, shape) {
+		shape = nil
+	}
+	return container(value, func(step field.Step, inner any) *piece {
+		innerAt, innerShape := append(slices.Clip(at), step), shape.Element()
+		if !step.IsIndex && (len(b.explained) == 0 || !b.explained[slices.Concat(base, innerAt).String()]) {
+			innerShape, _ = b.checkKey(base, at, value.(Object), step.Key, shape)
+		}
+		return b.compile(innerAt, inner, innerShape)
+	})
+}
+
+func (b *bodyCompiler) position(at field.Path) position {
+	where := position{env: b.env}
+	if slices.Equal(at, namePath) || slices.Equal(at, namespacePath) && !b.graph.header.Namespaced && !(b.node.External && b.node.Collection) {
+		where.noOmit = at.String()
+	}
+	return where
+}
+
+// place checks that an expression fits its field.
+func (b *bodyCompiler) place(at field.Path, x *expr.Expression, shape *expr.Shape) *piece {
+	s := slot{x, slices.Concat(b.template.base, at)}
+	want, takesText := shape.Takes("")
+	switch {
+	case b.literalOnly && !at.HasPrefix(metadataPath):
+		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
+	case !b.sound(s):
+	case !x.Standalone && !takesText:
+		p := b.mistake(s.path, "%s: got string, want %s", at, want)
+		p.Hint = "any text around the ${...} makes a string, even a space or a final newline"
+	default:
+		if err := x.Type.Fit(shape); err != nil {
+			p := b.mistake(s.path, "%s: %s does not fit: %v", at, brief(x.Code()), err)
+			if p.Offset = x.Offset; x.Standalone && x.Type.Conversion(shape) != "" {
+				p.Hint = fmt.Sprintf("convert it: ${%s(%s)}", x.Type.Conversion(shape), brief(x.Code()))
+			}
+		}
+	}
+	return b.template.add(s)
+}
+
+func (c *compiler) checkNamespace(n *Node, at field.Path, metadata Object) {
+	kind := n.Kind.GVK.Kind
+	switch {
+	case !n.scopeKnown:
+	case !n.Kind.Namespaced && n.OwnNamespace:
+		c.mistake(at.Key("namespace"), "%s is cluster-scoped, so it cannot have a metadata.namespace", kind).Offset = -1
+	case n.Kind.Namespaced && !n.OwnNamespace && !c.graph.header.Namespaced && metadata["selector"] == nil:
+		c.missing(at, "namespace", "%s needs a metadata.namespace, as a cluster-scoped instance has none to give it", kind)
+	}
+}
+
+// checkTarget checks what an externalRef points at.
+func (c *compiler) checkTarget(at field.Path, metadata Object) {
+	named, selector := get[string](metadata, "name") != "", metadata["selector"]
+	switch {
+	case named && selector != nil:
+		c.mistake(at.Key("selector"), "an externalRef cannot have both a name and a selector").Offset = -1
+	case !named && selector == nil && !c.malformed(at.Key("selector")):
+		c.missing(at, "name", "the externalRef needs a metadata.name or a metadata.selector")
+	}
+	for i, requirement := range get[[]any](selector, "matchExpressions") {
+		for _, key := range []string{"key", "operator"} {
+			if get[any](requirement, key) == nil {
+				c.missing(at.Key("selector").Key("matchExpressions").Index(i), key, "the selector's requirement has no %s", key)
+			}
+		}
+	}
+}
+
+func (c *compiler) checkReservedKeys(at field.Path, metadata Object) {
+	for _, section := range []string{"labels", "annotations"} {
+		for _, key := range sortedKeys(get[Object](metadata, section)) {
+			own := strings.HasPrefix(key, "kro.run/")
+			switch path := at.Key(section).Key(key); {
+			case own && section == "labels":
+				c.mistake(path, "the label %s is reserved: kro.run/ is kro's own", key).Offset = -1
+			case own || strings.HasPrefix(key, "internal.kro.run/"):
+				c.warning(path, "releases of kro after 0.9.3 refuse the reserved key %s", key).Offset = -1
+			}
+		}
+	}
+}
+
+// checkIdentity checks that each member of a collection gets its own name.
+func (c *compiler) checkIdentity(n *Node, at field.Path, metadata Object) {
+	if metadata["name"] == nil {
+		if !c.malformed(at.Key("name")) {
+			c.warning(at, "the template has no metadata.name, so it fails for every instance").Offset = -1
+		}
+	}
+	var identity []slot
+	for _, s := range n.body.slots {
+		if isIdentity(n.body.relative(s)) {
+			if !s.Valid() {
+				return
+			}
+			identity = append(identity, s)
+		}
+	}
+	for _, it := range n.iterators {
+		if !slices.ContainsFunc(identity, func(s slot) bool { return s.Uses(it.name) }) && !c.malformed(at.Key("name")) {
+			p := c.mistake(it.list.path, "the iterator %s must occur in metadata.name or metadata.namespace, or the members would share a name", it.name)
+			if p.Offset = -1; metadata["name"] != nil {
+				p.Path, p.Offset = at.Key("name"), 0
+			}
+		}
+	}
+}
+
+func isIdentity(at field.Path) bool {
+	return slices.Equal(at, namePath) || slices.Equal(at, namespacePath)
+}

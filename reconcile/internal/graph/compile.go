@@ -1,0 +1,152 @@
+package graph
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+)
+
+var (
+	schemaPath    = field.Keys("spec", "schema")
+	resourcesPath = field.Keys("spec", "resources")
+)
+
+// A compiler goes on after a mistake, with dyn in place of what it could not tell.
+type compiler struct {
+	rgd     Object
+	options Options
+	graph   *Graph
+	// env has the instance and every node.
+	env *expr.Env
+	// declared holds the nodes as written, including those with a bad id.
+	declared []*Node
+
+	problems []*Problem
+	// explained holds the paths that a mistake has been reported for.
+	explained map[string]bool
+	// omits is set once omit() has been warned of.
+	omits bool
+	// eachKind is the kind of the first collection with a readyWhen.
+	eachKind *kinds.Kind
+}
+
+// Compile checks a definition and returns every independent problem with it.
+// The graph is nil unless all of them are warnings.
+func Compile(rgd Object, options Options) (*Graph, []Problem) {
+	header, _ := ReadHeader(rgd)
+	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, graph: &Graph{
+		header:          header,
+		byID:            map[string]*Node{},
+		costLimit:       cmp.Or(options.CostLimit, DefaultCostLimit),
+		collectionLimit: cmp.Or(options.CollectionLimit, DefaultCollectionLimit),
+	}}
+	if at := tooDeep(rgd["spec"], 0); at != nil {
+		c.mistake(append(field.Keys("spec"), at...), "the definition is past the nesting depth limit of %d", maxDepth)
+		return nil, c.sortedProblems()
+	}
+	c.checkDocument(nil, rgd, documentShape())
+	definition := c.instanceDefinition()
+	c.declare()
+	for _, n := range c.declared {
+		c.compileNode(n)
+	}
+	c.order()
+	definition.Status = c.compileStatus()
+	c.buildCRD(definition)
+	if c.failed() {
+		return nil, c.sortedProblems()
+	}
+	c.graph.traceSecrets()
+	return c.graph, c.sortedProblems()
+}
+
+// declare makes the nodes, and a variable for each.
+func (c *compiler) declare() {
+	base := expr.NewEnv()
+	variables := map[string]expr.Type{instanceVariable: base.TypeOf(c.graph.instance)}
+	for i, resource := range get[[]any](c.rgd, "spec", "resources") {
+		n := c.newNode(resourcesPath.Index(i), resource)
+		c.declared = append(c.declared, n)
+		if _, taken := variables[n.ID]; taken || n.ID == "" || n.ID == memberVariable {
+			if c.graph.byID[n.ID] != nil {
+				variables[n.ID] = expr.Type{} // either could be meant
+			}
+			continue
+		}
+		c.graph.byID[n.ID], variables[n.ID] = n, base.TypeOf(n.shape)
+		if n.Collection {
+			variables[n.ID] = variables[n.ID].List()
+		}
+	}
+	c.env = base.With(variables)
+}
+
+// A slot is an expression and its place in the definition.
+type slot struct {
+	*expr.Expression
+	path field.Path
+}
+
+// A position says what the expressions in one part of a definition may use.
+type position struct {
+	env *expr.Env
+	// noOmit names the position if omit() cannot stand there.
+	noOmit  string
+	runtime bool
+	// outOfScope explains identifiers that exist, but not here.
+	outOfScope map[string]string
+}
+
+// compileValue returns nil for plain text.
+func (c *compiler) compileValue(at field.Path, value string, where position) *expr.Expression {
+	x, issues := where.env.Compile(value)
+	for _, issue := range issues {
+		report := c.mistake
+		if issue.Warning {
+			report = c.warning
+		}
+		p := report(at, "%s", issue.Message)
+		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint)
+		if issue.Undeclared == memberVariable {
+			p.Hint = "each exists only in the readyWhen of a resource with forEach"
+		}
+	}
+	if x == nil {
+		return nil
+	}
+	if len(x.Runtime) > 0 && !where.runtime {
+		c.mistake(at, "%s can only be used in status.conditions", x.Runtime[0].Name).Offset = x.Runtime[0].Offset
+	}
+	switch {
+	case len(x.Omits) == 0:
+	case where.noOmit != "":
+		c.mistake(at, "omit() cannot be used in %s", where.noOmit).Offset = x.Omits[0].Offset
+	case !c.omits:
+		c.omits = true
+		c.warning(at, "kro accepts omit() only with its feature gate CELOmitFunction, which is off by default").Offset = x.Omits[0].Offset
+	}
+	return x
+}
+
+// compileStandalone compiles a value that must be one expression and nothing else.
+func (c *compiler) compileStandalone(at field.Path, value any, what string, where position) (slot, bool) {
+	if c.malformed(at) {
+		return slot{}, false
+	}
+	x := c.compileValue(at, get[string](value), where)
+	if x == nil || x.Valid() && !x.Standalone {
+		p := c.mistake(at, "an entry of %s must be one ${...} expression with nothing around it", what)
+		if x != nil && strings.TrimSpace(x.Text) != x.Text {
+			p.Hint = `white space counts: end a block scalar's "|" or ">" with "-"`
+		}
+		return slot{}, false
+	}
+	return slot{x, at}, true
+}
+
+// sound reports whether nothing is wrong with an expression so far, so that
+// further checks on it mean something.
+func (c *compiler) sound(s slot) bool { return s.Valid() && !c.explained[s.path.String()] }

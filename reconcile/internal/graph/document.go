@@ -1,0 +1,130 @@
+package graph
+
+import (
+	"slices"
+	"sync"
+
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
+)
+
+// maxDepth bounds the nesting of a definition, so that nothing else has to.
+const maxDepth = 200
+
+// documentShape describes a ResourceGraphDefinition. What is written in
+// another language (SimpleSchema, templates) is left to its own checks.
+var documentShape = sync.OnceValue(func() *expr.Shape {
+	type properties = map[string]*spec.Schema
+	object := func(p properties) *spec.Schema {
+		s := new(spec.Schema).Typed("object", "")
+		for name, property := range p {
+			s.SetProperty(name, *property)
+		}
+		return s
+	}
+	text, anything := spec.StringProperty(), new(spec.Schema)
+	texts, textMap, mapping := spec.ArrayProperty(text), spec.MapProperty(text), spec.MapProperty(anything)
+	column := object(properties{"name": text, "type": text, "format": text, "description": text, "jsonPath": text, "priority": spec.Int32Property()})
+	selector := object(properties{"matchLabels": textMap,
+		"matchExpressions": spec.ArrayProperty(object(properties{"key": text, "operator": text, "values": texts}))})
+	return expr.NewShape("definition", object(properties{
+		"apiVersion": text, "kind": text, "metadata": mapping, "status": anything,
+		"spec": object(properties{
+			"schema": object(properties{
+				"apiVersion": text, "kind": text, "group": text, "scope": text,
+				"spec": mapping, "types": mapping, "status": mapping, "shortNames": texts, "categories": texts,
+				"additionalPrinterColumns": spec.ArrayProperty(column),
+				"metadata":                 object(properties{"labels": textMap, "annotations": textMap}),
+			}),
+			"resources": spec.ArrayProperty(object(properties{
+				"id": text, "template": mapping, "includeWhen": texts, "readyWhen": texts, "forEach": spec.ArrayProperty(textMap),
+				"externalRef": object(properties{"apiVersion": text, "kind": text,
+					"metadata": object(properties{"name": text, "namespace": text, "selector": selector})}),
+			})),
+		}),
+	}))
+})
+
+// referenceShape is the part of documentShape that describes an externalRef.
+func referenceShape() *expr.Shape {
+	body, _ := documentShape().Field("spec")
+	resources, _ := body.Field("resources")
+	reference, _ := resources.Element().Field("externalRef")
+	return reference
+}
+
+// checkDocument reports unknown fields and values of the wrong type.
+func (c *compiler) checkDocument(at field.Path, value any, shape *expr.Shape) {
+	if shape == nil || !c.checkType(nil, at, value, shape) {
+		return
+	}
+	for _, key := range sortedKeys(get[Object](value)) {
+		if inner, ok := c.checkKey(nil, at, value.(Object), key, shape); ok {
+			c.checkDocument(at.Key(key), value.(Object)[key], inner)
+		}
+	}
+	for i, item := range get[[]any](value) {
+		c.checkDocument(at.Index(i), item, shape.Element())
+	}
+}
+
+// checkType checks the JSON type of the literal at a path below base.
+func (c *compiler) checkType(base, at field.Path, value any, shape *expr.Shape) bool {
+	want, ok := shape.Takes(value)
+	if ok {
+		return true
+	}
+	got := expr.JSONType(value)
+	p := c.mistake(slices.Concat(base, at), "%s: got %s, want %s", subject(base, at), got, want)
+	switch {
+	case want == "string" && got != "object" && got != "array":
+		p.Hint = "put it in quotes"
+	case want == "array" && got != "array":
+		p.Hint = `write it as a list, with "- " in front`
+	}
+	return false
+}
+
+// checkKey returns the shape under a key of the mapping at a path below base.
+func (c *compiler) checkKey(base, at field.Path, object Object, key string, shape *expr.Shape) (*expr.Shape, bool) {
+	inner, ok := shape.Field(key)
+	if ok {
+		return inner, true
+	}
+	path := slices.Concat(base, at)
+	p := c.mistake(path.Key(key), "unknown field %s", subject(base, at.Key(key)))
+	p.Offset, p.Hint = -1, expr.DidYouMean(key, shape.Fields())
+	if meant, ok := suggest.Closest(key, shape.Fields()); ok && object[meant] == nil {
+		c.explained[path.Key(meant).String()] = true
+	}
+	return nil, false
+}
+
+// subject names a field in a message. The resource that it is in goes without saying.
+func subject(base, at field.Path) field.Path {
+	if base == nil && len(at) > len(resourcesPath)+1 && at.HasPrefix(resourcesPath) {
+		return at[len(resourcesPath)+1:]
+	}
+	return at
+}
+
+// tooDeep returns the path of a value past maxDepth, or nil.
+func tooDeep(value any, depth int) field.Path {
+	if depth > maxDepth {
+		return field.Path{}
+	}
+	for key, inner := range get[Object](value) {
+		if rest := tooDeep(inner, depth+1); rest != nil {
+			return append(field.Keys(key), rest...)
+		}
+	}
+	for i, inner := range get[[]any](value) {
+		if rest := tooDeep(inner, depth+1); rest != nil {
+			return append(field.Path{}.Index(i), rest...)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+)
+
+// settle gives a node that was handed over its state.
+func (w *walk) settle(b *batch) {
+	r := b.result
+	if r.Node.External {
+		r.Members = w.referenced(b)
+	}
+	r.State, r.Rendered = Ready, b.err == nil && w.ctx.Err() == nil
+	run := w.evaluator(r)
+	run.held = false // readiness is that of the object as it is
+	var worst *halt
+	var culprit *Member
+	unready := 0
+	for i := range r.Members {
+		m := &r.Members[i]
+		stop := run.readiness(m, b.reference)
+		if m.Ready = stop == nil; m.Ready {
+			continue
+		}
+		if unready, m.Why = unready+1, stop.why; worst == nil || severity[stop.state] > severity[worst.state] {
+			worst, culprit = stop, m
+		}
+	}
+	if worst == nil {
+		return
+	}
+	r.stop(worst)
+	r.Undecided, r.BreaksLate = worst.state == Deferred, worst.state == Broken
+	if worst.state == Pending || worst.state == Deferred {
+		r.State = NotReady
+	}
+	if r.Node.Collection && worst.state != Failed {
+		r.Why = collectionWhy(r, culprit, unready)
+	}
+}
+
+// severity decides which member speaks for a collection.
+var severity = map[State]int{Deferred: 1, Pending: 2, Broken: 3, Failed: 4}
+
+func collectionWhy(r *NodeResult, culprit *Member, unready int) string {
+	why := culprit.Why
+	if object := culprit.Observed.Object; object != nil {
+		why = describeObject(r.Node, object) + ": " + why
+	}
+	if unready > 1 {
+		why += fmt.Sprintf("; %d of %d are not ready", unready, len(r.Members))
+	}
+	return why
+}
+
+// referenced returns a reference's members. One that is missing, or could not
+// be read, has a member without an object.
+func (w *walk) referenced(b *batch) []Member {
+	if b.err != nil || len(b.found) == 0 && !b.result.Node.Collection {
+		return []Member{{Observed: Observed{Err: b.err}}}
+	}
+	return mapped(b.found, func(object Object) Member {
+		return Member{Observed: Observed{Object: object, Forecast: w.options.Forecast || w.options.Speculate}}
+	})
+}
+
+// readiness returns nil for a member that is ready.
+func (e *evaluator) readiness(m *Member, ref Reference) *halt {
+	n := e.node
+	switch {
+	case m.Observed.Err != nil:
+		return &halt{state: Failed} // explainFailures has the words
+	case m.Observed.Object == nil && n.External:
+		return &halt{Pending, describe(n, ref.Namespace, ref.Name) + " not found", e.pathOf(namePath)}
+	case m.Observed.Object == nil:
+		return &halt{state: Pending, why: describeObject(n, m.Child.Object) + " not found"}
+	case len(n.readyWhen) == 0:
+		return nil
+	}
+	view, scope := viewOf(n, m.Observed), new(expr.Scope).Child()
+	view.Plain = true
+	switch {
+	case !n.Collection:
+		scope.Bind(n.ID, view.Of(m.Observed.Object))
+	case !n.External: // for a selector, kro binds nothing
+		scope.Bind(memberVariable, view.Of(m.Observed.Object))
+	}
+	return e.readyWhen(scope)
+}
+
+func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
+	var undecided *halt
+	for _, test := range e.node.readyWhen {
+		result, stop := e.eval(test, scope)
+		if stop == nil {
+			stop = notBool(test, result, !e.node.Collection)
+		}
+		switch {
+		case stop != nil && stop.state != Pending:
+			return cmp.Or(undecided, stop)
+		case stop != nil && e.node.External && e.node.Collection:
+			return &halt{Pending, "readyWhen never holds for a selector with matches", test.path}
+		case result.Unknown:
+			undecided = cmp.Or(undecided, deferred(test.path, brief(test.Code())))
+		case stop != nil || result.JSON != true:
+			return &halt{Pending, e.explainTest(test, scope, stop), test.path}
+		}
+	}
+	return undecided
+}

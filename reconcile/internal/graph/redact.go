@@ -1,0 +1,122 @@
+package graph
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+const masked = "(sensitive)"
+
+// shortSecret is the length below which a value is masked only where it
+// stands as a word, since it occurs by chance inside others.
+const shortSecret = 6
+
+// Redact masks, in a text from elsewhere, every sensitive value that the walk
+// saw: as it is, in base64, and as Go or JSON would quote it.
+func (r *Result) Redact(text string) string { return r.walk.redact(text) }
+
+func (w *walk) redact(text string) string {
+	if w.options.ShowSecrets || text == "" {
+		return text
+	}
+	hidden := make([]bool, len(text))
+	for _, secret := range w.spellings() {
+		for from := 0; ; {
+			i := strings.Index(text[from:], secret)
+			if i < 0 {
+				break
+			}
+			start, end := from+i, from+i+len(secret)
+			if len(secret) >= shortSecret || !inWord(text, start-1) && !inWord(text, end) {
+				for j := start; j < end; j++ {
+					hidden[j] = true
+				}
+			}
+			from = start + 1
+		}
+	}
+	var b strings.Builder
+	for i := range len(text) {
+		if !hidden[i] {
+			b.WriteByte(text[i])
+		} else if i == 0 || !hidden[i-1] {
+			b.WriteString(masked)
+		}
+	}
+	return b.String()
+}
+
+func inWord(text string, i int) bool {
+	return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+}
+
+// collectSpellings lists the ways in which a text can hold a sensitive value.
+// It must not run before the walk has seen all its objects.
+func (w *walk) collectSpellings() []string {
+	found, public := map[string]bool{}, []string{"", field.Unknown}
+	collect := func(object Object, patterns []expr.Pattern) {
+		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
+		for _, p := range patterns {
+			matching(object, p, func(value any) { addSpellings(found, value) })
+		}
+	}
+	collect(w.instance, slices.Concat(w.graph.secrets[instanceVariable], patternsOf(w.graph.kind.Sensitive)))
+	for _, r := range w.results {
+		for _, m := range r.Members {
+			collect(m.Child.Object, r.Node.secrets[memberVariable])
+			collect(m.Observed.Object, r.Node.secrets[memberVariable])
+		}
+	}
+	fields, _ := w.project()
+	for _, path := range w.graph.kind.Sensitive {
+		matching(Object{"status": fields}, expr.PatternOf(path), func(value any) { addSpellings(found, value) })
+	}
+	for _, name := range public {
+		delete(found, name)
+	}
+	return sortedKeys(found)
+}
+
+// matching visits the scalars at or below a pattern.
+func matching(value any, p expr.Pattern, visit func(any)) {
+	switch {
+	case len(p) == 0:
+		field.Leaves(value, func(_ field.Path, leaf any) { visit(leaf) })
+	case p[0] != expr.Any:
+		matching(get[any](value, p[0]), p[1:], visit)
+	default:
+		for _, inner := range get[Object](value) {
+			matching(inner, p[1:], visit)
+		}
+		for _, inner := range get[[]any](value) {
+			matching(inner, p[1:], visit)
+		}
+	}
+}
+
+func addSpellings(found map[string]bool, value any) {
+	if _, isBool := value.(bool); isBool || value == nil {
+		return
+	}
+	texts := []string{fmt.Sprint(value)}
+	if decoded, err := base64.StdEncoding.DecodeString(texts[0]); err == nil && utf8.Valid(decoded) {
+		texts = append(texts, string(decoded))
+	}
+	for _, text := range texts {
+		quoted := strconv.Quote(text)
+		asJSON, _ := json.Marshal(text) // a string always encodes
+		for _, spelling := range []string{text, strings.TrimSpace(text), oneLine(text), base64.StdEncoding.EncodeToString([]byte(text)),
+			quoted[1 : len(quoted)-1], string(asJSON[1 : len(asJSON)-1])} {
+			found[spelling] = true
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package graph
+
+import (
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+// A template is a JSON tree with expressions in place of some of its values.
+type template struct {
+	base field.Path // in the definition
+	root *piece
+	// slots lists the expressions by key order.
+	slots []slot
+}
+
+// A piece is a part of a template: an expression, a container with some
+// expression below it, or else a literal.
+type piece struct {
+	literal any
+	// slot is an index into template.slots, if isSlot is set.
+	slot   int
+	isSlot bool
+	fields map[string]*piece
+	items  []*piece
+}
+
+func (p *piece) isLiteral() bool { return !p.isSlot && p.fields == nil && p.items == nil }
+
+func (t *template) add(s slot) *piece {
+	t.slots = append(t.slots, s)
+	return &piece{slot: len(t.slots) - 1, isSlot: true}
+}
+
+// relative returns where in the template a slot is.
+func (t *template) relative(s slot) field.Path { return s.path[len(t.base):] }
+
+// container makes the piece for a value from those of its parts, if it has any.
+func container(value any, part func(field.Step, any) *piece) *piece {
+	p, literal := &piece{}, true
+	for _, key := range sortedKeys(get[Object](value)) {
+		if p.fields == nil {
+			p.fields = map[string]*piece{}
+		}
+		p.fields[key] = part(field.Step{Key: key}, value.(Object)[key])
+		literal = literal && p.fields[key].isLiteral()
+	}
+	for i, item := range get[[]any](value) {
+		p.items = append(p.items, part(field.Step{Index: i, IsIndex: true}, item))
+		literal = literal && p.items[i].isLiteral()
+	}
+	if literal {
+		return &piece{literal: value}
+	}
+	return p
+}
+
+// fill builds the value, given one for each slot. It shares the literal parts.
+func (p *piece) fill(values []any) any {
+	switch {
+	case p.isSlot:
+		return values[p.slot]
+	case p.fields != nil:
+		object := make(Object, len(p.fields))
+		for key, inner := range p.fields {
+			if value := inner.fill(values); !expr.IsOmitted(value) {
+				object[key] = value
+			}
+		}
+		return object
+	case p.items != nil:
+		list := make([]any, 0, len(p.items))
+		for _, inner := range p.items {
+			if value := inner.fill(values); !expr.IsOmitted(value) {
+				list = append(list, value)
+			}
+		}
+		return list
+	}
+	return p.literal
+}

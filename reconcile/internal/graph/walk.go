@@ -1,0 +1,234 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+// A walk is the state of one pass over a graph. Only the goroutine that called
+// Walk changes it, and never while a callback runs.
+type walk struct {
+	ctx      context.Context
+	graph    *Graph
+	options  WalkOptions
+	instance Object
+	// scope binds the instance, and each node once it has been observed.
+	scope   *expr.Scope
+	results []NodeResult
+	// spellings is computed on first use.
+	spellings func() []string
+}
+
+// A batch is what a rendered node hands over, and then what came back.
+type batch struct {
+	result    *NodeResult
+	reference Reference
+	found     []Object
+	err       error
+}
+
+// Walk resolves the nodes for an instance that is already pruned and defaulted.
+// It renders one level of dependencies whole, then hands it over. A hard error
+// ends the walk before any of its level is handed over, unless speculating.
+func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
+	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
+	w.spellings = sync.OnceValue(w.collectSpellings)
+	w.scope = new(expr.Scope).Child().Bind(instanceVariable,
+		expr.View{Shape: g.instance, Forecast: options.Forecast}.Of(field.Keys("status").Without(instance)))
+	for i, n := range g.nodes {
+		w.results[i] = NodeResult{Node: n, State: Pending}
+	}
+	for _, level := range g.levels {
+		if broken := w.walkLevel(level); broken != nil {
+			w.abandon(broken)
+			break
+		}
+	}
+	w.explainFailures()
+	return &Result{Nodes: w.results, walk: w}
+}
+
+// walkLevel returns the node whose hard error ends the walk, if any.
+func (w *walk) walkLevel(level []*Node) *Node {
+	var batches []*batch
+	for _, n := range level {
+		if r := &w.results[n.index]; w.admit(r) {
+			if b := w.render(r); b != nil {
+				batches = append(batches, b)
+			}
+		}
+	}
+	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !w.options.Speculate {
+		return level[i]
+	}
+	w.handOver(batches)
+	for _, b := range batches {
+		w.settle(b)
+	}
+	for _, n := range level {
+		w.bind(&w.results[n.index])
+	}
+	return nil
+}
+
+// abandon explains the nodes that a hard error kept from being handed over.
+func (w *walk) abandon(broken *Node) {
+	for i := range w.results {
+		if r := &w.results[i]; r.State == Pending && r.Why == "" {
+			r.Members, r.BlockedBy, r.Why = nil, broken.ID, fmt.Sprintf("not reached, as an expression of %s failed", broken.ID)
+		}
+	}
+}
+
+// admit reports whether a node is to be rendered now, or else says why not.
+func (w *walk) admit(r *NodeResult) bool {
+	for _, d := range r.Node.needs {
+		if dependency := &w.results[d.index]; dependency.State == Excluded {
+			r.State, r.BlockedBy, r.HeldBy = Excluded, cmp.Or(dependency.BlockedBy, d.ID), dependency.HeldBy
+			r.Why = fmt.Sprintf("depends on %s, which is excluded", d.ID)
+			return false
+		}
+	}
+	if err := w.ctx.Err(); err != nil {
+		r.State, r.Why = Failed, err.Error()
+		return false
+	}
+	return w.await(r, r.Node.gates) && w.included(r) && w.await(r, r.Node.needs)
+}
+
+// await reports whether a node can go on, given the state of some dependencies.
+func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
+	var blocker *NodeResult
+	for _, d := range dependencies {
+		dependency := &w.results[d.index]
+		if dependency.State == Ready && dependency.HeldBy == "" {
+			continue
+		}
+		if blocker == nil || blocker.inDoubt() && !dependency.inDoubt() {
+			blocker = dependency
+		}
+	}
+	if blocker == nil {
+		return true
+	}
+	cause := cmp.Or(blocker.HeldBy, blocker.BlockedBy, blocker.Node.ID)
+	if w.options.Speculate {
+		r.HeldBy = cmp.Or(r.HeldBy, cause)
+		return true
+	}
+	r.BlockedBy, r.Why = cause, "waits for "+cause
+	if blocker.inDoubt() {
+		r.State, r.Why = Deferred, fmt.Sprintf("waits for %s, whose readiness is known after apply", cause)
+	}
+	return false
+}
+
+// inDoubt reports whether only an apply would tell if the node is ready.
+func (r *NodeResult) inDoubt() bool { return r.Undecided || r.State == Deferred }
+
+func (w *walk) included(r *NodeResult) bool {
+	run := w.evaluator(r)
+	var unknown *slot
+	for _, test := range r.Node.includeWhen {
+		result, stop := run.eval(test, w.scope)
+		if stop == nil {
+			stop = notBool(test, result, true)
+		}
+		switch {
+		case stop != nil && unknown != nil:
+		case stop != nil:
+			if !slices.ContainsFunc(test.Variables, func(m expr.Mention) bool { return m.Name != instanceVariable }) && stop.state == Pending {
+				stop.state, stop.why = Broken, "includeWhen "+stop.why
+			}
+			return r.stop(stop)
+		case result.Unknown:
+			unknown = &test
+		case result.JSON != true:
+			r.State, r.Path, r.Why = Excluded, test.path, run.explainExclusion(test)
+			return false
+		}
+	}
+	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.Code())))
+}
+
+// handOver calls back for every child and reference of a level.
+func (w *walk) handOver(batches []*batch) {
+	var group errgroup.Group
+	group.SetLimit(max(w.options.Parallel, 1))
+	alone := len(batches) == 1 && len(batches[0].result.Members) <= 1
+	start := func(call func()) {
+		if w.options.Parallel <= 1 || alone {
+			call()
+			return
+		}
+		group.Go(func() error { call(); return nil })
+	}
+	for _, b := range batches {
+		if b.result.Node.External {
+			start(func() { w.read(b) })
+		}
+		for i := range b.result.Members {
+			start(func() { w.offer(&b.result.Members[i]) })
+		}
+	}
+	_ = group.Wait() // the calls return no error
+}
+
+func (w *walk) read(b *batch) {
+	if b.err = w.ctx.Err(); b.err == nil && w.options.Reference != nil {
+		b.found, b.err = w.options.Reference(w.ctx, b.reference)
+	}
+}
+
+func (w *walk) offer(m *Member) {
+	if m.Observed.Err = w.ctx.Err(); m.Observed.Err == nil && w.options.Child != nil {
+		m.Observed = w.options.Child(w.ctx, m.Child)
+	}
+}
+
+// bind gives a node's variable its value, or leaves it unbound.
+func (w *walk) bind(r *NodeResult) {
+	var values []expr.Value
+	for _, m := range r.Members {
+		if m.Observed.Object != nil {
+			view := viewOf(r.Node, m.Observed)
+			view.Unsettled = w.options.Speculate && !m.Ready
+			values = append(values, view.Of(m.Observed.Object))
+		} else if w.options.Speculate && !r.Node.External {
+			values = append(values, expr.Unknown())
+		}
+	}
+	switch {
+	case r.Node.Collection && (len(values) > 0 || r.State == Ready):
+		w.scope.Bind(r.Node.ID, expr.ListOf(values))
+	case len(values) > 0:
+		w.scope.Bind(r.Node.ID, values[0])
+	case r.State == Deferred, w.options.Speculate && r.State != Excluded:
+		w.scope.Bind(r.Node.ID, expr.Unknown())
+	}
+}
+
+func viewOf(n *Node, observed Observed) expr.View {
+	return expr.View{Shape: n.shape, Forecast: observed.Forecast, Open: observed.Forecast && observed.Open}
+}
+
+// explainFailures words the callbacks' errors, now that every secret has been seen.
+func (w *walk) explainFailures() {
+	for i := range w.results {
+		r := &w.results[i]
+		for j := range r.Members {
+			if m := &r.Members[j]; m.Observed.Err != nil {
+				m.Why = oneLine(w.redact(m.Observed.Err.Error()))
+				r.Why = cmp.Or(r.Why, m.Why)
+			}
+		}
+	}
+}
