@@ -1,6 +1,7 @@
 package view
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,15 +11,38 @@ import (
 // group folds each section into the first that reads the same, apart from the
 // instances' own names and namespaces.
 func group(all []section) []section {
-	var groups []section
+	nameWords := map[string]bool{}
 	for _, s := range all {
-		if i := slices.IndexFunc(groups, s.sameChange); i >= 0 {
-			groups[i].others++
+		for word := range words(s.instance.Instance) {
+			nameWords[word] = true
+		}
+	}
+	var groups []section
+	candidates := map[string][]int{} // positions in groups, by gist
+	for _, s := range all {
+		gist := s.gist(nameWords)
+		if i := slices.IndexFunc(candidates[gist], func(g int) bool { return s.sameChange(groups[g]) }); i >= 0 {
+			groups[candidates[gist][i]].others++
 		} else {
-			groups = append(groups, s)
+			candidates[gist], groups = append(candidates[gist], len(groups)), append(groups, s)
 		}
 	}
 	return groups
+}
+
+// gist is equal for sections with the same change, which spares comparing each with all.
+func (s section) gist(nameWords map[string]bool) string {
+	var b strings.Builder
+	for _, l := range s.lines {
+		for word := range words(l.text + " " + l.note) {
+			b.WriteString(when(!nameWords[word], word))
+		}
+	}
+	return b.String()
+}
+
+func words(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return !isWordPart(r) })
 }
 
 func (s section) sameChange(other section) bool {
