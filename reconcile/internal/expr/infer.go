@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"strings"
+
 	"github.com/google/cel-go/common/types"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
@@ -30,6 +32,8 @@ func (t Type) schema(inObject bool) apiextensionsv1.JSONSchemaProps {
 	switch {
 	case t.shape() != nil:
 		return t.objectSchema()
+	case t.kind() == types.StructKind: // a quantity, a URL or a version
+		return apiextensionsv1.JSONSchemaProps{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true}}
 	case inObject, t.IsDyn():
 		return openSchema("")
 	case t.kind() == types.TimestampKind:
@@ -37,7 +41,22 @@ func (t Type) schema(inObject bool) apiextensionsv1.JSONSchemaProps {
 	case t.kind() == types.NullTypeKind:
 		return openSchema("null type - any value allowed")
 	}
-	return openSchema("unknown CEL type: " + t.cel.String())
+	return openSchema("unknown CEL type: " + t.kroName())
+}
+
+// kroName spells a type as kro does.
+func (t Type) kroName() string {
+	if s := t.shape(); s != nil {
+		return s.typeName
+	}
+	var parameters []string
+	for i := range t.orDyn().Parameters() {
+		parameters = append(parameters, t.parameter(i).kroName())
+	}
+	if parameters == nil {
+		return t.orDyn().String()
+	}
+	return t.cel.DeclaredTypeName() + "(" + strings.Join(parameters, ", ") + ")"
 }
 
 func (t Type) objectSchema() apiextensionsv1.JSONSchemaProps {

@@ -96,7 +96,17 @@ func (in *inspector) chain(node ast.Expr) (root ast.Expr, path field.Path) {
 			slices.Reverse(path)
 			return node, path
 		}
+		in.noteBackticks(node)
 		node, path = operand, append(path, step)
+	}
+}
+
+func (in *inspector) noteBackticks(node ast.Expr) {
+	if _, _, ok := selection(node); !ok || !strings.Contains(in.src.text, "`") {
+		return
+	}
+	if offset := in.src.token(in.tree, node); in.src.after(offset-1) == '`' {
+		in.issues = append(in.issues, Issue{Warning: true, Offset: offset - 1, Message: "kro 0.9.3 has no field names in backticks: they need a later release"})
 	}
 }
 

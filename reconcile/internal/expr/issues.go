@@ -102,7 +102,8 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) { nodes[node.ID()] = node }))
 	var issues []Issue
 	for _, failure := range failures {
-		if inspected && strings.HasPrefix(failure.Message, "undeclared reference") {
+		if inspected && strings.HasPrefix(failure.Message, "undeclared reference") ||
+			strings.Contains(failure.Message, "!error!") && len(failures) > 1 { // follows from another
 			continue
 		}
 		issue := Issue{Offset: src.inValue(0), Message: strings.ReplaceAll(failure.Message, ".@", ".")}

@@ -47,6 +47,13 @@ func scan(value string) ([]segment, *Issue) {
 	return segments, nil
 }
 
+// HasText reports whether a value is anything but one ${...} from its first
+// byte to its last. A value that cannot be scanned is left for Compile to explain.
+func HasText(value string) bool {
+	segments, issue := scan(value)
+	return issue == nil && (len(segments) != 1 || !segments[0].code)
+}
+
 // scanBudget is how many times over a value may be searched in vain for a
 // closing brace. It keeps scan linear.
 const scanBudget = 200

@@ -13,7 +13,8 @@ import (
 // A Shape is an OpenAPI schema as expressions see it. Its parts are worked out
 // on first use, and it is safe for concurrent use. A nil Shape is free-form.
 type Shape struct {
-	name       string
+	name       string // as messages have it
+	typeName   string // as kro has it, in the descriptions of a CRD
 	schema     *spec.Schema
 	form       form
 	preserves  bool // undeclared fields
@@ -52,20 +53,21 @@ var (
 // NewShape wraps a schema, which may be nil. Objects are of one type only if
 // they are at the same place under the same name.
 func NewShape(name string, schema *spec.Schema) *Shape {
-	return newShape(name, schema, false)
+	return (&Shape{typeName: "__type_"}).part(name, name, schema)
 }
 
 // NewInstanceShape is NewShape for the instance, whose lists are never sets or maps.
 func NewInstanceShape(name string, schema *spec.Schema) *Shape {
-	return newShape(name, schema, true)
+	return (&Shape{typeName: "__type_", plainLists: true}).part(name, name, schema)
 }
 
-func newShape(name string, schema *spec.Schema, plainLists bool) *Shape {
+// part returns a shape below s, given what it adds to each of the names.
+func (s *Shape) part(name, typeName string, schema *spec.Schema) *Shape {
 	if schema == nil {
 		return nil
 	}
 	preserves, _ := schema.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
-	return &Shape{name: name, schema: schema, form: formOf(schema), preserves: preserves, plainLists: plainLists}
+	return &Shape{name: s.name + name, typeName: s.typeName + typeName, schema: schema, form: formOf(schema), preserves: preserves, plainLists: s.plainLists}
 }
 
 func formOf(schema *spec.Schema) form {
@@ -91,7 +93,7 @@ func (s *Shape) expand() *Shape {
 		case formList:
 			s.expandList()
 		case formMap:
-			s.element = newShape(s.name+"[]", s.schema.AdditionalProperties.Schema, s.plainLists)
+			s.element = s.part("[]", ".@elem", s.schema.AdditionalProperties.Schema)
 		case formObject:
 			s.expandObject()
 		}
@@ -101,7 +103,7 @@ func (s *Shape) expand() *Shape {
 
 func (s *Shape) expandList() {
 	if s.schema.Items != nil {
-		s.element = newShape(s.name+"[]", s.schema.Items.Schema, s.plainLists)
+		s.element = s.part("[]", ".@idx", s.schema.Items.Schema)
 	}
 	listType, _ := s.schema.Extensions.GetString("x-kubernetes-list-type")
 	s.unordered = !s.plainLists && (listType == "set" || listType == "map")
@@ -116,7 +118,8 @@ func (s *Shape) expandList() {
 func (s *Shape) expandObject() {
 	s.properties = make(map[string]*Shape, len(s.schema.Properties))
 	for name, property := range s.schema.Properties {
-		s.properties[name] = newShape(s.name+"."+name, &property, s.plainLists)
+		escaped, _ := apiservercel.Escape(name)
+		s.properties[name] = s.part("."+name, "."+escaped, &property)
 	}
 	if embedded, _ := s.schema.Extensions.GetBool("x-kubernetes-embedded-resource"); !embedded {
 		return
@@ -125,7 +128,7 @@ func (s *Shape) expandObject() {
 	metadata.AddExtension("x-kubernetes-preserve-unknown-fields", true)
 	for name, implied := range map[string]*spec.Schema{"apiVersion": spec.StringProperty(), "kind": spec.StringProperty(), "metadata": metadata} {
 		if s.properties[name] == nil {
-			s.properties[name] = newShape(s.name+"."+name, implied, s.plainLists)
+			s.properties[name] = s.part("."+name, "."+name, implied)
 		}
 	}
 }

@@ -56,11 +56,14 @@ func (t Type) Element() (Type, bool) {
 }
 
 // IsBool reports whether t is bool or optional bool.
-func (t Type) IsBool() bool {
+func (t Type) IsBool() bool { return t.Unwrapped().kind() == types.BoolKind }
+
+// Unwrapped returns the type inside an optional, or else t.
+func (t Type) Unwrapped() Type {
 	if t.isOptional() {
-		t = t.parameter(0)
+		return t.parameter(0)
 	}
-	return t.kind() == types.BoolKind
+	return t
 }
 
 // IsConditions reports whether t can be a condition or a list of them.

@@ -27,7 +27,7 @@ func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.
 	case n.External:
 		shape = referenceShape()
 	case n.Kind.GVK.GroupKind() == crdKind:
-		shape, b.literalOnly = nil, true
+		b.isCRD = true
 	}
 	if _, isMapping := body["metadata"].(Object); !isMapping && body["metadata"] != nil && !c.malformed(base.Key("metadata")) {
 		c.mistake(base.Key("metadata"), "metadata must be written as a mapping")
@@ -54,13 +54,13 @@ type bodyCompiler struct {
 	node     *Node
 	env      *expr.Env
 	template *template
-	// literalOnly forbids expressions outside metadata.
-	literalOnly bool
+	// isCRD leaves literals unchecked, and forbids expressions outside metadata.
+	isCRD bool
 }
 
 func (b *bodyCompiler) compile(at field.Path, value any, shape *expr.Shape) *piece {
 	base := b.template.base
-	if len(b.explained) > 0 && b.explained[slices.Concat(base, at).String()] {
+	if b.refused(at) {
 		return &piece{literal: value}
 	}
 	if text, ok := value.(string); ok {
@@ -68,16 +68,25 @@ func (b *bodyCompiler) compile(at field.Path, value any, shape *expr.Shape) *pie
 			return b.place(at, x, shape)
 		}
 	}
-	if !b.checkType(base, at, value, shape) {
+	if !b.isCRD && !b.checkType(base, at, value, shape) {
 		shape = nil
 	}
 	return container(value, func(step field.Step, inner any) *piece {
 		innerAt, innerShape := append(slices.Clip(at), step), shape.Element()
-		if !step.IsIndex && (len(b.explained) == 0 || !b.explained[slices.Concat(base, innerAt).String()]) {
+		switch {
+		case step.IsIndex, b.refused(innerAt):
+		case b.isCRD:
+			innerShape, _ = shape.Field(step.Key)
+		default:
 			innerShape, _ = b.checkKey(base, at, value.(Object), step.Key, shape)
 		}
 		return b.compile(innerAt, inner, innerShape)
 	})
+}
+
+// refused reports whether the check of the document has found a value wrong.
+func (b *bodyCompiler) refused(at field.Path) bool {
+	return len(b.explained) > 0 && b.explained[slices.Concat(b.template.base, at).String()]
 }
 
 func (b *bodyCompiler) position(at field.Path) position {
@@ -93,7 +102,7 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, shape *expr.Shap
 	s := slot{x, slices.Concat(b.template.base, at)}
 	want, takesText := shape.Takes("")
 	switch {
-	case b.literalOnly && !at.HasPrefix(metadataPath):
+	case b.isCRD && !at.HasPrefix(metadataPath):
 		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
 	case !b.sound(s):
 	case !x.Standalone && !takesText:
@@ -114,7 +123,7 @@ func (c *compiler) checkNamespace(n *Node, at field.Path, metadata Object) {
 	kind := n.Kind.GVK.Kind
 	switch {
 	case !n.scopeKnown:
-	case !n.Kind.Namespaced && n.OwnNamespace:
+	case !n.Kind.Namespaced && (n.OwnNamespace || !n.External && metadata["namespace"] != nil):
 		c.mistake(at.Key("namespace"), "%s is cluster-scoped, so it cannot have a metadata.namespace", kind).Offset = -1
 	case n.Kind.Namespaced && !n.OwnNamespace && !c.graph.header.Namespaced && metadata["selector"] == nil:
 		c.missing(at, "namespace", "%s needs a metadata.namespace, as a cluster-scoped instance has none to give it", kind)
@@ -155,10 +164,8 @@ func (c *compiler) checkReservedKeys(at field.Path, metadata Object) {
 
 // checkIdentity checks that each member of a collection gets its own name.
 func (c *compiler) checkIdentity(n *Node, at field.Path, metadata Object) {
-	if metadata["name"] == nil {
-		if !c.malformed(at.Key("name")) {
-			c.warning(at, "the template has no metadata.name, so it fails for every instance").Offset = -1
-		}
+	if metadata["name"] == nil && !c.malformed(at.Key("name")) {
+		c.warning(at, "the template has no metadata.name, so it fails for every instance").Offset = -1
 	}
 	var identity []slot
 	for _, s := range n.body.slots {

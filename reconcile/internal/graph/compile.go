@@ -136,15 +136,15 @@ func (c *compiler) compileStandalone(at field.Path, value any, what string, wher
 	if c.malformed(at) {
 		return slot{}, false
 	}
-	x := c.compileValue(at, get[string](value), where)
-	if x == nil || x.Valid() && !x.Standalone {
+	text := get[string](value)
+	if expr.HasText(text) {
 		p := c.mistake(at, "an entry of %s must be one ${...} expression with nothing around it", what)
-		if x != nil && strings.TrimSpace(x.Text) != x.Text {
+		if strings.TrimSpace(text) != text {
 			p.Hint = `white space counts: end a block scalar's "|" or ">" with "-"`
 		}
 		return slot{}, false
 	}
-	return slot{x, at}, true
+	return slot{c.compileValue(at, text, where), at}, true
 }
 
 // sound reports whether nothing is wrong with an expression so far, so that

@@ -147,7 +147,7 @@ func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 			c.mistake(at.Index(i), "an entry of forEach must have one key, as in name: ${list}")
 		}
 		for _, name := range sortedKeys(get[Object](entry)) {
-			list, element := c.compileList(at.Index(i).Key(name), get[any](entry, name), where)
+			list, element := c.compileList(n, at.Index(i).Key(name), get[any](entry, name), where)
 			if _, repeated := variables[name]; repeated || c.graph.byID[name] != nil {
 				c.mistake(at.Index(i).Key(name), "the name %q is taken by a resource or another iterator", name).Offset = -1
 				continue
@@ -181,12 +181,12 @@ func (c *compiler) declareMisplaced(n *Node, variables map[string]expr.Type) {
 	}
 }
 
-func (c *compiler) compileList(at field.Path, value any, where position) (list slot, element expr.Type) {
+func (c *compiler) compileList(n *Node, at field.Path, value any, where position) (list slot, element expr.Type) {
 	list, ok := c.compileStandalone(at, value, "forEach", where)
 	if !ok || !c.sound(list) {
 		return list, element
 	}
-	if element, ok = list.Type.Element(); !ok {
+	if element, ok = list.Type.Element(); !ok && !c.readsUnchecked(n, list) {
 		p := c.mistake(at, "forEach needs a list, but %s is %s", brief(list.Code()), list.Type)
 		p.Offset, p.Hint = list.Offset, "x.map(e, e) makes a list of a dyn or of a map's keys, and x.orValue([]) of an optional"
 	}
@@ -218,7 +218,7 @@ func (c *compiler) compileTests(n *Node, key string, where position, vet func(sl
 // readsUnchecked reports whether an expression may be dyn only for want of a
 // schema, or because of a mistake elsewhere.
 func (c *compiler) readsUnchecked(n *Node, s slot) bool {
-	return s.Type.IsDyn() && slices.ContainsFunc(s.Variables, func(m expr.Mention) bool {
+	return s.Type.Unwrapped().IsDyn() && slices.ContainsFunc(s.Variables, func(m expr.Mention) bool {
 		if m.Name == instanceVariable {
 			return c.graph.instance == nil || c.brokenAround(schemaPath.Key("spec"))
 		}

@@ -13,8 +13,8 @@ var statusPath = schemaPath.Key("status")
 // compileStatus compiles schema.status and returns the schema of its fields, or nil.
 func (c *compiler) compileStatus() *apiextensionsv1.JSONSchemaProps {
 	fields := get[Object](c.rgd, "spec", "schema", "status")
-	if entries := get[[]any](fields, "conditions"); len(entries) > 0 {
-		c.compileConditions(entries)
+	if conditions := fields["conditions"]; conditions != nil {
+		c.compileConditions(conditions)
 		fields = field.Keys("conditions").Without(fields)
 	}
 	status := &template{base: statusPath}
@@ -80,7 +80,11 @@ func pool(a, b *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProp
 	return a
 }
 
-func (c *compiler) compileConditions(entries []any) {
+func (c *compiler) compileConditions(conditions any) {
+	entries, isList := conditions.([]any)
+	if !isList {
+		c.mistake(statusPath.Key("conditions"), "status.conditions must be a list").Hint = "each entry builds conditions of the instance; to copy those of a resource, give the field another name"
+	}
 	where, types := position{env: c.env, noOmit: "status", runtime: true}, map[string]bool{}
 	for i, entry := range entries {
 		s, ok := c.compileStandalone(statusPath.Key("conditions").Index(i), entry, "status.conditions", where)
