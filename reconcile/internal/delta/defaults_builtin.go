@@ -102,6 +102,10 @@ func (d *defaulter) builtin() {
 		d.set("imagePullPolicy", pullPolicy(text(d.object, "image")))
 	case "core.v1.PodSpec":
 		d.serviceAccount()
+	case "core.v1.Volume":
+		if !slices.ContainsFunc(exclusive(d.shape), func(source string) bool { return d.object[source] != nil }) {
+			d.set("emptyDir", Object{})
+		}
 	case "core.v1.Pod":
 		d.admittedTolerations()
 	case "core.v1.ServicePort":

@@ -77,6 +77,9 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 	if desired == field.Unknown {
 		return desired, true
 	}
+	if live == absent {
+		m.checkRivals()
+	}
 	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) {
 		// The server dropped what we last sent. It drops null too, but a zero
 		// only if it has a Go type for it that we do not know.
@@ -87,20 +90,34 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 	if object, ok := desired.(Object); mergesByField(s) && (ok || desired == nil) {
 		m.checkContainer(f, len(object), live, ours)
 		merged, touched := m.fields(s, object, asObject(live), ours)
-		return settle(f, desired, live, merged, touched)
+		return m.settle(f, desired, live, merged, touched)
 	}
 	if list, ok := desired.([]any); mergesByItem(s) && (ok || desired == nil) {
 		// An apply claims a null list, but not an empty one.
 		m.unsure = m.unsure || ok && ours.isLeaf()
 		merged, touched := m.items(s, list, asList(live), ours)
-		return settle(f, desired, live, merged, touched)
+		return m.settle(f, desired, live, merged, touched)
 	}
-	m.unsure = m.unsure || !ours.isLeaf()
+	return m.replace(f, desired, live, ours)
+}
+
+// replace merges a value that has no parts of its own to own.
+func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
+	// A zero of the wrong type is refused, not left out.
+	mistyped := f.OmitsZero && f.Zero != nil && desired != nil && isZero(desired) && !equal(desired, f.Zero)
+	m.unsure = m.unsure || !ours.isLeaf() || mistyped
 	if equal(desired, live) {
 		return live, false
 	}
+	m.checkRivals()
 	merged := stored(f, desired)
 	return merged, !equal(merged, live)
+}
+
+// checkRivals notes if anyone shares a value that we send otherwise than it is
+// stored. The server takes it from them, even if it then stores the same.
+func (m *merger) checkRivals() {
+	m.unsure = m.unsure || len(m.claims) > 1 && m.owners().members().has(otherManager)
 }
 
 // checkContainer notes if our claim on a map itself would change. The claim on
@@ -115,12 +132,16 @@ func (m *merger) checkContainer(f kinds.Field, declared int, live any, ours fiel
 }
 
 // settle decides between null, absent and empty for a container with nothing in it.
-func settle(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
+func (m *merger) settle(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
 	switch {
 	case !isZero(merged) && touched:
 		return merged, true
-	case !isZero(merged):
+	case !isZero(merged), equal(desired, live):
 		return live, false
+	case isZero(desired):
+		m.checkRivals()
+	}
+	switch {
 	case desired == nil:
 		merged = stored(f, nil)
 	case f.OmitsZero:

@@ -132,9 +132,14 @@ func listShape(s *spec.Schema) *Shape {
 func structShape(s *spec.Schema, isResource bool) *Shape {
 	shape := &Shape{Form: Struct, Atomic: isAtomicMap(s), Fields: make(map[string]Field, len(s.Properties))}
 	for name, property := range s.Properties {
-		if !isResource || name != "metadata" {
-			shape.Fields[name] = Field{Shape: schemaShape(&property), Default: property.Default, Nullable: property.Nullable}
+		if isResource && name == "metadata" {
+			continue
 		}
+		f := Field{Shape: schemaShape(&property), Nullable: property.Nullable}
+		if property.Default != nil {
+			f.Default, _ = toJSONValue(property.Default) // in a schema, every number is a float
+		}
+		shape.Fields[name] = f
 	}
 	if isResource {
 		shape.Fields["metadata"] = metadataField()

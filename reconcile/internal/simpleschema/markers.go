@@ -135,11 +135,16 @@ func (m *member) setDefault(value string) error {
 			return errors.New("is read as the inside of a JSON string, so it cannot hold a bare quote, backslash or newline")
 		}
 	}
-	if !json.Valid(raw) {
+	if !json.Valid(raw) || m.schema.Type == "integer" && !isInteger(value) {
 		return fmt.Errorf("must be JSON of type %s, not %q", m.schema.Type, value)
 	}
 	m.schema.Default = &apiextensionsv1.JSON{Raw: raw}
 	return nil
+}
+
+func isInteger(text string) bool {
+	_, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && json.Valid([]byte(text))
 }
 
 func (m *member) setEnum(value string) error {
@@ -148,17 +153,11 @@ func (m *member) setEnum(value string) error {
 		if entry = strings.TrimSpace(entry); entry == "" {
 			return errors.New("has an empty entry")
 		}
-		var typed any = entry
-		if m.schema.Type == "integer" {
-			n, err := strconv.ParseInt(entry, 10, 64)
-			if err != nil {
-				return fmt.Errorf("must list integers, not %q", entry)
-			}
-			typed = n
-		}
-		raw, err := json.Marshal(typed)
-		if err != nil {
-			return fmt.Errorf("cannot hold %q: %w", entry, err)
+		raw := []byte(entry)
+		if m.schema.Type == "string" {
+			raw, _ = json.Marshal(entry) // cannot fail for a string
+		} else if !isInteger(entry) {
+			return fmt.Errorf("must list integers, not %q", entry)
 		}
 		enum = append(enum, apiextensionsv1.JSON{Raw: raw})
 	}
