@@ -1,0 +1,142 @@
+package reconcile
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+)
+
+// compiled is a definition after the compiler has seen it.
+type compiled struct {
+	*definition
+	// graph is nil if the definition is invalid or gone, or err is set.
+	graph    *graph.Graph
+	problems []graph.Problem
+	// used holds the kinds of Header.Uses, nil where nothing is known of one.
+	used []*kinds.Kind
+	// err says that the cluster could not be asked about one of them.
+	err error
+	// admitter treats an instance as the generated CRD does.
+	admitter func() (*crd.Admitter, error)
+	// readsOwnMetadata is set if our own writes to an instance can change its children.
+	readsOwnMetadata bool
+}
+
+func (c *compiled) diagnostics() []Diagnostic { return c.diagnose(c.problems) }
+
+// A compiler compiles definitions that may use each other's kinds. It is not
+// safe for concurrent use.
+type compiler struct {
+	limits  Limits
+	choice  *choice
+	schemas map[schema.GroupVersionKind]*kinds.Kind
+	// served and inForce ask the cluster, and are nil without one.
+	served  func(schema.GroupVersionKind) (*kinds.Kind, error)
+	inForce func(*definition) (*definition, error)
+	// previous holds graphs to reuse where nothing changed.
+	previous map[schema.GroupKind]*compiled
+	done     map[schema.GroupKind]*compiled
+}
+
+func newCompiler(c *choice, in *input) *compiler {
+	return &compiler{limits: c.opts.Limits, choice: c, schemas: in.schemas, done: map[schema.GroupKind]*compiled{}}
+}
+
+// compile returns the same result for the same kind, and for a definition that
+// is in the middle of being compiled, one without a graph.
+func (c *compiler) compile(def *definition) *compiled {
+	if result, found := c.done[def.kind()]; found {
+		return result
+	}
+	result := &compiled{definition: def}
+	c.done[def.kind()] = result
+	c.fill(result)
+	return result
+}
+
+func (c *compiler) fill(result *compiled) {
+	if result.doc.Object == nil {
+		return
+	}
+	if c.inForce != nil {
+		current, err := c.inForce(result.definition)
+		if result.err = err; err != nil {
+			return
+		}
+		result.definition = current
+	}
+	result.used = make([]*kinds.Kind, len(result.Uses))
+	for i, gvk := range result.Uses {
+		if result.used[i], result.err = c.kind(gvk); result.err != nil {
+			return
+		}
+	}
+
+	rgd := result.doc.Object.Object
+	if old := c.previous[result.kind()]; old != nil && old.graph != nil && old.Name == result.Name &&
+		reflect.DeepEqual(old.doc.Object.Object["spec"], rgd["spec"]) && reflect.DeepEqual(old.used, result.used) {
+		result.graph, result.problems, result.admitter, result.readsOwnMetadata = old.graph, old.problems, old.admitter, old.readsOwnMetadata
+		return
+	}
+	g, problems := graph.Compile(rgd, c.limits.compileOptions(func(gvk schema.GroupVersionKind) *kinds.Kind {
+		if i := slices.Index(result.Uses, gvk); i >= 0 {
+			return result.used[i]
+		}
+		return nil
+	}))
+	result.graph, result.problems, result.readsOwnMetadata = g, problems, readsOwnMetadata(rgd)
+	result.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
+}
+
+// kind prefers what the user gave, and what this run will install, to what the
+// cluster has now.
+func (c *compiler) kind(gvk schema.GroupVersionKind) (*kinds.Kind, error) {
+	var generated *kinds.Kind
+	if def := definitionOf(c.choice.known, gvk.GroupKind()); def != nil && def.GVK == gvk {
+		if inner := c.compile(def); inner.graph != nil {
+			generated = inner.graph.Kind()
+			if def.fromFile || slices.Contains(c.choice.chosen, def) {
+				return generated, nil
+			}
+		}
+	}
+	kind := c.schemas[gvk]
+	if kind == nil {
+		kind = builtinKind(gvk)
+	}
+	if kind == nil && c.served != nil {
+		var err error
+		if kind, err = c.served(gvk); err != nil {
+			return nil, err
+		}
+	}
+	if kind == nil || generated == nil {
+		return cmp.Or(kind, generated), nil
+	}
+	withSecrets := *kind
+	withSecrets.Sensitive = generated.Sensitive
+	return &withSecrets, nil
+}
+
+func (l Limits) compileOptions(lookup func(schema.GroupVersionKind) *kinds.Kind) graph.Options {
+	return graph.Options{Kinds: lookup, CostLimit: l.Cost, CollectionLimit: l.Collection}
+}
+
+var metadataRead = regexp.MustCompile(`schema\.\??metadata(?:\.\??(\w+))?`)
+
+// readsOwnMetadata errs on the side of yes, which costs one more pass.
+func readsOwnMetadata(rgd map[string]any) bool {
+	text, _ := json.Marshal(rgd["spec"])
+	return slices.ContainsFunc(metadataRead.FindAllSubmatch(text, -1), func(match [][]byte) bool {
+		return !slices.Contains([]string{"name", "namespace", "uid", "generation", "creationTimestamp"}, string(match[1]))
+	})
+}

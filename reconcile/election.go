@@ -1,0 +1,108 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+)
+
+var errLeaseLost = errors.New("lost the leader's Lease, so another replica may be at work: stopped")
+
+// elect blocks until this process holds the Lease. Lost is called if it ceases
+// to before resign, which hands the Lease on.
+func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resign func(), err error) {
+	lease := metav1.ObjectMeta{Namespace: cmp.Or(r.opts.Election.Namespace, r.session.opts.Namespace), Name: r.opts.Election.Name}
+	// The elector retries every failure in silence, so find the lasting ones first.
+	if _, err := r.client.Get(ctx, kube.Ref{Resource: leaseResource, Namespace: lease.Namespace, Name: lease.Name}); err != nil {
+		return nil, err
+	}
+	leases, err := coordination.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	identity := host + "_" + rand.String(8)
+	duration := cmp.Or(r.opts.Election.LeaseDuration, 15*time.Second)
+	lock := &reportingLock{
+		Interface: &resourcelock.LeaseLock{LeaseMeta: lease, Client: leases, LockConfig: resourcelock.ResourceLockConfig{Identity: identity}},
+		refused:   make(chan error, 1),
+	}
+
+	leading, ended := make(chan struct{}), make(chan struct{})
+	term, endTerm := context.WithCancel(context.WithoutCancel(ctx))
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: lock, LeaseDuration: duration, RenewDeadline: duration * 2 / 3, RetryPeriod: duration / 8, ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(held context.Context) {
+				context.AfterFunc(held, func() {
+					if term.Err() == nil {
+						lost()
+					}
+				})
+				close(leading)
+			},
+			OnStoppedLeading: func() {},
+			OnNewLeader: func(leader string) {
+				if leader != identity && leader != "" {
+					r.stream.open()
+					r.stream.emit(Event{Type: EventWait, Reason: "Standby", Message: fmt.Sprintf("%s holds the Lease %s", leader, lock.Describe())})
+				}
+			},
+		},
+	})
+	if err != nil {
+		endTerm()
+		return nil, err
+	}
+	go func() {
+		defer close(ended)
+		elector.Run(term)
+	}()
+
+	resign = func() { endTerm(); <-ended }
+	select {
+	case <-leading:
+		return resign, nil
+	case err = <-lock.refused:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	resign()
+	return nil, err
+}
+
+// A reportingLock tells when the Lease may not be written.
+type reportingLock struct {
+	resourcelock.Interface
+	refused chan error
+}
+
+func (l *reportingLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.report(l.Interface.Create(ctx, record))
+}
+
+func (l *reportingLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.report(l.Interface.Update(ctx, record))
+}
+
+func (l *reportingLock) report(err error) error {
+	if kube.IsUnauthorized(err) || kube.IsNamespaceMissing(err) || kube.IsPermanent(err) {
+		select {
+		case l.refused <- err:
+		default:
+		}
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package applyset
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// An Inventory says where an instance's children can be: any of its kinds in
+// any of its namespaces. Its methods return copies.
+type Inventory struct {
+	home string
+	// Both are sorted, and namespaces never holds home.
+	kinds, namespaces []string
+}
+
+// ReadInventory returns an instance's inventory, and whether it has one.
+func ReadInventory(instance *unstructured.Unstructured) (Inventory, bool) {
+	inventory := Inventory{home: instance.GetNamespace()}
+	kinds, found := Annotation(instance, AnnotationKinds)
+	for kind := range strings.SplitSeq(kinds, ",") {
+		inventory.kinds = insert(inventory.kinds, strings.TrimSpace(kind))
+	}
+	namespaces, _ := Annotation(instance, AnnotationNamespaces)
+	for namespace := range strings.SplitSeq(namespaces, ",") {
+		inventory = inventory.withNamespace(strings.TrimSpace(namespace))
+	}
+	return inventory, found
+}
+
+// Empty returns an inventory of the same instance with no entries.
+func (v Inventory) Empty() Inventory {
+	return Inventory{home: v.home}
+}
+
+// With returns an inventory that also covers a kind in a namespace.
+func (v Inventory) With(kind schema.GroupKind, namespace string) Inventory {
+	v.kinds = insert(v.kinds, kind.String())
+	return v.withNamespace(namespace)
+}
+
+func (v Inventory) withNamespace(namespace string) Inventory {
+	if namespace != v.home {
+		v.namespaces = insert(v.namespaces, namespace)
+	}
+	return v
+}
+
+// Union returns an inventory that covers what either does.
+func (v Inventory) Union(other Inventory) Inventory {
+	v.kinds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.kinds, other.kinds))))
+	v.namespaces = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.namespaces, other.namespaces))))
+	return v
+}
+
+// Without returns the inventory without a kind.
+func (v Inventory) Without(kind schema.GroupKind) Inventory {
+	v.kinds = slices.DeleteFunc(slices.Clone(v.kinds), func(k string) bool { return k == kind.String() })
+	return v
+}
+
+// Equal reports whether both have the same entries.
+func (v Inventory) Equal(other Inventory) bool {
+	return slices.Equal(v.kinds, other.kinds) && slices.Equal(v.namespaces, other.namespaces)
+}
+
+// Kinds returns the kinds, in order.
+func (v Inventory) Kinds() []schema.GroupKind {
+	kinds := make([]schema.GroupKind, len(v.kinds))
+	for i, kind := range v.kinds {
+		kinds[i] = schema.ParseGroupKind(kind)
+	}
+	return kinds
+}
+
+// Namespaces returns the namespaces, the instance's own included.
+func (v Inventory) Namespaces() []string {
+	return slices.Clone(insert(v.namespaces, v.home))
+}
+
+// Annotations returns what stores the inventory on an instance.
+func (v Inventory) Annotations(instance *unstructured.Unstructured, id, version string) map[string]string {
+	tooling, _ := Annotation(instance, AnnotationTooling)
+	if !strings.HasPrefix(tooling, "kro/") {
+		tooling = "kro/" + version
+	}
+	kinds, namespaces := strings.Join(v.kinds, ","), strings.Join(v.namespaces, ",")
+	annotations := map[string]string{AnnotationTooling: tooling, AnnotationKinds: kinds, AnnotationNamespaces: namespaces}
+	if _, found := Annotation(instance, AnnotationHash); found {
+		annotations[AnnotationHash] = "sha256:" + digest(id+"\x00"+kinds+"\x00"+namespaces)
+	}
+	return annotations
+}
+
+// insert never modifies sorted, and returns it as it is if there is nothing to add.
+func insert(sorted []string, entry string) []string {
+	i, found := slices.BinarySearch(sorted, entry)
+	if found || entry == "" {
+		return sorted
+	}
+	return slices.Insert(slices.Clip(sorted), i, entry)
+}

@@ -1,0 +1,90 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// defaultTimeout is a little over the 34 s that the API server gives a write.
+const defaultTimeout = 40 * time.Second
+
+// Access is the most that a command may send.
+type Access int
+
+// The levels of access.
+const (
+	ReadOnly Access = iota
+	DryRunOnly
+	ReadWrite
+)
+
+// Guard returns a copy of config whose clients refuse what access does not
+// allow, and together keep at most concurrency requests in flight. Each of
+// those has a time limit. Watches are exempt from both bounds.
+func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
+	config = rest.CopyConfig(config)
+	if config.QPS <= 0 {
+		config.QPS = -1
+	} else if config.RateLimiter == nil {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
+	}
+	slots, timeout := newSlots(concurrency), cmp.Or(config.Timeout, defaultTimeout)
+	config.Timeout = 0
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return &guard{next: next, access: access, slots: slots, timeout: timeout}
+	})
+	return config
+}
+
+type guard struct {
+	next    http.RoundTripper
+	access  Access
+	slots   *slots
+	timeout time.Duration
+}
+
+func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
+	query := request.URL.Query()
+	allowed := request.Method == http.MethodGet || g.access == ReadWrite || g.access == DryRunOnly && query.Has("dryRun")
+	if !allowed {
+		return nil, fmt.Errorf("this command may not send %s", request.Method)
+	}
+	if query.Get("watch") == "true" {
+		return g.next.RoundTrip(request)
+	}
+
+	release, err := g.slots.acquire(request.Context())
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), g.timeout)
+	done := sync.OnceFunc(func() { cancel(); release() })
+	response, err := g.next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		done()
+		return nil, err
+	}
+	response.Body = closeHook{response.Body, done}
+	return response, nil
+}
+
+// WrappedRoundTripper lets client-go reach the connections below.
+func (g *guard) WrappedRoundTripper() http.RoundTripper { return g.next }
+
+type closeHook struct {
+	io.ReadCloser
+	done func()
+}
+
+func (c closeHook) Close() error {
+	defer c.done()
+	return c.ReadCloser.Close()
+}

@@ -1,0 +1,79 @@
+package kube
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+type (
+	bulkKey     struct{}
+	resourceKey struct{}
+)
+
+// Bulk marks the requests under ctx as work that can wait. They leave some
+// slots free, so that a repair does not queue behind a whole fleet.
+func Bulk(ctx context.Context) context.Context {
+	return context.WithValue(ctx, bulkKey{}, true)
+}
+
+func withResource(ctx context.Context, resource schema.GroupResource) context.Context {
+	return context.WithValue(ctx, resourceKey{}, resource)
+}
+
+type semaphore chan struct{}
+
+type lane struct {
+	resource schema.GroupResource
+	bulk     bool
+}
+
+// slots bounds the requests in flight. No lane gets more than half, so that a
+// slow webhook on one resource does not stop the others.
+type slots struct {
+	all, bulk semaphore
+
+	mu    sync.Mutex
+	lanes map[lane]semaphore
+}
+
+func newSlots(n int) *slots {
+	return &slots{all: make(semaphore, n), bulk: make(semaphore, n-n/8), lanes: map[lane]semaphore{}}
+}
+
+func (s *slots) acquire(ctx context.Context) (release func(), err error) {
+	var l lane
+	l.resource, _ = ctx.Value(resourceKey{}).(schema.GroupResource)
+	l.bulk, _ = ctx.Value(bulkKey{}).(bool)
+	needed := []semaphore{s.lane(l), s.all}
+	if l.bulk {
+		needed = []semaphore{needed[0], s.bulk, s.all}
+	}
+
+	held := 0
+	release = func() {
+		for _, sem := range needed[:held] {
+			<-sem
+		}
+	}
+	for _, sem := range needed {
+		select {
+		case sem <- struct{}{}:
+			held++
+		case <-ctx.Done():
+			release()
+			return nil, ctx.Err()
+		}
+	}
+	return release, nil
+}
+
+func (s *slots) lane(l lane) semaphore {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lanes[l] == nil {
+		s.lanes[l] = make(semaphore, (cap(s.all)+1)/2)
+	}
+	return s.lanes[l]
+}

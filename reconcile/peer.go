@@ -1,0 +1,118 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+var leaseResource = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
+
+const (
+	kroLease     = "controller.kro.run"
+	kroNamespace = "kro-system"
+	// maxPeerWait is the longest that a start waits to see a Lease renewed.
+	maxPeerWait = 10 * time.Second
+)
+
+// A peer follows the kro controller's Lease. kro does not release it on exit,
+// so only a renewal shows that it is alive.
+type peer struct {
+	leases  *watch.Subscription
+	sighted atomic.Pointer[sighting]
+	// revived is called when a controller shows itself after a silence.
+	revived func()
+}
+
+type sighting struct {
+	holder, namespace string
+	renewed           time.Time
+	duration          time.Duration
+}
+
+func readLease(lease *unstructured.Unstructured) sighting {
+	holder, _, _ := unstructured.NestedString(lease.Object, "spec", "holderIdentity")
+	seconds, _, _ := unstructured.NestedInt64(lease.Object, "spec", "leaseDurationSeconds")
+	text, _, _ := unstructured.NestedString(lease.Object, "spec", "renewTime")
+	renewed, _ := time.Parse(time.RFC3339Nano, text)
+	return sighting{holder, lease.GetNamespace(), renewed, time.Duration(cmp.Or(seconds, 15)) * time.Second}
+}
+
+func (s *sighting) remaining() time.Duration { return s.duration - time.Since(s.renewed) }
+
+func (s *sighting) String() string {
+	return fmt.Sprintf("a kro controller is running (%s holds the Lease %s/%s)", s.holder, s.namespace, kroLease)
+}
+
+// alive returns nil unless a controller is known to be running.
+func (p *peer) alive() *sighting {
+	if s := p.sighted.Load(); s != nil && s.remaining() > 0 {
+		return s
+	}
+	return nil
+}
+
+// follow starts to watch. Where the Lease looks fresh, it waits to see whether
+// it is renewed. It returns why it cannot tell, if that is so.
+func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
+	renewed := make(chan struct{}, 1)
+	handler := func(event watch.Event) {
+		if event.Type != watch.Added && event.Type != watch.Modified {
+			return
+		}
+		lease := readLease(event.Object)
+		if lease.holder == "" || event.Old != nil && readLease(event.Old).renewed.Equal(lease.renewed) {
+			return
+		}
+		silent := p.alive() == nil
+		lease.renewed = time.Now() // by our own clock
+		p.sighted.Store(&lease)
+		if signal(renewed); silent {
+			p.revived()
+		}
+	}
+	var err error
+	for _, namespace := range []string{"", kroNamespace} {
+		if p.leases != nil {
+			p.leases.Close()
+		}
+		source := &watch.Source{Namespace: namespace, FieldSelector: "metadata.name=" + kroLease}
+		p.leases = hub.Subscribe(watch.Query{Resource: leaseResource, Namespace: namespace, Source: source}, handler)
+		if err = p.leases.Wait(ctx); !apierrors.IsForbidden(err) {
+			break
+		}
+	}
+	if err != nil {
+		return kube.Describe(err)
+	}
+
+	leases := p.leases.List()
+	if len(leases) == 0 {
+		return "no Lease " + kroLease + " was found, and kro can run without one"
+	}
+	var patience time.Duration
+	for _, object := range leases {
+		if lease := readLease(object); lease.holder != "" {
+			// kro renews several times in a third of the duration.
+			if patience = max(patience, min(lease.remaining(), lease.duration/3)); patience > maxPeerWait {
+				p.sighted.Store(&lease)
+				return ""
+			}
+		}
+	}
+	select {
+	case <-renewed:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+	return ""
+}

@@ -1,0 +1,163 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+)
+
+// compileBaselines compiles the cluster's definitions that drafts stand in for.
+// Doing without one only leaves causes unknown.
+func (p *planner) compileBaselines(ctx context.Context) {
+	cluster := &choice{opts: p.choice.opts}
+	for _, def := range p.choice.known {
+		if stored := cmp.Or(def.stored, def); !stored.fromFile {
+			cluster.known = append(cluster.known, stored)
+		}
+	}
+	compiler := p.newCompiler(ctx, cluster, p.in)
+	for kind, b := range p.graphs {
+		if !b.differs {
+			continue
+		}
+		if base := compiler.compile(b.stored); base.graph != nil {
+			if placed, err := p.place(ctx, base); err == nil {
+				p.baselines[kind] = placed
+			}
+		}
+	}
+}
+
+// causes tells why the children of one instance differ, by rendering them again
+// with one input at a time as it was.
+type causes struct {
+	*draft
+	// asStored is the cluster's definition on the live instance, and withDefinition
+	// the new one on the live instance. They are nil where they would equal the next.
+	asStored, withDefinition *walked
+	rendered                 bool
+}
+
+func (c *causes) render(ctx context.Context) {
+	if c.rendered || c.live == nil {
+		return
+	}
+	c.rendered = true
+	again := func(b *blueprint) *walked {
+		s := *c.subject
+		s.blueprint, s.instance, s.invented, s.planned, s.memory = b, c.live, false, nil, newMemory()
+		s.trustMisses = true
+		return new(s.walk(ctx, walkOptions{visit: asForecast, speculate: true}))
+	}
+	if instanceChange(c.live, c.instance) != "" {
+		c.withDefinition = again(c.blueprint)
+	}
+	if base := c.planner.baselines[c.key.kind]; base != nil {
+		c.asStored = again(base)
+	}
+}
+
+// widen extends a mask to what was secret before the change.
+func (c *causes) widen(ctx context.Context, m mask, f *finding) mask {
+	c.render(ctx)
+	for _, w := range []*walked{c.asStored, c.withDefinition} {
+		if w == nil {
+			continue
+		}
+		redact := m.redact
+		m.redact = func(text string) string { return w.Redact(redact(text)) }
+		if node := w.Node(applyset.Label(f.live, applyset.LabelNode)); node != nil {
+			m.sensitive = slices.Concat(m.sensitive, node.Node.Sensitive)
+		}
+	}
+	return m
+}
+
+func (c *causes) explain(ctx context.Context, f *finding, change delta.Change, shown *Change) {
+	var origin graph.Origin
+	if change.Template != nil && !isOwnLabel(delta.Change{Path: change.Path}) {
+		origin = f.child.Origin(change.Template)
+	}
+	shown.Cause = c.cause(ctx, f, change, origin)
+	if shown.Cause == CauseDefinition || shown.Cause == CauseInstance {
+		shown.Unverified = shown.Unverified && c.asStored == nil && c.withDefinition == nil
+	}
+	if c.planner.opts.Explain && origin.Path != nil {
+		shown.Origin = &Origin{Position: c.blueprint.doc.position(origin.Path, 0), Expression: origin.Expression}
+		shown.Origin.Source = ""
+		for _, input := range origin.Inputs {
+			shown.Origin.Inputs = append(shown.Origin.Inputs, Input(input))
+		}
+	}
+}
+
+func (c *causes) cause(ctx context.Context, f *finding, change delta.Change, origin graph.Origin) Cause {
+	c.render(ctx)
+	// An input is the cause if, without its change, the field would be left as it is or set otherwise.
+	differs := func(w *walked) bool {
+		earlier := w.findings[f.key]
+		return earlier == nil || !slices.ContainsFunc(earlier.changes, func(other delta.Change) bool {
+			return other.Path.Overlaps(change.Path) && (len(other.Path) != len(change.Path) || digest(other.Desired) == digest(localValue(f, change)))
+		})
+	}
+	sure := c.blueprint.differs == (c.asStored != nil) && c.blueprint.inCluster()
+	switch {
+	case c.live == nil:
+		return CauseInstance
+	case c.withDefinition != nil && differs(c.withDefinition):
+		return CauseInstance
+	case c.asStored != nil && differs(c.asStored):
+		return CauseDefinition
+	case f.verdict == unmanaged:
+		return CauseUnknown
+	case change.Manager != "" || change.Ours && !isOwnWrite(change):
+		return CauseDrift
+	case !isReconciled(c.live):
+		if origin.ReadsInstance {
+			return CauseInstance
+		}
+	case !change.Ours:
+		if sure && !c.definitionEditedSince(lastApplied(f.live)) && !origin.ReadsNodes {
+			return CauseDrift
+		}
+	case !origin.ReadsNodes:
+		return CauseDefinition
+	}
+	return CauseUnknown
+}
+
+// localValue is what the local comparison wants at a change's path. The server's
+// answer can be spelt otherwise, or rewritten.
+func localValue(f *finding, change delta.Change) any {
+	if i := slices.IndexFunc(f.changes, func(c delta.Change) bool { return slices.Equal(c.Path, change.Path) }); i >= 0 {
+		return f.changes[i].Desired
+	}
+	return change.Desired
+}
+
+func (c *causes) definitionEditedSince(t time.Time) bool {
+	return cmp.Or(c.blueprint.stored, c.blueprint.definition).edited.After(t)
+}
+
+// isReconciled reports whether a pass has seen the instance's current spec.
+func isReconciled(instance *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(storedConditions(instance.Object), func(entry map[string]any) bool {
+		return entry["observedGeneration"] == instance.GetGeneration()
+	})
+}
+
+func lastApplied(live *unstructured.Unstructured) time.Time {
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == delta.Manager && entry.Time != nil {
+			return entry.Time.Time
+		}
+	}
+	return time.Time{}
+}

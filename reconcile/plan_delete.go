@@ -1,0 +1,100 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+)
+
+// planTeardown deletes every member. One that lingers holds back the nodes before it.
+func (d *draft) planTeardown(ctx context.Context) {
+	if !hasFinalizer(d.instance) {
+		return
+	}
+	found := d.members(ctx, d.inventory(), d.fromCache)
+	held := d.hold
+	if len(found.unread) > 0 {
+		held = cmp.Or(held, hold{found.unread[0].ref.Kind, "its " + found.unread[0].ref.Kind + " objects can be read"})
+	}
+	for _, wave := range waves(found.owned()) {
+		next := held
+		for _, m := range wave {
+			if lingers := d.planDelete(ctx, m, "", held); lingers {
+				next = cmp.Or(next, hold{m.node, refTo(m.Unstructured).String() + " is gone"})
+			}
+		}
+		held = next
+	}
+	d.planUnread(found)
+}
+
+// planDelete reports whether the member will outlast the request to delete it.
+func (d *draft) planDelete(ctx context.Context, m member, why string, held hold) (lingers bool) {
+	object := ObjectPlan{Action: ActionDelete, Node: m.node, Object: refTo(m.Unstructured), Message: why}
+	// Nothing tells which of its values came from a secret.
+	object.Before = map[string]any{"apiVersion": m.GetAPIVersion(), "kind": m.GetKind()}
+	for _, name := range []string{"name", "namespace"} {
+		if value, found := metadataPath(name).Get(m.Object); found {
+			object.Before = metadataPath(name).With(object.Before, value)
+		}
+	}
+
+	inner := d.planner.graphs[keyOf(m.Unstructured).kind]
+	finalizers := m.GetFinalizers()
+	servedInside := inner != nil && d.depth < maxNesting && hasFinalizer(m.Unstructured)
+	lingers = len(finalizers) > 1 || len(finalizers) == 1 && !servedInside
+	if isDeleting(m.Unstructured) && (lingers || !servedInside) {
+		lingers, object.Message = true, describeDeletion(m.Unstructured)
+		held = cmp.Or(held, hold{m.node, "its finalizers are removed"})
+	} else if err := d.dryDelete(ctx, m); err != nil {
+		lingers, object.Action, object.Message = true, ActionFail, "cannot be deleted: "+kube.Describe(err)
+	}
+	d.add(object, held)
+	if !lingers && held.by == "" {
+		d.effects[keyOf(m.Unstructured)] = effect{by: d.reader.id}
+	}
+
+	if servedInside && object.Action == ActionDelete {
+		nested := d.nest(inner, m.Unstructured, m.Unstructured)
+		nested.plan.Message = "goes with its parent"
+		nested.planTeardown(ctx)
+		d.adoptDraft(nested, held)
+		lingers = lingers || len(nested.effects) < len(nested.plan.Objects)
+	}
+	return lingers
+}
+
+// dryDelete returns admission's refusal to delete a member.
+func (d *draft) dryDelete(ctx context.Context, m member) error {
+	key := keyOf(m.Unstructured)
+	if d.planner.opts.Local || isDeleting(m.Unstructured) {
+		return nil
+	}
+	result, _ := d.planner.dryRuns.get(dryRunKey{object: key}, func() (dryRunResult, error) {
+		_, err := d.client.Delete(ctx, key.at(m.kind), m.Unstructured, true)
+		return dryRunResult{err: err}, nil
+	})
+	err := result.err
+	if err != nil && (!kube.IsRefusal(err) || kube.IsUnauthorized(err) || kube.IsDryRunUnsupported(err)) {
+		if !apierrors.IsConflict(err) {
+			d.planner.noteUnchecked("deleting " + key.kind.Kind + " objects was not checked with the server: " + kube.Describe(err))
+		}
+		return nil
+	}
+	return err
+}
+
+// planUnread tells of the kinds that could hide an orphan, unless a node already has.
+func (d *draft) planUnread(found members) {
+	for _, unread := range found.unread {
+		told := slices.ContainsFunc(d.plan.Objects, func(o ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.ref.Kind })
+		if !told && !errors.Is(unread.err, context.Canceled) {
+			d.add(ObjectPlan{Action: ActionUnknown, Object: unread.ref, Unreadable: true, Message: kube.Describe(unread.err)}, hold{})
+		}
+	}
+}

@@ -1,0 +1,263 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+)
+
+// roll fills a snapshot with graphs. It vets them all before it writes any CRD.
+func (s *supervisor) roll(ctx context.Context, compiler *compiler, next *snapshot) error {
+	var vetted []*blueprint
+	for _, def := range next.choice.chosen {
+		b, err := s.vet(ctx, compiler.compile(def), next)
+		if err != nil {
+			return err
+		}
+		vetted = append(vetted, b)
+	}
+	if next.teardownOnly {
+		for _, b := range vetted {
+			next.graphs[b.kind()] = b.halted()
+		}
+		return nil
+	}
+
+	// An inner graph's CRD is a kind that the outer one waits for.
+	for installed := true; installed; {
+		installed = false
+		for i, b := range vetted {
+			b, err := s.replace(ctx, b)
+			if err != nil {
+				return err
+			}
+			wrote, err := s.install(ctx, b, next)
+			if err != nil {
+				return err
+			}
+			vetted[i], installed = b, installed || wrote
+		}
+	}
+	for _, b := range vetted {
+		next.graphs[b.kind()] = s.announce(b, next)
+	}
+	for kind, b := range s.running() {
+		if next.graphs[kind] == nil {
+			s.stream.emit(Event{Type: EventGraph, Graph: b.Name, Reason: "Removed", Message: b.Name + " removed; its instances and their children are left as they are"})
+		}
+	}
+	return s.applyDocuments(ctx, next)
+}
+
+func (s *supervisor) running() map[schema.GroupKind]*blueprint {
+	if s.current == nil {
+		return nil
+	}
+	return s.current.graphs
+}
+
+// vet returns the blueprint to go on with: the new one if it is sound, and else
+// the last good one, or one that only tears down.
+func (s *supervisor) vet(ctx context.Context, c *compiled, next *snapshot) (*blueprint, error) {
+	last := s.running()[c.kind()]
+	b, err := s.place(ctx, c)
+	if err = cmp.Or(c.err, err); err != nil {
+		if s.current == nil && !s.opts.AllGraphs || ctx.Err() != nil {
+			return nil, err
+		}
+		// One graph's API group must not hold up the others.
+		s.fault = cmp.Or(s.fault, err)
+		next.trouble = cmp.Or(next.trouble, s.explain(err))
+		return cmp.Or(last, (&blueprint{compiled: c}).halted()), nil
+	}
+
+	flaw := invalid(c.diagnostics())
+	if refusal := b.decideCRD(s.opts.UpdateCRD).refusal; refusal != nil && s.opts.Apply {
+		flaw = refusal
+	} else if refusal != nil {
+		s.warnf("reconcile would refuse %s: %v", b.Name, refusal)
+	}
+	usable := last != nil && last.graph != nil
+	switch {
+	case flaw == nil && len(b.missing) > 0 && usable && !slices.ContainsFunc(last.Uses, b.lacks):
+		s.say(Event{Type: EventWait, Graph: b.Name, Reason: "KindMissing", Message: b.lacking() + "; the last good graph keeps running"})
+		return last, nil
+	case flaw == nil:
+		return b, nil
+	case s.current == nil && (c.fromFile || !s.opts.Apply && !s.opts.AllGraphs):
+		return nil, flaw
+	case s.current == nil && !s.opts.AllGraphs:
+		next.trouble, next.teardownOnly = cmp.Or(next.trouble, flaw), true
+		return b, nil
+	}
+	s.sayBroken(b.Name, flaw, usable)
+	if usable {
+		return last, nil
+	}
+	next.trouble = cmp.Or(next.trouble, flaw)
+	return b.halted(), nil
+}
+
+// replace looks again at the cluster's side of a blueprint.
+func (s *supervisor) replace(ctx context.Context, b *blueprint) (*blueprint, error) {
+	if b.graph == nil || s.fault != nil && b == s.running()[b.kind()] {
+		return b, nil
+	}
+	fresh, err := s.place(ctx, b.compiled)
+	if err != nil {
+		return nil, err
+	}
+	fresh.stopped = b.stopped
+	return fresh, nil
+}
+
+// install writes a graph's CRD if that is due, and reports whether it did.
+func (s *supervisor) install(ctx context.Context, b *blueprint, next *snapshot) (wrote bool, err error) {
+	if b.graph == nil || b.stopped {
+		return false, nil
+	}
+	decision := b.decideCRD(s.opts.UpdateCRD)
+	if decision.warning != "" {
+		s.warnf("%s", decision.warning)
+	}
+	event := Event{Type: EventCreate, Graph: b.Name, Reason: "Installed", Object: refToCRD(b)}
+	if decision.action == ActionUpdate {
+		event.Type, event.Reason, event.Message = EventUpdate, "Updated", describeDifferences(b.crdChanges)
+	}
+	selfContained := !slices.ContainsFunc(b.missing, func(gvk schema.GroupVersionKind) bool { return gvk != b.GVK })
+	switch {
+	case !selfContained || s.wroteCRD[b.kind()]:
+		return false, nil
+	case decision.action == "" && (b.served || b.liveCRD == nil || !s.opts.Apply || isDeletingCRD(b)):
+		return false, nil
+	case !s.opts.Apply || !next.mayWrite(b):
+		if event.Pending = true; decision.action != "" {
+			s.say(event)
+		}
+		return false, nil
+	}
+
+	s.wroteCRD[b.kind()] = true
+	if decision.action != "" {
+		if err = s.writeCRD(ctx, b, false); err == nil {
+			s.stream.open()
+			s.stream.emit(event)
+		}
+	}
+	if decision.action == ActionUpdate {
+		s.schemaChanges.Store(b.crdName(), time.Now())
+	}
+	if err == nil {
+		err = s.awaitCRD(ctx, b.crdName())
+	}
+	if err == nil {
+		return true, nil
+	}
+	s.catalog.forget(b.GVK.Group)
+	err = explained{fmt.Sprintf("cannot install the CRD %s: %s", b.crdName(), kube.Describe(err)), err}
+	if s.current == nil && !s.opts.AllGraphs || decision.action == ActionUpdate {
+		return false, err
+	}
+	s.fault = cmp.Or(s.fault, err)
+	return false, nil
+}
+
+func refToCRD(b *blueprint) ObjectRef {
+	return ObjectRef{APIVersion: crdKind.GroupVersion().String(), Kind: crdKind.Kind, Name: b.crdName()}
+}
+
+func isDeletingCRD(b *blueprint) bool { return b.liveCRD.DeletionTimestamp != nil }
+
+// announce reports what is new about a graph. If nothing is, it returns the
+// running blueprint, so that its instances are left in peace.
+func (s *supervisor) announce(b *blueprint, next *snapshot) *blueprint {
+	last := s.running()[b.kind()]
+	if b.graph == nil || b.stopped {
+		return b
+	}
+	s.warnOfSource(b)
+	draft := b.isDraft(b.crdLabels())
+	if draft && s.opts.Apply {
+		s.warnf("%s", draftWarning(b, s.opts))
+	}
+	if last == nil || last.graph == nil || !sameSpec(last.doc.Object.Object, b.doc.Object.Object) {
+		event := Event{Type: EventGraph, Graph: b.Name, Reason: "Loaded"}
+		verb := "loaded"
+		if last != nil {
+			event.Reason, verb = "Reloaded", "reloaded"
+		}
+		event.Message = fmt.Sprintf("%s %s from %s: kind %s, %s", b.Name, verb, b.source(), b.GVK.Kind, count(len(b.graph.Nodes()), "node"))
+		if draft {
+			event.Message += ", a draft"
+		}
+		s.stream.emit(event)
+	}
+	if lacking := b.lacking(); lacking != "" {
+		s.say(Event{Type: EventWait, Graph: b.Name, Reason: "KindMissing", Message: lacking})
+		next.trouble = cmp.Or(next.trouble, errors.New(b.Name+" cannot run: "+lacking))
+	}
+	if last != nil && last.equivalent(b) {
+		return last
+	}
+	return b
+}
+
+func draftWarning(b *blueprint, opts RunOptions) string {
+	warning := fmt.Sprintf("%s is a draft: the cluster's ResourceGraphDefinition %s has another spec", b.source(), b.ownerName())
+	if !b.differs {
+		warning = b.source() + " is a draft: its objects belong to a ResourceGraphDefinition that may not be read"
+	}
+	if !opts.Prune {
+		warning += "; nothing is pruned without --prune"
+	}
+	return warning
+}
+
+// applyDocuments applies the user's instances, once for each graph that can run.
+func (s *supervisor) applyDocuments(ctx context.Context, next *snapshot) error {
+	if !s.opts.Apply {
+		return nil
+	}
+	if s.documents == nil {
+		s.documents = maps.Clone(next.choice.documents)
+	}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.session.opts.Concurrency)
+	for _, key := range sortedKeys(s.documents) {
+		b, doc := next.graphs[key.kind], s.documents[key]
+		if b == nil || !b.runnable() || !next.mayWrite(b) {
+			continue
+		}
+		delete(s.documents, key)
+		group.Go(func() error {
+			event, err := s.applyDocument(ctx, b, doc, s.opts.ForceConflicts)
+			if s.current == nil && (kube.IsUnauthorized(err) || kube.IsUnreachable(err)) {
+				return err
+			}
+			if err != nil {
+				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(kube.Describe(err))
+				event = Event{Type: EventError, Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Reason: "NotApplied", Message: message}
+				mu.Lock()
+				next.unapplied[key] = message
+				mu.Unlock()
+			}
+			if event.Type != "" {
+				s.stream.open()
+				s.stream.emit(event)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

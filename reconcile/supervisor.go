@@ -1,0 +1,309 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// A snapshot is the graphs to run. It is immutable once published.
+type snapshot struct {
+	choice  *choice
+	graphs  map[schema.GroupKind]*blueprint
+	sources *childSources
+	// kro is set while a live controller serves the cluster's RGDs.
+	kro *sighting
+	// unapplied holds why instances of the user's could not be applied.
+	unapplied map[objectKey]string
+	// trouble is what a run that ends now must fail with: a graph that cannot run.
+	trouble error
+	// teardownOnly ends the run once the instances that are being deleted are done.
+	teardownOnly bool
+}
+
+// mayWrite reports whether the graph is ours to act on.
+func (s *snapshot) mayWrite(b *blueprint) bool { return s.kro == nil || !b.inCluster() }
+
+// The supervisor keeps the snapshot in step with files, RGDs and CRDs. One
+// goroutine owns it.
+type supervisor struct {
+	*run
+	scheduler *scheduler
+	tracker   *tracker
+	peer      *peer
+	dirty     chan struct{}
+
+	// selection is the options, with a graph that was chosen by default pinned by name.
+	selection Options
+	// in is the last usable input, and offered one that has not been tried yet.
+	in, offered *input
+	// current is nil before the first build.
+	current  *snapshot
+	compiled map[schema.GroupKind]*compiled
+	// cluster is whether the last build could read the cluster's RGDs.
+	cluster bool
+	// documents holds the instances that were given at the start and are yet to be applied.
+	documents map[objectKey]Document
+	// fault is a failure that this build went on past, and wroteCRD the CRDs that it has tried.
+	fault    error
+	wroteCRD map[schema.GroupKind]bool
+	// said and saying hold the standing rows of the last build and of this one.
+	said, saying map[string]bool
+}
+
+func newSupervisor(r *run, scheduler *scheduler) *supervisor {
+	return &supervisor{run: r, scheduler: scheduler, dirty: make(chan struct{}, 1)}
+}
+
+// notice is called by the hub.
+func (s *supervisor) notice(notice watch.Notice) {
+	gone := notice.Type == watch.Failed && apierrors.IsNotFound(notice.Err) && s.catalog.forget(notice.Resource.Group)
+	if gone || notice.Type == watch.Reconnected {
+		signal(s.dirty)
+	}
+}
+
+// start publishes the first snapshot. If it fails, no child has been touched.
+func (s *supervisor) start(ctx context.Context) error {
+	s.selection = s.session.opts
+	s.in = sortInput(s.selection.Documents, s.selection.Limits)
+	s.tracker = newTracker(s.session, s.dirty)
+	if err := s.tracker.start(ctx); err != nil {
+		return err
+	}
+	return s.build(ctx)
+}
+
+func (s *supervisor) follow(ctx context.Context) {
+	var retry <-chan time.Time
+	reloads := s.opts.Reloads
+	for failures := 0; ; {
+		var lapse <-chan time.Time
+		if s.current.kro != nil {
+			lapse = time.After(cmp.Or(s.peer.alive(), s.current.kro).remaining())
+		}
+		switch {
+		case retry != nil:
+		case s.fault != nil:
+			s.stream.emit(Event{Type: EventError, Reason: "LoadFailed", Message: kube.Describe(s.fault) + "; will retry"})
+			failures++
+			retry = time.After(retryDelay(failures))
+		case !s.tracker.followsCRDs() && s.lacksKinds():
+			failures++
+			retry = time.After(min(retryDelay(failures), blindRetryDelay))
+		default:
+			failures = 0
+		}
+
+		select {
+		case <-ctx.Done():
+			return
+		case reload, open := <-reloads:
+			if !open {
+				reloads = nil
+				continue
+			}
+			if !s.offer(reload) {
+				continue
+			}
+		case <-lapse:
+			if s.peer.alive() != nil {
+				continue
+			}
+		case <-retry:
+			s.catalog.groups.clear()
+		case <-s.dirty:
+		}
+
+		retry = nil
+		if err := s.build(ctx); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			s.fault = err
+		}
+	}
+}
+
+// blindRetryDelay caps the wait for a missing kind where CRDs may not be watched.
+const blindRetryDelay = 5 * time.Second
+
+func (s *supervisor) lacksKinds() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.current.graphs)), func(b *blueprint) bool { return b.lacking() != "" })
+}
+
+// offer takes a changed input, and reports whether it is worth a build.
+func (s *supervisor) offer(reload Reload) bool {
+	clear(s.said) // every save of a broken file gets its answer
+	if reload.Err != nil {
+		s.saying = s.said
+		s.sayBroken("", reload.Err, true)
+		return false
+	}
+	s.offered = sortInput(reload.Documents, s.selection.Limits)
+	return true
+}
+
+// build publishes a new snapshot, unless it fails.
+func (s *supervisor) build(ctx context.Context) error {
+	s.saying, s.fault, s.wroteCRD = map[string]bool{}, nil, map[schema.GroupKind]bool{}
+	cluster, err := s.readCluster(ctx)
+	if err != nil {
+		return err
+	}
+	compiler, err := s.chooseInput(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	next := &snapshot{choice: compiler.choice, graphs: map[schema.GroupKind]*blueprint{}, unapplied: map[objectKey]string{}}
+	if s.current != nil {
+		maps.Copy(next.unapplied, s.current.unapplied)
+	}
+	if err := s.checkPeer(ctx, next); err != nil {
+		return err
+	}
+	if err := s.roll(ctx, compiler, next); err != nil {
+		return err
+	}
+
+	next.sources = newChildSources(next.choice, slices.Collect(maps.Keys(next.graphs)), s.opts.Policy == PolicyPeriodic)
+	if s.current != nil && s.current.sources.selector == next.sources.selector {
+		next.sources = s.current.sources
+	}
+	used := map[string]bool{}
+	for _, c := range compiler.done {
+		used[c.ownerName()] = true
+	}
+	s.tracker.setUsed(used)
+	next.choice.known = nil // the cluster's other RGDs are not ours to keep in memory
+	s.current, s.compiled, s.said = next, compiler.done, s.saying
+	s.scheduler.publish(next)
+	return nil
+}
+
+func (s *supervisor) readCluster(ctx context.Context) (stored, error) {
+	if err := s.tracker.followKro(ctx); err != nil {
+		return stored{}, err
+	}
+	if s.tracker.apis[definitionResource] == nil {
+		s.cluster = false
+		return stored{refused: errNoDefinitionAPI}, nil
+	}
+	cluster, err := s.readStored(ctx)
+	if err == nil && s.cluster && cluster.refused != nil {
+		err = cluster.refused // not being able to read an RGD does not delete it
+	}
+	s.cluster = s.cluster || err == nil && cluster.refused == nil
+	return cluster, err
+}
+
+// chooseInput returns a compiler for the offered input or, if that is broken, for the last usable one.
+func (s *supervisor) chooseInput(ctx context.Context, cluster stored) (*compiler, error) {
+	in := cmp.Or(s.offered, s.in)
+	c, err := choose(s.selection, in, cluster)
+	compiler := s.newCompiler(ctx, c, in)
+	compiler.previous = s.compiled
+	if s.current == nil {
+		if len(s.selection.Targets) == 0 && len(s.selection.Documents) == 0 && !s.selection.AllGraphs && err == nil {
+			s.selection.Targets = []Target{{Graph: c.chosen[0].Name}}
+		}
+		return compiler, cmp.Or(s.checkInput(compiler), err)
+	}
+
+	// Removing the last instance from the files must not select the whole fleet.
+	c.onlyDocuments = s.current.choice.onlyDocuments
+	if s.offered == nil {
+		return compiler, nil
+	}
+	s.offered = nil
+	mistakes := c.diagnostics
+	if !s.opts.Apply {
+		mistakes = compiler.inputDiagnostics()
+	} else if !maps.EqualFunc(c.documents, s.current.choice.documents, sameDocument) {
+		s.warnf("instances from files are applied only at the start: use kubectl apply for this change")
+	}
+	if err := invalid(mistakes); err != nil {
+		s.sayBroken("", err, true)
+		return s.chooseInput(ctx, cluster)
+	}
+	s.in = in
+	return compiler, nil
+}
+
+func sameDocument(a, b Document) bool { return digest(content(a.Object)) == digest(content(b.Object)) }
+
+// checkPeer refuses to start beside a live kro, and stands down for one that comes later.
+func (s *supervisor) checkPeer(ctx context.Context, next *snapshot) error {
+	if !s.opts.Apply || s.opts.Force {
+		return nil
+	}
+	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
+	i := slices.IndexFunc(next.choice.chosen, (*definition).inCluster)
+	if i < 0 {
+		if slices.ContainsFunc(next.choice.chosen, func(def *definition) bool { return def.storedUnknown }) {
+			s.warnf(cannotTell, "ResourceGraphDefinitions may not be read")
+		}
+		return nil
+	}
+	if s.peer == nil {
+		s.peer = &peer{revived: func() { signal(s.dirty) }}
+		if doubt := s.peer.follow(ctx, s.hub); doubt != "" && ctx.Err() == nil {
+			s.warnf(cannotTell, doubt)
+		}
+	}
+
+	if next.kro = s.peer.alive(); next.kro == nil {
+		if s.current != nil && s.current.kro != nil {
+			s.stream.emit(Event{Type: EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
+		}
+		return ctx.Err()
+	}
+	name := next.choice.chosen[i].ownerName()
+	refusal := fmt.Errorf("%s and serves %s: use watch or diff beside it, stop it first, or pass --force", next.kro, name)
+	if s.current == nil {
+		return refusal
+	}
+	if s.opts.Once {
+		next.trouble, next.teardownOnly = refusal, true
+	}
+	s.say(Event{Type: EventConflict, Graph: name, Reason: "KroAlive", Message: next.kro.String() + "; stopped writing until it is gone"})
+	return nil
+}
+
+// say reports an event unless the last build did.
+func (s *supervisor) say(event Event) {
+	key := fmt.Sprint(event.Type, event.Graph, event.Object, event.Message)
+	if !s.said[key] && !s.saying[key] {
+		s.stream.emit(event)
+	}
+	s.saying[key] = true
+}
+
+// sayBroken reports each mistake of a definition or an input in a row of its own.
+func (s *supervisor) sayBroken(graph string, err error, keepsRunning bool) {
+	messages := []string{kube.Describe(err)}
+	if mistakes, ok := errors.AsType[*InvalidError](err); ok {
+		messages = nil
+		for _, d := range mistakes.Diagnostics {
+			if messages = append(messages, d.String()); d.Hint != "" {
+				messages[len(messages)-1] += " (" + d.Hint + ")"
+			}
+		}
+	}
+	next := "; the graph waits for a fix"
+	if keepsRunning {
+		next = "; the last good graph keeps running"
+	}
+	for _, message := range messages {
+		s.say(Event{Type: EventError, Graph: graph, Reason: "InvalidDefinition", Message: message + next})
+	}
+}
