@@ -86,6 +86,14 @@ func (c *console) fail(message string) {
 	c.diagnose(reconcile.Diagnostic{Message: "error: " + strings.Join(strings.Fields(message), " ")})
 }
 
+func (c *console) summarize(summary reconcile.Summary, applied bool) {
+	style := c.errStyle()
+	if style.Width != nil {
+		c.show("\n", false) // also ends the line on which the terminal echoed ^C
+	}
+	_ = view.Summary(c, style, summary, applied)
+}
+
 // progress returns a reporter for a long plan, or nil outside a terminal.
 func (c *console) progress() func(done, total int) {
 	if c.errStyle().Width == nil {

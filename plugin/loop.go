@@ -123,9 +123,7 @@ func (l *loop) execute(ctx context.Context, args []string) error {
 		return err
 	}
 	stopped := context.Cause(ctx)
-	if err := view.Summary(l.app.console, l.app.console.errStyle(), summary, run.Apply); err != nil {
-		return err
-	}
+	l.app.console.summarize(summary, run.Apply)
 	return l.verdict(summary, stopped)
 }
 

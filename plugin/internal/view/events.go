@@ -32,7 +32,7 @@ func EventTable(w io.Writer, style Style) func(reconcile.Event) error {
 		{title: "TIME", width: 8, widest: 8},
 		{title: "INSTANCE", width: 12, widest: 36},
 		{title: "EVENT", width: 7, widest: 10},
-		{title: "RESOURCE", width: 23, widest: 44},
+		{title: "RESOURCE", width: 23, widest: 36},
 	}, "DETAIL")
 	return func(e reconcile.Event) error {
 		instance := cell{text: "-"}

@@ -13,6 +13,14 @@ type Style struct {
 	Width func() int
 }
 
+// columns returns 0 where lines have no limit.
+func (s Style) columns() int {
+	if s.Width == nil {
+		return 0
+	}
+	return s.Width()
+}
+
 const plain = color.Reset
 
 // paint escapes text and colours it.

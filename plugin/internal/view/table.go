@@ -20,8 +20,8 @@ const (
 	hangingIndent = 11
 )
 
-// A column grows to fit its cells, up to widest. A longer cell pushes the rest
-// of its own row to the right.
+// A column grows to fit its cells, up to widest and while the terminal has room
+// to spare. A longer cell pushes the rest of its own row to the right.
 type column struct {
 	title         string
 	width, widest int
@@ -71,8 +71,8 @@ func (t *table) layOut(cells []cell, text cell) (string, error) {
 	for i, c := range cells {
 		painted[i] = t.style.paint(c.tone, c.text)
 		width, column := twwidth.Width(painted[i]), &t.columns[i]
-		if width <= column.widest {
-			column.width = max(column.width, width)
+		if width > column.width && width <= column.widest && t.canGrow(width-column.width) {
+			column.width = width
 		}
 		widths[i] = max(column.width, width) + len(gap)
 		indent += widths[i]
@@ -87,6 +87,14 @@ func (t *table) layOut(cells []cell, text cell) (string, error) {
 		return "", err
 	}
 	return t.finish(strings.TrimSuffix(t.output.String(), "\n"), indent, text), nil
+}
+
+func (t *table) canGrow(by int) bool {
+	room := t.style.columns()
+	for _, c := range t.columns {
+		room -= c.width + len(gap)
+	}
+	return t.style.columns() == 0 || room-by >= narrowestText
 }
 
 func (t *table) restart(widths []int) error {
@@ -113,10 +121,7 @@ func (t *table) restart(widths []int) error {
 
 // finish adds the free text to the columns, which are indent wide.
 func (t *table) finish(columns string, indent int, text cell) string {
-	width, escaped := 0, Escape(text.text)
-	if t.style.Width != nil {
-		width = t.style.Width()
-	}
+	width, escaped := t.style.columns(), Escape(text.text)
 	var lines []string
 	switch {
 	case text.text == "":
