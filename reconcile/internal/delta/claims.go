@@ -69,6 +69,14 @@ type step struct {
 	isItem bool
 }
 
+// key returns the step as managedFields writes it.
+func (st step) key() string {
+	if st.isItem {
+		return st.name
+	}
+	return "f:" + st.name
+}
+
 type role int
 
 const (

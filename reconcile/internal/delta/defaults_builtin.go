@@ -109,6 +109,9 @@ func (d *defaulter) builtin() {
 	case "core.v1.Pod":
 		d.admittedTolerations()
 	case "core.v1.ServicePort":
+		if d.object["targetPort"] == "" {
+			delete(d.object, "targetPort")
+		}
 		d.set("targetPort", d.object["port"])
 	case "core.v1.ServiceSpec":
 		d.service()

@@ -16,14 +16,16 @@ import (
 
 // Fixup returns a JSON patch that must precede the apply, or nil if a forced
 // apply can do it alone. It cannot where a named port was renumbered, where one
-// of several exclusive fields was swapped for another, or where a stringData
-// key is dropped. The patch first tests the resourceVersion.
+// of several exclusive fields was swapped for another, where a stringData key
+// is dropped, or where a map or list of a custom resource loses its last entry.
+// The patch first tests the resourceVersion.
 //
 // Send it as [Manager]: the server makes the sender an owner of what it sets,
 // and a later Fixup gives that up when it would keep a dropped field alive.
 func Fixup(k *kinds.Kind, desired, live Object) []byte {
 	p := merge(k, desired, live)
-	edits := repairs(k, desired, live, p)
+	slices.SortFunc(p.emptied, func(a, b edit) int { return strings.Compare(pointer(a.path), pointer(b.path)) })
+	edits := append(repairs(k, desired, live, p), p.emptied...)
 	if p.heldByPatch {
 		edits = append(edits, releasePatches(live)...)
 	}

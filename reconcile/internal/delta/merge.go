@@ -17,6 +17,9 @@ type prediction struct {
 	// heldByPatch is set if a dropped field would stay only because an earlier
 	// [Fixup] owns it. The field is not in object.
 	heldByPatch bool
+	// emptied holds the maps and lists of a custom resource that lose their last
+	// entry. The server makes them null, which it then usually refuses.
+	emptied []edit
 }
 
 // A merger walks the desired object, the live one and our claim together. Each
@@ -26,7 +29,7 @@ type merger struct {
 	prediction
 	kind   *kinds.Kind
 	claims claims
-	// trail leads to the current value, and so does path, with no list positions.
+	// trail leads to the current value, and so does path, by live positions.
 	trail []step
 	path  field.Path
 }
@@ -44,9 +47,12 @@ func merge(k *kinds.Kind, desired, live Object) prediction {
 	return m.prediction
 }
 
-func (m *merger) enter(st step) {
-	m.trail = append(m.trail, st)
-	m.path = append(m.path, field.Step{Key: st.name})
+func (m *merger) enterField(name string) {
+	m.trail, m.path = append(m.trail, step{name: name}), append(m.path, field.Step{Key: name})
+}
+
+func (m *merger) enterItem(id string, position int) {
+	m.trail, m.path = append(m.trail, step{name: id, isItem: true}), append(m.path, field.Step{Index: position, IsIndex: true})
 }
 
 func (m *merger) leave() {
@@ -80,7 +86,7 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 	if live == absent {
 		m.checkRivals()
 	}
-	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) {
+	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) && !isSecret(m.kind) {
 		// The server dropped what we last sent. It drops null too, but a zero
 		// only if it has a Go type for it that we do not know.
 		m.unsure = m.unsure || desired != nil
@@ -89,6 +95,10 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 	s := m.shape(f, desired, live, ours)
 	if object, ok := desired.(Object); mergesByField(s) && (ok || desired == nil) {
 		m.checkContainer(f, len(object), live, ours)
+		if desired == nil && asObject(live) == nil {
+			m.unsure = m.unsure || ours.children() > 0
+			return m.settle(f, nil, live, nil, false)
+		}
 		merged, touched := m.fields(s, object, asObject(live), ours)
 		return m.settle(f, desired, live, merged, touched)
 	}
@@ -103,9 +113,7 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 
 // replace merges a value that has no parts of its own to own.
 func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
-	// A zero of the wrong type is refused, not left out.
-	mistyped := f.OmitsZero && f.Zero != nil && desired != nil && isZero(desired) && !equal(desired, f.Zero)
-	m.unsure = m.unsure || !ours.isLeaf() || mistyped
+	m.unsure = m.unsure || !ours.isLeaf()
 	if equal(desired, live) {
 		return live, false
 	}
@@ -169,7 +177,7 @@ func (m *merger) fields(s *kinds.Shape, desired, live Object, ours fieldSet) (Ob
 		if owned != nil {
 			stillOurs++
 		}
-		m.enter(step{name: name})
+		m.enterField(name)
 		value, touched := m.value(member(s, name), want, get(live, name), owned)
 		m.leave()
 		keep(name, value, touched)
@@ -184,6 +192,9 @@ func (m *merger) fields(s *kinds.Shape, desired, live Object, ours fieldSet) (Ob
 	}
 	switch {
 	case merged != nil:
+		if len(merged) == 0 && len(live) > 0 && desired != nil {
+			m.noteEmptied(s, Object{})
+		}
 		return withDefaults(s, merged, live), true
 	case live == nil:
 		return withDefaults(s, Object{}, nil), true
@@ -192,12 +203,28 @@ func (m *merger) fields(s *kinds.Shape, desired, live Object, ours fieldSet) (Ob
 	}
 }
 
+func (m *merger) noteEmptied(s *kinds.Shape, empty any) {
+	if s.Typed || m.kind.Builtin {
+		return
+	}
+	m.emptied = append(m.emptied, edit{slices.Clone(m.path), empty})
+	// A default that comes back with the same value would still be ours to drop.
+	ours := slices.IndexFunc(m.claims, func(c claim) bool { return c.role == ourApply })
+	if len(withDefaults(s, Object{}, nil)) > 0 && ours >= 0 {
+		path := field.Keys("metadata", "managedFields").Index(ours).Key("fieldsV1")
+		for _, st := range m.trail {
+			path = path.Key(st.key())
+		}
+		m.emptied = append(m.emptied, edit{path, Object{}})
+	}
+}
+
 func (m *merger) dropField(parent *kinds.Shape, name string, live any, ours fieldSet) (any, bool) {
 	// kro claims the empty metadata that Clean leaves out.
 	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(cleaned, name)
 	m.unsure = m.unsure || !harmless
 	f := member(parent, name)
-	m.enter(step{name: name})
+	m.enterField(name)
 	defer m.leave()
 	named := parent.Form == kinds.Struct && (f.Shape != nil || m.kind.Schema == nil)
 	return m.drop(f, live, ours, named)
@@ -220,9 +247,9 @@ func (m *merger) drop(f kinds.Field, live any, ours fieldSet, named bool) (any, 
 	}
 	switch s := m.shape(f, absent, live, ours); {
 	case mergesByField(s):
-		return m.fields(s, nil, asObject(live), ours)
+		return m.fields(s, Object{}, asObject(live), ours)
 	case mergesByItem(s):
-		return m.items(s, nil, asList(live), ours)
+		return m.items(s, []any{}, asList(live), ours)
 	default:
 		return live, false
 	}

@@ -27,7 +27,7 @@ func (m *merger) items(s *kinds.Shape, desired, live []any, ours fieldSet) (any,
 		} else {
 			m.unsure = true
 		}
-		m.enter(step{name: ids[i], isItem: true})
+		m.enterItem(ids[i], positions[i])
 		value, changed := m.value(element(s), want, current, owned)
 		m.leave()
 		declared[i], touched = orNil(value), touched || changed || current == absent
@@ -40,7 +40,11 @@ func (m *merger) items(s *kinds.Shape, desired, live []any, ours fieldSet) (any,
 	if !touched && !changed && countPresent(rest)+len(desired) == len(live) {
 		return live, false
 	}
-	return interleave(declared, positions, rest), true
+	merged := interleave(declared, positions, rest)
+	if len(merged) == 0 && desired != nil {
+		m.noteEmptied(s, merged)
+	}
+	return merged, true
 }
 
 func hasUnknownKey(s *kinds.Shape, items []any) bool {
@@ -65,7 +69,7 @@ func (m *merger) undeclaredItems(s *kinds.Shape, live []any, liveIDs, declaredID
 		if declared[id] {
 			rest[i] = absent
 		} else if owned := ours.item(id); owned != nil {
-			m.enter(step{name: id, isItem: true})
+			m.enterItem(id, i)
 			value, changed := m.drop(element(s), live[i], owned, false)
 			m.leave()
 			rest[i], touched = value, touched || changed

@@ -158,7 +158,9 @@ func (s subject) checkFixup(t *testing.T, desired, live Object, want bool) {
 	if patch == nil {
 		return
 	}
-	if reply, err := s.apply(Manager, desired, metav1.DryRunAll); err == nil && len(Between(s.kind, desired, reply, Forecast(s.kind, desired, live))) == 0 {
+	// Whether an apply can empty a custom resource's map depends on the server's version.
+	reply, err := s.apply(Manager, desired, metav1.DryRunAll)
+	if err == nil && s.kind.Builtin && len(Between(s.kind, desired, reply, Forecast(s.kind, desired, live))) == 0 {
 		t.Errorf("Fixup = %s, but an apply is enough", patch)
 	}
 	if _, err := ApplyFixup(live, patch); err != nil {

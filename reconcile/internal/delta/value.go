@@ -117,7 +117,19 @@ func isUnset(f kinds.Field, value any) bool {
 	if value == absent || value == nil && isTyped(f) {
 		return true
 	}
-	return f.ZeroIsUnset && (isZero(value) || equal(value, f.Zero))
+	return f.ZeroIsUnset && isZeroOf(f.Shape, value)
+}
+
+// isZeroOf is false for a zero of the wrong type, which the server refuses.
+func isZeroOf(s *kinds.Shape, value any) bool {
+	switch value := value.(type) {
+	case Object:
+		return len(value) == 0 && (s.Form == kinds.Struct || s.Form == kinds.Map)
+	case []any:
+		return len(value) == 0 && s.Form == kinds.List
+	default:
+		return equal(value, s.Zero)
+	}
 }
 
 // member describes the value under name in a struct or map.
@@ -164,7 +176,7 @@ func stored(f kinds.Field, value any) any {
 	default:
 		value = f.Canonical(value)
 	}
-	if f.OmitsZero && isZero(value) {
+	if f.OmitsZero && isZeroOf(f.Shape, value) {
 		return absent
 	}
 	return value

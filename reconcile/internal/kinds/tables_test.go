@@ -106,13 +106,13 @@ func factRows(t *testing.T, converter managedfields.TypeConverter, from *runtime
 	value, err := converter.ObjectToTyped(object)
 	must(t, err)
 	for _, def := range value.Schema().Types {
-		if def.Map == nil || len(def.Map.Fields) == 0 {
+		if def.Map == nil || len(def.Fields) == 0 {
 			continue
 		}
 		if def.Map.ElementRelationship == smd.Atomic {
 			rows = append(rows, fmt.Sprintf("%q: {atomic: true},", shortName(def.Name)))
 		}
-		for _, f := range def.Map.Fields {
+		for _, f := range def.Fields {
 			rows = append(rows, fieldRows(value.Schema(), shortName(def.Name)+"."+f.Name, f.Type)...)
 		}
 	}
@@ -133,7 +133,7 @@ func fieldRows(all *smd.Schema, name string, ref smd.TypeRef) []string {
 	rows := []string{fmt.Sprintf("%q: {keys: %#v},", name, sorted(list.Keys))}
 	item, _ := all.Resolve(list.ElementType)
 	for _, key := range list.Keys {
-		f, _ := item.Map.FindField(key)
+		f, _ := item.FindField(key)
 		literal := fmt.Sprintf("%#v", f.Default)
 		if _, isInt := f.Default.(int); isInt {
 			literal = "int64(" + literal + ")"

@@ -7,7 +7,7 @@ func TestClosest(t *testing.T) {
 	for word, want := range map[string]string{
 		"replica":  "replicas",
 		"REPLICAS": "replicas",
-		"nmae":     "name",
+		"anme":     "name",
 		"pert":     "part",
 		"dbs":      "db",
 		"y":        "",

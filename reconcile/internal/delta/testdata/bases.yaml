@@ -28,7 +28,7 @@ secret:
 binding:
   apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+  roleRef: {kind: ClusterRole, name: view}
   subjects: [{kind: User, name: u}, {kind: ServiceAccount, name: s, namespace: other}]
 widget:
   apiVersion: example.com/v1

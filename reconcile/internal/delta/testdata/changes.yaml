@@ -239,6 +239,21 @@ custom maps and lists edited:
   - 'spec.env.c: "3" -> null (editor)'
   - 'spec.routes[0]: {"method":"GET","path":"/c"} -> null (editor)'
   - 'spec.tags[1]: "r" -> null (editor)'
+custom map and list emptied:
+  base: widget
+  then: [{op: replace, path: /spec/env, value: {}}, {op: replace, path: /spec/tags, value: []}]
+  fixup: true
+  changes:
+  - 'spec.env.a: "1" -> null (ours)'
+  - 'spec.env.b: "2" -> null (ours)'
+  - 'spec.tags[0]: "p" -> null (ours)'
+  - 'spec.tags[1]: "q" -> null (ours)'
+custom struct emptied to its default:
+  base: widget
+  first: {spec: {tuning: {mode: fast}}}
+  then: [{op: replace, path: /spec/tuning, value: {}}]
+  schemaless: false
+  fixup: true
 status written:
   base: widget
   subresource: status

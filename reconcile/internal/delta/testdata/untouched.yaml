@@ -127,7 +127,7 @@ node ports:
     ports:
     - {name: a, port: 53, nodePort: 0}
     - {name: b, port: 54, protocol: UDP, targetPort: null}
-    - {name: c, port: 55, nodePort: 30001}
+    - {name: c, port: 55, targetPort: "", nodePort: 30001}
 endpoint slice:
   apiVersion: discovery.k8s.io/v1
   kind: EndpointSlice
@@ -137,7 +137,7 @@ endpoint slice:
 subjects:
   apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
-  roleRef: {kind: ClusterRole, name: view}
+  roleRef: {apiGroup: "", kind: ClusterRole, name: view}
   subjects:
   - {kind: User, name: u}
   - {kind: Group, name: g, apiGroup: ""}
