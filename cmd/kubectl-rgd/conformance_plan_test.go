@@ -99,16 +99,10 @@ func (o outcome) verify(plan reconcile.Plan) error {
 	for _, p := range planned {
 		key := keyOf(p.Object)
 		accounted.Insert(key)
-		if isOpen(p) {
+		if isOpen(p) || o.awaitsValue(key, p) || o.givesWay(key, p, planned) {
 			continue
 		}
-		// Of two instances that want one object, one fails and the other may write it.
-		if p.Action == reconcile.ActionFail && slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool {
-			return other.Object == p.Object && other.Action != reconcile.ActionFail
-		}) {
-			continue
-		}
-		if err := o.verifyObject(key, p); err != nil {
+		if err := o.verifyObject(key, p, planned); err != nil {
 			errs = append(errs, fmt.Errorf("%s, planned as %s: %w", key, p.Action, err))
 		}
 	}
@@ -124,11 +118,34 @@ func isOpen(p reconcile.ObjectPlan) bool {
 	return p.Action == reconcile.ActionUnknown || p.HeldBy != ""
 }
 
-func (o outcome) verifyObject(key string, p reconcile.ObjectPlan) error {
+// awaitsValue reports whether an object stayed as it was, and the plan said that
+// it needs a value which only exists after an apply.
+func (o outcome) awaitsValue(key string, p reconcile.ObjectPlan) bool {
+	return o.happened(key) == "" && slices.ContainsFunc(p.Changes, func(c reconcile.Change) bool {
+		return strings.Contains(compact(c.Desired), reconcile.KnownAfterApply)
+	})
+}
+
+// givesWay reports whether another instance's plan decides what becomes of the
+// object: this one fails to get it, or has deleted it before the other creates it.
+func (o outcome) givesWay(key string, p reconcile.ObjectPlan, planned []reconcile.ObjectPlan) bool {
+	return slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool {
+		handedOver := p.Action == reconcile.ActionDelete && other.Action == reconcile.ActionCreate && o.happened(key) == replaced
+		return other.Object == p.Object && (handedOver || p.Action == reconcile.ActionFail && other.Action != reconcile.ActionFail)
+	})
+}
+
+func (o outcome) verifyObject(key string, p reconcile.ObjectPlan, planned []reconcile.ObjectPlan) error {
 	was, is := o.before.all()[key], o.after.all()[key]
 	var ok bool
 	switch p.Action {
 	case reconcile.ActionCreate:
+		// A replaced object is new, if the plan also has its deletion.
+		if o.happened(key) == replaced && slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool {
+			return other.Object == p.Object && other.Action == reconcile.ActionDelete
+		}) {
+			was = nil
+		}
 		ok = was == nil && is != nil
 	case reconcile.ActionUpdate, reconcile.ActionAdopt:
 		ok = was != nil && is != nil && was.GetUID() == is.GetUID() && (len(p.Changes) > 0 || p.Action == reconcile.ActionAdopt)
@@ -154,6 +171,8 @@ func (o outcome) verifyObject(key string, p reconcile.ObjectPlan) error {
 	return verifyChanges(p, o.content(key, was), o.content(key, is))
 }
 
+const replaced = "it was replaced"
+
 // happened says what became of an object, or nothing if it is as it was.
 func (o outcome) happened(key string) string {
 	was, is := o.before.all()[key], o.after.all()[key]
@@ -167,9 +186,14 @@ func (o outcome) happened(key string) string {
 	case is == nil || is.GetDeletionTimestamp() != nil && was.GetDeletionTimestamp() == nil:
 		return "it was deleted"
 	case was.GetUID() != is.GetUID():
-		return "it was replaced"
+		return replaced
 	}
-	if paths := differingPaths(nil, o.content(key, was), o.content(key, is)); len(paths) > 0 {
+	paths := differingPaths(nil, o.content(key, was), o.content(key, is))
+	if o.isInstance(key) && was.GetGeneration() == is.GetGeneration() {
+		// Nobody wrote the spec: the server reads it through a changed CRD.
+		paths = filter(paths, func(p fieldPath) bool { return p[0] != "spec" })
+	}
+	if len(paths) > 0 {
 		return fmt.Sprint("it changed at ", paths)
 	}
 	return ""
