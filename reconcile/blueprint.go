@@ -60,21 +60,35 @@ func (b *blueprint) runnable() bool {
 	return b.graph != nil && b.served && len(b.missing) == 0 && !b.stopped
 }
 
-// lacking names every kind that work waits for, or is empty.
+// lacking names every kind that work waits for, or is empty. The instance kind
+// is named only alone: its CRD cannot be generated before the others are known.
 func (b *blueprint) lacking() string {
 	var names []string
-	if !b.served {
-		names = append(names, describeKind(b.GVK))
-	}
 	for _, gvk := range b.missing {
-		if gvk != b.GVK || b.served {
-			names = append(names, describeKind(gvk))
+		if gvk != b.GVK {
+			names = append(names, describeKind(gvk)+b.neededBy(gvk))
 		}
 	}
-	if names == nil {
+	switch {
+	case names != nil:
+		return "the cluster does not serve " + strings.Join(names, "; ")
+	case !b.served || b.lacks(b.GVK):
+		return "the cluster does not serve " + describeKind(b.GVK) + ": its CRD is not installed"
+	}
+	return ""
+}
+
+func (b *blueprint) neededBy(gvk schema.GroupVersionKind) string {
+	if b.graph == nil {
 		return ""
 	}
-	return "the cluster does not serve " + strings.Join(names, ", ")
+	var nodes []string
+	for _, node := range b.graph.Nodes() {
+		if node.Kind.GVK == gvk {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	return ", needed by " + strings.Join(nodes, ", ")
 }
 
 func describeKind(gvk schema.GroupVersionKind) string {
