@@ -18,9 +18,9 @@ func TestMistakes(t *testing.T) {
 		`${‸}`:                                 `empty`,
 		`é ${x.name} v${‸x.count}`:             `x.count is int, but only strings can stand inside a string | convert it: ${string(x.count)}`,
 		`v${‸x.?name}`:                         `orValue`,
-		`${"é" + x.‸nmae}`:                     `x has no field "nmae" | did you mean "name"?`,
+		`${"é" + x.‸namw}`:                     `x has no field "namw" | did you mean "name"?`,
 		"${x.count +\n x.ref.?‸knd.size()}":    `x.ref has no field "knd" | did you mean "kind"?`,
-		`${has(x.‸nmae)}`:                      `did you mean "name"?`,
+		`${has(x.‸namw)}`:                      `did you mean "name"?`,
 		`${x.ports.map(p, p.‸prot)}`:           `x.ports[] has no field "prot"`,
 		`${x.‸size}`:                           `cannot be selected`,
 		`${‸unbond.a + unbond.b}`:              `did you mean "unbound"?`,
@@ -105,7 +105,7 @@ func TestFit(t *testing.T) {
 		{"x.ref", "labels", true}, {"x.ports[0]", "labels", false},
 		{"x.ref", "ref", true}, {"x.ports[0]", "ref", false},
 		{"{'stray': 'a'}", "ref", true}, {"[{'name': 'a'}]", "ports", false}, {"[{'name': 'a', 'port': 1}]", "ports", true},
-		{"'a'", "ref", true},
+		{"'a'", "ref", true}, {"x.args", "ref", true}, {"x.labels", "ports", true}, {"x.labels", "ratios", false},
 	} {
 		shape, _ := target.Field(tc.field)
 		if err := mustCompile(t, env, "${"+tc.code+"}").Type.Fit(shape); (err == nil) != tc.fits {

@@ -49,7 +49,7 @@ func conditionFunctions() []cel.EnvOption {
 	return []cel.EnvOption{
 		cel.Macros(cel.ReceiverMacro("newCondition", 1, expandNewCondition)),
 		cel.Function(newConditionFunction, cel.Overload("kro_new_condition",
-			slices.Repeat([]*cel.Type{cel.StringType}, len(conditionFields)), conditionType, cel.FunctionBinding(newCondition))),
+			slices.Repeat([]*cel.Type{cel.DynType}, len(conditionFields)), conditionType, cel.FunctionBinding(newCondition))),
 		cel.Function(conditionName, cel.Overload("kro_condition",
 			[]*cel.Type{cel.DynType, cel.StringType}, conditionType, cel.BinaryBinding(findCondition))),
 	}
@@ -123,6 +123,9 @@ func conditionOf(data map[string]any) Condition {
 }
 
 func newCondition(args ...ref.Val) ref.Val {
+	if i := slices.IndexFunc(args, func(arg ref.Val) bool { return arg.Type() != types.StringType }); i >= 0 {
+		return types.NewErr("%s: %s must be a string", newConditionName, conditionFields[i])
+	}
 	text := func(i int) string { return string(args[i].(types.String)) }
 	c := Condition{text(0), text(1), text(2), text(3)}
 	if err := c.check(); err != nil {

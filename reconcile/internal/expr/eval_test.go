@@ -224,3 +224,13 @@ func TestCancellation(t *testing.T) {
 		t.Errorf("got %+v", failure)
 	}
 }
+
+// BenchmarkRunaway shows how long an expression can run before the default limit stops it.
+func BenchmarkRunaway(b *testing.B) {
+	x := mustCompile(b, NewEnv(), "${cel.bind(l, lists.range(1000), l.all(i, l.all(j, l.all(k, i + j + k >= 0))))}")
+	for b.Loop() {
+		if _, failure := x.Eval(b.Context(), nil, &Budget{Limit: 10_000_000}); failure == nil {
+			b.Fatal("the limit did not stop it")
+		}
+	}
+}

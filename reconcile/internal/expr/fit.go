@@ -19,7 +19,7 @@ func (t Type) Fit(target *Shape) error {
 		return t.fitObject(target)
 	case target.is(formMap):
 		return t.fitMap(target)
-	case target.is(formList) && t.kind() == types.ListKind:
+	case target.is(formList) && (t.kind() == types.ListKind || t.kind() == types.MapKind): // kro takes a map's keys for items
 		return within("an item", t.parameter(0).Fit(target.Element()))
 	case t.kind() == target.scalarType().Kind():
 		return nil
@@ -55,10 +55,10 @@ func (t Type) fitObject(target *Shape) error {
 			}
 			return fmt.Errorf("%s has no such field", target.name)
 		})
-	case t.kind() == types.ListKind, t.kind() == types.MapKind:
+	case t.kind() == types.MapKind:
 		return t.mismatch(target)
 	}
-	return nil // kro lets any scalar pass for an object
+	return nil // kro lets any scalar or list pass for an object
 }
 
 func (t Type) isStringMap() bool {

@@ -81,10 +81,7 @@ func digest(newHash func() hash.Hash) cel.OverloadOpt {
 }
 
 func marshal(value ref.Val) ref.Val {
-	data, err := toJSON(value)
-	if IsOmitted(data) {
-		err = errOmit
-	}
+	data, err := converter{keepOmitted: true}.convert(value)
 	var text []byte
 	if err == nil {
 		text, err = json.Marshal(data)

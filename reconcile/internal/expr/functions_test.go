@@ -81,6 +81,7 @@ func TestOmit(t *testing.T) {
 		omit() => omitted
 		optional.of(omit()) => omitted
 		{'a': omit(), 'b': [1, omit(), {'c': omit()}]} => {"b":[1,{}]}
+		json.marshal({'a': omit()}) => "{\"a\":{}}"
 		omit() == 1 => hard: omit()
 		'a' + omit() => hard: no such overload`)
 }
@@ -91,6 +92,7 @@ func TestConditionFunctions(t *testing.T) {
 		runtime.newCondition({type: 'Up', status: 'Unknown'}) => {"message":"","reason":"","status":"Unknown","type":"Up"}
 		runtime.newCondition({status: 'True', message: x.name, type: 'Up'}).message => "abc"
 		runtime.newCondition({type: 'Up', status: x.name}) => hard: the status of a condition
+		runtime.newCondition({type: 'Up', status: 'True', reason: x.count}) => hard: runtime.newCondition: reason must be a string
 		runtime.condition(x, 'Up').status => "True"
 		runtime.condition(x, 'Absent').status => ""
 		runtime.condition(x.ref, 'Up').type => ""

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"encoding/json"
+	"flag"
 	"strings"
 	"testing"
 
@@ -65,6 +66,14 @@ ref: {name: other}
 ports: [{name: http, port: 80}, {name: dns, port: 53}]
 status: {conditions: [{type: Up, status: "True"}]}
 `
+
+// TestMain seeds the property tests, unless -rapid.seed says otherwise.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func decode[T any](t testing.TB, text string) T {
 	t.Helper()

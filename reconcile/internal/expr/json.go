@@ -24,7 +24,14 @@ func IsOmitted(result any) bool {
 }
 
 // toJSON converts a result to unstructured form, and an unknown to field.Unknown.
-func toJSON(value ref.Val) (any, error) {
+func toJSON(value ref.Val) (any, error) { return converter{}.convert(value) }
+
+type converter struct {
+	// keepOmitted leaves omit() in place, where it encodes as {}. kro's json.marshal does.
+	keepOmitted bool
+}
+
+func (c converter) convert(value ref.Val) (any, error) {
 	switch v := value.(type) {
 	case types.String:
 		return string(v), nil
@@ -47,11 +54,11 @@ func toJSON(value ref.Val) (any, error) {
 	case types.Timestamp:
 		return v.UTC().Format(time.RFC3339), nil
 	case types.Duration:
-		return v.Duration.String(), nil
+		return v.String(), nil
 	case types.Null:
 		return nil, nil
 	case *types.Optional:
-		return toJSON(unwrap(v))
+		return c.convert(unwrap(v))
 	case *types.Unknown:
 		return field.Unknown, nil
 	case *types.Err:
@@ -61,9 +68,9 @@ func toJSON(value ref.Val) (any, error) {
 	case *mapValue:
 		return v.data, nil
 	case traits.Mapper:
-		return mapToJSON(v)
+		return c.convertMap(v)
 	case traits.Lister:
-		return listToJSON(v)
+		return c.convertList(v)
 	}
 	return nil, fmt.Errorf("the result cannot be written as JSON: it is a %s", value.Type().TypeName())
 }
@@ -76,32 +83,32 @@ func unwrap(optional *types.Optional) ref.Val {
 	return types.NullValue
 }
 
-func mapToJSON(m traits.Mapper) (any, error) {
+func (c converter) convertMap(m traits.Mapper) (any, error) {
 	result := map[string]any{}
 	for key := range each(sortedMap{m}) {
 		name, ok := key.(types.String)
 		if !ok {
 			return nil, fmt.Errorf("the result cannot be written as JSON: a map has a key of type %s", key.Type().TypeName())
 		}
-		value, err := toJSON(m.Get(key))
+		value, err := c.convert(m.Get(key))
 		if err != nil {
 			return nil, err
 		}
-		if !IsOmitted(value) {
+		if c.keepOmitted || !IsOmitted(value) {
 			result[string(name)] = value
 		}
 	}
 	return result, nil
 }
 
-func listToJSON(l traits.Lister) (any, error) {
+func (c converter) convertList(l traits.Lister) (any, error) {
 	result := make([]any, 0, sizeOf(l))
 	for item := range each(l) {
-		value, err := toJSON(item)
+		value, err := c.convert(item)
 		if err != nil {
 			return nil, err
 		}
-		if !IsOmitted(value) {
+		if c.keepOmitted || !IsOmitted(value) {
 			result = append(result, value)
 		}
 	}

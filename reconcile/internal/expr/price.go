@@ -133,14 +133,20 @@ func surcharge(function string, args []ref.Val) int {
 	case "indexOf", "lastIndexOf":
 		return product(len(text(0)), len(text(1))) / 256
 	case "matches", "find":
-		return product(len(text(0))/bytesPerRead+4, len(text(1))/8+1)
+		return setupCost + product(len(text(0))/bytesPerRead+4, len(text(1))/8+1)
 	case "findAll":
-		return product(len(text(0))/4+4, len(text(1))/8+2)
+		return setupCost + product(len(text(0))/4+4, len(text(1))/8+2)
 	case "quantity", "isQuantity":
 		return exponentSurcharge(text(0))
 	}
+	if _, isTime := args[0].(types.Timestamp); isTime && strings.HasPrefix(function, "get") && len(args) == 2 {
+		return setupCost
+	}
 	return 0
 }
+
+// setupCost pays for compiling a pattern or loading a time zone.
+const setupCost = 30
 
 // formatSurcharge pays for the digits that precisions such as %.9f ask for.
 func formatSurcharge(format string) (cost int) {

@@ -81,8 +81,11 @@ func formOf(schema *spec.Schema) form {
 	if formatted, ok := formOfFormat[schema.Format]; ok && f == formString {
 		return formatted
 	}
-	if f == formObject && extra != nil && (extra.Schema != nil || extra.Allows && len(schema.Properties) == 0) {
+	if f == formObject && extra != nil && extra.Schema != nil {
 		return formMap
+	}
+	if f == formList && (schema.Items == nil || schema.Items.Schema == nil || formOf(schema.Items.Schema) == formUntyped) {
+		return formUntyped
 	}
 	return f
 }
@@ -102,9 +105,7 @@ func (s *Shape) expand() *Shape {
 }
 
 func (s *Shape) expandList() {
-	if s.schema.Items != nil {
-		s.element = s.part("[]", ".@idx", s.schema.Items.Schema)
-	}
+	s.element = s.part("[]", ".@idx", s.schema.Items.Schema)
 	listType, _ := s.schema.Extensions.GetString("x-kubernetes-list-type")
 	s.unordered = !s.plainLists && (listType == "set" || listType == "map")
 	switch keys := s.schema.Extensions["x-kubernetes-list-map-keys"].(type) {
@@ -149,17 +150,17 @@ func (s *Shape) Element() *Shape {
 }
 
 // Field returns the shape of what a literal mapping holds under a key, and
-// whether it may hold that key. Below preserved unknown fields all is free-form.
+// whether it may hold that key.
 func (s *Shape) Field(key string) (*Shape, bool) {
 	if !s.is(formObject) {
 		return s.Element(), true
 	}
-	if s.preserves {
-		return nil, true
-	}
 	property, declared := s.expand().properties[key]
-	return property, declared
+	return property, declared || s.preserves || s.schema.AdditionalProperties != nil && s.schema.AdditionalProperties.Allows
 }
+
+// Preserves reports whether s keeps fields that it does not declare.
+func (s *Shape) Preserves() bool { return s != nil && s.preserves }
 
 // Fields returns the declared properties, sorted.
 func (s *Shape) Fields() []string {

@@ -20,19 +20,16 @@ var (
 
 // compileBody compiles a template or an externalRef.
 func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.Env) {
-	b := &bodyCompiler{compiler: c, node: n, env: env, template: n.body}
+	b := &bodyCompiler{compiler: c, node: n, env: env, template: n.body, isCRD: !n.External && n.Kind.GVK.GroupKind() == crdKind}
 	n.body.base = base
 	shape := n.shape
-	switch {
-	case n.External:
+	if n.External {
 		shape = referenceShape()
-	case n.Kind.GVK.GroupKind() == crdKind:
-		b.isCRD = true
 	}
 	if _, isMapping := body["metadata"].(Object); !isMapping && body["metadata"] != nil && !c.malformed(base.Key("metadata")) {
 		c.mistake(base.Key("metadata"), "metadata must be written as a mapping")
 	}
-	n.body.root = b.compile(nil, body, shape)
+	n.body.root = b.compile(nil, body, shape, !b.isCRD)
 	metadata := get[Object](body, "metadata")
 	if metadata == nil {
 		c.missing(base, "metadata", "the %s has no metadata", base[len(base)-1].Key)
@@ -54,33 +51,37 @@ type bodyCompiler struct {
 	node     *Node
 	env      *expr.Env
 	template *template
-	// isCRD leaves literals unchecked, and forbids expressions outside metadata.
+	// isCRD forbids expressions outside metadata.
 	isCRD bool
 }
 
-func (b *bodyCompiler) compile(at field.Path, value any, shape *expr.Shape) *piece {
-	base := b.template.base
+// compile checks literals only if strict is set, and never at or below a field
+// that preserves unknown ones. Expressions must fit either way.
+func (b *bodyCompiler) compile(at field.Path, value any, shape *expr.Shape, strict bool) *piece {
+	base, strict := b.template.base, strict && !shape.Preserves()
 	if b.refused(at) {
 		return &piece{literal: value}
 	}
 	if text, ok := value.(string); ok {
 		if x := b.compileValue(slices.Concat(base, at), text, b.position(at)); x != nil {
-			return b.place(at, x, shape)
+			return b.place(at, x, shape, strict)
 		}
 	}
-	if !b.isCRD && !b.checkType(base, at, value, shape) {
+	if strict && !b.checkType(base, at, value, shape) {
 		shape = nil
 	}
 	return container(value, func(step field.Step, inner any) *piece {
 		innerAt, innerShape := append(slices.Clip(at), step), shape.Element()
 		switch {
 		case step.IsIndex, b.refused(innerAt):
-		case b.isCRD:
-			innerShape, _ = shape.Field(step.Key)
-		default:
+		case b.node.External && step.Key == "selector":
+			innerShape = nil // kro finds out at run time
+		case strict:
 			innerShape, _ = b.checkKey(base, at, value.(Object), step.Key, shape)
+		default:
+			innerShape, _ = shape.Field(step.Key)
 		}
-		return b.compile(innerAt, inner, innerShape)
+		return b.compile(innerAt, inner, innerShape, strict)
 	})
 }
 
@@ -91,21 +92,21 @@ func (b *bodyCompiler) refused(at field.Path) bool {
 
 func (b *bodyCompiler) position(at field.Path) position {
 	where := position{env: b.env}
-	if slices.Equal(at, namePath) || slices.Equal(at, namespacePath) && !b.graph.header.Namespaced && !(b.node.External && b.node.Collection) {
+	if slices.Equal(at, namePath) || slices.Equal(at, namespacePath) && !b.graph.header.Namespaced && !b.node.selects() {
 		where.noOmit = at.String()
 	}
 	return where
 }
 
 // place checks that an expression fits its field.
-func (b *bodyCompiler) place(at field.Path, x *expr.Expression, shape *expr.Shape) *piece {
+func (b *bodyCompiler) place(at field.Path, x *expr.Expression, shape *expr.Shape, strict bool) *piece {
 	s := slot{x, slices.Concat(b.template.base, at)}
 	want, takesText := shape.Takes("")
 	switch {
 	case b.isCRD && !at.HasPrefix(metadataPath):
 		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
 	case !b.sound(s):
-	case !x.Standalone && !takesText:
+	case strict && !x.Standalone && !takesText:
 		p := b.mistake(s.path, "%s: got string, want %s", at, want)
 		p.Hint = "any text around the ${...} makes a string, even a space or a final newline"
 	default:

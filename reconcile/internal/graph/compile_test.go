@@ -8,9 +8,12 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"pgregory.net/rapid"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
 // show writes a problem as path@offset: message | hint, without the leading spec.
@@ -191,4 +194,18 @@ func TestAnyDocumentIsHandled(t *testing.T) {
 			g.Walk(t.Context(), subject, options).Status(nil)
 		}
 	})
+}
+
+func TestPreservedFieldsCheckExpressionsOnly(t *testing.T) {
+	var widget spec.Schema
+	if err := yaml.Unmarshal([]byte(`{type: object, x-kubernetes-preserve-unknown-fields: true, properties: {
+		count: {type: integer}, free: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`), &widget); err != nil {
+		t.Fatal(err)
+	}
+	options := Options{Kinds: func(gvk schema.GroupVersionKind) *kinds.Kind { return &kinds.Kind{GVK: gvk, Schema: &widget} }}
+	for body, valid := range map[string]bool{"count: text, stray: 1": true, "free: [1]": true, "free: 'a${schema.spec.text}'": true, "count: '${schema.spec.text}'": false} {
+		if g, problems := Compile(definition(t, "", resource("Widget", "w", body, "")), options); (g != nil) != valid {
+			t.Errorf("%s: got %+v", body, problems)
+		}
+	}
 }

@@ -127,6 +127,9 @@ type Node struct {
 	secrets secrets
 }
 
+// selects reports whether the node is an externalRef with a selector.
+func (n *Node) selects() bool { return n.External && n.Collection }
+
 // The variables that are no node or iterator.
 const (
 	instanceVariable = "schema"

@@ -137,6 +137,7 @@ func (c *compiler) buildCRD(definition crd.Spec) {
 		return
 	}
 	c.graph.crd = crd.Build(definition)
+	keepOpenState(c.graph.crd, definition.Status)
 	reported := map[string]bool{}
 	for _, refusal := range crd.Check(c.graph.crd) {
 		at := c.sourceOfCRDField(refusal.Field)
@@ -148,6 +149,14 @@ func (c *compiler) buildCRD(definition crd.Spec) {
 		c.problems = append(c.problems, p)
 	}
 	c.graph.kind, _ = kinds.FromCRD(c.graph.crd, definition.Version)
+}
+
+// keepOpenState follows kro, in whose CRD a status field named state has its
+// inferred schema, as long as that takes the string that is written there.
+func keepOpenState(built *apiextensionsv1.CustomResourceDefinition, inferred *apiextensionsv1.JSONSchemaProps) {
+	if inferred != nil && inferred.Properties["state"].XPreserveUnknownFields != nil {
+		built.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties["state"] = inferred.Properties["state"]
+	}
 }
 
 // brokenAround reports whether a mistake in the schema may be the cause of a refusal.
@@ -185,7 +194,7 @@ func (c *compiler) sourceOfCRDField(crdField string) field.Path {
 		steps = field.Keys("additionalPrinterColumns").Index(i).Key(crdField[strings.LastIndex(crdField, ".")+1:])
 	case crdField == "metadata.labels", strings.HasPrefix(crdField, "metadata.annotations"):
 		steps = field.Keys(strings.Split(crdField, ".")[:2]...)
-	case crdField == "spec.group", crdField == "metadata.name" && kindPattern().MatchString(c.graph.header.GVK.Kind) && c.graph.header.Plural == strings.ToLower(c.graph.header.Plural):
+	case crdField == "spec.group", crdField == "metadata.name" && aliasPattern().MatchString(c.graph.header.Plural):
 		steps = field.Keys("group")
 	default:
 		steps = field.Keys("kind")

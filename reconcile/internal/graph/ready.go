@@ -101,7 +101,7 @@ func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 		switch {
 		case stop != nil && stop.state != Pending:
 			return cmp.Or(undecided, stop)
-		case stop != nil && e.node.External && e.node.Collection:
+		case stop != nil && e.node.selects():
 			return &halt{Pending, "readyWhen never holds for a selector with matches", test.path}
 		case result.Unknown:
 			undecided = cmp.Or(undecided, deferred(test.path, brief(test.Code())))

@@ -76,9 +76,9 @@ func (w *walk) collectSpellings() []string {
 			collect(m.Observed.Object, r.Node.secrets[memberVariable])
 		}
 	}
-	fields, _ := w.project()
-	for _, path := range w.graph.kind.Sensitive {
-		matching(Object{"status": fields}, expr.PatternOf(path), func(value any) { addSpellings(found, value) })
+	if sensitive := patternsOf(w.graph.kind.Sensitive); len(sensitive) > 0 {
+		fields, _ := w.project()
+		collect(Object{"status": fields}, sensitive)
 	}
 	for _, name := range public {
 		delete(found, name)

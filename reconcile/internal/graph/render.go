@@ -167,7 +167,7 @@ func (e *evaluator) namespace(from *rendition, metadata Object) (string, *halt) 
 		return "", nil
 	}
 	namespace, stop := e.identifier(from, metadata, namespacePath)
-	if stop != nil || namespace != "" || e.node.External && e.node.Collection {
+	if stop != nil || namespace != "" || e.node.selects() {
 		return namespace, stop
 	}
 	if e.graph.header.Namespaced {

@@ -41,3 +41,10 @@ func TestConditions(t *testing.T) {
 		checkEqual(t, fmt.Sprint(mapped(status.Conditions, func(c Condition) string { return c.Type }), status.Incomplete, status.ConditionErr), want)
 	}
 }
+
+func TestStateAlwaysTakesAString(t *testing.T) {
+	for code, want := range map[string]string{"schema.spec.?text": "", "schema.spec.number": "string"} {
+		g := mustCompile(t, "status: {state: '${"+code+"}'}")
+		checkEqual(t, g.CRD().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties["state"].Type, want)
+	}
+}
