@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -88,7 +89,7 @@ func (s *sandbox) in(t testing.TB) *sandbox {
 // withEnv returns the same sandbox with further NAME=value variables.
 func (s *sandbox) withEnv(variables ...string) *sandbox {
 	next := *s
-	next.env = append(s.env[:len(s.env):len(s.env)], variables...)
+	next.env = slices.Concat(s.env, variables)
 	return &next
 }
 

@@ -64,7 +64,9 @@ func TestLifeOfAnInstance(t *testing.T) {
 		p := viewer.start("watch", "-f", "graph.yaml", "-o", "json")
 		p.awaitEvent(reconcile.EventReady)
 		viewer.patch("ConfigMap/first", `data: {text: scribble}`)
-		p.awaitEvent(reconcile.EventDrift, `"path":"data.text"`, editorManager)
+		if drift := p.awaitEvent(reconcile.EventDrift, `"path":"data.text"`); drift.Changes[0].Manager != editorManager {
+			t.Errorf("got %+v, want a change by %s", drift.Changes, editorManager)
+		}
 		p.interrupt()
 		viewer.wantField("ConfigMap/first", ".data.text", "scribble")
 		if repairs := filter(ofType(p.events(), reconcile.EventRepair), func(e reconcile.Event) bool { return !e.Pending }); len(repairs) > 0 {
