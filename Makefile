@@ -1,6 +1,8 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 FUZZTIME ?= 30s
+# Also: Commands, Scale, RepairUnderLoad, Churn, or . for all.
+BENCH ?= Fleet
 
 .DEFAULT_GOAL := build
 .PHONY: build test test-install lint fuzz bench demo sandbox dist generate clean help control-plane
@@ -31,7 +33,7 @@ fuzz: ## Run every fuzz target for FUZZTIME
 	done
 
 bench: build ## Run the fleet benchmark; with KRO_BIN and KRO_CRDS set, beside kro
-	go run ./cmd/kubectl-rgd/bench
+	go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./cmd/kubectl-rgd/bench
 
 demo: build ## Show the plugin at work on a throwaway local cluster
 	go build -o bin/ ./cmd/rgd-sandbox

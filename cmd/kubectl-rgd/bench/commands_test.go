@@ -1,0 +1,78 @@
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+)
+
+// BenchmarkCommands times whole commands, beside kubectl version --client.
+func BenchmarkCommands(b *testing.B) {
+	a := newFleet(b, fleetSize)
+	check(b, a.plugin("reconcile", "--once").Run())
+
+	var results table
+	defer results.print()
+	setTime, setRatio, setDryRuns := results.column("median"), results.column("x kubectl"), results.column("dry runs")
+	var kubectl time.Duration
+	measure := func(row string, runs int, run func() time.Duration) {
+		samples := make([]time.Duration, runs)
+		for i := range samples {
+			samples[i] = run()
+		}
+		if kubectl == 0 {
+			kubectl = median(samples)
+		}
+		setTime(row, "%.0f ms", milliseconds(median(samples)))
+		setRatio(row, "%.1f", float64(median(samples))/float64(kubectl))
+	}
+	toEnd := func(code int, path string, args ...string) func() time.Duration {
+		return func() time.Duration {
+			cmd, began := a.command(path, args...), time.Now()
+			if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code {
+				b.Fatalf("%v: %v\n%s", cmd, cmd.ProcessState, output)
+			}
+			return time.Since(began)
+		}
+	}
+
+	shop := writeFile(b, "shop.json", must(a.instance(0, map[string]any{}).MarshalJSON())(b))
+	chain := writeFile(b, "chain.yaml", chainGraph(100))
+	link := writeFile(b, "link.yaml", []byte("{apiVersion: kro.run/v1alpha1, kind: Chain, metadata: {name: one}, spec: {}}"))
+	measure("kubectl version --client", 21, toEnd(0, filepath.Join(a.BinDir, "kubectl"), "version", "--client"))
+	measure("version", 21, toEnd(0, *binary, "version"))
+	measure("--help", 21, toEnd(0, *binary, "--help"))
+	measure("validate", 21, toEnd(0, *binary, "validate", "-f", storefront))
+	measure("render", 21, toEnd(0, *binary, "render", "-f", storefront, "-f", shop))
+	measure("validate, 100 nodes", 21, toEnd(0, *binary, "validate", "-f", chain))
+	measure("render, 100 nodes", 21, toEnd(0, *binary, "render", "-f", chain, "-f", link))
+	measure("watch, first row", 11, func() time.Duration { return timeToFirstRow(b, a.plugin("watch", "-o", "json")) })
+
+	changed := writeFile(b, "changed.yaml", bytes.Replace(must(os.ReadFile(storefront))(b), []byte("verbs: [get]"), []byte("verbs: [get, list]"), 1))
+	for _, diff := range []struct {
+		row, file string
+		code      int
+	}{{"diff, 200 converged", storefront, 0}, {"diff, one node changed", changed, 1}} {
+		const runs = 5
+		before := len(a.requests())
+		measure(diff.row, runs, toEnd(diff.code, *binary, "diff", "-f", diff.file))
+		setDryRuns(diff.row, "%d", countOf(a.requests()[before:], func(r cluster.Request) bool { return r.DryRun })/runs)
+	}
+}
+
+func timeToFirstRow(t testing.TB, cmd *exec.Cmd) time.Duration {
+	rows, began := must(cmd.StdoutPipe())(t), time.Now()
+	check(t, cmd.Start())
+	_, err := bufio.NewReader(rows).ReadString('\n')
+	took := time.Since(began)
+	check(t, cmd.Process.Kill())
+	_ = cmd.Wait() // it was killed
+	check(t, err)
+	return took
+}

@@ -1,0 +1,71 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A process is a contender at work.
+type process struct {
+	t       testing.TB
+	cmd     *exec.Cmd
+	started time.Time
+	exited  chan struct{}
+	log     string
+}
+
+func start(t testing.TB, cmd *exec.Cmd) *process {
+	p := &process{t: t, cmd: cmd, exited: make(chan struct{}), log: filepath.Join(t.TempDir(), "log")}
+	log := must(os.Create(p.log))(t)
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr, p.started = log, log, time.Now()
+	check(t, cmd.Start())
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // it is killed in the end
+	}()
+	t.Cleanup(p.stop)
+	return p
+}
+
+func (p *process) stop() {
+	_ = p.cmd.Process.Kill() // it may have been stopped before
+	<-p.exited
+}
+
+func (p *process) tail() string {
+	log, _ := os.ReadFile(p.log)
+	return string(log[max(len(log)-2000, 0):])
+}
+
+func (p *process) proc(name string) string {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, name))
+	if err != nil {
+		p.t.Fatalf("%v\n%s", err, p.tail())
+	}
+	return string(data)
+}
+
+func (p *process) mebibytes(field string) float64 {
+	match := regexp.MustCompile(field + `:\s+(\d+) kB`).FindStringSubmatch(p.proc("status"))
+	return must(strconv.ParseFloat(match[1], 64))(p.t) / 1024
+}
+
+func (p *process) peakRSS() float64 { return p.mebibytes("VmHWM") }
+
+func (p *process) rss() float64 { return p.mebibytes("VmRSS") }
+
+func (p *process) cpuSeconds() float64 {
+	const ticksPerSecond = 100
+	_, afterName, _ := strings.Cut(p.proc("stat"), ") ")
+	fields := strings.Fields(afterName)
+	user, system := must(strconv.ParseFloat(fields[11], 64))(p.t), must(strconv.ParseFloat(fields[12], 64))(p.t)
+	return (user + system) / ticksPerSecond
+}
