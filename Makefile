@@ -5,7 +5,7 @@ FUZZTIME ?= 30s
 BENCH ?= Fleet
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-install lint fuzz bench demo sandbox dist generate clean help control-plane
+.PHONY: build test test-install lint fuzz bench demo sandbox picture dist generate clean help control-plane
 
 build: ## Build bin/kubectl-rgd
 	go build -o bin/ ./cmd/kubectl-rgd
@@ -42,6 +42,10 @@ demo: build ## Show the plugin at work on a throwaway local cluster
 sandbox: build ## Keep a throwaway local cluster up until Ctrl-C
 	go build -o bin/ ./cmd/rgd-sandbox
 	@bin/rgd-sandbox up
+
+picture: build ## Record the demo as docs/demo.svg
+	go build -o bin/ ./cmd/rgd-sandbox
+	@bin/rgd-sandbox picture
 
 dist: ## Write a release to dist/: VERSION=v0.1.0 [PLATFORMS=linux/amd64]
 	go run ./krew -version='$(VERSION)' -platforms='$(PLATFORMS)' $(if $(REPOSITORY),-repository='$(REPOSITORY)')

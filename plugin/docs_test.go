@@ -14,6 +14,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
 
+//go:generate go test -run TestCommandsPageIsCurrent -update
+
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
 
 const commandsPage = "../docs/commands.md"
@@ -32,7 +34,7 @@ func TestCommandsPageIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, string(got)); diff != "" {
-		t.Errorf("the page is stale; run go test ./plugin -run CommandsPage -update\n%s", diff)
+		t.Errorf("the page is stale; run make generate\n%s", diff)
 	}
 }
 

@@ -22,7 +22,8 @@ const (
 	// demoTimeout ends a demo in which an awaited row never comes.
 	demoTimeout = 2 * time.Minute
 	// readingPause gives someone at a terminal the time to follow.
-	readingPause = 2 * time.Second
+	readingPause   = 2 * time.Second
+	closingCaption = "Ctrl-C ends it."
 )
 
 // A scene is something done to the cluster, and the rows that it brings about.
@@ -66,7 +67,7 @@ func (s *sandbox) showReconcile(ctx context.Context) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	cmd := s.kubectl(ctx, "rgd", "reconcile", "-f", example)
-	if s.atTerminal() && os.Getenv("NO_COLOR") == "" {
+	if s.forceColour || s.atTerminal() && os.Getenv("NO_COLOR") == "" {
 		cmd.Args = append(cmd.Args, "--color=always")
 	}
 	cmd.Stdout = nil
@@ -79,7 +80,7 @@ func (s *sandbox) showReconcile(ctx context.Context) error {
 	}
 	table := followTable(pipe, s.out)
 	if err = s.play(ctx, table); err == nil {
-		s.caption("Ctrl-C ends it.")
+		s.caption(closingCaption)
 	}
 	interrupt()
 	table.awaitEnd()

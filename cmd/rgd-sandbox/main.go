@@ -18,12 +18,14 @@ const usage = `Usage: rgd-sandbox COMMAND
 
   up        keep a cluster up until Ctrl-C, and print how to use it
   demo      show kubectl rgd at work on examples/webapp; run it in the checkout
+  picture   record the demo as docs/demo.svg
   install   install the control plane's programs, and print their folder
 `
 
 var commands = map[string]func(context.Context, io.Writer) error{
 	"up":      inSandbox(up),
 	"demo":    inSandbox(demo),
+	"picture": inSandbox(picture),
 	"install": install,
 }
 

@@ -19,6 +19,8 @@ type sandbox struct {
 	*cluster.Cluster
 	out       io.Writer
 	pluginDir string
+	// forceColour colours the table although out is no terminal.
+	forceColour bool
 }
 
 // inSandbox returns a command that starts a sandbox, uses it and removes it.
