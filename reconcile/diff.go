@@ -28,11 +28,11 @@ func Diff(ctx context.Context, config *rest.Config, opts DiffOptions) (*Plan, er
 	defer c.hub.Close()
 
 	p := &planner{census: c, opts: opts, baselines: map[schema.GroupKind]*blueprint{}, coming: map[schema.GroupKind]bool{}}
+	p.compileBaselines(ctx)
 	plan := &Plan{Instances: []InstancePlan{}}
 	if plan.CRDs, err = p.planCRDs(ctx); err != nil {
 		return nil, c.explain(err)
 	}
-	p.compileBaselines(ctx)
 	keys := c.selected()
 	plan.Scope = Scope{Instances: len(keys), Where: c.choice.where()}
 	for _, d := range p.planAll(ctx, keys) {

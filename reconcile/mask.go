@@ -3,8 +3,11 @@ package reconcile
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
 
 var lastAppliedPath = metadataPath("annotations", "kubectl.kubernetes.io/last-applied-configuration")
@@ -14,14 +17,39 @@ var lastAppliedPath = metadataPath("annotations", "kubectl.kubernetes.io/last-ap
 type mask struct {
 	// sensitive holds the fields that the graph computes from a secret.
 	sensitive []field.Path
+	// declared, if set, is the rendered template, and secret its own sensitive fields.
+	declared map[string]any
+	secret   []field.Path
 	// redact removes known secrets from text that the graph does not account
-	// for: an edit, a dropped field, a server's message.
+	// for: an edit, a server's message.
 	redact func(string) string
-	off    bool
+	// wary hides the text of dropped fields, which an earlier definition may
+	// have computed from a secret.
+	wary bool
+	off  bool
 }
 
 func (s *session) mask(redact func(string) string, sensitive ...[]field.Path) mask {
 	return mask{sensitive: append(slices.Concat(sensitive...), lastAppliedPath), redact: redact, off: s.opts.ShowSecrets}
+}
+
+func (s *subject) childMask(redact func(string) string, f *finding) mask {
+	m := s.mask(redact, f.child.Node.Sensitive)
+	m.declared, m.secret, m.wary = f.child.Object, m.sensitive, s.handlesSecrets()
+	return m
+}
+
+// with returns a mask that hides more.
+func (m mask) with(redact func(string) string, sensitive []field.Path) mask {
+	first := m.redact
+	m.redact, m.sensitive = func(text string) string { return redact(first(text)) }, slices.Concat(m.sensitive, sensitive)
+	return m
+}
+
+// handlesSecrets reports whether the graph has a secret, or the instance still owns one.
+func (s *subject) handlesSecrets() bool {
+	return slices.ContainsFunc(s.blueprint.graph.Nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) ||
+		slices.Contains(s.inventory().Kinds(), schema.GroupKind{Kind: "Secret"})
 }
 
 func (m mask) changes(changes []delta.Change) []Change {
@@ -29,8 +57,8 @@ func (m mask) changes(changes []delta.Change) []Change {
 	for _, c := range changes {
 		shown = append(shown, Change{
 			Path:        c.Path.String(),
-			Live:        m.value(c.Live, c.Path, c.Template, Masked),
-			Desired:     m.value(c.Desired, c.Path, c.Template, Masked),
+			Live:        m.live(c, changes, Masked),
+			Desired:     m.desired(c, Masked),
 			Manager:     c.Manager,
 			Subresource: c.Subresource,
 		})
@@ -47,11 +75,82 @@ func (m mask) unverified(changes []delta.Change) []Change {
 	return shown
 }
 
-// value masks the value of a field. The field has a second path in the template,
-// where list positions can differ.
-func (m mask) value(value any, path, template field.Path, stamp string) any {
+func (m mask) desired(c delta.Change, stamp string) any {
+	return m.value(c.Desired, c.Path, func(below field.Path, leaf any) bool { return m.hides(c, below, leaf) }, stamp)
+}
+
+// live masks the old value of one of an object's changes. Where a secret's own
+// place changes too, the secret may have been at any position of its list.
+func (m mask) live(c delta.Change, all []delta.Change, stamp string) any {
+	displaced := func(secret field.Path) bool {
+		return slices.ContainsFunc(all, func(other delta.Change) bool {
+			return other.Path.Overlaps(secret) || other.Template != nil && other.Template.Overlaps(secret)
+		})
+	}
+	dropped := m.wary && c.Ours && (c.Desired == nil || !isScalar(c.Live))
+	return m.value(c.Live, c.Path, func(below field.Path, leaf any) bool {
+		at := slices.Concat(c.Path, below)
+		_, isText := leaf.(string)
+		return m.hides(c, below, leaf) || m.mayHaveMoved(at, leaf, displaced) ||
+			dropped && isText && !isIdentity(at) && !namesItem(at) && !m.declaresOpenly(at, leaf)
+	}, stamp)
+}
+
+// hides reports whether a leaf of a change's value is sensitive by its place.
+// In the template, list positions can differ from those of the object.
+func (m mask) hides(c delta.Change, below field.Path, leaf any) bool {
+	at := slices.Concat(c.Path, below)
+	placed := c.Template != nil && !slices.ContainsFunc(below, isIndex)
+	if placed && m.covers(slices.Concat(c.Template, below)) {
+		return true
+	}
+	return (!placed || m.covers(at)) && m.mayHaveMoved(at, leaf, anySecret)
+}
+
+func (m mask) covers(path field.Path) bool {
+	return slices.ContainsFunc(m.sensitive, path.HasPrefix)
+}
+
+// mayHaveMoved reports whether a leaf could be one of some secrets, at whatever list position.
+func (m mask) mayHaveMoved(at field.Path, leaf any, among func(field.Path) bool) bool {
+	return slices.ContainsFunc(m.sensitive, func(secret field.Path) bool {
+		return len(secret) <= len(at) && sameField(secret, at[:len(secret)]) && among(secret)
+	}) && !m.declaresOpenly(at, leaf)
+}
+
+func anySecret(field.Path) bool { return true }
+
+// declaresOpenly reports whether the template has that value in that field, at
+// a list position that is not sensitive.
+func (m mask) declaresOpenly(at field.Path, leaf any) (found bool) {
+	field.Leaves(m.declared, func(path field.Path, declared any) {
+		found = found || isScalar(declared) && declared == leaf && sameField(path, at) && !slices.ContainsFunc(m.secret, path.HasPrefix)
+	})
+	return found
+}
+
+// sameField compares paths apart from their list positions.
+func sameField(a, b field.Path) bool {
+	return slices.EqualFunc(a, b, func(x, y field.Step) bool { return x == y || x.IsIndex && y.IsIndex })
+}
+
+func isIndex(step field.Step) bool { return step.IsIndex }
+
+func namesItem(at field.Path) bool {
+	return len(at) >= 2 && at[len(at)-2].IsIndex && at[len(at)-1].Key == "name"
+}
+
+func isScalar(value any) bool {
+	switch value.(type) {
+	case map[string]any, []any:
+		return false
+	}
+	return true
+}
+
+// value masks the value at a path. Hidden is asked about each leaf below it.
+func (m mask) value(value any, path field.Path, hidden func(below field.Path, leaf any) bool, stamp string) any {
 	return mapLeaves(value, nil, func(below field.Path, leaf any) any {
-		at := slices.Concat(path, below)
 		text, isText := leaf.(string)
 		switch {
 		case leaf == nil:
@@ -60,27 +159,12 @@ func (m mask) value(value any, path, template field.Path, stamp string) any {
 			return KnownAfterApply
 		case m.off:
 			return leaf
-		case m.covers(at) || template != nil && m.covers(slices.Concat(template, below)) || m.coversItemBelow(path, below):
+		case hidden(below, leaf):
 			return stamp
-		case isText && !isIdentity(at):
+		case isText && !isIdentity(slices.Concat(path, below)):
 			return m.redact(text)
 		}
 		return leaf
-	})
-}
-
-func (m mask) covers(path field.Path) bool {
-	return slices.ContainsFunc(m.sensitive, path.HasPrefix)
-}
-
-// coversItemBelow disregards list positions inside a value that is shown whole:
-// its items may have moved.
-func (m mask) coversItemBelow(path, below field.Path) bool {
-	at := slices.Concat(path, below)
-	return slices.ContainsFunc(m.sensitive, func(sensitive field.Path) bool {
-		return len(path) > 0 && len(sensitive) <= len(at) && slices.EqualFunc(sensitive, at[:len(sensitive)], func(a, b field.Step) bool {
-			return a == b || a.IsIndex && b.IsIndex
-		}) && slices.ContainsFunc(below, func(step field.Step) bool { return step.IsIndex })
 	})
 }
 
@@ -97,20 +181,24 @@ func isIdentity(path field.Path) bool {
 
 // objects masks an object before and after its changes. Either can be nil.
 func (m mask) objects(before, after map[string]any, changes []delta.Change) (shownBefore, shownAfter map[string]any) {
-	whole := func(object map[string]any, side func(delta.Change) any, stamp string) map[string]any {
-		if object == nil {
-			return nil
+	shownBefore, shownAfter = m.object(before), m.object(after)
+	for _, c := range changes {
+		if was, _ := c.Path.Get(before); c.Live != nil && digest(was) == digest(c.Live) {
+			shownBefore = c.Path.With(shownBefore, m.live(c, changes, Masked+" (before)"))
 		}
-		shown, _ := m.value(object, nil, nil, Masked).(map[string]any)
-		for _, c := range changes {
-			if _, found := c.Path.Get(object); found && side(c) != nil {
-				shown = c.Path.With(shown, m.value(side(c), c.Path, c.Template, stamp))
-			}
+		if is, _ := c.Path.Get(after); c.Desired != nil && digest(is) == digest(c.Desired) {
+			shownAfter = c.Path.With(shownAfter, m.desired(c, Masked+" (after)"))
 		}
-		return shown
 	}
-	return whole(before, func(c delta.Change) any { return c.Live }, Masked+" (before)"),
-		whole(after, func(c delta.Change) any { return c.Desired }, Masked+" (after)")
+	return shownBefore, shownAfter
+}
+
+func (m mask) object(object map[string]any) map[string]any {
+	if object == nil {
+		return nil
+	}
+	shown, _ := m.value(object, nil, func(at field.Path, leaf any) bool { return m.mayHaveMoved(at, leaf, anySecret) }, Masked).(map[string]any)
+	return shown
 }
 
 // mapLeaves returns a copy of a JSON value with each scalar replaced.

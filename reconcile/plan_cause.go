@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
 
@@ -64,20 +65,42 @@ func (c *causes) render(ctx context.Context) {
 	}
 }
 
-// widen extends a mask to what was secret before the change.
-func (c *causes) widen(ctx context.Context, m mask, f *finding) mask {
+// earlier returns the walks with an input as it was.
+func (c *causes) earlier(ctx context.Context) []*walked {
 	c.render(ctx)
-	for _, w := range []*walked{c.asStored, c.withDefinition} {
-		if w == nil {
-			continue
+	return slices.DeleteFunc([]*walked{c.asStored, c.withDefinition}, func(w *walked) bool { return w == nil })
+}
+
+// widen extends a mask to what was secret in a child before the change. If an
+// earlier input renders the child as it is, all of that is known.
+func (c *causes) widen(ctx context.Context, m mask, live *unstructured.Unstructured) mask {
+	for _, w := range c.earlier(ctx) {
+		var sensitive []field.Path
+		if node := w.Node(applyset.Label(live, applyset.LabelNode)); node != nil {
+			sensitive = node.Node.Sensitive
 		}
-		redact := m.redact
-		m.redact = func(text string) string { return w.Redact(redact(text)) }
-		if node := w.Node(applyset.Label(f.live, applyset.LabelNode)); node != nil {
-			m.sensitive = slices.Concat(m.sensitive, node.Node.Sensitive)
-		}
+		m = m.with(w.Redact, sensitive)
+		m.wary = m.wary && !w.accountsFor(live)
 	}
 	return m
+}
+
+// accountsFor reports whether a walk renders all that we have written to an object.
+func (w walked) accountsFor(live *unstructured.Unstructured) bool {
+	f := w.findings[keyOf(live)]
+	return f != nil && (f.verdict == inSync || f.verdict == differs && !slices.ContainsFunc(f.changes, func(c delta.Change) bool { return c.Ours }))
+}
+
+// contentOf returns an orphan as it may be shown, or nil if nothing tells which
+// of its values came from a secret.
+func (c *causes) contentOf(ctx context.Context, now walked, orphan member) map[string]any {
+	for _, w := range c.earlier(ctx) {
+		if w.accountsFor(orphan.Unstructured) {
+			m := c.childMask(now.Redact, w.findings[keyOf(orphan.Unstructured)])
+			return c.widen(ctx, m, orphan.Unstructured).object(contentOf(orphan.kind, orphan.Object))
+		}
+	}
+	return nil
 }
 
 func (c *causes) explain(ctx context.Context, f *finding, change delta.Change, shown *Change) {

@@ -104,7 +104,7 @@ func (p *planner) invalidated(ctx context.Context, b *blueprint) []string {
 			reasons = append(reasons, violation.Path.String()+": "+violation.Message)
 		}
 		if len(reasons) > 0 {
-			invalidated = append(invalidated, keyOf(instance).String()+": "+andMore(reasons[0], len(reasons)))
+			invalidated = append(invalidated, keyOf(instance).String()+": "+andMore(p.instanceMask(ctx, b, instance).redact(reasons[0]), len(reasons)))
 		}
 	}
 	return invalidated

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
@@ -24,7 +25,7 @@ func (d *draft) planTeardown(ctx context.Context) {
 	for _, wave := range waves(found.owned()) {
 		next := held
 		for _, m := range wave {
-			if lingers := d.planDelete(ctx, m, "", held); lingers {
+			if lingers := d.planDelete(ctx, m, ObjectPlan{}, held); lingers {
 				next = cmp.Or(next, hold{m.node, refTo(m.Unstructured).String() + " is gone"})
 			}
 		}
@@ -33,15 +34,12 @@ func (d *draft) planTeardown(ctx context.Context) {
 	d.planUnread(found)
 }
 
-// planDelete reports whether the member will outlast the request to delete it.
-func (d *draft) planDelete(ctx context.Context, m member, why string, held hold) (lingers bool) {
-	object := ObjectPlan{Action: ActionDelete, Node: m.node, Object: refTo(m.Unstructured), Message: why}
-	// Nothing tells which of its values came from a secret.
-	object.Before = map[string]any{"apiVersion": m.GetAPIVersion(), "kind": m.GetKind()}
-	for _, name := range []string{"name", "namespace"} {
-		if value, found := metadataPath(name).Get(m.Object); found {
-			object.Before = metadataPath(name).With(object.Before, value)
-		}
+// planDelete completes and adds the plan for a member. It reports whether the
+// member will outlast the request to delete it.
+func (d *draft) planDelete(ctx context.Context, m member, object ObjectPlan, held hold) (lingers bool) {
+	object.Action, object.Node, object.Object = ActionDelete, m.node, refTo(m.Unstructured)
+	if object.Before == nil {
+		object.Before = identityOf(m.Unstructured)
 	}
 
 	inner := d.planner.graphs[keyOf(m.Unstructured).kind]
@@ -67,6 +65,13 @@ func (d *draft) planDelete(ctx context.Context, m member, why string, held hold)
 		lingers = lingers || len(nested.effects) < len(nested.plan.Objects)
 	}
 	return lingers
+}
+
+func identityOf(object *unstructured.Unstructured) map[string]any {
+	identity := wrap(map[string]any{"apiVersion": object.GetAPIVersion(), "kind": object.GetKind()})
+	identity.SetName(object.GetName())
+	identity.SetNamespace(object.GetNamespace())
+	return identity.Object
 }
 
 // dryDelete returns admission's refusal to delete a member.

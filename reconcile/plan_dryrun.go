@@ -67,6 +67,8 @@ type prediction struct {
 	after    map[string]any
 	changes  []delta.Change
 	verified bool
+	// firstStatus is the status that the server gives a new object.
+	firstStatus any
 	// refusal is the server's no; failure is its not answering.
 	refusal, failure error
 }
@@ -114,7 +116,7 @@ func verifiedPrediction(f *finding, reply *unstructured.Unstructured) prediction
 	}
 	switch {
 	case f.live == nil:
-		verified.after = delta.MarkAllocated(kind, f.desired, verified.after)
+		verified.after, verified.firstStatus = delta.MarkAllocated(kind, f.desired, verified.after), reply.Object["status"]
 	case len(verified.changes) > 0:
 		verified.after = metadataPath("resourceVersion").With(verified.after, field.Unknown)
 	}
@@ -131,7 +133,7 @@ func (d *draft) predictFixup(ctx context.Context, f *finding, patch []byte, gues
 	guess.after = metadataPath("resourceVersion").With(delta.Forecast(f.kind(), f.desired, patched), field.Unknown)
 	d.planner.noteUnchecked(fmt.Sprintf("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", f.ref()))
 	if !d.planner.opts.Local {
-		options := kube.WriteOptions{Manager: applyset.UpdateManager, DryRun: true}
+		options := kube.WriteOptions{Manager: delta.Manager, DryRun: true}
 		if _, err := d.client.Patch(ctx, f.key.at(f.kind()), patch, options); kube.IsRefusal(err) && !kube.IsUnauthorized(err) {
 			guess.refusal = err
 		}
@@ -176,52 +178,6 @@ func withoutUnknowns(f *finding) (object map[string]any, complete bool) {
 func holdsUnknown(value any) (found bool) {
 	field.Leaves(value, func(_ field.Path, leaf any) { found = found || leaf == field.Unknown })
 	return found
-}
-
-// planDocument returns an instance as its document would leave it, and the plan for that.
-func (p *planner) planDocument(ctx context.Context, b *blueprint, doc Document, live *unstructured.Unstructured) (*unstructured.Unstructured, *ObjectPlan) {
-	kind, desired, instance := b.graph.Kind(), authored(doc.Object), b.overlay(doc, live)
-	self := &ObjectPlan{Action: ActionCreate, Object: refTo(doc.Object)}
-	var changes []delta.Change
-	if live != nil {
-		comparison := delta.Compare(kind, desired, asAppliedByDocument(live))
-		if self.Action, changes = ActionUpdate, comparison.Changes; len(changes) == 0 {
-			return instance, nil
-		}
-	}
-
-	redact := p.redactorOf(ctx, b.compiled, instance)
-	reply, err := p.dryRun(ctx, kind, desired, kube.WriteOptions{Manager: documentManager})
-	if apierrors.IsConflict(err) {
-		self.Message = "another manager owns these fields: reconcile needs --force-conflicts"
-		reply, err = p.dryRun(ctx, kind, desired, kube.WriteOptions{Manager: documentManager, Force: true})
-	}
-	switch {
-	case errors.Is(err, errUnchecked):
-	case kube.IsNamespaceMissing(err):
-		self.Message = "its namespace has to be created first"
-	case kube.IsRefusal(err):
-		self.Action, self.Message = ActionFail, redact(kube.Describe(err))
-	case err != nil:
-		self.Action, self.Unreadable, self.Message = ActionUnknown, true, redact(kube.Describe(err))
-	case live == nil:
-		instance = wrap(delta.MarkAllocated(kind, desired, reply.Object))
-	default:
-		if instance, changes = reply, delta.Between(kind, desired, live.Object, reply.Object); len(changes) == 0 {
-			return instance, nil
-		}
-	}
-
-	m := p.mask(redact, kind.Sensitive)
-	if base := p.baselines[b.kind()]; base != nil {
-		m = p.mask(redact, kind.Sensitive, base.graph.Kind().Sensitive)
-	}
-	self.Changes = m.changes(changes)
-	for i := range self.Changes {
-		self.Changes[i].Cause = CauseInstance
-	}
-	self.Before, self.After = m.objects(contentOf(kind, content(live)), contentOf(kind, instance.Object), changes)
-	return instance, self
 }
 
 // contentOf returns an object without bookkeeping, or nil for nil.

@@ -4,21 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
-
-// A hold keeps a planned action from happening.
-type hold struct{ by, until string }
 
 // A draft is the plan of one instance in the making.
 type draft struct {
@@ -32,8 +24,10 @@ type draft struct {
 	hold hold
 	plan InstancePlan
 
-	// status is what the instance's status would become, and effects what the plan does.
-	status  map[string]any
+	// status is what a nested instance's status would become, and earlyStatus
+	// what it is before any other controller has acted.
+	status, earlyStatus map[string]any
+	// effects is what the plan does.
 	effects map[objectKey]effect
 	inner   []*draft
 
@@ -81,16 +75,12 @@ func (d *draft) make(ctx context.Context) {
 
 func (d *draft) planWalk(ctx context.Context) {
 	w := d.walk(ctx, walkOptions{visit: d.visitChild, speculate: true, parallel: true})
-	all := d.hold
-	if blocker := w.blocker(); blocker != nil {
-		all = cmp.Or(all, holdOf(w, blocker.Node.ID))
-	} else if i := slices.IndexFunc(w.ordered, func(f *finding) bool { return f.verdict == terminating && f.child.HeldBy == "" }); i >= 0 {
-		all = cmp.Or(all, holdOf(w, w.ordered[i].child.Node.ID))
-	}
+	early := d.rehearse(ctx, w)
+	holds := holds{forecast: w, early: early, instance: cmp.Or(d.hold, haltOf(w))}
 
 	why := &causes{draft: d}
 	for _, node := range w.Nodes {
-		held := cmp.Or(all, holdOf(w, cmp.Or(node.HeldBy, node.BlockedBy)))
+		held := holds.onNode(node)
 		d.planNode(w, node, held)
 		for _, m := range node.Members {
 			if f := w.findingOf(node.Node, m); f != nil {
@@ -101,47 +91,16 @@ func (d *draft) planWalk(ctx context.Context) {
 		}
 	}
 
-	if blocked := w.incomplete(); blocked != nil {
-		all = cmp.Or(all, holdOf(w, cmp.Or(blocked.HeldBy, blocked.BlockedBy, blocked.Node.ID)))
-	}
 	found := d.members(ctx, d.inventory(), d.fromCache)
 	_, orphans := lingeringIn(found.orphans(w))
+	held := holds.onPruning()
 	for _, orphan := range orphans {
-		d.planDelete(ctx, orphan, whyOrphaned(w, orphan), all)
+		d.planDelete(ctx, orphan, ObjectPlan{Message: whyOrphaned(w, orphan), Before: why.contentOf(ctx, w, orphan)}, held)
 	}
 	d.planUnread(found)
-	d.forecastStatus(w)
-}
-
-// holdOf says what has to happen to a node for those behind it to proceed.
-func holdOf(w walked, id string) hold {
-	node := w.Node(id)
-	if node == nil || node.State == graph.Excluded {
-		return hold{}
+	if d.depth > 0 {
+		d.status, d.earlyStatus = d.forecastStatus(w), d.forecastStatus(early)
 	}
-	what, err := id, w.unread[id]
-	for _, m := range node.Members {
-		if !m.Ready && m.Child.Object != nil {
-			if what, err = refTo(wrap(m.Child.Object)).String(), m.Observed.Err; err != nil {
-				break
-			}
-		}
-	}
-	switch {
-	case errors.Is(err, errTerminating):
-		return hold{id, what + " is gone"}
-	case w.unread[id] != nil:
-		return hold{id, what + " can be read"}
-	case err != nil:
-		return hold{id, what + " applies"}
-	case node.State == graph.Broken:
-		return hold{id, "the expression in " + id + " is fixed"}
-	case !node.Rendered:
-		return hold{id, id + " can be rendered"}
-	case node.Node.External && len(node.Members) == 0:
-		return hold{id, "the reference " + id + " exists"}
-	}
-	return hold{id, what + " is ready"}
 }
 
 func (d *draft) add(object ObjectPlan, held hold) {
@@ -163,157 +122,4 @@ func (d *draft) planNode(w walked, node graph.NodeResult, held hold) {
 		return
 	}
 	d.add(object, held)
-}
-
-// visitChild predicts a child, and shows dependents the prediction.
-func (d *draft) visitChild(ctx context.Context, f *finding) graph.Observed {
-	d.meetOthers(f)
-	observed := asItIs(ctx, f)
-	if f.needsApply() {
-		predicted := d.predict(ctx, f)
-		d.mu.Lock()
-		d.predictions[f] = predicted
-		d.mu.Unlock()
-		observed = graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true}
-		observed.Open = f.live == nil && !predicted.verified && (f.kind().Builtin || f.kind().Schema == nil)
-	}
-	if observed.Err == nil {
-		observed = d.lookInto(ctx, f, observed)
-	}
-	return observed
-}
-
-// meetOthers adjusts a finding to what other instances plan for the same object.
-func (d *draft) meetOthers(f *finding) {
-	if f.verdict == unreadable && d.planner.coming[f.key.kind] && d.blueprint.lacks(f.kind().GVK) {
-		d.judge(f, nil) // no CRD, so no object
-	}
-	if seen := *f; f.verdict == taken && consult(d, func(w world) bool { return w.releases(&seen) }) {
-		d.judge(f, nil)
-	}
-	if f.verdict != absent && f.verdict != unmanaged {
-		return
-	}
-	key, id := f.key, d.reader.id
-	if owner := consult(d, func(w world) string { owner, _ := w.rival(key, id); return owner }); owner != "" {
-		f.verdict, f.err = taken, fmt.Errorf("%s wants it too, and only the first to get there will have it", owner)
-	}
-}
-
-func (d *draft) awaitsNamespace(name string) bool {
-	key := objectKey{kind: schema.GroupKind{Kind: "Namespace"}, name: name}
-	return name == d.key.namespace || consult(d, func(w world) bool {
-		return slices.ContainsFunc(w[key], func(e effect) bool { return e.after != nil })
-	})
-}
-
-// lookInto plans a child that is an instance of another graph, and gives it the
-// status that it would come to have.
-func (d *draft) lookInto(ctx context.Context, f *finding, observed graph.Observed) graph.Observed {
-	b := d.planner.graphs[f.key.kind]
-	if b == nil || b.graph == nil || d.depth >= maxNesting || d.planner.unobtainable(b) != "" {
-		return observed
-	}
-	inner := d.nest(b, wrap(observed.Object), f.live)
-	inner.make(ctx)
-	d.mu.Lock()
-	d.nested[f] = inner
-	d.mu.Unlock()
-	if inner.status != nil {
-		observed.Object, observed.Forecast = statusPath.With(observed.Object, inner.status), true
-	}
-	return observed
-}
-
-func (d *draft) nest(b *blueprint, instance, live *unstructured.Unstructured) *draft {
-	inner := d.planner.newDraft(b, instance, live, d.world)
-	inner.depth, inner.plan.Parent = d.depth+1, d.key.kind.Kind+"/"+d.key.String()
-	return inner
-}
-
-// adoptDraft takes in a nested plan, which waits for whatever its instance waits for.
-func (d *draft) adoptDraft(inner *draft, held hold) {
-	d.inner = append(d.inner, inner)
-	if held.by == "" {
-		return
-	}
-	inner.visit(func(inner *draft) {
-		clear(inner.effects)
-		for i, object := range inner.plan.Objects {
-			if object.HeldBy == "" {
-				inner.plan.Objects[i].HeldBy, inner.plan.Objects[i].HeldUntil = held.by, held.until
-			}
-		}
-	})
-}
-
-func (d *draft) forecastStatus(w walked) {
-	out := outcome{obstacles: w.obstacles(w.Redact)}
-	status := d.project(w, &out)
-	if status == nil {
-		return
-	}
-	if slices.ContainsFunc(w.Nodes, func(n graph.NodeResult) bool { return n.Undecided || n.State == graph.Deferred }) {
-		status["state"], status["conditions"] = field.Unknown, field.Unknown
-	} else if conditions, _ := status["conditions"].([]any); d.live == nil || storedState(d.live) != status["state"] {
-		for i := range conditions {
-			status = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(status, field.Unknown)
-		}
-	}
-	d.status, _ = d.blueprint.normalized(wrap(statusPath.With(d.identityOnly(), status)))["status"].(map[string]any)
-}
-
-func (d *draft) identityOnly() map[string]any {
-	return map[string]any{"apiVersion": d.instance.GetAPIVersion(), "kind": d.instance.GetKind()}
-}
-
-func (d *draft) planChild(ctx context.Context, w walked, f *finding, held hold, why *causes) {
-	predicted, kind := d.predictions[f], f.kind()
-	object := ObjectPlan{Node: f.child.Node.ID, Object: f.ref()}
-	changes := predicted.changes
-	switch {
-	case f.verdict == unreadable || predicted.failure != nil:
-		object.Action, object.Unreadable, object.Message = ActionUnknown, true, failure(cmp.Or(f.err, predicted.failure), w.Redact).message
-	case f.verdict == taken || predicted.refusal != nil:
-		object.Action, object.Message = ActionFail, failure(cmp.Or(f.err, predicted.refusal), w.Redact).message
-	case f.verdict == terminating:
-		object.Action, object.Message = ActionCreate, describeDeletion(f.live)
-	case f.verdict == absent:
-		object.Action = ActionCreate
-	case f.verdict == unmanaged:
-		object.Action, object.Message = ActionAdopt, "it belongs to no instance, and would go with this one"
-		changes = slices.DeleteFunc(slices.Clone(changes), isOwnLabel)
-	case len(changes) > 0:
-		object.Action = ActionUpdate
-	}
-
-	m := d.mask(w.Redact, f.child.Node.Sensitive)
-	if object.Action != "" && f.live != nil {
-		m = why.widen(ctx, m, f)
-	}
-	if d.planner.opts.ShowForeign && f.live != nil && f.verdict != taken {
-		object.Foreign = m.changes(delta.Foreign(kind, f.desired, f.live.Object))
-	}
-	switch {
-	case object.Action != "":
-		if object.Changes = m.changes(changes); !predicted.verified {
-			object.Changes = m.unverified(changes)
-		}
-		for i, change := range changes {
-			why.explain(ctx, f, change, &object.Changes[i])
-		}
-		if predicted.after != nil {
-			object.Before, object.After = m.objects(contentOf(kind, content(f.live)), contentOf(kind, predicted.after), predicted.changes)
-		}
-		d.add(object, held)
-	case len(object.Foreign) > 0:
-		d.plan.Untouched = append(d.plan.Untouched, object)
-	}
-
-	if happens := held.by == "" && slices.Contains([]Action{ActionCreate, ActionUpdate, ActionAdopt}, object.Action); happens {
-		d.effects[f.key] = effect{by: d.reader.id, owner: d.key.kind.Kind + " " + d.key.String(), after: predicted.after, claims: object.Action != ActionUpdate}
-	}
-	if inner := d.nested[f]; inner != nil {
-		d.adoptDraft(inner, held)
-	}
 }
