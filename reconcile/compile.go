@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
@@ -23,6 +24,8 @@ type compiled struct {
 	problems []graph.Problem
 	// used holds the kinds of Header.Uses, nil where nothing is known of one.
 	used []*kinds.Kind
+	// inherited holds the spec fields that an enclosing graph fills with secrets.
+	inherited []field.Path
 	// err says that the cluster could not be asked about one of them.
 	err error
 	// admitter treats an instance as the generated CRD does.
@@ -58,9 +61,46 @@ func (c *compiler) compile(def *definition) *compiled {
 		return result
 	}
 	result := &compiled{definition: def}
+	if old := c.previous[def.kind()]; old != nil {
+		result.inherited = old.inherited
+	}
 	c.done[def.kind()] = result
 	c.fill(result)
+	c.handDown(result)
 	return result
+}
+
+// maxInheritedDepth ends the tracing in a graph that nests itself.
+const maxInheritedDepth = 8
+
+// handDown tells the graphs nested in one which of their spec fields it fills with secrets.
+func (c *compiler) handDown(outer *compiled) {
+	if outer.graph == nil {
+		return
+	}
+	grew := false
+	for _, node := range outer.graph.Nodes() {
+		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.graph != nil && inner.inherit(node.Sensitive) {
+			c.fill(inner)
+			c.handDown(inner)
+			grew = true
+		}
+	}
+	if grew { // the inner status may be sensitive now
+		c.fill(outer)
+		c.handDown(outer)
+	}
+}
+
+// inherit reports whether any of the paths is a spec field that was not sensitive yet.
+func (c *compiled) inherit(paths []field.Path) bool {
+	known := len(c.inherited)
+	for _, path := range paths {
+		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(c.inherited, c.graph.Kind().Sensitive), path.HasPrefix) {
+			c.inherited = append(slices.Clip(c.inherited), path[:min(len(path), maxInheritedDepth)])
+		}
+	}
+	return len(c.inherited) > known
 }
 
 func (c *compiler) fill(result *compiled) {
@@ -83,16 +123,19 @@ func (c *compiler) fill(result *compiled) {
 
 	rgd := result.doc.Object.Object
 	if old := c.previous[result.kind()]; old != nil && old.graph != nil && old.Name == result.Name &&
-		reflect.DeepEqual(old.doc.Object.Object["spec"], rgd["spec"]) && reflect.DeepEqual(old.used, result.used) {
+		reflect.DeepEqual(old.doc.Object.Object["spec"], rgd["spec"]) && reflect.DeepEqual(old.used, result.used) &&
+		reflect.DeepEqual(old.inherited, result.inherited) {
 		result.graph, result.problems, result.admitter, result.readsOwnMetadata = old.graph, old.problems, old.admitter, old.readsOwnMetadata
 		return
 	}
-	g, problems := graph.Compile(rgd, c.limits.compileOptions(func(gvk schema.GroupVersionKind) *kinds.Kind {
+	options := c.limits.compileOptions(func(gvk schema.GroupVersionKind) *kinds.Kind {
 		if i := slices.Index(result.Uses, gvk); i >= 0 {
 			return result.used[i]
 		}
 		return nil
-	}))
+	})
+	options.Inherited = result.inherited
+	g, problems := graph.Compile(rgd, options)
 	result.graph, result.problems, result.readsOwnMetadata = g, problems, readsOwnMetadata(rgd)
 	result.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 }

@@ -65,7 +65,7 @@ func (r *Rendering) add(ctx context.Context, owner *compiled, instance *unstruct
 	options := graph.WalkOptions{Child: world.child, Reference: world.reference, Forecast: true, Speculate: true, ShowSecrets: true}
 	result := owner.graph.Walk(ctx, object, options)
 	for _, node := range result.Nodes {
-		missing := node.Node.External && len(node.Members) == 0 && !node.Node.Collection && node.State == graph.NotReady
+		missing := node.Node.External && slices.ContainsFunc(node.Members, func(m graph.Member) bool { return m.Observed.Object == nil })
 		if node.State == graph.Broken || missing || !node.Rendered && node.State != graph.Excluded {
 			r.Skipped = append(r.Skipped, SkippedNode{
 				Position: owner.doc.position(node.Path, 0),

@@ -59,7 +59,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	if c.failed() {
 		return nil, c.sortedProblems()
 	}
-	c.graph.traceSecrets()
+	c.graph.traceSecrets(options.Inherited)
 	return c.graph, c.sortedProblems()
 }
 

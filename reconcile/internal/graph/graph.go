@@ -31,6 +31,8 @@ type Options struct {
 	CostLimit uint64
 	// CollectionLimit bounds the members of one forEach.
 	CollectionLimit int
+	// Inherited holds the spec fields that an enclosing graph fills with secrets.
+	Inherited []field.Path
 }
 
 // A Problem is a mistake in a definition, or a warning about it.

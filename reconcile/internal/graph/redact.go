@@ -63,27 +63,48 @@ func inWord(text string, i int) bool {
 // It must not run before the walk has seen all its objects.
 func (w *walk) collectSpellings() []string {
 	found, public := map[string]bool{}, []string{"", field.Unknown}
-	collect := func(object Object, patterns []expr.Pattern) {
+	collect := func(object Object, patterns []expr.Pattern, harmless map[string]bool) {
 		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
 		for _, p := range patterns {
-			matching(object, p, func(value any) { addSpellings(found, value) })
+			matching(object, p, func(value any) {
+				if text, ok := value.(string); !ok || !harmless[text] {
+					addSpellings(found, value)
+				}
+			})
 		}
 	}
-	collect(w.instance, slices.Concat(w.graph.secrets[instanceVariable], patternsOf(w.graph.kind.Sensitive)))
+	collect(w.instance, slices.Concat(w.graph.secrets[instanceVariable], patternsOf(w.graph.kind.Sensitive)), nil)
 	for _, r := range w.results {
 		for _, m := range r.Members {
-			collect(m.Child.Object, r.Node.secrets[memberVariable])
-			collect(m.Observed.Object, r.Node.secrets[memberVariable])
+			harmless := harmlessTexts(r.Node, m.Child.Object)
+			collect(m.Child.Object, r.Node.secrets[memberVariable], harmless)
+			collect(m.Observed.Object, r.Node.secrets[memberVariable], harmless)
 		}
 	}
 	if sensitive := patternsOf(w.graph.kind.Sensitive); len(sensitive) > 0 {
 		fields, _ := w.project()
-		collect(Object{"status": fields}, sensitive)
+		collect(Object{"status": fields}, sensitive, nil)
 	}
 	for _, name := range public {
 		delete(found, name)
 	}
 	return sortedKeys(found)
+}
+
+// harmlessTexts returns the strings that a rendered child holds only outside its
+// sensitive fields. A pattern covers every item of a list, and so some of these.
+func harmlessTexts(n *Node, rendered Object) map[string]bool {
+	if len(n.Sensitive) == 0 {
+		return nil
+	}
+	harmless := map[string]bool{}
+	field.Leaves(rendered, func(at field.Path, leaf any) {
+		if text, ok := leaf.(string); ok {
+			soFar, seen := harmless[text]
+			harmless[text] = (soFar || !seen) && !slices.ContainsFunc(n.Sensitive, at.HasPrefix)
+		}
+	})
+	return harmless
 }
 
 // matching visits the scalars at or below a pattern.

@@ -17,9 +17,9 @@ var lastApplied = expr.Pattern{"metadata", "annotations", "kubectl.kubernetes.io
 const maxPatterns = 512
 
 // traceSecrets follows data backwards from the sensitive fields to the
-// instance's spec, and then forwards from both.
-func (g *Graph) traceSecrets() {
-	inSpec := g.feedingSpec()
+// instance's spec, and then forwards from both, and from what is inherited.
+func (g *Graph) traceSecrets(inherited []field.Path) {
+	inSpec := simplified(slices.Concat(g.feedingSpec(), patternsOf(inherited)))
 	g.secrets = secrets{instanceVariable: withLastApplied(inSpec)}
 	for _, n := range g.nodes {
 		g.taint(n)
