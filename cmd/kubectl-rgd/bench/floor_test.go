@@ -125,7 +125,7 @@ func runFloor(plan string) error {
 		return err
 	}
 
-	events, err := dynamic.New(client).Resource(configMaps).Namespace("default").Watch(ctx, metav1.ListOptions{})
+	events, err := dynamic.New(client).Resource(configMaps).Namespace("default").Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return err
 	}
