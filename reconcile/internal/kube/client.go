@@ -5,6 +5,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const pageSize = "250"
+const pageSize = 250
 
 // A Ref addresses an object or, without a name, a collection.
 type Ref struct {
@@ -50,7 +51,7 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	for token := ""; ; {
-		request := c.rest.Get().Param("limit", pageSize)
+		request := c.rest.Get().Param("limit", strconv.Itoa(pageSize))
 		if selector != "" {
 			request.Param("labelSelector", selector)
 		}

@@ -1,0 +1,105 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+)
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func answer(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+// roundTrip opens no connection: the transport under the guard is a function.
+func roundTrip(ctx context.Context, guard http.RoundTripper, method, query string) error {
+	request, err := http.NewRequestWithContext(ctx, method, "/api?"+query, nil)
+	if err != nil {
+		return err
+	}
+	response, err := guard.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func TestGuardRefusesWhatAccessDoesNotAllow(t *testing.T) {
+	for _, tc := range []struct {
+		method, query string
+		least         Access
+	}{
+		{http.MethodGet, "", ReadOnly},
+		{http.MethodGet, "watch=true", ReadOnly},
+		{http.MethodPatch, "dryRun=All", DryRunOnly},
+		{http.MethodPatch, "", ReadWrite},
+		{http.MethodPost, "watch=true", ReadWrite},
+		{http.MethodPut, "", ReadWrite},
+		{http.MethodDelete, "", ReadWrite},
+	} {
+		for _, access := range []Access{ReadOnly, DryRunOnly, ReadWrite} {
+			guard := Guard(&rest.Config{}, access, 1).WrapTransport(roundTripper(answer))
+			if err := roundTrip(t.Context(), guard, tc.method, tc.query); (err == nil) != (access >= tc.least) {
+				t.Errorf("%s ?%s with access %d: got %v", tc.method, tc.query, access, err)
+			}
+		}
+	}
+}
+
+func TestGuardTimesOutAllButWatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := Guard(&rest.Config{Timeout: time.Second}, ReadOnly, 1).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
+			select {
+			case <-time.After(time.Hour):
+				return answer(r)
+			case <-r.Context().Done():
+				return nil, r.Context().Err()
+			}
+		}))
+		for range 2 { // the first must give its slot back
+			if err := roundTrip(t.Context(), guard, http.MethodGet, ""); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("got %v", err)
+			}
+		}
+		if err := roundTrip(t.Context(), guard, http.MethodGet, "watch=true"); err != nil {
+			t.Errorf("a watch got %v", err)
+		}
+	})
+}
+
+func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlots(16)
+		var releases []func()
+		fill := func(ctx context.Context, resource string, want int) {
+			t.Helper()
+			ctx, cancel := context.WithTimeout(withResource(ctx, schema.GroupResource{Resource: resource}), time.Second)
+			defer cancel()
+			before := len(releases)
+			for release, err := s.acquire(ctx); err == nil; release, err = s.acquire(ctx) {
+				releases = append(releases, release)
+			}
+			if got := len(releases) - before; got != want {
+				t.Errorf("%s got %d slots, want %d", resource, got, want)
+			}
+		}
+		for range 2 {
+			fill(Bulk(t.Context()), "secrets", 8)
+			fill(Bulk(t.Context()), "configmaps", 6)
+			fill(t.Context(), "secrets", 2)
+			for _, release := range releases {
+				release()
+			}
+			releases = nil
+		}
+	})
+}
