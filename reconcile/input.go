@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 const kroGroup = "kro.run"
@@ -94,19 +96,49 @@ func builtinKind(gvk schema.GroupVersionKind) *kinds.Kind {
 
 // stray says what is wrong with a document whose kind no definition defines.
 // It is a warning where the document may just be unrelated.
-func stray(doc Document) Diagnostic {
+func (c *choice) stray(doc Document) Diagnostic {
 	gvk, at := doc.Object.GroupVersionKind(), field.Keys("kind")
+	near, misspelt := suggest.Closest(gvk.Kind, c.kindsIn(gvk.Group))
+	var d Diagnostic
 	switch {
-	case gvk.Group != kroGroup:
-		ignored := doc.mistake(at, "ignored: %s is not a ResourceGraphDefinition, a CRD or an instance", refTo(doc.Object))
-		ignored.Severity, ignored.Node = SeverityWarning, ""
-		return ignored
-	case gvk.Kind == "ResourceGroup":
+	case c.uses(gvk.GroupKind()) || gvk.Group != kroGroup && !misspelt:
+		d = doc.mistake(at, "ignored: %s is not a ResourceGraphDefinition, a CRD or an instance", refTo(doc.Object))
+		d.Severity, d.Node = SeverityWarning, ""
+	case gvk.Group == kroGroup && gvk.Kind == "ResourceGroup":
 		return doc.mistake(at, "the kind ResourceGroup is retired: kro renamed it to ResourceGraphDefinition")
-	case gvk.Kind == "Graph":
+	case gvk.Group == kroGroup && gvk.Kind == "Graph":
 		return doc.mistake(at, "kro's Graph kind is not supported, only ResourceGraphDefinition")
+	case misspelt:
+		d = doc.mistake(at, "no ResourceGraphDefinition defines the kind %s", gvk.GroupKind())
+		d.Hint = fmt.Sprintf("did you mean %q?", near)
+	default:
+		d = doc.mistake(at, "no ResourceGraphDefinition defines the kind %s: add its file with -f", gvk.GroupKind())
 	}
-	return doc.mistake(at, "no ResourceGraphDefinition defines the kind %s: add its file with -f", gvk.GroupKind())
+	if i := slices.IndexFunc(c.known, func(def *definition) bool { return def.GVK.Kind == gvk.Kind }); i >= 0 {
+		d.Hint = fmt.Sprintf("the graph %s defines this kind under apiVersion: %s", c.known[i].Name, c.known[i].GVK.GroupVersion())
+	}
+	return d
+}
+
+// kindsIn returns the kinds of a group that mean something in the input.
+func (c *choice) kindsIn(group string) []string {
+	var names []string
+	if group == kroGroup {
+		names = append(names, definitionKind.Kind)
+	}
+	for _, def := range c.known {
+		if def.GVK.Group == group {
+			names = append(names, def.GVK.Kind)
+		}
+	}
+	return names
+}
+
+// uses reports whether a definition has a node of that kind.
+func (c *choice) uses(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(c.known, func(def *definition) bool {
+		return slices.ContainsFunc(def.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
+	})
 }
 
 // nothingUsable is the mistake of an input that chooses no graph.

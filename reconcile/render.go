@@ -34,6 +34,11 @@ func Render(ctx context.Context, opts Options) (*Rendering, error) {
 		return nil, err
 	}
 
+	for _, doc := range c.strays {
+		if opts.Warn != nil && !c.uses(doc.Object.GroupVersionKind().GroupKind()) {
+			opts.Warn(c.stray(doc))
+		}
+	}
 	rendering := &Rendering{Instances: len(c.documents)}
 	for _, def := range c.chosen {
 		rendering.CRDs = append(rendering.CRDs, compiler.compile(def).ownedCRD(nil))

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -74,7 +75,11 @@ func builtinConditions(status, reason, message string) []graph.Condition {
 // outcome what goes wrong there. As in kro, there is no status if a field fails.
 func (s *subject) project(w walked, out *outcome) map[string]any {
 	state, conditions := standing(*out)
-	projected := w.Status(conditions)
+	seen := w.Result
+	if stop := w.kroStop(); stop != nil {
+		seen = w.Before(stop)
+	}
+	projected := seen.Status(conditions)
 	for _, err := range []error{projected.Err, projected.ConditionErr} {
 		if err != nil {
 			state = stateError
@@ -89,11 +94,25 @@ func (s *subject) project(w walked, out *outcome) map[string]any {
 	maps.Copy(status, projected.Fields)
 	status["state"] = state
 	if s.blueprint.graph.HasConditions() {
-		status["conditions"] = mergeConditions(s.instance, projected.Conditions, projected.Incomplete, false)
+		status["conditions"] = mergeConditions(s.instance, projected.Conditions, merging{authored: true, keepOthers: projected.Incomplete})
 	} else {
-		status["conditions"] = mergeConditions(s.instance, conditions, false, storedState(s.instance) == state)
+		status["conditions"] = mergeConditions(s.instance, conditions, merging{keepMessages: storedState(s.instance) == state})
 	}
 	return status
+}
+
+// kroStop returns the node at which kro ends its pass, if any: one with a hard
+// error or a terminating child, or the first to ask about a readyWhen that fails.
+func (w walked) kroStop() *graph.Node {
+	terminates := func(m graph.Member) bool { return errors.Is(m.Observed.Err, errTerminating) }
+	breaksLate := func(id string) bool { return w.Node(id).BreaksLate }
+	for _, node := range w.Nodes {
+		own := node.State == graph.Broken && !node.BreaksLate || slices.ContainsFunc(node.Members, terminates)
+		if own && node.HeldBy == "" || node.State != graph.Excluded && slices.ContainsFunc(node.Node.DependsOn, breaksLate) {
+			return node.Node
+		}
+	}
+	return nil
 }
 
 func storedState(instance *unstructured.Unstructured) string {
@@ -101,10 +120,18 @@ func storedState(instance *unstructured.Unstructured) string {
 	return state
 }
 
+// A merging says how fresh conditions meet the stored ones.
+type merging struct {
+	// authored conditions are the definition's own. They leave out what is empty.
+	authored bool
+	// keepOthers keeps the stored conditions of other types.
+	keepOthers bool
+	// keepMessages keeps kro's wording while status and reason hold.
+	keepMessages bool
+}
+
 // mergeConditions keeps the stored order, and each time while its status holds.
-// With keepOthers the stored conditions of other types stay, and with
-// keepMessages kro's wording does while status and reason hold.
-func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Condition, keepOthers, keepMessages bool) []any {
+func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Condition, how merging) []any {
 	fresh := slices.Clone(conditions)
 	merged := []any{}
 	now := time.Now().UTC().Format(time.RFC3339)
@@ -113,7 +140,7 @@ func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Con
 			"type": c.Type, "status": c.Status, "reason": c.Reason, "message": c.Message,
 			"lastTransitionTime": since, "observedGeneration": instance.GetGeneration(),
 		}
-		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == "" || value == nil })
+		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil || value == "" && how.authored })
 		return fields
 	}
 
@@ -121,7 +148,7 @@ func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Con
 		old := readCondition(stored)
 		i := slices.IndexFunc(fresh, func(c graph.Condition) bool { return c.Type == old.Type })
 		if i < 0 {
-			if keepOthers {
+			if how.keepOthers {
 				merged = append(merged, stored)
 			}
 			continue
@@ -131,14 +158,10 @@ func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Con
 		ours := strings.HasPrefix(old.Message, waitingPrefix) || strings.HasPrefix(old.Message, failedPrefix)
 		if c.Status != old.Status {
 			since = now
-		} else if keepMessages && !ours && c.Reason == old.Reason && stored["observedGeneration"] == instance.GetGeneration() {
+		} else if how.keepMessages && !ours && c.Reason == old.Reason && stored["observedGeneration"] == instance.GetGeneration() {
 			c.Message = old.Message
 		}
-		next := entry(c, since)
-		if stored["message"] == "" && c.Message == "" {
-			next["message"] = ""
-		}
-		merged = append(merged, next)
+		merged = append(merged, entry(c, since))
 	}
 	for _, c := range fresh {
 		merged = append(merged, entry(c, now))
@@ -148,6 +171,12 @@ func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Con
 
 func (p *pass) writeStatus(ctx context.Context, w walked, out *outcome) error {
 	p.instance = p.latest
+	if stop := w.kroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken {
+		// The walk ended a whole level early, where kro has read the nodes before this one.
+		if further := p.walk(ctx, walkOptions{visit: asItIs, speculate: true}); further.kroStop() == stop {
+			w = further
+		}
+	}
 	if status := p.project(w, out); status != nil {
 		return p.replaceStatus(ctx, status)
 	}
@@ -162,7 +191,7 @@ func (p *pass) writeDeletingStatus(ctx context.Context, out outcome) error {
 	status["state"] = stateDeleting
 	if p.blueprint.graph == nil || !p.blueprint.graph.HasConditions() {
 		conditions := builtinConditions("Unknown", "UnderDeletion", conditionMessage(out))
-		status["conditions"] = mergeConditions(p.instance, conditions, true, storedState(p.instance) == stateDeleting)
+		status["conditions"] = mergeConditions(p.instance, conditions, merging{keepOthers: true, keepMessages: storedState(p.instance) == stateDeleting})
 	}
 	return p.replaceStatus(ctx, status)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -67,7 +68,7 @@ func (c *choice) strayDiagnostics() []Diagnostic {
 	}
 	diagnostics := make([]Diagnostic, len(c.strays))
 	for i, doc := range c.strays {
-		diagnostics[i] = stray(doc)
+		diagnostics[i] = c.stray(doc)
 	}
 	choosesByDocuments := len(c.opts.Documents) > 0 && len(c.opts.Targets) == 0 && !c.opts.AllGraphs
 	if choosesByDocuments && len(c.chosen) == 0 && invalid(diagnostics) == nil {
@@ -95,6 +96,10 @@ func (c *compiled) checkInstance(doc Document) []Diagnostic {
 		return []Diagnostic{doc.mistake(nil, "cannot be checked: %v", err)}
 	}
 	var diagnostics []Diagnostic
+	if reasons := validation.IsDNS1123Subdomain(doc.Object.GetName()); len(reasons) > 0 {
+		diagnostics = append(diagnostics, doc.mistake(metadataPath("name"),
+			"metadata.name: must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"))
+	}
 	normalized, pruned := admitter.Normalize(authored(doc.Object))
 	for _, path := range pruned {
 		at := prunedPath(doc.Object.Object, path)

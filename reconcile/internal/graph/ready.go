@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 )
@@ -34,12 +35,19 @@ func (w *walk) settle(b *batch) {
 	}
 	r.stop(worst)
 	r.Undecided, r.BreaksLate = worst.state == Deferred, worst.state == Broken
+	r.standing = worst.state == Failed && !slices.ContainsFunc(r.Members, func(m Member) bool { return !m.Ready && !run.stands(m) })
 	if worst.state == Pending || worst.state == Deferred {
 		r.State = NotReady
 	}
 	if r.Node.Collection && worst.state != Failed {
 		r.Why = collectionWhy(r, culprit, unready)
 	}
+}
+
+// stands reports whether a member that failed is there and ready nonetheless.
+func (e *evaluator) stands(m Member) bool {
+	m.Observed.Err = nil
+	return m.Observed.Stands && e.readiness(&m, Reference{}) == nil
 }
 
 // severity decides which member speaks for a collection.

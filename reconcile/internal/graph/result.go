@@ -72,6 +72,9 @@ type Observed struct {
 	Object Object
 	// Err fails the node. When speculating, Object still feeds its dependents.
 	Err error
+	// Stands says, beside Err, that Object is the live object and stays as it
+	// is. Once it is ready, its dependents go on with it.
+	Stands bool
 	// Forecast says that Object may hold field.Unknown at any depth.
 	Forecast bool
 	// Open says that a forecast lacks the server's defaults, so that a declared
@@ -123,6 +126,9 @@ type NodeResult struct {
 	// BreaksLate is set if the node is Broken by readyWhen, after the hand-over.
 	BreaksLate bool
 	Members    []Member
+
+	// standing is set if the node failed, but its objects stand and are ready.
+	standing bool
 }
 
 // A Member is one object of a node.
@@ -148,6 +154,20 @@ func (r *Result) Node(id string) *NodeResult {
 		return &r.Nodes[n.index]
 	}
 	return nil
+}
+
+// Before returns the result with a Status that sees only the nodes placed before
+// one, and nothing speculated. That is all kro knows when a node ends its pass.
+func (r *Result) Before(stop *Node) *Result {
+	w := *r.walk
+	w.options.Speculate = false
+	w.bindInstance()
+	for i := range r.Nodes[:stop.index] {
+		if r.Nodes[i].HeldBy == "" {
+			w.bind(&r.Nodes[i])
+		}
+	}
+	return &Result{Nodes: r.Nodes, walk: &w}
 }
 
 // A Condition is an entry of status.conditions, without its bookkeeping.

@@ -41,8 +41,7 @@ type batch struct {
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
 	w.spellings = sync.OnceValue(w.collectSpellings)
-	w.scope = new(expr.Scope).Child().Bind(instanceVariable,
-		expr.View{Shape: g.instance, Forecast: options.Forecast}.Of(field.Keys("status").Without(instance)))
+	w.bindInstance()
 	for i, n := range g.nodes {
 		w.results[i] = NodeResult{Node: n, State: Pending}
 	}
@@ -54,6 +53,12 @@ func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) 
 	}
 	w.explainFailures()
 	return &Result{Nodes: w.results, walk: w}
+}
+
+// bindInstance starts a scope in which no node is bound yet.
+func (w *walk) bindInstance() {
+	view := expr.View{Shape: w.graph.instance, Forecast: w.options.Forecast}
+	w.scope = new(expr.Scope).Child().Bind(instanceVariable, view.Of(field.Keys("status").Without(w.instance)))
 }
 
 // walkLevel returns the node whose hard error ends the walk, if any.
@@ -109,7 +114,7 @@ func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
 	var blocker *NodeResult
 	for _, d := range dependencies {
 		dependency := &w.results[d.index]
-		if dependency.State == Ready && dependency.HeldBy == "" {
+		if (dependency.State == Ready || dependency.standing) && dependency.HeldBy == "" {
 			continue
 		}
 		if blocker == nil || blocker.inDoubt() && !dependency.inDoubt() {
@@ -200,7 +205,7 @@ func (w *walk) bind(r *NodeResult) {
 	for _, m := range r.Members {
 		if m.Observed.Object != nil {
 			view := viewOf(r.Node, m.Observed)
-			view.Unsettled = w.options.Speculate && !m.Ready
+			view.Unsettled = w.options.Speculate && !m.Ready && !r.standing
 			values = append(values, view.Of(m.Observed.Object))
 		} else if w.options.Speculate && !r.Node.External {
 			values = append(values, expr.Unknown())
