@@ -40,6 +40,12 @@ func (b *blueprint) halted() *blueprint {
 	return &halted
 }
 
+// rolledOut reports whether there is a graph, and it was let through.
+func (b *blueprint) rolledOut() bool { return b != nil && b.graph != nil && !b.stopped }
+
+// placed reports whether the cluster's side is known.
+func (b *blueprint) placed() bool { return b.liveAdmitter != nil }
+
 func (b *blueprint) lacks(gvk schema.GroupVersionKind) bool { return slices.Contains(b.missing, gvk) }
 
 // equivalent reports whether a pass would do the same under either.
@@ -57,7 +63,7 @@ func (b *blueprint) equivalent(other *blueprint) bool {
 
 // runnable reports whether more than teardown can be done.
 func (b *blueprint) runnable() bool {
-	return b.graph != nil && b.served && len(b.missing) == 0 && !b.stopped
+	return b.rolledOut() && b.served && len(b.missing) == 0
 }
 
 // lacking names every kind that work waits for, or is empty. The instance kind

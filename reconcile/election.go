@@ -23,6 +23,9 @@ var errLeaseLost = errors.New("lost the leader's Lease, so another replica may b
 // elect blocks until this process holds the Lease. Lost is called if it ceases
 // to before resign, which hands the Lease on.
 func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resign func(), err error) {
+	if err := r.checkBeforeWaiting(ctx); err != nil {
+		return nil, err
+	}
 	lease := metav1.ObjectMeta{Namespace: cmp.Or(r.opts.Election.Namespace, r.session.opts.Namespace), Name: r.opts.Election.Name}
 	// The elector retries every failure in silence, so find the lasting ones first.
 	if _, err := r.client.Get(ctx, kube.Ref{Resource: leaseResource, Namespace: lease.Namespace, Name: lease.Name}); err != nil {
@@ -77,10 +80,27 @@ func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resi
 		return resign, nil
 	case err = <-lock.refused:
 	case <-ctx.Done():
-		err = ctx.Err()
+		if err = ctx.Err(); errors.Is(context.Cause(ctx), errTimedOut) {
+			err = errors.New("timed out waiting for the Lease " + lock.Describe())
+		}
 	}
 	resign()
 	return nil, err
+}
+
+// checkBeforeWaiting refuses bad input now, and not on the day that a standby is needed.
+func (r *run) checkBeforeWaiting(ctx context.Context) error {
+	// Nothing follows the cluster during the wait.
+	defer r.catalog.groups.clear()
+	defer r.revisions.clear()
+	cluster, err := r.readStored(ctx)
+	if err != nil {
+		return err
+	}
+	opts := r.session.opts
+	in := sortInput(opts.Documents, opts.Limits)
+	c, err := choose(opts, in, cluster)
+	return cmp.Or(r.checkInput(r.newCompiler(ctx, c, in)), err)
 }
 
 // A reportingLock tells when the Lease may not be written.

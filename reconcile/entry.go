@@ -218,7 +218,7 @@ func (s *scheduler) complete(e *entry, p *pass, out outcome) {
 // retry is the one place that schedules another try after an error.
 func (s *scheduler) retry(e *entry, sooner time.Duration) {
 	e.retries++
-	if waits := s.opts.Wait && s.snapshot.trouble == nil; !waits && (s.opts.Once || s.snapshot.teardownOnly) && e.retries >= onceTries {
+	if waits := s.opts.Wait && s.snapshot.trouble == nil; !waits && s.endsByItself() && e.retries >= onceTries {
 		return
 	}
 	delay := retryDelay(e.retries)

@@ -49,7 +49,7 @@ func (c *choice) instanceQueries(b *blueprint, listOnly bool) []watch.Query {
 // childQueries returns the informers that a graph's instances are sure to need.
 // The queries themselves match nothing.
 func (c *choice) childQueries(b *blueprint, sources *childSources) []watch.Query {
-	if b.graph == nil || !b.served || b.stopped {
+	if !b.rolledOut() || !b.served {
 		return nil
 	}
 	var queries []watch.Query
@@ -140,6 +140,9 @@ func (s *scheduler) openFeed(b *blueprint, running *feed) *feed {
 	f := &feed{blueprint: b, cause: wakeup{bulk: true, afresh: true}}
 	if running != nil && running.blueprint.graph != b.graph && b.runnable() {
 		f.cause.reason, f.cause.message = "DefinitionChanged", "definition changed"
+		if running.blueprint.rolledOut() && sameSpec(running.blueprint.doc.Object.Object, b.doc.Object.Object) {
+			f.cause.reason, f.cause.message = "KindChanged", "a CRD was installed or changed"
+		}
 	}
 	settled := func() {
 		s.inbox.post(func() {
@@ -219,14 +222,19 @@ func (s *scheduler) checkStarted() {
 		s.stream.emit(Event{Type: EventWait, Reason: "InstanceMissing", Message: kube.Describe(err)})
 	}
 	s.started = true
-	if !s.snapshot.teardownOnly && (!s.opts.Once || s.snapshot.trouble == nil || len(s.entries) > 0) || s.anyDeleting() {
+	if doomed := s.endsByItself() && s.snapshot.trouble != nil; !doomed || s.hasWork() {
 		s.stream.open()
 	}
 }
 
-func (s *scheduler) anyDeleting() bool {
+// hasWork reports whether some instance can be reconciled or torn down.
+func (s *scheduler) hasWork() bool {
 	for _, e := range s.entries {
-		if live, _ := s.feeds[e.key.kind].get(e, s.snapshot.choice); live != nil && isDeleting(live) {
+		f := s.feeds[e.key.kind]
+		if f == nil {
+			continue
+		}
+		if live, _ := f.get(e, s.snapshot.choice); f.blueprint.runnable() || live != nil && isDeleting(live) {
 			return true
 		}
 	}

@@ -37,15 +37,21 @@ func (s *supervisor) roll(ctx context.Context, compiler *compiler, next *snapsho
 	for installed := true; installed; {
 		installed = false
 		for i, b := range vetted {
-			b, err := s.replace(ctx, b)
-			if err != nil {
-				return err
+			if !b.rolledOut() || s.faults[b.Name] != nil {
+				continue
 			}
-			wrote, err := s.install(ctx, b, next)
-			if err != nil {
-				return err
+			fresh, err := s.place(ctx, b.compiled)
+			if err == nil {
+				var wrote bool
+				wrote, err = s.install(ctx, fresh, next)
+				installed = installed || wrote
 			}
-			vetted[i], installed = b, installed || wrote
+			if err != nil {
+				if fresh, err = s.setAside(ctx, b, next, err); err != nil {
+					return err
+				}
+			}
+			vetted[i] = fresh
 		}
 	}
 	for _, b := range vetted {
@@ -53,7 +59,7 @@ func (s *supervisor) roll(ctx context.Context, compiler *compiler, next *snapsho
 	}
 	for kind, b := range s.running() {
 		if next.graphs[kind] == nil {
-			s.stream.emit(Event{Type: EventGraph, Graph: b.Name, Reason: "Removed", Message: b.Name + " removed; its instances and their children are left as they are"})
+			s.stream.emit(Event{Type: EventGraph, Graph: b.Name, Reason: "Removed", Message: "removed; its instances and their children are left as they are"})
 		}
 	}
 	return s.applyDocuments(ctx, next)
@@ -72,13 +78,7 @@ func (s *supervisor) vet(ctx context.Context, c *compiled, next *snapshot) (*blu
 	last := s.running()[c.kind()]
 	b, err := s.place(ctx, c)
 	if err = cmp.Or(c.err, err); err != nil {
-		if s.current == nil && !s.opts.AllGraphs || ctx.Err() != nil {
-			return nil, err
-		}
-		// One graph's API group must not hold up the others.
-		s.fault = cmp.Or(s.fault, err)
-		next.trouble = cmp.Or(next.trouble, s.explain(err))
-		return cmp.Or(last, (&blueprint{compiled: c}).halted()), nil
+		return s.setAside(ctx, &blueprint{compiled: c}, next, err)
 	}
 
 	flaw := invalid(c.diagnostics())
@@ -87,7 +87,7 @@ func (s *supervisor) vet(ctx context.Context, c *compiled, next *snapshot) (*blu
 	} else if refusal != nil {
 		s.warnf("reconcile would refuse %s: %v", b.Name, refusal)
 	}
-	usable := last != nil && last.graph != nil
+	usable := last.rolledOut()
 	switch {
 	case flaw == nil && len(b.missing) > 0 && usable && !slices.ContainsFunc(last.Uses, b.lacks):
 		s.say(Event{Type: EventWait, Graph: b.Name, Reason: "KindMissing", Message: b.lacking() + "; the last good graph keeps running"})
@@ -108,24 +108,22 @@ func (s *supervisor) vet(ctx context.Context, c *compiled, next *snapshot) (*blu
 	return b.halted(), nil
 }
 
-// replace looks again at the cluster's side of a blueprint.
-func (s *supervisor) replace(ctx context.Context, b *blueprint) (*blueprint, error) {
-	if b.graph == nil || s.fault != nil && b == s.running()[b.kind()] {
-		return b, nil
-	}
-	fresh, err := s.place(ctx, b.compiled)
-	if err != nil {
+// setAside keeps a request that failed for one graph from holding up the others.
+// Only a run that has not started, and names its graphs, ends with the error.
+func (s *supervisor) setAside(ctx context.Context, b *blueprint, next *snapshot, err error) (*blueprint, error) {
+	if s.current == nil && !s.opts.AllGraphs || ctx.Err() != nil {
 		return nil, err
 	}
-	fresh.stopped = b.stopped
-	return fresh, nil
+	s.faults[b.Name], next.trouble = err, cmp.Or(next.trouble, s.explain(err))
+	crdGone := b.placed() && !b.served
+	if last := s.running()[b.kind()]; last != nil && !crdGone {
+		return last, nil
+	}
+	return b.halted(), nil
 }
 
 // install writes a graph's CRD if that is due, and reports whether it did.
 func (s *supervisor) install(ctx context.Context, b *blueprint, next *snapshot) (wrote bool, err error) {
-	if b.graph == nil || b.stopped {
-		return false, nil
-	}
 	decision := b.decideCRD(s.opts.UpdateCRD)
 	if decision.warning != "" {
 		s.warnf("%s", decision.warning)
@@ -164,12 +162,7 @@ func (s *supervisor) install(ctx context.Context, b *blueprint, next *snapshot) 
 		return true, nil
 	}
 	s.catalog.forget(b.GVK.Group)
-	err = explained{fmt.Sprintf("cannot install the CRD %s: %s", b.crdName(), kube.Describe(err)), err}
-	if s.current == nil && !s.opts.AllGraphs || decision.action == ActionUpdate {
-		return false, err
-	}
-	s.fault = cmp.Or(s.fault, err)
-	return false, nil
+	return false, explained{fmt.Sprintf("cannot install the CRD %s: %s", b.crdName(), kube.Describe(err)), err}
 }
 
 func refToCRD(b *blueprint) ObjectRef {
@@ -182,7 +175,10 @@ func isDeletingCRD(b *blueprint) bool { return b.liveCRD.DeletionTimestamp != ni
 // running blueprint, so that its instances are left in peace.
 func (s *supervisor) announce(b *blueprint, next *snapshot) *blueprint {
 	last := s.running()[b.kind()]
-	if b.graph == nil || b.stopped {
+	if !b.rolledOut() {
+		if last != nil && last.equivalent(b) {
+			return last
+		}
 		return b
 	}
 	s.warnOfSource(b)
@@ -190,13 +186,13 @@ func (s *supervisor) announce(b *blueprint, next *snapshot) *blueprint {
 	if draft && s.opts.Apply {
 		s.warnf("%s", draftWarning(b, s.opts))
 	}
-	if last == nil || last.graph == nil || !sameSpec(last.doc.Object.Object, b.doc.Object.Object) {
+	if !last.rolledOut() || !sameSpec(last.doc.Object.Object, b.doc.Object.Object) {
 		event := Event{Type: EventGraph, Graph: b.Name, Reason: "Loaded"}
 		verb := "loaded"
-		if last != nil {
+		if last.rolledOut() {
 			event.Reason, verb = "Reloaded", "reloaded"
 		}
-		event.Message = fmt.Sprintf("%s %s from %s: kind %s, %s", b.Name, verb, b.source(), b.GVK.Kind, count(len(b.graph.Nodes()), "node"))
+		event.Message = fmt.Sprintf("%s from %s: kind %s, %s", verb, b.source(), b.GVK.Kind, count(len(b.graph.Nodes()), "node"))
 		if draft {
 			event.Message += ", a draft"
 		}

@@ -129,9 +129,11 @@ func (s *scheduler) resync(ctx context.Context) {
 	}
 }
 
+func (s *scheduler) endsByItself() bool { return s.opts.Once || s.snapshot.teardownOnly }
+
 // finished reports whether a run that ends by itself has done so.
 func (s *scheduler) finished() bool {
-	if !s.opts.Once && !s.snapshot.teardownOnly || s.active+len(s.urgent)+len(s.bulk)+len(s.unsettled) > 0 {
+	if !s.endsByItself() || s.active+len(s.urgent)+len(s.bulk)+len(s.unsettled) > 0 {
 		return false
 	}
 	for _, f := range s.feeds {
@@ -156,7 +158,7 @@ func (s *scheduler) verdict(ctx context.Context) error {
 		return s.fatal
 	case !s.started:
 		return ctx.Err()
-	case !s.opts.Once && !s.snapshot.teardownOnly:
+	case !s.endsByItself():
 		return nil
 	case s.lost != nil:
 		return s.lost
@@ -198,6 +200,9 @@ func (s *scheduler) start(work context.Context, e *entry) {
 	}
 	graphs := s.snapshot.graphs
 	go func() {
+		if b := p.blueprint; p.write && !b.differs && b.isDraft(p.instance.GetLabels()) {
+			s.warnf("%s", draftWarning(b, s.opts)) // only the instance tells, where the CRD may not be read either
+		}
 		out := p.run(work)
 		nested := p.reader.ownedOf(func(kind schema.GroupKind) bool { return graphs[kind] != nil })
 		s.inbox.post(func() {

@@ -20,7 +20,7 @@ func (s *scheduler) summary() Summary {
 			continue
 		}
 		summary.Scope.Instances++
-		if e.finalized && s.opts.Apply && s.snapshot.mayWrite(b) {
+		if e.finalized && s.opts.Apply && s.opts.Election == nil && s.snapshot.mayWrite(b) {
 			summary.Unserved++
 		}
 		unready := Unready{Graph: b.Name, Instance: key.String(), Message: s.snapshot.unapplied[key]}

@@ -54,9 +54,11 @@ type supervisor struct {
 	cluster bool
 	// documents holds the instances that were given at the start and are yet to be applied.
 	documents map[objectKey]Document
-	// fault is a failure that this build went on past, and wroteCRD the CRDs that it has tried.
-	fault    error
+	// faults holds the failures of this build, by graph or, under "", of the
+	// whole. wroteCRD holds the CRDs that it has tried.
+	faults   map[string]error
 	wroteCRD map[schema.GroupKind]bool
+	retries  int
 	// said and saying hold the standing rows of the last build and of this one.
 	said, saying map[string]bool
 }
@@ -87,22 +89,13 @@ func (s *supervisor) start(ctx context.Context) error {
 func (s *supervisor) follow(ctx context.Context) {
 	var retry <-chan time.Time
 	reloads := s.opts.Reloads
-	for failures := 0; ; {
+	for !s.current.teardownOnly {
 		var lapse <-chan time.Time
-		if s.current.kro != nil {
+		if s.current.kro != nil && s.faults[""] == nil {
 			lapse = time.After(cmp.Or(s.peer.alive(), s.current.kro).remaining())
 		}
-		switch {
-		case retry != nil:
-		case s.fault != nil:
-			s.stream.emit(Event{Type: EventError, Reason: "LoadFailed", Message: kube.Describe(s.fault) + "; will retry"})
-			failures++
-			retry = time.After(retryDelay(failures))
-		case !s.tracker.followsCRDs() && s.lacksKinds():
-			failures++
-			retry = time.After(min(retryDelay(failures), blindRetryDelay))
-		default:
-			failures = 0
+		if retry == nil {
+			retry = s.planRetry()
 		}
 
 		select {
@@ -129,9 +122,26 @@ func (s *supervisor) follow(ctx context.Context) {
 		if err := s.build(ctx); ctx.Err() != nil {
 			return
 		} else if err != nil {
-			s.fault = err
+			s.faults[""] = err
 		}
 	}
+}
+
+// planRetry reports the last build's faults, and says when to build again with
+// no event to ask for it. That is never, unless something failed or is not watched.
+func (s *supervisor) planRetry() <-chan time.Time {
+	for _, graph := range slices.Sorted(maps.Keys(s.faults)) {
+		s.stream.emit(Event{Type: EventError, Graph: graph, Reason: "LoadFailed", Message: kube.Describe(s.faults[graph]) + "; will retry"})
+	}
+	s.retries++
+	switch {
+	case !s.tracker.followsCRDs() && s.lacksKinds():
+		return time.After(min(retryDelay(s.retries), blindRetryDelay))
+	case len(s.faults) > 0:
+		return time.After(retryDelay(s.retries))
+	}
+	s.retries = 0
+	return nil
 }
 
 // blindRetryDelay caps the wait for a missing kind where CRDs may not be watched.
@@ -155,7 +165,7 @@ func (s *supervisor) offer(reload Reload) bool {
 
 // build publishes a new snapshot, unless it fails.
 func (s *supervisor) build(ctx context.Context) error {
-	s.saying, s.fault, s.wroteCRD = map[string]bool{}, nil, map[schema.GroupKind]bool{}
+	s.saying, s.faults, s.wroteCRD = map[string]bool{}, map[string]error{}, map[schema.GroupKind]bool{}
 	cluster, err := s.readCluster(ctx)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,8 +37,14 @@ func newTracker(s *session, dirty chan<- struct{}) *tracker {
 	}
 }
 
+// subscribe keeps a prompt first sync from the handler: nothing is read before it.
 func (t *tracker) subscribe(resource schema.GroupVersionResource, handler func(watch.Event)) *watch.Subscription {
-	return t.hub.Subscribe(watch.Query{Resource: resource, Source: &watch.Source{MetadataOnly: true}}, handler)
+	var heard atomic.Bool
+	return t.hub.Subscribe(watch.Query{Resource: resource, Source: &watch.Source{MetadataOnly: true}}, func(event watch.Event) {
+		if heard.Swap(true) || event.Type != watch.Synced {
+			handler(event)
+		}
+	})
 }
 
 // start follows CRDs. Doing without is no error.

@@ -43,7 +43,8 @@ type Event struct {
 type NoticeType string
 
 const (
-	// Started means that an informer began to watch.
+	// Started means that an informer has listed and began to watch. One that is
+	// refused sends Failed instead.
 	Started NoticeType = "Started"
 	// Stopped means that an informer lost its last subscriber.
 	Stopped NoticeType = "Stopped"

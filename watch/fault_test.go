@@ -53,7 +53,7 @@ func TestBadCredentialsFailAtOnce(t *testing.T) {
 		config.BearerToken = "wrong"
 	})
 	expectFailure(t, f.subscribe(f.all()), apierrors.IsUnauthorized)
-	f.notices.expectNow(t, "Started configmaps", "Failed configmaps")
+	f.notices.expectNow(t, "Failed configmaps")
 }
 
 func TestABrokenGroupIsNotAnOutage(t *testing.T) {
@@ -69,7 +69,7 @@ func TestABrokenGroupIsNotAnOutage(t *testing.T) {
 	expectFailure(t, f.subscribe(watch.Query{Resource: broken}), apierrors.IsServiceUnavailable)
 	f.put("a", "1")
 	healthy.expect(t, "Added a=1")
-	f.notices.expectNow(t, "Started configmaps", "Started things", "Failed things")
+	f.notices.expectNow(t, "Started configmaps", "Failed things")
 }
 
 func TestAnOrdinaryEndOfAWatchIsResumedQuietly(t *testing.T) {

@@ -97,7 +97,6 @@ func (p *pool) startExact(scope scope, narrow bool) *informer {
 		p.narrow++
 	}
 	p.exact[scope.Source] = i
-	i.open()
 	return i
 }
 

@@ -5,6 +5,8 @@ package load
 import (
 	"context"
 	"io"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -62,12 +64,19 @@ func (in *Input) nothingUsable() error {
 	for i, path := range in.Paths {
 		names[i] = displayName(path)
 	}
-	hint := "Give a ResourceGraphDefinition or an instance of one. In a folder, .yaml, .yml and .json files are read"
-	if !in.Recursive {
-		hint += "; -R adds its subfolders"
+	message := "nothing usable: the input holds no Kubernetes object"
+	if slices.ContainsFunc(in.Paths, isFolder) {
+		message += " in a .yaml, .yml or .json file"
+		if !in.Recursive {
+			message += "; -R reads subfolders too"
+		}
 	}
-	return invalid(mistake(reconcile.Position{File: strings.Join(names, ", ")},
-		"nothing usable: the input holds no Kubernetes object", hint+"."))
+	return invalid(mistake(reconcile.Position{File: strings.Join(names, ", ")}, message, ""))
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (in *Input) warn(d reconcile.Diagnostic) {

@@ -24,6 +24,7 @@ var (
 	grammarError   = lazyPattern(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 	blockHeader    = lazyPattern(`(^|\s)[|>][-+0-9]*\s*(#.*)?$`)
 	templateAction = lazyPattern(`^(?:[^"'#]*[^"'#$])??(\{\{)`)
+	noBreakSpace   = lazyPattern(`^[ -]*(?:[\w./-]+:)?(\x{a0})`)
 	definitionKind = lazyPattern(`(?m)^kind: *["']?ResourceGraphDefinition\b`)
 )
 
@@ -34,6 +35,9 @@ func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
 		return tooDeep(s.at(line, 0))
 	}
 	if problem := s.templateMistake(); problem != nil {
+		return problem
+	}
+	if problem := s.pasteMistake(); problem != nil {
 		return problem
 	}
 	if problem := s.tabMistake(line, reason); problem != nil {
@@ -119,6 +123,19 @@ func (s *source) templateMistake() *reconcile.Diagnostic {
 			return mistake(s.quoteBroken(number, utf8.RuneCountInString(line[:match[2]])+1),
 				"this is an unrendered Helm template: render it first and pipe it in",
 				"helm template CHART | kubectl rgd validate -f -")
+		}
+	}
+	return nil
+}
+
+// pasteMistake finds what copying from a web page or a chat leaves behind.
+func (s *source) pasteMistake() *reconcile.Diagnostic {
+	for number, line := range s.structuralLines() {
+		if strings.HasPrefix(line, "```") {
+			return mistake(s.quoteBroken(number, 1), "this is a Markdown code fence: remove the line", "")
+		}
+		if match := noBreakSpace().FindStringSubmatchIndex(line); match != nil {
+			return mistake(s.quoteBroken(number, match[2]+1), "this is a no-break space (U+00A0): replace it by a plain one", "")
 		}
 	}
 	return nil
