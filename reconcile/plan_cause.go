@@ -109,8 +109,10 @@ func (c *causes) explain(ctx context.Context, f *finding, change delta.Change, s
 		origin = f.child.Origin(change.Template)
 	}
 	shown.Cause = c.cause(ctx, f, change, origin)
-	if shown.Cause == CauseDefinition || shown.Cause == CauseInstance {
-		shown.Unverified = shown.Unverified && c.asStored == nil && c.withDefinition == nil
+	if shown.Unverified && c.inputBehind(f, change) != "" {
+		shown.Unverified = false
+	} else if shown.Unverified { // it may as well be a webhook's doing
+		shown.Cause = CauseUnknown
 	}
 	if c.planner.opts.Explain && origin.Path != nil {
 		shown.Origin = &Origin{Position: c.blueprint.doc.position(origin.Path, 0), Expression: origin.Expression}
@@ -121,24 +123,59 @@ func (c *causes) explain(ctx context.Context, f *finding, change delta.Change, s
 	}
 }
 
-func (c *causes) cause(ctx context.Context, f *finding, change delta.Change, origin graph.Origin) Cause {
-	c.render(ctx)
-	// An input is the cause if, without its change, the field would be left as it is or set otherwise.
+// inputBehind returns the input without whose change the field would be left as
+// it is or set otherwise, if there is one.
+func (c *causes) inputBehind(f *finding, change delta.Change) Cause {
 	differs := func(w *walked) bool {
 		earlier := w.findings[f.key]
 		return earlier == nil || !slices.ContainsFunc(earlier.changes, func(other delta.Change) bool {
 			return other.Path.Overlaps(change.Path) && (len(other.Path) != len(change.Path) || digest(other.Desired) == digest(localValue(f, change)))
 		})
 	}
-	sure := c.blueprint.differs == (c.asStored != nil) && c.blueprint.inCluster()
+	return c.blame(differs)
+}
+
+// blame returns the first input whose earlier state gives a walk that differs.
+func (c *causes) blame(differs func(*walked) bool) Cause {
 	switch {
-	case c.live == nil:
-		return CauseInstance
-	case c.withDefinition != nil && differs(c.withDefinition):
+	case c.live == nil || c.withDefinition != nil && differs(c.withDefinition):
 		return CauseInstance
 	case c.asStored != nil && differs(c.asStored):
 		return CauseDefinition
-	case f.verdict == unmanaged:
+	}
+	return ""
+}
+
+// ofPresence tells why an object is wanted now, or no longer is.
+func (c *causes) ofPresence(ctx context.Context, key objectKey, wanted bool) Cause {
+	c.render(ctx)
+	return c.blame(func(w *walked) bool { return (w.findings[key] != nil) != wanted })
+}
+
+// ofCreation finds drift where the last pass, with the same inputs, must have had the object.
+func (c *causes) ofCreation(ctx context.Context, w walked, f *finding) Cause {
+	if cause := c.ofPresence(ctx, f.key, true); cause != "" {
+		return cause
+	}
+	node, lastPass := f.child.Node, lastWrite(c.live, applyset.UpdateManager)
+	for _, sibling := range w.ordered {
+		if sibling.live != nil && lastWrite(sibling.live, delta.Manager).After(lastPass) {
+			lastPass = lastWrite(sibling.live, delta.Manager)
+		}
+	}
+	followsOthers := len(node.DependsOn) > 0 && (node.Collection || node.Conditional || f.child.Origin(metadataPath("name")).ReadsNodes)
+	if storedState(c.live) == stateActive && isReconciled(c.live) && c.definitionStoodSince(lastPass) && !followsOthers {
+		return CauseDrift
+	}
+	return ""
+}
+
+func (c *causes) cause(ctx context.Context, f *finding, change delta.Change, origin graph.Origin) Cause {
+	c.render(ctx)
+	switch input := c.inputBehind(f, change); {
+	case input != "":
+		return input
+	case f.verdict == unmanaged || f.live == nil:
 		return CauseUnknown
 	case change.Manager != "" || change.Ours && !isOwnWrite(change):
 		return CauseDrift
@@ -147,7 +184,7 @@ func (c *causes) cause(ctx context.Context, f *finding, change delta.Change, ori
 			return CauseInstance
 		}
 	case !change.Ours:
-		if sure && !c.definitionEditedSince(lastApplied(f.live)) && !origin.ReadsNodes {
+		if c.definitionStoodSince(lastWrite(f.live, delta.Manager)) && !origin.ReadsNodes {
 			return CauseDrift
 		}
 	case !origin.ReadsNodes:
@@ -165,8 +202,10 @@ func localValue(f *finding, change delta.Change) any {
 	return change.Desired
 }
 
-func (c *causes) definitionEditedSince(t time.Time) bool {
-	return cmp.Or(c.blueprint.stored, c.blueprint.definition).edited.After(t)
+// definitionStoodSince reports whether the definition in force is known, and is no newer than that.
+func (c *causes) definitionStoodSince(t time.Time) bool {
+	known := c.blueprint.inCluster() && c.blueprint.differs == (c.asStored != nil)
+	return known && !cmp.Or(c.blueprint.stored, c.blueprint.definition).edited.After(t)
 }
 
 // isReconciled reports whether a pass has seen the instance's current spec.
@@ -176,11 +215,11 @@ func isReconciled(instance *unstructured.Unstructured) bool {
 	})
 }
 
-func lastApplied(live *unstructured.Unstructured) time.Time {
+func lastWrite(live *unstructured.Unstructured, manager string) (last time.Time) {
 	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == delta.Manager && entry.Time != nil {
-			return entry.Time.Time
+		if entry.Manager == manager && entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
 		}
 	}
-	return time.Time{}
+	return last
 }

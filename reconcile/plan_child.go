@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
 
@@ -103,6 +104,9 @@ func actionOn(f *finding, predicted prediction, redact func(string) string) (Obj
 		object.Action, object.Message = ActionCreate, describeDeletion(f.live)
 	case f.verdict == absent:
 		object.Action = ActionCreate
+		for _, path := range f.child.Unknown {
+			changes = append(changes, delta.Change{Path: path, Template: path, Desired: field.Unknown})
+		}
 	case f.verdict == unmanaged:
 		object.Action, object.Message = ActionAdopt, "it belongs to no instance, and would go with this one"
 		changes = slices.DeleteFunc(slices.Clone(changes), isOwnLabel)

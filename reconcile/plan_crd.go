@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -59,9 +60,12 @@ func (p *planner) planCRD(ctx context.Context, b *blueprint, decision crdDecisio
 		plan.Before = encodeCRD(before)
 		plan.Invalidates = p.invalidated(ctx, b)
 	}
+	var summary []string
 	for _, d := range b.crdChanges {
+		summary = append(summary, d.Path+": "+d.Message)
 		plan.Changes = append(plan.Changes, Change{Path: d.Path, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: CauseDefinition})
 	}
+	plan.Message = strings.Join(summary, "; ")
 
 	err := decision.refusal
 	if err == nil && !p.opts.Local {

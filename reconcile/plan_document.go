@@ -48,7 +48,9 @@ func (p *planner) planDocument(ctx context.Context, b *blueprint, doc Document, 
 
 	self.Changes = m.changes(changes)
 	for i := range self.Changes {
-		self.Changes[i].Cause = CauseInstance
+		if self.Changes[i].Cause = CauseInstance; self.Changes[i].Manager == documentManager {
+			self.Changes[i].Manager = ""
+		}
 	}
 	self.Before, self.After = m.objects(contentOf(kind, content(live)), contentOf(kind, instance.Object), changes)
 	return instance, self

@@ -91,7 +91,7 @@ func (d *draft) planWalk(ctx context.Context) {
 		}
 	}
 
-	found := d.members(ctx, d.inventory(), d.fromCache)
+	found := d.members(ctx, d.reach(w), d.fromCache)
 	_, orphans := lingeringIn(found.orphans(w))
 	held := holds.onPruning()
 	for _, orphan := range orphans {

@@ -58,6 +58,8 @@ type walked struct {
 	ordered []*finding
 	// unread holds, by node, why a reference could not be read.
 	unread map[string]error
+	// asLive walks again, over the live objects as they are.
+	asLive func() walked
 }
 
 type walkOptions struct {
@@ -74,6 +76,7 @@ func (s *subject) walk(ctx context.Context, opts walkOptions) walked {
 	instance := s.asManaged()
 	shared := applyset.ChildLabels(instance, applyset.Label(instance, applyset.LabelVersion))
 	w := walked{findings: map[objectKey]*finding{}, unread: map[string]error{}}
+	w.asLive = sync.OnceValue(func() walked { return s.walk(ctx, walkOptions{visit: asItIs, speculate: true}) })
 	var mu sync.Mutex
 
 	options := graph.WalkOptions{Forecast: s.invented, Speculate: opts.speculate, ShowSecrets: s.opts.ShowSecrets}
@@ -98,7 +101,7 @@ func (s *subject) walk(ctx context.Context, opts walkOptions) walked {
 			return graph.Observed{Err: twinError{first.child.Node.ID}}
 		}
 		s.inspect(ctx, f)
-		return opts.visit(ctx, f)
+		return f.leftStanding(opts.visit(ctx, f))
 	}
 	if opts.parallel {
 		options.Parallel = s.opts.Concurrency
@@ -113,6 +116,16 @@ func (s *subject) walk(ctx context.Context, opts walkOptions) walked {
 		}
 	}
 	return w
+}
+
+// leftStanding shows dependents the live object of a child that cannot be
+// changed, as kro does. Another instance's secrets are not shown.
+func (f *finding) leftStanding(observed graph.Observed) graph.Observed {
+	refused := f.needsApply() && observed.Err != nil && kube.IsRefusal(observed.Err)
+	if f.live != nil && (refused || f.verdict == taken && len(f.kind().Sensitive) == 0) {
+		return graph.Observed{Object: f.live.Object, Err: observed.Err, Stands: true}
+	}
+	return observed
 }
 
 // findingOf returns nil for a reference, and for a twin.
@@ -181,24 +194,24 @@ func (w walked) incomplete() *graph.NodeResult {
 	return nil
 }
 
-// blocker returns a node whose expression fails on what exists now. Nothing may
-// be applied then. A failure further on, in what only this pass will create,
-// stops the pass when it gets there, as it does in kro.
+// blocker returns a node whose expression fails before anything is applied.
+// Nothing may be applied then. One that only fails on what this pass will make
+// of an existing object stops the pass when it gets there, as it does in kro.
 func (w walked) blocker() *graph.NodeResult {
-	awaitsCreation := map[string]bool{}
-	for _, f := range w.ordered {
-		if f.verdict == absent {
-			awaitsCreation[f.child.Node.ID] = true
-		}
-	}
 	for i, node := range w.Nodes {
-		late := slices.ContainsFunc(node.Node.DependsOn, func(id string) bool { return awaitsCreation[id] })
-		if node.State == graph.Broken && !node.BreaksLate && !late && node.HeldBy == "" {
+		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && !w.worksOnLive(node.Node.ID) {
 			return &w.Nodes[i]
 		}
-		awaitsCreation[node.Node.ID] = awaitsCreation[node.Node.ID] || late
 	}
 	return nil
+}
+
+func (w walked) worksOnLive(id string) bool {
+	if !slices.ContainsFunc(w.ordered, (*finding).needsApply) {
+		return false
+	}
+	node := w.asLive().Node(id)
+	return node.State != graph.Broken && node.HeldBy == ""
 }
 
 // inventory returns the kinds and namespaces of the children that the walk reached.

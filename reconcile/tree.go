@@ -62,19 +62,23 @@ type grower struct {
 func (c *census) grow(ctx context.Context, b *blueprint, instance *unstructured.Unstructured, depth int) InstanceTree {
 	g := &grower{subject: c.subject(b, instance), census: c, depth: depth}
 	g.tree = InstanceTree{Graph: b.Name, Kind: b.GVK.Kind, Instance: g.key.String(), Created: instance.GetCreationTimestamp().Time, Nodes: []NodeTree{}}
-	found := g.members(ctx, g.inventory(), g.fromCache)
 
+	var found members
 	why := unservedBecause(b)
 	switch {
 	case isDeleting(instance):
+		found = g.members(ctx, g.inventory(), g.fromCache)
 		g.fromInventory(ctx, found.owned(), StateDeleting)
 		g.explainDeletion(found)
 		g.tree.State = StateDeleting
 	case why != "":
+		found = g.members(ctx, g.inventory(), g.fromCache)
 		g.fromInventory(ctx, found.owned(), StateUnserved)
 		g.tree.State = StateUnserved
 	default:
-		g.fromWalk(ctx, found)
+		w := g.walk(ctx, walkOptions{visit: asItIs, parallel: true})
+		found = g.members(ctx, g.reach(w), g.fromCache)
+		g.fromWalk(ctx, w, found)
 	}
 	if why != "" {
 		g.tree.Why = append(g.tree.Why, why)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
@@ -12,8 +13,7 @@ import (
 )
 
 // fromWalk gives each node and object the state that a walk of the live objects finds.
-func (g *grower) fromWalk(ctx context.Context, found members) {
-	w := g.walk(ctx, walkOptions{visit: asItIs, parallel: true})
+func (g *grower) fromWalk(ctx context.Context, w walked, found members) {
 	for _, node := range w.Nodes {
 		g.tree.Nodes = append(g.tree.Nodes, g.node(ctx, w, node))
 	}
@@ -21,7 +21,8 @@ func (g *grower) fromWalk(ctx context.Context, found members) {
 	unreached := slices.DeleteFunc(found.owned(), func(m member) bool { return w.findings[keyOf(m.Unstructured)] != nil })
 	g.fromInventory(ctx, unreached, StateWaiting)
 	for _, orphan := range found.orphans(w) {
-		g.annotate(orphan, "to be pruned: "+whyOrphaned(w, orphan))
+		_, object := g.entryOf(refTo(orphan.Unstructured))
+		object.Why = append(object.Why, "to be pruned: "+whyOrphaned(w, orphan))
 	}
 
 	for _, node := range g.tree.Nodes {
@@ -44,22 +45,44 @@ func (g *grower) fromWalk(ctx context.Context, found members) {
 		g.tree.State, g.tree.Why = StateSuspended, append(g.tree.Why, "suspended by the annotation kro.run/reconcile")
 	case g.instance.Object["status"] == nil && !hasFinalizer(g.instance):
 		g.tree.Why = append(g.tree.Why, "no reconciler has picked it up")
-	case storedState(g.instance) == stateError && g.tree.State != StateFailed && g.tree.State != StateReady:
-		// Only the reconciler has seen the server's refusal.
-		if trouble, found := ownTrouble(g.instance.Object); found {
-			g.tree.State, g.tree.Why = StateFailed, append(g.tree.Why, "its last pass reported: "+w.Redact(trouble.Message))
-		}
+	case storedState(g.instance) == stateError && isReconciled(g.instance):
+		g.addRefusal(w)
 	}
 }
 
-func (g *grower) annotate(m member, why string) {
-	for _, node := range g.tree.Nodes {
-		for i, object := range node.Objects {
-			if object.Object == refTo(m.Unstructured) {
-				node.Objects[i].Why = append(object.Why, why)
-			}
+// addRefusal tells what the last pass failed at, if an apply is still due. Only
+// the reconciler has seen the server's refusal.
+func (g *grower) addRefusal(w walked) {
+	due := slices.DeleteFunc(slices.Clone(w.ordered), func(f *finding) bool { return !f.needsApply() || f.verdict == differs && len(f.changes) == 0 })
+	if len(due) == 0 {
+		return
+	}
+	trouble, _ := ownTrouble(g.instance.Object)
+	for _, f := range due {
+		if refusal, found := strings.CutPrefix(trouble.Message, failedPrefix+f.ref().String()+": "); found {
+			node, object := g.entryOf(f.ref())
+			g.tree.State, node.State, object.State = StateFailed, StateFailed, StateFailed
+			object.Why = append(object.Why, "its last apply failed: "+w.Redact(refusal))
+			return
 		}
 	}
+	if g.tree.State != StateFailed {
+		why := "its last pass failed, and diff will tell if the server refuses a child"
+		if trouble.Message != "" {
+			why = "its last pass reported: " + w.Redact(trouble.Message)
+		}
+		g.tree.State, g.tree.Why = StateFailed, append(g.tree.Why, why)
+	}
+}
+
+// entryOf returns an object that is in the tree, and its node.
+func (g *grower) entryOf(ref ObjectRef) (*NodeTree, *ObjectTree) {
+	for i, node := range g.tree.Nodes {
+		if j := slices.IndexFunc(node.Objects, func(o ObjectTree) bool { return o.Object == ref }); j >= 0 {
+			return &g.tree.Nodes[i], &node.Objects[j]
+		}
+	}
+	return &NodeTree{}, &ObjectTree{}
 }
 
 func (g *grower) node(ctx context.Context, w walked, result graph.NodeResult) NodeTree {
@@ -125,6 +148,9 @@ func (g *grower) member(ctx context.Context, w walked, node graph.NodeResult, m 
 		object.State, object.Why = StateWaiting, []string{o.message}
 	case trouble.Type == "Failed": // ready by its readyWhen, and still worth knowing
 		object.Why = []string{w.Redact(trouble.String())}
+	}
+	if object.Nested != nil {
+		object.State = worse(object.State, object.Nested.State)
 	}
 	return object, true
 }

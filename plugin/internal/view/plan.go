@@ -30,7 +30,7 @@ type section struct {
 }
 
 func (s section) heading() string {
-	return s.title + when(s.others > 0, fmt.Sprintf(", and %d more with the same change", s.others))
+	return s.title + when(s.others > 0, fmt.Sprintf(", and %d more", s.others)+when(len(s.lines) > 0, " with the same change"))
 }
 
 // sections lays out a plan. Unless expand is set, instances with the same change share one.
