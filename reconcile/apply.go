@@ -23,8 +23,11 @@ func (p *pass) apply(ctx context.Context, f *finding) graph.Observed {
 	known := p.memory.of(f.key)
 	for attempt := 1; ; attempt++ {
 		p.observe(f)
-		if !f.needsApply() || p.holdOff(f) {
+		if !f.needsApply() {
 			return asItIs(ctx, f)
+		}
+		if p.holdOff(f) {
+			return asRepaired(f)
 		}
 		if err := known.refused(f); err != nil {
 			return graph.Observed{Err: err}
@@ -33,9 +36,11 @@ func (p *pass) apply(ctx context.Context, f *finding) graph.Observed {
 			return graph.Observed{Err: err}
 		}
 
-		reply, err := p.send(ctx, f)
+		// Once a fresh read has shown it to be ours, a busy object must not outrun us.
+		anyVersion := attempt > 1 && p.owns(f.live)
+		reply, err := p.send(ctx, f, anyVersion)
 		if err == nil {
-			p.applied(f, reply)
+			p.applied(f, reply, anyVersion)
 			return graph.Observed{Object: reply.Object}
 		}
 		if !apierrors.IsConflict(err) || attempt == applyAttempts {
@@ -50,25 +55,41 @@ func (p *pass) apply(ctx context.Context, f *finding) graph.Observed {
 	}
 }
 
+// asRepaired keeps a rival's values from the dependents while a repair is put off.
+func asRepaired(f *finding) graph.Observed {
+	if f.live == nil {
+		return graph.Observed{}
+	}
+	return graph.Observed{Object: delta.Forecast(f.kind(), f.desired, f.live.Object)}
+}
+
 // send applies the child to exactly the object that was judged, or to none.
-func (p *pass) send(ctx context.Context, f *finding) (*unstructured.Unstructured, error) {
+// Unless anyVersion is set, that object must not have changed since.
+func (p *pass) send(ctx context.Context, f *finding, anyVersion bool) (*unstructured.Unstructured, error) {
 	live, ref := f.live, f.key.at(f.kind())
 	if live == nil {
 		return p.client.Apply(ctx, ref, pinned(f.desired, nil), childWrite)
 	}
 	if patch := delta.Fixup(f.kind(), f.desired, live.Object); patch != nil {
 		var err error
-		if live, err = p.client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: applyset.UpdateManager}); err != nil {
-			return nil, p.conflictIfChanged(ctx, f, err)
+		if live, err = p.client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: delta.Manager}); err != nil {
+			return nil, p.conflictIfChanged(ctx, f, (*unstructured.Unstructured).GetResourceVersion, err)
 		}
 		p.record(f.kind(), live)
 	}
-	return p.client.Apply(ctx, ref, pinned(f.desired, live), childWrite)
+	if !anyVersion {
+		return p.client.Apply(ctx, ref, pinned(f.desired, live), childWrite)
+	}
+	reply, err := p.client.Apply(ctx, ref, metadataPath("resourceVersion").Without(pinned(f.desired, live)), childWrite)
+	if apierrors.IsInvalid(err) {
+		err = p.conflictIfChanged(ctx, f, func(o *unstructured.Unstructured) string { return string(o.GetUID()) }, err)
+	}
+	return reply, err
 }
 
-// conflictIfChanged tells a JSON patch that failed its test from one that was refused.
-func (p *pass) conflictIfChanged(ctx context.Context, f *finding, err error) error {
-	if now, failure := p.client.Get(ctx, f.key.at(f.kind())); failure == nil && versionOf(now) != versionOf(f.live) {
+// conflictIfChanged tells a failed precondition from a refusal, where the server answers both alike.
+func (p *pass) conflictIfChanged(ctx context.Context, f *finding, precondition func(*unstructured.Unstructured) string, err error) error {
+	if now, failure := p.client.Get(ctx, f.key.at(f.kind())); failure == nil && (now == nil || precondition(now) != precondition(f.live)) {
 		return apierrors.NewConflict(f.kind().Resource().GroupResource(), f.key.name, err)
 	}
 	return err
@@ -98,13 +119,14 @@ func (p *pass) refusedWith(f *finding, err error) error {
 	case p.schemaSettling(f.kind()):
 		return passingError{kube.Describe(err)}
 	default:
-		p.memory.of(f.key).refusal = &refusal{digest: f.digest, version: versionOf(f.live), err: err}
+		p.memory.of(f.key).refusal = &refusal{desired: f.digest, live: contentDigest(f.kind(), f.live), err: err}
 	}
 	return err
 }
 
-// applied records and reports a write.
-func (p *pass) applied(f *finding, reply *unstructured.Unstructured) {
+// applied records and reports a write. After one to any version, the reply may
+// also hold the changes of others.
+func (p *pass) applied(f *finding, reply *unstructured.Unstructured, anyVersion bool) {
 	p.record(f.kind(), reply)
 	known := p.memory.of(f.key)
 	event := Event{Node: f.child.Node.ID, Object: f.ref()}
@@ -115,6 +137,9 @@ func (p *pass) applied(f *finding, reply *unstructured.Unstructured) {
 		}
 	} else {
 		changes := slices.DeleteFunc(delta.Between(f.kind(), f.desired, f.live.Object, reply.Object), known.drift.covers)
+		if anyVersion {
+			changes = slices.DeleteFunc(changes, func(c delta.Change) bool { return !overlapsAny(f.changes, c) })
+		}
 		if f.verdict == unmanaged {
 			event.Type, event.Reason, event.Message = EventAdopt, "Adopted", adoptionNote
 			changes = slices.DeleteFunc(changes, isOwnLabel)
@@ -147,5 +172,5 @@ func isOwnLabel(change delta.Change) bool {
 }
 
 func (p *pass) maskOf(f *finding) mask {
-	return p.mask(p.redact, f.child.Node.Sensitive)
+	return p.childMask(p.redact, f)
 }

@@ -17,7 +17,11 @@ type standingDrift struct {
 
 // covers reports whether a change is part of the drift. The receiver may be nil.
 func (d *standingDrift) covers(change delta.Change) bool {
-	return d != nil && slices.ContainsFunc(d.changes, func(c delta.Change) bool { return c.Path.Overlaps(change.Path) })
+	return d != nil && overlapsAny(d.changes, change)
+}
+
+func overlapsAny(changes []delta.Change, change delta.Change) bool {
+	return slices.ContainsFunc(changes, func(c delta.Change) bool { return c.Path.Overlaps(change.Path) })
 }
 
 // observe reports the drift that a finding shows, or that it is gone. An absent

@@ -164,10 +164,11 @@ func (s *subject) judge(f *finding, live *unstructured.Unstructured) {
 	default:
 		comparison := delta.Compare(f.kind(), f.desired, live.Object)
 		f.changes = slices.DeleteFunc(comparison.Changes, known.isRewrite(f))
+		onlyRewrites := len(f.changes) == 0 && len(comparison.Changes) > 0 && delta.Fixup(f.kind(), f.desired, live.Object) == nil
 		f.verdict = differs
 		if _, applied := delta.AppliedByUs(live.Object); owner == "" && !applied && known.uid != live.GetUID() {
 			f.verdict = unmanaged
-		} else if comparison.InSync {
+		} else if comparison.InSync || onlyRewrites {
 			f.verdict = inSync
 		}
 	}

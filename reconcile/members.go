@@ -80,9 +80,16 @@ func (s *subject) inventory() applyset.Inventory {
 	return inventory
 }
 
-// prefetchMembers subscribes to the inventory's kinds, so that they sync together.
-func (s *subject) prefetchMembers(ctx context.Context) {
-	s.members(ctx, s.inventory(), func(ctx context.Context, kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
+// reach returns where the children can be after a walk. That is more than the
+// inventory says if, for one, kubectl replace has wiped it.
+func (s *subject) reach(w walked) applyset.Inventory {
+	stored := s.inventory()
+	return stored.Union(w.inventory(stored))
+}
+
+// prefetchMembers subscribes to an inventory's kinds, so that they sync together.
+func (s *subject) prefetchMembers(ctx context.Context, inventory applyset.Inventory) {
+	s.members(ctx, inventory, func(ctx context.Context, kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
 		_, err := s.reader.children(ctx, s.sources, kind, namespace)
 		return nil, err
 	})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
 // memory is what one pass over an instance leaves for the next. It saves
@@ -71,18 +72,26 @@ type childMemory struct {
 	refusal *refusal
 }
 
-// A refusal is a permanent error, which stands until either side changes.
+// A refusal is a permanent error, which stands until the desired or the live
+// content changes. A new status is no reason to try again.
 type refusal struct {
-	digest  uint64
-	version string
-	err     error
+	desired, live uint64
+	err           error
 }
 
 func (m *childMemory) refused(f *finding) error {
-	if r := m.refusal; r != nil && r.digest == f.digest && r.version == versionOf(f.live) {
+	if r := m.refusal; r != nil && r.desired == f.digest && r.live == contentDigest(f.kind(), f.live) {
 		return r.err
 	}
 	return nil
+}
+
+// contentDigest is zero for a nil object.
+func contentDigest(kind *kinds.Kind, object *unstructured.Unstructured) uint64 {
+	if object == nil {
+		return 0
+	}
+	return digest(delta.Content(kind, object.Object))
 }
 
 func versionOf(object *unstructured.Unstructured) string {
@@ -116,7 +125,7 @@ func (m *childMemory) confirms(f *finding) bool {
 	if m.digest != f.digest || m.uid != f.live.GetUID() {
 		return false
 	}
-	return m.version == versionOf(f.live) || m.stored != 0 && m.stored == digest(delta.Content(f.kind(), f.live.Object))
+	return m.version == versionOf(f.live) || m.stored != 0 && m.stored == contentDigest(f.kind(), f.live)
 }
 
 // isRewrite recognises the differences that the server made on the way in.
@@ -142,6 +151,6 @@ func (m *childMemory) learn(f *finding, reply *unstructured.Unstructured) {
 	m.settle(f, reply)
 	m.stored, m.rewrites = 0, nil
 	if comparison := delta.Compare(f.kind(), f.desired, reply.Object); !comparison.InSync {
-		m.stored, m.rewrites = digest(delta.Content(f.kind(), reply.Object)), liveValues(comparison.Changes)
+		m.stored, m.rewrites = contentDigest(f.kind(), reply), liveValues(comparison.Changes)
 	}
 }

@@ -123,7 +123,7 @@ func (p *pass) converge(ctx context.Context) outcome {
 	// it finds a broken expression before anything is changed.
 	survey := p.walk(ctx, walkOptions{visit: asForecast, speculate: !p.write, parallel: !p.write})
 	p.redact = survey.Redact
-	p.prefetchMembers(ctx)
+	p.prefetchMembers(ctx, p.reach(survey))
 	if p.reader.syncing.Load() {
 		return outcome{unfinished: true}
 	}
@@ -138,7 +138,7 @@ func (p *pass) act(ctx context.Context, survey walked) outcome {
 	stored, _ := applyset.ReadInventory(p.instance)
 	w, halted := survey, survey.blocker() != nil || survey.failedWith(errTerminating)
 	if !halted {
-		if err := p.writeInventory(ctx, stored.Union(survey.inventory(stored))); err != nil {
+		if err := p.writeInventory(ctx, p.reach(survey)); err != nil {
 			return p.failedWith(err)
 		}
 		p.instance = p.latest
@@ -161,8 +161,8 @@ func (p *pass) act(ctx context.Context, survey walked) outcome {
 	}
 
 	out := outcome{obstacles: w.obstacles(p.redact)}
-	if halted {
-		out.obstacles = slices.DeleteFunc(out.obstacles, func(o obstacle) bool { return o.reason == "NotReady" })
+	if halted { // what exists may not lead as far as the cause
+		out.obstacles = slices.DeleteFunc(survey.obstacles(p.redact), func(o obstacle) bool { return o.reason == "NotReady" })
 	} else if err := p.tidy(ctx, w, stored, &out); err != nil {
 		return p.failedWith(err)
 	}

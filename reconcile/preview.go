@@ -50,7 +50,7 @@ func (p *pass) preview(ctx context.Context, survey walked) outcome {
 	out := outcome{obstacles: survey.obstacles(p.redact)}
 	if survey.incomplete() == nil && !halted {
 		p.memory.keepOnly(survey)
-		found := p.members(ctx, p.inventory(), p.fromCache)
+		found := p.members(ctx, p.reach(survey), p.fromCache)
 		out.obstacles = append(out.obstacles, found.obstacles(p.redact)...)
 		_, orphans := lingeringIn(found.orphans(survey))
 		if p.holdsPruning() {

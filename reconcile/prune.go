@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,22 +11,23 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 )
 
-// tidy follows the applies: it prunes if the walk was complete, and leaves the
-// inventory as kro would. Stored is the inventory from before the pass.
+// tidy follows the applies. If the walk was complete, it prunes and then shrinks
+// the inventory, even where an interrupted pass has done the pruning. Stored is
+// the inventory from before the pass.
 func (p *pass) tidy(ctx context.Context, w walked, stored applyset.Inventory, out *outcome) error {
 	tried := w.inventory(stored)
 	inventory := stored.Union(tried)
 	if w.incomplete() == nil {
 		p.memory.keepOnly(w)
-		found := p.members(ctx, stored, p.fromCache)
+		found := p.members(ctx, inventory, p.fromCache)
 		if p.reader.syncing.Load() {
 			return errSyncing
 		}
 		emptied, err := p.prune(ctx, w, found, out)
 		if err == nil && emptied && !inventory.Equal(tried) {
 			// What leaves the inventory is never looked for again, so the cache is not enough.
-			found = p.members(ctx, stored, p.fromServer)
-			if _, err = p.prune(ctx, w, found, out); len(found.unread) == 0 && !out.failed() {
+			found = p.members(ctx, inventory, p.fromServer)
+			if emptied, err = p.prune(ctx, w, found, out); emptied {
 				inventory, out.again = tried, true // that pass drops the informers
 			}
 		}
@@ -41,11 +41,10 @@ func (p *pass) tidy(ctx context.Context, w walked, stored applyset.Inventory, ou
 	return p.writeInventory(ctx, inventory)
 }
 
-// prune deletes the orphans. It reports whether there were some, and all are gone or going.
+// prune deletes the orphans. It reports whether all are gone or going.
 func (p *pass) prune(ctx context.Context, w walked, found members, out *outcome) (emptied bool, err error) {
 	out.obstacles = append(out.obstacles, found.obstacles(p.redact)...)
-	orphans := found.orphans(w)
-	standing := slices.DeleteFunc(slices.Clone(orphans), func(m member) bool { return isDeleting(m.Unstructured) })
+	_, standing := lingeringIn(found.orphans(w))
 	if len(standing) > 0 && p.holdsPruning() {
 		p.sayPruneHeld(standing)
 		return false, nil
@@ -61,7 +60,7 @@ func (p *pass) prune(ctx context.Context, w walked, found members, out *outcome)
 			return false, err
 		}
 	}
-	return len(orphans) > 0 && len(found.unread) == 0, nil
+	return len(found.unread) == 0, nil
 }
 
 func (p *pass) holdsPruning() bool {
