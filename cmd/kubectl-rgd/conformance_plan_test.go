@@ -99,7 +99,7 @@ func (o outcome) verify(plan reconcile.Plan) error {
 	for _, p := range planned {
 		key := keyOf(p.Object)
 		accounted.Insert(key)
-		if isOpen(p) || o.awaitsValue(key, p) || o.givesWay(key, p, planned) {
+		if isOpen(p) || o.givesWay(key, p, planned) {
 			continue
 		}
 		if err := o.verifyObject(key, p, planned); err != nil {
@@ -116,14 +116,6 @@ func (o outcome) verify(plan reconcile.Plan) error {
 
 func isOpen(p reconcile.ObjectPlan) bool {
 	return p.Action == reconcile.ActionUnknown || p.HeldBy != ""
-}
-
-// awaitsValue reports whether an object stayed as it was, and the plan said that
-// it needs a value which only exists after an apply.
-func (o outcome) awaitsValue(key string, p reconcile.ObjectPlan) bool {
-	return o.happened(key) == "" && slices.ContainsFunc(p.Changes, func(c reconcile.Change) bool {
-		return strings.Contains(compact(c.Desired), reconcile.KnownAfterApply)
-	})
 }
 
 // givesWay reports whether another instance's plan decides what becomes of the
