@@ -8,6 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
+const unlabelledNote = "its ownership labels were removed or changed"
+
 // A standingDrift has been reported and not yet repaired.
 type standingDrift struct {
 	since time.Time

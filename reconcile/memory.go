@@ -47,6 +47,13 @@ func (m *memory) keepOnly(w walked) {
 	maps.DeleteFunc(m.children, func(key objectKey, _ *childMemory) bool { return w.findings[key] == nil })
 }
 
+// waiveClaims lets the children go that lose their labels before the next walk.
+func (m *memory) waiveClaims() {
+	for _, child := range m.children {
+		child.node = ""
+	}
+}
+
 // forgetRefusals lets the next pass try again what was refused for good.
 func (m *memory) forgetRefusals() {
 	for _, child := range m.children {
@@ -59,6 +66,8 @@ type childMemory struct {
 	digest  uint64
 	uid     types.UID
 	version string
+	// node is set while the object is one to reclaim if it loses its labels.
+	node string
 	// expected holds the differences that came with that wish, and so are not drift.
 	expected valueSet
 	// Where the server does not store what we send: the digest of what it
@@ -143,6 +152,7 @@ func (m *childMemory) want(f *finding) {
 // settle notes that live is in sync with the child.
 func (m *childMemory) settle(f *finding, live *unstructured.Unstructured) {
 	m.want(f)
+	m.node = f.child.Node.ID
 	m.uid, m.version, m.expected, m.refusal = live.GetUID(), versionOf(live), nil, nil
 }
 

@@ -85,6 +85,10 @@ func (p *pass) run(ctx context.Context) outcome {
 	p.redact = keepText
 	p.reader.syncing.Store(false)
 
+	if applyset.Suspended(p.instance) { // that is how a child is taken out of an instance
+		p.memory.waiveClaims()
+	}
+
 	var out outcome
 	switch {
 	case isDeleting(p.instance):

@@ -87,7 +87,7 @@ func (p *pass) replay(f *finding, edits []edit) {
 		case !stillThere:
 			p.noteDeleted(&past)
 		case f.verdict == inSync:
-			p.noteDrift(&past, Event{Reason: "Unlabelled", Message: "its ownership labels were removed or changed"}, nil)
+			p.noteDrift(&past, Event{Reason: "Unlabelled", Message: unlabelledNote}, nil)
 		}
 	}
 }

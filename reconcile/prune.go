@@ -18,6 +18,9 @@ func (p *pass) tidy(ctx context.Context, w walked, stored applyset.Inventory, ou
 	tried := w.inventory(stored)
 	inventory := stored.Union(tried)
 	if w.incomplete() == nil {
+		if err := p.reclaim(ctx, w.findings); err != nil {
+			return err
+		}
 		p.memory.keepOnly(w)
 		found := p.members(ctx, inventory, p.fromCache)
 		if p.reader.syncing.Load() {

@@ -15,8 +15,11 @@ func (p *pass) teardown(ctx context.Context) outcome {
 	}
 	p.markBusy()
 	lists := []lister{p.fromCache}
-	if p.write { // nobody will look again once the finalizer is off
-		lists = append(lists, p.fromServer)
+	if p.write {
+		if err := p.reclaim(ctx, nil); err != nil {
+			return p.failedWith(err)
+		}
+		lists = append(lists, p.fromServer) // nobody will look again once the finalizer is off
 	}
 	for _, list := range lists {
 		found := p.members(ctx, p.inventory(), list)
