@@ -128,6 +128,20 @@ func (c *choice) chooseTargets(cluster stored) (firstErr error) {
 	return firstErr
 }
 
+// pinnedTargets returns targets that go on choosing the same graphs when others appear.
+func (c *choice) pinnedTargets() []Target {
+	if len(c.opts.Targets) == 0 && len(c.opts.Documents) == 0 && !c.opts.AllGraphs {
+		return []Target{{Graph: c.chosen[0].Name}}
+	}
+	pinned := slices.Clone(c.opts.Targets)
+	for i, target := range pinned {
+		if def, err := findDefinition(c.known, target.Graph); err == nil && !strings.EqualFold(def.Name, target.Graph) {
+			pinned[i].Graph = def.kind().String()
+		}
+	}
+	return pinned
+}
+
 func (c *choice) addInstance(def *definition, doc Document) {
 	c.onlyDocuments = !c.opts.AllInstances
 	refuse := func(path field.Path, format string, args ...any) {

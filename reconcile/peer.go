@@ -61,6 +61,12 @@ func (p *peer) alive() *sighting {
 	return nil
 }
 
+// sight notes a sign of life, by our own clock.
+func (p *peer) sight(lease sighting) {
+	lease.renewed = time.Now()
+	p.sighted.Store(&lease)
+}
+
 // follow starts to watch. Where the Lease looks fresh, it waits to see whether
 // it is renewed. It returns why it cannot tell, if that is so.
 func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
@@ -74,8 +80,7 @@ func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
 			return
 		}
 		silent := p.alive() == nil
-		lease.renewed = time.Now() // by our own clock
-		p.sighted.Store(&lease)
+		p.sight(lease)
 		if signal(renewed); silent {
 			p.revived()
 		}

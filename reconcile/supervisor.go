@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -42,8 +44,10 @@ type supervisor struct {
 	tracker   *tracker
 	peer      *peer
 	dirty     chan struct{}
+	// offline is set during an outage.
+	offline atomic.Bool
 
-	// selection is the options, with a graph that was chosen by default pinned by name.
+	// selection is the options, with the targets pinned once the run has started.
 	selection Options
 	// in is the last usable input, and offered one that has not been tried yet.
 	in, offered *input
@@ -69,9 +73,17 @@ func newSupervisor(r *run, scheduler *scheduler) *supervisor {
 
 // notice is called by the hub.
 func (s *supervisor) notice(notice watch.Notice) {
-	gone := notice.Type == watch.Failed && apierrors.IsNotFound(notice.Err) && s.catalog.forget(notice.Resource.Group)
-	if gone || notice.Type == watch.Reconnected {
+	switch notice.Type {
+	case watch.Disconnected:
+		s.offline.Store(true)
+	case watch.Reconnected:
+		s.catalog.groups.clear() // a server that is starting denies kinds that it has
+		s.offline.Store(false)
 		signal(s.dirty)
+	case watch.Failed:
+		if apierrors.IsNotFound(notice.Err) && s.catalog.forget(notice.Resource.Group) {
+			signal(s.dirty)
+		}
 	}
 }
 
@@ -118,13 +130,30 @@ func (s *supervisor) follow(ctx context.Context) {
 		case <-s.dirty:
 		}
 
-		retry = nil
+		if retry = nil; !s.awaitServer(ctx) {
+			return
+		}
 		if err := s.build(ctx); ctx.Err() != nil {
 			return
 		} else if err != nil {
 			s.faults[""] = err
 		}
 	}
+}
+
+// awaitServer sits out an outage, and reports false if ctx ends first.
+func (s *supervisor) awaitServer(ctx context.Context) bool {
+	for s.offline.Load() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-s.dirty:
+		}
+		if s.current.kro != nil { // it could not renew its Lease meanwhile
+			s.peer.sight(*s.current.kro)
+		}
+	}
+	return true
 }
 
 // planRetry reports the last build's faults, and says when to build again with
@@ -185,10 +214,7 @@ func (s *supervisor) build(ctx context.Context) error {
 		return err
 	}
 
-	next.sources = newChildSources(next.choice, slices.Collect(maps.Keys(next.graphs)), s.opts.Policy == PolicyPeriodic)
-	if s.current != nil && s.current.sources.selector == next.sources.selector {
-		next.sources = s.current.sources
-	}
+	next.sources = s.sourcesFor(next)
 	used := map[string]bool{}
 	for _, c := range compiler.done {
 		used[c.ownerName()] = true
@@ -198,6 +224,19 @@ func (s *supervisor) build(ctx context.Context) error {
 	s.current, s.compiled, s.said = next, compiler.done, s.saying
 	s.scheduler.publish(next)
 	return nil
+}
+
+// sourcesFor keeps the running informers wherever they hold all that is needed,
+// so that a graph is not disturbed by the removal of another.
+func (s *supervisor) sourcesFor(next *snapshot) *childSources {
+	fresh := newChildSources(next.choice, slices.Collect(maps.Keys(next.graphs)), s.opts.Policy == PolicyPeriodic)
+	if len(s.running()) == 0 {
+		return fresh
+	}
+	if running := s.current.sources; running.selector == fresh.selector || running.selector == applyset.LabelPartOf {
+		return running
+	}
+	return fresh
 }
 
 func (s *supervisor) readCluster(ctx context.Context) (stored, error) {
@@ -223,8 +262,8 @@ func (s *supervisor) chooseInput(ctx context.Context, cluster stored) (*compiler
 	compiler := s.newCompiler(ctx, c, in)
 	compiler.previous = s.compiled
 	if s.current == nil {
-		if len(s.selection.Targets) == 0 && len(s.selection.Documents) == 0 && !s.selection.AllGraphs && err == nil {
-			s.selection.Targets = []Target{{Graph: c.chosen[0].Name}}
+		if err == nil {
+			s.selection.Targets = c.pinnedTargets()
 		}
 		return compiler, cmp.Or(s.checkInput(compiler), err)
 	}

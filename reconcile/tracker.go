@@ -110,7 +110,8 @@ func (t *tracker) uses(name string) bool {
 }
 
 func (t *tracker) definitionChanged(event watch.Event) {
-	if event.Type != watch.Failed && (event.Type != watch.Modified || t.uses(event.Object.GetName())) {
+	bystander := event.Type == watch.Modified && event.Object.GetGeneration() == event.Old.GetGeneration() && !t.uses(event.Object.GetName())
+	if event.Type != watch.Failed && !bystander {
 		signal(t.dirty)
 	}
 }

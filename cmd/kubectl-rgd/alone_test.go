@@ -122,7 +122,7 @@ func (s *sandbox) renewKroLease() (stop func()) {
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata: {name: controller.kro.run}
-spec: {holderIdentity: kro-0, leaseDurationSeconds: 6, renewTime: %q}`, time.Now().UTC().Format(metav1.RFC3339Micro)))[0]
+spec: {holderIdentity: kro-0, leaseDurationSeconds: 9, renewTime: %q}`, time.Now().UTC().Format(metav1.RFC3339Micro)))[0]
 		_, err := leases.Apply(s.t.Context(), lease.GetName(), lease, metav1.ApplyOptions{FieldManager: "kro"})
 		return err
 	}
@@ -186,13 +186,15 @@ func anOutageIsMadeGood(s *sandbox) {
 	s.apply(textInstance("Note", "a") + textInstance("Note", "b"))
 	p.awaitEvent(reconcile.EventReady, `/a"`)
 	p.awaitEvent(reconcile.EventReady, `/b"`)
-	viewer := s.start("watch", "note", "-o", "json")
+	viewer := s.start("watch", "-f", s.write("graph.yaml", defineKind("Note", textPage)), "-o", "json")
 	viewer.awaitEvent(reconcile.EventReady, `/a"`)
 
 	check(s.t, s.cluster.StopAPIServer())
 	p.awaitEvent(reconcile.EventConnection, "Lost")
 	viewer.awaitEvent(reconcile.EventConnection, "Lost")
 	s.refuses("no answer from the API server", "reconcile", "note")
+
+	s.write("graph.yaml", defineKind("Note", textPage, textVault))
 
 	// Frozen, the process can learn of this drift only afterwards.
 	p.signal(syscall.SIGSTOP)
@@ -207,6 +209,7 @@ func anOutageIsMadeGood(s *sandbox) {
 	p.awaitEvent(reconcile.EventDrift, "a-page")
 	s.logDelay("from being able to reach it to the repair", back, p.awaitEvent(reconcile.EventRepair, "a-page"))
 
+	viewer.awaitEvent(reconcile.EventCreate, "a-vault") // saved during the outage
 	s.repairs(p, "b-page")
 	s.apply(defineKind("Note", pageSaying("after")))
 	s.awaitField("ConfigMap/b-page", ".data.text", "after")

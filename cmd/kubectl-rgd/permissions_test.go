@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -60,6 +61,8 @@ func TestTheDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 			p.awaitEvent(reconcile.EventDrift, "b-page")
 			p.awaitEvent(reconcile.EventDelete, "a-old")
 			p.awaitLine("a-page")
+			user.patch("ConfigMap/b-page", `data: {text: b}`)
+			p.awaitEvent(reconcile.EventRepair, "b-page")
 			user.delete("ConfigMap/b-page")
 			p.awaitEvent(reconcile.EventDrift, "b-page", "Deleted")
 			p.interrupt().neverPrinted(`"type":"Error"|customresourcedefinitions`)
@@ -129,5 +132,27 @@ func TestAKindIsAwaitedWithoutTheRightToReadCRDs(t *testing.T) {
 	s.awaitGone(crdNamed("Widget"))
 	s.apply(customKind("Widget"))
 	s.awaitField("Widget/a-widget", ".spec.text", "a")
+	p.interrupt()
+}
+
+func TestCredentialsThatLapseAreReportedAndRetried(t *testing.T) {
+	t.Parallel()
+	var lapsed atomic.Bool
+	s := newSandbox(t).intercepted(func(x exchange) {
+		if lapsed.Load() {
+			x.refuse(http.StatusUnauthorized, "Unauthorized")
+		} else {
+			x.forward()
+		}
+	})
+	s.write("app.yaml", defineKind("Note", textPage)+textInstance("Note", "a"))
+	p := s.start("reconcile", "-f", "app.yaml", "-o", "json")
+	p.awaitEvent(reconcile.EventReady)
+
+	lapsed.Store(true)
+	s.patch("ConfigMap/a-page", `data: {text: scribble}`)
+	p.awaitEvent(reconcile.EventError, "Unauthorized.*will retry")
+	lapsed.Store(false)
+	p.awaitEvent(reconcile.EventRepair)
 	p.interrupt()
 }

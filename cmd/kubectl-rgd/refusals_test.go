@@ -33,7 +33,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 	s.write("anonymous", "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+
 		s.cluster.Config.Host+"'}}]}")
 
-	for _, command := range [][]string{{"watch"}, {"reconcile"}, {"reconcile", "--once"}, {"diff"}, {"tree"}} {
+	for _, command := range [][]string{{"watch"}, {"reconcile"}, {"diff"}, {"tree"}} {
 		s.writesNothing(func() {
 			for _, bad := range []struct {
 				as   *sandbox

@@ -119,3 +119,21 @@ func TestWatchShowsWhatASaveWouldDo(t *testing.T) {
 		p.interrupt()
 	})
 }
+
+func TestOtherGraphsComeAndGoUnnoticed(t *testing.T) {
+	t.Parallel()
+	s := rgdCluster(t).sandbox(t)
+	nicknamed := func(kind string) string {
+		return strings.Replace(defineKind(kind, textPage), "    spec:", "    shortNames: [$NS]\n    spec:", 1)
+	}
+	s.apply(nicknamed("Note") + defineKind("Memo", textPage))
+	p := s.start("reconcile", "$NS", "$NS-memo", "-o", "json")
+	s.apply(textInstance("Note", "a"))
+	p.awaitEvent(reconcile.EventReady)
+
+	s.apply(nicknamed("Namesake"))
+	s.delete("ResourceGraphDefinition/$NS-memo")
+	p.awaitEvent(reconcile.EventUnwatch, `"resource":"memo`)
+	s.repairs(p, "a-page")
+	p.interrupt().neverPrinted(`"Unwatch".*(configmaps|notes)`)
+}
