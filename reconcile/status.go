@@ -190,7 +190,11 @@ func (p *pass) writeDeletingStatus(ctx context.Context, out outcome) error {
 	maps.Copy(status, stored)
 	status["state"] = stateDeleting
 	if p.blueprint.graph == nil || !p.blueprint.graph.HasConditions() {
-		conditions := builtinConditions("Unknown", "UnderDeletion", conditionMessage(out))
+		message := "deleting resources"
+		if len(out.obstacles) > 0 {
+			message = conditionMessage(out)
+		}
+		conditions := builtinConditions("Unknown", "UnderDeletion", message)
 		status["conditions"] = mergeConditions(p.instance, conditions, merging{keepOthers: true, keepMessages: storedState(p.instance) == stateDeleting})
 	}
 	return p.replaceStatus(ctx, status)

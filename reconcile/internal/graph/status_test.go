@@ -1,7 +1,9 @@
 package graph
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 )
@@ -47,4 +49,17 @@ func TestStateAlwaysTakesAString(t *testing.T) {
 		g := mustCompile(t, "status: {state: '${"+code+"}'}")
 		checkEqual(t, g.CRD().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties["state"].Type, want)
 	}
+}
+
+func TestACollectionWhoseMembersAreAllRefusedIsEmpty(t *testing.T) {
+	g := mustCompile(t, "status: {count: '${size(many)}'}",
+		`{id: many, forEach: [{x: '${schema.spec.list}'}], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${x}'}}}`)
+	refuse := WalkOptions{Child: func(context.Context, Child) Observed { return Observed{Err: errors.New("refused")} }}
+	checkEqual(t, g.Walk(t.Context(), instance(t, "list: [a]"), refuse).Status(nil).Fields, Object{"count": int64(0)})
+}
+
+func TestALiteralBesideASecretInAListIsNotMasked(t *testing.T) {
+	g := mustCompile(t, "", `{id: vault, template: {apiVersion: v1, kind: Secret, metadata: {name: vault}, stringData: {key: '${schema.spec.text}'}}}`,
+		`{id: pod, template: {apiVersion: v1, kind: Pod, metadata: {name: pod}, spec: {containers: [{name: main, args: [verbose, '${schema.spec.text}']}]}}}`)
+	checkEqual(t, g.Walk(t.Context(), instance(t, "text: hunter22"), echo(t, "")).Redact("verbose hunter22"), "verbose (sensitive)")
 }

@@ -212,7 +212,7 @@ func (w *walk) bind(r *NodeResult) {
 		}
 	}
 	switch {
-	case r.Node.Collection && (len(values) > 0 || r.State == Ready):
+	case r.Node.Collection && (len(values) > 0 || r.Rendered):
 		w.scope.Bind(r.Node.ID, expr.ListOf(values))
 	case len(values) > 0:
 		w.scope.Bind(r.Node.ID, values[0])
