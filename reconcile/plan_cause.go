@@ -146,28 +146,16 @@ func (c *causes) blame(differs func(*walked) bool) Cause {
 	return ""
 }
 
-// ofPresence tells why an object is wanted now, or no longer is.
-func (c *causes) ofPresence(ctx context.Context, key objectKey, wanted bool) Cause {
-	c.render(ctx)
-	return c.blame(func(w *walked) bool { return (w.findings[key] != nil) != wanted })
-}
-
-// ofCreation finds drift where the last pass, with the same inputs, must have had the object.
-func (c *causes) ofCreation(ctx context.Context, w walked, f *finding) Cause {
-	if cause := c.ofPresence(ctx, f.key, true); cause != "" {
-		return cause
+// wasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
+func (c *causes) wasDeleted(ctx context.Context, f *finding) bool {
+	if c.render(ctx); c.blame(func(earlier *walked) bool { return earlier.findings[f.key] == nil }) != "" {
+		return false
 	}
 	node, lastPass := f.child.Node, lastWrite(c.live, applyset.UpdateManager)
-	for _, sibling := range w.ordered {
-		if sibling.live != nil && lastWrite(sibling.live, delta.Manager).After(lastPass) {
-			lastPass = lastWrite(sibling.live, delta.Manager)
-		}
-	}
-	followsOthers := len(node.DependsOn) > 0 && (node.Collection || node.Conditional || f.child.Origin(metadataPath("name")).ReadsNodes)
-	if storedState(c.live) == stateActive && isReconciled(c.live) && c.definitionStoodSince(lastPass) && !followsOthers {
-		return CauseDrift
-	}
-	return ""
+	// Other objects, and the instance's own labels, change without a new generation.
+	mayBeNew := c.blueprint.readsOwnMetadata ||
+		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || f.child.Origin(metadataPath("name")).ReadsNodes)
+	return storedState(c.live) == stateActive && isReconciled(c.live) && c.definitionStoodSince(lastPass) && !mayBeNew
 }
 
 func (c *causes) cause(ctx context.Context, f *finding, change delta.Change, origin graph.Origin) Cause {

@@ -194,24 +194,20 @@ func (w walked) incomplete() *graph.NodeResult {
 	return nil
 }
 
-// blocker returns a node whose expression fails before anything is applied.
-// Nothing may be applied then. One that only fails on what this pass will make
-// of an existing object stops the pass when it gets there, as it does in kro.
+// blocker returns a node whose expression fails on what exists now. Nothing may
+// be applied then. One that only fails on what this pass will make of a child
+// stops the pass when it gets there, as it does in kro.
 func (w walked) blocker() *graph.NodeResult {
 	for i, node := range w.Nodes {
-		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && !w.worksOnLive(node.Node.ID) {
+		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && w.breaksOnLive(node.Node.ID) {
 			return &w.Nodes[i]
 		}
 	}
 	return nil
 }
 
-func (w walked) worksOnLive(id string) bool {
-	if !slices.ContainsFunc(w.ordered, (*finding).needsApply) {
-		return false
-	}
-	node := w.asLive().Node(id)
-	return node.State != graph.Broken && node.HeldBy == ""
+func (w walked) breaksOnLive(id string) bool {
+	return !slices.ContainsFunc(w.ordered, (*finding).needsApply) || w.asLive().Node(id).State == graph.Broken
 }
 
 // inventory returns the kinds and namespaces of the children that the walk reached.

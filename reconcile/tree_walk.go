@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,6 +51,9 @@ func (g *grower) fromWalk(ctx context.Context, w walked, found members) {
 	}
 }
 
+// otherObstacles ends a condition's message. The tree shows each in its own place.
+var otherObstacles = regexp.MustCompile(` \(and \d+ more\)$`)
+
 // addRefusal tells what the last pass failed at, if an apply is still due. Only
 // the reconciler has seen the server's refusal.
 func (g *grower) addRefusal(w walked) {
@@ -62,7 +66,7 @@ func (g *grower) addRefusal(w walked) {
 		if refusal, found := strings.CutPrefix(trouble.Message, failedPrefix+f.ref().String()+": "); found {
 			node, object := g.entryOf(f.ref())
 			g.tree.State, node.State, object.State = StateFailed, StateFailed, StateFailed
-			object.Why = append(object.Why, "its last apply failed: "+w.Redact(refusal))
+			object.Why = append(object.Why, "its last apply failed: "+w.Redact(otherObstacles.ReplaceAllString(refusal, "")))
 			return
 		}
 	}
