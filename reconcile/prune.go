@@ -11,9 +11,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 )
 
-// tidy follows the applies. If the walk was complete, it prunes and then shrinks
-// the inventory, even where an interrupted pass has done the pruning. Stored is
-// the inventory from before the pass.
+// tidy follows the applies, and prunes if the walk was complete. As in kro, only
+// a pass that finds an orphan shrinks the inventory. Stored is the inventory from
+// before the pass.
 func (p *pass) tidy(ctx context.Context, w walked, stored applyset.Inventory, out *outcome) error {
 	tried := w.inventory(stored)
 	inventory := stored.Union(tried)
@@ -27,7 +27,7 @@ func (p *pass) tidy(ctx context.Context, w walked, stored applyset.Inventory, ou
 			return errSyncing
 		}
 		emptied, err := p.prune(ctx, w, found, out)
-		if err == nil && emptied && !inventory.Equal(tried) {
+		if emptied && !inventory.Equal(tried) && len(found.orphans(w)) > 0 {
 			// What leaves the inventory is never looked for again, so the cache is not enough.
 			found = p.members(ctx, inventory, p.fromServer)
 			if emptied, err = p.prune(ctx, w, found, out); emptied {

@@ -62,13 +62,12 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 		before, meanwhile func(*sandbox)
 		writes            int
 		want              []string
-		inventory         string
 	}{
 		{
 			name:      "create, then another spec and graph",
 			before:    func(s *sandbox) { s.kit("a", full) },
 			meanwhile: func(s *sandbox) { s.kit("a", "parts: [q]"); s.writeKitGraph() },
-			writes:    7, want: []string{"ConfigMap/a-base", "ConfigMap/a-q"}, inventory: "ConfigMap",
+			writes:    7, want: []string{"ConfigMap/a-base", "ConfigMap/a-q"},
 		},
 		{
 			name:      "create, then deleted",
@@ -80,7 +79,7 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 			name:      "prune, then a part is wanted again",
 			before:    func(s *sandbox) { settled(s); s.kit("a", ""); s.writeKitGraph() },
 			meanwhile: func(s *sandbox) { s.kit("a", "parts: [p]") },
-			writes:    5, want: []string{"ConfigMap/a-base", "ConfigMap/a-p"}, inventory: "ConfigMap",
+			writes:    5, want: []string{"ConfigMap/a-base", "ConfigMap/a-p"},
 		},
 		{
 			name:      "teardown, then another graph",
@@ -102,7 +101,6 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 				tc.meanwhile(s)
 				s.settle(0)
 				wantStrings(t, fmt.Sprint("objects after a kill at write ", n), s.kitObjects(), tc.want...)
-				s.wantField("Kit/a", inventoryPath, tc.inventory)
 				if tc.want == nil {
 					wantStrings(t, "instances", s.names("Kit"))
 					continue
@@ -110,8 +108,9 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 				if survivor != "" {
 					s.wantField("ConfigMap/a-base", ".metadata.uid", survivor)
 				}
-				s.delete("Kit/a")
+				s.delete("Kit/a") // the inventory must still lead to every child
 				s.settle(0)
+				s.wantKitObjects()
 			}
 		})
 	}
@@ -212,6 +211,8 @@ func (s *storm) state() map[string]map[string]any {
 				unstructured.RemoveNestedField(o.Object, "metadata", name)
 			}
 			unstructured.RemoveNestedField(o.Object, "metadata", "labels", "kro.run/instance-id")
+			// As with kro, the inventory can keep a kind whose last object went unseen.
+			unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "applyset.kubernetes.io/contains-group-kinds")
 			unstructured.RemoveNestedField(o.Object, "status", "conditions")
 			state[kind+"/"+o.GetName()] = o.Object
 		}
