@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// maxBacklog bounds the memory that a blocked reader can cost.
-	maxBacklog = 20_000
+	// maxBacklog bounds the bytes that a blocked reader can cost. An event counts
+	// as eventBytes and its values.
+	maxBacklog = 32 << 20
+	eventBytes = 512
 	// Within foldWindow, a row is shown this often before its repeats are counted instead.
 	foldWindow       = 5 * time.Second
 	requeuesUnfolded = 5
@@ -22,6 +24,7 @@ type stream struct {
 
 	mu      sync.Mutex
 	backlog []Event
+	bytes   int
 	dropped int
 	counts  map[EventType]int
 	folds   map[foldKey]*folded
@@ -78,11 +81,32 @@ func (s *stream) totals() map[EventType]int {
 }
 
 func (s *stream) appendLocked(event Event) {
-	if len(s.backlog) >= maxBacklog {
+	if s.bytes >= maxBacklog {
 		s.dropped++
 		return
 	}
-	s.backlog = append(s.backlog, event)
+	s.backlog, s.bytes = append(s.backlog, event), s.bytes+eventBytes+len(event.Message)
+	for _, change := range event.Changes {
+		s.bytes += len(change.Path) + bytesOf(change.Live) + bytesOf(change.Desired)
+	}
+}
+
+// bytesOf estimates the memory of a JSON value.
+func bytesOf(value any) int {
+	size := 16
+	switch value := value.(type) {
+	case string:
+		size += len(value)
+	case []any:
+		for _, item := range value {
+			size += bytesOf(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			size += len(key) + bytesOf(item)
+		}
+	}
+	return size
 }
 
 // foldLocked reports whether the event is a repeat that is only counted.
@@ -117,7 +141,7 @@ func (s *stream) take(unfold bool) (events []Event, counting, closed bool) {
 	if unfold || s.closed {
 		s.unfoldLocked(now)
 	}
-	events, s.backlog = s.backlog, nil
+	events, s.backlog, s.bytes = s.backlog, nil, 0
 	if s.dropped > 0 {
 		events = append(events, Event{
 			Time: now, Type: EventError, Reason: "EventsDropped",

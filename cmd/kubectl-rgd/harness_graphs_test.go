@@ -134,12 +134,11 @@ func (r result) neverPrinted(pattern string) result {
 }
 
 // repairs edits a page, and waits until the process has said so and put it right.
-func (s *sandbox) repairs(p *process, page string) reconcile.Event {
+func (s *sandbox) repairs(p *process, page string) {
 	s.t.Helper()
 	want := s.field("ConfigMap/"+page, ".data.text")
 	s.patch("ConfigMap/"+page, `data: {text: scribble}`)
 	p.awaitEvent(reconcile.EventDrift, `"name":"`+page+`"`)
-	repair := p.awaitEvent(reconcile.EventRepair, `"name":"`+page+`"`)
+	p.awaitEvent(reconcile.EventRepair, `"name":"`+page+`"`)
 	s.wantField("ConfigMap/"+page, ".data.text", want)
-	return repair
 }

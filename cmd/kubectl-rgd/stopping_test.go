@@ -80,7 +80,10 @@ func TestAClosedPipeEndsAQuietRun(t *testing.T) {
 	s.write("app.yaml", defineKind("Note", textPage)+textInstance("Note", "a"))
 	for _, command := range []string{"reconcile", "watch"} {
 		p, pipe := s.piped(command, "-f", "app.yaml")
-		for lines := bufio.NewScanner(pipe); lines.Scan() && !strings.Contains(lines.Text(), "Ready"); {
+		for lines := bufio.NewScanner(pipe); lines.Scan(); {
+			if strings.Contains(lines.Text(), "Ready") {
+				break
+			}
 		}
 		check(t, pipe.Close())
 		if r := p.wait().wantCode(0).wantStderr("1 ready"); strings.Contains(r.stderr, "pipe") {
