@@ -41,6 +41,11 @@ func (p *pass) teardown(ctx context.Context) outcome {
 		}
 	}
 
+	if len(p.latest.GetFinalizers()) > 1 { // it outlives our finalizer, and must not read as ready
+		if err := p.writeDeletingStatus(ctx, outcome{}); err != nil {
+			return p.failedWith(err)
+		}
+	}
 	if err := p.release(ctx); err != nil {
 		return p.failedWith(err)
 	}
