@@ -93,11 +93,11 @@ func (s *subject) project(w walked, out *outcome) map[string]any {
 	status := map[string]any{}
 	maps.Copy(status, projected.Fields)
 	status["state"] = state
+	how := merging{state: state, builtin: conditions}
 	if s.blueprint.graph.HasConditions() {
-		status["conditions"] = mergeConditions(s.instance, projected.Conditions, merging{authored: true, keepOthers: projected.Incomplete})
-	} else {
-		status["conditions"] = mergeConditions(s.instance, conditions, merging{keepMessages: storedState(s.instance) == state})
+		conditions, how.authored, how.keepOthers = projected.Conditions, true, projected.Incomplete
 	}
+	status["conditions"] = mergeConditions(s.instance, conditions, how)
 	return status
 }
 
@@ -126,8 +126,10 @@ type merging struct {
 	authored bool
 	// keepOthers keeps the stored conditions of other types.
 	keepOthers bool
-	// keepMessages keeps kro's wording while status and reason hold.
-	keepMessages bool
+	// builtin conditions, and copies of them, keep kro's wording while their
+	// status and reason, and the instance's state, hold.
+	builtin []graph.Condition
+	state   string
 }
 
 // mergeConditions keeps the stored order, and each time while its status holds.
@@ -156,9 +158,10 @@ func mergeConditions(instance *unstructured.Unstructured, conditions []graph.Con
 		c, since := fresh[i], stored["lastTransitionTime"]
 		fresh = slices.Delete(fresh, i, i+1)
 		ours := strings.HasPrefix(old.Message, waitingPrefix) || strings.HasPrefix(old.Message, failedPrefix)
+		keepMessage := !ours && slices.Contains(how.builtin, c) && storedState(instance) == how.state
 		if c.Status != old.Status {
 			since = now
-		} else if how.keepMessages && !ours && c.Reason == old.Reason && stored["observedGeneration"] == instance.GetGeneration() {
+		} else if keepMessage && c.Reason == old.Reason && stored["observedGeneration"] == instance.GetGeneration() {
 			c.Message = old.Message
 		}
 		merged = append(merged, entry(c, since))
@@ -173,7 +176,11 @@ func (p *pass) writeStatus(ctx context.Context, w walked, out *outcome) error {
 	p.instance = p.latest
 	if stop := w.kroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken {
 		// The walk ended a whole level early, where kro has read the nodes before this one.
-		if further := p.walk(ctx, walkOptions{visit: asItIs, speculate: true}); further.kroStop() == stop {
+		further := p.walk(ctx, walkOptions{visit: asItIs, speculate: true})
+		if further.failedWith(errSyncing) { // the cache will wake us
+			return nil
+		}
+		if further.kroStop() == stop {
 			w = further
 		}
 	}
@@ -195,7 +202,7 @@ func (p *pass) writeDeletingStatus(ctx context.Context, out outcome) error {
 			message = conditionMessage(out)
 		}
 		conditions := builtinConditions("Unknown", "UnderDeletion", message)
-		status["conditions"] = mergeConditions(p.instance, conditions, merging{keepOthers: true, keepMessages: storedState(p.instance) == stateDeleting})
+		status["conditions"] = mergeConditions(p.instance, conditions, merging{keepOthers: true, builtin: conditions, state: stateDeleting})
 	}
 	return p.replaceStatus(ctx, status)
 }

@@ -134,9 +134,10 @@ func (h *handover) awaitShops() {
 	const ready = `.status.conditions[?(@.type=="Ready")].status`
 	h.awaitField("Service/ready", ".metadata.name", "ready")
 	h.awaitField("Deployment/waiting", ".metadata.name", "waiting")
-	for _, name := range []string{"Shop/ready", "Topic/ready", "Topic/waiting"} {
+	for _, name := range []string{"Shop/ready", "Topic/ready"} {
 		h.awaitField("handover.example.com/v1alpha1 "+name, ready, "True")
 	}
+	h.awaitField("handover.example.com/v1alpha1 Topic/waiting", ".status.state", "IN_PROGRESS")
 	for name, shop := range handoverShops {
 		h.awaitField(handoverShop+name, ".status.state", shop.state)
 	}

@@ -15,6 +15,7 @@ spec:
         - '${runtime.newCondition({type: "Sharded", status: schema.spec.partitions > 1 ? "True" : "False"})}'
   resources:
     - id: broker
+      readyWhen: ['${broker.metadata.name != "waiting-broker"}']
       template:
         apiVersion: v1
         kind: ConfigMap
@@ -46,7 +47,7 @@ spec:
         metadata: {name: "${schema.metadata.name}-${region}"}
         data: {share: "${string(100 / schema.spec.tills)}"}
     - id: orders
-      readyWhen: ['${orders.status.state == "ACTIVE"}']
+      readyWhen: ['${has(orders.status.url)}']
       template:
         apiVersion: handover.example.com/v1alpha1
         kind: Topic
