@@ -129,6 +129,9 @@ func (c *causes) inputBehind(f *finding, change delta.Change) Cause {
 	differs := func(w *walked) bool {
 		earlier := w.findings[f.key]
 		return earlier == nil || !slices.ContainsFunc(earlier.changes, func(other delta.Change) bool {
+			if other.Desired == nil && change.Desired == nil && sameField(other.Path, change.Path) && isIndex(change.Path[len(change.Path)-1]) {
+				return true // which item of a list goes depends on how the others line up
+			}
 			return other.Path.Overlaps(change.Path) && (len(other.Path) != len(change.Path) || digest(other.Desired) == digest(localValue(f, change)))
 		})
 	}
