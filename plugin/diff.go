@@ -123,6 +123,7 @@ func planVerdict(plan *reconcile.Plan, failOn []string) error {
 	}
 	for _, object := range view.PlanObjects(plan) {
 		found["breaking"] = found["breaking"] || len(object.Invalidates) > 0
+		found["drift"] = found["drift"] || object.Cause == reconcile.CauseDrift
 		for _, c := range object.Changes {
 			found["drift"] = found["drift"] || c.Cause == reconcile.CauseDrift
 			found["breaking"] = found["breaking"] || c.Breaking

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -121,4 +123,43 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// applyDocuments applies the user's instances, once for each graph that can run.
+func (s *supervisor) applyDocuments(ctx context.Context, next *snapshot) error {
+	if !s.opts.Apply {
+		return nil
+	}
+	if s.documents == nil {
+		s.documents = maps.Clone(next.choice.documents)
+	}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.session.opts.Concurrency)
+	for _, key := range sortedKeys(s.documents) {
+		b, doc := next.graphs[key.kind], s.documents[key]
+		if b == nil || !b.runnable() || !next.mayWrite(b) {
+			continue
+		}
+		delete(s.documents, key)
+		group.Go(func() error {
+			event, err := s.applyDocument(ctx, b, doc, s.opts.ForceConflicts)
+			if s.current == nil && (kube.IsUnauthorized(err) || kube.IsUnreachable(err)) {
+				return err
+			}
+			if err != nil {
+				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(kube.Describe(err))
+				event = Event{Type: EventError, Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Reason: "NotApplied", Message: message}
+				mu.Lock()
+				next.unapplied[key] = message
+				mu.Unlock()
+			}
+			if event.Type != "" {
+				s.stream.open()
+				s.stream.emit(event)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -120,4 +121,42 @@ func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
 	case <-ctx.Done():
 	}
 	return ""
+}
+
+// checkPeer refuses to start beside a live kro, and stands down for one that comes later.
+func (s *supervisor) checkPeer(ctx context.Context, next *snapshot) error {
+	if !s.opts.Apply || s.opts.Force {
+		return nil
+	}
+	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
+	i := slices.IndexFunc(next.choice.chosen, (*definition).inCluster)
+	if i < 0 {
+		if slices.ContainsFunc(next.choice.chosen, func(def *definition) bool { return def.storedUnknown }) {
+			s.warnf(cannotTell, "ResourceGraphDefinitions may not be read")
+		}
+		return nil
+	}
+	if s.peer == nil {
+		s.peer = &peer{revived: func() { signal(s.dirty) }}
+		if doubt := s.peer.follow(ctx, s.hub); doubt != "" && ctx.Err() == nil {
+			s.warnf(cannotTell, doubt)
+		}
+	}
+
+	if next.kro = s.peer.alive(); next.kro == nil {
+		if s.current != nil && s.current.kro != nil {
+			s.stream.emit(Event{Type: EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
+		}
+		return ctx.Err()
+	}
+	name := next.choice.chosen[i].ownerName()
+	refusal := fmt.Errorf("%s and serves %s: use watch or diff beside it, stop it first, or pass --force", next.kro, name)
+	if s.current == nil {
+		return refusal
+	}
+	if s.opts.Once {
+		next.trouble, next.teardownOnly = refusal, true
+	}
+	s.say(Event{Type: EventConflict, Graph: name, Reason: "KroAlive", Message: next.kro.String() + "; stopped writing until it is gone"})
+	return nil
 }

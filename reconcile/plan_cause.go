@@ -149,11 +149,24 @@ func (c *causes) blame(differs func(*walked) bool) Cause {
 	return ""
 }
 
-// wasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
-func (c *causes) wasDeleted(ctx context.Context, f *finding) bool {
-	if c.render(ctx); c.blame(func(earlier *walked) bool { return earlier.findings[f.key] == nil }) != "" {
-		return false
+// ofCreate tells why a child is absent, or is empty.
+func (c *causes) ofCreate(ctx context.Context, f *finding) Cause {
+	c.render(ctx)
+	cause := c.blame(func(earlier *walked) bool { return earlier.findings[f.key] == nil })
+	if cause == "" && c.wasDeleted(f) {
+		return CauseDrift
 	}
+	return cause
+}
+
+// ofDelete tells why a member is no longer wanted, or is empty.
+func (c *causes) ofDelete(ctx context.Context, orphan member) Cause {
+	c.render(ctx)
+	return c.blame(func(earlier *walked) bool { return earlier.findings[keyOf(orphan.Unstructured)] != nil })
+}
+
+// wasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
+func (c *causes) wasDeleted(f *finding) bool {
 	node, lastPass := f.child.Node, lastWrite(c.live, applyset.UpdateManager)
 	// Other objects, and the instance's own labels, change without a new generation.
 	mayBeNew := c.blueprint.readsOwnMetadata ||

@@ -75,9 +75,10 @@ func (d *draft) planChild(ctx context.Context, w walked, f *finding, held hold, 
 		for i, change := range changes {
 			why.explain(ctx, f, change, &object.Changes[i])
 		}
-		if f.verdict == absent && why.wasDeleted(ctx, f) {
-			object.Message = cmp.Or(object.Message, "drift: it was deleted")
-			object.Changes = append(object.Changes, Change{Path: "metadata.name", Desired: f.key.name, Cause: CauseDrift})
+		if f.verdict == absent && object.Action == ActionCreate {
+			if object.Cause = why.ofCreate(ctx, f); object.Cause == CauseDrift {
+				object.Message = "drift: it was deleted"
+			}
 		}
 		if predicted.after != nil {
 			object.Before, object.After = m.objects(contentOf(kind, content(f.live)), contentOf(kind, predicted.after), predicted.changes)

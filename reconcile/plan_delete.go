@@ -25,7 +25,7 @@ func (d *draft) planTeardown(ctx context.Context) {
 	for _, wave := range waves(found.owned()) {
 		next := held
 		for _, m := range wave {
-			if lingers := d.planDelete(ctx, m, ObjectPlan{}, held); lingers {
+			if lingers := d.planDelete(ctx, m, ObjectPlan{Cause: CauseInstance}, held); lingers {
 				next = cmp.Or(next, hold{m.node, refTo(m.Unstructured).String() + " is gone"})
 			}
 		}

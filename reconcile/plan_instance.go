@@ -95,7 +95,8 @@ func (d *draft) planWalk(ctx context.Context) {
 	_, orphans := lingeringIn(found.orphans(w))
 	held := holds.onPruning()
 	for _, orphan := range orphans {
-		d.planDelete(ctx, orphan, ObjectPlan{Message: whyOrphaned(w, orphan), Before: why.contentOf(ctx, w, orphan)}, held)
+		object := ObjectPlan{Message: whyOrphaned(w, orphan), Cause: why.ofDelete(ctx, orphan), Before: why.contentOf(ctx, w, orphan)}
+		d.planDelete(ctx, orphan, object, held)
 	}
 	d.planUnread(found)
 	if d.depth > 0 {

@@ -83,7 +83,7 @@ func (p *pass) sayPruneHeld(orphans []member) {
 func (p *pass) deleteAll(ctx context.Context, wave []member, reason string, why func(member) string) (lingering []member, failures []obstacle, err error) {
 	left, errs := make([]member, len(wave)), make([]error, len(wave))
 	var group errgroup.Group
-	group.SetLimit(p.opts.Concurrency)
+	group.SetLimit(p.instanceShare())
 	for i, m := range wave {
 		group.Go(func() error {
 			left[i], errs[i] = p.delete(ctx, m, Event{Type: EventDelete, Reason: reason, Message: why(m)})

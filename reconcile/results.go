@@ -102,6 +102,8 @@ type ObjectPlan struct {
 	Object  ObjectRef `json:"object"`
 	Message string    `json:"message,omitempty"`
 	Changes []Change  `json:"changes,omitempty"`
+	// Cause is why an object is created or deleted, where that can be told.
+	Cause Cause `json:"cause,omitempty"`
 	// HeldBy is the node that keeps this from happening. HeldUntil completes
 	// "held back until", as in "Job/shop-migrate applies".
 	HeldBy    string `json:"heldBy,omitempty"`

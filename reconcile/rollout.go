@@ -3,14 +3,10 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
@@ -170,90 +166,3 @@ func refToCRD(b *blueprint) ObjectRef {
 }
 
 func isDeletingCRD(b *blueprint) bool { return b.liveCRD.DeletionTimestamp != nil }
-
-// announce reports what is new about a graph. If nothing is, it returns the
-// running blueprint, so that its instances are left in peace.
-func (s *supervisor) announce(b *blueprint, next *snapshot) *blueprint {
-	last := s.running()[b.kind()]
-	if !b.rolledOut() {
-		if last != nil && last.equivalent(b) {
-			return last
-		}
-		return b
-	}
-	s.warnOfSource(b)
-	draft := b.isDraft(b.crdLabels())
-	if draft && s.opts.Apply {
-		s.warnf("%s", draftWarning(b, s.opts))
-	}
-	if !last.rolledOut() || !sameSpec(last.doc.Object.Object, b.doc.Object.Object) {
-		event := Event{Type: EventGraph, Graph: b.Name, Reason: "Loaded"}
-		verb := "loaded"
-		if last.rolledOut() {
-			event.Reason, verb = "Reloaded", "reloaded"
-		}
-		event.Message = fmt.Sprintf("%s from %s: kind %s, %s", verb, b.source(), b.GVK.Kind, count(len(b.graph.Nodes()), "node"))
-		if draft {
-			event.Message += ", a draft"
-		}
-		s.stream.emit(event)
-	}
-	if lacking := b.lacking(); lacking != "" {
-		s.say(Event{Type: EventWait, Graph: b.Name, Reason: "KindMissing", Message: lacking})
-		next.trouble = cmp.Or(next.trouble, errors.New(b.Name+" cannot run: "+lacking))
-	}
-	if last != nil && last.equivalent(b) {
-		return last
-	}
-	return b
-}
-
-func draftWarning(b *blueprint, opts RunOptions) string {
-	warning := fmt.Sprintf("%s is a draft: the cluster's ResourceGraphDefinition %s has another spec", b.source(), b.ownerName())
-	if !b.differs {
-		warning = b.source() + " is a draft: its objects belong to a ResourceGraphDefinition that may not be read"
-	}
-	if !opts.Prune {
-		warning += "; nothing is pruned without --prune"
-	}
-	return warning
-}
-
-// applyDocuments applies the user's instances, once for each graph that can run.
-func (s *supervisor) applyDocuments(ctx context.Context, next *snapshot) error {
-	if !s.opts.Apply {
-		return nil
-	}
-	if s.documents == nil {
-		s.documents = maps.Clone(next.choice.documents)
-	}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(s.session.opts.Concurrency)
-	for _, key := range sortedKeys(s.documents) {
-		b, doc := next.graphs[key.kind], s.documents[key]
-		if b == nil || !b.runnable() || !next.mayWrite(b) {
-			continue
-		}
-		delete(s.documents, key)
-		group.Go(func() error {
-			event, err := s.applyDocument(ctx, b, doc, s.opts.ForceConflicts)
-			if s.current == nil && (kube.IsUnauthorized(err) || kube.IsUnreachable(err)) {
-				return err
-			}
-			if err != nil {
-				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(kube.Describe(err))
-				event = Event{Type: EventError, Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Reason: "NotApplied", Message: message}
-				mu.Lock()
-				next.unapplied[key] = message
-				mu.Unlock()
-			}
-			if event.Type != "" {
-				s.stream.open()
-				s.stream.emit(event)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}

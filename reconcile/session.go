@@ -57,6 +57,10 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+// instanceShare is how many requests one instance may have in flight. It is fewer
+// than one resource may have, so a slow instance never holds up its own kinds.
+func (s *session) instanceShare() int { return max(s.opts.Concurrency/2, 1) }
+
 // newCompiler returns a compiler that asks this cluster.
 func (s *session) newCompiler(ctx context.Context, c *choice, in *input) *compiler {
 	compiler := newCompiler(c, in)

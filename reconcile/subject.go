@@ -104,7 +104,7 @@ func (s *subject) walk(ctx context.Context, opts walkOptions) walked {
 		return f.leftStanding(opts.visit(ctx, f))
 	}
 	if opts.parallel {
-		options.Parallel = s.opts.Concurrency
+		options.Parallel = s.instanceShare()
 	}
 	w.Result = s.blueprint.graph.Walk(ctx, s.blueprint.normalized(instance), options)
 

@@ -3,8 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -289,70 +287,3 @@ func (s *supervisor) chooseInput(ctx context.Context, cluster stored) (*compiler
 }
 
 func sameDocument(a, b Document) bool { return digest(content(a.Object)) == digest(content(b.Object)) }
-
-// checkPeer refuses to start beside a live kro, and stands down for one that comes later.
-func (s *supervisor) checkPeer(ctx context.Context, next *snapshot) error {
-	if !s.opts.Apply || s.opts.Force {
-		return nil
-	}
-	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
-	i := slices.IndexFunc(next.choice.chosen, (*definition).inCluster)
-	if i < 0 {
-		if slices.ContainsFunc(next.choice.chosen, func(def *definition) bool { return def.storedUnknown }) {
-			s.warnf(cannotTell, "ResourceGraphDefinitions may not be read")
-		}
-		return nil
-	}
-	if s.peer == nil {
-		s.peer = &peer{revived: func() { signal(s.dirty) }}
-		if doubt := s.peer.follow(ctx, s.hub); doubt != "" && ctx.Err() == nil {
-			s.warnf(cannotTell, doubt)
-		}
-	}
-
-	if next.kro = s.peer.alive(); next.kro == nil {
-		if s.current != nil && s.current.kro != nil {
-			s.stream.emit(Event{Type: EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
-		}
-		return ctx.Err()
-	}
-	name := next.choice.chosen[i].ownerName()
-	refusal := fmt.Errorf("%s and serves %s: use watch or diff beside it, stop it first, or pass --force", next.kro, name)
-	if s.current == nil {
-		return refusal
-	}
-	if s.opts.Once {
-		next.trouble, next.teardownOnly = refusal, true
-	}
-	s.say(Event{Type: EventConflict, Graph: name, Reason: "KroAlive", Message: next.kro.String() + "; stopped writing until it is gone"})
-	return nil
-}
-
-// say reports an event unless the last build did.
-func (s *supervisor) say(event Event) {
-	key := fmt.Sprint(event.Type, event.Graph, event.Object, event.Message)
-	if !s.said[key] && !s.saying[key] {
-		s.stream.emit(event)
-	}
-	s.saying[key] = true
-}
-
-// sayBroken reports each mistake of a definition or an input in a row of its own.
-func (s *supervisor) sayBroken(graph string, err error, keepsRunning bool) {
-	messages := []string{kube.Describe(err)}
-	if mistakes, ok := errors.AsType[*InvalidError](err); ok {
-		messages = nil
-		for _, d := range mistakes.Diagnostics {
-			if messages = append(messages, d.String()); d.Hint != "" {
-				messages[len(messages)-1] += " (" + d.Hint + ")"
-			}
-		}
-	}
-	next := "; the graph waits for a fix"
-	if keepsRunning {
-		next = "; the last good graph keeps running"
-	}
-	for _, message := range messages {
-		s.say(Event{Type: EventError, Graph: graph, Reason: "InvalidDefinition", Message: message + next})
-	}
-}

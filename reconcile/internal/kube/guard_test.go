@@ -93,8 +93,8 @@ func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 			}
 		}
 		for range 2 {
-			fill(Bulk(t.Context()), "secrets", 8)
-			fill(Bulk(t.Context()), "configmaps", 6)
+			fill(Bulk(t.Context()), "secrets", 12)
+			fill(Bulk(t.Context()), "configmaps", 2)
 			fill(t.Context(), "secrets", 2)
 			for _, release := range releases {
 				release()

@@ -29,8 +29,8 @@ type lane struct {
 	bulk     bool
 }
 
-// slots bounds the requests in flight. No lane gets more than half, so that a
-// slow webhook on one resource does not stop the others.
+// slots bounds the requests in flight. No lane gets more than three quarters,
+// so that a slow webhook on one resource does not stop the others.
 type slots struct {
 	all, bulk semaphore
 
@@ -73,7 +73,7 @@ func (s *slots) lane(l lane) semaphore {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lanes[l] == nil {
-		s.lanes[l] = make(semaphore, (cap(s.all)+1)/2)
+		s.lanes[l] = make(semaphore, max(cap(s.all)*3/4, 1))
 	}
 	return s.lanes[l]
 }
