@@ -201,6 +201,9 @@ func (s *scheduler) checkStarted() {
 	if s.started || s.fatal != nil {
 		return
 	}
+	if !s.endsByItself() && s.instancesReadable() {
+		s.stream.open() // nothing can refuse the run now, so its rows need not wait for the children
+	}
 	for _, f := range s.feeds {
 		if !f.listed {
 			return
@@ -225,6 +228,17 @@ func (s *scheduler) checkStarted() {
 	if doomed := s.endsByItself() && s.snapshot.trouble != nil; !doomed || s.hasWork() {
 		s.stream.open()
 	}
+}
+
+func (s *scheduler) instancesReadable() bool {
+	for _, f := range s.feeds {
+		for _, subscription := range f.instances {
+			if ready, _ := subscription.Ready(); !ready {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // hasWork reports whether some instance can be reconciled or torn down.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -17,7 +18,14 @@ import (
 // exitAborted is what a shell reports for a program that Ctrl-C ended.
 const exitAborted = 130
 
+// gcPercent trades a little CPU for a smaller process. The heap is mostly
+// long-lived caches, and the work is bound by the API server.
+const gcPercent = 40
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	// A closed pipe becomes a failed write instead of a kill in the middle of a pass.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

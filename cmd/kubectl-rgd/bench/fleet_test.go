@@ -98,5 +98,6 @@ func (a *arena) reconciler(set record, command func() *exec.Cmd) {
 	p = start(a.t, command())
 	time.Sleep(settle)
 	set("Peak RSS, 10,000 unrelated objects", "%.0f MiB", p.peakRSS())
+	set("Of that, the program's own file", "%.0f MiB", p.mebibytes("RssFile"))
 	p.stop()
 }

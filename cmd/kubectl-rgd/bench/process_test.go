@@ -23,6 +23,7 @@ type process struct {
 
 func start(t testing.TB, cmd *exec.Cmd) *process {
 	p := &process{t: t, cmd: cmd, exited: make(chan struct{}), log: filepath.Join(t.TempDir(), "log")}
+	evict(t, cmd.Path)
 	log := must(os.Create(p.log))(t)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr, p.started = log, log, time.Now()
@@ -33,6 +34,13 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 	}()
 	t.Cleanup(p.stop)
 	return p
+}
+
+// evict starts every contender from a cold page cache. The kernel maps a program
+// that was just written in larger pieces, which adds some 20 MiB to its RSS.
+func evict(t testing.TB, program string) {
+	check(t, exec.Command("sync", program).Run())
+	check(t, exec.Command("dd", "if="+program, "iflag=nocache", "count=0", "status=none").Run())
 }
 
 func (p *process) stop() {
