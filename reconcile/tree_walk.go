@@ -29,7 +29,8 @@ func (g *grower) fromWalk(ctx context.Context, w walked, found members) {
 	for _, node := range g.tree.Nodes {
 		g.tree.State = worse(g.tree.State, node.State)
 	}
-	if g.tree.State = worse(g.tree.State, StateReady); g.tree.State == StateDeleting {
+	g.tree.State = worse(g.tree.State, StateReady)
+	if g.tree.State == StateDeleting {
 		g.tree.State = StateWaiting
 	}
 	out := outcome{obstacles: w.obstacles(w.Redact)}

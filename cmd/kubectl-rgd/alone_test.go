@@ -9,14 +9,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
 // Each of these needs to be alone in its cluster, so they take turns in one.
 func TestAloneInACluster(t *testing.T) {
 	t.Parallel()
-	c := privateCluster(t, cluster.Options{}).withRGDAPI(t)
+	c := privateCluster(t).withRGDAPI(t)
 	for _, turn := range []struct {
 		name string
 		run  func(*sandbox)

@@ -13,7 +13,6 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
@@ -57,7 +56,7 @@ func TestConformance(t *testing.T) {
 		t.Fatalf("no cases: %v", err)
 	}
 	// The cases have fixed names, so each run of them needs a new cluster.
-	c := privateCluster(t, cluster.Options{})
+	c := privateCluster(t)
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
 		t.Run(name, func(t *testing.T) {

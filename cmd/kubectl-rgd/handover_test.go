@@ -88,7 +88,7 @@ func TestHandOver(t *testing.T) {
 }
 
 func newHandover(t *testing.T) (*handover, *process) {
-	s := privateCluster(t, cluster.Options{}).sandbox(t)
+	s := privateCluster(t).sandbox(t)
 	h := &handover{sandbox: s, controller: s.as("kro", "system:masters")}
 	crds, err := filepath.Glob(filepath.Join(os.Getenv("KRO_CRDS"), "*.yaml"))
 	check(t, err)

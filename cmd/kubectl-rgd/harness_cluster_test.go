@@ -22,9 +22,8 @@ type testCluster struct {
 	resources sync.Map // schema.GroupVersionKind to metav1.APIResource
 }
 
-func startCluster(opts cluster.Options) (*testCluster, error) {
-	opts.AuditLog = true
-	started, err := cluster.Start(context.Background(), opts)
+func startCluster() (*testCluster, error) {
+	started, err := cluster.Start(context.Background(), cluster.Options{AuditLog: true})
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +47,7 @@ var plain, withRGDAPI lazyCluster
 
 func (l *lazyCluster) get(t testing.TB) *testCluster {
 	t.Helper()
-	l.once.Do(func() { l.cluster, l.err = startCluster(cluster.Options{}) })
+	l.once.Do(func() { l.cluster, l.err = startCluster() })
 	check(t, l.err)
 	return l.cluster
 }
@@ -77,9 +76,9 @@ func rgdCluster(t testing.TB) *testCluster {
 
 // privateCluster is for a test that stops the API server or needs to be alone
 // in the cluster. It costs a few seconds, and stops with the test.
-func privateCluster(t testing.TB, opts cluster.Options) *testCluster {
+func privateCluster(t testing.TB) *testCluster {
 	t.Helper()
-	c, err := startCluster(opts)
+	c, err := startCluster()
 	check(t, err)
 	t.Cleanup(func() { check(t, c.Stop()) })
 	return c

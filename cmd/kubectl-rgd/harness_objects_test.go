@@ -62,11 +62,11 @@ func (s *sandbox) apply(manifests string) {
 
 // patch edits an object as editorManager. The patch is YAML or JSON: a mapping
 // is a merge patch, and a list a JSON patch.
-func (s *sandbox) patch(name, patch string, subresources ...string) *object {
+func (s *sandbox) patch(name, patch string, subresources ...string) {
 	s.t.Helper()
 	body, err := yaml.YAMLToJSON([]byte(s.expand(patch)))
 	check(s.t, err)
-	return s.cluster.patchObject(s.t, s.ref(name), body, subresources...)
+	s.cluster.patchObject(s.t, s.ref(name), body, subresources...)
 }
 
 // delete does not wait for the object to go.

@@ -14,8 +14,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in scripts")
@@ -25,7 +23,7 @@ var scriptSandboxes = map[string]func(testing.TB) *sandbox{
 	"offline": offline,
 	"cluster": newSandbox,
 	"rgd-api": func(t testing.TB) *sandbox { return rgdCluster(t).sandbox(t) },
-	"private": func(t testing.TB) *sandbox { return privateCluster(t, cluster.Options{}).withRGDAPI(t).sandbox(t) },
+	"private": func(t testing.TB) *sandbox { return privateCluster(t).withRGDAPI(t).sandbox(t) },
 }
 
 // TestScripts runs each script in a [sandbox], with kubectl-rgd on PATH and,

@@ -24,8 +24,6 @@ type Options struct {
 	ControllerManager bool
 	// AuditLog records every request, for [Cluster.Requests].
 	AuditLog bool
-	// APIServerArgs are further flags for kube-apiserver.
-	APIServerArgs []string
 	// Log is told when binaries must be installed first. Nil means stderr.
 	Log io.Writer
 }

@@ -98,7 +98,7 @@ func (c *Cluster) apiServerArgs() []string {
 			"--audit-log-maxsize=100000", // MiB: never rotate
 		)
 	}
-	return append(args, c.opts.APIServerArgs...)
+	return args
 }
 
 func (c *Cluster) startControllerManager(ctx context.Context) error {
