@@ -67,7 +67,7 @@ func (s *sandbox) showReconcile(ctx context.Context) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	cmd := s.kubectl(ctx, "rgd", "reconcile", "-f", example)
-	if s.forceColour || s.atTerminal() && os.Getenv("NO_COLOR") == "" {
+	if s.recording || s.atTerminal() && os.Getenv("NO_COLOR") == "" {
 		cmd.Args = append(cmd.Args, "--color=always")
 	}
 	cmd.Stdout = nil
@@ -122,7 +122,7 @@ func (s *sandbox) showDiff(ctx context.Context) error {
 }
 
 func (s *sandbox) caption(text string) {
-	if s.atTerminal() {
+	if s.recording || s.atTerminal() {
 		time.Sleep(readingPause)
 	}
 	fmt.Fprintf(s.out, "\n# %s\n", text)

@@ -34,7 +34,7 @@ func picture(ctx context.Context, s *sandbox) error {
 	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
 	recorder, screen := *s, &screen{}
-	recorder.out, recorder.forceColour = screen, true
+	recorder.out, recorder.recording = screen, true
 	if err := recorder.showReconcile(ctx); err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ type sandbox struct {
 	*cluster.Cluster
 	out       io.Writer
 	pluginDir string
-	// forceColour colours the table although out is no terminal.
-	forceColour bool
+	// recording gives out the colours and pauses of a terminal.
+	recording bool
 }
 
 // inSandbox returns a command that starts a sandbox, uses it and removes it.
