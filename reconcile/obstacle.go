@@ -143,7 +143,9 @@ func (w walked) obstacleOf(node graph.NodeResult, member graph.Member, redact fu
 		}
 		if trouble, found := ownTrouble(member.Observed.Object); found {
 			o.message += "; " + redact(trouble.String())
-			o.cause += trouble.Type + trouble.Reason
+			if trouble.Type != "Available" { // it comes and goes in every rollout
+				o.cause += trouble.Type + trouble.Reason
+			}
 		}
 	}
 	o.node, o.object = node.Node.ID, refTo(object)

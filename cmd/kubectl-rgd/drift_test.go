@@ -202,6 +202,8 @@ func TestWaitIsSaidOncePerCause(t *testing.T) {
 		s.patch("Deployment/a", `status: {replicas: `+replicas+`}`, "status")
 		s.scribble(p, "a")
 	}
+	s.patch("Deployment/a", `status: {conditions: [{type: Available, status: "False", reason: MinimumReplicasUnavailable}]}`, "status")
+	s.scribble(p, "a")
 	s.patch("Deployment/a", `status: {replicas: 3}`, "status")
 	p.awaitEvent(reconcile.EventReady)
 	s.patch("Deployment/a", `status: {replicas: 1}`, "status")
