@@ -98,8 +98,14 @@ func (s *scheduler) loop(ctx, work context.Context) (Summary, error) {
 	}
 
 	for s.inbox.runAll(); ctx.Err() == nil && s.fatal == nil; s.inbox.runAll() {
-		if s.dispatch(work); s.finished() {
-			break
+		s.dispatch(work)
+		if s.finished() {
+			s.hub.Flush()
+			s.inbox.runAll()
+			s.dispatch(work)
+			if s.finished() {
+				break
+			}
 		}
 		select {
 		case <-s.inbox.ready:

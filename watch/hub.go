@@ -50,6 +50,8 @@ type Hub struct {
 	forgotten *recent.Map[types.UID, struct{}]
 	notices   []Notice
 	notifying bool
+	// delivering counts the outboxes that were filled and are not yet delivered.
+	delivering *sync.WaitGroup
 }
 
 // New returns a hub, which sends no request before its first subscription. The
@@ -66,6 +68,7 @@ func New(config *rest.Config, opts Options) (*Hub, error) {
 		watchTimeout: 5 * time.Minute,
 		pools:        map[schema.GroupVersionResource]*pool{},
 		forgotten:    recent.New[types.UID, struct{}](forgottenLimit),
+		delivering:   new(sync.WaitGroup),
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.link = newLink(h.ctx, client, &h.goroutines, func(n Notice) {
@@ -80,7 +83,7 @@ func New(config *rest.Config, opts Options) (*Hub, error) {
 //
 // The handler, which may be nil, must not block. It is called with no lock held,
 // possibly from several goroutines at once, and may use the hub in any way but
-// Refresh and Close.
+// Refresh, Flush and Close.
 func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 	s := &Subscription{hub: h, handler: handler, filter: query.filter(), sourced: query.Source != nil}
 	var err error
@@ -100,8 +103,9 @@ func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 
 // Record writes the server's reply to a write or a GET through to the caches: the
 // object enters those where it belongs and leaves the others, unless they know
-// something newer. Subscribers are told before Record returns, and not again by the
-// watch. The hub keeps a copy. Never record the reply to a dry run.
+// something newer. Subscribers are told once: before Record returns or, if the watch
+// was quicker, before the next [Hub.Flush] does. The hub keeps a copy. Never record
+// the reply to a dry run.
 func (h *Hub) Record(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
 	h.mu.RLock()
 	watched := h.pools[resource] != nil
@@ -141,6 +145,20 @@ func (h *Hub) Forget(resource schema.GroupVersionResource, object *unstructured.
 			i.cache.forget(out, gone)
 		}
 	})
+}
+
+// Flush returns once the subscribers have been told of all that the caches held
+// when it was called. A cache changes before its handlers run, so call Flush before
+// taking their silence to mean that nothing has changed.
+func (h *Hub) Flush() {
+	later := new(sync.WaitGroup)
+	later.Add(1) // a Flush that overlaps this one waits for the same deliveries
+	defer later.Done()
+	h.mu.Lock()
+	earlier := h.delivering
+	h.delivering = later
+	h.mu.Unlock()
+	earlier.Wait()
 }
 
 // Restart makes the informers of a resource list afresh, at once, and replace
@@ -232,11 +250,14 @@ func (h *Hub) update(change func(*outbox)) {
 	h.mu.Lock()
 	change(&out)
 	// Record and Forget run on the caller's goroutine, which takes no notices.
-	flush := !out.recorded && len(h.notices) > 0 && !h.notifying
-	h.notifying = h.notifying || flush
+	notify := !out.recorded && len(h.notices) > 0 && !h.notifying
+	h.notifying = h.notifying || notify
+	delivering := h.delivering
+	delivering.Add(1)
 	h.mu.Unlock()
-	if flush {
-		h.flushNotices()
+	defer delivering.Done()
+	if notify {
+		h.sendNotices()
 	}
 	out.deliver()
 }
@@ -247,7 +268,7 @@ func (h *Hub) queueNotice(n Notice) {
 	}
 }
 
-func (h *Hub) flushNotices() {
+func (h *Hub) sendNotices() {
 	for {
 		h.mu.Lock()
 		notices := h.notices
