@@ -3,6 +3,7 @@ package reconcile
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
@@ -10,7 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
 
-var lastAppliedPath = metadataPath("annotations", "kubectl.kubernetes.io/last-applied-configuration")
+var lastAppliedPath = metadataPath("annotations", corev1.LastAppliedConfigAnnotation)
 
 // A mask turns what the engine knows of an object into what may be shown. It is
 // the only way from a [delta.Change] to a [Change].

@@ -105,13 +105,13 @@ func (d *draft) predict(ctx context.Context, f *finding) prediction {
 func verifiedPrediction(f *finding, reply *unstructured.Unstructured) prediction {
 	kind, verified := f.kind(), prediction{after: reply.Object, verified: true}
 	if f.live != nil {
-		unknown := slices.DeleteFunc(slices.Clone(f.changes), func(c delta.Change) bool { return !holdsUnknown(c.Desired) })
+		unknown := slices.DeleteFunc(slices.Clone(f.changes), func(c delta.Change) bool { return !field.HasUnknown(c.Desired) })
 		verified.changes = slices.DeleteFunc(delta.Between(kind, f.desired, f.live.Object, reply.Object), func(c delta.Change) bool {
 			return slices.ContainsFunc(unknown, func(u delta.Change) bool { return u.Path.Overlaps(c.Path) })
 		})
 		verified.changes = append(verified.changes, unknown...)
 	}
-	if holdsUnknown(f.desired) {
+	if field.HasUnknown(f.desired) {
 		verified.after = delta.Forecast(kind, f.desired, reply.Object)
 	}
 	switch {
@@ -173,11 +173,6 @@ func withoutUnknowns(f *finding) (object map[string]any, complete bool) {
 		}
 	}
 	return object, complete
-}
-
-func holdsUnknown(value any) (found bool) {
-	field.Leaves(value, func(_ field.Path, leaf any) { found = found || leaf == field.Unknown })
-	return found
 }
 
 // contentOf returns an object without bookkeeping, or nil for nil.

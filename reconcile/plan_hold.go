@@ -45,7 +45,7 @@ func (h holds) awaitedBy(node *graph.NodeResult) hold {
 	if node.State == graph.Pending {
 		for _, id := range node.Node.DependsOn {
 			for _, m := range h.forecast.Node(id).Members {
-				if holdsUnknown(m.Observed.Object["status"]) && waitsOn(node, id) {
+				if field.HasUnknown(m.Observed.Object["status"]) && waitsOn(node, id) {
 					return hold{id, refTo(wrap(m.Observed.Object)).String() + " reports its status"}
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
 
@@ -42,7 +43,7 @@ func (p *planner) newDraft(b *blueprint, instance, live *unstructured.Unstructur
 		subject: p.subject(b, instance), planner: p, world: known, live: live,
 		effects: map[objectKey]effect{}, predictions: map[*finding]prediction{}, nested: map[*finding]*draft{},
 	}
-	d.invented = live == nil || holdsUnknown(metadataPath("managedFields").Without(instance.Object))
+	d.invented = live == nil || field.HasUnknown(metadataPath("managedFields").Without(instance.Object))
 	d.planned = func(ref graph.Reference, found []map[string]any) []map[string]any {
 		return consult(d, func(w world) []map[string]any { return w.overlay(ref, found) })
 	}

@@ -22,17 +22,12 @@ func describe(instance map[string]any, errs apifield.ErrorList, message func(*ap
 	wellFormed = true
 	for _, err := range errs {
 		path := errorPath(instance, err)
-		if value, _ := path.Get(instance); !hasUnknown(value) {
+		if value, _ := path.Get(instance); !field.HasUnknown(value) {
 			violations = append(violations, Violation{Path: path, Message: message(err)})
 			wellFormed = wellFormed && !blocksRules(err)
 		}
 	}
 	return violations, wellFormed
-}
-
-func hasUnknown(value any) (found bool) {
-	field.Leaves(value, func(_ field.Path, leaf any) { found = found || leaf == field.Unknown })
-	return found
 }
 
 func schemaMessage(err *apifield.Error) string {

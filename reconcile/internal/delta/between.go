@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
@@ -118,7 +119,7 @@ func (d *differ) fields(at place, s *kinds.Shape, before, after Object) {
 
 // item compares two list items, one of which may be absent.
 func (d *differ) item(at place, list *kinds.Shape, before, after any) {
-	if before != absent && after != absent || hasUnknown(after) {
+	if before != absent && after != absent || field.HasUnknown(after) {
 		d.value(at, element(list), before, after)
 	} else {
 		d.add(at, before, after)
@@ -205,7 +206,7 @@ func (d *differ) orderedItems(at place, s *kinds.Shape, before, after []any) {
 		beforeEnd, afterEnd = beforeEnd-1, afterEnd-1
 	}
 	oneReplaced := beforeEnd == start+1 && afterEnd == start+1
-	if start < max(beforeEnd, afterEnd) && !oneReplaced && allScalars(before) && allScalars(after) && !hasUnknown(after) {
+	if start < max(beforeEnd, afterEnd) && !oneReplaced && allScalars(before) && allScalars(after) && !field.HasUnknown(after) {
 		d.add(at, orAbsent(before), orAbsent(after))
 		return
 	}

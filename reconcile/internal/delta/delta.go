@@ -6,6 +6,7 @@ package delta
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -116,7 +117,7 @@ func Content(k *kinds.Kind, object Object) Object {
 		object = field.Keys("status").Without(object)
 	}
 	annotations := field.Keys("metadata", "annotations")
-	object = annotations.Key(lastApplied).Without(object)
+	object = annotations.Key(corev1.LastAppliedConfigAnnotation).Without(object)
 	if value, _ := annotations.Get(object); isZero(value) {
 		object = annotations.Without(object)
 	}

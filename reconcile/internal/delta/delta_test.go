@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -101,7 +102,7 @@ func TestClean(t *testing.T) {
 
 func TestContent(t *testing.T) {
 	given := object(`{spec: {size: 1}, status: {ready: true}, metadata: {name: a, uid: u, resourceVersion: "1", generation: 1,
-		creationTimestamp: now, managedFields: [], annotations: {` + lastApplied + `: secret}}}`)
+		creationTimestamp: now, managedFields: [], annotations: {` + corev1.LastAppliedConfigAnnotation + `: secret}}}`)
 	if diff := cmp.Diff(object(`{spec: {size: 1}, metadata: {name: a}}`), Content(widget(), given)); diff != "" {
 		t.Error(diff)
 	}

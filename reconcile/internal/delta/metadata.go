@@ -3,11 +3,11 @@ package delta
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
-
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 var (
 	identity = []field.Path{
@@ -17,7 +17,7 @@ var (
 	// cleaned is the metadata that [Clean] drops when it is empty.
 	cleaned = []string{"labels", "annotations", "finalizers", "ownerReferences"}
 	// derivedAnnotations follow from a write, whoever made it.
-	derivedAnnotations = []string{lastApplied, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"}
+	derivedAnnotations = []string{corev1.LastAppliedConfigAnnotation, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"}
 	rolloutAnnotations = []string{"kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause"}
 )
 

@@ -92,22 +92,6 @@ func equal(a, b any) bool {
 	}
 }
 
-func hasUnknown(value any) bool {
-	switch value := value.(type) {
-	case Object:
-		for _, member := range value {
-			if hasUnknown(member) {
-				return true
-			}
-		}
-		return false
-	case []any:
-		return slices.ContainsFunc(value, hasUnknown)
-	default:
-		return value == field.Unknown
-	}
-}
-
 func isTyped(f kinds.Field) bool {
 	return f.Shape != nil && f.Typed
 }

@@ -117,3 +117,24 @@ func FuzzDifferentPathsReadDifferently(f *testing.F) {
 		}
 	})
 }
+
+func TestHasUnknown(t *testing.T) {
+	type object = map[string]any
+	for _, c := range []struct {
+		value any
+		want  bool
+	}{
+		{nil, false},
+		{int64(1), false},
+		{"(known after apply)", false},
+		{object{Unknown: "a key is no value", "list": []any{true, nil, object{}}}, false},
+		{Unknown, true},
+		{[]any{"a", Unknown}, true},
+		{object{"a": 1.5, "b": []any{object{"c": Unknown}}}, true},
+	} {
+		var got bool
+		if allocations := testing.AllocsPerRun(10, func() { got = HasUnknown(c.value) }); got != c.want || allocations > 0 {
+			t.Errorf("HasUnknown(%q) = %t, with %v allocations", c.value, got, allocations)
+		}
+	}
+}

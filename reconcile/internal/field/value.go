@@ -9,6 +9,24 @@ import (
 // after an apply. It has that meaning nowhere else.
 const Unknown = "\x00(known after apply)"
 
+// HasUnknown reports whether value is [Unknown] or holds it at any depth. It
+// does not allocate.
+func HasUnknown(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, member := range value {
+			if HasUnknown(member) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(value, HasUnknown)
+	case string:
+		return value == Unknown
+	}
+	return false
+}
+
 // Get returns the value at p.
 func (p Path) Get(root any) (value any, found bool) {
 	value = root

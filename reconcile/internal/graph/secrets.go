@@ -3,6 +3,8 @@ package graph
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -11,7 +13,7 @@ import (
 type secrets map[string][]expr.Pattern
 
 // lastApplied repeats the whole object, with whatever is sensitive in it.
-var lastApplied = expr.Pattern{"metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"}
+var lastApplied = expr.Pattern{"metadata", "annotations", corev1.LastAppliedConfigAnnotation}
 
 // maxPatterns bounds how finely one value is traced.
 const maxPatterns = 512
