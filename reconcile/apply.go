@@ -10,13 +10,18 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
 // applyAttempts bounds how often one pass rereads an object that keeps changing under it.
 const applyAttempts = 5
 
-var childWrite = kube.WriteOptions{Manager: delta.Manager, Force: true}
+var childWrite = kube.WriteOptions{Manager: applyset.ChildManager, Force: true}
+
+func childApplier(kind *kinds.Kind) delta.Applier {
+	return delta.Applier{Kind: kind, Manager: applyset.ChildManager}
+}
 
 // apply brings one child in line, and shows its dependents the server's reply.
 func (p *pass) apply(ctx context.Context, f *finding) graph.Observed {
@@ -60,7 +65,7 @@ func asRepaired(f *finding) graph.Observed {
 	if f.live == nil {
 		return graph.Observed{}
 	}
-	return graph.Observed{Object: delta.Forecast(f.kind(), f.desired, f.live.Object)}
+	return graph.Observed{Object: childApplier(f.kind()).Forecast(f.desired, f.live.Object)}
 }
 
 // send applies the child to exactly the object that was judged, or to none.
@@ -70,9 +75,9 @@ func (p *pass) send(ctx context.Context, f *finding, anyVersion bool) (*unstruct
 	if live == nil {
 		return p.client.Apply(ctx, ref, pinned(f.desired, nil), childWrite)
 	}
-	if patch := delta.Fixup(f.kind(), f.desired, live.Object); patch != nil {
+	if patch := childApplier(f.kind()).Fixup(f.desired, live.Object); patch != nil {
 		var err error
-		if live, err = p.client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: delta.Manager}); err != nil {
+		if live, err = p.client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: applyset.ChildManager}); err != nil {
 			return nil, p.conflictIfChanged(ctx, f, (*unstructured.Unstructured).GetResourceVersion, err)
 		}
 		p.record(f.kind(), live)
@@ -136,7 +141,7 @@ func (p *pass) applied(f *finding, reply *unstructured.Unstructured, anyVersion 
 			event.Type, event.Reason = EventCreate, "Created"
 		}
 	} else {
-		changes := slices.DeleteFunc(delta.Between(f.kind(), f.desired, f.live.Object, reply.Object), known.drift.covers)
+		changes := slices.DeleteFunc(childApplier(f.kind()).Between(f.desired, f.live.Object, reply.Object), known.drift.covers)
 		if anyVersion {
 			changes = slices.DeleteFunc(changes, func(c delta.Change) bool { return !overlapsAny(f.changes, c) })
 		}

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 )
 
@@ -83,7 +83,7 @@ func (p *pass) noteRound(f *finding, drift *standingDrift) {
 		change := drift.changes[0]
 		who := cmp.Or(change.Manager, "someone")
 		if isOwnWrite(change) {
-			who = "another reconciler (" + delta.Manager + ")"
+			who = "another reconciler (" + applyset.ChildManager + ")"
 		}
 		what = andMore(who+" keeps changing "+change.Path.String(), len(drift.changes))
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -94,7 +95,7 @@ func (p *pass) noteDrift(f *finding, event Event, changes []delta.Change) {
 	if slices.ContainsFunc(changes, isOwnWrite) && !known.rivalry.twinNamed {
 		known.rivalry.twinNamed = true
 		event.Type, event.Reason = EventConflict, "AnotherReconciler"
-		event.Message = "another reconciler is at work: it wrote under our field manager, " + delta.Manager
+		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
 		p.report(event)
 	}
 }

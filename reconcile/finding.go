@@ -80,7 +80,7 @@ func asForecast(ctx context.Context, f *finding) graph.Observed {
 	case f.live == nil:
 		return forecastCreate(f.kind(), f.desired)
 	}
-	object := delta.Forecast(f.kind(), f.desired, f.live.Object)
+	object := childApplier(f.kind()).Forecast(f.desired, f.live.Object)
 	for _, name := range []string{"resourceVersion", "generation"} {
 		object = metadataPath(name).With(object, field.Unknown)
 	}
@@ -89,7 +89,7 @@ func asForecast(ctx context.Context, f *finding) graph.Observed {
 
 // forecastCreate knows a CRD's defaults, but not those of a built-in kind.
 func forecastCreate(kind *kinds.Kind, desired map[string]any) graph.Observed {
-	created := delta.MarkAllocated(kind, desired, delta.Forecast(kind, desired, nil))
+	created := delta.MarkAllocated(kind, desired, childApplier(kind).Forecast(desired, nil))
 	return graph.Observed{Object: created, Forecast: true, Open: kind.Builtin || kind.Schema == nil}
 }
 
@@ -162,11 +162,11 @@ func (s *subject) judge(f *finding, live *unstructured.Unstructured) {
 	case known.confirms(f):
 		f.verdict = inSync
 	default:
-		comparison := delta.Compare(f.kind(), f.desired, live.Object)
+		comparison := childApplier(f.kind()).Compare(f.desired, live.Object)
 		f.changes = slices.DeleteFunc(comparison.Changes, known.isRewrite(f))
-		onlyRewrites := len(f.changes) == 0 && len(comparison.Changes) > 0 && delta.Fixup(f.kind(), f.desired, live.Object) == nil
+		onlyRewrites := len(f.changes) == 0 && len(comparison.Changes) > 0 && childApplier(f.kind()).Fixup(f.desired, live.Object) == nil
 		f.verdict = differs
-		if _, applied := delta.AppliedByUs(live.Object); owner == "" && !applied && known.uid != live.GetUID() {
+		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && !applied && known.uid != live.GetUID() {
 			f.verdict = unmanaged
 		} else if comparison.InSync || onlyRewrites {
 			f.verdict = inSync

@@ -48,8 +48,8 @@ func asAppliedByDocument(live *unstructured.Unstructured) map[string]any {
 	for i, entry := range entries {
 		switch entry.Manager {
 		case documentManager:
-			entries[i].Manager = delta.Manager
-		case delta.Manager:
+			entries[i].Manager = applyset.ChildManager
+		case applyset.ChildManager:
 			entries[i].Manager = "kro"
 		}
 	}
@@ -62,9 +62,9 @@ func asAppliedByDocument(live *unstructured.Unstructured) map[string]any {
 func (c *compiled) overlay(doc Document, live *unstructured.Unstructured) *unstructured.Unstructured {
 	kind, desired := c.graph.Kind(), authored(doc.Object)
 	if live == nil {
-		return wrap(delta.MarkAllocated(kind, desired, metadataPath("generation").With(delta.Forecast(kind, desired, nil), int64(1))))
+		return wrap(delta.MarkAllocated(kind, desired, metadataPath("generation").With(childApplier(kind).Forecast(desired, nil), int64(1))))
 	}
-	object := delta.Forecast(kind, desired, asAppliedByDocument(live))
+	object := childApplier(kind).Forecast(desired, asAppliedByDocument(live))
 	generation := live.GetGeneration()
 	if digest(object["spec"]) != digest(live.Object["spec"]) {
 		generation++
@@ -77,7 +77,7 @@ func (c *compiled) overlay(doc Document, live *unstructured.Unstructured) *unstr
 func (s *session) applyDocument(ctx context.Context, b *blueprint, doc Document, force bool) (Event, error) {
 	key, kind, desired := keyOf(doc.Object), b.graph.Kind(), authored(doc.Object)
 	live, err := s.client.Get(ctx, key.at(kind))
-	if err != nil || live != nil && delta.Compare(kind, desired, asAppliedByDocument(live)).InSync {
+	if err != nil || live != nil && childApplier(kind).Compare(desired, asAppliedByDocument(live)).InSync {
 		return Event{}, err
 	}
 
@@ -100,7 +100,7 @@ func (s *session) applyDocument(ctx context.Context, b *blueprint, doc Document,
 	case live == nil:
 		event.Type, event.Reason = EventCreate, "Created"
 	default:
-		changes := delta.Between(kind, desired, live.Object, reply.Object)
+		changes := childApplier(kind).Between(desired, live.Object, reply.Object)
 		if event.Changes = s.mask(keepText, kind.Sensitive).changes(changes); len(changes) > 0 {
 			event.Type, event.Reason = EventUpdate, "Updated"
 		}

@@ -156,7 +156,7 @@ func (s *subject) locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind,
 
 // isCopy recognises an object onto which another controller copied our labels.
 func (m member) isCopy() bool {
-	managed, ours := delta.AppliedByUs(m.Object)
+	managed, ours := delta.AppliedBy(applyset.ChildManager, m.Object)
 	return managed && !ours
 }
 

@@ -160,7 +160,7 @@ func (m *childMemory) settle(f *finding, live *unstructured.Unstructured) {
 func (m *childMemory) learn(f *finding, reply *unstructured.Unstructured) {
 	m.settle(f, reply)
 	m.stored, m.rewrites = 0, nil
-	if comparison := delta.Compare(f.kind(), f.desired, reply.Object); !comparison.InSync {
+	if comparison := childApplier(f.kind()).Compare(f.desired, reply.Object); !comparison.InSync {
 		m.stored, m.rewrites = contentDigest(f.kind(), reply), liveValues(comparison.Changes)
 	}
 }

@@ -188,7 +188,7 @@ func (c *causes) cause(ctx context.Context, f *finding, change delta.Change, ori
 			return CauseInstance
 		}
 	case !change.Ours:
-		if c.definitionStoodSince(lastWrite(f.live, delta.Manager)) && !origin.ReadsNodes {
+		if c.definitionStoodSince(lastWrite(f.live, applyset.ChildManager)) && !origin.ReadsNodes {
 			return CauseDrift
 		}
 	case !origin.ReadsNodes:

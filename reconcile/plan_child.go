@@ -65,7 +65,7 @@ func (d *draft) planChild(ctx context.Context, w walked, f *finding, held hold, 
 		m = why.widen(ctx, m, f.live)
 	}
 	if showForeign {
-		object.Foreign = m.changes(delta.Foreign(kind, f.desired, f.live.Object))
+		object.Foreign = m.changes(childApplier(kind).Foreign(f.desired, f.live.Object))
 	}
 	switch {
 	case object.Action != "":

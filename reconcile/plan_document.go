@@ -17,7 +17,7 @@ func (p *planner) planDocument(ctx context.Context, b *blueprint, doc Document, 
 	self := &ObjectPlan{Action: ActionCreate, Object: refTo(doc.Object)}
 	var changes []delta.Change
 	if live != nil {
-		comparison := delta.Compare(kind, desired, asAppliedByDocument(live))
+		comparison := childApplier(kind).Compare(desired, asAppliedByDocument(live))
 		if self.Action, changes = ActionUpdate, comparison.Changes; len(changes) == 0 {
 			return instance, nil
 		}
@@ -41,7 +41,7 @@ func (p *planner) planDocument(ctx context.Context, b *blueprint, doc Document, 
 	case live == nil:
 		instance = wrap(delta.MarkAllocated(kind, desired, reply.Object))
 	default:
-		if instance, changes = reply, delta.Between(kind, desired, live.Object, reply.Object); len(changes) == 0 {
+		if instance, changes = reply, childApplier(kind).Between(desired, live.Object, reply.Object); len(changes) == 0 {
 			return instance, nil
 		}
 	}

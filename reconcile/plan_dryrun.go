@@ -78,7 +78,7 @@ func (d *draft) predict(ctx context.Context, f *finding) prediction {
 	kind := f.kind()
 	guess := prediction{after: asForecast(ctx, f).Object, changes: f.changes}
 	if f.live != nil {
-		if patch := delta.Fixup(kind, f.desired, f.live.Object); patch != nil {
+		if patch := childApplier(kind).Fixup(f.desired, f.live.Object); patch != nil {
 			return d.predictFixup(ctx, f, patch, guess)
 		}
 	}
@@ -106,13 +106,13 @@ func verifiedPrediction(f *finding, reply *unstructured.Unstructured) prediction
 	kind, verified := f.kind(), prediction{after: reply.Object, verified: true}
 	if f.live != nil {
 		unknown := slices.DeleteFunc(slices.Clone(f.changes), func(c delta.Change) bool { return !field.HasUnknown(c.Desired) })
-		verified.changes = slices.DeleteFunc(delta.Between(kind, f.desired, f.live.Object, reply.Object), func(c delta.Change) bool {
+		verified.changes = slices.DeleteFunc(childApplier(kind).Between(f.desired, f.live.Object, reply.Object), func(c delta.Change) bool {
 			return slices.ContainsFunc(unknown, func(u delta.Change) bool { return u.Path.Overlaps(c.Path) })
 		})
 		verified.changes = append(verified.changes, unknown...)
 	}
 	if field.HasUnknown(f.desired) {
-		verified.after = delta.Forecast(kind, f.desired, reply.Object)
+		verified.after = childApplier(kind).Forecast(f.desired, reply.Object)
 	}
 	switch {
 	case f.live == nil:
@@ -130,10 +130,10 @@ func (d *draft) predictFixup(ctx context.Context, f *finding, patch []byte, gues
 	if err != nil {
 		return guess
 	}
-	guess.after = metadataPath("resourceVersion").With(delta.Forecast(f.kind(), f.desired, patched), field.Unknown)
+	guess.after = metadataPath("resourceVersion").With(childApplier(f.kind()).Forecast(f.desired, patched), field.Unknown)
 	d.planner.noteUnchecked(fmt.Sprintf("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", f.ref()))
 	if !d.planner.opts.Local {
-		options := kube.WriteOptions{Manager: delta.Manager, DryRun: true}
+		options := kube.WriteOptions{Manager: applyset.ChildManager, DryRun: true}
 		if _, err := d.client.Patch(ctx, f.key.at(f.kind()), patch, options); kube.IsRefusal(err) && !kube.IsUnauthorized(err) {
 			guess.refusal = err
 		}

@@ -40,13 +40,13 @@ func (p *pass) relabel(ctx context.Context, key objectKey, known *childMemory) e
 	if live == nil || live.GetUID() != known.uid || isDeleting(live) {
 		return err
 	}
-	if _, applied := delta.AppliedByUs(live.Object); !applied || !p.owns(live) && applyset.Label(live, applyset.LabelPartOf) != "" {
+	if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); !applied || !p.owns(live) && applyset.Label(live, applyset.LabelPartOf) != "" {
 		return nil
 	}
 
 	labels := applyset.ChildLabels(p.instance, p.ownerLabels()[applyset.LabelVersion])
 	patch := withEntries(pinned(map[string]any{}, live), "labels", labels, map[string]string{applyset.LabelNode: known.node})
-	reply, err := p.client.Merge(ctx, key.at(kind), patch, kube.WriteOptions{Manager: delta.Manager})
+	reply, err := p.client.Merge(ctx, key.at(kind), patch, kube.WriteOptions{Manager: applyset.ChildManager})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return errStale
 	} else if err != nil {

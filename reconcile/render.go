@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -101,7 +100,7 @@ func (s standIns) find(kind *kinds.Kind, namespace string, match func(*unstructu
 		if object.GroupVersionKind().GroupKind() != kind.GVK.GroupKind() || !match(object) {
 			continue
 		}
-		stored := wrap(delta.Forecast(kind, object.Object, nil)).DeepCopy()
+		stored := wrap(childApplier(kind).Forecast(object.Object, nil)).DeepCopy()
 		for _, kept := range []field.Path{statusPath, metadataPath()} {
 			if value, ok := kept.Get(object.DeepCopy().Object); ok {
 				stored.Object = kept.With(stored.Object, value)
@@ -125,7 +124,7 @@ func (s standIns) child(_ context.Context, child graph.Child) graph.Observed {
 	kind, key := child.Node.Kind, keyOf(wrap(child.Object))
 	given := s.find(kind, key.namespace, func(o *unstructured.Unstructured) bool { return o.GetName() == key.name })
 	if len(given) > 0 {
-		return graph.Observed{Object: delta.Forecast(kind, child.Object, given[0]), Forecast: true}
+		return graph.Observed{Object: childApplier(kind).Forecast(child.Object, given[0]), Forecast: true}
 	}
 	return forecastCreate(kind, child.Object)
 }

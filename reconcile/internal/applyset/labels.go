@@ -18,9 +18,10 @@ const KroVersion = "v0.9.3"
 // Finalizer holds an instance until its children are gone.
 const Finalizer = "kro.run/finalizer"
 
-// The field managers, beside the one for children. A field written under
-// another name could never be removed by kro.
+// The field managers. A field written under another name could never be
+// removed by kro.
 const (
+	ChildManager    = "kro.run/applyset"
 	ParentManager   = "kro.run/applyset-parent"
 	LabellerManager = "kro.run/labeller"
 	UpdateManager   = "kro"

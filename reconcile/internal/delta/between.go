@@ -12,11 +12,11 @@ import (
 // Between returns the differences in content from before to after, such as a
 // live object and the reply to an apply. Owners come from before. Desired only
 // serves to fill in Change.Template.
-func Between(k *kinds.Kind, desired, before, after Object) []Change {
-	d := differ{kind: k}
-	root := rootPlace(desired, before)
-	d.fields(root, k.Shape(), before, after)
-	if isSecret(k) {
+func (a Applier) Between(desired, before, after Object) []Change {
+	d := differ{kind: a.Kind}
+	root := a.rootPlace(desired, before)
+	d.fields(root, a.Kind.Shape(), before, after)
+	if isSecret(a.Kind) {
 		for i := range d.changes {
 			traceStringData(&d.changes[i], desired, root.owners)
 		}

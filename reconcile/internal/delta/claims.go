@@ -82,7 +82,7 @@ type role int
 const (
 	otherManager role = iota
 	ourApply
-	// ourPatch is what the server records for a [Fixup].
+	// ourPatch is what the server records for a [Applier.Fixup].
 	ourPatch
 )
 
@@ -99,10 +99,15 @@ func managedFields(live Object) []any {
 	return asList(asObject(live["metadata"])["managedFields"])
 }
 
-func claimOf(entry any) claim {
+// isEntryOf is never true of the empty manager, though an entry may have no name.
+func isEntryOf(manager string, entry Object) bool {
+	return manager != "" && text(entry, "manager") == manager
+}
+
+func (a Applier) claimOf(entry any) claim {
 	c := claim{entry: asObject(entry)}
 	c.set = asObject(c.entry["fieldsV1"])
-	if text(c.entry, "manager") == Manager && text(c.entry, "subresource") == "" {
+	if isEntryOf(a.Manager, c.entry) && text(c.entry, "subresource") == "" {
 		c.role = ourPatch
 		if text(c.entry, "operation") == "Apply" {
 			c.role = ourApply
@@ -111,11 +116,11 @@ func claimOf(entry any) claim {
 	return c
 }
 
-func claimsOf(live Object) claims {
+func (a Applier) claimsOf(live Object) claims {
 	entries := managedFields(live)
 	all := make(claims, len(entries))
 	for i, entry := range entries {
-		all[i] = claimOf(entry)
+		all[i] = a.claimOf(entry)
 	}
 	return all
 }

@@ -13,8 +13,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
-// Manager is the field manager under which children are applied.
-const Manager = "kro.run/applyset"
+// An Applier is a field manager that applies objects of one kind. In this
+// package, "we" and "our" mean that manager.
+type Applier struct {
+	Kind *kinds.Kind
+	// Manager may be empty. It then owns nothing, so that every owner is named.
+	Manager string
+}
 
 // An Object is a JSON object in unstructured form.
 type Object = map[string]any
@@ -47,22 +52,22 @@ type Comparison struct {
 	InSync bool
 }
 
-// Compare returns the changes that a [Fixup] and a forced apply of desired are
+// Compare returns the changes that a [Applier.Fixup] and a forced apply of desired are
 // expected to make to live. A [field.Unknown] always counts as a change.
-func Compare(k *kinds.Kind, desired, live Object) Comparison {
-	p := predict(k, desired, live)
+func (a Applier) Compare(desired, live Object) Comparison {
+	p := a.predict(desired, live)
 	var changes []Change
 	if p.touched {
-		changes = Between(k, desired, live, p.object)
+		changes = a.Between(desired, live, p.object)
 	}
 	return Comparison{Changes: changes, InSync: len(changes) == 0 && !p.unsure}
 }
 
-// Forecast guesses the reply to a [Fixup] and a forced apply of desired. Live
+// Forecast guesses the reply to a [Applier.Fixup] and a forced apply of desired. Live
 // may be nil. It knows a CRD's defaults and the common built-in ones, but
 // nothing of admission.
-func Forecast(k *kinds.Kind, desired, live Object) Object {
-	object := predict(k, desired, live).object
+func (a Applier) Forecast(desired, live Object) Object {
+	object := a.predict(desired, live).object
 	if live == nil {
 		for _, path := range identity {
 			if value, ok := path.Get(desired); ok {
@@ -73,23 +78,23 @@ func Forecast(k *kinds.Kind, desired, live Object) Object {
 	return object
 }
 
-func predict(k *kinds.Kind, desired, live Object) prediction {
-	p := merge(k, desired, live)
-	if edits := repairs(k, desired, live, p); len(edits) > 0 {
+func (a Applier) predict(desired, live Object) prediction {
+	p := a.merge(desired, live)
+	if edits := a.repairs(desired, live, p); len(edits) > 0 {
 		for _, e := range edits {
 			live = e.applyTo(live)
 		}
-		p = merge(k, desired, live)
+		p = a.merge(desired, live)
 		p.touched, p.unsure = true, true
 	}
 	return p
 }
 
-// AppliedByUs reports whether live records its managers at all, and whether
-// [Manager] is one of them.
-func AppliedByUs(live Object) (managed, ours bool) {
+// AppliedBy reports whether live records its managers at all, and whether
+// manager is one of them.
+func AppliedBy(manager string, live Object) (managed, applied bool) {
 	entries := managedFields(live)
-	return len(entries) > 0, slices.ContainsFunc(entries, func(entry any) bool { return text(asObject(entry), "manager") == Manager })
+	return len(entries) > 0, slices.ContainsFunc(entries, func(entry any) bool { return isEntryOf(manager, asObject(entry)) })
 }
 
 // Clean drops the empty metadata that makes every apply of a custom resource a

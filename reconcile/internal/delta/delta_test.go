@@ -19,7 +19,7 @@ func applied(t failer, base string) (k *kinds.Kind, desired, live Object) {
 	template := asObject(asObject(load("bases.yaml"))[base])
 	s := newSubject(t, template)
 	desired = s.child(template)
-	live, err := s.apply(Manager, desired)
+	live, err := s.apply(ourManager, desired)
 	must(t, err)
 	return s.kind, desired, live
 }
@@ -35,7 +35,7 @@ func TestUnknownIsAChange(t *testing.T) {
 		{"widget", `[{op: add, path: /spec/routes/-, value: {path: /c, to: UNKNOWN}}]`, `spec.routes[2].to: null -> UNKNOWN`},
 	} {
 		k, desired, live := applied(t, c.base)
-		got := Compare(k, patched(t, desired, parse(c.patch)), live)
+		got := ourApplier(k).Compare(patched(t, desired, parse(c.patch)), live)
 		if lines := describe(got.Changes); got.InSync || !slices.Contains(lines, c.want) {
 			t.Errorf("%s: in sync %t, changes %q, want %s", c.patch, got.InSync, lines, c.want)
 		}
@@ -45,16 +45,16 @@ func TestUnknownIsAChange(t *testing.T) {
 func TestZeroOfTheWrongTypeIsNotInSync(t *testing.T) {
 	template := asObject(asObject(load("untouched.yaml"))["zero values"])
 	s := newSubject(t, template)
-	live, err := s.apply(Manager, s.child(template))
+	live, err := s.apply(ourManager, s.child(template))
 	must(t, err)
-	if Compare(s.kind, dotted("spec.paused").With(s.child(template), ""), live).InSync {
+	if ourApplier(s.kind).Compare(dotted("spec.paused").With(s.child(template), ""), live).InSync {
 		t.Error("in sync, though the server would refuse it")
 	}
 }
 
 func TestCustomResourceIsInSyncWithoutSchema(t *testing.T) {
 	k, desired, live := applied(t, "widget")
-	if got := Compare(withoutSchema(k), desired, live); !got.InSync {
+	if got := ourApplier(withoutSchema(k)).Compare(desired, live); !got.InSync {
 		t.Errorf("not in sync: %q", describe(got.Changes))
 	}
 }
@@ -63,7 +63,7 @@ func TestCustomResourceIsInSyncWithoutSchema(t *testing.T) {
 func TestUncleanedApplyIsInSync(t *testing.T) {
 	template := object(`{apiVersion: example.com/v1, kind: Widget, metadata: {annotations: {}, finalizers: null}, spec: {size: 1}}`)
 	s := newSubject(t, template)
-	live, err := s.apply(Manager, field.Keys("metadata", "labels", "kro.run/owned").With(template, "true"))
+	live, err := s.apply(ourManager, field.Keys("metadata", "labels", "kro.run/owned").With(template, "true"))
 	must(t, err)
 	s.wantInSync(t, "after kro's apply", s.child(template), live)
 }
@@ -79,11 +79,11 @@ func TestNotInSyncWithoutOurEntry(t *testing.T) {
 		"another manager": {entry.Key("manager").With(live, "helm"), true, false},
 		"another version": {entry.Key("apiVersion").With(live, "apps/v2"), true, true},
 	} {
-		if got := Compare(k, desired, c.live); got.InSync || got.Changes != nil {
+		if got := ourApplier(k).Compare(desired, c.live); got.InSync || got.Changes != nil {
 			t.Errorf("%s: Compare = %+v, want that it cannot tell", name, got)
 		}
-		if managed, ours := AppliedByUs(c.live); managed != c.managed || ours != c.ours {
-			t.Errorf("%s: AppliedByUs = %t, %t", name, managed, ours)
+		if managed, ours := AppliedBy(ourManager, c.live); managed != c.managed || ours != c.ours {
+			t.Errorf("%s: AppliedBy = %t, %t", name, managed, ours)
 		}
 	}
 }
@@ -150,7 +150,7 @@ func BenchmarkCompare(b *testing.B) {
 			b.Run(base+"/"+state, func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					Compare(k, desired, live)
+					ourApplier(k).Compare(desired, live)
 				}
 			})
 		}

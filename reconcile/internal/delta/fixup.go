@@ -20,14 +20,14 @@ import (
 // is dropped, or where a map or list of a custom resource loses its last entry.
 // The patch first tests the resourceVersion.
 //
-// Send it as [Manager]: the server makes the sender an owner of what it sets,
+// Send it as a.Manager: the server makes the sender an owner of what it sets,
 // and a later Fixup gives that up when it would keep a dropped field alive.
-func Fixup(k *kinds.Kind, desired, live Object) []byte {
-	p := merge(k, desired, live)
-	slices.SortFunc(p.emptied, func(a, b edit) int { return strings.Compare(pointer(a.path), pointer(b.path)) })
-	edits := append(repairs(k, desired, live, p), p.emptied...)
+func (a Applier) Fixup(desired, live Object) []byte {
+	p := a.merge(desired, live)
+	slices.SortFunc(p.emptied, func(x, y edit) int { return strings.Compare(pointer(x.path), pointer(y.path)) })
+	edits := append(a.repairs(desired, live, p), p.emptied...)
 	if p.heldByPatch {
-		edits = append(edits, releasePatches(live)...)
+		edits = append(edits, a.releasePatches(live)...)
 	}
 	if len(edits) == 0 {
 		return nil
@@ -96,8 +96,8 @@ func pointer(path field.Path) string {
 	return b.String()
 }
 
-func releasePatches(live Object) (edits []edit) {
-	for i, c := range slices.Backward(claimsOf(live)) {
+func (a Applier) releasePatches(live Object) (edits []edit) {
+	for i, c := range slices.Backward(a.claimsOf(live)) {
 		if c.role == ourPatch {
 			edits = append(edits, edit{field.Keys("metadata", "managedFields").Index(i), absent})
 		}
@@ -107,15 +107,15 @@ func releasePatches(live Object) (edits []edit) {
 
 // repairs returns, in the order to make them, the edits to live without which
 // the predicted apply would be refused or fall short.
-func repairs(k *kinds.Kind, desired, live Object, p prediction) []edit {
+func (a Applier) repairs(desired, live Object, p prediction) []edit {
 	if live == nil || !p.touched && !p.unsure {
 		return nil
 	}
-	if isSecret(k) {
-		return abandonedKeys(desired, live, p.object)
+	if isSecret(a.Kind) {
+		return a.abandonedKeys(desired, live, p.object)
 	}
 	var r repairer
-	r.fields(nil, k.Shape(), desired, live, p.object)
+	r.fields(nil, a.Kind.Shape(), desired, live, p.object)
 	return r.edits
 }
 

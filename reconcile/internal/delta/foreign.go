@@ -10,18 +10,18 @@ import (
 // Foreign returns what other managers added to live and an apply would keep,
 // with Live and Manager set. It leaves out status, defaults and the annotations
 // of kubectl and of rollouts.
-func Foreign(k *kinds.Kind, desired, live Object) []Change {
-	root := rootPlace(desired, live)
+func (a Applier) Foreign(desired, live Object) []Change {
+	root := a.rootPlace(desired, live)
 	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
-	f := finder{kind: k}
-	f.fields(root, k.Shape(), live)
+	f := finder{kind: a.Kind}
+	f.fields(root, a.Kind.Shape(), live)
 	if len(f.additions) == 0 {
 		return nil
 	}
-	changes := Compare(k, desired, live).Changes
+	changes := a.Compare(desired, live).Changes
 	return slices.DeleteFunc(f.additions, func(addition Change) bool {
 		_, inStringData := asObject(desired["stringData"])[addition.Path[len(addition.Path)-1].Key]
-		return isSecret(k) && addition.Path[0].Key == "data" && inStringData ||
+		return isSecret(a.Kind) && addition.Path[0].Key == "data" && inStringData ||
 			slices.ContainsFunc(changes, func(c Change) bool { return undoes(c, addition) })
 	})
 }

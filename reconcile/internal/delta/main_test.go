@@ -109,6 +109,12 @@ func kindOf(o Object) *kinds.Kind {
 	return widget()
 }
 
+const ourManager = "kro.run/applyset"
+
+func ourApplier(k *kinds.Kind) Applier {
+	return Applier{Kind: k, Manager: ourManager}
+}
+
 func withoutSchema(k *kinds.Kind) *kinds.Kind {
 	return &kinds.Kind{GVK: k.GVK, Plural: k.Plural, Namespaced: k.Namespaced, HasStatus: k.HasStatus}
 }
@@ -197,12 +203,12 @@ func (s subject) edit(patch any, subresource ...string) (Object, error) {
 
 // reconcile does what a pass does to a child that is not in sync.
 func (s subject) reconcile(desired, live Object) (Object, error) {
-	if patch := Fixup(s.kind, desired, live); patch != nil {
-		if _, err := s.send(types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: Manager}); err != nil {
+	if patch := ourApplier(s.kind).Fixup(desired, live); patch != nil {
+		if _, err := s.send(types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: ourManager}); err != nil {
 			return nil, fmt.Errorf("fixup %s: %w", patch, err)
 		}
 	}
-	return s.apply(Manager, desired)
+	return s.apply(ourManager, desired)
 }
 
 func (s subject) get(t failer) Object {

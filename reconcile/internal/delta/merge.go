@@ -15,7 +15,7 @@ type prediction struct {
 	// unsure is set if ownership would change, or the outcome cannot be told.
 	unsure bool
 	// heldByPatch is set if a dropped field would stay only because an earlier
-	// [Fixup] owns it. The field is not in object.
+	// [Applier.Fixup] owns it. The field is not in object.
 	heldByPatch bool
 	// emptied holds the maps and lists of a custom resource that lose their last
 	// entry. The server makes them null, which it then usually refuses.
@@ -34,14 +34,14 @@ type merger struct {
 	path  field.Path
 }
 
-func merge(k *kinds.Kind, desired, live Object) prediction {
+func (a Applier) merge(desired, live Object) prediction {
 	const usualDepth = 12
-	m := merger{kind: k, claims: claimsOf(live), trail: make([]step, 0, usualDepth), path: make(field.Path, 0, usualDepth)}
+	m := merger{kind: a.Kind, claims: a.claimsOf(live), trail: make([]step, 0, usualDepth), path: make(field.Path, 0, usualDepth)}
 	ours := m.claims.latest(ourApply)
 	// In another version, the same fields may have other names.
 	m.unsure = live == nil || ours.entry != nil && text(ours.entry, "apiVersion") != text(desired, "apiVersion")
-	m.object, m.touched = m.fields(k.Shape(), desired, live, ours.set)
-	if isSecret(k) && m.touched {
+	m.object, m.touched = m.fields(a.Kind.Shape(), desired, live, ours.set)
+	if isSecret(a.Kind) && m.touched {
 		m.object = foldStringData(m.object)
 	}
 	return m.prediction

@@ -15,8 +15,8 @@ type place struct {
 	sealed bool
 }
 
-func rootPlace(desired, live Object) place {
-	return place{declared: desired, owners: claimsOf(live)}
+func (a Applier) rootPlace(desired, live Object) place {
+	return place{declared: desired, owners: a.claimsOf(live)}
 }
 
 func (p place) field(name string) place {

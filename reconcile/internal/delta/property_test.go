@@ -84,7 +84,7 @@ func TestPredictionsHoldOnRandomHistories(t *testing.T) {
 		outcomes := map[bool]int{}
 		rapid.Check(t, func(t *rapid.T) {
 			s, current := newSubject(t, family), variant{family, map[string]int{}}
-			if _, err := s.apply(Manager, s.child(current.object(t))); apierrors.IsInvalid(err) {
+			if _, err := s.apply(ourManager, s.child(current.object(t))); apierrors.IsInvalid(err) {
 				t.Skip(err)
 			}
 			defer s.remove(t)
@@ -118,8 +118,8 @@ func (s subject) interfere(t *rapid.T, current variant) {
 func (s subject) checkPrediction(t *rapid.T, desired Object) (inSync bool) {
 	live := s.get(t)
 	t.Logf("desired: %s\nlive: %s", marshal(desired), marshal(live))
-	got := Compare(s.kind, desired, live)
-	if got.InSync || Compare(withoutSchema(s.kind), desired, live).InSync {
+	got := ourApplier(s.kind).Compare(desired, live)
+	if got.InSync || ourApplier(withoutSchema(s.kind)).Compare(desired, live).InSync {
 		s.wantNoOp(t, desired, live)
 	}
 	after, err := s.reconcile(desired, live)
@@ -129,17 +129,17 @@ func (s subject) checkPrediction(t *rapid.T, desired Object) (inSync bool) {
 	}
 	must(t, err)
 
-	wrong := slices.DeleteFunc(Between(s.kind, desired, Forecast(s.kind, desired, live), after), func(c Change) bool {
+	wrong := slices.DeleteFunc(ourApplier(s.kind).Between(desired, ourApplier(s.kind).Forecast(desired, live), after), func(c Change) bool {
 		return c.Template == nil || isZero(mustGet(c.Template, desired))
 	})
 	if len(wrong) > 0 {
 		t.Fatalf("forecast -> reply: %q", describe(wrong))
 	}
-	if actual := Between(s.kind, desired, live, after); len(actual) == 0 && len(got.Changes) > 0 {
+	if actual := ourApplier(s.kind).Between(desired, live, after); len(actual) == 0 && len(got.Changes) > 0 {
 		t.Fatalf("nothing changed, but Compare said %q", describe(got.Changes))
 	}
-	if again := Compare(s.kind, desired, after); !again.InSync {
-		if next, err := s.apply(Manager, desired); err == nil && equal(next, after) {
+	if again := ourApplier(s.kind).Compare(desired, after); !again.InSync {
+		if next, err := s.apply(ourManager, desired); err == nil && equal(next, after) {
 			t.Fatalf("an apply does nothing, but Compare is not in sync: %q\n%s", describe(again.Changes), marshal(after))
 		}
 	}
@@ -149,7 +149,7 @@ func (s subject) checkPrediction(t *rapid.T, desired Object) (inSync bool) {
 // wantRefusalExplained fails if a Fixup should have cleared the way: the template
 // is valid by itself, and nobody has added anything that could clash with it.
 func (s subject) wantRefusalExplained(t *rapid.T, desired, live Object, refusal error) {
-	if _, err := newSubject(t, field.Keys("metadata").Without(desired)).apply(Manager, desired, metav1.DryRunAll); err == nil && Foreign(s.kind, desired, live) == nil {
+	if _, err := newSubject(t, field.Keys("metadata").Without(desired)).apply(ourManager, desired, metav1.DryRunAll); err == nil && ourApplier(s.kind).Foreign(desired, live) == nil {
 		t.Fatalf("refused: %v", refusal)
 	}
 }
@@ -165,10 +165,10 @@ func TestNoOtherValueIsInSync(t *testing.T) {
 					path := leaf[:n+1]
 					changed := path.With(desired, value)
 					for _, k := range []*kinds.Kind{k, withoutSchema(k)} {
-						MarkAllocated(k, changed, Forecast(k, changed, nil))
-						Foreign(k, changed, live)
-						Fixup(k, changed, live)
-						if Compare(k, changed, live).InSync && !slices.ContainsFunc(identity[2:], path.HasPrefix) && path[0].Key != "kind" {
+						MarkAllocated(k, changed, ourApplier(k).Forecast(changed, nil))
+						ourApplier(k).Foreign(changed, live)
+						ourApplier(k).Fixup(changed, live)
+						if ourApplier(k).Compare(changed, live).InSync && !slices.ContainsFunc(identity[2:], path.HasPrefix) && path[0].Key != "kind" {
 							t.Errorf("%s with %s = %s is in sync", base, path, marshal(value))
 						}
 					}

@@ -62,11 +62,11 @@ func traceStringData(change *Change, desired Object, all claims) {
 
 // abandonedKeys returns the edits that remove what we once sent as stringData,
 // no longer send, and nobody else holds.
-func abandonedKeys(desired, live, merged Object) (edits []edit) {
+func (a Applier) abandonedKeys(desired, live, merged Object) (edits []edit) {
 	if desired["stringData"] == field.Unknown {
 		return nil
 	}
-	all := claimsOf(live)
+	all := a.claimsOf(live)
 	var keys []string
 	for key := range all.at(step{name: "stringData"}).latest(ourApply).set.fields() {
 		_, inStringData := asObject(desired["stringData"])[key]

@@ -22,7 +22,7 @@ func eachCase(t *testing.T, file string, run func(t *testing.T, c Object)) {
 
 func (s subject) wantInSync(t *testing.T, when string, desired, live Object) {
 	t.Helper()
-	if got := Compare(s.kind, desired, live); !got.InSync {
+	if got := ourApplier(s.kind).Compare(desired, live); !got.InSync {
 		t.Errorf("not in sync %s: %q", when, describe(got.Changes))
 	}
 	s.wantNoOp(t, desired, live)
@@ -31,7 +31,7 @@ func (s subject) wantInSync(t *testing.T, when string, desired, live Object) {
 // wantNoOp checks with the server what InSync promises.
 func (s subject) wantNoOp(t failer, desired, live Object) {
 	t.Helper()
-	reply, err := s.apply(Manager, desired, metav1.DryRunAll)
+	reply, err := s.apply(ourManager, desired, metav1.DryRunAll)
 	must(t, err)
 	if diff := cmp.Diff(Content(s.kind, live), Content(s.kind, reply)); diff != "" {
 		t.Fatalf("an apply changes the object:\n%s", diff)
@@ -39,7 +39,7 @@ func (s subject) wantNoOp(t failer, desired, live Object) {
 	if diff := cmp.Diff(heldByOthers(live), heldByOthers(reply)); diff != "" {
 		t.Fatalf("an apply takes fields over:\n%s", diff)
 	}
-	if patch := Fixup(s.kind, desired, live); patch != nil {
+	if patch := ourApplier(s.kind).Fixup(desired, live); patch != nil {
 		t.Fatalf("Fixup = %s, want none", patch)
 	}
 }
@@ -47,7 +47,7 @@ func (s subject) wantNoOp(t failer, desired, live Object) {
 // heldByOthers returns what each of the other managers owns, outside status.
 func heldByOthers(live Object) map[string]fieldSet {
 	held := map[string]fieldSet{}
-	for _, c := range claimsOf(live) {
+	for _, c := range (Applier{Manager: ourManager}).claimsOf(live) {
 		if c.role == otherManager && text(c.entry, "subresource") != "status" {
 			held[text(c.entry, "manager")] = c.set
 		}
@@ -70,13 +70,13 @@ func TestUntouchedObjectIsInSync(t *testing.T) {
 	eachCase(t, "untouched.yaml", func(t *testing.T, template Object) {
 		s := newSubject(t, template)
 		desired := s.child(template)
-		live, err := s.apply(Manager, desired)
+		live, err := s.apply(ourManager, desired)
 		must(t, err)
 		defer s.remove(t)
 		s.wantInSync(t, "once created", desired, live)
-		wantLines(t, "Foreign", Foreign(s.kind, desired, live), nil)
+		wantLines(t, "Foreign", ourApplier(s.kind).Foreign(desired, live), nil)
 
-		field.Leaves(Content(s.kind, Forecast(s.kind, desired, nil)), func(path field.Path, want any) {
+		field.Leaves(Content(s.kind, ourApplier(s.kind).Forecast(desired, nil)), func(path field.Path, want any) {
 			if got, _ := path.Get(live); got != want {
 				t.Errorf("%s is %#v, but the forecast was %#v", path, got, want)
 			}
@@ -97,14 +97,14 @@ func TestChanges(t *testing.T) {
 		defer s.remove(t)
 		desiredCopy, liveCopy := runtime.DeepCopyJSON(desired), runtime.DeepCopyJSON(live)
 
-		got := Compare(s.kind, desired, live)
+		got := ourApplier(s.kind).Compare(desired, live)
 		wantLines(t, "Compare", got.Changes, c["changes"])
 		if want := c["inSync"] == true; got.InSync != want {
 			t.Errorf("InSync = %t, want %t", got.InSync, want)
 		}
-		wantLines(t, "Foreign", Foreign(s.kind, desired, live), c["foreign"])
+		wantLines(t, "Foreign", ourApplier(s.kind).Foreign(desired, live), c["foreign"])
 		if c["schemaless"] != false {
-			blind := Compare(withoutSchema(s.kind), desired, live)
+			blind := ourApplier(withoutSchema(s.kind)).Compare(desired, live)
 			wantLines(t, "Compare without a schema", blind.Changes, c["changes"])
 			if blind.InSync != got.InSync {
 				t.Errorf("InSync without a schema = %t", blind.InSync)
@@ -114,7 +114,7 @@ func TestChanges(t *testing.T) {
 
 		after, err := s.reconcile(desired, live)
 		must(t, err)
-		wantLines(t, "Between", Between(s.kind, desired, live, after), c["changes"])
+		wantLines(t, "Between", ourApplier(s.kind).Between(desired, live, after), c["changes"])
 		s.wantInSync(t, "after the apply", desired, after)
 		if !cmp.Equal(desired, desiredCopy) || !cmp.Equal(live, liveCopy) {
 			t.Error("an argument was modified")
@@ -130,7 +130,7 @@ func (s subject) disturbed(t *testing.T, first, c Object) Object {
 		must(t, err)
 		return s.get(t)
 	}
-	live, err := s.apply(Manager, first)
+	live, err := s.apply(ourManager, first)
 	must(t, err)
 	if c["edit"] != nil {
 		live, err = s.edit(c["edit"], strings.Fields(text(c, "subresource"))...)
@@ -151,7 +151,7 @@ func (s subject) disturbed(t *testing.T, first, c Object) Object {
 // checkFixup checks that there is a patch only where an apply alone falls short.
 func (s subject) checkFixup(t *testing.T, desired, live Object, want bool) {
 	t.Helper()
-	patch := Fixup(s.kind, desired, live)
+	patch := ourApplier(s.kind).Fixup(desired, live)
 	if (patch != nil) != want {
 		t.Fatalf("Fixup = %s", patch)
 	}
@@ -159,8 +159,8 @@ func (s subject) checkFixup(t *testing.T, desired, live Object, want bool) {
 		return
 	}
 	// Whether an apply can empty a custom resource's map depends on the server's version.
-	reply, err := s.apply(Manager, desired, metav1.DryRunAll)
-	if err == nil && s.kind.Builtin && len(Between(s.kind, desired, reply, Forecast(s.kind, desired, live))) == 0 {
+	reply, err := s.apply(ourManager, desired, metav1.DryRunAll)
+	if err == nil && s.kind.Builtin && len(ourApplier(s.kind).Between(desired, reply, ourApplier(s.kind).Forecast(desired, live))) == 0 {
 		t.Errorf("Fixup = %s, but an apply is enough", patch)
 	}
 	if _, err := ApplyFixup(live, patch); err != nil {
@@ -178,9 +178,9 @@ func TestMarkAllocatedHidesWhatADryRunInvents(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSubject(t, asObject(templates[name]))
 			desired := s.child(asObject(templates[name]))
-			dry, err := s.apply(Manager, desired, metav1.DryRunAll)
+			dry, err := s.apply(ourManager, desired, metav1.DryRunAll)
 			must(t, err)
-			live, err := s.apply(Manager, desired)
+			live, err := s.apply(ourManager, desired)
 			must(t, err)
 			defer s.remove(t)
 

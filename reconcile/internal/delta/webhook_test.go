@@ -56,7 +56,7 @@ webhooks:
   sideEffects: None
   admissionReviewVersions: [v1]`, hook.URL, base64.StdEncoding.EncodeToString(authority)))
 	registration := newSubject(t, configuration)
-	registered, err := registration.apply(Manager, configuration)
+	registered, err := registration.apply(ourManager, configuration)
 	must(t, err)
 	defer registration.remove(t)
 	registration.wantInSync(t, "once registered", configuration, registered)
@@ -65,18 +65,18 @@ webhooks:
 	s, containers := newSubject(t, template), dotted("spec.template.spec.containers")
 	desired := s.child(template)
 	must(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		reply, err := s.apply(Manager, desired, metav1.DryRunAll)
+		reply, err := s.apply(ourManager, desired, metav1.DryRunAll)
 		_, injected := containers.Index(1).Get(reply)
 		return injected, err
 	}))
-	live, err := s.apply(Manager, desired)
+	live, err := s.apply(ourManager, desired)
 	must(t, err)
 	s.wantInSync(t, "with a sidecar", desired, live)
 
 	desired = containers.Index(0).Key("image").With(desired, "web:floating")
-	live, err = s.apply(Manager, desired)
+	live, err = s.apply(ourManager, desired)
 	must(t, err)
-	wantLines(t, "Compare", Compare(s.kind, desired, live).Changes, []any{
+	wantLines(t, "Compare", ourApplier(s.kind).Compare(desired, live).Changes, []any{
 		`spec.template.spec.containers[1].image: "web:pinned" -> "web:floating" (ours) from spec.template.spec.containers[0].image`,
 	})
 	s.wantNoOp(t, desired, live)
