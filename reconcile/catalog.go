@@ -154,10 +154,11 @@ func (c *catalog) withPublishedSchema(ctx context.Context, kind *kinds.Kind) *ki
 	document, err := c.group(kind.GVK.Group).openAPI.get(kind.GVK.Version, func() ([]byte, error) {
 		return c.client.OpenAPI(ctx, kind.GVK.GroupVersion())
 	})
-	if err == nil {
-		kind.Schema, _ = kinds.SchemaFromOpenAPI(document, kind.GVK)
+	if err != nil {
+		return kind
 	}
-	return kind
+	published, _ := kinds.SchemaFromOpenAPI(document, kind.GVK)
+	return kind.WithSchema(published)
 }
 
 func isEstablished(crd *apiextensionsv1.CustomResourceDefinition) bool {

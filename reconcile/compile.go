@@ -123,7 +123,7 @@ func (c *compiler) fill(result *compiled) {
 
 	rgd := result.doc.Object.Object
 	if old := c.previous[result.kind()]; old != nil && old.graph != nil && old.Name == result.Name &&
-		reflect.DeepEqual(old.doc.Object.Object["spec"], rgd["spec"]) && reflect.DeepEqual(old.used, result.used) &&
+		reflect.DeepEqual(old.doc.Object.Object["spec"], rgd["spec"]) && slices.EqualFunc(old.used, result.used, (*kinds.Kind).Equal) &&
 		reflect.DeepEqual(old.inherited, result.inherited) {
 		result.graph, result.problems, result.admitter, result.readsOwnMetadata = old.graph, old.problems, old.admitter, old.readsOwnMetadata
 		return

@@ -13,7 +13,7 @@ func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 		m.force(field.Keys("metadata", name))
 	}
 	status := field.Keys("status")
-	if _, declared := k.Shape().Fields["status"]; k.HasStatus {
+	if _, declared := k.MergeSchema().Fields["status"]; k.HasStatus {
 		m.force(status)
 	} else if declared || k.Schema == nil {
 		m.mark(status)

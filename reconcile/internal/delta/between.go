@@ -15,7 +15,7 @@ import (
 func (a Applier) Between(desired, before, after Object) []Change {
 	d := differ{kind: a.Kind}
 	root := a.rootPlace(desired, before)
-	d.fields(root, a.Kind.Shape(), before, after)
+	d.fields(root, a.Kind.MergeSchema(), before, after)
 	if isSecret(a.Kind) {
 		for i := range d.changes {
 			traceStringData(&d.changes[i], desired, root.owners)
@@ -47,7 +47,7 @@ func (d *differ) value(at place, f kinds.Field, before, after any) {
 	if equal(before, after) || isUnset(f, before) && isUnset(f, after) {
 		return
 	}
-	s := shapeOf(f, after, before, at.owners)
+	s := mergeSchemaOf(f, after, before, at.owners)
 	at.sealed = at.sealed || s.Atomic
 	found := len(d.changes)
 	switch {
@@ -95,7 +95,7 @@ func (d *differ) claimUnowned(from int) {
 	}
 }
 
-func (d *differ) fields(at place, s *kinds.Shape, before, after Object) {
+func (d *differ) fields(at place, s *kinds.MergeSchema, before, after Object) {
 	var names []string
 	for name, value := range after {
 		if !equal(get(before, name), value) {
@@ -118,7 +118,7 @@ func (d *differ) fields(at place, s *kinds.Shape, before, after Object) {
 }
 
 // item compares two list items, one of which may be absent.
-func (d *differ) item(at place, list *kinds.Shape, before, after any) {
+func (d *differ) item(at place, list *kinds.MergeSchema, before, after any) {
 	if before != absent && after != absent || field.HasUnknown(after) {
 		d.value(at, element(list), before, after)
 	} else {
@@ -126,7 +126,7 @@ func (d *differ) item(at place, list *kinds.Shape, before, after any) {
 	}
 }
 
-func (d *differ) keyedItems(at place, s *kinds.Shape, before, after []any) {
+func (d *differ) keyedItems(at place, s *kinds.MergeSchema, before, after []any) {
 	beforeIDs, afterIDs := itemIDs(s, before), itemIDs(s, after)
 	origins := match(afterIDs, beforeIDs)
 	d.order(at, s, before, origins)
@@ -149,7 +149,7 @@ func (d *differ) keyedItems(at place, s *kinds.Shape, before, after []any) {
 }
 
 // order adds a change if the items that stay do so in another order.
-func (d *differ) order(at place, s *kinds.Shape, before []any, origins []int) {
+func (d *differ) order(at place, s *kinds.MergeSchema, before []any, origins []int) {
 	staying := slices.DeleteFunc(slices.Clone(origins), func(from int) bool { return from < 0 })
 	if slices.IsSorted(staying) {
 		return
@@ -164,7 +164,7 @@ func (d *differ) order(at place, s *kinds.Shape, before []any, origins []int) {
 }
 
 // keyLabel reads like web or 80/TCP.
-func keyLabel(s *kinds.Shape, item any) any {
+func keyLabel(s *kinds.MergeSchema, item any) any {
 	if len(s.Keys) == 0 {
 		return item
 	}
@@ -177,7 +177,7 @@ func keyLabel(s *kinds.Shape, item any) any {
 
 // pairRekeyed takes an item that goes and one that comes for the same if they
 // share a name, as a renumbered port does.
-func pairRekeyed(s *kinds.Shape, before, after []any, origins []int) {
+func pairRekeyed(s *kinds.MergeSchema, before, after []any, origins []int) {
 	if len(s.Keys) == 0 || slices.Contains(s.Keys, "name") {
 		return
 	}
@@ -196,7 +196,7 @@ func pairRekeyed(s *kinds.Shape, before, after []any, origins []int) {
 }
 
 // orderedItems compares by position, but for the ends that the lists share.
-func (d *differ) orderedItems(at place, s *kinds.Shape, before, after []any) {
+func (d *differ) orderedItems(at place, s *kinds.MergeSchema, before, after []any) {
 	start, beforeEnd, afterEnd := 0, len(before), len(after)
 	same := func(i, j int) bool { return d.same(element(s), before[i], after[j]) }
 	for start < min(beforeEnd, afterEnd) && same(start, start) {

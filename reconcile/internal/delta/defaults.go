@@ -9,8 +9,8 @@ import (
 
 // withDefaults fills in what the server would. It may modify object, but
 // nothing below it. Live is what object replaces, or nil if it is new.
-func withDefaults(s *kinds.Shape, object, live Object) Object {
-	d := &defaulter{shape: s, object: object, live: live}
+func withDefaults(s *kinds.MergeSchema, object, live Object) Object {
+	d := &defaulter{mergeSchema: s, object: object, live: live}
 	if s.Typed {
 		d.builtin()
 		return d.object
@@ -24,7 +24,7 @@ func withDefaults(s *kinds.Shape, object, live Object) Object {
 }
 
 // isDefault reports whether a field has the value that it would get if it had none.
-func isDefault(s *kinds.Shape, object Object, name string) bool {
+func isDefault(s *kinds.MergeSchema, object Object, name string) bool {
 	without := clone(object)
 	delete(without, name)
 	return equal(get(withDefaults(s, without, nil), name), object[name])
@@ -32,7 +32,7 @@ func isDefault(s *kinds.Shape, object Object, name string) bool {
 
 // A defaulter fills in one struct. Its methods take paths such as "spec.type".
 type defaulter struct {
-	shape        *kinds.Shape
+	mergeSchema  *kinds.MergeSchema
 	object, live Object
 }
 
@@ -52,9 +52,9 @@ func (d *defaulter) set(path string, value any) {
 // setPath gives a value to a field that has none. If the live object does
 // without the field, so does this server.
 func (d *defaulter) setPath(path field.Path, value any) {
-	f := kinds.Field{Shape: d.shape}
+	f := kinds.Field{MergeSchema: d.mergeSchema}
 	for _, st := range path {
-		f = member(f.Shape, st.Key)
+		f = member(f.MergeSchema, st.Key)
 	}
 	if current, found := path.Get(d.object); value == nil || found && !isUnset(f, current) {
 		return
@@ -86,7 +86,7 @@ func (d *defaulter) each(name string, fill func(item *defaulter, liveItem Object
 	filled := make([]any, len(items))
 	for i, item := range items {
 		if filled[i] = item; asObject(item) != nil {
-			inner := &defaulter{shape: d.shape.Fields[name].Elem, object: asObject(item)}
+			inner := &defaulter{mergeSchema: d.mergeSchema.Fields[name].Elem, object: asObject(item)}
 			fill(inner, itemNamed(asList(d.live[name]), text(inner.object, "name")))
 			filled[i] = inner.object
 		}

@@ -94,16 +94,16 @@ var constantDefaults = sync.OnceValue(func() map[string]Object {
 })
 
 func (d *defaulter) builtin() {
-	for path, value := range constantDefaults()[d.shape.Name] {
+	for path, value := range constantDefaults()[d.mergeSchema.Name] {
 		d.set(path, value)
 	}
-	switch d.shape.Name {
+	switch d.mergeSchema.Name {
 	case "core.v1.Container":
 		d.set("imagePullPolicy", pullPolicy(text(d.object, "image")))
 	case "core.v1.PodSpec":
 		d.serviceAccount()
 	case "core.v1.Volume":
-		if !slices.ContainsFunc(exclusive(d.shape), func(source string) bool { return d.object[source] != nil }) {
+		if !slices.ContainsFunc(exclusive(d.mergeSchema), func(source string) bool { return d.object[source] != nil }) {
 			d.set("emptyDir", Object{})
 		}
 	case "core.v1.Pod":

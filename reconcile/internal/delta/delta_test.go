@@ -109,33 +109,33 @@ func TestContent(t *testing.T) {
 }
 
 func TestConstantDefaultsNameRealFields(t *testing.T) {
-	structs := map[string]*kinds.Shape{}
-	var collect func(*kinds.Shape)
-	collect = func(s *kinds.Shape) {
+	structs := map[string]*kinds.MergeSchema{}
+	var collect func(*kinds.MergeSchema)
+	collect = func(s *kinds.MergeSchema) {
 		if s.Elem != nil {
 			collect(s.Elem)
 		}
 		if s.Name != "" && structs[s.Name] == nil {
 			structs[s.Name] = s
 			for f := range maps.Values(s.Fields) {
-				collect(f.Shape)
+				collect(f.MergeSchema)
 			}
 		}
 	}
 	for gvk := range scheme.Scheme.AllKnownTypes() {
 		if k, ok := kinds.Builtin(gvk); ok {
-			collect(k.Shape())
+			collect(k.MergeSchema())
 		}
 	}
-	collect(kindOf(asObject(load("widget.yaml"))).Shape())
+	collect(kindOf(asObject(load("widget.yaml"))).MergeSchema())
 
 	for name, defaults := range constantDefaults() {
 		for path := range defaults {
-			f := kinds.Field{Shape: structs[name]}
+			f := kinds.Field{MergeSchema: structs[name]}
 			for _, st := range dotted(path) {
-				f = member(f.Shape, st.Key)
+				f = member(f.MergeSchema, st.Key)
 			}
-			if f.Shape == nil {
+			if f.MergeSchema == nil {
 				t.Errorf("%s has no field %s", name, path)
 			}
 		}

@@ -115,7 +115,7 @@ func (a Applier) repairs(desired, live Object, p prediction) []edit {
 		return a.abandonedKeys(desired, live, p.object)
 	}
 	var r repairer
-	r.fields(nil, a.Kind.Shape(), desired, live, p.object)
+	r.fields(nil, a.Kind.MergeSchema(), desired, live, p.object)
 	return r.edits
 }
 
@@ -125,7 +125,7 @@ type repairer struct {
 	edits []edit
 }
 
-func (r *repairer) fields(path field.Path, s *kinds.Shape, desired, live, merged Object) {
+func (r *repairer) fields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
 	if !s.Typed || desired == nil || merged == nil || live == nil || equal(live, merged) {
 		return
 	}
@@ -133,16 +133,16 @@ func (r *repairer) fields(path field.Path, s *kinds.Shape, desired, live, merged
 	r.selectedField(path, s, desired, live, merged)
 	for _, name := range slices.Sorted(maps.Keys(desired)) {
 		switch f := s.Fields[name]; {
-		case f.Shape == nil:
-		case mergesByField(f.Shape):
-			r.fields(path.Key(name), f.Shape, asObject(desired[name]), asObject(live[name]), asObject(merged[name]))
-		case mergesByItem(f.Shape):
-			r.items(path.Key(name), f.Shape, asList(desired[name]), asList(live[name]), asList(merged[name]))
+		case f.MergeSchema == nil:
+		case mergesByField(f.MergeSchema):
+			r.fields(path.Key(name), f.MergeSchema, asObject(desired[name]), asObject(live[name]), asObject(merged[name]))
+		case mergesByItem(f.MergeSchema):
+			r.items(path.Key(name), f.MergeSchema, asList(desired[name]), asList(live[name]), asList(merged[name]))
 		}
 	}
 }
 
-func (r *repairer) items(path field.Path, s *kinds.Shape, desired, live, merged []any) {
+func (r *repairer) items(path field.Path, s *kinds.MergeSchema, desired, live, merged []any) {
 	ids, liveIDs, mergedIDs := itemIDs(s, desired), itemIDs(s, live), itemIDs(s, merged)
 	inLive, inMerged := match(ids, liveIDs), match(ids, mergedIDs)
 	for i, item := range desired {
@@ -165,7 +165,7 @@ func (r *repairer) items(path field.Path, s *kinds.Shape, desired, live, merged 
 
 // renumber deals with a port that has the name of a declared one. Changing it in
 // place keeps its node port.
-func (r *repairer) renumber(path field.Path, s *kinds.Shape, desired, live any, numberTaken bool) {
+func (r *repairer) renumber(path field.Path, s *kinds.MergeSchema, desired, live any, numberTaken bool) {
 	if numberTaken {
 		r.edits = append(r.edits, edit{path, absent})
 		return
@@ -178,7 +178,7 @@ func (r *repairer) renumber(path field.Path, s *kinds.Shape, desired, live any, 
 }
 
 // exclusive returns the fields of a struct of which only one may be set.
-func exclusive(s *kinds.Shape) []string {
+func exclusive(s *kinds.MergeSchema) []string {
 	switch s.Name {
 	case "core.v1.EnvVar", "core.v1.Volume":
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Fields)), func(name string) bool { return name == "name" })
@@ -197,7 +197,7 @@ func exclusive(s *kinds.Shape) []string {
 }
 
 // exclusiveFields swaps in one step, as the object must be valid in between.
-func (r *repairer) exclusiveFields(path field.Path, s *kinds.Shape, desired, live, merged Object) {
+func (r *repairer) exclusiveFields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
 	var declared, rivals []string
 	for _, name := range exclusive(s) {
 		switch f := s.Fields[name]; {
@@ -218,7 +218,7 @@ func (r *repairer) exclusiveFields(path field.Path, s *kinds.Shape, desired, liv
 
 // selected returns the field of a struct that may be set only if its type has
 // the given value.
-func selected(s *kinds.Shape) (name, byType string) {
+func selected(s *kinds.MergeSchema) (name, byType string) {
 	switch s.Name {
 	case "apps.v1.DeploymentStrategy", "apps.v1.StatefulSetUpdateStrategy":
 		return "rollingUpdate", "RollingUpdate"
@@ -228,7 +228,7 @@ func selected(s *kinds.Shape) (name, byType string) {
 	return "", ""
 }
 
-func (r *repairer) selectedField(path field.Path, s *kinds.Shape, desired, live, merged Object) {
+func (r *repairer) selectedField(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
 	name, byType := selected(s)
 	mergedType := text(merged, "type")
 	if name == "" || merged[name] == nil || mergedType == byType || mergedType == "" || mergedType == field.Unknown {

@@ -14,7 +14,7 @@ func (a Applier) Foreign(desired, live Object) []Change {
 	root := a.rootPlace(desired, live)
 	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
 	f := finder{kind: a.Kind}
-	f.fields(root, a.Kind.Shape(), live)
+	f.fields(root, a.Kind.MergeSchema(), live)
 	if len(f.additions) == 0 {
 		return nil
 	}
@@ -35,7 +35,7 @@ type finder struct {
 	additions []Change
 }
 
-func (f *finder) fields(at place, s *kinds.Shape, live Object) {
+func (f *finder) fields(at place, s *kinds.MergeSchema, live Object) {
 	for _, name := range slices.Sorted(maps.Keys(live)) {
 		child := at.field(name)
 		switch {
@@ -49,7 +49,7 @@ func (f *finder) fields(at place, s *kinds.Shape, live Object) {
 }
 
 func (f *finder) value(at place, described kinds.Field, live any) {
-	s := shapeOf(described, absent, live, at.owners)
+	s := mergeSchemaOf(described, absent, live, at.owners)
 	holder := at.owners.members().latest(otherManager)
 	added := at.declared == absent && holder.entry != nil
 	// These are there whether or not anyone added them: what is in them counts.
@@ -66,7 +66,7 @@ func (f *finder) value(at place, described kinds.Field, live any) {
 	}
 }
 
-func (f *finder) items(at place, s *kinds.Shape, live []any) {
+func (f *finder) items(at place, s *kinds.MergeSchema, live []any) {
 	ids := itemIDs(s, live)
 	declaredAt := match(ids, itemIDs(s, asList(at.declared)))
 	for i, item := range live {

@@ -14,7 +14,7 @@ import (
 
 // itemID names an item of a keyed list or a set as managedFields does:
 // k:{"port":80,"protocol":"TCP"}, or v:"value".
-func itemID(list *kinds.Shape, item any) string {
+func itemID(list *kinds.MergeSchema, item any) string {
 	id := make([]byte, 0, 64)
 	if len(list.Keys) == 0 {
 		return string(appendJSON(append(id, "v:"...), item))
@@ -33,7 +33,7 @@ func itemID(list *kinds.Shape, item any) string {
 	return string(append(id, '}'))
 }
 
-func keyValue(list *kinds.Shape, item any, name string) any {
+func keyValue(list *kinds.MergeSchema, item any, name string) any {
 	value := get(asObject(item), name)
 	if fallback := list.Elem.Fields[name].Default; value == absent && fallback != nil {
 		return fallback
@@ -41,7 +41,7 @@ func keyValue(list *kinds.Shape, item any, name string) any {
 	return value
 }
 
-func itemIDs(list *kinds.Shape, items []any) []string {
+func itemIDs(list *kinds.MergeSchema, items []any) []string {
 	ids := make([]string, len(items))
 	for i, item := range items {
 		ids[i] = itemID(list, item)
@@ -113,17 +113,17 @@ func respell(id string) string {
 }
 
 var (
-	granularMap = &kinds.Shape{Form: kinds.Struct}
-	atomicValue = &kinds.Shape{Atomic: true}
-	scalarSet   = &kinds.Shape{Form: kinds.List}
+	granularMap = &kinds.MergeSchema{Form: kinds.Struct}
+	atomicValue = &kinds.MergeSchema{Atomic: true}
+	scalarSet   = &kinds.MergeSchema{Form: kinds.List}
 )
 
 func isDeclared(f kinds.Field) bool {
-	return f.Shape != nil && f.Form != kinds.FreeForm
+	return f.MergeSchema != nil && f.Form != kinds.FreeForm
 }
 
 // deduce tells how a value with no schema is merged, from how it is owned.
-func deduce(desired, live any, owners claims) *kinds.Shape {
+func deduce(desired, live any, owners claims) *kinds.MergeSchema {
 	if orNil(desired) == nil {
 		desired = live
 	}
@@ -139,7 +139,7 @@ func deduce(desired, live any, owners claims) *kinds.Shape {
 	return atomicValue
 }
 
-func deduceList(owners claims) *kinds.Shape {
+func deduceList(owners claims) *kinds.MergeSchema {
 	keys := map[string]kinds.Field{}
 	for _, c := range owners {
 		for id, owned := range c.set {
@@ -163,21 +163,21 @@ func deduceList(owners claims) *kinds.Shape {
 	if len(keys) == 0 {
 		return atomicValue
 	}
-	return &kinds.Shape{Form: kinds.List, Keys: slices.Sorted(maps.Keys(keys)), Elem: &kinds.Shape{Form: kinds.Struct, Fields: keys}}
+	return &kinds.MergeSchema{Form: kinds.List, Keys: slices.Sorted(maps.Keys(keys)), Elem: &kinds.MergeSchema{Form: kinds.Struct, Fields: keys}}
 }
 
-// shapeOf returns a field's declared shape, or else the one deduced.
-func shapeOf(f kinds.Field, desired, live any, owners claims) *kinds.Shape {
+// mergeSchemaOf returns a field's declared merge schema, or else the one deduced.
+func mergeSchemaOf(f kinds.Field, desired, live any, owners claims) *kinds.MergeSchema {
 	if isDeclared(f) {
-		return f.Shape
+		return f.MergeSchema
 	}
 	return deduce(desired, live, owners)
 }
 
-func mergesByField(s *kinds.Shape) bool {
+func mergesByField(s *kinds.MergeSchema) bool {
 	return !s.Atomic && (s.Form == kinds.Struct || s.Form == kinds.Map)
 }
 
-func mergesByItem(s *kinds.Shape) bool {
+func mergesByItem(s *kinds.MergeSchema) bool {
 	return !s.Atomic && s.Form == kinds.List
 }

@@ -40,7 +40,7 @@ func (a Applier) merge(desired, live Object) prediction {
 	ours := m.claims.latest(ourApply)
 	// In another version, the same fields may have other names.
 	m.unsure = live == nil || ours.entry != nil && text(ours.entry, "apiVersion") != text(desired, "apiVersion")
-	m.object, m.touched = m.fields(a.Kind.Shape(), desired, live, ours.set)
+	m.object, m.touched = m.fields(a.Kind.MergeSchema(), desired, live, ours.set)
 	if isSecret(a.Kind) && m.touched {
 		m.object = foldStringData(m.object)
 	}
@@ -63,10 +63,10 @@ func (m *merger) owners() claims {
 	return m.claims.at(m.trail...)
 }
 
-// shape is shapeOf, but looks the owners up only if it must.
-func (m *merger) shape(f kinds.Field, desired, live any, ours fieldSet) *kinds.Shape {
+// mergeSchema is mergeSchemaOf, but looks the owners up only if it must.
+func (m *merger) mergeSchema(f kinds.Field, desired, live any, ours fieldSet) *kinds.MergeSchema {
 	if isDeclared(f) {
-		return f.Shape
+		return f.MergeSchema
 	}
 	switch desired.(type) {
 	case string, bool, int64, float64:
@@ -92,7 +92,7 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 		m.unsure = m.unsure || desired != nil
 		return absent, false
 	}
-	s := m.shape(f, desired, live, ours)
+	s := m.mergeSchema(f, desired, live, ours)
 	if object, ok := desired.(Object); mergesByField(s) && (ok || desired == nil) {
 		m.checkContainer(f, len(object), live, ours)
 		if desired == nil && asObject(live) == nil {
@@ -158,7 +158,7 @@ func (m *merger) settle(f kinds.Field, desired, live, merged any, touched bool) 
 	return merged, !equal(merged, live)
 }
 
-func (m *merger) fields(s *kinds.Shape, desired, live Object, ours fieldSet) (Object, bool) {
+func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSet) (Object, bool) {
 	var merged Object
 	keep := func(name string, value any, touched bool) {
 		if touched && merged == nil {
@@ -203,7 +203,7 @@ func (m *merger) fields(s *kinds.Shape, desired, live Object, ours fieldSet) (Ob
 	}
 }
 
-func (m *merger) noteEmptied(s *kinds.Shape, empty any) {
+func (m *merger) noteEmptied(s *kinds.MergeSchema, empty any) {
 	if s.Typed || m.kind.Builtin {
 		return
 	}
@@ -219,14 +219,14 @@ func (m *merger) noteEmptied(s *kinds.Shape, empty any) {
 	}
 }
 
-func (m *merger) dropField(parent *kinds.Shape, name string, live any, ours fieldSet) (any, bool) {
+func (m *merger) dropField(parent *kinds.MergeSchema, name string, live any, ours fieldSet) (any, bool) {
 	// kro claims the empty metadata that Clean leaves out.
 	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(cleaned, name)
 	m.unsure = m.unsure || !harmless
 	f := member(parent, name)
 	m.enterField(name)
 	defer m.leave()
-	named := parent.Form == kinds.Struct && (f.Shape != nil || m.kind.Schema == nil)
+	named := parent.Form == kinds.Struct && (f.MergeSchema != nil || m.kind.Schema == nil)
 	return m.drop(f, live, ours, named)
 }
 
@@ -245,7 +245,7 @@ func (m *merger) drop(f kinds.Field, live any, ours fieldSet, named bool) (any, 
 	if !holders.has(otherManager) {
 		return unset(f), true
 	}
-	switch s := m.shape(f, absent, live, ours); {
+	switch s := m.mergeSchema(f, absent, live, ours); {
 	case mergesByField(s):
 		return m.fields(s, Object{}, asObject(live), ours)
 	case mergesByItem(s):

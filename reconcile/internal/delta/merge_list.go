@@ -8,7 +8,7 @@ import (
 )
 
 // items merges a keyed list or a set.
-func (m *merger) items(s *kinds.Shape, desired, live []any, ours fieldSet) (any, bool) {
+func (m *merger) items(s *kinds.MergeSchema, desired, live []any, ours fieldSet) (any, bool) {
 	if len(live) > 0 && hasUnknownKey(s, desired) {
 		return field.Unknown, true // which items stay cannot be told
 	}
@@ -47,7 +47,7 @@ func (m *merger) items(s *kinds.Shape, desired, live []any, ours fieldSet) (any,
 	return merged, true
 }
 
-func hasUnknownKey(s *kinds.Shape, items []any) bool {
+func hasUnknownKey(s *kinds.MergeSchema, items []any) bool {
 	return slices.ContainsFunc(items, func(item any) bool {
 		object, ok := item.(Object)
 		if !ok {
@@ -59,7 +59,7 @@ func hasUnknownKey(s *kinds.Shape, items []any) bool {
 
 // undeclaredItems returns, by live position, what becomes of the items that are
 // not declared. The others are absent, and so is a duplicate of one of them.
-func (m *merger) undeclaredItems(s *kinds.Shape, live []any, liveIDs, declaredIDs []string, ours fieldSet) (rest []any, touched bool) {
+func (m *merger) undeclaredItems(s *kinds.MergeSchema, live []any, liveIDs, declaredIDs []string, ours fieldSet) (rest []any, touched bool) {
 	declared := make(map[string]bool, len(declaredIDs))
 	for _, id := range declaredIDs {
 		declared[id] = true

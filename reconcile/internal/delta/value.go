@@ -93,7 +93,7 @@ func equal(a, b any) bool {
 }
 
 func isTyped(f kinds.Field) bool {
-	return f.Shape != nil && f.Typed
+	return f.MergeSchema != nil && f.Typed
 }
 
 // isUnset reports whether the server takes value for none at all.
@@ -101,11 +101,11 @@ func isUnset(f kinds.Field, value any) bool {
 	if value == absent || value == nil && isTyped(f) {
 		return true
 	}
-	return f.ZeroIsUnset && isZeroOf(f.Shape, value)
+	return f.ZeroIsUnset && isZeroOf(f.MergeSchema, value)
 }
 
 // isZeroOf is false for a zero of the wrong type, which the server refuses.
-func isZeroOf(s *kinds.Shape, value any) bool {
+func isZeroOf(s *kinds.MergeSchema, value any) bool {
 	switch value := value.(type) {
 	case Object:
 		return len(value) == 0 && (s.Form == kinds.Struct || s.Form == kinds.Map)
@@ -117,7 +117,7 @@ func isZeroOf(s *kinds.Shape, value any) bool {
 }
 
 // member describes the value under name in a struct or map.
-func member(s *kinds.Shape, name string) kinds.Field {
+func member(s *kinds.MergeSchema, name string) kinds.Field {
 	if s != nil && s.Form == kinds.Struct {
 		return s.Fields[name]
 	}
@@ -126,14 +126,14 @@ func member(s *kinds.Shape, name string) kinds.Field {
 
 // element describes an item of a list or a value of a map. In a Go type, a null
 // one becomes the zero value.
-func element(s *kinds.Shape) kinds.Field {
+func element(s *kinds.MergeSchema) kinds.Field {
 	switch {
 	case s == nil || s.Elem == nil:
 		return kinds.Field{}
 	case s.Elem.Typed && s.Elem.Form == kinds.Struct:
-		return kinds.Field{Shape: s.Elem, Default: emptyObject}
+		return kinds.Field{MergeSchema: s.Elem, Default: emptyObject}
 	default:
-		return kinds.Field{Shape: s.Elem, Default: s.Elem.Zero}
+		return kinds.Field{MergeSchema: s.Elem, Default: s.Elem.Zero}
 	}
 }
 
@@ -145,7 +145,7 @@ func stored(f kinds.Field, value any) any {
 	if value == nil && !f.Nullable && f.Default != nil {
 		value = f.Default
 	}
-	if f.Shape == nil || value == field.Unknown {
+	if f.MergeSchema == nil || value == field.Unknown {
 		return value
 	}
 	switch v := value.(type) {
@@ -154,19 +154,19 @@ func stored(f kinds.Field, value any) any {
 			return unset(f)
 		}
 	case Object:
-		value = storedObject(f.Shape, v)
+		value = storedObject(f.MergeSchema, v)
 	case []any:
-		value = storedList(f.Shape, v)
+		value = storedList(f.MergeSchema, v)
 	default:
 		value = f.Canonical(value)
 	}
-	if f.OmitsZero && isZeroOf(f.Shape, value) {
+	if f.OmitsZero && isZeroOf(f.MergeSchema, value) {
 		return absent
 	}
 	return value
 }
 
-func storedObject(s *kinds.Shape, object Object) Object {
+func storedObject(s *kinds.MergeSchema, object Object) Object {
 	result := make(Object, len(object))
 	for name, value := range object {
 		put(result, name, stored(member(s, name), value))
@@ -174,7 +174,7 @@ func storedObject(s *kinds.Shape, object Object) Object {
 	return withDefaults(s, result, nil)
 }
 
-func storedList(s *kinds.Shape, list []any) []any {
+func storedList(s *kinds.MergeSchema, list []any) []any {
 	result := make([]any, len(list))
 	for i, item := range list {
 		result[i] = orNil(stored(element(s), item))
@@ -186,7 +186,7 @@ func storedList(s *kinds.Shape, list []any) []any {
 // not behind a pointer is always there.
 func unset(f kinds.Field) any {
 	if f.ZeroIsUnset && f.Form == kinds.Struct {
-		return storedObject(f.Shape, nil)
+		return storedObject(f.MergeSchema, nil)
 	}
 	return absent
 }

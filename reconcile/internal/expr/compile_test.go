@@ -92,7 +92,7 @@ func TestVariablesAreFreeIdentifiers(t *testing.T) {
 }
 
 func TestFit(t *testing.T) {
-	env, target := thingEnv(t), thingShape(t)
+	env, target := thingEnv(t), thingSchema(t)
 	for _, tc := range []struct {
 		code, field string
 		fits        bool
@@ -107,8 +107,8 @@ func TestFit(t *testing.T) {
 		{"{'stray': 'a'}", "ref", true}, {"[{'name': 'a'}]", "ports", false}, {"[{'name': 'a', 'port': 1}]", "ports", true},
 		{"'a'", "ref", true}, {"x.args", "ref", true}, {"x.labels", "ports", true}, {"x.labels", "ratios", false},
 	} {
-		shape, _ := target.Field(tc.field)
-		if err := mustCompile(t, env, "${"+tc.code+"}").Type.Fit(shape); (err == nil) != tc.fits {
+		schema, _ := target.Field(tc.field)
+		if err := mustCompile(t, env, "${"+tc.code+"}").Type.Fit(schema); (err == nil) != tc.fits {
 			t.Errorf("%s into %s: got %v, want fits=%v", tc.code, tc.field, err, tc.fits)
 		}
 	}
@@ -131,7 +131,7 @@ func TestStatusSchema(t *testing.T) {
 		"x.timeout":     `{"description":"unknown CEL type: google.protobuf.Duration",` + open + `}`,
 		"x.ports[0]":    `{"type":"object","properties":{"name":{"type":"string"},"port":{"type":"integer"}}}`,
 	} {
-		if got, _ := json.Marshal(mustCompile(t, env, "${"+code+"}").Type.Schema()); string(got) != want {
+		if got, _ := json.Marshal(mustCompile(t, env, "${"+code+"}").Type.OpenAPI()); string(got) != want {
 			t.Errorf("%s: got %s, want %s", code, got, want)
 		}
 	}

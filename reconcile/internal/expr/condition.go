@@ -37,12 +37,12 @@ var (
 	errConditionStatus = errors.New(`the status of a condition must be "True", "False" or "Unknown"`)
 )
 
-var conditionShape = sync.OnceValue(func() *Shape {
-	schema := new(spec.Schema).Typed("object", "")
+var conditionSchema = sync.OnceValue(func() *Schema {
+	openAPI := new(spec.Schema).Typed("object", "")
 	for _, name := range conditionFields {
-		schema.SetProperty(name, *spec.StringProperty())
+		openAPI.SetProperty(name, *spec.StringProperty())
 	}
-	return NewShape("condition entry", schema)
+	return NewSchema("condition entry", openAPI)
 })
 
 func conditionFunctions() []cel.EnvOption {
@@ -110,7 +110,7 @@ func (c Condition) check() error {
 }
 
 func (c Condition) value() ref.Val {
-	return &mapValue{view: view{View{Shape: conditionShape()}},
+	return &mapValue{view: view{View{Schema: conditionSchema()}},
 		data: map[string]any{"type": c.Type, "status": c.Status, "reason": c.Reason, "message": c.Message}}
 }
 
@@ -187,7 +187,7 @@ func (r Result) Conditions() ([]Condition, error) {
 	conditions := make([]Condition, len(items))
 	for i, item := range items {
 		m, ok := item.(*mapValue)
-		if !ok || m.view.Shape != conditionShape() {
+		if !ok || m.view.Schema != conditionSchema() {
 			return nil, fmt.Errorf("got %s, want a condition", item.Type().TypeName())
 		}
 		conditions[i] = conditionOf(m.data)

@@ -82,13 +82,13 @@ type Env struct {
 
 // NewEnv returns an environment without variables.
 func NewEnv() *Env {
-	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), shapes: map[string]*Shape{}, missed: map[string][]*Shape{}}
-	objects.typeOf(conditionShape())
+	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), schemas: map[string]*Schema{}, missed: map[string][]*Schema{}}
+	objects.typeOf(conditionSchema())
 	return &Env{objects: objects, variables: map[string]Type{}, compiled: map[string]compiled{}}
 }
 
-// TypeOf returns the type of values of a shape.
-func (e *Env) TypeOf(s *Shape) Type { return e.objects.typeOf(s) }
+// TypeOf returns the type of values of a schema.
+func (e *Env) TypeOf(s *Schema) Type { return e.objects.typeOf(s) }
 
 // With returns e plus variables, whose names must be new.
 func (e *Env) With(variables map[string]Type) *Env {

@@ -14,7 +14,7 @@ import (
 )
 
 func TestValuesFollowTheSchema(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		x.ratio / 4.0 => 0.5
 		x.ratios.transformList(i, r, r / 4.0) => [0.25,0.5]
 		x.free.whole / 4 => 0
@@ -36,12 +36,12 @@ func TestValuesFollowTheSchema(t *testing.T) {
 }
 
 func TestInstanceListsArePlain(t *testing.T) {
-	shape := NewInstanceShape("x", new(decode[spec.Schema](t, thingSchema)))
-	checkOutcomes(t, View{Shape: shape}.Of(thing(t)), `x.tags + ['b'] => ["a","b","b"]`)
+	schema := NewInstanceSchema("x", new(decode[spec.Schema](t, thingOpenAPI)))
+	checkOutcomes(t, View{Schema: schema}.Of(thing(t)), `x.tags + ['b'] => ["a","b","b"]`)
 }
 
 func TestPlainView(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t), Plain: true}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t), Plain: true}.Of(thing(t)), `
 		x.created => "2024-03-01T10:00:00.5+02:00"
 		x.created < timestamp('2030-01-01T00:00:00Z') => hard: no such overload
 		x.ratio / 4.0 => hard: no such overload
@@ -49,7 +49,7 @@ func TestPlainView(t *testing.T) {
 }
 
 func TestResultsBecomeJSON(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		x.data => {"pw":"aHVudGVyMg=="}
 		[b'hi', 1u, x.?absent, x.?name] => ["aGk=",1,null,"abc"]
 		{'a': x.?absent} => {"a":null}
@@ -61,7 +61,7 @@ func TestResultsBecomeJSON(t *testing.T) {
 }
 
 func TestMapsIterateInKeyOrder(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		x.labels.map(k, k) => ["a","b","c","my-key"]
 		x.labels.transformList(k, v, v) => ["1","2","3","x"]
 		x.labels.merge({'aa': ''}).map(k, k) => ["a","aa","b","c","my-key"]
@@ -72,7 +72,7 @@ func TestMapsIterateInKeyOrder(t *testing.T) {
 
 // The exact messages matter: they are all that tells missing data from a hard error.
 func TestMissingData(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		x.absent => missing: no such key: absent
 		x.labels['z'] => missing: no such key: z
 		x.args[2] => missing: index out of bounds: 2
@@ -91,7 +91,7 @@ func TestUnknowns(t *testing.T) {
 	data["status"], data["name"] = field.Unknown, field.Unknown
 	data["labels"] = map[string]any{"a": "1", "b": field.Unknown}
 	data["ports"] = []any{map[string]any{"name": "http", "port": field.Unknown}}
-	checkOutcomes(t, View{Shape: thingShape(t), Forecast: true}.Of(data), `
+	checkOutcomes(t, View{Schema: thingSchema(t), Forecast: true}.Of(data), `
 		x.name + 'a' => ?
 		has(x.status.ready) => ?
 		has(x.?status.ready) => ?
@@ -119,7 +119,7 @@ func TestUnknowns(t *testing.T) {
 }
 
 func TestOpenForecast(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t), Forecast: true, Open: true}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t), Forecast: true, Open: true}.Of(thing(t)), `
 		x.?absent.orValue('none') => ?
 		has(x.ref.kind) => ?
 		json.marshal(x.ref) => ?
@@ -128,7 +128,7 @@ func TestOpenForecast(t *testing.T) {
 }
 
 func TestUnsettledStatus(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t), Unsettled: true}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t), Unsettled: true}.Of(thing(t)), `
 		x.status.?ready.orValue(0) => ?
 		x.status.conditions[0].type => "Up"
 		has(x.absent) => false`)
@@ -141,7 +141,7 @@ func TestTheMarkerIsTextOutsideAForecast(t *testing.T) {
 
 // Whatever is hidden from a forecast, an answer that is known is the true one.
 func TestForecastsNeverContradictTheTruth(t *testing.T) {
-	env, shape, data := thingEnv(t), thingShape(t), thing(t)
+	env, schema, data := thingEnv(t), thingSchema(t), thing(t)
 	var paths []field.Path
 	field.Leaves(data, func(p field.Path, _ any) { paths = append(paths, p, p[:1]) })
 	atoms := []string{"x.labels", "x.args", "x.ports", "x.ref", "x.tags", "x.free", "x.?ref.?name", "x.ports[0]", "x.status.conditions", "x.name", "has(x.ref.name)"}
@@ -157,7 +157,7 @@ func TestForecastsNeverContradictTheTruth(t *testing.T) {
 		}
 		operands := strings.NewReplacer("A", rapid.SampledFrom(atoms).Draw(rt, "a"), "B", rapid.SampledFrom(atoms).Draw(rt, "b"))
 		value := "${" + operands.Replace(rapid.SampledFrom(forms).Draw(rt, "form")) + "}"
-		truth, guess := outcome(t, env, value, View{Shape: shape}.Of(data)), outcome(t, env, value, View{Shape: shape, Forecast: true}.Of(forecast))
+		truth, guess := outcome(t, env, value, View{Schema: schema}.Of(data)), outcome(t, env, value, View{Schema: schema, Forecast: true}.Of(forecast))
 		if guess != truth && !strings.Contains(guess, "?") {
 			rt.Fatalf("%s is %s, but the forecast says %s", value, truth, guess)
 		}
@@ -182,7 +182,7 @@ func TestCostLimit(t *testing.T) {
 		"quantity('1e999999999').add(1).isInteger()",
 		"(1 / 0 == 1) || lists.range(1000000).size() > 0 || true",
 	} {
-		_, failure := mustCompile(t, env, "${"+code+"}").Eval(t.Context(), new(Scope).Child().Bind("x", View{Shape: thingShape(t)}.Of(thing(t))), &Budget{Limit: 200_000})
+		_, failure := mustCompile(t, env, "${"+code+"}").Eval(t.Context(), new(Scope).Child().Bind("x", View{Schema: thingSchema(t)}.Of(thing(t))), &Budget{Limit: 200_000})
 		if failure == nil || failure.Missing || !strings.Contains(failure.Discreet, "cost limit of 200000; raise it with --cel-cost-limit") {
 			t.Errorf("%.70s: got %+v, want the cost limit", code, failure)
 		}

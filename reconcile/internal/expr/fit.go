@@ -9,7 +9,7 @@ import (
 )
 
 // Fit says why a value of type t cannot be put into a field, or returns nil.
-func (t Type) Fit(target *Shape) error {
+func (t Type) Fit(target *Schema) error {
 	switch {
 	case t.IsDyn(), target.is(formUntyped), target.is(formIntOrString):
 		return nil
@@ -27,19 +27,19 @@ func (t Type) Fit(target *Shape) error {
 	return t.mismatch(target)
 }
 
-func (t Type) fitMap(target *Shape) error {
+func (t Type) fitMap(target *Schema) error {
 	if t.isStringMap() {
 		return within("a value", t.parameter(1).Fit(target.Element()))
 	}
-	if t.shape() == nil {
+	if t.schema() == nil {
 		return t.mismatch(target)
 	}
 	return t.eachField(func(_ string, field Type) error { return field.Fit(target.Element()) })
 }
 
-func (t Type) fitObject(target *Shape) error {
+func (t Type) fitObject(target *Schema) error {
 	switch {
-	case target.preserves && (len(target.Fields()) == 0 || t.shape() != nil):
+	case target.preserves && (len(target.Fields()) == 0 || t.schema() != nil):
 		return nil
 	case t.isStringMap():
 		for _, name := range target.Fields() {
@@ -48,7 +48,7 @@ func (t Type) fitObject(target *Shape) error {
 			}
 		}
 		return nil
-	case t.shape() != nil:
+	case t.schema() != nil:
 		return t.eachField(func(name string, field Type) error {
 			if _, property := target.property(name); property != nil {
 				return field.Fit(property)
@@ -66,7 +66,7 @@ func (t Type) isStringMap() bool {
 }
 
 func (t Type) eachField(check func(name string, field Type) error) error {
-	fields := t.shape().selectable()
+	fields := t.schema().selectable()
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if err := check(name, t.objects.typeOf(fields[name])); err != nil {
 			return within("field "+name, err)
@@ -75,7 +75,7 @@ func (t Type) eachField(check func(name string, field Type) error) error {
 	return nil
 }
 
-func (t Type) mismatch(target *Shape) error {
+func (t Type) mismatch(target *Schema) error {
 	want := "object"
 	if !target.is(formObject) {
 		want = t.objects.typeOf(target).String()
@@ -91,7 +91,7 @@ func within(part string, err error) error {
 }
 
 // Conversion names the function that makes a t fit the field, or returns "".
-func (t Type) Conversion(target *Shape) string {
+func (t Type) Conversion(target *Schema) string {
 	isNumber := t.kind() == types.IntKind || t.kind() == types.UintKind || t.kind() == types.DoubleKind
 	isString := t.kind() == types.StringKind
 	switch {

@@ -27,7 +27,7 @@ func TestRandomAndHash(t *testing.T) {
 }
 
 func TestJSONFunctions(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		json.marshal({'b':1,'a':[true,null,2.0,2.5]}) => "{\"a\":[true,null,2,2.5],\"b\":1}"
 		json.marshal('<a&b> é') => "\"\\u003ca\\u0026b\\u003e é\""
 		json.marshal([b'hi',duration('90m'),1e21,optional.none()]) => "[\"aGk=\",\"1h30m0s\",1e+21,null]"
@@ -60,7 +60,7 @@ func TestMapAndListFunctions(t *testing.T) {
 }
 
 func TestLibraries(t *testing.T) {
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		dyn(1) < 2.5 => true
 		[1, 'a'] => [1,"a"]
 		x.args.join('-').upperAscii() => "U-V"
@@ -88,7 +88,7 @@ func TestOmit(t *testing.T) {
 
 func TestConditionFunctions(t *testing.T) {
 	builtin := []Condition{{Type: "Ready", Status: "False", Reason: "NotReady"}}
-	checkOutcomes(t, View{Shape: thingShape(t)}.Of(thing(t)).WithConditions(builtin), `
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)).WithConditions(builtin), `
 		runtime.newCondition({type: 'Up', status: 'Unknown'}) => {"message":"","reason":"","status":"Unknown","type":"Up"}
 		runtime.newCondition({status: 'True', message: x.name, type: 'Up'}).message => "abc"
 		runtime.newCondition({type: 'Up', status: x.name}) => hard: the status of a condition

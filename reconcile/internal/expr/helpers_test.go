@@ -10,7 +10,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-const thingSchema = `
+const thingOpenAPI = `
 type: object
 properties:
   name: {type: string}
@@ -84,14 +84,16 @@ func decode[T any](t testing.TB, text string) T {
 	return value
 }
 
-func thingShape(t testing.TB) *Shape { return NewShape("x", new(decode[spec.Schema](t, thingSchema))) }
+func thingSchema(t testing.TB) *Schema {
+	return NewSchema("x", new(decode[spec.Schema](t, thingOpenAPI)))
+}
 
 func thing(t testing.TB) map[string]any { return decode[map[string]any](t, thingData) }
 
 // thingEnv declares x, and a variable that no test binds.
 func thingEnv(t testing.TB) *Env {
 	env := NewEnv()
-	return env.With(map[string]Type{"x": env.TypeOf(thingShape(t)), "unbound": {}})
+	return env.With(map[string]Type{"x": env.TypeOf(thingSchema(t)), "unbound": {}})
 }
 
 func mustCompile(t testing.TB, env *Env, value string) *Expression {

@@ -7,10 +7,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-// Schema returns the schema that kro gives a status field of type t.
-func (t Type) Schema() apiextensionsv1.JSONSchemaProps { return t.schema(false) }
+// OpenAPI returns the OpenAPI schema that kro gives a status field of type t.
+func (t Type) OpenAPI() apiextensionsv1.JSONSchemaProps { return t.openAPI(false) }
 
-func (t Type) schema(inObject bool) apiextensionsv1.JSONSchemaProps {
+func (t Type) openAPI(inObject bool) apiextensionsv1.JSONSchemaProps {
 	switch t.kind() {
 	case types.BoolKind:
 		return apiextensionsv1.JSONSchemaProps{Type: "boolean"}
@@ -23,15 +23,15 @@ func (t Type) schema(inObject bool) apiextensionsv1.JSONSchemaProps {
 	case types.BytesKind:
 		return apiextensionsv1.JSONSchemaProps{Type: "string", Format: "byte"}
 	case types.ListKind:
-		items := t.parameter(0).schema(inObject)
+		items := t.parameter(0).openAPI(inObject)
 		return apiextensionsv1.JSONSchemaProps{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &items}}
 	case types.MapKind:
-		values := t.parameter(1).schema(inObject)
+		values := t.parameter(1).openAPI(inObject)
 		return apiextensionsv1.JSONSchemaProps{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &values}}
 	}
 	switch {
-	case t.shape() != nil:
-		return t.objectSchema()
+	case t.schema() != nil:
+		return t.objectOpenAPI()
 	case t.kind() == types.StructKind: // a quantity, a URL or a version
 		return apiextensionsv1.JSONSchemaProps{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true}}
 	case inObject, t.IsDyn():
@@ -46,7 +46,7 @@ func (t Type) schema(inObject bool) apiextensionsv1.JSONSchemaProps {
 
 // kroName spells a type as kro does.
 func (t Type) kroName() string {
-	if s := t.shape(); s != nil {
+	if s := t.schema(); s != nil {
 		return s.typeName
 	}
 	var parameters []string
@@ -59,13 +59,13 @@ func (t Type) kroName() string {
 	return t.cel.DeclaredTypeName() + "(" + strings.Join(parameters, ", ") + ")"
 }
 
-func (t Type) objectSchema() apiextensionsv1.JSONSchemaProps {
+func (t Type) objectOpenAPI() apiextensionsv1.JSONSchemaProps {
 	object := apiextensionsv1.JSONSchemaProps{Type: "object"}
-	for name, property := range t.shape().selectable() {
+	for name, property := range t.schema().selectable() {
 		if object.Properties == nil {
 			object.Properties = map[string]apiextensionsv1.JSONSchemaProps{}
 		}
-		object.Properties[name] = t.objects.typeOf(property).schema(true)
+		object.Properties[name] = t.objects.typeOf(property).openAPI(true)
 	}
 	return object
 }

@@ -154,7 +154,7 @@ func (s source) after(offset int) rune {
 	return 0
 }
 
-func undefinedField(issue *Issue, s *Shape, name string, next rune) {
+func undefinedField(issue *Issue, s *Schema, name string, next rune) {
 	if _, property := s.property(name); property != nil {
 		issue.Message = fmt.Sprintf("%s.%s has no single type, so it cannot be selected", s.name, name)
 		issue.Hint = fmt.Sprintf("wrap what it is selected from in dyn(...), as in dyn(x).%s", name)

@@ -11,26 +11,26 @@ import (
 )
 
 // A listValue is a JSON array. Embedding the interface hides the Fold method
-// of CEL's list, which would hand out the items without their shape.
+// of CEL's list, which would hand out the items without their schema.
 type listValue struct {
 	traits.Lister
 	view view
 }
 
 func newListValue(v view, data []any) *listValue {
-	return &listValue{Lister: types.NewDynamicList(v.into(v.Shape.Element()), data), view: v}
+	return &listValue{Lister: types.NewDynamicList(v.into(v.Schema.Element()), data), view: v}
 }
 
 // unordered reports whether the list is of list type set or map.
 func (l *listValue) unordered() bool {
-	return !l.view.Plain && l.view.Shape.is(formList) && l.view.Shape.expand().unordered
+	return !l.view.Plain && l.view.Schema.is(formList) && l.view.Schema.expand().unordered
 }
 
 func (l *listValue) IsZeroValue() bool { return l.Size() == types.IntZero }
 
 // identity tells the items of an unordered list apart.
 func (l *listValue) identity(item ref.Val) string {
-	keys := l.view.Shape.listKeys
+	keys := l.view.Schema.listKeys
 	object, isMap := item.(traits.Mapper)
 	if len(keys) == 0 || !isMap {
 		return fmt.Sprintf("%#v", item.Value())
@@ -65,7 +65,7 @@ func (l *listValue) Add(other ref.Val) ref.Val {
 			items[i] = item
 			continue
 		}
-		if len(l.view.Shape.listKeys) == 0 {
+		if len(l.view.Schema.listKeys) == 0 {
 			positions[id] = len(items)
 		}
 		items = append(items, item)

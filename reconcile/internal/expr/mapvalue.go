@@ -10,7 +10,7 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 )
 
-// A mapValue is a JSON object, be its shape an object or a map.
+// A mapValue is a JSON object, be its schema an object or a map.
 type mapValue struct {
 	view view
 	data map[string]any
@@ -20,7 +20,7 @@ type mapValue struct {
 
 var _ traits.Mapper = (*mapValue)(nil)
 
-func (m *mapValue) isObject() bool { return m.view.Shape.is(formObject) }
+func (m *mapValue) isObject() bool { return m.view.Schema.is(formObject) }
 
 // open reports whether the value may come to have keys that it lacks now.
 func (m *mapValue) open() bool {
@@ -32,26 +32,26 @@ func (m *mapValue) Find(key ref.Val) (ref.Val, bool) {
 	if !ok {
 		return nil, false
 	}
-	name, shape := string(spelt), m.view.Shape.Element()
+	name, schema := string(spelt), m.view.Schema.Element()
 	if m.isObject() {
 		var unescaped string
-		if unescaped, shape = m.view.Shape.property(name); !m.view.Plain {
+		if unescaped, schema = m.view.Schema.property(name); !m.view.Plain {
 			name = unescaped
 		}
 	}
-	inner := m.view.into(shape)
+	inner := m.view.into(schema)
 	inner.inUnsettledStatus = inner.inUnsettledStatus || m.view.Unsettled && name == "status"
 	if data, found := m.data[name]; found && !m.countsAsAbsent(data) {
 		return inner.NativeToValue(data), true
 	}
-	if inner.inUnsettledStatus || m.view.Open && m.isObject() && shape != nil {
+	if inner.inUnsettledStatus || m.view.Open && m.isObject() && schema != nil {
 		return unknown, true
 	}
 	return nil, false
 }
 
 func (m *mapValue) countsAsAbsent(data any) bool {
-	return data == nil && !m.view.Plain && m.isObject() && len(m.view.Shape.schema.Properties) > 0
+	return data == nil && !m.view.Plain && m.isObject() && len(m.view.Schema.openAPI.Properties) > 0
 }
 
 func (m *mapValue) Get(key ref.Val) ref.Val {
@@ -75,7 +75,7 @@ func (m *mapValue) Iterator() traits.Iterator {
 		if m.countsAsAbsent(data) {
 			continue
 		}
-		if m.isObject() && !m.view.Plain && m.view.Shape.expand().properties[key] != nil {
+		if m.isObject() && !m.view.Plain && m.view.Schema.expand().properties[key] != nil {
 			if escaped, ok := apiservercel.Escape(key); ok {
 				key = escaped
 			}

@@ -7,7 +7,7 @@ import (
 )
 
 func TestInterpolation(t *testing.T) {
-	env, x := thingEnv(t), View{Shape: thingShape(t)}.Of(thing(t))
+	env, x := thingEnv(t), View{Schema: thingSchema(t)}.Of(thing(t))
 	for value, want := range map[string]string{
 		`${x.count}`:               `3`,
 		`${ x.count }`:             `3`,
@@ -75,11 +75,11 @@ func FuzzCompile(f *testing.F) {
 	for _, seed := range fuzzSeeds {
 		f.Add(seed)
 	}
-	shape := thingShape(f)
-	scope := new(Scope).Child().Bind("x", View{Shape: shape}.Of(thing(f)))
+	schema := thingSchema(f)
+	scope := new(Scope).Child().Bind("x", View{Schema: schema}.Of(thing(f)))
 	f.Fuzz(func(t *testing.T, value string) {
 		env := NewEnv()
-		x, issues := env.With(map[string]Type{"x": env.TypeOf(shape)}).Compile(value)
+		x, issues := env.With(map[string]Type{"x": env.TypeOf(schema)}).Compile(value)
 		for _, issue := range issues {
 			if issue.Offset < 0 || issue.Offset > len(value) || strings.HasPrefix(issue.Message, "cannot compile") {
 				t.Fatalf("bad issue %+v", issue)

@@ -34,12 +34,12 @@ func (t Type) IsDyn() bool {
 
 func (t Type) isOptional() bool { return t.orDyn().TypeName() == types.OptionalType.TypeName() }
 
-// shape returns what an object type was made from, or nil.
-func (t Type) shape() *Shape {
+// schema returns what an object type was made from, or nil.
+func (t Type) schema() *Schema {
 	if t.kind() != types.StructKind {
 		return nil
 	}
-	return t.objects.shapes[t.cel.TypeName()]
+	return t.objects.schemas[t.cel.TypeName()]
 }
 
 func (t Type) String() string { return cel.FormatCELType(t.orDyn()) }
@@ -78,16 +78,16 @@ func (t Type) IsConditions() bool {
 // It changes only while compiling.
 type objectTypes struct {
 	types.Provider
-	shapes map[string]*Shape
+	schemas map[string]*Schema
 	// missed lists the objects that lacked a field during one check, in order.
 	// The checker's error names the field alone.
-	missed map[string][]*Shape
+	missed map[string][]*Schema
 }
 
 // objectTypeName is no identifier, or the checker would take a path for a type.
 func objectTypeName(name string) string { return "object(" + name + ")" }
 
-func (o *objectTypes) typeOf(s *Shape) Type {
+func (o *objectTypes) typeOf(s *Schema) Type {
 	t := Type{objects: o}
 	switch {
 	case s == nil:
@@ -98,7 +98,7 @@ func (o *objectTypes) typeOf(s *Shape) Type {
 		return t.with(types.NewMapType(types.StringType, o.typeOf(s.Element()).orDyn()))
 	case s.form == formObject:
 		name := objectTypeName(s.name)
-		o.shapes[name] = s
+		o.schemas[name] = s
 		return t.with(types.NewObjectType(name))
 	default:
 		return t.with(s.scalarType())
@@ -106,14 +106,14 @@ func (o *objectTypes) typeOf(s *Shape) Type {
 }
 
 func (o *objectTypes) FindStructType(name string) (*types.Type, bool) {
-	if o.shapes[name] == nil {
+	if o.schemas[name] == nil {
 		return o.Provider.FindStructType(name)
 	}
 	return types.NewTypeTypeWithParam(types.NewObjectType(name)), true
 }
 
 func (o *objectTypes) FindStructFieldType(name, field string) (*types.FieldType, bool) {
-	s := o.shapes[name]
+	s := o.schemas[name]
 	if s == nil {
 		return o.Provider.FindStructFieldType(name, field)
 	}

@@ -14,8 +14,8 @@ import (
 
 // A View says how expressions see a piece of JSON.
 type View struct {
-	Shape *Shape
-	// Plain leaves values as JSON has them, whatever the shape says.
+	Schema *Schema
+	// Plain leaves values as JSON has them, whatever the schema says.
 	Plain bool
 	// Forecast makes field.Unknown an unknown.
 	Forecast bool
@@ -62,13 +62,13 @@ func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.Default
 // A view is a View as CEL's type adapter.
 type view struct{ View }
 
-func (v view) into(s *Shape) view {
-	v.Shape, v.Unsettled = s, false
+func (v view) into(s *Schema) view {
+	v.Schema, v.Unsettled = s, false
 	return v
 }
 
 func (v view) typed() bool {
-	return !v.Plain && !v.Shape.is(formUntyped) && !v.Shape.is(formIntOrString)
+	return !v.Plain && !v.Schema.is(formUntyped) && !v.Schema.is(formIntOrString)
 }
 
 func (v view) NativeToValue(data any) ref.Val {
@@ -86,14 +86,14 @@ func (v view) NativeToValue(data any) ref.Val {
 			return unknown
 		}
 		if v.typed() {
-			return parseString(d, v.Shape.form)
+			return parseString(d, v.Schema.form)
 		}
 	case int64:
-		if v.typed() && v.Shape.form == formDouble {
+		if v.typed() && v.Schema.form == formDouble {
 			return types.Double(d)
 		}
 	case float64:
-		if n, whole := wholeNumber(d); whole && !v.Plain && (v.Shape.is(formInt) || v.Shape.is(formIntOrString)) {
+		if n, whole := wholeNumber(d); whole && !v.Plain && (v.Schema.is(formInt) || v.Schema.is(formIntOrString)) {
 			return types.Int(n)
 		}
 	}

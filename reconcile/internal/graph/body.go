@@ -22,14 +22,14 @@ var (
 func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.Env) {
 	b := &bodyCompiler{compiler: c, node: n, env: env, template: n.body, isCRD: !n.External && n.Kind.GVK.GroupKind() == crdKind}
 	n.body.base = base
-	shape := n.shape
+	declared := n.schema
 	if n.External {
-		shape = referenceShape()
+		declared = referenceSchema()
 	}
 	if _, isMapping := body["metadata"].(Object); !isMapping && body["metadata"] != nil && !c.malformed(base.Key("metadata")) {
 		c.mistake(base.Key("metadata"), "metadata must be written as a mapping")
 	}
-	n.body.root = b.compile(nil, body, shape, !b.isCRD)
+	n.body.root = b.compile(nil, body, declared, !b.isCRD)
 	metadata := get[Object](body, "metadata")
 	if metadata == nil {
 		c.missing(base, "metadata", "the %s has no metadata", base[len(base)-1].Key)
@@ -57,31 +57,31 @@ type bodyCompiler struct {
 
 // compile checks literals only if strict is set, and never at or below a field
 // that preserves unknown ones. Expressions must fit either way.
-func (b *bodyCompiler) compile(at field.Path, value any, shape *expr.Shape, strict bool) *piece {
-	base, strict := b.template.base, strict && !shape.Preserves()
+func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, strict bool) *piece {
+	base, strict := b.template.base, strict && !declared.Preserves()
 	if b.refused(at) {
 		return &piece{literal: value}
 	}
 	if text, ok := value.(string); ok {
 		if x := b.compileValue(slices.Concat(base, at), text, b.position(at)); x != nil {
-			return b.place(at, x, shape, strict)
+			return b.place(at, x, declared, strict)
 		}
 	}
-	if strict && !b.checkType(base, at, value, shape) {
-		shape = nil
+	if strict && !b.checkType(base, at, value, declared) {
+		declared = nil
 	}
 	return container(value, func(step field.Step, inner any) *piece {
-		innerAt, innerShape := append(slices.Clip(at), step), shape.Element()
+		innerAt, innerDeclared := append(slices.Clip(at), step), declared.Element()
 		switch {
 		case step.IsIndex, b.refused(innerAt):
 		case b.node.External && step.Key == "selector":
-			innerShape = nil // kro finds out at run time
+			innerDeclared = nil // kro finds out at run time
 		case strict:
-			innerShape, _ = b.checkKey(base, at, value.(Object), step.Key, shape)
+			innerDeclared, _ = b.checkKey(base, at, value.(Object), step.Key, declared)
 		default:
-			innerShape, _ = shape.Field(step.Key)
+			innerDeclared, _ = declared.Field(step.Key)
 		}
-		return b.compile(innerAt, inner, innerShape, strict)
+		return b.compile(innerAt, inner, innerDeclared, strict)
 	})
 }
 
@@ -99,9 +99,9 @@ func (b *bodyCompiler) position(at field.Path) position {
 }
 
 // place checks that an expression fits its field.
-func (b *bodyCompiler) place(at field.Path, x *expr.Expression, shape *expr.Shape, strict bool) *piece {
+func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.Schema, strict bool) *piece {
 	s := slot{x, slices.Concat(b.template.base, at)}
-	want, takesText := shape.Takes("")
+	want, takesText := declared.Takes("")
 	switch {
 	case b.isCRD && !at.HasPrefix(metadataPath):
 		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
@@ -110,10 +110,10 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, shape *expr.Shap
 		p := b.mistake(s.path, "%s: got string, want %s", at, want)
 		p.Hint = "any text around the ${...} makes a string, even a space or a final newline"
 	default:
-		if err := x.Type.Fit(shape); err != nil {
+		if err := x.Type.Fit(declared); err != nil {
 			p := b.mistake(s.path, "%s: %s does not fit: %v", at, brief(x.Code()), err)
-			if p.Offset = x.Offset; x.Standalone && x.Type.Conversion(shape) != "" {
-				p.Hint = fmt.Sprintf("convert it: ${%s(%s)}", x.Type.Conversion(shape), brief(x.Code()))
+			if p.Offset = x.Offset; x.Standalone && x.Type.Conversion(declared) != "" {
+				p.Hint = fmt.Sprintf("convert it: ${%s(%s)}", x.Type.Conversion(declared), brief(x.Code()))
 			}
 		}
 	}

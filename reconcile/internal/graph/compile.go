@@ -47,7 +47,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 		c.mistake(append(field.Keys("spec"), at...), "the definition is past the nesting depth limit of %d", maxDepth)
 		return nil, c.sortedProblems()
 	}
-	c.checkDocument(nil, rgd, documentShape())
+	c.checkDocument(nil, rgd, documentSchema())
 	definition := c.instanceDefinition()
 	c.declare()
 	for _, n := range c.declared {
@@ -76,7 +76,7 @@ func (c *compiler) declare() {
 			}
 			continue
 		}
-		c.graph.byID[n.ID], variables[n.ID] = n, base.TypeOf(n.shape)
+		c.graph.byID[n.ID], variables[n.ID] = n, base.TypeOf(n.schema)
 		if n.Collection {
 			variables[n.ID] = variables[n.ID].List()
 		}

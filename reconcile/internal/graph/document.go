@@ -14,9 +14,9 @@ import (
 // maxDepth bounds the nesting of a definition, so that nothing else has to.
 const maxDepth = 200
 
-// documentShape describes a ResourceGraphDefinition. What is written in
+// documentSchema describes a ResourceGraphDefinition. What is written in
 // another language (SimpleSchema, templates) is left to its own checks.
-var documentShape = sync.OnceValue(func() *expr.Shape {
+var documentSchema = sync.OnceValue(func() *expr.Schema {
 	type properties = map[string]*spec.Schema
 	object := func(p properties) *spec.Schema {
 		s := new(spec.Schema).Typed("object", "")
@@ -30,7 +30,7 @@ var documentShape = sync.OnceValue(func() *expr.Shape {
 	column := object(properties{"name": text, "type": text, "format": text, "description": text, "jsonPath": text, "priority": spec.Int32Property()})
 	selector := object(properties{"matchLabels": textMap,
 		"matchExpressions": spec.ArrayProperty(object(properties{"key": text, "operator": text, "values": texts}))})
-	return expr.NewShape("definition", object(properties{
+	return expr.NewSchema("definition", object(properties{
 		"apiVersion": text, "kind": text, "metadata": mapping, "status": anything,
 		"spec": object(properties{
 			"schema": object(properties{
@@ -48,32 +48,32 @@ var documentShape = sync.OnceValue(func() *expr.Shape {
 	}))
 })
 
-// referenceShape is the part of documentShape that describes an externalRef.
-func referenceShape() *expr.Shape {
-	body, _ := documentShape().Field("spec")
+// referenceSchema is the part of documentSchema that describes an externalRef.
+func referenceSchema() *expr.Schema {
+	body, _ := documentSchema().Field("spec")
 	resources, _ := body.Field("resources")
 	reference, _ := resources.Element().Field("externalRef")
 	return reference
 }
 
 // checkDocument reports unknown fields and values of the wrong type.
-func (c *compiler) checkDocument(at field.Path, value any, shape *expr.Shape) {
-	if shape == nil || !c.checkType(nil, at, value, shape) {
+func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) {
+	if schema == nil || !c.checkType(nil, at, value, schema) {
 		return
 	}
 	for _, key := range sortedKeys(get[Object](value)) {
-		if inner, ok := c.checkKey(nil, at, value.(Object), key, shape); ok {
+		if inner, ok := c.checkKey(nil, at, value.(Object), key, schema); ok {
 			c.checkDocument(at.Key(key), value.(Object)[key], inner)
 		}
 	}
 	for i, item := range get[[]any](value) {
-		c.checkDocument(at.Index(i), item, shape.Element())
+		c.checkDocument(at.Index(i), item, schema.Element())
 	}
 }
 
 // checkType checks the JSON type of the literal at a path below base.
-func (c *compiler) checkType(base, at field.Path, value any, shape *expr.Shape) bool {
-	want, ok := shape.Takes(value)
+func (c *compiler) checkType(base, at field.Path, value any, schema *expr.Schema) bool {
+	want, ok := schema.Takes(value)
 	if ok {
 		return true
 	}
@@ -88,16 +88,16 @@ func (c *compiler) checkType(base, at field.Path, value any, shape *expr.Shape) 
 	return false
 }
 
-// checkKey returns the shape under a key of the mapping at a path below base.
-func (c *compiler) checkKey(base, at field.Path, object Object, key string, shape *expr.Shape) (*expr.Shape, bool) {
-	inner, ok := shape.Field(key)
+// checkKey returns the schema under a key of the mapping at a path below base.
+func (c *compiler) checkKey(base, at field.Path, object Object, key string, schema *expr.Schema) (*expr.Schema, bool) {
+	inner, ok := schema.Field(key)
 	if ok {
 		return inner, true
 	}
 	path := slices.Concat(base, at)
 	p := c.mistake(path.Key(key), "unknown field %s", subject(base, at.Key(key)))
-	p.Offset, p.Hint = -1, expr.DidYouMean(key, shape.Fields())
-	if meant, ok := suggest.Closest(key, shape.Fields()); ok && object[meant] == nil {
+	p.Offset, p.Hint = -1, expr.DidYouMean(key, schema.Fields())
+	if meant, ok := suggest.Closest(key, schema.Fields()); ok && object[meant] == nil {
 		c.explained[path.Key(meant).String()] = true
 	}
 	return nil, false

@@ -67,7 +67,7 @@ type Graph struct {
 	byID   map[string]*Node
 	levels [][]*Node
 
-	instance   *expr.Shape
+	instance   *expr.Schema
 	status     *template
 	conditions []slot
 	// secrets holds the sensitive parts of the instance and of each node's variable.
@@ -114,9 +114,9 @@ type Node struct {
 	// Sensitive lists the fields of the node's object that must be masked.
 	Sensitive []field.Path
 
-	index int        // in Graph.Nodes
-	path  field.Path // in the definition
-	shape *expr.Shape
+	index  int        // in Graph.Nodes
+	path   field.Path // in the definition
+	schema *expr.Schema
 	// scopeKnown is unset if Kind.Namespaced is only a guess.
 	scopeKnown bool
 	// body is the template or the externalRef.

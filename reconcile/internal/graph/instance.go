@@ -32,7 +32,7 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 }
 
 // instanceDefinition reads spec.schema, but for its status, and sets the
-// shape of the instance variable.
+// schema of the instance variable.
 func (c *compiler) instanceDefinition() crd.Spec {
 	declared, h := get[Object](c.rgd, "spec", "schema"), c.graph.header
 	if declared == nil {
@@ -50,7 +50,7 @@ func (c *compiler) instanceDefinition() crd.Spec {
 		p.Offset, p.Hint = problem.Offset, problem.Hint
 	}
 	if !c.explained[schemaPath.Key("spec").String()] {
-		c.graph.instance = instanceShape(converted, h.Namespaced)
+		c.graph.instance = instanceSchema(converted, h.Namespaced)
 	}
 	return crd.Spec{
 		Group: h.GVK.Group, Version: h.GVK.Version, Kind: h.GVK.Kind, Namespaced: h.Namespaced,
@@ -109,8 +109,8 @@ func (c *compiler) columns(declared Object) []apiextensionsv1.CustomResourceColu
 	return columns
 }
 
-// instanceShape describes an instance without its status.
-func instanceShape(converted *apiextensionsv1.JSONSchemaProps, namespaced bool) *expr.Shape {
+// instanceSchema describes an instance without its status.
+func instanceSchema(converted *apiextensionsv1.JSONSchemaProps, namespaced bool) *expr.Schema {
 	kind, ok := kinds.FromCRD(crd.Build(crd.Spec{Group: defaultGroup, Version: "v1", Kind: "Instance", Spec: converted}), "v1")
 	if !ok || kind.Schema == nil {
 		return nil
@@ -124,7 +124,7 @@ func instanceShape(converted *apiextensionsv1.JSONSchemaProps, namespaced bool) 
 		delete(metadata.Properties, "namespace")
 		root.Properties["metadata"] = metadata
 	}
-	return expr.NewInstanceShape(instanceVariable, &root)
+	return expr.NewInstanceSchema(instanceVariable, &root)
 }
 
 // buildCRD sets the graph's CRD and kind, and reports what the server would refuse.

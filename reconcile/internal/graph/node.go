@@ -75,9 +75,9 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 			n.Kind.Plural = crd.Plural(gvk.Kind)
 		}
 	}
-	n.shape = expr.NewShape(cmp.Or(n.ID, gvk.Kind), n.Kind.Schema)
+	n.schema = expr.NewSchema(cmp.Or(n.ID, gvk.Kind), n.Kind.Schema)
 	if c.graph.byID[n.ID] != nil || n.ID == instanceVariable {
-		n.shape = expr.NewShape(n.path.String(), n.Kind.Schema)
+		n.schema = expr.NewSchema(n.path.String(), n.Kind.Schema)
 	}
 	switch {
 	case ok && n.Kind.Schema == nil:
@@ -223,9 +223,9 @@ func (c *compiler) readsUnchecked(n *Node, s slot) bool {
 			return c.graph.instance == nil || c.brokenAround(schemaPath.Key("spec"))
 		}
 		if m.Name == memberVariable {
-			return n.shape == nil
+			return n.schema == nil
 		}
-		return c.graph.byID[m.Name] != nil && c.graph.byID[m.Name].shape == nil
+		return c.graph.byID[m.Name] != nil && c.graph.byID[m.Name].schema == nil
 	})
 }
 
@@ -234,7 +234,7 @@ func (c *compiler) compileReadyWhen(n *Node, where position) {
 	where.noOmit = "readyWhen"
 	if n.Collection && !n.External {
 		own = memberVariable
-		where.env = c.env.With(map[string]expr.Type{own: c.env.TypeOf(n.shape)})
+		where.env = c.env.With(map[string]expr.Type{own: c.env.TypeOf(n.schema)})
 	}
 	n.readyWhen = c.compileTests(n, "readyWhen", where, func(test slot) {
 		if i := slices.IndexFunc(test.Variables, func(m expr.Mention) bool { return m.Name != own }); i >= 0 && own != "" {

@@ -42,7 +42,7 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 func (t *template) schemaOf(p *piece) *apiextensionsv1.JSONSchemaProps {
 	switch {
 	case p.isSlot:
-		return new(t.slots[p.slot].Type.Schema())
+		return new(t.slots[p.slot].Type.OpenAPI())
 	case p.fields != nil:
 		object := &apiextensionsv1.JSONSchemaProps{Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{}}
 		for key, inner := range p.fields {

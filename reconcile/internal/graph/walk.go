@@ -57,7 +57,7 @@ func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) 
 
 // bindInstance starts a scope in which no node is bound yet.
 func (w *walk) bindInstance() {
-	view := expr.View{Shape: w.graph.instance, Forecast: w.options.Forecast}
+	view := expr.View{Schema: w.graph.instance, Forecast: w.options.Forecast}
 	w.scope = new(expr.Scope).Child().Bind(instanceVariable, view.Of(field.Keys("status").Without(w.instance)))
 }
 
@@ -222,7 +222,7 @@ func (w *walk) bind(r *NodeResult) {
 }
 
 func viewOf(n *Node, observed Observed) expr.View {
-	return expr.View{Shape: n.shape, Forecast: observed.Forecast, Open: observed.Forecast && observed.Open}
+	return expr.View{Schema: n.schema, Forecast: observed.Forecast, Open: observed.Forecast && observed.Open}
 }
 
 // explainFailures words the callbacks' errors, now that every secret has been seen.

@@ -43,10 +43,10 @@ func newBuiltin(gvk schema.GroupVersionKind, how served) *Kind {
 	if gvk.Group == apiextensionsv1.GroupName {
 		goType = reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]()
 	}
-	shape := typeShapes{}.of(goType)
+	merge := typeMergeSchemas{}.of(goType)
 	kind := &Kind{
 		GVK: gvk, Plural: how.plural, Namespaced: how.namespaced, HasStatus: how.status,
-		Builtin: true, Schema: shapeSchemas{}.of(shape), shape: shape,
+		Builtin: true, Schema: openAPISchemas{}.of(merge), mergeSchema: func() *MergeSchema { return merge },
 	}
 	if gvk.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
 		kind.Sensitive = []field.Path{field.Keys("data"), field.Keys("stringData")}
@@ -54,60 +54,60 @@ func newBuiltin(gvk schema.GroupVersionKind, how served) *Kind {
 	return kind
 }
 
-var objectMeta = sync.OnceValue(func() *spec.Schema { return shapeSchemas{}.of(objectMetaShape()) })
+var objectMeta = sync.OnceValue(func() *spec.Schema { return openAPISchemas{}.of(objectMetaMergeSchema()) })
 
 // ObjectMeta returns the schema of every object's metadata. It is shared.
 func ObjectMeta() *spec.Schema {
 	return objectMeta()
 }
 
-// shapeSchemas derives OpenAPI schemas from the shapes of API types. It holds
-// each struct's properties, and nil for a struct that is being derived.
-type shapeSchemas map[reflect.Type]map[string]spec.Schema
+// openAPISchemas derives OpenAPI schemas from the merge schemas of API types. It
+// holds each struct's properties, and nil for a struct that is being derived.
+type openAPISchemas map[reflect.Type]map[string]spec.Schema
 
-func (seen shapeSchemas) of(shape *Shape) *spec.Schema {
+func (seen openAPISchemas) of(merge *MergeSchema) *spec.Schema {
 	s := &spec.Schema{}
-	switch shape.Form {
+	switch merge.Form {
 	case List:
-		s = spec.ArrayProperty(seen.of(shape.Elem))
-		addListType(s, shape)
+		s = spec.ArrayProperty(seen.of(merge.Elem))
+		addListType(s, merge)
 		return s
 	case Map:
-		s = spec.MapProperty(seen.of(shape.Elem))
+		s = spec.MapProperty(seen.of(merge.Elem))
 	case Struct:
-		s.Typed("object", "").Properties = seen.properties(shape)
+		s.Typed("object", "").Properties = seen.properties(merge)
 	case Scalar, FreeForm:
-		setScalarType(s, shape.goType)
+		setScalarType(s, merge.goType)
 	}
-	if shape.Atomic {
+	if merge.Atomic {
 		s.AddExtension(extMapType, "atomic")
 	}
 	return s
 }
 
 // properties returns nil where a struct contains itself, which cuts the recursion.
-func (seen shapeSchemas) properties(shape *Shape) map[string]spec.Schema {
-	if properties, ok := seen[shape.goType]; ok {
+func (seen openAPISchemas) properties(merge *MergeSchema) map[string]spec.Schema {
+	if properties, ok := seen[merge.goType]; ok {
 		return properties
 	}
-	seen[shape.goType] = nil
-	properties := make(map[string]spec.Schema, len(shape.Fields))
-	for name, f := range shape.Fields {
-		properties[name] = *seen.of(f.Shape).WithDefault(f.Default)
+	seen[merge.goType] = nil
+	properties := make(map[string]spec.Schema, len(merge.Fields))
+	for name, f := range merge.Fields {
+		properties[name] = *seen.of(f.MergeSchema).WithDefault(f.Default)
 	}
-	seen[shape.goType] = properties
+	seen[merge.goType] = properties
 	return properties
 }
 
-func addListType(s *spec.Schema, shape *Shape) {
+func addListType(s *spec.Schema, merge *MergeSchema) {
 	switch {
-	case shape.Atomic:
+	case merge.Atomic:
 		s.AddExtension(extListType, "atomic")
-	case shape.Keys == nil:
+	case merge.Keys == nil:
 		s.AddExtension(extListType, "set")
 	default:
 		s.AddExtension(extListType, "map")
-		s.AddExtension(extListMapKeys, untyped(shape.Keys))
+		s.AddExtension(extListMapKeys, untyped(merge.Keys))
 	}
 }
 

@@ -30,7 +30,7 @@ func FromCRD(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Ki
 		HasStatus:  v.Subresources != nil && v.Subresources.Status != nil,
 	}
 	if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
-		kind.Schema = fromProps(v.Schema.OpenAPIV3Schema)
+		kind = kind.WithSchema(fromProps(v.Schema.OpenAPIV3Schema))
 	}
 	return kind, true
 }

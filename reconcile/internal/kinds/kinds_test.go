@@ -42,10 +42,10 @@ func TestEveryBuiltinHasMetadata(t *testing.T) {
 }
 
 func TestCanonical(t *testing.T) {
-	amount := builtin(t, "v1", "ResourceQuota").Shape().Fields["spec"].Fields["hard"].Elem
-	moment := objectMetaShape().Fields["creationTimestamp"].Shape
+	amount := builtin(t, "v1", "ResourceQuota").MergeSchema().Fields["spec"].Fields["hard"].Elem
+	moment := objectMetaMergeSchema().Fields["creationTimestamp"].MergeSchema
 	for _, c := range []struct {
-		shape       *Shape
+		merge       *MergeSchema
 		given, want any
 	}{
 		{amount, 0.5, "500m"},
@@ -55,9 +55,9 @@ func TestCanonical(t *testing.T) {
 		{amount, "plenty", "plenty"},
 		{amount, "1e-999999999", "1e-999999999"},
 		{moment, "2026-01-01T12:00:00+02:00", "2026-01-01T10:00:00Z"},
-		{objectMetaShape().Fields["name"].Shape, "0.5", "0.5"},
+		{objectMetaMergeSchema().Fields["name"].MergeSchema, "0.5", "0.5"},
 	} {
-		if got := c.shape.Canonical(c.given); got != c.want {
+		if got := c.merge.Canonical(c.given); got != c.want {
 			t.Errorf("Canonical(%v) = %v, want %v", c.given, got, c.want)
 		}
 	}
@@ -108,12 +108,75 @@ func TestFromCRD(t *testing.T) {
 	if k.Resource().String() != "example.com/v1, Resource=widgets" || k.Namespaced || !k.HasStatus || k.Builtin {
 		t.Errorf("got %+v", k)
 	}
-	fields := k.Shape().Fields
+	fields := k.MergeSchema().Fields
 	if routes := fields["routes"]; !slices.Equal(routes.Keys, []string{"method", "path"}) || routes.Elem.Fields["method"].Default != "GET" {
-		t.Errorf("routes = %+v", routes.Shape)
+		t.Errorf("routes = %+v", routes.MergeSchema)
 	}
 	if !fields["selector"].Atomic || !fields["inner"].Fields["metadata"].Typed {
-		t.Errorf("selector = %+v, inner = %+v", fields["selector"].Shape, fields["inner"].Shape)
+		t.Errorf("selector = %+v, inner = %+v", fields["selector"].MergeSchema, fields["inner"].MergeSchema)
+	}
+}
+
+func TestWithSchema(t *testing.T) {
+	widget, _ := FromCRD(widgetDefinition(t), "v1")
+	deployment := builtin(t, "apps/v1", "Deployment")
+	bare := &Kind{GVK: widget.GVK, Plural: widget.Plural}
+	for name, c := range map[string]struct {
+		kind      *Kind
+		hasRoutes bool
+	}{
+		"from a CRD": {widget, true},
+		"a literal":  {bare, false},
+		"added":      {bare.WithSchema(widget.Schema), true},
+		"removed":    {widget.WithSchema(nil), false},
+		"replaced":   {widget.WithSchema(deployment.Schema), false},
+	} {
+		merge, copied := c.kind.MergeSchema(), *c.kind
+		if _, hasRoutes := merge.Fields["routes"]; hasRoutes != c.hasRoutes || !merge.Fields["metadata"].Typed {
+			t.Errorf("%s: got the fields %v", name, merge.Fields)
+		}
+		if copied.MergeSchema() != merge {
+			t.Errorf("%s: a copy works the merge schema out again", name)
+		}
+	}
+	if bare.Schema != nil || widget.Schema == nil {
+		t.Error("the receiver changed")
+	}
+	if _, hasRoutes := (&Kind{Schema: widget.Schema}).MergeSchema().Fields["routes"]; !hasRoutes {
+		t.Error("the schema of a literal is ignored")
+	}
+	if !deployment.WithSchema(deployment.Schema).MergeSchema().Typed {
+		t.Error("a built-in kind lost its types")
+	}
+}
+
+func TestEqual(t *testing.T) {
+	widget, _ := FromCRD(widgetDefinition(t), "v1")
+	again, _ := FromCRD(widgetDefinition(t), "v1")
+	widget.MergeSchema() // only one of the two has worked it out
+	if !widget.Equal(again) || !(*Kind)(nil).Equal(nil) || widget.Equal(nil) || (*Kind)(nil).Equal(widget) {
+		t.Error("wrong about the same CRD, or about nil")
+	}
+	changes := map[string]func(*Kind){
+		"GVK":        func(k *Kind) { k.GVK.Version = "v2" },
+		"Plural":     func(k *Kind) { k.Plural = "gadgets" },
+		"Namespaced": func(k *Kind) { k.Namespaced = true },
+		"Schema":     func(k *Kind) { *k = *k.WithSchema(ObjectMeta()) },
+		"Builtin":    func(k *Kind) { k.Builtin = true },
+		"HasStatus":  func(k *Kind) { k.HasStatus = false },
+		"Sensitive":  func(k *Kind) { k.Sensitive = []field.Path{field.Keys("spec")} },
+	}
+	for f := range reflect.TypeFor[Kind]().Fields() {
+		if !f.IsExported() {
+			continue
+		}
+		changed := *widget
+		if change := changes[f.Name]; change != nil {
+			change(&changed)
+		}
+		if widget.Equal(&changed) {
+			t.Errorf("%s is not compared", f.Name)
+		}
 	}
 }
 
@@ -132,12 +195,12 @@ func TestSchemaFromBadOpenAPI(t *testing.T) {
 
 // summary is what matters of one schema, without those below it, to typing and merging.
 func summary(s *spec.Schema) string {
-	shape := schemaShape(s)
+	merge := mergeSchemaOf(s)
 	var alternatives []string
 	for _, alternative := range s.OneOf {
 		alternatives = append(alternatives, alternative.Type...)
 	}
-	return fmt.Sprintf("type %v format %q oneOf %v atomic %t keys %v", s.Type, s.Format, alternatives, shape.Atomic, shape.Keys)
+	return fmt.Sprintf("type %v format %q oneOf %v atomic %t keys %v", s.Type, s.Format, alternatives, merge.Atomic, merge.Keys)
 }
 
 func BenchmarkBuiltin(b *testing.B) {

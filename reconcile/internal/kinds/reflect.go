@@ -25,51 +25,51 @@ type mergeFact struct {
 
 var mergeFacts = sync.OnceValue(generatedMergeFacts)
 
-var objectMetaShape = sync.OnceValue(func() *Shape {
-	return typeShapes{}.of(reflect.TypeFor[metav1.ObjectMeta]())
+var objectMetaMergeSchema = sync.OnceValue(func() *MergeSchema {
+	return typeMergeSchemas{}.of(reflect.TypeFor[metav1.ObjectMeta]())
 })
 
-// typeShapes derives shapes from API types, each struct once.
-type typeShapes map[reflect.Type]*Shape
+// typeMergeSchemas derives merge schemas from API types, each struct once.
+type typeMergeSchemas map[reflect.Type]*MergeSchema
 
-func (seen typeShapes) of(t reflect.Type) *Shape {
+func (seen typeMergeSchemas) of(t reflect.Type) *MergeSchema {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	shape := &Shape{Typed: true, goType: t}
+	merge := &MergeSchema{Typed: true, goType: t}
 	switch {
 	case t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
 		return seen.ofStruct(t)
 	case t.Kind() == reflect.Struct && len(declaredTypes(t)) == 0:
-		shape.Typed = false // raw JSON is stored as it comes
+		merge.Typed = false // raw JSON is stored as it comes
 	case t.Kind() == reflect.Struct || isBytes(t):
-		shape.Form, shape.respelt, shape.Zero = Scalar, true, zeroOf(t)
+		merge.Form, merge.respelt, merge.Zero = Scalar, true, zeroOf(t)
 	case t.Kind() == reflect.Slice:
-		shape.Form, shape.Atomic, shape.Elem = List, true, seen.of(t.Elem())
+		merge.Form, merge.Atomic, merge.Elem = List, true, seen.of(t.Elem())
 	case t.Kind() == reflect.Map:
-		shape.Form, shape.Elem = Map, seen.of(t.Elem())
-		shape.Elem.milli = t == reflect.TypeFor[corev1.ResourceList]()
+		merge.Form, merge.Elem = Map, seen.of(t.Elem())
+		merge.Elem.milli = t == reflect.TypeFor[corev1.ResourceList]()
 	default:
-		shape.Form, shape.Zero = Scalar, zeroOf(t)
+		merge.Form, merge.Zero = Scalar, zeroOf(t)
 	}
-	return shape
+	return merge
 }
 
-func (seen typeShapes) ofStruct(t reflect.Type) *Shape {
-	if shape, ok := seen[t]; ok {
-		return shape
+func (seen typeMergeSchemas) ofStruct(t reflect.Type) *MergeSchema {
+	if merge, ok := seen[t]; ok {
+		return merge
 	}
-	shape := &Shape{Form: Struct, Typed: true, Fields: map[string]Field{}, goType: t}
+	merge := &MergeSchema{Form: Struct, Typed: true, Fields: map[string]Field{}, goType: t}
 	if named, ok := reflect.New(t).Interface().(interface{ OpenAPIModelName() string }); ok {
-		shape.Name = shortName(named.OpenAPIModelName())
+		merge.Name = shortName(named.OpenAPIModelName())
 	}
-	shape.Atomic = mergeFacts()[shape.Name].atomic
-	seen[t] = shape
-	seen.addFields(shape, t)
-	return shape
+	merge.Atomic = mergeFacts()[merge.Name].atomic
+	seen[t] = merge
+	seen.addFields(merge, t)
+	return merge
 }
 
-func (seen typeShapes) addFields(to *Shape, t reflect.Type) {
+func (seen typeMergeSchemas) addFields(to *MergeSchema, t reflect.Type) {
 	for member := range t.Fields() {
 		name, options, _ := strings.Cut(member.Tag.Get("json"), ",")
 		switch {
@@ -81,13 +81,13 @@ func (seen typeShapes) addFields(to *Shape, t reflect.Type) {
 	}
 }
 
-func (seen typeShapes) field(t reflect.Type, tagOptions string, fact mergeFact) Field {
-	f := Field{Shape: seen.of(t), Default: fact.keyDefault, ZeroIsUnset: t.Kind() != reflect.Pointer}
+func (seen typeMergeSchemas) field(t reflect.Type, tagOptions string, fact mergeFact) Field {
+	f := Field{MergeSchema: seen.of(t), Default: fact.keyDefault, ZeroIsUnset: t.Kind() != reflect.Pointer}
 	f.OmitsZero = f.ZeroIsUnset && t.Kind() != reflect.Struct && strings.Contains(tagOptions, "omitempty")
 	if fact.atomic || fact.set || fact.keys != nil {
-		own := *f.Shape
+		own := *f.MergeSchema
 		own.Atomic, own.Keys = fact.atomic, fact.keys
-		f.Shape = &own
+		f.MergeSchema = &own
 	}
 	return f
 }
@@ -140,7 +140,7 @@ var hugeExponent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 // Canonical returns a scalar as the server spells it: 0.5 CPU as "500m", a time
 // in UTC. A value that the server would refuse is returned as it is.
-func (s *Shape) Canonical(value any) any {
+func (s *MergeSchema) Canonical(value any) any {
 	if !s.respelt {
 		return value
 	}

@@ -92,7 +92,7 @@ func compareSchemas(t *testing.T, path string, ours, published *spec.Schema) {
 	}
 	if published.Items != nil {
 		compareSchemas(t, path+"[]", ours.Items.Schema, published.Items.Schema)
-		for _, key := range schemaShape(published).Keys {
+		for _, key := range mergeSchemaOf(published).Keys {
 			if got, want := ours.Items.Schema.Properties[key].Default, published.Items.Schema.Properties[key].Default; want != nil && fmt.Sprint(got) != fmt.Sprint(want) {
 				t.Errorf("%s: key %s defaults to %v; the server has %v", path, key, got, want)
 			}

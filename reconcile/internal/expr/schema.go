@@ -10,19 +10,19 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// A Shape is an OpenAPI schema as expressions see it. Its parts are worked out
-// on first use, and it is safe for concurrent use. A nil Shape is free-form.
-type Shape struct {
+// A Schema is an OpenAPI schema as expressions see it. Its parts are worked out
+// on first use, and it is safe for concurrent use. A nil Schema is free-form.
+type Schema struct {
 	name       string // as messages have it
 	typeName   string // as kro has it, in the descriptions of a CRD
-	schema     *spec.Schema
+	openAPI    *spec.Schema
 	form       form
 	preserves  bool // undeclared fields
 	plainLists bool
 
 	once       sync.Once
-	properties map[string]*Shape
-	element    *Shape
+	properties map[string]*Schema
+	element    *Schema
 	listKeys   []string
 	unordered  bool
 }
@@ -50,53 +50,53 @@ var (
 	formOfFormat = map[string]form{"byte": formBytes, "date": formDate, "date-time": formDateTime, "duration": formDuration}
 )
 
-// NewShape wraps a schema, which may be nil. Objects are of one type only if
-// they are at the same place under the same name.
-func NewShape(name string, schema *spec.Schema) *Shape {
-	return (&Shape{typeName: "__type_"}).part(name, name, schema)
+// NewSchema wraps an OpenAPI schema, which may be nil. Objects are of one type
+// only if they are at the same place under the same name.
+func NewSchema(name string, openAPI *spec.Schema) *Schema {
+	return (&Schema{typeName: "__type_"}).part(name, name, openAPI)
 }
 
-// NewInstanceShape is NewShape for the instance, whose lists are never sets or maps.
-func NewInstanceShape(name string, schema *spec.Schema) *Shape {
-	return (&Shape{typeName: "__type_", plainLists: true}).part(name, name, schema)
+// NewInstanceSchema is NewSchema for the instance, whose lists are never sets or maps.
+func NewInstanceSchema(name string, openAPI *spec.Schema) *Schema {
+	return (&Schema{typeName: "__type_", plainLists: true}).part(name, name, openAPI)
 }
 
-// part returns a shape below s, given what it adds to each of the names.
-func (s *Shape) part(name, typeName string, schema *spec.Schema) *Shape {
-	if schema == nil {
+// part returns a schema below s, given what it adds to each of the names.
+func (s *Schema) part(name, typeName string, openAPI *spec.Schema) *Schema {
+	if openAPI == nil {
 		return nil
 	}
-	preserves, _ := schema.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
-	return &Shape{name: s.name + name, typeName: s.typeName + typeName, schema: schema, form: formOf(schema), preserves: preserves, plainLists: s.plainLists}
+	preserves, _ := openAPI.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
+	return &Schema{name: s.name + name, typeName: s.typeName + typeName, openAPI: openAPI, form: formOf(openAPI), preserves: preserves, plainLists: s.plainLists}
 }
 
-func formOf(schema *spec.Schema) form {
-	if either, _ := schema.Extensions.GetBool("x-kubernetes-int-or-string"); either || schema.Format == "int-or-string" {
+func formOf(openAPI *spec.Schema) form {
+	if either, _ := openAPI.Extensions.GetBool("x-kubernetes-int-or-string"); either || openAPI.Format == "int-or-string" {
 		return formIntOrString
 	}
-	if len(schema.Type) != 1 {
+	if len(openAPI.Type) != 1 {
 		return formUntyped
 	}
-	f, extra := formOfType[schema.Type[0]], schema.AdditionalProperties
-	if formatted, ok := formOfFormat[schema.Format]; ok && f == formString {
+	f, extra := formOfType[openAPI.Type[0]], openAPI.AdditionalProperties
+	if formatted, ok := formOfFormat[openAPI.Format]; ok && f == formString {
 		return formatted
 	}
 	if f == formObject && extra != nil && extra.Schema != nil {
 		return formMap
 	}
-	if f == formList && (schema.Items == nil || schema.Items.Schema == nil || formOf(schema.Items.Schema) == formUntyped) {
+	if f == formList && (openAPI.Items == nil || openAPI.Items.Schema == nil || formOf(openAPI.Items.Schema) == formUntyped) {
 		return formUntyped
 	}
 	return f
 }
 
-func (s *Shape) expand() *Shape {
+func (s *Schema) expand() *Schema {
 	s.once.Do(func() {
 		switch s.form {
 		case formList:
 			s.expandList()
 		case formMap:
-			s.element = s.part("[]", ".@elem", s.schema.AdditionalProperties.Schema)
+			s.element = s.part("[]", ".@elem", s.openAPI.AdditionalProperties.Schema)
 		case formObject:
 			s.expandObject()
 		}
@@ -104,25 +104,25 @@ func (s *Shape) expand() *Shape {
 	return s
 }
 
-func (s *Shape) expandList() {
-	s.element = s.part("[]", ".@idx", s.schema.Items.Schema)
-	listType, _ := s.schema.Extensions.GetString("x-kubernetes-list-type")
+func (s *Schema) expandList() {
+	s.element = s.part("[]", ".@idx", s.openAPI.Items.Schema)
+	listType, _ := s.openAPI.Extensions.GetString("x-kubernetes-list-type")
 	s.unordered = !s.plainLists && (listType == "set" || listType == "map")
-	switch keys := s.schema.Extensions["x-kubernetes-list-map-keys"].(type) {
+	switch keys := s.openAPI.Extensions["x-kubernetes-list-map-keys"].(type) {
 	case []string:
 		s.listKeys = keys
 	case []any:
-		s.listKeys, _ = s.schema.Extensions.GetStringSlice("x-kubernetes-list-map-keys")
+		s.listKeys, _ = s.openAPI.Extensions.GetStringSlice("x-kubernetes-list-map-keys")
 	}
 }
 
-func (s *Shape) expandObject() {
-	s.properties = make(map[string]*Shape, len(s.schema.Properties))
-	for name, property := range s.schema.Properties {
+func (s *Schema) expandObject() {
+	s.properties = make(map[string]*Schema, len(s.openAPI.Properties))
+	for name, property := range s.openAPI.Properties {
 		escaped, _ := apiservercel.Escape(name)
 		s.properties[name] = s.part("."+name, "."+escaped, &property)
 	}
-	if embedded, _ := s.schema.Extensions.GetBool("x-kubernetes-embedded-resource"); !embedded {
+	if embedded, _ := s.openAPI.Extensions.GetBool("x-kubernetes-embedded-resource"); !embedded {
 		return
 	}
 	metadata := new(spec.Schema).Typed("object", "")
@@ -134,57 +134,57 @@ func (s *Shape) expandObject() {
 	}
 }
 
-func (s *Shape) is(f form) bool {
+func (s *Schema) is(f form) bool {
 	if s == nil {
 		return f == formUntyped
 	}
 	return s.form == f
 }
 
-// Element returns the shape of a list's items or of a map's values.
-func (s *Shape) Element() *Shape {
+// Element returns the schema of a list's items or of a map's values.
+func (s *Schema) Element() *Schema {
 	if s == nil {
 		return nil
 	}
 	return s.expand().element
 }
 
-// Field returns the shape of what a literal mapping holds under a key, and
+// Field returns the schema of what a literal mapping holds under a key, and
 // whether it may hold that key.
-func (s *Shape) Field(key string) (*Shape, bool) {
+func (s *Schema) Field(key string) (*Schema, bool) {
 	if !s.is(formObject) {
 		return s.Element(), true
 	}
 	property, declared := s.expand().properties[key]
-	return property, declared || s.preserves || s.schema.AdditionalProperties != nil && s.schema.AdditionalProperties.Allows
+	return property, declared || s.preserves || s.openAPI.AdditionalProperties != nil && s.openAPI.AdditionalProperties.Allows
 }
 
 // Preserves reports whether s keeps fields that it does not declare.
-func (s *Shape) Preserves() bool { return s != nil && s.preserves }
+func (s *Schema) Preserves() bool { return s != nil && s.preserves }
 
 // Fields returns the declared properties, sorted.
-func (s *Shape) Fields() []string {
+func (s *Schema) Fields() []string {
 	return slices.Sorted(maps.Keys(s.expand().properties))
 }
 
 // Takes reports whether a literal is of the JSON type that s calls for, and
 // names that type.
-func (s *Shape) Takes(literal any) (want string, ok bool) {
+func (s *Schema) Takes(literal any) (want string, ok bool) {
 	got := JSONType(literal)
 	switch {
-	case literal == nil, s.is(formUntyped) && (s == nil || len(s.schema.OneOf) == 0):
+	case literal == nil, s.is(formUntyped) && (s == nil || len(s.openAPI.OneOf) == 0):
 		return got, true
 	case s.is(formIntOrString):
 		return "integer or string", got == "integer" || got == "string"
 	case s.is(formUntyped):
 		return s.takesOneOf(got)
 	}
-	want = s.schema.Type[0]
+	want = s.openAPI.Type[0]
 	return want, got == want || got == "integer" && want == "number"
 }
 
-func (s *Shape) takesOneOf(got string) (want string, ok bool) {
-	for _, choice := range s.schema.OneOf {
+func (s *Schema) takesOneOf(got string) (want string, ok bool) {
+	for _, choice := range s.openAPI.OneOf {
 		if len(choice.Type) == 0 || choice.Type.Contains(got) || got == "integer" && choice.Type.Contains("number") {
 			return got, true
 		}
@@ -215,7 +215,7 @@ func JSONType(value any) string {
 }
 
 // property resolves a field as an expression spells it.
-func (s *Shape) property(spelt string) (name string, property *Shape) {
+func (s *Schema) property(spelt string) (name string, property *Schema) {
 	if property = s.expand().properties[spelt]; property != nil {
 		return spelt, property
 	}
@@ -227,8 +227,8 @@ func (s *Shape) property(spelt string) (name string, property *Shape) {
 }
 
 // selectable returns the typed properties under their escaped names.
-func (s *Shape) selectable() map[string]*Shape {
-	result := map[string]*Shape{}
+func (s *Schema) selectable() map[string]*Schema {
+	result := map[string]*Schema{}
 	for name, property := range s.expand().properties {
 		if escaped, ok := apiservercel.Escape(name); ok && !property.is(formUntyped) {
 			result[escaped] = property
@@ -237,8 +237,8 @@ func (s *Shape) selectable() map[string]*Shape {
 	return result
 }
 
-// scalarType returns the CEL type of a shape that is no container.
-func (s *Shape) scalarType() *types.Type {
+// scalarType returns the CEL type of a schema that is no container.
+func (s *Schema) scalarType() *types.Type {
 	switch s.form {
 	case formBool:
 		return types.BoolType

@@ -2,9 +2,7 @@ package kinds
 
 import (
 	"reflect"
-	"runtime"
 	"sync"
-	"weak"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
@@ -16,7 +14,7 @@ const (
 	extEmbedded    = "x-kubernetes-embedded-resource"
 )
 
-// A Form is what sort of value a [Shape] describes.
+// A Form is what sort of value a [MergeSchema] describes.
 type Form uint8
 
 // The forms.
@@ -24,13 +22,13 @@ const (
 	FreeForm Form = iota // nothing is declared
 	Scalar
 	Struct // declared fields
-	Map    // any keys, one shape of value
+	Map    // any keys, one sort of value
 	List
 )
 
-// A Shape says how the API server merges and stores a value. Unlike a schema it
-// is cheap to walk, and it may contain itself. It is immutable.
-type Shape struct {
+// A MergeSchema says how the API server merges and stores a value. Unlike an
+// OpenAPI schema it is cheap to walk, and it may contain itself. It is immutable.
+type MergeSchema struct {
 	Form Form
 	// Name names a built-in struct, as in "core.v1.PodSpec".
 	Name string
@@ -40,8 +38,8 @@ type Shape struct {
 	// Atomic is set where an apply replaces the value whole.
 	Atomic bool
 	Fields map[string]Field
-	// Elem is the shape of a list's items or a map's values.
-	Elem *Shape
+	// Elem describes a list's items or a map's values.
+	Elem *MergeSchema
 	// Keys identify the items of a list. One that has none and is not atomic is a set.
 	Keys []string
 	// Zero is what a typed scalar holds when nothing is put in it.
@@ -56,7 +54,7 @@ type Shape struct {
 
 // A Field is a member of a struct. The zero Field is an undeclared one.
 type Field struct {
-	*Shape
+	*MergeSchema
 	// Default is the schema's default. Built-in kinds have one for list keys only.
 	Default  any
 	Nullable bool
@@ -66,85 +64,75 @@ type Field struct {
 	OmitsZero bool
 }
 
-// shapeOfSchema holds a shape for as long as its schema lives.
-var shapeOfSchema sync.Map // weak.Pointer[spec.Schema] to *Shape
-
-var schemaless = sync.OnceValue(func() *Shape {
-	return &Shape{Form: Struct, Fields: map[string]Field{"metadata": metadataField()}}
+var schemaless = sync.OnceValue(func() *MergeSchema {
+	return &MergeSchema{Form: Struct, Fields: map[string]Field{"metadata": metadataField()}}
 })
 
-// Shape returns the shape of the kind's objects. Without a schema, it declares
-// only metadata.
-func (k *Kind) Shape() *Shape {
-	if k.shape != nil {
-		return k.shape
-	}
-	if k.Schema == nil {
+// MergeSchema says how the kind's objects are merged. Without a schema, it
+// declares only metadata.
+func (k *Kind) MergeSchema() *MergeSchema {
+	switch {
+	case k.mergeSchema != nil:
+		return k.mergeSchema()
+	case k.Schema == nil:
 		return schemaless()
+	default: // a literal, which has nowhere to keep it
+		return structMergeSchema(k.Schema, true)
 	}
-	key := weak.Make(k.Schema)
-	if cached, ok := shapeOfSchema.Load(key); ok {
-		return cached.(*Shape)
-	}
-	shape := structShape(k.Schema, true)
-	if _, raced := shapeOfSchema.LoadOrStore(key, shape); !raced {
-		runtime.AddCleanup(k.Schema, func(key weak.Pointer[spec.Schema]) { shapeOfSchema.Delete(key) }, key)
-	}
-	return shape
 }
 
 func metadataField() Field {
-	return Field{Shape: objectMetaShape(), ZeroIsUnset: true}
+	return Field{MergeSchema: objectMetaMergeSchema(), ZeroIsUnset: true}
 }
 
-func schemaShape(s *spec.Schema) *Shape {
+func mergeSchemaOf(s *spec.Schema) *MergeSchema {
 	switch {
 	case s.Type.Contains("array"):
-		return listShape(s)
+		return listMergeSchema(s)
 	case s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
-		return &Shape{Form: Map, Atomic: isAtomicMap(s), Elem: schemaShape(s.AdditionalProperties.Schema)}
+		return &MergeSchema{Form: Map, Atomic: isAtomicMap(s), Elem: mergeSchemaOf(s.AdditionalProperties.Schema)}
 	case s.Type.Contains("object"):
 		embedded, _ := s.Extensions.GetBool(extEmbedded)
-		return structShape(s, embedded)
+		return structMergeSchema(s, embedded)
 	case len(s.Type) > 0:
-		return &Shape{Form: Scalar}
+		return &MergeSchema{Form: Scalar}
 	default:
-		return &Shape{}
+		return &MergeSchema{}
 	}
 }
 
-func listShape(s *spec.Schema) *Shape {
-	shape := &Shape{Form: List, Elem: &Shape{}}
+func listMergeSchema(s *spec.Schema) *MergeSchema {
+	merge := &MergeSchema{Form: List, Elem: &MergeSchema{}}
 	if s.Items != nil && s.Items.Schema != nil {
-		shape.Elem = schemaShape(s.Items.Schema)
+		merge.Elem = mergeSchemaOf(s.Items.Schema)
 	}
 	switch listType, _ := s.Extensions.GetString(extListType); listType {
 	case "map":
 		keys, _ := s.Extensions.GetStringSlice(extListMapKeys)
-		shape.Keys = sorted(keys)
+		merge.Keys = sorted(keys)
 	case "set":
 	default:
-		shape.Atomic = true
+		merge.Atomic = true
 	}
-	return shape
+	return merge
 }
 
-func structShape(s *spec.Schema, isResource bool) *Shape {
-	shape := &Shape{Form: Struct, Atomic: isAtomicMap(s), Fields: make(map[string]Field, len(s.Properties))}
+func structMergeSchema(s *spec.Schema, isResource bool) *MergeSchema {
+	merge := &MergeSchema{Form: Struct, Atomic: isAtomicMap(s), Fields: make(map[string]Field, len(s.Properties))}
 	for name, property := range s.Properties {
 		if isResource && name == "metadata" {
 			continue
 		}
-		f := Field{Shape: schemaShape(&property), Nullable: property.Nullable}
+		f := Field{MergeSchema: mergeSchemaOf(&property), Nullable: property.Nullable}
 		if property.Default != nil {
 			f.Default, _ = toJSONValue(property.Default) // in a schema, every number is a float
 		}
-		shape.Fields[name] = f
+		merge.Fields[name] = f
 	}
 	if isResource {
-		shape.Fields["metadata"] = metadataField()
+		merge.Fields["metadata"] = metadataField()
 	}
-	return shape
+	return merge
 }
 
 func isAtomicMap(s *spec.Schema) bool {
