@@ -2,9 +2,7 @@ package reconcile
 
 import (
 	"cmp"
-	"encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -30,8 +28,6 @@ type compiled struct {
 	err error
 	// admitter treats an instance as the generated CRD does.
 	admitter func() (*crd.Admitter, error)
-	// readsOwnMetadata is set if our own writes to an instance can change its children.
-	readsOwnMetadata bool
 }
 
 func (c *compiled) diagnostics() []Diagnostic { return c.diagnose(c.problems) }
@@ -125,7 +121,7 @@ func (c *compiler) fill(result *compiled) {
 	if old := c.previous[result.kind()]; old != nil && old.graph != nil && old.Name == result.Name &&
 		reflect.DeepEqual(old.doc.Object.Object["spec"], rgd["spec"]) && slices.EqualFunc(old.used, result.used, (*kinds.Kind).Equal) &&
 		reflect.DeepEqual(old.inherited, result.inherited) {
-		result.graph, result.problems, result.admitter, result.readsOwnMetadata = old.graph, old.problems, old.admitter, old.readsOwnMetadata
+		result.graph, result.problems, result.admitter = old.graph, old.problems, old.admitter
 		return
 	}
 	options := c.limits.compileOptions(func(gvk schema.GroupVersionKind) *kinds.Kind {
@@ -136,7 +132,7 @@ func (c *compiler) fill(result *compiled) {
 	})
 	options.Inherited = result.inherited
 	g, problems := graph.Compile(rgd, options)
-	result.graph, result.problems, result.readsOwnMetadata = g, problems, readsOwnMetadata(rgd)
+	result.graph, result.problems = g, problems
 	result.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 }
 
@@ -172,14 +168,4 @@ func (c *compiler) kind(gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 
 func (l Limits) compileOptions(lookup func(schema.GroupVersionKind) *kinds.Kind) graph.Options {
 	return graph.Options{Kinds: lookup, CostLimit: l.Cost, CollectionLimit: l.Collection}
-}
-
-var metadataRead = regexp.MustCompile(`schema\.\??metadata(?:\.\??(\w+))?`)
-
-// readsOwnMetadata errs on the side of yes, which costs one more pass.
-func readsOwnMetadata(rgd map[string]any) bool {
-	text, _ := json.Marshal(rgd["spec"])
-	return slices.ContainsFunc(metadataRead.FindAllSubmatch(text, -1), func(match [][]byte) bool {
-		return !slices.Contains([]string{"name", "namespace", "uid", "generation", "creationTimestamp"}, string(match[1]))
-	})
 }

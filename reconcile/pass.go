@@ -177,7 +177,7 @@ func (p *pass) act(ctx context.Context, survey walked) outcome {
 	}
 
 	p.memory.churn.note(&p.subject, p.changed)
-	out.again = out.again || p.blueprint.readsOwnMetadata && p.latest != begun
+	out.again = out.again || p.blueprint.graph.ReadsOwnMetadata() && p.latest != begun
 	out.obstacles, out.after = append(out.obstacles, p.heldOff...), p.after
 	p.noteReady(out, len(w.ordered))
 	return out

@@ -169,7 +169,7 @@ func (c *causes) ofDelete(ctx context.Context, orphan member) Cause {
 func (c *causes) wasDeleted(f *finding) bool {
 	node, lastPass := f.child.Node, lastWrite(c.live, applyset.UpdateManager)
 	// Other objects, and the instance's own labels, change without a new generation.
-	mayBeNew := c.blueprint.readsOwnMetadata ||
+	mayBeNew := c.blueprint.graph.ReadsOwnMetadata() ||
 		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || f.child.Origin(metadataPath("name")).ReadsNodes)
 	return storedState(c.live) == stateActive && isReconciled(c.live) && c.definitionStoodSince(lastPass) && !mayBeNew
 }

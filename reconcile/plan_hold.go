@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
@@ -45,18 +44,13 @@ func (h holds) awaitedBy(node *graph.NodeResult) hold {
 	if node.State == graph.Pending {
 		for _, id := range node.Node.DependsOn {
 			for _, m := range h.forecast.Node(id).Members {
-				if field.HasUnknown(m.Observed.Object["status"]) && waitsOn(node, id) {
+				if field.HasUnknown(m.Observed.Object["status"]) && slices.Contains(node.WaitsOn, id) {
 					return hold{id, refTo(wrap(m.Observed.Object)).String() + " reports its status"}
 				}
 			}
 		}
 	}
 	return cmp.Or(holdOf(h.early, node.Node.ID), hold{node.Node.ID, node.Node.ID + " can be rendered"})
-}
-
-// waitsOn reports whether the reason why a node is pending speaks of another node.
-func waitsOn(node *graph.NodeResult, id string) bool {
-	return strings.Contains(node.Why, id+".") || strings.Contains(node.Why, id+"[")
 }
 
 // rehearse walks the graph as a pass would, which sees each object as the

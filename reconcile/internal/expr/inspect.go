@@ -17,6 +17,8 @@ import (
 type Read struct {
 	Variable string
 	Path     field.Path
+	// ConditionsOnly is set if the value is only passed to runtime.condition.
+	ConditionsOnly bool
 }
 
 func (r Read) String() string { return append(field.Keys(r.Variable), r.Path...).String() }
@@ -29,12 +31,15 @@ type inspector struct {
 	tree   *ast.AST
 	out    *Expression
 	locals []string
-	read   map[string]bool
-	issues []Issue
+	// read holds the position of each read in out.Reads.
+	read map[string]int
+	// conditionsOf is the object of the latest call of runtime.condition.
+	conditionsOf ast.Expr
+	issues       []Issue
 }
 
 func inspect(env *Env, src source, tree *ast.AST, out *Expression) []Issue {
-	in := &inspector{env: env, src: src, tree: tree, out: out, read: map[string]bool{}}
+	in := &inspector{env: env, src: src, tree: tree, out: out, read: map[string]int{}}
 	in.visit(tree.Expr())
 	if root := tree.Expr(); root.Kind() == ast.CallKind && root.AsCall().FunctionName() == newConditionFunction {
 		out.ConditionType, _ = stringLiteral(root.AsCall().Args()[0])
@@ -44,7 +49,7 @@ func inspect(env *Env, src source, tree *ast.AST, out *Expression) []Issue {
 
 func (in *inspector) visit(node ast.Expr) {
 	if root, path := in.chain(node); root.Kind() == ast.IdentKind {
-		in.identifier(root, path)
+		in.identifier(root, path, node == in.conditionsOf)
 		return
 	} else if root != node {
 		in.visit(root)
@@ -160,7 +165,7 @@ func (in *inspector) resolve(node ast.Expr) (name string, local, declared bool) 
 	return name, slices.Contains(in.locals, node.AsIdent()), declared
 }
 
-func (in *inspector) identifier(node ast.Expr, path field.Path) {
+func (in *inspector) identifier(node ast.Expr, path field.Path, conditionsOnly bool) {
 	name, local, declared := in.resolve(node)
 	if local {
 		return
@@ -173,9 +178,12 @@ func (in *inspector) identifier(node ast.Expr, path field.Path) {
 		return
 	}
 	in.out.Variables = append(in.out.Variables, Mention{name, offset})
-	if read := (Read{name, path}); !in.read[read.String()] {
-		in.read[read.String()] = true
+	read := Read{name, path, conditionsOnly}
+	if i, repeated := in.read[read.String()]; !repeated {
+		in.read[read.String()] = len(in.out.Reads)
 		in.out.Reads = append(in.out.Reads, read)
+	} else if !conditionsOnly {
+		in.out.Reads[i].ConditionsOnly = false
 	}
 }
 
@@ -192,6 +200,9 @@ func (in *inspector) call(node ast.Expr) {
 	}
 	if target {
 		in.visit(call.Target())
+	}
+	if name == conditionName && len(call.Args()) > 0 {
+		in.conditionsOf = call.Args()[0]
 	}
 	for _, arg := range call.Args() {
 		in.visit(arg)

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
@@ -117,6 +118,9 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 	if x == nil {
 		return nil
 	}
+	if slices.ContainsFunc(x.Reads, reachesOwnMetadata) {
+		c.graph.readsOwnMetadata = true
+	}
 	if len(x.Runtime) > 0 && !where.runtime {
 		c.mistake(at, "%s can only be used in status.conditions", x.Runtime[0].Name).Offset = x.Runtime[0].Offset
 	}
@@ -129,6 +133,16 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		c.warning(at, "kro accepts omit() only with its feature gate CELOmitFunction, which is off by default").Offset = x.Omits[0].Offset
 	}
 	return x
+}
+
+// stableMetadata is the metadata of an instance that a reconciler's writes leave alone.
+var stableMetadata = []string{"name", "namespace", "uid", "generation", "creationTimestamp"}
+
+func reachesOwnMetadata(read expr.Read) bool {
+	if read.Variable != instanceVariable || read.ConditionsOnly || !read.Path.Overlaps(metadataPath) {
+		return false
+	}
+	return len(read.Path) < 2 || !slices.Contains(stableMetadata, read.Path[1].Key)
 }
 
 // compileStandalone compiles a value that must be one expression and nothing else.

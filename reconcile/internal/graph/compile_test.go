@@ -209,3 +209,45 @@ func TestPreservedFieldsCheckExpressionsOnly(t *testing.T) {
 		}
 	}
 }
+
+func TestReadsOwnMetadata(t *testing.T) {
+	for value, want := range map[string]bool{
+		"schema.metadata.labels": false,
+		"${schema.spec.text}":    false,
+		"${schema.metadata.name}.${schema.metadata.namespace}.${schema.?metadata.?uid.orValue('')}": false,
+		"${string(schema.metadata.generation)} ${string(schema.metadata.creationTimestamp)}":        false,
+		"${other.metadata.resourceVersion}":                                                         false,
+		"${schema.metadata.resourceVersion}":                                                        true,
+		"${schema.metadata.labels['a']}":                                                            true,
+		"${schema . metadata . finalizers[0]}":                                                      true,
+		"${has(schema.metadata.annotations) ? 'y' : 'n'}":                                           true,
+		"${dyn(schema.metadata)[schema.spec.text]}":                                                 true,
+		"${[schema].map(s, s.metadata.resourceVersion)[0]}":                                         true,
+	} {
+		if got := mustCompile(t, "", configMap("other", "", ""), configMap("a", value, "")).ReadsOwnMetadata(); got != want {
+			t.Errorf("%s: got %t", value, got)
+		}
+	}
+	const labelled = "'${has(schema.metadata.labels)}'"
+	condition := func(message string) string {
+		return `status: {conditions: ["${runtime.newCondition({type: 'A', status: runtime.condition(schema, 'Ready').status, reason: '', message: ` + message + `})}"]}`
+	}
+	for _, c := range []struct {
+		schemaFields, extra string
+		want                bool
+	}{
+		{"", "includeWhen: [" + labelled + "]", true},
+		{"", "forEach: [{i: '${schema.metadata.finalizers}'}]", true},
+		{condition("''"), "", false},
+		{condition("schema.metadata.resourceVersion"), "", true},
+		{condition("dyn(schema).metadata.resourceVersion"), "", true},
+	} {
+		node := configMap("a", "", c.extra)
+		if strings.HasPrefix(c.extra, "forEach") {
+			node = resource("ConfigMap", "a", "metadata: {name: '${i}'}", c.extra)
+		}
+		if got := mustCompile(t, c.schemaFields, node).ReadsOwnMetadata(); got != c.want {
+			t.Errorf("%s%s: got %t", c.schemaFields, c.extra, got)
+		}
+	}
+}

@@ -14,19 +14,21 @@ type halt struct {
 	state State // Pending, Deferred, Broken, or Failed if the walk was cancelled
 	why   string
 	path  field.Path
+	// waitsOn is as in NodeResult.
+	waitsOn []string
 }
 
 func broken(at field.Path, format string, args ...any) *halt {
-	return &halt{Broken, fmt.Sprintf(format, args...), at}
+	return &halt{state: Broken, why: fmt.Sprintf(format, args...), path: at}
 }
 
 func deferred(at field.Path, what string) *halt {
-	return &halt{Deferred, what + " is known after apply", at}
+	return &halt{state: Deferred, why: what + " is known after apply", path: at}
 }
 
 // stop records a halt, and returns false for the caller to pass on.
 func (r *NodeResult) stop(h *halt) bool {
-	r.State, r.Why, r.Path = h.state, h.why, h.path
+	r.State, r.Why, r.Path, r.WaitsOn = h.state, h.why, h.path, h.waitsOn
 	return false
 }
 
@@ -49,13 +51,27 @@ func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
 	case failure == nil:
 		return result, nil
 	case e.ctx.Err() != nil:
-		return result, &halt{Failed, e.ctx.Err().Error(), s.path}
+		return result, &halt{state: Failed, why: e.ctx.Err().Error(), path: s.path}
 	case e.held && e.mayPassLater(s, scope, failure):
 		return expr.UnknownResult(), nil
 	case failure.Missing:
-		return result, &halt{Pending, e.explainMissing(s, scope, failure), s.path}
+		return result, &halt{state: Pending, why: e.explainMissing(s, scope, failure), path: s.path, waitsOn: e.lacking(s, scope, failure)}
 	}
 	return result, broken(s.path, "%s: %s", label(s.path), e.explainError(s, scope, failure))
+}
+
+// lacking returns the ids of the nodes that a complaint of missing data may be about.
+func (e *evaluator) lacking(s slot, scope *expr.Scope, failure *expr.Error) (ids []string) {
+	reads := s.Reads
+	if read, ok := absentRead(s, scope, failure); ok {
+		reads = []expr.Read{read}
+	}
+	for _, read := range reads {
+		if e.graph.byID[read.Variable] != nil && !slices.Contains(ids, read.Variable) {
+			ids = append(ids, read.Variable)
+		}
+	}
+	return ids
 }
 
 // mayPassLater reports whether a failure may be due to a node that is not ready yet.

@@ -73,6 +73,8 @@ type Graph struct {
 	// secrets holds the sensitive parts of the instance and of each node's variable.
 	secrets secrets
 
+	readsOwnMetadata bool
+
 	costLimit       uint64
 	collectionLimit int
 }
@@ -95,6 +97,11 @@ func (g *Graph) Node(id string) *Node { return g.byID[id] }
 
 // HasConditions reports whether the definition has its own status.conditions.
 func (g *Graph) HasConditions() bool { return len(g.conditions) > 0 }
+
+// ReadsOwnMetadata reports whether an expression may read metadata of the
+// instance that a reconciler's own writes can change: any but its name,
+// namespace, uid, generation and creationTimestamp. It errs towards yes.
+func (g *Graph) ReadsOwnMetadata() bool { return g.readsOwnMetadata }
 
 // A Node is an entry of spec.resources. It is read-only.
 type Node struct {

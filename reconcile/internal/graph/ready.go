@@ -82,7 +82,7 @@ func (e *evaluator) readiness(m *Member, ref Reference) *halt {
 	case m.Observed.Err != nil:
 		return &halt{state: Failed} // explainFailures has the words
 	case m.Observed.Object == nil && n.External:
-		return &halt{Pending, describe(n, ref.Namespace, ref.Name) + " not found", e.pathOf(namePath)}
+		return &halt{state: Pending, why: describe(n, ref.Namespace, ref.Name) + " not found", path: e.pathOf(namePath)}
 	case m.Observed.Object == nil:
 		return &halt{state: Pending, why: describeObject(n, m.Child.Object) + " not found"}
 	case len(n.readyWhen) == 0:
@@ -110,11 +110,11 @@ func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 		case stop != nil && stop.state != Pending:
 			return cmp.Or(undecided, stop)
 		case stop != nil && e.node.selects():
-			return &halt{Pending, "readyWhen never holds for a selector with matches", test.path}
+			return &halt{state: Pending, why: "readyWhen never holds for a selector with matches", path: test.path}
 		case result.Unknown:
 			undecided = cmp.Or(undecided, deferred(test.path, brief(test.Code())))
 		case stop != nil || result.JSON != true:
-			return &halt{Pending, e.explainTest(test, scope, stop), test.path}
+			return &halt{state: Pending, why: e.explainTest(test, scope, stop), path: test.path}
 		}
 	}
 	return undecided

@@ -117,6 +117,10 @@ type NodeResult struct {
 	Undecided bool
 	// BlockedBy is the root cause, if that is another node.
 	BlockedBy string
+	// WaitsOn holds the ids of the nodes whose missing data keeps a Pending node
+	// from rendering. Where the failure does not tell which, it holds every node
+	// that the expression reads. It is empty beside BlockedBy.
+	WaitsOn []string
 	// HeldBy is as in Child.
 	HeldBy string
 	// Why explains the state in one masked line.

@@ -219,3 +219,34 @@ func TestRandomGraphs(t *testing.T) {
 		}
 	})
 }
+
+func TestWaitsOn(t *testing.T) {
+	sources := []string{
+		resource("Pod", "db", "", ""), resource("Pod", "mydb", "", ""), resource("Pod", "up", "", ""), pod("slow"),
+		resource("Pod", "pods", "metadata: {name: 'p${i}'}", "forEach: [{i: '${[\"a\"]}'}]"),
+	}
+	for _, c := range []struct {
+		value, extra string
+		state        State
+		want         []string
+	}{
+		{"${up.status.podIP}", "", Ready, nil},
+		{"${db.status.podIP}", "", Pending, []string{"db"}},
+		{"${db.metadata.name}-${mydb.status.podIP}", "", Pending, []string{"mydb"}},
+		{"${up.status.podIP}-${db.status.podIP}", "", Pending, []string{"db"}},
+		{"${pods[0].status.podIP}", "", Pending, []string{"pods"}},
+		{"${pods.map(p, p.status.podIP + up.kind + up.apiVersion)[0]}", "", Pending, []string{"pods", "up"}},
+		{"", `includeWhen: ['${db.status.phase == "Running"}']`, Pending, []string{"db"}},
+		{"${db.metadata.name}-${schema.spec.other}", "", Pending, nil},
+		{"${slow.status.podIP}", "", Pending, nil},
+		{"", `readyWhen: ['${user.data.absent == "x"}']`, NotReady, nil},
+		{"${string(1 / (size(db.kind) - 3))}", "", Broken, nil},
+	} {
+		t.Run(c.value+c.extra, func(t *testing.T) {
+			g := mustCompile(t, "", append(slices.Clip(sources), configMap("user", c.value, c.extra))...)
+			user := g.Walk(t.Context(), instance(t, ""), echo(t, "up: {podIP: here}")).Node("user")
+			checkEqual(t, user.State, c.state)
+			checkEqual(t, user.WaitsOn, c.want)
+		})
+	}
+}
