@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 )
 
 // announce reports what is new about a graph. If nothing is, it returns the
@@ -67,7 +67,7 @@ func (s *supervisor) say(event Event) {
 
 // sayBroken reports each mistake of a definition or an input in a row of its own.
 func (s *supervisor) sayBroken(graph string, err error, keepsRunning bool) {
-	messages := []string{kube.Describe(err)}
+	messages := []string{fault.Describe(err)}
 	if mistakes, ok := errors.AsType[*InvalidError](err); ok {
 		messages = nil
 		for _, d := range mistakes.Diagnostics {

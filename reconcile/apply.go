@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
@@ -116,13 +117,13 @@ type passingError struct{ text string }
 func (e passingError) Error() string { return e.text }
 
 func (p *pass) refusedWith(f *finding, err error) error {
-	if f.live == nil && kube.IsRefusal(err) {
+	if f.live == nil && fault.IsRefusal(err) {
 		p.noteDeleted(f)
 	}
 	switch {
-	case !kube.IsPermanent(err):
+	case !fault.IsPermanent(err):
 	case p.schemaSettling(f.kind()):
-		return passingError{kube.Describe(err)}
+		return passingError{fault.Describe(err)}
 	default:
 		p.memory.of(f.key).refusal = &refusal{desired: f.digest, live: contentDigest(f.kind(), f.live), err: err}
 	}

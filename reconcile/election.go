@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
@@ -118,7 +119,7 @@ func (l *reportingLock) Update(ctx context.Context, record resourcelock.LeaderEl
 }
 
 func (l *reportingLock) report(err error) error {
-	if kube.IsUnauthorized(err) || kube.IsNamespaceMissing(err) || kube.IsPermanent(err) {
+	if fault.LacksRight(err) || fault.IsNamespaceMissing(err) || fault.IsPermanent(err) {
 		select {
 		case l.refused <- err:
 		default:

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -222,7 +222,7 @@ func (s *scheduler) checkStarted() {
 			s.fatal = err
 			return
 		}
-		s.stream.emit(Event{Type: EventWait, Reason: "InstanceMissing", Message: kube.Describe(err)})
+		s.stream.emit(Event{Type: EventWait, Reason: "InstanceMissing", Message: fault.Describe(err)})
 	}
 	s.started = true
 	if doomed := s.endsByItself() && s.snapshot.trouble != nil; !doomed || s.hasWork() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
@@ -84,9 +85,9 @@ func (s *session) applyDocument(ctx context.Context, b *blueprint, doc Document,
 	var reply *unstructured.Unstructured
 	for try := 1; ; try++ {
 		reply, err = s.client.Apply(ctx, key.at(kind), desired, kube.WriteOptions{Manager: documentManager, Force: force})
-		final := kube.IsRefusal(err) || apierrors.IsConflict(err)
+		final := fault.IsRefusal(err) || apierrors.IsConflict(err)
 		// A CRD is served a moment after it is established or changed.
-		early := s.schemaSettling(kind) || apierrors.IsNotFound(err) && !kube.IsNamespaceMissing(err)
+		early := s.schemaSettling(kind) || apierrors.IsNotFound(err) && !fault.IsNamespaceMissing(err)
 		if err == nil || try == onceTries || final && !early || !sleep(ctx, retryDelay(try)) {
 			break
 		}
@@ -94,7 +95,7 @@ func (s *session) applyDocument(ctx context.Context, b *blueprint, doc Document,
 	event := Event{Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Message: "from " + doc.source()}
 	switch {
 	case apierrors.IsConflict(err):
-		return Event{}, fmt.Errorf("%s; --force-conflicts takes these fields over", kube.Describe(err))
+		return Event{}, fmt.Errorf("%s; --force-conflicts takes these fields over", fault.Describe(err))
 	case err != nil:
 		return Event{}, err
 	case live == nil:
@@ -144,11 +145,11 @@ func (s *supervisor) applyDocuments(ctx context.Context, next *snapshot) error {
 		delete(s.documents, key)
 		group.Go(func() error {
 			event, err := s.applyDocument(ctx, b, doc, s.opts.ForceConflicts)
-			if s.current == nil && (kube.IsUnauthorized(err) || kube.IsUnreachable(err)) {
+			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
 				return err
 			}
 			if err != nil {
-				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(kube.Describe(err))
+				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(fault.Describe(err))
 				event = Event{Type: EventError, Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Reason: "NotApplied", Message: message}
 				mu.Lock()
 				next.unapplied[key] = message

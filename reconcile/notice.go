@@ -3,7 +3,7 @@ package reconcile
 import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -16,7 +16,7 @@ func (r *run) reportNotice(notice watch.Notice) {
 	case watch.Stopped:
 		event.Type, event.Reason = EventUnwatch, "Stopped"
 	case watch.Disconnected:
-		event = Event{Type: EventConnection, Reason: "Lost", Message: "lost: " + kube.Describe(notice.Err) + "; reconnecting"}
+		event = Event{Type: EventConnection, Reason: "Lost", Message: "lost: " + fault.Describe(notice.Err) + "; reconnecting"}
 	case watch.Reconnected:
 		event = Event{Type: EventConnection, Reason: "Restored", Message: "the API server is back"}
 	default:
@@ -27,7 +27,7 @@ func (r *run) reportNotice(notice watch.Notice) {
 			return
 		}
 		event.Type, event.Reason = EventError, failure(notice.Err, keepText).reason
-		event.Message = kube.Describe(notice.Err) + "; will retry"
+		event.Message = fault.Describe(notice.Err) + "; will retry"
 	}
 	r.stream.emit(event)
 }

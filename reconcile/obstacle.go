@@ -9,9 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
 const reasonResourceDeleting = "ResourceDeleting"
@@ -48,7 +48,7 @@ func (o obstacle) String() string {
 
 // failure words an error. Redact removes the secrets that a server can quote.
 func failure(err error, redact func(string) string) obstacle {
-	o := obstacle{kind: EventError, reason: "RequestFailed", message: redact(kube.Describe(err)), retry: true}
+	o := obstacle{kind: EventError, reason: "RequestFailed", message: redact(fault.Describe(err)), retry: true}
 	_, isTaken := errors.AsType[takenError](err)
 	_, isTwin := errors.AsType[twinError](err)
 	_, isCached := errors.AsType[cacheError](err)
@@ -59,7 +59,7 @@ func failure(err error, redact func(string) string) obstacle {
 		o.kind, o.reason, o.retry = EventConflict, "OwnedByOther", false
 	case isTwin:
 		o.kind, o.reason, o.retry = EventConflict, "DeclaredTwice", false
-	case kube.IsPermanent(err):
+	case fault.IsPermanent(err):
 		o.reason, o.retry = "Refused", false
 	case apierrors.IsForbidden(err):
 		o.reason = "Forbidden"

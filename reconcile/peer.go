@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -98,7 +98,7 @@ func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
 		}
 	}
 	if err != nil {
-		return kube.Describe(err)
+		return fault.Describe(err)
 	}
 
 	leases := p.leases.List()

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
@@ -69,13 +70,13 @@ func (p *planner) planCRD(ctx context.Context, b *blueprint, decision crdDecisio
 
 	err := decision.refusal
 	if err == nil && !p.opts.Local {
-		if err = p.writeCRD(ctx, b, true); err != nil && (kube.IsUnauthorized(err) || !kube.IsRefusal(err)) {
-			p.noteUnchecked("the server did not check the CRD " + b.crdName() + ": " + kube.Describe(err))
+		if err = p.writeCRD(ctx, b, true); err != nil && (fault.LacksRight(err) || !fault.IsRefusal(err)) {
+			p.noteUnchecked("the server did not check the CRD " + b.crdName() + ": " + fault.Describe(err))
 			err = nil
 		}
 	}
 	if err != nil {
-		plan.Action, plan.Message = ActionFail, kube.Describe(err)
+		plan.Action, plan.Message = ActionFail, fault.Describe(err)
 		p.refused = append(p.refused, b.kind())
 	}
 	return plan
@@ -90,7 +91,7 @@ func (p *planner) invalidated(ctx context.Context, b *blueprint) []string {
 	}
 	instances, err := p.client.List(ctx, kube.Ref{Resource: b.instanceKind().Resource()}, "")
 	if err != nil {
-		p.noteUnchecked("only the instances in scope were checked against the new CRD: " + kube.Describe(err))
+		p.noteUnchecked("only the instances in scope were checked against the new CRD: " + fault.Describe(err))
 		for _, key := range sortedKeys(p.live) {
 			if key.kind == b.kind() {
 				instances = append(instances, p.live[key])

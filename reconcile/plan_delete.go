@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 )
 
 // planTeardown deletes every member. One that lingers holds back the nodes before it.
@@ -50,7 +50,7 @@ func (d *draft) planDelete(ctx context.Context, m member, object ObjectPlan, hel
 		lingers, object.Message = true, describeDeletion(m.Unstructured)
 		held = cmp.Or(held, hold{m.node, "its finalizers are removed"})
 	} else if err := d.dryDelete(ctx, m); err != nil {
-		lingers, object.Action, object.Message = true, ActionFail, "cannot be deleted: "+kube.Describe(err)
+		lingers, object.Action, object.Message = true, ActionFail, "cannot be deleted: "+fault.Describe(err)
 	}
 	d.add(object, held)
 	if !lingers && held.by == "" {
@@ -85,9 +85,9 @@ func (d *draft) dryDelete(ctx context.Context, m member) error {
 		return dryRunResult{err: err}, nil
 	})
 	err := result.err
-	if err != nil && (!kube.IsRefusal(err) || kube.IsUnauthorized(err) || kube.IsDryRunUnsupported(err)) {
+	if err != nil && (!fault.IsRefusal(err) || fault.LacksRight(err) || fault.IsDryRunUnsupported(err)) {
 		if !apierrors.IsConflict(err) {
-			d.planner.noteUnchecked("deleting " + key.kind.Kind + " objects was not checked with the server: " + kube.Describe(err))
+			d.planner.noteUnchecked("deleting " + key.kind.Kind + " objects was not checked with the server: " + fault.Describe(err))
 		}
 		return nil
 	}
@@ -99,7 +99,7 @@ func (d *draft) planUnread(found members) {
 	for _, unread := range found.unread {
 		told := slices.ContainsFunc(d.plan.Objects, func(o ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.ref.Kind })
 		if !told && !errors.Is(unread.err, context.Canceled) {
-			d.add(ObjectPlan{Action: ActionUnknown, Object: unread.ref, Unreadable: true, Message: kube.Describe(unread.err)}, hold{})
+			d.add(ObjectPlan{Action: ActionUnknown, Object: unread.ref, Unreadable: true, Message: fault.Describe(unread.err)}, hold{})
 		}
 	}
 }

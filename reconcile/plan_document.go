@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
@@ -32,12 +33,12 @@ func (p *planner) planDocument(ctx context.Context, b *blueprint, doc Document, 
 	}
 	switch {
 	case errors.Is(err, errUnchecked):
-	case kube.IsNamespaceMissing(err):
+	case fault.IsNamespaceMissing(err):
 		self.Message = "its namespace has to be created first"
-	case kube.IsRefusal(err):
-		self.Action, self.Message = ActionFail, redact(kube.Describe(err))
+	case fault.IsRefusal(err):
+		self.Action, self.Message = ActionFail, redact(fault.Describe(err))
 	case err != nil:
-		self.Action, self.Unreadable, self.Message = ActionUnknown, true, redact(kube.Describe(err))
+		self.Action, self.Unreadable, self.Message = ActionUnknown, true, redact(fault.Describe(err))
 	case live == nil:
 		instance = wrap(delta.MarkAllocated(kind, desired, reply.Object))
 	default:

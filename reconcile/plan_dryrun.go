@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
@@ -51,11 +51,11 @@ func (p *planner) dryRun(ctx context.Context, kind *kinds.Kind, object map[strin
 		reply, err := p.client.Apply(ctx, key.at(kind), object, options)
 		return dryRunResult{reply, err}, nil
 	})
-	if kube.IsUnauthorized(result.err) && !strings.Contains(kube.Describe(result.err), "cannot create") {
+	if fault.LacksRight(result.err) && !fault.LacksRightToCreate(result.err) {
 		p.denied.Store(place, true)
 	}
-	if kube.IsUnauthorized(result.err) || kube.IsDryRunUnsupported(result.err) {
-		p.noteUnchecked(fmt.Sprintf("%s objects were compared locally, without validation or admission: %s", key.kind.Kind, kube.Describe(result.err)))
+	if fault.LacksRight(result.err) || fault.IsDryRunUnsupported(result.err) {
+		p.noteUnchecked(fmt.Sprintf("%s objects were compared locally, without validation or admission: %s", key.kind.Kind, fault.Describe(result.err)))
 		return nil, errUnchecked
 	}
 	return result.reply, result.err
@@ -88,11 +88,11 @@ func (d *draft) predict(ctx context.Context, f *finding) prediction {
 	switch {
 	case errors.Is(err, errUnchecked):
 		guess.refusal = d.refusedLocally(f, guess.after)
-	case kube.IsNamespaceMissing(err) && d.awaitsNamespace(f.key.namespace):
+	case fault.IsNamespaceMissing(err) && d.awaitsNamespace(f.key.namespace):
 		d.planner.noteUnchecked(fmt.Sprintf("objects in the namespace %s were not checked with the server: it does not exist yet", f.key.namespace))
-	case kube.IsRefusal(err) && !complete:
+	case fault.IsRefusal(err) && !complete:
 		d.planner.noteUnchecked(fmt.Sprintf("%s objects that hold values known only after apply were not checked with the server", f.key.kind.Kind))
-	case kube.IsRefusal(err):
+	case fault.IsRefusal(err):
 		guess.refusal = err
 	case err != nil:
 		guess.failure = err
@@ -134,7 +134,7 @@ func (d *draft) predictFixup(ctx context.Context, f *finding, patch []byte, gues
 	d.planner.noteUnchecked(fmt.Sprintf("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", f.ref()))
 	if !d.planner.opts.Local {
 		options := kube.WriteOptions{Manager: applyset.ChildManager, DryRun: true}
-		if _, err := d.client.Patch(ctx, f.key.at(f.kind()), patch, options); kube.IsRefusal(err) && !kube.IsUnauthorized(err) {
+		if _, err := d.client.Patch(ctx, f.key.at(f.kind()), patch, options); fault.IsRefusal(err) && !fault.LacksRight(err) {
 			guess.refusal = err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 )
 
 // roll fills a snapshot with graphs. It vets them all before it writes any CRD.
@@ -158,7 +158,7 @@ func (s *supervisor) install(ctx context.Context, b *blueprint, next *snapshot) 
 		return true, nil
 	}
 	s.catalog.forget(b.GVK.Group)
-	return false, explained{fmt.Sprintf("cannot install the CRD %s: %s", b.crdName(), kube.Describe(err)), err}
+	return false, fault.Explained(fmt.Sprintf("cannot install the CRD %s: %s", b.crdName(), fault.Describe(err)), err)
 }
 
 func refToCRD(b *blueprint) ObjectRef {

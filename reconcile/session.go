@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
@@ -97,22 +98,13 @@ func (s *session) explain(err error) error {
 		return err
 	}
 	switch {
-	case kube.IsUnreachable(err):
-		return explained{s.client.Host() + ": " + kube.Describe(err), err}
+	case fault.IsUnreachable(err):
+		return fault.Explained(s.client.Host()+": "+fault.Describe(err), err)
 	case apierrors.IsUnauthorized(err):
-		return explained{s.client.Host() + " refused the credentials (Unauthorized): log in again", err}
+		return fault.Explained(s.client.Host()+" refused the credentials (Unauthorized): log in again", err)
 	}
-	return explained{kube.Describe(err), err}
+	return fault.Explained(fault.Describe(err), err)
 }
-
-// explained is an error in the user's words, with its cause for errors.As.
-type explained struct {
-	message string
-	cause   error
-}
-
-func (e explained) Error() string { return e.message }
-func (e explained) Unwrap() error { return e.cause }
 
 // A warner passes on each distinct warning once, one at a time.
 type warner struct {

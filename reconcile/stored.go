@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
@@ -36,7 +37,7 @@ func (s *session) readStored(ctx context.Context) (stored, error) {
 	case apierrors.IsNotFound(err):
 		return stored{refused: errNoDefinitionAPI}, nil
 	case apierrors.IsForbidden(err):
-		return stored{refused: fmt.Errorf("%s; give the definition with -f", kube.Describe(err))}, nil
+		return stored{refused: fmt.Errorf("%s; give the definition with -f", fault.Describe(err))}, nil
 	case err != nil:
 		return stored{}, err
 	}
@@ -95,7 +96,7 @@ func (s *session) highestRevision(ctx context.Context, name string) (highest rev
 	objects, err := s.client.List(ctx, kube.Ref{Resource: revisionResource}, applyset.LabelGraphName+"="+name)
 	switch {
 	case apierrors.IsForbidden(err):
-		s.warnf("cannot tell which revision is in force (%s), so the ResourceGraphDefinition's own spec is used", kube.Describe(err))
+		s.warnf("cannot tell which revision is in force (%s), so the ResourceGraphDefinition's own spec is used", fault.Describe(err))
 	case apierrors.IsNotFound(err), apierrors.IsBadRequest(err): // no such API, or a name too long for a label
 	case err != nil:
 		return highest, err

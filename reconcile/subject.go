@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
 // A subject is one instance, with the means to read what it declares and owns.
@@ -121,7 +121,7 @@ func (s *subject) walk(ctx context.Context, opts walkOptions) walked {
 // leftStanding shows dependents the live object of a child that cannot be
 // changed, as kro does. Another instance's secrets are not shown.
 func (f *finding) leftStanding(observed graph.Observed) graph.Observed {
-	refused := f.needsApply() && observed.Err != nil && kube.IsRefusal(observed.Err)
+	refused := f.needsApply() && observed.Err != nil && fault.IsRefusal(observed.Err)
 	if f.live != nil && (refused || f.verdict == taken && len(f.kind().Sensitive) == 0) {
 		return graph.Observed{Object: f.live.Object, Err: observed.Err, Stands: true}
 	}
@@ -149,7 +149,7 @@ func (s *subject) reference(ctx context.Context, ref graph.Reference) ([]map[str
 		object, failure := s.client.Get(ctx, objectKey{namespace: ref.Namespace, name: ref.Name}.at(ref.Node.Kind))
 		if failure == nil {
 			if s.reader.notify != nil {
-				s.warnf("changes to the reference %s are not followed: %s", ref.Node.ID, kube.Describe(err))
+				s.warnf("changes to the reference %s are not followed: %s", ref.Node.ID, fault.Describe(err))
 			}
 			if objects, err = nil, nil; object != nil {
 				objects = append(objects, object)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -158,7 +158,7 @@ func (s *supervisor) awaitServer(ctx context.Context) bool {
 // no event to ask for it. That is never, unless something failed or is not watched.
 func (s *supervisor) planRetry() <-chan time.Time {
 	for _, graph := range slices.Sorted(maps.Keys(s.faults)) {
-		s.stream.emit(Event{Type: EventError, Graph: graph, Reason: "LoadFailed", Message: kube.Describe(s.faults[graph]) + "; will retry"})
+		s.stream.emit(Event{Type: EventError, Graph: graph, Reason: "LoadFailed", Message: fault.Describe(s.faults[graph]) + "; will retry"})
 	}
 	s.retries++
 	switch {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
@@ -85,7 +86,7 @@ func (c *census) grow(ctx context.Context, b *blueprint, instance *unstructured.
 	}
 	for _, unread := range found.unread {
 		if !slices.ContainsFunc(g.tree.Nodes, func(n NodeTree) bool { return n.Kind == unread.ref.Kind && n.State == StateNotVisible }) {
-			g.tree.Why = append(g.tree.Why, "its "+unread.ref.Kind+" objects are not visible: "+kube.Describe(unread.err))
+			g.tree.Why = append(g.tree.Why, "its "+unread.ref.Kind+" objects are not visible: "+fault.Describe(unread.err))
 		}
 	}
 	return g.tree
@@ -97,7 +98,7 @@ func unservedBecause(b *blueprint) string {
 	case b.doc.Object == nil:
 		return "nothing serves this instance: the ResourceGraphDefinition " + b.Name + " is gone"
 	case b.err != nil:
-		return "its graph could not be loaded: " + kube.Describe(b.err)
+		return "its graph could not be loaded: " + fault.Describe(b.err)
 	case len(b.missing) > 0:
 		return "its graph cannot run: " + b.lacking()
 	case b.graph == nil:

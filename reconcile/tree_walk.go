@@ -9,8 +9,8 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
 // fromWalk gives each node and object the state that a walk of the live objects finds.
@@ -100,7 +100,7 @@ func (g *grower) node(ctx context.Context, w walked, result graph.NodeResult) No
 	default:
 		node.State = StateWaiting
 		if err := w.unread[node.ID]; err != nil {
-			node.State, node.Why = StateNotVisible, []string{kube.Describe(err)}
+			node.State, node.Why = StateNotVisible, []string{fault.Describe(err)}
 		} else if len(result.Members) == 0 {
 			node.Why = []string{result.Why}
 		}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 )
 
 var forced = WriteOptions{Manager: "test", Force: true}
@@ -145,7 +146,7 @@ func testErrors(t *testing.T, c *Client, admin *rest.Config) {
 	config.Impersonate.UserName = "nobody"
 
 	classes := map[string]func(error) bool{
-		"permanent": IsPermanent, "refusal": IsRefusal, "unauthorized": IsUnauthorized, "namespace": IsNamespaceMissing, "unreachable": IsUnreachable,
+		"permanent": fault.IsPermanent, "refusal": fault.IsRefusal, "unauthorized": fault.LacksRight, "namespace": fault.IsNamespaceMissing, "unreachable": fault.IsUnreachable,
 	}
 	for _, tc := range []struct {
 		err           error
@@ -157,7 +158,7 @@ func testErrors(t *testing.T, c *Client, admin *rest.Config) {
 		{apply(c, "nowhere", "web", deploymentFields), `namespaces "nowhere" not found`, "namespace refusal"},
 		{apply(must(New(config)), "default", "web", ""), "forbidden: cannot patch deployments.apps in namespace default", "refusal unauthorized"},
 	} {
-		if got := Describe(tc.err); got != tc.text {
+		if got := fault.Describe(tc.err); got != tc.text {
 			t.Errorf("got %q, want %q", got, tc.text)
 		}
 		for class, is := range classes {

@@ -1,4 +1,5 @@
-package kube
+// Package fault classifies and words a failed request. It makes none.
+package fault
 
 import (
 	"errors"
@@ -24,9 +25,15 @@ func IsRefusal(err error) bool {
 		apierrors.IsMethodNotSupported(err) || says(err, "denied the request")
 }
 
-// IsUnauthorized tells a missing right from admission's 403.
-func IsUnauthorized(err error) bool {
+// LacksRight tells a missing right from admission's 403.
+func LacksRight(err error) bool {
 	return apierrors.IsForbidden(err) && missingRight.MatchString(err.Error())
+}
+
+// LacksRightToCreate reports whether the missing right is that to create. An
+// apply to an object that exists may then still be allowed.
+func LacksRightToCreate(err error) bool {
+	return LacksRight(err) && missingRight.FindStringSubmatch(err.Error())[1] == "create"
 }
 
 // IsDryRunUnsupported reports whether a webhook with side effects refused a dry run.
@@ -70,6 +77,20 @@ func Describe(err error) string {
 	}
 	return strings.Join(strings.Fields(patchPreface.ReplaceAllString(text, "")), " ")
 }
+
+// Explained returns an error that reads as message, and keeps its cause for
+// [errors.Is] and [errors.As].
+func Explained(message string, cause error) error {
+	return explained{message, cause}
+}
+
+type explained struct {
+	message string
+	cause   error
+}
+
+func (e explained) Error() string { return e.message }
+func (e explained) Unwrap() error { return e.cause }
 
 func invalidFields(err error) []string {
 	details := status(err).Details
