@@ -5,7 +5,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
-// MarkAllocated returns created, the reply to a dry create or a [Applier.Forecast] of
+// MarkAllocated returns created, the reply to a dry create or a Forecast of
 // one, with [field.Unknown] in place of what only a real apply decides.
 func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 	m := marker{desired: desired, object: created}

@@ -82,7 +82,7 @@ type role int
 const (
 	otherManager role = iota
 	ourApply
-	// ourPatch is what the server records for a [Applier.Fixup].
+	// ourPatch is what the server records for a Fixup.
 	ourPatch
 )
 

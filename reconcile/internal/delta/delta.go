@@ -52,7 +52,7 @@ type Comparison struct {
 	InSync bool
 }
 
-// Compare returns the changes that a [Applier.Fixup] and a forced apply of desired are
+// Compare returns the changes that a Fixup and a forced apply of desired are
 // expected to make to live. A [field.Unknown] always counts as a change.
 func (a Applier) Compare(desired, live Object) Comparison {
 	p := a.predict(desired, live)
@@ -63,7 +63,7 @@ func (a Applier) Compare(desired, live Object) Comparison {
 	return Comparison{Changes: changes, InSync: len(changes) == 0 && !p.unsure}
 }
 
-// Forecast guesses the reply to a [Applier.Fixup] and a forced apply of desired. Live
+// Forecast guesses the reply to a Fixup and a forced apply of desired. Live
 // may be nil. It knows a CRD's defaults and the common built-in ones, but
 // nothing of admission.
 func (a Applier) Forecast(desired, live Object) Object {

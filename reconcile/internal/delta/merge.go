@@ -15,7 +15,7 @@ type prediction struct {
 	// unsure is set if ownership would change, or the outcome cannot be told.
 	unsure bool
 	// heldByPatch is set if a dropped field would stay only because an earlier
-	// [Applier.Fixup] owns it. The field is not in object.
+	// Fixup owns it. The field is not in object.
 	heldByPatch bool
 	// emptied holds the maps and lists of a custom resource that lose their last
 	// entry. The server makes them null, which it then usually refuses.

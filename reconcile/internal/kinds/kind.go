@@ -19,7 +19,7 @@ type Kind struct {
 	Plural     string
 	Namespaced bool
 	// Schema has no references, and includes a full ObjectMeta and the
-	// x-kubernetes extensions. It is nil if it is not known. Set it with
+	// x-kubernetes extensions. It is nil if unknown. Set it with
 	// [Kind.WithSchema].
 	Schema *spec.Schema
 	// Builtin is set for a kind that has a typed struct in this binary.
