@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 )
 
@@ -48,8 +49,8 @@ func asAppliedByDocument(live *unstructured.Unstructured) map[string]any {
 	for i, entry := range entries {
 		switch entry.Manager {
 		case documentManager:
-			entries[i].Manager = delta.Manager
-		case delta.Manager:
+			entries[i].Manager = applyset.ChildManager
+		case applyset.ChildManager:
 			entries[i].Manager = "kro"
 		}
 	}
@@ -62,9 +63,9 @@ func asAppliedByDocument(live *unstructured.Unstructured) map[string]any {
 func (c *compiled) overlay(doc Document, live *unstructured.Unstructured) *unstructured.Unstructured {
 	kind, desired := c.graph.Kind(), authored(doc.Object)
 	if live == nil {
-		return wrap(delta.MarkAllocated(kind, desired, metadataPath("generation").With(delta.Forecast(kind, desired, nil), int64(1))))
+		return wrap(delta.MarkAllocated(kind, desired, metadataPath("generation").With(childApplier(kind).Forecast(desired, nil), int64(1))))
 	}
-	object := delta.Forecast(kind, desired, asAppliedByDocument(live))
+	object := childApplier(kind).Forecast(desired, asAppliedByDocument(live))
 	generation := live.GetGeneration()
 	if digest(object["spec"]) != digest(live.Object["spec"]) {
 		generation++
@@ -77,16 +78,16 @@ func (c *compiled) overlay(doc Document, live *unstructured.Unstructured) *unstr
 func (s *session) applyDocument(ctx context.Context, b *blueprint, doc Document, force bool) (Event, error) {
 	key, kind, desired := keyOf(doc.Object), b.graph.Kind(), authored(doc.Object)
 	live, err := s.client.Get(ctx, key.at(kind))
-	if err != nil || live != nil && delta.Compare(kind, desired, asAppliedByDocument(live)).InSync {
+	if err != nil || live != nil && childApplier(kind).Compare(desired, asAppliedByDocument(live)).InSync {
 		return Event{}, err
 	}
 
 	var reply *unstructured.Unstructured
 	for try := 1; ; try++ {
 		reply, err = s.client.Apply(ctx, key.at(kind), desired, kube.WriteOptions{Manager: documentManager, Force: force})
-		final := kube.IsRefusal(err) || apierrors.IsConflict(err)
+		final := fault.IsRefusal(err) || apierrors.IsConflict(err)
 		// A CRD is served a moment after it is established or changed.
-		early := s.schemaSettling(kind) || apierrors.IsNotFound(err) && !kube.IsNamespaceMissing(err)
+		early := s.schemaSettling(kind) || apierrors.IsNotFound(err) && !fault.IsNamespaceMissing(err)
 		if err == nil || try == onceTries || final && !early || !sleep(ctx, retryDelay(try)) {
 			break
 		}
@@ -94,13 +95,13 @@ func (s *session) applyDocument(ctx context.Context, b *blueprint, doc Document,
 	event := Event{Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Message: "from " + doc.source()}
 	switch {
 	case apierrors.IsConflict(err):
-		return Event{}, fmt.Errorf("%s; --force-conflicts takes these fields over", kube.Describe(err))
+		return Event{}, fmt.Errorf("%s; --force-conflicts takes these fields over", fault.Describe(err))
 	case err != nil:
 		return Event{}, err
 	case live == nil:
 		event.Type, event.Reason = EventCreate, "Created"
 	default:
-		changes := delta.Between(kind, desired, live.Object, reply.Object)
+		changes := childApplier(kind).Between(desired, live.Object, reply.Object)
 		if event.Changes = s.mask(keepText, kind.Sensitive).changes(changes); len(changes) > 0 {
 			event.Type, event.Reason = EventUpdate, "Updated"
 		}
@@ -144,11 +145,11 @@ func (s *supervisor) applyDocuments(ctx context.Context, next *snapshot) error {
 		delete(s.documents, key)
 		group.Go(func() error {
 			event, err := s.applyDocument(ctx, b, doc, s.opts.ForceConflicts)
-			if s.current == nil && (kube.IsUnauthorized(err) || kube.IsUnreachable(err)) {
+			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
 				return err
 			}
 			if err != nil {
-				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(kube.Describe(err))
+				message := "not applied: " + s.redactorOf(ctx, b.compiled, doc.Object)(fault.Describe(err))
 				event = Event{Type: EventError, Graph: b.Name, Instance: key.String(), Object: refTo(doc.Object), Reason: "NotApplied", Message: message}
 				mu.Lock()
 				next.unapplied[key] = message

@@ -5,7 +5,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
-// MarkAllocated returns created, the reply to a dry create or a [Forecast] of
+// MarkAllocated returns created, the reply to a dry create or a Forecast of
 // one, with [field.Unknown] in place of what only a real apply decides.
 func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 	m := marker{desired: desired, object: created}
@@ -13,7 +13,7 @@ func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 		m.force(field.Keys("metadata", name))
 	}
 	status := field.Keys("status")
-	if _, declared := k.Shape().Fields["status"]; k.HasStatus {
+	if _, declared := k.MergeSchema().Fields["status"]; k.HasStatus {
 		m.force(status)
 	} else if declared || k.Schema == nil {
 		m.mark(status)

@@ -10,18 +10,18 @@ import (
 // Foreign returns what other managers added to live and an apply would keep,
 // with Live and Manager set. It leaves out status, defaults and the annotations
 // of kubectl and of rollouts.
-func Foreign(k *kinds.Kind, desired, live Object) []Change {
-	root := rootPlace(desired, live)
+func (a Applier) Foreign(desired, live Object) []Change {
+	root := a.rootPlace(desired, live)
 	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
-	f := finder{kind: k}
-	f.fields(root, k.Shape(), live)
+	f := finder{kind: a.Kind}
+	f.fields(root, a.Kind.MergeSchema(), live)
 	if len(f.additions) == 0 {
 		return nil
 	}
-	changes := Compare(k, desired, live).Changes
+	changes := a.Compare(desired, live).Changes
 	return slices.DeleteFunc(f.additions, func(addition Change) bool {
 		_, inStringData := asObject(desired["stringData"])[addition.Path[len(addition.Path)-1].Key]
-		return isSecret(k) && addition.Path[0].Key == "data" && inStringData ||
+		return isSecret(a.Kind) && addition.Path[0].Key == "data" && inStringData ||
 			slices.ContainsFunc(changes, func(c Change) bool { return undoes(c, addition) })
 	})
 }
@@ -35,7 +35,7 @@ type finder struct {
 	additions []Change
 }
 
-func (f *finder) fields(at place, s *kinds.Shape, live Object) {
+func (f *finder) fields(at place, s *kinds.MergeSchema, live Object) {
 	for _, name := range slices.Sorted(maps.Keys(live)) {
 		child := at.field(name)
 		switch {
@@ -49,7 +49,7 @@ func (f *finder) fields(at place, s *kinds.Shape, live Object) {
 }
 
 func (f *finder) value(at place, described kinds.Field, live any) {
-	s := shapeOf(described, absent, live, at.owners)
+	s := mergeSchemaOf(described, absent, live, at.owners)
 	holder := at.owners.members().latest(otherManager)
 	added := at.declared == absent && holder.entry != nil
 	// These are there whether or not anyone added them: what is in them counts.
@@ -66,7 +66,7 @@ func (f *finder) value(at place, described kinds.Field, live any) {
 	}
 }
 
-func (f *finder) items(at place, s *kinds.Shape, live []any) {
+func (f *finder) items(at place, s *kinds.MergeSchema, live []any) {
 	ids := itemIDs(s, live)
 	declaredAt := match(ids, itemIDs(s, asList(at.declared)))
 	for i, item := range live {

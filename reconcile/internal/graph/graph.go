@@ -67,11 +67,13 @@ type Graph struct {
 	byID   map[string]*Node
 	levels [][]*Node
 
-	instance   *expr.Shape
+	instance   *expr.Schema
 	status     *template
 	conditions []slot
 	// secrets holds the sensitive parts of the instance and of each node's variable.
 	secrets secrets
+
+	readsOwnMetadata bool
 
 	costLimit       uint64
 	collectionLimit int
@@ -96,6 +98,11 @@ func (g *Graph) Node(id string) *Node { return g.byID[id] }
 // HasConditions reports whether the definition has its own status.conditions.
 func (g *Graph) HasConditions() bool { return len(g.conditions) > 0 }
 
+// ReadsOwnMetadata reports whether an expression may read metadata of the
+// instance that a reconciler's own writes can change: any but its name,
+// namespace, uid, generation and creationTimestamp. It errs towards yes.
+func (g *Graph) ReadsOwnMetadata() bool { return g.readsOwnMetadata }
+
 // A Node is an entry of spec.resources. It is read-only.
 type Node struct {
 	ID string
@@ -114,9 +121,9 @@ type Node struct {
 	// Sensitive lists the fields of the node's object that must be masked.
 	Sensitive []field.Path
 
-	index int        // in Graph.Nodes
-	path  field.Path // in the definition
-	shape *expr.Shape
+	index  int        // in Graph.Nodes
+	path   field.Path // in the definition
+	schema *expr.Schema
 	// scopeKnown is unset if Kind.Namespaced is only a guess.
 	scopeKnown bool
 	// body is the template or the externalRef.
