@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/supervise"
 )
 
 var errLeaseLost = errors.New("lost the leader's Lease, so another replica may be at work: stopped")
@@ -27,9 +28,9 @@ func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resi
 	if err := r.checkBeforeWaiting(ctx); err != nil {
 		return nil, err
 	}
-	lease := metav1.ObjectMeta{Namespace: cmp.Or(r.opts.Election.Namespace, r.session.opts.Namespace), Name: r.opts.Election.Name}
+	lease := metav1.ObjectMeta{Namespace: cmp.Or(r.opts.Election.Namespace, r.session.Options.Namespace), Name: r.opts.Election.Name}
 	// The elector retries every failure in silence, so find the lasting ones first.
-	if _, err := r.client.Get(ctx, kube.Ref{Resource: leaseResource, Namespace: lease.Namespace, Name: lease.Name}); err != nil {
+	if _, err := r.session.Client.Get(ctx, kube.Ref{Resource: supervise.LeaseResource, Namespace: lease.Namespace, Name: lease.Name}); err != nil {
 		return nil, err
 	}
 	leases, err := coordination.NewForConfig(config)
@@ -60,8 +61,8 @@ func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resi
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(leader string) {
 				if leader != identity && leader != "" {
-					r.stream.open()
-					r.stream.emit(Event{Type: EventWait, Reason: "Standby", Message: fmt.Sprintf("%s holds the Lease %s", leader, lock.Describe())})
+					r.stream.Open()
+					r.stream.Emit(Event{Type: EventWait, Reason: "Standby", Message: fmt.Sprintf("%s holds the Lease %s", leader, lock.Describe())})
 				}
 			},
 		},
@@ -81,7 +82,8 @@ func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resi
 		return resign, nil
 	case err = <-lock.refused:
 	case <-ctx.Done():
-		if err = ctx.Err(); errors.Is(context.Cause(ctx), errTimedOut) {
+		err = ctx.Err()
+		if errors.Is(context.Cause(ctx), errTimedOut) {
 			err = errors.New("timed out waiting for the Lease " + lock.Describe())
 		}
 	}
@@ -92,16 +94,10 @@ func (r *run) elect(ctx context.Context, config *rest.Config, lost func()) (resi
 // checkBeforeWaiting refuses bad input now, and not on the day that a standby is needed.
 func (r *run) checkBeforeWaiting(ctx context.Context) error {
 	// Nothing follows the cluster during the wait.
-	defer r.catalog.groups.clear()
-	defer r.revisions.clear()
-	cluster, err := r.readStored(ctx)
-	if err != nil {
-		return err
-	}
-	opts := r.session.opts
-	in := sortInput(opts.Documents, opts.Limits)
-	c, err := choose(opts, in, cluster)
-	return cmp.Or(r.checkInput(r.newCompiler(ctx, c, in)), err)
+	defer r.session.Catalog.ForgetGroups()
+	defer r.session.Catalog.ForgetRevisions()
+	_, err := r.session.Load(ctx, r.session.Request())
+	return err
 }
 
 // A reportingLock tells when the Lease may not be written.

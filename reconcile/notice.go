@@ -3,13 +3,17 @@ package reconcile
 import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/supervise"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// reportNotice turns news of the informers into a row.
-func (r *run) reportNotice(notice watch.Notice) {
-	event := Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
+// noticeRow words news of the informers.
+func noticeRow(notice watch.Notice) (event Event, worthARow bool) {
+	event = Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
 	switch notice.Type {
 	case watch.Started:
 		event.Type, event.Reason = EventWatch, "Started"
@@ -20,16 +24,16 @@ func (r *run) reportNotice(notice watch.Notice) {
 	case watch.Reconnected:
 		event = Event{Type: EventConnection, Reason: "Restored", Message: "the API server is back"}
 	default:
-		optional := notice.Resource == crdResource || notice.Resource == definitionResource ||
-			notice.Resource == revisionResource || notice.Resource == leaseResource
+		optional := notice.Resource == definition.CRDResource || notice.Resource == definition.RGDResource ||
+			notice.Resource == definition.RevisionResource || notice.Resource == supervise.LeaseResource
 		// A kind that has gone gets a Wait row, and the supervisor can do without its sources.
 		if apierrors.IsNotFound(notice.Err) || optional && apierrors.IsForbidden(notice.Err) {
-			return
+			return event, false
 		}
-		event.Type, event.Reason = EventError, failure(notice.Err, keepText).reason
-		event.Message = fault.Describe(notice.Err) + "; will retry"
+		failure := survey.Failure(notice.Err, mask.New(false))
+		event.Type, event.Reason, event.Message = EventError, failure.Reason, failure.Message+"; will retry"
 	}
-	r.stream.emit(event)
+	return event, true
 }
 
 func describeScope(notice watch.Notice) string {

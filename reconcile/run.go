@@ -8,7 +8,12 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/schedule"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/stream"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/supervise"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -33,23 +38,24 @@ func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, er
 		defer timer.Stop()
 	}
 
-	r := &run{opts: opts, stream: newStream()}
+	r := &run{opts: opts, stream: stream.New()}
 	drained := make(chan error, 1)
 	go func() {
-		err := r.stream.drain(func(event Event) error {
+		err := r.stream.Drain(func(event Event) error {
 			if opts.Emit == nil {
 				return nil
 			}
 			return opts.Emit(event)
 		})
-		if drained <- err; err != nil {
+		drained <- err
+		if err != nil {
 			stop(err)
 		}
 	}()
 
 	summary, err := r.execute(ctx, config)
-	r.stream.close()
-	summary.Events, summary.Elapsed = r.stream.totals(), time.Since(began)
+	r.stream.Close()
+	summary.Events, summary.Elapsed = r.stream.Totals(), time.Since(began)
 	summary.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
 
 	// A reader that has stopped reading must not keep an interrupted run alive.
@@ -67,36 +73,56 @@ func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, er
 func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
-		sleep(ctx, by)
+		pace.Sleep(ctx, by)
 		cancel()
 	})
 	return ctx, func() { stop(); cancel() }
 }
 
-// A run is what the supervisor and the scheduler share.
+// A run wires a supervisor and a scheduler to one cluster and one stream.
 type run struct {
-	*session
-	opts   RunOptions
-	stream *stream
+	opts    RunOptions
+	stream  *stream.Stream
+	session *cluster.Session
+
+	supervisor *supervise.Supervisor
+	scheduler  *schedule.Scheduler
+}
+
+func (r *run) connect(config *rest.Config) (err error) {
+	opts, access := r.opts, kube.ReadOnly
+	if opts.Apply {
+		access = kube.ReadWrite
+	}
+	// No notice comes before the first subscription.
+	r.session, err = cluster.Connect(config, opts.Options, access, func(notice watch.Notice) {
+		r.supervisor.Notice(notice)
+		r.scheduler.Notice(notice)
+		if event, worthARow := noticeRow(notice); worthARow {
+			r.stream.Emit(event)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	r.scheduler = schedule.New(schedule.Config{
+		Session: r.session, Stream: r.stream,
+		Apply: opts.Apply, Once: opts.Once, Wait: opts.Wait, Resync: opts.Resync, Replicated: opts.Election != nil,
+	})
+	r.supervisor = supervise.New(supervise.Config{
+		Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish,
+		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads,
+		Force: opts.Force, ForceConflicts: opts.ForceConflicts, UpdateCRD: opts.UpdateCRD, Prune: opts.Prune,
+	})
+	return nil
 }
 
 func (r *run) execute(ctx context.Context, config *rest.Config) (summary Summary, err error) {
-	access := kube.ReadOnly
-	if r.opts.Apply {
-		access = kube.ReadWrite
-	}
-	scheduler := newScheduler(r)
-	supervisor := newSupervisor(r, scheduler)
-	r.session, err = connect(config, r.opts.Options, access, func(notice watch.Notice) {
-		supervisor.notice(notice)
-		scheduler.notice(notice)
-		r.reportNotice(notice)
-	})
-	if err != nil {
+	if err := r.connect(config); err != nil {
 		return summary, err
 	}
-	defer r.hub.Close()
-	defer r.stream.close() // what follows is only informers stopping
+	defer r.session.Close()
+	defer r.stream.Close() // what follows is only informers stopping
 
 	// Passes outlive an interrupt for a while, but not the Lease.
 	work, abort := outlive(ctx, r.opts.ShutdownTimeout)
@@ -111,15 +137,15 @@ func (r *run) execute(ctx context.Context, config *rest.Config) (summary Summary
 		defer resign()
 	}
 
-	if err := supervisor.start(ctx); err != nil {
+	if err := r.supervisor.Start(ctx); err != nil {
 		return summary, r.stopped(ctx, err)
 	}
 	supervised := make(chan struct{})
 	go func() {
 		defer close(supervised)
-		supervisor.follow(ctx)
+		r.supervisor.Follow(ctx)
 	}()
-	summary, err = scheduler.loop(ctx, work)
+	summary, err = r.scheduler.Run(ctx, work)
 	err = r.stopped(ctx, err)
 	stop(nil)
 	<-supervised
@@ -132,9 +158,9 @@ func (r *run) stopped(ctx context.Context, err error) error {
 	case errors.Is(cause, errLeaseLost):
 		return cause
 	case errors.Is(cause, errTimedOut) && errors.Is(err, context.Canceled):
-		return errors.New("timed out before the work could start: " + r.client.Host() + " does not answer")
+		return errors.New("timed out before the work could start: " + r.session.Client.Host() + " does not answer")
 	case cause != nil && errors.Is(err, context.Canceled):
 		return nil
 	}
-	return r.explain(err)
+	return r.session.Explain(err)
 }

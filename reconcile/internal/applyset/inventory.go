@@ -48,6 +48,11 @@ func (v Inventory) withNamespace(namespace string) Inventory {
 	return v
 }
 
+// Covers reports whether the inventory leads to a kind in a namespace.
+func (v Inventory) Covers(kind schema.GroupKind, namespace string) bool {
+	return v.With(kind, namespace).Equal(v)
+}
+
 // Union returns an inventory that covers what either does.
 func (v Inventory) Union(other Inventory) Inventory {
 	v.kinds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.kinds, other.kinds))))

@@ -88,6 +88,11 @@ func metadataEntry(object *unstructured.Unstructured, section, key string) (stri
 	return value, found
 }
 
+// IsPartOf reports whether an object, which may be nil, has an ApplySet's label.
+func IsPartOf(object *unstructured.Unstructured, id string) bool {
+	return Label(object, LabelPartOf) == id
+}
+
 // Suspended reports whether an instance asks to be left alone.
 func Suspended(instance *unstructured.Unstructured) bool {
 	value, _ := Annotation(instance, annotationReconcile)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -27,6 +28,15 @@ type Difference struct {
 	// Noticed is set if kro 0.9.3 finds it. Where it finds nothing, it leaves
 	// the CRD as it is.
 	Noticed bool
+}
+
+// Describe words differences in one line.
+func Describe(differences []Difference) string {
+	texts := make([]string, len(differences))
+	for i, d := range differences {
+		texts[i] = d.Path + ": " + d.Message
+	}
+	return strings.Join(texts, "; ")
 }
 
 // An impact is how kro takes a difference.

@@ -43,6 +43,18 @@ type Change struct {
 	Template field.Path
 }
 
+// IsOwnWrite reports whether the live value was last set under the applier's
+// manager. Ours is not enough: a list keeps its owner when someone reorders it.
+func (c Change) IsOwnWrite() bool {
+	_, isList := c.Live.([]any)
+	return c.Ours && !isList
+}
+
+// Overlaps reports whether the change's field contains, or lies in, that of one of the others.
+func (c Change) Overlaps(others []Change) bool {
+	return slices.ContainsFunc(others, func(other Change) bool { return other.Path.Overlaps(c.Path) })
+}
+
 // A Comparison is what can be told without the server. If it has no changes and
 // is not in sync, only the server can tell.
 type Comparison struct {

@@ -47,6 +47,11 @@ func (p Path) Overlaps(other Path) bool {
 	return p.HasPrefix(other) || other.HasPrefix(p)
 }
 
+// SameField compares two paths apart from their list positions.
+func (p Path) SameField(other Path) bool {
+	return slices.EqualFunc(p, other, func(a, b Step) bool { return a == b || a.IsIndex && b.IsIndex })
+}
+
 // Segments returns each step as text, with positions in decimal.
 func (p Path) Segments() []string {
 	segments := make([]string, len(p))

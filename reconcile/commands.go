@@ -1,0 +1,57 @@
+package reconcile
+
+import (
+	"context"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/plan"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/tree"
+)
+
+// Diff predicts what [Run] would change. It sends reads and dry runs only.
+func Diff(ctx context.Context, config *rest.Config, opts DiffOptions) (*Plan, error) {
+	access := kube.DryRunOnly
+	if opts.Local {
+		access = kube.ReadOnly
+	}
+	return look(ctx, config, opts.Options, access, func(ctx context.Context, session *cluster.Session) (*Plan, error) {
+		return plan.Build(ctx, session, opts)
+	})
+}
+
+// Tree says where each selected instance stands, and why. It only reads.
+func Tree(ctx context.Context, config *rest.Config, opts Options) (*Forest, error) {
+	return look(ctx, config, opts, kube.ReadOnly, tree.Build)
+}
+
+// Graphs returns the definitions in the cluster.
+func Graphs(ctx context.Context, config *rest.Config) ([]GraphName, error) {
+	return look(ctx, config, Options{}, kube.ReadOnly, cluster.GraphNames)
+}
+
+// Instances returns the names of the selected live instances, sorted. It compiles nothing.
+func Instances(ctx context.Context, config *rest.Config, opts Options) ([]string, error) {
+	return look(ctx, config, opts, kube.ReadOnly, cluster.InstanceNames)
+}
+
+// Render returns the children of the instances in the documents, as their
+// templates give them, without kro's labels. The other documents stand in for
+// live objects. It makes no request and masks nothing.
+func Render(ctx context.Context, opts Options) (*Rendering, error) { return offline.Render(ctx, opts) }
+
+// Validate returns every mistake and warning in the documents, in order. It makes no request.
+func Validate(opts Options) []Diagnostic { return offline.Validate(opts) }
+
+// look runs a command that does not follow the cluster.
+func look[T any](ctx context.Context, config *rest.Config, opts Options, access kube.Access, command func(context.Context, *cluster.Session) (T, error)) (result T, err error) {
+	session, err := cluster.Connect(config, opts, access, nil)
+	if err != nil {
+		return result, err
+	}
+	defer session.Close()
+	return command(ctx, session)
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// A Document is one object of the user's input: a definition, an instance, a
+// CRD or anything else.
+type Document struct {
+	Object *unstructured.Unstructured
+	// Locate finds a field in the source, and may be nil. The path holds map
+	// keys and decimal list positions; where it leads nowhere, its longest
+	// existing prefix counts. Offset is a byte in the field's string value, or
+	// negative for the field's key.
+	Locate func(path []string, offset int) Position
+}
+
+// A Position is a place in a file. Line and Column count from 1, in
+// characters, and are 0 if not known.
+type Position struct {
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
+	// Source is the whole line, or empty if it must not be quoted.
+	Source string `json:"-"`
+}
+
+// String returns file:line:column, without the parts that are not known.
+func (p Position) String() string {
+	switch {
+	case p.Line == 0:
+		return p.File
+	case p.Column == 0:
+		return fmt.Sprintf("%s:%d", p.File, p.Line)
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// Severity tells a mistake from a warning.
+type Severity string
+
+// The severities of a [Diagnostic].
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+)
+
+// A Diagnostic is one finding about the input.
+type Diagnostic struct {
+	Severity Severity `json:"severity"`
+	Position
+	Graph string `json:"graph,omitempty"`
+	// Node is a resource id, "schema", or Kind/name for an instance.
+	Node    string `json:"node,omitempty"`
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+}
+
+// String returns "file:line:col: node: message". For a definition from the
+// cluster, its name and the field's path stand in for the position.
+func (d Diagnostic) String() string {
+	place := d.Position.String()
+	if place == "" {
+		place = strings.TrimSpace(d.Graph + " " + d.Path)
+	}
+	var b strings.Builder
+	for _, part := range []string{place, d.Node} {
+		if part != "" {
+			b.WriteString(part + ": ")
+		}
+	}
+	if d.Severity == SeverityWarning {
+		b.WriteString("warning: ")
+	}
+	return b.String() + d.Message
+}
+
+// An InvalidError says that the input cannot be used, and why.
+type InvalidError struct {
+	Diagnostics []Diagnostic
+}
+
+func (e *InvalidError) Error() string {
+	lines := make([]string, len(e.Diagnostics))
+	for i, d := range e.Diagnostics {
+		lines[i] = d.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Mistakes returns the diagnostics that are no warnings.
+func Mistakes(diagnostics []Diagnostic) []Diagnostic {
+	return slices.DeleteFunc(slices.Clone(diagnostics), func(d Diagnostic) bool { return d.Severity != SeverityError })
+}
+
+// Invalid returns the mistakes among diagnostics as an [InvalidError], or nil.
+func Invalid(diagnostics []Diagnostic) error {
+	if mistakes := Mistakes(diagnostics); len(mistakes) > 0 {
+		return &InvalidError{Diagnostics: mistakes}
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
+)
+
+// SchemaLag is how long a server may go on using a CRD's old schema.
+const SchemaLag = 2 * time.Second
+
+// A Catalog is a cluster as a [definition.Source]. It asks only about the groups in
+// use, and remembers each answer until it is told to forget it.
+type Catalog struct {
+	// CRDNames, if set, lists the cluster's CRDs. Discovery lags behind them.
+	CRDNames func() []string
+
+	client *kube.Client
+	warnf  func(format string, args ...any)
+	groups once.Memo[string, *groupFacts]
+	// revisions holds the highest revision of each RGD, by name.
+	revisions once.Memo[string, definition.Revision]
+	// schemaChanges holds when each resource's CRD was last seen to change.
+	schemaChanges sync.Map
+}
+
+type groupFacts struct {
+	resources once.Memo[string, []metav1.APIResource]
+	crds      once.Memo[string, *apiextensionsv1.CustomResourceDefinition]
+	kinds     once.Memo[schema.GroupVersionKind, *kinds.Kind]
+	locations once.Memo[string, *kinds.Kind]
+	openAPI   once.Memo[string, []byte]
+}
+
+func (c *Catalog) group(name string) *groupFacts {
+	facts, _ := c.groups.Get(name, func() (*groupFacts, error) { return &groupFacts{}, nil })
+	return facts
+}
+
+// ForgetGroup drops what is known of an API group, and reports whether anything was.
+func (c *Catalog) ForgetGroup(name string) bool { return c.groups.Forget(name) }
+
+// ForgetGroups does so for all.
+func (c *Catalog) ForgetGroups() bool { return c.groups.Clear() }
+
+// NoteSchemaChange begins the time in which a resource's schema is settling.
+func (c *Catalog) NoteSchemaChange(resource schema.GroupResource) {
+	c.schemaChanges.Store(resource, time.Now())
+}
+
+// SchemaSettling reports whether the server may still refuse or drop a kind's new fields.
+func (c *Catalog) SchemaSettling(kind *kinds.Kind) bool {
+	value, _ := c.schemaChanges.Load(kind.Resource().GroupResource())
+	changed, found := value.(time.Time)
+	return found && time.Since(changed) < SchemaLag
+}
+
+// CRD implements [definition.Source].
+func (c *Catalog) CRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	return c.group(schema.ParseGroupResource(name).Group).crds.Get(name, func() (*apiextensionsv1.CustomResourceDefinition, error) {
+		live, err := c.client.Get(ctx, kube.Ref{Resource: definition.CRDResource, Name: name})
+		if live == nil {
+			return nil, err
+		}
+		live.SetManagedFields(nil)
+		return crd.Decode(live.Object)
+	})
+}
+
+// Kind implements [definition.Source].
+func (c *Catalog) Kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
+	return c.group(gvk.Group).kinds.Get(gvk, func() (*kinds.Kind, error) {
+		found, err := c.Discover(ctx, gvk)
+		if err != nil {
+			return nil, err
+		}
+		if builtin, ok := kinds.Builtin(gvk); ok && found != nil {
+			return builtin, nil
+		}
+		custom, err := c.crdOf(ctx, gvk.GroupKind(), found)
+		switch {
+		case err != nil && !apierrors.IsForbidden(err):
+			return nil, err
+		case custom != nil && (custom.DeletionTimestamp != nil || !crd.IsEstablished(custom)):
+			return nil, nil
+		case custom != nil:
+			kind, _ := kinds.FromCRD(custom, gvk.Version)
+			return kind, nil
+		case found == nil || !c.client.Serves(ctx, found.Resource()):
+			return nil, nil
+		}
+		return c.withPublishedSchema(ctx, found), nil
+	})
+}
+
+// Locate returns where a kind is served in any version, without its schema. It
+// returns nil only where the server definitely has no such kind.
+func (c *Catalog) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
+	return c.group(gk.Group).locations.Get(gk.Kind, func() (*kinds.Kind, error) {
+		versions, err := c.client.Versions(ctx, gk.Group)
+		for _, version := range versions {
+			found, failure := c.Discover(ctx, gk.WithVersion(version))
+			if found != nil {
+				return found, nil
+			}
+			err = cmp.Or(failure, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		custom, err := c.crdOf(ctx, gk, nil)
+		if custom == nil {
+			return nil, err
+		}
+		for _, version := range custom.Spec.Versions {
+			if kind, served := kinds.FromCRD(custom, version.Name); served {
+				return kind, nil
+			}
+		}
+		return nil, nil
+	})
+}
+
+// Discover implements [definition.Source].
+func (c *Catalog) Discover(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
+	resources, err := c.group(gvk.Group).resources.Get(gvk.Version, func() ([]metav1.APIResource, error) {
+		return c.client.Resources(ctx, gvk.GroupVersion())
+	})
+	for _, r := range resources {
+		if r.Kind == gvk.Kind && !strings.Contains(r.Name, "/") {
+			hasStatus := slices.ContainsFunc(resources, func(s metav1.APIResource) bool { return s.Name == r.Name+"/status" })
+			return &kinds.Kind{GVK: gvk, Plural: r.Name, Namespaced: r.Namespaced, HasStatus: hasStatus}, nil
+		}
+	}
+	return nil, err
+}
+
+// crdOf finds a kind's CRD by its plural if discovery found it, and otherwise
+// among the CRDs of its group.
+func (c *Catalog) crdOf(ctx context.Context, gk schema.GroupKind, found *kinds.Kind) (*apiextensionsv1.CustomResourceDefinition, error) {
+	if found != nil {
+		return c.CRD(ctx, found.Plural+"."+gk.Group)
+	}
+	if c.CRDNames == nil {
+		return nil, nil
+	}
+	for _, name := range c.CRDNames() {
+		if schema.ParseGroupResource(name).Group != gk.Group {
+			continue
+		}
+		if custom, err := c.CRD(ctx, name); err != nil || custom != nil && custom.Spec.Names.Kind == gk.Kind {
+			return custom, err
+		}
+	}
+	return nil, nil
+}
+
+// withPublishedSchema serves aggregated APIs, and users who may not read CRDs.
+// Without a schema the kind is still usable, and the compiler says so.
+func (c *Catalog) withPublishedSchema(ctx context.Context, kind *kinds.Kind) *kinds.Kind {
+	document, err := c.group(kind.GVK.Group).openAPI.Get(kind.GVK.Version, func() ([]byte, error) {
+		return c.client.OpenAPI(ctx, kind.GVK.GroupVersion())
+	})
+	if err != nil {
+		return kind
+	}
+	published, _ := kinds.SchemaFromOpenAPI(document, kind.GVK)
+	return kind.WithSchema(published)
+}

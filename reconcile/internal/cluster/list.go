@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// MaxNesting bounds how far plans and trees look into graphs within graphs.
+const MaxNesting = 16
+
+// A Fleet is one look at the selected instances. It lists each kind once and watches nothing.
+type Fleet struct {
+	Session *Session
+	Set     *definition.Set
+	// Chosen holds the chosen graphs in order, and Graphs also those nested in them.
+	Chosen []*definition.Blueprint
+	Graphs map[schema.GroupKind]*definition.Blueprint
+	// Keys holds the instances in scope, live or given, in order, and Live those that exist.
+	Keys []object.Key
+	Live map[object.Key]*unstructured.Unstructured
+
+	informers *ChildInformers
+}
+
+// List returns errors in the user's words. With lenient, it takes in the graphs
+// that are invalid or whose RGD is gone.
+func List(ctx context.Context, session *Session, lenient bool) (*Fleet, error) {
+	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Live: map[object.Key]*unstructured.Unstructured{}}
+	err := f.readGraphs(ctx, lenient)
+	if err == nil {
+		err = f.readInstances(ctx)
+	}
+	return f, session.Explain(err)
+}
+
+func (f *Fleet) readGraphs(ctx context.Context, lenient bool) (err error) {
+	request := f.Session.Request()
+	request.Abandoned = lenient
+	if f.Set, err = f.Session.Load(ctx, request); err != nil {
+		return err
+	}
+	chosen, all := f.Set.Compile(ctx)
+	for _, b := range chosen {
+		if err := cmp.Or(b.Err, b.Invalid()); err != nil && !lenient {
+			return err
+		}
+	}
+	for kind, b := range all {
+		if f.Graphs[kind], err = b.Place(ctx, f.Session.Catalog); err != nil {
+			return err
+		}
+		f.Session.Warn(b.Warnings()...)
+	}
+	for _, b := range chosen {
+		f.Chosen = append(f.Chosen, f.Graphs[b.GroupKind()])
+	}
+	f.informers = NewChildInformers(f.Session.Options, f.Graphs, true)
+	return nil
+}
+
+func (f *Fleet) readInstances(ctx context.Context) error {
+	selection := f.Set.Selection
+	var lists []*watch.Subscription
+	for _, b := range f.Chosen {
+		for _, query := range InstanceQueries(selection, b, true) {
+			lists = append(lists, f.Session.Hub.Subscribe(query, nil))
+		}
+		for _, query := range f.informers.Queries(selection, b) {
+			f.Session.Hub.Subscribe(query, nil)
+		}
+	}
+	for _, list := range lists {
+		if err := list.Wait(ctx); err != nil {
+			return err
+		}
+		for _, instance := range list.List() {
+			if selection.Selects(instance) {
+				f.Live[object.KeyOf(instance)] = instance
+			}
+		}
+	}
+	keys := slices.Concat(slices.Collect(maps.Keys(f.Live)), slices.Collect(maps.Keys(selection.Documents)))
+	slices.SortFunc(keys, object.Key.Compare)
+	f.Keys = slices.Compact(keys)
+	return selection.CheckFound(f.Keys)
+}
+
+// Scope says which instances these are.
+func (f *Fleet) Scope() api.Scope {
+	return api.Scope{Instances: len(f.Keys), Where: f.Set.Selection.Where()}
+}
+
+// Instance readies an instance, selected or nested, to be assessed.
+func (f *Fleet) Instance(b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
+	reader := f.Session.Reader(b, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
+	return survey.Instance{Object: instance, Blueprint: b, Store: reader, ShowSecrets: f.Session.Options.ShowSecrets}
+}

@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// GraphNames returns how the cluster's definitions can be addressed.
+func GraphNames(ctx context.Context, s *Session) ([]api.GraphName, error) {
+	stored, err := s.Catalog.RGDs(ctx)
+	names := []api.GraphName{}
+	for _, d := range stored.Definitions() {
+		names = append(names, api.GraphName{Name: d.Header.Name, Kind: d.Header.GVK.Kind, Plural: d.Header.Plural})
+	}
+	return names, s.Explain(cmp.Or(err, stored.Unavailable))
+}
+
+// InstanceNames returns the names of the selected live instances, sorted. It compiles nothing.
+func InstanceNames(ctx context.Context, s *Session) ([]string, error) {
+	set, err := definition.Load(ctx, s.Request())
+	if err != nil {
+		return nil, s.Explain(err)
+	}
+	if set.Unselected != nil {
+		return nil, set.Unselected
+	}
+	var names []string
+	for _, d := range set.Selection.Graphs {
+		for _, namespace := range set.Selection.Namespaces(d) {
+			instances, err := s.Client.List(ctx, At(d.InstanceKind(), object.Key{Namespace: namespace}), "")
+			if err != nil && !apierrors.IsNotFound(err) {
+				return nil, s.Explain(err)
+			}
+			for _, instance := range instances {
+				if set.Selection.Selects(instance) {
+					names = append(names, instance.GetName())
+				}
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}

@@ -1,0 +1,225 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// A Reader is the cluster as the [survey.Store] of one instance, for one pass or one look.
+type Reader struct {
+	session       *Session
+	blueprint     *definition.Blueprint
+	informers     *ChildInformers
+	subscriptions *Subscriptions
+
+	syncing, missed atomic.Bool
+}
+
+// Reader reads through an instance's subscriptions, and adds to them.
+func (s *Session) Reader(b *definition.Blueprint, informers *ChildInformers, subscriptions *Subscriptions) *Reader {
+	return &Reader{session: s, blueprint: b, informers: informers, subscriptions: subscriptions}
+}
+
+// Syncing reports whether a read came before its cache was filled. Its subscription will notify.
+func (r *Reader) Syncing() bool { return r.syncing.Load() }
+
+// Missed reports whether an object changed before it was followed, so that nothing will notify.
+func (r *Reader) Missed() bool { return r.missed.Load() }
+
+// Child implements [survey.Store].
+func (r *Reader) Child(ctx context.Context, kind *kinds.Kind, key object.Key, absence survey.Freshness) (*unstructured.Unstructured, error) {
+	if live, err := r.CachedMember(ctx, kind, key); live != nil || err != nil {
+		return live, err
+	}
+	if r.subscriptions.has(subscriptionKey{role: RoleWanted, resource: kind.Resource(), namespace: key.Namespace, name: key.Name}) {
+		found, err := r.others(ctx, RoleWanted, kind, key, nil)
+		if errors.Is(err, survey.ErrSyncing) {
+			return nil, err
+		}
+		if len(found) > 0 {
+			return found[0], nil
+		}
+	}
+	if absence == survey.Cached {
+		return nil, nil
+	}
+	return r.session.Client.Get(ctx, At(kind, key))
+}
+
+// CachedMember returns an object if it is in the cache with the instance's labels.
+// A change to it then notifies.
+func (r *Reader) CachedMember(ctx context.Context, kind *kinds.Kind, key object.Key) (*unstructured.Unstructured, error) {
+	cache, err := r.labelled(ctx, kind, key.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return cache.Get(key.Namespace, key.Name), nil
+}
+
+// Follow implements [survey.Store].
+func (r *Reader) Follow(ctx context.Context, kind *kinds.Kind, live *unstructured.Unstructured) {
+	if !r.subscriptions.watches() || r.informers.listOnly {
+		return
+	}
+	found, err := r.others(ctx, RoleWanted, kind, object.KeyOf(live), nil)
+	// The owner may have let go between our read and the subscription.
+	if err == nil && (len(found) == 0 || object.Version(found[0]) != object.Version(live)) {
+		r.missed.Store(true)
+	}
+}
+
+// Reference implements [survey.Store]. Without the right to list, it gets an object by name.
+func (r *Reader) Reference(ctx context.Context, ref graph.Reference) ([]*unstructured.Unstructured, error) {
+	key := object.Key{Namespace: ref.Namespace, Name: ref.Name}
+	found, err := r.others(ctx, RoleReference, ref.Node.Kind, key, ref.Selector)
+	if !apierrors.IsForbidden(err) || ref.Selector != nil {
+		return found, err
+	}
+	live, failure := r.session.Client.Get(ctx, At(ref.Node.Kind, key))
+	if failure != nil {
+		return nil, err
+	}
+	if r.subscriptions.watches() {
+		r.session.Warnf("changes to the reference %s are not followed: %s", ref.Node.ID, fault.Describe(err))
+	}
+	if live == nil {
+		return nil, nil
+	}
+	return []*unstructured.Unstructured{live}, nil
+}
+
+// Members implements [survey.Store].
+func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from survey.Freshness) survey.Listing {
+	return r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
+		if from == survey.Fresh {
+			collection := At(kind, object.Key{Namespace: namespace})
+			return r.session.Client.List(ctx, collection, applyset.LabelPartOf+"="+r.subscriptions.applySet)
+		}
+		cache, err := r.labelled(ctx, kind, namespace)
+		if err != nil {
+			return nil, err
+		}
+		return cache.List(), nil
+	})
+}
+
+// Prefetch subscribes to an inventory's kinds, so that they sync together.
+func (r *Reader) Prefetch(ctx context.Context, inventory applyset.Inventory) {
+	r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
+		_, err := r.labelled(ctx, kind, namespace)
+		return nil, err
+	})
+}
+
+// Locate is [Catalog.Locate], but prefers the version that the graph uses, whose informer is running anyway.
+func (r *Reader) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
+	if kind := r.blueprint.UsedKind(gk); kind != nil {
+		return kind, nil
+	}
+	return r.session.Catalog.Locate(ctx, gk)
+}
+
+// A lister returns an instance's labelled objects of one kind in one namespace.
+type lister func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error)
+
+func (r *Reader) list(ctx context.Context, inventory applyset.Inventory, list lister) (listing survey.Listing) {
+	for _, gk := range inventory.Kinds() {
+		kind, err := r.Locate(ctx, gk)
+		if err != nil {
+			listing.Unread = append(listing.Unread, survey.Unread{Kind: api.ObjectRef{Kind: gk.Kind}, Err: err})
+		} else if kind == nil {
+			listing.Unserved = append(listing.Unserved, gk)
+		} else if err := r.listKind(ctx, &listing, kind, inventory, list); err != nil {
+			listing.Unread = append(listing.Unread, survey.Unread{Kind: object.KindRef(kind.GVK), Err: err})
+		}
+	}
+	return listing
+}
+
+func (r *Reader) listKind(ctx context.Context, listing *survey.Listing, kind *kinds.Kind, inventory applyset.Inventory, list lister) (firstErr error) {
+	namespaces := []string{""}
+	if kind.Namespaced {
+		namespaces = inventory.Namespaces()
+	}
+	for _, namespace := range namespaces {
+		found, err := list(kind, namespace)
+		if apierrors.IsNotFound(err) {
+			// What the catalog remembers may be out of date. Only a fresh answer counts.
+			r.session.Catalog.ForgetGroup(kind.GVK.Group)
+			if now, failure := r.session.Catalog.Locate(ctx, kind.GVK.GroupKind()); now == nil && failure == nil {
+				listing.Unserved = append(listing.Unserved, kind.GVK.GroupKind())
+				return nil
+			}
+		}
+		firstErr = cmp.Or(firstErr, err)
+		for _, live := range found {
+			listing.Found = append(listing.Found, survey.Member{Live: live, Kind: kind})
+		}
+	}
+	return firstErr
+}
+
+// labelled returns the cache of the instance's objects of a kind in a namespace.
+func (r *Reader) labelled(ctx context.Context, kind *kinds.Kind, namespace string) (cache *watch.Subscription, err error) {
+	selector := labels.SelectorFromValidatedSet(labels.Set{applyset.LabelPartOf: r.subscriptions.applySet})
+	for _, source := range r.informers.sources(namespace) {
+		cache, err = r.read(ctx, subscriptionKey{role: RoleChild, resource: kind.Resource(), namespace: namespace, source: source}, kind, selector)
+		if !apierrors.IsForbidden(err) {
+			break
+		}
+	}
+	return cache, err
+}
+
+// others returns objects that are not ours, by name or by selector.
+func (r *Reader) others(ctx context.Context, as Role, kind *kinds.Kind, at object.Key, selector labels.Selector) ([]*unstructured.Unstructured, error) {
+	key := subscriptionKey{role: as, resource: kind.Resource(), namespace: at.Namespace, name: at.Name}
+	if selector != nil {
+		key.selector = selector.String()
+	}
+	if !r.subscriptions.watches() {
+		key.source = watch.Source{Namespace: at.Namespace, LabelSelector: key.selector, ListOnly: true}
+		if at.Name != "" {
+			key.source.FieldSelector = fields.OneTermEqualSelector("metadata.name", at.Name).String()
+		}
+	}
+	cache, err := r.read(ctx, key, kind, selector)
+	if err != nil {
+		return nil, err
+	}
+	return cache.List(), nil
+}
+
+func (r *Reader) read(ctx context.Context, key subscriptionKey, kind *kinds.Kind, selector labels.Selector) (*watch.Subscription, error) {
+	cache := r.subscriptions.subscribe(key, kind, selector)
+	ready, err := cache.Ready()
+	if !ready && err == nil && !r.subscriptions.watches() {
+		ready, err = true, cache.Wait(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, survey.CacheError{Err: err}
+	case !ready:
+		r.syncing.Store(true)
+		return nil, survey.ErrSyncing
+	}
+	return cache, nil
+}

@@ -1,0 +1,41 @@
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// A Snapshot is the graphs that a run serves. It is immutable once published.
+type Snapshot struct {
+	Selection *definition.Selection
+	Graphs    map[schema.GroupKind]*definition.Blueprint
+	Informers *ChildInformers
+	// Allowed is what the options grant. While KroServes, it does not hold for
+	// the graphs that the cluster stores.
+	Allowed   Grant
+	KroServes bool
+	// Unapplied holds why instances of the user's could not be applied.
+	Unapplied map[object.Key]string
+	// Trouble is what a run that ends now must fail with: a graph that cannot run.
+	Trouble error
+	// TeardownOnly ends the run once the instances that are being deleted are done.
+	TeardownOnly bool
+}
+
+// A Grant is what a pass may do. The zero value lets it only report.
+type Grant struct {
+	Write bool
+	// PruneDraft lifts the guard on a draft.
+	PruneDraft bool
+}
+
+// Grant returns what may be done for a graph's instances.
+func (s *Snapshot) Grant(b *definition.Blueprint) Grant {
+	grant := s.Allowed
+	if s.KroServes && b.Definition.InCluster() {
+		grant.Write = false
+	}
+	return grant
+}

@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// RGDs implements [definition.Source]. It asks each time.
+func (c *Catalog) RGDs(ctx context.Context) (definition.Stored, error) {
+	rgds, err := c.client.List(ctx, kube.Ref{Resource: definition.RGDResource}, "")
+	switch {
+	case apierrors.IsNotFound(err):
+		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
+	case apierrors.IsForbidden(err):
+		return definition.Stored{Unavailable: fmt.Errorf("%s; give the definition with -f", fault.Describe(err))}, nil
+	}
+	return definition.Stored{RGDs: rgds}, err
+}
+
+// Revision implements [definition.Source].
+func (c *Catalog) Revision(ctx context.Context, rgd string) (definition.Revision, error) {
+	return c.revisions.Get(rgd, func() (highest definition.Revision, err error) {
+		revisions, err := c.client.List(ctx, kube.Ref{Resource: definition.RevisionResource}, applyset.LabelGraphName+"="+rgd)
+		switch {
+		case apierrors.IsForbidden(err):
+			c.warnf("cannot tell which revision is in force (%s), so the ResourceGraphDefinition's own spec is used", fault.Describe(err))
+		case apierrors.IsNotFound(err), apierrors.IsBadRequest(err): // no such API, or a name too long for a label
+		case err != nil:
+			return highest, err
+		}
+		for _, revision := range revisions {
+			number, _, _ := unstructured.NestedInt64(revision.Object, "spec", "revision")
+			snapshot, found, _ := unstructured.NestedMap(revision.Object, "spec", "snapshot", "spec")
+			if found && number > highest.Number && !object.IsDeleting(revision) {
+				highest = definition.Revision{Number: number, Spec: snapshot}
+			}
+		}
+		return highest, nil
+	})
+}
+
+// ForgetRevision drops what is known of an RGD's revisions, and reports whether anything was.
+func (c *Catalog) ForgetRevision(rgd string) bool { return c.revisions.Forget(rgd) }
+
+// ForgetRevisions does so for all.
+func (c *Catalog) ForgetRevisions() { c.revisions.Clear() }
+
+// GeneratedCRDs implements [definition.Source].
+func (c *Catalog) GeneratedCRDs(ctx context.Context) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	listed, err := c.client.List(ctx, kube.Ref{Resource: definition.CRDResource}, applyset.LabelGraphName)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	for _, obj := range listed {
+		if decoded, err := crd.Decode(obj.Object); err == nil {
+			crds = append(crds, decoded)
+		}
+	}
+	return crds, nil
+}

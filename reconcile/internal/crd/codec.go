@@ -1,0 +1,28 @@
+package crd
+
+import (
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+// Decode reads a CRD in unstructured form.
+func Decode(object map[string]any) (*apiextensionsv1.CustomResourceDefinition, error) {
+	decoded := &apiextensionsv1.CustomResourceDefinition{}
+	return decoded, runtime.DefaultUnstructuredConverter.FromUnstructured(object, decoded)
+}
+
+// Encode returns what is sent to store a CRD.
+func Encode(c *apiextensionsv1.CustomResourceDefinition) map[string]any {
+	// A CRD holds nothing that the converter cannot express.
+	encoded, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(c)
+	delete(encoded, "status")
+	return field.Keys("metadata", "creationTimestamp").Without(encoded)
+}
+
+// IsEstablished reports whether the server has begun to serve a CRD.
+func IsEstablished(c *apiextensionsv1.CustomResourceDefinition) bool {
+	return apihelpers.IsCRDConditionTrue(c, apiextensionsv1.Established)
+}

@@ -1,0 +1,124 @@
+package definition
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
+)
+
+// Diagnostics returns every mistake and warning in the documents, in order.
+func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
+	var diagnostics []api.Diagnostic
+	for _, d := range s.Selection.Graphs {
+		if d.FromFile {
+			diagnostics = append(diagnostics, s.compiler.compile(ctx, d).diagnostics()...)
+		}
+	}
+	diagnostics = slices.Concat(diagnostics, s.diagnostics, s.instanceDiagnostics(ctx), s.strayDiagnostics())
+	slices.SortStableFunc(diagnostics, func(a, b api.Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return diagnostics
+}
+
+// Check returns why a command cannot start: the mistakes in the documents, or
+// else Unselected. Without mistakes, it also names the documents that are ignored.
+func (s *Set) Check(ctx context.Context) (ignored []api.Diagnostic, err error) {
+	if err := api.Invalid(s.Diagnostics(ctx)); err != nil {
+		return nil, err
+	}
+	return s.strayDiagnostics(), s.Unselected
+}
+
+// CheckReload returns why a run cannot go over to this input. A broken definition
+// is no reason, as it concerns only its own graph; nor are the instances, unless they are used.
+func (s *Set) CheckReload(ctx context.Context, usesInstances bool) error {
+	if !usesInstances {
+		return api.Invalid(s.diagnostics)
+	}
+	return api.Invalid(slices.Concat(s.diagnostics, s.instanceDiagnostics(ctx)))
+}
+
+func (s *Set) instanceDiagnostics(ctx context.Context) (diagnostics []api.Diagnostic) {
+	for _, key := range object.SortedKeys(s.Selection.Documents) {
+		if b := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); b.Graph != nil {
+			diagnostics = append(diagnostics, b.checkInstance(s.Selection.Documents[key])...)
+		}
+	}
+	return diagnostics
+}
+
+// checkInstance validates an instance of the user's against the generated schema.
+func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
+	admitter, err := b.Admitter()
+	if err != nil {
+		return []api.Diagnostic{mistake(doc, nil, "cannot be checked: %v", err)}
+	}
+	var diagnostics []api.Diagnostic
+	if reasons := validation.IsDNS1123Subdomain(doc.Object.GetName()); len(reasons) > 0 {
+		diagnostics = append(diagnostics, mistake(doc, object.MetadataPath("name"),
+			"metadata.name: must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"))
+	}
+	normalized, pruned := admitter.Normalize(object.Authored(doc.Object))
+	for _, path := range pruned {
+		at := prunedPath(doc.Object.Object, path)
+		unknown := mistake(doc, at, "unknown field %s", path)
+		if near, ok := nearestProperty(b.Graph.Kind().Schema, at); ok {
+			unknown.Hint = fmt.Sprintf("did you mean %q?", near)
+		}
+		diagnostics = append(diagnostics, unknown)
+	}
+	for _, violation := range admitter.Validate(normalized) {
+		diagnostics = append(diagnostics, mistake(doc, violation.Path, "%s: %s", violation.Path, violation.Message))
+	}
+	return diagnostics
+}
+
+// prunedPath reads the a.b[0].c that pruning reports. A key may hold dots, so
+// the object decides where each ends.
+func prunedPath(node any, text string) field.Path {
+	text = strings.TrimPrefix(text, ".")
+	var steps field.Path
+	switch container := node.(type) {
+	case map[string]any:
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(container))) {
+			if rest, ok := strings.CutPrefix(text, key); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+				return append(steps.Key(key), prunedPath(container[key], rest)...)
+			}
+		}
+	case []any:
+		number, rest, _ := strings.Cut(strings.TrimPrefix(text, "["), "]")
+		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(container) {
+			return append(steps.Index(i), prunedPath(container[i], rest)...)
+		}
+	}
+	return nil
+}
+
+// nearestProperty suggests a declared field for the last step of a path.
+func nearestProperty(s *spec.Schema, path field.Path) (string, bool) {
+	switch {
+	case s == nil || len(path) == 0:
+		return "", false
+	case len(path) == 1:
+		return suggest.Closest(path[0].Key, slices.Sorted(maps.Keys(s.Properties)))
+	case s.Items != nil:
+		return nearestProperty(s.Items.Schema, path[1:])
+	case s.AdditionalProperties != nil:
+		return nearestProperty(s.AdditionalProperties.Schema, path[1:])
+	}
+	property := s.Properties[path[0].Key]
+	return nearestProperty(&property, path[1:])
+}

@@ -1,0 +1,159 @@
+package definition
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+)
+
+// maxInheritedDepth ends the tracing of secrets in a graph that nests itself.
+const maxInheritedDepth = 8
+
+// A compiler compiles definitions that may use each other's kinds.
+type compiler struct {
+	limits  api.Limits
+	source  Source
+	schemas map[schema.GroupVersionKind]*kinds.Kind
+	// known holds the definitions whose kinds a graph can use, and chosen those
+	// whose CRD this command installs.
+	known, chosen []*Definition
+	// previous holds graphs to reuse where nothing changed.
+	previous, done map[schema.GroupKind]*Blueprint
+}
+
+func newCompiler(r Request, known, chosen []*Definition) *compiler {
+	return &compiler{
+		limits: r.Options.Limits, source: r.Source, schemas: r.Input.schemas,
+		known: known, chosen: chosen, done: map[schema.GroupKind]*Blueprint{},
+	}
+}
+
+// compile returns the same blueprint for the same kind, and for a definition that
+// is in the middle of being compiled, one without a graph.
+func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
+	if b, found := c.done[d.GroupKind()]; found {
+		return b
+	}
+	b := &Blueprint{Definition: d}
+	if old := c.previous[d.GroupKind()]; old != nil {
+		b.inherited = old.inherited
+	}
+	c.done[d.GroupKind()] = b
+	b.Err = c.fill(ctx, b)
+	c.handDown(ctx, b)
+	return b
+}
+
+// handDown tells the graphs nested in one which of their spec fields it fills with secrets.
+func (c *compiler) handDown(ctx context.Context, outer *Blueprint) {
+	if outer.Graph == nil {
+		return
+	}
+	grew := false
+	for _, node := range outer.Graph.Nodes() {
+		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.Graph != nil && inner.inherit(node.Sensitive) {
+			inner.Err = c.fill(ctx, inner)
+			c.handDown(ctx, inner)
+			grew = true
+		}
+	}
+	if grew { // the inner status may be sensitive now
+		outer.Err = c.fill(ctx, outer)
+		c.handDown(ctx, outer)
+	}
+}
+
+// inherit reports whether any of the paths is a spec field that was not sensitive yet.
+func (b *Blueprint) inherit(paths []field.Path) bool {
+	known := len(b.inherited)
+	for _, path := range paths {
+		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(b.inherited, b.Graph.Kind().Sensitive), path.HasPrefix) {
+			b.inherited = append(slices.Clip(b.inherited), path[:min(len(path), maxInheritedDepth)])
+		}
+	}
+	return len(b.inherited) > known
+}
+
+// fill gives a blueprint its graph. It fails only if the source does.
+func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
+	if b.Definition.isGone() {
+		return nil
+	}
+	if b.Definition, err = b.Definition.inForce(ctx, c.source); err != nil {
+		return err
+	}
+	uses := b.Definition.Header.Uses
+	b.used = make([]*kinds.Kind, len(uses))
+	for i, gvk := range uses {
+		if b.used[i], err = c.kind(ctx, gvk); err != nil {
+			return err
+		}
+	}
+	if old := c.previous[b.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(b) {
+		b.Graph, b.problems, b.admitter = old.Graph, old.problems, old.admitter
+		return nil
+	}
+
+	options := compileOptions(c.limits, func(gvk schema.GroupVersionKind) *kinds.Kind {
+		if i := slices.Index(uses, gvk); i >= 0 {
+			return b.used[i]
+		}
+		return nil
+	})
+	options.Inherited = b.inherited
+	g, problems := graph.Compile(b.Definition.doc.Object.Object, options)
+	b.Graph, b.problems = g, problems
+	b.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
+	return nil
+}
+
+func (b *Blueprint) compilesAlike(other *Blueprint) bool {
+	return b.Name() == other.Name() && reflect.DeepEqual(b.Definition.doc.Object.Object["spec"], other.Definition.doc.Object.Object["spec"]) &&
+		slices.EqualFunc(b.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(b.inherited, other.inherited, slices.Equal)
+}
+
+// kind prefers what the user gave, and what this command will install, to what the
+// cluster has now.
+func (c *compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
+	var generated *kinds.Kind
+	if d := byKind(c.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
+		if inner := c.compile(ctx, d); inner.Graph != nil {
+			generated = inner.Graph.Kind()
+			if d.FromFile || slices.Contains(c.chosen, d) {
+				return generated, nil
+			}
+		}
+	}
+	kind := cmp.Or(c.schemas[gvk], builtinKind(gvk))
+	if kind == nil && c.source != nil {
+		var err error
+		if kind, err = c.source.Kind(ctx, gvk); err != nil {
+			return nil, err
+		}
+	}
+	if kind == nil || generated == nil {
+		return cmp.Or(kind, generated), nil
+	}
+	withSecrets := *kind
+	withSecrets.Sensitive = generated.Sensitive
+	return &withSecrets, nil
+}
+
+func builtinKind(gvk schema.GroupVersionKind) *kinds.Kind {
+	kind, _ := kinds.Builtin(gvk)
+	return kind
+}
+
+func compileOptions(limits api.Limits, lookup func(schema.GroupVersionKind) *kinds.Kind) graph.Options {
+	return graph.Options{Kinds: lookup, CostLimit: limits.Cost, CollectionLimit: limits.Collection}
+}

@@ -1,0 +1,147 @@
+package definition
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// A Definition is an RGD and where it came from. It is immutable.
+type Definition struct {
+	Header   graph.Header
+	FromFile bool
+	// Differs is set on a file's if the cluster's for the same kind has another
+	// spec, and StoredUnknown if the cluster's could not be asked for.
+	Differs, StoredUnknown bool
+
+	// doc holds the spec to run. Its Object is nil if only a CRD tells of the RGD.
+	doc api.Document
+	// stored is the cluster's definition that a file's stands in for.
+	stored *Definition
+	// For the cluster's: the revision in force, or 0, whether the RGD has
+	// another spec than that, and when it was last edited.
+	revision int64
+	outdated bool
+	edited   time.Time
+}
+
+// GroupKind is that of the instances.
+func (d *Definition) GroupKind() schema.GroupKind { return d.Header.GVK.GroupKind() }
+
+// CRDName is the name of the instances' CRD.
+func (d *Definition) CRDName() string { return d.Header.Plural + "." + d.Header.GVK.Group }
+
+// InstanceKind is what can be told of the instance kind without compiling.
+func (d *Definition) InstanceKind() *kinds.Kind {
+	return &kinds.Kind{GVK: d.Header.GVK, Plural: d.Header.Plural, Namespaced: d.Header.Namespaced, HasStatus: true}
+}
+
+// InCluster reports whether kro would serve this kind if it ran.
+func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
+
+// OwnerName is the name on the labels of the CRD and the instances.
+func (d *Definition) OwnerName() string { return cmp.Or(d.stored, d).Header.Name }
+
+// Edited is when the cluster's RGD for this kind was last changed.
+func (d *Definition) Edited() time.Time { return cmp.Or(d.stored, d).edited }
+
+// IsDraft reports whether a file's definition may not be the one that governs
+// an object with these labels.
+func (d *Definition) IsDraft(labels map[string]string) bool {
+	return d.Differs || d.StoredUnknown && labels[applyset.LabelGraphID] != ""
+}
+
+// DraftWarning says why the definition is a draft, and what that holds back.
+func (d *Definition) DraftWarning(prunes bool) string {
+	warning := fmt.Sprintf("%s is a draft: the cluster's ResourceGraphDefinition %s has another spec", d.Provenance(), d.OwnerName())
+	if !d.Differs {
+		warning = d.Provenance() + " is a draft: its objects belong to a ResourceGraphDefinition that may not be read"
+	}
+	if !prunes {
+		warning += "; nothing is pruned without --prune"
+	}
+	return warning
+}
+
+// Provenance says where the definition came from.
+func (d *Definition) Provenance() string {
+	switch {
+	case d.FromFile:
+		return FileOf(d.doc)
+	case d.revision > 0:
+		return fmt.Sprintf("the cluster, revision %d", d.revision)
+	}
+	return "the cluster"
+}
+
+// Position returns where a field's value begins in the definition's file, if it has one.
+func (d *Definition) Position(path field.Path) api.Position { return position(d.doc, path, 0) }
+
+func (d *Definition) isGone() bool { return d.doc.Object == nil }
+
+func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
+	diagnostics := make([]api.Diagnostic, len(problems))
+	for i, p := range problems {
+		diagnostics[i] = api.Diagnostic{
+			Severity: api.SeverityError,
+			Position: position(d.doc, p.Path, p.Offset),
+			Graph:    d.doc.Object.GetName(),
+			Node:     p.Node,
+			Path:     p.Path.String(),
+			Message:  p.Message,
+			Hint:     p.Hint,
+		}
+		if p.Warning {
+			diagnostics[i].Severity = api.SeverityWarning
+		}
+	}
+	return diagnostics
+}
+
+// SameSpec compares two definitions as the API server would store them.
+func (d *Definition) SameSpec(other *Definition) bool {
+	return object.Digest(storedSpec(object.Unwrap(d.doc.Object))) == object.Digest(storedSpec(object.Unwrap(other.doc.Object)))
+}
+
+func storedSpec(rgd map[string]any) map[string]any {
+	content := withoutEmpty(rgd["spec"])
+	schemaFields := withoutEmpty(content["schema"])
+	for key, value := range map[string]string{"group": kroGroup, "scope": "Namespaced"} {
+		if schemaFields[key] == nil {
+			schemaFields[key] = value
+		}
+	}
+	resources, _ := content["resources"].([]any)
+	nodes := make([]any, len(resources))
+	for i, resource := range resources {
+		nodes[i] = withoutEmpty(resource)
+		// Storing an RGD drops the nulls at the top of a template too.
+		if template, found := field.Keys("template").Get(nodes[i]); found {
+			nodes[i] = field.Keys("template").With(withoutEmpty(resource), withoutEmpty(template))
+		}
+	}
+	return map[string]any{"schema": schemaFields, "resources": nodes}
+}
+
+// withoutEmpty copies a mapping, less its null and empty entries.
+func withoutEmpty(mapping any) map[string]any {
+	entries, _ := mapping.(map[string]any)
+	kept := map[string]any{}
+	for key, value := range entries {
+		list, isList := value.([]any)
+		inner, isMap := value.(map[string]any)
+		if value != nil && (!isList || len(list) > 0) && (!isMap || len(inner) > 0) {
+			kept[key] = value
+		}
+	}
+	return kept
+}

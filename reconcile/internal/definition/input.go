@@ -1,0 +1,99 @@
+package definition
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// An Input is the user's documents, sorted by what they are. It is immutable.
+type Input struct {
+	definitions []*Definition
+	schemas     map[schema.GroupVersionKind]*kinds.Kind
+	// others holds the rest. Which of them are instances depends on the
+	// cluster's definitions too.
+	others      []api.Document
+	diagnostics []api.Diagnostic
+}
+
+// NewInput sorts documents.
+func NewInput(documents []api.Document, limits api.Limits) *Input {
+	in := &Input{schemas: map[schema.GroupVersionKind]*kinds.Kind{}}
+	for _, doc := range documents {
+		switch groupKindOf(doc) {
+		case RGDKind.GroupKind():
+			in.addDefinition(doc, limits)
+		case crdKind.GroupKind():
+			in.addCRD(doc)
+		default:
+			in.others = append(in.others, doc)
+		}
+	}
+	return in
+}
+
+func (in *Input) addDefinition(doc api.Document, limits api.Limits) {
+	header, ok := graph.ReadHeader(doc.Object.Object)
+	d := &Definition{Header: header, FromFile: true, doc: doc}
+	if !ok {
+		_, problems := graph.Compile(doc.Object.Object, compileOptions(limits, builtinKind))
+		in.diagnostics = append(in.diagnostics, d.diagnose(problems)...)
+		return
+	}
+	if other := byKind(in.definitions, d.GroupKind()); other != nil {
+		at := field.Keys("spec", "schema", "kind")
+		in.diagnostics = append(in.diagnostics, mistake(doc, at,
+			"two ResourceGraphDefinitions define the kind %s: this one, and %s at %s", d.GroupKind(), other.Header.Name, position(other.doc, at, -1)))
+		return
+	}
+	in.definitions = append(in.definitions, d)
+}
+
+func (in *Input) addCRD(doc api.Document) {
+	given, err := crd.Decode(doc.Object.Object)
+	if err != nil {
+		in.diagnostics = append(in.diagnostics, mistake(doc, nil, "not a valid CustomResourceDefinition: %v", err))
+		return
+	}
+	for _, version := range given.Spec.Versions {
+		if kind, ok := kinds.FromCRD(given, version.Name); ok {
+			in.schemas[kind.GVK] = kind
+		}
+	}
+}
+
+func groupKindOf(doc api.Document) schema.GroupKind { return doc.Object.GroupVersionKind().GroupKind() }
+
+// FileOf names where a document came from.
+func FileOf(doc api.Document) string {
+	return cmp.Or(position(doc, nil, -1).File, "the input")
+}
+
+func position(doc api.Document, path field.Path, offset int) api.Position {
+	if doc.Locate == nil {
+		return api.Position{}
+	}
+	return doc.Locate(path.Segments(), offset)
+}
+
+// mistake points at a field of a document. It quotes no source line, which in an
+// instance could hold a secret.
+func mistake(doc api.Document, path field.Path, format string, args ...any) api.Diagnostic {
+	at := position(doc, path, -1)
+	at.Source = ""
+	return api.Diagnostic{
+		Severity: api.SeverityError,
+		Position: at,
+		Node:     object.Ref(doc.Object).String(),
+		Path:     path.String(),
+		Message:  fmt.Sprintf(format, args...),
+	}
+}

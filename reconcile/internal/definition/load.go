@@ -1,0 +1,179 @@
+package definition
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+)
+
+// A Request says what to load. Only Options is needed.
+type Request struct {
+	Options api.Options
+	// Source is nil where there is no cluster.
+	Source Source
+	// Abandoned also finds the graphs of which only the CRD is left, where the
+	// options ask for all graphs or for one that is not there.
+	Abandoned bool
+	// StandIns says that documents of the kinds in a graph take the place of live
+	// objects, and so are not ignored.
+	StandIns bool
+
+	// A run loads again and again. Input then takes the place of the options'
+	// documents, and Stored that of asking the source for its RGDs.
+	Input    *Input
+	Stored   *Stored
+	Previous *Previous
+}
+
+// A Set is the definitions that one command or one reload sees. It compiles each
+// when it is first needed, and so is not safe for concurrent use.
+type Set struct {
+	// Selection is never nil, but is incomplete if Unselected is set.
+	Selection *Selection
+	// Unselected is why the options do not lead to their graphs.
+	Unselected error
+
+	request Request
+	// known holds one definition for each kind, a file's in place of the cluster's.
+	known []*Definition
+	// strays holds the documents that are nothing of ours.
+	strays []api.Document
+	// diagnostics holds what is wrong with the documents as a whole.
+	diagnostics []api.Diagnostic
+	compiler    *compiler
+}
+
+// Load reads the definitions and applies the options. It fails only if the source
+// does: what is wrong with the input is for [Set.Check] to say.
+func Load(ctx context.Context, r Request) (*Set, error) {
+	r.Options = api.WithDefaults(r.Options)
+	if r.Input == nil {
+		r.Input = NewInput(r.Options.Documents, r.Options.Limits)
+	}
+	if r.Previous != nil {
+		r.Options.Targets = r.Previous.targets
+	}
+	stored, err := r.readStored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inCluster := stored.Definitions()
+	s := newSet(r, inCluster, stored.Unavailable)
+
+	_, unknown := errors.AsType[*unknownGraphError](s.Unselected)
+	if r.Abandoned && (r.Options.AllGraphs || unknown || s.Unselected != nil && len(s.known) == 0) {
+		crds, err := r.Source.GeneratedCRDs(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s = newSet(r, append(inCluster, abandoned(crds, s.known)...), stored.Unavailable)
+	}
+	return s, nil
+}
+
+func (r Request) readStored(ctx context.Context) (Stored, error) {
+	switch {
+	case r.Stored != nil:
+		return *r.Stored, nil
+	case r.Source == nil:
+		return Stored{Unavailable: errNoFiles}, nil
+	}
+	return r.Source.RGDs(ctx)
+}
+
+func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
+	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics)}
+	for _, file := range r.Input.definitions {
+		d := *file
+		d.stored = byKind(inCluster, d.GroupKind())
+		d.Differs = d.stored != nil && !d.SameSpec(d.stored)
+		d.StoredUnknown = unavailable != nil && !errors.Is(unavailable, ErrNoAPI)
+		s.known = append(s.known, &d)
+	}
+	for _, d := range inCluster {
+		if byKind(s.known, d.GroupKind()) == nil {
+			s.known = append(s.known, d)
+		}
+	}
+
+	s.Selection = newSelection(r.Options)
+	s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
+	for _, doc := range r.Input.others {
+		if d := byKind(s.known, groupKindOf(doc)); d == nil {
+			s.strays = append(s.strays, doc)
+		} else if slices.Contains(s.Selection.Graphs, d) {
+			s.diagnostics = append(s.diagnostics, s.Selection.addDocument(d, doc)...)
+		}
+	}
+
+	s.compiler = newCompiler(r, s.known, s.Selection.Graphs)
+	if r.Previous != nil {
+		// Removing the last instance from the files must not select the whole fleet.
+		s.Selection.onlyDocuments = r.Previous.onlyDocuments
+		s.compiler.previous = r.Previous.blueprints
+	}
+	return s
+}
+
+// Compile returns the chosen graphs in order, and by kind also those nested in them.
+// They come all at once, as an outer graph decides what is secret in an inner one.
+func (s *Set) Compile(ctx context.Context) (chosen []*Blueprint, all map[schema.GroupKind]*Blueprint) {
+	for _, d := range s.Selection.Graphs {
+		chosen = append(chosen, s.compiler.compile(ctx, d))
+	}
+	return chosen, s.compiler.done
+}
+
+// Baselines returns the cluster's own graph for each compiled one that differs
+// from it. One that cannot be had is left out.
+func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*Blueprint {
+	var inCluster []*Definition
+	for _, d := range s.known {
+		if stored := cmp.Or(d.stored, d); !stored.FromFile {
+			inCluster = append(inCluster, stored)
+		}
+	}
+	c := newCompiler(s.request, inCluster, nil)
+	baselines := map[schema.GroupKind]*Blueprint{}
+	for kind, b := range s.compiler.done {
+		if !b.Definition.Differs {
+			continue
+		}
+		if baseline := c.compile(ctx, b.Definition.stored); baseline.Graph != nil {
+			if placed, err := baseline.Place(ctx, s.request.Source); err == nil {
+				baselines[kind] = placed
+			}
+		}
+	}
+	return baselines
+}
+
+// Unobtainable names the kinds that a graph lacks and the input does not bring, or is empty.
+func (s *Set) Unobtainable(b *Blueprint) string {
+	return b.describeLack(true, slices.DeleteFunc(slices.Clone(b.Placement.Missing), func(gvk schema.GroupVersionKind) bool {
+		inner := byKind(s.Selection.Graphs, gvk.GroupKind())
+		return s.request.Input.schemas[gvk] != nil || inner != nil && inner.Header.GVK == gvk
+	}))
+}
+
+// Previous is what one load of a run leaves for the next: the same graphs stay
+// chosen when others appear, and those that did not change are not compiled again.
+type Previous struct {
+	targets       []api.Target
+	onlyDocuments bool
+	blueprints    map[schema.GroupKind]*Blueprint
+}
+
+// AsPrevious holds none of the cluster's other RGDs, which are not ours to keep in memory.
+func (s *Set) AsPrevious() *Previous {
+	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, blueprints: s.compiler.done}
+	if s.request.Previous == nil && s.Unselected == nil {
+		p.targets = s.Selection.pinnedTargets(s.known)
+	}
+	return p
+}

@@ -1,0 +1,135 @@
+package definition
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+)
+
+// A Placement is how a cluster stands to a definition.
+type Placement struct {
+	// Known is set once the cluster has been asked.
+	Known bool
+	// Served says whether instances can be listed.
+	Served bool
+	// CRD is nil if there is none, or it may not be read.
+	CRD *apiextensionsv1.CustomResourceDefinition
+	// CRDChanges is how the generated CRD differs from it.
+	CRDChanges []crd.Difference
+	// Missing lists the graph's kinds that the cluster does not serve.
+	Missing []schema.GroupVersionKind
+
+	// admitter treats an instance as the cluster does. It is nil if that is not known.
+	admitter func() (*crd.Admitter, error)
+}
+
+// CRDLabels is nil if the CRD is.
+func (p Placement) CRDLabels() map[string]string {
+	if p.CRD == nil {
+		return nil
+	}
+	return p.CRD.Labels
+}
+
+func (p Placement) equivalent(other Placement) bool {
+	sameCRD := p.CRD == other.CRD || p.CRD != nil && other.CRD != nil &&
+		p.CRD.UID == other.CRD.UID && p.CRD.Generation == other.CRD.Generation && maps.Equal(p.CRD.Labels, other.CRD.Labels)
+	return sameCRD && p.Served == other.Served && slices.Equal(p.Missing, other.Missing)
+}
+
+// Place returns the blueprint as it stands now to its CRD and its kinds.
+func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error) {
+	header := b.Definition.Header
+	live, err := source.CRD(ctx, b.Definition.CRDName())
+	p := Placement{Known: true, CRD: live}
+	switch {
+	case apierrors.IsForbidden(err):
+		kind, err := source.Discover(ctx, header.GVK)
+		if err != nil {
+			return nil, err
+		}
+		p.Served = kind != nil
+	case err != nil:
+		return nil, err
+	case live != nil:
+		p.Served = crd.IsEstablished(live) && serves(live, header.GVK)
+		p.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(live) })
+		if b.Graph != nil {
+			p.CRDChanges = crd.Compare(live, b.Graph.CRD())
+		}
+	}
+	if b.Graph != nil && len(p.CRDChanges) == 0 {
+		p.admitter = b.admitter
+	}
+
+	for _, gvk := range header.Uses {
+		kind, err := source.Kind(ctx, gvk)
+		if err != nil {
+			return nil, err
+		}
+		if kind == nil {
+			p.Missing = append(p.Missing, gvk)
+		}
+	}
+	placed := *b
+	placed.Placement = p
+	return &placed, nil
+}
+
+func serves(c *apiextensionsv1.CustomResourceDefinition, gvk schema.GroupVersionKind) bool {
+	return c.Spec.Names.Kind == gvk.Kind && apihelpers.HasServedCRDVersion(c, gvk.Version)
+}
+
+// Lacks reports whether the graph uses a kind that the cluster does not serve.
+func (b *Blueprint) Lacks(gvk schema.GroupVersionKind) bool {
+	return slices.Contains(b.Placement.Missing, gvk)
+}
+
+// Lacking names every kind that work waits for, or is empty.
+func (b *Blueprint) Lacking() string { return b.describeLack(b.Placement.Served, b.Placement.Missing) }
+
+// describeLack names the instance kind only alone: its CRD cannot be generated
+// before the others are known.
+func (b *Blueprint) describeLack(served bool, missing []schema.GroupVersionKind) string {
+	own := b.Definition.Header.GVK
+	var names []string
+	for _, gvk := range missing {
+		if gvk != own {
+			names = append(names, describeKind(gvk)+b.neededBy(gvk))
+		}
+	}
+	switch {
+	case names != nil:
+		return "the cluster does not serve " + strings.Join(names, "; ")
+	case !served || slices.Contains(missing, own):
+		return "the cluster does not serve " + describeKind(own) + ": its CRD is not installed"
+	}
+	return ""
+}
+
+func (b *Blueprint) neededBy(gvk schema.GroupVersionKind) string {
+	if b.Graph == nil {
+		return ""
+	}
+	var nodes []string
+	for _, node := range b.Graph.Nodes() {
+		if node.Kind.GVK == gvk {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	return ", needed by " + strings.Join(nodes, ", ")
+}
+
+func describeKind(gvk schema.GroupVersionKind) string {
+	return fmt.Sprintf("%s (%s)", gvk.Kind, gvk.GroupVersion())
+}

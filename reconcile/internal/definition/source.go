@@ -1,0 +1,133 @@
+package definition
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+const kroGroup = "kro.run"
+
+// The kinds that graphs are made from, and where they are served.
+var (
+	RGDKind      = schema.GroupVersionKind{Group: kroGroup, Version: "v1alpha1", Kind: "ResourceGraphDefinition"}
+	RevisionKind = schema.GroupVersionKind{Group: "internal.kro.run", Version: "v1alpha1", Kind: "GraphRevision"}
+	crdKind      = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+
+	RGDResource      = RGDKind.GroupVersion().WithResource("resourcegraphdefinitions")
+	RevisionResource = RevisionKind.GroupVersion().WithResource("graphrevisions")
+	CRDResource      = crdKind.GroupVersion().WithResource("customresourcedefinitions")
+)
+
+// A Source is a cluster, as far as definitions are concerned.
+type Source interface {
+	// RGDs returns the cluster's definitions.
+	RGDs(context.Context) (Stored, error)
+	// Revision returns an RGD's highest revision, or the zero value.
+	Revision(ctx context.Context, rgd string) (Revision, error)
+	// GeneratedCRDs returns the CRDs that name an RGD, as far as they may be read.
+	GeneratedCRDs(context.Context) ([]*apiextensionsv1.CustomResourceDefinition, error)
+	// CRD returns nil if there is none of that name.
+	CRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error)
+	// Kind returns a kind with its schema, or nil if no such object can be created.
+	Kind(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
+	// Discover returns a kind without its schema, or nil if discovery does not list it.
+	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
+}
+
+// Stored is what a cluster says when asked for its RGDs.
+type Stored struct {
+	RGDs []*unstructured.Unstructured
+	// Unavailable is why there are none to be had: [ErrNoAPI], or a missing right.
+	Unavailable error
+}
+
+// ErrNoAPI says that the cluster does not know what an RGD is.
+var ErrNoAPI = errors.New("this cluster has no ResourceGraphDefinition API: give the definition with -f")
+
+var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one with -f")
+
+// A Revision is a spec that kro has accepted for an RGD.
+type Revision struct {
+	Number int64
+	Spec   map[string]any
+}
+
+// Definitions returns the RGDs that count, the oldest first: of two for one kind,
+// that one owns the CRD.
+func (s Stored) Definitions() []*Definition {
+	var definitions []*Definition
+	for _, rgd := range s.RGDs {
+		if header, ok := graph.ReadHeader(rgd.Object); ok && !object.IsDeleting(rgd) {
+			definitions = append(definitions, &Definition{Header: header, doc: api.Document{Object: rgd}, edited: lastEdit(rgd)})
+		}
+	}
+	slices.SortStableFunc(definitions, func(a, b *Definition) int {
+		return a.doc.Object.GetCreationTimestamp().Compare(b.doc.Object.GetCreationTimestamp().Time)
+	})
+	return definitions
+}
+
+func lastEdit(rgd *unstructured.Unstructured) time.Time {
+	created := rgd.GetCreationTimestamp().Time
+	written := object.LastWrite(rgd, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" })
+	if written.After(created) {
+		return written
+	}
+	return created
+}
+
+// inForce returns a stored definition with the spec that kro runs: that of its
+// highest revision, whatever the RGD says.
+func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, error) {
+	if d.FromFile || d.isGone() {
+		return d, nil
+	}
+	highest, err := source.Revision(ctx, d.Header.Name)
+	if err != nil || highest.Number == 0 {
+		return d, err
+	}
+	rgd := field.Keys("spec").With(d.doc.Object.Object, highest.Spec)
+	header, ok := graph.ReadHeader(rgd)
+	if !ok || header.GVK != d.Header.GVK { // left by an earlier RGD of this name
+		return d, nil
+	}
+	current := *d
+	current.Header, current.revision, current.doc = header, highest.Number, api.Document{Object: object.Wrap(rgd)}
+	current.outdated = !current.SameSpec(d)
+	return &current, nil
+}
+
+// abandoned returns a definition without a spec for each generated CRD whose RGD is gone.
+func abandoned(crds []*apiextensionsv1.CustomResourceDefinition, known []*Definition) []*Definition {
+	var definitions []*Definition
+	for _, c := range crds {
+		if len(c.Spec.Versions) == 0 {
+			continue
+		}
+		d := &Definition{Header: graph.Header{
+			Name:       c.Labels[applyset.LabelGraphName],
+			GVK:        schema.GroupVersionKind{Group: c.Spec.Group, Version: c.Spec.Versions[0].Name, Kind: c.Spec.Names.Kind},
+			Plural:     c.Spec.Names.Plural,
+			Namespaced: c.Spec.Scope == apiextensionsv1.NamespaceScoped,
+			ShortNames: c.Spec.Names.ShortNames,
+		}}
+		if byKind(known, d.GroupKind()) == nil {
+			definitions = append(definitions, d)
+		}
+	}
+	return definitions
+}

@@ -1,0 +1,63 @@
+package object
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Condition is an entry of status.conditions, without its bookkeeping.
+type Condition struct {
+	Type, Status, Reason, Message string
+}
+
+func (c Condition) String() string {
+	text := fmt.Sprintf("%s=%s", c.Type, c.Status)
+	if c.Reason != "" {
+		text += " (" + c.Reason + ")"
+	}
+	if c.Message != "" {
+		text += ": " + strings.Join(strings.Fields(c.Message), " ")
+	}
+	return text
+}
+
+// ConditionEntries returns the entries of status.conditions as they are stored.
+func ConditionEntries(content map[string]any) []map[string]any {
+	value, _ := StatusPath.Key("conditions").Get(content)
+	list, _ := value.([]any)
+	var entries []map[string]any
+	for _, item := range list {
+		if entry, ok := item.(map[string]any); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// ReadCondition reads one of those entries.
+func ReadCondition(entry map[string]any) Condition {
+	text := func(key string) string {
+		value, _ := entry[key].(string)
+		return value
+	}
+	return Condition{Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message")}
+}
+
+// troubles lists the conventional ways for an object to say that it is unwell, the gravest first.
+var troubles = []string{
+	"Failed=True", "FailureTarget=True", "Stalled=True", "ReplicaFailure=True", "Progressing=False",
+	"Degraded=True", "Synced=False", "Ready=False", "Available=False",
+}
+
+// Trouble returns the gravest condition by which an object says that it is unwell.
+func Trouble(content map[string]any) (worst Condition, found bool) {
+	rank := len(troubles)
+	for _, entry := range ConditionEntries(content) {
+		c := ReadCondition(entry)
+		if i := slices.Index(troubles, c.Type+"="+c.Status); i >= 0 && i < rank {
+			worst, rank = c, i
+		}
+	}
+	return worst, rank < len(troubles)
+}

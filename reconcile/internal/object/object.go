@@ -1,0 +1,105 @@
+package object
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+)
+
+// StatusPath leads to an object's status.
+var StatusPath = field.Keys("status")
+
+// MetadataPath leads into an object's metadata.
+func MetadataPath(keys ...string) field.Path {
+	return field.Keys(append([]string{"metadata"}, keys...)...)
+}
+
+// Wrap gives JSON the accessors of an object, without copying it.
+func Wrap(content map[string]any) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: content}
+}
+
+// Unwrap returns nil for a nil object.
+func Unwrap(obj *unstructured.Unstructured) map[string]any {
+	if obj == nil {
+		return nil
+	}
+	return obj.Object
+}
+
+// Version returns the resourceVersion, which is empty for a nil object.
+func Version(obj *unstructured.Unstructured) string {
+	if obj == nil {
+		return ""
+	}
+	return obj.GetResourceVersion()
+}
+
+// IsDeleting reports whether an object's deletion has begun.
+func IsDeleting(obj *unstructured.Unstructured) bool {
+	value, _ := MetadataPath("deletionTimestamp").Get(obj.Object)
+	return value != nil
+}
+
+// DescribeDeletion says what keeps an object that is being deleted.
+func DescribeDeletion(obj *unstructured.Unstructured) string {
+	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
+		return "being deleted, held by the finalizer " + strings.Join(finalizers, ", ")
+	}
+	return "being deleted"
+}
+
+// WithLabels returns content with more labels.
+func WithLabels(content map[string]any, labels ...map[string]string) map[string]any {
+	return withEntries(content, MetadataPath("labels"), labels)
+}
+
+// WithAnnotations returns content with more annotations.
+func WithAnnotations(content map[string]any, annotations ...map[string]string) map[string]any {
+	return withEntries(content, MetadataPath("annotations"), annotations)
+}
+
+func withEntries(content map[string]any, section field.Path, entries []map[string]string) map[string]any {
+	existing, _ := section.Get(content)
+	merged := map[string]any{}
+	if existing, ok := existing.(map[string]any); ok {
+		maps.Copy(merged, existing)
+	}
+	for _, more := range entries {
+		for key, value := range more {
+			merged[key] = value
+		}
+	}
+	return section.With(content, merged)
+}
+
+// LastWrite returns when one of the chosen managers last wrote, or the zero time.
+func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry) bool) (last time.Time) {
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Time != nil && entry.Time.After(last) && by(entry) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
+
+var digestSeed = maphash.MakeSeed()
+
+// Digest is equal, within this process, for values that are equal as JSON.
+func Digest[T any](value T) uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(digestSeed)
+	if err := json.NewEncoder(&hash).Encode(value); err != nil {
+		// Only NaN and the infinities get here. The server will refuse them.
+		_, _ = fmt.Fprint(&hash, value)
+	}
+	return hash.Sum64()
+}

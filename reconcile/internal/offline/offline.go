@@ -1,0 +1,98 @@
+// Package offline holds the commands that need no cluster.
+package offline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// Validate returns every mistake and warning in the documents, in order.
+func Validate(opts api.Options) []api.Diagnostic {
+	ctx := context.Background()
+	set, _ := definition.Load(ctx, definition.Request{Options: opts}) // only a source can fail
+	diagnostics := set.Diagnostics(ctx)
+	if set.Unselected != nil && api.Invalid(diagnostics) == nil {
+		diagnostics = slices.Insert(diagnostics, 0, api.Diagnostic{Severity: api.SeverityError, Message: set.Unselected.Error()})
+	}
+	return diagnostics
+}
+
+// Render returns the children of the instances in the documents, as their
+// templates give them. The other documents stand in for live objects.
+func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
+	opts = api.WithDefaults(opts)
+	set, _ := definition.Load(ctx, definition.Request{Options: opts, StandIns: true}) // only a source can fail
+	keys := object.SortedKeys(set.Selection.Documents)
+	ignored, err := set.Check(ctx)
+	if err := cmp.Or(err, set.Selection.CheckFound(keys)); err != nil {
+		return nil, err
+	}
+	if opts.Warn != nil {
+		for _, warning := range ignored {
+			opts.Warn(warning)
+		}
+	}
+
+	files := survey.Files{Namespace: opts.Namespace}
+	for _, doc := range opts.Documents {
+		files.Objects = append(files.Objects, doc.Object)
+	}
+	rendering := &api.Rendering{Instances: len(keys)}
+	chosen, graphs := set.Compile(ctx)
+	for _, b := range chosen {
+		rendering.CRDs = append(rendering.CRDs, b.DesiredCRD())
+	}
+	for _, key := range keys {
+		instance := survey.Instance{
+			Object: asCreated(set.Selection.Documents[key].Object), Blueprint: graphs[key.Kind], Store: files,
+			Invented: true, AssumeCRDs: true, ShowSecrets: true,
+		}
+		add(rendering, instance, instance.Assess(ctx, survey.View{Observe: asTemplate, Speculate: true, Thorough: true}))
+	}
+	return rendering, ctx.Err()
+}
+
+// asCreated returns an instance that is not being deleted, and whose missing
+// server metadata is unknown.
+func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
+	content := object.MetadataPath("deletionTimestamp").Without(instance.Object)
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
+		if value, _ := object.MetadataPath(name).Get(content); value == nil {
+			content = object.MetadataPath(name).With(content, field.Unknown)
+		}
+	}
+	return object.Wrap(content)
+}
+
+// asTemplate shows dependents a child without kro's labels, laid over its stand-in.
+func asTemplate(_ context.Context, c *survey.Child) graph.Observed {
+	return survey.Forecast(survey.ChildApplier(c.Kind()), c.Rendered.Object, object.Unwrap(c.Live))
+}
+
+func add(rendering *api.Rendering, instance survey.Instance, a *survey.Assessment) {
+	for _, node := range a.Walk.Nodes {
+		missing := node.Node.External && slices.ContainsFunc(node.Members, func(m graph.Member) bool { return m.Observed.Object == nil })
+		if failed := node.State == graph.Broken; failed || missing || !survey.IsDecided(node) {
+			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{
+				Position: instance.Blueprint.Definition.Position(node.Path),
+				Instance: instance.Key().String(), Node: node.Node.ID, Failed: failed, Message: node.Why,
+			})
+		}
+		if node.Node.External {
+			continue
+		}
+		for _, outcome := range node.Members {
+			rendering.Objects = append(rendering.Objects, object.Wrap(a.Mask.Object(outcome.Child.Object)))
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// maxAttempts bounds how often one pass rereads an object that keeps changing under it.
+const maxAttempts = 5
+
+// An applier takes the actions of children, several at a time.
+type applier struct {
+	recorder *recorder
+	writer   *instanceWriter
+	catalog  *cluster.Catalog
+	journal  *journal
+	drift    *driftTracker
+
+	mu sync.Mutex
+	// putOff holds the repairs that a rival would only undo, and firstDue when one is next tried.
+	putOff   []pending
+	firstDue time.Duration
+}
+
+// apply brings one child in line, and shows its dependents the server's reply.
+func (a *applier) apply(ctx context.Context, child *survey.Child) graph.Observed {
+	known := a.drift.memory.of(child.Key)
+	for attempt := 1; ; attempt++ {
+		a.drift.observe(child)
+		if !child.Action.NeedsApply() {
+			return child.AsLive()
+		}
+		if a.putsOff(child, known) {
+			return asRepaired(child)
+		}
+		if err := known.refused(child); err != nil {
+			return graph.Observed{Err: err}
+		}
+		if err := a.writer.includeInInventory(ctx, child.Key); err != nil {
+			return graph.Observed{Err: err}
+		}
+
+		// Once a fresh read has shown it to be ours, a busy object must not outrun us.
+		anyVersion := attempt > 1 && applyset.IsPartOf(child.Live, a.writer.applySet)
+		reply, err := a.send(ctx, child, anyVersion)
+		if err == nil {
+			a.noteApplied(child, known, reply, anyVersion)
+			return graph.Observed{Object: reply.Object}
+		}
+		if !apierrors.IsConflict(err) || attempt == maxAttempts {
+			return graph.Observed{Err: a.noteRefused(child, known, err)}
+		}
+		live, err := a.recorder.reread(ctx, child.Kind(), child.Key, child.Live)
+		if err != nil {
+			return graph.Observed{Err: err}
+		}
+		child.Compare(live)
+		child.Follow(ctx)
+	}
+}
+
+// putsOff reports whether a repair waits for a rival to tire. A change of the inputs never does.
+func (a *applier) putsOff(child *survey.Child, known *childMemory) bool {
+	remaining := known.rivalry.repairs.remaining(rivalRounds)
+	if remaining <= 0 || len(known.expected) > 0 || known.digest != child.Digest() {
+		return false
+	}
+	conflict := survey.Obstacle{Type: api.EventConflict, Node: child.Node().ID, Object: child.Ref(), Message: known.rivalry.message}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.putOff = append(a.putOff, pending{obstacle: conflict, repair: true})
+	a.firstDue = min(cmp.Or(a.firstDue, remaining), remaining)
+	return true
+}
+
+// asRepaired keeps a rival's values from the dependents while a repair is put off.
+// They are really applied, so nothing in it is unknown.
+func asRepaired(child *survey.Child) graph.Observed {
+	if child.Live == nil {
+		return graph.Observed{}
+	}
+	return graph.Observed{Object: survey.Forecast(survey.ChildApplier(child.Kind()), child.Desired, child.Live.Object).Object}
+}
+
+// send applies the child to exactly the object that was compared, or to none.
+// Unless anyVersion is set, that object must not have changed since.
+func (a *applier) send(ctx context.Context, child *survey.Child, anyVersion bool) (*unstructured.Unstructured, error) {
+	client, live, ref := a.recorder.client, child.Live, cluster.At(child.Kind(), child.Key)
+	forced := kube.WriteOptions{Manager: applyset.ChildManager, Force: true}
+	if live == nil {
+		return client.Apply(ctx, ref, pinned(child.Desired, nil), forced)
+	}
+	if patch := survey.ChildApplier(child.Kind()).Fixup(child.Desired, live.Object); patch != nil {
+		var err error
+		if live, err = client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: applyset.ChildManager}); err != nil {
+			return nil, a.conflictIfChanged(ctx, child, object.Version, err)
+		}
+		a.recorder.record(child.Kind(), live)
+	}
+	if !anyVersion {
+		return client.Apply(ctx, ref, pinned(child.Desired, live), forced)
+	}
+	reply, err := client.Apply(ctx, ref, object.MetadataPath("resourceVersion").Without(pinned(child.Desired, live)), forced)
+	if apierrors.IsInvalid(err) {
+		err = a.conflictIfChanged(ctx, child, func(obj *unstructured.Unstructured) string { return string(obj.GetUID()) }, err)
+	}
+	return reply, err
+}
+
+// conflictIfChanged tells a failed precondition from a refusal, where the server answers both alike.
+func (a *applier) conflictIfChanged(ctx context.Context, child *survey.Child, precondition func(*unstructured.Unstructured) string, err error) error {
+	now, failure := a.recorder.client.Get(ctx, cluster.At(child.Kind(), child.Key))
+	if failure == nil && (now == nil || precondition(now) != precondition(child.Live)) {
+		return apierrors.NewConflict(child.Kind().Resource().GroupResource(), child.Key.Name, err)
+	}
+	return err
+}
+
+// pinned adds the preconditions under which an apply changes live and nothing
+// else. For a nil object it can only create: no object has resourceVersion 1.
+func pinned(desired map[string]any, live *unstructured.Unstructured) map[string]any {
+	uid, version := object.MetadataPath("uid"), object.MetadataPath("resourceVersion")
+	if live == nil {
+		return version.With(uid.Without(desired), "1")
+	}
+	return version.With(uid.With(desired, string(live.GetUID())), live.GetResourceVersion())
+}
+
+// noteRefused remembers a refusal that will stand, and returns the error to report.
+func (a *applier) noteRefused(child *survey.Child, known *childMemory, err error) error {
+	if child.Live == nil && fault.IsRefusal(err) {
+		a.drift.noteDeleted(child)
+	}
+	switch {
+	case !fault.IsPermanent(err):
+	case a.catalog.SchemaSettling(child.Kind()):
+		return passingError{fault.Describe(err)}
+	default:
+		known.refusal = &refusal{desired: child.Digest(), live: contentDigest(child.Kind(), child.Live), err: err}
+	}
+	return err
+}
+
+// noteApplied records and reports a write. After one to any version, the reply may
+// also hold the changes of others.
+func (a *applier) noteApplied(child *survey.Child, known *childMemory, reply *unstructured.Unstructured, anyVersion bool) {
+	a.recorder.record(child.Kind(), reply)
+	if child.Live == nil {
+		a.drift.noteDeleted(child) // the create has shown that it was really gone
+		if known.drift == nil {
+			a.journal.sayChange(about(child, api.EventCreate, "Created"))
+		}
+	} else {
+		changes := survey.ChildApplier(child.Kind()).Between(child.Desired, child.Live.Object, reply.Object)
+		changes = slices.DeleteFunc(changes, func(c delta.Change) bool { return known.drift.covers(c) || anyVersion && !c.Overlaps(child.Changes) })
+		event := about(child, api.EventUpdate, "Updated")
+		if child.Action == survey.Adopt {
+			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance, and now goes with this one"
+		}
+		if child.Action == survey.Adopt || len(changes) > 0 && (known.drift == nil || len(known.expected) > 0) {
+			event.Changes = child.Mask(a.drift.mask).Changes(child.Shown(changes))
+			a.journal.sayChange(event)
+		}
+	}
+	if known.drift != nil {
+		a.drift.noteReapplied(child)
+	}
+	known.learn(child, reply)
+}

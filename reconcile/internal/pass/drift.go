@@ -1,0 +1,141 @@
+package pass
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+const unlabelledNote = "its ownership labels were removed or changed"
+
+// A standingDrift has been reported and not yet repaired.
+type standingDrift struct {
+	since time.Time
+	// changes is empty for an object that was deleted.
+	changes []delta.Change
+}
+
+// covers reports whether a change is part of the drift. The receiver may be nil.
+func (d *standingDrift) covers(change delta.Change) bool {
+	return d != nil && change.Overlaps(d.changes)
+}
+
+// A driftTracker tells, from what earlier passes saw, which differences are
+// someone else's doing, and reports them as they come and go.
+type driftTracker struct {
+	memory  *childMemories
+	journal *journal
+	mask    mask.Mask
+	woken   time.Time
+	// wouldRepair is set for a pass that does not write.
+	wouldRepair func(*survey.Child) bool
+}
+
+// observe reports the drift that a child shows, or that it is gone. An absent
+// child is left to the caller, who knows whether the miss has been checked.
+func (t *driftTracker) observe(child *survey.Child) {
+	if !child.Action.IsManaged() {
+		return
+	}
+	known := t.memory.of(child.Key)
+	if drift := t.driftOf(child, known); len(drift) > 0 {
+		t.noteDrift(child, "Edited", "", drift)
+		return
+	}
+	if known.drift != nil {
+		t.noteRepair(child, "RestoredByOther", ", by another writer")
+	}
+	if child.Action == survey.Keep {
+		known.settle(child, child.Live)
+	}
+}
+
+// driftOf picks the differences that someone else made. When the graph comes to
+// want something new, the differences are its own doing, unless another
+// manager's name is on them.
+func (t *driftTracker) driftOf(child *survey.Child, known *childMemory) []delta.Change {
+	if known.digest != child.Digest() || known.uid == "" {
+		untouched := known.version == object.Version(child.Live)
+		known.expected = liveValues(slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
+			return c.Manager != "" && !untouched || known.drift.covers(c) && !c.Ours
+		}))
+		known.want(child)
+	}
+	known.uid = child.Live.GetUID()
+	besideAnother := t.wouldRepair != nil // whose writes are under our field manager
+	return slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
+		return known.expected.has(c) || c.Desired == field.Unknown || besideAnother && c.IsOwnWrite()
+	})
+}
+
+// noteDeleted reports a child that is known to be absent, if it was there before.
+func (t *driftTracker) noteDeleted(child *survey.Child) {
+	if t.memory.of(child.Key).uid != "" {
+		t.noteDrift(child, "Deleted", "deleted", nil)
+	}
+}
+
+func (t *driftTracker) noteDrift(child *survey.Child, reason, message string, changes []delta.Change) {
+	known := t.memory.of(child.Key)
+	earlier := known.drift
+	known.drift = &standingDrift{since: t.woken, changes: changes}
+	if earlier != nil {
+		known.drift.since = earlier.since
+		if known.rivalry.established() || maps.Equal(liveValues(earlier.changes), liveValues(changes)) {
+			return
+		}
+	}
+	event := about(child, api.EventDrift, reason)
+	event.Message, event.Changes = message, child.Mask(t.mask).Changes(changes)
+	event.Pending = t.wouldRepair != nil && t.wouldRepair(child)
+	t.journal.say(event)
+
+	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerNamed {
+		known.rivalry.reconcilerNamed = true
+		event.Type, event.Reason = api.EventConflict, "AnotherReconciler"
+		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
+		t.journal.say(event)
+	}
+}
+
+func (t *driftTracker) noteRepair(child *survey.Child, reason, suffix string) {
+	known := t.memory.of(child.Key)
+	event := about(child, api.EventRepair, reason)
+	event.Message = "after " + phrase.Duration(time.Since(known.drift.since)) + suffix
+	known.drift = nil
+	t.journal.say(event)
+}
+
+// noteReapplied reports a repair of ours, and names the rival once there is one.
+func (t *driftTracker) noteReapplied(child *survey.Child) {
+	known := t.memory.of(child.Key)
+	changes, r := known.drift.changes, &known.rivalry
+	t.noteRepair(child, "Reapplied", "")
+	r.repairs.add(rivalGap)
+	if r.repairs.rounds != rivalRounds {
+		return
+	}
+	what := "someone keeps deleting it"
+	if len(changes) > 0 {
+		who := cmp.Or(changes[0].Manager, "someone")
+		if changes[0].IsOwnWrite() {
+			who = "another reconciler (" + applyset.ChildManager + ")"
+		}
+		what = phrase.AndMore(who+" keeps changing "+changes[0].Path.String(), len(changes))
+	}
+	r.message = fmt.Sprintf("%s: %d times in %s; repairs of this object now back off", what, rivalRounds, phrase.Duration(time.Since(r.repairs.first)))
+	event := about(child, api.EventConflict, "RivalWriter")
+	event.Message, event.Changes = r.message, child.Mask(t.mask).Changes(changes)
+	t.journal.say(event)
+}

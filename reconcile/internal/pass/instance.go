@@ -1,0 +1,159 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// errStale says that the instance changed under the pass. The caches have caught up.
+var errStale = errors.New("the instance keeps changing while it is reconciled")
+
+// A passingError is a refusal that is worth another try.
+type passingError struct{ text string }
+
+func (e passingError) Error() string { return e.text }
+
+// An instanceWriter makes the writes to the instance itself. Each is pinned to
+// the version that the last one left. Only includeInInventory may be called concurrently.
+type instanceWriter struct {
+	recorder  *recorder
+	catalog   *cluster.Catalog
+	blueprint *definition.Blueprint
+	kind      *kinds.Kind
+	key       object.Key
+	applySet  string
+	// latest is the instance as the server last showed it, or nil if it has none.
+	latest *unstructured.Unstructured
+	turn   chan struct{}
+}
+
+func newInstanceWriter(r *recorder, catalog *cluster.Catalog, b *definition.Blueprint, key object.Key, live *unstructured.Unstructured) *instanceWriter {
+	return &instanceWriter{
+		recorder: r, catalog: catalog, blueprint: b, kind: b.Definition.InstanceKind(),
+		key: key, applySet: key.ApplySet(), latest: live, turn: make(chan struct{}, 1),
+	}
+}
+
+// claim gives the instance its finalizer and labels, before any child exists.
+func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]string) error {
+	if object.HasFinalizer(w.latest) && hasEntries(w.latest.GetLabels(), ownerLabels) {
+		return nil
+	}
+	marks := object.Identity(w.latest)
+	marks.SetLabels(ownerLabels)
+	marks.SetFinalizers([]string{applyset.Finalizer})
+	return w.apply(ctx, marks, applyset.LabellerManager)
+}
+
+// includeInInventory makes sure that the inventory leads to an object before it is
+// applied. The assessment has foreseen most; this serves the rest.
+func (w *instanceWriter) includeInInventory(ctx context.Context, child object.Key) error {
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	stored, _ := applyset.ReadInventory(w.latest)
+	if stored.Covers(child.Kind, child.Namespace) {
+		return nil
+	}
+	return w.writeInventory(ctx, stored.With(child.Kind, child.Namespace))
+}
+
+// writeInventory stores an inventory, unless it is there already.
+func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.Inventory) error {
+	annotations := inventory.Annotations(w.latest, w.applySet, applyset.Label(w.latest, applyset.LabelVersion))
+	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && hasEntries(w.latest.GetAnnotations(), annotations) {
+		return nil
+	}
+	marks := object.Identity(w.latest)
+	marks.SetLabels(map[string]string{applyset.LabelID: w.applySet})
+	marks.SetAnnotations(annotations)
+	return w.apply(ctx, marks, applyset.ParentManager)
+}
+
+// writeStatus replaces the status, unless that would change nothing or status is nil.
+func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any) error {
+	stored := object.Digest(w.latest.Object["status"])
+	if status == nil || object.Digest(status) == stored {
+		return nil
+	}
+	desired := object.StatusPath.With(object.MetadataPath("managedFields").Without(w.latest.Object), status)
+	asStored := func() uint64 { return object.Digest(w.blueprint.AsStored(desired)["status"]) }
+	if w.latest.Object["status"] != nil && asStored() == stored {
+		return nil
+	}
+	reply, err := w.recorder.client.UpdateStatus(ctx, cluster.At(w.kind, w.key), desired, kube.WriteOptions{Manager: applyset.UpdateManager})
+	if err = w.wrote(ctx, reply, err); err != nil {
+		return err
+	}
+	if w.catalog.SchemaSettling(w.kind) && asStored() != object.Digest(reply.Object["status"]) {
+		return passingError{"the server does not serve the CRD's new status fields yet"}
+	}
+	return nil
+}
+
+// removeFinalizer lets the instance go, unless another finalizer holds it.
+func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
+	others := object.OtherFinalizers(w.latest)
+	patch := object.Identity(w.latest)
+	patch.SetResourceVersion(w.latest.GetResourceVersion())
+	patch.SetFinalizers(append([]string{}, others...))
+	reply, err := w.recorder.client.Merge(ctx, cluster.At(w.kind, w.key), patch.Object, kube.WriteOptions{Manager: applyset.UpdateManager})
+	if err == nil && len(others) == 0 || apierrors.IsNotFound(err) {
+		w.recorder.recordGone(w.kind, w.latest)
+		return nil
+	}
+	return w.wrote(ctx, reply, err)
+}
+
+// confirm asks the server whether the pass went by the current instance. It
+// precedes what cannot be taken back: pruning, or an accusation.
+func (w *instanceWriter) confirm(ctx context.Context) error {
+	if w.latest == nil {
+		return nil
+	}
+	live, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
+	if err == nil && (live == nil || object.InstanceChange(w.latest, live) != "") {
+		return errStale
+	}
+	return err
+}
+
+// apply is pinned, as a late apply would bring a deleted instance back.
+func (w *instanceWriter) apply(ctx context.Context, marks *unstructured.Unstructured, manager string) error {
+	options := kube.WriteOptions{Manager: manager, Force: true}
+	reply, err := w.recorder.client.Apply(ctx, cluster.At(w.kind, w.key), pinned(marks.Object, w.latest), options)
+	return w.wrote(ctx, reply, err)
+}
+
+// wrote takes the answer to a write.
+func (w *instanceWriter) wrote(ctx context.Context, reply *unstructured.Unstructured, err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		_, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
+		return cmp.Or(err, errStale)
+	}
+	if err == nil {
+		w.latest = reply
+		w.recorder.record(w.kind, reply)
+	}
+	return err
+}
+
+// hasEntries reports whether all of want is in have.
+func hasEntries(have, want map[string]string) bool {
+	for key, value := range want {
+		if got, found := have[key]; !found || got != value {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,175 @@
+package pass
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// Memory is what one pass over an instance leaves for the next. It saves requests
+// and repeated rows, tells drift from a new wish, brakes loops, and knows a child
+// that has lost its labels. A restart loses those; all else is in the cluster.
+type Memory struct {
+	// standing holds the causes of the rows that the last pass had reason to show.
+	standing *once.Set[string]
+	// busySince is when the instance last stopped being ready, or zero if it is.
+	busySince time.Time
+	churn     churn
+	children  childMemories
+}
+
+// NewMemory returns the memory of an instance that has had no pass.
+func NewMemory() *Memory {
+	return &Memory{busySince: time.Now(), children: childMemories{byKey: map[object.Key]*childMemory{}}}
+}
+
+// ForgetRefusals lets the next pass try again what was refused for good.
+func (m *Memory) ForgetRefusals() {
+	for _, child := range m.children.byKey {
+		child.refusal = nil
+	}
+}
+
+func (m *Memory) markBusy(since time.Time) {
+	if m.busySince.IsZero() {
+		m.busySince = since
+	}
+}
+
+// childMemories is a pass's [survey.Recall]. Only during a walk is it used concurrently.
+type childMemories struct {
+	mu    sync.Mutex
+	byKey map[object.Key]*childMemory
+}
+
+// of returns a child's memory, which only whoever looks at that child may use.
+func (m *childMemories) of(key object.Key) *childMemory {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.byKey[key] == nil {
+		m.byKey[key] = &childMemory{}
+	}
+	return m.byKey[key]
+}
+
+// keepOnly forgets the children that a walk no longer reaches.
+func (m *childMemories) keepOnly(w *survey.Walk) {
+	maps.DeleteFunc(m.byKey, func(key object.Key, _ *childMemory) bool { return w.Child(key) == nil })
+}
+
+// waiveClaims lets the children go that lose their labels before the next walk.
+func (m *childMemories) waiveClaims() {
+	for _, child := range m.byKey {
+		child.node = ""
+	}
+}
+
+func (m *childMemories) Confirms(child *survey.Child) bool {
+	known := m.of(child.Key)
+	if known.uid != child.Live.GetUID() || known.digest != child.Digest() {
+		return false
+	}
+	return known.version == object.Version(child.Live) || known.stored != 0 && known.stored == contentDigest(child.Kind(), child.Live)
+}
+
+func (m *childMemories) IsRewrite(child *survey.Child, change delta.Change) bool {
+	known := m.of(child.Key)
+	return known.rewrites.has(change) && known.digest == child.Digest()
+}
+
+func (m *childMemories) Managed(child *survey.Child) bool {
+	return m.of(child.Key).uid == child.Live.GetUID()
+}
+
+type childMemory struct {
+	// What we last wanted of which object, and its version if it was in sync.
+	digest  uint64
+	uid     types.UID
+	version string
+	// node is set while the object is one to reclaim if it loses its labels.
+	node string
+	// expected holds the differences that came with that wish, and so are not drift.
+	expected valueSet
+	// Where the server does not store what we send: the digest of what it
+	// stored, and of each value that it rewrote.
+	stored   uint64
+	rewrites valueSet
+
+	// drift is what was last reported and is not yet repaired, or nil.
+	drift   *standingDrift
+	rivalry rivalry
+	refusal *refusal
+}
+
+// A refusal is a permanent error, which stands until the desired or the live
+// content changes. A new status is no reason to try again.
+type refusal struct {
+	desired, live uint64
+	err           error
+}
+
+func (m *childMemory) refused(child *survey.Child) error {
+	if r := m.refusal; r != nil && r.desired == child.Digest() && r.live == contentDigest(child.Kind(), child.Live) {
+		return r.err
+	}
+	return nil
+}
+
+// want notes what the graph declares now, which voids what the server said of the last wish.
+func (m *childMemory) want(child *survey.Child) {
+	if m.digest != child.Digest() {
+		m.digest, m.version, m.stored, m.rewrites = child.Digest(), "", 0, nil
+	}
+}
+
+// settle notes that live is in sync with the child.
+func (m *childMemory) settle(child *survey.Child, live *unstructured.Unstructured) {
+	m.want(child)
+	m.node = child.Node().ID
+	m.uid, m.version, m.expected, m.refusal = live.GetUID(), live.GetResourceVersion(), nil, nil
+}
+
+// learn takes the server's reply to an apply as the meaning of in sync.
+func (m *childMemory) learn(child *survey.Child, reply *unstructured.Unstructured) {
+	m.settle(child, reply)
+	m.stored, m.rewrites = 0, nil
+	if comparison := survey.ChildApplier(child.Kind()).Compare(child.Desired, reply.Object); !comparison.InSync {
+		m.stored, m.rewrites = contentDigest(child.Kind(), reply), liveValues(comparison.Changes)
+	}
+}
+
+// contentDigest is zero for a nil object.
+func contentDigest(kind *kinds.Kind, live *unstructured.Unstructured) uint64 {
+	if live == nil {
+		return 0
+	}
+	return object.Digest(delta.Content(kind, live.Object))
+}
+
+// A valueSet holds the digests of live values, by path.
+type valueSet map[string]uint64
+
+func liveValues(changes []delta.Change) valueSet {
+	values := make(valueSet, len(changes))
+	for _, change := range changes {
+		values[change.Path.String()] = object.Digest(change.Live)
+	}
+	return values
+}
+
+func (v valueSet) has(change delta.Change) bool {
+	if len(v) == 0 {
+		return false
+	}
+	value, found := v[change.Path.String()]
+	return found && value == object.Digest(change.Live)
+}

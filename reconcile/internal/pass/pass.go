@@ -1,0 +1,286 @@
+// Package pass carries out the assessment of one instance or, without the grant
+// to write, reports what that would take. It adds what only a run can know: what
+// the server answered, and what earlier passes saw.
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// A Request is all that one pass goes by. The pass owns Subscriptions and Memory until it ends.
+type Request struct {
+	Session       *cluster.Session
+	Blueprint     *definition.Blueprint
+	Informers     *cluster.ChildInformers
+	Subscriptions *cluster.Subscriptions
+	Memory        *Memory
+	Grant         cluster.Grant
+
+	// Live is the instance in the cluster. Document, if set, is laid over it by a
+	// pass that does not write; Live may then be nil.
+	Live, Document *unstructured.Unstructured
+	// Woken is when the first cause of this pass arrived, and Edits the states
+	// that children went through since the last one.
+	Woken time.Time
+	Edits []Edit
+	Emit  func(api.Event)
+}
+
+// A Result says what a pass left undone. The zero value means converged.
+type Result struct {
+	// Phase is the one that the instance is in afterwards.
+	Phase     survey.Phase
+	Obstacles survey.Obstacles
+	// Unfinished is set if the pass could not conclude: a cache is syncing, or
+	// what it read was stale. Phase and Obstacles are then void.
+	Unfinished bool
+	// Syncing says that a cache will wake the instance.
+	Syncing bool
+	// Again asks for another pass at once, and After for one in a while.
+	Again bool
+	After time.Duration
+	// Echoes holds the events that the pass has caused and knows of already.
+	Echoes *once.Set[Echo]
+	// HasFinalizer says that the instance awaits a teardown, and ToreDown that this pass finished one.
+	HasFinalizer, ToreDown bool
+}
+
+// Unsettled is the result for an instance whose passes keep asking for another.
+func Unsettled() survey.Obstacles { return survey.Obstacles{survey.Failure(errStale, mask.New(false))} }
+
+// An outcome is a result before its obstacles have been reported.
+type outcome struct {
+	obstacles survey.Obstacles
+	// pending holds the further obstacles that have had a row of their own.
+	pending           []pending
+	unfinished, again bool
+	after             time.Duration
+	toreDown          bool
+}
+
+// A pending action is due and has not been taken.
+type pending struct {
+	obstacle survey.Obstacle
+	// repair leaves a ready instance ready.
+	repair bool
+}
+
+type pass struct {
+	request  Request
+	instance survey.Instance
+	reader   *cluster.Reader
+	journal  *journal
+	recorder *recorder
+	writer   *instanceWriter
+	// mask hides the secrets seen so far.
+	mask mask.Mask
+}
+
+// Run makes one pass.
+func Run(ctx context.Context, r Request) Result {
+	p := newPass(r)
+	if applyset.Suspended(p.instance.Object) { // that is how a child is taken out of an instance
+		r.Memory.children.waiveClaims()
+	}
+
+	var out outcome
+	phase := p.instance.Phase()
+	switch phase {
+	case survey.TearingDown:
+		out = p.tearDown(ctx)
+	case survey.Converging, survey.Suspended:
+		out = p.converge(ctx, phase)
+	}
+	if out.toreDown {
+		phase = survey.Finalized
+	}
+	if !out.unfinished && ctx.Err() == nil {
+		p.conclude(phase, out)
+	}
+
+	result := Result{
+		Phase: phase, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(),
+		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown,
+		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
+	}
+	for _, action := range out.pending {
+		result.Obstacles = append(result.Obstacles, action.obstacle)
+	}
+	return result
+}
+
+func newPass(r Request) *pass {
+	b, showSecrets := r.Blueprint, r.Session.Options.ShowSecrets
+	p := &pass{request: r, reader: r.Session.Reader(b, r.Informers, r.Subscriptions), mask: mask.New(showSecrets)}
+	p.instance = survey.Instance{
+		Object: r.Live, Blueprint: b, Store: p.reader, Recall: &r.Memory.children, Invented: r.Live == nil, ShowSecrets: showSecrets,
+	}
+	if r.Document != nil {
+		p.instance.Object = survey.ForecastInstance(b, r.Document, r.Live)
+	}
+	isDraft := b.Definition.IsDraft(p.instance.Object.GetLabels())
+	if isDraft && !r.Grant.PruneDraft {
+		p.instance.PruneHold = draftHold
+	}
+	if isDraft && r.Grant.Write && !b.Definition.Differs { // only the instance tells, where the CRD may not be read either
+		r.Session.Warn(b.Definition.DraftWarning(r.Grant.PruneDraft))
+	}
+
+	key := p.instance.Key()
+	p.journal = &journal{graph: b.Name(), instance: key.String(), emit: r.Emit, before: r.Memory.standing, standing: &once.Set[string]{}}
+	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}
+	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, b, key, r.Live)
+	return p
+}
+
+func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
+	r := p.request
+	if r.Grant.Write {
+		if err := p.writer.claim(ctx, p.instance.OwnerLabels()); err != nil {
+			return p.failedWith(err)
+		}
+		p.instance.Object = p.writer.latest
+	}
+	if phase == survey.Suspended {
+		p.journal.sayOnce("suspended", api.Event{Type: api.EventWait, Reason: "Suspended", Message: survey.SuspendedNote})
+		return outcome{}
+	}
+	r.Memory.churn.resetIfInputChanged(r.Blueprint.Graph, p.instance.Object.GetGeneration())
+	if unstable, rest := r.Memory.churn.rest(); rest > 0 {
+		r.Subscriptions.KeepAll()
+		return outcome{obstacles: survey.Obstacles{unstable}, after: rest}
+	}
+	if r.Memory.churn.unstable() {
+		p.journal.keepStanding() // a pass between two rests is no news
+	}
+
+	// This sends no write. It is all that a converged instance needs, and it
+	// finds a broken expression before anything is changed.
+	view := survey.View{Observe: survey.AsForecast, Absence: survey.Cached}
+	if !r.Grant.Write {
+		view = survey.View{Observe: survey.AsForecast, Absence: survey.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
+	}
+	due := p.instance.Assess(ctx, view)
+	p.mask = due.Mask
+	p.reader.Prefetch(ctx, due.Reach)
+	if p.reader.Syncing() {
+		return outcome{unfinished: true}
+	}
+
+	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
+	var out outcome
+	var resources int
+	if r.Grant.Write {
+		out, resources = p.carryOut(ctx, due, drift)
+	} else {
+		out, resources = p.preview(ctx, due, drift), len(due.Walk.Children)
+	}
+	if !out.unfinished {
+		p.noteReady(out, resources)
+	}
+	return out
+}
+
+// carryOut applies, prunes and writes the status. It also counts the children.
+func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *driftTracker) (out outcome, resources int) {
+	r, begun, halted := p.request, p.writer.latest, due.Halt.Holds()
+	stored, _ := applyset.ReadInventory(begun)
+	if !halted {
+		if err := p.writer.writeInventory(ctx, due.Reach); err != nil {
+			return p.failedWith(err), 0
+		}
+	}
+
+	done := due
+	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift}
+	if due.Walk.NeedsApply() && !halted {
+		done = due.Apply(ctx, p.writer.latest, r.Session.InstanceShare(), applier.apply)
+		p.mask = done.Mask
+	} else {
+		for _, child := range due.AsPassed(ctx).Children {
+			drift.observe(child)
+		}
+	}
+	w := done.AsPassed(ctx)
+	if stale := w.FailedWith(errStale); stale || w.FailedWith(survey.ErrSyncing) || ctx.Err() != nil {
+		return outcome{unfinished: true, again: stale}, 0
+	}
+
+	out.obstacles = done.Obstacles
+	if !halted {
+		if err := p.prune(ctx, done, stored, &out); err != nil {
+			return p.failedWith(err), 0
+		}
+	}
+	status := done.Status(ctx, out.obstacles)
+	out.obstacles = append(out.obstacles, status.Obstacles...)
+	if err := p.writer.writeStatus(ctx, status.Fields); errors.Is(err, errStale) {
+		return p.failedWith(err), 0
+	} else if err != nil {
+		out.obstacles = append(out.obstacles, p.failedWith(err).obstacles...)
+	}
+
+	r.Memory.churn.note(p.journal.changed.Keys())
+	out.again = out.again || r.Blueprint.Graph.ReadsOwnMetadata() && p.writer.latest != begun
+	out.pending, out.after = applier.putOff, applier.firstDue
+	return out, len(w.Children)
+}
+
+// failedWith ends a pass on an error that concerns the instance as a whole.
+func (p *pass) failedWith(err error) outcome {
+	p.request.Subscriptions.KeepAll()
+	if stale := errors.Is(err, errStale); stale || errors.Is(err, survey.ErrSyncing) {
+		return outcome{unfinished: true, again: stale}
+	}
+	o := survey.Failure(err, p.mask)
+	o.Retry = o.Retry || p.request.Session.Catalog.SchemaSettling(p.writer.kind)
+	return outcome{obstacles: survey.Obstacles{o}}
+}
+
+// conclude reports the obstacles, and drops what the pass no longer needed.
+func (p *pass) conclude(phase survey.Phase, out outcome) {
+	for _, o := range out.obstacles {
+		p.journal.sayObstacle(o)
+	}
+	p.request.Memory.standing = p.journal.standing
+	moreThanRepairs := slices.ContainsFunc(out.pending, func(action pending) bool { return !action.repair })
+	if len(out.obstacles) > 0 || moreThanRepairs || phase == survey.Suspended || phase == survey.Blocked {
+		p.request.Memory.markBusy(p.request.Woken)
+	}
+	if !p.reader.Syncing() {
+		p.request.Subscriptions.Sweep()
+	}
+}
+
+// noteReady reports that the instance converged, unless it never stopped being ready.
+func (p *pass) noteReady(out outcome, resources int) {
+	memory, changed := p.request.Memory, len(p.journal.changed.Keys()) > 0
+	if changed {
+		memory.markBusy(p.request.Woken)
+	}
+	converged := len(out.obstacles)+len(out.pending) == 0 && !out.again
+	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
+		return
+	}
+	p.journal.say(api.Event{
+		Type: api.EventReady, Reason: "Converged",
+		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
+	})
+	memory.busySince = time.Time{}
+}

@@ -1,0 +1,34 @@
+// Package phrase words counts and durations for messages.
+package phrase
+
+import (
+	"fmt"
+	"time"
+)
+
+// Count returns "1 resource" or "2 resources".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// AndMore returns the first of some texts and says how many follow.
+func AndMore(first string, total int) string {
+	if total <= 1 {
+		return first
+	}
+	return fmt.Sprintf("%s (and %d more)", first, total-1)
+}
+
+// Duration rounds to about two digits.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return max(d, time.Millisecond).Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}

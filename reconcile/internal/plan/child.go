@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// observe predicts a child, and shows dependents the prediction.
+func (ip *instancePlanner) observe(ctx context.Context, c *survey.Child) graph.Observed {
+	ip.meetOthers(c)
+	observed := c.AsLive()
+	if c.Action.NeedsApply() {
+		predicted := ip.predict(ctx, c)
+		ip.mu.Lock()
+		ip.predictions[c] = predicted
+		ip.mu.Unlock()
+		observed = graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open}
+	}
+	if observed.Err == nil {
+		observed = ip.lookInto(ctx, c, observed)
+	}
+	return observed
+}
+
+// meetOthers adjusts a child's action to what the rest of the plan does to the same object.
+func (ip *instancePlanner) meetOthers(c *survey.Child) {
+	key := c.Key
+	switch {
+	case c.Action == survey.Unknown && ip.instance.Blueprint.Lacks(c.Kind().GVK):
+		c.Compare(nil) // no CRD, so no object
+	case c.Action == survey.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)):
+		c.Compare(nil)
+	}
+	if c.Action != survey.Create && c.Action != survey.Adopt {
+		return
+	}
+	if rival := ip.others.rival(key, ip.key); rival != "" {
+		c.Action, c.Err = survey.Yield, fmt.Errorf("%s wants it too, and only the first to get there will have it", rival)
+	}
+}
+
+func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *survey.Child, held survey.Hold, why *causes) {
+	predicted := ip.predictions[c]
+	entry, changes := entryFor(c, predicted, m)
+	showForeign := ip.planner.opts.ShowForeign && c.Live != nil && c.Action != survey.Yield
+	if entry.Action != "" || showForeign {
+		m = c.Mask(m)
+		if c.Live != nil {
+			m = why.widen(ctx, m, c.Live)
+		}
+	}
+	if showForeign {
+		entry.Foreign = m.Changes(survey.ChildApplier(c.Kind()).Foreign(c.Desired, c.Live.Object))
+	}
+	switch {
+	case entry.Action != "":
+		if predicted.verified || entry.Action == api.ActionFail {
+			entry.Changes = m.Changes(changes)
+		} else {
+			entry.Changes = m.Unverified(changes)
+		}
+		for i, change := range changes {
+			why.explain(ctx, c, change, &entry.Changes[i])
+		}
+		if c.Action == survey.Create && entry.Action == api.ActionCreate {
+			entry.Cause = why.ofCreate(ctx, c)
+		}
+		if entry.Cause == api.CauseDrift {
+			entry.Message = "drift: it was deleted"
+		}
+		if predicted.after != nil {
+			entry.Before, entry.After = m.Objects(contentOf(c.Kind(), object.Unwrap(c.Live)), contentOf(c.Kind(), predicted.after), predicted.changes)
+		}
+		ip.add(entry, held)
+	case len(entry.Foreign) > 0:
+		ip.plan.Untouched = append(ip.plan.Untouched, entry)
+	}
+
+	if !held.Holds() && slices.Contains([]api.Action{api.ActionCreate, api.ActionUpdate, api.ActionAdopt}, entry.Action) {
+		ip.effects[c.Key] = effect{by: ip.key, after: predicted.after, claims: entry.Action != api.ActionUpdate}
+	}
+	if inner := ip.nested[c]; inner != nil {
+		ip.addNested(inner, held)
+	}
+}
+
+// entryFor words a child's action as the server has confirmed it, and returns the
+// changes worth showing. The entry has no action if the child stays as it is.
+func entryFor(c *survey.Child, predicted prediction, m mask.Mask) (api.ObjectPlan, []delta.Change) {
+	entry, changes := api.ObjectPlan{Node: c.Node().ID, Object: c.Ref()}, predicted.changes
+	switch {
+	case c.Action == survey.Unknown || predicted.failure != nil:
+		entry.Action, entry.Unreadable, entry.Message = api.ActionUnknown, true, m.Error(cmp.Or(c.Err, predicted.failure))
+	case c.Action == survey.Yield || predicted.refusal != nil:
+		entry.Action, entry.Message = api.ActionFail, m.Error(cmp.Or(c.Err, predicted.refusal))
+	case c.Action == survey.Recreate:
+		entry.Action, entry.Message = api.ActionCreate, object.DescribeDeletion(c.Live)
+	case c.Action == survey.Create:
+		entry.Action = api.ActionCreate
+		for _, path := range c.Rendered.Unknown {
+			changes = append(changes, delta.Change{Path: path, Template: path, Desired: field.Unknown})
+		}
+	case c.Action == survey.Adopt:
+		entry.Action, entry.Message, changes = api.ActionAdopt, "it belongs to no instance, and would go with this one", c.Shown(changes)
+	case len(changes) > 0:
+		entry.Action = api.ActionUpdate
+	}
+	return entry, changes
+}

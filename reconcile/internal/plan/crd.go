@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+)
+
+// planCRDs plans the generated CRDs. A draft is shown with its full effect.
+func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
+	session := p.fleet.Session
+	var entries []api.ObjectPlan
+	for _, b := range p.fleet.Chosen {
+		if lacking := p.fleet.Set.Unobtainable(b); lacking != "" {
+			return nil, errors.New(b.Name() + " cannot run: " + lacking)
+		}
+		decision := b.DecideCRD(true)
+		session.Warn(decision.Warning)
+		if b.Placement.CRD == nil && b.Placement.Served {
+			p.server.noteUnchecked("the CRD %s may not be read, so changes to it are not shown", b.Definition.CRDName())
+		}
+		if b.Definition.Differs {
+			session.Warnf("%s is a draft, shown with its full effect: reconcile needs --prune to delete, and --update-crd to change the CRD", b.Definition.Provenance())
+		}
+		if decision.Action != "" || decision.Refusal != nil {
+			p.server.coming[b.GroupKind()] = true
+			entries = append(entries, p.planCRD(ctx, b, decision))
+		}
+	}
+	for _, b := range p.fleet.Graphs {
+		for _, gvk := range b.Placement.Missing {
+			p.server.coming[gvk.GroupKind()] = true
+		}
+	}
+	return entries, nil
+}
+
+func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision definition.CRDDecision) api.ObjectPlan {
+	changes := b.Placement.CRDChanges
+	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes), After: crd.Encode(b.DesiredCRD())}
+	if live := b.Placement.CRD; live != nil {
+		before := b.DesiredCRD()
+		before.Spec.Versions, before.Spec.Names = live.Spec.Versions, live.Spec.Names
+		entry.Before, entry.Invalidates = crd.Encode(before), p.invalidated(ctx, b)
+	}
+	for _, d := range changes {
+		entry.Changes = append(entry.Changes, api.Change{Path: d.Path, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: api.CauseDefinition})
+	}
+
+	refusal := decision.Refusal
+	if refusal == nil && !p.opts.Local {
+		if err := p.fleet.Session.WriteCRD(ctx, b, true); isAdmissionRefusal(err) {
+			refusal = err
+		} else if err != nil {
+			p.server.noteUnchecked("the server did not check the CRD %s: %s", b.Definition.CRDName(), fault.Describe(err))
+		}
+	}
+	if refusal != nil {
+		entry.Action, entry.Message = api.ActionFail, fault.Describe(refusal)
+		p.refused[b.GroupKind()] = true
+	}
+	return entry
+}
+
+// invalidated lists the live instances that the new schema would refuse or cut.
+// A CRD concerns them all, not only those in scope.
+func (p *planner) invalidated(ctx context.Context, b *definition.Blueprint) []string {
+	if !b.Placement.Served {
+		return nil
+	}
+	instances, err := p.fleet.Session.Client.List(ctx, kube.Ref{Resource: b.Definition.InstanceKind().Resource()}, "")
+	if err != nil {
+		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", fault.Describe(err))
+		for _, key := range object.SortedKeys(p.fleet.Live) {
+			if key.Kind == b.GroupKind() {
+				instances = append(instances, p.fleet.Live[key])
+			}
+		}
+	}
+	var invalidated []string
+	for _, instance := range instances {
+		dropped, violations := admit(b, instance.Object)
+		if reasons := slices.Concat(dropped, violations); len(reasons) > 0 {
+			first := p.instanceMask(ctx, b, instance).Text(reasons[0])
+			invalidated = append(invalidated, object.KeyOf(instance).String()+": "+phrase.AndMore(first, len(reasons)))
+		}
+	}
+	return invalidated
+}
+
+// admit words what a graph's generated CRD would cut from an instance, and what it would refuse.
+func admit(b *definition.Blueprint, instance map[string]any) (dropped, violations []string) {
+	admitter, err := b.Admitter()
+	if err != nil {
+		return nil, nil
+	}
+	normalized, pruned := admitter.Normalize(object.StatusPath.Without(instance))
+	for _, path := range pruned {
+		dropped = append(dropped, path+" would be dropped")
+	}
+	for _, violation := range admitter.Validate(normalized) {
+		violations = append(violations, violation.Path.String()+": "+violation.Message)
+	}
+	return dropped, violations
+}

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// addRemoval words what is pruned or torn down, with a dry run for each member.
+func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment, why *causes) {
+	removal := a.Removal(ctx, survey.Cached)
+	removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
+		deletions := make([]survey.Deletion, len(wave))
+		for i, m := range wave {
+			entry := api.ObjectPlan{Action: api.ActionDelete, Node: m.Node(), Object: m.Ref(), Cause: api.CauseInstance}
+			if a.Phase == survey.Converging {
+				entry.Message, entry.Cause, entry.Before = m.Unwanted, why.ofDelete(ctx, m), why.shownContent(ctx, a.Mask, m)
+			}
+			if entry.Before == nil {
+				entry.Before = object.Identity(m.Live).Object
+			}
+			deletions[i] = ip.addDeletion(ctx, a.Mask, m, entry, held)
+		}
+		return deletions
+	})
+
+	// A kind that cannot be read could hide a member, unless a node has told of it.
+	for _, unread := range removal.Unread {
+		told := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.Kind.Kind })
+		if !told && !errors.Is(unread.Err, context.Canceled) {
+			ip.add(api.ObjectPlan{Action: api.ActionUnknown, Object: unread.Kind, Unreadable: true, Message: a.Mask.Error(unread.Err)}, survey.Hold{})
+		}
+	}
+}
+
+// addDeletion adds a member's entry, and predicts whether it outlasts the request to delete it.
+func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member survey.Member, entry api.ObjectPlan, held survey.Hold) (d survey.Deletion) {
+	key, live := object.KeyOf(member.Live), member.Live
+	inner := ip.innerGraph(key.Kind)
+	tearsDown := inner != nil && object.HasFinalizer(live)
+	lingers := len(live.GetFinalizers()) > 0 || object.IsDeleting(live)
+	if tearsDown {
+		lingers = len(object.OtherFinalizers(live)) > 0
+	}
+
+	if lingers && object.IsDeleting(live) {
+		entry.Message = object.DescribeDeletion(live)
+		held = cmp.Or(held, survey.Hold{By: member.Node(), Until: "its finalizers are removed"})
+	} else if d.Err = ip.planner.server.refusesDelete(ctx, member); d.Err != nil {
+		entry.Action, entry.Message = api.ActionFail, "cannot be deleted: "+m.Error(d.Err)
+	}
+	ip.add(entry, held)
+	if d.Err != nil {
+		return d
+	}
+	if !lingers && !held.Holds() {
+		ip.effects[key] = effect{by: ip.key}
+	}
+
+	if tearsDown {
+		deleted := object.MetadataPath("deletionTimestamp").With(live.Object, field.Unknown)
+		nested := ip.nest(inner, object.Wrap(deleted), live)
+		nested.run(ctx)
+		nested.plan.Message = "goes with its parent"
+		ip.addNested(nested, held)
+		lingers = lingers || len(nested.effects) < len(nested.plan.Objects)
+	}
+	if lingers {
+		d.Left = live
+	}
+	return d
+}

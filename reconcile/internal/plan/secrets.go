@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// widen extends a mask to what was secret in a child before the change. If an
+// earlier input renders the child as it is, all of that is known.
+func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
+	for _, w := range c.walkEarlier(ctx) {
+		m = m.WithRedactor(w.Redact)
+		if node := w.Node(applyset.Label(live, applyset.LabelNode)); node != nil {
+			m = m.WithFields(node.Node.Sensitive)
+		}
+		if accountingFor(w, live) != nil {
+			m = m.ShowingDropped()
+		}
+	}
+	return m
+}
+
+// shownContent returns an orphan as it may be shown, or nil if nothing tells which
+// of its values came from a secret.
+func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan survey.Member) map[string]any {
+	for _, w := range c.walkEarlier(ctx) {
+		if child := accountingFor(w, orphan.Live); child != nil {
+			return c.widen(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
+		}
+	}
+	return nil
+}
+
+// accountingFor returns the walk's child for an object, if it renders all that we have written to it.
+func accountingFor(w *survey.Walk, live *unstructured.Unstructured) *survey.Child {
+	child := w.Child(object.KeyOf(live))
+	if child == nil || !child.Action.IsManaged() || slices.ContainsFunc(child.Changes, func(c delta.Change) bool { return c.Ours }) {
+		return nil
+	}
+	return child
+}
+
+// instanceMask hides what is secret in some states of an instance, by its graph
+// or by the one that this stands in for. A state can be nil.
+func (p *planner) instanceMask(ctx context.Context, b *definition.Blueprint, states ...*unstructured.Unstructured) mask.Mask {
+	m := mask.New(p.opts.ShowSecrets)
+	for _, b := range []*definition.Blueprint{b, p.baselines[b.GroupKind()]} {
+		for _, instance := range states {
+			if b != nil && instance != nil {
+				m = survey.MaskOf(ctx, m, b, instance)
+			}
+		}
+	}
+	return m
+}

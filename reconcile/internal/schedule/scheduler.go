@@ -1,0 +1,178 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pass"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/stream"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// Config is what a scheduler works with.
+type Config struct {
+	Session *cluster.Session
+	Stream  *stream.Stream
+	// These are as in [api.RunOptions].
+	Apply, Once, Wait bool
+	Resync            time.Duration
+	// Replicated says that another process serves the instances when this one ends.
+	Replicated bool
+}
+
+// A Scheduler gives passes to the instances of the last snapshot.
+type Scheduler struct {
+	config Config
+	queue  *queue
+
+	// The queue's goroutine owns the rest.
+	snapshot *cluster.Snapshot
+	feeds    map[schema.GroupKind]*feed
+	// lost is why the API server cannot be reached, while it cannot.
+	lost error
+}
+
+// New returns a scheduler that does nothing before [Scheduler.Run].
+func New(config Config) *Scheduler {
+	s := &Scheduler{config: config, feeds: map[schema.GroupKind]*feed{}}
+	s.queue = newQueue(s, config.Session.Options.Concurrency, config.Resync)
+	return s
+}
+
+// Publish switches to a snapshot. It may be called from any goroutine, and never blocks.
+func (s *Scheduler) Publish(next *cluster.Snapshot) {
+	s.queue.inbox.post(func() { s.switchTo(next) })
+}
+
+// Notice takes news of the hub, and never blocks.
+func (s *Scheduler) Notice(notice watch.Notice) {
+	switch notice.Type {
+	case watch.Disconnected:
+		s.queue.inbox.post(func() { s.lost = notice.Err })
+	case watch.Reconnected:
+		s.queue.inbox.post(func() {
+			s.lost = nil
+			s.queue.retryNow(wakeup{reason: "Reconnected", message: "connection restored"})
+		})
+	}
+}
+
+// Run goes on until ctx ends or the work is done, and then waits for the running
+// passes, which end with work. A snapshot must have been published.
+func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
+	s.queue.run(ctx, work)
+	switch summary := s.summary(); {
+	case s.queue.fatal != nil:
+		return summary, s.queue.fatal
+	case !s.queue.started:
+		return summary, ctx.Err()
+	case s.endsByItself():
+		return summary, cmp.Or(s.lost, s.snapshot.Trouble)
+	default:
+		return summary, nil
+	}
+}
+
+func (s *Scheduler) endsByItself() bool { return s.config.Once || s.snapshot.TeardownOnly }
+
+func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Trouble == nil }
+
+func (s *Scheduler) keepsTrying() bool { return s.waitsForReady() || !s.endsByItself() }
+
+func (s *Scheduler) mayEnd() bool {
+	if !s.endsByItself() {
+		return false
+	}
+	for _, f := range s.feeds {
+		if !f.listed || f.syncing() {
+			return false
+		}
+	}
+	if s.waitsForReady() {
+		for _, e := range s.queue.entries {
+			if e.concluded != nil && len(e.concluded.Obstacles) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *Scheduler) flush() { s.config.Session.Hub.Flush() }
+
+func (s *Scheduler) refresh(ctx context.Context) { s.config.Session.Hub.Refresh(ctx) }
+
+func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
+	event := api.Event{Type: api.EventRequeue, Instance: e.key.String(), Node: w.node, Object: w.object, Reason: w.reason, Message: w.message}
+	if f := s.feeds[e.key.Kind]; f != nil {
+		event.Graph = f.blueprint.Name()
+	}
+	s.config.Stream.Emit(event)
+}
+
+func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
+	f, snapshot := s.feeds[e.key.Kind], s.snapshot
+	if f == nil {
+		s.drop(e)
+		return nil
+	}
+	live, known := f.get(e, snapshot.Selection)
+	var document *unstructured.Unstructured
+	if !s.config.Apply && f.blueprint.Runnable() {
+		document = snapshot.Selection.Documents[e.key].Object
+	}
+	switch {
+	case !known: // its subscription wakes it
+		return nil
+	case live == nil && document == nil:
+		s.drop(e)
+		return nil
+	}
+
+	s.equip(e, live)
+	if told.afresh {
+		e.memory.ForgetRefusals()
+	}
+	request := pass.Request{
+		Session: s.config.Session, Blueprint: f.blueprint, Informers: snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
+		Grant: snapshot.Grant(f.blueprint), Live: live, Document: document, Woken: told.woken, Edits: told.edits, Emit: s.config.Stream.Emit,
+	}
+	return func(ctx context.Context) pass.Result {
+		result := pass.Run(ctx, request)
+		if nested := request.Subscriptions.Children(func(kind schema.GroupKind) bool { return snapshot.Graphs[kind] != nil }); len(nested) > 0 {
+			s.queue.inbox.post(func() { s.followNested(nested) })
+		}
+		return result
+	}
+}
+
+// equip gives an entry what its passes keep. A new instance under an old name starts a new memory.
+func (s *Scheduler) equip(e *entry, live *unstructured.Unstructured) {
+	if e.subscriptions == nil {
+		e.memory = pass.NewMemory()
+		e.subscriptions = cluster.NewSubscriptions(s.config.Session.Hub, e.key, func(role cluster.Role, event watch.Event) {
+			w := wakeupFor(role, event, !s.config.Apply)
+			s.queue.inbox.post(func() { s.queue.wake(e, w) })
+		})
+	}
+	if live != nil && e.uid != live.GetUID() {
+		e.uid, e.memory = live.GetUID(), pass.NewMemory()
+	}
+}
+
+// drop forgets an instance that is gone or out of scope.
+func (s *Scheduler) drop(e *entry) {
+	s.queue.drop(e)
+	if e.subscriptions != nil {
+		e.subscriptions.Close()
+	}
+	if e.nested != nil {
+		e.nested.Close()
+	}
+}

@@ -1,0 +1,68 @@
+package schedule
+
+import (
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// checkStarted lets the work begin once every graph's instances could be listed.
+func (s *Scheduler) checkStarted() {
+	q, out := s.queue, s.config.Stream
+	if q.started || q.fatal != nil {
+		return
+	}
+	if !s.endsByItself() && s.instancesReadable() {
+		out.Open() // nothing can refuse the run now, so its rows need not wait for the children
+	}
+	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once
+	for _, f := range s.feeds {
+		if !f.listed {
+			return
+		}
+		for _, subscription := range f.instances {
+			if _, err := subscription.Ready(); err != nil && (!mayLackRights || !apierrors.IsForbidden(err)) {
+				q.fatal = err
+				return
+			}
+		}
+	}
+	if err := s.snapshot.Selection.CheckFound(object.SortedKeys(q.entries)); err != nil && s.snapshot.Trouble == nil {
+		if s.config.Once {
+			q.fatal = err
+			return
+		}
+		out.Emit(api.Event{Type: api.EventWait, Reason: "InstanceMissing", Message: fault.Describe(err)})
+	}
+	q.started = true
+	if doomed := s.endsByItself() && s.snapshot.Trouble != nil; !doomed || s.hasWork() {
+		out.Open()
+	}
+}
+
+func (s *Scheduler) instancesReadable() bool {
+	for _, f := range s.feeds {
+		for _, subscription := range f.instances {
+			if ready, _ := subscription.Ready(); !ready {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// hasWork reports whether some instance can be reconciled or torn down.
+func (s *Scheduler) hasWork() bool {
+	for _, e := range s.queue.entries {
+		f := s.feeds[e.key.Kind]
+		if f == nil {
+			continue
+		}
+		if live, _ := f.get(e, s.snapshot.Selection); f.blueprint.Runnable() || live != nil && object.IsDeleting(live) {
+			return true
+		}
+	}
+	return false
+}

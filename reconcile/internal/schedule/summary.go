@@ -1,0 +1,65 @@
+package schedule
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// summary says how the instances stood after their last passes.
+func (s *Scheduler) summary() api.Summary {
+	if !s.queue.started {
+		return api.Summary{}
+	}
+	summary := api.Summary{Gone: s.queue.tornDown, Scope: api.Scope{Where: s.snapshot.Selection.Where()}}
+	entries := maps.Clone(s.queue.entries)
+	for key := range s.snapshot.Unapplied {
+		entries[key] = cmp.Or(entries[key], &entry{})
+	}
+
+	for _, key := range object.SortedKeys(entries) {
+		e, b := entries[key], s.snapshot.Graphs[key.Kind]
+		if b == nil || e.concluded != nil && e.concluded.Phase == survey.Finalized {
+			continue
+		}
+		summary.Scope.Instances++
+		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(b).Write {
+			summary.Unserved++
+		}
+		why, failed := s.whyUnready(key, e)
+		switch {
+		case failed:
+			summary.Failed++
+		case why != "":
+			summary.Waiting++
+		case e.concluded.Phase == survey.Suspended:
+			summary.Suspended++
+		default:
+			summary.Ready++
+		}
+		if why != "" {
+			summary.Unready = append(summary.Unready, api.Unready{Graph: b.Name(), Instance: key.String(), Failed: failed, Message: why})
+		}
+	}
+	return summary
+}
+
+// whyUnready is empty for an instance that is ready or suspended.
+func (s *Scheduler) whyUnready(key object.Key, e *entry) (why string, failed bool) {
+	switch {
+	case s.snapshot.Unapplied[key] != "":
+		return s.snapshot.Unapplied[key], true
+	case e.concluded == nil:
+		return "not reached before the run ended", false
+	case e.concluded.Phase == survey.Blocked:
+		return "its graph cannot run", false
+	case len(e.concluded.Obstacles) > 0:
+		return e.concluded.Obstacles.Summary(), e.concluded.Obstacles.Failed()
+	case s.config.Once && (e.lane != idle || s.queue.awaited[e]):
+		return "still had work to do when the run ended", false
+	}
+	return "", false
+}

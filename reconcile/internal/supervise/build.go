@@ -1,0 +1,103 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// build publishes a new snapshot, unless it fails.
+func (s *Supervisor) build(ctx context.Context) error {
+	s.faults = map[string]error{}
+	said := s.standing.next()
+	set, err := s.load(ctx, said)
+	if err != nil {
+		return err
+	}
+	next := &cluster.Snapshot{
+		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Unapplied: map[object.Key]string{},
+		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune},
+	}
+	r := &rollout{config: s.config, said: said, next: next, first: s.current == nil, faults: s.faults}
+	if !r.first {
+		r.running = s.current.Graphs
+		maps.Copy(next.Unapplied, s.current.Unapplied)
+	}
+	if err := s.checkPeer(ctx, next, said); err != nil {
+		return err
+	}
+	chosen, all := set.Compile(ctx)
+	if err := r.roll(ctx, chosen); err != nil {
+		return err
+	}
+	if err := s.applyDocuments(ctx, next); err != nil {
+		return err
+	}
+
+	next.Informers = cluster.NewChildInformers(s.config.Session.Options, next.Graphs, s.config.Policy == api.PolicyPeriodic)
+	// A graph is not disturbed by the removal of another.
+	if len(r.running) > 0 && s.current.Informers.Covers(next.Informers) {
+		next.Informers = s.current.Informers
+	}
+	s.tracker.use(all)
+	s.current, s.previous, s.standing = next, set.AsPrevious(), said
+	s.config.Publish(next)
+	return nil
+}
+
+// load takes the offered input or, if that is broken, the last usable one.
+func (s *Supervisor) load(ctx context.Context, said *rows) (*definition.Set, error) {
+	stored, err := s.readStored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	session := s.config.Session
+	request := session.Request()
+	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
+	if s.current == nil {
+		return session.Load(ctx, request)
+	}
+	if s.offered == nil {
+		return definition.Load(ctx, request)
+	}
+
+	offered := request
+	offered.Input, s.offered = s.offered, nil
+	set, err := definition.Load(ctx, offered)
+	if err != nil {
+		return nil, err
+	}
+	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {
+		session.Warn("instances from files are applied only at the start: use kubectl apply for this change")
+	}
+	if err := set.CheckReload(ctx, !s.config.Apply); err != nil {
+		said.sayBroken("", err, true)
+		return definition.Load(ctx, request)
+	}
+	s.input = offered.Input
+	return set, nil
+}
+
+func (s *Supervisor) readStored(ctx context.Context) (definition.Stored, error) {
+	served, err := s.tracker.followRGDs(ctx)
+	if err != nil {
+		return definition.Stored{}, err
+	}
+	if !served {
+		s.readRGDs = false
+		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
+	}
+	stored, err := s.config.Session.Catalog.RGDs(ctx)
+	if s.readRGDs { // not being able to read an RGD does not delete it
+		return stored, cmp.Or(err, stored.Unavailable)
+	}
+	s.readRGDs = err == nil && stored.Unavailable == nil
+	return stored, err
+}

@@ -1,0 +1,99 @@
+package supervise
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// applyDocuments applies the user's instances, once for each graph that can run.
+func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot) error {
+	if s.unsent == nil {
+		s.unsent = maps.Clone(next.Selection.Documents)
+	}
+	session := s.config.Session
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(session.Options.Concurrency)
+	for _, key := range object.SortedKeys(s.unsent) {
+		b, doc := next.Graphs[key.Kind], s.unsent[key]
+		if !b.Runnable() || !next.Grant(b).Write {
+			continue
+		}
+		delete(s.unsent, key)
+		group.Go(func() error {
+			event, err := applyDocument(ctx, session, b, doc, s.config.ForceConflicts)
+			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
+				return err
+			}
+			if err != nil {
+				event.Type, event.Reason = api.EventError, "NotApplied"
+				event.Message = "not applied: " + survey.MaskOf(ctx, mask.New(session.Options.ShowSecrets), b, doc.Object).Error(err)
+				mu.Lock()
+				next.Unapplied[key] = event.Message
+				mu.Unlock()
+			}
+			if event.Type != "" {
+				event.Graph, event.Instance, event.Object = b.Name(), key.String(), object.Ref(doc.Object)
+				s.config.Stream.Open()
+				s.config.Stream.Emit(event)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// applyDocument writes an instance of the user's, unless that would change nothing.
+// It returns what to report, which has no type if there is nothing.
+func applyDocument(ctx context.Context, session *cluster.Session, b *definition.Blueprint, doc api.Document, force bool) (api.Event, error) {
+	applier, desired := survey.DocumentApplier(b), object.Authored(doc.Object)
+	ref := cluster.At(applier.Kind, object.KeyOf(doc.Object))
+	live, err := session.Client.Get(ctx, ref)
+	if err != nil || live != nil && applier.Compare(desired, live.Object).InSync {
+		return api.Event{}, err
+	}
+
+	var reply *unstructured.Unstructured
+	for try := 1; ; try++ {
+		reply, err = session.Client.Apply(ctx, ref, desired, kube.WriteOptions{Manager: applier.Manager, Force: force})
+		final := fault.IsRefusal(err) || apierrors.IsConflict(err)
+		// A CRD is served a moment after it is established or changed.
+		early := session.Catalog.SchemaSettling(applier.Kind) || apierrors.IsNotFound(err) && !fault.IsNamespaceMissing(err)
+		if err == nil || try == pace.FewTries || final && !early || !pace.Sleep(ctx, pace.RetryDelay(try)) {
+			break
+		}
+	}
+	from := "from " + definition.FileOf(doc)
+	switch {
+	case apierrors.IsConflict(err):
+		return api.Event{}, fmt.Errorf("%s; --force-conflicts takes these fields over", fault.Describe(err))
+	case err != nil:
+		return api.Event{}, err
+	case live == nil:
+		return api.Event{Type: api.EventCreate, Reason: "Created", Message: from}, nil
+	}
+	// The row names whoever had set each value, our own manager included.
+	changes := delta.Applier{Kind: applier.Kind}.Between(desired, live.Object, reply.Object)
+	if len(changes) == 0 {
+		return api.Event{}, nil
+	}
+	shown := mask.New(session.Options.ShowSecrets).WithFields(applier.Kind.Sensitive).Changes(changes)
+	return api.Event{Type: api.EventUpdate, Reason: "Updated", Message: from, Changes: shown}, nil
+}

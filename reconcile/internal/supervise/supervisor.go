@@ -1,0 +1,185 @@
+// Package supervise keeps a run's snapshot in step with files, RGDs and CRDs. On the
+// way it installs CRDs, applies the user's instances, and stands down for a live kro.
+package supervise
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/stream"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// blindRetryDelay caps the wait for a missing kind where CRDs may not be watched.
+const blindRetryDelay = 5 * time.Second
+
+// Config is what a supervisor works with.
+type Config struct {
+	Session *cluster.Session
+	Stream  *stream.Stream
+	// Publish receives each new snapshot, and must not block.
+	Publish func(*cluster.Snapshot)
+	// These are as in [api.RunOptions].
+	Apply, Once                             bool
+	Force, ForceConflicts, UpdateCRD, Prune bool
+	Policy                                  api.Policy
+	Reloads                                 <-chan api.Reload
+}
+
+// A Supervisor builds snapshots. One goroutine owns it, apart from [Supervisor.Notice].
+type Supervisor struct {
+	config  Config
+	tracker *tracker
+	peer    *peer
+	dirty   pace.Signal
+	// offline is set during an outage.
+	offline atomic.Bool
+
+	// input is the last usable one, and offered one that has not been tried yet.
+	input, offered *definition.Input
+	// current and previous are nil before the first build.
+	current  *cluster.Snapshot
+	previous *definition.Previous
+	// readRGDs is set once a build could read the cluster's RGDs.
+	readRGDs bool
+	// unsent holds the instances that were given at the start and are yet to be applied.
+	unsent map[object.Key]api.Document
+	// standing holds the rows that stand since the last build.
+	standing *rows
+	// faults holds the failures of the last build, by graph or, under "", of the whole.
+	faults  map[string]error
+	retries int
+}
+
+// New returns a supervisor that does nothing before [Supervisor.Start].
+func New(config Config) *Supervisor {
+	s := &Supervisor{config: config, dirty: pace.NewSignal(), standing: newRows(config.Stream)}
+	s.tracker = newTracker(config.Session.Hub, config.Session.Catalog, s.dirty)
+	return s
+}
+
+// Notice takes news of the hub, and never blocks.
+func (s *Supervisor) Notice(notice watch.Notice) {
+	catalog := s.config.Session.Catalog
+	switch notice.Type {
+	case watch.Disconnected:
+		s.offline.Store(true)
+	case watch.Reconnected:
+		catalog.ForgetGroups() // a server that is starting denies kinds that it has
+		s.offline.Store(false)
+		s.dirty.Raise()
+	case watch.Failed:
+		if apierrors.IsNotFound(notice.Err) && catalog.ForgetGroup(notice.Resource.Group) {
+			s.dirty.Raise()
+		}
+	}
+}
+
+// Start publishes the first snapshot. If it fails, no child has been touched.
+func (s *Supervisor) Start(ctx context.Context) error {
+	opts := s.config.Session.Options
+	s.input = definition.NewInput(opts.Documents, opts.Limits)
+	if err := s.tracker.start(ctx); err != nil {
+		return err
+	}
+	return s.build(ctx)
+}
+
+// Follow publishes a snapshot after each change, until ctx ends or the run is to end.
+func (s *Supervisor) Follow(ctx context.Context) {
+	var retry <-chan time.Time
+	reloads := s.config.Reloads
+	for !s.current.TeardownOnly {
+		var lapse <-chan time.Time
+		if s.current.KroServes && s.faults[""] == nil {
+			lapse = time.After(s.peer.remaining())
+		}
+		if retry == nil {
+			retry = s.planRetry()
+		}
+
+		select {
+		case <-ctx.Done():
+			return
+		case reload, open := <-reloads:
+			if !open {
+				reloads = nil
+			}
+			if !open || !s.offer(reload) {
+				continue
+			}
+		case <-lapse:
+			if s.peer.alive() != nil {
+				continue
+			}
+		case <-retry:
+			s.config.Session.Catalog.ForgetGroups()
+		case <-s.dirty:
+		}
+
+		retry = nil
+		if !s.awaitServer(ctx) {
+			return
+		}
+		if err := s.build(ctx); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			s.faults[""] = err
+		}
+	}
+}
+
+// awaitServer sits out an outage, and reports false if ctx ends first.
+func (s *Supervisor) awaitServer(ctx context.Context) bool {
+	for s.offline.Load() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-s.dirty:
+		}
+		if s.current.KroServes { // it could not renew its Lease meanwhile
+			s.peer.sight(*s.peer.sighted.Load())
+		}
+	}
+	return true
+}
+
+// planRetry reports the last build's faults, and says when to build again with
+// no event to ask for it. That is never, unless something failed or is not watched.
+func (s *Supervisor) planRetry() <-chan time.Time {
+	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
+		s.config.Stream.Emit(api.Event{Type: api.EventError, Graph: name, Reason: "LoadFailed", Message: fault.Describe(s.faults[name]) + "; will retry"})
+	}
+	lacksKinds := slices.ContainsFunc(slices.Collect(maps.Values(s.current.Graphs)), func(b *definition.Blueprint) bool { return b.Lacking() != "" })
+	s.retries++
+	switch {
+	case lacksKinds && !s.tracker.followsCRDs():
+		return time.After(min(pace.RetryDelay(s.retries), blindRetryDelay))
+	case len(s.faults) > 0:
+		return time.After(pace.RetryDelay(s.retries))
+	}
+	s.retries = 0
+	return nil
+}
+
+// offer takes a changed input, and reports whether it is worth a build.
+func (s *Supervisor) offer(reload api.Reload) bool {
+	s.standing = newRows(s.config.Stream) // every save of a broken file gets its answer
+	if reload.Err != nil {
+		s.standing.sayBroken("", reload.Err, true)
+		return false
+	}
+	s.offered = definition.NewInput(reload.Documents, s.config.Session.Options.Limits)
+	return true
+}

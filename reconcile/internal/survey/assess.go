@@ -1,0 +1,132 @@
+package survey
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+)
+
+// A View says how an assessment looks ahead. The zero value takes the live
+// objects as they are, and goes as far as a pass could.
+type View struct {
+	// Observe says what a child looks like to its dependents once its action is
+	// taken. It may refine that action, and is called once for each child.
+	Observe func(context.Context, *Child) graph.Observed
+	// Overlay, if set, lays what others will do over what a reference finds.
+	Overlay func(graph.Reference, []map[string]any) []map[string]any
+	// Speculate goes on past what is not ready. What it finds there is held.
+	Speculate bool
+	// Thorough also looks where a pass would not: at the graph of a suspended
+	// instance, and at the members of one that is blocked or finalized.
+	Thorough bool
+	// Absence is who must vouch that a child is absent. A cache is enough where a
+	// create-only apply follows.
+	Absence Freshness
+	// Parallel bounds the children that are looked at side by side.
+	Parallel int
+
+	// applies says that Observe takes the action itself, so it is too late to halt.
+	applies bool
+}
+
+// An Assessment is how an instance stands and what is due. The parts that cost a
+// further read or walk are methods. It is not safe for concurrent use.
+type Assessment struct {
+	Phase Phase
+	// Walk holds the nodes and children. It is nil in a phase that walks no graph.
+	Walk *Walk
+	// Halt, if set, keeps every child from being changed.
+	Halt Hold
+	// Obstacles holds the root causes, in the graph, of the instance not being ready.
+	// [Removal.Carry] and [Assessment.Status] can add to them.
+	Obstacles Obstacles
+	// Reach is where the members can be. That is more than the stored inventory
+	// says if, for one, kubectl replace has wiped it.
+	Reach applyset.Inventory
+	// Mask hides the secrets that the walk has seen.
+	Mask mask.Mask
+
+	instance Instance
+	view     View
+	// These two are made on first use.
+	rehearsal, unchanged *Walk
+}
+
+// Assess works out what is due.
+func (in Instance) Assess(ctx context.Context, view View) *Assessment {
+	return in.assess(ctx, view, mask.New(in.ShowSecrets))
+}
+
+// Apply walks again for the instance as it now is, and assesses what is left. Apply
+// takes each child's action and answers with the server's reply, which feeds the
+// dependents, so one call covers every level. There must be no halt.
+func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply func(context.Context, *Child) graph.Observed) *Assessment {
+	in := a.instance
+	in.Object = instance
+	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true}, a.Mask)
+}
+
+func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
+	a := &Assessment{Phase: in.Phase(), Reach: in.inventory(), Mask: known, instance: in, view: view}
+	if a.Phase != Converging && (a.Phase != Suspended || !view.Thorough) {
+		return a
+	}
+	a.Walk = in.Walk(ctx, view)
+	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
+	a.Reach = a.Reach.Union(a.Walk.Inventory)
+	a.Obstacles = a.Walk.obstacles(a.Mask)
+	if !view.applies {
+		a.Halt = a.findHalt(ctx)
+	}
+	if a.Halt.Holds() {
+		// What is not ready will not be made so, and is not the cause.
+		a.Obstacles = slices.DeleteFunc(a.Obstacles, func(o Obstacle) bool { return o.Reason == reasonNotReady })
+	}
+	return a
+}
+
+// findHalt looks for an expression that fails on what exists now, and for a child
+// that is being deleted. An expression that only fails on what a pass will make of
+// a child stops that pass when it gets there, as it does in kro.
+func (a *Assessment) findHalt(ctx context.Context) Hold {
+	live := sync.OnceValue(func() *Walk {
+		if !a.looksAhead() {
+			return a.Walk
+		}
+		return a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: a.view.Absence})
+	})
+	for _, node := range a.Walk.Nodes {
+		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && live().Node(node.Node.ID).State == graph.Broken {
+			return a.Walk.holdBy(node.Node.ID)
+		}
+	}
+	for _, child := range a.Walk.Children {
+		if child.Action == Recreate && child.Rendered.HeldBy == "" {
+			return a.Walk.holdBy(child.Node().ID)
+		}
+	}
+	return Hold{}
+}
+
+// looksAhead reports whether the walk went by objects that do not exist in that form yet.
+func (a *Assessment) looksAhead() bool {
+	return a.view.Observe != nil && !a.view.applies && a.Walk.NeedsApply()
+}
+
+// AsPassed returns the walk that a pass ends with: one of the live objects if it is
+// halted, and else one that goes no further than the replies to its applies lead.
+func (a *Assessment) AsPassed(ctx context.Context) *Walk {
+	if !a.Halt.Holds() || !a.looksAhead() {
+		return a.rehearse(ctx)
+	}
+	if a.unchanged == nil {
+		a.unchanged = a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Absence: Cached})
+	}
+	return a.unchanged
+}

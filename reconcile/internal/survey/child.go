@@ -1,0 +1,235 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// An Action is what is due for a child.
+type Action int
+
+const (
+	// Keep: it is certainly in sync.
+	Keep Action = iota
+	// Verify: no change can be seen, but only the server can tell.
+	Verify
+	// Update: it is ours, and differs.
+	Update
+	// Create: it does not exist.
+	Create
+	// Adopt: it exists and belongs to no instance.
+	Adopt
+	// Recreate: it is being deleted, and is created once it is gone.
+	Recreate
+	// Yield: another instance or node has it.
+	Yield
+	// Unknown: it could not be read.
+	Unknown
+)
+
+// NeedsApply reports whether there is something to do, and it may be done.
+func (a Action) NeedsApply() bool { return a == Verify || a.Changes() }
+
+// Changes reports whether an apply is expected to make a difference.
+func (a Action) Changes() bool { return a == Update || a == Create || a == Adopt }
+
+// IsManaged reports whether the object exists, is ours and stays.
+func (a Action) IsManaged() bool { return a == Keep || a == Verify || a == Update }
+
+var errTerminating = errors.New("it is being deleted")
+
+// A takenError says that another instance owns the object.
+type takenError struct{ owner string }
+
+func (e takenError) Error() string { return "belongs to " + e.owner }
+
+// A twinError says that two nodes render one object, and would overwrite each other for ever.
+type twinError struct{ other string }
+
+func (e twinError) Error() string {
+	return fmt.Sprintf("the node %s declares the same object", e.other)
+}
+
+// A Child is an object that the graph declares, compared with the live one.
+type Child struct {
+	Rendered graph.Child
+	Key      object.Key
+	// Desired is exactly what an apply would send, preconditions aside.
+	Desired map[string]any
+	// Live is nil if there is none.
+	Live   *unstructured.Unstructured
+	Action Action
+	// Changes is what the local comparison expects of an apply.
+	Changes []delta.Change
+	// Err explains Recreate, Yield and Unknown.
+	Err error
+	// FirstStatus is the status that the object has after its apply, before any
+	// other controller acts. It is for [View.Observe] to set, if it knows.
+	FirstStatus any
+
+	family *family
+	digest uint64
+}
+
+// A family is what the children of one walk share.
+type family struct {
+	instance Instance
+	id       string
+	labels   map[string]string
+	absence  Freshness
+}
+
+// Node is the node that declares the child.
+func (c *Child) Node() *graph.Node { return c.Rendered.Node }
+
+// Kind is the node's.
+func (c *Child) Kind() *kinds.Kind { return c.Rendered.Node.Kind }
+
+// Ref names the child in a result.
+func (c *Child) Ref() api.ObjectRef { return object.Ref(object.Wrap(c.Rendered.Object)) }
+
+// Digest is that of Desired.
+func (c *Child) Digest() uint64 {
+	if c.digest == 0 {
+		c.digest = object.Digest(c.Desired)
+	}
+	return c.digest
+}
+
+// IsDrifted reports whether a declared field differs that we were not the last to write.
+func (c *Child) IsDrifted() bool {
+	return c.Action == Update && slices.ContainsFunc(c.Changes, func(change delta.Change) bool { return !change.IsOwnWrite() })
+}
+
+// Mask extends a mask to what is secret in this child.
+func (c *Child) Mask(base mask.Mask) mask.Mask {
+	return base.WithTemplate(mask.Template{Rendered: c.Rendered.Object, Sensitive: c.Node().Sensitive, HideDropped: c.family.instance.handlesSecrets()})
+}
+
+// Shown returns the changes that are worth showing: not the labels that every adoption adds.
+func (c *Child) Shown(changes []delta.Change) []delta.Change {
+	if c.Action != Adopt {
+		return changes
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(change delta.Change) bool { return change.Live == nil && IsOwnLabel(change.Path) })
+}
+
+// IsOwnLabel recognises the path of a label that children get from us, not from their template.
+func IsOwnLabel(path field.Path) bool {
+	section := object.MetadataPath("labels")
+	if !path.HasPrefix(section) || len(path) != len(section)+1 {
+		return false
+	}
+	key := path[len(section)].Key
+	return applyset.IsBookkeeping(key) || key == applyset.LabelManagedBy
+}
+
+// read finds the live object and decides on the action.
+func (c *Child) read(ctx context.Context) {
+	live, err := c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
+	if err != nil {
+		c.Action, c.Err, c.Desired = Unknown, err, c.labelled(nil)
+		return
+	}
+	c.Compare(live)
+	c.Follow(ctx)
+}
+
+// Follow has the store follow a live object that is not ours, unless we are about to take it.
+func (c *Child) Follow(ctx context.Context) {
+	taking := c.family.absence == Cached && c.Action.NeedsApply()
+	if c.Live != nil && !applyset.IsPartOf(c.Live, c.family.id) && !taking {
+		c.family.instance.Store.Follow(ctx, c.Kind(), c.Live)
+	}
+}
+
+// Compare decides on the action, given a live object or nil. Call it again when
+// another state of the object comes to light.
+func (c *Child) Compare(live *unstructured.Unstructured) {
+	c.Live, c.Desired, c.Changes, c.Err, c.digest = live, c.labelled(live), nil, nil, 0
+	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.family.instance.Recall
+	switch {
+	case live == nil:
+		c.Action = Create
+	case owner != "" && owner != c.family.id:
+		c.Action, c.Err = Yield, takenError{applyset.Owner(live)}
+	case object.IsDeleting(live):
+		c.Action, c.Err = Recreate, errTerminating
+	case recall != nil && recall.Confirms(c):
+		c.Action = Keep
+	default:
+		c.Action = c.compareContent(recall)
+		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && !applied && (recall == nil || !recall.Managed(c)) {
+			c.Action = Adopt
+		}
+	}
+}
+
+func (c *Child) compareContent(recall Recall) Action {
+	applier := ChildApplier(c.Kind())
+	comparison := applier.Compare(c.Desired, c.Live.Object)
+	differences := len(comparison.Changes)
+	c.Changes = slices.DeleteFunc(comparison.Changes, func(change delta.Change) bool { return recall != nil && recall.IsRewrite(c, change) })
+	switch {
+	case len(c.Changes) > 0:
+		return Update
+	case comparison.InSync, differences > 0 && applier.Fixup(c.Desired, c.Live.Object) == nil:
+		return Keep
+	}
+	return Verify
+}
+
+// labelled returns the rendered child with kro's labels.
+func (c *Child) labelled(live *unstructured.Unstructured) map[string]any {
+	own := map[string]string{applyset.LabelNode: c.Node().ID}
+	if c.Node().Collection {
+		own[applyset.LabelCollectionIndex] = strconv.Itoa(c.Rendered.Index)
+		own[applyset.LabelCollectionSize] = strconv.Itoa(c.Rendered.Size)
+	}
+	if version := applyset.Label(live, applyset.LabelVersion); version != "" {
+		own[applyset.LabelVersion] = version
+	}
+	desired := object.WithLabels(c.Rendered.Object, c.family.labels, own)
+
+	_, ordered := applyset.Annotation(live, applyset.AnnotationApplyOrder)
+	if live == nil {
+		_, ordered = applyset.Annotation(c.family.instance.Object, applyset.AnnotationHash)
+	}
+	if ordered {
+		desired = object.WithAnnotations(desired, map[string]string{applyset.AnnotationApplyOrder: strconv.Itoa(c.Node().ApplyOrder)})
+	}
+	return delta.Clean(desired)
+}
+
+// AsLive shows dependents the live object.
+func (c *Child) AsLive() graph.Observed {
+	if c.Action == Yield {
+		return graph.Observed{Err: c.Err}
+	}
+	return graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err}
+}
+
+// leftStanding shows dependents the live object of a child that cannot be
+// changed, as kro does. Another instance's secrets are not shown.
+func (c *Child) leftStanding(observed graph.Observed) graph.Observed {
+	refused := c.Action.NeedsApply() && observed.Err != nil && fault.IsRefusal(observed.Err)
+	if c.Live != nil && (refused || c.Action == Yield && len(c.Kind().Sensitive) == 0) {
+		return graph.Observed{Object: c.Live.Object, Err: observed.Err, Stands: true}
+	}
+	return observed
+}

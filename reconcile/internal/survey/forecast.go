@@ -1,0 +1,78 @@
+package survey
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// DocumentManager is the field manager of the instances that the user gives.
+const DocumentManager = "kubectl-rgd"
+
+// ChildApplier is who applies a child of that kind.
+func ChildApplier(kind *kinds.Kind) delta.Applier {
+	return delta.Applier{Kind: kind, Manager: applyset.ChildManager}
+}
+
+// DocumentApplier is who applies an instance from the user's documents.
+func DocumentApplier(b *definition.Blueprint) delta.Applier {
+	return delta.Applier{Kind: b.Graph.Kind(), Manager: DocumentManager}
+}
+
+// Forecast guesses the reply to an apply, without the server. Live may be nil. What
+// a server allocates for a new object is unknown; a live one keeps its version.
+func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
+	observed := graph.Observed{Object: by.Forecast(desired, live), Forecast: true}
+	if live == nil { // a CRD's defaults are known, but not all of a built-in kind's
+		observed.Object, observed.Open = delta.MarkAllocated(by.Kind, desired, observed.Object), by.Kind.Builtin || by.Kind.Schema == nil
+	}
+	return observed
+}
+
+// AsForecast is the [View.Observe] of a command that does not ask the server.
+func AsForecast(_ context.Context, c *Child) graph.Observed {
+	if !c.Action.Changes() {
+		return c.AsLive()
+	}
+	observed := Forecast(ChildApplier(c.Kind()), c.Desired, object.Unwrap(c.Live))
+	if c.Live != nil {
+		for _, name := range []string{"resourceVersion", "generation"} {
+			observed.Object = object.MetadataPath(name).With(observed.Object, field.Unknown)
+		}
+	}
+	return observed
+}
+
+// ForecastInstance returns an instance as it would be once its document is applied
+// to live, which may be nil.
+func ForecastInstance(b *definition.Blueprint, document, live *unstructured.Unstructured) *unstructured.Unstructured {
+	forecast := Forecast(DocumentApplier(b), object.Authored(document), object.Unwrap(live)).Object
+	generation := int64(1)
+	if live != nil {
+		generation = live.GetGeneration()
+		if object.Digest(forecast["spec"]) != object.Digest(live.Object["spec"]) {
+			generation++
+		}
+	}
+	return object.Wrap(object.MetadataPath("generation").With(forecast, generation))
+}
+
+// MaskOf extends a mask to what a graph makes secret in an instance, with no live object at hand.
+func MaskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
+	result := b.Graph.Walk(ctx, instance.Object, graph.WalkOptions{
+		Forecast: true, Speculate: true,
+		Child: func(_ context.Context, child graph.Child) graph.Observed {
+			return Forecast(ChildApplier(child.Node.Kind), child.Object, nil)
+		},
+	})
+	return base.WithRedactor(result.Redact).WithFields(b.Graph.Kind().Sensitive)
+}

@@ -1,0 +1,157 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// A Hold keeps an action from being taken now. The zero value holds nothing.
+type Hold struct {
+	// By is a node, where a node is the cause. Until completes "held back until".
+	By, Until string
+}
+
+// Holds reports whether h is set.
+func (h Hold) Holds() bool { return h.By != "" }
+
+var suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
+
+// holdOnAll returns what keeps back the whole instance.
+func (a *Assessment) holdOnAll() Hold {
+	if a.Phase == Suspended {
+		return suspension
+	}
+	return cmp.Or(a.instance.Hold, a.Halt)
+}
+
+// HoldOn returns what keeps a pass from taking the actions of a node's children.
+func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
+	node := a.Walk.Node(id)
+	if held := cmp.Or(a.holdOnAll(), a.Walk.holdBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
+		return held
+	}
+	if rehearsed := a.rehearse(ctx).Node(id); !rehearsed.Rendered {
+		return a.awaitedBy(ctx, rehearsed)
+	}
+	return Hold{}
+}
+
+// HoldOnPruning returns what keeps a pass from looking for orphans. It prunes only
+// after a complete walk: every node rendered or excluded, and no apply failed.
+func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
+	if held := a.holdOnAll(); held.Holds() {
+		return held
+	}
+	if node := a.Walk.incomplete(); node != nil {
+		id := cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID)
+		return cmp.Or(a.Walk.holdBy(id), untilRendered(id))
+	}
+	if node := a.rehearse(ctx).incomplete(); node != nil {
+		return a.awaitedBy(ctx, node)
+	}
+	return Hold{}
+}
+
+// awaitedBy says what a node waits for that the rehearsal did not get past.
+func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold {
+	rehearsal := a.rehearse(ctx)
+	node = rehearsal.Node(cmp.Or(node.BlockedBy, node.Node.ID))
+	for _, id := range node.Node.DependsOn {
+		for _, outcome := range a.Walk.Node(id).Members {
+			if slices.Contains(node.WaitsOn, id) && field.HasUnknown(outcome.Observed.Object["status"]) {
+				return Hold{id, object.Ref(object.Wrap(outcome.Observed.Object)).String() + " reports its status"}
+			}
+		}
+	}
+	return cmp.Or(rehearsal.holdBy(node.Node.ID), untilRendered(node.Node.ID))
+}
+
+func untilRendered(id string) Hold { return Hold{id, id + " can be rendered"} }
+
+// holdBy says what has to happen to a node for those behind it to proceed.
+func (w *Walk) holdBy(id string) Hold {
+	node := w.Node(id)
+	if node == nil || node.State == graph.Excluded {
+		return Hold{}
+	}
+	what, err := id, w.unread[id]
+	for _, outcome := range node.Members {
+		if outcome.Ready || outcome.Child.Object == nil {
+			continue
+		}
+		what, err = object.Ref(object.Wrap(outcome.Child.Object)).String(), outcome.Observed.Err
+		if err != nil {
+			break
+		}
+	}
+	switch {
+	case errors.Is(err, errTerminating):
+		return Hold{id, what + " is gone"}
+	case w.unread[id] != nil:
+		return Hold{id, what + " can be read"}
+	case err != nil:
+		return Hold{id, what + " applies"}
+	case node.State == graph.Broken:
+		return Hold{id, "the expression in " + id + " is fixed"}
+	case !node.Rendered:
+		return untilRendered(id)
+	case node.Node.External && len(node.Members) == 0:
+		return Hold{id, "the reference " + id + " exists"}
+	}
+	return Hold{id, what + " is ready"}
+}
+
+// rehearse repeats a speculative walk as a pass would make it: it stops at what is
+// not ready, and sees no status that another controller has yet to write. It reads nothing.
+func (a *Assessment) rehearse(ctx context.Context) *Walk {
+	if a.rehearsal != nil {
+		return a.rehearsal
+	}
+	w, in := a.Walk, a.instance
+	speculated := slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return node.HeldBy != "" })
+	if !a.view.Speculate || !speculated && !w.NeedsApply() {
+		a.rehearsal = w
+		return w
+	}
+
+	applied, referenced := map[twin]graph.Observed{}, map[string][]map[string]any{}
+	for _, node := range w.Nodes {
+		for _, outcome := range node.Members {
+			if c := w.ChildOf(outcome); c != nil {
+				applied[twin{node.Node, c.Key}] = c.justApplied(outcome.Observed)
+			} else if outcome.Observed.Object != nil {
+				referenced[node.Node.ID] = append(referenced[node.Node.ID], outcome.Observed.Object)
+			}
+		}
+	}
+	rehearsal := *w
+	rehearsal.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(in.asManaged().Object), graph.WalkOptions{
+		Forecast: true, ShowSecrets: in.ShowSecrets,
+		Child: func(_ context.Context, child graph.Child) graph.Observed {
+			return applied[twin{child.Node, object.KeyOf(object.Wrap(child.Object))}]
+		},
+		Reference: func(_ context.Context, ref graph.Reference) ([]map[string]any, error) {
+			return referenced[ref.Node.ID], w.unread[ref.Node.ID]
+		},
+	})
+	rehearsal.Nodes = rehearsal.result.Nodes
+	a.rehearsal = &rehearsal
+	return a.rehearsal
+}
+
+// justApplied takes the status that is yet to come out of a forecast.
+func (c *Child) justApplied(observed graph.Observed) graph.Observed {
+	switch {
+	case c.FirstStatus != nil:
+		observed.Object, observed.Open = object.StatusPath.With(observed.Object, c.FirstStatus), false
+	case observed.Object["status"] == field.Unknown:
+		observed.Object, observed.Open = object.StatusPath.Without(observed.Object), false
+	}
+	return observed
+}

@@ -1,0 +1,115 @@
+package survey
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// An Instance is one instance, with the means to read what it declares and owns.
+type Instance struct {
+	Object    *unstructured.Unstructured
+	Blueprint *definition.Blueprint
+	Store     Store
+	// Recall may be nil.
+	Recall Recall
+
+	// Invented is set if Object is not one that a server holds, and may have unknown values.
+	Invented bool
+	// AssumeCRDs takes the graph's kinds for served, as they will be when a plan is carried out.
+	AssumeCRDs bool
+	// Hold, if set, keeps back all that is due, and PruneHold only the pruning.
+	Hold, PruneHold Hold
+	ShowSecrets     bool
+}
+
+// Recall is what earlier passes have learnt from the server about the children.
+type Recall interface {
+	// Confirms reports whether the child is as it was when it was last in sync.
+	Confirms(*Child) bool
+	// IsRewrite recognises a difference that the server makes on the way in.
+	IsRewrite(*Child, delta.Change) bool
+	// Managed reports whether this very object has been the instance's.
+	Managed(*Child) bool
+}
+
+// A Phase says what sort of work is due for an instance.
+type Phase int
+
+const (
+	// Converging: its children are applied and pruned.
+	Converging Phase = iota
+	// Suspended: it is marked as managed, and otherwise left alone.
+	Suspended
+	// Blocked: its graph cannot run.
+	Blocked
+	// TearingDown: its children are deleted, and then its finalizer.
+	TearingDown
+	// Finalized: it is being deleted, and no finalizer of ours asks for a teardown.
+	Finalized
+)
+
+// SuspendedNote explains the phase Suspended.
+const SuspendedNote = "suspended by the annotation kro.run/reconcile"
+
+// Phase needs no read.
+func (in Instance) Phase() Phase {
+	switch deleting := object.IsDeleting(in.Object); {
+	case deleting && object.HasFinalizer(in.Object):
+		return TearingDown
+	case deleting:
+		return Finalized
+	case in.Blueprint.Graph == nil, !in.AssumeCRDs && !in.Blueprint.Runnable():
+		return Blocked
+	case applyset.Suspended(in.Object):
+		return Suspended
+	}
+	return Converging
+}
+
+// Key identifies the instance.
+func (in Instance) Key() object.Key { return object.KeyOf(in.Object) }
+
+// ID is the instance's ApplySet id.
+func (in Instance) ID() string { return in.Key().ApplySet() }
+
+// OwnerLabels returns the labels that the instance must have.
+func (in Instance) OwnerLabels() map[string]string {
+	return applyset.OwnerLabels(in.Blueprint.Definition.OwnerName(), in.Object.GetLabels(), in.Blueprint.Placement.CRDLabels())
+}
+
+// asManaged returns the instance as it is once a pass has marked it.
+func (in Instance) asManaged() *unstructured.Unstructured {
+	managed := object.Wrap(object.WithLabels(in.Object.Object, in.OwnerLabels(), map[string]string{applyset.LabelID: in.ID()}))
+	if !object.HasFinalizer(managed) {
+		managed.SetFinalizers(append(managed.GetFinalizers(), applyset.Finalizer))
+	}
+	return managed
+}
+
+// inventory returns the stored inventory. If someone has stripped that, the
+// graph's kinds are the best guess of where the children are.
+func (in Instance) inventory() applyset.Inventory {
+	inventory, found := applyset.ReadInventory(in.Object)
+	if !found && object.IsDeleting(in.Object) && in.Blueprint.Graph != nil {
+		for _, node := range in.Blueprint.Graph.Nodes() {
+			if !node.External {
+				inventory = inventory.With(node.Kind.GVK.GroupKind(), "")
+			}
+		}
+	}
+	return inventory
+}
+
+// handlesSecrets reports whether the graph has a secret, or the instance still owns one.
+func (in Instance) handlesSecrets() bool {
+	return slices.ContainsFunc(in.Blueprint.Graph.Nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) ||
+		slices.Contains(in.inventory().Kinds(), schema.GroupKind{Kind: "Secret"})
+}

@@ -1,0 +1,134 @@
+package survey
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// The values of status.state.
+const (
+	StateInProgress = "IN_PROGRESS"
+	StateActive     = "ACTIVE"
+	StateError      = "ERROR"
+	StateDeleting   = "DELETING"
+)
+
+// A Status is what an instance's status is to be.
+type Status struct {
+	// Fields is nil if the stored status is to stay: as in kro, none is written if a field fails.
+	Fields map[string]any
+	// Obstacles holds what goes wrong in the status's own expressions.
+	Obstacles Obstacles
+}
+
+// Status returns what a pass writes, given all the obstacles that it has met.
+func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
+	if a.Phase == TearingDown {
+		return Status{Fields: a.instance.deletingStatus(met)}
+	}
+	w := a.AsPassed(ctx)
+	if stop := w.kroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
+		// The walk ended a whole level early, where kro has read the nodes before this one.
+		further := a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+		if further.FailedWith(ErrSyncing) {
+			return Status{}
+		}
+		if further.kroStop() == stop {
+			w = further
+		}
+	}
+	return a.instance.project(w, met)
+}
+
+// foresees reports whether a pass would end with objects that are not live yet.
+func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() }
+
+// ForecastStatus returns the status after the next pass, and that once all which is
+// held has happened. Either is nil where none would be written, and has unknown
+// values where only the applies can tell.
+func (a *Assessment) ForecastStatus(ctx context.Context) (first, final map[string]any) {
+	if a.Halt.Holds() {
+		first = a.asForecast(a.Walk, a.Status(ctx, a.Obstacles))
+		return first, first
+	}
+	rehearsal := a.rehearse(ctx)
+	return a.asForecast(rehearsal, a.Status(ctx, rehearsal.obstacles(a.Mask))), a.asForecast(a.Walk, a.instance.project(a.Walk, a.Obstacles))
+}
+
+func (a *Assessment) asForecast(w *Walk, status Status) map[string]any {
+	fields, in := status.Fields, a.instance
+	if fields == nil {
+		return nil
+	}
+	undecided := slices.ContainsFunc(w.Nodes, func(n graph.NodeResult) bool { return n.Undecided || n.State == graph.Deferred })
+	if undecided && !a.Halt.Holds() {
+		fields["state"], fields["conditions"] = field.Unknown, field.Unknown
+	} else if conditions, _ := fields["conditions"].([]any); object.State(in.Object) != fields["state"] {
+		for i := range conditions {
+			fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, field.Unknown)
+		}
+	}
+	fields, _ = in.Blueprint.Normalize(object.StatusPath.With(object.Identity(in.Object).Object, fields))["status"].(map[string]any)
+	return fields
+}
+
+func (in Instance) project(w *Walk, met Obstacles) Status {
+	state, builtin := standing(met)
+	seen := w.result
+	if stop := w.kroStop(); stop != nil {
+		seen = seen.Before(stop)
+	}
+	projected := seen.Status(builtin)
+	var status Status
+	for _, err := range []error{projected.Err, projected.ConditionErr} {
+		if err != nil {
+			state = StateError
+			status.Obstacles = append(status.Obstacles, Obstacle{Type: api.EventError, Reason: reasonExpressionFailed, Node: "status", Message: err.Error()})
+		}
+	}
+	if projected.Err != nil {
+		return status
+	}
+
+	update := conditionUpdate{conditions: builtin, builtin: builtin, state: state}
+	if in.Blueprint.Graph.HasConditions() {
+		update.conditions, update.authored, update.keepOthers = projected.Conditions, true, projected.Incomplete
+	}
+	status.Fields = maps.Clone(projected.Fields)
+	status.Fields["state"], status.Fields["conditions"] = state, update.mergedInto(in.Object)
+	return status
+}
+
+// deletingStatus leaves the projected fields, and the author's own conditions, as they are.
+func (in Instance) deletingStatus(met Obstacles) map[string]any {
+	stored, _ := in.Object.Object["status"].(map[string]any)
+	fields := field.Keys("state").With(stored, StateDeleting)
+	if in.Blueprint.Graph == nil || !in.Blueprint.Graph.HasConditions() {
+		message := "deleting resources"
+		if len(met) > 0 {
+			message = conditionMessage(met)
+		}
+		builtin := builtinConditions("Unknown", "UnderDeletion", message)
+		fields["conditions"] = conditionUpdate{conditions: builtin, builtin: builtin, state: StateDeleting, keepOthers: true}.mergedInto(in.Object)
+	}
+	return fields
+}
+
+// kroStop returns the node at which kro ends its pass, if any: one with a hard
+// error or a terminating child, or the first to ask about a readyWhen that fails.
+func (w *Walk) kroStop() *graph.Node {
+	breaksLate := func(id string) bool { return w.Node(id).BreaksLate }
+	for _, node := range w.Nodes {
+		own := node.State == graph.Broken && !node.BreaksLate || failedWith(node, errTerminating)
+		if own && node.HeldBy == "" || node.State != graph.Excluded && slices.ContainsFunc(node.Node.DependsOn, breaksLate) {
+			return node.Node
+		}
+	}
+	return nil
+}

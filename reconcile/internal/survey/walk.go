@@ -1,0 +1,162 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// A Walk is the graph rendered for an instance, and what was found of each child.
+type Walk struct {
+	// Nodes and Children are in dependency order. Children has each object once.
+	Nodes    []graph.NodeResult
+	Children []*Child
+	// Inventory covers the children that were reached and could be read.
+	Inventory applyset.Inventory
+
+	result *graph.Result
+	byKey  map[object.Key]*Child
+	// twins holds the children whose object an earlier node declares too.
+	twins map[twin]*Child
+	// unread holds, by node, why a reference could not be read.
+	unread map[string]error
+}
+
+type twin struct {
+	node *graph.Node
+	key  object.Key
+}
+
+// Walk renders the graph in whatever phase, and compares each child with its live
+// object before observing it. To learn what is due, call [Instance.Assess].
+func (in Instance) Walk(ctx context.Context, view View) *Walk {
+	managed := in.asManaged()
+	f := &family{instance: in, id: in.ID(), absence: view.Absence}
+	f.labels = applyset.ChildLabels(managed, applyset.Label(managed, applyset.LabelVersion))
+	w := &Walk{byKey: map[object.Key]*Child{}, twins: map[twin]*Child{}, unread: map[string]error{}}
+	var mu sync.Mutex
+
+	options := graph.WalkOptions{Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets}
+	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
+		found, err := view.reference(ctx, in.Store, ref)
+		if err != nil {
+			mu.Lock()
+			w.unread[ref.Node.ID] = err
+			mu.Unlock()
+		}
+		return found, err
+	}
+	options.Child = func(ctx context.Context, rendered graph.Child) graph.Observed {
+		c := &Child{Rendered: rendered, Key: object.KeyOf(object.Wrap(rendered.Object)), family: f}
+		mu.Lock()
+		isFirst := w.add(c)
+		mu.Unlock()
+		if !isFirst {
+			return c.AsLive()
+		}
+		c.read(ctx)
+		return c.leftStanding(view.observe(ctx, c))
+	}
+	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(managed.Object), options)
+
+	w.Nodes, w.Inventory = w.result.Nodes, in.inventory().Empty()
+	for _, node := range w.Nodes {
+		for _, outcome := range node.Members {
+			c := w.Child(object.KeyOf(object.Wrap(outcome.Child.Object)))
+			if c == nil || c.Node() != node.Node {
+				continue
+			}
+			w.Children = append(w.Children, c)
+			if c.Action != Unknown {
+				w.Inventory = w.Inventory.With(c.Key.Kind, c.Key.Namespace)
+			}
+		}
+	}
+	return w
+}
+
+func (v View) observe(ctx context.Context, c *Child) graph.Observed {
+	if v.Observe == nil {
+		return c.AsLive()
+	}
+	return v.Observe(ctx, c)
+}
+
+func (v View) reference(ctx context.Context, store Store, ref graph.Reference) ([]map[string]any, error) {
+	objects, err := store.Reference(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]map[string]any, len(objects))
+	for i, obj := range objects {
+		found[i] = obj.Object
+	}
+	if v.Overlay != nil {
+		found = v.Overlay(ref, found)
+	}
+	return found, nil
+}
+
+// add reports whether the child is the first to declare its object.
+func (w *Walk) add(c *Child) bool {
+	first := w.byKey[c.Key]
+	if first == nil {
+		w.byKey[c.Key] = c
+		return true
+	}
+	c.Action, c.Err = Yield, twinError{first.Node().ID}
+	w.twins[twin{c.Node(), c.Key}] = c
+	return false
+}
+
+// Node returns the node with that id, or nil.
+func (w *Walk) Node(id string) *graph.NodeResult { return w.result.Node(id) }
+
+// Child returns the child that declares an object, or nil.
+func (w *Walk) Child(key object.Key) *Child { return w.byKey[key] }
+
+// ChildOf returns the child behind one of a node's objects, or nil for a reference.
+func (w *Walk) ChildOf(outcome graph.Member) *Child {
+	key := object.KeyOf(object.Wrap(outcome.Child.Object))
+	return cmp.Or(w.twins[twin{outcome.Child.Node, key}], w.byKey[key])
+}
+
+// Unread returns why a node's reference could not be read, or nil.
+func (w *Walk) Unread(id string) error { return w.unread[id] }
+
+// Redact removes from a text the secrets that the walk has seen.
+func (w *Walk) Redact(text string) string { return w.result.Redact(text) }
+
+// NeedsApply reports whether some child does.
+func (w *Walk) NeedsApply() bool {
+	return slices.ContainsFunc(w.Children, func(c *Child) bool { return c.Action.NeedsApply() })
+}
+
+// FailedWith reports whether a read or [View.Observe] did.
+func (w *Walk) FailedWith(target error) bool {
+	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return failedWith(node, target) })
+}
+
+func failedWith(node graph.NodeResult, target error) bool {
+	return slices.ContainsFunc(node.Members, func(outcome graph.Member) bool { return errors.Is(outcome.Observed.Err, target) })
+}
+
+// IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.
+func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
+
+// incomplete returns the first node that keeps the walk from being one to prune by.
+func (w *Walk) incomplete() *graph.NodeResult {
+	for i, node := range w.Nodes {
+		held := node.HeldBy != "" && node.State != graph.Excluded
+		if held || node.State == graph.Failed || !IsDecided(node) {
+			return &w.Nodes[i]
+		}
+	}
+	return nil
+}

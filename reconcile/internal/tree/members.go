@@ -1,0 +1,69 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// addMembers lists members under their nodes, in dependency order as far as that is known.
+func (b *builder) addMembers(ctx context.Context, members []survey.Member, state api.State) {
+	members = slices.Clone(members)
+	slices.SortStableFunc(members, func(a, b survey.Member) int {
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Node(), b.Node()))
+	})
+	for _, m := range members {
+		i := slices.IndexFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.ID == m.Node() })
+		if i < 0 {
+			node := api.NodeTree{NodeShape: api.NodeShape{ID: m.Node(), Kind: m.Live.GetKind()}, State: state}
+			if g := b.instance.Blueprint.Graph; g != nil && g.Node(m.Node()) != nil {
+				node.NodeShape = shapeOf(g.Node(m.Node()))
+			}
+			i, b.tree.Nodes = len(b.tree.Nodes), append(b.tree.Nodes, node)
+		}
+		entry := b.object(ctx, m.Live, state)
+		if m.Unwanted != "" && b.assessment.Phase != survey.TearingDown {
+			entry.Why = append(entry.Why, "to be pruned: "+m.Unwanted)
+		}
+		b.tree.Nodes[i].Objects = append(b.tree.Nodes[i].Objects, entry)
+	}
+}
+
+// addTeardown says what holds a deletion, and which nodes are queued behind that.
+func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
+	queued := map[string]bool{}
+	obstacles := removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
+		for _, m := range wave {
+			queued[m.Node()] = held.Holds()
+		}
+		return survey.Undeleted(wave, held)
+	})
+	lingering := slices.IndexFunc(obstacles, func(o survey.Obstacle) bool { return o.Reason == survey.ReasonFinalizer })
+
+	b.tree.State = api.StateDeleting
+	switch {
+	case b.assessment.Phase == survey.Finalized:
+		b.explain(object.DescribeDeletion(b.instance.Object))
+	case lingering >= 0:
+		b.explain(obstacles[lingering].String())
+	case removal.Hold.Holds():
+		b.explain("its teardown is held back until " + removal.Hold.Until)
+	case len(removal.Members) == 0:
+		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: is a reconciler running?")
+	default:
+		b.explain("nothing has started on it: is a reconciler running?")
+	}
+
+	b.addMembers(ctx, removal.Members, api.StateWaiting)
+	for i, node := range b.tree.Nodes {
+		if slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateDeleting }) {
+			b.tree.Nodes[i].State = api.StateDeleting
+		} else if queued[node.ID] && lingering >= 0 {
+			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + obstacles[lingering].Object.String()}
+		}
+	}
+}

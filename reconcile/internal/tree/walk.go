@@ -1,0 +1,153 @@
+package tree
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// addWalk gives each node and object the state that the walk found, and the
+// instance the gravest of them.
+func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
+	a, instance := b.assessment, b.instance.Object
+	for _, node := range a.Walk.Nodes {
+		b.tree.Nodes = append(b.tree.Nodes, b.node(ctx, node))
+	}
+	// What exists and was not reached: orphans, and the objects of nodes that wait.
+	unreached := slices.DeleteFunc(slices.Clone(removal.Members), func(m survey.Member) bool { return a.Walk.Child(object.KeyOf(m.Live)) != nil })
+	b.addMembers(ctx, unreached, api.StateWaiting)
+
+	b.tree.State = api.StateReady
+	for _, node := range b.tree.Nodes {
+		b.tree.State = worse(b.tree.State, node.State)
+	}
+	if b.tree.State == api.StateDeleting { // only a child is
+		b.tree.State = api.StateWaiting
+	}
+	for _, o := range a.Status(ctx, a.Obstacles).Obstacles {
+		b.tree.State = api.StateFailed
+		b.explain(o.String())
+	}
+
+	switch {
+	case a.Phase == survey.Suspended:
+		b.tree.State = api.StateSuspended
+		b.explain(survey.SuspendedNote)
+	case instance.Object["status"] == nil && !object.HasFinalizer(instance):
+		b.explain("no reconciler has picked it up")
+	case object.State(instance) == survey.StateError && object.IsReconciled(instance):
+		b.addRefusal()
+	}
+}
+
+// addRefusal tells what the last pass failed at, if an apply is still due.
+func (b *builder) addRefusal() {
+	a := b.assessment
+	due := slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *survey.Child) bool { return !c.Action.Changes() })
+	if len(due) == 0 {
+		return
+	}
+	trouble, _ := object.Trouble(b.instance.Object.Object)
+	for _, child := range due {
+		if failure, found := survey.FailureAt(trouble.Message, child.Ref()); found {
+			b.markFailed(child.Ref(), "its last apply failed: "+a.Mask.Text(failure))
+			return
+		}
+	}
+	if b.tree.State == api.StateFailed {
+		return
+	}
+	b.tree.State = api.StateFailed
+	if trouble.Message == "" {
+		b.explain("its last pass failed, and diff will tell if the server refuses a child")
+	} else {
+		b.explain("its last pass reported: " + a.Mask.Text(trouble.Message))
+	}
+}
+
+func (b *builder) markFailed(ref api.ObjectRef, why string) {
+	b.tree.State = api.StateFailed
+	for i, node := range b.tree.Nodes {
+		if j := slices.IndexFunc(node.Objects, func(o api.ObjectTree) bool { return o.Object == ref }); j >= 0 {
+			b.tree.Nodes[i].State, node.Objects[j].State = api.StateFailed, api.StateFailed
+			node.Objects[j].Why = append(node.Objects[j].Why, why)
+			return
+		}
+	}
+}
+
+func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTree {
+	node := api.NodeTree{NodeShape: shapeOf(result.Node), State: api.StateWaiting}
+	switch unread := b.assessment.Walk.Unread(node.ID); {
+	case result.State == graph.Ready:
+		node.State = api.StateReady
+	case result.State == graph.Excluded:
+		node.State, node.Why = api.StateExcluded, []string{result.Why}
+	case result.State == graph.Broken:
+		node.State, node.Why = api.StateFailed, []string{result.Why}
+	case unread != nil:
+		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
+	case len(result.Members) == 0:
+		node.Why = []string{result.Why}
+	}
+	for _, outcome := range result.Members {
+		if entry, shown := b.outcome(ctx, result, outcome); shown {
+			node.Objects = append(node.Objects, entry)
+			node.State = worse(node.State, entry.State)
+		} else if node.Why == nil && result.State != graph.Ready {
+			node.Why = []string{result.Why}
+		}
+	}
+	if result.State == graph.Failed && slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateNotVisible }) {
+		node.State = api.StateNotVisible
+	}
+	return node
+}
+
+// outcome describes one object of a node. A reference that found nothing is not shown.
+func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome graph.Member) (entry api.ObjectTree, shown bool) {
+	a := b.assessment
+	switch {
+	case outcome.Observed.Object != nil:
+		entry = b.object(ctx, object.Wrap(outcome.Observed.Object), api.StateReady)
+	case outcome.Child.Object != nil:
+		entry = api.ObjectTree{Object: object.Ref(object.Wrap(outcome.Child.Object)), State: api.StateWaiting}
+	default:
+		return entry, false
+	}
+
+	action := survey.Keep
+	if child := a.Walk.ChildOf(outcome); child != nil {
+		action = child.Action
+		if action == survey.Update {
+			entry.Changes = child.Mask(a.Mask).Unverified(child.Changes)
+		}
+		if child.IsDrifted() {
+			entry.State = api.StateDrifted
+		}
+	}
+	o, blocked := a.Walk.ObstacleAt(node, outcome, a.Mask)
+	switch trouble, _ := object.Trouble(outcome.Observed.Object); {
+	case action == survey.Create:
+		entry.Why = []string{"it does not exist"}
+	case action == survey.Adopt:
+		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
+	case action == survey.Unknown:
+		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}
+	case action == survey.Recreate:
+	case blocked && (o.Failed() || trouble.Type == "Failed"):
+		entry.State, entry.Why = api.StateFailed, []string{o.Message}
+	case blocked:
+		entry.State, entry.Why = api.StateWaiting, []string{o.Message}
+	case trouble.Type == "Failed": // ready by its readyWhen, and still worth knowing
+		entry.Why = []string{a.Mask.Text(trouble.String())}
+	}
+	if entry.Nested != nil {
+		entry.State = worse(entry.State, entry.Nested.State)
+	}
+	return entry, true
+}
