@@ -23,6 +23,8 @@ type Issue struct {
 	Message, Hint string
 	// Undeclared is set to the identifier, if the mistake is that it is unknown.
 	Undeclared string
+	// Panicked is set if the compiler panicked, which is a bug in it.
+	Panicked bool
 }
 
 // A Mention is a name, and the byte in the value where it stands.
@@ -92,7 +94,7 @@ func (e *Env) Compile(value string) (*Expression, []Issue) {
 func (e *Env) compileValue(value string) (x *Expression, issues []Issue) {
 	defer func() {
 		if r := recover(); r != nil {
-			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r)}}
+			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r), Panicked: true}}
 		}
 	}()
 	segments, issue := scan(value)

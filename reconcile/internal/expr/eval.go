@@ -82,6 +82,8 @@ type Error struct {
 	Absent string
 	// Discreet is as much of the message as is sure to quote no data.
 	Discreet string
+	// Panicked is set if the evaluation panicked, which is a bug in it.
+	Panicked bool
 }
 
 // missingData lists the only sign that cel-go gives of absent data: its wording.
@@ -129,12 +131,17 @@ func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (re
 			failure = x.failure(r)
 		default:
 			failure = x.failure(fmt.Errorf("internal error: %v", r))
+			failure.Panicked = true
 		}
 	}()
 	run := &evaluation{meter: meter{ctx: ctx, budget: budget}, scope: scope}
 	value, _, err := x.program.Eval(run)
 	if err != nil {
-		return Result{}, x.failure(err)
+		failure = x.failure(err)
+		// cel-go recovers too. It then has no value, not even an error value.
+		_, stopped := errors.AsType[interpreter.EvalCancelledError](err)
+		failure.Panicked = value == nil && !stopped
+		return Result{}, failure
 	}
 	if optional, ok := value.(*types.Optional); ok {
 		value = unwrap(optional)

@@ -1,9 +1,15 @@
 package expr
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 )
 
 func TestInterpolation(t *testing.T) {
@@ -72,27 +78,70 @@ func FuzzScan(f *testing.F) {
 }
 
 func FuzzCompile(f *testing.F) {
-	for _, seed := range fuzzSeeds {
+	for _, seed := range slices.Concat(fuzzSeeds, callSeeds()) {
 		f.Add(seed)
 	}
 	schema := thingSchema(f)
-	scope := new(Scope).Child().Bind("x", View{Schema: schema}.Of(thing(f)))
+	x := View{Schema: schema}.Of(thing(f))
 	f.Fuzz(func(t *testing.T, value string) {
-		env := NewEnv()
-		x, issues := env.With(map[string]Type{"x": env.TypeOf(schema)}).Compile(value)
-		for _, issue := range issues {
-			if issue.Offset < 0 || issue.Offset > len(value) || strings.HasPrefix(issue.Message, "cannot compile") {
-				t.Fatalf("bad issue %+v", issue)
-			}
-		}
-		if x == nil {
-			return
-		}
-		if x.Valid() == slices.ContainsFunc(issues, isMistake) {
-			t.Fatalf("Valid is %v with the issues %+v", x.Valid(), issues)
-		}
-		if x.Valid() {
-			_, _ = x.Eval(t.Context(), scope, &Budget{Limit: 10_000}) // it must return
+		if err := compileAndEval(t.Context(), schema, x, value); err != nil {
+			t.Fatal(err)
 		}
 	})
+}
+
+// callSeeds names every function, which mutation alone would hardly spell.
+func callSeeds() (seeds []string) {
+	for _, name := range sharedLanguage().names {
+		seeds = append(seeds, "${"+name+"(dyn(x.tags), dyn(1))}", "${dyn(x.name)."+name+"(dyn(x))}")
+	}
+	return seeds
+}
+
+// compileAndEval returns an error for what no value may bring about.
+func compileAndEval(ctx context.Context, schema *Schema, bound Value, value string) error {
+	env := NewEnv()
+	x, issues := env.With(map[string]Type{"x": env.TypeOf(schema)}).Compile(value)
+	for _, issue := range issues {
+		if issue.Offset < 0 || issue.Offset > len(value) || issue.Panicked {
+			return fmt.Errorf("bad issue %+v", issue)
+		}
+	}
+	switch {
+	case x == nil:
+		return nil
+	case x.Valid() == slices.ContainsFunc(issues, isMistake):
+		return fmt.Errorf("valid is %v with the issues %+v", x.Valid(), issues)
+	case !x.Valid():
+		return nil
+	}
+	if _, failure := x.Eval(ctx, new(Scope).Child().Bind("x", bound), &Budget{Limit: 10_000}); failure != nil && failure.Panicked {
+		return fmt.Errorf("the evaluation panicked: %s", failure.Message)
+	}
+	return nil
+}
+
+// A hollowList panics on any use but being passed around.
+type hollowList struct{ traits.Lister }
+
+func (hollowList) Type() ref.Type { return types.ListType }
+
+func TestFuzzingSeesRecoveredPanics(t *testing.T) {
+	hollow, sound := Value{cel: hollowList{}}, View{}.Of(thing(t))
+	for _, c := range []struct {
+		name, value string
+		x           Value
+		panics      bool
+	}{
+		{"recovered by cel-go", "${x.exists(i, i == 1)}", hollow, true},
+		{"recovered by Eval", "${x}", hollow, true},
+		{"a hard error", "${1 / 0}", sound, false},
+		{"missing data", "${x.absent}", sound, false},
+		{"past the budget", "${lists.range(1000).map(a, lists.range(1000))}", sound, false},
+		{"a message that reads like a panic", "${x['internal error: boom']}", sound, false},
+	} {
+		if err := compileAndEval(t.Context(), nil, c.x, c.value); (err != nil) != c.panics {
+			t.Errorf("%s: got %v", c.name, err)
+		}
+	}
 }
