@@ -1,21 +1,35 @@
 // Package kube sends the engine's requests: plain JSON, bounded in number and
 // time, and never more than the command is allowed to write.
+//
+// Lists are paged by client-go's pager. The requests themselves are built on
+// its REST client, as the clients above that would each change something:
+//
+//   - The dynamic client drops the reply to a delete, which tells whether the
+//     object lingers. It parses every other reply several times, which makes a
+//     request for one object cost half as much CPU again. It refuses an invalid
+//     name with a bare error, and an apply that has managedFields.
+//   - The discovery client reads every group to find the versions of one, and
+//     an index before an OpenAPI document.
+//   - Both judge a reply by its content type, and so word one that is not from
+//     an API server as a missing serializer.
 package kube
 
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 )
 
 const pageSize = 250
@@ -49,30 +63,32 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 
 // List returns the objects that match a label selector, reading page by page.
 func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	for token := ""; ; {
-		request := c.rest.Get().Param("limit", strconv.Itoa(pageSize))
-		if selector != "" {
-			request.Param("labelSelector", selector)
-		}
-		if token != "" {
-			request.Param("continue", token)
-		}
-		body, err := send(ctx, request, ref)
-		if err != nil {
-			return nil, err
-		}
-		var page unstructured.UnstructuredList
-		if err := page.UnmarshalJSON(body); err != nil {
-			return nil, fmt.Errorf("reading a list of %s: %w", ref.Resource.GroupResource(), err)
-		}
-		for i := range page.Items {
-			objects = append(objects, &page.Items[i])
-		}
-		if token = page.GetContinue(); token == "" {
-			return objects, nil
-		}
+	// Unlike pager.New, this does not answer an expired token with one unbounded list.
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.page(ctx, ref, options)
+	}}
+	list, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
 	}
+	var objects []*unstructured.Unstructured
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(*unstructured.Unstructured))
+		return nil
+	})
+	return objects, err
+}
+
+func (c *Client) page(ctx context.Context, ref Ref, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	body, err := send(ctx, c.rest.Get().SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion), ref)
+	if err != nil {
+		return nil, err
+	}
+	page := &unstructured.UnstructuredList{}
+	if err := page.UnmarshalJSON(body); err != nil {
+		return nil, fmt.Errorf("reading a list of %s: %w", ref.Resource.GroupResource(), err)
+	}
+	return page, nil
 }
 
 // WriteOptions qualify a write.

@@ -2,7 +2,10 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -59,7 +62,10 @@ func TestClient(t *testing.T) {
 	must(c.Apply(t.Context(), ref, crd.Object, forced))
 
 	t.Run("delete", func(t *testing.T) { testDelete(t, c) })
-	t.Run("list", func(t *testing.T) { testListPages(t, c) })
+	t.Run("list", func(t *testing.T) {
+		testListPages(t, c)
+		testRequests(t, server.Config)
+	})
 	t.Run("errors", func(t *testing.T) { testErrors(t, c, server.Config) })
 	t.Run("discovery", func(t *testing.T) { testDiscovery(t, c) })
 	t.Run("create-only apply", func(t *testing.T) { testCreateOnlyApply(t, c) })
@@ -129,6 +135,65 @@ func testListPages(t *testing.T, c *Client) {
 	}
 	if list := must(c.List(t.Context(), collection, "paged")); len(list) != n || list[pageSize].GetKind() != "ConfigMap" {
 		t.Errorf("got %d objects, want %d ConfigMaps", len(list), n)
+	}
+}
+
+// testRequests pins what each read sends, and in which lane. It needs the
+// objects of testListPages.
+func testRequests(t *testing.T, admin *rest.Config) {
+	var sent []string
+	var expire bool
+	config := rest.CopyConfig(admin)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			lane, _ := r.Context().Value(resourceKey{}).(schema.GroupResource)
+			query := r.URL.Query()
+			if query.Has("continue") {
+				query.Set("continue", "next")
+			}
+			sent = append(sent, strings.TrimSpace(r.URL.Path+"?"+query.Encode()+" "+lane.String()))
+			if expire && query.Has("continue") {
+				const expired = `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`
+				return &http.Response{StatusCode: http.StatusGone, Body: io.NopCloser(strings.NewReader(expired))}, nil
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	c, ctx := must(New(Guard(config, ReadOnly, 16))), t.Context()
+	apps, maps := schema.GroupVersion{Group: "apps", Version: "v1"}, schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+	pages := []string{
+		"/api/v1/namespaces/default/configmaps?labelSelector=paged&limit=250 configmaps",
+		"/api/v1/namespaces/default/configmaps?continue=next&labelSelector=paged&limit=250 configmaps",
+	}
+	check := func(want ...string) {
+		t.Helper()
+		if !slices.Equal(sent, want) {
+			t.Errorf("sent %q, want %q", sent, want)
+		}
+		sent = nil
+	}
+
+	must(c.List(ctx, Ref{Resource: maps, Namespace: "default"}, "paged"))
+	check(pages...)
+	must(c.List(ctx, Ref{Resource: apps.WithResource("deployments")}, ""))
+	check("/apis/apps/v1/deployments?limit=250 deployments.apps")
+	c.Serves(ctx, maps)
+	check("/api/v1/configmaps?limit=1 configmaps")
+	must(c.Versions(ctx, apps.Group))
+	must(c.Resources(ctx, apps))
+	must(c.OpenAPI(ctx, apps))
+	check("/apis/apps?", "/apis/apps/v1?", "/openapi/v3/apis/apps/v1?")
+
+	expire = true
+	if list, err := c.List(ctx, Ref{Resource: maps, Namespace: "default"}, "paged"); list != nil || !apierrors.IsResourceExpired(err) {
+		t.Errorf("after an expired token: got %d objects and %v", len(list), err)
+	}
+	check(pages...)
+
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	if _, err := c.List(ended, Ref{Resource: maps}, ""); !errors.Is(err, context.Canceled) {
+		t.Errorf("after the context ended: got %v", err)
 	}
 }
 
