@@ -18,11 +18,12 @@ test-install: control-plane ## Install a release with krew and with go install, 
 	krew=$$(.ci/tool krew) && validator=$$(.ci/tool validate-krew-manifest) && \
 		go test -tags=install -count=1 -timeout=60m ./krew -krew="$$krew" -validator="$$validator"
 
-lint: ## Run gofmt, go vet, golangci-lint and actionlint
+lint: ## Run gofmt, go vet, golangci-lint, actionlint and the API check
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
 	go vet -tags=install ./...
 	tool=$$(.ci/tool golangci-lint) && "$$tool" run ./...
 	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml
+	.ci/check-api
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \
