@@ -234,3 +234,12 @@ func BenchmarkRunaway(b *testing.B) {
 		}
 	}
 }
+
+func TestBytesAreNoMapKey(t *testing.T) {
+	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
+		{b'a': 1} => hard: a map key cannot be bytes
+		{?dyn(b'a'): optional.none()} => hard: a map key cannot be bytes
+		dyn(b'a') in {'a': 1} => false
+		b'a' in [b'a'] => true
+		{'a' + 'b': 1, ?'c' + 'd': optional.none()} => {"ab":1}`)
+}

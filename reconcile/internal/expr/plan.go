@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/functions"
@@ -17,6 +19,7 @@ const (
 	sortByKeys = "@sortByAssociatedKeys"
 	loopRange  = "@range"
 	loopTurn   = "@turn"
+	mapKey     = "@key"
 )
 
 // nodesPerUnit is how much of a loop's body one unit of cost pays for.
@@ -28,6 +31,9 @@ func plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
 	factory, lastID := ast.NewExprFactory(), ast.MaxID(tree)
 	id := func() int64 { lastID++; return lastID }
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		if node.Kind() == ast.MapKind {
+			node.SetKindCase(withCheckedKeys(factory, node, id))
+		}
 		if node.Kind() != ast.ComprehensionKind {
 			return
 		}
@@ -41,10 +47,25 @@ func plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
 	return env.PlanProgram(tree, cel.CustomDecoratorV2(guardCall))
 }
 
+// withCheckedKeys returns a map literal whose keys, but for plain strings, pass through a checkedKey.
+func withCheckedKeys(factory ast.ExprFactory, literal ast.Expr, id func() int64) ast.Expr {
+	entries := slices.Clone(literal.AsMap().Entries())
+	for i, e := range entries {
+		entry := e.AsMapEntry()
+		if _, plain := stringLiteral(entry.Key()); !plain {
+			entries[i] = factory.NewMapEntry(e.ID(), factory.NewCall(id(), mapKey, entry.Key()), entry.Value(), entry.IsOptional())
+		}
+	}
+	return factory.NewMap(literal.ID(), entries)
+}
+
 func guardCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, ok := step.(interpreter.InterpretableCall)
 	if !ok || trivial[call.Function()] {
 		return step, nil
+	}
+	if call.Function() == mapKey {
+		return &checkedKey{call.Args()[0]}, nil
 	}
 	if call.Function() == loopTurn {
 		price, _ := call.Args()[1].(interpreter.InterpretableConst).Value().(types.Int)
@@ -80,6 +101,22 @@ func (t *turn) Eval(vars interpreter.Activation) ref.Val { return t.Exec(interpr
 func (t *turn) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	evaluationOf(frame).charge(t.price)
 	return t.InterpretableV2.Exec(frame)
+}
+
+// A checkedKey is a key in a map literal. It refuses bytes, which cel-go would
+// panic to hash.
+type checkedKey struct{ interpreter.InterpretableV2 }
+
+func (k *checkedKey) Eval(vars interpreter.Activation) ref.Val {
+	return k.Exec(interpreter.AsFrame(vars))
+}
+
+func (k *checkedKey) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	key := k.InterpretableV2.Exec(frame)
+	if key.Type() == types.BytesType {
+		return types.NewErr("a map key cannot be bytes")
+	}
+	return key
 }
 
 // A guardedCall is paid for before it runs, and is unknown if it would look
@@ -120,6 +157,10 @@ func (c *guardedCall) invoke(args []ref.Val) ref.Val {
 		return types.Equal(args[0], args[1])
 	case operators.NotEquals:
 		return types.Bool(types.Equal(args[0], args[1]) != types.True)
+	case operators.In:
+		if _, ok := args[1].(traits.Mapper); ok && args[0].Type() == types.BytesType {
+			return types.False // see checkedKey
+		}
 	case loopRange:
 		if m, ok := args[0].(traits.Mapper); ok {
 			return sortedMap{m}

@@ -24,7 +24,7 @@ func (e *evaluation) admit(function string, args []ref.Val) bool {
 			return true
 		}
 	case operators.In:
-		if m, ok := args[1].(traits.Mapper); ok {
+		if m, ok := args[1].(traits.Mapper); ok && args[0].Type() != types.BytesType { // see checkedKey
 			value, found := m.Find(args[0])
 			return e.weigh(args[0]) == 0 && (!found || !types.IsUnknown(value))
 		}

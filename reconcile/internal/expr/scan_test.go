@@ -47,7 +47,8 @@ func TestPlainText(t *testing.T) {
 }
 
 var fuzzSeeds = []string{"", "a", "${a}", "${", "${}", "$${a}}", `${"\`, `${"${a}"}`, `${a${b}}`, `${'}'}`, `é${{"a":1}}é${x.name}`,
-	`${x.ports.map(p, p.name)}`, `${runtime.newCondition({type: 1})}`, "${x.\n.?é}", `${cel.bind(a, [], a + [omit()])}`}
+	`${x.ports.map(p, p.name)}`, `${runtime.newCondition({type: 1})}`, "${x.\n.?é}", `${cel.bind(a, [], a + [omit()])}`,
+	`${{b"a": 1}}`, `${{?dyn(b"a"): optional.none()}}`, `${dyn(b"a") in {"a": 1}}`}
 
 func FuzzScan(f *testing.F) {
 	for _, seed := range fuzzSeeds {
