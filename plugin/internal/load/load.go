@@ -1,5 +1,17 @@
 // Package load reads the files behind -f as kubectl would, keeps the position
 // of every field, and follows the files as they change.
+//
+// x/text decodes the bytes, apimachinery cuts YAML into documents and gives the
+// values, and yaml.v3 gives the positions. The rest is written by hand:
+//
+//   - Line ends are made uniform, because apimachinery's reader loses documents
+//     after a lone CR, and an unended last line that fills its buffer.
+//   - A file is cut before it is decoded, and so told to be JSON here, because
+//     apimachinery's decoder gives no offsets, and expands aliases before a
+//     limit could be checked.
+//   - Positions in JSON come from its tokens, because yaml.v3 refuses valid
+//     JSON: surrogate pairs, long keys and a line break before a colon.
+//   - Limits, hints and places inside a scalar, which no parser offers.
 package load
 
 import (

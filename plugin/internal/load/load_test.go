@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -85,19 +86,24 @@ func TestSpellingsReadAlike(t *testing.T) {
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	want := mustRead(t, clean)[0].Object
 	for name, text := range map[string]string{
-		"CRLF":             crlf,
-		"UTF-8 mark":       "\ufeff" + clean,
-		"UTF-16 LE":        utf16Text(t, unicode.LittleEndian, crlf),
-		"UTF-16 BE":        utf16Text(t, unicode.BigEndian, clean),
-		"no final newline": strings.TrimSuffix(clean, "\n"),
-		"empty documents":  "---\n# a comment\n--- # another\n" + clean + "---\n\n---\nnull\n---",
-		"JSON":             asJSON,
-		"JSON with tabs":   "\n" + strings.ReplaceAll(asJSON, ",", ",\n\t"),
-		"JSON, separated":  asJSON + "\n---\n",
-		"flow YAML":        `{apiVersion: v1, kind: Thing, spec: {count: 2, text: "café\ntwo\n"}}`,
-		"List":             `{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}`,
-		"typed list":       "apiVersion: v1\nkind: ThingList\nitems:\n- spec: {count: 2, text: \"café\\ntwo\\n\"}\n",
-		"merge key":        "apiVersion: v1\nkind: List\nx: &x {count: 2, text: a}\nitems:\n- {apiVersion: v1, kind: Thing, spec: {<<: *x, text: \"café\\ntwo\\n\"}}\n",
+		"CRLF":                   crlf,
+		"CR":                     strings.ReplaceAll("---\n"+clean+"---\n", "\n", "\r"),
+		"mark after a separator": "---\n\ufeff" + clean,
+		"directive":              clean + "...\n%YAML 1.1\n---\n",
+		"JSON and a comment":     asJSON + "\n# a comment\n",
+		"JSON in a YAML file":    "---\n" + strings.Replace(asJSON, ":2,", ":2.0,", 1),
+		"UTF-8 mark":             "\ufeff" + clean,
+		"UTF-16 LE":              utf16Text(t, unicode.LittleEndian, crlf),
+		"UTF-16 BE":              utf16Text(t, unicode.BigEndian, clean),
+		"no final newline":       strings.TrimSuffix(clean, "\n"),
+		"empty documents":        "---\n# a comment\n--- # another\n" + clean + "---\n\n---\nnull\n---",
+		"JSON":                   asJSON,
+		"JSON with tabs":         "\n" + strings.ReplaceAll(asJSON, ",", ",\n\t"),
+		"JSON, separated":        asJSON + "\n---\n",
+		"flow YAML":              `{apiVersion: v1, kind: Thing, spec: {count: 2, text: "café\ntwo\n"}}`,
+		"List":                   `{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}`,
+		"typed list":             "apiVersion: v1\nkind: ThingList\nitems:\n- spec: {count: 2, text: \"café\\ntwo\\n\"}\n",
+		"merge key":              "apiVersion: v1\nkind: List\nx: &x {count: 2, text: a}\nitems:\n- {apiVersion: v1, kind: Thing, spec: {<<: *x, text: \"café\\ntwo\\n\"}}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			documents, warnings, err := readText(t, text)
@@ -119,6 +125,25 @@ func TestScalarsReadAsInKubectl(t *testing.T) {
 	} {
 		if got := mustRead(t, head+"value: "+text)[0].Object.Object["value"]; got != want {
 			t.Errorf("%s: got %#v, want %#v", text, got, want)
+		}
+	}
+}
+
+func TestUnendedLastLineOfAnyLengthIsRead(t *testing.T) {
+	value := strings.Repeat("x", 4096-len("a: "))
+	if got := mustRead(t, head+"a: "+value)[0].Object.Object["a"]; got != value {
+		t.Errorf("got %.20v", got)
+	}
+}
+
+func TestJSONThatIsNotYAMLKeepsItsPositions(t *testing.T) {
+	for _, field := range []string{`"a": "\ud83d\ude00"`, `"` + strings.Repeat("a", 1100) + `": 1`, "\"a\"\n: 1"} {
+		text := `{"apiVersion": "v1", ` + field + ",\n  \"kind\": \"Thing\"}"
+		if yaml.Unmarshal([]byte(text), new(yaml.Node)) == nil {
+			t.Errorf("%.20q: the YAML parser reads it", field)
+		}
+		if at := mustRead(t, text)[0].Locate([]string{"kind"}, -1); at.Line != strings.Count(text, "\n")+1 || at.Column != 3 {
+			t.Errorf("%.20q: got %s", field, at)
 		}
 	}
 }
@@ -170,6 +195,13 @@ func TestRefusals(t *testing.T) {
 		"JSON":                {"{\n  \"kind\": \"A\"\n  \"b\": 1\n}", "3:3: invalid JSON: unexpected character after object key:value pair"},
 		"second JSON value":   {"{}\n{}\n{\"a\" 1}", "3:6: invalid JSON"},
 		"not UTF-8":           {head + "a: caf\xe9\n", "3:7: this is not UTF-8 text"},
+		"not UTF-8, marked":   {"\ufeff" + head + "a: \ufffd\r\nb: caf\xc3", "4:7: this is not UTF-8 text"},
+		"UTF-16, unmarked":    {utf16Text(t, unicode.LittleEndian, head)[2:], "1:2: this is not UTF-8 text"},
+		"second separator":    {"---\n---a\n" + head, "2:1: only a comment may follow"},
+		"no separator":        {"{apiVersion: v1, kind: A}\n\n{apiVersion: v1, kind: B}\n", "3: invalid YAML: did not find expected <document start>"},
+		"text after the end":  {head + "...\nspec: {}\n", "4: invalid YAML: did not find expected <document start>"},
+		"indented start":      {" apiVersion: v1\n kind: A\nspec: {}\n", "3: invalid YAML: did not find expected <document start>"},
+		"JSON closed early":   {`{"apiVersion": "v1", "kind": "A", "a": }, "b": 1}`, "1:40: invalid JSON"},
 		"no kind":             {"# note\napiVersion: v1\n", "2:1: not a Kubernetes object: it has no kind"},
 		"item with no kind":   {"apiVersion: v1\nkind: List\nitems:\n- a: 1\n", "4:3: not a Kubernetes object: it has no kind"},
 		"text":                {"hello\n", "1:1: not a Kubernetes object: it has no apiVersion and no kind"},

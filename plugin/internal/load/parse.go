@@ -1,6 +1,7 @@
 package load
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	sigsyaml "sigs.k8s.io/yaml"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
@@ -77,14 +78,17 @@ func (p *parser) document(s *source, named bool) *reconcile.Diagnostic {
 	return problem
 }
 
-// value decodes the document as kubectl does.
+// value decodes the document as kubectl does. It expands aliases, so the limits
+// must have been checked.
 func (s *source) value() (any, error) {
-	data := []byte(s.text)
-	if !s.isJSON {
-		var err error
-		if data, err = sigsyaml.YAMLToJSON(data); err != nil {
-			return nil, err
-		}
+	// kubectl looks for JSON at the start of a file, not of each document.
+	lookahead := 0
+	if s.isJSON {
+		lookahead = 1
+	}
+	var data json.RawMessage
+	if err := utilyaml.NewYAMLOrJSONDecoder(strings.NewReader(s.text), lookahead).Decode(&data); err != nil || len(data) == 0 {
+		return nil, err
 	}
 	var value any
 	err := utiljson.Unmarshal(data, &value)

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"iter"
 	"regexp"
 	"slices"
@@ -15,6 +16,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
+// secondDocument is how the parser words text after the end of a document.
+const secondDocument = "did not find expected <document start>"
+
 func lazyPattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
@@ -22,6 +26,7 @@ func lazyPattern(expr string) func() *regexp.Regexp {
 var (
 	parserError    = lazyPattern(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	grammarError   = lazyPattern(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	directiveLine  = lazyPattern(`(?m)^%`)
 	blockHeader    = lazyPattern(`(^|\s)[|>][-+0-9]*\s*(#.*)?$`)
 	templateAction = lazyPattern(`^(?:[^"'#]*[^"'#$])??(\{\{)`)
 	noBreakSpace   = lazyPattern(`^[ -]*(?:[\w./-]+:)?(\x{a0})`)
@@ -30,6 +35,9 @@ var (
 
 // syntaxMistake explains why the document does not parse.
 func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
+	if s.brokenJSON != nil {
+		return cmp.Or(s.templateMistake(), s.brokenJSON)
+	}
 	line, reason := splitParserError(err)
 	if strings.HasPrefix(reason, "exceeded max depth") {
 		return tooDeep(s.at(line, 0))
@@ -40,7 +48,7 @@ func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
 	if problem := s.pasteMistake(); problem != nil {
 		return problem
 	}
-	if problem := s.tabMistake(line, reason); problem != nil {
+	if problem := s.tabMistake(line, reason); problem != nil && reason != secondDocument {
 		return problem
 	}
 	if name, ok := strings.CutPrefix(reason, "unknown anchor '"); ok {
@@ -51,18 +59,34 @@ func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
 	}
 	if grammarError().MatchString(reason) {
 		// This parser names the enclosing block; its predecessor, the line before the culprit.
-		if err := yamlv2.Unmarshal([]byte(s.text), &struct{}{}); err != nil {
-			if before, same := splitParserError(err); same == reason {
-				line = min(before+1, strings.Count(s.text, "\n"))
-			}
+		if before, same := splitParserError(predecessorError(s.text)); same == reason {
+			line = min(before+1, strings.Count(s.text, "\n"))
 		}
 	}
 	hint := ""
 	if strings.HasPrefix(reason, "mapping values are not allowed") {
 		hint = `Check the indentation, and quote a value that contains ": ", such as "${a ? b : c}".`
 	}
+	if reason == secondDocument && !directiveLine().MatchString(s.text) {
+		hint = "Put --- between documents, and check the indentation of the first line."
+	}
 	return mistake(s.quoteBroken(line, 0), "invalid YAML: "+reason, hint)
 }
+
+// predecessorError returns what ends yaml.v2's reading of the text: io.EOF if it parses.
+func predecessorError(text string) error {
+	decoder := yamlv2.NewDecoder(strings.NewReader(text))
+	for {
+		if err := decoder.Decode(new(undecoded)); err != nil {
+			return err
+		}
+	}
+}
+
+// An undecoded takes any value and expands no alias.
+type undecoded struct{}
+
+func (*undecoded) UnmarshalYAML(func(any) error) error { return nil }
 
 func splitParserError(err error) (line int, reason string) {
 	match := parserError().FindStringSubmatch(err.Error())
@@ -100,18 +124,6 @@ func withoutJSONForm(n *yaml.Node) (culprit *yaml.Node, reason string) {
 		}
 	}
 	return nil, ""
-}
-
-func isYAMLOrTemplate(s *source) bool {
-	if s.templateMistake() != nil {
-		return true
-	}
-	// The limits have not been checked yet, so a large text is left to the JSON parser.
-	if len(s.text) > 1<<20 {
-		return false
-	}
-	_, err := s.tree()
-	return err == nil || !strings.HasPrefix(strings.TrimLeft(s.text, "{ \t\n"), `"`)
 }
 
 func (s *source) templateMistake() *reconcile.Diagnostic {

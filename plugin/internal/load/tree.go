@@ -1,7 +1,9 @@
 package load
 
 import (
-	"encoding/json"
+	"cmp"
+	"errors"
+	"io"
 	"slices"
 	"strings"
 
@@ -9,54 +11,27 @@ import (
 	sigsyaml "sigs.k8s.io/yaml"
 )
 
+// endsInDirective matches a text that was cut after the next document's %YAML line.
+var endsInDirective = lazyPattern(`\n%(YAML|TAG) .*\s*$`)
+
 // tree parses the document for its shape and positions, not for its values. It
 // returns nil for a document of comments only.
 func (s *source) tree() (*yaml.Node, error) {
 	if s.isJSON {
-		r := jsonReader{text: s.text, decoder: json.NewDecoder(strings.NewReader(s.text)), at: startOfText()}
-		r.decoder.UseNumber()
-		return r.node()
+		return jsonTree(s.text)
 	}
+	decoder := yaml.NewDecoder(strings.NewReader(s.text))
 	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(s.text), &document); err != nil || len(document.Content) == 0 {
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
+	}
+	// kubectl would drop what follows the first value without a word.
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) && !endsInDirective().MatchString(s.text) {
+		return nil, cmp.Or(err, errors.New(secondDocument))
 	}
 	return document.Content[0], nil
-}
-
-// A jsonReader builds YAML nodes from JSON. The YAML parser will not do: it
-// refuses surrogate pairs and long keys.
-type jsonReader struct {
-	text    string
-	decoder *json.Decoder
-	at      cursor
-}
-
-func (r *jsonReader) node() (*yaml.Node, error) {
-	r.at.advance(r.text, skip(r.text, int(r.decoder.InputOffset()), " \t\n,:"))
-	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.at.line, Column: r.at.column}
-	token, err := r.decoder.Token()
-	if err != nil {
-		return nil, err
-	}
-	switch token := token.(type) {
-	case string:
-		n.Value, n.Style = token, yaml.DoubleQuotedStyle
-	case json.Delim:
-		n.Kind = yaml.SequenceNode
-		if token == '{' {
-			n.Kind = yaml.MappingNode
-		}
-		for r.decoder.More() {
-			child, err := r.node()
-			if err != nil {
-				return nil, err
-			}
-			n.Content = append(n.Content, child)
-		}
-		_, err = r.decoder.Token()
-	}
-	return n, err
 }
 
 func resolve(n *yaml.Node) *yaml.Node {

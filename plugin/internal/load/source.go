@@ -1,0 +1,57 @@
+package load
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// A source is the text of one document. Lines and columns given to its methods
+// count from the document's first character.
+type source struct {
+	file   string
+	text   string
+	start  cursor
+	isJSON bool
+	// brokenJSON is the JSON parser's complaint about a file that was meant as
+	// JSON. It counts only if the text is not YAML either.
+	brokenJSON *reconcile.Diagnostic
+}
+
+// at returns a position in the file, without the source line.
+func (s *source) at(line, column int) reconcile.Position {
+	if line == 1 && column > 0 {
+		column += s.start.column - 1
+	}
+	return reconcile.Position{File: s.file, Line: s.start.line + line - 1, Column: column}
+}
+
+// A cursor is a place in a text.
+type cursor struct {
+	offset, line, column int
+}
+
+func startOfText() cursor { return cursor{line: 1, column: 1} }
+
+// advance moves forward to a byte of text.
+func (c *cursor) advance(text string, offset int) {
+	passed := text[c.offset:offset]
+	if i := strings.LastIndexByte(passed, '\n'); i >= 0 {
+		c.line += strings.Count(passed, "\n")
+		c.column, passed = 1, passed[i+1:]
+	}
+	c.column += utf8.RuneCountInString(passed)
+	c.offset = offset
+}
+
+// skip returns the first offset, from the given one, of a byte not in cutset.
+func skip(text string, offset int, cutset string) int {
+	return len(text) - len(strings.TrimLeft(text[offset:], cutset))
+}
+
+func positionIn(name, text string, offset int) reconcile.Position {
+	c := startOfText()
+	c.advance(text, offset)
+	return reconcile.Position{File: name, Line: c.line, Column: c.column}
+}
