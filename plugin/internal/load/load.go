@@ -6,7 +6,6 @@
 //
 //   - Line ends are made uniform, because apimachinery's reader loses documents
 //     after a lone CR, and an unended last line that fills its buffer.
-//   - Broken UTF-16 is looked for, because x/text replaces it without an error.
 //   - A file is cut before it is decoded, and so told to be JSON here, because
 //     apimachinery's decoder gives no offsets, and expands aliases before a
 //     limit could be checked.

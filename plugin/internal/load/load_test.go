@@ -129,15 +129,6 @@ func TestScalarsReadAsInKubectl(t *testing.T) {
 	}
 }
 
-func TestWrittenReplacementCharacterIsKept(t *testing.T) {
-	const clean = head + "a: \ufffd\n"
-	for _, text := range []string{clean, utf16Text(t, unicode.LittleEndian, clean), utf16Text(t, unicode.BigEndian, clean)} {
-		if got := mustRead(t, text)[0].Object.Object["a"]; got != "\ufffd" {
-			t.Errorf("%q: got %q", text, got)
-		}
-	}
-}
-
 func TestUnendedLastLineOfAnyLengthIsRead(t *testing.T) {
 	value := strings.Repeat("x", 4096-len("a: "))
 	if got := mustRead(t, head+"a: "+value)[0].Object.Object["a"]; got != value {
@@ -206,8 +197,6 @@ func TestRefusals(t *testing.T) {
 		"not UTF-8":           {head + "a: caf\xe9\n", "3:7: this is not UTF-8 text"},
 		"not UTF-8, marked":   {"\ufeff" + head + "a: \ufffd\r\nb: caf\xc3", "4:7: this is not UTF-8 text"},
 		"UTF-16, unmarked":    {utf16Text(t, unicode.LittleEndian, head)[2:], "1:2: this is not UTF-8 text"},
-		"UTF-16, cut short":   {utf16Text(t, unicode.LittleEndian, head+"a: b") + "c", "3:5: this is not UTF-16 text"},
-		"UTF-16, half a pair": {utf16Text(t, unicode.BigEndian, head+"a: ") + "\xd8\x3d\x00b", "3:4: this is not UTF-16 text"},
 		"second separator":    {"---\n---a\n" + head, "2:1: only a comment may follow"},
 		"no separator":        {"{apiVersion: v1, kind: A}\n\n{apiVersion: v1, kind: B}\n", "3: invalid YAML: did not find expected <document start>"},
 		"text after the end":  {head + "...\nspec: {}\n", "4: invalid YAML: did not find expected <document start>"},

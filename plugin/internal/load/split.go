@@ -11,13 +11,17 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
+var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // split cuts a file into documents where kubectl does. The file is JSON if it
 // is one JSON object or begins with two values, and otherwise YAML.
 func split(f file) ([]*source, *reconcile.Diagnostic) {
-	text, problem := decodeText(f)
-	if problem != nil {
-		return nil, problem
+	text, err := decodeText(f.data)
+	text = toLineFeeds.Replace(text)
+	if err != nil {
+		return nil, notText(positionIn(f.name, text, len(text)))
 	}
+	text = strings.TrimSuffix(text, "\n") + "\n"
 	if !utilyaml.IsJSONBuffer([]byte(text)) {
 		return splitYAML(f.name, text)
 	}

@@ -35,6 +35,10 @@ var (
 
 // syntaxMistake explains why the document does not parse.
 func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
+	if nul := strings.IndexByte(s.text, 0); nul >= 0 { // as in UTF-16 without a mark
+		at := positionIn(s.file, s.text, nul)
+		return notText(s.at(at.Line, at.Column))
+	}
 	if s.brokenJSON != nil {
 		return cmp.Or(s.templateMistake(), s.brokenJSON)
 	}
