@@ -2,8 +2,8 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,8 +14,11 @@ import (
 // empty only where the server says so; any failure is an error. Asking for one
 // group at a time keeps a broken group elsewhere from mattering.
 func (c *Client) Resources(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
-	list, err := discover[metav1.APIResourceList](ctx, c, groupVersionPath(gv))
-	return list.APIResources, err
+	list, err := c.discovery.ServerResourcesForGroupVersionWithContext(ctx, gv.String())
+	if err != nil {
+		return nil, discoveryFailure(groupVersionPath(gv), err)
+	}
+	return list.APIResources, nil
 }
 
 // Versions returns the versions of a group, the preferred one first.
@@ -23,12 +26,15 @@ func (c *Client) Versions(ctx context.Context, group string) ([]string, error) {
 	if group == "" {
 		return []string{"v1"}, nil
 	}
-	found, err := discover[metav1.APIGroup](ctx, c, "/apis/"+group)
+	var found metav1.APIGroup
+	if err := c.discovery.RESTClient().Get().AbsPath("/apis", group).Do(ctx).Into(&found); err != nil {
+		return nil, discoveryFailure("/apis/"+group, err)
+	}
 	versions := make([]string, len(found.Versions))
 	for i, version := range found.Versions {
 		versions[i] = version.Version
 	}
-	return versions, err
+	return versions, nil
 }
 
 // OpenAPI returns the OpenAPI v3 document of a group version.
@@ -39,7 +45,7 @@ func (c *Client) OpenAPI(ctx context.Context, gv schema.GroupVersion) ([]byte, e
 // Serves reports false if the server answers 404 for a resource that discovery
 // may still list.
 func (c *Client) Serves(ctx context.Context, resource schema.GroupVersionResource) bool {
-	_, err := send(ctx, c.rest.Get().Param("limit", "1"), Ref{Resource: resource})
+	_, err := c.dynamic.Resource(resource).List(inLaneOf(ctx, resource), metav1.ListOptions{Limit: 1})
 	return !apierrors.IsNotFound(err)
 }
 
@@ -49,17 +55,10 @@ func (c *Client) Host() string {
 	return url.Scheme + "://" + url.Host
 }
 
-func discover[T any](ctx context.Context, c *Client, path string) (T, error) {
-	var document T
-	body, err := read(ctx, c.rest.Get().AbsPath(path))
-	if apierrors.IsNotFound(err) {
-		return document, nil
+// discoveryFailure is nil for a 404, which says that there is nothing to find.
+func discoveryFailure(path string, err error) error {
+	if err == nil || apierrors.IsNotFound(err) {
+		return nil
 	}
-	if err == nil {
-		err = json.Unmarshal(body, &document)
-	}
-	if err != nil {
-		return document, fmt.Errorf("discovering %s: %w", path, err)
-	}
-	return document, nil
+	return fmt.Errorf("discovering %s: %w", path, err)
 }

@@ -18,8 +18,8 @@ func Bulk(ctx context.Context) context.Context {
 	return context.WithValue(ctx, bulkKey{}, true)
 }
 
-func withResource(ctx context.Context, resource schema.GroupResource) context.Context {
-	return context.WithValue(ctx, resourceKey{}, resource)
+func inLaneOf(ctx context.Context, resource schema.GroupVersionResource) context.Context {
+	return context.WithValue(ctx, resourceKey{}, resource.GroupResource())
 }
 
 type semaphore chan struct{}
