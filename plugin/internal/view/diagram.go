@@ -17,7 +17,7 @@ type diagram struct {
 }
 
 type box struct {
-	reconcile.NodeShape
+	node  reconcile.NodeShape
 	id    string
 	lines []string
 }
@@ -34,7 +34,7 @@ func diagrams(forest *reconcile.Forest) []diagram {
 			if state := states[n.ID]; state != "" {
 				lines = append(lines, string(state))
 			}
-			d.boxes = append(d.boxes, box{NodeShape: n, id: ids[n.ID], lines: lines})
+			d.boxes = append(d.boxes, box{node: n, id: ids[n.ID], lines: lines})
 		}
 		for _, n := range shape.Nodes {
 			for _, dependency := range n.DependsOn {
@@ -74,9 +74,9 @@ func Mermaid(w io.Writer, forest *reconcile.Forest) error {
 		fmt.Fprintf(&b, "  subgraph %s[%s]\n", d.id, mermaidLabel(d.title))
 		for _, box := range d.boxes {
 			shape := "    %s[%s]\n"
-			if box.External {
+			if box.node.External {
 				shape = "    %s([%s])\n"
-			} else if box.Collection {
+			} else if box.node.Collection {
 				shape = "    %s[[%s]]\n"
 			}
 			fmt.Fprintf(&b, shape, box.id, mermaidLabel(box.lines...))
@@ -111,8 +111,8 @@ func DOT(w io.Writer, forest *reconcile.Forest) error {
 	for _, d := range diagrams(forest) {
 		fmt.Fprintf(&b, "  subgraph cluster_%s {\n    label=%s;\n", d.id, dotLabel(d.title))
 		for _, box := range d.boxes {
-			attributes := join(", ", "label="+dotLabel(box.lines...), when(box.External, "shape=ellipse"),
-				when(box.Collection, "peripheries=2"), when(box.Conditional, "style=dashed"))
+			attributes := join(", ", "label="+dotLabel(box.lines...), when(box.node.External, "shape=ellipse"),
+				when(box.node.Collection, "peripheries=2"), when(box.node.Conditional, "style=dashed"))
 			fmt.Fprintf(&b, "    %s [%s];\n", box.id, attributes)
 		}
 		for _, arrow := range d.arrows {

@@ -171,14 +171,14 @@ func (c *compiler) checkIdentity(n *Node, at field.Path, metadata Object) {
 	var identity []slot
 	for _, s := range n.body.slots {
 		if isIdentity(n.body.relative(s)) {
-			if !s.Valid() {
+			if !s.expression.Valid() {
 				return
 			}
 			identity = append(identity, s)
 		}
 	}
 	for _, it := range n.iterators {
-		if !slices.ContainsFunc(identity, func(s slot) bool { return s.Uses(it.name) }) && !c.malformed(at.Key("name")) {
+		if !slices.ContainsFunc(identity, func(s slot) bool { return s.expression.Uses(it.name) }) && !c.malformed(at.Key("name")) {
 			p := c.mistake(it.list.path, "the iterator %s must occur in metadata.name or metadata.namespace, or the members would share a name", it.name)
 			if p.Offset = -1; metadata["name"] != nil {
 				p.Path, p.Offset = at.Key("name"), 0

@@ -87,8 +87,8 @@ func (c *compiler) declare() {
 
 // A slot is an expression and its place in the definition.
 type slot struct {
-	*expr.Expression
-	path field.Path
+	expression *expr.Expression
+	path       field.Path
 }
 
 // A position says what the expressions in one part of a definition may use.
@@ -163,4 +163,4 @@ func (c *compiler) compileStandalone(at field.Path, value any, what string, wher
 
 // sound reports whether nothing is wrong with an expression so far, so that
 // further checks on it mean something.
-func (c *compiler) sound(s slot) bool { return s.Valid() && !c.explained[s.path.String()] }
+func (c *compiler) sound(s slot) bool { return s.expression.Valid() && !c.explained[s.path.String()] }

@@ -46,7 +46,7 @@ func (w *walk) evaluator(r *NodeResult) *evaluator {
 }
 
 func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
-	result, failure := s.Eval(e.ctx, scope, &e.budget)
+	result, failure := s.expression.Eval(e.ctx, scope, &e.budget)
 	switch {
 	case failure == nil:
 		return result, nil
@@ -62,7 +62,7 @@ func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
 
 // lacking returns the ids of the nodes that a complaint of missing data may be about.
 func (e *evaluator) lacking(s slot, scope *expr.Scope, failure *expr.Error) (ids []string) {
-	reads := s.Reads
+	reads := s.expression.Reads
 	if read, ok := absentRead(s, scope, failure); ok {
 		reads = []expr.Read{read}
 	}
@@ -81,14 +81,14 @@ func (e *evaluator) mayPassLater(s slot, scope *expr.Scope, failure *expr.Error)
 		return n != nil && e.results[n.index].State != Ready
 	}
 	if !failure.Missing {
-		return slices.ContainsFunc(s.Reads, func(read expr.Read) bool {
+		return slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool {
 			return unsettled(read) && read.Path.Overlaps(field.Keys("status"))
 		})
 	}
 	if read, ok := absentRead(s, scope, failure); ok {
 		return unsettled(read)
 	}
-	return slices.ContainsFunc(s.Reads, unsettled)
+	return slices.ContainsFunc(s.expression.Reads, unsettled)
 }
 
 // notBool returns a halt unless a test's result is a bool, unknown, or empty where that is allowed.
@@ -100,7 +100,7 @@ func notBool(test slot, result expr.Result, mayBeEmpty bool) *halt {
 	if expr.IsOmitted(result.JSON) {
 		got = "omit()"
 	}
-	return broken(test.path, "%s: %s is %s, want a bool", label(test.path), brief(test.Code()), got)
+	return broken(test.path, "%s: %s is %s, want a bool", label(test.path), brief(test.expression.Code()), got)
 }
 
 // label names an expression's place as briefly as its node allows.

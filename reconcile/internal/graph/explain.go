@@ -64,7 +64,7 @@ func follow(read expr.Read, scope *expr.Scope) (value any, steps int, found bool
 
 // absentRead finds what a complaint of missing data is about.
 func absentRead(s slot, scope *expr.Scope, failure *expr.Error) (expr.Read, bool) {
-	for _, read := range s.Reads {
+	for _, read := range s.expression.Reads {
 		_, steps, found := follow(read, scope)
 		if found {
 			continue
@@ -80,7 +80,7 @@ func (e *evaluator) explainMissing(s slot, scope *expr.Scope, failure *expr.Erro
 	if read, ok := absentRead(s, scope, failure); ok {
 		return fmt.Sprintf("needs %s, which is not set", read)
 	}
-	return fmt.Sprintf("needs %s: %s", brief(s.Code()), e.explainError(s, scope, failure))
+	return fmt.Sprintf("needs %s: %s", brief(s.expression.Code()), e.explainError(s, scope, failure))
 }
 
 func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {
@@ -92,12 +92,12 @@ func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error)
 }
 
 func (e *evaluator) readsSecret(s slot) bool {
-	return !e.options.ShowSecrets && slices.ContainsFunc(s.Reads, func(read expr.Read) bool { return e.graph.touchesSecret(e.node, read) })
+	return !e.options.ShowSecrets && slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool { return e.graph.touchesSecret(e.node, read) })
 }
 
 // explainTest shows a readyWhen that does not hold, with its operands.
 func (e *evaluator) explainTest(test slot, scope *expr.Scope, missing *halt) string {
-	code, inputs := brief(test.Code()), e.inputs(e.node, test, scope)
+	code, inputs := brief(test.expression.Code()), e.inputs(e.node, test, scope)
 	if missing != nil && !slices.ContainsFunc(inputs, func(in Input) bool { return in.Value == notSet }) {
 		return missing.why
 	}
@@ -114,7 +114,7 @@ func isFirstOperand(name, code string) bool {
 }
 
 func (e *evaluator) explainExclusion(test slot) string {
-	code, inputs := brief(test.Code()), e.inputs(e.node, test, e.scope)
+	code, inputs := brief(test.expression.Code()), e.inputs(e.node, test, e.scope)
 	if len(inputs) == 1 && inputs[0].Name == code {
 		inputs = nil
 	}
@@ -132,11 +132,11 @@ func listed(inputs []Input) string {
 // to another, as in has(a.b) && a.b.c, is left out.
 func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 	var inputs []Input
-	for _, read := range s.Reads {
+	for _, read := range s.expression.Reads {
 		if len(inputs) == maxInputs {
 			break
 		}
-		if slices.ContainsFunc(s.Reads, func(other expr.Read) bool {
+		if slices.ContainsFunc(s.expression.Reads, func(other expr.Read) bool {
 			return other.Variable == read.Variable && len(other.Path) > len(read.Path) && other.Path.HasPrefix(read.Path)
 		}) {
 			continue

@@ -118,5 +118,5 @@ func checkEqual[T any](t *testing.T, got, want T) {
 
 // rendered returns a field of each of a node's children.
 func rendered(r *Result, id string, keys ...string) []any {
-	return mapped(r.Node(id).Members, func(m Member) any { return get[any](m.Child.Object, keys...) })
+	return mapped(r.Node(id).Outcomes, func(m Outcome) any { return get[any](m.Child.Object, keys...) })
 }

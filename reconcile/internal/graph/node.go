@@ -158,7 +158,7 @@ func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 			if name != instanceVariable {
 				variables[name] = element
 			}
-			if list.Expression != nil {
+			if list.expression != nil {
 				n.iterators = append(n.iterators, iterator{name, list})
 			}
 		}
@@ -186,9 +186,9 @@ func (c *compiler) compileList(n *Node, at field.Path, value any, where position
 	if !ok || !c.sound(list) {
 		return list, element
 	}
-	if element, ok = list.Type.Element(); !ok && !c.readsUnchecked(n, list) {
-		p := c.mistake(at, "forEach needs a list, but %s is %s", brief(list.Code()), list.Type)
-		p.Offset, p.Hint = list.Offset, "x.map(e, e) makes a list of a dyn or of a map's keys, and x.orValue([]) of an optional"
+	if element, ok = list.expression.Type.Element(); !ok && !c.readsUnchecked(n, list) {
+		p := c.mistake(at, "forEach needs a list, but %s is %s", brief(list.expression.Code()), list.expression.Type)
+		p.Offset, p.Hint = list.expression.Offset, "x.map(e, e) makes a list of a dyn or of a map's keys, and x.orValue([]) of an optional"
 	}
 	return list, element
 }
@@ -206,11 +206,11 @@ func (c *compiler) compileTests(n *Node, key string, where position, vet func(sl
 			vet(test)
 		}
 		tests = append(tests, test)
-		if !c.sound(test) || test.Type.IsBool() || c.readsUnchecked(n, test) {
+		if !c.sound(test) || test.expression.Type.IsBool() || c.readsUnchecked(n, test) {
 			continue
 		}
-		p := c.mistake(test.path, "%s needs a bool, but %s is %s", key, brief(test.Code()), test.Type)
-		p.Offset, p.Hint = test.Offset, `compare it with something, as in x == true`
+		p := c.mistake(test.path, "%s needs a bool, but %s is %s", key, brief(test.expression.Code()), test.expression.Type)
+		p.Offset, p.Hint = test.expression.Offset, `compare it with something, as in x == true`
 	}
 	return tests
 }
@@ -218,7 +218,7 @@ func (c *compiler) compileTests(n *Node, key string, where position, vet func(sl
 // readsUnchecked reports whether an expression may be dyn only for want of a
 // schema, or because of a mistake elsewhere.
 func (c *compiler) readsUnchecked(n *Node, s slot) bool {
-	return s.Type.Unwrapped().IsDyn() && slices.ContainsFunc(s.Variables, func(m expr.Mention) bool {
+	return s.expression.Type.Unwrapped().IsDyn() && slices.ContainsFunc(s.expression.Variables, func(m expr.Mention) bool {
 		if m.Name == instanceVariable {
 			return c.graph.instance == nil || c.brokenAround(schemaPath.Key("spec"))
 		}
@@ -237,8 +237,8 @@ func (c *compiler) compileReadyWhen(n *Node, where position) {
 		where.env = c.env.With(map[string]expr.Type{own: c.env.TypeOf(n.schema)})
 	}
 	n.readyWhen = c.compileTests(n, "readyWhen", where, func(test slot) {
-		if i := slices.IndexFunc(test.Variables, func(m expr.Mention) bool { return m.Name != own }); i >= 0 && own != "" {
-			c.mistake(test.path, "readyWhen can only look at %s, not at %s", own, test.Variables[i].Name).Offset = test.Variables[i].Offset
+		if i := slices.IndexFunc(test.expression.Variables, func(m expr.Mention) bool { return m.Name != own }); i >= 0 && own != "" {
+			c.mistake(test.path, "readyWhen can only look at %s, not at %s", own, test.expression.Variables[i].Name).Offset = test.expression.Variables[i].Offset
 		}
 	})
 	at := n.path.Key("readyWhen")

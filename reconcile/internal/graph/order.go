@@ -48,7 +48,7 @@ func (n *Node) inputs() []slot {
 func (c *compiler) named(slots []slot) []*Node {
 	var nodes []*Node
 	for _, s := range slots {
-		for _, mention := range s.Variables {
+		for _, mention := range s.expression.Variables {
 			if n := c.graph.byID[mention.Name]; n != nil {
 				nodes = append(nodes, n)
 			}
@@ -81,9 +81,9 @@ func (c *compiler) reportCycle(cycle []*Node) {
 		hint = "a resource can refer to itself only in readyWhen"
 	}
 	for _, s := range first.inputs() {
-		if i := slices.IndexFunc(s.Variables, func(m expr.Mention) bool { return m.Name == second.ID }); i >= 0 {
+		if i := slices.IndexFunc(s.expression.Variables, func(m expr.Mention) bool { return m.Name == second.ID }); i >= 0 {
 			p := c.mistake(s.path, "%s", message)
-			p.Offset, p.Hint = s.Variables[i].Offset, hint
+			p.Offset, p.Hint = s.expression.Variables[i].Offset, hint
 			return
 		}
 	}

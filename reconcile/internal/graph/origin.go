@@ -18,7 +18,7 @@ func (c Child) Origin(at field.Path) Origin {
 	origin := Origin{Path: slices.Concat(body.base, written)}
 	if p.isSlot {
 		s := body.slots[p.slot]
-		origin.Expression, origin.Inputs = s.Text, c.source.walk.inputs(c.Node, s, c.source.scope)
+		origin.Expression, origin.Inputs = s.expression.Text, c.source.walk.inputs(c.Node, s, c.source.scope)
 	}
 	if p.isSlot || len(written) == len(at) {
 		for _, s := range body.slots {
@@ -31,7 +31,7 @@ func (c Child) Origin(at field.Path) Origin {
 }
 
 func (o *Origin) addReads(n *Node, s slot) {
-	for _, mention := range s.Variables {
+	for _, mention := range s.expression.Variables {
 		if i := slices.IndexFunc(n.iterators, func(it iterator) bool { return it.name == mention.Name }); i >= 0 {
 			o.addReads(n, n.iterators[i].list)
 		} else if mention.Name == instanceVariable {

@@ -12,16 +12,16 @@ import (
 func (w *walk) settle(b *batch) {
 	r := b.result
 	if r.Node.External {
-		r.Members = w.referenced(b)
+		r.Outcomes = w.referenced(b)
 	}
 	r.State, r.Rendered = Ready, b.err == nil && w.ctx.Err() == nil
 	run := w.evaluator(r)
 	run.held = false // readiness is that of the object as it is
 	var worst *halt
-	var culprit *Member
+	var culprit *Outcome
 	unready := 0
-	for i := range r.Members {
-		m := &r.Members[i]
+	for i := range r.Outcomes {
+		m := &r.Outcomes[i]
 		stop := run.readiness(m, b.reference)
 		if m.Ready = stop == nil; m.Ready {
 			continue
@@ -35,7 +35,7 @@ func (w *walk) settle(b *batch) {
 	}
 	r.stop(worst)
 	r.Undecided, r.BreaksLate = worst.state == Deferred, worst.state == Broken
-	r.standing = worst.state == Failed && !slices.ContainsFunc(r.Members, func(m Member) bool { return !m.Ready && !run.stands(m) })
+	r.standing = worst.state == Failed && !slices.ContainsFunc(r.Outcomes, func(m Outcome) bool { return !m.Ready && !run.stands(m) })
 	if worst.state == Pending || worst.state == Deferred {
 		r.State = NotReady
 	}
@@ -45,7 +45,7 @@ func (w *walk) settle(b *batch) {
 }
 
 // stands reports whether a member that failed is there and ready nonetheless.
-func (e *evaluator) stands(m Member) bool {
+func (e *evaluator) stands(m Outcome) bool {
 	m.Observed.Err = nil
 	return m.Observed.Stands && e.readiness(&m, Reference{}) == nil
 }
@@ -53,30 +53,30 @@ func (e *evaluator) stands(m Member) bool {
 // severity decides which member speaks for a collection.
 var severity = map[State]int{Deferred: 1, Pending: 2, Broken: 3, Failed: 4}
 
-func collectionWhy(r *NodeResult, culprit *Member, unready int) string {
+func collectionWhy(r *NodeResult, culprit *Outcome, unready int) string {
 	why := culprit.Why
 	if object := culprit.Observed.Object; object != nil {
 		why = describeObject(r.Node, object) + ": " + why
 	}
 	if unready > 1 {
-		why += fmt.Sprintf("; %d of %d are not ready", unready, len(r.Members))
+		why += fmt.Sprintf("; %d of %d are not ready", unready, len(r.Outcomes))
 	}
 	return why
 }
 
 // referenced returns a reference's members. One that is missing, or could not
 // be read, has a member without an object.
-func (w *walk) referenced(b *batch) []Member {
+func (w *walk) referenced(b *batch) []Outcome {
 	if b.err != nil || len(b.found) == 0 && !b.result.Node.Collection {
-		return []Member{{Observed: Observed{Err: b.err}}}
+		return []Outcome{{Observed: Observed{Err: b.err}}}
 	}
-	return mapped(b.found, func(object Object) Member {
-		return Member{Observed: Observed{Object: object, Forecast: w.options.Forecast || w.options.Speculate}}
+	return mapped(b.found, func(object Object) Outcome {
+		return Outcome{Observed: Observed{Object: object, Forecast: w.options.Forecast || w.options.Speculate}}
 	})
 }
 
 // readiness returns nil for a member that is ready.
-func (e *evaluator) readiness(m *Member, ref Reference) *halt {
+func (e *evaluator) readiness(m *Outcome, ref Reference) *halt {
 	n := e.node
 	switch {
 	case m.Observed.Err != nil:
@@ -112,7 +112,7 @@ func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 		case stop != nil && e.node.selects():
 			return &halt{state: Pending, why: "readyWhen never holds for a selector with matches", path: test.path}
 		case result.Unknown:
-			undecided = cmp.Or(undecided, deferred(test.path, brief(test.Code())))
+			undecided = cmp.Or(undecided, deferred(test.path, brief(test.expression.Code())))
 		case stop != nil || result.JSON != true:
 			return &halt{state: Pending, why: e.explainTest(test, scope, stop), path: test.path}
 		}

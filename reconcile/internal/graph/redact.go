@@ -75,7 +75,7 @@ func (w *walk) collectSpellings() []string {
 	}
 	collect(w.instance, slices.Concat(w.graph.secrets[instanceVariable], patternsOf(w.graph.kind.Sensitive)), nil)
 	for _, r := range w.results {
-		for _, m := range r.Members {
+		for _, m := range r.Outcomes {
 			harmless := harmlessTexts(r.Node, m.Child.Object)
 			collect(m.Child.Object, r.Node.secrets[memberVariable], harmless)
 			collect(m.Observed.Object, r.Node.secrets[memberVariable], harmless)

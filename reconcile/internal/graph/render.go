@@ -28,7 +28,7 @@ func (w *walk) render(r *NodeResult) *batch {
 	if r.Node.External {
 		b.reference, stop = run.reference()
 	} else {
-		r.Members, stop = run.members(r.HeldBy)
+		r.Outcomes, stop = run.members(r.HeldBy)
 	}
 	if stop != nil {
 		r.stop(stop)
@@ -40,7 +40,7 @@ func (w *walk) render(r *NodeResult) *batch {
 // fill evaluates those slots of the body that use an iterator, or those that do not.
 func (e *evaluator) fill(into *rendition, perMember bool) *halt {
 	for i, s := range e.node.body.slots {
-		if slices.ContainsFunc(e.node.iterators, func(it iterator) bool { return s.Uses(it.name) }) != perMember {
+		if slices.ContainsFunc(e.node.iterators, func(it iterator) bool { return s.expression.Uses(it.name) }) != perMember {
 			continue
 		}
 		result, stop := e.eval(s, into.scope)
@@ -58,7 +58,7 @@ func (e *evaluator) common() (*rendition, *halt) {
 	return shared, e.fill(shared, false)
 }
 
-func (e *evaluator) members(heldBy string) ([]Member, *halt) {
+func (e *evaluator) members(heldBy string) ([]Outcome, *halt) {
 	shared, stop := e.common()
 	if stop != nil {
 		return nil, stop
@@ -67,7 +67,7 @@ func (e *evaluator) members(heldBy string) ([]Member, *halt) {
 	if stop != nil {
 		return nil, stop
 	}
-	members, seen := make([]Member, size), map[[2]string]bool{}
+	members, seen := make([]Outcome, size), map[[2]string]bool{}
 	for i := range members {
 		child := Child{Node: e.node, HeldBy: heldBy, source: shared}
 		if e.node.Collection {
@@ -97,11 +97,11 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 			return nil, 0, stop
 		}
 		if result.Unknown {
-			return nil, 0, deferred(it.list.path, "forEach "+brief(it.list.Code()))
+			return nil, 0, deferred(it.list.path, "forEach "+brief(it.list.expression.Code()))
 		}
 		items, ok := result.Items()
 		if !ok {
-			return nil, 0, broken(it.list.path, "forEach: %s is %s, want a list", brief(it.list.Code()), expr.JSONType(result.JSON))
+			return nil, 0, broken(it.list.path, "forEach: %s is %s, want a list", brief(it.list.expression.Code()), expr.JSONType(result.JSON))
 		}
 		lists, product = append(lists, items), product*float64(len(items))
 	}

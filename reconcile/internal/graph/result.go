@@ -129,14 +129,14 @@ type NodeResult struct {
 	Path field.Path
 	// BreaksLate is set if the node is Broken by readyWhen, after the hand-over.
 	BreaksLate bool
-	Members    []Member
+	Outcomes   []Outcome
 
 	// standing is set if the node failed, but its objects stand and are ready.
 	standing bool
 }
 
-// A Member is one object of a node.
-type Member struct {
+// An Outcome is what became of one object of a node.
+type Outcome struct {
 	// Child is zero for a reference.
 	Child    Child
 	Observed Observed

@@ -32,11 +32,11 @@ func (g *Graph) traceSecrets(inherited []field.Path) {
 		kind.Sensitive = append(kind.Sensitive, below(nil, p))
 	}
 	for _, s := range g.status.slots {
-		for _, p := range g.reached(nil, s.Expression) {
+		for _, p := range g.reached(nil, s.expression) {
 			kind.Sensitive = append(kind.Sensitive, below(s.path[len(schemaPath):], p))
 		}
 	}
-	if slices.ContainsFunc(g.conditions, func(s slot) bool { return len(g.reached(nil, s.Expression)) > 0 }) {
+	if slices.ContainsFunc(g.conditions, func(s slot) bool { return len(g.reached(nil, s.expression)) > 0 }) {
 		kind.Sensitive = append(kind.Sensitive, field.Keys("status", "conditions"))
 	}
 	kind.Sensitive = outermost(kind.Sensitive)
@@ -54,11 +54,11 @@ func (g *Graph) feedingSpec() []expr.Pattern {
 		wanted = simplified(slices.Concat(wanted, patternsOf(n.Kind.Sensitive)))
 		for _, s := range n.body.slots {
 			if at := n.body.relative(s); !n.External && !isIdentity(at) {
-				feeding.addSources(s.Expression, expr.PatternOf(at), wanted)
+				feeding.addSources(s.expression, expr.PatternOf(at), wanted)
 			}
 		}
 		for _, it := range n.iterators {
-			feeding.addSources(it.list.Expression, nil, ofList(feeding[it.name]))
+			feeding.addSources(it.list.expression, nil, ofList(feeding[it.name]))
 			delete(feeding, it.name)
 		}
 	}
@@ -91,12 +91,12 @@ func (s secrets) addSources(x *expr.Expression, at expr.Pattern, wanted []expr.P
 func (g *Graph) taint(n *Node) {
 	n.secrets = secrets{}
 	for _, it := range n.iterators {
-		n.secrets[it.name] = ofItems(g.reached(nil, it.list.Expression))
+		n.secrets[it.name] = ofItems(g.reached(nil, it.list.expression))
 	}
 	paths, patterns := slices.Clone(n.Kind.Sensitive), patternsOf(n.Kind.Sensitive)
 	for _, s := range n.body.slots {
 		if at := n.body.relative(s); !n.External && !isIdentity(at) {
-			for _, p := range g.reached(n, s.Expression) {
+			for _, p := range g.reached(n, s.expression) {
 				paths, patterns = append(paths, below(at, p)), append(patterns, slices.Concat(expr.PatternOf(at), p))
 			}
 		}

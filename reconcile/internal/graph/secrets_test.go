@@ -81,7 +81,7 @@ func TestExplanationsKeepSecrets(t *testing.T) {
 			options.ShowSecrets = shown
 			a := g.Walk(t.Context(), instance(t, "text: "+marker), options).Node("a")
 			said := a.Why
-			for _, m := range a.Members {
+			for _, m := range a.Outcomes {
 				said += fmt.Sprint(m.Why, m.Child.Origin(field.Keys("data", "k")).Inputs)
 			}
 			if quotes := regexp.MustCompile("(?i)hunter2|SHVudGVy").MatchString(said); quotes != shown {

@@ -86,7 +86,7 @@ func (w *walk) conditions(status *Status, builtin []Condition) {
 		for _, c := range conditions {
 			count[c.Type]++
 		}
-		status.Incomplete, secret = status.Incomplete || stop != nil, secret || s.ConditionType == "" && run.readsSecret(s)
+		status.Incomplete, secret = status.Incomplete || stop != nil, secret || s.expression.ConditionType == "" && run.readsSecret(s)
 		status.Conditions = append(status.Conditions, conditions...)
 	}
 	for _, name := range sortedKeys(count) {

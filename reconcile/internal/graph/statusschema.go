@@ -42,7 +42,7 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 func (t *template) schemaOf(p *piece) *apiextensionsv1.JSONSchemaProps {
 	switch {
 	case p.isSlot:
-		return new(t.slots[p.slot].Type.OpenAPI())
+		return new(t.slots[p.slot].expression.Type.OpenAPI())
 	case p.fields != nil:
 		object := &apiextensionsv1.JSONSchemaProps{Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{}}
 		for key, inner := range p.fields {
@@ -92,13 +92,13 @@ func (c *compiler) compileConditions(conditions any) {
 			continue
 		}
 		switch {
-		case !s.Type.IsConditions():
-			p := c.mistake(s.path, "status.conditions needs a condition or a list of them, but this is %s", s.Type)
-			p.Offset, p.Hint = s.Offset, `build one with runtime.newCondition({type: "Name", status: "True"})`
-		case s.ConditionType != "" && types[s.ConditionType]:
-			c.mistake(s.path, "there is already a condition of type %s", s.ConditionType).Offset = s.Offset
+		case !s.expression.Type.IsConditions():
+			p := c.mistake(s.path, "status.conditions needs a condition or a list of them, but this is %s", s.expression.Type)
+			p.Offset, p.Hint = s.expression.Offset, `build one with runtime.newCondition({type: "Name", status: "True"})`
+		case s.expression.ConditionType != "" && types[s.expression.ConditionType]:
+			c.mistake(s.path, "there is already a condition of type %s", s.expression.ConditionType).Offset = s.expression.Offset
 		}
-		types[s.ConditionType] = true
+		types[s.expression.ConditionType] = true
 		c.graph.conditions = append(c.graph.conditions, s)
 	}
 }

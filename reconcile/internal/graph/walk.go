@@ -88,7 +88,7 @@ func (w *walk) walkLevel(level []*Node) *Node {
 func (w *walk) abandon(broken *Node) {
 	for i := range w.results {
 		if r := &w.results[i]; r.State == Pending && r.Why == "" {
-			r.Members, r.BlockedBy, r.Why = nil, broken.ID, fmt.Sprintf("not reached, as an expression of %s failed", broken.ID)
+			r.Outcomes, r.BlockedBy, r.Why = nil, broken.ID, fmt.Sprintf("not reached, as an expression of %s failed", broken.ID)
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (w *walk) included(r *NodeResult) bool {
 		switch {
 		case stop != nil && unknown != nil:
 		case stop != nil:
-			if !slices.ContainsFunc(test.Variables, func(m expr.Mention) bool { return m.Name != instanceVariable }) && stop.state == Pending {
+			if !slices.ContainsFunc(test.expression.Variables, func(m expr.Mention) bool { return m.Name != instanceVariable }) && stop.state == Pending {
 				stop.state, stop.why = Broken, "includeWhen "+stop.why
 			}
 			return r.stop(stop)
@@ -161,14 +161,14 @@ func (w *walk) included(r *NodeResult) bool {
 			return false
 		}
 	}
-	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.Code())))
+	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.expression.Code())))
 }
 
 // handOver calls back for every child and reference of a level.
 func (w *walk) handOver(batches []*batch) {
 	var group errgroup.Group
 	group.SetLimit(max(w.options.Parallel, 1))
-	alone := len(batches) == 1 && len(batches[0].result.Members) <= 1
+	alone := len(batches) == 1 && len(batches[0].result.Outcomes) <= 1
 	start := func(call func()) {
 		if w.options.Parallel <= 1 || alone {
 			call()
@@ -180,8 +180,8 @@ func (w *walk) handOver(batches []*batch) {
 		if b.result.Node.External {
 			start(func() { w.read(b) })
 		}
-		for i := range b.result.Members {
-			start(func() { w.offer(&b.result.Members[i]) })
+		for i := range b.result.Outcomes {
+			start(func() { w.offer(&b.result.Outcomes[i]) })
 		}
 	}
 	_ = group.Wait() // the calls return no error
@@ -193,7 +193,7 @@ func (w *walk) read(b *batch) {
 	}
 }
 
-func (w *walk) offer(m *Member) {
+func (w *walk) offer(m *Outcome) {
 	if m.Observed.Err = w.ctx.Err(); m.Observed.Err == nil && w.options.Child != nil {
 		m.Observed = w.options.Child(w.ctx, m.Child)
 	}
@@ -202,7 +202,7 @@ func (w *walk) offer(m *Member) {
 // bind gives a node's variable its value, or leaves it unbound.
 func (w *walk) bind(r *NodeResult) {
 	var values []expr.Value
-	for _, m := range r.Members {
+	for _, m := range r.Outcomes {
 		if m.Observed.Object != nil {
 			view := viewOf(r.Node, m.Observed)
 			view.Unsettled = w.options.Speculate && !m.Ready && !r.standing
@@ -229,8 +229,8 @@ func viewOf(n *Node, observed Observed) expr.View {
 func (w *walk) explainFailures() {
 	for i := range w.results {
 		r := &w.results[i]
-		for j := range r.Members {
-			if m := &r.Members[j]; m.Observed.Err != nil {
+		for j := range r.Outcomes {
+			if m := &r.Outcomes[j]; m.Observed.Err != nil {
 				m.Why = oneLine(w.redact(m.Observed.Err.Error()))
 				r.Why = cmp.Or(r.Why, m.Why)
 			}

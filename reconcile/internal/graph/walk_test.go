@@ -109,7 +109,7 @@ func TestCollections(t *testing.T) {
 	r := g.Walk(t.Context(), instance(t, "list: [p, q]"), options)
 	checkStates(t, r, `pods NotReady: Pod default/p2: each.status.phase == "Running", is "Failed"; 2 of 4 are not ready`)
 	checkEqual(t, r.Status(nil).Fields, Object{"names": []any{"p1", "p2", "q1", "q2"}})
-	checkEqual(t, mapped(r.Nodes[0].Members, func(m Member) string { return fmt.Sprint(m.Child.Index, m.Child.Size, m.Ready) }),
+	checkEqual(t, mapped(r.Nodes[0].Outcomes, func(m Outcome) string { return fmt.Sprint(m.Child.Index, m.Child.Size, m.Ready) }),
 		[]string{"0 4 true", "1 4 false", "2 4 false", "3 4 true"})
 
 	r = g.Walk(t.Context(), instance(t, "list: []"), options)
@@ -136,7 +136,7 @@ func TestReferences(t *testing.T) {
 func TestOmitAndOrigin(t *testing.T) {
 	g := mustCompile(t, "", resource("Pod", "p", `spec: {hostname: '${omit()}', subdomain: '${schema.spec.?other}',
 		containers: [{name: c, args: ['${omit()}', fixed, 'v${schema.spec.text}']}]}`, ""))
-	child := g.Walk(t.Context(), instance(t, "text: t"), echo(t, "")).Nodes[0].Members[0].Child
+	child := g.Walk(t.Context(), instance(t, "text: t"), echo(t, "")).Nodes[0].Outcomes[0].Child
 	checkEqual(t, child.Object, parse(t, `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: default},
 		spec: {subdomain: null, containers: [{name: c, args: [fixed, vt]}]}}`))
 	args := field.Keys("spec", "containers").Index(0).Key("args")
@@ -167,7 +167,7 @@ func TestForecasts(t *testing.T) {
 		"several Deferred: forEach free.status.podIPs is known after apply",
 		"after Deferred by db: waits for db, whose readiness is known after apply")
 	checkEqual(t, r.Node("db").Undecided, true)
-	checkEqual(t, r.Node("value").Members[0].Child.Unknown, []field.Path{field.Keys("data", "k")})
+	checkEqual(t, r.Node("value").Outcomes[0].Child.Unknown, []field.Path{field.Keys("data", "k")})
 	checkEqual(t, r.Status(nil).Fields, Object{"ip": field.Unknown})
 }
 

@@ -81,7 +81,7 @@ func asTemplate(_ context.Context, c *survey.Child) graph.Observed {
 
 func add(rendering *api.Rendering, instance survey.Instance, a *survey.Assessment) {
 	for _, node := range a.Walk.Nodes {
-		missing := node.Node.External && slices.ContainsFunc(node.Members, func(m graph.Member) bool { return m.Observed.Object == nil })
+		missing := node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object == nil })
 		if failed := node.State == graph.Broken; failed || missing || !survey.IsDecided(node) {
 			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{
 				Position: instance.Blueprint.Definition.Position(node.Path),
@@ -91,7 +91,7 @@ func add(rendering *api.Rendering, instance survey.Instance, a *survey.Assessmen
 		if node.Node.External {
 			continue
 		}
-		for _, outcome := range node.Members {
+		for _, outcome := range node.Outcomes {
 			rendering.Objects = append(rendering.Objects, object.Wrap(a.Mask.Object(outcome.Child.Object)))
 		}
 	}

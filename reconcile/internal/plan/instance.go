@@ -91,7 +91,7 @@ func (ip *instancePlanner) addNode(ctx context.Context, a *survey.Assessment, no
 	case !node.Node.External && !survey.IsDecided(node):
 		ip.add(entry, held)
 	}
-	for _, outcome := range node.Members {
+	for _, outcome := range node.Outcomes {
 		if child := a.Walk.ChildOf(outcome); child != nil {
 			ip.addChild(ctx, a.Mask, child, held, why)
 		}

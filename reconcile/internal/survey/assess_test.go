@@ -145,7 +145,7 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 func TestTheSecondNodeToDeclareAnObjectYields(t *testing.T) {
 	a := newScene(t, strings.Replace(shopGraph, "metadata: {name: web}", `metadata: {name: "${settings.metadata.name}"}`, 1)).assess(passView)
 	equal(t, "children", len(a.Walk.Children), 1)
-	equal(t, "action", a.Walk.ChildOf(a.Walk.Node("web").Members[0]).Action, Yield)
+	equal(t, "action", a.Walk.ChildOf(a.Walk.Node("web").Outcomes[0]).Action, Yield)
 	equal(t, "obstacles", reasons(a.Obstacles), []string{"DeclaredTwice web"})
 }
 

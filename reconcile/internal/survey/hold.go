@@ -63,7 +63,7 @@ func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold
 	rehearsal := a.rehearse(ctx)
 	node = rehearsal.Node(cmp.Or(node.BlockedBy, node.Node.ID))
 	for _, id := range node.Node.DependsOn {
-		for _, outcome := range a.Walk.Node(id).Members {
+		for _, outcome := range a.Walk.Node(id).Outcomes {
 			if slices.Contains(node.WaitsOn, id) && field.HasUnknown(outcome.Observed.Object["status"]) {
 				return Hold{id, object.Ref(object.Wrap(outcome.Observed.Object)).String() + " reports its status"}
 			}
@@ -81,7 +81,7 @@ func (w *Walk) holdBy(id string) Hold {
 		return Hold{}
 	}
 	what, err := id, w.unread[id]
-	for _, outcome := range node.Members {
+	for _, outcome := range node.Outcomes {
 		if outcome.Ready || outcome.Child.Object == nil {
 			continue
 		}
@@ -101,7 +101,7 @@ func (w *Walk) holdBy(id string) Hold {
 		return Hold{id, "the expression in " + id + " is fixed"}
 	case !node.Rendered:
 		return untilRendered(id)
-	case node.Node.External && len(node.Members) == 0:
+	case node.Node.External && len(node.Outcomes) == 0:
 		return Hold{id, "the reference " + id + " exists"}
 	}
 	return Hold{id, what + " is ready"}
@@ -122,7 +122,7 @@ func (a *Assessment) rehearse(ctx context.Context) *Walk {
 
 	applied, referenced := map[twin]graph.Observed{}, map[string][]map[string]any{}
 	for _, node := range w.Nodes {
-		for _, outcome := range node.Members {
+		for _, outcome := range node.Outcomes {
 			if c := w.ChildOf(outcome); c != nil {
 				applied[twin{node.Node, c.Key}] = c.justApplied(outcome.Observed)
 			} else if outcome.Observed.Object != nil {

@@ -129,7 +129,7 @@ func (w *Walk) obstacles(m mask.Mask) Obstacles {
 
 func (w *Walk) obstaclesIn(node graph.NodeResult, m mask.Mask) Obstacles {
 	var found Obstacles
-	for _, outcome := range node.Members {
+	for _, outcome := range node.Outcomes {
 		if o, blocked := w.ObstacleAt(node, outcome, m); blocked {
 			found = append(found, o)
 		}
@@ -152,7 +152,7 @@ func (w *Walk) obstaclesIn(node graph.NodeResult, m mask.Mask) Obstacles {
 }
 
 // ObstacleAt returns what keeps one of a node's objects from being ready, if anything does.
-func (w *Walk) ObstacleAt(node graph.NodeResult, outcome graph.Member, m mask.Mask) (o Obstacle, blocked bool) {
+func (w *Walk) ObstacleAt(node graph.NodeResult, outcome graph.Outcome, m mask.Mask) (o Obstacle, blocked bool) {
 	obj := object.Wrap(outcome.Child.Object)
 	if node.Node.External {
 		obj = object.Wrap(outcome.Observed.Object)

@@ -67,7 +67,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 
 	w.Nodes, w.Inventory = w.result.Nodes, in.inventory().Empty()
 	for _, node := range w.Nodes {
-		for _, outcome := range node.Members {
+		for _, outcome := range node.Outcomes {
 			c := w.Child(object.KeyOf(object.Wrap(outcome.Child.Object)))
 			if c == nil || c.Node() != node.Node {
 				continue
@@ -122,7 +122,7 @@ func (w *Walk) Node(id string) *graph.NodeResult { return w.result.Node(id) }
 func (w *Walk) Child(key object.Key) *Child { return w.byKey[key] }
 
 // ChildOf returns the child behind one of a node's objects, or nil for a reference.
-func (w *Walk) ChildOf(outcome graph.Member) *Child {
+func (w *Walk) ChildOf(outcome graph.Outcome) *Child {
 	key := object.KeyOf(object.Wrap(outcome.Child.Object))
 	return cmp.Or(w.twins[twin{outcome.Child.Node, key}], w.byKey[key])
 }
@@ -144,7 +144,7 @@ func (w *Walk) FailedWith(target error) bool {
 }
 
 func failedWith(node graph.NodeResult, target error) bool {
-	return slices.ContainsFunc(node.Members, func(outcome graph.Member) bool { return errors.Is(outcome.Observed.Err, target) })
+	return slices.ContainsFunc(node.Outcomes, func(outcome graph.Outcome) bool { return errors.Is(outcome.Observed.Err, target) })
 }
 
 // IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.

@@ -91,10 +91,10 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 		node.State, node.Why = api.StateFailed, []string{result.Why}
 	case unread != nil:
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
-	case len(result.Members) == 0:
+	case len(result.Outcomes) == 0:
 		node.Why = []string{result.Why}
 	}
-	for _, outcome := range result.Members {
+	for _, outcome := range result.Outcomes {
 		if entry, shown := b.outcome(ctx, result, outcome); shown {
 			node.Objects = append(node.Objects, entry)
 			node.State = worse(node.State, entry.State)
@@ -109,7 +109,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 }
 
 // outcome describes one object of a node. A reference that found nothing is not shown.
-func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome graph.Member) (entry api.ObjectTree, shown bool) {
+func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome graph.Outcome) (entry api.ObjectTree, shown bool) {
 	a := b.assessment
 	switch {
 	case outcome.Observed.Object != nil:
