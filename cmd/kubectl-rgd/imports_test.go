@@ -12,7 +12,9 @@ const modulePath = "github.com/kubectl-rgd/kubectl-rgd/"
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
 	output, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
-	check(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return strings.Split(strings.TrimSpace(string(output)), "\n")
 }
 

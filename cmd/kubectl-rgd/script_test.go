@@ -14,19 +14,23 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in scripts")
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 // scriptSandboxes says where the scripts of each folder in testdata/script run.
-var scriptSandboxes = map[string]func(testing.TB) *sandbox{
-	"offline": offline,
-	"cluster": newSandbox,
-	"rgd-api": func(t testing.TB) *sandbox { return rgdCluster(t).sandbox(t) },
-	"private": func(t testing.TB) *sandbox { return privateCluster(t).withRGDAPI(t).sandbox(t) },
+var scriptSandboxes = map[string]func(testing.TB) *harness.Sandbox{
+	"offline": harness.Offline,
+	"cluster": harness.NewSandbox,
+	"rgd-api": func(t testing.TB) *harness.Sandbox { return harness.RGDCluster(t).Sandbox(t) },
+	"private": func(t testing.TB) *harness.Sandbox { return harness.PrivateCluster(t).WithRGDAPI(t).Sandbox(t) },
 }
 
-// TestScripts runs each script in a [sandbox], with kubectl-rgd on PATH and,
+// TestScripts runs each script in a [harness.Sandbox], with kubectl-rgd on PATH and,
 // unless offline, kubectl. $NS is its namespace, in the script's files too, and
 // $EXAMPLES is the examples folder.
 //
@@ -41,7 +45,7 @@ var scriptSandboxes = map[string]func(testing.TB) *sandbox{
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	folders, err := filepath.Glob("testdata/script/*")
-	check(t, err)
+	harness.Check(t, err)
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			t.Parallel()
@@ -72,15 +76,15 @@ func TestScripts(t *testing.T) {
 // themselves because testscript gives no access to one that is still running.
 type script struct {
 	*testscript.TestScript
-	sandbox    *sandbox
-	background *process
+	sandbox    *harness.Sandbox
+	background *harness.Process
 }
 
 type scriptKey struct{}
 
-func setUpScript(env *testscript.Env, s *sandbox) error {
-	s = s.withEnv("NS="+s.ns, "EXAMPLES="+examplesDir(s.t))
-	env.Vars = append(env.Vars, s.env...)
+func setUpScript(env *testscript.Env, s *harness.Sandbox) error {
+	s = s.WithEnv("NS="+s.NS, "EXAMPLES="+examplesDir(s.T))
+	env.Vars = append(env.Vars, s.Env...)
 	env.Values[scriptKey{}] = &script{sandbox: s}
 	return filepath.WalkDir(env.WorkDir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -90,14 +94,14 @@ func setUpScript(env *testscript.Env, s *sandbox) error {
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(path, []byte(s.expand(string(text))), 0o600)
+		return os.WriteFile(path, []byte(s.Expand(string(text))), 0o600)
 	})
 }
 
 func examplesDir(t testing.TB) string {
 	t.Helper()
 	dir, err := filepath.Abs("../../examples")
-	check(t, err)
+	harness.Check(t, err)
 	return dir
 }
 
@@ -126,18 +130,18 @@ func (s *script) exits(args []string) {
 }
 
 func (s *script) start(args []string) {
-	if s.background != nil && s.background.running() {
+	if s.background != nil && s.background.Running() {
 		s.Fatalf("a command is already running")
 	}
 	// env tells what the script has set, and looks the program up on the script's PATH.
-	variables := filepath.Join(s.sandbox.dir, "env")
+	variables := filepath.Join(s.sandbox.Dir, "env")
 	s.Check(s.Exec("sh", "-c", `env >"$0"`, variables))
 	cmd := exec.Command("env", args...)
 	cmd.Dir, cmd.Env = s.MkAbs("."), strings.Split(strings.TrimSpace(s.ReadFile(variables)), "\n")
-	s.background = startProcess(s.sandbox.t, cmd)
+	s.background = harness.StartProcess(s.sandbox.T, cmd)
 }
 
-func (s *script) started() *process {
+func (s *script) started() *harness.Process {
 	if s.background == nil {
 		s.Fatalf("nothing has been started")
 	}
@@ -147,28 +151,28 @@ func (s *script) started() *process {
 func (s *script) await(args []string) {
 	switch {
 	case len(args) == 1:
-		s.Logf("%s", s.started().awaitLine(args[0]))
+		s.Logf("%s", s.started().AwaitLine(args[0]))
 	case len(args) == 2 && args[0] == "-stderr":
-		s.Logf("%s", s.started().awaitStderr(args[1]))
+		s.Logf("%s", s.started().AwaitStderr(args[1]))
 	default:
 		s.Fatalf("usage: await [-stderr] PATTERN")
 	}
 }
 
 func (s *script) drain([]string) {
-	s.started().drain()
+	s.started().Drain()
 }
 
 func (s *script) interrupt([]string) {
-	r := s.started().interrupt()
-	fmt.Fprint(s.Stdout(), r.stdout)
-	fmt.Fprint(s.Stderr(), r.stderr)
+	r := s.started().Interrupt()
+	fmt.Fprint(s.Stdout(), r.Stdout)
+	fmt.Fprint(s.Stderr(), r.Stderr)
 }
 
 func (s *script) eventually(args []string) {
 	pattern, err := regexp.Compile("(?m)" + args[0])
 	s.Check(err)
-	eventually(s.sandbox.t, func() error {
+	harness.Eventually(s.sandbox.T, func() error {
 		if err := s.Exec(args[1], args[2:]...); err != nil {
 			return err
 		}

@@ -1,0 +1,11 @@
+// Package conformance holds the built binary to what kro does: to recordings of
+// it, and to a real controller where one is given.
+package conformance
+
+import (
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

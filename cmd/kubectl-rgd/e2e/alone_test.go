@@ -1,0 +1,222 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// Each of these needs to be alone in its cluster, so they take turns in one.
+func TestAloneInACluster(t *testing.T) {
+	t.Parallel()
+	c := harness.PrivateCluster(t).WithRGDAPI(t)
+	for _, turn := range []struct {
+		name string
+		run  func(*harness.Sandbox)
+	}{
+		{"the only graph needs no name", theOnlyGraphNeedsNoName},
+		{"all follows graphs as they come and go", allFollowsGraphs},
+		{"a broken graph stalls no other", aBrokenGraphStallsNoOther},
+		{"a live kro is left to work", aLiveKroIsLeftToWork},
+		{"an outage is made good", anOutageIsMadeGood},
+	} {
+		t.Run(turn.name, func(t *testing.T) {
+			s := c.Sandbox(t)
+			for _, name := range s.Names("ResourceGraphDefinition") {
+				s.Delete("ResourceGraphDefinition/" + name)
+			}
+			turn.run(s)
+		})
+	}
+}
+
+func theOnlyGraphNeedsNoName(s *harness.Sandbox) {
+	s.Refuses("no ResourceGraphDefinition: give one with -f", "reconcile")
+	s.Apply(harness.Graph("Note", harness.Page))
+	p := s.Start("reconcile", "-o", "json")
+	s.Apply(harness.Instance("Note", "a"))
+	p.AwaitEvent(reconcile.EventReady)
+
+	s.Apply(harness.Graph("Memo", harness.Vault))
+	s.Refuses(`name a graph, or use --all.*\b$NS-note\b`, "diff")
+	s.Apply(harness.Graph("Note", harness.PageSaying("still mine")))
+	s.AwaitField("ConfigMap/a-page", ".data.text", "still mine")
+	p.Interrupt().NeverPrinted("Memo")
+}
+
+func allFollowsGraphs(s *harness.Sandbox) {
+	p := s.Start("reconcile", "--all", "-o", "json")
+	p.AwaitEvent(reconcile.EventWatch, "resourcegraphdefinitions")
+	s.Apply(harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Page, harness.Vault) + harness.Instance("Note", "a") + harness.Instance("Memo", "b"))
+	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(reconcile.EventReady, `/b"`)
+	s.AwaitOpenWatches("configmaps", 1)
+
+	s.Delete("ResourceGraphDefinition/$NS-memo")
+	p.AwaitEvent(reconcile.EventGraph, "Removed", "-memo")
+	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"secrets"`)
+	s.Repairs(p, "a-page")
+	s.WantObjects("ConfigMap", "a-page", "b-page")
+	p.Interrupt().NeverPrinted(`"Unwatch".*configmaps|"Requeue".*/a".*Definition`)
+}
+
+// brokenAPI is an aggregated API whose Service does not exist.
+const brokenAPI = `
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.broken.example.com}
+spec:
+  group: broken.example.com
+  version: v1
+  groupPriorityMinimum: 100
+  versionPriority: 100
+  insecureSkipTLSVerify: true
+  service: {namespace: $NS, name: absent}
+`
+
+func aBrokenGraphStallsNoOther(s *harness.Sandbox) {
+	s.Apply(brokenAPI)
+	s.AwaitField("apiregistration.k8s.io/v1 APIService/v1.broken.example.com", ".status.conditions[0].status", "False")
+	s.Apply(harness.Graph("Note", harness.Page))
+	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-").NeverPrinted("Error")
+	s.Exits(0, "diff", "note")
+	s.Exits(0, "tree", "note")
+
+	// The user may create CRDs, but not change them.
+	user := s.As(harness.UniqueName("user"))
+	user.Grant("ClusterRole", `
+- {apiGroups: ["", kro.run, internal.kro.run, $NS.example.com], resources: ["*"], verbs: ["*"]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch, create]}`)
+	s.Apply(harness.Graph("Typo", harness.PageSaying("${schema.spec.txet}")) +
+		harness.Graph("Needy", harness.CustomNode("Widget")) +
+		harness.Graph("Remote", harness.ChildNode("thing", "broken.example.com/v1", "Thing", "spec: {}")) +
+		harness.Graph("Memo", harness.Page))
+	p := user.Start("reconcile", "--all", "-o", "json")
+	p.AwaitEvent(reconcile.EventError, "txet")
+	p.AwaitEvent(reconcile.EventWait, "serve Widget")
+	p.AwaitEvent(reconcile.EventError, "broken.example.com", `"graph":"`+s.NS+`-remote"`)
+	s.Apply(harness.Instance("Memo", "b"))
+	p.AwaitEvent(reconcile.EventReady, `/b"`)
+
+	s.Apply(strings.Replace(harness.Graph("Memo", harness.PageSaying("new")), "text: string", "text: string\n      mood: string", 1))
+	p.AwaitEvent(reconcile.EventError, "cannot patch customresourcedefinitions")
+	s.Apply(harness.Graph("Note", harness.PageSaying("moved on")))
+	s.AwaitField("ConfigMap/a-page", ".data.text", "moved on")
+	s.Repairs(p, "b-page")
+	s.WantField("ConfigMap/b-page", ".data.text", "b")
+	p.Interrupt()
+}
+
+// renewKroLease stands in for a kro controller until the returned function is called.
+func renewKroLease(s *harness.Sandbox) (stop func()) {
+	leases := s.Cluster.ClientFor(s.T, s.Ref("Lease"))
+	renew := func() error {
+		lease := harness.ParseObjects(s.T, fmt.Sprintf(`
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: controller.kro.run}
+spec: {holderIdentity: kro-0, leaseDurationSeconds: 9, renewTime: %q}`, time.Now().UTC().Format(metav1.RFC3339Micro)))[0]
+		_, err := leases.Apply(s.T.Context(), lease.GetName(), lease, metav1.ApplyOptions{FieldManager: "kro"})
+		return err
+	}
+	harness.Check(s.T, renew())
+	stopping, stopped := make(chan struct{}), make(chan error, 1)
+	go func() {
+		for {
+			select {
+			case <-stopping:
+				stopped <- nil
+				return
+			case <-time.After(200 * time.Millisecond):
+				if err := renew(); err != nil {
+					stopped <- err
+					return
+				}
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		harness.Check(s.T, <-stopped)
+	}
+}
+
+func aLiveKroIsLeftToWork(s *harness.Sandbox) {
+	s.Apply(harness.Graph("Note", harness.Page))
+	p := s.Start("reconcile", "note", "-o", "json")
+	p.AwaitStderr("cannot tell whether a kro controller")
+	s.Apply(harness.Instance("Note", "a"))
+	p.AwaitEvent(reconcile.EventReady)
+
+	stopKro := renewKroLease(s)
+	p.AwaitEvent(reconcile.EventConflict, "KroAlive", "kro-0")
+	s.WantNoWriteDuring(func() {
+		s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
+		p.AwaitEvent(reconcile.EventDrift)
+		s.Refuses(`kro-0 holds the Lease.*watch or diff.*--force`, "reconcile", "--once", "note")
+		s.Exits(1, "watch", "--once", "note").WantStdout("Drift")
+	})
+
+	other := s.As(harness.UniqueName("user"), "system:masters")
+	other.WithStdin(harness.Graph("Memo", harness.Page)+harness.Instance("Memo", "b")).Exits(0, "reconcile", "--once", "-f", "-")
+	other.Exits(0, "reconcile", "--once", "--force", "note")
+	s.WantField("ConfigMap/a-page", ".data.text", "a")
+
+	s.Delete("ConfigMap/a-page")
+	stopKro()
+	p.AwaitEvent(reconcile.EventGraph, "Resumed")
+	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
+	if r := p.Interrupt(); strings.Count(r.Stderr, "cannot tell") != 1 {
+		s.T.Errorf("want one warning:\n%s", r)
+	}
+	s.Exits(0, "reconcile", "--once", "note") // the Lease is still there, but stale
+	s.Delete("Lease/controller.kro.run")
+}
+
+func anOutageIsMadeGood(s *harness.Sandbox) {
+	s.Apply(harness.Graph("Note", harness.Page))
+	p := s.Start("reconcile", "note", "-o", "json")
+	s.Apply(harness.Instance("Note", "a") + harness.Instance("Note", "b"))
+	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(reconcile.EventReady, `/b"`)
+	viewer := s.Start("watch", "-f", s.Write("graph.yaml", harness.Graph("Note", harness.Page)), "-o", "json")
+	viewer.AwaitEvent(reconcile.EventReady, `/a"`)
+
+	harness.Check(s.T, s.Cluster.StopAPIServer())
+	p.AwaitEvent(reconcile.EventConnection, "Lost")
+	viewer.AwaitEvent(reconcile.EventConnection, "Lost")
+	s.Refuses("no answer from the API server", "reconcile", "note")
+
+	s.Write("graph.yaml", harness.Graph("Note", harness.Page, harness.Vault))
+
+	// Frozen, the process can learn of this drift only afterwards.
+	p.Signal(syscall.SIGSTOP)
+	harness.Check(s.T, s.Cluster.StartAPIServer(s.T.Context()))
+	back := time.Now()
+	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
+	viewer.AwaitEvent(reconcile.EventConnection, "Restored")
+	logDelay(s, "from the server's return to the drift in watch", back, viewer.AwaitEvent(reconcile.EventDrift, "a-page"))
+	back = time.Now()
+	p.Signal(syscall.SIGCONT)
+	p.AwaitEvent(reconcile.EventConnection, "Restored")
+	p.AwaitEvent(reconcile.EventDrift, "a-page")
+	logDelay(s, "from being able to reach it to the repair", back, p.AwaitEvent(reconcile.EventRepair, "a-page"))
+
+	viewer.AwaitEvent(reconcile.EventCreate, "a-vault") // saved during the outage
+	s.Repairs(p, "b-page")
+	s.Apply(harness.Graph("Note", harness.PageSaying("after")))
+	s.AwaitField("ConfigMap/b-page", ".data.text", "after")
+	for _, process := range []*harness.Process{p, viewer} {
+		r := process.Interrupt().NeverPrinted(`"Removed"|"KindMissing"|"type":"Delete"`)
+		if rows := harness.OfType(r.Events(), reconcile.EventConnection); len(rows) != 2 {
+			s.T.Errorf("want one loss and one return:\n%s", r)
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// injectSidecar puts a proxy first in a Deployment, and pins the image web:floating.
+func injectSidecar(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	var deployment appsv1.Deployment
+	err := json.NewDecoder(r.Body).Decode(&review)
+	if err == nil {
+		err = json.Unmarshal([]byte(strings.ReplaceAll(string(review.Request.Object.Raw), "web:floating", "web:pinned")), &deployment)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	containers := deployment.Spec.Template.Spec.Containers
+	if !slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Name == "proxy" }) {
+		containers = slices.Insert(containers, 0, corev1.Container{Name: "proxy", Image: "proxy:1"})
+	}
+	review.Response = &admissionv1.AdmissionResponse{
+		UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+		Patch: fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/template/spec/containers", "value": %s}]`, harness.JSON(containers)),
+	}
+	_ = json.NewEncoder(w).Encode(review) // the API server reports a broken reply
+}
+
+// withSidecarWebhook serves injectSidecar for Deployments with the label inject=$NS.
+func withSidecarWebhook(s *harness.Sandbox) {
+	s.T.Helper()
+	hook := httptest.NewTLSServer(http.HandlerFunc(injectSidecar))
+	s.T.Cleanup(hook.Close)
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})
+	s.Apply(fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: $NS}
+webhooks:
+  - name: inject.example.com
+    clientConfig: {url: %q, caBundle: %q}
+    objectSelector: {matchLabels: {inject: $NS}}
+    rules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}]
+    sideEffects: None
+    admissionReviewVersions: [v1]`, hook.URL, base64.StdEncoding.EncodeToString(authority)))
+	probe := s.Write("probe.yaml", `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: probe, labels: {inject: $NS}}
+spec:
+  selector: {matchLabels: {a: b}}
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}`)
+	harness.Eventually(s.T, func() error {
+		if !strings.Contains(s.Kubectl("create", "-f", probe, "--dry-run=server", "-o", "yaml"), "proxy:1") {
+			return errors.New("the webhook is not called")
+		}
+		return nil
+	})
+}
+
+// newStack reconciles spellings.yaml behind the webhook.
+func newStack(t *testing.T, image string) (*harness.Sandbox, harness.Subject) {
+	t.Helper()
+	s, graph := harness.NewSandbox(t), planFixture(t, "spellings.yaml")
+	s.Apply(planFixture(t, "gadget-crd.yaml"))
+	withSidecarWebhook(s)
+	s.Write("graph.yaml", graph)
+	s.Write("stack.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Stack\nmetadata: {name: stack}\nspec: {image: '"+image+"'}")
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "stack.yaml")
+	s.WantField("Deployment/web", ".spec.template.spec.containers[*].name", "proxy web")
+	s.Kubectl("rollout", "restart", "deployment/web")
+	s.Patch("Deployment/web", `metadata: {annotations: {deployment.kubernetes.io/revision: "2"}}`)
+	return s, harness.Subject{}.With(harness.ParseObjects(t, s.Expand(graph)))
+}
+
+// eventsUpToEdit runs a command until it has seen an edit of the Gadget, which
+// follows a harmless one of the Deployment. It returns the events of other nodes.
+func eventsUpToEdit(s *harness.Sandbox, command string, first reconcile.EventType) []reconcile.Event {
+	s.T.Helper()
+	p := s.Start(command, "-f", "graph.yaml", "-o", "json")
+	p.AwaitEvent(first)
+	s.Patch("Deployment/web", `metadata: {annotations: {seen-by: `+command+`}}`)
+	p.AwaitEvent(reconcile.EventRequeue, `"name":"web"`)
+	s.Patch("deps.$NS.example.com/v1 Gadget/gadget", `spec: {parts: [{name: `+command+`}]}`)
+	p.AwaitEvent(reconcile.EventDrift, `"node":"gadget"`)
+	if command == "reconcile" {
+		p.AwaitEvent(reconcile.EventRepair)
+	}
+	p.Interrupt()
+	return harness.Filter(p.Events(), func(e reconcile.Event) bool {
+		return e.Node != "" && e.Node != "gadget" && e.Type != reconcile.EventRequeue
+	})
+}
+
+func childWrites(requests []cluster.Request) []cluster.Request {
+	return harness.Filter(requests, func(r cluster.Request) bool { return r.IsWrite() && r.Resource != "gadgets" && r.Resource != "stacks" })
+}
+
+func TestNoFalseDrift(t *testing.T) {
+	t.Parallel()
+	s, _ := newStack(t, "web:1")
+	requests := s.RequestsDuring(func() {
+		s.Exits(0, "diff", "-f", "graph.yaml")
+		s.Exits(0, "diff", "-f", "graph.yaml", "--local")
+		s.Exits(0, "tree", "-f", "graph.yaml").WantStdout(`: 1 ready\.$`)
+		for _, command := range []string{"reconcile", "watch"} {
+			if events := eventsUpToEdit(s, command, reconcile.EventReady); len(events) > 0 {
+				t.Errorf("%s reports %s", command, harness.JSON(events))
+			}
+		}
+	})
+	if sent := harness.Filter(requests, func(r cluster.Request) bool { return r.DryRun }); len(sent)+len(childWrites(requests)) > 0 {
+		t.Errorf("got the dry runs %v and the writes %v", sent, childWrites(requests))
+	}
+}
+
+func TestRewrittenValueIsNotDrift(t *testing.T) {
+	t.Parallel()
+	s, _ := newStack(t, "web:floating")
+	s.WantField("Deployment/web", ".spec.template.spec.containers[1].image", "web:pinned")
+	s.Exits(0, "diff", "-f", "graph.yaml")
+	s.Exits(0, "diff", "-f", "graph.yaml", "--local", "--fail-on=drift").WantStdout(`image: web:pinned -> web:floating +unverified$`)
+	s.Exits(0, "tree", "-f", "graph.yaml").WantStdout(`Deployment/web +ready`, `want web:floating \(unverified\)`)
+
+	writes := childWrites(s.RequestsDuring(func() {
+		if events := eventsUpToEdit(s, "reconcile", reconcile.EventReady); len(events) > 0 {
+			t.Errorf("reconcile reports %s", harness.JSON(events))
+		}
+	}))
+	if len(writes) > 1 {
+		t.Errorf("want the server asked once, got %v", writes)
+	}
+	for _, event := range eventsUpToEdit(s, "watch", reconcile.EventUpdate) {
+		if event.Type != reconcile.EventUpdate || !event.Changes[0].Unverified {
+			t.Errorf("watch reports %s", harness.JSON(event))
+		}
+	}
+}
+
+func TestEditsThatAnApplyCannotUndo(t *testing.T) {
+	t.Parallel()
+	s, stack := newStack(t, "web:1")
+	s.Patch("Service/front", `[{op: replace, path: /spec/ports/0/port, value: 81}]`)
+	s.Patch("Deployment/web", `
+- {op: replace, path: /spec/template/spec/containers/1/ports/0/containerPort, value: 81}
+- {op: replace, path: /spec/template/spec/containers/1/env/1, value: {name: MODE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}}`)
+	s.Exits(1, "diff", "-f", "graph.yaml", "--fail-on=drift")
+	run, _ := s.ReconcileAsPlanned(stack, "-f", "graph.yaml")
+	run.WantCode(0)
+	s.WantField("Service/front", ".spec.ports[*].port", "80")
+	s.WantField("Deployment/web", ".spec.template.spec.containers[1].ports[*].containerPort", "80")
+	s.WantField("Deployment/web", ".spec.template.spec.containers[1].env[1]", `{"name":"MODE","value":"live"}`)
+}

@@ -1,0 +1,127 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// readerGraph copies the text of the Widget that has the instance's name.
+var readerGraph = harness.Graph("Note",
+	`{id: source, externalRef: {apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: "${schema.metadata.name}"}}}`,
+	harness.PageSaying("${source.spec.text}"))
+
+func TestAReferenceIsWatchedOnlyWhileItIsRead(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Apply(harness.CustomKind("Widget") + harness.Instance("Widget", "a") + harness.Instance("Widget", "b"))
+	s.Write("app.yaml", readerGraph+harness.Instance("Note", "a")+harness.Instance("Note", "b"))
+	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
+	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(reconcile.EventReady, `/b"`)
+
+	s.Patch("Widget/a", `spec: {text: changed}`)
+	p.AwaitEvent(reconcile.EventRequeue, `/a"`, "ReferenceChanged")
+	s.AwaitField("ConfigMap/a-page", ".data.text", "changed")
+
+	s.Delete("Note/a")
+	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`, `name a"`)
+	s.AwaitOpenWatches("widgets", 1)
+	p.Interrupt().NeverPrinted(`"Requeue".*/b"`)
+}
+
+func TestAThousandWaitingInstancesShareAFewWatches(t *testing.T) {
+	t.Parallel()
+	const instances, fewWatches = 1000, 20
+	s := harness.NewSandbox(t)
+	s.Apply(harness.CustomKind("Widget"))
+	s.Write("graph.yaml", readerGraph)
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml")
+	notes := s.Cluster.ClientFor(t, s.Ref("Note"))
+	var creates errgroup.Group
+	creates.SetLimit(4)
+	for i := range instances {
+		note := harness.ParseObjects(t, s.Expand(harness.Instance("Note", fmt.Sprint("n", i))))[0]
+		creates.Go(func() error {
+			_, err := notes.Create(t.Context(), note, metav1.CreateOptions{})
+			return err
+		})
+	}
+	harness.Check(t, creates.Wait())
+
+	p := s.Start("watch", "-f", "graph.yaml", "-o", "json")
+	for range instances {
+		p.AwaitLine(`"type":"Wait".*not found`)
+	}
+	open := s.OpenWatches("widgets")
+	if t.Logf("%d instances wait on %d watches", instances, open); open == 0 || open > fewWatches {
+		t.Errorf("want 1 to %d watches", fewWatches)
+	}
+
+	began := time.Now()
+	s.Apply(harness.Instance("Widget", "n777"))
+	logDelay(s, "from creating the reference to the child's row", began, p.AwaitEvent(reconcile.EventCreate, "n777-page"))
+	if woken := harness.OfType(p.Interrupt().Events(), reconcile.EventRequeue); len(woken) != 1 || !strings.HasSuffix(woken[0].Instance, "/n777") {
+		t.Errorf("want only n777 woken, got %v", woken)
+	}
+}
+
+func TestThePeriodicPolicyNeedsNoWatchOnChildren(t *testing.T) {
+	t.Parallel()
+	admin := harness.NewSandbox(t)
+	admin.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
+	admin.Exits(0, "reconcile", "--once", "-f", "app.yaml")
+	s := admin.NewUser(`
+- {apiGroups: [$NS.example.com], resources: [notes, notes/status], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, patch, delete]}`)
+
+	s.Refuses("--resync above 0", "reconcile", "-f", "app.yaml", "--policy=periodic", "--resync=0")
+	p := s.Start("reconcile", "-f", "app.yaml", "--policy=periodic", "--resync=300ms", "-o", "json")
+	p.AwaitEvent(reconcile.EventRequeue, "Resync")
+	s.Repairs(p, "a-page")
+	s.Delete("ConfigMap/a-page")
+	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
+	s.Delete("Note/a")
+	s.AwaitGone("Note/a")
+	s.WantObjects("ConfigMap")
+	p.Interrupt().NeverPrinted(`"type":"Error"|"resource":"configmaps"`)
+	for _, request := range s.Requests() {
+		if request.Verb == "watch" && request.Resource == "configmaps" {
+			t.Errorf("sent %v", request)
+		}
+	}
+}
+
+func TestAReactiveRunResyncsOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
+	quiet := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
+	quiet.AwaitEvent(reconcile.EventReady)
+
+	// The other run's resyncs are the clock by which the first stays quiet.
+	other := s.As(harness.UniqueName("user"), "system:masters")
+	other.WantNoWriteDuring(func() {
+		p := other.Start("reconcile", "-f", "app.yaml", "--resync=200ms", "-o", "json")
+		p.AwaitEvent(reconcile.EventRequeue, "Resync")
+		sent := s.RequestsDuring(func() {
+			for range 3 {
+				p.AwaitEvent(reconcile.EventRequeue, "Resync")
+			}
+		})
+		for _, request := range sent {
+			if request.Verb != "watch" { // the server ends the first watch of a new kind early
+				t.Errorf("a converged run sent %v", request)
+			}
+		}
+		p.Interrupt()
+	})
+	quiet.Interrupt().NeverPrinted(`"Requeue"`)
+}

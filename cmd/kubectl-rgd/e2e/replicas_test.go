@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// There is no kubelet, so the test plays its part: it runs the container's
+// arguments with the service account's token and no kubeconfig.
+func TestTheDocumentedDeploymentFailsOver(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	graphs := strings.TrimSuffix(s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page)), "/note.yaml")
+	s.Apply(s.Exits(0, "render", "--crd", "-f", graphs).Stdout)
+	s.Kubectl("label", "namespace", "$NS", "pod-security.kubernetes.io/warn=restricted")
+	s.WithStdin(documented(t, "deployment.md", "The manifest")).Kubectl("apply", "--warnings-as-errors", "-f", "-")
+	harness.Eventually(t, func() error {
+		return s.Program(s.Cluster.BinDir+"/kubectl", "auth", "can-i", "create", "leases", "--as=system:serviceaccount:$NS:rgd").Run()
+	})
+
+	var args []string
+	harness.Check(t, json.Unmarshal([]byte(strings.ReplaceAll(s.Field("Deployment/rgd", ".spec.template.spec.containers[0].args"), "/graphs", graphs)), &args))
+	authority, err := base64.StdEncoding.DecodeString(s.Kubectl("config", "view", "--raw", "-o", "jsonpath={.clusters[0].cluster.certificate-authority-data}"))
+	harness.Check(t, err)
+	args = append(args, "--leader-elect-duration=6s", "--namespace=$NS", "--server="+s.Cluster.Config.Host,
+		"--certificate-authority="+s.Write("ca.crt", string(authority)), "--token="+strings.TrimSpace(s.Kubectl("create", "token", "rgd")))
+	pod := s.WithEnv("KUBECONFIG=")
+
+	first := pod.Start(args...)
+	s.Apply(harness.Instance("Note", "a"))
+	first.AwaitEvent(reconcile.EventReady)
+	second := pod.Start(args...)
+	second.AwaitEvent(reconcile.EventWait, "Standby")
+	s.Repairs(first, "a-page")
+	if events := second.Events(); len(events) != 1 {
+		t.Errorf("a standby did more than wait: %v", events)
+	}
+
+	s.Write("typo.yaml", harness.Graph("Note", harness.PageSaying("${schema.spec.txet}")))
+	s.Exits(2, "reconcile", "-f", "typo.yaml", "--leader-elect").WantStderr("txet")
+
+	killed := time.Now()
+	first.Kill()
+	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
+	logDelay(s, "from kill -9 to the standby's repair, with a lease of 6s", killed, second.AwaitEvent(reconcile.EventRepair))
+
+	third := pod.Start(args...)
+	third.AwaitEvent(reconcile.EventWait, "Standby")
+	stopped := time.Now()
+	second.Signal(syscall.SIGTERM)
+	if r := second.Wait().WantCode(0); strings.Contains(r.Stderr, "no controller serves") {
+		t.Errorf("a leader that hands over warns of finalizers:\n%s", r)
+	}
+	logDelay(s, "from SIGTERM to the standby's first pass", stopped, third.AwaitEvent(reconcile.EventReady))
+
+	s.Patch("Lease/"+s.Names("Lease")[0], `spec: {holderIdentity: usurper, leaseDurationSeconds: 600}`)
+	third.Wait().WantCode(2).WantStderr("lost the leader's Lease")
+}
+
+func TestSelectorsSplitAFleet(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("graph.yaml", harness.Graph("Note", harness.Page))
+	shard := func(selector string) *harness.Process {
+		return s.Start("reconcile", "-f", "graph.yaml", "-l", selector, "--leader-elect", "-o", "json")
+	}
+	left, right := shard("shard=left"), shard("shard!=left")
+	s.Apply(strings.Replace(harness.Instance("Note", "a"), "{name: a}", "{name: a, labels: {shard: left}}", 1) + harness.Instance("Note", "b"))
+	left.AwaitEvent(reconcile.EventReady, `/a"`)
+	right.AwaitEvent(reconcile.EventReady, `/b"`)
+	s.Repairs(left, "a-page")
+	s.Repairs(right, "b-page")
+
+	version := s.Get("ConfigMap/b-page").GetResourceVersion()
+	s.Patch("Note/b", `metadata: {labels: {shard: left}}`)
+	left.AwaitEvent(reconcile.EventReady, `/b"`)
+	s.WantField("ConfigMap/b-page", ".metadata.resourceVersion", version)
+	s.Repairs(left, "b-page")
+
+	left.Interrupt().WantStderr(`2 instances in namespace \w+ with shard=left`).NeverPrinted("Conflict")
+	right.Interrupt().NeverPrinted(`/a"|Conflict`)
+}

@@ -1,0 +1,177 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// rival answers each change of an object with a write of its own, until it is stopped.
+func rival(s *harness.Sandbox, name string, patchType types.PatchType, patch []byte, options metav1.PatchOptions) (stop func()) {
+	s.T.Helper()
+	ref := s.Ref(name)
+	client := s.Cluster.ClientFor(s.T, ref)
+	ctx, cancel := context.WithCancel(s.T.Context())
+	changes, err := client.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + ref.Name, ResourceVersion: "0"})
+	harness.Check(s.T, err)
+	var done sync.WaitGroup
+	done.Go(func() {
+		for range changes.ResultChan() {
+			if _, err := client.Patch(ctx, ref.Name, patchType, patch, options); err != nil && ctx.Err() == nil {
+				s.T.Error(err)
+			}
+		}
+	})
+	stop = func() { cancel(); done.Wait() }
+	s.T.Cleanup(stop)
+	return stop
+}
+
+// wantBackOff waits for ten repairs of an object. The last five must take three
+// seconds, so that with pauses that double, ten seconds hold twelve writes at most.
+func wantBackOff(s *harness.Sandbox, p *harness.Process, resource, name string) {
+	s.T.Helper()
+	const repairs = 10
+	for range repairs {
+		p.AwaitEvent(reconcile.EventRepair, `"name":"`+name+`"`)
+	}
+	writes := harness.Filter(s.Requests(), func(r cluster.Request) bool { return r.IsWrite() && r.Resource == resource && r.Name == name })
+	if len(writes) > 2+repairs || writes[repairs].Time.Sub(writes[repairs-5].Time) < 3*time.Second {
+		s.T.Errorf("want a create and %d repairs that slow down, got %#v", repairs, writes)
+	}
+}
+
+func TestARivalWriterIsNamedOnceAndRepairsBackOff(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t, harness.KitWeb, `
+    - id: mirror
+      template:
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: mirror}
+        data: {replicas: "${string(web.spec.replicas)}"}`)
+	s.Kit("a", "")
+	p := s.Foreground("reconcile", 1)
+	instanceVersion := s.Get("Kit/a").GetResourceVersion()
+	stop := rival(s, "Deployment/a", types.MergePatchType, []byte(`{"spec":{"replicas":9}}`), metav1.PatchOptions{FieldManager: "autoscaler"})
+	p.AwaitEvent(reconcile.EventConflict, `autoscaler keeps changing spec.replicas: \d+ times in \d`)
+	wantBackOff(s, p, "deployments", "a")
+
+	// The pause now exceeds three seconds, in which another object is repaired.
+	writes := s.WritesDuring(func() { s.Scribble(p, "a") })
+	if len(writes) == 0 || writes[0].Name != "a-base" {
+		t.Errorf("want the ConfigMap repaired at once, got %v", writes)
+	}
+	stop()
+	events := p.Interrupt().Events()
+	wantStrings(t, "rows", gist(events, reconcile.EventConflict, reconcile.EventUpdate, reconcile.EventError, reconcile.EventReady),
+		"Ready Converged", "Conflict Deployment/a RivalWriter")
+	s.WantField("Kit/a", ".metadata.resourceVersion", instanceVersion)
+}
+
+func TestAWriteUnderOurManagerIsAnotherReconciler(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t)
+	s.Kit("a", "")
+	p := s.Foreground("reconcile", 1)
+	theirs := s.Get("ConfigMap/a-base")
+	theirs.Object["data"] = map[string]any{"text": "theirs"}
+	for _, name := range []string{"managedFields", "resourceVersion", "creationTimestamp"} {
+		unstructured.RemoveNestedField(theirs.Object, "metadata", name)
+	}
+	body, err := theirs.MarshalJSON()
+	harness.Check(t, err)
+
+	stop := rival(s, "ConfigMap/a-base", types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "kro.run/applyset", Force: new(true)})
+	p.AwaitEvent(reconcile.EventConflict, "another reconciler is at work", `"path":"data.text"`)
+	wantBackOff(s, p, "configmaps", "a-base")
+	stop()
+	wantStrings(t, "conflicts", gist(p.Interrupt().Events(), reconcile.EventConflict),
+		"Conflict ConfigMap/a-base AnotherReconciler", "Conflict ConfigMap/a-base RivalWriter")
+}
+
+func TestAnUnstableObjectIsReportedAndOnceEnds(t *testing.T) {
+	t.Parallel()
+	// The node writes the object that it reads, or a new one for each that it finds.
+	for name, nodes := range map[string]string{
+		"content": `
+    - id: seen
+      externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: restless}}
+    - id: restless
+      template:
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: restless}
+        data: {after: "${seen.metadata.resourceVersion}"}`,
+		"name": `
+    - id: seen
+      externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: {matchLabels: {restless: "yes"}}}}
+    - id: restless
+      template:
+        apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: after-${string(seen.map(c, int(c.metadata.resourceVersion)).max())}
+          labels: {restless: "yes"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.KitSandbox(t, nodes)
+			s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: restless, labels: {restless: "yes"}}}`)
+			s.Kit("a", "")
+			r := s.Exits(1, "reconcile", "--once", "-f", "graph.yaml", "-o", "json").WantStderr("changes on every pass")
+			wantStrings(t, "conflicts", gist(r.Events(), reconcile.EventConflict), "Conflict ConfigMap Unstable")
+			if strings.Contains(r.Stderr, "timed out") {
+				t.Errorf("it did not end by itself:\n%s", r)
+			}
+		})
+	}
+}
+
+func TestABusyObjectDoesNotOutrunItsRepair(t *testing.T) {
+	t.Parallel()
+	touch := func(s *harness.Sandbox) {
+		s.Patch("ConfigMap/a-base", `metadata: {annotations: {beat: `+harness.UniqueName("beat")+`}}`)
+	}
+	replace := func(s *harness.Sandbox) {
+		s.Delete("ConfigMap/a-base")
+		s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a-base, labels: {applyset.kubernetes.io/part-of: theirs}}}`)
+	}
+	// Each apply is overtaken by one of the writes.
+	for name, tc := range map[string]struct {
+		writes    []func(*harness.Sandbox)
+		row, text string
+	}{
+		"touched":  {[]func(*harness.Sandbox){touch, touch}, "Update ConfigMap/a-base Updated", "other"},
+		"replaced": {[]func(*harness.Sandbox){touch, replace}, "Conflict ConfigMap/a-base OwnedByOther", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.KitSandbox(t)
+			s.Kit("a", "")
+			s.Settle(0)
+			s.Kit("a", "text: other")
+			held, overtake := s.Holding(func(x harness.Exchange) bool { return x.IsWrite() && x.Targets("/a-base") })
+			p := held.Foreground("reconcile", 0, "--once")
+			for _, write := range tc.writes {
+				overtake(p, func() { write(s) })
+			}
+			events := p.Wait().Events()
+			wantStrings(t, "rows", gist(events, reconcile.EventUpdate, reconcile.EventConflict, reconcile.EventError), tc.row)
+			s.WantField("ConfigMap/a-base", ".data.text", tc.text)
+			if strings.Contains(p.Output(), "beat") {
+				t.Errorf("a row claims another's change:\n%s", p.Wait())
+			}
+		})
+	}
+}

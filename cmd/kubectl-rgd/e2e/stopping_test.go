@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"bufio"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+)
+
+// stuckInAPass starts reconcile behind a proxy that holds its first write to a
+// ConfigMap, and returns once that write has arrived.
+func stuckInAPass(s *harness.Sandbox, flags ...string) (p *harness.Process, release func()) {
+	arrived, released := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
+	slow := s.Intercepted(func(x harness.Exchange) {
+		if x.IsWrite() && x.Targets("/a-page") {
+			arrive()
+			<-released
+		}
+		x.Forward()
+	})
+	release = sync.OnceFunc(func() { close(released) })
+	s.T.Cleanup(release)
+
+	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
+	p = slow.Start(append([]string{"reconcile", "-f", "app.yaml"}, flags...)...)
+	p.AwaitClosed("write to a ConfigMap", arrived)
+	return p, release
+}
+
+func TestCtrlC(t *testing.T) {
+	t.Parallel()
+	t.Run("lets a running pass finish", func(t *testing.T) {
+		t.Parallel()
+		s := harness.NewSandbox(t)
+		p, release := stuckInAPass(s, "--shutdown-timeout=10m")
+		p.Signal(os.Interrupt)
+		s.Exits(0, "tree", "-f", "app.yaml") // by now the signal has arrived
+		release()
+		p.Wait().WantCode(0).WantStdout("Ready").WantStderr("1 instance in namespace .*: 1 ready", "1 instance keeps a finalizer.*reconcile --once")
+		s.WantField("Note/a", ".status.state", "ACTIVE")
+	})
+	t.Run("waits no longer than the shutdown timeout", func(t *testing.T) {
+		t.Parallel()
+		p, _ := stuckInAPass(harness.NewSandbox(t), "--shutdown-timeout=100ms", "--request-timeout=10m")
+		p.Interrupt().WantStderr("1 waiting", "keeps a finalizer").NeverPrinted("Ready|Error")
+	})
+	t.Run("twice exits at once", func(t *testing.T) {
+		t.Parallel()
+		p, _ := stuckInAPass(harness.NewSandbox(t), "--shutdown-timeout=10m", "--request-timeout=10m")
+		p.Signal(syscall.SIGTERM) // two equal signals can arrive as one
+		p.Signal(os.Interrupt)
+		p.Wait().WantCode(130)
+	})
+	t.Run("is no success for once", func(t *testing.T) {
+		t.Parallel()
+		p, _ := stuckInAPass(harness.NewSandbox(t), "--once", "--shutdown-timeout=100ms")
+		p.Signal(os.Interrupt)
+		p.Wait().WantCode(1).WantStderr("interrupted")
+	})
+}
+
+// piped starts the binary with its standard output in a pipe.
+func piped(s *harness.Sandbox, args ...string) (*harness.Process, *os.File) {
+	reader, writer, err := os.Pipe()
+	harness.Check(s.T, err)
+	s.T.Cleanup(func() { _ = reader.Close() })
+	cmd := s.Command(args...)
+	cmd.Stdout = writer
+	p := harness.StartProcess(s.T, cmd)
+	harness.Check(s.T, writer.Close())
+	return p, reader
+}
+
+func TestAClosedPipeEndsAQuietRun(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
+	for _, command := range []string{"reconcile", "watch"} {
+		p, pipe := piped(s, command, "-f", "app.yaml")
+		for lines := bufio.NewScanner(pipe); lines.Scan(); {
+			if strings.Contains(lines.Text(), "Ready") {
+				break
+			}
+		}
+		harness.Check(t, pipe.Close())
+		if r := p.Wait().WantCode(0).WantStderr("1 ready"); strings.Contains(r.Stderr, "pipe") {
+			t.Errorf("want no complaint:\n%s", r)
+		}
+	}
+}
+
+func TestABlockedPipeHoldsUpNeitherWorkNorCtrlC(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
+	p, _ := piped(s, "reconcile", "-f", "app.yaml", "-o", "json", "--shutdown-timeout=1s")
+	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
+	for _, letter := range []string{"x", "y", "z"} { // each row is larger than a pipe
+		text := strings.Repeat(letter, 100_000)
+		s.Patch("Note/a", "spec: {text: "+text+"}")
+		s.AwaitField("ConfigMap/a-page", ".data.text", text)
+	}
+	p.Interrupt().WantStderr("1 ready")
+}

@@ -1,0 +1,54 @@
+package harness
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// AwaitEvent waits, with -o json, for an event of that type whose JSON line
+// matches every pattern, as in AwaitEvent(reconcile.EventDrift, `"name":"web"`).
+func (p *Process) AwaitEvent(eventType reconcile.EventType, patterns ...string) reconcile.Event {
+	p.t.Helper()
+	line := p.await(p.stdout, fmt.Sprintf("%s event with %#q", eventType, patterns), func(line string) bool {
+		var event reconcile.Event
+		if json.Unmarshal([]byte(line), &event) != nil || event.Type != eventType {
+			return false
+		}
+		for _, pattern := range patterns {
+			if !regexp.MustCompile(pattern).MatchString(line) {
+				return false
+			}
+		}
+		return true
+	})
+	return parseEvents(p.t, line+"\n")[0]
+}
+
+// Events returns all that have been printed so far, awaited or not.
+func (p *Process) Events() []reconcile.Event {
+	p.t.Helper()
+	return parseEvents(p.t, p.stdout.String())
+}
+
+// parseEvents leaves out a last line that is not complete yet.
+func parseEvents(t testing.TB, text string) (events []reconcile.Event) {
+	t.Helper()
+	for line := range strings.Lines(text[:strings.LastIndex(text, "\n")+1]) {
+		var event reconcile.Event
+		if err := json.Unmarshal([]byte(line), &event); err != nil {
+			t.Fatalf("not an event: %v: %s", err, line)
+		}
+		events = append(events, event)
+	}
+	return events
+}
+
+// OfType returns the events of one type.
+func OfType(events []reconcile.Event, eventType reconcile.EventType) []reconcile.Event {
+	return Filter(events, func(e reconcile.Event) bool { return e.Type == eventType })
+}

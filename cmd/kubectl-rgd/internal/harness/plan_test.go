@@ -1,0 +1,53 @@
+package harness
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// A false plan must not get past the conformance cases.
+func TestPlanCheckCatchesFalsePlans(t *testing.T) {
+	t.Parallel()
+	ref := reconcile.ObjectRef{Kind: "ConfigMap", Name: "a"}
+	state := func(data string) Snapshot {
+		s := Snapshot{CRDs: map[string]*Object{}}
+		if data != "" {
+			o := ParseObjects(t, fmt.Sprintf("kind: ConfigMap\nmetadata: {name: a, resourceVersion: %q}\ndata: %[1]s", data))[0]
+			s.Children = map[string]*Object{KeyOf(ref): o}
+		}
+		return s
+	}
+	update := func(live, desired any) reconcile.ObjectPlan {
+		return reconcile.ObjectPlan{Action: reconcile.ActionUpdate, Changes: []reconcile.Change{{Path: `data["k.v"]`, Live: live, Desired: desired}}}
+	}
+	for name, tc := range map[string]struct {
+		before, after string
+		plan          reconcile.ObjectPlan
+		wantErr       string
+	}{
+		"true update":     {"{k.v: a}", "{k.v: b}", update("a", "b"), ""},
+		"true removal":    {"{k.v: a}", "{}", update("a", nil), ""},
+		"unknown value":   {"{k.v: a}", "{k.v: b}", update("a", reconcile.KnownAfterApply), ""},
+		"held delete":     {"{}", "{}", reconcile.ObjectPlan{Action: reconcile.ActionDelete, HeldBy: "db"}, ""},
+		"wrong value":     {"{k.v: a}", "{k.v: c}", update("a", "b"), `is "c", not "b"`},
+		"wrong old value": {"{k.v: c}", "{k.v: b}", update("a", "b"), `was "c", not "a"`},
+		"no removal":      {"{k.v: a}", "{k.v: a}", update("a", nil), `is "a", not null`},
+		"unlisted field":  {"{k.v: a}", "{k.v: b, z: c}", update("a", "b"), "[data z] changed too"},
+		"no create":       {"", "", reconcile.ObjectPlan{Action: reconcile.ActionCreate}, "nothing happened"},
+		"no delete":       {"{}", "{}", reconcile.ObjectPlan{Action: reconcile.ActionDelete}, "nothing happened"},
+		"no failure":      {"", "{}", reconcile.ObjectPlan{Action: reconcile.ActionFail}, "it was created"},
+		"unlisted delete": {"{}", "", reconcile.ObjectPlan{}, "not in the plan, but it was deleted"},
+	} {
+		var instance reconcile.InstancePlan
+		if tc.plan.Object = ref; tc.plan.Action != "" {
+			instance.Objects = append(instance.Objects, tc.plan)
+		}
+		err := outcome{state(tc.before), state(tc.after)}.verify(reconcile.Plan{Instances: []reconcile.InstancePlan{instance}})
+		if (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {
+			t.Errorf("%s: got %v, want %q", name, err, tc.wantErr)
+		}
+	}
+}
