@@ -88,7 +88,7 @@ func TestAnOrdinaryEndOfAWatchIsResumedQuietly(t *testing.T) {
 func TestAnOutageIsReportedOnceAndMadeGood(t *testing.T) {
 	eachInformer(t, func(t *testing.T, f *fixture) {
 		s := f.synced(f.all())
-		f.proxy.cut()
+		f.proxy.Cut()
 		f.notices.expect(t, "Started configmaps", "Disconnected")
 		equal(t, "ready", s.isReady(), true)
 		late := f.subscribe(f.named("a"))
@@ -98,7 +98,7 @@ func TestAnOutageIsReportedOnceAndMadeGood(t *testing.T) {
 		lists := f.proxy.requests.count("configmaps?limit")
 
 		f.put("a", "1")
-		f.proxy.restore()
+		f.proxy.Restore()
 		s.expect(t, "Added a=1")
 		eventually(t, "the late subscriber", func() bool { return late.isReady() && late.contents() == "a=1" })
 		counts := []int{f.notices.count("Disconnected"), f.notices.count("Reconnected"), f.notices.count("Failed")}
@@ -114,7 +114,7 @@ func TestAnExpiredVersionCostsAListAndSendsOnlyDifferences(t *testing.T) {
 		f.put("unlabelled", "1", "app: web")
 		deleted, replaced := f.put("deleted", "1", "app: web"), f.put("replaced", "1", "app: web")
 		s := f.synced(f.labelled("app"))
-		f.proxy.cut()
+		f.proxy.Cut()
 		eventually(t, "the outage", func() bool { return f.notices.count("Disconnected") == 1 })
 		f.put("changed", "2", "app: web")
 		f.put("unlabelled", "1")
@@ -131,7 +131,7 @@ func TestAnExpiredVersionCostsAListAndSendsOnlyDifferences(t *testing.T) {
 			}
 			return nil
 		})
-		f.proxy.restore()
+		f.proxy.Restore()
 		s.expect(t, "Modified changed=2", "Removed unlabelled=1", "Added created=1", "Removed deleted=1", "Removed replaced=1", "Added replaced=2")
 		f.put("last", "1", "app: web")
 		s.expect(t, "Added last=1")
@@ -154,7 +154,7 @@ func TestTheAnswersOfAStartingServerAreNotFinal(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)
 			s := f.synced(f.all())
-			f.proxy.cut()
+			f.proxy.Cut()
 			f.notices.expect(t, "Started configmaps", "Disconnected")
 			var probes, others atomic.Int64
 			f.proxy.intercept(func(verb string, _ *http.Request) *apierrors.StatusError {
@@ -164,7 +164,7 @@ func TestTheAnswersOfAStartingServerAreNotFinal(t *testing.T) {
 				return nil
 			})
 			f.put("a", "1")
-			f.proxy.restore()
+			f.proxy.Restore()
 			s.expect(t, "Added a=1")
 			equal(t, "failures", f.notices.count("Failed"), 0)
 		})
@@ -216,10 +216,10 @@ func TestSilenceIsNoticed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := prepare(t)
 			s := f.synced(f.all())
-			f.proxy.silent.Store(true)
+			f.proxy.Silence()
 			f.put("a", "1")
 			f.notices.expect(t, "Started configmaps", "Disconnected")
-			f.proxy.restore()
+			f.proxy.Restore()
 			s.expect(t, "Added a=1")
 			f.notices.expectNow(t, "Reconnected")
 		})

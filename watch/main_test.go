@@ -142,7 +142,7 @@ func newFixture(t testing.TB, adjust ...func(*rest.Config)) *fixture {
 	t.Helper()
 	f := &fixture{t: t, namespace: unique("test"), proxy: newProxy(t)}
 	f.apply(namespaces, `{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, f.namespace)
-	config := f.proxy.config()
+	config := f.proxy.Config()
 	for _, change := range adjust {
 		change(config)
 	}

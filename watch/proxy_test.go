@@ -2,29 +2,22 @@ package watch_test
 
 import (
 	"context"
-	"encoding/json"
-	"io"
-	"log"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
-// A proxy stands between a hub and the real API server, to count requests and to cause faults.
+// A proxy counts a hub's requests, refuses them and holds their answers back.
 type proxy struct {
-	server *httptest.Server
+	*cluster.Proxy
 	// requests has a line for each: "list", "watch" or "probe", and its URL.
 	requests            journal
-	watches, conns      atomic.Int64
-	down, silent        atomic.Bool
+	watches             atomic.Int64
 	interceptor         atomic.Pointer[interceptor]
 	heldLists, heldNews gate
 }
@@ -35,93 +28,55 @@ type interceptor func(verb string, r *http.Request) *apierrors.StatusError
 func newProxy(t testing.TB) *proxy {
 	t.Helper()
 	p := &proxy{}
-	target, err := url.Parse(server.Config.Host)
-	check(t, err)
-	transport, err := rest.TransportFor(server.Config)
-	check(t, err)
-	quiet := log.New(io.Discard, "", 0)
-	forward := &httputil.ReverseProxy{
-		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport:      transport,
-		FlushInterval:  -1,
-		ErrorLog:       quiet,
-		ModifyResponse: p.delay,
-	}
-	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet {
-			t.Errorf("the hub sent %s %s", r.Method, r.URL)
+	var err error
+	p.Proxy, err = cluster.StartProxy(server.Config, cluster.ProxyOptions{HTTP2: true, Handle: func(x cluster.Exchange) {
+		if x.IsWrite() {
+			t.Errorf("the hub sent %s %s", x.Method, x.URL)
 		}
-		p.serve(forward, w, r)
-	}))
-	p.server.Listener = listener{p.server.Listener, p}
-	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, quiet
-	p.server.StartTLS()
-	t.Cleanup(func() {
-		p.server.CloseClientConnections()
-		p.server.Close()
-	})
+		p.serve(x)
+	}})
+	check(t, err)
+	t.Cleanup(p.Close)
 	return p
 }
 
-func (p *proxy) config() *rest.Config {
-	return &rest.Config{Host: p.server.URL, QPS: -1, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
-}
-
-func verbOf(r *http.Request) string {
+func verbOf(x cluster.Exchange) string {
 	switch {
-	case r.URL.Path == "/readyz":
+	case x.URL.Path == "/readyz":
 		return "probe"
-	case r.URL.Query().Has("watch"):
+	case x.IsWatch():
 		return "watch"
 	default:
 		return "list"
 	}
 }
 
-func (p *proxy) serve(forward http.Handler, w http.ResponseWriter, r *http.Request) {
-	verb := verbOf(r)
-	p.requests.add(verb + " " + r.URL.String())
+func (p *proxy) serve(x cluster.Exchange) {
+	verb := verbOf(x)
+	p.requests.add(verb + " " + x.URL.String())
 	if intercept := p.interceptor.Load(); intercept != nil {
-		if err := (*intercept)(verb, r); err != nil {
-			status := err.Status()
-			status.APIVersion, status.Kind = "v1", "Status"
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(int(status.Code))
-			_ = json.NewEncoder(w).Encode(status)
+		if err := (*intercept)(verb, x.Request); err != nil {
+			x.RefuseWith(err.Status())
 			return
 		}
 	}
-	if verb == "watch" {
+	switch verb {
+	case "watch":
 		p.watches.Add(1)
 		defer p.watches.Add(-1)
+		defer p.heldNews.pass(x.Context()) // the end of a watch is news too
+		x.Client = gatedWriter{x.Client, x.Context(), &p.heldNews}
+		x.Forward()
+	case "list":
+		answer := x.Serve()
+		p.heldLists.pass(x.Context())
+		answer()
+	default:
+		x.Forward()
 	}
-	forward.ServeHTTP(w, r)
 }
 
 func (p *proxy) intercept(f interceptor) { p.interceptor.Store(&f) }
-
-// cut drops every connection and takes no new one until restore.
-func (p *proxy) cut() {
-	p.down.Store(true)
-	p.server.CloseClientConnections()
-}
-
-func (p *proxy) restore() {
-	p.down.Store(false)
-	p.silent.Store(false)
-}
-
-// delay holds back what the server has answered.
-func (p *proxy) delay(response *http.Response) error {
-	ctx := response.Request.Context()
-	switch verbOf(response.Request) {
-	case "watch":
-		response.Body = gatedBody{response.Body, ctx, &p.heldNews}
-	case "list":
-		p.heldLists.pass(ctx)
-	}
-	return nil
-}
 
 // A gate is open unless it has been shut.
 type gate struct {
@@ -164,54 +119,17 @@ func (g *gate) await(t testing.TB, count int64) {
 	eventually(t, "replies to be held back", func() bool { return g.waiting.Load() >= count })
 }
 
-type gatedBody struct {
-	io.ReadCloser
+// A gatedWriter passes a gate before each write.
+type gatedWriter struct {
+	http.ResponseWriter
 	ctx  context.Context
 	gate *gate
 }
 
-func (b gatedBody) Read(buffer []byte) (int, error) {
-	n, err := b.ReadCloser.Read(buffer)
-	b.gate.pass(b.ctx)
-	return n, err
+func (w gatedWriter) Write(data []byte) (int, error) {
+	w.gate.pass(w.ctx)
+	return w.ResponseWriter.Write(data)
 }
 
-type listener struct {
-	net.Listener
-	proxy *proxy
-}
-
-func (l listener) Accept() (net.Conn, error) {
-	for {
-		c, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		if !l.proxy.down.Load() {
-			l.proxy.conns.Add(1)
-			return &conn{Conn: c, proxy: l.proxy}, nil
-		}
-		_ = c.Close()
-	}
-}
-
-// A conn that has met the proxy's silence stays silent.
-type conn struct {
-	net.Conn
-	proxy  *proxy
-	silent atomic.Bool
-	closed sync.Once
-}
-
-func (c *conn) Write(data []byte) (int, error) {
-	if c.proxy.silent.Load() || c.silent.Load() {
-		c.silent.Store(true)
-		return len(data), nil
-	}
-	return c.Conn.Write(data)
-}
-
-func (c *conn) Close() error {
-	c.closed.Do(func() { c.proxy.conns.Add(-1) })
-	return c.Conn.Close()
-}
+// Unwrap lets the proxy flush.
+func (w gatedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

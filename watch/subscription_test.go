@@ -160,7 +160,7 @@ func TestListOnlyNeedsNoWatchRight(t *testing.T) {
 	equal(t, "requests", len(f.proxy.requests.all()), 2)
 	f.notices.expectNow(t)
 
-	f.proxy.cut()
+	f.proxy.Cut()
 	f.hub.Refresh(t.Context())
 	f.notices.expectNow(t, "Disconnected")
 	equal(t, "ready", s.isReady(), true)
@@ -267,11 +267,11 @@ func TestAThousandCyclesLeaveNothingBehind(t *testing.T) {
 	equal(t, "held", f.hub.Held(), watch.Held{})
 	eventually(t, "the watches to end", func() bool { return f.proxy.watches.Load() == 0 })
 	eventually(t, "the goroutines to end", func() bool { return goleak.Find(before) == nil })
-	eventually(t, "one connection", func() bool { return f.proxy.conns.Load() == 1 })
+	eventually(t, "one connection", func() bool { return f.proxy.Conns() == 1 })
 	equal(t, "stops", f.notices.count("Stopped"), f.notices.count("Started"))
 	equal(t, "outages", f.notices.count("Disconnected"), 0)
 	f.hub.Close()
-	eventually(t, "the connection to close", func() bool { return f.proxy.conns.Load() == 0 })
+	eventually(t, "the connection to close", func() bool { return f.proxy.Conns() == 0 })
 }
 
 func TestClosingTheHubDuringAnOutageLeavesNoGoroutine(t *testing.T) {
@@ -279,7 +279,7 @@ func TestClosingTheHubDuringAnOutageLeavesNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	f.crowd(configMaps)
 	f.synced(f.all())
-	f.proxy.cut()
+	f.proxy.Cut()
 	f.notices.expect(t, "Started configmaps", "Disconnected")
 	f.hub.Close()
 	equal(t, "stops", f.notices.count("Stopped"), 4)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
@@ -23,7 +24,7 @@ func killAtWrite(s *harness.Sandbox, n int) bool {
 	s.T.Helper()
 	var turn sync.Mutex
 	writes, reached := 0, make(chan struct{})
-	p := s.Intercepted(func(x harness.Exchange) {
+	p := s.Intercepted(func(x cluster.Exchange) {
 		if !x.IsWrite() {
 			x.Forward()
 			return

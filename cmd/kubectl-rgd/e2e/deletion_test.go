@@ -56,7 +56,7 @@ func TestDeleteSparesWhatChangedHandsInFlight(t *testing.T) {
 				s.Kit("a", "parts: [p]")
 				s.Settle(0)
 				tc.remove()
-				held, overtake := s.Holding(func(x harness.Exchange) bool { return x.Method == http.MethodDelete && x.Targets("/a-p") })
+				held, overtake := s.Holding(func(x cluster.Exchange) bool { return x.Method == http.MethodDelete && x.Targets("/a-p") })
 				p := held.Foreground("reconcile", 0, "--once")
 				overtake(p, func() { swap(s) })
 				p.Wait().WantCode(0)
@@ -78,7 +78,7 @@ func TestTeardownGoesDependentsFirstInTheBackground(t *testing.T) {
 	s.Patch("ConfigMap/a-p", `metadata: {finalizers: [example.com/hold]}`)
 	s.Delete("Kit/a")
 
-	p := s.Intercepted(func(x harness.Exchange) {
+	p := s.Intercepted(func(x cluster.Exchange) {
 		if x.Method == http.MethodDelete {
 			var options metav1.DeleteOptions
 			err := json.Unmarshal(x.Payload, &options)
@@ -213,7 +213,7 @@ func TestAKindLeavesTheInventoryOnlyOnADefinite404(t *testing.T) {
 	listGizmo := func() {
 		s.Patch("Kit/a", `metadata: {annotations: {applyset.kubernetes.io/contains-group-kinds: "`+inventory+`"}}`)
 	}
-	broken := s.Intercepted(func(x harness.Exchange) {
+	broken := s.Intercepted(func(x cluster.Exchange) {
 		if strings.HasPrefix(x.URL.Path, "/apis/gone.example.com") {
 			x.Refuse(http.StatusServiceUnavailable, "the group is down")
 		} else {
@@ -300,7 +300,7 @@ func TestTwoInstancesRaceToCreateOneObject(t *testing.T) {
 	s.Kit("b", "")
 	var turn sync.Mutex
 	both := make(chan struct{})
-	events := s.Intercepted(func(x harness.Exchange) {
+	events := s.Intercepted(func(x cluster.Exchange) {
 		if x.IsWrite() && x.Targets("/common") {
 			select {
 			case both <- struct{}{}:

@@ -1,66 +1,19 @@
 package e2e
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
-
-	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
-// injectSidecar puts a proxy first in a Deployment, and pins the image web:floating.
-func injectSidecar(w http.ResponseWriter, r *http.Request) {
-	var review admissionv1.AdmissionReview
-	var deployment appsv1.Deployment
-	err := json.NewDecoder(r.Body).Decode(&review)
-	if err == nil {
-		err = json.Unmarshal([]byte(strings.ReplaceAll(string(review.Request.Object.Raw), "web:floating", "web:pinned")), &deployment)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	containers := deployment.Spec.Template.Spec.Containers
-	if !slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Name == "proxy" }) {
-		containers = slices.Insert(containers, 0, corev1.Container{Name: "proxy", Image: "proxy:1"})
-	}
-	review.Response = &admissionv1.AdmissionResponse{
-		UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
-		Patch: fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/template/spec/containers", "value": %s}]`, harness.JSON(containers)),
-	}
-	_ = json.NewEncoder(w).Encode(review) // the API server reports a broken reply
-}
-
-// withSidecarWebhook serves injectSidecar for Deployments with the label inject=$NS.
+// withSidecarWebhook serves [cluster.InjectSidecar] for Deployments with the label inject=$NS.
 func withSidecarWebhook(s *harness.Sandbox) {
 	s.T.Helper()
-	hook := httptest.NewTLSServer(http.HandlerFunc(injectSidecar))
-	s.T.Cleanup(hook.Close)
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})
-	s.Apply(fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: $NS}
-webhooks:
-  - name: inject.example.com
-    clientConfig: {url: %q, caBundle: %q}
-    objectSelector: {matchLabels: {inject: $NS}}
-    rules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}]
-    sideEffects: None
-    admissionReviewVersions: [v1]`, hook.URL, base64.StdEncoding.EncodeToString(authority)))
+	s.Webhook(`apiGroups: [apps], apiVersions: [v1], resources: [deployments]`, `objectSelector: {matchLabels: {inject: $NS}}`, cluster.InjectSidecar)
 	probe := s.Write("probe.yaml", `
 apiVersion: apps/v1
 kind: Deployment

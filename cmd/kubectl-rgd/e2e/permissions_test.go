@@ -139,7 +139,7 @@ func TestAKindIsAwaitedWithoutTheRightToReadCRDs(t *testing.T) {
 func TestCredentialsThatLapseAreReportedAndRetried(t *testing.T) {
 	t.Parallel()
 	var lapsed atomic.Bool
-	s := harness.NewSandbox(t).Intercepted(func(x harness.Exchange) {
+	s := harness.NewSandbox(t).Intercepted(func(x cluster.Exchange) {
 		if lapsed.Load() {
 			x.Refuse(http.StatusUnauthorized, "Unauthorized")
 		} else {

@@ -96,7 +96,7 @@ func TestConcurrencyBoundsTheRequestsInFlight(t *testing.T) {
 		inFlight += n
 		peak = max(peak, inFlight)
 	}
-	s.Intercepted(func(x harness.Exchange) {
+	s.Intercepted(func(x cluster.Exchange) {
 		add(1)
 		answer := x.Serve()
 		add(-1)
@@ -114,7 +114,7 @@ func TestQPSPacesEveryRequestButWatches(t *testing.T) {
 	storefronts(s, "shop", 4, "")
 	var requests atomic.Int32
 	began := time.Now()
-	s.Intercepted(func(x harness.Exchange) {
+	s.Intercepted(func(x cluster.Exchange) {
 		// A second's worth may go out at once.
 		if n, elapsed := requests.Add(1), time.Since(began); float64(n) > qps*(1+elapsed.Seconds()) {
 			t.Errorf("request %d came after only %v", n, elapsed)
@@ -132,7 +132,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	s.Kit("a", "")
 	var refused sync.Map
 	var repeats atomic.Int32
-	events := s.Intercepted(func(x harness.Exchange) {
+	events := s.Intercepted(func(x cluster.Exchange) {
 		if strings.Contains(x.URL.Path, "/configmaps") {
 			at, again := refused.LoadOrStore(x.Method, time.Now())
 			if !again {

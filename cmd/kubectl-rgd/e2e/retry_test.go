@@ -21,7 +21,7 @@ func TestAnErrorIsRetriedWithBackOffAndItsRowsFold(t *testing.T) {
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
 	var tries atomic.Int32
-	p := s.Intercepted(func(x harness.Exchange) {
+	p := s.Intercepted(func(x cluster.Exchange) {
 		if x.IsWrite() && x.Targets("/a-base") && tries.Add(1) <= 3 {
 			x.Refuse(http.StatusInternalServerError, "etcd is having a bad day")
 		} else {
@@ -54,7 +54,7 @@ func TestOnceGivesAPassingErrorThreeTries(t *testing.T) {
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
 	var tries atomic.Int32
-	s.Intercepted(func(x harness.Exchange) {
+	s.Intercepted(func(x cluster.Exchange) {
 		if x.IsWrite() && x.Targets("/a-base") {
 			tries.Add(1)
 			x.Refuse(http.StatusInternalServerError, "no")
@@ -102,7 +102,7 @@ func TestAHungRequestHoldsUpNobodyElseAndTimesOut(t *testing.T) {
 	s.Kit("stuck", "")
 	var first atomic.Bool
 	hung := make(chan struct{}, 1)
-	hanging := s.Intercepted(func(x harness.Exchange) {
+	hanging := s.Intercepted(func(x cluster.Exchange) {
 		if x.IsWrite() && x.Targets("/stuck-base") && first.CompareAndSwap(false, true) {
 			hung <- struct{}{}
 			<-x.Context().Done()

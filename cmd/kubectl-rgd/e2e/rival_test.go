@@ -161,7 +161,7 @@ func TestABusyObjectDoesNotOutrunItsRepair(t *testing.T) {
 			s.Kit("a", "")
 			s.Settle(0)
 			s.Kit("a", "text: other")
-			held, overtake := s.Holding(func(x harness.Exchange) bool { return x.IsWrite() && x.Targets("/a-base") })
+			held, overtake := s.Holding(func(x cluster.Exchange) bool { return x.IsWrite() && x.Targets("/a-base") })
 			p := held.Foreground("reconcile", 0, "--once")
 			for _, write := range tc.writes {
 				overtake(p, func() { write(s) })

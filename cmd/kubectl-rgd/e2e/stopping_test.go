@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
 // stuckInAPass starts reconcile behind a proxy that holds its first write to a
@@ -16,7 +17,7 @@ import (
 func stuckInAPass(s *harness.Sandbox, flags ...string) (p *harness.Process, release func()) {
 	arrived, released := make(chan struct{}), make(chan struct{})
 	arrive := sync.OnceFunc(func() { close(arrived) })
-	slow := s.Intercepted(func(x harness.Exchange) {
+	slow := s.Intercepted(func(x cluster.Exchange) {
 		if x.IsWrite() && x.Targets("/a-page") {
 			arrive()
 			<-released

@@ -1,5 +1,6 @@
 // Package cluster runs a throwaway Kubernetes control plane on loopback, for
 // the sandbox and for tests. It has no nodes, and needs Linux or macOS.
+// A [Proxy] and a [Webhook] let a test stand before and behind the API server.
 package cluster
 
 import (
