@@ -199,15 +199,13 @@ func anOutageIsMadeGood(s *harness.Sandbox) {
 	// Frozen, the process can learn of this drift only afterwards.
 	p.Signal(syscall.SIGSTOP)
 	harness.Check(s.T, s.Cluster.StartAPIServer(s.T.Context()))
-	back := time.Now()
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
 	viewer.AwaitEvent(reconcile.EventConnection, "Restored")
-	logDelay(s, "from the server's return to the drift in watch", back, viewer.AwaitEvent(reconcile.EventDrift, "a-page"))
-	back = time.Now()
+	viewer.AwaitEvent(reconcile.EventDrift, "a-page")
 	p.Signal(syscall.SIGCONT)
 	p.AwaitEvent(reconcile.EventConnection, "Restored")
 	p.AwaitEvent(reconcile.EventDrift, "a-page")
-	logDelay(s, "from being able to reach it to the repair", back, p.AwaitEvent(reconcile.EventRepair, "a-page"))
+	p.AwaitEvent(reconcile.EventRepair, "a-page")
 
 	viewer.AwaitEvent(reconcile.EventCreate, "a-vault") // saved during the outage
 	s.Repairs(p, "b-page")

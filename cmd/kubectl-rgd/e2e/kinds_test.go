@@ -3,7 +3,6 @@ package e2e
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -20,10 +19,9 @@ func TestWorkWaitsForMissingKinds(t *testing.T) {
 	s.Apply(harness.CustomKind("Gadget"))
 	for range 3 {
 		p.AwaitEvent(reconcile.EventWait, `serve Widget [^;]*$`)
-		began := time.Now()
 		s.Apply(harness.CustomKind("Widget"))
 		p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`)
-		logDelay(s, "from creating the CRD to a ready instance", began, p.AwaitEvent(reconcile.EventReady))
+		p.AwaitEvent(reconcile.EventReady)
 		s.WantField("Widget/a-widget", ".spec.text", "a")
 		s.Delete(harness.CRDNamed("Widget"))
 		p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`)
@@ -46,9 +44,8 @@ func TestWatchFollowsKindsToo(t *testing.T) {
 	p := viewer.Start("watch", "-f", "graph.yaml", "-o", "json")
 	p.AwaitEvent(reconcile.EventWait, "serve Widget")
 
-	began := time.Now()
 	s.Apply(harness.CustomKind("Widget"))
-	logDelay(s, "from creating a CRD to the next step", began, p.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition", `"pending":true`))
+	p.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition", `"pending":true`)
 	p.AwaitEvent(reconcile.EventWait, "serve Note")
 
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml")
@@ -57,9 +54,8 @@ func TestWatchFollowsKindsToo(t *testing.T) {
 	s.Delete(harness.CRDNamed("Widget"))
 	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`)
 	s.AwaitGone(harness.CRDNamed("Widget"))
-	began = time.Now()
 	s.Apply(harness.CustomKind("Widget"))
-	logDelay(s, "from creating a CRD to its informer", began, p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`))
+	p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`)
 
 	p.Drain()
 	s.Patch("Note/a", `metadata: {finalizers: null}`)
@@ -91,7 +87,7 @@ func TestASchemaUpdateLeavesNoPrunedCopy(t *testing.T) {
 	t.Parallel()
 	s := harness.NewSandbox(t)
 	s.Apply(harness.CustomKind("Widget") + harness.Instance("Widget", "source"))
-	reference := `{id: source, externalRef: {apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: source}}}`
+	reference := harness.Node(`{id: source, externalRef: {apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: source}}}`)
 	s.Write("app.yaml", harness.Graph("Note", reference, harness.PageSaying("${json.marshal(source.spec)}"))+harness.Instance("Note", "a"))
 	p := s.Start("reconcile", "-f", "app.yaml")
 	s.AwaitField("ConfigMap/a-page", ".data.text", `{"text":"source"}`)

@@ -10,28 +10,8 @@ import (
 )
 
 // noteGraph makes a ConfigMap for each Note, with the same name and text.
-const noteGraph = `
-apiVersion: kro.run/v1alpha1
-kind: ResourceGraphDefinition
-metadata:
-  name: $NS
-spec:
-  schema:
-    apiVersion: v1alpha1
-    group: $NS.example.com
-    kind: Note
-    spec:
-      text: string
-  resources:
-    - id: page
-      template:
-        apiVersion: v1
-        kind: ConfigMap
-        metadata:
-          name: ${schema.metadata.name}
-        data:
-          text: ${schema.spec.text}
-`
+var noteGraph = harness.Graph("Note",
+	harness.Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}"}, data: {text: "${schema.spec.text}"}}}`))
 
 const noteInstance = `
 apiVersion: $NS.example.com/v1alpha1

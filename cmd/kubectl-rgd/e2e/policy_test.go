@@ -1,22 +1,15 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
-	"time"
-
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
 // readerGraph copies the text of the Widget that has the instance's name.
-var readerGraph = harness.Graph("Note",
-	`{id: source, externalRef: {apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: "${schema.metadata.name}"}}}`,
-	harness.PageSaying("${source.spec.text}"))
+var readerGraph = harness.Graph("Note", harness.Source, harness.PageSaying("${source.spec.text}"))
 
 func TestAReferenceIsWatchedOnlyWhileItIsRead(t *testing.T) {
 	t.Parallel()
@@ -44,17 +37,7 @@ func TestAThousandWaitingInstancesShareAFewWatches(t *testing.T) {
 	s.Apply(harness.CustomKind("Widget"))
 	s.Write("graph.yaml", readerGraph)
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml")
-	notes := s.Cluster.ClientFor(t, s.Ref("Note"))
-	var creates errgroup.Group
-	creates.SetLimit(4)
-	for i := range instances {
-		note := harness.ParseObjects(t, s.Expand(harness.Instance("Note", fmt.Sprint("n", i))))[0]
-		creates.Go(func() error {
-			_, err := notes.Create(t.Context(), note, metav1.CreateOptions{})
-			return err
-		})
-	}
-	harness.Check(t, creates.Wait())
+	s.CreateInstances("Note", "n", instances)
 
 	p := s.Start("watch", "-f", "graph.yaml", "-o", "json")
 	for range instances {
@@ -65,9 +48,8 @@ func TestAThousandWaitingInstancesShareAFewWatches(t *testing.T) {
 		t.Errorf("want 1 to %d watches", fewWatches)
 	}
 
-	began := time.Now()
 	s.Apply(harness.Instance("Widget", "n777"))
-	logDelay(s, "from creating the reference to the child's row", began, p.AwaitEvent(reconcile.EventCreate, "n777-page"))
+	p.AwaitEvent(reconcile.EventCreate, "n777-page")
 	if woken := harness.OfType(p.Interrupt().Events(), reconcile.EventRequeue); len(woken) != 1 || !strings.HasSuffix(woken[0].Instance, "/n777") {
 		t.Errorf("want only n777 woken, got %v", woken)
 	}
@@ -99,6 +81,7 @@ func TestThePeriodicPolicyNeedsNoWatchOnChildren(t *testing.T) {
 	}
 }
 
+// No wait could rule out a long default interval: the tests of package plugin do that.
 func TestAReactiveRunResyncsOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	s := harness.NewSandbox(t)

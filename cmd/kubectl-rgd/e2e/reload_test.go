@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -39,10 +38,9 @@ func TestEditsOfADefinitionAreSwappedIn(t *testing.T) {
 			p.AwaitEvent(reconcile.EventReady)
 
 			for _, text := range []string{"one", "two", "three"} {
-				began := time.Now()
 				save(harness.PageSaying(text))
 				p.AwaitEvent(reconcile.EventGraph, "Reloaded")
-				logDelay(s, "from saving to the update", began, p.AwaitEvent(reconcile.EventUpdate, `"desired":"`+text+`"`))
+				p.AwaitEvent(reconcile.EventUpdate, `"desired":"`+text+`"`)
 			}
 
 			save(harness.Page, harness.Vault)

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -46,19 +45,17 @@ func TestTheDocumentedDeploymentFailsOver(t *testing.T) {
 	s.Write("typo.yaml", harness.Graph("Note", harness.PageSaying("${schema.spec.txet}")))
 	s.Exits(2, "reconcile", "-f", "typo.yaml", "--leader-elect").WantStderr("txet")
 
-	killed := time.Now()
 	first.Kill()
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	logDelay(s, "from kill -9 to the standby's repair, with a lease of 6s", killed, second.AwaitEvent(reconcile.EventRepair))
+	second.AwaitEvent(reconcile.EventRepair)
 
 	third := pod.Start(args...)
 	third.AwaitEvent(reconcile.EventWait, "Standby")
-	stopped := time.Now()
 	second.Signal(syscall.SIGTERM)
 	if r := second.Wait().WantCode(0); strings.Contains(r.Stderr, "no controller serves") {
 		t.Errorf("a leader that hands over warns of finalizers:\n%s", r)
 	}
-	logDelay(s, "from SIGTERM to the standby's first pass", stopped, third.AwaitEvent(reconcile.EventReady))
+	third.AwaitEvent(reconcile.EventReady)
 
 	s.Patch("Lease/"+s.Names("Lease")[0], `spec: {holderIdentity: usurper, leaseDurationSeconds: 600}`)
 	third.Wait().WantCode(2).WantStderr("lost the leader's Lease")

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -37,12 +36,6 @@ func wantStrings(t testing.TB, what string, got []string, want ...string) {
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
-}
-
-// logDelay records how long after a moment the binary reported an event.
-func logDelay(s *harness.Sandbox, what string, from time.Time, event reconcile.Event) {
-	s.T.Helper()
-	s.T.Logf("%s: %v", what, event.Time.Sub(from).Round(time.Millisecond))
 }
 
 func planFixture(t testing.TB, name string) string {

@@ -37,6 +37,17 @@ func Main(m *testing.M) {
 	}
 }
 
+// UseBinary has sandboxes run the program at path, and links none. Call it before [Main].
+func UseBinary(path string) {
+	built = sync.OnceValue(func() error {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(absolute, filepath.Join(binDir, pluginName))
+	})
+}
+
 func runTests(m *testing.M) (err error) {
 	if binDir, err = os.MkdirTemp("", "kubectl-rgd-test-"); err != nil {
 		return err

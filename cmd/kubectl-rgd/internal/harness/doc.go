@@ -7,6 +7,9 @@
 // the administrator. Further methods put a proxy or a webhook in the binary's
 // way, read the audit log, and hold diff to its word.
 //
+// There is one fixture graph: [Graph] is its barest form and [KitGraph] its
+// fullest, and both take further nodes.
+//
 // The binary is linked, and a shared cluster started, only when a test first
 // needs it. Whatever fails, or waits for too long, fails the test.
 package harness

@@ -13,7 +13,7 @@ import (
 // its watches going through handle.
 func (s *Sandbox) Intercepted(handle func(cluster.Exchange)) *Sandbox {
 	s.T.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig)
+	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
 	Check(s.T, err)
 	proxy, err := cluster.StartProxy(config, cluster.ProxyOptions{Handle: func(x cluster.Exchange) {
 		if x.IsWatch() {
@@ -25,7 +25,7 @@ func (s *Sandbox) Intercepted(handle func(cluster.Exchange)) *Sandbox {
 	Check(s.T, err)
 	s.T.Cleanup(proxy.Close)
 
-	file, err := clientcmd.LoadFromFile(s.kubeconfig)
+	file, err := clientcmd.LoadFromFile(s.Kubeconfig)
 	Check(s.T, err)
 	for _, entry := range file.Clusters {
 		entry.Server = proxy.Config().Host

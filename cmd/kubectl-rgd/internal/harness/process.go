@@ -25,14 +25,16 @@ type Process struct {
 	Exited chan struct{}
 }
 
-// StartProcess starts cmd, and collects its output unless cmd.Stdout is set.
+// StartProcess starts cmd, and collects each stream that cmd has no writer for.
 func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, Cmd: cmd, stdout: newStream(), stderr: newStream(), Exited: make(chan struct{})}
 	if cmd.Stdout == nil {
 		cmd.Stdout = p.stdout
 	}
-	cmd.Stderr = p.stderr
+	if cmd.Stderr == nil {
+		cmd.Stderr = p.stderr
+	}
 	Check(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // wait reports the exit code

@@ -22,8 +22,8 @@ type Sandbox struct {
 	Cluster *Cluster // nil when offline
 	NS      string
 	Dir     string
-	// user and kubeconfig are the binary's. All else acts as the administrator.
-	user, kubeconfig string
+	// user and Kubeconfig are the binary's. All else acts as the administrator.
+	user, Kubeconfig string
 	// stdin and Env are given to every command.
 	stdin string
 	Env   []string
@@ -77,7 +77,7 @@ func (s *Sandbox) As(user string, groups ...string) *Sandbox {
 	Check(s.T, clientcmd.WriteToFile(*config, path))
 
 	next := s.WithEnv("KUBECONFIG=" + path)
-	next.user, next.kubeconfig = user, path
+	next.user, next.Kubeconfig = user, path
 	return next
 }
 

@@ -2,95 +2,14 @@ package harness
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
-)
-
-// KitGraph has a ConfigMap and, depending on it, a collection of ConfigMaps and
-// an optional Secret. Further nodes can be appended.
-const KitGraph = `
-apiVersion: kro.run/v1alpha1
-kind: ResourceGraphDefinition
-metadata:
-  name: $NS
-spec:
-  schema:
-    apiVersion: v1alpha1
-    group: $NS.example.com
-    kind: Kit
-    spec:
-      text: string | default="hello"
-      parts: "[]string | default=[]"
-      vault: boolean | default=false
-      size: integer | default=2
-  resources:
-    - id: base
-      template:
-        apiVersion: v1
-        kind: ConfigMap
-        metadata:
-          name: ${schema.metadata.name}-base
-        data:
-          text: ${schema.spec.text}
-    - id: parts
-      forEach:
-        - part: ${schema.spec.parts}
-      template:
-        apiVersion: v1
-        kind: ConfigMap
-        metadata:
-          name: ${schema.metadata.name}-${part}
-        data:
-          text: ${base.data.text}
-    - id: vault
-      includeWhen:
-        - ${schema.spec.vault}
-      template:
-        apiVersion: v1
-        kind: Secret
-        metadata:
-          name: ${schema.metadata.name}-vault
-        stringData:
-          owner: of ${base.metadata.name}
-`
-
-// Nodes for KitGraph.
-const (
-	KitAccount = `
-    - id: account
-      template:
-        apiVersion: v1
-        kind: ServiceAccount
-        metadata:
-          name: ${base.metadata.name}
-`
-	KitWeb = `
-    - id: web
-      template:
-        apiVersion: apps/v1
-        kind: Deployment
-        metadata:
-          name: ${schema.metadata.name}
-        spec:
-          replicas: ${schema.spec.size}
-          selector: {matchLabels: {app: web}}
-          template:
-            metadata: {labels: {app: web}}
-            spec:
-              containers:
-                - name: web
-                  image: web:1
-                  env: [{name: MODE, value: plain}]
-                  resources: {requests: {cpu: 1000m}}
-`
-	KitWebGate = `      readyWhen:
-        - ${web.?status.replicas.orValue(0) == web.spec.replicas}
-`
 )
 
 // KitSandbox serves Kits, and has their graph with the given nodes in graph.yaml.
@@ -105,13 +24,29 @@ func KitSandbox(t testing.TB, nodes ...string) *Sandbox {
 // WriteKitGraph saves [KitGraph] with the given nodes as graph.yaml.
 func (s *Sandbox) WriteKitGraph(nodes ...string) {
 	s.T.Helper()
-	s.Write("graph.yaml", KitGraph+strings.Join(nodes, ""))
+	s.Write("graph.yaml", KitGraph(nodes...))
 }
 
 // Kit creates a Kit or replaces its spec, which is the inside of a YAML flow mapping.
 func (s *Sandbox) Kit(name, spec string) {
 	s.T.Helper()
 	s.Apply(fmt.Sprintf(`{apiVersion: $NS.example.com/v1alpha1, kind: Kit, metadata: {name: %s}, spec: {%s}}`, name, spec))
+}
+
+// CreateInstances creates n of [Instance], named prefix0 and so on, several at a time.
+func (s *Sandbox) CreateInstances(kind, prefix string, n int) {
+	s.T.Helper()
+	client := s.Cluster.ClientFor(s.T, s.Ref(kind))
+	var creates errgroup.Group
+	creates.SetLimit(4)
+	for i := range n {
+		instance := ParseObjects(s.T, s.Expand(Instance(kind, fmt.Sprint(prefix, i))))[0]
+		creates.Go(func() error {
+			_, err := client.Create(s.T.Context(), instance, metav1.CreateOptions{})
+			return err
+		})
+	}
+	Check(s.T, creates.Wait())
 }
 
 // Settle runs reconcile --once on graph.yaml, and returns its events.
@@ -136,6 +71,16 @@ func (s *Sandbox) Scribble(p *Process, kit string) {
 	s.T.Helper()
 	s.Patch("ConfigMap/"+kit+"-base", `data: {text: scribble}`)
 	p.AwaitEvent(reconcile.EventRepair, `"name":"`+kit+`-base"`)
+}
+
+// Repairs edits a page, and waits until the process has said so and put it right.
+func (s *Sandbox) Repairs(p *Process, page string) {
+	s.T.Helper()
+	want := s.Field("ConfigMap/"+page, ".data.text")
+	s.Patch("ConfigMap/"+page, `data: {text: scribble}`)
+	p.AwaitEvent(reconcile.EventDrift, `"name":"`+page+`"`)
+	p.AwaitEvent(reconcile.EventRepair, `"name":"`+page+`"`)
+	s.WantField("ConfigMap/"+page, ".data.text", want)
 }
 
 // KitObjects lists all that a Kit can have made, as Kind/name.
