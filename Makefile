@@ -1,7 +1,7 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 FUZZTIME ?= 30s
-# Also: Commands, Scale, RepairUnderLoad, Churn, or . for all.
+# Also: Commands, Scale, RepairUnderLoad, Churn, Delays, or . for all.
 BENCH ?= Fleet
 
 .DEFAULT_GOAL := build

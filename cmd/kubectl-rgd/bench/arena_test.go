@@ -1,27 +1,21 @@
 package bench
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
@@ -33,14 +27,9 @@ const (
 	quietTime = 4 * time.Second
 )
 
-var configMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
-
 // An arena is a fresh control plane that has a graph's CRD.
 type arena struct {
-	t testing.TB
-	*cluster.Cluster
-	client     dynamic.Interface
-	kubeconfig string
+	*harness.Sandbox
 	graph      string
 	kind       string
 	instances  dynamic.ResourceInterface
@@ -48,28 +37,26 @@ type arena struct {
 }
 
 func newArena(t testing.TB, graph, kind string) *arena {
-	c := must(cluster.Start(t.Context(), cluster.Options{AuditLog: true}))(t)
-	a := &arena{t: t, Cluster: c, graph: graph, kind: kind, client: must(dynamic.NewForConfig(c.Config))(t)}
-	t.Cleanup(a.stop)
-	a.kubeconfig = must(c.KubeconfigFor(contenderUser, "system:masters"))(t)
-	resource := schema.GroupVersionResource{Group: "kro.run", Version: "v1alpha1", Resource: strings.ToLower(kind) + "s"}
-	a.instances = a.client.Resource(resource).Namespace(metav1.NamespaceDefault)
-	a.configMaps = a.client.Resource(configMaps).Namespace(metav1.NamespaceDefault)
+	s := harness.PrivateCluster(t).SandboxIn(t, metav1.NamespaceDefault).As(contenderUser, "system:masters")
+	a := &arena{Sandbox: s, graph: graph, kind: kind}
 	a.install(writeFile(t, "crd.yaml", must(a.plugin("render", "--crd").Output())(t)))
+	a.instances = s.Cluster.ClientFor(t, s.Ref("kro.run/v1alpha1 "+kind))
+	a.configMaps = s.Cluster.ClientFor(t, s.Ref("ConfigMap"))
 	return a
 }
 
-func (a *arena) stop() { check(a.t, a.Stop()) }
+func (a *arena) stop() { harness.Check(a.T, a.Cluster.Stop()) }
 
 func writeFile(t testing.TB, name string, data []byte) string {
 	path := filepath.Join(t.TempDir(), name)
-	check(t, os.WriteFile(path, data, 0o600))
+	harness.Check(t, os.WriteFile(path, data, 0o600))
 	return path
 }
 
+// command has the environment of the benchmark, so that GOGC and its like reach a contender.
 func (a *arena) command(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+a.kubeconfig)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+a.Kubeconfig)
 	return cmd
 }
 
@@ -78,16 +65,10 @@ func (a *arena) plugin(args ...string) *exec.Cmd {
 	return a.command(*binary, append(args, "-f", a.graph)...)
 }
 
-func (a *arena) kubectl(args ...string) {
-	output, err := exec.Command(filepath.Join(a.BinDir, "kubectl"), append(args, "--kubeconfig", a.Kubeconfig, "--cache-dir", a.t.TempDir())...).CombinedOutput()
-	if err != nil {
-		a.t.Fatalf("kubectl %v: %v\n%s", args, err, output)
-	}
-}
-
 func (a *arena) install(crds string) {
-	a.kubectl("apply", "--server-side", "-f", crds)
-	a.kubectl("wait", "--for=condition=Established", "-f", crds)
+	crds = must(filepath.Abs(crds))(a.T)
+	a.Kubectl("apply", "--server-side", "-f", crds)
+	a.Kubectl("wait", "--for=condition=Established", "-f", crds)
 }
 
 func instanceName(i int) string { return fmt.Sprintf("shop-%04d", i) }
@@ -104,11 +85,11 @@ func (a *arena) create(client dynamic.ResourceInterface, first, end int, object 
 	group.SetLimit(inFlight)
 	for i := first; i < end; i++ {
 		group.Go(func() error {
-			_, err := client.Create(a.t.Context(), object(i), metav1.CreateOptions{})
+			_, err := client.Create(a.T.Context(), object(i), metav1.CreateOptions{})
 			return err
 		})
 	}
-	check(a.t, group.Wait())
+	harness.Check(a.T, group.Wait())
 }
 
 func (a *arena) addInstances(first, end int, spec map[string]any) {
@@ -116,13 +97,13 @@ func (a *arena) addInstances(first, end int, spec map[string]any) {
 }
 
 func (a *arena) deleteInstance(i int) {
-	check(a.t, a.instances.Delete(a.t.Context(), instanceName(i), metav1.DeleteOptions{}))
+	harness.Check(a.T, a.instances.Delete(a.T.Context(), instanceName(i), metav1.DeleteOptions{}))
 }
 
 // watchFromNow replays nothing.
 func (a *arena) watchFromNow(client dynamic.ResourceInterface, fieldSelector string) watch.Interface {
-	list := must(client.List(a.t.Context(), metav1.ListOptions{Limit: 1, FieldSelector: fieldSelector}))(a.t)
-	return must(client.Watch(a.t.Context(), metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), FieldSelector: fieldSelector}))(a.t)
+	list := must(client.List(a.T.Context(), metav1.ListOptions{Limit: 1, FieldSelector: fieldSelector}))(a.T)
+	return must(client.Watch(a.T.Context(), metav1.ListOptions{ResourceVersion: list.GetResourceVersion(), FieldSelector: fieldSelector}))(a.T)
 }
 
 // await reads events until done says so.
@@ -134,15 +115,15 @@ func (a *arena) await(p *process, events watch.Interface, done func(*unstructure
 		case event := <-events.ResultChan():
 			object, ok := event.Object.(*unstructured.Unstructured)
 			if !ok {
-				a.t.Fatalf("the watch ended: %v", event.Object)
+				a.T.Fatalf("the watch ended: %v", event.Object)
 			}
 			if done(object) {
 				return
 			}
-		case <-p.exited:
-			a.t.Fatalf("the contender exited:\n%s", p.tail())
+		case <-p.Exited:
+			a.T.Fatalf("the contender exited:\n%s", p.tail())
 		case <-deadline:
-			a.t.Fatalf("not done after %s:\n%s", patience, p.tail())
+			a.T.Fatalf("not done after %s:\n%s", patience, p.tail())
 		}
 	}
 }
@@ -150,7 +131,7 @@ func (a *arena) await(p *process, events watch.Interface, done func(*unstructure
 // converge starts a contender and waits until n more instances are Ready.
 func (a *arena) converge(cmd *exec.Cmd, n int) (*process, time.Duration) {
 	events := a.watchFromNow(a.instances, "")
-	p := start(a.t, cmd)
+	p := start(a.T, cmd)
 	a.awaitReady(p, events, n)
 	return p, time.Since(p.started)
 }
@@ -158,12 +139,7 @@ func (a *arena) converge(cmd *exec.Cmd, n int) (*process, time.Duration) {
 func (a *arena) awaitReady(p *process, events watch.Interface, n int) {
 	ready := map[string]bool{}
 	a.await(p, events, func(instance *unstructured.Unstructured) bool {
-		value, _, _ := unstructured.NestedFieldNoCopy(instance.Object, "status", "conditions")
-		conditions, _ := value.([]any)
-		if slices.ContainsFunc(conditions, func(item any) bool {
-			condition, _ := item.(map[string]any)
-			return condition["type"] == "Ready" && condition["status"] == "True"
-		}) {
+		if harness.HasReadyCondition(instance.Object) {
 			ready[instance.GetName()] = true
 		}
 		return len(ready) == n
@@ -180,7 +156,7 @@ func (a *arena) repair(p *process, name string) time.Duration {
 }
 
 func (a *arena) edit(name string) {
-	must(a.configMaps.Patch(a.t.Context(), name, types.MergePatchType, []byte(`{"data":{"greeting":"edited"}}`), metav1.PatchOptions{}))(a.t)
+	must(a.configMaps.Patch(a.T.Context(), name, types.MergePatchType, []byte(`{"data":{"greeting":"edited"}}`), metav1.PatchOptions{}))(a.T)
 }
 
 func greeting(configMap *unstructured.Unstructured) string {
@@ -202,8 +178,8 @@ func settingsOf(i int) string { return instanceName(i) + "-settings" }
 
 // requests returns the contender's, without discovery and Lease renewals.
 func (a *arena) requests() []cluster.Request {
-	return slices.DeleteFunc(slices.Clone(must(a.Requests())(a.t)), func(r cluster.Request) bool {
-		return r.User != contenderUser || r.Resource == "" || r.Resource == "leases" && r.Verb != "list" && r.Verb != "watch"
+	return harness.Filter(a.Requests(), func(r cluster.Request) bool {
+		return r.Resource != "" && (r.Resource != "leases" || r.Verb == "list" || r.Verb == "watch")
 	})
 }
 
@@ -216,28 +192,6 @@ func (a *arena) requestsUntilQuiet(skip int) []cluster.Request {
 		}
 		seen = len(requests)
 	}
-	a.t.Fatal("the contender never went quiet")
+	a.T.Fatal("the contender never went quiet")
 	return nil
-}
-
-func countOf(requests []cluster.Request, matches func(cluster.Request) bool) (n int) {
-	for _, request := range requests {
-		if matches(request) {
-			n++
-		}
-	}
-	return n
-}
-
-func parseObjects(t testing.TB, data []byte) (objects []*unstructured.Unstructured) {
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096)
-	for {
-		object := &unstructured.Unstructured{}
-		err := decoder.Decode(object)
-		if errors.Is(err, io.EOF) {
-			return objects
-		}
-		check(t, err)
-		objects = append(objects, object)
-	}
 }

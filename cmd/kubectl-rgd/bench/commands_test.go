@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
 // BenchmarkCommands times whole commands, beside kubectl version --client.
 func BenchmarkCommands(b *testing.B) {
 	a := newFleet(b, fleetSize)
-	check(b, a.plugin("reconcile", "--once").Run())
+	harness.Check(b, a.plugin("reconcile", "--once").Run())
 
 	var results table
 	defer results.print()
@@ -45,7 +46,7 @@ func BenchmarkCommands(b *testing.B) {
 	shop := writeFile(b, "shop.json", must(a.instance(0, map[string]any{}).MarshalJSON())(b))
 	chain := writeFile(b, "chain.yaml", chainGraph(100))
 	link := writeFile(b, "link.yaml", []byte("{apiVersion: kro.run/v1alpha1, kind: Chain, metadata: {name: one}, spec: {}}"))
-	measure("kubectl version --client", 21, toEnd(0, filepath.Join(a.BinDir, "kubectl"), "version", "--client"))
+	measure("kubectl version --client", 21, toEnd(0, filepath.Join(a.Cluster.BinDir, "kubectl"), "version", "--client"))
 	measure("version", 21, toEnd(0, *binary, "version"))
 	measure("--help", 21, toEnd(0, *binary, "--help"))
 	measure("validate", 21, toEnd(0, *binary, "validate", "-f", storefront))
@@ -62,17 +63,17 @@ func BenchmarkCommands(b *testing.B) {
 		const runs = 5
 		before := len(a.requests())
 		measure(diff.row, runs, toEnd(diff.code, *binary, "diff", "-f", diff.file))
-		setDryRuns(diff.row, "%d", countOf(a.requests()[before:], func(r cluster.Request) bool { return r.DryRun })/runs)
+		setDryRuns(diff.row, "%d", len(harness.Filter(a.requests()[before:], func(r cluster.Request) bool { return r.DryRun }))/runs)
 	}
 }
 
 func timeToFirstRow(t testing.TB, cmd *exec.Cmd) time.Duration {
 	rows, began := must(cmd.StdoutPipe())(t), time.Now()
-	check(t, cmd.Start())
+	harness.Check(t, cmd.Start())
 	_, err := bufio.NewReader(rows).ReadString('\n')
 	took := time.Since(began)
-	check(t, cmd.Process.Kill())
+	harness.Check(t, cmd.Process.Kill())
 	_ = cmd.Wait() // it was killed
-	check(t, err)
+	harness.Check(t, err)
 	return took
 }

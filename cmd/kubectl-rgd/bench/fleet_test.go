@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
@@ -36,7 +38,7 @@ func BenchmarkFleet(b *testing.B) {
 	a.reconciler(results.column("kubectl-rgd"), func() *exec.Cmd { return a.plugin("reconcile") })
 
 	a = newFleet(b, fleetSize)
-	a.convergeAndRepair(results.column("floor"), a.floor()).stop()
+	a.convergeAndRepair(results.column("floor"), a.floor()).Kill()
 	a.stop()
 
 	kro, crds := os.Getenv("KRO_BIN"), os.Getenv("KRO_CRDS")
@@ -46,7 +48,7 @@ func BenchmarkFleet(b *testing.B) {
 	}
 	a = newFleet(b, fleetSize)
 	a.install(crds)
-	a.kubectl("apply", "-f", storefront)
+	a.Kubectl("apply", "-f", must(filepath.Abs(storefront))(b))
 	a.reconciler(results.column("tuned kro"), func() *exec.Cmd {
 		return a.command(kro, "--metrics-bind-address=0", "--health-probe-bind-address=0",
 			"--dynamic-controller-concurrent-reconciles=16", "--client-qps=5000", "--client-burst=10000",
@@ -69,16 +71,16 @@ func (a *arena) convergeAndRepair(set record, cmd *exec.Cmd) *process {
 
 func (a *arena) reconciler(set record, command func() *exec.Cmd) {
 	defer a.stop()
-	a.convergeAndRepair(set, command()).stop()
+	a.convergeAndRepair(set, command()).Kill()
 
 	const settle = 20 * time.Second
 	before := len(a.requests())
-	p := start(a.t, command())
+	p := start(a.T, command())
 	time.Sleep(settle)
 	set("Peak RSS after a restart", "%.0f MiB", p.peakRSS())
 	restarting := a.requestsUntilQuiet(before)
 	set("Restart: requests", "%d", len(restarting))
-	set("Restart: writes", "%d", countOf(restarting, cluster.Request.IsWrite))
+	set("Restart: writes", "%d", len(harness.Filter(restarting, cluster.Request.IsWrite)))
 
 	const gated = 20
 	a.addInstances(fleetSize, fleetSize+gated, map[string]any{"gated": true})
@@ -86,7 +88,7 @@ func (a *arena) reconciler(set record, command func() *exec.Cmd) {
 	before = len(a.requests())
 	time.Sleep(30 * time.Second)
 	set("20 waiting: requests a minute", "%d", 2*(len(a.requests())-before))
-	p.stop()
+	p.Kill()
 
 	filler := strings.Repeat("x", 2048)
 	a.create(a.configMaps, 0, 10_000, func(i int) *unstructured.Unstructured {
@@ -95,9 +97,9 @@ func (a *arena) reconciler(set record, command func() *exec.Cmd) {
 			"metadata": map[string]any{"name": fmt.Sprint("unrelated-", i), "annotations": map[string]any{"filler": filler}},
 		}}
 	})
-	p = start(a.t, command())
+	p = start(a.T, command())
 	time.Sleep(settle)
 	set("Peak RSS, 10,000 unrelated objects", "%.0f MiB", p.peakRSS())
 	set("Of that, the program's own file", "%.0f MiB", p.mebibytes("RssFile"))
-	p.stop()
+	p.Kill()
 }

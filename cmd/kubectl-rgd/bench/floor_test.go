@@ -1,27 +1,19 @@
 package bench
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
-	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
-// floorPlanVariable makes the test binary act as the floor, and names its writes.
-const floorPlanVariable = "BENCH_FLOOR_PLAN"
-
-// A write is one prepared apply.
+// A write is one prepared apply, as the program in floor reads it.
 type write struct {
 	Path, Manager string
 	Body          json.RawMessage
@@ -29,9 +21,9 @@ type write struct {
 
 // floor returns a process that sends only the writes that no reconciler can avoid.
 func (a *arena) floor() *exec.Cmd {
-	instances := must(a.instances.List(a.t.Context(), metav1.ListOptions{}))(a.t)
-	file := writeFile(a.t, "instances.json", must(instances.MarshalJSON())(a.t))
-	children := parseObjects(a.t, must(a.plugin("render", "-f", file).Output())(a.t))
+	instances := must(a.instances.List(a.T.Context(), metav1.ListOptions{}))(a.T)
+	file := writeFile(a.T, "instances.json", must(instances.MarshalJSON())(a.T))
+	children := harness.ParseObjects(a.T, string(must(a.plugin("render", "-f", file).Output())(a.T)))
 	each := len(children) / len(instances.Items)
 
 	var writes []write
@@ -42,7 +34,7 @@ func (a *arena) floor() *exec.Cmd {
 			root = "/api/"
 		}
 		path := root + object.GetAPIVersion() + "/namespaces/default/" + resource.Resource + "/" + object.GetName() + subresource
-		writes = append(writes, write{path, manager, must(object.MarshalJSON())(a.t)})
+		writes = append(writes, write{path, manager, must(object.MarshalJSON())(a.T)})
 	}
 	for i, instance := range instances.Items {
 		id := "applyset-" + strings.Repeat("x", 34) + instance.GetName() + "-v1"
@@ -74,9 +66,11 @@ func (a *arena) floor() *exec.Cmd {
 		add(status, "kro", "/status")
 	}
 
-	cmd := a.command(must(os.Executable())(a.t))
-	cmd.Env = append(cmd.Env, floorPlanVariable+"="+writeFile(a.t, "writes.json", must(json.Marshal(writes))(a.t)))
-	return cmd
+	program := filepath.Join(a.T.TempDir(), "floor")
+	if output, err := exec.Command("go", "build", "-o", program, "./floor").CombinedOutput(); err != nil {
+		a.T.Fatalf("building the floor: %v\n%s", err, output)
+	}
+	return a.command(program, writeFile(a.T, "writes.json", must(json.Marshal(writes))(a.T)))
 }
 
 func childLabels(child, instance *unstructured.Unstructured, id string) map[string]string {
@@ -91,50 +85,4 @@ func childLabels(child, instance *unstructured.Unstructured, id string) map[stri
 		labels[key] = value
 	}
 	return labels
-}
-
-// runFloor sends the writes, and then answers each edit of a ConfigMap. It returns only on failure.
-func runFloor(plan string) error {
-	var writes []write
-	data, err := os.ReadFile(plan)
-	if err == nil {
-		err = json.Unmarshal(data, &writes)
-	}
-	config, failure := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
-	if err = errors.Join(err, failure); err != nil {
-		return err
-	}
-	config.QPS = -1
-	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
-	if err != nil {
-		return err
-	}
-	ctx := context.Background()
-	send := func(w write) error {
-		return client.Patch(types.ApplyYAMLPatchType).AbsPath(w.Path).Param("fieldManager", w.Manager).Param("force", "true").Body([]byte(w.Body)).Do(ctx).Error()
-	}
-
-	var group errgroup.Group
-	group.SetLimit(inFlight)
-	byPath := map[string]write{}
-	for _, w := range writes {
-		byPath[w.Path] = w
-		group.Go(func() error { return send(w) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-
-	events, err := dynamic.New(client).Resource(configMaps).Namespace("default").Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return err
-	}
-	for event := range events.ResultChan() {
-		if object, ok := event.Object.(*unstructured.Unstructured); ok && greeting(object) == "edited" {
-			if err := send(byPath["/api/v1/namespaces/default/configmaps/"+object.GetName()]); err != nil {
-				return err
-			}
-		}
-	}
-	return errors.New("the watch ended")
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
 var (
@@ -19,25 +21,16 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if plan := os.Getenv(floorPlanVariable); plan != "" {
-		fmt.Fprintln(os.Stderr, runFloor(plan))
-		os.Exit(1)
-	}
-	os.Exit(m.Run())
+	flag.Parse()
+	harness.UseBinary(*binary)
+	harness.Main(m)
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
-		check(t, err)
+		harness.Check(t, err)
 		return value
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -10,42 +10,33 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
 // A process is a contender at work.
 type process struct {
+	*harness.Process
 	t       testing.TB
-	cmd     *exec.Cmd
 	started time.Time
-	exited  chan struct{}
 	log     string
 }
 
+// start sends the output to a file, so that no reader competes with the contender.
 func start(t testing.TB, cmd *exec.Cmd) *process {
-	p := &process{t: t, cmd: cmd, exited: make(chan struct{}), log: filepath.Join(t.TempDir(), "log")}
 	evict(t, cmd.Path)
-	log := must(os.Create(p.log))(t)
+	log := must(os.Create(filepath.Join(t.TempDir(), "log")))(t)
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr, p.started = log, log, time.Now()
-	check(t, cmd.Start())
-	go func() {
-		defer close(p.exited)
-		_ = cmd.Wait() // it is killed in the end
-	}()
-	t.Cleanup(p.stop)
-	return p
+	cmd.Stdout, cmd.Stderr = log, log
+	started := time.Now()
+	return &process{Process: harness.StartProcess(t, cmd), t: t, started: started, log: log.Name()}
 }
 
 // evict starts every contender from a cold page cache. The kernel maps a program
 // that was just written in larger pieces, which adds some 20 MiB to its RSS.
 func evict(t testing.TB, program string) {
-	check(t, exec.Command("sync", program).Run())
-	check(t, exec.Command("dd", "if="+program, "iflag=nocache", "count=0", "status=none").Run())
-}
-
-func (p *process) stop() {
-	_ = p.cmd.Process.Kill() // it may have been stopped before
-	<-p.exited
+	harness.Check(t, exec.Command("sync", program).Run())
+	harness.Check(t, exec.Command("dd", "if="+program, "iflag=nocache", "count=0", "status=none").Run())
 }
 
 func (p *process) tail() string {
@@ -54,7 +45,7 @@ func (p *process) tail() string {
 }
 
 func (p *process) proc(name string) string {
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, name))
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.Cmd.Process.Pid, name))
 	if err != nil {
 		p.t.Fatalf("%v\n%s", err, p.tail())
 	}

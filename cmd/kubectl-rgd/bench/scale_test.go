@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
 const graphHeader = `apiVersion: kro.run/v1alpha1
@@ -53,7 +55,7 @@ func BenchmarkScale(b *testing.B) {
 		defer a.stop()
 		set := results.column(column)
 		p, took := a.converge(a.plugin("reconcile"), instances)
-		defer p.stop()
+		defer p.Kill()
 		set("Converge", "%.2f s", took.Seconds())
 		converging := len(a.requestsUntilQuiet(0))
 		set("Requests", "%d", converging)
@@ -84,7 +86,7 @@ func BenchmarkScale(b *testing.B) {
 func BenchmarkRepairUnderLoad(b *testing.B) {
 	const converged, queued = 15, 1000
 	a := newFleet(b, converged)
-	check(b, a.plugin("reconcile", "--once").Run())
+	harness.Check(b, a.plugin("reconcile", "--once").Run())
 	a.addInstances(converged, converged+queued, map[string]any{})
 	p, _ := a.converge(a.plugin("reconcile"), converged)
 
