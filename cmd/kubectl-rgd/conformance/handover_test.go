@@ -14,6 +14,10 @@ import (
 )
 
 const (
+	handoverGraphs = "testdata/handover.yaml"
+	// handoverNamespace is fixed, as the recorded ApplySet ids are hashes of it.
+	handoverNamespace = "handover"
+
 	handoverShop  = "handover.example.com/v1alpha1 Shop/"
 	handoverLease = "Lease/kube-system/controller.kro.run"
 )
@@ -28,13 +32,16 @@ var handoverShops = map[string]struct{ spec, state string }{
 // A handover is a cluster with the graphs of testdata/handover.yaml, and a real kro to run them.
 type handover struct {
 	*harness.Sandbox
-	controller *harness.Sandbox
+	controller *harness.Sandbox // nil in a replay
 	subject    harness.Subject
 }
 
 func TestHandOver(t *testing.T) {
 	t.Parallel()
 	if os.Getenv("KRO_BIN") == "" || os.Getenv("KRO_CRDS") == "" {
+		if *record {
+			t.Fatal("-record needs KRO_BIN and KRO_CRDS")
+		}
 		t.Skip("set KRO_BIN to a kro v0.9.3 controller and KRO_CRDS to the folder of its CRDs")
 	}
 
@@ -53,6 +60,9 @@ func TestHandOver(t *testing.T) {
 
 		h.awaitShops()
 		kro.Kill() // its Lease stays behind
+		if *record {
+			h.record()
+		}
 		h.Exits(0, "diff", "shop/ready")
 		h.Exits(0, "diff", "topic")
 		h.wantNoWrites(h.RequestsDuring(func() { h.Exits(1, "reconcile", "--once", "--all") }))
@@ -89,7 +99,7 @@ func TestHandOver(t *testing.T) {
 }
 
 func newHandover(t *testing.T) (*handover, *harness.Process) {
-	s := harness.PrivateCluster(t).Sandbox(t)
+	s := harness.PrivateCluster(t).SandboxIn(t, handoverNamespace)
 	h := &handover{Sandbox: s, controller: s.As("kro", "system:masters")}
 	crds, err := filepath.Glob(filepath.Join(os.Getenv("KRO_CRDS"), "*.yaml"))
 	harness.Check(t, err)
@@ -97,7 +107,7 @@ func newHandover(t *testing.T) (*handover, *harness.Process) {
 		h.Apply(h.textOf(path))
 	}
 	kro := h.startKro()
-	graphs := harness.ParseObjects(t, h.textOf("testdata/handover.yaml"))
+	graphs := harness.ParseObjects(t, h.textOf(handoverGraphs))
 	for _, rgd := range graphs {
 		h.Cluster.ApplyObject(t, "", rgd)
 		h.AwaitField("ResourceGraphDefinition/"+rgd.GetName(), ".status.state", "Active")
