@@ -1,6 +1,8 @@
 // Command krew builds a release: an archive for each platform, their checksums
 // and the krew manifest. The same source and Go release give the same bytes.
 // Run it in the root of the checkout, as make dist does.
+//
+// The packing is written here so that a release needs nothing but Go.
 package main
 
 import (

@@ -1,13 +1,49 @@
 package main_test
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-const modulePath = "github.com/kubectl-rgd/kubectl-rgd/"
+const (
+	modulePath = "github.com/kubectl-rgd/kubectl-rgd/"
+	enginePath = "reconcile/internal/"
+)
+
+// foundations know the RGD language and Kubernetes objects, and nothing of the
+// commands. They import only each other, and any package of the engine may import them.
+var foundations = strings.Fields("field suggest phrase once pace kinds simpleschema crd expr graph delta applyset")
+
+// engine lists the other packages under reconcile/internal, each with those that
+// it may import. A package has a client only if it may import kube or watch.
+var engine = map[string]string{
+	"api":        "",
+	"fault":      "",
+	"object":     "api",
+	"mask":       "api fault object",
+	"definition": "api fault object",
+	"survey":     "api fault object mask definition",
+	"offline":    "api object definition survey",
+	"stream":     "api",
+
+	"kube":      "",
+	"cluster":   "api fault object definition survey kube watch",
+	"tree":      "api object survey cluster",
+	"plan":      "api fault object mask definition survey kube cluster",
+	"pass":      "api fault object mask definition survey kube watch cluster",
+	"schedule":  "api fault object definition survey kube watch cluster stream pass",
+	"supervise": "api fault object mask definition survey kube watch cluster stream",
+}
+
+// deciding packages work from values alone, and so are tested with tables.
+var deciding = append(strings.Fields("api fault object mask definition survey offline"), foundations...)
 
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
@@ -29,19 +65,26 @@ func forbiddenImport(importer, imported string) string {
 		return slices.IndexFunc(layers, func(layer string) bool { return isUnder(path, layer) })
 	}
 	own, isOwn := strings.CutPrefix(imported, modulePath)
+	name, inEngine := strings.CutPrefix(importer, enginePath)
+	allowed, listed := engine[name]
 	switch {
 	case isOwn && layerOf(own) < layerOf(importer):
 		return "imports run down only: " + strings.Join(layers, " -> ")
-	case isOwn && isUnder(own, "cmd/rgd-sandbox") && !isUnder(importer, "cmd/rgd-sandbox"):
+	case isOwn && isUnder(own, "cmd/rgd-sandbox") && !isUnder(importer, "cmd/rgd-sandbox", "cmd/kubectl-rgd/internal/harness"):
 		return "the control plane is for the sandbox and for tests"
-	case isUnder(imported, "github.com/google/cel-go") && importer != "reconcile/internal/expr":
+	case isUnder(imported, "github.com/google/cel-go") && name != "expr":
 		return "only expr knows cel-go"
 	case isUnder(imported, "github.com/spf13/cobra", "k8s.io/cli-runtime", "github.com/fatih/color", "github.com/olekukonko/tablewriter") &&
 		!isUnder(importer, "plugin") && importer+" "+imported != "cmd/kubectl-rgd k8s.io/cli-runtime/pkg/genericiooptions":
 		return "the command line's libraries stay under plugin"
-	case isUnder(importer, "reconcile/internal") && importer != "reconcile/internal/kube" &&
-		(isUnder(imported, "net/http", "k8s.io/client-go/rest", "k8s.io/client-go/dynamic") || isUnder(own, "reconcile/internal/kube", "watch")):
-		return "the compiler, the walk and the comparison have no client"
+	case !inEngine:
+	case !listed && !slices.Contains(foundations, name):
+		return "the package is not in the table"
+	case isOwn && !slices.Contains(append(strings.Fields(allowed), foundations...), strings.TrimPrefix(own, enginePath)):
+		return "the table does not allow it"
+	case name != "kube" && isUnder(imported, "net/http", "k8s.io/client-go/dynamic", "k8s.io/client-go/discovery"),
+		name != "kube" && name != "cluster" && isUnder(imported, "k8s.io/client-go/rest"):
+		return "requests go through kube"
 	}
 	return ""
 }
@@ -49,8 +92,10 @@ func forbiddenImport(importer, imported string) string {
 func TestImportsRunDown(t *testing.T) {
 	t.Parallel()
 	packages := goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, modulePath+"...")
-	if !slices.ContainsFunc(packages, func(line string) bool { return strings.HasPrefix(line, modulePath+"watch ") }) {
-		t.Fatalf("go list did not find the packages: %q", packages)
+	for name := range engine {
+		if !slices.ContainsFunc(packages, func(line string) bool { return strings.HasPrefix(line, modulePath+enginePath+name+" ") }) {
+			t.Errorf("the table has %s, which go list did not find", name)
+		}
 	}
 	for _, line := range packages {
 		fields := strings.Fields(line)
@@ -61,6 +106,56 @@ func TestImportsRunDown(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestDecidingPackagesReachNoClient(t *testing.T) {
+	t.Parallel()
+	args := []string{"-deps"}
+	for _, name := range deciding {
+		args = append(args, modulePath+enginePath+name)
+	}
+	for _, dependency := range goList(t, args...) {
+		if isUnder(dependency, modulePath+enginePath+"kube", modulePath+"watch") {
+			t.Errorf("a package that decides depends on %s", dependency)
+		}
+	}
+}
+
+// An embedded type lends its methods, and so lets one layer reach into another unseen.
+func TestNoStructOfTheEngineEmbedsAnotherPackagesType(t *testing.T) {
+	t.Parallel()
+	const format = `{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}`
+	files := token.NewFileSet()
+	for _, name := range goList(t, "-f", format, modulePath+"reconcile/...") {
+		file, err := parser.ParseFile(files, filepath.Clean(name), nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for node := range ast.Preorder(file) {
+			declared, isStruct := node.(*ast.StructType)
+			if !isStruct {
+				continue
+			}
+			for _, field := range declared.Fields.List {
+				if field.Names == nil && namesOwnPackage(file, field.Type) {
+					t.Errorf("%s: name this field", files.Position(field.Pos()))
+				}
+			}
+		}
+	}
+}
+
+func namesOwnPackage(file *ast.File, typ ast.Expr) bool {
+	for node := range ast.Preorder(typ) {
+		name, isName := node.(*ast.Ident)
+		if isName && slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool {
+			imported := strings.Trim(spec.Path.Value, `"`)
+			return strings.HasPrefix(imported, modulePath) && path.Base(imported) == name.Name
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func TestBinaryLinksNoController(t *testing.T) {

@@ -1,6 +1,9 @@
 // Package cluster runs a throwaway Kubernetes control plane on loopback, for
 // the sandbox and for tests. It has no nodes, and needs Linux or macOS.
 // A [Proxy] and a [Webhook] let a test stand before and behind the API server.
+//
+// It does not use envtest, which has no controller manager, and whose servers
+// outlive a test that is killed.
 package cluster
 
 import (

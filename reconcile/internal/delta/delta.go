@@ -1,6 +1,10 @@
 // Package delta works out what a forced server-side apply would do to an
 // object, and who made it differ. It makes no request and never modifies its
 // arguments; results may share structure with them.
+//
+// The merge is written here. The API server's field manager allocates some 250
+// times as much for one Deployment, and knows neither unknown values, defaults
+// nor stringData.
 package delta
 
 import (

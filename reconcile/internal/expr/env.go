@@ -1,5 +1,8 @@
 // Package expr finds, checks and evaluates the ${...} expressions of a
 // definition, in the CEL environment that kro gives them.
+//
+// The cost meter is written here. cel-go's tracker is quadratic in a loop, and
+// charges for a call only after it has run.
 package expr
 
 import (
