@@ -61,12 +61,11 @@ func storing(t *testing.T, rgds ...string) *facts {
 }
 
 // install adds the established CRD of a definition.
-func (f *facts) install(t *testing.T, text string) *apiextensionsv1.CustomResourceDefinition {
+func (f *facts) install(t *testing.T, text string) {
 	chosen, _ := load(t, Request{Options: api.Options{Documents: documents(t, text)}}).Compile(t.Context())
 	installed := chosen[0].DesiredCRD()
 	installed.Status.Conditions = []apiextensionsv1.CustomResourceDefinitionCondition{{Type: apiextensionsv1.Established, Status: apiextensionsv1.ConditionTrue}}
 	f.crds = append(f.crds, installed)
-	return installed
 }
 
 func (f *facts) RGDs(context.Context) (Stored, error) { return f.stored, nil }

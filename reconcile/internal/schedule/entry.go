@@ -37,8 +37,8 @@ type entry struct {
 	deferred []wakeup
 
 	timer *time.Timer
-	// retries and agains count the passes in a row that failed, and that asked for another.
-	retries, agains int
+	// retries and repeats count the passes in a row that failed, and that asked for another.
+	retries, repeats int
 	// last is the result of the last pass, and concluded that of the last one that
 	// came to a conclusion, if any.
 	last      pass.Result

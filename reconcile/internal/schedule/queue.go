@@ -225,10 +225,10 @@ func (q *queue) start(work context.Context, e *entry) {
 
 // complete takes the result of a pass, and decides on the next one.
 func (q *queue) complete(e *entry, told briefing, result pass.Result) {
-	e.agains++
+	e.repeats++
 	if !result.Again {
-		e.agains = 0
-	} else if e.agains > pass.MaxAgain {
+		e.repeats = 0
+	} else if e.repeats > pass.MaxAgain {
 		result.Obstacles, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
 	}
 	e.running, e.last = false, result

@@ -23,6 +23,7 @@ import (
 // An Action is what is due for a child.
 type Action int
 
+// The actions.
 const (
 	// Keep: it is certainly in sync.
 	Keep Action = iota

@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
-// DocumentManager is the field manager of the instances that the user gives.
-const DocumentManager = "kubectl-rgd"
+// documentManager is the field manager of the instances that the user gives.
+const documentManager = "kubectl-rgd"
 
 // ChildApplier is who applies a child of that kind.
 func ChildApplier(kind *kinds.Kind) delta.Applier {
@@ -25,7 +25,7 @@ func ChildApplier(kind *kinds.Kind) delta.Applier {
 
 // DocumentApplier is who applies an instance from the user's documents.
 func DocumentApplier(b *definition.Blueprint) delta.Applier {
-	return delta.Applier{Kind: b.Graph.Kind(), Manager: DocumentManager}
+	return delta.Applier{Kind: b.Graph.Kind(), Manager: documentManager}
 }
 
 // Forecast guesses the reply to an apply, without the server. Live may be nil. What

@@ -43,6 +43,7 @@ type Recall interface {
 // A Phase says what sort of work is due for an instance.
 type Phase int
 
+// The phases.
 const (
 	// Converging: its children are applied and pruned.
 	Converging Phase = iota
