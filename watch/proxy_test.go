@@ -126,6 +126,13 @@ type gatedWriter struct {
 	gate *gate
 }
 
+// WriteHeader opens the watch at once. The proxy's own flush of the header races
+// with the first event, and would wait behind that one at the gate.
+func (w gatedWriter) WriteHeader(code int) {
+	w.ResponseWriter.WriteHeader(code)
+	_ = http.NewResponseController(w.ResponseWriter).Flush() // it fails only for a client that has left
+}
+
 func (w gatedWriter) Write(data []byte) (int, error) {
 	w.gate.pass(w.ctx)
 	return w.ResponseWriter.Write(data)
