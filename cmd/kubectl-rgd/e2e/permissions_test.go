@@ -93,6 +93,23 @@ func TestTheDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 	}
 }
 
+// The instance gets the id from its CRD in the very pass that would prune.
+func TestAnRGDIdOnTheCRDAloneKeepsADraftFromPruning(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.WithStdin(harness.Graph("Note", harness.Page, harness.ChildNode("old", "v1", "ConfigMap", "data: {a: b}"))+
+		harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.Kubectl("label", "crd", s.Expand("notes.$NS.example.com"), "kro.run/resource-graph-definition-id=1234")
+	s.Write("graph.yaml", harness.Graph("Note", harness.Page))
+	user := s.NewUser(documented(t, "permissions.md", "reconcile"))
+	user.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}]`)
+
+	for _, command := range []string{"watch", "reconcile"} {
+		user.Exits(0, command, "--once", "-f", "graph.yaml").WantStdout(`ConfigMap/a-old +not pruned`)
+	}
+	s.WantObjects("ConfigMap", "a-old", "a-page")
+}
+
 func TestAForbiddenKindIsNamedAndTheRestGoesOn(t *testing.T) {
 	t.Parallel()
 	admin := harness.NewSandbox(t)

@@ -134,7 +134,7 @@ func newPass(r Request) *pass {
 	if r.Document != nil {
 		p.instance.Object = survey.ForecastInstance(b, r.Document, r.Live)
 	}
-	isDraft := b.Definition.IsDraft(p.instance.Object.GetLabels())
+	isDraft := b.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
 	if isDraft && !r.Grant.PruneDraft {
 		p.instance.PruneHold = draftHold
 	}

@@ -105,7 +105,7 @@ func (p *pass) wouldRemove(phase survey.Phase, removal survey.Removal, out *outc
 				out.pending = append(out.pending, p.wouldDelete(m.Live, deleteRow(phase, m)))
 			}
 		}
-		return survey.Undeleted(wave, held)
+		return survey.Undeleted(wave)
 	})
 	out.obstacles = append(out.obstacles, obstacles...)
 }

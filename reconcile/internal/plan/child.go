@@ -26,11 +26,23 @@ func (ip *instancePlanner) observe(ctx context.Context, c *survey.Child) graph.O
 		ip.predictions[c] = predicted
 		ip.mu.Unlock()
 		observed = graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open}
+		if observed.Object["status"] == field.Unknown {
+			c.JustApplied = withStatus(observed, predicted.firstStatus)
+		}
 	}
 	if observed.Err == nil {
 		observed = ip.lookInto(ctx, c, observed)
 	}
 	return observed
+}
+
+// withStatus returns an object with a known status, or with none for nil, and no default left open.
+func withStatus(observed graph.Observed, status any) *graph.Observed {
+	observed.Object, observed.Forecast, observed.Open = object.StatusPath.Without(observed.Object), true, false
+	if status != nil {
+		observed.Object = object.StatusPath.With(observed.Object, status)
+	}
+	return &observed
 }
 
 // meetOthers adjusts a child's action to what the rest of the plan does to the same object.

@@ -30,7 +30,7 @@ func (ip *instancePlanner) lookInto(ctx context.Context, c *survey.Child, observ
 	}
 	first, final := a.ForecastStatus(ctx)
 	if first != nil {
-		c.FirstStatus = first
+		c.JustApplied = withStatus(observed, first)
 	}
 	if final != nil {
 		observed.Object, observed.Forecast = object.StatusPath.With(observed.Object, final), true

@@ -24,6 +24,8 @@ type prediction struct {
 	after          map[string]any
 	changes        []delta.Change
 	verified, open bool
+	// firstStatus is the status that the server gives a new object.
+	firstStatus any
 	// refusal is the server's no; failure is its not answering.
 	refusal, failure error
 }
@@ -65,10 +67,7 @@ func verified(c *survey.Child, applied map[string]any) prediction {
 		p.after = survey.Forecast(applier, c.Desired, applied).Object
 	}
 	if c.Live == nil {
-		p.after = delta.MarkAllocated(c.Kind(), c.Desired, p.after)
-		if p.after["status"] == field.Unknown {
-			c.FirstStatus = applied["status"]
-		}
+		p.after, p.firstStatus = delta.MarkAllocated(c.Kind(), c.Desired, p.after), applied["status"]
 		return p
 	}
 	unknown := slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return !field.HasUnknown(change.Desired) })

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -81,12 +82,16 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.Obstacles = a.Walk.obstacles(a.Mask)
-	if !view.applies {
+	if !view.applies && !a.Walk.FailedWith(ErrSyncing) {
 		a.Halt = a.findHalt(ctx)
 	}
 	if a.Halt.Holds() {
 		// What is not ready will not be made so, and is not the cause.
 		a.Obstacles = slices.DeleteFunc(a.Obstacles, func(o Obstacle) bool { return o.Reason == reasonNotReady })
+	}
+	a.Halt = cmp.Or(in.Hold, a.Halt)
+	if a.Phase == Suspended {
+		a.Halt = suspension
 	}
 	return a
 }

@@ -110,6 +110,10 @@ func TestHoldsAndObstaclesAreTheSameInEveryView(t *testing.T) {
 			halt: "ConfigMap/banner is gone", front: "ConfigMap/banner is gone", pruning: "ConfigMap/banner is gone",
 			obstacles: []string{"ResourceDeleting banner"}, state: StateInProgress,
 		},
+		"the caller holds it": {
+			change: func(s *scene) { s.adjust = func(in *Instance) { in.Hold = Hold{"schema", "later"} } },
+			halt:   "later", front: "later", pruning: "later", state: StateActive,
+		},
 		"another instance has a leaf": {
 			change:  func(s *scene) { s.label("front", applyset.LabelPartOf, "other") },
 			pruning: "ConfigMap/front applies", obstacles: []string{"OwnedByOther front"}, state: StateError,
@@ -135,7 +139,12 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 		schema: {apiVersion: v1alpha1, kind: Shop, spec: {title: string}}, resources: [
 		{id: claim, template: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}},
 		{id: note, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {phase: "${claim.status.phase}"}}}]}}`)
-	a := s.assess(watchView)
+	equal(t, "hold by a forecast, which does not know the first status", s.assess(watchView).HoldOn(t.Context(), "note"), Hold{})
+
+	a := s.assess(View{Speculate: true, Observe: func(ctx context.Context, c *Child) graph.Observed {
+		c.JustApplied = &graph.Observed{Object: c.Desired}
+		return AsForecast(ctx, c)
+	}})
 	want := Hold{By: "claim", Until: "PersistentVolumeClaim/data reports its status"}
 	equal(t, "hold on claim", a.HoldOn(t.Context(), "claim"), Hold{})
 	equal(t, "hold on note", a.HoldOn(t.Context(), "note"), want)
@@ -143,7 +152,13 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 }
 
 func TestTheSecondNodeToDeclareAnObjectYields(t *testing.T) {
-	a := newScene(t, strings.Replace(shopGraph, "metadata: {name: web}", `metadata: {name: "${settings.metadata.name}"}`, 1)).assess(passView)
+	var observed []Action
+	s := newScene(t, strings.Replace(shopGraph, "metadata: {name: web}", `metadata: {name: "${settings.metadata.name}"}`, 1))
+	a := s.assess(View{Observe: func(ctx context.Context, c *Child) graph.Observed {
+		observed = append(observed, c.Action)
+		return AsForecast(ctx, c)
+	}})
+	equal(t, "observed", observed, []Action{Create, Yield})
 	equal(t, "children", len(a.Walk.Children), 1)
 	equal(t, "action", a.Walk.ChildOf(a.Walk.Node("web").Outcomes[0]).Action, Yield)
 	equal(t, "obstacles", reasons(a.Obstacles), []string{"DeclaredTwice web"})

@@ -44,10 +44,10 @@ const (
 )
 
 // NeedsApply reports whether there is something to do, and it may be done.
-func (a Action) NeedsApply() bool { return a == Verify || a.Changes() }
+func (a Action) NeedsApply() bool { return a == Verify || a.IsChange() }
 
-// Changes reports whether an apply is expected to make a difference.
-func (a Action) Changes() bool { return a == Update || a == Create || a == Adopt }
+// IsChange reports whether an apply is expected to make a difference.
+func (a Action) IsChange() bool { return a == Update || a == Create || a == Adopt }
 
 // IsManaged reports whether the object exists, is ours and stays.
 func (a Action) IsManaged() bool { return a == Keep || a == Verify || a == Update }
@@ -79,9 +79,9 @@ type Child struct {
 	Changes []delta.Change
 	// Err explains Recreate, Yield and Unknown.
 	Err error
-	// FirstStatus is the status that the object has after its apply, before any
-	// other controller acts. It is for [View.Observe] to set, if it knows.
-	FirstStatus any
+	// JustApplied is the object as its apply returns it, before any other controller
+	// acts. [View.Observe] sets it where it knows that, and shows dependents more.
+	JustApplied *graph.Observed
 
 	family *family
 	digest uint64

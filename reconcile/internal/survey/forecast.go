@@ -40,7 +40,7 @@ func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
 
 // AsForecast is the [View.Observe] of a command that does not ask the server.
 func AsForecast(_ context.Context, c *Child) graph.Observed {
-	if !c.Action.Changes() {
+	if !c.Action.IsChange() {
 		return c.AsLive()
 	}
 	observed := Forecast(ChildApplier(c.Kind()), c.Desired, object.Unwrap(c.Live))

@@ -22,18 +22,10 @@ func (h Hold) Holds() bool { return h.By != "" }
 
 var suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
 
-// holdOnAll returns what keeps back the whole instance.
-func (a *Assessment) holdOnAll() Hold {
-	if a.Phase == Suspended {
-		return suspension
-	}
-	return cmp.Or(a.instance.Hold, a.Halt)
-}
-
 // HoldOn returns what keeps a pass from taking the actions of a node's children.
 func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 	node := a.Walk.Node(id)
-	if held := cmp.Or(a.holdOnAll(), a.Walk.holdBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
+	if held := cmp.Or(a.Halt, a.Walk.holdBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
 		return held
 	}
 	if rehearsed := a.rehearse(ctx).Node(id); !rehearsed.Rendered {
@@ -45,8 +37,8 @@ func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 // HoldOnPruning returns what keeps a pass from looking for orphans. It prunes only
 // after a complete walk: every node rendered or excluded, and no apply failed.
 func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
-	if held := a.holdOnAll(); held.Holds() {
-		return held
+	if a.Halt.Holds() {
+		return a.Halt
 	}
 	if node := a.Walk.incomplete(); node != nil {
 		id := cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID)
@@ -108,7 +100,7 @@ func (w *Walk) holdBy(id string) Hold {
 }
 
 // rehearse repeats a speculative walk as a pass would make it: it stops at what is
-// not ready, and sees no status that another controller has yet to write. It reads nothing.
+// not ready, and sees each child as just applied. It reads nothing.
 func (a *Assessment) rehearse(ctx context.Context) *Walk {
 	if a.rehearsal != nil {
 		return a.rehearsal
@@ -120,11 +112,11 @@ func (a *Assessment) rehearse(ctx context.Context) *Walk {
 		return w
 	}
 
-	applied, referenced := map[twin]graph.Observed{}, map[string][]map[string]any{}
+	applied, referenced := map[childID]graph.Observed{}, map[string][]map[string]any{}
 	for _, node := range w.Nodes {
 		for _, outcome := range node.Outcomes {
 			if c := w.ChildOf(outcome); c != nil {
-				applied[twin{node.Node, c.Key}] = c.justApplied(outcome.Observed)
+				applied[childID{node.Node, c.Key}] = *cmp.Or(c.JustApplied, &outcome.Observed)
 			} else if outcome.Observed.Object != nil {
 				referenced[node.Node.ID] = append(referenced[node.Node.ID], outcome.Observed.Object)
 			}
@@ -134,7 +126,7 @@ func (a *Assessment) rehearse(ctx context.Context) *Walk {
 	rehearsal.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(in.asManaged().Object), graph.WalkOptions{
 		Forecast: true, ShowSecrets: in.ShowSecrets,
 		Child: func(_ context.Context, child graph.Child) graph.Observed {
-			return applied[twin{child.Node, object.KeyOf(object.Wrap(child.Object))}]
+			return applied[childID{child.Node, object.KeyOf(object.Wrap(child.Object))}]
 		},
 		Reference: func(_ context.Context, ref graph.Reference) ([]map[string]any, error) {
 			return referenced[ref.Node.ID], w.unread[ref.Node.ID]
@@ -143,15 +135,4 @@ func (a *Assessment) rehearse(ctx context.Context) *Walk {
 	rehearsal.Nodes = rehearsal.result.Nodes
 	a.rehearsal = &rehearsal
 	return a.rehearsal
-}
-
-// justApplied takes the status that is yet to come out of a forecast.
-func (c *Child) justApplied(observed graph.Observed) graph.Observed {
-	switch {
-	case c.FirstStatus != nil:
-		observed.Object, observed.Open = object.StatusPath.With(observed.Object, c.FirstStatus), false
-	case observed.Object["status"] == field.Unknown:
-		observed.Object, observed.Open = object.StatusPath.Without(observed.Object), false
-	}
-	return observed
 }

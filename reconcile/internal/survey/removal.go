@@ -163,7 +163,7 @@ type Deletion struct {
 }
 
 // Undeleted is what can be told of a wave without a request: those linger that already do.
-func Undeleted(wave []Member, _ Hold) []Deletion {
+func Undeleted(wave []Member) []Deletion {
 	deletions := make([]Deletion, len(wave))
 	for i, m := range wave {
 		if object.IsDeleting(m.Live) {

@@ -89,7 +89,7 @@ func TestRemoval(t *testing.T) {
 				}
 				var got []string
 				obstacles := s.assess(view).Removal(t.Context(), Cached).Carry(func(wave []Member, held Hold) []Deletion {
-					deletions := Undeleted(wave, held)
+					deletions := Undeleted(wave)
 					for i, m := range wave {
 						got = append(got, strings.TrimSuffix(m.Live.GetName()+" until "+held.Until, " until "))
 						switch m.Live.GetName() {

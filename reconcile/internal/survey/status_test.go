@@ -80,6 +80,13 @@ func TestStatus(t *testing.T) {
 	}
 }
 
+func TestAStatusDoesNotFailOnWhatOnlyTheServerKnows(t *testing.T) {
+	a := newScene(t, `{apiVersion: kro.run/v1alpha1, kind: ResourceGraphDefinition, metadata: {name: shop}, spec: {
+		schema: {apiVersion: v1alpha1, kind: Shop, spec: {title: string}, status: {share: "${10 / size(home.?status.?phase.orValue(''))}"}},
+		resources: [{id: home, template: {apiVersion: v1, kind: Namespace, metadata: {name: home}}}]}}`).assess(watchView)
+	equal(t, "obstacles", reasons(a.Status(t.Context(), a.Obstacles).Obstacles), nil)
+}
+
 func TestFailureAtReadsBackAConditionsMessage(t *testing.T) {
 	web, front := api.ObjectRef{Kind: "Service", Name: "web"}, api.ObjectRef{Kind: "Service", Name: "front"}
 	message := conditionMessage(Obstacles{{Type: api.EventWait, Object: front, Message: "later"}, {Type: api.EventError, Object: web, Message: "no such port"}})

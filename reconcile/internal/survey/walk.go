@@ -23,12 +23,13 @@ type Walk struct {
 	result *graph.Result
 	byKey  map[object.Key]*Child
 	// twins holds the children whose object an earlier node declares too.
-	twins map[twin]*Child
+	twins map[childID]*Child
 	// unread holds, by node, why a reference could not be read.
 	unread map[string]error
 }
 
-type twin struct {
+// A childID tells apart the nodes that declare one object.
+type childID struct {
 	node *graph.Node
 	key  object.Key
 }
@@ -39,7 +40,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
 	f := &family{instance: in, id: in.ID(), absence: view.Absence}
 	f.labels = applyset.ChildLabels(managed, applyset.Label(managed, applyset.LabelVersion))
-	w := &Walk{byKey: map[object.Key]*Child{}, twins: map[twin]*Child{}, unread: map[string]error{}}
+	w := &Walk{byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
 	options := graph.WalkOptions{Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets}
@@ -57,10 +58,9 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		mu.Lock()
 		isFirst := w.add(c)
 		mu.Unlock()
-		if !isFirst {
-			return c.AsLive()
+		if isFirst {
+			c.read(ctx)
 		}
-		c.read(ctx)
 		return c.leftStanding(view.observe(ctx, c))
 	}
 	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(managed.Object), options)
@@ -111,7 +111,7 @@ func (w *Walk) add(c *Child) bool {
 		return true
 	}
 	c.Action, c.Err = Yield, twinError{first.Node().ID}
-	w.twins[twin{c.Node(), c.Key}] = c
+	w.twins[childID{c.Node(), c.Key}] = c
 	return false
 }
 
@@ -124,7 +124,7 @@ func (w *Walk) Child(key object.Key) *Child { return w.byKey[key] }
 // ChildOf returns the child behind one of a node's objects, or nil for a reference.
 func (w *Walk) ChildOf(outcome graph.Outcome) *Child {
 	key := object.KeyOf(object.Wrap(outcome.Child.Object))
-	return cmp.Or(w.twins[twin{outcome.Child.Node, key}], w.byKey[key])
+	return cmp.Or(w.twins[childID{outcome.Child.Node, key}], w.byKey[key])
 }
 
 // Unread returns why a node's reference could not be read, or nil.

@@ -40,7 +40,7 @@ func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
 		for _, m := range wave {
 			queued[m.Node()] = held.Holds()
 		}
-		return survey.Undeleted(wave, held)
+		return survey.Undeleted(wave)
 	})
 	lingering := slices.IndexFunc(obstacles, func(o survey.Obstacle) bool { return o.Reason == survey.ReasonFinalizer })
 

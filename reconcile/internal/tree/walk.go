@@ -47,7 +47,7 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 // addRefusal tells what the last pass failed at, if an apply is still due.
 func (b *builder) addRefusal() {
 	a := b.assessment
-	due := slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *survey.Child) bool { return !c.Action.Changes() })
+	due := slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *survey.Child) bool { return !c.Action.IsChange() })
 	if len(due) == 0 {
 		return
 	}
