@@ -33,6 +33,28 @@ func (x Exchange) Targets(suffix string) bool { return strings.HasSuffix(x.URL.P
 // Forward lets the server answer, and returns when the answer has ended.
 func (x Exchange) Forward() { x.upstream.ServeHTTP(x.Client, x.Request) }
 
+// ForwardAfter is Forward, and calls wait before each piece of the answer's body.
+// That is how a watch comes to lag.
+func (x Exchange) ForwardAfter(wait func()) {
+	x.upstream.ServeHTTP(waitingWriter{x.Client, wait}, x.Request)
+}
+
+type waitingWriter struct {
+	http.ResponseWriter
+	wait func()
+}
+
+func (w waitingWriter) Write(data []byte) (int, error) {
+	w.wait()
+	return w.ResponseWriter.Write(data)
+}
+
+// Unwrap lets the proxy flush.
+func (w waitingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Misroute answers as a gateway does that has lost its route: with a plain 404.
+func (x Exchange) Misroute() { http.NotFound(x.Client, x.Request) }
+
 // Serve lets the server act, and returns the means to pass on its answer. It
 // waits for the whole answer, so it is not for a watch.
 func (x Exchange) Serve() (answer func()) {

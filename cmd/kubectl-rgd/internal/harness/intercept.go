@@ -13,15 +13,21 @@ import (
 // its watches going through handle.
 func (s *Sandbox) Intercepted(handle func(cluster.Exchange)) *Sandbox {
 	s.T.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
-	Check(s.T, err)
-	proxy, err := cluster.StartProxy(config, cluster.ProxyOptions{Handle: func(x cluster.Exchange) {
+	return s.Behind(func(x cluster.Exchange) {
 		if x.IsWatch() {
 			x.Forward()
 		} else {
 			handle(x)
 		}
-	}})
+	})
+}
+
+// Behind is [Sandbox.Intercepted] for the watches too.
+func (s *Sandbox) Behind(handle func(cluster.Exchange)) *Sandbox {
+	s.T.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
+	Check(s.T, err)
+	proxy, err := cluster.StartProxy(config, cluster.ProxyOptions{Handle: handle})
 	Check(s.T, err)
 	s.T.Cleanup(proxy.Close)
 
