@@ -3,10 +3,6 @@ package watch
 import (
 	"maps"
 	"reflect"
-
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
 )
 
 // A cache merges what lists, a watch and the caller's own requests say about
@@ -17,7 +13,7 @@ type cache struct {
 	subscribers router[*Subscription]
 	// interests is set if the cache keeps only what is subscribed to.
 	interests *interests
-	forgotten *recent.Map[types.UID, struct{}]
+	forgotten *tombstones
 
 	listed bool
 	// position is how far lists and the watch have come.
@@ -29,7 +25,7 @@ type cache struct {
 	reads int
 }
 
-func newCache(forgotten *recent.Map[types.UID, struct{}]) cache {
+func newCache(forgotten *tombstones) cache {
 	return cache{
 		store:       newStore(),
 		subscribers: newRouter[*Subscription](),
@@ -166,7 +162,7 @@ func (c *cache) accept(out *outbox, f fact) {
 }
 
 func (c *cache) wants(e *entry) bool {
-	if _, forgotten := c.forgotten.Get(e.uid); forgotten {
+	if c.forgotten.has(e.uid) {
 		return false
 	}
 	return c.interests == nil || c.interests.match(e)

@@ -8,10 +8,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
-
-	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
 )
 
 func testEntry(name, uid string, at int, labels map[string]any) *entry {
@@ -58,7 +55,7 @@ func TestACacheNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		h, c, out := drawHistory(t), newCache(recent.New[types.UID, struct{}](100)), &outbox{}
+		h, c, out := drawHistory(t), newCache(newTombstones()), &outbox{}
 		newest := map[objectKey]version{}
 		for position := 0; position < len(h); {
 			n := rapid.IntRange(0, len(h)-1).Draw(t, "index")
@@ -78,7 +75,7 @@ func TestACacheNeverGoesBackAndEndsAsTheServerIs(t *testing.T) {
 				}
 			case "reply":
 				if f.deleted {
-					c.forgotten.Put(f.entry.uid, struct{}{})
+					c.forgotten.add(f.entry.uid)
 					c.forget(out, f.entry)
 				} else {
 					c.record(out, f)

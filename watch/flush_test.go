@@ -7,9 +7,6 @@ import (
 	"testing/synctest"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
 )
 
 // The watch brings a write's echo into the cache, and is held up on its way to the
@@ -23,7 +20,7 @@ func TestFlushWaitsForAnEchoThatBeatTheRecord(t *testing.T) {
 			<-resume
 			told.Add(1)
 		}}
-		c := newCache(recent.New[types.UID, struct{}](1))
+		c := newCache(newTombstones())
 		c.listed = true
 		c.subscribers.add(subscriber, subscriber.filter)
 

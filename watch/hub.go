@@ -1,34 +1,36 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
-	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
 )
 
 // ErrClosed is the state of a subscription that is closed, or whose hub is.
 var ErrClosed = errors.New("the subscription is closed")
-
-// forgottenLimit is how many deletions a watch may lag behind Forget without
-// showing one of those objects again for a moment.
-const forgottenLimit = 4096
 
 // Options configure a [Hub].
 type Options struct {
 	// Notify, if set, is called with one notice at a time, in order, on one of the
 	// hub's goroutines. It must not block.
 	Notify func(Notice)
+	// NewResourcePatience is how long a first list may meet a 404 before it fails. Raise
+	// it where every resource is known to exist: with several API servers, a new CRD
+	// takes seconds to reach them all. Zero means 250 ms.
+	NewResourcePatience time.Duration
+	// Wrap, if set, goes around the whole transport, and so outside the authentication.
+	Wrap func(http.RoundTripper) http.RoundTripper
 }
 
 // A Hub runs the informers that its subscriptions need. It is safe for concurrent use.
@@ -38,6 +40,8 @@ type Hub struct {
 	compactor    *compact.Compactor
 	notify       func(Notice)
 	watchTimeout time.Duration
+	// newResourcePatience is as in Options.
+	newResourcePatience time.Duration
 
 	ctx        context.Context
 	cancel     context.CancelFunc
@@ -47,7 +51,7 @@ type Hub struct {
 	mu        sync.RWMutex
 	closed    bool
 	pools     map[schema.GroupVersionResource]*pool
-	forgotten *recent.Map[types.UID, struct{}]
+	forgotten *tombstones
 	notices   []Notice
 	notifying bool
 	// delivering counts the outboxes that were filled and are not yet delivered.
@@ -57,7 +61,7 @@ type Hub struct {
 // New returns a hub, which sends no request before its first subscription. The
 // config's rate limit and timeout apply to lists, not to watches.
 func New(config *rest.Config, opts Options) (*Hub, error) {
-	client, err := api.NewClient(config)
+	client, err := api.NewClient(config, opts.Wrap)
 	if err != nil {
 		return nil, fmt.Errorf("creating a client: %w", err)
 	}
@@ -67,8 +71,10 @@ func New(config *rest.Config, opts Options) (*Hub, error) {
 		notify:       opts.Notify,
 		watchTimeout: 5 * time.Minute,
 		pools:        map[schema.GroupVersionResource]*pool{},
-		forgotten:    recent.New[types.UID, struct{}](forgottenLimit),
+		forgotten:    newTombstones(),
 		delivering:   new(sync.WaitGroup),
+
+		newResourcePatience: cmp.Or(opts.NewResourcePatience, briefPatience),
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.link = newLink(h.ctx, client, &h.goroutines, func(n Notice) {
@@ -133,6 +139,7 @@ func (h *Hub) Record(resource schema.GroupVersionResource, object *unstructured.
 
 // Forget is Record for an object that is known to be gone. It goes by UID: a
 // successor of the same name stays, and late events do not bring the object back.
+// Only a list that begins afterwards can.
 func (h *Hub) Forget(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
 	if object == nil || object.GetUID() == "" {
 		return
@@ -140,7 +147,7 @@ func (h *Hub) Forget(resource schema.GroupVersionResource, object *unstructured.
 	gone := newEntry(object.Object)
 	h.update(func(out *outbox) {
 		out.recorded = true
-		h.forgotten.Put(gone.uid, struct{}{})
+		h.forgotten.add(gone.uid)
 		for i := range h.informersFor(resource, gone) {
 			i.cache.forget(out, gone)
 		}

@@ -19,7 +19,7 @@ const (
 	// How long an informer bears an error before it reports it.
 	usualPatience    = 2 * time.Second
 	throttlePatience = 15 * time.Second
-	newCRDPatience   = 250 * time.Millisecond
+	briefPatience    = 250 * time.Millisecond
 )
 
 // trouble is an unbroken run of attempts that came to nothing.
@@ -111,7 +111,7 @@ func (r *round) patience(err error) time.Duration {
 	case synced:
 		return usualPatience
 	case apierrors.IsNotFound(err):
-		return newCRDPatience
+		return r.informer.hub.newResourcePatience
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err), apierrors.IsBadRequest(err), apierrors.IsMethodNotSupported(err):
 		return 0
 	default:

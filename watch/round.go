@@ -6,6 +6,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
@@ -120,7 +121,19 @@ func (r *round) list(ctx context.Context, request api.Request, each func(map[str
 		return "", err
 	}
 	defer reads.Release(1)
-	return r.informer.hub.client.List(ctx, request, each)
+	hub := r.informer.hub
+	hub.mu.RLock()
+	since := hub.forgotten.last
+	hub.mu.RUnlock()
+	return hub.client.List(ctx, request, func(content map[string]any) {
+		if since > 0 {
+			uid := (&unstructured.Unstructured{Object: content}).GetUID()
+			hub.mu.Lock()
+			hub.forgotten.lift(uid, since)
+			hub.mu.Unlock()
+		}
+		each(content)
+	})
 }
 
 func (r *round) keep(content map[string]any) *entry {

@@ -35,8 +35,8 @@ type Client struct {
 	timeout time.Duration
 }
 
-// NewClient returns a Client. It sends no request.
-func NewClient(config *rest.Config) (*Client, error) {
+// NewClient returns a Client. It sends no request. Wrap may be nil.
+func NewClient(config *rest.Config, wrap func(http.RoundTripper) http.RoundTripper) (*Client, error) {
 	config = dynamic.ConfigFor(config)
 	c := &Client{timeout: defaultTimeout}
 	if config.Timeout > 0 {
@@ -52,6 +52,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 	var err error
 	if c.http, err = rest.HTTPClientFor(config); err != nil {
 		return nil, err
+	}
+	if wrap != nil {
+		c.http = &http.Client{Transport: wrap(c.http.Transport)}
 	}
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, c.http); err != nil {
 		return nil, err
