@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"strconv"
+	"time"
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
@@ -18,6 +19,8 @@ import (
 // highestSafeVerbosity is the last level at which client-go logs no bodies.
 const highestSafeVerbosity = 7
 
+const noTimeout = 100 * 365 * 24 * time.Hour
+
 // restConfig resolves the kubeconfig and the connection flags. A qps of zero
 // means no limit.
 func (a *app) restConfig(qps float32) (*rest.Config, error) {
@@ -27,6 +30,9 @@ func (a *app) restConfig(qps float32) (*rest.Config, error) {
 	}
 	config.UserAgent = "kubectl-rgd/" + buildVersion()
 	config.WarningHandler = &serverWarnings{console: a.console}
+	if a.timeoutFlag.Changed && config.Timeout == 0 { // which in a config means the default
+		config.Timeout = noTimeout
+	}
 	config.QPS = -1
 	if qps > 0 {
 		config.QPS, config.Burst = qps, int(math.Ceil(min(float64(qps), math.MaxInt32)))

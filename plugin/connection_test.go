@@ -80,7 +80,9 @@ func TestClientSettings(t *testing.T) {
 	streams, _, _, stderr := genericiooptions.NewTestIOStreams()
 	for qps, want := range map[float32]rest.Config{0: {QPS: -1}, 0.5: {QPS: 0.5, Burst: 1}} {
 		stderr.Reset()
-		config, err := newApp(streams).restConfig(qps)
+		a := newApp(streams)
+		a.command()
+		config, err := a.restConfig(qps)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -92,6 +94,15 @@ func TestClientSettings(t *testing.T) {
 		}
 		if got := stderr.String(); got != "warning: old\\x1b\n" {
 			t.Errorf("got %q", got)
+		}
+	}
+}
+
+func TestARequestTimeoutOfZeroMeansNone(t *testing.T) {
+	useKubeconfig(t, twoContexts+"current-context: good")
+	for flag, want := range map[string]time.Duration{"--context=good": 0, "--request-timeout=3s": 3 * time.Second, "--request-timeout=0": noTimeout} {
+		if config, err := appWith(t, flag).restConfig(0); err != nil || config.Timeout != want {
+			t.Errorf("%s: got %v and %v, want a timeout of %v", flag, config, err, want)
 		}
 	}
 }

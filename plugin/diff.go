@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -27,8 +28,9 @@ func (a *app) diffCommand() *cobra.Command {
 		Short: "Predict what reconcile would change, field by field",
 		Long: `Predict what reconcile would do to every instance in scope, given a changed
 definition, changed instances or nothing but drift. It sends only reads and dry
-runs. An object is marked + to create, ~ to update, - to delete, > to adopt,
-! if it will fail, ? if that cannot be told yet, and = if it stays as it is.
+runs. An object is marked + to create, ~ to update, - to delete, < to release,
+> to adopt, ! if it will fail, ? if that cannot be told yet, and = if it stays
+as it is.
 
 -o unified runs KUBECTL_EXTERNAL_DIFF, if that is set, on two folders.
 
@@ -69,10 +71,10 @@ func (d *diffFlags) execute(ctx context.Context, args []string) error {
 	d.diff.Options, d.diff.Progress = options, d.app.console.progress()
 	plan, err := reconcile.Diff(ctx, config, d.diff)
 	d.app.console.clearProgress()
-	if err != nil {
-		return err
+	if plan == nil || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
 	}
-	if err := conclude(d.print(ctx, plan), false); err != nil {
+	if err := cmp.Or(conclude(d.print(ctx, plan), false), err); err != nil {
 		return err
 	}
 	return planVerdict(plan, d.failOn)
@@ -109,7 +111,7 @@ func (d *diffFlags) printUnified(ctx context.Context, plan *reconcile.Plan) erro
 
 // gates are the words that --fail-on takes.
 func gates() []string {
-	return []string{"create", "update", "delete", "adopt", "fail", "unknown", "held", "drift", "breaking"}
+	return []string{"create", "update", "delete", "release", "adopt", "fail", "unknown", "held", "drift", "breaking"}
 }
 
 func planVerdict(plan *reconcile.Plan, failOn []string) error {
@@ -118,7 +120,7 @@ func planVerdict(plan *reconcile.Plan, failOn []string) error {
 		return fmt.Errorf("the plan is incomplete: live state could not be read for %d of its entries", s.Unreadable)
 	}
 	found := map[string]bool{
-		"create": s.Create > 0, "update": s.Update > 0, "delete": s.Delete > 0, "adopt": s.Adopt > 0,
+		"create": s.Create > 0, "update": s.Update > 0, "delete": s.Delete > 0, "release": s.Release > 0, "adopt": s.Adopt > 0,
 		"fail": s.Fail > 0, "unknown": s.Unknown > 0, "held": s.Held > 0,
 	}
 	for _, object := range view.PlanObjects(plan) {

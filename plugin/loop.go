@@ -97,20 +97,21 @@ func (l *loop) checkFlags(flags *pflag.FlagSet) error {
 func (l *loop) execute(ctx context.Context, args []string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	l.app.patience.Store(&patience{wait: max(l.run.ShutdownTimeout, time.Second) + exitPatience, code: l.exitWhenStopped()})
 	config, options, err := l.connect(args)
 	if err != nil {
 		return err
 	}
 	run := l.run
 	run.Options = options
-	if run.Documents, run.Reloads, err = l.documents(ctx); err != nil {
+	if err := l.readInto(ctx, &run); err != nil {
 		if ctx.Err() != nil {
 			return l.verdict(reconcile.Summary{}, context.Cause(ctx))
 		}
 		return err
 	}
 	if l.elect {
-		run.Election = completeElection(l.election, run.Options)
+		run.Election = &l.election
 	}
 	run.Emit = l.emitter(stop)
 	if !run.Once {
@@ -127,12 +128,14 @@ func (l *loop) execute(ctx context.Context, args []string) error {
 	return l.verdict(summary, stopped)
 }
 
-func (l *loop) documents(ctx context.Context) ([]reconcile.Document, <-chan reconcile.Reload, error) {
-	if l.run.Once || len(l.files.Paths) == 0 {
-		documents, err := l.read(ctx)
-		return documents, nil, err
+func (l *loop) readInto(ctx context.Context, run *reconcile.RunOptions) (err error) {
+	if run.Once || len(l.files.Paths) == 0 {
+		run.Documents, err = l.read(ctx)
+		return err
 	}
-	return l.files.Follow(ctx)
+	first, reloads := l.files.Follow(ctx)
+	run.Documents, run.Outdated, run.Reloads = first.Documents, first.Outdated, reloads
+	return first.Err
 }
 
 // emitter prints events, and turns a closed pipe into a graceful stop.
@@ -149,6 +152,13 @@ func (l *loop) emitter(stop context.CancelCauseFunc) func(reconcile.Event) error
 		}
 		return err
 	}
+}
+
+func (l *loop) exitWhenStopped() int {
+	if l.run.Once {
+		return exitFindings
+	}
+	return exitOK
 }
 
 // verdict decides the exit code. Stopped is why the run was cut short, if it was.

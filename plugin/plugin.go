@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
@@ -29,11 +32,39 @@ var errFindings = errors.New("findings")
 var errReported = errors.New("reported")
 
 // Run runs one command line, whose first word is the program's name, and
-// returns its exit code. Cancelling the context asks for a graceful stop.
+// returns its exit code. Cancelling the context asks for a graceful stop. A
+// command that cannot end, as nobody reads its output, is then left behind.
 //
 // Run sets up klog for the whole process, so calls must not overlap.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	a := newApp(streams)
+	a.patience.Store(&patience{wait: exitPatience, code: exitTrouble})
+	ended := make(chan int, 1)
+	go func() { ended <- a.run(ctx, argv) }()
+	select {
+	case code := <-ended:
+		return code
+	case <-ctx.Done():
+	}
+	p := a.patience.Load()
+	select {
+	case code := <-ended:
+		return code
+	case <-time.After(p.wait):
+		return p.code
+	}
+}
+
+// exitPatience is how long a stopped command gets to print its last words.
+const exitPatience = 3 * time.Second
+
+// patience is how long a stopped command is waited for, and the exit code if that is in vain.
+type patience struct {
+	wait time.Duration
+	code int
+}
+
+func (a *app) run(ctx context.Context, argv []string) int {
 	root := a.command()
 	root.SetArgs(arguments(argv))
 	err := root.ExecuteContext(ctx)
@@ -69,10 +100,13 @@ func arguments(argv []string) []string {
 
 // An app holds what all commands share.
 type app struct {
-	streams   genericiooptions.IOStreams
-	console   *console
-	kube      *genericclioptions.ConfigFlags
-	verbosity int
+	streams genericiooptions.IOStreams
+	console *console
+	kube    *genericclioptions.ConfigFlags
+	// timeoutFlag is --request-timeout.
+	timeoutFlag *pflag.Flag
+	verbosity   int
+	patience    atomic.Pointer[patience]
 }
 
 func newApp(streams genericiooptions.IOStreams) *app {
@@ -113,6 +147,9 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 
 	flags := root.PersistentFlags()
 	a.kube.AddFlags(flags)
+	a.timeoutFlag = flags.Lookup("request-timeout")
+	a.timeoutFlag.Usage = "How long to wait for the answer to one request, such as 10s or 2m; 0 means no limit (default: 40s)"
+	a.timeoutFlag.DefValue = ""
 	flags.IntVarP(&a.verbosity, "v", "v", 0, "Level of client-go's log on stderr; 6 shows each request")
 	a.console.color.addTo(root, flags, "color", "", "When to use colour; auto follows the terminal and NO_COLOR")
 	a.completeConnectionFlags(root)

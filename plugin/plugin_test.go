@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -168,40 +166,6 @@ func TestRunVerdict(t *testing.T) {
 		l := loop{selection: &selection{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}, run: reconcile.RunOptions{Once: c.once}}
 		if got := exitOf(l.verdict(c.summary, c.stopped)); got != c.want {
 			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
-		}
-	}
-}
-
-func TestLeaseName(t *testing.T) {
-	web := []reconcile.Target{{Graph: "webapp"}}
-	definition := &unstructured.Unstructured{}
-	definition.SetKind("ResourceGraphDefinition")
-	definition.SetName("webapp")
-	shard := func(name string) labels.Selector { return labels.SelectorFromSet(labels.Set{"shard": name}) }
-	fleets := [][]reconcile.Options{
-		{
-			{Targets: web, Namespace: "a"},
-			{Targets: []reconcile.Target{{Graph: "WebApp"}}, Namespace: "a"},
-			{Documents: []reconcile.Document{{Object: definition}}, Namespace: "a"},
-		},
-		{{Targets: web, Namespace: "b"}},
-		{{Targets: web, Namespace: "a", AllNamespaces: true}, {Targets: web, Namespace: "b", AllNamespaces: true}},
-		{{Targets: web, Namespace: "a", Selector: shard("1")}},
-		{{Targets: web, Namespace: "a", Selector: shard("2")}},
-		{{Targets: []reconcile.Target{{Graph: "db"}}, Namespace: "a"}},
-		{{AllGraphs: true, Namespace: "a"}},
-	}
-	seen := map[string]bool{}
-	for i, replicas := range fleets {
-		name := leaseName(replicas[0])
-		if seen[name] {
-			t.Errorf("fleet %d shares the Lease %s with another", i, name)
-		}
-		seen[name] = true
-		for _, replica := range replicas[1:] {
-			if got := leaseName(replica); got != name {
-				t.Errorf("fleet %d has the Leases %s and %s", i, name, got)
-			}
 		}
 	}
 }

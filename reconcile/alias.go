@@ -77,6 +77,7 @@ const (
 	EventCreate     = api.EventCreate     // an object was created
 	EventUpdate     = api.EventUpdate     // an object followed a change of its inputs
 	EventDelete     = api.EventDelete     // an object was pruned or torn down
+	EventRelease    = api.EventRelease    // an object left its instance, and stays
 	EventAdopt      = api.EventAdopt      // an unmanaged object was taken over
 	EventWait       = api.EventWait       // work is blocked
 	EventReady      = api.EventReady      // an instance converged
@@ -135,6 +136,7 @@ const (
 	ActionCreate  = api.ActionCreate
 	ActionUpdate  = api.ActionUpdate
 	ActionDelete  = api.ActionDelete
+	ActionRelease = api.ActionRelease
 	ActionAdopt   = api.ActionAdopt
 	ActionFail    = api.ActionFail
 	ActionUnknown = api.ActionUnknown

@@ -13,6 +13,9 @@ import (
 )
 
 // Diff predicts what [Run] would change. It sends reads and dry runs only.
+//
+// Where the cluster lacks a kind of a graph, that is the error. A plan comes with it
+// if the other nodes have changes.
 func Diff(ctx context.Context, config *rest.Config, opts DiffOptions) (*Plan, error) {
 	access := kube.DryRunOnly
 	if opts.Local {

@@ -3,16 +3,21 @@ package reconcile
 import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/supervise"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// noticeRow words news of the informers.
-func noticeRow(notice watch.Notice) (event Event, worthARow bool) {
+// A noticeWriter words news of the informers, one notice at a time.
+type noticeWriter struct {
+	// loggedOut is set while the outage is one of the login.
+	loggedOut bool
+}
+
+func (w *noticeWriter) row(notice watch.Notice) (event Event, worthARow bool) {
 	event = Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
 	switch notice.Type {
 	case watch.Started:
@@ -21,12 +26,18 @@ func noticeRow(notice watch.Notice) (event Event, worthARow bool) {
 		event.Type, event.Reason = EventUnwatch, "Stopped"
 	case watch.Disconnected:
 		event = Event{Type: EventConnection, Reason: "Lost", Message: "lost: " + fault.Describe(notice.Err) + "; reconnecting"}
+		if w.loggedOut = fault.IsLoginFailure(notice.Err); w.loggedOut {
+			event.Reason, event.Message = "LoginFailed", fault.Describe(notice.Err)+"; will retry"
+		}
 	case watch.Reconnected:
 		event = Event{Type: EventConnection, Reason: "Restored", Message: "the API server is back"}
+		if w.loggedOut {
+			event.Message = "the login works again"
+		}
 	default:
 		optional := notice.Resource == definition.CRDResource || notice.Resource == definition.RGDResource ||
-			notice.Resource == definition.RevisionResource || notice.Resource == supervise.LeaseResource
-		// A kind that has gone gets a Wait row, and the supervisor can do without its sources.
+			notice.Resource == definition.RevisionResource || notice.Resource == cluster.LeaseResource
+		// The supervisor tells what a 404 means, and can do without its sources.
 		if apierrors.IsNotFound(notice.Err) || optional && apierrors.IsForbidden(notice.Err) {
 			return event, false
 		}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/elect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/schedule"
@@ -19,6 +21,9 @@ import (
 
 // errTimedOut ends a run that was given a time limit.
 var errTimedOut = errors.New("timed out")
+
+// retractTimeout bounds the last look of a run that ends by itself, at the children that it has just made.
+const retractTimeout = 5 * time.Second
 
 // Run reconciles the chosen instances, or with Apply unset only follows them,
 // until ctx ends or, with Once, until there is no more to do. Running passes
@@ -85,20 +90,24 @@ type run struct {
 	stream  *stream.Stream
 	session *cluster.Session
 
+	// candidate is nil without an election.
+	candidate  *elect.Candidate
 	supervisor *supervise.Supervisor
 	scheduler  *schedule.Scheduler
 }
 
-func (r *run) connect(config *rest.Config) (err error) {
+// connect sends no request. Lost is called if another replica may have taken over.
+func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	opts, access := r.opts, kube.ReadOnly
 	if opts.Apply {
 		access = kube.ReadWrite
 	}
 	// No notice comes before the first subscription.
+	var notices noticeWriter
 	r.session, err = cluster.Connect(config, opts.Options, access, func(notice watch.Notice) {
 		r.supervisor.Notice(notice)
 		r.scheduler.Notice(notice)
-		if event, worthARow := noticeRow(notice); worthARow {
+		if event, worthARow := notices.row(notice); worthARow {
 			r.stream.Emit(event)
 		}
 	})
@@ -109,54 +118,101 @@ func (r *run) connect(config *rest.Config) (err error) {
 		Session: r.session, Stream: r.stream,
 		Apply: opts.Apply, Once: opts.Once, Wait: opts.Wait, Resync: opts.Resync, Replicated: opts.Election != nil,
 	})
-	r.supervisor = supervise.New(supervise.Config{
+	supervision := supervise.Config{
 		Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish,
-		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads,
+		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads, Outdated: opts.Outdated,
 		Force: opts.Force, ForceConflicts: opts.ForceConflicts, UpdateCRD: opts.UpdateCRD, Prune: opts.Prune,
-	})
-	return nil
+	}
+	if opts.Election != nil {
+		r.candidate, err = elect.New(elect.Config{
+			Session: r.session, REST: config, Access: access, Election: *opts.Election, Lost: lost,
+			Standby: func(message string) {
+				r.stream.Open()
+				r.stream.Emit(Event{Type: EventWait, Reason: "Standby", Message: message})
+			},
+		})
+		supervision.Claim = r.candidate.Claim
+	}
+	r.supervisor = supervise.New(supervision)
+	return err
 }
 
-func (r *run) execute(ctx context.Context, config *rest.Config) (summary Summary, err error) {
-	if err := r.connect(config); err != nil {
+func (r *run) execute(caller context.Context, config *rest.Config) (summary Summary, err error) {
+	// Passes outlive an interrupt for a while, but not the Lease or the credentials.
+	work, abort := outlive(caller, r.opts.ShutdownTimeout)
+	defer abort()
+	ctx, stop := context.WithCancelCause(caller)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop(nil)
+	fail := func(err error) { stop(fatalError{err}); abort() }
+
+	if err := r.connect(config, func() { fail(elect.ErrLost) }); err != nil {
 		return summary, err
 	}
 	defer r.session.Close()
 	defer r.stream.Close() // what follows is only informers stopping
+	background.Go(func() {
+		if err := r.session.AwaitRefusal(ctx); err != nil {
+			fail(err)
+		}
+	})
 
-	// Passes outlive an interrupt for a while, but not the Lease.
-	work, abort := outlive(ctx, r.opts.ShutdownTimeout)
-	defer abort()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	if r.opts.Election != nil {
-		resign, err := r.elect(ctx, config, func() { stop(errLeaseLost); abort() })
-		if err != nil {
+	supervised := ctx
+	if r.candidate != nil {
+		if err := r.standBy(ctx); err != nil {
 			return summary, r.stopped(ctx, err)
 		}
-		defer resign()
+		defer r.candidate.Resign()
+		supervised, work = kube.Fenced(ctx, r.candidate.MayWrite), kube.Fenced(work, r.candidate.MayWrite)
 	}
-
-	if err := r.supervisor.Start(ctx); err != nil {
+	if err := r.supervisor.Start(supervised); err != nil {
 		return summary, r.stopped(ctx, err)
 	}
-	supervised := make(chan struct{})
-	go func() {
-		defer close(supervised)
-		r.supervisor.Follow(ctx)
-	}()
+	background.Go(func() { r.supervisor.Follow(supervised) })
 	summary, err = r.scheduler.Run(ctx, work)
 	err = r.stopped(ctx, err)
 	stop(nil)
-	<-supervised
+	background.Wait()
+
+	// What belongs to no instance is nobody else's to delete, so this needs no Lease.
+	last, cancel := context.WithTimeout(caller, retractTimeout)
+	defer cancel()
+	if last.Err() == nil {
+		r.scheduler.Retract(last)
+	}
 	return summary, err
 }
 
+// standBy blocks until this replica leads. It refuses bad input now, and not on the day that it is needed.
+func (r *run) standBy(ctx context.Context) error {
+	_, err := r.session.Load(ctx, r.session.Request())
+	r.session.Catalog.ForgetAll() // nothing follows the cluster during the wait
+	if err != nil {
+		return err
+	}
+	waiting, done := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer done()
+	following.Go(func() { r.supervisor.StandBy(waiting) })
+	if err = r.candidate.Await(ctx); err != nil && errors.Is(context.Cause(ctx), errTimedOut) {
+		return errors.New("timed out waiting for the Lease " + r.candidate.Leases())
+	}
+	return err
+}
+
+// A fatalError ends a run that has started.
+type fatalError struct{ err error }
+
+func (e fatalError) Error() string { return e.err.Error() }
+
 // stopped tells a failure from being told to stop.
 func (r *run) stopped(ctx context.Context, err error) error {
-	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, errLeaseLost):
-		return cause
+	cause := context.Cause(ctx)
+	switch fatal, failed := errors.AsType[fatalError](cause); {
+	case failed:
+		err = fatal.err
 	case errors.Is(cause, errTimedOut) && errors.Is(err, context.Canceled):
 		return errors.New("timed out before the work could start: " + r.session.Client.Host() + " does not answer")
 	case cause != nil && errors.Is(err, context.Canceled):

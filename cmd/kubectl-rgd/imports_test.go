@@ -33,8 +33,9 @@ var engine = map[string]string{
 	"offline":    "api object definition survey",
 	"stream":     "api",
 
-	"kube":      "",
-	"cluster":   "api fault object definition survey kube watch",
+	"kube":      "fault",
+	"cluster":   "api fault object mask definition survey kube watch",
+	"elect":     "api fault kube cluster",
 	"tree":      "api object survey cluster",
 	"plan":      "api fault object mask definition survey kube cluster",
 	"pass":      "api fault object mask definition survey kube watch cluster",
@@ -83,7 +84,7 @@ func forbiddenImport(importer, imported string) string {
 	case isOwn && !slices.Contains(append(strings.Fields(allowed), foundations...), strings.TrimPrefix(own, enginePath)):
 		return "the table does not allow it"
 	case name != "kube" && isUnder(imported, "net/http", "k8s.io/client-go/dynamic", "k8s.io/client-go/discovery"),
-		name != "kube" && name != "cluster" && isUnder(imported, "k8s.io/client-go/rest"):
+		name != "kube" && name != "cluster" && name != "elect" && isUnder(imported, "k8s.io/client-go/rest"):
 		return "requests go through kube"
 	}
 	return ""

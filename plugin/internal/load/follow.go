@@ -2,13 +2,14 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -17,32 +18,31 @@ import (
 )
 
 const (
-	// stillFor is how long the files must rest before they are read again.
-	stillFor = 100 * time.Millisecond
-	// maxLinks ends the resolution of a loop of symbolic links.
-	maxLinks = 40
+	// stillFor is how long the files must rest before they are read again, and
+	// wholeAfter before one that was written in place is taken to be whole.
+	stillFor   = 100 * time.Millisecond
+	wholeAfter = 2 * time.Second
 )
 
-// Follow is [Input.Read], and then delivers the input again each time that its
-// content changes, until the context ends. The channel is never closed. The
-// Input belongs to Follow from then on, and Warn is called from its goroutine.
-func (in *Input) Follow(ctx context.Context) ([]reconcile.Document, <-chan reconcile.Reload, error) {
+// Follow reads the input, and then delivers it again each time that its content changes,
+// until the context ends. The channel is never closed, and is nil if the first read fails.
+// The Input belongs to Follow from then on, and Warn is called from its goroutine.
+func (in *Input) Follow(ctx context.Context) (first reconcile.Reload, reloads <-chan reconcile.Reload) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		in.warn(reconcile.Diagnostic{Message: "changes to the files will not be noticed: " + err.Error()})
-		documents, err := in.Read(ctx)
-		return documents, nil, err
+		first.Documents, first.Err = in.Read(ctx)
+		return first, nil
 	}
-	f := &follower{in: in, watcher: watcher, refused: map[string]bool{}}
+	f := &follower{in: in, watcher: watcher, refused: map[string]bool{}, missed: make(chan struct{}, 1)}
 	f.last = f.scan(ctx)
-	first := f.reload(f.last)
-	if first.Err != nil {
+	if first = f.reload(ctx, f.last); first.Err != nil {
 		_ = watcher.Close()
-		return nil, nil, first.Err
+		return first, nil
 	}
-	reloads := make(chan reconcile.Reload)
-	go f.run(ctx, reloads)
-	return first.Documents, reloads, nil
+	delivered := make(chan reconcile.Reload)
+	go f.run(ctx, delivered)
+	return first, delivered
 }
 
 // A follower watches folders, not files, since editors replace files.
@@ -50,6 +50,10 @@ type follower struct {
 	in      *Input
 	watcher *fsnotify.Watcher
 	last    snapshot
+	// missed has a value if a change was found that no event may have told of.
+	missed chan struct{}
+	// written is when a file was last written in place.
+	written time.Time
 
 	// These hold real paths. An event counts if it is about one of names, or
 	// about a manifest or subfolder in one of folders.
@@ -75,26 +79,41 @@ func (s snapshot) equal(other snapshot) bool {
 func (f *follower) run(ctx context.Context, reloads chan<- reconcile.Reload) {
 	defer func() { _ = f.watcher.Close() }()
 	var (
-		still   <-chan time.Time
-		deliver chan<- reconcile.Reload // nil unless next is waiting
-		next    reconcile.Reload
+		still, whole <-chan time.Time
+		deliver      chan<- reconcile.Reload // nil unless next is waiting
+		next         reconcile.Reload
 	)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case event := <-f.watcher.Events:
-			if f.concerns(event) {
+			if f.note(event) {
 				still = time.After(stillFor)
 			}
 		case <-f.watcher.Errors: // events may have been lost
-			still = time.After(stillFor)
+			f.written, still = time.Now(), time.After(stillFor)
+		case <-f.missed:
+			still = cmp.Or(still, time.After(stillFor))
+		case <-whole:
+			still = cmp.Or(still, time.After(0))
 		case <-still:
 			now := f.scan(ctx)
+			still = nil
 			if f.disturbed() {
 				still = time.After(stillFor)
-			} else if !now.equal(f.last) {
-				f.last, next, deliver = now, f.reload(now), reloads
+				continue
+			}
+			unsure := wholeAfter - time.Since(f.written)
+			switch {
+			case !now.equal(f.last):
+				f.last, next, deliver = now, f.reload(ctx, now), reloads
+				next.Provisional = unsure > 0 && next.Err == nil
+			case next.Provisional && unsure <= 0:
+				next.Provisional, deliver = false, reloads
+			}
+			if next.Provisional {
+				whole = time.After(unsure)
 			}
 		case deliver <- next:
 			deliver = nil
@@ -102,12 +121,25 @@ func (f *follower) run(ctx context.Context, reloads chan<- reconcile.Reload) {
 	}
 }
 
+// note reports whether an event concerns the input. What is in a new folder may be
+// in the middle of being written, unseen.
+func (f *follower) note(event fsnotify.Event) bool {
+	if !f.concerns(event) {
+		return false
+	}
+	info, err := os.Lstat(event.Name)
+	if event.Has(fsnotify.Write) || event.Has(fsnotify.Create) && err == nil && info.IsDir() {
+		f.written = time.Now()
+	}
+	return true
+}
+
 // disturbed reports whether a write began while the files were being read.
 func (f *follower) disturbed() bool {
 	for {
 		select {
 		case event := <-f.watcher.Events:
-			if f.concerns(event) {
+			if f.note(event) {
 				return true
 			}
 		default:
@@ -116,12 +148,25 @@ func (f *follower) disturbed() bool {
 	}
 }
 
-func (f *follower) reload(s snapshot) reconcile.Reload {
-	if s.err != nil {
-		return reconcile.Reload{Err: s.err}
+func (f *follower) reload(ctx context.Context, s snapshot) reconcile.Reload {
+	// A copy, as it is used beside the follower's goroutine. What cannot be read twice is kept by now.
+	in := *f.in
+	in.streams = maps.Clone(in.streams)
+	reload := reconcile.Reload{Err: s.err, Outdated: func() bool {
+		files, err := in.collect(ctx, func(string, bool) {})
+		if s.equal(snapshot{files, err}) {
+			return false
+		}
+		select {
+		case f.missed <- struct{}{}:
+		default:
+		}
+		return true
+	}}
+	if s.err == nil {
+		reload.Documents, reload.Err = f.in.parse(s.files)
 	}
-	documents, err := f.in.parse(s.files)
-	return reconcile.Reload{Documents: documents, Err: err}
+	return reload
 }
 
 // concerns keeps a busy neighbour, such as a log file, from postponing a reload for ever.
@@ -129,7 +174,8 @@ func (f *follower) concerns(event fsnotify.Event) bool {
 	name := filepath.Clean(event.Name)
 	switch {
 	case f.names[name] || f.watched[name]:
-		return true
+		// Some systems report a write to a folder for any change in it.
+		return !event.Has(fsnotify.Write) || !f.watched[name]
 	case !f.folders[filepath.Dir(name)] || isHidden(name):
 		return false
 	}
@@ -152,68 +198,27 @@ func (f *follower) observe(path string, isFolder bool) {
 	// A link may be swapped before its folder is watched, so look until nothing is new.
 	for fresh := true; fresh; {
 		fresh = false
-		for _, name := range route(path) {
+		names := route(path)
+		for i, name := range names {
 			if !f.names[name] {
 				f.names[name], fresh = true, true
-				f.watch(filepath.Dir(name))
+				f.watch(filepath.Dir(name), i == len(names)-1)
 			}
 		}
 	}
 	if isFolder {
 		folder := realPath(path)
 		f.folders[folder] = true
-		f.watch(folder)
+		f.watch(folder, true)
 	}
 }
 
-func (f *follower) watch(folder string) {
-	if f.watched[folder] {
-		return
-	}
+// watch warns of a refusal only if the folder matters: one further up is seldom replaced, and often not ours to read.
+func (f *follower) watch(folder string, matters bool) {
 	f.watched[folder] = true
 	err := f.watcher.Add(folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !f.refused[folder] {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !f.refused[folder] && matters {
 		f.refused[folder] = true
 		f.in.warn(*mistake(reconcile.Position{File: folder}, "changes in this folder will not be noticed: "+err.Error(), ""))
 	}
-}
-
-// route returns the folder entries that decide what a path means: each symbolic
-// link on the way, and then the target or the first part of it that is missing.
-func route(path string) []string {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil
-	}
-	var names []string
-	for range maxLinks {
-		name, rest := firstLink(path)
-		names = append(names, name)
-		target, err := os.Readlink(name)
-		if err != nil {
-			break
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(name), target)
-		}
-		path = filepath.Join(target, rest)
-	}
-	return names
-}
-
-// firstLink cuts an absolute path after its first part that is a link or is
-// missing, or else at its end.
-func firstLink(path string) (name, rest string) {
-	const separator = string(filepath.Separator)
-	name = filepath.VolumeName(path) + separator
-	rest = strings.TrimPrefix(path, name)
-	for rest != "" {
-		var part string
-		part, rest, _ = strings.Cut(rest, separator)
-		name = filepath.Join(name, part)
-		if info, err := os.Lstat(name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
-			break
-		}
-	}
-	return name, rest
 }

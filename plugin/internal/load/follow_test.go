@@ -13,9 +13,9 @@ import (
 // whose names, or error, read as want.
 func follow(t *testing.T, in Input, first string) (await func(want string), reloads <-chan reconcile.Reload) {
 	t.Helper()
-	documents, reloads, err := in.Follow(t.Context())
-	if got := names(documents); err != nil || got != first {
-		t.Fatalf("got %q, %v, want %q", got, err, first)
+	read, reloads := in.Follow(t.Context())
+	if got := names(read.Documents); read.Err != nil || got != first {
+		t.Fatalf("got %q, %v, want %q", got, read.Err, first)
 	}
 	return func(want string) {
 		t.Helper()
@@ -132,4 +132,60 @@ func TestFollowIsNotStarvedByABusyNeighbour(t *testing.T) {
 
 	put(t, dir+"/a.yaml", thing("b"))
 	await("b")
+}
+
+func TestFollowSeesAParentFolderReplaced(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	put(t, dir+"/repo/deploy/graphs/a.yaml", thing("a"))
+	await, _ := follow(t, Input{Paths: []string{dir + "/repo/deploy/graphs"}}, "a")
+	for _, name := range []string{"b", "c"} {
+		put(t, dir+"/next/deploy/graphs/a.yaml", thing(name))
+		must(t, os.Rename(dir+"/repo", dir+"/before-"+name))
+		must(t, os.Rename(dir+"/next", dir+"/repo"))
+		await(name)
+	}
+	put(t, dir+"/repo/deploy/graphs/a.yaml", thing("d"))
+	await("d")
+}
+
+func TestFollowLeavesALinkedFolderAsTheSystemDoes(t *testing.T) {
+	dir := t.TempDir()
+	put(t, dir+"/real/app.yaml", thing("a"))
+	must(t, os.Mkdir(dir+"/real/work", 0o700))
+	must(t, os.Symlink("real/work", dir+"/link"))
+	t.Chdir(dir + "/link")
+	relative, _ := follow(t, Input{Paths: []string{"../app.yaml"}}, "a")
+	absolute, _ := follow(t, Input{Paths: []string{dir + "/link/../app.yaml"}}, "a")
+	put(t, dir+"/real/app.yaml", thing("b"))
+	relative("b")
+	absolute("b")
+}
+
+func TestAWriteInPlaceIsProvisionalUntilItHasRested(t *testing.T) {
+	t.Parallel()
+	path := t.TempDir() + "/app.yaml"
+	put(t, path, thing("a"))
+	first, reloads := (&Input{Paths: []string{path}}).Follow(t.Context())
+	if first.Outdated() {
+		t.Error("outdated before any change")
+	}
+	put(t, path+"~", thing("b"))
+	must(t, os.Rename(path+"~", path))
+	if !first.Outdated() {
+		t.Error("not outdated after a change")
+	}
+	if r := <-reloads; r.Provisional || r.Outdated() {
+		t.Errorf("after a rename: got %+v", r)
+	}
+
+	began := time.Now()
+	put(t, path, thing("c"))
+	r := <-reloads
+	for r.Provisional || r.Err != nil {
+		r = <-reloads
+	}
+	if rested := time.Since(began); names(r.Documents) != "c" || rested < wholeAfter {
+		t.Errorf("got %q as final after %v", names(r.Documents), rested)
+	}
 }

@@ -61,7 +61,7 @@ func detail(e reconcile.Event) string {
 	switch {
 	case !e.Pending || strings.Contains(e.Message, "would "):
 	case e.Type == reconcile.EventCreate, e.Type == reconcile.EventUpdate, e.Type == reconcile.EventDelete,
-		e.Type == reconcile.EventAdopt, e.Type == reconcile.EventRepair:
+		e.Type == reconcile.EventRelease, e.Type == reconcile.EventAdopt, e.Type == reconcile.EventRepair:
 		text = join(": ", "would "+strings.ToLower(string(e.Type)), text)
 	case e.Type == reconcile.EventDrift:
 		text = join("; ", text, "would repair")
@@ -90,7 +90,7 @@ func toneOfEvent(t reconcile.EventType) color.Attribute {
 	switch t {
 	case reconcile.EventCreate, reconcile.EventRepair, reconcile.EventReady:
 		return color.FgGreen
-	case reconcile.EventUpdate, reconcile.EventAdopt:
+	case reconcile.EventUpdate, reconcile.EventAdopt, reconcile.EventRelease:
 		return color.FgCyan
 	case reconcile.EventWait, reconcile.EventConnection:
 		return color.FgYellow

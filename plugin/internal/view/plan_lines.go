@@ -54,6 +54,8 @@ func markerOf(action reconcile.Action) (string, color.Attribute) {
 		return "~", color.FgYellow
 	case reconcile.ActionDelete:
 		return "-", color.FgRed
+	case reconcile.ActionRelease:
+		return "<", color.FgCyan
 	case reconcile.ActionAdopt:
 		return ">", color.FgCyan
 	case reconcile.ActionFail:
@@ -71,6 +73,8 @@ func objectNote(o reconcile.ObjectPlan) string {
 		note = join(": ", "will fail", note)
 	case o.Action == reconcile.ActionAdopt:
 		note = join(": ", "will be adopted", note)
+	case o.Action == reconcile.ActionRelease:
+		note = join(": ", "will be released", note)
 	case o.Unreadable:
 		note = join(": ", "could not tell", note)
 	case o.Action == reconcile.ActionUnknown:

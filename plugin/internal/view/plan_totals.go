@@ -44,6 +44,7 @@ func totalsText(plan *reconcile.Plan) string {
 		of(reconcile.ActionCreate, s.Create, "to create"),
 		of(reconcile.ActionUpdate, s.Update, "to update"),
 		of(reconcile.ActionDelete, s.Delete, "to delete"),
+		of(reconcile.ActionRelease, s.Release, "to release"),
 		of(reconcile.ActionAdopt, s.Adopt, "to adopt"),
 		of(reconcile.ActionFail, s.Fail, "will fail"),
 		of(reconcile.ActionUnknown, s.Unknown-s.Unreadable, "not known yet"),

@@ -58,7 +58,7 @@ func unreadyLines(style Style, unready []reconcile.Unready) []string {
 func activityText(events map[reconcile.EventType]int) string {
 	var amounts []amount
 	for _, t := range []reconcile.EventType{
-		reconcile.EventCreate, reconcile.EventUpdate, reconcile.EventDelete, reconcile.EventAdopt,
+		reconcile.EventCreate, reconcile.EventUpdate, reconcile.EventDelete, reconcile.EventRelease, reconcile.EventAdopt,
 		reconcile.EventDrift, reconcile.EventRepair, reconcile.EventConflict, reconcile.EventError,
 	} {
 		amounts = append(amounts, amount{events[t], strings.ToLower(string(t)) + when(events[t] != 1, "s")})

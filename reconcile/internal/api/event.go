@@ -16,6 +16,7 @@ const (
 	EventCreate     EventType = "Create"     // an object was created
 	EventUpdate     EventType = "Update"     // an object followed a change of its inputs
 	EventDelete     EventType = "Delete"     // an object was pruned or torn down
+	EventRelease    EventType = "Release"    // an object left its instance, and stays
 	EventAdopt      EventType = "Adopt"      // an unmanaged object was taken over
 	EventWait       EventType = "Wait"       // work is blocked
 	EventReady      EventType = "Ready"      // an instance converged

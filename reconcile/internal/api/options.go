@@ -98,11 +98,13 @@ type RunOptions struct {
 	UpdateCRD bool
 	Prune     bool
 
-	// Election, if set, makes the run wait until it holds a Lease.
+	// Election, if set, makes the run wait until it holds a Lease. It needs Apply.
 	Election *Election
 
 	// Reloads, if set, delivers the input again whenever it changes.
 	Reloads <-chan Reload
+	// Outdated is as in [Reload], for Documents.
+	Outdated func() bool
 	// Emit receives events in order, from one goroutine. If it falls far
 	// behind, events are dropped and an Error event counts them. An error from
 	// it stops the run, which returns that error.
@@ -112,7 +114,8 @@ type RunOptions struct {
 // An Election names the Lease that replicas compete for.
 type Election struct {
 	Namespace string
-	Name      string
+	// Name, if empty, is derived from the options, and there is a Lease for each graph in the documents.
+	Name string
 	// LeaseDuration is how long a standby waits for a silent leader. Zero means 15 s.
 	LeaseDuration time.Duration
 }
@@ -121,6 +124,12 @@ type Election struct {
 type Reload struct {
 	Documents []Document
 	Err       error
+	// Provisional says that the input may be half written. Nothing is pruned by
+	// it: a reload that is not provisional must follow.
+	Provisional bool
+	// Outdated, if set, reports whether the input has changed again, so that another
+	// reload is on its way. It is asked before pruning, by several goroutines at once.
+	Outdated func() bool
 }
 
 // DiffOptions configure Diff.

@@ -47,6 +47,7 @@ const (
 	ActionCreate  Action = "create"
 	ActionUpdate  Action = "update"
 	ActionDelete  Action = "delete"
+	ActionRelease Action = "release"
 	ActionAdopt   Action = "adopt"
 	ActionFail    Action = "fail"
 	ActionUnknown Action = "unknown"
@@ -70,6 +71,7 @@ type PlanSummary struct {
 	Create     int `json:"create"`
 	Update     int `json:"update"`
 	Delete     int `json:"delete"`
+	Release    int `json:"release,omitempty"`
 	Adopt      int `json:"adopt"`
 	Fail       int `json:"fail"`
 	Unknown    int `json:"unknown"`
@@ -90,7 +92,7 @@ type InstancePlan struct {
 	// Self is what applying the instance's own document would do to it.
 	Self    *ObjectPlan  `json:"self,omitempty"`
 	Objects []ObjectPlan `json:"objects"`
-	// Untouched lists objects that do not change but have foreign additions.
+	// Untouched lists objects that do not change but have foreign additions, or are spared.
 	Untouched []ObjectPlan `json:"untouched,omitempty"`
 }
 

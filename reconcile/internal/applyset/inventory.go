@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // An Inventory says where an instance's children can be: any of its kinds in
@@ -41,8 +42,9 @@ func (v Inventory) With(kind schema.GroupKind, namespace string) Inventory {
 	return v.withNamespace(namespace)
 }
 
+// withNamespace leaves out a name that no namespace can have, and so no list could ask for.
 func (v Inventory) withNamespace(namespace string) Inventory {
-	if namespace != v.home {
+	if namespace != v.home && !slices.Contains(v.namespaces, namespace) && len(validation.IsDNS1123Label(namespace)) == 0 {
 		v.namespaces = insert(v.namespaces, namespace)
 	}
 	return v
@@ -63,6 +65,12 @@ func (v Inventory) Union(other Inventory) Inventory {
 // Without returns the inventory without a kind.
 func (v Inventory) Without(kind schema.GroupKind) Inventory {
 	v.kinds = slices.DeleteFunc(slices.Clone(v.kinds), func(k string) bool { return k == kind.String() })
+	return v
+}
+
+// Only returns the inventory without its other kinds.
+func (v Inventory) Only(kind schema.GroupKind) Inventory {
+	v.kinds = slices.DeleteFunc(slices.Clone(v.kinds), func(k string) bool { return k != kind.String() })
 	return v
 }
 

@@ -134,6 +134,18 @@ func ChildLabels(instance *unstructured.Unstructured, version string) map[string
 	return labels
 }
 
+// Marks returns the keys of the labels and annotations by which a child belongs to its instance.
+func Marks(child *unstructured.Unstructured) (labels, annotations []string) {
+	labels = []string{
+		LabelPartOf, LabelOwned, LabelVersion, LabelNode, LabelCollectionIndex, LabelCollectionSize,
+		LabelInstanceID, LabelInstanceName, LabelInstanceNamespace, LabelInstanceGroup, LabelInstanceVersion, LabelInstanceKind,
+	}
+	if Label(child, LabelManagedBy) == "kro" {
+		labels = append(labels, LabelManagedBy)
+	}
+	return labels, []string{AnnotationApplyOrder}
+}
+
 // Owner names the instance, or failing that the ApplySet, that a child belongs to.
 func Owner(child *unstructured.Unstructured) string {
 	kind, name := Label(child, LabelInstanceKind), Label(child, LabelInstanceName)

@@ -3,31 +3,42 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// SchemaLag is how long a server may go on using a CRD's old schema.
-const SchemaLag = 2 * time.Second
+const (
+	// SchemaLag is how long a server may go on using a CRD's old schema.
+	SchemaLag = 2 * time.Second
+	// CRDLag is how long a new CRD may take to reach every API server.
+	CRDLag = 10 * time.Second
+)
 
 // A Catalog is a cluster as a [definition.Source]. It asks only about the groups in
 // use, and remembers each answer until it is told to forget it.
 type Catalog struct {
-	// CRDNames, if set, lists the cluster's CRDs. Discovery lags behind them.
-	CRDNames func() []string
+	// CRDNames lists the cluster's CRDs. Discovery lags behind them, and leaves
+	// out one that serves no version.
+	CRDNames func(context.Context) ([]string, error)
 
 	client *kube.Client
 	warnf  func(format string, args ...any)
@@ -36,6 +47,10 @@ type Catalog struct {
 	revisions once.Memo[string, definition.Revision]
 	// schemaChanges holds when each resource's CRD was last seen to change.
 	schemaChanges sync.Map
+	// published holds the last schema that could be read of each kind, and
+	// unpublished is set while one could not be for a reason that may pass.
+	published   sync.Map
+	unpublished atomic.Bool
 }
 
 type groupFacts struct {
@@ -55,7 +70,27 @@ func (c *Catalog) group(name string) *groupFacts {
 func (c *Catalog) ForgetGroup(name string) bool { return c.groups.Forget(name) }
 
 // ForgetGroups does so for all.
-func (c *Catalog) ForgetGroups() bool { return c.groups.Clear() }
+func (c *Catalog) ForgetGroups() bool {
+	c.unpublished.Store(false)
+	return c.groups.Clear()
+}
+
+// ForgetAll drops all that is known of groups and revisions.
+func (c *Catalog) ForgetAll() {
+	c.ForgetGroups()
+	c.ForgetRevisions()
+}
+
+// NamesIn waits for a subscription to CRDs, and is [Catalog.CRDNames].
+func NamesIn(ctx context.Context, crds *watch.Subscription) (names []string, err error) {
+	if err := crds.Wait(ctx); err != nil {
+		return nil, err
+	}
+	for _, listed := range crds.List() {
+		names = append(names, listed.GetName())
+	}
+	return names, nil
+}
 
 // NoteSchemaChange begins the time in which a resource's schema is settling.
 func (c *Catalog) NoteSchemaChange(resource schema.GroupResource) {
@@ -84,12 +119,14 @@ func (c *Catalog) CRD(ctx context.Context, name string) (*apiextensionsv1.Custom
 // Kind implements [definition.Source].
 func (c *Catalog) Kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	return c.group(gvk.Group).kinds.Get(gvk, func() (*kinds.Kind, error) {
-		found, err := c.Discover(ctx, gvk)
-		if err != nil {
-			return nil, err
+		found, undiscovered := c.Discover(ctx, gvk)
+		if undiscovered != nil && !apierrors.IsNotFound(undiscovered) {
+			return nil, undiscovered
 		}
 		if builtin, ok := kinds.Builtin(gvk); ok && found != nil {
-			return builtin, nil
+			served := *builtin
+			served.Unwatchable = found.Unwatchable
+			return &served, nil
 		}
 		custom, err := c.crdOf(ctx, gvk.GroupKind(), found)
 		switch {
@@ -100,10 +137,14 @@ func (c *Catalog) Kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds
 		case custom != nil:
 			kind, _ := kinds.FromCRD(custom, gvk.Version)
 			return kind, nil
-		case found == nil || !c.client.Serves(ctx, found.Resource()):
-			return nil, nil
+		case found == nil:
+			return nil, undiscovered
 		}
-		return c.withPublishedSchema(ctx, found), nil
+		if served, err := c.client.Serves(ctx, found.Resource()); !served {
+			return nil, err
+		}
+		found.MayBeAggregated = true
+		return found.WithSchema(c.PublishedSchema(ctx, gvk)), nil
 	})
 }
 
@@ -119,19 +160,19 @@ func (c *Catalog) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind,
 			}
 			err = cmp.Or(failure, err)
 		}
-		if err != nil {
-			return nil, err
-		}
-		custom, err := c.crdOf(ctx, gk, nil)
+		custom, failure := c.crdOf(ctx, gk, nil)
 		if custom == nil {
-			return nil, err
+			if apierrors.IsForbidden(failure) { // discovery is all that there is to go by
+				failure = nil
+			}
+			return nil, cmp.Or(err, failure)
 		}
 		for _, version := range custom.Spec.Versions {
 			if kind, served := kinds.FromCRD(custom, version.Name); served {
 				return kind, nil
 			}
 		}
-		return nil, nil
+		return nil, fmt.Errorf("the CRD %s serves no version, so its objects cannot be read", custom.Name)
 	})
 }
 
@@ -143,7 +184,7 @@ func (c *Catalog) Discover(ctx context.Context, gvk schema.GroupVersionKind) (*k
 	for _, r := range resources {
 		if r.Kind == gvk.Kind && !strings.Contains(r.Name, "/") {
 			hasStatus := slices.ContainsFunc(resources, func(s metav1.APIResource) bool { return s.Name == r.Name+"/status" })
-			return &kinds.Kind{GVK: gvk, Plural: r.Name, Namespaced: r.Namespaced, HasStatus: hasStatus}, nil
+			return &kinds.Kind{GVK: gvk, Plural: r.Name, Namespaced: r.Namespaced, HasStatus: hasStatus, Unwatchable: !slices.Contains(r.Verbs, "watch")}, nil
 		}
 	}
 	return nil, err
@@ -155,10 +196,8 @@ func (c *Catalog) crdOf(ctx context.Context, gk schema.GroupKind, found *kinds.K
 	if found != nil {
 		return c.CRD(ctx, found.Plural+"."+gk.Group)
 	}
-	if c.CRDNames == nil {
-		return nil, nil
-	}
-	for _, name := range c.CRDNames() {
+	names, err := c.CRDNames(ctx)
+	for _, name := range names {
 		if schema.ParseGroupResource(name).Group != gk.Group {
 			continue
 		}
@@ -166,18 +205,31 @@ func (c *Catalog) crdOf(ctx context.Context, gk schema.GroupKind, found *kinds.K
 			return custom, err
 		}
 	}
-	return nil, nil
+	return nil, err
 }
 
-// withPublishedSchema serves aggregated APIs, and users who may not read CRDs.
-// Without a schema the kind is still usable, and the compiler says so.
-func (c *Catalog) withPublishedSchema(ctx context.Context, kind *kinds.Kind) *kinds.Kind {
-	document, err := c.group(kind.GVK.Group).openAPI.Get(kind.GVK.Version, func() ([]byte, error) {
-		return c.client.OpenAPI(ctx, kind.GVK.GroupVersion())
+// PublishedSchema implements [definition.Source]. It serves aggregated APIs, users
+// who may not read CRDs, and clusters whose built-in kinds differ from ours.
+func (c *Catalog) PublishedSchema(ctx context.Context, gvk schema.GroupVersionKind) *spec.Schema {
+	document, err := c.group(gvk.Group).openAPI.Get(gvk.Version, func() (document []byte, err error) {
+		for try := 1; ; try++ {
+			document, err = c.client.OpenAPI(ctx, gvk.GroupVersion())
+			if err == nil || fault.IsRefusal(err) || try == pace.FewTries || !pace.Sleep(ctx, pace.RetryDelay(try)) {
+				return document, err
+			}
+		}
 	})
-	if err != nil {
-		return kind
+	if published, _ := kinds.SchemaFromOpenAPI(document, gvk); published != nil {
+		c.published.Store(gvk, published)
+		return published
 	}
-	published, _ := kinds.SchemaFromOpenAPI(document, kind.GVK)
-	return kind.WithSchema(published)
+	if !fault.IsRefusal(err) {
+		c.unpublished.Store(true)
+	}
+	last, _ := c.published.Load(gvk)
+	published, _ := last.(*spec.Schema)
+	return published
 }
+
+// LacksSchemas reports whether a schema could not be read that may be to be had after [Catalog.ForgetGroups].
+func (c *Catalog) LacksSchemas() bool { return c.unpublished.Load() }

@@ -5,12 +5,15 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -26,6 +29,8 @@ type ChildInformers struct {
 
 	mu     sync.Mutex
 	narrow []string
+	// outsiders holds what [Reader.addOutsiders] has listed: the objects' keys, by ApplySet.
+	outsiders once.Memo[kube.Ref, map[string][]object.Key]
 }
 
 // NewChildInformers caches only one graph's children if there is one graph.
@@ -34,19 +39,22 @@ func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition
 	c := &ChildInformers{selector: applyset.LabelPartOf, allNamespaces: opts.AllNamespaces, listOnly: listOnly}
 	if len(graphs) == 1 && !opts.AllGraphs {
 		only := slices.Collect(maps.Keys(graphs))[0]
-		c.selector += "," + labels.Set{applyset.LabelInstanceKind: only.Kind, applyset.LabelInstanceGroup: only.Group}.String()
+		c.selector += "," + applyset.LabelInstanceKind + "=" + only.Kind
 	}
 	return c
 }
 
 // Covers reports whether these hold all that the others would.
 func (c *ChildInformers) Covers(other *ChildInformers) bool {
-	return c.selector == other.selector || c.selector == applyset.LabelPartOf
+	return c.selector == other.selector || c.holdAll()
 }
 
+// holdAll reports whether the ApplySet label alone puts an object in the caches.
+func (c *ChildInformers) holdAll() bool { return c.selector == applyset.LabelPartOf }
+
 // sources returns the sources for a namespace, the last for when the first is forbidden.
-func (c *ChildInformers) sources(namespace string) []watch.Source {
-	narrow := watch.Source{Namespace: namespace, LabelSelector: c.selector, ListOnly: c.listOnly}
+func (c *ChildInformers) sources(b *definition.Blueprint, kind *kinds.Kind, namespace string) []watch.Source {
+	narrow := watch.Source{Namespace: namespace, LabelSelector: c.selector, ListOnly: c.listOnly || b.CannotWatch(kind)}
 	if namespace == "" || !c.allNamespaces && c.claimNarrow(namespace) {
 		return []watch.Source{narrow}
 	}
@@ -67,7 +75,7 @@ func (c *ChildInformers) claimNarrow(namespace string) bool {
 // Queries starts the informers that a graph's instances are sure to need, so that
 // they sync side by side. The queries themselves match nothing.
 func (c *ChildInformers) Queries(selection *definition.Selection, b *definition.Blueprint) []watch.Query {
-	if !b.RolledOut() || !b.Placement.Served {
+	if !b.Servable() {
 		return nil
 	}
 	var queries []watch.Query
@@ -81,7 +89,7 @@ func (c *ChildInformers) Queries(selection *definition.Selection, b *definition.
 			} else if node.OwnNamespace && !c.allNamespaces {
 				continue
 			}
-			source := c.sources(namespace)[0]
+			source := c.sources(b, node.Kind, namespace)[0]
 			queries = append(queries, watch.Query{Resource: node.Kind.Resource(), Namespace: namespace, Owner: "nobody", Source: &source})
 		}
 	}

@@ -104,5 +104,6 @@ func (f *Fleet) Scope() api.Scope {
 // Instance readies an instance, selected or nested, to be assessed.
 func (f *Fleet) Instance(b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
 	reader := f.Session.Reader(b, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
+	reader.Unfamiliar = instance.Object["status"] != nil
 	return survey.Instance{Object: instance, Blueprint: b, Store: reader, ShowSecrets: f.Session.Options.ShowSecrets}
 }

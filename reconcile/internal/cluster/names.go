@@ -3,12 +3,12 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -35,7 +35,7 @@ func InstanceNames(ctx context.Context, s *Session) ([]string, error) {
 	for _, d := range set.Selection.Graphs {
 		for _, namespace := range set.Selection.Namespaces(d) {
 			instances, err := s.Client.List(ctx, At(d.InstanceKind(), object.Key{Namespace: namespace}), "")
-			if err != nil && !apierrors.IsNotFound(err) {
+			if err != nil && !errors.Is(err, fault.ErrUnserved) {
 				return nil, s.Explain(err)
 			}
 			for _, instance := range instances {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
@@ -25,12 +23,16 @@ import (
 
 // A Reader is the cluster as the [survey.Store] of one instance, for one pass or one look.
 type Reader struct {
+	// Unfamiliar says that another process has served the instance, so that nothing
+	// is known of what became of its children's labels.
+	Unfamiliar bool
+
 	session       *Session
 	blueprint     *definition.Blueprint
 	informers     *ChildInformers
 	subscriptions *Subscriptions
 
-	syncing, missed atomic.Bool
+	syncing, missed, metOutsider atomic.Bool
 }
 
 // Reader reads through an instance's subscriptions, and adds to them.
@@ -76,7 +78,7 @@ func (r *Reader) CachedMember(ctx context.Context, kind *kinds.Kind, key object.
 
 // Follow implements [survey.Store].
 func (r *Reader) Follow(ctx context.Context, kind *kinds.Kind, live *unstructured.Unstructured) {
-	if !r.subscriptions.watches() || r.informers.listOnly {
+	if !r.subscriptions.watches() || r.informers.listOnly || r.blueprint.CannotWatch(kind) {
 		return
 	}
 	found, err := r.others(ctx, RoleWanted, kind, object.KeyOf(live), nil)
@@ -86,11 +88,11 @@ func (r *Reader) Follow(ctx context.Context, kind *kinds.Kind, live *unstructure
 	}
 }
 
-// Reference implements [survey.Store]. Without the right to list, it gets an object by name.
+// Reference implements [survey.Store]. Where it cannot list, it gets an object by name.
 func (r *Reader) Reference(ctx context.Context, ref graph.Reference) ([]*unstructured.Unstructured, error) {
 	key := object.Key{Namespace: ref.Namespace, Name: ref.Name}
 	found, err := r.others(ctx, RoleReference, ref.Node.Kind, key, ref.Selector)
-	if !apierrors.IsForbidden(err) || ref.Selector != nil {
+	if !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err) || ref.Selector != nil {
 		return found, err
 	}
 	live, failure := r.session.Client.Get(ctx, At(ref.Node.Kind, key))
@@ -106,29 +108,6 @@ func (r *Reader) Reference(ctx context.Context, ref graph.Reference) ([]*unstruc
 	return []*unstructured.Unstructured{live}, nil
 }
 
-// Members implements [survey.Store].
-func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from survey.Freshness) survey.Listing {
-	return r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
-		if from == survey.Fresh {
-			collection := At(kind, object.Key{Namespace: namespace})
-			return r.session.Client.List(ctx, collection, applyset.LabelPartOf+"="+r.subscriptions.applySet)
-		}
-		cache, err := r.labelled(ctx, kind, namespace)
-		if err != nil {
-			return nil, err
-		}
-		return cache.List(), nil
-	})
-}
-
-// Prefetch subscribes to an inventory's kinds, so that they sync together.
-func (r *Reader) Prefetch(ctx context.Context, inventory applyset.Inventory) {
-	r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
-		_, err := r.labelled(ctx, kind, namespace)
-		return nil, err
-	})
-}
-
 // Locate is [Catalog.Locate], but prefers the version that the graph uses, whose informer is running anyway.
 func (r *Reader) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
 	if kind := r.blueprint.UsedKind(gk); kind != nil {
@@ -137,50 +116,10 @@ func (r *Reader) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, 
 	return r.session.Catalog.Locate(ctx, gk)
 }
 
-// A lister returns an instance's labelled objects of one kind in one namespace.
-type lister func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error)
-
-func (r *Reader) list(ctx context.Context, inventory applyset.Inventory, list lister) (listing survey.Listing) {
-	for _, gk := range inventory.Kinds() {
-		kind, err := r.Locate(ctx, gk)
-		if err != nil {
-			listing.Unread = append(listing.Unread, survey.Unread{Kind: api.ObjectRef{Kind: gk.Kind}, Err: err})
-		} else if kind == nil {
-			listing.Unserved = append(listing.Unserved, gk)
-		} else if err := r.listKind(ctx, &listing, kind, inventory, list); err != nil {
-			listing.Unread = append(listing.Unread, survey.Unread{Kind: object.KindRef(kind.GVK), Err: err})
-		}
-	}
-	return listing
-}
-
-func (r *Reader) listKind(ctx context.Context, listing *survey.Listing, kind *kinds.Kind, inventory applyset.Inventory, list lister) (firstErr error) {
-	namespaces := []string{""}
-	if kind.Namespaced {
-		namespaces = inventory.Namespaces()
-	}
-	for _, namespace := range namespaces {
-		found, err := list(kind, namespace)
-		if apierrors.IsNotFound(err) {
-			// What the catalog remembers may be out of date. Only a fresh answer counts.
-			r.session.Catalog.ForgetGroup(kind.GVK.Group)
-			if now, failure := r.session.Catalog.Locate(ctx, kind.GVK.GroupKind()); now == nil && failure == nil {
-				listing.Unserved = append(listing.Unserved, kind.GVK.GroupKind())
-				return nil
-			}
-		}
-		firstErr = cmp.Or(firstErr, err)
-		for _, live := range found {
-			listing.Found = append(listing.Found, survey.Member{Live: live, Kind: kind})
-		}
-	}
-	return firstErr
-}
-
 // labelled returns the cache of the instance's objects of a kind in a namespace.
 func (r *Reader) labelled(ctx context.Context, kind *kinds.Kind, namespace string) (cache *watch.Subscription, err error) {
 	selector := labels.SelectorFromValidatedSet(labels.Set{applyset.LabelPartOf: r.subscriptions.applySet})
-	for _, source := range r.informers.sources(namespace) {
+	for _, source := range r.informers.sources(r.blueprint, kind, namespace) {
 		cache, err = r.read(ctx, subscriptionKey{role: RoleChild, resource: kind.Resource(), namespace: namespace, source: source}, kind, selector)
 		if !apierrors.IsForbidden(err) {
 			break
@@ -195,7 +134,7 @@ func (r *Reader) others(ctx context.Context, as Role, kind *kinds.Kind, at objec
 	if selector != nil {
 		key.selector = selector.String()
 	}
-	if !r.subscriptions.watches() {
+	if !r.subscriptions.watches() || r.blueprint.CannotWatch(kind) {
 		key.source = watch.Source{Namespace: at.Namespace, LabelSelector: key.selector, ListOnly: true}
 		if at.Name != "" {
 			key.source.FieldSelector = fields.OneTermEqualSelector("metadata.name", at.Name).String()

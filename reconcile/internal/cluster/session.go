@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -16,15 +17,21 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
+
+// LeaseResource is where Leases are served.
+var LeaseResource = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
 
 // A Session is one command's connection to a cluster. It is safe for concurrent use.
 type Session struct {
 	// Options has its defaults.
 	Options api.Options
+	Login   *kube.Login
 	Client  *kube.Client
 	Hub     *watch.Hub
 	Catalog *Catalog
@@ -36,17 +43,25 @@ type Session struct {
 
 // Connect sends no request. Notify may be nil.
 func Connect(config *rest.Config, opts api.Options, access kube.Access, notify func(watch.Notice)) (*Session, error) {
-	s := &Session{Options: api.WithDefaults(opts), turn: make(chan struct{}, 1)}
-	config = kube.Guard(config, access, s.Options.Concurrency)
+	s := &Session{Options: api.WithDefaults(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
+	guarded := kube.Guard(config, access, s.Options.Concurrency)
 	var err error
-	if s.Client, err = kube.New(config); err != nil {
+	if s.Client, err = kube.New(guarded, s.Login); err != nil {
 		return nil, err
 	}
-	if s.Hub, err = watch.New(config, watch.Options{Notify: notify}); err != nil {
+	forLists := rest.CopyConfig(guarded)
+	forLists.Timeout = config.Timeout
+	if s.Hub, err = watch.New(forLists, watch.Options{Notify: notify, NewResourcePatience: CRDLag, Wrap: s.Login.Wrap}); err != nil {
 		return nil, err
 	}
-	s.Catalog = &Catalog{client: s.Client, warnf: s.Warnf}
+	s.Catalog = &Catalog{client: s.Client, warnf: s.Warnf, CRDNames: s.listCRDNames}
 	return s, nil
+}
+
+// listCRDNames serves a command that does not follow CRDs. It asks the server once.
+func (s *Session) listCRDNames(ctx context.Context) ([]string, error) {
+	source := &watch.Source{MetadataOnly: true, ListOnly: true}
+	return NamesIn(ctx, s.Hub.Subscribe(watch.Query{Resource: definition.CRDResource, Source: source}, nil))
 }
 
 // Close ends all informers.
@@ -116,8 +131,35 @@ func (s *Session) Explain(err error) error {
 	return fault.Explained(fault.Describe(err), err)
 }
 
-// WriteCRD creates or updates a graph's CRD.
-func (s *Session) WriteCRD(ctx context.Context, b *definition.Blueprint, dryRun bool) error {
+// credentialTries spreads the questions of [Session.AwaitRefusal] over about 4 s.
+const credentialTries = 5
+
+// AwaitRefusal returns the 401 of a server that has come to refuse the credentials, or nil when
+// ctx ends. One 401 is not that: it makes client-go fetch new credentials.
+func (s *Session) AwaitRefusal(ctx context.Context) error {
+	for {
+		select {
+		case <-s.Login.Refused:
+		case <-ctx.Done():
+			return nil
+		}
+		for try := 1; ; try++ {
+			err := s.Client.Ping(ctx)
+			if !apierrors.IsUnauthorized(err) {
+				break
+			}
+			if try == credentialTries {
+				return err
+			}
+			pace.Sleep(ctx, pace.RetryDelay(try))
+		}
+	}
+}
+
+// WriteCRD creates or updates a graph's CRD. What the server says of it can quote a secret's default.
+func (s *Session) WriteCRD(ctx context.Context, b *definition.Blueprint, m mask.Mask, dryRun bool) error {
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
+	defer releaseWarnings(m.Text)
 	desired, live := crd.Encode(b.DesiredCRD()), b.Placement.CRD
 	options := kube.WriteOptions{Manager: applyset.UpdateManager, DryRun: dryRun}
 	if live == nil {

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"context"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
@@ -22,6 +24,9 @@ type Snapshot struct {
 	Trouble error
 	// TeardownOnly ends the run once the instances that are being deleted are done.
 	TeardownOnly bool
+	// IsPresent reports whether the snapshot has taken account of a graph's definition
+	// as that is now: the cluster's and, if asked, the file's. If not, another will follow.
+	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
 }
 
 // A Grant is what a pass may do. The zero value lets it only report.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -20,7 +21,7 @@ import (
 func (c *Catalog) RGDs(ctx context.Context) (definition.Stored, error) {
 	rgds, err := c.client.List(ctx, kube.Ref{Resource: definition.RGDResource}, "")
 	switch {
-	case apierrors.IsNotFound(err):
+	case errors.Is(err, fault.ErrUnserved):
 		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
 	case apierrors.IsForbidden(err):
 		return definition.Stored{Unavailable: fmt.Errorf("%s; give the definition with -f", fault.Describe(err))}, nil
@@ -35,7 +36,7 @@ func (c *Catalog) Revision(ctx context.Context, rgd string) (definition.Revision
 		switch {
 		case apierrors.IsForbidden(err):
 			c.warnf("cannot tell which revision is in force (%s), so the ResourceGraphDefinition's own spec is used", fault.Describe(err))
-		case apierrors.IsNotFound(err), apierrors.IsBadRequest(err): // no such API, or a name too long for a label
+		case errors.Is(err, fault.ErrUnserved), fault.IsPermanent(err): // the latter for a name too long for a label
 		case err != nil:
 			return highest, err
 		}

@@ -19,6 +19,10 @@ type Difference struct {
 	// Path is an instance's field, such as spec.ports[*].name, or else a part of
 	// the CRD, such as additionalPrinterColumns.
 	Path string
+	// Field is that field, as far as its first list or map. It is nil for a part of the CRD.
+	Field field.Path
+	// Literal is set if Live and Desired hold values of the field: its default, or its enum.
+	Literal bool
 	// Live and Desired are JSON values, nil for none.
 	Live, Desired any
 	Message       string
@@ -61,14 +65,14 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition) []Differen
 	var c comparison
 	c.entries("labels", live.Labels, desired.Labels)
 	c.entries("annotations", live.Annotations, desired.Annotations)
-	c.value("scope", "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
-	c.value("kind", "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
-	c.value("version", "version", liveVersion.Name, version.Name, breaking)
-	c.value("shortNames", "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
-	c.value("categories", "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
-	c.value("subresources", "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
-	c.value("additionalPrinterColumns", "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
-	c.schema("", liveSchema, schema)
+	c.value(place{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
+	c.value(place{text: "kind"}, "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
+	c.value(place{text: "version"}, "version", liveVersion.Name, version.Name, breaking)
+	c.value(place{text: "shortNames"}, "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
+	c.value(place{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
+	c.value(place{text: "subresources"}, "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
+	c.value(place{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
+	c.schema(place{}, liveSchema, schema)
 
 	slices.SortFunc(c.differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
@@ -76,16 +80,16 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition) []Differen
 	return c.differences
 }
 
-func (c *comparison) add(path, message string, live, desired any, how impact) {
+func (c *comparison) add(path place, message string, live, desired any, how impact) {
 	c.differences = append(c.differences, Difference{
-		Path: path, Message: message, Live: plain(live), Desired: plain(desired),
+		Path: path.text, Field: path.field, Literal: path.literal, Message: message, Live: plain(live), Desired: plain(desired),
 		Breaking: how == breaking, Noticed: how != unnoticed,
 	})
 }
 
 // value adds a difference if there is one, and says whether what was added,
 // removed or changed.
-func (c *comparison) value(path, what string, live, desired any, how impact) {
+func (c *comparison) value(path place, what string, live, desired any, how impact) {
 	if reflect.DeepEqual(live, desired) {
 		return
 	}
@@ -106,11 +110,11 @@ func (c *comparison) entries(name string, live, desired map[string]string) {
 		if value, ok := live[key]; ok {
 			got = &value
 		}
-		c.value(field.Keys("metadata", name, key).String(), name[:len(name)-1], got, &want, unnoticed)
+		c.value(place{text: field.Keys("metadata", name, key).String()}, name[:len(name)-1], got, &want, unnoticed)
 	}
 }
 
-func (c *comparison) schema(path string, live, desired *props) {
+func (c *comparison) schema(path place, live, desired *props) {
 	if live.Type != desired.Type {
 		c.add(path, "type changed", typeName(live), typeName(desired), breaking)
 		return
@@ -118,7 +122,7 @@ func (c *comparison) schema(path string, live, desired *props) {
 	c.constraints(path, live, desired)
 	c.properties(path, live, desired)
 	if from, to := items(live), items(desired); from != nil && to != nil {
-		c.schema(path+"[*]", from, to)
+		c.schema(path.element(), from, to)
 	}
 	c.mapValues(path, live, desired)
 	c.value(path, "description", live.Description, desired.Description, compatible)
@@ -131,28 +135,28 @@ func (c *comparison) schema(path string, live, desired *props) {
 }
 
 // mapValues compares the schemas of a map's values, where kro does not look.
-func (c *comparison) mapValues(path string, live, desired *props) {
+func (c *comparison) mapValues(path place, live, desired *props) {
 	from, to := values(live), values(desired)
 	if from == nil || to == nil {
-		c.value(path, "map values", from, to, unnoticed)
+		c.value(path.ofLiteral(), "map values", from, to, unnoticed)
 		return
 	}
 	var inner comparison
-	inner.schema(path+"[*]", from, to)
+	inner.schema(path.element(), from, to)
 	for _, d := range inner.differences {
 		d.Breaking, d.Noticed = false, false
 		c.differences = append(c.differences, d)
 	}
 }
 
-func (c *comparison) properties(path string, live, desired *props) {
+func (c *comparison) properties(path place, live, desired *props) {
 	for name, from := range live.Properties {
 		if _, kept := desired.Properties[name]; !kept {
-			c.add(child(path, name), "property removed", typeName(&from), nil, breaking)
+			c.add(path.child(name), "property removed", typeName(&from), nil, breaking)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(desired.Properties)) {
-		at, to, required := child(path, name), desired.Properties[name], slices.Contains(desired.Required, name)
+		at, to, required := path.child(name), desired.Properties[name], slices.Contains(desired.Required, name)
 		from, existed := live.Properties[name]
 		switch {
 		case existed:
@@ -167,7 +171,7 @@ func (c *comparison) properties(path string, live, desired *props) {
 }
 
 // presence compares what decides whether an instance may leave a property out.
-func (c *comparison) presence(path string, live, desired *props, wasRequired, required bool) {
+func (c *comparison) presence(path place, live, desired *props, wasRequired, required bool) {
 	switch {
 	case required && !wasRequired:
 		c.add(path, "property made required", "optional", "required", breaking)
@@ -175,14 +179,14 @@ func (c *comparison) presence(path string, live, desired *props, wasRequired, re
 		c.add(path, "property made optional", "required", "optional", compatible)
 	}
 	if wasRequired && required && live.Default != nil && desired.Default == nil {
-		c.add(path, "default removed from a required property", live.Default, nil, breaking)
+		c.add(path.ofLiteral(), "default removed from a required property", live.Default, nil, breaking)
 		return
 	}
-	c.value(path, "default", live.Default, desired.Default, compatible)
+	c.value(path.ofLiteral(), "default", live.Default, desired.Default, compatible)
 }
 
-func (c *comparison) constraints(path string, live, desired *props) {
-	c.enum(path, live.Enum, desired.Enum)
+func (c *comparison) constraints(path place, live, desired *props) {
+	c.enum(path.ofLiteral(), live.Enum, desired.Enum)
 	c.value(path, "pattern", live.Pattern, desired.Pattern, breakingIf(desired.Pattern != ""))
 	c.value(path, "minimum", live.Minimum, desired.Minimum, tightening(live.Minimum, desired.Minimum, +1))
 	c.value(path, "maximum", live.Maximum, desired.Maximum, tightening(live.Maximum, desired.Maximum, -1))
@@ -192,7 +196,7 @@ func (c *comparison) constraints(path string, live, desired *props) {
 	c.value(path, "maxItems", live.MaxItems, desired.MaxItems, tightening(live.MaxItems, desired.MaxItems, -1))
 }
 
-func (c *comparison) enum(path string, live, desired []apiextensionsv1.JSON) {
+func (c *comparison) enum(path place, live, desired []apiextensionsv1.JSON) {
 	switch {
 	case len(live) == 0 || len(desired) == 0:
 		c.value(path, "enum", live, desired, unnoticed)
@@ -229,14 +233,6 @@ func breakingIf(condition bool) impact {
 		return breaking
 	}
 	return compatible
-}
-
-func child(path, name string) string {
-	step := field.Keys(name).String()
-	if path == "" || step[0] == '[' {
-		return path + step
-	}
-	return path + "." + step
 }
 
 func items(s *props) *props {

@@ -23,10 +23,14 @@ type Blueprint struct {
 	Err error
 	// Placement is zero before [Blueprint.Place].
 	Placement Placement
+	// UnknownField is a field of the cluster's RGD that we do not know, if it has one.
+	UnknownField string
 
 	problems []graph.Problem
 	// used holds the kinds of Header.Uses, nil where nothing is known of one.
 	used []*kinds.Kind
+	// widened holds the built-in kinds whose fields the cluster was asked for.
+	widened []schema.GroupVersionKind
 	// inherited holds the spec fields that an enclosing graph fills with secrets.
 	inherited []field.Path
 	admitter  func() (*crd.Admitter, error)
@@ -59,6 +63,9 @@ func (b *Blueprint) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("no schema for %s could be read: its fields are not checked", describeKind(b.Definition.Header.Uses[i])))
 		}
 	}
+	for _, gvk := range b.Placement.Unwatchable {
+		warnings = append(warnings, fmt.Sprintf("the server cannot watch %s: a run reads it again only at each --resync", describeKind(gvk)))
+	}
 	return warnings
 }
 
@@ -72,10 +79,19 @@ func (b *Blueprint) Withheld() *Blueprint {
 // RolledOut reports whether there is a graph, and it was let through. The receiver may be nil.
 func (b *Blueprint) RolledOut() bool { return b != nil && b.Graph != nil && !b.withheld }
 
-// Runnable reports whether more than teardown can be done. The receiver may be nil.
-func (b *Blueprint) Runnable() bool {
-	return b.RolledOut() && b.Placement.Served && len(b.Placement.Missing) == 0
+// InPlaceOf returns a blueprint that goes on running although the definition is now another's.
+func (b *Blueprint) InPlaceOf(present *Blueprint) *Blueprint {
+	last := *b
+	last.UnknownField = present.UnknownField
+	return &last
 }
+
+// Servable reports whether more than teardown can be done: every node but those
+// of a missing kind. The receiver may be nil.
+func (b *Blueprint) Servable() bool { return b.RolledOut() && b.Placement.Served }
+
+// Runnable reports whether it is servable, and lacks no kind. The receiver may be nil.
+func (b *Blueprint) Runnable() bool { return b.Servable() && len(b.Placement.Missing) == 0 }
 
 // WhyNotRunnable is empty for a graph that is runnable or only withheld.
 func (b *Blueprint) WhyNotRunnable() string {
@@ -96,6 +112,7 @@ func (b *Blueprint) WhyNotRunnable() string {
 func (b *Blueprint) Equivalent(other *Blueprint) bool {
 	d, o := b.Definition, other.Definition
 	return b.Graph == other.Graph && b.withheld == other.withheld && b.Placement.equivalent(other.Placement) &&
+		b.UnknownField == other.UnknownField && d.Provisional == o.Provisional &&
 		d.Differs == o.Differs && d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
 }
 

@@ -44,9 +44,9 @@ func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
 	if b, found := c.done[d.GroupKind()]; found {
 		return b
 	}
-	b := &Blueprint{Definition: d}
+	b := &Blueprint{Definition: d, UnknownField: d.unknownField()}
 	if old := c.previous[d.GroupKind()]; old != nil {
-		b.inherited = old.inherited
+		b.inherited, b.widened = old.inherited, old.widened
 	}
 	c.done[d.GroupKind()] = b
 	b.Err = c.fill(ctx, b)
@@ -92,11 +92,15 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 	if b.Definition, err = b.Definition.inForce(ctx, c.source); err != nil {
 		return err
 	}
+	b.UnknownField = cmp.Or(b.UnknownField, b.Definition.unknownField())
 	uses := b.Definition.Header.Uses
 	b.used = make([]*kinds.Kind, len(uses))
 	for i, gvk := range uses {
 		if b.used[i], err = c.kind(ctx, gvk); err != nil {
 			return err
+		}
+		if slices.Contains(b.widened, gvk) {
+			b.used[i] = b.used[i].WithFieldsOf(c.source.PublishedSchema(ctx, gvk))
 		}
 	}
 	if old := c.previous[b.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(b) {
@@ -112,9 +116,26 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 	})
 	options.Inherited = b.inherited
 	g, problems := graph.Compile(b.Definition.doc.Object.Object, options)
+	if c.source != nil && b.widen(problems) {
+		return c.fill(ctx, b)
+	}
 	b.Graph, b.problems = g, problems
 	b.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 	return nil
+}
+
+// widen notes the built-in kinds whose fields our table may have wrong for this cluster,
+// and reports whether one is new. Their schemas are large, so it takes an objection to ask.
+func (b *Blueprint) widen(problems []graph.Problem) bool {
+	known := len(b.widened)
+	for _, p := range problems {
+		for _, gvk := range p.Lacking {
+			if builtinKind(gvk) != nil && !slices.Contains(b.widened, gvk) {
+				b.widened = append(slices.Clip(b.widened), gvk)
+			}
+		}
+	}
+	return len(b.widened) > known
 }
 
 func (b *Blueprint) compilesAlike(other *Blueprint) bool {

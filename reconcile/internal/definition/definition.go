@@ -22,6 +22,8 @@ type Definition struct {
 	// Differs is set on a file's if the cluster's for the same kind has another
 	// spec, and StoredUnknown if the cluster's could not be asked for.
 	Differs, StoredUnknown bool
+	// Provisional is set on a file's that may not be what its author means now.
+	Provisional bool
 
 	// doc holds the spec to run. Its Object is nil if only a CRD tells of the RGD.
 	doc api.Document
@@ -85,6 +87,14 @@ func (d *Definition) Provenance() string {
 
 // Position returns where a field's value begins in the definition's file, if it has one.
 func (d *Definition) Position(path field.Path) api.Position { return position(d.doc, path, 0) }
+
+// unknownField returns the first field of the cluster's RGD that the language lacks, or is empty.
+func (d *Definition) unknownField() string {
+	if stored := cmp.Or(d.stored, d); !stored.FromFile && !stored.isGone() {
+		return graph.UnknownField(stored.doc.Object.Object).String()
+	}
+	return ""
+}
 
 func (d *Definition) isGone() bool { return d.doc.Object == nil }
 

@@ -9,6 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -50,6 +51,9 @@ type facts struct {
 	stored    Stored
 	revisions map[string]Revision
 	crds      []*apiextensionsv1.CustomResourceDefinition
+	// published is every kind's schema, and asked holds the kinds that it was asked for.
+	published *spec.Schema
+	asked     []string
 }
 
 func storing(t *testing.T, rgds ...string) *facts {
@@ -89,6 +93,11 @@ func (f *facts) CRD(_ context.Context, name string) (*apiextensionsv1.CustomReso
 
 func (f *facts) Kind(_ context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	return builtinKind(gvk), nil
+}
+
+func (f *facts) PublishedSchema(_ context.Context, gvk schema.GroupVersionKind) *spec.Schema {
+	f.asked = append(f.asked, gvk.Kind)
+	return f.published
 }
 
 func (f *facts) Discover(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {

@@ -16,6 +16,9 @@ import (
 
 // An Input is the user's documents, sorted by what they are. It is immutable.
 type Input struct {
+	Documents []api.Document
+
+	provisional bool
 	definitions []*Definition
 	schemas     map[schema.GroupVersionKind]*kinds.Kind
 	// others holds the rest. Which of them are instances depends on the
@@ -26,7 +29,7 @@ type Input struct {
 
 // NewInput sorts documents.
 func NewInput(documents []api.Document, limits api.Limits) *Input {
-	in := &Input{schemas: map[schema.GroupVersionKind]*kinds.Kind{}}
+	in := &Input{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}}
 	for _, doc := range documents {
 		switch groupKindOf(doc) {
 		case RGDKind.GroupKind():
@@ -38,6 +41,13 @@ func NewInput(documents []api.Document, limits api.Limits) *Input {
 		}
 	}
 	return in
+}
+
+// AsProvisional returns the same input, with definitions that are [Definition.Provisional].
+func (in *Input) AsProvisional() *Input {
+	provisional := *in
+	provisional.provisional = true
+	return &provisional
 }
 
 func (in *Input) addDefinition(doc api.Document, limits api.Limits) {

@@ -90,6 +90,7 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics)}
 	for _, file := range r.Input.definitions {
 		d := *file
+		d.Provisional = r.Input.provisional
 		d.stored = byKind(inCluster, d.GroupKind())
 		d.Differs = d.stored != nil && !d.SameSpec(d.stored)
 		d.StoredUnknown = unavailable != nil && !errors.Is(unavailable, ErrNoAPI)

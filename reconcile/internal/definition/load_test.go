@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -167,5 +169,50 @@ func TestAnInnerGraphInheritsSecretsInAnyOrder(t *testing.T) {
 		if !slices.ContainsFunc(sensitive, field.Keys("spec", "title").HasPrefix) {
 			t.Errorf("the inner graph's secrets are %v", sensitive)
 		}
+	}
+}
+
+func TestTheClusterIsAskedForAFieldThatTheTableLacks(t *testing.T) {
+	published := new(spec.Schema).SetProperty("relic", *spec.StringProperty())
+	for name, c := range map[string]struct {
+		template, status, mistake string
+		asks                      bool
+	}{
+		"a known field":        {template: "data: {a: b}"},
+		"another mistake":      {template: `data: {a: "${schema.spec.titel}"}`, mistake: "titel"},
+		"the cluster's field":  {template: "relic: old", asks: true},
+		"a read of it":         {template: "data: {a: b}", status: `relic: "${page.relic}"`, asks: true},
+		"a field that is none": {template: "relix: old", mistake: "unknown field relix", asks: true},
+	} {
+		text := strings.NewReplacer("{name: page}", "{name: page}, "+c.template, "spec: {title: string}", "spec: {title: string}, status: {"+c.status+"}").Replace(shop)
+		source := &facts{published: published}
+		request := Request{Options: api.Options{Documents: documents(t, text)}, Source: source}
+		set := load(t, request)
+		chosen, _ := set.Compile(t.Context())
+		wantText(t, name, textOf(chosen[0].Invalid()), c.mistake)
+		if asked := len(source.asked) > 0; asked != c.asks {
+			t.Errorf("%s: asked for %v", name, source.asked)
+		}
+		request.Previous = set.AsPrevious()
+		if again, _ := load(t, request).Compile(t.Context()); again[0].Graph != chosen[0].Graph {
+			t.Errorf("%s: compiled again without a change", name)
+		}
+	}
+}
+
+func TestAnUnknownFieldOfTheStoredDefinitionIsNoted(t *testing.T) {
+	newer := strings.Replace(shop, "id: page,", "id: page, deletionPolicy: Orphan,", 1)
+	for name, c := range map[string]struct {
+		stored string
+		files  []string
+		want   string
+	}{
+		"stored":                 {stored: newer, want: "spec.resources[0].deletionPolicy"},
+		"stored, behind a draft": {stored: newer, files: []string{shop}, want: "spec.resources[0].deletionPolicy"},
+		"only in a file":         {stored: shop, files: []string{newer}},
+		"in a template":          {stored: strings.Replace(shop, "{name: page}", "{name: page}, colour: red", 1)},
+	} {
+		chosen, _ := load(t, Request{Options: api.Options{Documents: documents(t, c.files...)}, Source: storing(t, c.stored)}).Compile(t.Context())
+		wantText(t, name, chosen[0].UnknownField, c.want)
 	}
 }

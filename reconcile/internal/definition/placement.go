@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
 // A Placement is how a cluster stands to a definition.
@@ -26,8 +28,9 @@ type Placement struct {
 	CRD *apiextensionsv1.CustomResourceDefinition
 	// CRDChanges is how the generated CRD differs from it.
 	CRDChanges []crd.Difference
-	// Missing lists the graph's kinds that the cluster does not serve.
-	Missing []schema.GroupVersionKind
+	// Missing lists the graph's kinds that the cluster does not serve, and
+	// Unwatchable those that it serves without a watch.
+	Missing, Unwatchable []schema.GroupVersionKind
 
 	// admitter treats an instance as the cluster does. It is nil if that is not known.
 	admitter func() (*crd.Admitter, error)
@@ -44,7 +47,7 @@ func (p Placement) CRDLabels() map[string]string {
 func (p Placement) equivalent(other Placement) bool {
 	sameCRD := p.CRD == other.CRD || p.CRD != nil && other.CRD != nil &&
 		p.CRD.UID == other.CRD.UID && p.CRD.Generation == other.CRD.Generation && maps.Equal(p.CRD.Labels, other.CRD.Labels)
-	return sameCRD && p.Served == other.Served && slices.Equal(p.Missing, other.Missing)
+	return sameCRD && p.Served == other.Served && slices.Equal(p.Missing, other.Missing) && slices.Equal(p.Unwatchable, other.Unwatchable)
 }
 
 // Place returns the blueprint as it stands now to its CRD and its kinds.
@@ -79,7 +82,12 @@ func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error
 		}
 		if kind == nil {
 			p.Missing = append(p.Missing, gvk)
+		} else if kind.Unwatchable {
+			p.Unwatchable = append(p.Unwatchable, gvk)
 		}
+	}
+	if slices.Contains(b.used, nil) { // the status is typed from the schemas of the nodes
+		p.CRDChanges = slices.DeleteFunc(p.CRDChanges, func(d crd.Difference) bool { return d.Field.HasPrefix(object.StatusPath) })
 	}
 	placed := *b
 	placed.Placement = p
@@ -94,6 +102,24 @@ func serves(c *apiextensionsv1.CustomResourceDefinition, gvk schema.GroupVersion
 func (b *Blueprint) Lacks(gvk schema.GroupVersionKind) bool {
 	return slices.Contains(b.Placement.Missing, gvk)
 }
+
+// CannotWatch reports whether the server has no watch for a kind.
+func (b *Blueprint) CannotWatch(kind *kinds.Kind) bool {
+	return kind.Unwatchable || slices.Contains(b.Placement.Unwatchable, kind.GVK)
+}
+
+// ErrLacks returns what keeps a node of that kind waiting, or nil if the kind is served.
+func (b *Blueprint) ErrLacks(gvk schema.GroupVersionKind) error {
+	if !b.Lacks(gvk) {
+		return nil
+	}
+	return MissingKindError{gvk}
+}
+
+// A MissingKindError says that the cluster does not serve a node's kind.
+type MissingKindError struct{ gvk schema.GroupVersionKind }
+
+func (e MissingKindError) Error() string { return "the cluster does not serve " + describeKind(e.gvk) }
 
 // Lacking names every kind that work waits for, or is empty.
 func (b *Blueprint) Lacking() string { return b.describeLack(b.Placement.Served, b.Placement.Missing) }
@@ -122,12 +148,16 @@ func (b *Blueprint) neededBy(gvk schema.GroupVersionKind) string {
 		return ""
 	}
 	var nodes []string
+	var advice string
 	for _, node := range b.Graph.Nodes() {
 		if node.Kind.GVK == gvk {
 			nodes = append(nodes, node.ID)
 		}
+		if node.Defines == gvk.GroupKind() && !b.Placement.Served {
+			advice = ": the graph waits on itself, as its own node " + node.ID + " would install that CRD; install it first, or from another graph"
+		}
 	}
-	return ", needed by " + strings.Join(nodes, ", ")
+	return ", needed by " + strings.Join(nodes, ", ") + advice
 }
 
 func describeKind(gvk schema.GroupVersionKind) string {

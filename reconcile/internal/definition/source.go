@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
@@ -44,6 +45,8 @@ type Source interface {
 	CRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error)
 	// Kind returns a kind with its schema, or nil if no such object can be created.
 	Kind(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
+	// PublishedSchema returns a kind's schema from the OpenAPI document, or nil if it cannot be had.
+	PublishedSchema(context.Context, schema.GroupVersionKind) *spec.Schema
 	// Discover returns a kind without its schema, or nil if discovery does not list it.
 	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
 }

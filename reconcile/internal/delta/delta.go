@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -113,10 +114,14 @@ func AppliedBy(manager string, live Object) (managed, applied bool) {
 	return len(entries) > 0, slices.ContainsFunc(entries, func(entry any) bool { return isEntryOf(manager, asObject(entry)) })
 }
 
-// Clean drops the empty metadata that makes every apply of a custom resource a
-// write. A built-in kind is left as it is, so that we own what kro would.
+// Clean drops what would make every apply a write: the empty metadata of a custom
+// resource, and the rules of an aggregated ClusterRole, which are the control plane's.
+// A built-in kind is otherwise left as it is, so that we own what kro would.
 func Clean(desired Object) Object {
 	gvk := schema.FromAPIVersionAndKind(text(desired, "apiVersion"), text(desired, "kind"))
+	if gvk.Group == rbacv1.GroupName && desired["aggregationRule"] != nil {
+		return field.Keys("rules").Without(desired)
+	}
 	if _, builtin := kinds.Builtin(gvk); builtin {
 		return desired
 	}

@@ -23,6 +23,8 @@ type Issue struct {
 	Message, Hint string
 	// Undeclared is set to the identifier, if the mistake is that it is unknown.
 	Undeclared string
+	// NoSuchField is set if the mistake is a field that a schema lacks.
+	NoSuchField bool
 	// Panicked is set if the compiler panicked, which is a bug in it.
 	Panicked bool
 }

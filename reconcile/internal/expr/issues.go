@@ -120,6 +120,7 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 
 func (e *Env) reword(issue *Issue, src source, node ast.Expr) {
 	if _, name, ok := selection(node); ok && strings.HasPrefix(issue.Message, "undefined field") {
+		issue.NoSuchField = true
 		if missed := e.objects.missed[name]; len(missed) > 0 {
 			e.objects.missed[name] = missed[1:]
 			undefinedField(issue, missed[0], name, src.after(issue.Offset+len(name)))

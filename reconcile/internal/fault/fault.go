@@ -4,25 +4,64 @@ package fault
 import (
 	"errors"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // IsPermanent reports whether sending the same request again is useless.
 func IsPermanent(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		says(err, untypedPatch)
+	judged := (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) && !apierrors.IsUnexpectedServerError(err)
+	return !IsDenial(err) && (judged || apierrors.IsRequestEntityTooLargeError(err) || says(err, untypedPatch, undecodable))
+}
+
+// IsDenial reports whether a write was refused for how the cluster stands, which can
+// change with no event for us: by a webhook, a policy, a quota or an allocator.
+func IsDenial(err error) bool {
+	return says(err, "denied the request", "denied request", "exceeded quota", "failed quota", "is already allocated", "range is full")
 }
 
 // IsRefusal reports whether the server looked at a write and said no, as
 // opposed to failing to answer.
 func IsRefusal(err error) bool {
-	return IsPermanent(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) ||
-		apierrors.IsMethodNotSupported(err) || says(err, "denied the request")
+	return IsPermanent(err) || IsDenial(err) || apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) ||
+		apierrors.IsNotFound(err) && !IsUnrouted(err)
+}
+
+// IsGone reports whether the API server says of that very object that it does not exist.
+func IsGone(err error, resource schema.GroupResource, name string) bool {
+	if !apierrors.IsNotFound(err) || IsUnrouted(err) || IsNamespaceMissing(err) && resource.String() != "namespaces" {
+		return false
+	}
+	return path.Base(status(err).Details.Name) == name // some servers put the namespace first
+}
+
+// IsUnrouted recognises a 404 that is about no object. A gateway sends it, and so does a
+// server that lacks the resource or has not heard of its CRD yet, so it proves nothing.
+func IsUnrouted(err error) bool {
+	details := status(err).Details
+	return apierrors.IsNotFound(err) && !IsDenial(err) && (details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err))
+}
+
+// ErrUnserved is in an error where discovery has confirmed that there is no such resource.
+var ErrUnserved = errors.New("the server does not have the resource")
+
+// A LoginError says that the kubeconfig's credential plugin gave no credentials.
+type LoginError struct{ Err error }
+
+func (e LoginError) Error() string {
+	return "the login failed: " + strings.TrimPrefix(e.Err.Error(), "getting credentials: ")
+}
+
+// IsLoginFailure reports whether a request was not sent for want of credentials.
+func IsLoginFailure(err error) bool {
+	_, ok := errors.AsType[LoginError](err)
+	return ok
 }
 
 // LacksRight tells a missing right from admission's 403.
@@ -44,28 +83,34 @@ func IsDryRunUnsupported(err error) bool {
 // IsUnreachable reports whether no answer came from the server.
 func IsUnreachable(err error) bool {
 	_, ok := errors.AsType[*url.Error](err)
-	return ok
+	return ok && !IsLoginFailure(err)
 }
 
 // IsNamespaceMissing reports whether a write failed for want of its namespace.
 func IsNamespaceMissing(err error) bool {
 	details := status(err).Details
-	return apierrors.IsNotFound(err) && details != nil && details.Kind == "namespaces"
+	return apierrors.IsNotFound(err) && !IsUnrouted(err) && details != nil && details.Kind == "namespaces"
 }
 
-const untypedPatch = "failed to create typed patch object"
+// The server answers an apply that does not fit its kind with a 500 that says one of these.
+const (
+	untypedPatch = "failed to create typed patch object"
+	undecodable  = "to proper version: unable to convert unstructured object"
+)
 
 var (
 	missingRight = regexp.MustCompile(`(?:User "[^"]*" )cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
 	// The server quotes the refused value, which can be a whole pod template.
 	quotedStruct = regexp.MustCompile(`(?s)^Invalid value: (?:[\w.]*\{.*\}|\[.*\]): `)
-	patchPreface = regexp.MustCompile(untypedPatch + ` \(.*?\): (?:errors:)?`)
+	patchPreface = regexp.MustCompile(untypedPatch + ` \(.*?\): (?:errors:)?|failed to convert new object \(.*?\) ` + undecodable + ` to .*?, Kind=\w+: `)
 )
 
 // Describe words an error in one line, without what the caller says anyway.
 func Describe(err error) string {
 	text := err.Error()
-	if failure, ok := errors.AsType[*url.Error](err); ok {
+	if login, ok := errors.AsType[LoginError](err); ok {
+		text = login.Error()
+	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		text = "no answer from the API server: " + failure.Err.Error()
 	} else if m := missingRight.FindStringSubmatch(text); m != nil {
 		text = "forbidden: cannot " + m[1] + " " + strings.TrimSuffix(m[2]+"."+m[3], ".")
@@ -94,7 +139,7 @@ func (e explained) Unwrap() error { return e.cause }
 
 func invalidFields(err error) []string {
 	details := status(err).Details
-	if !apierrors.IsInvalid(err) || details == nil {
+	if !apierrors.IsInvalid(err) || details == nil || apierrors.IsUnexpectedServerError(err) {
 		return nil
 	}
 	var causes []string
@@ -120,6 +165,7 @@ func status(err error) metav1.Status {
 }
 
 // says matches the errors that have no reason or cause to go by.
-func says(err error, text string) bool {
-	return strings.Contains(status(err).Message, text)
+func says(err error, texts ...string) bool {
+	message := status(err).Message
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
 }

@@ -18,6 +18,10 @@ import (
 var classes = map[string]func(error) bool{
 	"permanent": IsPermanent, "refusal": IsRefusal, "right": LacksRight, "create": LacksRightToCreate,
 	"dry-run": IsDryRunUnsupported, "unreachable": IsUnreachable, "namespace": IsNamespaceMissing,
+	"denial": IsDenial, "unrouted": IsUnrouted, "login": IsLoginFailure,
+	"gone": func(err error) bool {
+		return IsGone(err, schema.GroupResource{Group: "apps", Resource: "deployments"}, "web")
+	},
 }
 
 func classify(err error) string {
@@ -32,6 +36,10 @@ func TestClassifyAndDescribe(t *testing.T) {
 	}
 	bare := func(code int32, message string) error {
 		return &apierrors.StatusError{ErrStatus: metav1.Status{Code: code, Message: message}}
+	}
+	// This is what client-go makes of an answer that is no Status.
+	plain := func(code int) error {
+		return apierrors.NewGenericServerResponse(code, "GET", deployments, "web", "a gateway's page", 0, true)
 	}
 	replicas := field.Invalid(field.NewPath("spec", "replicas"), -1, "must not be negative")
 	for _, c := range []struct {
@@ -53,7 +61,24 @@ func TestClassifyAndDescribe(t *testing.T) {
 		},
 		{forbidden("cannot create past the quota"), `deployments.apps "web" is forbidden: cannot create past the quota`, "refusal"},
 		{apierrors.NewUnauthorized("Unauthorized"), "Unauthorized", ""},
-		{apierrors.NewNotFound(deployments, "web"), `deployments.apps "web" not found`, "refusal"},
+		{apierrors.NewNotFound(deployments, "web"), `deployments.apps "web" not found`, "gone refusal"},
+		{apierrors.NewNotFound(deployments, "db"), `deployments.apps "db" not found`, "refusal"},
+		{apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, "web"), `namespaces "web" not found`, "namespace refusal"},
+		{plain(404), "the server could not find the requested resource (get deployments.apps web)", "unrouted"},
+		{bare(404, "no route"), "no route", "unrouted"},
+		{plain(400), "the server rejected our request for an unknown reason (get deployments.apps web)", ""},
+		{
+			&url.Error{Op: "Get", URL: "https://cluster.example", Err: LoginError{errors.New("getting credentials: exec: exit code 1")}},
+			"the login failed: exec: exit code 1", "login",
+		},
+		{
+			bare(500, "failed to convert new object (shop/web; /v1, Kind=Pod) to proper version: unable to convert unstructured object to /v1, Kind=Pod: quantities must match"),
+			"quantities must match", "permanent refusal",
+		},
+		{forbidden("exceeded quota: pods"), `deployments.apps "web" is forbidden: exceeded quota: pods`, "denial refusal"},
+		{invalid(field.Invalid(field.NewPath("nodePort"), 30001, "provided port is already allocated")), "nodePort: Invalid value: 30001: provided port is already allocated", "denial refusal"},
+		{bare(422, "ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"), "ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no", "denial refusal"},
+		{bare(400, `admission webhook "w" denied the request: no`), `admission webhook "w" denied the request: no`, "denial refusal"},
 		{apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, "shop"), `namespaces "shop" not found`, "namespace refusal"},
 		{apierrors.NewMethodNotSupported(deployments, "patch"), `patch is not supported on resources of kind "deployments.apps"`, "refusal"},
 		{apierrors.NewRequestEntityTooLargeError("limit is 3"), "Request entity too large: limit is 3", "permanent refusal"},
@@ -66,7 +91,7 @@ func TestClassifyAndDescribe(t *testing.T) {
 			bare(500, "failed to create typed patch object (shop/web; apps/v1, Kind=Deployment): .spec.colour: field not declared in schema"),
 			".spec.colour: field not declared in schema", "permanent refusal",
 		},
-		{bare(500, `admission webhook "w" denied the request: no`), `admission webhook "w" denied the request: no`, "refusal"},
+		{bare(500, `admission webhook "w" denied the request: no`), `admission webhook "w" denied the request: no`, "denial refusal"},
 		{bare(400, `admission webhook "w" does not support dry run`), `admission webhook "w" does not support dry run`, "dry-run permanent refusal"},
 		{bare(409, "the object has been modified"), "the object has been modified", ""},
 		{bare(503, "unavailable"), "unavailable", ""},

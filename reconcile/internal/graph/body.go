@@ -16,6 +16,8 @@ var (
 	namePath      = field.Keys("metadata", "name")
 	namespacePath = field.Keys("metadata", "namespace")
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+
+	clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 )
 
 // compileBody compiles a template or an externalRef.
@@ -43,6 +45,12 @@ func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.
 	}
 	c.checkReservedKeys(at, metadata)
 	c.checkIdentity(n, at, metadata)
+	if b.isCRD {
+		n.Defines = schema.GroupKind{Group: get[string](body, "spec", "group"), Kind: get[string](body, "spec", "names", "kind")}
+	}
+	if n.Kind.GVK.GroupKind() == clusterRoleKind && body["aggregationRule"] != nil && body["rules"] != nil {
+		c.warning(base.Key("rules"), "the control plane writes the rules of a role with an aggregationRule: these are left out, but kro would fight over them").Offset = -1
+	}
 }
 
 // A bodyCompiler walks a template along the schema of its kind.

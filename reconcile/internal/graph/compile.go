@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -111,6 +113,9 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		}
 		p := report(at, "%s", issue.Message)
 		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint)
+		if issue.NoSuchField {
+			p.Lacking = c.kindsReadBy(x)
+		}
 		if issue.Undeclared == memberVariable {
 			p.Hint = "each exists only in the readyWhen of a resource with forEach"
 		}
@@ -133,6 +138,18 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		c.warning(at, "kro accepts omit() only with its feature gate CELOmitFunction, which is off by default").Offset = x.Omits[0].Offset
 	}
 	return x
+}
+
+// kindsReadBy returns the kinds of the nodes that an expression names. Each and an iterator can lead to any.
+func (c *compiler) kindsReadBy(x *expr.Expression) (read []schema.GroupVersionKind) {
+	for _, mention := range x.Variables {
+		if n := c.graph.byID[mention.Name]; n != nil {
+			read = append(read, n.Kind.GVK)
+		} else if mention.Name != instanceVariable {
+			return c.graph.header.Uses
+		}
+	}
+	return read
 }
 
 // stableMetadata is the metadata of an instance that a reconciler's writes leave alone.

@@ -97,10 +97,49 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 	path := slices.Concat(base, at)
 	p := c.mistake(path.Key(key), "unknown field %s", subject(base, at.Key(key)))
 	p.Offset, p.Hint = -1, expr.DidYouMean(key, schema.Fields())
+	if gvk, ok := kindOf(c.templateAt(base)); ok {
+		p.Lacking = append(p.Lacking, gvk)
+	}
 	if meant, ok := suggest.Closest(key, schema.Fields()); ok && object[meant] == nil {
 		c.explained[path.Key(meant).String()] = true
 	}
 	return nil, false
+}
+
+// templateAt returns nil unless the path is that of a template.
+func (c *compiler) templateAt(base field.Path) Object {
+	if len(base) == 0 || base[len(base)-1].Key != "template" {
+		return nil
+	}
+	template, _ := base.Get(c.rgd)
+	return get[Object](template)
+}
+
+// UnknownField returns the first field of a definition's spec that the language lacks, or nil.
+func UnknownField(rgd Object) field.Path {
+	declared, _ := documentSchema().Field("spec")
+	return unknownField(field.Keys("spec"), rgd["spec"], declared)
+}
+
+func unknownField(at field.Path, value any, declared *expr.Schema) field.Path {
+	if _, fits := declared.Takes(value); declared == nil || !fits {
+		return nil
+	}
+	for _, key := range sortedKeys(get[Object](value)) {
+		inner, known := declared.Field(key)
+		if !known {
+			return at.Key(key)
+		}
+		if found := unknownField(at.Key(key), get[any](value, key), inner); found != nil {
+			return found
+		}
+	}
+	for i, item := range get[[]any](value) {
+		if found := unknownField(at.Index(i), item, declared.Element()); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // subject names a field in a message. The resource that it is in goes without saying.

@@ -80,7 +80,11 @@ func (e *evaluator) explainMissing(s slot, scope *expr.Scope, failure *expr.Erro
 	if read, ok := absentRead(s, scope, failure); ok {
 		return fmt.Sprintf("needs %s, which is not set", read)
 	}
-	return fmt.Sprintf("needs %s: %s", brief(s.expression.Code()), e.explainError(s, scope, failure))
+	code := brief(s.expression.Code())
+	if e.spellsOutSecret(e.node, s) {
+		code = masked
+	}
+	return fmt.Sprintf("needs %s: %s", code, e.explainError(s, scope, failure))
 }
 
 func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {
@@ -92,7 +96,12 @@ func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error)
 }
 
 func (e *evaluator) readsSecret(s slot) bool {
-	return !e.options.ShowSecrets && slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool { return e.graph.touchesSecret(e.node, read) })
+	return e.spellsOutSecret(e.node, s) || slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool { return e.hides(e.node, s, read) })
+}
+
+// hides reports whether what an expression reads is a secret, or goes into one.
+func (w *walk) hides(n *Node, s slot, read expr.Read) bool {
+	return !w.options.ShowSecrets && (w.graph.touchesSecret(n, read) || n.fillsSecret(s) && !read.Path.HasPrefix(metadataPath))
 }
 
 // explainTest shows a readyWhen that does not hold, with its operands.
@@ -143,7 +152,7 @@ func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 		}
 		in := Input{Name: read.String(), Value: notSet}
 		if value, _, found := follow(read, scope); found {
-			if in.Value = masked; w.options.ShowSecrets || value == field.Unknown || !w.graph.touchesSecret(n, read) {
+			if in.Value = masked; value == field.Unknown || !w.hides(n, s, read) {
 				in.Value = summary(value)
 			}
 		}

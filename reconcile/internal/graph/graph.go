@@ -45,6 +45,8 @@ type Problem struct {
 	// Node is a resource id or "schema"; it is empty for the document itself.
 	Node          string
 	Message, Hint string
+	// Lacking holds the kinds of which one may lack a field that the definition names.
+	Lacking []schema.GroupVersionKind
 }
 
 // A Header is what can be told of a definition without compiling it.
@@ -118,6 +120,8 @@ type Node struct {
 	ApplyOrder int
 	// OwnNamespace is set if the template or reference has a metadata.namespace.
 	OwnNamespace bool
+	// Defines is the kind that the node installs, if its template is a CRD.
+	Defines schema.GroupKind
 	// Sensitive lists the fields of the node's object that must be masked.
 	Sensitive []field.Path
 

@@ -19,6 +19,9 @@ func (c Child) Origin(at field.Path) Origin {
 	if p.isSlot {
 		s := body.slots[p.slot]
 		origin.Expression, origin.Inputs = s.expression.Text, c.source.walk.inputs(c.Node, s, c.source.scope)
+		if c.source.walk.spellsOutSecret(c.Node, s) {
+			origin.Expression = masked
+		}
 	}
 	if p.isSlot || len(written) == len(at) {
 		for _, s := range body.slots {

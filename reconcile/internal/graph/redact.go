@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -28,8 +29,33 @@ func (w *walk) redact(text string) string {
 	if w.options.ShowSecrets || text == "" {
 		return text
 	}
+	return conceal(text, w.spellings())
+}
+
+// Redactor returns what masks some scalars as [Result.Redact] does. It asks for them when
+// it is first used. A public text, such as a name, stays even if a secret equals it.
+func Redactor(find func() (secret []any, public []string)) func(string) string {
+	spellings := sync.OnceValue(func() []string {
+		secret, public := find()
+		found := map[string]bool{}
+		for _, value := range secret {
+			addSpellings(found, value)
+		}
+		return spellingsBut(found, public)
+	})
+	return func(text string) string { return conceal(text, spellings()) }
+}
+
+func spellingsBut(found map[string]bool, public []string) []string {
+	for _, text := range append(public, "", field.Unknown) {
+		delete(found, text)
+	}
+	return sortedKeys(found)
+}
+
+func conceal(text string, spellings []string) string {
 	hidden := make([]bool, len(text))
-	for _, secret := range w.spellings() {
+	for _, secret := range spellings {
 		for from := 0; ; {
 			i := strings.Index(text[from:], secret)
 			if i < 0 {
@@ -62,7 +88,7 @@ func inWord(text string, i int) bool {
 // collectSpellings lists the ways in which a text can hold a sensitive value.
 // It must not run before the walk has seen all its objects.
 func (w *walk) collectSpellings() []string {
-	found, public := map[string]bool{}, []string{"", field.Unknown}
+	found, public := map[string]bool{}, []string(nil)
 	collect := func(object Object, patterns []expr.Pattern, harmless map[string]bool) {
 		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
 		for _, p := range patterns {
@@ -85,10 +111,7 @@ func (w *walk) collectSpellings() []string {
 		fields, _ := w.project()
 		collect(Object{"status": fields}, sensitive, nil)
 	}
-	for _, name := range public {
-		delete(found, name)
-	}
-	return sortedKeys(found)
+	return spellingsBut(found, public)
 }
 
 // harmlessTexts returns the strings that a rendered child holds only outside its

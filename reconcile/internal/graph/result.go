@@ -46,7 +46,7 @@ type Child struct {
 type Origin struct {
 	// Path starts at the root of the definition.
 	Path field.Path
-	// Expression is empty for a literal.
+	// Expression is empty for a literal, and masked if it spells out a secret.
 	Expression                string
 	Inputs                    []Input
 	ReadsInstance, ReadsNodes bool

@@ -203,3 +203,15 @@ func outermost(paths []field.Path) []field.Path {
 	}
 	return result
 }
+
+// fillsSecret reports whether an expression stands where the node's kind keeps a secret. The node may be nil.
+func (n *Node) fillsSecret(s slot) bool {
+	return n != nil && !n.External && s.path.HasPrefix(n.body.base) && slices.ContainsFunc(n.Kind.Sensitive, n.body.relative(s).Overlaps)
+}
+
+var literalInCode = lazyRegexp(`["']|\b\d{3,}\b`)
+
+// spellsOutSecret reports whether some of a secret may be written in the expression itself.
+func (w *walk) spellsOutSecret(n *Node, s slot) bool {
+	return !w.options.ShowSecrets && n.fillsSecret(s) && (!s.expression.Standalone || literalInCode().MatchString(s.expression.Text))
+}

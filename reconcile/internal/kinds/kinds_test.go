@@ -158,13 +158,15 @@ func TestEqual(t *testing.T) {
 		t.Error("wrong about the same CRD, or about nil")
 	}
 	changes := map[string]func(*Kind){
-		"GVK":        func(k *Kind) { k.GVK.Version = "v2" },
-		"Plural":     func(k *Kind) { k.Plural = "gadgets" },
-		"Namespaced": func(k *Kind) { k.Namespaced = true },
-		"Schema":     func(k *Kind) { *k = *k.WithSchema(ObjectMeta()) },
-		"Builtin":    func(k *Kind) { k.Builtin = true },
-		"HasStatus":  func(k *Kind) { k.HasStatus = false },
-		"Sensitive":  func(k *Kind) { k.Sensitive = []field.Path{field.Keys("spec")} },
+		"GVK":             func(k *Kind) { k.GVK.Version = "v2" },
+		"Plural":          func(k *Kind) { k.Plural = "gadgets" },
+		"Namespaced":      func(k *Kind) { k.Namespaced = true },
+		"Schema":          func(k *Kind) { *k = *k.WithSchema(ObjectMeta()) },
+		"Builtin":         func(k *Kind) { k.Builtin = true },
+		"HasStatus":       func(k *Kind) { k.HasStatus = false },
+		"Unwatchable":     func(k *Kind) { k.Unwatchable = true },
+		"MayBeAggregated": func(k *Kind) { k.MayBeAggregated = true },
+		"Sensitive":       func(k *Kind) { k.Sensitive = []field.Path{field.Keys("spec")} },
 	}
 	for f := range reflect.TypeFor[Kind]().Fields() {
 		if !f.IsExported() {

@@ -1,14 +1,14 @@
 // Package kube sends the engine's requests: plain JSON, bounded in number and
 // time, and never more than the command is allowed to write.
 //
-// Objects are read with client-go's dynamic client and pager, and resources found
-// with its discovery client. The rest is built on its REST client:
+// Objects are read with client-go's dynamic client and pager. The rest is built on
+// its REST client:
 //
 //   - Writes. The dynamic client drops the reply to a delete, which tells whether
 //     the object lingers. It also parses a reply several times, which costs half
 //     as much CPU again, and nearly all of a run's requests are writes.
-//   - The versions of one group, and its OpenAPI document. The discovery client
-//     reads every group for the first, and an index before the second.
+//   - Discovery and OpenAPI. The discovery client reads every group to find one,
+//     takes any 404 for an absence, and reads an index before a schema.
 package kube
 
 import (
@@ -20,12 +20,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 )
 
 const pageSize = 250
@@ -36,6 +39,9 @@ type Ref struct {
 	Namespace string
 	Name      string
 }
+
+// IsGone reports whether the failure of a request for the object proves its absence.
+func (r Ref) IsGone(err error) bool { return fault.IsGone(err, r.Resource.GroupResource(), r.Name) }
 
 // validate gives a name that no URL can hold the error that a server would.
 func (r Ref) validate() error {
@@ -55,8 +61,8 @@ type Client struct {
 }
 
 // New returns a client for a config from [Guard].
-func New(config *rest.Config) (*Client, error) {
-	transport, err := rest.HTTPClientFor(config)
+func New(config *rest.Config, login *Login) (*Client, error) {
+	transport, err := login.HTTPClient(config)
 	if err != nil {
 		return nil, err
 	}
@@ -69,19 +75,20 @@ func New(config *rest.Config) (*Client, error) {
 	return c, err
 }
 
-// Get returns nil for an object that does not exist.
+// Get returns nil only where the server says that this object does not exist.
 func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
 	if err := ref.validate(); err != nil {
 		return nil, err
 	}
 	object, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).Get(inLaneOf(ctx, ref.Resource), ref.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	if ref.IsGone(err) {
 		return nil, nil
 	}
 	return object, err
 }
 
-// List returns the objects that match a label selector, reading page by page.
+// List returns the objects that match a label selector, and the name if there is one.
+// Its error is [fault.ErrUnserved] where the server definitely has no such resource.
 func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {
 	if err := ref.validate(); err != nil {
 		return nil, err
@@ -90,7 +97,14 @@ func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstruc
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, options)
 	}}
-	list, _, err := pages.List(inLaneOf(ctx, ref.Resource), metav1.ListOptions{LabelSelector: selector})
+	options := metav1.ListOptions{LabelSelector: selector}
+	if ref.Name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", ref.Name).String()
+	}
+	list, _, err := pages.List(inLaneOf(ctx, ref.Resource), options)
+	if apierrors.IsNotFound(err) && c.lacks(ctx, ref.Resource) {
+		return nil, fmt.Errorf("%w: %w", fault.ErrUnserved, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -49,6 +49,10 @@ const (
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}`
 )
 
+func connect(config *rest.Config, access Access) *Client {
+	return must(New(Guard(config, access, 16), NewLogin(config)))
+}
+
 func TestClient(t *testing.T) {
 	server := must(cluster.Start(t.Context(), cluster.Options{}))
 	t.Cleanup(func() {
@@ -56,7 +60,7 @@ func TestClient(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	c := must(New(Guard(server.Config, ReadWrite, 16)))
+	c := connect(server.Config, ReadWrite)
 	ref, crd := manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com", widgetCRD)
 	ref.Namespace = ""
 	must(c.Apply(t.Context(), ref, crd.Object, forced))
@@ -78,7 +82,10 @@ func testCreateOnlyApply(t *testing.T, c *Client) {
 		{"rbac.authorization.k8s.io/v1", "Role"}, {"example.com/v1", "Widget"},
 	} {
 		ref, object := manifest(kind[0], kind[1], "once", kind[2])
-		served := func(ctx context.Context) (bool, error) { return c.Serves(ctx, ref.Resource), nil }
+		served := func(ctx context.Context) (bool, error) {
+			served, _ := c.Serves(ctx, ref.Resource) // a new CRD can be half there
+			return served, nil
+		}
 		if err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, served); err != nil {
 			t.Fatal(err)
 		}
@@ -159,7 +166,7 @@ func testRequests(t *testing.T, admin *rest.Config) {
 			return next.RoundTrip(r)
 		})
 	})
-	c, ctx := must(New(Guard(config, ReadOnly, 16))), t.Context()
+	c, ctx := connect(config, ReadOnly), t.Context()
 	apps, maps := schema.GroupVersion{Group: "apps", Version: "v1"}, schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 	pages := []string{
 		"/api/v1/namespaces/default/configmaps?labelSelector=paged&limit=250 configmaps",
@@ -177,7 +184,7 @@ func testRequests(t *testing.T, admin *rest.Config) {
 	check(pages...)
 	must(c.List(ctx, Ref{Resource: apps.WithResource("deployments")}, ""))
 	check("/apis/apps/v1/deployments?limit=250 deployments.apps")
-	c.Serves(ctx, maps)
+	must(c.Serves(ctx, maps))
 	check("/api/v1/configmaps?limit=1 configmaps")
 	must(c.Versions(ctx, apps.Group))
 	must(c.Resources(ctx, apps))
@@ -221,7 +228,7 @@ func testErrors(t *testing.T, c *Client, admin *rest.Config) {
 		{apply(c, "default", "web", "spec: {colour: red}"), ".spec.colour: field not declared in schema", "permanent refusal"},
 		{apply(c, "default", "a/b", ""), `invalid name "a/b": may not contain '/'`, "permanent refusal"},
 		{apply(c, "nowhere", "web", deploymentFields), `namespaces "nowhere" not found`, "namespace refusal"},
-		{apply(must(New(config)), "default", "web", ""), "forbidden: cannot patch deployments.apps in namespace default", "refusal unauthorized"},
+		{apply(connect(config, ReadWrite), "default", "web", ""), "forbidden: cannot patch deployments.apps in namespace default", "refusal unauthorized"},
 	} {
 		if got := fault.Describe(tc.err); got != tc.text {
 			t.Errorf("got %q, want %q", got, tc.text)
@@ -242,7 +249,7 @@ func testDiscovery(t *testing.T, c *Client) {
 	if len(must(c.Resources(ctx, schema.GroupVersion{Version: "v1"}))) == 0 {
 		t.Error("the core group has no resources")
 	}
-	if len(must(c.Versions(ctx, gone.Group))) > 0 || len(must(c.Resources(ctx, gone))) > 0 || c.Serves(ctx, gone.WithResource("gizmos")) {
+	if len(must(c.Versions(ctx, gone.Group))) > 0 || len(must(c.Resources(ctx, gone))) > 0 || must(c.Serves(ctx, gone.WithResource("gizmos"))) {
 		t.Error("a group that does not exist is served")
 	}
 }

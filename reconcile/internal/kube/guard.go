@@ -3,7 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -26,6 +26,16 @@ const (
 	ReadWrite
 )
 
+// ErrNotAllowed is the failure of a request that the command's access rules out.
+var ErrNotAllowed = errors.New("this command may not write")
+
+type fenceKey struct{}
+
+// Fenced has each write under ctx ask mayWrite just before it goes out, and fail with its error.
+func Fenced(ctx context.Context, mayWrite func() error) context.Context {
+	return context.WithValue(ctx, fenceKey{}, mayWrite)
+}
+
 // Guard returns a copy of config whose clients refuse what access does not
 // allow, and together keep at most concurrency requests in flight. Each of
 // those has a time limit. Watches are exempt from both bounds.
@@ -38,6 +48,7 @@ func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
 	}
 	slots, timeout := newSlots(concurrency), cmp.Or(config.Timeout, defaultTimeout)
 	config.Timeout = 0
+	config.WarningHandlerWithContext = newWarningRouter(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return &guard{next: next, access: access, slots: slots, timeout: timeout}
 	})
@@ -52,10 +63,11 @@ type guard struct {
 }
 
 func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
+	noteLoggedIn(request.Context())
 	query := request.URL.Query()
 	allowed := request.Method == http.MethodGet || g.access == ReadWrite || g.access == DryRunOnly && query.Has("dryRun")
 	if !allowed {
-		return nil, fmt.Errorf("this command may not send %s", request.Method)
+		return nil, ErrNotAllowed
 	}
 	if query.Get("watch") == "true" {
 		return g.next.RoundTrip(request)
@@ -64,6 +76,12 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	release, err := g.slots.acquire(request.Context())
 	if err != nil {
 		return nil, err
+	}
+	if mayWrite, fenced := request.Context().Value(fenceKey{}).(func() error); fenced && request.Method != http.MethodGet {
+		if err := mayWrite(); err != nil {
+			release()
+			return nil, err
+		}
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), g.timeout)
 	done := sync.OnceFunc(func() { cancel(); release() })

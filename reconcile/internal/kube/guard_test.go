@@ -55,6 +55,17 @@ func TestGuardRefusesWhatAccessDoesNotAllow(t *testing.T) {
 	}
 }
 
+func TestAFenceStopsWritesAndNoReads(t *testing.T) {
+	over := errors.New("the term is over")
+	guard, ctx := Guard(&rest.Config{}, ReadWrite, 1).WrapTransport(roundTripper(answer)), Fenced(t.Context(), func() error { return over })
+	if err := roundTrip(ctx, guard, http.MethodDelete, ""); !errors.Is(err, over) {
+		t.Errorf("a write got %v", err)
+	}
+	if err := roundTrip(ctx, guard, http.MethodGet, ""); err != nil {
+		t.Errorf("a read got %v", err)
+	}
+}
+
 func TestGuardTimesOutAllButWatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guard := Guard(&rest.Config{Timeout: time.Second}, ReadOnly, 1).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {

@@ -74,7 +74,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstruc
 	}
 	reply, err := sendJSON(ctx, request, ref, options)
 	switch {
-	case apierrors.IsNotFound(err):
+	case ref.IsGone(err):
 		return nil, nil
 	case err != nil || !lingers(reply):
 		return nil, err

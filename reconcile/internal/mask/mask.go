@@ -121,6 +121,32 @@ func (m Mask) Objects(before, after map[string]any, changes []delta.Change) (sho
 	return shownBefore, shownAfter
 }
 
+// Documents masks only the sensitive fields in two versions of a document that is no child,
+// such as a CRD. Either can be nil. A hidden value that changes differs between the two.
+func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter map[string]any) {
+	shownBefore, shownAfter = before, after
+	for _, path := range m.sensitive {
+		was, wasSet := path.Get(before)
+		is, isSet := path.Get(after)
+		stampBefore, stampAfter := api.Masked, api.Masked
+		if object.Digest(was) != object.Digest(is) {
+			stampBefore, stampAfter = api.Masked+" (before)", api.Masked+" (after)"
+		}
+		if wasSet {
+			shownBefore = path.With(shownBefore, m.value(was, nil, always, stampBefore))
+		}
+		if isSet {
+			shownAfter = path.With(shownAfter, m.value(is, nil, always, stampAfter))
+		}
+	}
+	return shownBefore, shownAfter
+}
+
+// Secret masks a value that is known to be one.
+func (m Mask) Secret(value any) any { return m.value(value, nil, always, api.Masked) }
+
+func always(field.Path, any) bool { return true }
+
 // Object returns a masked copy of an object, or nil for nil.
 func (m Mask) Object(content map[string]any) map[string]any {
 	if content == nil {

@@ -3,6 +3,7 @@ package pass
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ type applier struct {
 	catalog  *cluster.Catalog
 	journal  *journal
 	drift    *driftTracker
+	creates  *createLog
 
 	mu sync.Mutex
 	// putOff holds the repairs that a rival would only undo, and firstDue when one is next tried.
@@ -40,6 +42,14 @@ type applier struct {
 
 // apply brings one child in line, and shows its dependents the server's reply.
 func (a *applier) apply(ctx context.Context, child *survey.Child) graph.Observed {
+	observed := a.tryApply(ctx, child)
+	if observed.Err != nil {
+		child.FollowUntaken(ctx)
+	}
+	return observed
+}
+
+func (a *applier) tryApply(ctx context.Context, child *survey.Child) graph.Observed {
 	known := a.drift.memory.of(child.Key)
 	for attempt := 1; ; attempt++ {
 		a.drift.observe(child)
@@ -104,7 +114,7 @@ func (a *applier) send(ctx context.Context, child *survey.Child, anyVersion bool
 	client, live, ref := a.recorder.client, child.Live, cluster.At(child.Kind(), child.Key)
 	forced := kube.WriteOptions{Manager: applyset.ChildManager, Force: true}
 	if live == nil {
-		return client.Apply(ctx, ref, pinned(child.Desired, nil), forced)
+		return a.create(ctx, child, forced)
 	}
 	if patch := survey.ChildApplier(child.Kind()).Fixup(child.Desired, live.Object); patch != nil {
 		var err error
@@ -120,6 +130,23 @@ func (a *applier) send(ctx context.Context, child *survey.Child, anyVersion bool
 	if apierrors.IsInvalid(err) {
 		err = a.conflictIfChanged(ctx, child, func(obj *unstructured.Unstructured) string { return string(obj.GetUID()) }, err)
 	}
+	return reply, err
+}
+
+// create fails with a conflict if the object exists. An aggregated server may hand the
+// precondition for that to a storage that refuses it, and so is asked first instead.
+func (a *applier) create(ctx context.Context, child *survey.Child, options kube.WriteOptions) (*unstructured.Unstructured, error) {
+	client, ref, desired := a.recorder.client, cluster.At(child.Kind(), child.Key), pinned(child.Desired, nil)
+	if child.Kind().MayBeAggregated {
+		if live, err := client.Get(ctx, ref); err != nil {
+			return nil, err
+		} else if live != nil {
+			return nil, apierrors.NewConflict(ref.Resource.GroupResource(), ref.Name, errors.New("it exists"))
+		}
+		desired = object.MetadataPath("resourceVersion").Without(desired)
+	}
+	reply, err := client.Apply(ctx, ref, desired, options)
+	a.creates.note(child, err)
 	return reply, err
 }
 
@@ -150,7 +177,7 @@ func (a *applier) noteRefused(child *survey.Child, known *childMemory, err error
 	switch {
 	case !fault.IsPermanent(err):
 	case a.catalog.SchemaSettling(child.Kind()):
-		return passingError{fault.Describe(err)}
+		return passingError{err}
 	default:
 		known.refusal = &refusal{desired: child.Digest(), live: contentDigest(child.Kind(), child.Live), err: err}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -19,13 +22,17 @@ import (
 // errStale says that the instance changed under the pass. The caches have caught up.
 var errStale = errors.New("the instance keeps changing while it is reconciled")
 
-// A passingError is a refusal that is worth another try.
-type passingError struct{ text string }
+// errOutdated says the same of its definition, which the supervisor has yet to load.
+var errOutdated = errors.New("the definition has changed")
 
-func (e passingError) Error() string { return e.text }
+// A passingError is a refusal that is worth another try. It hides its cause from being classified.
+type passingError struct{ cause error }
+
+func (e passingError) Error() string { return fault.Describe(e.cause) }
 
 // An instanceWriter makes the writes to the instance itself. Each is pinned to
-// the version that the last one left. Only includeInInventory may be called concurrently.
+// the version that the last one left. Only includeInInventory, or only confirm, may
+// be called concurrently.
 type instanceWriter struct {
 	recorder  *recorder
 	catalog   *cluster.Catalog
@@ -36,6 +43,8 @@ type instanceWriter struct {
 	// latest is the instance as the server last showed it, or nil if it has none.
 	latest *unstructured.Unstructured
 	turn   chan struct{}
+	// lastAlive is when the last request began that found the instance to be the one that the pass goes by.
+	lastAlive atomic.Pointer[time.Time]
 }
 
 func newInstanceWriter(r *recorder, catalog *cluster.Catalog, b *definition.Blueprint, key object.Key, live *unstructured.Unstructured) *instanceWriter {
@@ -91,12 +100,13 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 	if w.latest.Object["status"] != nil && asStored() == stored {
 		return nil
 	}
-	reply, err := w.recorder.client.UpdateStatus(ctx, cluster.At(w.kind, w.key), desired, kube.WriteOptions{Manager: applyset.UpdateManager})
-	if err = w.wrote(ctx, reply, err); err != nil {
+	sent := time.Now()
+	reply, err := w.recorder.client.UpdateStatus(ctx, w.ref(), desired, kube.WriteOptions{Manager: applyset.UpdateManager})
+	if err = w.wrote(ctx, sent, reply, err); err != nil {
 		return err
 	}
 	if w.catalog.SchemaSettling(w.kind) && asStored() != object.Digest(reply.Object["status"]) {
-		return passingError{"the server does not serve the CRD's new status fields yet"}
+		return passingError{errors.New("the server does not serve the CRD's new status fields yet")}
 	}
 	return nil
 }
@@ -107,42 +117,51 @@ func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
 	patch := object.Identity(w.latest)
 	patch.SetResourceVersion(w.latest.GetResourceVersion())
 	patch.SetFinalizers(append([]string{}, others...))
-	reply, err := w.recorder.client.Merge(ctx, cluster.At(w.kind, w.key), patch.Object, kube.WriteOptions{Manager: applyset.UpdateManager})
-	if err == nil && len(others) == 0 || apierrors.IsNotFound(err) {
+	sent := time.Now()
+	reply, err := w.recorder.client.Merge(ctx, w.ref(), patch.Object, kube.WriteOptions{Manager: applyset.UpdateManager})
+	if err == nil && len(others) == 0 {
 		w.recorder.recordGone(w.kind, w.latest)
 		return nil
 	}
-	return w.wrote(ctx, reply, err)
+	return w.wrote(ctx, sent, reply, err)
 }
 
 // confirm asks the server whether the pass went by the current instance. It
-// precedes what cannot be taken back: pruning, or an accusation.
+// precedes what cannot be taken back: a deletion, or an accusation.
 func (w *instanceWriter) confirm(ctx context.Context) error {
 	if w.latest == nil {
 		return nil
 	}
-	live, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
-	if err == nil && (live == nil || object.InstanceChange(w.latest, live) != "") {
+	sent := time.Now()
+	switch live, err := w.recorder.reread(ctx, w.kind, w.key, w.latest); {
+	case err != nil:
+		return err
+	case live == nil || object.InstanceChange(w.latest, live) != "":
 		return errStale
 	}
-	return err
+	w.lastAlive.Store(&sent)
+	return nil
 }
 
 // apply is pinned, as a late apply would bring a deleted instance back.
 func (w *instanceWriter) apply(ctx context.Context, marks *unstructured.Unstructured, manager string) error {
 	options := kube.WriteOptions{Manager: manager, Force: true}
-	reply, err := w.recorder.client.Apply(ctx, cluster.At(w.kind, w.key), pinned(marks.Object, w.latest), options)
-	return w.wrote(ctx, reply, err)
+	sent := time.Now()
+	reply, err := w.recorder.client.Apply(ctx, w.ref(), pinned(marks.Object, w.latest), options)
+	return w.wrote(ctx, sent, reply, err)
 }
 
+func (w *instanceWriter) ref() kube.Ref { return cluster.At(w.kind, w.key) }
+
 // wrote takes the answer to a write.
-func (w *instanceWriter) wrote(ctx context.Context, reply *unstructured.Unstructured, err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstructured.Unstructured, err error) error {
+	if apierrors.IsConflict(err) || w.ref().IsGone(err) {
 		_, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
 		return cmp.Or(err, errStale)
 	}
 	if err == nil {
 		w.latest = reply
+		w.lastAlive.Store(&sent)
 		w.recorder.record(w.kind, reply)
 	}
 	return err

@@ -43,12 +43,15 @@ func (j *journal) keepStanding() {
 
 func (j *journal) sayObstacle(o survey.Obstacle) {
 	event := api.Event{Type: o.Type, Node: o.Node, Object: o.Object, Reason: o.Reason, Message: o.Message}
-	if o.Retry { // the stream folds the repeats
+	switch {
+	case o.Retry > survey.RetryQuietly: // the stream folds the repeats
 		event.Message += "; will retry"
 		j.say(event)
 		return
-	}
-	if o.Type == api.EventError {
+	case o.Type != api.EventError:
+	case o.Retry == survey.RetryQuietly:
+		event.Message += "; will retry"
+	default:
 		event.Message += "; waiting for a change"
 	}
 	j.sayOnce(o.Identity(), event)

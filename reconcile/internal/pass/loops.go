@@ -64,6 +64,9 @@ func (r *rivalry) established() bool {
 	return r.repairs.rounds >= rivalRounds && time.Since(r.repairs.last) < rivalGap
 }
 
+// statusNode stands for the status among the nodes. No node can have that id.
+const statusNode = "status"
+
 // churn finds the nodes that never settle, because what they declare depends on
 // our own writes.
 type churn struct {
@@ -78,8 +81,13 @@ func (c *churn) resetIfInputChanged(g *graph.Graph, generation int64) {
 	}
 }
 
-// note counts a pass in which some nodes changed.
-func (c *churn) note(changed []string) {
+// note counts a pass in which some nodes changed. A status that loops changes in every pass.
+func (c *churn) note(changed []string, status bool) {
+	if status {
+		changed = append(changed, statusNode)
+	} else {
+		delete(c.nodes, statusNode)
+	}
 	for _, node := range changed {
 		if c.nodes == nil {
 			c.nodes = map[string]*streak{}
@@ -109,6 +117,12 @@ func (c *churn) rest() (survey.Obstacle, time.Duration) {
 				Message: "the desired name or content of " + node.ID + " changes on every pass; backing off",
 			}, streak.remaining(churnRounds)
 		}
+	}
+	if streak := c.nodes[statusNode]; streak != nil {
+		return survey.Obstacle{
+			Type: api.EventConflict, Reason: "Unstable", Node: statusNode,
+			Message: "the status changes on every pass: does it read what writing it changes? Backing off",
+		}, streak.remaining(churnRounds)
 	}
 	return survey.Obstacle{}, 0
 }

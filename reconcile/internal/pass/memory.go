@@ -2,6 +2,7 @@ package pass
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 
 // Memory is what one pass over an instance leaves for the next. It saves requests
 // and repeated rows, tells drift from a new wish, brakes loops, and knows a child
-// that has lost its labels. A restart loses those; all else is in the cluster.
+// that has lost its labels or was made for nobody. A restart loses those; all else is in the cluster.
 type Memory struct {
 	// standing holds the causes of the rows that the last pass had reason to show.
 	standing *once.Set[string]
@@ -25,11 +26,54 @@ type Memory struct {
 	busySince time.Time
 	churn     churn
 	children  childMemories
+	creates   *createLog
+	// unfamiliar is as in [cluster.Reader], until the members have been looked for.
+	unfamiliar bool
+	// secrets holds the values of the instance's Secrets, and a few that they had before.
+	secrets []any
 }
 
-// NewMemory returns the memory of an instance that has had no pass.
-func NewMemory() *Memory {
-	return &Memory{busySince: time.Now(), children: childMemories{byKey: map[object.Key]*childMemory{}}}
+// formerSecrets bounds the values that stay masked after their Secret has changed.
+const formerSecrets = 16
+
+// NewMemory returns the memory of an instance that has had no pass. Live may be nil. The memory
+// of an earlier instance of that name, which may be nil too, leaves it the creates to look after.
+func NewMemory(live *unstructured.Unstructured, earlier *Memory) *Memory {
+	m := &Memory{
+		busySince: time.Now(), children: childMemories{byKey: map[object.Key]*childMemory{}},
+		creates: &createLog{}, unfamiliar: object.Unwrap(live)["status"] != nil,
+	}
+	if earlier != nil {
+		m.creates = earlier.creates
+	}
+	return m
+}
+
+// HasOpenCreates reports whether a child may be made, or have been, for an instance that is
+// gone. The memory must then outlast the instance, and get passes.
+func (m *Memory) HasOpenCreates() bool { return m != nil && len(m.creates.open) > 0 }
+
+// known returns the children that passes have seen or sent.
+func (m *Memory) known() []object.Key {
+	keys := m.creates.children(func(*create) bool { return true })
+	for key, child := range m.children.byKey {
+		if child.uid != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (m *Memory) noteSecrets(present []any) {
+	if slices.Equal(present, m.secrets[:min(len(present), len(m.secrets))]) {
+		return
+	}
+	isPresent := map[any]bool{}
+	for _, value := range present {
+		isPresent[value] = true
+	}
+	former := slices.DeleteFunc(slices.Clone(m.secrets), func(value any) bool { return isPresent[value] })
+	m.secrets = slices.Concat(present, former[:min(len(former), formerSecrets)])
 }
 
 // ForgetRefusals lets the next pass try again what was refused for good.

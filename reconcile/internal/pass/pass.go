@@ -4,6 +4,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
@@ -31,10 +33,15 @@ type Request struct {
 	Subscriptions *cluster.Subscriptions
 	Memory        *Memory
 	Grant         cluster.Grant
+	// IsPresent is as in [cluster.Snapshot].
+	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
 
-	// Live is the instance in the cluster. Document, if set, is laid over it by a
-	// pass that does not write; Live may then be nil.
+	Key object.Key
+	// Live is the instance in the cluster. Document, if set, is laid over it by a pass
+	// that does not write. With neither, the pass only looks after the open creates.
 	Live, Document *unstructured.Unstructured
+	// Ended is the last state of the last instance of that name to have gone, or nil.
+	Ended *unstructured.Unstructured
 	// Woken is when the first cause of this pass arrived, and Edits the states
 	// that children went through since the last one.
 	Woken time.Time
@@ -50,8 +57,9 @@ type Result struct {
 	// Unfinished is set if the pass could not conclude: a cache is syncing, or
 	// what it read was stale. Phase and Obstacles are then void.
 	Unfinished bool
-	// Syncing says that a cache will wake the instance.
-	Syncing bool
+	// Syncing says that a cache will wake the instance, and Outdated that its
+	// definition has changed and is yet to be loaded.
+	Syncing, Outdated bool
 	// Again asks for another pass at once, and After for one in a while.
 	Again bool
 	After time.Duration
@@ -68,10 +76,10 @@ func Unsettled() survey.Obstacles { return survey.Obstacles{survey.Failure(errSt
 type outcome struct {
 	obstacles survey.Obstacles
 	// pending holds the further obstacles that have had a row of their own.
-	pending           []pending
-	unfinished, again bool
-	after             time.Duration
-	toreDown          bool
+	pending                     []pending
+	unfinished, again, outdated bool
+	after                       time.Duration
+	toreDown                    bool
 }
 
 // A pending action is due and has not been taken.
@@ -94,18 +102,32 @@ type pass struct {
 
 // Run makes one pass.
 func Run(ctx context.Context, r Request) Result {
-	p := newPass(r)
+	p := newPass(ctx, r)
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
+	defer func() { releaseWarnings(p.mask.Text) }()
 	if applyset.Suspended(p.instance.Object) { // that is how a child is taken out of an instance
 		r.Memory.children.waiveClaims()
 	}
 
-	var out outcome
 	phase := p.instance.Phase()
-	switch phase {
-	case survey.TearingDown:
+	if r.Live == nil && r.Document == nil {
+		phase = survey.Finalized
+	}
+	retracted := p.retract(ctx, survey.Cached)
+	var out outcome
+	switch {
+	case retracted.unfinished:
+		out.unfinished = true
+	case phase == survey.TearingDown:
 		out = p.tearDown(ctx)
-	case survey.Converging, survey.Suspended:
+	case phase == survey.Converging, phase == survey.Suspended:
 		out = p.converge(ctx, phase)
+	default:
+		out.again = r.Live == nil && r.Document == nil && !r.Memory.HasOpenCreates() // which drops the memory
+	}
+	out.obstacles, out.after = append(out.obstacles, retracted.obstacles...), cmp.Or(out.after, retracted.after)
+	if r.Live != nil {
+		r.Memory.creates.close(r.Live.GetUID(), p.writer.lastAlive.Load(), &r.Memory.children)
 	}
 	if out.toreDown {
 		phase = survey.Finalized
@@ -115,7 +137,7 @@ func Run(ctx context.Context, r Request) Result {
 	}
 
 	result := Result{
-		Phase: phase, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(),
+		Phase: phase, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
 		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown,
 		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
 	}
@@ -125,15 +147,22 @@ func Run(ctx context.Context, r Request) Result {
 	return result
 }
 
-func newPass(r Request) *pass {
-	b, showSecrets := r.Blueprint, r.Session.Options.ShowSecrets
-	p := &pass{request: r, reader: r.Session.Reader(b, r.Informers, r.Subscriptions), mask: mask.New(showSecrets)}
+func newPass(ctx context.Context, r Request) *pass {
+	b := r.Blueprint
+	p := &pass{request: r, reader: r.Session.Reader(b, r.Informers, r.Subscriptions)}
+	p.reader.Unfamiliar = r.Memory.unfamiliar
+	for _, edit := range r.Edits {
+		r.Memory.noteSecrets(survey.SecretsIn(edit.Object))
+	}
 	p.instance = survey.Instance{
-		Object: r.Live, Blueprint: b, Store: p.reader, Recall: &r.Memory.children, Invented: r.Live == nil, ShowSecrets: showSecrets,
+		Object: r.Live, Blueprint: b, Store: p.reader, Invented: r.Live == nil, ShowSecrets: r.Session.Options.ShowSecrets,
+		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets,
 	}
 	if r.Document != nil {
 		p.instance.Object = survey.ForecastInstance(b, r.Document, r.Live)
 	}
+	p.instance.Object = cmp.Or(p.instance.Object, r.Ended, object.Wrap(map[string]any{}))
+	p.mask = p.instance.Mask(ctx)
 	isDraft := b.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
 	if isDraft && !r.Grant.PruneDraft {
 		p.instance.PruneHold = draftHold
@@ -142,7 +171,7 @@ func newPass(r Request) *pass {
 		r.Session.Warn(b.Definition.DraftWarning(r.Grant.PruneDraft))
 	}
 
-	key := p.instance.Key()
+	key := r.Key
 	p.journal = &journal{graph: b.Name(), instance: key.String(), emit: r.Emit, before: r.Memory.standing, standing: &once.Set[string]{}}
 	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}
 	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, b, key, r.Live)
@@ -177,7 +206,7 @@ func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 		view = survey.View{Observe: survey.AsForecast, Absence: survey.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
 	}
 	due := p.instance.Assess(ctx, view)
-	p.mask = due.Mask
+	p.learnFrom(due)
 	p.reader.Prefetch(ctx, due.Reach)
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}
@@ -197,21 +226,31 @@ func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 	return out
 }
 
+// learnFrom takes over the secrets that an assessment has seen so far.
+func (p *pass) learnFrom(a *survey.Assessment) {
+	p.mask = a.Mask
+	p.request.Memory.noteSecrets(a.Secrets)
+}
+
 // carryOut applies, prunes and writes the status. It also counts the children.
 func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *driftTracker) (out outcome, resources int) {
 	r, begun, halted := p.request, p.writer.latest, due.Halt.Holds()
-	stored, _ := applyset.ReadInventory(begun)
+	// After a failed pass this one is likely to stop as short, and would take back what it had added.
+	ahead := due.Reach
+	if object.State(begun) == survey.StateError && object.IsReconciled(begun) {
+		ahead = due.Owned
+	}
 	if !halted {
-		if err := p.writer.writeInventory(ctx, due.Reach); err != nil {
+		if err := p.writer.writeInventory(ctx, ahead); err != nil {
 			return p.failedWith(err), 0
 		}
 	}
 
 	done := due
-	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift}
+	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
 	if due.Walk.NeedsApply() && !halted {
 		done = due.Apply(ctx, p.writer.latest, r.Session.InstanceShare(), applier.apply)
-		p.mask = done.Mask
+		p.learnFrom(done)
 	} else {
 		for _, child := range due.AsPassed(ctx).Children {
 			drift.observe(child)
@@ -224,11 +263,11 @@ func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *drif
 
 	out.obstacles = done.Obstacles
 	if !halted {
-		if err := p.prune(ctx, done, stored, &out); err != nil {
+		if err := p.prune(ctx, done, due.Owned, &out); err != nil {
 			return p.failedWith(err), 0
 		}
 	}
-	status := done.Status(ctx, out.obstacles)
+	status, before := done.Status(ctx, out.obstacles), p.writer.latest
 	out.obstacles = append(out.obstacles, status.Obstacles...)
 	if err := p.writer.writeStatus(ctx, status.Fields); errors.Is(err, errStale) {
 		return p.failedWith(err), 0
@@ -236,7 +275,7 @@ func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *drif
 		out.obstacles = append(out.obstacles, p.failedWith(err).obstacles...)
 	}
 
-	r.Memory.churn.note(p.journal.changed.Keys())
+	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Blueprint.Graph))
 	out.again = out.again || r.Blueprint.Graph.ReadsOwnMetadata() && p.writer.latest != begun
 	out.pending, out.after = applier.putOff, applier.firstDue
 	return out, len(w.Children)
@@ -245,11 +284,13 @@ func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *drif
 // failedWith ends a pass on an error that concerns the instance as a whole.
 func (p *pass) failedWith(err error) outcome {
 	p.request.Subscriptions.KeepAll()
-	if stale := errors.Is(err, errStale); stale || errors.Is(err, survey.ErrSyncing) {
-		return outcome{unfinished: true, again: stale}
+	if stale, outdated := errors.Is(err, errStale), errors.Is(err, errOutdated); stale || outdated || errors.Is(err, survey.ErrSyncing) {
+		return outcome{unfinished: true, again: stale, outdated: outdated}
 	}
 	o := survey.Failure(err, p.mask)
-	o.Retry = o.Retry || p.request.Session.Catalog.SchemaSettling(p.writer.kind)
+	if p.request.Session.Catalog.SchemaSettling(p.writer.kind) {
+		o.Retry = max(o.Retry, survey.RetrySoon)
+	}
 	return outcome{obstacles: survey.Obstacles{o}}
 }
 

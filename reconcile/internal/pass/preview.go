@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -53,15 +54,18 @@ func (p *pass) preview(ctx context.Context, due *survey.Assessment, drift *drift
 
 	out.obstacles = due.Obstacles
 	if !due.HoldOnPruning(ctx).Holds() {
-		drift.memory.keepOnly(due.Walk)
-		p.wouldRemove(due.Phase, due.Removal(ctx, survey.Cached), &out)
+		removal := p.removal(ctx, due, survey.Cached)
+		if !removal.Partial {
+			drift.memory.keepOnly(due.Walk)
+		}
+		p.wouldRemove(due.Phase, removal, &out)
 	}
 	out.obstacles = append(out.obstacles, due.Status(ctx, out.obstacles).Obstacles...)
 	return out
 }
 
 func (p *pass) previewTeardown(ctx context.Context, due *survey.Assessment) (out outcome) {
-	removal := due.Removal(ctx, survey.Cached)
+	removal := p.removal(ctx, due, survey.Cached)
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}
 	}
@@ -102,7 +106,7 @@ func (p *pass) wouldRemove(phase survey.Phase, removal survey.Removal, out *outc
 		p.sayHeld(wave, held)
 		for _, m := range wave {
 			if !held.Holds() && !object.IsDeleting(m.Live) {
-				out.pending = append(out.pending, p.wouldDelete(m.Live, deleteRow(phase, m)))
+				out.pending = append(out.pending, p.wouldDelete(m.Live, removalRow(deleteReason(phase), m)))
 			}
 		}
 		return survey.Undeleted(wave)
@@ -112,8 +116,9 @@ func (p *pass) wouldRemove(phase survey.Phase, removal survey.Removal, out *outc
 
 func (p *pass) wouldDelete(live *unstructured.Unstructured, event api.Event) pending {
 	event.Pending = true
-	p.journal.sayOnce("delete "+string(live.GetUID()), event)
-	return pending{obstacle: survey.Obstacle{Type: api.EventWait, Node: event.Node, Object: event.Object, Message: "would be deleted"}}
+	p.journal.sayOnce(string(event.Type)+string(live.GetUID()), event)
+	message := "would be " + strings.ToLower(string(event.Type)) + "d"
+	return pending{obstacle: survey.Obstacle{Type: api.EventWait, Node: event.Node, Object: event.Object, Message: message}}
 }
 
 // lostSomething reports whether a child or a field has gone that nobody can be named for.

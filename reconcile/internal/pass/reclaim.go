@@ -52,7 +52,7 @@ func (p *pass) relabel(ctx context.Context, key object.Key, known *childMemory) 
 	shared := applyset.ChildLabels(p.instance.Object, p.instance.OwnerLabels()[applyset.LabelVersion])
 	patch := object.WithLabels(pinned(map[string]any{}, live), shared, map[string]string{applyset.LabelNode: known.node})
 	reply, err := p.recorder.client.Merge(ctx, cluster.At(kind, key), patch, kube.WriteOptions{Manager: applyset.ChildManager})
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if apierrors.IsConflict(err) || cluster.At(kind, key).IsGone(err) {
 		return errStale
 	} else if err != nil {
 		return err

@@ -39,6 +39,12 @@ func (r *recorder) recordGone(kind *kinds.Kind, gone *unstructured.Unstructured)
 	r.hub.Forget(kind.Resource(), gone)
 }
 
+// recordReleased is record for an object that leaves the instance's caches.
+func (r *recorder) recordReleased(kind *kinds.Kind, reply *unstructured.Unstructured) {
+	r.echoes.Add(Echo{UID: reply.GetUID()})
+	r.record(kind, reply)
+}
+
 // reread asks the server about an object whose cached copy, if any, proved stale.
 func (r *recorder) reread(ctx context.Context, kind *kinds.Kind, key object.Key, cached *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	live, err := r.client.Get(ctx, cluster.At(kind, key))

@@ -1,15 +1,19 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -19,28 +23,30 @@ import (
 var draftHold = survey.Hold{By: "draft", Until: "--prune is given"}
 
 // prune follows the applies, and stores the inventory that they leave. As in kro, only
-// a pass that finds an orphan shrinks it. Stored is the inventory from before the pass.
-func (p *pass) prune(ctx context.Context, done *survey.Assessment, stored applyset.Inventory, out *outcome) error {
+// a pass that finds an orphan shrinks it. Owned is the inventory from before the pass.
+func (p *pass) prune(ctx context.Context, done *survey.Assessment, owned applyset.Inventory, out *outcome) error {
 	tried := done.Walk.Inventory
-	inventory := stored.Union(tried)
+	for _, key := range p.request.Memory.creates.children(func(c *create) bool { return c.unanswered }) {
+		tried = tried.With(key.Kind, key.Namespace)
+	}
+	inventory := owned.Union(tried)
 	if done.HoldOnPruning(ctx).Holds() {
 		return p.writer.writeInventory(ctx, inventory)
 	}
 	if err := p.reclaim(ctx, done.Walk); err != nil {
 		return err
 	}
-	p.request.Memory.children.keepOnly(done.Walk)
 
 	var removal survey.Removal
 	// What leaves the inventory is never looked for again, so the cache is not enough.
 	for _, from := range []survey.Freshness{survey.Cached, survey.Fresh} {
-		removal = done.Removal(ctx, from)
+		removal = p.removal(ctx, done, from)
 		obstacles, err := p.remove(ctx, done.Phase, removal)
 		if err != nil {
 			return err
 		}
 		out.obstacles = append(out.obstacles, obstacles...)
-		if emptied := len(obstacles) == 0 && !removal.Hold.Holds(); !emptied || inventory.Equal(tried) {
+		if emptied := len(obstacles) == 0 && !removal.HasHeld() && !removal.Partial; !emptied || inventory.Equal(tried) {
 			break
 		}
 		if from == survey.Fresh {
@@ -48,6 +54,9 @@ func (p *pass) prune(ctx context.Context, done *survey.Assessment, stored applys
 		} else if !removal.HasUnwanted() {
 			break
 		}
+	}
+	if !removal.Partial {
+		p.request.Memory.children.keepOnly(done.Walk)
 	}
 	for _, kind := range removal.Unserved {
 		inventory = inventory.Without(kind).Union(tried)
@@ -59,6 +68,7 @@ func (p *pass) prune(ctx context.Context, done *survey.Assessment, stored applys
 func (p *pass) tearDown(ctx context.Context) outcome {
 	p.request.Memory.markBusy(p.request.Woken)
 	due := p.instance.Assess(ctx, survey.View{})
+	p.learnFrom(due)
 	if !p.request.Grant.Write {
 		return p.previewTeardown(ctx, due)
 	}
@@ -85,53 +95,100 @@ func (p *pass) removeAll(ctx context.Context, due *survey.Assessment) (survey.Ob
 	if err := p.reclaim(ctx, nil); err != nil {
 		return nil, err
 	}
-	if obstacles, err := p.remove(ctx, due.Phase, due.Removal(ctx, survey.Cached)); err != nil || len(obstacles) > 0 {
+	if obstacles, err := p.remove(ctx, due.Phase, p.removal(ctx, due, survey.Cached)); err != nil || len(obstacles) > 0 {
 		return obstacles, err
 	}
-	return p.remove(ctx, due.Phase, due.Removal(ctx, survey.Fresh))
+	return p.remove(ctx, due.Phase, p.removal(ctx, due, survey.Fresh))
 }
 
-// remove is the one way to delete, for pruning and teardown alike. It returns what is left in the way.
+// removal reads what is to go, and names what is spared.
+func (p *pass) removal(ctx context.Context, a *survey.Assessment, from survey.Freshness) survey.Removal {
+	removal := a.Removal(ctx, from)
+	p.learnFrom(a)
+	if len(removal.Unread) == 0 && !p.reader.MetOutsider() {
+		p.request.Memory.unfamiliar = false
+	}
+	for _, m := range removal.Spared {
+		p.saySpared(m, survey.SparedNote)
+	}
+	return removal
+}
+
+func (p *pass) saySpared(m survey.Member, why string) {
+	p.journal.sayOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
+}
+
+// remove is the one way to take members from an instance, for pruning and teardown alike.
+// It returns what is left in the way.
 func (p *pass) remove(ctx context.Context, phase survey.Phase, removal survey.Removal) (obstacles survey.Obstacles, err error) {
 	if p.reader.Syncing() {
 		return nil, survey.ErrSyncing
 	}
-	// An orphan is one by the instance's spec, which the cache may have stale.
-	if phase == survey.Converging && len(removal.Waves) > 0 && !removal.Hold.Holds() {
-		if err := p.writer.confirm(ctx); err != nil {
-			return nil, err
-		}
-	}
+	// The members were read first, and a delete is pinned to what was read. So whatever
+	// a later instance or definition has done to one since, it is not lost.
+	confirm := sync.OnceValue(func() error { return p.confirmPresent(ctx, phase) })
 	obstacles = removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
 		if held.Holds() {
 			p.sayHeld(wave, held)
 			return nil
 		}
-		deletions := pace.Map(p.request.Session.InstanceShare(), wave, func(m survey.Member) survey.Deletion { return p.delete(ctx, phase, m) })
-		if slices.ContainsFunc(deletions, func(d survey.Deletion) bool { return errors.Is(d.Err, errStale) }) {
-			err = errStale
+		if err == nil && slices.ContainsFunc(wave, func(m survey.Member) bool { return !object.IsDeleting(m.Live) }) {
+			err = confirm()
+		}
+		if err != nil {
+			return nil
+		}
+		deletions := pace.Map(p.request.Session.InstanceShare(), wave, func(m survey.Member) survey.Deletion { return p.removeMember(ctx, phase, m) })
+		for _, d := range deletions {
+			if errors.Is(d.Err, errStale) || errors.Is(d.Err, errOutdated) {
+				err = d.Err
+			}
 		}
 		return deletions
 	})
 	for i, o := range obstacles {
-		if o.Reason == survey.ReasonFinalizer {
-			obstacles[i].Retry = !p.watches(ctx, removal.Members, o.Object)
+		if o.Reason == survey.ReasonFinalizer && !p.watches(ctx, removal.Members, o.Object) {
+			obstacles[i].Retry = survey.RetryQuietly
 		}
 	}
 	return obstacles, err
 }
 
-// delete removes the very version that was seen to be ours.
-func (p *pass) delete(ctx context.Context, phase survey.Phase, m survey.Member) survey.Deletion {
-	key, uid := object.KeyOf(m.Live), m.Live.GetUID()
+// confirmPresent asks whether the pass went by the present instance and the present definition.
+func (p *pass) confirmPresent(ctx context.Context, phase survey.Phase) error {
+	if err := p.writer.confirm(ctx); err != nil {
+		return err
+	}
+	present, err := p.request.IsPresent(ctx, p.request.Blueprint, phase == survey.Converging)
+	if err == nil && !present {
+		return errOutdated
+	}
+	return err
+}
+
+func (p *pass) removeMember(ctx context.Context, phase survey.Phase, m survey.Member) survey.Deletion {
+	if m.Release {
+		return survey.Deletion{Err: p.release(ctx, m)}
+	}
+	return p.delete(ctx, deleteReason(phase), m, func(later *unstructured.Unstructured) (bool, error) {
+		if m.Remains(later) {
+			return true, p.confirmPresent(ctx, phase) // whoever changed it may know better
+		}
+		p.saySpared(m, "spared: it changed hands as it was about to be deleted")
+		return false, errStale
+	})
+}
+
+// delete removes the very version that was seen. If there is a later one, isDue decides.
+func (p *pass) delete(ctx context.Context, reason string, m survey.Member, isDue func(later *unstructured.Unstructured) (bool, error)) survey.Deletion {
 	for attempt := 1; !object.IsDeleting(m.Live); attempt++ {
-		left, err := p.recorder.client.Delete(ctx, cluster.At(m.Kind, key), m.Live, false)
+		left, err := p.recorder.client.Delete(ctx, cluster.At(m.Kind, m.Key()), m.Live, false)
 		if apierrors.IsConflict(err) && attempt < maxAttempts {
-			if m.Live, err = p.recorder.reread(ctx, m.Kind, key, m.Live); m.Live == nil {
+			if m.Live, err = p.recorder.reread(ctx, m.Kind, m.Key(), m.Live); m.Live == nil {
 				return survey.Deletion{Err: err}
 			}
-			if m.Live.GetUID() != uid || !survey.IsMember(m.Live, p.writer.applySet) {
-				return survey.Deletion{Err: errStale}
+			if due, err := isDue(m.Live); !due || err != nil {
+				return survey.Deletion{Err: err}
 			}
 			continue
 		}
@@ -139,7 +196,7 @@ func (p *pass) delete(ctx context.Context, phase survey.Phase, m survey.Member) 
 			return survey.Deletion{Err: err}
 		}
 
-		p.journal.sayChange(deleteRow(phase, m))
+		p.journal.sayChange(removalRow(reason, m))
 		if left == nil {
 			p.recorder.recordGone(m.Kind, m.Live)
 		} else {
@@ -150,24 +207,57 @@ func (p *pass) delete(ctx context.Context, phase survey.Phase, m survey.Member) 
 	return survey.Deletion{Left: m.Live}
 }
 
-func deleteRow(phase survey.Phase, m survey.Member) api.Event {
-	event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: "Pruned", Message: m.Unwanted}
+// release takes the instance's marks off the very version that was seen, and leaves all else.
+func (p *pass) release(ctx context.Context, m survey.Member) error {
+	patch, ref := pinned(map[string]any{}, m.Live), cluster.At(m.Kind, m.Key())
+	labels, annotations := applyset.Marks(m.Live)
+	for section, keys := range map[string][]string{"labels": labels, "annotations": annotations} {
+		for _, key := range keys {
+			patch = object.MetadataPath(section, key).With(patch, nil)
+		}
+	}
+	reply, err := p.recorder.client.Merge(ctx, ref, patch, kube.WriteOptions{Manager: applyset.UpdateManager})
+	if apierrors.IsConflict(err) || ref.IsGone(err) {
+		_, err = p.recorder.reread(ctx, m.Kind, m.Key(), m.Live)
+		return cmp.Or(err, errStale)
+	}
+	if err == nil {
+		p.recorder.recordReleased(m.Kind, reply)
+		p.journal.sayChange(removalRow("", m))
+	}
+	return err
+}
+
+func deleteReason(phase survey.Phase) string {
 	if phase == survey.TearingDown {
-		event.Reason = "InstanceDeleted"
+		return "InstanceDeleted"
+	}
+	return "Pruned"
+}
+
+// removalRow reports a member's release, or its deletion for some reason.
+func removalRow(reason string, m survey.Member) api.Event {
+	event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: reason, Message: m.Why()}
+	if m.Release {
+		event.Type, event.Reason = api.EventRelease, "Referenced"
 	}
 	return event
 }
 
-// sayHeld gives rows to what a draft holds. Every other hold has an obstacle to tell of it.
+// sayHeld gives rows to what a draft or a file holds. Every other hold has an obstacle to tell of it.
 func (p *pass) sayHeld(wave []survey.Member, held survey.Hold) {
-	if held != draftHold {
+	message := "not pruned until " + held.Until
+	if held == draftHold {
+		message = "not pruned, because the definition is a draft; --prune deletes it"
+	} else if !held.IsProvisional() {
 		return
 	}
 	for _, m := range wave {
-		p.journal.sayOnce("prune "+string(m.Live.GetUID()), api.Event{
-			Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "PruneHeld",
-			Message: "not pruned, because the definition is a draft; --prune deletes it",
-		})
+		event := api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: survey.ReasonPruneHeld, Message: message}
+		if m.Release && held == draftHold {
+			event.Message = "not released, because the definition is a draft; --prune releases it"
+		}
+		p.journal.sayOnce(held.By+" holds "+string(m.Live.GetUID()), event)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -89,7 +90,7 @@ func (c *causes) wasDeleted(child *survey.Child) bool {
 }
 
 // explain gives a shown change its cause and, if asked for, its origin.
-func (c *causes) explain(ctx context.Context, child *survey.Child, change delta.Change, shown *api.Change) {
+func (c *causes) explain(ctx context.Context, m mask.Mask, child *survey.Child, change delta.Change, shown *api.Change) {
 	var origin graph.Origin
 	if change.Template != nil && !survey.IsOwnLabel(change.Path) {
 		origin = child.Rendered.Origin(change.Template)
@@ -103,10 +104,10 @@ func (c *causes) explain(ctx context.Context, child *survey.Child, change delta.
 		shown.Cause = c.withSameInputs(child, change, origin)
 	}
 	if c.withOrigins && origin.Path != nil {
-		shown.Origin = &api.Origin{Position: c.instance.Blueprint.Definition.Position(origin.Path), Expression: origin.Expression}
+		shown.Origin = &api.Origin{Position: c.instance.Blueprint.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
 		shown.Origin.Source = ""
 		for _, input := range origin.Inputs {
-			shown.Origin.Inputs = append(shown.Origin.Inputs, api.Input(input))
+			shown.Origin.Inputs = append(shown.Origin.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})
 		}
 	}
 }

@@ -48,10 +48,7 @@ func withStatus(observed graph.Observed, status any) *graph.Observed {
 // meetOthers adjusts a child's action to what the rest of the plan does to the same object.
 func (ip *instancePlanner) meetOthers(c *survey.Child) {
 	key := c.Key
-	switch {
-	case c.Action == survey.Unknown && ip.instance.Blueprint.Lacks(c.Kind().GVK):
-		c.Compare(nil) // no CRD, so no object
-	case c.Action == survey.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)):
+	if c.Action == survey.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)) {
 		c.Compare(nil)
 	}
 	if c.Action != survey.Create && c.Action != survey.Adopt {
@@ -83,7 +80,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *survey.
 			entry.Changes = m.Unverified(changes)
 		}
 		for i, change := range changes {
-			why.explain(ctx, c, change, &entry.Changes[i])
+			why.explain(ctx, m, c, change, &entry.Changes[i])
 		}
 		if c.Action == survey.Create && entry.Action == api.ActionCreate {
 			entry.Cause = why.ofCreate(ctx, c)
@@ -113,7 +110,7 @@ func entryFor(c *survey.Child, predicted prediction, m mask.Mask) (api.ObjectPla
 	entry, changes := api.ObjectPlan{Node: c.Node().ID, Object: c.Ref()}, predicted.changes
 	switch {
 	case c.Action == survey.Unknown || predicted.failure != nil:
-		entry.Action, entry.Unreadable, entry.Message = api.ActionUnknown, true, m.Error(cmp.Or(c.Err, predicted.failure))
+		entry.Action, entry.Unreadable, entry.Message = api.ActionUnknown, !survey.IsKindMissing(c.Err), m.Error(cmp.Or(c.Err, predicted.failure))
 	case c.Action == survey.Yield || predicted.refusal != nil:
 		entry.Action, entry.Message = api.ActionFail, m.Error(cmp.Or(c.Err, predicted.refusal))
 	case c.Action == survey.Recreate:

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,8 +11,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
 // planCRDs plans the generated CRDs. A draft is shown with its full effect.
@@ -20,7 +23,11 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 	var entries []api.ObjectPlan
 	for _, b := range p.fleet.Chosen {
 		if lacking := p.fleet.Set.Unobtainable(b); lacking != "" {
-			return nil, errors.New(b.Name() + " cannot run: " + lacking)
+			p.trouble = cmp.Or(p.trouble, errors.New(b.Name()+" cannot run: "+lacking))
+			if !b.Servable() {
+				return nil, p.trouble
+			}
+			continue // its CRD stays as it is, and its other nodes are served
 		}
 		decision := b.DecideCRD(true)
 		session.Warn(decision.Warning)
@@ -45,26 +52,34 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 
 func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision definition.CRDDecision) api.ObjectPlan {
 	changes := b.Placement.CRDChanges
-	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes), After: crd.Encode(b.DesiredCRD())}
+	baseline := p.baselines[b.GroupKind()]
+	m := survey.MaskOfCRD(mask.New(p.opts.ShowSecrets), b, baseline)
+	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes)}
+	before, after := map[string]any(nil), crd.Encode(b.DesiredCRD())
 	if live := b.Placement.CRD; live != nil {
-		before := b.DesiredCRD()
-		before.Spec.Versions, before.Spec.Names = live.Spec.Versions, live.Spec.Names
-		entry.Before, entry.Invalidates = crd.Encode(before), p.invalidated(ctx, b)
+		stored := b.DesiredCRD()
+		stored.Spec.Versions, stored.Spec.Names = live.Spec.Versions, live.Spec.Names
+		before, entry.Invalidates = crd.Encode(stored), p.invalidated(ctx, b)
 	}
+	entry.Before, entry.After = m.Documents(before, after)
 	for _, d := range changes {
-		entry.Changes = append(entry.Changes, api.Change{Path: d.Path, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: api.CauseDefinition})
+		change := api.Change{Path: d.Path, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: api.CauseDefinition}
+		if d.Literal && survey.IsSecretField(d.Field, b, baseline) {
+			change.Live, change.Desired = m.Secret(d.Live), m.Secret(d.Desired)
+		}
+		entry.Changes = append(entry.Changes, change)
 	}
 
 	refusal := decision.Refusal
 	if refusal == nil && !p.opts.Local {
-		if err := p.fleet.Session.WriteCRD(ctx, b, true); isAdmissionRefusal(err) {
+		if err := p.fleet.Session.WriteCRD(ctx, b, m, true); isAdmissionRefusal(err) {
 			refusal = err
 		} else if err != nil {
-			p.server.noteUnchecked("the server did not check the CRD %s: %s", b.Definition.CRDName(), fault.Describe(err))
+			p.server.noteUnchecked("the server did not check the CRD %s: %s", b.Definition.CRDName(), m.Error(err))
 		}
 	}
 	if refusal != nil {
-		entry.Action, entry.Message = api.ActionFail, fault.Describe(refusal)
+		entry.Action, entry.Message = api.ActionFail, m.Error(refusal)
 		p.refused[b.GroupKind()] = true
 	}
 	return entry

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -19,9 +21,13 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment,
 	removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
 		deletions := make([]survey.Deletion, len(wave))
 		for i, m := range wave {
-			entry := api.ObjectPlan{Action: api.ActionDelete, Node: m.Node(), Object: m.Ref(), Cause: api.CauseInstance}
+			entry := api.ObjectPlan{Action: api.ActionDelete, Node: m.Node(), Object: m.Ref(), Cause: api.CauseInstance, Message: m.Collateral()}
 			if a.Phase == survey.Converging {
-				entry.Message, entry.Cause, entry.Before = m.Unwanted, why.ofDelete(ctx, m), why.shownContent(ctx, a.Mask, m)
+				entry.Message, entry.Cause, entry.Before = m.Why(), why.ofDelete(ctx, m), why.shownContent(ctx, a.Mask, m)
+			}
+			if m.Release {
+				ip.add(releaseEntry(m, entry.Cause), held)
+				continue
 			}
 			if entry.Before == nil {
 				entry.Before = object.Identity(m.Live).Object
@@ -31,6 +37,10 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment,
 		return deletions
 	})
 
+	for _, m := range removal.Spared {
+		ip.plan.Untouched = append(ip.plan.Untouched, api.ObjectPlan{Object: m.Ref(), Message: survey.SparedNote})
+	}
+
 	// A kind that cannot be read could hide a member, unless a node has told of it.
 	for _, unread := range removal.Unread {
 		told := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.Kind.Kind })
@@ -38,6 +48,16 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment,
 			ip.add(api.ObjectPlan{Action: api.ActionUnknown, Object: unread.Kind, Unreadable: true, Message: a.Mask.Error(unread.Err)}, survey.Hold{})
 		}
 	}
+}
+
+// releaseEntry shows only the object's identity, and the marks that come off.
+func releaseEntry(m survey.Member, cause api.Cause) api.ObjectPlan {
+	entry := api.ObjectPlan{Action: api.ActionRelease, Node: m.Node(), Object: m.Ref(), Message: m.Why(), Cause: cause, After: object.Identity(m.Live).Object}
+	marks, _ := applyset.Marks(m.Live)
+	labels := m.Live.GetLabels()
+	maps.DeleteFunc(labels, func(key, _ string) bool { return !slices.Contains(marks, key) })
+	entry.Before = object.WithLabels(entry.After, labels)
+	return entry
 }
 
 // addDeletion adds a member's entry, and predicts whether it outlasts the request to delete it.
@@ -53,7 +73,7 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 	if lingers && object.IsDeleting(live) {
 		entry.Message = object.DescribeDeletion(live)
 		held = cmp.Or(held, survey.Hold{By: member.Node(), Until: "its finalizers are removed"})
-	} else if d.Err = ip.planner.server.refusesDelete(ctx, member); d.Err != nil {
+	} else if d.Err = ip.planner.server.refusesDelete(ctx, member, m); d.Err != nil {
 		entry.Action, entry.Message = api.ActionFail, "cannot be deleted: "+m.Error(d.Err)
 	}
 	ip.add(entry, held)

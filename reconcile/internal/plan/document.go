@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -29,6 +30,8 @@ func (p *planner) planDocument(ctx context.Context, b *definition.Blueprint, doc
 	}
 
 	m := p.instanceMask(ctx, b, instance, live)
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
+	defer releaseWarnings(m.Text)
 	applied, err := p.server.apply(ctx, applier, desired, false)
 	if apierrors.IsConflict(err) {
 		entry.Message = "another manager owns these fields: reconcile needs --force-conflicts"

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -40,7 +42,7 @@ func (p *planner) newInstancePlanner(b *definition.Blueprint, instance, live *un
 		planner: p, key: object.KeyOf(instance), instance: p.fleet.Instance(b, instance), live: live, others: &consultation{effects: others},
 		effects: map[object.Key]effect{}, predictions: map[*survey.Child]prediction{}, nested: map[*survey.Child]*instancePlanner{},
 	}
-	ip.instance.AssumeCRDs = true
+	ip.instance.AssumeCRDs = p.fleet.Set.Unobtainable(b) == ""
 	ip.instance.Invented = live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object))
 	ip.plan = api.InstancePlan{Graph: b.Name(), Kind: b.GroupKind().Kind, Instance: ip.key.String(), Objects: []api.ObjectPlan{}}
 	return ip
@@ -56,6 +58,7 @@ func (ip *instancePlanner) visit(do func(*instancePlanner)) {
 
 // run assesses the instance with dry runs, and words the result.
 func (ip *instancePlanner) run(ctx context.Context) *survey.Assessment {
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	a := ip.instance.Assess(ctx, survey.View{
 		Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.planner.fleet.Session.InstanceShare(),
 	})
@@ -74,6 +77,7 @@ func (ip *instancePlanner) run(ctx context.Context) *survey.Assessment {
 		}
 	}
 	ip.addRemoval(ctx, a, why)
+	releaseWarnings(a.Mask.Text)
 	return a
 }
 
@@ -86,21 +90,21 @@ func (ip *instancePlanner) addNode(ctx context.Context, a *survey.Assessment, no
 		entry.Action = api.ActionFail
 		ip.add(entry, held)
 	case err != nil:
-		entry.Unreadable, entry.Message = true, a.Mask.Error(err)
+		entry.Unreadable, entry.Message = !survey.IsKindMissing(err), a.Mask.Error(err)
 		ip.add(entry, held)
 	case !node.Node.External && !survey.IsDecided(node):
 		ip.add(entry, held)
 	}
 	for _, outcome := range node.Outcomes {
 		if child := a.Walk.ChildOf(outcome); child != nil {
-			ip.addChild(ctx, a.Mask, child, held, why)
+			ip.addChild(ctx, a.Mask, child, cmp.Or(held, child.OwnHold()), why)
 		}
 	}
 }
 
 // add leaves out a hold that only repeats what the entry says of its own node.
 func (ip *instancePlanner) add(entry api.ObjectPlan, held survey.Hold) {
-	if held.By != entry.Node || entry.Action == api.ActionDelete || entry.Action == api.ActionCreate {
+	if held.By != entry.Node || entry.Action == api.ActionDelete || entry.Action == api.ActionRelease || entry.Action == api.ActionCreate {
 		entry.HeldBy, entry.HeldUntil = held.By, held.Until
 	}
 	ip.plan.Objects = append(ip.plan.Objects, entry)

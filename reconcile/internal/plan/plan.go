@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,7 +23,8 @@ import (
 // maxRounds bounds how often instances are planned again in the light of each other's plans.
 const maxRounds = 6
 
-// Build predicts what a run would change. It sends reads and dry runs only.
+// Build predicts what a run would change. It sends reads and dry runs only. Where a
+// graph lacks a kind, it returns that error, beside the plan if the other nodes have changes.
 func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
 	fleet, err := cluster.List(ctx, session, false)
 	if err != nil {
@@ -48,7 +50,10 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 		})
 	}
 	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
-	return plan, ctx.Err()
+	if p.trouble != nil && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
+		return nil, p.trouble
+	}
+	return plan, cmp.Or(ctx.Err(), p.trouble)
 }
 
 // A planner holds what the plans of all instances share.
@@ -60,6 +65,8 @@ type planner struct {
 	baselines map[schema.GroupKind]*definition.Blueprint
 	// refused holds the graphs that a run would not roll out.
 	refused map[schema.GroupKind]bool
+	// trouble is the first graph that lacks a kind.
+	trouble error
 }
 
 // planAll plans each instance alone, and then again those that the plans of
@@ -148,7 +155,7 @@ func summarize(plan *api.Plan) (s api.PlanSummary) {
 	}
 	counters := map[api.Action]*int{
 		api.ActionCreate: &s.Create, api.ActionUpdate: &s.Update, api.ActionDelete: &s.Delete,
-		api.ActionAdopt: &s.Adopt, api.ActionFail: &s.Fail, api.ActionUnknown: &s.Unknown,
+		api.ActionRelease: &s.Release, api.ActionAdopt: &s.Adopt, api.ActionFail: &s.Fail, api.ActionUnknown: &s.Unknown,
 	}
 	for _, entry := range entries {
 		*counters[entry.Action]++

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -103,7 +104,7 @@ func (s *server) refusesPatch(ctx context.Context, c *survey.Child, patch []byte
 }
 
 // refusesDelete returns admission's refusal to delete a member.
-func (s *server) refusesDelete(ctx context.Context, m survey.Member) error {
+func (s *server) refusesDelete(ctx context.Context, m survey.Member, secrets mask.Mask) error {
 	if s.local || object.IsDeleting(m.Live) {
 		return nil
 	}
@@ -115,7 +116,7 @@ func (s *server) refusesDelete(ctx context.Context, m survey.Member) error {
 		return err
 	}
 	if err != nil && !apierrors.IsConflict(err) {
-		s.noteUnchecked("deleting %s objects was not checked with the server: %s", key.Kind.Kind, fault.Describe(err))
+		s.noteUnchecked("deleting %s objects was not checked with the server: %s", key.Kind.Kind, secrets.Error(err))
 	}
 	return nil
 }

@@ -45,7 +45,9 @@ type entry struct {
 	concluded *pass.Result
 
 	// The queue does not use the rest. A running pass owns memory and subscriptions.
-	uid           types.UID
+	uid types.UID
+	// ended is as in [pass.Request].
+	ended         *unstructured.Unstructured
 	memory        *pass.Memory
 	subscriptions *cluster.Subscriptions
 	// nested follows an instance that is in scope only as another's child.

@@ -161,6 +161,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	var w wakeup
 	switch {
 	case event.Type == watch.Removed:
+		e.ended = event.Object
 		if !s.config.Apply && object.IsDeleting(event.Object) {
 			s.config.Stream.Emit(api.Event{
 				Type: api.EventDelete, Graph: f.blueprint.Name(), Instance: key.String(), Object: object.Ref(event.Object),

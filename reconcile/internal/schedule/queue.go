@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pass"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
 // An owner is what a queue needs of the run around it. The queue's goroutine
@@ -245,12 +246,14 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	if result.Syncing {
 		q.awaited[e] = true
 	}
-	switch {
+	switch retry := result.Obstacles.Retry(); {
 	case result.Again:
 		q.wake(e, wakeup{})
+	case result.Outdated: // a new snapshot brings no pass if it changes nothing
+		q.retry(e, survey.RetryPatiently, false, 0)
 	case result.Unfinished:
-	case result.Obstacles.WantRetry():
-		q.retry(e, result.After)
+	case retry != survey.NoRetry:
+		q.retry(e, retry, retry != survey.RetryQuietly, result.After)
 	default:
 		e.retries = 0
 		if result.After > 0 {
@@ -264,17 +267,22 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	}
 }
 
+// tries is how many a run gives each manner if it waits for nothing. Seven take over 15 s.
+var tries = map[survey.Retry]int{survey.RetryQuietly: 1, survey.RetrySoon: pace.FewTries, survey.RetryPatiently: 7}
+
 // retry is the one place that schedules another try after an error.
-func (q *queue) retry(e *entry, sooner time.Duration) {
+func (q *queue) retry(e *entry, manner survey.Retry, withRow bool, sooner time.Duration) {
 	e.retries++
-	if e.retries >= pace.FewTries && !q.owner.keepsTrying() {
+	if e.retries >= tries[manner] && !q.owner.keepsTrying() {
 		return
 	}
 	delay := pace.RetryDelay(e.retries)
 	if sooner > 0 {
 		delay = min(delay, sooner)
 	}
-	q.owner.reportRequeue(e, wakeup{reason: "Retry", message: fmt.Sprintf("retry %d in %s", e.retries, phrase.Duration(delay))})
+	if withRow {
+		q.owner.reportRequeue(e, wakeup{reason: "Retry", message: fmt.Sprintf("retry %d in %s", e.retries, phrase.Duration(delay))})
+	}
 	q.awaited[e] = true
 	q.wakeAfter(e, delay)
 }

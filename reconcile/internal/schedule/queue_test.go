@@ -122,7 +122,7 @@ func (s *stage) mayEnd() bool                     { return s.once }
 func (s *stage) flush()                           { s.onFlush() }
 func (s *stage) refresh(context.Context)          { s.refreshes++ }
 
-var failed = pass.Result{Obstacles: survey.Obstacles{{Type: api.EventError, Retry: true}}}
+var failed = pass.Result{Obstacles: survey.Obstacles{{Type: api.EventError, Retry: survey.RetrySoon}}}
 
 // The watch has put inner's write into the cache, so the pass's own record told
 // nobody, and the handler that wakes outer has not run when the queue empties.
@@ -328,4 +328,26 @@ func TestStoppingAwaitsRunningPassesAndStartsNoMore(t *testing.T) {
 			t.Errorf("%d results were taken, want 2", s.queue.tornDown)
 		}
 	})
+}
+
+func TestHowEachMannerIsRetried(t *testing.T) {
+	for manner, want := range map[survey.Retry]struct{ triesOnce, rows int }{
+		survey.RetryQuietly: {1, 0}, survey.RetrySoon: {3, 2}, survey.RetryPatiently: {7, 6},
+	} {
+		for _, once := range []bool{true, false} {
+			onStage(t, func(s *stage) {
+				s.once = once
+				s.pass = func(string, int) pass.Result { return pass.Result{Obstacles: survey.Obstacles{{Retry: manner}}} }
+				s.start("a")
+				s.elapse(10 * time.Minute)
+				last := len(s.times) - 1
+				switch {
+				case once && (len(s.passes) != want.triesOnce || len(s.rows) != want.rows || !s.hasEnded()):
+					t.Errorf("manner %d, once: got %d tries and the rows %v", manner, len(s.passes), s.rows)
+				case !once && (s.times[last]-s.times[last-1] > 38*time.Second || last < 15 || (len(s.rows) == 0) != (want.rows == 0)):
+					t.Errorf("manner %d: got tries at %v and %d rows", manner, s.times, len(s.rows))
+				}
+			})
+		}
+	}
 }

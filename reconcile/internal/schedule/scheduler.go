@@ -10,6 +10,8 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pass"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/stream"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
@@ -130,7 +132,7 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	switch {
 	case !known: // its subscription wakes it
 		return nil
-	case live == nil && document == nil:
+	case live == nil && document == nil && !e.memory.HasOpenCreates():
 		s.drop(e)
 		return nil
 	}
@@ -139,10 +141,8 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	if told.afresh {
 		e.memory.ForgetRefusals()
 	}
-	request := pass.Request{
-		Session: s.config.Session, Blueprint: f.blueprint, Informers: snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
-		Grant: snapshot.Grant(f.blueprint), Live: live, Document: document, Woken: told.woken, Edits: told.edits, Emit: s.config.Stream.Emit,
-	}
+	request := s.request(e, f.blueprint)
+	request.Live, request.Document, request.Woken, request.Edits = live, document, told.woken, told.edits
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
 		if nested := request.Subscriptions.Children(func(kind schema.GroupKind) bool { return snapshot.Graphs[kind] != nil }); len(nested) > 0 {
@@ -152,17 +152,46 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	}
 }
 
+func (s *Scheduler) request(e *entry, b *definition.Blueprint) pass.Request {
+	return pass.Request{
+		Session: s.config.Session, Blueprint: b, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
+		Grant: s.snapshot.Grant(b), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
+	}
+}
+
+// emit opens the stream of a run that seemed to have nothing to do, once it does something.
+func (s *Scheduler) emit(event api.Event) {
+	if event.Type != api.EventWait && event.Type != api.EventReady {
+		s.config.Stream.Open()
+	}
+	s.config.Stream.Emit(event)
+}
+
+// Retract follows [Scheduler.Run]. It deletes what was created for instances that prove to be gone.
+func (s *Scheduler) Retract(ctx context.Context) {
+	var requests []pass.Request
+	for _, e := range s.queue.entries {
+		if f := s.feeds[e.key.Kind]; f != nil && e.memory.HasOpenCreates() {
+			requests = append(requests, s.request(e, f.blueprint))
+		}
+	}
+	pace.Map(s.config.Session.Options.Concurrency, requests, func(r pass.Request) struct{} {
+		pass.Retract(ctx, r)
+		return struct{}{}
+	})
+}
+
 // equip gives an entry what its passes keep. A new instance under an old name starts a new memory.
 func (s *Scheduler) equip(e *entry, live *unstructured.Unstructured) {
 	if e.subscriptions == nil {
-		e.memory = pass.NewMemory()
+		e.memory = pass.NewMemory(nil, nil)
 		e.subscriptions = cluster.NewSubscriptions(s.config.Session.Hub, e.key, func(role cluster.Role, event watch.Event) {
 			w := wakeupFor(role, event, !s.config.Apply)
 			s.queue.inbox.post(func() { s.queue.wake(e, w) })
 		})
 	}
 	if live != nil && e.uid != live.GetUID() {
-		e.uid, e.memory = live.GetUID(), pass.NewMemory()
+		e.uid, e.memory = live.GetUID(), pass.NewMemory(live, e.memory)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -17,13 +18,17 @@ import (
 func (s *Supervisor) build(ctx context.Context) error {
 	s.faults = map[string]error{}
 	said := s.standing.next()
-	set, err := s.load(ctx, said)
+	stored, err := s.readStored(ctx)
+	if err != nil {
+		return err
+	}
+	set, err := s.load(ctx, stored, said)
 	if err != nil {
 		return err
 	}
 	next := &cluster.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Unapplied: map[object.Key]string{},
-		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune},
+		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune}, IsPresent: s.presence(stored, set.Selection),
 	}
 	r := &rollout{config: s.config, said: said, next: next, first: s.current == nil, faults: s.faults}
 	if !r.first {
@@ -48,20 +53,36 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	s.tracker.use(all)
 	s.current, s.previous, s.standing = next, set.AsPrevious(), said
-	s.config.Publish(next)
+	s.reportUnrouted(next)
+	if s.offered == nil { // else it only was the last good one to fall back on
+		s.config.Publish(next)
+	}
 	return nil
 }
 
-// load takes the offered input or, if that is broken, the last usable one.
-func (s *Supervisor) load(ctx context.Context, said *rows) (*definition.Set, error) {
-	stored, err := s.readStored(ctx)
-	if err != nil {
-		return nil, err
+// reportUnrouted tells of the instances that cannot be listed although their kind is
+// served. A kind that has gone gets a Wait row instead, and a child's is its instance's obstacle.
+func (s *Supervisor) reportUnrouted(next *cluster.Snapshot) {
+	for _, b := range next.Graphs {
+		resource := b.Definition.InstanceKind().Resource()
+		if failure, met := s.unrouted.LoadAndDelete(resource); met && b.Placement.Served {
+			s.config.Stream.Emit(api.Event{
+				Type: api.EventError, Graph: b.Name(), Resource: resource.GroupResource().String(), Reason: "RequestFailed",
+				Message: fault.Describe(failure.(error)) + "; will retry",
+			})
+		}
 	}
+}
+
+// load takes the offered input or, if that is broken, the last usable one.
+func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *rows) (*definition.Set, error) {
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
 	if s.current == nil {
+		if err := s.claim(ctx, s.input); err != nil {
+			return nil, err
+		}
 		return session.Load(ctx, request)
 	}
 	if s.offered == nil {
@@ -82,7 +103,7 @@ func (s *Supervisor) load(ctx context.Context, said *rows) (*definition.Set, err
 		return definition.Load(ctx, request)
 	}
 	s.input = offered.Input
-	return set, nil
+	return set, s.claim(ctx, s.input)
 }
 
 func (s *Supervisor) readStored(ctx context.Context) (definition.Stored, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,13 +39,16 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 		}
 		delete(s.unsent, key)
 		group.Go(func() error {
+			ctx, releaseWarnings := kube.HoldWarnings(ctx)
+			m := survey.MaskOf(ctx, mask.New(session.Options.ShowSecrets), b, doc.Object)
+			defer releaseWarnings(m.Text)
 			event, err := applyDocument(ctx, session, b, doc, s.config.ForceConflicts)
 			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
 				return err
 			}
 			if err != nil {
 				event.Type, event.Reason = api.EventError, "NotApplied"
-				event.Message = "not applied: " + survey.MaskOf(ctx, mask.New(session.Options.ShowSecrets), b, doc.Object).Error(err)
+				event.Message = "not applied: " + m.Error(err)
 				mu.Lock()
 				next.Unapplied[key] = event.Message
 				mu.Unlock()
@@ -65,18 +69,18 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 func applyDocument(ctx context.Context, session *cluster.Session, b *definition.Blueprint, doc api.Document, force bool) (api.Event, error) {
 	applier, desired := survey.DocumentApplier(b), object.Authored(doc.Object)
 	ref := cluster.At(applier.Kind, object.KeyOf(doc.Object))
-	live, err := session.Client.Get(ctx, ref)
-	if err != nil || live != nil && applier.Compare(desired, live.Object).InSync {
-		return api.Event{}, err
-	}
-
-	var reply *unstructured.Unstructured
-	for try := 1; ; try++ {
-		reply, err = session.Client.Apply(ctx, ref, desired, kube.WriteOptions{Manager: applier.Manager, Force: force})
-		final := fault.IsRefusal(err) || apierrors.IsConflict(err)
-		// A CRD is served a moment after it is established or changed.
-		early := session.Catalog.SchemaSettling(applier.Kind) || apierrors.IsNotFound(err) && !fault.IsNamespaceMissing(err)
-		if err == nil || try == pace.FewTries || final && !early || !pace.Sleep(ctx, pace.RetryDelay(try)) {
+	var live, reply *unstructured.Unstructured
+	var err error
+	for try, began := 1, time.Now(); ; try++ {
+		if live, err = session.Client.Get(ctx, ref); live != nil && applier.Compare(desired, live.Object).InSync {
+			return api.Event{}, nil
+		} else if err == nil {
+			reply, err = session.Client.Apply(ctx, ref, desired, kube.WriteOptions{Manager: applier.Manager, Force: force})
+		}
+		// A CRD is served a while after it is established, and its new schema a moment after it is changed.
+		passing := !fault.IsRefusal(err) && !apierrors.IsConflict(err) || session.Catalog.SchemaSettling(applier.Kind)
+		again := passing && try < pace.FewTries || fault.IsUnrouted(err) && time.Since(began) < cluster.CRDLag
+		if err == nil || !again || !pace.Sleep(ctx, min(pace.RetryDelay(try), time.Second)) {
 			break
 		}
 	}

@@ -16,7 +16,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -75,8 +77,9 @@ func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, e
 	}
 
 	var err error
+	m := survey.MaskOfCRD(mask.New(session.Options.ShowSecrets), b)
 	if decision.Action != "" {
-		if err = session.WriteCRD(ctx, b, false); err == nil {
+		if err = session.WriteCRD(ctx, b, m, false); err == nil {
 			r.config.Stream.Open()
 			r.config.Stream.Emit(event)
 		}
@@ -89,7 +92,7 @@ func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, e
 	}
 	if err != nil {
 		session.Catalog.ForgetGroup(b.GroupKind().Group)
-		return false, fault.Explained(fmt.Sprintf("cannot install the CRD %s: %s", name, fault.Describe(err)), err)
+		return false, fault.Explained(fmt.Sprintf("cannot install the CRD %s: %s", name, m.Error(err)), err)
 	}
 	return true, nil
 }

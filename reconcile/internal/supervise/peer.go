@@ -9,8 +9,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
@@ -20,20 +20,19 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// LeaseResource is where Leases are served.
-var LeaseResource = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
-
 const (
-	kroLease     = "controller.kro.run"
-	kroNamespace = "kro-system"
-	// maxPeerWait is the longest that a start waits to see a Lease renewed.
-	maxPeerWait = 10 * time.Second
+	kroLease = "controller.kro.run"
+	// A start waits between these two to see a Lease renewed. kro renews it every 2 s.
+	minPeerWait, maxPeerWait = 3 * time.Second, 10 * time.Second
 )
 
+// kroNamespaces is where to look without the right to look everywhere. Amazon's managed kro uses the second.
+var kroNamespaces = []string{"kro-system", metav1.NamespaceSystem}
+
 // A peer follows the kro controller's Lease. kro does not release it on exit,
-// so only a renewal shows that it is alive.
+// and its clock is not ours, so only seeing a renewal shows that it is alive.
 type peer struct {
-	leases  *watch.Subscription
+	hub     *watch.Hub
 	sighted atomic.Pointer[sighting]
 	// revived is raised when a controller shows itself after a silence.
 	revived pace.Signal
@@ -41,8 +40,9 @@ type peer struct {
 
 type sighting struct {
 	holder, namespace string
-	renewed           time.Time
-	duration          time.Duration
+	// renewed is by kro's clock, and seen by ours.
+	renewed, seen time.Time
+	duration      time.Duration
 }
 
 func readLease(lease *unstructured.Unstructured) sighting {
@@ -50,10 +50,10 @@ func readLease(lease *unstructured.Unstructured) sighting {
 	seconds, _, _ := unstructured.NestedInt64(lease.Object, "spec", "leaseDurationSeconds")
 	text, _, _ := unstructured.NestedString(lease.Object, "spec", "renewTime")
 	renewed, _ := time.Parse(time.RFC3339Nano, text)
-	return sighting{holder, lease.GetNamespace(), renewed, time.Duration(cmp.Or(seconds, 15)) * time.Second}
+	return sighting{holder: holder, namespace: lease.GetNamespace(), renewed: renewed, duration: time.Duration(cmp.Or(seconds, 15)) * time.Second}
 }
 
-func (s *sighting) remaining() time.Duration { return s.duration - time.Since(s.renewed) }
+func (s *sighting) remaining() time.Duration { return s.duration - time.Since(s.seen) }
 
 func (s *sighting) String() string {
 	return fmt.Sprintf("a kro controller is running (%s holds the Lease %s/%s)", s.holder, s.namespace, kroLease)
@@ -72,13 +72,35 @@ func (p *peer) remaining() time.Duration { return p.sighted.Load().remaining() }
 
 // sight notes a sign of life, by our own clock.
 func (p *peer) sight(lease sighting) {
-	lease.renewed = time.Now()
+	lease.seen = time.Now()
 	p.sighted.Store(&lease)
 }
 
-// follow starts to watch. Where the Lease looks fresh, it waits to see whether
+func (p *peer) subscribe(namespace string, listOnly bool, handler func(watch.Event)) *watch.Subscription {
+	source := &watch.Source{Namespace: namespace, FieldSelector: "metadata.name=" + kroLease, ListOnly: listOnly}
+	return p.hub.Subscribe(watch.Query{Resource: cluster.LeaseResource, Namespace: namespace, Source: source}, handler)
+}
+
+// confirmSilence asks the server whether the last sighting was the last renewal. The
+// silence may be ours: a watch that lags, or a process that has slept.
+func (p *peer) confirmSilence(ctx context.Context) error {
+	last := p.sighted.Load()
+	leases := p.subscribe(last.namespace, true, nil)
+	defer leases.Close()
+	if err := leases.Wait(ctx); err != nil {
+		return err
+	}
+	for _, listed := range leases.List() {
+		if lease := readLease(listed); lease.holder != "" && !lease.renewed.Equal(last.renewed) {
+			p.sight(lease)
+		}
+	}
+	return nil
+}
+
+// follow starts to watch. Where a Lease has a holder, it waits to see whether
 // it is renewed. It returns why it cannot tell, if that is so.
-func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
+func (p *peer) follow(ctx context.Context) (doubt string) {
 	renewed := pace.NewSignal()
 	handler := func(event watch.Event) {
 		if event.Type != watch.Added && event.Type != watch.Modified {
@@ -95,23 +117,11 @@ func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
 			p.revived.Raise()
 		}
 	}
-	var err error
-	for _, namespace := range []string{"", kroNamespace} {
-		if p.leases != nil {
-			p.leases.Close()
-		}
-		source := &watch.Source{Namespace: namespace, FieldSelector: "metadata.name=" + kroLease}
-		p.leases = hub.Subscribe(watch.Query{Resource: LeaseResource, Namespace: namespace, Source: source}, handler)
-		if err = p.leases.Wait(ctx); !apierrors.IsForbidden(err) {
-			break
-		}
-	}
-	if err != nil {
+	leases, err := p.list(ctx, handler)
+	switch {
+	case len(leases) == 0 && err != nil:
 		return fault.Describe(err)
-	}
-
-	leases := p.leases.List()
-	if len(leases) == 0 {
+	case len(leases) == 0:
 		return "no Lease " + kroLease + " was found, and kro can run without one"
 	}
 	var patience time.Duration
@@ -120,12 +130,12 @@ func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
 		if lease.holder == "" {
 			continue
 		}
-		// kro renews several times in a third of the duration.
-		patience = max(patience, min(lease.remaining(), lease.duration/3))
-		if patience > maxPeerWait {
-			p.sighted.Store(&lease)
+		// kro renews several times in a third of the duration. Where that is too long to wait, the clocks are all there is.
+		if lease.duration/3 > maxPeerWait && time.Since(lease.renewed) < lease.duration {
+			p.sight(lease)
 			return ""
 		}
+		patience = max(patience, min(max(lease.duration/3, minPeerWait), lease.duration, maxPeerWait))
 	}
 	select {
 	case <-renewed:
@@ -133,6 +143,21 @@ func (p *peer) follow(ctx context.Context, hub *watch.Hub) (doubt string) {
 	case <-ctx.Done():
 	}
 	return ""
+}
+
+// list follows the Leases wherever they may be read, and returns them with the first refusal.
+func (p *peer) list(ctx context.Context, handler func(watch.Event)) (leases []*unstructured.Unstructured, err error) {
+	everywhere := p.subscribe("", false, handler)
+	if err := everywhere.Wait(ctx); !apierrors.IsForbidden(err) {
+		return everywhere.List(), err
+	}
+	everywhere.Close()
+	for _, namespace := range kroNamespaces {
+		subscription := p.subscribe(namespace, false, handler)
+		err = cmp.Or(err, subscription.Wait(ctx))
+		leases = append(leases, subscription.List()...)
+	}
+	return leases, err
 }
 
 // checkPeer refuses to start beside a live kro, and stands down for one that comes later.
@@ -150,15 +175,21 @@ func (s *Supervisor) checkPeer(ctx context.Context, next *cluster.Snapshot, said
 		return nil
 	}
 	if s.peer == nil {
-		s.peer = &peer{revived: s.dirty}
-		if doubt := s.peer.follow(ctx, session.Hub); doubt != "" && ctx.Err() == nil {
+		s.peer = &peer{hub: session.Hub, revived: s.dirty}
+		if doubt := s.peer.follow(ctx); doubt != "" && ctx.Err() == nil {
 			session.Warnf(cannotTell, doubt)
 		}
 	}
 
+	stoodDown := s.current != nil && s.current.KroServes
+	if stoodDown && s.peer.alive() == nil {
+		if err := s.peer.confirmSilence(ctx); err != nil {
+			return err
+		}
+	}
 	kro := s.peer.alive()
 	if kro == nil {
-		if s.current != nil && s.current.KroServes {
+		if stoodDown {
 			s.config.Stream.Emit(api.Event{Type: api.EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
 		}
 		return ctx.Err()

@@ -83,7 +83,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Blueprint) (*def
 	switch {
 	case flaw == nil && len(b.Placement.Missing) > 0 && usable && !slices.ContainsFunc(last.Definition.Header.Uses, b.Lacks):
 		r.said.say(api.Event{Type: api.EventWait, Graph: b.Name(), Reason: "KindMissing", Message: b.Lacking() + "; the last good graph keeps running"})
-		return last, nil
+		return last.InPlaceOf(b), nil
 	case flaw == nil:
 		return b, nil
 	case r.first && (b.Definition.FromFile || named && !r.config.Apply):
@@ -95,7 +95,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Blueprint) (*def
 	}
 	r.said.sayBroken(b.Name(), flaw, usable)
 	if usable {
-		return last, nil
+		return last.InPlaceOf(b), nil
 	}
 	r.noteTrouble(flaw)
 	return b.Withheld(), nil
@@ -111,7 +111,7 @@ func (r *rollout) setAside(ctx context.Context, b *definition.Blueprint, err err
 	r.noteTrouble(r.config.Session.Explain(err))
 	crdGone := b.Placement.Known && !b.Placement.Served
 	if last := r.running[b.GroupKind()]; last != nil && !crdGone {
-		return last, nil
+		return last.InPlaceOf(b), nil
 	}
 	return b.Withheld(), nil
 }

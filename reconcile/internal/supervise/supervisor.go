@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// blindRetryDelay caps the wait for a missing kind where CRDs may not be watched.
-const blindRetryDelay = 5 * time.Second
+// A missing kind is looked for at these intervals: where CRDs may not be watched, and
+// where they are, but an aggregated API could bring it.
+const blindRetryDelay, aggregatedRetryDelay = 5 * time.Second, 30 * time.Second
 
 // Config is what a supervisor works with.
 type Config struct {
@@ -35,6 +37,9 @@ type Config struct {
 	Force, ForceConflicts, UpdateCRD, Prune bool
 	Policy                                  api.Policy
 	Reloads                                 <-chan api.Reload
+	Outdated                                func() bool
+	// Claim, if set, precedes going over to some documents. It blocks until they are this replica's to serve.
+	Claim func(context.Context, []api.Document) error
 }
 
 // A Supervisor builds snapshots. One goroutine owns it, apart from [Supervisor.Notice].
@@ -48,6 +53,11 @@ type Supervisor struct {
 
 	// input is the last usable one, and offered one that has not been tried yet.
 	input, offered *definition.Input
+	// latest is the last reload, usable or not. At a standby, refused says that it is not the input.
+	latest  api.Reload
+	refused bool
+	// unrouted holds the 404s that informers have met since the last build, by resource.
+	unrouted sync.Map
 	// current and previous are nil before the first build.
 	current  *cluster.Snapshot
 	previous *definition.Previous
@@ -65,6 +75,7 @@ type Supervisor struct {
 // New returns a supervisor that does nothing before [Supervisor.Start].
 func New(config Config) *Supervisor {
 	s := &Supervisor{config: config, dirty: pace.NewSignal(), standing: newRows(config.Stream)}
+	s.input, s.latest.Outdated = definition.NewInput(config.Session.Options.Documents, config.Session.Options.Limits), config.Outdated
 	s.tracker = newTracker(config.Session.Hub, config.Session.Catalog, s.dirty)
 	return s
 }
@@ -80,7 +91,9 @@ func (s *Supervisor) Notice(notice watch.Notice) {
 		s.offline.Store(false)
 		s.dirty.Raise()
 	case watch.Failed:
-		if apierrors.IsNotFound(notice.Err) && catalog.ForgetGroup(notice.Resource.Group) {
+		if apierrors.IsNotFound(notice.Err) {
+			s.unrouted.Store(notice.Resource, notice.Err)
+			catalog.ForgetGroup(notice.Resource.Group)
 			s.dirty.Raise()
 		}
 	}
@@ -88,9 +101,14 @@ func (s *Supervisor) Notice(notice watch.Notice) {
 
 // Start publishes the first snapshot. If it fails, no child has been touched.
 func (s *Supervisor) Start(ctx context.Context) error {
-	opts := s.config.Session.Options
-	s.input = definition.NewInput(opts.Documents, opts.Limits)
 	if err := s.tracker.start(ctx); err != nil {
+		return err
+	}
+	if s.refused { // the leader may have had a better one in between
+		s.input = s.input.AsProvisional()
+		s.offer(s.latest)
+	}
+	if err := s.build(ctx); err != nil || s.offered == nil {
 		return err
 	}
 	return s.build(ctx)
@@ -115,10 +133,9 @@ func (s *Supervisor) Follow(ctx context.Context) {
 		case reload, open := <-reloads:
 			if !open {
 				reloads = nil
-			}
-			if !open || !s.offer(reload) {
 				continue
 			}
+			s.offer(reload)
 		case <-lapse:
 			if s.peer.alive() != nil {
 				continue
@@ -166,20 +183,12 @@ func (s *Supervisor) planRetry() <-chan time.Time {
 	switch {
 	case lacksKinds && !s.tracker.followsCRDs():
 		return time.After(min(pace.RetryDelay(s.retries), blindRetryDelay))
-	case len(s.faults) > 0:
+	case len(s.faults) > 0, s.config.Session.Catalog.LacksSchemas():
 		return time.After(pace.RetryDelay(s.retries))
 	}
 	s.retries = 0
-	return nil
-}
-
-// offer takes a changed input, and reports whether it is worth a build.
-func (s *Supervisor) offer(reload api.Reload) bool {
-	s.standing = newRows(s.config.Stream) // every save of a broken file gets its answer
-	if reload.Err != nil {
-		s.standing.sayBroken("", reload.Err, true)
-		return false
+	if lacksKinds {
+		return time.After(aggregatedRetryDelay)
 	}
-	s.offered = definition.NewInput(reload.Documents, s.config.Session.Options.Limits)
-	return true
+	return nil
 }

@@ -56,12 +56,7 @@ func (t *tracker) subscribe(resource schema.GroupVersionResource, handler func(w
 // start follows CRDs. Doing without is no error.
 func (t *tracker) start(ctx context.Context) error {
 	t.crds = t.subscribe(definition.CRDResource, t.crdChanged)
-	t.catalog.CRDNames = func() (names []string) {
-		for _, listed := range t.crds.List() {
-			names = append(names, listed.GetName())
-		}
-		return names
-	}
+	t.catalog.CRDNames = func(ctx context.Context) ([]string, error) { return cluster.NamesIn(ctx, t.crds) }
 	if err := t.crds.Wait(ctx); !apierrors.IsForbidden(err) {
 		return err
 	}

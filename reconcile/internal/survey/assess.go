@@ -47,21 +47,23 @@ type Assessment struct {
 	// Obstacles holds the root causes, in the graph, of the instance not being ready.
 	// [Removal.Carry] and [Assessment.Status] can add to them.
 	Obstacles Obstacles
-	// Reach is where the members can be. That is more than the stored inventory
-	// says if, for one, kubectl replace has wiped it.
-	Reach applyset.Inventory
-	// Mask hides the secrets that the walk has seen.
-	Mask mask.Mask
+	// Owned is where the members can be. That is more than the stored inventory says
+	// if, for one, kubectl replace has wiped it. Reach adds the children of the walk.
+	Owned, Reach applyset.Inventory
+	// Mask hides the secrets seen so far: [Assessment.Removal] adds to them. Secrets
+	// holds the values of the instance's live Secrets.
+	Mask    mask.Mask
+	Secrets []any
 
 	instance Instance
 	view     View
-	// These two are made on first use.
-	rehearsal, unchanged *Walk
+	// These are made on first use.
+	rehearsal, unchanged, speculation *Walk
 }
 
 // Assess works out what is due.
 func (in Instance) Assess(ctx context.Context, view View) *Assessment {
-	return in.assess(ctx, view, mask.New(in.ShowSecrets))
+	return in.assess(ctx, view, in.hidingKnown())
 }
 
 // Apply walks again for the instance as it now is, and assesses what is left. Apply
@@ -74,13 +76,29 @@ func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructu
 }
 
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
-	a := &Assessment{Phase: in.Phase(), Reach: in.inventory(), Mask: known, instance: in, view: view}
-	if a.Phase != Converging && (a.Phase != Suspended || !view.Thorough) {
-		return a
+	a := &Assessment{Phase: in.Phase(), Owned: in.inventory(), Mask: known, instance: in, view: view}
+	a.Reach = a.Owned
+	if a.Phase == Converging || a.Phase == Suspended && view.Thorough {
+		a.walk(ctx)
+	} else {
+		a.Mask = in.Mask(ctx)
 	}
+	if a.Phase == TearingDown {
+		a.hideLiveSecrets(ctx)
+	}
+	// A halted pass writes no inventory, so the search can wait.
+	if in.hasLostInventory() && (a.Phase == TearingDown || a.Phase == Converging && !a.Halt.Holds() && !a.Walk.FailedWith(ErrSyncing)) {
+		a.recoverInventory(ctx)
+	}
+	return a
+}
+
+func (a *Assessment) walk(ctx context.Context) {
+	in, view := a.instance, a.view
 	a.Walk = in.Walk(ctx, view)
 	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
+	a.hideLiveSecrets(ctx)
 	a.Obstacles = a.Walk.obstacles(a.Mask)
 	if !view.applies && !a.Walk.FailedWith(ErrSyncing) {
 		a.Halt = a.findHalt(ctx)
@@ -93,12 +111,10 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 	if a.Phase == Suspended {
 		a.Halt = suspension
 	}
-	return a
 }
 
-// findHalt looks for an expression that fails on what exists now, and for a child
-// that is being deleted. An expression that only fails on what a pass will make of
-// a child stops that pass when it gets there, as it does in kro.
+// findHalt looks for an expression that fails on what exists now. One that only fails
+// on what a pass will make of a child stops that pass when it gets there, as it does in kro.
 func (a *Assessment) findHalt(ctx context.Context) Hold {
 	live := sync.OnceValue(func() *Walk {
 		if !a.looksAhead() {
@@ -109,11 +125,6 @@ func (a *Assessment) findHalt(ctx context.Context) Hold {
 	for _, node := range a.Walk.Nodes {
 		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && live().Node(node.Node.ID).State == graph.Broken {
 			return a.Walk.holdBy(node.Node.ID)
-		}
-	}
-	for _, child := range a.Walk.Children {
-		if child.Action == Recreate && child.Rendered.HeldBy == "" {
-			return a.Walk.holdBy(child.Node().ID)
 		}
 	}
 	return Hold{}
@@ -134,4 +145,15 @@ func (a *Assessment) AsPassed(ctx context.Context) *Walk {
 		a.unchanged = a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Absence: Cached})
 	}
 	return a.unchanged
+}
+
+// speculate returns a walk that goes past what is not ready, for the names that it finds there.
+func (a *Assessment) speculate(ctx context.Context) *Walk {
+	switch {
+	case a.Walk != nil && a.view.Speculate:
+		return a.Walk
+	case a.speculation == nil:
+		a.speculation = a.instance.Walk(ctx, View{Observe: AsForecast, Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+	}
+	return a.speculation
 }

@@ -91,24 +91,23 @@ func TestHoldsAndObstaclesAreTheSameInEveryView(t *testing.T) {
 			change: func(s *scene) { unready(s); s.set("shop", "spec.tills", int64(0)) },
 			front:  "ConfigMap/web is ready", pruning: "ConfigMap/web is ready", obstacles: []string{"NotReady web"}, state: StateInProgress,
 		},
-		"a child is being deleted": {
-			change: func(s *scene) { s.terminate("front") },
-			halt:   "ConfigMap/front is gone", front: "ConfigMap/front is gone", pruning: "ConfigMap/front is gone",
-			obstacles: []string{"ResourceDeleting front"}, state: StateInProgress,
+		"a child that is being deleted holds only its dependents": {
+			change: func(s *scene) { s.terminate("web") },
+			front:  "ConfigMap/web is gone", obstacles: []string{"ResourceDeleting web"}, state: StateInProgress,
 		},
 		"a child is being deleted behind what is not ready": {
 			change: func(s *scene) { unready(s); s.terminate("front") },
 			front:  "ConfigMap/web is ready", pruning: "ConfigMap/web is ready", obstacles: []string{"NotReady web"}, state: StateInProgress,
 		},
-		"a halt outranks what is not ready": {
+		"it does not lift another node's hold": {
 			change: func(s *scene) {
 				unready(s)
 				s.set("shop", "spec.banner", true)
 				s.addMember("banner", "banner")
 				s.terminate("banner")
 			},
-			halt: "ConfigMap/banner is gone", front: "ConfigMap/banner is gone", pruning: "ConfigMap/banner is gone",
-			obstacles: []string{"ResourceDeleting banner"}, state: StateInProgress,
+			front: "ConfigMap/web is ready", pruning: "ConfigMap/web is ready",
+			obstacles: []string{"ResourceDeleting banner", "NotReady web"}, state: StateInProgress,
 		},
 		"the caller holds it": {
 			change: func(s *scene) { s.adjust = func(in *Instance) { in.Hold = Hold{"schema", "later"} } },

@@ -142,7 +142,11 @@ func IsOwnLabel(path field.Path) bool {
 
 // read finds the live object and decides on the action.
 func (c *Child) read(ctx context.Context) {
-	live, err := c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
+	var live *unstructured.Unstructured
+	missing, err := c.family.instance.lacks(c.Kind())
+	if !missing {
+		live, err = c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
+	}
 	if err != nil {
 		c.Action, c.Err, c.Desired = Unknown, err, c.labelled(nil)
 		return
@@ -153,10 +157,24 @@ func (c *Child) read(ctx context.Context) {
 
 // Follow has the store follow a live object that is not ours, unless we are about to take it.
 func (c *Child) Follow(ctx context.Context) {
-	taking := c.family.absence == Cached && c.Action.NeedsApply()
-	if c.Live != nil && !applyset.IsPartOf(c.Live, c.family.id) && !taking {
+	if taking := c.family.absence == Cached && c.Action.NeedsApply(); !taking {
+		c.FollowUntaken(ctx)
+	}
+}
+
+// FollowUntaken is Follow after an apply has failed. A change to the object may end the refusal.
+func (c *Child) FollowUntaken(ctx context.Context) {
+	if c.Live != nil && !applyset.IsPartOf(c.Live, c.family.id) {
 		c.family.instance.Store.Follow(ctx, c.Kind(), c.Live)
 	}
+}
+
+// OwnHold returns what the child itself waits for, apart from other nodes.
+func (c *Child) OwnHold() Hold {
+	if c.Action != Recreate {
+		return Hold{}
+	}
+	return Hold{c.Node().ID, c.Ref().String() + " is gone"}
 }
 
 // Compare decides on the action, given a live object or nil. Call it again when

@@ -38,9 +38,9 @@ func (f Files) Reference(_ context.Context, ref graph.Reference) ([]*unstructure
 }
 
 // Members implements [Store]. Files serve every kind.
-func (f Files) Members(_ context.Context, inventory applyset.Inventory, _ Freshness) (listing Listing) {
+func (f Files) Members(_ context.Context, inventory applyset.Inventory, from Freshness) (listing Listing) {
 	for _, obj := range f.Objects {
-		if key := object.KeyOf(obj); inventory.Covers(key.Kind, key.Namespace) {
+		if key := object.KeyOf(obj); inventory.Covers(key.Kind, key.Namespace) || from == Everywhere && inventory.Covers(key.Kind, "") {
 			listing.Found = append(listing.Found, Member{Live: obj, Kind: &kinds.Kind{GVK: obj.GroupVersionKind()}})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -138,6 +139,19 @@ func (s *scene) suspend() {
 func (s *scene) addMember(name, node string) {
 	member := parse(s.t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: `+name+`}}`)
 	s.live[name] = asApplied(object.WithLabels(member.Object, applyset.ChildLabels(s.object, applyset.KroVersion), map[string]string{applyset.LabelNode: node}))
+}
+
+// addNamespace adds a Namespace that a node once declared.
+func (s *scene) addNamespace(name string) {
+	s.addMember(name, "space")
+	s.live[name].SetKind("Namespace")
+	s.live[name].SetNamespace("")
+	s.object.SetAnnotations(map[string]string{applyset.AnnotationKinds: "ConfigMap,Namespace", applyset.AnnotationNamespaces: "yard"})
+}
+
+// restore leaves an object as one that another program has made from a copy.
+func (s *scene) restore(name string) {
+	s.live[name].SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "another-program"}})
 }
 
 // partlyRead is a store that could not list some kinds.

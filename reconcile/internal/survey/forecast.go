@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -64,15 +63,4 @@ func ForecastInstance(b *definition.Blueprint, document, live *unstructured.Unst
 		}
 	}
 	return object.Wrap(object.MetadataPath("generation").With(forecast, generation))
-}
-
-// MaskOf extends a mask to what a graph makes secret in an instance, with no live object at hand.
-func MaskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
-	result := b.Graph.Walk(ctx, instance.Object, graph.WalkOptions{
-		Forecast: true, Speculate: true,
-		Child: func(_ context.Context, child graph.Child) graph.Observed {
-			return Forecast(ChildApplier(child.Node.Kind), child.Object, nil)
-		},
-	})
-	return base.WithRedactor(result.Redact).WithFields(b.Graph.Kind().Sensitive)
 }

@@ -22,6 +22,22 @@ func (h Hold) Holds() bool { return h.By != "" }
 
 var suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
 
+// provisional keeps a file that may be half written, or out of date, from pruning what the whole one declares.
+var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
+
+// holdOnDeleting returns what keeps every member from going, whatever a walk says.
+func (in Instance) holdOnDeleting() Hold {
+	if unknown := in.Blueprint.UnknownField; unknown != "" { // it may say what to keep
+		return Hold{By: holderUnknownField, Until: "the ResourceGraphDefinition has no field that this plugin does not know: " + unknown}
+	}
+	return Hold{}
+}
+
+const holderUnknownField = "definition"
+
+// IsProvisional reports whether only a file's being written holds the pruning.
+func (h Hold) IsProvisional() bool { return h == provisional }
+
 // HoldOn returns what keeps a pass from taking the actions of a node's children.
 func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 	node := a.Walk.Node(id)
@@ -85,6 +101,8 @@ func (w *Walk) holdBy(id string) Hold {
 	switch {
 	case errors.Is(err, errTerminating):
 		return Hold{id, what + " is gone"}
+	case IsKindMissing(err):
+		return Hold{id, "the cluster serves " + node.Node.Kind.GVK.Kind}
 	case w.unread[id] != nil:
 		return Hold{id, what + " can be read"}
 	case err != nil:

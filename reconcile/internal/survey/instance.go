@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -20,6 +20,10 @@ type Instance struct {
 	Store     Store
 	// Recall may be nil.
 	Recall Recall
+	// Known holds where a run has seen or sent children, whatever the inventory says now,
+	// and Secrets the secret values that it has seen.
+	Known   []object.Key
+	Secrets []any
 
 	// Invented is set if Object is not one that a server holds, and may have unknown values.
 	Invented bool
@@ -67,7 +71,7 @@ func (in Instance) Phase() Phase {
 		return TearingDown
 	case deleting:
 		return Finalized
-	case in.Blueprint.Graph == nil, !in.AssumeCRDs && !in.Blueprint.Runnable():
+	case in.Blueprint.Graph == nil, !in.AssumeCRDs && !in.Blueprint.Servable():
 		return Blocked
 	case applyset.Suspended(in.Object):
 		return Suspended
@@ -95,22 +99,35 @@ func (in Instance) asManaged() *unstructured.Unstructured {
 	return managed
 }
 
-// inventory returns the stored inventory. If someone has stripped that, the
-// graph's kinds are the best guess of where the children are.
-func (in Instance) inventory() applyset.Inventory {
-	inventory, found := applyset.ReadInventory(in.Object)
-	if !found && object.IsDeleting(in.Object) && in.Blueprint.Graph != nil {
-		for _, node := range in.Blueprint.Graph.Nodes() {
-			if !node.External {
-				inventory = inventory.With(node.Kind.GVK.GroupKind(), "")
-			}
-		}
+// lacks returns why a node's objects cannot be read, if the cluster does not serve their kind.
+func (in Instance) lacks(kind *kinds.Kind) (missing bool, err error) {
+	err = in.Blueprint.ErrLacks(kind.GVK)
+	if err != nil && in.AssumeCRDs { // no CRD, so no object
+		return true, nil
 	}
-	return inventory
+	return err != nil, err
 }
 
 // handlesSecrets reports whether the graph has a secret, or the instance still owns one.
 func (in Instance) handlesSecrets() bool {
-	return slices.ContainsFunc(in.Blueprint.Graph.Nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) ||
-		slices.Contains(in.inventory().Kinds(), schema.GroupKind{Kind: "Secret"})
+	return slices.ContainsFunc(in.nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) || slices.Contains(in.inventory().Kinds(), secretKind)
+}
+
+// nodes is empty if there is no graph.
+func (in Instance) nodes() []*graph.Node {
+	if in.Blueprint.Graph == nil {
+		return nil
+	}
+	return in.Blueprint.Graph.Nodes()
+}
+
+// nodeOf returns the node on a member's label, or nil if the graph has none for that kind.
+func (in Instance) nodeOf(m Member) *graph.Node {
+	if in.Blueprint.Graph == nil {
+		return nil
+	}
+	if node := in.Blueprint.Graph.Node(m.Node()); node != nil && node.Kind.GVK.GroupKind() == m.Key().Kind {
+		return node
+	}
+	return nil
 }

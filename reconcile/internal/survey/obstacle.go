@@ -3,11 +3,13 @@ package survey
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
@@ -18,10 +20,28 @@ import (
 const (
 	// ReasonFinalizer marks the obstacle of a teardown that waits for a member to go.
 	ReasonFinalizer = "Finalizer"
+	// ReasonPruneHeld marks a member that is due to go, and is kept back.
+	ReasonPruneHeld = "PruneHeld"
 
+	reasonKindMissing      = "KindMissing"
 	reasonNotReady         = "NotReady"
 	reasonResourceDeleting = "ResourceDeleting"
 	reasonExpressionFailed = "ExpressionFailed"
+)
+
+// Retry says how to try again, where that may help and no event will tell us when.
+type Retry int
+
+// The manners of retrying, the most eager last.
+const (
+	// NoRetry: an event ends the obstacle.
+	NoRetry Retry = iota
+	// RetryQuietly: it stands until someone changes the cluster, so a try is no news.
+	RetryQuietly
+	// RetrySoon: it may well have passed in a moment.
+	RetrySoon
+	// RetryPatiently: it may be that a new CRD has yet to reach the server.
+	RetryPatiently
 )
 
 // An Obstacle is a root cause of an instance not being ready. Rows, conditions,
@@ -33,8 +53,7 @@ type Obstacle struct {
 	Node    string
 	Object  api.ObjectRef
 	Message string
-	// Retry is set where trying again may help, and no event will tell us when.
-	Retry bool
+	Retry   Retry
 
 	// cause, if set, stays the same while Message follows live values.
 	cause string
@@ -61,27 +80,41 @@ func (o Obstacle) String() string {
 	return o.Message
 }
 
+var numbers = regexp.MustCompile(`\d+`)
+
 // Failure classifies an error.
 func Failure(err error, m mask.Mask) Obstacle {
-	o := Obstacle{Type: api.EventError, Reason: "RequestFailed", Message: m.Error(err), Retry: true}
+	o := Obstacle{Type: api.EventError, Reason: "RequestFailed", Message: m.Error(err), Retry: RetrySoon}
 	_, isTaken := errors.AsType[takenError](err)
 	_, isTwin := errors.AsType[twinError](err)
 	switch {
 	case errors.Is(err, errTerminating):
-		o.Type, o.Reason, o.Retry = api.EventWait, reasonResourceDeleting, false
+		o.Type, o.Reason, o.Retry = api.EventWait, reasonResourceDeleting, NoRetry
+	case IsKindMissing(err):
+		o.Type, o.Reason, o.Retry = api.EventWait, reasonKindMissing, NoRetry
 	case isTaken:
-		o.Type, o.Reason, o.Retry = api.EventConflict, "OwnedByOther", false
+		o.Type, o.Reason, o.Retry = api.EventConflict, "OwnedByOther", NoRetry
 	case isTwin:
-		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", false
+		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", NoRetry
+	case fault.IsDenial(err): // a quota's figures move
+		o.Reason, o.Retry, o.cause = "Refused", RetryQuietly, numbers.ReplaceAllString(o.Message, "")
 	case fault.IsPermanent(err):
-		o.Reason, o.Retry = "Refused", false
+		o.Reason, o.Retry = "Refused", NoRetry
 	case apierrors.IsForbidden(err):
 		o.Reason = "Forbidden"
+	case fault.IsUnrouted(err):
+		o.Retry = RetryPatiently
 	}
 	if _, isCached := errors.AsType[CacheError](err); isCached {
-		o.Retry = false
+		o.Retry = NoRetry
 	}
 	return o
+}
+
+// IsKindMissing reports whether a node could not be read as the cluster does not serve its kind.
+func IsKindMissing(err error) bool {
+	_, missing := errors.AsType[definition.MissingKindError](err)
+	return missing
 }
 
 // Obstacles is all that keeps an instance from being ready. With none, it is.
@@ -90,9 +123,12 @@ type Obstacles []Obstacle
 // Failed reports whether one is a failure.
 func (all Obstacles) Failed() bool { return slices.ContainsFunc(all, Obstacle.Failed) }
 
-// WantRetry reports whether trying again may remove one.
-func (all Obstacles) WantRetry() bool {
-	return slices.ContainsFunc(all, func(o Obstacle) bool { return o.Retry })
+// Retry returns the most eager manner that one asks for.
+func (all Obstacles) Retry() (most Retry) {
+	for _, o := range all {
+		most = max(most, o.Retry)
+	}
+	return most
 }
 
 // Summary words them in one line, a failure before a wait. There must be one.
@@ -106,7 +142,9 @@ func (all Obstacles) folded() Obstacles {
 	counts := map[string]int{}
 	for _, o := range all {
 		counts[o.Reason]++
-		if counts[o.Reason] == 1 {
+		if i := slices.IndexFunc(folded, func(first Obstacle) bool { return first.Reason == o.Reason }); i >= 0 {
+			folded[i].Retry = max(folded[i].Retry, o.Retry)
+		} else {
 			folded = append(folded, o)
 		}
 	}

@@ -2,11 +2,11 @@ package survey
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -16,6 +16,10 @@ import (
 func TestRemoval(t *testing.T) {
 	tearDown := func(s *scene) { s.terminate("shop") }
 	orphans := func(s *scene) { s.addMember("banner", "banner"); s.addMember("old", "dropped") }
+	yard := func(s *scene) { s.addNamespace("yard") }
+	home := func(s *scene) { s.addNamespace("default") }
+	unknownField := func(s *scene) { s.blueprint.UnknownField = "spec.policy" }
+	const unknown = "the ResourceGraphDefinition has no field that this plugin does not know: spec.policy"
 	forbidden := Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
 	for name, c := range map[string]struct {
 		changes []func(*scene)
@@ -49,7 +53,7 @@ func TestRemoval(t *testing.T) {
 		"a copy of our labels is no member": {
 			changes: []func(*scene){func(s *scene) {
 				s.addMember("copy", "dropped")
-				s.live["copy"].SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "another-controller"}})
+				s.restore("copy")
 			}},
 		},
 		"nor is another instance's object": {
@@ -75,6 +79,55 @@ func TestRemoval(t *testing.T) {
 		"a dependency that is going does not hold back its dependents": {
 			changes: []func(*scene){tearDown, func(s *scene) { s.terminate("web") }},
 			want:    []string{"front", "web", "settings until ConfigMap/web is gone"}, obstacles: []string{"Finalizer web"},
+		},
+		"what lingers holds only what it depends on": {
+			changes: []func(*scene){tearDown, orphans}, lingers: "banner",
+			want: []string{"old", "front", "web", "banner", "settings"}, obstacles: []string{"Finalizer banner"},
+		},
+		"and so does what is refused": {
+			changes: []func(*scene){tearDown, orphans}, refused: "web",
+			want: []string{"old", "front", "web", "banner", "settings until ConfigMap/web is gone"}, obstacles: []string{"Refused web"},
+		},
+		"an edge counts through a node that has no member": {
+			changes: []func(*scene){tearDown, func(s *scene) { delete(s.live, "web") }}, lingers: "front",
+			want: []string{"front", "settings until ConfigMap/front is gone"}, obstacles: []string{"Finalizer front"},
+		},
+		"a Namespace follows its contents, but does not wait for them to go": {
+			changes: []func(*scene){tearDown, yard, func(s *scene) { s.addMember("banner", "banner"); s.live["banner"].SetNamespace("yard") }}, lingers: "banner",
+			want: []string{"banner", "yard", "front", "web", "settings"}, obstacles: []string{"Finalizer banner"},
+		},
+		"the instance's own Namespace goes last, and is not waited for": {
+			changes: []func(*scene){tearDown, home}, lingers: "default", want: []string{"front", "web", "settings", "default"},
+		},
+		"it waits for all the others": {
+			changes: []func(*scene){tearDown, home}, lingers: "settings",
+			want: []string{"front", "web", "settings", "default until ConfigMap/settings is gone"}, obstacles: []string{"Finalizer settings"},
+		},
+		"it is never pruned, and holds no other orphan": {
+			changes: []func(*scene){orphans, home},
+			want:    []string{"old", "banner", "default until Shop/shop would no longer go with it"}, obstacles: []string{"PruneHeld space"},
+		},
+		"an empty Namespace is pruned": {changes: []func(*scene){yard}, want: []string{"yard"}},
+		"a child that is going does not hold up pruning": {
+			changes: []func(*scene){orphans, func(s *scene) { s.terminate("web") }}, want: []string{"old", "banner"},
+		},
+		"a restored child is torn down by its name": {
+			changes: []func(*scene){tearDown, func(s *scene) { s.restore("front") }}, want: []string{"front", "web", "settings"},
+		},
+		"an unknown field holds back a teardown": {
+			changes: []func(*scene){tearDown, unknownField, func(s *scene) { delete(s.live, "web"); delete(s.live, "front") }},
+			want:    []string{"settings until " + unknown}, obstacles: []string{"UnknownField"},
+		},
+		"and pruning": {
+			changes: []func(*scene){orphans, unknownField}, want: []string{"old until " + unknown, "banner until " + unknown}, obstacles: []string{"UnknownField"},
+		},
+		"a wiped inventory is found again, in any namespace": {
+			changes: []func(*scene){orphans, func(s *scene) {
+				s.live["old"].SetNamespace("far")
+				s.object.SetAnnotations(nil)
+				s.set("shop", "status.state", StateActive)
+			}},
+			want: []string{"old", "banner"},
 		},
 		"an unread kind holds back a teardown": {
 			changes: []func(*scene){tearDown, func(s *scene) { s.unread = []Unread{forbidden}; delete(s.live, "web"); delete(s.live, "front") }},
@@ -125,4 +178,57 @@ func TestWhyAMemberIsUnwanted(t *testing.T) {
 		"renamed":  "the node settings no longer declares it",
 		"settings": "", "web": "", "front": "", "undecided": "",
 	})
+}
+
+func TestAnOrphanWaitsForANodeThatMayWantIt(t *testing.T) {
+	s := converged(t)
+	s.label("front", applyset.LabelNode, "renamed")
+	s.addMember("old", "dropped")
+	s.terminate("web")
+	for _, view := range []View{passView, watchView, treeView} {
+		var deleted []string
+		removal := s.assess(view).Removal(t.Context(), Cached)
+		removal.Carry(func(wave []Member, held Hold) []Deletion {
+			for _, m := range wave {
+				if !held.Holds() {
+					deleted = append(deleted, m.Live.GetName())
+				}
+			}
+			return Undeleted(wave)
+		})
+		equal(t, "deleted", deleted, []string{"old"})
+		equal(t, "partial", removal.Partial, true)
+	}
+}
+
+func TestWhatIsReleasedOrSpared(t *testing.T) {
+	reference := func(id, metadata string) string {
+		return "    - {id: " + id + ", externalRef: {apiVersion: v1, kind: ConfigMap, metadata: " + metadata + "}}\n"
+	}
+	for name, c := range map[string]struct {
+		node     string
+		released bool
+	}{
+		"its node refers to it":           {reference("old", "{name: old}"), true},
+		"another node does":               {reference("other", "{name: old}"), true},
+		"its node selects it":             {reference("old", "{selector: {}}"), true},
+		"another node selects it":         {reference("other", "{selector: {}}"), false},
+		"its node refers to another name": {reference("old", "{name: settings}"), false},
+	} {
+		for _, deleted := range []bool{false, true} {
+			s := converged(t)
+			s.blueprint = newScene(t, shopGraph+c.node).blueprint
+			s.addMember("old", "old")
+			s.addMember("copy", "web")
+			s.restore("copy")
+			if deleted {
+				s.terminate("shop")
+			}
+			removal := s.assess(passView).Removal(t.Context(), Cached)
+			old := removal.Members[slices.IndexFunc(removal.Members, func(m Member) bool { return m.Live.GetName() == "old" })]
+			if old.Unwanted == "" || old.Release != c.released || len(removal.Spared) != 1 {
+				t.Errorf("%s, in a teardown %t: got %+v, and %d spared", name, deleted, old, len(removal.Spared))
+			}
+		}
+	}
 }

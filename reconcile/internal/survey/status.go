@@ -32,6 +32,9 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 	if a.Phase == TearingDown {
 		return Status{Fields: a.instance.deletingStatus(met)}
 	}
+	if a.awaitsNewKind(met) {
+		return Status{}
+	}
 	w := a.AsPassed(ctx)
 	if stop := w.kroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
 		// The walk ended a whole level early, where kro has read the nodes before this one.
@@ -44,6 +47,15 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 		}
 	}
 	return a.instance.project(w, met)
+}
+
+// awaitsNewKind reports whether the definition is ahead of the cluster: all that is in the way
+// is kinds that a ready instance has never had. As in kro, that instance's status stays.
+func (a *Assessment) awaitsNewKind(met Obstacles) bool {
+	instance := a.instance.Object
+	return len(met) > 0 && object.State(instance) == StateActive && object.IsReconciled(instance) && !slices.ContainsFunc(met, func(o Obstacle) bool {
+		return o.Reason != reasonKindMissing || a.Owned.Covers(a.Walk.Node(o.Node).Node.Kind.GVK.GroupKind(), "")
+	})
 }
 
 // foresees reports whether a pass would end with objects that are not live yet.

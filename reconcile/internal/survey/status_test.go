@@ -103,16 +103,19 @@ func TestFailure(t *testing.T) {
 	for name, c := range map[string]struct {
 		err    error
 		reason string
-		retry  bool
+		retry  Retry
 	}{
-		"no answer":                 {errors.New("timeout"), "RequestFailed", true},
-		"a bad request":             {apierrors.NewBadRequest("no"), "Refused", false},
-		"a missing right":           {apierrors.NewForbidden(pods, "a", errors.New("no")), "Forbidden", true},
-		"the same, for an informer": {CacheError{apierrors.NewForbidden(pods, "a", errors.New("no"))}, "Forbidden", false},
-		"another owner":             {takenError{"Shop x"}, "OwnedByOther", false},
+		"no answer":                 {errors.New("timeout"), "RequestFailed", RetrySoon},
+		"a bad request":             {apierrors.NewBadRequest("no"), "Refused", NoRetry},
+		"a missing right":           {apierrors.NewForbidden(pods, "a", errors.New("no")), "Forbidden", RetrySoon},
+		"the same, for an informer": {CacheError{apierrors.NewForbidden(pods, "a", errors.New("no"))}, "Forbidden", NoRetry},
+		"another owner":             {takenError{"Shop x"}, "OwnedByOther", NoRetry},
+		"a webhook's denial":        {apierrors.NewBadRequest(`admission webhook "w" denied the request: no`), "Refused", RetryQuietly},
+		"a quota":                   {apierrors.NewForbidden(pods, "a", errors.New("exceeded quota: q")), "Refused", RetryQuietly},
+		"a gateway's 404":           {apierrors.NewGenericServerResponse(404, "PATCH", pods, "a", "404 page not found", 0, true), "RequestFailed", RetryPatiently},
 	} {
 		if o := Failure(c.err, mask.New(false)); o.Reason != c.reason || o.Retry != c.retry || !o.Failed() {
-			t.Errorf("%s: got %+v, want the reason %s and retry %t", name, o, c.reason, c.retry)
+			t.Errorf("%s: got %+v, want the reason %s and retry %d", name, o, c.reason, c.retry)
 		}
 	}
 }

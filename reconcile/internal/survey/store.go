@@ -35,6 +35,8 @@ const (
 	Fresh Freshness = iota
 	// Cached may lack what is new, and what has lost its labels.
 	Cached
+	// Everywhere is Fresh for members, in all namespaces as far as those may be read.
+	Everywhere
 )
 
 // A Listing is a store's answer about members.
@@ -48,6 +50,8 @@ type Listing struct {
 
 // Unread is a kind whose objects could not be listed.
 type Unread struct {
+	GroupKind schema.GroupKind
+	// Kind names it in a result.
 	Kind api.ObjectRef
 	Err  error
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -45,7 +47,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 
 	options := graph.WalkOptions{Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
-		found, err := view.reference(ctx, in.Store, ref)
+		found, err := view.reference(ctx, in, ref)
 		if err != nil {
 			mu.Lock()
 			w.unread[ref.Node.ID] = err
@@ -65,7 +67,8 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	}
 	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(managed.Object), options)
 
-	w.Nodes, w.Inventory = w.result.Nodes, in.inventory().Empty()
+	stored, _ := applyset.ReadInventory(in.Object)
+	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()
 	for _, node := range w.Nodes {
 		for _, outcome := range node.Outcomes {
 			c := w.Child(object.KeyOf(object.Wrap(outcome.Child.Object)))
@@ -88,8 +91,12 @@ func (v View) observe(ctx context.Context, c *Child) graph.Observed {
 	return v.Observe(ctx, c)
 }
 
-func (v View) reference(ctx context.Context, store Store, ref graph.Reference) ([]map[string]any, error) {
-	objects, err := store.Reference(ctx, ref)
+func (v View) reference(ctx context.Context, in Instance, ref graph.Reference) ([]map[string]any, error) {
+	var objects []*unstructured.Unstructured
+	missing, err := in.lacks(ref.Node.Kind)
+	if !missing {
+		objects, err = in.Store.Reference(ctx, ref)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -150,13 +157,44 @@ func failedWith(node graph.NodeResult, target error) bool {
 // IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.
 func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
 
-// incomplete returns the first node that keeps the walk from being one to prune by.
+// incomplete returns the first node that keeps the walk from being one to prune by. A
+// child that is being deleted does not, nor what waits for it: an orphan may be what holds it.
 func (w *Walk) incomplete() *graph.NodeResult {
 	for i, node := range w.Nodes {
 		held := node.HeldBy != "" && node.State != graph.Excluded
-		if held || node.State == graph.Failed || !IsDecided(node) {
+		if (held || node.State == graph.Failed || !IsDecided(node)) && !w.onlyTerminates(cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID)) {
 			return &w.Nodes[i]
 		}
 	}
 	return nil
+}
+
+// onlyTerminates reports whether a node has failed for no other reason than a child that is being deleted.
+func (w *Walk) onlyTerminates(id string) bool {
+	node := w.Node(id)
+	return failedWith(*node, errTerminating) && !slices.ContainsFunc(node.Outcomes, func(outcome graph.Outcome) bool {
+		return outcome.Observed.Err != nil && !errors.Is(outcome.Observed.Err, errTerminating)
+	})
+}
+
+// referenced returns the objects that references have found, each with its node.
+func (w *Walk) referenced() map[object.Key]*graph.Node {
+	found := map[object.Key]*graph.Node{}
+	for _, node := range w.Nodes {
+		for _, outcome := range node.Outcomes {
+			key := object.KeyOf(object.Wrap(outcome.Observed.Object))
+			if known := found[key]; node.Node.External && outcome.Observed.Object != nil && (known == nil || known.Collection) {
+				found[key] = node.Node
+			}
+		}
+	}
+	return found
+}
+
+// MayReadOwnStatus reports whether writing the instance's status can change what the walk
+// has read: its own metadata, or a reference to an instance, which may be this one or read it.
+func (w *Walk) MayReadOwnStatus(g *graph.Graph) bool {
+	return g.ReadsOwnMetadata() || slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool {
+		return node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return object.HasFinalizer(object.Wrap(o.Observed.Object)) })
+	})
 }

@@ -26,30 +26,43 @@ func (b *builder) addMembers(ctx context.Context, members []survey.Member, state
 			i, b.tree.Nodes = len(b.tree.Nodes), append(b.tree.Nodes, node)
 		}
 		entry := b.object(ctx, m.Live, state)
-		if m.Unwanted != "" && b.assessment.Phase != survey.TearingDown {
-			entry.Why = append(entry.Why, "to be pruned: "+m.Unwanted)
+		if m.Release || m.Unwanted != "" && b.assessment.Phase != survey.TearingDown {
+			entry.Why = append(entry.Why, whyItGoes(m))
 		}
 		b.tree.Nodes[i].Objects = append(b.tree.Nodes[i].Objects, entry)
 	}
 }
 
+func whyItGoes(m survey.Member) string {
+	why := "to be pruned: " + m.Why()
+	if m.Release {
+		why = "to be released: " + m.Why()
+	}
+	if m.Held.Holds() {
+		why += "; held back until " + m.Held.Until
+	}
+	return why
+}
+
 // addTeardown says what holds a deletion, and which nodes are queued behind that.
 func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
-	queued := map[string]bool{}
+	queued := map[string]survey.Hold{}
 	obstacles := removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
 		for _, m := range wave {
-			queued[m.Node()] = held.Holds()
+			queued[m.Node()] = held
 		}
 		return survey.Undeleted(wave)
 	})
-	lingering := slices.IndexFunc(obstacles, func(o survey.Obstacle) bool { return o.Reason == survey.ReasonFinalizer })
+	lingering := slices.DeleteFunc(obstacles, func(o survey.Obstacle) bool { return o.Reason != survey.ReasonFinalizer })
 
 	b.tree.State = api.StateDeleting
 	switch {
 	case b.assessment.Phase == survey.Finalized:
 		b.explain(object.DescribeDeletion(b.instance.Object))
-	case lingering >= 0:
-		b.explain(obstacles[lingering].String())
+	case len(lingering) > 0:
+		for _, o := range lingering {
+			b.explain(o.String())
+		}
 	case removal.Hold.Holds():
 		b.explain("its teardown is held back until " + removal.Hold.Until)
 	case len(removal.Members) == 0:
@@ -62,8 +75,8 @@ func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
 	for i, node := range b.tree.Nodes {
 		if slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateDeleting }) {
 			b.tree.Nodes[i].State = api.StateDeleting
-		} else if queued[node.ID] && lingering >= 0 {
-			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + obstacles[lingering].Object.String()}
+		} else if j := slices.IndexFunc(lingering, func(o survey.Obstacle) bool { return o.Node == queued[node.ID].By }); j >= 0 {
+			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + lingering[j].Object.String()}
 		}
 	}
 }

@@ -79,8 +79,11 @@ func build(ctx context.Context, fleet *cluster.Fleet, live *unstructured.Unstruc
 	default:
 		b.addWalk(ctx, removal)
 	}
-	if why := blueprint.WhyNotRunnable(); why != "" {
+	if why := blueprint.WhyNotRunnable(); why != "" && b.assessment.Walk == nil {
 		b.explain(why)
+	}
+	for _, m := range removal.Spared {
+		b.explain(m.Ref().String() + " is " + survey.SparedNote)
 	}
 	for _, unread := range removal.Unread {
 		if !slices.ContainsFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.Kind == unread.Kind.Kind && n.State == api.StateNotVisible }) {

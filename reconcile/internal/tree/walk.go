@@ -89,6 +89,8 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 		node.State, node.Why = api.StateExcluded, []string{result.Why}
 	case result.State == graph.Broken:
 		node.State, node.Why = api.StateFailed, []string{result.Why}
+	case survey.IsKindMissing(unread):
+		node.Why = []string{b.assessment.Mask.Error(unread)}
 	case unread != nil:
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
 	case len(result.Outcomes) == 0:
@@ -136,7 +138,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		entry.Why = []string{"it does not exist"}
 	case action == survey.Adopt:
 		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
-	case action == survey.Unknown:
+	case action == survey.Unknown && o.Failed():
 		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}
 	case action == survey.Recreate:
 	case blocked && (o.Failed() || trouble.Type == "Failed"):

@@ -1,0 +1,144 @@
+package survey
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+var secretKind = schema.GroupKind{Kind: "Secret"}
+
+// MaskOf extends a mask to what a graph makes secret in an instance, with no live object at hand.
+func MaskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
+	result := sync.OnceValue(func() *graph.Result {
+		return b.Graph.Walk(context.WithoutCancel(ctx), b.Normalize(instance.Object), graph.WalkOptions{
+			Forecast: true, Speculate: true,
+			Child: func(_ context.Context, child graph.Child) graph.Observed {
+				return Forecast(ChildApplier(child.Node.Kind), child.Object, nil)
+			},
+		})
+	})
+	return base.WithRedactor(func(text string) string { return result().Redact(text) }).WithFields(b.Graph.Kind().Sensitive)
+}
+
+// Mask hides the secrets that can be told without a read. With no graph to say which
+// fields feed a Secret, that is all the text of an instance that owns one.
+func (in Instance) Mask(ctx context.Context) mask.Mask {
+	m := in.hidingKnown()
+	switch {
+	case in.Blueprint.Graph != nil:
+		return m.WithRedactor(MaskOf(ctx, mask.New(false), in.Blueprint, in.Object).Text)
+	case in.handlesSecrets():
+		return in.hiding(m, func() []any { return valuesAt(in.Object, field.Keys("spec")) })
+	}
+	return m
+}
+
+func (in Instance) hidingKnown() mask.Mask {
+	var names []string
+	if len(in.Secrets) > 0 {
+		for _, key := range in.Known {
+			names = append(names, key.Name)
+		}
+	}
+	return in.hiding(mask.New(in.ShowSecrets), func() []any { return in.Secrets }, names...)
+}
+
+// hiding extends a mask to some values, which it asks for when it first has a text.
+func (in Instance) hiding(m mask.Mask, values func() []any, names ...string) mask.Mask {
+	return m.WithRedactor(graph.Redactor(func() ([]any, []string) {
+		return values(), append(names, in.Object.GetName(), in.Object.GetNamespace())
+	}))
+}
+
+// SecretsIn returns the values of an object that is a Secret. It may be nil.
+func SecretsIn(live *unstructured.Unstructured) []any {
+	if live == nil || live.GetKind() != secretKind.Kind || object.KeyOf(live).Kind != secretKind {
+		return nil
+	}
+	return valuesAt(live, field.Keys("data"))
+}
+
+func valuesAt(obj *unstructured.Unstructured, paths ...field.Path) (values []any) {
+	for _, path := range paths {
+		value, _ := path.Get(obj.Object)
+		field.Leaves(value, func(_ field.Path, leaf any) { values = append(values, leaf) })
+	}
+	return values
+}
+
+// hideLiveSecrets extends the mask to what the instance's Secrets hold now. That need not
+// be what the graph declares, and the walk need not have reached them.
+func (a *Assessment) hideLiveSecrets(ctx context.Context) {
+	var secrets []any
+	var names []string
+	note := func(live *unstructured.Unstructured) {
+		secrets = append(secrets, SecretsIn(live)...)
+	}
+	for _, m := range a.instance.Store.Members(ctx, a.Reach.Only(secretKind), Cached).Found {
+		note(m.Live)
+		names = append(names, m.Live.GetName())
+	}
+	if a.Walk != nil {
+		for _, c := range a.Walk.Children {
+			note(c.Live)
+			names = append(names, c.Key.Name)
+		}
+	}
+	if a.Secrets = secrets; len(secrets) > 0 {
+		a.Mask = a.instance.hiding(a.Mask, func() []any { return secrets }, names...)
+	}
+}
+
+// hideSecretsOf extends the mask to what is secret in members that no walk has seen.
+func (a *Assessment) hideSecretsOf(members []Member) {
+	in, members := a.instance, slices.Clone(members)
+	names := make([]string, len(members))
+	for i, m := range members {
+		names[i] = m.Live.GetName()
+	}
+	a.Mask = in.hiding(a.Mask, func() (values []any) {
+		for _, m := range members {
+			values = append(values, SecretsIn(m.Live)...)
+			if node := in.nodeOf(m); node != nil {
+				values = append(values, valuesAt(m.Live, node.Sensitive...)...)
+			}
+		}
+		return values
+	}, names...)
+}
+
+// MaskOfCRD extends a mask to the defaults and enums of the fields that are secret by a
+// graph, in its CRD as that is and as it is to be. Other graphs add the fields that they make secret.
+func MaskOfCRD(m mask.Mask, b *definition.Blueprint, others ...*definition.Blueprint) mask.Mask {
+	var values []any
+	for _, version := range []*apiextensionsv1.CustomResourceDefinition{b.Graph.CRD(), b.Placement.CRD} {
+		if version == nil {
+			continue
+		}
+		for _, literal := range crd.Literals(version) {
+			if IsSecretField(literal.Field, append(others, b)...) {
+				m, values = m.WithFields([]field.Path{literal.At}), append(values, valuesAt(object.Wrap(crd.Encode(version)), literal.At)...)
+			}
+		}
+	}
+	return m.WithRedactor(graph.Redactor(func() ([]any, []string) { return values, nil }))
+}
+
+// IsSecretField reports whether a field of an instance is, or holds, a secret by one of some graphs. These may be nil.
+func IsSecretField(at field.Path, by ...*definition.Blueprint) bool {
+	return slices.ContainsFunc(by, func(b *definition.Blueprint) bool {
+		return b != nil && slices.ContainsFunc(b.Graph.Kind().Sensitive, at.Overlaps)
+	})
+}

@@ -1,0 +1,186 @@
+package survey
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+)
+
+// A wave is members that go together: those of one node that nothing tells apart.
+type wave struct {
+	members []Member
+	// home is set for the Namespace or the CRD of the instance itself. That cannot be
+	// gone before the instance is, so it goes last and is not waited for.
+	home bool
+	// within holds the Namespaces and CRDs of the members, and needs the ids of all
+	// the nodes that theirs depends on.
+	within map[object.Key]bool
+	needs  map[string]bool
+}
+
+// order cuts members, dependents first, into waves. A Namespace or a CRD then
+// moves behind its contents, and takes along what it depends on.
+func (r Removal) order(due []Member, homes [2]object.Key) []wave {
+	type sort struct {
+		rank            int
+		held            Hold
+		container, home bool
+	}
+	var waves []wave
+	places := map[sort]int{}
+	for _, m := range due {
+		s := sort{m.Rank, m.Held, m.Collateral() != "", !m.Release && slices.Contains(homes[:], m.Key())}
+		if _, found := places[s]; !found {
+			places[s], waves = len(waves), append(waves, wave{home: s.home, within: map[object.Key]bool{}, needs: r.needsOf(m.Node())})
+		}
+		w := &waves[places[s]]
+		w.members = append(w.members, m)
+		for _, container := range containersOf(m.Kind, m.Key()) {
+			w.within[container] = true
+		}
+	}
+
+	ordered, placed := make([]wave, 0, len(waves)), make([]bool, len(waves))
+	var place func(i int)
+	place = func(i int) {
+		if placed[i] {
+			return
+		}
+		placed[i] = true
+		for j, other := range waves {
+			if !other.home && (other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
+				place(j)
+			}
+		}
+		ordered = append(ordered, waves[i])
+	}
+	for _, home := range []bool{false, true} {
+		for i, w := range waves {
+			if w.home == home {
+				place(i)
+			}
+		}
+	}
+	return ordered
+}
+
+func (r Removal) needsOf(id string) map[string]bool {
+	needs := map[string]bool{}
+	if r.graph == nil || r.graph.Node(id) == nil {
+		return needs
+	}
+	for next := slices.Clone(r.graph.Node(id).DependsOn); len(next) > 0; next = next[1:] {
+		if !needs[next[0]] {
+			needs[next[0]], next = true, append(next, r.graph.Node(next[0]).DependsOn...)
+		}
+	}
+	return needs
+}
+
+func (w wave) dependsOn(other wave) bool { return w.needs[other.members[0].Node()] }
+
+func (w wave) liesIn(other wave) bool {
+	return other.members[0].Collateral() != "" && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
+}
+
+// A Deletion is what came, or would come, of removing a member. The zero value says that it is gone.
+type Deletion struct {
+	// Left is the object, if something holds it.
+	Left *unstructured.Unstructured
+	Err  error
+}
+
+// Undeleted is what can be told of a wave without a request: those linger that already do.
+func Undeleted(wave []Member) []Deletion {
+	deletions := make([]Deletion, len(wave))
+	for i, m := range wave {
+		if object.IsDeleting(m.Live) {
+			deletions[i].Left = m.Live
+		}
+	}
+	return deletions
+}
+
+// A snag is a wave that is not gone.
+type snag struct {
+	wave wave
+	// hold is what it passes on, and lingers says that its deletion has at least begun.
+	hold      Hold
+	lingers   bool
+	obstacles Obstacles
+}
+
+// holds reports whether a later wave has to wait. Without an edge it must not: a claim
+// lingers until its Pod has gone, whichever node comes first.
+func (s snag) holds(later wave, teardown bool) bool {
+	return !teardown || later.home || s.wave.dependsOn(later) || !s.lingers && s.wave.liesIn(later)
+}
+
+// Carry hands each wave to remove, with what holds it back, and returns the
+// obstacles to all being gone. Remove answers with a deletion for each member,
+// which is ignored for a wave that is held.
+func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacles {
+	obstacles := slices.Clone(r.obstacles).folded()
+	for _, unread := range r.Unread {
+		o := Failure(unread.Err, r.mask)
+		o.Object = unread.Kind
+		obstacles = append(obstacles, o)
+	}
+	var snags []snag
+	queued := map[Hold][]Member{}
+	for _, w := range r.waves {
+		held := cmp.Or(w.members[0].Held, r.Hold)
+		if i := slices.IndexFunc(snags, func(s snag) bool { return s.holds(w, r.teardown) }); i >= 0 && !held.Holds() {
+			held = snags[i].hold
+			queued[held] = append(queued[held], w.members...)
+			snags = append(snags, snag{wave: w, hold: held})
+		}
+		if deletions := remove(w.members, held); !held.Holds() {
+			if s := r.judge(w, deletions); s.hold.Holds() {
+				snags = append(snags, s)
+			}
+		}
+	}
+	for _, s := range snags {
+		if behind := queued[s.hold]; s.lingers && len(behind) > 0 {
+			s.obstacles[0].Message += "; queued behind it: " + phrase.AndMore(behind[0].Ref().String(), len(behind))
+		}
+		obstacles = append(obstacles, s.obstacles...)
+	}
+	return obstacles
+}
+
+// judge says what came of a wave. The result has no hold if nothing is in the way.
+func (r Removal) judge(w wave, deletions []Deletion) snag {
+	s := snag{wave: w}
+	var lingering []Member
+	for i, d := range deletions {
+		m := w.members[i]
+		switch {
+		case d.Err != nil:
+			o := Failure(d.Err, r.mask)
+			o.Node, o.Object, o.Retry = m.Node(), m.Ref(), max(o.Retry, RetryQuietly)
+			s.obstacles = append(s.obstacles, o)
+		case d.Left != nil && r.teardown && !w.home:
+			lingering = append(lingering, Member{Live: d.Left})
+		default:
+			continue
+		}
+		s.hold = cmp.Or(s.hold, Hold{cmp.Or(m.Node(), m.Ref().Kind), m.Ref().String() + " is gone"})
+	}
+	if s.obstacles = s.obstacles.folded(); len(s.obstacles) > 0 || len(lingering) == 0 {
+		return s
+	}
+	first := lingering[0]
+	s.lingers, s.obstacles = true, Obstacles{{
+		Type: api.EventWait, Reason: ReasonFinalizer, Node: first.Node(), Object: first.Ref(),
+		Message: phrase.AndMore(object.DescribeDeletion(first.Live), len(lingering)), cause: strings.Join(first.Live.GetFinalizers(), ",") + ".",
+	}}
+	return s
+}
