@@ -1,6 +1,7 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 FUZZTIME ?= 30s
+STORMS ?= 1000
 # Also: Commands, Scale, RepairUnderLoad, Churn, Delays, or . for all.
 BENCH ?= Fleet
 
@@ -25,13 +26,14 @@ lint: ## Run gofmt, go vet, golangci-lint, actionlint and the API check
 	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml
 	.ci/check-api
 
-fuzz: ## Run every fuzz target for FUZZTIME
+fuzz: ## Run every fuzz target for FUZZTIME, and STORMS random histories
 	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \
 		for target in $$(cat /dev/null $$(find "$$dir" -maxdepth 1 -name '*_test.go') | sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p'); do \
 			echo "$$target"; \
 			go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) "$$dir"; \
 		done; \
 	done
+	go test -run='^TestAStorm' -count=1 -parallel=12 -timeout=0 ./cmd/kubectl-rgd/e2e -storm-seeds=$(STORMS)
 
 bench: build ## Run the fleet benchmark; with KRO_BIN and KRO_CRDS set, beside kro
 	go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./cmd/kubectl-rgd/bench
