@@ -22,7 +22,7 @@ import (
 // errTimedOut ends a run that was given a time limit.
 var errTimedOut = errors.New("timed out")
 
-// retractTimeout bounds the last look of a run that ends by itself, at the children that it has just made.
+// retractTimeout bounds the last look of a run at the children that it has just made.
 const retractTimeout = 5 * time.Second
 
 // Run reconciles the chosen instances, or with Apply unset only follows them,
@@ -139,7 +139,9 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 
 func (r *run) execute(caller context.Context, config *rest.Config) (summary Summary, err error) {
 	// Passes outlive an interrupt for a while, but not the Lease or the credentials.
-	work, abort := outlive(caller, r.opts.ShutdownTimeout)
+	grace, endGrace := outlive(caller, r.opts.ShutdownTimeout)
+	defer endGrace()
+	work, abort := context.WithCancel(grace)
 	defer abort()
 	ctx, stop := context.WithCancelCause(caller)
 	var background sync.WaitGroup
@@ -176,7 +178,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary Summ
 	background.Wait()
 
 	// What belongs to no instance is nobody else's to delete, so this needs no Lease.
-	last, cancel := context.WithTimeout(caller, retractTimeout)
+	last, cancel := context.WithTimeout(grace, retractTimeout)
 	defer cancel()
 	if last.Err() == nil {
 		r.scheduler.Retract(last)

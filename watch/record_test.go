@@ -146,3 +146,17 @@ func forget(t *testing.T, f *fixture, s *subscriber, object *unstructured.Unstru
 	}
 	return nil
 }
+
+func TestALaterListOutranksForget(t *testing.T) {
+	eachInformer(t, func(t *testing.T, f *fixture) {
+		living := f.put("a", "1")
+		s := f.synced(f.all())
+		f.hub.Forget(configMaps, living)
+		s.expectNow(t, "Removed a=1 recorded")
+
+		f.hub.Restart(configMaps.GroupResource())
+		s.expect(t, "Added a=1", "Synced")
+		f.put("a", "2")
+		s.expect(t, "Modified a=2")
+	})
+}

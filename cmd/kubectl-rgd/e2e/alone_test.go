@@ -114,15 +114,18 @@ func aBrokenGraphStallsNoOther(s *harness.Sandbox) {
 	p.Interrupt()
 }
 
+const kroLease = "Lease/kube-system/controller.kro.run"
+
 // renewKroLease stands in for a kro controller until the returned function is called.
+// It is where Amazon's managed kro is, and its clock is a minute behind ours.
 func renewKroLease(s *harness.Sandbox) (stop func()) {
-	leases := s.Cluster.ClientFor(s.T, s.Ref("Lease"))
+	leases := s.Cluster.ClientFor(s.T, s.Ref(kroLease))
 	renew := func() error {
 		lease := harness.ParseObjects(s.T, fmt.Sprintf(`
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata: {name: controller.kro.run}
-spec: {holderIdentity: kro-0, leaseDurationSeconds: 9, renewTime: %q}`, time.Now().UTC().Format(metav1.RFC3339Micro)))[0]
+spec: {holderIdentity: kro-0, leaseDurationSeconds: 9, renewTime: %q}`, time.Now().Add(-time.Minute).UTC().Format(metav1.RFC3339Micro)))[0]
 		_, err := leases.Apply(s.T.Context(), lease.GetName(), lease, metav1.ApplyOptions{FieldManager: "kro"})
 		return err
 	}
@@ -164,6 +167,13 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 		s.Exits(1, "watch", "--once", "note").WantStdout("Drift")
 	})
 
+	narrow := s.As(harness.UniqueName("user"))
+	narrow.Grant("ClusterRole", `[{apiGroups: ["", kro.run, internal.kro.run, apiextensions.k8s.io, $NS.example.com], resources: ["*"], verbs: ["*"]}]`)
+	system := *narrow
+	system.NS = "kube-system"
+	system.Grant("Role", `[{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}]`)
+	narrow.Refuses(`kro-0 holds the Lease kube-system/`, "reconcile", "--once", "note")
+
 	other := s.As(harness.UniqueName("user"), "system:masters")
 	other.WithStdin(harness.Graph("Memo", harness.Page)+harness.Instance("Memo", "b")).Exits(0, "reconcile", "--once", "-f", "-")
 	other.Exits(0, "reconcile", "--once", "--force", "note")
@@ -177,7 +187,7 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 		s.T.Errorf("want one warning:\n%s", r)
 	}
 	s.Exits(0, "reconcile", "--once", "note") // the Lease is still there, but stale
-	s.Delete("Lease/controller.kro.run")
+	s.Delete(kroLease)
 }
 
 func anOutageIsMadeGood(s *harness.Sandbox) {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -150,27 +149,5 @@ func TestAKindIsAwaitedWithoutTheRightToReadCRDs(t *testing.T) {
 	s.AwaitGone(harness.CRDNamed("Widget"))
 	s.Apply(harness.CustomKind("Widget"))
 	s.AwaitField("Widget/a-widget", ".spec.text", "a")
-	p.Interrupt()
-}
-
-func TestCredentialsThatLapseAreReportedAndRetried(t *testing.T) {
-	t.Parallel()
-	var lapsed atomic.Bool
-	s := harness.NewSandbox(t).Intercepted(func(x cluster.Exchange) {
-		if lapsed.Load() {
-			x.Refuse(http.StatusUnauthorized, "Unauthorized")
-		} else {
-			x.Forward()
-		}
-	})
-	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
-	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventReady)
-
-	lapsed.Store(true)
-	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	p.AwaitEvent(reconcile.EventError, "Unauthorized.*will retry")
-	lapsed.Store(false)
-	p.AwaitEvent(reconcile.EventRepair)
 	p.Interrupt()
 }

@@ -3,11 +3,17 @@ package e2e
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
@@ -83,4 +89,92 @@ func TestSelectorsSplitAFleet(t *testing.T) {
 
 	left.Interrupt().WantStderr(`2 instances in namespace \w+ with shard=left`).NeverPrinted("Conflict")
 	right.Interrupt().NeverPrinted(`/a"|Conflict`)
+}
+
+// replica starts a candidate on the folder graphs.
+func replica(s *harness.Sandbox, flags ...string) *harness.Process {
+	return s.Start(append([]string{"reconcile", "-f", "graphs", "--leader-elect", "-o", "json"}, flags...)...)
+}
+
+func TestAStandbyTakesOverWithTheLastGoodFiles(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page))
+	leader := replica(s)
+	s.Apply(harness.Instance("Note", "a"))
+	leader.AwaitEvent(reconcile.EventReady)
+	standby := replica(s, "--leader-elect-duration=6s")
+	standby.AwaitEvent(reconcile.EventWait, "Standby")
+
+	saveByRename(s, "graphs/note.yaml", harness.Graph("Note", harness.Page, harness.Vault))
+	leader.AwaitEvent(reconcile.EventCreate, "a-vault")
+	saveByRename(s, "graphs/note.yaml", harness.Graph("Note", harness.PageSaying("${schema.spec.txet}")))
+	leader.AwaitEvent(reconcile.EventError, "txet")
+	leader.Interrupt()
+
+	standby.AwaitEvent(reconcile.EventError, "txet", "last good graph")
+	standby.AwaitEvent(reconcile.EventReady)
+	s.Repairs(standby, "a-page")
+	standby.Interrupt().NeverPrinted(`"type":"Delete"`)
+}
+
+func TestAFurtherFileMakesNoSecondLeader(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page))
+	leader := replica(s)
+	leader.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition")
+	saveByRename(s, "graphs/memo.yaml", harness.Graph("Memo", harness.Page))
+	s.Apply(harness.Instance("Memo", "b"))
+	leader.AwaitEvent(reconcile.EventReady)
+
+	s.Write("memo.yaml", harness.Graph("Memo", harness.Page))
+	for _, late := range []*harness.Process{replica(s), s.Start("reconcile", "-f", "memo.yaml", "--leader-elect", "-o", "json")} {
+		late.AwaitEvent(reconcile.EventWait, "Standby")
+		late.Interrupt().NeverPrinted("Ready")
+	}
+}
+
+func TestALeaderWhoseLeaseRequestsHangStopsBeforeTheNextBegins(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page))
+	var isolated atomic.Bool
+	leader := replica(s.Intercepted(func(x cluster.Exchange) {
+		if isolated.Load() && strings.Contains(x.URL.Path, "/leases") {
+			<-x.Context().Done()
+		} else {
+			x.Forward()
+		}
+	}), "--leader-elect-duration=6s")
+	s.Apply(harness.Instance("Note", "a"))
+	leader.AwaitEvent(reconcile.EventReady)
+	standby := replica(s, "--leader-elect-duration=6s")
+	standby.AwaitEvent(reconcile.EventWait, "Standby")
+
+	isolated.Store(true)
+	for i := 0; leader.Running(); i++ { // work until the end
+		s.Patch("ConfigMap/a-page", fmt.Sprintf("data: {text: scribble%d}", i))
+		s.Patch("Note/a", fmt.Sprintf("spec: {text: text%d}", i))
+		time.Sleep(100 * time.Millisecond)
+	}
+	events := leader.Wait().WantCode(2).WantStderr("lost the leader's Lease").Events()
+	updates := harness.OfType(events, reconcile.EventUpdate)
+	if began := standby.AwaitEvent(reconcile.EventGraph).Time; len(updates) == 0 || !updates[len(updates)-1].Time.Before(began) {
+		t.Errorf("the standby began at %v, and the leader wrote %v", began, updates)
+	}
+}
+
+func TestACandidateThatMayNotWriteTakesNoLease(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t)
+	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
+	harness.Check(t, err)
+	graph := reconcile.Document{Object: harness.ParseObjects(t, s.Expand(harness.KitGraph()))[0]}
+	options := reconcile.RunOptions{Options: reconcile.Options{Namespace: s.NS, Documents: []reconcile.Document{graph}}, Once: true, Election: &reconcile.Election{}}
+	s.WantNoWriteDuring(func() {
+		if _, err := reconcile.Run(t.Context(), config, options); err == nil || !strings.Contains(err.Error(), "may not write") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

@@ -101,10 +101,31 @@ func TestABlockedPipeHoldsUpNeitherWorkNorCtrlC(t *testing.T) {
 	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	p, _ := piped(s, "reconcile", "-f", "app.yaml", "-o", "json", "--shutdown-timeout=1s")
 	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
-	for _, letter := range []string{"x", "y", "z"} { // each row is larger than a pipe
+	overfillThePipe(s)
+	p.Interrupt().WantStderr("1 ready")
+}
+
+func TestSIGTERMEndsARunWhoseStreamsShareAFullPipe(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
+	reader, writer, err := os.Pipe()
+	harness.Check(t, err)
+	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
+	cmd := s.Command("reconcile", "-f", "app.yaml", "-o", "json", "--shutdown-timeout=100ms")
+	cmd.Stdout, cmd.Stderr = writer, writer
+	p := harness.StartProcess(t, cmd)
+	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
+	overfillThePipe(s)
+	p.Signal(syscall.SIGTERM)
+	p.Wait().WantCode(0)
+}
+
+// overfillThePipe causes rows that are each larger than a pipe.
+func overfillThePipe(s *harness.Sandbox) {
+	for _, letter := range []string{"x", "y", "z"} {
 		text := strings.Repeat(letter, 100_000)
 		s.Patch("Note/a", "spec: {text: "+text+"}")
 		s.AwaitField("ConfigMap/a-page", ".data.text", text)
 	}
-	p.Interrupt().WantStderr("1 ready")
 }

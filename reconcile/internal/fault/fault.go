@@ -21,9 +21,9 @@ func IsPermanent(err error) bool {
 }
 
 // IsDenial reports whether a write was refused for how the cluster stands, which can
-// change with no event for us: by a webhook, a policy, a quota or an allocator.
+// change with no event for us: by a webhook, a policy, a quota, a limit range or an allocator.
 func IsDenial(err error) bool {
-	return says(err, "denied the request", "denied request", "exceeded quota", "failed quota", "is already allocated", "range is full")
+	return says(err, "denied the request", "denied request", "violates PodSecurity", "exceeded quota", "failed quota", " usage per ", "is already allocated", "range is full")
 }
 
 // IsRefusal reports whether the server looked at a write and said no, as

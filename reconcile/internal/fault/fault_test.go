@@ -75,6 +75,8 @@ func TestClassifyAndDescribe(t *testing.T) {
 			bare(500, "failed to convert new object (shop/web; /v1, Kind=Pod) to proper version: unable to convert unstructured object to /v1, Kind=Pod: quantities must match"),
 			"quantities must match", "permanent refusal",
 		},
+		{forbidden(`violates PodSecurity "baseline:latest"`), `deployments.apps "web" is forbidden: violates PodSecurity "baseline:latest"`, "denial refusal"},
+		{forbidden("maximum cpu usage per Pod is 1"), `deployments.apps "web" is forbidden: maximum cpu usage per Pod is 1`, "denial refusal"},
 		{forbidden("exceeded quota: pods"), `deployments.apps "web" is forbidden: exceeded quota: pods`, "denial refusal"},
 		{invalid(field.Invalid(field.NewPath("nodePort"), 30001, "provided port is already allocated")), "nodePort: Invalid value: 30001: provided port is already allocated", "denial refusal"},
 		{bare(422, "ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"), "ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no", "denial refusal"},

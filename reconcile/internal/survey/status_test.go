@@ -46,8 +46,12 @@ func TestStatus(t *testing.T) {
 			shown{State: StateActive, Title: "Shop", Ready: "Ready=True (Ready)"},
 		},
 		"a halted pass tells of what exists, not of what it wanted": {
+			[]func(*scene){func(s *scene) { s.set("shop", "spec.title", "Store"); s.set("shop", "spec.tills", int64(0)) }},
+			shown{State: StateError, Title: "Shop", Ready: "Ready=False (NotReady): failed at front: data.load: division by zero (schema.spec.tills is 0)"},
+		},
+		"a child that is going does not halt it": {
 			[]func(*scene){func(s *scene) { s.set("shop", "spec.title", "Store"); s.terminate("front") }},
-			shown{State: StateInProgress, Title: "Shop", Ready: "Ready=False (ResourceDeleting): waiting on ConfigMap/front: being deleted, held by the finalizer example.com/hold"},
+			shown{State: StateInProgress, Title: "Store", Ready: "Ready=False (ResourceDeleting): waiting on ConfigMap/front: being deleted, held by the finalizer example.com/hold"},
 		},
 		"a field that fails leaves the stored status": {
 			[]func(*scene){func(s *scene) { s.set("shop", "spec.staff", int64(0)) }},

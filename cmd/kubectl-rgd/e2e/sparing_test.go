@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// A story is what the commands that only read must say, as patterns.
+type story struct{ diff, watch, tree string }
+
+// wantStory runs them side by side, on graph.yaml unless other arguments are given.
+func wantStory(s *harness.Sandbox, want story, args ...string) {
+	s.T.Helper()
+	if args == nil {
+		args = []string{"-f", "graph.yaml"}
+	}
+	start := func(command ...string) *harness.Process { return s.Start(append(command, args...)...) }
+	diff, watch, tree := start("diff"), start("watch", "--once"), start("tree")
+	diff.Wait().WantStdout(want.diff)
+	watch.Wait().WantStdout(want.watch)
+	tree.Wait().WantStdout(want.tree)
+}
+
+func TestATemplateThatBecomesAReferenceIsReleased(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t, harness.Page)
+	s.Kit("a", "")
+	s.Settle(0)
+	s.Patch("ConfigMap/a-page", `metadata: {labels: {team: shop}}`)
+	uid := string(s.Get("ConfigMap/a-page").GetUID())
+
+	s.WriteKitGraph(harness.Node(`{id: page, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}-page"}}}`))
+	wantStory(s, story{diff: `< ConfigMap/a-page .*will be released(.|\n)*1 to release`, watch: `Release +ConfigMap/a-page +would release`, tree: "to be released"})
+	plan := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json"))
+	if plan.Summary != (reconcile.PlanSummary{Release: 1}) || plan.Instances[0].Objects[0].Action != "release" {
+		t.Errorf("got the plan %+v", plan)
+	}
+	s.Exits(0, "diff", "-f", "graph.yaml", "--fail-on=delete")
+	s.Exits(1, "diff", "-f", "graph.yaml", "--fail-on=release")
+
+	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventRelease, reconcile.EventDelete), "Release ConfigMap/a-page Referenced")
+	s.WantField("ConfigMap/a-page", ".metadata.labels", `{"team":"shop"}`)
+	s.Delete("Kit/a")
+	s.Settle(0)
+	s.WantField("ConfigMap/a-page", ".metadata.uid", uid)
+	s.WantField("ConfigMap/a-page", ".data.text", "hello")
+}
+
+func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
+	t.Parallel()
+	space := harness.Node(`{id: space, includeWhen: ["${schema.spec.vault}"], template: {apiVersion: v1, kind: Namespace, metadata: {name: $NS-estate}}}`)
+	sign := harness.Node(`{id: sign, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: sign, namespace: $NS-estate}}}`)
+	s := harness.KitSandbox(t, space, sign)
+	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-estate}}`)
+	s.Kit("a", "vault: true")
+	s.Settle(0)
+
+	s.Kit("a", "")
+	wantStory(s, story{
+		diff:  `- Namespace/.*contents go too.*ConfigMap/sign would no longer go with it`,
+		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: "contents go too; held back until ConfigMap/sign",
+	})
+	events := s.Settle(1)
+	wantStrings(t, "rows", gist(events, reconcile.EventDelete, reconcile.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
+	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
+
+	s.WriteKitGraph(space)
+	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*contents go too$`)
+	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
+}
+
+func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	graph := harness.Graph("Note", harness.Page)
+	s.Apply(graph)
+	p := s.Start("reconcile", "$NS-note", "-o", "json")
+	s.Apply(harness.Instance("Note", "a"))
+	p.AwaitEvent(reconcile.EventReady)
+
+	s.Apply(strings.Replace(graph, "{id: page,", "{id: page, deletionPolicy: Orphan,", 1))
+	s.Delete("Note/a")
+	p.AwaitEvent(reconcile.EventWait, "UnknownField", "deletionPolicy")
+	s.Exits(2, "reconcile", "--once", "$NS-note").WantStderr("deletionPolicy")
+	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*deletionPolicy")
+	s.WantObjects("ConfigMap", "a-page")
+
+	s.Apply(graph)
+	p.AwaitEvent(reconcile.EventDelete, "Finalized")
+	s.WantObjects("ConfigMap")
+}
+
+func TestARestoredChildIsDeletedIfDeclaredAndElseNamed(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t)
+	s.Kit("a", "parts: [p]")
+	s.Settle(0)
+	s.WithStdin(s.Kubectl("get", "configmap", "a-base", "a-p", "-o", "yaml")).Kubectl("replace", "--force", "-f", "-")
+	s.Kit("a", "")
+	s.Delete("Kit/a")
+
+	wantStory(s, story{diff: `- ConfigMap/a-base(.|\n)*ConfigMap/a-p .*spared`, watch: `Wait +ConfigMap/a-p +spared`, tree: "ConfigMap/a-p is spared"})
+	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventWait, reconcile.EventDelete),
+		"Wait ConfigMap/a-p Spared", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
+	s.WantKitObjects("ConfigMap/a-p")
+}
+
+func TestAnOrphanIsFoundWithoutItsUsualMarks(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*harness.Sandbox){
+		"the inventory": func(s *harness.Sandbox) {
+			s.WithStdin("apiVersion: $NS.example.com/v1alpha1\nkind: Kit\nmetadata: {name: a}\nspec: {vault: false}").Kubectl("replace", "-f", "-")
+		},
+		"the label of the instance's kind": func(s *harness.Sandbox) {
+			s.Patch("Secret/a-vault", `metadata: {labels: {kro.run/instance-kind: null}}`)
+			s.Kit("a", "")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.KitSandbox(t)
+			s.Kit("a", "vault: true")
+			s.Settle(0)
+			lose(s)
+			wantStory(s, story{diff: "- Secret/a-vault", watch: "Delete +Secret/a-vault", tree: "to be pruned"})
+			s.Settle(0)
+			s.WantKitObjects("ConfigMap/a-base")
+
+			s.Kit("a", "vault: true")
+			p := s.Foreground("reconcile", 1)
+			lose(s)
+			s.AwaitGone("Secret/a-vault")
+			p.Interrupt()
+		})
+	}
+}
