@@ -190,6 +190,9 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary Summ
 func (r *run) standBy(ctx context.Context) error {
 	_, err := r.session.Load(ctx, r.session.Request())
 	r.session.Catalog.ForgetAll() // nothing follows the cluster during the wait
+	if err == nil {
+		err = r.candidate.Enrol(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -125,13 +126,8 @@ func TestDecidingPackagesReachNoClient(t *testing.T) {
 // An embedded type lends its methods, and so lets one layer reach into another unseen.
 func TestNoStructOfTheEngineEmbedsAnotherPackagesType(t *testing.T) {
 	t.Parallel()
-	const format = `{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}`
 	files := token.NewFileSet()
-	for _, name := range goList(t, "-f", format, modulePath+"reconcile/...") {
-		file, err := parser.ParseFile(files, filepath.Clean(name), nil, parser.SkipObjectResolution)
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, file := range parseSources(t, files, "reconcile/...") {
 		for node := range ast.Preorder(file) {
 			declared, isStruct := node.(*ast.StructType)
 			if !isStruct {
@@ -144,6 +140,38 @@ func TestNoStructOfTheEngineEmbedsAnotherPackagesType(t *testing.T) {
 			}
 		}
 	}
+}
+
+// An error can quote a secret, so those who handle instances word it only through a mask.
+func TestAnErrorAboutAnInstanceIsWordedOnlyByAMask(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"survey", "tree", "plan", "pass"} {
+		files := token.NewFileSet()
+		for _, file := range parseSources(t, files, enginePath+name) {
+			ast.Inspect(file, func(node ast.Node) bool {
+				if call, isCall := node.(*ast.CallExpr); isCall {
+					if called := types.ExprString(call.Fun); called == "fault.Describe" || strings.HasSuffix(called, ".Error") && len(call.Args) == 0 {
+						t.Errorf("%s: use Mask.Error, not %s", files.Position(call.Pos()), called)
+					}
+				}
+				declared, isFunc := node.(*ast.FuncDecl)
+				return !isFunc || declared.Name.Name != "Error"
+			})
+		}
+	}
+}
+
+func parseSources(t *testing.T, files *token.FileSet, pattern string) (parsed []*ast.File) {
+	t.Helper()
+	const format = `{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}`
+	for _, name := range goList(t, "-f", format, modulePath+pattern) {
+		file, err := parser.ParseFile(files, filepath.Clean(name), nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parsed = append(parsed, file)
+	}
+	return parsed
 }
 
 func namesOwnPackage(file *ast.File, typ ast.Expr) bool {

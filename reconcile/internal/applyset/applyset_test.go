@@ -134,6 +134,7 @@ func TestInventoryIsASortedSetThatIsNeverModified(t *testing.T) {
 	equal(t, stored.Without(configMap).Kinds(), []schema.GroupKind{account})
 	equal(t, stored.With(configMap, "home").Equal(stored), true)
 	equal(t, stored.With(configMap, "north").Equal(stored), false)
+	equal(t, stored.With(configMap, "team/a").Equal(stored), true)
 
 	equal(t, stored.Kinds(), []schema.GroupKind{configMap, account})
 	equal(t, stored.Namespaces(), []string{"east", "home", "west"})

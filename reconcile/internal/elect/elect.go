@@ -87,6 +87,26 @@ func (c *Candidate) want(documents []api.Document) []string {
 	return wanted
 }
 
+// Enrol comes first. It finds the lasting failures, which the elector would retry in
+// silence, and the Leases that replicas with fewer files have left or hold.
+func (c *Candidate) Enrol(ctx context.Context) error {
+	session, names := c.config.Session, slices.Clone(c.kept)
+	if c.config.Election.Name == "" {
+		names = append(names, earlierNames(session.Options)...)
+	}
+	for _, name := range names {
+		lease, err := session.Client.Get(ctx, kube.Ref{Resource: cluster.LeaseResource, Namespace: c.lock.namespace, Name: name})
+		if err != nil {
+			return err
+		}
+		if lease != nil {
+			c.kept = append(c.kept, name)
+		}
+	}
+	c.want(session.Options.Documents)
+	return nil
+}
+
 // Claim precedes going over to other documents. In a leader it blocks until their Leases
 // are held. Calls must not overlap.
 func (c *Candidate) Claim(ctx context.Context, documents []api.Document) error {
@@ -108,11 +128,6 @@ func (c *Candidate) Claim(ctx context.Context, documents []api.Document) error {
 
 // Await blocks until this process leads. Unless it fails, [Candidate.Resign] must follow.
 func (c *Candidate) Await(ctx context.Context) error {
-	// The elector retries every failure in silence, so find the lasting ones first.
-	first := kube.Ref{Resource: cluster.LeaseResource, Namespace: c.lock.namespace, Name: (*c.lock.wanted.Load())[0]}
-	if _, err := c.config.Session.Client.Get(ctx, first); err != nil {
-		return err
-	}
 	term, endTerm := context.WithCancel(context.WithoutCancel(ctx))
 	c.endTerm = endTerm
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{

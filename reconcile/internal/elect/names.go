@@ -54,3 +54,25 @@ func defaultNames(options api.Options) (whole string, each []string) {
 	}
 	return name(all...), each
 }
+
+// earlierNames returns the Lease that a replica of the first release takes if it has
+// started before one of the files came.
+func earlierNames(options api.Options) (names []string) {
+	fileOf := func(d api.Document) string {
+		if d.Locate == nil {
+			return ""
+		}
+		return d.Locate(nil, 0).File
+	}
+	documents := options.Documents
+	_, graphs := defaultNames(options)
+	for i, d := range documents {
+		if file := fileOf(d); i == 0 || file != fileOf(documents[i-1]) {
+			options.Documents = slices.DeleteFunc(slices.Clone(documents), func(other api.Document) bool { return fileOf(other) == file })
+			if whole, each := defaultNames(options); len(each) > 1 && len(each) < len(graphs) && slices.Contains(graphs, each[0]) {
+				names = append(names, whole)
+			}
+		}
+	}
+	return names
+}

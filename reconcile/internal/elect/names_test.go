@@ -2,6 +2,7 @@ package elect
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -68,6 +69,24 @@ func TestTheFirstReleasesLeaseIsTakenToo(t *testing.T) {
 	} {
 		if whole, _ := defaultNames(api.WithDefaults(options)); whole != want {
 			t.Errorf("got %s, want %s", whole, want)
+		}
+	}
+}
+
+func TestTheLeasesFromBeforeAFileCame(t *testing.T) {
+	inFile := func(file string, all []api.Document) []api.Document {
+		for i := range all {
+			all[i].Locate = func([]string, int) api.Position { return api.Position{File: file} }
+		}
+		return all
+	}
+	both, instances := inFile("a", definitions("webapp", "cache")), inFile("c", append(documents("kro.run/v1alpha1", "Shop", "x"), documents("kro.run/v1alpha1", "Blog", "x")...))
+	for want, files := range map[string][]api.Document{
+		"kubectl-rgd-7c12e545957a": slices.Concat(both, inFile("b", definitions("queue")), instances),
+		"":                         slices.Concat(both, instances),
+	} {
+		if got := strings.Join(earlierNames(api.WithDefaults(api.Options{Documents: files})), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

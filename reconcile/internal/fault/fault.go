@@ -77,7 +77,15 @@ func LacksRightToCreate(err error) bool {
 
 // IsDryRunUnsupported reports whether a webhook with side effects refused a dry run.
 func IsDryRunUnsupported(err error) bool {
-	return says(err, "does not support dry run")
+	return noDryRun.MatchString(status(err).Message)
+}
+
+// WhyNotJudged says why the server would not look at a dry run, or is empty. It quotes nothing that was sent.
+func WhyNotJudged(err error) string {
+	if LacksRight(err) {
+		return Describe(err)
+	}
+	return noDryRun.FindString(status(err).Message)
 }
 
 // IsUnreachable reports whether no answer came from the server.
@@ -100,6 +108,7 @@ const (
 
 var (
 	missingRight = regexp.MustCompile(`(?:User "[^"]*" )cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
+	noDryRun     = regexp.MustCompile(`(?:admission webhook "[^"]*" )?does not support dry run`)
 	// The server quotes the refused value, which can be a whole pod template.
 	quotedStruct = regexp.MustCompile(`(?s)^Invalid value: (?:[\w.]*\{.*\}|\[.*\]): `)
 	patchPreface = regexp.MustCompile(untypedPatch + ` \(.*?\): (?:errors:)?|failed to convert new object \(.*?\) ` + undecodable + ` to .*?, Kind=\w+: `)

@@ -90,6 +90,9 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 		done()
 		return nil, err
 	}
+	if request.Method != http.MethodGet && !holdsWarnings(request.Context()) {
+		response.Header.Del("Warning") // it may quote what was sent, and nobody would mask that
+	}
 	response.Body = closeHook{response.Body, done}
 	return response, nil
 }

@@ -66,6 +66,20 @@ func TestAFenceStopsWritesAndNoReads(t *testing.T) {
 	}
 }
 
+func TestAWarningAboutAWriteGetsOnlyToWhoWillMaskIt(t *testing.T) {
+	var header http.Header
+	guard := Guard(&rest.Config{}, ReadWrite, 1).WrapTransport(roundTripper(func(*http.Request) (*http.Response, error) {
+		header = http.Header{"Warning": {`299 - "weak"`}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody}, nil
+	}))
+	holding, _ := HoldWarnings(t.Context())
+	for ctx, want := range map[context.Context]int{t.Context(): 0, holding: 1} {
+		if err := roundTrip(ctx, guard, http.MethodPatch, ""); err != nil || len(header) != want {
+			t.Errorf("got %v and %v, want %d warnings", header, err, want)
+		}
+	}
+}
+
 func TestGuardTimesOutAllButWatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guard := Guard(&rest.Config{Timeout: time.Second}, ReadOnly, 1).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {

@@ -30,6 +30,8 @@ func HoldWarnings(ctx context.Context) (_ context.Context, release func(redact f
 	}
 }
 
+func holdsWarnings(ctx context.Context) bool { return ctx.Value(warningsKey{}) != nil }
+
 // A warningRouter stands before the handler that a config came with.
 type warningRouter func(ctx context.Context, code int, agent, text string)
 

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,7 +20,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
@@ -178,107 +176,10 @@ func newPass(ctx context.Context, r Request) *pass {
 	return p
 }
 
-func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
-	r := p.request
-	if r.Grant.Write {
-		if err := p.writer.claim(ctx, p.instance.OwnerLabels()); err != nil {
-			return p.failedWith(err)
-		}
-		p.instance.Object = p.writer.latest
-	}
-	if phase == survey.Suspended {
-		p.journal.sayOnce("suspended", api.Event{Type: api.EventWait, Reason: "Suspended", Message: survey.SuspendedNote})
-		return outcome{}
-	}
-	r.Memory.churn.resetIfInputChanged(r.Blueprint.Graph, p.instance.Object.GetGeneration())
-	if unstable, rest := r.Memory.churn.rest(); rest > 0 {
-		r.Subscriptions.KeepAll()
-		return outcome{obstacles: survey.Obstacles{unstable}, after: rest}
-	}
-	if r.Memory.churn.unstable() {
-		p.journal.keepStanding() // a pass between two rests is no news
-	}
-
-	// This sends no write. It is all that a converged instance needs, and it
-	// finds a broken expression before anything is changed.
-	view := survey.View{Observe: survey.AsForecast, Absence: survey.Cached}
-	if !r.Grant.Write {
-		view = survey.View{Observe: survey.AsForecast, Absence: survey.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
-	}
-	due := p.instance.Assess(ctx, view)
-	p.learnFrom(due)
-	p.reader.Prefetch(ctx, due.Reach)
-	if p.reader.Syncing() {
-		return outcome{unfinished: true}
-	}
-
-	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
-	var out outcome
-	var resources int
-	if r.Grant.Write {
-		out, resources = p.carryOut(ctx, due, drift)
-	} else {
-		out, resources = p.preview(ctx, due, drift), len(due.Walk.Children)
-	}
-	if !out.unfinished {
-		p.noteReady(out, resources)
-	}
-	return out
-}
-
 // learnFrom takes over the secrets that an assessment has seen so far.
 func (p *pass) learnFrom(a *survey.Assessment) {
 	p.mask = a.Mask
 	p.request.Memory.noteSecrets(a.Secrets)
-}
-
-// carryOut applies, prunes and writes the status. It also counts the children.
-func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *driftTracker) (out outcome, resources int) {
-	r, begun, halted := p.request, p.writer.latest, due.Halt.Holds()
-	// After a failed pass this one is likely to stop as short, and would take back what it had added.
-	ahead := due.Reach
-	if object.State(begun) == survey.StateError && object.IsReconciled(begun) {
-		ahead = due.Owned
-	}
-	if !halted {
-		if err := p.writer.writeInventory(ctx, ahead); err != nil {
-			return p.failedWith(err), 0
-		}
-	}
-
-	done := due
-	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
-	if due.Walk.NeedsApply() && !halted {
-		done = due.Apply(ctx, p.writer.latest, r.Session.InstanceShare(), applier.apply)
-		p.learnFrom(done)
-	} else {
-		for _, child := range due.AsPassed(ctx).Children {
-			drift.observe(child)
-		}
-	}
-	w := done.AsPassed(ctx)
-	if stale := w.FailedWith(errStale); stale || w.FailedWith(survey.ErrSyncing) || ctx.Err() != nil {
-		return outcome{unfinished: true, again: stale}, 0
-	}
-
-	out.obstacles = done.Obstacles
-	if !halted {
-		if err := p.prune(ctx, done, due.Owned, &out); err != nil {
-			return p.failedWith(err), 0
-		}
-	}
-	status, before := done.Status(ctx, out.obstacles), p.writer.latest
-	out.obstacles = append(out.obstacles, status.Obstacles...)
-	if err := p.writer.writeStatus(ctx, status.Fields); errors.Is(err, errStale) {
-		return p.failedWith(err), 0
-	} else if err != nil {
-		out.obstacles = append(out.obstacles, p.failedWith(err).obstacles...)
-	}
-
-	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Blueprint.Graph))
-	out.again = out.again || r.Blueprint.Graph.ReadsOwnMetadata() && p.writer.latest != begun
-	out.pending, out.after = applier.putOff, applier.firstDue
-	return out, len(w.Children)
 }
 
 // failedWith ends a pass on an error that concerns the instance as a whole.
@@ -307,21 +208,4 @@ func (p *pass) conclude(phase survey.Phase, out outcome) {
 	if !p.reader.Syncing() {
 		p.request.Subscriptions.Sweep()
 	}
-}
-
-// noteReady reports that the instance converged, unless it never stopped being ready.
-func (p *pass) noteReady(out outcome, resources int) {
-	memory, changed := p.request.Memory, len(p.journal.changed.Keys()) > 0
-	if changed {
-		memory.markBusy(p.request.Woken)
-	}
-	converged := len(out.obstacles)+len(out.pending) == 0 && !out.again
-	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
-		return
-	}
-	p.journal.say(api.Event{
-		Type: api.EventReady, Reason: "Converged",
-		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
-	})
-	memory.busySince = time.Time{}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -59,7 +58,7 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	if live := b.Placement.CRD; live != nil {
 		stored := b.DesiredCRD()
 		stored.Spec.Versions, stored.Spec.Names = live.Spec.Versions, live.Spec.Names
-		before, entry.Invalidates = crd.Encode(stored), p.invalidated(ctx, b)
+		before, entry.Invalidates = crd.Encode(stored), p.invalidated(ctx, b, m)
 	}
 	entry.Before, entry.After = m.Documents(before, after)
 	for _, d := range changes {
@@ -87,13 +86,13 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 
 // invalidated lists the live instances that the new schema would refuse or cut.
 // A CRD concerns them all, not only those in scope.
-func (p *planner) invalidated(ctx context.Context, b *definition.Blueprint) []string {
+func (p *planner) invalidated(ctx context.Context, b *definition.Blueprint, m mask.Mask) []string {
 	if !b.Placement.Served {
 		return nil
 	}
 	instances, err := p.fleet.Session.Client.List(ctx, kube.Ref{Resource: b.Definition.InstanceKind().Resource()}, "")
 	if err != nil {
-		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", fault.Describe(err))
+		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", m.Error(err))
 		for _, key := range object.SortedKeys(p.fleet.Live) {
 			if key.Kind == b.GroupKind() {
 				instances = append(instances, p.fleet.Live[key])

@@ -84,8 +84,8 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 	if fault.LacksRight(err) && !fault.LacksRightToCreate(err) {
 		s.denied.Add(place)
 	}
-	if fault.LacksRight(err) || fault.IsDryRunUnsupported(err) {
-		s.noteUnchecked("%s objects were compared locally, without validation or admission: %s", key.Kind.Kind, fault.Describe(err))
+	if why := fault.WhyNotJudged(err); why != "" {
+		s.noteUnchecked("%s objects were compared locally, without validation or admission: %s", key.Kind.Kind, why)
 		return nil, errUnchecked
 	}
 	return applied, err

@@ -46,7 +46,7 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 			w = further
 		}
 	}
-	return a.instance.project(w, met)
+	return a.project(w, met)
 }
 
 // awaitsNewKind reports whether the definition is ahead of the cluster: all that is in the way
@@ -70,7 +70,7 @@ func (a *Assessment) ForecastStatus(ctx context.Context) (first, final map[strin
 		return first, first
 	}
 	rehearsal := a.rehearse(ctx)
-	return a.asForecast(rehearsal, a.Status(ctx, rehearsal.obstacles(a.Mask))), a.asForecast(a.Walk, a.instance.project(a.Walk, a.Obstacles))
+	return a.asForecast(rehearsal, a.Status(ctx, rehearsal.obstacles(a.Mask))), a.asForecast(a.Walk, a.project(a.Walk, a.Obstacles))
 }
 
 func (a *Assessment) asForecast(w *Walk, status Status) map[string]any {
@@ -90,7 +90,8 @@ func (a *Assessment) asForecast(w *Walk, status Status) map[string]any {
 	return fields
 }
 
-func (in Instance) project(w *Walk, met Obstacles) Status {
+func (a *Assessment) project(w *Walk, met Obstacles) Status {
+	in := a.instance
 	state, builtin := standing(met)
 	seen := w.result
 	if stop := w.kroStop(); stop != nil {
@@ -101,7 +102,7 @@ func (in Instance) project(w *Walk, met Obstacles) Status {
 	for _, err := range []error{projected.Err, projected.ConditionErr} {
 		if err != nil {
 			state = StateError
-			status.Obstacles = append(status.Obstacles, Obstacle{Type: api.EventError, Reason: reasonExpressionFailed, Node: "status", Message: err.Error()})
+			status.Obstacles = append(status.Obstacles, Obstacle{Type: api.EventError, Reason: reasonExpressionFailed, Node: "status", Message: a.Mask.Error(err)})
 		}
 	}
 	if projected.Err != nil {
