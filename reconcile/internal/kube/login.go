@@ -1,9 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -27,11 +30,18 @@ type Login struct {
 	failure  error
 	failures int
 	retryAt  time.Time
+
+	// patience bounds the wait for credentials once they have been had. A first login may need a person.
+	patience  time.Duration
+	hasWorked atomic.Bool
 }
 
 // NewLogin returns the login of a config.
 func NewLogin(config *rest.Config) *Login {
-	return &Login{Refused: pace.NewSignal(), hasPlugin: config.ExecProvider != nil || config.AuthProvider != nil, turn: make(chan struct{}, 1)}
+	return &Login{
+		Refused: pace.NewSignal(), hasPlugin: config.ExecProvider != nil || config.AuthProvider != nil,
+		turn: make(chan struct{}, 1), patience: cmp.Or(config.Timeout, defaultTimeout),
+	}
 }
 
 // HTTPClient returns a client for a config from [Guard].
@@ -63,13 +73,21 @@ func (t loginTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	return response, err
 }
 
-// sendInTurn leaves a plugin that hangs behind when the request's context ends.
+var errLoginHangs = fault.LoginError{Err: errors.New("the credential plugin does not answer")}
+
+// sendInTurn leaves a plugin that hangs behind. The request is then never sent.
 func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error) {
-	ctx := request.Context()
+	ctx, giveUp := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(t.login.patience, func() {
+		if t.login.hasWorked.Load() {
+			giveUp(errLoginHangs)
+		}
+	})
+	defer timer.Stop()
 	select {
 	case t.login.turn <- struct{}{}:
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	}
 	type answer struct {
 		response *http.Response
@@ -77,7 +95,7 @@ func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error
 	}
 	answered := make(chan answer)
 	go func() {
-		response, err := t.send(request)
+		response, err := t.send(request.WithContext(ctx), func() { timer.Stop() })
 		select {
 		case answered <- answer{response, err}:
 		case <-ctx.Done():
@@ -88,9 +106,14 @@ func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error
 	}()
 	select {
 	case a := <-answered:
-		return a.response, a.err
+		if a.err != nil {
+			giveUp(nil)
+			return nil, a.err
+		}
+		a.response.Body = closeHook{a.response.Body, func() { giveUp(nil) }}
+		return a.response, nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	}
 }
 
@@ -104,7 +127,7 @@ func noteLoggedIn(ctx context.Context) {
 }
 
 // send begins with the turn, and gives it up.
-func (t loginTransport) send(request *http.Request) (*http.Response, error) {
+func (t loginTransport) send(request *http.Request, onLogin func()) (*http.Response, error) {
 	l, loggedIn := t.login, false
 	endTurn := sync.OnceFunc(func() { <-l.turn })
 	defer endTurn()
@@ -113,6 +136,8 @@ func (t loginTransport) send(request *http.Request) (*http.Response, error) {
 	}
 	note := sync.OnceFunc(func() {
 		loggedIn, l.failures = true, 0
+		l.hasWorked.Store(true)
+		onLogin()
 		endTurn()
 	})
 	response, err := t.next.RoundTrip(request.WithContext(context.WithValue(request.Context(), loggedInKey{}, note)))

@@ -68,6 +68,20 @@ func TestAHungLoginEndsWithTheRequestsContext(t *testing.T) {
 	})
 }
 
+func TestOnlyAFirstLoginMayTakeAnyTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport := withPlugin(func() error { time.Sleep(time.Hour); return nil }, answer)
+		if err := roundTrip(t.Context(), transport, http.MethodGet, ""); err != nil {
+			t.Errorf("at first: got %v", err)
+		}
+		began := time.Now()
+		if err := roundTrip(t.Context(), transport, http.MethodGet, ""); !fault.IsLoginFailure(err) || time.Since(began) != defaultTimeout {
+			t.Errorf("got %v after %v", err, time.Since(began))
+		}
+		time.Sleep(time.Hour)
+	})
+}
+
 func TestALostServerIsNoFailedLogin(t *testing.T) {
 	lost := errors.New("connection refused")
 	transport := withPlugin(func() error { return nil }, func(*http.Request) (*http.Response, error) { return nil, lost })
