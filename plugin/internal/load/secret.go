@@ -1,6 +1,7 @@
 package load
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 )
 
 // secretLines returns the numbers of the lines that hold any part of a Secret's
-// data, wherever in the document the Secret is, or of a last-applied annotation.
+// data, wherever in the document the Secret is, of a value that may feed it, or of a last-applied annotation.
 func secretLines(root *yaml.Node, lines []string) map[int]bool {
 	hidden := map[int]bool{}
 	hide := func(from, to int) {
@@ -75,6 +76,9 @@ func (s nodeSet) addFields(mapping *yaml.Node, names ...string) {
 	}
 }
 
+// textWithValues matches the schema of a field that holds text, and has a default or an enum.
+var textWithValues = regexp.MustCompile(`(?s)^[^|]*(?:string|object)\s*\|.*\b(?:default|enum)\s*=`)
+
 func secretNodes(root *yaml.Node) nodeSet {
 	nodes := nodeSet{}
 	visit(root, func(n *yaml.Node) {
@@ -90,5 +94,12 @@ func secretNodes(root *yaml.Node) nodeSet {
 			nodes.addFields(n, "items")
 		}
 	})
+	if len(nodes) > 0 { // any field of a definition's schema may feed one
+		visit(root, func(n *yaml.Node) {
+			if textWithValues.MatchString(n.Value) {
+				nodes.add(n)
+			}
+		})
+	}
 	return nodes
 }
