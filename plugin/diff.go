@@ -117,7 +117,7 @@ func gates() []string {
 func planVerdict(plan *reconcile.Plan, failOn []string) error {
 	s := plan.Summary
 	if s.Unreadable > 0 {
-		return fmt.Errorf("the plan is incomplete: live state could not be read for %d of its entries", s.Unreadable)
+		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", s.Unreadable)
 	}
 	found := map[string]bool{
 		"create": s.Create > 0, "update": s.Update > 0, "delete": s.Delete > 0, "release": s.Release > 0, "adopt": s.Adopt > 0,

@@ -56,6 +56,7 @@ func (in *inputFlags) options(a *app, args []string) (reconcile.Options, error) 
 		Targets:          targets,
 		Namespace:        *a.kube.Namespace,
 		EnforceNamespace: *a.kube.Namespace != "",
+		KroVersion:       a.kroVersion.value,
 		Limits:           in.limits,
 		ShowSecrets:      in.showSecrets,
 		Warn:             a.console.warn,

@@ -121,6 +121,9 @@ func (l *loop) execute(ctx context.Context, args []string) error {
 	}
 	summary, err := reconcile.Run(ctx, config, run)
 	if err != nil {
+		if summary.Ready > 0 { // the trouble was not everybody's
+			l.app.console.summarize(summary, run.Apply)
+		}
 		return err
 	}
 	stopped := context.Cause(ctx)

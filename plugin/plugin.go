@@ -105,12 +105,16 @@ type app struct {
 	kube    *genericclioptions.ConfigFlags
 	// timeoutFlag is --request-timeout.
 	timeoutFlag *pflag.Flag
+	kroVersion  *choice
 	verbosity   int
 	patience    atomic.Pointer[patience]
 }
 
 func newApp(streams genericiooptions.IOStreams) *app {
-	return &app{streams: streams, console: newConsole(streams), kube: genericclioptions.NewConfigFlags(false)}
+	return &app{
+		streams: streams, console: newConsole(streams), kube: genericclioptions.NewConfigFlags(false),
+		kroVersion: newChoice(append([]string{"auto"}, reconcile.KroVersions()...)...),
+	}
 }
 
 func (a *app) command() *cobra.Command {
@@ -152,6 +156,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	a.timeoutFlag.DefValue = ""
 	flags.IntVarP(&a.verbosity, "v", "v", 0, "Level of client-go's log on stderr; 6 shows each request")
 	a.console.color.addTo(root, flags, "color", "", "When to use colour; auto follows the terminal and NO_COLOR")
+	a.kroVersion.addTo(root, flags, "kro-version", "", "Release of kro to behave as; auto tells it for each instance")
 	a.completeConnectionFlags(root)
 
 	root.AddCommand(

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +51,11 @@ func (a *app) validate(cmd *cobra.Command, in *inputFlags, args []string, asJSON
 		return err
 	}
 	options.Warn = nil // the result holds the warnings too
-	result := view.NewValidation(append(found, reconcile.Validate(options)...))
+	versions := reconcile.KroVersions()
+	if slices.Contains(versions, options.KroVersion) {
+		versions = []string{options.KroVersion}
+	}
+	result := view.NewValidation(append(found, reconcile.Validate(options)...), versions...)
 	if asJSON {
 		return conclude(view.JSON(a.streams.Out, result), !result.Valid)
 	}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/plan"
@@ -14,8 +15,8 @@ import (
 
 // Diff predicts what [Run] would change. It sends reads and dry runs only.
 //
-// Where the cluster lacks a kind of a graph, that is the error. A plan comes with it
-// if the other nodes have changes.
+// Where a graph lacks a kind or is newer than this plugin, that is the error. A plan
+// comes with it if there is more to say.
 func Diff(ctx context.Context, config *rest.Config, opts DiffOptions) (*Plan, error) {
 	access := kube.DryRunOnly
 	if opts.Local {
@@ -48,6 +49,9 @@ func Render(ctx context.Context, opts Options) (*Rendering, error) { return offl
 
 // Validate returns every mistake and warning in the documents, in order. It makes no request.
 func Validate(opts Options) []Diagnostic { return offline.Validate(opts) }
+
+// KroVersions returns the releases of kro that [Options.KroVersion] can name, the oldest first.
+func KroVersions() []string { return dialect.Names(dialect.All...) }
 
 // look runs a command that does not follow the cluster.
 func look[T any](ctx context.Context, config *rest.Config, opts Options, access kube.Access, command func(context.Context, *cluster.Session) (T, error)) (result T, err error) {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ const (
 
 // foundations know the RGD language and Kubernetes objects, and nothing of the
 // commands. They import only each other, and any package of the engine may import them.
-var foundations = strings.Fields("field suggest phrase once pace kinds simpleschema crd expr graph delta applyset")
+var foundations = strings.Fields("field suggest phrase once pace dialect kinds simpleschema crd expr graph delta applyset")
 
 // engine lists the other packages under reconcile/internal, each with those that
 // it may import. A package has a client only if it may import kube or watch.
@@ -158,6 +159,19 @@ func TestAnErrorAboutAnInstanceIsWordedOnlyByAMask(t *testing.T) {
 				return !isFunc || declared.Name.Name != "Error"
 			})
 		}
+	}
+}
+
+func TestOnlyTheTableSpellsAReleaseOfKro(t *testing.T) {
+	t.Parallel()
+	files, release := token.NewFileSet(), regexp.MustCompile(`\bv?0\.(9|1\d)\b`)
+	for _, file := range slices.Concat(parseSources(t, files, "reconcile/..."), parseSources(t, files, "plugin/...")) {
+		ast.Inspect(file, func(node ast.Node) bool {
+			if literal, ok := node.(*ast.BasicLit); ok && literal.Kind == token.STRING && release.MatchString(literal.Value) {
+				t.Errorf("%s: ask the package dialect, and do not spell %s", files.Position(literal.Pos()), literal.Value)
+			}
+			return file.Name.Name != "dialect"
+		})
 	}
 }
 

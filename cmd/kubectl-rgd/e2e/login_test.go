@@ -43,7 +43,7 @@ func TestAFailingLoginIsNamedAndBacksOff(t *testing.T) {
 
 	runs := s.Write("expired", "")
 	s.Patch("ConfigMap/a-base", `data: {text: scribble}`)
-	p.AwaitEvent(reconcile.EventError, "the login failed")
+	p.AwaitEvent(reconcile.EventError, "LoginFailed", "the login failed")
 	p.AwaitEvent(reconcile.EventRequeue, "retry 3 ")
 	p.Signal(syscall.SIGTERM)
 	p.Wait().WantCode(0).NeverPrinted("API server")

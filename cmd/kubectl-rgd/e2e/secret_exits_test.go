@@ -47,6 +47,10 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 	run("diff", "-f", "a.yaml").WantStderr(masked)
 	run("reconcile", "--once", "-f", "a.yaml").WantStderr(masked)
 
+	v.Write("next.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Kit\nmetadata: {name: a}\nspec: {text: next}")
+	denied.Store(new("PATCH a"))
+	run("reconcile", "--once", "-f", "next.yaml").WantStdout("not applied: .*" + masked)
+
 	// Only the live Secret has this value, and the words are about another object.
 	quoted.Store(new("edited-" + marker))
 	denied.Store(new("PATCH a-base"))
@@ -60,7 +64,7 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 	denied.Store(new("DELETE"))
 	run("diff").WantStdout(masked)
 	run("reconcile", "--once").WantStdout(masked)
-	v.WantField("Kit/a", ".status.state", "DELETING")
+	run("tree").WantStdout("its teardown has failed at .*" + masked)
 	denied.Store(new("PATCH a"))
 	run("reconcile", "--once").WantStdout(masked)
 }
@@ -80,4 +84,13 @@ func TestASecretInTheDefinitionIsMasked(t *testing.T) {
 	save("b")
 	v.look("-f", "graph.yaml").WantStdout(`spec.text: \(sensitive\)`, `data.url: \(sensitive\)`)
 	v.quiet(v.Exits(0, "reconcile", "--once", "-f", "graph.yaml"))
+
+	for markers, complaint := range map[string]string{
+		`enum="one-` + marker + `,two"`:                          "spec.text: must be one of",
+		`minLength=99 default="short-` + marker + `"`:            "at least 99 chars",
+		`enum="one-` + marker + `" default="two-` + marker + `"`: "must be one of",
+	} {
+		v.Write("edited.yaml", strings.Replace(harness.KitGraph(locker), `default="hello"`, markers, 1)+harness.Instance("Kit", "a"))
+		v.quiet(v.Exits(1, "validate", "-f", "edited.yaml")).WantStdout(complaint)
+	}
 }

@@ -33,7 +33,7 @@ func TestATemplateThatBecomesAReferenceIsReleased(t *testing.T) {
 	uid := string(s.Get("ConfigMap/a-page").GetUID())
 
 	s.WriteKitGraph(harness.Node(`{id: page, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}-page"}}}`))
-	wantStory(s, story{diff: `< ConfigMap/a-page .*will be released(.|\n)*1 to release`, watch: `Release +ConfigMap/a-page +would release`, tree: "to be released"})
+	wantStory(s, story{diff: `< ConfigMap/a-page .*will be released(.|\n)*1 to release`, watch: `Release +ConfigMap/a-page +would release`, tree: `page: ConfigMap/a-page .*\n.*to be released`})
 	plan := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json"))
 	if plan.Summary != (reconcile.PlanSummary{Release: 1}) || plan.Instances[0].Objects[0].Action != "release" {
 		t.Errorf("got the plan %+v", plan)
@@ -60,8 +60,8 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 
 	s.Kit("a", "")
 	wantStory(s, story{
-		diff:  `- Namespace/.*contents go too.*ConfigMap/sign would no longer go with it`,
-		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: "contents go too; held back until ConfigMap/sign",
+		diff:  `- Namespace/.*contents go too.*ConfigMap/sign is not wanted in it`,
+		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: `pruned once ConfigMap/sign is not wanted in it(.|\n)*: 1 waiting`,
 	})
 	events := s.Settle(1)
 	wantStrings(t, "rows", gist(events, reconcile.EventDelete, reconcile.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
@@ -83,7 +83,7 @@ func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
 
 	s.Apply(strings.Replace(graph, "{id: page,", "{id: page, deletionPolicy: Orphan,", 1))
 	s.Delete("Note/a")
-	p.AwaitEvent(reconcile.EventWait, "UnknownField", "deletionPolicy")
+	p.AwaitEvent(reconcile.EventWait, "NewerThanPlugin", "deletionPolicy")
 	s.Exits(2, "reconcile", "--once", "$NS-note").WantStderr("deletionPolicy")
 	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*deletionPolicy")
 	s.WantObjects("ConfigMap", "a-page")

@@ -127,6 +127,32 @@ func TestACreateThatLandsAfterTeardownIsTakenBack(t *testing.T) {
 	s.WantKitObjects()
 }
 
+func TestAStatusThatLandsLateIsPutRight(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t)
+	s.Kit("a", "")
+	s.Settle(0)
+	var refused, kept atomic.Bool
+	late := make(chan cluster.Exchange, 1)
+	p := s.Intercepted(func(x cluster.Exchange) {
+		switch {
+		case x.Method == http.MethodPut && x.Targets("/status") && !kept.Swap(true):
+			late <- outlivingClient(x)
+			fallthrough
+		case x.Method == http.MethodPatch && !refused.Swap(true):
+			x.Refuse(http.StatusGatewayTimeout, "upstream request timeout")
+		default:
+			x.Forward()
+		}
+	}).Foreground("reconcile", 1)
+	s.Scribble(p, "a")
+	p.AwaitEvent(reconcile.EventReady)
+
+	(<-late).Serve()
+	p.AwaitEvent(reconcile.EventRequeue, "got no answer")
+	s.AwaitField("Kit/a", ".status.state", "ACTIVE")
+}
+
 func TestAHalfWrittenFilePrunesNothing(t *testing.T) {
 	t.Parallel()
 	s := harness.NewSandbox(t)

@@ -51,11 +51,13 @@ type Validation struct {
 	Errors      int                    `json:"errors"`
 	Warnings    int                    `json:"warnings"`
 	Diagnostics []reconcile.Diagnostic `json:"diagnostics"`
+	// KroVersions names the releases of kro that the input was checked for.
+	KroVersions []string `json:"kroVersions,omitempty"`
 }
 
 // NewValidation counts the findings.
-func NewValidation(diagnostics []reconcile.Diagnostic) Validation {
-	v := Validation{Diagnostics: orEmpty(diagnostics)}
+func NewValidation(diagnostics []reconcile.Diagnostic, kroVersions ...string) Validation {
+	v := Validation{Diagnostics: orEmpty(diagnostics), KroVersions: kroVersions}
 	for _, d := range diagnostics {
 		if d.Severity == reconcile.SeverityWarning {
 			v.Warnings++
@@ -76,7 +78,8 @@ func ValidationText(w io.Writer, style Style, v Validation) error {
 	if !v.Valid {
 		verdict = "Found " + count(v.Errors, "mistake") + when(v.Warnings > 0, " and "+count(v.Warnings, "warning"))
 	}
-	return write(w, when(len(v.Diagnostics) > 0, "\n")+style.paint(color.Bold, verdict+".")+"\n")
+	checked := when(len(v.KroVersions) > 0, " Checked for kro "+strings.Join(v.KroVersions, " and ")+".")
+	return write(w, when(len(v.Diagnostics) > 0, "\n")+style.paint(color.Bold, verdict+".")+checked+"\n")
 }
 
 // orEmpty makes a list encode as [] and never as null.

@@ -11,7 +11,7 @@ import (
 // only in code spans and blocks, where it cannot link, mention or format.
 func PlanMarkdown(w io.Writer, plan *reconcile.Plan, expand bool) error {
 	var b strings.Builder
-	b.WriteString("**" + markdownText(totalsText(plan)) + "**\n")
+	b.WriteString("**" + markdownText(totalsText(plan)) + "**" + assumption(plan.KroVersions) + "\n")
 	for _, s := range sections(plan, expand) {
 		b.WriteString("\n#### " + codeSpan(s.title) + strings.TrimPrefix(s.heading(), s.title) + "\n")
 		if len(s.lines) > 0 {

@@ -17,7 +17,7 @@ func PlanTotals(w io.Writer, style Style, plan *reconcile.Plan) error {
 	for _, what := range plan.Unchecked {
 		b.WriteString(style.paint(color.FgYellow, "Not checked: "+what) + "\n")
 	}
-	return write(w, b.String()+style.paint(color.Bold, totalsText(plan))+"\n")
+	return write(w, b.String()+style.paint(color.Bold, totalsText(plan))+assumption(plan.KroVersions)+"\n")
 }
 
 // PlanObjects returns every object that the plan has an action for.
@@ -48,7 +48,7 @@ func totalsText(plan *reconcile.Plan) string {
 		of(reconcile.ActionAdopt, s.Adopt, "to adopt"),
 		of(reconcile.ActionFail, s.Fail, "will fail"),
 		of(reconcile.ActionUnknown, s.Unknown-s.Unreadable, "not known yet"),
-		amount{s.Unreadable, "could not be read"},
+		amount{s.Unreadable, "could not be read or understood"},
 	)
 	if totals == "" {
 		return "No changes to " + scopeText(plan.Scope) + "."

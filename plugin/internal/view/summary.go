@@ -22,7 +22,7 @@ func Summary(w io.Writer, style Style, s reconcile.Summary, applied bool) error 
 	)
 	headline := join(": ", scopeText(s.Scope), join("; ", states, tally(amount{s.Gone, "gone"})))
 	took := when(s.TimedOut, "timed out ") + "after " + roundDuration(s.Elapsed).String()
-	lines := []string{style.paint(color.Bold, fmt.Sprintf("%s (%s).", headline, took))}
+	lines := []string{style.paint(color.Bold, fmt.Sprintf("%s (%s).", headline, took)) + assumption(s.KroVersions)}
 	lines = append(lines, unreadyLines(style, s.Unready)...)
 	if activity := activityText(s.Events); activity != "" {
 		lines = append(lines, "Events: "+activity+"."+when(!applied, " Nothing was written."))

@@ -48,7 +48,7 @@ func TreeText(w io.Writer, style Style, forest *reconcile.Forest, now time.Time)
 	for _, state := range order {
 		amounts = append(amounts, amount{states[state], string(state)})
 	}
-	return write(w, b.String()+style.paint(color.Bold, join(": ", scopeText(forest.Scope), tally(amounts...))+".")+"\n")
+	return write(w, b.String()+style.paint(color.Bold, join(": ", scopeText(forest.Scope), tally(amounts...))+".")+assumption(forest.KroVersions)+"\n")
 }
 
 func instanceBranch(t reconcile.InstanceTree) branch {

@@ -258,7 +258,7 @@ func TestUnreadableIsNeitherNoChangeNorADeletion(t *testing.T) {
 	}
 	plan.Summary = reconcile.PlanSummary{Unknown: 1, Unreadable: 1}
 	plan.Instances = []reconcile.InstancePlan{{Objects: []reconcile.ObjectPlan{{Action: reconcile.ActionUnknown, Unreadable: true, Before: map[string]any{"a": "b"}}}}}
-	if got := totalsText(plan); got != "0 of 1 instance in namespace a are known to change: 1 could not be read." {
+	if got := totalsText(plan); got != "0 of 1 instance in namespace a are known to change: 1 could not be read or understood." {
 		t.Error(got)
 	}
 	if revisions, err := Revisions(plan); err != nil || len(revisions) > 0 {

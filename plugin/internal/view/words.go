@@ -40,6 +40,11 @@ func scopeText(scope reconcile.Scope) string {
 	return join(" ", count(scope.Instances, "instance"), scope.Where)
 }
 
+// assumption follows a closing line, and is empty if no release of kro was assumed.
+func assumption(versions []string) string {
+	return when(len(versions) > 0, " Assumed kro "+strings.Join(versions, " and ")+when(len(versions) > 1, ", by instance")+".")
+}
+
 // splitInstance cuts namespace/name. A cluster-scoped instance has only a name.
 func splitInstance(instance string) (namespace, name string) {
 	if namespace, name, ok := strings.Cut(instance, "/"); ok {

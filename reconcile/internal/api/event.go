@@ -43,6 +43,8 @@ type Event struct {
 	// Pending is set where a run that may not write would have acted.
 	Pending bool     `json:"pending,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
+	// KroVersion names, on a Ready event, the release of kro that was assumed.
+	KroVersion string `json:"kroVersion,omitempty"`
 	// Count is set where this event stands for that many repeats of an earlier one.
 	Count int `json:"count,omitempty"`
 }

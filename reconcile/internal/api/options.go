@@ -37,6 +37,9 @@ type Options struct {
 	// Selector narrows instances by label. Nil selects all.
 	Selector labels.Selector
 
+	// KroVersion names the release of kro to behave as. Empty, or "auto", tells it for each instance.
+	KroVersion string
+
 	Limits Limits
 	// Concurrency bounds the requests in flight, watches aside.
 	Concurrency int

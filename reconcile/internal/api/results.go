@@ -17,6 +17,8 @@ type Scope struct {
 // A Summary is how a Run ended.
 type Summary struct {
 	Scope Scope
+	// KroVersions names the releases of kro that were assumed for the instances, the oldest first.
+	KroVersions []string
 	// Every instance in scope counts in one of these four.
 	Ready, Suspended, Waiting, Failed int
 	// Gone counts the instances whose teardown this run finished.
@@ -56,6 +58,8 @@ const (
 // A Plan is what Run would change.
 type Plan struct {
 	Scope Scope `json:"scope"`
+	// KroVersions is as in [Summary].
+	KroVersions []string `json:"kroVersions,omitempty"`
 	// CRDs holds the changes to generated CRDs.
 	CRDs []ObjectPlan `json:"crds,omitempty"`
 	// Instances holds, in order, those of which there is something to say.
@@ -84,6 +88,8 @@ type InstancePlan struct {
 	Graph    string `json:"graph"`
 	Kind     string `json:"kind"`
 	Instance string `json:"instance"`
+	// KroVersion names the release of kro that was assumed.
+	KroVersion string `json:"kroVersion,omitempty"`
 	// Parent is the Kind/namespace/name of the instance whose child this is, if
 	// it was reached that way. Such an instance does not count in the scope.
 	Parent string `json:"parent,omitempty"`
@@ -110,7 +116,7 @@ type ObjectPlan struct {
 	// "held back until", as in "Job/shop-migrate applies".
 	HeldBy    string `json:"heldBy,omitempty"`
 	HeldUntil string `json:"heldUntil,omitempty"`
-	// Unreadable is set where the live state could not be read.
+	// Unreadable is set where the live state could not be read, or is newer than this plugin.
 	Unreadable bool `json:"unreadable,omitempty"`
 	// Foreign lists what other managers added and an apply would keep.
 	Foreign []Change `json:"foreign,omitempty"`
@@ -141,9 +147,11 @@ const (
 
 // A Forest is the result of Tree.
 type Forest struct {
-	Scope     Scope          `json:"scope"`
-	Graphs    []Shape        `json:"graphs"`
-	Instances []InstanceTree `json:"instances"`
+	Scope Scope `json:"scope"`
+	// KroVersions is as in [Summary].
+	KroVersions []string       `json:"kroVersions,omitempty"`
+	Graphs      []Shape        `json:"graphs"`
+	Instances   []InstanceTree `json:"instances"`
 }
 
 // A Shape is a graph without its instances.
@@ -166,13 +174,15 @@ type NodeShape struct {
 // An InstanceTree is an instance and its nodes, in dependency order. Here and
 // below, Why holds the root causes of a state other than ready, a line each.
 type InstanceTree struct {
-	Graph    string     `json:"graph,omitempty"`
-	Kind     string     `json:"kind"`
-	Instance string     `json:"instance"`
-	State    State      `json:"state"`
-	Created  time.Time  `json:"created,omitzero"`
-	Why      []string   `json:"why,omitempty"`
-	Nodes    []NodeTree `json:"nodes"`
+	Graph    string `json:"graph,omitempty"`
+	Kind     string `json:"kind"`
+	Instance string `json:"instance"`
+	// KroVersion names the release of kro that was assumed.
+	KroVersion string     `json:"kroVersion,omitempty"`
+	State      State      `json:"state"`
+	Created    time.Time  `json:"created,omitzero"`
+	Why        []string   `json:"why,omitempty"`
+	Nodes      []NodeTree `json:"nodes"`
 }
 
 // A NodeTree is a node and its objects.

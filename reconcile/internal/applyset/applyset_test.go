@@ -1,11 +1,14 @@
 package applyset
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 // The ids that kro gives App default/demo and the cluster-scoped Glob demo.
@@ -18,6 +21,8 @@ var (
 	configMap  = schema.GroupKind{Kind: "ConfigMap"}
 	account    = schema.GroupKind{Kind: "ServiceAccount"}
 	deployment = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+
+	older, newer = dialect.All[0], dialect.All[1]
 )
 
 func instance(kind, namespace string, annotations map[string]string) *unstructured.Unstructured {
@@ -56,25 +61,34 @@ func TestChildLabels(t *testing.T) {
 		"kro.run/instance-version":       "v1alpha1",
 		"kro.run/instance-kind":          "App",
 	}
-	equal(t, ChildLabels(instance("App", "default", nil), "v0.9.1"), want)
+	equal(t, ChildLabels(instance("App", "default", nil), older, "v0.9.1"), want)
 
 	delete(want, LabelInstanceNamespace)
 	want[LabelPartOf], want[LabelInstanceKind] = globID, "Glob"
-	equal(t, ChildLabels(instance("Glob", "", nil), "v0.9.1"), want)
+	equal(t, ChildLabels(instance("Glob", "", nil), older, "v0.9.1"), want)
 }
 
-func TestOwnerLabels(t *testing.T) {
-	want := map[string]string{"kro.run/owned": "true", "kro.run/resource-graph-definition-name": "app", "kro.run/kro-version": "v0.9.3"}
-	equal(t, OwnerLabels("app", nil, nil), want)
+func TestLongNames(t *testing.T) {
+	const hashed = "h-ce068a195ab380a813c713035ed74921acee4d3b"
+	fits, long := strings.Repeat("n", 63), instance("App", "default", nil)
+	long.SetName(fits + "n")
+	equal(t, []string{AsLabel(newer, fits), AsLabel(newer, long.GetName()), AsLabel(older, long.GetName())}, []string{fits, hashed, long.GetName()})
 
-	want[LabelVersion], want["kro.run/resource-graph-definition-id"] = "v0.9.1", "of-crd"
-	equal(t, OwnerLabels("app", map[string]string{LabelVersion: "v0.9.1"}, map[string]string{LabelVersion: "v0.8.0", LabelGraphID: "of-crd"}), want)
+	child := &unstructured.Unstructured{}
+	child.SetLabels(ChildLabels(long, newer, ""))
+	child.SetAnnotations(Stamps(long, newer, "web", 2))
+	equal(t, Label(child, LabelInstanceName), hashed)
+	equal(t, child.GetAnnotations(), map[string]string{
+		"internal.kro.run/apply-order": "2", "internal.kro.run/node-path": "web", "internal.kro.run/instance-name": long.GetName(),
+	})
+	equal(t, Owner(child), "App default/"+long.GetName())
+	equal(t, Stamps(long, older, "web", 2), nil)
 }
 
 func TestOwner(t *testing.T) {
 	for want, labels := range map[string]map[string]string{
-		"App default/demo": ChildLabels(instance("App", "default", nil), KroVersion),
-		"Glob demo":        ChildLabels(instance("Glob", "", nil), KroVersion),
+		"App default/demo": ChildLabels(instance("App", "default", nil), older, "v0.9.3"),
+		"Glob demo":        ChildLabels(instance("Glob", "", nil), older, "v0.9.3"),
 		"ApplySet theirs":  {LabelPartOf: "theirs"},
 	} {
 		child := &unstructured.Unstructured{}
@@ -111,16 +125,39 @@ func TestInventoryAnnotations(t *testing.T) {
 	app := instance("App", "default", map[string]string{AnnotationTooling: "kubectl/v1.34"})
 	inventory, found := ReadInventory(app)
 	equal(t, found, false)
-	equal(t, inventory.Annotations(app, appID, KroVersion), want)
+	equal(t, inventory.Annotations(app, appID, older, "v0.9.3"), want)
 
 	inventory = inventory.With(account, "default").With(deployment, "other").With(configMap, "")
 	want[AnnotationKinds], want[AnnotationNamespaces] = "ConfigMap,Deployment.apps,ServiceAccount", "other"
-	equal(t, inventory.Annotations(app, appID, KroVersion), want)
+	equal(t, inventory.Annotations(app, appID, older, "v0.9.3"), want)
 
 	later := instance("App", "default", map[string]string{AnnotationTooling: "kro/v0.10.0", AnnotationHash: "sha256:stale"})
 	want[AnnotationTooling] = "kro/v0.10.0"
 	want["internal.kro.run/applyset-inventory-hash"] = "sha256:X283WZg8GHZjTvq3SmSBASsmxkwE9HaoRGnIw3tMrW0"
-	equal(t, inventory.Annotations(later, appID, KroVersion), want)
+	equal(t, inventory.Annotations(later, appID, older, "v0.9.3"), want)
+	equal(t, inventory.Annotations(app, appID, newer, "v0.10.0"), want)
+}
+
+func TestTampered(t *testing.T) {
+	for want, edit := range map[string]func(labels, annotations map[string]string){
+		"":                                   func(_, _ map[string]string) {},
+		"the label " + LabelID + " is wrong": func(labels, _ map[string]string) { labels[LabelID] = globID },
+		"the annotation " + AnnotationTooling + " is not kro's": func(_, a map[string]string) { a[AnnotationTooling] = "kubectl/v1" },
+		"a list of its inventory is missing":                    func(_, a map[string]string) { delete(a, AnnotationNamespaces) },
+		"its inventory does not match its hash":                 func(_, a map[string]string) { a[AnnotationKinds] = "Secret" },
+	} {
+		app := instance("App", "default", nil)
+		inventory, _ := ReadInventory(app)
+		labels, annotations := map[string]string{LabelID: appID}, inventory.With(configMap, "").Annotations(app, appID, newer, "v0.10.0")
+		edit(labels, annotations)
+		app.SetLabels(labels)
+		app.SetAnnotations(annotations)
+		equal(t, Tampered(app, appID), want)
+
+		delete(annotations, AnnotationHash)
+		app.SetAnnotations(annotations)
+		equal(t, Tampered(app, appID), "")
+	}
 }
 
 func TestInventoryIsASortedSetThatIsNeverModified(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 // An Inventory says where an instance's children can be: any of its kinds in
@@ -93,18 +95,46 @@ func (v Inventory) Namespaces() []string {
 	return slices.Clone(insert(v.namespaces, v.home))
 }
 
-// Annotations returns what stores the inventory on an instance.
-func (v Inventory) Annotations(instance *unstructured.Unstructured, id, version string) map[string]string {
+// Annotations returns what stores the inventory on an instance. A hash that is there stays correct.
+func (v Inventory) Annotations(instance *unstructured.Unstructured, id string, release *dialect.Dialect, version string) map[string]string {
 	tooling, _ := Annotation(instance, AnnotationTooling)
-	if !strings.HasPrefix(tooling, "kro/") {
-		tooling = "kro/" + version
+	if !strings.HasPrefix(tooling, toolingPrefix) {
+		tooling = toolingPrefix + version
 	}
-	kinds, namespaces := strings.Join(v.kinds, ","), strings.Join(v.namespaces, ",")
-	annotations := map[string]string{AnnotationTooling: tooling, AnnotationKinds: kinds, AnnotationNamespaces: namespaces}
-	if _, found := Annotation(instance, AnnotationHash); found {
-		annotations[AnnotationHash] = "sha256:" + digest(id+"\x00"+kinds+"\x00"+namespaces)
+	annotations := map[string]string{
+		AnnotationTooling: tooling, AnnotationKinds: strings.Join(v.kinds, ","), AnnotationNamespaces: strings.Join(v.namespaces, ","),
+	}
+	if _, found := Annotation(instance, AnnotationHash); found || release.HashesInventory {
+		annotations[AnnotationHash] = v.hash(id)
 	}
 	return annotations
+}
+
+const toolingPrefix = "kro/"
+
+func (v Inventory) hash(id string) string {
+	return "sha256:" + digest(id+"\x00"+strings.Join(v.kinds, ",")+"\x00"+strings.Join(v.namespaces, ","))
+}
+
+// Tampered names what has been edited in an inventory that has a hash, or is empty.
+func Tampered(instance *unstructured.Unstructured, id string) string {
+	hash, hasHash := Annotation(instance, AnnotationHash)
+	tooling, _ := Annotation(instance, AnnotationTooling)
+	inventory, hasKinds := ReadInventory(instance)
+	_, hasNamespaces := Annotation(instance, AnnotationNamespaces)
+	switch {
+	case !hasHash:
+		return ""
+	case Label(instance, LabelID) != id:
+		return "the label " + LabelID + " is wrong"
+	case !strings.HasPrefix(tooling, toolingPrefix):
+		return "the annotation " + AnnotationTooling + " is not kro's"
+	case !hasKinds || !hasNamespaces:
+		return "a list of its inventory is missing"
+	case hash != inventory.hash(id):
+		return "its inventory does not match its hash"
+	}
+	return ""
 }
 
 // insert never modifies sorted, and returns it as it is if there is nothing to add.

@@ -3,7 +3,6 @@
 package applyset
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"strings"
@@ -11,9 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
-
-// KroVersion is the release whose behaviour we match.
-const KroVersion = "v0.9.3"
 
 // Finalizer holds an instance until its children are gone.
 const Finalizer = "kro.run/finalizer"
@@ -52,11 +48,18 @@ const (
 	AnnotationTooling    = "applyset.kubernetes.io/tooling"
 	AnnotationKinds      = "applyset.kubernetes.io/contains-group-kinds"
 	AnnotationNamespaces = "applyset.kubernetes.io/additional-namespaces"
-	// Only releases after 0.9.3 write these two. We keep them correct where we find them.
-	AnnotationHash       = "internal.kro.run/applyset-inventory-hash"
-	AnnotationApplyOrder = "internal.kro.run/apply-order"
+	// Only some releases write these: the first on the instance, the others on its children.
+	AnnotationHash          = "internal.kro.run/applyset-inventory-hash"
+	AnnotationApplyOrder    = "internal.kro.run/apply-order"
+	AnnotationNode          = "internal.kro.run/node-path"
+	AnnotationInstanceName  = "internal.kro.run/instance-name"
+	AnnotationInstanceGroup = "internal.kro.run/instance-group"
 
-	annotationReconcile = "kro.run/reconcile"
+	// These are for authors to write.
+	AnnotationDeletionPolicy = "kro.run/deletion-policy"
+	AnnotationRevision       = "kro.run/graph-revision"
+	AnnotationAllowBreaking  = "kro.run/allow-breaking-changes"
+	annotationReconcile      = "kro.run/reconcile"
 )
 
 // ID returns an instance's ApplySet id.
@@ -99,65 +102,25 @@ func Suspended(instance *unstructured.Unstructured) bool {
 	return strings.EqualFold(value, "suspended") || strings.EqualFold(value, "disabled")
 }
 
-// OwnerLabels returns the labels of a graph's CRD or instance. The version and
-// id come from the first of the found label sets that has them, because any
-// other value would have kro and us rewrite each other's objects.
-func OwnerLabels(graph string, found ...map[string]string) map[string]string {
-	var version, id string
-	for _, labels := range found {
-		version, id = cmp.Or(version, labels[LabelVersion]), cmp.Or(id, labels[LabelGraphID])
-	}
-	labels := map[string]string{LabelOwned: "true", LabelGraphName: graph, LabelVersion: cmp.Or(version, KroVersion)}
+// OwnerLabels returns the labels of a graph's CRD or instance. The id may be empty.
+func OwnerLabels(graph, version, id string) map[string]string {
+	labels := map[string]string{LabelOwned: "true", LabelGraphName: graph, LabelVersion: version}
 	if id != "" {
 		labels[LabelGraphID] = id
 	}
 	return labels
 }
 
-// ChildLabels returns the labels that all children of an instance share.
-func ChildLabels(instance *unstructured.Unstructured, version string) map[string]string {
-	gvk := instance.GroupVersionKind()
-	labels := map[string]string{
-		LabelPartOf:          ID(gvk.GroupKind(), instance.GetNamespace(), instance.GetName()),
-		LabelManagedBy:       "kro",
-		LabelOwned:           "true",
-		LabelVersion:         version,
-		LabelInstanceID:      string(instance.GetUID()),
-		LabelInstanceName:    instance.GetName(),
-		LabelInstanceGroup:   gvk.Group,
-		LabelInstanceVersion: gvk.Version,
-		LabelInstanceKind:    gvk.Kind,
-	}
-	if namespace := instance.GetNamespace(); namespace != "" {
-		labels[LabelInstanceNamespace] = namespace
-	}
-	return labels
+// IsReserved reports whether a label or annotation has one of kro's prefixes.
+func IsReserved(key string) bool {
+	return strings.HasPrefix(key, "kro.run/") || strings.HasPrefix(key, "internal.kro.run/")
 }
 
-// Marks returns the keys of the labels and annotations by which a child belongs to its instance.
-func Marks(child *unstructured.Unstructured) (labels, annotations []string) {
-	labels = []string{
-		LabelPartOf, LabelOwned, LabelVersion, LabelNode, LabelCollectionIndex, LabelCollectionSize,
-		LabelInstanceID, LabelInstanceName, LabelInstanceNamespace, LabelInstanceGroup, LabelInstanceVersion, LabelInstanceKind,
-	}
-	if Label(child, LabelManagedBy) == "kro" {
-		labels = append(labels, LabelManagedBy)
-	}
-	return labels, []string{AnnotationApplyOrder}
-}
-
-// Owner names the instance, or failing that the ApplySet, that a child belongs to.
-func Owner(child *unstructured.Unstructured) string {
-	kind, name := Label(child, LabelInstanceKind), Label(child, LabelInstanceName)
-	if kind == "" || name == "" {
-		return "ApplySet " + Label(child, LabelPartOf)
-	}
-	return kind + " " + strings.TrimPrefix(Label(child, LabelInstanceNamespace)+"/"+name, "/")
-}
-
-// IsBookkeeping reports whether a label or annotation of an instance is written
-// by a reconciler rather than by its author.
+// IsBookkeeping reports whether a label or annotation is written by a reconciler rather than by an author.
 func IsBookkeeping(key string) bool {
-	prefix, _, _ := strings.Cut(key, "/")
-	return key != annotationReconcile && (prefix == "kro.run" || prefix == "internal.kro.run" || prefix == "applyset.kubernetes.io")
+	switch key {
+	case AnnotationDeletionPolicy, AnnotationRevision, AnnotationAllowBreaking, annotationReconcile:
+		return false
+	}
+	return IsReserved(key) || strings.HasPrefix(key, "applyset.kubernetes.io/")
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -31,6 +33,7 @@ type Fleet struct {
 	Live map[object.Key]*unstructured.Unstructured
 
 	informers *ChildInformers
+	assumed   once.Set[*dialect.Dialect]
 }
 
 // List returns errors in the user's words. With lenient, it takes in the graphs
@@ -102,8 +105,13 @@ func (f *Fleet) Scope() api.Scope {
 }
 
 // Instance readies an instance, selected or nested, to be assessed.
-func (f *Fleet) Instance(b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
+func (f *Fleet) Instance(ctx context.Context, b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
+	b = f.Session.For(ctx, b, instance)
+	f.assumed.Add(b.Release)
 	reader := f.Session.Reader(b, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
 	reader.Unfamiliar = instance.Object["status"] != nil
 	return survey.Instance{Object: instance, Blueprint: b, Store: reader, ShowSecrets: f.Session.Options.ShowSecrets}
 }
+
+// KroVersions names the releases that the instances so far were readied for.
+func (f *Fleet) KroVersions() []string { return dialect.Names(f.assumed.Keys()...) }

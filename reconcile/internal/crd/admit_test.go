@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
@@ -131,7 +132,7 @@ func TestAgreesWithTheServer(t *testing.T) {
 		crd := Build(thing(t, instanceFields))
 		live, err := crds.Create(t.Context(), crd, metav1.CreateOptions{})
 		must(t, err)
-		if differences := Compare(live, crd); differences != nil {
+		if differences := Compare(live, crd, dialect.Default); differences != nil {
 			t.Errorf("the stored CRD differs: %+v", differences)
 		}
 		things := dynamic.NewForConfigOrDie(server.Config).Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "things"}).Namespace("default")

@@ -3,6 +3,7 @@
 package crd
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 
@@ -19,14 +20,16 @@ type (
 
 // A Spec is what a graph says about its instance kind.
 type Spec struct {
-	Group, Version, Kind   string
+	Group, Version, Kind string
+	// Plural, if empty, is derived from Kind.
+	Plural                 string
 	Namespaced             bool
 	ShortNames, Categories []string
 	Labels, Annotations    map[string]string
 	// Columns, if there are any, replace State, Ready and Age.
 	Columns []apiextensionsv1.CustomResourceColumnDefinition
-	// Status holds only the projected fields. Either may be nil.
-	Spec, Status *apiextensionsv1.JSONSchemaProps
+	// Name constrains metadata.name, and Status holds only the projected fields. Each may be nil.
+	Name, Spec, Status *apiextensionsv1.JSONSchemaProps
 }
 
 // Plural returns the resource name of a kind.
@@ -44,7 +47,7 @@ func Build(s Spec) *apiextensionsv1.CustomResourceDefinition {
 	if len(s.Columns) == 0 {
 		s.Columns = defaultColumns()
 	}
-	plural := Plural(s.Kind)
+	plural := cmp.Or(s.Plural, Plural(s.Kind))
 	crd := definition{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
 		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + s.Group, Labels: s.Labels, Annotations: s.Annotations},
@@ -71,10 +74,14 @@ func rootSchema(s Spec) *props {
 	if s.Spec != nil {
 		spec = *s.Spec
 	}
+	metadata := props{Type: "object"}
+	if s.Name != nil {
+		metadata.Properties = map[string]props{"name": *s.Name}
+	}
 	return &props{Type: "object", Properties: map[string]props{
 		"apiVersion": {Type: "string"},
 		"kind":       {Type: "string"},
-		"metadata":   {Type: "object"},
+		"metadata":   metadata,
 		"spec":       spec,
 		"status":     statusSchema(s.Status),
 	}}

@@ -22,3 +22,12 @@ func Check(crd *apiextensionsv1.CustomResourceDefinition) field.ErrorList {
 	}
 	return validation.ValidateCustomResourceDefinition(context.Background(), &internal)
 }
+
+// WithoutValues returns a refusal of a default that quotes neither that nor an enum.
+func WithoutValues(refusal *field.Error) *field.Error {
+	message := schemaMessage(refusal)
+	if refusal.Type == field.ErrorTypeNotSupported {
+		message = notInEnum
+	}
+	return &field.Error{Type: field.ErrorTypeInvalid, Field: refusal.Field, BadValue: field.OmitValueType{}, Detail: message}
+}

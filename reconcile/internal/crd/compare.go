@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
@@ -29,7 +30,7 @@ type Difference struct {
 	// Breaking is set for a change that needs the definition's consent, as
 	// instances that exist may no longer fit.
 	Breaking bool
-	// Noticed is set if kro 0.9.3 finds it. Where it finds nothing, it leaves
+	// Noticed is set if kro finds it. Where it finds nothing, it leaves
 	// the CRD as it is.
 	Noticed bool
 }
@@ -53,16 +54,17 @@ const (
 )
 
 type comparison struct {
-	differences []Difference
+	firstEnumBreaks bool
+	differences     []Difference
 }
 
 // Compare returns how desired differs from live, sorted by path. Server
 // defaults, and labels and annotations that only live has, do not count.
-func Compare(live, desired *apiextensionsv1.CustomResourceDefinition) []Difference {
+func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, release *dialect.Dialect) []Difference {
 	liveVersion, liveSchema := storedVersion(live)
 	version, schema := storedVersion(desired)
 
-	var c comparison
+	c := comparison{firstEnumBreaks: release.FirstEnumBreaks}
 	c.entries("labels", live.Labels, desired.Labels)
 	c.entries("annotations", live.Annotations, desired.Annotations)
 	c.value(place{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
@@ -72,7 +74,8 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition) []Differen
 	c.value(place{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
 	c.value(place{text: "subresources"}, "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
 	c.value(place{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
-	c.schema(place{}, liveSchema, schema)
+	c.nameRule(nameRuleOf(liveSchema), nameRuleOf(schema))
+	c.schema(place{}, withoutNameRule(liveSchema), withoutNameRule(schema))
 
 	slices.SortFunc(c.differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
@@ -198,6 +201,8 @@ func (c *comparison) constraints(path place, live, desired *props) {
 
 func (c *comparison) enum(path place, live, desired []apiextensionsv1.JSON) {
 	switch {
+	case len(live) == 0 && len(desired) > 0 && c.firstEnumBreaks:
+		c.add(path, "enum added", nil, desired, breaking)
 	case len(live) == 0 || len(desired) == 0:
 		c.value(path, "enum", live, desired, unnoticed)
 	case !containsAll(desired, live):

@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/simpleschema"
 )
@@ -127,7 +128,7 @@ func TestCompareSchemas(t *testing.T) {
 		{`a: string`, `a: string | description=x immutable=true`, `spec.a: description added (compatible); spec.a: validation rules added (unnoticed)`},
 	} {
 		live, desired := Build(thing(t, "{"+required+c[0]+"}")), Build(thing(t, "{"+required+c[1]+"}"))
-		if got := describeDifferences(Compare(live, desired)); got != c[2] {
+		if got := describeDifferences(Compare(live, desired, dialect.Default)); got != c[2] {
 			t.Errorf("%s to %s: got %s, want %s", c[0], c[1], got, c[2])
 		}
 	}
@@ -141,7 +142,7 @@ func TestCompareOutsideTheSchema(t *testing.T) {
 	slices.Reverse(live.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Required)
 
 	s.Labels, s.Columns = map[string]string{"team": "b"}, defaultColumns()[:1]
-	got := Compare(live, Build(s))
+	got := Compare(live, Build(s), dialect.Default)
 	if want := `additionalPrinterColumns: printer columns changed (unnoticed); metadata.labels.team: label changed (unnoticed)`; describeDifferences(got) != want {
 		t.Fatalf("got %s", describeDifferences(got))
 	}
@@ -154,5 +155,36 @@ func BenchmarkCheck(b *testing.B) {
 	crd := Build(thing(b, instanceFields))
 	for b.Loop() {
 		Check(crd)
+	}
+}
+
+func TestAFirstEnumBreaksInTheNewerRelease(t *testing.T) {
+	live, desired := Build(thing(t, `{a: string}`)), Build(thing(t, `{a: string | enum=x}`))
+	if got := describeDifferences(Compare(live, desired, dialect.All[1])); got != "spec.a: enum added (breaking)" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestCompareNameRules(t *testing.T) {
+	build := func(markers string) *definition {
+		s := thing(t, `{}`)
+		if markers != "" {
+			s.Name, _ = simpleschema.ConvertName(markers)
+		}
+		return Build(s)
+	}
+	for _, c := range [][3]string{
+		{`maxLength=9`, `maxLength=9`, ``},
+		{``, `maxLength=9`, `metadata.name: maxLength added (breaking)`},
+		{`maxLength=9`, `maxLength=8`, `metadata.name: maxLength changed (breaking)`},
+		{`maxLength=9`, `maxLength=10`, `metadata.name: maxLength changed (compatible)`},
+		{`maxLength=9`, ``, `metadata.name: maxLength removed (compatible)`},
+		{``, `enum=a`, `metadata.name: enum added (breaking)`},
+		{``, `validation="self != 'a'"`, `metadata.name: validation rules added (breaking)`},
+		{`validation="self != 'a'"`, ``, `metadata.name: validation rules removed (compatible)`},
+	} {
+		if got := describeDifferences(Compare(build(c[0]), build(c[1]), dialect.All[1])); got != c[2] {
+			t.Errorf("%s to %s: got %s, want %s", c[0], c[1], got, c[2])
+		}
 	}
 }

@@ -14,6 +14,18 @@ type Violation struct {
 	Path field.Path
 	// Message never quotes the value, which may be a secret.
 	Message string
+	// listsEnum is set if it quotes the values that are allowed.
+	listsEnum bool
+}
+
+const notInEnum = "must be one of the values of its enum"
+
+// Discreet returns the message for a field that is a secret.
+func (v Violation) Discreet() string {
+	if v.listsEnum {
+		return notInEnum
+	}
+	return v.Message
 }
 
 // describe rewords the server's errors, but for those about unknown values. It
@@ -23,7 +35,7 @@ func describe(instance map[string]any, errs apifield.ErrorList, message func(*ap
 	for _, err := range errs {
 		path := errorPath(instance, err)
 		if value, _ := path.Get(instance); !field.HasUnknown(value) {
-			violations = append(violations, Violation{Path: path, Message: message(err)})
+			violations = append(violations, Violation{Path: path, Message: message(err), listsEnum: err.Type == apifield.ErrorTypeNotSupported})
 			wellFormed = wellFormed && !blocksRules(err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
@@ -26,6 +27,14 @@ type Blueprint struct {
 	// UnknownField is a field of the cluster's RGD that we do not know, if it has one.
 	UnknownField string
 
+	// Release is the kro to behave as. Only after [Blueprint.For] is it an instance's.
+	Release *dialect.Dialect
+
+	// asked is the release that the user has named, or nil, and version what a sibling is labelled with.
+	asked   *dialect.Dialect
+	version string
+	// readings holds the graph as each release finds its expressions, where they differ.
+	readings map[*dialect.Dialect]*graph.Graph
 	problems []graph.Problem
 	// used holds the kinds of Header.Uses, nil where nothing is known of one.
 	used []*kinds.Kind
@@ -98,6 +107,8 @@ func (b *Blueprint) WhyNotRunnable() string {
 	switch mistakes := api.Mistakes(b.diagnostics()); {
 	case b.Definition.isGone():
 		return "nothing serves this instance: the ResourceGraphDefinition " + b.Name() + " is gone"
+	case b.UnknownField != "":
+		return b.Newer()
 	case b.Err != nil:
 		return "its graph could not be loaded: " + fault.Describe(b.Err)
 	case len(b.Placement.Missing) == 0 && len(mistakes) > 0:

@@ -13,7 +13,9 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
@@ -31,6 +33,15 @@ func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	return diagnostics
+}
+
+// Objections returns the warnings of what a release would not do with the files' definitions.
+func (s *Set) Objections(ctx context.Context) (warnings []api.Diagnostic) {
+	for _, d := range s.Selection.Graphs {
+		b := s.compiler.compile(ctx, d)
+		warnings = append(warnings, d.diagnose(slices.DeleteFunc(slices.Clone(b.problems), func(p graph.Problem) bool { return p.Release == nil }))...)
+	}
+	return warnings
 }
 
 // Check returns why a command cannot start: the mistakes in the documents, or
@@ -71,6 +82,11 @@ func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
 		diagnostics = append(diagnostics, mistake(doc, object.MetadataPath("name"),
 			"metadata.name: must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"))
 	}
+	if why := b.NewerFor(doc.Object); why != "" {
+		pinned := mistake(doc, object.MetadataPath(), "%s", why)
+		pinned.Severity = api.SeverityWarning
+		diagnostics = append(diagnostics, pinned)
+	}
 	normalized, pruned := admitter.Normalize(object.Authored(doc.Object))
 	for _, path := range pruned {
 		at := prunedPath(doc.Object.Object, path)
@@ -81,9 +97,17 @@ func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
 		diagnostics = append(diagnostics, unknown)
 	}
 	for _, violation := range admitter.Validate(normalized) {
-		diagnostics = append(diagnostics, mistake(doc, violation.Path, "%s: %s", violation.Path, violation.Message))
+		diagnostics = append(diagnostics, mistake(doc, violation.Path, "%s", b.Describe(violation)))
 	}
 	return diagnostics
+}
+
+// Describe words a violation of the generated schema, without the values of a field that feeds a Secret.
+func (b *Blueprint) Describe(v crd.Violation) string {
+	if slices.ContainsFunc(b.Graph.Kind().Sensitive, v.Path.Overlaps) {
+		return v.Path.String() + ": " + v.Discreet()
+	}
+	return v.Path.String() + ": " + v.Message
 }
 
 // prunedPath reads the a.b[0].c that pruning reports. A key may hold dots, so

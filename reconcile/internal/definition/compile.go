@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -21,7 +22,9 @@ const maxInheritedDepth = 8
 
 // A compiler compiles definitions that may use each other's kinds.
 type compiler struct {
-	limits  api.Limits
+	limits api.Limits
+	// asked is the release that the user has named, or nil.
+	asked   *dialect.Dialect
 	source  Source
 	schemas map[schema.GroupVersionKind]*kinds.Kind
 	// known holds the definitions whose kinds a graph can use, and chosen those
@@ -32,8 +35,9 @@ type compiler struct {
 }
 
 func newCompiler(r Request, known, chosen []*Definition) *compiler {
+	asked, _ := dialect.Named(r.Options.KroVersion) // Load has checked it
 	return &compiler{
-		limits: r.Options.Limits, source: r.Source, schemas: r.Input.schemas,
+		asked: asked, limits: r.Options.Limits, source: r.Source, schemas: r.Input.schemas,
 		known: known, chosen: chosen, done: map[schema.GroupKind]*Blueprint{},
 	}
 }
@@ -44,7 +48,7 @@ func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
 	if b, found := c.done[d.GroupKind()]; found {
 		return b
 	}
-	b := &Blueprint{Definition: d, UnknownField: d.unknownField()}
+	b := &Blueprint{Definition: d, UnknownField: d.unknownField(), Release: cmp.Or(c.asked, dialect.Default), asked: c.asked}
 	if old := c.previous[d.GroupKind()]; old != nil {
 		b.inherited, b.widened = old.inherited, old.widened
 	}
@@ -93,6 +97,9 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 		return err
 	}
 	b.UnknownField = cmp.Or(b.UnknownField, b.Definition.unknownField())
+	if b.UnknownField != "" {
+		return c.findInstances(ctx, b)
+	}
 	uses := b.Definition.Header.Uses
 	b.used = make([]*kinds.Kind, len(uses))
 	for i, gvk := range uses {
@@ -104,7 +111,7 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 		}
 	}
 	if old := c.previous[b.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(b) {
-		b.Graph, b.problems, b.admitter = old.Graph, old.problems, old.admitter
+		b.Graph, b.readings, b.problems, b.admitter = old.Graph, old.readings, old.problems, old.admitter
 		return nil
 	}
 
@@ -115,13 +122,34 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 		return nil
 	})
 	options.Inherited = b.inherited
+	if c.asked != nil {
+		options.Releases = []*dialect.Dialect{c.asked}
+	}
 	g, problems := graph.Compile(b.Definition.doc.Object.Object, options)
 	if c.source != nil && b.widen(problems) {
 		return c.fill(ctx, b)
 	}
-	b.Graph, b.problems = g, problems
+	b.Graph, b.problems, b.readings = g, problems, nil
+	if g != nil && g.IsAmbiguous() {
+		b.readings = map[*dialect.Dialect]*graph.Graph{}
+		for _, release := range dialect.Preferring(nil)[1:] {
+			options.Releases = dialect.Preferring(release)
+			b.readings[release], _ = graph.Compile(b.Definition.doc.Object.Object, options)
+		}
+	}
 	b.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 	return nil
+}
+
+// findInstances is all that is done for a definition that is newer than we are. What
+// we do not know of it may say where its instances are served.
+func (c *compiler) findInstances(ctx context.Context, b *Blueprint) error {
+	kind, err := c.source.Discover(ctx, b.Definition.Header.GVK)
+	if kind != nil {
+		d := *b.Definition
+		d.Header.Plural, d.Header.Namespaced, b.Definition = kind.Plural, kind.Namespaced, &d
+	}
+	return err
 }
 
 // widen notes the built-in kinds whose fields our table may have wrong for this cluster,

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,8 +13,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
-
-const allowBreakingChanges = "kro.run/allow-breaking-changes"
 
 // A CRDDecision says what to do about a graph's CRD.
 type CRDDecision struct {
@@ -32,6 +31,9 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 	switch {
 	case b.Graph == nil, live == nil && b.Placement.Served, live != nil && live.DeletionTimestamp != nil:
 		return CRDDecision{}
+	case b.Placement.OtherPlural != "":
+		return CRDDecision{Refusal: fmt.Errorf("the cluster serves the kind %s as %s, and its plural cannot be changed to %s",
+			d.Header.GVK.Kind, b.Placement.OtherPlural, d.Header.Plural)}
 	case live == nil && heldAsDraft:
 		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not installed from a draft without --update-crd", d.CRDName())}
 	case live == nil:
@@ -52,7 +54,7 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 		return stale("kro refuses a breaking change to it, yet runs the new templates")
 	case b.breaksCRD():
 		return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
-			d.CRDName(), crd.Describe(b.breakingChanges()), allowBreakingChanges)}
+			d.CRDName(), crd.Describe(b.breakingChanges()), applyset.AnnotationAllowBreaking)}
 	case heldAsDraft:
 		return stale("a draft changes it only with --update-crd")
 	case !noticed && d.InCluster() && !d.Differs:
@@ -82,14 +84,16 @@ func (b *Blueprint) breakingChanges() []crd.Difference {
 }
 
 func (b *Blueprint) breaksCRD() bool {
-	allowed, _ := applyset.Annotation(b.Definition.doc.Object, allowBreakingChanges)
+	allowed, _ := applyset.Annotation(b.Definition.doc.Object, applyset.AnnotationAllowBreaking)
 	return allowed != "true" && len(b.breakingChanges()) > 0
 }
 
 // DesiredCRD returns a copy of the generated CRD with the labels that mark it as the graph's.
 func (b *Blueprint) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
 	desired := b.Graph.CRD().DeepCopy()
-	desired.Labels = labels.Merge(desired.Labels, applyset.OwnerLabels(b.Definition.OwnerName(), b.Placement.CRDLabels()))
+	live := b.Placement.CRDLabels()
+	owner := applyset.OwnerLabels(b.Definition.OwnerName(), cmp.Or(live[applyset.LabelVersion], b.Release.Version), live[applyset.LabelGraphID])
+	desired.Labels = labels.Merge(desired.Labels, owner)
 	return desired
 }
 

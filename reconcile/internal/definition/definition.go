@@ -3,6 +3,7 @@ package definition
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -122,36 +123,51 @@ func (d *Definition) SameSpec(other *Definition) bool {
 	return object.Digest(storedSpec(object.Unwrap(d.doc.Object))) == object.Digest(storedSpec(object.Unwrap(other.doc.Object)))
 }
 
+// storedSpec is a spec as kro's own types hold it, with their defaults and without what they leave out.
 func storedSpec(rgd map[string]any) map[string]any {
-	content := withoutEmpty(rgd["spec"])
-	schemaFields := withoutEmpty(content["schema"])
+	spec, _ := withoutEmpty("spec", rgd["spec"]).(map[string]any)
 	for key, value := range map[string]string{"group": kroGroup, "scope": "Namespaced"} {
-		if schemaFields[key] == nil {
-			schemaFields[key] = value
+		if _, found := field.Keys("schema", key).Get(spec); !found {
+			spec = field.Keys("schema", key).With(spec, value)
 		}
 	}
-	resources, _ := content["resources"].([]any)
-	nodes := make([]any, len(resources))
-	for i, resource := range resources {
-		nodes[i] = withoutEmpty(resource)
-		// Storing an RGD drops the nulls at the top of a template too.
-		if template, found := field.Keys("template").Get(nodes[i]); found {
-			nodes[i] = field.Keys("template").With(withoutEmpty(resource), withoutEmpty(template))
-		}
-	}
-	return map[string]any{"schema": schemaFields, "resources": nodes}
+	return spec
 }
 
-// withoutEmpty copies a mapping, less its null and empty entries.
-func withoutEmpty(mapping any) map[string]any {
-	entries, _ := mapping.(map[string]any)
+// verbatim lists the fields of a definition within which an empty value means something.
+var verbatim = []string{"types", "status", "labels", "annotations", "matchLabels", "values", "forEach"}
+
+// withoutEmpty copies the value of a field, less its null, empty and zero entries.
+func withoutEmpty(name string, value any) any {
+	if slices.Contains(verbatim, name) {
+		return value
+	}
+	if items, isList := value.([]any); isList {
+		kept := make([]any, len(items))
+		for i, item := range items {
+			kept[i] = withoutEmpty(name, item)
+		}
+		return kept
+	}
+	entries, isMapping := value.(map[string]any)
+	if !isMapping {
+		return value
+	}
 	kept := map[string]any{}
-	for key, value := range entries {
-		list, isList := value.([]any)
-		inner, isMap := value.(map[string]any)
-		if value != nil && (!isList || len(list) > 0) && (!isMap || len(inner) > 0) {
-			kept[key] = value
+	for key, inner := range entries {
+		// Of a template, only the top is storage's to clean. An empty selector selects everything.
+		if name != "template" && (name != "schema" || key != "spec") {
+			inner = withoutEmpty(key, inner)
+		}
+		if !isEmpty(inner) || key == "selector" && inner != nil {
+			kept[key] = inner
 		}
 	}
 	return kept
+}
+
+func isEmpty(value any) bool {
+	list, isList := value.([]any)
+	entries, isMapping := value.(map[string]any)
+	return value == nil || value == "" || value == int64(0) || isList && len(list) == 0 || isMapping && len(entries) == 0
 }

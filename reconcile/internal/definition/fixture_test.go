@@ -54,6 +54,7 @@ type facts struct {
 	// published is every kind's schema, and asked holds the kinds that it was asked for.
 	published *spec.Schema
 	asked     []string
+	sign      Sign
 }
 
 func storing(t *testing.T, rgds ...string) *facts {
@@ -99,6 +100,8 @@ func (f *facts) PublishedSchema(_ context.Context, gvk schema.GroupVersionKind) 
 	f.asked = append(f.asked, gvk.Kind)
 	return f.published
 }
+
+func (f *facts) Sign(context.Context, *kinds.Kind, bool, string) Sign { return f.sign }
 
 func (f *facts) Discover(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	return f.Kind(ctx, gvk)

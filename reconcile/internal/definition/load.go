@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 // A Request says what to load. Only Options is needed.
@@ -48,9 +49,12 @@ type Set struct {
 	compiler    *compiler
 }
 
-// Load reads the definitions and applies the options. It fails only if the source
-// does: what is wrong with the input is for [Set.Check] to say.
+// Load reads the definitions and applies the options. It fails only if the source does, or
+// for an unknown release: what is wrong with the input is for [Set.Check] to say.
 func Load(ctx context.Context, r Request) (*Set, error) {
+	if _, err := dialect.Named(r.Options.KroVersion); err != nil {
+		return nil, err
+	}
 	r.Options = api.WithDefaults(r.Options)
 	if r.Input == nil {
 		r.Input = NewInput(r.Options.Documents, r.Options.Limits)

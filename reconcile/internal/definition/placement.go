@@ -28,6 +28,8 @@ type Placement struct {
 	CRD *apiextensionsv1.CustomResourceDefinition
 	// CRDChanges is how the generated CRD differs from it.
 	CRDChanges []crd.Difference
+	// OtherPlural is set if the kind is served, but not where the definition says.
+	OtherPlural string
 	// Missing lists the graph's kinds that the cluster does not serve, and
 	// Unwatchable those that it serves without a watch.
 	Missing, Unwatchable []schema.GroupVersionKind
@@ -47,7 +49,7 @@ func (p Placement) CRDLabels() map[string]string {
 func (p Placement) equivalent(other Placement) bool {
 	sameCRD := p.CRD == other.CRD || p.CRD != nil && other.CRD != nil &&
 		p.CRD.UID == other.CRD.UID && p.CRD.Generation == other.CRD.Generation && maps.Equal(p.CRD.Labels, other.CRD.Labels)
-	return sameCRD && p.Served == other.Served && slices.Equal(p.Missing, other.Missing) && slices.Equal(p.Unwatchable, other.Unwatchable)
+	return sameCRD && p.Served == other.Served && p.OtherPlural == other.OtherPlural && slices.Equal(p.Missing, other.Missing) && slices.Equal(p.Unwatchable, other.Unwatchable)
 }
 
 // Place returns the blueprint as it stands now to its CRD and its kinds.
@@ -56,19 +58,26 @@ func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error
 	live, err := source.CRD(ctx, b.Definition.CRDName())
 	p := Placement{Known: true, CRD: live}
 	switch {
-	case apierrors.IsForbidden(err):
-		kind, err := source.Discover(ctx, header.GVK)
-		if err != nil {
-			return nil, err
+	case apierrors.IsForbidden(err), err == nil && live == nil:
+		kind, failure := source.Discover(ctx, header.GVK)
+		if failure != nil && err != nil {
+			return nil, failure
 		}
-		p.Served = kind != nil
+		if kind != nil && kind.Plural != header.Plural {
+			p.OtherPlural = kind.Plural
+		} else {
+			p.Served = kind != nil && err != nil
+		}
 	case err != nil:
 		return nil, err
-	case live != nil:
+	default:
 		p.Served = crd.IsEstablished(live) && serves(live, header.GVK)
 		p.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(live) })
 		if b.Graph != nil {
-			p.CRDChanges = crd.Compare(live, b.Graph.CRD())
+			p.CRDChanges = crd.Compare(live, b.Graph.CRD(), b.Release)
+		}
+		if len(p.CRDChanges) > 0 && b.asked == nil { // only then is it worth asking
+			p.CRDChanges = crd.Compare(live, b.Graph.CRD(), b.releaseBy(source.Sign(ctx, b.Definition.InstanceKind(), p.Served, "")))
 		}
 	}
 	if b.Graph != nil && len(p.CRDChanges) == 0 {

@@ -44,3 +44,19 @@ func isAnnotation(parent field.Path, name string, among []string) bool {
 	n := len(parent)
 	return n >= 2 && parent[n-2].Key == "metadata" && parent[n-1].Key == "annotations" && slices.Contains(among, name)
 }
+
+// Retain returns desired with those of live's labels and annotations that a manager's
+// apply of it would drop, and that are wanted. Live may be nil.
+func Retain(manager string, desired, live Object, wanted func(key string) bool) Object {
+	for _, section := range []string{"labels", "annotations"} {
+		for key, value := range asObject(asObject(live["metadata"])[section]) {
+			if _, declared := asObject(asObject(desired["metadata"])[section])[key]; declared || !wanted(key) {
+				continue
+			}
+			if (Applier{Manager: manager}).claimsOf(live).at(step{name: "metadata"}, step{name: section}, step{name: key}).has(ourApply) {
+				desired = field.Keys("metadata", section, key).With(desired, value)
+			}
+		}
+	}
+	return desired
+}

@@ -9,6 +9,8 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 // MaxLength is the most characters that the expressions of one value may have,
@@ -25,6 +27,11 @@ type Issue struct {
 	Undeclared string
 	// NoSuchField is set if the mistake is a field that a schema lacks.
 	NoSuchField bool
+	// Feature is set if Message only names a use of one, which a release may object to.
+	Feature dialect.Feature
+	// Release is the one that a warning is about, and Ambiguous set if it would give the value another meaning.
+	Release   *dialect.Dialect
+	Ambiguous bool
 	// Panicked is set if the compiler panicked, which is a bug in it.
 	Panicked bool
 }
@@ -80,28 +87,41 @@ type compiled struct {
 	issues     []Issue
 }
 
+// A spelling is a value, and whether it has to be one expression and nothing else.
+type spelling struct {
+	value      string
+	standalone bool
+}
+
 // Compile returns the expression in a value, or nil if it is plain text.
-func (e *Env) Compile(value string) (*Expression, []Issue) {
-	if !strings.Contains(value, "${") {
+func (e *Env) Compile(value string) (*Expression, []Issue) { return e.compile(spelling{value: value}) }
+
+// CompileStandalone is Compile for a value that must be one expression, and has passed [Env.HasText].
+func (e *Env) CompileStandalone(value string) (*Expression, []Issue) {
+	return e.compile(spelling{value: value, standalone: true})
+}
+
+func (e *Env) compile(s spelling) (*Expression, []Issue) {
+	if !strings.Contains(s.value, "${") {
 		return nil, nil
 	}
-	c, done := e.compiled[value]
+	c, done := e.compiled[s]
 	if !done {
-		c.expression, c.issues = e.compileValue(value)
-		e.compiled[value] = c
+		c = e.compileReadings(s)
+		e.compiled[s] = c
 	}
 	return c.expression, c.issues
 }
 
-func (e *Env) compileValue(value string) (x *Expression, issues []Issue) {
+func (e *Env) compileValue(value string, r reading) (x *Expression, issues []Issue) {
 	defer func() {
 		if r := recover(); r != nil {
 			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r), Panicked: true}}
 		}
 	}()
-	segments, issue := scan(value)
-	if issue != nil {
-		return &Expression{Text: value}, []Issue{*issue}
+	segments := r.segments
+	if r.issue != nil {
+		return &Expression{Text: value}, []Issue{*r.issue}
 	}
 	first := slices.IndexFunc(segments, func(s segment) bool { return s.code })
 	if first < 0 {

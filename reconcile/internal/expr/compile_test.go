@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 func TestMistakes(t *testing.T) {
@@ -13,8 +15,7 @@ func TestMistakes(t *testing.T) {
 	for marked, want := range map[string]string{
 		`cd ${‸DIR}`:                           `unknown identifier "DIR" | if this is a shell variable, escape it: ${"${DIR}"}`,
 		`${DIR‸:-/}`:                           `escape it: ${"${DIR:-/}"}`,
-		`${'‸${DIR}'}`:                         `cannot be nested`,
-		`${‸'}'}`:                              `use double quotes`,
+		`${x.name + ‸${DIR}}`:                  `cannot be nested`,
 		`${‸}`:                                 `empty`,
 		`é ${x.name} v${‸x.count}`:             `x.count is int, but only strings can stand inside a string | convert it: ${string(x.count)}`,
 		`v${‸x.?name}`:                         `orValue`,
@@ -50,6 +51,14 @@ func TestMistakes(t *testing.T) {
 			t.Errorf("%.60s: got %+v, want one mistake", marked, issues)
 		} else if got := issues[0]; got.Offset != strings.Index(marked, "‸") || !strings.Contains(got.Message+" | "+got.Hint, want) {
 			t.Errorf("%.60s: got %+v, want %s", marked, got, want)
+		}
+	}
+}
+
+func TestSingleQuotesInTheOlderRelease(t *testing.T) {
+	for value, want := range map[string]string{`${'${DIR}'}`: "cannot be nested", `${'}'}`: "use double quotes"} {
+		if _, issues := NewEnv(dialect.Default).Compile(value); len(issues) != 1 || !strings.Contains(issues[0].Message+issues[0].Hint, want) {
+			t.Errorf("%s: got %+v", value, issues)
 		}
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/google/cel-go/common/functions"
 	"github.com/google/cel-go/ext"
 	"k8s.io/apiserver/pkg/cel/library"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 // A language is what all definitions share.
@@ -76,18 +78,23 @@ func newLanguage() (*language, error) {
 // concurrent use; the expressions that it returns are.
 type Env struct {
 	parent    *Env
+	releases  []*dialect.Dialect
 	objects   *objectTypes
 	own       map[string]Type
 	variables map[string]Type
 	cel       *cel.Env
-	compiled  map[string]compiled
+	compiled  map[spelling]compiled
 }
 
-// NewEnv returns an environment without variables.
-func NewEnv() *Env {
+// NewEnv returns an environment without variables. It reads a value as the first of
+// the releases does that finds it valid; with none, that is any, the newest first.
+func NewEnv(releases ...*dialect.Dialect) *Env {
+	if len(releases) == 0 {
+		releases = dialect.Preferring(nil)
+	}
 	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), schemas: map[string]*Schema{}, missed: map[string][]*Schema{}}
 	objects.typeOf(conditionSchema())
-	return &Env{objects: objects, variables: map[string]Type{}, compiled: map[string]compiled{}}
+	return &Env{releases: releases, objects: objects, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
 }
 
 // TypeOf returns the type of values of a schema.
@@ -97,7 +104,7 @@ func (e *Env) TypeOf(s *Schema) Type { return e.objects.typeOf(s) }
 func (e *Env) With(variables map[string]Type) *Env {
 	all := maps.Clone(e.variables)
 	maps.Copy(all, variables)
-	return &Env{parent: e, objects: e.objects, own: variables, variables: all, compiled: map[string]compiled{}}
+	return &Env{parent: e, releases: e.releases, objects: e.objects, own: variables, variables: all, compiled: map[spelling]compiled{}}
 }
 
 func (e *Env) checker() (*cel.Env, error) {

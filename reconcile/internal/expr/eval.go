@@ -44,6 +44,8 @@ type Result struct {
 	JSON any
 	// Unknown is set if all of the value is unknown, and Partial if any of it is.
 	Unknown, Partial bool
+	// Empty is set if the value is null for being an empty optional.
+	Empty bool
 
 	cel ref.Val
 }
@@ -143,10 +145,11 @@ func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (re
 		failure.Panicked = value == nil && !stopped
 		return Result{}, failure
 	}
-	if optional, ok := value.(*types.Optional); ok {
+	optional, isOptional := value.(*types.Optional)
+	if isOptional {
 		value = unwrap(optional)
 	}
-	result = Result{cel: value, Unknown: types.IsUnknown(value), Partial: run.weigh(value)&holdsUnknown != 0}
+	result = Result{cel: value, Empty: isOptional && !optional.HasValue(), Unknown: types.IsUnknown(value), Partial: run.weigh(value)&holdsUnknown != 0}
 	if result.JSON, err = toJSON(value); err != nil {
 		return Result{}, x.failure(err)
 	}

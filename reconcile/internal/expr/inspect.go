@@ -10,6 +10,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
@@ -111,7 +112,7 @@ func (in *inspector) noteBackticks(node ast.Expr) {
 		return
 	}
 	if offset := in.src.token(in.tree, node); in.src.after(offset-1) == '`' {
-		in.issues = append(in.issues, Issue{Warning: true, Offset: offset - 1, Message: "kro 0.9.3 has no field names in backticks: they need a later release"})
+		in.issues = append(in.issues, Issue{Warning: true, Offset: offset - 1, Feature: dialect.Backticks, Message: "field names in backticks"})
 	}
 }
 
@@ -237,7 +238,7 @@ func (in *inspector) notable(node ast.Expr, name string, args []ast.Expr) {
 			report(false, args[1], "%q is none of the built-in conditions: %s", t, strings.Join(builtinConditions, ", "))
 		}
 	case name == "deepMerge", name == "json.encode":
-		report(true, node, "kro 0.9.3 has no %s: it needs a later release", name)
+		in.issues = append(in.issues, Issue{Warning: true, Offset: in.src.token(in.tree, node), Feature: dialect.NewFunctions, Message: name})
 	case name == "random.seededString" && len(args) == 2:
 		if n, literal := args[0].AsLiteral().(types.Int); literal && n > seededPeriod {
 			report(true, args[0], "random.seededString repeats after %d characters: these %d are no harder to guess", seededPeriod, n)

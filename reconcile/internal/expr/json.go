@@ -17,6 +17,9 @@ import (
 // omitted is what omit() converts to. Containers leave it out.
 type omitted struct{}
 
+// Omitted returns the result of omit().
+func Omitted() any { return omitted{} }
+
 // IsOmitted reports whether a result is that of omit().
 func IsOmitted(result any) bool {
 	_, ok := result.(omitted)

@@ -3,6 +3,8 @@ package expr
 import (
 	"strconv"
 	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 // A segment is a run of literal text, or the code between "${" and "}".
@@ -12,9 +14,8 @@ type segment struct {
 	code   bool
 }
 
-// scan cuts a value into segments. It knows double quotes but, like kro, not
-// single ones, and takes an unclosed "${" for text.
-func scan(value string) ([]segment, *Issue) {
+// scan cuts a value into segments, as a release does.
+func scan(value string, release *dialect.Dialect) ([]segment, *Issue) {
 	var segments []segment
 	literal, budget := 0, scanBudget*len(value)
 	for from := 0; ; {
@@ -23,10 +24,13 @@ func scan(value string) ([]segment, *Issue) {
 			break
 		}
 		start := from + i + len("${")
-		end, nested := closingBrace(value, start)
+		end, nested := closingBrace(value, start, release.SingleQuotes)
 		if nested {
 			return nil, &Issue{Offset: end, Message: "expressions cannot be nested",
 				Hint: `for a literal ${NAME}, write ${"${NAME}"} with double quotes`}
+		}
+		if end < 0 && release.RefusesUnclosed {
+			return nil, &Issue{Offset: from + i, Message: `this "${" is never closed`, Hint: `for a literal one, write ${"${"}`}
 		}
 		if end < 0 {
 			if budget -= len(value) - start; budget < 0 {
@@ -47,28 +51,23 @@ func scan(value string) ([]segment, *Issue) {
 	return segments, nil
 }
 
-// HasText reports whether a value is anything but one ${...} from its first
-// byte to its last. A value that cannot be scanned is left for Compile to explain.
-func HasText(value string) bool {
-	segments, issue := scan(value)
-	return issue == nil && (len(segments) != 1 || !segments[0].code)
-}
-
 // scanBudget is how many times over a value may be searched in vain for a
 // closing brace. It keeps scan linear.
 const scanBudget = 200
 
 // closingBrace returns where the code that begins at start ends, or -1. If
 // another expression opens first, it returns that position instead.
-func closingBrace(value string, start int) (end int, nested bool) {
-	depth, quoted := 1, false
+func closingBrace(value string, start int, singleQuotes bool) (end int, nested bool) {
+	depth, quote := 1, byte(0)
 	for i := start; i < len(value); i++ {
 		switch c := value[i]; {
-		case quoted && c == '\\':
+		case quote != 0 && c == '\\':
 			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote != 0:
+		case c == '"', c == '\'' && singleQuotes:
+			quote = c
 		case c == '{':
 			depth++
 		case c == '}':

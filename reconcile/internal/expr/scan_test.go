@@ -10,6 +10,8 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 )
 
 func TestInterpolation(t *testing.T) {
@@ -40,7 +42,7 @@ func TestInterpolation(t *testing.T) {
 
 func TestPlainText(t *testing.T) {
 	for _, value := range []string{"", `${'a"b'}`, "a ${ b", "$DIR", "$(pwd)", "{{ x }}"} {
-		if x, issues := NewEnv().Compile(value); x != nil || issues != nil {
+		if x, issues := NewEnv(dialect.Default).Compile(value); x != nil || issues != nil {
 			t.Errorf("Compile(%q) = %+v, %+v, want plain text", value, x, issues)
 		}
 	}
@@ -52,10 +54,12 @@ var fuzzSeeds = []string{"", "a", "${a}", "${", "${}", "$${a}}", `${"\`, `${"${a
 
 func FuzzScan(f *testing.F) {
 	for _, seed := range fuzzSeeds {
-		f.Add(seed)
+		for release := range dialect.All {
+			f.Add(seed, uint(release))
+		}
 	}
-	f.Fuzz(func(t *testing.T, value string) {
-		segments, issue := scan(value)
+	f.Fuzz(func(t *testing.T, value string, release uint) {
+		segments, issue := scan(value, dialect.All[release%uint(len(dialect.All))])
 		if issue != nil {
 			if !strings.HasPrefix(value[issue.Offset:], "${") {
 				t.Fatalf("the issue %+v does not point at an opening", issue)

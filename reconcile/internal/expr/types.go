@@ -58,6 +58,25 @@ func (t Type) Element() (Type, bool) {
 // IsBool reports whether t is bool or optional bool.
 func (t Type) IsBool() bool { return t.Unwrapped().kind() == types.BoolKind }
 
+// HasBytes reports whether t is bytes, or a list, map or optional of them.
+func (t Type) HasBytes() bool { return t.innermost().kind() == types.BytesKind }
+
+// HasUint is the same for uint.
+func (t Type) HasUint() bool { return t.innermost().kind() == types.UintKind }
+
+func (t Type) innermost() Type {
+	if n := len(t.orDyn().Parameters()); n > 0 {
+		return t.parameter(n - 1).innermost()
+	}
+	return t
+}
+
+// MayBeObject reports whether t can be a map or an object.
+func (t Type) MayBeObject() bool {
+	t = t.Unwrapped()
+	return t.IsDyn() || t.kind() == types.MapKind || t.kind() == types.StructKind
+}
+
 // Unwrapped returns the type inside an optional, or else t.
 func (t Type) Unwrapped() Type {
 	if t.isOptional() {

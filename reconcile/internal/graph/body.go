@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -15,6 +17,7 @@ var (
 	metadataPath  = field.Keys("metadata")
 	namePath      = field.Keys("metadata", "name")
 	namespacePath = field.Keys("metadata", "namespace")
+	selectorPath  = field.Keys("metadata", "selector")
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
 	clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
@@ -114,10 +117,15 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 	case b.isCRD && !at.HasPrefix(metadataPath):
 		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
 	case !b.sound(s):
+	case b.node.External && slices.Equal(at, selectorPath) && !(x.Standalone && x.Type.MayBeObject()):
+		b.mistake(s.path, "%s: %s does not give a label selector", at, brief(x.Code())).Offset = x.Offset
 	case strict && !x.Standalone && !takesText:
 		p := b.mistake(s.path, "%s: got string, want %s", at, want)
 		p.Hint = "any text around the ${...} makes a string, even a space or a final newline"
 	default:
+		if x.Type.HasBytes() {
+			b.noteUse(dialect.BytesInTemplate, s.path, x.Offset, "fails on bytes in a result")
+		}
 		if err := x.Type.Fit(declared); err != nil {
 			p := b.mistake(s.path, "%s: %s does not fit: %v", at, brief(x.Code()), err)
 			if p.Offset = x.Offset; x.Standalone && x.Type.Conversion(declared) != "" {
@@ -160,13 +168,28 @@ func (c *compiler) checkTarget(at field.Path, metadata Object) {
 func (c *compiler) checkReservedKeys(at field.Path, metadata Object) {
 	for _, section := range []string{"labels", "annotations"} {
 		for _, key := range sortedKeys(get[Object](metadata, section)) {
-			own := strings.HasPrefix(key, "kro.run/")
 			switch path := at.Key(section).Key(key); {
-			case own && section == "labels":
+			case !applyset.IsReserved(key):
+			case section == "labels" && strings.HasPrefix(key, "kro.run/"):
 				c.mistake(path, "the label %s is reserved: kro.run/ is kro's own", key).Offset = -1
-			case own || strings.HasPrefix(key, "internal.kro.run/"):
-				c.warning(path, "releases of kro after 0.9.3 refuse the reserved key %s", key).Offset = -1
+			case key == applyset.AnnotationDeletionPolicy:
+				c.checkDeletionPolicy(path, get[string](metadata, section, key))
+			default:
+				c.noteUse(dialect.ReservedKeys, path, -1, "the reserved key "+key)
 			}
+		}
+	}
+}
+
+func (c *compiler) checkDeletionPolicy(at field.Path, policy string) {
+	if policy != applyset.PolicyDelete && policy != applyset.PolicyOrphaned && !strings.Contains(policy, "${") {
+		c.noteUse(dialect.OtherDeletionPolicy, at, 0, fmt.Sprintf("a deletion policy other than %s, %s or an expression", applyset.PolicyDelete, applyset.PolicyOrphaned))
+		return
+	}
+	c.noteUse(dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
+	for _, release := range c.options.Releases {
+		if ignored, _ := release.Objection(dialect.DeletionPolicy, ""); ignored == "" {
+			c.warning(at, "%s accepts a deletion policy only with its feature gate DeletionPolicy, which is off by default", release).Offset = -1
 		}
 	}
 }

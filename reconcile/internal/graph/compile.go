@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -40,6 +41,9 @@ type compiler struct {
 // The graph is nil unless all of them are warnings.
 func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	header, _ := ReadHeader(rgd)
+	if len(options.Releases) == 0 {
+		options.Releases = dialect.Preferring(nil)
+	}
 	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, graph: &Graph{
 		header:          header,
 		byID:            map[string]*Node{},
@@ -68,7 +72,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 
 // declare makes the nodes, and a variable for each.
 func (c *compiler) declare() {
-	base := expr.NewEnv()
+	base := expr.NewEnv(c.options.Releases...)
 	variables := map[string]expr.Type{instanceVariable: base.TypeOf(c.graph.instance)}
 	for i, resource := range get[[]any](c.rgd, "spec", "resources") {
 		n := c.newNode(resourcesPath.Index(i), resource)
@@ -97,22 +101,31 @@ type slot struct {
 type position struct {
 	env *expr.Env
 	// noOmit names the position if omit() cannot stand there.
-	noOmit  string
-	runtime bool
+	noOmit              string
+	runtime, standalone bool
 	// outOfScope explains identifiers that exist, but not here.
 	outOfScope map[string]string
 }
 
 // compileValue returns nil for plain text.
 func (c *compiler) compileValue(at field.Path, value string, where position) *expr.Expression {
-	x, issues := where.env.Compile(value)
+	compile := where.env.Compile
+	if where.standalone {
+		compile = where.env.CompileStandalone
+	}
+	x, issues := compile(value)
 	for _, issue := range issues {
+		if issue.Feature != 0 {
+			c.noteUse(issue.Feature, at, issue.Offset, issue.Message)
+			continue
+		}
+		c.graph.ambiguous = c.graph.ambiguous || issue.Ambiguous
 		report := c.mistake
 		if issue.Warning {
 			report = c.warning
 		}
 		p := report(at, "%s", issue.Message)
-		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint)
+		p.Offset, p.Hint, p.Release = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint), issue.Release
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
 		}
@@ -168,13 +181,14 @@ func (c *compiler) compileStandalone(at field.Path, value any, what string, wher
 		return slot{}, false
 	}
 	text := get[string](value)
-	if expr.HasText(text) {
+	if where.env.HasText(text) {
 		p := c.mistake(at, "an entry of %s must be one ${...} expression with nothing around it", what)
 		if strings.TrimSpace(text) != text {
 			p.Hint = `white space counts: end a block scalar's "|" or ">" with "-"`
 		}
 		return slot{}, false
 	}
+	where.standalone = true
 	return slot{c.compileValue(at, text, where), at}, true
 }
 

@@ -105,7 +105,7 @@ func TestMistakesInResources(t *testing.T) {
 		{"", of(resource("ConfigMap", "a", "metadata: {name: '${x}'}", eachOfList+", readyWhen: ['${size(a) > 0}']")), "can only look at each, not at a"},
 		{"", of(external("ConfigMap", "a", "name: a, selector: {}", "")), "both a name and a selector"},
 		{"", of(external("ConfigMap", "a", "namespace: a", "")), "needs a metadata.name or a metadata.selector"},
-		{"", of(external("ConfigMap", "a", "selector: {matchLabels: '${schema.metadata.labels}'}", "")), "got string, want object"},
+		{"", of(external("ConfigMap", "a", "selector: {matchLabels: all}", "")), "got string, want object"},
 		{"", of(external("ConfigMap", "a", "name: '${schema.spec.number}'", "")), "got int, want string"},
 	})
 }
@@ -121,7 +121,7 @@ func TestWarnings(t *testing.T) {
 		{"", of(resource("Airship", "a", "", ""), resource("ConfigMap", "b", "metadata: {name: '${x}'}", "forEach: [{x: '${a.status.list}'}]")), "no schema for"},
 		{"", of(collection("ConfigMap", "a"), collection("Secret", "b")), "one type for each"},
 		{"", of(external("ConfigMap", "a", "selector: {}", "readyWhen: ['${size(a) > 0}']")), "stays not ready"},
-		{"", of(resource("ConfigMap", "a", "metadata: {name: a, annotations: {kro.run/x: b}}", "")), "after 0.9.3"},
+		{"", of(resource("ConfigMap", "a", "metadata: {name: a, annotations: {kro.run/x: b}}", "")), "kro 0.10.0 refuses the reserved key kro.run/x"},
 	})
 }
 
@@ -161,8 +161,8 @@ func TestNoSchema(t *testing.T) {
 func TestOrder(t *testing.T) {
 	g := mustCompile(t, "", configMap("a", "${d.data.k}", ""), configMap("b", "", ""), configMap("c", "", "includeWhen: ['${has(b.data)}']"),
 		configMap("d", "", ""), configMap("e", "${[1].map(a, 'x')[0]}", ""))
-	checkEqual(t, mapped(g.Nodes(), func(n *Node) string { return fmt.Sprint(n.ID, n.DependsOn, n.Level, n.ApplyOrder) }),
-		[]string{"b[] 0 1", "c[b] 1 2", "d[] 0 1", "a[d] 1 2", "e[] 0 2"})
+	checkEqual(t, mapped(g.Nodes(), func(n *Node) string { return fmt.Sprint(n.ID, n.DependsOn, n.Level, n.ApplyOrder()) }),
+		[]string{"b[] 0 1", "c[b] 1 2", "d[] 0 1", "a[d] 1 2", "e[] 0 1"})
 }
 
 // Whatever is put wherever in a definition, Compile answers, and a graph can be walked.

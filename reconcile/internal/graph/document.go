@@ -2,10 +2,12 @@ package graph
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
@@ -34,10 +36,10 @@ var documentSchema = sync.OnceValue(func() *expr.Schema {
 		"apiVersion": text, "kind": text, "metadata": mapping, "status": anything,
 		"spec": object(properties{
 			"schema": object(properties{
-				"apiVersion": text, "kind": text, "group": text, "scope": text,
+				"apiVersion": text, "kind": text, "plural": text, "group": text, "scope": text,
 				"spec": mapping, "types": mapping, "status": mapping, "shortNames": texts, "categories": texts,
 				"additionalPrinterColumns": spec.ArrayProperty(column),
-				"metadata":                 object(properties{"labels": textMap, "annotations": textMap}),
+				"metadata":                 object(properties{"labels": textMap, "annotations": textMap, "validation": object(properties{"name": text})}),
 			}),
 			"resources": spec.ArrayProperty(object(properties{
 				"id": text, "template": mapping, "includeWhen": texts, "readyWhen": texts, "forEach": spec.ArrayProperty(textMap),
@@ -58,6 +60,10 @@ func referenceSchema() *expr.Schema {
 
 // checkDocument reports unknown fields and values of the wrong type.
 func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) {
+	if want, fits := schema.Takes(value); !fits && inSelector(at) && strings.Contains(get[string](value), "${") {
+		c.noteUse(dialect.ComputedSelector, at, 0, "expression for a selector's "+want)
+		return
+	}
 	if schema == nil || !c.checkType(nil, at, value, schema) {
 		return
 	}
@@ -69,6 +75,11 @@ func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) 
 	for i, item := range get[[]any](value) {
 		c.checkDocument(at.Index(i), item, schema.Element())
 	}
+}
+
+// inSelector reports whether a path in the definition leads to an externalRef's selector, or into it.
+func inSelector(at field.Path) bool {
+	return at.HasPrefix(resourcesPath) && len(at) > len(resourcesPath) && at[len(resourcesPath)+1:].HasPrefix(append(field.Keys("externalRef"), selectorPath...))
 }
 
 // checkType checks the JSON type of the literal at a path below base.
@@ -99,6 +110,8 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 	p.Offset, p.Hint = -1, expr.DidYouMean(key, schema.Fields())
 	if gvk, ok := kindOf(c.templateAt(base)); ok {
 		p.Lacking = append(p.Lacking, gvk)
+	} else if p.Hint == "" && path.HasPrefix(field.Keys("spec")) {
+		p.Hint = "if it is no mistake, the definition is newer than this plugin"
 	}
 	if meant, ok := suggest.Closest(key, schema.Fields()); ok && object[meant] == nil {
 		c.explained[path.Key(meant).String()] = true

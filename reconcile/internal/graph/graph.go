@@ -7,6 +7,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -33,6 +34,9 @@ type Options struct {
 	CollectionLimit int
 	// Inherited holds the spec fields that an enclosing graph fills with secrets.
 	Inherited []field.Path
+	// Releases holds those that the definition may be for, or is empty for all. What
+	// only one of several refuses is a warning. The first decides what is ambiguous.
+	Releases []*dialect.Dialect
 }
 
 // A Problem is a mistake in a definition, or a warning about it.
@@ -47,6 +51,8 @@ type Problem struct {
 	Message, Hint string
 	// Lacking holds the kinds of which one may lack a field that the definition names.
 	Lacking []schema.GroupVersionKind
+	// Release is set if the problem is only that one's.
+	Release *dialect.Dialect
 }
 
 // A Header is what can be told of a definition without compiling it.
@@ -75,7 +81,7 @@ type Graph struct {
 	// secrets holds the sensitive parts of the instance and of each node's variable.
 	secrets secrets
 
-	readsOwnMetadata bool
+	readsOwnMetadata, ambiguous bool
 
 	costLimit       uint64
 	collectionLimit int
@@ -105,6 +111,9 @@ func (g *Graph) HasConditions() bool { return len(g.conditions) > 0 }
 // namespace, uid, generation and creationTimestamp. It errs towards yes.
 func (g *Graph) ReadsOwnMetadata() bool { return g.readsOwnMetadata }
 
+// IsAmbiguous reports whether another order of [Options.Releases] would give another graph.
+func (g *Graph) IsAmbiguous() bool { return g.ambiguous }
+
 // A Node is an entry of spec.resources. It is read-only.
 type Node struct {
 	ID string
@@ -116,8 +125,6 @@ type Node struct {
 	DependsOn                         []string
 	// Level counts the edges on the longest chain of dependencies.
 	Level int
-	// ApplyOrder is the value of kro's apply-order annotation.
-	ApplyOrder int
 	// OwnNamespace is set if the template or reference has a metadata.namespace.
 	OwnNamespace bool
 	// Defines is the kind that the node installs, if its template is a CRD.
@@ -139,6 +146,9 @@ type Node struct {
 	// secrets holds the sensitive parts of the iterators and of each.
 	secrets secrets
 }
+
+// ApplyOrder is the value of kro's apply-order annotation.
+func (n *Node) ApplyOrder() int { return n.Level + 1 }
 
 // selects reports whether the node is an externalRef with a selector.
 func (n *Node) selects() bool { return n.External && n.Collection }

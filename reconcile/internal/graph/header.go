@@ -36,7 +36,7 @@ func ReadHeader(rgd Object) (Header, bool) {
 	if h.GVK.Kind == "" || h.GVK.Version == "" {
 		return h, false
 	}
-	h.Plural = crd.Plural(h.GVK.Kind)
+	h.Plural = cmp.Or(get[string](declared, "plural"), crd.Plural(h.GVK.Kind))
 	return h, true
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -53,10 +54,10 @@ func (c *compiler) instanceDefinition() crd.Spec {
 		c.graph.instance = instanceSchema(converted, h.Namespaced)
 	}
 	return crd.Spec{
-		Group: h.GVK.Group, Version: h.GVK.Version, Kind: h.GVK.Kind, Namespaced: h.Namespaced,
+		Group: h.GVK.Group, Version: h.GVK.Version, Kind: h.GVK.Kind, Plural: h.Plural, Namespaced: h.Namespaced,
 		ShortNames: c.aliases(declared, "shortNames"), Categories: c.aliases(declared, "categories"),
 		Labels: stringMap(get[any](declared, "metadata", "labels")), Annotations: stringMap(get[any](declared, "metadata", "annotations")),
-		Columns: c.columns(declared), Spec: converted,
+		Columns: c.columns(declared), Name: c.nameRule(declared), Spec: converted,
 	}
 }
 
@@ -70,6 +71,9 @@ func (c *compiler) checkNames(declared Object) {
 	}
 	check("kind", kindPattern(), "a capital letter followed by at most 62 letters and digits")
 	check("apiVersion", versionPattern(), "a bare version such as v1 or v1alpha1; the group has its own field")
+	if plural := get[string](declared, "plural"); plural != "" && c.checkAlias(schemaPath.Key("plural"), plural) {
+		c.noteUse(dialect.Plural, schemaPath.Key("plural"), -1, "plural")
+	}
 	scopes := []string{"Namespaced", "Cluster"}
 	if scope := get[string](declared, "scope"); scope != "" && !slices.Contains(scopes, scope) {
 		c.mistake(schemaPath.Key("scope"), "scope %q must be Namespaced or Cluster", scope).Hint = expr.DidYouMean(scope, scopes)
@@ -83,16 +87,39 @@ func (c *compiler) aliases(declared Object, key string) []string {
 		return nil
 	}
 	if len(names) > 0 {
-		c.warning(at, "kro 0.9.3 has no %s: it needs a later release", key).Offset = -1
+		c.noteUse(dialect.Aliases, at, -1, key)
 	}
 	for i, name := range names {
-		if !aliasPattern().MatchString(name) {
-			c.mistake(at.Index(i), "%q must be at most 63 lower-case letters, digits and inner dashes, and begin with a letter", name)
-		} else if slices.Index(names, name) < i {
+		if c.checkAlias(at.Index(i), name) && slices.Index(names, name) < i {
 			c.mistake(at.Index(i), "%q is in %s twice", name, key)
 		}
 	}
 	return names
+}
+
+func (c *compiler) checkAlias(at field.Path, name string) bool {
+	ok := aliasPattern().MatchString(name)
+	if !ok {
+		c.mistake(at, "%q must be at most 63 lower-case letters, digits and inner dashes, and begin with a letter", name)
+	}
+	return ok
+}
+
+var nameRulePath = slices.Concat(schemaPath, field.Keys("metadata", "validation", "name"))
+
+// nameRule returns the schema of the instances' names, or nil.
+func (c *compiler) nameRule(declared Object) *apiextensionsv1.JSONSchemaProps {
+	markers := get[string](declared, "metadata", "validation", "name")
+	if strings.TrimSpace(markers) == "" {
+		return nil
+	}
+	c.noteUse(dialect.NameRule, nameRulePath, -1, "rule for instance names")
+	rule, problems := simpleschema.ConvertName(markers)
+	for _, problem := range problems {
+		p := c.mistake(nameRulePath, "%s", problem.Message)
+		p.Offset, p.Hint = problem.Offset, problem.Hint
+	}
+	return rule
 }
 
 func (c *compiler) columns(declared Object) []apiextensionsv1.CustomResourceColumnDefinition {
@@ -145,6 +172,9 @@ func (c *compiler) buildCRD(definition crd.Spec) {
 			continue
 		}
 		reported[at.String()] = true
+		if strings.Contains(refusal.Field, ".default") && slices.ContainsFunc(c.declared, func(n *Node) bool { return len(n.Kind.Sensitive) > 0 }) {
+			refusal = crd.WithoutValues(refusal) // the field may feed a Secret
+		}
 		p := &Problem{Path: at, Node: instanceVariable, Message: "the API server would refuse the CRD: " + shortField(refusal.Field) + ": " + oneLine(refusal.ErrorBody())}
 		c.problems = append(c.problems, p)
 	}
@@ -185,6 +215,8 @@ func (c *compiler) sourceOfCRDField(crdField string) field.Path {
 	var steps field.Path
 	column := columnIndex().FindStringSubmatch(crdField)
 	switch {
+	case strings.Contains(crdField, "openAPIV3Schema.properties[metadata]"):
+		steps = nameRulePath[len(schemaPath):]
 	case strings.Contains(crdField, "openAPIV3Schema"):
 		for _, match := range propertyStep().FindAllStringSubmatch(crdField, -1) {
 			steps = steps.Key(match[1])

@@ -8,12 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
-const maxIterators = 10
+const (
+	maxIterators = 10
+	// engineID is a reserved word of some releases.
+	engineID = "graphengine"
+)
 
 var (
 	namePattern   = lazyRegexp(`^[a-z][a-zA-Z0-9]*$`)
@@ -48,6 +53,9 @@ func (c *compiler) newNode(at field.Path, resource any) *Node {
 		c.mistake(at.Key("id"), "the id %q is already that of %s", n.ID, first.path[1:])
 	} else {
 		c.checkName(at.Key("id"), "id", n.ID)
+	}
+	if n.ID == engineID {
+		c.noteUse(dialect.EngineID, at.Key("id"), 0, "the id "+engineID)
 	}
 	c.resolveKind(n, at.Key(key), body)
 	return n
@@ -249,6 +257,6 @@ func (c *compiler) compileReadyWhen(n *Node, where position) {
 	case c.eachKind == nil:
 		c.eachKind = n.Kind
 	case c.eachKind.GVK != n.Kind.GVK:
-		c.warning(at, "kro 0.9.3 has one type for each, and may refuse readyWhen on collections of both %s and %s", c.eachKind.GVK.Kind, n.Kind.GVK.Kind).Offset = -1
+		c.noteUse(dialect.EachOfSeveralKinds, at, -1, "has one type for each, and may refuse readyWhen on collections of both "+c.eachKind.GVK.Kind+" and "+n.Kind.GVK.Kind)
 	}
 }

@@ -101,11 +101,4 @@ func (g *Graph) arrange() {
 		}
 		g.levels[n.Level] = append(g.levels[n.Level], n)
 	}
-	height := make([]int, len(g.nodes))
-	for i, n := range slices.Backward(g.nodes) {
-		n.ApplyOrder = len(g.levels) - height[i]
-		for _, d := range n.needs {
-			height[d.index] = max(height[d.index], height[i]+1)
-		}
-	}
 }

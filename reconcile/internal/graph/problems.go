@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
@@ -20,6 +21,16 @@ func (c *compiler) warning(at field.Path, format string, args ...any) *Problem {
 	p := &Problem{Warning: true, Path: at, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)}
 	c.problems = append(c.problems, p)
 	return p
+}
+
+// noteUse reports the releases that object to a use of a feature. It is a mistake only if the one release asked for refuses it.
+func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use string) {
+	for _, release := range c.options.Releases {
+		if objection, refused := release.Objection(f, use); objection != "" {
+			p := c.warning(at, "%s", objection)
+			p.Warning, p.Offset, p.Release = !refused || len(c.options.Releases) > 1, offset, release
+		}
+	}
 }
 
 // missing reports that the mapping at a path lacks a key, unless an earlier

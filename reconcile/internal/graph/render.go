@@ -19,6 +19,8 @@ type rendition struct {
 	// values has one entry for each slot of the template.
 	values  []any
 	partial bool
+	// empty lists the slots whose value is an empty optional.
+	empty []int
 }
 
 // render returns nil if the node cannot be handed over, having recorded why.
@@ -48,6 +50,9 @@ func (e *evaluator) fill(into *rendition, perMember bool) *halt {
 			return stop
 		}
 		into.values[i], into.partial = result.JSON, into.partial || result.Partial
+		if result.Empty {
+			into.empty = append(slices.Clip(into.empty), i)
+		}
 	}
 	return nil
 }
@@ -114,7 +119,7 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 
 // memberRendition binds the iterators for one member, the last one fastest.
 func (e *evaluator) memberRendition(shared *rendition, lists [][]expr.Value, index int) *rendition {
-	member := &rendition{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial}
+	member := &rendition{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty}
 	for i, list := range slices.Backward(lists) {
 		member.scope.Bind(e.node.iterators[i].name, list[index%len(list)])
 		index /= len(list)
@@ -144,6 +149,22 @@ func (e *evaluator) build(child *Child) (namespace, name string, stop *halt) {
 		})
 	}
 	return namespace, name, nil
+}
+
+// WithoutEmpty returns the object with its empty optionals left out, and not null. It is nil if there are none.
+func (c Child) WithoutEmpty() Object {
+	if c.source == nil || len(c.source.empty) == 0 {
+		return nil
+	}
+	values := slices.Clone(c.source.values)
+	for _, i := range c.source.empty {
+		values[i] = expr.Omitted()
+	}
+	object := c.Node.body.root.fill(values).(Object)
+	if namespace, found := namespacePath.Get(c.Object); found {
+		return namespacePath.With(object, namespace)
+	}
+	return namespacePath.Without(object)
 }
 
 // identifier reads the name or the namespace. Only the latter may be empty.
@@ -194,21 +215,26 @@ func (e *evaluator) reference() (Reference, *halt) {
 		return ref, stop
 	}
 	if e.node.Collection {
-		ref.Selector, stop = e.selector(from, get[Object](metadata, "selector"))
+		ref.Selector, stop = e.selector(from, metadata["selector"])
 	} else {
 		ref.Name, stop = e.identifier(from, metadata, namePath)
 	}
 	return ref, stop
 }
 
-func (e *evaluator) selector(from *rendition, written Object) (labels.Selector, *halt) {
-	at := e.pathOf(metadataPath.Key("selector"))
+// selector refuses what it does not understand, which would otherwise select everything.
+func (e *evaluator) selector(from *rendition, value any) (labels.Selector, *halt) {
+	at := e.pathOf(selectorPath)
 	if from.partial {
 		return nil, deferred(at, "the selector")
 	}
+	written, isObject := value.(Object)
+	if !isObject {
+		return nil, broken(at, "the selector is not valid: got %s, want object", expr.JSONType(value))
+	}
 	var parsed metav1.LabelSelector
 	var selector labels.Selector
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(written, &parsed)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(written, &parsed, true)
 	if err == nil {
 		selector, err = metav1.LabelSelectorAsSelector(&parsed)
 	}

@@ -5,12 +5,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
 // WalkOptions say what a walk does with the objects that it renders and reads.
 type WalkOptions struct {
+	// Release is the one to walk as. Nil means the default.
+	Release *dialect.Dialect
 	// Child receives each rendered object and returns the observed one.
 	Child func(context.Context, Child) Observed
 	// Reference reads an externalRef: no object or one, if it is by name.
@@ -113,6 +116,8 @@ type NodeResult struct {
 	State State
 	// Rendered is set if every member was rendered and handed over.
 	Rendered bool
+	// SwitchedOff is set if the instance alone excludes the node. With some releases it may still wait.
+	SwitchedOff bool
 	// Undecided is set if the node is NotReady only as readyWhen is unknown.
 	Undecided bool
 	// BlockedBy is the root cause, if that is another node.

@@ -28,12 +28,23 @@ func (w *walk) statusEvaluator() *evaluator {
 	return run
 }
 
+// statusScope is the walk's, with the excluded single nodes where the release shows them.
+func (w *walk) statusScope() *expr.Scope {
+	scope := w.scope.Child()
+	for _, r := range w.results {
+		if w.options.Release.ExcludedIsEmpty && r.State == Excluded && !r.Node.Collection {
+			scope.Bind(r.Node.ID, expr.View{Schema: r.Node.schema}.Of(Object{}))
+		}
+	}
+	return scope
+}
+
 // project returns the status fields that have a value, and the first hard error.
 func (w *walk) project() (fields Object, err error) {
-	run, status := w.statusEvaluator(), w.graph.status
+	run, scope, status := w.statusEvaluator(), w.statusScope(), w.graph.status
 	values, present := make([]any, len(status.slots)), make([]bool, len(status.slots))
 	for i, s := range status.slots {
-		result, stop := run.eval(s, w.scope)
+		result, stop := run.eval(s, scope)
 		values[i], present[i] = result.JSON, stop == nil
 		if stop != nil && stop.state != Pending && err == nil {
 			err = errors.New(stop.why)
@@ -75,7 +86,7 @@ func (p *piece) project(values []any, present []bool) (value any, found bool) {
 
 func (w *walk) conditions(status *Status, builtin []Condition) {
 	instance, _ := w.scope.Lookup(instanceVariable)
-	run, scope := w.statusEvaluator(), w.scope.Child().Bind(instanceVariable, instance.WithConditions(builtin))
+	run, scope := w.statusEvaluator(), w.statusScope().Bind(instanceVariable, instance.WithConditions(builtin))
 	var failures []string
 	count, secret := map[string]int{}, false
 	for _, s := range w.graph.conditions {

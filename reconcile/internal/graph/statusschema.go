@@ -5,6 +5,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
@@ -34,6 +35,11 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 	if x == nil || c.sound(slot{x, at}) && len(x.Variables) == 0 {
 		c.mistake(at, "%s must be an expression that reads a resource or schema, not a constant", at[len(schemaPath):])
 		return &piece{}
+	}
+	if x.Type.HasBytes() {
+		c.noteUse(dialect.BytesInStatus, at, x.Offset, "fails on bytes in a status field")
+	} else if x.Type.HasUint() {
+		c.noteUse(dialect.UintInStatus, at, x.Offset, "fails on a uint in a status field; convert it with int()")
 	}
 	return status.add(slot{x, at})
 }

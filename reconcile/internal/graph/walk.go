@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -37,8 +38,10 @@ type batch struct {
 
 // Walk resolves the nodes for an instance that is already pruned and defaulted.
 // It renders one level of dependencies whole, then hands it over. A hard error
-// ends the walk before any of its level is handed over, unless speculating.
+// ends the walk before any of its level is handed over, unless speculating or
+// the release goes on.
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
+	options.Release = cmp.Or(options.Release, dialect.Default)
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
 	w.spellings = sync.OnceValue(w.collectSpellings)
 	w.bindInstance()
@@ -71,7 +74,8 @@ func (w *walk) walkLevel(level []*Node) *Node {
 			}
 		}
 	}
-	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !w.options.Speculate {
+	goesOn := w.options.Speculate || w.options.Release.GoesOnAfterFailure
+	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !goesOn {
 		return level[i]
 	}
 	w.handOver(batches)
@@ -91,77 +95,6 @@ func (w *walk) abandon(broken *Node) {
 			r.Outcomes, r.BlockedBy, r.Why = nil, broken.ID, fmt.Sprintf("not reached, as an expression of %s failed", broken.ID)
 		}
 	}
-}
-
-// admit reports whether a node is to be rendered now, or else says why not.
-func (w *walk) admit(r *NodeResult) bool {
-	for _, d := range r.Node.needs {
-		if dependency := &w.results[d.index]; dependency.State == Excluded {
-			r.State, r.BlockedBy, r.HeldBy = Excluded, cmp.Or(dependency.BlockedBy, d.ID), dependency.HeldBy
-			r.Why = fmt.Sprintf("depends on %s, which is excluded", d.ID)
-			return false
-		}
-	}
-	if err := w.ctx.Err(); err != nil {
-		r.State, r.Why = Failed, err.Error()
-		return false
-	}
-	return w.await(r, r.Node.gates) && w.included(r) && w.await(r, r.Node.needs)
-}
-
-// await reports whether a node can go on, given the state of some dependencies.
-func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
-	var blocker *NodeResult
-	for _, d := range dependencies {
-		dependency := &w.results[d.index]
-		if (dependency.State == Ready || dependency.standing) && dependency.HeldBy == "" {
-			continue
-		}
-		if blocker == nil || blocker.inDoubt() && !dependency.inDoubt() {
-			blocker = dependency
-		}
-	}
-	if blocker == nil {
-		return true
-	}
-	cause := cmp.Or(blocker.HeldBy, blocker.BlockedBy, blocker.Node.ID)
-	if w.options.Speculate {
-		r.HeldBy = cmp.Or(r.HeldBy, cause)
-		return true
-	}
-	r.BlockedBy, r.Why = cause, "waits for "+cause
-	if blocker.inDoubt() {
-		r.State, r.Why = Deferred, fmt.Sprintf("waits for %s, whose readiness is known after apply", cause)
-	}
-	return false
-}
-
-// inDoubt reports whether only an apply would tell if the node is ready.
-func (r *NodeResult) inDoubt() bool { return r.Undecided || r.State == Deferred }
-
-func (w *walk) included(r *NodeResult) bool {
-	run := w.evaluator(r)
-	var unknown *slot
-	for _, test := range r.Node.includeWhen {
-		result, stop := run.eval(test, w.scope)
-		if stop == nil {
-			stop = notBool(test, result, true)
-		}
-		switch {
-		case stop != nil && unknown != nil:
-		case stop != nil:
-			if !slices.ContainsFunc(test.expression.Variables, func(m expr.Mention) bool { return m.Name != instanceVariable }) && stop.state == Pending {
-				stop.state, stop.why = Broken, "includeWhen "+stop.why
-			}
-			return r.stop(stop)
-		case result.Unknown:
-			unknown = &test
-		case result.JSON != true:
-			r.State, r.Path, r.Why = Excluded, test.path, run.explainExclusion(test)
-			return false
-		}
-	}
-	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.expression.Code())))
 }
 
 // handOver calls back for every child and reference of a level.

@@ -87,6 +87,18 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 	return object, err
 }
 
+// Sample returns at most n of the objects that match a label selector, in one request.
+func (c *Client) Sample(ctx context.Context, ref Ref, selector string, n int64) (objects []*unstructured.Unstructured, err error) {
+	list, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(inLaneOf(ctx, ref.Resource), metav1.ListOptions{LabelSelector: selector, Limit: n})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects, nil
+}
+
 // List returns the objects that match a label selector, and the name if there is one.
 // Its error is [fault.ErrUnserved] where the server definitely has no such resource.
 func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {

@@ -19,7 +19,10 @@ import (
 // Validate returns every mistake and warning in the documents, in order.
 func Validate(opts api.Options) []api.Diagnostic {
 	ctx := context.Background()
-	set, _ := definition.Load(ctx, definition.Request{Options: opts}) // only a source can fail
+	set, err := definition.Load(ctx, definition.Request{Options: opts})
+	if err != nil {
+		return []api.Diagnostic{{Severity: api.SeverityError, Message: err.Error()}}
+	}
 	diagnostics := set.Diagnostics(ctx)
 	if set.Unselected != nil && api.Invalid(diagnostics) == nil {
 		diagnostics = slices.Insert(diagnostics, 0, api.Diagnostic{Severity: api.SeverityError, Message: set.Unselected.Error()})
@@ -31,14 +34,17 @@ func Validate(opts api.Options) []api.Diagnostic {
 // templates give them. The other documents stand in for live objects.
 func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	opts = api.WithDefaults(opts)
-	set, _ := definition.Load(ctx, definition.Request{Options: opts, StandIns: true}) // only a source can fail
+	set, err := definition.Load(ctx, definition.Request{Options: opts, StandIns: true})
+	if err != nil {
+		return nil, err
+	}
 	keys := object.SortedKeys(set.Selection.Documents)
 	ignored, err := set.Check(ctx)
 	if err := cmp.Or(err, set.Selection.CheckFound(keys)); err != nil {
 		return nil, err
 	}
 	if opts.Warn != nil {
-		for _, warning := range ignored {
+		for _, warning := range append(ignored, set.Objections(ctx)...) {
 			opts.Warn(warning)
 		}
 	}
@@ -53,9 +59,14 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		rendering.CRDs = append(rendering.CRDs, b.DesiredCRD())
 	}
 	for _, key := range keys {
+		given := set.Selection.Documents[key].Object
 		instance := survey.Instance{
-			Object: asCreated(set.Selection.Documents[key].Object), Blueprint: graphs[key.Kind], Store: files,
+			Object: asCreated(given), Blueprint: graphs[key.Kind].For(ctx, nil, given), Store: files,
 			Invented: true, AssumeCRDs: true, ShowSecrets: true,
+		}
+		if why := instance.Newer(); why != "" {
+			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
+			continue
 		}
 		add(rendering, instance, instance.Assess(ctx, survey.View{Observe: asTemplate, Speculate: true, Thorough: true}))
 	}

@@ -194,8 +194,7 @@ func (a *applier) noteApplied(child *survey.Child, known *childMemory, reply *un
 			a.journal.sayChange(about(child, api.EventCreate, "Created"))
 		}
 	} else {
-		changes := survey.ChildApplier(child.Kind()).Between(child.Desired, child.Live.Object, reply.Object)
-		changes = slices.DeleteFunc(changes, func(c delta.Change) bool { return known.drift.covers(c) || anyVersion && !c.Overlaps(child.Changes) })
+		changes := slices.DeleteFunc(child.ChangesTo(reply.Object), func(c delta.Change) bool { return known.drift.covers(c) || anyVersion && !c.Overlaps(child.Changes) })
 		event := about(child, api.EventUpdate, "Updated")
 		if child.Action == survey.Adopt {
 			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance, and now goes with this one"

@@ -15,7 +15,7 @@ import (
 func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 	r := p.request
 	if r.Grant.Write {
-		if err := p.writer.claim(ctx, p.instance.OwnerLabels()); err != nil {
+		if err := p.writer.claim(ctx, p.instance.OwnerLabels(), !p.instance.HasLostInventory()); err != nil {
 			return p.failedWith(err)
 		}
 		p.instance.Object = p.writer.latest
@@ -120,7 +120,7 @@ func (p *pass) noteReady(out outcome, resources int) {
 		return
 	}
 	p.journal.say(api.Event{
-		Type: api.EventReady, Reason: "Converged",
+		Type: api.EventReady, Reason: "Converged", KroVersion: p.instance.Blueprint.Release.Name,
 		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
 	})
 	memory.busySince = time.Time{}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
@@ -45,6 +46,8 @@ type instanceWriter struct {
 	turn   chan struct{}
 	// lastAlive is when the last request began that found the instance to be the one that the pass goes by.
 	lastAlive atomic.Pointer[time.Time]
+	// unanswered is the version that a write was pinned to, if that may have landed or may yet.
+	unanswered string
 }
 
 func newInstanceWriter(r *recorder, catalog *cluster.Catalog, b *definition.Blueprint, key object.Key, live *unstructured.Unstructured) *instanceWriter {
@@ -54,14 +57,20 @@ func newInstanceWriter(r *recorder, catalog *cluster.Catalog, b *definition.Blue
 	}
 }
 
-// claim gives the instance its finalizer and labels, before any child exists.
-func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]string) error {
+// claim gives the instance its finalizer and labels, before any child exists. Some releases
+// add the inventory at once, which must not pass a lost one off as empty.
+func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]string, knowsInventory bool) error {
 	if object.HasFinalizer(w.latest) && hasEntries(w.latest.GetLabels(), ownerLabels) {
 		return nil
 	}
 	marks := object.Identity(w.latest)
 	marks.SetLabels(ownerLabels)
 	marks.SetFinalizers([]string{applyset.Finalizer})
+	if release := w.blueprint.Release; release.HashesInventory && knowsInventory {
+		stored, _ := applyset.ReadInventory(w.latest)
+		marks.Object = object.WithLabels(marks.Object, map[string]string{applyset.LabelID: w.applySet})
+		marks.SetAnnotations(stored.Annotations(w.latest, w.applySet, release, ownerLabels[applyset.LabelVersion]))
+	}
 	return w.apply(ctx, marks, applyset.LabellerManager)
 }
 
@@ -79,7 +88,7 @@ func (w *instanceWriter) includeInInventory(ctx context.Context, child object.Ke
 
 // writeInventory stores an inventory, unless it is there already.
 func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.Inventory) error {
-	annotations := inventory.Annotations(w.latest, w.applySet, applyset.Label(w.latest, applyset.LabelVersion))
+	annotations := inventory.Annotations(w.latest, w.applySet, w.blueprint.Release, applyset.Label(w.latest, applyset.LabelVersion))
 	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && hasEntries(w.latest.GetAnnotations(), annotations) {
 		return nil
 	}
@@ -143,11 +152,13 @@ func (w *instanceWriter) confirm(ctx context.Context) error {
 	return nil
 }
 
-// apply is pinned, as a late apply would bring a deleted instance back.
+// apply is pinned, as a late apply would bring a deleted instance back. It keeps
+// whatever else a kro has recorded under the same manager.
 func (w *instanceWriter) apply(ctx context.Context, marks *unstructured.Unstructured, manager string) error {
 	options := kube.WriteOptions{Manager: manager, Force: true}
 	sent := time.Now()
-	reply, err := w.recorder.client.Apply(ctx, w.ref(), pinned(marks.Object, w.latest), options)
+	desired := delta.Retain(manager, marks.Object, w.latest.Object, applyset.IsBookkeeping)
+	reply, err := w.recorder.client.Apply(ctx, w.ref(), pinned(desired, w.latest), options)
 	return w.wrote(ctx, sent, reply, err)
 }
 
@@ -163,6 +174,22 @@ func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstr
 		w.latest = reply
 		w.lastAlive.Store(&sent)
 		w.recorder.record(w.kind, reply)
+	} else if !fault.IsRefusal(err) {
+		w.unanswered = w.latest.GetResourceVersion()
+	}
+	return err
+}
+
+// followUp asks whether an unanswered write to a version has landed, unless the cache has moved on.
+func (w *instanceWriter) followUp(ctx context.Context, version string) error {
+	if w.latest == nil || w.latest.GetResourceVersion() != version {
+		return nil
+	}
+	live, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
+	if err != nil {
+		w.unanswered = version
+	} else if live == nil || live.GetResourceVersion() != version {
+		return errStale
 	}
 	return err
 }

@@ -29,6 +29,8 @@ type Memory struct {
 	creates   *createLog
 	// unfamiliar is as in [cluster.Reader], until the members have been looked for.
 	unfamiliar bool
+	// unanswered is as in [Result].
+	unanswered string
 	// secrets holds the values of the instance's Secrets, and a few that they had before.
 	secrets []any
 }

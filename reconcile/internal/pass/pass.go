@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -49,6 +50,8 @@ type Request struct {
 
 // A Result says what a pass left undone. The zero value means converged.
 type Result struct {
+	// Release is the kro that was assumed.
+	Release *dialect.Dialect
 	// Phase is the one that the instance is in afterwards.
 	Phase     survey.Phase
 	Obstacles survey.Obstacles
@@ -63,6 +66,9 @@ type Result struct {
 	After time.Duration
 	// Echoes holds the events that the pass has caused and knows of already.
 	Echoes *once.Set[Echo]
+	// Unanswered is the version of the instance that a write without an answer was pinned to.
+	// Whatever replaces that version calls for a pass, as it may be that write.
+	Unanswered string
 	// HasFinalizer says that the instance awaits a teardown, and ToreDown that this pass finished one.
 	HasFinalizer, ToreDown bool
 }
@@ -113,13 +119,17 @@ func Run(ctx context.Context, r Request) Result {
 	}
 	retracted := p.retract(ctx, survey.Cached)
 	var out outcome
-	switch {
+	switch err := p.writer.followUp(ctx, r.Memory.unanswered); {
+	case err != nil:
+		out = p.failedWith(err)
 	case retracted.unfinished:
 		out.unfinished = true
 	case phase == survey.TearingDown:
 		out = p.tearDown(ctx)
 	case phase == survey.Converging, phase == survey.Suspended:
 		out = p.converge(ctx, phase)
+	case phase == survey.Blocked && p.instance.Newer() != "":
+		out.obstacles = survey.Obstacles{{Type: api.EventError, Reason: survey.ReasonNewer, Message: p.instance.Newer()}}
 	default:
 		out.again = r.Live == nil && r.Document == nil && !r.Memory.HasOpenCreates() // which drops the memory
 	}
@@ -127,6 +137,7 @@ func Run(ctx context.Context, r Request) Result {
 	if r.Live != nil {
 		r.Memory.creates.close(r.Live.GetUID(), p.writer.lastAlive.Load(), &r.Memory.children)
 	}
+	r.Memory.unanswered = p.writer.unanswered
 	if out.toreDown {
 		phase = survey.Finalized
 	}
@@ -135,8 +146,8 @@ func Run(ctx context.Context, r Request) Result {
 	}
 
 	result := Result{
-		Phase: phase, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
-		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown,
+		Phase: phase, Release: p.instance.Blueprint.Release, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
+		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown, Unanswered: p.writer.unanswered,
 		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
 	}
 	for _, action := range out.pending {
@@ -146,6 +157,7 @@ func Run(ctx context.Context, r Request) Result {
 }
 
 func newPass(ctx context.Context, r Request) *pass {
+	r.Blueprint = r.Session.For(ctx, r.Blueprint, cmp.Or(r.Live, r.Document, r.Ended, object.Wrap(map[string]any{})))
 	b := r.Blueprint
 	p := &pass{request: r, reader: r.Session.Reader(b, r.Informers, r.Subscriptions)}
 	p.reader.Unfamiliar = r.Memory.unfamiliar

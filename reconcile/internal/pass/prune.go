@@ -10,7 +10,7 @@ import (
 // draftHold keeps a draft from pruning what the definition in force may still want.
 var draftHold = survey.Hold{By: "draft", Until: "--prune is given"}
 
-// prune follows the applies, and stores the inventory that they leave. As in kro, only
+// prune follows the applies, and stores the inventory that they leave. With some releases, only
 // a pass that finds an orphan shrinks it. Owned is the inventory from before the pass.
 func (p *pass) prune(ctx context.Context, done *survey.Assessment, owned applyset.Inventory, out *outcome) error {
 	tried := done.Walk.Inventory
@@ -39,7 +39,7 @@ func (p *pass) prune(ctx context.Context, done *survey.Assessment, owned applyse
 		}
 		if from == survey.Fresh {
 			inventory, out.again = tried, true // that pass drops the informers
-		} else if !removal.HasUnwanted() {
+		} else if !removal.HasUnwanted() && !p.instance.Blueprint.Release.ExactInventory {
 			break
 		}
 	}

@@ -85,9 +85,6 @@ func (p *pass) confirmPresent(ctx context.Context, phase survey.Phase) error {
 }
 
 func (p *pass) removeMember(ctx context.Context, phase survey.Phase, m survey.Member) survey.Deletion {
-	if m.Release {
-		return survey.Deletion{Err: p.release(ctx, m)}
-	}
 	return p.delete(ctx, deleteReason(phase), m, func(later *unstructured.Unstructured) (bool, error) {
 		if m.Remains(later) {
 			return true, p.confirmPresent(ctx, phase) // whoever changed it may know better
@@ -97,9 +94,12 @@ func (p *pass) removeMember(ctx context.Context, phase survey.Phase, m survey.Me
 	})
 }
 
-// delete removes the very version that was seen. If there is a later one, isDue decides.
+// delete removes the very version that was seen, or releases it if it is to be kept. If there is a later one, isDue decides.
 func (p *pass) delete(ctx context.Context, reason string, m survey.Member, isDue func(later *unstructured.Unstructured) (bool, error)) survey.Deletion {
 	for attempt := 1; !object.IsDeleting(m.Live); attempt++ {
+		if m.KeepIfOrphaned(); m.Release != "" {
+			return survey.Deletion{Err: p.release(ctx, m)}
+		}
 		left, err := p.recorder.client.Delete(ctx, cluster.At(m.Kind, m.Key()), m.Live, false)
 		if apierrors.IsConflict(err) && attempt < maxAttempts {
 			if m.Live, err = p.recorder.reread(ctx, m.Kind, m.Key(), m.Live); m.Live == nil {
@@ -156,8 +156,8 @@ func deleteReason(phase survey.Phase) string {
 // removalRow reports a member's release, or its deletion for some reason.
 func removalRow(reason string, m survey.Member) api.Event {
 	event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: reason, Message: m.Why()}
-	if m.Release {
-		event.Type, event.Reason = api.EventRelease, "Referenced"
+	if m.Release != "" {
+		event.Type, event.Reason = api.EventRelease, m.Release
 	}
 	return event
 }
@@ -172,7 +172,7 @@ func (p *pass) sayHeld(wave []survey.Member, held survey.Hold) {
 	}
 	for _, m := range wave {
 		event := api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: survey.ReasonPruneHeld, Message: message}
-		if m.Release && held == draftHold {
+		if m.Release != "" && held == draftHold {
 			event.Message = "not released, because the definition is a draft; --prune releases it"
 		}
 		p.journal.sayOnce(held.By+" holds "+string(m.Live.GetUID()), event)

@@ -50,7 +50,7 @@ func (c *causes) walkEarlier(ctx context.Context) []*survey.Walk {
 
 func (c *causes) walkLive(ctx context.Context, b *definition.Blueprint) *survey.Walk {
 	earlier := c.instance
-	earlier.Blueprint, earlier.Object, earlier.Invented = b, c.live, false
+	earlier.Blueprint, earlier.Object, earlier.Invented = b.Like(c.instance.Blueprint), c.live, false
 	return earlier.Walk(ctx, survey.View{Observe: survey.AsForecast, Speculate: true, Absence: survey.Cached})
 }
 

@@ -21,6 +21,11 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 	session := p.fleet.Session
 	var entries []api.ObjectPlan
 	for _, b := range p.fleet.Chosen {
+		if why := b.Newer(); why != "" {
+			p.trouble = cmp.Or(p.trouble, errors.New("could not tell: "+why))
+			p.server.noteUnchecked("%s", why)
+			continue
+		}
 		if lacking := p.fleet.Set.Unobtainable(b); lacking != "" {
 			p.trouble = cmp.Or(p.trouble, errors.New(b.Name()+" cannot run: "+lacking))
 			if !b.Servable() {
@@ -121,7 +126,7 @@ func admit(b *definition.Blueprint, instance map[string]any) (dropped, violation
 		dropped = append(dropped, path+" would be dropped")
 	}
 	for _, violation := range admitter.Validate(normalized) {
-		violations = append(violations, violation.Path.String()+": "+violation.Message)
+		violations = append(violations, b.Describe(violation))
 	}
 	return dropped, violations
 }

@@ -25,7 +25,7 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment,
 			if a.Phase == survey.Converging {
 				entry.Message, entry.Cause, entry.Before = m.Why(), why.ofDelete(ctx, m), why.shownContent(ctx, a.Mask, m)
 			}
-			if m.Release {
+			if m.Release != "" {
 				ip.add(releaseEntry(m, entry.Cause), held)
 				continue
 			}
@@ -86,7 +86,7 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 
 	if tearsDown {
 		deleted := object.MetadataPath("deletionTimestamp").With(live.Object, field.Unknown)
-		nested := ip.nest(inner, object.Wrap(deleted), live)
+		nested := ip.nest(ctx, inner, object.Wrap(deleted), live)
 		nested.run(ctx)
 		nested.plan.Message = "goes with its parent"
 		ip.addNested(nested, held)

@@ -37,14 +37,14 @@ type instancePlanner struct {
 	nested      map[*survey.Child]*instancePlanner
 }
 
-func (p *planner) newInstancePlanner(b *definition.Blueprint, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
+func (p *planner) newInstancePlanner(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
 	ip := &instancePlanner{
-		planner: p, key: object.KeyOf(instance), instance: p.fleet.Instance(b, instance), live: live, others: &consultation{effects: others},
+		planner: p, key: object.KeyOf(instance), instance: p.fleet.Instance(ctx, b, instance), live: live, others: &consultation{effects: others},
 		effects: map[object.Key]effect{}, predictions: map[*survey.Child]prediction{}, nested: map[*survey.Child]*instancePlanner{},
 	}
 	ip.instance.AssumeCRDs = p.fleet.Set.Unobtainable(b) == ""
 	ip.instance.Invented = live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object))
-	ip.plan = api.InstancePlan{Graph: b.Name(), Kind: b.GroupKind().Kind, Instance: ip.key.String(), Objects: []api.ObjectPlan{}}
+	ip.plan = api.InstancePlan{Graph: b.Name(), Kind: b.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Blueprint.Release.Name, Objects: []api.ObjectPlan{}}
 	return ip
 }
 
@@ -62,6 +62,10 @@ func (ip *instancePlanner) run(ctx context.Context) *survey.Assessment {
 	a := ip.instance.Assess(ctx, survey.View{
 		Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.planner.fleet.Session.InstanceShare(),
 	})
+	if newer := ip.instance.Blueprint.NewerFor(ip.instance.Object); newer != "" && a.Phase != survey.Finalized {
+		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: newer}, survey.Hold{})
+		return a
+	}
 	why := &causes{instance: ip.instance, live: ip.live, baseline: ip.planner.baselines[ip.key.Kind], withOrigins: ip.planner.opts.Explain}
 	switch a.Phase {
 	case survey.TearingDown, survey.Finalized:

@@ -17,10 +17,10 @@ import (
 // status that it would come to have.
 func (ip *instancePlanner) lookInto(ctx context.Context, c *survey.Child, observed graph.Observed) graph.Observed {
 	b := ip.innerGraph(c.Key.Kind)
-	if b == nil || b.Graph == nil || ip.planner.fleet.Set.Unobtainable(b) != "" {
+	if b == nil || b.Newer() == "" && (b.Graph == nil || ip.planner.fleet.Set.Unobtainable(b) != "") {
 		return observed
 	}
-	inner := ip.nest(b, object.Wrap(observed.Object), c.Live)
+	inner := ip.nest(ctx, b, object.Wrap(observed.Object), c.Live)
 	a := inner.run(ctx)
 	ip.mu.Lock()
 	ip.nested[c] = inner
@@ -46,8 +46,8 @@ func (ip *instancePlanner) innerGraph(kind schema.GroupKind) *definition.Bluepri
 	return ip.planner.fleet.Graphs[kind]
 }
 
-func (ip *instancePlanner) nest(b *definition.Blueprint, instance, live *unstructured.Unstructured) *instancePlanner {
-	inner := ip.planner.newInstancePlanner(b, instance, live, ip.others.effects)
+func (ip *instancePlanner) nest(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured) *instancePlanner {
+	inner := ip.planner.newInstancePlanner(ctx, b, instance, live, ip.others.effects)
 	inner.depth, inner.plan.Parent = ip.depth+1, ip.key.Kind.Kind+"/"+ip.key.String()
 	return inner
 }

@@ -23,8 +23,8 @@ import (
 // maxRounds bounds how often instances are planned again in the light of each other's plans.
 const maxRounds = 6
 
-// Build predicts what a run would change. It sends reads and dry runs only. Where a
-// graph lacks a kind, it returns that error, beside the plan if the other nodes have changes.
+// Build predicts what a run would change. It sends reads and dry runs only. Where a graph lacks
+// a kind or is newer than we are, it returns that error, beside the plan if that has more to say.
 func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
 	fleet, err := cluster.List(ctx, session, false)
 	if err != nil {
@@ -50,7 +50,9 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 		})
 	}
 	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
-	if p.trouble != nil && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
+	plan.KroVersions = fleet.KroVersions()
+	othersPlanned := slices.ContainsFunc(fleet.Keys, func(key object.Key) bool { return fleet.Graphs[key.Kind].Runnable() })
+	if p.trouble != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
 		return nil, p.trouble
 	}
 	return plan, cmp.Or(ctx.Err(), p.trouble)
@@ -65,7 +67,7 @@ type planner struct {
 	baselines map[schema.GroupKind]*definition.Blueprint
 	// refused holds the graphs that a run would not roll out.
 	refused map[schema.GroupKind]bool
-	// trouble is the first graph that lacks a kind.
+	// trouble is the first graph that cannot be planned in full.
 	trouble error
 }
 
@@ -130,10 +132,12 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 	b, live := p.fleet.Graphs[key.Kind], p.fleet.Live[key]
 	instance := live
 	var self *api.ObjectPlan
-	if doc, given := p.fleet.Set.Selection.Documents[key]; given {
+	if doc, given := p.fleet.Set.Selection.Documents[key]; given && b.Graph == nil {
+		instance = cmp.Or(live, doc.Object)
+	} else if given {
 		instance, self = p.planDocument(ctx, b, doc.Object, live)
 	}
-	ip := p.newInstancePlanner(b, instance, live, others)
+	ip := p.newInstancePlanner(ctx, b, instance, live, others)
 	ip.plan.Self = self
 	switch {
 	case p.refused[key.Kind]:
@@ -174,5 +178,5 @@ func contentOf(kind *kinds.Kind, content map[string]any) map[string]any {
 	if content == nil {
 		return nil
 	}
-	return delta.Content(kind, content)
+	return delta.Content(kind, survey.WithoutStamps(content))
 }

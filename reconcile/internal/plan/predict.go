@@ -71,7 +71,7 @@ func verified(c *survey.Child, applied map[string]any) prediction {
 		return p
 	}
 	unknown := slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return !field.HasUnknown(change.Desired) })
-	known := slices.DeleteFunc(applier.Between(c.Desired, c.Live.Object, applied), func(change delta.Change) bool { return change.Overlaps(unknown) })
+	known := slices.DeleteFunc(c.ChangesTo(applied), func(change delta.Change) bool { return change.Overlaps(unknown) })
 	p.changes = slices.Concat(known, unknown)
 	if len(p.changes) > 0 {
 		p.after = object.MetadataPath("resourceVersion").With(p.after, field.Unknown)

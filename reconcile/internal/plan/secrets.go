@@ -19,7 +19,7 @@ import (
 func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
 	for _, w := range c.walkEarlier(ctx) {
 		m = m.WithRedactor(w.Redact)
-		if node := w.Node(applyset.Label(live, applyset.LabelNode)); node != nil {
+		if node := w.Node(applyset.NodeOf(live)); node != nil {
 			m = m.WithFields(node.Node.Sensitive)
 		}
 		if accountingFor(w, live) != nil {
@@ -52,13 +52,6 @@ func accountingFor(w *survey.Walk, live *unstructured.Unstructured) *survey.Chil
 // instanceMask hides what is secret in some states of an instance, by its graph
 // or by the one that this stands in for. A state can be nil.
 func (p *planner) instanceMask(ctx context.Context, b *definition.Blueprint, states ...*unstructured.Unstructured) mask.Mask {
-	m := mask.New(p.opts.ShowSecrets)
-	for _, b := range []*definition.Blueprint{b, p.baselines[b.GroupKind()]} {
-		for _, instance := range states {
-			if b != nil && instance != nil {
-				m = survey.MaskOf(ctx, m, b, instance)
-			}
-		}
-	}
-	return m
+	m := survey.MaskOf(ctx, mask.New(p.opts.ShowSecrets), b, states...)
+	return survey.MaskOf(ctx, m, p.baselines[b.GroupKind()], states...)
 }

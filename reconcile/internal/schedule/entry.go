@@ -43,6 +43,8 @@ type entry struct {
 	// came to a conclusion, if any.
 	last      pass.Result
 	concluded *pass.Result
+	// unanswered is the last [pass.Result.Unanswered].
+	unanswered string
 
 	// The queue does not use the rest. A running pass owns memory and subscriptions.
 	uid types.UID
@@ -101,7 +103,7 @@ func wakeupFor(role cluster.Role, event watch.Event, keepEdit bool) wakeup {
 	case cluster.RoleWanted:
 		w.reason, w.message = "ObjectChanged", "wanted object changed"
 	default:
-		w.node = applyset.Label(event.Object, applyset.LabelNode)
+		w.node = applyset.NodeOf(event.Object)
 		if event.Type == watch.Removed {
 			w.reason, w.message = "ChildRemoved", "child deleted or unlabelled"
 		} else if event.Old != nil && onlyStatusChanged(event.Old, event.Object) {

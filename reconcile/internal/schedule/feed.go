@@ -172,7 +172,9 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		w.bulk = true
 	default:
 		w = wakeup{echo: echoOf(event), reason: "InstanceChanged", message: object.InstanceChange(event.Old, event.Object)}
-		if w.message == "" {
+		if w.message == "" && event.Old.GetResourceVersion() == e.unanswered {
+			w.message = "a write that got no answer may have landed"
+		} else if w.message == "" {
 			return
 		}
 		if event.Old.GetGeneration() != event.Object.GetGeneration() {

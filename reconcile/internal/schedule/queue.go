@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -232,7 +233,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	} else if e.repeats > pass.MaxAgain {
 		result.Obstacles, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
 	}
-	e.running, e.last = false, result
+	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Unanswered, e.unanswered)
 	if result.Unfinished { // the next pass stands for this one
 		e.next.woken, e.next.edits = told.woken, told.edits
 	} else {

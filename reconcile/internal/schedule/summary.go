@@ -5,7 +5,9 @@ import (
 	"maps"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
@@ -20,12 +22,14 @@ func (s *Scheduler) summary() api.Summary {
 		entries[key] = cmp.Or(entries[key], &entry{})
 	}
 
+	var assumed once.Set[*dialect.Dialect]
 	for _, key := range object.SortedKeys(entries) {
 		e, b := entries[key], s.snapshot.Graphs[key.Kind]
 		if b == nil || e.concluded != nil && e.concluded.Phase == survey.Finalized {
 			continue
 		}
 		summary.Scope.Instances++
+		assumed.Add(e.last.Release)
 		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(b).Write {
 			summary.Unserved++
 		}
@@ -44,6 +48,7 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Unready = append(summary.Unready, api.Unready{Graph: b.Name(), Instance: key.String(), Failed: failed, Message: why})
 		}
 	}
+	summary.KroVersions = dialect.Names(assumed.Keys()...)
 	return summary
 }
 
@@ -54,10 +59,10 @@ func (s *Scheduler) whyUnready(key object.Key, e *entry) (why string, failed boo
 		return s.snapshot.Unapplied[key], true
 	case e.concluded == nil:
 		return "not reached before the run ended", false
-	case e.concluded.Phase == survey.Blocked:
-		return "its graph cannot run", false
 	case len(e.concluded.Obstacles) > 0:
 		return e.concluded.Obstacles.Summary(), e.concluded.Obstacles.Failed()
+	case e.concluded.Phase == survey.Blocked:
+		return "its graph cannot run", false
 	case s.config.Once && (e.lane != idle || s.queue.awaited[e]):
 		return "still had work to do when the run ended", false
 	}

@@ -45,6 +45,26 @@ func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Pr
 	return root.schema.DeepCopy(), c.problems
 }
 
+// nameMarkers are those that can constrain an instance's name.
+var nameMarkers = []string{"minLength", "maxLength", "pattern", "enum", "validation"}
+
+// ConvertName returns the schema of a name from markers without a type. The problems have no path.
+func ConvertName(text string) (*apiextensionsv1.JSONSchemaProps, []Problem) {
+	name := member{schema: apiextensionsv1.JSONSchemaProps{Type: "string"}}
+	markers, mistakes := parseMarkers(strings.TrimRightFunc(text, unicode.IsSpace), 0)
+	markers = slices.DeleteFunc(markers, func(m marker) bool {
+		if !slices.Contains(nameMarkers, m.key) {
+			mistakes = append(mistakes, mistake{m.keyAt, fmt.Sprintf("a name cannot have the marker %q", m.key), "it can have " + strings.Join(nameMarkers, ", ")})
+		}
+		return !slices.Contains(nameMarkers, m.key)
+	})
+	var problems []Problem
+	for _, m := range append(mistakes, applyMarkers(&name, markers)...) {
+		problems = append(problems, Problem{Offset: m.offset, Message: m.message, Hint: m.hint})
+	}
+	return &name.schema, problems
+}
+
 // A member is a converted field or type. Its schema shares structure with every
 // other use of the same custom type.
 type member struct {

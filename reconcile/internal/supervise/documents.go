@@ -40,9 +40,9 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 		delete(s.unsent, key)
 		group.Go(func() error {
 			ctx, releaseWarnings := kube.HoldWarnings(ctx)
-			m := survey.MaskOf(ctx, mask.New(session.Options.ShowSecrets), b, doc.Object)
-			defer releaseWarnings(m.Text)
-			event, err := applyDocument(ctx, session, b, doc, s.config.ForceConflicts)
+			event, live, err := applyDocument(ctx, session, b, doc, s.config.ForceConflicts)
+			m := survey.MaskOf(ctx, mask.New(session.Options.ShowSecrets), b, doc.Object, live)
+			releaseWarnings(m.Text)
 			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
 				return err
 			}
@@ -65,15 +65,14 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 }
 
 // applyDocument writes an instance of the user's, unless that would change nothing.
-// It returns what to report, which has no type if there is nothing.
-func applyDocument(ctx context.Context, session *cluster.Session, b *definition.Blueprint, doc api.Document, force bool) (api.Event, error) {
+// It returns what to report, which has no type if there is nothing, and the state that it found.
+func applyDocument(ctx context.Context, session *cluster.Session, b *definition.Blueprint, doc api.Document, force bool) (_ api.Event, live *unstructured.Unstructured, err error) {
 	applier, desired := survey.DocumentApplier(b), object.Authored(doc.Object)
 	ref := cluster.At(applier.Kind, object.KeyOf(doc.Object))
-	var live, reply *unstructured.Unstructured
-	var err error
+	var reply *unstructured.Unstructured
 	for try, began := 1, time.Now(); ; try++ {
 		if live, err = session.Client.Get(ctx, ref); live != nil && applier.Compare(desired, live.Object).InSync {
-			return api.Event{}, nil
+			return api.Event{}, live, nil
 		} else if err == nil {
 			reply, err = session.Client.Apply(ctx, ref, desired, kube.WriteOptions{Manager: applier.Manager, Force: force})
 		}
@@ -87,17 +86,17 @@ func applyDocument(ctx context.Context, session *cluster.Session, b *definition.
 	from := "from " + definition.FileOf(doc)
 	switch {
 	case apierrors.IsConflict(err):
-		return api.Event{}, fmt.Errorf("%s; --force-conflicts takes these fields over", fault.Describe(err))
+		return api.Event{}, live, fmt.Errorf("%s; --force-conflicts takes these fields over", fault.Describe(err))
 	case err != nil:
-		return api.Event{}, err
+		return api.Event{}, live, err
 	case live == nil:
-		return api.Event{Type: api.EventCreate, Reason: "Created", Message: from}, nil
+		return api.Event{Type: api.EventCreate, Reason: "Created", Message: from}, nil, nil
 	}
 	// The row names whoever had set each value, our own manager included.
 	changes := delta.Applier{Kind: applier.Kind}.Between(desired, live.Object, reply.Object)
 	if len(changes) == 0 {
-		return api.Event{}, nil
+		return api.Event{}, live, nil
 	}
 	shown := mask.New(session.Options.ShowSecrets).WithFields(applier.Kind.Sensitive).Changes(changes)
-	return api.Event{Type: api.EventUpdate, Reason: "Updated", Message: from, Changes: shown}, nil
+	return api.Event{Type: api.EventUpdate, Reason: "Updated", Message: from, Changes: shown}, live, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
 // A rollout decides, in one build, which blueprint each chosen graph goes on with.
@@ -73,6 +74,11 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Blueprint) (*def
 		return r.setAside(ctx, compiled, err)
 	}
 
+	if why := b.Newer(); why != "" {
+		r.said.say(api.Event{Type: api.EventError, Graph: b.Name(), Reason: survey.ReasonNewer, Message: why + "; its instances are left as they are"})
+		r.noteTrouble(errors.New("could not tell: " + why))
+		return b, nil
+	}
 	flaw := b.Invalid()
 	if refusal := b.DecideCRD(r.config.UpdateCRD).Refusal; refusal != nil && r.config.Apply {
 		flaw = refusal

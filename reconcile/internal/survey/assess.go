@@ -87,7 +87,7 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 		a.hideLiveSecrets(ctx)
 	}
 	// A halted pass writes no inventory, so the search can wait.
-	if in.hasLostInventory() && (a.Phase == TearingDown || a.Phase == Converging && !a.Halt.Holds() && !a.Walk.FailedWith(ErrSyncing)) {
+	if in.HasLostInventory() && (a.Phase == TearingDown || a.Phase == Converging && !a.Halt.Holds() && !a.Walk.FailedWith(ErrSyncing)) {
 		a.recoverInventory(ctx)
 	}
 	return a
@@ -100,7 +100,7 @@ func (a *Assessment) walk(ctx context.Context) {
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.hideLiveSecrets(ctx)
 	a.Obstacles = a.Walk.obstacles(a.Mask)
-	if !view.applies && !a.Walk.FailedWith(ErrSyncing) {
+	if !view.applies && !a.Walk.FailedWith(ErrSyncing) && !in.Blueprint.Release.GoesOnAfterFailure {
 		a.Halt = a.findHalt(ctx)
 	}
 	if a.Halt.Holds() {

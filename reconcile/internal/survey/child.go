@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -27,7 +26,7 @@ type Action int
 const (
 	// Keep: it is certainly in sync.
 	Keep Action = iota
-	// Verify: no change can be seen, but only the server can tell.
+	// Verify: no change can be seen, but only the server can tell, or it lacks a stamp.
 	Verify
 	// Update: it is ours, and differs.
 	Update
@@ -148,7 +147,7 @@ func (c *Child) read(ctx context.Context) {
 		live, err = c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
 	}
 	if err != nil {
-		c.Action, c.Err, c.Desired = Unknown, err, c.labelled(nil)
+		c.Action, c.Err, c.Desired = Unknown, err, c.desired(nil)
 		return
 	}
 	c.Compare(live)
@@ -180,7 +179,7 @@ func (c *Child) OwnHold() Hold {
 // Compare decides on the action, given a live object or nil. Call it again when
 // another state of the object comes to light.
 func (c *Child) Compare(live *unstructured.Unstructured) {
-	c.Live, c.Desired, c.Changes, c.Err, c.digest = live, c.labelled(live), nil, nil, 0
+	c.Live, c.Desired, c.Changes, c.Err, c.digest = live, c.desired(live), nil, nil, 0
 	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.family.instance.Recall
 	switch {
 	case live == nil:
@@ -197,11 +196,13 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 			c.Action = Adopt
 		}
 	}
+	if c.Action == Keep && c.needsStamp() {
+		c.Action = Verify
+	}
 }
 
 func (c *Child) compareContent(recall Recall) Action {
-	applier := ChildApplier(c.Kind())
-	comparison := applier.Compare(c.Desired, c.Live.Object)
+	applier, comparison := ChildApplier(c.Kind()), c.compareAs(c.Desired, c.Live)
 	differences := len(comparison.Changes)
 	c.Changes = slices.DeleteFunc(comparison.Changes, func(change delta.Change) bool { return recall != nil && recall.IsRewrite(c, change) })
 	switch {
@@ -211,28 +212,6 @@ func (c *Child) compareContent(recall Recall) Action {
 		return Keep
 	}
 	return Verify
-}
-
-// labelled returns the rendered child with kro's labels.
-func (c *Child) labelled(live *unstructured.Unstructured) map[string]any {
-	own := map[string]string{applyset.LabelNode: c.Node().ID}
-	if c.Node().Collection {
-		own[applyset.LabelCollectionIndex] = strconv.Itoa(c.Rendered.Index)
-		own[applyset.LabelCollectionSize] = strconv.Itoa(c.Rendered.Size)
-	}
-	if version := applyset.Label(live, applyset.LabelVersion); version != "" {
-		own[applyset.LabelVersion] = version
-	}
-	desired := object.WithLabels(c.Rendered.Object, c.family.labels, own)
-
-	_, ordered := applyset.Annotation(live, applyset.AnnotationApplyOrder)
-	if live == nil {
-		_, ordered = applyset.Annotation(c.family.instance.Object, applyset.AnnotationHash)
-	}
-	if ordered {
-		desired = object.WithAnnotations(desired, map[string]string{applyset.AnnotationApplyOrder: strconv.Itoa(c.Node().ApplyOrder)})
-	}
-	return delta.Clean(desired)
 }
 
 // AsLive shows dependents the live object.

@@ -54,6 +54,16 @@ func FailureAt(message string, ref api.ObjectRef) (failure string, found bool) {
 	return otherObstacles.ReplaceAllString(failure, ""), found
 }
 
+// LastFailure returns the message in which a pass has stored a failure, or is empty.
+func LastFailure(instance *unstructured.Unstructured) string {
+	for _, entry := range object.ConditionEntries(instance.Object) {
+		if message := object.ReadCondition(entry).Message; strings.HasPrefix(message, failedPrefix) {
+			return message
+		}
+	}
+	return ""
+}
+
 func builtinConditions(status, reason, message string) []graph.Condition {
 	resources := graph.Condition{Type: "ResourcesReady", Status: status, Reason: reason, Message: message}
 	ready := graph.Condition{Type: "Ready", Status: status, Reason: reason, Message: message}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
@@ -84,11 +85,15 @@ func newScene(t *testing.T, rgd string) *scene {
 // converged returns the shop with every child as a pass leaves it, and ready.
 func converged(t *testing.T) *scene {
 	s := newScene(t, shopGraph)
+	s.converge()
+	return s
+}
+
+func (s *scene) converge() {
 	for _, child := range s.assess(View{Observe: AsForecast, Speculate: true}).Walk.Children {
 		s.live[child.Key.Name] = asApplied(child.Desired)
 	}
 	s.set("web", "data.ready", "yes")
-	return s
 }
 
 // asApplied returns an object with the UID and the managedFields that an apply gives it.
@@ -103,7 +108,9 @@ func asApplied(desired map[string]any) *unstructured.Unstructured {
 		return owned
 	}
 	live := object.Wrap(desired).DeepCopy()
-	owned := fieldsOf(map[string]any{"metadata": map[string]any{"labels": live.Object["metadata"].(map[string]any)["labels"]}})
+	metadata := maps.Clone(live.Object["metadata"].(map[string]any))
+	maps.DeleteFunc(metadata, func(key string, _ any) bool { return key != "labels" && key != "annotations" })
+	owned := fieldsOf(map[string]any{"metadata": metadata})
 	if data, found := live.Object["data"]; found {
 		owned["f:data"] = fieldsOf(data)
 	}
@@ -138,7 +145,7 @@ func (s *scene) suspend() {
 // addMember adds an object that a node once declared.
 func (s *scene) addMember(name, node string) {
 	member := parse(s.t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: `+name+`}}`)
-	s.live[name] = asApplied(object.WithLabels(member.Object, applyset.ChildLabels(s.object, applyset.KroVersion), map[string]string{applyset.LabelNode: node}))
+	s.live[name] = asApplied(object.WithLabels(member.Object, applyset.ChildLabels(s.object, dialect.Default, dialect.Default.Version), map[string]string{applyset.LabelNode: node}))
 }
 
 // addNamespace adds a Namespace that a node once declared.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -25,15 +27,18 @@ var suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile
 // provisional keeps a file that may be half written, or out of date, from pruning what the whole one declares.
 var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
 
-// holdOnDeleting returns what keeps every member from going, whatever a walk says.
-func (in Instance) holdOnDeleting() Hold {
-	if unknown := in.Blueprint.UnknownField; unknown != "" { // it may say what to keep
-		return Hold{By: holderUnknownField, Until: "the ResourceGraphDefinition has no field that this plugin does not know: " + unknown}
+// holdOnTeardown returns what keeps every member from going, and the obstacle that tells of it.
+func (in Instance) holdOnTeardown() (Hold, Obstacles) {
+	if why := in.Newer(); why != "" { // it may say what to keep
+		return Hold{"definition", "this plugin can tell what is to be kept"},
+			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}
-	return Hold{}
+	if what := applyset.Tampered(in.Object, in.ID()); what != "" && in.Blueprint.Release.HashesInventory {
+		held := Hold{"inventory", "its inventory is restored, or the annotation " + applyset.AnnotationHash + " is removed"}
+		return held, Obstacles{{Type: api.EventError, Reason: "InventoryEdited", Message: what + ": nothing is deleted until " + held.Until}}
+	}
+	return Hold{}, nil
 }
-
-const holderUnknownField = "definition"
 
 // IsProvisional reports whether only a file's being written holds the pruning.
 func (h Hold) IsProvisional() bool { return h == provisional }
@@ -57,7 +62,7 @@ func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 		return a.Halt
 	}
 	if node := a.Walk.incomplete(); node != nil {
-		id := cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID)
+		id := rootOf(*node)
 		return cmp.Or(a.Walk.holdBy(id), untilRendered(id))
 	}
 	if node := a.rehearse(ctx).incomplete(); node != nil {
@@ -142,7 +147,7 @@ func (a *Assessment) rehearse(ctx context.Context) *Walk {
 	}
 	rehearsal := *w
 	rehearsal.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(in.asManaged().Object), graph.WalkOptions{
-		Forecast: true, ShowSecrets: in.ShowSecrets,
+		Release: in.Blueprint.Release, Forecast: true, ShowSecrets: in.ShowSecrets,
 		Child: func(_ context.Context, child graph.Child) graph.Observed {
 			return applied[childID{child.Node, object.KeyOf(object.Wrap(child.Object))}]
 		},

@@ -15,7 +15,8 @@ import (
 
 // An Instance is one instance, with the means to read what it declares and owns.
 type Instance struct {
-	Object    *unstructured.Unstructured
+	Object *unstructured.Unstructured
+	// Blueprint comes from [definition.Blueprint.For].
 	Blueprint *definition.Blueprint
 	Store     Store
 	// Recall may be nil.
@@ -53,7 +54,7 @@ const (
 	Converging Phase = iota
 	// Suspended: it is marked as managed, and otherwise left alone.
 	Suspended
-	// Blocked: its graph cannot run.
+	// Blocked: its graph cannot run, or [Instance.Newer].
 	Blocked
 	// TearingDown: its children are deleted, and then its finalizer.
 	TearingDown
@@ -71,12 +72,20 @@ func (in Instance) Phase() Phase {
 		return TearingDown
 	case deleting:
 		return Finalized
-	case in.Blueprint.Graph == nil, !in.AssumeCRDs && !in.Blueprint.Servable():
+	case in.Blueprint.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Blueprint.Servable():
 		return Blocked
 	case applyset.Suspended(in.Object):
 		return Suspended
 	}
 	return Converging
+}
+
+// Newer says why we cannot tell what is due, if a later kro has a say in that. It is empty otherwise.
+func (in Instance) Newer() string {
+	if why := in.Blueprint.NewerFor(in.Object); why != "" {
+		return "could not tell: " + why
+	}
+	return ""
 }
 
 // Key identifies the instance.
@@ -86,9 +95,7 @@ func (in Instance) Key() object.Key { return object.KeyOf(in.Object) }
 func (in Instance) ID() string { return in.Key().ApplySet() }
 
 // OwnerLabels returns the labels that the instance must have.
-func (in Instance) OwnerLabels() map[string]string {
-	return applyset.OwnerLabels(in.Blueprint.Definition.OwnerName(), in.Object.GetLabels(), in.Blueprint.Placement.CRDLabels())
-}
+func (in Instance) OwnerLabels() map[string]string { return in.Blueprint.OwnerLabels(in.Object) }
 
 // asManaged returns the instance as it is once a pass has marked it.
 func (in Instance) asManaged() *unstructured.Unstructured {

@@ -18,11 +18,11 @@ func (in Instance) inventory() applyset.Inventory {
 	return inventory
 }
 
-// hasLostInventory reports whether an instance may have children that no inventory leads to.
+// HasLostInventory reports whether an instance may have children that no inventory leads to.
 // kubectl replace wipes the annotations, and leaves the status.
-func (in Instance) hasLostInventory() bool {
+func (in Instance) HasLostInventory() bool {
 	_, found := applyset.ReadInventory(in.Object)
-	return !found && !in.Invented && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
+	return (!found || applyset.Tampered(in.Object, in.ID()) != "") && !in.Invented && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
 }
 
 // recoverInventory looks for the members in all of the graph's kinds, those of excluded

@@ -27,17 +27,17 @@ type Member struct {
 	Kind *kinds.Kind
 	// Unwanted says why it has to go, and is empty if it stays.
 	Unwanted string
-	// Release says that it goes by losing the instance's labels, and is not deleted.
-	Release bool
+	// Release, if set, is why it goes by losing the instance's labels, and is not deleted.
+	Release string
 	// Held, if set, keeps this member from going, and no other.
 	Held Hold
 	// Rank is its node's place in dependency order. A node that the graph lacks
-	// comes last, and so is deleted first.
+	// comes last, and so is deleted first. Some releases go by the member's stamp instead.
 	Rank int
 }
 
-// Node is the id on the member's label. The graph may no longer have it.
-func (m Member) Node() string { return applyset.Label(m.Live, applyset.LabelNode) }
+// Node is the id that the member is marked with. The graph may no longer have it.
+func (m Member) Node() string { return applyset.NodeOf(m.Live) }
 
 // Key identifies the member.
 func (m Member) Key() object.Key { return object.KeyOf(m.Live) }
@@ -51,7 +51,7 @@ func (m Member) Why() string { return strings.TrimSuffix(m.Unwanted+"; "+m.Colla
 // Collateral says what else its deletion deletes, or is empty.
 func (m Member) Collateral() string {
 	switch kind := m.Key().Kind; {
-	case m.Release:
+	case m.Release != "":
 	case kind == namespaceKind:
 		return "all its contents go too"
 	case kind == crdKind:
@@ -59,6 +59,8 @@ func (m Member) Collateral() string {
 	}
 	return ""
 }
+
+func (m Member) isContainer() bool { return m.Key().Kind == namespaceKind || m.Key().Kind == crdKind }
 
 // Remains reports whether a later state of the object is as much the instance's as this one.
 func (m Member) Remains(later *unstructured.Unstructured) bool {

@@ -22,6 +22,8 @@ const (
 	ReasonFinalizer = "Finalizer"
 	// ReasonPruneHeld marks a member that is due to go, and is kept back.
 	ReasonPruneHeld = "PruneHeld"
+	// ReasonNewer marks a definition or an instance that is newer than this plugin.
+	ReasonNewer = "NewerThanPlugin"
 
 	reasonKindMissing      = "KindMissing"
 	reasonNotReady         = "NotReady"
@@ -102,6 +104,8 @@ func Failure(err error, m mask.Mask) Obstacle {
 		o.Reason, o.Retry = "Refused", NoRetry
 	case apierrors.IsForbidden(err):
 		o.Reason = "Forbidden"
+	case fault.IsLoginFailure(err):
+		o.Reason = "LoginFailed"
 	case fault.IsUnrouted(err):
 		o.Retry = RetryPatiently
 	}

@@ -38,15 +38,18 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 		return nil
 	}
 
-	r.Hold = cmp.Or(a.HoldOnPruning(ctx), a.instance.holdOnDeleting(), a.instance.PruneHold)
+	r.Hold = cmp.Or(a.HoldOnPruning(ctx), a.instance.PruneHold)
 	if a.instance.Blueprint.Definition.Provisional {
 		r.Hold = cmp.Or(r.Hold, provisional)
 	}
 	referenced, dwellers := w.referenced(), a.dwellers()
 	for _, m := range orphans {
 		m.releaseTo(referenced[m.Key()])
-		if dweller, inUse := dwellers[m.Key()]; inUse && !m.Release {
-			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), dweller.String() + " would no longer go with it"}
+	}
+	releaseKept(orphans)
+	for _, m := range orphans {
+		if dweller, inUse := dwellers[m.Key()]; inUse && m.Release == "" {
+			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), dweller.String() + " is not wanted in it"}
 			r.obstacles = append(r.obstacles, Obstacle{
 				Type: api.EventWait, Reason: ReasonPruneHeld, Node: m.Node(), Object: m.Ref(),
 				Message: "not pruned, because " + dweller.String() + " is still wanted and would go with it",
@@ -96,13 +99,17 @@ func (a *Assessment) dwellers() map[object.Key]api.ObjectRef {
 	return dwellers
 }
 
-// holdForUnreached keeps an orphan that a node behind a terminating child may yet want.
+// holdForUnreached keeps an orphan that a node which was not reached may yet want. Behind a
+// node that waits, and not for a terminating child, only the leftovers of finished nodes go.
 func (a *Assessment) holdForUnreached(ctx context.Context, m Member, unreached []graph.NodeResult) Hold {
+	rehearsal := a.rehearse(ctx)
+	own := rehearsal.Node(m.Node())
 	for _, node := range unreached {
-		mayWant := node.Node.ID == m.Node() || m.Collateral() != ""
+		waits := !rehearsal.onlyTerminates(rootOf(node))
+		mayWant := node.Node.ID == m.Node() || m.Collateral() != "" || waits && (own == nil || !own.Rendered)
 		if !mayWant && node.Node.Kind.GVK.GroupKind() == m.Key().Kind {
 			ahead := a.speculate(ctx)
-			mayWant = !IsDecided(*ahead.Node(node.Node.ID)) || ahead.Child(m.Key()) != nil || ahead.referenced()[m.Key()] != nil
+			mayWant = !waits && !IsDecided(*ahead.Node(node.Node.ID)) || ahead.Child(m.Key()) != nil || ahead.referenced()[m.Key()] != nil
 		}
 		if mayWant {
 			return a.awaitedBy(ctx, &node)

@@ -3,11 +3,11 @@ package survey
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
@@ -32,6 +32,8 @@ type Removal struct {
 	// In a teardown, a wave waits until its dependents are gone. In pruning it only
 	// waits until every wave before it has been accepted.
 	teardown bool
+	// byStamp has the members' apply order take the place of the graph's edges.
+	byStamp bool
 	// obstacles holds those that stand before anything is tried.
 	obstacles Obstacles
 	graph     *graph.Graph
@@ -41,7 +43,7 @@ type Removal struct {
 // Removal reads the members. A teardown goes by the inventory, and needs no expression to evaluate.
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	in := a.instance
-	r := Removal{teardown: a.Phase == TearingDown, graph: in.Blueprint.Graph}
+	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Blueprint.Release.StampsChildren, graph: in.Blueprint.Graph}
 	if a.Phase != Converging && a.Phase != TearingDown && !a.view.Thorough {
 		return r
 	}
@@ -52,7 +54,8 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	var due []Member
 	switch {
 	case r.teardown:
-		due, r.Hold = a.markAll(ctx, r.Members), cmp.Or(in.Hold, in.holdOnDeleting())
+		r.Hold, r.obstacles = in.holdOnTeardown()
+		due, r.Hold = a.markAll(ctx, r.Members), cmp.Or(in.Hold, r.Hold)
 		if len(r.Unread) > 0 { // its objects may be the dependents
 			kind := r.Unread[0].Kind.Kind
 			r.Hold = cmp.Or(r.Hold, Hold{kind, "its " + kind + " objects can be read"})
@@ -62,9 +65,6 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	}
 	if len(due) > 0 {
 		a.hideSecretsOf(due)
-		if r.Hold.By == holderUnknownField {
-			r.obstacles = Obstacles{{Type: api.EventWait, Reason: "UnknownField", Message: "nothing is deleted until " + r.Hold.Until}}
-		}
 	}
 	r.waves, r.mask = r.order(due, containersOf(in.Blueprint.Definition.InstanceKind(), in.Key())), a.Mask
 	return r
@@ -89,6 +89,12 @@ func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spar
 	}
 	for i, m := range members {
 		members[i].Rank = ranks[m.Node()]
+		if a.instance.Blueprint.Release.StampsChildren {
+			members[i].Rank = applyset.ApplyOrder(m.Live)
+			if members[i].Rank == 0 && a.Phase != TearingDown {
+				members[i].Rank = math.MaxInt
+			}
+		}
 	}
 	slices.SortStableFunc(members, func(a, b Member) int { return cmp.Compare(b.Rank, a.Rank) })
 	return members, spared
@@ -124,15 +130,12 @@ func (a *Assessment) markAll(ctx context.Context, members []Member) []Member {
 			members[i].releaseTo(referenced[m.Key()])
 		}
 	}
-	return members
-}
-
-// releaseTo keeps a member that a reference finds. A selector may well find what
-// another node has dropped, and does not keep that.
-func (m *Member) releaseTo(reference *graph.Node) {
-	if reference != nil && (!reference.Collection || reference.ID == m.Node()) && !object.IsDeleting(m.Live) {
-		m.Release, m.Unwanted = true, "the node "+reference.ID+" now only refers to it: it stays, without this instance's labels"
+	due := make([]*Member, len(members))
+	for i := range members {
+		due[i] = &members[i]
 	}
+	releaseKept(due)
+	return members
 }
 
 // HasUnwanted reports whether a member has to go, be it going already.

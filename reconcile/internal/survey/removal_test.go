@@ -19,15 +19,9 @@ func TestRemoval(t *testing.T) {
 	yard := func(s *scene) { s.addNamespace("yard") }
 	home := func(s *scene) { s.addNamespace("default") }
 	unknownField := func(s *scene) { s.blueprint.UnknownField = "spec.policy" }
-	const unknown = "the ResourceGraphDefinition has no field that this plugin does not know: spec.policy"
+	const unknown = "this plugin can tell what is to be kept"
 	forbidden := Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
-	for name, c := range map[string]struct {
-		changes []func(*scene)
-		// refused names a member whose deletion fails, and lingers one that outlasts it.
-		refused, lingers string
-		// want has each member as it is handed over: its name, and what it is held back until.
-		want, obstacles []string
-	}{
+	checkRemovals(t, converged, map[string]removalCase{
 		"nothing to prune": {},
 		"a node that the graph lacks goes first": {
 			changes: []func(*scene){orphans}, want: []string{"old", "banner"},
@@ -105,7 +99,11 @@ func TestRemoval(t *testing.T) {
 		},
 		"it is never pruned, and holds no other orphan": {
 			changes: []func(*scene){orphans, home},
-			want:    []string{"old", "banner", "default until Shop/shop would no longer go with it"}, obstacles: []string{"PruneHeld space"},
+			want:    []string{"old", "banner", "default until Shop/shop is not wanted in it"}, obstacles: []string{"PruneHeld space"},
+		},
+		"an orphaned child is released under this kro too": {
+			changes: []func(*scene){tearDown, func(s *scene) { s.annotate("web", applyset.AnnotationDeletionPolicy, "Orphaned") }},
+			want:    []string{"release web", "front", "settings"},
 		},
 		"an empty Namespace is pruned": {changes: []func(*scene){yard}, want: []string{"yard"}},
 		"a child that is going does not hold up pruning": {
@@ -116,11 +114,9 @@ func TestRemoval(t *testing.T) {
 		},
 		"an unknown field holds back a teardown": {
 			changes: []func(*scene){tearDown, unknownField, func(s *scene) { delete(s.live, "web"); delete(s.live, "front") }},
-			want:    []string{"settings until " + unknown}, obstacles: []string{"UnknownField"},
+			want:    []string{"settings until " + unknown}, obstacles: []string{ReasonNewer},
 		},
-		"and pruning": {
-			changes: []func(*scene){orphans, unknownField}, want: []string{"old until " + unknown, "banner until " + unknown}, obstacles: []string{"UnknownField"},
-		},
+		"and nothing is an orphan under it": {changes: []func(*scene){orphans, unknownField}},
 		"a wiped inventory is found again, in any namespace": {
 			changes: []func(*scene){orphans, func(s *scene) {
 				s.live["old"].SetNamespace("far")
@@ -133,10 +129,22 @@ func TestRemoval(t *testing.T) {
 			changes: []func(*scene){tearDown, func(s *scene) { s.unread = []Unread{forbidden}; delete(s.live, "web"); delete(s.live, "front") }},
 			want:    []string{"settings until its Secret objects can be read"}, obstacles: []string{"Forbidden"},
 		},
-	} {
+	})
+}
+
+type removalCase struct {
+	changes []func(*scene)
+	// refused names a member whose deletion fails, and lingers one that outlasts it.
+	refused, lingers string
+	// want has each member as it is handed over: its name, and what it is held back until.
+	want, obstacles []string
+}
+
+func checkRemovals(t *testing.T, start func(*testing.T) *scene, cases map[string]removalCase) {
+	for name, c := range cases {
 		for command, view := range map[string]View{"reconcile": passView, "watch": watchView, "tree": treeView} {
 			t.Run(name+"/"+command, func(t *testing.T) {
-				s := converged(t)
+				s := start(t)
 				for _, change := range c.changes {
 					change(s)
 				}
@@ -144,7 +152,11 @@ func TestRemoval(t *testing.T) {
 				obstacles := s.assess(view).Removal(t.Context(), Cached).Carry(func(wave []Member, held Hold) []Deletion {
 					deletions := Undeleted(wave)
 					for i, m := range wave {
-						got = append(got, strings.TrimSuffix(m.Live.GetName()+" until "+held.Until, " until "))
+						entry := strings.TrimSuffix(m.Live.GetName()+" until "+held.Until, " until ")
+						if m.Release != "" {
+							entry = "release " + entry
+						}
+						got = append(got, entry)
 						switch m.Live.GetName() {
 						case c.refused:
 							deletions[i].Err = apierrors.NewBadRequest("no")
@@ -226,7 +238,7 @@ func TestWhatIsReleasedOrSpared(t *testing.T) {
 			}
 			removal := s.assess(passView).Removal(t.Context(), Cached)
 			old := removal.Members[slices.IndexFunc(removal.Members, func(m Member) bool { return m.Live.GetName() == "old" })]
-			if old.Unwanted == "" || old.Release != c.released || len(removal.Spared) != 1 {
+			if old.Unwanted == "" || (old.Release != "") != c.released || len(removal.Spared) != 1 {
 				t.Errorf("%s, in a teardown %t: got %+v, and %d spared", name, deleted, old, len(removal.Spared))
 			}
 		}

@@ -19,17 +19,28 @@ import (
 
 var secretKind = schema.GroupKind{Kind: "Secret"}
 
-// MaskOf extends a mask to what a graph makes secret in an instance, with no live object at hand.
-func MaskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
+// MaskOf extends a mask to what a graph makes secret in some states of an instance, with
+// no live child at hand. A state can be nil, and so can the graph.
+func MaskOf(ctx context.Context, m mask.Mask, b *definition.Blueprint, states ...*unstructured.Unstructured) mask.Mask {
+	for _, instance := range states {
+		if b != nil && b.Graph != nil && instance != nil {
+			m = maskOf(ctx, m, b, instance)
+		}
+	}
+	return m
+}
+
+func maskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
 	result := sync.OnceValue(func() *graph.Result {
 		return b.Graph.Walk(context.WithoutCancel(ctx), b.Normalize(instance.Object), graph.WalkOptions{
-			Forecast: true, Speculate: true,
+			Release: b.Release, Forecast: true, Speculate: true,
 			Child: func(_ context.Context, child graph.Child) graph.Observed {
 				return Forecast(ChildApplier(child.Node.Kind), child.Object, nil)
 			},
 		})
 	})
-	return base.WithRedactor(func(text string) string { return result().Redact(text) }).WithFields(b.Graph.Kind().Sensitive)
+	literals := sync.OnceValue(func() mask.Mask { return MaskOfCRD(mask.New(false), b) })
+	return base.WithRedactor(func(text string) string { return literals().Text(result().Redact(text)) }).WithFields(b.Graph.Kind().Sensitive)
 }
 
 // Mask hides the secrets that can be told without a read. With no graph to say which

@@ -21,7 +21,7 @@ const (
 
 // A Status is what an instance's status is to be.
 type Status struct {
-	// Fields is nil if the stored status is to stay: as in kro, none is written if a field fails.
+	// Fields is nil if the stored status is to stay: some releases write none if a field fails.
 	Fields map[string]any
 	// Obstacles holds what goes wrong in the status's own expressions.
 	Obstacles Obstacles
@@ -105,8 +105,14 @@ func (a *Assessment) project(w *Walk, met Obstacles) Status {
 			status.Obstacles = append(status.Obstacles, Obstacle{Type: api.EventError, Reason: reasonExpressionFailed, Node: "status", Message: a.Mask.Error(err)})
 		}
 	}
-	if projected.Err != nil {
+	if projected.Err != nil && !w.release.GoesOnAfterFailure {
 		return status
+	}
+	if projected.Err != nil { // the old fields stay
+		state, builtin = standing(slices.Concat(met, status.Obstacles))
+		projected = seen.Status(builtin)
+		stored, _ := in.Object.Object["status"].(map[string]any)
+		projected.Fields = field.Keys("state").With(stored, state)
 	}
 
 	update := conditionUpdate{conditions: builtin, builtin: builtin, state: state}
@@ -136,6 +142,9 @@ func (in Instance) deletingStatus(met Obstacles) map[string]any {
 // kroStop returns the node at which kro ends its pass, if any: one with a hard
 // error or a terminating child, or the first to ask about a readyWhen that fails.
 func (w *Walk) kroStop() *graph.Node {
+	if w.release.GoesOnAfterFailure {
+		return nil
+	}
 	breaksLate := func(id string) bool { return w.Node(id).BreaksLate }
 	for _, node := range w.Nodes {
 		own := node.State == graph.Broken && !node.BreaksLate || failedWith(node, errTerminating)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
@@ -19,11 +20,13 @@ type Walk struct {
 	// Nodes and Children are in dependency order. Children has each object once.
 	Nodes    []graph.NodeResult
 	Children []*Child
-	// Inventory covers the children that were reached and could be read.
+	// Inventory covers the children that were reached and could be read. With some
+	// releases, it also has the kinds of the nodes that may yet be.
 	Inventory applyset.Inventory
 
-	result *graph.Result
-	byKey  map[object.Key]*Child
+	release *dialect.Dialect
+	result  *graph.Result
+	byKey   map[object.Key]*Child
 	// twins holds the children whose object an earlier node declares too.
 	twins map[childID]*Child
 	// unread holds, by node, why a reference could not be read.
@@ -41,11 +44,11 @@ type childID struct {
 func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
 	f := &family{instance: in, id: in.ID(), absence: view.Absence}
-	f.labels = applyset.ChildLabels(managed, applyset.Label(managed, applyset.LabelVersion))
-	w := &Walk{byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
+	f.labels = applyset.ChildLabels(managed, in.Blueprint.Release, applyset.Label(managed, applyset.LabelVersion))
+	w := &Walk{release: in.Blueprint.Release, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
-	options := graph.WalkOptions{Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets}
+	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
 		found, err := view.reference(ctx, in, ref)
 		if err != nil {
@@ -78,6 +81,13 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 			w.Children = append(w.Children, c)
 			if c.Action != Unknown {
 				w.Inventory = w.Inventory.With(c.Key.Kind, c.Key.Namespace)
+			}
+		}
+	}
+	if w.release.ExactInventory && w.stopsShort() {
+		for _, node := range w.Nodes {
+			if kind := node.Node.Kind.GVK; !node.Node.External && !node.Rendered && !node.SwitchedOff && !in.Blueprint.Lacks(kind) {
+				w.Inventory = w.Inventory.With(kind.GroupKind(), "")
 			}
 		}
 	}
@@ -157,12 +167,25 @@ func failedWith(node graph.NodeResult, target error) bool {
 // IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.
 func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
 
-// incomplete returns the first node that keeps the walk from being one to prune by. A
-// child that is being deleted does not, nor what waits for it: an orphan may be what holds it.
+// stopsShort reports whether a node was not reached, or has failed.
+func (w *Walk) stopsShort() bool {
+	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return !IsDecided(node) || node.State == graph.Failed })
+}
+
+// rootOf returns the id of the node that keeps one from going on, which may be its own.
+func rootOf(node graph.NodeResult) string { return cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID) }
+
+// incomplete returns the first node that keeps the walk from being one to prune by. A child that
+// is being deleted does not, nor what waits for it: an orphan may be what holds it. With some
+// releases only a failure does.
 func (w *Walk) incomplete() *graph.NodeResult {
 	for i, node := range w.Nodes {
 		held := node.HeldBy != "" && node.State != graph.Excluded
-		if (held || node.State == graph.Failed || !IsDecided(node)) && !w.onlyTerminates(cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID)) {
+		stops := held || node.State == graph.Failed || !IsDecided(node)
+		if w.release.PrunesWhileWaiting {
+			stops = node.HeldBy == "" && (node.State == graph.Failed || node.State == graph.Broken)
+		}
+		if stops && !w.onlyTerminates(rootOf(node)) {
 			return &w.Nodes[i]
 		}
 	}

@@ -24,18 +24,22 @@ type wave struct {
 	needs  map[string]bool
 }
 
-// order cuts members, dependents first, into waves. A Namespace or a CRD then
-// moves behind its contents, and takes along what it depends on.
+// order cuts members, dependents first, into waves. A Namespace or a CRD then moves behind its
+// contents, and takes along what it depends on. Releases wait for nothing, and so come first:
+// a container's before all, as nothing will tell later what it holds.
 func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 	type sort struct {
-		rank            int
-		held            Hold
-		container, home bool
+		node                     string
+		rank                     int
+		held                     Hold
+		release, container, home bool
 	}
+	due = slices.Clone(due)
+	slices.SortStableFunc(due, func(a, b Member) int { return cmp.Compare(b.urgency(), a.urgency()) })
 	var waves []wave
 	places := map[sort]int{}
 	for _, m := range due {
-		s := sort{m.Rank, m.Held, m.Collateral() != "", !m.Release && slices.Contains(homes[:], m.Key())}
+		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer(), m.Release == "" && slices.Contains(homes[:], m.Key())}
 		if _, found := places[s]; !found {
 			places[s], waves = len(waves), append(waves, wave{home: s.home, within: map[object.Key]bool{}, needs: r.needsOf(m.Node())})
 		}
@@ -54,7 +58,7 @@ func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 		}
 		placed[i] = true
 		for j, other := range waves {
-			if !other.home && (other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
+			if !other.home && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
 				place(j)
 			}
 		}
@@ -70,6 +74,16 @@ func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 	return ordered
 }
 
+func (m Member) urgency() int {
+	switch {
+	case m.Release == "":
+		return 0
+	case m.isContainer():
+		return 2
+	}
+	return 1
+}
+
 func (r Removal) needsOf(id string) map[string]bool {
 	needs := map[string]bool{}
 	if r.graph == nil || r.graph.Node(id) == nil {
@@ -82,6 +96,8 @@ func (r Removal) needsOf(id string) map[string]bool {
 	}
 	return needs
 }
+
+func (w wave) releases() bool { return w.members[0].Release != "" }
 
 func (w wave) dependsOn(other wave) bool { return w.needs[other.members[0].Node()] }
 
@@ -111,15 +127,28 @@ func Undeleted(wave []Member) []Deletion {
 type snag struct {
 	wave wave
 	// hold is what it passes on, and lingers says that its deletion has at least begun.
-	hold      Hold
-	lingers   bool
+	hold    Hold
+	lingers bool
+	// inUse says that it lingers until something that uses it has gone.
+	inUse     bool
 	obstacles Obstacles
 }
 
-// holds reports whether a later wave has to wait. Without an edge it must not: a claim
-// lingers until its Pod has gone, whichever node comes first.
-func (s snag) holds(later wave, teardown bool) bool {
-	return !teardown || later.home || s.wave.dependsOn(later) || !s.lingers && s.wave.liesIn(later)
+// inUseFinalizer holds a claim for as long as a Pod has it.
+const inUseFinalizer = "kubernetes.io/pvc-protection"
+
+// holds reports whether a later wave has to wait for a snag. One that is in use holds
+// only what it depends on, whatever the stamps say: its user may be in that later wave.
+func (r Removal) holds(s snag, later wave) bool {
+	switch {
+	case s.wave.releases():
+		return s.wave.members[0].isContainer() && later.releases() || s.wave.liesIn(later)
+	case !r.teardown, later.home, !s.lingers && s.wave.liesIn(later):
+		return true
+	case r.byStamp && !s.inUse:
+		return s.wave.members[0].Rank > later.members[0].Rank
+	}
+	return s.wave.dependsOn(later)
 }
 
 // Carry hands each wave to remove, with what holds it back, and returns the
@@ -136,10 +165,10 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 	queued := map[Hold][]Member{}
 	for _, w := range r.waves {
 		held := cmp.Or(w.members[0].Held, r.Hold)
-		if i := slices.IndexFunc(snags, func(s snag) bool { return s.holds(w, r.teardown) }); i >= 0 && !held.Holds() {
+		if i := slices.IndexFunc(snags, func(s snag) bool { return r.holds(s, w) }); i >= 0 && !held.Holds() {
 			held = snags[i].hold
 			queued[held] = append(queued[held], w.members...)
-			snags = append(snags, snag{wave: w, hold: held})
+			snags = append(snags, snag{wave: w, hold: held, inUse: snags[i].inUse})
 		}
 		if deletions := remove(w.members, held); !held.Holds() {
 			if s := r.judge(w, deletions); s.hold.Holds() {
@@ -178,6 +207,7 @@ func (r Removal) judge(w wave, deletions []Deletion) snag {
 		return s
 	}
 	first := lingering[0]
+	s.inUse = slices.ContainsFunc(lingering, func(m Member) bool { return slices.Contains(m.Live.GetFinalizers(), inUseFinalizer) })
 	s.lingers, s.obstacles = true, Obstacles{{
 		Type: api.EventWait, Reason: ReasonFinalizer, Node: first.Node(), Object: first.Ref(),
 		Message: phrase.AndMore(object.DescribeDeletion(first.Live), len(lingering)), cause: strings.Join(first.Live.GetFinalizers(), ",") + ".",

@@ -26,22 +26,24 @@ func (b *builder) addMembers(ctx context.Context, members []survey.Member, state
 			i, b.tree.Nodes = len(b.tree.Nodes), append(b.tree.Nodes, node)
 		}
 		entry := b.object(ctx, m.Live, state)
-		if m.Release || m.Unwanted != "" && b.assessment.Phase != survey.TearingDown {
+		if m.Release != "" || m.Unwanted != "" && b.assessment.Phase != survey.TearingDown {
 			entry.Why = append(entry.Why, whyItGoes(m))
 		}
-		b.tree.Nodes[i].Objects = append(b.tree.Nodes[i].Objects, entry)
+		// A reference may have found it.
+		objects := slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object })
+		b.tree.Nodes[i].Objects = append(objects, entry)
 	}
 }
 
 func whyItGoes(m survey.Member) string {
-	why := "to be pruned: " + m.Why()
-	if m.Release {
-		why = "to be released: " + m.Why()
+	verb := "pruned"
+	if m.Release != "" {
+		verb = "released"
 	}
 	if m.Held.Holds() {
-		why += "; held back until " + m.Held.Until
+		verb += " once " + m.Held.Until
 	}
-	return why
+	return "to be " + verb + ": " + m.Why()
 }
 
 // addTeardown says what holds a deletion, and which nodes are queued behind that.
@@ -53,7 +55,8 @@ func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
 		}
 		return survey.Undeleted(wave)
 	})
-	lingering := slices.DeleteFunc(obstacles, func(o survey.Obstacle) bool { return o.Reason != survey.ReasonFinalizer })
+	lingering := slices.DeleteFunc(slices.Clone(obstacles), func(o survey.Obstacle) bool { return o.Reason != survey.ReasonFinalizer })
+	failure := survey.LastFailure(b.instance.Object)
 
 	b.tree.State = api.StateDeleting
 	switch {
@@ -65,6 +68,8 @@ func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
 		}
 	case removal.Hold.Holds():
 		b.explain("its teardown is held back until " + removal.Hold.Until)
+	case failure != "" && object.State(b.instance.Object) == survey.StateDeleting:
+		b.explain("its teardown has " + b.assessment.Mask.Text(failure))
 	case len(removal.Members) == 0:
 		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: is a reconciler running?")
 	default:

@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -42,6 +43,10 @@ func Build(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
 			Why: []string{"it is not in the cluster"}, Nodes: []api.NodeTree{},
 		}
 	})
+	for _, b := range fleet.Chosen {
+		session.Warn(b.Newer())
+	}
+	forest.KroVersions = fleet.KroVersions()
 	return forest, ctx.Err()
 }
 
@@ -63,9 +68,11 @@ type builder struct {
 
 func build(ctx context.Context, fleet *cluster.Fleet, live *unstructured.Unstructured, depth int) api.InstanceTree {
 	key := object.KeyOf(live)
-	blueprint := fleet.Graphs[key.Kind]
-	b := &builder{fleet: fleet, instance: fleet.Instance(blueprint, live), depth: depth, tree: api.InstanceTree{
-		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), Created: live.GetCreationTimestamp().Time, Nodes: []api.NodeTree{},
+	instance := fleet.Instance(ctx, fleet.Graphs[key.Kind], live)
+	blueprint := instance.Blueprint
+	b := &builder{fleet: fleet, instance: instance, depth: depth, tree: api.InstanceTree{
+		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
+		Created: live.GetCreationTimestamp().Time, Nodes: []api.NodeTree{},
 	}}
 	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, Parallel: fleet.Session.InstanceShare()})
 	removal := b.assessment.Removal(ctx, survey.Cached)
@@ -75,11 +82,14 @@ func build(ctx context.Context, fleet *cluster.Fleet, live *unstructured.Unstruc
 		b.addTeardown(ctx, removal)
 	case survey.Blocked:
 		b.tree.State = api.StateUnserved
-		b.addMembers(ctx, removal.Members, api.StateUnserved)
+		if instance.Newer() != "" {
+			b.tree.State = api.StateNotVisible
+		}
+		b.addMembers(ctx, removal.Members, b.tree.State)
 	default:
 		b.addWalk(ctx, removal)
 	}
-	if why := blueprint.WhyNotRunnable(); why != "" && b.assessment.Walk == nil {
+	if why := cmp.Or(instance.Newer(), blueprint.WhyNotRunnable()); why != "" && b.assessment.Walk == nil {
 		b.explain(why)
 	}
 	for _, m := range removal.Spared {

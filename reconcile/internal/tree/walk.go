@@ -28,6 +28,9 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 	if b.tree.State == api.StateDeleting { // only a child is
 		b.tree.State = api.StateWaiting
 	}
+	if slices.ContainsFunc(removal.Members, func(m survey.Member) bool { return m.Held.Holds() }) {
+		b.tree.State = worse(b.tree.State, api.StateWaiting)
+	}
 	for _, o := range a.Status(ctx, a.Obstacles).Obstacles {
 		b.tree.State = api.StateFailed
 		b.explain(o.String())

@@ -195,8 +195,8 @@ func (o outcome) isInstance(key string) bool {
 	return o.before.Instances[key] != nil || o.after.Instances[key] != nil
 }
 
-// content leaves out what a plan does not list: the server's bookkeeping, and on
-// an instance the reconciler's.
+// content leaves out what a plan does not list: the server's bookkeeping, the
+// stamps, and on an instance the reconciler's.
 func (o outcome) content(key string, original *Object) map[string]any {
 	if original == nil {
 		return nil
@@ -211,16 +211,21 @@ func (o outcome) content(key string, original *Object) map[string]any {
 	}
 	if o.isInstance(key) {
 		delete(metadata, "finalizers")
-		for _, name := range []string{"labels", "annotations"} {
-			entries, _ := metadata[name].(map[string]any)
-			maps.DeleteFunc(entries, func(key string, _ any) bool { return isReconcilerKey(key) })
-			if len(entries) == 0 {
-				delete(metadata, name)
-			}
+	}
+	for _, name := range []string{"labels", "annotations"} {
+		entries, _ := metadata[name].(map[string]any)
+		maps.DeleteFunc(entries, func(entry string, _ any) bool {
+			return isStamp(entry) || o.isInstance(key) && isReconcilerKey(entry)
+		})
+		if len(entries) == 0 {
+			delete(metadata, name)
 		}
 	}
 	return content
 }
+
+// isStamp reports whether an annotation is kro's private record, of which a plan never tells.
+func isStamp(key string) bool { return strings.HasPrefix(key, "internal.kro.run/") }
 
 // isReconcilerKey reports whether the reconciler sets this label or annotation.
 func isReconcilerKey(key string) bool {
@@ -252,7 +257,7 @@ func (o outcome) leftOpen(key string, plan reconcile.Plan) bool {
 }
 
 // ChangedPaths lists the fields in which two states of a child differ, the
-// server's bookkeeping aside.
+// server's bookkeeping and the stamps aside.
 func ChangedPaths(was, is *Object) (paths []string) {
 	for _, path := range differingPaths(nil, outcome{}.content("", was), outcome{}.content("", is)) {
 		paths = append(paths, strings.Join(path, "."))
