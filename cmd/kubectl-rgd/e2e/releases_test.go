@@ -1,0 +1,182 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const (
+	asNewerKro   = "--kro-version=0.10"
+	nodePathPath = `.metadata.annotations.internal\.kro\.run/node-path`
+)
+
+// applyAs applies a manifest as a controller would, under its field manager.
+func applyAs(s *harness.Sandbox, manager, manifest string) {
+	s.T.Helper()
+	s.Kubectl("apply", "--server-side", "--force-conflicts", "--field-manager="+manager, "-f", s.Write("applied.yaml", manifest))
+}
+
+// reapply repeats a child's last apply, with other annotations and labels.
+func reapply(s *harness.Sandbox, name string, edit func(labels, annotations map[string]string)) {
+	s.T.Helper()
+	child := s.Get(name)
+	labels, annotations := child.GetLabels(), child.GetAnnotations()
+	edit(labels, annotations)
+	child.SetLabels(labels)
+	child.SetAnnotations(annotations)
+	child.SetManagedFields(nil)
+	applyAs(s, "kro.run/applyset", harness.JSON(child.Object))
+}
+
+func TestEachInstanceIsServedAsItsKroWould(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t)
+	s.Kit("old", "vault: true")
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`Assumed kro 0\.9\.$`)
+	s.Kit("new", "vault: true")
+	s.Settle(0, asNewerKro, "kit/new")
+	s.WantField("Secret/new-vault", applyOrderPath, "2")
+	s.WantField("Secret/new-vault", nodePathPath, "vault")
+	s.WantField("Secret/old-vault", ".metadata.annotations", "")
+
+	s.Exits(0, "diff", "-f", "graph.yaml").WantStdout(`^No changes .* Assumed kro 0\.9 and 0\.10, by instance\.$`)
+	s.WantNoWriteDuring(func() {
+		for _, e := range harness.OfType(s.Settle(0), reconcile.EventReady) {
+			wantStrings(t, e.Instance, []string{e.KroVersion}, map[string]string{"old": "0.9", "new": "0.10"}[strings.TrimPrefix(e.Instance, s.NS+"/")])
+		}
+	})
+
+	// One that was never served goes by its siblings.
+	s.Kit("next", "")
+	plan := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json", "kit/next"))
+	wantStrings(t, "assumed", append(plan.KroVersions, plan.Instances[0].KroVersion), "0.10", "0.10")
+	s.Settle(0)
+	s.WantField("ConfigMap/next-base", applyOrderPath, "1")
+	s.WantField("Kit/next", kroVersionPath, "v0.10.0")
+}
+
+func TestTheFirstInstanceGoesByDiscovery(t *testing.T) {
+	t.Parallel()
+	s := harness.PrivateCluster(t).Sandbox(t)
+	s.Apply(strings.NewReplacer("$NS.example.com\n  scope", "kro.run\n  scope", "graphs.$NS.example.com}",
+		"graphs.kro.run}").Replace(harness.CustomKind("Graph")))
+	s.WriteKitGraph()
+	s.Write("a.yaml", harness.Instance("Kit", "a"))
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml").WantStderr(`Assumed kro 0\.10\.$`)
+	s.WantField("ConfigMap/a-base", applyOrderPath, "1")
+}
+
+func TestLongNamesAndAPluralOfTheAuthors(t *testing.T) {
+	t.Parallel()
+	name, id := strings.Repeat("n", 64), "x"+strings.Repeat("n", 64)
+	s := harness.NewSandbox(t)
+	graph := strings.Replace(harness.Graph("Note", harness.Node(`{id: `+id+`, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: page}}}`)),
+		"kind: Note", "kind: Note\n    plural: jottings\n    metadata: {validation: {name: 'pattern=^n'}}", 1)
+	s.Write("graph.yaml", graph)
+	s.Write("note.yaml", harness.Instance("Note", name))
+	s.Settle(0, asNewerKro, "-f", "note.yaml")
+	s.WantField("ConfigMap/page", `.metadata.labels.kro\.run/instance-name`, "h-ce068a195ab380a813c713035ed74921acee4d3b")
+	s.WantField("ConfigMap/page", `.metadata.annotations.internal\.kro\.run/instance-name`, name)
+	s.WantField("ConfigMap/page", nodePathPath, id)
+	s.WantField("CustomResourceDefinition/jottings.$NS.example.com", ".spec.names.kind", "Note")
+	s.Exits(0, "diff", "-f", "graph.yaml", "jottings").WantStdout("^No changes to 1 instance ")
+	s.WithStdin(harness.Instance("Note", "other")).Exits(1, "validate", "-f", "graph.yaml", "-f", "-").WantStdout("metadata.name: .*match")
+
+	s.Write("renamed.yaml", strings.Replace(graph, "jottings", "notes", 1))
+	s.Exits(2, "reconcile", "--once", "-f", "renamed.yaml").WantStderr("plural cannot be changed")
+
+	s.Delete("Note/" + name)
+	s.Settle(0)
+	s.WantObjects("ConfigMap")
+}
+
+func TestAnOrphanedChildIsReleased(t *testing.T) {
+	t.Parallel()
+	kept := func(id string) string {
+		return harness.Node(`{id: ` + id + `, template: {apiVersion: v1, kind: ConfigMap, data: {text: precious},
+			metadata: {name: ` + id + `, labels: {team: a}, annotations: {kro.run/deletion-policy: Orphaned, note: mine}}}}`)
+	}
+	s := harness.KitSandbox(t, kept("first"), kept("second"))
+	s.Kit("a", "")
+	s.Settle(0, asNewerKro)
+
+	s.WriteKitGraph(kept("second"))
+	wantStory(s, story{diff: `< ConfigMap/first .*Orphaned(.|\n)*1 to release`, watch: `Release +ConfigMap/first +would release`, tree: "to be released"})
+	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventDelete, reconcile.EventRelease), "Release ConfigMap/first Orphaned")
+
+	s.Delete("Kit/a")
+	wantStrings(t, "rows", gist(s.Settle(0, "--kro-version=0.9"), reconcile.EventDelete, reconcile.EventRelease),
+		"Release ConfigMap/second Orphaned", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
+	for _, name := range []string{"ConfigMap/first", "ConfigMap/second"} {
+		s.WantField(name, ".metadata['labels','annotations']", `{"team":"a"} {"note":"mine"}`)
+	}
+}
+
+func TestAnEmptyOptionalIsInSyncAsNullOrAsNothing(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t)
+	s.Write("graph.yaml", harness.Graph("Note", harness.ChildNode("page", "v1", "ConfigMap", `data: {kept: x, text: "${schema.spec.?text}"}`)))
+	s.Write("a.yaml", "{apiVersion: $NS.example.com/v1alpha1, kind: Note, metadata: {name: a}, spec: {}}")
+	s.Settle(0, asNewerKro, "-f", "a.yaml")
+	for _, data := range []string{`{"kept":"x","text":""}`, `{"kept":"x"}`} {
+		page := s.Get("ConfigMap/a-page")
+		if page.SetManagedFields(nil); !strings.Contains(data, "text") {
+			page.Object["data"] = map[string]any{"kept": "x"}
+			applyAs(s, "kro.run/applyset", harness.JSON(page.Object))
+		}
+		s.WantField("ConfigMap/a-page", ".data", data)
+		s.Exits(0, "diff", "-f", "graph.yaml")
+		s.WantNoWriteDuring(func() { s.Settle(0) })
+	}
+}
+
+func TestTheBookkeepingOfALaterKroIsKept(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t)
+	s.Kit("a", "")
+	s.Settle(0, asNewerKro)
+	reapply(s, "ConfigMap/a-base", func(labels, annotations map[string]string) {
+		labels["kro.run/later"], annotations["internal.kro.run/later"] = "label", "annotation"
+		delete(annotations, "internal.kro.run/node-path")
+	})
+	s.Exits(0, "diff", "-f", "graph.yaml")
+	s.WantNoWriteDuring(func() { s.Settle(0) })
+
+	s.Kit("a", "text: other")
+	changes := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json")).Instances[0].Objects[0].Changes
+	if len(changes) != 1 || changes[0].Path != "data.text" {
+		t.Errorf("got the changes %+v", changes)
+	}
+	s.Settle(0)
+	s.WantField("ConfigMap/a-base", `.metadata.labels.kro\.run/later`, "label")
+	s.WantField("ConfigMap/a-base", `.metadata.annotations.internal\.kro\.run/later`, "annotation")
+}
+
+func TestWhatIsNewerThanThePluginCannotBeTold(t *testing.T) {
+	t.Parallel()
+	s := harness.PrivateCluster(t).WithRGDAPI(t).Sandbox(t)
+	note, memo := harness.Graph("Note", harness.Page), harness.Graph("Memo", harness.Page)
+	s.Apply(note + memo)
+	s.Exits(0, "reconcile", "--once", "--all")
+	s.Apply(harness.Instance("Note", "a") + harness.Instance("Memo", "b") + harness.Instance("Memo", "pinned"))
+	s.Exits(0, "reconcile", "--once", "--all")
+
+	s.Apply(strings.Replace(note, "spec:\n  schema:", "spec:\n  rollout: {strategy: Manual}\n  schema:", 1))
+	s.Patch("Memo/pinned", `metadata: {annotations: {kro.run/graph-revision: "1"}}`)
+	for _, name := range []string{"Note/a", "Memo/b", "Memo/pinned"} {
+		s.Patch(name, `spec: {text: next}`)
+	}
+	const rollout, pinned = "could not tell: .*newer than this plugin.* spec.rollout", "could not tell: .*newer than this plugin.*kro.run/graph-revision"
+	s.Exits(2, "diff", "--all").WantStdout(rollout[len("could not tell: "):], pinned[len("could not tell: "):], "~ ConfigMap/b-page", "of 3 instances").NeverPrinted("No changes")
+	s.Exits(2, "diff", "memo/pinned").NeverPrinted("No changes")
+	s.Run("tree", "--all").WantStdout(rollout, pinned, "^3 instances")
+	for _, command := range []string{"watch", "reconcile"} {
+		s.Exits(2, command, "--once", "--all").WantStdout(rollout, pinned).WantStderr("spec.rollout")
+	}
+	for page, want := range map[string]string{"a": "a", "b": "next", "pinned": "pinned"} {
+		s.WantField("ConfigMap/"+page+"-page", ".data.text", want)
+	}
+}
