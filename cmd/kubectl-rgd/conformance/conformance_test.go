@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -44,33 +45,58 @@ type replay struct {
 	*harness.Sandbox
 	recording map[string]checkpoint
 	subject   harness.Subject
+	// flags are given to every command.
+	flags []string
 	// file holds the definitions that were last accepted.
 	file string
 	// lastRGD is the outcome of the last rgd step.
 	lastRGD harness.Result
 }
 
+const cases = "testdata/conformance/"
+
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob("testdata/conformance/*.yaml")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("no cases: %v", err)
+	paths, err := filepath.Glob(cases + "*.yaml")
+	harness.Check(t, err)
+	unpatched := map[string]json.RawMessage{}
+	for _, path := range paths {
+		unpatched[strings.TrimSuffix(filepath.Base(path), ".yaml")] = json.RawMessage("{}")
+	}
+	replayCases(t, unpatched, "-A")
+}
+
+func TestConformanceWithTheNextKro(t *testing.T) {
+	t.Parallel()
+	var patches map[string]json.RawMessage
+	readCaseFile(t, cases+"kro-0.10.json", &patches)
+	replayCases(t, patches, "-A", "--kro-version=0.10")
+}
+
+// replayCases runs each case against its recording under a JSON merge patch.
+func replayCases(t *testing.T, patches map[string]json.RawMessage, flags ...string) {
+	if len(patches) == 0 {
+		t.Fatal("no cases")
 	}
 	// The cases have fixed names, so each run of them needs a new cluster.
 	c := harness.PrivateCluster(t)
-	for _, path := range paths {
-		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
+	for name, patch := range patches {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var scenario struct {
 				Steps []step `json:"steps"`
 			}
-			r := &replay{Sandbox: c.SandboxIn(t, name)}
-			readCaseFile(t, path, &scenario)
-			readCaseFile(t, strings.TrimSuffix(path, ".yaml")+".expected.json", &r.recording)
+			r := &replay{Sandbox: c.SandboxIn(t, name), flags: slices.Clip(flags)}
+			readCaseFile(t, cases+name+".yaml", &scenario)
+			var recorded json.RawMessage
+			readCaseFile(t, cases+name+".expected.json", &recorded)
+			patched, err := jsonpatch.MergePatch(recorded, patch)
+			harness.Check(t, err)
+			harness.Check(t, kjson.Unmarshal(patched, &r.recording))
+
 			for i, step := range scenario.Steps {
 				if r.take(step); t.Failed() {
-					t.Fatalf("at step %d of %s %s", i+1, path, step.Expect)
+					t.Fatalf("at step %d of %s%s.yaml %s", i+1, cases, name, step.Expect)
 				}
 			}
 			if len(r.recording) > 0 {
@@ -127,9 +153,9 @@ func (r *replay) define(rgds []*harness.Object) {
 	subject := r.subject.With(rgds)
 	if r.file == "" {
 		// There is no instance yet, and so no plan worth the time.
-		r.lastRGD = r.Run("reconcile", "--once", "--timeout=20s", "-A", "-f", file)
+		r.lastRGD = r.Run(append([]string{"reconcile", "--once", "--timeout=20s", "-f", file}, r.flags...)...)
 	} else {
-		r.lastRGD, _ = r.ReconcileAsPlanned(subject, "-A", "-f", file)
+		r.lastRGD, _ = r.ReconcileAsPlanned(subject, append(r.flags, "-f", file)...)
 	}
 	if r.lastRGD.Code != 2 {
 		r.file, r.subject = file, subject
@@ -155,7 +181,7 @@ func (r *replay) expect(label string, mentions []string) {
 		r.T.Fatalf("kro accepts this definition:\n%s", r.lastRGD)
 	}
 
-	run, got := r.ReconcileAsPlanned(r.subject, "-A", "-f", r.file)
+	run, got := r.ReconcileAsPlanned(r.subject, append(r.flags, "-f", r.file)...)
 	if difference := differenceFrom(got, r.T, want); difference != "" {
 		r.T.Errorf("checkpoint %q differs:\n%s\n%s", label, difference, run)
 	}

@@ -78,7 +78,11 @@ func replayHandover(t *testing.T) *handover {
 // reconcileShops requires that the run judged every instance as kro did.
 func (h *handover) reconcileShops() {
 	h.T.Helper()
-	h.Exits(1, "reconcile", "--once", "--all").WantStderr(`^5 instances .*: 2 ready, 2 waiting, 1 failed `)
+	want := `^5 instances .*: 2 ready, 2 waiting, 1 failed `
+	if h.withoutFailure {
+		want = `^4 instances .*: 2 ready, 2 waiting \(`
+	}
+	h.Exits(1, "reconcile", "--once", "--all").WantStderr(want)
 }
 
 // wantPlan checks all that diff predicts, as "ACTION NODE[, held by NODE]".

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -22,32 +21,43 @@ const (
 	handoverLease = "Lease/kube-system/controller.kro.run"
 )
 
-// handoverShops gives each instance its spec, and the state in which it settles.
-var handoverShops = map[string]struct{ spec, state string }{
-	"ready":   {"{}", "ACTIVE"},
-	"waiting": {"{replicas: 1}", "IN_PROGRESS"},
-	"failed":  {"{tills: 0}", "ERROR"},
+// A shop is an instance's spec, and the state in which it settles.
+type shop struct{ spec, state string }
+
+// shops leaves out the one that fails where the next kro takes part: its build
+// stops at a failing node, while its release goes on, and so do we.
+func (h *handover) shops() map[string]shop {
+	shops := map[string]shop{"ready": {"{}", "ACTIVE"}, "waiting": {"{replicas: 1}", "IN_PROGRESS"}}
+	if !h.withoutFailure {
+		shops["failed"] = shop{"{tills: 0}", "ERROR"}
+	}
+	return shops
 }
 
 // A handover is a cluster with the graphs of testdata/handover.yaml, and a real kro to run them.
 type handover struct {
 	*harness.Sandbox
-	controller *harness.Sandbox // nil in a replay
-	subject    harness.Subject
+	kro            peer
+	controller     *harness.Sandbox // nil in a replay
+	subject        harness.Subject
+	withoutFailure bool
 }
 
 func TestHandOver(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("KRO_BIN") == "" || os.Getenv("KRO_CRDS") == "" {
-		if *record {
-			t.Fatal("-record needs KRO_BIN and KRO_CRDS")
-		}
-		t.Skip("set KRO_BIN to a kro v0.9.3 controller and KRO_CRDS to the folder of its CRDs")
-	}
+	handOver(t, olderKro)
+}
 
+func TestHandOverWithTheNextKro(t *testing.T) {
+	t.Parallel()
+	handOver(t, nextKro)
+}
+
+func handOver(t *testing.T, p peer) {
+	p.require(t)
 	t.Run("from kro", func(t *testing.T) {
 		t.Parallel()
-		h, kro := newHandover(t)
+		h, kro := newHandover(t, p)
 		h.createShops()
 		h.awaitShops()
 		h.watchBesideKro()
@@ -60,12 +70,10 @@ func TestHandOver(t *testing.T) {
 
 		h.awaitShops()
 		kro.Kill() // its Lease stays behind
-		if *record {
+		if *record && p == olderKro {
 			h.record()
 		}
-		h.Exits(0, "diff", "shop/ready")
-		h.Exits(0, "diff", "topic")
-		h.wantNoWrites(h.RequestsDuring(func() { h.Exits(1, "reconcile", "--once", "--all") }))
+		h.wantInSyncWith(p)
 
 		h.deleteShops()
 		h.Exits(0, "reconcile", "--once", "--all")
@@ -74,9 +82,8 @@ func TestHandOver(t *testing.T) {
 
 	t.Run("to kro", func(t *testing.T) {
 		t.Parallel()
-		h, kro := newHandover(t)
-		kro.Kill()
-		h.Delete(handoverLease)
+		h, kro := newHandover(t, p)
+		h.stopKro(kro)
 		h.createShops()
 		ours := h.Start("reconcile", "--all", "-o", "json")
 		h.awaitShops()
@@ -86,26 +93,17 @@ func TestHandOver(t *testing.T) {
 		ours.AwaitEvent(reconcile.EventConflict, `"reason":"KroAlive"`)
 		ours.Interrupt()
 		h.awaitKroApplied(before.Children)
-		after := h.Snapshot(h.subject)
-		before.Instances, after.Instances = nil, nil // kro words their conditions anew
-		if written := harness.WrittenKeys(before, after); len(written) > 0 {
-			t.Errorf("kro changed %v", written)
-		}
+		h.wantOnlyNodePathGone(before, h.Snapshot(h.subject))
 		h.awaitShops()
-
-		h.deleteShops()
-		h.awaitNothingLeft()
+		h.Exits(0, "diff", "shop/ready")
+		h.tearDownInOrder()
 	})
 }
 
-func newHandover(t *testing.T) (*handover, *harness.Process) {
+func newHandover(t *testing.T, p peer) (*handover, *harness.Process) {
 	s := harness.PrivateCluster(t).SandboxIn(t, handoverNamespace)
-	h := &handover{Sandbox: s, controller: s.As("kro", "system:masters")}
-	crds, err := filepath.Glob(filepath.Join(os.Getenv("KRO_CRDS"), "*.yaml"))
-	harness.Check(t, err)
-	for _, path := range crds {
-		h.Apply(h.textOf(path))
-	}
+	h := &handover{Sandbox: s, kro: p, withoutFailure: p == nextKro, controller: s.As("kro", "system:masters")}
+	h.install(p)
 	kro := h.startKro()
 	graphs := harness.ParseObjects(t, h.textOf(handoverGraphs))
 	for _, rgd := range graphs {
@@ -122,21 +120,14 @@ func (h *handover) textOf(path string) string {
 	return string(text)
 }
 
-func (h *handover) startKro() *harness.Process {
-	return harness.StartProcess(h.T, h.controller.Program(os.Getenv("KRO_BIN"),
-		"--metrics-bind-address=0", "--health-probe-bind-address=0",
-		"--leader-elect", "--leader-election-namespace=kube-system",
-		"--instance-requeue-interval=500ms", "--rgd-progress-requeue-delay=500ms"))
-}
-
 func (h *handover) createShops() {
-	for name, shop := range handoverShops {
+	for name, shop := range h.shops() {
 		h.Apply(fmt.Sprintf("{apiVersion: handover.example.com/v1alpha1, kind: Shop, metadata: {name: %s}, spec: %s}", name, shop.spec))
 	}
 }
 
 func (h *handover) deleteShops() {
-	for name := range handoverShops {
+	for name := range h.shops() {
 		h.Delete(handoverShop + name)
 	}
 }
@@ -149,7 +140,7 @@ func (h *handover) awaitShops() {
 		h.AwaitField("handover.example.com/v1alpha1 "+name, ready, "True")
 	}
 	h.AwaitField("handover.example.com/v1alpha1 Topic/waiting", ".status.state", "IN_PROGRESS")
-	for name, shop := range handoverShops {
+	for name, shop := range h.shops() {
 		h.AwaitField(handoverShop+name, ".status.state", shop.state)
 	}
 }
@@ -203,4 +194,46 @@ func (h *handover) awaitNothingLeft() {
 		}
 		return nil
 	})
+}
+
+// wantInSyncWith requires that we take a stopped kro's place without a write.
+func (h *handover) wantInSyncWith(p peer) {
+	h.T.Helper()
+	for _, selection := range []string{"shop/ready", "topic"} {
+		h.Exits(0, "diff", selection).WantStdout(`^No changes .* Assumed kro ` + p.release + `\.$`)
+	}
+	h.wantNoWrites(h.RequestsDuring(h.reconcileShops))
+}
+
+// wantOnlyNodePathGone holds the children to what they were. The build of the next
+// kro does not write that annotation, and so removes it; its release does write it.
+func (h *handover) wantOnlyNodePathGone(before, after harness.Snapshot) {
+	h.T.Helper()
+	before.Instances, after.Instances = nil, nil // kro words their conditions anew
+	for _, key := range harness.WrittenKeys(before, after) {
+		was, is := before.Children[key], after.Children[key]
+		if !h.kro.stamps || was == nil || is == nil || was.GetUID() != is.GetUID() {
+			h.T.Errorf("kro changed %s", key)
+			continue
+		}
+		annotations := was.GetAnnotations()
+		delete(annotations, nodePath)
+		if paths := harness.ChangedPaths(was, is); len(paths) > 0 || !maps.Equal(annotations, is.GetAnnotations()) {
+			h.T.Errorf("kro changed %s at %v, and its annotations from %v to %v", key, paths, annotations, is.GetAnnotations())
+		}
+	}
+}
+
+// tearDownInOrder has kro delete the Shops, while the ready one's last child lingers.
+func (h *handover) tearDownInOrder() {
+	h.Patch("Service/ready", `metadata: {finalizers: [example.com/hold]}`)
+	h.deleteShops()
+	h.AwaitGone(handoverShop + "waiting")
+	h.AwaitField(handoverShop+"ready", ".status.state", "DELETING")
+	h.AwaitField("Service/ready", ".metadata.deletionGracePeriodSeconds", "0")
+	for _, name := range []string{"Deployment/ready", "handover.example.com/v1alpha1 Topic/ready"} {
+		h.WantField(name, ".metadata.deletionTimestamp", "")
+	}
+	h.Patch("Service/ready", `metadata: {finalizers: null}`)
+	h.awaitNothingLeft()
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
+const nodePath = "internal.kro.run/node-path"
+
 // differenceFrom returns a unified diff for each object that is not as recorded.
 func differenceFrom(s harness.Snapshot, t testing.TB, want checkpoint) string {
 	crds := map[string]map[string]any{}
@@ -83,6 +85,9 @@ func normaliseMetadata(metadata map[string]any) {
 
 	const toolingKey = "applyset.kubernetes.io/tooling"
 	annotations, _ := metadata["annotations"].(map[string]any)
+	// The recorded build of kro differs from its release in these.
+	delete(annotations, nodePath)
+	delete(annotations, "internal.kro.run/patch-contributions")
 	tooling, _ := annotations[toolingKey].(string)
 	if tool, _, versioned := strings.Cut(tooling, "/"); versioned {
 		annotations[toolingKey] = tool + "/<version>"

@@ -1,0 +1,52 @@
+package conformance
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+)
+
+// Each kro takes over from the other, with a look of ours before, between and after.
+func TestHandOverAcrossAnUpgrade(t *testing.T) {
+	t.Parallel()
+	olderKro.require(t)
+	nextKro.require(t)
+	h, kro := newHandover(t, olderKro)
+	h.withoutFailure = true
+	h.createShops()
+	h.awaitShops()
+	h.stopKro(kro)
+
+	// Helm would not even do this much, and no instance has seen the new controller yet.
+	h.install(nextKro)
+	h.wantInSyncWith(olderKro)
+
+	for _, next := range []peer{nextKro, olderKro} {
+		h.kro = next
+		kro = h.startKro()
+		h.awaitServedBy(next)
+		h.stopKro(kro)
+		h.wantInSyncWith(next)
+	}
+}
+
+// awaitServedBy waits until the instances and their last children bear a kro's marks.
+func (h *handover) awaitServedBy(p peer) {
+	orders := map[string]string{"ConfigMap/ready-eu": "1", "ConfigMap/ready-broker": "1", "ConfigMap/waiting-broker": "1", "Service/ready": "3"}
+	for name, order := range orders {
+		if !p.stamps {
+			order = ""
+		}
+		h.AwaitField(name, `.metadata.annotations.internal\.kro\.run/apply-order`, order)
+	}
+	harness.Eventually(h.T, func() error {
+		for key, instance := range h.Snapshot(h.subject).Instances {
+			if _, hashed := instance.GetAnnotations()["internal.kro.run/applyset-inventory-hash"]; hashed != p.stamps {
+				return fmt.Errorf("kro %s has not served %s", p.release, key)
+			}
+		}
+		return nil
+	})
+	h.awaitShops()
+}
