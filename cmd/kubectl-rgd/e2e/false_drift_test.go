@@ -73,7 +73,7 @@ func TestNoFalseDrift(t *testing.T) {
 	requests := s.RequestsDuring(func() {
 		s.Exits(0, "diff", "-f", "graph.yaml")
 		s.Exits(0, "diff", "-f", "graph.yaml", "--local")
-		s.Exits(0, "tree", "-f", "graph.yaml").WantStdout(`: 1 ready\.$`)
+		s.Exits(0, "tree", "-f", "graph.yaml").WantStdout(`: 1 ready\. Assumed kro 0\.9\.$`)
 		for _, command := range []string{"reconcile", "watch"} {
 			if events := eventsUpToEdit(s, command, reconcile.EventReady); len(events) > 0 {
 				t.Errorf("%s reports %s", command, harness.JSON(events))

@@ -85,7 +85,7 @@ func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
 	s.Delete("Note/a")
 	p.AwaitEvent(reconcile.EventWait, "NewerThanPlugin", "deletionPolicy")
 	s.Exits(2, "reconcile", "--once", "$NS-note").WantStderr("deletionPolicy")
-	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*deletionPolicy")
+	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*\n.*newer than this plugin.*deletionPolicy")
 	s.WantObjects("ConfigMap", "a-page")
 
 	s.Apply(graph)

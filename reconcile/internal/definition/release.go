@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -61,8 +62,11 @@ func (b *Blueprint) releaseBy(sign Sign) *dialect.Dialect {
 // than the one found would have kro and us rewrite each other's objects.
 func (b *Blueprint) OwnerLabels(instance *unstructured.Unstructured) map[string]string {
 	own, crd := instance.GetLabels(), b.Placement.CRDLabels()
-	// The CRD keeps its version through an upgrade.
-	version := cmp.Or(own[applyset.LabelVersion], b.version, b.Release.Label(crd[applyset.LabelVersion]))
+	found := []string{crd[applyset.LabelVersion], b.version}
+	if b.Release != dialect.All[0] { // the CRD keeps its version through an upgrade
+		slices.Reverse(found)
+	}
+	version := cmp.Or(own[applyset.LabelVersion], b.Release.Label(found...))
 	return applyset.OwnerLabels(b.Definition.OwnerName(), version, cmp.Or(own[applyset.LabelGraphID], crd[applyset.LabelGraphID]))
 }
 

@@ -32,6 +32,7 @@ func TestWhichReleaseServesAnInstance(t *testing.T) {
 		"its hash, among older siblings":    {metadata: hash, cluster: Sign{dialect.All[0], "v0.9.1"}, want: "0.10 v0.10.0"},
 		"served without one, among newer":   {metadata: served, cluster: upgraded, want: "0.9 v0.9.3"},
 		"never served, among newer":         {cluster: upgraded, want: "0.10 v0.10.2"},
+		"beside a stale label":              {cluster: Sign{dialect.All[1], "v0.9.1"}, want: "0.10 v0.10.0"},
 		"never served, by discovery":        {cluster: Sign{Release: dialect.All[1]}, want: "0.10 v0.10.0"},
 		"its label is copied, not believed": {metadata: served + ", labels: {kro.run/kro-version: v0.10.0}", want: "0.9 v0.10.0"},
 		"nor is a free text":                {metadata: hash + ", labels: {kro.run/kro-version: devel}", want: "0.10 devel"},

@@ -135,7 +135,7 @@ func ByHash(hasHash bool) *Dialect {
 // Label returns the version to label with: the first found that is not another release's, or else our own.
 func (d *Dialect) Label(found ...string) string {
 	for _, version := range found {
-		if version != "" && !slices.ContainsFunc(All, func(other *Dialect) bool { return other != d && other.Version == version }) {
+		if version != "" && !slices.ContainsFunc(All, func(other *Dialect) bool { return other != d && strings.HasPrefix(version, "v"+other.Name+".") }) {
 			return version
 		}
 	}
