@@ -11,13 +11,10 @@ import (
 // A story is what the commands that only read must say, as patterns.
 type story struct{ diff, watch, tree string }
 
-// wantStory runs them side by side, on graph.yaml unless other arguments are given.
-func wantStory(s *harness.Sandbox, want story, args ...string) {
+// wantStory runs them side by side, on graph.yaml.
+func wantStory(s *harness.Sandbox, want story) {
 	s.T.Helper()
-	if args == nil {
-		args = []string{"-f", "graph.yaml"}
-	}
-	start := func(command ...string) *harness.Process { return s.Start(append(command, args...)...) }
+	start := func(command ...string) *harness.Process { return s.Start(append(command, "-f", "graph.yaml")...) }
 	diff, watch, tree := start("diff"), start("watch", "--once"), start("tree")
 	diff.Wait().WantStdout(want.diff)
 	watch.Wait().WantStdout(want.watch)

@@ -165,7 +165,8 @@ func (c *Candidate) Await(ctx context.Context) error {
 // lead lasts for the term. The elector gives up only after a pause and a whole deadline, when a standby may have begun.
 func (c *Candidate) lead(term, held context.Context) {
 	close(c.leading)
-	for c.MayWrite() == nil && pace.Sleep(held, c.duration/32) {
+	for c.MayWrite() == nil && held.Err() == nil {
+		pace.Sleep(held, c.duration/32)
 	}
 	if term.Err() == nil {
 		c.config.Lost()

@@ -117,7 +117,7 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 	case b.isCRD && !at.HasPrefix(metadataPath):
 		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
 	case !b.sound(s):
-	case b.node.External && slices.Equal(at, selectorPath) && !(x.Standalone && x.Type.MayBeObject()):
+	case b.node.External && slices.Equal(at, selectorPath) && (!x.Standalone || !x.Type.MayBeObject()):
 		b.mistake(s.path, "%s: %s does not give a label selector", at, brief(x.Code())).Offset = x.Offset
 	case strict && !x.Standalone && !takesText:
 		p := b.mistake(s.path, "%s: got string, want %s", at, want)

@@ -30,8 +30,7 @@ func (b *builder) addMembers(ctx context.Context, members []survey.Member, state
 			entry.Why = append(entry.Why, whyItGoes(m))
 		}
 		// A reference may have found it.
-		objects := slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object })
-		b.tree.Nodes[i].Objects = append(objects, entry)
+		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
 	}
 }
 
