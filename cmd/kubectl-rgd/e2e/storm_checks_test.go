@@ -132,7 +132,7 @@ func (s *storm) awaitFreshState() {
 	for kit, spec := range s.specs {
 		fresh.Apply(s.manifest(kit, spec))
 	}
-	if r := fresh.Exits(0, "reconcile", "--once", "-f", "graph.yaml"); quotesMarker(r.Stdout + r.Stderr) {
+	if r := fresh.Exits(0, "reconcile", "--once", "-f", "graph.yaml", s.asKro); quotesMarker(r.Stdout + r.Stderr) {
 		s.T.Errorf("the fresh reconcile printed a secret:\n%s", r)
 	}
 	want := s.state(fresh)
@@ -149,8 +149,10 @@ func (s *storm) state(in *harness.Sandbox) (state map[string]any) {
 	objects, aliases := s.listChildren(in), []string{`"` + in.NS + `"`, `"namespace"`}
 	for name, kit := range s.list(in, s.kitKind()) {
 		aliases = append(aliases, string(kit.GetUID()), "UID of "+name, kit.GetLabels()["applyset.kubernetes.io/id"], "ApplySet of "+name)
-		// As with kro, the inventory can keep a kind whose last object went unseen.
+		// The inventory can keep a kind whose last object went unseen, or whose create got no
+		// answer. A wrong hash would hold the last teardown.
 		unstructured.RemoveNestedField(kit.Object, "metadata", "annotations", inventoryAnnotation)
+		unstructured.RemoveNestedField(kit.Object, "metadata", "annotations", "internal.kro.run/applyset-inventory-hash")
 		unstructured.RemoveNestedField(kit.Object, "status", "conditions")
 		objects[name] = kit
 	}

@@ -26,7 +26,7 @@ func (s *storm) newGateway() *stormGateway {
 }
 
 func (s *storm) start(g *stormGateway, flags ...string) *stormProcess {
-	args := append([]string{"reconcile", "-f", "graph.yaml"}, flags...)
+	args := append([]string{"reconcile", "-f", "graph.yaml", s.asKro}, flags...)
 	p := &stormProcess{Process: s.Behind(g.handle).Start(args...), gateway: g, number: len(s.processes) + 1}
 	s.processes = append(s.processes, p)
 	s.log("start process %d with %s", p.number, flags)

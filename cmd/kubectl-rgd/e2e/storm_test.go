@@ -59,6 +59,8 @@ type storm struct {
 	*rand.Rand
 	// group is that of Kits. All storms share it, as a CRD is dear.
 	group string
+	// asKro is the --kro-version of every run. Seeds take turns.
+	asKro string
 	// kits and configMaps serve the gateways, whose goroutines may not end the test.
 	kits, configMaps dynamic.ResourceInterface
 
@@ -100,6 +102,7 @@ func TestAStormEndsAsAFreshReconcileDoes(t *testing.T) {
 			t.Parallel()
 			s := &storm{
 				Sandbox: home.Cluster.Sandbox(t), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), group: group,
+				asKro: []string{"--kro-version=0.9", asNewerKro}[seed%2],
 				specs: map[string]stormSpec{}, leaving: map[string]bool{}, foreign: map[string]types.UID{},
 			}
 			defer s.reviewProcesses()
