@@ -44,8 +44,8 @@ type Dialect struct {
 	// ExactInventory lists the kinds of the nodes that were not reached, and after
 	// a complete pass only what was applied.
 	ExactInventory bool
-	// ExcludedIsEmpty shows the status an excluded single node as {}.
-	ExcludedIsEmpty bool
+	// AbsentIsEmpty shows the status a single node that is excluded, or waits, as {}.
+	AbsentIsEmpty bool
 	// MayOmitEmpty leaves an empty optional out of a child, if a feature gate is on.
 	MayOmitEmpty bool
 }
@@ -85,7 +85,7 @@ var All = []*Dialect{
 		SingleQuotes: true, RefusesUnclosed: true, FirstEnumBreaks: true,
 		HashesInventory: true, StampsChildren: true, ShortensLabels: true,
 		GoesOnAfterFailure: true, InclusionWaits: true, PrunesWhileWaiting: true, ExactInventory: true,
-		ExcludedIsEmpty: true, MayOmitEmpty: true,
+		AbsentIsEmpty: true, MayOmitEmpty: true,
 	},
 }
 

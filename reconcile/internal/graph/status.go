@@ -28,12 +28,18 @@ func (w *walk) statusEvaluator() *evaluator {
 	return run
 }
 
-// statusScope is the walk's, with the excluded single nodes where the release shows them.
+// statusScope is the walk's. Some releases fill in each single node that a status field reads and that has no object.
 func (w *walk) statusScope() *expr.Scope {
 	scope := w.scope.Child()
-	for _, r := range w.results {
-		if w.options.Release.ExcludedIsEmpty && r.State == Excluded && !r.Node.Collection {
-			scope.Bind(r.Node.ID, expr.View{Schema: r.Node.schema}.Of(Object{}))
+	if !w.options.Release.AbsentIsEmpty {
+		return scope
+	}
+	for _, s := range w.graph.status.slots {
+		for _, read := range s.expression.Variables {
+			_, bound := scope.Lookup(read.Name)
+			if n := w.graph.Node(read.Name); n != nil && !bound && !n.Collection {
+				scope.Bind(n.ID, expr.View{Schema: n.schema}.Of(Object{}))
+			}
 		}
 	}
 	return scope
