@@ -19,9 +19,7 @@ import (
 
 // Members implements [survey.Store].
 func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from survey.Freshness) survey.Listing {
-	fresh := func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
-		return r.session.Client.List(ctx, At(kind, object.Key{Namespace: namespace}), applyset.LabelPartOf+"="+r.subscriptions.applySet)
-	}
+	fresh := r.fromServer(ctx, r.subscriptions.applySet)
 	if from == survey.Everywhere {
 		listing := r.listIn(ctx, inventory.Kinds(), []string{""}, fresh)
 		if !slices.ContainsFunc(listing.Unread, func(u survey.Unread) bool { return apierrors.IsForbidden(u.Err) }) {
@@ -42,6 +40,17 @@ func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from
 		r.addOutsiders(ctx, &listing, inventory)
 	}
 	return listing
+}
+
+// MembersOf implements [survey.Store].
+func (r *Reader) MembersOf(ctx context.Context, id string, inventory applyset.Inventory) survey.Listing {
+	return r.list(ctx, inventory, r.fromServer(ctx, id))
+}
+
+func (r *Reader) fromServer(ctx context.Context, applySet string) lister {
+	return func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
+		return r.session.Client.List(ctx, At(kind, object.Key{Namespace: namespace}), applyset.LabelPartOf+"="+applySet)
+	}
 }
 
 // addOutsiders adds the members that the informers miss, having lost the label that narrows

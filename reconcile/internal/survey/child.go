@@ -192,7 +192,7 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 		c.Action = Keep
 	default:
 		c.Action = c.compareContent(recall)
-		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && !applied && (recall == nil || !recall.Managed(c)) {
+		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && (!applied || c.wasReleased()) && (recall == nil || !recall.Managed(c)) {
 			c.Action = Adopt
 		}
 	}

@@ -76,6 +76,16 @@ func (c *Child) needsStamp() bool {
 	return false
 }
 
+// wasReleased tells a release from the loss of labels alone: it takes kro's annotations too.
+// Nothing tells them apart on a child that is to have none.
+func (c *Child) wasReleased() bool {
+	_, marks := applyset.Marks(c.Live)
+	isMarked := func(obj *unstructured.Unstructured) bool {
+		return slices.ContainsFunc(marks, func(key string) bool { _, found := applyset.Annotation(obj, key); return found })
+	}
+	return applyset.Label(c.Live, applyset.LabelInstanceID) == "" && !isMarked(c.Live) && isMarked(object.Wrap(c.Desired))
+}
+
 // ChangesTo returns how the live object differs from the reply to its apply, stamps aside.
 func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
 	annotations := object.MetadataPath("annotations")

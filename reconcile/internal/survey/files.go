@@ -47,6 +47,11 @@ func (f Files) Members(_ context.Context, inventory applyset.Inventory, from Fre
 	return listing
 }
 
+// MembersOf implements [Store].
+func (f Files) MembersOf(ctx context.Context, _ string, inventory applyset.Inventory) Listing {
+	return f.Members(ctx, inventory, Fresh)
+}
+
 // find returns the objects of a kind in a namespace, or in all, as a server would store them.
 func (f Files) find(kind *kinds.Kind, namespace string, match func(*unstructured.Unstructured) bool) []*unstructured.Unstructured {
 	found := map[object.Key]*unstructured.Unstructured{}

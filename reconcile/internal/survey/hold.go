@@ -27,6 +27,9 @@ var suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile
 // provisional keeps a file that may be half written, or out of date, from pruning what the whole one declares.
 var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
 
+// untilInventoryMended names both: without the hash alone, the edited kinds would be believed.
+const untilInventoryMended = "its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"
+
 // holdOnTeardown returns what keeps every member from going, and the obstacle that tells of it.
 func (in Instance) holdOnTeardown() (Hold, Obstacles) {
 	if why := in.Newer(); why != "" { // it may say what to keep
@@ -34,7 +37,7 @@ func (in Instance) holdOnTeardown() (Hold, Obstacles) {
 			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}
 	if what := applyset.Tampered(in.Object, in.ID()); what != "" && in.Blueprint.Release.HashesInventory {
-		held := Hold{"inventory", "its inventory is restored, or the annotation " + applyset.AnnotationHash + " is removed"}
+		held := Hold{"inventory", untilInventoryMended}
 		return held, Obstacles{{Type: api.EventError, Reason: "InventoryEdited", Message: what + ": nothing is deleted until " + held.Until}}
 	}
 	return Hold{}, nil

@@ -46,7 +46,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	for _, m := range orphans {
 		m.releaseTo(referenced[m.Key()])
 	}
-	releaseKept(orphans)
+	a.releaseKept(ctx, r, orphans)
 	for _, m := range orphans {
 		if dweller, inUse := dwellers[m.Key()]; inUse && m.Release == "" {
 			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), dweller.String() + " is not wanted in it"}

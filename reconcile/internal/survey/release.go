@@ -1,8 +1,11 @@
 package survey
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
@@ -43,19 +46,54 @@ func (m *Member) KeepIfOrphaned() {
 	}
 }
 
-// releaseKept releases those that ask to be kept, and each Namespace and CRD that would take a released one along.
-func releaseKept(due []*Member) {
-	holders := map[object.Key]*Member{}
+// releaseKept releases those that ask to be kept, and each Namespace and CRD that would take
+// along a released one, or what a nested instance is to keep.
+func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member) {
+	var kept []Member
 	for _, m := range due {
 		if m.KeepIfOrphaned(); m.Release != "" {
-			for _, container := range containersOf(m.Kind, m.Key()) {
-				holders[container] = m
-			}
+			kept = append(kept, *m)
+		}
+	}
+	if slices.ContainsFunc(due, func(m *Member) bool { return m.Collateral() != "" && !object.IsDeleting(m.Live) }) {
+		kept = append(kept, a.keptBelow(ctx, r, r.Members, map[string]bool{a.instance.ID(): true})...)
+	}
+	holders := map[object.Key]Member{}
+	for _, m := range kept {
+		for _, container := range containersOf(m.Kind, m.Key()) {
+			holders[container] = m
 		}
 	}
 	for _, m := range due {
-		if kept := holders[m.Key()]; kept != nil {
-			m.release(kept.Release, m.Unwanted+", and "+kept.Ref().String()+" would go with it")
+		if holder, found := holders[m.Key()]; found {
+			m.release(holder.Release, m.Unwanted+", and "+holder.Ref().String()+" would go with it")
 		}
 	}
+}
+
+// keptBelow returns what the instances among some members are to keep, at any depth. A failed
+// read holds the removal, unless it is forbidden: the nested graph need not be ours to serve.
+func (a *Assessment) keptBelow(ctx context.Context, r *Removal, members []Member, seen map[string]bool) (kept []Member) {
+	for _, m := range members {
+		inventory, isInstance := applyset.ReadInventory(m.Live)
+		if !isInstance || seen[m.Key().ApplySet()] {
+			continue
+		}
+		id := m.Key().ApplySet()
+		seen[id] = true
+		listing := a.instance.Store.MembersOf(ctx, id, inventory)
+		for _, unread := range listing.Unread {
+			if !apierrors.IsForbidden(unread.Err) {
+				r.Unread, r.Hold = append(r.Unread, unread), cmp.Or(r.Hold, unread.hold())
+			}
+		}
+		inner := slices.DeleteFunc(listing.Found, func(child Member) bool { return !applyset.IsPartOf(child.Live, id) })
+		for _, child := range inner {
+			if child.KeepIfOrphaned(); child.Release != "" {
+				kept = append(kept, child)
+			}
+		}
+		kept = append(kept, a.keptBelow(ctx, r, inner, seen)...)
+	}
+	return kept
 }

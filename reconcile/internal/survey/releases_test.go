@@ -97,7 +97,7 @@ func TestRemovalByStamps(t *testing.T) {
 				delete(s.live, "web")
 				delete(s.live, "front")
 			}},
-			want:      []string{"settings until its inventory is restored, or the annotation " + applyset.AnnotationHash + " is removed"},
+			want:      []string{"settings until its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"},
 			obstacles: []string{"InventoryEdited"},
 		},
 	})

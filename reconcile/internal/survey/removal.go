@@ -55,10 +55,10 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	switch {
 	case r.teardown:
 		r.Hold, r.obstacles = in.holdOnTeardown()
-		due, r.Hold = a.markAll(ctx, r.Members), cmp.Or(in.Hold, r.Hold)
+		r.Hold = cmp.Or(in.Hold, r.Hold)
+		due = a.markAll(ctx, &r)
 		if len(r.Unread) > 0 { // its objects may be the dependents
-			kind := r.Unread[0].Kind.Kind
-			r.Hold = cmp.Or(r.Hold, Hold{kind, "its " + kind + " objects can be read"})
+			r.Hold = cmp.Or(r.Hold, r.Unread[0].hold())
 		}
 	case a.Walk != nil:
 		due = a.markOrphans(ctx, &r)
@@ -111,7 +111,8 @@ func (a *Assessment) declares(ctx context.Context, key object.Key) bool {
 
 // markAll marks the members of a teardown. One that the graph now only refers to is
 // released, as pruning would have, and so is one whose node may refer to it.
-func (a *Assessment) markAll(ctx context.Context, members []Member) []Member {
+func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
+	members := r.Members
 	var referenced map[object.Key]*graph.Node
 	for i, m := range members {
 		members[i].Unwanted = "the instance is being deleted"
@@ -134,7 +135,7 @@ func (a *Assessment) markAll(ctx context.Context, members []Member) []Member {
 	for i := range members {
 		due[i] = &members[i]
 	}
-	releaseKept(due)
+	a.releaseKept(ctx, r, due)
 	return members
 }
 

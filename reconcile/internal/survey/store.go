@@ -25,6 +25,8 @@ type Store interface {
 	Reference(context.Context, graph.Reference) ([]*unstructured.Unstructured, error)
 	// Members returns what an inventory leads to: at least all that has the instance's ApplySet label.
 	Members(context.Context, applyset.Inventory, Freshness) Listing
+	// MembersOf is Members for another instance, such as a nested one. It is Fresh.
+	MembersOf(ctx context.Context, id string, inventory applyset.Inventory) Listing
 }
 
 // Freshness says who must vouch that nothing is missing from an answer.
@@ -55,6 +57,8 @@ type Unread struct {
 	Kind api.ObjectRef
 	Err  error
 }
+
+func (u Unread) hold() Hold { return Hold{u.Kind.Kind, "its " + u.Kind.Kind + " objects can be read"} }
 
 // ErrSyncing says that a store's cache is not filled yet. It will ask for another assessment.
 var ErrSyncing = errors.New("the cache is still syncing")

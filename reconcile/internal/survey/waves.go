@@ -142,7 +142,7 @@ const inUseFinalizer = "kubernetes.io/pvc-protection"
 func (r Removal) holds(s snag, later wave) bool {
 	switch {
 	case s.wave.releases():
-		return s.wave.members[0].isContainer() && later.releases() || s.wave.liesIn(later)
+		return s.wave.members[0].isContainer() || s.wave.liesIn(later)
 	case !r.teardown, later.home, !s.lingers && s.wave.liesIn(later):
 		return true
 	case r.byStamp && !s.inUse:
