@@ -107,12 +107,56 @@ func TestAnOrphanedChildIsReleased(t *testing.T) {
 	wantStory(s, story{diff: `< ConfigMap/first .*Orphaned(.|\n)*1 to release`, watch: `Release +ConfigMap/first +would release`, tree: "to be released"})
 	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventDelete, reconcile.EventRelease), "Release ConfigMap/first Orphaned")
 
+	s.Write("again.yaml", harness.KitGraph(kept("first"), kept("second")))
+	s.Exits(1, "diff", "-f", "again.yaml", "--fail-on=adopt").WantStdout("> ConfigMap/first")
+
 	s.Delete("Kit/a")
 	wantStrings(t, "rows", gist(s.Settle(0, "--kro-version=0.9"), reconcile.EventDelete, reconcile.EventRelease),
 		"Release ConfigMap/second Orphaned", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	for _, name := range []string{"ConfigMap/first", "ConfigMap/second"} {
 		s.WantField(name, ".metadata['labels','annotations']", `{"team":"a"} {"note":"mine"}`)
 	}
+}
+
+func TestANamespaceStaysForWhatANestedInstanceKeeps(t *testing.T) {
+	t.Parallel()
+	inner := harness.Graph("Note", harness.Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap,
+		metadata: {name: kept, annotations: {kro.run/deletion-policy: Orphaned}}}}`))
+	outer := harness.Node(`{id: space, template: {apiVersion: v1, kind: Namespace, metadata: {name: $NS-estate}}}`) +
+		harness.Node(`{id: note, template: {apiVersion: $NS.example.com/v1alpha1, kind: Note, metadata: {name: inner, namespace: "${space.metadata.name}"}, spec: {}}}`)
+	for name, drop := range map[string]func(*harness.Sandbox){
+		"teardown": func(s *harness.Sandbox) { s.Delete("Kit/a") },
+		"pruning":  func(s *harness.Sandbox) { s.Write("graph.yaml", inner+harness.KitGraph()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.NewSandbox(t)
+			s.Write("graph.yaml", inner+harness.KitGraph(outer))
+			s.Write("a.yaml", harness.Instance("Kit", "a"))
+			s.Settle(0, "-A", "--wait", "--all-instances", "-f", "a.yaml")
+			drop(s)
+			s.Exits(1, "diff", "-A", "-f", "graph.yaml").WantStdout(`< Namespace/.*ConfigMap/kept would go with it`)
+			s.Settle(0, "-A", "--wait")
+			s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
+			s.WantField("ConfigMap/$NS-estate/kept", ".metadata.labels", "")
+		})
+	}
+}
+
+func TestTheWayOutOfAnEditedInventoryLeavesNoChild(t *testing.T) {
+	t.Parallel()
+	const hash = "internal.kro.run/applyset-inventory-hash"
+	s := harness.KitSandbox(t)
+	s.Kit("a", "")
+	s.Settle(0, asNewerKro)
+	s.Patch("Kit/a", `metadata: {annotations: {`+inventoryAnnotation+`: Secret}}`)
+	s.Delete("Kit/a")
+	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout(inventoryAnnotation + " and " + hash + " are both removed")
+	s.WantKitObjects("ConfigMap/a-base")
+
+	s.Patch("Kit/a", `metadata: {annotations: {`+inventoryAnnotation+`: null, `+hash+`: null}}`)
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`1 gone .* Assumed kro 0\.9\.$`)
+	s.WantKitObjects()
 }
 
 func TestAnEmptyOptionalIsInSyncAsNullOrAsNothing(t *testing.T) {

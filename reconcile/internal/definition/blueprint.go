@@ -33,7 +33,7 @@ type Blueprint struct {
 	// asked is the release that the user has named, or nil, and version what a sibling is labelled with.
 	asked   *dialect.Dialect
 	version string
-	// readings holds the graph as each release finds its expressions, where they differ.
+	// readings holds the graph as each release finds its expressions, where they differ and it would run.
 	readings map[*dialect.Dialect]*graph.Graph
 	problems []graph.Problem
 	// used holds the kinds of Header.Uses, nil where nothing is known of one.

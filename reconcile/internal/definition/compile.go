@@ -133,8 +133,10 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 	if g != nil && g.IsAmbiguous() {
 		b.readings = map[*dialect.Dialect]*graph.Graph{}
 		for _, release := range dialect.Preferring(nil)[1:] {
-			options.Releases = dialect.Preferring(release)
-			b.readings[release], _ = graph.Compile(b.Definition.doc.Object.Object, options)
+			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && p.Release == release }) {
+				options.Releases = dialect.Preferring(release)
+				b.readings[release], _ = graph.Compile(b.Definition.doc.Object.Object, options)
+			}
 		}
 	}
 	b.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })

@@ -46,6 +46,16 @@ func TestWhichReleaseServesAnInstance(t *testing.T) {
 	}
 }
 
+func TestAReleaseReadsOnlyWhatItWouldRun(t *testing.T) {
+	const ambiguous, onlyNewer = `a: "${'x\"y'}"`, `b: "${'}'}"`
+	for data, wantOwn := range map[string]bool{ambiguous: true, ambiguous + ", " + onlyNewer: false} {
+		b := compiled(t, "", strings.Replace(shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
+		if older := b.For(t.Context(), nil, parse(t, instance("Shop", "name: a"))); b.Graph == nil || (older.Graph != b.Graph) != wantOwn {
+			t.Errorf("%s: want a reading of its own: %t", data, wantOwn)
+		}
+	}
+}
+
 func TestAnUnknownReleaseIsRefused(t *testing.T) {
 	_, err := Load(t.Context(), Request{Options: api.Options{KroVersion: "0.11"}})
 	wantText(t, "the error", textOf(err), `unknown kro version "0.11": want auto, 0.9, 0.10`)

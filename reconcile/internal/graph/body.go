@@ -186,7 +186,9 @@ func (c *compiler) checkDeletionPolicy(at field.Path, policy string) {
 		c.noteUse(dialect.OtherDeletionPolicy, at, 0, fmt.Sprintf("a deletion policy other than %s, %s or an expression", applyset.PolicyDelete, applyset.PolicyOrphaned))
 		return
 	}
-	c.noteUse(dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
+	if policy != applyset.PolicyDelete {
+		c.noteUse(dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
+	}
 	for _, release := range c.options.Releases {
 		if ignored, _ := release.Objection(dialect.DeletionPolicy, ""); ignored == "" {
 			c.warning(at, "%s accepts a deletion policy only with its feature gate DeletionPolicy, which is off by default", release).Offset = -1

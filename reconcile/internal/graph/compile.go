@@ -125,7 +125,8 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 			report = c.warning
 		}
 		p := report(at, "%s", issue.Message)
-		p.Offset, p.Hint, p.Release = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint), issue.Release
+		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint)
+		p.Release, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
 		}

@@ -60,8 +60,8 @@ func referenceSchema() *expr.Schema {
 
 // checkDocument reports unknown fields and values of the wrong type.
 func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) {
-	if want, fits := schema.Takes(value); !fits && inSelector(at) && strings.Contains(get[string](value), "${") {
-		c.noteUse(dialect.ComputedSelector, at, 0, "expression for a selector's "+want)
+	if _, fits := schema.Takes(value); !fits && inSelector(at) && strings.Contains(get[string](value), "${") {
+		c.noteUse(dialect.ComputedSelector, at, 0, "selector that is computed as a whole")
 		return
 	}
 	if schema == nil || !c.checkType(nil, at, value, schema) {

@@ -51,8 +51,9 @@ type Problem struct {
 	Message, Hint string
 	// Lacking holds the kinds of which one may lack a field that the definition names.
 	Lacking []schema.GroupVersionKind
-	// Release is set if the problem is only that one's.
+	// Release is set if the problem is only that one's, and Refused if it would not run the definition.
 	Release *dialect.Dialect
+	Refused bool
 }
 
 // A Header is what can be told of a definition without compiling it.

@@ -28,7 +28,7 @@ func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use str
 	for _, release := range c.options.Releases {
 		if objection, refused := release.Objection(f, use); objection != "" {
 			p := c.warning(at, "%s", objection)
-			p.Warning, p.Offset, p.Release = !refused || len(c.options.Releases) > 1, offset, release
+			p.Warning, p.Offset, p.Release, p.Refused = !refused || len(c.options.Releases) > 1, offset, release, refused
 		}
 	}
 }

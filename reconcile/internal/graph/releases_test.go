@@ -48,6 +48,7 @@ func TestWhatEachReleaseTakes(t *testing.T) {
 		{"", of(annotated("internal.kro.run/x: b")), takes, refuses},
 		{"", of(annotated("kro.run/deletion-policy: Orphaned")), warns, warns},
 		{"", of(annotated("kro.run/deletion-policy: '${schema.spec.text}'")), warns, warns},
+		{"", of(annotated("kro.run/deletion-policy: Delete")), takes, warns},
 		{"", of(annotated("kro.run/deletion-policy: Keep")), takes, refuses},
 		{"", of(external("ConfigMap", "a", `selector: '${{"matchLabels": {"a": "b"}}}'`, "")), refuses, takes},
 		{"", of(external("ConfigMap", "a", "selector: {matchLabels: '${schema.metadata.labels}'}", "")), refuses, takes},
@@ -134,6 +135,17 @@ func TestTheStatusOfAnExcludedNode(t *testing.T) {
 	const off = "includeWhen: ['${schema.spec.flag}']"
 	g := mustCompile(t, `status: {has: '${has(b.data)}', or: '${b.?data.v.orValue("x")}', direct: '${b.data.v}', many: '${size(c)}'}`,
 		configMap("b", "", off), resource("ConfigMap", "c", "metadata: {name: '${x}'}", eachOfList+", "+off))
+	for release, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
+		options := echo(t, "")
+		options.Release = release
+		status := g.Walk(t.Context(), instance(t, "flag: false"), options).Status(nil)
+		checkEqual(t, fmt.Sprint(status.Fields, status.Err), fmt.Sprint(want, nil))
+	}
+}
+
+func TestTheStatusOfAWaitingNode(t *testing.T) {
+	g := mustCompile(t, `status: {has: '${has(b.data)}', or: '${b.?data.v.orValue("x")}', direct: '${b.data.v}'}`,
+		configMap("a", "", "readyWhen: ['${has(a.data.never)}']"), resource("ConfigMap", "b", "metadata: {name: '${a.metadata.name}-b'}", ""))
 	for release, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
 		options := echo(t, "")
 		options.Release = release

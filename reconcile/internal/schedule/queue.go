@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pass"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
@@ -49,8 +51,9 @@ type queue struct {
 	active, activeBulk int
 	// awaited holds the entries that a cache or a retry of our own will wake.
 	awaited map[*entry]bool
-	// tornDown counts the teardowns that were finished.
-	tornDown int
+	// tornDown counts the teardowns that were finished, and toreDownAs has their releases.
+	tornDown   int
+	toreDownAs once.Set[*dialect.Dialect]
 }
 
 func newQueue(o owner, concurrency int, resync time.Duration) *queue {
@@ -241,6 +244,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	}
 	if result.ToreDown {
 		q.tornDown++
+		q.toreDownAs.Add(result.Release)
 	}
 
 	delete(q.awaited, e)

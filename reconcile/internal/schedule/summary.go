@@ -48,7 +48,7 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Unready = append(summary.Unready, api.Unready{Graph: b.Name(), Instance: key.String(), Failed: failed, Message: why})
 		}
 	}
-	summary.KroVersions = dialect.Names(assumed.Keys()...)
+	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.toreDownAs.Keys()...)...)
 	return summary
 }
 
