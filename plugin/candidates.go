@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -114,6 +115,34 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 			names[i] = graph + "/" + name
 		}
 		return names
+	}), word)
+}
+
+func (a *app) completeGraph(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	return offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
+		config, _, err := a.connectToGraph(nil, false)
+		if err != nil || len(args) > 0 {
+			return nil
+		}
+		return graphNames(ctx, config, word)
+	}), word)
+}
+
+func (a *app) completeRevisions(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	return offer(lookUp(cmd.Context(), func(ctx context.Context) (numbers []string) {
+		config, options, err := a.connectToGraph(args, false)
+		if err != nil {
+			return nil
+		}
+		options.Warn = nil
+		history, err := reconcile.History(ctx, config, options)
+		if err != nil {
+			return nil
+		}
+		for _, revision := range history.Revisions {
+			numbers = append(numbers, strconv.FormatInt(revision.Number, 10))
+		}
+		return numbers
 	}), word)
 }
 

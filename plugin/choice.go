@@ -39,3 +39,13 @@ func outputFlag(cmd *cobra.Command, formats ...string) *choice {
 	c.addTo(cmd, cmd.Flags(), "output", "o", "Output format")
 	return c
 }
+
+// wantAnyOf checks the words of a flag that takes several.
+func wantAnyOf(flag string, given, allowed []string) error {
+	for _, word := range given {
+		if !slices.Contains(allowed, word) {
+			return fmt.Errorf("invalid argument %q for --%s: want any of %s", word, flag, strings.Join(allowed, ", "))
+		}
+	}
+	return nil
+}

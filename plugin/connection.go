@@ -40,6 +40,15 @@ func (a *app) restConfig(qps float32) (*rest.Config, error) {
 	return config, nil
 }
 
+// contextName is empty where the connection does not come from a context.
+func (a *app) contextName() string {
+	if *a.kube.APIServer != "" || *a.kube.ClusterName != "" {
+		return ""
+	}
+	kubeconfig, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // empty on error
+	return cmp.Or(*a.kube.Context, kubeconfig.CurrentContext)
+}
+
 // resolveConfig differs from kubectl in two ways. It never falls back to
 // localhost:8080, and in a Pod a flag such as --request-timeout or --as adds to
 // the in-cluster configuration instead of disabling it.
@@ -91,7 +100,7 @@ func missingServer(flags *genericclioptions.ConfigFlags, kubeconfig clientcmdapi
 	case cluster != nil && cluster.Server != "":
 		return nil
 	case len(kubeconfig.Contexts)+len(kubeconfig.Clusters) == 0:
-		return errors.New("no kubeconfig: set KUBECONFIG or pass --kubeconfig (render and validate need no cluster)")
+		return errors.New("no kubeconfig: set KUBECONFIG or pass --kubeconfig (render, validate and diff --from need no cluster)")
 	case contextName == "" && clusterName == "":
 		return errors.New("the kubeconfig has no current context: pass --context, or run kubectl config use-context")
 	case contextName != "" && context == nil:

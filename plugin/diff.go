@@ -3,12 +3,12 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -16,23 +16,24 @@ import (
 
 type diffFlags struct {
 	*selection
-	output *choice
-	diff   reconcile.DiffOptions
-	expand bool
-	failOn []string
+	output               *choice
+	diff                 reconcile.DiffOptions
+	expand               bool
+	failOn, causes, from []string
 }
 
 func (a *app) diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff" + selectionUsage,
-		Short: "Predict what reconcile would change, field by field",
-		Long: `Predict what reconcile would do to every instance in scope, given a changed
-definition, changed instances or nothing but drift. It sends only reads and dry
-runs. An object is marked + to create, ~ to update, - to delete, < to release,
-> to adopt, ! if it will fail, ? if that cannot be told yet, and = if it stays
-as it is.
+		Short: "Predict what a change does to the cluster, field by field",
+		Long: `Predict what happens to every instance in scope, its children and its status,
+given a changed definition, changed instances or nothing but drift. Where the
+cluster stores the RGD and kro would do worse than reconcile, the plan says so.
+It sends only reads and dry runs, and with --from needs no cluster.
 
--o unified runs KUBECTL_EXTERNAL_DIFF, if that is set, on two folders.
+An object is marked + to create, ~ to update, - to delete, < to release, > to
+adopt, ! if it will fail, ? if that cannot be told yet, and = if it stays as it
+is. -o unified runs KUBECTL_EXTERNAL_DIFF, if that is set, on two folders.
 
 Exit code: 0 without changes, 1 with changes, 2 on bad usage, an invalid
 definition, a fatal error or live state that could not be read.`,
@@ -42,8 +43,14 @@ definition, a fatal error or live state that could not be read.`,
   # Predict the rollout of an edited definition, with the expression behind each change
   kubectl rgd diff -f webapp.yaml -A --explain
 
-  # Comment on a pull request, and fail only on deletions and refusals
-  kubectl rgd diff -f webapp.yaml -A -o markdown --fail-on=delete,fail`,
+  # Comment on a pull request, and fail only on the harm that it does
+  kubectl rgd diff -f webapp.yaml -A -o markdown --cause=definition --fail-on=delete,fail,breaking,unready,left-out
+
+  # Compare with the main branch, without a cluster
+  git show main:webapp.yaml | kubectl rgd diff --from - -f .
+
+  # Plan a rollback
+  kubectl rgd diff webapp --revision 3 -A`,
 	}
 	d := &diffFlags{selection: a.addSelectionFlags(cmd), output: outputFlag(cmd, "text", "json", "markdown", "unified")}
 	flags := cmd.Flags()
@@ -53,23 +60,23 @@ definition, a fatal error or live state that could not be read.`,
 	flags.BoolVar(&d.expand, "expand", false, "List every instance instead of grouping those with the same change")
 	flags.StringSliceVar(&d.failOn, "fail-on", nil, "Exit 1 only for these, not for every change. Any of: "+strings.Join(gates(), ", "))
 	completeFlag(cmd, "fail-on", completeList(gates()))
+	flags.StringSliceVar(&d.causes, "cause", nil, "Plan and fail only on what these cause, and on what has no cause that can be told. Any of: "+strings.Join(causes(), ", "))
+	completeFlag(cmd, "cause", completeList(causes()))
+	flags.StringSliceVar(&d.from, "from", nil, "File or folder of the old definitions, or - for standard input: plan -f against them, without a cluster")
+	completeFlag(cmd, "from", completeManifests)
+	flags.Int64Var(&d.diff.Revision, "revision", 0, "Plan a rollback of GRAPH to this revision")
+	completeFlag(cmd, "revision", d.app.completeRevisions)
 	d.addRareFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return d.execute(cmd.Context(), args) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return d.execute(cmd, args) }
 	return cmd
 }
 
-func (d *diffFlags) execute(ctx context.Context, args []string) error {
-	for _, gate := range d.failOn {
-		if !slices.Contains(gates(), gate) {
-			return fmt.Errorf("invalid argument %q for --fail-on: want any of %s", gate, strings.Join(gates(), ", "))
-		}
-	}
-	config, options, err := d.resolve(ctx, args)
-	if err != nil {
+func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
+	if err := d.check(cmd); err != nil {
 		return err
 	}
-	d.diff.Options, d.diff.Progress = options, d.app.console.progress()
-	plan, err := reconcile.Diff(ctx, config, d.diff)
+	ctx := cmd.Context()
+	plan, err := d.plan(cmd, args)
 	d.app.console.clearProgress()
 	if plan == nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
@@ -80,13 +87,66 @@ func (d *diffFlags) execute(ctx context.Context, args []string) error {
 	return planVerdict(plan, d.failOn)
 }
 
+// check holds the flags to their rules, and completes the options with them.
+func (d *diffFlags) check(cmd *cobra.Command) error {
+	for _, cause := range d.causes {
+		d.diff.Causes = append(d.diff.Causes, reconcile.Cause(cause))
+	}
+	d.diff.ShowForeign = d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
+	d.diff.Progress = d.app.console.progress()
+	rollsBack, offline := cmd.Flags().Changed("revision"), cmd.Flags().Changed("from")
+	return cmp.Or(wantAnyOf("fail-on", d.failOn, gates()), wantAnyOf("cause", d.causes, causes()), firstBroken(
+		rule{rollsBack && d.diff.Revision < 1, "--revision must be at least 1"},
+		rule{rollsBack && (offline || d.allGraphs || len(d.files.Paths) > 0), "--revision takes one graph from the cluster, so it cannot be combined with -f, --from or --all"},
+		rule{offline && (len(d.from) == 0 || len(d.files.Paths) == 0), "--from needs the old definitions, and -f the new ones and their instances"},
+		rule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
+		rule{offline && (d.allGraphs || d.allInstances), "--from asks no cluster, so it cannot be combined with --all or --all-instances"},
+	))
+}
+
+func causes() []string {
+	return []string{string(reconcile.CauseDefinition), string(reconcile.CauseInstance), string(reconcile.CauseDrift)}
+}
+
+func (d *diffFlags) plan(cmd *cobra.Command, args []string) (plan *reconcile.Plan, err error) {
+	ctx := cmd.Context()
+	if len(d.from) == 0 {
+		var config *rest.Config
+		if config, d.diff.Options, err = d.resolve(ctx, args); err != nil {
+			return nil, err
+		}
+		return reconcile.Diff(ctx, config, d.diff)
+	}
+	if d.diff.Options, err = d.selectionOptions(args); err != nil {
+		return nil, err
+	}
+	old := d.files
+	old.Paths = d.from
+	earlier, err := old.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if d.diff.Documents, err = d.read(ctx); err != nil {
+		return nil, err
+	}
+	return reconcile.DiffFrom(ctx, earlier, d.diff)
+}
+
+// against names what the plan was made against.
+func (d *diffFlags) against() view.Against {
+	if len(d.from) > 0 {
+		return view.Against{Files: d.from}
+	}
+	return view.Against{Context: d.app.contextName()}
+}
+
 func (d *diffFlags) print(ctx context.Context, plan *reconcile.Plan) error {
 	out := d.app.streams.Out
 	switch d.output.value {
 	case "json":
 		return view.PlanJSON(out, plan)
 	case "markdown":
-		return view.PlanMarkdown(out, plan, d.expand)
+		return view.PlanMarkdown(out, plan, d.against(), d.expand)
 	case "unified":
 		return d.printUnified(ctx, plan)
 	}
@@ -107,32 +167,4 @@ func (d *diffFlags) printUnified(ctx context.Context, plan *reconcile.Plan) erro
 		return err
 	}
 	return view.PlanRemarks(d.app.console, d.app.console.errStyle(), plan)
-}
-
-// gates are the words that --fail-on takes.
-func gates() []string {
-	return []string{"create", "update", "delete", "release", "adopt", "fail", "unknown", "held", "drift", "breaking"}
-}
-
-func planVerdict(plan *reconcile.Plan, failOn []string) error {
-	s := plan.Summary
-	if s.Unreadable > 0 {
-		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", s.Unreadable)
-	}
-	found := map[string]bool{
-		"create": s.Create > 0, "update": s.Update > 0, "delete": s.Delete > 0, "release": s.Release > 0, "adopt": s.Adopt > 0,
-		"fail": s.Fail > 0, "unknown": s.Unknown > 0, "held": s.Held > 0,
-	}
-	for _, object := range view.PlanObjects(plan) {
-		found["breaking"] = found["breaking"] || len(object.Invalidates) > 0
-		found["drift"] = found["drift"] || object.Cause == reconcile.CauseDrift
-		for _, c := range object.Changes {
-			found["drift"] = found["drift"] || c.Cause == reconcile.CauseDrift
-			found["breaking"] = found["breaking"] || c.Breaking
-		}
-	}
-	if len(failOn) == 0 {
-		failOn = gates()
-	}
-	return conclude(nil, slices.ContainsFunc(failOn, func(gate string) bool { return found[gate] }))
 }

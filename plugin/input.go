@@ -25,9 +25,11 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 	flags.SortFlags = false
 	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")
 	flags.BoolVarP(&in.files.Recursive, "recursive", "R", false, "Read the subfolders of -f too")
-	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	completeFlag(cmd, "filename", completeManifests)
 	return in
 }
+
+var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 
 // addRareFlags comes last, since help lists flags in the order they are added.
 func (in *inputFlags) addRareFlags(cmd *cobra.Command) {

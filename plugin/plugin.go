@@ -160,7 +160,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	a.completeConnectionFlags(root)
 
 	root.AddCommand(
-		a.watchCommand(), a.reconcileCommand(), a.diffCommand(), a.treeCommand(),
+		a.watchCommand(), a.reconcileCommand(), a.diffCommand(), a.historyCommand(), a.treeCommand(),
 		a.renderCommand(), a.validateCommand(), a.versionCommand(), a.completionCommand(),
 	)
 	return root

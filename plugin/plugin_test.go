@@ -122,31 +122,6 @@ func exitOf(err error) int {
 	return exitTrouble
 }
 
-func TestPlanVerdict(t *testing.T) {
-	drifted := reconcile.Plan{Summary: reconcile.PlanSummary{Update: 1}, Instances: []reconcile.InstancePlan{{
-		Objects: []reconcile.ObjectPlan{{Changes: []reconcile.Change{{Cause: reconcile.CauseDrift}}}},
-	}}}
-	breaking := reconcile.Plan{CRDs: []reconcile.ObjectPlan{{Changes: []reconcile.Change{{Breaking: true}}}}}
-	for i, c := range []struct {
-		plan   reconcile.Plan
-		failOn string
-		want   int
-	}{
-		{reconcile.Plan{Unchecked: []string{"admission"}}, "", exitOK},
-		{reconcile.Plan{Summary: reconcile.PlanSummary{Unknown: 1}}, "", exitFindings},
-		{reconcile.Plan{Summary: reconcile.PlanSummary{Delete: 1, Held: 1}}, "delete fail", exitFindings},
-		{reconcile.Plan{Summary: reconcile.PlanSummary{Unknown: 1, Unreadable: 1}}, "delete", exitTrouble},
-		{drifted, "", exitFindings},
-		{drifted, "delete breaking", exitOK},
-		{drifted, "drift", exitFindings},
-		{breaking, "breaking", exitFindings},
-	} {
-		if got := exitOf(planVerdict(&c.plan, strings.Fields(c.failOn))); got != c.want {
-			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
-		}
-	}
-}
-
 func TestRunVerdict(t *testing.T) {
 	signal := errors.New("signal")
 	for i, c := range []struct {

@@ -140,6 +140,7 @@ const (
 	ActionAdopt   = api.ActionAdopt
 	ActionFail    = api.ActionFail
 	ActionUnknown = api.ActionUnknown
+	ActionNone    = api.ActionNone
 )
 
 // A Plan is what [Run] would change.
@@ -156,6 +157,12 @@ type InstancePlan = api.InstancePlan
 // rendered, Object has no name.
 type ObjectPlan = api.ObjectPlan
 
+// A StatusPlan is what would become of an instance's status.
+type StatusPlan = api.StatusPlan
+
+// A KroPlan is what kro would do to an object, whatever holds us back.
+type KroPlan = api.KroPlan
+
 // State is where an instance, node or object stands in a [Forest].
 type State = api.State
 
@@ -170,6 +177,7 @@ const (
 	StateNotVisible = api.StateNotVisible
 	StateSuspended  = api.StateSuspended
 	StateUnserved   = api.StateUnserved
+	StateUnknown    = api.StateUnknown
 )
 
 // A Forest is the result of [Tree].
@@ -199,3 +207,9 @@ type SkippedNode = api.SkippedNode
 
 // A GraphName is how a graph in the cluster can be addressed.
 type GraphName = api.GraphName
+
+// A RevisionList is the result of [History].
+type RevisionList = api.RevisionList
+
+// A Revision is a spec that kro has accepted for a graph.
+type Revision = api.Revision

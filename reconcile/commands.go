@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
@@ -24,6 +25,25 @@ func Diff(ctx context.Context, config *rest.Config, opts DiffOptions) (*Plan, er
 	}
 	return look(ctx, config, opts.Options, access, func(ctx context.Context, session *cluster.Session) (*Plan, error) {
 		return plan.Build(ctx, session, opts)
+	})
+}
+
+// DiffFrom is [Diff] without a cluster: it plans the documents in the options against what some
+// earlier ones would have left. The other documents stand in for live objects, as in [Render].
+func DiffFrom(ctx context.Context, earlier []Document, opts DiffOptions) (*Plan, error) {
+	return plan.BuildFrom(ctx, earlier, opts)
+}
+
+// History returns the revisions that the cluster keeps of the one chosen graph.
+func History(ctx context.Context, config *rest.Config, opts Options) (*RevisionList, error) {
+	return look(ctx, config, opts, kube.ReadOnly, cluster.History)
+}
+
+// DefinitionAt returns the one chosen graph at a revision, as an RGD that can be applied.
+// It masks nothing, and so refuses one that may hold a secret unless [Options.ShowSecrets] is set.
+func DefinitionAt(ctx context.Context, config *rest.Config, opts Options, revision int64) (*unstructured.Unstructured, error) {
+	return look(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*unstructured.Unstructured, error) {
+		return cluster.Restored(ctx, session, revision)
 	})
 }
 

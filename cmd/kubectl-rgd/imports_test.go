@@ -39,7 +39,7 @@ var engine = map[string]string{
 	"cluster":   "api fault object mask definition survey kube watch",
 	"elect":     "api fault kube cluster",
 	"tree":      "api object survey cluster",
-	"plan":      "api fault object mask definition survey kube cluster",
+	"plan":      "api fault object mask definition survey offline kube cluster",
 	"pass":      "api fault object mask definition survey kube watch cluster",
 	"schedule":  "api fault object definition survey kube watch cluster stream pass",
 	"supervise": "api fault object mask definition survey kube watch cluster stream",

@@ -18,19 +18,30 @@ type line struct {
 	marker     string
 	text, note string
 	tone       color.Attribute
+	// suffixes follow the note, unless many lines share them.
+	suffixes []suffix
 }
 
 // A section is the plan of one instance, or of the CRDs.
 type section struct {
 	title string
 	lines []line
-	// instance is nil for the CRDs. Others counts those that it also stands for.
+	// instance is nil for the definitions and CRDs. Others names those that it also stands for.
 	instance *reconcile.InstancePlan
-	others   int
+	others   []string
 }
 
 func (s section) heading() string {
-	return s.title + when(s.others > 0, fmt.Sprintf(", and %d more", s.others)+when(len(s.lines) > 0, " with the same change"))
+	return s.title + when(len(s.others) > 0, fmt.Sprintf(", and %d more", len(s.others))+when(len(s.lines) > 0, " with the same change"))
+}
+
+// body returns the lines as they are printed.
+func (s section) body(expand bool) []line {
+	lines := withSuffixes(s.lines, expand)
+	if len(s.others) == 0 {
+		return lines
+	}
+	return slices.Insert(lines, 0, line{indent: objectIndent, text: "also " + some(s.others), tone: color.Faint})
 }
 
 // sections lays out a plan. Unless expand is set, instances with the same change share one.
@@ -42,14 +53,23 @@ func sections(plan *reconcile.Plan, expand bool) []section {
 	if !expand {
 		all = group(all)
 	}
-	if len(plan.CRDs) == 0 {
-		return all
+	return slices.Concat(
+		plainSection(plan.Definitions, "Definition", expand),
+		plainSection(plan.CRDs, "Generated CRD", expand),
+		all,
+	)
+}
+
+// plainSection returns none for no entries.
+func plainSection(entries []reconcile.ObjectPlan, noun string, expand bool) []section {
+	if len(entries) == 0 {
+		return nil
 	}
-	crds := section{title: agree(len(plan.CRDs), "Generated CRD", "Generated CRDs")}
-	for _, crd := range plan.CRDs {
-		crds.lines = append(crds.lines, objectLines(crd, "", expand)...)
+	s := section{title: agree(len(entries), noun, noun+"s")}
+	for _, o := range entries {
+		s.lines = append(s.lines, objectLines(o, "", expand)...)
 	}
-	return slices.Insert(all, 0, crds)
+	return []section{s}
 }
 
 func instanceSection(p *reconcile.InstancePlan, expand bool) section {
@@ -57,18 +77,11 @@ func instanceSection(p *reconcile.InstancePlan, expand bool) section {
 	if state := join("; ", when(p.Parent != "", "child of "+p.Parent), p.Message); state != "" {
 		s.title += " (" + state + ")"
 	}
-	for _, o := range slices.Concat(plannedObjects(p), p.Untouched) {
+	for _, o := range p.Entries() {
 		s.lines = append(s.lines, objectLines(o, p.Instance, expand)...)
 	}
+	s.lines = append(s.lines, statusLines(p.Status)...)
 	return s
-}
-
-// plannedObjects returns the instance's own document, if it changes, and its children.
-func plannedObjects(p *reconcile.InstancePlan) []reconcile.ObjectPlan {
-	if p.Self == nil || p.Self.Action == "" {
-		return p.Objects
-	}
-	return slices.Concat([]reconcile.ObjectPlan{*p.Self}, p.Objects)
 }
 
 // PlanText writes a plan for a terminal.
@@ -76,8 +89,9 @@ func PlanText(w io.Writer, style Style, plan *reconcile.Plan, expand bool) error
 	var b strings.Builder
 	for _, s := range sections(plan, expand) {
 		b.WriteString(style.paint(color.Bold, s.heading()) + "\n")
-		for i, note := range notes(s.lines) {
-			l := s.lines[i]
+		lines := s.body(expand)
+		for i, note := range notes(lines) {
+			l := lines[i]
 			text := strings.Repeat(" ", l.indent) + style.paint(l.tone, join(" ", l.marker, l.text))
 			b.WriteString(text + note.padding + style.paint(note.tone, l.note) + "\n")
 		}

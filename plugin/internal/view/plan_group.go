@@ -22,7 +22,8 @@ func group(all []section) []section {
 	for _, s := range all {
 		gist := s.gist(nameWords)
 		if i := slices.IndexFunc(candidates[gist], func(g int) bool { return s.sameChange(groups[g]) }); i >= 0 {
-			groups[candidates[gist][i]].others++
+			first := &groups[candidates[gist][i]]
+			first.others = append(first.others, s.instance.Instance)
 		} else {
 			candidates[gist], groups = append(candidates[gist], len(groups)), append(groups, s)
 		}
@@ -34,7 +35,7 @@ func group(all []section) []section {
 func (s section) gist(nameWords map[string]bool) string {
 	var b strings.Builder
 	for _, l := range s.lines {
-		for word := range words(l.text + " " + l.note) {
+		for word := range words(l.text + " " + l.fullNote()) {
 			b.WriteString(when(!nameWords[word], word))
 		}
 	}
@@ -60,7 +61,7 @@ func (s section) sameChange(other section) bool {
 	namespaceB, nameB := splitInstance(b.Instance)
 	names := renaming{{nameA, nameB}, {namespaceA, namespaceB}}
 	return slices.EqualFunc(s.lines, other.lines, func(x, y line) bool {
-		return x.marker == y.marker && names.relates(x.text, y.text) && names.relates(x.note, y.note)
+		return x.marker == y.marker && names.relates(x.text, y.text) && names.relates(x.fullNote(), y.fullNote())
 	})
 }
 

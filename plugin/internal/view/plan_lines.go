@@ -22,21 +22,19 @@ const (
 )
 
 func objectLines(o reconcile.ObjectPlan, instance string, expand bool) []line {
-	marker, tone := markerOf(o.Action)
+	marker, tone := markerOf(worseAction(o))
 	name := objectText(o.Object, instance)
 	if o.Object.Name == "" {
 		name = join(" ", name, when(o.Node != "", "("+o.Node+")"))
 	}
-	lines := []line{{indent: objectIndent, marker: marker, text: name, note: objectNote(o), tone: tone}}
+	lines := []line{{indent: objectIndent, marker: marker, text: name, note: objectNote(o), tone: tone, suffixes: suffixesOf(o)}}
 	if expand || o.Action != reconcile.ActionCreate && o.Action != reconcile.ActionDelete {
 		for _, c := range o.Changes {
 			lines = append(lines, changeLines(c)...)
 			lines = append(lines, originLines(c.Origin)...)
 		}
 	}
-	for _, reason := range o.Invalidates {
-		lines = append(lines, line{indent: fieldIndent, marker: "!", text: "invalidates " + reason, tone: color.FgRed})
-	}
+	lines = append(lines, invalidationLines(o.Invalidates, expand)...)
 	for _, c := range o.Foreign {
 		lines = append(lines, line{
 			indent: fieldIndent, text: c.Path + ": " + valueText(c.Live), tone: color.Faint,
@@ -44,6 +42,61 @@ func objectLines(o reconcile.ObjectPlan, instance string, expand bool) []line {
 		})
 	}
 	return lines
+}
+
+// invalidationLines names, unless expand is set, the instances that share a reason on one line.
+func invalidationLines(invalidated []string, expand bool) (lines []line) {
+	var reasons []string
+	instances := map[string][]string{}
+	for _, text := range invalidated {
+		instance, reason, _ := strings.Cut(text, ": ")
+		if instances[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		instances[reason] = append(instances[reason], instance)
+	}
+	for _, reason := range reasons {
+		names := instances[reason]
+		if !expand {
+			names = []string{some(names)}
+		}
+		for _, name := range names {
+			lines = append(lines, line{indent: fieldIndent, marker: "!", text: join(": ", "invalidates "+name, reason), tone: color.FgRed})
+		}
+	}
+	return lines
+}
+
+// statusLines returns none for nil.
+func statusLines(s *reconcile.StatusPlan) []line {
+	if s == nil {
+		return nil
+	}
+	head := line{indent: objectIndent, text: "status"}
+	action, to := reconcile.ActionUpdate, string(s.To)
+	if s.TurnsUnready() {
+		action = reconcile.ActionFail
+	} else if s.HasNewVerdict() && s.To == reconcile.StateUnknown {
+		action, to = reconcile.ActionUnknown, reconcile.KnownAfterApply
+	}
+	head.marker, head.tone = markerOf(action)
+	head.note = when(s.HasNewVerdict(), join(": ", string(s.From)+" -> "+to, s.Message))
+	if s.HeldUntil != "" {
+		head.suffixes = []suffix{holdSuffix(s.HeldUntil)}
+	}
+	lines := []line{head}
+	for _, c := range s.Changes {
+		lines = append(lines, changeLines(c)...)
+	}
+	return lines
+}
+
+// worseAction is ours, unless kro would delete or fail, or we do nothing.
+func worseAction(o reconcile.ObjectPlan) reconcile.Action {
+	if o.Kro != nil && (o.Action == "" || o.Kro.Action == reconcile.ActionDelete || o.Kro.Action == reconcile.ActionFail) {
+		return o.Kro.Action
+	}
+	return o.Action
 }
 
 func markerOf(action reconcile.Action) (string, color.Attribute) {
@@ -73,6 +126,8 @@ func objectNote(o reconcile.ObjectPlan) string {
 		note = join(": ", "will fail", note)
 	case o.Action == reconcile.ActionAdopt:
 		note = join(": ", "will be adopted", note)
+	case o.Action == reconcile.ActionRelease && o.Kro != nil:
+		note = join(": ", "reconcile would release it", note)
 	case o.Action == reconcile.ActionRelease:
 		note = join(": ", "will be released", note)
 	case o.Unreadable:
@@ -80,21 +135,20 @@ func objectNote(o reconcile.ObjectPlan) string {
 	case o.Action == reconcile.ActionUnknown:
 		note = cmp.Or(note, reconcile.KnownAfterApply)
 	}
-	if o.HeldUntil != "" {
-		return join("; ", note, "held back until "+o.HeldUntil)
-	}
-	return join("; ", note, when(o.HeldBy != "", "held back by "+o.HeldBy))
+	return note
 }
 
 func changeLines(c reconcile.Change) []line {
 	head := line{indent: fieldIndent, text: c.Path + ":", note: changeNote(c)}
+	aspect := when(c.Aspect != "", " ("+c.Aspect+")")
 	if needsLines(c.Live) || needsLines(c.Desired) {
 		// The line form loses a value's type, so the two sides can come out alike.
 		if body := lineDiff(blockText(c.Live), blockText(c.Desired)); len(body) > 0 {
+			head.text += aspect
 			return append([]line{head}, body...)
 		}
 	}
-	head.text += " " + valueText(c.Live) + " -> " + valueText(c.Desired)
+	head.text += " " + valueText(c.Live) + " -> " + valueText(c.Desired) + aspect
 	return []line{head}
 }
 

@@ -1,63 +1,158 @@
 package view
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
-// PlanMarkdown writes a plan for a pull request. Text from the cluster stands
-// only in code spans and blocks, where it cannot link, mention or format.
-func PlanMarkdown(w io.Writer, plan *reconcile.Plan, expand bool) error {
-	var b strings.Builder
-	b.WriteString("**" + markdownText(totalsText(plan)) + "**" + assumption(plan.KroVersions) + "\n")
-	for _, s := range sections(plan, expand) {
-		b.WriteString("\n#### " + codeSpan(s.title) + strings.TrimPrefix(s.heading(), s.title) + "\n")
-		if len(s.lines) > 0 {
-			b.WriteString("\n" + diffBlock(s.lines))
-		}
-	}
-	for i, what := range plan.Unchecked {
-		b.WriteString(when(i == 0, "\nNot checked:\n\n") + "- " + codeSpan(what) + "\n")
-	}
-	return write(w, b.String())
+const (
+	// commentLimit is the most characters that GitHub takes in a comment. No text has more of them than bytes.
+	commentLimit = 65_536
+	// frameRoom is kept for the fold, the note on what was cut, and a few words that a workflow may add.
+	frameRoom = 1500
+	// longestLine, longestBlock and longestList keep any one part from crowding out the others.
+	longestLine  = 1000
+	longestBlock = commentLimit / 4
+	longestList  = 10
+)
+
+// Against says what a plan was made against: a cluster, whose context may have no name, or files.
+type Against struct {
+	Context string
+	Files   []string
 }
 
-// diffBlock moves the markers to the first column, where they are coloured.
-func diffBlock(lines []line) string {
+// PlanMarkdown writes a plan for a pull request: deletes and failures, and then the rest in a fold. Text from
+// the cluster stands only in code spans and blocks, where it cannot link, mention or format.
+func PlanMarkdown(w io.Writer, plan *reconcile.Plan, against Against, expand bool) error {
+	var c comment
+	c.text.WriteString("### " + markdownTitle(plan.Graphs, against) + "\n\n")
+	c.text.WriteString("**" + markdownText(c.clipped(totalsText(plan))) + "**" + assumption(plan.KroVersions) + "\n")
+	for i, what := range plan.Unchecked[:min(len(plan.Unchecked), longestList)] {
+		c.text.WriteString(when(i == 0, "\nNot checked:\n\n") + "- " + codeSpan(c.clipped(what)) + "\n")
+	}
+	if more := len(plan.Unchecked) - longestList; more > 0 {
+		fmt.Fprintf(&c.text, "- and %d more\n", more)
+	}
+
+	grave, rest := sections(part(plan, true), expand), sections(part(plan, false), expand)
+	c.cutGrave = c.add(grave, expand)
+	if len(rest) > 0 {
+		c.text.WriteString("\n<details><summary>" + when(len(grave) > 0, "Other changes") + when(len(grave) == 0, "Changes") + "</summary>\n")
+		c.cutOther = c.add(rest, expand)
+		c.text.WriteString("\n</details>\n")
+	}
+	return write(w, c.text.String()+c.noteOnCuts())
+}
+
+func markdownTitle(graphs []string, against Against) string {
+	const longestName = 100
+	spans := func(names []string) string {
+		quoted := make([]string, len(names))
+		for i, name := range names {
+			clipped, _ := clip([]rune(name), 0, longestName)
+			quoted[i] = codeSpan(clipped)
+		}
+		return some(quoted)
+	}
+	title := "Plan" + when(len(graphs) > 0, " for "+spans(graphs))
+	switch {
+	case len(against.Files) > 0:
+		return title + " without a cluster" + when(!slices.Contains(against.Files, "-"), ", from "+spans(against.Files))
+	case against.Context != "":
+		return title + " in context " + spans([]string{against.Context})
+	}
+	return title
+}
+
+func isGrave(o reconcile.ObjectPlan) bool {
+	return o.Is(reconcile.ActionDelete) || o.Is(reconcile.ActionFail) || o.Unreadable || len(o.Invalidates) > 0 ||
+		slices.ContainsFunc(o.Changes, func(c reconcile.Change) bool { return c.Breaking })
+}
+
+// part returns what a plan says of deletes and failures, or all else.
+func part(plan *reconcile.Plan, grave bool) *reconcile.Plan {
+	pick := func(entries []reconcile.ObjectPlan) []reconcile.ObjectPlan {
+		return slices.DeleteFunc(slices.Clone(entries), func(o reconcile.ObjectPlan) bool { return isGrave(o) != grave })
+	}
+	picked := &reconcile.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs)}
+	for _, p := range plan.Instances {
+		isBare := len(p.Entries()) == 0 && p.Status == nil
+		p.Objects, p.Self, p.Untouched = pick(p.Entries()), nil, nil
+		if p.Status.TurnsUnready() != grave {
+			p.Status = nil
+		}
+		if len(p.Objects) > 0 || p.Status != nil || isBare && !grave {
+			picked.Instances = append(picked.Instances, p)
+		}
+	}
+	return picked
+}
+
+// A comment is markdown that stays within the limit, and knows what it has left out.
+type comment struct {
+	text strings.Builder
+	// cutGrave and cutOther count the lines that found no room, and shortened those that lost their end.
+	cutGrave, cutOther, shortened int
+}
+
+func (c *comment) clipped(text string) string {
+	if len(text) <= longestLine {
+		return text
+	}
+	c.shortened++
+	return strings.ToValidUTF8(text[:longestLine], "") + "…"
+}
+
+// add writes as much of some sections as there is room for, and counts the other lines.
+func (c *comment) add(all []section, expand bool) (cut int) {
+	for _, s := range all {
+		heading := "\n#### " + codeSpan(c.clipped(s.title)) + strings.TrimPrefix(s.heading(), s.title) + "\n"
+		room := commentLimit - frameRoom - c.text.Len() - len(heading)
+		if len(all) > 1 {
+			room = min(room, longestBlock)
+		}
+		lines := s.body(expand)
+		block, shown := c.diffBlock(lines, room)
+		if room < 0 || shown == 0 && len(lines) > 0 {
+			cut += max(len(lines), 1)
+			continue
+		}
+		c.text.WriteString(heading + block)
+		cut += len(lines) - shown
+	}
+	return cut
+}
+
+// diffBlock holds the first lines that fit. It moves the markers to the first column, where they are coloured.
+func (c *comment) diffBlock(lines []line, room int) (block string, shown int) {
+	const moreRoom = 50
 	var b strings.Builder
+	fence := "```"
 	for i, note := range notes(lines) {
 		l := lines[i]
 		margin := strings.Repeat(" ", l.indent-objectIndent+len(l.marker))
-		b.WriteString(Escape(l.marker+margin+l.text+note.padding+l.note) + "\n")
-	}
-	fence := fenceFor(b.String(), 3)
-	return fence + "diff\n" + b.String() + fence + "\n"
-}
-
-func codeSpan(text string) string {
-	fence := fenceFor(text, 1)
-	space := when(len(fence) > 1, " ")
-	return fence + space + Escape(text) + space + fence
-}
-
-// fenceFor returns more backticks than the text has in a row.
-func fenceFor(text string, least int) string {
-	run := 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
+		text := c.clipped(Escape(l.marker+margin+l.text+note.padding+l.note)) + "\n"
+		longer := fenceFor(text, len(fence))
+		if b.Len()+len(text)+2*len(longer)+moreRoom > room {
+			fmt.Fprintf(&b, "… %s cut\n", count(len(lines)-shown, "more line"))
+			break
 		}
-		least = max(least, run+1)
+		b.WriteString(text)
+		fence, shown = longer, shown+1
 	}
-	return strings.Repeat("`", least)
+	return when(shown > 0, "\n"+fence+"diff\n"+b.String()+fence+"\n"), shown
 }
 
-func markdownText(text string) string {
-	var b strings.Builder
-	for _, r := range Escape(text) {
-		b.WriteString(when(strings.ContainsRune("\\`*_[]<>&~|#!@$", r), `\`) + string(r))
-	}
-	return b.String()
+func (c *comment) noteOnCuts() string {
+	cuts := tally(
+		amount{c.cutGrave, agree(c.cutGrave, "line", "lines") + " on deletes and failures"},
+		amount{c.cutOther, agree(c.cutOther, "line", "lines") + " on other changes"},
+		amount{c.shortened, agree(c.shortened, "end of a long line", "ends of long lines")},
+	)
+	return when(cuts != "", "\n**Cut to fit a comment: "+cuts+".** The totals count everything, and `-o text` prints it.\n")
 }

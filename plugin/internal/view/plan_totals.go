@@ -20,56 +20,123 @@ func PlanTotals(w io.Writer, style Style, plan *reconcile.Plan) error {
 	return write(w, b.String()+style.paint(color.Bold, totalsText(plan))+assumption(plan.KroVersions)+"\n")
 }
 
-// PlanObjects returns every object that the plan has an action for.
-func PlanObjects(plan *reconcile.Plan) []reconcile.ObjectPlan {
-	objects := slices.Clone(plan.CRDs)
-	for i := range plan.Instances {
-		objects = append(objects, plannedObjects(&plan.Instances[i])...)
-	}
-	return objects
+// totalsText is the closing line, without the release that was assumed.
+func totalsText(plan *reconcile.Plan) string {
+	now, onResume := newTotals(plan, false), newTotals(plan, true)
+	return join(" ",
+		verdictText(plan, now),
+		sentence("kro would differ", now.byKro()),
+		sentence("On resume", join(", ", onResume.ours(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
+		sentence("Only these causes", causesText(plan.Causes)),
+		leftOutText(plan.Scope),
+	)
 }
 
-func totalsText(plan *reconcile.Plan) string {
-	held := map[reconcile.Action]int{}
-	for _, o := range PlanObjects(plan) {
-		if o.HeldBy != "" {
-			held[o.Action]++
+func sentence(subject, text string) string { return when(text != "", subject+": "+text+".") }
+
+func causesText(causes []reconcile.Cause) string {
+	names := make([]string, len(causes))
+	for i, cause := range causes {
+		names[i] = string(cause)
+	}
+	return join(", ", names...)
+}
+
+func leftOutText(scope reconcile.Scope) string {
+	counted := when(scope.LeftOut > 0, "Left out: "+count(scope.LeftOut, "live instance")+"; to plan "+agree(scope.LeftOut, "it", "them")+", "+scope.Widen+".")
+	return join(" ", counted, sentence("What "+when(counted != "", "else ")+"is left out cannot be counted", scope.Uncounted))
+}
+
+func verdictText(plan *reconcile.Plan, t totals) string {
+	changed, scope := changedInstances(plan), scopeText(plan.Scope)
+	switch {
+	case t.ours() == "":
+		return "No changes to " + scope + when(t.byKro() != "", " by reconcile") + "."
+	case changed == 0 && t.unreadable == 0:
+		subject := agree(len(plan.CRDs)+len(plan.Definitions), "definition changes", "definitions change")
+		if len(plan.Definitions) == 0 {
+			subject = agree(len(plan.CRDs), "generated CRD changes", "generated CRDs change")
+		}
+		return fmt.Sprintf("Only the %s, with %s: %s.", subject, scope, t.ours())
+	case t.unreadable > 0:
+		return fmt.Sprintf("%d of %s %s known to change: %s.", changed, scope, agree(changed, "is", "are"), t.ours())
+	}
+	return fmt.Sprintf("%d of %s %s: %s.", changed, scope, agree(changed, "changes", "change"), t.ours())
+}
+
+// totals count either what is due now, or what waits for a suspension to end.
+type totals struct {
+	actions, held, kro            map[reconcile.Action]int
+	unreadable, statuses, unready int
+}
+
+func newTotals(plan *reconcile.Plan, onResume bool) totals {
+	t := totals{actions: map[reconcile.Action]int{}, held: map[reconcile.Action]int{}, kro: map[reconcile.Action]int{}}
+	for _, o := range plan.Entries() {
+		switch {
+		case o.Unreadable && !onResume:
+			t.unreadable++
+		case o.Unreadable || o.OnResume != onResume:
+		default:
+			t.actions[o.Action]++
+			if o.HeldBy != "" && !onResume {
+				t.held[o.Action]++
+			}
+			if kroDiffers(o) {
+				t.kro[o.Kro.Action]++
+			}
 		}
 	}
-	of := func(action reconcile.Action, n int, what string) amount {
-		return amount{n, what + when(held[action] > 0, fmt.Sprintf(" (%d held back)", held[action]))}
+	for _, p := range plan.Instances {
+		if p.Status != nil && p.Status.OnResume == onResume {
+			t.statuses++
+			if p.Status.TurnsUnready() {
+				t.unready++
+			}
+		}
 	}
-	s := plan.Summary
-	totals := tally(
-		of(reconcile.ActionCreate, s.Create, "to create"),
-		of(reconcile.ActionUpdate, s.Update, "to update"),
-		of(reconcile.ActionDelete, s.Delete, "to delete"),
-		of(reconcile.ActionRelease, s.Release, "to release"),
-		of(reconcile.ActionAdopt, s.Adopt, "to adopt"),
-		of(reconcile.ActionFail, s.Fail, "will fail"),
-		of(reconcile.ActionUnknown, s.Unknown-s.Unreadable, "not known yet"),
-		amount{s.Unreadable, "could not be read or understood"},
-	)
-	if totals == "" {
-		return "No changes to " + scopeText(plan.Scope) + "."
-	}
-	changed := changedInstances(plan)
-	verb := agree(changed, "changes", "change")
-	if s.Unreadable > 0 {
-		verb = agree(changed, "is", "are") + " known to change"
-	}
-	return fmt.Sprintf("%d of %s %s: %s.", changed, scopeText(plan.Scope), verb, totals)
+	return t
 }
 
-// changedInstances counts the instances in scope that change, themselves or in a nested graph.
+var countedActions = []struct {
+	action reconcile.Action
+	what   string
+}{
+	{reconcile.ActionCreate, "to create"}, {reconcile.ActionUpdate, "to update"}, {reconcile.ActionDelete, "to delete"},
+	{reconcile.ActionRelease, "to release"}, {reconcile.ActionAdopt, "to adopt"}, {reconcile.ActionFail, "will fail"},
+	{reconcile.ActionUnknown, "not known yet"}, {reconcile.ActionNone, "left as is"},
+}
+
+func (t totals) ours() string {
+	var amounts []amount
+	for _, c := range countedActions {
+		amounts = append(amounts, amount{t.actions[c.action], c.what + when(t.held[c.action] > 0, fmt.Sprintf(" (%d held back)", t.held[c.action]))})
+	}
+	return tally(append(amounts,
+		amount{t.unreadable, "could not be read or understood"},
+		amount{t.statuses - t.unready, "with a new status"},
+		amount{t.unready, "no longer ready"},
+	)...)
+}
+
+func (t totals) byKro() string {
+	var amounts []amount
+	for _, c := range countedActions {
+		amounts = append(amounts, amount{t.kro[c.action], c.what})
+	}
+	return tally(amounts...)
+}
+
+// changedInstances counts the instances in scope that change now, themselves or in a nested graph.
 func changedInstances(plan *reconcile.Plan) int {
 	parents := map[string]string{}
 	for _, p := range plan.Instances {
 		parents[p.Kind+"/"+p.Instance] = p.Parent
 	}
 	roots := map[string]bool{}
-	for i, p := range plan.Instances {
-		if !slices.ContainsFunc(plannedObjects(&plan.Instances[i]), func(o reconcile.ObjectPlan) bool { return !o.Unreadable }) {
+	for _, p := range plan.Instances {
+		changes := slices.ContainsFunc(p.Entries(), func(o reconcile.ObjectPlan) bool { return o.Action != "" && !o.Unreadable && !o.OnResume })
+		if !changes && (p.Status == nil || p.Status.OnResume) {
 			continue
 		}
 		root := p.Kind + "/" + p.Instance

@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -23,7 +24,7 @@ type Revision struct {
 func Revisions(plan *reconcile.Plan) ([]Revision, error) {
 	var revisions []Revision
 	taken := map[string]int{}
-	for _, o := range PlanObjects(plan) {
+	for _, o := range slices.Concat(plan.Entries(), statusesAsObjects(plan)) {
 		if !hasRevision(o) {
 			continue
 		}
@@ -45,6 +46,25 @@ func Revisions(plan *reconcile.Plan) ([]Revision, error) {
 		}
 	}
 	return revisions, nil
+}
+
+// statusesAsObjects gives each changed status two sides, which hold only what changes.
+func statusesAsObjects(plan *reconcile.Plan) (objects []reconcile.ObjectPlan) {
+	for _, p := range plan.Instances {
+		if p.Status == nil {
+			continue
+		}
+		before, after := map[string]any{}, map[string]any{}
+		if p.Status.HasNewVerdict() {
+			before["verdict"], after["verdict"] = p.Status.From, p.Status.To
+		}
+		for _, c := range p.Status.Changes {
+			before[c.Path], after[c.Path] = c.Live, c.Desired
+		}
+		namespace, name := splitInstance(p.Instance)
+		objects = append(objects, reconcile.ObjectPlan{Object: reconcile.ObjectRef{Kind: p.Kind, Namespace: namespace, Name: name + ".status"}, Before: before, After: after})
+	}
+	return objects
 }
 
 // hasRevision keeps an object whose outcome is not known from reading as deleted.
@@ -91,17 +111,25 @@ func Unified(w io.Writer, style Style, revisions []Revision) error {
 	return write(w, b.String())
 }
 
-// PlanRemarks writes what a unified diff cannot show: failures, what is unknown
-// or held back, instances that a CRD invalidates, and the totals.
+// PlanRemarks writes what a unified diff cannot show: failures, what is unknown or held
+// back, what kro would do, new verdicts, instances that a CRD invalidates, and the totals.
 func PlanRemarks(w io.Writer, style Style, plan *reconcile.Plan) error {
-	var b strings.Builder
-	for _, o := range PlanObjects(plan) {
+	var remarks []line
+	for _, o := range plan.Entries() {
 		o.Changes, o.Foreign = nil, nil
-		if lines := objectLines(o, "", false); lines[0].note != "" || len(lines) > 1 {
-			for _, l := range lines {
-				b.WriteString(strings.Repeat(" ", l.indent-objectIndent) + style.paint(l.tone, join(gap, l.marker+" "+l.text, l.note)) + "\n")
-			}
+		if lines := objectLines(o, "", false); lines[0].fullNote() != "" || len(lines) > 1 {
+			remarks = append(remarks, lines...)
 		}
+	}
+	for _, p := range plan.Instances {
+		if lines := statusLines(p.Status); len(lines) > 0 && lines[0].fullNote() != "" {
+			lines[0].text = p.Kind + " " + p.Instance
+			remarks = append(remarks, lines[0])
+		}
+	}
+	var b strings.Builder
+	for _, l := range withSuffixes(remarks, false) {
+		b.WriteString(strings.Repeat(" ", l.indent-objectIndent) + style.paint(l.tone, join(gap, join(" ", l.marker, l.text), l.note)) + "\n")
 	}
 	if err := write(w, b.String()); err != nil {
 		return err

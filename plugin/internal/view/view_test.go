@@ -53,7 +53,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		"summary.txt":       func(w io.Writer) error { return Summary(w, style, r.Summary, true) },
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
 		"plan-expanded.txt": func(w io.Writer) error { return PlanText(w, style, r.Plan, true) },
-		"plan.md":           func(w io.Writer) error { return PlanMarkdown(w, r.Plan, false) },
+		"plan.md":           func(w io.Writer) error { return PlanMarkdown(w, r.Plan, Against{Context: "prod"}, false) },
 		"plan.diff": func(w io.Writer) error {
 			first := *r.Plan
 			first.Instances = first.Instances[:1]

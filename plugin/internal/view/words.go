@@ -28,6 +28,15 @@ func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
 
+// firstFew is how many members of a group are named.
+const firstFew = 3
+
+// some reads "a, b, c and 4 more".
+func some(names []string) string {
+	rest := max(len(names)-firstFew, 0)
+	return strings.Join(names[:len(names)-rest], ", ") + when(rest > 0, fmt.Sprintf(" and %d more", rest))
+}
+
 // when returns text if the condition holds, and else nothing.
 func when(condition bool, text string) string {
 	if condition {

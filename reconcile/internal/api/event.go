@@ -85,7 +85,9 @@ const (
 // A Change is one field that differs. Live and Desired are JSON values, and
 // nil where the field is absent.
 type Change struct {
-	Path    string `json:"path"`
+	Path string `json:"path"`
+	// Aspect says, in a CRD, what of the field's schema the values are: minimum, default.
+	Aspect  string `json:"aspect,omitempty"`
 	Live    any    `json:"live,omitempty"`
 	Desired any    `json:"desired,omitempty"`
 	// Manager set the live value, through Subresource if that is not empty.
@@ -96,8 +98,10 @@ type Change struct {
 	// ours: the input changed, or a webhook rewrites the value.
 	Unverified bool `json:"unverified,omitempty"`
 	// Breaking is set on a change to a CRD that can invalidate instances.
-	Breaking bool    `json:"breaking,omitempty"`
-	Cause    Cause   `json:"cause,omitempty"`
+	Breaking bool  `json:"breaking,omitempty"`
+	Cause    Cause `json:"cause,omitempty"`
+	// Existing is as in [ObjectPlan].
+	Existing bool    `json:"existing,omitempty"`
 	Origin   *Origin `json:"origin,omitempty"`
 }
 

@@ -144,6 +144,10 @@ type DiffOptions struct {
 	// Explain fills in [Change.Origin], and ShowForeign [ObjectPlan.Foreign].
 	Explain     bool
 	ShowForeign bool
+	// Causes, if there are any, narrows the plan to them, and to what has none that can be told.
+	Causes []Cause
+	// Revision, if not 0, plans a return to that revision of the one chosen graph.
+	Revision int64
 	// Progress, if set, is told of each planned instance, never concurrently.
 	Progress func(done, total int)
 }

@@ -12,6 +12,13 @@ type Scope struct {
 	Instances int `json:"instances"`
 	// Where reads like "in namespace shop" or "in all namespaces with tier=web".
 	Where string `json:"where"`
+
+	// In a [Plan], LeftOut counts the live instances that a given definition governs
+	// and the plan does not cover. Widen says how to bring them in, and Uncounted
+	// why there may be more.
+	LeftOut   int    `json:"leftOut,omitempty"`
+	Widen     string `json:"widen,omitempty"`
+	Uncounted string `json:"uncounted,omitempty"`
 }
 
 // A Summary is how a Run ended.
@@ -41,94 +48,6 @@ type Unready struct {
 	Message         string
 }
 
-// Action is what a [Plan] expects to happen to an object.
-type Action string
-
-// The actions.
-const (
-	ActionCreate  Action = "create"
-	ActionUpdate  Action = "update"
-	ActionDelete  Action = "delete"
-	ActionRelease Action = "release"
-	ActionAdopt   Action = "adopt"
-	ActionFail    Action = "fail"
-	ActionUnknown Action = "unknown"
-)
-
-// A Plan is what Run would change.
-type Plan struct {
-	Scope Scope `json:"scope"`
-	// KroVersions is as in [Summary].
-	KroVersions []string `json:"kroVersions,omitempty"`
-	// CRDs holds the changes to generated CRDs.
-	CRDs []ObjectPlan `json:"crds,omitempty"`
-	// Instances holds, in order, those of which there is something to say.
-	Instances []InstancePlan `json:"instances"`
-	Summary   PlanSummary    `json:"summary"`
-	// Unchecked says what could not be checked with the server.
-	Unchecked []string `json:"unchecked,omitempty"`
-}
-
-// PlanSummary counts a plan's objects, CRDs included. A held object counts
-// under its action too, and an unreadable one under Unknown.
-type PlanSummary struct {
-	Create     int `json:"create"`
-	Update     int `json:"update"`
-	Delete     int `json:"delete"`
-	Release    int `json:"release,omitempty"`
-	Adopt      int `json:"adopt"`
-	Fail       int `json:"fail"`
-	Unknown    int `json:"unknown"`
-	Held       int `json:"held"`
-	Unreadable int `json:"unreadable,omitempty"`
-}
-
-// An InstancePlan is what would happen to one instance and its children.
-type InstancePlan struct {
-	Graph    string `json:"graph"`
-	Kind     string `json:"kind"`
-	Instance string `json:"instance"`
-	// KroVersion names the release of kro that was assumed.
-	KroVersion string `json:"kroVersion,omitempty"`
-	// Parent is the Kind/namespace/name of the instance whose child this is, if
-	// it was reached that way. Such an instance does not count in the scope.
-	Parent string `json:"parent,omitempty"`
-	// Message notes a state that shapes the plan: new, suspended, being deleted.
-	Message string `json:"message,omitempty"`
-	// Self is what applying the instance's own document would do to it.
-	Self    *ObjectPlan  `json:"self,omitempty"`
-	Objects []ObjectPlan `json:"objects"`
-	// Untouched lists objects that do not change but have foreign additions, or are spared.
-	Untouched []ObjectPlan `json:"untouched,omitempty"`
-}
-
-// An ObjectPlan is what would happen to one object. For a node that cannot be
-// rendered, Object has no name.
-type ObjectPlan struct {
-	Action  Action    `json:"action,omitempty"`
-	Node    string    `json:"node,omitempty"`
-	Object  ObjectRef `json:"object"`
-	Message string    `json:"message,omitempty"`
-	Changes []Change  `json:"changes,omitempty"`
-	// Cause is why an object is created or deleted, where that can be told.
-	Cause Cause `json:"cause,omitempty"`
-	// HeldBy is the node that keeps this from happening. HeldUntil completes
-	// "held back until", as in "Job/shop-migrate applies".
-	HeldBy    string `json:"heldBy,omitempty"`
-	HeldUntil string `json:"heldUntil,omitempty"`
-	// Unreadable is set where the live state could not be read, or is newer than this plugin.
-	Unreadable bool `json:"unreadable,omitempty"`
-	// Foreign lists what other managers added and an apply would keep.
-	Foreign []Change `json:"foreign,omitempty"`
-	// Invalidates lists, for a CRD, the live instances that its new schema
-	// would refuse or cut, each with the reason.
-	Invalidates []string `json:"invalidates,omitempty"`
-	// Before and After are the whole object without bookkeeping, or nil where
-	// there is none. A masked value that changes differs between the two.
-	Before map[string]any `json:"-"`
-	After  map[string]any `json:"-"`
-}
-
 // State is where an instance, node or object stands in a [Forest].
 type State string
 
@@ -143,6 +62,8 @@ const (
 	StateNotVisible State = "not visible"
 	StateSuspended  State = "suspended"
 	StateUnserved   State = "unserved"
+	// StateUnknown is, in a [StatusPlan], what only the rollout will tell.
+	StateUnknown State = "unknown"
 )
 
 // A Forest is the result of Tree.
@@ -228,4 +149,22 @@ type SkippedNode struct {
 // A GraphName is how a graph in the cluster can be addressed.
 type GraphName struct {
 	Name, Kind, Plural string
+}
+
+// A RevisionList is the result of History.
+type RevisionList struct {
+	Graph string `json:"graph"`
+	// Revisions holds those that the cluster has kept, the oldest first.
+	Revisions []Revision `json:"revisions"`
+	// Unaccepted is set if the RGD has another spec than the revision in force.
+	Unaccepted bool `json:"unaccepted,omitempty"`
+}
+
+// A Revision is a spec that kro has accepted for a graph.
+type Revision struct {
+	Number  int64     `json:"number"`
+	Created time.Time `json:"created,omitzero"`
+	InForce bool      `json:"inForce,omitempty"`
+	// Change says in one line how it differs from the one before. It quotes no value.
+	Change string `json:"change"`
 }

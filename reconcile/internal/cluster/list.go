@@ -18,9 +18,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// MaxNesting bounds how far plans and trees look into graphs within graphs.
-const MaxNesting = 16
-
 // A Fleet is one look at the selected instances. It lists each kind once and watches nothing.
 type Fleet struct {
 	Session *Session
@@ -36,9 +33,21 @@ type Fleet struct {
 	assumed   once.Set[*dialect.Dialect]
 }
 
-// List returns errors in the user's words. With lenient, it takes in the graphs
-// that are invalid or whose RGD is gone.
-func List(ctx context.Context, session *Session, lenient bool) (*Fleet, error) {
+// Leniency says which graphs a fleet takes in that cannot run. Any other is an error.
+type Leniency int
+
+// The leniencies.
+const (
+	// OnlyValid takes none that is invalid.
+	OnlyValid Leniency = iota
+	// AlsoInvalid takes the cluster's that are invalid, or could not be loaded.
+	AlsoInvalid
+	// AlsoGone takes those too of which only the CRD is left.
+	AlsoGone
+)
+
+// List returns errors in the user's words.
+func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, error) {
 	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Live: map[object.Key]*unstructured.Unstructured{}}
 	err := f.readGraphs(ctx, lenient)
 	if err == nil {
@@ -47,15 +56,15 @@ func List(ctx context.Context, session *Session, lenient bool) (*Fleet, error) {
 	return f, session.Explain(err)
 }
 
-func (f *Fleet) readGraphs(ctx context.Context, lenient bool) (err error) {
+func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 	request := f.Session.Request()
-	request.Abandoned = lenient
+	request.Abandoned = lenient == AlsoGone
 	if f.Set, err = f.Session.Load(ctx, request); err != nil {
 		return err
 	}
 	chosen, all := f.Set.Compile(ctx)
 	for _, b := range chosen {
-		if err := cmp.Or(b.Err, b.Invalid()); err != nil && !lenient {
+		if err := cmp.Or(b.Err, b.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && b.Definition.FromFile) {
 			return err
 		}
 	}

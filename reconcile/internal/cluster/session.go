@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -75,6 +76,11 @@ func At(kind *kinds.Kind, key object.Key) kube.Ref {
 // InstanceShare is how many requests one instance may have in flight. It is fewer
 // than one resource may have, so a slow instance never holds up its own kinds.
 func (s *Session) InstanceShare() int { return max(s.Options.Concurrency/2, 1) }
+
+// AddDocuments adds to the user's input. It must come before the session is shared.
+func (s *Session) AddDocuments(documents ...api.Document) {
+	s.Options.Documents = slices.Concat(s.Options.Documents, documents)
+}
 
 // Request asks for the session's options to be loaded from this cluster.
 func (s *Session) Request() definition.Request {

@@ -1,6 +1,8 @@
 package crd
 
 import (
+	"slices"
+
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,4 +27,24 @@ func Encode(c *apiextensionsv1.CustomResourceDefinition) map[string]any {
 // IsEstablished reports whether the server has begun to serve a CRD.
 func IsEstablished(c *apiextensionsv1.CustomResourceDefinition) bool {
 	return apihelpers.IsCRDConditionTrue(c, apiextensionsv1.Established)
+}
+
+// InOrder returns a copy with each list of required properties sorted. kro writes them in any order.
+func InOrder(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.CustomResourceDefinition {
+	var sortIn func(s *props)
+	sortIn = func(s *props) {
+		if s == nil {
+			return
+		}
+		slices.Sort(s.Required)
+		for _, property := range s.Properties {
+			sortIn(&property)
+		}
+		sortIn(items(s))
+		sortIn(values(s))
+	}
+	c = c.DeepCopy()
+	_, root := storedVersion(c)
+	sortIn(root)
+	return c
 }

@@ -26,7 +26,8 @@ type Difference struct {
 	Literal bool
 	// Live and Desired are JSON values, nil for none.
 	Live, Desired any
-	Message       string
+	// Aspect is what of a field's schema they are, such as minimum. It is empty for the field itself.
+	Aspect, Message string
 	// Breaking is set for a change that needs the definition's consent, as
 	// instances that exist may no longer fit.
 	Breaking bool
@@ -83,9 +84,12 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, release *d
 	return c.differences
 }
 
-func (c *comparison) add(path place, message string, live, desired any, how impact) {
+func (c *comparison) add(path place, aspect, message string, live, desired any, how impact) {
+	if path.field == nil { // the path says it all
+		aspect = ""
+	}
 	c.differences = append(c.differences, Difference{
-		Path: path.text, Field: path.field, Literal: path.literal, Message: message, Live: plain(live), Desired: plain(desired),
+		Path: path.text, Field: path.field, Literal: path.literal, Aspect: aspect, Message: message, Live: plain(live), Desired: plain(desired),
 		Breaking: how == breaking, Noticed: how != unnoticed,
 	})
 }
@@ -99,11 +103,11 @@ func (c *comparison) value(path place, what string, live, desired any, how impac
 	switch from, to := plain(live), plain(desired); {
 	case reflect.DeepEqual(from, to):
 	case from == nil:
-		c.add(path, what+" added", live, desired, how)
+		c.add(path, what, what+" added", live, desired, how)
 	case to == nil:
-		c.add(path, what+" removed", live, desired, how)
+		c.add(path, what, what+" removed", live, desired, how)
 	default:
-		c.add(path, what+" changed", live, desired, how)
+		c.add(path, what, what+" changed", live, desired, how)
 	}
 }
 
@@ -119,7 +123,7 @@ func (c *comparison) entries(name string, live, desired map[string]string) {
 
 func (c *comparison) schema(path place, live, desired *props) {
 	if live.Type != desired.Type {
-		c.add(path, "type changed", typeName(live), typeName(desired), breaking)
+		c.add(path, "type", "type changed", typeName(live), typeName(desired), breaking)
 		return
 	}
 	c.constraints(path, live, desired)
@@ -155,7 +159,7 @@ func (c *comparison) mapValues(path place, live, desired *props) {
 func (c *comparison) properties(path place, live, desired *props) {
 	for name, from := range live.Properties {
 		if _, kept := desired.Properties[name]; !kept {
-			c.add(path.child(name), "property removed", typeName(&from), nil, breaking)
+			c.add(path.child(name), "", "property removed", typeName(&from), nil, breaking)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(desired.Properties)) {
@@ -166,9 +170,9 @@ func (c *comparison) properties(path place, live, desired *props) {
 			c.presence(at, &from, &to, slices.Contains(live.Required, name), required)
 			c.schema(at, &from, &to)
 		case required && to.Default == nil:
-			c.add(at, "required property added without a default", nil, typeName(&to), breaking)
+			c.add(at, "", "required property added without a default", nil, typeName(&to), breaking)
 		default:
-			c.add(at, "property added", nil, typeName(&to), compatible)
+			c.add(at, "", "property added", nil, typeName(&to), compatible)
 		}
 	}
 }
@@ -177,12 +181,12 @@ func (c *comparison) properties(path place, live, desired *props) {
 func (c *comparison) presence(path place, live, desired *props, wasRequired, required bool) {
 	switch {
 	case required && !wasRequired:
-		c.add(path, "property made required", "optional", "required", breaking)
+		c.add(path, "", "property made required", "optional", "required", breaking)
 	case wasRequired && !required:
-		c.add(path, "property made optional", "required", "optional", compatible)
+		c.add(path, "", "property made optional", "required", "optional", compatible)
 	}
 	if wasRequired && required && live.Default != nil && desired.Default == nil {
-		c.add(path.ofLiteral(), "default removed from a required property", live.Default, nil, breaking)
+		c.add(path.ofLiteral(), "default", "default removed from a required property", live.Default, nil, breaking)
 		return
 	}
 	c.value(path.ofLiteral(), "default", live.Default, desired.Default, compatible)
@@ -202,13 +206,13 @@ func (c *comparison) constraints(path place, live, desired *props) {
 func (c *comparison) enum(path place, live, desired []apiextensionsv1.JSON) {
 	switch {
 	case len(live) == 0 && len(desired) > 0 && c.firstEnumBreaks:
-		c.add(path, "enum added", nil, desired, breaking)
+		c.add(path, "enum", "enum added", nil, desired, breaking)
 	case len(live) == 0 || len(desired) == 0:
 		c.value(path, "enum", live, desired, unnoticed)
 	case !containsAll(desired, live):
-		c.add(path, "enum value removed", live, desired, breaking)
+		c.add(path, "enum", "enum value removed", live, desired, breaking)
 	case !containsAll(live, desired):
-		c.add(path, "enum value added", live, desired, compatible)
+		c.add(path, "enum", "enum value added", live, desired, compatible)
 	default:
 		c.value(path, "order of enum values", live, desired, unnoticed)
 	}

@@ -188,3 +188,12 @@ func TestCompareNameRules(t *testing.T) {
 		}
 	}
 }
+
+func TestRequiredPropertiesComeInOrderAtAnyDepth(t *testing.T) {
+	inner := props{Type: "object", Required: []string{"z", "y"}}
+	built := Build(Spec{Kind: "Shop", Version: "v1", Spec: &props{Type: "object", Required: []string{"b", "a"}, Properties: map[string]props{"a": inner}}})
+	_, root := storedVersion(InOrder(built))
+	if got := slices.Concat(root.Properties["spec"].Required, root.Properties["spec"].Properties["a"].Required); !slices.Equal(got, []string{"a", "b", "y", "z"}) {
+		t.Error(got)
+	}
+}

@@ -44,6 +44,8 @@ type Blueprint struct {
 	inherited []field.Path
 	admitter  func() (*crd.Admitter, error)
 	withheld  bool
+	// onStoredCRD is set if the graph runs although its CRD was refused.
+	onStoredCRD bool
 }
 
 // Name is the RGD's.
@@ -141,10 +143,18 @@ func (b *Blueprint) UsedKind(gk schema.GroupKind) *kinds.Kind {
 // that, unless the CRD was changed a moment ago or is not the draft's. Where kro
 // runs new templates on an old CRD, the old CRD decides.
 func (b *Blueprint) Normalize(instance map[string]any) map[string]any {
-	if b.Definition.revision > 0 && b.breaksCRD() {
+	if b.onStoredCRD || b.Definition.revision > 0 && b.breaksCRD() {
 		return instance
 	}
 	return normalize(b.admitter, instance)
+}
+
+// AsWritten returns an instance as its CRD will store it, once the graph is rolled out.
+func (b *Blueprint) AsWritten(instance map[string]any) map[string]any {
+	if b.onStoredCRD || b.DecideCRD(true).Action == "" {
+		return b.AsStored(b.Normalize(instance))
+	}
+	return b.Normalize(instance)
 }
 
 // AsStored returns an instance as the cluster's CRD prunes and defaults it.

@@ -64,12 +64,15 @@ func (s *Set) CheckReload(ctx context.Context, usesInstances bool) error {
 
 func (s *Set) instanceDiagnostics(ctx context.Context) (diagnostics []api.Diagnostic) {
 	for _, key := range object.SortedKeys(s.Selection.Documents) {
-		if b := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); b.Graph != nil {
+		if b := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); b.Graph != nil && (s.request.Existing == nil || !s.request.Existing(key)) {
 			diagnostics = append(diagnostics, b.checkInstance(s.Selection.Documents[key])...)
 		}
 	}
 	return diagnostics
 }
+
+// Accepts reports whether an instance fits the generated schema. There must be a graph.
+func (b *Blueprint) Accepts(doc api.Document) bool { return api.Invalid(b.checkInstance(doc)) == nil }
 
 // checkInstance validates an instance of the user's against the generated schema.
 func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {

@@ -43,7 +43,6 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 		return CRDDecision{Refusal: err}
 	}
 
-	noticed := slices.ContainsFunc(changes, func(c crd.Difference) bool { return c.Noticed })
 	stale := func(why string) CRDDecision {
 		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is left stale (%s): %s", d.CRDName(), crd.Describe(changes), why)}
 	}
@@ -57,10 +56,26 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 			d.CRDName(), crd.Describe(b.breakingChanges()), applyset.AnnotationAllowBreaking)}
 	case heldAsDraft:
 		return stale("a draft changes it only with --update-crd")
-	case !noticed && d.InCluster() && !d.Differs:
+	case !b.KroNoticesCRD() && d.InCluster() && !d.Differs:
 		return stale("kro does not notice such a change")
 	}
 	return CRDDecision{Action: api.ActionUpdate}
+}
+
+// OnStoredCRD returns the blueprint as kro runs it once the change to its CRD
+// is refused, or nil if kro would not run it then.
+func (b *Blueprint) OnStoredCRD() *Blueprint {
+	if live := b.Placement.CRD; !b.Definition.InCluster() || live == nil || !b.Placement.Served || b.Definition.checkOwns(live) != nil {
+		return nil
+	}
+	running := *b
+	running.onStoredCRD = true
+	return &running
+}
+
+// KroNoticesCRD reports whether kro finds any of the changes to the CRD. If not, it writes none.
+func (b *Blueprint) KroNoticesCRD() bool {
+	return slices.ContainsFunc(b.Placement.CRDChanges, func(c crd.Difference) bool { return c.Noticed })
 }
 
 // IsDraft reports whether the definition may not be the one that governs its CRD.

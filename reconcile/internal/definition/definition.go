@@ -30,6 +30,8 @@ type Definition struct {
 	doc api.Document
 	// stored is the cluster's definition that a file's stands in for.
 	stored *Definition
+	// namesake is the cluster's of the same name, if that has another kind or group.
+	namesake *Definition
 	// For the cluster's: the revision in force, or 0, whether the RGD has
 	// another spec than that, and when it was last edited.
 	revision int64
@@ -54,8 +56,25 @@ func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 // OwnerName is the name on the labels of the CRD and the instances.
 func (d *Definition) OwnerName() string { return cmp.Or(d.stored, d).Header.Name }
 
-// Edited is when the cluster's RGD for this kind was last changed.
-func (d *Definition) Edited() time.Time { return cmp.Or(d.stored, d).edited }
+// StoodSince reports whether the cluster has an RGD for this kind whose spec is
+// known not to have changed since then. Times are in whole seconds.
+func (d *Definition) StoodSince(t time.Time) bool {
+	stored := cmp.Or(d.stored, d)
+	switch {
+	case stored.FromFile || stored.isGone():
+		return false
+	case stored.doc.Object.GetGeneration() == 1:
+		return !stored.doc.Object.GetCreationTimestamp().After(t)
+	}
+	return stored.edited.Before(t)
+}
+
+// Ref names the RGD in a result.
+func (d *Definition) Ref() api.ObjectRef {
+	ref := object.KindRef(RGDKind)
+	ref.Name = d.Header.Name
+	return ref
+}
 
 // IsDraft reports whether a file's definition may not be the one that governs
 // an object with these labels.

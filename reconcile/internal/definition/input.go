@@ -3,6 +3,7 @@ package definition
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -41,6 +42,21 @@ func NewInput(documents []api.Document, limits api.Limits) *Input {
 		}
 	}
 	return in
+}
+
+// WithNeeds returns some documents with those of the others that they need: the CRDs, and the definitions of the kinds that they use.
+func WithNeeds(documents, others []api.Document) []api.Document {
+	crds := slices.DeleteFunc(slices.Clone(others), func(doc api.Document) bool { return groupKindOf(doc) != crdKind.GroupKind() })
+	documents = slices.Concat(crds, documents)
+	have, available := NewInput(documents, api.Limits{}).definitions, NewInput(others, api.Limits{}).definitions
+	for i := 0; i < len(have); i++ {
+		for _, gvk := range have[i].Header.Uses {
+			if needed := byKind(available, gvk.GroupKind()); needed != nil && byKind(have, gvk.GroupKind()) == nil {
+				have, documents = append(have, needed), append(documents, needed.doc)
+			}
+		}
+	}
+	return documents
 }
 
 // AsProvisional returns the same input, with definitions that are [Definition.Provisional].

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
 // A Request says what to load. Only Options is needed.
@@ -23,6 +24,10 @@ type Request struct {
 	// StandIns says that documents of the kinds in a graph take the place of live
 	// objects, and so are not ignored.
 	StandIns bool
+	// Before, if set, takes the place of Source. Its definitions count as the stored ones.
+	Before *Set
+	// Existing, if set, picks the instances in the input that stand for live ones, and so need not fit the schema.
+	Existing func(object.Key) bool
 
 	// A run loads again and again. Input then takes the place of the options'
 	// documents, and Stored that of asking the source for its RGDs.
@@ -67,6 +72,9 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 		return nil, err
 	}
 	inCluster := stored.Definitions()
+	if r.Before != nil {
+		inCluster = r.Before.Given()
+	}
 	s := newSet(r, inCluster, stored.Unavailable)
 
 	_, unknown := errors.AsType[*unknownGraphError](s.Unselected)
@@ -84,6 +92,8 @@ func (r Request) readStored(ctx context.Context) (Stored, error) {
 	switch {
 	case r.Stored != nil:
 		return *r.Stored, nil
+	case r.Before != nil:
+		return Stored{}, nil
 	case r.Source == nil:
 		return Stored{Unavailable: errNoFiles}, nil
 	}
@@ -96,6 +106,9 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 		d := *file
 		d.Provisional = r.Input.provisional
 		d.stored = byKind(inCluster, d.GroupKind())
+		if i := slices.IndexFunc(inCluster, func(other *Definition) bool { return other.Header.Name == d.Header.Name }); i >= 0 && d.stored == nil {
+			d.namesake = inCluster[i]
+		}
 		d.Differs = d.stored != nil && !d.SameSpec(d.stored)
 		d.StoredUnknown = unavailable != nil && !errors.Is(unavailable, ErrNoAPI)
 		s.known = append(s.known, &d)
@@ -144,19 +157,37 @@ func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*Blueprint {
 		}
 	}
 	c := newCompiler(s.request, inCluster, nil)
+	if s.request.Before != nil {
+		c = s.request.Before.compiler
+	}
 	baselines := map[schema.GroupKind]*Blueprint{}
 	for kind, b := range s.compiler.done {
 		if !b.Definition.Differs {
 			continue
 		}
 		if baseline := c.compile(ctx, b.Definition.stored); baseline.Graph != nil {
-			if placed, err := baseline.Place(ctx, s.request.Source); err == nil {
+			if placed, err := s.Place(ctx, baseline); err == nil {
 				baselines[kind] = placed
 			}
 		}
 	}
 	return baselines
 }
+
+// Place is [Blueprint.Place] with the set's source, or with a cluster that has the CRDs of [Request.Before].
+func (s *Set) Place(ctx context.Context, b *Blueprint) (*Blueprint, error) {
+	before := s.request.Before
+	if before == nil {
+		return b.Place(ctx, s.request.Source)
+	}
+	if earlier := byKind(before.known, b.GroupKind()); earlier != nil {
+		return b.placeAfter(before.compiler.compile(ctx, earlier)), nil
+	}
+	return b, nil
+}
+
+// Given returns the definitions from the input, chosen or not.
+func (s *Set) Given() []*Definition { return s.known[:len(s.request.Input.definitions)] }
 
 // Unobtainable names the kinds that a graph lacks and the input does not bring, or is empty.
 func (s *Set) Unobtainable(b *Blueprint) string {

@@ -103,6 +103,16 @@ func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error
 	return &placed, nil
 }
 
+// placeAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
+func (b *Blueprint) placeAfter(earlier *Blueprint) *Blueprint {
+	placed, stored := *b, earlier.DesiredCRD()
+	placed.Placement = Placement{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, b.Graph.CRD(), b.Release), admitter: earlier.admitter}
+	if plural := earlier.Definition.Header.Plural; plural != b.Definition.Header.Plural {
+		placed.Placement.OtherPlural = plural
+	}
+	return &placed
+}
+
 func serves(c *apiextensionsv1.CustomResourceDefinition, gvk schema.GroupVersionKind) bool {
 	return c.Spec.Names.Kind == gvk.Kind && apihelpers.HasServedCRDVersion(c, gvk.Version)
 }

@@ -43,6 +43,14 @@ func (b *Blueprint) For(ctx context.Context, source Source, instance *unstructur
 	return b.as(sign)
 }
 
+// ForNew is For with an instance that no reconciler has served.
+func (b *Blueprint) ForNew(ctx context.Context, source Source, namespace string) *Blueprint {
+	return b.As(b.releaseBy(source.Sign(ctx, b.Definition.InstanceKind(), b.Placement.Served, namespace)))
+}
+
+// As returns the blueprint for a release.
+func (b *Blueprint) As(release *dialect.Dialect) *Blueprint { return b.as(Sign{Release: release}) }
+
 // Like returns the blueprint for the same release as another.
 func (b *Blueprint) Like(other *Blueprint) *Blueprint {
 	return b.as(Sign{other.Release, other.version})
@@ -78,6 +86,34 @@ func (b *Blueprint) Objections() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// Refusals say why an edit would not get past the release: it refuses the definition, or fails on it.
+func (b *Blueprint) Refusals() (refused, failing []string) {
+	d := b.Definition
+	if other := d.namesake; other != nil {
+		refused = append(refused, fmt.Sprintf("the stored one defines %s, and an RGD's kind and group cannot be changed", other.GroupKind()))
+	}
+	for _, p := range b.problems {
+		switch text := p.Node + ": " + p.Message; {
+		case !d.Differs || p.Release != b.Release:
+		case p.Refused:
+			refused = append(refused, text)
+		case p.Feature != 0 && p.Feature != dialect.DeletionPolicy: // that one shows where a child goes
+			failing = append(failing, text)
+		}
+	}
+	return refused, failing
+}
+
+// Gates say which of kro's feature gates an edit needs.
+func (b *Blueprint) Gates() (needs []string) {
+	for _, p := range b.problems {
+		if p.Gate != "" && b.Definition.Differs {
+			needs = append(needs, p.Message)
+		}
+	}
+	return needs
 }
 
 const newer = "newer than this plugin"

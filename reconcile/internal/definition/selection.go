@@ -44,6 +44,40 @@ func (s *Selection) matches(instance *unstructured.Unstructured) bool {
 	return (!narrowed || slices.Contains(names, instance.GetName())) && s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
 }
 
+// The ways to widen a selection, in the order in which they are named.
+var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the graph alone", "choose its graph"}
+
+// Widen says how some live instances that are not selected would be.
+func (s *Selection) Widen(instances []*unstructured.Unstructured) string {
+	needed := make([]bool, len(widenings))
+	for _, instance := range instances {
+		key := object.KeyOf(instance)
+		names, narrowed := s.names[key.Kind]
+		for i, stops := range []bool{
+			!s.opts.AllNamespaces && key.Namespace != "" && key.Namespace != s.opts.Namespace,
+			s.onlyDocuments,
+			!s.opts.Selector.Matches(labels.Set(instance.GetLabels())),
+			narrowed && !slices.Contains(names, key.Name),
+			byKind(s.Graphs, key.Kind) == nil,
+		} {
+			needed[i] = needed[i] || stops
+		}
+	}
+	var steps []string
+	for i, step := range widenings {
+		if needed[i] {
+			steps = append(steps, step)
+		}
+	}
+	return strings.Replace(strings.Join(steps, ", and "), ", and add ", " ", 1)
+}
+
+// CoversAll reports whether every live instance of a graph is selected.
+func (s *Selection) CoversAll(d *Definition) bool {
+	_, narrowed := s.names[d.GroupKind()]
+	return slices.Contains(s.Graphs, d) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
+}
+
 // Namespaces returns where a graph's selected instances are; "" is everywhere.
 func (s *Selection) Namespaces(d *Definition) []string {
 	var namespaces []string

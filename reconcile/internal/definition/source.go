@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -67,8 +68,9 @@ var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one w
 
 // A Revision is a spec that kro has accepted for an RGD.
 type Revision struct {
-	Number int64
-	Spec   map[string]any
+	Number  int64
+	Created time.Time
+	Spec    map[string]any
 }
 
 // Definitions returns the RGDs that count, the oldest first: of two for one kind,
@@ -105,15 +107,20 @@ func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, e
 	if err != nil || highest.Number == 0 {
 		return d, err
 	}
-	rgd := field.Keys("spec").With(d.doc.Object.Object, highest.Spec)
+	return cmp.Or(d.at(highest), d), nil
+}
+
+// at returns a stored definition with a revision's spec, or nil if an earlier RGD of this name has left that.
+func (d *Definition) at(revision Revision) *Definition {
+	rgd := field.Keys("spec").With(d.doc.Object.Object, revision.Spec)
 	header, ok := graph.ReadHeader(rgd)
-	if !ok || header.GVK != d.Header.GVK { // left by an earlier RGD of this name
-		return d, nil
+	if !ok || header.GVK != d.Header.GVK {
+		return nil
 	}
-	current := *d
-	current.Header, current.revision, current.doc = header, highest.Number, api.Document{Object: object.Wrap(rgd)}
-	current.outdated = !current.SameSpec(d)
-	return &current, nil
+	then := *d
+	then.Header, then.revision, then.doc = header, revision.Number, api.Document{Object: object.Wrap(rgd)}
+	then.outdated = !then.SameSpec(d)
+	return &then
 }
 
 // abandoned returns a definition without a spec for each generated CRD whose RGD is gone.

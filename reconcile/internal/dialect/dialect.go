@@ -48,6 +48,17 @@ type Dialect struct {
 	AbsentIsEmpty bool
 	// MayOmitEmpty leaves an empty optional out of a child, if a feature gate is on.
 	MayOmitEmpty bool
+
+	// The rest is what the release does and we do not, so that a plan can warn of it.
+
+	// RendersFromLive renders all that it can from the live objects, and only then applies and prunes.
+	RendersFromLive bool
+	// TakesMembers applies a collection's member that another instance owns.
+	TakesMembers bool
+	// PrunesOnlyServed fails every prune while a kind in the inventory is not served.
+	PrunesOnlyServed bool
+	// TearsDownByName deletes the names that the spec renders, whoever owns them, and no others.
+	TearsDownByName bool
 }
 
 // A Feature is a part of the language that not every release can run.
@@ -75,8 +86,9 @@ const (
 var All = []*Dialect{
 	{
 		Name: "0.9", Version: "v0.9.3",
-		lacks:   []Feature{Aliases, Plural, NameRule, ComputedSelector, NewFunctions, Backticks},
-		failsOn: []Feature{EachOfSeveralKinds, DeletionPolicy, BytesInStatus, UintInStatus},
+		lacks:           []Feature{Aliases, Plural, NameRule, ComputedSelector, NewFunctions, Backticks},
+		failsOn:         []Feature{EachOfSeveralKinds, DeletionPolicy, BytesInStatus, UintInStatus},
+		RendersFromLive: true, TakesMembers: true, PrunesOnlyServed: true, TearsDownByName: true,
 	},
 	{
 		Name: "0.10", Version: "v0.10.0", NewKind: "Graph",
@@ -152,8 +164,11 @@ func (d *Dialect) Objection(f Feature, use string) (objection string, refused bo
 		return fmt.Sprintf("%s has no %s: it needs a later release", d, use), true
 	case slices.Contains(d.refuses, f):
 		return fmt.Sprintf("%s refuses %s", d, use), true
-	case slices.Contains(d.failsOn, f):
+	case d.FailsOn(f):
 		return fmt.Sprintf("%s %s", d, use), false
 	}
 	return "", false
 }
+
+// FailsOn reports whether the release accepts a feature, and then cannot do it.
+func (d *Dialect) FailsOn(f Feature) bool { return slices.Contains(d.failsOn, f) }

@@ -190,8 +190,8 @@ func (c *compiler) checkDeletionPolicy(at field.Path, policy string) {
 		c.noteUse(dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
 	}
 	for _, release := range c.options.Releases {
-		if ignored, _ := release.Objection(dialect.DeletionPolicy, ""); ignored == "" {
-			c.warning(at, "%s accepts a deletion policy only with its feature gate DeletionPolicy, which is off by default", release).Offset = -1
+		if !release.FailsOn(dialect.DeletionPolicy) {
+			c.needsGate(at, -1, release.String()+" accepts a deletion policy", "DeletionPolicy")
 		}
 	}
 }

@@ -149,7 +149,7 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		c.mistake(at, "omit() cannot be used in %s", where.noOmit).Offset = x.Omits[0].Offset
 	case !c.omits:
 		c.omits = true
-		c.warning(at, "kro accepts omit() only with its feature gate CELOmitFunction, which is off by default").Offset = x.Omits[0].Offset
+		c.needsGate(at, x.Omits[0].Offset, "kro accepts omit()", "CELOmitFunction")
 	}
 	return x
 }

@@ -150,7 +150,7 @@ func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 		}) {
 			continue
 		}
-		in := Input{Name: read.String(), Value: notSet}
+		in := Input{Name: read.String(), Value: notSet, Variable: read.Variable}
 		if value, _, found := follow(read, scope); found {
 			if in.Value = masked; value == field.Unknown || !w.hides(n, s, read) {
 				in.Value = summary(value)

@@ -54,6 +54,10 @@ type Problem struct {
 	// Release is set if the problem is only that one's, and Refused if it would not run the definition.
 	Release *dialect.Dialect
 	Refused bool
+	// Feature is what that release objects to, if it has a name.
+	Feature dialect.Feature
+	// Gate is the feature gate that kro needs, if that is the problem.
+	Gate string
 }
 
 // A Header is what can be told of a definition without compiling it.

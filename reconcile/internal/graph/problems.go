@@ -29,8 +29,14 @@ func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use str
 		if objection, refused := release.Objection(f, use); objection != "" {
 			p := c.warning(at, "%s", objection)
 			p.Warning, p.Offset, p.Release, p.Refused = !refused || len(c.options.Releases) > 1, offset, release, refused
+			p.Feature = f
 		}
 	}
+}
+
+func (c *compiler) needsGate(at field.Path, offset int, accepts, gate string) {
+	p := c.warning(at, "%s only with its feature gate %s, which is off by default", accepts, gate)
+	p.Offset, p.Gate = offset, gate
 }
 
 // missing reports that the mapping at a path lacks a key, unless an earlier

@@ -96,7 +96,10 @@ func (e *evaluator) readiness(m *Outcome, ref Reference) *halt {
 	case !n.External: // for a selector, kro binds nothing
 		scope.Bind(memberVariable, view.Of(m.Observed.Object))
 	}
-	return e.readyWhen(scope)
+	if stop := e.readyWhen(scope); stop != nil && (stop.state != Deferred || !m.Observed.Presumed) {
+		return stop
+	}
+	return nil
 }
 
 func (e *evaluator) readyWhen(scope *expr.Scope) *halt {

@@ -58,6 +58,8 @@ type Origin struct {
 // An Input is something that an expression read. Value is short and masked.
 type Input struct {
 	Name, Value string
+	// Variable is the first part of Name.
+	Variable string
 }
 
 // A Reference asks for the objects of an externalRef.
@@ -83,6 +85,8 @@ type Observed struct {
 	// Open says that a forecast lacks the server's defaults, so that a declared
 	// property which is absent is unknown too.
 	Open bool
+	// Presumed takes the object for ready where only an unknown value could say otherwise.
+	Presumed bool
 }
 
 // A State is how far a walk got with a node.

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -213,5 +214,28 @@ var literalInCode = lazyRegexp(`["']|\b\d{3,}\b`)
 
 // spellsOutSecret reports whether some of a secret may be written in the expression itself.
 func (w *walk) spellsOutSecret(n *Node, s slot) bool {
-	return !w.options.ShowSecrets && n.fillsSecret(s) && (!s.expression.Standalone || literalInCode().MatchString(s.expression.Text))
+	return !w.options.ShowSecrets && n.spellsOutSecret(s)
+}
+
+func (n *Node) spellsOutSecret(s slot) bool {
+	return n.fillsSecret(s) && (!s.expression.Standalone || literalInCode().MatchString(s.expression.Text))
+}
+
+// WrittenSecret returns a place where the definition itself may hold a secret's value, or is empty.
+func (g *Graph) WrittenSecret() string {
+	for _, n := range g.nodes {
+		if !n.External && (slices.ContainsFunc(n.body.slots, n.spellsOutSecret) || slices.ContainsFunc(n.Kind.Sensitive, n.body.root.hasLiteralAt)) {
+			return "the node " + n.ID
+		}
+	}
+	encoded, places := crd.Encode(g.crd), []string(nil)
+	for _, literal := range crd.Literals(g.crd) {
+		if value, _ := literal.At.Get(encoded); hasValue(value) && slices.ContainsFunc(g.kind.Sensitive, literal.Field.Overlaps) {
+			places = append(places, "the schema of "+literal.Field.String())
+		}
+	}
+	if places == nil {
+		return ""
+	}
+	return slices.Min(places)
 }

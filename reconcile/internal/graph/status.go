@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
 // Status evaluates the definition's status against what the walk observed.
@@ -19,6 +20,16 @@ func (r *Result) Status(builtin []Condition) Status {
 		r.walk.conditions(&status, builtin)
 	}
 	return status
+}
+
+// ReadByStatus returns the variables that the expressions of a status field, such as status.url, read.
+func (g *Graph) ReadByStatus(at field.Path) (variables []string) {
+	for _, s := range g.status.slots {
+		if s.path[len(schemaPath):].Overlaps(at) {
+			variables = append(variables, mapped(s.expression.Variables, func(m expr.Mention) string { return m.Name })...)
+		}
+	}
+	return variables
 }
 
 // statusEvaluator outlives the walk's context: a status is still wanted after a deadline.

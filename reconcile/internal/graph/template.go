@@ -1,6 +1,9 @@
 package graph
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -25,6 +28,25 @@ type piece struct {
 }
 
 func (p *piece) isLiteral() bool { return !p.isSlot && p.fields == nil && p.items == nil }
+
+// hasLiteralAt reports whether a value is written out at a path, or below it.
+func (p *piece) hasLiteralAt(at field.Path) bool {
+	switch {
+	case p == nil || p.isSlot:
+		return false
+	case p.isLiteral():
+		value, _ := at.Get(p.literal)
+		return hasValue(value)
+	case len(at) > 0 && p.fields != nil:
+		return p.fields[at[0].Key].hasLiteralAt(at[1:])
+	}
+	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(p.items), maps.Values(p.fields)), func(inner *piece) bool { return inner.hasLiteralAt(nil) })
+}
+
+func hasValue(root any) (found bool) {
+	field.Leaves(root, func(_ field.Path, leaf any) { found = found || leaf != nil })
+	return found
+}
 
 func (t *template) add(s slot) *piece {
 	t.slots = append(t.slots, s)

@@ -143,7 +143,7 @@ func TestOmitAndOrigin(t *testing.T) {
 	written := slices.Concat(resourcesPath.Index(0).Key("template"), args)
 	checkEqual(t, child.Origin(args.Index(0)), Origin{Path: written.Index(1)})
 	checkEqual(t, child.Origin(args.Index(1)), Origin{Path: written.Index(2), Expression: "v${schema.spec.text}",
-		Inputs: []Input{{"schema.spec.text", `"t"`}}, ReadsInstance: true})
+		Inputs: []Input{{Name: "schema.spec.text", Value: `"t"`, Variable: "schema"}}, ReadsInstance: true})
 }
 
 // forecast observes each child with an unknown status.

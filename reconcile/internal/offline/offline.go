@@ -39,14 +39,8 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		return nil, err
 	}
 	keys := object.SortedKeys(set.Selection.Documents)
-	ignored, err := set.Check(ctx)
-	if err := cmp.Or(err, set.Selection.CheckFound(keys)); err != nil {
+	if err := check(ctx, set, opts); err != nil {
 		return nil, err
-	}
-	if opts.Warn != nil {
-		for _, warning := range append(ignored, set.Objections(ctx)...) {
-			opts.Warn(warning)
-		}
 	}
 
 	files := survey.Files{Namespace: opts.Namespace}
@@ -71,6 +65,18 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		add(rendering, instance, instance.Assess(ctx, survey.View{Observe: asTemplate, Speculate: true, Thorough: true}))
 	}
 	return rendering, ctx.Err()
+}
+
+// check returns why a command cannot go on with its input, and else passes on the warnings.
+func check(ctx context.Context, set *definition.Set, opts api.Options) error {
+	ignored, err := set.Check(ctx)
+	if err := cmp.Or(err, set.Selection.CheckFound(object.SortedKeys(set.Selection.Documents))); err != nil || opts.Warn == nil {
+		return err
+	}
+	for _, warning := range append(ignored, set.Objections(ctx)...) {
+		opts.Warn(warning)
+	}
+	return nil
 }
 
 // asCreated returns an instance that is not being deleted, and whose missing

@@ -47,6 +47,8 @@ func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 	}
 
 	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
+	d := p.instance.Blueprint.Definition
+	drift.traces = survey.Traces{Instance: p.instance.Object, Blueprint: p.instance.Blueprint, InForce: d.InCluster() && !d.Differs}
 	var out outcome
 	var resources int
 	if r.Grant.Write {

@@ -38,6 +38,8 @@ type driftTracker struct {
 	journal *journal
 	mask    mask.Mask
 	woken   time.Time
+	// traces tell of what happened before the first pass.
+	traces survey.Traces
 	// wouldRepair is set for a pass that does not write.
 	wouldRepair func(*survey.Child) bool
 }
@@ -68,7 +70,8 @@ func (t *driftTracker) driftOf(child *survey.Child, known *childMemory) []delta.
 	if known.digest != child.Digest() || known.uid == "" {
 		untouched := known.version == object.Version(child.Live)
 		known.expected = liveValues(slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
-			return c.Manager != "" && !untouched || known.drift.covers(c) && !c.Ours
+			removedEarlier := known.uid == "" && !c.Ours && t.traces.CauseOf(child, c) == api.CauseDrift
+			return c.Manager != "" && !untouched || known.drift.covers(c) && !c.Ours || removedEarlier
 		}))
 		known.want(child)
 	}
@@ -81,7 +84,7 @@ func (t *driftTracker) driftOf(child *survey.Child, known *childMemory) []delta.
 
 // noteDeleted reports a child that is known to be absent, if it was there before.
 func (t *driftTracker) noteDeleted(child *survey.Child) {
-	if t.memory.of(child.Key).uid != "" {
+	if t.memory.of(child.Key).uid != "" || t.traces.WasDeleted(child) {
 		t.noteDrift(child, "Deleted", "deleted", nil)
 	}
 }

@@ -3,6 +3,7 @@ package phrase
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -31,4 +32,12 @@ func Duration(d time.Duration) string {
 		return d.Round(100 * time.Millisecond).String()
 	}
 	return d.Round(time.Second).String()
+}
+
+// Some names up to limit things, and counts the rest: "a, b and 3 more".
+func Some(names []string, limit int) string {
+	if len(names) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+	}
+	return strings.Join(names, ", ")
 }

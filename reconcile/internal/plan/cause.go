@@ -3,15 +3,13 @@ package plan
 import (
 	"context"
 	"slices"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -24,86 +22,199 @@ type causes struct {
 	instance survey.Instance
 	// live is the instance in the cluster and baseline the cluster's graph, if
 	// that is another. Either may be nil.
-	live        *unstructured.Unstructured
-	baseline    *definition.Blueprint
-	withOrigins bool
+	live     *unstructured.Unstructured
+	baseline *definition.Blueprint
+	traces   survey.Traces
+	// hasDocuments says that the user has given some.
+	hasDocuments, withOrigins bool
 
-	// oldInstance is the planned graph on the live instance, and oldBoth the baseline
-	// on it. Each is nil where that input has not changed.
-	oldInstance, oldBoth *survey.Walk
-	walked               bool
+	// others is the cause of what other plans change and this instance reads, if they do.
+	others api.Cause
+
+	// earlier is made on first use.
+	earlier []*earlierWalk
+	walked  bool
 }
 
-// walkEarlier returns the walks with an input as it was, which it makes on first use.
-func (c *causes) walkEarlier(ctx context.Context) []*survey.Walk {
-	if !c.walked && c.live != nil {
-		c.walked = true
-		if object.InstanceChange(c.live, c.instance.Object) != "" {
-			c.oldInstance = c.walkLive(ctx, c.instance.Blueprint)
-		}
-		if c.baseline != nil {
-			c.oldBoth = c.walkLive(ctx, c.baseline)
-		}
+// An earlierWalk is one of the live instance, with an input as it was, and with those before it in [causes.earlier].
+type earlierWalk struct {
+	input    api.Cause
+	instance survey.Instance
+	walk     *survey.Walk
+	// outlook is made on first use.
+	outlook *survey.Outlook
+}
+
+func (ip *instancePlanner) causes() *causes {
+	p, b := ip.planner, ip.instance.Blueprint
+	baseline := p.baselines[ip.key.Kind]
+	return &causes{
+		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.subject.brings()) > 0, withOrigins: p.opts.Explain,
+		others: ip.causeInOthers(),
+		traces: survey.Traces{Instance: ip.live, Blueprint: b, InForce: b.Definition.InCluster() && b.Definition.Differs == (baseline != nil)},
 	}
-	return slices.DeleteFunc([]*survey.Walk{c.oldBoth, c.oldInstance}, func(w *survey.Walk) bool { return w == nil })
 }
 
-func (c *causes) walkLive(ctx context.Context, b *definition.Blueprint) *survey.Walk {
-	earlier := c.instance
-	earlier.Blueprint, earlier.Object, earlier.Invented = b.Like(c.instance.Blueprint), c.live, false
-	return earlier.Walk(ctx, survey.View{Observe: survey.AsForecast, Speculate: true, Absence: survey.Cached})
-}
-
-// blame returns the first input whose earlier state gives a walk that differs, or is empty.
-func (c *causes) blame(ctx context.Context, differs func(*survey.Walk) bool) api.Cause {
-	c.walkEarlier(ctx)
-	switch {
-	case c.live == nil || c.oldInstance != nil && differs(c.oldInstance):
-		return api.CauseInstance
-	case c.oldBoth != nil && differs(c.oldBoth):
-		return api.CauseDefinition
+// causeInOthers is empty unless the documents may change a nested instance's status, or what a reference finds.
+func (ip *instancePlanner) causeInOthers() (cause api.Cause) {
+	if ip.others.overlaid.Load() {
+		return api.CauseUnknown
 	}
-	return ""
-}
-
-// ofDelete tells why a member is no longer wanted, or is empty.
-func (c *causes) ofDelete(ctx context.Context, orphan survey.Member) api.Cause {
-	return c.blame(ctx, func(earlier *survey.Walk) bool { return earlier.Child(object.KeyOf(orphan.Live)) != nil })
-}
-
-// ofCreate tells why a child is absent, or is empty.
-func (c *causes) ofCreate(ctx context.Context, child *survey.Child) api.Cause {
-	cause := c.blame(ctx, func(earlier *survey.Walk) bool { return earlier.Child(child.Key) == nil })
-	if cause == "" && c.wasDeleted(child) {
-		return api.CauseDrift
+	for _, inner := range ip.nested {
+		status := inner.plan.Status
+		if status == nil {
+			continue
+		}
+		for _, change := range append(slices.Clip(status.Changes), api.Change{Cause: status.Cause, Existing: status.Existing || !status.HasNewVerdict()}) {
+			switch {
+			case change.Existing || change.Cause == api.CauseInstance: // the latter is this plan's own doing
+			case change.Cause != api.CauseDefinition:
+				return api.CauseUnknown
+			default:
+				cause = api.CauseDefinition
+			}
+		}
 	}
 	return cause
 }
 
-// wasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
-func (c *causes) wasDeleted(child *survey.Child) bool {
-	node, lastPass := child.Node(), lastWrite(c.live, applyset.UpdateManager)
-	// Other objects, and the instance's own labels, change without a new generation.
-	mayBeNew := c.instance.Blueprint.Graph.ReadsOwnMetadata() ||
-		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || child.Rendered.Origin(object.MetadataPath("name")).ReadsNodes)
-	return object.State(c.live) == survey.StateActive && object.IsReconciled(c.live) && c.definitionStoodSince(lastPass) && !mayBeNew
+// walkEarlier returns a walk for each input that has changed.
+func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
+	if c.walked || c.live == nil {
+		return c.earlier
+	}
+	c.walked = true
+	add := func(input api.Cause, b *definition.Blueprint) {
+		instance := c.liveUnder(b)
+		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, earlierView)})
+	}
+	if object.InstanceChange(c.live, c.instance.Object) != "" {
+		add(api.CauseInstance, c.instance.Blueprint)
+	}
+	if c.baseline != nil {
+		add(api.CauseDefinition, c.baseline)
+	}
+	if c.others != "" && c.earlier == nil { // no earlier walk sees the other plans
+		add(c.others, c.instance.Blueprint)
+	}
+	return c.earlier
+}
+
+// earlierView looks ahead as a plan does, without the server.
+var earlierView = survey.View{Observe: survey.AsForecast, Speculate: true, Absence: survey.Cached}
+
+func (c *causes) liveUnder(b *definition.Blueprint) survey.Instance {
+	earlier := c.instance
+	earlier.Blueprint, earlier.Object, earlier.Invented = b.Like(c.instance.Blueprint), c.live, earlier.Imagined
+	return earlier
+}
+
+// blame returns the first input whose earlier state gives a walk that differs, or is empty.
+func (c *causes) blame(ctx context.Context, differs func(*survey.Walk) bool) api.Cause {
+	return c.blameEarlier(ctx, func(e *earlierWalk) bool { return differs(e.walk) })
+}
+
+func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bool) api.Cause {
+	if c.live == nil {
+		return api.CauseInstance
+	}
+	if i := slices.IndexFunc(c.walkEarlier(ctx), differs); i >= 0 {
+		return c.earlier[i].input
+	}
+	return ""
+}
+
+// settle returns the input that was blamed or else another cause, which may be empty, and
+// whether that is known to be at work without the documents too.
+func (c *causes) settle(input, otherwise api.Cause) (cause api.Cause, existing bool) {
+	switch {
+	case input != "":
+		return input, false
+	case otherwise == api.CauseDrift:
+		return otherwise, false
+	}
+	return otherwise, c.hasDocuments && (c.traces.InForce || otherwise == api.CauseInstance)
+}
+
+// ofDelete tells why an object is no longer wanted.
+func (c *causes) ofDelete(ctx context.Context, key object.Key) (api.Cause, bool) {
+	if object.IsDeleting(c.instance.Object) {
+		return api.CauseInstance, c.hasDocuments && c.live != nil && object.IsDeleting(c.live)
+	}
+	return c.settle(c.blame(ctx, func(earlier *survey.Walk) bool { return earlier.Child(key) != nil }), "")
+}
+
+// ofKroAlone tells why kro would touch an object that we leave alone. Any changed input may be why.
+func (c *causes) ofKroAlone(ctx context.Context, key object.Key, wanted bool) (api.Cause, bool) {
+	if !wanted {
+		return c.ofDelete(ctx, key)
+	}
+	if len(c.walkEarlier(ctx)) > 1 {
+		return api.CauseUnknown, false
+	}
+	return c.settle(c.blame(ctx, func(*survey.Walk) bool { return true }), "")
+}
+
+// ofNode tells why a node is broken, or cannot be rendered.
+func (c *causes) ofNode(ctx context.Context, node graph.NodeResult) (api.Cause, bool) {
+	return c.settle(c.blame(ctx, func(w *survey.Walk) bool {
+		earlier := w.Node(node.Node.ID)
+		return earlier == nil || earlier.State != node.State || !slices.Equal(earlier.Path[min(len(earlier.Path), nodeDepth):], node.Path[min(len(node.Path), nodeDepth):])
+	}), "")
+}
+
+// nodeDepth is the length of a node's path in its definition: spec.resources[i].
+const nodeDepth = 3
+
+// ofChild tells why a child is created, adopted or fails. An update has only the causes of its changes.
+func (c *causes) ofChild(ctx context.Context, child *survey.Child, entry api.ObjectPlan) (api.Cause, bool) {
+	isNew := func(earlier *survey.Walk) bool { return earlier.Child(child.Key) == nil }
+	switch {
+	case entry.Action == api.ActionUpdate || entry.Unreadable:
+		return "", false
+	case entry.Action == api.ActionFail:
+		input := c.blame(ctx, func(w *survey.Walk) bool {
+			return isNew(w) || child.Action != survey.Yield && !rendersAlike(w.Child(child.Key), child)
+		})
+		return c.settle(input, commonCause(entry.Changes))
+	}
+	input := c.blame(ctx, isNew)
+	if input == "" && child.Action == survey.Create && c.traces.WasDeleted(child) {
+		return api.CauseDrift, false
+	}
+	return c.settle(input, "")
+}
+
+// rendersAlike takes a value that is unknown in one for the same.
+func rendersAlike(a, b *survey.Child) bool {
+	one, other := a.Rendered.Object, b.Rendered.Object
+	for _, path := range slices.Concat(a.Rendered.Unknown, b.Rendered.Unknown) {
+		one, other = path.With(one, field.Unknown), path.With(other, field.Unknown)
+	}
+	return object.Digest(one) == object.Digest(other)
+}
+
+// commonCause is empty unless all the changes have one that can be told.
+func commonCause(changes []api.Change) api.Cause {
+	if len(changes) == 0 || slices.ContainsFunc(changes, func(c api.Change) bool { return c.Cause != changes[0].Cause || c.Cause == api.CauseUnknown }) {
+		return ""
+	}
+	return changes[0].Cause
 }
 
 // explain gives a shown change its cause and, if asked for, its origin.
 func (c *causes) explain(ctx context.Context, m mask.Mask, child *survey.Child, change delta.Change, shown *api.Change) {
-	var origin graph.Origin
-	if change.Template != nil && !survey.IsOwnLabel(change.Path) {
-		origin = child.Rendered.Origin(change.Template)
+	input, otherwise := c.inputBehind(ctx, child, change), api.CauseUnknown
+	if input == "" && c.instance.Imagined { // the past has no drift
+		input = c.blameEarlier(ctx, func(e *earlierWalk) bool { return e == c.earlier[len(c.earlier)-1] })
 	}
-	switch input := c.inputBehind(ctx, child, change); {
-	case input != "":
-		shown.Cause, shown.Unverified = input, false
-	case shown.Unverified: // it may as well be a webhook's doing
-		shown.Cause = api.CauseUnknown
-	default:
-		shown.Cause = c.withSameInputs(child, change, origin)
+	// An unverified one may as well be a webhook's doing.
+	shown.Unverified = shown.Unverified && input == ""
+	if input == "" && !shown.Unverified {
+		otherwise = c.traces.CauseOf(child, change)
 	}
-	if c.withOrigins && origin.Path != nil {
+	shown.Cause, shown.Existing = c.settle(input, otherwise)
+	if origin := child.Origin(change); c.withOrigins && origin.Path != nil {
 		shown.Origin = &api.Origin{Position: c.instance.Blueprint.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
 		shown.Origin.Source = ""
 		for _, input := range origin.Inputs {
@@ -135,33 +246,4 @@ func localValue(child *survey.Child, change delta.Change) any {
 		return child.Changes[i].Desired
 	}
 	return change.Desired
-}
-
-// withSameInputs tells why a field differs where no planned input is behind it.
-func (c *causes) withSameInputs(child *survey.Child, change delta.Change, origin graph.Origin) api.Cause {
-	switch {
-	case child.Action == survey.Adopt || child.Live == nil:
-	case change.Manager != "" || change.Ours && !change.IsOwnWrite():
-		return api.CauseDrift
-	case !object.IsReconciled(c.live):
-		if origin.ReadsInstance {
-			return api.CauseInstance
-		}
-	case origin.ReadsNodes:
-	case change.Ours:
-		return api.CauseDefinition
-	case c.definitionStoodSince(lastWrite(child.Live, applyset.ChildManager)):
-		return api.CauseDrift
-	}
-	return api.CauseUnknown
-}
-
-// definitionStoodSince reports whether the definition in force is known, and is no newer than that.
-func (c *causes) definitionStoodSince(t time.Time) bool {
-	d := c.instance.Blueprint.Definition
-	return d.InCluster() && d.Differs == (c.baseline != nil) && !d.Edited().After(t)
-}
-
-func lastWrite(live *unstructured.Unstructured, manager string) time.Time {
-	return object.LastWrite(live, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
 }

@@ -19,17 +19,19 @@ import (
 // observe predicts a child, and shows dependents the prediction.
 func (ip *instancePlanner) observe(ctx context.Context, c *survey.Child) graph.Observed {
 	ip.meetOthers(c)
+	ip.meetPast(c)
 	observed := c.AsLive()
 	if c.Action.NeedsApply() {
 		predicted := ip.predict(ctx, c)
 		ip.mu.Lock()
 		ip.predictions[c] = predicted
 		ip.mu.Unlock()
-		observed = graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open}
-		if observed.Object["status"] == field.Unknown {
+		observed = c.Imagine(graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open})
+		if observed.Object["status"] == field.Unknown && !observed.Presumed {
 			c.JustApplied = withStatus(observed, predicted.firstStatus)
 		}
 	}
+	observed.Presumed = observed.Presumed && ip.sameInPast(c.Node().ID, "readyWhen")
 	if observed.Err == nil {
 		observed = ip.lookInto(ctx, c, observed)
 	}
@@ -82,10 +84,8 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *survey.
 		for i, change := range changes {
 			why.explain(ctx, m, c, change, &entry.Changes[i])
 		}
-		if c.Action == survey.Create && entry.Action == api.ActionCreate {
-			entry.Cause = why.ofCreate(ctx, c)
-		}
-		if entry.Cause == api.CauseDrift {
+		entry.Cause, entry.Existing = why.ofChild(ctx, c, entry)
+		if entry.Cause == api.CauseDrift && entry.Action == api.ActionCreate {
 			entry.Message = "drift: it was deleted"
 		}
 		if predicted.after != nil {
@@ -98,6 +98,9 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *survey.
 
 	if !held.Holds() && slices.Contains([]api.Action{api.ActionCreate, api.ActionUpdate, api.ActionAdopt}, entry.Action) {
 		ip.effects[c.Key] = effect{by: ip.key, after: predicted.after, claims: entry.Action != api.ActionUpdate}
+	}
+	if entry.Action == "" {
+		held = survey.Hold{}
 	}
 	if inner := ip.nested[c]; inner != nil {
 		ip.addNested(inner, held)

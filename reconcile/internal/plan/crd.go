@@ -1,15 +1,12 @@
 package plan
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
@@ -18,35 +15,28 @@ import (
 
 // planCRDs plans the generated CRDs. A draft is shown with its full effect.
 func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
-	session := p.fleet.Session
+	s := p.subject
 	var entries []api.ObjectPlan
-	for _, b := range p.fleet.Chosen {
-		if why := b.Newer(); why != "" {
-			p.trouble = cmp.Or(p.trouble, errors.New("could not tell: "+why))
-			p.server.noteUnchecked("%s", why)
-			continue
-		}
-		if lacking := p.fleet.Set.Unobtainable(b); lacking != "" {
-			p.trouble = cmp.Or(p.trouble, errors.New(b.Name()+" cannot run: "+lacking))
-			if !b.Servable() {
-				return nil, p.trouble
-			}
-			continue // its CRD stays as it is, and its other nodes are served
+	for _, b := range s.chosen {
+		if runs, err := p.checkRuns(b); err != nil {
+			return nil, err
+		} else if !runs {
+			continue // its CRD stays as it is
 		}
 		decision := b.DecideCRD(true)
-		session.Warn(decision.Warning)
+		s.warn(decision.Warning)
 		if b.Placement.CRD == nil && b.Placement.Served {
 			p.server.noteUnchecked("the CRD %s may not be read, so changes to it are not shown", b.Definition.CRDName())
 		}
-		if b.Definition.Differs {
-			session.Warnf("%s is a draft, shown with its full effect: reconcile needs --prune to delete, and --update-crd to change the CRD", b.Definition.Provenance())
+		if b.Definition.Differs && s.past == nil && p.opts.Revision == 0 {
+			s.warn(b.Definition.DraftWarning(true))
 		}
 		if decision.Action != "" || decision.Refusal != nil {
 			p.server.coming[b.GroupKind()] = true
 			entries = append(entries, p.planCRD(ctx, b, decision))
 		}
 	}
-	for _, b := range p.fleet.Graphs {
+	for _, b := range s.graphs {
 		for _, gvk := range b.Placement.Missing {
 			p.server.coming[gvk.GroupKind()] = true
 		}
@@ -58,16 +48,17 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	changes := b.Placement.CRDChanges
 	baseline := p.baselines[b.GroupKind()]
 	m := survey.MaskOfCRD(mask.New(p.opts.ShowSecrets), b, baseline)
-	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes)}
-	before, after := map[string]any(nil), crd.Encode(b.DesiredCRD())
+	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
+	entry.Existing = len(p.subject.brings()) > 0 && b.Definition.InCluster() && !b.Definition.Differs
+	before, after := map[string]any(nil), crd.Encode(crd.InOrder(b.DesiredCRD()))
 	if live := b.Placement.CRD; live != nil {
 		stored := b.DesiredCRD()
 		stored.Spec.Versions, stored.Spec.Names = live.Spec.Versions, live.Spec.Names
-		before, entry.Invalidates = crd.Encode(stored), p.invalidated(ctx, b, m)
+		before, entry.Invalidates = crd.Encode(crd.InOrder(stored)), p.invalidated(ctx, b, m)
 	}
 	entry.Before, entry.After = m.Documents(before, after)
 	for _, d := range changes {
-		change := api.Change{Path: d.Path, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: api.CauseDefinition}
+		change := api.Change{Path: d.Path, Aspect: d.Aspect, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: entry.Cause, Existing: entry.Existing}
 		if d.Literal && survey.IsSecretField(d.Field, b, baseline) {
 			change.Live, change.Desired = m.Secret(d.Live), m.Secret(d.Desired)
 		}
@@ -75,8 +66,8 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	}
 
 	refusal := decision.Refusal
-	if refusal == nil && !p.opts.Local {
-		if err := p.fleet.Session.WriteCRD(ctx, b, m, true); isAdmissionRefusal(err) {
+	if refusal == nil && p.server.unasked == "" {
+		if err := p.server.session.WriteCRD(ctx, b, m, true); isAdmissionRefusal(err) {
 			refusal = err
 		} else if err != nil {
 			p.server.noteUnchecked("the server did not check the CRD %s: %s", b.Definition.CRDName(), m.Error(err))
@@ -85,6 +76,8 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	if refusal != nil {
 		entry.Action, entry.Message = api.ActionFail, m.Error(refusal)
 		p.refused[b.GroupKind()] = true
+	} else if b.Definition.Differs && b.Placement.CRD != nil && !b.KroNoticesCRD() {
+		entry.Kro = &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change"}
 	}
 	return entry
 }
@@ -95,14 +88,10 @@ func (p *planner) invalidated(ctx context.Context, b *definition.Blueprint, m ma
 	if !b.Placement.Served {
 		return nil
 	}
-	instances, err := p.fleet.Session.Client.List(ctx, kube.Ref{Resource: b.Definition.InstanceKind().Resource()}, "")
+	instances, err := p.subject.allInstances(ctx, b.Definition)
 	if err != nil {
 		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", m.Error(err))
-		for _, key := range object.SortedKeys(p.fleet.Live) {
-			if key.Kind == b.GroupKind() {
-				instances = append(instances, p.fleet.Live[key])
-			}
-		}
+		instances = p.subject.selected(b.Definition)
 	}
 	var invalidated []string
 	for _, instance := range instances {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,18 +14,18 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
-// addRemoval words what is pruned or torn down, with a dry run for each member.
-func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment, why *causes) {
-	removal := a.Removal(ctx, survey.Cached)
-	removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
+// addRemoval words what is pruned or torn down, with a dry run for each member, and returns what is in its way.
+func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment, removal survey.Removal, why *causes) survey.Obstacles {
+	obstacles := removal.Carry(func(wave []survey.Member, held survey.Hold) []survey.Deletion {
 		deletions := make([]survey.Deletion, len(wave))
 		for i, m := range wave {
-			entry := api.ObjectPlan{Action: api.ActionDelete, Node: m.Node(), Object: m.Ref(), Cause: api.CauseInstance, Message: m.Collateral()}
+			entry := api.ObjectPlan{Action: api.ActionDelete, Node: m.Node(), Object: m.Ref(), Message: m.Collateral()}
+			entry.Cause, entry.Existing = why.ofDelete(ctx, m.Key())
 			if a.Phase == survey.Converging {
-				entry.Message, entry.Cause, entry.Before = m.Why(), why.ofDelete(ctx, m), why.shownContent(ctx, a.Mask, m)
+				entry.Message, entry.Before = m.Why(), why.shownContent(ctx, a.Mask, m)
 			}
 			if m.Release != "" {
-				ip.add(releaseEntry(m, entry.Cause), held)
+				ip.add(releaseEntry(m, entry), held)
 				continue
 			}
 			if entry.Before == nil {
@@ -48,11 +47,12 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment,
 			ip.add(api.ObjectPlan{Action: api.ActionUnknown, Object: unread.Kind, Unreadable: true, Message: a.Mask.Error(unread.Err)}, survey.Hold{})
 		}
 	}
+	return obstacles
 }
 
 // releaseEntry shows only the object's identity, and the marks that come off.
-func releaseEntry(m survey.Member, cause api.Cause) api.ObjectPlan {
-	entry := api.ObjectPlan{Action: api.ActionRelease, Node: m.Node(), Object: m.Ref(), Message: m.Why(), Cause: cause, After: object.Identity(m.Live).Object}
+func releaseEntry(m survey.Member, entry api.ObjectPlan) api.ObjectPlan {
+	entry.Action, entry.Message, entry.After = api.ActionRelease, m.Why(), object.Identity(m.Live).Object
 	marks, _ := applyset.Marks(m.Live)
 	labels := m.Live.GetLabels()
 	maps.DeleteFunc(labels, func(key, _ string) bool { return !slices.Contains(marks, key) })
@@ -70,13 +70,15 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 		lingers = len(object.OtherFinalizers(live)) > 0
 	}
 
-	if lingers && object.IsDeleting(live) {
-		entry.Message = object.DescribeDeletion(live)
-		held = cmp.Or(held, survey.Hold{By: member.Node(), Until: "its finalizers are removed"})
-	} else if d.Err = ip.planner.server.refusesDelete(ctx, member, m); d.Err != nil {
+	if d.Err = ip.planner.server.refusesDelete(ctx, member, m); d.Err != nil {
 		entry.Action, entry.Message = api.ActionFail, "cannot be deleted: "+m.Error(d.Err)
 	}
-	ip.add(entry, held)
+	if object.IsDeleting(live) { // that delete has been sent
+		ip.plan.Untouched = append(ip.plan.Untouched, api.ObjectPlan{Node: entry.Node, Object: entry.Object, Message: object.DescribeDeletion(live)})
+		held, ip.going = survey.Hold{}, ip.going+1
+	} else {
+		ip.add(entry, held)
+	}
 	if d.Err != nil {
 		return d
 	}
@@ -90,7 +92,7 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 		nested.run(ctx)
 		nested.plan.Message = "goes with its parent"
 		ip.addNested(nested, held)
-		lingers = lingers || len(nested.effects) < len(nested.plan.Objects)
+		lingers = lingers || len(nested.effects) < len(nested.plan.Objects)+nested.going
 	}
 	if lingers {
 		d.Left = live

@@ -20,7 +20,7 @@ import (
 // for that, which is nil if nothing changes.
 func (p *planner) planDocument(ctx context.Context, b *definition.Blueprint, document, live *unstructured.Unstructured) (*unstructured.Unstructured, *api.ObjectPlan) {
 	applier, desired, instance := survey.DocumentApplier(b), object.Authored(document), survey.ForecastInstance(b, document, live)
-	entry := &api.ObjectPlan{Action: api.ActionCreate, Object: object.Ref(document)}
+	entry := &api.ObjectPlan{Action: api.ActionCreate, Object: object.Ref(document), Cause: api.CauseInstance}
 	var changes []delta.Change
 	if live != nil {
 		entry.Action, changes = api.ActionUpdate, applier.Compare(desired, live.Object).Changes

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -38,6 +39,8 @@ func effectsOf(roots []*instancePlanner) effects {
 // A consultation is what one plan has asked about the others, so that a new answer is noticed.
 type consultation struct {
 	effects effects
+	// overlaid is set once a reference has found something that another plan changes.
+	overlaid atomic.Bool
 
 	mu sync.Mutex
 	// changed holds, for each question, whether other effects would answer it otherwise.
@@ -88,6 +91,9 @@ func (c *consultation) createsNamespace(name string) bool {
 
 // overlay returns what a reference will find once the plans are carried out.
 func (c *consultation) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
+	if len(c.effects.within(ref)) > 0 {
+		c.overlaid.Store(true)
+	}
 	return consult(c, func(all effects) []map[string]any {
 		objects := map[object.Key]map[string]any{}
 		for _, content := range found {

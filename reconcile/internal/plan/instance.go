@@ -8,11 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
@@ -22,27 +25,41 @@ type instancePlanner struct {
 	key      object.Key
 	instance survey.Instance
 	// live is the instance in the cluster, or nil.
-	live   *unstructured.Unstructured
-	depth  int
-	others *consultation
+	live  *unstructured.Unstructured
+	depth int
+	// crdRefused is set if kro would run the graph although its CRD is refused.
+	crdRefused bool
+	others     *consultation
 
 	plan api.InstancePlan
 	// effects is what the plan does, and inner the plans nested in it.
 	effects map[object.Key]effect
 	inner   []*instancePlanner
+	// going counts the members whose delete has been sent already.
+	going int
+	// outlook is zero unless the instance is converging.
+	outlook survey.Outlook
 
-	// The walk fills these two, for several children at a time.
+	// The walk fills these, for several children at a time.
 	mu          sync.Mutex
 	predictions map[*survey.Child]prediction
 	nested      map[*survey.Child]*instancePlanner
+	// renewed holds the nodes whose unknown values are not the ones that they had in the past.
+	renewed once.Set[string]
 }
 
 func (p *planner) newInstancePlanner(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
+	var running *definition.Blueprint
+	if p.refused[b.GroupKind()] {
+		running = b.OnStoredCRD()
+	}
 	ip := &instancePlanner{
-		planner: p, key: object.KeyOf(instance), instance: p.fleet.Instance(ctx, b, instance), live: live, others: &consultation{effects: others},
+		planner: p, key: object.KeyOf(instance), instance: p.subject.ready(ctx, cmp.Or(running, b), instance), live: live,
+		crdRefused: running != nil, others: &consultation{effects: others},
 		effects: map[object.Key]effect{}, predictions: map[*survey.Child]prediction{}, nested: map[*survey.Child]*instancePlanner{},
 	}
-	ip.instance.AssumeCRDs = p.fleet.Set.Unobtainable(b) == ""
+	p.assumed.Add(assumption{b.GroupKind(), ip.instance.Blueprint.Release})
+	ip.instance.AssumeCRDs, ip.instance.Resumed = p.subject.set.Unobtainable(b) == "", true
 	ip.instance.Invented = live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object))
 	ip.plan = api.InstancePlan{Graph: b.Name(), Kind: b.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Blueprint.Release.Name, Objects: []api.ObjectPlan{}}
 	return ip
@@ -57,21 +74,17 @@ func (ip *instancePlanner) visit(do func(*instancePlanner)) {
 }
 
 // run assesses the instance with dry runs, and words the result.
-func (ip *instancePlanner) run(ctx context.Context) *survey.Assessment {
+func (ip *instancePlanner) run(ctx context.Context) {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
-	a := ip.instance.Assess(ctx, survey.View{
-		Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.planner.fleet.Session.InstanceShare(),
-	})
-	if newer := ip.instance.Blueprint.NewerFor(ip.instance.Object); newer != "" && a.Phase != survey.Finalized {
-		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: newer}, survey.Hold{})
-		return a
+	a := ip.instance.Assess(ctx, survey.View{Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.planner.subject.share})
+	if why := ip.whyUnplanned(a.Phase); why != "" {
+		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: why}, survey.Hold{})
+		return
 	}
-	why := &causes{instance: ip.instance, live: ip.live, baseline: ip.planner.baselines[ip.key.Kind], withOrigins: ip.planner.opts.Explain}
+	why := ip.causes()
 	switch a.Phase {
 	case survey.TearingDown, survey.Finalized:
 		ip.plan.Message = "being deleted"
-	case survey.Suspended:
-		ip.plan.Message = "suspended: nothing changes until the annotation kro.run/reconcile goes"
 	case survey.Converging:
 		if ip.live == nil {
 			ip.plan.Message = "new"
@@ -79,10 +92,32 @@ func (ip *instancePlanner) run(ctx context.Context) *survey.Assessment {
 		for _, node := range a.Walk.Nodes {
 			ip.addNode(ctx, a, node, why)
 		}
+		ip.addUnnamed(a)
 	}
-	ip.addRemoval(ctx, a, why)
+	removal := a.Removal(ctx, survey.Cached)
+	removing := ip.addRemoval(ctx, a, removal, why)
+	if a.Phase == survey.Converging {
+		ip.addStatus(ctx, a, removing, why)
+	}
+	if ip.instance.Blueprint.Definition.InCluster() && !ip.instance.Hold.Holds() {
+		ip.addDepartures(ctx, a, a.Departures(ctx, removal), why)
+	}
+	ip.holdAll(a.Phase)
+	ip.addLostMarks()
 	releaseWarnings(a.Mask.Text)
-	return a
+}
+
+// whyUnplanned is empty unless nothing can be told of the instance.
+func (ip *instancePlanner) whyUnplanned(phase survey.Phase) string {
+	b := ip.instance.Blueprint
+	switch newer := b.NewerFor(ip.instance.Object); {
+	case phase == survey.Finalized:
+		return ""
+	case newer == "" && b.Graph == nil:
+		return b.WhyNotRunnable()
+	default:
+		return newer
+	}
 }
 
 func (ip *instancePlanner) addNode(ctx context.Context, a *survey.Assessment, node graph.NodeResult, why *causes) {
@@ -92,17 +127,39 @@ func (ip *instancePlanner) addNode(ctx context.Context, a *survey.Assessment, no
 	switch err := a.Walk.Unread(node.Node.ID); {
 	case node.State == graph.Broken:
 		entry.Action = api.ActionFail
+		entry.Cause, entry.Existing = why.ofNode(ctx, node)
 		ip.add(entry, held)
 	case err != nil:
 		entry.Unreadable, entry.Message = !survey.IsKindMissing(err), a.Mask.Error(err)
 		ip.add(entry, held)
-	case !node.Node.External && !survey.IsDecided(node):
+	case !node.Node.External && !survey.IsDecided(node) && !ip.staysUnnamed(node):
+		entry.Cause, entry.Existing = why.ofNode(ctx, node)
 		ip.add(entry, held)
 	}
 	for _, outcome := range node.Outcomes {
 		if child := a.Walk.ChildOf(outcome); child != nil {
 			ip.addChild(ctx, a.Mask, child, cmp.Or(held, child.OwnHold()), why)
 		}
+	}
+}
+
+// addLostMarks adds what a pass puts back on the instance itself, suspended or not.
+func (ip *instancePlanner) addLostMarks() {
+	lost := ip.instance.LostMarks()
+	if len(lost) == 0 {
+		return
+	}
+	if ip.plan.Self == nil {
+		before := object.Identity(ip.instance.Object)
+		before.SetLabels(ip.instance.Object.GetLabels())
+		before.SetFinalizers(ip.instance.Object.GetFinalizers())
+		after := object.Wrap(object.WithLabels(before.DeepCopy().Object, ip.instance.OwnerLabels()))
+		after.SetFinalizers(append(object.OtherFinalizers(before), applyset.Finalizer))
+		ip.plan.Self = &api.ObjectPlan{Action: api.ActionUpdate, Object: object.Ref(before), Before: before.Object, After: after.Object}
+	}
+	for _, change := range mask.New(false).Changes(lost) {
+		change.Cause = api.CauseDrift
+		ip.plan.Self.Changes = append(ip.plan.Self.Changes, change)
 	}
 }
 

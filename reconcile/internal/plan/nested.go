@@ -6,7 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -17,33 +18,36 @@ import (
 // status that it would come to have.
 func (ip *instancePlanner) lookInto(ctx context.Context, c *survey.Child, observed graph.Observed) graph.Observed {
 	b := ip.innerGraph(c.Key.Kind)
-	if b == nil || b.Newer() == "" && (b.Graph == nil || ip.planner.fleet.Set.Unobtainable(b) != "") {
+	if b == nil || b.Newer() == "" && (b.Graph == nil || ip.planner.subject.set.Unobtainable(b) != "") {
 		return observed
 	}
 	inner := ip.nest(ctx, b, object.Wrap(observed.Object), c.Live)
-	a := inner.run(ctx)
+	inner.run(ctx)
 	ip.mu.Lock()
 	ip.nested[c] = inner
 	ip.mu.Unlock()
-	if a.Phase != survey.Converging {
+	o := inner.outlook
+	if o.Verdict == "" || applyset.Suspended(inner.instance.Object) {
 		return observed
 	}
-	first, final := a.ForecastStatus(ctx)
-	if first != nil {
-		c.JustApplied = withStatus(observed, first)
+	if o.First != nil {
+		c.JustApplied = withStatus(observed, o.First)
 	}
-	if final != nil {
-		observed.Object, observed.Forecast = object.StatusPath.With(observed.Object, final), true
+	if o.Status != nil {
+		observed.Object, observed.Forecast = object.StatusPath.With(observed.Object, o.Status), true
+	}
+	if o.Verdict != api.StateUnknown {
+		c.Settled = new(observed)
 	}
 	return observed
 }
 
 // innerGraph returns nil unless objects of that kind are instances to look into.
 func (ip *instancePlanner) innerGraph(kind schema.GroupKind) *definition.Blueprint {
-	if ip.depth >= cluster.MaxNesting {
+	if ip.depth >= survey.MaxNesting {
 		return nil
 	}
-	return ip.planner.fleet.Graphs[kind]
+	return ip.planner.subject.graphs[kind]
 }
 
 func (ip *instancePlanner) nest(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured) *instancePlanner {
@@ -52,18 +56,10 @@ func (ip *instancePlanner) nest(ctx context.Context, b *definition.Blueprint, in
 	return inner
 }
 
-// addNested takes in a nested plan, which waits for whatever its instance waits for.
+// addNested takes in a nested plan. What its instance brings about waits for whatever that waits for.
 func (ip *instancePlanner) addNested(inner *instancePlanner, held survey.Hold) {
 	ip.inner = append(ip.inner, inner)
-	if !held.Holds() {
-		return
+	if held.Holds() {
+		inner.holdBehindParent(held, false)
 	}
-	inner.visit(func(inner *instancePlanner) {
-		clear(inner.effects)
-		for i, entry := range inner.plan.Objects {
-			if entry.HeldBy == "" {
-				inner.plan.Objects[i].HeldBy, inner.plan.Objects[i].HeldUntil = held.By, held.Until
-			}
-		}
-	})
 }

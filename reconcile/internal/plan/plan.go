@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -14,8 +15,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -26,58 +30,115 @@ const maxRounds = 6
 // Build predicts what a run would change. It sends reads and dry runs only. Where a graph lacks
 // a kind or is newer than we are, it returns that error, beside the plan if that has more to say.
 func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
-	fleet, err := cluster.List(ctx, session, false)
+	s, err := subjectInCluster(ctx, session, opts)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{
-		fleet: fleet, opts: opts, baselines: fleet.Set.Baselines(ctx), refused: map[schema.GroupKind]bool{},
-		server: &server{client: session.Client, local: opts.Local, coming: map[schema.GroupKind]bool{}},
+	server := &server{session: session, coming: map[schema.GroupKind]bool{}}
+	if opts.Local {
+		server.unasked = "compared locally (--local): defaults, validation and admission were not checked"
 	}
-	plan := &api.Plan{Scope: fleet.Scope(), Instances: []api.InstancePlan{}}
-	if plan.CRDs, err = p.planCRDs(ctx); err != nil {
+	plan, err := newPlanner(ctx, s, opts, server).build(ctx)
+	if plan == nil {
 		return nil, session.Explain(err)
 	}
-	for _, root := range p.planAll(ctx) {
-		root.visit(func(ip *instancePlanner) {
-			instance := ip.plan
-			if _, inScope := slices.BinarySearchFunc(fleet.Keys, ip.key, object.Key.Compare); inScope {
-				instance.Parent = ""
-			}
-			if len(instance.Objects)+len(instance.Untouched) > 0 || instance.Self != nil || instance.Message != "" {
-				plan.Instances = append(plan.Instances, instance)
-			}
-		})
+	return plan, err
+}
+
+// BuildFrom is Build against what some earlier documents would have left in a cluster. It sends no request.
+func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
+	past, err := offline.Imagine(ctx, earlier, opts.Options)
+	if err != nil {
+		return nil, err
 	}
-	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
-	plan.KroVersions = fleet.KroVersions()
-	othersPlanned := slices.ContainsFunc(fleet.Keys, func(key object.Key) bool { return fleet.Graphs[key.Kind].Runnable() })
-	if p.trouble != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
-		return nil, p.trouble
+	server := &server{coming: map[schema.GroupKind]bool{}}
+	server.unasked = "no cluster was asked: only a server can check validation, immutable fields, admission, readiness, drift and the live instances"
+	for _, gap := range append(past.Gaps, server.unasked) {
+		server.noteUnchecked("%s", gap)
 	}
-	return plan, cmp.Or(ctx.Err(), p.trouble)
+	return newPlanner(ctx, subjectInPast(past, opts), opts, server).build(ctx)
 }
 
 // A planner holds what the plans of all instances share.
 type planner struct {
-	fleet  *cluster.Fleet
-	opts   api.DiffOptions
-	server *server
+	subject *subject
+	opts    api.DiffOptions
+	server  *server
 	// baselines holds the cluster's graph for each kind whose file differs from it.
 	baselines map[schema.GroupKind]*definition.Blueprint
 	// refused holds the graphs that a run would not roll out.
 	refused map[schema.GroupKind]bool
 	// trouble is the first graph that cannot be planned in full.
 	trouble error
+	// assumed holds the releases that each graph's instances were planned for.
+	assumed once.Set[assumption]
+}
+
+type assumption struct {
+	kind    schema.GroupKind
+	release *dialect.Dialect
+}
+
+func newPlanner(ctx context.Context, s *subject, opts api.DiffOptions, server *server) *planner {
+	opts.Options = api.WithDefaults(opts.Options)
+	return &planner{subject: s, opts: opts, server: server, baselines: s.set.Baselines(ctx), refused: map[schema.GroupKind]bool{}}
+}
+
+func (p *planner) build(ctx context.Context) (*api.Plan, error) {
+	s := p.subject
+	var listing sync.WaitGroup
+	defer listing.Wait()
+	for _, d := range s.partlySelected() {
+		listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // it keeps the answer
+	}
+
+	plan := &api.Plan{Scope: api.Scope{Instances: len(s.keys), Where: s.set.Selection.Where()}, Instances: []api.InstancePlan{}}
+	for _, b := range s.chosen {
+		plan.Graphs = append(plan.Graphs, b.Name())
+	}
+	var err error
+	if plan.CRDs, err = p.planCRDs(ctx); err != nil {
+		return nil, err
+	}
+	covered := map[object.Key]bool{}
+	for _, root := range p.planAll(ctx) {
+		root.visit(func(ip *instancePlanner) {
+			covered[ip.key] = true
+			plan.Instances = append(plan.Instances, ip.plan)
+			if _, inScope := slices.BinarySearchFunc(s.keys, ip.key, object.Key.Compare); inScope {
+				plan.Instances[len(plan.Instances)-1].Parent = ""
+			}
+		})
+	}
+	plan.Definitions = p.planDefinitions(ctx)
+	p.countLeftOut(ctx, &plan.Scope, covered)
+
+	narrow(plan, p.opts.Causes, s.brings())
+	plan.Instances = slices.DeleteFunc(plan.Instances, func(i api.InstancePlan) bool { return len(i.Entries()) == 0 && i.Status == nil && i.Message == "" })
+	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
+	plan.KroVersions = dialect.Names(p.releasesOf(func(schema.GroupKind) bool { return true })...)
+	othersPlanned := slices.ContainsFunc(s.keys, func(key object.Key) bool { return s.graphs[key.Kind].Runnable() })
+	if p.trouble != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
+		return nil, p.trouble
+	}
+	return plan, cmp.Or(ctx.Err(), p.trouble)
+}
+
+// releasesOf returns those that were assumed for some kinds, the oldest first.
+func (p *planner) releasesOf(among func(schema.GroupKind) bool) []*dialect.Dialect {
+	assumed := p.assumed.Keys()
+	return slices.DeleteFunc(slices.Clone(dialect.All), func(release *dialect.Dialect) bool {
+		return !slices.ContainsFunc(assumed, func(a assumption) bool { return a.release == release && among(a.kind) })
+	})
 }
 
 // planAll plans each instance alone, and then again those that the plans of
 // others bear on: they want one object, or one reads what another writes.
 func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
 	planned := map[object.Key]*instancePlanner{}
-	due, others, progress := p.fleet.Keys, effects{}, p.countProgress()
+	due, others, progress := p.subject.keys, effects{}, p.countProgress()
 	for round := 0; len(due) > 0 && round < maxRounds; round++ {
-		for _, ip := range pace.Map(p.fleet.Session.Options.Concurrency, due, func(key object.Key) *instancePlanner {
+		for _, ip := range pace.Map(p.opts.Concurrency, due, func(key object.Key) *instancePlanner {
 			if round == 0 {
 				defer progress()
 			}
@@ -104,7 +165,7 @@ func (p *planner) countProgress() func() {
 	return func() {
 		done := <-count + 1
 		if p.opts.Progress != nil {
-			p.opts.Progress(done, len(p.fleet.Keys))
+			p.opts.Progress(done, len(p.subject.keys))
 		}
 		count <- done
 	}
@@ -129,20 +190,17 @@ func topLevel(planned map[object.Key]*instancePlanner) []*instancePlanner {
 }
 
 func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *instancePlanner {
-	b, live := p.fleet.Graphs[key.Kind], p.fleet.Live[key]
+	b, live := p.subject.graphs[key.Kind], p.subject.live[key]
 	instance := live
 	var self *api.ObjectPlan
-	if doc, given := p.fleet.Set.Selection.Documents[key]; given && b.Graph == nil {
+	if doc, given := p.subject.documents[key]; given && b.Graph == nil {
 		instance = cmp.Or(live, doc.Object)
 	} else if given {
 		instance, self = p.planDocument(ctx, b, doc.Object, live)
 	}
 	ip := p.newInstancePlanner(ctx, b, instance, live, others)
 	ip.plan.Self = self
-	switch {
-	case p.refused[key.Kind]:
-		ip.instance.Hold = survey.Hold{By: "schema", Until: "the CRD " + b.Definition.CRDName() + " can be updated"}
-	case self != nil && self.Action == api.ActionFail:
+	if self != nil && self.Action == api.ActionFail {
 		ip.instance.Hold = survey.Hold{By: "schema", Until: self.Object.String() + " applies"}
 	}
 	ip.run(ctx)
@@ -150,25 +208,24 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 }
 
 func summarize(plan *api.Plan) (s api.PlanSummary) {
-	entries := slices.Clone(plan.CRDs)
-	for _, instance := range plan.Instances {
-		entries = append(entries, instance.Objects...)
-		if instance.Self != nil {
-			entries = append(entries, *instance.Self)
-		}
-	}
 	counters := map[api.Action]*int{
 		api.ActionCreate: &s.Create, api.ActionUpdate: &s.Update, api.ActionDelete: &s.Delete,
 		api.ActionRelease: &s.Release, api.ActionAdopt: &s.Adopt, api.ActionFail: &s.Fail, api.ActionUnknown: &s.Unknown,
 	}
-	for _, entry := range entries {
-		*counters[entry.Action]++
-		if entry.HeldBy != "" {
-			s.Held++
+	count := func(counter *int, condition bool) {
+		if condition {
+			*counter++
 		}
-		if entry.Unreadable {
-			s.Unreadable++
-		}
+	}
+	for _, entry := range plan.Entries() {
+		count(counters[entry.Action], entry.Action != "")
+		count(&s.Held, entry.HeldBy != "")
+		count(&s.Unreadable, entry.Unreadable)
+		count(&s.Kro, entry.Kro != nil)
+	}
+	for _, instance := range plan.Instances {
+		count(&s.Status, instance.Status != nil)
+		count(&s.Unready, instance.Status.TurnsUnready())
 	}
 	return s
 }

@@ -92,10 +92,10 @@ func predictFixup(ctx context.Context, server *server, c *survey.Child, patch []
 	return guess
 }
 
-// refusedLocally validates an instance of a graph whose CRD is not there to do it.
+// refusedLocally validates an instance of a graph, where no server does it.
 func (p *planner) refusedLocally(kind schema.GroupKind, instance map[string]any) error {
-	inner := p.fleet.Graphs[kind]
-	if inner == nil || inner.Graph == nil || !p.server.coming[kind] {
+	inner := p.subject.graphs[kind]
+	if inner == nil || inner.Graph == nil || !p.server.coming[kind] && p.server.unasked == "" {
 		return nil
 	}
 	if _, violations := admit(inner, instance); len(violations) > 0 {

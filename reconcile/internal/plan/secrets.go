@@ -17,14 +17,28 @@ import (
 // widen extends a mask to what was secret in a child before the change. If an
 // earlier input renders the child as it is, all of that is known.
 func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
-	for _, w := range c.walkEarlier(ctx) {
-		m = m.WithRedactor(w.Redact)
-		if node := w.Node(applyset.NodeOf(live)); node != nil {
+	for _, e := range c.walkEarlier(ctx) {
+		m = m.WithRedactor(e.walk.Redact)
+		if node := e.walk.Node(applyset.NodeOf(live)); node != nil {
 			m = m.WithFields(node.Node.Sensitive)
 		}
-		if accountingFor(w, live) != nil {
+		if accountingFor(e.walk, live) != nil {
 			m = m.ShowingDropped()
 		}
+	}
+	return m
+}
+
+// widenForStatus extends a mask to what was secret in the status before the change.
+func (c *causes) widenForStatus(ctx context.Context, m mask.Mask) mask.Mask {
+	for _, e := range c.walkEarlier(ctx) {
+		m = m.WithRedactor(e.walk.Redact)
+	}
+	if c.baseline != nil {
+		m = m.WithFields(c.baseline.Graph.Kind().Sensitive)
+	}
+	if c.traces.InForce && (c.instance.Imagined || c.traces.StatusIsOfDefinition()) {
+		m = m.ShowingDropped()
 	}
 	return m
 }
@@ -32,8 +46,8 @@ func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unst
 // shownContent returns an orphan as it may be shown, or nil if nothing tells which
 // of its values came from a secret.
 func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan survey.Member) map[string]any {
-	for _, w := range c.walkEarlier(ctx) {
-		if child := accountingFor(w, orphan.Live); child != nil {
+	for _, e := range c.walkEarlier(ctx) {
+		if child := accountingFor(e.walk, orphan.Live); child != nil {
 			return c.widen(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
 		}
 	}

@@ -25,9 +25,10 @@ var errUnchecked = errors.New("not checked with the server")
 
 // A server sends each distinct dry run once, and notes what it could not ask.
 type server struct {
-	client *kube.Client
-	// local sends none at all.
-	local bool
+	// session is nil where there is no cluster.
+	session *cluster.Session
+	// unasked, if set, is why none at all is sent.
+	unasked string
 	// coming holds the kinds whose CRD the server does not have in its planned form.
 	// It is complete before the first dry run.
 	coming map[schema.GroupKind]bool
@@ -67,8 +68,8 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 	key := object.KeyOf(object.Wrap(desired))
 	place := object.Key{Kind: key.Kind, Namespace: key.Namespace}
 	switch {
-	case s.local:
-		s.noteUnchecked("compared locally (--local): defaults, validation and admission were not checked")
+	case s.unasked != "":
+		s.noteUnchecked("%s", s.unasked)
 		return nil, errUnchecked
 	case s.coming[key.Kind]:
 		s.noteUnchecked("%s objects were compared locally: the server does not have their planned CRD", key.Kind.Kind)
@@ -79,7 +80,7 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 
 	options := kube.WriteOptions{Manager: by.Manager, Force: force, DryRun: true}
 	applied, err := s.ask(question{key, object.Digest(desired), options}, func() (*unstructured.Unstructured, error) {
-		return s.client.Apply(ctx, cluster.At(by.Kind, key), desired, options)
+		return s.session.Client.Apply(ctx, cluster.At(by.Kind, key), desired, options)
 	})
 	if fault.LacksRight(err) && !fault.LacksRightToCreate(err) {
 		s.denied.Add(place)
@@ -93,10 +94,10 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 
 // refusesPatch returns admission's refusal of a child's fix-up.
 func (s *server) refusesPatch(ctx context.Context, c *survey.Child, patch []byte) error {
-	if s.local {
+	if s.unasked != "" {
 		return nil
 	}
-	_, err := s.client.Patch(ctx, cluster.At(c.Kind(), c.Key), patch, kube.WriteOptions{Manager: applyset.ChildManager, DryRun: true})
+	_, err := s.session.Client.Patch(ctx, cluster.At(c.Kind(), c.Key), patch, kube.WriteOptions{Manager: applyset.ChildManager, DryRun: true})
 	if !isAdmissionRefusal(err) {
 		return nil
 	}
@@ -105,12 +106,12 @@ func (s *server) refusesPatch(ctx context.Context, c *survey.Child, patch []byte
 
 // refusesDelete returns admission's refusal to delete a member.
 func (s *server) refusesDelete(ctx context.Context, m survey.Member, secrets mask.Mask) error {
-	if s.local || object.IsDeleting(m.Live) {
+	if s.unasked != "" || object.IsDeleting(m.Live) {
 		return nil
 	}
 	key := object.KeyOf(m.Live)
 	_, err := s.ask(question{key: key}, func() (*unstructured.Unstructured, error) {
-		return s.client.Delete(ctx, cluster.At(m.Kind, key), m.Live, true)
+		return s.session.Client.Delete(ctx, cluster.At(m.Kind, key), m.Live, true)
 	})
 	if isAdmissionRefusal(err) && !fault.IsDryRunUnsupported(err) {
 		return err

@@ -109,7 +109,7 @@ func (a *Assessment) walk(ctx context.Context) {
 	}
 	a.Halt = cmp.Or(in.Hold, a.Halt)
 	if a.Phase == Suspended {
-		a.Halt = suspension
+		a.Halt = Suspension
 	}
 }
 

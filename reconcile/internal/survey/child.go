@@ -48,6 +48,11 @@ func (a Action) NeedsApply() bool { return a == Verify || a.IsChange() }
 // IsChange reports whether an apply is expected to make a difference.
 func (a Action) IsChange() bool { return a == Update || a == Create || a == Adopt }
 
+// AsPlanned names a change in a result.
+func (a Action) AsPlanned() api.Action {
+	return map[Action]api.Action{Update: api.ActionUpdate, Create: api.ActionCreate, Adopt: api.ActionAdopt}[a]
+}
+
 // IsManaged reports whether the object exists, is ours and stays.
 func (a Action) IsManaged() bool { return a == Keep || a == Verify || a == Update }
 
@@ -81,6 +86,8 @@ type Child struct {
 	// JustApplied is the object as its apply returns it, before any other controller
 	// acts. [View.Observe] sets it where it knows that, and shows dependents more.
 	JustApplied *graph.Observed
+	// Settled is the object once they have, where [View.Observe] can tell that too.
+	Settled *graph.Observed
 
 	family *family
 	digest uint64
@@ -219,7 +226,15 @@ func (c *Child) AsLive() graph.Observed {
 	if c.Action == Yield {
 		return graph.Observed{Err: c.Err}
 	}
-	return graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err}
+	return c.Imagine(graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err})
+}
+
+// Imagine marks a state of the child that goes back to an imagined live object.
+func (c *Child) Imagine(observed graph.Observed) graph.Observed {
+	if c.family.instance.Imagined && c.Live != nil {
+		observed.Forecast, observed.Open, observed.Presumed = true, hasUnknownDefaults(c.Kind()), true
+	}
+	return observed
 }
 
 // leftStanding shows dependents the live object of a child that cannot be

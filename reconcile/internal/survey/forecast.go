@@ -31,11 +31,14 @@ func DocumentApplier(b *definition.Blueprint) delta.Applier {
 // a server allocates for a new object is unknown; a live one keeps its version.
 func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
 	observed := graph.Observed{Object: by.Forecast(desired, live), Forecast: true}
-	if live == nil { // a CRD's defaults are known, but not all of a built-in kind's
-		observed.Object, observed.Open = delta.MarkAllocated(by.Kind, desired, observed.Object), by.Kind.Builtin || by.Kind.Schema == nil
+	if live == nil {
+		observed.Object, observed.Open = delta.MarkAllocated(by.Kind, desired, observed.Object), hasUnknownDefaults(by.Kind)
 	}
 	return observed
 }
+
+// hasUnknownDefaults is false where a CRD's schema tells them all.
+func hasUnknownDefaults(kind *kinds.Kind) bool { return kind.Builtin || kind.Schema == nil }
 
 // AsForecast is the [View.Observe] of a command that does not ask the server.
 func AsForecast(_ context.Context, c *Child) graph.Observed {
@@ -48,7 +51,7 @@ func AsForecast(_ context.Context, c *Child) graph.Observed {
 			observed.Object = object.MetadataPath(name).With(observed.Object, field.Unknown)
 		}
 	}
-	return observed
+	return c.Imagine(observed)
 }
 
 // ForecastInstance returns an instance as it would be once its document is applied

@@ -22,7 +22,8 @@ type Hold struct {
 // Holds reports whether h is set.
 func (h Hold) Holds() bool { return h.By != "" }
 
-var suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
+// Suspension holds all that is due for a suspended instance.
+var Suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
 
 // provisional keeps a file that may be half written, or out of date, from pruning what the whole one declares.
 var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
@@ -119,46 +120,8 @@ func (w *Walk) holdBy(id string) Hold {
 		return Hold{id, "the expression in " + id + " is fixed"}
 	case !node.Rendered:
 		return untilRendered(id)
-	case node.Node.External && len(node.Outcomes) == 0:
+	case node.Node.External && !slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object != nil }):
 		return Hold{id, "the reference " + id + " exists"}
 	}
 	return Hold{id, what + " is ready"}
-}
-
-// rehearse repeats a speculative walk as a pass would make it: it stops at what is
-// not ready, and sees each child as just applied. It reads nothing.
-func (a *Assessment) rehearse(ctx context.Context) *Walk {
-	if a.rehearsal != nil {
-		return a.rehearsal
-	}
-	w, in := a.Walk, a.instance
-	speculated := slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return node.HeldBy != "" })
-	if !a.view.Speculate || !speculated && !w.NeedsApply() {
-		a.rehearsal = w
-		return w
-	}
-
-	applied, referenced := map[childID]graph.Observed{}, map[string][]map[string]any{}
-	for _, node := range w.Nodes {
-		for _, outcome := range node.Outcomes {
-			if c := w.ChildOf(outcome); c != nil {
-				applied[childID{node.Node, c.Key}] = *cmp.Or(c.JustApplied, &outcome.Observed)
-			} else if outcome.Observed.Object != nil {
-				referenced[node.Node.ID] = append(referenced[node.Node.ID], outcome.Observed.Object)
-			}
-		}
-	}
-	rehearsal := *w
-	rehearsal.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(in.asManaged().Object), graph.WalkOptions{
-		Release: in.Blueprint.Release, Forecast: true, ShowSecrets: in.ShowSecrets,
-		Child: func(_ context.Context, child graph.Child) graph.Observed {
-			return applied[childID{child.Node, object.KeyOf(object.Wrap(child.Object))}]
-		},
-		Reference: func(_ context.Context, ref graph.Reference) ([]map[string]any, error) {
-			return referenced[ref.Node.ID], w.unread[ref.Node.ID]
-		},
-	})
-	rehearsal.Nodes = rehearsal.result.Nodes
-	a.rehearsal = &rehearsal
-	return a.rehearsal
 }

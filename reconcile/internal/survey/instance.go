@@ -5,13 +5,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
+
+// MaxNesting bounds how far plans and trees look into graphs within graphs.
+const MaxNesting = 16
 
 // An Instance is one instance, with the means to read what it declares and owns.
 type Instance struct {
@@ -28,6 +33,10 @@ type Instance struct {
 
 	// Invented is set if Object is not one that a server holds, and may have unknown values.
 	Invented bool
+	// Imagined says the same of the objects in Store. They count as ready unless they are known not to be.
+	Imagined bool
+	// Resumed takes a suspended instance for one that is not.
+	Resumed bool
 	// AssumeCRDs takes the graph's kinds for served, as they will be when a plan is carried out.
 	AssumeCRDs bool
 	// Hold, if set, keeps back all that is due, and PruneHold only the pruning.
@@ -74,7 +83,7 @@ func (in Instance) Phase() Phase {
 		return Finalized
 	case in.Blueprint.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Blueprint.Servable():
 		return Blocked
-	case applyset.Suspended(in.Object):
+	case applyset.Suspended(in.Object) && !in.Resumed:
 		return Suspended
 	}
 	return Converging
@@ -104,6 +113,28 @@ func (in Instance) asManaged() *unstructured.Unstructured {
 		managed.SetFinalizers(append(managed.GetFinalizers(), applyset.Finalizer))
 	}
 	return managed
+}
+
+// LostMarks returns what a pass would put back on an instance that has been served: its
+// finalizer, its labels and its inventory.
+func (in Instance) LostMarks() (lost []delta.Change) {
+	if phase := in.Phase(); in.Invented || in.Object.Object["status"] == nil || phase != Converging && phase != Suspended {
+		return nil
+	}
+	if !object.HasFinalizer(in.Object) {
+		lost = append(lost, delta.Change{Path: object.MetadataPath("finalizers").Index(len(in.Object.GetFinalizers())), Desired: applyset.Finalizer})
+	}
+	owner := in.OwnerLabels()
+	for _, key := range []string{applyset.LabelOwned, applyset.LabelGraphName, applyset.LabelVersion} {
+		if path := object.MetadataPath("labels", key); applyset.Label(in.Object, key) != owner[key] {
+			live, _ := path.Get(in.Object.Object)
+			lost = append(lost, delta.Change{Path: path, Live: live, Desired: owner[key]})
+		}
+	}
+	if _, found := applyset.ReadInventory(in.Object); !found && StoredVerdict(in.Object) == api.StateReady && !applyset.Suspended(in.Object) {
+		lost = append(lost, delta.Change{Path: object.MetadataPath("annotations", applyset.AnnotationKinds), Desired: field.Unknown})
+	}
+	return lost
 }
 
 // lacks returns why a node's objects cannot be read, if the cluster does not serve their kind.

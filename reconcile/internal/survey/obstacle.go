@@ -169,6 +169,17 @@ func (w *Walk) obstacles(m mask.Mask) Obstacles {
 	return all
 }
 
+// obstaclesAhead returns those that a speculative walk has found behind a node that holds them.
+func (w *Walk) obstaclesAhead(m mask.Mask) Obstacles {
+	var all Obstacles
+	for _, node := range w.Nodes {
+		if node.HeldBy != "" && node.BlockedBy == "" {
+			all = append(all, w.obstaclesIn(node, m).folded()...)
+		}
+	}
+	return all
+}
+
 func (w *Walk) obstaclesIn(node graph.NodeResult, m mask.Mask) Obstacles {
 	var found Obstacles
 	for _, outcome := range node.Outcomes {

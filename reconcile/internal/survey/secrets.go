@@ -153,3 +153,8 @@ func IsSecretField(at field.Path, by ...*definition.Blueprint) bool {
 		return b != nil && slices.ContainsFunc(b.Graph.Kind().Sensitive, at.Overlaps)
 	})
 }
+
+// StatusMask is the assessment's mask for the instance's own status.
+func (a *Assessment) StatusMask() mask.Mask {
+	return a.Mask.WithTemplate(mask.Template{Sensitive: a.instance.Blueprint.Graph.Kind().Sensitive, HideDropped: a.instance.handlesSecrets()})
+}

@@ -61,35 +61,6 @@ func (a *Assessment) awaitsNewKind(met Obstacles) bool {
 // foresees reports whether a pass would end with objects that are not live yet.
 func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() }
 
-// ForecastStatus returns the status after the next pass, and that once all which is
-// held has happened. Either is nil where none would be written, and has unknown
-// values where only the applies can tell.
-func (a *Assessment) ForecastStatus(ctx context.Context) (first, final map[string]any) {
-	if a.Halt.Holds() {
-		first = a.asForecast(a.Walk, a.Status(ctx, a.Obstacles))
-		return first, first
-	}
-	rehearsal := a.rehearse(ctx)
-	return a.asForecast(rehearsal, a.Status(ctx, rehearsal.obstacles(a.Mask))), a.asForecast(a.Walk, a.project(a.Walk, a.Obstacles))
-}
-
-func (a *Assessment) asForecast(w *Walk, status Status) map[string]any {
-	fields, in := status.Fields, a.instance
-	if fields == nil {
-		return nil
-	}
-	undecided := slices.ContainsFunc(w.Nodes, func(n graph.NodeResult) bool { return n.Undecided || n.State == graph.Deferred })
-	if undecided && !a.Halt.Holds() {
-		fields["state"], fields["conditions"] = field.Unknown, field.Unknown
-	} else if conditions, _ := fields["conditions"].([]any); object.State(in.Object) != fields["state"] {
-		for i := range conditions {
-			fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, field.Unknown)
-		}
-	}
-	fields, _ = in.Blueprint.Normalize(object.StatusPath.With(object.Identity(in.Object).Object, fields))["status"].(map[string]any)
-	return fields
-}
-
 func (a *Assessment) project(w *Walk, met Obstacles) Status {
 	in := a.instance
 	state, builtin := standing(met)

@@ -19,7 +19,7 @@ import (
 
 // Build says where each selected instance stands, and why. It only reads.
 func Build(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
-	fleet, err := cluster.List(ctx, session, true)
+	fleet, err := cluster.List(ctx, session, cluster.AlsoGone)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, s
 	if object.IsDeleting(live) {
 		entry.State, entry.Why = api.StateDeleting, []string{object.DescribeDeletion(live)}
 	}
-	if b.fleet.Graphs[object.KeyOf(live).Kind] != nil && b.depth < cluster.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
+	if b.fleet.Graphs[object.KeyOf(live).Kind] != nil && b.depth < survey.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
 		entry.Nested = new(build(ctx, b.fleet, live, b.depth+1))
 	}
 	return entry

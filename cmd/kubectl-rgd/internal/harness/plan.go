@@ -31,7 +31,8 @@ func (s *Sandbox) ReconcileAsPlanned(of Subject, selection ...string) (run Resul
 		return run, after
 	}
 	plan := PlanOf(diff)
-	if err := (outcome{before, after}).verify(plan); err != nil {
+	o := outcome{before, after}
+	if err := errors.Join(o.verify(plan), o.verifyStatuses(plan)); err != nil {
 		s.T.Errorf("the plan was not true:\n%v\n%s\n%s", err, diff, run)
 	}
 
@@ -40,7 +41,7 @@ func (s *Sandbox) ReconcileAsPlanned(of Subject, selection ...string) (run Resul
 			diff = s.Run(diffArgs...)
 		}
 		for _, instance := range PlanOf(diff).Instances {
-			if ready.Has(instanceKey(instance)) && len(instance.Objects) > 0 {
+			if ready.Has(instanceKey(instance)) && isDue(instance) && !hasFailingStatus(instance) {
 				s.T.Errorf("%s is ready, but diff has more to do:\n%s", instanceKey(instance), diff)
 			}
 		}
@@ -52,12 +53,19 @@ func (s *Sandbox) ReconcileAsPlanned(of Subject, selection ...string) (run Resul
 func PlanOf(diff Result) reconcile.Plan {
 	diff.t.Helper()
 	plan := decode[reconcile.Plan](diff)
-	if plan.Summary == (reconcile.PlanSummary{}) {
-		diff.WantCode(0)
-	} else {
+	byKro := slices.ContainsFunc(plan.Entries(), func(o reconcile.ObjectPlan) bool { return o.Kro != nil && !o.OnResume })
+	if len(plan.CRDs) > 0 || byKro || slices.ContainsFunc(plan.Instances, isDue) {
 		diff.WantCode(1)
+	} else {
+		diff.WantCode(0)
 	}
 	return plan
+}
+
+// isDue reports whether a plan has something to do that does not wait for a suspension to end.
+func isDue(p reconcile.InstancePlan) bool {
+	return p.Status != nil && !p.Status.OnResume ||
+		slices.ContainsFunc(p.Entries(), func(o reconcile.ObjectPlan) bool { return o.Action != "" && !o.OnResume })
 }
 
 func instanceKey(plan reconcile.InstancePlan) string {
@@ -99,7 +107,10 @@ func (o outcome) verify(plan reconcile.Plan) error {
 	for _, p := range planned {
 		key := KeyOf(p.Object)
 		accounted.Insert(key)
-		if isOpen(p) || o.givesWay(key, p, planned) {
+		if p.OnResume && o.happened(key) != "" && !slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool { return other.Object == p.Object && !other.OnResume }) {
+			errs = append(errs, fmt.Errorf("%s waits for a resume, but %s", key, o.happened(key)))
+		}
+		if isOpen(p) || isStatusFailure(p) || o.givesWay(key, p, planned) {
 			continue
 		}
 		if err := o.verifyObject(key, p, planned); err != nil {

@@ -1,0 +1,88 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// VerdictOf reads an instance's status as a person would.
+func VerdictOf(instance *Object) reconcile.State {
+	state, _, _ := unstructured.NestedString(instance.Object, "status", "state")
+	denied := slices.ContainsFunc(MapsAt(instance.Object, "status", "conditions"), func(c map[string]any) bool { return c["type"] == "Ready" && c["status"] != "True" })
+	switch {
+	case state == "ERROR":
+		return reconcile.StateFailed
+	case state == "ACTIVE" && !denied:
+		return reconcile.StateReady
+	}
+	return reconcile.StateWaiting
+}
+
+// verifyStatuses requires of each instance that stays that its verdict and its status fields are as planned.
+func (o outcome) verifyStatuses(plan reconcile.Plan) error {
+	planned := map[string]reconcile.InstancePlan{}
+	for _, instance := range plan.Instances {
+		planned[instanceKey(instance)] = instance
+	}
+	var errs []error
+	for key, was := range o.before.Instances {
+		is := o.after.Instances[key]
+		if is == nil || is.GetUID() != was.GetUID() || is.GetDeletionTimestamp() != nil || o.statusLeftOpen(key, planned) {
+			continue
+		}
+		if err := verifyStatus(planned[key], was, is); err != nil {
+			errs = append(errs, fmt.Errorf("the status of %s: %w", key, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// statusLeftOpen reports whether the plan says that only the rollout will tell. Of an
+// instance that was not ready, it says so by what it holds back or cannot name.
+func (o outcome) statusLeftOpen(key string, planned map[string]reconcile.InstancePlan) bool {
+	p := planned[key]
+	switch {
+	case p.Status != nil:
+		return p.Status.To == reconcile.StateUnknown || p.Status.HeldUntil != "" && !p.Status.OnResume
+	case VerdictOf(o.before.Instances[key]) == reconcile.StateReady:
+		return false
+	}
+	return slices.ContainsFunc(p.Objects, func(o reconcile.ObjectPlan) bool { return o.Action != reconcile.ActionFail })
+}
+
+func verifyStatus(p reconcile.InstancePlan, was, is *Object) error {
+	status := reconcile.StatusPlan{From: VerdictOf(was), To: VerdictOf(was)}
+	if p.Status != nil && !p.Status.OnResume {
+		status = *p.Status
+	}
+	// With a status field that fails, one release writes no status at all.
+	stays := hasFailingStatus(p) && JSON(was.Object["status"]) == JSON(is.Object["status"])
+	if got := VerdictOf(is); status.From != VerdictOf(was) || status.To != got && !stays {
+		return fmt.Errorf("it went from %s to %s, not from %s to %s", VerdictOf(was), got, status.From, status.To)
+	}
+	changes := Filter(status.Changes, func(c reconcile.Change) bool { return parsePath(c.Path)[1] != "conditions" })
+	return verifyChanges(reconcile.ObjectPlan{Changes: changes}, projected(was), projected(is))
+}
+
+func hasFailingStatus(p reconcile.InstancePlan) bool {
+	return slices.ContainsFunc(p.Objects, isStatusFailure)
+}
+
+func isStatusFailure(o reconcile.ObjectPlan) bool {
+	return o.Action == reconcile.ActionFail && o.Node == "status"
+}
+
+func projected(instance *Object) map[string]any {
+	stored, _ := instance.Object["status"].(map[string]any)
+	status := map[string]any{}
+	maps.Copy(status, stored)
+	delete(status, "state")
+	delete(status, "conditions")
+	return map[string]any{"status": status}
+}

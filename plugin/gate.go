@@ -1,0 +1,64 @@
+package plugin
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// These two are no changes, and so count only where --fail-on names them.
+const (
+	gateForeign = "foreign"
+	gateLeftOut = "left-out"
+)
+
+// changeGates are the sorts of change. Without --fail-on, each of them means exit 1.
+func changeGates() []string {
+	return []string{"create", "update", "delete", "release", "adopt", "fail", "unknown", "held", "drift", "breaking", "status", "unready"}
+}
+
+// gates are the words that --fail-on takes.
+func gates() []string { return append(changeGates(), gateForeign, gateLeftOut) }
+
+func planVerdict(plan *reconcile.Plan, failOn []string) error {
+	if n := plan.Summary.Unreadable; n > 0 {
+		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", n)
+	}
+	found := tripped(plan, len(failOn) > 0)
+	if len(failOn) == 0 {
+		failOn = changeGates()
+	}
+	return conclude(nil, slices.ContainsFunc(failOn, func(gate string) bool { return found[gate] }))
+}
+
+// tripped says which gates a plan trips, by what we or kro would do. With onResume, what a suspension holds counts too.
+func tripped(plan *reconcile.Plan, onResume bool) map[string]bool {
+	found := map[string]bool{}
+	note := func(gate string, trips bool) { found[gate] = found[gate] || trips }
+	note(gateLeftOut, plan.Scope.LeftOut > 0 || plan.Scope.Uncounted != "")
+	for _, o := range plan.Entries() {
+		if o.OnResume && !onResume {
+			continue
+		}
+		note(string(o.Action), true)
+		if o.Kro != nil {
+			note(string(o.Kro.Action), true)
+		}
+		note("held", o.HeldBy != "")
+		note("breaking", len(o.Invalidates) > 0)
+		note("drift", o.Cause == reconcile.CauseDrift)
+		note(gateForeign, len(o.Foreign) > 0)
+		for _, c := range o.Changes {
+			note("drift", c.Cause == reconcile.CauseDrift)
+			note("breaking", c.Breaking)
+		}
+	}
+	for _, instance := range plan.Instances {
+		if s := instance.Status; s != nil && (onResume || !s.OnResume) {
+			note("status", true)
+			note("unready", s.TurnsUnready())
+		}
+	}
+	return found
+}

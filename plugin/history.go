@@ -1,0 +1,103 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+type historyFlags struct {
+	app         *app
+	output      *choice
+	revision    int64
+	showSecrets bool
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history [GRAPH]",
+		Short: "List the revisions of a graph, or print one",
+		Long: `List the GraphRevisions that kro keeps of a graph: number, age, the one in force,
+and what each changed.
+
+--revision prints one as an RGD that kubectl apply takes, with the RGD's present
+labels and annotations. One that may spell out a secret needs --show-secrets.
+
+Exit code: 0, or 2 on bad usage or a fatal error.`,
+		Example: `  # List the revisions
+  kubectl rgd history webapp
+
+  # Plan a rollback, and carry it out
+  kubectl rgd diff webapp --revision 3 -A
+  kubectl rgd history webapp --revision 3 | kubectl apply -f -`,
+		ValidArgsFunction: a.completeGraph,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	h := &historyFlags{app: a, output: outputFlag(cmd, "text", "json", "yaml")}
+	flags.Int64Var(&h.revision, "revision", 0, "Print this revision as an RGD")
+	completeFlag(cmd, "revision", a.completeRevisions)
+	flags.BoolVar(&h.showSecrets, "show-secrets", false, "Print a revision even if it may hold a secret's value")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		printsOne := cmd.Flags().Changed("revision")
+		err := firstBroken(
+			rule{printsOne && h.revision < 1, "--revision must be at least 1"},
+			rule{!printsOne && h.output.value == "yaml", "-o yaml prints one revision: name it with --revision"},
+		)
+		if err != nil {
+			return err
+		}
+		return h.execute(cmd.Context(), args)
+	}
+	return cmd
+}
+
+func (h *historyFlags) execute(ctx context.Context, args []string) error {
+	config, options, err := h.app.connectToGraph(args, h.showSecrets)
+	if err != nil {
+		return err
+	}
+	out, asJSON := h.app.streams.Out, h.output.value == "json"
+	if h.revision > 0 {
+		rgd, err := reconcile.DefinitionAt(ctx, config, options, h.revision)
+		switch {
+		case err != nil:
+			return err
+		case asJSON:
+			return conclude(view.JSON(out, rgd.Object), false)
+		}
+		return conclude(view.Manifests{rgd.Object}.YAML(out), false)
+	}
+	history, err := reconcile.History(ctx, config, options)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return conclude(view.JSON(out, history), false)
+	}
+	return conclude(view.History(out, h.app.console.outStyle(), history, time.Now()), false)
+}
+
+// connectToGraph resolves a command that takes at most one graph, and no files. It sends no request.
+func (a *app) connectToGraph(args []string, showSecrets bool) (*rest.Config, reconcile.Options, error) {
+	options := reconcile.Options{KroVersion: a.kroVersion.value, ShowSecrets: showSecrets, Warn: a.console.warn}
+	if len(args) > 1 {
+		return nil, options, errors.New("revisions belong to one graph: name exactly one")
+	}
+	for _, arg := range args {
+		graph, _, _ := strings.Cut(arg, "/") // an instance has the revisions of its graph
+		options.Targets = []reconcile.Target{{Graph: graph}}
+	}
+	if err := a.setUpLog(showSecrets); err != nil {
+		return nil, options, err
+	}
+	config, err := a.restConfig(0)
+	return config, options, err
+}

@@ -1,0 +1,29 @@
+package view
+
+import "strings"
+
+func codeSpan(text string) string {
+	fence := fenceFor(text, 1)
+	space := when(len(fence) > 1, " ")
+	return fence + space + Escape(text) + space + fence
+}
+
+// fenceFor returns more backticks than the text has in a row.
+func fenceFor(text string, least int) string {
+	run := 0
+	for _, r := range text {
+		if run++; r != '`' {
+			run = 0
+		}
+		least = max(least, run+1)
+	}
+	return strings.Repeat("`", least)
+}
+
+func markdownText(text string) string {
+	var b strings.Builder
+	for _, r := range Escape(text) {
+		b.WriteString(when(strings.ContainsRune("\\`*_[]<>&~|#!@$", r), `\`) + string(r))
+	}
+	return b.String()
+}

@@ -1,0 +1,82 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/fatih/color"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// sharedBy is how many lines of a section must have a suffix for it to be said only once.
+const sharedBy = 3
+
+// A suffix ends a line's note. Where lines share it, each keeps the brief form, and the reason gets a line of its own.
+type suffix struct {
+	full, brief, reason string
+}
+
+func holdSuffix(until string) suffix {
+	return suffix{full: "held back until " + until, brief: "held back", reason: "held back until " + until}
+}
+
+var kroVerbs = map[reconcile.Action]string{
+	reconcile.ActionCreate: "create it", reconcile.ActionUpdate: "update it", reconcile.ActionDelete: "delete it", reconcile.ActionRelease: "release it",
+	reconcile.ActionAdopt: "take it", reconcile.ActionFail: "fail", reconcile.ActionNone: "leave it",
+}
+
+// kroDiffers reports whether kro would take another action, or one that we hold back.
+func kroDiffers(o reconcile.ObjectPlan) bool {
+	return o.Kro != nil && (o.Kro.Action != o.Action || o.HeldBy != "" && !o.OnResume)
+}
+
+func suffixesOf(o reconcile.ObjectPlan) (suffixes []suffix) {
+	if o.HeldUntil != "" {
+		suffixes = append(suffixes, holdSuffix(o.HeldUntil))
+	} else if o.HeldBy != "" {
+		suffixes = append(suffixes, suffix{full: "held back by " + o.HeldBy, brief: "held back", reason: "held back by " + o.HeldBy})
+	}
+	if kroDiffers(o) {
+		would := "would " + kroVerbs[o.Kro.Action]
+		suffixes = append(suffixes, suffix{full: o.Kro.Message + ", and " + would, brief: "kro " + would, reason: o.Kro.Message})
+	} else if o.Kro != nil {
+		suffixes = append(suffixes, suffix{full: o.Kro.Message, reason: o.Kro.Message})
+	}
+	return suffixes
+}
+
+func (l line) fullNote() string {
+	note := l.note
+	for _, s := range l.suffixes {
+		note = join("; ", note, s.full)
+	}
+	return note
+}
+
+// withSuffixes returns lines whose notes are complete. Unless expand is set, shared reasons follow them.
+func withSuffixes(lines []line, expand bool) []line {
+	var reasons []string
+	sharing := map[string][]string{}
+	for _, l := range lines {
+		for _, s := range l.suffixes {
+			sharing[s.reason] = append(sharing[s.reason], l.text)
+			if len(sharing[s.reason]) == sharedBy && !expand {
+				reasons = append(reasons, s.reason)
+			}
+		}
+	}
+	lines = slices.Clone(lines)
+	for i, l := range lines {
+		for _, s := range l.suffixes {
+			if len(sharing[s.reason]) >= sharedBy && !expand {
+				s.full = s.brief
+			}
+			lines[i].note = join("; ", lines[i].note, s.full)
+		}
+		lines[i].suffixes = nil
+	}
+	for _, reason := range reasons {
+		lines = append(lines, line{indent: objectIndent, text: reason + ": " + some(sharing[reason]), tone: color.Bold})
+	}
+	return lines
+}

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// runsAnyway is why a refused CRD does not hold kro back.
+const runsAnyway = "kro refuses the change to the CRD, yet runs the new templates"
+
+// holdAll holds back the whole plan, which was made as if nothing did, for a suspension or a refused CRD.
+func (ip *instancePlanner) holdAll(phase survey.Phase) {
+	switch b := ip.instance.Blueprint; {
+	case phase == survey.Converging && applyset.Suspended(ip.instance.Object):
+		ip.plan.Message = "suspended: nothing changes until " + survey.Suspension.Until
+		ip.hold(survey.Suspension, false)
+	case ip.planner.refused[ip.key.Kind]:
+		ip.hold(survey.Hold{By: "schema", Until: "the CRD " + b.Definition.CRDName() + " can be updated"}, ip.crdRefused)
+	}
+}
+
+// hold holds back all of a plan, and what it brings about in those nested in it. With kroActs, that stops only us.
+func (ip *instancePlanner) hold(held survey.Hold, kroActs bool) {
+	for _, inner := range ip.inner {
+		if slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Object == object.Ref(inner.instance.Object) }) {
+			inner.holdBehindParent(held, kroActs)
+		}
+	}
+	clear(ip.effects)
+	for _, list := range [][]api.ObjectPlan{ip.plan.Objects, ip.plan.Untouched} {
+		for i := range list {
+			holdEntry(&list[i], held, kroActs)
+		}
+	}
+	holdStatus(ip.plan.Status, held, kroActs)
+}
+
+// holdBehindParent holds a nested plan, but for its drift: that is repaired whatever the parent does.
+func (ip *instancePlanner) holdBehindParent(held survey.Hold, kroActs bool) {
+	ip.visit(func(ip *instancePlanner) {
+		clear(ip.effects)
+		for i, entry := range ip.plan.Objects {
+			isDrift := entry.Cause == api.CauseDrift || commonCause(entry.Changes) == api.CauseDrift
+			if !isDrift && (entry.HeldBy == "" || held == survey.Suspension) {
+				holdEntry(&ip.plan.Objects[i], held, kroActs)
+			}
+		}
+		holdStatus(ip.plan.Status, held, kroActs)
+	})
+}
+
+func holdEntry(entry *api.ObjectPlan, held survey.Hold, kroActs bool) {
+	entry.OnResume = held == survey.Suspension && (entry.Action != "" || entry.Kro != nil)
+	if entry.Action == "" {
+		return
+	}
+	if kroActs && entry.Kro == nil && entry.HeldBy == "" && entry.Action != api.ActionUnknown {
+		entry.Kro = &api.KroPlan{Action: entry.Action, Message: runsAnyway}
+	}
+	entry.HeldBy, entry.HeldUntil = held.By, held.Until
+}
+
+// holdStatus leaves alone a status that kro will write.
+func holdStatus(status *api.StatusPlan, held survey.Hold, kroActs bool) {
+	if status != nil && !kroActs {
+		status.HeldUntil, status.OnResume = held.Until, held == survey.Suspension
+	}
+}

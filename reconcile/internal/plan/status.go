@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+var conditionsPath = object.StatusPath.Key("conditions")
+
+// addStatus words the outlook of a converging instance.
+func (ip *instancePlanner) addStatus(ctx context.Context, a *survey.Assessment, removing survey.Obstacles, why *causes) {
+	o := a.Outlook(ctx, removing)
+	ip.outlook = o
+	for _, failure := range o.Failures {
+		entry := api.ObjectPlan{Action: api.ActionFail, Node: failure.Node, Object: object.Ref(ip.instance.Object), Message: failure.Message}
+		entry.Cause, entry.Existing = why.ofOutlook(ctx, func(earlier survey.Outlook) bool { return len(earlier.Failures) < len(o.Failures) })
+		ip.add(entry, ip.instance.Hold)
+	}
+	if ip.live == nil || ip.instance.Hold.Holds() || slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable }) {
+		return
+	}
+
+	status := &api.StatusPlan{From: survey.StoredVerdict(ip.live), To: o.Verdict, Message: o.Why, Changes: ip.statusChanges(ctx, a, why)}
+	if applyset.Suspended(ip.live) { // kro says of each such instance that it is not ready
+		status.From = why.liveVerdict(ctx)
+	}
+	if object.State(ip.live) == field.Unknown { // an imagined one, which counts as ready for as long as that cannot be told
+		status.From = api.StateReady
+		if status.To == api.StateUnknown {
+			status.To, status.Message = api.StateReady, ""
+		}
+	}
+	if status.HasNewVerdict() {
+		status.Cause, status.Existing = ip.causeOfVerdict(ctx, why)
+	}
+	if status.HasNewVerdict() || len(status.Changes) > 0 {
+		ip.plan.Status = status
+	}
+}
+
+// causeOfVerdict also goes by the entries, as only they have the server's refusals.
+func (ip *instancePlanner) causeOfVerdict(ctx context.Context, why *causes) (api.Cause, bool) {
+	failures := slices.DeleteFunc(slices.Clone(ip.plan.Objects), func(o api.ObjectPlan) bool { return o.Action != api.ActionFail })
+	if ip.outlook.Verdict != api.StateFailed || len(failures) == 0 {
+		return why.ofOutlook(ctx, func(earlier survey.Outlook) bool { return earlier.Verdict != ip.outlook.Verdict })
+	}
+	failure := failures[max(slices.IndexFunc(failures, func(o api.ObjectPlan) bool { return !o.Existing && o.Cause != api.CauseDrift }), 0)]
+	return failure.Cause, failure.Existing
+}
+
+func (ip *instancePlanner) statusChanges(ctx context.Context, a *survey.Assessment, why *causes) (shown []api.Change) {
+	stored, _ := ip.live.Object["status"].(map[string]any)
+	planned := ip.outlook.Status
+	if planned == nil {
+		return nil
+	}
+	changes := slices.Concat(fieldChanges(stored, planned), ip.renewedInStatus(stored, planned), conditionChanges(stored, planned, ip.instance.Blueprint.Graph.HasConditions()))
+	if len(changes) == 0 {
+		return nil
+	}
+
+	m := why.widenForStatus(ctx, a.StatusMask())
+	for i, change := range m.Changes(changes) {
+		at := changes[i].Path
+		change.Cause, change.Existing = why.ofOutlook(ctx, func(earlier survey.Outlook) bool {
+			others := slices.Concat(fieldChanges(stored, earlier.Status), conditionChanges(stored, earlier.Status, true))
+			return !slices.ContainsFunc(others, func(other delta.Change) bool {
+				return slices.Equal(other.Path, at) && object.Digest(other.Desired) == object.Digest(changes[i].Desired)
+			})
+		})
+		// kro drops fields from a suspended instance, and words conditions in its own way.
+		mayBeKros := applyset.Suspended(ip.live) || at.HasPrefix(conditionsPath) && at[len(at)-1].Key == "message"
+		if change.Cause != "" && change.Cause != api.CauseUnknown || !mayBeKros {
+			change.Cause = cmp.Or(change.Cause, api.CauseUnknown)
+			shown = append(shown, change)
+		}
+	}
+	return shown
+}
+
+// fieldChanges compares the fields that the definition projects.
+func fieldChanges(stored, planned map[string]any) []delta.Change {
+	projected := func(status map[string]any) map[string]any {
+		fields := map[string]any{}
+		maps.Copy(fields, status)
+		delete(fields, "state")
+		delete(fields, "conditions")
+		return map[string]any{"status": fields}
+	}
+	changes := delta.Applier{Kind: &kinds.Kind{}}.Between(nil, projected(stored), projected(planned))
+	for i := range changes {
+		changes[i].Ours = true
+	}
+	return changes
+}
+
+// conditionChanges returns the conditions that come or go and, if they are the definition's own, how the others change.
+func conditionChanges(stored, planned map[string]any, authored bool) (changes []delta.Change) {
+	before, after := object.ConditionEntries(map[string]any{"status": stored}), object.ConditionEntries(map[string]any{"status": planned})
+	if len(before) == 0 || len(after) == 0 {
+		return nil
+	}
+	find := func(among []map[string]any, entry map[string]any) int {
+		return slices.IndexFunc(among, func(other map[string]any) bool { return other["type"] == entry["type"] })
+	}
+	brief := func(entry map[string]any) any {
+		return map[string]any{"type": entry["type"], "status": entry["status"]}
+	}
+	for i, was := range before {
+		j := find(after, was)
+		if j < 0 {
+			changes = append(changes, delta.Change{Path: conditionsPath.Index(i), Live: brief(was)})
+			continue
+		}
+		for _, name := range []string{"status", "reason", "message"} {
+			if authored && was[name] != after[j][name] {
+				changes = append(changes, delta.Change{Path: conditionsPath.Index(i).Key(name), Live: was[name], Desired: after[j][name]})
+			}
+		}
+	}
+	for j, is := range after {
+		if find(before, is) < 0 {
+			changes = append(changes, delta.Change{Path: conditionsPath.Index(j), Desired: brief(is)})
+		}
+	}
+	return changes
+}
+
+// ofOutlook tells why something in an outlook is as it is, given a test for an earlier one that differs in that.
+func (c *causes) ofOutlook(ctx context.Context, differs func(survey.Outlook) bool) (api.Cause, bool) {
+	return c.settle(c.blameEarlier(ctx, func(e *earlierWalk) bool {
+		if e.outlook == nil {
+			e.outlook = new(outlookOf(ctx, e.instance, earlierView))
+		}
+		return differs(*e.outlook)
+	}), "")
+}
+
+// liveVerdict is that of the objects as they are, under the definition in force.
+func (c *causes) liveVerdict(ctx context.Context) api.State {
+	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Blueprint)), survey.View{Absence: survey.Cached}).Verdict, api.StateWaiting)
+}
+
+func outlookOf(ctx context.Context, instance survey.Instance, view survey.View) survey.Outlook {
+	if a := instance.Assess(ctx, view); a.Phase == survey.Converging {
+		return a.Outlook(ctx, nil)
+	}
+	return survey.Outlook{}
+}

@@ -1,0 +1,107 @@
+package survey
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// Traces are what earlier passes have left in the cluster. They tell why a child
+// differs to someone who has not seen it come about.
+type Traces struct {
+	// Instance is the live one.
+	Instance  *unstructured.Unstructured
+	Blueprint *definition.Blueprint
+	// InForce says that the cluster's definition is known to ask for the same as the blueprint.
+	InForce bool
+}
+
+// Origin returns what in the template yields a changed field, if anything does.
+func (c *Child) Origin(change delta.Change) graph.Origin {
+	if change.Template == nil || IsOwnLabel(change.Path) {
+		return graph.Origin{}
+	}
+	return c.Rendered.Origin(change.Template)
+}
+
+// CauseOf tells why a field differs.
+func (t Traces) CauseOf(child *Child, change delta.Change) api.Cause {
+	if child.Action == Adopt || child.Live == nil {
+		return api.CauseUnknown
+	}
+	origin, applied := child.Origin(change), lastWrite(child.Live, applyset.ChildManager)
+	switch {
+	case change.Manager != "" || change.Ours && isReordering(change):
+		return api.CauseDrift
+	case !object.IsReconciled(t.Instance) && origin.ReadsInstance:
+		return api.CauseInstance
+	case !object.IsReconciled(t.Instance), origin.ReadsNodes:
+		return api.CauseUnknown
+	case origin.ReadsInstance && t.mayHaveUnappliedEdit(applied):
+		if _, refused := FailureAt(LastFailure(t.Instance), child.Ref()); refused && !t.InForce || change.Ours && t.stoodSince(applied) {
+			return api.CauseInstance
+		}
+		return api.CauseUnknown
+	case change.Ours:
+		return api.CauseDefinition
+	case t.stoodSince(applied):
+		return api.CauseDrift
+	}
+	return api.CauseUnknown
+}
+
+// isReordering recognises a list that has kept its items. It then keeps its owner too, whoever has moved them.
+func isReordering(change delta.Change) bool {
+	digests := func(value any) (sorted []uint64) {
+		items, _ := value.([]any)
+		for _, item := range items {
+			sorted = append(sorted, object.Digest(item))
+		}
+		slices.Sort(sorted)
+		return sorted
+	}
+	return !change.IsOwnWrite() && slices.Equal(digests(change.Live), digests(change.Desired))
+}
+
+// mayHaveUnappliedEdit reports whether someone has written to the instance since a child was
+// applied, and the pass that followed is not known to have carried that out.
+func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
+	managers := []string{applyset.UpdateManager, applyset.LabellerManager, applyset.ParentManager}
+	edited := object.LastWrite(t.Instance, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource != "status" && !slices.Contains(managers, entry.Manager)
+	})
+	// The instance's own labels change without a new generation.
+	unseen := t.Blueprint.Graph.ReadsOwnMetadata() && edited.After(applied)
+	return unseen || StoredVerdict(t.Instance) != api.StateReady && t.Instance.GetGeneration() > 1 && !edited.Before(applied)
+}
+
+// WasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
+func (t Traces) WasDeleted(child *Child) bool {
+	node := child.Node()
+	// Other objects, and the instance's own labels, change without a new generation.
+	mayBeNew := t.Blueprint.Graph.ReadsOwnMetadata() ||
+		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || child.Rendered.Origin(object.MetadataPath("name")).ReadsNodes)
+	return StoredVerdict(t.Instance) == api.StateReady && object.IsReconciled(t.Instance) && !mayBeNew && t.StatusIsOfDefinition()
+}
+
+// StatusIsOfDefinition reports whether the stored status is known to come from the definition in force.
+func (t Traces) StatusIsOfDefinition() bool {
+	return t.stoodSince(lastWrite(t.Instance, applyset.UpdateManager))
+}
+
+func (t Traces) stoodSince(since time.Time) bool {
+	return t.InForce && t.Blueprint.Definition.StoodSince(since)
+}
+
+func lastWrite(live *unstructured.Unstructured, manager string) time.Time {
+	return object.LastWrite(live, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+}

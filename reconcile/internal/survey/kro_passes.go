@@ -1,0 +1,119 @@
+package survey
+
+import (
+	"context"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// A kroRun follows a release that renders from the live objects, and so takes a pass for each
+// level. On the way it goes by states that a pass of ours never sees.
+type kroRun struct {
+	assessment *Assessment
+	members    map[object.Key]Member
+	// applied holds the children that earlier passes have brought to their planned state.
+	applied map[*Child]bool
+}
+
+// A kroPass is what one pass of a kroRun renders.
+type kroPass struct {
+	walk     *Walk
+	rendered map[object.Key]bool
+	// applies holds the children that it brings to their planned state, and fails says that an apply does.
+	applies []*Child
+	fails   bool
+}
+
+func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures) {
+	if !a.Walk.NeedsApply() && !r.HasUnwanted() {
+		return
+	}
+	run := kroRun{assessment: a, members: map[object.Key]Member{}, applied: map[*Child]bool{}}
+	for _, m := range r.Members {
+		run.members[m.Key()] = m
+	}
+	for {
+		p := run.pass(ctx)
+		if stop := p.walk.kroStop(); stop != nil {
+			run.noteStop(ctx, p.walk, stop, r, d)
+			return
+		}
+		if !p.fails && p.walk.incomplete() == nil {
+			run.notePruned(p, r, d)
+		}
+		if len(p.applies) == 0 {
+			return
+		}
+		for _, c := range p.applies {
+			run.applied[c] = true
+			if a.Halt.Holds() && c.Action.IsChange() {
+				d.ofChild(c, c.Action.AsPlanned(), "kro applies what it reaches before the expression fails")
+			}
+		}
+	}
+}
+
+func (run kroRun) pass(ctx context.Context) kroPass {
+	a, p := run.assessment, kroPass{rendered: map[object.Key]bool{}}
+	p.walk = a.replay(ctx, false, func(rendered graph.Child, s sighting) graph.Observed {
+		key, c := object.KeyOf(object.Wrap(rendered.Object)), s.child
+		p.rendered[key] = true
+		switch {
+		case c == nil:
+			return graph.Observed{Object: object.Unwrap(run.members[key].Live), Forecast: true}
+		case run.applied[c]:
+			return s.justApplied()
+		case c.Action == Recreate, c.Action == Unknown:
+			return c.AsLive()
+		case c.Action == Yield:
+			p.fails = p.fails || !a.isTakenByKro(c)
+		case !c.Action.NeedsApply():
+		case object.Digest(rendered.Object) != object.Digest(c.Rendered.Object) && !field.HasUnknown(c.Rendered.Object):
+			// It is rendered from a state that is about to change.
+		case s.observed.Err != nil:
+			p.fails = true
+		default:
+			p.applies = append(p.applies, c)
+		}
+		return c.Imagine(graph.Observed{Object: object.Unwrap(c.Live)})
+	})
+	return p
+}
+
+// notePruned serves a pass that is complete.
+func (run kroRun) notePruned(p kroPass, r Removal, d departures) {
+	for key, m := range run.members {
+		switch {
+		case p.rendered[key]:
+		case m.Unwanted == "":
+			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
+		case r.Hold.Holds() || m.Held.Holds():
+			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
+		}
+	}
+}
+
+// noteStop serves a pass that ends before any apply, as all later ones will.
+func (run kroRun) noteStop(ctx context.Context, w *Walk, stop *graph.Node, r Removal, d departures) {
+	a := run.assessment
+	action, why := api.ActionNone, "kro changes nothing until "+w.holdBy(stop.ID).Until
+	if !failedWith(*w.Node(stop.ID), errTerminating) {
+		if a.Halt.Holds() || a.rehearse(ctx).kroStop() != nil {
+			return // we fail too
+		}
+		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.obstacles(a.Mask).Summary()+")"
+	}
+	for _, c := range a.Walk.Children {
+		if c.Action.IsChange() && !run.applied[c] && !a.HoldOn(ctx, c.Node().ID).Holds() {
+			d.ofChild(c, action, why)
+		}
+	}
+	for _, m := range r.Members {
+		if m.Unwanted != "" && !r.Hold.Holds() && !m.Held.Holds() {
+			d.ofMember(m, action, why)
+		}
+	}
+}
