@@ -37,7 +37,7 @@ func (h *handover) shops() map[string]shop {
 // A handover is a cluster with the graphs of testdata/handover.yaml, and a real kro to run them.
 type handover struct {
 	*harness.Sandbox
-	kro            peer
+	kro            harness.Peer
 	controller     *harness.Sandbox // nil in a replay
 	subject        harness.Subject
 	withoutFailure bool
@@ -45,16 +45,16 @@ type handover struct {
 
 func TestHandOver(t *testing.T) {
 	t.Parallel()
-	handOver(t, olderKro)
+	handOver(t, harness.OlderKro)
 }
 
 func TestHandOverWithTheNextKro(t *testing.T) {
 	t.Parallel()
-	handOver(t, nextKro)
+	handOver(t, harness.NextKro)
 }
 
-func handOver(t *testing.T, p peer) {
-	p.require(t)
+func handOver(t *testing.T, p harness.Peer) {
+	require(t, p)
 	t.Run("from kro", func(t *testing.T) {
 		t.Parallel()
 		h, kro := newHandover(t, p)
@@ -70,7 +70,7 @@ func handOver(t *testing.T, p peer) {
 
 		h.awaitShops()
 		kro.Kill() // its Lease stays behind
-		if *record && p == olderKro {
+		if *record && p == harness.OlderKro {
 			h.record()
 		}
 		h.wantInSyncWith(p)
@@ -100,10 +100,10 @@ func handOver(t *testing.T, p peer) {
 	})
 }
 
-func newHandover(t *testing.T, p peer) (*handover, *harness.Process) {
+func newHandover(t *testing.T, p harness.Peer) (*handover, *harness.Process) {
 	s := harness.PrivateCluster(t).SandboxIn(t, handoverNamespace)
-	h := &handover{Sandbox: s, kro: p, withoutFailure: p == nextKro, controller: s.As("kro", "system:masters")}
-	h.install(p)
+	h := &handover{Sandbox: s, kro: p, withoutFailure: p == harness.NextKro, controller: s.As("kro", "system:masters")}
+	p.Install(h.Sandbox)
 	kro := h.startKro()
 	graphs := harness.ParseObjects(t, h.textOf(handoverGraphs))
 	for _, rgd := range graphs {
@@ -197,10 +197,10 @@ func (h *handover) awaitNothingLeft() {
 }
 
 // wantInSyncWith requires that we take a stopped kro's place without a write.
-func (h *handover) wantInSyncWith(p peer) {
+func (h *handover) wantInSyncWith(p harness.Peer) {
 	h.T.Helper()
 	for _, selection := range []string{"shop/ready", "topic"} {
-		h.Exits(0, "diff", selection).WantStdout(`^No changes .* Assumed kro ` + p.release + `\.$`)
+		h.Exits(0, "diff", selection).WantStdout(`^No changes .* Assumed kro ` + p.Release + `\.$`)
 	}
 	h.wantNoWrites(h.RequestsDuring(h.reconcileShops))
 }
@@ -212,7 +212,7 @@ func (h *handover) wantOnlyNodePathGone(before, after harness.Snapshot) {
 	before.Instances, after.Instances = nil, nil // kro words their conditions anew
 	for _, key := range harness.WrittenKeys(before, after) {
 		was, is := before.Children[key], after.Children[key]
-		if !h.kro.stamps || was == nil || is == nil || was.GetUID() != is.GetUID() {
+		if !h.kro.Stamps || was == nil || is == nil || was.GetUID() != is.GetUID() {
 			h.T.Errorf("kro changed %s", key)
 			continue
 		}

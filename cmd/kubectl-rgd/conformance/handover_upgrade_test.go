@@ -10,19 +10,19 @@ import (
 // Each kro takes over from the other, with a look of ours before, between and after.
 func TestHandOverAcrossAnUpgrade(t *testing.T) {
 	t.Parallel()
-	olderKro.require(t)
-	nextKro.require(t)
-	h, kro := newHandover(t, olderKro)
+	require(t, harness.OlderKro)
+	require(t, harness.NextKro)
+	h, kro := newHandover(t, harness.OlderKro)
 	h.withoutFailure = true
 	h.createShops()
 	h.awaitShops()
 	h.stopKro(kro)
 
 	// Helm would not even do this much, and no instance has seen the new controller yet.
-	h.install(nextKro)
-	h.wantInSyncWith(olderKro)
+	harness.NextKro.Install(h.Sandbox)
+	h.wantInSyncWith(harness.OlderKro)
 
-	for _, next := range []peer{nextKro, olderKro} {
+	for _, next := range []harness.Peer{harness.NextKro, harness.OlderKro} {
 		h.kro = next
 		kro = h.startKro()
 		h.awaitServedBy(next)
@@ -32,18 +32,18 @@ func TestHandOverAcrossAnUpgrade(t *testing.T) {
 }
 
 // awaitServedBy waits until the instances and their last children bear a kro's marks.
-func (h *handover) awaitServedBy(p peer) {
+func (h *handover) awaitServedBy(p harness.Peer) {
 	orders := map[string]string{"ConfigMap/ready-eu": "1", "ConfigMap/ready-broker": "1", "ConfigMap/waiting-broker": "1", "Service/ready": "3"}
 	for name, order := range orders {
-		if !p.stamps {
+		if !p.Stamps {
 			order = ""
 		}
 		h.AwaitField(name, `.metadata.annotations.internal\.kro\.run/apply-order`, order)
 	}
 	harness.Eventually(h.T, func() error {
 		for key, instance := range h.Snapshot(h.subject).Instances {
-			if _, hashed := instance.GetAnnotations()["internal.kro.run/applyset-inventory-hash"]; hashed != p.stamps {
-				return fmt.Errorf("kro %s has not served %s", p.release, key)
+			if _, hashed := instance.GetAnnotations()["internal.kro.run/applyset-inventory-hash"]; hashed != p.Stamps {
+				return fmt.Errorf("kro %s has not served %s", p.Release, key)
 			}
 		}
 		return nil

@@ -24,6 +24,7 @@ func TestAloneInACluster(t *testing.T) {
 		{"the only graph needs no name", theOnlyGraphNeedsNoName},
 		{"all follows graphs as they come and go", allFollowsGraphs},
 		{"a broken graph stalls no other", aBrokenGraphStallsNoOther},
+		{"a broken graph spoils no other's plan", aBrokenGraphSpoilsNoOthersPlan},
 		{"a live kro is left to work", aLiveKroIsLeftToWork},
 		{"an outage is made good", anOutageIsMadeGood},
 	} {
@@ -115,6 +116,18 @@ func aBrokenGraphStallsNoOther(s *harness.Sandbox) {
 }
 
 const kroLease = "Lease/kube-system/controller.kro.run"
+
+func aBrokenGraphSpoilsNoOthersPlan(s *harness.Sandbox) {
+	s.Apply(harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Vault))
+	s.WithStdin(harness.Instance("Note", "a")+harness.Instance("Memo", "b")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
+	broken := harness.PageSaying("${schema.spec.typo}")
+	s.Apply(harness.Graph("Wick", broken) + harness.Graph("Orb", harness.CustomNode("Widget")))
+	s.Exits(1, "diff", "--all").WantStdout("scribble", `Not checked: $NS-wick cannot run: .*typo`, `Not checked: $NS-orb cannot run: .*Widget`)
+
+	s.Apply(harness.Graph("Memo", broken))
+	s.Exits(2, "diff", "--all").WantStdout("scribble", `\? Memo/b +could not tell: its graph is invalid`).WantStderr("memo cannot run")
+}
 
 // renewKroLease stands in for a kro controller until the returned function is called.
 // It is where Amazon's managed kro is, and its clock is a minute behind ours.
