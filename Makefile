@@ -23,7 +23,8 @@ lint: ## Run gofmt, go vet, golangci-lint, actionlint and the API check
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
 	go vet -tags=install ./...
 	tool=$$(.ci/tool golangci-lint) && "$$tool" run ./...
-	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml
+	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml && \
+		sed -n '/^name: Plan$$/,/^```$$/p' docs/diff.md | sed '$$d' | "$$tool" -stdin-filename docs/diff.md -
 	.ci/check-api
 
 fuzz: ## Run every fuzz target for FUZZTIME, and STORMS random histories
