@@ -1,5 +1,7 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The tests, the plugin and the API servers under them trade memory for time.
+TEST_GOGC ?= 300
 FUZZTIME ?= 30s
 STORMS ?= 1000
 # Also: Commands, Scale, RepairUnderLoad, Churn, Delays, or . for all.
@@ -13,7 +15,7 @@ build: ## Build bin/kubectl-rgd
 
 test: control-plane ## Run the tests, with the race detector
 	$(if $(RACE),,@echo "The race detector is off.")
-	go test $(RACE) -count=1 -parallel=4 -timeout=30m ./...
+	GOGC=$(TEST_GOGC) go test $(RACE) -count=1 -parallel=4 -timeout=30m ./...
 
 test-install: control-plane ## Install a release with krew and with go install, and run it
 	krew=$$(.ci/tool krew) && validator=$$(.ci/tool validate-krew-manifest) && \

@@ -47,7 +47,7 @@ func Offline(t testing.TB) *Sandbox {
 	t.Helper()
 	Check(t, built())
 	s := &Sandbox{T: t, NS: "default", Dir: t.TempDir()}
-	s.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), raceOptions()}
+	s.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GOGC=" + os.Getenv("GOGC"), raceOptions()}
 	return s
 }
 
