@@ -123,7 +123,7 @@ func aBrokenGraphSpoilsNoOthersPlan(s *harness.Sandbox) {
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
 	broken := harness.PageSaying("${schema.spec.typo}")
 	s.Apply(harness.Graph("Wick", broken) + harness.Graph("Orb", harness.CustomNode("Widget")))
-	s.Exits(1, "diff", "--all").WantStdout("scribble", `Not checked: $NS-wick cannot run: .*typo`, `Not checked: $NS-orb cannot run: .*Widget`)
+	s.Exits(1, "diff", "--all").WantStdout("scribble", `Not checked: .*-wick cannot run: .*typo`, `Not checked: .*-orb cannot run: .*Widget`)
 
 	s.Apply(harness.Graph("Memo", broken))
 	s.Exits(2, "diff", "--all").WantStdout("scribble", `\? Memo/b +could not tell: its graph is invalid`).WantStderr("memo cannot run")

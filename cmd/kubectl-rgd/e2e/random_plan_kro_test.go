@@ -35,6 +35,7 @@ func TestKroDeletesOnlyWhatARandomPlanNames(t *testing.T) {
 					for range editsPerSeed {
 						r.tryEdit()
 					}
+					r.Delete("ResourceGraphDefinition/" + r.NS) // or kro goes on retrying its instances
 				})
 			}
 		})

@@ -57,6 +57,8 @@ type Dialect struct {
 	TakesMembers bool
 	// PrunesOnlyServed fails every prune while a kind in the inventory is not served.
 	PrunesOnlyServed bool
+	// AwaitsPruned is not ready for as long as a finalizer holds a pruned child.
+	AwaitsPruned bool
 	// TearsDownByName deletes the names that the spec renders, whoever owns them, and no others.
 	TearsDownByName bool
 }
@@ -88,7 +90,7 @@ var All = []*Dialect{
 		Name: "0.9", Version: "v0.9.3",
 		lacks:           []Feature{Aliases, Plural, NameRule, ComputedSelector, NewFunctions, Backticks},
 		failsOn:         []Feature{EachOfSeveralKinds, DeletionPolicy, BytesInStatus, UintInStatus},
-		RendersFromLive: true, TakesMembers: true, PrunesOnlyServed: true, TearsDownByName: true,
+		RendersFromLive: true, TakesMembers: true, PrunesOnlyServed: true, AwaitsPruned: true, TearsDownByName: true,
 	},
 	{
 		Name: "0.10", Version: "v0.10.0", NewKind: "Graph",

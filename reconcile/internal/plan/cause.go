@@ -36,15 +36,6 @@ type causes struct {
 	walked  bool
 }
 
-// An earlierWalk is one of the live instance, with an input as it was, and with those before it in [causes.earlier].
-type earlierWalk struct {
-	input    api.Cause
-	instance survey.Instance
-	walk     *survey.Walk
-	// outlook is made on first use.
-	outlook *survey.Outlook
-}
-
 func (ip *instancePlanner) causes() *causes {
 	p, b := ip.planner, ip.instance.Blueprint
 	baseline := p.baselines[ip.key.Kind]
@@ -53,75 +44,6 @@ func (ip *instancePlanner) causes() *causes {
 		others: ip.causeInOthers(),
 		traces: survey.Traces{Instance: ip.live, Blueprint: b, InForce: b.Definition.InCluster() && b.Definition.Differs == (baseline != nil)},
 	}
-}
-
-// causeInOthers is empty unless the documents may change a nested instance's status, or what a reference finds.
-func (ip *instancePlanner) causeInOthers() (cause api.Cause) {
-	if ip.others.overlaid.Load() {
-		return api.CauseUnknown
-	}
-	for _, inner := range ip.nested {
-		status := inner.plan.Status
-		if status == nil {
-			continue
-		}
-		for _, change := range append(slices.Clip(status.Changes), api.Change{Cause: status.Cause, Existing: status.Existing || !status.HasNewVerdict()}) {
-			switch {
-			case change.Existing || change.Cause == api.CauseInstance: // the latter is this plan's own doing
-			case change.Cause != api.CauseDefinition:
-				return api.CauseUnknown
-			default:
-				cause = api.CauseDefinition
-			}
-		}
-	}
-	return cause
-}
-
-// walkEarlier returns a walk for each input that has changed.
-func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
-	if c.walked || c.live == nil {
-		return c.earlier
-	}
-	c.walked = true
-	add := func(input api.Cause, b *definition.Blueprint) {
-		instance := c.liveUnder(b)
-		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, earlierView)})
-	}
-	if object.InstanceChange(c.live, c.instance.Object) != "" {
-		add(api.CauseInstance, c.instance.Blueprint)
-	}
-	if c.baseline != nil {
-		add(api.CauseDefinition, c.baseline)
-	}
-	if c.others != "" && c.earlier == nil { // no earlier walk sees the other plans
-		add(c.others, c.instance.Blueprint)
-	}
-	return c.earlier
-}
-
-// earlierView looks ahead as a plan does, without the server.
-var earlierView = survey.View{Observe: survey.AsForecast, Speculate: true, Absence: survey.Cached}
-
-func (c *causes) liveUnder(b *definition.Blueprint) survey.Instance {
-	earlier := c.instance
-	earlier.Blueprint, earlier.Object, earlier.Invented = b.Like(c.instance.Blueprint), c.live, earlier.Imagined
-	return earlier
-}
-
-// blame returns the first input whose earlier state gives a walk that differs, or is empty.
-func (c *causes) blame(ctx context.Context, differs func(*survey.Walk) bool) api.Cause {
-	return c.blameEarlier(ctx, func(e *earlierWalk) bool { return differs(e.walk) })
-}
-
-func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bool) api.Cause {
-	if c.live == nil {
-		return api.CauseInstance
-	}
-	if i := slices.IndexFunc(c.walkEarlier(ctx), differs); i >= 0 {
-		return c.earlier[i].input
-	}
-	return ""
 }
 
 // settle returns the input that was blamed or else another cause, which may be empty, and
@@ -246,4 +168,14 @@ func localValue(child *survey.Child, change delta.Change) any {
 		return child.Changes[i].Desired
 	}
 	return change.Desired
+}
+
+// ofOutlook tells why something in an outlook is as it is, given a test for an earlier one that differs in that.
+func (c *causes) ofOutlook(ctx context.Context, differs func(*survey.Outlook) bool) (api.Cause, bool) {
+	return c.settle(c.blameEarlier(ctx, func(e *earlierWalk) bool {
+		if e.outlook == nil {
+			e.outlook = new(outlookOf(ctx, e.instance, earlierView))
+		}
+		return differs(e.outlook)
+	}), "")
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -49,7 +50,12 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	baseline := p.baselines[b.GroupKind()]
 	m := survey.MaskOfCRD(mask.New(p.opts.ShowSecrets), b, baseline)
 	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
-	entry.Existing = len(p.subject.brings()) > 0 && b.Definition.InCluster() && !b.Definition.Differs
+	// One that kro has refused or not noticed stays due, whatever the next edit is.
+	wasDue := func(d crd.Difference) bool {
+		return baseline != nil && slices.ContainsFunc(baseline.Placement.CRDChanges, func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
+	}
+	unedited := len(p.subject.brings()) > 0 && b.Definition.InCluster() && !b.Definition.Differs
+	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
 	before, after := map[string]any(nil), crd.Encode(crd.InOrder(b.DesiredCRD()))
 	if live := b.Placement.CRD; live != nil {
 		stored := b.DesiredCRD()
@@ -58,7 +64,7 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	}
 	entry.Before, entry.After = m.Documents(before, after)
 	for _, d := range changes {
-		change := api.Change{Path: d.Path, Aspect: d.Aspect, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: entry.Cause, Existing: entry.Existing}
+		change := api.Change{Path: d.Path, Aspect: d.Aspect, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: entry.Cause, Existing: unedited || wasDue(d)}
 		if d.Literal && survey.IsSecretField(d.Field, b, baseline) {
 			change.Live, change.Desired = m.Secret(d.Live), m.Secret(d.Desired)
 		}

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -25,8 +23,12 @@ func (ip *instancePlanner) holdAll(phase survey.Phase) {
 
 // hold holds back all of a plan, and what it brings about in those nested in it. With kroActs, that stops only us.
 func (ip *instancePlanner) hold(held survey.Hold, kroActs bool) {
+	changed := map[api.ObjectRef]bool{}
+	for _, entry := range ip.plan.Objects {
+		changed[entry.Object] = true
+	}
 	for _, inner := range ip.inner {
-		if slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Object == object.Ref(inner.instance.Object) }) {
+		if changed[object.Ref(inner.instance.Object)] {
 			inner.holdBehindParent(held, kroActs)
 		}
 	}

@@ -23,7 +23,7 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *survey.Assessment, 
 	ip.outlook = o
 	for _, failure := range o.Failures {
 		entry := api.ObjectPlan{Action: api.ActionFail, Node: failure.Node, Object: object.Ref(ip.instance.Object), Message: failure.Message}
-		entry.Cause, entry.Existing = why.ofOutlook(ctx, func(earlier survey.Outlook) bool { return len(earlier.Failures) < len(o.Failures) })
+		entry.Cause, entry.Existing = why.ofOutlook(ctx, func(earlier *survey.Outlook) bool { return len(earlier.Failures) < len(o.Failures) })
 		ip.add(entry, ip.instance.Hold)
 	}
 	if ip.live == nil || ip.instance.Hold.Holds() || slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable }) {
@@ -52,7 +52,7 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *survey.Assessment, 
 func (ip *instancePlanner) causeOfVerdict(ctx context.Context, why *causes) (api.Cause, bool) {
 	failures := slices.DeleteFunc(slices.Clone(ip.plan.Objects), func(o api.ObjectPlan) bool { return o.Action != api.ActionFail })
 	if ip.outlook.Verdict != api.StateFailed || len(failures) == 0 {
-		return why.ofOutlook(ctx, func(earlier survey.Outlook) bool { return earlier.Verdict != ip.outlook.Verdict })
+		return why.ofOutlook(ctx, func(earlier *survey.Outlook) bool { return earlier.Verdict != ip.outlook.Verdict })
 	}
 	failure := failures[max(slices.IndexFunc(failures, func(o api.ObjectPlan) bool { return !o.Existing && o.Cause != api.CauseDrift }), 0)]
 	return failure.Cause, failure.Existing
@@ -69,14 +69,14 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *survey.Assessme
 		return nil
 	}
 
-	m := why.widenForStatus(ctx, a.StatusMask())
+	m, dueBefore := why.widenForStatus(ctx, a.StatusMask()), map[*survey.Outlook]map[string]uint64{}
 	for i, change := range m.Changes(changes) {
 		at := changes[i].Path
-		change.Cause, change.Existing = why.ofOutlook(ctx, func(earlier survey.Outlook) bool {
-			others := slices.Concat(fieldChanges(stored, earlier.Status), conditionChanges(stored, earlier.Status, true))
-			return !slices.ContainsFunc(others, func(other delta.Change) bool {
-				return slices.Equal(other.Path, at) && object.Digest(other.Desired) == object.Digest(changes[i].Desired)
-			})
+		change.Cause, change.Existing = why.ofOutlook(ctx, func(earlier *survey.Outlook) bool {
+			if dueBefore[earlier] == nil {
+				dueBefore[earlier] = digests(slices.Concat(fieldChanges(stored, earlier.Status), conditionChanges(stored, earlier.Status, true)))
+			}
+			return earlier.Status == nil || dueBefore[earlier][change.Path] != object.Digest(changes[i].Desired)
 		})
 		// kro drops fields from a suspended instance, and words conditions in its own way.
 		mayBeKros := applyset.Suspended(ip.live) || at.HasPrefix(conditionsPath) && at[len(at)-1].Key == "message"
@@ -86,6 +86,15 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *survey.Assessme
 		}
 	}
 	return shown
+}
+
+// digests returns, by path, that of each change's new value.
+func digests(changes []delta.Change) map[string]uint64 {
+	byPath := make(map[string]uint64, len(changes))
+	for _, change := range changes {
+		byPath[change.Path.String()] = object.Digest(change.Desired)
+	}
+	return byPath
 }
 
 // fieldChanges compares the fields that the definition projects.
@@ -134,26 +143,4 @@ func conditionChanges(stored, planned map[string]any, authored bool) (changes []
 		}
 	}
 	return changes
-}
-
-// ofOutlook tells why something in an outlook is as it is, given a test for an earlier one that differs in that.
-func (c *causes) ofOutlook(ctx context.Context, differs func(survey.Outlook) bool) (api.Cause, bool) {
-	return c.settle(c.blameEarlier(ctx, func(e *earlierWalk) bool {
-		if e.outlook == nil {
-			e.outlook = new(outlookOf(ctx, e.instance, earlierView))
-		}
-		return differs(*e.outlook)
-	}), "")
-}
-
-// liveVerdict is that of the objects as they are, under the definition in force.
-func (c *causes) liveVerdict(ctx context.Context) api.State {
-	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Blueprint)), survey.View{Absence: survey.Cached}).Verdict, api.StateWaiting)
-}
-
-func outlookOf(ctx context.Context, instance survey.Instance, view survey.View) survey.Outlook {
-	if a := instance.Assess(ctx, view); a.Phase == survey.Converging {
-		return a.Outlook(ctx, nil)
-	}
-	return survey.Outlook{}
 }

@@ -39,8 +39,13 @@ func (f Files) Reference(_ context.Context, ref graph.Reference) ([]*unstructure
 
 // Members implements [Store]. Files serve every kind.
 func (f Files) Members(_ context.Context, inventory applyset.Inventory, from Freshness) (listing Listing) {
+	last := make(map[object.Key]*unstructured.Unstructured, len(f.Objects))
 	for _, obj := range f.Objects {
-		if key := object.KeyOf(obj); inventory.Covers(key.Kind, key.Namespace) || from == Everywhere && inventory.Covers(key.Kind, "") {
+		last[object.KeyOf(obj)] = obj
+	}
+	for _, obj := range f.Objects {
+		key := object.KeyOf(obj)
+		if last[key] == obj && (inventory.Covers(key.Kind, key.Namespace) || from == Everywhere && inventory.Covers(key.Kind, "")) {
 			listing.Found = append(listing.Found, Member{Live: obj, Kind: &kinds.Kind{GVK: obj.GroupVersionKind()}})
 		}
 	}

@@ -3,7 +3,6 @@ package survey
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -60,8 +59,12 @@ func (a *Assessment) Departures(ctx context.Context, r Removal) map[object.Key]D
 		a.departInKeeping(r, d)
 	}
 	for _, m := range r.Members {
-		if m.Key().Kind == jobKind && m.Unwanted != "" && m.Release == "" && !r.Hold.Holds() && !m.Held.Holds() {
+		switch {
+		case m.Unwanted == "" || m.Release != "" || r.Hold.Holds() || m.Held.Holds():
+		case m.Key().Kind == jobKind:
 			d.ofMember(m, api.ActionDelete, "kro leaves a Job's Pods behind")
+		case a.Phase == Converging && a.instance.Blueprint.Release.AwaitsPruned && len(m.Live.GetFinalizers()) > 0:
+			d.ofMember(m, api.ActionDelete, "kro reports the instance as not ready until the finalizers are gone")
 		}
 	}
 	return d
@@ -144,7 +147,9 @@ func (a *Assessment) departByName(ctx context.Context, r Removal, d departures) 
 		return
 	}
 	w := a.instance.Walk(ctx, View{Speculate: true, Parallel: a.view.Parallel})
+	members := map[object.Key]bool{}
 	for _, m := range r.Members {
+		members[m.Key()] = true
 		if own := w.Node(m.Node()); w.Child(m.Key()) != nil {
 			d.ofMember(m, api.ActionDelete, a.whyNotKept(m))
 		} else if m.Release == "" && (own == nil || IsDecided(*own)) {
@@ -152,8 +157,7 @@ func (a *Assessment) departByName(ctx context.Context, r Removal, d departures) 
 		}
 	}
 	for _, c := range w.Children {
-		isMember := slices.ContainsFunc(r.Members, func(m Member) bool { return m.Key() == c.Key })
-		if c.Live != nil && !isMember && !object.IsDeleting(c.Live) {
+		if c.Live != nil && !members[c.Key] && !object.IsDeleting(c.Live) {
 			d.ofChild(c, api.ActionDelete, "kro deletes each name that the spec renders, whoever owns it")
 		}
 	}

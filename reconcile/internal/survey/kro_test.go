@@ -33,6 +33,10 @@ func TestWhereKroDeparts(t *testing.T) {
 	}{
 		"converged":   {arrange: func(*scene) {}},
 		"plain prune": {arrange: func(s *scene) { s.addMember("old", "gone") }},
+		"a prune that a finalizer holds": {
+			arrange: func(s *scene) { s.addMember("old", "gone"); s.live["old"].SetFinalizers([]string{"example.com/hold"}) },
+			older:   actions{"old": api.ActionDelete},
+		},
 		"a copy of the labels": {
 			arrange: func(s *scene) { s.addMember("copy", "settings"); s.restore("copy") },
 			older:   actions{"copy": api.ActionDelete}, newer: actions{"copy": api.ActionDelete},

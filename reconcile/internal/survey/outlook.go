@@ -40,7 +40,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	passing, lasting := slices.Concat(rehearsal.obstacles(a.Mask), removing), slices.Concat(settled.obstacles(a.Mask), removing)
 	next := a.Status(ctx, passing)
 	first := a.asForecast(next, rehearsal.inDoubt() != nil)
-	if len(lasting) > 0 {
+	if atRest := rehearsal == a.Walk && settled == a.Walk && a.Walk.inDoubt() == nil; atRest || len(lasting) > 0 {
 		return outlookOf(first, first, lasting, next.Obstacles)
 	}
 
