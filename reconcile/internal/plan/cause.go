@@ -58,23 +58,33 @@ func (c *causes) settle(input, otherwise api.Cause) (cause api.Cause, existing b
 	return otherwise, c.hasDocuments && (c.traces.InForce || otherwise == api.CauseInstance)
 }
 
-// ofDelete tells why an object is no longer wanted.
-func (c *causes) ofDelete(ctx context.Context, key object.Key) (api.Cause, bool) {
+// ofDelete tells why a node's object is no longer wanted.
+func (c *causes) ofDelete(ctx context.Context, node string, key object.Key, held survey.Hold) (api.Cause, bool) {
 	if object.IsDeleting(c.instance.Object) {
 		return api.CauseInstance, c.hasDocuments && c.live != nil && object.IsDeleting(c.live)
 	}
-	return c.settle(c.blame(ctx, func(earlier *survey.Walk) bool { return earlier.Child(key) != nil }), "")
+	input := c.blame(ctx, func(earlier *survey.Walk) bool { return earlier.MayWant(node, key) })
+	// The last pass stopped short of it. If nothing holds it now, that is the documents' doing.
+	if input == "" && !held.Holds() && object.IsReconciled(c.live) && survey.StoredVerdict(c.live) != api.StateReady {
+		input = c.anyInput(ctx)
+	}
+	return c.settle(input, "")
+}
+
+// anyInput is empty if none has changed, and unknown if several have.
+func (c *causes) anyInput(ctx context.Context) api.Cause {
+	if len(c.walkEarlier(ctx)) > 1 {
+		return api.CauseUnknown
+	}
+	return c.blame(ctx, func(*survey.Walk) bool { return true })
 }
 
 // ofKroAlone tells why kro would touch an object that we leave alone. Any changed input may be why.
-func (c *causes) ofKroAlone(ctx context.Context, key object.Key, wanted bool) (api.Cause, bool) {
+func (c *causes) ofKroAlone(ctx context.Context, node string, key object.Key, wanted bool) (api.Cause, bool) {
 	if !wanted {
-		return c.ofDelete(ctx, key)
+		return c.ofDelete(ctx, node, key, survey.Hold{})
 	}
-	if len(c.walkEarlier(ctx)) > 1 {
-		return api.CauseUnknown, false
-	}
-	return c.settle(c.blame(ctx, func(*survey.Walk) bool { return true }), "")
+	return c.settle(c.anyInput(ctx), "")
 }
 
 // ofNode tells why a node is broken, or cannot be rendered.
@@ -96,7 +106,10 @@ func (c *causes) ofChild(ctx context.Context, child *survey.Child, entry api.Obj
 		return "", false
 	case entry.Action == api.ActionFail:
 		input := c.blame(ctx, func(w *survey.Walk) bool {
-			return isNew(w) || child.Action != survey.Yield && !rendersAlike(w.Child(child.Key), child)
+			if earlier := w.Node(child.Node().ID); child.Action == survey.Yield {
+				return isNew(w) || earlier == nil || earlier.State != graph.Failed
+			}
+			return isNew(w) || !rendersAlike(w.Child(child.Key), child)
 		})
 		return c.settle(input, commonCause(entry.Changes))
 	}

@@ -20,7 +20,7 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *survey.Assessment,
 		deletions := make([]survey.Deletion, len(wave))
 		for i, m := range wave {
 			entry := api.ObjectPlan{Action: api.ActionDelete, Node: m.Node(), Object: m.Ref(), Message: m.Collateral()}
-			entry.Cause, entry.Existing = why.ofDelete(ctx, m.Key())
+			entry.Cause, entry.Existing = why.ofDelete(ctx, m.Node(), m.Key(), held)
 			if a.Phase == survey.Converging {
 				entry.Message, entry.Before = m.Why(), why.shownContent(ctx, a.Mask, m)
 			}

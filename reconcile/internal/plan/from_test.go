@@ -228,6 +228,11 @@ func TestWhatAnEditDoes(t *testing.T) {
 			causes: []api.Cause{api.CauseDefinition},
 			want:   []string{"fail ConfigMap", "Shop ready -> failed, status.ip: " + unknown + " -> <nil>"},
 		},
+		"a second node for one object is new": {
+			edit:   []string{dbNode, dbNode + strings.Replace(dbNode, "id: db", "id: twin", 1)},
+			causes: []api.Cause{api.CauseDefinition},
+			want:   []string{"fail ConfigMap/db", "Shop ready -> failed"},
+		},
 		"an edited instance": {edit: []string{"spec: {}", "spec: {theme: dark}"}, want: []string{"update Shop/a"}},
 		"a suspended one": {
 			before: []string{"{name: a}", "{name: a, annotations: {kro.run/reconcile: suspended}}"},

@@ -76,7 +76,7 @@ func (ip *instancePlanner) addDepartures(ctx context.Context, a *survey.Assessme
 			entry = &added[len(added)-1]
 		}
 		if entry.Kro = &d.Kro; entry.Action == "" {
-			entry.Cause, entry.Existing = why.ofKroAlone(ctx, key, a.Walk != nil && a.Walk.Child(key) != nil)
+			entry.Cause, entry.Existing = why.ofKroAlone(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
 		}
 	}
 	ip.plan.Untouched = append(ip.plan.Untouched, added...)

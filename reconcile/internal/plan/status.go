@@ -31,7 +31,7 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *survey.Assessment, 
 	}
 
 	status := &api.StatusPlan{From: survey.StoredVerdict(ip.live), To: o.Verdict, Message: o.Why, Changes: ip.statusChanges(ctx, a, why)}
-	if applyset.Suspended(ip.live) { // kro says of each such instance that it is not ready
+	if applyset.Suspended(ip.live) && status.From != api.StateReady { // kro says that of each such instance
 		status.From = why.liveVerdict(ctx)
 	}
 	if object.State(ip.live) == field.Unknown { // an imagined one, which counts as ready for as long as that cannot be told
@@ -79,7 +79,8 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *survey.Assessme
 			return earlier.Status == nil || dueBefore[earlier][change.Path] != object.Digest(changes[i].Desired)
 		})
 		// kro drops fields from a suspended instance, and words conditions in its own way.
-		mayBeKros := applyset.Suspended(ip.live) || at.HasPrefix(conditionsPath) && at[len(at)-1].Key == "message"
+		mayBeKros := applyset.Suspended(ip.live) && (change.Live == nil || at.HasPrefix(conditionsPath)) ||
+			at.HasPrefix(conditionsPath) && at[len(at)-1].Key == "message"
 		if change.Cause != "" && change.Cause != api.CauseUnknown || !mayBeKros {
 			change.Cause = cmp.Or(change.Cause, api.CauseUnknown)
 			shown = append(shown, change)

@@ -62,6 +62,11 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	return due
 }
 
+// MayWant reports whether the walk declares an object that a node once did, or has not got far enough to tell.
+func (w *Walk) MayWant(node string, key object.Key) bool {
+	return w.Child(key) != nil || w.whyUnwanted(node) == ""
+}
+
 func (w *Walk) whyUnwanted(id string) string {
 	switch node := w.Node(id); {
 	case node == nil:

@@ -60,6 +60,8 @@ func verifyStatus(p reconcile.InstancePlan, was, is *Object) error {
 	status := reconcile.StatusPlan{From: VerdictOf(was), To: VerdictOf(was)}
 	if p.Status != nil && !p.Status.OnResume {
 		status = *p.Status
+	} else if p.Status != nil { // a field that leaves the CRD is not served from then on, suspended or not
+		status.Changes = Filter(p.Status.Changes, func(c reconcile.Change) bool { return c.Desired == nil && parsePath(c.Path).valueIn(is.Object) == nil })
 	}
 	// With a status field that fails, one release writes no status at all.
 	stays := hasFailingStatus(p) && JSON(was.Object["status"]) == JSON(is.Object["status"])
