@@ -48,6 +48,7 @@ Exit code: 0, or 2 on bad usage or a fatal error.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printsOne := cmd.Flags().Changed("revision")
 		err := firstBroken(
+			rule{len(args) == 1 && strings.Contains(args[0], "/"), "revisions belong to a graph, not to an instance: name the graph alone"},
 			rule{printsOne && h.revision < 1, "--revision must be at least 1"},
 			rule{!printsOne && h.output.value == "yaml", "-o yaml prints one revision: name it with --revision"},
 		)

@@ -125,6 +125,9 @@ func aBrokenGraphSpoilsNoOthersPlan(s *harness.Sandbox) {
 	s.Apply(harness.Graph("Wick", broken) + harness.Graph("Orb", harness.CustomNode("Widget")))
 	s.Exits(1, "diff", "--all").WantStdout("scribble", `Not checked: .*-wick cannot run: .*typo`, `Not checked: .*-orb cannot run: .*Widget`)
 
+	s.WithStdin(harness.Graph("Wick", broken)+harness.Graph("Note", harness.PageSaying("new"))).
+		Exits(1, "diff", "-f", "-", "--cause=definition").WantStdout(`-> new`, `Not checked: .*-wick cannot run`)
+
 	s.Apply(harness.Graph("Memo", broken))
 	s.Exits(2, "diff", "--all").WantStdout("scribble", `\? Memo/b +could not tell: its graph is invalid`).WantStderr("memo cannot run")
 }

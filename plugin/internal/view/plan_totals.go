@@ -23,10 +23,15 @@ func PlanTotals(w io.Writer, style Style, plan *reconcile.Plan) error {
 // totalsText is the closing line, without the release that was assumed.
 func totalsText(plan *reconcile.Plan) string {
 	now, onResume := newTotals(plan, false), newTotals(plan, true)
+	foreign := 0
+	for _, o := range plan.Entries() {
+		foreign += len(o.Foreign)
+	}
 	return join(" ",
 		verdictText(plan, now),
 		sentence("kro would differ", now.byKro()),
 		sentence("On resume", join(", ", onResume.ours(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
+		sentence("Added by others, and kept", when(foreign > 0, count(foreign, "field"))),
 		sentence("Only these causes", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
 	)

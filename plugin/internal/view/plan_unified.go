@@ -112,11 +112,11 @@ func Unified(w io.Writer, style Style, revisions []Revision) error {
 }
 
 // PlanRemarks writes what a unified diff cannot show: failures, what is unknown or held
-// back, what kro would do, new verdicts, instances that a CRD invalidates, and the totals.
+// back, what kro would do, new verdicts, instances that a CRD invalidates, what others added, and the totals.
 func PlanRemarks(w io.Writer, style Style, plan *reconcile.Plan) error {
 	var remarks []line
 	for _, o := range plan.Entries() {
-		o.Changes, o.Foreign = nil, nil
+		o.Changes = nil
 		if lines := objectLines(o, "", false); lines[0].fullNote() != "" || len(lines) > 1 {
 			remarks = append(remarks, lines...)
 		}

@@ -86,7 +86,8 @@ const (
 // nil where the field is absent.
 type Change struct {
 	Path string `json:"path"`
-	// Aspect says, in a CRD, what of the field's schema the values are: minimum, default.
+	// Aspect says what the path does not: in a CRD, the part of the field's schema, such as
+	// minimum, and in a status, the condition's type.
 	Aspect  string `json:"aspect,omitempty"`
 	Live    any    `json:"live,omitempty"`
 	Desired any    `json:"desired,omitempty"`

@@ -56,7 +56,7 @@ func (s *Session) revisions(ctx context.Context) (*definition.Definition, []defi
 	switch {
 	case err != nil:
 		return nil, nil, s.Explain(err)
-	case set.Unselected != nil:
+	case set.Unselected != nil && !errors.Is(set.Unselected, definition.ErrSeveralGraphs):
 		return nil, nil, set.Unselected
 	case len(set.Selection.Graphs) != 1:
 		return nil, nil, errors.New("revisions belong to one graph: name exactly one")

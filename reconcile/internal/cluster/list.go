@@ -40,9 +40,9 @@ type Leniency int
 const (
 	// OnlyValid takes none that is invalid.
 	OnlyValid Leniency = iota
-	// AlsoInvalid takes the cluster's that are invalid, or could not be loaded.
+	// AlsoInvalid takes those that are invalid, or could not be loaded, as the cluster stores them.
 	AlsoInvalid
-	// AlsoGone takes those too of which only the CRD is left.
+	// AlsoGone takes the cluster's that are invalid, and those of which only the CRD is left.
 	AlsoGone
 )
 
@@ -58,13 +58,13 @@ func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, erro
 
 func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 	request := f.Session.Request()
-	request.Abandoned = lenient == AlsoGone
+	request.Abandoned, request.SparesStored = lenient == AlsoGone, lenient == AlsoInvalid
 	if f.Set, err = f.Session.Load(ctx, request); err != nil {
 		return err
 	}
-	chosen, all := f.Set.Compile(ctx)
+	chosen, all := f.Set.CompileBesideBaselines(ctx)
 	for _, b := range chosen {
-		if err := cmp.Or(b.Err, b.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && b.Definition.FromFile) {
+		if err := cmp.Or(b.Err, b.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && !b.Definition.IsAsStored()) {
 			return err
 		}
 	}

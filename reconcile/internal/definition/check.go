@@ -24,7 +24,7 @@ import (
 func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
 	var diagnostics []api.Diagnostic
 	for _, d := range s.Selection.Graphs {
-		if d.FromFile {
+		if d.FromFile && (!s.request.SparesStored || !d.IsAsStored()) {
 			diagnostics = append(diagnostics, s.compiler.compile(ctx, d).diagnostics()...)
 		}
 	}

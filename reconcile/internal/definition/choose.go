@@ -14,6 +14,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
+// ErrSeveralGraphs says that none was named, and there is more than one.
+var ErrSeveralGraphs = errors.New("name a graph, or use --all")
+
 func newSelection(opts api.Options) *Selection {
 	return &Selection{opts: opts, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}}
 }
@@ -44,7 +47,7 @@ func (s *Selection) chooseGraphs(known []*Definition, documents []api.Document, 
 		s.Graphs = known
 		return nil
 	case len(known) > 1:
-		return fmt.Errorf("name a graph, or use --all; there are: %s", listed(known))
+		return fmt.Errorf("%w; there are: %s", ErrSeveralGraphs, listed(known))
 	}
 	return errors.New("this cluster has no ResourceGraphDefinition: give one with -f")
 }

@@ -56,7 +56,7 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 			d.CRDName(), crd.Describe(b.breakingChanges()), applyset.AnnotationAllowBreaking)}
 	case heldAsDraft:
 		return stale("a draft changes it only with --update-crd")
-	case !b.KroNoticesCRD() && d.InCluster() && !d.Differs:
+	case !b.KroNoticesCRD() && d.IsAsStored():
 		return stale("kro does not notice such a change")
 	}
 	return CRDDecision{Action: api.ActionUpdate}

@@ -53,6 +53,20 @@ func (d *Definition) InstanceKind() *kinds.Kind {
 // InCluster reports whether kro would serve this kind if it ran.
 func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 
+// IsAsStored reports whether the definition is the cluster's, or a file's with the same spec.
+func (d *Definition) IsAsStored() bool { return d.InCluster() && !d.Differs }
+
+// MayBeKros reports whether kro would serve an object with these labels: the cluster has the RGD, or the labels say so.
+func (d *Definition) MayBeKros(labels map[string]string) bool {
+	return d.InCluster() || d.IsDraft(labels)
+}
+
+// IsInactive reports whether kro says so of the cluster's RGD for this kind.
+func (d *Definition) IsInactive() bool {
+	stored := cmp.Or(d.stored, d)
+	return !stored.FromFile && !stored.isGone() && object.State(stored.doc.Object) == "Inactive"
+}
+
 // OwnerName is the name on the labels of the CRD and the instances.
 func (d *Definition) OwnerName() string { return cmp.Or(d.stored, d).Header.Name }
 

@@ -1,9 +1,9 @@
 package definition
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,6 +24,8 @@ type Request struct {
 	// StandIns says that documents of the kinds in a graph take the place of live
 	// objects, and so are not ignored.
 	StandIns bool
+	// SparesStored keeps the mistakes of a file's definition out of [Set.Check], if the cluster's is the same.
+	SparesStored bool
 	// Before, if set, takes the place of Source. Its definitions count as the stored ones.
 	Before *Set
 	// Existing, if set, picks the instances in the input that stand for live ones, and so need not fit the schema.
@@ -52,6 +54,10 @@ type Set struct {
 	// diagnostics holds what is wrong with the documents as a whole.
 	diagnostics []api.Diagnostic
 	compiler    *compiler
+	// shadowed holds the cluster's definitions of a kind that an older one has.
+	shadowed []*Definition
+	// baselines is made on first use.
+	baselines map[schema.GroupKind]*Blueprint
 }
 
 // Load reads the definitions and applies the options. It fails only if the source does, or
@@ -116,6 +122,8 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 	for _, d := range inCluster {
 		if byKind(s.known, d.GroupKind()) == nil {
 			s.known = append(s.known, d)
+		} else if byKind(inCluster, d.GroupKind()) != d {
+			s.shadowed = append(s.shadowed, d)
 		}
 	}
 
@@ -147,33 +155,6 @@ func (s *Set) Compile(ctx context.Context) (chosen []*Blueprint, all map[schema.
 	return chosen, s.compiler.done
 }
 
-// Baselines returns the cluster's own graph for each compiled one that differs
-// from it. One that cannot be had is left out.
-func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*Blueprint {
-	var inCluster []*Definition
-	for _, d := range s.known {
-		if stored := cmp.Or(d.stored, d); !stored.FromFile {
-			inCluster = append(inCluster, stored)
-		}
-	}
-	c := newCompiler(s.request, inCluster, nil)
-	if s.request.Before != nil {
-		c = s.request.Before.compiler
-	}
-	baselines := map[schema.GroupKind]*Blueprint{}
-	for kind, b := range s.compiler.done {
-		if !b.Definition.Differs {
-			continue
-		}
-		if baseline := c.compile(ctx, b.Definition.stored); baseline.Graph != nil {
-			if placed, err := s.Place(ctx, baseline); err == nil {
-				baselines[kind] = placed
-			}
-		}
-	}
-	return baselines
-}
-
 // Place is [Blueprint.Place] with the set's source, or with a cluster that has the CRDs of [Request.Before].
 func (s *Set) Place(ctx context.Context, b *Blueprint) (*Blueprint, error) {
 	before := s.request.Before
@@ -184,6 +165,16 @@ func (s *Set) Place(ctx context.Context, b *Blueprint) (*Blueprint, error) {
 		return b.placeAfter(before.compiler.compile(ctx, earlier)), nil
 	}
 	return b, nil
+}
+
+// Shadowed names the cluster's RGDs that kro refuses, as an older one has their kind and is chosen.
+func (s *Set) Shadowed() (why []string) {
+	for _, d := range s.shadowed {
+		if owner := byKind(s.Selection.Graphs, d.GroupKind()); owner != nil {
+			why = append(why, fmt.Sprintf("%s cannot run: its kind %s belongs to %s", d.Header.Name, d.Header.GVK.Kind, owner.OwnerName()))
+		}
+	}
+	return why
 }
 
 // Given returns the definitions from the input, chosen or not.

@@ -88,15 +88,19 @@ func (b *Blueprint) Objections() (warnings []string) {
 	return warnings
 }
 
-// Refusals say why an edit would not get past the release: it refuses the definition, or fails on it.
-func (b *Blueprint) Refusals() (refused, failing []string) {
+// Refusals say why the definition would not get past the release: it refuses it, or fails on it.
+// The spec counts only if it is an edit.
+func (b *Blueprint) Refusals(isEdit bool) (refused, failing []string) {
 	d := b.Definition
 	if other := d.namesake; other != nil {
 		refused = append(refused, fmt.Sprintf("the stored one defines %s, and an RGD's kind and group cannot be changed", other.GroupKind()))
 	}
+	if d.OwnerName() != b.Name() {
+		refused = append(refused, fmt.Sprintf("the kind %s belongs to the ResourceGraphDefinition %s, and kro gives it to none of another name", d.Header.GVK.Kind, d.OwnerName()))
+	}
 	for _, p := range b.problems {
 		switch text := p.Node + ": " + p.Message; {
-		case !d.Differs || p.Release != b.Release:
+		case !isEdit || p.Release != b.Release:
 		case p.Refused:
 			refused = append(refused, text)
 		case p.Feature != 0 && p.Feature != dialect.DeletionPolicy: // that one shows where a child goes
@@ -106,10 +110,10 @@ func (b *Blueprint) Refusals() (refused, failing []string) {
 	return refused, failing
 }
 
-// Gates say which of kro's feature gates an edit needs.
+// Gates say which of kro's feature gates the definition needs.
 func (b *Blueprint) Gates() (needs []string) {
 	for _, p := range b.problems {
-		if p.Gate != "" && b.Definition.Differs {
+		if p.Gate != "" {
 			needs = append(needs, p.Message)
 		}
 	}

@@ -53,6 +53,8 @@ type Dialect struct {
 
 	// RendersFromLive renders all that it can from the live objects, and only then applies and prunes.
 	RendersFromLive bool
+	// SharesExpressions evaluates equal texts once, so an includeWhen that repeats a readyWhen does not wait for it.
+	SharesExpressions bool
 	// TakesMembers applies a collection's member that another instance owns.
 	TakesMembers bool
 	// PrunesOnlyServed fails every prune while a kind in the inventory is not served.
@@ -90,7 +92,8 @@ var All = []*Dialect{
 		Name: "0.9", Version: "v0.9.3",
 		lacks:           []Feature{Aliases, Plural, NameRule, ComputedSelector, NewFunctions, Backticks},
 		failsOn:         []Feature{EachOfSeveralKinds, DeletionPolicy, BytesInStatus, UintInStatus},
-		RendersFromLive: true, TakesMembers: true, PrunesOnlyServed: true, AwaitsPruned: true, TearsDownByName: true,
+		RendersFromLive: true, SharesExpressions: true, TakesMembers: true, PrunesOnlyServed: true,
+		AwaitsPruned: true, TearsDownByName: true,
 	},
 	{
 		Name: "0.10", Version: "v0.10.0", NewKind: "Graph",

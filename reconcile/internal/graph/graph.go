@@ -4,6 +4,8 @@
 package graph
 
 import (
+	"slices"
+
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -154,6 +156,15 @@ type Node struct {
 
 // ApplyOrder is the value of kro's apply-order annotation.
 func (n *Node) ApplyOrder() int { return n.Level + 1 }
+
+// RepeatsReadyWhen reports whether one of the node's includeWhen has the very text of a dependency's readyWhen.
+func (n *Node) RepeatsReadyWhen() bool {
+	return slices.ContainsFunc(n.includeWhen, func(own slot) bool {
+		return slices.ContainsFunc(n.gates, func(gate *Node) bool {
+			return slices.ContainsFunc(gate.readyWhen, func(test slot) bool { return test.expression.Text == own.expression.Text })
+		})
+	})
+}
 
 // selects reports whether the node is an externalRef with a selector.
 func (n *Node) selects() bool { return n.External && n.Collection }

@@ -47,8 +47,7 @@ func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 	}
 
 	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
-	d := p.instance.Blueprint.Definition
-	drift.traces = survey.Traces{Instance: p.instance.Object, Blueprint: p.instance.Blueprint, InForce: d.InCluster() && !d.Differs}
+	drift.traces = survey.Traces{Instance: p.instance.Object, Blueprint: p.instance.Blueprint, InForce: p.instance.Blueprint.Definition.IsAsStored()}
 	var out outcome
 	var resources int
 	if r.Grant.Write {

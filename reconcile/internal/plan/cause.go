@@ -64,11 +64,16 @@ func (c *causes) ofDelete(ctx context.Context, node string, key object.Key, held
 		return api.CauseInstance, c.hasDocuments && c.live != nil && object.IsDeleting(c.live)
 	}
 	input := c.blame(ctx, func(earlier *survey.Walk) bool { return earlier.MayWant(node, key) })
-	// The last pass stopped short of it. If nothing holds it now, that is the documents' doing.
-	if input == "" && !held.Holds() && object.IsReconciled(c.live) && survey.StoredVerdict(c.live) != api.StateReady {
+	if input == "" && !held.Holds() && c.lastPassStoppedShort() {
 		input = c.anyInput(ctx)
 	}
 	return c.settle(input, "")
+}
+
+// lastPassStoppedShort reports whether something held that pass up. An earlier walk need not show
+// what, as it does not ask the server. So if that is over now, it is the documents' doing.
+func (c *causes) lastPassStoppedShort() bool {
+	return object.IsReconciled(c.live) && survey.StoredVerdict(c.live) != api.StateReady
 }
 
 // anyInput is empty if none has changed, and unknown if several have.

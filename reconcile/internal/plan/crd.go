@@ -29,6 +29,9 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 		if b.Placement.CRD == nil && b.Placement.Served {
 			p.server.noteUnchecked("the CRD %s may not be read, so changes to it are not shown", b.Definition.CRDName())
 		}
+		if b.Definition.IsInactive() && !b.Definition.Differs {
+			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, and so may not do what is planned", b.Definition.OwnerName())
+		}
 		if b.Definition.Differs && s.past == nil && p.opts.Revision == 0 {
 			s.warn(b.Definition.DraftWarning(true))
 		}
@@ -36,6 +39,9 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 			p.server.coming[b.GroupKind()] = true
 			entries = append(entries, p.planCRD(ctx, b, decision))
 		}
+	}
+	for _, why := range s.set.Shadowed() {
+		p.server.noteUnchecked("%s", why)
 	}
 	for _, b := range s.graphs {
 		for _, gvk := range b.Placement.Missing {
@@ -54,7 +60,7 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	wasDue := func(d crd.Difference) bool {
 		return baseline != nil && slices.ContainsFunc(baseline.Placement.CRDChanges, func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
 	}
-	unedited := len(p.subject.brings()) > 0 && b.Definition.InCluster() && !b.Definition.Differs
+	unedited := len(p.subject.brings()) > 0 && b.Definition.IsAsStored()
 	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
 	before, after := map[string]any(nil), crd.Encode(crd.InOrder(b.DesiredCRD()))
 	if live := b.Placement.CRD; live != nil {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -180,7 +181,7 @@ func TestWhatAnEditDoes(t *testing.T) {
 		},
 		"a template that becomes a reference": {
 			edit: []string{"{id: db, template:", "{id: db, externalRef:"},
-			want: []string{"release ConfigMap/db, kro: delete"},
+			want: []string{"release ConfigMap/db, kro: delete", "Shop ready -> waiting"},
 		},
 		"a kept child":                  {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, want: []string{"release ConfigMap/db, kro: delete"}},
 		"a kept child, with kro's gate": {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, release: "0.10", want: []string{"release ConfigMap/db"}},
@@ -196,6 +197,15 @@ func TestWhatAnEditDoes(t *testing.T) {
 			edit: []string{"== web.spec.replicas", "> web.spec.replicas", "{id: db,", `{id: db, includeWhen: ["${web.spec.replicas > 5}"],`},
 			want: []string{"delete ConfigMap/db held by web", "Shop ready -> waiting, status.ip: " + unknown + " -> <nil>"},
 		},
+		"an includeWhen that repeats a readyWhen": {
+			edit: []string{`sale: "on"`, `sale: "off"`, "{id: settings,", `{id: settings, readyWhen: ["${settings.data.sale == 'on'}"],`},
+			want: []string{"update ConfigMap/settings", "delete ConfigMap/banner held by settings, kro: delete", "Shop ready -> waiting"},
+		},
+		"two nodes for one object, beside a change": {
+			edit: []string{dbNode, dbNode + strings.Replace(dbNode, "id: db", "id: twin", 1), "{name: key}", "{name: key, labels: {a: b}}"},
+			want: []string{"update Secret/key, kro: none", "fail ConfigMap/db", "Shop ready -> failed"},
+		},
+		"another name for the RGD": {edit: []string{"{name: shop}", "{name: mall}"}, want: []string{"fail ResourceGraphDefinition/mall, kro: fail"}},
 		"a prune by a sibling's old value": {
 			edit: []string{`sale: "on"`, `sale: "yes"`, "== 'on'", "== 'yes'"},
 			want: []string{"update ConfigMap/settings", "ConfigMap/banner, kro: delete"},
@@ -258,5 +268,26 @@ func TestWhatAnEditDoes(t *testing.T) {
 				t.Errorf("%q is not in %q", c.unchecked, plan.Unchecked)
 			}
 		})
+	}
+}
+
+func TestWhatWasSecretBeforeAnEditStaysSo(t *testing.T) {
+	const dsn = `{title: Shop, dsn: "u:${schema.spec.token}@h",`
+	before := edited(t, shopFiles, []string{"{title: Shop,", dsn})
+	after := edited(t, before, []string{
+		`stringData: {token: "${schema.spec.token}"}`, "type: Opaque",
+		"{id: settings,", `{id: settings, readyWhen: ["${settings.data.dsn == ''}"],`,
+		"spec: {}", "spec: {token: hunter33}",
+	})
+	for _, showSecrets := range []bool{false, true} {
+		opts := api.DiffOptions{Explain: true, Options: api.Options{Documents: documents(t, after), ShowSecrets: showSecrets}}
+		plan, err := BuildFrom(t.Context(), documents(t, before), opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, err := json.Marshal(plan)
+		if err != nil || strings.Contains(string(text), "nter") != showSecrets || !plan.Instances[0].Status.TurnsUnready() {
+			t.Errorf("with showSecrets %t: %s, %v", showSecrets, text, err)
+		}
 	}
 }

@@ -99,9 +99,10 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	if a.Phase == survey.Converging {
 		ip.addStatus(ctx, a, removing, why)
 	}
-	if ip.instance.Blueprint.Definition.InCluster() && !ip.instance.Hold.Holds() {
+	if ip.instance.Blueprint.Definition.MayBeKros(ip.instance.OwnerLabels()) && !ip.instance.Hold.Holds() {
 		ip.addDepartures(ctx, a, a.Departures(ctx, removal), why)
 	}
+	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)
 	ip.addLostMarks()
 	releaseWarnings(a.Mask.Text)

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -20,12 +22,15 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 		if b == nil || b.Graph == nil {
 			continue
 		}
-		for _, need := range b.Gates() {
-			p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", b.Name(), need)
+		isEdit := b.IsDraft() || slices.ContainsFunc(p.subject.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
+		if isEdit || d.IsInactive() {
+			for _, need := range b.Gates() {
+				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", b.Name(), need)
+			}
 		}
 		var refused, failing []string
 		for _, serving := range p.asServed(ctx, b) {
-			r, f := serving.Refusals()
+			r, f := serving.Refusals(isEdit)
 			refused, failing = append(refused, r...), append(failing, f...)
 		}
 		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}
@@ -75,9 +80,22 @@ func (ip *instancePlanner) addDepartures(ctx context.Context, a *survey.Assessme
 			added = append(added, api.ObjectPlan{Node: d.Node, Object: d.Object})
 			entry = &added[len(added)-1]
 		}
-		if entry.Kro = &d.Kro; entry.Action == "" {
+		entry.Kro = &d.Kro
+		if entry.Action == "" {
 			entry.Cause, entry.Existing = why.ofKroAlone(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
+		}
+		if d.Needed && ip.live != nil {
+			ip.waitForKrosDelete(d, entry)
 		}
 	}
 	ip.plan.Untouched = append(ip.plan.Untouched, added...)
+}
+
+// waitForKrosDelete makes a ready instance wait where kro deletes what it needs.
+func (ip *instancePlanner) waitForKrosDelete(d survey.Departure, entry *api.ObjectPlan) {
+	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: survey.StoredVerdict(ip.live)})
+	if status.From == api.StateReady && !status.TurnsUnready() {
+		status.To, status.Message = api.StateWaiting, "kro would delete "+d.Object.String()+", which a reference then misses"
+		status.Cause, status.Existing, ip.plan.Status = entry.Cause, entry.Existing, status
+	}
 }

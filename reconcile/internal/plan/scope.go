@@ -41,8 +41,10 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 	scope.LeftOut, scope.Widen = len(leftOut), s.set.Selection.Widen(leftOut)
 }
 
+// overlooksBroken reports whether a graph that cannot run as the cluster stores it is trouble only for its own instances.
+func overlooksBroken(opts api.DiffOptions) bool { return opts.AllGraphs || len(opts.Causes) > 0 }
+
 // checkRuns notes why a chosen graph cannot be planned in full, if so. It returns an error if that ends the command.
-// Where all graphs are chosen, one of the cluster's is trouble only for its own instances.
 func (p *planner) checkRuns(b *definition.Blueprint) (runs bool, err error) {
 	var trouble error
 	switch lacking := p.subject.set.Unobtainable(b); {
@@ -57,7 +59,7 @@ func (p *planner) checkRuns(b *definition.Blueprint) (runs bool, err error) {
 		return true, nil
 	}
 
-	bystander := p.opts.AllGraphs && !b.Definition.FromFile
+	bystander := overlooksBroken(p.opts) && b.Definition.IsAsStored()
 	if bystander && b.Newer() == "" {
 		p.server.noteUnchecked("%v", trouble)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
@@ -41,6 +42,32 @@ func (c *causes) widenForStatus(ctx context.Context, m mask.Mask) mask.Mask {
 		m = m.ShowingDropped()
 	}
 	return m
+}
+
+// hideEarlierSecrets masks, in the plan's messages, the live values that were secret before the change.
+func (ip *instancePlanner) hideEarlierSecrets(ctx context.Context, why *causes) {
+	if why.baseline == nil {
+		return
+	}
+	hide := func(text *string) {
+		if *text == "" {
+			return
+		}
+		for _, e := range why.walkEarlier(ctx) {
+			*text = e.walk.Redact(*text)
+		}
+	}
+	for _, list := range [][]api.ObjectPlan{ip.plan.Objects, ip.plan.Untouched} {
+		for i := range list {
+			hide(&list[i].Message)
+			if list[i].Kro != nil {
+				hide(&list[i].Kro.Message)
+			}
+		}
+	}
+	if ip.plan.Status != nil {
+		hide(&ip.plan.Status.Message)
+	}
 }
 
 // shownContent returns an orphan as it may be shown, or nil if nothing tells which

@@ -52,7 +52,11 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *survey.Assessment, 
 func (ip *instancePlanner) causeOfVerdict(ctx context.Context, why *causes) (api.Cause, bool) {
 	failures := slices.DeleteFunc(slices.Clone(ip.plan.Objects), func(o api.ObjectPlan) bool { return o.Action != api.ActionFail })
 	if ip.outlook.Verdict != api.StateFailed || len(failures) == 0 {
-		return why.ofOutlook(ctx, func(earlier *survey.Outlook) bool { return earlier.Verdict != ip.outlook.Verdict })
+		cause, existing := why.ofOutlook(ctx, func(earlier *survey.Outlook) bool { return earlier.Verdict != ip.outlook.Verdict })
+		if cause == "" && why.lastPassStoppedShort() {
+			return why.settle(why.anyInput(ctx), "")
+		}
+		return cause, existing
 	}
 	failure := failures[max(slices.IndexFunc(failures, func(o api.ObjectPlan) bool { return !o.Existing && o.Cause != api.CauseDrift }), 0)]
 	return failure.Cause, failure.Existing
@@ -78,6 +82,7 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *survey.Assessme
 			}
 			return earlier.Status == nil || dueBefore[earlier][change.Path] != object.Digest(changes[i].Desired)
 		})
+		change.Aspect = m.Text(conditionType(stored, at))
 		// kro drops fields from a suspended instance, and words conditions in its own way.
 		mayBeKros := applyset.Suspended(ip.live) && (change.Live == nil || at.HasPrefix(conditionsPath)) ||
 			at.HasPrefix(conditionsPath) && at[len(at)-1].Key == "message"
@@ -87,6 +92,16 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *survey.Assessme
 		}
 	}
 	return shown
+}
+
+// conditionType is that of the stored condition that has a field, or is empty.
+func conditionType(stored map[string]any, at field.Path) string {
+	if !at.HasPrefix(conditionsPath) || len(at) != len(conditionsPath)+2 {
+		return ""
+	}
+	value, _ := at[1 : len(at)-1].Key("type").Get(stored)
+	name, _ := value.(string)
+	return name
 }
 
 // digests returns, by path, that of each change's new value.

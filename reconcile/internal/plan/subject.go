@@ -53,7 +53,7 @@ func subjectInCluster(ctx context.Context, session *cluster.Session, opts api.Di
 		session.AddDocuments(doc)
 	}
 	leniency := cluster.OnlyValid
-	if opts.AllGraphs {
+	if overlooksBroken(opts) {
 		leniency = cluster.AlsoInvalid
 	}
 	f, err := cluster.List(ctx, session, leniency)

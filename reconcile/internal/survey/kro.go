@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -24,6 +25,8 @@ type Departure struct {
 	Node   string
 	Object api.ObjectRef
 	Kro    api.KroPlan
+	// Needed is set if kro deletes what a reference by name is to find, and then waits for it.
+	Needed bool
 }
 
 // departures keeps the first that is noted of each object.
@@ -103,7 +106,13 @@ func (a *Assessment) whyNotKept(m Member) string {
 func (a *Assessment) departInPruning(ctx context.Context, r Removal, d departures) {
 	release := a.instance.Blueprint.Release
 	a.departInKeeping(r, d)
-	dwellers := a.dwellers()
+	for key, reference := range a.Walk.referenced() {
+		if departure, found := d[key]; found && !reference.Collection {
+			departure.Needed = true
+			d[key] = departure
+		}
+	}
+	dwellers, unwaited := a.dwellers(), a.whyExclusionDoesNotWait()
 	for _, m := range r.Members {
 		_, inUse := dwellers[m.Key()]
 		switch own := a.rehearse(ctx).Node(m.Node()); {
@@ -112,6 +121,8 @@ func (a *Assessment) departInPruning(ctx context.Context, r Removal, d departure
 			d.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+r.Unserved[0].String()+", which is not served")
 		case inUse:
 			d.ofMember(m, api.ActionDelete, "kro does not look at what would go with it")
+		case unwaited != "" && (r.Hold.Holds() || m.Held.Holds()):
+			d.ofMember(m, api.ActionDelete, unwaited)
 		case release.PrunesWhileWaiting && m.Held.Holds() && !r.Hold.Holds() && own != nil && own.Rendered:
 			d.ofMember(m, api.ActionDelete, "kro prunes the leftovers of a finished node while others wait")
 		}
@@ -119,6 +130,25 @@ func (a *Assessment) departInPruning(ctx context.Context, r Removal, d departure
 	if release.RendersFromLive {
 		a.departInPasses(ctx, r, d)
 	}
+}
+
+// whyExclusionDoesNotWait is empty unless all that we wait for is a node that an includeWhen reads, and kro would not.
+func (a *Assessment) whyExclusionDoesNotWait() (why string) {
+	release := a.instance.Blueprint.Release
+	for _, node := range a.Walk.Nodes {
+		switch {
+		case a.Halt.Holds(), node.State == graph.Failed, !IsDecided(node), node.HeldBy != "" && node.State != graph.Excluded:
+			return ""
+		case node.HeldBy == "" || node.BlockedBy != "":
+		case release.InclusionWaits:
+			why = "a build of kro from before its release asks includeWhen without waiting"
+		case release.SharesExpressions && node.Node.RepeatsReadyWhen():
+			why = "kro does not wait where an includeWhen repeats a readyWhen"
+		default:
+			return ""
+		}
+	}
+	return why
 }
 
 func (a *Assessment) departInApplying(d departures) {

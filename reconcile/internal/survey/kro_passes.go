@@ -25,6 +25,8 @@ type kroPass struct {
 	// applies holds the children that it brings to their planned state, and fails says that an apply does.
 	applies []*Child
 	fails   bool
+	// twin, if set, is an object that two nodes declare. The pass then ends before any apply.
+	twin *Child
 }
 
 func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures) {
@@ -39,6 +41,10 @@ func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures
 		p := run.pass(ctx)
 		if stop := p.walk.kroStop(); stop != nil {
 			run.noteStop(ctx, p.walk, stop, r, d)
+			return
+		}
+		if p.twin != nil {
+			run.noteRest(ctx, r, d, api.ActionNone, "kro changes nothing while two nodes declare "+p.twin.Ref().String())
 			return
 		}
 		if !p.fails && p.walk.incomplete() == nil {
@@ -68,6 +74,8 @@ func (run kroRun) pass(ctx context.Context) kroPass {
 			return s.justApplied()
 		case c.Action == Recreate, c.Action == Unknown:
 			return c.AsLive()
+		case a.Walk.twins[childID{c.Node(), key}] != nil:
+			p.twin = c
 		case c.Action == Yield:
 			p.fails = p.fails || !a.isTakenByKro(c)
 		case !c.Action.NeedsApply():
@@ -106,6 +114,12 @@ func (run kroRun) noteStop(ctx context.Context, w *Walk, stop *graph.Node, r Rem
 		}
 		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.obstacles(a.Mask).Summary()+")"
 	}
+	run.noteRest(ctx, r, d, action, why)
+}
+
+// noteRest notes all that we would do, and the run has not done.
+func (run kroRun) noteRest(ctx context.Context, r Removal, d departures, action api.Action, why string) {
+	a := run.assessment
 	for _, c := range a.Walk.Children {
 		if c.Action.IsChange() && !run.applied[c] && !a.HoldOn(ctx, c.Node().ID).Holds() {
 			d.ofChild(c, action, why)

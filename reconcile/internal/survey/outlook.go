@@ -76,10 +76,13 @@ func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 
 func outlookOf(status, first map[string]any, met, failures Obstacles) Outlook {
 	o := Outlook{Verdict: api.StateReady, Status: status, First: first, Failures: failures}
-	met = slices.Concat(met, failures)
 	switch unready, found := unreadyBy(map[string]any{"status": status}); {
 	case met.Failed():
 		o.Verdict, o.Why = api.StateFailed, met.Summary()
+	case len(failures) > 0 && status == nil:
+		o.Verdict, o.Why = api.StateFailed, failures[0].Message+"; the stored status stays as it is, and so goes stale"
+	case len(failures) > 0:
+		o.Verdict, o.Why = api.StateFailed, failures[0].Message
 	case len(met) > 0:
 		o.Verdict, o.Why = api.StateWaiting, met.Summary()
 	case found:
