@@ -106,8 +106,7 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 		if !hasInstance {
 			return graphNames(ctx, config, word)
 		}
-		// Standard input is the user's terminal here.
-		s.files.Paths, s.files.Warn = slices.DeleteFunc(s.files.Paths, func(path string) bool { return path == "-" }), nil
+		s.readQuietly()
 		options.Documents, _ = s.read(ctx) // without them, the cluster's graph is tried
 		options.Targets, options.Warn = []reconcile.Target{{Graph: graph}}, nil
 		names, _ := reconcile.Instances(ctx, config, options)
@@ -116,6 +115,28 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 		}
 		return names
 	}), word)
+}
+
+// readQuietly readies the files for a completion, in which standard input is the user's terminal.
+func (s *selection) readQuietly() {
+	s.files.Paths, s.files.Warn = slices.DeleteFunc(s.files.Paths, func(path string) bool { return path == "-" }), nil
+}
+
+func (s *selection) completeObjects(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	candidates, directive := offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
+		s.forObject = ""
+		config, options, err := s.connect(nil)
+		if err != nil {
+			return nil
+		}
+		options.Warn = nil
+		names, _ := reconcile.Objects(ctx, config, options, word)
+		return names
+	}), word)
+	if !strings.Contains(word, "/") {
+		directive |= cobra.ShellCompDirectiveNoSpace
+	}
+	return candidates, directive
 }
 
 func (a *app) completeGraph(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {

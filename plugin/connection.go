@@ -21,6 +21,12 @@ const highestSafeVerbosity = 7
 
 const noTimeout = 100 * 365 * 24 * time.Hour
 
+// These say that no cluster was asked for, as opposed to one that cannot be found.
+var (
+	errNoKubeconfig = errors.New("no kubeconfig: set KUBECONFIG or pass --kubeconfig (render, validate, eval --offline and diff --from need no cluster)")
+	errNoContext    = errors.New("the kubeconfig has no current context: pass --context, or run kubectl config use-context")
+)
+
 // restConfig resolves the kubeconfig and the connection flags. A qps of zero
 // means no limit.
 func (a *app) restConfig(qps float32) (*rest.Config, error) {
@@ -100,9 +106,9 @@ func missingServer(flags *genericclioptions.ConfigFlags, kubeconfig clientcmdapi
 	case cluster != nil && cluster.Server != "":
 		return nil
 	case len(kubeconfig.Contexts)+len(kubeconfig.Clusters) == 0:
-		return errors.New("no kubeconfig: set KUBECONFIG or pass --kubeconfig (render, validate and diff --from need no cluster)")
+		return errNoKubeconfig
 	case contextName == "" && clusterName == "":
-		return errors.New("the kubeconfig has no current context: pass --context, or run kubectl config use-context")
+		return errNoContext
 	case contextName != "" && context == nil:
 		return fmt.Errorf("context %q does not exist in the kubeconfig", contextName)
 	}

@@ -81,6 +81,9 @@ func (c *console) warnText(message string) {
 	c.warn(reconcile.Diagnostic{Severity: reconcile.SeverityWarning, Message: message})
 }
 
+// note says something beside a result.
+func (c *console) note(text string) { _ = view.Note(c, c.errStyle(), text) }
+
 // fail prints the one line with which a command ends in trouble.
 func (c *console) fail(message string) {
 	c.diagnose(reconcile.Diagnostic{Message: "error: " + strings.Join(strings.Fields(message), " ")})

@@ -53,6 +53,7 @@ definition, a fatal error or live state that could not be read.`,
   kubectl rgd diff webapp --revision 3 -A`,
 	}
 	d := &diffFlags{selection: a.addSelectionFlags(cmd), output: outputFlag(cmd, "text", "json", "markdown", "unified")}
+	d.addForFlag(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&d.diff.Local, "local", false, "Compare locally and send no dry run")
 	flags.BoolVar(&d.diff.Explain, "explain", false, "Show the expression behind each change, its place and its inputs")
@@ -84,6 +85,9 @@ func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(conclude(d.print(ctx, plan), false), err); err != nil {
 		return err
 	}
+	if slices.Contains(d.failOn, gateForeign) && tripped(plan, true)[gateForeign] {
+		d.app.console.note("Others have added fields. That is no change, but --fail-on names foreign.")
+	}
 	return planVerdict(plan, d.failOn)
 }
 
@@ -93,6 +97,7 @@ func (d *diffFlags) check(cmd *cobra.Command) error {
 		d.diff.Causes = append(d.diff.Causes, reconcile.Cause(cause))
 	}
 	d.diff.ShowForeign = d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
+	d.files.RelativeNames = d.output.value != "json"
 	d.diff.Progress = d.app.console.progress()
 	rollsBack, offline := cmd.Flags().Changed("revision"), cmd.Flags().Changed("from")
 	return cmp.Or(wantAnyOf("fail-on", d.failOn, gates()), wantAnyOf("cause", d.causes, causes()), firstBroken(
@@ -100,7 +105,7 @@ func (d *diffFlags) check(cmd *cobra.Command) error {
 		rule{rollsBack && (offline || d.allGraphs || len(d.files.Paths) > 0), "--revision takes one graph from the cluster, so it cannot be combined with -f, --from or --all"},
 		rule{offline && (len(d.from) == 0 || len(d.files.Paths) == 0), "--from needs the old definitions, and -f the new ones and their instances"},
 		rule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
-		rule{offline && (d.allGraphs || d.allInstances), "--from asks no cluster, so it cannot be combined with --all or --all-instances"},
+		rule{offline && (d.allGraphs || d.allInstances || d.forObject != ""), "--from asks no cluster, so it cannot be combined with --all, --all-instances or --for"},
 	))
 }
 

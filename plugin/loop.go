@@ -1,9 +1,11 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +23,7 @@ var errOutputClosed = errors.New("standard output was closed")
 type loop struct {
 	*selection
 	output, policy *choice
+	only, hide     eventTypes
 	run            reconcile.RunOptions
 	elect          bool
 	election       reconcile.Election
@@ -43,6 +46,8 @@ func (a *app) addLoop(cmd *cobra.Command) *loop {
 
 func (l *loop) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	l.only.addTo(cmd, "only", "Show only the events of these types, in any letter case")
+	l.hide.addTo(cmd, "hide", "Leave out the events of these types")
 	flags.BoolVar(&l.run.Once, "once", false, "Do all that can be done without waiting for others, print a summary and exit")
 	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, go on until every instance is ready")
 	flags.DurationVar(&l.run.Timeout, "timeout", 5*time.Minute, "With --once, the longest the run may take; 0 means no limit")
@@ -71,7 +76,7 @@ func writeFlags() []string {
 
 // checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
 func (l *loop) checkFlags(flags *pflag.FlagSet) error {
-	l.run.Policy = reconcile.Policy(l.policy.value)
+	l.run.Policy, l.files.RelativeNames = reconcile.Policy(l.policy.value), l.output.value != "json"
 	periodic := l.run.Policy == reconcile.PolicyPeriodic
 	if periodic && !flags.Changed("resync") {
 		l.run.Resync = periodicResync
@@ -84,6 +89,7 @@ func (l *loop) checkFlags(flags *pflag.FlagSet) error {
 		rules = append(rules, rule{flags.Changed(name) && !l.elect, fmt.Sprintf("--%s needs --leader-elect", name)})
 	}
 	return firstBroken(append(rules,
+		rule{l.forObject != "" && l.run.Apply, "--for only reads: with --apply, name the instance as GRAPH/INSTANCE"},
 		rule{l.run.Wait && !l.run.Once, "--wait needs --once"},
 		rule{flags.Changed("timeout") && !l.run.Once, "--timeout needs --once"},
 		rule{l.run.Timeout < 0, "--timeout cannot be negative"},
@@ -113,14 +119,14 @@ func (l *loop) execute(ctx context.Context, args []string) error {
 	if l.elect {
 		run.Election = &l.election
 	}
-	run.Emit = l.emitter(stop)
+	finish := l.printEvents(ctx, &run, stop)
 	if !run.Once {
 		run.Timeout = 0
 		// A quiet stream would otherwise outlive its reader until the next event.
 		defer onReaderGone(l.app.streams.Out, func() { stop(errOutputClosed) })()
 	}
 	summary, err := reconcile.Run(ctx, config, run)
-	if err != nil {
+	if err = cmp.Or(err, finish()); err != nil {
 		if summary.Ready > 0 { // the trouble was not everybody's
 			l.app.console.summarize(summary, run.Apply)
 		}
@@ -141,19 +147,32 @@ func (l *loop) readInto(ctx context.Context, run *reconcile.RunOptions) (err err
 	return first.Err
 }
 
-// emitter prints events, and turns a closed pipe into a graceful stop.
-func (l *loop) emitter(stop context.CancelCauseFunc) func(reconcile.Event) error {
-	emit := view.EventTable(l.app.streams.Out, l.app.console.outStyle())
+// printEvents sets a run up to print, and turns a closed pipe into a graceful stop. Finish prints what was held back.
+func (l *loop) printEvents(ctx context.Context, run *reconcile.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
+	table := view.NewEventTable(l.app.streams.Out, l.app.console.outStyle())
+	emit := table.Print
 	if l.output.value == "json" {
 		emit = view.EventLines(l.app.streams.Out)
 	}
-	return func(e reconcile.Event) error {
-		err := emit(e)
+	unlessClosed := func(err error) error {
 		if isClosedPipe(err) {
 			stop(errOutputClosed)
 			return nil
 		}
 		return err
+	}
+	run.Begin = table.Begin
+	run.Emit = func(e reconcile.Event) error {
+		if len(l.only) > 0 && !slices.Contains(l.only, e.Type) || slices.Contains(l.hide, e.Type) {
+			return nil
+		}
+		return unlessClosed(emit(e))
+	}
+	return func() error {
+		closed := make(chan error, 1)
+		go func() { closed <- table.Close() }()
+		err := awaitEnd(ctx, closed, func() (time.Duration, error) { return time.Second, nil }) // a reader that has stopped must not hold up the summary
+		return unlessClosed(err)
 	}
 }
 

@@ -41,17 +41,25 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 	a.patience.Store(&patience{wait: exitPatience, code: exitTrouble})
 	ended := make(chan int, 1)
 	go func() { ended <- a.run(ctx, argv) }()
+	return awaitEnd(ctx, ended, func() (time.Duration, int) {
+		p := a.patience.Load()
+		return p.wait, p.code
+	})
+}
+
+// awaitEnd returns a result. Once ctx has ended, it asks how much longer to wait, and what to return after that.
+func awaitEnd[T any](ctx context.Context, ended <-chan T, grace func() (time.Duration, T)) T {
 	select {
-	case code := <-ended:
-		return code
+	case result := <-ended:
+		return result
 	case <-ctx.Done():
 	}
-	p := a.patience.Load()
+	wait, otherwise := grace()
 	select {
-	case code := <-ended:
-		return code
-	case <-time.After(p.wait):
-		return p.code
+	case result := <-ended:
+		return result
+	case <-time.After(wait):
+		return otherwise
 	}
 }
 
@@ -160,7 +168,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	a.completeConnectionFlags(root)
 
 	root.AddCommand(
-		a.watchCommand(), a.reconcileCommand(), a.diffCommand(), a.historyCommand(), a.treeCommand(),
+		a.watchCommand(), a.reconcileCommand(), a.diffCommand(), a.historyCommand(), a.statusCommand(), a.treeCommand(), a.evalCommand(),
 		a.renderCommand(), a.validateCommand(), a.versionCommand(), a.completionCommand(),
 	)
 	return root

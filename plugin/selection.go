@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,7 +20,7 @@ type selection struct {
 	*inputFlags
 	app                                    *app
 	allGraphs, allInstances, allNamespaces bool
-	selector                               string
+	selector, forObject                    string
 	concurrency                            int
 	qps                                    float32
 }
@@ -33,6 +34,11 @@ func (a *app) addSelectionFlags(cmd *cobra.Command) *selection {
 	flags.StringVarP(&s.selector, "selector", "l", "", "Select instances by label, as in tier=web,env!=test")
 	cmd.ValidArgsFunction = s.completeTargets
 	return s
+}
+
+func (s *selection) addForFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.forObject, "for", "", "Select the instance that this object belongs to, as in pod/shop-7c9-x2k or deploy/shop")
+	completeFlag(cmd, "for", s.completeObjects)
 }
 
 func (s *selection) addRareFlags(cmd *cobra.Command) {
@@ -72,14 +78,18 @@ func (s *selection) selectionOptions(args []string) (reconcile.Options, error) {
 		return options, err
 	}
 	options.AllGraphs, options.AllInstances, options.AllNamespaces = s.allGraphs, s.allInstances, s.allNamespaces
-	options.Concurrency = s.concurrency
+	options.Concurrency, options.For = s.concurrency, s.forObject
 	if s.selector != "" {
 		if options.Selector, err = labels.Parse(s.selector); err != nil {
 			return options, fmt.Errorf("invalid selector %q: %w", s.selector, err)
 		}
 	}
+	kind, name, _ := strings.Cut(s.forObject, "/")
 	return options, firstBroken(
 		rule{s.allGraphs && len(args) > 0, "--all chooses every graph, so it cannot be combined with GRAPH"},
+		rule{s.forObject != "" && (s.allGraphs || s.allInstances || s.selector != "" || strings.Contains(strings.Join(args, " "), "/")),
+			"--for selects the instance, so it cannot be combined with GRAPH/INSTANCE, -l, --all or --all-instances"},
+		rule{s.forObject != "" && (kind == "" || name == "" || strings.Contains(name, "/")), "--for takes KIND/NAME, as in pod/shop-7c9-x2k; give a namespace with -n"},
 		rule{s.concurrency < 1, "--concurrency must be at least 1"},
 		rule{s.qps < 0, "--qps cannot be negative"},
 	)

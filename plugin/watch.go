@@ -19,10 +19,14 @@ Exit code: 0 when stopped by a signal, 2 on bad usage or a fatal error.`,
   # See what a definition would do, each time that it is saved
   kubectl rgd watch -f webapp.yaml
 
+  # Follow the instance that a Pod belongs to
+  kubectl rgd watch --for pod/shop-7c9-x2k
+
   # Report drift anywhere in the cluster as JSON
-  kubectl rgd watch --all -A -o json | jq 'select(.type == "Drift")'`,
+  kubectl rgd watch --all -A -o json --only drift,conflict`,
 	}
 	l := a.addLoop(cmd)
+	l.addForFlag(cmd)
 	cmd.Flags().BoolVar(&l.run.Apply, "apply", false, "Act instead of only reporting; the same as reconcile")
 	l.addFlags(cmd)
 	for _, name := range writeFlags() {

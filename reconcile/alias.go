@@ -89,6 +89,12 @@ const (
 // An Event is one thing that [Run] saw or did.
 type Event = api.Event
 
+// EventTypes returns them all.
+func EventTypes() []EventType { return api.EventTypes() }
+
+// An Outline is a guess at the longest names in a run's events, for a printer to make room.
+type Outline = api.Outline
+
 // An ObjectRef names an object.
 type ObjectRef = api.ObjectRef
 
@@ -121,6 +127,12 @@ type Input = api.Input
 
 // A Scope says which instances a result covers.
 type Scope = api.Scope
+
+// A Way leads from an instance down to an object.
+type Way = api.Way
+
+// A DriftCount says how often one manager changed one field of a kind.
+type DriftCount = api.DriftCount
 
 // A Summary is how a [Run] ended.
 type Summary = api.Summary
@@ -198,6 +210,48 @@ type NodeTree = api.NodeTree
 
 // An ObjectTree is one object of a node.
 type ObjectTree = api.ObjectTree
+
+// A Warning is a Kubernetes event of that type.
+type Warning = api.Warning
+
+// A Field is a value that a template declares.
+type Field = api.Field
+
+// GraphState says whether a definition runs.
+type GraphState = api.GraphState
+
+// The states of a graph.
+const (
+	GraphActive   = api.GraphActive
+	GraphInactive = api.GraphInactive // kro says so, or the definition cannot run in this cluster
+	GraphAbsent   = api.GraphAbsent   // the cluster has its CRD, and no RGD
+	GraphUnknown  = api.GraphUnknown  // the definition could not be read, or is newer than this plugin
+)
+
+// An Overview is the result of [Status].
+type Overview = api.Overview
+
+// GraphHealth is how one graph stands.
+type GraphHealth = api.GraphHealth
+
+// Unhealthy is an instance that needs a look.
+type Unhealthy = api.Unhealthy
+
+// KroHealth says whether a kro controller runs.
+type KroHealth = api.KroHealth
+
+// Liveness is what a controller's Lease tells.
+type Liveness = api.Liveness
+
+// The kinds of liveness.
+const (
+	LivenessAlive   = api.LivenessAlive
+	LivenessDead    = api.LivenessDead
+	LivenessUnknown = api.LivenessUnknown
+)
+
+// An Evaluator evaluates CEL in the scope of one instance, as that was when it was read.
+type Evaluator = api.Evaluator
 
 // A Rendering is the result of [Render].
 type Rendering = api.Rendering

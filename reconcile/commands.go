@@ -52,6 +52,38 @@ func Tree(ctx context.Context, config *rest.Config, opts Options) (*Forest, erro
 	return look(ctx, config, opts, kube.ReadOnly, tree.Build)
 }
 
+// Explain is [Tree] with the declared fields of each child or, with [Options.For], of the one on the way down.
+func Explain(ctx context.Context, config *rest.Config, opts Options) (*Forest, error) {
+	return look(ctx, config, opts, kube.ReadOnly, tree.Explain)
+}
+
+// Shapes returns the graphs in the documents, as a forest without instances. It makes no request.
+func Shapes(ctx context.Context, opts Options) (*Forest, error) { return offline.Shapes(ctx, opts) }
+
+// Status sums up [Tree], and says whether kro runs. With no targets and no documents it takes every graph.
+func Status(ctx context.Context, config *rest.Config, opts Options) (*Overview, error) {
+	opts.AllGraphs = opts.AllGraphs || len(opts.Targets)+len(opts.Documents) == 0 && opts.For == ""
+	return look(ctx, config, opts, kube.ReadOnly, tree.Overview)
+}
+
+// Inspect reads the one selected instance and its live objects. The evaluator makes no further request.
+func Inspect(ctx context.Context, config *rest.Config, opts Options) (Evaluator, error) {
+	return look(ctx, config, opts, kube.ReadOnly, cluster.Inspect)
+}
+
+// InspectFiles is [Inspect] over what [Render] makes of the documents. It makes no request.
+func InspectFiles(ctx context.Context, opts Options) (Evaluator, error) {
+	return offline.Inspect(ctx, opts)
+}
+
+// Objects returns what may complete a word for [Options.For]: each KIND/ before its slash, and each KIND/NAME after.
+func Objects(ctx context.Context, config *rest.Config, opts Options, word string) ([]string, error) {
+	opts.For = ""
+	return look(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) ([]string, error) {
+		return cluster.ObjectNames(ctx, session, word)
+	})
+}
+
 // Graphs returns the definitions in the cluster.
 func Graphs(ctx context.Context, config *rest.Config) ([]GraphName, error) {
 	return look(ctx, config, Options{}, kube.ReadOnly, cluster.GraphNames)
@@ -80,5 +112,8 @@ func look[T any](ctx context.Context, config *rest.Config, opts Options, access 
 		return result, err
 	}
 	defer session.Close()
+	if err := session.Trace(ctx); err != nil {
+		return result, err
+	}
 	return command(ctx, session)
 }

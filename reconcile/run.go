@@ -35,6 +35,9 @@ func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, er
 	if opts.Policy == PolicyPeriodic && opts.Resync <= 0 {
 		return Summary{}, errors.New("the periodic policy needs a resync interval")
 	}
+	if opts.For != "" && opts.Apply {
+		return Summary{}, errors.New("a run that writes cannot select its instance by an object")
+	}
 	began, interrupted := time.Now(), ctx
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -46,7 +49,12 @@ func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, er
 	r := &run{opts: opts, stream: stream.New()}
 	drained := make(chan error, 1)
 	go func() {
+		begin := opts.Begin
 		err := r.stream.Drain(func(event Event) error {
+			if begin != nil {
+				begin(r.stream.Outline())
+				begin = nil
+			}
 			if opts.Emit == nil {
 				return nil
 			}
@@ -60,7 +68,7 @@ func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, er
 
 	summary, err := r.execute(ctx, config)
 	r.stream.Close()
-	summary.Events, summary.Elapsed = r.stream.Totals(), time.Since(began)
+	summary.Events, summary.Drift, summary.Elapsed = r.stream.Totals(), r.stream.Drift(), time.Since(began)
 	summary.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
 
 	// A reader that has stopped reading must not keep an interrupted run alive.
@@ -160,6 +168,9 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary Summ
 		}
 	})
 
+	if err := r.session.Trace(ctx); err != nil {
+		return summary, r.stopped(ctx, err)
+	}
 	supervised := ctx
 	if r.candidate != nil {
 		if err := r.standBy(ctx); err != nil {

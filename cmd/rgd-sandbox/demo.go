@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/creack/pty"
 	"golang.org/x/term"
 )
 
@@ -67,15 +68,16 @@ func (s *sandbox) showReconcile(ctx context.Context) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	cmd := s.kubectl(ctx, "rgd", "reconcile", "-f", example)
-	if s.recording || s.atTerminal() && os.Getenv("NO_COLOR") == "" {
-		cmd.Args = append(cmd.Args, "--color=always")
+	if s.recording {
+		cmd.Env = append(cmd.Env, "TERM=xterm", "NO_COLOR=")
 	}
-	cmd.Stdout = nil
-	pipe, err := cmd.StdoutPipe()
+	pipe, output, err := s.openOutput()
 	if err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
+	defer pipe.Close()
+	cmd.Stdout = output
+	if err := errors.Join(cmd.Start(), output.Close()); err != nil {
 		return err
 	}
 	table := followTable(pipe, s.out)
@@ -88,6 +90,20 @@ func (s *sandbox) showReconcile(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("kubectl rgd reconcile: %w", waitErr))
 	}
 	return err
+}
+
+// openOutput returns the two ends of a terminal as wide as the picture or the user's, or else of a pipe.
+func (s *sandbox) openOutput() (read, write *os.File, err error) {
+	if !s.recording && !s.atTerminal() {
+		return os.Pipe()
+	}
+	if read, write, err = pty.Open(); err != nil {
+		return nil, nil, err
+	}
+	if s.recording {
+		return read, write, pty.Setsize(write, &pty.Winsize{Cols: pictureColumns})
+	}
+	return read, write, pty.InheritSize(s.out.(*os.File), write)
 }
 
 func (s *sandbox) play(ctx context.Context, table table) error {

@@ -14,7 +14,7 @@ import (
 const (
 	picturePath = "docs/demo.svg"
 	// The size of the pictured terminal, and of one of its characters in pixels.
-	pictureColumns         = 132
+	pictureColumns         = 110
 	cellWidth, cellHeight  = 7.8, 17
 	pictureMargin          = 14
 	foreground, background = "#d4d4d4", "#1b1d22"

@@ -94,7 +94,7 @@ func (c *collector) file(path string, named bool) error {
 	if err != nil {
 		return unreadable(path, err)
 	}
-	return c.add(key, file{name: path, data: data, named: named})
+	return c.add(key, file{name: c.in.nameOf(path), data: data, named: named})
 }
 
 func (c *collector) stream(ctx context.Context, path string) error {
@@ -168,6 +168,17 @@ func unreadable(name string, err error) error {
 		err = pathErr.Err
 	}
 	return invalid(mistake(reconcile.Position{File: name}, "cannot be read: "+err.Error(), ""))
+}
+
+func (in *Input) nameOf(path string) string {
+	if !in.RelativeNames || !filepath.IsAbs(path) {
+		return path
+	}
+	working, _ := os.Getwd() // nothing is relative to an empty one
+	if relative, err := filepath.Rel(working, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return path
 }
 
 func displayName(path string) string {

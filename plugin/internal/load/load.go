@@ -35,6 +35,8 @@ type Input struct {
 	Stdin     io.Reader
 	// LimitMiB bounds the size of the whole input, with its aliases expanded.
 	LimitMiB int
+	// RelativeNames has a file in the working folder go by its relative path, however it was given.
+	RelativeNames bool
 	// Warn receives what is odd but readable. It may be nil.
 	Warn func(reconcile.Diagnostic)
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/fatih/color"
 
@@ -25,31 +26,38 @@ func EventLines(w io.Writer) func(reconcile.Event) error {
 	}
 }
 
-// EventTable returns a printer of table rows, which writes once for each event.
-// The header comes with the first row. It is not safe for concurrent use.
-func EventTable(w io.Writer, style Style) func(reconcile.Event) error {
-	t := newTable(style, []column{
-		{title: "TIME", width: 8, widest: 8},
-		{title: "INSTANCE", width: 12, widest: 36},
-		{title: "EVENT", width: 7, widest: 10},
-		{title: "RESOURCE", width: 23, widest: 36},
-	}, "DETAIL")
-	return func(e reconcile.Event) error {
-		instance := cell{text: "-"}
-		if e.Instance != "" {
-			instance = cell{e.Instance, toneOfName(e.Instance)}
-		}
-		row, err := t.row([]cell{
-			{e.Time.Format("15:04:05"), color.Faint},
-			instance,
-			{string(e.Type), toneOfEvent(e.Type)},
-			{text: subject(e)},
-		}, detail(e))
-		if err != nil {
-			return err
-		}
-		return write(w, row)
+// eventTable sizes the columns for a whole run. In a terminal, the names give way until the detail has its share.
+func eventTable(style Style, outline reconcile.Outline) table {
+	const (
+		roomy                         = 100
+		leastInstance, leastResource  = 12, 16
+		usualResource, longestInPipes = 23, 80
+	)
+	resource := max(len(outline.Object), usualResource, len(when(style.columns() == 0, outline.CRD)))
+	t := table{style: style, textTitle: "DETAIL", gap: gap, columns: []column{
+		{"TIME", len(time.TimeOnly)}, {"INSTANCE", min(max(len(outline.Instance), leastInstance), longestInPipes)},
+		{"EVENT", len(reconcile.EventConnection)}, {"RESOURCE", min(resource, longestInPipes)},
+	}}
+	width, instances, resources := style.columns(), &t.columns[1], &t.columns[3]
+	if width > 0 && width < roomy {
+		t.gap, t.columns[2].width = "  ", len(reconcile.EventConflict)
 	}
+	for width > 0 && width-t.textColumn() < max(narrowestText, width/3) && (instances.width > leastInstance || resources.width > leastResource) {
+		if instances.width-leastInstance > resources.width-leastResource {
+			instances.width--
+		} else {
+			resources.width--
+		}
+	}
+	return t
+}
+
+func eventRow(t table, e reconcile.Event) string {
+	instance := span{text: "-"}
+	if e.Instance != "" {
+		instance = span{e.Instance, toneOfName(e.Instance)}
+	}
+	return t.row(span{e.Time.Format(time.TimeOnly), color.Faint}, instance, span{string(e.Type), toneOfEvent(e.Type)}, span{text: subject(e)}, span{text: detail(e)})
 }
 
 func subject(e reconcile.Event) string {

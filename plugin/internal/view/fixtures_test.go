@@ -95,6 +95,18 @@ func sampleForest() *reconcile.Forest {
 	}
 	drifted, db, web := object("ConfigMap", "b", reconcile.StateDrifted), object("Database", "db", reconcile.StateReady), object("Deployment", "shop", reconcile.StateWaiting)
 	drifted.Changes, web.Why = []reconcile.Change{scaled()}, []string{why, "Available is False: no minimum availability"}
+	pod, set := object("Pod", "shop-7c9-x2k", reconcile.StateWaiting), object("ReplicaSet", "shop-7c9", reconcile.StateWaiting)
+	pod.Why, pod.Alike, pod.Marked = []string{"ImagePullBackOff, reg.example.com/shop:1.1"}, 1, true
+	pod.Warning = &reconcile.Warning{Reason: "Failed", Message: `Failed to pull image "reg.example.com/shop:1.1": not found`, Time: noon.Add(-time.Minute), Count: 12}
+	set.Why, set.Owned, set.Marked = []string{"0 of 2 Pods ready"}, []reconcile.ObjectTree{pod}, true
+	web.Owned, web.Marked, web.Fields = []reconcile.ObjectTree{set}, true, []reconcile.Field{
+		{Path: "spec.paused", Live: false, Desired: false, Managers: []string{"kro.run/applyset"}, Origin: &reconcile.Origin{}},
+		{Path: "spec.replicas", Live: int64(5), Desired: int64(2), Differs: true, Managers: []string{"kubectl (scale)"}, Origin: &reconcile.Origin{
+			Expression: "${schema.spec.replicas}", Inputs: []reconcile.Input{{Name: "schema.spec.replicas", Value: "2"}},
+		}},
+	}
+	going := object("ConfigMap", "a-name-that-leaves-no-room-for-a-state-beside-it", reconcile.StateDeleting)
+	going.Deleted = noon.Add(-time.Minute)
 	db.Nested = &reconcile.InstanceTree{Kind: "Database", Instance: "default/db", State: reconcile.StateReady, Nodes: []reconcile.NodeTree{
 		{NodeShape: reconcile.NodeShape{ID: "disk", Kind: "Secret"}, State: reconcile.StateNotVisible, Why: []string{"cannot list secrets"}},
 	}}
@@ -105,12 +117,29 @@ func sampleForest() *reconcile.Forest {
 			Graph: "storefront", Kind: "Storefront", Instance: "default/shop", State: reconcile.StateWaiting, Created: noon.Add(-50 * time.Hour), Why: []string{why},
 			Nodes: []reconcile.NodeTree{
 				{NodeShape: shapes[0], State: reconcile.StateReady, Objects: []reconcile.ObjectTree{object("ConfigMap", "iberia", reconcile.StateReady)}},
-				{NodeShape: shapes[1], State: reconcile.StateDrifted, Objects: []reconcile.ObjectTree{object("ConfigMap", "a", reconcile.StateReady), drifted}},
+				{NodeShape: shapes[1], State: reconcile.StateDrifted, Objects: []reconcile.ObjectTree{object("ConfigMap", "a", reconcile.StateReady), drifted, going}},
 				{NodeShape: shapes[2], State: reconcile.StateReady, Objects: []reconcile.ObjectTree{db}},
 				{NodeShape: shapes[3], State: reconcile.StateWaiting, Why: []string{why}, Objects: []reconcile.ObjectTree{web}},
 				{NodeShape: shapes[4], State: reconcile.StateExcluded, Why: []string{"includeWhen schema.spec.public is false"}},
 			},
 		}},
+	}
+}
+
+func sampleOverview() *reconcile.Overview {
+	const pull = "web: Pod/shop-7c9-x2k: ImagePullBackOff, reg.example.com/shop:1.1"
+	return &reconcile.Overview{
+		Scope: reconcile.Scope{Instances: 31, Where: "in all namespaces"}, KroVersions: []string{"0.10"}, Stale: 2,
+		Graphs: []reconcile.GraphHealth{
+			{Name: "app", Kind: "App", State: reconcile.GraphActive, Revision: 4, Counts: map[reconcile.State]int{"ready": 27, "waiting": 2, "failed": 1, "suspended": 1}},
+			{Name: "queue", Kind: "Queue", State: reconcile.GraphInactive, Why: []string{"resources[broker]: unknown kind Brokr"}},
+		},
+		Instances: []reconcile.Unhealthy{
+			{Graph: "app", Instance: "team-b/mail", State: reconcile.StateFailed, Group: 1, Why: `db: its last apply failed: spec.version: "14" is not one of 15, 16, 17`},
+			{Graph: "app", Instance: "team-a/shop", State: reconcile.StateWaiting, Group: 2, Why: pull, Since: noon.Add(-time.Minute)},
+			{Graph: "app", Instance: "team-c/shop", State: reconcile.StateWaiting, Group: 2, Why: pull, Since: noon.Add(-12 * time.Minute)},
+		},
+		Kro: reconcile.KroHealth{State: reconcile.LivenessAlive, Message: "Lease renewed 2s ago"},
 	}
 }
 
@@ -122,6 +151,7 @@ func sampleSummary() reconcile.Summary {
 			{Graph: "storefront", Instance: "default/shop", Message: "ConfigMap default/iberia not found"},
 			{Graph: "storefront", Instance: "default/blog", Failed: true, Message: "spec.template is immutable"},
 		},
+		Drift:    []reconcile.DriftCount{{Manager: "autoscaler", Kind: "Deployment", Path: "spec.replicas", Count: 12}, {Kind: "ConfigMap", Count: 1}},
 		Unserved: 3, TimedOut: true, Elapsed: 2940 * time.Millisecond,
 	}
 }

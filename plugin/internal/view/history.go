@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fatih/color"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
@@ -17,18 +16,11 @@ func History(w io.Writer, style Style, history *reconcile.RevisionList, now time
 	if len(history.Revisions) == 0 {
 		return write(w, Escape("The graph "+history.Graph+" has no revisions: kro has never accepted it.")+"\n")
 	}
-	t := newTable(style, []column{{"REVISION", 8, 8}, {"AGE", 6, 6}, {"IN FORCE", 8, 8}}, "CHANGE")
+	t := table{style, []column{{"REVISION", 8}, {"AGE", 6}, {"IN FORCE", 8}}, "CHANGE", gap}
 	var b strings.Builder
+	b.WriteString(t.header())
 	for _, r := range history.Revisions {
-		row, err := t.row([]cell{
-			{text: strconv.FormatInt(r.Number, 10)},
-			{text: duration.HumanDuration(max(now.Sub(r.Created), 0))},
-			{when(r.InForce, "yes"), color.FgGreen},
-		}, r.Change)
-		if err != nil {
-			return err
-		}
-		b.WriteString(row)
+		b.WriteString(t.row(span{text: strconv.FormatInt(r.Number, 10)}, span{text: age(r.Created, now)}, span{when(r.InForce, "yes"), color.FgGreen}, span{text: r.Change}))
 	}
 	if history.Unaccepted {
 		b.WriteString(style.paint(color.FgYellow, "The ResourceGraphDefinition has another spec, which kro has not accepted.") + "\n")

@@ -88,12 +88,11 @@ func instanceSection(p *reconcile.InstancePlan, expand bool) section {
 func PlanText(w io.Writer, style Style, plan *reconcile.Plan, expand bool) error {
 	var b strings.Builder
 	for _, s := range sections(plan, expand) {
-		b.WriteString(style.paint(color.Bold, s.heading()) + "\n")
+		b.WriteString(style.paragraph(span{s.heading(), color.Bold}))
 		lines := s.body(expand)
 		for i, note := range notes(lines) {
 			l := lines[i]
-			text := strings.Repeat(" ", l.indent) + style.paint(l.tone, join(" ", l.marker, l.text))
-			b.WriteString(text + note.padding + style.paint(note.tone, l.note) + "\n")
+			b.WriteString(style.flow(spaces(l.indent), spaces(max(l.indent, fieldIndent)+4), span{join(" ", l.marker, l.text), l.tone}, span{note.padding + l.note, note.tone}))
 		}
 		b.WriteString("\n")
 	}

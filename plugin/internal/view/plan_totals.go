@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/fatih/color"
 
@@ -13,27 +12,19 @@ import (
 
 // PlanTotals writes what could not be checked, and the totals with their scope.
 func PlanTotals(w io.Writer, style Style, plan *reconcile.Plan) error {
-	var b strings.Builder
-	for _, what := range plan.Unchecked {
-		b.WriteString(style.paint(color.FgYellow, "Not checked: "+what) + "\n")
-	}
-	return write(w, b.String()+style.paint(color.Bold, totalsText(plan))+assumption(plan.KroVersions)+"\n")
+	return write(w, uncheckedLines(style, plan.Unchecked)+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumption(plan.KroVersions)}))
 }
 
 // totalsText is the closing line, without the release that was assumed.
 func totalsText(plan *reconcile.Plan) string {
 	now, onResume := newTotals(plan, false), newTotals(plan, true)
-	foreign := 0
-	for _, o := range plan.Entries() {
-		foreign += len(o.Foreign)
-	}
 	return join(" ",
 		verdictText(plan, now),
 		sentence("kro would differ", now.byKro()),
 		sentence("On resume", join(", ", onResume.ours(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
-		sentence("Added by others, and kept", when(foreign > 0, count(foreign, "field"))),
 		sentence("Only these causes", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
+		wayText(plan.Scope),
 	)
 }
 

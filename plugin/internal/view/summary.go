@@ -1,18 +1,21 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/fatih/color"
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
-// listedUnready keeps a large fleet from pushing the totals off the screen.
-const listedUnready = 50
+// These keep a large fleet from pushing the totals off the screen.
+const listedUnready, listedDrift = 50, 10
 
 // Summary writes how a run ended. Applied is false for a run that only watched.
 func Summary(w io.Writer, style Style, s reconcile.Summary, applied bool) error {
@@ -22,37 +25,47 @@ func Summary(w io.Writer, style Style, s reconcile.Summary, applied bool) error 
 	)
 	headline := join(": ", scopeText(s.Scope), join("; ", states, tally(amount{s.Gone, "gone"})))
 	took := when(s.TimedOut, "timed out ") + "after " + roundDuration(s.Elapsed).String()
-	lines := []string{style.paint(color.Bold, fmt.Sprintf("%s (%s).", headline, took)) + assumption(s.KroVersions)}
-	lines = append(lines, unreadyLines(style, s.Unready)...)
+	text := style.paragraph(span{fmt.Sprintf("%s (%s).", headline, took), color.Bold}, span{text: assumption(s.KroVersions)})
+	text += unreadyLines(style, s.Unready)
 	if activity := activityText(s.Events); activity != "" {
-		lines = append(lines, "Events: "+activity+"."+when(!applied, " Nothing was written."))
+		text += style.paragraph(span{text: "Events: " + activity + "." + when(!applied, " Nothing was written.")})
 	}
+	text += driftLines(style, s.Drift)
 	if s.Unserved > 0 {
-		lines = append(lines, fmt.Sprintf(
-			"%s %s a finalizer that no controller serves now. To finish a deletion, run kubectl delete --wait=false "+
-				"and then kubectl rgd reconcile --once with the same graph, or install kro.",
-			count(s.Unserved, "instance"), agree(s.Unserved, "keeps", "keep")))
+		text += style.paragraph(span{text: unservedText(s)})
 	}
-	return write(w, strings.Join(lines, "\n")+"\n")
+	return write(w, text)
 }
 
-func unreadyLines(style Style, unready []reconcile.Unready) []string {
-	severalGraphs := false
-	for _, u := range unready {
-		severalGraphs = severalGraphs || u.Graph != unready[0].Graph
+func unservedText(s reconcile.Summary) string {
+	const steps = "run kubectl delete --wait=false and then kubectl rgd reconcile --once with the same graph"
+	keep := count(s.Unserved, "instance") + " " + agree(s.Unserved, "keeps", "keep")
+	if s.KroMayServe {
+		return keep + " a finalizer. To finish a deletion where kro is not running, " + steps + "."
 	}
-	var lines []string
+	return keep + " a finalizer that neither this run nor kro serves now. To finish a deletion, " + steps + ", or install kro."
+}
+
+func unreadyLines(style Style, unready []reconcile.Unready) (lines string) {
+	severalGraphs := slices.ContainsFunc(unready, func(u reconcile.Unready) bool { return u.Graph != unready[0].Graph })
 	for _, u := range unready[:min(len(unready), listedUnready)] {
 		state := style.paint(color.FgYellow, "waiting")
 		if u.Failed {
 			state = style.paint(color.FgRed, "failed") + " "
 		}
-		lines = append(lines, "  "+state+"  "+Escape(join(": ", join(" ", when(severalGraphs, u.Graph), u.Instance), u.Message)))
+		lead := "  " + state + "  "
+		lines += style.flow(lead, spaces(twwidth.Width(lead)), span{text: join(": ", join(" ", when(severalGraphs, u.Graph), u.Instance), u.Message)})
 	}
-	if more := len(unready) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("  and %d more; kubectl rgd tree shows them all", more))
+	return lines + when(len(unready) > listedUnready, fmt.Sprintf("  and %d more; kubectl rgd status groups them\n", len(unready)-listedUnready))
+}
+
+func driftLines(style Style, drift []reconcile.DriftCount) (lines string) {
+	for i, d := range drift[:min(len(drift), listedDrift)] {
+		lead := fmt.Sprintf("  %*d  ", len(fmt.Sprint(drift[0].Count)), d.Count)
+		what := cmp.Or(d.Manager, "(unknown)") + ": " + d.Kind + " " + cmp.Or(d.Path, "deleted or unlabelled")
+		lines += when(i == 0, "Drift by manager and field:\n") + style.flow(lead, spaces(len(lead)), span{text: what})
 	}
-	return lines
+	return lines + when(len(drift) > listedDrift, fmt.Sprintf("  and %d more\n", len(drift)-listedDrift))
 }
 
 func activityText(events map[reconcile.EventType]int) string {

@@ -1,155 +1,96 @@
 package view
 
 import (
-	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/fatih/color"
-	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 )
 
-const (
-	gap = "   "
-	// narrowestText is the least room in which wrapped text stays readable.
-	narrowestText = 32
-	// hangingIndent puts text that gets lines of its own under the second column.
-	hangingIndent = 11
-)
+const gap = "   "
 
-// A column grows to fit its cells, up to widest and while the terminal has room
-// to spare. A longer cell pushes the rest of its own row to the right.
 type column struct {
-	title         string
-	width, widest int
+	title string
+	width int
 }
 
-type cell struct {
-	text string
-	tone color.Attribute
-}
-
-// A table lays out rows as they come: some columns, and then free text.
+// A table has columns of fixed widths, and then free text.
 type table struct {
 	style     Style
 	columns   []column
 	textTitle string
-	started   bool
-
-	// A stream's widths are fixed and it cuts what does not fit, so a row that
-	// needs other widths gets a new stream.
-	stream *tablewriter.Table
-	widths []int
-	output bytes.Buffer
+	gap       string
 }
 
-func newTable(style Style, columns []column, textTitle string) *table {
-	return &table{style: style, columns: columns, textTitle: textTitle}
-}
-
-// row returns one line or, in a terminal, as many as the text needs. The header
-// precedes the first row.
-func (t *table) row(cells []cell, text string) (string, error) {
-	row, err := t.layOut(cells, cell{text: text})
-	if err != nil || t.started {
-		return row, err
-	}
-	t.started = true
-	titles := make([]cell, len(t.columns))
-	for i, c := range t.columns {
-		titles[i] = cell{c.title, color.Bold}
-	}
-	header, err := t.layOut(titles, cell{t.textTitle, color.Bold})
-	return header + row, err
-}
-
-func (t *table) layOut(cells []cell, text cell) (string, error) {
-	painted, widths, indent := make([]string, len(cells)), make([]int, len(cells)), 0
-	for i, c := range cells {
-		painted[i] = t.style.paint(c.tone, c.text)
-		width, column := twwidth.Width(painted[i]), &t.columns[i]
-		if width > column.width && width <= column.widest && t.canGrow(width-column.width) {
-			column.width = width
+// fitTable gives each column the width of its longest cell, up to a limit. The last title is that of the text.
+func fitTable(style Style, titles []string, rows [][]span, widest int) table {
+	t := table{style: style, textTitle: titles[len(titles)-1], gap: gap}
+	for i, title := range titles[:len(titles)-1] {
+		c := column{title, len(title)}
+		for _, row := range rows {
+			if width := twwidth.Width(Escape(row[i].text)); width <= widest || style.columns() == 0 {
+				c.width = max(c.width, width)
+			}
 		}
-		widths[i] = max(column.width, width) + len(gap)
-		indent += widths[i]
+		t.columns = append(t.columns, c)
 	}
-	if !slices.Equal(widths, t.widths) {
-		if err := t.restart(widths); err != nil {
-			return "", err
-		}
+	text := len(t.textTitle)
+	for _, row := range rows {
+		text = max(text, min(len(row[len(t.columns)].text), narrowestText))
 	}
-	t.output.Reset()
-	if err := t.stream.Append(painted); err != nil {
-		return "", err
+	if style.columns() > 0 && t.textColumn()+text > style.columns() {
+		t.gap = spaces(2)
 	}
-	return t.finish(strings.TrimSuffix(t.output.String(), "\n"), indent, text), nil
+	if style.columns() > 0 && t.textColumn()+len(t.textTitle) > style.columns() {
+		t.gap = spaces(1)
+	}
+	return t
 }
 
-func (t *table) canGrow(by int) bool {
-	room := t.style.columns()
+// textColumn is where the text begins.
+func (t table) textColumn() (at int) {
 	for _, c := range t.columns {
-		room -= c.width + len(gap)
+		at += c.width + len(t.gap)
 	}
-	return t.style.columns() == 0 || room-by >= narrowestText
+	return at
 }
 
-func (t *table) restart(widths []int) error {
-	perColumn := tw.NewMapper[int, int]()
-	for i, width := range widths {
-		perColumn.Set(i, width)
+func (t table) header() string {
+	var titles []span
+	for _, c := range t.columns {
+		titles = append(titles, span{c.title, color.Bold})
 	}
-	t.widths = widths
-	t.stream = tablewriter.NewTable(&t.output,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders:  tw.BorderNone,
-			Symbols:  tw.NewSymbols(tw.StyleNone),
-			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
-		})),
-		tablewriter.WithStreaming(tw.StreamConfig{Enable: true}),
-		tablewriter.WithPadding(tw.Padding{Right: gap, Overwrite: true}),
-		tablewriter.WithRowAlignment(tw.AlignLeft),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithTrimSpace(tw.Off),
-		tablewriter.WithColumnWidths(perColumn),
-	)
-	return t.stream.Start()
+	return t.row(append(titles, span{t.textTitle, color.Bold})...)
 }
 
-// finish adds the free text to the columns, which are indent wide.
-func (t *table) finish(columns string, indent int, text cell) string {
-	width, escaped := t.style.columns(), Escape(text.text)
-	var lines []string
-	switch {
-	case text.text == "":
-		return strings.TrimRight(columns, " ") + "\n"
-	case width < hangingIndent+narrowestText || indent+twwidth.Width(escaped) <= width:
-		lines = []string{escaped}
-	case width-indent >= narrowestText:
-		lines = wrap(escaped, width-indent)
-	default:
-		columns, indent = strings.TrimRight(columns, " "), hangingIndent
-		lines = append([]string{""}, wrap(escaped, width-indent)...)
-	}
-	for i, line := range lines {
-		lines[i] = t.style.tint(text.tone, line)
-	}
-	return columns + strings.Join(lines, "\n"+strings.Repeat(" ", indent)) + "\n"
-}
-
-// wrap breaks text at spaces. A word that is too long stays whole, so that a
-// path or a name can be copied.
-func wrap(text string, width int) []string {
-	var lines []string
-	for i, word := range strings.Split(text, " ") {
-		if last := len(lines) - 1; i > 0 && twwidth.Width(lines[last])+1+twwidth.Width(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
+// row takes a cell for each column, and then the text. In a terminal, a cell that is too long ends
+// its line, and the row goes on under the next header. Elsewhere a row is always one line.
+func (t table) row(cells ...span) string {
+	var done, line string
+	at, text := 0, cells[len(t.columns)]
+	for i, c := range t.columns {
+		painted := t.style.paint(cells[i].tone, cells[i].text)
+		if over := at + twwidth.Width(painted) - t.style.columns(); t.style.columns() > 0 && over > 0 && i > 0 {
+			done, line = done+trimmedLine(line), spaces(at-over)
+		}
+		line, at = line+painted, at+c.width+len(t.gap)
+		switch used := twwidth.Width(line); {
+		case used < at-len(t.gap)/2:
+			line += spaces(at - used)
+		case t.style.columns() > 0:
+			done, line = done+trimmedLine(line), spaces(at)
+		default:
+			line += spaces(2)
 		}
 	}
-	return lines
+	if text.text == "" {
+		return done + trimmedLine(line)
+	}
+	return done + t.style.flow(line, spaces(at), text)
+}
+
+// trimmedLine is empty for a blank line.
+func trimmedLine(line string) string {
+	line = strings.TrimRight(line, " ")
+	return when(line != "", line+"\n")
 }

@@ -1,14 +1,15 @@
 package view
 
 import (
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fatih/color"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
@@ -16,43 +17,63 @@ import (
 // widestLabel keeps one long name from pushing every state off the screen.
 const widestLabel = 64
 
+// wayMark follows the rows on the way down to the object that was asked for.
+const wayMark = "<--"
+
 // A branch is an instance, a node or an object.
 type branch struct {
-	label    string
-	state    reconcile.State
-	created  time.Time
-	why      []string
-	children []branch
+	label            string
+	state            reconcile.State
+	created, deleted time.Time
+	marked           bool
+	why              []string
+	warning          *reconcile.Warning
+	fields           []reconcile.Field
+	children         []branch
 }
 
-// A treeRow is a branch, or without a state one of its reasons.
+// A treeRow is a branch's own row or, without one, a line of text under it.
 type treeRow struct {
-	guide, label string
-	state        reconcile.State
-	created      time.Time
+	// guide precedes the row, and below the further lines that it may need.
+	guide, below string
+	branch       *branch
+	indent       int
+	text         []span
 }
 
 // TreeText writes each instance with its nodes and objects. Ages count up to now.
 func TreeText(w io.Writer, style Style, forest *reconcile.Forest, now time.Time) error {
 	var b strings.Builder
-	states := map[reconcile.State]int{}
-	var order []reconcile.State
-	for _, instance := range forest.Instances {
-		b.WriteString(layOutTree(style, instanceBranch(instance).rows("", ""), now) + "\n")
-		if states[instance.State]++; states[instance.State] == 1 {
-			order = append(order, instance.State)
+	for _, g := range forest.Graphs {
+		if g.State == reconcile.GraphInactive {
+			b.WriteString(style.paragraph(span{"The graph " + g.Name + " is Inactive", color.Bold}))
+			for _, why := range g.Why {
+				b.WriteString(style.flow(spaces(2), spaces(4), span{why, color.FgRed}))
+			}
+			b.WriteString("\n")
 		}
 	}
-	slices.Sort(order)
+	states := map[reconcile.State]int{}
+	for _, instance := range forest.Instances {
+		root := instanceBranch(instance)
+		root.marked = forest.Scope.For != nil
+		b.WriteString(layOutTree(style, root.rows("", "", now), now) + "\n")
+		states[instance.State]++
+	}
+	closing := join(" ", join(": ", scopeText(forest.Scope), stateTally(states))+".", wayText(forest.Scope))
+	return write(w, b.String()+uncheckedLines(style, forest.Unchecked)+style.paragraph(span{closing, color.Bold}, span{text: assumption(forest.KroVersions)}))
+}
+
+func stateTally(states map[reconcile.State]int) string {
 	var amounts []amount
-	for _, state := range order {
+	for _, state := range slices.Sorted(maps.Keys(states)) {
 		amounts = append(amounts, amount{states[state], string(state)})
 	}
-	return write(w, b.String()+style.paint(color.Bold, join(": ", scopeText(forest.Scope), tally(amounts...))+".")+assumption(forest.KroVersions)+"\n")
+	return tally(amounts...)
 }
 
 func instanceBranch(t reconcile.InstanceTree) branch {
-	b := branch{label: t.Kind + " " + t.Instance, state: t.State, created: t.Created, why: t.Why}
+	b := branch{label: t.Kind + " " + t.Instance, state: t.State, created: t.Created, deleted: t.Deleted, why: t.Why}
 	for _, n := range t.Nodes {
 		b.children = append(b.children, nodeBranch(n, t.Instance))
 	}
@@ -72,13 +93,19 @@ func nodeBranch(n reconcile.NodeTree, instance string) branch {
 	members := when(len(n.Objects) > 0 || n.Collection && n.State == reconcile.StateReady, "("+count(len(n.Objects), "object")+")")
 	b := branch{label: join(" ", join(": ", n.ID, n.Kind), members, external), state: n.State, why: n.Why}
 	for _, o := range n.Objects {
-		b.children = append(b.children, objectBranch(o, instance))
+		b.children, b.marked = append(b.children, objectBranch(o, instance)), b.marked || o.Marked
 	}
 	return b
 }
 
 func objectBranch(o reconcile.ObjectTree, instance string) branch {
-	b := branch{label: objectText(o.Object, instance), state: o.State, created: o.Created, why: slices.Clone(o.Why)}
+	b := branch{
+		label: objectText(o.Object, instance) + when(o.Alike > 0, fmt.Sprintf(", and %d more", o.Alike)), state: o.State,
+		created: o.Created, deleted: o.Deleted, marked: o.Marked, why: slices.Clone(o.Why), warning: o.Warning, fields: o.Fields,
+	}
+	for _, owned := range o.Owned {
+		b.children = append(b.children, objectBranch(owned, instance))
+	}
 	for _, c := range o.Changes {
 		b.why = append(b.why, driftText(c))
 	}
@@ -99,59 +126,90 @@ func (b branch) explainedBelow(reason string) bool {
 }
 
 // rows flattens a branch. Guide precedes its own row, and below those under it.
-func (b branch) rows(guide, below string) []treeRow {
-	rows := []treeRow{{guide: guide, label: b.label, state: b.state, created: b.created}}
-	stem := "   "
+func (b branch) rows(guide, below string, now time.Time) []treeRow {
+	stem := below + "   "
 	if len(b.children) > 0 {
-		stem = "│  "
+		stem = below + "│  "
+	}
+	rows, tone := []treeRow{{guide: guide, below: stem, branch: &b}}, toneOfState(b.state)
+	say := func(indent int, text ...span) {
+		rows = append(rows, treeRow{guide: stem, below: stem, indent: indent, text: text})
 	}
 	for i, reason := range b.why {
 		if !slices.Contains(b.why[:i], reason) && !b.explainedBelow(reason) {
-			rows = append(rows, treeRow{guide: below + stem, label: reason})
+			say(0, span{reason, tone})
+		}
+	}
+	if w := b.warning; w != nil {
+		seen := join(", ", when(!w.Time.IsZero(), age(w.Time, now)+" ago"), when(w.Count > 1, fmt.Sprintf("%d times", w.Count)))
+		say(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), w.Message), tone})
+	}
+	for _, f := range b.fields {
+		say(0, fieldSpans(f)...)
+		if f.Origin != nil && f.Origin.Expression != "" {
+			for _, l := range originLines(f.Origin) {
+				say(2, span{l.text, l.tone})
+			}
 		}
 	}
 	for i, child := range b.children {
 		if i < len(b.children)-1 {
-			rows = append(rows, child.rows(below+"├─ ", below+"│  ")...)
+			rows = append(rows, child.rows(below+"├─ ", below+"│  ", now)...)
 		} else {
-			rows = append(rows, child.rows(below+"└─ ", below+"   ")...)
+			rows = append(rows, child.rows(below+"└─ ", below+"   ", now)...)
 		}
 	}
 	return rows
 }
 
-func layOutTree(style Style, rows []treeRow, now time.Time) string {
-	labelWidth, stateWidth := 0, 0
-	for _, r := range rows {
-		if width := twwidth.Width(r.guide + Escape(r.label)); r.state != "" && width <= widestLabel {
-			labelWidth = max(labelWidth, width)
-		}
-		stateWidth = max(stateWidth, len(r.state))
+// fieldSpans reads "spec.replicas: 5, want 2   owned by kubectl (scale)".
+func fieldSpans(f reconcile.Field) []span {
+	live, desired := briefValues(reconcile.Change{Live: f.Live, Desired: f.Desired})
+	value := span{text: f.Path + ": " + live}
+	if f.Differs {
+		value = span{value.text + ", want " + desired, color.FgMagenta}
 	}
-	var b strings.Builder
-	tone := plain
-	for i, r := range rows {
-		guide := style.paint(color.Faint, r.guide)
-		if r.state == "" {
-			b.WriteString(guide + style.paint(tone, r.label) + "\n")
-			continue
-		}
-		tone = toneOfState(r.state)
-		label := Escape(r.label)
-		if i == 0 {
-			label = style.tint(color.Bold, label)
-		}
-		text := pad(guide+label, labelWidth) + gap + pad(style.paint(tone, string(r.state)), stateWidth)
-		if !r.created.IsZero() {
-			text += gap + duration.HumanDuration(max(now.Sub(r.created), 0))
-		}
-		b.WriteString(strings.TrimRight(text, " ") + "\n")
-	}
-	return b.String()
+	return []span{value, {when(len(f.Managers) > 0, gap+"owned by "+strings.Join(f.Managers, ", ")), color.Faint}}
 }
 
-func pad(text string, width int) string {
-	return text + strings.Repeat(" ", max(width-twwidth.Width(text), 0))
+// layOutTree lines up the states. In a terminal, a label that leaves them no room gets a line of its own.
+func layOutTree(style Style, rows []treeRow, now time.Time) string {
+	const ageRoom = len(gap + "2d23h" + gap + wayMark)
+	labelWidth, stateWidth, widest := 0, 0, widestLabel
+	for _, r := range rows {
+		if r.branch != nil {
+			stateWidth = max(stateWidth, len(r.branch.state))
+		}
+	}
+	if style.columns() > 0 {
+		widest = style.columns() - len(gap) - stateWidth - ageRoom
+	}
+	for _, r := range rows {
+		if r.branch != nil && twwidth.Width(r.guide+Escape(r.branch.label)) <= widest {
+			labelWidth = max(labelWidth, twwidth.Width(r.guide+Escape(r.branch.label)))
+		}
+	}
+	var text strings.Builder
+	for i, r := range rows {
+		guide, below, b := style.paint(color.Faint, r.guide), style.paint(color.Faint, r.below), r.branch
+		if b == nil {
+			text.WriteString(style.flow(guide+spaces(r.indent), below+spaces(r.indent+2), r.text...))
+			continue
+		}
+		label := span{text: b.label}
+		if i == 0 || b.marked {
+			label.tone = color.Bold
+		}
+		lead := guide + style.paint(label.tone, label.text)
+		if style.columns() > 0 && twwidth.Width(lead) > widest {
+			text.WriteString(style.flow(guide, below, label))
+			lead = below
+		}
+		notes := join(gap, age(b.created, now), when(!b.deleted.IsZero(), "being deleted for "+age(b.deleted, now)), when(b.marked, wayMark))
+		state := span{string(b.state), toneOfState(b.state)}
+		text.WriteString(style.flow(pad(lead, labelWidth)+gap, pad(below, labelWidth)+gap, state, span{text: when(notes != "", spaces(stateWidth-len(b.state))+gap+notes)}))
+	}
+	return text.String()
 }
 
 func toneOfState(state reconcile.State) color.Attribute {

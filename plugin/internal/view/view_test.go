@@ -25,11 +25,12 @@ type results struct {
 	Summary     reconcile.Summary
 	Plan        *reconcile.Plan
 	Forest      *reconcile.Forest
+	Overview    *reconcile.Overview
 	Diagnostics []reconcile.Diagnostic
 }
 
 func samples() *results {
-	return &results{sampleEvents(), sampleSummary(), samplePlan(), sampleForest(), sampleDiagnostics()}
+	return &results{sampleEvents(), sampleSummary(), samplePlan(), sampleForest(), sampleOverview(), sampleDiagnostics()}
 }
 
 func terminal(width int) func() int { return func() int { return width } }
@@ -44,11 +45,22 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		}
 		return err
 	}
+	table := func(style Style) func(io.Writer) error {
+		return func(w io.Writer) error {
+			table := NewEventTable(w, style)
+			return errors.Join(stream(table.Print), table.Close())
+		}
+	}
+	narrow := Style{colored, terminal(80)}
 	texts := map[string]string{}
 	for name, printer := range map[string]func(io.Writer) error{
-		"events.txt":        func(w io.Writer) error { return stream(EventTable(w, style)) },
-		"events-80.txt":     func(w io.Writer) error { return stream(EventTable(w, Style{colored, terminal(80)})) },
-		"events-110.txt":    func(w io.Writer) error { return stream(EventTable(w, Style{colored, terminal(110)})) },
+		"events.txt":        table(style),
+		"events-80.txt":     table(narrow),
+		"events-110.txt":    table(Style{colored, terminal(110)}),
+		"status.txt":        func(w io.Writer) error { return StatusText(w, style, r.Overview, noon) },
+		"status-80.txt":     func(w io.Writer) error { return StatusText(w, narrow, r.Overview, noon) },
+		"tree-80.txt":       func(w io.Writer) error { return TreeText(w, narrow, r.Forest, noon) },
+		"plan-80.txt":       func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
 		"events.jsonl":      func(w io.Writer) error { return stream(EventLines(w)) },
 		"summary.txt":       func(w io.Writer) error { return Summary(w, style, r.Summary, true) },
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
@@ -204,7 +216,7 @@ func TestRowIsOneWriteAndNeverCut(t *testing.T) {
 	event := reconcile.Event{Type: reconcile.EventError, Instance: "i" + long, Object: reconcile.ObjectRef{Kind: "K", Name: long}, Message: "m" + long + " two\nlines"}
 	for _, width := range []func() int{nil, terminal(0), terminal(80), terminal(200)} {
 		var w writes
-		emit := EventTable(&w, Style{Width: width})
+		emit := NewEventTable(&w, Style{Width: width}).Print
 		if err := errors.Join(emit(sampleEvents()[0]), emit(event)); err != nil || len(w) != 2 {
 			t.Fatalf("got %d writes, %v", len(w), err)
 		}

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/fatih/color"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
@@ -43,6 +47,27 @@ func when(condition bool, text string) string {
 		return text
 	}
 	return ""
+}
+
+// age is empty for the zero time.
+func age(since, now time.Time) string {
+	return when(!since.IsZero(), duration.HumanDuration(max(now.Sub(since), 0)))
+}
+
+// wayText is empty unless an object has made the selection.
+func wayText(scope reconcile.Scope) string {
+	if scope.For == nil {
+		return ""
+	}
+	return "Reached by " + scope.For.String() + "."
+}
+
+// uncheckedLines go before a closing line.
+func uncheckedLines(style Style, unchecked []string) (lines string) {
+	for _, what := range unchecked {
+		lines += style.paragraph(span{"Not checked: " + what, color.FgYellow})
+	}
+	return lines
 }
 
 func scopeText(scope reconcile.Scope) string {

@@ -25,6 +25,14 @@ const (
 	EventConnection EventType = "Connection" // the API server was lost or is back
 )
 
+// EventTypes returns them all.
+func EventTypes() []EventType {
+	return []EventType{
+		EventGraph, EventWatch, EventUnwatch, EventRequeue, EventDrift, EventRepair, EventCreate, EventUpdate,
+		EventDelete, EventRelease, EventAdopt, EventWait, EventReady, EventConflict, EventError, EventConnection,
+	}
+}
+
 // An Event is one thing that Run saw or did.
 type Event struct {
 	Time  time.Time `json:"time"`
@@ -47,6 +55,16 @@ type Event struct {
 	KroVersion string `json:"kroVersion,omitempty"`
 	// Count is set where this event stands for that many repeats of an earlier one.
 	Count int `json:"count,omitempty"`
+	// Round numbers a Drift and its Repair, once a Conflict has named the fight that they belong to.
+	Round int `json:"round,omitempty"`
+}
+
+// An Outline is a guess at the longest names in a run's events, for a printer to make room.
+type Outline struct {
+	// Instance is as in [Event], and Object is Kind/name.
+	Instance, Object string
+	// CRD is the Kind/name of a CRD that the run installs or changes, or is empty.
+	CRD string
 }
 
 // An ObjectRef names an object.

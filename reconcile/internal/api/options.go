@@ -27,6 +27,9 @@ type Options struct {
 	AllGraphs bool
 	// AllInstances selects live instances beside those in Documents.
 	AllInstances bool
+	// For names an object in Namespace as KIND/NAME, in any of kubectl's spellings. It selects the
+	// nearest instance that the object is a child of, lies below by owner references, or is.
+	For string
 
 	// Namespace holds the selected instances, and is given to those in
 	// Documents that have none. Empty means "default".
@@ -108,6 +111,8 @@ type RunOptions struct {
 	Reloads <-chan Reload
 	// Outdated is as in [Reload], for Documents.
 	Outdated func() bool
+	// Begin, if set, is called once before the first event, from the same goroutine.
+	Begin func(Outline)
 	// Emit receives events in order, from one goroutine. If it falls far
 	// behind, events are dropped and an Error event counts them. An error from
 	// it stops the run, which returns that error.

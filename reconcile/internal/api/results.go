@@ -1,6 +1,8 @@
 package api
 
 import (
+	"context"
+	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -12,6 +14,8 @@ type Scope struct {
 	Instances int `json:"instances"`
 	// Where reads like "in namespace shop" or "in all namespaces with tier=web".
 	Where string `json:"where"`
+	// For is set if [Options.For] made the selection.
+	For *Way `json:"for,omitempty"`
 
 	// In a [Plan], LeftOut counts the live instances that a given definition governs
 	// and the plan does not cover. Widen says how to bring them in, and Uncounted
@@ -19,6 +23,21 @@ type Scope struct {
 	LeftOut   int    `json:"leftOut,omitempty"`
 	Widen     string `json:"widen,omitempty"`
 	Uncounted string `json:"uncounted,omitempty"`
+}
+
+// A Way leads from an instance down to an object.
+type Way struct {
+	// Objects begins with the instance.
+	Objects []ObjectRef `json:"objects"`
+}
+
+// String reads like "WebApp/shop > Deployment/shop".
+func (w *Way) String() string {
+	steps := make([]string, len(w.Objects))
+	for i, ref := range w.Objects {
+		steps[i] = ref.String()
+	}
+	return strings.Join(steps, " > ")
 }
 
 // A Summary is how a Run ended.
@@ -32,13 +51,23 @@ type Summary struct {
 	Gone int
 	// Events counts the events of each type, folded and dropped ones included.
 	Events map[EventType]int
+	// Drift counts the changes in the Drift events, the most frequent first.
+	Drift []DriftCount
 	// Unready lists the waiting and failed instances.
 	Unready []Unready
-	// Unserved counts the instances that keep a finalizer which, as far as can
-	// be told, no controller serves once this run ends.
-	Unserved int
-	TimedOut bool
-	Elapsed  time.Duration
+	// Unserved counts the instances that keep a finalizer which, as far as can be told, no
+	// controller serves once this run ends. KroMayServe is set if kro cannot be ruled out.
+	Unserved    int
+	KroMayServe bool
+	TimedOut    bool
+	Elapsed     time.Duration
+}
+
+// A DriftCount says how often one manager changed one field of a kind.
+type DriftCount struct {
+	// Manager is empty where nobody can be named, and Path for an object that was deleted or unlabelled.
+	Manager, Kind, Path string
+	Count               int
 }
 
 // Unready is an instance that has not converged, and why.
@@ -65,66 +94,6 @@ const (
 	// StateUnknown is, in a [StatusPlan], what only the rollout will tell.
 	StateUnknown State = "unknown"
 )
-
-// A Forest is the result of Tree.
-type Forest struct {
-	Scope Scope `json:"scope"`
-	// KroVersions is as in [Summary].
-	KroVersions []string       `json:"kroVersions,omitempty"`
-	Graphs      []Shape        `json:"graphs"`
-	Instances   []InstanceTree `json:"instances"`
-}
-
-// A Shape is a graph without its instances.
-type Shape struct {
-	Name  string      `json:"name"`
-	Kind  string      `json:"kind"`
-	Nodes []NodeShape `json:"nodes"`
-}
-
-// A NodeShape is one entry of a definition's resources.
-type NodeShape struct {
-	ID          string   `json:"id"`
-	Kind        string   `json:"kind"`
-	External    bool     `json:"external,omitempty"`
-	Collection  bool     `json:"collection,omitempty"`
-	Conditional bool     `json:"conditional,omitempty"`
-	DependsOn   []string `json:"dependsOn,omitempty"`
-}
-
-// An InstanceTree is an instance and its nodes, in dependency order. Here and
-// below, Why holds the root causes of a state other than ready, a line each.
-type InstanceTree struct {
-	Graph    string `json:"graph,omitempty"`
-	Kind     string `json:"kind"`
-	Instance string `json:"instance"`
-	// KroVersion names the release of kro that was assumed.
-	KroVersion string     `json:"kroVersion,omitempty"`
-	State      State      `json:"state"`
-	Created    time.Time  `json:"created,omitzero"`
-	Why        []string   `json:"why,omitempty"`
-	Nodes      []NodeTree `json:"nodes"`
-}
-
-// A NodeTree is a node and its objects.
-type NodeTree struct {
-	NodeShape
-	State   State        `json:"state"`
-	Why     []string     `json:"why,omitempty"`
-	Objects []ObjectTree `json:"objects,omitempty"`
-}
-
-// An ObjectTree is one object of a node.
-type ObjectTree struct {
-	Object  ObjectRef `json:"object"`
-	State   State     `json:"state"`
-	Created time.Time `json:"created,omitzero"`
-	Why     []string  `json:"why,omitempty"`
-	// Changes holds the fields that differ from what the graph declares.
-	Changes []Change `json:"changes,omitempty"`
-	// Nested is set where the object is an instance of another graph.
-	Nested *InstanceTree `json:"nested,omitempty"`
-}
 
 // A Rendering is the result of Render.
 type Rendering struct {
@@ -167,4 +136,15 @@ type Revision struct {
 	InForce bool      `json:"inForce,omitempty"`
 	// Change says in one line how it differs from the one before. It quotes no value.
 	Change string `json:"change"`
+}
+
+// An Evaluator evaluates CEL in the scope of one instance, as that was when it was read.
+// It is not safe for concurrent use.
+type Evaluator interface {
+	// Eval returns the masked JSON value of an expression, which may stand in ${...}.
+	Eval(ctx context.Context, expression string) (any, error)
+	// Members returns the fields at a path such as web.status, or for "" the variables.
+	Members(ctx context.Context, path string) []string
+	// Way begins with the instance, and goes on to the object of [Options.For].
+	Way() *Way
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
@@ -107,6 +108,30 @@ func Marks(child *unstructured.Unstructured) (labels, annotations []string) {
 // IsUnknownOnChild reports whether a label or annotation is the bookkeeping of a kro that we do not know.
 func IsUnknownOnChild(key string) bool {
 	return IsReserved(key) && IsBookkeeping(key) && !slices.Contains(childLabelKeys, key) && !slices.Contains(StampKeys, key)
+}
+
+// InstanceOf returns the instance that a child's labels name, as an object with nothing but its
+// identity. It is nil unless they agree with the ApplySet label.
+func InstanceOf(child *unstructured.Unstructured) *unstructured.Unstructured {
+	gvk := schema.GroupVersionKind{
+		Group: unshortened(child, AnnotationInstanceGroup, LabelInstanceGroup), Version: Label(child, LabelInstanceVersion), Kind: Label(child, LabelInstanceKind),
+	}
+	instance := &unstructured.Unstructured{}
+	instance.SetGroupVersionKind(gvk)
+	instance.SetNamespace(Label(child, LabelInstanceNamespace))
+	instance.SetName(unshortened(child, AnnotationInstanceName, LabelInstanceName))
+	if !IsPartOf(child, ID(gvk.GroupKind(), instance.GetNamespace(), instance.GetName())) {
+		return nil
+	}
+	return instance
+}
+
+// GraphOf names the graph of an object that has been served as an instance. It is empty for any other.
+func GraphOf(live *unstructured.Unstructured) string {
+	if live == nil || !slices.Contains(live.GetFinalizers(), Finalizer) && Label(live, LabelID) == "" {
+		return ""
+	}
+	return Label(live, LabelGraphName)
 }
 
 // Owner names the instance, or failing that the ApplySet, that a child belongs to.

@@ -3,9 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,6 +30,8 @@ type Fleet struct {
 	// Keys holds the instances in scope, live or given, in order, and Live those that exist.
 	Keys []object.Key
 	Live map[object.Key]*unstructured.Unstructured
+	// Unlisted holds why a graph's instances are missing from those. Only [AlsoUnlisted] allows that.
+	Unlisted map[schema.GroupKind]error
 
 	informers *ChildInformers
 	assumed   once.Set[*dialect.Dialect]
@@ -44,6 +48,8 @@ const (
 	AlsoInvalid
 	// AlsoGone takes the cluster's that are invalid, and those of which only the CRD is left.
 	AlsoGone
+	// AlsoUnlisted also takes, if all graphs are chosen, those whose instances may not be listed, unless that is all of them.
+	AlsoUnlisted
 )
 
 // List returns errors in the user's words.
@@ -51,18 +57,18 @@ func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, erro
 	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Live: map[object.Key]*unstructured.Unstructured{}}
 	err := f.readGraphs(ctx, lenient)
 	if err == nil {
-		err = f.readInstances(ctx)
+		err = f.readInstances(ctx, lenient == AlsoUnlisted && session.Options.AllGraphs)
 	}
 	return f, session.Explain(err)
 }
 
 func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 	request := f.Session.Request()
-	request.Abandoned, request.SparesStored = lenient == AlsoGone, lenient == AlsoInvalid
+	request.Abandoned, request.SparesStored = lenient >= AlsoGone, lenient == AlsoInvalid
 	if f.Set, err = f.Session.Load(ctx, request); err != nil {
 		return err
 	}
-	chosen, all := f.Set.CompileBesideBaselines(ctx)
+	chosen, all := f.Set.CompileToShow(ctx)
 	for _, b := range chosen {
 		if err := cmp.Or(b.Err, b.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && !b.Definition.IsAsStored()) {
 			return err
@@ -81,19 +87,23 @@ func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 	return nil
 }
 
-func (f *Fleet) readInstances(ctx context.Context) error {
+func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 	selection := f.Set.Selection
 	var lists []*watch.Subscription
+	var listed []schema.GroupKind
 	for _, b := range f.Chosen {
 		for _, query := range InstanceQueries(selection, b, true) {
-			lists = append(lists, f.Session.Hub.Subscribe(query, nil))
+			lists, listed = append(lists, f.Session.Hub.Subscribe(query, nil)), append(listed, b.GroupKind())
 		}
 		for _, query := range f.informers.Queries(selection, b) {
 			f.Session.Hub.Subscribe(query, nil)
 		}
 	}
-	for _, list := range lists {
-		if err := list.Wait(ctx); err != nil {
+	f.Unlisted = map[schema.GroupKind]error{}
+	for i, list := range lists {
+		if err := list.Wait(ctx); mayLackRights && apierrors.IsForbidden(err) && len(f.Unlisted) < len(lists)-1 {
+			f.Unlisted[listed[i]] = f.Session.Explain(err)
+		} else if err != nil {
 			return err
 		}
 		for _, instance := range list.List() {
@@ -105,13 +115,16 @@ func (f *Fleet) readInstances(ctx context.Context) error {
 	keys := slices.Concat(slices.Collect(maps.Keys(f.Live)), slices.Collect(maps.Keys(selection.Documents)))
 	slices.SortFunc(keys, object.Key.Compare)
 	f.Keys = slices.Compact(keys)
-	return selection.CheckFound(f.Keys)
+	err := selection.CheckFound(f.Keys)
+	if err != nil && len(f.Chosen) == 1 && f.Chosen[0].Definition.IsInactive() {
+		_, why := f.Chosen[0].Standing()
+		err = fmt.Errorf("%w, and its ResourceGraphDefinition is Inactive: %s", err, why[0])
+	}
+	return err
 }
 
 // Scope says which instances these are.
-func (f *Fleet) Scope() api.Scope {
-	return api.Scope{Instances: len(f.Keys), Where: f.Set.Selection.Where()}
-}
+func (f *Fleet) Scope() api.Scope { return f.Set.Selection.Scope(len(f.Keys)) }
 
 // Instance readies an instance, selected or nested, to be assessed.
 func (f *Fleet) Instance(ctx context.Context, b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
@@ -124,3 +137,24 @@ func (f *Fleet) Instance(ctx context.Context, b *definition.Blueprint, instance 
 
 // KroVersions names the releases that the instances so far were readied for.
 func (f *Fleet) KroVersions() []string { return dialect.Names(f.assumed.Keys()...) }
+
+// Inspect returns an evaluator over the live objects of the one selected instance.
+func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
+	f, err := List(ctx, session, OnlyValid)
+	if err != nil {
+		return nil, err
+	}
+	selection := f.Set.Selection
+	key, err := selection.Only(f.Keys)
+	if err != nil {
+		return nil, err
+	}
+	b, live := f.Graphs[key.Kind], f.Live[key]
+	subject := live
+	if document := selection.Documents[key].Object; document != nil {
+		subject = survey.ForecastInstance(b, document, live)
+	}
+	instance := f.Instance(ctx, b, subject)
+	instance.Invented, instance.AssumeCRDs = live == nil, true
+	return instance.Evaluator(ctx, survey.View{Parallel: session.InstanceShare()}, selection.Way)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
@@ -47,4 +48,29 @@ func InstanceNames(ctx context.Context, s *Session) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
+}
+
+// ObjectNames completes a word for [api.Options.For]: with KIND/ before its slash, and KIND/NAME after.
+func ObjectNames(ctx context.Context, s *Session, word string) (names []string, err error) {
+	const enough = 2000
+	kindName, _, hasName := strings.Cut(word, "/")
+	if !hasName {
+		for _, name := range s.Client.KindNames(ctx) {
+			names = append(names, name+"/")
+		}
+		return names, nil
+	}
+	kind, err := s.Catalog.Lookup(ctx, kindName)
+	if kind == nil {
+		return nil, err
+	}
+	var in object.Key
+	if kind.Namespaced && !s.Options.AllNamespaces {
+		in.Namespace = s.Options.Namespace
+	}
+	objects, err := s.Client.Sample(ctx, At(kind, in), "", "", enough)
+	for _, live := range objects {
+		names = append(names, kindName+"/"+live.GetName())
+	}
+	return names, err
 }

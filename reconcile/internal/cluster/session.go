@@ -37,7 +37,9 @@ type Session struct {
 	Hub     *watch.Hub
 	Catalog *Catalog
 
-	warned once.Set[api.Diagnostic]
+	// lineage is set by [Session.Trace].
+	lineage *definition.Lineage
+	warned  once.Set[api.Diagnostic]
 	// turn lets one warning at a time reach the caller.
 	turn chan struct{}
 }
@@ -84,7 +86,7 @@ func (s *Session) AddDocuments(documents ...api.Document) {
 
 // Request asks for the session's options to be loaded from this cluster.
 func (s *Session) Request() definition.Request {
-	return definition.Request{Options: s.Options, Source: s.Catalog}
+	return definition.Request{Options: s.Options, Source: s.Catalog, Lineage: s.lineage}
 }
 
 // Load returns a set that has passed its check, and warns of the documents that it ignores.

@@ -64,7 +64,7 @@ func (c *Catalog) Sign(ctx context.Context, kind *kinds.Kind, served bool, names
 // siblingsSign goes by the newest release among them. A suspended one may have missed an upgrade.
 func (c *Catalog) siblingsSign(ctx context.Context, collection kube.Ref) (definition.Sign, error) {
 	ask := func() (datedSign, error) {
-		siblings, err := c.client.Sample(ctx, collection, applyset.LabelID, siblingSample)
+		siblings, err := c.client.Sample(ctx, collection, applyset.LabelID, "", siblingSample)
 		found := datedSign{read: time.Now()}
 		for _, sibling := range siblings {
 			sign := definition.SignOn(sibling)

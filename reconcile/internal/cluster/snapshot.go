@@ -18,6 +18,8 @@ type Snapshot struct {
 	// the graphs that the cluster stores.
 	Allowed   Grant
 	KroServes bool
+	// KroMayServe is set unless it is known not to.
+	KroMayServe bool
 	// Unapplied holds why instances of the user's could not be applied.
 	Unapplied map[object.Key]string
 	// Trouble is what a run that ends now must fail with: a graph that cannot run.

@@ -3,21 +3,41 @@ package definition
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// CompileBesideBaselines is [Set.Compile] for a command that shows live values. A spec field that is
-// secret by the cluster's definition stays so, whatever a file's makes of it.
-func (s *Set) CompileBesideBaselines(ctx context.Context) (chosen []*Blueprint, all map[schema.GroupKind]*Blueprint) {
+// CompileToShow is [Set.Compile] for a command that shows live values. A spec field that is secret
+// by the cluster's definition stays so, whatever a file's makes of it. So does one that an enclosing
+// graph fills with a secret, chosen or not.
+func (s *Set) CompileToShow(ctx context.Context) (chosen []*Blueprint, all map[schema.GroupKind]*Blueprint) {
 	chosen, all = s.Compile(ctx)
-	for kind, baseline := range s.Baselines(ctx) {
-		if b := all[kind]; b.Graph != nil && b.inherit(baseline.Graph.Kind().Sensitive) {
-			b.Err = s.compiler.fill(ctx, b)
-			s.compiler.handDown(ctx, b)
+	for _, others := range []map[schema.GroupKind]*Blueprint{s.Baselines(ctx), s.enclosed(ctx)} {
+		for kind, other := range others {
+			if b := all[kind]; b != nil && b.Graph != nil && other.Graph != nil && b.inherit(other.Graph.Kind().Sensitive) {
+				b.Err = s.compiler.fill(ctx, b)
+				s.compiler.handDown(ctx, b)
+			}
 		}
 	}
 	return chosen, all
+}
+
+// enclosed compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
+func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*Blueprint {
+	c := newCompiler(s.request, s.known, s.Selection.Graphs)
+	isCompiled := func(kind schema.GroupKind) bool { return s.compiler.done[kind] != nil || c.done[kind] != nil }
+	for grew := true; grew; {
+		grew = false
+		for _, d := range s.known {
+			if !isCompiled(d.GroupKind()) && slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return isCompiled(gvk.GroupKind()) }) {
+				c.compile(ctx, d)
+				grew = true
+			}
+		}
+	}
+	return c.done
 }
 
 // Baselines returns the cluster's own graph for each compiled one that differs

@@ -38,6 +38,8 @@ type Blueprint struct {
 	problems []graph.Problem
 	// used holds the kinds of Header.Uses, nil where nothing is known of one.
 	used []*kinds.Kind
+	// nested names the graphs whose kinds are among those.
+	nested map[schema.GroupKind]string
 	// widened holds the built-in kinds whose fields the cluster was asked for.
 	widened []schema.GroupVersionKind
 	// inherited holds the spec fields that an enclosing graph fills with secrets.
@@ -106,19 +108,25 @@ func (b *Blueprint) Runnable() bool { return b.Servable() && len(b.Placement.Mis
 
 // WhyNotRunnable is empty for a graph that is runnable or only withheld.
 func (b *Blueprint) WhyNotRunnable() string {
+	verdict, detail := b.flaw()
+	return verdict + detail
+}
+
+// flaw is [Blueprint.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
+func (b *Blueprint) flaw() (verdict, detail string) {
 	switch mistakes := api.Mistakes(b.diagnostics()); {
 	case b.Definition.isGone():
-		return "nothing serves this instance: the ResourceGraphDefinition " + b.Name() + " is gone"
+		return "", b.Definition.absence
 	case b.UnknownField != "":
-		return b.Newer()
+		return "", b.Newer()
 	case b.Err != nil:
-		return "its graph could not be loaded: " + fault.Describe(b.Err)
+		return "its graph could not be loaded: ", fault.Describe(b.Err)
 	case len(b.Placement.Missing) == 0 && len(mistakes) > 0:
-		return "its graph is invalid: " + phrase.AndMore(mistakes[0].String(), len(mistakes))
+		return "its graph is invalid: ", phrase.AndMore(mistakes[0].String(), len(mistakes))
 	case b.Lacking() != "":
-		return "its graph cannot run: " + b.Lacking()
+		return "its graph cannot run: ", b.Lacking()
 	}
-	return ""
+	return "", ""
 }
 
 // Equivalent reports whether a pass would do the same under either.
@@ -128,6 +136,9 @@ func (b *Blueprint) Equivalent(other *Blueprint) bool {
 		b.UnknownField == other.UnknownField && d.Provisional == o.Provisional &&
 		d.Differs == o.Differs && d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
 }
+
+// NestedGraph names the graph of a kind that this one uses, if its definition is at hand.
+func (b *Blueprint) NestedGraph(gk schema.GroupKind) string { return b.nested[gk] }
 
 // UsedKind returns the served version of a kind that the graph uses, or nil.
 func (b *Blueprint) UsedKind(gk schema.GroupKind) *kinds.Kind {

@@ -55,8 +55,14 @@ func (s *Selection) chooseGraphs(known []*Definition, documents []api.Document, 
 // chooseTargets goes on past a target that names no graph.
 func (s *Selection) chooseTargets(known []*Definition) (firstErr error) {
 	var whole []schema.GroupKind
-	for _, target := range s.opts.Targets {
+	for i, target := range s.opts.Targets {
 		d, err := byName(known, target.Graph)
+		if unknown, is := errors.AsType[*unknownGraphError](err); is {
+			unknown.instance = target.Instance
+			if i > 0 && target.Instance == "" && s.opts.Targets[i-1].Instance == "" {
+				unknown.follows = s.opts.Targets[i-1].Graph
+			}
+		}
 		if err != nil {
 			firstErr = cmp.Or(firstErr, err)
 			continue
@@ -78,7 +84,7 @@ func (s *Selection) chooseTargets(known []*Definition) (firstErr error) {
 
 // pinnedTargets returns targets that go on choosing the same graphs when others appear.
 func (s *Selection) pinnedTargets(known []*Definition) []api.Target {
-	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs {
+	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs && s.Way == nil {
 		return []api.Target{{Graph: s.Graphs[0].Header.Name}}
 	}
 	pinned := slices.Clone(s.opts.Targets)

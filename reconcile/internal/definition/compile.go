@@ -101,8 +101,11 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 		return c.findInstances(ctx, b)
 	}
 	uses := b.Definition.Header.Uses
-	b.used = make([]*kinds.Kind, len(uses))
+	b.used, b.nested = make([]*kinds.Kind, len(uses)), map[schema.GroupKind]string{}
 	for i, gvk := range uses {
+		if inner := byKind(c.known, gvk.GroupKind()); inner != nil {
+			b.nested[gvk.GroupKind()] = inner.Header.Name
+		}
 		if b.used[i], err = c.kind(ctx, gvk); err != nil {
 			return err
 		}

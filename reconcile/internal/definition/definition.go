@@ -28,6 +28,8 @@ type Definition struct {
 
 	// doc holds the spec to run. Its Object is nil if only a CRD tells of the RGD.
 	doc api.Document
+	// absence then says what is known of the RGD.
+	absence string
 	// stored is the cluster's definition that a file's stands in for.
 	stored *Definition
 	// namesake is the cluster's of the same name, if that has another kind or group.

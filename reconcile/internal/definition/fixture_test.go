@@ -138,3 +138,5 @@ func chosenNames(s *Set) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+func (f *facts) Lookup(context.Context, string) (*kinds.Kind, error) { return nil, nil }

@@ -2,7 +2,6 @@ package definition
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -18,7 +17,9 @@ type Request struct {
 	Options api.Options
 	// Source is nil where there is no cluster.
 	Source Source
-	// Abandoned also finds the graphs of which only the CRD is left, where the
+	// Lineage is set if the options select by an object.
+	Lineage *Lineage
+	// Abandoned also finds the graphs of which only the kind is to be had, where the
 	// options ask for all graphs or for one that is not there.
 	Abandoned bool
 	// StandIns says that documents of the kinds in a graph take the place of live
@@ -83,13 +84,14 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 	}
 	s := newSet(r, inCluster, stored.Unavailable)
 
-	_, unknown := errors.AsType[*unknownGraphError](s.Unselected)
-	if r.Abandoned && (r.Options.AllGraphs || unknown || s.Unselected != nil && len(s.known) == 0) {
-		crds, err := r.Source.GeneratedCRDs(ctx)
+	if r.Abandoned {
+		found, err := s.findAbandoned(ctx, stored)
 		if err != nil {
 			return nil, err
 		}
-		s = newSet(r, append(inCluster, abandoned(crds, s.known)...), stored.Unavailable)
+		if len(found) > 0 {
+			s = newSet(r, append(inCluster, found...), stored.Unavailable)
+		}
 	}
 	return s, nil
 }
@@ -116,7 +118,7 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 			d.namesake = inCluster[i]
 		}
 		d.Differs = d.stored != nil && !d.SameSpec(d.stored)
-		d.StoredUnknown = unavailable != nil && !errors.Is(unavailable, ErrNoAPI)
+		d.StoredUnknown = Stored{Unavailable: unavailable}.isUnreadable()
 		s.known = append(s.known, &d)
 	}
 	for _, d := range inCluster {
@@ -128,7 +130,11 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 	}
 
 	s.Selection = newSelection(r.Options)
-	s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
+	if r.Lineage != nil {
+		s.Unselected = s.Selection.chooseByLineage(r.Lineage, s.known, unavailable)
+	} else {
+		s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
+	}
 	for _, doc := range r.Input.others {
 		if d := byKind(s.known, groupKindOf(doc)); d == nil {
 			s.strays = append(s.strays, doc)

@@ -44,6 +44,8 @@ func byName(among []*Definition, name string) (*Definition, error) {
 type unknownGraphError struct {
 	name  string
 	known []*Definition
+	// instance came with the name, and follows is the whole graph that was named just before it.
+	instance, follows string
 }
 
 func (e *unknownGraphError) Error() string {
@@ -55,8 +57,13 @@ func (e *unknownGraphError) Error() string {
 	for i, d := range e.known {
 		names[i] = d.Header.Name
 	}
-	if near, ok := suggest.Closest(e.name, names); ok && len(names) > 1 {
+	switch near, isNear := suggest.Closest(e.name, names); {
+	case e.follows != "":
+		message += "; did you mean " + e.follows + "/" + e.name + "?"
+	case isNear && len(names) > 1:
 		message += fmt.Sprintf("; did you mean %q?", near)
+	case !isNear && e.instance != "":
+		message += "; to start from another object, use --for " + e.name + "/" + e.instance
 	}
 	return message
 }

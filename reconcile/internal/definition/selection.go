@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
 )
 
 // A Selection is the graphs and instances that the options choose. It is immutable.
@@ -20,6 +21,9 @@ type Selection struct {
 	Graphs []*Definition
 	// Documents holds the selected instances of the input, with their namespace.
 	Documents map[object.Key]api.Document
+	// Lineage and Way are set if an object has made the selection.
+	Lineage *Lineage
+	Way     *api.Way
 
 	opts api.Options
 	// names narrows a graph to some instances.
@@ -49,6 +53,9 @@ var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the g
 
 // Widen says how some live instances that are not selected would be.
 func (s *Selection) Widen(instances []*unstructured.Unstructured) string {
+	if s.Way != nil && len(instances) > 0 {
+		return "choose the graph with -A in place of --for"
+	}
 	needed := make([]bool, len(widenings))
 	for _, instance := range instances {
 		key := object.KeyOf(instance)
@@ -117,6 +124,11 @@ func (s *Selection) SameDocuments(other *Selection) bool {
 	})
 }
 
+// Scope describes so many selected instances.
+func (s *Selection) Scope(instances int) api.Scope {
+	return api.Scope{Instances: instances, Where: s.Where(), For: s.Way}
+}
+
 // Where words the scope.
 func (s *Selection) Where() string {
 	var namespaces []string
@@ -148,6 +160,24 @@ func (s *Selection) Where() string {
 		where += " (from files)"
 	}
 	return where
+}
+
+// Only returns the one instance that an expression is about.
+func (s *Selection) Only(keys []object.Key) (object.Key, error) {
+	if len(keys) == 1 {
+		return keys[0], nil
+	}
+	if len(keys) == 0 {
+		return object.Key{}, fmt.Errorf("there is no instance %s", s.Where())
+	}
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = byKind(s.Graphs, key.Kind).Header.Name + "/" + key.Name
+		if key.Namespace != "" {
+			names[i] += " in " + key.Namespace
+		}
+	}
+	return object.Key{}, fmt.Errorf("name one instance, as GRAPH/INSTANCE and with -n; there are: %s", phrase.Some(names, 5))
 }
 
 // CheckFound returns an error for the named instances that are not among those found.

@@ -14,7 +14,6 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -52,6 +51,8 @@ type Source interface {
 	Sign(ctx context.Context, kind *kinds.Kind, served bool, namespace string) Sign
 	// Discover returns a kind without its schema, or nil if discovery does not list it.
 	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
+	// Lookup is Discover by any name that kubectl takes.
+	Lookup(ctx context.Context, name string) (*kinds.Kind, error)
 }
 
 // Stored is what a cluster says when asked for its RGDs.
@@ -121,25 +122,4 @@ func (d *Definition) at(revision Revision) *Definition {
 	then.Header, then.revision, then.doc = header, revision.Number, api.Document{Object: object.Wrap(rgd)}
 	then.outdated = !then.SameSpec(d)
 	return &then
-}
-
-// abandoned returns a definition without a spec for each generated CRD whose RGD is gone.
-func abandoned(crds []*apiextensionsv1.CustomResourceDefinition, known []*Definition) []*Definition {
-	var definitions []*Definition
-	for _, c := range crds {
-		if len(c.Spec.Versions) == 0 {
-			continue
-		}
-		d := &Definition{Header: graph.Header{
-			Name:       c.Labels[applyset.LabelGraphName],
-			GVK:        schema.GroupVersionKind{Group: c.Spec.Group, Version: c.Spec.Versions[0].Name, Kind: c.Spec.Names.Kind},
-			Plural:     c.Spec.Names.Plural,
-			Namespaced: c.Spec.Scope == apiextensionsv1.NamespaceScoped,
-			ShortNames: c.Spec.Names.ShortNames,
-		}}
-		if byKind(known, d.GroupKind()) == nil {
-			definitions = append(definitions, d)
-		}
-	}
-	return definitions
 }

@@ -101,6 +101,11 @@ func (e *Env) CompileStandalone(value string) (*Expression, []Issue) {
 	return e.compile(spelling{value: value, standalone: true})
 }
 
+// CompileBare compiles code that stands in no ${...}, and so may hold any brace.
+func (e *Env) CompileBare(code string) (*Expression, []Issue) {
+	return e.compileValue("${"+code+"}", reading{segments: []segment{{text: code, offset: len("${"), code: true}}})
+}
+
 func (e *Env) compile(s spelling) (*Expression, []Issue) {
 	if !strings.Contains(s.value, "${") {
 		return nil, nil

@@ -83,12 +83,17 @@ func (c *compiler) declare() {
 			}
 			continue
 		}
-		c.graph.byID[n.ID], variables[n.ID] = n, base.TypeOf(n.schema)
-		if n.Collection {
-			variables[n.ID] = variables[n.ID].List()
-		}
+		c.graph.byID[n.ID], variables[n.ID] = n, n.typeIn(base)
 	}
 	c.env = base.With(variables)
+}
+
+// typeIn returns the type of the node's variable.
+func (n *Node) typeIn(env *expr.Env) expr.Type {
+	if n.Collection {
+		return env.TypeOf(n.schema).List()
+	}
+	return env.TypeOf(n.schema)
 }
 
 // A slot is an expression and its place in the definition.

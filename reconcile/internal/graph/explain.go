@@ -165,7 +165,7 @@ func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 func summary(value any) string {
 	if text, ok := value.(string); ok {
 		if text == field.Unknown {
-			return "(known after apply)"
+			return knownAfterApply
 		}
 		return strconv.Quote(clipped(text, maxValueLength))
 	}
@@ -177,7 +177,7 @@ func summary(value any) string {
 	object, isObject := value.(Object)
 	if len(list) <= smallSize && len(object) <= smallSize && object["metadata"] == nil && (len(list) == 0 || get[any](list[0], "metadata") == nil) {
 		if text, err := json.Marshal(value); err == nil && len(text) <= maxValueLength {
-			return strings.ReplaceAll(string(text), `"\u0000(known after apply)"`, "(known after apply)")
+			return strings.ReplaceAll(string(text), `"\u0000(known after apply)"`, knownAfterApply)
 		}
 	}
 	if isList {

@@ -166,6 +166,17 @@ func (n *Node) RepeatsReadyWhen() bool {
 	})
 }
 
+var expressionInText = lazyRegexp(`\$\{[^}]*\}`)
+
+// GuessName returns the name that the node's object would have if every expression in it gave the same text.
+func (n *Node) GuessName(text string) string {
+	p, _ := n.body.root.locate(metadataPath.Key("name"), nil)
+	if p.isSlot {
+		return expressionInText().ReplaceAllLiteralString(n.body.slots[p.slot].expression.Text, text)
+	}
+	return get[string](p.literal)
+}
+
 // selects reports whether the node is an externalRef with a selector.
 func (n *Node) selects() bool { return n.External && n.Collection }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
-const masked = "(sensitive)"
+const masked, knownAfterApply = "(sensitive)", "(known after apply)"
 
 // shortSecret is the length below which a value is masked only where it
 // stands as a word, since it occurs by chance inside others.
@@ -114,19 +114,21 @@ func (w *walk) collectSpellings() []string {
 	return spellingsBut(found, public)
 }
 
-// harmlessTexts returns the strings that a rendered child holds only outside its
+// harmlessTexts returns the strings that rendered children hold only outside their
 // sensitive fields. A pattern covers every item of a list, and so some of these.
-func harmlessTexts(n *Node, rendered Object) map[string]bool {
+func harmlessTexts(n *Node, rendered ...Object) map[string]bool {
 	if len(n.Sensitive) == 0 {
 		return nil
 	}
 	harmless := map[string]bool{}
-	field.Leaves(rendered, func(at field.Path, leaf any) {
-		if text, ok := leaf.(string); ok {
-			soFar, seen := harmless[text]
-			harmless[text] = (soFar || !seen) && !slices.ContainsFunc(n.Sensitive, at.HasPrefix)
-		}
-	})
+	for _, child := range rendered {
+		field.Leaves(child, func(at field.Path, leaf any) {
+			if text, ok := leaf.(string); ok {
+				soFar, seen := harmless[text]
+				harmless[text] = (soFar || !seen) && !slices.ContainsFunc(n.Sensitive, at.HasPrefix)
+			}
+		})
+	}
 	return harmless
 }
 

@@ -87,9 +87,10 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 	return object, err
 }
 
-// Sample returns at most n of the objects that match a label selector, in one request.
-func (c *Client) Sample(ctx context.Context, ref Ref, selector string, n int64) (objects []*unstructured.Unstructured, err error) {
-	list, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(inLaneOf(ctx, ref.Resource), metav1.ListOptions{LabelSelector: selector, Limit: n})
+// Sample returns at most n of the objects that match a label and a field selector, in one request.
+func (c *Client) Sample(ctx context.Context, ref Ref, byLabel, byField string, n int64) (objects []*unstructured.Unstructured, err error) {
+	options := metav1.ListOptions{LabelSelector: byLabel, FieldSelector: byField, Limit: n}
+	list, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(inLaneOf(ctx, ref.Resource), options)
 	if err != nil {
 		return nil, err
 	}

@@ -86,15 +86,20 @@ func (m Mask) Error(err error) string { return m.Text(fault.Describe(err)) }
 func (m Mask) Changes(changes []delta.Change) []api.Change {
 	var shown []api.Change
 	for _, c := range changes {
-		shown = append(shown, api.Change{
-			Path:        c.Path.String(),
-			Live:        m.live(c, changes, api.Masked),
-			Desired:     m.desired(c, api.Masked),
-			Manager:     c.Manager,
-			Subresource: c.Subresource,
-		})
+		shown = append(shown, m.Field(c, changes))
 	}
 	return shown
+}
+
+// Field masks one field of an object, changed or not, given all the changes of that object.
+func (m Mask) Field(c delta.Change, changes []delta.Change) api.Change {
+	return api.Change{
+		Path:        c.Path.String(),
+		Live:        m.live(c, changes, api.Masked),
+		Desired:     m.desired(c, api.Masked),
+		Manager:     c.Manager,
+		Subresource: c.Subresource,
+	}
 }
 
 // Unverified is Changes for a comparison that the server has not confirmed.
@@ -140,6 +145,11 @@ func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter m
 		}
 	}
 	return shownBefore, shownAfter
+}
+
+// Value removes the known secrets from every text in a value that has no place in an object.
+func (m Mask) Value(value any) any {
+	return m.value(value, nil, func(field.Path, any) bool { return false }, api.Masked)
 }
 
 // Secret masks a value that is known to be one.

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
-// A Condition is an entry of status.conditions, without its bookkeeping.
+// A Condition is an entry of status.conditions.
 type Condition struct {
 	Type, Status, Reason, Message string
+	// Since is its lastTransitionTime, or zero.
+	Since time.Time
 }
 
 func (c Condition) String() string {
@@ -41,7 +44,8 @@ func ReadCondition(entry map[string]any) Condition {
 		value, _ := entry[key].(string)
 		return value
 	}
-	return Condition{Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message")}
+	since, _ := time.Parse(time.RFC3339, text("lastTransitionTime"))
+	return Condition{Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"), Since: since}
 }
 
 // troubles lists the conventional ways for an object to say that it is unwell, the gravest first.

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
@@ -47,6 +48,15 @@ func Version(obj *unstructured.Unstructured) string {
 func IsDeleting(obj *unstructured.Unstructured) bool {
 	value, _ := MetadataPath("deletionTimestamp").Get(obj.Object)
 	return value != nil
+}
+
+// DeletionBegan is zero unless the object is being deleted.
+func DeletionBegan(obj *unstructured.Unstructured) time.Time {
+	deadline := obj.GetDeletionTimestamp()
+	if deadline == nil {
+		return time.Time{}
+	}
+	return deadline.Add(-time.Duration(ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)) * time.Second)
 }
 
 // DescribeDeletion says what keeps an object that is being deleted.

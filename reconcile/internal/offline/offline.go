@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
@@ -33,31 +34,17 @@ func Validate(opts api.Options) []api.Diagnostic {
 // Render returns the children of the instances in the documents, as their
 // templates give them. The other documents stand in for live objects.
 func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
-	opts = api.WithDefaults(opts)
-	set, err := definition.Load(ctx, definition.Request{Options: opts, StandIns: true})
+	in, err := read(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	keys := object.SortedKeys(set.Selection.Documents)
-	if err := check(ctx, set, opts); err != nil {
-		return nil, err
-	}
-
-	files := survey.Files{Namespace: opts.Namespace}
-	for _, doc := range opts.Documents {
-		files.Objects = append(files.Objects, doc.Object)
-	}
-	rendering := &api.Rendering{Instances: len(keys)}
-	chosen, graphs := set.Compile(ctx)
-	for _, b := range chosen {
+	rendering := &api.Rendering{Instances: len(in.keys)}
+	for _, b := range in.chosen {
 		rendering.CRDs = append(rendering.CRDs, b.DesiredCRD())
 	}
-	for _, key := range keys {
-		given := set.Selection.Documents[key].Object
-		instance := survey.Instance{
-			Object: asCreated(given), Blueprint: graphs[key.Kind].For(ctx, nil, given), Store: files,
-			Invented: true, AssumeCRDs: true, ShowSecrets: true,
-		}
+	for _, key := range in.keys {
+		instance := in.instance(ctx, key)
+		instance.ShowSecrets = true
 		if why := instance.Newer(); why != "" {
 			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
 			continue
@@ -65,6 +52,65 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		add(rendering, instance, instance.Assess(ctx, survey.View{Observe: asTemplate, Speculate: true, Thorough: true}))
 	}
 	return rendering, ctx.Err()
+}
+
+// Inspect returns an evaluator over what [Render] makes of the one selected instance.
+func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
+	in, err := read(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	key, err := in.selection.Only(in.keys)
+	if err != nil {
+		return nil, err
+	}
+	instance := in.instance(ctx, key)
+	instance.ShowSecrets = opts.ShowSecrets
+	return instance.Evaluator(ctx, survey.View{Observe: asTemplate}, nil)
+}
+
+// Shapes returns the graphs in the documents, as a forest without instances.
+func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
+	in, err := read(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	forest := &api.Forest{}
+	for _, b := range in.chosen {
+		forest.Graphs = append(forest.Graphs, b.Shape())
+	}
+	return forest, nil
+}
+
+// An input is documents that have passed their check.
+type input struct {
+	selection *definition.Selection
+	chosen    []*definition.Blueprint
+	graphs    map[schema.GroupKind]*definition.Blueprint
+	keys      []object.Key
+	files     survey.Files
+}
+
+func read(ctx context.Context, opts api.Options) (*input, error) {
+	opts = api.WithDefaults(opts)
+	set, err := definition.Load(ctx, definition.Request{Options: opts, StandIns: true})
+	if err != nil {
+		return nil, err
+	}
+	if err := check(ctx, set, opts); err != nil {
+		return nil, err
+	}
+	in := &input{selection: set.Selection, keys: object.SortedKeys(set.Selection.Documents), files: survey.Files{Namespace: opts.Namespace}}
+	in.chosen, in.graphs = set.CompileToShow(ctx)
+	for _, doc := range opts.Documents {
+		in.files.Objects = append(in.files.Objects, doc.Object)
+	}
+	return in, nil
+}
+
+func (in *input) instance(ctx context.Context, key object.Key) survey.Instance {
+	given := in.selection.Documents[key].Object
+	return survey.Instance{Object: asCreated(given), Blueprint: in.graphs[key.Kind].For(ctx, nil, given), Store: in.files, Invented: true, AssumeCRDs: true}
 }
 
 // check returns why a command cannot go on with its input, and else passes on the warnings.

@@ -96,7 +96,7 @@ func (p *Past) load(ctx context.Context, before *definition.Set) (err error) {
 	if err := check(ctx, p.Set, p.opts); err != nil {
 		return err
 	}
-	chosen, all := p.Set.CompileBesideBaselines(ctx)
+	chosen, all := p.Set.CompileToShow(ctx)
 	for kind, b := range all {
 		if p.Graphs[kind], err = p.Set.Place(ctx, b); err != nil {
 			return err

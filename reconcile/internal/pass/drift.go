@@ -24,6 +24,8 @@ type standingDrift struct {
 	since time.Time
 	// changes is empty for an object that was deleted.
 	changes []delta.Change
+	// round is as in [api.Event].
+	round int
 }
 
 // covers reports whether a change is part of the drift. The receiver may be nil.
@@ -56,7 +58,7 @@ func (t *driftTracker) observe(child *survey.Child) {
 		return
 	}
 	if known.drift != nil {
-		t.noteRepair(child, "RestoredByOther", ", by another writer")
+		t.noteRestored(child)
 	}
 	if child.Action == survey.Keep {
 		known.settle(child, child.Live)
@@ -94,19 +96,23 @@ func (t *driftTracker) noteDrift(child *survey.Child, reason, message string, ch
 	earlier := known.drift
 	known.drift = &standingDrift{since: t.woken, changes: changes}
 	if earlier != nil {
-		known.drift.since = earlier.since
+		known.drift.since, known.drift.round = earlier.since, earlier.round
 		if known.rivalry.established() || maps.Equal(liveValues(earlier.changes), liveValues(changes)) {
 			return
 		}
 	}
 	event := about(child, api.EventDrift, reason)
 	event.Message, event.Changes = message, child.Mask(t.mask).Changes(changes)
+	if known.rivalry.established() {
+		event.Round = known.rivalry.repairs.rounds + 1
+		known.drift.round = event.Round
+	}
 	event.Pending = t.wouldRepair != nil && t.wouldRepair(child)
 	t.journal.say(event)
 
 	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerNamed {
 		known.rivalry.reconcilerNamed = true
-		event.Type, event.Reason = api.EventConflict, "AnotherReconciler"
+		event.Type, event.Reason, event.Round = api.EventConflict, "AnotherReconciler", 0
 		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
 		t.journal.say(event)
 	}
@@ -116,15 +122,33 @@ func (t *driftTracker) noteRepair(child *survey.Child, reason, suffix string) {
 	known := t.memory.of(child.Key)
 	event := about(child, api.EventRepair, reason)
 	event.Message = "after " + phrase.Duration(time.Since(known.drift.since)) + suffix
-	known.drift = nil
+	event.Round, known.drift = known.drift.round, nil
 	t.journal.say(event)
 }
 
-// noteReapplied reports a repair of ours, and names the rival once there is one.
+// noteReapplied reports a repair of ours.
 func (t *driftTracker) noteReapplied(child *survey.Child) {
-	known := t.memory.of(child.Key)
-	changes, r := known.drift.changes, &known.rivalry
+	changes := t.memory.of(child.Key).drift.changes
 	t.noteRepair(child, "Reapplied", "")
+	t.noteRound(child, changes, "", "; repairs of this object now back off")
+}
+
+// noteRestored reports another's repair. To a pass that only watches, it may be a round in a fight of two others.
+func (t *driftTracker) noteRestored(child *survey.Child) {
+	changes := t.memory.of(child.Key).drift.changes
+	restorer, by := child.Restorer(changes), ", by another writer"
+	if restorer != "" {
+		by += " (" + restorer + ")"
+	}
+	t.noteRepair(child, "RestoredByOther", by)
+	if t.wouldRepair != nil {
+		t.noteRound(child, changes, ", and "+cmp.Or(restorer, "someone")+" keeps restoring it", "")
+	}
+}
+
+// noteRound counts a drift that has been repaired, and names the fight once it is one.
+func (t *driftTracker) noteRound(child *survey.Child, changes []delta.Change, opponent, consequence string) {
+	r := &t.memory.of(child.Key).rivalry
 	r.repairs.add(rivalGap)
 	if r.repairs.rounds != rivalRounds {
 		return
@@ -137,7 +161,7 @@ func (t *driftTracker) noteReapplied(child *survey.Child) {
 		}
 		what = phrase.AndMore(who+" keeps changing "+changes[0].Path.String(), len(changes))
 	}
-	r.message = fmt.Sprintf("%s: %d times in %s; repairs of this object now back off", what, rivalRounds, phrase.Duration(time.Since(r.repairs.first)))
+	r.message = fmt.Sprintf("%s%s: %d times in %s%s", what, opponent, rivalRounds, phrase.Duration(time.Since(r.repairs.first)), consequence)
 	event := about(child, api.EventConflict, "RivalWriter")
 	event.Message, event.Changes = r.message, child.Mask(t.mask).Changes(changes)
 	t.journal.say(event)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
@@ -32,6 +33,8 @@ type Request struct {
 	Subscriptions *cluster.Subscriptions
 	Memory        *Memory
 	Grant         cluster.Grant
+	// Serves reports whether the run has a kind's graph.
+	Serves func(schema.GroupKind) bool
 	// IsPresent is as in [cluster.Snapshot].
 	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
 

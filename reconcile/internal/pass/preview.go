@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -42,6 +44,7 @@ func (p *pass) preview(ctx context.Context, due *survey.Assessment, drift *drift
 	isDue := func(child *survey.Child) bool { return !due.HoldOn(ctx, child.Node().ID).Holds() }
 	drift.wouldRepair = isDue
 	for _, child := range due.Walk.Children {
+		p.noteUnwatched(child)
 		drift.replay(child, edits[child.Key])
 		if child.Action == survey.Create {
 			drift.noteDeleted(child)
@@ -62,6 +65,17 @@ func (p *pass) preview(ctx context.Context, due *survey.Assessment, drift *drift
 	}
 	out.obstacles = append(out.obstacles, due.Status(ctx, out.obstacles).Obstacles...)
 	return out
+}
+
+// noteUnwatched says, once for each node, that a child is an instance into which the run does not look.
+func (p *pass) noteUnwatched(child *survey.Child) {
+	inner := cmp.Or(applyset.GraphOf(child.Live), p.instance.Blueprint.NestedGraph(child.Key.Kind))
+	if inner == "" || p.request.Serves(child.Key.Kind) {
+		return
+	}
+	event := about(child, api.EventGraph, "NestedNotWatched")
+	event.Message = "an instance of the graph " + inner + ", which is not watched: to see inside it, name " + inner + " too, or add its file with -f"
+	p.journal.sayOnce(event.Reason+event.Node, event)
 }
 
 func (p *pass) previewTeardown(ctx context.Context, due *survey.Assessment) (out outcome) {

@@ -154,12 +154,8 @@ func (c *causes) explain(ctx context.Context, m mask.Mask, child *survey.Child, 
 		otherwise = c.traces.CauseOf(child, change)
 	}
 	shown.Cause, shown.Existing = c.settle(input, otherwise)
-	if origin := child.Origin(change); c.withOrigins && origin.Path != nil {
-		shown.Origin = &api.Origin{Position: c.instance.Blueprint.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
-		shown.Origin.Source = ""
-		for _, input := range origin.Inputs {
-			shown.Origin.Inputs = append(shown.Origin.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})
-		}
+	if c.withOrigins {
+		shown.Origin = child.Explain(change, m)
 	}
 }
 

@@ -92,7 +92,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 		listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // it keeps the answer
 	}
 
-	plan := &api.Plan{Scope: api.Scope{Instances: len(s.keys), Where: s.set.Selection.Where()}, Instances: []api.InstancePlan{}}
+	plan := &api.Plan{Scope: s.set.Selection.Scope(len(s.keys)), Instances: []api.InstancePlan{}}
 	for _, b := range s.chosen {
 		plan.Graphs = append(plan.Graphs, b.Name())
 	}

@@ -36,6 +36,7 @@ type Scheduler struct {
 	// The queue's goroutine owns the rest.
 	snapshot *cluster.Snapshot
 	feeds    map[schema.GroupKind]*feed
+	opened   bool
 	// lost is why the API server cannot be reached, while it cannot.
 	lost error
 }
@@ -145,7 +146,7 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	request.Live, request.Document, request.Woken, request.Edits = live, document, told.woken, told.edits
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
-		if nested := request.Subscriptions.Children(func(kind schema.GroupKind) bool { return snapshot.Graphs[kind] != nil }); len(nested) > 0 {
+		if nested := request.Subscriptions.Children(request.Serves); len(nested) > 0 {
 			s.queue.inbox.post(func() { s.followNested(nested) })
 		}
 		return result
@@ -153,7 +154,9 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 }
 
 func (s *Scheduler) request(e *entry, b *definition.Blueprint) pass.Request {
+	graphs := s.snapshot.Graphs
 	return pass.Request{
+		Serves:  func(kind schema.GroupKind) bool { return graphs[kind] != nil },
 		Session: s.config.Session, Blueprint: b, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
 		Grant: s.snapshot.Grant(b), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
 	}

@@ -1,6 +1,9 @@
 package schedule
 
 import (
+	"maps"
+	"slices"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -15,7 +18,7 @@ func (s *Scheduler) checkStarted() {
 		return
 	}
 	if !s.endsByItself() && s.instancesReadable() {
-		out.Open() // nothing can refuse the run now, so its rows need not wait for the children
+		s.open() // nothing can refuse the run now, so its rows need not wait for the children
 	}
 	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once
 	for _, f := range s.feeds {
@@ -38,7 +41,42 @@ func (s *Scheduler) checkStarted() {
 	}
 	q.started = true
 	if doomed := s.endsByItself() && s.snapshot.Trouble != nil; !doomed || s.hasWork() {
-		out.Open()
+		s.open()
+	} else {
+		s.outline() // a pass may yet open it
+	}
+}
+
+func (s *Scheduler) open() {
+	if !s.opened {
+		s.opened = true
+		s.outline()
+		s.config.Stream.Open()
+	}
+}
+
+// outline guesses the longest names in the rows from the graphs, and the instances that are known so far.
+func (s *Scheduler) outline() {
+	const usualName = "instance"
+	selection := s.snapshot.Selection
+	for kind, f := range s.feeds {
+		keys := slices.DeleteFunc(slices.Collect(maps.Keys(selection.Documents)), func(key object.Key) bool { return key.Kind != kind })
+		for _, subscription := range f.instances {
+			for _, live := range subscription.List() {
+				keys = append(keys, object.KeyOf(live))
+			}
+		}
+		if len(keys) == 0 {
+			keys = []object.Key{{Namespace: s.config.Session.Options.Namespace, Name: usualName}}
+		}
+		name := slices.MaxFunc(keys, func(a, b object.Key) int { return len(a.Name) - len(b.Name) }).Name
+		longest := slices.MaxFunc(keys, func(a, b object.Key) int { return len(a.Namespace+a.Name) - len(b.Namespace+b.Name) })
+		s.config.Stream.Widen(api.Outline{Instance: longest.String(), Object: kind.Kind + "/" + name})
+		if f.blueprint.Graph != nil {
+			for _, node := range f.blueprint.Graph.Nodes() {
+				s.config.Stream.Widen(api.Outline{Object: node.Kind.GVK.Kind + "/" + node.GuessName(name)})
+			}
+		}
 	}
 }
 

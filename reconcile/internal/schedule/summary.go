@@ -16,7 +16,7 @@ func (s *Scheduler) summary() api.Summary {
 	if !s.queue.started {
 		return api.Summary{}
 	}
-	summary := api.Summary{Gone: s.queue.tornDown, Scope: api.Scope{Where: s.snapshot.Selection.Where()}}
+	summary := api.Summary{Gone: s.queue.tornDown, Scope: s.snapshot.Selection.Scope(0), KroMayServe: s.snapshot.KroMayServe}
 	entries := maps.Clone(s.queue.entries)
 	for key := range s.snapshot.Unapplied {
 		entries[key] = cmp.Or(entries[key], &entry{})

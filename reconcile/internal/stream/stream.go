@@ -1,10 +1,9 @@
 // Package stream carries events to a reader without ever blocking their source. It
-// folds repeats, and bounds what a blocked reader can cost.
+// folds repeated errors, and bounds what a blocked reader can cost.
 package stream
 
 import (
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -18,10 +17,10 @@ const (
 	// as eventBytes and its values.
 	maxBacklog = 32 << 20
 	eventBytes = 512
-	// Within foldWindow, a row is shown this often before its repeats are counted instead.
-	foldWindow       = 5 * time.Second
-	requeuesUnfolded = 5
-	failuresUnfolded = 1
+	// Within foldWindow, an error is shown once and its repeats are counted.
+	foldWindow = 5 * time.Second
+	// maxDriftCounts bounds the fields whose drift is counted.
+	maxDriftCounts = 1000
 )
 
 // A Stream holds its events back until it is opened. It is safe for concurrent use.
@@ -33,25 +32,26 @@ type Stream struct {
 	bytes          int
 	dropped        int
 	counts         map[api.EventType]int
+	drift          map[api.DriftCount]int
+	outline        api.Outline
 	folds          map[foldKey]*folded
 	opened, closed bool
 }
 
 type foldKey struct {
-	kind                               api.EventType
 	graph, instance, resource, message string
 	object                             api.ObjectRef
 }
 
 type folded struct {
-	until        time.Time
-	shown, count int
-	last         api.Event
+	until time.Time
+	count int
+	last  api.Event
 }
 
 // New returns a stream that is not open yet.
 func New() *Stream {
-	return &Stream{wake: pace.NewSignal(), counts: map[api.EventType]int{}, folds: map[foldKey]*folded{}}
+	return &Stream{wake: pace.NewSignal(), counts: map[api.EventType]int{}, drift: map[api.DriftCount]int{}, folds: map[foldKey]*folded{}}
 }
 
 // Emit stamps an event with the time, and never blocks.
@@ -63,7 +63,7 @@ func (s *Stream) Emit(event api.Event) {
 		return
 	}
 	event.Time = time.Now()
-	s.counts[event.Type]++
+	s.countLocked(event)
 	if !s.foldLocked(event) {
 		s.appendLocked(event)
 	}
@@ -82,11 +82,24 @@ func (s *Stream) set(flag *bool) {
 	s.wake.Raise()
 }
 
-// Totals counts the events of each type, folded and dropped ones included.
-func (s *Stream) Totals() map[api.EventType]int {
+// Widen makes room in the outline for some names. That counts until the first event is drained.
+func (s *Stream) Widen(more api.Outline) {
+	longer := func(a, b string) string {
+		if len(b) > len(a) {
+			return b
+		}
+		return a
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.counts)
+	s.outline = api.Outline{Instance: longer(s.outline.Instance, more.Instance), Object: longer(s.outline.Object, more.Object), CRD: longer(s.outline.CRD, more.CRD)}
+}
+
+// Outline returns the longest names so far.
+func (s *Stream) Outline() api.Outline {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.outline
 }
 
 func (s *Stream) appendLocked(event api.Event) {
@@ -120,19 +133,13 @@ func bytesOf(value any) int {
 
 // foldLocked reports whether the event is a repeat that is only counted.
 func (s *Stream) foldLocked(event api.Event) bool {
-	unfolded := requeuesUnfolded
-	if event.Type == api.EventError {
-		unfolded = failuresUnfolded
-	} else if event.Type != api.EventRequeue {
+	if event.Type != api.EventError {
 		return false
 	}
-	key := foldKey{event.Type, event.Graph, event.Instance, event.Resource, event.Message, event.Object}
-	if s.folds[key] == nil {
-		s.folds[key] = &folded{until: event.Time.Add(foldWindow)}
-	}
+	key := foldKey{event.Graph, event.Instance, event.Resource, event.Message, event.Object}
 	fold := s.folds[key]
-	if fold.shown < unfolded {
-		fold.shown++
+	if fold == nil {
+		s.folds[key] = &folded{until: event.Time.Add(foldWindow)}
 		return false
 	}
 	fold.count, fold.last = fold.count+1, event

@@ -63,9 +63,11 @@ func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, e
 	}
 	lacksOthers := slices.ContainsFunc(placement.Missing, func(gvk schema.GroupVersionKind) bool { return gvk != b.Definition.Header.GVK })
 	establishing := !placement.Served && placement.CRD != nil && placement.CRD.DeletionTimestamp == nil
-	switch {
-	case lacksOthers || decision.Action == "" && !establishing:
+	if lacksOthers || decision.Action == "" && !establishing {
 		return false, nil
+	}
+	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
+	switch {
 	case !r.next.Grant(b).Write:
 		if decision.Action != "" {
 			event.Pending = true

@@ -46,8 +46,10 @@ type Config struct {
 type Supervisor struct {
 	config  Config
 	tracker *tracker
-	peer    *peer
-	dirty   pace.Signal
+	// peer is nil until a stored graph is chosen. With a doubt, it may not see a kro that runs.
+	peer      *cluster.Peer
+	peerDoubt string
+	dirty     pace.Signal
 	// offline is set during an outage.
 	offline atomic.Bool
 
@@ -121,7 +123,7 @@ func (s *Supervisor) Follow(ctx context.Context) {
 	for !s.current.TeardownOnly {
 		var lapse <-chan time.Time
 		if s.current.KroServes && s.faults[""] == nil {
-			lapse = time.After(s.peer.remaining())
+			lapse = time.After(s.peer.Remaining())
 		}
 		if retry == nil {
 			retry = s.planRetry()
@@ -137,7 +139,7 @@ func (s *Supervisor) Follow(ctx context.Context) {
 			}
 			s.offer(reload)
 		case <-lapse:
-			if s.peer.alive() != nil {
+			if s.peer.Alive() != nil {
 				continue
 			}
 		case <-retry:
@@ -166,7 +168,7 @@ func (s *Supervisor) awaitServer(ctx context.Context) bool {
 		case <-s.dirty:
 		}
 		if s.current.KroServes { // it could not renew its Lease meanwhile
-			s.peer.sight(*s.peer.sighted.Load())
+			s.peer.Extend()
 		}
 	}
 	return true

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -31,6 +33,39 @@ func (c *Child) Origin(change delta.Change) graph.Origin {
 		return graph.Origin{}
 	}
 	return c.Rendered.Origin(change.Template)
+}
+
+// Explain is [Child.Origin] for a result. It is nil if nothing in the template yields the field.
+func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
+	origin := c.Origin(change)
+	if origin.Path == nil {
+		return nil
+	}
+	shown := &api.Origin{Position: c.family.instance.Blueprint.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
+	shown.Source = ""
+	for _, input := range origin.Inputs {
+		shown.Inputs = append(shown.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})
+	}
+	return shown
+}
+
+// Declared returns the values that the child's template sets, beside the live ones.
+func (c *Child) Declared() []delta.Declaration {
+	return ChildApplier(c.Kind()).Declared(c.Rendered.Object, object.Unwrap(c.Live))
+}
+
+// Restorer names who owns the first of some fields that had drifted, or with none, who
+// has applied the object. It is empty if nobody can be named.
+func (c *Child) Restorer(drift []delta.Change) string {
+	if _, applied := delta.AppliedBy(applyset.ChildManager, c.Live.Object); applied && len(drift) == 0 {
+		return applyset.ChildManager
+	}
+	for _, d := range c.Declared() {
+		if d.Change.Overlaps(drift) && len(d.Managers) > 0 {
+			return strings.Join(d.Managers, ", ")
+		}
+	}
+	return ""
 }
 
 // CauseOf tells why a field differs.

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -21,7 +23,7 @@ func (b *builder) addMembers(ctx context.Context, members []survey.Member, state
 		if i < 0 {
 			node := api.NodeTree{NodeShape: api.NodeShape{ID: m.Node(), Kind: m.Live.GetKind()}, State: state}
 			if g := b.instance.Blueprint.Graph; g != nil && g.Node(m.Node()) != nil {
-				node.NodeShape = shapeOf(g.Node(m.Node()))
+				node.NodeShape = definition.ShapeOf(g.Node(m.Node()))
 			}
 			i, b.tree.Nodes = len(b.tree.Nodes), append(b.tree.Nodes, node)
 		}
@@ -29,6 +31,8 @@ func (b *builder) addMembers(ctx context.Context, members []survey.Member, state
 		if m.Release != "" || m.Unwanted != "" && b.assessment.Phase != survey.TearingDown {
 			entry.Why = append(entry.Why, whyItGoes(m))
 		}
+		// With no graph to say what is ready, the object's own word counts.
+		b.lookBelow(ctx, &entry, m.Live, b.assessment.Phase == survey.Blocked && object.AilmentOf(m.Live).Text != "")
 		// A reference may have found it.
 		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
 	}
@@ -43,6 +47,19 @@ func whyItGoes(m survey.Member) string {
 		verb += " once " + m.Held.Until
 	}
 	return "to be " + verb + ": " + m.Why()
+}
+
+// addBlocked lists the members of an instance whose graph is not at hand, or cannot run.
+func (b *builder) addBlocked(ctx context.Context, removal survey.Removal) {
+	b.tree.State = api.StateUnserved
+	if state, _ := b.instance.Blueprint.Standing(); state == api.GraphUnknown || b.instance.Newer() != "" {
+		b.tree.State = api.StateNotVisible
+	}
+	b.addMembers(ctx, removal.Members, b.tree.State)
+	if stored := survey.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
+		trouble, _ := object.Trouble(b.instance.Object.Object)
+		b.explain(b.assessment.Mask.Text(strings.TrimSuffix("its stored status is "+stored+": "+trouble.Message, ": ")))
+	}
 }
 
 // addTeardown says what holds a deletion, and which nodes are queued behind that.
@@ -70,9 +87,9 @@ func (b *builder) addTeardown(ctx context.Context, removal survey.Removal) {
 	case failure != "" && object.State(b.instance.Object) == survey.StateDeleting:
 		b.explain("its teardown has " + b.assessment.Mask.Text(failure))
 	case len(removal.Members) == 0:
-		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: is a reconciler running?")
+		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: " + b.whoServes())
 	default:
-		b.explain("nothing has started on it: is a reconciler running?")
+		b.explain("nothing has started on it: " + b.whoServes())
 	}
 
 	b.addMembers(ctx, removal.Members, api.StateWaiting)

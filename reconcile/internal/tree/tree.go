@@ -1,17 +1,17 @@
-// Package tree words assessments of the live objects as a forest.
+// Package tree words assessments of the live objects as a forest, and sums that up as an overview.
 package tree
 
 import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -19,73 +19,88 @@ import (
 
 // Build says where each selected instance stands, and why. It only reads.
 func Build(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
-	fleet, err := cluster.List(ctx, session, cluster.AlsoGone)
+	return buildForest(ctx, session, false)
+}
+
+// Explain is [Build] with the declared fields of each child, or of the one on the selection's way.
+func Explain(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
+	return buildForest(ctx, session, true)
+}
+
+func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*api.Forest, error) {
+	l, err := newLook(ctx, session, cluster.AlsoGone)
 	if err != nil {
 		return nil, err
 	}
-	forest := &api.Forest{Scope: fleet.Scope(), Graphs: []api.Shape{}}
-	for _, b := range fleet.Chosen {
-		if b.Graph == nil {
-			continue
-		}
-		shape := api.Shape{Name: b.Name(), Kind: b.GroupKind().Kind, Nodes: []api.NodeShape{}}
-		for _, node := range b.Graph.Nodes() {
-			shape.Nodes = append(shape.Nodes, shapeOf(node))
-		}
-		forest.Graphs = append(forest.Graphs, shape)
-	}
-	forest.Instances = pace.Map(session.Options.Concurrency, fleet.Keys, func(key object.Key) api.InstanceTree {
-		if live := fleet.Live[key]; live != nil {
-			return build(ctx, fleet, live, 0)
-		}
-		return api.InstanceTree{
-			Graph: fleet.Graphs[key.Kind].Name(), Kind: key.Kind.Kind, Instance: key.String(), State: api.StateWaiting,
-			Why: []string{"it is not in the cluster"}, Nodes: []api.NodeTree{},
-		}
+	l.explain = explain
+	forest := &api.Forest{Scope: l.fleet.Scope(), Graphs: []api.Shape{}}
+	forest.Instances = pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) api.InstanceTree {
+		return l.build(ctx, key, signs{})
 	})
-	for _, b := range fleet.Chosen {
+	for _, b := range l.fleet.Chosen {
+		forest.Graphs = append(forest.Graphs, b.Shape())
 		session.Warn(b.Newer())
 	}
-	forest.KroVersions = fleet.KroVersions()
+	forest.KroVersions, forest.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
 	return forest, ctx.Err()
 }
 
-func shapeOf(node *graph.Node) api.NodeShape {
-	return api.NodeShape{
-		ID: node.ID, Kind: node.Kind.GVK.Kind, DependsOn: node.DependsOn,
-		External: node.External, Collection: node.Collection, Conditional: node.Conditional,
+// A look is what the trees of one command share.
+type look struct {
+	fleet   *cluster.Fleet
+	below   *cluster.Below
+	explain bool
+	// kro reads the Lease when it is first needed.
+	kro func() api.KroHealth
+}
+
+func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*look, error) {
+	fleet, err := cluster.List(ctx, session, lenient)
+	kro := sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
+	return &look{fleet: fleet, below: session.Below(), kro: kro}, err
+}
+
+// signs holds what a tree's objects say of their own trouble, beyond its words.
+type signs map[api.ObjectRef]object.Ailment
+
+func (l *look) build(ctx context.Context, key object.Key, seen signs) api.InstanceTree {
+	if live := l.fleet.Live[key]; live != nil {
+		return l.buildLive(ctx, live, seen, 0)
+	}
+	return api.InstanceTree{
+		Graph: l.fleet.Graphs[key.Kind].Name(), Kind: key.Kind.Kind, Instance: key.String(), State: api.StateWaiting,
+		Why: []string{"it is not in the cluster"}, Nodes: []api.NodeTree{},
 	}
 }
 
 // A builder makes the tree of one instance.
 type builder struct {
-	fleet      *cluster.Fleet
+	look       *look
 	instance   survey.Instance
 	assessment *survey.Assessment
 	depth      int
 	tree       api.InstanceTree
+	signs      signs
+	// ahead goes past what is not ready. It is made on first use.
+	ahead *survey.Walk
 }
 
-func build(ctx context.Context, fleet *cluster.Fleet, live *unstructured.Unstructured, depth int) api.InstanceTree {
+func (l *look) buildLive(ctx context.Context, live *unstructured.Unstructured, seen signs, depth int) api.InstanceTree {
 	key := object.KeyOf(live)
-	instance := fleet.Instance(ctx, fleet.Graphs[key.Kind], live)
+	instance := l.fleet.Instance(ctx, l.fleet.Graphs[key.Kind], live)
 	blueprint := instance.Blueprint
-	b := &builder{fleet: fleet, instance: instance, depth: depth, tree: api.InstanceTree{
+	b := &builder{look: l, instance: instance, depth: depth, signs: seen, tree: api.InstanceTree{
 		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
-		Created: live.GetCreationTimestamp().Time, Nodes: []api.NodeTree{},
+		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Nodes: []api.NodeTree{},
 	}}
-	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, Parallel: fleet.Session.InstanceShare()})
+	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, Parallel: l.fleet.Session.InstanceShare()})
 	removal := b.assessment.Removal(ctx, survey.Cached)
 
 	switch b.assessment.Phase {
 	case survey.TearingDown, survey.Finalized:
 		b.addTeardown(ctx, removal)
 	case survey.Blocked:
-		b.tree.State = api.StateUnserved
-		if instance.Newer() != "" {
-			b.tree.State = api.StateNotVisible
-		}
-		b.addMembers(ctx, removal.Members, b.tree.State)
+		b.addBlocked(ctx, removal)
 	default:
 		b.addWalk(ctx, removal)
 	}
@@ -100,19 +115,35 @@ func build(ctx context.Context, fleet *cluster.Fleet, live *unstructured.Unstruc
 			b.explain("its " + unread.Kind.Kind + " objects are not visible: " + b.assessment.Mask.Error(unread.Err))
 		}
 	}
+	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && l.fleet.Set.Selection.Way != nil {
+		b.explain("it is a child of " + parent.GetKind() + " " + object.KeyOf(parent).String())
+	}
 	return b.tree
 }
 
 func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
 
+// whoServes says whether anything is there to do the work that has not been done.
+func (b *builder) whoServes() string {
+	const question = "is a reconciler running?"
+	if !b.instance.Blueprint.Definition.MayBeKros(b.instance.Object.GetLabels()) {
+		return question
+	}
+	kro := b.look.kro()
+	if kro.State == api.LivenessUnknown {
+		return question + " kro may be: " + kro.Message
+	}
+	return kro.Describe("kro")
+}
+
 // object describes a live object, and looks into it if it is a nested instance.
 func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, state api.State) api.ObjectTree {
-	entry := api.ObjectTree{Object: object.Ref(live), State: state, Created: live.GetCreationTimestamp().Time}
-	if object.IsDeleting(live) {
-		entry.State, entry.Why = api.StateDeleting, []string{object.DescribeDeletion(live)}
+	entry := b.look.entry(live, state)
+	if b.look.fleet.Graphs[object.KeyOf(live).Kind] != nil && b.depth < survey.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
+		entry.Nested = new(b.look.buildLive(ctx, live, b.signs, b.depth+1))
 	}
-	if b.fleet.Graphs[object.KeyOf(live).Kind] != nil && b.depth < survey.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
-		entry.Nested = new(build(ctx, b.fleet, live, b.depth+1))
+	if b.look.explain && b.look.isExplained(live) {
+		entry.Fields = b.fields(ctx, live)
 	}
 	return entry
 }

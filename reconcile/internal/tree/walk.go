@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -13,7 +16,7 @@ import (
 // addWalk gives each node and object the state that the walk found, and the
 // instance the gravest of them.
 func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
-	a, instance := b.assessment, b.instance.Object
+	a := b.assessment
 	for _, node := range a.Walk.Nodes {
 		b.tree.Nodes = append(b.tree.Nodes, b.node(ctx, node))
 	}
@@ -36,44 +39,35 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 		b.explain(o.String())
 	}
 
-	switch {
-	case a.Phase == survey.Suspended:
+	if a.Phase == survey.Suspended {
 		b.tree.State = api.StateSuspended
 		b.explain(survey.SuspendedNote)
-	case instance.Object["status"] == nil && !object.HasFinalizer(instance):
-		b.explain("no reconciler has picked it up")
-	case object.State(instance) == survey.StateError && object.IsReconciled(instance):
-		b.addRefusal()
+		return
+	}
+	for _, failure := range a.StoredFailures() {
+		b.addFailure(failure)
+	}
+	if why := a.WhyStale(ctx, removal); why != "" {
+		b.tree.Stale = true
+		b.explain(why + "; " + b.whoServes())
 	}
 }
 
-// addRefusal tells what the last pass failed at, if an apply is still due.
-func (b *builder) addRefusal() {
-	a := b.assessment
-	due := slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *survey.Child) bool { return !c.Action.IsChange() })
-	if len(due) == 0 {
-		return
-	}
-	trouble, _ := object.Trouble(b.instance.Object.Object)
-	for _, child := range due {
-		if failure, found := survey.FailureAt(trouble.Message, child.Ref()); found {
-			b.markFailed(child.Ref(), "its last apply failed: "+a.Mask.Text(failure))
-			return
-		}
-	}
-	if b.tree.State == api.StateFailed {
-		return
+// addFailure tells what the last pass failed at.
+func (b *builder) addFailure(failure survey.StoredFailure) {
+	switch {
+	case failure.Child != nil:
+		b.markFailed(failure.Child.Ref(), "its last apply failed: "+failure.Message)
+	case b.tree.State == api.StateFailed:
+	case failure.Message == "":
+		b.explain("its last pass failed, and diff will tell if the server refuses a child")
+	default:
+		b.explain("its last pass reported: " + failure.Message)
 	}
 	b.tree.State = api.StateFailed
-	if trouble.Message == "" {
-		b.explain("its last pass failed, and diff will tell if the server refuses a child")
-	} else {
-		b.explain("its last pass reported: " + a.Mask.Text(trouble.Message))
-	}
 }
 
 func (b *builder) markFailed(ref api.ObjectRef, why string) {
-	b.tree.State = api.StateFailed
 	for i, node := range b.tree.Nodes {
 		if j := slices.IndexFunc(node.Objects, func(o api.ObjectTree) bool { return o.Object == ref }); j >= 0 {
 			b.tree.Nodes[i].State, node.Objects[j].State = api.StateFailed, api.StateFailed
@@ -84,7 +78,7 @@ func (b *builder) markFailed(ref api.ObjectRef, why string) {
 }
 
 func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTree {
-	node := api.NodeTree{NodeShape: shapeOf(result.Node), State: api.StateWaiting}
+	node := api.NodeTree{NodeShape: definition.ShapeOf(result.Node), State: api.StateWaiting}
 	switch unread := b.assessment.Walk.Unread(node.ID); {
 	case result.State == graph.Ready:
 		node.State = api.StateReady
@@ -150,6 +144,13 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		entry.State, entry.Why = api.StateWaiting, []string{o.Message}
 	case trouble.Type == "Failed": // ready by its readyWhen, and still worth knowing
 		entry.Why = []string{a.Mask.Text(trouble.String())}
+	}
+	if live := outcome.Observed.Object; live != nil && action != survey.Yield {
+		b.lookBelow(ctx, &entry, object.Wrap(live), blocked && outcome.Observed.Err == nil)
+	}
+	if entry.State == api.StateDrifted {
+		by := entry.Changes[0].Manager
+		b.signs[entry.Object] = object.Ailment{Since: object.LastWrite(object.Wrap(outcome.Observed.Object), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == by })}
 	}
 	if entry.Nested != nil {
 		entry.State = worse(entry.State, entry.Nested.State)

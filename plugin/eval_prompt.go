@@ -1,0 +1,163 @@
+package plugin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const (
+	// freshFor is how long a prompt answers from what it has read.
+	freshFor = 2 * time.Second
+	// longestInputLine is above the length of any expression.
+	longestInputLine = 1 << 20
+)
+
+// A prompt is eval without expressions: it takes them from standard input, one a line.
+type prompt struct {
+	flags     *evalFlags
+	inspect   func(context.Context) (reconcile.Evaluator, error)
+	evaluator reconcile.Evaluator
+	read      time.Time
+}
+
+func newPrompt(flags *evalFlags, first reconcile.Evaluator, inspect func(context.Context) (reconcile.Evaluator, error)) *prompt {
+	return &prompt{flags: flags, inspect: inspect, evaluator: first, read: time.Now()}
+}
+
+func (p *prompt) run(ctx context.Context) error {
+	streams := p.flags.app.streams
+	if in, isFile := streams.In.(*os.File); isFile && term.IsTerminal(int(in.Fd())) && terminalWidth(streams.ErrOut) != nil {
+		return p.converse(ctx, in)
+	}
+	lines := bufio.NewScanner(transform.NewReader(streams.In, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, longestInputLine)
+	failed := false
+	for lines.Scan() {
+		ok, err := p.answer(ctx, lines.Text(), lines.Text())
+		if failed = failed || !ok; err != nil {
+			return conclude(err, failed)
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("cannot read an expression from standard input: %w", err)
+	}
+	return conclude(nil, failed)
+}
+
+// answer passes over a blank line and a comment. It never answers from objects that it has failed to read again.
+func (p *prompt) answer(ctx context.Context, line, label string) (ok bool, err error) {
+	if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
+		return true, nil
+	}
+	if !p.flags.offline && time.Since(p.read) > freshFor {
+		evaluator, err := p.inspect(ctx)
+		if err != nil {
+			return false, err
+		}
+		p.evaluator, p.read = evaluator, time.Now()
+	}
+	return p.flags.answer(ctx, p.evaluator, line, label, p.flags.app.streams.Out)
+}
+
+// converse keeps the terminal raw only while a line is edited, so that Ctrl-C can stop an evaluation.
+func (p *prompt) converse(ctx context.Context, in *os.File) error {
+	console, instance := p.flags.app.console, p.evaluator.Way().Objects[0]
+	editor := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{in, console.streams.ErrOut}, view.Escape(instance.Name)+"> ")
+	editor.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
+		if key != '\t' {
+			return "", 0, false
+		}
+		typed := completeLine(ctx, p.evaluator, line[:at], editor)
+		return typed + line[at:], len(typed), true
+	}
+	console.note(fmt.Sprintf("%s has %s. Tab completes, and Ctrl-D ends.", instance, strings.Join(p.evaluator.Members(ctx, ""), ", ")))
+	for {
+		line, err := editLine(ctx, editor, in)
+		if errors.Is(err, io.EOF) || err == nil && slices.Contains([]string{"exit", "quit"}, strings.TrimSpace(line)) {
+			console.show("\n", false)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := p.answer(ctx, line, ""); ctx.Err() != nil || isClosedPipe(err) {
+			return conclude(err, false)
+		} else if err != nil {
+			console.fail(err.Error())
+		}
+	}
+}
+
+func editLine(ctx context.Context, editor *term.Terminal, in *os.File) (string, error) {
+	cooked, err := term.MakeRaw(int(in.Fd()))
+	if err != nil {
+		return "", err
+	}
+	restore := func() { _ = term.Restore(int(in.Fd()), cooked) } // there is no other way back
+	defer context.AfterFunc(ctx, restore)()
+	defer restore()
+	if width, height, err := term.GetSize(int(in.Fd())); err == nil && width > 0 {
+		_ = editor.SetSize(width, height) // the read meets the same failure
+	}
+	return editor.ReadLine()
+}
+
+// completeLine extends a line as far as its completions agree, and lists them where that is no further.
+func completeLine(ctx context.Context, evaluator reconcile.Evaluator, line string, list io.Writer) string {
+	candidates := completions(ctx, evaluator, line)
+	if len(candidates) == 0 {
+		return line
+	}
+	shared := candidates[0]
+	for !strings.HasPrefix(candidates[len(candidates)-1], shared) {
+		shared = shared[:len(shared)-1]
+	}
+	if len(candidates) > 1 && shared == line {
+		for i, candidate := range candidates {
+			candidates[i] = lastWord.FindString(candidate)
+		}
+		fmt.Fprintln(list, strings.Join(candidates, "  "))
+	}
+	return shared
+}
+
+var (
+	// lastPath matches a path such as web.spec.ports[0]. at the end of a line, and the start of a name after it.
+	lastPath   = regexp.MustCompile(`(?:([A-Za-z_]\w*(?:\.\??\w+|\[\d+\]|\["[^"]*"\])*)\.\??)?(\w*)$`)
+	lastWord   = regexp.MustCompile(`\w*$`)
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// completions returns, sorted, the line with its last word completed to each id or field that fits.
+func completions(ctx context.Context, evaluator reconcile.Evaluator, line string) (candidates []string) {
+	found := lastPath.FindStringSubmatch(line)
+	path, begun := found[1], found[2]
+	if path == "" && strings.HasSuffix(strings.TrimSuffix(line, begun), ".") {
+		return nil
+	}
+	for _, name := range evaluator.Members(ctx, path) {
+		if strings.HasPrefix(name, begun) && identifier.MatchString(name) {
+			candidates = append(candidates, line+name[len(begun):])
+		}
+	}
+	slices.Sort(candidates)
+	return candidates
+}

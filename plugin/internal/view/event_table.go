@@ -1,0 +1,232 @@
+package view
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+const (
+	// Informers that start or stop within informerPause of each other share a row.
+	informerPause = 500 * time.Millisecond
+	// After a first row, its repeats get one row in each of these periods.
+	requeuePeriod, fightPeriod = 10 * time.Second, 30 * time.Second
+)
+
+// An EventTable prints events as rows, and folds what repeats. It writes once for
+// each row, and the header with the first. It is safe for concurrent use.
+type EventTable struct {
+	// mu is held while writing, which is what keeps the rows in order.
+	mu     sync.Mutex
+	out    io.Writer
+	table  table
+	headed bool
+	// clock is the time of the last row. One that was held back does not go behind it.
+	clock time.Time
+	err   error
+
+	// informers holds Watch or Unwatch events that wait for more of their type.
+	informers []reconcile.Event
+	pause     *time.Timer
+	// folds holds the repeats of each instance.
+	folds map[instanceID][]*fold
+}
+
+type instanceID struct{ graph, instance string }
+
+// A fold counts the repeats of a row that has been shown.
+type fold struct {
+	cause  foldCause
+	last   reconcile.Event
+	count  int
+	period *time.Timer
+}
+
+type foldCause struct {
+	kind            reconcile.EventType
+	reason, subject string
+}
+
+// NewEventTable returns a table with the usual widths. It must be closed.
+func NewEventTable(w io.Writer, style Style) *EventTable {
+	return &EventTable{out: w, table: eventTable(style, reconcile.Outline{}), folds: map[instanceID][]*fold{}}
+}
+
+// Begin sizes the columns. It must precede the first event.
+func (t *EventTable) Begin(outline reconcile.Outline) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.table = eventTable(t.table.style, outline)
+}
+
+// Print returns the first failure of a write, which may be that of an earlier row.
+func (t *EventTable) Print(e reconcile.Event) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e.Type == reconcile.EventWatch || e.Type == reconcile.EventUnwatch {
+		t.holdInformer(e)
+		return t.err
+	}
+	if e.Instance != "" && e.Type != reconcile.EventGraph {
+		t.flushInformers()
+	}
+	if !t.foldRepeat(e) {
+		t.write(e)
+	}
+	return t.err
+}
+
+// Close prints what was held back.
+func (t *EventTable) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.flushInformers()
+	var all []*fold
+	for _, folds := range t.folds {
+		all = append(all, folds...)
+	}
+	t.flush(all)
+	t.forget(all)
+	return t.err
+}
+
+func (t *EventTable) write(e reconcile.Event) {
+	if e.Time.Before(t.clock) {
+		e.Time = t.clock
+	}
+	if t.err == nil {
+		t.err = write(t.out, when(!t.headed, t.table.header())+eventRow(t.table, e))
+	}
+	t.clock, t.headed = e.Time, true
+}
+
+// after runs a function under the lock.
+func (t *EventTable) after(delay time.Duration, f func()) *time.Timer {
+	return time.AfterFunc(delay, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		f()
+	})
+}
+
+func (t *EventTable) holdInformer(e reconcile.Event) {
+	if len(t.informers) > 0 && t.informers[0].Type != e.Type {
+		t.flushInformers()
+	}
+	if t.informers = append(t.informers, e); t.pause != nil {
+		t.pause.Stop()
+	}
+	t.pause = t.after(informerPause, t.flushInformers)
+}
+
+func (t *EventTable) flushInformers() {
+	if len(t.informers) > 0 {
+		t.pause.Stop()
+		t.write(informersRow(t.informers))
+		t.informers = nil
+	}
+}
+
+// informersRow names the resources under each scope.
+func informersRow(events []reconcile.Event) reconcile.Event {
+	row := events[len(events)-1]
+	if len(events) == 1 {
+		return row
+	}
+	var scopes []string
+	resources := map[string][]string{}
+	for _, e := range events {
+		if resources[e.Message] == nil {
+			scopes = append(scopes, e.Message)
+		}
+		resources[e.Message] = append(resources[e.Message], e.Resource)
+	}
+	const scopesNamed = 6
+	var parts []string
+	for _, scope := range scopes[:min(len(scopes), scopesNamed)] {
+		slices.Sort(resources[scope])
+		parts = append(parts, scope+": "+strings.Join(slices.Compact(resources[scope]), ", "))
+	}
+	row.Resource = count(len(events), "informer")
+	row.Message = join("; ", append(parts, when(len(scopes) > scopesNamed, "and "+count(len(scopes)-scopesNamed, "more scope")))...)
+	return row
+}
+
+// foldRepeat reports whether the event is only counted. A row that the Requeue rows of its
+// instance have led to comes after their count, and once that is ready they start afresh.
+func (t *EventTable) foldRepeat(e reconcile.Event) bool {
+	id := instanceID{e.Graph, e.Instance}
+	cause, period := foldCause{e.Type, e.Reason, e.Object.String()}, fightPeriod
+	if e.Type == reconcile.EventRequeue {
+		cause.subject, period = cmp.Or(e.Node, cause.subject), requeuePeriod
+	} else if e.Round == 0 {
+		requeues := slices.DeleteFunc(slices.Clone(t.folds[id]), func(f *fold) bool { return f.cause.kind != reconcile.EventRequeue })
+		if e.Type == reconcile.EventDrift || e.Type == reconcile.EventReady {
+			t.flush(requeues)
+		}
+		if e.Type == reconcile.EventReady {
+			t.forget(requeues)
+		}
+		return false
+	}
+
+	i := slices.IndexFunc(t.folds[id], func(f *fold) bool { return f.cause == cause })
+	if i >= 0 {
+		f := t.folds[id][i]
+		if f.count > 0 && f.last.Object != e.Object { // members of a collection
+			e.Object.Name = ""
+		}
+		f.last, f.count = e, f.count+1
+		return true
+	}
+	f := &fold{cause: cause, last: e}
+	f.period = t.after(period, func() { t.endPeriod(f, period) })
+	t.folds[id] = append(t.folds[id], f)
+	if e.Round > 0 { // the Conflict row stands for the first
+		f.count = 1
+	}
+	return e.Round > 0
+}
+
+// endPeriod prints the count of a fold, with those of its instance that came before, or forgets one that has none.
+func (t *EventTable) endPeriod(f *fold, period time.Duration) {
+	if f.count == 0 {
+		t.forget([]*fold{f})
+		return
+	}
+	t.flush(slices.DeleteFunc(slices.Clone(t.folds[instanceID{f.last.Graph, f.last.Instance}]), func(other *fold) bool {
+		return (other.last.Round > 0) != (f.last.Round > 0)
+	}))
+	f.period.Reset(period)
+}
+
+// flush keeps the order of the last repeats, so the last row says how things stand.
+func (t *EventTable) flush(folds []*fold) {
+	slices.SortStableFunc(folds, func(a, b *fold) int {
+		return cmp.Or(a.last.Time.Compare(b.last.Time), cmp.Compare(a.last.Round, b.last.Round), cmp.Compare(a.last.Type, b.last.Type))
+	})
+	for _, f := range folds {
+		if row := f.last; f.count > 0 {
+			if f.count > 1 {
+				row.Count = f.count
+			}
+			t.write(row)
+			f.count = 0
+		}
+	}
+}
+
+func (t *EventTable) forget(folds []*fold) {
+	for _, f := range folds {
+		f.period.Stop()
+		id := instanceID{f.last.Graph, f.last.Instance}
+		if t.folds[id] = slices.DeleteFunc(t.folds[id], func(other *fold) bool { return other == f }); len(t.folds[id]) == 0 {
+			delete(t.folds, id)
+		}
+	}
+}

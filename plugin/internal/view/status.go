@@ -1,0 +1,93 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fatih/color"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// listedCauses keeps an overview to one screen.
+const listedCauses = 15
+
+// StatusText writes the graphs, the causes of what is unhealthy, and how kro stands. Ages count up to now.
+func StatusText(w io.Writer, style Style, o *reconcile.Overview, now time.Time) error {
+	name := "kro"
+	if len(o.KroVersions) == 1 {
+		name += " v" + o.KroVersions[0]
+	}
+	kro := span{text: o.Kro.Describe(name) + "."}
+	if o.Kro.State == reconcile.LivenessDead {
+		kro.tone = color.FgRed
+	} else if o.Kro.State == reconcile.LivenessUnknown {
+		kro.text = strings.ToUpper(kro.text[:1]) + kro.text[1:]
+	}
+	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date", o.Stale))
+	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
+	return write(w, join("\n", cmp.Or(graphRows(style, o.Graphs), "There is no graph.\n"), causeRows(style, o.Instances, now), closing))
+}
+
+func graphRows(style Style, graphs []reconcile.GraphHealth) string {
+	counted := []reconcile.State{reconcile.StateReady, reconcile.StateWaiting, reconcile.StateFailed, reconcile.StateDrifted}
+	var rows [][]span
+	for _, g := range graphs {
+		row := []span{{text: g.Name}, {text: g.Kind}, {text: string(g.State)}, {text: cmp.Or(when(g.Revision > 0, strconv.FormatInt(g.Revision, 10)), "-")}}
+		if g.State != reconcile.GraphActive {
+			row[2].tone = color.FgRed
+		}
+		others := maps.Clone(g.Counts)
+		for _, state := range counted {
+			cell := span{text: cmp.Or(when(g.Counts != nil, strconv.Itoa(g.Counts[state])), "-")}
+			if g.Counts[state] > 0 {
+				cell.tone = toneOfState(state)
+			}
+			row = append(row, cell)
+			delete(others, state)
+		}
+		rows = append(rows, append(row, span{text: cmp.Or(stateTally(others), "-")}))
+	}
+	t := fitTable(style, strings.Fields("GRAPH KIND STATE REVISION READY WAITING FAILED DRIFTED OTHER"), rows, style.columns()/5)
+	text := when(len(rows) > 0, t.header())
+	for _, row := range rows {
+		text += t.row(row...)
+	}
+	for _, g := range graphs {
+		for _, why := range g.Why {
+			text += style.flow(spaces(2), spaces(4), span{g.Name + ": " + why, color.FgRed})
+		}
+	}
+	return text
+}
+
+// causeRows gives each group the row of its first instance, with the longest time of any.
+func causeRows(style Style, instances []reconcile.Unhealthy, now time.Time) (text string) {
+	severalGraphs := slices.ContainsFunc(instances, func(u reconcile.Unhealthy) bool { return u.Graph != instances[0].Graph })
+	var rows [][]span
+	for len(instances) > 0 && len(rows) < listedCauses {
+		first, size := instances[0], 0
+		for ; size < len(instances) && instances[size].Group == first.Group; size++ {
+			if since := instances[size].Since; first.Since.IsZero() || !since.IsZero() && since.Before(first.Since) {
+				first.Since = since
+			}
+		}
+		who := join(" ", when(severalGraphs, first.Graph), first.Instance) + when(size > 1, fmt.Sprintf(", and %d more", size-1))
+		rows = append(rows, []span{{text: who}, {string(first.State), toneOfState(first.State)}, {text: cmp.Or(age(first.Since, now), "-")}, {text: first.Why}})
+		instances = instances[size:]
+	}
+	t := fitTable(style, make([]string, 4), rows, style.columns()*2/5)
+	for _, row := range rows {
+		text += t.row(row...)
+	}
+	if len(instances) > 0 {
+		text += style.paragraph(span{text: "and " + count(len(instances), "more instance") + " with other causes; name a graph, or use -o json"})
+	}
+	return text
+}

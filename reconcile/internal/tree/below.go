@@ -1,0 +1,122 @@
+package tree
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+const (
+	// ownedShown bounds the objects under one owner, and ownedDepth the owners under a child.
+	ownedShown = 3
+	ownedDepth = 4
+)
+
+// entry describes any live object.
+func (l *look) entry(live *unstructured.Unstructured, state api.State) api.ObjectTree {
+	entry := api.ObjectTree{
+		Object: object.Ref(live), State: state, Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Marked: l.stepOf(live) >= 0,
+	}
+	if object.IsDeleting(live) {
+		entry.State, entry.Why = api.StateDeleting, []string{object.DescribeDeletion(live)}
+	}
+	return entry
+}
+
+// stepOf returns how far above the object that was asked for another one is, or -1.
+func (l *look) stepOf(live *unstructured.Unstructured) int {
+	lineage := l.fleet.Set.Selection.Lineage
+	if lineage == nil {
+		return -1
+	}
+	return slices.IndexFunc(lineage.Objects, func(step *unstructured.Unstructured) bool { return object.KeyOf(step) == object.KeyOf(live) })
+}
+
+// nextOnWay returns what follows an object on the way down, or nil.
+func (l *look) nextOnWay(live *unstructured.Unstructured) *unstructured.Unstructured {
+	if step := l.stepOf(live); step > 0 {
+		return l.fleet.Set.Selection.Lineage.Objects[step-1]
+	}
+	return nil
+}
+
+// isExplained picks the last child on the way down, or all where there is no way.
+func (l *look) isExplained(child *unstructured.Unstructured) bool {
+	if way := l.fleet.Set.Selection.Way; way == nil || len(way.Objects) == 1 {
+		return true
+	}
+	next := l.nextOnWay(child)
+	return l.stepOf(child) >= 0 && (l.fleet.Graphs[object.KeyOf(child).Kind] == nil || !applyset.IsPartOf(next, object.KeyOf(child).ApplySet()))
+}
+
+// lookBelow adds to a child what is failing under it, if it is unready, and the way down.
+func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *unstructured.Unstructured, unready bool) {
+	if entry.Nested != nil {
+		return
+	}
+	ailment := object.AilmentOf(live)
+	if b.signs[entry.Object] = ailment; object.KeyOf(live).Kind == object.PodKind && ailment.Text != "" && (unready || entry.Marked) {
+		entry.Why = append(entry.Why, b.assessment.Mask.Text(ailment.Text))
+	}
+	b.addOwned(ctx, entry, live, unready || entry.Marked && ailment.Text != "", 0)
+}
+
+func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *unstructured.Unstructured, unready bool, depth int) {
+	var owned []*unstructured.Unstructured
+	next := b.look.nextOnWay(live)
+	if next != nil {
+		owned = append(owned, next)
+	}
+	if unready && depth < ownedDepth {
+		owned = append(owned, slices.DeleteFunc(b.look.below.Owned(ctx, live), func(o *unstructured.Unstructured) bool {
+			return object.AilmentOf(o).Text == "" || next != nil && o.GetUID() == next.GetUID()
+		})...)
+	}
+	if unready {
+		if entry.Warning = b.look.below.LatestWarning(ctx, live); entry.Warning != nil {
+			entry.Warning.Reason, entry.Warning.Message = b.assessment.Mask.Text(entry.Warning.Reason), b.assessment.Mask.Text(entry.Warning.Message)
+		}
+	}
+	for _, group := range groupAlike(owned) {
+		ailment := object.AilmentOf(group[0])
+		below := b.look.entry(group[0], api.StateReady)
+		if ailment.Text != "" {
+			below.Why = append(below.Why, b.assessment.Mask.Text(ailment.Text))
+			below.State = worse(below.State, stateOf(ailment))
+		}
+		below.Alike, b.signs[below.Object] = len(group)-1, ailment
+		b.addOwned(ctx, &below, group[0], ailment.Text != "", depth+1)
+		entry.Owned = append(entry.Owned, below)
+	}
+}
+
+func stateOf(ailment object.Ailment) api.State {
+	if ailment.Failed {
+		return api.StateFailed
+	}
+	return api.StateWaiting
+}
+
+// groupAlike puts together the Pods that are unwell in one way. The first object stays first, what will
+// pass comes last, and groups beyond the limit are dropped. Other kinds differ in what they own.
+func groupAlike(owned []*unstructured.Unstructured) (groups [][]*unstructured.Unstructured) {
+	var ailments []object.Ailment
+	for _, live := range owned {
+		ailment := object.AilmentOf(live)
+		at := slices.IndexFunc(ailments, func(other object.Ailment) bool { return other.Reason == ailment.Reason })
+		if at >= 0 && object.KeyOf(live).Kind == object.PodKind && groups[at][0].GetKind() == live.GetKind() {
+			groups[at] = append(groups[at], live)
+			continue
+		}
+		if at = slices.IndexFunc(ailments[min(len(ailments), 1):], func(other object.Ailment) bool { return other.Passing }) + 1; at == 0 || ailment.Passing {
+			at = len(groups)
+		}
+		groups, ailments = slices.Insert(groups, at, []*unstructured.Unstructured{live}), slices.Insert(ailments, at, ailment)
+	}
+	return groups[:min(len(groups), ownedShown)]
+}

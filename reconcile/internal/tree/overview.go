@@ -1,0 +1,112 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// Overview sums up the trees of the selected instances. It only reads.
+func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, error) {
+	l, err := newLook(ctx, session, cluster.AlsoUnlisted)
+	if err != nil {
+		return nil, err
+	}
+	kro := make(chan api.KroHealth, 1)
+	go func() { kro <- l.kro() }()
+	reports := pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) report { return l.report(ctx, key) })
+
+	overview := &api.Overview{Scope: l.fleet.Scope(), Graphs: l.graphs(reports), Instances: unhealthy(reports), Kro: <-kro}
+	for _, r := range reports {
+		if r.stale {
+			overview.Stale++
+		}
+	}
+	overview.KroVersions, overview.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
+	return overview, ctx.Err()
+}
+
+// A report is what an overview keeps of a tree.
+type report struct {
+	key      object.Key
+	health   api.Unhealthy
+	likeness string
+	stale    bool
+}
+
+func (r report) isWell() bool {
+	return r.health.State == api.StateReady || r.health.State == api.StateSuspended
+}
+
+func (l *look) report(ctx context.Context, key object.Key) report {
+	seen := signs{}
+	t := l.build(ctx, key, seen)
+	r := report{key: key, stale: t.Stale, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
+	if r.isWell() {
+		return r
+	}
+	c := seen.causeOf(t)
+	r.health.Why, r.likeness = c.text, t.Graph+" "+string(t.State)+" "+withoutNames(c.likeness, key)
+	if live := l.fleet.Live[key]; live != nil {
+		r.health.Since = cmp.Or(t.Deleted, survey.UnreadySince(live), c.since)
+		if live.Object["status"] == nil {
+			r.health.Since = cmp.Or(t.Deleted, t.Created)
+		}
+	}
+	return r
+}
+
+// withoutNames takes an instance's name and namespace out of a text, where they stand as words.
+func withoutNames(text string, key object.Key) string {
+	for _, name := range []string{key.Name, key.Namespace} {
+		if name != "" {
+			text = regexp.MustCompile(`\b`+regexp.QuoteMeta(name)+`\b`).ReplaceAllLiteralString(text, "*")
+		}
+	}
+	return text
+}
+
+func (l *look) graphs(reports []report) []api.GraphHealth {
+	graphs := []api.GraphHealth{}
+	for _, b := range l.fleet.Chosen {
+		g := api.GraphHealth{Name: b.Name(), Kind: b.GroupKind().Kind, Revision: b.Definition.Revision()}
+		g.State, g.Why = b.Standing()
+		if err := l.fleet.Unlisted[b.GroupKind()]; err != nil {
+			g.Why = append(g.Why, "its instances are not visible: "+mask.New(false).Error(err))
+		} else if b.Placement.Served {
+			g.Counts = map[api.State]int{api.StateReady: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
+		}
+		for _, r := range reports {
+			if r.key.Kind == b.GroupKind() && g.Counts != nil {
+				g.Counts[r.health.State]++
+			}
+		}
+		graphs = append(graphs, g)
+	}
+	slices.SortStableFunc(graphs, func(a, b api.GraphHealth) int { return cmp.Compare(a.Name, b.Name) })
+	return graphs
+}
+
+// unhealthy lists the gravest first, and those with one cause together.
+func unhealthy(reports []report) []api.Unhealthy {
+	reports = slices.DeleteFunc(slices.Clone(reports), report.isWell)
+	slices.SortStableFunc(reports, func(a, b report) int {
+		return cmp.Compare(slices.Index(gravity, b.health.State), slices.Index(gravity, a.health.State))
+	})
+	listed, groups := []api.Unhealthy{}, map[string]int{}
+	for _, r := range reports {
+		groups[r.likeness] = cmp.Or(groups[r.likeness], len(groups)+1)
+		r.health.Group = groups[r.likeness]
+		listed = append(listed, r.health)
+	}
+	slices.SortStableFunc(listed, func(a, b api.Unhealthy) int { return cmp.Compare(a.Group, b.Group) })
+	return listed
+}
