@@ -33,7 +33,9 @@ func TestClosedPipeStopsTheRun(t *testing.T) {
 
 	ctx, stop := context.WithCancelCause(t.Context())
 	l := loop{selection: &selection{app: newApp(genericiooptions.IOStreams{Out: writer})}, output: newChoice("table")}
-	if err := l.emitter(stop)(reconcile.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {
+	var run reconcile.RunOptions
+	l.printEvents(ctx, &run, stop)
+	if err := run.Emit(reconcile.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {
 		t.Errorf("a write gave %v, and the stop %v", err, context.Cause(ctx))
 	}
 }

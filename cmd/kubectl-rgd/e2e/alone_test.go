@@ -21,6 +21,7 @@ func TestAloneInACluster(t *testing.T) {
 		name string
 		run  func(*harness.Sandbox)
 	}{
+		{"status tells of graphs and kro", statusTellsOfGraphsAndKro},
 		{"the only graph needs no name", theOnlyGraphNeedsNoName},
 		{"all follows graphs as they come and go", allFollowsGraphs},
 		{"a broken graph stalls no other", aBrokenGraphStallsNoOther},

@@ -175,3 +175,39 @@ func TestABusyObjectDoesNotOutrunItsRepair(t *testing.T) {
 		})
 	}
 }
+
+func TestWatchNamesAFightOfTwoOthersAndFoldsIt(t *testing.T) {
+	t.Parallel()
+	const rounds = 9
+	s := harness.KitSandbox(t)
+	s.Kit("a", "parts: [part]")
+	s.Settle(0)
+	applied := func(name string) (restore func()) {
+		want := s.Get(name)
+		for _, name := range []string{"managedFields", "resourceVersion", "creationTimestamp", "uid"} {
+			unstructured.RemoveNestedField(want.Object, "metadata", name)
+		}
+		return func() {
+			_, err := s.Cluster.ClientFor(t, s.Ref(name)).Apply(t.Context(), want.GetName(), want, metav1.ApplyOptions{FieldManager: "kro.run/applyset", Force: true})
+			harness.Check(t, err)
+		}
+	}
+	stream, table := s.Foreground("watch", 1), s.Start("watch", "-f", "graph.yaml")
+	table.AwaitLine("Ready")
+	restore := applied("ConfigMap/a-part")
+	for range rounds {
+		s.Patch("ConfigMap/a-part", `data: {text: scribble}`)
+		stream.AwaitEvent(reconcile.EventDrift)
+		restore()
+		stream.AwaitEvent(reconcile.EventRepair, `another writer \(kro.run/applyset\)`)
+	}
+	s.Delete("ConfigMap/a-base")
+	table.AwaitLine("Drift +ConfigMap/a-base")
+	wantStrings(t, "conflicts", gist(stream.Interrupt().Events(), reconcile.EventConflict), "Conflict ConfigMap/a-part RivalWriter")
+	r := table.Interrupt().
+		WantStdout(`Conflict .*`+harness.EditorManager+` keeps changing data.text, and kro.run/applyset keeps restoring it: 5 times in`, `Drift .*\(4 more times\)`).
+		WantStderr(`9  ` + harness.EditorManager + `: ConfigMap data.text`)
+	if rows := strings.Count(r.Stdout, " Repair "); rows != 6 {
+		t.Errorf("want five rounds and a count, got %d:\n%s", rows, r)
+	}
+}

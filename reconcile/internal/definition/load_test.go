@@ -128,8 +128,17 @@ func TestAGraphOfWhichOnlyTheCRDIsLeft(t *testing.T) {
 	wantText(t, "the error", textOf(load(t, request).Unselected), `unknown graph "shop"`)
 
 	request.Abandoned = true
-	chosen, _ := load(t, request).Compile(t.Context())
-	wantText(t, "the reason", chosen[0].WhyNotRunnable(), "the ResourceGraphDefinition shop-graph is gone")
+	reason := func() string {
+		chosen, _ := load(t, request).Compile(t.Context())
+		return chosen[0].WhyNotRunnable()
+	}
+	wantText(t, "never stored", reason(), "the cluster has no ResourceGraphDefinition shop-graph")
+	for _, c := range source.crds {
+		c.Labels[applyset.LabelGraphID] = "uid"
+	}
+	wantText(t, "once stored", reason(), "the ResourceGraphDefinition shop-graph is gone")
+	source.stored = Stored{Unavailable: errors.New("forbidden")}
+	wantText(t, "unreadable", reason(), "may not be read")
 }
 
 func TestAReloadKeepsTheChoiceAndWhatDidNotChange(t *testing.T) {

@@ -58,6 +58,8 @@ func (e *unknownGraphError) Error() string {
 		names[i] = d.Header.Name
 	}
 	switch near, isNear := suggest.Closest(e.name, names); {
+	case e.follows != "" && isNear && len(names) > 1:
+		message += fmt.Sprintf("; did you mean %q? Or did you mean %s/%s?", near, e.follows, e.name)
 	case e.follows != "":
 		message += "; did you mean " + e.follows + "/" + e.name + "?"
 	case isNear && len(names) > 1:

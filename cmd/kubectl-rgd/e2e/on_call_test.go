@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// failToPull stands in for the controllers under a Kit's Deployment: it gets a ReplicaSet, whose Pods cannot start.
+func failToPull(s *harness.Sandbox, kit, quoted string) {
+	ownedBy := func(kind, name string) string {
+		return fmt.Sprintf(`labels: {app: web}, ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: %s, controller: true}]`, kind, name, s.Get(kind+"/"+name).GetUID())
+	}
+	const spec = `spec: {containers: [{name: web, image: "web:1"}]}`
+	s.Apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: %s-7c9, %s},
+		spec: {replicas: 2, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, %s}}}`, kit, ownedBy("Deployment", kit), spec))
+	for _, pod := range []string{kit + "-7c9-x", kit + "-7c9-y"} {
+		s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, %s}`, pod, ownedBy("ReplicaSet", kit+"-7c9"), spec))
+		s.Patch("Pod/"+pod, `status: {containerStatuses: [{name: web, image: "web:1", imageID: "", ready: false, restartCount: 0, state: {waiting: {reason: ImagePullBackOff}}}]}`, "status")
+		for age, message := range []string{"no login as " + quoted, "an earlier one"} {
+			s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {name: %s.%d}, type: Warning, reason: Failed, message: %q, lastTimestamp: %q,
+				involvedObject: {kind: Pod, namespace: $NS, name: %[1]s}}`, pod, age, message, time.Now().Add(-time.Duration(age)*time.Hour).UTC().Format(time.RFC3339)))
+		}
+	}
+}
+
+func TestFromAnAlertToTheCause(t *testing.T) {
+	t.Parallel()
+	admin := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate, locker)
+	for kit, spec := range map[string]string{"well": "size: 0", "shop": "text: own-" + marker, "mall": "text: own-" + marker, "yard": "size: 0, parts: [Bad_Name]"} {
+		admin.Kit(kit, spec)
+	}
+	admin.Settle(1)
+	failToPull(admin, "shop", "own-"+marker)
+	failToPull(admin, "mall", "own-"+marker)
+	admin.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: stray}}`)
+	viewer := vault{Sandbox: admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: ["*"], verbs: [get, list, watch]}]`)}
+	run := func(code int, args ...string) harness.Result {
+		t.Helper()
+		return viewer.quiet(viewer.Exits(code, append(args, "-f", "graph.yaml")...))
+	}
+
+	run(1, "status").WantStdout(
+		`(?m)^\w+ +Kit +Active +- +1 +2 +1 +0 +-`,
+		`/yard +failed +\d+\w+ +parts: ConfigMap/yard-Bad_Name: its last apply failed: metadata.name: Invalid`,
+		`/mall, and 1 more +waiting +\d+\w+ +web: Pod/mall-7c9-.: ImagePullBackOff, web:1\n`,
+		`Whether kro is running is unknown .* 4 instances in namespace \w+\.`,
+	).NeverPrinted("well")
+	var overview reconcile.Overview
+	harness.Check(t, json.Unmarshal([]byte(run(1, "status", "-o", "json").Stdout), &overview))
+	if len(overview.Instances) != 3 || overview.Graphs[0].Counts[reconcile.StateWaiting] != 2 || overview.Kro.State != reconcile.LivenessUnknown {
+		t.Errorf("got %+v", overview)
+	}
+	looksBelow := func(r cluster.Request) bool {
+		return slices.Contains([]string{"pods", "replicasets", "events"}, r.Resource)
+	}
+	if below := harness.Filter(viewer.RequestsDuring(func() { run(0, "status", "kit/well") }), looksBelow); len(below) > 0 {
+		t.Errorf("it looked below what is ready: %v", below)
+	}
+
+	const way = `Kit/shop > Deployment/shop > ReplicaSet/shop-7c9 > Pod/shop-7c9-y`
+	run(0, "tree", "--for", "po/shop-7c9-y").WantStdout(
+		`web: Deployment/shop +waiting .*<--\n`, `Pod/shop-7c9-y, and 1 more +waiting .*<--\n.*ImagePullBackOff, web:1\n.*Warning Failed .*no login as \(sensitive\)`, way,
+	).NeverPrinted("mall|earlier")
+	run(0, "diff", "--for", "pods/shop-7c9-y").WantStdout(`No changes to 1 instance.*` + way)
+	run(1, "watch", "--once", "--for", "Pod/shop-7c9-y", "--only", "GRAPH,wait", "--hide", "Wait").WantStdout(way).NeverPrinted("mall|Wait +Dep| Watch ")
+	run(0, "eval", "--for", "rs/shop-7c9", "web.spec.replicas", "locker.data", "schema").WantStdout(`^2\npassword: \(sensitive\)\n`)
+	run(1, "eval", "kit/shop", "web.spec.minReadySeconds").WantStderr(`web.spec has no minReadySeconds; it has: .*replicas`)
+	viewer.Exits(0, "__complete", "tree", "--for", "deploy/s").WantStdout(`^deploy/shop\n:`)
+	run(2, "tree", "--for", "cm/stray").WantStderr("ConfigMap/stray belongs to no instance")
+	run(2, "tree", "kit", "shop").WantStderr(`did you mean kit/shop\?`)
+
+	admin.Patch("Deployment/shop", `spec: {replicas: 5}`)
+	run(0, "tree", "--for", "deployments.apps/shop", "--explain").WantStdout(
+		`spec.replicas: 5, want 2 +owned by `+harness.EditorManager+`\n.*from \$\{schema.spec.size\} at graph.yaml:\d+.*\n.*schema.spec.size = 2\n`,
+		`containers\[0\].resources.requests.cpu: "1" +owned by kro.run/applyset\n`,
+	).NeverPrinted("data.text")
+	run(0, "tree", "kit/shop", "--explain").WantStdout(`data.password: \(sensitive\) +owned by kro.run/applyset`, `data.text: \(sensitive\)`)
+
+	// With no definition at hand, the inventory still leads down.
+	viewer.quiet(viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x")).WantStdout(`not visible`, `stored status is IN_PROGRESS`, `ImagePullBackOff`).NeverPrinted("is gone")
+
+	admin.Patch("Deployment/shop", `{spec: {replicas: 2}}`)
+	admin.Patch("Deployment/shop", `{status: {replicas: 2}}`, "status")
+	run(0, "tree", "kit/shop").WantStdout(`stored status \(IN_PROGRESS, Ready=False\) is out of date: it is ready now; is a reconciler running\?`)
+	admin.Delete("Kit/well")
+	run(1, "status").WantStdout(`1 deleting`, `the status of 1 is out of date`)
+	run(0, "tree", "kit/well").WantStdout(`deleting .*being deleted for \d+s`)
+}
+
+func TestLookingBelowAFleetTakesFewRequests(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate)
+	s.CreateInstances("Kit", "k", 12)
+	s.Settle(1)
+	requests := s.RequestsDuring(func() { s.Exits(1, "status", "-f", "graph.yaml").WantStdout(`k0, and 11 more +waiting`) })
+	if below := harness.Filter(requests, func(r cluster.Request) bool { return r.Resource == "replicasets" || r.Resource == "events" }); len(below) > 8 {
+		t.Errorf("got %d lists: %v", len(below), below)
+	}
+}
+
+// statusTellsOfGraphsAndKro needs to be alone in its cluster.
+func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
+	s.Apply(harness.Graph("Note", harness.Page))
+	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.Exits(0, "status").WantStdout(`-note +Note +Active +- +1 +0`, `is unknown \(no Lease`)
+
+	s.Apply(harness.Graph("Orb", harness.CustomNode("Widget")))
+	s.Patch("ResourceGraphDefinition/$NS-orb", `status: {state: Inactive, conditions: [{type: Ready, status: "False"}, {type: GraphAccepted, status: "False", message: no schema}]}`, "status")
+	stopKro := renewKroLease(s)
+	s.Exits(1, "status").WantStdout(`-orb +Orb +Inactive +- +- +-`, `-orb: GraphAccepted=False: no schema`, `kro v0.9 is running`)
+	stopKro()
+	s.Exits(0, "tree", "orb").WantStdout(`-orb is Inactive\n +GraphAccepted=False: no schema\n.*does not serve Widget`)
+
+	s.Patch(kroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
+	s.Patch("Note/a", `spec: {text: edited}`)
+	s.Exits(0, "tree", "note").WantStdout(`for an earlier spec; kro is not running \(Lease last renewed \w+ ago\)`)
+	s.Delete(kroLease)
+
+	narrow := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: [get, list]}]`)
+	narrow.Exits(0, "tree", "note/a").WantStdout(`may not be read: give it with -f`, `ConfigMap/a-page`)
+	narrow.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}]`)
+	narrow.Exits(1, "status").WantStdout(`-note +Note +Unknown`).NeverPrinted("is gone")
+}

@@ -1,0 +1,89 @@
+package view
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+func TestRepeatsFold(t *testing.T) {
+	event := func(kind reconcile.EventType, round int) reconcile.Event {
+		return reconcile.Event{Type: kind, Instance: "default/a", Object: ref("Pod", "p"), Round: round}
+	}
+	watch := func(resource, scope string) reconcile.Event {
+		return reconcile.Event{Type: reconcile.EventWatch, Resource: resource, Message: scope}
+	}
+	requeue, drift, ready := event(reconcile.EventRequeue, 0), event(reconcile.EventDrift, 0), event(reconcile.EventReady, 0)
+	other := requeue
+	other.Instance = "default/b"
+	var aMinute reconcile.Event // stands for that much silence
+	for name, c := range map[string]struct {
+		events []reconcile.Event
+		want   []string
+	}{
+		"the informers of a start": {
+			[]reconcile.Event{watch("crds", "all"), {Type: reconcile.EventGraph, Graph: "g"}, watch("pods", "here"), watch("jobs", "here"), ready},
+			[]string{"- Graph g", "- Watch 3 informers all: crds; here: jobs, pods", "default/a Ready Pod/p"},
+		},
+		"an informer with nothing after it": {[]reconcile.Event{watch("pods", "here"), aMinute, watch("jobs", "here")}, []string{"- Watch pods here", "- Watch jobs here"}},
+		"a rollout": {
+			[]reconcile.Event{requeue, requeue, other, requeue, requeue, ready, requeue},
+			[]string{"default/a Requeue Pod/p", "default/b Requeue Pod/p", "default/a Requeue Pod/p (3 more times)", "default/a Ready Pod/p", "default/a Requeue Pod/p"},
+		},
+		"repeats are told with no further event": {
+			[]reconcile.Event{requeue, requeue, requeue, aMinute, other, requeue},
+			[]string{"default/a Requeue Pod/p", "default/a Requeue Pod/p (2 more times)", "default/b Requeue Pod/p", "default/a Requeue Pod/p"},
+		},
+		"drift that is no fight": {[]reconcile.Event{drift, drift}, []string{"default/a Drift Pod/p", "default/a Drift Pod/p"}},
+		"a fight that ends in drift": {
+			[]reconcile.Event{event(reconcile.EventDrift, 6), event(reconcile.EventRepair, 6), event(reconcile.EventDrift, 7), event(reconcile.EventRepair, 7), event(reconcile.EventDrift, 8), aMinute, ready},
+			[]string{"default/a Repair Pod/p (2 more times)", "default/a Drift Pod/p (3 more times)", "default/a Ready Pod/p"},
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var out strings.Builder
+			table := NewEventTable(&out, Style{})
+			for _, e := range c.events {
+				if e.Time = time.Now(); e.Type == "" {
+					time.Sleep(time.Minute)
+				} else if err := table.Print(e); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if err := table.Close(); err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for line := range strings.Lines(out.String()) {
+				got = append(got, strings.Join(strings.Fields(line)[1:], " "))
+			}
+			if diff := cmp.Diff(c.want, got[1:]); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", name, diff)
+			}
+		})
+	}
+}
+
+func TestColumnsStayUnderTheirHeader(t *testing.T) {
+	outline := reconcile.Outline{Instance: "team-payments/checkout-eu", Object: "ConfigMap/checkout-eu-settings"}
+	for width := 72; width <= 200; width += 8 {
+		layout := eventTable(Style{Width: terminal(width)}, outline)
+		for size := 1; size < 60; size++ {
+			name := strings.Repeat("n", size)
+			row := eventRow(layout, reconcile.Event{Type: reconcile.EventDrift, Instance: name, Object: reconcile.ObjectRef{Kind: "K", Name: name}, Message: strings.Repeat("word ", 30) + "end"})
+			for line := range strings.Lines(row) {
+				event, detail := strings.Index(line, "Drift"), strings.Index(line, "word")
+				if twwidth.Width(strings.TrimSuffix(line, "\n")) > width ||
+					event >= 0 && event != strings.Index(layout.header(), "EVENT") || detail >= 0 && detail != strings.Index(layout.header(), "DETAIL") {
+					t.Fatalf("at %d columns:\n%s%s", width, layout.header(), row)
+				}
+			}
+		}
+	}
+}
