@@ -3,6 +3,7 @@ package e2e
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -32,8 +33,8 @@ func TestInATerminal(t *testing.T) {
 	t.Parallel()
 	s := harness.NewSandbox(t)
 	const long = "a-name-of-thirty-characters-xx"
-	graph := s.Write("graph.yaml", harness.KitGraph(harness.KitWeb, harness.KitWebGate)+harness.Instance("Kit", "a")+harness.Instance("Kit", long))
-	screen, _ := inTerminal(s, 80, "reconcile", "--once", "-f", s.Dir+"/"+strings.TrimPrefix(graph, s.Dir+"/"))
+	s.Write("graph.yaml", harness.KitGraph(harness.KitWeb, harness.KitWebGate)+harness.Instance("Kit", "a")+harness.Instance("Kit", long))
+	screen, _ := inTerminal(s, 80, "reconcile", "--once", "-f", filepath.Join(s.Dir, "graph.yaml"))
 	table := screen.Wait().WantStdout(`\d+ informers`, `\sgraph.yaml`, `2 waiting`).Stdout
 	lines, eventType := strings.Split(table, "\r\n"), regexp.MustCompile(`  (Create|Watch|Wait|Graph)  `)
 	for _, line := range lines {

@@ -26,6 +26,8 @@ type EventTable struct {
 	out    io.Writer
 	table  table
 	headed bool
+	// lead precedes the next row. At the end, it goes back over the ^C that a terminal has echoed.
+	lead string
 	// clock is the time of the last row. One that was held back does not go behind it.
 	clock time.Time
 	err   error
@@ -85,6 +87,7 @@ func (t *EventTable) Print(e reconcile.Event) error {
 func (t *EventTable) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.lead = when(t.table.style.columns() > 0, "\r")
 	t.flushInformers()
 	var all []*fold
 	for _, folds := range t.folds {
@@ -100,9 +103,9 @@ func (t *EventTable) write(e reconcile.Event) {
 		e.Time = t.clock
 	}
 	if t.err == nil {
-		t.err = write(t.out, when(!t.headed, t.table.header())+eventRow(t.table, e))
+		t.err = write(t.out, t.lead+when(!t.headed, t.table.header())+eventRow(t.table, e))
 	}
-	t.clock, t.headed = e.Time, true
+	t.clock, t.headed, t.lead = e.Time, true, ""
 }
 
 // after runs a function under the lock.
@@ -144,7 +147,11 @@ func informersRow(events []reconcile.Event) reconcile.Event {
 		if resources[e.Message] == nil {
 			scopes = append(scopes, e.Message)
 		}
-		resources[e.Message] = append(resources[e.Message], e.Resource)
+		name := e.Resource
+		if len(name) >= narrowestText { // the group is what makes it long
+			name, _, _ = strings.Cut(name, ".")
+		}
+		resources[e.Message] = append(resources[e.Message], name)
 	}
 	const scopesNamed = 6
 	var parts []string

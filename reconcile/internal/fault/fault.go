@@ -129,7 +129,12 @@ func Describe(err error) string {
 	} else if causes := invalidFields(err); len(causes) > 0 {
 		text = strings.Join(causes, "; ")
 	}
-	return strings.Join(strings.Fields(patchPreface.ReplaceAllString(text, "")), " ")
+	return Shorten(text)
+}
+
+// Shorten makes a server's message one line, without its preface about decoding.
+func Shorten(message string) string {
+	return strings.Join(strings.Fields(patchPreface.ReplaceAllString(message, "")), " ")
 }
 
 // Explained returns an error that reads as message, and keeps its cause for

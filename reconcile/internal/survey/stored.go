@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
@@ -126,15 +127,13 @@ func (a *Assessment) StoredFailures() (failures []StoredFailure) {
 // refusalOf finds, among the server's answers to several applies, the one that names a child.
 func refusalOf(c *Child, answers string) (string, bool) {
 	kind, name := c.Kind(), c.Key.Name
-	spellings := []string{
-		fmt.Sprintf("%s %q is invalid: ", kind.GVK.GroupKind(), name),
-		fmt.Sprintf("%s %q is ", kind.Resource().GroupResource(), name),
-		fmt.Sprintf("(%s/%s; %s): ", c.Key.Namespace, name, kind.GVK),
-	}
 	for answer := range strings.Lines(answers) {
-		for _, spelling := range spellings {
-			if _, words, found := strings.Cut(answer, spelling); found {
-				return strings.TrimSpace(words), true
+		if strings.Contains(answer, fmt.Sprintf("(%s/%s; %s)", c.Key.Namespace, name, kind.GVK)) {
+			return fault.Shorten(answer), true
+		}
+		for _, subject := range []string{fmt.Sprintf("%s %q is invalid: ", kind.GVK.GroupKind(), name), fmt.Sprintf("%s %q is ", kind.Resource().GroupResource(), name)} {
+			if _, words, found := strings.Cut(answer, subject); found {
+				return fault.Shorten(words), true
 			}
 		}
 	}

@@ -59,6 +59,7 @@ func TestAStoredFailureFindsItsChild(t *testing.T) {
 		{StateError, "failed at ConfigMap/banner: too long (and 1 more)", []string{"banner: too long"}},
 		{StateError, older + invalid, []string{"banner: data: too long"}},
 		{StateError, older + `configmaps "front" is forbidden: exceeded quota` + "\n" + invalid, []string{"banner: data: too long", "front: forbidden: exceeded quota"}},
+		{StateError, older + "failed to create typed patch object (default/front; /v1, Kind=ConfigMap): .data: expected map", []string{"front: .data: expected map"}},
 		{StateError, older + denied, []string{": " + older + denied}},
 		{StateError, `resource reconciliation failed: apply "front": ` + denied, []string{"front: " + denied}},
 		{StateError, "prune failed", []string{": prune failed"}},

@@ -54,7 +54,7 @@ func (l *look) report(ctx context.Context, key object.Key) report {
 		return r
 	}
 	c := seen.causeOf(t)
-	r.health.Why, r.likeness = c.text, t.Graph+" "+string(t.State)+" "+withoutNames(c.likeness, key)
+	r.health.Why, r.likeness = c.text, c.likeness
 	if live := l.fleet.Live[key]; live != nil {
 		r.health.Since = cmp.Or(t.Deleted, survey.UnreadySince(live), c.since)
 		if live.Object["status"] == nil {
@@ -101,10 +101,16 @@ func unhealthy(reports []report) []api.Unhealthy {
 	slices.SortStableFunc(reports, func(a, b report) int {
 		return cmp.Compare(slices.Index(gravity, b.health.State), slices.Index(gravity, a.health.State))
 	})
-	listed, groups := []api.Unhealthy{}, map[string]int{}
+	type sort struct {
+		graph, likeness string
+		state           api.State
+	}
+	listed, groups, last := []api.Unhealthy{}, map[sort]int{}, 0
 	for _, r := range reports {
-		groups[r.likeness] = cmp.Or(groups[r.likeness], len(groups)+1)
-		r.health.Group = groups[r.likeness]
+		// A name may also be a word that the cause has anyway.
+		verbatim, nameless := sort{r.health.Graph, r.likeness, r.health.State}, sort{r.health.Graph, withoutNames(r.likeness, r.key), r.health.State}
+		r.health.Group = cmp.Or(groups[verbatim], groups[nameless], last+1)
+		groups[verbatim], groups[nameless], last = r.health.Group, r.health.Group, max(last, r.health.Group)
 		listed = append(listed, r.health)
 	}
 	slices.SortStableFunc(listed, func(a, b api.Unhealthy) int { return cmp.Compare(a.Group, b.Group) })
