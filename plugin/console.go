@@ -86,7 +86,7 @@ func (c *console) note(text string) { _ = view.Note(c, c.errStyle(), text) }
 
 // fail prints the one line with which a command ends in trouble.
 func (c *console) fail(message string) {
-	c.diagnose(reconcile.Diagnostic{Message: "error: " + strings.Join(strings.Fields(message), " ")})
+	_ = view.Failure(c, c.errStyle(), "error: "+strings.Join(strings.Fields(message), " "))
 }
 
 func (c *console) summarize(summary reconcile.Summary, applied bool) {

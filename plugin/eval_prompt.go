@@ -85,7 +85,7 @@ func (p *prompt) converse(ctx context.Context, in *os.File) error {
 		if key != '\t' {
 			return "", 0, false
 		}
-		typed := completeLine(ctx, p.evaluator, line[:at], editor)
+		typed := completeLine(ctx, p.evaluator, line[:at], func(names string) { _ = view.Note(editor, console.errStyle(), names) })
 		return typed + line[at:], len(typed), true
 	}
 	console.note(fmt.Sprintf("%s has %s. Tab completes, and Ctrl-D ends.", instance, strings.Join(p.evaluator.Members(ctx, ""), ", ")))
@@ -121,7 +121,7 @@ func editLine(ctx context.Context, editor *term.Terminal, in *os.File) (string, 
 }
 
 // completeLine extends a line as far as its completions agree, and lists them where that is no further.
-func completeLine(ctx context.Context, evaluator reconcile.Evaluator, line string, list io.Writer) string {
+func completeLine(ctx context.Context, evaluator reconcile.Evaluator, line string, list func(string)) string {
 	candidates := completions(ctx, evaluator, line)
 	if len(candidates) == 0 {
 		return line
@@ -134,7 +134,7 @@ func completeLine(ctx context.Context, evaluator reconcile.Evaluator, line strin
 		for i, candidate := range candidates {
 			candidates[i] = lastWord.FindString(candidate)
 		}
-		fmt.Fprintln(list, strings.Join(candidates, "  "))
+		list(strings.Join(candidates, "  "))
 	}
 	return shared
 }

@@ -29,3 +29,8 @@ func Brief(expression string) string {
 func Note(w io.Writer, style Style, text string) error {
 	return write(w, style.paragraph(span{text, color.Faint}))
 }
+
+// Failure writes what has gone wrong.
+func Failure(w io.Writer, style Style, text string) error {
+	return write(w, style.paragraph(span{text, color.FgRed}))
+}

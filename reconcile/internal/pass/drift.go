@@ -137,7 +137,7 @@ func (t *driftTracker) noteReapplied(child *survey.Child) {
 func (t *driftTracker) noteRestored(child *survey.Child) {
 	changes := t.memory.of(child.Key).drift.changes
 	restorer, by := child.Restorer(changes), ", by another writer"
-	if restorer != "" {
+	if restorer == applyset.ChildManager { // a reconciler, and not the editor taking it back
 		by += " (" + restorer + ")"
 	}
 	t.noteRepair(child, "RestoredByOther", by)

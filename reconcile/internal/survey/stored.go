@@ -59,7 +59,7 @@ func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
 		return stale + "it is no longer ready"
 	case !wasReady && isReady && len(a.due()) == 0 && !slices.ContainsFunc(removal.Members, func(m Member) bool { return m.Unwanted != "" }):
 		return stale + "it is ready now"
-	case !wasReady:
+	case !wasReady, len(a.due()) > 0: // a repair would bring back the stored values
 		return ""
 	}
 	var changed []string

@@ -131,7 +131,7 @@ func (b *builder) whoServes() string {
 	}
 	kro := b.look.kro()
 	if kro.State == api.LivenessUnknown {
-		return question + " kro may be: " + kro.Message
+		return question + " Nothing tells: " + kro.Message
 	}
 	return kro.Describe("kro")
 }
