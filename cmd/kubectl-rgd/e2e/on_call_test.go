@@ -50,7 +50,7 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 		`(?m)^\w+ +Kit +Active +- +1 +2 +1 +0 +-`,
 		`/yard +failed +\d+\w+ +parts: ConfigMap/yard-Bad_Name: its last apply failed: metadata.name: Invalid`,
 		`/mall, and 1 more +waiting +\d+\w+ +web: Pod/mall-7c9-.: ImagePullBackOff, web:1\n`,
-		`Whether kro is running is unknown .* 4 instances in namespace \w+\.`,
+		`kro's state is unknown .* 4 instances in namespace \w+\.`,
 	).NeverPrinted("well")
 	var overview reconcile.Overview
 	harness.Check(t, json.Unmarshal([]byte(run(1, "status", "-o", "json").Stdout), &overview))

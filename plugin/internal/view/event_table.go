@@ -13,7 +13,7 @@ import (
 
 const (
 	// Informers that start or stop within informerPause of each other share a row.
-	informerPause = 500 * time.Millisecond
+	informerPause = 2 * time.Second
 	// After a first row, its repeats get one row in each of these periods.
 	requeuePeriod, fightPeriod = 10 * time.Second, 30 * time.Second
 )
@@ -74,7 +74,9 @@ func (t *EventTable) Print(e reconcile.Event) error {
 		t.holdInformer(e)
 		return t.err
 	}
-	if e.Instance != "" && e.Type != reconcile.EventGraph {
+	// An instance from a file is applied before the informers have all started.
+	appliesInstance := e.Node == "" && (e.Type == reconcile.EventCreate || e.Type == reconcile.EventUpdate)
+	if e.Instance != "" && e.Type != reconcile.EventGraph && !appliesInstance {
 		t.flushInformers()
 	}
 	if !t.foldRepeat(e) {

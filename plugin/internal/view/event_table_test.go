@@ -28,8 +28,8 @@ func TestRepeatsFold(t *testing.T) {
 		want   []string
 	}{
 		"the informers of a start": {
-			[]reconcile.Event{watch("crds", "all"), {Type: reconcile.EventGraph, Graph: "g"}, watch("pods", "here"), watch("jobs", "here"), ready},
-			[]string{"- Graph g", "- Watch 3 informers all: crds; here: jobs, pods", "default/a Ready Pod/p"},
+			[]reconcile.Event{watch("crds", "all"), {Type: reconcile.EventGraph, Graph: "g"}, event(reconcile.EventCreate, 0), watch("pods", "here"), watch("jobs", "here"), ready},
+			[]string{"- Graph g", "default/a Create Pod/p", "- Watch 3 informers all: crds; here: jobs, pods", "default/a Ready Pod/p"},
 		},
 		"an informer with nothing after it": {[]reconcile.Event{watch("pods", "here"), aMinute, watch("jobs", "here")}, []string{"- Watch pods here", "- Watch jobs here"}},
 		"a rollout": {

@@ -22,7 +22,7 @@ func sampleEvents() []reconcile.Event {
 	events := []reconcile.Event{
 		{Type: reconcile.EventGraph, Graph: "storefront", Message: "loaded"},
 		{Type: reconcile.EventWatch, Resource: "deployments.apps", Message: "namespace default"},
-		{Type: reconcile.EventCreate, Instance: shop, Object: ref("ConfigMap", "shop-settings")},
+		{Type: reconcile.EventCreate, Instance: shop, Node: "settings", Object: ref("ConfigMap", "shop-settings")},
 		{Type: reconcile.EventCreate, Instance: shop, Object: reconcile.ObjectRef{Kind: "Role", Namespace: "ops", Name: "shop"}, Pending: true},
 		{Type: reconcile.EventWait, Instance: shop, Node: "web", Object: web, Message: "web.status.availableReplicas == 2, is 0"},
 		{Type: reconcile.EventDrift, Instance: shop, Object: web, Changes: []reconcile.Change{scaled()}, Pending: true},

@@ -27,8 +27,6 @@ func StatusText(w io.Writer, style Style, o *reconcile.Overview, now time.Time) 
 	kro := span{text: o.Kro.Describe(name) + "."}
 	if o.Kro.State == reconcile.LivenessDead {
 		kro.tone = color.FgRed
-	} else if o.Kro.State == reconcile.LivenessUnknown {
-		kro.text = strings.ToUpper(kro.text[:1]) + kro.text[1:]
 	}
 	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date", o.Stale))
 	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})

@@ -78,5 +78,5 @@ func (k KroHealth) Describe(name string) string {
 	case LivenessDead:
 		return "kro is not running (" + k.Message + ")"
 	}
-	return "whether kro is running is unknown (" + k.Message + ")"
+	return "kro's state is unknown (" + k.Message + ")"
 }

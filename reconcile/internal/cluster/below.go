@@ -62,10 +62,11 @@ func mayOwn(owner *unstructured.Unstructured) []schema.GroupVersionResource {
 
 // Below reads what lies under children, within a bounded number of requests. It is safe for concurrent use.
 type Below struct {
-	client    *kube.Client
-	requests  atomic.Int32
-	lists     once.Memo[belowQuery, belowList]
-	unchecked once.Set[string]
+	client   *kube.Client
+	requests atomic.Int32
+	lists    once.Memo[belowQuery, belowList]
+	// forbidden holds the resources that may not be listed, and unchecked any other gap.
+	forbidden, unchecked once.Set[string]
 }
 
 type belowQuery struct {
@@ -82,7 +83,13 @@ type belowList struct {
 func (s *Session) Below() *Below { return &Below{client: s.Client} }
 
 // Unchecked says what could not be read so far.
-func (b *Below) Unchecked() []string { return slices.Sorted(slices.Values(b.unchecked.Keys())) }
+func (b *Below) Unchecked() []string {
+	unchecked := slices.Sorted(slices.Values(b.unchecked.Keys()))
+	if forbidden := slices.Sorted(slices.Values(b.forbidden.Keys())); len(forbidden) > 0 {
+		unchecked = append(unchecked, "below what is not ready, for lack of the right to list "+strings.Join(forbidden, ", "))
+	}
+	return unchecked
+}
 
 // Owned returns the workloads and Pods that name an object as their owner, the newest first.
 func (b *Below) Owned(ctx context.Context, owner *unstructured.Unstructured) (owned []*unstructured.Unstructured) {
@@ -163,7 +170,7 @@ func (b *Below) read(ctx context.Context, whole, narrow belowQuery) []*unstructu
 	case errors.Is(list.err, errBelowSpent):
 		b.unchecked.Add(errBelowSpent.Error())
 	case fault.LacksRight(list.err):
-		b.unchecked.Add(fmt.Sprintf("the %s of what is not ready, as they may not be listed", resource))
+		b.forbidden.Add(resource.String())
 	case list.err != nil:
 		b.unchecked.Add(fmt.Sprintf("the %s of what is not ready: %s", resource, fault.Describe(list.err)))
 	case len(list.objects) == belowPage:

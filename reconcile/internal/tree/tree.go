@@ -131,7 +131,7 @@ func (b *builder) whoServes() string {
 	}
 	kro := b.look.kro()
 	if kro.State == api.LivenessUnknown {
-		return question + " Nothing tells: " + kro.Message
+		return question + " " + kro.Describe("kro")
 	}
 	return kro.Describe("kro")
 }
