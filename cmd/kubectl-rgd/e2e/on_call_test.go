@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,8 +84,10 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 	).NeverPrinted("data.text")
 	run(0, "tree", "kit/shop", "--explain").WantStdout(`data.password: \(sensitive\) +owned by kro.run/applyset`, `data.text: \(sensitive\)`)
 
+	run(0, "tree", "kit/yard", "--explain").WantStdout(`metadata.name: \(none\), want yard-Bad_Name\n.*from `)
+
 	// With no definition at hand, the inventory still leads down.
-	viewer.quiet(viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x")).WantStdout(`not visible`, `stored status is IN_PROGRESS`, `ImagePullBackOff`).NeverPrinted("is gone")
+	viewer.quiet(viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x")).WantStdout(`not visible`, `stored status is IN_PROGRESS`, `ImagePullBackOff`, `Warning Failed .*could quote a secret`).NeverPrinted("is gone")
 
 	admin.Patch("Deployment/shop", `{spec: {replicas: 2}}`)
 	admin.Patch("Deployment/shop", `{status: {replicas: 2}}`, "status")
@@ -92,6 +95,21 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 	admin.Delete("Kit/well")
 	run(1, "status").WantStdout(`1 deleting`, `the status of 1 is out of date`)
 	run(0, "tree", "kit/well").WantStdout(`deleting .*being deleted for \d+s`)
+}
+
+func TestAViewerWhoMayNotReadSecretsStillGetsTheCause(t *testing.T) {
+	t.Parallel()
+	web := strings.Replace(harness.KitWeb, "value: plain}", `value: "${locker.metadata.name}"}, {name: KEY, value: "${locker.metadata.uid}"}`, 1)
+	admin := harness.KitSandbox(t, locker, web, harness.KitWebGate)
+	admin.Kit("well", "size: 0")
+	admin.Kit("shop", "")
+	admin.Settle(1)
+	failToPull(admin, "shop", "nobody")
+	viewer := admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: [kits, configmaps, deployments, replicasets, pods], verbs: [get, list]}]`)
+	viewer.Exits(1, "status", "-f", "graph.yaml").WantStdout(
+		`Active +- +1 +1 +0 +0 +-`, `/shop +waiting .*ImagePullBackOff`, `Not checked: .*right to list events`, `Not checked: parts of 1 instance.*cannot list secrets`)
+	viewer.Exits(0, "tree", "-f", "graph.yaml", "kit/well").WantStdout(`/well +not visible`, `Deployment/well +ready`).NeverPrinted("known after apply")
+	viewer.Exits(1, "eval", "-f", "graph.yaml", "kit/well", "web.spec.replicas", "locker.data").WantStdout(`^0\n$`).WantStderr("forbidden: cannot list secrets")
 }
 
 func TestLookingBelowAFleetTakesFewRequests(t *testing.T) {
@@ -121,6 +139,7 @@ func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
 	s.Patch(kroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
 	s.Patch("Note/a", `spec: {text: edited}`)
 	s.Exits(0, "tree", "note").WantStdout(`for an earlier spec; kro is not running \(Lease last renewed \w+ ago\)`)
+	s.Exits(1, "status", "note").WantStdout(`/a +waiting .*for an earlier spec`)
 	s.Delete(kroLease)
 
 	narrow := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: [get, list]}]`)

@@ -174,7 +174,9 @@ func (t *EventTable) foldRepeat(e reconcile.Event) bool {
 	if e.Type == reconcile.EventRequeue {
 		cause.subject, period = cmp.Or(e.Node, cause.subject), requeuePeriod
 	} else if e.Round == 0 {
-		requeues := slices.DeleteFunc(slices.Clone(t.folds[id]), func(f *fold) bool { return f.cause.kind != reconcile.EventRequeue })
+		requeues := slices.DeleteFunc(slices.Clone(t.folds[id]), func(f *fold) bool {
+			return f.cause.kind != reconcile.EventRequeue || e.Type == reconcile.EventDrift && f.cause.subject != cmp.Or(e.Node, cause.subject)
+		})
 		if e.Type == reconcile.EventDrift || e.Type == reconcile.EventReady {
 			t.flush(requeues)
 		}

@@ -129,7 +129,7 @@ func sampleForest() *reconcile.Forest {
 func sampleOverview() *reconcile.Overview {
 	const pull = "web: Pod/shop-7c9-x2k: ImagePullBackOff, reg.example.com/shop:1.1"
 	return &reconcile.Overview{
-		Scope: reconcile.Scope{Instances: 31, Where: "in all namespaces"}, KroVersions: []string{"0.10"}, Stale: 2,
+		Scope: reconcile.Scope{Instances: 31, Where: "in all namespaces"}, Stale: 1, StaleInstances: []string{"app team-b/blog"},
 		Graphs: []reconcile.GraphHealth{
 			{Name: "app", Kind: "App", State: reconcile.GraphActive, Revision: 4, Counts: map[reconcile.State]int{"ready": 27, "waiting": 2, "failed": 1, "suspended": 1}},
 			{Name: "queue", Kind: "Queue", State: reconcile.GraphInactive, Why: []string{"resources[broker]: unknown kind Brokr"}},
@@ -139,7 +139,7 @@ func sampleOverview() *reconcile.Overview {
 			{Graph: "app", Instance: "team-a/shop", State: reconcile.StateWaiting, Group: 2, Why: pull, Since: noon.Add(-time.Minute)},
 			{Graph: "app", Instance: "team-c/shop", State: reconcile.StateWaiting, Group: 2, Why: pull, Since: noon.Add(-12 * time.Minute)},
 		},
-		Kro: reconcile.KroHealth{State: reconcile.LivenessAlive, Message: "Lease renewed 2s ago"},
+		Kro: reconcile.KroHealth{State: reconcile.LivenessAlive, Version: "0.10", Message: "Lease renewed 2s ago"},
 	}
 }
 

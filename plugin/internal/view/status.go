@@ -20,15 +20,11 @@ const listedCauses = 15
 
 // StatusText writes the graphs, the causes of what is unhealthy, and how kro stands. Ages count up to now.
 func StatusText(w io.Writer, style Style, o *reconcile.Overview, now time.Time) error {
-	name := "kro"
-	if len(o.KroVersions) == 1 {
-		name += " v" + o.KroVersions[0]
-	}
-	kro := span{text: o.Kro.Describe(name) + "."}
+	kro := span{text: o.Kro.Describe() + "."}
 	if o.Kro.State == reconcile.LivenessDead {
 		kro.tone = color.FgRed
 	}
-	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date", o.Stale))
+	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, some(o.StaleInstances)))
 	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
 	return write(w, join("\n", cmp.Or(graphRows(style, o.Graphs), "There is no graph.\n"), causeRows(style, o.Instances, now), closing))
 }

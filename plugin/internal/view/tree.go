@@ -17,6 +17,9 @@ import (
 // widestLabel keeps one long name from pushing every state off the screen.
 const widestLabel = 64
 
+// longestWarning clips an event that quotes a log. JSON has all of it.
+const longestWarning = 600
+
 // wayMark follows the rows on the way down to the object that was asked for.
 const wayMark = "<--"
 
@@ -141,8 +144,9 @@ func (b branch) rows(guide, below string, now time.Time) []treeRow {
 		}
 	}
 	if w := b.warning; w != nil {
+		message, _ := clip([]rune(w.Message), 0, longestWarning)
 		seen := join(", ", when(!w.Time.IsZero(), age(w.Time, now)+" ago"), when(w.Count > 1, fmt.Sprintf("%d times", w.Count)))
-		say(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), w.Message), tone})
+		say(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), message), tone})
 	}
 	for _, f := range b.fields {
 		say(0, fieldSpans(f)...)

@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // An Overview is the result of Status.
 type Overview struct {
@@ -11,8 +14,9 @@ type Overview struct {
 	// Instances holds those that are neither ready nor suspended, the gravest first.
 	Instances []Unhealthy `json:"instances"`
 	Kro       KroHealth   `json:"kro"`
-	// Stale counts the instances whose stored status is out of date.
-	Stale int `json:"stale"`
+	// Stale counts the instances whose stored status is out of date, and StaleInstances names each after its graph.
+	Stale          int      `json:"stale"`
+	StaleInstances []string `json:"staleInstances,omitempty"`
 	// Unchecked is as in [Forest].
 	Unchecked []string `json:"unchecked,omitempty"`
 }
@@ -65,16 +69,18 @@ const (
 // KroHealth says whether a kro controller runs.
 type KroHealth struct {
 	State Liveness `json:"state"`
+	// Version is the release of a live one, if the instances in scope agree on it.
+	Version string `json:"version,omitempty"`
 	// Message is the evidence, such as "Lease renewed 2s ago".
 	Message string    `json:"message"`
 	Renewed time.Time `json:"renewed,omitzero"`
 }
 
-// Describe reads like "kro is running (Lease renewed 2s ago)", for the name kro.
-func (k KroHealth) Describe(name string) string {
+// Describe reads like "kro is running (Lease renewed 2s ago)".
+func (k KroHealth) Describe() string {
 	switch k.State {
 	case LivenessAlive:
-		return name + " is running (" + k.Message + ")"
+		return strings.TrimSuffix("kro v"+k.Version, " v") + " is running (" + k.Message + ")"
 	case LivenessDead:
 		return "kro is not running (" + k.Message + ")"
 	}

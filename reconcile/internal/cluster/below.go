@@ -147,7 +147,7 @@ func (b *Below) LatestWarning(ctx context.Context, about *unstructured.Unstructu
 }
 
 func warningOf(e corev1.Event) *api.Warning {
-	w := &api.Warning{Reason: e.Reason, Message: strings.Join(strings.Fields(e.Message), " "), Count: int64(e.Count)}
+	w := &api.Warning{Reason: e.Reason, Message: e.Message, Count: int64(e.Count)}
 	var observed time.Time
 	if e.Series != nil {
 		observed, w.Count = e.Series.LastObservedTime.Time, int64(e.Series.Count)

@@ -16,7 +16,7 @@ type Declaration struct {
 	Managers []string
 }
 
-// Declared returns the scalars, lists of scalars and empty containers of desired. Live may be nil.
+// Declared returns the scalars and the empty containers of desired. Live may be nil.
 func (a Applier) Declared(desired, live Object) []Declaration {
 	root := a.rootPlace(desired, live)
 	found := declared(root, a.Kind.MergeSchema(), live)
@@ -46,7 +46,7 @@ func declared(at place, s *kinds.MergeSchema, live any) (found []Declaration) {
 		for _, name := range slices.Sorted(maps.Keys(fields)) {
 			below(at.field(name), member(s, name), get(asObject(live), name))
 		}
-	case !allScalars(items):
+	case len(items) > 0:
 		ids := make([]string, len(items))
 		positions := make([]int, len(items))
 		for i := range positions {

@@ -124,6 +124,9 @@ func (s *Scope) explainAbsence(read expr.Read) string {
 		result := s.walk.results[s.walk.graph.byID[read.Variable].index]
 		return read.Variable + " has no object: " + cmp.Or(result.Why, "it does not exist")
 	}
+	if read.Variable == instanceVariable && read.Path[0].Key == "status" {
+		return "schema.status is in no expression's scope, as it is computed from them; kubectl get shows it"
+	}
 	parent, step := expr.Read{Variable: read.Variable, Path: read.Path[:steps]}, read.Path[steps]
 	value, _, _ := follow(parent, s.vars)
 	if list, isList := value.([]any); isList {

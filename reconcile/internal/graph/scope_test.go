@@ -45,6 +45,7 @@ func TestAScopeEvaluatesAndMasks(t *testing.T) {
 		"web.status.phse":               `web.status has no phse; it has: phase, podIP; did you mean "phase"?`,
 		"web.status.conditions[0].type": "web.status has no conditions; it has: phase, podIP",
 		"schema.spec.list[2]":           "schema.spec.list is a list of 2, and has no [2]",
+		"schema.status.url":             "schema.status is in no expression's scope, as it is computed from them; kubectl get shows it",
 		"back.data":                     "back has no object: waits for web",
 		"extra.data":                    "extra has no object: includeWhen schema.spec.flag is false",
 		"wbe":                           `unknown identifier "wbe"; there are: schema, key, web, front, back, extra`,

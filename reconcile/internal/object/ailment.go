@@ -20,8 +20,10 @@ var PodKind = schema.GroupKind{Kind: "Pod"}
 
 // An Ailment is how an object is unwell, by its own status. The zero value means that it is not.
 type Ailment struct {
-	// Text can quote a secret. Reason is the part of it that equally unwell objects share.
-	Text, Reason string
+	// Text says it in a few words, and Message, which may be empty, in a controller's own. Either can quote a secret.
+	Text, Message string
+	// Reason is what equally unwell objects share.
+	Reason string
 	// Failed is set if it has ended badly, and so will not mend.
 	Failed bool
 	// Passing is set for what every rollout goes through.
@@ -36,7 +38,8 @@ func AilmentOf(live *unstructured.Unstructured) Ailment {
 		return podAilment(live)
 	}
 	if c, found := Trouble(live.Object); found {
-		return Ailment{Text: c.String(), Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Passing: c.Type == "Available", Since: c.Since}
+		brief := Condition{Type: c.Type, Status: c.Status, Reason: c.Reason}
+		return Ailment{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Passing: c.Type == "Available", Since: c.Since}
 	}
 	number := func(path ...string) int64 {
 		n, _, _ := unstructured.NestedInt64(live.Object, path...)
@@ -125,5 +128,5 @@ func containerAilment(c corev1.ContainerStatus) Ailment {
 }
 
 func reasoned(reason, message string) Ailment {
-	return Ailment{Text: strings.TrimSuffix(reason+": "+strings.Join(strings.Fields(message), " "), ": "), Reason: reason}
+	return Ailment{Text: reason, Message: message, Reason: reason}
 }

@@ -53,7 +53,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	if way := set.Selection.Way; way != nil {
 		instance := object.Key{Namespace: way.Objects[0].Namespace, Name: way.Objects[0].Name}
-		said.say(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: way.Objects[len(way.Objects)-1], Reason: "Selected", Message: "reached by " + way.String()})
+		said.say(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: way.Objects[0], Reason: "Selected", Message: "reached by " + way.String()})
 	}
 	s.tracker.use(all)
 	s.current, s.previous, s.standing = next, set.AsPrevious(), said

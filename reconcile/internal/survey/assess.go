@@ -26,6 +26,8 @@ type View struct {
 	// Thorough also looks where a pass would not: at the graph of a suspended
 	// instance, and at the members of one that is blocked or finalized.
 	Thorough bool
+	// PresumesHidden shows dependents a child that may not be read as it is declared, and ready.
+	PresumesHidden bool
 	// Absence is who must vouch that a child is absent. A cache is enough where a
 	// create-only apply follows.
 	Absence Freshness

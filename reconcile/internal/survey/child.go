@@ -120,8 +120,16 @@ func (c *Child) Digest() uint64 {
 
 // IsDrifted reports whether a declared field differs that we were not the last to write.
 func (c *Child) IsDrifted() bool {
-	return c.Action == Update && slices.ContainsFunc(c.Changes, func(change delta.Change) bool { return !change.IsOwnWrite() })
+	return c.Action == Update && slices.ContainsFunc(c.KnownChanges(), func(change delta.Change) bool { return !change.IsOwnWrite() })
 }
+
+// KnownChanges leaves out those to a value that is unknown, which may be none.
+func (c *Child) KnownChanges() []delta.Change {
+	return slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return field.HasUnknown(change.Desired) })
+}
+
+// IsHidden reports whether the user may not read it.
+func (c *Child) IsHidden() bool { return c.Action == Unknown && fault.LacksRight(c.Err) }
 
 // Mask extends a mask to what is secret in this child.
 func (c *Child) Mask(base mask.Mask) mask.Mask {

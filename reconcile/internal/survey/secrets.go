@@ -3,6 +3,7 @@ package survey
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -152,6 +153,15 @@ func IsSecretField(at field.Path, by ...*definition.Blueprint) bool {
 	return slices.ContainsFunc(by, func(b *definition.Blueprint) bool {
 		return b != nil && slices.ContainsFunc(b.Graph.Kind().Sensitive, at.Overlaps)
 	})
+}
+
+// Quote masks another's free text, and makes it one line. With no graph to tell
+// what is computed from the instance's Secrets, it withholds all of it.
+func (a *Assessment) Quote(message string) string {
+	if in := a.instance; message != "" && in.Blueprint.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
+		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
+	}
+	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")
 }
 
 // StatusMask is the assessment's mask for the instance's own status.

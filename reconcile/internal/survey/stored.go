@@ -57,9 +57,9 @@ func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
 	switch {
 	case wasReady && !isReady:
 		return stale + "it is no longer ready"
-	case !wasReady && isReady && len(a.due()) == 0 && !slices.ContainsFunc(removal.Members, func(m Member) bool { return m.Unwanted != "" }):
+	case !wasReady && isReady && len(a.Due()) == 0 && !slices.ContainsFunc(removal.Members, func(m Member) bool { return m.Unwanted != "" }):
 		return stale + "it is ready now"
-	case !wasReady, len(a.due()) > 0: // a repair would bring back the stored values
+	case !wasReady, len(a.Due()) > 0: // a repair would bring back the stored values
 		return ""
 	}
 	var changed []string
@@ -76,8 +76,9 @@ func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
 	return stale + phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now"
 }
 
-func (a *Assessment) due() []*Child {
-	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() })
+// Due returns the children that an apply is known to change.
+func (a *Assessment) Due() []*Child {
+	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() || c.Action == Update && len(c.KnownChanges()) == 0 })
 }
 
 // A StoredFailure is what the last pass could not do, by the instance's conditions.
@@ -96,7 +97,7 @@ var (
 
 // StoredFailures returns none unless an apply is still due, and the last pass has failed on this spec.
 func (a *Assessment) StoredFailures() (failures []StoredFailure) {
-	instance, due := a.instance.Object, a.due()
+	instance, due := a.instance.Object, a.Due()
 	trouble, _ := object.Trouble(instance.Object)
 	wrapping := kroApplyFailure.FindString(trouble.Message)
 	if len(due) == 0 || !object.IsReconciled(instance) || object.State(instance) != StateError && wrapping == "" {

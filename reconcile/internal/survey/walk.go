@@ -95,6 +95,11 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 }
 
 func (v View) observe(ctx context.Context, c *Child) graph.Observed {
+	if v.PresumesHidden && c.IsHidden() {
+		observed := Forecast(ChildApplier(c.Kind()), c.Desired, nil)
+		observed.Presumed = true
+		return observed
+	}
 	if v.Observe == nil {
 		return c.AsLive()
 	}

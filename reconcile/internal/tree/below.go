@@ -3,6 +3,7 @@ package tree
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -45,11 +46,13 @@ func (l *look) nextOnWay(live *unstructured.Unstructured) *unstructured.Unstruct
 	return nil
 }
 
-// isExplained picks the last child on the way down, or all where there is no way.
-func (l *look) isExplained(child *unstructured.Unstructured) bool {
-	if way := l.fleet.Set.Selection.Way; way == nil || len(way.Objects) == 1 {
-		return true
-	}
+// explainsAll reports whether fields are asked for, and no way leads to one child.
+func (l *look) explainsAll() bool {
+	way := l.fleet.Set.Selection.Way
+	return l.explain && (way == nil || len(way.Objects) == 1)
+}
+
+func (l *look) isLastChildOnWay(child *unstructured.Unstructured) bool {
 	next := l.nextOnWay(child)
 	return l.stepOf(child) >= 0 && (l.fleet.Graphs[object.KeyOf(child).Kind] == nil || !applyset.IsPartOf(next, object.KeyOf(child).ApplySet()))
 }
@@ -59,9 +62,13 @@ func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *un
 	if entry.Nested != nil {
 		return
 	}
+	if inner := applyset.GraphOf(live); inner != "" && applyset.IsPartOf(live, b.instance.ID()) {
+		entry.Why = slices.Insert(entry.Why, 0, "not looked into: it is an instance of the graph "+inner+", which is not at hand")
+		return
+	}
 	ailment := object.AilmentOf(live)
 	if b.signs[entry.Object] = ailment; object.KeyOf(live).Kind == object.PodKind && ailment.Text != "" && (unready || entry.Marked) {
-		entry.Why = append(entry.Why, b.assessment.Mask.Text(ailment.Text))
+		entry.Why = append(entry.Why, b.quoting(ailment.Text, ailment.Message))
 	}
 	b.addOwned(ctx, entry, live, unready || entry.Marked && ailment.Text != "", 0)
 }
@@ -79,20 +86,25 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 	}
 	if unready {
 		if entry.Warning = b.look.below.LatestWarning(ctx, live); entry.Warning != nil {
-			entry.Warning.Reason, entry.Warning.Message = b.assessment.Mask.Text(entry.Warning.Reason), b.assessment.Mask.Text(entry.Warning.Message)
+			entry.Warning.Reason, entry.Warning.Message = b.assessment.Mask.Text(entry.Warning.Reason), b.assessment.Quote(entry.Warning.Message)
 		}
 	}
 	for _, group := range groupAlike(owned) {
 		ailment := object.AilmentOf(group[0])
 		below := b.look.entry(group[0], api.StateReady)
 		if ailment.Text != "" {
-			below.Why = append(below.Why, b.assessment.Mask.Text(ailment.Text))
+			below.Why = append(below.Why, b.quoting(ailment.Text, ailment.Message))
 			below.State = worse(below.State, stateOf(ailment))
 		}
 		below.Alike, b.signs[below.Object] = len(group)-1, ailment
 		b.addOwned(ctx, &below, group[0], ailment.Text != "", depth+1)
 		entry.Owned = append(entry.Owned, below)
 	}
+}
+
+// quoting puts another's message, if there is one, after a few words.
+func (b *builder) quoting(words, message string) string {
+	return strings.TrimSuffix(b.assessment.Mask.Text(words)+": "+b.assessment.Quote(message), ": ")
 }
 
 func stateOf(ailment object.Ailment) api.State {

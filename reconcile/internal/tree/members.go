@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
@@ -58,7 +57,7 @@ func (b *builder) addBlocked(ctx context.Context, removal survey.Removal) {
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := survey.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.Trouble(b.instance.Object.Object)
-		b.explain(b.assessment.Mask.Text(strings.TrimSuffix("its stored status is "+stored+": "+trouble.Message, ": ")))
+		b.explain(b.quoting("its stored status is "+stored, trouble.Message))
 	}
 }
 

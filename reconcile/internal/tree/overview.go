@@ -3,14 +3,17 @@ package tree
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
@@ -25,12 +28,25 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 	reports := pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) report { return l.report(ctx, key) })
 
 	overview := &api.Overview{Scope: l.fleet.Scope(), Graphs: l.graphs(reports), Instances: unhealthy(reports), Kro: <-kro}
+	overview.KroVersions, overview.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
+	var releases, presumed []string
 	for _, r := range reports {
 		if r.stale {
-			overview.Stale++
+			overview.StaleInstances = append(overview.StaleInstances, r.health.Graph+" "+r.health.Instance)
+		}
+		if r.presumed {
+			presumed = append(presumed, r.health.Why)
+		}
+		if r.release != "" && !slices.Contains(releases, r.release) {
+			releases = append(releases, r.release)
 		}
 	}
-	overview.KroVersions, overview.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
+	if overview.Stale = len(overview.StaleInstances); len(releases) == 1 && overview.Kro.State == api.LivenessAlive {
+		overview.Kro.Version = releases[0]
+	}
+	if len(presumed) > 0 {
+		overview.Unchecked = append(overview.Unchecked, fmt.Sprintf("parts of %s, counted as ready by the stored status (%s)", phrase.Count(len(presumed), "instance"), presumed[0]))
+	}
 	return overview, ctx.Err()
 }
 
@@ -40,6 +56,10 @@ type report struct {
 	health   api.Unhealthy
 	likeness string
 	stale    bool
+	// presumed is set if it counts as ready by its stored status, as parts may not be read.
+	presumed bool
+	// release is that of whoever serves it, if that shows.
+	release string
 }
 
 func (r report) isWell() bool {
@@ -50,12 +70,21 @@ func (l *look) report(ctx context.Context, key object.Key) report {
 	seen := signs{}
 	t := l.build(ctx, key, seen)
 	r := report{key: key, stale: t.Stale, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
-	if r.isWell() {
+	live := l.fleet.Live[key]
+	if b := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) && b.Graph != nil {
+		if r.presumed = t.State == api.StateNotVisible && b.NewerFor(live) == "" && survey.StoredVerdict(live) == api.StateReady; r.presumed {
+			r.health.State = api.StateReady
+		}
+		if sign := definition.SignOn(live); sign.Release != nil && b.Definition.MayBeKros(live.GetLabels()) {
+			r.release = sign.Release.Name
+		}
+	}
+	if r.isWell() && !r.presumed {
 		return r
 	}
 	c := seen.causeOf(t)
 	r.health.Why, r.likeness = c.text, c.likeness
-	if live := l.fleet.Live[key]; live != nil {
+	if live != nil {
 		r.health.Since = cmp.Or(t.Deleted, survey.UnreadySince(live), c.since)
 		if live.Object["status"] == nil {
 			r.health.Since = cmp.Or(t.Deleted, t.Created)

@@ -93,7 +93,7 @@ func (l *look) buildLive(ctx context.Context, live *unstructured.Unstructured, s
 		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
 		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Nodes: []api.NodeTree{},
 	}}
-	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, Parallel: l.fleet.Session.InstanceShare()})
+	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, PresumesHidden: true, Parallel: l.fleet.Session.InstanceShare()})
 	removal := b.assessment.Removal(ctx, survey.Cached)
 
 	switch b.assessment.Phase {
@@ -131,9 +131,9 @@ func (b *builder) whoServes() string {
 	}
 	kro := b.look.kro()
 	if kro.State == api.LivenessUnknown {
-		return question + " " + kro.Describe("kro")
+		return question + " " + kro.Describe()
 	}
-	return kro.Describe("kro")
+	return kro.Describe()
 }
 
 // object describes a live object, and looks into it if it is a nested instance.
@@ -142,15 +142,15 @@ func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, s
 	if b.look.fleet.Graphs[object.KeyOf(live).Kind] != nil && b.depth < survey.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
 		entry.Nested = new(b.look.buildLive(ctx, live, b.signs, b.depth+1))
 	}
-	if b.look.explain && b.look.isExplained(live) {
-		entry.Fields = b.fields(ctx, live)
+	if b.look.explainsAll() || b.look.explain && b.look.isLastChildOnWay(live) {
+		entry.Fields = b.fields(ctx, object.KeyOf(live))
 	}
 	return entry
 }
 
 // gravity orders the states that a parent takes from its parts.
 var gravity = []api.State{
-	"", api.StateExcluded, api.StateReady, api.StateDrifted, api.StateWaiting, api.StateNotVisible, api.StateDeleting, api.StateFailed,
+	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateWaiting, api.StateDeleting, api.StateFailed,
 }
 
 func worse(a, b api.State) api.State {

@@ -48,7 +48,9 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 		b.addFailure(failure)
 	}
 	if why := a.WhyStale(ctx, removal); why != "" {
-		b.tree.Stale = true
+		if b.tree.Stale = true; len(a.Due()) > 0 {
+			b.tree.State = worse(b.tree.State, api.StateWaiting)
+		}
 		b.explain(why + "; " + b.whoServes())
 	}
 }
@@ -90,6 +92,8 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 		node.Why = []string{b.assessment.Mask.Error(unread)}
 	case unread != nil:
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
+	case b.isBehindHidden(result):
+		node.State, node.Why = api.StateNotVisible, []string{"it depends on what could not be read"}
 	case len(result.Outcomes) == 0:
 		node.Why = []string{result.Why}
 	}
@@ -107,10 +111,19 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	return node
 }
 
+// isBehindHidden reports whether a node gets no further only for want of what could not be read.
+func (b *builder) isBehindHidden(result graph.NodeResult) bool {
+	return result.State == graph.Deferred || result.Undecided || result.BlockedBy != "" &&
+		slices.ContainsFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.ID == result.BlockedBy && n.State == api.StateNotVisible })
+}
+
 // outcome describes one object of a node. A reference that found nothing is not shown.
 func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome graph.Outcome) (entry api.ObjectTree, shown bool) {
 	a := b.assessment
+	child := a.Walk.ChildOf(outcome)
 	switch {
+	case child != nil && child.IsHidden():
+		return api.ObjectTree{Object: child.Ref(), State: api.StateNotVisible, Why: []string{a.Mask.Error(child.Err)}}, true
 	case outcome.Observed.Object != nil:
 		entry = b.object(ctx, object.Wrap(outcome.Observed.Object), api.StateReady)
 	case outcome.Child.Object != nil:
@@ -120,10 +133,10 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	}
 
 	action := survey.Keep
-	if child := a.Walk.ChildOf(outcome); child != nil {
+	if child != nil {
 		action = child.Action
 		if action == survey.Update {
-			entry.Changes = child.Mask(a.Mask).Unverified(child.Changes)
+			entry.Changes = child.Mask(a.Mask).Unverified(child.KnownChanges())
 		}
 		if child.IsDrifted() {
 			entry.State = api.StateDrifted
@@ -133,6 +146,9 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	switch trouble, _ := object.Trouble(outcome.Observed.Object); {
 	case action == survey.Create:
 		entry.Why = []string{"it does not exist"}
+		if b.look.explainsAll() {
+			entry.Fields = b.fields(ctx, child.Key)
+		}
 	case action == survey.Adopt:
 		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
 	case action == survey.Unknown && o.Failed():
