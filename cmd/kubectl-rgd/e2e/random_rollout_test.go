@@ -161,6 +161,10 @@ func (r *randomRollout) graph() string {
 			status = append(status, fmt.Sprintf("%s: %q", n.id, n.status))
 		}
 	}
+	var statusLine string
+	if status != nil { // an apply that empties the mapping would make it null, which kro's CRD refuses
+		statusLine = "status: {" + strings.Join(status, ", ") + "}"
+	}
 	text := fmt.Sprintf(`apiVersion: kro.run/v1alpha1
 kind: ResourceGraphDefinition
 metadata: {name: $NS, annotations: {kro.run/allow-breaking-changes: "%t"}}
@@ -170,9 +174,9 @@ spec:
     group: $NS.example.com
     kind: Sample
     spec: {text: string, enabled: boolean, items: "[]string", wake: integer}
-    status: {%s}
+    %s
   resources:
-`, !r.guardsCRD, strings.Join(status, ", "))
+`, !r.guardsCRD, statusLine)
 	for _, n := range r.nodes {
 		name := "${schema.metadata.name}-" + n.name
 		if n.isCollection() {
