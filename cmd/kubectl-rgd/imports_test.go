@@ -38,7 +38,7 @@ var engine = map[string]string{
 	"kube":      "fault",
 	"cluster":   "api fault object mask definition survey kube watch",
 	"elect":     "api fault kube cluster",
-	"tree":      "api object mask definition survey cluster",
+	"tree":      "api fault object mask definition survey cluster",
 	"plan":      "api fault object mask definition survey offline kube cluster",
 	"pass":      "api fault object mask definition survey kube watch cluster",
 	"schedule":  "api fault object definition survey kube watch cluster stream pass",

@@ -20,7 +20,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected output in scripts")
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	harness.UsePlainBinary()
+	harness.Main(m)
+}
 
 // scriptSandboxes says where the scripts of each folder in testdata/script run.
 var scriptSandboxes = map[string]func(testing.TB) *harness.Sandbox{

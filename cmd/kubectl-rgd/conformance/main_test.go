@@ -8,4 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	harness.UsePlainBinary()
+	harness.Main(m)
+}

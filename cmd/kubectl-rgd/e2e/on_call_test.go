@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,13 @@ func TestAViewerWhoMayNotReadSecretsStillGetsTheCause(t *testing.T) {
 	viewer.Exits(1, "status", "-f", "graph.yaml").WantStdout(
 		`Active +- +1 +1 +0 +0 +-`, `/shop +waiting .*ImagePullBackOff`, `Not checked: .*right to list events`, `Not checked: parts of 1 instance.*cannot list secrets`)
 	viewer.Exits(0, "tree", "-f", "graph.yaml", "kit/well").WantStdout(`/well +not visible`, `Deployment/well +ready`).NeverPrinted("known after apply")
+	admin.Intercepted(func(x cluster.Exchange) {
+		if x.Targets("/secrets") {
+			x.Refuse(http.StatusInternalServerError, "etcd is down")
+			return
+		}
+		x.Forward()
+	}).Exits(1, "status", "-f", "graph.yaml", "kit/well").WantStdout(`/well +not visible .*etcd is down`)
 	viewer.Exits(1, "eval", "-f", "graph.yaml", "kit/well", "web.spec.replicas", "locker.data").WantStdout(`^0\n$`).WantStderr("forbidden: cannot list secrets")
 }
 

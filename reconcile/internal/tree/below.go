@@ -67,7 +67,8 @@ func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *un
 		return
 	}
 	ailment := object.AilmentOf(live)
-	if b.signs[entry.Object] = ailment; object.KeyOf(live).Kind == object.PodKind && ailment.Text != "" && (unready || entry.Marked) {
+	b.signs.ailments[entry.Object] = ailment
+	if object.KeyOf(live).Kind == object.PodKind && ailment.Text != "" && (unready || entry.Marked) {
 		entry.Why = append(entry.Why, b.quoting(ailment.Text, ailment.Message))
 	}
 	b.addOwned(ctx, entry, live, unready || entry.Marked && ailment.Text != "", 0)
@@ -96,7 +97,7 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 			below.Why = append(below.Why, b.quoting(ailment.Text, ailment.Message))
 			below.State = worse(below.State, stateOf(ailment))
 		}
-		below.Alike, b.signs[below.Object] = len(group)-1, ailment
+		below.Alike, b.signs.ailments[below.Object] = len(group)-1, ailment
 		b.addOwned(ctx, &below, group[0], ailment.Text != "", depth+1)
 		entry.Owned = append(entry.Owned, below)
 	}

@@ -36,7 +36,7 @@ func mostTelling(causes []cause) cause {
 }
 
 // causeOf picks the root cause of an instance's state. Nodes are in dependency order, so the first is at the root.
-func (s signs) causeOf(t api.InstanceTree) cause {
+func (s *signs) causeOf(t api.InstanceTree) cause {
 	var causes []cause
 	for _, node := range t.Nodes {
 		isAtFault := node.State == t.State || t.State == api.StateWaiting && node.State == api.StateDeleting
@@ -68,11 +68,11 @@ func hasObjects(t api.InstanceTree) bool {
 }
 
 // causeIn goes as deep below an object as there is something to tell.
-func (s signs) causeIn(o api.ObjectTree) cause {
+func (s *signs) causeIn(o api.ObjectTree) cause {
 	if o.Nested != nil && o.Nested.State == o.State && o.Deleted.IsZero() {
 		return s.causeOf(*o.Nested).under(o.Object.String(), o.Object.Kind)
 	}
-	ailment := s[o.Object]
+	ailment := s.ailments[o.Object]
 	own := cause{since: cmp.Or(o.Deleted, ailment.Since), telling: ailment.Text != "" && !ailment.Passing}
 	switch {
 	case len(o.Why) > 0:

@@ -52,7 +52,7 @@ func whyItGoes(m survey.Member) string {
 func (b *builder) addBlocked(ctx context.Context, removal survey.Removal) {
 	b.tree.State = api.StateUnserved
 	if state, _ := b.instance.Blueprint.Standing(); state == api.GraphUnknown || b.instance.Newer() != "" {
-		b.tree.State = api.StateNotVisible
+		b.tree.State, b.signs.inDoubt = api.StateNotVisible, true
 	}
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := survey.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {

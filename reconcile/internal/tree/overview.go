@@ -41,7 +41,8 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 			releases = append(releases, r.release)
 		}
 	}
-	if overview.Stale = len(overview.StaleInstances); len(releases) == 1 && overview.Kro.State == api.LivenessAlive {
+	overview.Stale = len(overview.StaleInstances)
+	if len(releases) == 1 && overview.Kro.State == api.LivenessAlive {
 		overview.Kro.Version = releases[0]
 	}
 	if len(presumed) > 0 {
@@ -67,12 +68,12 @@ func (r report) isWell() bool {
 }
 
 func (l *look) report(ctx context.Context, key object.Key) report {
-	seen := signs{}
+	seen := newSigns()
 	t := l.build(ctx, key, seen)
 	r := report{key: key, stale: t.Stale, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
 	live := l.fleet.Live[key]
-	if b := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) && b.Graph != nil {
-		if r.presumed = t.State == api.StateNotVisible && b.NewerFor(live) == "" && survey.StoredVerdict(live) == api.StateReady; r.presumed {
+	if b := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
+		if r.presumed = t.State == api.StateNotVisible && !seen.inDoubt && survey.StoredVerdict(live) == api.StateReady; r.presumed {
 			r.health.State = api.StateReady
 		}
 		if sign := definition.SignOn(live); sign.Release != nil && b.Definition.MayBeKros(live.GetLabels()) {

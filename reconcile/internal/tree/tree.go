@@ -35,7 +35,7 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 	l.explain = explain
 	forest := &api.Forest{Scope: l.fleet.Scope(), Graphs: []api.Shape{}}
 	forest.Instances = pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) api.InstanceTree {
-		return l.build(ctx, key, signs{})
+		return l.build(ctx, key, newSigns())
 	})
 	for _, b := range l.fleet.Chosen {
 		forest.Graphs = append(forest.Graphs, b.Shape())
@@ -60,10 +60,16 @@ func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leni
 	return &look{fleet: fleet, below: session.Below(), kro: kro}, err
 }
 
-// signs holds what a tree's objects say of their own trouble, beyond its words.
-type signs map[api.ObjectRef]object.Ailment
+// signs holds what was seen in making a tree, beyond its words.
+type signs struct {
+	ailments map[api.ObjectRef]object.Ailment
+	// inDoubt is set if something is not visible for another reason than a missing right.
+	inDoubt bool
+}
 
-func (l *look) build(ctx context.Context, key object.Key, seen signs) api.InstanceTree {
+func newSigns() *signs { return &signs{ailments: map[api.ObjectRef]object.Ailment{}} }
+
+func (l *look) build(ctx context.Context, key object.Key, seen *signs) api.InstanceTree {
 	if live := l.fleet.Live[key]; live != nil {
 		return l.buildLive(ctx, live, seen, 0)
 	}
@@ -80,12 +86,12 @@ type builder struct {
 	assessment *survey.Assessment
 	depth      int
 	tree       api.InstanceTree
-	signs      signs
+	signs      *signs
 	// ahead goes past what is not ready. It is made on first use.
 	ahead *survey.Walk
 }
 
-func (l *look) buildLive(ctx context.Context, live *unstructured.Unstructured, seen signs, depth int) api.InstanceTree {
+func (l *look) buildLive(ctx context.Context, live *unstructured.Unstructured, seen *signs, depth int) api.InstanceTree {
 	key := object.KeyOf(live)
 	instance := l.fleet.Instance(ctx, l.fleet.Graphs[key.Kind], live)
 	blueprint := instance.Blueprint

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -48,7 +49,8 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 		b.addFailure(failure)
 	}
 	if why := a.WhyStale(ctx, removal); why != "" {
-		if b.tree.Stale = true; len(a.Due()) > 0 {
+		b.tree.Stale = true
+		if len(a.Due()) > 0 {
 			b.tree.State = worse(b.tree.State, api.StateWaiting)
 		}
 		b.explain(why + "; " + b.whoServes())
@@ -91,6 +93,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	case survey.IsKindMissing(unread):
 		node.Why = []string{b.assessment.Mask.Error(unread)}
 	case unread != nil:
+		b.signs.inDoubt = b.signs.inDoubt || !fault.LacksRight(unread)
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
 	case b.isBehindHidden(result):
 		node.State, node.Why = api.StateNotVisible, []string{"it depends on what could not be read"}
@@ -152,6 +155,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	case action == survey.Adopt:
 		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
 	case action == survey.Unknown && o.Failed():
+		b.signs.inDoubt = true
 		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}
 	case action == survey.Recreate:
 	case blocked && (o.Failed() || trouble.Type == "Failed"):
@@ -166,7 +170,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	}
 	if entry.State == api.StateDrifted {
 		by := entry.Changes[0].Manager
-		b.signs[entry.Object] = object.Ailment{Since: object.LastWrite(object.Wrap(outcome.Observed.Object), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == by })}
+		b.signs.ailments[entry.Object] = object.Ailment{Since: object.LastWrite(object.Wrap(outcome.Observed.Object), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == by })}
 	}
 	if entry.Nested != nil {
 		entry.State = worse(entry.State, entry.Nested.State)

@@ -25,7 +25,7 @@ var (
 	// binDir holds the binary under test, and the race detector's reports on it.
 	binDir string
 	// built links the binary when a test first needs it.
-	built = sync.OnceValue(buildPlugin)
+	built = sync.OnceValue(func() error { return buildPlugin(testsDetectRaces()) })
 )
 
 // Main is the TestMain of a package that uses the harness. After the tests it
@@ -48,6 +48,15 @@ func UseBinary(path string) {
 	})
 }
 
+// UsePlainBinary links the binary without the race detector, which makes each start several
+// times as dear. It is for tests of results that start it thousands of times. Call it before [Main].
+func UsePlainBinary() { built = sync.OnceValue(func() error { return buildPlugin(false) }) }
+
+func testsDetectRaces() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func runTests(m *testing.M) (err error) {
 	if binDir, err = os.MkdirTemp("", "kubectl-rgd-test-"); err != nil {
 		return err
@@ -57,16 +66,14 @@ func runTests(m *testing.M) (err error) {
 	return errors.Join(stopSharedClusters(), dataRaces())
 }
 
-// buildPlugin builds as the tests were built, which leaves only the linking to do.
-func buildPlugin() error {
+func buildPlugin(detectRaces bool) error {
 	if binDir == "" {
 		return errors.New("the package's TestMain must call harness.Main")
 	}
 	// A cached test result depends on the files that the test looked at.
 	_, _ = os.Stat("../main.go")
 	args := []string{"build", "-ldflags=-w", "-o", filepath.Join(binDir, pluginName)}
-	info, ok := debug.ReadBuildInfo()
-	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if detectRaces {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, pluginPackage)...).CombinedOutput(); err != nil {
