@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
-// What a refusal may use, with room for the race detector. Processor time does
+// What a refusal may use. Processor time does
 // not grow with the machine's load.
 const (
 	refusalTime   = 20 * time.Second
@@ -71,7 +71,7 @@ func TestInputPastALimitIsRefusedCheaplyAndByName(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.Offline(t)
+			s := harness.Offline(t).Plain()
 			s.Write("input.yaml", c.input)
 			render := s.Start("render", "-f", "input.yaml")
 			r := render.Wait().WantCode(c.code).WantStderr(`^input.yaml.*` + c.message)
@@ -89,7 +89,7 @@ func TestInputPastALimitIsRefusedCheaplyAndByName(t *testing.T) {
 
 func TestFlagsRaiseTheLimits(t *testing.T) {
 	t.Parallel()
-	s := harness.Offline(t)
+	s := harness.Offline(t).Plain()
 	s.Write("padded.yaml", "# "+strings.Repeat("x", 1<<20)+"\n"+graphWithValue("", ""))
 	s.Exits(2, "validate", "-f", "padded.yaml", "--input-limit=1")
 	s.Exits(0, "validate", "-f", "padded.yaml", "--input-limit=2")

@@ -50,7 +50,11 @@ func TestRandomPlansComeTrue(t *testing.T) {
 	for seed := range *planSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			r := newRandomRollout(harness.NewSandbox(t), seed)
+			s := harness.NewSandbox(t)
+			if seed > 1 { // two are enough to find a race in planning
+				s = s.Plain()
+			}
+			r := newRandomRollout(s, seed)
 			r.Write("graph.yaml", r.graph())
 			r.Exits(0, "reconcile", "--once", "-f", "graph.yaml")
 			r.setInstance("one")

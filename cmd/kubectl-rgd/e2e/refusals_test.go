@@ -12,7 +12,7 @@ import (
 
 func TestBadInputGetsOneLine(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSandbox(t)
+	s := harness.NewSandbox(t).Plain()
 	graph := harness.Graph("Note", harness.Page)
 	s.Write("graph.yaml", graph)
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml")
@@ -29,7 +29,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 	stranger.StartTLS()
 	t.Cleanup(stranger.Close)
 
-	named := harness.RGDCluster(t).Sandbox(t)
+	named := harness.RGDCluster(t).Sandbox(t).Plain()
 	named.Apply(graph)
 	nobody := s.NewUser("[]")
 	s.Write("anonymous", "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+

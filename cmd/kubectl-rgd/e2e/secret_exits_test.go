@@ -71,7 +71,7 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 
 func TestASecretInTheDefinitionIsMasked(t *testing.T) {
 	t.Parallel()
-	v := vault{Sandbox: harness.NewSandbox(t)}
+	v := vault{Sandbox: harness.NewSandbox(t).Plain()}
 	save := func(version string) {
 		literal := harness.ChildNode("key", "v1", "Secret", `stringData: {url: "db://app:literal-`+marker+version+`@${schema.metadata.name}"}`)
 		v.Write("graph.yaml", strings.Replace(harness.KitGraph(locker, literal), `default="hello"`, `default="default-`+marker+version+`"`, 1))

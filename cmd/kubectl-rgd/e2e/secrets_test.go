@@ -102,7 +102,7 @@ func TestSecretsStayMasked(t *testing.T) {
 
 	t.Run("in a rotation", func(t *testing.T) {
 		t.Parallel()
-		v := newVault(t, harness.NewSandbox(t))
+		v := newVault(t, harness.NewSandbox(t).Plain())
 		v.edit(nil)
 		watch := v.Start("watch", "-f", "graph.yaml", "-o", "json")
 		watch.AwaitEvent(reconcile.EventReady, `/vault"`)
@@ -118,7 +118,7 @@ func TestSecretsStayMasked(t *testing.T) {
 
 	t.Run("in drift", func(t *testing.T) {
 		t.Parallel()
-		v := newVault(t, harness.NewSandbox(t))
+		v := newVault(t, harness.NewSandbox(t).Plain())
 		v.Kubectl("apply", "-f", v.Write("key.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: x"+marker+", extra: y"+marker+"}"))
 		v.Patch("ConfigMap/derived", `data: {loud: z`+marker+`, file: null}`)
 		v.Patch("ConfigMap/shelf", `data: {loud: null}`)
@@ -136,7 +136,7 @@ func TestSecretsStayMasked(t *testing.T) {
 	for name, stored := range map[string]bool{"dropped or shifted by a file": false, "dropped or shifted by a draft": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.RGDCluster(t).Sandbox(t)
+			s := harness.RGDCluster(t).Sandbox(t).Plain()
 			if stored {
 				s.Apply(planFixture(t, "vault.yaml"))
 			}
@@ -150,7 +150,7 @@ func TestSecretsStayMasked(t *testing.T) {
 
 	t.Run("in errors", func(t *testing.T) {
 		t.Parallel()
-		v := newVault(t, harness.NewSandbox(t))
+		v := newVault(t, harness.NewSandbox(t).Plain())
 		for _, lines := range []map[string]string{
 			{"refused": "imagePullPolicy: ${schema.spec.password.upperAscii()}"},
 			{"expression": "replicas: ${timestamp(string(master.data.token)).getHours()}"},

@@ -16,6 +16,7 @@ import (
 
 const (
 	pluginName    = "kubectl-rgd"
+	plainName     = pluginName + "-plain"
 	pluginPackage = "github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd"
 	// raceExitCode is how the race detector ends a process.
 	raceExitCode = 66
@@ -25,7 +26,8 @@ var (
 	// binDir holds the binary under test, and the race detector's reports on it.
 	binDir string
 	// built links the binary when a test first needs it.
-	built = sync.OnceValue(func() error { return buildPlugin(testsDetectRaces()) })
+	built      = sync.OnceValue(func() error { return buildPlugin(pluginName, testsDetectRaces()) })
+	builtPlain = sync.OnceValue(func() error { return buildPlugin(plainName, false) })
 )
 
 // Main is the TestMain of a package that uses the harness. After the tests it
@@ -50,7 +52,16 @@ func UseBinary(path string) {
 
 // UsePlainBinary links the binary without the race detector, which makes each start several
 // times as dear. It is for tests of results that start it thousands of times. Call it before [Main].
-func UsePlainBinary() { built = sync.OnceValue(func() error { return buildPlugin(false) }) }
+func UsePlainBinary() { built = sync.OnceValue(func() error { return buildPlugin(pluginName, false) }) }
+
+// Plain returns the same sandbox with such a binary, in a package whose other tests look for races.
+func (s *Sandbox) Plain() *Sandbox {
+	s.T.Helper()
+	Check(s.T, builtPlain())
+	next := *s
+	next.binary = plainName
+	return &next
+}
 
 func testsDetectRaces() bool {
 	info, ok := debug.ReadBuildInfo()
@@ -66,13 +77,13 @@ func runTests(m *testing.M) (err error) {
 	return errors.Join(stopSharedClusters(), dataRaces())
 }
 
-func buildPlugin(detectRaces bool) error {
+func buildPlugin(name string, detectRaces bool) error {
 	if binDir == "" {
 		return errors.New("the package's TestMain must call harness.Main")
 	}
 	// A cached test result depends on the files that the test looked at.
 	_, _ = os.Stat("../main.go")
-	args := []string{"build", "-ldflags=-w", "-o", filepath.Join(binDir, pluginName)}
+	args := []string{"build", "-ldflags=-w", "-o", filepath.Join(binDir, name)}
 	if detectRaces {
 		args = append(args, "-race")
 	}

@@ -22,7 +22,7 @@ type Result struct {
 
 // Command prepares the binary, for a test that must wire up its streams itself.
 func (s *Sandbox) Command(args ...string) *exec.Cmd {
-	return s.Program(filepath.Join(binDir, pluginName), args...)
+	return s.Program(filepath.Join(binDir, s.binary), args...)
 }
 
 // Program prepares any program, with the sandbox's folder, environment and input.

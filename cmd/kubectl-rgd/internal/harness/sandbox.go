@@ -24,6 +24,8 @@ type Sandbox struct {
 	Dir     string
 	// user and Kubeconfig are the binary's. All else acts as the administrator.
 	user, Kubeconfig string
+	// binary is the file in binDir that is run.
+	binary string
 	// stdin and Env are given to every command.
 	stdin string
 	Env   []string
@@ -46,7 +48,7 @@ func NewSandbox(t testing.TB) *Sandbox {
 func Offline(t testing.TB) *Sandbox {
 	t.Helper()
 	Check(t, built())
-	s := &Sandbox{T: t, NS: "default", Dir: t.TempDir()}
+	s := &Sandbox{T: t, NS: "default", Dir: t.TempDir(), binary: pluginName}
 	s.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GOGC=" + os.Getenv("GOGC"), raceOptions()}
 	return s
 }
