@@ -16,7 +16,6 @@ import (
 
 type diffFlags struct {
 	*selection
-	output               *choice
 	diff                 reconcile.DiffOptions
 	expand               bool
 	failOn, causes, from []string
@@ -52,7 +51,7 @@ definition, a fatal error or live state that could not be read.`,
   # Plan a rollback
   kubectl rgd diff webapp --revision 3 -A`,
 	}
-	d := &diffFlags{selection: a.addSelectionFlags(cmd), output: outputFlag(cmd, "text", "json", "markdown", "unified")}
+	d := &diffFlags{selection: a.addSelectionFlags(cmd, "text", "json", "markdown", "unified")}
 	d.addForFlag(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&d.diff.Local, "local", false, "Compare locally and send no dry run")
@@ -97,7 +96,6 @@ func (d *diffFlags) check(cmd *cobra.Command) error {
 		d.diff.Causes = append(d.diff.Causes, reconcile.Cause(cause))
 	}
 	d.diff.ShowForeign = d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
-	d.files.RelativeNames = d.output.value != "json"
 	d.diff.Progress = d.app.console.progress()
 	rollsBack, offline := cmd.Flags().Changed("revision"), cmd.Flags().Changed("from")
 	return cmp.Or(wantAnyOf("fail-on", d.failOn, gates()), wantAnyOf("cause", d.causes, causes()), firstBroken(

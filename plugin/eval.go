@@ -17,7 +17,6 @@ import (
 
 type evalFlags struct {
 	*selection
-	output  *choice
 	offline bool
 }
 
@@ -43,7 +42,7 @@ Exit code: 0, 1 when an expression fails, 2 on bad usage or a fatal error.`,
   # Without a cluster
   kubectl rgd eval -f webapp.yaml -f shop.yaml --offline 'service.spec.selector'`,
 	}
-	e := &evalFlags{selection: a.addSelectionFlags(cmd), output: outputFlag(cmd, "text", "json")}
+	e := &evalFlags{selection: a.addSelectionFlags(cmd, "text", "json")}
 	e.addForFlag(cmd)
 	cmd.Flags().BoolVar(&e.offline, "offline", false, "Use only the files, in which other documents stand in for live objects")
 	e.addRareFlags(cmd)
@@ -95,7 +94,6 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	e.files.RelativeNames = e.output.value != "json"
 	inspect, err := e.inspector(ctx, target)
 	if err != nil {
 		return err
@@ -105,7 +103,7 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if e.forObject != "" {
-		e.app.console.note("Reached by " + evaluator.Way().String() + ".")
+		e.app.console.note(view.Reached(evaluator.Way()))
 	}
 	if len(expressions) == 0 {
 		return newPrompt(e, evaluator, inspect).run(ctx)

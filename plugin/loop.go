@@ -22,17 +22,16 @@ var errOutputClosed = errors.New("standard output was closed")
 // A loop is what watch and reconcile share.
 type loop struct {
 	*selection
-	output, policy *choice
-	only, hide     eventTypes
-	run            reconcile.RunOptions
-	elect          bool
-	election       reconcile.Election
+	policy     *choice
+	only, hide eventTypes
+	run        reconcile.RunOptions
+	elect      bool
+	election   reconcile.Election
 }
 
 func (a *app) addLoop(cmd *cobra.Command) *loop {
 	l := &loop{
-		selection: a.addSelectionFlags(cmd),
-		output:    outputFlag(cmd, "table", "json"),
+		selection: a.addSelectionFlags(cmd, "table", "json"),
 		policy:    newChoice(string(reconcile.PolicyReactive), string(reconcile.PolicyPeriodic)),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -76,7 +75,7 @@ func writeFlags() []string {
 
 // checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
 func (l *loop) checkFlags(flags *pflag.FlagSet) error {
-	l.run.Policy, l.files.RelativeNames = reconcile.Policy(l.policy.value), l.output.value != "json"
+	l.run.Policy = reconcile.Policy(l.policy.value)
 	periodic := l.run.Policy == reconcile.PolicyPeriodic
 	if periodic && !flags.Changed("resync") {
 		l.run.Resync = periodicResync

@@ -20,18 +20,20 @@ type selection struct {
 	*inputFlags
 	app                                    *app
 	allGraphs, allInstances, allNamespaces bool
+	output                                 *choice
 	selector, forObject                    string
 	concurrency                            int
 	qps                                    float32
 }
 
-func (a *app) addSelectionFlags(cmd *cobra.Command) *selection {
+func (a *app) addSelectionFlags(cmd *cobra.Command, formats ...string) *selection {
 	s := &selection{app: a, inputFlags: a.addInputFlags(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&s.allGraphs, "all", false, "Choose every RGD in the cluster")
 	flags.BoolVar(&s.allInstances, "all-instances", false, "Select the live instances as well as those in -f")
 	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Select instances in every namespace")
 	flags.StringVarP(&s.selector, "selector", "l", "", "Select instances by label, as in tier=web,env!=test")
+	s.output = outputFlag(cmd, formats...)
 	cmd.ValidArgsFunction = s.completeTargets
 	return s
 }
@@ -78,6 +80,7 @@ func (s *selection) selectionOptions(args []string) (reconcile.Options, error) {
 		return options, err
 	}
 	options.AllGraphs, options.AllInstances, options.AllNamespaces = s.allGraphs, s.allInstances, s.allNamespaces
+	s.files.RelativeNames = s.output.value != "json"
 	options.Concurrency, options.For = s.concurrency, s.forObject
 	if s.selector != "" {
 		if options.Selector, err = labels.Parse(s.selector); err != nil {

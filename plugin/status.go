@@ -26,11 +26,9 @@ Exit code: 0 when every graph runs and every instance is ready or suspended,
   # List the unhealthy instances of one graph
   kubectl rgd status webapp -o json | jq -r '.instances[] | .instance + ": " + .why'`,
 	}
-	s := a.addSelectionFlags(cmd)
-	output := outputFlag(cmd, "text", "json")
+	s := a.addSelectionFlags(cmd, "text", "json")
 	s.addRareFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s.files.RelativeNames = output.value != "json"
 		config, options, err := s.resolve(cmd.Context(), args)
 		if err != nil {
 			return err
@@ -39,7 +37,7 @@ Exit code: 0 when every graph runs and every instance is ready or suspended,
 		switch {
 		case err != nil:
 			return err
-		case output.value == "json":
+		case s.output.value == "json":
 			err = view.JSON(a.streams.Out, overview)
 		default:
 			err = view.StatusText(a.streams.Out, a.console.outStyle(), overview, time.Now())

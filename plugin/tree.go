@@ -12,7 +12,6 @@ import (
 
 type treeFlags struct {
 	*selection
-	output  *choice
 	explain bool
 }
 
@@ -41,7 +40,7 @@ Exit code: 0 whatever the state of the instances, 2 on bad usage or a fatal erro
   # Draw a graph
   kubectl rgd tree -f webapp.yaml -o dot | dot -Tsvg > webapp.svg`,
 	}
-	t := &treeFlags{selection: a.addSelectionFlags(cmd), output: outputFlag(cmd, "text", "json", "mermaid", "dot")}
+	t := &treeFlags{selection: a.addSelectionFlags(cmd, "text", "json", "mermaid", "dot")}
 	t.addForFlag(cmd)
 	cmd.Flags().BoolVar(&t.explain, "explain", false, "List each declared field with its value, expression, inputs and manager; with --for, of that child only")
 	t.addRareFlags(cmd)
@@ -60,7 +59,6 @@ func (t *treeFlags) forest(cmd *cobra.Command, args []string) (*reconcile.Forest
 	if t.explain && draws {
 		return nil, errors.New("--explain needs -o text or -o json")
 	}
-	t.files.RelativeNames = t.output.value != "json"
 	config, options, err := t.resolve(cmd.Context(), args)
 	switch noCluster := errors.Is(err, errNoKubeconfig) || errors.Is(err, errNoContext); {
 	case noCluster && draws && len(t.files.Paths) > 0 && t.forObject == "":

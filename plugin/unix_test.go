@@ -32,7 +32,7 @@ func TestClosedPipeStopsTheRun(t *testing.T) {
 	}
 
 	ctx, stop := context.WithCancelCause(t.Context())
-	l := loop{selection: &selection{app: newApp(genericiooptions.IOStreams{Out: writer})}, output: newChoice("table")}
+	l := loop{selection: &selection{app: newApp(genericiooptions.IOStreams{Out: writer}), output: newChoice("table")}}
 	var run reconcile.RunOptions
 	l.printEvents(ctx, &run, stop)
 	if err := run.Emit(reconcile.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {

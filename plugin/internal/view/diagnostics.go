@@ -86,3 +86,13 @@ func ValidationText(w io.Writer, style Style, v Validation) error {
 func orEmpty[T any](list []T) []T {
 	return append(make([]T, 0, len(list)), list...)
 }
+
+// Note writes a remark.
+func Note(w io.Writer, style Style, text string) error {
+	return write(w, style.paragraph(span{text, color.Faint}))
+}
+
+// Failure writes what has gone wrong.
+func Failure(w io.Writer, style Style, text string) error {
+	return write(w, style.paragraph(span{text, color.FgRed}))
+}

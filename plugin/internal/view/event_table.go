@@ -123,7 +123,8 @@ func (t *EventTable) holdInformer(e reconcile.Event) {
 	if len(t.informers) > 0 && t.informers[0].Type != e.Type {
 		t.flushInformers()
 	}
-	if t.informers = append(t.informers, e); t.pause != nil {
+	t.informers = append(t.informers, e)
+	if t.pause != nil {
 		t.pause.Stop()
 	}
 	t.pause = t.after(informerPause, t.flushInformers)

@@ -24,7 +24,7 @@ func totalsText(plan *reconcile.Plan) string {
 		sentence("On resume", join(", ", onResume.ours(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
 		sentence("Only these causes", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
-		wayText(plan.Scope),
+		Reached(plan.Scope.For),
 	)
 }
 

@@ -63,7 +63,7 @@ func TreeText(w io.Writer, style Style, forest *reconcile.Forest, now time.Time)
 		b.WriteString(layOutTree(style, root.rows("", "", now), now) + "\n")
 		states[instance.State]++
 	}
-	closing := join(" ", join(": ", scopeText(forest.Scope), stateTally(states))+".", wayText(forest.Scope))
+	closing := join(" ", join(": ", scopeText(forest.Scope), stateTally(states))+".", Reached(forest.Scope.For))
 	return write(w, b.String()+uncheckedLines(style, forest.Unchecked)+style.paragraph(span{closing, color.Bold}, span{text: assumption(forest.KroVersions)}))
 }
 

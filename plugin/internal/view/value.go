@@ -3,8 +3,6 @@ package view
 import (
 	"io"
 	"strings"
-
-	"github.com/fatih/color"
 )
 
 // Value writes a string as it is, apart from control codes, and any other JSON value as YAML.
@@ -23,14 +21,4 @@ func Value(w io.Writer, value any) error {
 func Brief(expression string) string {
 	clipped, _ := clip([]rune(expression), 0, briefLength)
 	return clipped
-}
-
-// Note writes a remark.
-func Note(w io.Writer, style Style, text string) error {
-	return write(w, style.paragraph(span{text, color.Faint}))
-}
-
-// Failure writes what has gone wrong.
-func Failure(w io.Writer, style Style, text string) error {
-	return write(w, style.paragraph(span{text, color.FgRed}))
 }

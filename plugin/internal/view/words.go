@@ -54,12 +54,12 @@ func age(since, now time.Time) string {
 	return when(!since.IsZero(), duration.HumanDuration(max(now.Sub(since), 0)))
 }
 
-// wayText is empty unless an object has made the selection.
-func wayText(scope reconcile.Scope) string {
-	if scope.For == nil {
+// Reached words the way to the object that has made a selection. It is empty for nil.
+func Reached(way *reconcile.Way) string {
+	if way == nil {
 		return ""
 	}
-	return "Reached by " + scope.For.String() + "."
+	return "Reached by " + way.String() + "."
 }
 
 // uncheckedLines go before a closing line.

@@ -40,7 +40,7 @@ func (s Style) flow(lead, hang string, spans ...span) string {
 				}
 				line, run, space, used = hang, "", "", margin
 				if margin+size > width && size <= width {
-					line, used = strings.Repeat(" ", width-size), width-size
+					line, used = spaces(width-size), width-size
 				}
 			}
 			run, used = run+space+word, used+len(space)+size

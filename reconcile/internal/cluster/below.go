@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -127,9 +128,7 @@ func selectorOf(owner *unstructured.Unstructured) string {
 func (b *Below) LatestWarning(ctx context.Context, about *unstructured.Unstructured) (latest *api.Warning) {
 	whole := belowQuery{in: kube.Ref{Resource: events, Namespace: cmp.Or(about.GetNamespace(), metav1.NamespaceDefault)}, byField: "type=" + corev1.EventTypeWarning}
 	narrow := whole
-	if !strings.ContainsAny(about.GetName(), `,=\`) {
-		narrow.byField += ",involvedObject.name=" + about.GetName()
-	}
+	narrow.byField += "," + fields.OneTermEqualSelector("involvedObject.name", about.GetName()).String()
 	for _, listed := range b.read(ctx, whole, narrow) {
 		var e corev1.Event
 		if name, _, _ := unstructured.NestedString(listed.Object, "involvedObject", "name"); name != about.GetName() ||

@@ -137,24 +137,3 @@ func (f *Fleet) Instance(ctx context.Context, b *definition.Blueprint, instance 
 
 // KroVersions names the releases that the instances so far were readied for.
 func (f *Fleet) KroVersions() []string { return dialect.Names(f.assumed.Keys()...) }
-
-// Inspect returns an evaluator over the live objects of the one selected instance.
-func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
-	f, err := List(ctx, session, OnlyValid)
-	if err != nil {
-		return nil, err
-	}
-	selection := f.Set.Selection
-	key, err := selection.Only(f.Keys)
-	if err != nil {
-		return nil, err
-	}
-	b, live := f.Graphs[key.Kind], f.Live[key]
-	subject := live
-	if document := selection.Documents[key].Object; document != nil {
-		subject = survey.ForecastInstance(b, document, live)
-	}
-	instance := f.Instance(ctx, b, subject)
-	instance.Invented, instance.AssumeCRDs = live == nil, true
-	return instance.Evaluator(ctx, survey.View{Parallel: session.InstanceShare()}, selection.Way)
-}

@@ -20,13 +20,17 @@ type Declaration struct {
 func (a Applier) Declared(desired, live Object) []Declaration {
 	root := a.rootPlace(desired, live)
 	found := declared(root, a.Kind.MergeSchema(), live)
+	if !isSecret(a.Kind) {
+		return found
+	}
+	folded := foldStringData(desired)
 	for i, d := range found {
-		if path := d.Change.Path; isSecret(a.Kind) && len(path) == 2 && path[0].Key == "stringData" {
+		if path := d.Change.Path; len(path) == 2 && path[0].Key == "stringData" {
 			stored := root.field("data").field(path[1].Key)
 			found[i].Change.Path = stored.path
 			found[i].Change.Live, _ = stored.path.Get(live)
-			found[i].Change.Desired, _ = stored.path.Get(foldStringData(desired))
-			if editor, ours := stored.owners.latest(otherManager), root.field("stringData").field(path[1].Key).owners.latest(ourApply); editor.entry != nil && editor.time() >= ours.time() {
+			found[i].Change.Desired, _ = stored.path.Get(folded)
+			if _, isEdited := root.owners.onSecretKey(path[1].Key); isEdited {
 				found[i].Managers = stored.owners.names()
 			}
 		}

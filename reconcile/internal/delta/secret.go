@@ -51,13 +51,17 @@ func traceStringData(change *Change, desired Object, all claims) {
 	if len(source) != 2 || change.Live == nil {
 		return
 	}
-	key := step{name: source[1].Key}
-	ours := all.at(step{name: "stringData"}, key).latest(ourApply)
-	// An editor's claim outlives the repair of the edit.
-	editor := all.at(step{name: "data"}, key).latest(otherManager)
-	if ours.entry != nil && (editor.entry == nil || editor.time() < ours.time()) {
+	if isOurs, isEdited := all.onSecretKey(source[1].Key); isOurs && !isEdited {
 		change.Ours, change.Manager, change.Subresource = true, "", ""
 	}
+}
+
+// onSecretKey reports whether we have sent a key as stringData, and whether another has set
+// it in data since. An editor's claim outlives the repair of the edit, so the times decide.
+func (cs claims) onSecretKey(name string) (isOurs, isEdited bool) {
+	key := step{name: name}
+	ours, editor := cs.at(step{name: "stringData"}, key).latest(ourApply), cs.at(step{name: "data"}, key).latest(otherManager)
+	return ours.entry != nil, editor.entry != nil && editor.time() >= ours.time()
 }
 
 // abandonedKeys returns the edits that remove what we once sent as stringData,

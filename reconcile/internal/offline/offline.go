@@ -60,10 +60,11 @@ func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := in.selection.Only(in.keys)
+	key, err := in.set.Selection.Only(in.keys)
 	if err != nil {
 		return nil, err
 	}
+	in.chosen, in.graphs = in.set.CompileToShow(ctx)
 	instance := in.instance(ctx, key)
 	instance.ShowSecrets = opts.ShowSecrets
 	return instance.Evaluator(ctx, survey.View{Observe: asTemplate}, nil)
@@ -84,11 +85,11 @@ func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 
 // An input is documents that have passed their check.
 type input struct {
-	selection *definition.Selection
-	chosen    []*definition.Blueprint
-	graphs    map[schema.GroupKind]*definition.Blueprint
-	keys      []object.Key
-	files     survey.Files
+	set    *definition.Set
+	chosen []*definition.Blueprint
+	graphs map[schema.GroupKind]*definition.Blueprint
+	keys   []object.Key
+	files  survey.Files
 }
 
 func read(ctx context.Context, opts api.Options) (*input, error) {
@@ -100,8 +101,8 @@ func read(ctx context.Context, opts api.Options) (*input, error) {
 	if err := check(ctx, set, opts); err != nil {
 		return nil, err
 	}
-	in := &input{selection: set.Selection, keys: object.SortedKeys(set.Selection.Documents), files: survey.Files{Namespace: opts.Namespace}}
-	in.chosen, in.graphs = set.CompileToShow(ctx)
+	in := &input{set: set, keys: object.SortedKeys(set.Selection.Documents), files: survey.Files{Namespace: opts.Namespace}}
+	in.chosen, in.graphs = set.Compile(ctx)
 	for _, doc := range opts.Documents {
 		in.files.Objects = append(in.files.Objects, doc.Object)
 	}
@@ -109,7 +110,7 @@ func read(ctx context.Context, opts api.Options) (*input, error) {
 }
 
 func (in *input) instance(ctx context.Context, key object.Key) survey.Instance {
-	given := in.selection.Documents[key].Object
+	given := in.set.Selection.Documents[key].Object
 	return survey.Instance{Object: asCreated(given), Blueprint: in.graphs[key.Kind].For(ctx, nil, given), Store: in.files, Invented: true, AssumeCRDs: true}
 }
 

@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -35,7 +34,8 @@ func UnreadySince(instance *unstructured.Unstructured) time.Time {
 
 // WhyStale says how the stored status is behind the live objects, or is empty. Where reconcilers
 // could differ, or a pass may have met a refusal that no read shows, it is taken for current.
-func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
+// Status is the one that a pass would write.
+func (a *Assessment) WhyStale(status Status, removal Removal) string {
 	instance := a.instance.Object
 	switch {
 	case a.Phase != Converging:
@@ -43,12 +43,14 @@ func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
 	case instance.Object["status"] == nil:
 		return "no reconciler has picked it up"
 	}
-	stale := "its stored status (" + a.Mask.Text(DescribeStored(instance)) + ") is out of date: "
+	stale := func(why string) string {
+		return "its stored status (" + a.Mask.Text(DescribeStored(instance)) + ") is out of date: " + why
+	}
 	if len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance) {
-		return stale + "it is for an earlier spec"
+		return stale("it is for an earlier spec")
 	}
 	unread := len(removal.Unread) > 0 || len(a.Walk.unread) > 0 || slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action == Unknown })
-	fresh := a.asForecast(a.Status(ctx, a.Obstacles), false)
+	fresh := a.asForecast(status, false)
 	if unread || fresh == nil || a.instance.Blueprint.IsDraft() {
 		return ""
 	}
@@ -56,9 +58,9 @@ func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
 	isReady := StoredVerdict(object.Wrap(map[string]any{"status": fresh})) == api.StateReady
 	switch {
 	case wasReady && !isReady:
-		return stale + "it is no longer ready"
+		return stale("it is no longer ready")
 	case !wasReady && isReady && len(a.Due()) == 0 && !slices.ContainsFunc(removal.Members, func(m Member) bool { return m.Unwanted != "" }):
-		return stale + "it is ready now"
+		return stale("it is ready now")
 	case !wasReady, len(a.Due()) > 0: // a repair would bring back the stored values
 		return ""
 	}
@@ -73,7 +75,7 @@ func (a *Assessment) WhyStale(ctx context.Context, removal Removal) string {
 		return ""
 	}
 	slices.Sort(changed)
-	return stale + phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now"
+	return stale(phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now")
 }
 
 // Due returns the children that an apply is known to change.

@@ -42,7 +42,7 @@ func TestStaleness(t *testing.T) {
 		s.store()
 		c.change(s)
 		a := s.assess(treeView)
-		equal(t, name, a.WhyStale(t.Context(), a.Removal(t.Context(), Cached)), c.want)
+		equal(t, name, a.WhyStale(a.Status(t.Context(), a.Obstacles), a.Removal(t.Context(), Cached)), c.want)
 	}
 }
 

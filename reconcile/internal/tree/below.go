@@ -75,30 +75,32 @@ func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *un
 }
 
 func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *unstructured.Unstructured, unready bool, depth int) {
-	var owned []*unstructured.Unstructured
+	var owned []alike
 	next := b.look.nextOnWay(live)
 	if next != nil {
-		owned = append(owned, next)
+		owned = append(owned, alike{first: next, ailment: object.AilmentOf(next)})
 	}
 	if unready && depth < ownedDepth {
-		owned = append(owned, slices.DeleteFunc(b.look.below.Owned(ctx, live), func(o *unstructured.Unstructured) bool {
-			return object.AilmentOf(o).Text == "" || next != nil && o.GetUID() == next.GetUID()
-		})...)
+		for _, o := range b.look.below.Owned(ctx, live) {
+			if ailment := object.AilmentOf(o); ailment.Text != "" && (next == nil || o.GetUID() != next.GetUID()) {
+				owned = addAlike(owned, o, ailment)
+			}
+		}
 	}
 	if unready {
 		if entry.Warning = b.look.below.LatestWarning(ctx, live); entry.Warning != nil {
 			entry.Warning.Reason, entry.Warning.Message = b.assessment.Mask.Text(entry.Warning.Reason), b.assessment.Quote(entry.Warning.Message)
 		}
 	}
-	for _, group := range groupAlike(owned) {
-		ailment := object.AilmentOf(group[0])
-		below := b.look.entry(group[0], api.StateReady)
+	for _, group := range owned[:min(len(owned), ownedShown)] {
+		ailment := group.ailment
+		below := b.look.entry(group.first, api.StateReady)
 		if ailment.Text != "" {
 			below.Why = append(below.Why, b.quoting(ailment.Text, ailment.Message))
 			below.State = worse(below.State, stateOf(ailment))
 		}
-		below.Alike, b.signs.ailments[below.Object] = len(group)-1, ailment
-		b.addOwned(ctx, &below, group[0], ailment.Text != "", depth+1)
+		below.Alike, b.signs.ailments[below.Object] = group.others, ailment
+		b.addOwned(ctx, &below, group.first, ailment.Text != "", depth+1)
 		entry.Owned = append(entry.Owned, below)
 	}
 }
@@ -115,21 +117,24 @@ func stateOf(ailment object.Ailment) api.State {
 	return api.StateWaiting
 }
 
-// groupAlike puts together the Pods that are unwell in one way. The first object stays first, what will
-// pass comes last, and groups beyond the limit are dropped. Other kinds differ in what they own.
-func groupAlike(owned []*unstructured.Unstructured) (groups [][]*unstructured.Unstructured) {
-	var ailments []object.Ailment
-	for _, live := range owned {
-		ailment := object.AilmentOf(live)
-		at := slices.IndexFunc(ailments, func(other object.Ailment) bool { return other.Reason == ailment.Reason })
-		if at >= 0 && object.KeyOf(live).Kind == object.PodKind && groups[at][0].GetKind() == live.GetKind() {
-			groups[at] = append(groups[at], live)
-			continue
-		}
-		if at = slices.IndexFunc(ailments[min(len(ailments), 1):], func(other object.Ailment) bool { return other.Passing }) + 1; at == 0 || ailment.Passing {
-			at = len(groups)
-		}
-		groups, ailments = slices.Insert(groups, at, []*unstructured.Unstructured{live}), slices.Insert(ailments, at, ailment)
+// alike is an owned object, and a count of the others that are unwell in the same way.
+type alike struct {
+	first   *unstructured.Unstructured
+	ailment object.Ailment
+	others  int
+}
+
+// addAlike counts a Pod with its like. Other kinds differ in what they own, and so stand
+// alone. The first group stays first, and what will pass comes last.
+func addAlike(groups []alike, live *unstructured.Unstructured, ailment object.Ailment) []alike {
+	at := slices.IndexFunc(groups, func(g alike) bool { return g.ailment.Reason == ailment.Reason })
+	if at >= 0 && object.KeyOf(live).Kind == object.PodKind && groups[at].first.GetKind() == live.GetKind() {
+		groups[at].others++
+		return groups
 	}
-	return groups[:min(len(groups), ownedShown)]
+	at = len(groups)
+	for !ailment.Passing && at > 1 && groups[at-1].ailment.Passing {
+		at--
+	}
+	return slices.Insert(groups, at, alike{first: live, ailment: ailment})
 }

@@ -35,7 +35,8 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 	if slices.ContainsFunc(removal.Members, func(m survey.Member) bool { return m.Held.Holds() }) {
 		b.tree.State = worse(b.tree.State, api.StateWaiting)
 	}
-	for _, o := range a.Status(ctx, a.Obstacles).Obstacles {
+	status := a.Status(ctx, a.Obstacles)
+	for _, o := range status.Obstacles {
 		b.tree.State = api.StateFailed
 		b.explain(o.String())
 	}
@@ -48,7 +49,7 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 	for _, failure := range a.StoredFailures() {
 		b.addFailure(failure)
 	}
-	if why := a.WhyStale(ctx, removal); why != "" {
+	if why := a.WhyStale(status, removal); why != "" {
 		b.tree.Stale = true
 		if len(a.Due()) > 0 {
 			b.tree.State = worse(b.tree.State, api.StateWaiting)
