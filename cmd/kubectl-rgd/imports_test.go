@@ -21,7 +21,7 @@ const (
 
 // foundations know the RGD language and Kubernetes objects, and nothing of the
 // commands. They import only each other, and any package of the engine may import them.
-var foundations = strings.Fields("field suggest phrase once pace dialect kinds simpleschema crd expr graph delta applyset")
+var foundations = strings.Fields("field suggest phrase once pace dialect kinds simpleschema crd admission expr graph delta applyset")
 
 // engine lists the other packages under reconcile/internal, each with those that
 // it may import. A package has a client only if it may import kube or watch.

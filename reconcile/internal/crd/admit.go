@@ -3,6 +3,7 @@ package crd
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	apifield "k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 )
 
@@ -37,14 +39,15 @@ func NewAdmitter(crd *apiextensionsv1.CustomResourceDefinition) (*Admitter, erro
 	if version.Name == "" {
 		return nil, fmt.Errorf("CRD %s has no stored version with a schema", crd.Name)
 	}
-	a, err := newAdmitter(schema)
+	a, err := AdmitterOf(schema)
 	if err != nil {
 		return nil, fmt.Errorf("schema of CRD %s: %w", crd.Name, err)
 	}
 	return a, nil
 }
 
-func newAdmitter(schema *props) (*Admitter, error) {
+// AdmitterOf returns an Admitter for the schema of one version.
+func AdmitterOf(schema *apiextensionsv1.JSONSchemaProps) (*Admitter, error) {
 	var internal apiextensions.JSONSchemaProps
 	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(schema.DeepCopy(), &internal, nil); err != nil {
 		return nil, err
@@ -91,14 +94,54 @@ func (a *Admitter) Normalize(instance map[string]any) (result map[string]any, pr
 	return result, pruned
 }
 
-// Validate returns, sorted by path, why the server would refuse to create a
-// normalized instance. A check that involves a [field.Unknown] passes.
-func (a *Admitter) Validate(instance map[string]any) []Violation {
+// Check returns why the server would refuse an object as it is written: first the fields
+// that the schema lacks. Old is the stored object, or nil.
+func (a *Admitter) Check(object, old map[string]any) []Violation {
+	normalized, pruned := a.Normalize(object)
+	return append(a.undeclared(object, pruned), a.Validate(normalized, old)...)
+}
+
+// Undeclared returns a violation for each field that the schema lacks.
+func (a *Admitter) Undeclared(object map[string]any) []Violation {
+	_, pruned := a.Normalize(object)
+	return a.undeclared(object, pruned)
+}
+
+func (a *Admitter) undeclared(object map[string]any, pruned []string) (violations []Violation) {
+	for _, text := range pruned {
+		at := locate(nil, object, "."+text)
+		violations = append(violations, UndeclaredField(at, declaredAt(a.structural, at[:len(at)-1])))
+	}
+	return violations
+}
+
+// declaredAt returns the fields of the object at a path.
+func declaredAt(s *structuralschema.Structural, path field.Path) []string {
+	switch {
+	case s == nil:
+		return nil
+	case len(path) == 0:
+		return slices.Sorted(maps.Keys(s.Properties))
+	case s.Items != nil:
+		return declaredAt(s.Items, path[1:])
+	case s.AdditionalProperties != nil:
+		return declaredAt(s.AdditionalProperties.Structural, path[1:])
+	}
+	return declaredAt(new(s.Properties[path[0].Key]), path[1:])
+}
+
+// Validate returns, sorted by path, why the server would refuse a normalized object
+// in place of old, which may be nil. A check that involves a [field.Unknown] passes.
+func (a *Admitter) Validate(instance, old map[string]any) []Violation {
 	errs := validation.ValidateCustomResource(nil, instance, a.openAPI)
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, a.structural, instance)...)
 	violations, wellFormed := describe(instance, errs, schemaMessage)
 	if wellFormed && a.rules() != nil {
-		errs, _ = a.rules().Validate(context.Background(), nil, a.structural, instance, nil, celconfig.RuntimeCELCostBudget)
+		var before any // the validator tells a create by an untyped nil
+		if old != nil {
+			before = old
+		}
+		errs, _ = a.rules().Validate(context.Background(), nil, a.structural, instance, before, celconfig.RuntimeCELCostBudget)
 		broken, _ := describe(instance, errs, ruleMessage)
 		violations = append(violations, broken...)
 	}

@@ -71,7 +71,7 @@ func TestValidate(t *testing.T) {
 	a := admitter(t)
 	for spec, want := range violations {
 		normalized, _ := a.Normalize(instance(t, spec))
-		if got := describeViolations(a.Validate(normalized)); got != want {
+		if got := describeViolations(a.Validate(normalized, nil)); got != want {
 			t.Errorf("%s: got %s, want %s", spec, got, want)
 		}
 	}
@@ -98,7 +98,7 @@ func TestUnknownValuesPass(t *testing.T) {
 	if diff := cmp.Diff(given, normalized); diff != "" {
 		t.Error(diff)
 	}
-	if got := describeViolations(a.Validate(normalized)); got != `spec.size: validation failed` {
+	if got := describeViolations(a.Validate(normalized, nil)); got != `spec.size: validation failed` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -1,31 +1,49 @@
 package crd
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
 	apifield "k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
-// A Violation is a reason to refuse an instance.
+// A Violation is a reason to refuse an object.
 type Violation struct {
 	Path field.Path
-	// Message never quotes the value, which may be a secret.
-	Message string
+	// Message never quotes the value, which may be a secret. It is empty for a field that the schema lacks.
+	Message, Hint string
 	// listsEnum is set if it quotes the values that are allowed.
 	listsEnum bool
 }
 
+// UndeclaredField is the violation of a field that is none of the declared ones.
+func UndeclaredField(at field.Path, declared []string) Violation {
+	v := Violation{Path: at}
+	if near, ok := suggest.Closest(at[len(at)-1].Key, declared); ok {
+		v.Hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return v
+}
+
+func (v Violation) String() string {
+	if v.Message == "" {
+		return "unknown field " + v.Path.String()
+	}
+	return strings.TrimPrefix(v.Path.String()+": "+v.Message, ": ")
+}
+
 const notInEnum = "must be one of the values of its enum"
 
-// Discreet returns the message for a field that is a secret.
-func (v Violation) Discreet() string {
+// Discreet returns the violation as it may be told of a field that is a secret.
+func (v Violation) Discreet() Violation {
 	if v.listsEnum {
-		return notInEnum
+		v.Message = notInEnum
 	}
-	return v.Message
+	return v
 }
 
 // describe rewords the server's errors, but for those about unknown values. It

@@ -3,21 +3,14 @@ package definition
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 // Diagnostics returns every mistake and warning in the documents, in order.
@@ -90,17 +83,10 @@ func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
 		pinned.Severity = api.SeverityWarning
 		diagnostics = append(diagnostics, pinned)
 	}
-	normalized, pruned := admitter.Normalize(object.Authored(doc.Object))
-	for _, path := range pruned {
-		at := prunedPath(doc.Object.Object, path)
-		unknown := mistake(doc, at, "unknown field %s", path)
-		if near, ok := nearestProperty(b.Graph.Kind().Schema, at); ok {
-			unknown.Hint = fmt.Sprintf("did you mean %q?", near)
-		}
-		diagnostics = append(diagnostics, unknown)
-	}
-	for _, violation := range admitter.Validate(normalized) {
-		diagnostics = append(diagnostics, mistake(doc, violation.Path, "%s", b.Describe(violation)))
+	for _, violation := range admitter.Check(object.Authored(doc.Object), nil) {
+		d := mistake(doc, violation.Path, "%s", b.Describe(violation))
+		d.Hint = violation.Hint
+		diagnostics = append(diagnostics, d)
 	}
 	return diagnostics
 }
@@ -108,44 +94,7 @@ func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
 // Describe words a violation of the generated schema, without the values of a field that feeds a Secret.
 func (b *Blueprint) Describe(v crd.Violation) string {
 	if slices.ContainsFunc(b.Graph.Kind().Sensitive, v.Path.Overlaps) {
-		return v.Path.String() + ": " + v.Discreet()
+		v = v.Discreet()
 	}
-	return v.Path.String() + ": " + v.Message
-}
-
-// prunedPath reads the a.b[0].c that pruning reports. A key may hold dots, so
-// the object decides where each ends.
-func prunedPath(node any, text string) field.Path {
-	text = strings.TrimPrefix(text, ".")
-	var steps field.Path
-	switch container := node.(type) {
-	case map[string]any:
-		for _, key := range slices.Backward(slices.Sorted(maps.Keys(container))) {
-			if rest, ok := strings.CutPrefix(text, key); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-				return append(steps.Key(key), prunedPath(container[key], rest)...)
-			}
-		}
-	case []any:
-		number, rest, _ := strings.Cut(strings.TrimPrefix(text, "["), "]")
-		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(container) {
-			return append(steps.Index(i), prunedPath(container[i], rest)...)
-		}
-	}
-	return nil
-}
-
-// nearestProperty suggests a declared field for the last step of a path.
-func nearestProperty(s *spec.Schema, path field.Path) (string, bool) {
-	switch {
-	case s == nil || len(path) == 0:
-		return "", false
-	case len(path) == 1:
-		return suggest.Closest(path[0].Key, slices.Sorted(maps.Keys(s.Properties)))
-	case s.Items != nil:
-		return nearestProperty(s.Items.Schema, path[1:])
-	case s.AdditionalProperties != nil:
-		return nearestProperty(s.AdditionalProperties.Schema, path[1:])
-	}
-	property := s.Properties[path[0].Key]
-	return nearestProperty(&property, path[1:])
+	return v.String()
 }

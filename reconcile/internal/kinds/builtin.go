@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"maps"
 	"reflect"
 	"sync"
 
@@ -52,6 +53,22 @@ func newBuiltin(gvk schema.GroupVersionKind, how served) *Kind {
 		kind.Sensitive = []field.Path{field.Keys("data"), field.Keys("stringData")}
 	}
 	return kind
+}
+
+// firstPhases holds the phases that the server itself gives a new object.
+var firstPhases = map[string]string{"Namespace": "Active", "PersistentVolume": "Pending", "PersistentVolumeClaim": "Pending", "Pod": "Pending"}
+
+// FirstStatus returns the status of a built-in object that no controller has seen, or nil.
+func (k *Kind) FirstStatus() map[string]any {
+	if !k.Builtin || !k.HasStatus {
+		return nil
+	}
+	status, _ := zeroOf(k.MergeSchema().Fields["status"].goType).(map[string]any)
+	maps.DeleteFunc(status, func(_ string, value any) bool { return value == nil })
+	if phase := firstPhases[k.GVK.Kind]; phase != "" {
+		status["phase"] = phase
+	}
+	return status
 }
 
 var objectMeta = sync.OnceValue(func() *spec.Schema { return openAPISchemas{}.of(objectMetaMergeSchema()) })

@@ -44,6 +44,12 @@ func generatedMergeFacts() map[string]mergeFact {
 %s
 	}
 }
+
+func generatedEnums() map[string][]string {
+	return map[string][]string{
+%s
+	}
+}
 `
 
 func TestGeneratedTables(t *testing.T) {
@@ -55,7 +61,7 @@ func TestGeneratedTables(t *testing.T) {
 		factRows(t, applyconfigurations.NewTypeConverter(scheme.Scheme), scheme.Scheme, appsv1.SchemeGroupVersion.WithKind("Deployment")),
 		factRows(t, crdapply.NewTypeConverter(crdScheme), crdScheme, crdKind))
 
-	want, err := format.Source(fmt.Appendf(nil, tablesFormat, table(resources), table(facts)))
+	want, err := format.Source(fmt.Appendf(nil, tablesFormat, table(resources), table(facts), table(enumRows(t))))
 	must(t, err)
 	if *update {
 		must(t, os.WriteFile(tablesFile, want, 0o600))

@@ -126,7 +126,7 @@ func admit(b *definition.Blueprint, instance map[string]any) (dropped, violation
 	for _, path := range pruned {
 		dropped = append(dropped, path+" would be dropped")
 	}
-	for _, violation := range admitter.Validate(normalized) {
+	for _, violation := range admitter.Validate(normalized, nil) {
 		violations = append(violations, b.Describe(violation))
 	}
 	return dropped, violations
