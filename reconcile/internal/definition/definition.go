@@ -122,7 +122,12 @@ func (d *Definition) Provenance() string {
 }
 
 // Position returns where a field's value begins in the definition's file, if it has one.
-func (d *Definition) Position(path field.Path) api.Position { return position(d.doc, path, 0) }
+func (d *Definition) Position(path field.Path) api.Position { return d.PositionIn(path, 0) }
+
+// PositionIn is Position for a byte of the value, or with a negative offset for its key.
+func (d *Definition) PositionIn(path field.Path, offset int) api.Position {
+	return position(d.doc, path, offset)
+}
 
 // unknownField returns the first field of the cluster's RGD that the language lacks, or is empty.
 func (d *Definition) unknownField() string {

@@ -63,6 +63,8 @@ type Expression struct {
 	ConditionType string
 
 	program cel.Program
+	// inserts holds the expressions of a value with text around them.
+	inserts []insert
 }
 
 // Valid reports whether the expression can be evaluated. Of one that cannot,
@@ -192,7 +194,7 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 	if slices.ContainsFunc(issues, isMistake) {
 		return x, issues
 	}
-	x.Flows = trace(tree)
+	x.Flows, x.inserts = trace(tree), insertsOf(src, tree)
 	t := Type{checked.OutputType(), e.objects}
 	if x.program, err = plan(env, tree); err != nil {
 		return x, append(issues, Issue{Offset: src.inValue(0), Message: err.Error()})

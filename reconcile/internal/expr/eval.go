@@ -84,6 +84,8 @@ type Error struct {
 	Absent string
 	// Discreet is as much of the message as is sure to quote no data.
 	Discreet string
+	// Part is the code that failed, if the value has text around it and that can be told.
+	Part Mention
 	// Panicked is set if the evaluation panicked, which is a bug in it.
 	Panicked bool
 }
@@ -111,6 +113,11 @@ func (x *Expression) failure(err error) *Error {
 	if stop := (interpreter.EvalCancelledError{}); errors.As(err, &stop) {
 		e.Discreet = e.Message
 		return e
+	}
+	if labelled, ok := errors.AsType[*types.Err](err); ok {
+		if i := slices.IndexFunc(x.inserts, func(in insert) bool { return slices.Contains(in.nodes, labelled.NodeID()) }); i >= 0 {
+			e.Part = x.inserts[i].code
+		}
 	}
 	if e.Missing = isMissing(e.Message, x.Text); e.Missing {
 		_, absent, _ := strings.Cut(e.Message, ": ")

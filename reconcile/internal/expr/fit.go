@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/types"
 )
@@ -90,23 +91,27 @@ func within(part string, err error) error {
 	return fmt.Errorf("%s: %w", part, err)
 }
 
-// Conversion names the function that makes a t fit the field, or returns "".
-func (t Type) Conversion(target *Schema) string {
+// ConversionHint says how to make code of type t fit a field, or returns "".
+func (t Type) ConversionHint(code string, target *Schema) string {
 	isNumber := t.kind() == types.IntKind || t.kind() == types.UintKind || t.kind() == types.DoubleKind
-	isString := t.kind() == types.StringKind
+	isString, quoted := t.kind() == types.StringKind, Quotable(code)
+	call := func(function string) string { return fmt.Sprintf("convert it: ${%s(%s)}", function, quoted) }
 	switch {
 	case target.is(formString) && t.printable():
-		return "string"
+		return call("string")
 	case target.is(formInt) && (isNumber || isString):
-		return "int"
+		return call("int")
 	case target.is(formDouble) && (isNumber || isString):
-		return "double"
+		return call("double")
+	// Not every release takes bytes in a result, and each takes base64 that dyn gets past the type check.
+	case target.is(formBytes) && isString && strings.Contains(code, "base64.encode"):
+		return fmt.Sprintf("it is base64 already, so only its type must go: ${dyn(%s)}", quoted)
 	case target.is(formBytes) && isString:
-		return "bytes"
+		return fmt.Sprintf("encode it: ${dyn(base64.encode(bytes(%[1]s)))}; or, if it is base64 already, ${dyn(%[1]s)}", quoted)
 	case target.is(formDateTime) && isString:
-		return "timestamp"
+		return call("timestamp")
 	case target.is(formDuration) && isString:
-		return "duration"
+		return call("duration")
 	}
 	return ""
 }

@@ -30,13 +30,26 @@ func DidYouMean(word string, among []string) string {
 }
 
 func shellHint(code string) string {
-	return fmt.Sprintf(`if this is a shell variable, escape it: ${%q}`, "${"+clip(code)+"}")
+	if clip(code) != code {
+		code = "NAME"
+	}
+	return fmt.Sprintf(`if this is a shell variable, escape it: ${%q}`, "${"+code+"}")
 }
+
+const clipLength = 60
 
 // clip keeps code that a message repeats to one short line.
 func clip(code string) string {
-	code = strings.TrimSpace(code)
-	if len(code) > 60 || strings.Contains(code, "\n") {
+	code = strings.Join(strings.Fields(code), " ")
+	if len(code) > clipLength {
+		return strings.ToValidUTF8(code[:clipLength], "") + "..."
+	}
+	return code
+}
+
+// Quotable returns code as a hint can repeat it: whole, or else not at all.
+func Quotable(code string) string {
+	if code = strings.TrimSpace(code); clip(code) != code {
 		return "..."
 	}
 	return code
@@ -68,9 +81,9 @@ func notAString(s segment, t Type) Issue {
 	case t.isOptional():
 		issue.Hint = `say what stands there when it is empty, with .orValue(...)`
 	case t.printable():
-		issue.Hint = fmt.Sprintf("convert it: ${string(%s)}", clip(s.text))
+		issue.Hint = fmt.Sprintf("convert it: ${string(%s)}", Quotable(s.text))
 	default:
-		issue.Hint = fmt.Sprintf("convert it with json.marshal(%s), or leave nothing around the ${...}, not even a final newline", clip(s.text))
+		issue.Hint = fmt.Sprintf("convert it with json.marshal(%s), or leave nothing around the ${...}, not even a final newline", Quotable(s.text))
 	}
 	return issue
 }
@@ -163,6 +176,11 @@ func undefinedField(issue *Issue, s *Schema, name string, next rune) {
 	}
 	fields := slices.Sorted(maps.Keys(s.selectable()))
 	issue.Message, issue.Hint = fmt.Sprintf("%s has no field %q", s.name, name), DidYouMean(name, fields)
+	for _, section := range []string{"status", "metadata", "spec"} {
+		if _, inner := s.property(section); inner.is(formObject) && inner.selectable()[name] != nil {
+			issue.Hint = fmt.Sprintf("did you mean %s.%s?", inner.name, name)
+		}
+	}
 	if i := slices.IndexFunc(fields, func(f string) bool { return strings.HasPrefix(f, name+"__dash__") }); i >= 0 && next == '-' {
 		issue.Hint = fmt.Sprintf("a dash in a field's name is escaped: %s", fields[i])
 	}

@@ -153,3 +153,6 @@ func unescape(spelt string) string {
 	}
 	return spelt
 }
+
+// MayBeEmpty reports whether a value of the type may be null, or an optional without a value.
+func (t Type) MayBeEmpty() bool { return t.isOptional() || t.IsDyn() || t.kind() == types.NullTypeKind }

@@ -84,8 +84,11 @@ func (w *walk) included(r *NodeResult) bool {
 		case result.Unknown:
 			unknown = &test
 		case result.JSON != true:
+			w.judged(test, false)
 			r.State, r.Path, r.Why = Excluded, test.path, run.explainExclusion(test)
 			return false
+		default:
+			w.judged(test, true)
 		}
 	}
 	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.expression.Code())))

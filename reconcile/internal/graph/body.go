@@ -128,8 +128,8 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 		}
 		if err := x.Type.Fit(declared); err != nil {
 			p := b.mistake(s.path, "%s: %s does not fit: %v", at, brief(x.Code()), err)
-			if p.Offset = x.Offset; x.Standalone && x.Type.Conversion(declared) != "" {
-				p.Hint = fmt.Sprintf("convert it: ${%s(%s)}", x.Type.Conversion(declared), brief(x.Code()))
+			if p.Offset = x.Offset; x.Standalone {
+				p.Hint = x.Type.ConversionHint(x.Code(), declared)
 			}
 		}
 	}

@@ -31,6 +31,8 @@ type compiler struct {
 	problems []*Problem
 	// explained holds the paths that a mistake has been reported for.
 	explained map[string]bool
+	// nameless holds the nodes whose forEach lacks a name, so that any unknown one may be meant for it.
+	nameless map[string]bool
 	// omits is set once omit() has been warned of.
 	omits bool
 	// eachKind is the kind of the first collection with a readyWhen.
@@ -44,7 +46,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	if len(options.Releases) == 0 {
 		options.Releases = dialect.Preferring(nil)
 	}
-	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, graph: &Graph{
+	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, nameless: map[string]bool{}, graph: &Graph{
 		header:          header,
 		byID:            map[string]*Node{},
 		costLimit:       cmp.Or(options.CostLimit, DefaultCostLimit),
@@ -61,6 +63,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 		c.compileNode(n)
 	}
 	c.order()
+	c.checkAutoscalers()
 	definition.Status = c.compileStatus()
 	c.buildCRD(definition)
 	if c.failed() {
@@ -122,6 +125,9 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 	for _, issue := range issues {
 		if issue.Feature != 0 {
 			c.noteUse(issue.Feature, at, issue.Offset, issue.Message)
+			continue
+		}
+		if issue.Undeclared != "" && c.nameless[c.nodeAt(at)] {
 			continue
 		}
 		c.graph.ambiguous = c.graph.ambiguous || issue.Ambiguous

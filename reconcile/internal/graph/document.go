@@ -64,6 +64,10 @@ func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) 
 		c.noteUse(dialect.ComputedSelector, at, 0, "selector that is computed as a whole")
 		return
 	}
+	if text, isText := value.(string); isText && inForEach(at) {
+		c.refuseNameless(at, text)
+		return
+	}
 	if schema == nil || !c.checkType(nil, at, value, schema) {
 		return
 	}
@@ -80,6 +84,12 @@ func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) 
 // inSelector reports whether a path in the definition leads to an externalRef's selector, or into it.
 func inSelector(at field.Path) bool {
 	return at.HasPrefix(resourcesPath) && len(at) > len(resourcesPath) && at[len(resourcesPath)+1:].HasPrefix(append(field.Keys("externalRef"), selectorPath...))
+}
+
+// inForEach reports whether a path in the definition leads to a resource's forEach, or to one of its entries.
+func inForEach(at field.Path) bool {
+	below := len(at) - len(resourcesPath) - 1
+	return at.HasPrefix(resourcesPath) && (below == 1 || below == 2 && at[len(at)-1].IsIndex) && at[len(resourcesPath)+1].Key == "forEach"
 }
 
 // checkType checks the JSON type of the literal at a path below base.

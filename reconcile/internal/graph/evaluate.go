@@ -11,9 +11,10 @@ import (
 
 // A halt is why a node, or a status field, gets no further.
 type halt struct {
-	state State // Pending, Deferred, Broken, or Failed if the walk was cancelled
-	why   string
-	path  field.Path
+	state  State // Pending, Deferred, Broken, or Failed if the walk was cancelled
+	why    string
+	path   field.Path
+	offset int
 	// waitsOn is as in NodeResult.
 	waitsOn []string
 }
@@ -28,7 +29,7 @@ func deferred(at field.Path, what string) *halt {
 
 // stop records a halt, and returns false for the caller to pass on.
 func (r *NodeResult) stop(h *halt) bool {
-	r.State, r.Why, r.Path, r.WaitsOn = h.state, h.why, h.path, h.waitsOn
+	r.State, r.Why, r.Path, r.Offset, r.WaitsOn = h.state, h.why, h.path, h.offset, h.waitsOn
 	return false
 }
 
@@ -55,9 +56,15 @@ func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
 	case e.held && e.mayPassLater(s, scope, failure):
 		return expr.UnknownResult(), nil
 	case failure.Missing:
-		return result, &halt{state: Pending, why: e.explainMissing(s, scope, failure), path: s.path, waitsOn: e.lacking(s, scope, failure)}
+		return result, &halt{state: Pending, why: e.explainMissing(s, scope, failure), path: s.path, offset: failure.Part.Offset, waitsOn: e.lacking(s, scope, failure)}
 	}
-	return result, broken(s.path, "%s: %s", label(s.path), e.explainError(s, scope, failure))
+	culprit := label(s.path).String()
+	if s.expression.HasSeveralParts() {
+		culprit += ": " + e.failedCode(s, failure)
+	}
+	stop := broken(s.path, "%s: %s", culprit, e.explainError(s, scope, failure))
+	stop.offset = failure.Part.Offset
+	return result, stop
 }
 
 // lacking returns the ids of the nodes that a complaint of missing data may be about.

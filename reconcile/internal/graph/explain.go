@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -80,11 +81,19 @@ func (e *evaluator) explainMissing(s slot, scope *expr.Scope, failure *expr.Erro
 	if read, ok := absentRead(s, scope, failure); ok {
 		return fmt.Sprintf("needs %s, which is not set", read)
 	}
-	code := brief(s.expression.Code())
-	if e.spellsOutSecret(e.node, s) {
-		code = masked
+	needed := e.failedCode(s, failure)
+	if e.node != nil && s.path.HasPrefix(e.node.body.base) {
+		needed += " for " + label(s.path).String()
 	}
-	return fmt.Sprintf("needs %s: %s", code, e.explainError(s, scope, failure))
+	return fmt.Sprintf("needs %s: %s", needed, e.explainError(s, scope, failure))
+}
+
+// failedCode quotes the one expression of a value that failed, where that can be told.
+func (e *evaluator) failedCode(s slot, failure *expr.Error) string {
+	if e.spellsOutSecret(e.node, s) {
+		return masked
+	}
+	return brief(cmp.Or(failure.Part.Name, s.expression.Code()))
 }
 
 func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {

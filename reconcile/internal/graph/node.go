@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -87,7 +88,9 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 	if c.graph.byID[n.ID] != nil || n.ID == instanceVariable {
 		n.schema = expr.NewSchema(n.path.String(), n.Kind.Schema)
 	}
-	switch {
+	switch served, isGone := kinds.Successor(gvk); {
+	case ok && isGone && (n.Kind.Builtin || n.Kind.Schema == nil):
+		c.warning(at.Key("apiVersion"), "Kubernetes does not serve %s in %s", gvk.Kind, gvk.GroupVersion()).Hint = "write apiVersion: " + served.String()
 	case ok && n.Kind.Schema == nil:
 		c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind)
 	case !ok && body != nil:
@@ -131,6 +134,13 @@ func (c *compiler) compileNode(n *Node) {
 	if body != nil {
 		c.compileBody(n, n.path.Key(key), body, inBody)
 	}
+}
+
+// refuseNameless reports a list to iterate over that has no name for its items.
+func (c *compiler) refuseNameless(at field.Path, list string) {
+	c.mistake(at, "forEach needs a name for the items of its list").Hint = fmt.Sprintf(
+		"write it as\n  forEach:\n    - element: %s\nand use ${element} in the template", expr.Quotable(list))
+	c.nameless[c.nodeAt(at)] = true
 }
 
 func iteratorsOutOfScope(forEach []any) map[string]string {

@@ -117,7 +117,10 @@ func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 		case result.Unknown:
 			undecided = cmp.Or(undecided, deferred(test.path, brief(test.expression.Code())))
 		case stop != nil || result.JSON != true:
+			e.judged(test, false)
 			return &halt{state: Pending, why: e.explainTest(test, scope, stop), path: test.path}
+		default:
+			e.judged(test, true)
 		}
 	}
 	return undecided

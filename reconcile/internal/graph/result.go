@@ -27,6 +27,8 @@ type WalkOptions struct {
 	// its dependents over with HeldBy set. What they miss of it is unknown.
 	Speculate   bool
 	ShowSecrets bool
+	// Judged, if set, is told how each entry of includeWhen and readyWhen came out, by its path in the definition.
+	Judged func(test field.Path, holds bool)
 }
 
 // A Child is one rendered object.
@@ -134,8 +136,9 @@ type NodeResult struct {
 	HeldBy string
 	// Why explains the state in one masked line.
 	Why string
-	// Path locates, in the definition, the expression behind Why.
-	Path field.Path
+	// Path locates, in the definition, the value behind Why, and Offset the expression in it that failed.
+	Path   field.Path
+	Offset int
 	// BreaksLate is set if the node is Broken by readyWhen, after the hand-over.
 	BreaksLate bool
 	Outcomes   []Outcome

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
@@ -21,7 +22,7 @@ const listedFields = 30
 // has seen. Values and errors are masked. It is not safe for concurrent use.
 type Scope struct {
 	walk *walk
-	env  *expr.Env
+	env  func() *expr.Env
 	vars *expr.Scope
 	// open holds, by node, the texts that its template declares only outside its sensitive fields.
 	open map[string]map[string]bool
@@ -30,16 +31,22 @@ type Scope struct {
 // Scope binds what the walk did, unknown values included.
 func (r *Result) Scope() *Scope {
 	w := r.walk
-	base := expr.NewEnv(dialect.Preferring(w.options.Release)...)
 	s := &Scope{walk: w, vars: w.scope, open: map[string]map[string]bool{}}
-	variables := map[string]expr.Type{instanceVariable: base.TypeOf(w.graph.instance)}
+	s.env = sync.OnceValue(func() *expr.Env { return w.graph.envFor(w.options.Release) })
 	for _, result := range r.Nodes {
-		n := result.Node
-		variables[n.ID] = n.typeIn(base)
-		s.open[n.ID] = harmlessTexts(n, mapped(result.Outcomes, func(m Outcome) Object { return m.Child.Object })...)
+		s.open[result.Node.ID] = harmlessTexts(result.Node, mapped(result.Outcomes, func(m Outcome) Object { return m.Child.Object })...)
 	}
-	s.env = base.With(variables)
 	return s
+}
+
+// envFor declares the instance and every node.
+func (g *Graph) envFor(release *dialect.Dialect) *expr.Env {
+	base := expr.NewEnv(dialect.Preferring(release)...)
+	variables := map[string]expr.Type{instanceVariable: base.TypeOf(g.instance)}
+	for _, n := range g.nodes {
+		variables[n.ID] = n.typeIn(base)
+	}
+	return base.With(variables)
 }
 
 // LiveScope binds only what exists. Unreached gives that for the nodes that were not rendered.
@@ -72,38 +79,52 @@ func (r *Result) LiveScope(unreached map[string][]Object) *Scope {
 
 // Eval takes code with or without ${...} around it, or text with several of those in it.
 func (s *Scope) Eval(ctx context.Context, text string) (any, error) {
-	x, err := s.compile(strings.TrimSpace(text))
+	x, issue := compileFree(s.env(), text)
+	if issue != nil {
+		return nil, s.explainIssue(x, *issue)
+	}
+	result, err := s.evaluate(ctx, x)
 	if err != nil {
 		return nil, err
-	}
-	run := s.walk.evaluator(&NodeResult{})
-	result, failure := x.Eval(ctx, s.vars, &run.budget)
-	switch {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case failure != nil:
-		if read, found := absentRead(slot{expression: x}, s.vars, failure); found && failure.Missing {
-			return nil, errors.New(s.explainAbsence(read))
-		}
-		return nil, errors.New(s.walk.redact(run.explainError(slot{expression: x}, s.vars, failure)))
-	case expr.IsOmitted(result.JSON):
-		return nil, errors.New("omit() has no value: it leaves a field out")
 	}
 	return s.shown(result.JSON, nil, s.secretsIn(x), strings.Contains(text, managedFields)), nil
 }
 
-func (s *Scope) compile(text string) (*expr.Expression, error) {
-	x, issues := s.env.CompileBare(text)
+// evaluate masks the error, and not the result.
+func (s *Scope) evaluate(ctx context.Context, x *expr.Expression) (expr.Result, error) {
+	run := s.walk.evaluator(&NodeResult{})
+	result, failure := x.Eval(ctx, s.vars, &run.budget)
+	switch {
+	case ctx.Err() != nil:
+		return result, ctx.Err()
+	case failure != nil:
+		if read, found := absentRead(slot{expression: x}, s.vars, failure); found && failure.Missing {
+			return result, errors.New(s.explainAbsence(read))
+		}
+		return result, errors.New(s.walk.redact(run.explainError(slot{expression: x}, s.vars, failure)))
+	case expr.IsOmitted(result.JSON):
+		return result, errors.New("omit() has no value: it leaves a field out")
+	}
+	return result, nil
+}
+
+// compileFree compiles code from outside the definition, and returns its first mistake.
+func compileFree(env *expr.Env, text string) (*expr.Expression, *expr.Issue) {
+	text = strings.TrimSpace(text)
+	x, issues := env.CompileBare(text)
 	if !x.Valid() && strings.Contains(text, "${") {
-		if inText, own := s.env.Compile(text); inText != nil {
+		if inText, own := env.Compile(text); inText != nil {
 			x, issues = inText, own
 		}
 	}
-	i := slices.IndexFunc(issues, func(issue expr.Issue) bool { return !issue.Warning })
-	if i < 0 {
-		return x, nil
+	if i := slices.IndexFunc(issues, func(issue expr.Issue) bool { return !issue.Warning }); i >= 0 {
+		return x, &issues[i]
 	}
-	issue, detail := issues[i], issues[i].Hint
+	return x, nil
+}
+
+func (s *Scope) explainIssue(x *expr.Expression, issue expr.Issue) error {
+	detail := issue.Hint
 	if issue.Undeclared != "" {
 		detail = "there are: " + phrase.Some(s.Members(context.Background(), ""), listedFields)
 	}
@@ -114,7 +135,7 @@ func (s *Scope) compile(text string) (*expr.Expression, error) {
 			break
 		}
 	}
-	return nil, errors.New(strings.TrimSuffix(issue.Message+"; "+detail, "; "))
+	return errors.New(strings.TrimSuffix(issue.Message+"; "+detail, "; "))
 }
 
 // explainAbsence names the deepest part of a path that exists, and what that has.

@@ -50,7 +50,8 @@ func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 	}
 	key, equals := text[start:keyEnd], skipSpace(text, keyEnd)
 	if !strings.HasPrefix(text[equals:], "=") {
-		return m, endOfBareWords(text, keyEnd), &mistake{start, fmt.Sprintf("%q is not of the form key=value", key), bareWordHint(key)}
+		end = endOfBareWords(text, keyEnd)
+		return m, end, &mistake{start, fmt.Sprintf("%q is not of the form key=value", key), bareWordHint(text[:start], text[start:end])}
 	}
 	if end, bad = scanValue(text, equals+1); bad != nil {
 		return m, end, bad
@@ -73,13 +74,23 @@ func endOfBareWords(text string, end int) int {
 	}
 }
 
-func bareWordHint(word string) string {
-	switch word {
-	case "required", "immutable", "uniqueItems":
-		return "write " + word + "=true"
-	default:
+// bareWordHint takes the words, and all that precedes them.
+func bareWordHint(before, words string) string {
+	first, _, _ := strings.Cut(words, " ")
+	_, isMarker := markerRules[strings.TrimSuffix(first, ":")]
+	switch {
+	case first == "required", first == "immutable", first == "uniqueItems":
+		return "write " + first + "=true"
+	case first == "optional":
+		return markerHint(first)
+	case isMarker:
+		return "write " + strings.TrimSuffix(first, ":") + "=VALUE"
+	case strings.Contains(before, "="):
 		return "put a value that has spaces in double quotes"
+	case strings.Contains(words, " ") && !strings.ContainsAny(words[:1], `"[{`):
+		return fmt.Sprintf("write default=%[1]q, or description=%[1]q", words)
 	}
+	return "write default=" + words
 }
 
 // scanValue finds the first white space outside quotes and brackets.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 )
@@ -31,6 +32,8 @@ type View struct {
 	// Absence is who must vouch that a child is absent. A cache is enough where a
 	// create-only apply follows.
 	Absence Freshness
+	// Judged is as in [graph.WalkOptions].
+	Judged func(test field.Path, holds bool)
 	// Parallel bounds the children that are looked at side by side.
 	Parallel int
 

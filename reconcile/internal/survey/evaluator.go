@@ -14,11 +14,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
-// Evaluator returns one over the objects that a view observes. Without [View.Observe] those are
-// the live ones, whatever the phase, and even where the graph no longer reaches them. Way may be nil.
+// Evaluator returns one over [Instance.Scope]. Way may be nil.
 func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.Evaluator, error) {
+	scope, m, err := in.Scope(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return &evaluator{scope: scope, mask: m, way: cmp.Or(way, &api.Way{Objects: []api.ObjectRef{object.Ref(in.Object)}})}, nil
+}
+
+// Scope binds the objects that a view observes. Without [View.Observe] those are the live ones,
+// whatever the phase, and even where the graph no longer reaches them. The mask knows more secrets than the scope.
+func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mask, error) {
 	if in.Blueprint.Graph == nil || in.Newer() != "" {
-		return nil, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Blueprint.WhyNotRunnable()))
+		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Blueprint.WhyNotRunnable()))
 	}
 	view.Speculate, view.Thorough = true, true
 	a := in.Assess(ctx, view)
@@ -26,14 +35,11 @@ func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.
 	if w == nil {
 		w = in.Walk(ctx, view)
 	}
-	e := &evaluator{way: cmp.Or(way, &api.Way{Objects: []api.ObjectRef{object.Ref(in.Object)}})}
-	if view.Observe == nil {
-		e.scope = w.result.LiveScope(in.byNode(a.Removal(ctx, Cached).Members))
-	} else {
-		e.scope = w.result.Scope()
+	if view.Observe != nil {
+		return w.result.Scope(), a.Mask, ctx.Err()
 	}
-	e.mask = a.Mask
-	return e, ctx.Err()
+	scope := w.result.LiveScope(in.byNode(a.Removal(ctx, Cached).Members))
+	return scope, a.Mask, ctx.Err()
 }
 
 // byNode sorts members under the nodes that the graph has for them, in the order of their collection.

@@ -48,7 +48,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	w := &Walk{release: in.Blueprint.Release, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
-	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets}
+	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
 		found, err := view.reference(ctx, in, ref)
 		if err != nil {
