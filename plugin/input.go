@@ -67,14 +67,18 @@ func (in *inputFlags) options(a *app, args []string) (reconcile.Options, error) 
 
 // offline resolves the options of a command that needs files and no cluster.
 func (in *inputFlags) offline(cmd *cobra.Command, a *app, args []string) (reconcile.Options, error) {
-	if len(in.files.Paths) == 0 {
-		return reconcile.Options{}, fmt.Errorf("%s works on files: pass -f FILE, -f DIR or -f -", cmd.Name())
+	if err := in.needFiles(cmd); err != nil {
+		return reconcile.Options{}, err
 	}
 	options, err := in.options(a, args)
 	if err == nil {
 		options.Documents, err = in.read(cmd.Context())
 	}
 	return options, err
+}
+
+func (in *inputFlags) needFiles(cmd *cobra.Command) error {
+	return firstBroken(rule{len(in.files.Paths) == 0, cmd.Name() + " works on files: pass -f FILE, -f DIR or -f -"})
 }
 
 // read returns no documents without -f.

@@ -17,8 +17,9 @@ func (a *app) renderCommand() *cobra.Command {
 		Long: `Print the children of the instances in the input, in dependency order and with
 the schema's defaults applied. Other documents stand in for live objects and
 external references. What only a cluster can know prints as (known after apply),
-and a node that cannot be rendered is named on stderr. Secrets are printed as
-they were given. It needs no kubeconfig and sends no request.
+and stderr names a node that cannot be rendered and a child that a server would
+refuse. Secrets are printed as they were given. It needs no kubeconfig and sends
+no request.
 
 Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid input.`,
 		Example: `  # Print the children of an instance
@@ -61,8 +62,8 @@ func (a *app) printChildren(r *reconcile.Rendering, format string) error {
 	if r.Instances == 0 {
 		return errors.New("the input has no instance to render: add one with -f, or pass --crd for the generated CRD")
 	}
-	err := a.printManifests(view.Children(r), format)
-	a.console.diagnose(view.Skipped(r)...)
+	err := a.printManifests(view.Objects(r.Objects), format)
+	a.console.diagnose(append(view.Skipped(r), r.Warnings...)...)
 	return conclude(err, slices.ContainsFunc(r.Skipped, func(s reconcile.SkippedNode) bool { return s.Failed }))
 }
 

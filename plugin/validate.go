@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -10,54 +11,99 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
+type validateFlags struct {
+	*inputFlags
+	app    *app
+	output *choice
+	strict bool
+}
+
 func (a *app) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate [GRAPH]... -f FILE...",
 		Short: "Report the mistakes in definitions and instances, without a cluster",
 		Long: `Report every independent mistake in the definitions of the input, with its file,
-line and column, and check the instances against the generated schema. Built-in
-kinds are typed from schemas inside the plugin, and other kinds from the CRDs
-and RGDs in the input. It needs no kubeconfig and sends no request.
+line and column. Check the instances against the generated schema, render them,
+and check each child as a server would. Built-in kinds are typed from schemas
+inside the plugin, and other kinds from the CRDs and RGDs in the input. It needs
+no kubeconfig and sends no request.
 
-Exit code: 0 when valid, also with warnings; 1 with mistakes; 2 on unreadable input.`,
-		Example: `  # Check a folder and its subfolders
-  kubectl rgd validate -f graphs/ -R
+Exit code: 0 when valid, also with warnings unless --strict; 1 with mistakes; 2 on unreadable input.`,
+		Example: `  # Check a folder and its subfolders, in a GitHub workflow
+  kubectl rgd validate -f graphs/ -R --strict -o github
 
   # Check what a chart produces
   helm template ./chart | kubectl rgd validate -f - -o json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	in := a.addInputFlags(cmd)
-	output := outputFlag(cmd, "text", "json")
-	in.addRareFlags(cmd)
+	v := &validateFlags{app: a, inputFlags: a.addInputFlags(cmd), output: outputFlag(cmd, "text", "json", "github")}
+	cmd.Flags().BoolVar(&v.strict, "strict", false, "Exit 1 on warnings too")
+	v.addRareFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.validate(cmd, in, args, output.value == "json")
+		if err := v.needFiles(cmd); err != nil {
+			return err
+		}
+		return v.execute(cmd.Context(), args)
 	}
 	return cmd
 }
 
-func (a *app) validate(cmd *cobra.Command, in *inputFlags, args []string, asJSON bool) error {
-	var found []reconcile.Diagnostic
-	collect := func(d reconcile.Diagnostic) { found = append(found, d) }
-	in.files.Warn = collect
-	options, err := in.offline(cmd, a, args)
-	if invalid, ok := errors.AsType[*reconcile.InvalidError](err); ok && asJSON {
-		if err := conclude(view.JSON(a.streams.Out, view.NewValidation(append(found, invalid.Diagnostics...))), false); err != nil {
-			return err
-		}
-		return errReported
-	}
+func (v *validateFlags) execute(ctx context.Context, args []string) error {
+	options, err := v.options(v.app, args)
 	if err != nil {
 		return err
 	}
-	options.Warn = nil // the result holds the warnings too
-	versions := reconcile.KroVersions()
-	if slices.Contains(versions, options.KroVersion) {
-		versions = []string{options.KroVersion}
+	var found []reconcile.Diagnostic
+	options.Warn, v.files.Warn = nil, func(d reconcile.Diagnostic) { found = append(found, d) }
+	v.files.RelativeNames = v.output.value == "github"
+	options.Documents, err = v.files.ReadPartly(ctx)
+	unreadable, isInvalid := errors.AsType[*reconcile.InvalidError](err)
+	if err != nil && !isInvalid {
+		return err
 	}
-	result := view.NewValidation(append(found, reconcile.Validate(options)...), versions...)
-	if asJSON {
-		return conclude(view.JSON(a.streams.Out, result), !result.Valid)
+
+	findings, versions := &reconcile.Findings{}, []string(nil)
+	if len(options.Documents) > 0 {
+		if findings, err = reconcile.Check(ctx, options); err != nil {
+			return err
+		}
+		if versions = reconcile.KroVersions(); slices.Contains(versions, options.KroVersion) {
+			versions = []string{options.KroVersion}
+		}
 	}
-	return conclude(view.ValidationText(a.streams.Out, a.console.outStyle(), result), !result.Valid)
+	findings.Diagnostics = append(found, findings.Diagnostics...)
+	if !isInvalid {
+		result := view.NewValidation(findings, v.strict, versions...)
+		return conclude(v.print(result), !result.Valid)
+	}
+	if err := conclude(v.printPartial(unreadable.Diagnostics, findings, versions), false); err != nil {
+		return err
+	}
+	return errReported
+}
+
+// printPartial is for input of which some, or all, could not be read. As text, that is trouble, and goes to standard error.
+func (v *validateFlags) printPartial(unreadable []reconcile.Diagnostic, findings *reconcile.Findings, versions []string) error {
+	if v.output.value != "text" {
+		findings.Diagnostics = append(unreadable, findings.Diagnostics...)
+		return v.print(view.NewValidation(findings, v.strict, versions...))
+	}
+	v.app.console.diagnose(unreadable...)
+	if versions == nil {
+		return nil
+	}
+	result := view.NewValidation(findings, v.strict, versions...)
+	result.Partial = true
+	return v.print(result)
+}
+
+func (v *validateFlags) print(result view.Validation) error {
+	out := v.app.streams.Out
+	switch v.output.value {
+	case "json":
+		return view.JSON(out, result)
+	case "github":
+		return view.Annotations(out, result)
+	}
+	return view.ValidationText(out, v.app.console.outStyle(), result)
 }

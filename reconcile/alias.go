@@ -60,6 +60,9 @@ const (
 // A Diagnostic is one finding about the input.
 type Diagnostic = api.Diagnostic
 
+// Findings are the result of [Check].
+type Findings = api.Findings
+
 // An InvalidError says that the input cannot be used, and why.
 type InvalidError = api.InvalidError
 
@@ -267,3 +270,30 @@ type RevisionList = api.RevisionList
 
 // A Revision is a spec that kro has accepted for a graph.
 type Revision = api.Revision
+
+// The group and the kind of a graph's tests.
+const (
+	TestGroup = api.TestGroup
+	TestKind  = api.TestKind
+)
+
+// TestOptions configure [Test]. The documents in Options are the tests.
+type TestOptions = api.TestOptions
+
+// A TestReport is the result of [Test].
+type TestReport = api.TestReport
+
+// A CaseResult is what came of one case. A case ends with its first step that fails.
+type CaseResult = api.CaseResult
+
+// A TestFailure is one expectation that was not met.
+type TestFailure = api.TestFailure
+
+// GraphCoverage says what of a definition no step of any case has ended with.
+type GraphCoverage = api.GraphCoverage
+
+// A CoverageGap is a node that was never rendered, or an outcome that was never seen.
+type CoverageGap = api.CoverageGap
+
+// An InstanceAPI is the result of [Describe]: a graph's kind, for those who write its instances.
+type InstanceAPI = api.InstanceAPI

@@ -3,11 +3,15 @@ package reconcile
 import (
 	"context"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graphtest"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/plan"
@@ -99,8 +103,44 @@ func Instances(ctx context.Context, config *rest.Config, opts Options) ([]string
 // live objects. It makes no request and masks nothing.
 func Render(ctx context.Context, opts Options) (*Rendering, error) { return offline.Render(ctx, opts) }
 
-// Validate returns every mistake and warning in the documents, in order. It makes no request.
-func Validate(opts Options) []Diagnostic { return offline.Validate(opts) }
+// Check returns every mistake and warning in the documents, in order. It renders their instances,
+// and says what a server would refuse of the children. It makes no request.
+func Check(ctx context.Context, opts Options) (*Findings, error) {
+	return offline.Validate(ctx, opts), ctx.Err()
+}
+
+// Validate returns the diagnostics of [Check].
+func Validate(opts Options) []Diagnostic {
+	return offline.Validate(context.Background(), opts).Diagnostics
+}
+
+// Test runs the GraphTests in the documents, each case on a cluster in memory. It makes no request.
+// A run that would have no case and no mistake to report is an error.
+func Test(ctx context.Context, opts TestOptions) (*TestReport, error) {
+	return graphtest.Run(ctx, opts)
+}
+
+// TestFormat returns the JSON Schema of a GraphTest.
+func TestFormat() *apiextensionsv1.JSONSchemaProps { return crd.JSONSchema(graphtest.Format()) }
+
+// Describe returns the API of the one chosen graph, as the cluster serves it.
+func Describe(ctx context.Context, config *rest.Config, opts Options) (*InstanceAPI, error) {
+	return look(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*InstanceAPI, error) {
+		served, err := session.Served(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return offline.DescribeServed(ctx, opts, served.Set, served.Blueprint, served.CRD)
+	})
+}
+
+// DescribeFiles is [Describe] for a graph in the documents. It makes no request.
+func DescribeFiles(ctx context.Context, opts Options) (*InstanceAPI, error) {
+	return offline.Describe(ctx, opts)
+}
+
+// IsTest reports whether an object is meant as a GraphTest, if only by its group or only by its kind.
+func IsTest(object *unstructured.Unstructured) bool { return api.IsTest(object) }
 
 // KroVersions returns the releases of kro that [Options.KroVersion] can name, the oldest first.
 func KroVersions() []string { return dialect.Names(dialect.All...) }

@@ -21,7 +21,7 @@ const (
 
 // foundations know the RGD language and Kubernetes objects, and nothing of the
 // commands. They import only each other, and any package of the engine may import them.
-var foundations = strings.Fields("field suggest phrase once pace dialect kinds simpleschema crd admission expr graph delta applyset")
+var foundations = strings.Fields("field suggest phrase once pace dialect kinds simpleschema crd admission sample expr graph delta applyset")
 
 // engine lists the other packages under reconcile/internal, each with those that
 // it may import. A package has a client only if it may import kube or watch.
@@ -33,12 +33,14 @@ var engine = map[string]string{
 	"definition": "api fault object",
 	"survey":     "api fault object mask definition",
 	"offline":    "api object definition survey",
+	"world":      "api object mask definition survey offline",
 	"stream":     "api",
 
 	"kube":      "fault",
 	"cluster":   "api fault object mask definition survey kube watch",
 	"elect":     "api fault kube cluster",
 	"tree":      "api fault object mask definition survey cluster",
+	"graphtest": "api object mask definition survey offline world tree",
 	"plan":      "api fault object mask definition survey offline kube cluster",
 	"pass":      "api fault object mask definition survey kube watch cluster",
 	"schedule":  "api fault object definition survey kube watch cluster stream pass",
@@ -46,7 +48,7 @@ var engine = map[string]string{
 }
 
 // deciding packages work from values alone, and so are tested with tables.
-var deciding = append(strings.Fields("api fault object mask definition survey offline"), foundations...)
+var deciding = append(strings.Fields("api fault object mask definition survey offline world"), foundations...)
 
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,14 +32,20 @@ type collector struct {
 	budget  budget
 	files   []file
 	seen    map[string]int // real path to position in files
+	// unread holds the files and folders that could not be opened.
+	unread []reconcile.Diagnostic
 }
 
+// collect goes on past a file that cannot be opened, and then returns the others beside the error.
 func (in *Input) collect(ctx context.Context, observe func(path string, folder bool)) ([]file, error) {
 	c := collector{in: in, observe: observe, budget: in.newBudget(), seen: map[string]int{}}
 	for _, path := range in.Paths {
 		if err := c.path(ctx, path); err != nil {
 			return nil, err
 		}
+	}
+	if len(c.unread) > 0 {
+		return c.files, &reconcile.InvalidError{Diagnostics: c.unread}
 	}
 	return c.files, nil
 }
@@ -64,7 +71,8 @@ func (c *collector) folder(path string) error {
 	c.observe(path, true)
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return unreadable(path, err)
+		c.unread = append(c.unread, *unreadable(path, err))
+		return nil
 	}
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
@@ -92,7 +100,11 @@ func (c *collector) file(path string, named bool) error {
 	}
 	data, err := readFile(path, c.budget.left)
 	if err != nil {
-		return unreadable(path, err)
+		c.unread = append(c.unread, *unreadable(path, err))
+		return nil
+	}
+	if c.in.Tests && !named && !mayHoldTest(data) {
+		return nil
 	}
 	return c.add(key, file{name: c.in.nameOf(path), data: data, named: named})
 }
@@ -143,7 +155,7 @@ func (in *Input) drain(ctx context.Context, path string, limit int) ([]byte, err
 		return nil, ctx.Err()
 	case err := <-done:
 		if err != nil {
-			return nil, unreadable(displayName(path), err)
+			return nil, invalid(unreadable(displayName(path), err))
 		}
 		return data, nil
 	}
@@ -163,11 +175,11 @@ func readPast(r io.Reader, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
 }
 
-func unreadable(name string, err error) error {
+func unreadable(name string, err error) *reconcile.Diagnostic {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return invalid(mistake(reconcile.Position{File: name}, "cannot be read: "+err.Error(), ""))
+	return mistake(reconcile.Position{File: name}, "cannot be read: "+err.Error(), "")
 }
 
 func (in *Input) nameOf(path string) string {
@@ -200,4 +212,12 @@ func isManifest(path string) bool {
 func isSpecial(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular()
+}
+
+var testMark = regexp.MustCompile(`(?i)(kind"?\s*:\s*["']?` + reconcile.TestKind + `|apiVersion"?\s*:\s*["']?` + reconcile.TestGroup + `)`)
+
+// mayHoldTest keeps a folder's templates and other broken files from stopping a run, but not a broken test.
+func mayHoldTest(data []byte) bool {
+	text, _ := decodeText(data)
+	return testMark.MatchString(text) || testMark.Match(data)
 }

@@ -164,7 +164,9 @@ func (f *follower) reload(ctx context.Context, s snapshot) reconcile.Reload {
 		return true
 	}}
 	if s.err == nil {
-		reload.Documents, reload.Err = f.in.parse(s.files)
+		if reload.Documents, reload.Err = f.in.parse(s.files); reload.Err != nil {
+			reload.Documents = nil
+		}
 	}
 	return reload
 }

@@ -16,6 +16,8 @@ package load
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -37,6 +39,8 @@ type Input struct {
 	LimitMiB int
 	// RelativeNames has a file in the working folder go by its relative path, however it was given.
 	RelativeNames bool
+	// Tests reads only the GraphTests, and of a folder only the files that may hold one. Otherwise those are passed over.
+	Tests bool
 	// Warn receives what is odd but readable. It may be nil.
 	Warn func(reconcile.Diagnostic)
 
@@ -47,23 +51,40 @@ type Input struct {
 // Read returns the documents in order, and never none. Its error is the
 // context's or a [*reconcile.InvalidError].
 func (in *Input) Read(ctx context.Context) ([]reconcile.Document, error) {
-	files, err := in.collect(ctx, func(string, bool) {})
+	documents, err := in.ReadPartly(ctx)
 	if err != nil {
+		return nil, err
+	}
+	return documents, nil
+}
+
+// ReadPartly is Read that, beside an error, still returns the documents that it could parse.
+func (in *Input) ReadPartly(ctx context.Context) ([]reconcile.Document, error) {
+	files, err := in.collect(ctx, func(string, bool) {})
+	if unread, isInvalid := errors.AsType[*reconcile.InvalidError](err); isInvalid {
+		return in.parse(files, unread.Diagnostics...)
+	} else if err != nil {
 		return nil, err
 	}
 	return in.parse(files)
 }
 
-func (in *Input) parse(files []file) ([]reconcile.Document, error) {
-	p := parser{budget: in.newBudget(), warn: in.warn}
+func (in *Input) parse(files []file, unread ...reconcile.Diagnostic) ([]reconcile.Document, error) {
+	p := parser{budget: in.newBudget(), warn: in.warn, tests: in.Tests}
+	for _, problem := range unread {
+		p.report(&problem)
+	}
 	for _, f := range files {
 		p.budget.spend(len(f.data))
 	}
 	for _, f := range files {
 		p.file(f)
 	}
+	if p.unlisted > 0 {
+		p.problems = append(p.problems, *mistake(reconcile.Position{}, fmt.Sprintf("at least %d more cannot be read, and are not listed", p.unlisted), ""))
+	}
 	if len(p.problems) > 0 {
-		return nil, &reconcile.InvalidError{Diagnostics: p.problems}
+		return p.documents, &reconcile.InvalidError{Diagnostics: p.problems}
 	}
 	if len(p.documents) == 0 {
 		return nil, in.nothingUsable()
@@ -79,6 +100,9 @@ func (in *Input) nothingUsable() error {
 		names[i] = displayName(path)
 	}
 	message := "nothing usable: the input holds no Kubernetes object"
+	if in.Tests {
+		message = "found no " + reconcile.TestKind
+	}
 	if slices.ContainsFunc(in.Paths, isFolder) {
 		message += " in a .yaml, .yml or .json file"
 		if !in.Recursive {

@@ -16,15 +16,18 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
-// maxProblems ends the reading of an input that is clearly not what was meant.
+// maxProblems ends the reading of a file that is clearly not what was meant, and the list for an input.
 const maxProblems = 20
 
 // A parser gathers the documents of an input, and the first mistake in each.
 type parser struct {
 	budget    budget
 	warn      func(reconcile.Diagnostic)
+	tests     bool
 	documents []reconcile.Document
 	problems  []reconcile.Diagnostic
+	// unlisted counts the problems past maxProblems.
+	unlisted int
 }
 
 func (p *parser) file(f file) {
@@ -33,8 +36,9 @@ func (p *parser) file(f file) {
 		p.report(problem)
 		return
 	}
+	unlisted := p.unlisted
 	for _, s := range sources {
-		if len(p.problems) == maxProblems {
+		if p.unlisted > unlisted+maxProblems {
 			return
 		}
 		if problem := p.document(s, f.named); problem != nil {
@@ -46,6 +50,8 @@ func (p *parser) file(f file) {
 func (p *parser) report(problem *reconcile.Diagnostic) {
 	if len(p.problems) < maxProblems {
 		p.problems = append(p.problems, *problem)
+	} else {
+		p.unlisted++
 	}
 }
 
@@ -72,8 +78,15 @@ func (p *parser) document(s *source, named bool) *reconcile.Diagnostic {
 	o := origin{index: sync.OnceValue(func() *index { return newIndex(s) }), named: named}
 	before := len(p.documents)
 	problem := p.object(value, o)
-	if len(p.documents) > before {
-		p.warnOfRepeatedKeys(s, root)
+	if len(p.documents) == before {
+		return problem
+	}
+	for _, repeated := range repeatedKeys(s, root) {
+		if p.tests { // the first may hold what the test expects
+			p.documents = p.documents[:before]
+			return &repeated
+		}
+		p.warn(repeated)
 	}
 	return problem
 }
@@ -112,7 +125,13 @@ func (p *parser) object(value any, o origin) *reconcile.Diagnostic {
 	}
 	fields, _ := value.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
-	if object.GetAPIVersion() == "" || object.GetKind() == "" {
+	switch isTest := reconcile.IsTest(object); {
+	case isTest && p.tests:
+		p.documents = append(p.documents, reconcile.Document{Object: object, Locate: o.locate})
+		return nil
+	case isTest || p.tests:
+		return nil
+	case object.GetAPIVersion() == "" || object.GetKind() == "":
 		return p.notAnObject(object, o)
 	}
 	items, hasItems := fields["items"]
@@ -162,7 +181,7 @@ func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *recon
 	return nil
 }
 
-func (p *parser) warnOfRepeatedKeys(s *source, root *yaml.Node) {
+func repeatedKeys(s *source, root *yaml.Node) (found []reconcile.Diagnostic) {
 	visit(root, func(n *yaml.Node) {
 		if n.Kind != yaml.MappingNode || len(n.Content) < 4 {
 			return
@@ -175,9 +194,10 @@ func (p *parser) warnOfRepeatedKeys(s *source, root *yaml.Node) {
 			}
 			name, at := keyName(key), s.at(key.Line, key.Column)
 			if earlier, repeated := lines[name]; repeated {
-				p.warn(*mistake(at, fmt.Sprintf("repeated key %q: the last one wins over line %d", name, earlier), ""))
+				found = append(found, *mistake(at, fmt.Sprintf("repeated key %q: the last one wins over line %d", name, earlier), ""))
 			}
 			lines[name] = at.Line
 		}
 	})
+	return found
 }

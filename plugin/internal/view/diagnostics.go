@@ -45,43 +45,6 @@ func excerpt(at reconcile.Position) (line string, caret int) {
 	return Escape(clipped), twwidth.Width(Escape(string([]rune(clipped)[:focus])))
 }
 
-// A Validation is the result of validate.
-type Validation struct {
-	Valid       bool                   `json:"valid"`
-	Errors      int                    `json:"errors"`
-	Warnings    int                    `json:"warnings"`
-	Diagnostics []reconcile.Diagnostic `json:"diagnostics"`
-	// KroVersions names the releases of kro that the input was checked for.
-	KroVersions []string `json:"kroVersions,omitempty"`
-}
-
-// NewValidation counts the findings.
-func NewValidation(diagnostics []reconcile.Diagnostic, kroVersions ...string) Validation {
-	v := Validation{Diagnostics: orEmpty(diagnostics), KroVersions: kroVersions}
-	for _, d := range diagnostics {
-		if d.Severity == reconcile.SeverityWarning {
-			v.Warnings++
-		} else {
-			v.Errors++
-		}
-	}
-	v.Valid = v.Errors == 0
-	return v
-}
-
-// ValidationText writes the findings and the verdict.
-func ValidationText(w io.Writer, style Style, v Validation) error {
-	if err := Diagnostics(w, style, v.Diagnostics...); err != nil {
-		return err
-	}
-	verdict := "The input is valid" + when(v.Warnings > 0, ", with "+count(v.Warnings, "warning"))
-	if !v.Valid {
-		verdict = "Found " + count(v.Errors, "mistake") + when(v.Warnings > 0, " and "+count(v.Warnings, "warning"))
-	}
-	checked := when(len(v.KroVersions) > 0, " Checked for kro "+strings.Join(v.KroVersions, " and ")+".")
-	return write(w, when(len(v.Diagnostics) > 0, "\n")+style.paint(color.Bold, verdict+".")+checked+"\n")
-}
-
 // orEmpty makes a list encode as [] and never as null.
 func orEmpty[T any](list []T) []T {
 	return append(make([]T, 0, len(list)), list...)

@@ -96,19 +96,14 @@ func Unified(w io.Writer, style Style, revisions []Revision) error {
 	var b strings.Builder
 	for _, r := range revisions {
 		for text := range strings.Lines(udiff.Unified("live/"+r.Name, "planned/"+r.Name, r.Before, r.After)) {
-			tone := plain
-			switch text[0] {
-			case '+':
-				tone = color.FgGreen
-			case '-':
-				tone = color.FgRed
-			case '@':
-				tone = color.FgCyan
-			}
-			b.WriteString(style.tint(tone, strings.TrimSuffix(text, "\n")) + "\n")
+			b.WriteString(style.tint(toneOfDiff(text), strings.TrimSuffix(text, "\n")) + "\n")
 		}
 	}
 	return write(w, b.String())
+}
+
+func toneOfDiff(line string) color.Attribute {
+	return map[byte]color.Attribute{'+': color.FgGreen, '-': color.FgRed, '@': color.FgCyan}[line[0]]
 }
 
 // PlanRemarks writes what a unified diff cannot show: failures, what is unknown or held

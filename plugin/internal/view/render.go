@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
@@ -15,10 +16,10 @@ import (
 // Manifests are objects to print.
 type Manifests []map[string]any
 
-// Children returns the rendered objects.
-func Children(r *reconcile.Rendering) Manifests {
-	manifests := make(Manifests, len(r.Objects))
-	for i, object := range r.Objects {
+// Objects returns the content of some.
+func Objects(objects []*unstructured.Unstructured) Manifests {
+	manifests := make(Manifests, len(objects))
+	for i, object := range objects {
 		manifests[i] = object.Object
 	}
 	return manifests

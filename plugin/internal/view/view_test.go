@@ -72,10 +72,12 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 			revisions, err := Revisions(&first)
 			return errors.Join(err, Unified(w, style, revisions), PlanRemarks(w, style, &first))
 		},
-		"tree.txt":     func(w io.Writer) error { return TreeText(w, style, r.Forest, noon) },
-		"tree.mmd":     func(w io.Writer) error { return Mermaid(w, r.Forest) },
-		"tree.dot":     func(w io.Writer) error { return DOT(w, r.Forest) },
-		"validate.txt": func(w io.Writer) error { return ValidationText(w, style, NewValidation(r.Diagnostics)) },
+		"tree.txt": func(w io.Writer) error { return TreeText(w, style, r.Forest, noon) },
+		"tree.mmd": func(w io.Writer) error { return Mermaid(w, r.Forest) },
+		"tree.dot": func(w io.Writer) error { return DOT(w, r.Forest) },
+		"validate.txt": func(w io.Writer) error {
+			return ValidationText(w, style, NewValidation(&reconcile.Findings{Diagnostics: r.Diagnostics}, false))
+		},
 	} {
 		texts[name] = printed(t, printer)
 	}
@@ -283,7 +285,7 @@ func TestJSONListsAreNeverNull(t *testing.T) {
 		return errors.Join(
 			PlanJSON(w, &reconcile.Plan{}), PlanJSON(w, &reconcile.Plan{Instances: []reconcile.InstancePlan{{}}}),
 			TreeJSON(w, &reconcile.Forest{}), TreeJSON(w, &reconcile.Forest{Instances: []reconcile.InstanceTree{{}}}),
-			JSON(w, NewValidation(nil)), Manifests(nil).JSON(w),
+			JSON(w, NewValidation(&reconcile.Findings{}, false)), Manifests(nil).JSON(w),
 		)
 	})
 	if strings.Contains(text, "null") {

@@ -115,9 +115,7 @@ func visit(p place, check func(place)) {
 		check(p)
 	}
 	for _, inner := range append(p.items(), p.entries()...) {
-		if inner.schema = p.schema.Elem; p.schema.Form == kinds.Struct {
-			inner.schema = p.schema.Fields[inner.key()].MergeSchema
-		}
+		inner.schema = p.schema.Below(inner.key()).MergeSchema
 		visit(inner, check)
 	}
 }

@@ -34,11 +34,11 @@ func specimens(t *testing.T) (all []*unstructured.Unstructured) {
 	defer file.Close()
 	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
 		var next unstructured.Unstructured
-		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&next)
+		if errors.Is(err, io.EOF) {
 			return all
-		} else {
-			must(t, err)
 		}
+		must(t, err)
 		all = append(all, &next)
 	}
 }

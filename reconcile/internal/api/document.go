@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,4 +105,18 @@ func Invalid(diagnostics []Diagnostic) error {
 		return &InvalidError{Diagnostics: mistakes}
 	}
 	return nil
+}
+
+// SortByPosition orders diagnostics by file, line and column.
+func SortByPosition(diagnostics []Diagnostic) {
+	slices.SortStableFunc(diagnostics, func(a, b Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+}
+
+// Findings are the result of Check.
+type Findings struct {
+	Diagnostics []Diagnostic
+	// Unchecked says what could not be looked at, and why.
+	Unchecked []string
 }

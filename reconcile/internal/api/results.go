@@ -105,6 +105,8 @@ type Rendering struct {
 	Objects []*unstructured.Unstructured
 	// Skipped lists the nodes that could not be rendered.
 	Skipped []SkippedNode
+	// Warnings says what a server would refuse of the objects, and which documents no node has read.
+	Warnings []Diagnostic
 }
 
 // A SkippedNode is a node that is pending or, if Failed, whose expression failed.

@@ -1,7 +1,11 @@
 package crd
 
 import (
+	"encoding/json"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -31,20 +35,17 @@ func IsEstablished(c *apiextensionsv1.CustomResourceDefinition) bool {
 
 // InOrder returns a copy with each list of required properties sorted. kro writes them in any order.
 func InOrder(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.CustomResourceDefinition {
-	var sortIn func(s *props)
-	sortIn = func(s *props) {
-		if s == nil {
-			return
-		}
-		slices.Sort(s.Required)
-		for _, property := range s.Properties {
-			sortIn(&property)
-		}
-		sortIn(items(s))
-		sortIn(values(s))
-	}
 	c = c.DeepCopy()
 	_, root := storedVersion(c)
-	sortIn(root)
+	visit(root, func(s *props) { slices.Sort(s.Required) })
 	return c
+}
+
+// FromPublished returns a CRD with the schema that a server publishes for a kind, or nil for none.
+func FromPublished(gvk schema.GroupVersionKind, published *spec.Schema) *apiextensionsv1.CustomResourceDefinition {
+	var root props
+	if data, err := json.Marshal(published); published == nil || err != nil || json.Unmarshal(data, &root) != nil {
+		return nil
+	}
+	return Build(Spec{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Spec: new(root.Properties["spec"]), Status: new(root.Properties["status"])})
 }

@@ -1,6 +1,8 @@
 package crd
 
 import (
+	"slices"
+
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -68,4 +70,24 @@ func Literals(c *apiextensionsv1.CustomResourceDefinition) (found []Literal) {
 		}
 	}
 	return found
+}
+
+// WithoutLiterals returns a CRD less some of its literals, and counts those. A field that had a default stays optional.
+func WithoutLiterals(c *apiextensionsv1.CustomResourceDefinition, hidden func(Literal) bool) (*apiextensionsv1.CustomResourceDefinition, int) {
+	encoded, n := Encode(c), 0
+	for _, literal := range Literals(c) {
+		// An object's empty default says nothing, and brings about those of its fields.
+		value, _ := literal.At.Get(encoded)
+		if fields, isObject := value.(map[string]any); !hidden(literal) || isObject && len(fields) == 0 {
+			continue
+		}
+		encoded, n = literal.At.Without(encoded), n+1
+		if at := literal.At; at[len(at)-1].Key == "default" && at[len(at)-3].Key == "properties" {
+			required, _ := at[:len(at)-3].Key("required").Get(encoded)
+			names, _ := required.([]any)
+			encoded = at[:len(at)-3].Key("required").With(encoded, slices.DeleteFunc(slices.Clone(names), func(name any) bool { return name == at[len(at)-2].Key }))
+		}
+	}
+	less, _ := Decode(encoded) // it has lost only optional parts
+	return less, n
 }

@@ -56,7 +56,7 @@ func (b *Blueprint) Name() string { return b.Definition.Header.Name }
 // GroupKind is that of the instances.
 func (b *Blueprint) GroupKind() schema.GroupKind { return b.Definition.GroupKind() }
 
-// Admitter treats an instance as the generated CRD does. There must be a graph.
+// Admitter treats an instance as the generated CRD does. [Blueprint.KnowsInstances] must hold.
 func (b *Blueprint) Admitter() (*crd.Admitter, error) { return b.admitter() }
 
 // Invalid returns the definition's mistakes as an error, or nil.

@@ -1,15 +1,16 @@
 package definition
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
@@ -22,9 +23,7 @@ func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
 		}
 	}
 	diagnostics = slices.Concat(diagnostics, s.diagnostics, s.instanceDiagnostics(ctx), s.strayDiagnostics())
-	slices.SortStableFunc(diagnostics, func(a, b api.Diagnostic) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
+	api.SortByPosition(diagnostics)
 	return diagnostics
 }
 
@@ -57,18 +56,23 @@ func (s *Set) CheckReload(ctx context.Context, usesInstances bool) error {
 
 func (s *Set) instanceDiagnostics(ctx context.Context) (diagnostics []api.Diagnostic) {
 	for _, key := range object.SortedKeys(s.Selection.Documents) {
-		if b := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); b.Graph != nil && (s.request.Existing == nil || !s.request.Existing(key)) {
-			diagnostics = append(diagnostics, b.checkInstance(s.Selection.Documents[key])...)
+		if b := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); b.KnowsInstances() && (s.request.Existing == nil || !s.request.Existing(key)) {
+			diagnostics = append(diagnostics, b.CheckInstance(s.Selection.Documents[key], nil)...)
 		}
 	}
 	return diagnostics
 }
 
 // Accepts reports whether an instance fits the generated schema. There must be a graph.
-func (b *Blueprint) Accepts(doc api.Document) bool { return api.Invalid(b.checkInstance(doc)) == nil }
+func (b *Blueprint) Accepts(doc api.Document) bool {
+	return api.Invalid(b.CheckInstance(doc, nil)) == nil
+}
 
-// checkInstance validates an instance of the user's against the generated schema.
-func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
+// KnowsInstances reports whether they can be checked. A mistake in a node does not keep them from that.
+func (b *Blueprint) KnowsInstances() bool { return b.admitter != nil }
+
+// CheckInstance validates an instance of the user's against the generated schema. Old is the stored one, or nil.
+func (b *Blueprint) CheckInstance(doc api.Document, old map[string]any) []api.Diagnostic {
 	admitter, err := b.Admitter()
 	if err != nil {
 		return []api.Diagnostic{mistake(doc, nil, "cannot be checked: %v", err)}
@@ -83,7 +87,7 @@ func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
 		pinned.Severity = api.SeverityWarning
 		diagnostics = append(diagnostics, pinned)
 	}
-	for _, violation := range admitter.Check(object.Authored(doc.Object), nil) {
+	for _, violation := range admitter.Check(object.Authored(doc.Object), old) {
 		d := mistake(doc, violation.Path, "%s", b.Describe(violation))
 		d.Hint = violation.Hint
 		diagnostics = append(diagnostics, d)
@@ -93,8 +97,22 @@ func (b *Blueprint) checkInstance(doc api.Document) []api.Diagnostic {
 
 // Describe words a violation of the generated schema, without the values of a field that feeds a Secret.
 func (b *Blueprint) Describe(v crd.Violation) string {
-	if slices.ContainsFunc(b.Graph.Kind().Sensitive, v.Path.Overlaps) {
+	hasSecrets := func(kind *kinds.Kind) bool { return kind != nil && len(kind.Sensitive) > 0 }
+	if b.Graph == nil && slices.ContainsFunc(b.used, hasSecrets) || b.Graph != nil && slices.ContainsFunc(b.Graph.Kind().Sensitive, v.Path.Overlaps) {
 		v = v.Discreet()
 	}
 	return v.String()
+}
+
+// Admitter returns the one for a kind that the input defines, by a graph or a CRD, or nil.
+func (s *Set) Admitter(ctx context.Context, gvk schema.GroupVersionKind) *crd.Admitter {
+	build := s.request.Input.admitters[gvk]
+	if d := byKind(s.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
+		build = s.compiler.compile(ctx, d).admitter
+	}
+	if build == nil {
+		return nil
+	}
+	admitter, _ := build() // a schema that no server would take judges nothing
+	return admitter
 }

@@ -2,6 +2,7 @@ package definition
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -60,6 +61,14 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 		return stale("kro does not notice such a change")
 	}
 	return CRDDecision{Action: api.ActionUpdate}
+}
+
+// RefusalOfEdit says why kro would not go over to a placed definition from the stored one, or is nil.
+func (b *Blueprint) RefusalOfEdit() error {
+	if refused, _ := b.Refusals(false); len(refused) > 0 {
+		return errors.New(refused[0])
+	}
+	return b.DecideCRD(true).Refusal
 }
 
 // OnStoredCRD returns the blueprint as kro runs it once the change to its CRD

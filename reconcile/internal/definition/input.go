@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -22,6 +23,7 @@ type Input struct {
 	provisional bool
 	definitions []*Definition
 	schemas     map[schema.GroupVersionKind]*kinds.Kind
+	admitters   map[schema.GroupVersionKind]func() (*crd.Admitter, error)
 	// others holds the rest. Which of them are instances depends on the
 	// cluster's definitions too.
 	others      []api.Document
@@ -30,7 +32,7 @@ type Input struct {
 
 // NewInput sorts documents.
 func NewInput(documents []api.Document, limits api.Limits) *Input {
-	in := &Input{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}}
+	in := &Input{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}, admitters: map[schema.GroupVersionKind]func() (*crd.Admitter, error){}}
 	for _, doc := range documents {
 		switch groupKindOf(doc) {
 		case RGDKind.GroupKind():
@@ -57,6 +59,22 @@ func WithNeeds(documents, others []api.Document) []api.Document {
 		}
 	}
 	return documents
+}
+
+// Replacing returns some documents in place of their namesakes among earlier ones. A definition also replaces one of its kind.
+func Replacing(earlier, later []api.Document) []api.Document {
+	replaces := func(doc, old api.Document) bool {
+		if groupKindOf(doc) != RGDKind.GroupKind() || groupKindOf(old) != RGDKind.GroupKind() {
+			return object.KeyOf(doc.Object) == object.KeyOf(old.Object)
+		}
+		header, _ := graph.ReadHeader(doc.Object.Object)
+		oldHeader, _ := graph.ReadHeader(old.Object.Object)
+		return header.Name == oldHeader.Name || header.GVK.GroupKind() == oldHeader.GVK.GroupKind()
+	}
+	kept := slices.DeleteFunc(slices.Clone(earlier), func(old api.Document) bool {
+		return slices.ContainsFunc(later, func(doc api.Document) bool { return replaces(doc, old) })
+	})
+	return append(kept, later...)
 }
 
 // AsProvisional returns the same input, with definitions that are [Definition.Provisional].
@@ -92,6 +110,9 @@ func (in *Input) addCRD(doc api.Document) {
 	for _, version := range given.Spec.Versions {
 		if kind, ok := kinds.FromCRD(given, version.Name); ok {
 			in.schemas[kind.GVK] = kind
+			if kind.Schema != nil {
+				in.admitters[kind.GVK] = sync.OnceValues(func() (*crd.Admitter, error) { return crd.AdmitterOf(version.Schema.OpenAPIV3Schema) })
+			}
 		}
 	}
 }

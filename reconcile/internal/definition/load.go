@@ -2,6 +2,7 @@ package definition
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -171,6 +172,17 @@ func (s *Set) Place(ctx context.Context, b *Blueprint) (*Blueprint, error) {
 		return b.placeAfter(before.compiler.compile(ctx, earlier)), nil
 	}
 	return b, nil
+}
+
+// OnlyGraph returns the one graph that a command is about.
+func (s *Set) OnlyGraph() (*Definition, error) {
+	switch {
+	case s.Unselected != nil && !errors.Is(s.Unselected, ErrSeveralGraphs):
+		return nil, s.Unselected
+	case len(s.Selection.Graphs) != 1:
+		return nil, fmt.Errorf("name one graph; there are: %s", listed(s.known))
+	}
+	return s.Selection.Graphs[0], nil
 }
 
 // Shadowed names the cluster's RGDs that kro refuses, as an older one has their kind and is chosen.

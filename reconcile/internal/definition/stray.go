@@ -31,6 +31,18 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 	return diagnostics
 }
 
+// Unmatched warns of the stand-ins that no node has read.
+func (s *Set) Unmatched(wasRead func(object.Key) bool) (warnings []api.Diagnostic) {
+	for _, doc := range s.strays {
+		if s.uses(groupKindOf(doc)) && !wasRead(object.KeyOf(doc.Object)) {
+			d := mistake(doc, field.Keys("kind"), "ignored: %s matches no node of an instance in the input", object.Ref(doc.Object))
+			d.Severity, d.Node = api.SeverityWarning, ""
+			warnings = append(warnings, d)
+		}
+	}
+	return warnings
+}
+
 // diagnoseStray says what is wrong with a document whose kind no definition
 // defines. It is a warning where the document may just be unrelated.
 func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {

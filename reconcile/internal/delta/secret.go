@@ -15,6 +15,14 @@ func isSecret(k *kinds.Kind) bool {
 	return k.GVK.Group == "" && k.GVK.Kind == "Secret"
 }
 
+// AsStored returns an object, or a part of one, with a Secret's stringData moved into data.
+func AsStored(k *kinds.Kind, object Object) Object {
+	if isSecret(k) {
+		return foldStringData(object)
+	}
+	return object
+}
+
 func foldStringData(secret Object) Object {
 	plain, ok := secret["stringData"]
 	if !ok {

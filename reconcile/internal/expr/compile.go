@@ -27,6 +27,8 @@ type Issue struct {
 	Undeclared string
 	// NoSuchField is set if the mistake is a field that a schema lacks.
 	NoSuchField bool
+	// NotText is set if the mistake is a value that cannot stand inside a string.
+	NotText bool
 	// Feature is set if Message only names a use of one, which a release may object to.
 	Feature dialect.Feature
 	// Release is the one that a warning is about, and Ambiguous set if it would give the value another meaning.
@@ -34,6 +36,9 @@ type Issue struct {
 	Ambiguous bool
 	// Panicked is set if the compiler panicked, which is a bug in it.
 	Panicked bool
+
+	// end, if set, is where the words end that are all one mistake.
+	end int
 }
 
 // A Mention is a name, and the byte in the value where it stands.
@@ -192,7 +197,9 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 		issues = append(issues, e.typeIssues(src, tree, failure.Errors(), slices.ContainsFunc(issues, isMistake))...)
 	}
 	if slices.ContainsFunc(issues, isMistake) {
-		return x, issues
+		return x, slices.DeleteFunc(slices.Clone(issues), func(issue Issue) bool {
+			return slices.ContainsFunc(issues, func(wider Issue) bool { return wider.Offset < issue.Offset && issue.Offset < wider.end })
+		})
 	}
 	x.Flows, x.inserts = trace(tree), insertsOf(src, tree)
 	t := Type{checked.OutputType(), e.objects}

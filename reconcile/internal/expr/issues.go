@@ -76,7 +76,7 @@ func syntaxIssue(src source, failure *common.Error) Issue {
 }
 
 func notAString(s segment, t Type) Issue {
-	issue := Issue{Offset: s.offset, Message: fmt.Sprintf("%s is %s, but only strings can stand inside a string", clip(s.text), t)}
+	issue := Issue{Offset: s.offset, NotText: true, Message: fmt.Sprintf("%s is %s, but only strings can stand inside a string", clip(s.text), t)}
 	switch {
 	case t.isOptional():
 		issue.Hint = `say what stands there when it is empty, with .orValue(...)`
@@ -183,5 +183,6 @@ func undefinedField(issue *Issue, s *Schema, name string, next rune) {
 	}
 	if i := slices.IndexFunc(fields, func(f string) bool { return strings.HasPrefix(f, name+"__dash__") }); i >= 0 && next == '-' {
 		issue.Hint = fmt.Sprintf("a dash in a field's name is escaped: %s", fields[i])
+		issue.end = issue.Offset + len(unescape(fields[i]))
 	}
 }

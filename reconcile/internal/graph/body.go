@@ -74,7 +74,10 @@ func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, 
 		return &piece{literal: value}
 	}
 	if text, ok := value.(string); ok {
-		if x := b.compileValue(slices.Concat(base, at), text, b.position(at)); x != nil {
+		where := b.position(at)
+		_, takesText := declared.Takes("")
+		where.refusesText = strict && !takesText
+		if x := b.compileValue(slices.Concat(base, at), text, where); x != nil {
 			return b.place(at, x, declared, strict)
 		}
 	}
@@ -109,6 +112,8 @@ func (b *bodyCompiler) position(at field.Path) position {
 	return where
 }
 
+const textAroundHint = "any text around the ${...} makes a string, even a space or a final newline"
+
 // place checks that an expression fits its field.
 func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.Schema, strict bool) *piece {
 	s := slot{x, slices.Concat(b.template.base, at)}
@@ -121,7 +126,7 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 		b.mistake(s.path, "%s: %s does not give a label selector", at, brief(x.Code())).Offset = x.Offset
 	case strict && !x.Standalone && !takesText:
 		p := b.mistake(s.path, "%s: got string, want %s", at, want)
-		p.Hint = "any text around the ${...} makes a string, even a space or a final newline"
+		p.Hint = textAroundHint
 	default:
 		if x.Type.HasBytes() {
 			b.noteUse(dialect.BytesInTemplate, s.path, x.Offset, "fails on bytes in a result")

@@ -111,6 +111,8 @@ type position struct {
 	// noOmit names the position if omit() cannot stand there.
 	noOmit              string
 	runtime, standalone bool
+	// refusesText is set for a field that takes no string.
+	refusesText bool
 	// outOfScope explains identifiers that exist, but not here.
 	outOfScope map[string]string
 }
@@ -140,6 +142,9 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		p.Release, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
+		}
+		if issue.NotText && where.refusesText {
+			p.Hint = textAroundHint
 		}
 		if issue.Undeclared == memberVariable {
 			p.Hint = "each exists only in the readyWhen of a resource with forEach"

@@ -101,7 +101,7 @@ func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error)
 	if e.readsSecret(s) && failure.Discreet != failure.Message {
 		return failure.Discreet + hiddenDetails
 	}
-	return message + listed(e.inputs(e.node, s, scope))
+	return message + Listed(e.inputs(e.node, s, scope))
 }
 
 func (e *evaluator) readsSecret(s slot) bool {
@@ -122,7 +122,7 @@ func (e *evaluator) explainTest(test slot, scope *expr.Scope, missing *halt) str
 	if len(inputs) == 1 && isFirstOperand(inputs[0].Name, strings.ReplaceAll(code, ".?", ".")) {
 		return code + ", is " + inputs[0].Value
 	}
-	return code + listed(inputs)
+	return code + Listed(inputs)
 }
 
 // isFirstOperand reports whether code is name, or compares name as it is.
@@ -136,10 +136,11 @@ func (e *evaluator) explainExclusion(test slot) string {
 	if len(inputs) == 1 && inputs[0].Name == code {
 		inputs = nil
 	}
-	return "includeWhen " + code + " is false" + listed(inputs)
+	return "includeWhen " + code + " is false" + Listed(inputs)
 }
 
-func listed(inputs []Input) string {
+// Listed words inputs in parentheses, to follow a message.
+func Listed(inputs []Input) string {
 	if len(inputs) == 0 {
 		return ""
 	}

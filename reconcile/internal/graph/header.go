@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
 const defaultGroup = "kro.run"
@@ -38,6 +40,22 @@ func ReadHeader(rgd Object) (Header, bool) {
 	}
 	h.Plural = cmp.Or(get[string](declared, "plural"), crd.Plural(h.GVK.Kind))
 	return h, true
+}
+
+// TemplatePaths locates the resources that have a template, by their position.
+func TemplatePaths(rgd Object) iter.Seq2[int, field.Path] {
+	return func(yield func(int, field.Path) bool) {
+		for i, resource := range get[[]any](rgd, "spec", "resources") {
+			if key, _ := bodyOf(resource); key == "template" && !yield(i, resourcesPath.Index(i)) {
+				return
+			}
+		}
+	}
+}
+
+// InstancesOnly returns a definition that has the same instances, and neither nodes nor a status.
+func InstancesOnly(rgd Object) Object {
+	return resourcesPath.Without(statusPath.Without(rgd))
 }
 
 // bodyOf returns a resource's template, or else its externalRef.

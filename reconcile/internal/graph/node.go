@@ -66,7 +66,11 @@ func (c *compiler) newNode(at field.Path, resource any) *Node {
 func (c *compiler) checkName(at field.Path, what, name string) *Problem {
 	switch {
 	case slices.Contains(reservedNames, name):
-		return c.mistake(at, "the %s %q is a reserved word", what, name)
+		p := c.mistake(at, "the %s %q is a reserved word", what, name)
+		if name == "true" || name == "false" {
+			p.Hint = "YAML also reads y, n, yes, no, on and off as that, unless they are in quotes"
+		}
+		return p
 	case !namePattern().MatchString(name):
 		return c.mistake(at, "the %s %q must be in lowerCamelCase: a small letter, then letters and digits", what, name)
 	}

@@ -64,6 +64,17 @@ type Field struct {
 	OmitsZero bool
 }
 
+// Below describes a struct's field, or any value of a map or item of a list. The receiver may be nil.
+func (s *MergeSchema) Below(name string) Field {
+	switch {
+	case s == nil:
+		return Field{}
+	case s.Form == Struct:
+		return s.Fields[name]
+	}
+	return Field{MergeSchema: s.Elem}
+}
+
 var schemaless = sync.OnceValue(func() *MergeSchema {
 	return &MergeSchema{Form: Struct, Fields: map[string]Field{"metadata": metadataField()}}
 })

@@ -1,10 +1,9 @@
-// Package offline holds the commands that need no cluster.
+// Package offline holds what needs no cluster: rendering, checking, and clusters in memory.
 package offline
 
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,47 +11,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
-
-// Validate returns every mistake and warning in the documents, in order.
-func Validate(opts api.Options) []api.Diagnostic {
-	ctx := context.Background()
-	set, err := definition.Load(ctx, definition.Request{Options: opts})
-	if err != nil {
-		return []api.Diagnostic{{Severity: api.SeverityError, Message: err.Error()}}
-	}
-	diagnostics := set.Diagnostics(ctx)
-	if set.Unselected != nil && api.Invalid(diagnostics) == nil {
-		diagnostics = slices.Insert(diagnostics, 0, api.Diagnostic{Severity: api.SeverityError, Message: set.Unselected.Error()})
-	}
-	return diagnostics
-}
-
-// Render returns the children of the instances in the documents, as their
-// templates give them. The other documents stand in for live objects.
-func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
-	in, err := read(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
-	rendering := &api.Rendering{Instances: len(in.keys)}
-	for _, b := range in.chosen {
-		rendering.CRDs = append(rendering.CRDs, b.DesiredCRD())
-	}
-	for _, key := range in.keys {
-		instance := in.instance(ctx, key)
-		instance.ShowSecrets = true
-		if why := instance.Newer(); why != "" {
-			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
-			continue
-		}
-		add(rendering, instance, instance.Assess(ctx, survey.View{Observe: asTemplate, Speculate: true, Thorough: true}))
-	}
-	return rendering, ctx.Err()
-}
 
 // Inspect returns an evaluator over what [Render] makes of the one selected instance.
 func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
@@ -65,9 +26,7 @@ func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 		return nil, err
 	}
 	in.chosen, in.graphs = in.set.CompileToShow(ctx)
-	instance := in.instance(ctx, key)
-	instance.ShowSecrets = opts.ShowSecrets
-	return instance.Evaluator(ctx, survey.View{Observe: asTemplate}, nil)
+	return in.instance(ctx, in.set.Selection.Documents[key].Object).Evaluator(ctx, survey.View{Observe: asTemplate}, nil)
 }
 
 // Shapes returns the graphs in the documents, as a forest without instances.
@@ -83,8 +42,9 @@ func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 	return forest, nil
 }
 
-// An input is documents that have passed their check.
+// An input is documents, compiled.
 type input struct {
+	opts   api.Options
 	set    *definition.Set
 	chosen []*definition.Blueprint
 	graphs map[schema.GroupKind]*definition.Blueprint
@@ -92,26 +52,36 @@ type input struct {
 	files  survey.Files
 }
 
+// read refuses documents with mistakes.
 func read(ctx context.Context, opts api.Options) (*input, error) {
-	opts = api.WithDefaults(opts)
-	set, err := definition.Load(ctx, definition.Request{Options: opts, StandIns: true})
+	in, err := load(ctx, definition.Request{Options: opts})
 	if err != nil {
 		return nil, err
 	}
-	if err := check(ctx, set, opts); err != nil {
+	return in, check(ctx, in.set, in.opts)
+}
+
+func load(ctx context.Context, request definition.Request) (*input, error) {
+	request.Options, request.StandIns = api.WithDefaults(request.Options), true
+	set, err := definition.Load(ctx, request)
+	if err != nil {
 		return nil, err
 	}
-	in := &input{set: set, keys: object.SortedKeys(set.Selection.Documents), files: survey.Files{Namespace: opts.Namespace}}
+	in := &input{opts: request.Options, set: set, keys: object.SortedKeys(set.Selection.Documents)}
 	in.chosen, in.graphs = set.Compile(ctx)
-	for _, doc := range opts.Documents {
-		in.files.Objects = append(in.files.Objects, doc.Object)
+	objects := make([]*unstructured.Unstructured, len(in.opts.Documents))
+	for i, doc := range in.opts.Documents {
+		objects[i] = object.Wrap(withUnknowns(doc.Object.Object))
 	}
+	in.files = survey.NewFiles(in.opts.Namespace, objects...)
 	return in, nil
 }
 
-func (in *input) instance(ctx context.Context, key object.Key) survey.Instance {
-	given := in.set.Selection.Documents[key].Object
-	return survey.Instance{Object: asCreated(given), Blueprint: in.graphs[key.Kind].For(ctx, nil, given), Store: in.files, Invented: true, AssumeCRDs: true}
+func (in *input) instance(ctx context.Context, given *unstructured.Unstructured) survey.Instance {
+	return survey.Instance{
+		Object: asCreated(given), Blueprint: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
+		Invented: true, AssumeCRDs: true, ShowSecrets: in.opts.ShowSecrets,
+	}
 }
 
 // check returns why a command cannot go on with its input, and else passes on the warnings.
@@ -138,25 +108,12 @@ func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
 	return object.Wrap(content)
 }
 
-// asTemplate shows dependents a child without kro's labels, laid over its stand-in.
-func asTemplate(_ context.Context, c *survey.Child) graph.Observed {
-	return survey.Forecast(survey.ChildApplier(c.Kind()), c.Rendered.Object, object.Unwrap(c.Live))
-}
-
-func add(rendering *api.Rendering, instance survey.Instance, a *survey.Assessment) {
-	for _, node := range a.Walk.Nodes {
-		missing := node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object == nil })
-		if failed := node.State == graph.Broken; failed || missing || !survey.IsDecided(node) {
-			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{
-				Position: instance.Blueprint.Definition.Position(node.Path),
-				Instance: instance.Key().String(), Node: node.Node.ID, Failed: failed, Message: node.Why,
-			})
+// withUnknowns reads back what [Render] prints for a value that it does not know.
+func withUnknowns(content map[string]any) map[string]any {
+	field.Leaves(content, func(at field.Path, value any) {
+		if value == api.KnownAfterApply {
+			content = at.With(content, field.Unknown)
 		}
-		if node.Node.External {
-			continue
-		}
-		for _, outcome := range node.Outcomes {
-			rendering.Objects = append(rendering.Objects, object.Wrap(a.Mask.Object(outcome.Child.Object)))
-		}
-	}
+	})
+	return content
 }

@@ -167,7 +167,7 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 
 // Instance readies an instance, selected or nested, to be assessed.
 func (p *Past) Instance(ctx context.Context, b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
-	files := survey.Files{Namespace: p.opts.Namespace, Objects: slices.Concat(p.standIns, p.children[object.KeyOf(instance)])}
+	files := survey.NewFiles(p.opts.Namespace, slices.Concat(p.standIns, p.children[object.KeyOf(instance)])...)
 	return survey.Instance{Object: instance, Blueprint: b.For(ctx, nil, instance), Store: files, Imagined: true, ShowSecrets: p.opts.ShowSecrets}
 }
 

@@ -174,10 +174,11 @@ func (p partlyRead) Members(ctx context.Context, inventory applyset.Inventory, f
 }
 
 func (s *scene) assess(view View) *Assessment {
-	store := partlyRead{unread: s.unread}
+	var objects []*unstructured.Unstructured
 	for _, name := range slices.Sorted(maps.Keys(s.live)) {
-		store.Objects = append(store.Objects, s.live[name])
+		objects = append(objects, s.live[name])
 	}
+	store := partlyRead{NewFiles("", objects...), s.unread}
 	instance := Instance{Object: s.object, Blueprint: s.blueprint, Store: store, AssumeCRDs: true}
 	s.adjust(&instance)
 	return instance.Assess(s.t.Context(), view)

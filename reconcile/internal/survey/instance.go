@@ -115,6 +115,12 @@ func (in Instance) asManaged() *unstructured.Unstructured {
 	return managed
 }
 
+// Marked returns the instance with its finalizer, its labels and an inventory.
+func (in Instance) Marked(inventory applyset.Inventory) *unstructured.Unstructured {
+	marked := in.asManaged()
+	return object.Wrap(object.WithAnnotations(marked.Object, inventory.Annotations(marked, in.ID(), in.Blueprint.Release, applyset.Label(marked, applyset.LabelVersion))))
+}
+
 // LostMarks returns what a pass would put back on an instance that has been served: its
 // finalizer, its labels and its inventory.
 func (in Instance) LostMarks() (lost []delta.Change) {

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -65,9 +64,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 // Left returns the instance as passes would leave it: marked, with its inventory and its status.
 func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 	in := a.instance
-	left := in.asManaged()
-	annotations := a.Reach.Annotations(left, in.ID(), in.Blueprint.Release, applyset.Label(left, applyset.LabelVersion))
-	content := in.Blueprint.Normalize(object.WithAnnotations(left.Object, annotations))
+	content := in.Blueprint.Normalize(in.Marked(a.Reach).Object)
 	if status := a.Outlook(ctx, nil).Status; status != nil {
 		content = object.StatusPath.With(content, status)
 	}

@@ -31,25 +31,23 @@ func (l *look) entry(live *unstructured.Unstructured, state api.State) api.Objec
 
 // stepOf returns how far above the object that was asked for another one is, or -1.
 func (l *look) stepOf(live *unstructured.Unstructured) int {
-	lineage := l.fleet.Set.Selection.Lineage
-	if lineage == nil {
+	if l.lineage == nil {
 		return -1
 	}
-	return slices.IndexFunc(lineage.Objects, func(step *unstructured.Unstructured) bool { return object.KeyOf(step) == object.KeyOf(live) })
+	return slices.IndexFunc(l.lineage.Objects, func(step *unstructured.Unstructured) bool { return object.KeyOf(step) == object.KeyOf(live) })
 }
 
 // nextOnWay returns what follows an object on the way down, or nil.
 func (l *look) nextOnWay(live *unstructured.Unstructured) *unstructured.Unstructured {
 	if step := l.stepOf(live); step > 0 {
-		return l.fleet.Set.Selection.Lineage.Objects[step-1]
+		return l.lineage.Objects[step-1]
 	}
 	return nil
 }
 
 // explainsAll reports whether fields are asked for, and no way leads to one child.
 func (l *look) explainsAll() bool {
-	way := l.fleet.Set.Selection.Way
-	return l.explain && (way == nil || len(way.Objects) == 1)
+	return l.explain && (l.way == nil || len(l.way.Objects) == 1)
 }
 
 func (l *look) isLastChildOnWay(child *unstructured.Unstructured) bool {
@@ -71,7 +69,9 @@ func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *un
 	if object.KeyOf(live).Kind == object.PodKind && ailment.Text != "" && (unready || entry.Marked) {
 		entry.Why = append(entry.Why, b.quoting(ailment.Text, ailment.Message))
 	}
-	b.addOwned(ctx, entry, live, unready || entry.Marked && ailment.Text != "", 0)
+	if b.look.below != nil {
+		b.addOwned(ctx, entry, live, unready || entry.Marked && ailment.Text != "", 0)
+	}
 }
 
 func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *unstructured.Unstructured, unready bool, depth int) {

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
@@ -45,8 +46,19 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 	return forest, ctx.Err()
 }
 
-// A look is what the trees of one command share.
+// Of returns the tree of an instance that is in no cluster. Nested readies a child that is an instance itself.
+func Of(ctx context.Context, instance survey.Instance, nested func(context.Context, *unstructured.Unstructured) (survey.Instance, bool)) api.InstanceTree {
+	return (&look{instance: nested}).buildLive(ctx, instance, newSigns(), 0)
+}
+
+// A look is what the trees of one command share. Only instance must be set.
 type look struct {
+	// instance readies an object to be assessed, if its graph is at hand.
+	instance func(context.Context, *unstructured.Unstructured) (survey.Instance, bool)
+	parallel int
+	// lineage and way are set if an object has made the selection.
+	lineage *definition.Lineage
+	way     *api.Way
 	fleet   *cluster.Fleet
 	below   *cluster.Below
 	explain bool
@@ -56,8 +68,18 @@ type look struct {
 
 func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*look, error) {
 	fleet, err := cluster.List(ctx, session, lenient)
-	kro := sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
-	return &look{fleet: fleet, below: session.Below(), kro: kro}, err
+	if err != nil {
+		return nil, err
+	}
+	l := &look{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), lineage: fleet.Set.Selection.Lineage, way: fleet.Set.Selection.Way}
+	l.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
+	l.instance = func(ctx context.Context, live *unstructured.Unstructured) (survey.Instance, bool) {
+		if b := fleet.Graphs[object.KeyOf(live).Kind]; b != nil {
+			return fleet.Instance(ctx, b, live), true
+		}
+		return survey.Instance{}, false
+	}
+	return l, nil
 }
 
 // signs holds what was seen in making a tree, beyond its words.
@@ -71,7 +93,8 @@ func newSigns() *signs { return &signs{ailments: map[api.ObjectRef]object.Ailmen
 
 func (l *look) build(ctx context.Context, key object.Key, seen *signs) api.InstanceTree {
 	if live := l.fleet.Live[key]; live != nil {
-		return l.buildLive(ctx, live, seen, 0)
+		instance, _ := l.instance(ctx, live)
+		return l.buildLive(ctx, instance, seen, 0)
 	}
 	return api.InstanceTree{
 		Graph: l.fleet.Graphs[key.Kind].Name(), Kind: key.Kind.Kind, Instance: key.String(), State: api.StateWaiting,
@@ -91,15 +114,13 @@ type builder struct {
 	ahead *survey.Walk
 }
 
-func (l *look) buildLive(ctx context.Context, live *unstructured.Unstructured, seen *signs, depth int) api.InstanceTree {
-	key := object.KeyOf(live)
-	instance := l.fleet.Instance(ctx, l.fleet.Graphs[key.Kind], live)
-	blueprint := instance.Blueprint
+func (l *look) buildLive(ctx context.Context, instance survey.Instance, seen *signs, depth int) api.InstanceTree {
+	live, key, blueprint := instance.Object, instance.Key(), instance.Blueprint
 	b := &builder{look: l, instance: instance, depth: depth, signs: seen, tree: api.InstanceTree{
 		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
 		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Nodes: []api.NodeTree{},
 	}}
-	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, PresumesHidden: true, Parallel: l.fleet.Session.InstanceShare()})
+	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, PresumesHidden: true, Parallel: l.parallel})
 	removal := b.assessment.Removal(ctx, survey.Cached)
 
 	switch b.assessment.Phase {
@@ -121,7 +142,7 @@ func (l *look) buildLive(ctx context.Context, live *unstructured.Unstructured, s
 			b.explain("its " + unread.Kind.Kind + " objects are not visible: " + b.assessment.Mask.Error(unread.Err))
 		}
 	}
-	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && l.fleet.Set.Selection.Way != nil {
+	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && l.way != nil {
 		b.explain("it is a child of " + parent.GetKind() + " " + object.KeyOf(parent).String())
 	}
 	return b.tree
@@ -132,7 +153,7 @@ func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
 // whoServes says whether anything is there to do the work that has not been done.
 func (b *builder) whoServes() string {
 	const question = "is a reconciler running?"
-	if !b.instance.Blueprint.Definition.MayBeKros(b.instance.Object.GetLabels()) {
+	if b.look.kro == nil || !b.instance.Blueprint.Definition.MayBeKros(b.instance.Object.GetLabels()) {
 		return question
 	}
 	kro := b.look.kro()
@@ -145,8 +166,10 @@ func (b *builder) whoServes() string {
 // object describes a live object, and looks into it if it is a nested instance.
 func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, state api.State) api.ObjectTree {
 	entry := b.look.entry(live, state)
-	if b.look.fleet.Graphs[object.KeyOf(live).Kind] != nil && b.depth < survey.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
-		entry.Nested = new(b.look.buildLive(ctx, live, b.signs, b.depth+1))
+	if b.depth < survey.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
+		if nested, atHand := b.look.instance(ctx, live); atHand {
+			entry.Nested = new(b.look.buildLive(ctx, nested, b.signs, b.depth+1))
+		}
 	}
 	if b.look.explainsAll() || b.look.explain && b.look.isLastChildOnWay(live) {
 		entry.Fields = b.fields(ctx, object.KeyOf(live))

@@ -1,0 +1,94 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+type fieldSchema = apiextensionsv1.JSONSchemaProps
+
+// fieldNames returns those of an object, the required ones first.
+func fieldNames(s *fieldSchema) []string {
+	rank := func(name string) int { return map[bool]int{false: 1}[slices.Contains(s.Required, name)] }
+	return slices.SortedFunc(maps.Keys(s.Properties), func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a, b)) })
+}
+
+// elementOf returns the schema of a list's items or a map's values, or nil.
+func elementOf(s *fieldSchema) *fieldSchema {
+	switch {
+	case s.Items != nil:
+		return s.Items.Schema
+	case s.AdditionalProperties != nil:
+		return s.AdditionalProperties.Schema
+	}
+	return nil
+}
+
+func typeName(s *fieldSchema) string {
+	switch element := elementOf(s); {
+	case element != nil && s.Type == "array":
+		return "list of " + typeName(element)
+	case element != nil:
+		return "map of " + typeName(element)
+	case s.XIntOrString:
+		return "integer or string"
+	}
+	return cmp.Or(s.Type, "any")
+}
+
+// defaultOf is empty for an object whose default only brings about those of its fields.
+func defaultOf(s *fieldSchema) string {
+	if s.Default == nil || len(s.Properties) > 0 && string(s.Default.Raw) == "{}" {
+		return ""
+	}
+	return string(s.Default.Raw)
+}
+
+// constraints words what a schema asks of a value beyond its type. Code marks a literal.
+func constraints(s *fieldSchema, code func(string) string) (words []string) {
+	if len(s.Enum) > 0 {
+		values := make([]string, len(s.Enum))
+		for i, value := range s.Enum {
+			values[i] = code(string(value.Raw))
+		}
+		words = append(words, "one of "+strings.Join(values, ", "))
+	}
+	words = append(words,
+		bounds(s.Minimum, s.Maximum, ""), bounds(s.MinLength, s.MaxLength, "character"), bounds(s.MinItems, s.MaxItems, "item"),
+		when(s.Pattern != "", "matches "+code(s.Pattern)), when(s.XListType != nil && *s.XListType == "set", "no item twice"),
+		when(len(s.XListMapKeys) > 0, "one item for each "+code(strings.Join(s.XListMapKeys, ", "))))
+	for _, rule := range s.XValidations {
+		if rule.Rule == "self == oldSelf" {
+			words = append(words, "cannot be changed")
+		} else {
+			words = append(words, "must meet "+code(rule.Rule))
+		}
+	}
+	if element := elementOf(s); element != nil {
+		if inner := constraints(element, code); len(inner) > 0 {
+			words = append(words, "each: "+strings.Join(inner, ", "))
+		}
+	}
+	return slices.DeleteFunc(words, func(text string) bool { return text == "" })
+}
+
+func bounds[N int64 | float64](least, most *N, unit string) string {
+	amount := func(n N) string {
+		return join(" ", strconv.FormatFloat(float64(n), 'f', -1, 64), unit+when(unit != "" && n != 1, "s"))
+	}
+	switch {
+	case least != nil && most != nil:
+		return fmt.Sprintf("%s to %s", strconv.FormatFloat(float64(*least), 'f', -1, 64), amount(*most))
+	case least != nil:
+		return "at least " + amount(*least)
+	case most != nil:
+		return "at most " + amount(*most)
+	}
+	return ""
+}

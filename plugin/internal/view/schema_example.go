@@ -1,0 +1,73 @@
+package view
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// Example writes an instance with a comment on each field. What it need not have is commented out.
+func Example(w io.Writer, api *reconcile.InstanceAPI) error {
+	lines := slices.Concat(yamlLines("apiVersion", api.APIVersion), yamlLines("kind", api.Kind), yamlLines("metadata", api.Example["metadata"]))
+	spec := api.Schema.Properties["spec"]
+	lines = append(lines, entryLines("spec", &spec, api.Example["spec"], api.Full["spec"])...)
+	return write(w, strings.Join(lines, "\n")+"\n")
+}
+
+func yamlLines(key string, value any) []string {
+	return strings.Split(strings.TrimSuffix(yamlOf(map[string]any{key: value}), "\n"), "\n")
+}
+
+// fieldLines writes the fields of an object, of which value has those that are set and full has all.
+func fieldLines(s *fieldSchema, value, full map[string]any) (lines []string) {
+	for _, name := range fieldNames(s) {
+		inner := s.Properties[name]
+		for text := range strings.Lines(inner.Description) {
+			lines = append(lines, strings.TrimSpace("# "+Escape(strings.TrimSuffix(text, "\n"))))
+		}
+		isRequired := slices.Contains(s.Required, name) && inner.Default == nil
+		facts := []string{typeName(&inner), when(isRequired, "required"), when(defaultOf(&inner) != "", "default "+defaultOf(&inner))}
+		if about := join("; ", append(facts, constraints(&inner, func(code string) string { return code })...)...); about != "object" || len(inner.Properties) == 0 {
+			lines = append(lines, "# "+Escape(about))
+		}
+		if own, isSet := value[name]; isSet {
+			lines = append(lines, entryLines(name, &inner, own, full[name])...)
+		} else if full[name] != nil {
+			lines = append(lines, prefixed("# ", "# ", entryLines(name, &inner, full[name], full[name]))...)
+		}
+	}
+	return lines
+}
+
+func entryLines(name string, s *fieldSchema, value, full any) []string {
+	fields, _ := value.(map[string]any)
+	all, _ := full.(map[string]any)
+	items, _ := value.([]any)
+	allItems, _ := full.([]any)
+	head := yamlLines(name, map[string]any{})
+	opening := slices.Concat(head[:len(head)-1], []string{strings.TrimSuffix(head[len(head)-1], " {}")})
+
+	switch element := elementOf(s); {
+	case len(s.Properties) > 0 && len(fields) == 0:
+		return append(head, prefixed("  ", "  ", fieldLines(s, nil, all))...)
+	case len(s.Properties) > 0:
+		return append(opening, prefixed("  ", "  ", fieldLines(s, fields, all))...)
+	case len(items) == 1 && len(allItems) == 1 && s.Default == nil && len(element.Properties) > 0:
+		first, _ := items[0].(map[string]any)
+		whole, _ := allItems[0].(map[string]any)
+		if len(first) == 0 {
+			return append(opening, prefixed("  - ", "    ", append([]string{"{}"}, fieldLines(element, nil, whole)...))...)
+		}
+		return append(opening, prefixed("  - ", "    ", fieldLines(element, first, whole))...)
+	}
+	return yamlLines(name, value)
+}
+
+func prefixed(first, rest string, lines []string) []string {
+	for i := range lines {
+		lines[i], first = first+lines[i], rest
+	}
+	return lines
+}

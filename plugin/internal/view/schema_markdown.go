@@ -1,0 +1,66 @@
+package view
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// Reference writes the fields of an instance's spec and status as Markdown.
+func Reference(w io.Writer, api *reconcile.InstanceAPI) error {
+	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[api.Namespaced]
+	text := "# " + markdownText(api.Kind) + "\n\n" + codeSpan(api.APIVersion) + ", " + scope + ". It is defined by the ResourceGraphDefinition " + codeSpan(api.Graph) + ".\n"
+	name := api.Schema.Properties["metadata"].Properties["name"]
+	if rules := constraints(&name, codeSpan); len(rules) > 0 {
+		text += "\nThe name: " + strings.Join(rules, "; ") + ".\n"
+	}
+	spec, status := api.Schema.Properties["spec"], api.Schema.Properties["status"]
+	text += "\n## Spec\n\n" + referenceTable([]string{"Field", "Type", "Required", "Default", "Description"}, referenceRows("", &spec))
+	var rows [][]string
+	for _, row := range referenceRows("", &status) {
+		rows = append(rows, []string{row[0], row[1]})
+	}
+	return write(w, text+"\n## Status\n\n"+referenceTable([]string{"Field", "Type"}, rows)+
+		"\n`state` is `IN_PROGRESS`, `ACTIVE`, `ERROR` or `DELETING`. A field is absent until what it is computed from exists.\n")
+}
+
+func referenceRows(prefix string, s *fieldSchema) (rows [][]string) {
+	for _, name := range fieldNames(s) {
+		inner, path := new(s.Properties[name]), prefix+name
+		about := markdownText(strings.Join(strings.Fields(inner.Description), " "))
+		if rules := constraints(inner, codeSpan); len(rules) > 0 {
+			about = join(". ", strings.TrimSuffix(about, "."), asSentence(strings.Join(rules, "; ")))
+		}
+		rows = append(rows, []string{
+			codeSpan(path), typeName(inner), when(slices.Contains(s.Required, name) && inner.Default == nil, "yes"), when(defaultOf(inner) != "", codeSpan(defaultOf(inner))), about,
+		})
+		for ; elementOf(inner) != nil; inner = elementOf(inner) {
+			path += map[bool]string{true: "[]", false: ".*"}[inner.Type == "array"]
+		}
+		rows = append(rows, referenceRows(path+".", inner)...)
+	}
+	return rows
+}
+
+func asSentence(words string) string {
+	return strings.ToUpper(words[:1]) + words[1:] + "."
+}
+
+// A bar ends a cell even inside a code span, unless it is escaped.
+var asCell = strings.NewReplacer(`\|`, `\|`, "|", `\|`)
+
+func referenceTable(header []string, rows [][]string) string {
+	if len(rows) == 0 {
+		return "It has no fields.\n"
+	}
+	var b strings.Builder
+	for _, row := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, rows) {
+		for _, cell := range row {
+			b.WriteString("| " + asCell.Replace(cell) + when(cell != "", " "))
+		}
+		b.WriteString("|\n")
+	}
+	return b.String()
+}

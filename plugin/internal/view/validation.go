@@ -1,0 +1,80 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/fatih/color"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// A Validation is the result of validate.
+type Validation struct {
+	Valid       bool                   `json:"valid"`
+	Errors      int                    `json:"errors"`
+	Warnings    int                    `json:"warnings"`
+	Diagnostics []reconcile.Diagnostic `json:"diagnostics"`
+	Unchecked   []string               `json:"unchecked,omitempty"`
+	// KroVersions names the releases of kro that the input was checked for.
+	KroVersions []string `json:"kroVersions,omitempty"`
+	// Partial is set if some of the input could not be read, and Diagnostics does not say so.
+	Partial bool `json:"-"`
+}
+
+// NewValidation counts the findings. If strict is set, a warning makes the input invalid.
+func NewValidation(findings *reconcile.Findings, strict bool, kroVersions ...string) Validation {
+	v := Validation{Diagnostics: orEmpty(findings.Diagnostics), Unchecked: findings.Unchecked, KroVersions: kroVersions}
+	for _, d := range v.Diagnostics {
+		if d.Severity == reconcile.SeverityWarning {
+			v.Warnings++
+		} else {
+			v.Errors++
+		}
+	}
+	v.Valid = v.Errors == 0 && (!strict || v.Warnings == 0)
+	return v
+}
+
+// ValidationText writes the findings and the verdict.
+func ValidationText(w io.Writer, style Style, v Validation) error {
+	if err := Diagnostics(w, style, v.Diagnostics...); err != nil {
+		return err
+	}
+	return write(w, when(len(v.Diagnostics) > 0, "\n")+uncheckedLines(style, v.Unchecked)+v.verdict(style))
+}
+
+func (v Validation) verdict(style Style) string {
+	verdict := "The input is valid" + when(v.Warnings > 0, ", with "+count(v.Warnings, "warning"))
+	switch {
+	case v.Errors > 0 || v.Partial:
+		verdict = "Found " + count(v.Errors, "mistake") + when(v.Warnings > 0, " and "+count(v.Warnings, "warning")) + when(v.Partial, " in what could be read")
+	case !v.Valid:
+		verdict = "Found " + count(v.Warnings, "warning") + ", and --strict allows none"
+	}
+	return style.paint(color.Bold, verdict+".") + when(len(v.KroVersions) > 0, " Checked for kro "+strings.Join(v.KroVersions, " and ")+".") + "\n"
+}
+
+// These are how a workflow command spells what would end its message, or one of its properties.
+var (
+	asCommandData     = strings.NewReplacer("%", "%25", "\n", "%0A")
+	asCommandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
+)
+
+// Annotations writes the findings as the commands of a GitHub workflow, and then the verdict.
+func Annotations(w io.Writer, v Validation) error {
+	var b strings.Builder
+	for _, d := range v.Diagnostics {
+		properties := join(",",
+			when(d.File != "", "file="+asCommandProperty.Replace(Escape(filepath.ToSlash(d.File)))),
+			when(d.Line > 0, fmt.Sprint("line=", d.Line)), when(d.Column > 0, fmt.Sprint("col=", d.Column)))
+		message := join("\n", Escape(join(": ", d.Node, d.Message)), escapeExcept(d.Hint, "\n"))
+		b.WriteString("::" + join(" ", string(d.Severity), properties) + "::" + asCommandData.Replace(message) + "\n")
+	}
+	for _, what := range v.Unchecked {
+		b.WriteString("::notice::" + asCommandData.Replace("Not checked: "+Escape(what)) + "\n")
+	}
+	return write(w, b.String()+v.verdict(Style{}))
+}

@@ -1,0 +1,143 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+// testGCPercent suits a command that makes much garbage and keeps next to nothing.
+const testGCPercent = 400
+
+type testFlags struct {
+	*inputFlags
+	app              *app
+	output           *choice
+	run              string
+	update, coverage bool
+}
+
+func (a *app) testCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "test [FILE|DIR]...",
+		Short: "Run the unit tests of graphs, without a cluster",
+		Long: `Run every GraphTest in the files and folders, subfolders included; with none, in
+the working folder. A case creates an instance on a cluster in memory. Each of its
+steps changes something, runs passes until nothing changes, and checks the states,
+objects and status. It needs no kubeconfig and sends no request.
+
+kubectl rgd schema --test-format prints the format.
+
+Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no test.`,
+		Example: `  # Run all tests, and list what they never reach
+  kubectl rgd test --coverage
+
+  # Run some cases, and accept their snapshots
+  kubectl rgd test graphs/webapp --run ingress --update`,
+		ValidArgsFunction: completeManifests,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	t := &testFlags{app: a, inputFlags: &inputFlags{files: load.Input{Stdin: a.streams.In, Recursive: true, Tests: true}}}
+	flags.StringVar(&t.run, "run", "", "Run only the cases whose name, or TEST/CASE, matches this regular expression")
+	flags.BoolVar(&t.update, "update", false, "Write the snapshots that are missing or differ")
+	flags.BoolVar(&t.coverage, "coverage", false, "List the nodes never rendered, and the outcomes of includeWhen and readyWhen never seen")
+	t.output = outputFlag(cmd, "text", "json", "junit")
+	t.addRareFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return t.execute(cmd.Context(), args) }
+	return cmd
+}
+
+func (t *testFlags) execute(ctx context.Context, paths []string) error {
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(testGCPercent))
+	}
+	options, err := t.testOptions(ctx)
+	if err != nil {
+		return err
+	}
+	if t.files.Paths = paths; len(paths) == 0 {
+		t.files.Paths = []string{"."}
+	}
+	options.Documents, err = t.files.ReadPartly(ctx)
+	unreadable, isInvalid := errors.AsType[*reconcile.InvalidError](err)
+	if err != nil && !isInvalid {
+		return err
+	}
+	report := &reconcile.TestReport{Cases: []reconcile.CaseResult{}}
+	if len(options.Documents) > 0 {
+		if report, err = reconcile.Test(ctx, options); err != nil && !isInvalid {
+			return err
+		} else if err != nil { // the cases that were meant may be in what could not be read
+			report = &reconcile.TestReport{Cases: []reconcile.CaseResult{}}
+		}
+	}
+	if isInvalid {
+		report.Mistakes = append(unreadable.Diagnostics, report.Mistakes...)
+	}
+
+	if err := conclude(t.print(report), report.Failed > 0 && len(report.Mistakes) == 0); err != nil || len(report.Mistakes) == 0 {
+		return err
+	}
+	return errReported
+}
+
+func (t *testFlags) testOptions(ctx context.Context) (options reconcile.TestOptions, err error) {
+	if options.Options, err = t.options(t.app, nil); err != nil {
+		return options, err
+	}
+	if t.run != "" {
+		if options.Run, err = regexp.Compile(t.run); err != nil {
+			return options, fmt.Errorf("invalid --run: %w", err)
+		}
+	}
+	options.Coverage = t.coverage
+	options.Read = func(path string) ([]reconcile.Document, error) {
+		if _, err := os.Stat(path); err != nil {
+			return nil, err
+		}
+		if path == "-" { // a file, here
+			path = "./-"
+		}
+		return (&load.Input{Paths: []string{path}, LimitMiB: t.files.LimitMiB, Warn: t.app.console.warn}).Read(ctx)
+	}
+	if t.update {
+		options.Update = writeSnapshot
+	}
+	return options, nil
+}
+
+func writeSnapshot(path string, objects []*unstructured.Unstructured) error {
+	var text strings.Builder
+	if err := view.Objects(objects).YAML(&text); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(text.String()), 0o666)
+}
+
+func (t *testFlags) print(report *reconcile.TestReport) error {
+	out, console := t.app.streams.Out, t.app.console
+	if t.output.value == "json" {
+		return view.JSON(out, report)
+	}
+	console.diagnose(report.Mistakes...)
+	if t.output.value == "text" {
+		return view.TestReport(out, console.outStyle(), report)
+	}
+	return errors.Join(view.JUnit(out, report), view.TestTotals(console, console.errStyle(), report))
+}

@@ -1,0 +1,70 @@
+package crd
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+// JSONSchema returns the schema of an object as plain JSON Schema, which takes what a
+// server with strict field validation does. CEL rules have no counterpart, and are left out.
+func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
+	plain := s.DeepCopy()
+	visit(plain, func(s *props) {
+		// A server fills in defaults first, and an object's default need not have what that requires.
+		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
+			if inner := s.Properties[name]; inner.Default != nil {
+				s.Required = slices.DeleteFunc(s.Required, func(required string) bool { return required == name })
+				if string(inner.Default.Raw) == "{}" && len(inner.Required) > 0 {
+					s.Required = append(s.Required, name)
+				}
+			}
+		}
+		if s.Type == "object" && s.AdditionalProperties == nil && s.XPreserveUnknownFields == nil {
+			s.AdditionalProperties = &apiextensionsv1.JSONSchemaPropsOrBool{}
+		}
+		if s.XIntOrString {
+			s.AnyOf = []props{{Type: "integer"}, {Type: "string"}}
+		}
+		s.UniqueItems = s.XListType != nil && *s.XListType == "set"
+		s.XPreserveUnknownFields, s.XListType, s.XListMapKeys, s.XMapType, s.XValidations = nil, nil, nil, nil, nil
+		s.XIntOrString, s.XEmbeddedResource, s.Nullable = false, false, false
+	})
+	plain.Schema = "http://json-schema.org/draft-07/schema#"
+	return plain
+}
+
+// visit lets edit change each part of a schema, the innermost first.
+func visit(s *props, edit func(*props)) {
+	if s == nil {
+		return
+	}
+	for name, property := range s.Properties {
+		visit(&property, edit)
+		s.Properties[name] = property
+	}
+	visit(items(s), edit)
+	visit(values(s), edit)
+	edit(s)
+}
+
+// InstanceSchema returns a copy of the schema of a CRD's objects. It also pins their apiVersion and kind, and lets them have any metadata.
+func InstanceSchema(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.JSONSchemaProps {
+	version, stored := storedVersion(c)
+	s := stored.DeepCopy()
+	only := func(text string) props {
+		return props{Type: "string", Enum: []apiextensionsv1.JSON{{Raw: strconv.AppendQuote(nil, text)}}}
+	}
+	metadata := props{Type: "object", XPreserveUnknownFields: new(true), Required: []string{"name"}, Properties: map[string]props{"name": *nameRuleOf(s)}}
+	if metadata.Properties["name"].Type == "" {
+		metadata.Properties["name"] = props{Type: "string"}
+	}
+	if s.Properties == nil {
+		s.Properties = map[string]props{}
+	}
+	maps.Copy(s.Properties, map[string]props{"apiVersion": only(c.Spec.Group + "/" + version.Name), "kind": only(c.Spec.Names.Kind), "metadata": metadata})
+	s.Required = append([]string{"apiVersion", "kind", "metadata"}, s.Required...)
+	return s
+}

@@ -1,0 +1,77 @@
+package graphtest
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+)
+
+// coverage notes how the steps of a run have ended. A definition is known by its place, as several tests may compile it.
+type coverage struct {
+	graphs []*definition.Blueprint
+	seen   once.Set[sight]
+}
+
+// A sight is a node that was rendered, or the outcome of one of its tests.
+type sight struct{ graph, path, what string }
+
+const rendered = "rendered"
+
+func idOf(b *definition.Blueprint) string {
+	return b.Definition.Position(nil).String() + " " + b.Name()
+}
+
+func (c *coverage) include(graphs []*definition.Blueprint) {
+	for _, b := range graphs {
+		if !slices.ContainsFunc(c.graphs, func(other *definition.Blueprint) bool { return other == b || idOf(other) == idOf(b) }) {
+			c.graphs = append(c.graphs, b)
+		}
+	}
+}
+
+// observe may be called concurrently.
+func (c *coverage) observe(ctx context.Context, instance survey.Instance) {
+	if instance.Phase() != survey.Converging {
+		return
+	}
+	id := idOf(instance.Blueprint)
+	judged := func(test field.Path, holds bool) { c.seen.Add(sight{id, test.String(), strconv.FormatBool(holds)}) }
+	for _, node := range instance.Walk(ctx, survey.View{Judged: judged}).Nodes {
+		// An empty collection has rendered nothing, and a reference counts once it has found something.
+		if node.Rendered && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return !node.Node.External || o.Observed.Object != nil }) {
+			c.seen.Add(sight{id, node.Node.Path().String(), rendered})
+		}
+	}
+}
+
+func (c *coverage) report() (report []api.GraphCoverage) {
+	for _, b := range c.graphs {
+		own, id := api.GraphCoverage{Graph: b.Name(), File: b.Definition.Position(nil).File, Gaps: []api.CoverageGap{}}, idOf(b)
+		count := func(total, seen *int, at field.Path, gap api.CoverageGap) {
+			if *total++; c.seen.Has(sight{id, at.String(), gap.Never}) {
+				*seen++
+			} else {
+				gap.Position = b.Definition.Position(at)
+				own.Gaps = append(own.Gaps, gap)
+			}
+		}
+		for _, node := range b.Graph.Nodes() {
+			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: rendered})
+			for _, test := range node.Tests() {
+				for _, outcome := range []string{"true", "false"} {
+					count(&own.Outcomes, &own.Seen, test.Path, api.CoverageGap{Node: node.ID, Test: test.Name, Never: outcome})
+				}
+			}
+		}
+		slices.SortStableFunc(own.Gaps, func(a, b api.CoverageGap) int { return a.Line - b.Line })
+		report = append(report, own)
+	}
+	return report
+}

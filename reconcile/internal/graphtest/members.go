@@ -1,0 +1,100 @@
+package graphtest
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/world"
+)
+
+// A member is what a test writes about one object of a node, or with neither name nor index about all.
+type member struct {
+	at    field.Path
+	name  string
+	index *int
+	// fields is nil for null.
+	fields map[string]any
+}
+
+// members reads what stands under a node's id in given or objects.
+func (s *source) members(node *graph.Node, at field.Path, value any) (members []member) {
+	add := func(m member, value any) {
+		fields, isMapping := value.(map[string]any)
+		if m.fields = fields; isMapping || value == nil {
+			members = append(members, m)
+		} else {
+			s.refuse(m.at, "", "%s takes the fields of a %s, or null", m.at[len(at)-1:], node.Kind.GVK.Kind)
+		}
+	}
+	byName, _ := value.(map[string]any)
+	switch list, isList := value.([]any); {
+	case node.Collection && isList:
+		for i, item := range list {
+			add(member{at: at.Index(i), index: new(i)}, item)
+		}
+	case node.Collection && len(byName) > 0:
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			add(member{at: at.Key(name), name: name}, byName[name])
+		}
+	case node.Collection && value != nil:
+		s.refuse(at, "", "%s is a collection, and takes a list, a mapping by name, or null", node.ID)
+	default:
+		add(member{at: at}, value)
+	}
+	return members
+}
+
+// A gift is one patch of a step's given.
+type gift struct {
+	at    field.Path
+	path  string
+	patch world.Patch
+}
+
+func (s *source) gifts(ctx context.Context, stage *offline.Stage, node *graph.Node, at field.Path, value any) (gifts []gift) {
+	path := at[len(at)-1].Key
+	if _, isList := value.([]any); isList && node.External { // it is all that the selector finds
+		gifts = append(gifts, gift{at: at, path: path})
+	}
+	for _, m := range s.members(node, at, value) {
+		for _, v := range stage.Misfits(ctx, node.Kind, m.fields) {
+			if _, isField := node.Kind.MergeSchema().Fields[m.name]; isField {
+				v.Hint = node.ID + " is a collection: write a list of its objects, or a mapping by their names"
+			}
+			s.refuse(slices.Concat(m.at, v.Path), v.Hint, "given %s: %s", path, v)
+		}
+		for _, identity := range []field.Path{field.Keys("apiVersion"), field.Keys("kind"), field.Keys("metadata", "name"), field.Keys("metadata", "namespace")} {
+			if _, found := identity.Get(m.fields); found && !node.External {
+				s.refuse(slices.Concat(m.at, identity), "in a collection, a mapping by name picks a member", "given %s: nobody can change a child's %s", path, identity)
+			}
+		}
+		gifts = append(gifts, gift{m.at, path, world.Patch{Name: m.name, Index: m.index, Fields: m.fields}})
+	}
+	return gifts
+}
+
+// checkAbsences refuses to expect the absence of a field that the kind does not have: that could not fail.
+// The fields lie at a path in the object, and at that path below at in the test.
+func (s *source) checkAbsences(kind *kinds.Kind, at, in field.Path, fields map[string]any) {
+	field.Leaves(fields, func(below field.Path, value any) {
+		path := slices.Concat(in, below)
+		if value != nil {
+			return
+		}
+		schema := kind.MergeSchema()
+		for i, step := range path {
+			inner := schema.Below(step.Key).MergeSchema
+			if inner == nil && schema != nil && kind.Schema != nil && len(schema.Fields) > 0 {
+				v := crd.UndeclaredField(path[:i+1], slices.Collect(maps.Keys(schema.Fields)))
+				s.refuse(slices.Concat(at, path), v.Hint, "%s, so it is absent whatever the graph does", v)
+			}
+			schema = inner
+		}
+	})
+}

@@ -1,0 +1,153 @@
+package world
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+)
+
+// A Patch is what someone else writes to the objects of a node.
+type Patch struct {
+	// Name or else Index, if set, picks one member of a collection.
+	Name  string
+	Index *int
+	// Fields is merged in. Nil takes back the earlier patches of a child, and removes what a reference finds.
+	Fields map[string]any
+
+	// offered is set once the node has had an object, and matched once the patch has been for one.
+	offered, matched bool
+}
+
+// Missed reports whether the node has had objects, and the patch has been for none of them.
+func (p *Patch) Missed() bool { return p.offered && !p.matched }
+
+// Give adds a patch for the node at a path. It stays in force.
+func (w *World) Give(path string, p *Patch) {
+	w.given[path] = append(w.given[path], p)
+	for _, key := range object.SortedKeys(w.records) {
+		if r := w.records[key]; r.path == path {
+			w.refresh(r)
+		}
+	}
+}
+
+func (w *World) withGiven(r *record) map[string]any {
+	content := r.stored
+	for _, p := range w.given[r.path] {
+		p.offered = true
+		if p.Name != "" && p.Name != object.Wrap(content).GetName() || p.Index != nil && *p.Index != r.index {
+			continue
+		}
+		if p.matched = true; p.Fields == nil {
+			content = r.stored
+		} else {
+			content = patched(r.kind, content, p.Fields)
+		}
+	}
+	return content
+}
+
+// supplied returns what a reference found, and what the patches make of that.
+func supplied(ref graph.Reference, found []*unstructured.Unstructured, patches []*Patch) []*unstructured.Unstructured {
+	for _, p := range patches {
+		given := object.Wrap(p.Fields)
+		name := cmp.Or(p.Name, given.GetName(), ref.Name)
+		if name == "" && p.Index != nil {
+			name = fmt.Sprint(strings.ToLower(ref.Node.ID), "-", *p.Index)
+		}
+		isMeant := func(o *unstructured.Unstructured) bool {
+			return (name == "" || o.GetName() == name) && (given.GetNamespace() == "" || o.GetNamespace() == given.GetNamespace())
+		}
+		if p.Fields == nil {
+			found = slices.DeleteFunc(found, isMeant)
+			continue
+		}
+		i := slices.IndexFunc(found, isMeant)
+		if i < 0 {
+			i, found = len(found), append(found, blank(ref, name))
+		}
+		found[i] = object.Wrap(patched(ref.Node.Kind, found[i].Object, p.Fields))
+	}
+	return found
+}
+
+// blank returns the least object that a reference would find.
+func blank(ref graph.Reference, name string) *unstructured.Unstructured {
+	o := object.Wrap(map[string]any{})
+	o.SetGroupVersionKind(ref.Node.Kind.GVK)
+	o.SetName(name)
+	o.SetNamespace(ref.Namespace)
+	if ref.Selector == nil {
+		return o
+	}
+	requirements, _ := ref.Selector.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op != selection.NotIn && op != selection.NotEquals && op != selection.DoesNotExist {
+			o.Object = object.WithLabels(o.Object, map[string]string{r.Key(): cmp.Or(r.ValuesUnsorted()...)})
+		}
+	}
+	return o
+}
+
+// patched replaces a list in the status whole, as its controller writes that.
+func patched(kind *kinds.Kind, content, patch map[string]any) map[string]any {
+	content = merged(kind.MergeSchema(), content, object.StatusPath.Without(delta.AsStored(kind, patch)))
+	if status, found := patch["status"]; found {
+		content = merged(nil, content, map[string]any{"status": status})
+	}
+	return content
+}
+
+// merged is a JSON merge patch, but for a list whose items have keys in the schema: those are merged one by one.
+func merged(s *kinds.MergeSchema, content, patch map[string]any) map[string]any {
+	result := make(map[string]any, len(content)+len(patch))
+	maps.Copy(result, content)
+	for name, value := range patch {
+		inner := s.Below(name).MergeSchema
+		switch value := value.(type) {
+		case nil:
+			delete(result, name)
+		case map[string]any:
+			existing, _ := content[name].(map[string]any)
+			result[name] = merged(inner, existing, value)
+		case []any:
+			existing, _ := content[name].([]any)
+			result[name] = mergedItems(inner, existing, value)
+		default:
+			result[name] = value
+		}
+	}
+	return result
+}
+
+func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
+	if s == nil || len(s.Keys) == 0 || len(patch) == 0 {
+		return patch
+	}
+	items = slices.Clone(items)
+	for _, item := range patch {
+		fields, _ := item.(map[string]any)
+		i := slices.IndexFunc(items, func(other any) bool {
+			existing, _ := other.(map[string]any)
+			return !slices.ContainsFunc(s.Keys, func(key string) bool {
+				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(existing[key])
+			})
+		})
+		if i < 0 {
+			i, items = len(items), append(items, nil)
+		}
+		existing, _ := items[i].(map[string]any)
+		items[i] = merged(s.Elem, existing, fields)
+	}
+	return items
+}
