@@ -3,11 +3,15 @@ package bench
 import (
 	"bufio"
 	"bytes"
+	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
@@ -53,6 +57,9 @@ func BenchmarkCommands(b *testing.B) {
 	measure("render", 21, toEnd(0, *binary, "render", "-f", storefront, "-f", shop))
 	measure("validate, 100 nodes", 21, toEnd(0, *binary, "validate", "-f", chain))
 	measure("render, 100 nodes", 21, toEnd(0, *binary, "render", "-f", chain, "-f", link))
+	tests := hundredCases(b)
+	toEnd(0, *binary, "test", tests, "--update")()
+	measure("test, 100 cases", 11, toEnd(0, *binary, "test", tests))
 	measure("watch, first row", 11, func() time.Duration { return timeToFirstRow(b, a.plugin("watch", "-o", "json")) })
 
 	changed := writeFile(b, "changed.yaml", bytes.Replace(must(os.ReadFile(storefront))(b), []byte("verbs: [get]"), []byte("verbs: [get, list]"), 1))
@@ -65,6 +72,19 @@ func BenchmarkCommands(b *testing.B) {
 		measure(diff.row, runs, toEnd(diff.code, *binary, "diff", "-f", diff.file))
 		setDryRuns(diff.row, "%d", len(harness.Filter(a.requests()[before:], func(r cluster.Request) bool { return r.DryRun }))/runs)
 	}
+}
+
+// hundredCases returns a test that has the first case of examples/webapp that often.
+func hundredCases(b *testing.B) string {
+	example := must(filepath.Abs("../../../examples/webapp"))(b)
+	test := harness.ParseObjects(b, string(must(os.ReadFile(filepath.Join(example, "test.yaml")))(b)))[0]
+	cases := make([]any, 100)
+	for i := range cases {
+		one := maps.Clone(test.Object["cases"].([]any)[0].(map[string]any))
+		one["name"], cases[i] = fmt.Sprint("case ", i), one
+	}
+	test.Object["files"], test.Object["cases"] = []string{filepath.Join(example, "rgd.yaml")}, cases
+	return writeFile(b, "test.yaml", must(yaml.Marshal(test.Object))(b))
 }
 
 func timeToFirstRow(t testing.TB, cmd *exec.Cmd) time.Duration {
