@@ -89,12 +89,12 @@ func (c *console) fail(message string) {
 	_ = view.Failure(c, c.errStyle(), "error: "+strings.Join(strings.Fields(message), " "))
 }
 
-func (c *console) summarize(summary reconcile.Summary, applied bool) {
+func (c *console) summarize(summary reconcile.Summary, run reconcile.RunOptions, cleanup string) {
 	style := c.errStyle()
 	if style.Width != nil {
 		c.show("\n", false) // also ends the line on which the terminal echoed ^C
 	}
-	_ = view.Summary(c, style, summary, applied)
+	_ = view.Summary(c, style, summary, run, cleanup)
 }
 
 // progress returns a reporter for a long plan, or nil outside a terminal.

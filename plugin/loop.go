@@ -15,11 +15,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
-const periodicResync = time.Minute
+const (
+	periodicResync         = time.Minute
+	defaultTimeout         = 5 * time.Minute
+	defaultShutdownTimeout = 10 * time.Second
+)
 
 var errOutputClosed = errors.New("standard output was closed")
 
-// A loop is what watch and reconcile share.
+// A loop is what watch, reconcile and delete share.
 type loop struct {
 	*selection
 	policy     *choice
@@ -38,22 +42,29 @@ func (a *app) addLoop(cmd *cobra.Command) *loop {
 		if err := l.checkFlags(cmd.Flags()); err != nil {
 			return err
 		}
-		return l.execute(cmd.Context(), args)
+		return l.execute(cmd, args)
 	}
 	return l
 }
 
-func (l *loop) addFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
+func (l *loop) addEventFlags(cmd *cobra.Command) {
 	l.only.addTo(cmd, "only", "Show only the events of these types, in any letter case")
 	l.hide.addTo(cmd, "hide", "Leave out the events of these types")
+}
+
+func (l *loop) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	l.addEventFlags(cmd)
 	flags.BoolVar(&l.run.Once, "once", false, "Do all that can be done without waiting for others, print a summary and exit")
 	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, go on until every instance is ready")
-	flags.DurationVar(&l.run.Timeout, "timeout", 5*time.Minute, "With --once, the longest the run may take; 0 means no limit")
-	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", 10*time.Second, "How long running passes get to finish after a signal")
+	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "With --once, the longest the run may take; 0 means no limit")
+	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", defaultShutdownTimeout, "How long running passes get to finish after a signal")
 	l.policy.addTo(cmd, flags, "policy", "", "How changes to children are found: by watching them, or by listing them at each resync")
 	flags.DurationVar(&l.run.Resync, "resync", 0, "Requeue every instance at this interval (default: never when reactive, 1m when periodic)")
-	flags.BoolVar(&l.run.Force, "force", false, "Run even though a live kro controller serves the same kind")
+	flags.BoolVar(&l.run.Borrow, "borrow", false, "Suspend the named or selected instances for kro, serve them, and hand them back at exit")
+	flags.BoolVar(&l.run.Keep, "keep", false, "With --borrow, leave them borrowed at exit")
+	flags.BoolVar(&l.run.HandBack, "hand-back", false, "Return borrowed instances to kro, and exit")
+	flags.BoolVar(&l.run.Force, "force", false, "Run even though a live kro controller serves the same kind; with --borrow or --hand-back, overrule whoever else holds an instance")
 	flags.BoolVar(&l.run.ForceConflicts, "force-conflicts", false, "Take fields of the instances in -f from other field managers")
 	flags.BoolVar(&l.run.UpdateCRD, "update-crd", false, "Let a draft, an RGD in -f that differs from the cluster's, change the CRD")
 	flags.BoolVar(&l.run.Prune, "prune", false, "Let a draft delete the objects that it no longer declares")
@@ -70,7 +81,7 @@ func leaseFlags() []string {
 
 // writeFlags mean nothing to a run that may not write.
 func writeFlags() []string {
-	return append([]string{"force", "force-conflicts", "update-crd", "prune", "leader-elect"}, leaseFlags()...)
+	return append([]string{"borrow", "keep", "hand-back", "force", "force-conflicts", "update-crd", "prune", "leader-elect"}, leaseFlags()...)
 }
 
 // checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
@@ -80,6 +91,7 @@ func (l *loop) checkFlags(flags *pflag.FlagSet) error {
 	if periodic && !flags.Changed("resync") {
 		l.run.Resync = periodicResync
 	}
+	l.run.Once = l.run.Once || l.run.HandBack
 	var rules []rule
 	for _, name := range writeFlags() {
 		rules = append(rules, rule{flags.Changed(name) && !l.run.Apply, fmt.Sprintf("--%s needs --apply: watch never writes", name)})
@@ -89,6 +101,12 @@ func (l *loop) checkFlags(flags *pflag.FlagSet) error {
 	}
 	return firstBroken(append(rules,
 		rule{l.forObject != "" && l.run.Apply, "--for only reads: with --apply, name the instance as GRAPH/INSTANCE"},
+		rule{l.run.Borrow && l.run.HandBack, "--borrow and --hand-back are opposites: pass one"},
+		rule{l.run.Keep && !l.run.Borrow, "--keep needs --borrow"},
+		rule{l.run.Borrow && l.run.Once && !l.run.Keep, "--borrow with --once needs --keep: at exit the instances would be handed back, and kro would undo the run at once"},
+		rule{l.run.UpdateCRD && (l.run.Borrow || l.run.HandBack), "--update-crd cannot go with a loan: the CRD is every instance's, and stays kro's"},
+		rule{l.elect && (l.run.Borrow || l.run.HandBack), "--leader-elect cannot go with a loan: an instance has one borrower"},
+		rule{l.run.HandBack && l.run.Wait, "--hand-back does not wait: follow it with watch --once --wait"},
 		rule{l.run.Wait && !l.run.Once, "--wait needs --once"},
 		rule{flags.Changed("timeout") && !l.run.Once, "--timeout needs --once"},
 		rule{l.run.Timeout < 0, "--timeout cannot be negative"},
@@ -99,10 +117,14 @@ func (l *loop) checkFlags(flags *pflag.FlagSet) error {
 	)...)
 }
 
-func (l *loop) execute(ctx context.Context, args []string) error {
-	ctx, stop := context.WithCancelCause(ctx)
+func (l *loop) execute(cmd *cobra.Command, args []string) error {
+	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
-	l.app.patience.Store(&patience{wait: max(l.run.ShutdownTimeout, time.Second) + exitPatience, code: l.exitWhenStopped()})
+	wait := max(l.run.ShutdownTimeout, time.Second) + exitPatience
+	if l.run.Borrow {
+		wait += reconcile.HandBackTimeout
+	}
+	l.app.patience.Store(&patience{wait: wait, code: l.exitWhenStopped()})
 	config, options, err := l.connect(args)
 	if err != nil {
 		return err
@@ -126,13 +148,13 @@ func (l *loop) execute(ctx context.Context, args []string) error {
 	}
 	summary, err := reconcile.Run(ctx, config, run)
 	if err = cmp.Or(err, finish()); err != nil {
-		if summary.Ready > 0 { // the trouble was not everybody's
-			l.app.console.summarize(summary, run.Apply)
+		if summary.Ready+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the trouble was not everybody's
+			l.app.console.summarize(summary, run, l.cleanupCommand(cmd, args, summary))
 		}
 		return err
 	}
 	stopped := context.Cause(ctx)
-	l.app.console.summarize(summary, run.Apply)
+	l.app.console.summarize(summary, run, l.cleanupCommand(cmd, args, summary))
 	return l.verdict(summary, stopped)
 }
 
@@ -190,7 +212,8 @@ func (l *loop) verdict(s reconcile.Summary, stopped error) error {
 	if stopped != nil {
 		l.app.console.warnText("interrupted before the run was complete")
 	}
-	if stopped != nil || s.TimedOut || s.Waiting+s.Failed > 0 {
+	isDryRun := l.run.Delete != nil && !l.run.Apply
+	if stopped != nil || s.TimedOut || s.Failed > 0 || s.Waiting > 0 && !isDryRun {
 		return errFindings
 	}
 	return nil

@@ -168,7 +168,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	a.completeConnectionFlags(root)
 
 	root.AddCommand(
-		a.watchCommand(), a.reconcileCommand(), a.diffCommand(), a.historyCommand(), a.statusCommand(), a.treeCommand(), a.evalCommand(),
+		a.watchCommand(), a.reconcileCommand(), a.deleteCommand(), a.diffCommand(), a.historyCommand(), a.statusCommand(), a.treeCommand(), a.evalCommand(),
 		a.renderCommand(), a.validateCommand(), a.testCommand(), a.schemaCommand(), a.versionCommand(), a.completionCommand(),
 	)
 	return root

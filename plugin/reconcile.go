@@ -10,6 +10,9 @@ func (a *app) reconcileCommand() *cobra.Command {
 create, repair, prune, finalize and write status. Instances given with -f are
 applied once, at the start. Files are followed as they change, unless --once.
 
+Beside a running kro, --borrow suspends some instances for it, serves them, and
+hands them back at exit. kro goes on with the rest.
+
 The first Ctrl-C or SIGTERM lets running passes finish and prints a summary on
 stderr. A second one exits at once.
 
@@ -21,6 +24,9 @@ and 1 when one waits or failed, or the run timed out or was interrupted.`,
 
   # Apply an instance, and wait until it is ready
   kubectl rgd reconcile -f webapp.yaml -f shop.yaml --once --wait --timeout 2m
+
+  # Try a patched definition on one instance, while kro serves the rest
+  kubectl rgd reconcile webapp/shop -f patched.yaml --borrow
 
   # Run as one of several replicas that serve a part of the fleet
   kubectl rgd reconcile webapp -A -l shard=a --leader-elect`,

@@ -86,6 +86,7 @@ const (
 	EventReady      = api.EventReady      // an instance converged
 	EventConflict   = api.EventConflict   // an object has another owner or a rival writer
 	EventError      = api.EventError      // something failed
+	EventBorrow     = api.EventBorrow     // an instance was taken from kro, or handed back
 	EventConnection = api.EventConnection // the API server was lost or is back
 )
 
@@ -297,3 +298,12 @@ type CoverageGap = api.CoverageGap
 
 // An InstanceAPI is the result of [Describe]: a graph's kind, for those who write its instances.
 type InstanceAPI = api.InstanceAPI
+
+// A Deletion says how instances are deleted. It needs no definition.
+type Deletion = api.Deletion
+
+// A Loan says who has borrowed an instance from kro.
+type Loan = api.Loan
+
+// A BorrowedInstance counts as suspended.
+type BorrowedInstance = api.BorrowedInstance

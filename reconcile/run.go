@@ -32,12 +32,10 @@ const retractTimeout = 5 * time.Second
 // An error means that the run could not start or go on. Instances that wait or
 // fail are in the summary instead.
 func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, error) {
-	if opts.Policy == PolicyPeriodic && opts.Resync <= 0 {
-		return Summary{}, errors.New("the periodic policy needs a resync interval")
+	if err := checkOptions(opts); err != nil {
+		return Summary{}, err
 	}
-	if opts.For != "" && opts.Apply {
-		return Summary{}, errors.New("a run that writes cannot select its instance by an object")
-	}
+	opts.Once = opts.Once || opts.HandBack || opts.Delete != nil
 	began, interrupted := time.Now(), ctx
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -130,6 +128,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 		Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish,
 		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads, Outdated: opts.Outdated,
 		Force: opts.Force, ForceConflicts: opts.ForceConflicts, UpdateCRD: opts.UpdateCRD, Prune: opts.Prune,
+		Errand: errandOf(opts), RemovesCRDs: opts.Delete != nil && opts.Delete.CRD,
 	}
 	if opts.Election != nil {
 		r.candidate, err = elect.New(elect.Config{
@@ -194,7 +193,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary Summ
 	if last.Err() == nil {
 		r.scheduler.Retract(last)
 	}
-	return summary, err
+	return summary, r.finishErrand(caller, &summary, err)
 }
 
 // standBy blocks until this replica leads. It refuses bad input now, and not on the day that it is needed.

@@ -42,7 +42,7 @@ func TestCtrlC(t *testing.T) {
 		p.Signal(os.Interrupt)
 		s.Exits(0, "tree", "-f", "app.yaml") // by now the signal has arrived
 		release()
-		p.Wait().WantCode(0).WantStdout("Ready").WantStderr("1 instance in namespace .*: 1 ready", "1 instance keeps a finalizer.*reconcile --once")
+		p.Wait().WantCode(0).WantStdout("Ready").WantStderr("1 instance in namespace .*: 1 ready", `1 instance keeps a finalizer.*\n  kubectl[ -]rgd delete -f app.yaml`)
 		s.WantField("Note/a", ".status.state", "ACTIVE")
 	})
 	t.Run("waits no longer than the shutdown timeout", func(t *testing.T) {

@@ -106,7 +106,7 @@ func toneOfEvent(t reconcile.EventType) color.Attribute {
 		return color.FgMagenta
 	case reconcile.EventDelete, reconcile.EventConflict, reconcile.EventError:
 		return color.FgRed
-	case reconcile.EventGraph:
+	case reconcile.EventGraph, reconcile.EventBorrow:
 		return color.FgBlue
 	default:
 		return color.Faint

@@ -26,7 +26,19 @@ func StatusText(w io.Writer, style Style, o *reconcile.Overview, now time.Time) 
 	}
 	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, some(o.StaleInstances)))
 	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
-	return write(w, join("\n", cmp.Or(graphRows(style, o.Graphs), "There is no graph.\n"), causeRows(style, o.Instances, now), closing))
+	return write(w, join("\n", cmp.Or(graphRows(style, o.Graphs), "There is no graph.\n"), causeRows(style, o.Instances, now), borrowedLines(style, o.Borrowed), closing))
+}
+
+// borrowedLines has one for each run of instances with the same loan.
+func borrowedLines(style Style, borrowed []reconcile.BorrowedInstance) (text string) {
+	for lines := 0; len(borrowed) > 0 && lines < listedCauses; lines++ {
+		first, names := borrowed[0], []string(nil)
+		for ; len(borrowed) > 0 && borrowed[0].Graph == first.Graph && borrowed[0].Loan == first.Loan; borrowed = borrowed[1:] {
+			names = append(names, borrowed[0].Instance)
+		}
+		text += style.paragraph(span{text: first.Graph + " " + some(names) + ": "}, span{first.String(), color.FgYellow})
+	}
+	return text + when(len(borrowed) > 0, style.paragraph(span{text: "and " + count(len(borrowed), "more borrowed instance") + "; use -o json"}))
 }
 
 func graphRows(style Style, graphs []reconcile.GraphHealth) string {

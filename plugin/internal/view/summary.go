@@ -17,33 +17,51 @@ import (
 // These keep a large fleet from pushing the totals off the screen.
 const listedUnready, listedDrift = 50, 10
 
-// Summary writes how a run ended. Applied is false for a run that only watched.
-func Summary(w io.Writer, style Style, s reconcile.Summary, applied bool) error {
-	states := tally(
-		amount{s.Ready, "ready"}, amount{s.Suspended, "suspended"},
-		amount{s.Waiting, "waiting"}, amount{s.Failed, "failed"},
-	)
-	headline := join(": ", scopeText(s.Scope), join("; ", states, tally(amount{s.Gone, "gone"})))
+// Summary writes how a run ended, and the command that cleans up after it, if there is one.
+func Summary(w io.Writer, style Style, s reconcile.Summary, run reconcile.RunOptions, cleanup string) error {
+	headline := headlineOf(s, run)
 	took := when(s.TimedOut, "timed out ") + "after " + roundDuration(s.Elapsed).String()
 	text := style.paragraph(span{fmt.Sprintf("%s (%s).", headline, took), color.Bold}, span{text: assumption(s.KroVersions)})
 	text += unreadyLines(style, s.Unready)
 	if activity := activityText(s.Events); activity != "" {
-		text += style.paragraph(span{text: "Events: " + activity + "." + when(!applied, " Nothing was written.")})
+		text += style.paragraph(span{text: "Events: " + activity + "." + when(!run.Apply, " Nothing was written.")})
 	}
 	text += driftLines(style, s.Drift)
-	if s.Unserved > 0 {
-		text += style.paragraph(span{text: unservedText(s)})
+	if left := leftText(s, cleanup != ""); left != "" {
+		text += style.paragraph(span{text: left})
 	}
-	return write(w, text)
+	// It is on a line of its own, and never wrapped, so that it can be copied.
+	return write(w, text+when(cleanup != "", "  "+style.paint(color.FgCyan, cleanup)+"\n"))
 }
 
-func unservedText(s reconcile.Summary) string {
-	const steps = "run kubectl delete --wait=false and then kubectl rgd reconcile --once with the same graph"
-	keep := count(s.Unserved, "instance") + " " + agree(s.Unserved, "keeps", "keep")
-	if s.KroMayServe {
-		return keep + " a finalizer. To finish a deletion where kro is not running, " + steps + "."
+func headlineOf(s reconcile.Summary, run reconcile.RunOptions) string {
+	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}}, amount{s.Gone, "gone"}
+	switch {
+	case run.Delete != nil && !run.Apply:
+		return join(": ", scopeText(s.Scope), tally(amount{s.Ready + s.Waiting, "would be deleted"}, unready[1]))
+	case run.Delete != nil:
+		s.Scope.Instances += s.Gone
+		return join(": ", scopeText(s.Scope), tally(append([]amount{gone}, unready...)...))
+	case run.HandBack:
+		return join(": ", scopeText(s.Scope), tally(append([]amount{{s.HandedBack, "handed back"}, {s.Suspended - s.HandedBack, "not borrowed"}}, unready...)...))
 	}
-	return keep + " a finalizer that neither this run nor kro serves now. To finish a deletion, " + steps + ", or install kro."
+	states := tally(append([]amount{{s.Ready, "ready"}, {s.Suspended, "suspended"}}, unready...)...)
+	return join(": ", scopeText(s.Scope), join("; ", states, tally(gone, amount{s.HandedBack, "handed back"})))
+}
+
+// leftText says what a run leaves in the cluster, and leads up to the command for that.
+func leftText(s reconcile.Summary, hasCommand bool) string {
+	keep := count(s.Unserved, "instance") + " " + agree(s.Unserved, "keeps", "keep") + " a finalizer"
+	deletes := when(hasCommand, " To delete "+agree(s.Unserved, "it, with its", "them, with their")+" children"+when(s.OwnsCRD, " and the CRD")+":")
+	switch {
+	case s.Borrowed > 0:
+		return count(s.Borrowed, "instance") + " " + agree(s.Borrowed, "stays", "stay") + " borrowed, and kro leaves " + agree(s.Borrowed, "it", "them") + " alone. To hand back:"
+	case s.Unserved > 0 && s.KroMayServe:
+		return keep + ", which holds up a deletion unless kro is running." + deletes
+	case s.Unserved > 0:
+		return keep + " that neither this run nor kro serves now." + deletes
+	}
+	return when(hasCommand, "The CRD stays installed. To remove it:")
 }
 
 func unreadyLines(style Style, unready []reconcile.Unready) (lines string) {

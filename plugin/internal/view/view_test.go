@@ -62,7 +62,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		"tree-80.txt":       func(w io.Writer) error { return TreeText(w, narrow, r.Forest, noon) },
 		"plan-80.txt":       func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
 		"events.jsonl":      func(w io.Writer) error { return stream(EventLines(w)) },
-		"summary.txt":       func(w io.Writer) error { return Summary(w, style, r.Summary, true) },
+		"summary.txt":       func(w io.Writer) error { return Summary(w, style, r.Summary, reconcile.RunOptions{Apply: true}, "kubectl rgd delete webapp --all-instances") },
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
 		"plan-expanded.txt": func(w io.Writer) error { return PlanText(w, style, r.Plan, true) },
 		"plan.md":           func(w io.Writer) error { return PlanMarkdown(w, r.Plan, Against{Context: "prod"}, false) },

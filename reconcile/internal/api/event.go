@@ -23,13 +23,14 @@ const (
 	EventConflict   EventType = "Conflict"   // an object has another owner or a rival writer
 	EventError      EventType = "Error"      // something failed
 	EventConnection EventType = "Connection" // the API server was lost or is back
+	EventBorrow     EventType = "Borrow"     // an instance was taken from kro, or handed back
 )
 
 // EventTypes returns them all.
 func EventTypes() []EventType {
 	return []EventType{
 		EventGraph, EventWatch, EventUnwatch, EventRequeue, EventDrift, EventRepair, EventCreate, EventUpdate,
-		EventDelete, EventRelease, EventAdopt, EventWait, EventReady, EventConflict, EventError, EventConnection,
+		EventDelete, EventRelease, EventAdopt, EventWait, EventReady, EventConflict, EventError, EventConnection, EventBorrow,
 	}
 }
 

@@ -58,7 +58,8 @@ type InstanceTree struct {
 	State      State     `json:"state"`
 	Created    time.Time `json:"created,omitzero"`
 	// Deleted is when its deletion began.
-	Deleted time.Time `json:"deleted,omitzero"`
+	Deleted  time.Time `json:"deleted,omitzero"`
+	Borrowed *Loan     `json:"borrowed,omitempty"`
 	// Stale is set if its stored status is out of date.
 	Stale bool       `json:"stale,omitempty"`
 	Why   []string   `json:"why,omitempty"`

@@ -95,7 +95,7 @@ type RunOptions struct {
 	// PolicyPeriodic refuses.
 	Resync time.Duration
 
-	// Force runs beside a live kro controller.
+	// Force runs beside a live kro controller. With Borrow or HandBack, it overrules another user's hold on an instance.
 	Force bool
 	// ForceConflicts takes fields of the documents' instances from other managers.
 	ForceConflicts bool
@@ -103,6 +103,12 @@ type RunOptions struct {
 	// that differs from the cluster's.
 	UpdateCRD bool
 	Prune     bool
+
+	// Borrow suspends the selected instances for kro and serves them. They are handed back
+	// at the end, unless Keep is set. HandBack does only that. Each needs Apply.
+	Borrow, Keep, HandBack bool
+	// Delete, if set, has the run delete the selected instances, or without Apply report what that takes.
+	Delete *Deletion
 
 	// Election, if set, makes the run wait until it holds a Lease. It needs Apply.
 	Election *Election
@@ -117,6 +123,14 @@ type RunOptions struct {
 	// behind, events are dropped and an Error event counts them. An error from
 	// it stops the run, which returns that error.
 	Emit func(Event) error
+}
+
+// A Deletion says how instances are deleted. It needs no definition.
+type Deletion struct {
+	// Orphan keeps the children, without the instance's labels.
+	Orphan bool
+	// CRD also removes each chosen graph's CRD, if this plugin installed it and nothing needs it.
+	CRD bool
 }
 
 // An Election names the Lease that replicas compete for.

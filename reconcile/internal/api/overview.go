@@ -12,8 +12,9 @@ type Overview struct {
 	KroVersions []string      `json:"kroVersions,omitempty"`
 	Graphs      []GraphHealth `json:"graphs"`
 	// Instances holds those that are neither ready nor suspended, the gravest first.
-	Instances []Unhealthy `json:"instances"`
-	Kro       KroHealth   `json:"kro"`
+	Instances []Unhealthy        `json:"instances"`
+	Kro       KroHealth          `json:"kro"`
+	Borrowed  []BorrowedInstance `json:"borrowed,omitempty"`
 	// Stale counts the instances whose stored status is out of date, and StaleInstances names each after its graph.
 	Stale          int      `json:"stale"`
 	StaleInstances []string `json:"staleInstances,omitempty"`
@@ -54,6 +55,13 @@ type Unhealthy struct {
 	Group int    `json:"group"`
 	// Since is when it stopped being well, if the cluster tells.
 	Since time.Time `json:"since,omitzero"`
+}
+
+// A BorrowedInstance counts as suspended.
+type BorrowedInstance struct {
+	Graph    string `json:"graph"`
+	Instance string `json:"instance"`
+	Loan
 }
 
 // Liveness is what a controller's Lease tells.

@@ -68,7 +68,8 @@ type InstancePlan struct {
 	// it was reached that way. Such an instance does not count in the scope.
 	Parent string `json:"parent,omitempty"`
 	// Message notes a state that shapes the plan: new, suspended, being deleted.
-	Message string `json:"message,omitempty"`
+	Message  string `json:"message,omitempty"`
+	Borrowed *Loan  `json:"borrowed,omitempty"`
 	// Self is what would be written to the instance itself: its own document, and marks that it has lost.
 	Self    *ObjectPlan  `json:"self,omitempty"`
 	Objects []ObjectPlan `json:"objects"`

@@ -49,6 +49,12 @@ type Summary struct {
 	Ready, Suspended, Waiting, Failed int
 	// Gone counts the instances whose teardown this run finished.
 	Gone int
+	// HandedBack counts the instances that this run returned to kro, and Borrowed those that it leaves borrowed.
+	HandedBack, Borrowed int
+	// Graphs names the chosen ones. WholeGraph is set if nothing picks among the instances of one,
+	// and OwnsCRD if the CRD of one was installed from a file, and no RGD defines it.
+	Graphs              []string
+	WholeGraph, OwnsCRD bool
 	// Events counts the events of each type, folded and dropped ones included.
 	Events map[EventType]int
 	// Drift counts the changes in the Drift events, the most frequent first.
@@ -149,4 +155,14 @@ type Evaluator interface {
 	Members(ctx context.Context, path string) []string
 	// Way begins with the instance, and goes on to the object of [Options.For].
 	Way() *Way
+}
+
+// A Loan says who has borrowed an instance from kro.
+type Loan struct {
+	By    string    `json:"by"`
+	Since time.Time `json:"since"`
+}
+
+func (l Loan) String() string {
+	return "borrowed by " + l.By + " since " + l.Since.UTC().Format(time.RFC3339)
 }

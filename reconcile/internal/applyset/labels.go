@@ -59,7 +59,6 @@ const (
 	AnnotationDeletionPolicy = "kro.run/deletion-policy"
 	AnnotationRevision       = "kro.run/graph-revision"
 	AnnotationAllowBreaking  = "kro.run/allow-breaking-changes"
-	annotationReconcile      = "kro.run/reconcile"
 )
 
 // ID returns an instance's ApplySet id.
@@ -98,7 +97,7 @@ func IsPartOf(object *unstructured.Unstructured, id string) bool {
 
 // Suspended reports whether an instance asks to be left alone.
 func Suspended(instance *unstructured.Unstructured) bool {
-	value, _ := Annotation(instance, annotationReconcile)
+	value, _ := Annotation(instance, AnnotationReconcile)
 	return strings.EqualFold(value, "suspended") || strings.EqualFold(value, "disabled")
 }
 
@@ -119,7 +118,7 @@ func IsReserved(key string) bool {
 // IsBookkeeping reports whether a label or annotation is written by a reconciler rather than by an author.
 func IsBookkeeping(key string) bool {
 	switch key {
-	case AnnotationDeletionPolicy, AnnotationRevision, AnnotationAllowBreaking, annotationReconcile:
+	case AnnotationDeletionPolicy, AnnotationRevision, AnnotationAllowBreaking, AnnotationReconcile:
 		return false
 	}
 	return IsReserved(key) || strings.HasPrefix(key, "applyset.kubernetes.io/")

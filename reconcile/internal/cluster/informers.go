@@ -98,7 +98,7 @@ func (c *ChildInformers) Queries(selection *definition.Selection, b *definition.
 
 // InstanceQueries returns what to ask for to see a graph's selected instances.
 func InstanceQueries(selection *definition.Selection, b *definition.Blueprint, listOnly bool) []watch.Query {
-	if !b.Placement.Served {
+	if !b.Placement.Served || !selection.Chooses(b.GroupKind()) {
 		return nil
 	}
 	var queries []watch.Query

@@ -13,6 +13,8 @@ import (
 type Snapshot struct {
 	Selection *definition.Selection
 	Graphs    map[schema.GroupKind]*definition.Blueprint
+	// InForce holds, for a run that borrows or deletes, the graphs that kro runs for those kinds.
+	InForce   map[schema.GroupKind]*definition.Blueprint
 	Informers *ChildInformers
 	// Allowed is what the options grant. While KroServes, it does not hold for
 	// the graphs that the cluster stores.
@@ -29,20 +31,4 @@ type Snapshot struct {
 	// IsPresent reports whether the snapshot has taken account of a graph's definition
 	// as that is now: the cluster's and, if asked, the file's. If not, another will follow.
 	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
-}
-
-// A Grant is what a pass may do. The zero value lets it only report.
-type Grant struct {
-	Write bool
-	// PruneDraft lifts the guard on a draft.
-	PruneDraft bool
-}
-
-// Grant returns what may be done for a graph's instances.
-func (s *Snapshot) Grant(b *definition.Blueprint) Grant {
-	grant := s.Allowed
-	if s.KroServes && b.Definition.InCluster() {
-		grant.Write = false
-	}
-	return grant
 }

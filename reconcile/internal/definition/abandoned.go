@@ -22,7 +22,7 @@ func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Defini
 	r := s.request
 	_, unknownGraph := errors.AsType[*unknownGraphError](s.Unselected)
 	_, unknownInstance := errors.AsType[*unknownInstanceError](s.Unselected)
-	if !r.Options.AllGraphs && !unknownGraph && !unknownInstance && (s.Unselected == nil || len(s.known) > 0 || r.Lineage != nil) {
+	if !r.KindsOnly && !r.Options.AllGraphs && !unknownGraph && !unknownInstance && (s.Unselected == nil || len(s.known) > 0 || r.Lineage != nil) {
 		return nil, nil
 	}
 	add := func(header graph.Header, labels map[string]string) {

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -58,6 +59,14 @@ func (b *Blueprint) GroupKind() schema.GroupKind { return b.Definition.GroupKind
 
 // Admitter treats an instance as the generated CRD does. [Blueprint.KnowsInstances] must hold.
 func (b *Blueprint) Admitter() (*crd.Admitter, error) { return b.admitter() }
+
+// Absent returns why there is no definition, if only a CRD tells of the graph.
+func (b *Blueprint) Absent() error {
+	if !b.Definition.isGone() {
+		return nil
+	}
+	return errors.New(b.Definition.absence)
+}
 
 // Invalid returns the definition's mistakes as an error, or nil.
 func (b *Blueprint) Invalid() error { return api.Invalid(b.diagnostics()) }

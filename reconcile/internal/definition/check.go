@@ -16,6 +16,9 @@ import (
 
 // Diagnostics returns every mistake and warning in the documents, in order.
 func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
+	if s.request.KindsOnly {
+		return slices.Concat(s.diagnostics, s.strayDiagnostics())
+	}
 	var diagnostics []api.Diagnostic
 	for _, d := range s.Selection.Graphs {
 		if d.FromFile && (!s.request.SparesStored || !d.IsAsStored()) {

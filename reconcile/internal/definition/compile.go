@@ -42,13 +42,15 @@ func newCompiler(r Request, known, chosen []*Definition) *compiler {
 	}
 }
 
+func (c *compiler) release() *dialect.Dialect { return cmp.Or(c.asked, dialect.Default) }
+
 // compile returns the same blueprint for the same kind, and for a definition that
 // is in the middle of being compiled, one without a graph.
 func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
 	if b, found := c.done[d.GroupKind()]; found {
 		return b
 	}
-	b := &Blueprint{Definition: d, UnknownField: d.unknownField(), Release: cmp.Or(c.asked, dialect.Default), asked: c.asked}
+	b := &Blueprint{Definition: d, UnknownField: d.unknownField(), Release: c.release(), asked: c.asked}
 	if old := c.previous[d.GroupKind()]; old != nil {
 		b.inherited, b.widened = old.inherited, old.widened
 	}

@@ -55,6 +55,9 @@ func (d *Definition) InstanceKind() *kinds.Kind {
 // InCluster reports whether kro would serve this kind if it ran.
 func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 
+// IsStored is InCluster, unless only a CRD tells of the graph.
+func (d *Definition) IsStored() bool { return d.InCluster() && !cmp.Or(d.stored, d).isGone() }
+
 // IsAsStored reports whether the definition is the cluster's, or a file's with the same spec.
 func (d *Definition) IsAsStored() bool { return d.InCluster() && !d.Differs }
 

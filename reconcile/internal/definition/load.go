@@ -23,6 +23,8 @@ type Request struct {
 	// Abandoned also finds the graphs of which only the kind is to be had, where the
 	// options ask for all graphs or for one that is not there.
 	Abandoned bool
+	// KindsOnly is for a command that needs no graph. It finds all that Abandoned can, and lets the mistakes in definitions and instances pass.
+	KindsOnly bool
 	// StandIns says that documents of the kinds in a graph take the place of live
 	// objects, and so are not ignored.
 	StandIns bool
@@ -85,7 +87,7 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 	}
 	s := newSet(r, inCluster, stored.Unavailable)
 
-	if r.Abandoned {
+	if r.Abandoned || r.KindsOnly {
 		found, err := s.findAbandoned(ctx, stored)
 		if err != nil {
 			return nil, err
@@ -194,6 +196,9 @@ func (s *Set) Shadowed() (why []string) {
 	}
 	return why
 }
+
+// Known returns one definition for each kind, chosen or not.
+func (s *Set) Known() []*Definition { return s.known }
 
 // Given returns the definitions from the input, chosen or not.
 func (s *Set) Given() []*Definition { return s.known[:len(s.request.Input.definitions)] }

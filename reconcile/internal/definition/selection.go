@@ -32,14 +32,17 @@ type Selection struct {
 	onlyDocuments bool
 }
 
-// Selects reports whether a live instance of a chosen graph is in scope.
+// Chooses reports whether the graph of a kind is among Graphs.
+func (s *Selection) Chooses(kind schema.GroupKind) bool { return byKind(s.Graphs, kind) != nil }
+
+// Selects reports whether a live instance is in scope.
 func (s *Selection) Selects(instance *unstructured.Unstructured) bool {
 	key := object.KeyOf(instance)
 	if _, given := s.Documents[key]; given {
 		return true
 	}
 	inNamespace := s.opts.AllNamespaces || key.Namespace == "" || key.Namespace == s.opts.Namespace
-	return !s.onlyDocuments && inNamespace && s.matches(instance)
+	return !s.onlyDocuments && inNamespace && s.matches(instance) && s.Chooses(key.Kind)
 }
 
 // matches applies the names and the label selector.

@@ -61,6 +61,8 @@ type Dialect struct {
 	PrunesOnlyServed bool
 	// AwaitsPruned is not ready for as long as a finalizer holds a pruned child.
 	AwaitsPruned bool
+	// AcknowledgesAtOnce writes a status when an instance is suspended. Otherwise that takes an event on a child.
+	AcknowledgesAtOnce bool
 	// TearsDownByName deletes the names that the spec renders, whoever owns them, and no others.
 	TearsDownByName bool
 }
@@ -102,7 +104,7 @@ var All = []*Dialect{
 		SingleQuotes: true, RefusesUnclosed: true, FirstEnumBreaks: true,
 		HashesInventory: true, StampsChildren: true, ShortensLabels: true,
 		GoesOnAfterFailure: true, InclusionWaits: true, PrunesWhileWaiting: true, ExactInventory: true,
-		AbsentIsEmpty: true, MayOmitEmpty: true,
+		AbsentIsEmpty: true, MayOmitEmpty: true, AcknowledgesAtOnce: true,
 	},
 }
 

@@ -21,7 +21,7 @@ func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 		p.instance.Object = p.writer.latest
 	}
 	if phase == survey.Suspended {
-		p.journal.sayOnce("suspended", api.Event{Type: api.EventWait, Reason: "Suspended", Message: survey.SuspendedNote})
+		p.journal.sayOnce(survey.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: survey.WhySuspended(p.instance.Object)})
 		return outcome{}
 	}
 	r.Memory.churn.resetIfInputChanged(r.Blueprint.Graph, p.instance.Object.GetGeneration())

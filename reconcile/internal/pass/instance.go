@@ -48,6 +48,8 @@ type instanceWriter struct {
 	lastAlive atomic.Pointer[time.Time]
 	// unanswered is the version that a write was pinned to, if that may have landed or may yet.
 	unanswered string
+	// leavesStatus puts off the write of the status.
+	leavesStatus bool
 }
 
 func newInstanceWriter(r *recorder, catalog *cluster.Catalog, b *definition.Blueprint, key object.Key, live *unstructured.Unstructured) *instanceWriter {
@@ -101,7 +103,7 @@ func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.
 // writeStatus replaces the status, unless that would change nothing or status is nil.
 func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any) error {
 	stored := object.Digest(w.latest.Object["status"])
-	if status == nil || object.Digest(status) == stored {
+	if status == nil || w.leavesStatus || object.Digest(status) == stored {
 		return nil
 	}
 	desired := object.StatusPath.With(object.MetadataPath("managedFields").Without(w.latest.Object), status)
@@ -120,6 +122,13 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 	return nil
 }
 
+// annotate sets some annotations of a loan, and removes those that are nil.
+func (w *instanceWriter) annotate(ctx context.Context, annotations map[string]any) error {
+	sent, patch := time.Now(), pinned(object.MetadataPath("annotations").With(nil, annotations), w.latest)
+	reply, err := w.recorder.client.Merge(ctx, w.ref(), patch, kube.WriteOptions{Manager: applyset.LoanManager})
+	return w.wrote(ctx, sent, reply, err)
+}
+
 // removeFinalizer lets the instance go, unless another finalizer holds it.
 func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
 	others := object.OtherFinalizers(w.latest)
@@ -128,7 +137,7 @@ func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
 	patch.SetFinalizers(append([]string{}, others...))
 	sent := time.Now()
 	reply, err := w.recorder.client.Merge(ctx, w.ref(), patch.Object, kube.WriteOptions{Manager: applyset.UpdateManager})
-	if err == nil && len(others) == 0 {
+	if err == nil && len(others) == 0 && object.IsDeleting(w.latest) {
 		w.recorder.recordGone(w.kind, w.latest)
 		return nil
 	}
@@ -174,7 +183,7 @@ func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstr
 		w.latest = reply
 		w.lastAlive.Store(&sent)
 		w.recorder.record(w.kind, reply)
-	} else if !fault.IsRefusal(err) {
+	} else if !fault.IsRefusal(err) && !errors.Is(err, errStale) {
 		w.unanswered = w.latest.GetResourceVersion()
 	}
 	return err

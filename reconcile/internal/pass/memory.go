@@ -27,6 +27,8 @@ type Memory struct {
 	churn     churn
 	children  childMemories
 	creates   *createLog
+	loan      loanMemory
+	deletion  deletionMemory
 	// unfamiliar is as in [cluster.Reader], until the members have been looked for.
 	unfamiliar bool
 	// unanswered is as in [Result].
@@ -54,6 +56,17 @@ func NewMemory(live *unstructured.Unstructured, earlier *Memory) *Memory {
 // HasOpenCreates reports whether a child may be made, or have been, for an instance that is
 // gone. The memory must then outlast the instance, and get passes.
 func (m *Memory) HasOpenCreates() bool { return m != nil && len(m.creates.open) > 0 }
+
+// OutlastsInstance reports whether passes have work left once the instance is out of the caches.
+func (m *Memory) OutlastsInstance() bool {
+	return m != nil && (m.HasOpenCreates() || m.loan.asked || m.deletion.last != nil)
+}
+
+// HasAskedForLoan reports whether the instance may have an annotation of this run's.
+func (m *Memory) HasAskedForLoan() bool { return m != nil && m.loan.asked }
+
+// HoldsLoan reports whether the last pass found it borrowed by this run.
+func (m *Memory) HoldsLoan() bool { return m != nil && m.loan.taken && m.loan.lost == "" }
 
 // known returns the children that passes have seen or sent.
 func (m *Memory) known() []object.Key {

@@ -27,8 +27,10 @@ import (
 
 // A Request is all that one pass goes by. The pass owns Subscriptions and Memory until it ends.
 type Request struct {
-	Session       *cluster.Session
-	Blueprint     *definition.Blueprint
+	Session   *cluster.Session
+	Blueprint *definition.Blueprint
+	// InForce is as in [cluster.Snapshot].
+	InForce       *definition.Blueprint
 	Informers     *cluster.ChildInformers
 	Subscriptions *cluster.Subscriptions
 	Memory        *Memory
@@ -42,6 +44,9 @@ type Request struct {
 	// Live is the instance in the cluster. Document, if set, is laid over it by a pass
 	// that does not write. With neither, the pass only looks after the open creates.
 	Live, Document *unstructured.Unstructured
+	// Doomed says that a run which deletes is to delete Live. Cached returns the instance as the caches have it by now, or nil.
+	Doomed bool
+	Cached func() *unstructured.Unstructured
 	// Ended is the last state of the last instance of that name to have gone, or nil.
 	Ended *unstructured.Unstructured
 	// Woken is when the first cause of this pass arrived, and Edits the states
@@ -67,6 +72,8 @@ type Result struct {
 	// Again asks for another pass at once, and After for one in a while.
 	Again bool
 	After time.Duration
+	// Awaited says that the run is not over before that one.
+	Awaited bool
 	// Echoes holds the events that the pass has caused and knows of already.
 	Echoes *once.Set[Echo]
 	// Unanswered is the version of the instance that a write without an answer was pinned to.
@@ -74,6 +81,8 @@ type Result struct {
 	Unanswered string
 	// HasFinalizer says that the instance awaits a teardown, and ToreDown that this pass finished one.
 	HasFinalizer, ToreDown bool
+	// HandedBack says that this pass ended a loan.
+	HandedBack bool
 }
 
 // Unsettled is the result for an instance whose passes keep asking for another.
@@ -86,7 +95,7 @@ type outcome struct {
 	pending                     []pending
 	unfinished, again, outdated bool
 	after                       time.Duration
-	toreDown                    bool
+	toreDown, handedBack        bool
 }
 
 // A pending action is due and has not been taken.
@@ -105,6 +114,8 @@ type pass struct {
 	writer   *instanceWriter
 	// mask hides the secrets seen so far.
 	mask mask.Mask
+	// wakeIn, if set, asks for a pass that the run must wait for.
+	wakeIn time.Duration
 }
 
 // Run makes one pass.
@@ -112,7 +123,7 @@ func Run(ctx context.Context, r Request) Result {
 	p := newPass(ctx, r)
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer func() { releaseWarnings(p.mask.Text) }()
-	if applyset.Suspended(p.instance.Object) { // that is how a child is taken out of an instance
+	if applyset.Suspended(p.instance.Object) && !survey.IsLentTo(p.instance.Object, p.instance.Borrower) { // that is how a child is taken out of an instance
 		r.Memory.children.waiveClaims()
 	}
 
@@ -127,14 +138,23 @@ func Run(ctx context.Context, r Request) Result {
 		out = p.failedWith(err)
 	case retracted.unfinished:
 		out.unfinished = true
+	case r.Grant.Errand == cluster.Borrow:
+		out, phase = p.serveBorrowed(ctx)
+	case r.Grant.Errand.Deletes():
+		out, phase = p.deleteInstance(ctx)
+	case r.Grant.Errand == cluster.HandBack && r.Live != nil:
+		out, phase = p.returnLoan(ctx), survey.Suspended
 	case phase == survey.TearingDown:
 		out = p.tearDown(ctx)
 	case phase == survey.Converging, phase == survey.Suspended:
 		out = p.converge(ctx, phase)
-	case phase == survey.Blocked && p.instance.Newer() != "":
-		out.obstacles = survey.Obstacles{{Type: api.EventError, Reason: survey.ReasonNewer, Message: p.instance.Newer()}}
-	default:
-		out.again = r.Live == nil && r.Document == nil && !r.Memory.HasOpenCreates() // which drops the memory
+	case phase == survey.Blocked:
+		out = p.blocked()
+	case r.Live == nil && r.Document == nil:
+		out = p.forget()
+	}
+	if p.wakeIn > 0 {
+		out.after = min(cmp.Or(out.after, p.wakeIn), p.wakeIn)
 	}
 	out.obstacles, out.after = append(out.obstacles, retracted.obstacles...), cmp.Or(out.after, retracted.after)
 	if r.Live != nil {
@@ -151,6 +171,7 @@ func Run(ctx context.Context, r Request) Result {
 	result := Result{
 		Phase: phase, Release: p.instance.Blueprint.Release, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
 		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown, Unanswered: p.writer.unanswered,
+		Awaited: p.wakeIn > 0, HandedBack: out.handedBack,
 		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
 	}
 	for _, action := range out.pending {
@@ -169,7 +190,7 @@ func newPass(ctx context.Context, r Request) *pass {
 	}
 	p.instance = survey.Instance{
 		Object: r.Live, Blueprint: b, Store: p.reader, Invented: r.Live == nil, ShowSecrets: r.Session.Options.ShowSecrets,
-		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets,
+		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: r.Grant.Borrower.Run,
 	}
 	if r.Document != nil {
 		p.instance.Object = survey.ForecastInstance(b, r.Document, r.Live)
@@ -180,7 +201,7 @@ func newPass(ctx context.Context, r Request) *pass {
 	if isDraft && !r.Grant.PruneDraft {
 		p.instance.PruneHold = draftHold
 	}
-	if isDraft && r.Grant.Write && !b.Definition.Differs { // only the instance tells, where the CRD may not be read either
+	if isDraft && r.Grant.Write && r.Grant.Errand.NeedsGraph() && !b.Definition.Differs { // only the instance tells, where the CRD may not be read either
 		r.Session.Warn(b.Definition.DraftWarning(r.Grant.PruneDraft))
 	}
 
@@ -190,6 +211,17 @@ func newPass(ctx context.Context, r Request) *pass {
 	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, b, key, r.Live)
 	return p
 }
+
+// blocked has an obstacle only where no row about the graph tells of it.
+func (p *pass) blocked() (out outcome) {
+	if why := p.instance.Newer(); why != "" {
+		out.obstacles = survey.Obstacles{{Type: api.EventError, Reason: survey.ReasonNewer, Message: why}}
+	}
+	return out
+}
+
+// forget asks for the pass that drops the memory of an instance which is no more, unless that is still needed.
+func (p *pass) forget() outcome { return outcome{again: !p.request.Memory.OutlastsInstance()} }
 
 // learnFrom takes over the secrets that an assessment has seen so far.
 func (p *pass) learnFrom(a *survey.Assessment) {

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
@@ -133,6 +134,13 @@ func (p *pass) release(ctx context.Context, m survey.Member) error {
 		for _, key := range keys {
 			patch = object.MetadataPath(section, key).With(patch, nil)
 		}
+	}
+	owners, _ := object.MetadataPath("ownerReferences").Get(m.Live.Object)
+	if list, _ := owners.([]any); m.Disowned && len(list) > 0 {
+		patch = object.MetadataPath("ownerReferences").With(patch, slices.DeleteFunc(slices.Clone(list), func(owner any) bool {
+			uid, _ := field.Keys("uid").Get(owner)
+			return uid == string(p.instance.Object.GetUID())
+		}))
 	}
 	reply, err := p.recorder.client.Merge(ctx, ref, patch, kube.WriteOptions{Manager: applyset.UpdateManager})
 	if apierrors.IsConflict(err) || ref.IsGone(err) {

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -51,7 +52,7 @@ type create struct {
 
 // note takes the outcome of a create.
 func (l *createLog) note(child *survey.Child, err error) {
-	if fault.IsRefusal(err) || apierrors.IsConflict(err) {
+	if fault.IsRefusal(err) || apierrors.IsConflict(err) || errors.Is(err, errStale) {
 		return
 	}
 	key := createKey{child.Key, types.UID(applyset.Label(object.Wrap(child.Desired), applyset.LabelInstanceID))}

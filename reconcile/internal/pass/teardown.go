@@ -18,10 +18,11 @@ func (p *pass) tearDown(ctx context.Context) outcome {
 	}
 	obstacles, err := p.removeAll(ctx, due)
 	// One that outlives our finalizer must not read as ready either.
-	if err == nil && (len(obstacles) > 0 || len(object.OtherFinalizers(p.writer.latest)) > 0) {
+	if err == nil && object.IsDeleting(p.writer.latest) && (len(obstacles) > 0 || len(object.OtherFinalizers(p.writer.latest)) > 0) {
 		err = p.writer.writeStatus(ctx, due.Status(ctx, obstacles).Fields)
 	}
-	if err == nil && len(obstacles) == 0 {
+	hadFinalizer := object.HasFinalizer(p.writer.latest)
+	if err == nil && len(obstacles) == 0 && hadFinalizer {
 		err = p.writer.removeFinalizer(ctx)
 	}
 	switch {
@@ -30,7 +31,9 @@ func (p *pass) tearDown(ctx context.Context) outcome {
 	case len(obstacles) > 0:
 		return outcome{obstacles: obstacles}
 	}
-	p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(p.instance.Object), Reason: "Finalized", Message: "no children are left; finalizer removed"})
+	if hadFinalizer {
+		p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(p.instance.Object), Reason: "Finalized", Message: "no children are left; finalizer removed"})
+	}
 	return outcome{toreDown: true}
 }
 

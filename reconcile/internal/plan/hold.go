@@ -15,6 +15,9 @@ func (ip *instancePlanner) holdAll(phase survey.Phase) {
 	switch b := ip.instance.Blueprint; {
 	case phase == survey.Converging && applyset.Suspended(ip.instance.Object):
 		ip.plan.Message = "suspended: nothing changes until " + survey.Suspension.Until
+		if ip.plan.Borrowed = survey.Borrowed(ip.instance.Object); ip.plan.Borrowed != nil {
+			ip.plan.Message = ip.plan.Borrowed.String() + ": nothing changes until it is handed back"
+		}
 		ip.hold(survey.Suspension, false)
 	case ip.planner.refused[ip.key.Kind]:
 		ip.hold(survey.Hold{By: "schema", Until: "the CRD " + b.Definition.CRDName() + " can be updated"}, ip.crdRefused)

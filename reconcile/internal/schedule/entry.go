@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pass"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
@@ -48,6 +49,8 @@ type entry struct {
 
 	// The queue does not use the rest. A running pass owns memory and subscriptions.
 	uid types.UID
+	// blueprint is that of the last pass.
+	blueprint *definition.Blueprint
 	// ended is as in [pass.Request].
 	ended         *unstructured.Unstructured
 	memory        *pass.Memory

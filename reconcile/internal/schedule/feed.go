@@ -48,6 +48,18 @@ func (f *feed) get(e *entry, selection *definition.Selection) (instance *unstruc
 	return nil, known
 }
 
+// cached returns a selected instance as the informers have it now, or nil. Any goroutine may call it.
+func (s *Scheduler) cached(key object.Key) *unstructured.Unstructured {
+	if f := (*s.listening.Load())[key.Kind]; f != nil {
+		for _, subscription := range f.instances {
+			if live := subscription.Get(key.Namespace, key.Name); live != nil {
+				return live
+			}
+		}
+	}
+	return nil
+}
+
 func (f *feed) syncing() bool {
 	return slices.ContainsFunc(slices.Concat(f.instances, f.warm), func(subscription *watch.Subscription) bool {
 		ready, err := subscription.Ready()
@@ -74,6 +86,7 @@ func (s *Scheduler) switchTo(next *cluster.Snapshot) {
 		}
 		s.feeds[kind] = s.openFeed(b, running)
 	}
+	s.listening.Store(new(maps.Clone(s.feeds)))
 	for kind, f := range old {
 		f.close()
 		if next.Graphs[kind] == nil {
@@ -162,7 +175,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	switch {
 	case event.Type == watch.Removed:
 		e.ended = event.Object
-		if !s.config.Apply && object.IsDeleting(event.Object) {
+		if !s.config.Apply && s.errand() == cluster.Serve && object.IsDeleting(event.Object) {
 			s.config.Stream.Emit(api.Event{
 				Type: api.EventDelete, Graph: f.blueprint.Name(), Instance: key.String(), Object: object.Ref(event.Object),
 				Reason: "Gone", Message: "the instance is gone",
@@ -174,6 +187,8 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		w = wakeup{echo: echoOf(event), reason: "InstanceChanged", message: object.InstanceChange(event.Old, event.Object)}
 		if w.message == "" && event.Old.GetResourceVersion() == e.unanswered {
 			w.message = "a write that got no answer may have landed"
+		} else if w.message == "" && s.errand() == cluster.Borrow { // kro's acknowledgement, or a status of its own
+			w.reason = ""
 		} else if w.message == "" {
 			return
 		}

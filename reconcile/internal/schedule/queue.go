@@ -24,7 +24,7 @@ type owner interface {
 	prepare(*entry, briefing) func(context.Context) pass.Result
 	reportRequeue(*entry, wakeup)
 	// keepsTrying reports whether a passing error is retried without limit.
-	keepsTrying() bool
+	keepsTrying(*entry) bool
 	// mayEnd reports whether the run is over if nothing is queued.
 	mayEnd() bool
 	// flush returns once every change that a cache holds has been posted.
@@ -54,6 +54,7 @@ type queue struct {
 	// tornDown counts the teardowns that were finished, and toreDownAs has their releases.
 	tornDown   int
 	toreDownAs once.Set[*dialect.Dialect]
+	handedBack int
 }
 
 func newQueue(o owner, concurrency int, resync time.Duration) *queue {
@@ -246,9 +247,12 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 		q.tornDown++
 		q.toreDownAs.Add(result.Release)
 	}
+	if result.HandedBack {
+		q.handedBack++
+	}
 
 	delete(q.awaited, e)
-	if result.Syncing {
+	if result.Syncing || result.Awaited {
 		q.awaited[e] = true
 	}
 	switch retry := result.Obstacles.Retry(); {
@@ -278,7 +282,7 @@ var tries = map[survey.Retry]int{survey.RetryQuietly: 1, survey.RetrySoon: pace.
 // retry is the one place that schedules another try after an error.
 func (q *queue) retry(e *entry, manner survey.Retry, withRow bool, sooner time.Duration) {
 	e.retries++
-	if e.retries >= tries[manner] && !q.owner.keepsTrying() {
+	if e.retries >= tries[manner] && !q.owner.keepsTrying(e) {
 		return
 	}
 	delay := pace.RetryDelay(e.retries)

@@ -117,7 +117,7 @@ func (s *stage) prepare(e *entry, told briefing) func(context.Context) pass.Resu
 }
 
 func (s *stage) reportRequeue(_ *entry, w wakeup) { s.rows = append(s.rows, w.reason) }
-func (s *stage) keepsTrying() bool                { return !s.once }
+func (s *stage) keepsTrying(*entry) bool          { return !s.once }
 func (s *stage) mayEnd() bool                     { return s.once }
 func (s *stage) flush()                           { s.onFlush() }
 func (s *stage) refresh(context.Context)          { s.refreshes++ }

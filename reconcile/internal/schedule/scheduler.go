@@ -3,10 +3,12 @@ package schedule
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
@@ -33,10 +35,15 @@ type Scheduler struct {
 	config Config
 	queue  *queue
 
+	// listening holds the feeds, for a pass to read.
+	listening atomic.Pointer[map[schema.GroupKind]*feed]
+
 	// The queue's goroutine owns the rest.
 	snapshot *cluster.Snapshot
 	feeds    map[schema.GroupKind]*feed
 	opened   bool
+	// doomed holds the instances that the run is to delete.
+	doomed map[types.UID]bool
 	// lost is why the API server cannot be reached, while it cannot.
 	lost error
 }
@@ -86,7 +93,14 @@ func (s *Scheduler) endsByItself() bool { return s.config.Once || s.snapshot.Tea
 
 func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Trouble == nil }
 
-func (s *Scheduler) keepsTrying() bool { return s.waitsForReady() || !s.endsByItself() }
+// waitsFor reports whether an instance keeps a run from ending. A deletion waits for others, and not for a failure to pass.
+func (s *Scheduler) waitsFor(result *pass.Result) bool {
+	return s.waitsForReady() && result != nil && len(result.Obstacles) > 0 && (!s.errand().Deletes() || !result.Obstacles.Failed())
+}
+
+func (s *Scheduler) keepsTrying(e *entry) bool {
+	return !s.endsByItself() || s.waitsForReady() && (!s.errand().Deletes() || !e.last.Obstacles.Failed())
+}
 
 func (s *Scheduler) mayEnd() bool {
 	if !s.endsByItself() {
@@ -99,7 +113,7 @@ func (s *Scheduler) mayEnd() bool {
 	}
 	if s.waitsForReady() {
 		for _, e := range s.queue.entries {
-			if e.concluded != nil && len(e.concluded.Obstacles) > 0 {
+			if s.waitsFor(e.concluded) {
 				return false
 			}
 		}
@@ -133,7 +147,7 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	switch {
 	case !known: // its subscription wakes it
 		return nil
-	case live == nil && document == nil && !e.memory.HasOpenCreates():
+	case live == nil && document == nil && !e.memory.OutlastsInstance():
 		s.drop(e)
 		return nil
 	}
@@ -142,8 +156,10 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	if told.afresh {
 		e.memory.ForgetRefusals()
 	}
+	e.blueprint = f.blueprint
 	request := s.request(e, f.blueprint)
 	request.Live, request.Document, request.Woken, request.Edits = live, document, told.woken, told.edits
+	request.Doomed, request.Cached = live != nil && s.doomed[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
 		if nested := request.Subscriptions.Children(request.Serves); len(nested) > 0 {
@@ -154,9 +170,11 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 }
 
 func (s *Scheduler) request(e *entry, b *definition.Blueprint) pass.Request {
-	graphs := s.snapshot.Graphs
+	graphs, lends := s.snapshot.Graphs, s.errand() == cluster.Borrow || s.errand() == cluster.HandBack
 	return pass.Request{
-		Serves:  func(kind schema.GroupKind) bool { return graphs[kind] != nil },
+		// What is nested in a borrowed instance stays kro's, unless it is selected too.
+		Serves:  func(kind schema.GroupKind) bool { return graphs[kind] != nil && !lends },
+		InForce: cmp.Or(s.snapshot.InForce[e.key.Kind], b),
 		Session: s.config.Session, Blueprint: b, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
 		Grant: s.snapshot.Grant(b), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
 	}

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
@@ -17,7 +18,7 @@ func (s *Scheduler) checkStarted() {
 	if q.started || q.fatal != nil {
 		return
 	}
-	if !s.endsByItself() && s.instancesReadable() {
+	if !s.endsByItself() && s.errand() == cluster.Serve && s.instancesReadable() {
 		s.open() // nothing can refuse the run now, so its rows need not wait for the children
 	}
 	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once
@@ -38,6 +39,9 @@ func (s *Scheduler) checkStarted() {
 			return
 		}
 		out.Emit(api.Event{Type: api.EventWait, Reason: "InstanceMissing", Message: fault.Describe(err)})
+	}
+	if q.fatal = s.beginErrand(); q.fatal != nil {
+		return
 	}
 	q.started = true
 	if doomed := s.endsByItself() && s.snapshot.Trouble != nil; !doomed || s.hasWork() {
@@ -60,6 +64,9 @@ func (s *Scheduler) outline() {
 	const usualName = "instance"
 	selection := s.snapshot.Selection
 	for kind, f := range s.feeds {
+		if !selection.Chooses(kind) {
+			continue
+		}
 		keys := slices.DeleteFunc(slices.Collect(maps.Keys(selection.Documents)), func(key object.Key) bool { return key.Kind != kind })
 		for _, subscription := range f.instances {
 			for _, live := range subscription.List() {

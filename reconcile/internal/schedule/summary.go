@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
@@ -16,7 +17,12 @@ func (s *Scheduler) summary() api.Summary {
 	if !s.queue.started {
 		return api.Summary{}
 	}
-	summary := api.Summary{Gone: s.queue.tornDown, Scope: s.snapshot.Selection.Scope(0), KroMayServe: s.snapshot.KroMayServe}
+	summary := api.Summary{Gone: s.queue.tornDown, HandedBack: s.queue.handedBack, Scope: s.snapshot.Selection.Scope(0), KroMayServe: s.snapshot.KroMayServe}
+	summary.WholeGraph = s.snapshot.Selection.Whole() != nil
+	for _, d := range s.snapshot.Selection.Graphs {
+		b := s.snapshot.Graphs[d.GroupKind()]
+		summary.Graphs, summary.OwnsCRD = append(summary.Graphs, d.Header.Name), summary.OwnsCRD || b != nil && b.WhyCRDStays() == ""
+	}
 	entries := maps.Clone(s.queue.entries)
 	for key := range s.snapshot.Unapplied {
 		entries[key] = cmp.Or(entries[key], &entry{})
@@ -25,12 +31,12 @@ func (s *Scheduler) summary() api.Summary {
 	var assumed once.Set[*dialect.Dialect]
 	for _, key := range object.SortedKeys(entries) {
 		e, b := entries[key], s.snapshot.Graphs[key.Kind]
-		if b == nil || e.concluded != nil && e.concluded.Phase == survey.Finalized {
+		if b == nil || e.concluded != nil && e.concluded.Phase == survey.Finalized && (s.errand() == cluster.Serve || len(e.concluded.Obstacles) == 0) {
 			continue
 		}
 		summary.Scope.Instances++
 		assumed.Add(e.last.Release)
-		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(b).Write {
+		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(b).Write && s.errand() == cluster.Serve {
 			summary.Unserved++
 		}
 		why, failed := s.whyUnready(key, e)

@@ -28,21 +28,34 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	next := &cluster.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Unapplied: map[object.Key]string{},
-		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune}, IsPresent: s.presence(stored, set.Selection),
+		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Errand: s.config.Errand, Borrower: s.borrower},
+		InForce: map[schema.GroupKind]*definition.Blueprint{}, IsPresent: s.presence(stored, set.Selection),
+	}
+	if s.current == nil {
+		if err := s.checkErrand(set.Selection); err != nil {
+			return err
+		}
 	}
 	r := &rollout{config: s.config, said: said, next: next, first: s.current == nil, faults: s.faults}
 	if !r.first {
 		r.running = s.current.Graphs
 		maps.Copy(next.Unapplied, s.current.Unapplied)
 	}
-	if err := s.checkPeer(ctx, next, said); err != nil {
+	if err := s.checkPeer(ctx, set.Known(), next, said); err != nil {
 		return err
 	}
 	chosen, all := set.Compile(ctx)
-	if err := r.roll(ctx, chosen); err != nil {
-		return err
+	if s.config.Errand.NeedsGraph() {
+		err = r.roll(ctx, chosen)
+	} else {
+		err = withhold(ctx, set, next)
 	}
-	if err := s.applyDocuments(ctx, next); err != nil {
+	if err == nil && s.config.Errand == cluster.Serve {
+		err = s.applyDocuments(ctx, next)
+	} else if err == nil {
+		noteInForce(ctx, set, next, said)
+	}
+	if err != nil {
 		return err
 	}
 
@@ -83,7 +96,9 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
+	request.KindsOnly = !s.config.Errand.NeedsGraph()
 	if s.current == nil {
+		request.Abandoned = s.config.Apply && s.config.Errand == cluster.Serve && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
 		if err := s.claim(ctx, s.input); err != nil {
 			return nil, err
 		}
@@ -98,6 +113,10 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 	set, err := definition.Load(ctx, offered)
 	if err != nil {
 		return nil, err
+	}
+	if s.config.Errand == cluster.Borrow && (len(set.Selection.Documents) > 0 || set.Selection.Whole() != nil) {
+		said.sayBroken("", s.checkErrand(set.Selection), true)
+		return definition.Load(ctx, request)
 	}
 	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {
 		session.Warn("instances from files are applied only at the start: use kubectl apply for this change")

@@ -68,8 +68,8 @@ func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, e
 	}
 	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
 	switch {
-	case !r.next.Grant(b).Write:
-		if decision.Action != "" {
+	case !r.next.Grant(b).WritesCRD():
+		if decision.Action != "" && r.config.Errand == cluster.Serve {
 			event.Pending = true
 			r.said.say(event)
 		}

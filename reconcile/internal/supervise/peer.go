@@ -11,14 +11,18 @@ import (
 )
 
 // checkPeer refuses to start beside a live kro, and stands down for one that comes later.
-func (s *Supervisor) checkPeer(ctx context.Context, next *cluster.Snapshot, said *rows) error {
-	if !s.config.Apply || s.config.Force {
+func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, said *rows) error {
+	errand := s.config.Errand
+	if !s.config.Apply && !errand.Deletes() || s.config.Force || errand == cluster.Borrow || errand == cluster.HandBack {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
 	}
 	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
 	session, chosen := s.config.Session, next.Selection.Graphs
-	i := slices.IndexFunc(chosen, (*definition.Definition).InCluster)
+	i := slices.IndexFunc(chosen, (*definition.Definition).IsStored)
+	if errand.Deletes() { // any of them may be nested
+		i = slices.IndexFunc(known, (*definition.Definition).KroTearsDown)
+	}
 	if i < 0 {
 		if slices.ContainsFunc(chosen, func(d *definition.Definition) bool { return d.StoredUnknown }) {
 			next.KroMayServe = true
@@ -47,8 +51,11 @@ func (s *Supervisor) checkPeer(ctx context.Context, next *cluster.Snapshot, said
 		}
 		return ctx.Err()
 	}
+	if errand.Deletes() {
+		return s.leaveToKro(next, kro)
+	}
 	name := chosen[i].OwnerName()
-	refusal := fmt.Errorf("%s and serves %s: use watch or diff beside it, stop it first, or pass --force", kro, name)
+	refusal := fmt.Errorf("%s and serves %s: take an instance from it with --borrow, use watch or diff beside it, stop it first, or pass --force", kro, name)
 	if s.current == nil {
 		return refusal
 	}
@@ -57,5 +64,15 @@ func (s *Supervisor) checkPeer(ctx context.Context, next *cluster.Snapshot, said
 		next.Trouble, next.TeardownOnly = refusal, true
 	}
 	said.say(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
+	return nil
+}
+
+// leaveToKro has a deletion follow kro's teardown. Nothing keeps that from deleting the children.
+func (s *Supervisor) leaveToKro(next *cluster.Snapshot, kro *cluster.Sighting) error {
+	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
+	if s.config.Errand == cluster.Orphan && i >= 0 {
+		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, next.Selection.Graphs[i].OwnerName())
+	}
+	next.KroServes = true
 	return nil
 }

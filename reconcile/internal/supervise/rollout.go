@@ -79,7 +79,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Blueprint) (*def
 		r.noteTrouble(errors.New("could not tell: " + why))
 		return b, nil
 	}
-	flaw := b.Invalid()
+	flaw := cmp.Or(b.Absent(), b.Invalid())
 	if refusal := b.DecideCRD(r.config.UpdateCRD).Refusal; refusal != nil && r.config.Apply {
 		flaw = refusal
 	} else if refusal != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
@@ -38,6 +39,9 @@ type Config struct {
 	Policy                                  api.Policy
 	Reloads                                 <-chan api.Reload
 	Outdated                                func() bool
+	// Errand is what the run is for, and RemovesCRDs says that [Supervisor.RemoveCRDs] will follow it.
+	Errand      cluster.Errand
+	RemovesCRDs bool
 	// Claim, if set, precedes going over to some documents. It blocks until they are this replica's to serve.
 	Claim func(context.Context, []api.Document) error
 }
@@ -50,6 +54,8 @@ type Supervisor struct {
 	peer      *cluster.Peer
 	peerDoubt string
 	dirty     pace.Signal
+	// borrower is set by Start, for an errand that has one.
+	borrower cluster.Borrower
 	// offline is set during an outage.
 	offline atomic.Bool
 
@@ -105,6 +111,13 @@ func (s *Supervisor) Notice(notice watch.Notice) {
 func (s *Supervisor) Start(ctx context.Context) error {
 	if err := s.tracker.start(ctx); err != nil {
 		return err
+	}
+	if errand := s.config.Errand; errand == cluster.Borrow || errand == cluster.HandBack {
+		user, err := s.config.Session.Client.WhoAmI(ctx)
+		if err != nil {
+			return err
+		}
+		s.borrower = cluster.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Force}
 	}
 	if s.refused { // the leader may have had a better one in between
 		s.input = s.input.AsProvisional()

@@ -62,6 +62,8 @@ type Assessment struct {
 
 	instance Instance
 	view     View
+	// spares, if set, takes members out of a teardown.
+	spares func(Member) bool
 	// These are made on first use.
 	rehearsal, unchanged, speculation *Walk
 }

@@ -209,6 +209,9 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 		c.Action = c.compareContent(recall)
 		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && (!applied || c.wasReleased()) && (recall == nil || !recall.Managed(c)) {
 			c.Action = Adopt
+			if in := c.family.instance; in.Borrower != "" && in.Blueprint.Definition.Differs {
+				c.Action, c.Err = Yield, errWouldBeKros
+			}
 		}
 	}
 	if c.Action == Keep && c.needsStamp() {

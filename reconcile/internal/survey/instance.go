@@ -37,6 +37,10 @@ type Instance struct {
 	Imagined bool
 	// Resumed takes a suspended instance for one that is not.
 	Resumed bool
+	// Borrower names a run that serves the instance while it is lent to that run.
+	Borrower string
+	// Doomed takes the instance for one whose teardown is due, and Orphans has that release every member.
+	Doomed, Orphans bool
 	// AssumeCRDs takes the graph's kinds for served, as they will be when a plan is carried out.
 	AssumeCRDs bool
 	// Hold, if set, keeps back all that is due, and PruneHold only the pruning.
@@ -71,19 +75,16 @@ const (
 	Finalized
 )
 
-// SuspendedNote explains the phase Suspended.
-const SuspendedNote = "suspended by the annotation kro.run/reconcile"
-
 // Phase needs no read.
 func (in Instance) Phase() Phase {
 	switch deleting := object.IsDeleting(in.Object); {
-	case deleting && object.HasFinalizer(in.Object):
+	case in.Doomed, deleting && object.HasFinalizer(in.Object):
 		return TearingDown
 	case deleting:
 		return Finalized
 	case in.Blueprint.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Blueprint.Servable():
 		return Blocked
-	case applyset.Suspended(in.Object) && !in.Resumed:
+	case applyset.Suspended(in.Object) && !in.Resumed && !IsLentTo(in.Object, in.Borrower):
 		return Suspended
 	}
 	return Converging

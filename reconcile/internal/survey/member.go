@@ -29,6 +29,8 @@ type Member struct {
 	Unwanted string
 	// Release, if set, is why it goes by losing the instance's labels, and is not deleted.
 	Release string
+	// Disowned says that its owner reference to the instance goes with those.
+	Disowned bool
 	// Held, if set, keeps this member from going, and no other.
 	Held Hold
 	// Rank is its node's place in dependency order. A node that the graph lacks

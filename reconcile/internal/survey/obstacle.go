@@ -96,6 +96,8 @@ func Failure(err error, m mask.Mask) Obstacle {
 		o.Type, o.Reason, o.Retry = api.EventWait, reasonKindMissing, NoRetry
 	case isTaken:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "OwnedByOther", NoRetry
+	case errors.Is(err, errWouldBeKros):
+		o.Type, o.Reason, o.Retry = api.EventConflict, "NotAdopted", NoRetry
 	case isTwin:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", NoRetry
 	case fault.IsDenial(err): // a quota's figures move

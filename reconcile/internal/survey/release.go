@@ -31,6 +31,13 @@ func (m *Member) release(reason, why string) {
 	}
 }
 
+// orphan keeps a member whatever it is. The garbage collector must then not take it either.
+func (m *Member) orphan() {
+	if !object.IsDeleting(m.Live) {
+		m.Release, m.Disowned, m.Unwanted = releaseOrphaned, true, "the instance goes without it; it stays, without this instance's labels"
+	}
+}
+
 // releaseTo keeps a member that a reference finds. A selector may well find what
 // another node has dropped, and does not keep that.
 func (m *Member) releaseTo(reference *graph.Node) {

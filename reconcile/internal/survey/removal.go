@@ -50,6 +50,9 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	listing := in.Store.Members(ctx, a.Reach, from)
 	r.Unserved, r.Unread = listing.Unserved, listing.Unread
 	r.Members, r.Spared = a.sortOut(ctx, listing.Found)
+	if a.spares != nil {
+		r.Members = slices.DeleteFunc(r.Members, a.spares)
+	}
 
 	var due []Member
 	switch {
@@ -116,6 +119,10 @@ func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 	var referenced map[object.Key]*graph.Node
 	for i, m := range members {
 		members[i].Unwanted = "the instance is being deleted"
+		if a.instance.Orphans {
+			members[i].orphan()
+			continue
+		}
 		own := a.instance.nodeOf(m)
 		refersToKind := slices.ContainsFunc(a.instance.nodes(), func(n *graph.Node) bool { return n.External && n.Kind.GVK.GroupKind() == m.Key().Kind })
 		if own != nil && !own.External || !refersToKind {

@@ -68,7 +68,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		}
 		return c.leftStanding(view.observe(ctx, c))
 	}
-	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(managed.Object), options)
+	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(withoutLoan(managed)), options)
 
 	stored, _ := applyset.ReadInventory(in.Object)
 	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()

@@ -34,6 +34,9 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 		if r.stale {
 			overview.StaleInstances = append(overview.StaleInstances, r.health.Graph+" "+r.health.Instance)
 		}
+		if r.borrowed != nil {
+			overview.Borrowed = append(overview.Borrowed, api.BorrowedInstance{Graph: r.health.Graph, Instance: r.health.Instance, Loan: *r.borrowed})
+		}
 		if r.presumed {
 			presumed = append(presumed, r.health.Why)
 		}
@@ -57,6 +60,7 @@ type report struct {
 	health   api.Unhealthy
 	likeness string
 	stale    bool
+	borrowed *api.Loan
 	// presumed is set if it counts as ready by its stored status, as parts may not be read.
 	presumed bool
 	// release is that of whoever serves it, if that shows.
@@ -70,7 +74,7 @@ func (r report) isWell() bool {
 func (l *look) report(ctx context.Context, key object.Key) report {
 	seen := newSigns()
 	t := l.build(ctx, key, seen)
-	r := report{key: key, stale: t.Stale, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
+	r := report{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
 	live := l.fleet.Live[key]
 	if b := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
 		if r.presumed = t.State == api.StateNotVisible && !seen.inDoubt && survey.StoredVerdict(live) == api.StateReady; r.presumed {

@@ -118,7 +118,7 @@ func (l *look) buildLive(ctx context.Context, instance survey.Instance, seen *si
 	live, key, blueprint := instance.Object, instance.Key(), instance.Blueprint
 	b := &builder{look: l, instance: instance, depth: depth, signs: seen, tree: api.InstanceTree{
 		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
-		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Nodes: []api.NodeTree{},
+		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: survey.Borrowed(live), Nodes: []api.NodeTree{},
 	}}
 	b.assessment = b.instance.Assess(ctx, survey.View{Thorough: true, PresumesHidden: true, Parallel: l.parallel})
 	removal := b.assessment.Removal(ctx, survey.Cached)

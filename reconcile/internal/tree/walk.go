@@ -43,7 +43,7 @@ func (b *builder) addWalk(ctx context.Context, removal survey.Removal) {
 
 	if a.Phase == survey.Suspended {
 		b.tree.State = api.StateSuspended
-		b.explain(survey.SuspendedNote)
+		b.explain(survey.WhySuspended(b.instance.Object))
 		return
 	}
 	for _, failure := range a.StoredFailures() {

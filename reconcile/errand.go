@@ -1,0 +1,57 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+)
+
+// HandBackTimeout is how long a [Run] that borrows may take, after its passes, to hand the instances back.
+const HandBackTimeout = 15 * time.Second
+
+func checkOptions(opts RunOptions) error {
+	lends := opts.Borrow || opts.HandBack
+	switch {
+	case opts.Policy == PolicyPeriodic && opts.Resync <= 0:
+		return errors.New("the periodic policy needs a resync interval")
+	case opts.For != "" && opts.Apply:
+		return errors.New("a run that writes cannot select its instance by an object")
+	case opts.Borrow && opts.HandBack, lends && opts.Delete != nil:
+		return errors.New("a run borrows, hands back or deletes, and only one of these")
+	case lends && !opts.Apply:
+		return errors.New("a run that may not write can neither borrow nor hand back")
+	case errandOf(opts) != cluster.Serve && (opts.Election != nil || opts.UpdateCRD):
+		return errors.New("only a run that serves instances itself takes a Lease or changes a CRD")
+	}
+	return nil
+}
+
+func errandOf(opts RunOptions) cluster.Errand {
+	switch {
+	case opts.Borrow:
+		return cluster.Borrow
+	case opts.HandBack:
+		return cluster.HandBack
+	case opts.Delete != nil && opts.Delete.Orphan:
+		return cluster.Orphan
+	case opts.Delete != nil:
+		return cluster.Delete
+	}
+	return cluster.Serve
+}
+
+// finishErrand follows the last pass, and takes the error that the run has ended with. Loans end whatever that is.
+func (r *run) finishErrand(ctx context.Context, summary *Summary, err error) error {
+	switch {
+	case r.opts.Borrow:
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HandBackTimeout)
+		defer cancel()
+		return cmp.Or(r.scheduler.EndLoans(ctx, r.opts.Keep, summary), err)
+	case r.opts.Delete != nil && r.opts.Delete.CRD && err == nil && ctx.Err() == nil:
+		return r.stopped(ctx, r.supervisor.RemoveCRDs(ctx, r.scheduler.Covers))
+	}
+	return err
+}
