@@ -81,7 +81,7 @@ func (p *parser) document(s *source, named bool) *reconcile.Diagnostic {
 	if len(p.documents) == before {
 		return problem
 	}
-	for _, repeated := range repeatedKeys(s, root) {
+	for _, repeated := range repeatedKeys(s, root, p.tests) {
 		if p.tests { // the first may hold what the test expects
 			p.documents = p.documents[:before]
 			return &repeated
@@ -181,7 +181,11 @@ func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *recon
 	return nil
 }
 
-func repeatedKeys(s *source, root *yaml.Node) (found []reconcile.Diagnostic) {
+func repeatedKeys(s *source, root *yaml.Node, refused bool) (found []reconcile.Diagnostic) {
+	format := "repeated key %q: the last one wins over line %d"
+	if refused {
+		format = "repeated key %q: it would hide the one in line %d"
+	}
 	visit(root, func(n *yaml.Node) {
 		if n.Kind != yaml.MappingNode || len(n.Content) < 4 {
 			return
@@ -194,7 +198,7 @@ func repeatedKeys(s *source, root *yaml.Node) (found []reconcile.Diagnostic) {
 			}
 			name, at := keyName(key), s.at(key.Line, key.Column)
 			if earlier, repeated := lines[name]; repeated {
-				found = append(found, *mistake(at, fmt.Sprintf("repeated key %q: the last one wins over line %d", name, earlier), ""))
+				found = append(found, *mistake(at, fmt.Sprintf(format, name, earlier), ""))
 			}
 			lines[name] = at.Line
 		}

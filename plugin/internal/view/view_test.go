@@ -54,15 +54,17 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 	narrow := Style{colored, terminal(80)}
 	texts := map[string]string{}
 	for name, printer := range map[string]func(io.Writer) error{
-		"events.txt":        table(style),
-		"events-80.txt":     table(narrow),
-		"events-110.txt":    table(Style{colored, terminal(110)}),
-		"status.txt":        func(w io.Writer) error { return StatusText(w, style, r.Overview, noon) },
-		"status-80.txt":     func(w io.Writer) error { return StatusText(w, narrow, r.Overview, noon) },
-		"tree-80.txt":       func(w io.Writer) error { return TreeText(w, narrow, r.Forest, noon) },
-		"plan-80.txt":       func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
-		"events.jsonl":      func(w io.Writer) error { return stream(EventLines(w)) },
-		"summary.txt":       func(w io.Writer) error { return Summary(w, style, r.Summary, reconcile.RunOptions{Apply: true}, "kubectl rgd delete webapp --all-instances") },
+		"events.txt":     table(style),
+		"events-80.txt":  table(narrow),
+		"events-110.txt": table(Style{colored, terminal(110)}),
+		"status.txt":     func(w io.Writer) error { return StatusText(w, style, r.Overview, noon) },
+		"status-80.txt":  func(w io.Writer) error { return StatusText(w, narrow, r.Overview, noon) },
+		"tree-80.txt":    func(w io.Writer) error { return TreeText(w, narrow, r.Forest, noon) },
+		"plan-80.txt":    func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
+		"events.jsonl":   func(w io.Writer) error { return stream(EventLines(w)) },
+		"summary.txt": func(w io.Writer) error {
+			return Summary(w, style, r.Summary, reconcile.RunOptions{Apply: true}, "kubectl rgd delete webapp --all-instances")
+		},
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
 		"plan-expanded.txt": func(w io.Writer) error { return PlanText(w, style, r.Plan, true) },
 		"plan.md":           func(w io.Writer) error { return PlanMarkdown(w, r.Plan, Against{Context: "prod"}, false) },

@@ -90,6 +90,6 @@ type CoverageGap struct {
 	Node string `json:"node"`
 	// Test reads like readyWhen[0], and is empty for the node itself.
 	Test string `json:"test,omitempty"`
-	// Never is "rendered", "true" or "false".
+	// Never is "rendered", "found" for an external reference, "true" or "false".
 	Never string `json:"never"`
 }

@@ -27,6 +27,8 @@ func (g *Graph) Asserter(release *dialect.Dialect) func(text string) (Assertion,
 			return Assertion{}, errors.New(strings.TrimSuffix(issue.Message+"; "+issue.Hint, "; "))
 		case !x.Type.IsBool() && !x.Type.Unwrapped().IsDyn():
 			return Assertion{}, fmt.Errorf("it is %s, want a bool", x.Type)
+		case len(x.Variables) == 0:
+			return Assertion{}, errors.New("it reads nothing of the graph, so no graph could change it")
 		}
 		done[text] = Assertion{slot{expression: x}}
 		return done[text], nil

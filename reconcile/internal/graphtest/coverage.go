@@ -22,7 +22,13 @@ type coverage struct {
 // A sight is a node that was rendered, or the outcome of one of its tests.
 type sight struct{ graph, path, what string }
 
-const rendered = "rendered"
+// use is what becomes of a node that a test covers.
+func use(node *graph.Node) string {
+	if node.External {
+		return "found"
+	}
+	return "rendered"
+}
 
 func idOf(b *definition.Blueprint) string {
 	return b.Definition.Position(nil).String() + " " + b.Name()
@@ -46,7 +52,7 @@ func (c *coverage) observe(ctx context.Context, instance survey.Instance) {
 	for _, node := range instance.Walk(ctx, survey.View{Judged: judged}).Nodes {
 		// An empty collection has rendered nothing, and a reference counts once it has found something.
 		if node.Rendered && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return !node.Node.External || o.Observed.Object != nil }) {
-			c.seen.Add(sight{id, node.Node.Path().String(), rendered})
+			c.seen.Add(sight{id, node.Node.Path().String(), use(node.Node)})
 		}
 	}
 }
@@ -63,7 +69,7 @@ func (c *coverage) report() (report []api.GraphCoverage) {
 			}
 		}
 		for _, node := range b.Graph.Nodes() {
-			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: rendered})
+			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: use(node)})
 			for _, test := range node.Tests() {
 				for _, outcome := range []string{"true", "false"} {
 					count(&own.Outcomes, &own.Seen, test.Path, api.CoverageGap{Node: node.ID, Test: test.Name, Never: outcome})

@@ -1,11 +1,11 @@
 package graphtest
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -22,21 +22,22 @@ const stateGone api.State = "gone"
 
 // check fails only if a snapshot cannot be written.
 func (p *performance) check(ctx context.Context, sc *scene, changes world.Changes) error {
-	e, at := sc.step.Expect, sc.at.Key("expect")
+	e, at := cmp.Or(sc.step.Expect, &expectation{}), sc.at.Key("expect")
 	instance, exists := p.world.Root()
-	standing := sync.OnceValue(func() api.InstanceTree {
-		if !exists {
-			return api.InstanceTree{State: stateGone}
-		}
-		return tree.Of(ctx, instance, func(_ context.Context, live *unstructured.Unstructured) (survey.Instance, bool) {
+	standing := api.InstanceTree{State: stateGone}
+	if exists {
+		standing = tree.Of(ctx, instance, func(_ context.Context, live *unstructured.Unstructured) (survey.Instance, bool) {
 			return p.world.Instance(object.KeyOf(live))
 		})
-	})
-	if e.State != "" && e.State != standing().State {
-		p.differ(at.Key("state"), string(e.State), string(standing().State))
+	}
+	if standing.State == api.StateFailed && !e.speaksOfFailure() {
+		p.fail(sc.at, "the instance has failed; if it is meant to, expect state: failed")
+	}
+	if e.State != "" && e.State != standing.State {
+		p.differ(at.Key("state"), string(e.State), string(standing.State))
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Nodes)) {
-		states := statesAt(standing(), strings.Split(path, "."))
+		states := statesAt(standing, strings.Split(path, "."))
 		if i := slices.IndexFunc(states, func(s api.State) bool { return s != e.Nodes[path] }); i >= 0 {
 			p.differ(at.Key("nodes").Key(path), string(e.Nodes[path]), string(states[i]))
 		}
@@ -61,7 +62,7 @@ func (p *performance) check(ctx context.Context, sc *scene, changes world.Change
 	}
 	if len(p.result.Failures) > 0 {
 		slices.SortStableFunc(p.result.Failures, func(a, b api.TestFailure) int { return a.Line - b.Line })
-		p.result.Why = reasons(standing(), "", func(path string) bool {
+		p.result.Why = reasons(standing, "", func(path string) bool {
 			return e.Nodes[path] != api.StateExcluded && (e.Nodes[path] != "" || e.Objects[path] != nil)
 		})
 	}
@@ -90,9 +91,6 @@ const maxReasons = 3
 
 // reasons says what tree says of all that is not ready. An exclusion is only told of a node that is wanted.
 func reasons(t api.InstanceTree, prefix string, wanted func(path string) bool) (lines []string) {
-	for _, why := range t.Why {
-		lines = append(lines, strings.TrimPrefix(strings.TrimSuffix(prefix, ".")+": "+why, ": "))
-	}
 	for _, node := range t.Nodes {
 		path := prefix + node.ID
 		if node.State == api.StateExcluded && !wanted(path) {
@@ -115,6 +113,11 @@ func reasons(t api.InstanceTree, prefix string, wanted func(path string) bool) (
 			}
 		}
 		lines = append(lines, own...)
+	}
+	for _, why := range slices.Backward(t.Why) {
+		if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, why) }) {
+			lines = slices.Insert(lines, 0, strings.TrimPrefix(strings.TrimSuffix(prefix, ".")+": "+why, ": "))
+		}
 	}
 	return lines
 }

@@ -51,6 +51,8 @@ var (
 		"door":     rgd("Door", "", "", door, page("sign", "sign", "${string(door.spec.ports[0].nodePort)}"), page("gate", "gate", "${string(has(door.status.loadBalancer.ingress))}")),
 		"reader": rgd("Reader", "", `count: "${size(all)}"`, `{id: one, externalRef: {apiVersion: v1, kind: Secret, metadata: {name: shared}}}`,
 			`{id: all, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: {matchLabels: {pool: a}}}}}`, page("copy", "copy", "${string(one.data.key)}")),
+		"job": rgd("Job", appSpec, "", vault, `{id: pod, template: {apiVersion: v1, kind: Pod, metadata: {name: job},
+			spec: {containers: [{name: a, image: a, env: [{name: MODE, value: fast}, {name: KEY, value: "${schema.spec.password}"}]}]}}}`),
 		"shared": "{apiVersion: v1, kind: Secret, metadata: {name: shared}, stringData: {key: from-file}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: filed, labels: {pool: a}}}",
 		"front":  "{apiVersion: v1, kind: ConfigMap, metadata: {name: front}, data: {theirs: x}}",
 		"clock":  rgd("Clock", "", "", page("tick", "tick", "${schema.metadata.resourceVersion}"), page("uid", "uid", "${schema.metadata.uid}")),

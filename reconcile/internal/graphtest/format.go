@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -61,6 +63,8 @@ type step struct {
 	Expect  *expectation   `json:"expect"`
 }
 
+func (s step) expects() bool { return s.Expect != nil || s.Refused != "" }
+
 type expectation struct {
 	State   api.State            `json:"state"`
 	Nodes   map[string]api.State `json:"nodes"`
@@ -75,6 +79,11 @@ type expectation struct {
 
 func (e *expectation) isEmpty() bool {
 	return e.State == "" && len(e.Nodes)+len(e.Status)+len(e.Objects)+len(e.Assert) == 0 && e.Created == nil && e.Deleted == nil && !e.Snapshot
+}
+
+// speaksOfFailure reports whether a failed instance is either expected, or fails the step as it is.
+func (e *expectation) speaksOfFailure() bool {
+	return e.State != "" || slices.Contains(slices.Collect(maps.Values(e.Nodes)), api.StateFailed)
 }
 
 // A source is a test as it was written, and gathers the mistakes in it.

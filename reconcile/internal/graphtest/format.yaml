@@ -35,7 +35,7 @@ properties:
         refused:
           type: string
           description: In place of steps, the schema must reject the instance, with this text in the message.
-          minLength: 1
+          pattern: '\S'
         steps:
           type: array
           description: Each makes its changes, runs passes until nothing changes, and checks what it expects.
@@ -63,7 +63,7 @@ properties:
               refused:
                 type: string
                 description: The step's spec or files must be rejected, with this text in the message.
-                minLength: 1
+                pattern: '\S'
               expect:
                 type: object
                 minProperties: 1

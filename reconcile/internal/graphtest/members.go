@@ -5,10 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/world"
 )
@@ -77,24 +75,4 @@ func (s *source) gifts(ctx context.Context, stage *offline.Stage, node *graph.No
 		gifts = append(gifts, gift{m.at, path, world.Patch{Name: m.name, Index: m.index, Fields: m.fields}})
 	}
 	return gifts
-}
-
-// checkAbsences refuses to expect the absence of a field that the kind does not have: that could not fail.
-// The fields lie at a path in the object, and at that path below at in the test.
-func (s *source) checkAbsences(kind *kinds.Kind, at, in field.Path, fields map[string]any) {
-	field.Leaves(fields, func(below field.Path, value any) {
-		path := slices.Concat(in, below)
-		if value != nil {
-			return
-		}
-		schema := kind.MergeSchema()
-		for i, step := range path {
-			inner := schema.Below(step.Key).MergeSchema
-			if inner == nil && schema != nil && kind.Schema != nil && len(schema.Fields) > 0 {
-				v := crd.UndeclaredField(path[:i+1], slices.Collect(maps.Keys(schema.Fields)))
-				s.refuse(slices.Concat(at, path), v.Hint, "%s, so it is absent whatever the graph does", v)
-			}
-			schema = inner
-		}
-	})
 }

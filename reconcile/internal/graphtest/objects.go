@@ -66,6 +66,9 @@ func (p *performance) report(at field.Path, m mask.Mask, found []mismatch) {
 	for _, one := range found {
 		shown := func(value any) any { return m.Field(delta.Change{Path: one.inObject, Desired: value}, nil).Desired }
 		failure := p.differ(slices.Concat(at, one.inTest), shown(one.want), shown(one.got))
+		if got, isText := one.got.(string); isText && failure.Got == got { // so the field is no secret, though others of its list may be
+			failure.Expected = m.Value(one.want)
+		}
 		if failure.Message = one.message; object.Digest(failure.Expected) == object.Digest(failure.Got) {
 			failure.Message = differsInSecret
 		}

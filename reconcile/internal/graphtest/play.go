@@ -86,10 +86,7 @@ func (p *performance) playScene(ctx context.Context, sc *scene) error {
 			p.graphs = append(p.graphs, instance.Blueprint)
 		}
 	}
-	if changes := p.world.TakeChanges(); sc.step.Expect != nil {
-		return p.check(ctx, sc, changes)
-	}
-	return nil
+	return p.check(ctx, sc, p.world.TakeChanges())
 }
 
 func (p *performance) settle(ctx context.Context, sc *scene) bool {

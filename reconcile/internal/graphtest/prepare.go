@@ -57,13 +57,16 @@ func (s *stages) prepare(ctx context.Context, src *source) (scripts []*script) {
 	}
 	for i, c := range doc.Cases {
 		sc := &script{source: src, at: field.Keys("cases").Index(i), test: doc.Metadata.Name, name: c.Name, stage: stage, refused: c.Refused}
-		switch expects := slices.ContainsFunc(c.Steps, func(s step) bool { return s.Expect != nil || s.Refused != "" }); {
+		switch last := len(c.Steps) - 1; {
 		case c.Refused != "" && len(c.Steps) > 0:
 			src.refuse(sc.at.Key("steps"), "", "an instance that is refused has no steps")
-		case c.Refused == "" && !expects:
+		case c.Refused == "" && !slices.ContainsFunc(c.Steps, step.expects):
 			src.refuse(sc.at, "give it a step with expect, or say why it is refused", "the case %q expects nothing", c.Name)
+		case c.Refused == "" && !c.Steps[last].expects():
+			src.refuse(sc.at.Key("steps").Index(last), "give it expect, or remove it", "the last step of %q expects nothing", c.Name)
 		}
 		if sc.instance = sc.complete(c.Instance); sc.instance != nil {
+			src.checkSlips(stage.Graph(object.KeyOf(sc.instance).Kind), sc.at.Key("instance"), sc.instance.Object, c.Refused)
 			s.prepareSteps(ctx, sc, c.Steps)
 		}
 		scripts = append(scripts, sc)
@@ -108,12 +111,16 @@ func (s *stages) prepareSteps(ctx context.Context, sc *script, steps []step) {
 			if next.swap = s.load(ctx, src, next.at.Key("files"), step.Files, past[0]); next.swap == nil {
 				return
 			}
+			src.checkUpgrade(next.at.Key("files"), past[0], next.swap)
 			if next.swap.Refusal == nil {
 				past = slices.Insert(past, 0, next.swap)
 			}
 		}
 		if step.Refused != "" && step.Spec == nil && next.swap == nil {
 			src.refuse(next.at.Key("refused"), "", "the step has no spec or files that could be refused")
+		}
+		if step.Spec != nil {
+			src.checkSlips(past[0].Graph(kind), next.at, map[string]any{"spec": step.Spec}, step.Refused)
 		}
 		for _, path := range slices.Sorted(maps.Keys(step.Given)) {
 			// A node that an upgrade has dropped may still have its object.

@@ -69,7 +69,7 @@ func (r *runner) prepare(ctx context.Context) (scripts []*script) {
 			// Some file systems ignore letter case.
 			name := strings.ToLower(sc.snapshotPath(0))
 			if other := names[name]; other != nil && (other.name == sc.name && other.test == sc.test || other.hasSnapshot() && sc.hasSnapshot()) {
-				src.refuse(sc.at.Key("name"), "", "this name cannot be told from that of the case at %s", other.source.position(other.at))
+				src.refuse(sc.at.Key("name"), "names must differ and, for their snapshots, by more than letter case and punctuation", "this name cannot be told from that of the case at %s", other.source.position(other.at))
 			} else if other == nil || sc.hasSnapshot() {
 				names[name] = sc
 			}

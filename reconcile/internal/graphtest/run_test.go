@@ -107,6 +107,13 @@ func TestEveryExpectationCanFail(t *testing.T) {
 		{"a list of scalars is whole", "app", container("args: [a]"), at + "args: want [a], got [a b]"},
 		{"an empty list is empty", "app", container("env: []"), at + "env: want []"},
 		{"a number is no text", "app", steps("expect: {objects: {web: {spec: {replicas: '1'}}}}"), "objects.web.spec.replicas: want 1, got 1"},
+		{"a failure that is not expected", "app", "instance: {spec: {cpu: 100mm}}, " + steps("expect: {deleted: []}"), "steps[0]: the instance has failed; if it is meant to, expect state: failed\nweb is failed"},
+		{"a failure on the way", "app", steps("spec: {cpu: 100mm}", "spec: {cpu: '1'}, expect: {state: waiting}"), "steps[0]: the instance has failed"},
+		{"a failure of a node", "app", "instance: {spec: {cpu: 100mm}}, " + steps("expect: {nodes: {web: failed}}"), "ok"},
+		{"a teardown that is held", "app", steps("given: {vault: {metadata: {finalizers: [a/b]}}}, delete: true, expect: {state: gone}"), "state: want gone, got deleting\nvault is deleting"},
+		{"an unknown field on purpose", "app", "instance: {spec: {siz: 1}}, refused: unknown field", "ok"},
+		{"beside a secret", "job", steps("expect: {objects: {pod: {spec: {containers: [{env: [{name: MODE, value: slow}]}]}}}}"), "objects.pod.spec.containers[0].env[0].value: want slow, got fast"},
+		{"a secret among others", "job", steps("expect: {objects: {pod: {spec: {containers: [{env: [{name: KEY, value: hunter2-other}]}]}}}}"), "objects.pod.spec.containers[0].env[0].value: they differ in a secret"},
 		{"refused", "app", "refused: size", `refused: it is accepted`},
 		{"refused otherwise", "app", "instance: {spec: {size: 0}}, refused: cpu", "refused: it is refused for another reason"},
 		{"not to be refused", "app", "instance: {spec: {siz: 1}}, " + steps("expect: {state: ready}"), `instance: it is refused: unknown field spec.siz; did you mean "size"?`},
@@ -123,6 +130,12 @@ func TestATestThatCouldNotFailIsAMistake(t *testing.T) {
 	check(t, "", []row{
 		{"no steps", "app", "instance: {}", `mistake: the case "c" expects nothing`},
 		{"no expect", "app", steps(up), `mistake: the case "c" expects nothing`},
+		{"no expect at the end", "app", steps("expect: {state: waiting}", up), `mistake: the last step of "c" expects nothing`},
+		{"refused with a space", "app", "instance: {spec: {size: 0}}, refused: ' '", "mistake: refused: should match"},
+		{"refused for a slip", "app", "instance: {spec: {sizes: 0}}, refused: size", "mistake: unknown field spec.sizes, so it is refused whatever its value"},
+		{"an edit refused for a slip", "app", steps("spec: {zones: b}, refused: zone"), "mistake: unknown field spec.zones, so it is refused"},
+		{"an assertion of a constant", "app", steps(`expect: {assert: ["[1].all(i, i == 1)"]}`), "mistake: assert: it reads nothing of the graph"},
+		{"an upgrade of another graph", "app", steps("files: [kept], expect: {deleted: []}"), "mistake: kept replaces no definition"},
 		{"an empty expect", "app", steps("expect: {nodes: {}, status: {}, assert: [], snapshot: false}"), "mistake: expect holds nothing"},
 		{"a null", "app", steps("expect: {state: null, created: []}"), "mistake: expect.state: must be of type string"},
 		{"a misspelt key", "app", steps("expect: {state: ready, asert: []}"), `mistake: unknown field expect.asert did you mean "assert"?`},
@@ -163,5 +176,13 @@ func TestASnapshotRepeatsAndHoldsNoSecret(t *testing.T) {
 	}
 	if len(written) != 4 || written[0] != written[2] || written[1] != written[3] || !strings.Contains(written[0], "key:"+api.Masked) {
 		t.Errorf("wrote:\n%s", strings.Join(written, "\n"))
+	}
+}
+
+func TestAStepThatFailsWritesNoSnapshot(t *testing.T) {
+	opts := options(t, "broken", steps("expect: {snapshot: true}"))
+	opts.Update = func(path string, _ []*unstructured.Unstructured) error { return fmt.Errorf("%s was written", path) }
+	if got := verdict(t, opts); !strings.HasPrefix(got, "steps[0]: the instance has failed") {
+		t.Errorf("got %s", got)
 	}
 }

@@ -72,6 +72,7 @@ func (p *performance) checkSnapshot(at field.Path) error {
 
 	switch {
 	case err == nil && len(changed) == 0:
+	case opts.Update != nil && len(p.result.Failures) > 0: // what fails the step is not to be accepted
 	case opts.Update != nil:
 		p.updated = append(p.updated, path)
 		return opts.Update(path, now)

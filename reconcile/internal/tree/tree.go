@@ -131,7 +131,11 @@ func (l *look) buildLive(ctx context.Context, instance survey.Instance, seen *si
 	default:
 		b.addWalk(ctx, removal)
 	}
-	if why := cmp.Or(instance.Newer(), blueprint.WhyNotRunnable()); why != "" && b.assessment.Walk == nil {
+	why := instance.Newer()
+	if !instance.AssumeCRDs {
+		why = cmp.Or(why, blueprint.WhyNotRunnable())
+	}
+	if why != "" && b.assessment.Walk == nil {
 		b.explain(why)
 	}
 	for _, m := range removal.Spared {

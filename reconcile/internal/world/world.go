@@ -183,7 +183,8 @@ func (w *World) Children() (children []Object) {
 		return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.index, b.index), object.KeyOf(a.live).Compare(object.KeyOf(b.live)))
 	})
 	for _, r := range records {
-		children = append(children, Object{Live: r.live, Rendered: r.rendered, Node: r.node, Path: r.path, Mask: r.owner.mask.WithFields(r.node.Sensitive)})
+		m := r.owner.mask.WithTemplate(mask.Template{Rendered: r.rendered, Sensitive: r.node.Sensitive})
+		children = append(children, Object{Live: r.live, Rendered: r.rendered, Node: r.node, Path: r.path, Mask: m})
 	}
 	return children
 }
