@@ -27,10 +27,20 @@ func TestMain(m *testing.M) {
 
 // scriptSandboxes says where the scripts of each folder in testdata/script run.
 var scriptSandboxes = map[string]func(testing.TB) *harness.Sandbox{
-	"offline": harness.Offline,
-	"cluster": harness.NewSandbox,
-	"rgd-api": func(t testing.TB) *harness.Sandbox { return harness.RGDCluster(t).Sandbox(t) },
-	"private": func(t testing.TB) *harness.Sandbox { return harness.PrivateCluster(t).WithRGDAPI(t).Sandbox(t) },
+	"offline":    harness.Offline,
+	"cluster":    harness.NewSandbox,
+	"rgd-api":    func(t testing.TB) *harness.Sandbox { return harness.RGDCluster(t).Sandbox(t) },
+	"beside-kro": besideKro,
+}
+
+// besideKro has a cluster to itself, with a real kro if there is one.
+func besideKro(t testing.TB) *harness.Sandbox {
+	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+		if peer.IsAvailable() {
+			return peer.Host(t).Sandbox(t)
+		}
+	}
+	return harness.StandInHost(t).Sandbox(t)
 }
 
 // TestScripts runs each script in a [harness.Sandbox], with kubectl-rgd on PATH and,
@@ -45,6 +55,7 @@ var scriptSandboxes = map[string]func(testing.TB) *harness.Sandbox{
 //	drain                       make later awaits ignore its output so far
 //	interrupt                   Ctrl-C: it must exit 0; sets stdout and stderr
 //	eventually PATTERN PROGRAM ARG...   repeat until stdout matches
+//	stand-in GRAPH KIND CHILDKIND...    play kro for a stored graph, unless a real one runs
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	folders, err := filepath.Glob("testdata/script/*")
@@ -69,6 +80,7 @@ func TestScripts(t *testing.T) {
 					"drain":      scriptCommand((*script).drain, 0),
 					"interrupt":  scriptCommand((*script).interrupt, 0),
 					"eventually": scriptCommand((*script).eventually, 2),
+					"stand-in":   scriptCommand((*script).standIn, 2),
 				},
 			})
 		})
@@ -184,4 +196,10 @@ func (s *script) eventually(args []string) {
 		}
 		return nil
 	})
+}
+
+func (s *script) standIn(args []string) {
+	if !harness.OlderKro.IsAvailable() && !harness.NextKro.IsAvailable() {
+		harness.NextKro.StandIn(s.sandbox, args[0], args[1], args[2:]...)
+	}
 }

@@ -31,3 +31,20 @@ func TestThePageForAuthorsCanBeFollowed(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryRecipeIsInItsScript(t *testing.T) {
+	page, err := os.ReadFile("../../docs/kro.md")
+	harness.Check(t, err)
+	script, err := os.ReadFile("testdata/script/beside-kro/kro-recipes.txtar")
+	harness.Check(t, err)
+	recipes := regexp.MustCompile(`(?s)\n## Recipes\n.*?\n## `).FindString(string(page))
+	commands := regexp.MustCompile(`(?m)^(kubectl .*?)(?: +#.*)?$`).FindAllStringSubmatch(recipes, -1)
+	if len(commands) == 0 {
+		t.Fatal("found no recipe")
+	}
+	for _, command := range commands {
+		if !strings.Contains(string(script), " "+command[1]+"\n") {
+			t.Errorf("the script does not run: %s", command[1])
+		}
+	}
+}

@@ -1,13 +1,9 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -116,8 +112,6 @@ func aBrokenGraphStallsNoOther(s *harness.Sandbox) {
 	p.Interrupt()
 }
 
-const kroLease = "Lease/kube-system/controller.kro.run"
-
 func aBrokenGraphSpoilsNoOthersPlan(s *harness.Sandbox) {
 	s.Apply(harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Vault))
 	s.WithStdin(harness.Instance("Note", "a")+harness.Instance("Memo", "b")).Exits(0, "reconcile", "--once", "-f", "-")
@@ -133,41 +127,6 @@ func aBrokenGraphSpoilsNoOthersPlan(s *harness.Sandbox) {
 	s.Exits(2, "diff", "--all").WantStdout("scribble", `\? Memo/b +could not tell: its graph is invalid`).WantStderr("memo cannot run")
 }
 
-// renewKroLease stands in for a kro controller until the returned function is called.
-// It is where Amazon's managed kro is, and its clock is a minute behind ours.
-func renewKroLease(s *harness.Sandbox) (stop func()) {
-	leases := s.Cluster.ClientFor(s.T, s.Ref(kroLease))
-	renew := func() error {
-		lease := harness.ParseObjects(s.T, fmt.Sprintf(`
-apiVersion: coordination.k8s.io/v1
-kind: Lease
-metadata: {name: controller.kro.run}
-spec: {holderIdentity: kro-0, leaseDurationSeconds: 9, renewTime: %q}`, time.Now().Add(-time.Minute).UTC().Format(metav1.RFC3339Micro)))[0]
-		_, err := leases.Apply(s.T.Context(), lease.GetName(), lease, metav1.ApplyOptions{FieldManager: "kro"})
-		return err
-	}
-	harness.Check(s.T, renew())
-	stopping, stopped := make(chan struct{}), make(chan error, 1)
-	go func() {
-		for {
-			select {
-			case <-stopping:
-				stopped <- nil
-				return
-			case <-time.After(200 * time.Millisecond):
-				if err := renew(); err != nil {
-					stopped <- err
-					return
-				}
-			}
-		}
-	}()
-	return func() {
-		close(stopping)
-		harness.Check(s.T, <-stopped)
-	}
-}
-
 func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 	s.Apply(harness.Graph("Note", harness.Page))
 	p := s.Start("reconcile", "note", "-o", "json")
@@ -175,7 +134,7 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 	s.Apply(harness.Instance("Note", "a"))
 	p.AwaitEvent(reconcile.EventReady)
 
-	stopKro := renewKroLease(s)
+	stopKro := s.RenewKroLease()
 	p.AwaitEvent(reconcile.EventConflict, "KroAlive", "kro-0")
 	s.WantNoWriteDuring(func() {
 		s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
@@ -204,7 +163,7 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 		s.T.Errorf("want one warning:\n%s", r)
 	}
 	s.Exits(0, "reconcile", "--once", "note") // the Lease is still there, but stale
-	s.Delete(kroLease)
+	s.Delete(harness.KroLease)
 }
 
 func anOutageIsMadeGood(s *harness.Sandbox) {

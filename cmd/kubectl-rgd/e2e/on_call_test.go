@@ -139,16 +139,16 @@ func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
 
 	s.Apply(harness.Graph("Orb", harness.CustomNode("Widget")))
 	s.Patch("ResourceGraphDefinition/$NS-orb", `status: {state: Inactive, conditions: [{type: Ready, status: "False"}, {type: GraphAccepted, status: "False", message: no schema}]}`, "status")
-	stopKro := renewKroLease(s)
+	stopKro := s.RenewKroLease()
 	s.Exits(1, "status").WantStdout(`-orb +Orb +Inactive +- +- +-`, `-orb: GraphAccepted=False: no schema`, `kro v0.9 is running`)
 	stopKro()
 	s.Exits(0, "tree", "orb").WantStdout(`-orb is Inactive\n +GraphAccepted=False: no schema\n.*does not serve Widget`)
 
-	s.Patch(kroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
+	s.Patch(harness.KroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
 	s.Patch("Note/a", `spec: {text: edited}`)
 	s.Exits(0, "tree", "note").WantStdout(`for an earlier spec; kro is not running \(Lease last renewed \w+ ago\)`)
 	s.Exits(1, "status", "note").WantStdout(`/a +waiting .*for an earlier spec`)
-	s.Delete(kroLease)
+	s.Delete(harness.KroLease)
 
 	narrow := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: [get, list]}]`)
 	narrow.Exits(0, "tree", "note/a").WantStdout(`may not be read: give it with -f`, `ConfigMap/a-page`)

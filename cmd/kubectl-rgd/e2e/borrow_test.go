@@ -1,0 +1,208 @@
+package e2e
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+func aDraftIsTriedAndHandedBack(t *trial) {
+	p := t.borrow()
+	var steps []string
+	for _, e := range p.Events() {
+		if e.Type == reconcile.EventBorrow || e.Reason == "Compared" {
+			steps = append(steps, e.Reason)
+		} else if e.Type == reconcile.EventCreate {
+			steps = append(steps, string(e.Type))
+		}
+	}
+	want := []string{"Compared", "Suspended", "Provoked", "Acknowledged", "Create"}
+	if t.peer.Stamps {
+		want = slices.Delete(want, 2, 3)
+	}
+	if !slices.Equal(steps, want) {
+		t.T.Errorf("got the steps %v, want %v", steps, want)
+	}
+
+	krosRequests := t.kro.RequestsDuring(func() {
+		t.Repairs(p, "a-page")
+		t.Write("draft.yaml", draft("saved"))
+		t.AwaitField("ConfigMap/a-page", ".data.text", "saved")
+		t.kroRepairs("b")
+	})
+	if writes := t.writesTo("a", krosRequests); len(writes) > 0 || len(t.writesTo("b", krosRequests)) == 0 {
+		t.T.Errorf("want kro to write to b's child alone, got %v for a's", writes)
+	}
+	if writes := t.writesTo("b", t.Requests()); len(writes) > 0 {
+		t.T.Errorf("wrote to the sibling: %v", writes)
+	}
+	p.Interrupt().WantStdout(`"HandedBack"`).WantStderr("1 handed back").NeverPrinted(`"Conflict"|"Error"`)
+	t.awaitAsBefore()
+}
+
+func aPassUnderWayIsWaitedFor(t *trial) {
+	var holds atomic.Bool
+	held, released := make(chan struct{}), make(chan struct{})
+	release := sync.OnceFunc(func() { close(released) })
+	defer release()
+	t.AdmitWith("configmaps", func(r *admissionv1.AdmissionRequest) string {
+		if r.UserInfo.Username == harness.KroUser && r.Name == "a-page" && holds.CompareAndSwap(true, false) {
+			close(held)
+			<-released
+		}
+		return ""
+	})
+	holds.Store(true)
+	t.Patch("ConfigMap/a-page", `data: {text: scribble}`)
+	<-held
+
+	p := t.Start("reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "-o", "json")
+	p.AwaitEvent(reconcile.EventWait, "AwaitingKro")
+	t.kro.WantField("ConfigMap/a-page", ".data.text", "scribble")
+	t.WantObjects("Secret")
+	release()
+	p.AwaitEvent(reconcile.EventBorrow, "Acknowledged")
+	late := t.kro.RequestsDuring(func() {
+		p.AwaitEvent(reconcile.EventReady)
+		t.kroRepairs("b")
+	})
+	if writes := t.writesTo("a", late); len(writes) > 0 {
+		t.T.Errorf("kro wrote after it had acknowledged: %v", writes)
+	}
+	t.WantField("ConfigMap/a-page", ".data.text", "draft")
+	p.Interrupt().NeverPrinted(`"Conflict"|"Error"`)
+	t.awaitAsBefore()
+}
+
+func aDeletedLoanLeavesNothing(t *trial) {
+	p := t.borrow()
+
+	// kro answers an edit by replacing the status, which is put back once.
+	t.Patch("Note/a", `spec: {text: edited}`)
+	t.AwaitField("Note/a", `.status.conditions[?(@.type=="Ready")].observedGeneration`, "2")
+	t.kroRepairs("b")
+	t.AwaitField("Note/a", readyStatus, "True")
+
+	ours := t.WritesDuring(func() {
+		t.Delete("Note/a")
+		p.AwaitEvent(reconcile.EventDelete, `"Gone"`)
+	})
+	for _, write := range ours {
+		if write.Name != "a-vault" && write.Subresource != "status" {
+			t.T.Errorf("raced kro's teardown with %v", write)
+		}
+	}
+	t.WantObjects("ConfigMap", "b-page")
+	t.WantObjects("Secret")
+	p.Interrupt().NeverPrinted(`"Conflict"|"Error"|"HandedBack"`)
+}
+
+func whereNothingDiffersNoChildIsWritten(t *trial) {
+	t.Refuses(`holds the Lease.*: take an instance from it with --borrow, use watch`, "reconcile", "$NS-note/a")
+	p := t.Start("reconcile", "$NS-note/a", "--borrow", "-o", "json")
+	p.AwaitEvent(reconcile.EventBorrow, map[bool]string{true: "Acknowledged", false: "Quiet.*no acknowledgement can be had"}[t.peer.Stamps])
+	p.AwaitEvent(reconcile.EventReady)
+	p.Interrupt()
+	t.awaitAsBefore()
+	written := harness.Filter(harness.WrittenKeys(t.before, t.Snapshot(t.subject)), func(key string) bool { return t.before.Instances[key] == nil })
+	if writes := t.writesTo("a", t.Requests()); len(writes)+len(written) > 0 {
+		t.T.Errorf("sent %v, and %v changed", writes, written)
+	}
+}
+
+func aKillIsMadeGood(t *trial) {
+	t.borrow().Kill()
+	t.Sandbox = t.Plain()
+	const borrowed = `borrowed by\s+\S+\s+since\s+\d`
+	t.Run("status", "$NS-note").WantStdout(borrowed)
+	t.Run("tree", "$NS-note/a").WantStdout(borrowed)
+	t.Run("diff", "$NS-note/a").WantStdout(borrowed)
+	t.Run("watch", "$NS-note/a", "--once").WantStdout(borrowed)
+
+	other := t.As(harness.UniqueName("other"), "system:masters")
+	other.Exits(1, "reconcile", "$NS-note/a", "--hand-back").WantStdout(borrowed + ".*--force")
+	t.WantField("Note/a", suspension, "suspended")
+	t.Exits(0, "reconcile", "$NS-note", "--hand-back").WantStderr("1 handed back")
+	t.awaitAsBefore()
+}
+
+func aLoanThatIsEndedStopsTheWriting(t *trial) {
+	p := t.borrow()
+	ours := t.RequestsDuring(func() {
+		t.Patch("Note/a", `metadata: {annotations: {kro.run/reconcile: null}}`)
+		p.AwaitEvent(reconcile.EventConflict, "LoanLost", "stopped writing")
+		t.AwaitField("ConfigMap/a-page", ".data.text", "a")
+		t.kroRepairs("a")
+	})
+	if writes := t.writesTo("a", ours); len(writes) > 0 {
+		t.T.Errorf("went on writing: %v", writes)
+	}
+	p.Interrupt().WantStdout(`"Cleared"`)
+	t.awaitAsBefore()
+}
+
+func canariesAreKept(t *trial) {
+	t.Sandbox = t.Plain()
+	t.Patch("Note/a", `metadata: {labels: {canary: "true"}}`)
+	t.before = t.Snapshot(t.subject)
+	keep := []string{"reconcile", "-f", "draft.yaml", "-l", "canary=true", "--borrow", "--once", "--keep"}
+	t.Refuses("a whole graph is never borrowed", "reconcile", "-f", "draft.yaml", "--borrow")
+	t.Exits(0, keep...).WantStderr(`kubectl rgd reconcile -f draft.yaml -l canary=true --hand-back`)
+	t.WantField("ConfigMap/a-page", ".data.text", "draft")
+	t.WantField("Note/b", suspension, "")
+
+	// A draft prunes only when it is told to.
+	t.Write("draft.yaml", harness.Graph("Note", harness.PageSaying("second")))
+	t.Run(keep...).WantStdout("resumed: it is borrowed by", "--prune")
+	t.WantField("ConfigMap/a-page", ".data.text", "second")
+	t.WantObjects("Secret", "a-vault")
+
+	other := t.As(harness.UniqueName("other"), "system:masters")
+	other.Exits(2, keep...).WantStderr(`Note ` + t.NS + `/a is borrowed by .*--force`)
+	p := other.Start("reconcile", "-f", "draft.yaml", "-l", "canary=true", "--borrow", "--force", "-o", "json")
+	p.AwaitEvent(reconcile.EventBorrow, "Forced")
+
+	// One that joins the selection is borrowed, and one that leaves it handed back.
+	t.Patch("Note/b", `metadata: {labels: {canary: "true"}}`)
+	t.AwaitField("ConfigMap/b-page", ".data.text", "second")
+	t.Patch("Note/b", `metadata: {labels: {canary: null}}`)
+	p.AwaitEvent(reconcile.EventBorrow, "HandedBack", `/b"`)
+	p.Interrupt()
+	t.awaitAsBefore()
+}
+
+func anothersSuspensionOutlastsALoan(t *trial) {
+	t.Sandbox = t.Plain()
+	t.Patch("Note/a", `metadata: {annotations: {kro.run/reconcile: suspended}}`)
+	t.Refuses(`Note $NS/a is suspended by `+harness.EditorManager+`; --force`, "reconcile", "$NS-note/a", "--borrow")
+	p := t.Start("reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "--force", "-o", "json")
+	t.AwaitField("ConfigMap/a-page", ".data.text", "draft")
+	p.Interrupt().WantStdout("still suspended as it was before")
+	t.WantField("Note/a", suspension, "suspended")
+	t.WantField("Note/a", loanRecord, "")
+
+	t.Patch("Note/a", `metadata: {annotations: {kro.run/reconcile: null}}`)
+	t.awaitAsBefore()
+}
+
+func deleteOnlyFollowsKro(t *trial) {
+	t.Refuses("--cascade=orphan", "delete", "$NS-note/a", "--cascade=orphan")
+	writes := t.WritesDuring(func() {
+		t.Exits(0, "delete", "$NS-note/a", "--crd").WantStdout(`Delete +ConfigMap/a-page +by kro`).WantStderr(`the CRD \S+ stays: the cluster has its ResourceGraphDefinition`)
+	})
+	if len(writes) != 1 || writes[0].Verb != "delete" || writes[0].Name != "a" {
+		t.T.Errorf("want the instance's deletion alone, got %v", writes)
+	}
+	t.WantObjects("Note", "b")
+	t.WantObjects("ConfigMap", "b-page")
+
+	t.Exits(0, "reconcile", "$NS-note/b", "-f", "draft.yaml", "--borrow", "--once", "--keep")
+	t.Exits(0, "delete", "$NS-note/b")
+	t.WantObjects("ConfigMap")
+	t.WantObjects("Secret")
+}
