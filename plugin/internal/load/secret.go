@@ -88,7 +88,7 @@ func secretNodes(root *yaml.Node) nodeSet {
 			return
 		}
 		switch resolve(kind).Value {
-		case "Secret":
+		case "Secret", "secret":
 			nodes.addFields(n, "data", "stringData")
 		case "SecretList":
 			nodes.addFields(n, "items")

@@ -22,7 +22,8 @@ const maxInheritedDepth = 8
 
 // A compiler compiles definitions that may use each other's kinds.
 type compiler struct {
-	limits api.Limits
+	limits      api.Limits
+	showSecrets bool
 	// asked is the release that the user has named, or nil.
 	asked   *dialect.Dialect
 	source  Source
@@ -37,7 +38,7 @@ type compiler struct {
 func newCompiler(r Request, known, chosen []*Definition) *compiler {
 	asked, _ := dialect.Named(r.Options.KroVersion) // Load has checked it
 	return &compiler{
-		asked: asked, limits: r.Options.Limits, source: r.Source, schemas: r.Input.schemas,
+		asked: asked, limits: r.Options.Limits, showSecrets: r.Options.ShowSecrets, source: r.Source, schemas: r.Input.schemas,
 		known: known, chosen: chosen, done: map[schema.GroupKind]*Blueprint{},
 	}
 }
@@ -126,7 +127,7 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 		}
 		return nil
 	})
-	options.Inherited = b.inherited
+	options.Inherited, options.ShowSecrets = b.inherited, c.showSecrets
 	if c.asked != nil {
 		options.Releases = []*dialect.Dialect{c.asked}
 	}

@@ -39,6 +39,8 @@ type Issue struct {
 
 	// end, if set, is where the words end that are all one mistake.
 	end int
+	// discreet must be set if the message or the hint can quote a literal.
+	discreet wording
 }
 
 // A Mention is a name, and the byte in the value where it stands.
@@ -128,7 +130,7 @@ func (e *Env) compile(s spelling) (*Expression, []Issue) {
 func (e *Env) compileValue(value string, r reading) (x *Expression, issues []Issue) {
 	defer func() {
 		if r := recover(); r != nil {
-			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r), Panicked: true}}
+			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r), Panicked: true, discreet: withheld("cannot compile the expression")}}
 		}
 	}()
 	segments := r.segments
@@ -204,7 +206,7 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 	x.Flows, x.inserts = trace(tree), insertsOf(src, tree)
 	t := Type{checked.OutputType(), e.objects}
 	if x.program, err = plan(env, tree); err != nil {
-		return x, append(issues, Issue{Offset: src.inValue(0), Message: err.Error()})
+		return x, append(issues, Issue{Offset: src.inValue(0), Message: err.Error(), discreet: withheld(notValid)})
 	}
 	x.Type = t
 	return x, issues

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/cel-go/common/types"
 )
@@ -89,35 +88,4 @@ func within(part string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", part, err)
-}
-
-// ConversionHint says how to make code of type t fit a field, or returns "".
-func (t Type) ConversionHint(code string, target *Schema) string {
-	isNumber := t.kind() == types.IntKind || t.kind() == types.UintKind || t.kind() == types.DoubleKind
-	isString, quoted := t.kind() == types.StringKind, Quotable(code)
-	call := func(function string) string { return fmt.Sprintf("convert it: ${%s(%s)}", function, quoted) }
-	switch {
-	case target.is(formString) && t.printable():
-		return call("string")
-	case target.is(formInt) && (isNumber || isString):
-		return call("int")
-	case target.is(formDouble) && (isNumber || isString):
-		return call("double")
-	// Not every release takes bytes in a result, and each takes base64 that dyn gets past the type check.
-	case target.is(formBytes) && isString && strings.Contains(code, "base64.encode"):
-		return fmt.Sprintf("it is base64 already, so only its type must go: ${dyn(%s)}", quoted)
-	case target.is(formBytes) && isString:
-		return fmt.Sprintf("encode it: ${dyn(base64.encode(bytes(%[1]s)))}; or, if it is base64 already, ${dyn(%[1]s)}", quoted)
-	case target.is(formDateTime) && isString:
-		return call("timestamp")
-	case target.is(formDuration) && isString:
-		return call("duration")
-	}
-	return ""
-}
-
-// printable reports whether string() takes a t that is no string.
-func (t Type) printable() bool {
-	return slices.Contains([]types.Kind{types.BoolKind, types.IntKind, types.UintKind, types.DoubleKind,
-		types.BytesKind, types.TimestampKind, types.DurationKind}, t.kind())
 }

@@ -225,7 +225,11 @@ func (in *inspector) unknownFunction(node ast.Expr, name string) {
 // notable handles the calls that have rules beyond their types.
 func (in *inspector) notable(node ast.Expr, name string, args []ast.Expr) {
 	report := func(warning bool, at ast.Expr, format string, a ...any) {
-		in.issues = append(in.issues, Issue{Warning: warning, Offset: in.src.token(in.tree, at), Message: fmt.Sprintf(format, a...)})
+		issue := Issue{Warning: warning, Offset: in.src.token(in.tree, at), Message: fmt.Sprintf(format, a...)}
+		if _, isText := stringLiteral(at); isText {
+			issue.discreet = withheld(name + " cannot take this text")
+		}
+		in.issues = append(in.issues, issue)
 	}
 	switch {
 	case name == "omit":

@@ -50,10 +50,12 @@ func clip(code string) string {
 // Quotable returns code as a hint can repeat it: whole, or else not at all.
 func Quotable(code string) string {
 	if code = strings.TrimSpace(code); clip(code) != code {
-		return "..."
+		return Elided
 	}
 	return code
 }
+
+const notValid = "the expression is not valid"
 
 func syntaxIssue(src source, failure *common.Error) Issue {
 	at := 0
@@ -61,14 +63,14 @@ func syntaxIssue(src source, failure *common.Error) Issue {
 		at = src.byteAt(offset)
 	}
 	message, _, _ := strings.Cut(failure.Message, " expecting {")
-	issue := Issue{Offset: src.inValue(at), Message: strings.Replace(message, "Syntax error", "syntax error", 1)}
+	issue := Issue{Offset: src.inValue(at), Message: strings.Replace(message, "Syntax error", "syntax error", 1), discreet: withheld("syntax error")}
 	switch {
 	case strings.TrimSpace(src.text) == "":
-		issue.Message = "the expression is empty"
+		issue.Message, issue.discreet = "the expression is empty", wording{}
 	case strings.Contains(message, "recursion"):
-		issue.Message = "the expression is past the nesting depth limit of 250"
+		issue.Message, issue.discreet = "the expression is past the nesting depth limit of 250", wording{}
 	case shellExpansion().MatchString(src.text):
-		issue.Hint = shellHint(src.text)
+		issue.Hint, issue.discreet.hint = shellHint(src.text), shellHint(Elided)
 	case strings.Count(src.text, "'")%2 == 1:
 		issue.Hint = "a brace in single quotes ends the expression: use double quotes"
 	}
@@ -76,14 +78,10 @@ func syntaxIssue(src source, failure *common.Error) Issue {
 }
 
 func notAString(s segment, t Type) Issue {
-	issue := Issue{Offset: s.offset, NotText: true, Message: fmt.Sprintf("%s is %s, but only strings can stand inside a string", clip(s.text), t)}
-	switch {
-	case t.isOptional():
-		issue.Hint = `say what stands there when it is empty, with .orValue(...)`
-	case t.printable():
-		issue.Hint = fmt.Sprintf("convert it: ${string(%s)}", Quotable(s.text))
-	default:
-		issue.Hint = fmt.Sprintf("convert it with json.marshal(%s), or leave nothing around the ${...}, not even a final newline", Quotable(s.text))
+	const message = "%s is %s, but only strings can stand inside a string"
+	issue := Issue{Offset: s.offset, NotText: true, Message: fmt.Sprintf(message, clip(s.text), t), Hint: t.textHint(s.text, Quotable(s.text))}
+	if HasLiteral(s.text) {
+		issue.discreet = wording{fmt.Sprintf(message, Masked, t), t.textHint(s.text, Elided)}
 	}
 	return issue
 }
@@ -105,6 +103,9 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	default:
 		issue.Hint = near
 	}
+	if src.text != name && issue.Hint == shellHint(src.text) {
+		issue.discreet.hint = shellHint(Elided)
+	}
 	return issue
 }
 
@@ -120,6 +121,9 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 			continue
 		}
 		issue := Issue{Offset: src.inValue(0), Message: strings.ReplaceAll(failure.Message, ".@", ".")}
+		if !isAboutTypes(failure.Message) {
+			issue.discreet = withheld(notValid)
+		}
 		if node := nodes[failure.ExprID]; node != nil {
 			issue.Offset = src.token(tree, node)
 			e.reword(&issue, src, node)

@@ -62,7 +62,8 @@ func (e *Env) compileReadings(s spelling) compiled {
 		}
 		warning := Issue{Warning: true, Release: r.release, Hint: "releases differ on quotes and on a ${ that is never closed"}
 		if j := slices.IndexFunc(results[i].issues, isMistake); j >= 0 {
-			warning.Offset, warning.Message = results[i].issues[j].Offset, r.release.String()+" refuses this value: "+results[i].issues[j].Message
+			refuses, reason := r.release.String()+" refuses this value: ", results[i].issues[j]
+			warning.Offset, warning.Message, warning.discreet.message = reason.Offset, refuses+reason.Message, refuses+reason.Discreet().Message
 		} else {
 			warning.Ambiguous, warning.Message = true, r.release.String()+" finds other expressions in this value than "+readings[chosen].release.String()
 		}

@@ -20,6 +20,7 @@ var (
 	selectorPath  = field.Keys("metadata", "selector")
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
+	secretKind      = schema.GroupVersionKind{Version: "v1", Kind: "Secret"}
 	clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 )
 
@@ -105,7 +106,7 @@ func (b *bodyCompiler) refused(at field.Path) bool {
 }
 
 func (b *bodyCompiler) position(at field.Path) position {
-	where := position{env: b.env}
+	where := position{env: b.env, discreet: !b.options.ShowSecrets && b.node.keepsSecretAt(at)}
 	if slices.Equal(at, namePath) || slices.Equal(at, namespacePath) && !b.graph.header.Namespaced && !b.node.selects() {
 		where.noOmit = at.String()
 	}
@@ -132,13 +133,22 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 			b.noteUse(dialect.BytesInTemplate, s.path, x.Offset, "fails on bytes in a result")
 		}
 		if err := x.Type.Fit(declared); err != nil {
-			p := b.mistake(s.path, "%s: %s does not fit: %v", at, brief(x.Code()), err)
+			inMessage, inHint := b.quote(s)
+			p := b.mistake(s.path, "%s: %s does not fit: %v", at, inMessage, err)
 			if p.Offset = x.Offset; x.Standalone {
-				p.Hint = x.Type.ConversionHint(x.Code(), declared)
+				p.Hint = x.Type.ConversionHint(x.Code(), inHint, declared)
 			}
 		}
 	}
 	return b.template.add(s)
+}
+
+// quote returns an expression as a problem may repeat it.
+func (b *bodyCompiler) quote(s slot) (inMessage, inHint string) {
+	if !b.options.ShowSecrets && b.node.spellsOutSecret(s) {
+		return masked, expr.Elided
+	}
+	return brief(s.expression.Code()), expr.Quotable(s.expression.Code())
 }
 
 func (c *compiler) checkNamespace(n *Node, at field.Path, metadata Object) {

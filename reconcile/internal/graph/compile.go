@@ -113,6 +113,8 @@ type position struct {
 	runtime, standalone bool
 	// refusesText is set for a field that takes no string.
 	refusesText bool
+	// discreet is set where no literal may be quoted.
+	discreet bool
 	// outOfScope explains identifiers that exist, but not here.
 	outOfScope map[string]string
 }
@@ -125,6 +127,9 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 	}
 	x, issues := compile(value)
 	for _, issue := range issues {
+		if where.discreet {
+			issue = issue.Discreet()
+		}
 		if issue.Feature != 0 {
 			c.noteUse(issue.Feature, at, issue.Offset, issue.Message)
 			continue

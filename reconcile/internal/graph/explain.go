@@ -17,8 +17,7 @@ const (
 	maxValueLength = 80
 	maxInputs      = 8
 
-	notSet        = "not set"
-	hiddenDetails = " (details could quote a secret; see them with --show-secrets)"
+	notSet = "not set"
 )
 
 // oneLine collapses white space.
@@ -99,7 +98,7 @@ func (e *evaluator) failedCode(s slot, failure *expr.Error) string {
 func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {
 	message := clipped(oneLine(failure.Message), maxCodeLength)
 	if e.readsSecret(s) && failure.Discreet != failure.Message {
-		return failure.Discreet + hiddenDetails
+		return failure.Discreet + expr.HiddenDetails
 	}
 	return message + Listed(e.inputs(e.node, s, scope))
 }

@@ -34,6 +34,8 @@ type Options struct {
 	CostLimit uint64
 	// CollectionLimit bounds the members of one forEach.
 	CollectionLimit int
+	// ShowSecrets lets a problem quote the literals of an expression that fills a secret.
+	ShowSecrets bool
 	// Inherited holds the spec fields that an enclosing graph fills with secrets.
 	Inherited []field.Path
 	// Releases holds those that the definition may be for, or is empty for all. What

@@ -87,6 +87,11 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 		if ok {
 			n.Kind.Plural = crd.Plural(gvk.Kind)
 		}
+		// A slip in the header must not give away what is below it.
+		if strings.EqualFold(get[string](body, "kind"), secretKind.Kind) && !strings.Contains(gvk.Group, ".") {
+			meant, _ := kinds.Builtin(secretKind)
+			n.Kind.Sensitive = meant.Sensitive
+		}
 	}
 	n.schema = expr.NewSchema(cmp.Or(n.ID, gvk.Kind), n.Kind.Schema)
 	if c.graph.byID[n.ID] != nil || n.ID == instanceVariable {

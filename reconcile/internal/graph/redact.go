@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 )
 
-const masked, knownAfterApply = "(sensitive)", "(known after apply)"
+const masked, knownAfterApply = expr.Masked, "(known after apply)"
 
 // shortSecret is the length below which a value is masked only where it
 // stands as a word, since it occurs by chance inside others.

@@ -242,7 +242,7 @@ func (e *evaluator) selector(from *rendition, value any) (labels.Selector, *halt
 	case err == nil:
 		return selector, nil
 	case slices.ContainsFunc(e.node.body.slots, e.readsSecret):
-		return nil, broken(at, "the selector is not valid%s", hiddenDetails)
+		return nil, broken(at, "the selector is not valid%s", expr.HiddenDetails)
 	}
 	return nil, broken(at, "the selector is not valid: %s", oneLine(err.Error()))
 }

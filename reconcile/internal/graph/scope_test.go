@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 )
 
 func TestAScopeEvaluatesAndMasks(t *testing.T) {
@@ -50,7 +52,7 @@ func TestAScopeEvaluatesAndMasks(t *testing.T) {
 		"extra.data":                    "extra has no object: includeWhen schema.spec.flag is false",
 		"wbe":                           `unknown identifier "wbe"; there are: schema, key, web, front, back, extra`,
 		"1 / (schema.spec.number - 2)":  "division by zero (schema.spec.number is 2)",
-		"int(schema.spec.text)":         "type conversion error" + hiddenDetails,
+		"int(schema.spec.text)":         "type conversion error" + expr.HiddenDetails,
 		"omit()":                        "omit() has no value: it leaves a field out",
 		"":                              "the expression is empty",
 	} {

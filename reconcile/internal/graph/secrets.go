@@ -207,10 +207,12 @@ func outermost(paths []field.Path) []field.Path {
 
 // fillsSecret reports whether an expression stands where the node's kind keeps a secret. The node may be nil.
 func (n *Node) fillsSecret(s slot) bool {
-	return n != nil && !n.External && s.path.HasPrefix(n.body.base) && slices.ContainsFunc(n.Kind.Sensitive, n.body.relative(s).Overlaps)
+	return n != nil && !n.External && s.path.HasPrefix(n.body.base) && n.keepsSecretAt(n.body.relative(s))
 }
 
-var literalInCode = lazyRegexp(`["']|\b\d{3,}\b`)
+func (n *Node) keepsSecretAt(at field.Path) bool {
+	return slices.ContainsFunc(n.Kind.Sensitive, at.Overlaps)
+}
 
 // spellsOutSecret reports whether some of a secret may be written in the expression itself.
 func (w *walk) spellsOutSecret(n *Node, s slot) bool {
@@ -218,7 +220,7 @@ func (w *walk) spellsOutSecret(n *Node, s slot) bool {
 }
 
 func (n *Node) spellsOutSecret(s slot) bool {
-	return n.fillsSecret(s) && (!s.expression.Standalone || literalInCode().MatchString(s.expression.Text))
+	return n.fillsSecret(s) && (!s.expression.Standalone || expr.HasLiteral(s.expression.Text))
 }
 
 // WrittenSecret returns a place where the definition itself may hold a secret's value, or is empty.

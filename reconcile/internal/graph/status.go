@@ -119,7 +119,7 @@ func (w *walk) conditions(status *Status, builtin []Condition) {
 	}
 	for _, name := range sortedKeys(count) {
 		if count[name] > 1 && secret {
-			failures = append(failures, "status.conditions: two conditions have one type"+hiddenDetails)
+			failures = append(failures, "status.conditions: two conditions have one type"+expr.HiddenDetails)
 		} else if count[name] > 1 {
 			failures = append(failures, fmt.Sprintf("status.conditions: %d conditions have the type %s", count[name], summary(name)))
 		}

@@ -30,8 +30,10 @@ func TestAHintOnceFollowedGivesWhatWasMeant(t *testing.T) {
 	for _, c := range []struct{ graph, hint, followed, want string }{
 		{secret(`${base64.encode(bytes(schema.spec.text))}`), code, "", "k:YWJj"},
 		{secret(`${schema.spec.text}`), `encode it: (\$\{.*?\});`, "", "k:YWJj"},
-		{secret(`${"YWJj"}`), `already, (\$\{.*\})$`, "", "k:YWJj"},
+		{secret(`${"YWJj"}`), `already, \$\{dyn\(\.\.\.\)\}$`, `${dyn("YWJj")}`, "k:YWJj"},
 		{app(page(`'«${schema.spec.count}»'`)), code, "", "k:3"},
+		{app(page(`'h=«${hash.sha256(schema.spec.text)}»'`)), code, "", "k:h=ba7816bf8f01cfea"},
+		{app(page(`'t=«${base64.decode("YWJj")}»'`)), code, "", "k:t=abc"},
 		{app(page(`'n=«${schema.spec.share}»'`)), code, "", "k:n=1.5"},
 		{app(pod(`ports: [{containerPort: '«${schema.spec.digits}»'}]`)), code, "", "containerPort:42"},
 		{app(widget(`size: 1, ratio: '«${schema.spec.count}»'`)), code, "", "ratio:3"},

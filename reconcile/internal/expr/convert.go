@@ -1,0 +1,53 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/types"
+)
+
+// ConversionHint says how to make code of type t fit a field, or returns "". It writes quoted for the code.
+func (t Type) ConversionHint(code, quoted string, target *Schema) string {
+	isNumber := t.kind() == types.IntKind || t.kind() == types.UintKind || t.kind() == types.DoubleKind
+	isString := t.kind() == types.StringKind
+	call := func(function string) string { return fmt.Sprintf("convert it: ${%s(%s)}", function, quoted) }
+	switch {
+	case target.is(formString) && t.printable():
+		return t.textHint(code, quoted)
+	case target.is(formInt) && (isNumber || isString):
+		return call("int")
+	case target.is(formDouble) && (isNumber || isString):
+		return call("double")
+	// Not every release takes bytes in a result, and each takes base64 that dyn gets past the type check.
+	case target.is(formBytes) && isString && strings.Contains(code, "base64.encode"):
+		return fmt.Sprintf("it is base64 already, so only its type must go: ${dyn(%s)}", quoted)
+	case target.is(formBytes) && isString:
+		return fmt.Sprintf("encode it: ${dyn(base64.encode(bytes(%[1]s)))}; or, if it is base64 already, ${dyn(%[1]s)}", quoted)
+	case target.is(formDateTime) && isString:
+		return call("timestamp")
+	case target.is(formDuration) && isString:
+		return call("duration")
+	}
+	return ""
+}
+
+// printable reports whether string() takes a t that is no string.
+func (t Type) printable() bool {
+	return slices.Contains([]types.Kind{types.BoolKind, types.IntKind, types.UintKind, types.DoubleKind,
+		types.BytesKind, types.TimestampKind, types.DurationKind}, t.kind())
+}
+
+// textHint says how code of type t can stand inside a string.
+func (t Type) textHint(code, quoted string) string {
+	switch {
+	case t.isOptional():
+		return `say what stands there when it is empty, with .orValue(...)`
+	case t.kind() == types.BytesKind && strings.Contains(code, "hash."): // string() fails on what is no UTF-8
+		return fmt.Sprintf(`write it in hex: ${"%%x".format([%s])}`, quoted)
+	case t.printable():
+		return fmt.Sprintf("convert it: ${string(%s)}", quoted)
+	}
+	return fmt.Sprintf("convert it with json.marshal(%s), or leave nothing around the ${...}, not even a final newline", quoted)
+}

@@ -1,0 +1,40 @@
+package expr
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	// Masked stands in a message for what may be a secret, and Elided in a hint for code that is not repeated.
+	Masked, Elided = "(sensitive)", "..."
+	// HiddenDetails follows what is left of a message that could quote a secret.
+	HiddenDetails = " (details could quote a secret; see them with --show-secrets)"
+)
+
+var literalInCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`["']|\b\d{3,}\b`) })
+
+// HasLiteral reports whether code holds text, or a number that is long enough to be a secret.
+func HasLiteral(code string) bool { return literalInCode().MatchString(code) }
+
+// A wording replaces the message or the hint of an issue, where it is not empty.
+type wording struct{ message, hint string }
+
+// Discreet returns the issue as it may be told of a value that is a secret: with names and types, and no literal.
+func (i Issue) Discreet() Issue {
+	i.Message, i.Hint = cmp.Or(i.discreet.message, i.Message), cmp.Or(i.discreet.hint, i.Hint)
+	return i
+}
+
+// withheld is the wording for a message of CEL's own, which can quote any part of the code.
+func withheld(summary string) wording { return wording{message: summary + HiddenDetails} }
+
+// aboutTypes lists the beginnings of the checker's messages that hold only names and types.
+var aboutTypes = []string{"found no matching overload", "undefined field", "undeclared reference", "expected type", "expression of type", "type '"}
+
+func isAboutTypes(message string) bool {
+	return slices.ContainsFunc(aboutTypes, func(start string) bool { return strings.HasPrefix(message, start) })
+}
