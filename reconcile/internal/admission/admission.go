@@ -32,7 +32,7 @@ type Write struct {
 
 // Check returns the reasons to refuse a write, one for each field, sorted by path.
 func Check(w Write) []crd.Violation {
-	c := &checker{}
+	c := &checker{old: w.Old}
 	applied, merged := w.Applied, w.Merged
 	if w.Kind.HasStatus { // an apply cannot write it
 		applied, merged = field.Keys("status").Without(applied), field.Keys("status").Without(merged)
@@ -47,7 +47,7 @@ func Check(w Write) []crd.Violation {
 	}
 	c.checkName(w.Kind, place{value: merged})
 	if w.Old != nil {
-		c.checkUnchanged(w.Kind, merged, w.Old)
+		c.checkUpdate(w.Kind, merged)
 	}
 	return c.sorted()
 }
@@ -69,10 +69,13 @@ type place struct {
 	value  any
 }
 
-// at follows a path such as "spec.selector", without the schema.
+// at follows a path such as "spec.selector", without the schema. What lies below an unknown value is unknown.
 func (p place) at(dotted string) place {
 	steps := field.Keys(strings.Split(dotted, ".")...)
-	value, _ := steps.Get(p.value)
+	value := p.value
+	for i := 0; i < len(steps) && value != field.Unknown; i++ {
+		value, _ = steps[i : i+1].Get(value)
+	}
 	return place{path: slices.Concat(p.path, steps), value: value}
 }
 
@@ -106,6 +109,9 @@ func (p place) isUnset() bool {
 	return p.value == nil || p.value == "" || isList && len(list) == 0
 }
 
+// isSet is false for an unknown value, which may turn out to be null.
+func (p place) isSet() bool { return !p.isUnset() && p.value != field.Unknown }
+
 // visit calls check for each known value that the server decodes into a Go type.
 func visit(p place, check func(place)) {
 	if p.schema == nil || p.value == nil || p.value == field.Unknown {
@@ -120,7 +126,11 @@ func visit(p place, check func(place)) {
 	}
 }
 
-type checker struct{ found []crd.Violation }
+type checker struct {
+	found []crd.Violation
+	// old is as in Write.
+	old object
+}
 
 func (c *checker) refuse(p place, format string, args ...any) {
 	c.found = append(c.found, crd.Violation{Path: p.path, Message: fmt.Sprintf(format, args...)})
@@ -191,7 +201,7 @@ func (c *checker) checkRules(p place) {
 		}
 	}
 	for name, check := range r.fields {
-		if inner := p.at(name); !inner.isUnset() && inner.value != field.Unknown {
+		if inner := p.at(name); inner.isSet() {
 			check(c, inner)
 		}
 	}

@@ -97,11 +97,12 @@ func TestTheServerRefusesAllThatWeDo(t *testing.T) {
 	config := rest.CopyConfig(server.Config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	client := dynamic.NewForConfigOrDie(config)
-	apply := func(content object, dryRun ...string) error {
+	var reply *unstructured.Unstructured // to the latest apply
+	apply := func(content object, dryRun ...string) (err error) {
 		o := &unstructured.Unstructured{Object: content}
 		kind, _ := kinds.Builtin(o.GroupVersionKind())
 		namespace := map[bool]string{true: "default"}[kind.Namespaced]
-		_, err := client.Resource(kind.Resource()).Namespace(namespace).Apply(t.Context(), o.GetName(), o, metav1.ApplyOptions{FieldManager: "test", DryRun: dryRun})
+		reply, err = client.Resource(kind.Resource()).Namespace(namespace).Apply(t.Context(), o.GetName(), o, metav1.ApplyOptions{FieldManager: "test", DryRun: dryRun})
 		return err
 	}
 
@@ -125,9 +126,27 @@ func TestTheServerRefusesAllThatWeDo(t *testing.T) {
 		kind, _ := kinds.Builtin(specimen.GroupVersionKind())
 		visit(place{schema: kind.MergeSchema(), value: specimen.Object}, func(p place) { structs[p.schema.Name] = true })
 		compare(specimen, nil)
-		if immutable[specimen.GetKind()] != "" || specimen.Object["immutable"] == true {
+		if _, listed := updateRules[specimen.GetKind()]; listed || specimen.Object["immutable"] == true {
 			must(t, apply(specimen.Object))
+			merged := delta.Applier{Kind: kind, Manager: "test"}.Forecast(specimen.Object, reply.Object)
+			if violations := Check(Write{Kind: kind, Applied: specimen.Object, Merged: merged, Old: reply.Object}); len(violations) > 0 || !isWhole(kind, reply.Object) {
+				t.Errorf("%s, over what the server made of it: %v", specimen.GetKind(), violations)
+			}
 			compare(specimen, specimen.Object)
+		}
+	}
+	for i, w := range writes() {
+		if w.want == accepted {
+			continue
+		}
+		applied, old := w.objects(t)
+		if old != nil {
+			name := field.Keys("metadata", "name")
+			applied, old = name.With(applied, fmt.Sprint("write-", i)), name.With(old, fmt.Sprint("write-", i))
+			must(t, apply(old))
+		}
+		if apply(applied, metav1.DryRunAll) == nil {
+			t.Errorf("%s: the server accepts it, and we say %s", w.applied, w.want)
 		}
 	}
 	t.Logf("the server agreed with %d refusals", refusals)

@@ -22,6 +22,13 @@ data: {a: Yg==}
 stringData: {c: d}
 ---
 apiVersion: v1
+kind: Secret
+metadata: {name: certificate}
+type: kubernetes.io/tls
+data: {tls.crt: ""}
+stringData: {tls.key: a}
+---
+apiVersion: v1
 kind: ServiceAccount
 metadata: {name: specimen}
 ---
@@ -55,12 +62,41 @@ spec: {type: ExternalName, externalName: example.com}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: specimen}
-spec: {accessModes: [ReadWriteOnce], volumeMode: Filesystem, resources: {requests: {storage: 1Gi}}}
+spec:
+  accessModes: [ReadWriteOnce]
+  volumeMode: Filesystem
+  storageClassName: specimen
+  selector: {matchLabels: {disk: ssd}}
+  resources: {requests: {storage: 1Gi}}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: specimen}
+provisioner: example.com/disks
+parameters: {tier: fast}
+reclaimPolicy: Retain
+volumeBindingMode: WaitForFirstConsumer
 ---
 apiVersion: v1
 kind: Pod
 metadata: {name: specimen}
-spec: {containers: [{name: a, image: a}]}
+spec:
+  restartPolicy: Never
+  securityContext: {runAsUser: 1}
+  volumes: [{name: scratch, emptyDir: {}}]
+  initContainers: [{name: first, image: a}]
+  containers:
+    - name: a
+      image: a
+      command: [a]
+      args: [a]
+      workingDir: /a
+      env: [{name: A, value: a}]
+      envFrom: [{secretRef: {name: a}}]
+      resources: {limits: {cpu: 1}}
+      volumeMounts: [{name: scratch, mountPath: /a}]
+      securityContext: {runAsUser: 1}
+      startupProbe: {exec: {command: [a]}}
 ---
 apiVersion: apps/v1
 kind: Deployment
