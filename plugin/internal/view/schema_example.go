@@ -12,7 +12,7 @@ import (
 func Example(w io.Writer, api *reconcile.InstanceAPI) error {
 	lines := slices.Concat(yamlLines("apiVersion", api.APIVersion), yamlLines("kind", api.Kind), yamlLines("metadata", api.Example["metadata"]))
 	spec := api.Schema.Properties["spec"]
-	lines = append(lines, entryLines("spec", &spec, api.Example["spec"], api.Full["spec"])...)
+	lines = append(lines, memberLines("spec", &spec, api.Example, api.Full)...)
 	return write(w, strings.Join(lines, "\n")+"\n")
 }
 
@@ -32,13 +32,19 @@ func fieldLines(s *fieldSchema, value, full map[string]any) (lines []string) {
 		if about := join("; ", append(facts, constraints(&inner, func(code string) string { return code })...)...); about != "object" || len(inner.Properties) == 0 {
 			lines = append(lines, "# "+Escape(about))
 		}
-		if own, isSet := value[name]; isSet {
-			lines = append(lines, entryLines(name, &inner, own, full[name])...)
-		} else if full[name] != nil {
-			lines = append(lines, prefixed("# ", "# ", entryLines(name, &inner, full[name], full[name]))...)
-		}
+		lines = append(lines, memberLines(name, &inner, value, full)...)
 	}
 	return lines
+}
+
+// memberLines writes one field of an object, commented out unless it is set.
+func memberLines(name string, s *fieldSchema, value, full map[string]any) []string {
+	if own, isSet := value[name]; isSet {
+		return entryLines(name, s, own, full[name])
+	} else if full[name] == nil {
+		return nil
+	}
+	return prefixed("# ", "# ", entryLines(name, s, full[name], full[name]))
 }
 
 func entryLines(name string, s *fieldSchema, value, full any) []string {
@@ -50,17 +56,14 @@ func entryLines(name string, s *fieldSchema, value, full any) []string {
 	opening := slices.Concat(head[:len(head)-1], []string{strings.TrimSuffix(head[len(head)-1], " {}")})
 
 	switch element := elementOf(s); {
-	case len(s.Properties) > 0 && len(fields) == 0:
-		return append(head, prefixed("  ", "  ", fieldLines(s, nil, all))...)
-	case len(s.Properties) > 0:
+	case len(s.Properties) > 0 && len(fields) > 0:
 		return append(opening, prefixed("  ", "  ", fieldLines(s, fields, all))...)
 	case len(items) == 1 && len(allItems) == 1 && s.Default == nil && len(element.Properties) > 0:
 		first, _ := items[0].(map[string]any)
 		whole, _ := allItems[0].(map[string]any)
-		if len(first) == 0 {
-			return append(opening, prefixed("  - ", "    ", append([]string{"{}"}, fieldLines(element, nil, whole)...))...)
+		if len(first) > 0 {
+			return append(opening, prefixed("  - ", "    ", fieldLines(element, first, whole))...)
 		}
-		return append(opening, prefixed("  - ", "    ", fieldLines(element, first, whole))...)
 	}
 	return yamlLines(name, value)
 }

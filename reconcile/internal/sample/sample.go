@@ -28,29 +28,47 @@ const (
 )
 
 // Of returns two values for the schema of an object. Full has every field. Least has those that are
-// required or have a default, with the values for which judge, which counts faults, finds the fewest.
+// required or have a default, and no empty object in place of one with fields. Both have the
+// values for which judge, which counts faults, finds the fewest.
 func Of(s *apiextensionsv1.JSONSchemaProps, judge func(map[string]any) int) (least, full map[string]any) {
 	m := &maker{left: maxValues}
 	least, _ = m.value(nil, s, false, 0).(map[string]any)
 	m = &maker{left: maxValues}
 	full, _ = m.value(nil, s, true, 0).(map[string]any)
 
-	faults, tries := judge(least), 0
+	least = improve(least, full, m.slots, judge)
+	var open []slot
+	for _, slot := range m.slots {
+		if value, isSet := slot.path.Get(least); isSet {
+			full = slot.path.With(full, value)
+		} else {
+			open = append(open, slot)
+		}
+	}
+	full = improve(full, full, open, judge)
+	f := &filler{least: least, full: full, judge: judge, faults: judge(least)}
+	f.fill(nil, s)
+	return f.least, full
+}
+
+// improve tries the candidates of each slot in an instance, which gets from full what leads to them.
+func improve(instance, full map[string]any, slots []slot, judge func(map[string]any) int) map[string]any {
+	faults, tries := judge(instance), 0
 	for improved := true; improved; {
 		improved = false
-		for _, slot := range m.slots {
+		for _, slot := range slots {
 			for _, value := range slot.candidates {
 				if tries++; faults == 0 || tries > maxTries {
-					return least, full
+					return instance
 				}
-				other := slot.path.With(withWayTo(slot.path, least, full), value)
+				other := slot.path.With(withWayTo(slot.path, instance, full), value)
 				if n := judge(other); n < faults {
-					least, faults, improved = other, n, true
+					instance, faults, improved = other, n, true
 				}
 			}
 		}
 	}
-	return least, full
+	return instance
 }
 
 // withWayTo takes over from full the first part of a path that least lacks.
