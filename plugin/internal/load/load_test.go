@@ -190,6 +190,8 @@ func TestRefusals(t *testing.T) {
 		"no-break indent":     {head + "a:\n  b: 1\n \u00a0c: 1\n", "5:2: this is a no-break space"},
 		"indentation":         {head + "spec:\n  a:\n    b: 1\n    c: [1]\n   d: 1\n", "7: invalid YAML: did not find expected key"},
 		"ternary":             {head + "a: ${b ? c : d}\n", "3: invalid YAML: mapping values are not allowed"},
+		"list type":           {head + "a: '[]string'\nb: []string | minItems=1\n", "4:4: invalid YAML: a type that begins with [] needs quotes"},
+		"list type in flow":   {head + "a: {b: string, c: [][]Item}\n", "3:19: invalid YAML: a type that begins with [] needs quotes"},
 		"open quote":          {head + "a: \"b\nc: d\n", "3: invalid YAML: found unexpected end of stream"},
 		"separator":           {head + "--- a: b\n", "3:1: only a comment may follow"},
 		"JSON":                {"{\n  \"kind\": \"A\"\n  \"b\": 1\n}", "3:3: invalid JSON: unexpected character after object key:value pair"},

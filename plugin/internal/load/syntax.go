@@ -30,6 +30,7 @@ var (
 	blockHeader    = lazyPattern(`(^|\s)[|>][-+0-9]*\s*(#.*)?$`)
 	templateAction = lazyPattern(`^(?:[^"'#]*[^"'#$])??(\{\{)`)
 	noBreakSpace   = lazyPattern(`^[ -]*(?:[\w./-]+:)?(\x{a0})`)
+	bareListType   = lazyPattern(`^[^"'#]*:\s+(\[\])[\w\[]`)
 	definitionKind = lazyPattern(`(?m)^kind: *["']?ResourceGraphDefinition\b`)
 )
 
@@ -50,6 +51,9 @@ func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
 		return problem
 	}
 	if problem := s.pasteMistake(); problem != nil {
+		return problem
+	}
+	if problem := s.listTypeMistake(); problem != nil {
 		return problem
 	}
 	if problem := s.tabMistake(line, reason); problem != nil && reason != secondDocument {
@@ -152,6 +156,17 @@ func (s *source) pasteMistake() *reconcile.Diagnostic {
 		}
 		if match := noBreakSpace().FindStringSubmatchIndex(line); match != nil {
 			return mistake(s.quoteBroken(number, match[2]+1), "this is a no-break space (U+00A0): replace it by a plain one", "")
+		}
+	}
+	return nil
+}
+
+// listTypeMistake finds SimpleSchema's []TYPE, of which YAML takes the brackets for an empty list.
+func (s *source) listTypeMistake() *reconcile.Diagnostic {
+	for number, line := range s.structuralLines() {
+		if match := bareListType().FindStringSubmatchIndex(line); match != nil {
+			return mistake(s.quoteBroken(number, utf8.RuneCountInString(line[:match[2]])+1), "invalid YAML: a type that begins with [] needs quotes",
+				"Put it in single quotes, with its markers: '[]string | minItems=1'.")
 		}
 	}
 	return nil

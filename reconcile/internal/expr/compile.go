@@ -29,6 +29,8 @@ type Issue struct {
 	NoSuchField bool
 	// NotText is set if the mistake is a value that cannot stand inside a string.
 	NotText bool
+	// NotBytes is set if the mistake is a string that is passed to base64.encode.
+	NotBytes bool
 	// Feature is set if Message only names a use of one, which a release may object to.
 	Feature dialect.Feature
 	// Release is the one that a warning is about, and Ambiguous set if it would give the value another meaning.
@@ -39,6 +41,8 @@ type Issue struct {
 
 	// end, if set, is where the words end that are all one mistake.
 	end int
+	// selected is the field that is taken from an undeclared identifier, if one is.
+	selected string
 	// discreet must be set if the message or the hint can quote a literal.
 	discreet wording
 }

@@ -2,8 +2,10 @@ package expr
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/cel-go/common/types"
 )
@@ -51,3 +53,42 @@ func (t Type) textHint(code, quoted string) string {
 	}
 	return fmt.Sprintf("convert it with json.marshal(%s), or leave nothing around the ${...}, not even a final newline", quoted)
 }
+
+var selections = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w+(\.\??\w+)*$`) })
+
+// Operand returns code as a hint can repeat it next to an operator.
+func Operand(code string) string {
+	if code = Quotable(code); !selections().MatchString(code) {
+		return "(" + code + ")"
+	}
+	return code
+}
+
+// TestHint says how to make a bool of code of type t.
+func (t Type) TestHint(code string) string {
+	test := Operand(code)
+	switch kind := t.kind(); {
+	case t.isOptional() && t.Unwrapped().IsDyn():
+		test += ".orValue(false) == true"
+	case t.isOptional():
+		test += ".hasValue()"
+	case t.IsDyn():
+		test += " == true"
+	case kind == types.StringKind:
+		test += ` != ""`
+	case kind == types.IntKind:
+		test += " > 0"
+	case kind == types.DoubleKind:
+		test += " > 0.0"
+	case kind == types.ListKind, kind == types.MapKind, kind == types.BytesKind:
+		test = "size(" + Quotable(code) + ") > 0"
+	case selections().MatchString(test) && strings.Contains(test, "."):
+		test = "has(" + test + ")"
+	default:
+		return "compare it, or one of its fields, with something"
+	}
+	return "make a test of it, as in ${" + test + "}"
+}
+
+// TakesBytes reports whether a field holds bytes, which JSON writes in base64.
+func (s *Schema) TakesBytes() bool { return s.is(formBytes) }

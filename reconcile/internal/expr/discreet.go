@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// Masked stands in a message for what may be a secret, and Elided in a hint for code that is not repeated.
-	Masked, Elided = "(sensitive)", "..."
+	// Masked stands in a message for what may be a secret.
+	Masked = "(sensitive)"
+	// Elided stands in a hint for code that is not repeated.
+	Elided = "..."
 	// HiddenDetails follows what is left of a message that could quote a secret.
 	HiddenDetails = " (details could quote a secret; see them with --show-secrets)"
 )

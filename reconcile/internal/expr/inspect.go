@@ -174,7 +174,11 @@ func (in *inspector) identifier(node ast.Expr, path field.Path, conditionsOnly b
 	offset := in.src.token(in.tree, node)
 	if !declared {
 		if !slices.ContainsFunc(in.issues, func(i Issue) bool { return i.Undeclared == name }) {
-			in.issues = append(in.issues, in.env.unknownIdentifier(in.src, name, offset))
+			issue := in.env.unknownIdentifier(in.src, name, offset)
+			if len(path) > 0 {
+				issue.selected = path[0].Key
+			}
+			in.issues = append(in.issues, issue)
 		}
 		return
 	}

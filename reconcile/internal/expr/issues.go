@@ -91,9 +91,9 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	_, isType := e.objects.FindIdent(name)
 	near := DidYouMean(name, slices.Collect(maps.Keys(e.variables)))
 	isShell := src.text == name || shellExpansion().MatchString(src.text)
-	switch {
-	case isShell && name == strings.ToUpper(name):
-		issue.Hint = shellHint(src.text)
+	switch isUpper := name == strings.ToUpper(name); {
+	case isUpper && (isShell || strings.HasPrefix(src.text, name+"-")): // what follows is the shell's text, and no code
+		issue.Hint, issue.end = shellHint(src.text), offset+len(src.text)
 	case name == "math" || name == "sets" || name == "format":
 		issue.Hint = "kro has no " + name + " library"
 	case isType && !isShell:
@@ -152,6 +152,8 @@ func (e *Env) reword(issue *Issue, src source, node ast.Expr) {
 		issue.Message = strings.Replace(issue.Message, function, symbol, 1)
 	}
 	switch {
+	case function == "base64.encode" && strings.HasSuffix(issue.Message, "'(string)'"):
+		issue.NotBytes, issue.Hint = true, "it takes bytes: write base64.encode(bytes(...))"
 	case strings.Contains(issue.Message, "optional_type("):
 		issue.Hint = "unwrap an optional with .orValue(...)"
 	case function == operators.Add && strings.Contains(issue.Message, "string"):
@@ -180,10 +182,8 @@ func undefinedField(issue *Issue, s *Schema, name string, next rune) {
 	}
 	fields := slices.Sorted(maps.Keys(s.selectable()))
 	issue.Message, issue.Hint = fmt.Sprintf("%s has no field %q", s.name, name), DidYouMean(name, fields)
-	for _, section := range []string{"status", "metadata", "spec"} {
-		if _, inner := s.property(section); inner.is(formObject) && inner.selectable()[name] != nil {
-			issue.Hint = fmt.Sprintf("did you mean %s.%s?", inner.name, name)
-		}
+	if section := s.sectionWith(name); section != "" {
+		issue.Hint = fmt.Sprintf("did you mean %s.%s.%s?", s.name, section, name)
 	}
 	if i := slices.IndexFunc(fields, func(f string) bool { return strings.HasPrefix(f, name+"__dash__") }); i >= 0 && next == '-' {
 		issue.Hint = fmt.Sprintf("a dash in a field's name is escaped: %s", fields[i])

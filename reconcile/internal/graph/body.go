@@ -77,7 +77,7 @@ func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, 
 	if text, ok := value.(string); ok {
 		where := b.position(at)
 		_, takesText := declared.Takes("")
-		where.refusesText = strict && !takesText
+		where.refusesText, where.takesBytes = strict && !takesText, declared.TakesBytes()
 		if x := b.compileValue(slices.Concat(base, at), text, where); x != nil {
 			return b.place(at, x, declared, strict)
 		}
@@ -129,18 +129,30 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 		p := b.mistake(s.path, "%s: got string, want %s", at, want)
 		p.Hint = textAroundHint
 	default:
-		if x.Type.HasBytes() {
-			b.noteUse(dialect.BytesInTemplate, s.path, x.Offset, "fails on bytes in a result")
-		}
 		if err := x.Type.Fit(declared); err != nil {
 			inMessage, inHint := b.quote(s)
 			p := b.mistake(s.path, "%s: %s does not fit: %v", at, inMessage, err)
 			if p.Offset = x.Offset; x.Standalone {
 				p.Hint = x.Type.ConversionHint(x.Code(), inHint, declared)
+			} else if declared.TakesBytes() {
+				p.Hint = b.textForBytesHint(x)
 			}
+		} else if x.Type.HasBytes() {
+			b.noteUse(dialect.BytesInTemplate, s.path, x.Offset, "fails on bytes in a result")
 		}
 	}
 	return b.template.add(s)
+}
+
+// textForBytesHint is for a value with text around its expressions, in a field that takes base64.
+func (b *bodyCompiler) textForBytesHint(x *expr.Expression) string {
+	switch {
+	case strings.Contains(x.Text, "base64.encode"):
+		return "encode the whole value in one expression, with nothing around it: ${dyn(base64.encode(bytes(...)))}"
+	case b.node.Kind.GVK == secretKind:
+		return "put it under stringData, which takes plain text"
+	}
+	return ""
 }
 
 // quote returns an expression as a problem may repeat it.

@@ -111,8 +111,10 @@ type position struct {
 	// noOmit names the position if omit() cannot stand there.
 	noOmit              string
 	runtime, standalone bool
-	// refusesText is set for a field that takes no string.
-	refusesText bool
+	// refusesText is set for a field that takes no string, and takesBytes for one that takes base64.
+	refusesText, takesBytes bool
+	// subject is the variable that expressions are about, if that is not the instance.
+	subject string
 	// discreet is set where no literal may be quoted.
 	discreet bool
 	// outOfScope explains identifiers that exist, but not here.
@@ -143,13 +145,16 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 			report = c.warning
 		}
 		p := report(at, "%s", issue.Message)
-		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], issue.Hint)
+		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], where.env.FieldHint(cmp.Or(where.subject, instanceVariable), issue), issue.Hint)
 		p.Release, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
 		}
 		if issue.NotText && where.refusesText {
 			p.Hint = textAroundHint
+		}
+		if issue.NotBytes && where.takesBytes {
+			p.Hint = "it takes bytes, and so does this field: write dyn(base64.encode(bytes(...)))"
 		}
 		if issue.Undeclared == memberVariable {
 			p.Hint = "each exists only in the readyWhen of a resource with forEach"

@@ -101,9 +101,20 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 	case ok && isGone && (n.Kind.Builtin || n.Kind.Schema == nil):
 		c.warning(at.Key("apiVersion"), "Kubernetes does not serve %s in %s", gvk.Kind, gvk.GroupVersion()).Hint = "write apiVersion: " + served.String()
 	case ok && n.Kind.Schema == nil:
-		c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind)
+		c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind).Hint = kindHint(gvk)
 	case !ok && body != nil:
 		c.explainBadKind(at, body)
+	}
+}
+
+func kindHint(gvk schema.GroupVersionKind) string {
+	switch meant, ok := kinds.Misspelt(gvk); {
+	case !ok:
+		return ""
+	case meant.GroupVersion() != gvk.GroupVersion():
+		return fmt.Sprintf("did you mean %q, with apiVersion: %s?", meant.Kind, meant.GroupVersion())
+	default:
+		return fmt.Sprintf("did you mean %q?", meant.Kind)
 	}
 }
 
@@ -237,7 +248,7 @@ func (c *compiler) compileTests(n *Node, key string, where position, vet func(sl
 			continue
 		}
 		p := c.mistake(test.path, "%s needs a bool, but %s is %s", key, brief(test.expression.Code()), test.expression.Type)
-		p.Offset, p.Hint = test.expression.Offset, `compare it with something, as in x == true`
+		p.Offset, p.Hint = test.expression.Offset, test.expression.Type.TestHint(test.expression.Code())
 	}
 	return tests
 }
@@ -263,6 +274,7 @@ func (c *compiler) compileReadyWhen(n *Node, where position) {
 		own = memberVariable
 		where.env = c.env.With(map[string]expr.Type{own: c.env.TypeOf(n.schema)})
 	}
+	where.subject = own
 	n.readyWhen = c.compileTests(n, "readyWhen", where, func(test slot) {
 		if i := slices.IndexFunc(test.expression.Variables, func(m expr.Mention) bool { return m.Name != own }); i >= 0 && own != "" {
 			c.mistake(test.path, "readyWhen can only look at %s, not at %s", own, test.expression.Variables[i].Name).Offset = test.expression.Variables[i].Offset

@@ -3,6 +3,7 @@ package offline
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,6 +28,15 @@ func TestAHintOnceFollowedGivesWhatWasMeant(t *testing.T) {
 	each := func(forEach string) string {
 		return app(`{id: pages, forEach: ` + forEach + `, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${element}"}, data: {k: "${element}", l: "${element}"}}}`)
 	}
+	included := func(test string) string {
+		return app(strings.Replace(page("v"), "id: page,", "id: page, includeWhen: ['«${"+test+"}»'],", 1))
+	}
+	scaled := func(replicas, tests string) string {
+		return app(node("web", "apps/v1", "Deployment", `spec: {«replicas: `+replicas+`», selector: {matchLabels: {a: b}},
+			template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}`),
+			strings.Replace(node("scaler", "autoscaling/v2", "HorizontalPodAutoscaler", "spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}"),
+				"id: scaler,", "id: scaler, includeWhen: ["+tests+"],", 1))
+	}
 	for _, c := range []struct{ graph, hint, followed, want string }{
 		{secret(`${base64.encode(bytes(schema.spec.text))}`), code, "", "k:YWJj"},
 		{secret(`${schema.spec.text}`), `encode it: (\$\{.*?\});`, "", "k:YWJj"},
@@ -44,6 +54,36 @@ func TestAHintOnceFollowedGivesWhatWasMeant(t *testing.T) {
 		{app(page(`'«${PORT:-80}»'`)), code, "", "k:${PORT:-80}"},
 		{app(page(`'${«schema.text»}'`)), named, "", "k:abc"},
 		{app(page(`'${«schema.name»}'`)), named, "", "k:one"},
+		{app(page(`'${«schema.namespace»}'`)), named, "", "k:default"},
+		{app(page(`'${«text»}'`)), named, "", "k:abc"},
+		{app(page(`'«${text}»'`)), code, "", "k:${text}"},
+		{app(page(`'${«spec.text»}'`)), named, "", "k:abc"},
+		{app(page(`'${«metadata.name»}'`)), named, "", "k:one"},
+		{app(strings.Replace(pod(""), "id: pod,", `id: pod, readyWhen: ['${«status.phase» == "Running"}'],`, 1)), named, "", "kind:Pod"},
+		{app(page(`'«${hash.md5(schema.spec.text)}»'`)), code, "", "k:900150983cd24fb0"},
+		{app(page(`'${«base64.encode(schema.spec.text)»}'`)), `write base64.encode\(bytes\(\.\.\.\)\)$`, `base64.encode(bytes(schema.spec.text))`, "k:YWJj"},
+		{secret(`${base64.encode(schema.spec.text)}`), `write dyn\(base64.encode\(bytes\(\.\.\.\)\)\)$`, `${dyn(base64.encode(bytes(schema.spec.text)))}`, "k:YWJj"},
+		{secret(`${base64.encode(bytes(schema.spec.text))} `), `nothing around it`, `${dyn(base64.encode(bytes(schema.spec.text)))}`, "k:YWJj"},
+		{app(node("key", "v1", "Secret", `«data»: {k: "x-${schema.spec.text}"}`)), `under (stringData)`, "", "stringData:map[k:x-abc]"},
+		{app(node("page", "v1", "«configmap»", "data: {k: v}")), named, "", "kind:ConfigMap"},
+		{app(node("budget", "policy/v1", "«PodDisruptionBuget»", "spec: {minAvailable: 1}")), named, "", "kind:PodDisruptionBudget"},
+		{app(node("role", "«v1", "role»", "rules: []")), `"Role", with apiVersion: rbac.authorization.k8s.io/v1\?`, "rbac.authorization.k8s.io/v1, kind: Role", "kind:Role"},
+		{included(`schema.spec.text`), code, "", "k:v"},
+		{included(`schema.spec.count`), code, "", "k:v"},
+		{included(`schema.spec.count > 9 ? 0.0 : schema.spec.share`), code, "", "k:v"},
+		{included(`schema.spec.list`), code, "", "k:v"},
+		{included(`schema.spec.tags`), code, "", "k:v"},
+		{included(`schema.spec.?text`), code, "", "k:v"},
+		{included(`schema.metadata`), code, "", "k:v"},
+		{included(`dyn(true)`), code, "", "k:v"},
+		{scaled("2", ""), `^leave replicas out$`, "paused: false", "spec:map[paused:false selector:"},
+		{scaled("2", `"${schema.spec.count > 9}"`), `(replicas: .*)`, "", "spec:map[replicas:2 "},
+		{scaled(`"${schema.spec.count}"`, `"${true}", "${schema.spec.text == 'x'}"`), `(replicas: .*)`, "", "spec:map[replicas:3 "},
+		{scaled("2", `"${schema.spec.count > 1}"`), `(replicas: .*)`, "", "spec:map[selector:"},
+		{declared(`«string[]» | default=["a"]`), `mean "(.*)"\? YAML needs quotes`, "", `{"x":["a"]}`},
+		{declared(`«int[][]» | default=[[1]]`), `mean "(.*)"\?`, "", `{"x":[[1]]}`},
+		{declared(`integer | default« = »4 minimum=1`), `remove the spaces around it`, "=", `{"x":4}`},
+		{declared(`string | default«= »"a = b"`), `remove the spaces around it`, "=", `{"x":"a = b"}`},
 		{app(page(`'${schema.spec.«txet»}'`)), named, "", "k:abc"},
 		{app(page(`'${«shema».spec.text}'`)), named, "", "k:abc"},
 		{app(page(`'${schema.spec.text.«upperAsci»()}'`)), named, "", "k:ABC"},
@@ -89,7 +129,11 @@ func TestAHintOnceFollowedGivesWhatWasMeant(t *testing.T) {
 		for _, release := range dialect.All {
 			opts := input(followed)
 			opts.KroVersion = release.Name
-			if left := Validate(t.Context(), opts).Diagnostics; len(left) > 0 {
+			left := slices.DeleteFunc(Validate(t.Context(), opts).Diagnostics, func(d api.Diagnostic) bool {
+				const gate = "feature gate CELOmitFunction"
+				return strings.Contains(d.Message, gate) && strings.Contains(found[0].Hint, gate) // the hint has said so
+			})
+			if len(left) > 0 {
 				t.Errorf("%s, as %s: %s still has %v", wrong, followed, release, left)
 			} else if rendering, err := Render(t.Context(), opts); err != nil || !strings.Contains(fmt.Sprint(rendering.Objects[0].Object), c.want) {
 				t.Errorf("%s, as %s: want %s, got %v, %v", wrong, followed, c.want, rendering.Objects[0].Object, err)

@@ -24,6 +24,7 @@ func TestAFindingQuotesNoLiteralOfASecret(t *testing.T) {
 		{plain(`${"a" "hunter2"}`), "syntax error" + withheld},
 		{plain(`${"hunter2\q"}`), "syntax error" + withheld},
 		{plain(`${PASSWORD:-hunter2}`), `escape it: ${"${...}"}`},
+		{plain(`${PASSWORD-hunter2}`), `escape it: ${"${...}"}`},
 		{plain(`${PASSWORD/"hunter2"}`), `unknown identifier "PASSWORD" | if this is a shell variable, escape it: ${"${...}"}`},
 		{plain(`${"a".find("(hunter2")}`), "find cannot take this text" + withheld},
 		{plain(`${string("a".matches("(hunter2"))}`), withheld},

@@ -215,14 +215,29 @@ func (c *converter) customType(name string) member {
 	return result
 }
 
-func (c *converter) typeHint(name string) string {
+// typeMeant returns the type that a name stands for in another language or by a slip, or "".
+func (c *converter) typeMeant(name string) string {
 	switch name {
 	case "int", "int32", "int64":
-		return didYouMean("integer")
+		return "integer"
 	case "number", "double", "float32", "float64":
-		return didYouMean("float")
+		return "float"
 	case "bool":
-		return didYouMean("boolean")
+		return "boolean"
+	}
+	known := slices.AppendSeq([]string{"string", "integer", "float", "boolean", "object"}, maps.Keys(c.declared))
+	if slices.Contains(known, name) {
+		return name
+	}
+	closest, _ := suggest.Closest(name, known)
+	return closest
+}
+
+func (c *converter) typeHint(name string) string {
+	if item := strings.TrimRight(name, "[]"); strings.HasSuffix(name, "[]") && c.typeMeant(item) != "" {
+		return didYouMean(name[len(item):]+c.typeMeant(item)) + " YAML needs quotes around a value that begins with ["
+	}
+	switch name {
 	case "array", "list":
 		return "a list is written []TYPE, as in '[]string'"
 	case "map":
@@ -231,9 +246,8 @@ func (c *converter) typeHint(name string) string {
 	if strings.Contains(name, "=") {
 		return "put a | between the type and its markers"
 	}
-	known := slices.AppendSeq([]string{"string", "integer", "float", "boolean", "object"}, maps.Keys(c.declared))
-	if closest, ok := suggest.Closest(name, known); ok {
-		return didYouMean(closest)
+	if meant := c.typeMeant(name); meant != "" {
+		return didYouMean(meant)
 	}
 	return "a type is string, integer, float, boolean, object, []TYPE, map[string]TYPE or an entry of types"
 }

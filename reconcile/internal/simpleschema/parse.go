@@ -56,7 +56,17 @@ func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 	if end, bad = scanValue(text, equals+1); bad != nil {
 		return m, end, bad
 	}
+	if next := skipSpace(text, end); end == equals+1 && next < len(text) && !beginsMarker(text[next:]) {
+		end, _ = scanValue(text, next)
+		return m, end, &mistake{equals, "white space follows the = of " + key, "remove the spaces around it, as in " + key + "=VALUE"}
+	}
 	return marker{key: key, value: unquote(text[equals+1 : end]), keyAt: start, valueAt: equals + 1}, end, nil
+}
+
+// beginsMarker reports whether text is no value: a bar, or whatever else is read as a key.
+func beginsMarker(text string) bool {
+	key, _, found := strings.Cut(text, "=")
+	return text[0] == '|' || found && !strings.ContainsAny(strings.TrimSpace(key), "\"[{ \t\n")
 }
 
 // endOfBareWords skips the rest of an unquoted sentence, which is one mistake.
