@@ -4,8 +4,9 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TEST_GOGC ?= 300
 FUZZTIME ?= 30s
 STORMS ?= 1000
-# Also: Commands, Scale, RepairUnderLoad, Churn, Delays, or . for all.
-BENCH ?= Fleet
+# Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, or . for all.
+BENCH ?= ^BenchmarkFleet
+RUNS ?= 1
 
 .DEFAULT_GOAL := build
 .PHONY: build test test-install lint fuzz bench demo sandbox picture dist generate clean help control-plane
@@ -38,8 +39,8 @@ fuzz: ## Run every fuzz target for FUZZTIME, and STORMS random histories
 	done
 	go test -run='^TestAStorm' -count=1 -parallel=12 -timeout=0 ./cmd/kubectl-rgd/e2e -storm-seeds=$(STORMS)
 
-bench: build ## Run the fleet benchmark; with KRO_BIN and KRO_CRDS set, beside kro
-	go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h ./cmd/kubectl-rgd/bench
+bench: build ## Run the fleet benchmark RUNS times; with KRO_BIN or KRO_NEXT_BIN, beside kro
+	go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=4h ./cmd/kubectl-rgd/bench -runs=$(RUNS)
 
 demo: build ## Show the plugin at work on a throwaway local cluster
 	go build -o bin/ ./cmd/rgd-sandbox

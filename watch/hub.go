@@ -83,6 +83,18 @@ func New(config *rest.Config, opts Options) (*Hub, error) {
 	return h, nil
 }
 
+// Connect begins to make a connection and returns at once. It spares the first list a
+// round trip or two, where other work has to come before that.
+func (h *Hub) Connect() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closed {
+		h.goroutines.Go(func() { _ = h.client.Ready(h.ctx, connectTimeout) }) // the first list meets any failure again
+	}
+}
+
+const connectTimeout = 10 * time.Second
+
 // Subscribe begins to follow a query and returns at once. Nothing is replayed:
 // read the subscription when it is ready, and again when the handler is called.
 // A query that is not valid gives a subscription that stays failed.

@@ -22,8 +22,10 @@ func BenchmarkCommands(b *testing.B) {
 	a := newFleet(b, fleetSize)
 	harness.Check(b, a.plugin("reconcile", "--once").Run())
 
-	var results table
-	defer results.print()
+	tabulate(func(results *table) { a.commands(b, results) })
+}
+
+func (a *arena) commands(b *testing.B, results *table) {
 	setTime, setRatio, setDryRuns := results.column("median"), results.column("x kubectl"), results.column("dry runs")
 	var kubectl time.Duration
 	measure := func(row string, runs int, run func() time.Duration) {
@@ -38,13 +40,7 @@ func BenchmarkCommands(b *testing.B) {
 		setRatio(row, "%.1f", float64(median(samples))/float64(kubectl))
 	}
 	toEnd := func(code int, path string, args ...string) func() time.Duration {
-		return func() time.Duration {
-			cmd, began := a.command(path, args...), time.Now()
-			if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code {
-				b.Fatalf("%v: %v\n%s", cmd, cmd.ProcessState, output)
-			}
-			return time.Since(began)
-		}
+		return func() time.Duration { return a.timeToEnd(code, path, args...) }
 	}
 
 	shop := writeFile(b, "shop.json", must(a.instance(0, map[string]any{}).MarshalJSON())(b))
@@ -62,16 +58,27 @@ func BenchmarkCommands(b *testing.B) {
 	measure("test, 100 cases", 11, toEnd(0, *binary, "test", tests))
 	measure("watch, first row", 11, func() time.Duration { return timeToFirstRow(b, a.plugin("watch", "-o", "json")) })
 
-	changed := writeFile(b, "changed.yaml", bytes.Replace(must(os.ReadFile(storefront))(b), []byte("verbs: [get]"), []byte("verbs: [get, list]"), 1))
 	for _, diff := range []struct {
 		row, file string
 		code      int
-	}{{"diff, 200 converged", storefront, 0}, {"diff, one node changed", changed, 1}} {
+	}{{"diff, 200 converged", storefront, 0}, {"diff, one node changed", oneNodeChanged(b), 1}} {
 		const runs = 5
 		before := len(a.requests())
 		measure(diff.row, runs, toEnd(diff.code, *binary, "diff", "-f", diff.file))
-		setDryRuns(diff.row, "%d", len(harness.Filter(a.requests()[before:], func(r cluster.Request) bool { return r.DryRun }))/runs)
+		setDryRuns(diff.row, "%.0f", count(harness.Filter(a.requests()[before:], func(r cluster.Request) bool { return r.DryRun }))/runs)
 	}
+}
+
+func (a *arena) timeToEnd(code int, path string, args ...string) time.Duration {
+	cmd, began := a.command(path, args...), time.Now()
+	if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code {
+		a.T.Fatalf("%v: %v\n%s", cmd, cmd.ProcessState, output)
+	}
+	return time.Since(began)
+}
+
+func oneNodeChanged(t testing.TB) string {
+	return writeFile(t, "changed.yaml", bytes.Replace(must(os.ReadFile(storefront))(t), []byte("verbs: [get]"), []byte("verbs: [get, list]"), 1))
 }
 
 // hundredCases returns a test that has the first case of examples/webapp that often.

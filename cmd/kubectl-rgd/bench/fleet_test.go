@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -21,38 +20,51 @@ const (
 	editCount  = 30
 )
 
-type record = func(row, format string, args ...any)
-
 func newFleet(t testing.TB, size int) *arena {
 	a := newArena(t, storefront, "Storefront")
 	a.addInstances(0, size, map[string]any{})
 	return a
 }
 
-// BenchmarkFleet runs one workload for us, for bare requests and for kro.
+// BenchmarkFleet runs one workload for us, for bare requests and for each kro that is at hand.
 func BenchmarkFleet(b *testing.B) {
-	var results table
-	defer results.print()
+	tabulate(func(results *table) {
+		a := newFleet(b, fleetSize)
+		a.reconciler(results.column("kubectl-rgd"), func() *exec.Cmd { return a.plugin("reconcile") })
 
-	a := newFleet(b, fleetSize)
-	a.reconciler(results.column("kubectl-rgd"), func() *exec.Cmd { return a.plugin("reconcile") })
+		a = newFleet(b, fleetSize)
+		a.convergeAndRepair(results.column("floor"), a.floor()).Kill()
+		a.stop()
 
-	a = newFleet(b, fleetSize)
-	a.convergeAndRepair(results.column("floor"), a.floor()).Kill()
-	a.stop()
+		for _, kro := range harness.Filter([]harness.Peer{harness.OlderKro, harness.NextKro}, harness.Peer.IsAvailable) {
+			a = newFleet(b, fleetSize)
+			a.install(kro.CRDs())
+			a.Kubectl("apply", "-f", must(filepath.Abs(storefront))(b))
+			a.reconciler(results.column("tuned kro "+kro.Release), func() *exec.Cmd {
+				return a.command(kro.Binary(), "--metrics-bind-address=0", "--health-probe-bind-address=0",
+					"--dynamic-controller-concurrent-reconciles=16", "--client-qps=5000", "--client-burst=10000",
+					"--dynamic-controller-rate-limiter-rate-limit=5000", "--dynamic-controller-rate-limiter-burst-limit=10000")
+			})
+		}
+	})
+}
 
-	kro, crds := os.Getenv("KRO_BIN"), os.Getenv("KRO_CRDS")
-	if kro == "" || crds == "" {
-		b.Log("set KRO_BIN and KRO_CRDS to measure kro too")
-		return
-	}
-	a = newFleet(b, fleetSize)
-	a.install(crds)
-	a.Kubectl("apply", "-f", must(filepath.Abs(storefront))(b))
-	a.reconciler(results.column("tuned kro"), func() *exec.Cmd {
-		return a.command(kro, "--metrics-bind-address=0", "--health-probe-bind-address=0",
-			"--dynamic-controller-concurrent-reconciles=16", "--client-qps=5000", "--client-burst=10000",
-			"--dynamic-controller-rate-limiter-rate-limit=5000", "--dynamic-controller-rate-limiter-burst-limit=10000")
+// BenchmarkConverge is the first figure of BenchmarkFleet alone, for tuning.
+func BenchmarkConverge(b *testing.B) {
+	tabulate(func(results *table) {
+		for _, contender := range []string{"kubectl-rgd", "floor"} {
+			a := newFleet(b, fleetSize)
+			cmd := a.plugin("reconcile")
+			if contender == "floor" {
+				cmd = a.floor()
+			}
+			p, took := a.converge(cmd, fleetSize)
+			results.column(contender)("Converge", "%.2f s", took.Seconds())
+			results.column(contender)("CPU", "%.2f s", p.cpuSeconds())
+			results.column(contender)("Peak RSS", "%.0f MiB", p.peakRSS())
+			p.Kill()
+			a.stop()
+		}
 	})
 }
 
@@ -61,7 +73,7 @@ func (a *arena) convergeAndRepair(set record, cmd *exec.Cmd) *process {
 	set("Converge", "%.2f s", took.Seconds())
 	converging := a.requestsUntilQuiet(0)
 	set("Requests per new instance", "%.1f", float64(len(converging))/fleetSize)
-	set("CPU", "%.1f s", p.cpuSeconds())
+	set("CPU", "%.2f s", p.cpuSeconds())
 	set("Peak RSS", "%.0f MiB", p.peakRSS())
 
 	set("Repair, median", "%.1f ms", milliseconds(a.repairs(p, editCount, settingsOf)))
@@ -79,15 +91,15 @@ func (a *arena) reconciler(set record, command func() *exec.Cmd) {
 	time.Sleep(settle)
 	set("Peak RSS after a restart", "%.0f MiB", p.peakRSS())
 	restarting := a.requestsUntilQuiet(before)
-	set("Restart: requests", "%d", len(restarting))
-	set("Restart: writes", "%d", len(harness.Filter(restarting, cluster.Request.IsWrite)))
+	set("Restart: requests", "%.0f", count(restarting))
+	set("Restart: writes", "%.0f", count(harness.Filter(restarting, cluster.Request.IsWrite)))
 
 	const gated = 20
 	a.addInstances(fleetSize, fleetSize+gated, map[string]any{"gated": true})
 	time.Sleep(10 * time.Second)
 	before = len(a.requests())
 	time.Sleep(30 * time.Second)
-	set("20 waiting: requests a minute", "%d", 2*(len(a.requests())-before))
+	set("20 waiting: requests a minute", "%.0f", 2*count(a.requests()[before:]))
 	p.Kill()
 
 	filler := strings.Repeat("x", 2048)

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 var (
 	binary    = flag.String("binary", "../../../bin/kubectl-rgd", "the plugin to measure")
+	runs      = flag.Int("runs", 1, "how often a table is measured; it shows the medians")
 	churnTime = flag.Duration("churn", 10*time.Minute, "how long BenchmarkChurn runs")
 )
 
@@ -37,20 +39,32 @@ func must[T any](value T, err error) func(testing.TB) T {
 // A table collects figures by row and column, in the order of their first use.
 type table struct {
 	rows, columns []string
-	cells         map[[2]string]string
+	formats       map[string]string
+	cells         map[[2]string][]float64
 }
 
-// column returns a function that fills one cell of that column.
-func (t *table) column(name string) func(row, format string, args ...any) {
-	if t.cells == nil {
-		t.cells = map[[2]string]string{}
+// A record adds a sample to one cell of a column.
+type record func(row, format string, value float64)
+
+// tabulate measures as often as -runs says, and prints the median of each cell.
+func tabulate(measure func(*table)) {
+	t := &table{formats: map[string]string{}, cells: map[[2]string][]float64{}}
+	defer t.print()
+	for range *runs {
+		measure(t)
 	}
-	t.columns = append(t.columns, name)
-	return func(row, format string, args ...any) {
+}
+
+func (t *table) column(name string) record {
+	if !slices.Contains(t.columns, name) {
+		t.columns = append(t.columns, name)
+	}
+	return func(row, format string, value float64) {
 		if !slices.Contains(t.rows, row) {
 			t.rows = append(t.rows, row)
 		}
-		t.cells[[2]string{row, name}] = fmt.Sprintf(format, args...)
+		cell := [2]string{row, name}
+		t.formats[row+name], t.cells[cell] = format, append(t.cells[cell], value)
 	}
 }
 
@@ -61,9 +75,9 @@ func (t *table) print() {
 	for _, row := range t.rows {
 		cells := []string{row}
 		for _, column := range t.columns {
-			cell, found := t.cells[[2]string{row, column}]
-			if !found {
-				cell = "-"
+			cell := "-"
+			if samples := t.cells[[2]string{row, column}]; len(samples) > 0 {
+				cell = fmt.Sprintf(t.formats[row+column], median(samples))
 			}
 			cells = append(cells, cell)
 		}
@@ -71,8 +85,10 @@ func (t *table) print() {
 	}
 }
 
-func median(samples []time.Duration) time.Duration {
+func median[T cmp.Ordered](samples []T) T {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }
+
+func count[T any](items []T) float64 { return float64(len(items)) }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
 const graphHeader = `apiVersion: kro.run/v1alpha1
@@ -47,56 +48,69 @@ func collectionGraph() []byte {
 `...)
 }
 
-// BenchmarkScale grows the work tenfold in each direction.
+// BenchmarkScale grows one instance tenfold in each direction.
 func BenchmarkScale(b *testing.B) {
-	var results table
-	defer results.print()
-	measure := func(column string, a *arena, instances int, edited func(int) string) {
-		defer a.stop()
-		set := results.column(column)
-		p, took := a.converge(a.plugin("reconcile"), instances)
-		defer p.Kill()
-		set("Converge", "%.2f s", took.Seconds())
-		converging := len(a.requestsUntilQuiet(0))
-		set("Requests", "%d", converging)
-		set("CPU", "%.2f s", p.cpuSeconds())
-		set("Peak RSS", "%.0f MiB", p.peakRSS())
-		const edits = 9
-		set("Repair, median", "%.1f ms", milliseconds(a.repairs(p, edits, edited)))
-		set("Requests per repair", "%.1f", float64(len(a.requests())-converging)/edits)
-	}
 	member := func(i int) string { return fmt.Sprint(instanceName(0), "-", i) }
+	tabulate(func(results *table) {
+		for _, n := range []int{100, 1000} {
+			a := newArena(b, writeFile(b, "crowd.yaml", collectionGraph()), "Crowd")
+			a.addInstances(0, 1, map[string]any{"size": int64(n)})
+			a.atScale(results.column(fmt.Sprint(n, " members")), 1, member)
+		}
+		for _, n := range []int{10, 100} {
+			a := newArena(b, writeFile(b, "chain.yaml", chainGraph(n)), "Chain")
+			a.addInstances(0, 1, map[string]any{})
+			a.atScale(results.column(fmt.Sprint(n, " in a chain")), 1, member)
+		}
+	})
+}
 
-	for _, n := range []int{fleetSize, 10 * fleetSize} {
-		measure(fmt.Sprint(n, " instances"), newFleet(b, n), n, settingsOf)
+// BenchmarkLargeFleet grows the fleet.
+func BenchmarkLargeFleet(b *testing.B) {
+	for _, n := range []int{2000, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			tabulate(func(results *table) {
+				newFleet(b, n).atScale(results.column(fmt.Sprint(n, " instances")), n, settingsOf)
+			})
+		})
 	}
-	for _, n := range []int{100, 1000} {
-		a := newArena(b, writeFile(b, "crowd.yaml", collectionGraph()), "Crowd")
-		a.addInstances(0, 1, map[string]any{"size": int64(n)})
-		measure(fmt.Sprint(n, " members"), a, 1, member)
-	}
-	for _, n := range []int{10, 100} {
-		a := newArena(b, writeFile(b, "chain.yaml", chainGraph(n)), "Chain")
-		a.addInstances(0, 1, map[string]any{})
-		measure(fmt.Sprint(n, " in a chain"), a, 1, member)
-	}
+}
+
+func (a *arena) atScale(set record, instances int, edited func(int) string) {
+	defer a.stop()
+	p, took := a.converge(a.plugin("reconcile"), instances)
+	set("Converge", "%.2f s", took.Seconds())
+	converging := a.requestsUntilQuiet(0)
+	set("Requests", "%.0f", count(converging))
+	set("CPU", "%.2f s", p.cpuSeconds())
+	set("Peak RSS", "%.0f MiB", p.peakRSS())
+	const edits = 9
+	set("Repair, median", "%.1f ms", milliseconds(a.repairs(p, edits, edited)))
+	repairing := a.requests()[len(converging):]
+	set("Requests per repair", "%.1f", count(repairing)/edits)
+	p.Kill()
+
+	set("Restart, with --once", "%.2f s", a.timeToEnd(0, *binary, "reconcile", "--once", "-f", a.graph).Seconds())
+	set("Restart: writes", "%.0f", count(harness.Filter(a.requests()[len(converging)+len(repairing):], cluster.Request.IsWrite)))
 }
 
 // BenchmarkRepairUnderLoad edits converged children while 1,000 new instances are queued.
 func BenchmarkRepairUnderLoad(b *testing.B) {
 	const converged, queued = 15, 1000
-	a := newFleet(b, converged)
-	harness.Check(b, a.plugin("reconcile", "--once").Run())
-	a.addInstances(converged, converged+queued, map[string]any{})
-	p, _ := a.converge(a.plugin("reconcile"), converged)
+	tabulate(func(results *table) {
+		a := newFleet(b, converged)
+		defer a.stop()
+		harness.Check(b, a.plugin("reconcile", "--once").Run())
+		a.addInstances(converged, converged+queued, map[string]any{})
+		p, _ := a.converge(a.plugin("reconcile"), converged)
+		defer p.Kill()
 
-	var results table
-	defer results.print()
-	set := results.column("kubectl-rgd")
-	set("Repair during a first convergence, median", "%.0f ms", milliseconds(a.repairs(p, converged, settingsOf)))
-	done := time.Now()
-	requests := a.requestsUntilQuiet(0)
-	set("The convergence then went on for", "%.1f s", requests[len(requests)-1].Time.Sub(done).Seconds())
+		set := results.column("kubectl-rgd")
+		set("Repair during a first convergence, median", "%.0f ms", milliseconds(a.repairs(p, converged, settingsOf)))
+		done := time.Now()
+		requests := a.requestsUntilQuiet(0)
+		set("The convergence then went on for", "%.1f s", requests[len(requests)-1].Time.Sub(done).Seconds())
+	})
 }
 
 // BenchmarkChurn edits ten children a second, and replaces an instance every second.

@@ -102,76 +102,104 @@ func (c *Catalog) SchemaSettling(kind *kinds.Kind) bool {
 	return found && time.Since(changed) < SchemaLag
 }
 
+// Expect implements [definition.Source].
+func (c *Catalog) Expect(ctx context.Context, q definition.Questions) {
+	c.expectRevisions(ctx, q.Revisions)
+	for _, gvk := range q.Kinds {
+		c.group(gvk.Group).kinds.Start(gvk, func() (*kinds.Kind, error) { return c.readKind(ctx, gvk) })
+	}
+	for _, name := range q.CRDs {
+		c.groupOfCRD(name).crds.Start(name, func() (*apiextensionsv1.CustomResourceDefinition, error) { return c.readCRD(ctx, name) })
+	}
+}
+
+func (c *Catalog) groupOfCRD(name string) *groupFacts {
+	return c.group(schema.ParseGroupResource(name).Group)
+}
+
 // CRD implements [definition.Source].
 func (c *Catalog) CRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
-	return c.group(schema.ParseGroupResource(name).Group).crds.Get(name, func() (*apiextensionsv1.CustomResourceDefinition, error) {
-		live, err := c.client.Get(ctx, kube.Ref{Resource: definition.CRDResource, Name: name})
-		if live == nil {
-			return nil, err
-		}
-		live.SetManagedFields(nil)
-		return crd.Decode(live.Object)
-	})
+	return c.groupOfCRD(name).crds.Get(name, func() (*apiextensionsv1.CustomResourceDefinition, error) { return c.readCRD(ctx, name) })
+}
+
+func (c *Catalog) readCRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {
+	live, err := c.client.Get(ctx, kube.Ref{Resource: definition.CRDResource, Name: name})
+	if live == nil {
+		return nil, err
+	}
+	live.SetManagedFields(nil)
+	return crd.Decode(live.Object)
 }
 
 // Kind implements [definition.Source].
 func (c *Catalog) Kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
-	return c.group(gvk.Group).kinds.Get(gvk, func() (*kinds.Kind, error) {
-		found, undiscovered := c.Discover(ctx, gvk)
-		if undiscovered != nil && !apierrors.IsNotFound(undiscovered) {
-			return nil, undiscovered
-		}
-		if builtin, ok := kinds.Builtin(gvk); ok && found != nil {
-			served := *builtin
-			served.Unwatchable = found.Unwatchable
-			return &served, nil
-		}
-		custom, err := c.crdOf(ctx, gvk.GroupKind(), found)
-		switch {
-		case err != nil && !apierrors.IsForbidden(err):
-			return nil, err
-		case custom != nil && (custom.DeletionTimestamp != nil || !crd.IsEstablished(custom)):
-			return nil, nil
-		case custom != nil:
-			kind, _ := kinds.FromCRD(custom, gvk.Version)
-			return kind, nil
-		case found == nil:
-			return nil, undiscovered
-		}
-		if served, err := c.client.Serves(ctx, found.Resource()); !served {
-			return nil, err
-		}
-		found.MayBeAggregated = true
-		return found.WithSchema(c.PublishedSchema(ctx, gvk)), nil
-	})
+	return c.group(gvk.Group).kinds.Get(gvk, func() (*kinds.Kind, error) { return c.readKind(ctx, gvk) })
+}
+
+func (c *Catalog) readKind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
+	found, undiscovered := c.Discover(ctx, gvk)
+	if undiscovered != nil && !apierrors.IsNotFound(undiscovered) {
+		return nil, undiscovered
+	}
+	if builtin, ok := kinds.Builtin(gvk); ok && found != nil {
+		served := *builtin
+		served.Unwatchable = found.Unwatchable
+		return &served, nil
+	}
+	custom, err := c.crdOf(ctx, gvk.GroupKind(), found)
+	switch {
+	case err != nil && !apierrors.IsForbidden(err):
+		return nil, err
+	case custom != nil && (custom.DeletionTimestamp != nil || !crd.IsEstablished(custom)):
+		return nil, nil
+	case custom != nil:
+		kind, _ := kinds.FromCRD(custom, gvk.Version)
+		return kind, nil
+	case found == nil:
+		return nil, undiscovered
+	}
+	if served, err := c.client.Serves(ctx, found.Resource()); !served {
+		return nil, err
+	}
+	found.MayBeAggregated = true
+	return found.WithSchema(c.PublishedSchema(ctx, gvk)), nil
 }
 
 // Locate returns where a kind is served in any version, without its schema. It
 // returns nil only where the server definitely has no such kind.
 func (c *Catalog) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
-	return c.group(gk.Group).locations.Get(gk.Kind, func() (*kinds.Kind, error) {
-		versions, err := c.client.Versions(ctx, gk.Group)
-		for _, version := range versions {
-			found, failure := c.Discover(ctx, gk.WithVersion(version))
-			if found != nil {
-				return found, nil
-			}
-			err = cmp.Or(failure, err)
+	return c.group(gk.Group).locations.Get(gk.Kind, func() (*kinds.Kind, error) { return c.locate(ctx, gk) })
+}
+
+// ExpectLocations is [Catalog.Expect] for Locate.
+func (c *Catalog) ExpectLocations(ctx context.Context, of ...schema.GroupKind) {
+	for _, gk := range of {
+		c.group(gk.Group).locations.Start(gk.Kind, func() (*kinds.Kind, error) { return c.locate(ctx, gk) })
+	}
+}
+
+func (c *Catalog) locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
+	versions, err := c.client.Versions(ctx, gk.Group)
+	for _, version := range versions {
+		found, failure := c.Discover(ctx, gk.WithVersion(version))
+		if found != nil {
+			return found, nil
 		}
-		custom, failure := c.crdOf(ctx, gk, nil)
-		if custom == nil {
-			if apierrors.IsForbidden(failure) { // discovery is all that there is to go by
-				failure = nil
-			}
-			return nil, cmp.Or(err, failure)
+		err = cmp.Or(failure, err)
+	}
+	custom, failure := c.crdOf(ctx, gk, nil)
+	if custom == nil {
+		if apierrors.IsForbidden(failure) { // discovery is all that there is to go by
+			failure = nil
 		}
-		for _, version := range custom.Spec.Versions {
-			if kind, served := kinds.FromCRD(custom, version.Name); served {
-				return kind, nil
-			}
+		return nil, cmp.Or(err, failure)
+	}
+	for _, version := range custom.Spec.Versions {
+		if kind, served := kinds.FromCRD(custom, version.Name); served {
+			return kind, nil
 		}
-		return nil, fmt.Errorf("the CRD %s serves no version, so its objects cannot be read", custom.Name)
-	})
+	}
+	return nil, fmt.Errorf("the CRD %s serves no version, so its objects cannot be read", custom.Name)
 }
 
 // Discover implements [definition.Source].

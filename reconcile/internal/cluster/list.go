@@ -55,6 +55,7 @@ const (
 // List returns errors in the user's words.
 func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, error) {
 	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Live: map[object.Key]*unstructured.Unstructured{}}
+	session.Hub.Connect()
 	err := f.readGraphs(ctx, lenient)
 	if err == nil {
 		err = f.readInstances(ctx, lenient == AlsoUnlisted && session.Options.AllGraphs)

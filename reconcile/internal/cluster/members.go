@@ -12,8 +12,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
 
@@ -56,19 +56,22 @@ func (r *Reader) fromServer(ctx context.Context, applySet string) lister {
 // addOutsiders adds the members that the informers miss, having lost the label that narrows
 // those to one graph. One list of each kind serves all instances.
 func (r *Reader) addOutsiders(ctx context.Context, listing *survey.Listing, inventory applyset.Inventory) {
-	for _, more := range pace.Map(r.session.InstanceShare(), inventory.Kinds(), func(gk schema.GroupKind) survey.Listing {
-		return r.list(ctx, inventory.Only(gk), func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
-			return r.outsiders(ctx, kind, namespace)
-		})
-	}) {
-		listing.Found, listing.Unread = append(listing.Found, more.Found...), append(listing.Unread, more.Unread...)
+	// Each list must follow that of its informer, or an object could slip between the two.
+	for _, collection := range r.subscriptions.syncedChildren() {
+		r.informers.outsiders.Start(collection, func() (map[string][]object.Key, error) { return r.listOutsiders(ctx, collection) })
 	}
+	more := r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
+		return r.outsiders(ctx, kind, namespace)
+	})
+	listing.Found, listing.Unread = append(listing.Found, more.Found...), append(listing.Unread, more.Unread...)
 }
 
 func (r *Reader) outsiders(ctx context.Context, kind *kinds.Kind, namespace string) (found []*unstructured.Unstructured, err error) {
 	var listed map[string][]object.Key
 	for _, source := range r.informers.sources(r.blueprint, kind, namespace) {
-		if listed, err = r.listOutsiders(ctx, kind, source.Namespace); !apierrors.IsForbidden(err) {
+		collection := At(kind, object.Key{Namespace: source.Namespace})
+		listed, err = r.informers.outsiders.Get(collection, func() (map[string][]object.Key, error) { return r.listOutsiders(ctx, collection) })
+		if !apierrors.IsForbidden(err) {
 			break
 		}
 	}
@@ -89,17 +92,14 @@ func (r *Reader) outsiders(ctx context.Context, kind *kinds.Kind, namespace stri
 	return found, err
 }
 
-func (r *Reader) listOutsiders(ctx context.Context, kind *kinds.Kind, namespace string) (map[string][]object.Key, error) {
-	collection := At(kind, object.Key{Namespace: namespace})
-	return r.informers.outsiders.Get(collection, func() (map[string][]object.Key, error) {
-		listed, err := r.session.Client.List(ctx, collection, applyset.LabelPartOf+",!"+applyset.LabelInstanceKind)
-		byApplySet := map[string][]object.Key{}
-		for _, live := range listed {
-			id := applyset.Label(live, applyset.LabelPartOf)
-			byApplySet[id] = append(byApplySet[id], object.KeyOf(live))
-		}
-		return byApplySet, err
-	})
+func (r *Reader) listOutsiders(ctx context.Context, collection kube.Ref) (map[string][]object.Key, error) {
+	listed, err := r.session.Client.List(ctx, collection, applyset.LabelPartOf+",!"+applyset.LabelInstanceKind)
+	byApplySet := map[string][]object.Key{}
+	for _, live := range listed {
+		id := applyset.Label(live, applyset.LabelPartOf)
+		byApplySet[id] = append(byApplySet[id], object.KeyOf(live))
+	}
+	return byApplySet, err
 }
 
 // MetOutsider reports whether a member was found that the informers miss.

@@ -89,6 +89,9 @@ func (p *Peer) subscribe(namespace string, listOnly bool, handler func(watch.Eve
 	return p.hub.Subscribe(watch.Query{Resource: LeaseResource, Namespace: namespace, Source: source}, handler)
 }
 
+// Prepare starts the informer that [Peer.Follow] needs, and keeps it running until it is closed.
+func (p *Peer) Prepare() *watch.Subscription { return p.subscribe("", false, nil) }
+
 // ConfirmSilence asks the server whether the last sighting was the last renewal. The
 // silence may be ours: a watch that lags, or a process that has slept.
 func (p *Peer) ConfirmSilence(ctx context.Context) error {

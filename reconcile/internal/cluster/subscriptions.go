@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -98,6 +100,19 @@ func (s *Subscriptions) has(key subscriptionKey) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.held[key] != nil
+}
+
+// syncedChildren returns what the informers of the children have listed by now.
+func (s *Subscriptions) syncedChildren() (collections []kube.Ref) {
+	s.mu.Lock()
+	all := maps.Clone(s.held)
+	s.mu.Unlock()
+	for key, held := range all {
+		if ready, _ := held.subscription.Ready(); ready && key.role == RoleChild {
+			collections = append(collections, kube.Ref{Resource: key.resource, Namespace: key.source.Namespace})
+		}
+	}
+	return collections
 }
 
 // Sweep closes the subscriptions that were not used since the last sweep.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 )
 
 // maxInheritedDepth ends the tracing of secrets in a graph that nests itself.
@@ -51,6 +52,9 @@ func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
 	if b, found := c.done[d.GroupKind()]; found {
 		return b
 	}
+	if len(c.done) == 0 && c.source != nil {
+		c.source.Expect(ctx, c.questions())
+	}
 	b := &Blueprint{Definition: d, UnknownField: d.unknownField(), Release: c.release(), asked: c.asked}
 	if old := c.previous[d.GroupKind()]; old != nil {
 		b.inherited, b.widened = old.inherited, old.widened
@@ -59,6 +63,27 @@ func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
 	b.Err = c.fill(ctx, b)
 	c.handDown(ctx, b)
 	return b
+}
+
+// questions returns what it takes to compile and place the chosen graphs, and those nested in them.
+func (c *compiler) questions() (q Questions) {
+	var seen once.Set[*Definition]
+	for due := slices.Clone(c.chosen); len(due) > 0; due = due[1:] {
+		d := due[0]
+		if !seen.Add(d) {
+			continue
+		}
+		if !d.FromFile && !d.isGone() {
+			q.Revisions = append(q.Revisions, d.Header.Name)
+		}
+		q.CRDs, q.Kinds = append(q.CRDs, d.CRDName()), append(q.Kinds, d.Header.Uses...)
+		for _, gvk := range d.Header.Uses {
+			if inner := byKind(c.known, gvk.GroupKind()); inner != nil {
+				due = append(due, inner)
+			}
+		}
+	}
+	return q
 }
 
 // handDown tells the graphs nested in one which of their spec fields it fills with secrets.

@@ -73,6 +73,8 @@ func (f *facts) install(t *testing.T, text string) {
 	f.crds = append(f.crds, installed)
 }
 
+func (f *facts) Expect(context.Context, Questions) {}
+
 func (f *facts) RGDs(context.Context) (Stored, error) { return f.stored, nil }
 
 func (f *facts) Revision(_ context.Context, name string) (Revision, error) {

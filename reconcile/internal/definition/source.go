@@ -35,6 +35,8 @@ var (
 
 // A Source is a cluster, as far as definitions are concerned.
 type Source interface {
+	// Expect announces questions, so that they can be asked side by side. It does not block.
+	Expect(context.Context, Questions)
 	// RGDs returns the cluster's definitions.
 	RGDs(context.Context) (Stored, error)
 	// Revision returns an RGD's highest revision, or the zero value.
@@ -53,6 +55,12 @@ type Source interface {
 	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
 	// Lookup is Discover by any name that kubectl takes.
 	Lookup(ctx context.Context, name string) (*kinds.Kind, error)
+}
+
+// Questions are the arguments with which the methods of a [Source] are about to be called.
+type Questions struct {
+	Revisions, CRDs []string
+	Kinds           []schema.GroupVersionKind
 }
 
 // Stored is what a cluster says when asked for its RGDs.

@@ -47,6 +47,9 @@ func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
 	}
 	slots, timeout := newSlots(concurrency), cmp.Or(config.Timeout, defaultTimeout)
+	if access == DryRunOnly { // a plan needs every answer, so no resource is worth keeping room for
+		slots.laneSize = concurrency
+	}
 	config.Timeout = 0
 	config.WarningHandlerWithContext = newWarningRouter(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {

@@ -33,13 +33,14 @@ type lane struct {
 // so that a slow webhook on one resource does not stop the others.
 type slots struct {
 	all, bulk semaphore
+	laneSize  int
 
 	mu    sync.Mutex
 	lanes map[lane]semaphore
 }
 
 func newSlots(n int) *slots {
-	return &slots{all: make(semaphore, n), bulk: make(semaphore, n-n/8), lanes: map[lane]semaphore{}}
+	return &slots{all: make(semaphore, n), bulk: make(semaphore, n-n/8), laneSize: max(n*3/4, 1), lanes: map[lane]semaphore{}}
 }
 
 func (s *slots) acquire(ctx context.Context) (release func(), err error) {
@@ -73,7 +74,7 @@ func (s *slots) lane(l lane) semaphore {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lanes[l] == nil {
-		s.lanes[l] = make(semaphore, max(cap(s.all)*3/4, 1))
+		s.lanes[l] = make(semaphore, s.laneSize)
 	}
 	return s.lanes[l]
 }

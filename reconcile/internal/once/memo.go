@@ -6,27 +6,49 @@ import "sync"
 // remember a failure. The zero value is ready to use.
 type Memo[K comparable, V any] struct {
 	mu      sync.Mutex
-	entries map[K]func() (V, error)
+	entries map[K]*entry[V]
 }
+
+type entry[V any] struct{ get func() (V, error) }
 
 // Get returns the value for a key, and computes it if nobody has.
 func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
-	m.mu.Lock()
-	if m.entries == nil {
-		m.entries = map[K]func() (V, error){}
-	}
-	entry, found := m.entries[key]
-	if !found {
-		entry = sync.OnceValues(compute)
-		m.entries[key] = entry
-	}
-	m.mu.Unlock()
-
-	value, err := entry()
-	if err != nil && !found {
-		m.Forget(key)
+	e, _ := m.entry(key, compute)
+	value, err := e.get()
+	if err != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.entries[key] == e {
+			delete(m.entries, key)
+		}
 	}
 	return value, err
+}
+
+// Start begins to compute a value in the background, unless somebody has. A failure is kept for one Get.
+func (m *Memo[K, V]) Start(key K, compute func() (V, error)) {
+	if e, isNew := m.entry(key, compute); isNew {
+		go func() { _, _ = e.get() }()
+	}
+}
+
+func (m *Memo[K, V]) entry(key K, compute func() (V, error)) (_ *entry[V], isNew bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.entries == nil {
+		m.entries = map[K]*entry[V]{}
+	}
+	if isNew = m.entries[key] == nil; isNew {
+		m.entries[key] = &entry[V]{sync.OnceValues(compute)}
+	}
+	return m.entries[key], isNew
+}
+
+// Has reports whether a value is there, or on its way.
+func (m *Memo[K, V]) Has(key K) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.entries[key] != nil
 }
 
 // Forget drops a value, and reports whether there was one.

@@ -41,10 +41,10 @@ func (s *Supervisor) build(ctx context.Context) error {
 		r.running = s.current.Graphs
 		maps.Copy(next.Unapplied, s.current.Unapplied)
 	}
+	chosen, all := set.Compile(ctx)
 	if err := s.checkPeer(ctx, set.Known(), next, said); err != nil {
 		return err
 	}
-	chosen, all := set.Compile(ctx)
 	if s.config.Errand.NeedsGraph() {
 		err = r.roll(ctx, chosen)
 	} else {
@@ -135,13 +135,13 @@ func (s *Supervisor) readStored(ctx context.Context) (definition.Stored, error) 
 		return definition.Stored{}, err
 	}
 	if !served {
-		s.readRGDs = false
+		s.sawRGDs = false
 		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
 	}
-	stored, err := s.config.Session.Catalog.RGDs(ctx)
-	if s.readRGDs { // not being able to read an RGD does not delete it
+	stored, err := s.readRGDs(ctx)
+	if s.sawRGDs { // not being able to read an RGD does not delete it
 		return stored, cmp.Or(err, stored.Unavailable)
 	}
-	s.readRGDs = err == nil && stored.Unavailable == nil
+	s.sawRGDs = err == nil && stored.Unavailable == nil
 	return stored, err
 }

@@ -12,18 +12,14 @@ import (
 
 // checkPeer refuses to start beside a live kro, and stands down for one that comes later.
 func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, said *rows) error {
-	errand := s.config.Errand
-	if !s.config.Apply && !errand.Deletes() || s.config.Force || errand == cluster.Borrow || errand == cluster.HandBack {
+	if !s.heedsPeer() {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
 	}
 	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
 	session, chosen := s.config.Session, next.Selection.Graphs
-	i := slices.IndexFunc(chosen, (*definition.Definition).IsStored)
-	if errand.Deletes() { // any of them may be nested
-		i = slices.IndexFunc(known, (*definition.Definition).KroTearsDown)
-	}
-	if i < 0 {
+	served := s.servedByKro(known, chosen)
+	if served == nil {
 		if slices.ContainsFunc(chosen, func(d *definition.Definition) bool { return d.StoredUnknown }) {
 			next.KroMayServe = true
 			session.Warnf(cannotTell, "ResourceGraphDefinitions may not be read")
@@ -51,10 +47,10 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		}
 		return ctx.Err()
 	}
-	if errand.Deletes() {
+	if s.config.Errand.Deletes() {
 		return s.leaveToKro(next, kro)
 	}
-	name := chosen[i].OwnerName()
+	name := served.OwnerName()
 	refusal := fmt.Errorf("%s and serves %s: take an instance from it with --borrow, use watch or diff beside it, stop it first, or pass --force", kro, name)
 	if s.current == nil {
 		return refusal
@@ -64,6 +60,24 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		next.Trouble, next.TeardownOnly = refusal, true
 	}
 	said.say(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
+	return nil
+}
+
+// heedsPeer reports whether it matters to the run that a kro is alive.
+func (s *Supervisor) heedsPeer() bool {
+	errand := s.config.Errand
+	return (s.config.Apply || errand.Deletes()) && !s.config.Force && errand != cluster.Borrow && errand != cluster.HandBack
+}
+
+// servedByKro returns a graph on whose instances the run would meet a live kro, or nil.
+func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *definition.Definition {
+	among, isServed := chosen, (*definition.Definition).IsStored
+	if s.config.Errand.Deletes() { // any of them may be nested
+		among, isServed = known, (*definition.Definition).KroTearsDown
+	}
+	if i := slices.IndexFunc(among, isServed); i >= 0 {
+		return among[i]
+	}
 	return nil
 }
 

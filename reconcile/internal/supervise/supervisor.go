@@ -69,8 +69,9 @@ type Supervisor struct {
 	// current and previous are nil before the first build.
 	current  *cluster.Snapshot
 	previous *definition.Previous
-	// readRGDs is set once a build could read the cluster's RGDs.
-	readRGDs bool
+	// headStart is set during Start, and sawRGDs once a build could read the cluster's RGDs.
+	headStart *headStart
+	sawRGDs   bool
 	// unsent holds the instances that were given at the start and are yet to be applied.
 	unsent map[object.Key]api.Document
 	// standing holds the rows that stand since the last build.
@@ -109,15 +110,18 @@ func (s *Supervisor) Notice(notice watch.Notice) {
 
 // Start publishes the first snapshot. If it fails, no child has been touched.
 func (s *Supervisor) Start(ctx context.Context) error {
-	if err := s.tracker.start(ctx); err != nil {
-		return err
-	}
+	s.tracker.start(ctx)
+	s.headStart = s.takeHeadStart(ctx)
+	defer func() { s.headStart.end(); s.headStart = nil }()
 	if errand := s.config.Errand; errand == cluster.Borrow || errand == cluster.HandBack {
 		user, err := s.config.Session.Client.WhoAmI(ctx)
 		if err != nil {
 			return err
 		}
 		s.borrower = cluster.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Force}
+	}
+	if err := s.tracker.awaitCRDs(ctx); err != nil {
+		return err
 	}
 	if s.refused { // the leader may have had a better one in between
 		s.input = s.input.AsProvisional()

@@ -2,11 +2,13 @@ package supervise
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
@@ -53,14 +55,33 @@ func (t *tracker) subscribe(resource schema.GroupVersionResource, handler func(w
 	})
 }
 
-// start follows CRDs. Doing without is no error.
-func (t *tracker) start(ctx context.Context) error {
+// start does not block. Most clusters have kro's APIs, so those are followed until discovery denies them.
+func (t *tracker) start(ctx context.Context) {
 	t.crds = t.subscribe(definition.CRDResource, t.crdChanged)
 	t.catalog.CRDNames = func(ctx context.Context) ([]string, error) { return cluster.NamesIn(ctx, t.crds) }
+	t.kro[definition.RGDResource] = t.subscribe(definition.RGDResource, t.rgdChanged)
+	t.kro[definition.RevisionResource] = t.subscribe(definition.RevisionResource, t.revisionChanged)
+	t.catalog.ExpectLocations(ctx, definition.RGDKind.GroupKind(), definition.RevisionKind.GroupKind())
+}
+
+// awaitCRDs takes it for no error that they may not be followed.
+func (t *tracker) awaitCRDs(ctx context.Context) error {
 	if err := t.crds.Wait(ctx); !apierrors.IsForbidden(err) {
 		return err
 	}
 	return nil
+}
+
+// agreesWith reports whether RGDs that were read before they were followed are still the present ones.
+func (t *tracker) agreesWith(stored definition.Stored) bool {
+	followed := t.kro[definition.RGDResource]
+	if ready, _ := followed.Ready(); !ready {
+		return stored.Unavailable != nil
+	}
+	return stored.Unavailable == nil && len(followed.List()) == len(stored.RGDs) && !slices.ContainsFunc(stored.RGDs, func(rgd *unstructured.Unstructured) bool {
+		now := followed.Get("", rgd.GetName())
+		return now == nil || now.GetResourceVersion() != rgd.GetResourceVersion()
+	})
 }
 
 func (t *tracker) followsCRDs() bool {

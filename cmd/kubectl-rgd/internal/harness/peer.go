@@ -27,11 +27,14 @@ var (
 	NextKro  = Peer{Release: "0.10", variables: "KRO_NEXT", Stamps: true}
 )
 
-func (p Peer) binary() string { return os.Getenv(p.variables + "_BIN") }
-func (p Peer) crds() string   { return os.Getenv(p.variables + "_CRDS") }
+// Binary is the path of its controller.
+func (p Peer) Binary() string { return os.Getenv(p.variables + "_BIN") }
+
+// CRDs is the folder of its CRDs.
+func (p Peer) CRDs() string { return os.Getenv(p.variables + "_CRDS") }
 
 // IsAvailable reports whether the environment has it.
-func (p Peer) IsAvailable() bool { return p.binary() != "" && p.crds() != "" }
+func (p Peer) IsAvailable() bool { return p.Binary() != "" && p.CRDs() != "" }
 
 // Require skips the test unless it is available.
 func (p Peer) Require(t *testing.T) {
@@ -43,7 +46,7 @@ func (p Peer) Require(t *testing.T) {
 
 // Install applies its CRDs.
 func (p Peer) Install(s *Sandbox) {
-	crds, err := filepath.Glob(filepath.Join(p.crds(), "*.yaml"))
+	crds, err := filepath.Glob(filepath.Join(p.CRDs(), "*.yaml"))
 	Check(s.T, err)
 	for _, path := range crds {
 		text, err := os.ReadFile(path)
@@ -54,7 +57,7 @@ func (p Peer) Install(s *Sandbox) {
 
 // Start runs its controller as the sandbox's user, with no port open.
 func (p Peer) Start(s *Sandbox, flags ...string) *Process {
-	return StartProcess(s.T, s.Program(p.binary(), append([]string{
+	return StartProcess(s.T, s.Program(p.Binary(), append([]string{
 		"--metrics-bind-address=0", "--health-probe-bind-address=0",
 		"--instance-requeue-interval=500ms", "--rgd-progress-requeue-delay=500ms",
 	}, flags...)...))

@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+)
+
+// A wave is some requests that cost one round trip together.
+type wave struct {
+	uri  string
+	size int32
+}
+
+// inWaves answers no request of a wave before all have come. A command that sends them in turn gets none.
+func inWaves(s *harness.Sandbox, code int, command string, waves ...wave) {
+	s.T.Helper()
+	arrived, complete := make([]atomic.Int32, len(waves)), make([]chan struct{}, len(waves))
+	for i := range waves {
+		complete[i] = make(chan struct{})
+	}
+	s.Intercepted(func(x cluster.Exchange) {
+		for i, w := range waves {
+			if regexp.MustCompile(w.uri).MatchString(x.URL.RequestURI()) {
+				if arrived[i].Add(1) == w.size {
+					close(complete[i])
+				}
+				select {
+				case <-complete[i]:
+				case <-x.Context().Done():
+				}
+			}
+		}
+		x.Forward()
+	}).Exits(code, strings.Fields(command)...)
+	for i, w := range waves {
+		if got := arrived[i].Load(); got != w.size {
+			s.T.Errorf("%s: got %d requests for %s, want %d", command, got, w.uri, w.size)
+		}
+	}
+}
+
+func TestRequestsGoOutSideBySide(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t).Plain()
+	text, err := os.ReadFile("../bench/storefront.yaml")
+	harness.Check(t, err)
+	graph := strings.NewReplacer("name: storefront", "name: $NS", "kind: Storefront", "kind: Storefront\n    group: $NS.example.com").Replace(string(text))
+	s.Apply(graph + harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Page))
+	s.Exits(0, "reconcile", "--once", "$NS", "$NS-note", "$NS-memo")
+	storefronts(s, "shop", 4, "")
+	s.Exits(0, "reconcile", "--once", "$NS")
+
+	var (
+		facts     = wave{`graphrevisions\?labelSelector|definitions/\w+\.` + s.NS + `|^/api/v1$|^/apis/(apps|rbac[\w.]+)/v1$`, 5}
+		lists     = wave{`instance-kind%3D|/storefronts\?`, 7}
+		outsiders = wave{`%21kro.run%2Finstance-kind`, 6}
+	)
+	for _, command := range []string{"tree $NS", "status $NS", "diff $NS", "eval $NS/shop0 service.spec", "watch --once $NS", "reconcile --once $NS"} {
+		inWaves(s, 0, command, facts, lists, outsiders)
+	}
+
+	// One list has the revisions of all graphs.
+	inWaves(s, 0, "diff $NS $NS-note $NS-memo", wave{facts.uri, facts.size + 2}, wave{`graphrevisions`, 1})
+
+	// Dry runs of one kind take every slot.
+	s.Write("changed.yaml", strings.Replace(graph, "verbs: [get]", "verbs: [get, list]", 1))
+	inWaves(s, 1, "diff -f changed.yaml --concurrency=4", wave{`dryRun`, 4})
+}
