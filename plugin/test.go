@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,9 +16,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
-
-// testGCPercent suits a command that makes much garbage and keeps next to nothing.
-const testGCPercent = 400
 
 type testFlags struct {
 	*inputFlags
@@ -61,9 +57,6 @@ Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no 
 }
 
 func (t *testFlags) execute(ctx context.Context, paths []string) error {
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(testGCPercent))
-	}
 	options, err := t.testOptions(ctx)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -37,7 +38,7 @@ type Options struct {
 type Hub struct {
 	client       *api.Client
 	link         *link
-	compactor    *compact.Compactor
+	decoder      *compact.Decoder
 	notify       func(Notice)
 	watchTimeout time.Duration
 	// newResourcePatience is as in Options.
@@ -61,13 +62,14 @@ type Hub struct {
 // New returns a hub, which sends no request before its first subscription. The
 // config's rate limit and timeout apply to lists, not to watches.
 func New(config *rest.Config, opts Options) (*Hub, error) {
-	client, err := api.NewClient(config, opts.Wrap)
+	decoder := compact.New()
+	client, err := api.NewClient(config, decoder, opts.Wrap)
 	if err != nil {
 		return nil, fmt.Errorf("creating a client: %w", err)
 	}
 	h := &Hub{
 		client:       client,
-		compactor:    compact.New(),
+		decoder:      decoder,
 		notify:       opts.Notify,
 		watchTimeout: 5 * time.Minute,
 		pools:        map[schema.GroupVersionResource]*pool{},
@@ -105,7 +107,7 @@ const connectTimeout = 10 * time.Second
 func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 	s := &Subscription{hub: h, handler: handler, filter: query.filter(), sourced: query.Source != nil}
 	var err error
-	if s.scope, err = parseScope(query.Resource, query.source()); err != nil {
+	if s.scope, err = h.scopeOf(query.Resource, query.source()); err != nil {
 		s.invalid = fmt.Errorf("invalid query for %s: %w", query.Resource.GroupResource(), err)
 		return s
 	}
@@ -119,19 +121,43 @@ func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 	return s
 }
 
+// scopeOf parses a source once for all who share its informer.
+func (h *Hub) scopeOf(resource schema.GroupVersionResource, source Source) (*scope, error) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if p := h.pools[resource]; p != nil && p.exact[source] != nil {
+		return p.exact[source].scope, nil
+	}
+	return parseScope(resource, source)
+}
+
 // Record writes the server's reply to a write or a GET through to the caches: the
 // object enters those where it belongs and leaves the others, unless they know
 // something newer. Subscribers are told once: before Record returns or, if the watch
 // was quicker, before the next [Hub.Flush] does. The hub keeps a copy. Never record
 // the reply to a dry run.
 func (h *Hub) Record(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
-	h.mu.RLock()
-	watched := h.pools[resource] != nil
-	h.mu.RUnlock()
-	if !watched || object == nil {
+	if object != nil {
+		h.RecordShared(resource, &unstructured.Unstructured{Object: h.copyOf(object.Object)})
+	}
+}
+
+// Decode reads the server's reply as the caches read their objects, so that what is alike is
+// decoded and kept once. The result is shared and read-only.
+func (h *Hub) Decode(reply []byte) (*unstructured.Unstructured, error) {
+	content, err := h.decoder.Object(reply)
+	if err != nil {
+		return nil, err
+	}
+	return &unstructured.Unstructured{Object: content}, nil
+}
+
+// RecordShared is Record without the copy, for an object that nobody will modify.
+func (h *Hub) RecordShared(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
+	if object == nil || object.Object == nil {
 		return
 	}
-	whole := h.keep(object.Object)
+	whole := newEntry(object.Object)
 	h.update(func(out *outbox) {
 		out.recorded = true
 		for i := range h.informersFor(resource, whole) {
@@ -258,9 +284,11 @@ func (h *Hub) informersFor(resource schema.GroupVersionResource, e *entry) map[*
 	return nil
 }
 
-// keep returns an entry with a copy of the object that is cheap to hold.
-func (h *Hub) keep(content map[string]any) *entry {
-	return newEntry(h.compactor.Copy(content))
+// copyOf returns a copy that is cheap to hold, or nil for what is not JSON.
+func (h *Hub) copyOf(content map[string]any) map[string]any {
+	text, _ := json.Marshal(content)
+	copied, _ := h.decoder.Object(text)
+	return copied
 }
 
 // update runs change under the lock, then delivers what it has to tell.

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"iter"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/selection"
 )
@@ -68,22 +69,44 @@ func (f filter) labelAlternatives() (ways [][]term) {
 	return ways
 }
 
-// An index files values under terms.
-type index[T comparable] map[term]map[T]struct{}
+// An index files values, other than the zero one, under terms.
+type index[T comparable] map[term]bucket[T]
+
+// A bucket is a set. Most hold one value, and so need no map.
+type bucket[T comparable] struct {
+	first T
+	rest  map[T]struct{}
+}
+
+func (b bucket[T]) len() int {
+	var none T
+	if b.first == none {
+		return len(b.rest)
+	}
+	return len(b.rest) + 1
+}
 
 func (x index[T]) add(value T, terms []term) {
 	for _, t := range terms {
-		if x[t] == nil {
-			x[t] = map[T]struct{}{}
+		switch b := x[t]; {
+		case b.first == value:
+		case b.len() == 0:
+			x[t] = bucket[T]{first: value}
+		case b.rest == nil:
+			x[t] = bucket[T]{b.first, map[T]struct{}{value: {}}}
+		default:
+			b.rest[value] = struct{}{}
 		}
-		x[t][value] = struct{}{}
 	}
 }
 
 func (x index[T]) remove(value T, terms []term) {
 	for _, t := range terms {
-		delete(x[t], value)
-		if len(x[t]) == 0 {
+		b := x[t]
+		if delete(b.rest, value); b.first == value {
+			b = bucket[T]{rest: b.rest}
+		}
+		if x[t] = b; b.len() == 0 {
 			delete(x, t)
 		}
 	}
@@ -92,8 +115,13 @@ func (x index[T]) remove(value T, terms []term) {
 // under yields a value once for each of the terms that it is filed under.
 func (x index[T]) under(terms []term) iter.Seq[T] {
 	return func(yield func(T) bool) {
+		var none T
 		for _, t := range terms {
-			for value := range x[t] {
+			b := x[t]
+			if b.first != none && !yield(b.first) {
+				return
+			}
+			for value := range b.rest {
 				if !yield(value) {
 					return
 				}
@@ -108,7 +136,7 @@ func (x index[T]) narrowest(f filter) (best []term) {
 	for _, terms := range f.alternatives() {
 		size := 0
 		for _, t := range terms {
-			size += len(x[t])
+			size += x[t].len()
 		}
 		if least < 0 || size < least {
 			best, least = terms, size
@@ -160,24 +188,43 @@ func (r router[T]) matching(e *entry) map[T]struct{} {
 // A store holds one entry for each key.
 type store struct {
 	entries map[objectKey]*entry
-	index   index[*entry]
+	// index has only the attributes that some filter has asked about. Most labels are of no interest.
+	index      index[*entry]
+	attributes map[string]bool
 }
 
 func newStore() store {
-	return store{entries: map[objectKey]*entry{}, index: index[*entry]{}}
+	return store{entries: map[objectKey]*entry{}, index: index[*entry]{}, attributes: map[string]bool{}}
+}
+
+// prepareFor must precede [store.matching] with that filter.
+func (s store) prepareFor(f filter) {
+	for _, terms := range f.alternatives() {
+		if len(terms) == 0 || s.attributes[terms[0].attribute] {
+			continue
+		}
+		s.attributes[terms[0].attribute] = true
+		for _, e := range s.entries {
+			s.index.add(e, slices.DeleteFunc(e.terms(), func(t term) bool { return t.attribute != terms[0].attribute }))
+		}
+	}
+}
+
+func (s store) indexedTerms(e *entry) []term {
+	return slices.DeleteFunc(e.terms(), func(t term) bool { return !s.attributes[t.attribute] })
 }
 
 // swap puts next, or nothing, in the key's place and returns what was there.
 func (s store) swap(key objectKey, next *entry) *entry {
 	old := s.entries[key]
+	if old != nil {
+		s.index.remove(old, s.indexedTerms(old))
+	}
 	if next == nil {
 		delete(s.entries, key)
 	} else {
 		s.entries[key] = next
-		s.index.add(next, next.terms())
-	}
-	if old != nil {
-		s.index.remove(old, old.terms())
+		s.index.add(next, s.indexedTerms(next))
 	}
 	return old
 }

@@ -7,7 +7,7 @@ import "context"
 type informer struct {
 	hub    *Hub
 	pool   *pool
-	scope  scope
+	scope  *scope
 	narrow bool
 	cache  cache
 

@@ -5,7 +5,7 @@ const readAttempts = 3
 
 // An interest is what the equal queries on a wide informer have in common.
 type interest struct {
-	scope       scope
+	scope       *scope
 	subscribers map[*Subscription]struct{}
 	// read: the objects that existed before the interest did are in the cache.
 	read bool
@@ -89,6 +89,7 @@ func (c *cache) leave(s *Subscription) {
 	}
 	delete(c.interests.bySource, n.scope.Source)
 	c.interests.router.remove(n)
+	c.store.prepareFor(n.scope.filter)
 	for _, e := range c.store.matching(n.scope.filter) {
 		if !c.interests.match(e) {
 			c.store.swap(e.objectKey, nil)

@@ -53,6 +53,7 @@ func (p *pool) place(s *Subscription) {
 	i := p.choose(s)
 	s.informer, s.interest = i, nil
 	i.cache.subscribers.add(s, s.filter)
+	i.cache.store.prepareFor(s.filter)
 	if i.isWide() {
 		s.interest = i.cache.interests.join(s)
 	}
@@ -90,7 +91,7 @@ func (p *pool) choose(s *Subscription) *informer {
 	}
 }
 
-func (p *pool) startExact(scope scope, narrow bool) *informer {
+func (p *pool) startExact(scope *scope, narrow bool) *informer {
 	i := p.start(scope)
 	i.narrow = narrow
 	if narrow {
@@ -107,7 +108,7 @@ func (p *pool) startWide(namespace string) *informer {
 	return i
 }
 
-func (p *pool) start(scope scope) *informer {
+func (p *pool) start(scope *scope) *informer {
 	i := &informer{hub: p.hub, pool: p, scope: scope, cache: newCache(p.hub.forgotten)}
 	p.informers.add(i, filter{namespace: scope.filter.namespace, name: scope.filter.name})
 	p.hub.goroutines.Go(i.run)

@@ -77,7 +77,7 @@ func selectName(name string) string {
 	return fields.OneTermEqualSelector(nameField, name).String()
 }
 
-// A scope is a Source of one resource, with its selectors parsed.
+// A scope is a Source of one resource, with its selectors parsed. It is immutable.
 type scope struct {
 	Source
 	resource schema.GroupVersionResource
@@ -85,25 +85,25 @@ type scope struct {
 	fields   fields.Selector
 }
 
-func parseScope(resource schema.GroupVersionResource, source Source) (scope, error) {
+func parseScope(resource schema.GroupVersionResource, source Source) (*scope, error) {
 	if resource.Version == "" || resource.Resource == "" {
-		return scope{}, errors.New("the resource needs a version and a name")
+		return nil, errors.New("the resource needs a version and a name")
 	}
 	labelSelector, err := labels.Parse(source.LabelSelector)
 	if err != nil {
-		return scope{}, fmt.Errorf("label selector: %w", err)
+		return nil, fmt.Errorf("label selector: %w", err)
 	}
 	fieldSelector, err := fields.ParseSelector(source.FieldSelector)
 	if err != nil {
-		return scope{}, fmt.Errorf("field selector: %w", err)
+		return nil, fmt.Errorf("field selector: %w", err)
 	}
 	name, _ := fieldSelector.RequiresExactMatch(nameField)
 	for _, segment := range []string{resource.Group, resource.Version, resource.Resource, source.Namespace, name} {
 		if problems := rest.IsValidPathSegmentName(segment); len(problems) > 0 {
-			return scope{}, fmt.Errorf("%q %s", segment, problems[0])
+			return nil, fmt.Errorf("%q %s", segment, problems[0])
 		}
 	}
-	return scope{
+	return &scope{
 		Source:   source,
 		resource: resource,
 		filter:   filter{namespace: source.Namespace, name: name, labels: labelSelector},
@@ -111,7 +111,7 @@ func parseScope(resource schema.GroupVersionResource, source Source) (scope, err
 	}, nil
 }
 
-func (s scope) request() api.Request {
+func (s *scope) request() api.Request {
 	return api.Request{
 		Resource:      s.resource,
 		Namespace:     s.Namespace,
@@ -123,7 +123,7 @@ func (s scope) request() api.Request {
 
 // contains tells whether the server would list a whole object. That is not
 // known if the field selector names a field that the object lacks.
-func (s scope) contains(e *entry) (contained, known bool) {
+func (s *scope) contains(e *entry) (contained, known bool) {
 	if !s.filter.matches(e) {
 		return false, true
 	}

@@ -138,9 +138,9 @@ func (r *round) list(ctx context.Context, request api.Request, each func(map[str
 
 func (r *round) keep(content map[string]any) *entry {
 	if r.informer.scope.MetadataOnly {
-		content = metadataOf(content)
+		content = r.informer.hub.copyOf(metadataOf(content))
 	}
-	return r.informer.hub.keep(content)
+	return newEntry(content)
 }
 
 // watch returns nil if the server ends the watch in the ordinary way.

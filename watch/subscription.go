@@ -14,7 +14,7 @@ type Subscription struct {
 	hub     *Hub
 	handler func(Event)
 	filter  filter
-	scope   scope
+	scope   *scope
 	sourced bool
 	invalid error
 	closed  atomic.Bool

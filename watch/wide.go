@@ -18,8 +18,8 @@ import (
 // open, and afterwards fetches the objects that change and are wanted. Fetches
 // are lists by name: they need no further right, and they date an absence.
 
-func wideScope(resource schema.GroupVersionResource, namespace string) scope {
-	return scope{
+func wideScope(resource schema.GroupVersionResource, namespace string) *scope {
+	return &scope{
 		Source:   Source{Namespace: namespace},
 		resource: resource,
 		filter:   filter{namespace: namespace},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -18,12 +19,13 @@ import (
 // exitAborted is what a shell reports for a program that Ctrl-C ended.
 const exitAborted = 130
 
-// gcPercent trades a little CPU for a smaller process. The heap is mostly
-// long-lived caches, and the work is bound by the API server.
-const gcPercent = 40
+// The heap is mostly long-lived caches, so it may grow by only a quarter between two collections. The
+// ballast counts as heap and is never touched: it takes no memory, and gives a small heap 16 MiB of room.
+const gcPercent, ballastSize = 25, 64 << 20
 
 func main() {
 	if os.Getenv("GOGC") == "" {
+		defer runtime.KeepAlive(make([]byte, ballastSize))
 		debug.SetGCPercent(gcPercent)
 	}
 	// A closed pipe becomes a failed write instead of a kill in the middle of a pass.

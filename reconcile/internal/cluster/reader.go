@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
@@ -118,9 +117,8 @@ func (r *Reader) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, 
 
 // labelled returns the cache of the instance's objects of a kind in a namespace.
 func (r *Reader) labelled(ctx context.Context, kind *kinds.Kind, namespace string) (cache *watch.Subscription, err error) {
-	selector := labels.SelectorFromValidatedSet(labels.Set{applyset.LabelPartOf: r.subscriptions.applySet})
 	for _, source := range r.informers.sources(r.blueprint, kind, namespace) {
-		cache, err = r.read(ctx, subscriptionKey{role: RoleChild, resource: kind.Resource(), namespace: namespace, source: source}, kind, selector)
+		cache, err = r.read(ctx, subscriptionKey{role: RoleChild, resource: kind.Resource(), namespace: namespace, source: source}, kind, r.subscriptions.members)
 		if !apierrors.IsForbidden(err) {
 			break
 		}

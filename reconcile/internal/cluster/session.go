@@ -57,6 +57,7 @@ func Connect(config *rest.Config, opts api.Options, access kube.Access, notify f
 	if s.Hub, err = watch.New(forLists, watch.Options{Notify: notify, NewResourcePatience: CRDLag, Wrap: s.Login.Wrap}); err != nil {
 		return nil, err
 	}
+	s.Client.Decode = s.Hub.Decode
 	s.Catalog = &Catalog{client: s.Client, warnf: s.Warnf, CRDNames: s.listCRDNames}
 	return s, nil
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -44,8 +45,9 @@ type heldSubscription struct {
 // The exported methods must not run beside a read.
 type Subscriptions struct {
 	hub *watch.Hub
-	// applySet is the instance's.
+	// applySet is the instance's, and members selects by it.
 	applySet string
+	members  labels.Selector
 	notify   func(Role, watch.Event)
 
 	mu   sync.Mutex
@@ -55,7 +57,9 @@ type Subscriptions struct {
 // NewSubscriptions sends every event to notify. If that is nil, nothing is
 // watched, and reads block until their list has arrived.
 func NewSubscriptions(hub *watch.Hub, instance object.Key, notify func(Role, watch.Event)) *Subscriptions {
-	return &Subscriptions{hub: hub, applySet: instance.ApplySet(), notify: notify, held: map[subscriptionKey]*heldSubscription{}}
+	id := instance.ApplySet()
+	members := labels.SelectorFromValidatedSet(labels.Set{applyset.LabelPartOf: id})
+	return &Subscriptions{hub: hub, applySet: id, members: members, notify: notify, held: map[subscriptionKey]*heldSubscription{}}
 }
 
 func (s *Subscriptions) watches() bool { return s.notify != nil }

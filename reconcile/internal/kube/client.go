@@ -55,6 +55,9 @@ func (r Ref) validate() error {
 
 // A Client is safe for concurrent use.
 type Client struct {
+	// Decode reads the reply to a write. It may be replaced before the client is used.
+	Decode func([]byte) (*unstructured.Unstructured, error)
+
 	rest      *rest.RESTClient
 	dynamic   *dynamic.DynamicClient
 	discovery *discovery.DiscoveryClient
@@ -66,7 +69,7 @@ func New(config *rest.Config, login *Login) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{}
+	c := &Client{Decode: decode}
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), transport); err != nil {
 		return nil, err
 	}

@@ -34,27 +34,27 @@ func (o WriteOptions) on(request *rest.Request) *rest.Request {
 
 // Apply is a server-side apply.
 func (c *Client) Apply(ctx context.Context, ref Ref, object map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, opts.on(c.rest.Patch(types.ApplyYAMLPatchType)), ref, object)
+	return sendJSON(ctx, c, opts.on(c.rest.Patch(types.ApplyYAMLPatchType)), ref, object)
 }
 
 // Merge is a JSON merge patch.
 func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, opts.on(c.rest.Patch(types.MergePatchType)), ref, patch)
+	return sendJSON(ctx, c, opts.on(c.rest.Patch(types.MergePatchType)), ref, patch)
 }
 
 // Patch is a JSON patch.
 func (c *Client) Patch(ctx context.Context, ref Ref, patch []byte, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return send(ctx, opts.on(c.rest.Patch(types.JSONPatchType)).Body(patch), ref)
+	return c.send(ctx, opts.on(c.rest.Patch(types.JSONPatchType)).Body(patch), ref)
 }
 
 // Create posts an object to a collection.
 func (c *Client) Create(ctx context.Context, collection Ref, object map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, opts.on(c.rest.Post()), collection, object)
+	return sendJSON(ctx, c, opts.on(c.rest.Post()), collection, object)
 }
 
 // UpdateStatus replaces the status, provided that the object's resourceVersion is current.
 func (c *Client) UpdateStatus(ctx context.Context, ref Ref, object map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, opts.on(c.rest.Put().SubResource("status")), ref, object)
+	return sendJSON(ctx, c, opts.on(c.rest.Put().SubResource("status")), ref, object)
 }
 
 // Delete deletes exactly the given version of an object, and leaves its
@@ -72,7 +72,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstruc
 		options.DryRun = []string{metav1.DryRunAll}
 		request.Param("dryRun", metav1.DryRunAll)
 	}
-	reply, err := sendJSON(ctx, request, ref, options)
+	reply, err := sendJSON(ctx, c, request, ref, options)
 	switch {
 	case ref.IsGone(err):
 		return nil, nil
@@ -92,15 +92,15 @@ func lingers(reply *unstructured.Unstructured) bool {
 	return len(reply.GetFinalizers()) > 0 || grace == nil || *grace > 0
 }
 
-func sendJSON[T any](ctx context.Context, request *rest.Request, ref Ref, body T) (*unstructured.Unstructured, error) {
+func sendJSON[T any](ctx context.Context, c *Client, request *rest.Request, ref Ref, body T) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	return send(ctx, request.Body(data), ref)
+	return c.send(ctx, request.Body(data), ref)
 }
 
-func send(ctx context.Context, request *rest.Request, ref Ref) (*unstructured.Unstructured, error) {
+func (c *Client) send(ctx context.Context, request *rest.Request, ref Ref) (*unstructured.Unstructured, error) {
 	if err := ref.validate(); err != nil {
 		return nil, err
 	}
@@ -114,11 +114,16 @@ func send(ctx context.Context, request *rest.Request, ref Ref) (*unstructured.Un
 	if err != nil {
 		return nil, err
 	}
-	object := &unstructured.Unstructured{}
-	if err := json.Unmarshal(body, &object.Object); err != nil {
+	object, err := c.Decode(body)
+	if err != nil {
 		return nil, fmt.Errorf("reading %s %s: %w", ref.Resource.GroupResource(), ref.Name, err)
 	}
 	return object, nil
+}
+
+func decode(reply []byte) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	return object, json.Unmarshal(reply, &object.Object)
 }
 
 func read(ctx context.Context, request *rest.Request) ([]byte, error) {

@@ -31,7 +31,7 @@ type recorder struct {
 
 func (r *recorder) record(kind *kinds.Kind, reply *unstructured.Unstructured) {
 	r.echoes.Add(Echo{reply.GetUID(), reply.GetResourceVersion()})
-	r.hub.Record(kind.Resource(), reply)
+	r.hub.RecordShared(kind.Resource(), reply)
 }
 
 func (r *recorder) recordGone(kind *kinds.Kind, gone *unstructured.Unstructured) {

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
 // defaultTimeout is a little longer than the server's own limit for a request.
@@ -33,12 +35,13 @@ type Client struct {
 	http    *http.Client
 	dialer  *connrotation.Dialer
 	timeout time.Duration
+	decoder *compact.Decoder
 }
 
 // NewClient returns a Client. It sends no request. Wrap may be nil.
-func NewClient(config *rest.Config, wrap func(http.RoundTripper) http.RoundTripper) (*Client, error) {
+func NewClient(config *rest.Config, decoder *compact.Decoder, wrap func(http.RoundTripper) http.RoundTripper) (*Client, error) {
 	config = dynamic.ConfigFor(config)
-	c := &Client{timeout: defaultTimeout}
+	c := &Client{timeout: defaultTimeout, decoder: decoder}
 	if config.Timeout > 0 {
 		c.timeout = config.Timeout
 	}

@@ -2,12 +2,14 @@ package api
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "sigs.k8s.io/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
 // A page is never held whole, so its size matters only to the server.
@@ -20,7 +22,7 @@ func (c *Client) List(ctx context.Context, r Request, each func(map[string]any))
 		limit, each = "1", func(map[string]any) {}
 	}
 	for next := ""; ; {
-		p := page{each: each}
+		p := page{decodeItem: c.decodeFor(r), each: each}
 		if err := c.readPage(ctx, r, limit, next, &p); err != nil {
 			return "", err
 		}
@@ -45,7 +47,7 @@ func (c *Client) readPage(ctx context.Context, r Request, limit, next string, p 
 		return err
 	}
 	defer discard(body)
-	if err := p.decode(kjson.NewDecoderCaseSensitivePreserveInts(body)); err != nil {
+	if err := p.decode(jsontext.NewDecoder(body, compact.Lenient...)); err != nil {
 		return fmt.Errorf("reading a list of %s: %w", r.Resource.GroupResource(), err)
 	}
 	return nil
@@ -53,6 +55,7 @@ func (c *Client) readPage(ctx context.Context, r Request, limit, next string, p 
 
 // A page decodes a list and hands over its items as they arrive.
 type page struct {
+	decodeItem decodeFunc
 	each       func(map[string]any)
 	apiVersion string
 	kind       string
@@ -61,21 +64,9 @@ type page struct {
 	untyped []map[string]any
 }
 
-func (p *page) decode(d kjson.Decoder) error {
-	if _, err := d.Token(); err != nil {
-		return err
-	}
-	for d.More() {
-		name, err := d.Token()
-		if err != nil {
-			return err
-		}
-		if err := p.decodeField(d, name); err != nil {
-			return err
-		}
-	}
-	// Without its end, a list that was cut short could pass for a whole one.
-	if _, err := d.Token(); err != nil {
+func (p *page) decode(d *jsontext.Decoder) error {
+	// This reads its end too, without which a list that was cut short could pass for a whole one.
+	if err := readFields(d, func(name string) error { return p.decodeField(d, name) }); err != nil {
 		return err
 	}
 	if !strings.HasSuffix(p.kind, "List") && p.metadata.ResourceVersion == "" {
@@ -87,28 +78,34 @@ func (p *page) decode(d kjson.Decoder) error {
 	return nil
 }
 
-func (p *page) decodeField(d kjson.Decoder, name any) error {
+func (p *page) decodeField(d *jsontext.Decoder, name string) error {
 	switch name {
 	case "apiVersion":
-		return d.Decode(&p.apiVersion)
+		return readInto(d, &p.apiVersion)
 	case "kind":
-		return d.Decode(&p.kind)
+		return readInto(d, &p.kind)
 	case "metadata":
-		return d.Decode(&p.metadata)
+		return readInto(d, &p.metadata)
 	case "items":
 		return p.decodeItems(d)
 	default:
-		return d.Decode(&json.RawMessage{})
+		return d.SkipValue()
 	}
 }
 
-func (p *page) decodeItems(d kjson.Decoder) error {
-	if open, err := d.Token(); err != nil || open == nil {
+func (p *page) decodeItems(d *jsontext.Decoder) error {
+	if open, err := d.ReadToken(); err != nil || open.Kind() == 'n' {
 		return err
+	} else if open.Kind() != '[' {
+		return errors.New("its items are no list")
 	}
-	for d.More() {
+	for d.PeekKind() != ']' {
 		var item map[string]any
-		switch err := d.Decode(&item); {
+		text, err := d.ReadValue()
+		if err == nil && text.Kind() != 'n' {
+			item, err = p.decodeItem(text)
+		}
+		switch {
 		case err != nil:
 			return err
 		case item == nil:
@@ -120,7 +117,7 @@ func (p *page) decodeItems(d kjson.Decoder) error {
 			p.untyped = append(p.untyped, item)
 		}
 	}
-	_, err := d.Token()
+	_, err := d.ReadToken()
 	return err
 }
 

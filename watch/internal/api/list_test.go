@@ -4,13 +4,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
-	kjson "sigs.k8s.io/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
 func decodeItems(text string) (items []map[string]any, err error) {
-	p := page{each: func(item map[string]any) { items = append(items, item) }}
-	err = p.decode(kjson.NewDecoderCaseSensitivePreserveInts(strings.NewReader(text)))
+	p := page{decodeItem: compact.New().Object, each: func(item map[string]any) { items = append(items, item) }}
+	err = p.decode(jsontext.NewDecoder(strings.NewReader(text)))
 	return items, err
 }
 

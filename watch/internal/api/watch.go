@@ -8,16 +8,18 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
-	kjson "sigs.k8s.io/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
 // An Event is a change or a bookmark.
 type Event struct {
-	Type   watch.EventType `json:"type"`
-	Object map[string]any  `json:"object"`
+	Type   watch.EventType
+	Object map[string]any
 }
 
 // ResourceVersion returns where a watch can be resumed after the event.
@@ -31,7 +33,8 @@ type Stream struct {
 	cancel   context.CancelCauseFunc
 	deadline *time.Timer
 	body     io.ReadCloser
-	decoder  kjson.Decoder
+	events   *jsontext.Decoder
+	decode   decodeFunc
 }
 
 // Watch opens a watch with bookmarks, which the server is to end after timeout.
@@ -50,14 +53,24 @@ func (c *Client) Watch(ctx context.Context, r Request, resourceVersion string, t
 		return nil, s.explain(err)
 	}
 	s.deadline.Reset(timeout + max(timeout/20, 2*time.Second))
-	s.decoder = kjson.NewDecoderCaseSensitivePreserveInts(s.body)
+	s.events, s.decode = jsontext.NewDecoder(s.body, compact.Lenient...), c.decodeFor(r)
 	return s, nil
 }
 
 // Next waits for an event. It returns an error event as an error, and ErrEnded at the end.
 func (s *Stream) Next() (Event, error) {
 	var event Event
-	if err := s.decoder.Decode(&event); errors.Is(err, io.EOF) {
+	err := readFields(s.events, func(name string) error {
+		if name == "type" {
+			return readInto(s.events, &event.Type)
+		}
+		text, err := s.events.ReadValue()
+		if err == nil && name == "object" {
+			event.Object, err = s.decode(text)
+		}
+		return err
+	})
+	if errors.Is(err, io.EOF) {
 		return Event{}, ErrEnded
 	} else if err != nil {
 		return Event{}, s.explain(err)

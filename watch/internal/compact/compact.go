@@ -1,131 +1,158 @@
-// Package compact makes decoded objects cheap to keep, by sharing what they have
-// in common: short strings, and the field sets in managedFields, which are
-// hundreds of small maps that hardly differ within a kind.
+// Package compact decodes JSON objects that are cheap to keep. What a recent object had too is
+// shared with that, and not decoded again: short strings, the field sets in managedFields,
+// most of a spec, and all of an object that comes both as a reply and as an event.
 package compact
 
 import (
+	"bytes"
+	"errors"
 	"hash/maphash"
-	"maps"
 	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
 )
 
 const (
-	maxSharedLength = 64
-	stringLimit     = 4096
-	fieldSetLimit   = 1024
+	// These bound the size of what is remembered, in bytes of JSON, and the number.
+	maxScalarSize, scalarLimit       = 66, 4096
+	maxContainerSize, containerLimit = 4096, 1024
+	// maxDepth is how deep parts are looked for. Each level reads its text once more.
+	maxDepth = 16
 )
 
-// A Compactor remembers a bounded number of values. It is safe for concurrent use.
-// Package unique would forget a string at each collection, as no handle is kept.
-type Compactor struct {
-	seed maphash.Seed
+// Lenient takes what package encoding/json does.
+var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
-	mu sync.Mutex
-	// strings has each string in an interface, which saves that allocation too.
-	strings   *recent.Map[string, any]
-	fieldSets *recent.Map[uint64, map[string]any]
+var errNoObject = errors.New("the JSON value is not one object")
+
+// A Decoder remembers a bounded number of values. It is safe for concurrent use.
+// Package unique would forget a value at each collection, as no handle is kept.
+type Decoder struct {
+	seeds [2]maphash.Seed
+
+	mu                  sync.Mutex
+	scalars, containers *recent.Map[digest, any]
+	levels              [maxDepth]level
 }
 
-// New returns a Compactor.
-func New() *Compactor {
-	return &Compactor{
-		seed:      maphash.MakeSeed(),
-		strings:   recent.New[string, any](stringLimit),
-		fieldSets: recent.New[uint64, map[string]any](fieldSetLimit),
+// A digest stands for a JSON text. With 128 bits and random seeds, no two share one.
+type digest [2]uint64
+
+// A level reads the container that is open at one depth.
+type level struct {
+	text   bytes.Buffer
+	tokens jsontext.Decoder
+	names  []string
+	values []any
+}
+
+// New returns a Decoder.
+func New() *Decoder {
+	return &Decoder{
+		seeds:   [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		scalars: recent.New[digest, any](scalarLimit), containers: recent.New[digest, any](containerLimit),
 	}
 }
 
-// Copy returns an equal object that shares no map or slice with the original.
-// It may share them with other copies, and so must never be modified.
-func (c *Compactor) Copy(object map[string]any) map[string]any {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.object(object, false)
+// Object decodes as [Plain] does. The map is the caller's, but all that is in it must never be modified.
+func (d *Decoder) Object(text []byte) (map[string]any, error) {
+	if jsontext.Value(text).Kind() != '{' {
+		return nil, errNoObject
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	value, err := d.container(text, 0)
+	object, _ := value.(map[string]any)
+	return object, err
 }
 
-func (c *Compactor) object(object map[string]any, inFieldSet bool) map[string]any {
-	if object == nil {
-		return nil
+// Plain decodes as client-go does, and shares nothing.
+func Plain(text []byte) (object map[string]any, err error) {
+	if err = kjson.UnmarshalCaseSensitivePreserveInts(text, &object); err == nil && object == nil {
+		err = errNoObject
 	}
-	result := make(map[string]any, len(object))
-	for name, value := range object {
-		if set, ok := value.(map[string]any); ok && (inFieldSet || name == "fieldsV1") {
-			value = c.fieldSet(set)
+	return object, err
+}
+
+func (d *Decoder) value(text jsontext.Value, depth int) (value any, err error) {
+	isContainer := text[0] == '{' || text[0] == '['
+	known, isShared := d.scalars, len(text) <= maxScalarSize
+	if isContainer {
+		known, isShared = d.containers, len(text) <= maxContainerSize
+	}
+	var key digest
+	if isShared {
+		key = digest{maphash.Bytes(d.seeds[0], text), maphash.Bytes(d.seeds[1], text)}
+		if value, found := known.Get(key); found {
+			return value, nil
+		}
+	}
+	if isContainer && depth < maxDepth {
+		value, err = d.container(text, depth)
+	} else {
+		value, err = unshared(text)
+	}
+	if isShared && err == nil {
+		known.Put(key, value)
+	}
+	return value, err
+}
+
+func unshared(text []byte) (any, error) {
+	if text[0] == '"' {
+		if unquoted, err := jsontext.AppendUnquote(make([]byte, 0, maxScalarSize), text); err == nil {
+			return string(unquoted), nil
+		}
+	}
+	var value any
+	err := kjson.UnmarshalCaseSensitivePreserveInts(text, &value)
+	return value, err
+}
+
+func (d *Decoder) container(text []byte, depth int) (any, error) {
+	l := &d.levels[depth]
+	l.text = *bytes.NewBuffer(text)
+	l.tokens.Reset(&l.text, Lenient...)
+	defer l.release()
+	open, err := l.tokens.ReadToken()
+	isObject := open.Kind() == '{'
+	for err == nil && l.tokens.PeekKind() != '}' && l.tokens.PeekKind() != ']' {
+		var next jsontext.Value
+		var value any
+		if next, err = l.tokens.ReadValue(); err == nil {
+			value, err = d.value(next, depth+1)
+		}
+		if name, isText := value.(string); isObject && isText && len(l.names) == len(l.values) {
+			l.names = append(l.names, name)
 		} else {
-			value = c.value(value)
-		}
-		if shared, ok := c.text(name).(string); ok {
-			name = shared
-		}
-		result[name] = value
-	}
-	return result
-}
-
-func (c *Compactor) value(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		return c.object(v, false)
-	case []any:
-		if v == nil {
-			return value
-		}
-		result := make([]any, len(v))
-		for i, item := range v {
-			result[i] = c.value(item)
-		}
-		return result
-	case string:
-		if shared := c.text(v); shared != nil {
-			return shared
+			l.values = append(l.values, value)
 		}
 	}
-	return value
+	if err == nil {
+		_, err = l.tokens.ReadToken()
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(bytes.TrimSpace(text[l.tokens.InputOffset():])) > 0:
+		return nil, errNoObject
+	case !isObject:
+		return append(make([]any, 0, len(l.values)), l.values...), nil
+	}
+	object := make(map[string]any, len(l.names))
+	for i, name := range l.names {
+		object[name] = l.values[i]
+	}
+	return object, nil
 }
 
-// text returns the shared copy of a string, or nil if it is too long to have one.
-func (c *Compactor) text(s string) any {
-	if len(s) > maxSharedLength {
-		return nil
-	}
-	shared, ok := c.strings.Get(s)
-	if !ok {
-		shared = s
-		c.strings.Put(s, shared)
-	}
-	return shared
-}
-
-func (c *Compactor) fieldSet(set map[string]any) map[string]any {
-	hash := c.hash(set)
-	shared, ok := c.fieldSets.Get(hash)
-	if !ok || !equalSets(shared, set) {
-		shared = c.object(set, true)
-		c.fieldSets.Put(hash, shared)
-	}
-	return shared
-}
-
-// hash does not depend on the order of the keys.
-func (c *Compactor) hash(set map[string]any) (sum uint64) {
-	type member struct {
-		name  string
-		below uint64
-	}
-	for name, value := range set {
-		below, _ := value.(map[string]any)
-		sum += maphash.Comparable(c.seed, member{name, c.hash(below)})
-	}
-	return sum
-}
-
-// equalSets is false if either holds anything but maps.
-func equalSets(a, b map[string]any) bool {
-	return (a == nil) == (b == nil) && maps.EqualFunc(a, b, func(x, y any) bool {
-		left, leftOK := x.(map[string]any)
-		right, rightOK := y.(map[string]any)
-		return leftOK && rightOK && equalSets(left, right)
-	})
+// release keeps the room of a level, and nothing that was in it.
+func (l *level) release() {
+	clear(l.names)
+	clear(l.values)
+	l.text, l.names, l.values = bytes.Buffer{}, l.names[:0], l.values[:0]
+	l.tokens.Reset(&l.text, Lenient...)
 }

@@ -8,37 +8,40 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-type object = map[string]any
-
-func sample(fieldSet object) object {
-	return object{
-		"list":                  []any{"a", int64(1), 1.5, true, nil, object{}, []any{}, []any(nil), object(nil)},
-		strings.Repeat("k", 99): strings.Repeat("v", 99),
-		"fieldsV1":              fieldSet,
+func FuzzObjectDecodesAsClientGoDoes(f *testing.F) {
+	for _, text := range []string{
+		`{"a":["a",1,-0,1.5,1e3,9223372036854775808,true,null,{},[],"\u00e9\n\ud800"],"b":{"a":"a"},"c":{"a":"a"}}`,
+		" {\n\"a\" : [ 1 , \"\xff\" ] , \"a\" : \"\" }\n",
+		`{"` + strings.Repeat("k", 99) + `":"` + strings.Repeat("v", 2*maxContainerSize) + `"}`,
+		strings.Repeat(`{"a":[`, maxDepth) + "1" + strings.Repeat("]}", maxDepth),
+		``, `null`, `[]`, `{`, `{"a"}`, `{"a":1,}`, `{"a":1]`, `{1:1}`, `{"a":[1}`, `{}{}`, `{"a":1e999}`, `<html>`,
+	} {
+		f.Add([]byte(text))
 	}
-}
-
-func TestCopiesAreEqualToTheirOriginals(t *testing.T) {
-	c := New()
-	// Anyone may call a field fieldsV1. These hash alike, and must not be confused.
-	for _, set := range []object{{"a": object{}}, {"a": "x"}, {"a": "y"}, {"a": []any{"x"}}, {"a": object(nil)}, {"a": object{}}, {}, nil} {
-		original := sample(set)
-		copied := c.Copy(original)
-		want := sample(set)
-		original["list"].([]any)[0] = "changed"
-		if diff := cmp.Diff(want, copied); diff != "" {
-			t.Errorf("(-want +got):\n%s", diff)
+	d := New()
+	f.Fuzz(func(t *testing.T, text []byte) {
+		want, wantErr := Plain(text)
+		for range 2 { // the second time, from what it remembers
+			if got, err := d.Object(text); (err == nil) != (wantErr == nil) || err == nil && !cmp.Equal(want, got) {
+				t.Fatalf("got %v and %v, want %v and %v", got, err, want, wantErr)
+			}
 		}
-	}
+	})
 }
 
-func TestEqualPartsOfFieldSetsAreShared(t *testing.T) {
-	c := New()
-	spec := func(owner string) uintptr {
-		copied := c.Copy(sample(object{"f:spec": object{"f:replicas": object{}}, owner: object{}}))
-		return reflect.ValueOf(copied["fieldsV1"].(object)["f:spec"]).Pointer()
+func TestEqualPartsAreSharedButNotTheObject(t *testing.T) {
+	d := New()
+	decode := func(owner string) (object, spec uintptr) {
+		decoded, err := d.Object([]byte(`{"fieldsV1":{"f:spec":{"f:replicas":{}},"` + owner + `":{}}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { clear(decoded) }) // so it keeps its address
+		return reflect.ValueOf(decoded).Pointer(), reflect.ValueOf(decoded["fieldsV1"].(map[string]any)["f:spec"]).Pointer()
 	}
-	if spec("one") != spec("another") {
-		t.Error("each copy has its own")
+	one, oneSpec := decode("one")
+	again, _ := decode("one")
+	if _, otherSpec := decode("another"); oneSpec != otherSpec || one == again {
+		t.Errorf("want the part shared and the object not, got %t and %t", oneSpec == otherSpec, one == again)
 	}
 }
