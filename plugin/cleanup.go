@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,43 +12,84 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
+// maxNamed is how many borrowed instances a command names, before it repeats the selection instead.
+const maxNamed = 10
+
+var (
+	// clusterFlags say which cluster is meant. Credentials are not among them.
+	clusterFlags = []string{
+		"kubeconfig", "context", "cluster", "user", "as", "as-group", "as-uid", "certificate-authority", "client-certificate", "client-key",
+		"server", "insecure-skip-tls-verify", "tls-server-name", "kro-version",
+	}
+	scopeFlags = []string{"selector", "namespace", "all-namespaces"}
+	fileFlags  = []string{"filename", "recursive"}
+)
+
 // cleanupCommand returns the command line that undoes a run which has written, or is empty if that has left nothing.
+// A hand-back needs no file, which may be broken by then, and standard input cannot be read twice.
 func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s reconcile.Summary) string {
-	var words []string
+	readsStdin := slices.Contains(l.files.Paths, "-")
+	verb, ending, selections := "delete", []string(nil), [][]string(nil)
 	switch {
+	case s.Borrowed > maxNamed:
+		verb, ending, selections = "reconcile", []string{"--hand-back"}, [][]string{slices.Concat(graphsOf(s.Left), givenFlags(cmd, scopeFlags))}
 	case s.Borrowed > 0:
-		words = slices.Concat([]string{"reconcile"}, sameSelection(cmd, args, s), []string{"--hand-back"})
+		verb, ending, selections = "reconcile", []string{"--hand-back"}, byName(s.Left)
 	case !l.run.Apply || l.run.Borrow || l.run.HandBack || l.run.Delete != nil || l.elect || s.Unserved == 0 && !s.OwnsCRD:
 		return ""
+	case readsStdin && !s.WholeGraph:
+		selections = byName(s.Left)
+	case readsStdin:
+		ending, selections = []string{"--all-instances"}, [][]string{slices.Concat(s.Graphs, givenFlags(cmd, scopeFlags))}
 	default:
-		words = append([]string{"delete"}, sameSelection(cmd, args, s)...)
+		if flags := cmd.Flags(); flags.Changed("all") || len(args) == 0 && !flags.Changed("filename") {
+			args = s.Graphs
+		}
+		selections = [][]string{slices.Concat(args, givenFlags(cmd, fileFlags), givenFlags(cmd, scopeFlags))}
 		if l.allInstances || s.WholeGraph && (s.Scope.Instances > 0 || len(args) > 0) {
-			words = append(words, "--all-instances")
-		}
-		if s.OwnsCRD {
-			words = append(words, "--crd")
+			ending = []string{"--all-instances"}
 		}
 	}
-	for i, word := range words {
-		words[i] = shellWord(word)
+	if verb == "delete" && s.OwnsCRD {
+		ending = append(ending, "--crd")
 	}
-	return cmd.Root().DisplayName() + " " + strings.Join(words, " ")
+
+	var lines []string
+	for _, selection := range selections {
+		words := slices.Concat(selection, givenFlags(cmd, clusterFlags), ending)
+		for i, word := range words {
+			words[i] = shellWord(word)
+		}
+		lines = append(lines, cmd.Root().DisplayName()+" "+verb+" "+strings.Join(words, " "))
+	}
+	return strings.Join(lines, " && ")
 }
 
-// selectingFlags say which instances of which cluster are meant. Credentials are not among them.
-var selectingFlags = []string{
-	"filename", "recursive", "selector", "namespace", "all-namespaces",
-	"kubeconfig", "context", "cluster", "user", "as", "as-group", "as-uid", "certificate-authority", "client-certificate", "client-key",
-	"server", "insecure-skip-tls-verify", "tls-server-name", "kro-version",
+// byName returns the arguments that select just some instances, for each of their namespaces.
+func byName(instances []reconcile.InstanceName) (selections [][]string) {
+	names := map[string][]string{}
+	for _, instance := range instances {
+		names[instance.Namespace] = append(names[instance.Namespace], instance.Graph+"/"+instance.Name)
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(names)) {
+		if namespace != "" {
+			names[namespace] = append(names[namespace], "-n", namespace)
+		}
+		selections = append(selections, names[namespace])
+	}
+	return selections
 }
 
-// sameSelection repeats the arguments and flags that chose a run's instances.
-func sameSelection(cmd *cobra.Command, args []string, s reconcile.Summary) []string {
-	words := slices.Clone(args)
-	if flags := cmd.Flags(); flags.Changed("all") || len(args) == 0 && !flags.Changed("filename") {
-		words = slices.Clone(s.Graphs)
+func graphsOf(instances []reconcile.InstanceName) (graphs []string) {
+	for _, instance := range instances {
+		graphs = append(graphs, instance.Graph)
 	}
-	for _, name := range selectingFlags {
+	return slices.Compact(graphs)
+}
+
+// givenFlags repeats those of some flags that the user has set.
+func givenFlags(cmd *cobra.Command, names []string) (words []string) {
+	for _, name := range names {
 		flag := cmd.Flags().Lookup(name)
 		if !flag.Changed {
 			continue

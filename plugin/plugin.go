@@ -167,10 +167,17 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	a.kroVersion.addTo(root, flags, "kro-version", "", "Release of kro to behave as; auto tells it for each instance")
 	a.completeConnectionFlags(root)
 
-	root.AddCommand(
-		a.watchCommand(), a.reconcileCommand(), a.deleteCommand(), a.diffCommand(), a.historyCommand(), a.statusCommand(), a.treeCommand(), a.evalCommand(),
-		a.renderCommand(), a.validateCommand(), a.testCommand(), a.schemaCommand(), a.versionCommand(), a.completionCommand(),
-	)
+	addJob := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	addJob("Write a graph:", a.validateCommand(), a.renderCommand(), a.testCommand(), a.schemaCommand(), a.reconcileCommand(), a.deleteCommand())
+	addJob("Review a change:", a.diffCommand(), a.historyCommand())
+	addJob("Be on call:", a.statusCommand(), a.treeCommand(), a.watchCommand(), a.evalCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand())
 	return root
 }
 

@@ -138,6 +138,9 @@ type Way = api.Way
 // A DriftCount says how often one manager changed one field of a kind.
 type DriftCount = api.DriftCount
 
+// An InstanceName finds an instance in the cluster.
+type InstanceName = api.InstanceName
+
 // A Summary is how a [Run] ended.
 type Summary = api.Summary
 

@@ -228,6 +228,8 @@ func (r *run) stopped(ctx context.Context, err error) error {
 	switch fatal, failed := errors.AsType[fatalError](cause); {
 	case failed:
 		err = fatal.err
+	case errors.Is(cause, errTimedOut) && errors.Is(err, supervise.ErrLookingForKro):
+		return errors.New("timed out before the work could start: " + supervise.ErrLookingForKro.Error())
 	case errors.Is(cause, errTimedOut) && errors.Is(err, context.Canceled):
 		return errors.New("timed out before the work could start: " + r.session.Client.Host() + " does not answer")
 	case cause != nil && errors.Is(err, context.Canceled):

@@ -40,6 +40,10 @@ func main() {
 		<-signals
 		os.Exit(exitAborted)
 	}()
+	// A terminal that closes sends this more than once, and a run may have instances to hand back.
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
 
 	os.Exit(plugin.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

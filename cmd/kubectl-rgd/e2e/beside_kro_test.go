@@ -25,9 +25,10 @@ var trials = []struct {
 	{"where nothing differs no child is written", true, whereNothingDiffersNoChildIsWritten},
 	{"a kill is made good", false, aKillIsMadeGood},
 	{"a loan that is ended under us stops the writing", false, aLoanThatIsEndedStopsTheWriting},
+	{"a loan ends with its graph or its terminal", false, aLoanEndsWithItsGraphOrItsTerminal},
 	{"canaries are kept", false, canariesAreKept},
 	{"another's suspension outlasts a loan", false, anothersSuspensionOutlastsALoan},
-	{"delete only follows kro", false, deleteOnlyFollowsKro},
+	{"delete only follows kro", true, deleteOnlyFollowsKro},
 }
 
 func TestBesideAStandInForKro(t *testing.T) {

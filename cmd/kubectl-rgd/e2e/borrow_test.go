@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
+	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -146,13 +151,36 @@ func aLoanThatIsEndedStopsTheWriting(t *trial) {
 	t.awaitAsBefore()
 }
 
+func aLoanEndsWithItsGraphOrItsTerminal(t *trial) {
+	t.Write("drafts/draft.yaml", draft("draft"))
+	t.Write("drafts/memo.yaml", harness.Graph("Memo", harness.Page))
+	t.Apply(harness.Graph("Memo", harness.Page))
+	t.Patch("Note/a", `metadata: {labels: {canary: "true"}}`)
+	t.before = t.Snapshot(t.subject)
+	p := t.Start("reconcile", "-f", "drafts", "-l", "canary", "--borrow", "-o", "json")
+	p.AwaitEvent(reconcile.EventReady)
+
+	t.Write("drafts/draft.yaml", strings.Replace(draft("draft"), "kind: Note", "kind: Nope", 1))
+	p.AwaitEvent(reconcile.EventError, "no ResourceGraphDefinition for Nope")
+	t.Repairs(p, "a-page")
+	harness.Check(t.T, os.Remove(filepath.Join(t.Dir, "drafts/draft.yaml")))
+	p.AwaitEvent(reconcile.EventBorrow, "HandedBack")
+	t.awaitAsBefore()
+
+	t.Write("drafts/draft.yaml", draft("again"))
+	t.AwaitField("ConfigMap/a-page", ".data.text", "again")
+	p.Signal(syscall.SIGHUP)
+	p.Wait().WantCode(0)
+	t.awaitAsBefore()
+}
+
 func canariesAreKept(t *trial) {
 	t.Sandbox = t.Plain()
 	t.Patch("Note/a", `metadata: {labels: {canary: "true"}}`)
 	t.before = t.Snapshot(t.subject)
 	keep := []string{"reconcile", "-f", "draft.yaml", "-l", "canary=true", "--borrow", "--once", "--keep"}
 	t.Refuses("a whole graph is never borrowed", "reconcile", "-f", "draft.yaml", "--borrow")
-	t.Exits(0, keep...).WantStderr(`kubectl rgd reconcile -f draft.yaml -l canary=true --hand-back`)
+	t.Exits(0, keep...).WantStderr(t.Expand(`kubectl rgd reconcile $NS-note/a -n $NS --hand-back`))
 	t.WantField("ConfigMap/a-page", ".data.text", "draft")
 	t.WantField("Note/b", suspension, "")
 
@@ -192,6 +220,9 @@ func anothersSuspensionOutlastsALoan(t *trial) {
 
 func deleteOnlyFollowsKro(t *trial) {
 	t.Refuses("--cascade=orphan", "delete", "$NS-note/a", "--cascade=orphan")
+	blind := t.Plain().As(harness.UniqueName("user"))
+	blind.Grant("ClusterRole", `[{apiGroups: ["", kro.run, internal.kro.run, apiextensions.k8s.io, $NS.example.com], resources: ["*"], verbs: ["*"]}]`)
+	blind.Refuses("cannot tell whether a kro.*--force", "delete", "$NS-note/a", "--cascade=orphan")
 	writes := t.WritesDuring(func() {
 		t.Exits(0, "delete", "$NS-note/a", "--crd").WantStdout(`Delete +ConfigMap/a-page +by kro`).WantStderr(`the CRD \S+ stays: the cluster has its ResourceGraphDefinition`)
 	})
@@ -202,7 +233,26 @@ func deleteOnlyFollowsKro(t *trial) {
 	t.WantObjects("ConfigMap", "b-page")
 
 	t.Exits(0, "reconcile", "$NS-note/b", "-f", "draft.yaml", "--borrow", "--once", "--keep")
-	t.Exits(0, "delete", "$NS-note/b")
+	t.Run("delete", "$NS-note/b", "--wait=false").NeverPrinted(`b-vault +by kro`)
+	t.AwaitGone("Note/b")
 	t.WantObjects("ConfigMap")
 	t.WantObjects("Secret")
+}
+
+// Nothing serves the nested instance here, so it stays behind until the test says otherwise.
+func TestABorrowerWaitsForANestedInstance(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t).Plain()
+	outer := func(text string) string {
+		return harness.Graph("Memo", harness.ChildNode("note", "$NS.example.com/v1alpha1", "Note", "spec: {text: "+text+"}"))
+	}
+	s.Apply(harness.Graph("Note", harness.Page) + outer("old"))
+	s.WithStdin(harness.Instance("Memo", "a")).Exits(0, "reconcile", "--once", "$NS-memo", "$NS-note", "-f", "-", "--all-instances")
+	s.Patch("Memo/a", `metadata: {annotations: {kro.run/reconcile: suspended}}`)
+	s.Patch("Memo/a", `status: {conditions: [{type: ResourcesReady, status: "False", reason: ReconciliationSuspended}]}`, "status")
+
+	p := s.Start("reconcile", "$NS-memo/a", "-f", s.Write("draft.yaml", outer("new")), "--borrow", "--force", "--keep", "--once", "--wait", "-o", "json")
+	p.AwaitEvent(reconcile.EventWait, "AwaitingKro", "a-note")
+	s.Exits(0, "reconcile", "--once", "$NS-note")
+	p.Wait().WantCode(0).WantStdout(`"Ready"`)
 }

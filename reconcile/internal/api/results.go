@@ -51,6 +51,8 @@ type Summary struct {
 	Gone int
 	// HandedBack counts the instances that this run returned to kro, and Borrowed those that it leaves borrowed.
 	HandedBack, Borrowed int
+	// Left names the instances that count in Borrowed or in Unserved.
+	Left []InstanceName
 	// Graphs names the chosen ones. WholeGraph is set if nothing picks among the instances of one,
 	// and OwnsCRD if the CRD of one was installed from a file, and no RGD defines it.
 	Graphs              []string
@@ -68,6 +70,9 @@ type Summary struct {
 	TimedOut    bool
 	Elapsed     time.Duration
 }
+
+// An InstanceName finds an instance in the cluster. Namespace is empty if it is cluster-scoped.
+type InstanceName struct{ Graph, Namespace, Name string }
 
 // A DriftCount says how often one manager changed one field of a kind.
 type DriftCount struct {

@@ -56,7 +56,7 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 		return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
 			d.CRDName(), crd.Describe(b.breakingChanges()), applyset.AnnotationAllowBreaking)}
 	case heldAsDraft:
-		return stale("a draft changes it only with --update-crd")
+		return stale("a draft changes it only with --update-crd, and never on a loan")
 	case !b.KroNoticesCRD() && d.IsAsStored():
 		return stale("kro does not notice such a change")
 	}

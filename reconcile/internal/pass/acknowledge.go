@@ -86,7 +86,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	}
 	p.wakeIn = rest
 	return outcome{obstacles: survey.Obstacles{{
-		Type: api.EventWait, Reason: "AwaitingKro", Object: object.Ref(instance), Message: "for kro to finish any pass that is under way",
+		Type: api.EventWait, Reason: survey.ReasonAwaitingKro, Object: object.Ref(instance), Message: "for kro to finish any pass that is under way",
 	}}}, false
 }
 

@@ -86,6 +86,8 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 		return outcome{}, true
 	case loan.taken && !applyset.Suspended(live):
 		loan.lost = "its suspension was removed, so kro serves it again"
+	case loan.taken && survey.HeldByAnother(live, borrower.User) == "":
+		loan.lost = "another run of yours has taken it over"
 	case loan.taken:
 		loan.lost = "it is now " + survey.WhySuspended(live) + ", and no longer this run's"
 	}
@@ -187,6 +189,9 @@ func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstr
 	in := p.instance
 	in.Object, in.Invented, in.Blueprint = instance, false, p.request.InForce.Like(in.Blueprint)
 	removal := in.Leftovers(ctx)
+	for _, m := range removal.Members { // they are not kro's doing
+		delete(p.request.Memory.deletion.members, m.Key())
+	}
 	obstacles, err := p.remove(ctx, survey.TearingDown, removal)
 	if err != nil {
 		return p.failedWith(err)

@@ -103,6 +103,9 @@ func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *drif
 	} else if err != nil {
 		out.obstacles = append(out.obstacles, p.failedWith(err).obstacles...)
 	}
+	if p.instance.Borrower != "" && len(out.obstacles) == 0 {
+		out.obstacles = done.NestedBehind()
+	}
 
 	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Blueprint.Graph))
 	out.again = out.again || r.Blueprint.Graph.ReadsOwnMetadata() && p.writer.latest != begun

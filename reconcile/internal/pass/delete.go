@@ -47,7 +47,7 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, survey.Phase) {
 	case r.Grant.KroTearsDown:
 		return p.followKro(ctx), survey.TearingDown
 	}
-	r.Memory.deletion.last = r.Live
+	r.Memory.deletion = deletionMemory{last: r.Live}
 	return p.deleteAndTearDown(ctx), survey.TearingDown
 }
 
@@ -134,6 +134,12 @@ func (p *pass) followKro(ctx context.Context) outcome {
 		return p.failedWith(err)
 	}
 	instance := p.writer.latest
+	// This comes first, as nothing leads to them once the instance is gone.
+	if _, wasLent := applyset.ReadLoan(instance); wasLent && p.instance.Blueprint.Release.TearsDownByName {
+		if out := p.removeLeftovers(ctx, instance); out.unfinished || len(out.obstacles) > 0 {
+			return out
+		}
+	}
 	if !object.HasFinalizer(instance) {
 		return p.awaitOthers()
 	}
@@ -199,7 +205,6 @@ func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured
 	left := members()
 	p.sayRemovedByKro(left)
 	if _, wasLent := applyset.ReadLoan(gone); wasLent && len(left) > 0 {
-		p.request.Memory.deletion.members = map[object.Key]survey.Member{}
 		if out := p.removeLeftovers(ctx, gone); out.unfinished || len(out.obstacles) > 0 {
 			return out
 		}

@@ -87,6 +87,9 @@ func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
 	default:
 		annotations[applyset.AnnotationReconcile] = nil
 	}
+	if inForce && object.IsDeleting(live) {
+		event.Message = "handed back: kro goes on with its teardown"
+	}
 	if err := p.writer.annotate(ctx, annotations); err != nil {
 		return false, err
 	}

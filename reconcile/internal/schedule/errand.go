@@ -66,7 +66,7 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 		e := s.queue.entries[key]
 		switch {
 		case keep && e.memory.HoldsLoan():
-			summary.Borrowed++
+			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
 			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.blueprint.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
 		case e.memory.HasAskedForLoan():
 			requests = append(requests, s.request(e, e.blueprint))
@@ -84,7 +84,7 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 		if r.returned {
 			summary.HandedBack++
 		} else if r.err != nil {
-			summary.Borrowed++
+			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(s.queue.entries[requests[i].Key]))
 			failure = fault.Explained(fmt.Sprintf("%s could not be handed back: %s", requests[i].Key, fault.Describe(r.err)), r.err)
 		}
 	}

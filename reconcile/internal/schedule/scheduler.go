@@ -135,7 +135,10 @@ func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 
 func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
 	f, snapshot := s.feeds[e.key.Kind], s.snapshot
-	if f == nil {
+	if f == nil && e.memory.HasAskedForLoan() { // a loan does not end with its graph
+		request := s.request(e, e.blueprint)
+		return func(ctx context.Context) pass.Result { return pass.Run(ctx, request) }
+	} else if f == nil {
 		s.drop(e)
 		return nil
 	}

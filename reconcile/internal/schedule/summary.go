@@ -38,6 +38,7 @@ func (s *Scheduler) summary() api.Summary {
 		assumed.Add(e.last.Release)
 		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(b).Write && s.errand() == cluster.Serve {
 			summary.Unserved++
+			summary.Left = append(summary.Left, nameOf(e))
 		}
 		why, failed := s.whyUnready(key, e)
 		switch {
@@ -56,6 +57,10 @@ func (s *Scheduler) summary() api.Summary {
 	}
 	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.toreDownAs.Keys()...)...)
 	return summary
+}
+
+func nameOf(e *entry) api.InstanceName {
+	return api.InstanceName{Graph: e.blueprint.Definition.OwnerName(), Namespace: e.key.Namespace, Name: e.key.Name}
 }
 
 // whyUnready is empty for an instance that is ready or suspended.

@@ -114,8 +114,8 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 	if err != nil {
 		return nil, err
 	}
-	if s.config.Errand == cluster.Borrow && (len(set.Selection.Documents) > 0 || set.Selection.Whole() != nil) {
-		said.sayBroken("", s.checkErrand(set.Selection), true)
+	if err := s.checkErrand(set.Selection); err != nil {
+		said.sayBroken("", err, true)
 		return definition.Load(ctx, request)
 	}
 	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {

@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 )
+
+// ErrLookingForKro says what a start was busy with when its context ended.
+var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews its Lease")
 
 // checkPeer refuses to start beside a live kro, and stands down for one that comes later.
 func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, said *rows) error {
@@ -28,7 +32,13 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	}
 	if s.peer == nil {
 		s.peer = cluster.NewPeer(session, s.dirty)
-		if s.peerDoubt = s.peer.Follow(ctx); s.peerDoubt != "" && ctx.Err() == nil {
+		switch s.peerDoubt = s.peer.Follow(ctx); {
+		case ctx.Err() != nil:
+			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
+		case s.peerDoubt == "":
+		case s.config.Errand == cluster.Orphan && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
+			return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
+		default:
 			session.Warnf(cannotTell, s.peerDoubt)
 		}
 	}

@@ -1,0 +1,49 @@
+package plugin
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+)
+
+func TestTheCleanupCommandCanBePasted(t *testing.T) {
+	shop, blog := reconcile.InstanceName{Graph: "webapp", Namespace: "a", Name: "shop"}, reconcile.InstanceName{Graph: "webapp", Namespace: "b", Name: "blog"}
+	served := func(whole, ownsCRD bool, left ...reconcile.InstanceName) reconcile.Summary {
+		return reconcile.Summary{Graphs: []string{"webapp"}, Scope: reconcile.Scope{Instances: len(left)}, Unserved: len(left), Left: left, WholeGraph: whole, OwnsCRD: ownsCRD}
+	}
+	borrowed := func(left ...reconcile.InstanceName) reconcile.Summary {
+		return reconcile.Summary{Borrowed: len(left), Left: left}
+	}
+	for _, c := range []struct {
+		run     string
+		summary reconcile.Summary
+		want    string
+	}{
+		{"webapp/shop", served(false, false), ""},
+		{"webapp/shop --context prod --token hunter2", served(false, false, shop), "kubectl rgd delete webapp/shop --context prod"},
+		{"--all -A", served(true, false, shop), "kubectl rgd delete webapp -A --all-instances"},
+		{"-f it's.yaml -l a!=b", served(false, true, shop), `kubectl rgd delete -f 'it'\''s.yaml' -l 'a!=b' --crd`},
+		{"-f rgd.yaml", served(true, true), "kubectl rgd delete -f rgd.yaml --crd"},
+		{"-f -", served(false, true, shop, blog), "kubectl rgd delete webapp/shop -n a --crd && kubectl rgd delete webapp/blog -n b --crd"},
+		{"-f - -n a", served(true, true, shop), "kubectl rgd delete webapp -n a --all-instances --crd"},
+		{"-f draft.yaml -l canary --borrow", borrowed(shop), "kubectl rgd reconcile webapp/shop -n a --hand-back"},
+		{"-f draft.yaml -l canary -A --borrow", borrowed(slices.Repeat([]reconcile.InstanceName{shop}, maxNamed+1)...), "kubectl rgd reconcile webapp -l canary -A --hand-back"},
+	} {
+		a, cmd := newApp(genericiooptions.NewTestIOStreamsDiscard()), &cobra.Command{}
+		a.command().AddCommand(cmd)
+		l := a.addLoop(cmd)
+		l.run.Apply = true
+		l.addFlags(cmd)
+		if err := cmd.ParseFlags(strings.Fields(c.run)); err != nil {
+			t.Fatal(err)
+		}
+		if got := l.cleanupCommand(cmd, cmd.Flags().Args(), c.summary); got != c.want {
+			t.Errorf("after %s: got %q, want %q", c.run, got, c.want)
+		}
+	}
+}
