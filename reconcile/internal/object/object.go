@@ -1,9 +1,6 @@
 package object
 
 import (
-	"encoding/json"
-	"fmt"
-	"hash/maphash"
 	"maps"
 	"strings"
 	"time"
@@ -79,7 +76,11 @@ func WithAnnotations(content map[string]any, annotations ...map[string]string) m
 
 func withEntries(content map[string]any, section field.Path, entries []map[string]string) map[string]any {
 	existing, _ := section.Get(content)
-	merged := map[string]any{}
+	size := 0
+	for _, more := range entries {
+		size += len(more)
+	}
+	merged := make(map[string]any, size)
 	if existing, ok := existing.(map[string]any); ok {
 		maps.Copy(merged, existing)
 	}
@@ -99,17 +100,4 @@ func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry
 		}
 	}
 	return last
-}
-
-var digestSeed = maphash.MakeSeed()
-
-// Digest is equal, within this process, for values that are equal as JSON.
-func Digest[T any](value T) uint64 {
-	var hash maphash.Hash
-	hash.SetSeed(digestSeed)
-	if err := json.NewEncoder(&hash).Encode(value); err != nil {
-		// Only NaN and the infinities get here. The server will refuse them.
-		_, _ = fmt.Fprint(&hash, value)
-	}
-	return hash.Sum64()
 }
