@@ -20,7 +20,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: 1.26.x
+          check-latest: true
       # With micromamba the control plane is a download, not a 16-minute build.
       - uses: mamba-org/setup-micromamba@v2
         with:
