@@ -109,6 +109,9 @@ func TestIndexesLookAtLittleMoreThanTheMatches(t *testing.T) {
 	for n := range 1000 {
 		routes.add(n, filterOf(n))
 		objects.swap(entryOf(n).objectKey, entryOf(n))
+		if n == 700 { // both those before and those after are to be found
+			objects.prepareFor(filterOf(n))
+		}
 	}
 	var looks int
 	for range routes.index.under(entryOf(500).terms()) {

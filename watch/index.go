@@ -69,33 +69,31 @@ func (f filter) labelAlternatives() (ways [][]term) {
 	return ways
 }
 
-// An index files values, other than the zero one, under terms.
+// An index files values under terms.
 type index[T comparable] map[term]bucket[T]
 
-// A bucket is a set. Most hold one value, and so need no map.
+// A bucket is a set that is never empty. Most hold only one value, and so need no map.
 type bucket[T comparable] struct {
-	first T
-	rest  map[T]struct{}
+	only T
+	many map[T]struct{}
 }
 
-func (b bucket[T]) len() int {
-	var none T
-	if b.first == none {
-		return len(b.rest)
+func (x index[T]) size(t term) int {
+	if b, found := x[t]; found {
+		return max(len(b.many), 1)
 	}
-	return len(b.rest) + 1
+	return 0
 }
 
 func (x index[T]) add(value T, terms []term) {
 	for _, t := range terms {
-		switch b := x[t]; {
-		case b.first == value:
-		case b.len() == 0:
-			x[t] = bucket[T]{first: value}
-		case b.rest == nil:
-			x[t] = bucket[T]{b.first, map[T]struct{}{value: {}}}
+		switch b, found := x[t]; {
+		case !found:
+			x[t] = bucket[T]{only: value}
+		case b.many == nil:
+			x[t] = bucket[T]{many: map[T]struct{}{b.only: {}, value: {}}}
 		default:
-			b.rest[value] = struct{}{}
+			b.many[value] = struct{}{}
 		}
 	}
 }
@@ -103,10 +101,7 @@ func (x index[T]) add(value T, terms []term) {
 func (x index[T]) remove(value T, terms []term) {
 	for _, t := range terms {
 		b := x[t]
-		if delete(b.rest, value); b.first == value {
-			b = bucket[T]{rest: b.rest}
-		}
-		if x[t] = b; b.len() == 0 {
+		if delete(b.many, value); len(b.many) == 0 && (b.many != nil || b.only == value) {
 			delete(x, t)
 		}
 	}
@@ -115,13 +110,12 @@ func (x index[T]) remove(value T, terms []term) {
 // under yields a value once for each of the terms that it is filed under.
 func (x index[T]) under(terms []term) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		var none T
 		for _, t := range terms {
-			b := x[t]
-			if b.first != none && !yield(b.first) {
+			b, found := x[t]
+			if found && b.many == nil && !yield(b.only) {
 				return
 			}
-			for value := range b.rest {
+			for value := range b.many {
 				if !yield(value) {
 					return
 				}
@@ -136,7 +130,7 @@ func (x index[T]) narrowest(f filter) (best []term) {
 	for _, terms := range f.alternatives() {
 		size := 0
 		for _, t := range terms {
-			size += x[t].len()
+			size += x.size(t)
 		}
 		if least < 0 || size < least {
 			best, least = terms, size

@@ -61,7 +61,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 				bad.as.Refuses(bad.want, slices.Concat(command, bad.args)...)
 			}
 			if command[0] != "tree" { // which can do with the CRDs that definitions left behind
-				for _, args := range [][]string{{"note"}, {"--all"}, nil} {
+				for _, args := range [][]string{{"nope"}, {"--all"}, nil} {
 					s.Refuses("no ResourceGraphDefinition API.*-f", slices.Concat(command, args)...)
 				}
 			}

@@ -92,6 +92,11 @@ func withEntries(content map[string]any, section field.Path, entries []map[strin
 	return section.With(content, merged)
 }
 
+// LastWriteBy returns when a field manager last wrote, or the zero time.
+func LastWriteBy(obj *unstructured.Unstructured, manager string) time.Time {
+	return LastWrite(obj, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+}
+
 // LastWrite returns when one of the chosen managers last wrote, or the zero time.
 func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry) bool) (last time.Time) {
 	for _, entry := range obj.GetManagedFields() {

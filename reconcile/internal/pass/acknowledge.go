@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
@@ -94,7 +93,7 @@ func krosWrites(instance *unstructured.Unstructured, members []survey.Member) ui
 	inventory, _ := applyset.Annotation(instance, applyset.AnnotationKinds)
 	writes := map[string]uint64{"status": object.Digest(instance.Object["status"]), "inventory": object.Digest(inventory)}
 	for _, m := range members {
-		applied := object.LastWrite(m.Live, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == applyset.ChildManager })
+		applied := object.LastWriteBy(m.Live, applyset.ChildManager)
 		writes[string(m.Live.GetUID())] = object.Digest([]time.Time{applied, object.DeletionBegan(m.Live)})
 	}
 	return object.Digest(writes)

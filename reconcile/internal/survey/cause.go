@@ -73,7 +73,7 @@ func (t Traces) CauseOf(child *Child, change delta.Change) api.Cause {
 	if child.Action == Adopt || child.Live == nil {
 		return api.CauseUnknown
 	}
-	origin, applied := child.Origin(change), lastWrite(child.Live, applyset.ChildManager)
+	origin, applied := child.Origin(change), object.LastWriteBy(child.Live, applyset.ChildManager)
 	switch {
 	case change.Manager != "" || change.Ours && isReordering(change):
 		return api.CauseDrift
@@ -130,13 +130,9 @@ func (t Traces) WasDeleted(child *Child) bool {
 
 // StatusIsOfDefinition reports whether the stored status is known to come from the definition in force.
 func (t Traces) StatusIsOfDefinition() bool {
-	return t.stoodSince(lastWrite(t.Instance, applyset.UpdateManager))
+	return t.stoodSince(object.LastWriteBy(t.Instance, applyset.UpdateManager))
 }
 
 func (t Traces) stoodSince(since time.Time) bool {
 	return t.InForce && t.Blueprint.Definition.StoodSince(since)
-}
-
-func lastWrite(live *unstructured.Unstructured, manager string) time.Time {
-	return object.LastWrite(live, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
@@ -171,7 +169,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	}
 	if entry.State == api.StateDrifted {
 		by := entry.Changes[0].Manager
-		b.signs.ailments[entry.Object] = object.Ailment{Since: object.LastWrite(object.Wrap(outcome.Observed.Object), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == by })}
+		b.signs.ailments[entry.Object] = object.Ailment{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
 	}
 	if entry.Nested != nil {
 		entry.State = worse(entry.State, entry.Nested.State)
