@@ -52,6 +52,15 @@ func (p Path) SameField(other Path) bool {
 	return slices.EqualFunc(p, other, func(a, b Step) bool { return a == b || a.IsIndex && b.IsIndex })
 }
 
+// Field returns p with every list position at 0, so that it is equal for paths of the same field.
+func (p Path) Field() Path {
+	general := slices.Clone(p)
+	for i := range general {
+		general[i].Index = 0
+	}
+	return general
+}
+
 // Segments returns each step as text, with positions in decimal.
 func (p Path) Segments() []string {
 	segments := make([]string, len(p))
