@@ -1,35 +1,47 @@
 package load
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 )
 
-// An index finds fields in a document. It is immutable.
+// An index finds fields in a document. It is safe for concurrent use.
 type index struct {
 	source *source
 	root   *yaml.Node
 	lines  []string
 	// secret holds the numbers of the lines that must not be quoted.
 	secret map[int]bool
+
+	// These spare many mistakes in one mapping or one scalar a search each.
+	mu       sync.Mutex
+	mappings map[*yaml.Node]map[string]pair
+	scalars  placer
 }
+
+type pair struct{ key, value *yaml.Node }
 
 // newIndex takes a document that is known to parse, within the limits.
 func newIndex(s *source) *index {
 	root, _ := s.tree()
 	lines := strings.Split(s.text, "\n")
-	return &index{source: s, root: root, lines: lines, secret: secretLines(root, lines)}
+	return &index{source: s, root: root, lines: lines, secret: secretLines(root, lines), mappings: map[*yaml.Node]map[string]pair{}, scalars: placer{lines: lines, runes: map[int][]rune{}}}
 }
 
 func (x *index) locate(path []string, offset int) reconcile.Position {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	// label stands for the whole value: its key, or in a list the item itself.
 	label, value := x.root, x.root
 	for _, name := range path {
-		key, child := step(value, name)
+		key, child := x.step(value, name)
 		if child == nil {
 			return x.position(label.Line, label.Column)
 		}
@@ -39,16 +51,37 @@ func (x *index) locate(path []string, offset int) reconcile.Position {
 	if offset < 0 || value.Kind != yaml.ScalarNode || value.Tag == "!!null" && value.Value == "" {
 		return x.position(label.Line, label.Column)
 	}
-	return x.position(placeInScalar(x.lines, value, offset))
+	return x.position(x.scalars.place(value, offset))
 }
 
-func step(parent *yaml.Node, name string) (label, value *yaml.Node) {
+func (x *index) step(parent *yaml.Node, name string) (label, value *yaml.Node) {
 	if list := resolve(parent); list.Kind == yaml.SequenceNode {
 		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(list.Content) {
 			return list.Content[i], list.Content[i]
 		}
 	}
-	return entry(parent, name)
+	found := x.entries(parent)[name]
+	return found.key, found.value
+}
+
+// entries returns what [entry] finds for each name.
+func (x *index) entries(mapping *yaml.Node) map[string]pair {
+	mapping = resolve(mapping)
+	if known, done := x.mappings[mapping]; done || mapping.Kind != yaml.MappingNode {
+		return known
+	}
+	all := map[string]pair{}
+	for written := range slices.Chunk(mapping.Content, 2) {
+		if !isMerge(written[0]) {
+			all[keyName(written[0])] = pair{written[0], written[1]}
+			continue
+		}
+		for _, merged := range slices.Backward(mergedMappings(written[1])) {
+			maps.Copy(all, x.entries(merged))
+		}
+	}
+	x.mappings[mapping] = all
+	return all
 }
 
 func (x *index) position(line, column int) reconcile.Position {

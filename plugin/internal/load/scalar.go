@@ -5,29 +5,51 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// placeInScalar returns the line and column of a byte of a scalar's value.
+// A placer finds bytes of scalars in the source. It goes on from the last one, if it can.
+type placer struct {
+	lines []string
+	runes map[int][]rune
+	// at has passed the bytes of last before offset.
+	last   *yaml.Node
+	offset int
+	at     scanner
+}
+
+func (p *placer) line(number int) []rune {
+	if p.runes[number] == nil {
+		p.runes[number] = []rune(p.lines[number-1])
+	}
+	return p.runes[number]
+}
+
+// place returns the line and column of a byte of a scalar's value.
 // Folding and indentation add and remove only white space, so the nth visible
 // character of the value is the nth that the source spells.
-func placeInScalar(lines []string, n *yaml.Node, offset int) (line, column int) {
-	if n.Value == "" || n.Line > len(lines) {
+func (p *placer) place(n *yaml.Node, offset int) (line, column int) {
+	if n.Value == "" || n.Line > len(p.lines) {
 		return n.Line, n.Column
 	}
 	offset = min(offset, len(n.Value))
-	s := scanner{lines: lines, line: n.Line, rest: []rune(lines[n.Line-1]), column: 1, style: n.Style}
-	s.take(n.Column - 1)
-	s.enter()
-	for _, r := range n.Value[:offset] {
+	if p.last != n || offset < p.offset || p.offset < len(n.Value) && !utf8.RuneStart(n.Value[p.offset]) {
+		p.last, p.offset, p.at = n, 0, scanner{source: p, line: n.Line, rest: p.line(n.Line), column: 1, style: n.Style}
+		p.at.take(n.Column - 1)
+		p.at.enter()
+	}
+	for _, r := range n.Value[p.offset:offset] {
 		if !unicode.IsSpace(r) {
-			s.skipSpace()
-			_, width := s.peek()
-			s.take(width)
+			p.at.skipSpace()
+			_, width := p.at.peek()
+			p.at.take(width)
 		}
 	}
-	if rest := n.Value[offset:]; rest != "" && strings.IndexFunc(rest, unicode.IsSpace) != 0 {
+	p.offset = offset
+	s := p.at
+	if next, size := utf8.DecodeRuneInString(n.Value[offset:]); size > 0 && !unicode.IsSpace(next) {
 		s.skipSpace()
 	}
 	return s.line, s.column
@@ -35,7 +57,7 @@ func placeInScalar(lines []string, n *yaml.Node, offset int) (line, column int) 
 
 // A scanner moves through the source of one scalar.
 type scanner struct {
-	lines        []string
+	source       *placer
 	line, column int
 	rest         []rune // of the current line
 	style        yaml.Style
@@ -47,10 +69,10 @@ func (s *scanner) take(n int) {
 }
 
 func (s *scanner) nextLine() bool {
-	if s.line >= len(s.lines) {
+	if s.line >= len(s.source.lines) {
 		return false
 	}
-	s.line, s.column, s.rest = s.line+1, 1, []rune(s.lines[s.line])
+	s.line, s.column, s.rest = s.line+1, 1, s.source.line(s.line+1)
 	return true
 }
 

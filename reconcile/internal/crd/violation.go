@@ -126,14 +126,17 @@ func locate(at field.Path, value any, rest string) field.Path {
 
 // cutKey takes the longest key of object, as .key or [key], off the start of path.
 func cutKey(object map[string]any, path string) (key, rest string, found bool) {
-	for candidate := range object {
-		after, ok := strings.CutPrefix(path, "."+candidate)
-		if !ok {
-			after, ok = strings.CutPrefix(path, "["+candidate+"]")
+	for end := len(path); end > 0; end-- {
+		if end < len(path) && path[end] != '.' && path[end] != '[' {
+			continue
 		}
-		if ok && (after == "" || after[0] == '.' || after[0] == '[') && (!found || len(candidate) > len(key)) {
-			key, rest, found = candidate, after, true
+		key, isStep := strings.CutPrefix(path[:end], ".")
+		if path[0] == '[' {
+			key, isStep = strings.CutSuffix(path[1:end], "]")
+		}
+		if _, found := object[key]; found && isStep {
+			return key, path[end:], true
 		}
 	}
-	return key, rest, found
+	return "", "", false
 }
