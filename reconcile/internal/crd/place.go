@@ -74,20 +74,34 @@ func Literals(c *apiextensionsv1.CustomResourceDefinition) (found []Literal) {
 
 // WithoutLiterals returns a CRD less some of its literals, and counts those. A field that had a default stays optional.
 func WithoutLiterals(c *apiextensionsv1.CustomResourceDefinition, hidden func(Literal) bool) (*apiextensionsv1.CustomResourceDefinition, int) {
-	encoded, n := Encode(c), 0
+	draft, n := field.Draft{Object: Encode(c)}, 0
+	var optional []field.Path
 	for _, literal := range Literals(c) {
 		// An object's empty default says nothing, and brings about those of its fields.
-		value, _ := literal.At.Get(encoded)
+		value, _ := literal.At.Get(draft.Object)
 		if fields, isObject := value.(map[string]any); !hidden(literal) || isObject && len(fields) == 0 {
 			continue
 		}
-		encoded, n = literal.At.Without(encoded), n+1
+		draft.Remove(literal.At)
+		n++
 		if at := literal.At; at[len(at)-1].Key == "default" && at[len(at)-3].Key == "properties" {
-			required, _ := at[:len(at)-3].Key("required").Get(encoded)
-			names, _ := required.([]any)
-			encoded = at[:len(at)-3].Key("required").With(encoded, slices.DeleteFunc(slices.Clone(names), func(name any) bool { return name == at[len(at)-2].Key }))
+			optional = append(optional, at[:len(at)-1])
 		}
 	}
-	less, _ := Decode(encoded) // it has lost only optional parts
+	isOptional, done := field.NewIndex(optional), map[string]bool{}
+	for _, property := range optional {
+		properties, list := property[:len(property)-1], property[:len(property)-2].Key("required")
+		if done[list.String()] {
+			continue
+		}
+		done[list.String()] = true
+		required, _ := list.Get(draft.Object)
+		names, _ := required.([]any)
+		draft.Set(list, slices.DeleteFunc(slices.Clone(names), func(name any) bool {
+			key, _ := name.(string)
+			return len(isOptional.At(properties.Key(key))) > 0
+		}))
+	}
+	less, _ := Decode(draft.Object) // it has lost only optional parts
 	return less, n
 }

@@ -18,19 +18,19 @@ func (a Applier) Record(desired, object Object) Object {
 	return field.Keys("metadata", "managedFields").With(object, entries)
 }
 
-// owned returns the field set of an applied value.
+// owned returns the field set of an applied value. It reuses the room behind at.
 func (a Applier) owned(at field.Path, s *kinds.MergeSchema, value any) Object {
 	set := Object{}
 	switch {
 	case mergesByField(s):
 		for name, inner := range asObject(value) {
 			if isContent(a.Kind, at, name) {
-				set[step{name: name}.key()] = a.owned(at.Key(name), mergeSchemaOf(member(s, name), inner, absent, nil), inner)
+				set[step{name: name}.key()] = a.owned(append(at, field.Step{Key: name}), mergeSchemaOf(member(s, name), inner, absent, nil), inner)
 			}
 		}
 	case mergesByItem(s):
 		for i, item := range asList(value) {
-			owned := a.owned(at.Index(i), mergeSchemaOf(element(s), item, absent, nil), item)
+			owned := a.owned(append(at, field.Step{Index: i, IsIndex: true}), mergeSchemaOf(element(s), item, absent, nil), item)
 			if len(s.Keys) > 0 {
 				owned[self] = Object{}
 			}

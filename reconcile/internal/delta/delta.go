@@ -60,6 +60,11 @@ func (c Change) Overlaps(others []Change) bool {
 	return slices.ContainsFunc(others, func(other Change) bool { return other.Path.Overlaps(c.Path) })
 }
 
+// IndexOf indexes changes by their paths, for asking of many fields what [Change.Overlaps] tells of one.
+func IndexOf(changes []Change) *field.Index {
+	return field.IndexBy(changes, func(c Change) field.Path { return c.Path })
+}
+
 // A Comparison is what can be told without the server. If it has no changes and
 // is not in sync, only the server can tell.
 type Comparison struct {

@@ -50,20 +50,22 @@ func (p Path) Get(root any) (value any, found bool) {
 
 // Leaves calls visit for every scalar below root, in sorted order.
 func Leaves(root any, visit func(Path, any)) {
-	leaves(nil, root, visit)
+	const usualDepth = 12
+	leaves(make(Path, 0, usualDepth), root, visit)
 }
 
+// leaves reuses the room behind at, so that only a leaf costs a path.
 func leaves(at Path, node any, visit func(Path, any)) {
 	switch container := node.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(container)) {
-			leaves(at.Key(key), container[key], visit)
+			leaves(append(at, Step{Key: key}), container[key], visit)
 		}
 	case []any:
 		for i, item := range container {
-			leaves(at.Index(i), item, visit)
+			leaves(append(at, Step{Index: i, IsIndex: true}), item, visit)
 		}
 	default:
-		visit(at, node)
+		visit(append(Path(nil), at...), node)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
@@ -16,10 +15,6 @@ import (
 )
 
 const masked, knownAfterApply = expr.Masked, "(known after apply)"
-
-// shortSecret is the length below which a value is masked only where it
-// stands as a word, since it occurs by chance inside others.
-const shortSecret = 6
 
 // Redact masks, in a text from elsewhere, every sensitive value that the walk
 // saw: as it is, in base64, and as Go or JSON would quote it.
@@ -29,13 +24,13 @@ func (w *walk) redact(text string) string {
 	if w.options.ShowSecrets || text == "" {
 		return text
 	}
-	return conceal(text, w.spellings())
+	return w.spellings().conceal(text)
 }
 
 // Redactor returns what masks some scalars as [Result.Redact] does. It asks for them when
 // it is first used. A public text, such as a name, stays even if a secret equals it.
 func Redactor(find func() (secret []any, public []string)) func(string) string {
-	spellings := sync.OnceValue(func() []string {
+	spellings := sync.OnceValue(func() *concealer {
 		secret, public := find()
 		found := map[string]bool{}
 		for _, value := range secret {
@@ -43,51 +38,19 @@ func Redactor(find func() (secret []any, public []string)) func(string) string {
 		}
 		return spellingsBut(found, public)
 	})
-	return func(text string) string { return conceal(text, spellings()) }
+	return func(text string) string { return spellings().conceal(text) }
 }
 
-func spellingsBut(found map[string]bool, public []string) []string {
+func spellingsBut(found map[string]bool, public []string) *concealer {
 	for _, text := range append(public, "", field.Unknown) {
 		delete(found, text)
 	}
-	return sortedKeys(found)
-}
-
-func conceal(text string, spellings []string) string {
-	hidden := make([]bool, len(text))
-	for _, secret := range spellings {
-		for from := 0; ; {
-			i := strings.Index(text[from:], secret)
-			if i < 0 {
-				break
-			}
-			start, end := from+i, from+i+len(secret)
-			if len(secret) >= shortSecret || !inWord(text, start-1) && !inWord(text, end) {
-				for j := start; j < end; j++ {
-					hidden[j] = true
-				}
-			}
-			from = start + 1
-		}
-	}
-	var b strings.Builder
-	for i := range len(text) {
-		if !hidden[i] {
-			b.WriteByte(text[i])
-		} else if i == 0 || !hidden[i-1] {
-			b.WriteString(masked)
-		}
-	}
-	return b.String()
-}
-
-func inWord(text string, i int) bool {
-	return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+	return newConcealer(found)
 }
 
 // collectSpellings lists the ways in which a text can hold a sensitive value.
 // It must not run before the walk has seen all its objects.
-func (w *walk) collectSpellings() []string {
+func (w *walk) collectSpellings() *concealer {
 	found, public := map[string]bool{}, []string(nil)
 	collect := func(object Object, patterns []expr.Pattern, harmless map[string]bool) {
 		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
@@ -120,12 +83,12 @@ func harmlessTexts(n *Node, rendered ...Object) map[string]bool {
 	if len(n.Sensitive) == 0 {
 		return nil
 	}
-	harmless := map[string]bool{}
+	harmless, sensitive := map[string]bool{}, field.NewIndex(n.Sensitive)
 	for _, child := range rendered {
 		field.Leaves(child, func(at field.Path, leaf any) {
 			if text, ok := leaf.(string); ok {
 				soFar, seen := harmless[text]
-				harmless[text] = (soFar || !seen) && !slices.ContainsFunc(n.Sensitive, at.HasPrefix)
+				harmless[text] = (soFar || !seen) && !sensitive.Covers(at)
 			}
 		})
 	}

@@ -25,7 +25,7 @@ type walk struct {
 	scope   *expr.Scope
 	results []NodeResult
 	// spellings is computed on first use.
-	spellings func() []string
+	spellings func() *concealer
 }
 
 // A batch is what a rendered node hands over, and then what came back.

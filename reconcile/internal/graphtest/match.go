@@ -91,7 +91,7 @@ func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismat
 		}
 		return nil
 	}
-	partners, differences := pair(len(want), len(got), partsOf)
+	partners, differences := pair(len(want), len(got), likelyItems(want, got, item), partsOf)
 	for i, j := range partners {
 		if j < 0 {
 			differences[i] = []mismatch{{inTest: m.inTest.Index(i), inObject: m.inObject.Index(0), want: want[i], message: "no item is left for it"}}
@@ -101,17 +101,63 @@ func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismat
 	return found
 }
 
+// likelyItems returns, for a wanted item, the positions of those that have the rarest of its texts. No other can match it.
+func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int, narrowed bool) {
+	digest := func(key string, value any) uint64 {
+		if f := item.Below(key); f.MergeSchema != nil {
+			value = f.Canonical(value)
+		}
+		return object.Digest(value)
+	}
+	type entry struct {
+		key    string
+		digest uint64
+	}
+	having := map[entry][]int{}
+	for j, present := range got {
+		fields, _ := present.(map[string]any)
+		for key, value := range fields {
+			if value != nil {
+				e := entry{key, digest(key, value)}
+				having[e] = append(having[e], j)
+			}
+		}
+	}
+	return func(i int) (positions []int, narrowed bool) {
+		fields, _ := want[i].(map[string]any)
+		for key, value := range fields {
+			text, _ := value.(string)
+			if text == "" || isSame(item.Below(key), text, nil) {
+				continue
+			}
+			if with := having[entry{key, digest(key, text)}]; !narrowed || len(with) < len(positions) {
+				positions, narrowed = with, true
+			}
+		}
+		return positions, narrowed
+	}
+}
+
 // pair gives as many wanted things as it can a partner of their own that has no mismatch. Each
-// of the rest gets the nearest that is left, with its mismatches, or else -1.
-func pair(wanted, present int, between func(i, j int) []mismatch) (partners []int, differences [][]mismatch) {
+// of the rest gets the nearest that is left, with its mismatches, or else -1. Likely may narrow down, in order, who can be a partner.
+func pair(wanted, present int, likely func(i int) ([]int, bool), between func(i, j int) []mismatch) (partners []int, differences [][]mismatch) {
 	partners, differences = slices.Repeat([]int{-1}, wanted), make([][]mismatch, wanted)
 	takenBy := slices.Repeat([]int{-1}, present)
+	all := make([]int, present)
+	for j := range all {
+		all[j] = j
+	}
 	var claim func(i int, tried []bool) bool
 	claim = func(i int, tried []bool) bool {
+		among, narrowed := likely(i)
+		if !narrowed {
+			among = all
+		}
+		first, _ := slices.BinarySearch(among, i%max(present, 1))
 		// Those that are free come first, so that alike items need no exchange.
 		for _, exchanges := range []bool{false, true} {
-			for offset := range present {
-				j := (i + offset) % present
+			for offset := range among {
+				j := among[(first+offset)%len(among)]
 				if tried[j] || takenBy[j] >= 0 != exchanges || len(between(i, j)) > 0 {
 					continue
 				}

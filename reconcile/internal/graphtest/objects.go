@@ -37,7 +37,14 @@ func (p *performance) checkObjects(at field.Path, node *graph.Node, written any,
 
 // checkSome wants a member of its own for each item, as in any list of mappings.
 func (p *performance) checkSome(at field.Path, node *graph.Node, want []any, objects []world.Object) {
-	partners, differences := pair(len(want), len(objects), func(i, j int) []mismatch {
+	wanted, present := make([]any, len(want)), make([]any, len(objects))
+	for i, item := range want {
+		wanted[i], _ = object.MetadataPath().Get(item)
+	}
+	for j, o := range objects {
+		present[j] = o.Live.Object["metadata"]
+	}
+	partners, differences := pair(len(want), len(objects), likelyItems(wanted, present, node.Kind.MergeSchema().Below("metadata")), func(i, j int) []mismatch {
 		fields, _ := want[i].(map[string]any)
 		return mismatches(node.Kind, fields, objects[j].Live.Object)
 	})
@@ -64,7 +71,7 @@ func names(objects []world.Object) string {
 // report notes the mismatches of one object, whose expected fields lie at a place in the test.
 func (p *performance) report(at field.Path, m mask.Mask, found []mismatch) {
 	for _, one := range found {
-		shown := func(value any) any { return m.Field(delta.Change{Path: one.inObject, Desired: value}, nil).Desired }
+		shown := func(value any) any { return m.Fields(nil)(delta.Change{Path: one.inObject, Desired: value}).Desired }
 		failure := p.differ(slices.Concat(at, one.inTest), shown(one.want), shown(one.got))
 		if got, isText := one.got.(string); isText && failure.Got == got { // so the field is no secret, though others of its list may be
 			failure.Expected = m.Value(one.want)

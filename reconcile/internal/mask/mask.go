@@ -4,6 +4,7 @@ package mask
 
 import (
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,15 +17,18 @@ import (
 
 var lastAppliedPath = object.MetadataPath("annotations", corev1.LastAppliedConfigAnnotation)
 
+var alwaysSensitive = &places{paths: []field.Path{lastAppliedPath}}
+
 // A Mask hides the secrets that it has been told of. It is immutable.
 type Mask struct {
 	// sensitive holds the fields that are, or are computed from, a secret.
-	sensitive []field.Path
+	sensitive *places
 	// redactors remove known secrets from text that no field accounts for: an
 	// edit, a server's message.
 	redactors []func(string) string
-	template  Template
-	off       bool
+	// open returns what the template declares that is no secret. It is nil without a template.
+	open             func() map[declaration]bool
+	hideDropped, off bool
 }
 
 // A Template is what a graph declares of the object that is shown.
@@ -40,12 +44,14 @@ type Template struct {
 // New returns a mask that knows of no secret but the last-applied annotation.
 // With showSecrets it never hides anything.
 func New(showSecrets bool) Mask {
-	return Mask{sensitive: []field.Path{lastAppliedPath}, off: showSecrets}
+	return Mask{sensitive: alwaysSensitive, off: showSecrets}
 }
 
 // WithFields returns a mask that also hides the values at some paths.
 func (m Mask) WithFields(sensitive []field.Path) Mask {
-	m.sensitive = slices.Concat(m.sensitive, sensitive)
+	if len(sensitive) > 0 {
+		m.sensitive = &places{paths: slices.Concat(m.sensitive.list(), sensitive)}
+	}
 	return m
 }
 
@@ -57,14 +63,13 @@ func (m Mask) WithRedactor(redact func(string) string) Mask {
 
 // WithTemplate returns a mask for the object that a template declares.
 func (m Mask) WithTemplate(t Template) Mask {
-	m.template = t
-	m.template.Sensitive = append(slices.Clip(t.Sensitive), lastAppliedPath)
+	m.open, m.hideDropped = sync.OnceValue(func() map[declaration]bool { return openDeclarations(t) }), t.HideDropped
 	return m.WithFields(t.Sensitive)
 }
 
 // ShowingDropped lifts [Template.HideDropped], for a caller that knows where the dropped fields came from.
 func (m Mask) ShowingDropped() Mask {
-	m.template.HideDropped = false
+	m.hideDropped = false
 	return m
 }
 
@@ -85,20 +90,24 @@ func (m Mask) Error(err error) string { return m.Text(fault.Describe(err)) }
 // Changes masks the changes of one object.
 func (m Mask) Changes(changes []delta.Change) []api.Change {
 	var shown []api.Change
+	show := m.Fields(changes)
 	for _, c := range changes {
-		shown = append(shown, m.Field(c, changes))
+		shown = append(shown, show(c))
 	}
 	return shown
 }
 
-// Field masks one field of an object, changed or not, given all the changes of that object.
-func (m Mask) Field(c delta.Change, changes []delta.Change) api.Change {
-	return api.Change{
-		Path:        c.Path.String(),
-		Live:        m.live(c, changes, api.Masked),
-		Desired:     m.desired(c, api.Masked),
-		Manager:     c.Manager,
-		Subresource: c.Subresource,
+// Fields returns what masks one field of an object, changed or not, given all the changes of that object.
+func (m Mask) Fields(changes []delta.Change) func(delta.Change) api.Change {
+	displaced := m.sensitive.touchedBy(changes)
+	return func(c delta.Change) api.Change {
+		return api.Change{
+			Path:        c.Path.String(),
+			Live:        m.live(c, displaced, api.Masked),
+			Desired:     m.desired(c, api.Masked),
+			Manager:     c.Manager,
+			Subresource: c.Subresource,
+		}
 	}
 }
 
@@ -114,23 +123,24 @@ func (m Mask) Unverified(changes []delta.Change) []api.Change {
 // Objects masks an object before and after its changes. Either can be nil. A
 // hidden value that changes differs between the two.
 func (m Mask) Objects(before, after map[string]any, changes []delta.Change) (shownBefore, shownAfter map[string]any) {
-	shownBefore, shownAfter = m.Object(before), m.Object(after)
+	one, other := field.Draft{Object: m.Object(before)}, field.Draft{Object: m.Object(after)}
+	displaced := m.sensitive.touchedBy(changes)
 	for _, c := range changes {
 		if was, _ := c.Path.Get(before); c.Live != nil && object.Digest(was) == object.Digest(c.Live) {
-			shownBefore = c.Path.With(shownBefore, m.live(c, changes, api.Masked+" (before)"))
+			one.Set(c.Path, m.live(c, displaced, api.Masked+" (before)"))
 		}
 		if is, _ := c.Path.Get(after); c.Desired != nil && object.Digest(is) == object.Digest(c.Desired) {
-			shownAfter = c.Path.With(shownAfter, m.desired(c, api.Masked+" (after)"))
+			other.Set(c.Path, m.desired(c, api.Masked+" (after)"))
 		}
 	}
-	return shownBefore, shownAfter
+	return one.Object, other.Object
 }
 
 // Documents masks only the sensitive fields in two versions of a document that is no child,
 // such as a CRD. Either can be nil. A hidden value that changes differs between the two.
 func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter map[string]any) {
-	shownBefore, shownAfter = before, after
-	for _, path := range m.sensitive {
+	one, other := field.Draft{Object: before}, field.Draft{Object: after}
+	for _, path := range m.sensitive.list() {
 		was, wasSet := path.Get(before)
 		is, isSet := path.Get(after)
 		stampBefore, stampAfter := api.Masked, api.Masked
@@ -138,13 +148,13 @@ func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter m
 			stampBefore, stampAfter = api.Masked+" (before)", api.Masked+" (after)"
 		}
 		if wasSet {
-			shownBefore = path.With(shownBefore, m.value(was, nil, always, stampBefore))
+			one.Set(path, m.value(was, nil, always, stampBefore))
 		}
 		if isSet {
-			shownAfter = path.With(shownAfter, m.value(is, nil, always, stampAfter))
+			other.Set(path, m.value(is, nil, always, stampAfter))
 		}
 	}
-	return shownBefore, shownAfter
+	return one.Object, other.Object
 }
 
 // Value removes the known secrets from every text in a value that has no place in an object.
@@ -162,7 +172,7 @@ func (m Mask) Object(content map[string]any) map[string]any {
 	if content == nil {
 		return nil
 	}
-	hidden := func(at field.Path, leaf any) bool { return m.mayHaveMoved(at, leaf, anySecret) }
+	hidden := func(at field.Path, leaf any) bool { return m.mayHaveMoved(at, leaf, m.sensitive) }
 	shown, _ := m.value(content, nil, hidden, api.Masked).(map[string]any)
 	return shown
 }

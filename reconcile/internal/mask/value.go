@@ -14,13 +14,8 @@ func (m Mask) desired(c delta.Change, stamp string) any {
 
 // live masks the old value of one of an object's changes. Where a secret's own
 // place changes too, the secret may have been at any position of its list.
-func (m Mask) live(c delta.Change, all []delta.Change, stamp string) any {
-	displaced := func(secret field.Path) bool {
-		return slices.ContainsFunc(all, func(other delta.Change) bool {
-			return other.Path.Overlaps(secret) || other.Template != nil && other.Template.Overlaps(secret)
-		})
-	}
-	dropped := m.template.HideDropped && c.Ours && (c.Desired == nil || !isScalar(c.Live))
+func (m Mask) live(c delta.Change, displaced *places, stamp string) any {
+	dropped := m.hideDropped && c.Ours && (c.Desired == nil || !isScalar(c.Live))
 	return m.value(c.Live, c.Path, func(below field.Path, leaf any) bool {
 		at := slices.Concat(c.Path, below)
 		_, isText := leaf.(string)
@@ -34,32 +29,21 @@ func (m Mask) live(c delta.Change, all []delta.Change, stamp string) any {
 func (m Mask) hides(c delta.Change, below field.Path, leaf any) bool {
 	at := slices.Concat(c.Path, below)
 	placed := c.Template != nil && !slices.ContainsFunc(below, func(step field.Step) bool { return step.IsIndex })
-	if placed && m.covers(slices.Concat(c.Template, below)) {
+	if placed && m.sensitive.cover(slices.Concat(c.Template, below)) {
 		return true
 	}
-	return (!placed || m.covers(at)) && m.mayHaveMoved(at, leaf, anySecret)
-}
-
-func (m Mask) covers(path field.Path) bool {
-	return slices.ContainsFunc(m.sensitive, path.HasPrefix)
+	return (!placed || m.sensitive.cover(at)) && m.mayHaveMoved(at, leaf, m.sensitive)
 }
 
 // mayHaveMoved reports whether a leaf could be one of some secrets, at whatever list position.
-func (m Mask) mayHaveMoved(at field.Path, leaf any, among func(field.Path) bool) bool {
-	return slices.ContainsFunc(m.sensitive, func(secret field.Path) bool {
-		return len(secret) <= len(at) && secret.SameField(at[:len(secret)]) && among(secret)
-	}) && !m.declaresOpenly(at, leaf)
+func (m Mask) mayHaveMoved(at field.Path, leaf any, secrets *places) bool {
+	return secrets.coverSomeItem(at) && !m.declaresOpenly(at, leaf)
 }
-
-func anySecret(field.Path) bool { return true }
 
 // declaresOpenly reports whether the template has that value in that field, at
 // a list position that is not sensitive.
-func (m Mask) declaresOpenly(at field.Path, leaf any) (found bool) {
-	field.Leaves(m.template.Rendered, func(path field.Path, declared any) {
-		found = found || isScalar(declared) && declared == leaf && path.SameField(at) && !slices.ContainsFunc(m.template.Sensitive, path.HasPrefix)
-	})
-	return found
+func (m Mask) declaresOpenly(at field.Path, leaf any) bool {
+	return m.open != nil && m.open()[declaration{at.Field().String(), leaf}]
 }
 
 // value masks the value at a path. Hidden is asked about each leaf below it.

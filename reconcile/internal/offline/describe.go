@@ -48,7 +48,8 @@ func (in *input) describe(ctx context.Context, b *definition.Blueprint, served *
 	header := b.Definition.Header
 	described := &api.InstanceAPI{Graph: b.Name(), APIVersion: header.GVK.GroupVersion().String(), Kind: header.GVK.Kind, Namespaced: header.Namespaced}
 	if b.Graph != nil && !in.opts.ShowSecrets {
-		served, described.Hidden = crd.WithoutLiterals(served, func(l crd.Literal) bool { return survey.IsSecretField(l.Field, b) })
+		secret := survey.SecretFields(b)
+		served, described.Hidden = crd.WithoutLiterals(served, func(l crd.Literal) bool { return secret.Overlaps(l.Field) })
 	}
 	described.Schema = crd.InstanceSchema(served)
 	described.JSONSchema = crd.JSONSchema(described.Schema)

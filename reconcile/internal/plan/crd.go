@@ -57,8 +57,14 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 	m := survey.MaskOfCRD(mask.New(p.opts.ShowSecrets), b, baseline)
 	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
 	// One that kro has refused or not noticed stays due, whatever the next edit is.
+	due := map[string][]crd.Difference{}
+	if baseline != nil {
+		for _, d := range baseline.Placement.CRDChanges {
+			due[d.Path] = append(due[d.Path], d)
+		}
+	}
 	wasDue := func(d crd.Difference) bool {
-		return baseline != nil && slices.ContainsFunc(baseline.Placement.CRDChanges, func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
+		return slices.ContainsFunc(due[d.Path], func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
 	}
 	unedited := len(p.subject.brings()) > 0 && b.Definition.IsAsStored()
 	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
@@ -69,9 +75,10 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 		before, entry.Invalidates = crd.Encode(crd.InOrder(stored)), p.invalidated(ctx, b, m)
 	}
 	entry.Before, entry.After = m.Documents(before, after)
+	secret := survey.SecretFields(b, baseline)
 	for _, d := range changes {
 		change := api.Change{Path: d.Path, Aspect: d.Aspect, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: entry.Cause, Existing: unedited || wasDue(d)}
-		if d.Literal && survey.IsSecretField(d.Field, b, baseline) {
+		if d.Literal && secret.Overlaps(d.Field) {
 			change.Live, change.Desired = m.Secret(d.Live), m.Secret(d.Desired)
 		}
 		entry.Changes = append(entry.Changes, change)

@@ -135,24 +135,31 @@ func (a *Assessment) hideSecretsOf(members []Member) {
 // graph, in its CRD as that is and as it is to be. Other graphs add the fields that they make secret.
 func MaskOfCRD(m mask.Mask, b *definition.Blueprint, others ...*definition.Blueprint) mask.Mask {
 	var values []any
+	var paths []field.Path
+	secret := SecretFields(append(others, b)...)
 	for _, version := range []*apiextensionsv1.CustomResourceDefinition{b.Graph.CRD(), b.Placement.CRD} {
 		if version == nil {
 			continue
 		}
+		encoded := sync.OnceValue(func() *unstructured.Unstructured { return object.Wrap(crd.Encode(version)) })
 		for _, literal := range crd.Literals(version) {
-			if IsSecretField(literal.Field, append(others, b)...) {
-				m, values = m.WithFields([]field.Path{literal.At}), append(values, valuesAt(object.Wrap(crd.Encode(version)), literal.At)...)
+			if secret.Overlaps(literal.Field) {
+				paths, values = append(paths, literal.At), append(values, valuesAt(encoded(), literal.At)...)
 			}
 		}
 	}
-	return m.WithRedactor(graph.Redactor(func() ([]any, []string) { return values, nil }))
+	return m.WithFields(paths).WithRedactor(graph.Redactor(func() ([]any, []string) { return values, nil }))
 }
 
-// IsSecretField reports whether a field of an instance is, or holds, a secret by one of some graphs. These may be nil.
-func IsSecretField(at field.Path, by ...*definition.Blueprint) bool {
-	return slices.ContainsFunc(by, func(b *definition.Blueprint) bool {
-		return b != nil && slices.ContainsFunc(b.Graph.Kind().Sensitive, at.Overlaps)
-	})
+// SecretFields returns the fields of an instance that are secret by one of some graphs. These may be nil.
+func SecretFields(by ...*definition.Blueprint) *field.Index {
+	var paths []field.Path
+	for _, b := range by {
+		if b != nil {
+			paths = append(paths, b.Graph.Kind().Sensitive...)
+		}
+	}
+	return field.NewIndex(paths)
 }
 
 // Quote masks another's free text, and makes it one line. With no graph to tell

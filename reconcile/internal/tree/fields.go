@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -24,15 +25,16 @@ func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Fiel
 		child.Changes = survey.ChildApplier(child.Kind()).Compare(child.Desired, child.Live.Object).Changes
 	}
 	m := child.Mask(b.assessment.Mask.WithRedactor(b.ahead.Redact))
+	show, differing := m.Fields(child.Changes), delta.IndexOf(child.KnownChanges())
 	for _, d := range child.Declared() {
 		origin, path := child.Explain(d.Change, m), d.Change.Template
 		if isImplied := len(path) == 1 && (path[0].Key == "apiVersion" || path[0].Key == "kind") ||
 			path.HasPrefix(object.MetadataPath("namespace")) && !child.Node().OwnNamespace; isImplied {
 			continue
 		}
-		shown := m.Field(d.Change, child.Changes)
+		shown := show(d.Change)
 		fields = append(fields, api.Field{
-			Path: shown.Path, Live: shown.Live, Desired: shown.Desired, Differs: child.Live == nil || d.Change.Overlaps(child.KnownChanges()), Managers: d.Managers, Origin: origin,
+			Path: shown.Path, Live: shown.Live, Desired: shown.Desired, Differs: child.Live == nil || differing.Overlaps(d.Change.Path), Managers: d.Managers, Origin: origin,
 		})
 	}
 	return fields

@@ -135,19 +135,38 @@ func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
 		return patch
 	}
 	items = slices.Clone(items)
+	// byKey holds, in order, the positions of the items that have or had a value for the first key.
+	byKey := map[uint64][]int{}
+	note := func(i int) {
+		fields, _ := items[i].(map[string]any)
+		digest := object.Digest(fields[s.Keys[0]])
+		if at, found := slices.BinarySearch(byKey[digest], i); !found {
+			byKey[digest] = slices.Insert(byKey[digest], at, i)
+		}
+	}
+	for i := range items {
+		note(i)
+	}
 	for _, item := range patch {
 		fields, _ := item.(map[string]any)
-		i := slices.IndexFunc(items, func(other any) bool {
+		isMeant := func(other any) bool {
 			existing, _ := other.(map[string]any)
 			return !slices.ContainsFunc(s.Keys, func(key string) bool {
 				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(existing[key])
 			})
-		})
+		}
+		i, alike := -1, byKey[object.Digest(fields[s.Keys[0]])]
+		if fields[s.Keys[0]] == nil {
+			i = slices.IndexFunc(items, isMeant)
+		} else if at := slices.IndexFunc(alike, func(j int) bool { return isMeant(items[j]) }); at >= 0 {
+			i = alike[at]
+		}
 		if i < 0 {
 			i, items = len(items), append(items, nil)
 		}
 		existing, _ := items[i].(map[string]any)
 		items[i] = merged(s.Elem, existing, fields)
+		note(i)
 	}
 	return items
 }

@@ -1,0 +1,102 @@
+package graph
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// shortSecret is the length below which a value is masked only where it
+// stands as a word, since it occurs by chance inside others.
+const shortSecret = 6
+
+// A concealer masks many secrets in one pass over a text, however they repeat or overlap.
+// It compares long ones by a rolling hash, whose collision could only mask more.
+type concealer struct {
+	short map[string]bool
+	// spans lists the lengths of the long secrets by how they begin, the longest first.
+	spans map[string][]span
+	long  map[fingerprint]bool
+}
+
+// A span is a length, and hashBase to that power.
+type span struct {
+	length int
+	power  uint64
+}
+
+type fingerprint struct {
+	length int
+	hash   uint64
+}
+
+const hashBase = 0x9e3779b97f4a7c15
+
+// newConcealer takes no empty secret.
+func newConcealer(secrets map[string]bool) *concealer {
+	c := &concealer{short: map[string]bool{}, spans: map[string][]span{}, long: map[fingerprint]bool{}}
+	for secret := range secrets {
+		if len(secret) < shortSecret {
+			c.short[secret] = true
+			continue
+		}
+		hash, power := uint64(0), uint64(1)
+		for i := range len(secret) {
+			hash, power = hash*hashBase+uint64(secret[i]), power*hashBase
+		}
+		head := secret[:shortSecret]
+		c.spans[head], c.long[fingerprint{len(secret), hash}] = append(c.spans[head], span{len(secret), power}), true
+	}
+	for head, spans := range c.spans {
+		slices.SortFunc(spans, func(a, b span) int { return b.length - a.length })
+		c.spans[head] = slices.Compact(spans)
+	}
+	return c
+}
+
+// conceal puts one mask for each run of bytes that belong to secrets.
+func (c *concealer) conceal(text string) string {
+	if len(c.short)+len(c.long) == 0 {
+		return text
+	}
+	// hashes[i] is that of text[:i].
+	hashes := make([]uint64, len(text)+1)
+	for i := range len(text) {
+		hashes[i+1] = hashes[i]*hashBase + uint64(text[i])
+	}
+	var b strings.Builder
+	hiddenTo, wasHidden := 0, false
+	for i := range len(text) {
+		hiddenTo = max(hiddenTo, c.endOfSecret(text, hashes, i))
+		hidden := i < hiddenTo
+		if !hidden {
+			b.WriteByte(text[i])
+		} else if !wasHidden {
+			b.WriteString(masked)
+		}
+		wasHidden = hidden
+	}
+	return b.String()
+}
+
+// endOfSecret returns where the longest one ends that begins at start, or 0.
+func (c *concealer) endOfSecret(text string, hashes []uint64, start int) int {
+	for _, s := range c.spans[text[start:min(start+shortSecret, len(text))]] {
+		if end := start + s.length; end <= len(text) && c.long[fingerprint{s.length, hashes[end] - hashes[start]*s.power}] {
+			return end
+		}
+	}
+	if len(c.short) == 0 || inWord(text, start-1) {
+		return 0
+	}
+	for end := min(start+shortSecret-1, len(text)); end > start; end-- {
+		if !inWord(text, end) && c.short[text[start:end]] {
+			return end
+		}
+	}
+	return 0
+}
+
+func inWord(text string, i int) bool {
+	return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+}
