@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/decls"
 	"github.com/google/cel-go/common/functions"
 	"github.com/google/cel-go/ext"
 	"k8s.io/apiserver/pkg/cel/library"
@@ -28,6 +29,8 @@ type language struct {
 	bindings map[string]*functions.Overload
 	// names lists the functions and macros that one can write.
 	names []string
+	// closed is set for a function whose result has the same type whatever its arguments have.
+	closed map[string]bool
 }
 
 // sharedLanguage panics only if the declarations below contradict each other.
@@ -55,7 +58,7 @@ func newLanguage() (*language, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &language{env: env, bindings: map[string]*functions.Overload{}, names: []string{"cel.bind", newConditionName}}
+	l := &language{env: env, bindings: map[string]*functions.Overload{}, closed: map[string]bool{}, names: []string{"cel.bind", newConditionName}}
 	for name, function := range env.Functions() {
 		overloads, err := function.Bindings()
 		if err != nil {
@@ -64,6 +67,7 @@ func newLanguage() (*language, error) {
 		for _, overload := range overloads {
 			l.bindings[overload.Operator] = overload
 		}
+		l.closed[name] = !slices.ContainsFunc(function.OverloadDecls(), func(o *decls.OverloadDecl) bool { return hasTypeParameter(o.ResultType()) })
 		if !strings.ContainsAny(name, "@_") {
 			l.names = append(l.names, name)
 		}

@@ -132,7 +132,12 @@ func (x *Expression) failure(err error) *Error {
 }
 
 // Eval evaluates a valid expression. It stops when ctx ends or the budget does.
-func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (result Result, failure *Error) {
+func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (Result, *Error) {
+	return x.EvalInto(ctx, scope, budget, nil)
+}
+
+// EvalInto is Eval for a field of an object. It adds the result to the object's size, and fails if no server would take that.
+func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget, object *Size) (result Result, failure *Error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -156,6 +161,7 @@ func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (re
 	if isOptional {
 		value = unwrap(optional)
 	}
+	run.size = object
 	result = Result{cel: value, Empty: isOptional && !optional.HasValue(), Unknown: types.IsUnknown(value), Partial: run.weigh(value)&holdsUnknown != 0}
 	if result.JSON, err = toJSON(value); err != nil {
 		return Result{}, x.failure(err)

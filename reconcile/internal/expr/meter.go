@@ -31,6 +31,18 @@ type Budget struct {
 	spent uint64
 }
 
+// maxObjectSize is the largest request that an API server takes, in bytes.
+const maxObjectSize = 3 << 20
+
+// A Size adds up the results that go into one object, in bytes of JSON. It never counts too many.
+type Size int
+
+// TooLarge reports whether no server would take the object.
+func (s Size) TooLarge() bool { return s > maxObjectSize }
+
+// ObjectTooLarge is the message for that.
+var ObjectTooLarge = fmt.Sprintf("the object grows past the size limit of %d MiB, more than an API server takes", maxObjectSize>>20)
+
 // A meter counts the cost of one evaluation. cel-go's own charges for a call
 // only after it has run, and takes quadratic time over a long loop.
 type meter struct {
@@ -38,6 +50,8 @@ type meter struct {
 	budget  *Budget
 	spent   uint64
 	charges int
+	// size is set while a result is weighed that goes into an object.
+	size *Size
 }
 
 // charge ends the evaluation, as cel-go's own limit does, by a panic that Eval recovers.
@@ -54,6 +68,19 @@ func (m *meter) charge(cost int) {
 		stop("%v", m.ctx.Err())
 	}
 }
+
+// grow counts bytes of a result. Values that share their parts can double with each copy.
+func (m *meter) grow(bytes int) {
+	if m.size == nil {
+		return
+	}
+	if *m.size += Size(bytes); m.size.TooLarge() {
+		stop("%s", ObjectTooLarge)
+	}
+}
+
+// The least JSON around a text, in an entry of a map, and after an item of a list.
+const quotesSize, entrySize, itemSize = len(`""`), len(":,"), len(",")
 
 func stop(format string, args ...any) {
 	panic(interpreter.EvalCancelledError{Message: fmt.Sprintf(format, args...), Cause: interpreter.CostLimitExceeded})
@@ -72,6 +99,7 @@ func (m *meter) weigh(value ref.Val) (d doubt) {
 	switch v := value.(type) {
 	case types.String, types.Bytes:
 		m.charge(sizeOf(v) / bytesPerRead)
+		m.grow(sizeOf(v) + quotesSize)
 	case *types.Unknown:
 		return holdsUnknown
 	case *types.Optional:
@@ -85,11 +113,13 @@ func (m *meter) weigh(value ref.Val) (d doubt) {
 		}
 	case traits.Mapper:
 		m.charge(sizeOf(v))
+		m.grow(sizeOf(v) * entrySize)
 		for key := range each(v) {
 			d |= m.weigh(key) | m.weigh(v.Get(key))
 		}
 	case traits.Lister:
 		m.charge(sizeOf(v))
+		m.grow(sizeOf(v) * itemSize)
 		for item := range each(v) {
 			d |= m.weigh(item)
 		}
@@ -101,14 +131,19 @@ func (m *meter) weighJSON(data any) (hasUnknown bool) {
 	switch d := data.(type) {
 	case string:
 		m.charge(len(d) / bytesPerRead)
-		return d == field.Unknown
+		if d == field.Unknown {
+			return true
+		}
+		m.grow(len(d) + quotesSize)
 	case map[string]any:
 		m.charge(len(d))
-		for _, value := range d {
+		for key, value := range d {
+			m.grow(len(key) + quotesSize + entrySize)
 			hasUnknown = m.weighJSON(value) || hasUnknown
 		}
 	case []any:
 		m.charge(len(d))
+		m.grow(len(d) * itemSize)
 		for _, item := range d {
 			hasUnknown = m.weighJSON(item) || hasUnknown
 		}

@@ -47,7 +47,12 @@ func (w *walk) evaluator(r *NodeResult) *evaluator {
 }
 
 func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
-	result, failure := s.expression.Eval(e.ctx, scope, &e.budget)
+	return e.evalInto(s, scope, nil)
+}
+
+// evalInto is eval for a field of an object, to whose size it adds.
+func (e *evaluator) evalInto(s slot, scope *expr.Scope, object *expr.Size) (expr.Result, *halt) {
+	result, failure := s.expression.EvalInto(e.ctx, scope, &e.budget, object)
 	switch {
 	case failure == nil:
 		return result, nil

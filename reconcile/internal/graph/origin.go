@@ -24,11 +24,7 @@ func (c Child) Origin(at field.Path) Origin {
 		}
 	}
 	if p.isSlot || len(written) == len(at) {
-		for _, s := range body.slots {
-			if s.path.HasPrefix(origin.Path) {
-				origin.addReads(c.Node, s)
-			}
-		}
+		p.eachSlot(func(i int) { origin.addReads(c.Node, body.slots[i]) })
 	}
 	return origin
 }

@@ -21,6 +21,7 @@ type rendition struct {
 	partial bool
 	// empty lists the slots whose value is an empty optional.
 	empty []int
+	size  expr.Size
 }
 
 // render returns nil if the node cannot be handed over, having recorded why.
@@ -45,7 +46,7 @@ func (e *evaluator) fill(into *rendition, perMember bool) *halt {
 		if slices.ContainsFunc(e.node.iterators, func(it iterator) bool { return s.expression.Uses(it.name) }) != perMember {
 			continue
 		}
-		result, stop := e.eval(s, into.scope)
+		result, stop := e.evalInto(s, into.scope, &into.size)
 		if stop != nil {
 			return stop
 		}
@@ -119,7 +120,7 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 
 // memberRendition binds the iterators for one member, the last one fastest.
 func (e *evaluator) memberRendition(shared *rendition, lists [][]expr.Value, index int) *rendition {
-	member := &rendition{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty}
+	member := &rendition{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty, size: shared.size}
 	for i, list := range slices.Backward(lists) {
 		member.scope.Bind(e.node.iterators[i].name, list[index%len(list)])
 		index /= len(list)

@@ -24,10 +24,20 @@ func (r *Result) Status(builtin []Condition) Status {
 
 // ReadByStatus returns the variables that the expressions of a status field, such as status.url, read.
 func (g *Graph) ReadByStatus(at field.Path) (variables []string) {
-	for _, s := range g.status.slots {
-		if s.path[len(schemaPath):].Overlaps(at) {
-			variables = append(variables, mapped(s.expression.Variables, func(m expr.Mention) string { return m.Name })...)
+	p := g.status.root
+	for _, step := range at[1:] {
+		switch {
+		case p == nil || p.isSlot:
+		case step.IsIndex && step.Index < len(p.items):
+			p = p.items[step.Index]
+		default:
+			p = p.fields[step.Key]
 		}
+	}
+	if p != nil {
+		p.eachSlot(func(i int) {
+			variables = append(variables, mapped(g.status.slots[i].expression.Variables, func(m expr.Mention) string { return m.Name })...)
+		})
 	}
 	return variables
 }
@@ -60,8 +70,9 @@ func (w *walk) statusScope() *expr.Scope {
 func (w *walk) project() (fields Object, err error) {
 	run, scope, status := w.statusEvaluator(), w.statusScope(), w.graph.status
 	values, present := make([]any, len(status.slots)), make([]bool, len(status.slots))
+	var size expr.Size
 	for i, s := range status.slots {
-		result, stop := run.eval(s, scope)
+		result, stop := run.evalInto(s, scope, &size)
 		values[i], present[i] = result.JSON, stop == nil
 		if stop != nil && stop.state != Pending && err == nil {
 			err = errors.New(stop.why)

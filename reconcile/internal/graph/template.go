@@ -43,6 +43,19 @@ func (p *piece) hasLiteralAt(at field.Path) bool {
 	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(p.items), maps.Values(p.fields)), func(inner *piece) bool { return inner.hasLiteralAt(nil) })
 }
 
+// eachSlot visits the slots at or below p, in no order.
+func (p *piece) eachSlot(visit func(slot int)) {
+	if p.isSlot {
+		visit(p.slot)
+	}
+	for _, inner := range p.fields {
+		inner.eachSlot(visit)
+	}
+	for _, inner := range p.items {
+		inner.eachSlot(visit)
+	}
+}
+
 func hasValue(root any) (found bool) {
 	field.Leaves(root, func(_ field.Path, leaf any) { found = found || leaf != nil })
 	return found
