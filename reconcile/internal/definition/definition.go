@@ -143,7 +143,7 @@ func (d *Definition) unknownField() string {
 func (d *Definition) isGone() bool { return d.doc.Object == nil }
 
 func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
-	diagnostics := make([]api.Diagnostic, len(problems))
+	diagnostics, unquoted := make([]api.Diagnostic, len(problems)), map[int]bool{}
 	for i, p := range problems {
 		diagnostics[i] = api.Diagnostic{
 			Severity: api.SeverityError,
@@ -156,6 +156,14 @@ func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
 		}
 		if p.Warning {
 			diagnostics[i].Severity = api.SeverityWarning
+		}
+		if p.Discreet {
+			unquoted[diagnostics[i].Line] = true
+		}
+	}
+	for i := range diagnostics {
+		if unquoted[diagnostics[i].Line] {
+			diagnostics[i].Source = ""
 		}
 	}
 	return diagnostics

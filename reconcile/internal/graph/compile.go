@@ -29,6 +29,8 @@ type compiler struct {
 	declared []*Node
 
 	problems []*Problem
+	// inSchema holds those in the instance's spec and types.
+	inSchema []schemaProblem
 	// explained holds the paths that a mistake has been reported for.
 	explained map[string]bool
 	// nameless holds the nodes whose forEach lacks a name, so that any unknown one may be meant for it.
@@ -63,7 +65,9 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 		c.compileNode(n)
 	}
 	c.order()
+	c.hideSecretsInSchema()
 	c.checkAutoscalers()
+	c.checkCopies()
 	definition.Status = c.compileStatus()
 	c.buildCRD(definition)
 	if c.failed() {

@@ -60,6 +60,8 @@ type Problem struct {
 	Refused bool
 	// Feature is what that release objects to, if it has a name.
 	Feature dialect.Feature
+	// Discreet is set if the line of the file may hold a secret, and must not be quoted.
+	Discreet bool
 	// Gate is the feature gate that kro needs, if that is the problem.
 	Gate string
 }

@@ -49,6 +49,7 @@ func (c *compiler) instanceDefinition() crd.Spec {
 	for _, problem := range problems {
 		p := c.mistake(slices.Concat(schemaPath, problem.Path), "%s", problem.Message)
 		p.Offset, p.Hint = problem.Offset, problem.Hint
+		c.inSchema = append(c.inSchema, schemaProblem{p, problem})
 	}
 	if !c.explained[schemaPath.Key("spec").String()] {
 		c.graph.instance = instanceSchema(converted, h.Namespaced)
@@ -165,10 +166,10 @@ func (c *compiler) buildCRD(definition crd.Spec) {
 	}
 	c.graph.crd = crd.Build(definition)
 	keepOpenState(c.graph.crd, definition.Status)
-	reported := map[string]bool{}
+	reported, broken := map[string]bool{}, c.brokenInSchema()
 	for _, refusal := range crd.Check(c.graph.crd) {
 		at := c.sourceOfCRDField(refusal.Field)
-		if reported[at.String()] || c.brokenAround(at) {
+		if reported[at.String()] || broken.Overlaps(at) {
 			continue
 		}
 		reported[at.String()] = true
@@ -189,12 +190,18 @@ func keepOpenState(built *apiextensionsv1.CustomResourceDefinition, inferred *ap
 	}
 }
 
-// brokenAround reports whether a mistake in the schema may be the cause of a refusal.
-func (c *compiler) brokenAround(at field.Path) bool {
-	return slices.ContainsFunc(c.problems, func(p *Problem) bool {
-		return !p.Warning && c.explained[p.Path.String()] && p.Node == instanceVariable &&
-			(p.Path.Overlaps(at) || p.Path.HasPrefix(schemaPath.Key("types")) && at.HasPrefix(schemaPath.Key("spec")))
-	})
+// brokenInSchema returns the parts of the schema whose mistakes may be the cause of a refusal.
+func (c *compiler) brokenInSchema() *field.Index {
+	var paths []field.Path
+	for _, p := range c.problems {
+		if p.Warning || p.Node != instanceVariable || !c.explained[p.Path.String()] {
+			continue
+		}
+		if paths = append(paths, p.Path); p.Path.HasPrefix(schemaPath.Key("types")) {
+			paths = append(paths, schemaPath.Key("spec"))
+		}
+	}
+	return field.NewIndex(paths)
 }
 
 var (

@@ -258,7 +258,7 @@ func (c *compiler) compileTests(n *Node, key string, where position, vet func(sl
 func (c *compiler) readsUnchecked(n *Node, s slot) bool {
 	return s.expression.Type.Unwrapped().IsDyn() && slices.ContainsFunc(s.expression.Variables, func(m expr.Mention) bool {
 		if m.Name == instanceVariable {
-			return c.graph.instance == nil || c.brokenAround(schemaPath.Key("spec"))
+			return c.graph.instance == nil || c.brokenInSchema().Overlaps(schemaPath.Key("spec"))
 		}
 		if m.Name == memberVariable {
 			return n.schema == nil

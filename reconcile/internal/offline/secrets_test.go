@@ -52,3 +52,41 @@ func TestAFindingQuotesNoLiteralOfASecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAMistakeInTheSchemaQuotesNoValueOfASecret(t *testing.T) {
+	literal := regexp.MustCompile(`hunter2|90210`)
+	for written, want := range map[string]string{
+		`string | hunter2`:              "a marker is not of the form key=value | write default=VALUE",
+		`string | hunter2 again`:        `write default="VALUE", or description="VALUE"`,
+		`string | default=open hunter2`: "put a value that has spaces in double quotes",
+		`string | hunter2==`:            "unknown marker |",
+		`string | hunter2= a`:           "white space follows an =",
+		`string default=hunter2`:        "unknown type | put a | between",
+		`hunter2`:                       "unknown type | a type is",
+		`90210`:                         "TYPE | default=VALUE",
+		`integer | default=hunter2`:     "default must be JSON of type integer |",
+		`integer | enum=1,hunter2`:      "enum must list integers |",
+	} {
+		if strings.Contains(written, " ") {
+			written = "'" + written + "'"
+		}
+		said := func(read string, showSecrets bool) (text string) {
+			opts := options(t, graphOf("App", "other: string, password: "+written, node("key", "v1", "Secret", "stringData: {k: '${string("+read+")}'}")))
+			opts.ShowSecrets = showSecrets
+			for _, d := range Validate(t.Context(), opts).Diagnostics {
+				text += fmt.Sprintln(d, "|", d.Hint)
+			}
+			return text
+		}
+		for _, read := range []string{"schema.spec.password", "schema.spec.password +"} {
+			if got := said(read, false); literal.MatchString(got) || !strings.Contains(got, want) {
+				t.Errorf("%s, read as %s:\ngot  %s\nwant %s", written, read, got, want)
+			}
+		}
+		for _, got := range []string{said("schema.spec.password", true), said("schema.spec.other", false)} {
+			if !literal.MatchString(got) {
+				t.Errorf("%s is withheld without need: %s", written, got)
+			}
+		}
+	}
+}

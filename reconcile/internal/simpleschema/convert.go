@@ -31,6 +31,19 @@ type Problem struct {
 	// Offset is a byte in the string at Path, or -1 to point at its key.
 	Offset        int
 	Message, Hint string
+	// discreet is set if these can quote what was meant as the field's value.
+	discreet wording
+}
+
+// A wording is a message and its hint.
+type wording struct{ message, hint string }
+
+// Discreet returns the problem as it may be told of a field that is a secret.
+func (p Problem) Discreet() Problem {
+	if p.discreet.message != "" {
+		p.Message, p.Hint = p.discreet.message, p.discreet.hint
+	}
+	return p
 }
 
 // Convert returns the schema of an instance's spec, and every independent
@@ -42,6 +55,13 @@ func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Pr
 		c.customType(name)
 	}
 	root := c.object(field.Keys("spec"), spec)
+	if c.tooLarge { // all later checks would go through megabytes of schema that no server takes
+		hollow := &converter{declared: types, resolved: map[string]member{}}
+		for name := range types {
+			hollow.resolved[name] = unknownMember()
+		}
+		root = hollow.object(field.Keys("spec"), spec)
+	}
 	return root.schema.DeepCopy(), c.problems
 }
 
@@ -54,7 +74,7 @@ func ConvertName(text string) (*apiextensionsv1.JSONSchemaProps, []Problem) {
 	markers, mistakes := parseMarkers(strings.TrimRightFunc(text, unicode.IsSpace), 0)
 	markers = slices.DeleteFunc(markers, func(m marker) bool {
 		if !slices.Contains(nameMarkers, m.key) {
-			mistakes = append(mistakes, mistake{m.keyAt, fmt.Sprintf("a name cannot have the marker %q", m.key), "it can have " + strings.Join(nameMarkers, ", ")})
+			mistakes = append(mistakes, mistake{offset: m.keyAt, message: fmt.Sprintf("a name cannot have the marker %q", m.key), hint: "it can have " + strings.Join(nameMarkers, ", ")})
 		}
 		return !slices.Contains(nameMarkers, m.key)
 	})
@@ -91,6 +111,11 @@ func (c *converter) report(path field.Path, offset int, message, hint string) {
 	c.problems = append(c.problems, Problem{Path: path, Offset: offset, Message: message, Hint: hint})
 }
 
+// reportValue is report for a message that may quote a value.
+func (c *converter) reportValue(path field.Path, m mistake) {
+	c.problems = append(c.problems, Problem{Path: path, Offset: m.offset, Message: m.message, Hint: m.hint, discreet: m.discreet})
+}
+
 func (c *converter) member(path field.Path, definition any) member {
 	switch definition := definition.(type) {
 	case map[string]any:
@@ -102,7 +127,8 @@ func (c *converter) member(path field.Path, definition any) member {
 	case nil:
 		c.report(path, -1, "the field has no type", "give it one, such as string")
 	default:
-		c.report(path, -1, "a field is a type or a mapping, not a value", fmt.Sprintf("a default is a marker: TYPE | default=%v", definition))
+		const message, hint = "a field is a type or a mapping, not a value", "a default is a marker: TYPE | default="
+		c.reportValue(path, mistake{-1, message, fmt.Sprintf("%s%v", hint, definition), wording{message, hint + "VALUE"}})
 	}
 	return unknownMember()
 }
@@ -149,7 +175,7 @@ func (c *converter) shorthand(path field.Path, text string) member {
 	}
 	markers, mistakes := parseMarkers(text, len(typeText)+1)
 	for _, m := range append(mistakes, applyMarkers(&result, markers)...) {
-		c.report(path, m.offset, m.message, m.hint)
+		c.reportValue(path, m)
 	}
 	result.size += len(text) - len(typeText)
 	return result
@@ -193,7 +219,8 @@ func (c *converter) simpleType(path field.Path, name string, offset int) member 
 		return member{schema: apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}}
 	}
 	if _, ok := c.declared[name]; !ok {
-		c.report(path, offset, fmt.Sprintf("unknown type %q", name), c.typeHint(name))
+		hint := c.typeHint(name)
+		c.reportValue(path, mistake{offset, fmt.Sprintf("unknown type %q", name), hint, wording{"unknown type", hint}})
 		return unknownMember()
 	}
 	if i := slices.Index(c.resolving, name); i >= 0 {

@@ -56,7 +56,7 @@ func applyMarkers(to *member, markers []marker) (mistakes []mistake) {
 	keyed := slices.IndexFunc(markers, func(m marker) bool { return m.key == "listMapKey" })
 	if keyed >= 0 && to.schema.XListMapKeys != nil && (to.schema.XListType == nil || *to.schema.XListType != "map") {
 		to.schema.XListMapKeys = nil
-		mistakes = append(mistakes, mistake{markers[keyed].keyAt, "listMapKey needs listType=map", ""})
+		mistakes = append(mistakes, *plain(markers[keyed].keyAt, "listMapKey needs listType=map", ""))
 	}
 	return mistakes
 }
@@ -65,11 +65,12 @@ func applyMarker(to *member, m marker) *mistake {
 	rule, known := markerRules[m.key]
 	switch {
 	case !known:
-		return &mistake{m.keyAt, fmt.Sprintf("unknown marker %q", m.key), markerHint(m.key)}
+		hint := markerHint(m.key)
+		return &mistake{m.keyAt, fmt.Sprintf("unknown marker %q", m.key), hint, wording{"unknown marker", hint}}
 	case to.schema.Type == "":
 		return nil // the type is the mistake
 	case rule.on != nil && !slices.Contains(rule.on, to.schema.Type):
-		return &mistake{m.keyAt, fmt.Sprintf("%s applies to %s, not to %s", m.key, strings.Join(rule.on, " and "), to.schema.Type), ""}
+		return plain(m.keyAt, fmt.Sprintf("%s applies to %s, not to %s", m.key, strings.Join(rule.on, " and "), to.schema.Type), "")
 	}
 	err := rule.apply(to, m.value)
 	if err == nil {
@@ -79,8 +80,16 @@ func applyMarker(to *member, m marker) *mistake {
 	if strings.Contains(m.value, "|") && m.key != "pattern" {
 		bad.hint = secondBarHint
 	}
+	if value, ok := errors.AsType[wrongValue](err); ok {
+		bad.discreet = wording{m.key + " " + value.want, bad.hint}
+	}
 	return bad
 }
+
+// A wrongValue is an error that quotes a value which the field could have.
+type wrongValue struct{ want, got string }
+
+func (e wrongValue) Error() string { return fmt.Sprintf("%s, not %q", e.want, e.got) }
 
 func markerHint(key string) string {
 	switch key {
@@ -136,7 +145,7 @@ func (m *member) setDefault(value string) error {
 		}
 	}
 	if !json.Valid(raw) || m.schema.Type == "integer" && !isInteger(value) {
-		return fmt.Errorf("must be JSON of type %s, not %q", m.schema.Type, value)
+		return wrongValue{"must be JSON of type " + m.schema.Type, value}
 	}
 	m.schema.Default = &apiextensionsv1.JSON{Raw: raw}
 	return nil
@@ -157,7 +166,7 @@ func (m *member) setEnum(value string) error {
 		if m.schema.Type == "string" {
 			raw, _ = json.Marshal(entry) // cannot fail for a string
 		} else if !isInteger(entry) {
-			return fmt.Errorf("must list integers, not %q", entry)
+			return wrongValue{"must list integers", entry}
 		}
 		enum = append(enum, apiextensionsv1.JSON{Raw: raw})
 	}

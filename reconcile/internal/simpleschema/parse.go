@@ -2,6 +2,7 @@ package simpleschema
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -17,13 +18,19 @@ type marker struct {
 type mistake struct {
 	offset        int
 	message, hint string
+	discreet      wording
+}
+
+// plain returns a mistake whose words quote no value.
+func plain(offset int, message, hint string) *mistake {
+	return &mistake{offset: offset, message: message, hint: hint}
 }
 
 // parseMarkers reads the markers in text from start on, which is just past the bar.
 func parseMarkers(text string, start int) (markers []marker, mistakes []mistake) {
 	at := skipSpace(text, start)
 	if at == len(text) {
-		return nil, []mistake{{start - 1, "no marker follows the |", "remove it, or add a marker such as required=true"}}
+		return nil, []mistake{*plain(start-1, "no marker follows the |", "remove it, or add a marker such as required=true")}
 	}
 	for at < len(text) {
 		m, end, bad := parseMarker(text, at)
@@ -33,7 +40,7 @@ func parseMarkers(text string, start int) (markers []marker, mistakes []mistake)
 			markers = append(markers, m)
 		}
 		if at = skipSpace(text, end); at == len(text) && end < at {
-			mistakes = append(mistakes, mistake{end, "white space follows the last marker", "remove it; a YAML block needs >- or |- to drop its last newline"})
+			mistakes = append(mistakes, *plain(end, "white space follows the last marker", "remove it; a YAML block needs >- or |- to drop its last newline"))
 		}
 	}
 	return markers, mistakes
@@ -42,7 +49,7 @@ func parseMarkers(text string, start int) (markers []marker, mistakes []mistake)
 // parseMarker reads the word at start. It always ends past start.
 func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 	if text[start] == '|' {
-		return m, start + 1, &mistake{start, "a second | stands between markers", secondBarHint}
+		return m, start + 1, plain(start, "a second | stands between markers", secondBarHint)
 	}
 	keyEnd := len(text)
 	if i := strings.IndexFunc(text[start:], func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); i >= 0 {
@@ -51,14 +58,20 @@ func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 	key, equals := text[start:keyEnd], skipSpace(text, keyEnd)
 	if !strings.HasPrefix(text[equals:], "=") {
 		end = endOfBareWords(text, keyEnd)
-		return m, end, &mistake{start, fmt.Sprintf("%q is not of the form key=value", key), bareWordHint(text[:start], text[start:end])}
+		const message = " is not of the form key=value"
+		before, words := text[:start], text[start:end]
+		return m, end, &mistake{start, strconv.Quote(key) + message, bareWordHint(before, words, words), wording{"a marker" + message, bareWordHint(before, words, "VALUE")}}
 	}
 	if end, bad = scanValue(text, equals+1); bad != nil {
 		return m, end, bad
 	}
 	if next := skipSpace(text, end); end == equals+1 && next < len(text) && !beginsMarker(text[next:]) {
 		end, _ = scanValue(text, next)
-		return m, end, &mistake{equals, "white space follows the = of " + key, "remove the spaces around it, as in " + key + "=VALUE"}
+		bad = plain(equals, "white space follows the = of "+key, "remove the spaces around it, as in "+key+"=VALUE")
+		if _, isMarker := markerRules[key]; !isMarker {
+			bad.discreet = wording{"white space follows an =", "remove the spaces around it"}
+		}
+		return m, end, bad
 	}
 	return marker{key: key, value: unquote(text[equals+1 : end]), keyAt: start, valueAt: equals + 1}, end, nil
 }
@@ -84,8 +97,8 @@ func endOfBareWords(text string, end int) int {
 	}
 }
 
-// bareWordHint takes the words, and all that precedes them.
-func bareWordHint(before, words string) string {
+// bareWordHint takes the words, all that precedes them, and how to quote them.
+func bareWordHint(before, words, shown string) string {
 	first, _, _ := strings.Cut(words, " ")
 	_, isMarker := markerRules[strings.TrimSuffix(first, ":")]
 	switch {
@@ -98,9 +111,9 @@ func bareWordHint(before, words string) string {
 	case strings.Contains(before, "="):
 		return "put a value that has spaces in double quotes"
 	case strings.Contains(words, " ") && !strings.ContainsAny(words[:1], `"[{`):
-		return fmt.Sprintf("write default=%[1]q, or description=%[1]q", words)
+		return fmt.Sprintf("write default=%[1]q, or description=%[1]q", shown)
 	}
-	return "write default=" + words
+	return "write default=" + shown
 }
 
 // scanValue finds the first white space outside quotes and brackets.
@@ -122,7 +135,7 @@ func scanValue(text string, start int) (end int, bad *mistake) {
 			open = append(open, at)
 		case r == ']' || r == '}':
 			if len(open) == 0 {
-				return len(text), &mistake{at, fmt.Sprintf("this %c closes nothing", r), "put the value in double quotes"}
+				return len(text), plain(at, fmt.Sprintf("this %c closes nothing", r), "put the value in double quotes")
 			}
 			open = open[:len(open)-1]
 		case len(open) == 0 && unicode.IsSpace(r):
@@ -131,9 +144,9 @@ func scanValue(text string, start int) (end int, bad *mistake) {
 	}
 	switch {
 	case quoteAt >= 0:
-		bad = &mistake{quoteAt, "this quote is never closed", ""}
+		bad = plain(quoteAt, "this quote is never closed", "")
 	case len(open) > 0:
-		bad = &mistake{open[0], fmt.Sprintf("this %c is never closed", text[open[0]]), ""}
+		bad = plain(open[0], fmt.Sprintf("this %c is never closed", text[open[0]]), "")
 	}
 	return len(text), bad
 }
