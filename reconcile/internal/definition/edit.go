@@ -14,8 +14,12 @@ import (
 // namedEdits is how many nodes or fields a line names for each sort of edit.
 const namedEdits = 4
 
-func (d *Definition) resources() map[string]any {
-	resources := map[string]any{}
+// Nodes holds what a definition writes for each node, by id.
+type Nodes map[string]any
+
+// Nodes goes through the whole definition.
+func (d *Definition) Nodes() Nodes {
+	resources := Nodes{}
 	listed, _ := storedSpec(d.doc.Object.Object)["resources"].([]any)
 	for _, resource := range listed {
 		id, _ := field.Keys("id").Get(resource)
@@ -25,9 +29,9 @@ func (d *Definition) resources() map[string]any {
 	return resources
 }
 
-// SameInNode reports whether both have a node, and write the same at a path in it.
-func (d *Definition) SameInNode(other *Definition, id string, at ...string) bool {
-	own, others := d.resources()[id], other.resources()[id]
+// Same reports whether both have a node, and write the same at a path in it.
+func (n Nodes) Same(other Nodes, id string, at ...string) bool {
+	own, others := n[id], other[id]
 	return own != nil && others != nil && sameAt(field.Keys(at...), own, others)
 }
 
@@ -78,7 +82,7 @@ func (d *Definition) EditSince(earlier *Definition) string {
 		}
 	}
 
-	before, after := earlier.resources(), d.resources()
+	before, after := earlier.Nodes(), d.Nodes()
 	note("node ", before, after, func(id string) {
 		edits["changed"] = append(edits["changed"], id+" ("+phrase.Some(differingPaths(before[id], after[id]), 2)+")")
 	})

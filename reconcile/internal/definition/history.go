@@ -23,7 +23,7 @@ func (d *Definition) History(revisions []Revision) *api.RevisionList {
 			continue
 		}
 		entry := api.Revision{Number: revision.Number, Created: revision.Created, InForce: i == len(revisions)-1}
-		switch size := phrase.Count(len(then.resources()), "node"); {
+		switch size := phrase.Count(len(then.Nodes()), "node"); {
 		case last != nil:
 			entry.Change = then.EditSince(last)
 		case revision.Number == 1:

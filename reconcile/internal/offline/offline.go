@@ -110,10 +110,11 @@ func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
 
 // withUnknowns reads back what [Render] prints for a value that it does not know.
 func withUnknowns(content map[string]any) map[string]any {
+	draft := field.Draft{Object: content}
 	field.Leaves(content, func(at field.Path, value any) {
 		if value == api.KnownAfterApply {
-			content = at.With(content, field.Unknown)
+			draft.Set(at, field.Unknown)
 		}
 	})
-	return content
+	return draft.Object
 }

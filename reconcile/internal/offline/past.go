@@ -32,6 +32,8 @@ type Past struct {
 	// Rendered holds each child as its node gave it, and Unnamed, by instance, the nodes whose objects cannot be named.
 	Rendered map[object.Key]graph.Child
 	Unnamed  map[object.Key][]*graph.Node
+	// Shallow holds the instances whose [Descent] had to be.
+	Shallow map[object.Key]bool
 	// Gaps says what the documents do not tell, and Untried which edit no instance tries, if any.
 	Gaps    []string
 	Untried string
@@ -49,7 +51,7 @@ func Imagine(ctx context.Context, earlier []api.Document, opts api.Options) (*Pa
 	p := &Past{
 		opts: api.WithDefaults(opts), Graphs: map[schema.GroupKind]*definition.Blueprint{},
 		Live: map[object.Key]*unstructured.Unstructured{}, Documents: map[object.Key]api.Document{}, Rendered: map[object.Key]graph.Child{},
-		Unnamed: map[object.Key][]*graph.Node{}, children: map[object.Key][]*unstructured.Unstructured{},
+		Unnamed: map[object.Key][]*graph.Node{}, Shallow: map[object.Key]bool{}, children: map[object.Key][]*unstructured.Unstructured{},
 	}
 	before, err := loadEarlier(ctx, earlier, p.opts)
 	if err != nil {
@@ -62,7 +64,10 @@ func Imagine(ctx context.Context, earlier []api.Document, opts api.Options) (*Pa
 	for _, key := range p.Keys {
 		if b := p.earlier[key.Kind]; b != nil {
 			authored := object.Authored(p.asItWas(before, key))
-			p.Live[key] = p.converge(ctx, b, survey.DocumentApplier(b).Record(authored, asCreated(object.Wrap(authored)).Object), 0)
+			content, descent := survey.DocumentApplier(b).Record(authored, asCreated(object.Wrap(authored)).Object), &Descent{}
+			if p.Live[key] = p.converge(ctx, b, content, descent, 0); descent.Overran() {
+				p.Live[key], p.Shallow[key] = p.converge(ctx, b, content, &Descent{Shallow: true}, 0), true
+			}
 		}
 	}
 	p.noteGaps(before)
@@ -131,7 +136,7 @@ func (p *Past) asItWas(before *definition.Set, key object.Key) *unstructured.Uns
 }
 
 // converge keeps an instance's children, and returns it as it would be left.
-func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content map[string]any, depth int) *unstructured.Unstructured {
+func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content map[string]any, descent *Descent, depth int) *unstructured.Unstructured {
 	given := object.Wrap(content)
 	key := object.KeyOf(given)
 	instance := p.Instance(ctx, b, given)
@@ -144,8 +149,8 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 		applier := survey.ChildApplier(c.Kind())
 		observed := survey.Forecast(applier, c.Desired, object.Unwrap(c.Live))
 		observed.Object, observed.Presumed = applier.Record(c.Desired, observed.Object), true
-		if inner := p.earlier[c.Key.Kind]; inner != nil && depth < survey.MaxNesting {
-			observed.Object = p.converge(ctx, inner, object.StatusPath.Without(observed.Object), depth+1).Object
+		if inner := p.earlier[c.Key.Kind]; inner != nil && descent.Enters(depth, false) {
+			observed.Object = p.converge(ctx, inner, object.StatusPath.Without(observed.Object), descent, depth+1).Object
 		}
 		children, p.Rendered[c.Key] = append(children, object.Wrap(observed.Object)), c.Rendered
 		return c.Imagine(observed)

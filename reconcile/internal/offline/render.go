@@ -61,11 +61,13 @@ func asTemplate(_ context.Context, c *survey.Child) graph.Observed {
 	if object.Digest(observed.Object) == object.Digest(applier.Forecast(template, nil)) { // it tells nothing new
 		return survey.Forecast(applier, template, nil)
 	}
+	draft := field.Draft{Object: observed.Object}
 	field.Leaves(delta.MarkAllocated(c.Kind(), template, observed.Object), func(at field.Path, value any) {
-		if given, _ := at.Get(observed.Object); value == field.Unknown && given == nil && c.Live.GetUID() == "" {
-			observed.Object = at.With(observed.Object, value)
+		if given, _ := at.Get(draft.Object); value == field.Unknown && given == nil && c.Live.GetUID() == "" {
+			draft.Set(at, value)
 		}
 	})
+	observed.Object = draft.Object
 	return observed
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/admission"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
@@ -106,8 +107,9 @@ func (r *review) checkNested(ctx context.Context, c *survey.Child, within []sche
 func (in *input) admit(ctx context.Context, c *survey.Child, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
 	merged = survey.ChildApplier(c.Kind()).Forecast(applied, old)
 	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: in.set.Admitter(ctx, c.Kind().GVK), Applied: applied, Merged: merged, Old: old})
+	sensitive := field.NewIndex(c.Node().Sensitive)
 	for i, v := range violations {
-		if slices.ContainsFunc(c.Node().Sensitive, v.Path.Overlaps) {
+		if sensitive.Overlaps(v.Path) {
 			violations[i] = v.Discreet()
 		}
 	}

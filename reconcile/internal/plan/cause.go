@@ -34,6 +34,7 @@ type causes struct {
 	// earlier is made on first use.
 	earlier []*earlierWalk
 	walked  bool
+	changes map[*survey.Child]*localChanges
 }
 
 func (ip *instancePlanner) causes() *causes {
@@ -41,7 +42,7 @@ func (ip *instancePlanner) causes() *causes {
 	baseline := p.baselines[ip.key.Kind]
 	return &causes{
 		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.subject.brings()) > 0, withOrigins: p.opts.Explain,
-		others: ip.causeInOthers(),
+		others: ip.causeInOthers(), changes: map[*survey.Child]*localChanges{},
 		traces: survey.Traces{Instance: ip.live, Blueprint: b, InForce: b.Definition.InCluster() && b.Definition.Differs == (baseline != nil)},
 	}
 }
@@ -127,11 +128,12 @@ func (c *causes) ofChild(ctx context.Context, child *survey.Child, entry api.Obj
 
 // rendersAlike takes a value that is unknown in one for the same.
 func rendersAlike(a, b *survey.Child) bool {
-	one, other := a.Rendered.Object, b.Rendered.Object
+	one, other := field.Draft{Object: a.Rendered.Object}, field.Draft{Object: b.Rendered.Object}
 	for _, path := range slices.Concat(a.Rendered.Unknown, b.Rendered.Unknown) {
-		one, other = path.With(one, field.Unknown), path.With(other, field.Unknown)
+		one.Set(path, field.Unknown)
+		other.Set(path, field.Unknown)
 	}
-	return object.Digest(one) == object.Digest(other)
+	return object.Digest(one.Object) == object.Digest(other.Object)
 }
 
 // commonCause is empty unless all the changes have one that can be told.
@@ -162,26 +164,17 @@ func (c *causes) explain(ctx context.Context, m mask.Mask, child *survey.Child, 
 // inputBehind returns the input without whose change the field would be left as
 // it is or set otherwise, if there is one.
 func (c *causes) inputBehind(ctx context.Context, child *survey.Child, change delta.Change) api.Cause {
-	sameChange := func(other delta.Change) bool {
-		if other.Desired == nil && change.Desired == nil && other.Path.SameField(change.Path) && change.Path[len(change.Path)-1].IsIndex {
-			return true // which item of a list goes depends on how the others line up
-		}
-		return other.Path.Overlaps(change.Path) &&
-			(len(other.Path) != len(change.Path) || object.Digest(other.Desired) == object.Digest(localValue(child, change)))
-	}
 	return c.blame(ctx, func(w *survey.Walk) bool {
 		earlier := w.Child(child.Key)
-		return earlier == nil || !slices.ContainsFunc(earlier.Changes, sameChange)
+		return earlier == nil || !c.changesOf(earlier).has(change, c.changesOf(child).wantedAt(change))
 	})
 }
 
-// localValue is what the local comparison wants at a change's path. The server's
-// answer can be spelt otherwise, or rewritten.
-func localValue(child *survey.Child, change delta.Change) any {
-	if i := slices.IndexFunc(child.Changes, func(local delta.Change) bool { return slices.Equal(local.Path, change.Path) }); i >= 0 {
-		return child.Changes[i].Desired
+func (c *causes) changesOf(child *survey.Child) *localChanges {
+	if c.changes[child] == nil {
+		c.changes[child] = newLocalChanges(child.Changes)
 	}
-	return change.Desired
+	return c.changes[child]
 }
 
 // ofOutlook tells why something in an outlook is as it is, given a test for an earlier one that differs in that.

@@ -63,7 +63,7 @@ func releaseEntry(m survey.Member, entry api.ObjectPlan) api.ObjectPlan {
 // addDeletion adds a member's entry, and predicts whether it outlasts the request to delete it.
 func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member survey.Member, entry api.ObjectPlan, held survey.Hold) (d survey.Deletion) {
 	key, live := object.KeyOf(member.Live), member.Live
-	inner := ip.innerGraph(key.Kind)
+	inner := ip.innerGraph(key.Kind, true)
 	tearsDown := inner != nil && object.HasFinalizer(live)
 	lingers := len(live.GetFinalizers()) > 0 || object.IsDeleting(live)
 	if tearsDown {

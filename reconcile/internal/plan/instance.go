@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
 )
@@ -27,6 +28,8 @@ type instancePlanner struct {
 	// live is the instance in the cluster, or nil.
 	live  *unstructured.Unstructured
 	depth int
+	// descent is shared with all that are nested in the same instance.
+	descent *offline.Descent
 	// crdRefused is set if kro would run the graph although its CRD is refused.
 	crdRefused bool
 	others     *consultation
@@ -76,7 +79,7 @@ func (ip *instancePlanner) visit(do func(*instancePlanner)) {
 // run assesses the instance with dry runs, and words the result.
 func (ip *instancePlanner) run(ctx context.Context) {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
-	a := ip.instance.Assess(ctx, survey.View{Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.planner.subject.share})
+	a := ip.instance.Assess(ctx, survey.View{Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.parallel()})
 	if why := ip.whyUnplanned(a.Phase); why != "" {
 		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: why}, survey.Hold{})
 		return

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,7 +18,7 @@ import (
 // lookInto plans a child that is an instance of another graph, and gives it the
 // status that it would come to have.
 func (ip *instancePlanner) lookInto(ctx context.Context, c *survey.Child, observed graph.Observed) graph.Observed {
-	b := ip.innerGraph(c.Key.Kind)
+	b := ip.innerGraph(c.Key.Kind, c.Live != nil)
 	if b == nil || b.Newer() == "" && (b.Graph == nil || ip.planner.subject.set.Unobtainable(b) != "") {
 		return observed
 	}
@@ -43,16 +44,30 @@ func (ip *instancePlanner) lookInto(ctx context.Context, c *survey.Child, observ
 }
 
 // innerGraph returns nil unless objects of that kind are instances to look into.
-func (ip *instancePlanner) innerGraph(kind schema.GroupKind) *definition.Blueprint {
-	if ip.depth >= survey.MaxNesting {
-		return nil
+func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *definition.Blueprint {
+	if b := ip.planner.subject.graphs[kind]; b != nil && ip.descent.Enters(ip.depth, exists) {
+		return b
 	}
-	return ip.planner.subject.graphs[kind]
+	return nil
+}
+
+// parallel is how many children are predicted at a time. Deep down it is one, so that a nesting without end shows before it spreads.
+func (ip *instancePlanner) parallel() int {
+	if ip.depth > 1 && ip.live == nil && ip.nests() {
+		return 1
+	}
+	return ip.planner.subject.share
+}
+
+func (ip *instancePlanner) nests() bool {
+	return slices.ContainsFunc(ip.instance.Blueprint.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool {
+		return ip.planner.subject.graphs[gvk.GroupKind()] != nil
+	})
 }
 
 func (ip *instancePlanner) nest(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured) *instancePlanner {
 	inner := ip.planner.newInstancePlanner(ctx, b, instance, live, ip.others.effects)
-	inner.depth, inner.plan.Parent = ip.depth+1, ip.key.Kind.Kind+"/"+ip.key.String()
+	inner.descent, inner.depth, inner.plan.Parent = ip.descent, ip.depth+1, ip.key.Kind.Kind+"/"+ip.key.String()
 	return inner
 }
 

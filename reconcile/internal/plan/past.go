@@ -27,7 +27,12 @@ func (ip *instancePlanner) earlierDefinition() *definition.Definition {
 // sameInPast reports whether a part of a node is written as it was.
 func (ip *instancePlanner) sameInPast(id string, part ...string) bool {
 	earlier := ip.earlierDefinition()
-	return earlier != nil && ip.instance.Blueprint.Definition.SameInNode(earlier, id, part...)
+	return earlier != nil && ip.planner.nodesOf(ip.instance.Blueprint.Definition).Same(ip.planner.nodesOf(earlier), id, part...)
+}
+
+func (p *planner) nodesOf(d *definition.Definition) definition.Nodes {
+	nodes, _ := p.nodes.Get(d, func() (definition.Nodes, error) { return d.Nodes(), nil })
+	return nodes
 }
 
 // meetPast adds to a child's changes the unknown values that will be others than before.
@@ -41,6 +46,7 @@ func (ip *instancePlanner) meetPast(c *survey.Child) {
 		ip.renewed.Add(c.Node().ID)
 		return
 	}
+	changed := delta.IndexOf(c.Changes)
 	for _, path := range c.Rendered.Unknown {
 		change := delta.Change{Path: path, Template: path, Live: field.Unknown, Desired: field.Unknown}
 		from, to := was.Origin(path), c.Rendered.Origin(path)
@@ -50,7 +56,7 @@ func (ip *instancePlanner) meetPast(c *survey.Child) {
 			continue
 		}
 		ip.renewed.Add(c.Node().ID)
-		if value, _ := path.Get(was.Object); value == field.Unknown && !change.Overlaps(c.Changes) {
+		if value, _ := path.Get(was.Object); value == field.Unknown && !changed.Overlaps(path) {
 			c.Action, c.Changes = survey.Update, append(c.Changes, change)
 		}
 	}

@@ -72,6 +72,7 @@ type planner struct {
 	trouble error
 	// assumed holds the releases that each graph's instances were planned for.
 	assumed once.Set[assumption]
+	nodes   once.Memo[*definition.Definition, definition.Nodes]
 }
 
 type assumption struct {
@@ -198,12 +199,25 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 	} else if given {
 		instance, self = p.planDocument(ctx, b, doc.Object, live)
 	}
-	ip := p.newInstancePlanner(ctx, b, instance, live, others)
-	ip.plan.Self = self
-	if self != nil && self.Action == api.ActionFail {
-		ip.instance.Hold = survey.Hold{By: "schema", Until: self.Object.String() + " applies"}
+	run := func(shallow bool) *instancePlanner {
+		if shallow {
+			p.server.noteUnchecked("%s", offline.ShallowNote(key))
+		}
+		ip := p.newInstancePlanner(ctx, b, instance, live, others)
+		ip.descent = &offline.Descent{Shallow: shallow}
+		if self != nil {
+			ip.plan.Self = new(*self) // a run adds to it
+		}
+		if self != nil && self.Action == api.ActionFail {
+			ip.instance.Hold = survey.Hold{By: "schema", Until: self.Object.String() + " applies"}
+		}
+		ip.run(ctx)
+		return ip
 	}
-	ip.run(ctx)
+	ip := run(p.subject.past != nil && p.subject.past.Shallow[key])
+	if ip.descent.Overran() {
+		return run(true)
+	}
 	return ip
 }
 

@@ -71,7 +71,8 @@ func verified(c *survey.Child, applied map[string]any) prediction {
 		return p
 	}
 	unknown := slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return !field.HasUnknown(change.Desired) })
-	known := slices.DeleteFunc(c.ChangesTo(applied), func(change delta.Change) bool { return change.Overlaps(unknown) })
+	undecided := delta.IndexOf(unknown)
+	known := slices.DeleteFunc(c.ChangesTo(applied), func(change delta.Change) bool { return undecided.Overlaps(change.Path) })
 	p.changes = slices.Concat(known, unknown)
 	if len(p.changes) > 0 {
 		p.after = object.MetadataPath("resourceVersion").With(p.after, field.Unknown)
@@ -111,12 +112,14 @@ func withoutUnknowns(c *survey.Child) (sendable map[string]any, complete bool) {
 	if applyset.Label(object.Wrap(sendable), applyset.LabelInstanceID) == field.Unknown {
 		sendable = object.WithLabels(sendable, map[string]string{applyset.LabelInstanceID: "unknown"})
 	}
+	draft := field.Draft{Object: sendable}
 	for _, path := range slices.Backward(c.Rendered.Unknown) {
 		if value, found := path.Get(object.Unwrap(c.Live)); found {
-			sendable = path.With(sendable, value)
+			draft.Set(path, value)
 		} else {
-			sendable, complete = path.Without(sendable), false
+			draft.Remove(path)
+			complete = false
 		}
 	}
-	return sendable, complete
+	return draft.Object, complete
 }
