@@ -108,9 +108,14 @@ func (a *Admitter) Undeclared(object map[string]any) []Violation {
 }
 
 func (a *Admitter) undeclared(object map[string]any, pruned []string) (violations []Violation) {
+	declared := map[string][]string{}
 	for _, text := range pruned {
 		at := locate(nil, object, "."+text)
-		violations = append(violations, UndeclaredField(at, declaredAt(a.structural, at[:len(at)-1])))
+		parent := at[:len(at)-1].Field()
+		if declared[parent.String()] == nil {
+			declared[parent.String()] = declaredAt(a.structural, parent)
+		}
+		violations = append(violations, UndeclaredField(at, declared[parent.String()]))
 	}
 	return violations
 }
