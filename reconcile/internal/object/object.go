@@ -99,9 +99,14 @@ func LastWriteBy(obj *unstructured.Unstructured, manager string) time.Time {
 
 // LastWrite returns when one of the chosen managers last wrote, or the zero time.
 func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry) bool) (last time.Time) {
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Time != nil && entry.Time.After(last) && by(entry) {
-			last = entry.Time.Time
+	listed, _ := MetadataPath("managedFields").Get(obj.Object)
+	entries, _ := listed.([]any)
+	for _, item := range entries { // decoding one whole would cost as much as the fields that it owns
+		fields, _ := item.(map[string]any)
+		text := func(key string) string { value, _ := fields[key].(string); return value }
+		written, _ := time.Parse(time.RFC3339, text("time"))
+		if written.After(last) && by(metav1.ManagedFieldsEntry{Manager: text("manager"), Subresource: text("subresource")}) {
+			last = written.Local()
 		}
 	}
 	return last
