@@ -48,19 +48,23 @@ func collectionGraph() []byte {
 `...)
 }
 
+const scaleEdits = 9
+
 // BenchmarkScale grows one instance tenfold in each direction.
 func BenchmarkScale(b *testing.B) {
-	member := func(i int) string { return fmt.Sprint(instanceName(0), "-", i) }
+	spreadOver := func(n int) func(int) string {
+		return func(i int) string { return fmt.Sprint(instanceName(0), "-", i*n/scaleEdits) }
+	}
 	tabulate(func(results *table) {
 		for _, n := range []int{100, 1000} {
 			a := newArena(b, writeFile(b, "crowd.yaml", collectionGraph()), "Crowd")
 			a.addInstances(0, 1, map[string]any{"size": int64(n)})
-			a.atScale(results.column(fmt.Sprint(n, " members")), 1, member)
+			a.atScale(results.column(fmt.Sprint(n, " members")), 1, spreadOver(n))
 		}
 		for _, n := range []int{10, 100} {
 			a := newArena(b, writeFile(b, "chain.yaml", chainGraph(n)), "Chain")
 			a.addInstances(0, 1, map[string]any{})
-			a.atScale(results.column(fmt.Sprint(n, " in a chain")), 1, member)
+			a.atScale(results.column(fmt.Sprint(n, " in a chain")), 1, spreadOver(n))
 		}
 	})
 }
@@ -84,10 +88,9 @@ func (a *arena) atScale(set record, instances int, edited func(int) string) {
 	set("Requests", "%.0f", count(converging))
 	set("CPU", "%.2f s", p.cpuSeconds())
 	set("Peak RSS", "%.0f MiB", p.peakRSS())
-	const edits = 9
-	set("Repair, median", "%.1f ms", milliseconds(a.repairs(p, edits, edited)))
+	set("Repair, median", "%.1f ms", milliseconds(a.repairs(p, scaleEdits, edited)))
 	repairing := a.requests()[len(converging):]
-	set("Requests per repair", "%.1f", count(repairing)/edits)
+	set("Requests per repair", "%.1f", count(repairing)/scaleEdits)
 	p.Kill()
 
 	set("Restart, with --once", "%.2f s", a.timeToEnd(0, *binary, "reconcile", "--once", "-f", a.graph).Seconds())

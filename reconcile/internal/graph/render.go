@@ -30,7 +30,7 @@ func (w *walk) render(r *NodeResult) *batch {
 	var stop *halt
 	if r.Node.External {
 		b.reference, stop = run.reference()
-	} else {
+	} else if r.Outcomes = w.renderedEarlier(r.Node); r.Outcomes == nil {
 		r.Outcomes, stop = run.members(r.HeldBy)
 	}
 	if stop != nil {

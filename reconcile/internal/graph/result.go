@@ -27,6 +27,8 @@ type WalkOptions struct {
 	// its dependents over with HeldBy set. What they miss of it is unknown.
 	Speculate   bool
 	ShowSecrets bool
+	// Earlier, if set, is another walk of the same graph. A node whose inputs are the same in both is not rendered again.
+	Earlier *Result
 	// Judged, if set, is told how each entry of includeWhen and readyWhen came out, by its path in the definition.
 	Judged func(test field.Path, holds bool)
 }

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
+	"sync/atomic"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
@@ -24,6 +23,8 @@ type walk struct {
 	// scope binds the instance, and each node once it has been observed.
 	scope   *expr.Scope
 	results []NodeResult
+	// earlier is nil unless its renditions can serve.
+	earlier *walk
 	// spellings is computed on first use.
 	spellings func() *concealer
 }
@@ -43,7 +44,7 @@ type batch struct {
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
 	options.Release = cmp.Or(options.Release, dialect.Default)
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
-	w.spellings = sync.OnceValue(w.collectSpellings)
+	w.earlier, w.spellings = w.reusable(), sync.OnceValue(w.collectSpellings)
 	w.bindInstance()
 	for i, n := range g.nodes {
 		w.results[i] = NodeResult{Node: n, State: Pending}
@@ -99,25 +100,27 @@ func (w *walk) abandon(broken *Node) {
 
 // handOver calls back for every child and reference of a level.
 func (w *walk) handOver(batches []*batch) {
-	var group errgroup.Group
-	group.SetLimit(max(w.options.Parallel, 1))
-	alone := len(batches) == 1 && len(batches[0].result.Outcomes) <= 1
-	start := func(call func()) {
-		if w.options.Parallel <= 1 || alone {
-			call()
-			return
-		}
-		group.Go(func() error { call(); return nil })
-	}
+	var calls []func()
 	for _, b := range batches {
 		if b.result.Node.External {
-			start(func() { w.read(b) })
+			calls = append(calls, func() { w.read(b) })
 		}
 		for i := range b.result.Outcomes {
-			start(func() { w.offer(&b.result.Outcomes[i]) })
+			calls = append(calls, func() { w.offer(&b.result.Outcomes[i]) })
 		}
 	}
-	_ = group.Wait() // the calls return no error
+	var taken atomic.Int64
+	work := func() {
+		for n := taken.Add(1); n <= int64(len(calls)); n = taken.Add(1) {
+			calls[n-1]()
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(w.options.Parallel, len(calls)) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
 }
 
 func (w *walk) read(b *batch) {

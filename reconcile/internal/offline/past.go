@@ -147,8 +147,8 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 			return c.AsLive()
 		}
 		applier := survey.ChildApplier(c.Kind())
-		observed := survey.Forecast(applier, c.Desired, object.Unwrap(c.Live))
-		observed.Object, observed.Presumed = applier.Record(c.Desired, observed.Object), true
+		observed := survey.Forecast(applier, c.Desired(), object.Unwrap(c.Live))
+		observed.Object, observed.Presumed = applier.Record(c.Desired(), observed.Object), true
 		if inner := p.earlier[c.Key.Kind]; inner != nil && descent.Enters(depth, false) {
 			observed.Object = p.converge(ctx, inner, object.StatusPath.Without(observed.Object), descent, depth+1).Object
 		}

@@ -69,7 +69,7 @@ func (s *Stage) Graph(kind schema.GroupKind) *definition.Blueprint {
 
 // Admit returns what the apply of a child makes of old, which may be nil, and why a server would not take that.
 func (s *Stage) Admit(ctx context.Context, c *survey.Child, old map[string]any) (map[string]any, []crd.Violation) {
-	return s.input.admit(ctx, c, c.Desired, old)
+	return s.input.admit(ctx, c, c.Desired(), old)
 }
 
 // Misfits returns the fields of a part of an object that its kind does not have in that form.

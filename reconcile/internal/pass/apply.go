@@ -105,7 +105,7 @@ func asRepaired(child *survey.Child) graph.Observed {
 	if child.Live == nil {
 		return graph.Observed{}
 	}
-	return graph.Observed{Object: survey.Forecast(survey.ChildApplier(child.Kind()), child.Desired, child.Live.Object).Object}
+	return graph.Observed{Object: survey.Forecast(survey.ChildApplier(child.Kind()), child.Desired(), child.Live.Object).Object}
 }
 
 // send applies the child to exactly the object that was compared, or to none.
@@ -116,7 +116,7 @@ func (a *applier) send(ctx context.Context, child *survey.Child, anyVersion bool
 	if live == nil {
 		return a.create(ctx, child, forced)
 	}
-	if patch := survey.ChildApplier(child.Kind()).Fixup(child.Desired, live.Object); patch != nil {
+	if patch := survey.ChildApplier(child.Kind()).Fixup(child.Desired(), live.Object); patch != nil {
 		var err error
 		if live, err = client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: applyset.ChildManager}); err != nil {
 			return nil, a.conflictIfChanged(ctx, child, object.Version, err)
@@ -124,9 +124,9 @@ func (a *applier) send(ctx context.Context, child *survey.Child, anyVersion bool
 		a.recorder.record(child.Kind(), live)
 	}
 	if !anyVersion {
-		return client.Apply(ctx, ref, pinned(child.Desired, live), forced)
+		return client.Apply(ctx, ref, pinned(child.Desired(), live), forced)
 	}
-	reply, err := client.Apply(ctx, ref, object.MetadataPath("resourceVersion").Without(pinned(child.Desired, live)), forced)
+	reply, err := client.Apply(ctx, ref, object.MetadataPath("resourceVersion").Without(pinned(child.Desired(), live)), forced)
 	if apierrors.IsInvalid(err) {
 		err = a.conflictIfChanged(ctx, child, func(obj *unstructured.Unstructured) string { return string(obj.GetUID()) }, err)
 	}
@@ -136,7 +136,7 @@ func (a *applier) send(ctx context.Context, child *survey.Child, anyVersion bool
 // create fails with a conflict if the object exists. An aggregated server may hand the
 // precondition for that to a storage that refuses it, and so is asked first instead.
 func (a *applier) create(ctx context.Context, child *survey.Child, options kube.WriteOptions) (*unstructured.Unstructured, error) {
-	client, ref, desired := a.recorder.client, cluster.At(child.Kind(), child.Key), pinned(child.Desired, nil)
+	client, ref, desired := a.recorder.client, cluster.At(child.Kind(), child.Key), pinned(child.Desired(), nil)
 	if child.Kind().MayBeAggregated {
 		if live, err := client.Get(ctx, ref); err != nil {
 			return nil, err

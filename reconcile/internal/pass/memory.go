@@ -132,6 +132,13 @@ func (m *childMemories) waiveClaims() {
 	}
 }
 
+func (m *childMemories) DigestOf(child *survey.Child) uint64 {
+	if known := m.of(child.Key); known.version != "" && known.version == object.Version(child.Live) && known.uid == child.Live.GetUID() && known.recipe == child.Recipe() {
+		return known.digest
+	}
+	return 0
+}
+
 func (m *childMemories) Confirms(child *survey.Child) bool {
 	known := m.of(child.Key)
 	if known.uid != child.Live.GetUID() || known.digest != child.Digest() {
@@ -154,6 +161,7 @@ type childMemory struct {
 	digest  uint64
 	uid     types.UID
 	version string
+	recipe  survey.Recipe
 	// node is set while the object is one to reclaim if it loses its labels.
 	node string
 	// expected holds the differences that came with that wish, and so are not drift.
@@ -193,7 +201,7 @@ func (m *childMemory) want(child *survey.Child) {
 // settle notes that live is in sync with the child.
 func (m *childMemory) settle(child *survey.Child, live *unstructured.Unstructured) {
 	m.want(child)
-	m.node = child.Node().ID
+	m.node, m.recipe = child.Node().ID, child.Recipe()
 	m.uid, m.version, m.expected, m.refusal = live.GetUID(), live.GetResourceVersion(), nil, nil
 }
 
@@ -201,7 +209,7 @@ func (m *childMemory) settle(child *survey.Child, live *unstructured.Unstructure
 func (m *childMemory) learn(child *survey.Child, reply *unstructured.Unstructured) {
 	m.settle(child, reply)
 	m.stored, m.rewrites = 0, nil
-	if comparison := survey.ChildApplier(child.Kind()).Compare(child.Desired, reply.Object); !comparison.InSync {
+	if comparison := survey.ChildApplier(child.Kind()).Compare(child.Desired(), reply.Object); !comparison.InSync {
 		m.stored, m.rewrites = contentDigest(child.Kind(), reply), liveValues(comparison.Changes)
 	}
 }

@@ -55,7 +55,7 @@ func (l *createLog) note(child *survey.Child, err error) {
 	if fault.IsRefusal(err) || apierrors.IsConflict(err) || errors.Is(err, errStale) {
 		return
 	}
-	key := createKey{child.Key, types.UID(applyset.Label(object.Wrap(child.Desired), applyset.LabelInstanceID))}
+	key := createKey{child.Key, types.UID(applyset.Label(object.Wrap(child.Desired()), applyset.LabelInstanceID))}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.open == nil {

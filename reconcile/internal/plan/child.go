@@ -72,7 +72,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *survey.
 		}
 	}
 	if showForeign {
-		entry.Foreign = m.Changes(survey.ChildApplier(c.Kind()).Foreign(c.Desired, c.Live.Object))
+		entry.Foreign = m.Changes(survey.ChildApplier(c.Kind()).Foreign(c.Desired(), c.Live.Object))
 	}
 	switch {
 	case entry.Action != "":

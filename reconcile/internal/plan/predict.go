@@ -36,7 +36,7 @@ func (ip *instancePlanner) predict(ctx context.Context, c *survey.Child) predict
 	forecast := survey.AsForecast(ctx, c)
 	guess := prediction{after: forecast.Object, open: forecast.Open, changes: c.Changes}
 	if c.Live != nil {
-		if patch := applier.Fixup(c.Desired, c.Live.Object); patch != nil {
+		if patch := applier.Fixup(c.Desired(), c.Live.Object); patch != nil {
 			return predictFixup(ctx, server, c, patch, guess)
 		}
 	}
@@ -63,11 +63,11 @@ func (ip *instancePlanner) predict(ctx context.Context, c *survey.Child) predict
 // verified makes a prediction of the reply to a dry run.
 func verified(c *survey.Child, applied map[string]any) prediction {
 	applier, p := survey.ChildApplier(c.Kind()), prediction{after: applied, verified: true}
-	if field.HasUnknown(c.Desired) {
-		p.after = survey.Forecast(applier, c.Desired, applied).Object
+	if field.HasUnknown(c.Desired()) {
+		p.after = survey.Forecast(applier, c.Desired(), applied).Object
 	}
 	if c.Live == nil {
-		p.after, p.firstStatus = delta.MarkAllocated(c.Kind(), c.Desired, p.after), applied["status"]
+		p.after, p.firstStatus = delta.MarkAllocated(c.Kind(), c.Desired(), p.after), applied["status"]
 		return p
 	}
 	unknown := slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return !field.HasUnknown(change.Desired) })
@@ -87,7 +87,7 @@ func predictFixup(ctx context.Context, server *server, c *survey.Child, patch []
 	if err != nil {
 		return guess
 	}
-	guess.after = object.MetadataPath("resourceVersion").With(survey.Forecast(survey.ChildApplier(c.Kind()), c.Desired, patched).Object, field.Unknown)
+	guess.after = object.MetadataPath("resourceVersion").With(survey.Forecast(survey.ChildApplier(c.Kind()), c.Desired(), patched).Object, field.Unknown)
 	guess.refusal = server.refusesPatch(ctx, c, patch)
 	server.noteUnchecked("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", c.Ref())
 	return guess
@@ -108,7 +108,7 @@ func (p *planner) refusedLocally(kind schema.GroupKind, instance map[string]any)
 // withoutUnknowns returns an object that the server can judge: each unknown
 // value is the live one, or left out. It is complete if none had to be left out.
 func withoutUnknowns(c *survey.Child) (sendable map[string]any, complete bool) {
-	sendable, complete = c.Desired, true
+	sendable, complete = c.Desired(), true
 	if applyset.Label(object.Wrap(sendable), applyset.LabelInstanceID) == field.Unknown {
 		sendable = object.WithLabels(sendable, map[string]string{applyset.LabelInstanceID: "unknown"})
 	}

@@ -39,6 +39,8 @@ type View struct {
 
 	// applies says that Observe takes the action itself, so it is too late to halt.
 	applies bool
+	// earlier is as in [graph.WalkOptions].
+	earlier *Walk
 }
 
 // An Assessment is how an instance stands and what is due. The parts that cost a
@@ -79,7 +81,7 @@ func (in Instance) Assess(ctx context.Context, view View) *Assessment {
 func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply func(context.Context, *Child) graph.Observed) *Assessment {
 	in := a.instance
 	in.Object = instance
-	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true}, a.Mask)
+	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true, earlier: a.Walk}, a.Mask)
 }
 
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {

@@ -141,7 +141,7 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 	equal(t, "hold by a forecast, which does not know the first status", s.assess(watchView).HoldOn(t.Context(), "note"), Hold{})
 
 	a := s.assess(View{Speculate: true, Observe: func(ctx context.Context, c *Child) graph.Observed {
-		c.JustApplied = &graph.Observed{Object: c.Desired}
+		c.JustApplied = &graph.Observed{Object: c.Desired()}
 		return AsForecast(ctx, c)
 	}})
 	want := Hold{By: "claim", Until: "PersistentVolumeClaim/data reports its status"}
@@ -168,7 +168,7 @@ func TestApplyCoversEveryLevelWithTheReplies(t *testing.T) {
 	var applied []string
 	done := s.assess(passView).Apply(t.Context(), s.object, 1, func(_ context.Context, c *Child) graph.Observed {
 		applied = append(applied, c.Key.Name)
-		return graph.Observed{Object: field.Keys("data", "ready").With(c.Desired, "yes")}
+		return graph.Observed{Object: field.Keys("data", "ready").With(c.Desired(), "yes")}
 	})
 	equal(t, "applied", applied, []string{"settings", "web", "front"})
 	equal(t, "obstacles", reasons(done.Obstacles), nil)

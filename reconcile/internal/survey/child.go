@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
@@ -74,8 +75,6 @@ func (e twinError) Error() string {
 type Child struct {
 	Rendered graph.Child
 	Key      object.Key
-	// Desired is exactly what an apply would send, preconditions aside.
-	Desired map[string]any
 	// Live is nil if there is none.
 	Live   *unstructured.Unstructured
 	Action Action
@@ -90,15 +89,28 @@ type Child struct {
 	Settled *graph.Observed
 
 	family *family
-	digest uint64
+	// These are made on first use. A child that is known to be in sync needs only the last.
+	desired map[string]any
+	digest  uint64
+	recipe  Recipe
+}
+
+// A Recipe is all that decides what is desired of a child, beside the live object. Two compare with ==.
+type Recipe struct {
+	node             *graph.Node
+	release          *dialect.Dialect
+	index, size      int
+	rendered, labels uint64
 }
 
 // A family is what the children of one walk share.
 type family struct {
 	instance Instance
 	id       string
-	labels   map[string]string
 	absence  Freshness
+	// labels are those that every child gets.
+	labels       map[string]string
+	labelsDigest uint64
 }
 
 // Node is the node that declares the child.
@@ -110,10 +122,27 @@ func (c *Child) Kind() *kinds.Kind { return c.Rendered.Node.Kind }
 // Ref names the child in a result.
 func (c *Child) Ref() api.ObjectRef { return object.Ref(object.Wrap(c.Rendered.Object)) }
 
+// Desired is exactly what an apply would send, preconditions aside.
+func (c *Child) Desired() map[string]any {
+	if c.desired == nil {
+		c.desired = c.desiredBeside(c.Live)
+	}
+	return c.desired
+}
+
+// Recipe is cheaper to make than Desired, and tells that it has not changed.
+func (c *Child) Recipe() Recipe {
+	if c.recipe.node == nil {
+		r, f := c.Rendered, c.family
+		c.recipe = Recipe{r.Node, f.instance.Blueprint.Release, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest}
+	}
+	return c.recipe
+}
+
 // Digest is that of Desired.
 func (c *Child) Digest() uint64 {
 	if c.digest == 0 {
-		c.digest = object.Digest(c.Desired)
+		c.digest = object.Digest(c.Desired())
 	}
 	return c.digest
 }
@@ -162,7 +191,7 @@ func (c *Child) read(ctx context.Context) {
 		live, err = c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
 	}
 	if err != nil {
-		c.Action, c.Err, c.Desired = Unknown, err, c.desired(nil)
+		c.Action, c.Err, c.desired = Unknown, err, c.desiredBeside(nil)
 		return
 	}
 	c.Compare(live)
@@ -194,8 +223,14 @@ func (c *Child) OwnHold() Hold {
 // Compare decides on the action, given a live object or nil. Call it again when
 // another state of the object comes to light.
 func (c *Child) Compare(live *unstructured.Unstructured) {
-	c.Live, c.Desired, c.Changes, c.Err, c.digest = live, c.desired(live), nil, nil, 0
+	c.Live, c.Changes, c.Err, c.desired, c.digest = live, nil, nil, nil, 0
 	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.family.instance.Recall
+	if recall != nil && live != nil {
+		c.digest = recall.DigestOf(c)
+	}
+	if c.digest == 0 {
+		c.desired = c.desiredBeside(live)
+	}
 	switch {
 	case live == nil:
 		c.Action = Create
@@ -220,13 +255,13 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 }
 
 func (c *Child) compareContent(recall Recall) Action {
-	applier, comparison := ChildApplier(c.Kind()), c.compareAs(c.Desired, c.Live)
+	applier, comparison := ChildApplier(c.Kind()), c.compareAs(c.Desired(), c.Live)
 	differences := len(comparison.Changes)
 	c.Changes = slices.DeleteFunc(comparison.Changes, func(change delta.Change) bool { return recall != nil && recall.IsRewrite(c, change) })
 	switch {
 	case len(c.Changes) > 0:
 		return Update
-	case comparison.InSync, differences > 0 && applier.Fixup(c.Desired, c.Live.Object) == nil:
+	case comparison.InSync, differences > 0 && applier.Fixup(c.Desired(), c.Live.Object) == nil:
 		return Keep
 	}
 	return Verify

@@ -11,9 +11,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 )
 
-// desired returns what to apply, given a live object or nil. A release that may leave out empty
+// desiredBeside returns what to apply, given a live object or nil. A release that may leave out empty
 // optionals does so by a gate that we cannot see, so the live object has to tell.
-func (c *Child) desired(live *unstructured.Unstructured) map[string]any {
+func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
 	asRendered := c.marked(c.Rendered.Object, live)
 	if live == nil || !c.family.instance.Blueprint.Release.MayOmitEmpty {
 		return asRendered
@@ -83,13 +83,13 @@ func (c *Child) wasReleased() bool {
 	isMarked := func(obj *unstructured.Unstructured) bool {
 		return slices.ContainsFunc(marks, func(key string) bool { _, found := applyset.Annotation(obj, key); return found })
 	}
-	return applyset.Label(c.Live, applyset.LabelInstanceID) == "" && !isMarked(c.Live) && isMarked(object.Wrap(c.Desired))
+	return applyset.Label(c.Live, applyset.LabelInstanceID) == "" && !isMarked(c.Live) && isMarked(object.Wrap(c.Desired()))
 }
 
 // ChangesTo returns how the live object differs from the reply to its apply, stamps aside.
 func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
 	annotations := object.MetadataPath("annotations")
-	return slices.DeleteFunc(ChildApplier(c.Kind()).Between(c.Desired, c.Live.Object, reply), func(change delta.Change) bool {
+	return slices.DeleteFunc(ChildApplier(c.Kind()).Between(c.Desired(), c.Live.Object, reply), func(change delta.Change) bool {
 		return len(change.Path) == len(annotations)+1 && change.Path.HasPrefix(annotations) && isStampKey(change.Path[len(annotations)].Key)
 	})
 }

@@ -91,7 +91,7 @@ func converged(t *testing.T) *scene {
 
 func (s *scene) converge() {
 	for _, child := range s.assess(View{Observe: AsForecast, Speculate: true}).Walk.Children {
-		s.live[child.Key.Name] = asApplied(child.Desired)
+		s.live[child.Key.Name] = asApplied(child.Desired())
 	}
 	s.set("web", "data.ready", "yes")
 }

@@ -45,7 +45,7 @@ func AsForecast(_ context.Context, c *Child) graph.Observed {
 	if !c.Action.IsChange() {
 		return c.AsLive()
 	}
-	observed := Forecast(ChildApplier(c.Kind()), c.Desired, object.Unwrap(c.Live))
+	observed := Forecast(ChildApplier(c.Kind()), c.Desired(), object.Unwrap(c.Live))
 	if c.Live != nil {
 		for _, name := range []string{"resourceVersion", "generation"} {
 			observed.Object = object.MetadataPath(name).With(observed.Object, field.Unknown)

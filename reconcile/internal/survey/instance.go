@@ -50,6 +50,8 @@ type Instance struct {
 
 // Recall is what earlier passes have learnt from the server about the children.
 type Recall interface {
+	// DigestOf returns [Child.Digest] if the child's recipe and live object are as they were when it was last in sync, or else 0.
+	DigestOf(*Child) uint64
 	// Confirms reports whether the child is as it was when it was last in sync.
 	Confirms(*Child) bool
 	// IsRewrite recognises a difference that the server makes on the way in.

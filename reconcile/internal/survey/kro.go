@@ -153,12 +153,12 @@ func (a *Assessment) whyExclusionDoesNotWait() (why string) {
 
 func (a *Assessment) departInApplying(d departures) {
 	for _, c := range a.Walk.Children {
-		parameters, _ := c.Desired["parameters"].(map[string]any)
+		parameters, _ := c.Desired()["parameters"].(map[string]any)
 		switch {
 		case a.isTakenByKro(c):
 			d.ofChild(c, api.ActionAdopt, "kro does not ask who owns a member of a collection")
 		case !c.Action.IsChange():
-		case c.Key.Kind == clusterRoleKind && c.Desired["rules"] == nil && c.Rendered.Object["rules"] != nil:
+		case c.Key.Kind == clusterRoleKind && c.Desired()["rules"] == nil && c.Rendered.Object["rules"] != nil:
 			d.ofChild(c, c.Action.AsPlanned(), "kro also applies the rules, over those that were aggregated")
 		case c.Key.Kind == storageClassKind && parameters != nil && len(parameters) == 0:
 			d.ofChild(c, api.ActionFail, "kro applies the empty parameters again in each pass, which the server refuses")

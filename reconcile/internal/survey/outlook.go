@@ -127,7 +127,7 @@ func (a *Assessment) settle(ctx context.Context) *Walk {
 
 // upsetsStatus reports whether going over to a state gives the child's controller something to do.
 func (c *Child) upsetsStatus(after map[string]any) bool {
-	if c.Live == nil || !c.Action.NeedsApply() || !c.Kind().HasStatus && (c.Live.Object["status"] == nil || c.Desired["status"] != nil) {
+	if c.Live == nil || !c.Action.NeedsApply() || !c.Kind().HasStatus && (c.Live.Object["status"] == nil || c.Desired()["status"] != nil) {
 		return false
 	}
 	orders := func(content map[string]any) uint64 {

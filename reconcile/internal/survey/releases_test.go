@@ -124,7 +124,7 @@ func TestBookkeepingIsNeverAChange(t *testing.T) {
 		if c.key == later {
 			want[later] = c.value
 		}
-		equal(t, name+": applied", object.Wrap(child.Desired).GetAnnotations(), want)
+		equal(t, name+": applied", object.Wrap(child.Desired()).GetAnnotations(), want)
 	}
 }
 

@@ -45,10 +45,14 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
 	f := &family{instance: in, id: in.ID(), absence: view.Absence}
 	f.labels = applyset.ChildLabels(managed, in.Blueprint.Release, applyset.Label(managed, applyset.LabelVersion))
+	f.labelsDigest = object.Digest(f.labels)
 	w := &Walk{release: in.Blueprint.Release, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
 	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
+	if view.earlier != nil {
+		options.Earlier, w.byKey = view.earlier.result, make(map[object.Key]*Child, len(view.earlier.byKey))
+	}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
 		found, err := view.reference(ctx, in, ref)
 		if err != nil {
@@ -96,7 +100,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 
 func (v View) observe(ctx context.Context, c *Child) graph.Observed {
 	if v.PresumesHidden && c.IsHidden() {
-		observed := Forecast(ChildApplier(c.Kind()), c.Desired, nil)
+		observed := Forecast(ChildApplier(c.Kind()), c.Desired(), nil)
 		observed.Presumed = true
 		return observed
 	}

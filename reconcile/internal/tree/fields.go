@@ -22,7 +22,7 @@ func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Fiel
 		return nil
 	}
 	if child.Action == survey.Recreate { // it has not been compared
-		child.Changes = survey.ChildApplier(child.Kind()).Compare(child.Desired, child.Live.Object).Changes
+		child.Changes = survey.ChildApplier(child.Kind()).Compare(child.Desired(), child.Live.Object).Changes
 	}
 	m := child.Mask(b.assessment.Mask.WithRedactor(b.ahead.Redact))
 	show, differing := m.Fields(child.Changes), delta.IndexOf(child.KnownChanges())

@@ -103,9 +103,9 @@ func (w *World) apply(ctx context.Context, owner *record, c *survey.Child) graph
 	}
 	w.place(r, owner, c)
 
-	w.write(r, survey.ChildApplier(c.Kind()).Record(c.Desired, merged))
+	w.write(r, survey.ChildApplier(c.Kind()).Record(c.Desired(), merged))
 	if len(w.given[r.path]) > 0 {
-		if undone := survey.ChildApplier(c.Kind()).Compare(c.Desired, r.live.Object).Changes; len(undone) > 0 {
+		if undone := survey.ChildApplier(c.Kind()).Compare(c.Desired(), r.live.Object).Changes; len(undone) > 0 {
 			w.trouble = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
 		}
 	}

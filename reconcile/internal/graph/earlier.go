@@ -1,0 +1,38 @@
+package graph
+
+import (
+	"reflect"
+	"slices"
+)
+
+// reusable returns the earlier walk if that had the same instance, and neither guesses.
+func (w *walk) reusable() *walk {
+	if w.options.Earlier == nil {
+		return nil
+	}
+	earlier := w.options.Earlier.walk
+	guesses := func(w *walk) bool { return w.options.Speculate || w.options.Forecast }
+	if earlier.graph != w.graph || earlier.options.Release != w.options.Release || guesses(w) || guesses(earlier) || !reflect.DeepEqual(earlier.instance, w.instance) {
+		return nil
+	}
+	return earlier
+}
+
+// renderedEarlier returns a node's members if the earlier walk rendered them from the very same objects, or else nil.
+func (w *walk) renderedEarlier(n *Node) []Outcome {
+	if w.earlier == nil || !w.earlier.results[n.index].Rendered || slices.ContainsFunc(n.needs, w.seesAnew) {
+		return nil
+	}
+	members := make([]Outcome, len(w.earlier.results[n.index].Outcomes))
+	for i, m := range w.earlier.results[n.index].Outcomes {
+		members[i].Child = m.Child
+	}
+	return members
+}
+
+func (w *walk) seesAnew(n *Node) bool {
+	was, is := w.earlier.results[n.index], w.results[n.index]
+	return was.State != is.State || !slices.EqualFunc(was.Outcomes, is.Outcomes, func(a, b Outcome) bool {
+		return !a.Observed.Forecast && !b.Observed.Forecast && reflect.ValueOf(a.Observed.Object).UnsafePointer() == reflect.ValueOf(b.Observed.Object).UnsafePointer()
+	})
+}
