@@ -36,3 +36,12 @@ func (w *walk) seesAnew(n *Node) bool {
 		return !a.Observed.Forecast && !b.Observed.Forecast && reflect.ValueOf(a.Observed.Object).UnsafePointer() == reflect.ValueOf(b.Observed.Object).UnsafePointer()
 	})
 }
+
+// wasForecast reports whether the earlier walk found work to do for a member. That should not wait behind a thousand others.
+func (w *walk) wasForecast(n *Node, member int) bool {
+	if w.earlier == nil {
+		return false
+	}
+	members := w.earlier.results[n.index].Outcomes
+	return member < len(members) && members[member].Observed.Forecast
+}

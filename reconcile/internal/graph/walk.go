@@ -56,6 +56,7 @@ func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) 
 		}
 	}
 	w.explainFailures()
+	w.earlier, w.options.Earlier = nil, nil // or each walk would keep all before it
 	return &Result{Nodes: w.results, walk: w}
 }
 
@@ -100,15 +101,20 @@ func (w *walk) abandon(broken *Node) {
 
 // handOver calls back for every child and reference of a level.
 func (w *walk) handOver(batches []*batch) {
-	var calls []func()
+	var calls, urgent []func()
 	for _, b := range batches {
 		if b.result.Node.External {
 			calls = append(calls, func() { w.read(b) })
 		}
 		for i := range b.result.Outcomes {
-			calls = append(calls, func() { w.offer(&b.result.Outcomes[i]) })
+			if call := func() { w.offer(&b.result.Outcomes[i]) }; w.options.Parallel > 1 && w.wasForecast(b.result.Node, i) {
+				urgent = append(urgent, call)
+			} else {
+				calls = append(calls, call)
+			}
 		}
 	}
+	calls = append(urgent, calls...)
 	var taken atomic.Int64
 	work := func() {
 		for n := taken.Add(1); n <= int64(len(calls)); n = taken.Add(1) {

@@ -35,7 +35,7 @@ func (p *pass) converge(ctx context.Context, phase survey.Phase) outcome {
 
 	// This sends no write. It is all that a converged instance needs, and it
 	// finds a broken expression before anything is changed.
-	view := survey.View{Observe: survey.AsForecast, Absence: survey.Cached}
+	view := survey.View{Observe: survey.AsForecast, Absence: survey.Cached, Earlier: r.Memory.walk}
 	if !r.Grant.Write {
 		view = survey.View{Observe: survey.AsForecast, Absence: survey.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
 	}
@@ -86,6 +86,7 @@ func (p *pass) carryOut(ctx context.Context, due *survey.Assessment, drift *drif
 		}
 	}
 	w := done.AsPassed(ctx)
+	r.Memory.noteWalk(w)
 	if stale := w.FailedWith(errStale); stale || w.FailedWith(survey.ErrSyncing) || ctx.Err() != nil {
 		return outcome{unfinished: true, again: stale}, 0
 	}

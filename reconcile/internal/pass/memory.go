@@ -29,6 +29,8 @@ type Memory struct {
 	creates   *createLog
 	loan      loanMemory
 	deletion  deletionMemory
+	// walk is the last one, if it was large.
+	walk *survey.Walk
 	// unfamiliar is as in [cluster.Reader], until the members have been looked for.
 	unfamiliar bool
 	// unanswered is as in [Result].
@@ -89,6 +91,15 @@ func (m *Memory) noteSecrets(present []any) {
 	}
 	former := slices.DeleteFunc(slices.Clone(m.secrets), func(value any) bool { return isPresent[value] })
 	m.secrets = slices.Concat(present, former[:min(len(former), formerSecrets)])
+}
+
+// largeWalk is the number of children from which it is worth the memory not to render them again.
+const largeWalk = 100
+
+func (m *Memory) noteWalk(w *survey.Walk) {
+	if m.walk = nil; len(w.Children) >= largeWalk {
+		m.walk = w
+	}
 }
 
 // ForgetRefusals lets the next pass try again what was refused for good.

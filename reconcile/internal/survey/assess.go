@@ -36,11 +36,11 @@ type View struct {
 	Judged func(test field.Path, holds bool)
 	// Parallel bounds the children that are looked at side by side.
 	Parallel int
+	// Earlier, if set, is another walk of the instance. What has the same inputs is taken over from it.
+	Earlier *Walk
 
 	// applies says that Observe takes the action itself, so it is too late to halt.
 	applies bool
-	// earlier is as in [graph.WalkOptions].
-	earlier *Walk
 }
 
 // An Assessment is how an instance stands and what is due. The parts that cost a
@@ -81,7 +81,7 @@ func (in Instance) Assess(ctx context.Context, view View) *Assessment {
 func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply func(context.Context, *Child) graph.Observed) *Assessment {
 	in := a.instance
 	in.Object = instance
-	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true, earlier: a.Walk}, a.Mask)
+	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true, Earlier: a.Walk}, a.Mask)
 }
 
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
@@ -104,7 +104,7 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 
 func (a *Assessment) walk(ctx context.Context) {
 	in, view := a.instance, a.view
-	a.Walk = in.Walk(ctx, view)
+	a.Walk, a.view.Earlier = in.Walk(ctx, view), nil
 	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.hideLiveSecrets(ctx)

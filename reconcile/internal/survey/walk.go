@@ -50,8 +50,8 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	var mu sync.Mutex
 
 	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
-	if view.earlier != nil {
-		options.Earlier, w.byKey = view.earlier.result, make(map[object.Key]*Child, len(view.earlier.byKey))
+	if view.Earlier != nil {
+		options.Earlier, w.byKey = view.Earlier.result, make(map[object.Key]*Child, len(view.Earlier.byKey))
 	}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
 		found, err := view.reference(ctx, in, ref)
@@ -73,6 +73,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		return c.leftStanding(view.observe(ctx, c))
 	}
 	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(withoutLoan(managed)), options)
+	view.Earlier = nil // the callbacks outlive the walk, and must not keep that
 
 	stored, _ := applyset.ReadInventory(in.Object)
 	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()
