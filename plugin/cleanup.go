@@ -29,7 +29,8 @@ var (
 // A hand-back needs no file, which may be broken by then, and standard input cannot be read twice.
 func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s reconcile.Summary) string {
 	readsStdin := slices.Contains(l.files.Paths, "-")
-	verb, ending, selections := "delete", []string(nil), [][]string(nil)
+	verb, ending := "delete", []string(nil)
+	var selections [][]string
 	switch {
 	case s.Borrowed > maxNamed:
 		verb, ending, selections = "reconcile", []string{"--hand-back"}, [][]string{slices.Concat(graphsOf(s.Left), givenFlags(cmd, scopeFlags))}

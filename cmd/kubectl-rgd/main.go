@@ -24,8 +24,9 @@ const exitAborted = 130
 const gcPercent, ballastSize = 25, 64 << 20
 
 func main() {
+	var ballast []byte
 	if os.Getenv("GOGC") == "" {
-		defer runtime.KeepAlive(make([]byte, ballastSize))
+		ballast = make([]byte, ballastSize)
 		debug.SetGCPercent(gcPercent)
 	}
 	// A closed pipe becomes a failed write instead of a kill in the middle of a pass.
@@ -45,5 +46,7 @@ func main() {
 		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
 	}
 
-	os.Exit(plugin.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	code := plugin.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
 }

@@ -185,11 +185,13 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		w.bulk = true
 	default:
 		w = wakeup{echo: echoOf(event), reason: "InstanceChanged", message: object.InstanceChange(event.Old, event.Object)}
-		if w.message == "" && event.Old.GetResourceVersion() == e.unanswered {
+		switch {
+		case w.message != "":
+		case event.Old.GetResourceVersion() == e.unanswered:
 			w.message = "a write that got no answer may have landed"
-		} else if w.message == "" && s.errand() == cluster.Borrow { // kro's acknowledgement, or a status of its own
+		case s.errand() == cluster.Borrow: // kro's acknowledgement, or a status of its own
 			w.reason = ""
-		} else if w.message == "" {
+		default:
 			return
 		}
 		if event.Old.GetGeneration() != event.Object.GetGeneration() {
