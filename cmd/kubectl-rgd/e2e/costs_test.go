@@ -48,6 +48,7 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		diff, validate = "diff --from old.yaml -f new.yaml", "validate -f new.yaml"
 		password       = "spec: {password: 'string | default=hunter22'}"
 		tooLarge       = `^new.yaml:\d+:\d+: .*the object grows past the size limit of 3 MiB`
+		tooMany        = `^new.yaml:\d+:\d+: .*the object grows past the size limit of 50000 maps and lists`
 	)
 	page := func(id, data string) string { return nodeOfKind(id, "v1", "ConfigMap", "data: {"+data+"}") }
 	thing := func(id, spec string) string { return nodeOfKind(id, "example.com/v1", "Thing", "spec: {"+spec+"}") }
@@ -82,9 +83,11 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},
 		"a type of an expression that doubles": {validate, noteOf("", page("page", "k: '${string(size([1]"+repeated(30, ".map(x, {x: x})")+"))}'"), ""),
 			1, `^new.yaml:7:\d+: .*past the type size limit of 1000 maps`},
-		"a value that doubles": {validate, noteOf("", thing("a", "k: '${[1]"+repeated(40, `.map(x, {"a": x, "b": x})`)+"}'"), ""), 1, tooLarge},
+		"a value that doubles": {validate, noteOf("", thing("a", "k: '${[1]"+repeated(40, `.map(x, {"a": x, "b": x})`)+"}'"), ""), 1, tooMany},
 		"nodes that double":    {validate, noteOf("", thing("n0", "a: b")+repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooLarge},
 		"a text that doubles":  {validate, noteOf("", page("n0", "k: a")+repeated(40, page("n#", "k: '${n^.data.k}${n^.data.k}'")), ""), 1, tooLarge},
+		"optional nodes that double": {validate, noteOf("", strings.Replace(thing("n0", "a: b"), "template:", "includeWhen: ['${true}'], template:", 1)+
+			repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooMany},
 		"a graph that nests itself": {diff, noteOf("spec: {v: string}", repeated(3, nodeOfKind("n#", "kro.run/v1", "Note", "spec: {v: ~}")), ""),
 			1, `^Not checked: Note default/todo nests graphs past the limit of 16 levels`},
 	} {

@@ -34,11 +34,20 @@ type Budget struct {
 // maxObjectSize is the largest request that an API server takes, in bytes.
 const maxObjectSize = 3 << 20
 
-// A Size adds up the results that go into one object, in bytes of JSON. It never counts too many.
-type Size int
+// maxContainers bounds the maps and lists of an object. One takes two bytes of JSON, and hundreds in each copy in memory.
+const maxContainers = 50_000
 
-// TooLarge reports whether no server would take the object.
-func (s Size) TooLarge() bool { return s > maxObjectSize }
+// A Size adds up the results that go into one object. It never counts too many.
+type Size struct {
+	bytes      Bytes
+	containers int
+}
+
+// Bytes is a length of JSON.
+type Bytes int
+
+// TooLarge reports whether no server would take an object of that length.
+func (b Bytes) TooLarge() bool { return b > maxObjectSize }
 
 // ObjectTooLarge is the message for that.
 var ObjectTooLarge = fmt.Sprintf("the object grows past the size limit of %d MiB, more than an API server takes", maxObjectSize>>20)
@@ -74,8 +83,19 @@ func (m *meter) grow(bytes int) {
 	if m.size == nil {
 		return
 	}
-	if *m.size += Size(bytes); m.size.TooLarge() {
+	if m.size.bytes += Bytes(bytes); m.size.bytes.TooLarge() {
 		stop("%s", ObjectTooLarge)
+	}
+}
+
+// enter charges for a map or a list of a result, and counts it.
+func (m *meter) enter(entries int) {
+	m.charge(entries)
+	if m.size == nil {
+		return
+	}
+	if m.size.containers++; m.size.containers > maxContainers {
+		stop("the object grows past the size limit of %d maps and lists", maxContainers)
 	}
 }
 
@@ -112,13 +132,13 @@ func (m *meter) weigh(value ref.Val) (d doubt) {
 			d |= holdsUnknown
 		}
 	case traits.Mapper:
-		m.charge(sizeOf(v))
+		m.enter(sizeOf(v))
 		m.grow(sizeOf(v) * entrySize)
 		for key := range each(v) {
 			d |= m.weigh(key) | m.weigh(v.Get(key))
 		}
 	case traits.Lister:
-		m.charge(sizeOf(v))
+		m.enter(sizeOf(v))
 		m.grow(sizeOf(v) * itemSize)
 		for item := range each(v) {
 			d |= m.weigh(item)
@@ -136,13 +156,13 @@ func (m *meter) weighJSON(data any) (hasUnknown bool) {
 		}
 		m.grow(len(d) + quotesSize)
 	case map[string]any:
-		m.charge(len(d))
+		m.enter(len(d))
 		for key, value := range d {
 			m.grow(len(key) + quotesSize + entrySize)
 			hasUnknown = m.weighJSON(value) || hasUnknown
 		}
 	case []any:
-		m.charge(len(d))
+		m.enter(len(d))
 		m.grow(len(d) * itemSize)
 		for _, item := range d {
 			hasUnknown = m.weighJSON(item) || hasUnknown

@@ -14,13 +14,13 @@ func (c *compiler) checkCopies() {
 	if c.failed() {
 		return
 	}
-	sizes, optional := copySizes{graph: c.graph, known: map[*piece]expr.Size{}}, map[*Node]bool{}
+	sizes, optional := copySizes{graph: c.graph, known: map[*piece]expr.Bytes{}}, map[*Node]bool{}
 	for _, n := range c.graph.nodes {
 		optional[n] = n.External || n.Collection || len(n.includeWhen) > 0 || slices.ContainsFunc(n.needs, func(d *Node) bool { return optional[d] && !d.External })
 		if optional[n] {
 			continue
 		}
-		var total expr.Size
+		var total expr.Bytes
 		for _, s := range n.body.slots {
 			if total += sizes.ofCopy(s, nil); total.TooLarge() {
 				c.mistake(s.path, "%s: %s", label(s.path), expr.ObjectTooLarge).Hint = "each copy of another resource holds all that this has copied"
@@ -33,11 +33,11 @@ func (c *compiler) checkCopies() {
 // copySizes tells the least bytes of JSON that parts of templates come to.
 type copySizes struct {
 	graph *Graph
-	known map[*piece]expr.Size
+	known map[*piece]expr.Bytes
 }
 
 // ofCopy is that of a part of an expression's result. It is 0 unless the expression only names a part of a template.
-func (c copySizes) ofCopy(s slot, part field.Path) expr.Size {
+func (c copySizes) ofCopy(s slot, part field.Path) expr.Bytes {
 	x := s.expression
 	if len(x.Reads) != 1 || x.Code() != x.Reads[0].String() {
 		return 0
@@ -62,7 +62,7 @@ func (c copySizes) ofCopy(s slot, part field.Path) expr.Size {
 	return literalSize(value)
 }
 
-func (c copySizes) of(n *Node, p *piece) expr.Size {
+func (c copySizes) of(n *Node, p *piece) expr.Bytes {
 	size, done := c.known[p]
 	if done {
 		return size
@@ -71,7 +71,7 @@ func (c copySizes) of(n *Node, p *piece) expr.Size {
 		size = c.ofCopy(n.body.slots[p.slot], nil)
 	}
 	for key, inner := range p.fields {
-		size += expr.Size(len(key)+len(`"":,`)) + c.of(n, inner)
+		size += expr.Bytes(len(key)+len(`"":,`)) + c.of(n, inner)
 	}
 	for _, inner := range p.items {
 		size += c.of(n, inner)
@@ -80,10 +80,10 @@ func (c copySizes) of(n *Node, p *piece) expr.Size {
 	return size
 }
 
-func literalSize(value any) expr.Size {
+func literalSize(value any) expr.Bytes {
 	if value == nil {
 		return 0
 	}
 	encoded, _ := json.Marshal(value) // it was read as JSON
-	return expr.Size(len(encoded))
+	return expr.Bytes(len(encoded))
 }
