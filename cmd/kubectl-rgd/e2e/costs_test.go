@@ -88,6 +88,8 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"a text that doubles":  {validate, noteOf("", page("n0", "k: a")+repeated(40, page("n#", "k: '${n^.data.k}${n^.data.k}'")), ""), 1, tooLarge},
 		"optional nodes that double": {validate, noteOf("", strings.Replace(thing("n0", "a: b"), "template:", "includeWhen: ['${true}'], template:", 1)+
 			repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooMany},
+		"a type of an expression that deepens": {validate, noteOf("", thing("a", "k: '${[1]"+repeated(240, `.map(x, {"a": x, "b": x})`)+"}'"), ""),
+			1, `^new.yaml:7:\d+: .*past the type depth limit of 50 levels`},
 		"a graph that nests itself": {diff, noteOf("spec: {v: string}", repeated(3, nodeOfKind("n#", "kro.run/v1", "Note", "spec: {v: ~}")), ""),
 			1, `^Not checked: Note default/todo nests graphs past the limit of 16 levels`},
 	} {

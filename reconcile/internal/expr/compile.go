@@ -191,9 +191,8 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 	if failure.Err() != nil {
 		return x, []Issue{syntaxIssue(src, failure.Errors()[0])}
 	}
-	if node := tooWide(parsed.NativeRep().Expr()); node != nil {
-		return x, []Issue{{Offset: src.token(parsed.NativeRep(), node), Hint: "a map that has another for its key and its value doubles the type",
-			Message: fmt.Sprintf("the type of the expression is past the type size limit of %d maps", maxTypeWidth)}}
+	if issue := oversizedType(src, parsed.NativeRep()); issue != nil {
+		return x, []Issue{*issue}
 	}
 	clear(e.objects.missed)
 	// The checker resolves qualified names in place, whether or not it succeeds.

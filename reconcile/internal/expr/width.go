@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/google/cel-go/common/ast"
@@ -12,43 +13,60 @@ import (
 // wide as x, and CEL's checker, which cannot be stopped, goes through every part again and again.
 const maxTypeWidth = 1000
 
+// maxTypeDepth bounds how deep one type nests. The checker spells out a type at each of its levels, again and again.
+const maxTypeDepth = 50
+
 // A shape is as much of a type as can be told before the check.
 type shape struct {
 	// forks counts the maps in the type. It can be too high. A declared type has no container for a key, and counts as none.
 	forks int
+	// depth counts the containers and optionals that hold each other. It can be too high as well.
+	depth int
 	// item is set for a list and key too for a map, if it is known to be one.
 	key, item *shape
 }
 
 func wider(a, b shape) shape {
+	depth := max(a.depth, b.depth)
 	if b.forks > a.forks || b.forks == a.forks && a.item == nil {
-		return b
+		a = b
 	}
+	a.depth = depth
 	return a
 }
 
 func mapShape(key, item shape) shape {
-	return shape{forks: key.forks + item.forks + 1, key: &key, item: &item}
+	return shape{forks: key.forks + item.forks + 1, depth: max(key.depth, item.depth) + 1, key: &key, item: &item}
 }
 
-// part returns the shape of what is taken from s, which is no wider than s.
+// part returns the shape of what is taken from s, which is no wider than s, and less deep.
 func (s shape) part(known *shape) shape {
+	part := shape{forks: s.forks}
 	if known != nil {
-		return *known
+		part = *known
 	}
-	return shape{forks: s.forks}
+	part.depth = max(s.depth-1, 0)
+	return part
 }
 
-// tooWide returns the first node of a parsed expression whose type is past maxTypeWidth, or nil.
-func tooWide(root ast.Expr) ast.Expr {
+// oversizedType returns the mistake of the first node of a parsed expression whose type is past a limit, or nil.
+func oversizedType(src source, tree *ast.AST) *Issue {
 	var g gauge
-	g.shapeOf(root)
-	return g.culprit
+	if g.shapeOf(tree.Expr()); g.culprit == nil {
+		return nil
+	}
+	issue := &Issue{Offset: src.token(tree, g.culprit), Message: fmt.Sprintf("the type of the expression is past the type depth limit of %d levels", maxTypeDepth)}
+	if g.tooWide {
+		issue.Message = fmt.Sprintf("the type of the expression is past the type size limit of %d maps", maxTypeWidth)
+		issue.Hint = "a map that has another for its key and its value doubles the type"
+	}
+	return issue
 }
 
 type gauge struct {
 	locals  []local
 	culprit ast.Expr
+	tooWide bool
 }
 
 type local struct {
@@ -72,7 +90,7 @@ func (g *gauge) shapeOf(node ast.Expr) (s shape) {
 		s = operand.part(operand.item)
 	case ast.ListKind:
 		item := g.widest(node.AsList().Elements())
-		s = shape{forks: item.forks, item: &item}
+		s = shape{forks: item.forks, depth: item.depth + 1, item: &item}
 	case ast.MapKind:
 		var key, item shape
 		for pair := range slices.Chunk(elements(node), 2) {
@@ -86,8 +104,8 @@ func (g *gauge) shapeOf(node ast.Expr) (s shape) {
 	default:
 		g.widest(elements(node))
 	}
-	if s.forks > maxTypeWidth && g.culprit == nil {
-		g.culprit = node
+	if (s.forks > maxTypeWidth || s.depth > maxTypeDepth) && g.culprit == nil {
+		g.culprit, g.tooWide = node, s.forks > maxTypeWidth
 	}
 	return s
 }
@@ -114,10 +132,14 @@ func (g *gauge) call(call ast.CallExpr) shape {
 	case name == mapInsert && len(args) == 3:
 		return mapShape(g.shapeOf(args[1]), g.shapeOf(args[2]))
 	}
-	if s := g.widest(args); s.forks > 0 && !sharedLanguage().closed[name] {
-		return shape{forks: s.forks}
+	s := g.widest(args)
+	switch {
+	case sharedLanguage().closed[name]:
+		return shape{}
+	case name == "of", name == "ofNonZeroValue": // of optional, which the parser takes for a target
+		s.depth++
 	}
-	return shape{}
+	return shape{forks: s.forks, depth: s.depth}
 }
 
 func (g *gauge) loop(loop ast.ComprehensionExpr) shape {
