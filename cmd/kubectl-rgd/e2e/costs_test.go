@@ -78,6 +78,7 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"items in a test": {"test new.yaml", noteOf("", pod(repeated(4000, "{name: E#},\n")), "") + graphTest(
 			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(4000, "{name: G#},\n")+"]}]}}},\n"+
 				"expect: {objects: {pod: {spec: {containers: [{env: ["+repeated(4000, "{name: G#},\n")+"]}]}}}}}"), 0, `1 passed`},
+		"a chain of nodes": {diff, noteOf("", page("n0", "k: ~")+repeated(1000, page("n#", "k: '${n^.data.k}'")), ""), 1, `1001 to update`},
 
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},

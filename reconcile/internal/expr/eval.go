@@ -28,6 +28,9 @@ func (s *Scope) Bind(name string, value Value) *Scope {
 	return s
 }
 
+// Unbind takes back a Bind.
+func (s *Scope) Unbind(name string) { delete(s.values, name) }
+
 // Lookup returns the value of a variable.
 func (s *Scope) Lookup(name string) (Value, bool) {
 	for ; s != nil; s = s.parent {

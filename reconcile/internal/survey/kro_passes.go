@@ -18,13 +18,17 @@ type kroRun struct {
 	applied map[*Child]bool
 }
 
-// A kroPass is what one pass of a kroRun renders.
+// A kroPass is what one pass of a kroRun renders. Each is made from the one before.
 type kroPass struct {
-	walk     *Walk
-	rendered map[object.Key]bool
-	// applies holds the children that it brings to their planned state, and fails says that an apply does.
+	walk *Walk
+	// keys holds the objects that each node renders, and rendered counts the nodes that render each.
+	keys     map[*graph.Node][]object.Key
+	rendered map[object.Key]int
+	// doubtful holds the objects that may have gone unrendered since the last complete pass.
+	doubtful map[object.Key]bool
+	// applies holds the children that it brings to their planned state, and fails the nodes where an apply does.
 	applies []*Child
-	fails   bool
+	fails   map[*graph.Node]bool
 	// twin, if set, is an object that two nodes declare. The pass then ends before any apply.
 	twin *Child
 }
@@ -37,17 +41,16 @@ func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures
 	for _, m := range r.Members {
 		run.members[m.Key()] = m
 	}
-	for {
-		p := run.pass(ctx)
+	for p := run.pass(ctx); ; p = run.next(ctx, p) {
 		if stop := p.walk.kroStop(); stop != nil {
-			run.noteStop(ctx, p.walk, stop, r, d)
+			run.noteStop(ctx, run.pass(ctx).walk, stop, r, d) // only a whole walk has the words
 			return
 		}
 		if p.twin != nil {
 			run.noteRest(ctx, r, d, api.ActionNone, "kro changes nothing while two nodes declare "+p.twin.Ref().String())
 			return
 		}
-		if !p.fails && p.walk.incomplete() == nil {
+		if len(p.fails) == 0 && p.walk.incomplete() == nil {
 			run.notePruned(p, r, d)
 		}
 		if len(p.applies) == 0 {
@@ -62,11 +65,38 @@ func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures
 	}
 }
 
-func (run kroRun) pass(ctx context.Context) kroPass {
-	a, p := run.assessment, kroPass{rendered: map[object.Key]bool{}}
+// next renders again only what the applies of a pass have changed, or a chain would take its length squared.
+func (run kroRun) next(ctx context.Context, p *kroPass) *kroPass {
+	var changed []*graph.Node
+	for _, c := range p.applies {
+		changed = append(changed, c.Node())
+	}
+	if p.applies = nil; p.walk.result.Revise(changed, p.forget) {
+		return p
+	}
+	return run.pass(ctx)
+}
+
+func (p *kroPass) forget(node *graph.Node) {
+	for _, key := range p.keys[node] {
+		p.rendered[key]--
+		p.doubtful[key] = true
+	}
+	delete(p.keys, node)
+	delete(p.fails, node)
+}
+
+// pass renders all of the graph.
+func (run kroRun) pass(ctx context.Context) *kroPass {
+	a := run.assessment
+	p := &kroPass{keys: map[*graph.Node][]object.Key{}, rendered: map[object.Key]int{}, doubtful: map[object.Key]bool{}, fails: map[*graph.Node]bool{}}
+	for key := range run.members {
+		p.doubtful[key] = true
+	}
 	p.walk = a.replay(ctx, false, func(rendered graph.Child, s sighting) graph.Observed {
 		key, c := object.KeyOf(object.Wrap(rendered.Object)), s.child
-		p.rendered[key] = true
+		p.keys[rendered.Node] = append(p.keys[rendered.Node], key)
+		p.rendered[key]++
 		switch {
 		case c == nil:
 			return graph.Observed{Object: object.Unwrap(run.members[key].Live), Forecast: true}
@@ -77,12 +107,14 @@ func (run kroRun) pass(ctx context.Context) kroPass {
 		case a.Walk.twins[childID{c.Node(), key}] != nil:
 			p.twin = c
 		case c.Action == Yield:
-			p.fails = p.fails || !a.isTakenByKro(c)
+			if !a.isTakenByKro(c) {
+				p.fails[rendered.Node] = true
+			}
 		case !c.Action.NeedsApply():
 		case object.Digest(rendered.Object) != object.Digest(c.Rendered.Object) && !field.HasUnknown(c.Rendered.Object):
 			// It is rendered from a state that is about to change.
 		case s.observed.Err != nil:
-			p.fails = true
+			p.fails[rendered.Node] = true
 		default:
 			p.applies = append(p.applies, c)
 		}
@@ -92,16 +124,17 @@ func (run kroRun) pass(ctx context.Context) kroPass {
 }
 
 // notePruned serves a pass that is complete.
-func (run kroRun) notePruned(p kroPass, r Removal, d departures) {
-	for key, m := range run.members {
-		switch {
-		case p.rendered[key]:
+func (run kroRun) notePruned(p *kroPass, r Removal, d departures) {
+	for key := range p.doubtful {
+		switch m, isMember := run.members[key]; {
+		case !isMember, p.rendered[key] > 0:
 		case m.Unwanted == "":
 			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
 		case r.Hold.Holds() || m.Held.Holds():
 			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
 		}
 	}
+	p.doubtful = map[object.Key]bool{}
 }
 
 // noteStop serves a pass that ends before any apply, as all later ones will.
