@@ -79,6 +79,9 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(4000, "{name: G#},\n")+"]}]}}},\n"+
 				"expect: {objects: {pod: {spec: {containers: [{env: ["+repeated(4000, "{name: G#},\n")+"]}]}}}}}"), 0, `1 passed`},
 		"a chain of nodes": {diff, noteOf("", page("n0", "k: ~")+repeated(1000, page("n#", "k: '${n^.data.k}'")), ""), 1, `1001 to update`},
+		"instances and stand-ins": {diff, noteOf("", page("page", "k: '~${given.data.k}'")+
+			"{id: given, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: s1}}}", "") + repeated(1000, "---\n{apiVersion: kro.run/v1, kind: Note, metadata: {name: i#}}\n") +
+			repeated(5000, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s#}, data: {k: v}}\n"), 1, `1001 to update`},
 
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},

@@ -41,7 +41,7 @@ type Past struct {
 	opts    api.Options
 	earlier map[schema.GroupKind]*definition.Blueprint
 	// standIns holds the documents that stand in for live objects, and children what each instance was left with.
-	standIns []*unstructured.Unstructured
+	standIns survey.Files
 	children map[object.Key][]*unstructured.Unstructured
 }
 
@@ -115,11 +115,13 @@ func (p *Past) load(ctx context.Context, before *definition.Set) (err error) {
 			p.Documents[key] = doc
 		}
 	}
+	var standIns []*unstructured.Unstructured
 	for _, doc := range p.opts.Documents {
 		if p.isRead(object.KeyOf(doc.Object).Kind) {
-			p.standIns = append(p.standIns, doc.Object)
+			standIns = append(standIns, doc.Object)
 		}
 	}
+	p.standIns = survey.NewFiles(p.opts.Namespace, standIns...)
 	return nil
 }
 
@@ -172,7 +174,8 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 
 // Instance readies an instance, selected or nested, to be assessed.
 func (p *Past) Instance(ctx context.Context, b *definition.Blueprint, instance *unstructured.Unstructured) survey.Instance {
-	files := survey.NewFiles(p.opts.Namespace, slices.Concat(p.standIns, p.children[object.KeyOf(instance)])...)
+	key := object.KeyOf(instance)
+	files := p.standIns.For(key, p.children[key]...)
 	return survey.Instance{Object: instance, Blueprint: b.For(ctx, nil, instance), Store: files, Imagined: true, ShowSecrets: p.opts.ShowSecrets}
 }
 

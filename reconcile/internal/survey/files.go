@@ -19,6 +19,11 @@ type Files struct {
 	namespace string
 	// byName has each object under its kind and name, and under its kind alone.
 	byName map[kindAndName][]*unstructured.Unstructured
+	// byOwner has the objects that count under their kind and the ApplySet in their label.
+	byOwner map[kindAndName][]*unstructured.Unstructured
+	// below holds the objects that many instances share, if these are the ones of the ApplySet with that id.
+	below *Files
+	id    string
 }
 
 type kindAndName struct {
@@ -29,7 +34,11 @@ type kindAndName struct {
 // NewFiles takes objects that stand in for live ones, and the namespace of those that name none.
 // Of two with one name, the later counts.
 func NewFiles(namespace string, objects ...*unstructured.Unstructured) Files {
-	f := Files{namespace: namespace, byName: map[kindAndName][]*unstructured.Unstructured{}}
+	f := Files{namespace: namespace, byName: map[kindAndName][]*unstructured.Unstructured{}, byOwner: map[kindAndName][]*unstructured.Unstructured{}}
+	for _, obj := range lastOfEach(objects) {
+		owner := kindAndName{object.KeyOf(obj).Kind, applyset.Label(obj, applyset.LabelPartOf)}
+		f.byOwner[owner] = append(f.byOwner[owner], obj)
+	}
 	for _, obj := range objects {
 		key := object.KeyOf(obj)
 		for _, name := range slices.Compact([]string{"", key.Name}) {
@@ -37,6 +46,28 @@ func NewFiles(namespace string, objects ...*unstructured.Unstructured) Files {
 		}
 	}
 	return f
+}
+
+// For returns the store of one instance: what [NewFiles] was given, and then more. It takes time only for those.
+func (f Files) For(instance object.Key, more ...*unstructured.Unstructured) Files {
+	own := NewFiles(f.namespace, more...)
+	own.below, own.id = &f, instance.ApplySet()
+	return own
+}
+
+func lastOfEach(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	last := map[object.Key]*unstructured.Unstructured{}
+	for _, obj := range objects {
+		last[object.KeyOf(obj)] = obj
+	}
+	return slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return last[object.KeyOf(obj)] != obj })
+}
+
+func (f Files) named(name kindAndName) []*unstructured.Unstructured {
+	if f.below == nil {
+		return f.byName[name]
+	}
+	return slices.Concat(f.below.byName[name], f.byName[name])
 }
 
 // Child implements [Store].
@@ -57,14 +88,26 @@ func (f Files) Reference(_ context.Context, ref graph.Reference) ([]*unstructure
 }
 
 // Members implements [Store]. Files serve every kind.
-func (f Files) Members(_ context.Context, inventory applyset.Inventory, from Freshness) (listing Listing) {
+func (f Files) Members(_ context.Context, inventory applyset.Inventory, from Freshness) Listing {
+	return f.list(f.id, inventory, from)
+}
+
+// MembersOf implements [Store].
+func (f Files) MembersOf(_ context.Context, id string, inventory applyset.Inventory) Listing {
+	return f.list(id, inventory, Fresh)
+}
+
+// list leaves out the shared objects that lack the ApplySet's label, but for Secrets: the mask is to hide all of those.
+func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (listing Listing) {
 	for _, kind := range inventory.Kinds() {
-		objects, last := f.byName[kindAndName{kind: kind}], map[object.Key]*unstructured.Unstructured{}
-		for _, obj := range objects {
-			last[object.KeyOf(obj)] = obj
+		var objects []*unstructured.Unstructured
+		if all := (kindAndName{kind: kind}); f.below == nil || kind == secretKind {
+			objects = f.named(all)
+		} else {
+			objects = slices.Concat(f.below.byOwner[kindAndName{kind, id}], f.byName[all])
 		}
-		for _, obj := range objects {
-			if key := object.KeyOf(obj); last[key] == obj && (from == Everywhere || inventory.Covers(kind, key.Namespace)) {
+		for _, obj := range lastOfEach(objects) {
+			if from == Everywhere || inventory.Covers(kind, object.KeyOf(obj).Namespace) {
 				listing.Found = append(listing.Found, Member{Live: obj, Kind: &kinds.Kind{GVK: obj.GroupVersionKind()}})
 			}
 		}
@@ -72,15 +115,10 @@ func (f Files) Members(_ context.Context, inventory applyset.Inventory, from Fre
 	return listing
 }
 
-// MembersOf implements [Store].
-func (f Files) MembersOf(ctx context.Context, _ string, inventory applyset.Inventory) Listing {
-	return f.Members(ctx, inventory, Fresh)
-}
-
 // find returns the objects of a kind that a reference leads to, as a server would store them.
 func (f Files) find(kind *kinds.Kind, ref graph.Reference) []*unstructured.Unstructured {
 	found := map[object.Key]*unstructured.Unstructured{}
-	for _, given := range f.byName[kindAndName{kind.GVK.GroupKind(), ref.Name}] {
+	for _, given := range f.named(kindAndName{kind.GVK.GroupKind(), ref.Name}) {
 		if !Refers(ref, given) {
 			continue
 		}
