@@ -1,7 +1,6 @@
 package crd
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -22,11 +21,7 @@ type Violation struct {
 
 // UndeclaredField is the violation of a field that is none of the declared ones.
 func UndeclaredField(at field.Path, declared []string) Violation {
-	v := Violation{Path: at}
-	if near, ok := suggest.Closest(at[len(at)-1].Key, declared); ok {
-		v.Hint = fmt.Sprintf("did you mean %q?", near)
-	}
-	return v
+	return Violation{Path: at, Hint: suggest.Hint(at[len(at)-1].Key, declared)}
 }
 
 func (v Violation) String() string {

@@ -59,11 +59,11 @@ func (e *unknownGraphError) Error() string {
 	}
 	switch near, isNear := suggest.Closest(e.name, names); {
 	case e.follows != "" && isNear && len(names) > 1:
-		message += fmt.Sprintf("; did you mean %q? Or did you mean %s/%s?", near, e.follows, e.name)
+		message += fmt.Sprintf("; %s Or did you mean %s/%s?", suggest.DidYouMean(near), e.follows, e.name)
 	case e.follows != "":
 		message += "; did you mean " + e.follows + "/" + e.name + "?"
 	case isNear && len(names) > 1:
-		message += fmt.Sprintf("; did you mean %q?", near)
+		message += "; " + suggest.DidYouMean(near)
 	case !isNear && e.instance != "":
 		message += "; to start from another object, use --for " + e.name + "/" + e.instance
 	}

@@ -59,7 +59,7 @@ func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
 		return mistake(doc, at, "kro's Graph kind is not supported, only ResourceGraphDefinition")
 	case misspelt:
 		d = mistake(doc, at, "no ResourceGraphDefinition defines the kind %s", gk)
-		d.Hint = fmt.Sprintf("did you mean %q?", near)
+		d.Hint = suggest.DidYouMean(near)
 	default:
 		d = mistake(doc, at, "no ResourceGraphDefinition defines the kind %s: add its file with -f", gk)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 // A Read is a variable, followed as far as the expression spells out a path.
@@ -217,7 +218,7 @@ func (in *inspector) call(node ast.Expr) {
 
 func (in *inspector) unknownFunction(node ast.Expr, name string) {
 	names := sharedLanguage().names
-	issue := Issue{Offset: in.src.token(in.tree, node), Message: fmt.Sprintf("unknown function %q", name), Hint: DidYouMean(name, names)}
+	issue := Issue{Offset: in.src.token(in.tree, node), Message: fmt.Sprintf("unknown function %q", name), Hint: suggest.Hint(name, names)}
 	if slices.Contains(names, name) {
 		issue.Message, issue.Hint = fmt.Sprintf("%s cannot be called with these arguments", name), ""
 	} else if library, _, _ := strings.Cut(name, "."); library == "math" || library == "sets" || library == "format" {

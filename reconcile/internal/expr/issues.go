@@ -21,14 +21,6 @@ var shellExpansion = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^([#!]\w+.*|\w+(:|#|%|/|\^|,|\[[@*]\]).*|[@*#?$])$`)
 })
 
-// DidYouMean returns a hint that names the candidate nearest to word, or "".
-func DidYouMean(word string, among []string) string {
-	if closest, ok := suggest.Closest(word, among); ok {
-		return fmt.Sprintf("did you mean %q?", closest)
-	}
-	return ""
-}
-
 func shellHint(code string) string {
 	if clip(code) != code {
 		code = "NAME"
@@ -89,7 +81,7 @@ func notAString(s segment, t Type) Issue {
 func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	issue := Issue{Offset: offset, Message: fmt.Sprintf("unknown identifier %q", name), Undeclared: name}
 	_, isType := e.objects.FindIdent(name)
-	near := DidYouMean(name, slices.Collect(maps.Keys(e.variables)))
+	near := suggest.Hint(name, slices.Collect(maps.Keys(e.variables)))
 	isShell := src.text == name || shellExpansion().MatchString(src.text)
 	switch isUpper := name == strings.ToUpper(name); {
 	case isUpper && (isShell || strings.HasPrefix(src.text, name+"-")): // what follows is the shell's text, and no code
@@ -181,7 +173,7 @@ func undefinedField(issue *Issue, s *Schema, name string, next rune) {
 		return
 	}
 	fields := slices.Sorted(maps.Keys(s.selectable()))
-	issue.Message, issue.Hint = fmt.Sprintf("%s has no field %q", s.name, name), DidYouMean(name, fields)
+	issue.Message, issue.Hint = fmt.Sprintf("%s has no field %q", s.name, name), suggest.Hint(name, fields)
 	if section := s.sectionWith(name); section != "" {
 		issue.Hint = fmt.Sprintf("did you mean %s.%s.%s?", s.name, section, name)
 	}

@@ -117,7 +117,7 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 	}
 	path := slices.Concat(base, at)
 	p := c.mistake(path.Key(key), "unknown field %s", subject(base, at.Key(key)))
-	p.Offset, p.Hint = -1, expr.DidYouMean(key, schema.Fields())
+	p.Offset, p.Hint = -1, suggest.Hint(key, schema.Fields())
 	if gvk, ok := kindOf(c.templateAt(base)); ok {
 		p.Lacking = append(p.Lacking, gvk)
 	} else if p.Hint == "" && path.HasPrefix(field.Keys("spec")) {

@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/simpleschema"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 var (
@@ -77,7 +78,7 @@ func (c *compiler) checkNames(declared Object) {
 	}
 	scopes := []string{"Namespaced", "Cluster"}
 	if scope := get[string](declared, "scope"); scope != "" && !slices.Contains(scopes, scope) {
-		c.mistake(schemaPath.Key("scope"), "scope %q must be Namespaced or Cluster", scope).Hint = expr.DidYouMean(scope, scopes)
+		c.mistake(schemaPath.Key("scope"), "scope %q must be Namespaced or Cluster", scope).Hint = suggest.Hint(scope, scopes)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 const (
@@ -112,9 +113,9 @@ func kindHint(gvk schema.GroupVersionKind) string {
 	case !ok:
 		return ""
 	case meant.GroupVersion() != gvk.GroupVersion():
-		return fmt.Sprintf("did you mean %q, with apiVersion: %s?", meant.Kind, meant.GroupVersion())
+		return suggest.DidYouMean(meant.Kind, "with apiVersion: "+meant.GroupVersion().String())
 	default:
-		return fmt.Sprintf("did you mean %q?", meant.Kind)
+		return suggest.DidYouMean(meant.Kind)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 // listedFields bounds the names in a message about a missing one.
@@ -157,7 +158,7 @@ func (s *Scope) explainAbsence(read expr.Read) string {
 	if len(names) == 0 {
 		return fmt.Sprintf("%s has no %s, nor any other field", parent, field.Path{step})
 	}
-	hint := expr.DidYouMean(step.Key, names)
+	hint := suggest.Hint(step.Key, names)
 	return strings.TrimSuffix(fmt.Sprintf("%s has no %s; it has: %s; %s", parent, field.Path{step}, phrase.Some(names, listedFields), hint), "; ")
 }
 

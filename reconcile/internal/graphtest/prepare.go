@@ -11,12 +11,12 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 // defaultName is that of an instance which has none.
@@ -171,7 +171,7 @@ func (s *source) resolve(stage *offline.Stage, kind schema.GroupKind, at field.P
 	path := at[len(at)-1].Key
 	node, siblings := nodeAt(stage, kind, path)
 	if node == nil {
-		hint := expr.DidYouMean(path, siblings)
+		hint := suggest.Hint(path, siblings)
 		if hint == "" {
 			hint = "there are: " + phrase.Some(siblings, listed)
 		}

@@ -262,7 +262,7 @@ func (c *converter) typeMeant(name string) string {
 
 func (c *converter) typeHint(name string) string {
 	if item := strings.TrimRight(name, "[]"); strings.HasSuffix(name, "[]") && c.typeMeant(item) != "" {
-		return didYouMean(name[len(item):]+c.typeMeant(item)) + " YAML needs quotes around a value that begins with ["
+		return suggest.DidYouMean(name[len(item):]+c.typeMeant(item)) + " YAML needs quotes around a value that begins with ["
 	}
 	switch name {
 	case "array", "list":
@@ -274,11 +274,7 @@ func (c *converter) typeHint(name string) string {
 		return "put a | between the type and its markers"
 	}
 	if meant := c.typeMeant(name); meant != "" {
-		return didYouMean(meant)
+		return suggest.DidYouMean(meant)
 	}
 	return "a type is string, integer, float, boolean, object, []TYPE, map[string]TYPE or an entry of types"
-}
-
-func didYouMean(word string) string {
-	return fmt.Sprintf("did you mean %q?", word)
 }

@@ -94,13 +94,13 @@ func (e wrongValue) Error() string { return fmt.Sprintf("%s, not %q", e.want, e.
 func markerHint(key string) string {
 	switch key {
 	case "min", "max":
-		return didYouMean(key + "imum")
+		return suggest.DidYouMean(key + "imum")
 	case "optional":
 		return "a field is optional unless it says required=true"
 	}
 	known := slices.Sorted(maps.Keys(markerRules))
 	if closest, ok := suggest.Closest(key, known); ok {
-		return didYouMean(closest)
+		return suggest.DidYouMean(closest)
 	}
 	return "the markers are " + strings.Join(known, ", ")
 }

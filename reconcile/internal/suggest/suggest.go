@@ -2,10 +2,25 @@
 package suggest
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
+
+// DidYouMean returns the hint that names what was meant. Details follow the name.
+func DidYouMean(meant string, details ...string) string {
+	return fmt.Sprintf("did you mean %s?", strings.Join(append([]string{strconv.Quote(meant)}, details...), ", "))
+}
+
+// Hint names the [Closest] candidate, or is empty.
+func Hint(word string, among []string) string {
+	if closest, ok := Closest(word, among); ok {
+		return DidYouMean(closest)
+	}
+	return ""
+}
 
 // Closest returns the candidate nearest to word, ignoring letter case, if it is
 // near enough to be a slip. Of equally near ones it takes the first in sort
