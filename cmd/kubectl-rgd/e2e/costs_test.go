@@ -82,6 +82,10 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"instances and stand-ins": {diff, noteOf("", page("page", "k: '~${given.data.k}'")+
 			"{id: given, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: s1}}}", "") + repeated(1000, "---\n{apiVersion: kro.run/v1, kind: Note, metadata: {name: i#}}\n") +
 			repeated(5000, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s#}, data: {k: v}}\n"), 1, `1001 to update`},
+		"typos among many names": {validate, noteOf("spec: {"+repeated(6000, "field#: string,\n")+"}", "", repeated(6000, "fiald#: a,\n")), 1, `did you mean "field1"\?(?s:.*)Found 6000 mistakes`},
+		"typos among many types": {validate, noteOf("spec: {"+repeated(4000, "f#: Tipe#,\n")+"}, types: {"+repeated(4000, "Type#: {a: string},\n")+"}", "", ""),
+			1, `did you mean "Type1"\?(?s:.*)Found 4000 mistakes`},
+		"mistakes on one line": {validate, noteOf("", "", repeated(8000, "u#: "+strings.Repeat("b", 40)+", ")), 1, `Found 8000 mistakes`},
 
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},

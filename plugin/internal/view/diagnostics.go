@@ -16,6 +16,7 @@ const excerptLength = 110
 // Diagnostics writes each finding with its source line, a caret and its hint.
 func Diagnostics(w io.Writer, style Style, diagnostics ...reconcile.Diagnostic) error {
 	var b strings.Builder
+	var source sourceLine
 	for _, d := range diagnostics {
 		tone := color.FgRed
 		if d.Severity == reconcile.SeverityWarning {
@@ -23,7 +24,10 @@ func Diagnostics(w io.Writer, style Style, diagnostics ...reconcile.Diagnostic) 
 		}
 		b.WriteString(style.paint(tone, d.String()) + "\n")
 		if strings.TrimSpace(d.Source) != "" {
-			line, caret := excerpt(d.Position)
+			if source.text != d.Source {
+				source = newSourceLine(d.Source)
+			}
+			line, caret := source.excerpt(d.Column)
 			b.WriteString("    " + line + "\n")
 			if d.Column > 0 {
 				b.WriteString("    " + strings.Repeat(" ", caret) + style.paint(tone, "^") + "\n")
@@ -36,12 +40,22 @@ func Diagnostics(w io.Writer, style Style, diagnostics ...reconcile.Diagnostic) 
 	return write(w, b.String())
 }
 
+// A sourceLine is decoded once for all the findings on it.
+type sourceLine struct {
+	text   string
+	indent int
+	rest   []rune
+}
+
+func newSourceLine(text string) sourceLine {
+	rest := strings.TrimLeft(text, " ")
+	return sourceLine{text, len(text) - len(rest), []rune(rest)}
+}
+
 // excerpt returns the escaped source around the column, and the column's place
 // in it on the screen.
-func excerpt(at reconcile.Position) (line string, caret int) {
-	source := []rune(strings.TrimLeft(at.Source, " "))
-	indent := len(at.Source) - len(strings.TrimLeft(at.Source, " "))
-	clipped, focus := clip(source, min(max(at.Column-1-indent, 0), len(source)), excerptLength)
+func (s sourceLine) excerpt(column int) (line string, caret int) {
+	clipped, focus := clip(s.rest, min(max(column-1-s.indent, 0), len(s.rest)), excerptLength)
 	return Escape(clipped), twwidth.Width(Escape(string([]rune(clipped)[:focus])))
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 // An Admitter treats instances as the API server does on their way in. It is
@@ -109,13 +110,18 @@ func (a *Admitter) Undeclared(object map[string]any) []Violation {
 
 func (a *Admitter) undeclared(object map[string]any, pruned []string) (violations []Violation) {
 	declared := map[string][]string{}
+	var effort suggest.Effort
 	for _, text := range pruned {
 		at := locate(nil, object, "."+text)
 		parent := at[:len(at)-1].Field()
 		if declared[parent.String()] == nil {
 			declared[parent.String()] = declaredAt(a.structural, parent)
 		}
-		violations = append(violations, UndeclaredField(at, declared[parent.String()]))
+		among := declared[parent.String()]
+		if !effort.Allows(len(among)) {
+			among = nil
+		}
+		violations = append(violations, UndeclaredField(at, among))
 	}
 	return violations
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/suggest"
 )
 
 // A language is what all definitions share.
@@ -88,6 +89,7 @@ type Env struct {
 	variables map[string]Type
 	cel       *cel.Env
 	compiled  map[spelling]compiled
+	hints     *suggest.Effort
 }
 
 // NewEnv returns an environment without variables. It reads a value as the first of
@@ -98,7 +100,7 @@ func NewEnv(releases ...*dialect.Dialect) *Env {
 	}
 	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), schemas: map[string]*Schema{}, missed: map[string][]*Schema{}}
 	objects.typeOf(conditionSchema())
-	return &Env{releases: releases, objects: objects, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
+	return &Env{releases: releases, objects: objects, hints: &suggest.Effort{}, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
 }
 
 // TypeOf returns the type of values of a schema.
@@ -108,7 +110,7 @@ func (e *Env) TypeOf(s *Schema) Type { return e.objects.typeOf(s) }
 func (e *Env) With(variables map[string]Type) *Env {
 	all := maps.Clone(e.variables)
 	maps.Copy(all, variables)
-	return &Env{parent: e, releases: e.releases, objects: e.objects, own: variables, variables: all, compiled: map[spelling]compiled{}}
+	return &Env{parent: e, releases: e.releases, objects: e.objects, hints: e.hints, own: variables, variables: all, compiled: map[spelling]compiled{}}
 }
 
 func (e *Env) checker() (*cel.Env, error) {

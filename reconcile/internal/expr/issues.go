@@ -81,7 +81,10 @@ func notAString(s segment, t Type) Issue {
 func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	issue := Issue{Offset: offset, Message: fmt.Sprintf("unknown identifier %q", name), Undeclared: name}
 	_, isType := e.objects.FindIdent(name)
-	near := suggest.Hint(name, slices.Collect(maps.Keys(e.variables)))
+	near, searched := "", e.hints.Allows(len(e.variables))
+	if searched {
+		near = suggest.Hint(name, slices.Collect(maps.Keys(e.variables)))
+	}
 	isShell := src.text == name || shellExpansion().MatchString(src.text)
 	switch isUpper := name == strings.ToUpper(name); {
 	case isUpper && (isShell || strings.HasPrefix(src.text, name+"-")): // what follows is the shell's text, and no code
@@ -90,7 +93,7 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 		issue.Hint = "kro has no " + name + " library"
 	case isType && !isShell:
 		issue.Hint = "kro does not know type names: compare with the type of a value, as in type(x) == type(0)"
-	case near == "" && isShell:
+	case searched && near == "" && isShell:
 		issue.Hint = shellHint(src.text)
 	default:
 		issue.Hint = near
@@ -132,7 +135,7 @@ func (e *Env) reword(issue *Issue, src source, node ast.Expr) {
 		issue.NoSuchField = true
 		if missed := e.objects.missed[name]; len(missed) > 0 {
 			e.objects.missed[name] = missed[1:]
-			undefinedField(issue, missed[0], name, src.after(issue.Offset+len(name)))
+			e.undefinedField(issue, missed[0], name, src.after(issue.Offset+len(name)))
 		}
 		return
 	}
@@ -166,14 +169,17 @@ func (s source) after(offset int) rune {
 	return 0
 }
 
-func undefinedField(issue *Issue, s *Schema, name string, next rune) {
+func (e *Env) undefinedField(issue *Issue, s *Schema, name string, next rune) {
 	if _, property := s.property(name); property != nil {
 		issue.Message = fmt.Sprintf("%s.%s has no single type, so it cannot be selected", s.name, name)
 		issue.Hint = fmt.Sprintf("wrap what it is selected from in dyn(...), as in dyn(x).%s", name)
 		return
 	}
+	if issue.Message = fmt.Sprintf("%s has no field %q", s.name, name); !e.hints.Allows(len(s.selectable())) {
+		return
+	}
 	fields := slices.Sorted(maps.Keys(s.selectable()))
-	issue.Message, issue.Hint = fmt.Sprintf("%s has no field %q", s.name, name), suggest.Hint(name, fields)
+	issue.Hint = suggest.Hint(name, fields)
 	if section := s.sectionWith(name); section != "" {
 		issue.Hint = fmt.Sprintf("did you mean %s.%s.%s?", s.name, section, name)
 	}

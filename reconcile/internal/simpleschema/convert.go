@@ -105,6 +105,7 @@ type converter struct {
 	resolving []string
 	problems  []Problem
 	tooLarge  bool
+	hints     suggest.Effort
 }
 
 func (c *converter) report(path field.Path, offset int, message, hint string) {
@@ -252,6 +253,9 @@ func (c *converter) typeMeant(name string) string {
 	case "bool":
 		return "boolean"
 	}
+	if !c.hints.Allows(len(c.declared)) {
+		return ""
+	}
 	known := slices.AppendSeq([]string{"string", "integer", "float", "boolean", "object"}, maps.Keys(c.declared))
 	if slices.Contains(known, name) {
 		return name
@@ -261,8 +265,10 @@ func (c *converter) typeMeant(name string) string {
 }
 
 func (c *converter) typeHint(name string) string {
-	if item := strings.TrimRight(name, "[]"); strings.HasSuffix(name, "[]") && c.typeMeant(item) != "" {
-		return suggest.DidYouMean(name[len(item):]+c.typeMeant(item)) + " YAML needs quotes around a value that begins with ["
+	if item := strings.TrimRight(name, "[]"); strings.HasSuffix(name, "[]") {
+		if meant := c.typeMeant(item); meant != "" {
+			return suggest.DidYouMean(name[len(item):]+meant) + " YAML needs quotes around a value that begins with ["
+		}
 	}
 	switch name {
 	case "array", "list":
