@@ -9,9 +9,9 @@ import (
 
 // A filler rids an instance of empty objects: YAML writes one as {}, below which no field can be added.
 type filler struct {
-	least, full   map[string]any
-	judge         func(map[string]any) int
-	faults, tries int
+	least, full          map[string]any
+	judge                func(map[string]any) int
+	faults, tries, limit int
 }
 
 // fill leaves out an empty object that has a default, and gives any other its first field that does no harm.
@@ -43,7 +43,7 @@ func (f *filler) fill(at field.Path, s *props) {
 
 func (f *filler) try(other map[string]any) bool {
 	f.tries++
-	if f.tries > maxTries || f.judge(other) > f.faults {
+	if f.tries > f.limit || f.judge(other) > f.faults {
 		return false
 	}
 	f.least = other

@@ -25,6 +25,8 @@ const (
 	maxTries  = 400
 	maxLength = 1000
 	maxValues = 10_000
+	// maxRuleRuns lowers the tries where there are many CEL rules, since each try runs them all.
+	maxRuleRuns = 40_000
 )
 
 // Of returns two values for the schema of an object. Full has every field. Least has those that are
@@ -36,7 +38,8 @@ func Of(s *apiextensionsv1.JSONSchemaProps, judge func(map[string]any) int) (lea
 	m = &maker{left: maxValues}
 	full, _ = m.value(nil, s, true, 0).(map[string]any)
 
-	least = improve(least, full, m.slots, judge)
+	limit := min(maxTries, maxRuleRuns/max(m.rules, 1))
+	least = improve(least, full, m.slots, judge, limit)
 	var open []slot
 	for _, slot := range m.slots {
 		if value, isSet := slot.path.Get(least); isSet {
@@ -45,20 +48,20 @@ func Of(s *apiextensionsv1.JSONSchemaProps, judge func(map[string]any) int) (lea
 			open = append(open, slot)
 		}
 	}
-	full = improve(full, full, open, judge)
-	f := &filler{least: least, full: full, judge: judge, faults: judge(least)}
+	full = improve(full, full, open, judge, limit)
+	f := &filler{least: least, full: full, judge: judge, faults: judge(least), limit: limit}
 	f.fill(nil, s)
 	return f.least, full
 }
 
 // improve tries the candidates of each slot in an instance, which gets from full what leads to them.
-func improve(instance, full map[string]any, slots []slot, judge func(map[string]any) int) map[string]any {
+func improve(instance, full map[string]any, slots []slot, judge func(map[string]any) int, limit int) map[string]any {
 	faults, tries := judge(instance), 0
 	for improved := true; improved; {
 		improved = false
 		for _, slot := range slots {
 			for _, value := range slot.candidates {
-				if tries++; faults == 0 || tries > maxTries {
+				if tries++; faults == 0 || tries > limit {
 					return instance
 				}
 				other := slot.path.With(withWayTo(slot.path, instance, full), value)
@@ -94,11 +97,14 @@ type slot struct {
 type maker struct {
 	slots []slot
 	left  int
+	// rules counts the CEL rules of the values made.
+	rules int
 }
 
 // value makes the nth of several, which are to differ.
 func (m *maker) value(at field.Path, s *props, full bool, n int) any {
 	m.left--
+	m.rules += len(s.XValidations)
 	if fallback := decode(s.Default); fallback != nil && len(s.Properties) == 0 && n == 0 {
 		return fallback
 	}
