@@ -85,8 +85,9 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"typos among many names": {validate, noteOf("spec: {"+repeated(6000, "field#: string,\n")+"}", "", repeated(6000, "fiald#: a,\n")), 1, `did you mean "field1"\?(?s:.*)Found 6000 mistakes`},
 		"typos among many types": {validate, noteOf("spec: {"+repeated(4000, "f#: Tipe#,\n")+"}, types: {"+repeated(4000, "Type#: {a: string},\n")+"}", "", ""),
 			1, `did you mean "Type1"\?(?s:.*)Found 4000 mistakes`},
-		"mistakes on one line": {validate, noteOf("", "", repeated(8000, "u#: "+strings.Repeat("b", 40)+", ")), 1, `Found 8000 mistakes`},
-		"rules of an example":  {"schema -f new.yaml", noteOf("spec: {"+repeated(1000, `f#: 'integer | required=true validation="self > 5"',`+"\n")+"}", "", ""), 0, `f1: 6`},
+		"mistakes on one line":     {validate, noteOf("", "", repeated(8000, "u#: "+strings.Repeat("b", 40)+", ")), 1, `Found 8000 mistakes`},
+		"rules of an example":      {"schema -f new.yaml", noteOf("spec: {"+repeated(1000, `f#: 'integer | required=true validation="self > 5"',`+"\n")+"}", "", ""), 0, `f1: 6`},
+		"values of the wrong type": {validate, noteOf("spec: {m: 'map[string]string'}", "", "m: {"+repeated(12_000, "k#: #,\n")+"}"), 1, `Found 12000 mistakes`},
 
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apifield "k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
@@ -29,7 +30,7 @@ import (
 // safe for concurrent use.
 type Admitter struct {
 	structural *structuralschema.Structural
-	openAPI    validation.SchemaValidator
+	openAPI    *spec.Schema
 	// rules compiles on first use. It returns nil if the schema has none.
 	rules func() *cel.Validator
 }
@@ -57,7 +58,7 @@ func AdmitterOf(schema *apiextensionsv1.JSONSchemaProps) (*Admitter, error) {
 	if err != nil {
 		return nil, err
 	}
-	openAPI, _, err := validation.NewSchemaValidator(&internal)
+	_, openAPI, err := validation.NewSchemaValidator(&internal)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +145,7 @@ func declaredAt(s *structuralschema.Structural, path field.Path) []string {
 // Validate returns, sorted by path, why the server would refuse a normalized object
 // in place of old, which may be nil. A check that involves a [field.Unknown] passes.
 func (a *Admitter) Validate(instance, old map[string]any) []Violation {
-	errs := validation.ValidateCustomResource(nil, instance, a.openAPI)
+	errs := validation.ValidateCustomResource(nil, instance, &gatherer{schema: a.openAPI})
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, a.structural, instance)...)
 	violations, wellFormed := describe(instance, errs, schemaMessage)
 	if wellFormed && a.rules() != nil {
