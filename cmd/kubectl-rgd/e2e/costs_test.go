@@ -88,6 +88,8 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"mistakes on one line":     {validate, noteOf("", "", repeated(8000, "u#: "+strings.Repeat("b", 40)+", ")), 1, `Found 8000 mistakes`},
 		"rules of an example":      {"schema -f new.yaml", noteOf("spec: {"+repeated(1000, `f#: 'integer | required=true validation="self > 5"',`+"\n")+"}", "", ""), 0, `f1: 6`},
 		"values of the wrong type": {validate, noteOf("spec: {m: 'map[string]string'}", "", "m: {"+repeated(12_000, "k#: #,\n")+"}"), 1, `Found 12000 mistakes`},
+		"steps of a test": {"test new.yaml", noteOf("spec: {v: string}", page("page", "k: '${schema.spec.?v.orValue(\"\")}'"), "") +
+			graphTest(repeated(2000, "{spec: {v: v#}, given: {page: {data: {g: g#}}}, expect: {state: ready}},\n")), 0, `1 passed`},
 
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},

@@ -9,8 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/object"
@@ -33,12 +35,44 @@ func (p *Patch) Missed() bool { return p.offered && !p.matched }
 
 // Give adds a patch for the node at a path. It stays in force.
 func (w *World) Give(path string, p *Patch) {
-	w.given[path] = append(w.given[path], p)
+	patches := w.given[path]
+	// Every write lays all of them over the object again. One that may yet be missed must stay.
+	if last := len(patches) - 1; last >= 0 && (patches[last].matched || len(w.found[path]) > 0) && p.supersedes(patches[last]) {
+		patches = patches[:last]
+	}
+	w.given[path] = append(patches, p)
 	for _, key := range object.SortedKeys(w.records) {
 		if r := w.records[key]; r.path == path {
 			w.refresh(r)
 		}
 	}
+}
+
+// supersedes reports whether p is for the same objects as the patch just before it, and leaves no trace of that.
+func (p *Patch) supersedes(earlier *Patch) bool {
+	now, then := object.Wrap(p.Fields), object.Wrap(earlier.Fields)
+	return p.Name == earlier.Name && ptr.Equal(p.Index, earlier.Index) && now.GetName() == then.GetName() && now.GetNamespace() == then.GetNamespace() &&
+		p.Fields != nil && earlier.Fields != nil && overwrites(nil, p.Fields, earlier.Fields)
+}
+
+// overwrites errs towards no.
+func overwrites(at field.Path, later, earlier any) bool {
+	switch later := later.(type) {
+	case nil:
+		return false
+	case map[string]any:
+		fields, isMap := earlier.(map[string]any)
+		for name, value := range fields {
+			if !overwrites(at.Key(name), later[name], value) {
+				return false
+			}
+		}
+		return isMap
+	case []any:
+		return at.HasPrefix(object.StatusPath)
+	}
+	_, wasMap := earlier.(map[string]any)
+	return earlier != nil && !wasMap
 }
 
 func (w *World) withGiven(r *record) map[string]any {
