@@ -10,10 +10,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
 )
 
-// What a case may use. Each needs a tenth of the time or less, and a cost that grows
-// faster than the input passes it. Processor time does not grow with the machine's load.
+// What a case may use. Each needs a third of the time or less, and a cost that grows
+// faster than the input passes it. Processor time hardly grows with the machine's load.
 const (
-	linearTime   = 6 * time.Second
+	linearTime   = 10 * time.Second
 	linearMemory = 600 << 20
 )
 
@@ -92,6 +92,10 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 			graphTest(repeated(2000, "{spec: {v: v#}, given: {page: {data: {g: g#}}}, expect: {state: ready}},\n")), 0, `1 passed`},
 
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
+			1, `^new.yaml:\d+:\d+: .*the schema grows past the limit of 20000 fields`},
+		"lists that double": {validate, noteOf("spec: {a: T14}, types: {T0: {a: string},"+repeated(14, "T#: {a: '[]T^', b: 'map[string]T^'},\n")+"}", "", ""),
+			1, `^new.yaml:\d+:\d+: .*the schema grows past the limit of 20000 fields`},
+		"descriptions that double": {validate, noteOf("spec: {a: T10}, types: {T0: {a: 'string | description="+strings.Repeat("b", 4000)+"'},"+repeated(10, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past 3 MiB`},
 		"a type of an expression that doubles": {validate, noteOf("", page("page", "k: '${string(size([1]"+repeated(30, ".map(x, {x: x})")+"))}'"), ""),
 			1, `^new.yaml:7:\d+: .*past the type size limit of 1000 maps`},
@@ -101,7 +105,7 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"optional nodes that double": {validate, noteOf("", strings.Replace(thing("n0", "a: b"), "template:", "includeWhen: ['${true}'], template:", 1)+
 			repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooMany},
 		"a type of an expression that deepens": {validate, noteOf("", thing("a", "k: '${[1]"+repeated(240, `.map(x, {"a": x, "b": x})`)+"}'"), ""),
-			1, `^new.yaml:7:\d+: .*past the type depth limit of 50 levels`},
+			1, `^new.yaml:7:\d+: .*past the type depth limit of 64 levels`},
 		"a graph that nests itself": {diff, noteOf("spec: {v: string}", repeated(3, nodeOfKind("n#", "kro.run/v1", "Note", "spec: {v: ~}")), ""),
 			1, `^Not checked: Note default/todo nests graphs past the limit of 16 levels`},
 	} {

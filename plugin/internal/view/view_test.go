@@ -241,7 +241,7 @@ func TestClippingShowsWhatMatters(t *testing.T) {
 	if clipped := regexp.MustCompile(`^…x+oldx+… …x+newx+…$`); !clipped.MatchString(live + " " + desired) {
 		t.Errorf("got %s and %s", live, desired)
 	}
-	line, caret := excerpt(reconcile.Position{Column: 503, Source: "  " + filler + "!" + filler})
+	line, caret := newSourceLine("  " + filler + "!" + filler).excerpt(503)
 	if runes := []rune(line); len(runes) != excerptLength+2 || runes[caret] != '!' {
 		t.Errorf("got column %d of %s", caret, line)
 	}

@@ -14,7 +14,7 @@ import (
 const maxTypeWidth = 1000
 
 // maxTypeDepth bounds how deep one type nests. The checker spells out a type at each of its levels, again and again.
-const maxTypeDepth = 50
+const maxTypeDepth = 64
 
 // A shape is as much of a type as can be told before the check.
 type shape struct {
@@ -52,7 +52,8 @@ func (s shape) part(known *shape) shape {
 // oversizedType returns the mistake of the first node of a parsed expression whose type is past a limit, or nil.
 func oversizedType(src source, tree *ast.AST) *Issue {
 	var g gauge
-	if g.shapeOf(tree.Expr()); g.culprit == nil {
+	g.shapeOf(tree.Expr())
+	if g.culprit == nil {
 		return nil
 	}
 	issue := &Issue{Offset: src.token(tree, g.culprit), Message: fmt.Sprintf("the type of the expression is past the type depth limit of %d levels", maxTypeDepth)}

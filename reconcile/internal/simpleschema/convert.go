@@ -20,6 +20,8 @@ const (
 	// maxSize is the largest request that an API server takes. Types that use
 	// each other can double a schema with every line.
 	maxSize = 3 << 20
+	// maxFields bounds a schema of short names, where each field takes kilobytes in the checks.
+	maxFields = 20_000
 	// fieldOverhead is about the least JSON that a field needs besides its name.
 	fieldOverhead = 16
 )
@@ -91,6 +93,7 @@ type member struct {
 	schema   apiextensionsv1.JSONSchemaProps
 	required bool
 	size     int // an estimate, in bytes of JSON
+	fields   int // at all depths
 }
 
 // unknownMember stands for a type that cannot be told. Int-or-string is the one
@@ -142,10 +145,11 @@ func (c *converter) object(path field.Path, fields map[string]any) member {
 	hasDefault := false
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		child := c.member(path.Key(name), fields[name])
-		if result.size+child.size > maxSize {
-			c.reportTooLarge(path.Key(name))
+		if limit := limitPassed(result.size+child.size, result.fields+child.fields); limit != "" {
+			c.reportTooLarge(path.Key(name), limit)
 			child = unknownMember()
 		}
+		result.fields += child.fields + 1
 		result.size += child.size + len(name) + fieldOverhead
 		result.schema.Properties[name] = child.schema
 		hasDefault = hasDefault || child.schema.Default != nil
@@ -159,10 +163,19 @@ func (c *converter) object(path field.Path, fields map[string]any) member {
 	return result
 }
 
-func (c *converter) reportTooLarge(path field.Path) {
+func limitPassed(size, fields int) string {
+	switch {
+	case size > maxSize:
+		return fmt.Sprintf("%d MiB, more than an API server takes", maxSize>>20)
+	case fields > maxFields:
+		return fmt.Sprintf("the limit of %d fields", maxFields)
+	}
+	return ""
+}
+
+func (c *converter) reportTooLarge(path field.Path, limit string) {
 	if !c.tooLarge {
-		c.report(path, -1, fmt.Sprintf("the schema grows past %d MiB, more than an API server takes", maxSize>>20),
-			"a custom type is copied into every place that uses it")
+		c.report(path, -1, "the schema grows past "+limit, "a custom type is copied into every place that uses it")
 	}
 	c.tooLarge = true
 }
@@ -192,12 +205,12 @@ func (c *converter) typeNamed(path field.Path, text string, offset, depth int) m
 		c.report(path, offset, fmt.Sprintf("lists and maps nest at most %d deep", maxNesting), "")
 	case strings.HasPrefix(name, listPrefix):
 		item := c.typeNamed(path, text, offset+len(listPrefix), depth+1)
-		return member{size: item.size + fieldOverhead, schema: apiextensionsv1.JSONSchemaProps{
+		return member{size: item.size + fieldOverhead, fields: item.fields, schema: apiextensionsv1.JSONSchemaProps{
 			Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &item.schema},
 		}}
 	case strings.HasPrefix(name, mapPrefix):
 		value := c.typeNamed(path, text, offset+len(mapPrefix), depth+1)
-		return member{size: value.size + fieldOverhead, schema: apiextensionsv1.JSONSchemaProps{
+		return member{size: value.size + fieldOverhead, fields: value.fields, schema: apiextensionsv1.JSONSchemaProps{
 			Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &value.schema},
 		}}
 	case strings.HasPrefix(name, "map["):
