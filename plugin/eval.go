@@ -115,7 +115,8 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 			label = expression
 		}
 		ok, err := e.answer(ctx, evaluator, expression, label, e.app.streams.Out)
-		if failed = failed || !ok; err != nil {
+		failed = failed || !ok
+		if err != nil {
 			return conclude(err, failed)
 		}
 	}

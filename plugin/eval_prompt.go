@@ -49,7 +49,8 @@ func (p *prompt) run(ctx context.Context) error {
 	failed := false
 	for lines.Scan() {
 		ok, err := p.answer(ctx, lines.Text(), lines.Text())
-		if failed = failed || !ok; err != nil {
+		failed = failed || !ok
+		if err != nil {
 			return conclude(err, failed)
 		}
 	}

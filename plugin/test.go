@@ -61,7 +61,8 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if t.files.Paths = paths; len(paths) == 0 {
+	t.files.Paths = paths
+	if len(paths) == 0 {
 		t.files.Paths = []string{"."}
 	}
 	options.Documents, err = t.files.ReadPartly(ctx)

@@ -41,7 +41,8 @@ func drawHistory(t *rapid.T) (h history) {
 func (h history) stateAt(position int) map[objectKey]*entry {
 	state := map[objectKey]*entry{}
 	for _, f := range h[:position] {
-		if state[f.key] = f.entry; f.deleted || f.outside {
+		state[f.key] = f.entry
+		if f.deleted || f.outside {
 			delete(state, f.key)
 		}
 	}

@@ -101,7 +101,8 @@ func (x index[T]) add(value T, terms []term) {
 func (x index[T]) remove(value T, terms []term) {
 	for _, t := range terms {
 		b := x[t]
-		if delete(b.many, value); len(b.many) == 0 && (b.many != nil || b.only == value) {
+		delete(b.many, value)
+		if len(b.many) == 0 && (b.many != nil || b.only == value) {
 			delete(x, t)
 		}
 	}

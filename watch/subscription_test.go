@@ -251,7 +251,8 @@ func TestAThousandCyclesLeaveNothingBehind(t *testing.T) {
 		// Mostly one informer, at times a wide one too; every other cycle ends before it is ready.
 		var open []*subscriber
 		for _, query := range queries {
-			if open = append(open, f.subscribe(query)); n%25 != 0 {
+			open = append(open, f.subscribe(query))
+			if n%25 != 0 {
 				break
 			}
 		}

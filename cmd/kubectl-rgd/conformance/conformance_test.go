@@ -95,7 +95,8 @@ func replayCases(t *testing.T, patches map[string]json.RawMessage, flags ...stri
 			harness.Check(t, kjson.Unmarshal(patched, &r.recording))
 
 			for i, step := range scenario.Steps {
-				if r.take(step); t.Failed() {
+				r.take(step)
+				if t.Failed() {
 					t.Fatalf("at step %d of %s%s.yaml %s", i+1, cases, name, step.Expect)
 				}
 			}

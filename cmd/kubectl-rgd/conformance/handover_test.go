@@ -189,7 +189,8 @@ func (h *handover) awaitKroApplied(children map[string]*harness.Object) {
 func (h *handover) awaitNothingLeft() {
 	harness.Eventually(h.T, func() error {
 		left := h.Snapshot(h.subject)
-		if left.CRDs = map[string]*harness.Object{}; len(left.All()) > 0 {
+		left.CRDs = map[string]*harness.Object{}
+		if len(left.All()) > 0 {
 			return fmt.Errorf("still there: %v", slices.Sorted(maps.Keys(left.All())))
 		}
 		return nil

@@ -41,11 +41,13 @@ func TestDiffDryRunsOnlyWhatChanges(t *testing.T) {
 		requests := s.RequestsDuring(func() { s.Exits(tc.code, strings.Fields("diff "+tc.args)...) })
 		var dryRuns []string
 		for _, r := range harness.Filter(requests, func(r cluster.Request) bool { return !r.IsRead() }) {
-			if dryRuns = append(dryRuns, r.Name); !r.DryRun {
+			dryRuns = append(dryRuns, r.Name)
+			if !r.DryRun {
 				t.Errorf("diff %s sent %s", tc.args, r)
 			}
 		}
-		if slices.Sort(dryRuns); !slices.Equal(dryRuns, tc.dryRuns) {
+		slices.Sort(dryRuns)
+		if !slices.Equal(dryRuns, tc.dryRuns) {
 			t.Errorf("diff %s: got dry runs of %v, want %v", tc.args, dryRuns, tc.dryRuns)
 		}
 		if reads := harness.Filter(requests, cluster.Request.IsRead); len(reads) >= fleet {

@@ -251,7 +251,8 @@ func (r *replay) check(step exampleStep, events []reconcile.Event, number int) {
 	for path, expected := range e.Objects {
 		node, got := nodeAt(r.tree, path), fields{}
 		for _, o := range node.Objects {
-			if got[o.Object.Name] = r.get(o.Object); !node.Collection {
+			got[o.Object.Name] = r.get(o.Object)
+			if !node.Collection {
 				got = r.get(o.Object)
 			}
 		}

@@ -44,7 +44,8 @@ func TestAThousandWaitingInstancesShareAFewWatches(t *testing.T) {
 		p.AwaitLine(`"type":"Wait".*not found`)
 	}
 	open := s.OpenWatches("widgets")
-	if t.Logf("%d instances wait on %d watches", instances, open); open == 0 || open > fewWatches {
+	t.Logf("%d instances wait on %d watches", instances, open)
+	if open == 0 || open > fewWatches {
 		t.Errorf("want 1 to %d watches", fewWatches)
 	}
 

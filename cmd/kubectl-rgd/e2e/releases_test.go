@@ -167,7 +167,8 @@ func TestAnEmptyOptionalIsInSyncAsNullOrAsNothing(t *testing.T) {
 	s.Settle(0, asNewerKro, "-f", "a.yaml")
 	for _, data := range []string{`{"kept":"x","text":""}`, `{"kept":"x"}`} {
 		page := s.Get("ConfigMap/a-page")
-		if page.SetManagedFields(nil); !strings.Contains(data, "text") {
+		page.SetManagedFields(nil)
+		if !strings.Contains(data, "text") {
 			page.Object["data"] = map[string]any{"kept": "x"}
 			applyAs(s, "kro.run/applyset", harness.JSON(page.Object))
 		}

@@ -102,7 +102,8 @@ func TestConcurrencyBoundsTheRequestsInFlight(t *testing.T) {
 		add(-1)
 		answer()
 	}).Settle(0, "--concurrency=3")
-	if add(0); peak != 3 {
+	add(0)
+	if peak != 3 {
 		t.Errorf("got at most %d requests in flight, want 3", peak)
 	}
 }
@@ -140,7 +141,8 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 				http.Error(x.Client, "Too many requests, please try again later.", http.StatusTooManyRequests)
 				return
 			}
-			if repeats.Add(1); time.Since(at.(time.Time)) < time.Second {
+			repeats.Add(1)
+			if time.Since(at.(time.Time)) < time.Second {
 				t.Errorf("%s %s came again too soon", x.Method, x.URL.Path)
 			}
 		}

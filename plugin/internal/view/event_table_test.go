@@ -50,7 +50,8 @@ func TestRepeatsFold(t *testing.T) {
 			var out strings.Builder
 			table := NewEventTable(&out, Style{})
 			for _, e := range c.events {
-				if e.Time = time.Now(); e.Type == "" {
+				e.Time = time.Now()
+				if e.Type == "" {
 					time.Sleep(time.Minute)
 				} else if err := table.Print(e); err != nil {
 					t.Fatal(err)

@@ -12,7 +12,8 @@ func codeSpan(text string) string {
 func fenceFor(text string, least int) string {
 	run := 0
 	for _, r := range text {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		least = max(least, run+1)

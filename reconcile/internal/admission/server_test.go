@@ -113,7 +113,8 @@ func TestTheServerRefusesAllThatWeDo(t *testing.T) {
 			if len(violations) == 0 || old != nil && len(judge(m.content, nil)) > 0 {
 				continue
 			}
-			if refusals++; apply(m.content, metav1.DryRunAll) == nil {
+			refusals++
+			if apply(m.content, metav1.DryRunAll) == nil {
 				t.Errorf("%s with %s: the server accepts it, and we say %v", specimen.GetKind(), m.edit, violations)
 			}
 		}

@@ -51,7 +51,8 @@ func (c *Catalog) Sign(ctx context.Context, kind *kinds.Kind, served bool, names
 			break
 		}
 		found, failure := c.Discover(ctx, definition.RGDKind.GroupVersion().WithKind(release.NewKind))
-		if err = cmp.Or(failure, err); found != nil {
+		err = cmp.Or(failure, err)
+		if found != nil {
 			sign.Release = release
 		}
 	}

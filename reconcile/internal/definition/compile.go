@@ -173,7 +173,8 @@ func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
 	if g == nil && b.Definition.FromFile {
 		g, _ = graph.Compile(graph.InstancesOnly(b.Definition.doc.Object.Object), options)
 	}
-	if b.admitter = nil; g != nil {
+	b.admitter = nil
+	if g != nil {
 		b.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 	}
 	return nil

@@ -41,7 +41,8 @@ func (d *Definition) History(revisions []Revision) *api.RevisionList {
 func (d *Definition) Restored(revisions []Revision, number int64) (api.Document, error) {
 	var kept []string
 	for _, revision := range slices.DeleteFunc(slices.Clone(revisions), func(r Revision) bool { return d.at(r) == nil }) {
-		if kept = append(kept, strconv.FormatInt(revision.Number, 10)); revision.Number != number {
+		kept = append(kept, strconv.FormatInt(revision.Number, 10))
+		if revision.Number != number {
 			continue
 		}
 		annotations := d.doc.Object.GetAnnotations()

@@ -27,7 +27,8 @@ func (s *Set) LongNames() (diagnostics []api.Diagnostic) {
 		if name, _ := value.(string); len(name) > content.LabelValueMaxLength && len(by) > 0 {
 			d := mistake(doc, at, "%s has %d characters, and a label holds %d: under kro %s, it labels %s",
 				what, len(name), content.LabelValueMaxLength, strings.Join(dialect.Names(by...), " and "), labelled)
-			if d.Node = node; len(by) < len(releases) {
+			d.Node = node
+			if len(by) < len(releases) {
 				d.Severity = api.SeverityWarning
 			}
 			diagnostics = append(diagnostics, d)

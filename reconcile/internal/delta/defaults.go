@@ -85,7 +85,8 @@ func (d *defaulter) each(name string, fill func(item *defaulter, liveItem Object
 	}
 	filled := make([]any, len(items))
 	for i, item := range items {
-		if filled[i] = item; asObject(item) != nil {
+		filled[i] = item
+		if asObject(item) != nil {
 			inner := &defaulter{mergeSchema: d.mergeSchema.Fields[name].Elem, object: asObject(item)}
 			fill(inner, itemNamed(asList(d.live[name]), text(inner.object, "name")))
 			filled[i] = inner.object

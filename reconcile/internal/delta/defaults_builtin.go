@@ -118,7 +118,8 @@ func (d *defaulter) builtin() {
 	case "core.v1.LimitRangeItem":
 		d.containerLimits()
 	case "apps.v1.DeploymentStrategy", "apps.v1.DaemonSetUpdateStrategy":
-		if d.set("type", "RollingUpdate"); d.object["type"] == "RollingUpdate" {
+		d.set("type", "RollingUpdate")
+		if d.object["type"] == "RollingUpdate" {
 			d.set("rollingUpdate", Object{})
 		}
 	case "apps.v1.StatefulSetUpdateStrategy":
@@ -139,7 +140,8 @@ func (d *defaulter) builtin() {
 	case "apiextensions.v1.CustomResourceDefinitionNames":
 		d.crdNames()
 	case "resource.v1.ExactDeviceRequest", "resource.v1.DeviceSubRequest":
-		if d.set("allocationMode", "ExactCount"); d.object["allocationMode"] == "ExactCount" {
+		d.set("allocationMode", "ExactCount")
+		if d.object["allocationMode"] == "ExactCount" {
 			d.set("count", int64(1))
 		}
 	}

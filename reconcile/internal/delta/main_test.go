@@ -164,7 +164,8 @@ func newSubject(t failer, like Object) subject {
 	if s.name == "" {
 		s.name = fmt.Sprint("o", subjects.Add(1))
 	}
-	if s.client = client.Resource(s.kind.Resource()); s.kind.Namespaced {
+	s.client = client.Resource(s.kind.Resource())
+	if s.kind.Namespaced {
 		s.client = client.Resource(s.kind.Resource()).Namespace("default")
 	}
 	return s

@@ -182,7 +182,8 @@ func (t *tracer) bind(name string, flows []Flow) (unbind func()) {
 	outer, shadows := t.locals[name]
 	t.locals[name] = flows
 	return func() {
-		if delete(t.locals, name); shadows {
+		delete(t.locals, name)
+		if shadows {
 			t.locals[name] = outer
 		}
 	}

@@ -175,7 +175,8 @@ func (e *Env) undefinedField(issue *Issue, s *Schema, name string, next rune) {
 		issue.Hint = fmt.Sprintf("wrap what it is selected from in dyn(...), as in dyn(x).%s", name)
 		return
 	}
-	if issue.Message = fmt.Sprintf("%s has no field %q", s.name, name); !e.hints.Allows(len(s.selectable())) {
+	issue.Message = fmt.Sprintf("%s has no field %q", s.name, name)
+	if !e.hints.Allows(len(s.selectable())) {
 		return
 	}
 	fields := slices.Sorted(maps.Keys(s.selectable()))

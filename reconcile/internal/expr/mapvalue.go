@@ -35,7 +35,8 @@ func (m *mapValue) Find(key ref.Val) (ref.Val, bool) {
 	name, schema := string(spelt), m.view.Schema.Element()
 	if m.isObject() {
 		var unescaped string
-		if unescaped, schema = m.view.Schema.property(name); !m.view.Plain {
+		unescaped, schema = m.view.Schema.property(name)
+		if !m.view.Plain {
 			name = unescaped
 		}
 	}

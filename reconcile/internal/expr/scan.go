@@ -99,7 +99,8 @@ func join(segments []segment) source {
 		if i > 0 {
 			b.WriteString(" + ")
 		}
-		if starts[i] = b.Len(); s.code {
+		starts[i] = b.Len()
+		if s.code {
 			starts[i]++
 			b.WriteString("(" + s.text + ")")
 		} else {

@@ -132,7 +132,8 @@ func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.S
 		if err := x.Type.Fit(declared); err != nil {
 			inMessage, inHint := b.quote(s)
 			p := b.mistake(s.path, "%s: %s does not fit: %v", at, inMessage, err)
-			if p.Offset = x.Offset; x.Standalone {
+			p.Offset = x.Offset
+			if x.Standalone {
 				p.Hint = x.Type.ConversionHint(x.Code(), inHint, declared)
 			} else if declared.TakesBytes() {
 				p.Hint = b.textForBytesHint(x)
@@ -240,7 +241,8 @@ func (c *compiler) checkIdentity(n *Node, at field.Path, metadata Object) {
 	for _, it := range n.iterators {
 		if !slices.ContainsFunc(identity, func(s slot) bool { return s.expression.Uses(it.name) }) && !c.malformed(at.Key("name")) {
 			p := c.mistake(it.list.path, "the iterator %s must occur in metadata.name or metadata.namespace, or the members would share a name", it.name)
-			if p.Offset = -1; metadata["name"] != nil {
+			p.Offset = -1
+			if metadata["name"] != nil {
 				p.Path, p.Offset = at.Key("name"), 0
 			}
 		}

@@ -67,7 +67,8 @@ func (c copySizes) of(n *Node, p *piece) expr.Bytes {
 	if done {
 		return size
 	}
-	if size = literalSize(p.literal); p.isSlot {
+	size = literalSize(p.literal)
+	if p.isSlot {
 		size = c.ofCopy(n.body.slots[p.slot], nil)
 	}
 	for key, inner := range p.fields {

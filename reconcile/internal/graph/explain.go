@@ -161,7 +161,8 @@ func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 		}
 		in := Input{Name: read.String(), Value: notSet, Variable: read.Variable}
 		if value, _, found := follow(read, scope); found {
-			if in.Value = masked; value == field.Unknown || !w.hides(n, s, read) {
+			in.Value = masked
+			if value == field.Unknown || !w.hides(n, s, read) {
 				in.Value = summary(value)
 			}
 		}

@@ -198,7 +198,8 @@ func (c *compiler) brokenInSchema() *field.Index {
 		if p.Warning || p.Node != instanceVariable || !c.explained[p.Path.String()] {
 			continue
 		}
-		if paths = append(paths, p.Path); p.Path.HasPrefix(schemaPath.Key("types")) {
+		paths = append(paths, p.Path)
+		if p.Path.HasPrefix(schemaPath.Key("types")) {
 			paths = append(paths, schemaPath.Key("spec"))
 		}
 	}

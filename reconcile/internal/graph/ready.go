@@ -26,7 +26,8 @@ func (w *walk) settle(b *batch) {
 		if m.Ready = stop == nil; m.Ready {
 			continue
 		}
-		if unready, m.Why = unready+1, stop.why; worst == nil || severity[stop.state] > severity[worst.state] {
+		unready, m.Why = unready+1, stop.why
+		if worst == nil || severity[stop.state] > severity[worst.state] {
 			worst, culprit = stop, m
 		}
 	}

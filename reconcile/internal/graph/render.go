@@ -138,7 +138,8 @@ func (e *evaluator) build(child *Child) (namespace, name string, stop *halt) {
 	if namespace, stop = e.namespace(child.source, metadata); stop != nil {
 		return "", "", stop
 	}
-	if delete(metadata, "namespace"); namespace != "" {
+	delete(metadata, "namespace")
+	if namespace != "" {
 		metadata["namespace"] = namespace
 	}
 	object["metadata"], child.Object = metadata, object

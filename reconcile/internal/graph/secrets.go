@@ -104,7 +104,8 @@ func (g *Graph) taint(n *Node) {
 	}
 	n.Sensitive, patterns = outermost(paths), withLastApplied(simplified(patterns))
 	n.secrets[memberVariable] = patterns
-	if g.secrets[n.ID] = patterns; n.Collection {
+	g.secrets[n.ID] = patterns
+	if n.Collection {
 		g.secrets[n.ID] = ofList(patterns)
 	}
 }

@@ -97,7 +97,8 @@ func (p *piece) project(values []any, present []bool) (value any, found bool) {
 		object := Object{}
 		for key, inner := range p.fields {
 			value, ok := inner.project(values, present)
-			if found = found || ok; ok && value != nil {
+			found = found || ok
+			if ok && value != nil {
 				object[key] = value
 			}
 		}

@@ -61,7 +61,8 @@ func (c *coverage) report() (report []api.GraphCoverage) {
 	for _, b := range c.graphs {
 		own, id := api.GraphCoverage{Graph: b.Name(), File: b.Definition.Position(nil).File, Gaps: []api.CoverageGap{}}, idOf(b)
 		count := func(total, seen *int, at field.Path, gap api.CoverageGap) {
-			if *total++; c.seen.Has(sight{id, at.String(), gap.Never}) {
+			*total++
+			if c.seen.Has(sight{id, at.String(), gap.Never}) {
 				*seen++
 			} else {
 				gap.Position = b.Definition.Position(at)

@@ -107,7 +107,8 @@ func verdict(t testing.TB, opts api.TestOptions) string {
 			}
 			lines = append(lines, line)
 		}
-		if lines = append(lines, c.Why...); c.Passed {
+		lines = append(lines, c.Why...)
+		if c.Passed {
 			lines = append(lines, "ok")
 		}
 	}

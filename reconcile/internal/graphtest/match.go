@@ -161,7 +161,8 @@ func pair(wanted, present int, likely func(i int) ([]int, bool), between func(i,
 				if tried[j] || takenBy[j] >= 0 != exchanges || len(between(i, j)) > 0 {
 					continue
 				}
-				if tried[j] = true; !exchanges || claim(takenBy[j], tried) {
+				tried[j] = true
+				if !exchanges || claim(takenBy[j], tried) {
 					partners[i], takenBy[j] = j, i
 					return true
 				}

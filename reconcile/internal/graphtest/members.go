@@ -24,7 +24,8 @@ type member struct {
 func (s *source) members(node *graph.Node, at field.Path, value any) (members []member) {
 	add := func(m member, value any) {
 		fields, isMapping := value.(map[string]any)
-		if m.fields = fields; isMapping || value == nil {
+		m.fields = fields
+		if isMapping || value == nil {
 			members = append(members, m)
 		} else {
 			s.refuse(m.at, "", "%s takes the fields of a %s, or null", m.at[len(at)-1:], node.Kind.GVK.Kind)

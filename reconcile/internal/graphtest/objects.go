@@ -76,7 +76,8 @@ func (p *performance) report(at field.Path, m mask.Mask, found []mismatch) {
 		if got, isText := one.got.(string); isText && failure.Got == got { // so the field is no secret, though others of its list may be
 			failure.Expected = m.Value(one.want)
 		}
-		if failure.Message = one.message; object.Digest(failure.Expected) == object.Digest(failure.Got) {
+		failure.Message = one.message
+		if object.Digest(failure.Expected) == object.Digest(failure.Got) {
 			failure.Message = differsInSecret
 		}
 	}

@@ -43,7 +43,8 @@ func Run(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 		if p.err != nil {
 			return nil, p.err
 		}
-		if r.report.Cases = append(r.report.Cases, p.result); p.result.Passed {
+		r.report.Cases = append(r.report.Cases, p.result)
+		if p.result.Passed {
 			r.report.Passed++
 		} else {
 			r.report.Failed++

@@ -109,7 +109,8 @@ func testDelete(t *testing.T, c *Client) {
 	ctx := t.Context()
 	ref, object := manifest("v1", "ConfigMap", "doomed", "")
 	first := must(c.Apply(ctx, ref, object.Object, forced))
-	if must(c.Delete(ctx, ref, first, true)); must(c.Get(ctx, ref)) == nil {
+	must(c.Delete(ctx, ref, first, true))
+	if must(c.Get(ctx, ref)) == nil {
 		t.Error("a dry run deleted it")
 	}
 	for range 2 {

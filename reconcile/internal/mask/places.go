@@ -39,7 +39,8 @@ func (p *places) coverSomeItem(at field.Path) bool {
 func (p *places) touchedBy(changes []delta.Change) *places {
 	var changed []field.Path
 	for _, c := range changes {
-		if changed = append(changed, c.Path); c.Template != nil {
+		changed = append(changed, c.Path)
+		if c.Template != nil {
 			changed = append(changed, c.Template)
 		}
 	}

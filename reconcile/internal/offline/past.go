@@ -65,7 +65,8 @@ func Imagine(ctx context.Context, earlier []api.Document, opts api.Options) (*Pa
 		if b := p.earlier[key.Kind]; b != nil {
 			authored := object.Authored(p.asItWas(before, key))
 			content, descent := survey.DocumentApplier(b).Record(authored, asCreated(object.Wrap(authored)).Object), &Descent{}
-			if p.Live[key] = p.converge(ctx, b, content, descent, 0); descent.Overran() {
+			p.Live[key] = p.converge(ctx, b, content, descent, 0)
+			if descent.Overran() {
 				p.Live[key], p.Shallow[key] = p.converge(ctx, b, content, &Descent{Shallow: true}, 0), true
 			}
 		}

@@ -138,7 +138,8 @@ func (r *review) add(what string, d api.Diagnostic) {
 }
 
 func (r *review) leaveOut(what string) {
-	if r.partial = true; r.said.Add(what) {
+	r.partial = true
+	if r.said.Add(what) {
 		r.unchecked = append(r.unchecked, what)
 	}
 }

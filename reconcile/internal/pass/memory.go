@@ -97,7 +97,8 @@ func (m *Memory) noteSecrets(present []any) {
 const largeWalk = 100
 
 func (m *Memory) noteWalk(w *survey.Walk) {
-	if m.walk = nil; len(w.Children) >= largeWalk {
+	m.walk = nil
+	if len(w.Children) >= largeWalk {
 		m.walk = w
 	}
 }

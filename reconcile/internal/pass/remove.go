@@ -98,7 +98,8 @@ func (p *pass) removeMember(ctx context.Context, phase survey.Phase, m survey.Me
 // delete removes the very version that was seen, or releases it if it is to be kept. If there is a later one, isDue decides.
 func (p *pass) delete(ctx context.Context, reason string, m survey.Member, isDue func(later *unstructured.Unstructured) (bool, error)) survey.Deletion {
 	for attempt := 1; !object.IsDeleting(m.Live); attempt++ {
-		if m.KeepIfOrphaned(); m.Release != "" {
+		m.KeepIfOrphaned()
+		if m.Release != "" {
 			return survey.Deletion{Err: p.release(ctx, m)}
 		}
 		left, err := p.recorder.client.Delete(ctx, cluster.At(m.Kind, m.Key()), m.Live, false)

@@ -22,7 +22,8 @@ type instanceID struct{ kind, instance string }
 // narrow leaves in a plan only what some causes bring about, and what has none that can be told.
 // Brought holds the causes that the user's documents can be. Parents must come before their nested instances.
 func narrow(plan *api.Plan, causes, brought []api.Cause) {
-	if plan.Causes = causes; len(causes) == 0 {
+	plan.Causes = causes
+	if len(causes) == 0 {
 		return
 	}
 	s := sieve{causes: causes, parents: map[instanceID]bool{}}
@@ -46,7 +47,8 @@ func (s sieve) instance(p *api.InstancePlan) {
 	p.Objects, p.Untouched, p.Status = s.entries(p.Objects), s.entries(p.Untouched), s.status(p.Status)
 	if p.Self != nil {
 		self, kept := s.entry(*p.Self)
-		if p.Self = &self; !kept {
+		p.Self = &self
+		if !kept {
 			p.Self = nil
 		}
 	}

@@ -34,7 +34,8 @@ func matching(pattern string, repeats, n int) string {
 		case syntax.OpPlus:
 			times = repeats
 		case syntax.OpRepeat:
-			if times = max(re.Min, repeats); re.Max >= 0 {
+			times = max(re.Min, repeats)
+			if re.Max >= 0 {
 				times = min(times, re.Max)
 			}
 		}

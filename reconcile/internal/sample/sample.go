@@ -163,7 +163,8 @@ func candidates(s *props, n int) (values []any) {
 	default:
 		least, most := ptr.Deref(s.Minimum, math.Inf(-1)), ptr.Deref(s.Maximum, math.Inf(1))
 		first := min(max(1, math.Ceil(least))+float64(n), math.Floor(most))
-		if values = []any{int64(first), int64(first + 1)}; first < least {
+		values = []any{int64(first), int64(first + 1)}
+		if first < least {
 			values = []any{least}
 		}
 		for _, digits := range numberLiteral.FindAllString(rules, -1) {

@@ -126,7 +126,8 @@ func scanValue(text string, start int) (end int, bad *mistake) {
 		case escaped:
 			escaped = false
 		case quoteAt >= 0:
-			if escaped = r == '\\'; r == '"' {
+			escaped = r == '\\'
+			if r == '"' {
 				quoteAt = -1
 			}
 		case r == '"':

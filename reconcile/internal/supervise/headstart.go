@@ -38,7 +38,8 @@ func (s *Supervisor) takeHeadStart(ctx context.Context) *headStart {
 
 func (h *headStart) end() {
 	h.cancel()
-	if <-h.done; h.lease != nil {
+	<-h.done
+	if h.lease != nil {
 		h.lease.Close()
 	}
 }
@@ -46,7 +47,8 @@ func (h *headStart) end() {
 // readRGDs must follow [tracker.followRGDs]. It takes the head start's answer unless something has changed since.
 func (s *Supervisor) readRGDs(ctx context.Context) (definition.Stored, error) {
 	if h := s.headStart; h != nil && s.current == nil {
-		if <-h.done; h.err != nil || s.tracker.agreesWith(h.stored) {
+		<-h.done
+		if h.err != nil || s.tracker.agreesWith(h.stored) {
 			return h.stored, h.err
 		}
 	}

@@ -71,7 +71,8 @@ func (run kroRun) next(ctx context.Context, p *kroPass) *kroPass {
 	for _, c := range p.applies {
 		changed = append(changed, c.Node())
 	}
-	if p.applies = nil; p.walk.result.Revise(changed, p.forget) {
+	p.applies = nil
+	if p.walk.result.Revise(changed, p.forget) {
 		return p
 	}
 	return run.pass(ctx)

@@ -34,7 +34,8 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 		}
 	}
 	unreached := slices.DeleteFunc(slices.Clone(a.rehearse(ctx).Nodes), IsDecided)
-	if r.Partial = len(unreached) > 0; len(orphans) == 0 {
+	r.Partial = len(unreached) > 0
+	if len(orphans) == 0 {
 		return nil
 	}
 

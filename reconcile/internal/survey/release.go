@@ -58,7 +58,8 @@ func (m *Member) KeepIfOrphaned() {
 func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member) {
 	var kept []Member
 	for _, m := range due {
-		if m.KeepIfOrphaned(); m.Release != "" {
+		m.KeepIfOrphaned()
+		if m.Release != "" {
 			kept = append(kept, *m)
 		}
 	}
@@ -96,7 +97,8 @@ func (a *Assessment) keptBelow(ctx context.Context, r *Removal, members []Member
 		}
 		inner := slices.DeleteFunc(listing.Found, func(child Member) bool { return !applyset.IsPartOf(child.Live, id) })
 		for _, child := range inner {
-			if child.KeepIfOrphaned(); child.Release != "" {
+			child.KeepIfOrphaned()
+			if child.Release != "" {
 				kept = append(kept, child)
 			}
 		}

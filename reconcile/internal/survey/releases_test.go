@@ -31,7 +31,8 @@ func (s *scene) rehash() {
 // annotate sets an annotation by an apply of kro's, or removes it if the value is empty.
 func (s *scene) annotate(name, key, value string) {
 	at, content := object.MetadataPath("annotations", key), s.live[name].Object
-	if content = at.With(content, value); value == "" {
+	content = at.With(content, value)
+	if value == "" {
 		content = at.Without(content)
 	}
 	s.live[name] = asApplied(content)

@@ -108,7 +108,8 @@ func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 			names = append(names, c.Key.Name)
 		}
 	}
-	if a.Secrets = secrets; len(secrets) > 0 {
+	a.Secrets = secrets
+	if len(secrets) > 0 {
 		a.Mask = a.instance.hiding(a.Mask, func() []any { return secrets }, names...)
 	}
 }

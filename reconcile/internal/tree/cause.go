@@ -80,7 +80,8 @@ func (s *signs) causeIn(o api.ObjectTree) cause {
 	case len(o.Changes) > 0:
 		own.text = phrase.AndMore(strings.TrimSuffix(o.Changes[0].Path+" was changed by "+o.Changes[0].Manager, " by "), len(o.Changes))
 	}
-	if own.likeness = own.text; own.telling {
+	own.likeness = own.text
+	if own.telling {
 		own.likeness = ailment.Reason
 	} else if o.Warning != nil {
 		own.text, own.likeness, own.telling = own.text+"; "+o.Warning.Reason+": "+o.Warning.Message, o.Warning.Reason, true

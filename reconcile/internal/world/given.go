@@ -82,7 +82,8 @@ func (w *World) withGiven(r *record) map[string]any {
 		if p.Name != "" && p.Name != object.Wrap(content).GetName() || p.Index != nil && *p.Index != r.index {
 			continue
 		}
-		if p.matched = true; p.Fields == nil {
+		p.matched = true
+		if p.Fields == nil {
 			content = r.stored
 		} else {
 			content = patched(r.kind, content, p.Fields)

@@ -42,7 +42,8 @@ func TestPlanCheckCatchesFalsePlans(t *testing.T) {
 		"unlisted delete": {"{}", "", reconcile.ObjectPlan{}, "not in the plan, but it was deleted"},
 	} {
 		var instance reconcile.InstancePlan
-		if tc.plan.Object = ref; tc.plan.Action != "" {
+		tc.plan.Object = ref
+		if tc.plan.Action != "" {
 			instance.Objects = append(instance.Objects, tc.plan)
 		}
 		err := outcome{state(tc.before), state(tc.after)}.verify(reconcile.Plan{Instances: []reconcile.InstancePlan{instance}})

@@ -104,7 +104,8 @@ func (k *standIn) work(ctx context.Context) {
 	acknowledged := map[string]int64{}
 	for {
 		w, done := k.queue.Get()
-		if k.queue.Done(w); done || ctx.Err() != nil {
+		k.queue.Done(w)
+		if done || ctx.Err() != nil {
 			return
 		} else if w.instance == "" {
 			continue
