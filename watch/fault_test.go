@@ -56,6 +56,14 @@ func TestBadCredentialsFailAtOnce(t *testing.T) {
 	f.notices.expectNow(t, "Failed configmaps")
 }
 
+func TestAnOptionalResourceIsAskedForOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	absent := schema.GroupVersionResource{Group: "absent.example.com", Version: "v1", Resource: "things"}
+	expectFailure(t, f.subscribe(from(watch.Source{Optional: true}, watch.Query{Resource: absent})), apierrors.IsNotFound)
+	equal(t, "lists", f.proxy.requests.count("list "), 1)
+}
+
 func TestABrokenGroupIsNotAnOutage(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

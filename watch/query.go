@@ -44,6 +44,8 @@ type Source struct {
 	MetadataOnly bool
 	// ListOnly never watches. Only Refresh, Restart, Record and Forget change the cache.
 	ListOnly bool
+	// Optional says that the server may well lack the resource. A 404 on the first list then fails at once, and is retried at the longest delay.
+	Optional bool
 }
 
 func (q Query) filter() filter {

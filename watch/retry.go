@@ -56,6 +56,9 @@ func (r *round) prepareRetry(conn *connection, err error) {
 	}
 	limit := longDelay
 	switch {
+	case r.isAbsent(err):
+		r.fail(err)
+		r.trouble.delay = longDelay
 	case r.trouble.age() < r.patience(err) || conn.isSettling():
 		limit = briefDelay
 	case err != nil && !expired:
@@ -98,17 +101,25 @@ func (r *round) fail(err error) {
 	}
 }
 
+// isAbsent reports whether err says that an optional resource is not there, and never was.
+func (r *round) isAbsent(err error) bool {
+	return r.informer.scope.Optional && apierrors.IsNotFound(err) && !r.hasSynced()
+}
+
+func (r *round) hasSynced() (synced bool) {
+	r.update(func(i *informer, _ *outbox) { synced = i.synced })
+	return synced
+}
+
 // patience is short where someone waits for an answer that is unlikely to change.
 // An informer that has worked may instead have met a server that is starting.
 func (r *round) patience(err error) time.Duration {
-	var synced bool
-	r.update(func(i *informer, _ *outbox) { synced = i.synced })
 	switch {
 	case r.trouble.reported:
 		return 0
 	case apierrors.IsTooManyRequests(err):
 		return throttlePatience
-	case synced:
+	case r.hasSynced():
 		return usualPatience
 	case apierrors.IsNotFound(err):
 		return r.informer.hub.newResourcePatience

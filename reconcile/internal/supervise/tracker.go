@@ -46,9 +46,9 @@ func newTracker(hub *watch.Hub, catalog *cluster.Catalog, dirty pace.Signal) *tr
 }
 
 // subscribe keeps a prompt first sync from the handler: nothing is read before it.
-func (t *tracker) subscribe(resource schema.GroupVersionResource, handler func(watch.Event)) *watch.Subscription {
+func (t *tracker) subscribe(resource schema.GroupVersionResource, optional bool, handler func(watch.Event)) *watch.Subscription {
 	var heard atomic.Bool
-	return t.hub.Subscribe(watch.Query{Resource: resource, Source: &watch.Source{MetadataOnly: true}}, func(event watch.Event) {
+	return t.hub.Subscribe(watch.Query{Resource: resource, Source: &watch.Source{MetadataOnly: true, Optional: optional}}, func(event watch.Event) {
 		if heard.Swap(true) || event.Type != watch.Synced {
 			handler(event)
 		}
@@ -57,10 +57,10 @@ func (t *tracker) subscribe(resource schema.GroupVersionResource, handler func(w
 
 // start does not block. Most clusters have kro's APIs, so those are followed until discovery denies them.
 func (t *tracker) start(ctx context.Context) {
-	t.crds = t.subscribe(definition.CRDResource, t.crdChanged)
+	t.crds = t.subscribe(definition.CRDResource, false, t.crdChanged)
 	t.catalog.CRDNames = func(ctx context.Context) ([]string, error) { return cluster.NamesIn(ctx, t.crds) }
-	t.kro[definition.RGDResource] = t.subscribe(definition.RGDResource, t.rgdChanged)
-	t.kro[definition.RevisionResource] = t.subscribe(definition.RevisionResource, t.revisionChanged)
+	t.kro[definition.RGDResource] = t.subscribe(definition.RGDResource, true, t.rgdChanged)
+	t.kro[definition.RevisionResource] = t.subscribe(definition.RevisionResource, true, t.revisionChanged)
 	t.catalog.ExpectLocations(ctx, definition.RGDKind.GroupKind(), definition.RevisionKind.GroupKind())
 }
 
@@ -106,14 +106,16 @@ func (t *tracker) followRGDs(ctx context.Context) (served bool, err error) {
 
 func (t *tracker) follow(ctx context.Context, gvk schema.GroupVersionKind, resource schema.GroupVersionResource, handler func(watch.Event)) error {
 	kind, err := t.catalog.Locate(ctx, gvk.GroupKind())
-	switch following := t.kro[resource]; {
-	case err != nil:
+	if err != nil {
 		return err
-	case kind == nil && following != nil:
+	}
+	// A 404 for what discovery has may come from a server that lags, and calls for the usual patience.
+	if following := t.kro[resource]; following != nil && (kind == nil || apierrors.IsNotFound(following.Wait(ctx))) {
 		following.Close()
 		delete(t.kro, resource)
-	case kind != nil && following == nil:
-		t.kro[resource] = t.subscribe(resource, handler)
+	}
+	if kind != nil && t.kro[resource] == nil {
+		t.kro[resource] = t.subscribe(resource, false, handler)
 		t.catalog.ForgetRevisions()
 	}
 	return nil
