@@ -35,6 +35,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 	s.Write("anonymous", "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+
 		s.Cluster.Config.Host+"'}}]}")
 
+	s.Refuses("no history to read: this cluster has no ResourceGraphDefinition API\n", "history", "nope")
 	for _, command := range [][]string{{"watch"}, {"reconcile"}, {"diff"}, {"tree"}} {
 		s.WantNoWriteDuring(func() {
 			for _, bad := range []struct {

@@ -53,9 +53,12 @@ func (s *Session) revisions(ctx context.Context) (*definition.Definition, []defi
 	request := s.Request()
 	request.Options.Documents = nil
 	set, err := definition.Load(ctx, request)
+	var unavailable definition.UnavailableError
 	switch {
 	case err != nil:
 		return nil, nil, s.Explain(err)
+	case errors.As(set.Unselected, &unavailable):
+		return nil, nil, fmt.Errorf("no history to read: %s", unavailable.Why)
 	case set.Unselected != nil && !errors.Is(set.Unselected, definition.ErrSeveralGraphs):
 		return nil, nil, set.Unselected
 	case len(set.Selection.Graphs) != 1:

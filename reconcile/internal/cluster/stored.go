@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -30,7 +29,7 @@ func (c *Catalog) RGDs(ctx context.Context) (definition.Stored, error) {
 	case errors.Is(err, fault.ErrUnserved):
 		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
 	case apierrors.IsForbidden(err):
-		return definition.Stored{Unavailable: fmt.Errorf("%s; give the definition with -f", fault.Describe(err))}, nil
+		return definition.Stored{Unavailable: definition.UnavailableError{Why: fault.Describe(err)}}, nil
 	}
 	return definition.Stored{RGDs: rgds}, err
 }

@@ -71,7 +71,12 @@ type Stored struct {
 }
 
 // ErrNoAPI says that the cluster does not know what an RGD is.
-var ErrNoAPI = errors.New("this cluster has no ResourceGraphDefinition API: give the definition with -f")
+var ErrNoAPI error = UnavailableError{Why: "this cluster has no ResourceGraphDefinition API"}
+
+// An UnavailableError says why a cluster gives no RGDs.
+type UnavailableError struct{ Why string }
+
+func (e UnavailableError) Error() string { return e.Why + "; give the definition with -f" }
 
 var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one with -f")
 

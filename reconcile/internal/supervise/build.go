@@ -102,6 +102,10 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 		if err := s.claim(ctx, s.input); err != nil {
 			return nil, err
 		}
+		if set, err := session.Load(ctx, request); !request.Abandoned || set == nil || set.Unselected == nil {
+			return set, err
+		}
+		request.Abandoned = false // the error is not to offer graphs that cannot run
 		return session.Load(ctx, request)
 	}
 	if s.offered == nil {
