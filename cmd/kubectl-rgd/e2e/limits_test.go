@@ -57,15 +57,16 @@ func TestInputPastALimitIsRefusedCheaplyAndByName(t *testing.T) {
 		code    int
 		message string
 	}{
-		"size":              {"# " + strings.Repeat("x", 17<<20), 2, `input size limit of 16 MiB; --input-limit raises it`},
-		"values":            {"a: [" + strings.Repeat("1,", 4<<20) + "]", 2, `:1: .*input size limit of 16 MiB; --input-limit raises it`},
-		"depth":             {"a: " + strings.Repeat("[", 100_000), 2, `:1: .*nesting depth limit of 200`},
-		"aliases":           {aliasBomb(), 2, `:\d+:\d+: alias expansion goes past the input size limit of 16 MiB; --input-limit`},
-		"expression length": {graphWithValue("${'"+strings.Repeat("x", 1<<20)+"'}", ""), 2, `:8:\d+: .*expression length limit of 100000`},
-		"expression depth":  {graphWithValue("${"+strings.Repeat("(", 5000)+"''"+strings.Repeat(")", 5000)+"}", ""), 2, `:8:\d+: .*nesting depth limit of 250`},
-		"cost of a loop":    {graphWithValue("${string(lists.range(9999).all(a, lists.range(9999).all(b, lists.range(9999).all(c, true))))}", ""), 1, cost},
-		"cost of a list":    {graphWithValue("${string(size(lists.range(2000000000)))}", ""), 1, cost},
-		"cost of a string":  {graphWithValue("${'xxxxxxxx'"+strings.Repeat(".replace('x', 'xxxxxxxxxxxxxxxx')", 12)+"}", ""), 1, cost},
+		"size":                      {"# " + strings.Repeat("x", 17<<20), 2, `input size limit of 16 MiB; --input-limit raises it`},
+		"values":                    {"a: [" + strings.Repeat("1,", 4<<20) + "]", 2, `:1: .*input size limit of 16 MiB; --input-limit raises it`},
+		"depth":                     {"a: " + strings.Repeat("[", 100_000), 2, `:1: .*nesting depth limit of 200`},
+		"aliases":                   {aliasBomb(), 2, `:\d+:\d+: alias expansion goes past the input size limit of 16 MiB; --input-limit`},
+		"expression length":         {graphWithValue("${'"+strings.Repeat("x", 1<<20)+"'}", ""), 2, `:8:\d+: .*expression length limit of 100000`},
+		"text around an expression": {graphWithValue(strings.Repeat("x", 1<<17)+"${'a'}", ""), 2, `:8:\d+: .*expression length limit of 100000\n(?s:.*)the text around it counts`},
+		"expression depth":          {graphWithValue("${"+strings.Repeat("(", 5000)+"''"+strings.Repeat(")", 5000)+"}", ""), 2, `:8:\d+: .*nesting depth limit of 250`},
+		"cost of a loop":            {graphWithValue("${string(lists.range(9999).all(a, lists.range(9999).all(b, lists.range(9999).all(c, true))))}", ""), 1, cost},
+		"cost of a list":            {graphWithValue("${string(size(lists.range(2000000000)))}", ""), 1, cost},
+		"cost of a string":          {graphWithValue("${'xxxxxxxx'"+strings.Repeat(".replace('x', 'xxxxxxxxxxxxxxxx')", 12)+"}", ""), 1, cost},
 		"collection size": {strings.Replace(graphWithValue("", `, {j: "${lists.range(9999)}"}, {k: "${lists.range(9999)}"}`), "${i}", "${i}${string(j)}-${string(k)}", 1),
 			1, `:9:\d+: .*collection limit of 1000; raise it with --collection-limit`},
 	} {

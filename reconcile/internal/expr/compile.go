@@ -147,8 +147,11 @@ func (e *Env) compileValue(value string, r reading) (x *Expression, issues []Iss
 	}
 	whole := join(segments)
 	if n := utf8.RuneCountInString(whole.text); n > MaxLength {
-		return &Expression{Text: value}, []Issue{{Offset: segments[first].offset,
-			Message: fmt.Sprintf("the expression has %d characters, more than the expression length limit of %d", n, MaxLength)}}
+		issue := Issue{Offset: segments[first].offset, Message: fmt.Sprintf("the expression has %d characters, more than the expression length limit of %d", n, MaxLength)}
+		if len(segments) > 1 {
+			issue.Hint = "the text around it counts, as kro makes one expression of the whole value: keep a long text in a value without ${...}"
+		}
+		return &Expression{Text: value}, []Issue{issue}
 	}
 	x, issues = e.compileSource(whole)
 	if !x.Valid() && len(segments) > 1 {
