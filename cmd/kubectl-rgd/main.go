@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -19,15 +20,17 @@ import (
 // exitAborted is what a shell reports for a program that Ctrl-C ended.
 const exitAborted = 130
 
-// The heap is mostly long-lived caches, so it may grow by only a quarter between two collections. The
-// ballast counts as heap and is never touched: it takes no memory, and gives a small heap 16 MiB of room.
-const gcPercent, ballastSize = 25, 64 << 20
+// The heap of a command that lasts is mostly caches, so it may grow by only a quarter between two collections.
+// The ballast counts as heap and is never touched: it takes no memory, and gives a small heap room.
+const lastingGCPercent, ballastSize = 25, 64 << 20
 
 func main() {
 	var ballast []byte
 	if os.Getenv("GOGC") == "" {
 		ballast = make([]byte, ballastSize)
-		debug.SetGCPercent(gcPercent)
+		if slices.Contains(os.Args, "watch") || slices.Contains(os.Args, "reconcile") {
+			debug.SetGCPercent(lastingGCPercent)
+		}
 	}
 	// A closed pipe becomes a failed write instead of a kill in the middle of a pass.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
