@@ -82,6 +82,13 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"instances and stand-ins": {diff, noteOf("", page("page", "k: '~${given.data.k}'")+
 			"{id: given, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: s1}}}", "") + repeated(1000, "---\n{apiVersion: kro.run/v1, kind: Note, metadata: {name: i#}}\n") +
 			repeated(5000, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s#}, data: {k: v}}\n"), 1, `1001 to update`},
+		"instances and selectors": {"render -f new.yaml", noteOf("", page("page", "k: '${string(size(given))}'")+
+			"{id: given, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: {matchLabels: {a: '${schema.metadata.name}'}}}}}", "") +
+			repeated(4000, "---\n{apiVersion: kro.run/v1, kind: Note, metadata: {name: i#}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s#, labels: {a: i#}}}\n"),
+			0, `k: "1"\nkind: ConfigMap\nmetadata:\n  name: i4000-page`},
+		"the teardown of a chain": {"test new.yaml", noteOf("", page("n0", "k: a")+repeated(4000, page("n#", "k: '${n^.data.k}'")), "") +
+			graphTest("{expect: {state: ready}}, {delete: true, expect: {state: gone}}"), 0, `1 passed`},
+		"required fields":        {"schema -f new.yaml", noteOf("spec: {"+repeated(10_000, "f#: string | required=true,\n")+"}", "", ""), 0, `f9999: example`},
 		"typos among many names": {validate, noteOf("spec: {"+repeated(6000, "field#: string,\n")+"}", "", repeated(6000, "fiald#: a,\n")), 1, `did you mean "field1"\?(?s:.*)Found 6000 mistakes`},
 		"typos among many types": {validate, noteOf("spec: {"+repeated(4000, "f#: Tipe#,\n")+"}, types: {"+repeated(4000, "Type#: {a: string},\n")+"}", "", ""),
 			1, `did you mean "Type1"\?(?s:.*)Found 4000 mistakes`},
@@ -111,7 +118,7 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.Offline(t).Plain()
+			s := harness.Offline(t).Plain().WithEnv("GOGC=")
 			s.Write("old.yaml", strings.ReplaceAll(c.input, "~", "old"))
 			s.Write("new.yaml", strings.ReplaceAll(c.input, "~", "new"))
 			// The shell's limit ends a command that would otherwise take the machine.

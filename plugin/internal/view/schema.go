@@ -3,20 +3,21 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type fieldSchema = apiextensionsv1.JSONSchemaProps
 
 // fieldNames returns those of an object, the required ones first.
-func fieldNames(s *fieldSchema) []string {
-	rank := func(name string) int { return map[bool]int{false: 1}[slices.Contains(s.Required, name)] }
-	return slices.SortedFunc(maps.Keys(s.Properties), func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a, b)) })
+func fieldNames(s *fieldSchema) (names []string, required sets.Set[string]) {
+	all := sets.KeySet(s.Properties)
+	required = all.Intersection(sets.New(s.Required...))
+	return append(sets.List(required), sets.List(all.Difference(required))...), required
 }
 
 // elementOf returns the schema of a list's items or a map's values, or nil.

@@ -22,12 +22,13 @@ func yamlLines(key string, value any) []string {
 
 // fieldLines writes the fields of an object, of which value has those that are set and full has all.
 func fieldLines(s *fieldSchema, value, full map[string]any) (lines []string) {
-	for _, name := range fieldNames(s) {
+	names, required := fieldNames(s)
+	for _, name := range names {
 		inner := s.Properties[name]
 		for text := range strings.Lines(inner.Description) {
 			lines = append(lines, strings.TrimSpace("# "+Escape(strings.TrimSuffix(text, "\n"))))
 		}
-		isRequired := slices.Contains(s.Required, name) && inner.Default == nil
+		isRequired := required.Has(name) && inner.Default == nil
 		facts := []string{typeName(&inner), when(isRequired, "required"), when(defaultOf(&inner) != "", "default "+defaultOf(&inner))}
 		if about := join("; ", append(facts, constraints(&inner, func(code string) string { return code })...)...); about != "object" || len(inner.Properties) == 0 {
 			lines = append(lines, "# "+Escape(about))

@@ -27,14 +27,15 @@ func Reference(w io.Writer, api *reconcile.InstanceAPI) error {
 }
 
 func referenceRows(prefix string, s *fieldSchema) (rows [][]string) {
-	for _, name := range fieldNames(s) {
+	names, required := fieldNames(s)
+	for _, name := range names {
 		inner, path := new(s.Properties[name]), prefix+name
 		about := markdownText(strings.Join(strings.Fields(inner.Description), " "))
 		if rules := constraints(inner, codeSpan); len(rules) > 0 {
 			about = join(". ", strings.TrimSuffix(about, "."), asSentence(strings.Join(rules, "; ")))
 		}
 		rows = append(rows, []string{
-			codeSpan(path), typeName(inner), when(slices.Contains(s.Required, name) && inner.Default == nil, "yes"), when(defaultOf(inner) != "", codeSpan(defaultOf(inner))), about,
+			codeSpan(path), typeName(inner), when(required.Has(name) && inner.Default == nil, "yes"), when(defaultOf(inner) != "", codeSpan(defaultOf(inner))), about,
 		})
 		for ; elementOf(inner) != nil; inner = elementOf(inner) {
 			path += map[bool]string{true: "[]", false: ".*"}[inner.Type == "array"]

@@ -10,6 +10,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -162,12 +163,13 @@ func (c *comparison) properties(path place, live, desired *props) {
 			c.add(path.child(name), "", "property removed", typeName(&from), nil, breaking)
 		}
 	}
+	wasRequired, isRequired := sets.New(live.Required...), sets.New(desired.Required...)
 	for _, name := range slices.Sorted(maps.Keys(desired.Properties)) {
-		at, to, required := path.child(name), desired.Properties[name], slices.Contains(desired.Required, name)
+		at, to, required := path.child(name), desired.Properties[name], isRequired.Has(name)
 		from, existed := live.Properties[name]
 		switch {
 		case existed:
-			c.presence(at, &from, &to, slices.Contains(live.Required, name), required)
+			c.presence(at, &from, &to, wasRequired.Has(name), required)
 			c.schema(at, &from, &to)
 		case required && to.Default == nil:
 			c.add(at, "", "required property added without a default", nil, typeName(&to), breaking)

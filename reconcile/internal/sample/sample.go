@@ -13,6 +13,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/field"
@@ -24,9 +25,10 @@ type props = apiextensionsv1.JSONSchemaProps
 const (
 	maxTries  = 400
 	maxLength = 1000
-	maxValues = 10_000
-	// maxRuleRuns lowers the tries where there are many CEL rules, since each try runs them all.
-	maxRuleRuns = 40_000
+	maxValues = 25_000
+	// These lower the tries for a large schema, since each try checks every value and runs every CEL rule.
+	maxValueChecks = 200_000
+	maxRuleRuns    = 40_000
 )
 
 // Of returns two values for the schema of an object. Full has every field. Least has those that are
@@ -38,17 +40,18 @@ func Of(s *apiextensionsv1.JSONSchemaProps, judge func(map[string]any) int) (lea
 	m = &maker{left: maxValues}
 	full, _ = m.value(nil, s, true, 0).(map[string]any)
 
-	limit := min(maxTries, maxRuleRuns/max(m.rules, 1))
+	limit := min(maxTries, maxValueChecks/(maxValues-m.left), maxRuleRuns/max(m.rules, 1))
 	least = improve(least, full, m.slots, judge, limit)
 	var open []slot
+	settled := field.Draft{Object: full}
 	for _, slot := range m.slots {
 		if value, isSet := slot.path.Get(least); isSet {
-			full = slot.path.With(full, value)
+			settled.Set(slot.path, value)
 		} else {
 			open = append(open, slot)
 		}
 	}
-	full = improve(full, full, open, judge, limit)
+	full = improve(settled.Object, settled.Object, open, judge, limit)
 	f := &filler{least: least, full: full, judge: judge, faults: judge(least), limit: limit}
 	f.fill(nil, s)
 	return f.least, full
@@ -118,9 +121,9 @@ func (m *maker) value(at field.Path, s *props, full bool, n int) any {
 	case s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
 		return map[string]any{"key": m.value(at.Key("key"), s.AdditionalProperties.Schema, full, n)}
 	case s.Type == "object" || s.Type == "" && !s.XIntOrString:
-		fields := map[string]any{}
+		fields, required := map[string]any{}, sets.New(s.Required...)
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			if inner := s.Properties[name]; (full || inner.Default != nil || slices.Contains(s.Required, name)) && m.left > 0 {
+			if inner := s.Properties[name]; (full || inner.Default != nil || required.Has(name)) && m.left > 0 {
 				fields[name] = m.value(at.Key(name), &inner, full, n)
 			}
 		}

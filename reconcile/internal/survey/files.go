@@ -18,31 +18,41 @@ import (
 type Files struct {
 	namespace string
 	// byName has each object under its kind and name, and under its kind alone.
-	byName map[kindAndName][]*unstructured.Unstructured
+	byName fileIndex
+	// byLabel has each object under its kind and each of its labels, as key=value.
+	byLabel fileIndex
 	// byOwner has the objects that count under their kind and the ApplySet in their label.
-	byOwner map[kindAndName][]*unstructured.Unstructured
+	byOwner fileIndex
 	// below holds the objects that many instances share, if these are the ones of the ApplySet with that id.
 	below *Files
 	id    string
 }
+
+type fileIndex map[kindAndName][]*unstructured.Unstructured
 
 type kindAndName struct {
 	kind schema.GroupKind
 	name string
 }
 
+func (x fileIndex) add(kind schema.GroupKind, name string, obj *unstructured.Unstructured) {
+	x[kindAndName{kind, name}] = append(x[kindAndName{kind, name}], obj)
+}
+
 // NewFiles takes objects that stand in for live ones, and the namespace of those that name none.
 // Of two with one name, the later counts.
 func NewFiles(namespace string, objects ...*unstructured.Unstructured) Files {
-	f := Files{namespace: namespace, byName: map[kindAndName][]*unstructured.Unstructured{}, byOwner: map[kindAndName][]*unstructured.Unstructured{}}
+	f := Files{namespace: namespace, byName: fileIndex{}, byLabel: fileIndex{}, byOwner: fileIndex{}}
 	for _, obj := range lastOfEach(objects) {
-		owner := kindAndName{object.KeyOf(obj).Kind, applyset.Label(obj, applyset.LabelPartOf)}
-		f.byOwner[owner] = append(f.byOwner[owner], obj)
+		f.byOwner.add(object.KeyOf(obj).Kind, applyset.Label(obj, applyset.LabelPartOf), obj)
 	}
 	for _, obj := range objects {
 		key := object.KeyOf(obj)
 		for _, name := range slices.Compact([]string{"", key.Name}) {
-			f.byName[kindAndName{key.Kind, name}] = append(f.byName[kindAndName{key.Kind, name}], obj)
+			f.byName.add(key.Kind, name, obj)
+		}
+		for label, value := range obj.GetLabels() {
+			f.byLabel.add(key.Kind, label+"="+value, obj)
 		}
 	}
 	return f
@@ -63,11 +73,22 @@ func lastOfEach(objects []*unstructured.Unstructured) []*unstructured.Unstructur
 	return slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return last[object.KeyOf(obj)] != obj })
 }
 
-func (f Files) named(name kindAndName) []*unstructured.Unstructured {
-	if f.below == nil {
-		return f.byName[name]
+// candidates returns, in their order, some objects among which are all that a reference leads to.
+func (f Files) candidates(kind schema.GroupKind, ref graph.Reference) []*unstructured.Unstructured {
+	fewest := f.byName[kindAndName{kind, ref.Name}]
+	if ref.Selector != nil {
+		requirements, _ := ref.Selector.Requirements()
+		for _, r := range requirements {
+			value, isExact := ref.Selector.RequiresExactMatch(r.Key())
+			if labelled := f.byLabel[kindAndName{kind, r.Key() + "=" + value}]; isExact && len(labelled) < len(fewest) {
+				fewest = labelled
+			}
+		}
 	}
-	return slices.Concat(f.below.byName[name], f.byName[name])
+	if f.below == nil {
+		return fewest
+	}
+	return slices.Concat(f.below.candidates(kind, ref), fewest)
 }
 
 // Child implements [Store].
@@ -101,10 +122,10 @@ func (f Files) MembersOf(_ context.Context, id string, inventory applyset.Invent
 func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (listing Listing) {
 	for _, kind := range inventory.Kinds() {
 		var objects []*unstructured.Unstructured
-		if all := (kindAndName{kind: kind}); f.below == nil || kind == secretKind {
-			objects = f.named(all)
+		if f.below == nil || kind == secretKind {
+			objects = f.candidates(kind, graph.Reference{})
 		} else {
-			objects = slices.Concat(f.below.byOwner[kindAndName{kind, id}], f.byName[all])
+			objects = slices.Concat(f.below.byOwner[kindAndName{kind, id}], f.byName[kindAndName{kind: kind}])
 		}
 		for _, obj := range lastOfEach(objects) {
 			if from == Everywhere || inventory.Covers(kind, object.KeyOf(obj).Namespace) {
@@ -118,7 +139,7 @@ func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (li
 // find returns the objects of a kind that a reference leads to, as a server would store them.
 func (f Files) find(kind *kinds.Kind, ref graph.Reference) []*unstructured.Unstructured {
 	found := map[object.Key]*unstructured.Unstructured{}
-	for _, given := range f.named(kindAndName{kind.GVK.GroupKind(), ref.Name}) {
+	for _, given := range f.candidates(kind.GVK.GroupKind(), ref) {
 		if !Refers(ref, given) {
 			continue
 		}

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"cmp"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -18,10 +19,17 @@ type wave struct {
 	// home is set for the Namespace or the CRD of the instance itself. That cannot be
 	// gone before the instance is, so it goes last and is not waited for.
 	home bool
-	// within holds the Namespaces and CRDs of the members, and needs the ids of all
-	// the nodes that theirs depends on.
-	within map[object.Key]bool
-	needs  map[string]bool
+	// within holds the Namespaces and CRDs of the members, and engulfs says that they are such, and are deleted.
+	within  map[object.Key]bool
+	engulfs bool
+	// lineage is nil if the graph lacks their node.
+	lineage *lineage
+}
+
+// A lineage is a node's place in the graph, and a bit at the place of each that it depends on, directly or not.
+type lineage struct {
+	place int
+	needs big.Int
 }
 
 // order cuts members, dependents first, into waves. A Namespace or a CRD then moves behind its
@@ -34,14 +42,17 @@ func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 		held                     Hold
 		release, container, home bool
 	}
+	if len(due) == 0 {
+		return nil
+	}
 	due = slices.Clone(due)
 	slices.SortStableFunc(due, func(a, b Member) int { return cmp.Compare(b.urgency(), a.urgency()) })
 	var waves []wave
-	places := map[sort]int{}
+	places, lineages := map[sort]int{}, r.lineages()
 	for _, m := range due {
 		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer(), m.Release == "" && slices.Contains(homes[:], m.Key())}
 		if _, found := places[s]; !found {
-			places[s], waves = len(waves), append(waves, wave{home: s.home, within: map[object.Key]bool{}, needs: r.needsOf(m.Node())})
+			places[s], waves = len(waves), append(waves, wave{home: s.home, within: map[object.Key]bool{}, engulfs: m.Collateral() != "", lineage: lineages[m.Node()]})
 		}
 		w := &waves[places[s]]
 		w.members = append(w.members, m)
@@ -58,7 +69,7 @@ func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 		}
 		placed[i] = true
 		for j, other := range waves {
-			if !other.home && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
+			if !placed[j] && !other.home && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
 				place(j)
 			}
 		}
@@ -84,25 +95,29 @@ func (m Member) urgency() int {
 	return 1
 }
 
-func (r Removal) needsOf(id string) map[string]bool {
-	needs := map[string]bool{}
-	if r.graph == nil || r.graph.Node(id) == nil {
-		return needs
+func (r Removal) lineages() map[string]*lineage {
+	if r.graph == nil {
+		return nil
 	}
-	for next := slices.Clone(r.graph.Node(id).DependsOn); len(next) > 0; next = next[1:] {
-		if !needs[next[0]] {
-			needs[next[0]], next = true, append(next, r.graph.Node(next[0]).DependsOn...)
+	all := map[string]*lineage{}
+	for i, n := range r.graph.Nodes() {
+		own := &lineage{place: i}
+		for _, id := range n.DependsOn {
+			own.needs.Or(&own.needs, &all[id].needs).SetBit(&own.needs, all[id].place, 1)
 		}
+		all[n.ID] = own
 	}
-	return needs
+	return all
 }
 
 func (w wave) releases() bool { return w.members[0].Release != "" }
 
-func (w wave) dependsOn(other wave) bool { return w.needs[other.members[0].Node()] }
+func (w wave) dependsOn(other wave) bool {
+	return w.lineage != nil && other.lineage != nil && w.lineage.needs.Bit(other.lineage.place) == 1
+}
 
 func (w wave) liesIn(other wave) bool {
-	return other.members[0].Collateral() != "" && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
+	return other.engulfs && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
 }
 
 // A Deletion is what came, or would come, of removing a member. The zero value says that it is gone.
