@@ -1,7 +1,10 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# It would find nothing in these: they only start a binary that lacks it, or hold nothing that changes.
+RACE_FREE := /(cmd/kubectl-rgd|conformance|bench|krew|applyset|delta|fault|field|object|simpleschema|suggest)$$
 # The tests, the plugin and the API servers under them trade memory for time.
 TEST_GOGC ?= 300
+GO_TEST = GOGC=$(TEST_GOGC) go test -count=1 -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
 # Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, or . for all.
@@ -16,7 +19,8 @@ build: ## Build bin/kubectl-rgd
 
 test: control-plane ## Run the tests, with the race detector
 	$(if $(RACE),,@echo "The race detector is off.")
-	GOGC=$(TEST_GOGC) go test $(RACE) -count=1 -parallel=4 -timeout=30m ./...
+	$(GO_TEST) $$(go list ./... | grep -E '$(RACE_FREE)'); first=$$?; \
+		$(GO_TEST) $(RACE) $$(go list ./... | grep -vE '$(RACE_FREE)') && exit $$first
 
 test-install: control-plane ## Install a release with krew and with go install, and run it
 	krew=$$(.ci/tool krew) && validator=$$(.ci/tool validate-krew-manifest) && \
