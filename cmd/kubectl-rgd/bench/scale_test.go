@@ -69,12 +69,21 @@ func BenchmarkScale(b *testing.B) {
 	})
 }
 
-// BenchmarkLargeFleet grows the fleet.
+// BenchmarkLargeFleet grows the fleet. The floor shows how much of a slowdown is the server's.
 func BenchmarkLargeFleet(b *testing.B) {
 	for _, n := range []int{2000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			tabulate(func(results *table) {
 				newFleet(b, n).atScale(results.column(fmt.Sprint(n, " instances")), n, settingsOf)
+			})
+		})
+		b.Run(fmt.Sprint("floor-", n), func(b *testing.B) {
+			tabulate(func(results *table) {
+				a := newFleet(b, n)
+				defer a.stop()
+				p, took := a.converge(a.floor(), n)
+				defer p.Kill()
+				results.column(fmt.Sprint("floor, ", n, " instances"))("Converge", "%.2f s", took.Seconds())
 			})
 		})
 	}
