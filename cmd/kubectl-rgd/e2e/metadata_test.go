@@ -3,6 +3,8 @@ package e2e
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
@@ -74,10 +76,13 @@ func TestFieldManagersAreKros(t *testing.T) {
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
 	s.Settle(0)
-	const managers = ".metadata.managedFields[*].manager"
-	s.WantField("Kit/a", managers, harness.AuthorManager+" kro.run/applyset-parent kro.run/labeller kro")
+	// The server orders managedFields by a timestamp in whole seconds, so their order is not ours to assert.
+	managersOf := func(name string) []string {
+		return slices.Sorted(strings.FieldsSeq(s.Field(name, ".metadata.managedFields[*].manager")))
+	}
+	wantStrings(t, "the instance's managers", managersOf("Kit/a"), harness.AuthorManager, "kro", "kro.run/applyset-parent", "kro.run/labeller")
 	s.WantField("Kit/a", ".metadata.finalizers[*]", "kro.run/finalizer")
-	s.WantField("ConfigMap/a-base", managers, "kro.run/applyset")
+	wantStrings(t, "the child's managers", managersOf("ConfigMap/a-base"), "kro.run/applyset")
 	s.WantField("ConfigMap/a-base", ".metadata['ownerReferences','finalizers','annotations']", "")
 }
 
