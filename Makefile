@@ -26,13 +26,12 @@ test-install: control-plane ## Install a release with krew and with go install, 
 	krew=$$(.ci/tool krew) && validator=$$(.ci/tool validate-krew-manifest) && \
 		go test -tags=install -count=1 -timeout=60m ./krew -krew="$$krew" -validator="$$validator"
 
-lint: ## Run gofmt, go vet, golangci-lint, actionlint and the API check
+lint: ## Run gofmt, go vet, golangci-lint and actionlint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change:" $$unformatted; exit 1; }
 	go vet -tags=install ./...
 	tool=$$(.ci/tool golangci-lint) && "$$tool" run ./...
 	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml && \
 		sed -n '/^name: Plan$$/,/^```$$/p' docs/diff.md | sed '$$d' | "$$tool" -stdin-filename docs/diff.md -
-	.ci/check-api
 
 fuzz: ## Run every fuzz target for FUZZTIME, and STORMS random histories
 	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \

@@ -109,11 +109,6 @@ func Check(ctx context.Context, opts Options) (*Findings, error) {
 	return offline.Validate(ctx, opts), ctx.Err()
 }
 
-// Validate returns the diagnostics of [Check].
-func Validate(opts Options) []Diagnostic {
-	return offline.Validate(context.Background(), opts).Diagnostics
-}
-
 // Test runs the GraphTests in the documents, each case on a cluster in memory. It makes no request.
 // A run that would have no case and no mistake to report is an error.
 func Test(ctx context.Context, opts TestOptions) (*TestReport, error) {

@@ -2,7 +2,7 @@
 //
 // [Run] follows or converges a cluster and reports each step as an [Event].
 // [Diff] predicts what Run would change and [Tree] explains where each instance
-// stands. [Validate], [Render] and [DiffFrom] need no cluster.
+// stands. [Check], [Render] and [DiffFrom] need no cluster.
 //
 // Values in results are already masked, unless [Options.ShowSecrets] is set.
 // They are not escaped for a terminal.
