@@ -1,6 +1,6 @@
 package reconcile
 
-import "github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
+import "github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 
 // Defaults for the options that are left zero.
 const (

@@ -7,15 +7,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/crd"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/dialect"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/graphtest"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/offline"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/plan"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/tree"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/report/graphtest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/report/plan"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/report/tree"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
 // Diff predicts what [Run] would change. It sends reads and dry runs only.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
 // HandBackTimeout is how long a [Run] that borrows may take, after its passes, to hand the instances back.

@@ -3,11 +3,11 @@ package reconcile
 import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/definition"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/fault"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/mask"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/survey"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -41,7 +41,7 @@ func (w *noticeWriter) row(notice watch.Notice) (event Event, worthARow bool) {
 		if apierrors.IsNotFound(notice.Err) || optional && apierrors.IsForbidden(notice.Err) {
 			return event, false
 		}
-		failure := survey.Failure(notice.Err, mask.New(false))
+		failure := assess.Failure(notice.Err, mask.New(false))
 		event.Type, event.Reason, event.Message = EventError, failure.Reason, failure.Message+"; will retry"
 	}
 	return event, true

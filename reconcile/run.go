@@ -9,13 +9,13 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/elect"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/kube"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/pace"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/schedule"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/stream"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/supervise"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/elect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/schedule"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/supervise"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 

@@ -19,36 +19,13 @@ const (
 	enginePath = "reconcile/internal/"
 )
 
-// foundations know the RGD language and Kubernetes objects, and nothing of the
-// commands. They import only each other, and any package of the engine may import them.
-var foundations = strings.Fields("field suggest phrase once pace dialect kinds simpleschema crd admission sample expr graph delta applyset")
+// layers lists the folders of reconcile/internal, the lowest first. A package imports
+// only from its own folder and from those before it. The last two are peers, and never
+// import each other.
+var layers = strings.Fields("base k8s rgd engine sim live report run")
 
-// engine lists the other packages under reconcile/internal, each with those that
-// it may import. A package has a client only if it may import kube or watch.
-var engine = map[string]string{
-	"api":        "",
-	"fault":      "",
-	"object":     "api",
-	"mask":       "api fault object",
-	"definition": "api fault object",
-	"survey":     "api fault object mask definition",
-	"offline":    "api object definition survey",
-	"world":      "api object mask definition survey offline",
-	"stream":     "api",
-
-	"kube":      "fault",
-	"cluster":   "api fault object mask definition survey kube watch",
-	"elect":     "api fault kube cluster",
-	"tree":      "api fault object mask definition survey cluster",
-	"graphtest": "api object mask definition survey offline world tree",
-	"plan":      "api fault object mask definition survey offline kube cluster",
-	"pass":      "api fault object mask definition survey kube watch cluster",
-	"schedule":  "api fault object definition survey kube watch cluster stream pass",
-	"supervise": "api fault object mask definition survey kube watch cluster stream",
-}
-
-// deciding packages work from values alone, and so are tested with tables.
-var deciding = append(strings.Fields("api fault object mask definition survey offline world"), foundations...)
+// serverless lists the layers that work from values alone, and so are tested with tables.
+var serverless = layers[:slices.Index(layers, "live")]
 
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
@@ -65,30 +42,36 @@ func isUnder(path string, roots ...string) bool {
 
 // forbiddenImport says why a package, tests aside, may not import another.
 func forbiddenImport(importer, imported string) string {
-	layers := []string{"cmd", "plugin", "reconcile", "watch"}
+	tops := []string{"cmd", "plugin", "reconcile", "watch"}
+	topOf := func(path string) int {
+		return slices.IndexFunc(tops, func(top string) bool { return isUnder(path, top) })
+	}
 	layerOf := func(path string) int {
-		return slices.IndexFunc(layers, func(layer string) bool { return isUnder(path, layer) })
+		return slices.IndexFunc(layers, func(layer string) bool { return isUnder(path, enginePath+layer) })
 	}
 	own, isOwn := strings.CutPrefix(imported, modulePath)
 	name, inEngine := strings.CutPrefix(importer, enginePath)
-	allowed, listed := engine[name]
 	switch {
-	case isOwn && layerOf(own) < layerOf(importer):
-		return "imports run down only: " + strings.Join(layers, " -> ")
-	case isOwn && isUnder(own, "cmd/rgd-sandbox") && !isUnder(importer, "cmd/rgd-sandbox", "cmd/kubectl-rgd/internal/harness"):
+	case isOwn && topOf(own) < topOf(importer):
+		return "imports run down only: " + strings.Join(tops, " -> ")
+	case isOwn && isUnder(own, "cmd/rgd-sandbox") && !isUnder(importer, "cmd/rgd-sandbox"):
 		return "the control plane is for the sandbox and for tests"
-	case isUnder(imported, "github.com/google/cel-go") && name != "expr":
+	case isOwn && importer == "reconcile/api":
+		return "the public types depend on nothing else in the module"
+	case isUnder(imported, "github.com/google/cel-go") && name != "rgd/expr":
 		return "only expr knows cel-go"
 	case isUnder(imported, "github.com/spf13/cobra", "k8s.io/cli-runtime", "github.com/fatih/color", "github.com/olekukonko/tablewriter") &&
-		!isUnder(importer, "plugin") && importer+" "+imported != "cmd/kubectl-rgd k8s.io/cli-runtime/pkg/genericiooptions":
+		!isUnder(importer, "plugin") && (!isUnder(importer, "cmd") || imported != "k8s.io/cli-runtime/pkg/genericiooptions"):
 		return "the command line's libraries stay under plugin"
 	case !inEngine:
-	case !listed && !slices.Contains(foundations, name):
-		return "the package is not in the table"
-	case isOwn && !slices.Contains(append(strings.Fields(allowed), foundations...), strings.TrimPrefix(own, enginePath)):
-		return "the table does not allow it"
-	case name != "kube" && isUnder(imported, "net/http", "k8s.io/client-go/dynamic", "k8s.io/client-go/discovery"),
-		name != "kube" && name != "cluster" && name != "elect" && isUnder(imported, "k8s.io/client-go/rest"):
+	case layerOf(importer) < 0:
+		return "the package is in none of the layers"
+	case isOwn && layerOf(own) > layerOf(importer):
+		return "imports run down only: " + strings.Join(layers, " <- ")
+	case isUnder(name, "run") && isUnder(own, enginePath+"report", enginePath+"sim"):
+		return "a run neither builds reports nor simulates a cluster"
+	case name != "live/kube" && isUnder(imported, "net/http", "k8s.io/client-go/dynamic", "k8s.io/client-go/discovery"),
+		!isUnder(name, "live") && isUnder(imported, "k8s.io/client-go/rest"):
 		return "requests go through kube"
 	}
 	return ""
@@ -96,13 +79,7 @@ func forbiddenImport(importer, imported string) string {
 
 func TestImportsRunDown(t *testing.T) {
 	t.Parallel()
-	packages := goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, modulePath+"...")
-	for name := range engine {
-		if !slices.ContainsFunc(packages, func(line string) bool { return strings.HasPrefix(line, modulePath+enginePath+name+" ") }) {
-			t.Errorf("the table has %s, which go list did not find", name)
-		}
-	}
-	for _, line := range packages {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, modulePath+"...") {
 		fields := strings.Fields(line)
 		importer := strings.TrimPrefix(fields[0], modulePath)
 		for _, imported := range fields[1:] {
@@ -113,15 +90,15 @@ func TestImportsRunDown(t *testing.T) {
 	}
 }
 
-func TestDecidingPackagesReachNoClient(t *testing.T) {
+func TestTheServerlessLayersReachNoClient(t *testing.T) {
 	t.Parallel()
 	args := []string{"-deps"}
-	for _, name := range deciding {
-		args = append(args, modulePath+enginePath+name)
+	for _, layer := range serverless {
+		args = append(args, modulePath+enginePath+layer+"/...")
 	}
 	for _, dependency := range goList(t, args...) {
-		if isUnder(dependency, modulePath+enginePath+"kube", modulePath+"watch") {
-			t.Errorf("a package that decides depends on %s", dependency)
+		if isUnder(dependency, modulePath+enginePath+"live", modulePath+"watch") {
+			t.Errorf("a layer that needs no server depends on %s", dependency)
 		}
 	}
 }
@@ -148,7 +125,7 @@ func TestNoStructOfTheEngineEmbedsAnotherPackagesType(t *testing.T) {
 // An error can quote a secret, so those who handle instances word it only through a mask.
 func TestAnErrorAboutAnInstanceIsWordedOnlyByAMask(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"survey", "tree", "plan", "pass"} {
+	for _, name := range []string{"engine/assess", "report/tree", "report/plan", "run/pass"} {
 		files := token.NewFileSet()
 		for _, file := range parseSources(t, files, enginePath+name) {
 			ast.Inspect(file, func(node ast.Node) bool {

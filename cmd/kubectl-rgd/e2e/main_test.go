@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd/internal/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -1,0 +1,108 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	_ "github.com/kubectl-rgd/kubectl-rgd/plugin" // so that a change to it voids cached test results
+)
+
+const (
+	pluginName    = "kubectl-rgd"
+	plainName     = pluginName + "-plain"
+	pluginPackage = "github.com/kubectl-rgd/kubectl-rgd/cmd/kubectl-rgd"
+	// raceExitCode is how the race detector ends a process.
+	raceExitCode = 66
+)
+
+var (
+	// binDir holds the binary under test, and the race detector's reports on it.
+	binDir string
+	// built links the binary when a test first needs it.
+	built      = sync.OnceValue(func() error { return buildPlugin(pluginName, testsDetectRaces()) })
+	builtPlain = sync.OnceValue(func() error { return buildPlugin(plainName, false) })
+)
+
+// Main is the TestMain of a package that uses the harness. After the tests it
+// stops the shared clusters, and fails the run if the binary had a data race.
+func Main(m *testing.M) {
+	if err := runTests(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// UseBinary has sandboxes run the program at path, and links none. Call it before [Main].
+func UseBinary(path string) {
+	built = sync.OnceValue(func() error {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(absolute, filepath.Join(binDir, pluginName))
+	})
+}
+
+// UsePlainBinary links the binary without the race detector, which makes each start several
+// times as dear. It is for tests of results that start it thousands of times. Call it before [Main].
+func UsePlainBinary() { built = sync.OnceValue(func() error { return buildPlugin(pluginName, false) }) }
+
+// Plain returns the same sandbox with such a binary, in a package whose other tests look for races.
+func (s *Sandbox) Plain() *Sandbox {
+	s.T.Helper()
+	Check(s.T, builtPlain())
+	next := *s
+	next.binary = plainName
+	return &next
+}
+
+func testsDetectRaces() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func runTests(m *testing.M) (err error) {
+	if binDir, err = os.MkdirTemp("", "kubectl-rgd-test-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(binDir)
+	m.Run()
+	return errors.Join(stopSharedClusters(), dataRaces())
+}
+
+func buildPlugin(name string, detectRaces bool) error {
+	if binDir == "" {
+		return errors.New("the package's TestMain must call harness.Main")
+	}
+	args := []string{"build", "-ldflags=-w", "-o", filepath.Join(binDir, name)}
+	if detectRaces {
+		args = append(args, "-race")
+	}
+	if output, err := exec.Command("go", append(args, pluginPackage)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pluginName, err, output)
+	}
+	return nil
+}
+
+// raceOptions end the binary at its first data race, with a report in binDir,
+// and spare it the detector's one-second sleep at exit.
+func raceOptions() string {
+	return fmt.Sprintf("GORACE=halt_on_error=1 atexit_sleep_ms=0 exitcode=%d log_path='%s'", raceExitCode, filepath.Join(binDir, "race"))
+}
+
+// dataRaces fails the run even where a test expected the binary to fail.
+func dataRaces() error {
+	reports, err := filepath.Glob(filepath.Join(binDir, "race.*"))
+	for _, path := range reports {
+		report, readErr := os.ReadFile(path)
+		err = errors.Join(err, readErr, fmt.Errorf("FAIL: data race in %s:\n%s", pluginName, report))
+	}
+	return err
+}

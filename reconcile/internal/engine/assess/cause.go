@@ -1,0 +1,138 @@
+package assess
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// Traces are what earlier passes have left in the cluster. They tell why a child
+// differs to someone who has not seen it come about.
+type Traces struct {
+	// Instance is the live one.
+	Instance  *unstructured.Unstructured
+	Blueprint *definition.Blueprint
+	// InForce says that the cluster's definition is known to ask for the same as the blueprint.
+	InForce bool
+}
+
+// Origin returns what in the template yields a changed field, if anything does.
+func (c *Child) Origin(change delta.Change) graph.Origin {
+	if change.Template == nil || IsOwnLabel(change.Path) {
+		return graph.Origin{}
+	}
+	return c.Rendered.Origin(change.Template)
+}
+
+// Explain is [Child.Origin] for a result. It is nil if nothing in the template yields the field.
+func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
+	origin := c.Origin(change)
+	if origin.Path == nil {
+		return nil
+	}
+	shown := &api.Origin{Position: c.family.instance.Blueprint.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
+	shown.Source = ""
+	for _, input := range origin.Inputs {
+		shown.Inputs = append(shown.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})
+	}
+	return shown
+}
+
+// Declared returns the values that the child's template sets, beside the live ones.
+func (c *Child) Declared() []delta.Declaration {
+	return ChildApplier(c.Kind()).Declared(c.Rendered.Object, object.Unwrap(c.Live))
+}
+
+// Restorer names who owns the first of some fields that had drifted, or with none, who
+// has applied the object. It is empty if nobody can be named.
+func (c *Child) Restorer(drift []delta.Change) string {
+	if _, applied := delta.AppliedBy(applyset.ChildManager, c.Live.Object); applied && len(drift) == 0 {
+		return applyset.ChildManager
+	}
+	for _, d := range c.Declared() {
+		if d.Change.Overlaps(drift) && len(d.Managers) > 0 {
+			return strings.Join(d.Managers, ", ")
+		}
+	}
+	return ""
+}
+
+// CauseOf tells why a field differs.
+func (t Traces) CauseOf(child *Child, change delta.Change) api.Cause {
+	if child.Action == Adopt || child.Live == nil {
+		return api.CauseUnknown
+	}
+	origin, applied := child.Origin(change), object.LastWriteBy(child.Live, applyset.ChildManager)
+	switch {
+	case change.Manager != "" || change.Ours && isReordering(change):
+		return api.CauseDrift
+	case !object.IsReconciled(t.Instance) && origin.ReadsInstance:
+		return api.CauseInstance
+	case !object.IsReconciled(t.Instance), origin.ReadsNodes:
+		return api.CauseUnknown
+	case origin.ReadsInstance && t.mayHaveUnappliedEdit(applied):
+		if _, refused := FailureAt(LastFailure(t.Instance), child.Ref()); refused && !t.InForce || change.Ours && t.stoodSince(applied) {
+			return api.CauseInstance
+		}
+		return api.CauseUnknown
+	case change.Ours:
+		return api.CauseDefinition
+	case t.stoodSince(applied):
+		return api.CauseDrift
+	}
+	return api.CauseUnknown
+}
+
+// isReordering recognises a list that has kept its items. It then keeps its owner too, whoever has moved them.
+func isReordering(change delta.Change) bool {
+	digests := func(value any) (sorted []uint64) {
+		items, _ := value.([]any)
+		for _, item := range items {
+			sorted = append(sorted, object.Digest(item))
+		}
+		slices.Sort(sorted)
+		return sorted
+	}
+	return !change.IsOwnWrite() && slices.Equal(digests(change.Live), digests(change.Desired))
+}
+
+// mayHaveUnappliedEdit reports whether someone has written to the instance since a child was
+// applied, and the pass that followed is not known to have carried that out.
+func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
+	managers := []string{applyset.UpdateManager, applyset.LabellerManager, applyset.ParentManager}
+	edited := object.LastWrite(t.Instance, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource != "status" && !slices.Contains(managers, entry.Manager)
+	})
+	// The instance's own labels change without a new generation.
+	unseen := t.Blueprint.Graph.ReadsOwnMetadata() && edited.After(applied)
+	return unseen || StoredVerdict(t.Instance) != api.StateReady && t.Instance.GetGeneration() > 1 && !edited.Before(applied)
+}
+
+// WasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
+func (t Traces) WasDeleted(child *Child) bool {
+	node := child.Node()
+	// Other objects, and the instance's own labels, change without a new generation.
+	mayBeNew := t.Blueprint.Graph.ReadsOwnMetadata() ||
+		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || child.Rendered.Origin(object.MetadataPath("name")).ReadsNodes)
+	return StoredVerdict(t.Instance) == api.StateReady && object.IsReconciled(t.Instance) && !mayBeNew && t.StatusIsOfDefinition()
+}
+
+// StatusIsOfDefinition reports whether the stored status is known to come from the definition in force.
+func (t Traces) StatusIsOfDefinition() bool {
+	return t.stoodSince(object.LastWriteBy(t.Instance, applyset.UpdateManager))
+}
+
+func (t Traces) stoodSince(since time.Time) bool {
+	return t.InForce && t.Blueprint.Definition.StoodSince(since)
+}

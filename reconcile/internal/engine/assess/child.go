@@ -1,0 +1,294 @@
+package assess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// An Action is what is due for a child.
+type Action int
+
+// The actions.
+const (
+	// Keep: it is certainly in sync.
+	Keep Action = iota
+	// Verify: no change can be seen, but only the server can tell, or it lacks a stamp.
+	Verify
+	// Update: it is ours, and differs.
+	Update
+	// Create: it does not exist.
+	Create
+	// Adopt: it exists and belongs to no instance.
+	Adopt
+	// Recreate: it is being deleted, and is created once it is gone.
+	Recreate
+	// Yield: another instance or node has it.
+	Yield
+	// Unknown: it could not be read.
+	Unknown
+)
+
+// NeedsApply reports whether there is something to do, and it may be done.
+func (a Action) NeedsApply() bool { return a == Verify || a.IsChange() }
+
+// IsChange reports whether an apply is expected to make a difference.
+func (a Action) IsChange() bool { return a == Update || a == Create || a == Adopt }
+
+// AsPlanned names a change in a result.
+func (a Action) AsPlanned() api.Action {
+	return map[Action]api.Action{Update: api.ActionUpdate, Create: api.ActionCreate, Adopt: api.ActionAdopt}[a]
+}
+
+// IsManaged reports whether the object exists, is ours and stays.
+func (a Action) IsManaged() bool { return a == Keep || a == Verify || a == Update }
+
+var errTerminating = errors.New("it is being deleted")
+
+// A takenError says that another instance owns the object.
+type takenError struct{ owner string }
+
+func (e takenError) Error() string { return "belongs to " + e.owner }
+
+// A twinError says that two nodes render one object, and would overwrite each other for ever.
+type twinError struct{ other string }
+
+func (e twinError) Error() string {
+	return fmt.Sprintf("the node %s declares the same object", e.other)
+}
+
+// A Child is an object that the graph declares, compared with the live one.
+type Child struct {
+	Rendered graph.Child
+	Key      object.Key
+	// Live is nil if there is none.
+	Live   *unstructured.Unstructured
+	Action Action
+	// Changes is what the local comparison expects of an apply.
+	Changes []delta.Change
+	// Err explains Recreate, Yield and Unknown.
+	Err error
+	// JustApplied is the object as its apply returns it, before any other controller
+	// acts. [View.Observe] sets it where it knows that, and shows dependents more.
+	JustApplied *graph.Observed
+	// Settled is the object once they have, where [View.Observe] can tell that too.
+	Settled *graph.Observed
+
+	family *family
+	// These are made on first use. A child that is known to be in sync needs only the last.
+	desired map[string]any
+	digest  uint64
+	recipe  Recipe
+}
+
+// A Recipe is all that decides what is desired of a child, beside the live object. Two compare with ==.
+type Recipe struct {
+	node             *graph.Node
+	release          *dialect.Dialect
+	index, size      int
+	rendered, labels uint64
+}
+
+// A family is what the children of one walk share.
+type family struct {
+	instance Instance
+	id       string
+	absence  Freshness
+	// labels are those that every child gets.
+	labels       map[string]string
+	labelsDigest uint64
+}
+
+// Node is the node that declares the child.
+func (c *Child) Node() *graph.Node { return c.Rendered.Node }
+
+// Kind is the node's.
+func (c *Child) Kind() *kinds.Kind { return c.Rendered.Node.Kind }
+
+// Ref names the child in a result.
+func (c *Child) Ref() api.ObjectRef { return object.Ref(object.Wrap(c.Rendered.Object)) }
+
+// Desired is exactly what an apply would send, preconditions aside.
+func (c *Child) Desired() map[string]any {
+	if c.desired == nil {
+		c.desired = c.desiredBeside(c.Live)
+	}
+	return c.desired
+}
+
+// Recipe is cheaper to make than Desired, and tells that it has not changed.
+func (c *Child) Recipe() Recipe {
+	if c.recipe.node == nil {
+		r, f := c.Rendered, c.family
+		c.recipe = Recipe{r.Node, f.instance.Blueprint.Release, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest}
+	}
+	return c.recipe
+}
+
+// Digest is that of Desired.
+func (c *Child) Digest() uint64 {
+	if c.digest == 0 {
+		c.digest = object.Digest(c.Desired())
+	}
+	return c.digest
+}
+
+// IsDrifted reports whether a declared field differs that we were not the last to write.
+func (c *Child) IsDrifted() bool {
+	return c.Action == Update && slices.ContainsFunc(c.KnownChanges(), func(change delta.Change) bool { return !change.IsOwnWrite() })
+}
+
+// KnownChanges leaves out those to a value that is unknown, which may be none.
+func (c *Child) KnownChanges() []delta.Change {
+	return slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return field.HasUnknown(change.Desired) })
+}
+
+// IsHidden reports whether the user may not read it.
+func (c *Child) IsHidden() bool { return c.Action == Unknown && fault.LacksRight(c.Err) }
+
+// Mask extends a mask to what is secret in this child.
+func (c *Child) Mask(base mask.Mask) mask.Mask {
+	return base.WithTemplate(mask.Template{Rendered: c.Rendered.Object, Sensitive: c.Node().Sensitive, HideDropped: c.family.instance.handlesSecrets()})
+}
+
+// Shown returns the changes that are worth showing: not the labels that every adoption adds.
+func (c *Child) Shown(changes []delta.Change) []delta.Change {
+	if c.Action != Adopt {
+		return changes
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(change delta.Change) bool { return change.Live == nil && IsOwnLabel(change.Path) })
+}
+
+// IsOwnLabel recognises the path of a label that children get from us, not from their template.
+func IsOwnLabel(path field.Path) bool {
+	section := object.MetadataPath("labels")
+	if !path.HasPrefix(section) || len(path) != len(section)+1 {
+		return false
+	}
+	key := path[len(section)].Key
+	return applyset.IsBookkeeping(key) || key == applyset.LabelManagedBy
+}
+
+// read finds the live object and decides on the action.
+func (c *Child) read(ctx context.Context) {
+	var live *unstructured.Unstructured
+	missing, err := c.family.instance.lacks(c.Kind())
+	if !missing {
+		live, err = c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
+	}
+	if err != nil {
+		c.Action, c.Err, c.desired = Unknown, err, c.desiredBeside(nil)
+		return
+	}
+	c.Compare(live)
+	c.Follow(ctx)
+}
+
+// Follow has the store follow a live object that is not ours, unless we are about to take it.
+func (c *Child) Follow(ctx context.Context) {
+	if taking := c.family.absence == Cached && c.Action.NeedsApply(); !taking {
+		c.FollowUntaken(ctx)
+	}
+}
+
+// FollowUntaken is Follow after an apply has failed. A change to the object may end the refusal.
+func (c *Child) FollowUntaken(ctx context.Context) {
+	if c.Live != nil && !applyset.IsPartOf(c.Live, c.family.id) {
+		c.family.instance.Store.Follow(ctx, c.Kind(), c.Live)
+	}
+}
+
+// OwnHold returns what the child itself waits for, apart from other nodes.
+func (c *Child) OwnHold() Hold {
+	if c.Action != Recreate {
+		return Hold{}
+	}
+	return Hold{c.Node().ID, c.Ref().String() + " is gone"}
+}
+
+// Compare decides on the action, given a live object or nil. Call it again when
+// another state of the object comes to light.
+func (c *Child) Compare(live *unstructured.Unstructured) {
+	c.Live, c.Changes, c.Err, c.desired, c.digest = live, nil, nil, nil, 0
+	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.family.instance.Recall
+	if recall != nil && live != nil {
+		c.digest = recall.DigestOf(c)
+	}
+	if c.digest == 0 {
+		c.desired = c.desiredBeside(live)
+	}
+	switch {
+	case live == nil:
+		c.Action = Create
+	case owner != "" && owner != c.family.id:
+		c.Action, c.Err = Yield, takenError{applyset.Owner(live)}
+	case object.IsDeleting(live):
+		c.Action, c.Err = Recreate, errTerminating
+	case recall != nil && recall.Confirms(c):
+		c.Action = Keep
+	default:
+		c.Action = c.compareContent(recall)
+		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && (!applied || c.wasReleased()) && (recall == nil || !recall.Managed(c)) {
+			c.Action = Adopt
+			if in := c.family.instance; in.Borrower != "" && in.Blueprint.Definition.Differs {
+				c.Action, c.Err = Yield, errWouldBeKros
+			}
+		}
+	}
+	if c.Action == Keep && c.needsStamp() {
+		c.Action = Verify
+	}
+}
+
+func (c *Child) compareContent(recall Recall) Action {
+	applier, comparison := ChildApplier(c.Kind()), c.compareAs(c.Desired(), c.Live)
+	differences := len(comparison.Changes)
+	c.Changes = slices.DeleteFunc(comparison.Changes, func(change delta.Change) bool { return recall != nil && recall.IsRewrite(c, change) })
+	switch {
+	case len(c.Changes) > 0:
+		return Update
+	case comparison.InSync, differences > 0 && applier.Fixup(c.Desired(), c.Live.Object) == nil:
+		return Keep
+	}
+	return Verify
+}
+
+// AsLive shows dependents the live object.
+func (c *Child) AsLive() graph.Observed {
+	if c.Action == Yield {
+		return graph.Observed{Err: c.Err}
+	}
+	return c.Imagine(graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err})
+}
+
+// Imagine marks a state of the child that goes back to an imagined live object.
+func (c *Child) Imagine(observed graph.Observed) graph.Observed {
+	if c.family.instance.Imagined && c.Live != nil {
+		observed.Forecast, observed.Open, observed.Presumed = true, hasUnknownDefaults(c.Kind()), true
+	}
+	return observed
+}
+
+// leftStanding shows dependents the live object of a child that cannot be
+// changed, as kro does. Another instance's secrets are not shown.
+func (c *Child) leftStanding(observed graph.Observed) graph.Observed {
+	refused := c.Action.NeedsApply() && observed.Err != nil && fault.IsRefusal(observed.Err)
+	if c.Live != nil && (refused || c.Action == Yield && len(c.Kind().Sensitive) == 0) {
+		return graph.Observed{Object: c.Live.Object, Err: observed.Err, Stands: true}
+	}
+	return observed
+}

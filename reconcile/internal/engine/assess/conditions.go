@@ -1,0 +1,132 @@
+package assess
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// Our messages start with one of these. Any other is kro's, and is kept while it is true.
+const (
+	waitingPrefix = "waiting on "
+	failedPrefix  = "failed at "
+)
+
+// maxMessage keeps a long refusal from swelling the instance.
+const maxMessage = 2048
+
+// standing returns the state and the built-in conditions that obstacles amount to.
+func standing(met Obstacles) (state string, conditions []graph.Condition) {
+	if len(met) == 0 {
+		return StateActive, builtinConditions("True", "AllResourcesReady", "all resources are created and ready")
+	}
+	state, reason := StateInProgress, reasonNotReady
+	if met.Failed() {
+		state = StateError
+	} else if slices.ContainsFunc(met, func(o Obstacle) bool { return o.Reason == reasonResourceDeleting }) {
+		reason = reasonResourceDeleting
+	}
+	return state, builtinConditions("False", reason, conditionMessage(met))
+}
+
+func conditionMessage(met Obstacles) string {
+	message := waitingPrefix + met.Summary()
+	if met.Failed() {
+		message = failedPrefix + met.Summary()
+	}
+	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+}
+
+var otherObstacles = regexp.MustCompile(` \(and \d+ more\)$`)
+
+// FailureAt reads back what a stored condition's message says of one object. Only
+// the pass that wrote it has seen the server's refusal, and it has no other place to keep it.
+func FailureAt(message string, ref api.ObjectRef) (failure string, found bool) {
+	failure, found = strings.CutPrefix(message, failedPrefix+ref.String()+": ")
+	return otherObstacles.ReplaceAllString(failure, ""), found
+}
+
+// LastFailure returns the message in which a pass has stored a failure, or is empty.
+func LastFailure(instance *unstructured.Unstructured) string {
+	for _, entry := range object.ConditionEntries(instance.Object) {
+		if message := object.ReadCondition(entry).Message; strings.HasPrefix(message, failedPrefix) {
+			return message
+		}
+	}
+	return ""
+}
+
+func builtinConditions(status, reason, message string) []graph.Condition {
+	resources := graph.Condition{Type: "ResourcesReady", Status: status, Reason: reason, Message: message}
+	ready := graph.Condition{Type: "Ready", Status: status, Reason: reason, Message: message}
+	if status == "True" {
+		ready.Reason, ready.Message = "Ready", ""
+	}
+	return []graph.Condition{
+		{Type: "InstanceManaged", Status: "True", Reason: "Managed", Message: "instance is properly managed with finalizers and labels"},
+		{Type: "GraphResolved", Status: "True", Reason: "Resolved", Message: "runtime graph created and all resources resolved"},
+		resources,
+		ready,
+	}
+}
+
+// A conditionUpdate is fresh conditions, and how they meet the stored ones.
+type conditionUpdate struct {
+	conditions []graph.Condition
+	// authored conditions are the definition's own. They leave out what is empty.
+	authored bool
+	// keepOthers keeps the stored conditions of other types.
+	keepOthers bool
+	// builtin conditions, and copies of them, keep kro's wording while their
+	// status and reason, and the instance's state, hold.
+	builtin []graph.Condition
+	state   string
+}
+
+// mergedInto keeps the stored order, and each time while its status holds.
+func (u conditionUpdate) mergedInto(instance *unstructured.Unstructured) []any {
+	fresh := slices.Clone(u.conditions)
+	merged := []any{}
+	now := time.Now().UTC().Format(time.RFC3339)
+	entry := func(c graph.Condition, since any) map[string]any {
+		fields := map[string]any{
+			"type": c.Type, "status": c.Status, "reason": c.Reason, "message": c.Message,
+			"lastTransitionTime": since, "observedGeneration": instance.GetGeneration(),
+		}
+		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil || value == "" && u.authored })
+		return fields
+	}
+
+	for _, stored := range object.ConditionEntries(instance.Object) {
+		old := object.ReadCondition(stored)
+		i := slices.IndexFunc(fresh, func(c graph.Condition) bool { return c.Type == old.Type })
+		if i < 0 {
+			if u.keepOthers {
+				merged = append(merged, stored)
+			}
+			continue
+		}
+		c, since := fresh[i], stored["lastTransitionTime"]
+		fresh = slices.Delete(fresh, i, i+1)
+		ours := strings.HasPrefix(old.Message, waitingPrefix) || strings.HasPrefix(old.Message, failedPrefix)
+		keepMessage := !ours && slices.Contains(u.builtin, c) && object.State(instance) == u.state
+		if c.Status != old.Status {
+			since = now
+		} else if keepMessage && c.Reason == old.Reason && stored["observedGeneration"] == instance.GetGeneration() {
+			c.Message = old.Message
+		}
+		merged = append(merged, entry(c, since))
+	}
+	for _, c := range fresh {
+		merged = append(merged, entry(c, now))
+	}
+	return merged
+}

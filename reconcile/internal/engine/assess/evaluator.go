@@ -1,0 +1,79 @@
+package assess
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// Evaluator returns one over [Instance.Scope]. Way may be nil.
+func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.Evaluator, error) {
+	scope, m, err := in.Scope(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return &evaluator{scope: scope, mask: m, way: cmp.Or(way, &api.Way{Objects: []api.ObjectRef{object.Ref(in.Object)}})}, nil
+}
+
+// Scope binds the objects that a view observes. Without [View.Observe] those are the live ones,
+// whatever the phase, and even where the graph no longer reaches them. The mask knows more secrets than the scope.
+func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mask, error) {
+	if in.Blueprint.Graph == nil || in.Newer() != "" {
+		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Blueprint.WhyNotRunnable()))
+	}
+	view.Speculate, view.Thorough = true, true
+	a := in.Assess(ctx, view)
+	w := a.Walk
+	if w == nil {
+		w = in.Walk(ctx, view)
+	}
+	if view.Observe != nil {
+		return w.result.Scope(), a.Mask, ctx.Err()
+	}
+	scope := w.result.LiveScope(in.byNode(a.Removal(ctx, Cached).Members))
+	return scope, a.Mask, ctx.Err()
+}
+
+// byNode sorts members under the nodes that the graph has for them, in the order of their collection.
+func (in Instance) byNode(members []Member) map[string][]graph.Object {
+	index := func(m Member) int {
+		i, _ := strconv.Atoi(applyset.Label(m.Live, applyset.LabelCollectionIndex))
+		return i
+	}
+	objects := map[string][]graph.Object{}
+	for _, m := range slices.SortedStableFunc(slices.Values(members), func(a, b Member) int { return cmp.Compare(index(a), index(b)) }) {
+		if node := in.nodeOf(m); node != nil && !node.External {
+			objects[node.ID] = append(objects[node.ID], m.Live.Object)
+		}
+	}
+	return objects
+}
+
+// An evaluator adds the secrets that the instance's live Secrets hold to those that its scope knows.
+type evaluator struct {
+	scope *graph.Scope
+	mask  mask.Mask
+	way   *api.Way
+}
+
+func (e *evaluator) Eval(ctx context.Context, expression string) (any, error) {
+	value, err := e.scope.Eval(ctx, expression)
+	if err != nil {
+		return nil, errors.New(e.mask.Error(err))
+	}
+	return e.mask.Value(value), nil
+}
+
+func (e *evaluator) Members(ctx context.Context, path string) []string {
+	return e.scope.Members(ctx, path)
+}
+
+func (e *evaluator) Way() *api.Way { return e.way }

@@ -1,0 +1,69 @@
+package assess
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// documentManager is the field manager of the instances that the user gives.
+const documentManager = "kubectl-rgd"
+
+// ChildApplier is who applies a child of that kind.
+func ChildApplier(kind *kinds.Kind) delta.Applier {
+	return delta.Applier{Kind: kind, Manager: applyset.ChildManager}
+}
+
+// DocumentApplier is who applies an instance from the user's documents.
+func DocumentApplier(b *definition.Blueprint) delta.Applier {
+	return delta.Applier{Kind: b.Graph.Kind(), Manager: documentManager}
+}
+
+// Forecast guesses the reply to an apply, without the server. Live may be nil. What
+// a server allocates for a new object is unknown; a live one keeps its version.
+func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
+	observed := graph.Observed{Object: by.Forecast(desired, live), Forecast: true}
+	if live == nil {
+		observed.Object, observed.Open = delta.MarkAllocated(by.Kind, desired, observed.Object), hasUnknownDefaults(by.Kind)
+	}
+	return observed
+}
+
+// hasUnknownDefaults is false where a CRD's schema tells them all.
+func hasUnknownDefaults(kind *kinds.Kind) bool { return kind.Builtin || kind.Schema == nil }
+
+// AsForecast is the [View.Observe] of a command that does not ask the server.
+func AsForecast(_ context.Context, c *Child) graph.Observed {
+	if !c.Action.IsChange() {
+		return c.AsLive()
+	}
+	observed := Forecast(ChildApplier(c.Kind()), c.Desired(), object.Unwrap(c.Live))
+	if c.Live != nil {
+		for _, name := range []string{"resourceVersion", "generation"} {
+			observed.Object = object.MetadataPath(name).With(observed.Object, field.Unknown)
+		}
+	}
+	return c.Imagine(observed)
+}
+
+// ForecastInstance returns an instance as it would be once its document is applied
+// to live, which may be nil.
+func ForecastInstance(b *definition.Blueprint, document, live *unstructured.Unstructured) *unstructured.Unstructured {
+	forecast := Forecast(DocumentApplier(b), object.Authored(document), object.Unwrap(live)).Object
+	generation := int64(1)
+	if live != nil {
+		generation = live.GetGeneration()
+		if object.Digest(forecast["spec"]) != object.Digest(live.Object["spec"]) {
+			generation++
+		}
+	}
+	return object.Wrap(object.MetadataPath("generation").With(forecast, generation))
+}

@@ -1,0 +1,50 @@
+package assess
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// inventory returns the stored inventory, and what the run knows beyond it.
+func (in Instance) inventory() applyset.Inventory {
+	inventory, _ := applyset.ReadInventory(in.Object)
+	for _, key := range in.Known {
+		inventory = inventory.With(key.Kind, key.Namespace)
+	}
+	return inventory
+}
+
+// HasLostInventory reports whether an instance may have children that no inventory leads to.
+// kubectl replace wipes the annotations, and leaves the status.
+func (in Instance) HasLostInventory() bool {
+	_, found := applyset.ReadInventory(in.Object)
+	return (!found || applyset.Tampered(in.Object, in.ID()) != "") && !in.Invented && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
+}
+
+// recoverInventory looks for the members in all of the graph's kinds, those of excluded
+// nodes too, and in all namespaces. Where it cannot tell, they may be.
+func (a *Assessment) recoverInventory(ctx context.Context) {
+	guess := a.Reach
+	for _, node := range a.instance.nodes() {
+		if !node.External && !a.instance.Blueprint.Lacks(node.Kind.GVK) {
+			guess = guess.With(node.Kind.GVK.GroupKind(), "")
+		}
+	}
+	listing := a.instance.Store.Members(ctx, guess, Everywhere)
+	for _, m := range listing.Found {
+		if applyset.IsPartOf(m.Live, a.instance.ID()) {
+			a.Owned = a.Owned.With(m.Key().Kind, m.Key().Namespace)
+		}
+	}
+	for _, unread := range listing.Unread {
+		// A kind that an instance has switched off need not be one that we may read.
+		if !apierrors.IsForbidden(unread.Err) || a.Phase == TearingDown {
+			a.Owned = a.Owned.With(unread.GroupKind, "")
+		}
+	}
+	a.Reach = a.Reach.Union(a.Owned)
+}

@@ -1,0 +1,167 @@
+package assess
+
+import (
+	"context"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// A kroRun follows a release that renders from the live objects, and so takes a pass for each
+// level. On the way it goes by states that a pass of ours never sees.
+type kroRun struct {
+	assessment *Assessment
+	members    map[object.Key]Member
+	// applied holds the children that earlier passes have brought to their planned state.
+	applied map[*Child]bool
+}
+
+// A kroPass is what one pass of a kroRun renders. Each is made from the one before.
+type kroPass struct {
+	walk *Walk
+	// keys holds the objects that each node renders, and rendered counts the nodes that render each.
+	keys     map[*graph.Node][]object.Key
+	rendered map[object.Key]int
+	// doubtful holds the objects that may have gone unrendered since the last complete pass.
+	doubtful map[object.Key]bool
+	// applies holds the children that it brings to their planned state, and fails the nodes where an apply does.
+	applies []*Child
+	fails   map[*graph.Node]bool
+	// twin, if set, is an object that two nodes declare. The pass then ends before any apply.
+	twin *Child
+}
+
+func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures) {
+	if !a.Walk.NeedsApply() && !r.HasUnwanted() {
+		return
+	}
+	run := kroRun{assessment: a, members: map[object.Key]Member{}, applied: map[*Child]bool{}}
+	for _, m := range r.Members {
+		run.members[m.Key()] = m
+	}
+	for p := run.pass(ctx); ; p = run.next(ctx, p) {
+		if stop := p.walk.kroStop(); stop != nil {
+			run.noteStop(ctx, run.pass(ctx).walk, stop, r, d) // only a whole walk has the words
+			return
+		}
+		if p.twin != nil {
+			run.noteRest(ctx, r, d, api.ActionNone, "kro changes nothing while two nodes declare "+p.twin.Ref().String())
+			return
+		}
+		if len(p.fails) == 0 && p.walk.incomplete() == nil {
+			run.notePruned(p, r, d)
+		}
+		if len(p.applies) == 0 {
+			return
+		}
+		for _, c := range p.applies {
+			run.applied[c] = true
+			if a.Halt.Holds() && c.Action.IsChange() {
+				d.ofChild(c, c.Action.AsPlanned(), "kro applies what it reaches before the expression fails")
+			}
+		}
+	}
+}
+
+// next renders again only what the applies of a pass have changed, or a chain would take its length squared.
+func (run kroRun) next(ctx context.Context, p *kroPass) *kroPass {
+	var changed []*graph.Node
+	for _, c := range p.applies {
+		changed = append(changed, c.Node())
+	}
+	p.applies = nil
+	if p.walk.result.Revise(changed, p.forget) {
+		return p
+	}
+	return run.pass(ctx)
+}
+
+func (p *kroPass) forget(node *graph.Node) {
+	for _, key := range p.keys[node] {
+		p.rendered[key]--
+		p.doubtful[key] = true
+	}
+	delete(p.keys, node)
+	delete(p.fails, node)
+}
+
+// pass renders all of the graph.
+func (run kroRun) pass(ctx context.Context) *kroPass {
+	a := run.assessment
+	p := &kroPass{keys: map[*graph.Node][]object.Key{}, rendered: map[object.Key]int{}, doubtful: map[object.Key]bool{}, fails: map[*graph.Node]bool{}}
+	for key := range run.members {
+		p.doubtful[key] = true
+	}
+	p.walk = a.replay(ctx, false, func(rendered graph.Child, s sighting) graph.Observed {
+		key, c := object.KeyOf(object.Wrap(rendered.Object)), s.child
+		p.keys[rendered.Node] = append(p.keys[rendered.Node], key)
+		p.rendered[key]++
+		switch {
+		case c == nil:
+			return graph.Observed{Object: object.Unwrap(run.members[key].Live), Forecast: true}
+		case run.applied[c]:
+			return s.justApplied()
+		case c.Action == Recreate, c.Action == Unknown:
+			return c.AsLive()
+		case a.Walk.twins[childID{c.Node(), key}] != nil:
+			p.twin = c
+		case c.Action == Yield:
+			if !a.isTakenByKro(c) {
+				p.fails[rendered.Node] = true
+			}
+		case !c.Action.NeedsApply():
+		case object.Digest(rendered.Object) != object.Digest(c.Rendered.Object) && !field.HasUnknown(c.Rendered.Object):
+			// It is rendered from a state that is about to change.
+		case s.observed.Err != nil:
+			p.fails[rendered.Node] = true
+		default:
+			p.applies = append(p.applies, c)
+		}
+		return c.Imagine(graph.Observed{Object: object.Unwrap(c.Live)})
+	})
+	return p
+}
+
+// notePruned serves a pass that is complete.
+func (run kroRun) notePruned(p *kroPass, r Removal, d departures) {
+	for key := range p.doubtful {
+		switch m, isMember := run.members[key]; {
+		case !isMember, p.rendered[key] > 0:
+		case m.Unwanted == "":
+			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
+		case r.Hold.Holds() || m.Held.Holds():
+			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
+		}
+	}
+	p.doubtful = map[object.Key]bool{}
+}
+
+// noteStop serves a pass that ends before any apply, as all later ones will.
+func (run kroRun) noteStop(ctx context.Context, w *Walk, stop *graph.Node, r Removal, d departures) {
+	a := run.assessment
+	action, why := api.ActionNone, "kro changes nothing until "+w.holdBy(stop.ID).Until
+	if !failedWith(*w.Node(stop.ID), errTerminating) {
+		if a.Halt.Holds() || a.rehearse(ctx).kroStop() != nil {
+			return // we fail too
+		}
+		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.obstacles(a.Mask).Summary()+")"
+	}
+	run.noteRest(ctx, r, d, action, why)
+}
+
+// noteRest notes all that we would do, and the run has not done.
+func (run kroRun) noteRest(ctx context.Context, r Removal, d departures, action api.Action, why string) {
+	a := run.assessment
+	for _, c := range a.Walk.Children {
+		if c.Action.IsChange() && !run.applied[c] && !a.HoldOn(ctx, c.Node().ID).Holds() {
+			d.ofChild(c, action, why)
+		}
+	}
+	for _, m := range r.Members {
+		if m.Unwanted != "" && !r.Hold.Holds() && !m.Held.Holds() {
+			d.ofMember(m, action, why)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package assess
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// markOrphans says of each member that the walk does not want why that is, and what holds
+// it. It returns those that are not going already. The members of an undecided node are no orphans.
+func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member) {
+	w := a.Walk
+	// One object can be served under two kinds.
+	wanted := make(map[types.UID]bool, len(w.Children))
+	for _, c := range w.Children {
+		if c.Live != nil && !a.instance.Imagined {
+			wanted[c.Live.GetUID()] = true
+		}
+	}
+	var orphans []*Member
+	for i := range r.Members {
+		m := &r.Members[i]
+		if wanted[m.Live.GetUID()] || w.Child(m.Key()) != nil {
+			continue
+		}
+		if m.Unwanted = w.whyUnwanted(m.Node()); m.Unwanted != "" && !object.IsDeleting(m.Live) {
+			orphans = append(orphans, m)
+		}
+	}
+	unreached := slices.DeleteFunc(slices.Clone(a.rehearse(ctx).Nodes), IsDecided)
+	r.Partial = len(unreached) > 0
+	if len(orphans) == 0 {
+		return nil
+	}
+
+	r.Hold = cmp.Or(a.HoldOnPruning(ctx), a.instance.PruneHold)
+	if a.instance.Blueprint.Definition.Provisional {
+		r.Hold = cmp.Or(r.Hold, provisional)
+	}
+	referenced, dwellers := w.referenced(), a.dwellers()
+	for _, m := range orphans {
+		m.releaseTo(referenced[m.Key()])
+	}
+	a.releaseKept(ctx, r, orphans)
+	for _, m := range orphans {
+		if dweller, inUse := dwellers[m.Key()]; inUse && m.Release == "" {
+			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), dweller.String() + " is not wanted in it"}
+			r.obstacles = append(r.obstacles, Obstacle{
+				Type: api.EventWait, Reason: ReasonPruneHeld, Node: m.Node(), Object: m.Ref(),
+				Message: "not pruned, because " + dweller.String() + " is still wanted and would go with it",
+			})
+		} else if r.Partial && !r.Hold.Holds() {
+			m.Held = a.holdForUnreached(ctx, *m, unreached)
+		}
+		due = append(due, *m)
+	}
+	return due
+}
+
+// MayWant reports whether the walk declares an object that a node once did, or has not got far enough to tell.
+func (w *Walk) MayWant(node string, key object.Key) bool {
+	return w.Child(key) != nil || w.whyUnwanted(node) == ""
+}
+
+func (w *Walk) whyUnwanted(id string) string {
+	switch node := w.Node(id); {
+	case node == nil:
+		return "the graph no longer has the node " + id
+	case !IsDecided(*node):
+		return ""
+	case node.State == graph.Excluded && node.Why != "":
+		return "excluded: " + node.Why
+	case node.State == graph.Excluded:
+		return "the node " + id + " is excluded"
+	}
+	return "the node " + id + " no longer declares it"
+}
+
+// dwellers returns, for each Namespace and CRD, one thing in it that is still
+// wanted: the instance, a child, or what a reference has found.
+func (a *Assessment) dwellers() map[object.Key]api.ObjectRef {
+	dwellers := map[object.Key]api.ObjectRef{}
+	for _, node := range slices.Backward(a.Walk.Nodes) {
+		for _, outcome := range slices.Backward(node.Outcomes) {
+			wanted := object.Wrap(outcome.Child.Object)
+			if node.Node.External && !node.Node.Collection {
+				wanted = object.Wrap(outcome.Observed.Object)
+			}
+			for _, container := range containersOf(node.Node.Kind, object.KeyOf(wanted)) {
+				if wanted.Object != nil {
+					dwellers[container] = object.Ref(wanted)
+				}
+			}
+		}
+	}
+	for _, container := range containersOf(a.instance.Blueprint.Definition.InstanceKind(), a.instance.Key()) {
+		dwellers[container] = object.Ref(a.instance.Object)
+	}
+	return dwellers
+}
+
+// holdForUnreached keeps an orphan that a node which was not reached may yet want. Behind a
+// node that waits, and not for a terminating child, only the leftovers of finished nodes go.
+func (a *Assessment) holdForUnreached(ctx context.Context, m Member, unreached []graph.NodeResult) Hold {
+	rehearsal := a.rehearse(ctx)
+	own := rehearsal.Node(m.Node())
+	for _, node := range unreached {
+		waits := !rehearsal.onlyTerminates(rootOf(node))
+		mayWant := node.Node.ID == m.Node() || m.Collateral() != "" || waits && (own == nil || !own.Rendered)
+		if !mayWant && node.Node.Kind.GVK.GroupKind() == m.Key().Kind {
+			ahead := a.speculate(ctx)
+			mayWant = !waits && !IsDecided(*ahead.Node(node.Node.ID)) || ahead.Child(m.Key()) != nil || ahead.referenced()[m.Key()] != nil
+		}
+		if mayWant {
+			return a.awaitedBy(ctx, &node)
+		}
+	}
+	return Hold{}
+}

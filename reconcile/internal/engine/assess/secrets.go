@@ -1,0 +1,178 @@
+package assess
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+var secretKind = schema.GroupKind{Kind: "Secret"}
+
+// MaskOf extends a mask to what a graph makes secret in some states of an instance, with
+// no live child at hand. A state can be nil, and so can the graph.
+func MaskOf(ctx context.Context, m mask.Mask, b *definition.Blueprint, states ...*unstructured.Unstructured) mask.Mask {
+	for _, instance := range states {
+		if b != nil && b.Graph != nil && instance != nil {
+			m = maskOf(ctx, m, b, instance)
+		}
+	}
+	return m
+}
+
+func maskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
+	result := sync.OnceValue(func() *graph.Result {
+		return b.Graph.Walk(context.WithoutCancel(ctx), b.Normalize(instance.Object), graph.WalkOptions{
+			Release: b.Release, Forecast: true, Speculate: true,
+			Child: func(_ context.Context, child graph.Child) graph.Observed {
+				return Forecast(ChildApplier(child.Node.Kind), child.Object, nil)
+			},
+		})
+	})
+	literals := sync.OnceValue(func() mask.Mask { return MaskOfCRD(mask.New(false), b) })
+	return base.WithRedactor(func(text string) string { return literals().Text(result().Redact(text)) }).WithFields(b.Graph.Kind().Sensitive)
+}
+
+// Mask hides the secrets that can be told without a read. With no graph to say which
+// fields feed a Secret, that is all the text of an instance that owns one.
+func (in Instance) Mask(ctx context.Context) mask.Mask {
+	m := in.hidingKnown()
+	switch {
+	case in.Blueprint.Graph != nil:
+		return m.WithRedactor(MaskOf(ctx, mask.New(false), in.Blueprint, in.Object).Text)
+	case in.handlesSecrets():
+		return in.hiding(m, func() []any { return valuesAt(in.Object, field.Keys("spec")) })
+	}
+	return m
+}
+
+func (in Instance) hidingKnown() mask.Mask {
+	var names []string
+	if len(in.Secrets) > 0 {
+		for _, key := range in.Known {
+			names = append(names, key.Name)
+		}
+	}
+	return in.hiding(mask.New(in.ShowSecrets), func() []any { return in.Secrets }, names...)
+}
+
+// hiding extends a mask to some values, which it asks for when it first has a text.
+func (in Instance) hiding(m mask.Mask, values func() []any, names ...string) mask.Mask {
+	return m.WithRedactor(graph.Redactor(func() ([]any, []string) {
+		return values(), append(names, in.Object.GetName(), in.Object.GetNamespace())
+	}))
+}
+
+// SecretsIn returns the values of an object that is a Secret. It may be nil.
+func SecretsIn(live *unstructured.Unstructured) []any {
+	if live == nil || live.GetKind() != secretKind.Kind || object.KeyOf(live).Kind != secretKind {
+		return nil
+	}
+	return valuesAt(live, field.Keys("data"))
+}
+
+func valuesAt(obj *unstructured.Unstructured, paths ...field.Path) (values []any) {
+	for _, path := range paths {
+		value, _ := path.Get(obj.Object)
+		field.Leaves(value, func(_ field.Path, leaf any) { values = append(values, leaf) })
+	}
+	return values
+}
+
+// hideLiveSecrets extends the mask to what the instance's Secrets hold now. That need not
+// be what the graph declares, and the walk need not have reached them.
+func (a *Assessment) hideLiveSecrets(ctx context.Context) {
+	var secrets []any
+	var names []string
+	note := func(live *unstructured.Unstructured) {
+		secrets = append(secrets, SecretsIn(live)...)
+	}
+	for _, m := range a.instance.Store.Members(ctx, a.Reach.Only(secretKind), Cached).Found {
+		note(m.Live)
+		names = append(names, m.Live.GetName())
+	}
+	if a.Walk != nil {
+		for _, c := range a.Walk.Children {
+			note(c.Live)
+			names = append(names, c.Key.Name)
+		}
+	}
+	a.Secrets = secrets
+	if len(secrets) > 0 {
+		a.Mask = a.instance.hiding(a.Mask, func() []any { return secrets }, names...)
+	}
+}
+
+// hideSecretsOf extends the mask to what is secret in members that no walk has seen.
+func (a *Assessment) hideSecretsOf(members []Member) {
+	in, members := a.instance, slices.Clone(members)
+	names := make([]string, len(members))
+	for i, m := range members {
+		names[i] = m.Live.GetName()
+	}
+	a.Mask = in.hiding(a.Mask, func() (values []any) {
+		for _, m := range members {
+			values = append(values, SecretsIn(m.Live)...)
+			if node := in.nodeOf(m); node != nil {
+				values = append(values, valuesAt(m.Live, node.Sensitive...)...)
+			}
+		}
+		return values
+	}, names...)
+}
+
+// MaskOfCRD extends a mask to the defaults and enums of the fields that are secret by a
+// graph, in its CRD as that is and as it is to be. Other graphs add the fields that they make secret.
+func MaskOfCRD(m mask.Mask, b *definition.Blueprint, others ...*definition.Blueprint) mask.Mask {
+	var values []any
+	var paths []field.Path
+	secret := SecretFields(append(others, b)...)
+	for _, version := range []*apiextensionsv1.CustomResourceDefinition{b.Graph.CRD(), b.Placement.CRD} {
+		if version == nil {
+			continue
+		}
+		encoded := sync.OnceValue(func() *unstructured.Unstructured { return object.Wrap(crd.Encode(version)) })
+		for _, literal := range crd.Literals(version) {
+			if secret.Overlaps(literal.Field) {
+				paths, values = append(paths, literal.At), append(values, valuesAt(encoded(), literal.At)...)
+			}
+		}
+	}
+	return m.WithFields(paths).WithRedactor(graph.Redactor(func() ([]any, []string) { return values, nil }))
+}
+
+// SecretFields returns the fields of an instance that are secret by one of some graphs. These may be nil.
+func SecretFields(by ...*definition.Blueprint) *field.Index {
+	var paths []field.Path
+	for _, b := range by {
+		if b != nil {
+			paths = append(paths, b.Graph.Kind().Sensitive...)
+		}
+	}
+	return field.NewIndex(paths)
+}
+
+// Quote masks another's free text, and makes it one line. With no graph to tell
+// what is computed from the instance's Secrets, it withholds all of it.
+func (a *Assessment) Quote(message string) string {
+	if in := a.instance; message != "" && in.Blueprint.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
+		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
+	}
+	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")
+}
+
+// StatusMask is the assessment's mask for the instance's own status.
+func (a *Assessment) StatusMask() mask.Mask {
+	return a.Mask.WithTemplate(mask.Template{Sensitive: a.instance.Blueprint.Graph.Kind().Sensitive, HideDropped: a.instance.handlesSecrets()})
+}

@@ -1,0 +1,127 @@
+package assess
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// The values of status.state.
+const (
+	StateInProgress = "IN_PROGRESS"
+	StateActive     = "ACTIVE"
+	StateError      = "ERROR"
+	StateDeleting   = "DELETING"
+)
+
+// A Status is what an instance's status is to be.
+type Status struct {
+	// Fields is nil if the stored status is to stay: some releases write none if a field fails.
+	Fields map[string]any
+	// Obstacles holds what goes wrong in the status's own expressions.
+	Obstacles Obstacles
+}
+
+// Status returns what a pass writes, given all the obstacles that it has met.
+func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
+	if a.Phase == TearingDown {
+		return Status{Fields: a.instance.deletingStatus(met)}
+	}
+	if a.awaitsNewKind(met) {
+		return Status{}
+	}
+	w := a.AsPassed(ctx)
+	if stop := w.kroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
+		// The walk ended a whole level early, where kro has read the nodes before this one.
+		further := a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+		if further.FailedWith(ErrSyncing) {
+			return Status{}
+		}
+		if further.kroStop() == stop {
+			w = further
+		}
+	}
+	return a.project(w, met)
+}
+
+// awaitsNewKind reports whether the definition is ahead of the cluster: all that is in the way
+// is kinds that a ready instance has never had. As in kro, that instance's status stays.
+func (a *Assessment) awaitsNewKind(met Obstacles) bool {
+	instance := a.instance.Object
+	return len(met) > 0 && object.State(instance) == StateActive && object.IsReconciled(instance) && !slices.ContainsFunc(met, func(o Obstacle) bool {
+		return o.Reason != reasonKindMissing || a.Owned.Covers(a.Walk.Node(o.Node).Node.Kind.GVK.GroupKind(), "")
+	})
+}
+
+// foresees reports whether a pass would end with objects that are not live yet.
+func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() }
+
+func (a *Assessment) project(w *Walk, met Obstacles) Status {
+	in := a.instance
+	state, builtin := standing(met)
+	seen := w.result
+	if stop := w.kroStop(); stop != nil {
+		seen = seen.Before(stop)
+	}
+	projected := seen.Status(builtin)
+	var status Status
+	for _, err := range []error{projected.Err, projected.ConditionErr} {
+		if err != nil {
+			state = StateError
+			status.Obstacles = append(status.Obstacles, Obstacle{Type: api.EventError, Reason: reasonExpressionFailed, Node: "status", Message: a.Mask.Error(err)})
+		}
+	}
+	if projected.Err != nil && !w.release.GoesOnAfterFailure {
+		return status
+	}
+	if projected.Err != nil { // the old fields stay
+		state, builtin = standing(slices.Concat(met, status.Obstacles))
+		projected = seen.Status(builtin)
+		stored, _ := in.Object.Object["status"].(map[string]any)
+		projected.Fields = field.Keys("state").With(stored, state)
+	}
+
+	update := conditionUpdate{conditions: builtin, builtin: builtin, state: state}
+	if in.Blueprint.Graph.HasConditions() {
+		update.conditions, update.authored, update.keepOthers = projected.Conditions, true, projected.Incomplete
+	}
+	status.Fields = maps.Clone(projected.Fields)
+	status.Fields["state"], status.Fields["conditions"] = state, update.mergedInto(in.Object)
+	return status
+}
+
+// deletingStatus leaves the projected fields, and the author's own conditions, as they are.
+func (in Instance) deletingStatus(met Obstacles) map[string]any {
+	stored, _ := in.Object.Object["status"].(map[string]any)
+	fields := field.Keys("state").With(stored, StateDeleting)
+	if in.Blueprint.Graph == nil || !in.Blueprint.Graph.HasConditions() {
+		message := "deleting resources"
+		if len(met) > 0 {
+			message = conditionMessage(met)
+		}
+		builtin := builtinConditions("Unknown", "UnderDeletion", message)
+		fields["conditions"] = conditionUpdate{conditions: builtin, builtin: builtin, state: StateDeleting, keepOthers: true}.mergedInto(in.Object)
+	}
+	return fields
+}
+
+// kroStop returns the node at which kro ends its pass, if any: one with a hard
+// error or a terminating child, or the first to ask about a readyWhen that fails.
+func (w *Walk) kroStop() *graph.Node {
+	if w.release.GoesOnAfterFailure {
+		return nil
+	}
+	breaksLate := func(id string) bool { return w.Node(id).BreaksLate }
+	for _, node := range w.Nodes {
+		own := node.State == graph.Broken && !node.BreaksLate || failedWith(node, errTerminating)
+		if own && node.HeldBy == "" || node.State != graph.Excluded && slices.ContainsFunc(node.Node.DependsOn, breaksLate) {
+			return node.Node
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package assess
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// DescribeStored reads like "IN_PROGRESS, Ready=False".
+func DescribeStored(instance *unstructured.Unstructured) string {
+	if c, unready := unreadyBy(instance.Object); unready {
+		return strings.TrimPrefix(object.State(instance)+", "+c.Type+"="+c.Status, ", ")
+	}
+	return object.State(instance)
+}
+
+// UnreadySince is zero unless the stored status says that the instance is not ready.
+func UnreadySince(instance *unstructured.Unstructured) time.Time {
+	if c, unready := unreadyBy(instance.Object); unready {
+		return c.Since
+	}
+	return time.Time{}
+}
+
+// WhyStale says how the stored status is behind the live objects, or is empty. Where reconcilers
+// could differ, or a pass may have met a refusal that no read shows, it is taken for current.
+// Status is the one that a pass would write.
+func (a *Assessment) WhyStale(status Status, removal Removal) string {
+	instance := a.instance.Object
+	switch {
+	case a.Phase != Converging:
+		return ""
+	case instance.Object["status"] == nil:
+		return "no reconciler has picked it up"
+	}
+	stale := func(why string) string {
+		return "its stored status (" + a.Mask.Text(DescribeStored(instance)) + ") is out of date: " + why
+	}
+	if len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance) {
+		return stale("it is for an earlier spec")
+	}
+	unread := len(removal.Unread) > 0 || len(a.Walk.unread) > 0 || slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action == Unknown })
+	fresh := a.asForecast(status, false)
+	if unread || fresh == nil || a.instance.Blueprint.IsDraft() {
+		return ""
+	}
+	wasReady := StoredVerdict(instance) == api.StateReady
+	isReady := StoredVerdict(object.Wrap(map[string]any{"status": fresh})) == api.StateReady
+	switch {
+	case wasReady && !isReady:
+		return stale("it is no longer ready")
+	case !wasReady && isReady && len(a.Due()) == 0 && !slices.ContainsFunc(removal.Members, func(m Member) bool { return m.Unwanted != "" }):
+		return stale("it is ready now")
+	case !wasReady, len(a.Due()) > 0: // a repair would bring back the stored values
+		return ""
+	}
+	var changed []string
+	field.Leaves(fresh, func(at field.Path, value any) {
+		stored, _ := slices.Concat(object.StatusPath, at).Get(instance.Object)
+		if at[0].Key != "conditions" && object.Digest(stored) != object.Digest(value) {
+			changed = append(changed, "status."+at[:1].String())
+		}
+	})
+	if changed == nil {
+		return ""
+	}
+	slices.Sort(changed)
+	return stale(phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now")
+}
+
+// Due returns the children that an apply is known to change.
+func (a *Assessment) Due() []*Child {
+	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() || c.Action == Update && len(c.KnownChanges()) == 0 })
+}
+
+// A StoredFailure is what the last pass could not do, by the instance's conditions.
+type StoredFailure struct {
+	// Child is nil if the message does not tell.
+	Child *Child
+	// Message is masked, and can be empty.
+	Message string
+}
+
+// kro wraps the server's words in these, and ends some in a remark of its own.
+var (
+	kroApplyFailure = regexp.MustCompile(`^.*?(?:apply results contain errors|item\(s\) failed to apply|failed: apply "[^"]*"): `)
+	kroRemark       = regexp.MustCompile(` \([a-z: ]*not ready\)$`)
+)
+
+// StoredFailures returns none unless an apply is still due, and the last pass has failed on this spec.
+func (a *Assessment) StoredFailures() (failures []StoredFailure) {
+	instance, due := a.instance.Object, a.Due()
+	trouble, _ := object.Trouble(instance.Object)
+	wrapping := kroApplyFailure.FindString(trouble.Message)
+	if len(due) == 0 || !object.IsReconciled(instance) || object.State(instance) != StateError && wrapping == "" {
+		return nil
+	}
+	words := kroRemark.ReplaceAllString(trouble.Message[len(wrapping):], "")
+	for _, c := range due {
+		failure, found := FailureAt(trouble.Message, c.Ref())
+		if !found && wrapping != "" {
+			failure, found = refusalOf(c, words)
+		}
+		if found {
+			failures = append(failures, StoredFailure{c, a.Mask.Text(failure)})
+		}
+	}
+	if failures != nil {
+		return failures
+	}
+	if named := slices.DeleteFunc(slices.Clone(due), func(c *Child) bool { return !strings.Contains(wrapping, fmt.Sprintf("%q", c.Node().ID)) }); len(named) > 0 {
+		due = named
+	}
+	if len(due) == 1 && wrapping != "" {
+		return []StoredFailure{{due[0], a.Mask.Text(words)}}
+	}
+	return []StoredFailure{{Message: a.Mask.Text(trouble.Message)}}
+}
+
+// refusalOf finds, among the server's answers to several applies, the one that names a child.
+func refusalOf(c *Child, answers string) (string, bool) {
+	kind, name := c.Kind(), c.Key.Name
+	for answer := range strings.Lines(answers) {
+		if strings.Contains(answer, fmt.Sprintf("(%s/%s; %s)", c.Key.Namespace, name, kind.GVK)) {
+			return fault.Shorten(answer), true
+		}
+		for _, subject := range []string{fmt.Sprintf("%s %q is invalid: ", kind.GVK.GroupKind(), name), fmt.Sprintf("%s %q is ", kind.Resource().GroupResource(), name)} {
+			if _, words, found := strings.Cut(answer, subject); found {
+				return fault.Shorten(words), true
+			}
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,233 @@
+package assess
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// A Walk is the graph rendered for an instance, and what was found of each child.
+type Walk struct {
+	// Nodes and Children are in dependency order. Children has each object once.
+	Nodes    []graph.NodeResult
+	Children []*Child
+	// Inventory covers the children that were reached and could be read. With some
+	// releases, it also has the kinds of the nodes that may yet be.
+	Inventory applyset.Inventory
+
+	release *dialect.Dialect
+	result  *graph.Result
+	byKey   map[object.Key]*Child
+	// twins holds the children whose object an earlier node declares too.
+	twins map[childID]*Child
+	// unread holds, by node, why a reference could not be read.
+	unread map[string]error
+}
+
+// A childID tells apart the nodes that declare one object.
+type childID struct {
+	node *graph.Node
+	key  object.Key
+}
+
+// Walk renders the graph in whatever phase, and compares each child with its live
+// object before observing it. To learn what is due, call [Instance.Assess].
+func (in Instance) Walk(ctx context.Context, view View) *Walk {
+	managed := in.asManaged()
+	f := &family{instance: in, id: in.ID(), absence: view.Absence}
+	f.labels = applyset.ChildLabels(managed, in.Blueprint.Release, applyset.Label(managed, applyset.LabelVersion))
+	f.labelsDigest = object.Digest(f.labels)
+	w := &Walk{release: in.Blueprint.Release, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
+	var mu sync.Mutex
+
+	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
+	if view.Earlier != nil {
+		options.Earlier, w.byKey = view.Earlier.result, make(map[object.Key]*Child, len(view.Earlier.byKey))
+	}
+	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
+		found, err := view.reference(ctx, in, ref)
+		if err != nil {
+			mu.Lock()
+			w.unread[ref.Node.ID] = err
+			mu.Unlock()
+		}
+		return found, err
+	}
+	options.Child = func(ctx context.Context, rendered graph.Child) graph.Observed {
+		c := &Child{Rendered: rendered, Key: object.KeyOf(object.Wrap(rendered.Object)), family: f}
+		mu.Lock()
+		isFirst := w.add(c)
+		mu.Unlock()
+		if isFirst {
+			c.read(ctx)
+		}
+		return c.leftStanding(view.observe(ctx, c))
+	}
+	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(withoutLoan(managed)), options)
+	view.Earlier = nil // the callbacks outlive the walk, and must not keep that
+
+	stored, _ := applyset.ReadInventory(in.Object)
+	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()
+	for _, node := range w.Nodes {
+		for _, outcome := range node.Outcomes {
+			c := w.Child(object.KeyOf(object.Wrap(outcome.Child.Object)))
+			if c == nil || c.Node() != node.Node {
+				continue
+			}
+			w.Children = append(w.Children, c)
+			if c.Action != Unknown {
+				w.Inventory = w.Inventory.With(c.Key.Kind, c.Key.Namespace)
+			}
+		}
+	}
+	if w.release.ExactInventory && w.stopsShort() {
+		for _, node := range w.Nodes {
+			if kind := node.Node.Kind.GVK; !node.Node.External && !node.Rendered && !node.SwitchedOff && !in.Blueprint.Lacks(kind) {
+				w.Inventory = w.Inventory.With(kind.GroupKind(), "")
+			}
+		}
+	}
+	return w
+}
+
+func (v View) observe(ctx context.Context, c *Child) graph.Observed {
+	if v.PresumesHidden && c.IsHidden() {
+		observed := Forecast(ChildApplier(c.Kind()), c.Desired(), nil)
+		observed.Presumed = true
+		return observed
+	}
+	if v.Observe == nil {
+		return c.AsLive()
+	}
+	return v.Observe(ctx, c)
+}
+
+func (v View) reference(ctx context.Context, in Instance, ref graph.Reference) ([]map[string]any, error) {
+	var objects []*unstructured.Unstructured
+	missing, err := in.lacks(ref.Node.Kind)
+	if !missing {
+		objects, err = in.Store.Reference(ctx, ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found := make([]map[string]any, len(objects))
+	for i, obj := range objects {
+		found[i] = obj.Object
+	}
+	if v.Overlay != nil {
+		found = v.Overlay(ref, found)
+	}
+	return found, nil
+}
+
+// add reports whether the child is the first to declare its object.
+func (w *Walk) add(c *Child) bool {
+	first := w.byKey[c.Key]
+	if first == nil {
+		w.byKey[c.Key] = c
+		return true
+	}
+	c.Action, c.Err = Yield, twinError{first.Node().ID}
+	w.twins[childID{c.Node(), c.Key}] = c
+	return false
+}
+
+// Node returns the node with that id, or nil.
+func (w *Walk) Node(id string) *graph.NodeResult { return w.result.Node(id) }
+
+// Child returns the child that declares an object, or nil.
+func (w *Walk) Child(key object.Key) *Child { return w.byKey[key] }
+
+// ChildOf returns the child behind one of a node's objects, or nil for a reference.
+func (w *Walk) ChildOf(outcome graph.Outcome) *Child {
+	key := object.KeyOf(object.Wrap(outcome.Child.Object))
+	return cmp.Or(w.twins[childID{outcome.Child.Node, key}], w.byKey[key])
+}
+
+// Unread returns why a node's reference could not be read, or nil.
+func (w *Walk) Unread(id string) error { return w.unread[id] }
+
+// Redact removes from a text the secrets that the walk has seen.
+func (w *Walk) Redact(text string) string { return w.result.Redact(text) }
+
+// NeedsApply reports whether some child does.
+func (w *Walk) NeedsApply() bool {
+	return slices.ContainsFunc(w.Children, func(c *Child) bool { return c.Action.NeedsApply() })
+}
+
+// FailedWith reports whether a read or [View.Observe] did.
+func (w *Walk) FailedWith(target error) bool {
+	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return failedWith(node, target) })
+}
+
+func failedWith(node graph.NodeResult, target error) bool {
+	return slices.ContainsFunc(node.Outcomes, func(outcome graph.Outcome) bool { return errors.Is(outcome.Observed.Err, target) })
+}
+
+// IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.
+func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
+
+// stopsShort reports whether a node was not reached, or has failed.
+func (w *Walk) stopsShort() bool {
+	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return !IsDecided(node) || node.State == graph.Failed })
+}
+
+// rootOf returns the id of the node that keeps one from going on, which may be its own.
+func rootOf(node graph.NodeResult) string { return cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID) }
+
+// incomplete returns the first node that keeps the walk from being one to prune by. A child that
+// is being deleted does not, nor what waits for it: an orphan may be what holds it. With some
+// releases only a failure does.
+func (w *Walk) incomplete() *graph.NodeResult {
+	for i, node := range w.Nodes {
+		held := node.HeldBy != "" && node.State != graph.Excluded
+		stops := held || node.State == graph.Failed || !IsDecided(node)
+		if w.release.PrunesWhileWaiting {
+			stops = node.HeldBy == "" && (node.State == graph.Failed || node.State == graph.Broken)
+		}
+		if stops && !w.onlyTerminates(rootOf(node)) {
+			return &w.Nodes[i]
+		}
+	}
+	return nil
+}
+
+// onlyTerminates reports whether a node has failed for no other reason than a child that is being deleted.
+func (w *Walk) onlyTerminates(id string) bool {
+	node := w.Node(id)
+	return failedWith(*node, errTerminating) && !slices.ContainsFunc(node.Outcomes, func(outcome graph.Outcome) bool {
+		return outcome.Observed.Err != nil && !errors.Is(outcome.Observed.Err, errTerminating)
+	})
+}
+
+// referenced returns the objects that references have found, each with its node.
+func (w *Walk) referenced() map[object.Key]*graph.Node {
+	found := map[object.Key]*graph.Node{}
+	for _, node := range w.Nodes {
+		for _, outcome := range node.Outcomes {
+			key := object.KeyOf(object.Wrap(outcome.Observed.Object))
+			if known := found[key]; node.Node.External && outcome.Observed.Object != nil && (known == nil || known.Collection) {
+				found[key] = node.Node
+			}
+		}
+	}
+	return found
+}
+
+// MayReadOwnStatus reports whether writing the instance's status can change what the walk
+// has read: its own metadata, or a reference to an instance, which may be this one or read it.
+func (w *Walk) MayReadOwnStatus(g *graph.Graph) bool {
+	return g.ReadsOwnMetadata() || slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool {
+		return node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return object.HasFinalizer(object.Wrap(o.Observed.Object)) })
+	})
+}

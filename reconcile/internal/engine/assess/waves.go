@@ -1,0 +1,231 @@
+package assess
+
+import (
+	"cmp"
+	"math/big"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A wave is members that go together: those of one node that nothing tells apart.
+type wave struct {
+	members []Member
+	// home is set for the Namespace or the CRD of the instance itself. That cannot be
+	// gone before the instance is, so it goes last and is not waited for.
+	home bool
+	// within holds the Namespaces and CRDs of the members, and engulfs says that they are such, and are deleted.
+	within  map[object.Key]bool
+	engulfs bool
+	// lineage is nil if the graph lacks their node.
+	lineage *lineage
+}
+
+// A lineage is a node's place in the graph, and a bit at the place of each that it depends on, directly or not.
+type lineage struct {
+	place int
+	needs big.Int
+}
+
+// order cuts members, dependents first, into waves. A Namespace or a CRD then moves behind its
+// contents, and takes along what it depends on. Releases wait for nothing, and so come first:
+// a container's before all, as nothing will tell later what it holds.
+func (r Removal) order(due []Member, homes [2]object.Key) []wave {
+	type sort struct {
+		node                     string
+		rank                     int
+		held                     Hold
+		release, container, home bool
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	due = slices.Clone(due)
+	slices.SortStableFunc(due, func(a, b Member) int { return cmp.Compare(b.urgency(), a.urgency()) })
+	var waves []wave
+	places, lineages := map[sort]int{}, r.lineages()
+	for _, m := range due {
+		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer(), m.Release == "" && slices.Contains(homes[:], m.Key())}
+		if _, found := places[s]; !found {
+			places[s], waves = len(waves), append(waves, wave{home: s.home, within: map[object.Key]bool{}, engulfs: m.Collateral() != "", lineage: lineages[m.Node()]})
+		}
+		w := &waves[places[s]]
+		w.members = append(w.members, m)
+		for _, container := range containersOf(m.Kind, m.Key()) {
+			w.within[container] = true
+		}
+	}
+
+	ordered, placed := make([]wave, 0, len(waves)), make([]bool, len(waves))
+	var place func(i int)
+	place = func(i int) {
+		if placed[i] {
+			return
+		}
+		placed[i] = true
+		for j, other := range waves {
+			if !placed[j] && !other.home && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
+				place(j)
+			}
+		}
+		ordered = append(ordered, waves[i])
+	}
+	for _, home := range []bool{false, true} {
+		for i, w := range waves {
+			if w.home == home {
+				place(i)
+			}
+		}
+	}
+	return ordered
+}
+
+func (m Member) urgency() int {
+	switch {
+	case m.Release == "":
+		return 0
+	case m.isContainer():
+		return 2
+	}
+	return 1
+}
+
+func (r Removal) lineages() map[string]*lineage {
+	if r.graph == nil {
+		return nil
+	}
+	all := map[string]*lineage{}
+	for i, n := range r.graph.Nodes() {
+		own := &lineage{place: i}
+		for _, id := range n.DependsOn {
+			own.needs.Or(&own.needs, &all[id].needs).SetBit(&own.needs, all[id].place, 1)
+		}
+		all[n.ID] = own
+	}
+	return all
+}
+
+func (w wave) releases() bool { return w.members[0].Release != "" }
+
+func (w wave) dependsOn(other wave) bool {
+	return w.lineage != nil && other.lineage != nil && w.lineage.needs.Bit(other.lineage.place) == 1
+}
+
+func (w wave) liesIn(other wave) bool {
+	return other.engulfs && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
+}
+
+// A Deletion is what came, or would come, of removing a member. The zero value says that it is gone.
+type Deletion struct {
+	// Left is the object, if something holds it.
+	Left *unstructured.Unstructured
+	Err  error
+}
+
+// Undeleted is what can be told of a wave without a request: those linger that already do.
+func Undeleted(wave []Member) []Deletion {
+	deletions := make([]Deletion, len(wave))
+	for i, m := range wave {
+		if object.IsDeleting(m.Live) {
+			deletions[i].Left = m.Live
+		}
+	}
+	return deletions
+}
+
+// A snag is a wave that is not gone.
+type snag struct {
+	wave wave
+	// hold is what it passes on, and lingers says that its deletion has at least begun.
+	hold    Hold
+	lingers bool
+	// inUse says that it lingers until something that uses it has gone.
+	inUse     bool
+	obstacles Obstacles
+}
+
+// inUseFinalizer holds a claim for as long as a Pod has it.
+const inUseFinalizer = "kubernetes.io/pvc-protection"
+
+// holds reports whether a later wave has to wait for a snag. One that is in use holds
+// only what it depends on, whatever the stamps say: its user may be in that later wave.
+func (r Removal) holds(s snag, later wave) bool {
+	switch {
+	case s.wave.releases():
+		return s.wave.members[0].isContainer() || s.wave.liesIn(later)
+	case !r.teardown, later.home, !s.lingers && s.wave.liesIn(later):
+		return true
+	case r.byStamp && !s.inUse:
+		return s.wave.members[0].Rank > later.members[0].Rank
+	}
+	return s.wave.dependsOn(later)
+}
+
+// Carry hands each wave to remove, with what holds it back, and returns the
+// obstacles to all being gone. Remove answers with a deletion for each member,
+// which is ignored for a wave that is held.
+func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacles {
+	obstacles := slices.Clone(r.obstacles).folded()
+	for _, unread := range r.Unread {
+		o := Failure(unread.Err, r.mask)
+		o.Object = unread.Kind
+		obstacles = append(obstacles, o)
+	}
+	var snags []snag
+	queued := map[Hold][]Member{}
+	for _, w := range r.waves {
+		held := cmp.Or(w.members[0].Held, r.Hold)
+		if i := slices.IndexFunc(snags, func(s snag) bool { return r.holds(s, w) }); i >= 0 && !held.Holds() {
+			held = snags[i].hold
+			queued[held] = append(queued[held], w.members...)
+			snags = append(snags, snag{wave: w, hold: held, inUse: snags[i].inUse})
+		}
+		if deletions := remove(w.members, held); !held.Holds() {
+			if s := r.judge(w, deletions); s.hold.Holds() {
+				snags = append(snags, s)
+			}
+		}
+	}
+	for _, s := range snags {
+		if behind := queued[s.hold]; s.lingers && len(behind) > 0 {
+			s.obstacles[0].Message += "; queued behind it: " + phrase.AndMore(behind[0].Ref().String(), len(behind))
+		}
+		obstacles = append(obstacles, s.obstacles...)
+	}
+	return obstacles
+}
+
+// judge says what came of a wave. The result has no hold if nothing is in the way.
+func (r Removal) judge(w wave, deletions []Deletion) snag {
+	s := snag{wave: w}
+	var lingering []Member
+	for i, d := range deletions {
+		m := w.members[i]
+		switch {
+		case d.Err != nil:
+			o := Failure(d.Err, r.mask)
+			o.Node, o.Object, o.Retry = m.Node(), m.Ref(), max(o.Retry, RetryQuietly)
+			s.obstacles = append(s.obstacles, o)
+		case d.Left != nil && r.teardown && !w.home:
+			lingering = append(lingering, Member{Live: d.Left})
+		default:
+			continue
+		}
+		s.hold = cmp.Or(s.hold, Hold{cmp.Or(m.Node(), m.Ref().Kind), m.Ref().String() + " is gone"})
+	}
+	if s.obstacles = s.obstacles.folded(); len(s.obstacles) > 0 || len(lingering) == 0 {
+		return s
+	}
+	first := lingering[0]
+	s.inUse = slices.ContainsFunc(lingering, func(m Member) bool { return slices.Contains(m.Live.GetFinalizers(), inUseFinalizer) })
+	s.lingers, s.obstacles = true, Obstacles{{
+		Type: api.EventWait, Reason: ReasonFinalizer, Node: first.Node(), Object: first.Ref(),
+		Message: phrase.AndMore(object.DescribeDeletion(first.Live), len(lingering)), cause: strings.Join(first.Live.GetFinalizers(), ",") + ".",
+	}}
+	return s
+}

@@ -1,0 +1,222 @@
+// Package admission tells, without a server, why one would refuse an object.
+//
+// A custom kind is judged by the server's own code. That for built-in kinds cannot be
+// imported, so they get their types and enums from client-go, and the common rules
+// from the tables here. Those may miss a refusal, and must never invent one.
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+type object = map[string]any
+
+// A Write is one apply. A [field.Unknown] in it passes every check.
+type Write struct {
+	Kind *kinds.Kind
+	// Schema is a custom kind's. Without it, only the metadata of one is checked.
+	Schema *crd.Admitter
+	// Applied is what is sent, and Merged the object that this makes of Old, with its defaults.
+	Applied, Merged map[string]any
+	// Old is nil for a create.
+	Old map[string]any
+}
+
+// Check returns the reasons to refuse a write, one for each field, sorted by path.
+func Check(w Write) []crd.Violation {
+	c := &checker{old: w.Old}
+	applied, merged := w.Applied, w.Merged
+	if w.Kind.HasStatus { // an apply cannot write it
+		applied, merged = field.Keys("status").Without(applied), field.Keys("status").Without(merged)
+	}
+	root := w.Kind.MergeSchema()
+	visit(place{schema: root, value: applied}, c.checkShape)
+	if w.Schema != nil {
+		c.found = append(c.found, w.Schema.Check(merged, w.Old)...)
+	}
+	if len(c.found) == 0 || w.Kind.Builtin {
+		visit(place{schema: root, value: merged}, c.checkRules)
+	}
+	c.checkName(w.Kind, place{value: merged})
+	if w.Old != nil {
+		c.checkUpdate(w.Kind, merged)
+	}
+	return c.sorted()
+}
+
+// Misfits returns the fields of a part of an object that its kind does not have, or has with another type.
+func Misfits(kind *kinds.Kind, schema *crd.Admitter, part map[string]any) []crd.Violation {
+	c := &checker{}
+	visit(place{schema: kind.MergeSchema(), value: part}, c.checkShape)
+	if schema != nil {
+		c.found = append(c.found, schema.Undeclared(part)...)
+	}
+	return c.sorted()
+}
+
+// A place is a value in an object. Its schema is nil where nothing is declared.
+type place struct {
+	path   field.Path
+	schema *kinds.MergeSchema
+	value  any
+}
+
+// at follows a path such as "spec.selector", without the schema. What lies below an unknown value is unknown.
+func (p place) at(dotted string) place {
+	steps := field.Keys(strings.Split(dotted, ".")...)
+	value := p.value
+	for i := 0; i < len(steps) && value != field.Unknown; i++ {
+		value, _ = steps[i : i+1].Get(value)
+	}
+	return place{path: slices.Concat(p.path, steps), value: value}
+}
+
+func (p place) items() (items []place) {
+	list, _ := p.value.([]any)
+	for i, item := range list {
+		items = append(items, place{path: p.path.Index(i), value: item})
+	}
+	return items
+}
+
+func (p place) entries() (entries []place) {
+	fields, _ := p.value.(object)
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		entries = append(entries, place{path: p.path.Key(key), value: fields[key]})
+	}
+	return entries
+}
+
+func (p place) key() string { return p.path[len(p.path)-1].Key }
+
+// text returns the value if it is a known string that is not empty.
+func (p place) text() (string, bool) {
+	text, _ := p.value.(string)
+	return text, text != "" && text != field.Unknown
+}
+
+// isUnset includes what a typed struct cannot tell from that.
+func (p place) isUnset() bool {
+	list, isList := p.value.([]any)
+	return p.value == nil || p.value == "" || isList && len(list) == 0
+}
+
+// isSet is false for an unknown value, which may turn out to be null.
+func (p place) isSet() bool { return !p.isUnset() && p.value != field.Unknown }
+
+// visit calls check for each known value that the server decodes into a Go type.
+func visit(p place, check func(place)) {
+	if p.schema == nil || p.value == nil || p.value == field.Unknown {
+		return
+	}
+	if p.schema.Typed {
+		check(p)
+	}
+	for _, inner := range append(p.items(), p.entries()...) {
+		inner.schema = p.schema.Below(inner.key()).MergeSchema
+		visit(inner, check)
+	}
+}
+
+type checker struct {
+	found []crd.Violation
+	// old is as in Write.
+	old object
+}
+
+func (c *checker) refuse(p place, format string, args ...any) {
+	c.found = append(c.found, crd.Violation{Path: p.path, Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) sorted() []crd.Violation {
+	slices.SortStableFunc(c.found, func(a, b crd.Violation) int { return strings.Compare(a.Path.String(), b.Path.String()) })
+	return slices.CompactFunc(c.found, func(a, b crd.Violation) bool {
+		return slices.Equal(a.Path, b.Path) && (a.Message == b.Message || len(a.Path) > 1)
+	})
+}
+
+// checkShape is what decoding does.
+func (c *checker) checkShape(p place) {
+	_, isObject := p.value.(object)
+	_, isList := p.value.([]any)
+	switch form := p.schema.Form; {
+	case form == kinds.Scalar:
+		if want, ok := p.schema.Takes(p.value); !ok {
+			c.refuse(p, "must be %s", want)
+		}
+	case form == kinds.List && !isList:
+		c.refuse(p, "must be a list")
+	case form == kinds.List:
+		c.checkDistinct(p)
+	case form != kinds.FreeForm && !isObject:
+		c.refuse(p, "must be a mapping")
+	case form == kinds.Struct:
+		for _, inner := range p.entries() {
+			if _, declared := p.schema.Fields[inner.key()]; !declared {
+				c.found = append(c.found, crd.UndeclaredField(inner.path, slices.Collect(maps.Keys(p.schema.Fields))))
+			}
+		}
+	}
+}
+
+// checkDistinct refuses two items with one key, which an apply could not tell apart.
+func (c *checker) checkDistinct(list place) {
+	seen := map[string]bool{}
+	for _, item := range list.items() {
+		id := ""
+		for _, key := range list.schema.Keys {
+			value := item.at(key).value
+			if value == nil {
+				value = list.schema.Elem.Fields[key].Default
+			}
+			id += fmt.Sprint(value, "\n")
+		}
+		if seen[id] && id != "" && item.value != field.Unknown && !strings.Contains(id, field.Unknown) {
+			c.refuse(item, "has the %s of an earlier item", strings.Join(list.schema.Keys, " and "))
+		}
+		seen[id] = true
+	}
+}
+
+// checkRules is what validation does.
+func (c *checker) checkRules(p place) {
+	if text, known := p.text(); known {
+		c.wantOneOf(p, text, p.schema.Enum()...)
+	}
+	if _, isObject := p.value.(object); !isObject {
+		return
+	}
+	r := rules()[p.schema.Name]
+	for _, name := range r.required {
+		if p.at(name).isUnset() {
+			c.refuse(p.at(name), "is required")
+		}
+	}
+	for name, check := range r.fields {
+		if inner := p.at(name); inner.isSet() {
+			check(c, inner)
+		}
+	}
+	if r.whole != nil {
+		r.whole(c, p)
+	}
+}
+
+func (c *checker) wantOneOf(p place, text string, allowed ...string) {
+	if len(allowed) == 0 || slices.Contains(allowed, text) {
+		return
+	}
+	quoted := make([]string, len(allowed))
+	for i, value := range allowed {
+		quoted[i] = strconv.Quote(value)
+	}
+	c.refuse(p, "must be one of %s", strings.Join(quoted, ", "))
+}

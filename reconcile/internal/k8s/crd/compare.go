@@ -1,0 +1,282 @@
+package crd
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// A Difference is one way in which two CRDs differ.
+type Difference struct {
+	// Path is an instance's field, such as spec.ports[*].name, or else a part of
+	// the CRD, such as additionalPrinterColumns.
+	Path string
+	// Field is that field, as far as its first list or map. It is nil for a part of the CRD.
+	Field field.Path
+	// Literal is set if Live and Desired hold values of the field: its default, or its enum.
+	Literal bool
+	// Live and Desired are JSON values, nil for none.
+	Live, Desired any
+	// Aspect is what of a field's schema they are, such as minimum. It is empty for the field itself.
+	Aspect, Message string
+	// Breaking is set for a change that needs the definition's consent, as
+	// instances that exist may no longer fit.
+	Breaking bool
+	// Noticed is set if kro finds it. Where it finds nothing, it leaves
+	// the CRD as it is.
+	Noticed bool
+}
+
+// Describe words differences in one line.
+func Describe(differences []Difference) string {
+	texts := make([]string, len(differences))
+	for i, d := range differences {
+		texts[i] = d.Path + ": " + d.Message
+	}
+	return strings.Join(texts, "; ")
+}
+
+// An impact is how kro takes a difference.
+type impact int
+
+const (
+	unnoticed impact = iota
+	compatible
+	breaking
+)
+
+type comparison struct {
+	firstEnumBreaks bool
+	differences     []Difference
+}
+
+// Compare returns how desired differs from live, sorted by path. Server
+// defaults, and labels and annotations that only live has, do not count.
+func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, release *dialect.Dialect) []Difference {
+	liveVersion, liveSchema := storedVersion(live)
+	version, schema := storedVersion(desired)
+
+	c := comparison{firstEnumBreaks: release.FirstEnumBreaks}
+	c.entries("labels", live.Labels, desired.Labels)
+	c.entries("annotations", live.Annotations, desired.Annotations)
+	c.value(place{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
+	c.value(place{text: "kind"}, "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
+	c.value(place{text: "version"}, "version", liveVersion.Name, version.Name, breaking)
+	c.value(place{text: "shortNames"}, "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
+	c.value(place{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
+	c.value(place{text: "subresources"}, "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
+	c.value(place{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
+	c.nameRule(nameRuleOf(liveSchema), nameRuleOf(schema))
+	c.schema(place{}, withoutNameRule(liveSchema), withoutNameRule(schema))
+
+	slices.SortFunc(c.differences, func(a, b Difference) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
+	return c.differences
+}
+
+func (c *comparison) add(path place, aspect, message string, live, desired any, how impact) {
+	if path.field == nil { // the path says it all
+		aspect = ""
+	}
+	c.differences = append(c.differences, Difference{
+		Path: path.text, Field: path.field, Literal: path.literal, Aspect: aspect, Message: message, Live: plain(live), Desired: plain(desired),
+		Breaking: how == breaking, Noticed: how != unnoticed,
+	})
+}
+
+// value adds a difference if there is one, and says whether what was added,
+// removed or changed.
+func (c *comparison) value(path place, what string, live, desired any, how impact) {
+	if reflect.DeepEqual(live, desired) {
+		return
+	}
+	switch from, to := plain(live), plain(desired); {
+	case reflect.DeepEqual(from, to):
+	case from == nil:
+		c.add(path, what, what+" added", live, desired, how)
+	case to == nil:
+		c.add(path, what, what+" removed", live, desired, how)
+	default:
+		c.add(path, what, what+" changed", live, desired, how)
+	}
+}
+
+func (c *comparison) entries(name string, live, desired map[string]string) {
+	for key, want := range desired {
+		var got *string
+		if value, ok := live[key]; ok {
+			got = &value
+		}
+		c.value(place{text: field.Keys("metadata", name, key).String()}, name[:len(name)-1], got, &want, unnoticed)
+	}
+}
+
+func (c *comparison) schema(path place, live, desired *props) {
+	if live.Type != desired.Type {
+		c.add(path, "type", "type changed", typeName(live), typeName(desired), breaking)
+		return
+	}
+	c.constraints(path, live, desired)
+	c.properties(path, live, desired)
+	if from, to := items(live), items(desired); from != nil && to != nil {
+		c.schema(path.element(), from, to)
+	}
+	c.mapValues(path, live, desired)
+	c.value(path, "description", live.Description, desired.Description, compatible)
+	c.value(path, "format", live.Format, desired.Format, unnoticed)
+	c.value(path, "nullable", live.Nullable, desired.Nullable, unnoticed)
+	c.value(path, "validation rules", live.XValidations, desired.XValidations, unnoticed)
+	c.value(path, "list type", live.XListType, desired.XListType, unnoticed)
+	c.value(path, "list keys", live.XListMapKeys, desired.XListMapKeys, unnoticed)
+	c.value(path, "preservation of unknown fields", live.XPreserveUnknownFields, desired.XPreserveUnknownFields, unnoticed)
+}
+
+// mapValues compares the schemas of a map's values, where kro does not look.
+func (c *comparison) mapValues(path place, live, desired *props) {
+	from, to := values(live), values(desired)
+	if from == nil || to == nil {
+		c.value(path.ofLiteral(), "map values", from, to, unnoticed)
+		return
+	}
+	var inner comparison
+	inner.schema(path.element(), from, to)
+	for _, d := range inner.differences {
+		d.Breaking, d.Noticed = false, false
+		c.differences = append(c.differences, d)
+	}
+}
+
+func (c *comparison) properties(path place, live, desired *props) {
+	for name, from := range live.Properties {
+		if _, kept := desired.Properties[name]; !kept {
+			c.add(path.child(name), "", "property removed", typeName(&from), nil, breaking)
+		}
+	}
+	wasRequired, isRequired := sets.New(live.Required...), sets.New(desired.Required...)
+	for _, name := range slices.Sorted(maps.Keys(desired.Properties)) {
+		at, to, required := path.child(name), desired.Properties[name], isRequired.Has(name)
+		from, existed := live.Properties[name]
+		switch {
+		case existed:
+			c.presence(at, &from, &to, wasRequired.Has(name), required)
+			c.schema(at, &from, &to)
+		case required && to.Default == nil:
+			c.add(at, "", "required property added without a default", nil, typeName(&to), breaking)
+		default:
+			c.add(at, "", "property added", nil, typeName(&to), compatible)
+		}
+	}
+}
+
+// presence compares what decides whether an instance may leave a property out.
+func (c *comparison) presence(path place, live, desired *props, wasRequired, required bool) {
+	switch {
+	case required && !wasRequired:
+		c.add(path, "", "property made required", "optional", "required", breaking)
+	case wasRequired && !required:
+		c.add(path, "", "property made optional", "required", "optional", compatible)
+	}
+	if wasRequired && required && live.Default != nil && desired.Default == nil {
+		c.add(path.ofLiteral(), "default", "default removed from a required property", live.Default, nil, breaking)
+		return
+	}
+	c.value(path.ofLiteral(), "default", live.Default, desired.Default, compatible)
+}
+
+func (c *comparison) constraints(path place, live, desired *props) {
+	c.enum(path.ofLiteral(), live.Enum, desired.Enum)
+	c.value(path, "pattern", live.Pattern, desired.Pattern, breakingIf(desired.Pattern != ""))
+	c.value(path, "minimum", live.Minimum, desired.Minimum, tightening(live.Minimum, desired.Minimum, +1))
+	c.value(path, "maximum", live.Maximum, desired.Maximum, tightening(live.Maximum, desired.Maximum, -1))
+	c.value(path, "minLength", live.MinLength, desired.MinLength, tightening(live.MinLength, desired.MinLength, +1))
+	c.value(path, "maxLength", live.MaxLength, desired.MaxLength, tightening(live.MaxLength, desired.MaxLength, -1))
+	c.value(path, "minItems", live.MinItems, desired.MinItems, tightening(live.MinItems, desired.MinItems, +1))
+	c.value(path, "maxItems", live.MaxItems, desired.MaxItems, tightening(live.MaxItems, desired.MaxItems, -1))
+}
+
+func (c *comparison) enum(path place, live, desired []apiextensionsv1.JSON) {
+	switch {
+	case len(live) == 0 && len(desired) > 0 && c.firstEnumBreaks:
+		c.add(path, "enum", "enum added", nil, desired, breaking)
+	case len(live) == 0 || len(desired) == 0:
+		c.value(path, "enum", live, desired, unnoticed)
+	case !containsAll(desired, live):
+		c.add(path, "enum", "enum value removed", live, desired, breaking)
+	case !containsAll(live, desired):
+		c.add(path, "enum", "enum value added", live, desired, compatible)
+	default:
+		c.value(path, "order of enum values", live, desired, unnoticed)
+	}
+}
+
+func containsAll(enum, wanted []apiextensionsv1.JSON) bool {
+	have := map[string]bool{}
+	for _, entry := range enum {
+		have[spelling(entry)] = true
+	}
+	return !slices.ContainsFunc(wanted, func(entry apiextensionsv1.JSON) bool { return !have[spelling(entry)] })
+}
+
+// spelling is the same for the same value, however its JSON was escaped.
+func spelling(entry apiextensionsv1.JSON) string {
+	data, _ := json.Marshal(plain(entry))
+	return string(data)
+}
+
+// tightening judges a bound that gets tighter in the given direction.
+func tightening[N int64 | float64](live, desired *N, direction int) impact {
+	return breakingIf(desired != nil && (live == nil || cmp.Compare(*desired, *live) == direction))
+}
+
+func breakingIf(condition bool) impact {
+	if condition {
+		return breaking
+	}
+	return compatible
+}
+
+func items(s *props) *props {
+	if s.Items == nil {
+		return nil
+	}
+	return s.Items.Schema
+}
+
+func values(s *props) *props {
+	if s.AdditionalProperties == nil {
+		return nil
+	}
+	return s.AdditionalProperties.Schema
+}
+
+func typeName(s *props) string {
+	return cmp.Or(s.Type, "any")
+}
+
+// plain returns the JSON value of v, and nil for an empty string or slice. A
+// pointer to an empty one is a value.
+func plain(v any) any {
+	if r := reflect.ValueOf(v); (r.Kind() == reflect.String || r.Kind() == reflect.Slice) && r.Len() == 0 {
+		return nil
+	}
+	// The second round makes the 2.0 of a raw value read like the server's 2.
+	result := v
+	for range 2 {
+		data, err := json.Marshal(result)
+		if result = nil; err != nil || utiljson.Unmarshal(data, &result) != nil {
+			return "(not JSON)"
+		}
+	}
+	return result
+}

@@ -1,0 +1,94 @@
+package delta
+
+import (
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// MarkAllocated returns created, the reply to a dry create or a Forecast of
+// one, with [field.Unknown] in place of what only a real apply decides.
+func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
+	m := marker{desired: desired, object: created}
+	for _, name := range []string{"uid", "resourceVersion", "creationTimestamp"} {
+		m.force(field.Keys("metadata", name))
+	}
+	status := field.Keys("status")
+	if _, declared := k.MergeSchema().Fields["status"]; k.HasStatus {
+		m.force(status)
+	} else if declared || k.Schema == nil {
+		m.mark(status)
+	}
+	switch k.GVK.GroupKind().String() {
+	case "Service":
+		m.service()
+	case "Job.batch":
+		m.job()
+	case "PersistentVolumeClaim":
+		m.mark(dotted("spec.volumeName"))
+	case "Pod":
+		m.mark(dotted("spec.nodeName"))
+	case "Secret":
+		if created["type"] == "kubernetes.io/service-account-token" {
+			m.mark(field.Keys("data", "token"), field.Keys("data", "ca.crt"), field.Keys("data", "namespace"))
+		}
+	}
+	return m.object
+}
+
+type marker struct {
+	desired, object Object
+}
+
+// mark makes each path unknown unless the desired object sets it.
+func (m *marker) mark(paths ...field.Path) {
+	for _, path := range paths {
+		if value, _ := path.Get(m.desired); isZero(value) {
+			m.force(path)
+		}
+	}
+}
+
+func (m *marker) force(path field.Path) {
+	for i := range path {
+		if above, _ := path[:i].Get(m.object); above == field.Unknown {
+			return
+		}
+	}
+	m.object = path.With(m.object, field.Unknown)
+}
+
+func (m *marker) service() {
+	spec, declared := asObject(m.object["spec"]), asObject(m.desired["spec"])
+	if spec["type"] == "ExternalName" {
+		return
+	}
+	if isZero(declared["clusterIP"]) && isZero(declared["clusterIPs"]) {
+		m.mark(dotted("spec.clusterIP"), dotted("spec.clusterIPs"))
+	} else if len(asList(spec["clusterIPs"])) > max(1, len(asList(declared["clusterIPs"]))) {
+		m.force(dotted("spec.clusterIPs").Index(1)) // the other address family
+	}
+	if needsNodePorts(spec) || spec["type"] == field.Unknown {
+		for i := range asList(spec["ports"]) {
+			m.mark(dotted("spec.ports").Index(i).Key("nodePort"))
+		}
+	}
+	if needsHealthCheckPort(spec) {
+		m.mark(dotted("spec.healthCheckNodePort"))
+	}
+}
+
+func (m *marker) job() {
+	if asObject(m.desired["spec"])["manualSelector"] == true {
+		return
+	}
+	const uidLabel, legacyUIDLabel = "batch.kubernetes.io/controller-uid", "controller-uid"
+	m.mark(dotted("spec.selector.matchLabels").Key(uidLabel))
+	for _, label := range []string{uidLabel, legacyUIDLabel} {
+		m.mark(dotted("spec.template.metadata.labels").Key(label))
+		// A Job with no labels of its own gets those of its Pods.
+		own := dotted("metadata.labels").Key(label)
+		if _, copied := own.Get(m.object); copied {
+			m.mark(own)
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// Record returns an object whose managedFields say that we have applied desired, for
+// a command that has no server to keep them. The entries of others stay.
+func (a Applier) Record(desired, object Object) Object {
+	entries := slices.DeleteFunc(slices.Clone(managedFields(object)), func(entry any) bool { return a.claimOf(entry).role == ourApply })
+	entries = append(entries, Object{
+		"manager": a.Manager, "operation": "Apply", "apiVersion": desired["apiVersion"],
+		"fieldsType": "FieldsV1", "fieldsV1": a.owned(nil, a.Kind.MergeSchema(), desired),
+	})
+	return field.Keys("metadata", "managedFields").With(object, entries)
+}
+
+// owned returns the field set of an applied value. It reuses the room behind at.
+func (a Applier) owned(at field.Path, s *kinds.MergeSchema, value any) Object {
+	set := Object{}
+	switch {
+	case mergesByField(s):
+		for name, inner := range asObject(value) {
+			if isContent(a.Kind, at, name) {
+				set[step{name: name}.key()] = a.owned(append(at, field.Step{Key: name}), mergeSchemaOf(member(s, name), inner, absent, nil), inner)
+			}
+		}
+	case mergesByItem(s):
+		for i, item := range asList(value) {
+			owned := a.owned(append(at, field.Step{Index: i, IsIndex: true}), mergeSchemaOf(element(s), item, absent, nil), item)
+			if len(s.Keys) > 0 {
+				owned[self] = Object{}
+			}
+			set[itemID(s, item)] = owned
+		}
+	}
+	return set
+}

@@ -1,0 +1,243 @@
+package delta
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// Fixup returns a JSON patch that must precede the apply, or nil if a forced
+// apply can do it alone. It cannot where a named port was renumbered, where one
+// of several exclusive fields was swapped for another, where a stringData key
+// is dropped, or where a map or list of a custom resource loses its last entry.
+// The patch first tests the resourceVersion.
+//
+// Send it as a.Manager: the server makes the sender an owner of what it sets,
+// and a later Fixup gives that up when it would keep a dropped field alive.
+func (a Applier) Fixup(desired, live Object) []byte {
+	p := a.merge(desired, live)
+	slices.SortFunc(p.emptied, func(x, y edit) int { return strings.Compare(pointer(x.path), pointer(y.path)) })
+	edits := append(a.repairs(desired, live, p), p.emptied...)
+	if p.heldByPatch {
+		edits = append(edits, a.releasePatches(live)...)
+	}
+	if len(edits) == 0 {
+		return nil
+	}
+	var patch []Object
+	version := field.Keys("metadata", "resourceVersion")
+	if value, ok := version.Get(live); ok {
+		patch = append(patch, Object{"op": "test", "path": pointer(version), "value": value})
+	}
+	for _, e := range edits {
+		patch = append(patch, e.operation())
+	}
+	return marshal(patch)
+}
+
+// ApplyFixup returns live as it would be after the patch.
+func ApplyFixup(live Object, patch []byte) (Object, error) {
+	if patch == nil {
+		return live, nil
+	}
+	operations, err := jsonpatch.DecodePatch(patch)
+	if err != nil {
+		return nil, fmt.Errorf("reading the patch: %w", err)
+	}
+	data, err := json.Marshal(live)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the object: %w", err)
+	}
+	if data, err = operations.Apply(data); err != nil {
+		return nil, fmt.Errorf("applying the patch: %w", err)
+	}
+	var patched Object
+	if err := utiljson.Unmarshal(data, &patched); err != nil {
+		return nil, fmt.Errorf("decoding the patched object: %w", err)
+	}
+	return patched, nil
+}
+
+// An edit sets a field or, if value is absent, removes a field or a list item.
+type edit struct {
+	path  field.Path
+	value any
+}
+
+func (e edit) applyTo(object Object) Object {
+	if e.value == absent {
+		return e.path.Without(object)
+	}
+	return e.path.With(object, e.value)
+}
+
+func (e edit) operation() Object {
+	if e.value == absent {
+		return Object{"op": "remove", "path": pointer(e.path)}
+	}
+	return Object{"op": "add", "path": pointer(e.path), "value": e.value}
+}
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+func pointer(path field.Path) string {
+	var b strings.Builder
+	for _, segment := range path.Segments() {
+		b.WriteString("/" + pointerEscaper.Replace(segment))
+	}
+	return b.String()
+}
+
+func (a Applier) releasePatches(live Object) (edits []edit) {
+	for i, c := range slices.Backward(a.claimsOf(live)) {
+		if c.role == ourPatch {
+			edits = append(edits, edit{field.Keys("metadata", "managedFields").Index(i), absent})
+		}
+	}
+	return edits
+}
+
+// repairs returns, in the order to make them, the edits to live without which
+// the predicted apply would be refused or fall short.
+func (a Applier) repairs(desired, live Object, p prediction) []edit {
+	if live == nil || !p.touched && !p.unsure {
+		return nil
+	}
+	if isSecret(a.Kind) {
+		return a.abandonedKeys(desired, live, p.object)
+	}
+	var r repairer
+	r.fields(nil, a.Kind.MergeSchema(), desired, live, p.object)
+	return r.edits
+}
+
+// A repairer looks for what is invalid in a merged object of a built-in kind.
+// Its paths are those of the live object.
+type repairer struct {
+	edits []edit
+}
+
+func (r *repairer) fields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
+	if !s.Typed || desired == nil || merged == nil || live == nil || equal(live, merged) {
+		return
+	}
+	r.exclusiveFields(path, s, desired, live, merged)
+	r.selectedField(path, s, desired, live, merged)
+	for _, name := range slices.Sorted(maps.Keys(desired)) {
+		switch f := s.Fields[name]; {
+		case f.MergeSchema == nil:
+		case mergesByField(f.MergeSchema):
+			r.fields(path.Key(name), f.MergeSchema, asObject(desired[name]), asObject(live[name]), asObject(merged[name]))
+		case mergesByItem(f.MergeSchema):
+			r.items(path.Key(name), f.MergeSchema, asList(desired[name]), asList(live[name]), asList(merged[name]))
+		}
+	}
+}
+
+func (r *repairer) items(path field.Path, s *kinds.MergeSchema, desired, live, merged []any) {
+	ids, liveIDs, mergedIDs := itemIDs(s, desired), itemIDs(s, live), itemIDs(s, merged)
+	inLive, inMerged := match(ids, liveIDs), match(ids, mergedIDs)
+	for i, item := range desired {
+		if inLive[i] >= 0 && inMerged[i] >= 0 {
+			r.fields(path.Index(inLive[i]), s.Elem, asObject(item), asObject(live[inLive[i]]), asObject(merged[inMerged[i]]))
+		}
+	}
+	if s.Elem.Name != "core.v1.ServicePort" && s.Elem.Name != "core.v1.ContainerPort" {
+		return
+	}
+	for at, id := range slices.Backward(liveIDs) {
+		name := text(asObject(live[at]), "name")
+		i := slices.IndexFunc(desired, func(port any) bool { return text(asObject(port), "name") == name })
+		mayRepeat := name == "" && s.Elem.Name == "core.v1.ContainerPort"
+		if i >= 0 && !mayRepeat && !slices.Contains(ids, id) && slices.Contains(mergedIDs, id) {
+			r.renumber(path.Index(at), s, desired[i], live[at], inLive[i] >= 0)
+		}
+	}
+}
+
+// renumber deals with a port that has the name of a declared one. Changing it in
+// place keeps its node port.
+func (r *repairer) renumber(path field.Path, s *kinds.MergeSchema, desired, live any, numberTaken bool) {
+	if numberTaken {
+		r.edits = append(r.edits, edit{path, absent})
+		return
+	}
+	for _, key := range s.Keys {
+		if want := keyValue(s, desired, key); !isZero(want) && !equal(want, keyValue(s, live, key)) {
+			r.edits = append(r.edits, edit{path.Key(key), want})
+		}
+	}
+}
+
+// exclusive returns the fields of a struct of which only one may be set.
+func exclusive(s *kinds.MergeSchema) []string {
+	switch s.Name {
+	case "core.v1.EnvVar", "core.v1.Volume":
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Fields)), func(name string) bool { return name == "name" })
+	case "core.v1.EnvVarSource", "core.v1.LifecycleHandler", "networking.v1.IngressBackend":
+		return slices.Sorted(maps.Keys(s.Fields))
+	case "core.v1.Probe":
+		return []string{"exec", "grpc", "httpGet", "tcpSocket"}
+	case "core.v1.PodResourceClaim":
+		return []string{"resourceClaimName", "resourceClaimTemplateName"}
+	case "policy.v1.PodDisruptionBudgetSpec":
+		return []string{"maxUnavailable", "minAvailable"}
+	case "admissionregistration.v1.WebhookClientConfig", "apiextensions.v1.WebhookClientConfig":
+		return []string{"service", "url"}
+	}
+	return nil
+}
+
+// exclusiveFields swaps in one step, as the object must be valid in between.
+func (r *repairer) exclusiveFields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
+	var declared, rivals []string
+	for _, name := range exclusive(s) {
+		switch f := s.Fields[name]; {
+		case !isUnset(f, get(desired, name)):
+			declared = append(declared, name)
+		case !isUnset(f, get(merged, name)) && get(live, name) != absent:
+			rivals = append(rivals, name)
+		}
+	}
+	if len(declared) != 1 || len(rivals) == 0 {
+		return
+	}
+	for _, name := range rivals {
+		r.edits = append(r.edits, edit{path.Key(name), absent})
+	}
+	r.edits = append(r.edits, edit{path.Key(declared[0]), merged[declared[0]]})
+}
+
+// selected returns the field of a struct that may be set only if its type has
+// the given value.
+func selected(s *kinds.MergeSchema) (name, byType string) {
+	switch s.Name {
+	case "apps.v1.DeploymentStrategy", "apps.v1.StatefulSetUpdateStrategy":
+		return "rollingUpdate", "RollingUpdate"
+	case "core.v1.SeccompProfile", "core.v1.AppArmorProfile":
+		return "localhostProfile", "Localhost"
+	}
+	return "", ""
+}
+
+func (r *repairer) selectedField(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
+	name, byType := selected(s)
+	mergedType := text(merged, "type")
+	if name == "" || merged[name] == nil || mergedType == byType || mergedType == "" || mergedType == field.Unknown {
+		return
+	}
+	switch {
+	case desired[name] == nil && live[name] != nil:
+		r.edits = append(r.edits, edit{path.Key(name), absent}, edit{path.Key("type"), mergedType})
+	case isZero(desired["type"]):
+		r.edits = append(r.edits, edit{path.Key("type"), byType}, edit{path.Key(name), merged[name]})
+	}
+}

@@ -1,0 +1,75 @@
+package delta
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// Foreign returns what other managers added to live and an apply would keep,
+// with Live and Manager set. It leaves out status, defaults and the annotations
+// of kubectl and of rollouts.
+func (a Applier) Foreign(desired, live Object) []Change {
+	root := a.rootPlace(desired, live)
+	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
+	f := finder{kind: a.Kind}
+	f.fields(root, a.Kind.MergeSchema(), live)
+	if len(f.additions) == 0 {
+		return nil
+	}
+	changes := a.Compare(desired, live).Changes
+	return slices.DeleteFunc(f.additions, func(addition Change) bool {
+		_, inStringData := asObject(desired["stringData"])[addition.Path[len(addition.Path)-1].Key]
+		return isSecret(a.Kind) && addition.Path[0].Key == "data" && inStringData ||
+			slices.ContainsFunc(changes, func(c Change) bool { return undoes(c, addition) })
+	})
+}
+
+func undoes(c, addition Change) bool {
+	return c.Live != nil && (c.Path.HasPrefix(addition.Path) || c.Desired == nil && addition.Path.HasPrefix(c.Path))
+}
+
+type finder struct {
+	kind      *kinds.Kind
+	additions []Change
+}
+
+func (f *finder) fields(at place, s *kinds.MergeSchema, live Object) {
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		child := at.field(name)
+		switch {
+		case !child.owners.has(otherManager), !isContent(f.kind, at.path, name), len(at.path) == 0 && name == "status":
+		case isAnnotation(at.path, name, derivedAnnotations), isAnnotation(at.path, name, rolloutAnnotations):
+		case child.declared == absent && isDefault(s, live, name):
+		default:
+			f.value(child, member(s, name), live[name])
+		}
+	}
+}
+
+func (f *finder) value(at place, described kinds.Field, live any) {
+	s := mergeSchemaOf(described, absent, live, at.owners)
+	holder := at.owners.members().latest(otherManager)
+	added := at.declared == absent && holder.entry != nil
+	// These are there whether or not anyone added them: what is in them counts.
+	implied := described.ZeroIsUnset || s.Form == kinds.Map
+	switch {
+	case mergesByItem(s):
+		f.items(at, s, asList(live))
+	case mergesByField(s) && (!added || implied):
+		f.fields(at, s, asObject(live))
+	case added && !isUnset(described, live):
+		addition := Change{Path: at.path, Live: live}
+		holder.blame(&addition)
+		f.additions = append(f.additions, addition)
+	}
+}
+
+func (f *finder) items(at place, s *kinds.MergeSchema, live []any) {
+	ids := itemIDs(s, live)
+	declaredAt := match(ids, itemIDs(s, asList(at.declared)))
+	for i, item := range live {
+		f.value(at.item(ids[i], i, declaredAt[i]), element(s), item)
+	}
+}

@@ -1,0 +1,256 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// A prediction is what a forced apply is expected to do.
+type prediction struct {
+	object Object
+	// touched is set if object may differ from the live one.
+	touched bool
+	// unsure is set if ownership would change, or the outcome cannot be told.
+	unsure bool
+	// heldByPatch is set if a dropped field would stay only because an earlier
+	// Fixup owns it. The field is not in object.
+	heldByPatch bool
+	// emptied holds the maps and lists of a custom resource that lose their last
+	// entry. The server makes them null, which it then usually refuses.
+	emptied []edit
+}
+
+// A merger walks the desired object, the live one and our claim together. Each
+// method returns the merged value, and whether it may differ from the live one.
+// What does not differ is not copied.
+type merger struct {
+	prediction
+	kind   *kinds.Kind
+	claims claims
+	// trail leads to the current value, and so does path, by live positions.
+	trail []step
+	path  field.Path
+}
+
+func (a Applier) merge(desired, live Object) prediction {
+	const usualDepth = 12
+	m := merger{kind: a.Kind, claims: a.claimsOf(live), trail: make([]step, 0, usualDepth), path: make(field.Path, 0, usualDepth)}
+	ours := m.claims.latest(ourApply)
+	// In another version, the same fields may have other names.
+	m.unsure = live == nil || ours.entry != nil && text(ours.entry, "apiVersion") != text(desired, "apiVersion")
+	m.object, m.touched = m.fields(a.Kind.MergeSchema(), desired, live, ours.set)
+	if isSecret(a.Kind) && m.touched {
+		m.object = foldStringData(m.object)
+	}
+	return m.prediction
+}
+
+func (m *merger) enterField(name string) {
+	m.trail, m.path = append(m.trail, step{name: name}), append(m.path, field.Step{Key: name})
+}
+
+func (m *merger) enterItem(id string, position int) {
+	m.trail, m.path = append(m.trail, step{name: id, isItem: true}), append(m.path, field.Step{Index: position, IsIndex: true})
+}
+
+func (m *merger) leave() {
+	m.trail, m.path = m.trail[:len(m.trail)-1], m.path[:len(m.path)-1]
+}
+
+func (m *merger) owners() claims {
+	return m.claims.at(m.trail...)
+}
+
+// mergeSchema is mergeSchemaOf, but looks the owners up only if it must.
+func (m *merger) mergeSchema(f kinds.Field, desired, live any, ours fieldSet) *kinds.MergeSchema {
+	if isDeclared(f) {
+		return f.MergeSchema
+	}
+	switch desired.(type) {
+	case string, bool, int64, float64:
+		return atomicValue
+	case Object:
+		if ours.children() > 0 {
+			return granularMap
+		}
+	}
+	return deduce(desired, live, m.owners())
+}
+
+func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
+	if desired == field.Unknown {
+		return desired, true
+	}
+	if live == absent {
+		m.checkRivals()
+	}
+	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) && !isSecret(m.kind) {
+		// The server dropped what we last sent. It drops null too, but a zero
+		// only if it has a Go type for it that we do not know.
+		m.unsure = m.unsure || desired != nil
+		return absent, false
+	}
+	s := m.mergeSchema(f, desired, live, ours)
+	if object, ok := desired.(Object); mergesByField(s) && (ok || desired == nil) {
+		m.checkContainer(f, len(object), live, ours)
+		if desired == nil && asObject(live) == nil {
+			m.unsure = m.unsure || ours.children() > 0
+			return m.settle(f, nil, live, nil, false)
+		}
+		merged, touched := m.fields(s, object, asObject(live), ours)
+		return m.settle(f, desired, live, merged, touched)
+	}
+	if list, ok := desired.([]any); mergesByItem(s) && (ok || desired == nil) {
+		// An apply claims a null list, but not an empty one.
+		m.unsure = m.unsure || ok && ours.isLeaf()
+		merged, touched := m.items(s, list, asList(live), ours)
+		return m.settle(f, desired, live, merged, touched)
+	}
+	return m.replace(f, desired, live, ours)
+}
+
+// replace merges a value that has no parts of its own to own.
+func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
+	m.unsure = m.unsure || !ours.isLeaf()
+	if equal(desired, live) {
+		return live, false
+	}
+	m.checkRivals()
+	merged := stored(f, desired)
+	return merged, !equal(merged, live)
+}
+
+// checkRivals notes if anyone shares a value that we send otherwise than it is
+// stored. The server takes it from them, even if it then stores the same.
+func (m *merger) checkRivals() {
+	m.unsure = m.unsure || len(m.claims) > 1 && m.owners().members().has(otherManager)
+}
+
+// checkContainer notes if our claim on a map itself would change. The claim on
+// an empty one counts only while it is what keeps the map there.
+func (m *merger) checkContainer(f kinds.Field, declared int, live any, ours fieldSet) {
+	switch {
+	case declared > 0:
+		m.unsure = m.unsure || ours.isLeaf()
+	case ours == nil && !f.ZeroIsUnset && isZero(live):
+		m.unsure = true
+	}
+}
+
+// settle decides between null, absent and empty for a container with nothing in it.
+func (m *merger) settle(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
+	switch {
+	case !isZero(merged) && touched:
+		return merged, true
+	case !isZero(merged), equal(desired, live):
+		return live, false
+	case isZero(desired):
+		m.checkRivals()
+	}
+	switch {
+	case desired == nil:
+		merged = stored(f, nil)
+	case f.OmitsZero:
+		merged = absent
+	}
+	return merged, !equal(merged, live)
+}
+
+func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSet) (Object, bool) {
+	var merged Object
+	keep := func(name string, value any, touched bool) {
+		if touched && merged == nil {
+			merged = clone(live)
+		}
+		if touched {
+			put(merged, name, value)
+		}
+	}
+	stillOurs := 0
+	for name, want := range desired {
+		if !isContent(m.kind, m.path, name) {
+			continue
+		}
+		owned := ours.field(name)
+		if owned != nil {
+			stillOurs++
+		}
+		m.enterField(name)
+		value, touched := m.value(member(s, name), want, get(live, name), owned)
+		m.leave()
+		keep(name, value, touched)
+	}
+	if stillOurs < ours.children() {
+		for name, owned := range ours.fields() {
+			if _, wanted := desired[name]; !wanted && isContent(m.kind, m.path, name) {
+				value, touched := m.dropField(s, name, get(live, name), owned)
+				keep(name, value, touched)
+			}
+		}
+	}
+	switch {
+	case merged != nil:
+		if len(merged) == 0 && len(live) > 0 && desired != nil {
+			m.noteEmptied(s, Object{})
+		}
+		return withDefaults(s, merged, live), true
+	case live == nil:
+		return withDefaults(s, Object{}, nil), true
+	default:
+		return live, false
+	}
+}
+
+func (m *merger) noteEmptied(s *kinds.MergeSchema, empty any) {
+	if s.Typed || m.kind.Builtin {
+		return
+	}
+	m.emptied = append(m.emptied, edit{slices.Clone(m.path), empty})
+	// A default that comes back with the same value would still be ours to drop.
+	ours := slices.IndexFunc(m.claims, func(c claim) bool { return c.role == ourApply })
+	if len(withDefaults(s, Object{}, nil)) > 0 && ours >= 0 {
+		path := field.Keys("metadata", "managedFields").Index(ours).Key("fieldsV1")
+		for _, st := range m.trail {
+			path = path.Key(st.key())
+		}
+		m.emptied = append(m.emptied, edit{path, Object{}})
+	}
+}
+
+func (m *merger) dropField(parent *kinds.MergeSchema, name string, live any, ours fieldSet) (any, bool) {
+	// kro claims the empty metadata that Clean leaves out.
+	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(cleaned, name)
+	m.unsure = m.unsure || !harmless
+	f := member(parent, name)
+	m.enterField(name)
+	defer m.leave()
+	named := parent.Form == kinds.Struct && (f.MergeSchema != nil || m.kind.Schema == nil)
+	return m.drop(f, live, ours, named)
+}
+
+// drop removes a value that we own and no longer send, or only our part of it
+// if someone else holds it. A named field is held through anything below it; a
+// map entry or list item only by a claim on itself.
+func (m *merger) drop(f kinds.Field, live any, ours fieldSet, named bool) (any, bool) {
+	if live == absent {
+		return absent, false
+	}
+	holders := m.owners()
+	if !named {
+		holders = holders.members()
+	}
+	m.heldByPatch = m.heldByPatch || holders.has(ourPatch)
+	if !holders.has(otherManager) {
+		return unset(f), true
+	}
+	switch s := m.mergeSchema(f, absent, live, ours); {
+	case mergesByField(s):
+		return m.fields(s, Object{}, asObject(live), ours)
+	case mergesByItem(s):
+		return m.items(s, []any{}, asList(live), ours)
+	default:
+		return live, false
+	}
+}

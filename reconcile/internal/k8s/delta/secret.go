@@ -1,0 +1,96 @@
+package delta
+
+import (
+	"encoding/base64"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// The server moves a Secret's stringData into data, but records it as owned
+// under stringData.
+
+func isSecret(k *kinds.Kind) bool {
+	return k.GVK.Group == "" && k.GVK.Kind == "Secret"
+}
+
+// AsStored returns an object, or a part of one, with a Secret's stringData moved into data.
+func AsStored(k *kinds.Kind, object Object) Object {
+	if isSecret(k) {
+		return foldStringData(object)
+	}
+	return object
+}
+
+func foldStringData(secret Object) Object {
+	plain, ok := secret["stringData"]
+	if !ok {
+		return secret
+	}
+	secret = clone(secret)
+	delete(secret, "stringData")
+	if plain == field.Unknown || secret["data"] == field.Unknown {
+		secret["data"] = field.Unknown
+		return secret
+	}
+	data := clone(asObject(secret["data"]))
+	for key, value := range asObject(plain) {
+		if s, isText := value.(string); (isText || value == nil) && s != field.Unknown {
+			value = base64.StdEncoding.EncodeToString([]byte(s))
+		}
+		data[key] = value
+	}
+	if len(data) > 0 {
+		secret["data"] = data
+	}
+	return secret
+}
+
+// traceStringData corrects a change of data that goes back to stringData.
+func traceStringData(change *Change, desired Object, all claims) {
+	if change.Path[0].Key != "data" {
+		return
+	}
+	source := append(field.Keys("stringData"), change.Path[1:]...)
+	if _, declared := source.Get(desired); declared {
+		change.Template = source
+	}
+	if len(source) != 2 || change.Live == nil {
+		return
+	}
+	if isOurs, isEdited := all.onSecretKey(source[1].Key); isOurs && !isEdited {
+		change.Ours, change.Manager, change.Subresource = true, "", ""
+	}
+}
+
+// onSecretKey reports whether we have sent a key as stringData, and whether another has set
+// it in data since. An editor's claim outlives the repair of the edit, so the times decide.
+func (cs claims) onSecretKey(name string) (isOurs, isEdited bool) {
+	key := step{name: name}
+	ours, editor := cs.at(step{name: "stringData"}, key).latest(ourApply), cs.at(step{name: "data"}, key).latest(otherManager)
+	return ours.entry != nil, editor.entry != nil && editor.time() >= ours.time()
+}
+
+// abandonedKeys returns the edits that remove what we once sent as stringData,
+// no longer send, and nobody else holds.
+func (a Applier) abandonedKeys(desired, live, merged Object) (edits []edit) {
+	if desired["stringData"] == field.Unknown {
+		return nil
+	}
+	all := a.claimsOf(live)
+	var keys []string
+	for key := range all.at(step{name: "stringData"}).latest(ourApply).set.fields() {
+		_, inStringData := asObject(desired["stringData"])[key]
+		_, inData := asObject(desired["data"])[key]
+		_, stays := asObject(merged["data"])[key]
+		if stays && !inStringData && !inData && !all.at(step{name: "data"}, step{name: key}).has(otherManager) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		edits = append(edits, edit{field.Keys("data", key), absent})
+	}
+	return edits
+}

@@ -1,0 +1,132 @@
+package object
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+)
+
+// PodKind is where owner references end.
+var PodKind = schema.GroupKind{Kind: "Pod"}
+
+// An Ailment is how an object is unwell, by its own status. The zero value means that it is not.
+type Ailment struct {
+	// Text says it in a few words, and Message, which may be empty, in a controller's own. Either can quote a secret.
+	Text, Message string
+	// Reason is what equally unwell objects share.
+	Reason string
+	// Failed is set if it has ended badly, and so will not mend.
+	Failed bool
+	// Passing is set for what every rollout goes through.
+	Passing bool
+	// Since is zero if the status does not tell.
+	Since time.Time
+}
+
+// AilmentOf knows Pods, the workloads that make them, and the conventional conditions.
+func AilmentOf(live *unstructured.Unstructured) Ailment {
+	if KeyOf(live).Kind == PodKind {
+		return podAilment(live)
+	}
+	if c, found := Trouble(live.Object); found {
+		brief := Condition{Type: c.Type, Status: c.Status, Reason: c.Reason}
+		return Ailment{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Passing: c.Type == "Available", Since: c.Since}
+	}
+	number := func(path ...string) int64 {
+		n, _, _ := unstructured.NestedInt64(live.Object, path...)
+		return n
+	}
+	var have, want int64
+	switch KeyOf(live).Kind.String() {
+	case "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "ReplicationController":
+		have, want = number("status", "readyReplicas"), number("spec", "replicas")
+	case "DaemonSet.apps":
+		have, want = number("status", "numberReady"), number("status", "desiredNumberScheduled")
+	case "Job.batch":
+		if completed, _, _ := unstructured.NestedString(live.Object, "status", "completionTime"); completed == "" {
+			return Ailment{Text: "not complete", Reason: "Incomplete", Passing: true}
+		}
+	}
+	if have >= want {
+		return Ailment{}
+	}
+	return Ailment{Text: fmt.Sprintf("%d of %s ready", have, phrase.Count(int(want), "Pod")), Reason: "Unready", Passing: true}
+}
+
+func podAilment(live *unstructured.Unstructured) Ailment {
+	var status corev1.PodStatus
+	content, _ := live.Object["status"].(map[string]any)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status) != nil || status.Phase == corev1.PodSucceeded {
+		return Ailment{}
+	}
+	condition := func(name corev1.PodConditionType) (c corev1.PodCondition) {
+		if i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == name }); i >= 0 {
+			c = status.Conditions[i]
+		}
+		return c
+	}
+	ready, scheduled := condition(corev1.PodReady), condition(corev1.PodScheduled)
+	var a Ailment
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if own := containerAilment(container); a.Text == "" || a.Passing && own.Text != "" && !own.Passing {
+			a = own
+		}
+	}
+	switch {
+	case status.Reason != "":
+		a = reasoned(status.Reason, status.Message)
+	case scheduled.Status == corev1.ConditionFalse:
+		a = reasoned(cmp.Or(scheduled.Reason, "not scheduled"), scheduled.Message)
+	case ready.Status == corev1.ConditionTrue && (a.Text == "" || a.Passing):
+		return Ailment{}
+	case a.Text != "":
+	case status.Phase == corev1.PodRunning:
+		a = reasoned(cmp.Or(ready.Reason, "running, but not ready"), ready.Message)
+	default:
+		a = reasoned(cmp.Or(string(status.Phase), "not started"), "")
+		a.Passing = status.Phase != corev1.PodFailed
+	}
+	a.Failed, a.Since = status.Phase == corev1.PodFailed, cmp.Or(ready.LastTransitionTime.Time, live.GetCreationTimestamp().Time)
+	return a
+}
+
+// containerAilment leaves out a termination message, which can be the end of a log.
+func containerAilment(c corev1.ContainerStatus) Ailment {
+	exit := func(t *corev1.ContainerStateTerminated) string {
+		return strings.TrimSuffix(fmt.Sprintf("container %s exited with %d (%s)", c.Name, t.ExitCode, t.Reason), " ()")
+	}
+	waiting, ended, last := c.State.Waiting, c.State.Terminated, c.LastTerminationState.Terminated
+	switch {
+	case ended != nil && ended.ExitCode != 0:
+		return Ailment{Text: exit(ended), Reason: exit(ended)}
+	case ended != nil, waiting == nil && c.Ready:
+		return Ailment{}
+	case last != nil && last.ExitCode != 0 && (waiting == nil || waiting.Reason == "CrashLoopBackOff"):
+		state := "restarted"
+		if waiting != nil {
+			state = waiting.Reason
+		}
+		return Ailment{Text: state + ", " + exit(last) + ", " + phrase.Count(int(c.RestartCount), "restart"), Reason: exit(last)}
+	case waiting == nil:
+		text := "container " + c.Name + " runs, but is not ready"
+		return Ailment{Text: text, Reason: text, Passing: true}
+	case strings.Contains(waiting.Reason, "Image"): // a pull goes back and forth between two reasons
+		return Ailment{Text: waiting.Reason + ", " + c.Image, Reason: "image " + c.Image}
+	}
+	a := reasoned(cmp.Or(waiting.Reason, "waiting"), waiting.Message)
+	a.Passing = waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
+	return a
+}
+
+func reasoned(reason, message string) Ailment {
+	return Ailment{Text: reason, Message: message, Reason: reason}
+}

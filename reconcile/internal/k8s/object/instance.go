@@ -1,0 +1,75 @@
+package object
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+)
+
+// HasFinalizer reports whether an instance has the finalizer that awaits its teardown.
+func HasFinalizer(instance *unstructured.Unstructured) bool {
+	return slices.Contains(instance.GetFinalizers(), applyset.Finalizer)
+}
+
+// OtherFinalizers returns an instance's finalizers apart from that one.
+func OtherFinalizers(instance *unstructured.Unstructured) []string {
+	return slices.DeleteFunc(instance.GetFinalizers(), func(name string) bool { return name == applyset.Finalizer })
+}
+
+// State returns an instance's status.state.
+func State(instance *unstructured.Unstructured) string {
+	state, _, _ := unstructured.NestedString(instance.Object, "status", "state")
+	return state
+}
+
+// IsReconciled reports whether a pass has seen the instance's current spec.
+func IsReconciled(instance *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(ConditionEntries(instance.Object), func(entry map[string]any) bool {
+		return entry["observedGeneration"] == instance.GetGeneration()
+	})
+}
+
+// InstanceChange says what makes a new version of an instance worth a pass, if anything.
+func InstanceChange(old, current *unstructured.Unstructured) string {
+	differs := func(name string) bool {
+		before, _ := MetadataPath(name).Get(old.Object)
+		after, _ := MetadataPath(name).Get(current.Object)
+		return Digest(before) != Digest(after)
+	}
+	switch {
+	case differs("uid"):
+		return "instance re-created"
+	case differs("deletionTimestamp"):
+		return "instance deleted"
+	case differs("generation"):
+		return "spec changed"
+	case differs("labels") || differs("annotations") || differs("finalizers") || differs("ownerReferences"):
+		return "metadata changed"
+	}
+	return ""
+}
+
+// Authored returns what the author of an instance wrote: no status, and none of
+// the server's or kro's metadata.
+func Authored(instance *unstructured.Unstructured) map[string]any {
+	authored := Wrap(StatusPath.Without(instance.DeepCopy().Object))
+	for _, name := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "managedFields", "selfLink",
+	} {
+		unstructured.RemoveNestedField(authored.Object, "metadata", name)
+	}
+	unstructured.RemoveNestedField(authored.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	for _, section := range []string{"labels", "annotations"} {
+		value, _ := MetadataPath(section).Get(authored.Object)
+		entries, _ := value.(map[string]any)
+		maps.DeleteFunc(entries, func(key string, _ any) bool { return applyset.IsBookkeeping(key) })
+	}
+	authored.SetFinalizers(OtherFinalizers(authored))
+	return delta.Clean(authored.Object)
+}

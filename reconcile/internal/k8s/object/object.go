@@ -1,0 +1,113 @@
+package object
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// StatusPath leads to an object's status.
+var StatusPath = field.Keys("status")
+
+// MetadataPath leads into an object's metadata.
+func MetadataPath(keys ...string) field.Path {
+	return field.Keys(append([]string{"metadata"}, keys...)...)
+}
+
+// Wrap gives JSON the accessors of an object, without copying it.
+func Wrap(content map[string]any) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: content}
+}
+
+// Unwrap returns nil for a nil object.
+func Unwrap(obj *unstructured.Unstructured) map[string]any {
+	if obj == nil {
+		return nil
+	}
+	return obj.Object
+}
+
+// Version returns the resourceVersion, which is empty for a nil object.
+func Version(obj *unstructured.Unstructured) string {
+	if obj == nil {
+		return ""
+	}
+	return obj.GetResourceVersion()
+}
+
+// IsDeleting reports whether an object's deletion has begun.
+func IsDeleting(obj *unstructured.Unstructured) bool {
+	value, _ := MetadataPath("deletionTimestamp").Get(obj.Object)
+	return value != nil
+}
+
+// DeletionBegan is zero unless the object is being deleted.
+func DeletionBegan(obj *unstructured.Unstructured) time.Time {
+	deadline := obj.GetDeletionTimestamp()
+	if deadline == nil {
+		return time.Time{}
+	}
+	return deadline.Add(-time.Duration(ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)) * time.Second)
+}
+
+// DescribeDeletion says what keeps an object that is being deleted.
+func DescribeDeletion(obj *unstructured.Unstructured) string {
+	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
+		return "being deleted, held by the finalizer " + strings.Join(finalizers, ", ")
+	}
+	return "being deleted"
+}
+
+// WithLabels returns content with more labels.
+func WithLabels(content map[string]any, labels ...map[string]string) map[string]any {
+	return withEntries(content, MetadataPath("labels"), labels)
+}
+
+// WithAnnotations returns content with more annotations.
+func WithAnnotations(content map[string]any, annotations ...map[string]string) map[string]any {
+	return withEntries(content, MetadataPath("annotations"), annotations)
+}
+
+func withEntries(content map[string]any, section field.Path, entries []map[string]string) map[string]any {
+	existing, _ := section.Get(content)
+	size := 0
+	for _, more := range entries {
+		size += len(more)
+	}
+	merged := make(map[string]any, size)
+	if existing, ok := existing.(map[string]any); ok {
+		maps.Copy(merged, existing)
+	}
+	for _, more := range entries {
+		for key, value := range more {
+			merged[key] = value
+		}
+	}
+	return section.With(content, merged)
+}
+
+// LastWriteBy returns when a field manager last wrote, or the zero time.
+func LastWriteBy(obj *unstructured.Unstructured, manager string) time.Time {
+	return LastWrite(obj, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+}
+
+// LastWrite returns when one of the chosen managers last wrote, or the zero time.
+func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry) bool) (last time.Time) {
+	listed, _ := MetadataPath("managedFields").Get(obj.Object)
+	entries, _ := listed.([]any)
+	for _, item := range entries { // decoding one whole would cost as much as the fields that it owns
+		fields, _ := item.(map[string]any)
+		text := func(key string) string { value, _ := fields[key].(string); return value }
+		written, _ := time.Parse(time.RFC3339, text("time"))
+		if written.After(last) && by(metav1.ManagedFieldsEntry{Manager: text("manager"), Subresource: text("subresource")}) {
+			last = written.Local()
+		}
+	}
+	return last
+}

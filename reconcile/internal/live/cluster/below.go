@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+)
+
+const (
+	// belowRequests bounds the lists of one command, and belowPage the objects in each.
+	belowRequests, belowPage = 100, 500
+	// narrowLists is how many of those ask about one object, before a list for each namespace is cheaper.
+	narrowLists = 6
+)
+
+var errBelowSpent = fmt.Errorf("below some unready objects, as that takes over %d requests; select fewer instances", belowRequests)
+
+var (
+	pods         = corev1.SchemeGroupVersion.WithResource("pods")
+	events       = corev1.SchemeGroupVersion.WithResource("events")
+	jobs         = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
+	deployments  = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	replicaSets  = deployments.GroupVersion().WithResource("replicasets")
+	statefulSets = deployments.GroupVersion().WithResource("statefulsets")
+	daemonSets   = deployments.GroupVersion().WithResource("daemonsets")
+)
+
+// mayOwn says where to look, as the server cannot list by owner. A custom kind may own any workload.
+func mayOwn(owner *unstructured.Unstructured) []schema.GroupVersionResource {
+	switch object.KeyOf(owner).Kind.String() {
+	case "Deployment.apps":
+		return []schema.GroupVersionResource{replicaSets}
+	case "CronJob.batch":
+		return []schema.GroupVersionResource{jobs}
+	case "ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "Job.batch", "ReplicationController":
+		return []schema.GroupVersionResource{pods}
+	}
+	if _, isBuiltin := kinds.Builtin(owner.GroupVersionKind()); isBuiltin {
+		return nil
+	}
+	return []schema.GroupVersionResource{deployments, statefulSets, daemonSets, replicaSets, jobs, pods}
+}
+
+// Below reads what lies under children, within a bounded number of requests. It is safe for concurrent use.
+type Below struct {
+	client   *kube.Client
+	requests atomic.Int32
+	lists    once.Memo[belowQuery, belowList]
+	// forbidden holds the resources that may not be listed, and unchecked any other gap.
+	forbidden, unchecked once.Set[string]
+}
+
+type belowQuery struct {
+	in               kube.Ref
+	byLabel, byField string
+}
+
+type belowList struct {
+	objects []*unstructured.Unstructured
+	err     error
+}
+
+// Below sends no request.
+func (s *Session) Below() *Below { return &Below{client: s.Client} }
+
+// Unchecked says what could not be read so far.
+func (b *Below) Unchecked() []string {
+	unchecked := slices.Sorted(slices.Values(b.unchecked.Keys()))
+	if forbidden := slices.Sorted(slices.Values(b.forbidden.Keys())); len(forbidden) > 0 {
+		unchecked = append(unchecked, "below what is not ready, for lack of the right to list "+strings.Join(forbidden, ", "))
+	}
+	return unchecked
+}
+
+// Owned returns the workloads and Pods that name an object as their owner, the newest first.
+func (b *Below) Owned(ctx context.Context, owner *unstructured.Unstructured) (owned []*unstructured.Unstructured) {
+	for _, resource := range mayOwn(owner) {
+		whole := belowQuery{in: kube.Ref{Resource: resource, Namespace: owner.GetNamespace()}}
+		narrow := whole
+		narrow.byLabel = selectorOf(owner)
+		for _, live := range b.read(ctx, whole, narrow) {
+			if slices.ContainsFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() }) {
+				owned = append(owned, live)
+			}
+		}
+	}
+	slices.SortStableFunc(owned, func(a, b *unstructured.Unstructured) int {
+		return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
+	})
+	return owned
+}
+
+// selectorOf is empty unless the owner is a built-in workload with one.
+func selectorOf(owner *unstructured.Unstructured) string {
+	var selector metav1.LabelSelector
+	content, _, _ := unstructured.NestedMap(owner.Object, "spec", "selector")
+	if _, isBuiltin := kinds.Builtin(owner.GroupVersionKind()); !isBuiltin || runtime.DefaultUnstructuredConverter.FromUnstructured(content, &selector) != nil {
+		return ""
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(&selector)
+	if err != nil {
+		return ""
+	}
+	return parsed.String()
+}
+
+// LatestWarning returns nil if there is none. Its message is not masked.
+func (b *Below) LatestWarning(ctx context.Context, about *unstructured.Unstructured) (latest *api.Warning) {
+	whole := belowQuery{in: kube.Ref{Resource: events, Namespace: cmp.Or(about.GetNamespace(), metav1.NamespaceDefault)}, byField: "type=" + corev1.EventTypeWarning}
+	narrow := whole
+	narrow.byField += "," + fields.OneTermEqualSelector("involvedObject.name", about.GetName()).String()
+	for _, listed := range b.read(ctx, whole, narrow) {
+		var e corev1.Event
+		if name, _, _ := unstructured.NestedString(listed.Object, "involvedObject", "name"); name != about.GetName() ||
+			runtime.DefaultUnstructuredConverter.FromUnstructured(listed.Object, &e) != nil {
+			continue
+		}
+		if of := e.InvolvedObject; of.Kind != about.GetKind() || of.UID != "" && of.UID != about.GetUID() {
+			continue
+		}
+		if w := warningOf(e); latest == nil || !w.Time.Before(latest.Time) {
+			latest = w
+		}
+	}
+	return latest
+}
+
+func warningOf(e corev1.Event) *api.Warning {
+	w := &api.Warning{Reason: e.Reason, Message: e.Message, Count: int64(e.Count)}
+	var observed time.Time
+	if e.Series != nil {
+		observed, w.Count = e.Series.LastObservedTime.Time, int64(e.Series.Count)
+	}
+	w.Time = cmp.Or(observed, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
+	return w
+}
+
+// read asks the narrow question at first, and later only where a namespace has more than a page.
+func (b *Below) read(ctx context.Context, whole, narrow belowQuery) []*unstructured.Unstructured {
+	query := whole
+	if b.requests.Load() < narrowLists {
+		query = narrow
+	}
+	list := b.list(ctx, query)
+	if len(list.objects) == belowPage && query != narrow {
+		list = b.list(ctx, narrow)
+	}
+	switch resource := whole.in.Resource.GroupResource(); {
+	case errors.Is(list.err, errBelowSpent):
+		b.unchecked.Add(errBelowSpent.Error())
+	case fault.LacksRight(list.err):
+		b.forbidden.Add(resource.String())
+	case list.err != nil:
+		b.unchecked.Add(fmt.Sprintf("the %s of what is not ready: %s", resource, fault.Describe(list.err)))
+	case len(list.objects) == belowPage:
+		b.unchecked.Add(fmt.Sprintf("more than the first %d %s below an object", belowPage, resource))
+	}
+	return list.objects
+}
+
+func (b *Below) list(ctx context.Context, q belowQuery) belowList {
+	list, _ := b.lists.Get(q, func() (list belowList, _ error) {
+		if b.requests.Add(1) > belowRequests {
+			return belowList{err: errBelowSpent}, nil
+		}
+		list.objects, list.err = b.client.Sample(ctx, q.in, q.byLabel, q.byField, belowPage)
+		for _, live := range list.objects { // most are not ours, and these parts are most of each
+			for _, bulk := range []field.Path{object.MetadataPath("managedFields"), object.MetadataPath("annotations"), field.Keys("spec", "template"), field.Keys("spec", "containers")} {
+				live.Object = bulk.Without(live.Object)
+			}
+		}
+		return list, nil
+	})
+	return list
+}

@@ -1,0 +1,73 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// History returns the revisions of the one chosen graph.
+func History(ctx context.Context, s *Session) (*api.RevisionList, error) {
+	d, revisions, err := s.revisions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return d.History(revisions), nil
+}
+
+// Restored returns the one chosen graph at a revision. Unless secrets may be shown, it
+// refuses one that spells any out: masked, it would overwrite them when it is applied.
+func Restored(ctx context.Context, s *Session, number int64) (*unstructured.Unstructured, error) {
+	doc, err := s.Revision(ctx, number)
+	if err != nil || s.Options.ShowSecrets {
+		return doc.Object, err
+	}
+	request := s.Request()
+	request.Options.Documents = []api.Document{doc}
+	why, err := definition.WrittenSecret(ctx, request)
+	switch {
+	case err != nil:
+		return nil, s.Explain(err)
+	case why != "":
+		return nil, fmt.Errorf("revision %d is printed only with --show-secrets: %s", number, why)
+	}
+	return doc.Object, nil
+}
+
+// Revision returns the one chosen graph at a revision, as if it came from a file.
+func (s *Session) Revision(ctx context.Context, number int64) (api.Document, error) {
+	d, revisions, err := s.revisions(ctx)
+	if err != nil {
+		return api.Document{}, err
+	}
+	return d.Restored(revisions, number)
+}
+
+func (s *Session) revisions(ctx context.Context) (*definition.Definition, []definition.Revision, error) {
+	request := s.Request()
+	request.Options.Documents = nil
+	set, err := definition.Load(ctx, request)
+	var unavailable definition.UnavailableError
+	switch {
+	case err != nil:
+		return nil, nil, s.Explain(err)
+	case errors.As(set.Unselected, &unavailable):
+		return nil, nil, fmt.Errorf("no history to read: %s", unavailable.Why)
+	case set.Unselected != nil && !errors.Is(set.Unselected, definition.ErrSeveralGraphs):
+		return nil, nil, set.Unselected
+	case len(set.Selection.Graphs) != 1:
+		return nil, nil, errors.New("revisions belong to one graph: name exactly one")
+	}
+	d := set.Selection.Graphs[0]
+	revisions, err := s.Catalog.Revisions(ctx, d.Header.Name)
+	if errors.Is(err, fault.ErrUnserved) {
+		return nil, nil, errors.New("this cluster has no GraphRevision API, and so keeps no history")
+	}
+	return d, revisions, s.Explain(err)
+}

@@ -1,0 +1,29 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+)
+
+// Inspect returns an evaluator over the live objects of the one selected instance.
+func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
+	f, err := List(ctx, session, OnlyValid)
+	if err != nil {
+		return nil, err
+	}
+	selection := f.Set.Selection
+	key, err := selection.Only(f.Keys)
+	if err != nil {
+		return nil, err
+	}
+	b, live := f.Graphs[key.Kind], f.Live[key]
+	subject := live
+	if document := selection.Documents[key].Object; document != nil {
+		subject = assess.ForecastInstance(b, document, live)
+	}
+	instance := f.Instance(ctx, b, subject)
+	instance.Invented, instance.AssumeCRDs = live == nil, true
+	return instance.Evaluator(ctx, assess.View{Parallel: session.InstanceShare()}, selection.Way)
+}

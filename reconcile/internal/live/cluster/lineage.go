@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// maxAncestors bounds the objects that are read on the way up.
+const maxAncestors = 24
+
+// Lookup implements [definition.Source].
+func (c *Catalog) Lookup(ctx context.Context, name string) (*kinds.Kind, error) {
+	return c.client.Lookup(ctx, name, func(warning string) { c.warnf("%s", warning) })
+}
+
+// Trace finds what the object of the options belongs to, if they name one. It must come before the
+// session is shared, and returns errors in the user's words.
+func (s *Session) Trace(ctx context.Context) error {
+	if s.Options.For == "" {
+		return nil
+	}
+	start, err := s.find(ctx, s.Options.For)
+	if err != nil {
+		return s.Explain(err)
+	}
+	c := &climb{session: s, seen: map[object.Key]bool{}}
+	s.lineage = &definition.Lineage{Objects: c.from(ctx, start), Broken: c.broken}
+	return ctx.Err()
+}
+
+func (s *Session) find(ctx context.Context, reference string) (*unstructured.Unstructured, error) {
+	kindName, name, _ := strings.Cut(reference, "/")
+	if kindName == "" || name == "" {
+		return nil, fmt.Errorf("%q is not KIND/NAME, as in pod/shop-7c9-x2k", reference)
+	}
+	kind, err := s.Catalog.Lookup(ctx, kindName)
+	if err != nil {
+		return nil, err
+	}
+	if kind == nil {
+		return nil, fmt.Errorf("the cluster has no kind %q", kindName)
+	}
+	key, where := object.Key{Name: name}, ""
+	if kind.Namespaced && s.Options.AllNamespaces {
+		return s.findAnywhere(ctx, kind, name)
+	} else if kind.Namespaced {
+		key.Namespace, where = s.Options.Namespace, " in namespace "+s.Options.Namespace
+	}
+	live, err := s.Client.Get(ctx, At(kind, key))
+	if live == nil && err == nil {
+		err = fmt.Errorf("%s/%s not found%s", kind.GVK.Kind, name, where)
+	}
+	return live, err
+}
+
+func (s *Session) findAnywhere(ctx context.Context, kind *kinds.Kind, name string) (*unstructured.Unstructured, error) {
+	found, err := s.Client.List(ctx, At(kind, object.Key{Name: name}), "")
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, fmt.Errorf("%s/%s not found in any namespace", kind.GVK.Kind, name)
+	case len(found) == 1:
+		return found[0], nil
+	}
+	namespaces := make([]string, len(found))
+	for i, live := range found {
+		namespaces[i] = live.GetNamespace()
+	}
+	return nil, fmt.Errorf("%s/%s is in several namespaces; name one with -n: %s", kind.GVK.Kind, name, phrase.Some(namespaces, 5))
+}
+
+// A climb goes up from an object.
+type climb struct {
+	session *Session
+	seen    map[object.Key]bool
+	// broken is as in [definition.Lineage].
+	broken string
+}
+
+// from returns an object and what it belongs to. Of several owners, the first that leads to an
+// instance counts. Controllers copy labels, so those decide only for an applied object, or last.
+func (c *climb) from(ctx context.Context, live *unstructured.Unstructured) []*unstructured.Unstructured {
+	if c.seen[object.KeyOf(live)] || len(c.seen) == maxAncestors {
+		return nil
+	}
+	c.seen[object.KeyOf(live)] = true
+	instance := applyset.InstanceOf(live)
+	var above []*unstructured.Unstructured
+	if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); instance == nil || !applied {
+		above = c.byOwners(ctx, live)
+	}
+	if instance != nil && !leadsToInstance(above) {
+		above = []*unstructured.Unstructured{instance}
+		if stored, _ := c.get(ctx, object.KeyOf(instance), instance.GroupVersionKind()); stored != nil { // else the selection will say why not
+			above = c.from(ctx, stored)
+		}
+	}
+	return slices.Insert(above, 0, live)
+}
+
+func (c *climb) byOwners(ctx context.Context, live *unstructured.Unstructured) (best []*unstructured.Unstructured) {
+	owners := live.GetOwnerReferences()
+	if controller := metav1.GetControllerOf(live); controller != nil {
+		owners = slices.Insert(slices.DeleteFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == controller.UID }), 0, *controller)
+	}
+	for _, ref := range owners[:min(len(owners), maxAncestors-len(c.seen))] {
+		owner, err := c.get(ctx, object.Key{Namespace: live.GetNamespace(), Name: ref.Name}, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+		switch {
+		case err != nil:
+			c.broken = fault.Describe(err)
+		case owner == nil || owner.GetUID() != ref.UID:
+			c.broken = fmt.Sprintf("%s/%s, the owner of %s, is gone", ref.Kind, ref.Name, object.Ref(live))
+		default:
+			if above := c.from(ctx, owner); leadsToInstance(above) {
+				return above
+			} else if best == nil {
+				best = above
+			}
+		}
+	}
+	return best
+}
+
+func leadsToInstance(objects []*unstructured.Unstructured) bool {
+	return len(objects) > 0 && (&definition.Lineage{Objects: objects}).Instance() != nil
+}
+
+func (c *climb) get(ctx context.Context, key object.Key, gvk schema.GroupVersionKind) (live *unstructured.Unstructured, err error) {
+	kind, isBuiltin := kinds.Builtin(gvk)
+	if !isBuiltin {
+		if kind, err = c.session.Catalog.Discover(ctx, gvk); kind == nil && err == nil {
+			kind, err = c.session.Catalog.Locate(ctx, gvk.GroupKind())
+		}
+	}
+	if kind == nil {
+		return nil, err
+	}
+	if !kind.Namespaced {
+		key.Namespace = ""
+	}
+	return c.session.Client.Get(ctx, At(kind, key))
+}

@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// A Served is one graph, and the CRD that its instances must fit.
+type Served struct {
+	Set       *definition.Set
+	Blueprint *definition.Blueprint
+	CRD       *apiextensionsv1.CustomResourceDefinition
+}
+
+// Served returns the one chosen graph. For a user who may not read its CRD, that is made from what the server publishes.
+func (s *Session) Served(ctx context.Context) (Served, error) {
+	request := s.Request()
+	request.Abandoned = true
+	set, err := definition.Load(ctx, request)
+	if err != nil {
+		return Served{}, s.Explain(err)
+	}
+	d, err := set.OnlyGraph()
+	if err != nil {
+		return Served{}, err
+	}
+	_, all := set.CompileToShow(ctx)
+	b, err := set.Place(ctx, all[d.GroupKind()])
+	if err != nil {
+		return Served{}, s.Explain(err)
+	}
+	served, header := Served{set, b, b.Placement.CRD}, b.Definition.Header
+	if served.CRD == nil && b.Placement.Served {
+		served.CRD = crd.FromPublished(header.GVK, s.Catalog.PublishedSchema(ctx, header.GVK))
+	}
+	if served.CRD == nil && b.Graph != nil {
+		s.Warnf("the cluster does not serve %s: this is the API that its definition would give", header.GVK.Kind)
+		served.CRD = b.Graph.CRD()
+	}
+	if served.CRD == nil {
+		return Served{}, fmt.Errorf("no schema for %s could be read: %s", header.GVK.Kind, b.WhyNotRunnable())
+	}
+	return served, nil
+}

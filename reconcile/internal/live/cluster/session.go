@@ -1,0 +1,189 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// LeaseResource is where Leases are served.
+var LeaseResource = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
+
+// A Session is one command's connection to a cluster. It is safe for concurrent use.
+type Session struct {
+	// Options has its defaults.
+	Options api.Options
+	Login   *kube.Login
+	Client  *kube.Client
+	Hub     *watch.Hub
+	Catalog *Catalog
+
+	// lineage is set by [Session.Trace].
+	lineage *definition.Lineage
+	warned  once.Set[api.Diagnostic]
+	// turn lets one warning at a time reach the caller.
+	turn chan struct{}
+}
+
+// Connect sends no request. Notify may be nil.
+func Connect(config *rest.Config, opts api.Options, access kube.Access, notify func(watch.Notice)) (*Session, error) {
+	s := &Session{Options: api.WithDefaults(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
+	guarded := kube.Guard(config, access, s.Options.Concurrency)
+	var err error
+	if s.Client, err = kube.New(guarded, s.Login); err != nil {
+		return nil, err
+	}
+	forLists := rest.CopyConfig(guarded)
+	forLists.Timeout = config.Timeout
+	if s.Hub, err = watch.New(forLists, watch.Options{Notify: notify, NewResourcePatience: CRDLag, Wrap: s.Login.Wrap}); err != nil {
+		return nil, err
+	}
+	s.Client.Decode = s.Hub.Decode
+	s.Catalog = &Catalog{client: s.Client, warnf: s.Warnf, CRDNames: s.listCRDNames}
+	return s, nil
+}
+
+// listCRDNames serves a command that does not follow CRDs. It asks the server once.
+func (s *Session) listCRDNames(ctx context.Context) ([]string, error) {
+	source := &watch.Source{MetadataOnly: true, ListOnly: true}
+	return NamesIn(ctx, s.Hub.Subscribe(watch.Query{Resource: definition.CRDResource, Source: source}, nil))
+}
+
+// Close ends all informers.
+func (s *Session) Close() { s.Hub.Close() }
+
+// At addresses an object for the client.
+func At(kind *kinds.Kind, key object.Key) kube.Ref {
+	return kube.Ref{Resource: kind.Resource(), Namespace: key.Namespace, Name: key.Name}
+}
+
+// InstanceShare is how many requests one instance may have in flight. It is fewer
+// than one resource may have, so a slow instance never holds up its own kinds.
+func (s *Session) InstanceShare() int { return max(s.Options.Concurrency/2, 1) }
+
+// AddDocuments adds to the user's input. It must come before the session is shared.
+func (s *Session) AddDocuments(documents ...api.Document) {
+	s.Options.Documents = slices.Concat(s.Options.Documents, documents)
+}
+
+// Request asks for the session's options to be loaded from this cluster.
+func (s *Session) Request() definition.Request {
+	return definition.Request{Options: s.Options, Source: s.Catalog, Lineage: s.lineage}
+}
+
+// Load returns a set that has passed its check, and warns of the documents that it ignores.
+func (s *Session) Load(ctx context.Context, request definition.Request) (*definition.Set, error) {
+	set, err := definition.Load(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := set.Check(ctx)
+	for _, warning := range ignored {
+		s.warn(warning)
+	}
+	return set, err
+}
+
+// Warnf passes on each distinct warning once.
+func (s *Session) Warnf(format string, args ...any) {
+	s.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: fmt.Sprintf(format, args...)})
+}
+
+// Warn is Warnf for texts as they are. It passes over empty ones.
+func (s *Session) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" {
+			s.Warnf("%s", warning)
+		}
+	}
+}
+
+func (s *Session) warn(d api.Diagnostic) {
+	if s.Options.Warn == nil || !s.warned.Add(d) {
+		return
+	}
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.Options.Warn(d)
+}
+
+// Explain turns a failed request into one line for the user.
+func (s *Session) Explain(err error) error {
+	if _, isInvalid := errors.AsType[*api.InvalidError](err); err == nil || isInvalid {
+		return err
+	}
+	switch {
+	case fault.IsUnreachable(err):
+		return fault.Explained(s.Client.Host()+": "+fault.Describe(err), err)
+	case apierrors.IsUnauthorized(err):
+		return fault.Explained(s.Client.Host()+" refused the credentials (Unauthorized): log in again", err)
+	}
+	return fault.Explained(fault.Describe(err), err)
+}
+
+// credentialTries spreads the questions of [Session.AwaitRefusal] over about 4 s.
+const credentialTries = 5
+
+// AwaitRefusal returns the 401 of a server that has come to refuse the credentials, or nil when
+// ctx ends. One 401 is not that: it makes client-go fetch new credentials.
+func (s *Session) AwaitRefusal(ctx context.Context) error {
+	for {
+		select {
+		case <-s.Login.Refused:
+		case <-ctx.Done():
+			return nil
+		}
+		for try := 1; ; try++ {
+			err := s.Client.Ping(ctx)
+			if !apierrors.IsUnauthorized(err) {
+				break
+			}
+			if try == credentialTries {
+				return err
+			}
+			pace.Sleep(ctx, pace.RetryDelay(try))
+		}
+	}
+}
+
+// WriteCRD creates or updates a graph's CRD. What the server says of it can quote a secret's default.
+func (s *Session) WriteCRD(ctx context.Context, b *definition.Blueprint, m mask.Mask, dryRun bool) error {
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
+	defer releaseWarnings(m.Text)
+	desired, live := crd.Encode(b.DesiredCRD()), b.Placement.CRD
+	options := kube.WriteOptions{Manager: applyset.UpdateManager, DryRun: dryRun}
+	if live == nil {
+		_, err := s.Client.Create(ctx, kube.Ref{Resource: definition.CRDResource}, desired, options)
+		if apierrors.IsAlreadyExists(err) { // another replica was quicker
+			return nil
+		}
+		return err
+	}
+	patch := object.MetadataPath("resourceVersion").With(desired, live.ResourceVersion)
+	for _, list := range []string{"shortNames", "categories"} {
+		path := field.Keys("spec", "names", list)
+		value, _ := path.Get(patch)
+		patch = path.With(patch, value) // null removes what the definition has dropped
+	}
+	_, err := s.Client.Merge(ctx, kube.Ref{Resource: definition.CRDResource, Name: live.Name}, patch, options)
+	return err
+}

@@ -1,0 +1,34 @@
+package cluster
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// A Snapshot is the graphs that a run serves. It is immutable once published.
+type Snapshot struct {
+	Selection *definition.Selection
+	Graphs    map[schema.GroupKind]*definition.Blueprint
+	// InForce holds, for a run that borrows or deletes, the graphs that kro runs for those kinds.
+	InForce   map[schema.GroupKind]*definition.Blueprint
+	Informers *ChildInformers
+	// Allowed is what the options grant. While KroServes, it does not hold for
+	// the graphs that the cluster stores.
+	Allowed   Grant
+	KroServes bool
+	// KroMayServe is set unless it is known not to.
+	KroMayServe bool
+	// Unapplied holds why instances of the user's could not be applied.
+	Unapplied map[object.Key]string
+	// Trouble is what a run that ends now must fail with: a graph that cannot run.
+	Trouble error
+	// TeardownOnly ends the run once the instances that are being deleted are done.
+	TeardownOnly bool
+	// IsPresent reports whether the snapshot has taken account of a graph's definition
+	// as that is now: the cluster's and, if asked, the file's. If not, another will follow.
+	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
+}

@@ -1,0 +1,133 @@
+// Package kube sends the engine's requests: plain JSON, bounded in number and
+// time, and never more than the command is allowed to write.
+//
+// Objects are read with client-go's dynamic client and pager. The rest is built on
+// its REST client:
+//
+//   - Writes. The dynamic client drops the reply to a delete, which tells whether
+//     the object lingers. It also parses a reply several times, which costs half
+//     as much CPU again, and nearly all of a run's requests are writes.
+//   - Discovery and OpenAPI. The discovery client reads every group to find one,
+//     takes any 404 for an absence, and reads an index before a schema.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+)
+
+const pageSize = 250
+
+// A Ref addresses an object or, without a name, a collection.
+type Ref struct {
+	Resource  schema.GroupVersionResource
+	Namespace string
+	Name      string
+}
+
+// IsGone reports whether the failure of a request for the object proves its absence.
+func (r Ref) IsGone(err error) bool { return fault.IsGone(err, r.Resource.GroupResource(), r.Name) }
+
+// validate gives a name that no URL can hold the error that a server would.
+func (r Ref) validate() error {
+	for _, segment := range []string{r.Namespace, r.Name} {
+		if problems := rest.IsValidPathSegmentName(segment); len(problems) > 0 {
+			return apierrors.NewBadRequest(fmt.Sprintf("invalid name %q: %s", segment, strings.Join(problems, ", ")))
+		}
+	}
+	return nil
+}
+
+// A Client is safe for concurrent use.
+type Client struct {
+	// Decode reads the reply to a write. It may be replaced before the client is used.
+	Decode func([]byte) (*unstructured.Unstructured, error)
+
+	rest      *rest.RESTClient
+	dynamic   *dynamic.DynamicClient
+	discovery *discovery.DiscoveryClient
+}
+
+// New returns a client for a config from [Guard].
+func New(config *rest.Config, login *Login) (*Client, error) {
+	transport, err := login.HTTPClient(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{Decode: decode}
+	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), transport); err != nil {
+		return nil, err
+	}
+	c.dynamic = dynamic.New(c.rest)
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, transport)
+	return c, err
+}
+
+// Get returns nil only where the server says that this object does not exist.
+func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	if err := ref.validate(); err != nil {
+		return nil, err
+	}
+	object, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).Get(inLaneOf(ctx, ref.Resource), ref.Name, metav1.GetOptions{})
+	if ref.IsGone(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// Sample returns at most n of the objects that match a label and a field selector, in one request.
+func (c *Client) Sample(ctx context.Context, ref Ref, byLabel, byField string, n int64) (objects []*unstructured.Unstructured, err error) {
+	options := metav1.ListOptions{LabelSelector: byLabel, FieldSelector: byField, Limit: n}
+	list, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(inLaneOf(ctx, ref.Resource), options)
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects, nil
+}
+
+// List returns the objects that match a label selector, and the name if there is one.
+// Its error is [fault.ErrUnserved] where the server definitely has no such resource.
+func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {
+	if err := ref.validate(); err != nil {
+		return nil, err
+	}
+	// Unlike pager.New, this does not answer an expired token with one unbounded list.
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, options)
+	}}
+	options := metav1.ListOptions{LabelSelector: selector}
+	if ref.Name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", ref.Name).String()
+	}
+	list, _, err := pages.List(inLaneOf(ctx, ref.Resource), options)
+	if apierrors.IsNotFound(err) && c.lacks(ctx, ref.Resource) {
+		return nil, fmt.Errorf("%w: %w", fault.ErrUnserved, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(*unstructured.Unstructured))
+		return nil
+	})
+	return objects, err
+}

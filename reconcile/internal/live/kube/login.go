@@ -1,0 +1,150 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+)
+
+const firstLoginDelay, lastLoginDelay = time.Second, 30 * time.Second
+
+// A Login stands outside client-go's authentication, for all clients of a command. Left
+// alone, that runs a failing credential plugin again for every request, one after the
+// other, and ignores their contexts.
+type Login struct {
+	// Refused is raised when the server answers 401.
+	Refused pace.Signal
+
+	hasPlugin bool
+	// turn is held from before a request asks for credentials until it has them. It guards the rest.
+	turn     chan struct{}
+	failure  error
+	failures int
+	retryAt  time.Time
+
+	// patience bounds the wait for credentials once they have been had. A first login may need a person.
+	patience  time.Duration
+	hasWorked atomic.Bool
+}
+
+// NewLogin returns the login of a config.
+func NewLogin(config *rest.Config) *Login {
+	return &Login{
+		Refused: pace.NewSignal(), hasPlugin: config.ExecProvider != nil || config.AuthProvider != nil,
+		turn: make(chan struct{}, 1), patience: cmp.Or(config.Timeout, defaultTimeout),
+	}
+}
+
+// HTTPClient returns a client for a config from [Guard].
+func (l *Login) HTTPClient(config *rest.Config) (*http.Client, error) {
+	transport, err := rest.TransportFor(config)
+	return &http.Client{Transport: l.Wrap(transport)}, err
+}
+
+// Wrap goes around the whole transport of a config from [Guard].
+func (l *Login) Wrap(next http.RoundTripper) http.RoundTripper { return loginTransport{l, next} }
+
+type loginTransport struct {
+	login *Login
+	next  http.RoundTripper
+}
+
+// WrappedRoundTripper lets client-go reach the connections below.
+func (t loginTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
+
+func (t loginTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	send := t.next.RoundTrip
+	if t.login.hasPlugin {
+		send = t.sendInTurn
+	}
+	response, err := send(request)
+	if err == nil && response.StatusCode == http.StatusUnauthorized {
+		t.login.Refused.Raise()
+	}
+	return response, err
+}
+
+var errLoginHangs = fault.LoginError{Err: errors.New("the credential plugin does not answer")}
+
+// sendInTurn leaves a plugin that hangs behind. The request is then never sent.
+func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error) {
+	ctx, giveUp := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(t.login.patience, func() {
+		if t.login.hasWorked.Load() {
+			giveUp(errLoginHangs)
+		}
+	})
+	defer timer.Stop()
+	select {
+	case t.login.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	type answer struct {
+		response *http.Response
+		err      error
+	}
+	answered := make(chan answer)
+	go func() {
+		response, err := t.send(request.WithContext(ctx), func() { timer.Stop() })
+		select {
+		case answered <- answer{response, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = response.Body.Close()
+			}
+		}
+	}()
+	select {
+	case a := <-answered:
+		if a.err != nil {
+			giveUp(nil)
+			return nil, a.err
+		}
+		a.response.Body = closeHook{a.response.Body, func() { giveUp(nil) }}
+		return a.response, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+type loggedInKey struct{}
+
+// noteLoggedIn is called by the guard, which a request reaches only with its credentials.
+func noteLoggedIn(ctx context.Context) {
+	if note, ok := ctx.Value(loggedInKey{}).(func()); ok {
+		note()
+	}
+}
+
+// send begins with the turn, and gives it up.
+func (t loginTransport) send(request *http.Request, onLogin func()) (*http.Response, error) {
+	l, loggedIn := t.login, false
+	endTurn := sync.OnceFunc(func() { <-l.turn })
+	defer endTurn()
+	if time.Now().Before(l.retryAt) {
+		return nil, l.failure
+	}
+	note := sync.OnceFunc(func() {
+		loggedIn, l.failures = true, 0
+		l.hasWorked.Store(true)
+		onLogin()
+		endTurn()
+	})
+	response, err := t.next.RoundTrip(request.WithContext(context.WithValue(request.Context(), loggedInKey{}, note)))
+	if loggedIn || err == nil {
+		return response, err
+	}
+	l.failure, l.retryAt = fault.LoginError{Err: err}, time.Now().Add(pace.Doubled(firstLoginDelay, l.failures, lastLoginDelay))
+	l.failures++
+	return nil, l.failure
+}

@@ -1,0 +1,56 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+)
+
+// Lookup finds a kind by any name that kubectl takes, such as deploy or deployments.v1.apps.
+// It reads all of discovery, and returns nil if there is no such kind.
+func (c *Client) Lookup(ctx context.Context, name string, warn func(string)) (*kinds.Kind, error) {
+	cached := memory.NewMemCacheClientWithContext(c.discovery)
+	groups, err := restmapper.GetAPIGroupResourcesWithContext(ctx, cached)
+	if err != nil {
+		return nil, err
+	}
+	mapper := restmapper.NewShortcutExpanderWithContext(restmapper.NewDiscoveryRESTMapperWithContext(groups), cached, warn)
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
+	var gvk schema.GroupVersionKind
+	if versioned != nil {
+		gvk, _ = mapper.KindForWithContext(ctx, *versioned) // the dots may all be the group's
+	}
+	if gvk.Empty() {
+		gvk, err = mapper.KindForWithContext(ctx, unversioned.WithVersion(""))
+	}
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := mapper.RESTMappingWithContext(ctx, gvk.GroupKind(), gvk.Version)
+	if err != nil {
+		return nil, fmt.Errorf("looking up %s: %w", name, err)
+	}
+	return &kinds.Kind{GVK: gvk, Plural: mapping.Resource.Resource, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
+}
+
+// KindNames returns the lower-case names and short names of all kinds, as far as discovery answers.
+func (c *Client) KindNames(ctx context.Context) (names []string) {
+	lists, _ := discovery.ServerPreferredResourcesWithContext(ctx, c.discovery)
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			names = append(append(names, strings.ToLower(resource.Kind)), resource.ShortNames...)
+		}
+	}
+	return names
+}

@@ -1,0 +1,84 @@
+package graphtest
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// coverage notes how the steps of a run have ended. A definition is known by its place, as several tests may compile it.
+type coverage struct {
+	graphs []*definition.Blueprint
+	seen   once.Set[sight]
+}
+
+// A sight is a node that was rendered, or the outcome of one of its tests.
+type sight struct{ graph, path, what string }
+
+// use is what becomes of a node that a test covers.
+func use(node *graph.Node) string {
+	if node.External {
+		return "found"
+	}
+	return "rendered"
+}
+
+func idOf(b *definition.Blueprint) string {
+	return b.Definition.Position(nil).String() + " " + b.Name()
+}
+
+func (c *coverage) include(graphs []*definition.Blueprint) {
+	for _, b := range graphs {
+		if !slices.ContainsFunc(c.graphs, func(other *definition.Blueprint) bool { return other == b || idOf(other) == idOf(b) }) {
+			c.graphs = append(c.graphs, b)
+		}
+	}
+}
+
+// observe may be called concurrently.
+func (c *coverage) observe(ctx context.Context, instance assess.Instance) {
+	if instance.Phase() != assess.Converging {
+		return
+	}
+	id := idOf(instance.Blueprint)
+	judged := func(test field.Path, holds bool) { c.seen.Add(sight{id, test.String(), strconv.FormatBool(holds)}) }
+	for _, node := range instance.Walk(ctx, assess.View{Judged: judged}).Nodes {
+		// An empty collection has rendered nothing, and a reference counts once it has found something.
+		if node.Rendered && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return !node.Node.External || o.Observed.Object != nil }) {
+			c.seen.Add(sight{id, node.Node.Path().String(), use(node.Node)})
+		}
+	}
+}
+
+func (c *coverage) report() (report []api.GraphCoverage) {
+	for _, b := range c.graphs {
+		own, id := api.GraphCoverage{Graph: b.Name(), File: b.Definition.Position(nil).File, Gaps: []api.CoverageGap{}}, idOf(b)
+		count := func(total, seen *int, at field.Path, gap api.CoverageGap) {
+			*total++
+			if c.seen.Has(sight{id, at.String(), gap.Never}) {
+				*seen++
+			} else {
+				gap.Position = b.Definition.Position(at)
+				own.Gaps = append(own.Gaps, gap)
+			}
+		}
+		for _, node := range b.Graph.Nodes() {
+			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: use(node)})
+			for _, test := range node.Tests() {
+				for _, outcome := range []string{"true", "false"} {
+					count(&own.Outcomes, &own.Seen, test.Path, api.CoverageGap{Node: node.ID, Test: test.Name, Never: outcome})
+				}
+			}
+		}
+		slices.SortStableFunc(own.Gaps, func(a, b api.CoverageGap) int { return a.Line - b.Line })
+		report = append(report, own)
+	}
+	return report
+}

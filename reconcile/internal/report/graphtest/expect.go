@@ -1,0 +1,148 @@
+package graphtest
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/report/tree"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
+)
+
+// stateGone is that of an instance, or of one of its nodes, once its teardown is through.
+const stateGone api.State = "gone"
+
+// check fails only if a snapshot cannot be written.
+func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.Changes) error {
+	e, at := cmp.Or(sc.step.Expect, &expectation{}), sc.at.Key("expect")
+	instance, exists := p.world.Root()
+	standing := api.InstanceTree{State: stateGone}
+	if exists {
+		standing = tree.Of(ctx, instance, func(_ context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
+			return p.world.Instance(object.KeyOf(live))
+		})
+	}
+	if standing.State == api.StateFailed && !e.speaksOfFailure() {
+		p.fail(sc.at, "the instance has failed; if it is meant to, expect state: failed")
+	}
+	if e.State != "" && e.State != standing.State {
+		p.differ(at.Key("state"), string(e.State), string(standing.State))
+	}
+	for _, path := range slices.Sorted(maps.Keys(e.Nodes)) {
+		states := statesAt(standing, strings.Split(path, "."))
+		if i := slices.IndexFunc(states, func(s api.State) bool { return s != e.Nodes[path] }); i >= 0 {
+			p.differ(at.Key("nodes").Key(path), string(e.Nodes[path]), string(states[i]))
+		}
+	}
+	p.checkChanges(at.Key("created"), e.Created, changes.Created)
+	p.checkChanges(at.Key("deleted"), e.Deleted, changes.Deleted)
+	for _, path := range slices.Sorted(maps.Keys(e.Objects)) {
+		p.checkObjects(at.Key("objects").Key(path), sc.nodes[path], e.Objects[path], p.world.Objects(path))
+	}
+	switch {
+	case !exists && len(e.Status)+len(e.Assert) > 0:
+		p.fail(at.Key(map[bool]string{true: "status", false: "assert"}[len(e.Status) > 0]), "the instance is gone")
+	case len(e.Status) > 0:
+		p.report(at, p.world.Mask(), mismatches(instance.Blueprint.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
+	}
+	if exists && len(e.Assert) > 0 {
+		p.checkAssertions(ctx, sc, instance)
+	}
+	var err error
+	if e.Snapshot {
+		err = p.checkSnapshot(at.Key("snapshot"))
+	}
+	if len(p.result.Failures) > 0 {
+		slices.SortStableFunc(p.result.Failures, func(a, b api.TestFailure) int { return a.Line - b.Line })
+		p.result.Why = reasons(standing, "", func(path string) bool {
+			return e.Nodes[path] != api.StateExcluded && (e.Nodes[path] != "" || e.Objects[path] != nil)
+		})
+	}
+	return err
+}
+
+// statesAt returns the state of a node in each instance on its path. Short of an instance, the outer node's counts.
+func statesAt(t api.InstanceTree, ids []string) (states []api.State) {
+	i := slices.IndexFunc(t.Nodes, func(n api.NodeTree) bool { return n.ID == ids[0] })
+	if i < 0 {
+		return []api.State{stateGone}
+	}
+	for _, o := range t.Nodes[i].Objects {
+		if o.Nested != nil && len(ids) > 1 {
+			states = append(states, statesAt(*o.Nested, ids[1:])...)
+		}
+	}
+	if states == nil {
+		return []api.State{t.Nodes[i].State}
+	}
+	return states
+}
+
+// maxReasons bounds the lines for one node.
+const maxReasons = 3
+
+// reasons says what tree says of all that is not ready. An exclusion is only told of a node that is wanted.
+func reasons(t api.InstanceTree, prefix string, wanted func(path string) bool) (lines []string) {
+	for _, node := range t.Nodes {
+		path := prefix + node.ID
+		if node.State == api.StateExcluded && !wanted(path) {
+			continue
+		}
+		lead := path + " is " + string(node.State) + ": "
+		var own []string
+		for _, why := range node.Why {
+			own = append(own, lead+why)
+		}
+		for _, o := range node.Objects {
+			if len(own) >= maxReasons {
+				break
+			}
+			if len(o.Why) > 0 {
+				own = append(own, lead+o.Object.String()+": "+o.Why[len(o.Why)-1])
+			}
+			if o.Nested != nil {
+				own = append(own, reasons(*o.Nested, path+".", wanted)...)
+			}
+		}
+		lines = append(lines, own...)
+	}
+	for _, why := range slices.Backward(t.Why) {
+		if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, why) }) {
+			lines = slices.Insert(lines, 0, strings.TrimPrefix(strings.TrimSuffix(prefix, ".")+": "+why, ": "))
+		}
+	}
+	return lines
+}
+
+func (p *performance) checkChanges(at field.Path, want []string, changed []api.ObjectRef) {
+	got := []string{}
+	for _, ref := range changed {
+		got = append(got, ref.String())
+	}
+	slices.Sort(got)
+	if expected := append([]string{}, slices.Sorted(slices.Values(want))...); want != nil && !slices.Equal(expected, got) {
+		p.differ(at, expected, got)
+	}
+}
+
+func (p *performance) checkAssertions(ctx context.Context, sc *scene, instance assess.Instance) {
+	at := sc.at.Key("expect").Key("assert")
+	scope, m, err := instance.Scope(ctx, assess.View{})
+	if err != nil {
+		p.fail(at, "%v", err)
+		return
+	}
+	for i, assertion := range sc.assertions {
+		if why := scope.WhyNot(ctx, assertion); why != "" {
+			p.fail(at.Index(i), "%s", m.Text(why))
+		}
+	}
+}

@@ -1,0 +1,137 @@
+// Package graphtest runs GraphTest documents: it plays each case in a world, and checks what the steps expect.
+package graphtest
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+)
+
+//go:embed format.yaml
+var formatYAML []byte
+
+// Format returns the schema of a GraphTest. Tests are checked by it, and editors are given it.
+func Format() *apiextensionsv1.JSONSchemaProps {
+	var format apiextensionsv1.JSONSchemaProps
+	if err := yaml.UnmarshalStrict(formatYAML, &format); err != nil {
+		panic(fmt.Sprintf("reading format.yaml: %v", err))
+	}
+	return &format
+}
+
+var formatAdmitter = sync.OnceValue(func() *crd.Admitter {
+	admitter, err := crd.AdmitterOf(Format())
+	if err != nil {
+		panic(fmt.Sprintf("compiling format.yaml: %v", err))
+	}
+	return admitter
+})
+
+// A document is a GraphTest that fits the format.
+type document struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Files []string   `json:"files"`
+	Cases []testCase `json:"cases"`
+}
+
+type testCase struct {
+	Name     string         `json:"name"`
+	Instance map[string]any `json:"instance"`
+	Refused  string         `json:"refused"`
+	Steps    []step         `json:"steps"`
+}
+
+type step struct {
+	Given   map[string]any `json:"given"`
+	Spec    map[string]any `json:"spec"`
+	Files   []string       `json:"files"`
+	Delete  bool           `json:"delete"`
+	Refused string         `json:"refused"`
+	Expect  *expectation   `json:"expect"`
+}
+
+func (s step) expects() bool { return s.Expect != nil || s.Refused != "" }
+
+type expectation struct {
+	State   api.State            `json:"state"`
+	Nodes   map[string]api.State `json:"nodes"`
+	Status  map[string]any       `json:"status"`
+	Objects map[string]any       `json:"objects"`
+	Assert  []string             `json:"assert"`
+	// Created and Deleted are nil if they are not asked about.
+	Created  []string `json:"created"`
+	Deleted  []string `json:"deleted"`
+	Snapshot bool     `json:"snapshot"`
+}
+
+func (e *expectation) isEmpty() bool {
+	return e.State == "" && len(e.Nodes)+len(e.Status)+len(e.Objects)+len(e.Assert) == 0 && e.Created == nil && e.Deleted == nil && !e.Snapshot
+}
+
+// speaksOfFailure reports whether a failed instance is either expected, or fails the step as it is.
+func (e *expectation) speaksOfFailure() bool {
+	return e.State != "" || slices.Contains(slices.Collect(maps.Values(e.Nodes)), api.StateFailed)
+}
+
+// A source is a test as it was written, and gathers the mistakes in it.
+type source struct {
+	doc      api.Document
+	mistakes []api.Diagnostic
+}
+
+// position quotes no line, as a test can hold a secret anywhere.
+func (s *source) position(at field.Path) api.Position {
+	if s.doc.Locate == nil {
+		return api.Position{}
+	}
+	position := s.doc.Locate(at.Segments(), -1)
+	position.Source = ""
+	return position
+}
+
+func (s *source) refuse(at field.Path, hint, format string, args ...any) {
+	s.mistakes = append(s.mistakes, api.Diagnostic{
+		Severity: api.SeverityError, Position: s.position(at), Path: at.String(), Message: fmt.Sprintf(format, args...), Hint: hint,
+	})
+}
+
+// decode returns nil unless the document fits the format. Unlike a server, it takes no null for an absent field.
+func (s *source) decode() *document {
+	content := s.doc.Object.Object
+	for _, v := range append(formatAdmitter().Undeclared(content), formatAdmitter().Validate(content, nil)...) {
+		at := v.Path
+		if n := len(at); n > 2 && at[0].Key == "cases" { // the position tells which
+			v.Path = at[2:]
+			if n > 4 && at[2].Key == "steps" {
+				v.Path = at[4:]
+			}
+		}
+		s.refuse(at, v.Hint, "%s", v)
+	}
+	if len(s.mistakes) > 0 {
+		return nil
+	}
+	var decoded document
+	data, err := json.Marshal(content)
+	if err == nil {
+		err = utiljson.Unmarshal(data, &decoded)
+	}
+	if err != nil {
+		s.refuse(nil, "", "%v", err)
+		return nil
+	}
+	return &decoded
+}

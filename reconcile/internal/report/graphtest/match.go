@@ -1,0 +1,190 @@
+package graphtest
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A mismatch is a value that an object was to have, and has not. The two paths differ in their list positions.
+type mismatch struct {
+	inTest, inObject field.Path
+	want, got        any
+	message          string
+}
+
+// mismatches is empty if want is a subset of an object. Null stands for an absent field,
+// and values are equal however a server would spell them.
+func mismatches(kind *kinds.Kind, want, live map[string]any) []mismatch {
+	if _, declared := kind.MergeSchema().Fields["stringData"]; declared && kind.Builtin {
+		live = withStringData(live)
+	}
+	return compare(mismatch{want: want, got: live}, kinds.Field{MergeSchema: kind.MergeSchema()})
+}
+
+// withStringData lets a test expect a Secret's values as a template writes them.
+func withStringData(secret map[string]any) map[string]any {
+	data, _ := secret["data"].(map[string]any)
+	plain := map[string]any{}
+	for key, value := range data {
+		encoded, _ := value.(string)
+		decoded, _ := base64.StdEncoding.DecodeString(encoded) // it has been admitted
+		plain[key] = string(decoded)
+	}
+	return field.Keys("stringData").With(secret, plain)
+}
+
+// compare returns the parts of a pair of values that are mismatches.
+func compare(m mismatch, f kinds.Field) (found []mismatch) {
+	switch want := m.want.(type) {
+	case nil:
+		if m.got == nil {
+			return nil
+		}
+	case map[string]any:
+		got, isMapping := m.got.(map[string]any)
+		if !isMapping && (m.got != nil || len(want) == 0 && !f.OmitsZero) {
+			break
+		}
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			found = append(found, compare(mismatch{inTest: m.inTest.Key(key), inObject: m.inObject.Key(key), want: want[key], got: got[key]}, f.Below(key))...)
+		}
+		return found
+	case []any:
+		if got, isList := m.got.([]any); isList || m.got == nil && (len(want) > 0 || f.OmitsZero) {
+			return compareLists(m, want, got, f.Below(""))
+		}
+	default:
+		if isSame(f, want, m.got) {
+			return nil
+		}
+	}
+	return []mismatch{m}
+}
+
+func isSame(f kinds.Field, want, got any) bool {
+	if f.MergeSchema != nil && got == nil && f.OmitsZero {
+		got = f.Zero
+	} else if f.MergeSchema != nil && got != nil {
+		want, got = f.Canonical(want), f.Canonical(got)
+	}
+	return object.Digest(want) == object.Digest(got)
+}
+
+// compareLists wants an item of its own, anywhere, for each mapping. Any other list must be the same.
+func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismatch) {
+	partsOf := func(i, j int) []mismatch {
+		return compare(mismatch{inTest: m.inTest.Index(i), inObject: m.inObject.Index(j), want: want[i], got: got[j]}, item)
+	}
+	if !slices.ContainsFunc(want, func(value any) bool { _, isMapping := value.(map[string]any); return isMapping }) {
+		for i := range want {
+			if len(want) != len(got) || len(partsOf(i, i)) > 0 {
+				return []mismatch{m}
+			}
+		}
+		if len(want) != len(got) {
+			return []mismatch{m}
+		}
+		return nil
+	}
+	partners, differences := pair(len(want), len(got), likelyItems(want, got, item), partsOf)
+	for i, j := range partners {
+		if j < 0 {
+			differences[i] = []mismatch{{inTest: m.inTest.Index(i), inObject: m.inObject.Index(0), want: want[i], message: "no item is left for it"}}
+		}
+		found = append(found, differences[i]...)
+	}
+	return found
+}
+
+// likelyItems returns, for a wanted item, the positions of those that have the rarest of its texts. No other can match it.
+func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int, narrowed bool) {
+	digest := func(key string, value any) uint64 {
+		if f := item.Below(key); f.MergeSchema != nil {
+			value = f.Canonical(value)
+		}
+		return object.Digest(value)
+	}
+	type entry struct {
+		key    string
+		digest uint64
+	}
+	having := map[entry][]int{}
+	for j, present := range got {
+		fields, _ := present.(map[string]any)
+		for key, value := range fields {
+			if value != nil {
+				e := entry{key, digest(key, value)}
+				having[e] = append(having[e], j)
+			}
+		}
+	}
+	return func(i int) (positions []int, narrowed bool) {
+		fields, _ := want[i].(map[string]any)
+		for key, value := range fields {
+			text, _ := value.(string)
+			if text == "" || isSame(item.Below(key), text, nil) {
+				continue
+			}
+			if with := having[entry{key, digest(key, text)}]; !narrowed || len(with) < len(positions) {
+				positions, narrowed = with, true
+			}
+		}
+		return positions, narrowed
+	}
+}
+
+// pair gives as many wanted things as it can a partner of their own that has no mismatch. Each
+// of the rest gets the nearest that is left, with its mismatches, or else -1. Likely may narrow down, in order, who can be a partner.
+func pair(wanted, present int, likely func(i int) ([]int, bool), between func(i, j int) []mismatch) (partners []int, differences [][]mismatch) {
+	partners, differences = slices.Repeat([]int{-1}, wanted), make([][]mismatch, wanted)
+	takenBy := slices.Repeat([]int{-1}, present)
+	all := make([]int, present)
+	for j := range all {
+		all[j] = j
+	}
+	var claim func(i int, tried []bool) bool
+	claim = func(i int, tried []bool) bool {
+		among, narrowed := likely(i)
+		if !narrowed {
+			among = all
+		}
+		first, _ := slices.BinarySearch(among, i%max(present, 1))
+		// Those that are free come first, so that alike items need no exchange.
+		for _, exchanges := range []bool{false, true} {
+			for offset := range among {
+				j := among[(first+offset)%len(among)]
+				if tried[j] || takenBy[j] >= 0 != exchanges || len(between(i, j)) > 0 {
+					continue
+				}
+				tried[j] = true
+				if !exchanges || claim(takenBy[j], tried) {
+					partners[i], takenBy[j] = j, i
+					return true
+				}
+			}
+		}
+		return false
+	}
+	for i := range wanted {
+		claim(i, make([]bool, present))
+	}
+	for i := range wanted {
+		if partners[i] >= 0 {
+			continue
+		}
+		for j := range present {
+			if takenBy[j] < 0 && (partners[i] < 0 || len(between(i, j)) < len(differences[i])) {
+				partners[i], differences[i] = j, between(i, j)
+			}
+		}
+		if partners[i] >= 0 {
+			takenBy[partners[i]] = i
+		}
+	}
+	return partners, differences
+}

@@ -1,0 +1,79 @@
+package graphtest
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
+)
+
+// A member is what a test writes about one object of a node, or with neither name nor index about all.
+type member struct {
+	at    field.Path
+	name  string
+	index *int
+	// fields is nil for null.
+	fields map[string]any
+}
+
+// members reads what stands under a node's id in given or objects.
+func (s *source) members(node *graph.Node, at field.Path, value any) (members []member) {
+	add := func(m member, value any) {
+		fields, isMapping := value.(map[string]any)
+		m.fields = fields
+		if isMapping || value == nil {
+			members = append(members, m)
+		} else {
+			s.refuse(m.at, "", "%s takes the fields of a %s, or null", m.at[len(at)-1:], node.Kind.GVK.Kind)
+		}
+	}
+	byName, _ := value.(map[string]any)
+	switch list, isList := value.([]any); {
+	case node.Collection && isList:
+		for i, item := range list {
+			add(member{at: at.Index(i), index: new(i)}, item)
+		}
+	case node.Collection && len(byName) > 0:
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			add(member{at: at.Key(name), name: name}, byName[name])
+		}
+	case node.Collection && value != nil:
+		s.refuse(at, "", "%s is a collection, and takes a list, a mapping by name, or null", node.ID)
+	default:
+		add(member{at: at}, value)
+	}
+	return members
+}
+
+// A gift is one patch of a step's given.
+type gift struct {
+	at    field.Path
+	path  string
+	patch memcluster.Patch
+}
+
+func (s *source) gifts(ctx context.Context, stage *offline.Stage, node *graph.Node, at field.Path, value any) (gifts []gift) {
+	path := at[len(at)-1].Key
+	if _, isList := value.([]any); isList && node.External { // it is all that the selector finds
+		gifts = append(gifts, gift{at: at, path: path})
+	}
+	for _, m := range s.members(node, at, value) {
+		for _, v := range stage.Misfits(ctx, node.Kind, m.fields) {
+			if _, isField := node.Kind.MergeSchema().Fields[m.name]; isField {
+				v.Hint = node.ID + " is a collection: write a list of its objects, or a mapping by their names"
+			}
+			s.refuse(slices.Concat(m.at, v.Path), v.Hint, "given %s: %s", path, v)
+		}
+		for _, identity := range []field.Path{field.Keys("apiVersion"), field.Keys("kind"), field.Keys("metadata", "name"), field.Keys("metadata", "namespace")} {
+			if _, found := identity.Get(m.fields); found && !node.External {
+				s.refuse(slices.Concat(m.at, identity), "in a collection, a mapping by name picks a member", "given %s: nobody can change a child's %s", path, identity)
+			}
+		}
+		gifts = append(gifts, gift{m.at, path, memcluster.Patch{Name: m.name, Index: m.index, Fields: m.fields}})
+	}
+	return gifts
+}

@@ -1,0 +1,86 @@
+package graphtest
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
+)
+
+// checkObjects compares a node's objects with what stands under its id.
+func (p *performance) checkObjects(at field.Path, node *graph.Node, written any, objects []memcluster.Object) {
+	if list, isList := written.([]any); isList && len(list) > 0 {
+		p.checkSome(at, node, list, objects)
+		return
+	} else if isList {
+		written = nil
+	}
+	for _, m := range p.script.source.members(node, at, written) {
+		meant := slices.DeleteFunc(slices.Clone(objects), func(o memcluster.Object) bool { return m.name != "" && o.Live.GetName() != m.name })
+		switch {
+		case m.fields == nil && len(meant) > 0:
+			p.fail(m.at, "expected no object, got %s", names(meant))
+		case m.fields != nil && len(meant) == 0:
+			p.fail(m.at, "there is no such object; the node has %s", names(objects))
+		case m.fields != nil:
+			for _, o := range meant {
+				p.report(m.at, o.Mask, mismatches(node.Kind, m.fields, o.Live.Object))
+			}
+		}
+	}
+}
+
+// checkSome wants a member of its own for each item, as in any list of mappings.
+func (p *performance) checkSome(at field.Path, node *graph.Node, want []any, objects []memcluster.Object) {
+	wanted, present := make([]any, len(want)), make([]any, len(objects))
+	for i, item := range want {
+		wanted[i], _ = object.MetadataPath().Get(item)
+	}
+	for j, o := range objects {
+		present[j] = o.Live.Object["metadata"]
+	}
+	partners, differences := pair(len(want), len(objects), likelyItems(wanted, present, node.Kind.MergeSchema().Below("metadata")), func(i, j int) []mismatch {
+		fields, _ := want[i].(map[string]any)
+		return mismatches(node.Kind, fields, objects[j].Live.Object)
+	})
+	for i, j := range partners {
+		if j < 0 {
+			p.fail(at.Index(i), "no object is left for it; the node has %s", names(objects))
+		} else {
+			p.report(at.Index(i), objects[j].Mask, differences[i])
+		}
+	}
+}
+
+func names(objects []memcluster.Object) string {
+	if len(objects) == 0 {
+		return "none"
+	}
+	refs := make([]string, len(objects))
+	for i, o := range objects {
+		refs[i] = object.Ref(o.Live).String()
+	}
+	return phrase.Some(refs, listed)
+}
+
+// report notes the mismatches of one object, whose expected fields lie at a place in the test.
+func (p *performance) report(at field.Path, m mask.Mask, found []mismatch) {
+	for _, one := range found {
+		shown := func(value any) any { return m.Fields(nil)(delta.Change{Path: one.inObject, Desired: value}).Desired }
+		failure := p.differ(slices.Concat(at, one.inTest), shown(one.want), shown(one.got))
+		if got, isText := one.got.(string); isText && failure.Got == got { // so the field is no secret, though others of its list may be
+			failure.Expected = m.Value(one.want)
+		}
+		failure.Message = one.message
+		if object.Digest(failure.Expected) == object.Digest(failure.Got) {
+			failure.Message = differsInSecret
+		}
+	}
+}
+
+const differsInSecret = "they differ in a secret; see it with --show-secrets"

@@ -1,0 +1,138 @@
+package graphtest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
+)
+
+// A performance is one case being played.
+type performance struct {
+	runner *runner
+	script *script
+	world  *memcluster.World
+	result api.CaseResult
+	// given holds the patches that are in force.
+	given []*gift
+	// updated lists the snapshots that were written, and graphs those to be covered.
+	updated []string
+	graphs  []*definition.Blueprint
+	// err ends the run.
+	err error
+}
+
+// play may be called for several cases at once.
+func (r *runner) play(ctx context.Context, sc *script) *performance {
+	p := &performance{runner: r, script: sc, result: api.CaseResult{Position: sc.source.position(sc.at), Test: sc.test, Name: sc.name}}
+	var refusals []api.Diagnostic
+	p.world, refusals = memcluster.New(sc.stage, sc.instanceDocument())
+	p.checkRefusals(sc.at, "instance", sc.refused, refusals)
+	if r.opts.Coverage {
+		p.graphs = slices.Clone(sc.stage.Graphs)
+	}
+	for i := 0; i < len(sc.scenes) && len(p.result.Failures) == 0; i++ {
+		p.result.Step = i + 1
+		if p.err = p.playScene(ctx, &sc.scenes[i]); p.err != nil {
+			return p
+		}
+	}
+	if len(p.result.Failures) == 0 {
+		p.result.Step = 0
+		for _, g := range p.given {
+			if g.patch.Missed() {
+				p.fail(g.at, "it is for no member that the collection has had in this case")
+			}
+		}
+	}
+	p.result.Passed = len(p.result.Failures) == 0
+	return p
+}
+
+func (p *performance) playScene(ctx context.Context, sc *scene) error {
+	for _, g := range sc.given {
+		p.given = append(p.given, &g)
+		p.world.Give(g.path, &g.patch)
+	}
+	// An upgrade, a refusal or a deletion is that of an instance which has been served.
+	if needsPast := sc.swap != nil || sc.step.Delete || sc.step.Refused != ""; needsPast && p.result.Step == 1 && !p.settle(ctx, sc) {
+		return nil
+	}
+	var refusals []api.Diagnostic
+	edit := "files"
+	if sc.swap != nil && sc.swap.Refusal != nil {
+		refusals = []api.Diagnostic{{Message: sc.swap.Refusal.Error()}}
+	} else if sc.swap != nil {
+		p.world.Swap(sc.swap)
+	}
+	if sc.step.Spec != nil && refusals == nil {
+		edit, refusals = "spec", p.world.Edit(sc.step.Spec)
+	}
+	p.checkRefusals(sc.at, edit, sc.step.Refused, refusals)
+	if sc.step.Delete {
+		p.world.Delete()
+	}
+	if len(p.result.Failures) > 0 || !p.settle(ctx, sc) {
+		return nil
+	}
+	if p.runner.opts.Coverage {
+		for _, instance := range p.world.Instances() {
+			p.runner.coverage.observe(ctx, instance)
+			p.graphs = append(p.graphs, instance.Blueprint)
+		}
+	}
+	return p.check(ctx, sc, p.world.TakeChanges())
+}
+
+func (p *performance) settle(ctx context.Context, sc *scene) bool {
+	err := p.world.Settle(ctx)
+	if err != nil {
+		p.fail(sc.at, "%s", p.world.Mask().Error(err))
+	}
+	return err == nil
+}
+
+// checkRefusals compares what a server says to the edit under a key with what a case or a step wants it to.
+func (p *performance) checkRefusals(at field.Path, edit, want string, refusals []api.Diagnostic) {
+	var messages []string
+	for _, d := range refusals {
+		messages = append(messages, strings.TrimSuffix(d.Message+"; "+d.Hint, "; "))
+	}
+	switch {
+	case want == "":
+		for i, message := range messages {
+			if failure := p.fail(at.Key(edit), "it is refused: %s", message); refusals[i].Line > 0 {
+				failure.Position = refusals[i].Position
+			}
+		}
+	case len(refusals) == 0:
+		p.fail(at.Key("refused"), "it is accepted, and was to be refused with %q", want)
+	case !slices.ContainsFunc(refusals, func(d api.Diagnostic) bool { return strings.Contains(d.Message, want) }):
+		p.differ(at.Key("refused"), want, strings.Join(messages, "\n")).Message = "it is refused for another reason"
+	}
+}
+
+// fail notes a failure at a place in the test, and returns it to be filled in.
+func (p *performance) fail(at field.Path, format string, args ...any) *api.TestFailure {
+	name := at[len(p.script.at):]
+	if len(name) > 2 && name[0].Key == "steps" {
+		name = name[2:]
+	}
+	if name[0].Key == "expect" {
+		name = name[1:]
+	}
+	failure := api.TestFailure{Position: p.script.source.position(at), Path: name.String(), Message: fmt.Sprintf(format, args...)}
+	p.result.Failures = append(p.result.Failures, failure)
+	return &p.result.Failures[len(p.result.Failures)-1]
+}
+
+func (p *performance) differ(at field.Path, expected, got any) *api.TestFailure {
+	failure := p.fail(at, "")
+	failure.Expected, failure.Got = expected, got
+	return failure
+}

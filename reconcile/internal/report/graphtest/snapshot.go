@@ -1,0 +1,97 @@
+package graphtest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+func (sc *script) hasSnapshot() bool {
+	return slices.ContainsFunc(sc.scenes, func(s scene) bool { return s.step.Expect != nil && s.step.Expect.Snapshot })
+}
+
+// snapshotPath ends in what no command reads from a folder.
+func (sc *script) snapshotPath(step int) string {
+	file := sc.source.position(nil).File
+	return filepath.Join(strings.TrimSuffix(file, filepath.Ext(file))+".snapshots", fmt.Sprintf("%s.%s.%d.snap", slug(sc.test), slug(sc.name), step))
+}
+
+// maxSlug keeps a file's name within what file systems take.
+const maxSlug = 100
+
+func slug(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	joined := strings.Join(words, "-")
+	return strings.ToValidUTF8(joined[:min(len(joined), maxSlug)], "")
+}
+
+// snapshot returns the instance's status and the children as their templates give them. It is
+// meant to be committed, so it holds no secret, and nothing that this plugin words.
+func (p *performance) snapshot() []*unstructured.Unstructured {
+	g, instance := p.world.Blueprint().Graph, object.Identity(p.script.instance).Object
+	if root, exists := p.world.Root(); exists && root.Object.Object["status"] != nil {
+		status, _ := root.Object.Object["status"].(map[string]any)
+		instance["status"] = field.Keys("conditions").Without(status)
+	}
+	objects := []*unstructured.Unstructured{object.Wrap(mask.New(false).WithFields(g.Kind().Sensitive).Object(instance))}
+	for _, c := range p.world.Children() {
+		m := mask.New(false).WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
+		objects = append(objects, object.Wrap(m.Object(c.Rendered)))
+	}
+	return objects
+}
+
+func (p *performance) checkSnapshot(at field.Path) error {
+	opts, path, now := p.runner.opts, p.script.snapshotPath(p.result.Step), p.snapshot()
+	saved, err := opts.Read(path)
+	sides := map[object.Key]*[2]map[string]any{}
+	add := func(side int, o *unstructured.Unstructured) {
+		if sides[object.KeyOf(o)] == nil {
+			sides[object.KeyOf(o)] = &[2]map[string]any{}
+		}
+		sides[object.KeyOf(o)][side] = o.Object
+	}
+	for _, doc := range saved {
+		add(0, doc.Object)
+	}
+	for _, o := range now {
+		add(1, o)
+	}
+	changed := slices.DeleteFunc(object.SortedKeys(sides), func(key object.Key) bool { return object.Digest(sides[key][0]) == object.Digest(sides[key][1]) })
+
+	switch {
+	case err == nil && len(changed) == 0:
+	case opts.Update != nil && len(p.result.Failures) > 0: // what fails the step is not to be accepted
+	case opts.Update != nil:
+		p.updated = append(p.updated, path)
+		return opts.Update(path, now)
+	case errors.Is(err, fs.ErrNotExist):
+		p.fail(at, "there is no %s; --update writes it", path)
+	case err != nil:
+		p.fail(at, "%v; --update writes it anew", err)
+	default:
+		for _, key := range changed {
+			failure := p.fail(at, "%s differs from %s; --update accepts it", api.ObjectRef{Kind: key.Kind.Kind, Name: key.Name}, path)
+			failure.Expected, failure.Got = orNil(sides[key][0]), orNil(sides[key][1])
+		}
+	}
+	return nil
+}
+
+func orNil(content map[string]any) any {
+	if content == nil {
+		return nil
+	}
+	return content
+}

@@ -1,0 +1,84 @@
+package graphtest
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
+)
+
+// stages compiles each list of files once, for all the tests of a run.
+type stages struct {
+	opts      api.TestOptions
+	loaded    map[stageID]loadedStage
+	asserters map[*graph.Graph]func(string) (graph.Assertion, error)
+}
+
+type stageID struct {
+	earlier *offline.Stage
+	paths   string
+}
+
+type loadedStage struct {
+	stage    *offline.Stage
+	mistakes []api.Diagnostic
+}
+
+// load returns nil once it has told the source why. At is the list of files in the test.
+func (s *stages) load(ctx context.Context, src *source, at field.Path, files []string, earlier *offline.Stage) *offline.Stage {
+	paths := make([]string, len(files))
+	for i, name := range files {
+		if paths[i] = filepath.FromSlash(name); !filepath.IsAbs(paths[i]) {
+			paths[i] = filepath.Join(filepath.Dir(src.position(nil).File), paths[i])
+		}
+	}
+	id := stageID{earlier, strings.Join(paths, "\x00")}
+	if _, done := s.loaded[id]; !done {
+		own := &source{doc: src.doc}
+		stage := s.compile(ctx, own, at, paths, earlier)
+		s.loaded[id] = loadedStage{stage, own.mistakes}
+	}
+	src.mistakes = append(src.mistakes, s.loaded[id].mistakes...)
+	return s.loaded[id].stage
+}
+
+func (s *stages) compile(ctx context.Context, src *source, at field.Path, paths []string, earlier *offline.Stage) *offline.Stage {
+	note := func(at field.Path, err error) {
+		if invalid, ok := errors.AsType[*api.InvalidError](err); ok {
+			src.mistakes = append(src.mistakes, invalid.Diagnostics...)
+		} else if err != nil {
+			src.refuse(at, "", "%v", err)
+		}
+	}
+	opts := s.opts.Options
+	opts.Documents = nil
+	for i, path := range paths {
+		documents, err := s.opts.Read(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			src.refuse(at.Index(i), "a path is relative to the test's own file", "there is no file %s", path)
+			continue
+		}
+		note(at.Index(i), err)
+		opts.Documents = append(opts.Documents, documents...)
+	}
+	if len(src.mistakes) > 0 {
+		return nil
+	}
+	stage, err := offline.NewStage(ctx, opts, earlier)
+	note(at, err)
+	return stage
+}
+
+func (s *stages) assertion(b *definition.Blueprint, text string) (graph.Assertion, error) {
+	if s.asserters[b.Graph] == nil {
+		s.asserters[b.Graph] = b.Graph.Asserter(b.Release)
+	}
+	return s.asserters[b.Graph](text)
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// observe predicts a child, and shows dependents the prediction.
+func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.Observed {
+	ip.meetOthers(c)
+	ip.meetPast(c)
+	observed := c.AsLive()
+	if c.Action.NeedsApply() {
+		predicted := ip.predict(ctx, c)
+		ip.mu.Lock()
+		ip.predictions[c] = predicted
+		ip.mu.Unlock()
+		observed = c.Imagine(graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open})
+		if observed.Object["status"] == field.Unknown && !observed.Presumed {
+			c.JustApplied = withStatus(observed, predicted.firstStatus)
+		}
+	}
+	observed.Presumed = observed.Presumed && ip.sameInPast(c.Node().ID, "readyWhen")
+	if observed.Err == nil {
+		observed = ip.lookInto(ctx, c, observed)
+	}
+	return observed
+}
+
+// withStatus returns an object with a known status, or with none for nil, and no default left open.
+func withStatus(observed graph.Observed, status any) *graph.Observed {
+	observed.Object, observed.Forecast, observed.Open = object.StatusPath.Without(observed.Object), true, false
+	if status != nil {
+		observed.Object = object.StatusPath.With(observed.Object, status)
+	}
+	return &observed
+}
+
+// meetOthers adjusts a child's action to what the rest of the plan does to the same object.
+func (ip *instancePlanner) meetOthers(c *assess.Child) {
+	key := c.Key
+	if c.Action == assess.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)) {
+		c.Compare(nil)
+	}
+	if c.Action != assess.Create && c.Action != assess.Adopt {
+		return
+	}
+	if rival := ip.others.rival(key, ip.key); rival != "" {
+		c.Action, c.Err = assess.Yield, fmt.Errorf("%s wants it too, and only the first to get there will have it", rival)
+	}
+}
+
+func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.Child, held assess.Hold, why *causes) {
+	predicted := ip.predictions[c]
+	entry, changes := entryFor(c, predicted, m)
+	showForeign := ip.planner.opts.ShowForeign && c.Live != nil && c.Action != assess.Yield
+	if entry.Action != "" || showForeign {
+		m = c.Mask(m)
+		if c.Live != nil {
+			m = why.widen(ctx, m, c.Live)
+		}
+	}
+	if showForeign {
+		entry.Foreign = m.Changes(assess.ChildApplier(c.Kind()).Foreign(c.Desired(), c.Live.Object))
+	}
+	switch {
+	case entry.Action != "":
+		if predicted.verified || entry.Action == api.ActionFail {
+			entry.Changes = m.Changes(changes)
+		} else {
+			entry.Changes = m.Unverified(changes)
+		}
+		for i, change := range changes {
+			why.explain(ctx, m, c, change, &entry.Changes[i])
+		}
+		entry.Cause, entry.Existing = why.ofChild(ctx, c, entry)
+		if entry.Cause == api.CauseDrift && entry.Action == api.ActionCreate {
+			entry.Message = "drift: it was deleted"
+		}
+		if predicted.after != nil {
+			entry.Before, entry.After = m.Objects(contentOf(c.Kind(), object.Unwrap(c.Live)), contentOf(c.Kind(), predicted.after), predicted.changes)
+		}
+		ip.add(entry, held)
+	case len(entry.Foreign) > 0:
+		ip.plan.Untouched = append(ip.plan.Untouched, entry)
+	}
+
+	if !held.Holds() && slices.Contains([]api.Action{api.ActionCreate, api.ActionUpdate, api.ActionAdopt}, entry.Action) {
+		ip.effects[c.Key] = effect{by: ip.key, after: predicted.after, claims: entry.Action != api.ActionUpdate}
+	}
+	if entry.Action == "" {
+		held = assess.Hold{}
+	}
+	if inner := ip.nested[c]; inner != nil {
+		ip.addNested(inner, held)
+	}
+}
+
+// entryFor words a child's action as the server has confirmed it, and returns the
+// changes worth showing. The entry has no action if the child stays as it is.
+func entryFor(c *assess.Child, predicted prediction, m mask.Mask) (api.ObjectPlan, []delta.Change) {
+	entry, changes := api.ObjectPlan{Node: c.Node().ID, Object: c.Ref()}, predicted.changes
+	switch {
+	case c.Action == assess.Unknown || predicted.failure != nil:
+		entry.Action, entry.Unreadable, entry.Message = api.ActionUnknown, !assess.IsKindMissing(c.Err), m.Error(cmp.Or(c.Err, predicted.failure))
+	case c.Action == assess.Yield || predicted.refusal != nil:
+		entry.Action, entry.Message = api.ActionFail, m.Error(cmp.Or(c.Err, predicted.refusal))
+	case c.Action == assess.Recreate:
+		entry.Action, entry.Message = api.ActionCreate, object.DescribeDeletion(c.Live)
+	case c.Action == assess.Create:
+		entry.Action = api.ActionCreate
+		for _, path := range c.Rendered.Unknown {
+			changes = append(changes, delta.Change{Path: path, Template: path, Desired: field.Unknown})
+		}
+	case c.Action == assess.Adopt:
+		entry.Action, entry.Message, changes = api.ActionAdopt, "it belongs to no instance, and would go with this one", c.Shown(changes)
+	case len(changes) > 0:
+		entry.Action = api.ActionUpdate
+	}
+	return entry, changes
+}

@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// An earlierWalk is one of the live instance, with an input as it was, and with those before it in [causes.earlier].
+type earlierWalk struct {
+	input    api.Cause
+	instance assess.Instance
+	walk     *assess.Walk
+	// outlook is made on first use.
+	outlook *assess.Outlook
+}
+
+// causeInOthers is empty unless the documents may change a nested instance's status, or what a reference finds.
+func (ip *instancePlanner) causeInOthers() (cause api.Cause) {
+	if ip.others.overlaid.Load() {
+		return api.CauseUnknown
+	}
+	for _, inner := range ip.nested {
+		status := inner.plan.Status
+		if status == nil {
+			continue
+		}
+		for _, change := range append(slices.Clip(status.Changes), api.Change{Cause: status.Cause, Existing: status.Existing || !status.HasNewVerdict()}) {
+			switch {
+			case change.Existing || change.Cause == api.CauseInstance: // the latter is this plan's own doing
+			case change.Cause != api.CauseDefinition:
+				return api.CauseUnknown
+			default:
+				cause = api.CauseDefinition
+			}
+		}
+	}
+	return cause
+}
+
+// walkEarlier returns a walk for each input that has changed.
+func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
+	if c.walked || c.live == nil {
+		return c.earlier
+	}
+	c.walked = true
+	add := func(input api.Cause, b *definition.Blueprint) {
+		instance := c.liveUnder(b)
+		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, earlierView)})
+	}
+	if object.InstanceChange(c.live, c.instance.Object) != "" {
+		add(api.CauseInstance, c.instance.Blueprint)
+	}
+	if c.baseline != nil {
+		add(api.CauseDefinition, c.baseline)
+	}
+	if c.others != "" && c.earlier == nil { // no earlier walk sees the other plans
+		add(c.others, c.instance.Blueprint)
+	}
+	return c.earlier
+}
+
+// earlierView looks ahead as a plan does, without the server.
+var earlierView = assess.View{Observe: assess.AsForecast, Speculate: true, Absence: assess.Cached}
+
+func (c *causes) liveUnder(b *definition.Blueprint) assess.Instance {
+	earlier := c.instance
+	earlier.Blueprint, earlier.Object, earlier.Invented = b.Like(c.instance.Blueprint), c.live, earlier.Imagined
+	return earlier
+}
+
+// blame returns the first input whose earlier state gives a walk that differs, or is empty.
+func (c *causes) blame(ctx context.Context, differs func(*assess.Walk) bool) api.Cause {
+	return c.blameEarlier(ctx, func(e *earlierWalk) bool { return differs(e.walk) })
+}
+
+func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bool) api.Cause {
+	if c.live == nil {
+		return api.CauseInstance
+	}
+	if i := slices.IndexFunc(c.walkEarlier(ctx), differs); i >= 0 {
+		return c.earlier[i].input
+	}
+	return ""
+}
+
+// liveVerdict is that of the objects as they are, under the definition in force.
+func (c *causes) liveVerdict(ctx context.Context) api.State {
+	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Blueprint)), assess.View{Absence: assess.Cached}).Verdict, api.StateWaiting)
+}
+
+func outlookOf(ctx context.Context, instance assess.Instance, view assess.View) assess.Outlook {
+	if a := instance.Assess(ctx, view); a.Phase == assess.Converging {
+		return a.Outlook(ctx, nil)
+	}
+	return assess.Outlook{}
+}

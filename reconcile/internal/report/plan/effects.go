@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// An effect is what one instance's plan does to an object.
+type effect struct {
+	by object.Key
+	// after is nil for a deletion.
+	after map[string]any
+	// claims is set where the object does not belong to the instance yet.
+	claims bool
+}
+
+// effects is what the last round of plans would do, by object.
+type effects map[object.Key][]effect
+
+func effectsOf(roots []*instancePlanner) effects {
+	all := effects{}
+	for _, root := range roots {
+		root.visit(func(ip *instancePlanner) {
+			for key, e := range ip.effects {
+				all[key] = append(all[key], e)
+			}
+		})
+	}
+	return all
+}
+
+// A consultation is what one plan has asked about the others, so that a new answer is noticed.
+type consultation struct {
+	effects effects
+	// overlaid is set once a reference has found something that another plan changes.
+	overlaid atomic.Bool
+
+	mu sync.Mutex
+	// changed holds, for each question, whether other effects would answer it otherwise.
+	changed []func(effects) bool
+}
+
+func consult[T any](c *consultation, ask func(effects) T) T {
+	answer := ask(c.effects)
+	digest := object.Digest(answer)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed = append(c.changed, func(now effects) bool { return object.Digest(ask(now)) != digest })
+	return answer
+}
+
+func (ip *instancePlanner) outdatedBy(now effects) (outdated bool) {
+	ip.visit(func(ip *instancePlanner) {
+		outdated = outdated || len(now)+len(ip.others.effects) > 0 &&
+			slices.ContainsFunc(ip.others.changed, func(changed func(effects) bool) bool { return changed(now) })
+	})
+	return outdated
+}
+
+// rival names the instance that claims an object before the given one does, if any.
+func (c *consultation) rival(key, instance object.Key) string {
+	return consult(c, func(all effects) string {
+		i := slices.IndexFunc(all[key], func(e effect) bool { return e.claims })
+		if i < 0 || all[key][i].by == instance {
+			return ""
+		}
+		return all[key][i].by.Kind.Kind + " " + all[key][i].by.String()
+	})
+}
+
+// deletes reports whether the ApplySet that has an object deletes it.
+func (c *consultation) deletes(key object.Key, applySet string) bool {
+	return consult(c, func(all effects) bool {
+		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after == nil && e.by.ApplySet() == applySet })
+	})
+}
+
+func (c *consultation) createsNamespace(name string) bool {
+	key := object.Key{Kind: schema.GroupKind{Kind: "Namespace"}, Name: name}
+	return consult(c, func(all effects) bool {
+		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after != nil })
+	})
+}
+
+// overlay returns what a reference will find once the plans are carried out.
+func (c *consultation) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
+	if len(c.effects.within(ref)) > 0 {
+		c.overlaid.Store(true)
+	}
+	return consult(c, func(all effects) []map[string]any {
+		objects := map[object.Key]map[string]any{}
+		for _, content := range found {
+			objects[object.KeyOf(object.Wrap(content))] = content
+		}
+		for _, key := range all.within(ref) {
+			delete(objects, key)
+			// What one instance deletes, another may create.
+			if i := slices.IndexFunc(all[key], func(e effect) bool { return e.after != nil }); i >= 0 && assess.Refers(ref, object.Wrap(all[key][i].after)) {
+				objects[key] = all[key][i].after
+			}
+		}
+		overlaid := make([]map[string]any, 0, len(objects))
+		for _, key := range object.SortedKeys(objects) {
+			overlaid = append(overlaid, objects[key])
+		}
+		return overlaid
+	})
+}
+
+// within returns the affected objects that a reference could find.
+func (all effects) within(ref graph.Reference) (keys []object.Key) {
+	kind := ref.Node.Kind.GVK.GroupKind()
+	if ref.Selector == nil {
+		if key := (object.Key{Kind: kind, Namespace: ref.Namespace, Name: ref.Name}); len(all[key]) > 0 {
+			keys = append(keys, key)
+		}
+		return keys
+	}
+	for key := range all {
+		if key.Kind == kind && (ref.Namespace == "" || key.Namespace == ref.Namespace) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

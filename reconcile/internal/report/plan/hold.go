@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// runsAnyway is why a refused CRD does not hold kro back.
+const runsAnyway = "kro refuses the change to the CRD, yet runs the new templates"
+
+// holdAll holds back the whole plan, which was made as if nothing did, for a suspension or a refused CRD.
+func (ip *instancePlanner) holdAll(phase assess.Phase) {
+	switch b := ip.instance.Blueprint; {
+	case phase == assess.Converging && applyset.Suspended(ip.instance.Object):
+		ip.plan.Message = "suspended: nothing changes until " + assess.Suspension.Until
+		if ip.plan.Borrowed = assess.Borrowed(ip.instance.Object); ip.plan.Borrowed != nil {
+			ip.plan.Message = ip.plan.Borrowed.String() + ": nothing changes until it is handed back"
+		}
+		ip.hold(assess.Suspension, false)
+	case ip.planner.refused[ip.key.Kind]:
+		ip.hold(assess.Hold{By: "schema", Until: "the CRD " + b.Definition.CRDName() + " can be updated"}, ip.crdRefused)
+	}
+}
+
+// hold holds back all of a plan, and what it brings about in those nested in it. With kroActs, that stops only us.
+func (ip *instancePlanner) hold(held assess.Hold, kroActs bool) {
+	changed := map[api.ObjectRef]bool{}
+	for _, entry := range ip.plan.Objects {
+		changed[entry.Object] = true
+	}
+	for _, inner := range ip.inner {
+		if changed[object.Ref(inner.instance.Object)] {
+			inner.holdBehindParent(held, kroActs)
+		}
+	}
+	clear(ip.effects)
+	for _, list := range [][]api.ObjectPlan{ip.plan.Objects, ip.plan.Untouched} {
+		for i := range list {
+			holdEntry(&list[i], held, kroActs)
+		}
+	}
+	holdStatus(ip.plan.Status, held, kroActs)
+}
+
+// holdBehindParent holds a nested plan, but for its drift: that is repaired whatever the parent does.
+func (ip *instancePlanner) holdBehindParent(held assess.Hold, kroActs bool) {
+	ip.visit(func(ip *instancePlanner) {
+		clear(ip.effects)
+		for i, entry := range ip.plan.Objects {
+			isDrift := entry.Cause == api.CauseDrift || commonCause(entry.Changes) == api.CauseDrift
+			if !isDrift && (entry.HeldBy == "" || held == assess.Suspension) {
+				holdEntry(&ip.plan.Objects[i], held, kroActs)
+			}
+		}
+		holdStatus(ip.plan.Status, held, kroActs)
+	})
+}
+
+func holdEntry(entry *api.ObjectPlan, held assess.Hold, kroActs bool) {
+	entry.OnResume = held == assess.Suspension && (entry.Action != "" || entry.Kro != nil)
+	if entry.Action == "" {
+		return
+	}
+	if kroActs && entry.Kro == nil && entry.HeldBy == "" && entry.Action != api.ActionUnknown {
+		entry.Kro = &api.KroPlan{Action: entry.Action, Message: runsAnyway}
+	}
+	entry.HeldBy, entry.HeldUntil = held.By, held.Until
+}
+
+// holdStatus leaves alone a status that kro will write.
+func holdStatus(status *api.StatusPlan, held assess.Hold, kroActs bool) {
+	if status != nil && !kroActs {
+		status.HeldUntil, status.OnResume = held.Until, held == assess.Suspension
+	}
+}

@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
+)
+
+// An instancePlanner makes the plan of one instance.
+type instancePlanner struct {
+	planner  *planner
+	key      object.Key
+	instance assess.Instance
+	// live is the instance in the cluster, or nil.
+	live  *unstructured.Unstructured
+	depth int
+	// descent is shared with all that are nested in the same instance.
+	descent *offline.Descent
+	// crdRefused is set if kro would run the graph although its CRD is refused.
+	crdRefused bool
+	others     *consultation
+
+	plan api.InstancePlan
+	// effects is what the plan does, and inner the plans nested in it.
+	effects map[object.Key]effect
+	inner   []*instancePlanner
+	// going counts the members whose delete has been sent already.
+	going int
+	// outlook is zero unless the instance is converging.
+	outlook assess.Outlook
+
+	// The walk fills these, for several children at a time.
+	mu          sync.Mutex
+	predictions map[*assess.Child]prediction
+	nested      map[*assess.Child]*instancePlanner
+	// renewed holds the nodes whose unknown values are not the ones that they had in the past.
+	renewed once.Set[string]
+}
+
+func (p *planner) newInstancePlanner(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
+	var running *definition.Blueprint
+	if p.refused[b.GroupKind()] {
+		running = b.OnStoredCRD()
+	}
+	ip := &instancePlanner{
+		planner: p, key: object.KeyOf(instance), instance: p.subject.ready(ctx, cmp.Or(running, b), instance), live: live,
+		crdRefused: running != nil, others: &consultation{effects: others},
+		effects: map[object.Key]effect{}, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
+	}
+	p.assumed.Add(assumption{b.GroupKind(), ip.instance.Blueprint.Release})
+	ip.instance.AssumeCRDs, ip.instance.Resumed = p.subject.set.Unobtainable(b) == "", true
+	ip.instance.Invented = live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object))
+	ip.plan = api.InstancePlan{Graph: b.Name(), Kind: b.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Blueprint.Release.Name, Objects: []api.ObjectPlan{}}
+	return ip
+}
+
+// visit calls do for this planner and then for those nested in it.
+func (ip *instancePlanner) visit(do func(*instancePlanner)) {
+	do(ip)
+	for _, inner := range ip.inner {
+		inner.visit(do)
+	}
+}
+
+// run assesses the instance with dry runs, and words the result.
+func (ip *instancePlanner) run(ctx context.Context) {
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
+	a := ip.instance.Assess(ctx, assess.View{Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.parallel()})
+	if why := ip.whyUnplanned(a.Phase); why != "" {
+		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: why}, assess.Hold{})
+		return
+	}
+	why := ip.causes()
+	switch a.Phase {
+	case assess.TearingDown, assess.Finalized:
+		ip.plan.Message = "being deleted"
+	case assess.Converging:
+		if ip.live == nil {
+			ip.plan.Message = "new"
+		}
+		for _, node := range a.Walk.Nodes {
+			ip.addNode(ctx, a, node, why)
+		}
+		ip.addUnnamed(a)
+	}
+	removal := a.Removal(ctx, assess.Cached)
+	removing := ip.addRemoval(ctx, a, removal, why)
+	if a.Phase == assess.Converging {
+		ip.addStatus(ctx, a, removing, why)
+	}
+	if ip.instance.Blueprint.Definition.MayBeKros(ip.instance.OwnerLabels()) && !ip.instance.Hold.Holds() {
+		ip.addDepartures(ctx, a, a.Departures(ctx, removal), why)
+	}
+	ip.hideEarlierSecrets(ctx, why)
+	ip.holdAll(a.Phase)
+	ip.addLostMarks()
+	releaseWarnings(a.Mask.Text)
+}
+
+// whyUnplanned is empty unless nothing can be told of the instance.
+func (ip *instancePlanner) whyUnplanned(phase assess.Phase) string {
+	b := ip.instance.Blueprint
+	switch newer := b.NewerFor(ip.instance.Object); {
+	case phase == assess.Finalized:
+		return ""
+	case newer == "" && b.Graph == nil:
+		return b.WhyNotRunnable()
+	default:
+		return newer
+	}
+}
+
+func (ip *instancePlanner) addNode(ctx context.Context, a *assess.Assessment, node graph.NodeResult, why *causes) {
+	held := a.HoldOn(ctx, node.Node.ID)
+	// The node is an entry itself where it yields no object to tell of.
+	entry := api.ObjectPlan{Action: api.ActionUnknown, Node: node.Node.ID, Object: object.KindRef(node.Node.Kind.GVK), Message: node.Why}
+	switch err := a.Walk.Unread(node.Node.ID); {
+	case node.State == graph.Broken:
+		entry.Action = api.ActionFail
+		entry.Cause, entry.Existing = why.ofNode(ctx, node)
+		ip.add(entry, held)
+	case err != nil:
+		entry.Unreadable, entry.Message = !assess.IsKindMissing(err), a.Mask.Error(err)
+		ip.add(entry, held)
+	case !node.Node.External && !assess.IsDecided(node) && !ip.staysUnnamed(node):
+		entry.Cause, entry.Existing = why.ofNode(ctx, node)
+		ip.add(entry, held)
+	}
+	for _, outcome := range node.Outcomes {
+		if child := a.Walk.ChildOf(outcome); child != nil {
+			ip.addChild(ctx, a.Mask, child, cmp.Or(held, child.OwnHold()), why)
+		}
+	}
+}
+
+// addLostMarks adds what a pass puts back on the instance itself, suspended or not.
+func (ip *instancePlanner) addLostMarks() {
+	lost := ip.instance.LostMarks()
+	if len(lost) == 0 {
+		return
+	}
+	if ip.plan.Self == nil {
+		before := object.Identity(ip.instance.Object)
+		before.SetLabels(ip.instance.Object.GetLabels())
+		before.SetFinalizers(ip.instance.Object.GetFinalizers())
+		after := object.Wrap(object.WithLabels(before.DeepCopy().Object, ip.instance.OwnerLabels()))
+		after.SetFinalizers(append(object.OtherFinalizers(before), applyset.Finalizer))
+		ip.plan.Self = &api.ObjectPlan{Action: api.ActionUpdate, Object: object.Ref(before), Before: before.Object, After: after.Object}
+	}
+	for _, change := range mask.New(false).Changes(lost) {
+		change.Cause = api.CauseDrift
+		ip.plan.Self.Changes = append(ip.plan.Self.Changes, change)
+	}
+}
+
+// add leaves out a hold that only repeats what the entry says of its own node.
+func (ip *instancePlanner) add(entry api.ObjectPlan, held assess.Hold) {
+	if held.By != entry.Node || entry.Action == api.ActionDelete || entry.Action == api.ActionRelease || entry.Action == api.ActionCreate {
+		entry.HeldBy, entry.HeldUntil = held.By, held.Until
+	}
+	ip.plan.Objects = append(ip.plan.Objects, entry)
+}

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// planDefinitions says of each edited RGD what the kro that serves it would refuse, fail on or need.
+func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan) {
+	for _, d := range p.subject.set.Given() {
+		b := p.subject.graphs[d.GroupKind()]
+		if b == nil || b.Graph == nil {
+			continue
+		}
+		isEdit := b.IsDraft() || slices.ContainsFunc(p.subject.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
+		if isEdit || d.IsInactive() {
+			for _, need := range b.Gates() {
+				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", b.Name(), need)
+			}
+		}
+		var refused, failing []string
+		for _, serving := range p.asServed(ctx, b) {
+			r, f := serving.Refusals(isEdit)
+			refused, failing = append(refused, r...), append(failing, f...)
+		}
+		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}
+		if refused = slices.Compact(refused); len(refused) > 0 {
+			entry.Action, entry.Message = api.ActionFail, strings.Join(refused, "; ")
+			entry.Kro = &api.KroPlan{Action: api.ActionFail, Message: "kro goes on with the definition in force"}
+		} else if len(failing) > 0 {
+			entry.Kro = &api.KroPlan{Action: api.ActionFail, Message: strings.Join(failing, "; ")}
+		}
+		if entry.Kro != nil {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// asServed returns an edited graph for each release that serves its planned instances, or else would serve a new one.
+func (p *planner) asServed(ctx context.Context, b *definition.Blueprint) (serving []*definition.Blueprint) {
+	for _, release := range p.releasesOf(func(kind schema.GroupKind) bool { return kind == b.GroupKind() }) {
+		serving = append(serving, b.As(release))
+	}
+	switch {
+	case serving != nil:
+		return serving
+	case b.Definition.Differs && p.subject.session != nil:
+		b = b.ForNew(ctx, p.subject.session.Catalog, p.opts.Namespace)
+	}
+	return []*definition.Blueprint{b}
+}
+
+// addDepartures adds what kro would do to each object's entry, or as an entry of its own.
+func (ip *instancePlanner) addDepartures(ctx context.Context, a *assess.Assessment, departures map[object.Key]assess.Departure, why *causes) {
+	if len(departures) == 0 {
+		return
+	}
+	entries := map[api.ObjectRef]*api.ObjectPlan{}
+	for _, list := range [][]api.ObjectPlan{ip.plan.Untouched, ip.plan.Objects} {
+		for i := range list {
+			entries[list[i].Object] = &list[i]
+		}
+	}
+	var added []api.ObjectPlan
+	for _, key := range object.SortedKeys(departures) {
+		d := departures[key]
+		entry := entries[d.Object]
+		if entry == nil {
+			added = append(added, api.ObjectPlan{Node: d.Node, Object: d.Object})
+			entry = &added[len(added)-1]
+		}
+		entry.Kro = &d.Kro
+		if entry.Action == "" {
+			entry.Cause, entry.Existing = why.ofKroAlone(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
+		}
+		if d.Needed && ip.live != nil {
+			ip.waitForKrosDelete(d, entry)
+		}
+	}
+	ip.plan.Untouched = append(ip.plan.Untouched, added...)
+}
+
+// waitForKrosDelete makes a ready instance wait where kro deletes what it needs.
+func (ip *instancePlanner) waitForKrosDelete(d assess.Departure, entry *api.ObjectPlan) {
+	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: assess.StoredVerdict(ip.live)})
+	if status.From == api.StateReady && !status.TurnsUnready() {
+		status.To, status.Message = api.StateWaiting, "kro would delete "+d.Object.String()+", which a reference then misses"
+		status.Cause, status.Existing, ip.plan.Status = entry.Cause, entry.Existing, status
+	}
+}

@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// lookInto plans a child that is an instance of another graph, and gives it the
+// status that it would come to have.
+func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observed graph.Observed) graph.Observed {
+	b := ip.innerGraph(c.Key.Kind, c.Live != nil)
+	if b == nil || b.Newer() == "" && (b.Graph == nil || ip.planner.subject.set.Unobtainable(b) != "") {
+		return observed
+	}
+	inner := ip.nest(ctx, b, object.Wrap(observed.Object), c.Live)
+	inner.run(ctx)
+	ip.mu.Lock()
+	ip.nested[c] = inner
+	ip.mu.Unlock()
+	o := inner.outlook
+	if o.Verdict == "" || applyset.Suspended(inner.instance.Object) {
+		return observed
+	}
+	if o.First != nil {
+		c.JustApplied = withStatus(observed, o.First)
+	}
+	if o.Status != nil {
+		observed.Object, observed.Forecast = object.StatusPath.With(observed.Object, o.Status), true
+	}
+	if o.Verdict != api.StateUnknown {
+		c.Settled = new(observed)
+	}
+	return observed
+}
+
+// innerGraph returns nil unless objects of that kind are instances to look into.
+func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *definition.Blueprint {
+	if b := ip.planner.subject.graphs[kind]; b != nil && ip.descent.Enters(ip.depth, exists) {
+		return b
+	}
+	return nil
+}
+
+// parallel is how many children are predicted at a time. Deep down it is one, so that a nesting without end shows before it spreads.
+func (ip *instancePlanner) parallel() int {
+	if ip.depth > 1 && ip.live == nil && ip.nests() {
+		return 1
+	}
+	return ip.planner.subject.share
+}
+
+func (ip *instancePlanner) nests() bool {
+	return slices.ContainsFunc(ip.instance.Blueprint.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool {
+		return ip.planner.subject.graphs[gvk.GroupKind()] != nil
+	})
+}
+
+func (ip *instancePlanner) nest(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured) *instancePlanner {
+	inner := ip.planner.newInstancePlanner(ctx, b, instance, live, ip.others.effects)
+	inner.descent, inner.depth, inner.plan.Parent = ip.descent, ip.depth+1, ip.key.Kind.Kind+"/"+ip.key.String()
+	return inner
+}
+
+// addNested takes in a nested plan. What its instance brings about waits for whatever that waits for.
+func (ip *instancePlanner) addNested(inner *instancePlanner, held assess.Hold) {
+	ip.inner = append(ip.inner, inner)
+	if held.Holds() {
+		inner.holdBehindParent(held, false)
+	}
+}

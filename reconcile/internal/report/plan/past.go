@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// Without a cluster, a value can be unknown both before and after. Whether it
+// changes is then told from where it comes from. With a cluster, nothing here has any effect.
+
+// earlierDefinition returns the one that the instance had in the past, or nil if it has none.
+func (ip *instancePlanner) earlierDefinition() *definition.Definition {
+	if ip.planner.subject.past == nil || ip.live == nil {
+		return nil
+	}
+	return cmp.Or(ip.planner.baselines[ip.key.Kind], ip.instance.Blueprint).Definition
+}
+
+// sameInPast reports whether a part of a node is written as it was.
+func (ip *instancePlanner) sameInPast(id string, part ...string) bool {
+	earlier := ip.earlierDefinition()
+	return earlier != nil && ip.planner.nodesOf(ip.instance.Blueprint.Definition).Same(ip.planner.nodesOf(earlier), id, part...)
+}
+
+func (p *planner) nodesOf(d *definition.Definition) definition.Nodes {
+	nodes, _ := p.nodes.Get(d, func() (definition.Nodes, error) { return d.Nodes(), nil })
+	return nodes
+}
+
+// meetPast adds to a child's changes the unknown values that will be others than before.
+func (ip *instancePlanner) meetPast(c *assess.Child) {
+	earlier := ip.earlierDefinition()
+	if earlier == nil {
+		return
+	}
+	was, existed := ip.planner.subject.past.Rendered[c.Key]
+	if !existed || !c.Action.IsManaged() {
+		ip.renewed.Add(c.Node().ID)
+		return
+	}
+	changed := delta.IndexOf(c.Changes)
+	for _, path := range c.Rendered.Unknown {
+		change := delta.Change{Path: path, Template: path, Live: field.Unknown, Desired: field.Unknown}
+		from, to := was.Origin(path), c.Rendered.Origin(path)
+		same := earlier.DigestAt(from.Path) == ip.instance.Blueprint.Definition.DigestAt(to.Path) &&
+			slices.Equal(from.Inputs, to.Inputs) && !ip.readsRenewed(to.Inputs)
+		if same {
+			continue
+		}
+		ip.renewed.Add(c.Node().ID)
+		if value, _ := path.Get(was.Object); value == field.Unknown && !changed.Overlaps(path) {
+			c.Action, c.Changes = assess.Update, append(c.Changes, change)
+		}
+	}
+}
+
+func (ip *instancePlanner) readsRenewed(inputs []graph.Input) bool {
+	return slices.ContainsFunc(inputs, func(in graph.Input) bool { return ip.renewed.Has(in.Variable) })
+}
+
+// renewedInStatus is meetPast for the status.
+func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (changes []delta.Change) {
+	earlier, b := ip.earlierDefinition(), ip.instance.Blueprint
+	if earlier == nil {
+		return nil
+	}
+	field.Leaves(planned, func(at field.Path, leaf any) {
+		was, _ := at.Get(stored)
+		if leaf != field.Unknown || was != field.Unknown || at[0].Key == "state" || at[0].Key == "conditions" {
+			return
+		}
+		at = slices.Concat(object.StatusPath, at)
+		if !b.Definition.SameInSchema(earlier, at) || slices.ContainsFunc(b.Graph.ReadByStatus(at), ip.renewed.Has) {
+			changes = append(changes, delta.Change{Path: at, Live: field.Unknown, Desired: field.Unknown})
+		}
+	})
+	return changes
+}
+
+// staysUnnamed reports whether a node's objects could not be named in the past either, and nothing about it is new.
+func (ip *instancePlanner) staysUnnamed(node graph.NodeResult) bool {
+	id := node.Node.ID
+	if !ip.sameInPast(id) || slices.ContainsFunc(node.Node.DependsOn, ip.renewed.Has) || object.InstanceChange(ip.live, ip.instance.Object) != "" ||
+		!slices.ContainsFunc(ip.planner.subject.past.Unnamed[ip.key], func(n *graph.Node) bool { return n.ID == id }) {
+		return false
+	}
+	ip.planner.server.noteUnchecked("the node %s of %s is written as it was, and only a cluster can name its objects", id, ip.plan.Graph)
+	return true
+}
+
+// addUnnamed adds the nodes whose past objects cannot be named, and which are now gone or have others.
+func (ip *instancePlanner) addUnnamed(a *assess.Assessment) {
+	if ip.earlierDefinition() == nil {
+		return
+	}
+	for _, earlier := range ip.planner.subject.past.Unnamed[ip.key] {
+		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK)}
+		switch node := a.Walk.Node(earlier.ID); {
+		case node == nil || node.State == graph.Excluded:
+			entry.Message = "the node no longer declares any; only a cluster can name those that it has"
+		case node.Rendered:
+			entry.Action, entry.Message = api.ActionUnknown, "only a cluster can name the objects that the node has now"
+		default:
+			continue
+		}
+		ip.add(entry, assess.Hold{})
+	}
+}

@@ -1,0 +1,253 @@
+// Package plan words assessments as a plan. It looks ahead with the server's dry
+// runs, lets the plans of instances bear on each other, and finds the cause of each change.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
+)
+
+// maxRounds bounds how often instances are planned again in the light of each other's plans.
+const maxRounds = 6
+
+// Build predicts what a run would change. It sends reads and dry runs only. Where a graph lacks
+// a kind or is newer than we are, it returns that error, beside the plan if that has more to say.
+func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
+	s, err := subjectInCluster(ctx, session, opts)
+	if err != nil {
+		return nil, err
+	}
+	server := &server{session: session, coming: map[schema.GroupKind]bool{}}
+	if opts.Local {
+		server.unasked = "compared locally (--local): defaults, validation and admission were not checked"
+	}
+	plan, err := newPlanner(ctx, s, opts, server).build(ctx)
+	if plan == nil {
+		return nil, session.Explain(err)
+	}
+	return plan, err
+}
+
+// BuildFrom is Build against what some earlier documents would have left in a cluster. It sends no request.
+func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
+	past, err := offline.Imagine(ctx, earlier, opts.Options)
+	if err != nil {
+		return nil, err
+	}
+	server := &server{coming: map[schema.GroupKind]bool{}}
+	server.unasked = "no cluster was asked: only a server can check validation, immutable fields, admission, readiness, drift and the live instances"
+	for _, gap := range append(past.Gaps, server.unasked) {
+		server.noteUnchecked("%s", gap)
+	}
+	return newPlanner(ctx, subjectInPast(past, opts), opts, server).build(ctx)
+}
+
+// A planner holds what the plans of all instances share.
+type planner struct {
+	subject *subject
+	opts    api.DiffOptions
+	server  *server
+	// baselines holds the cluster's graph for each kind whose file differs from it.
+	baselines map[schema.GroupKind]*definition.Blueprint
+	// refused holds the graphs that a run would not roll out.
+	refused map[schema.GroupKind]bool
+	// trouble is the first graph that cannot be planned in full.
+	trouble error
+	// assumed holds the releases that each graph's instances were planned for.
+	assumed once.Set[assumption]
+	nodes   once.Memo[*definition.Definition, definition.Nodes]
+}
+
+type assumption struct {
+	kind    schema.GroupKind
+	release *dialect.Dialect
+}
+
+func newPlanner(ctx context.Context, s *subject, opts api.DiffOptions, server *server) *planner {
+	opts.Options = api.WithDefaults(opts.Options)
+	return &planner{subject: s, opts: opts, server: server, baselines: s.set.Baselines(ctx), refused: map[schema.GroupKind]bool{}}
+}
+
+func (p *planner) build(ctx context.Context) (*api.Plan, error) {
+	s := p.subject
+	var listing sync.WaitGroup
+	defer listing.Wait()
+	for _, d := range s.partlySelected() {
+		listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // it keeps the answer
+	}
+
+	plan := &api.Plan{Scope: s.set.Selection.Scope(len(s.keys)), Instances: []api.InstancePlan{}}
+	for _, b := range s.chosen {
+		plan.Graphs = append(plan.Graphs, b.Name())
+	}
+	var err error
+	if plan.CRDs, err = p.planCRDs(ctx); err != nil {
+		return nil, err
+	}
+	covered := map[object.Key]bool{}
+	for _, root := range p.planAll(ctx) {
+		root.visit(func(ip *instancePlanner) {
+			covered[ip.key] = true
+			plan.Instances = append(plan.Instances, ip.plan)
+			if _, inScope := slices.BinarySearchFunc(s.keys, ip.key, object.Key.Compare); inScope {
+				plan.Instances[len(plan.Instances)-1].Parent = ""
+			}
+		})
+	}
+	plan.Definitions = p.planDefinitions(ctx)
+	p.countLeftOut(ctx, &plan.Scope, covered)
+
+	narrow(plan, p.opts.Causes, s.brings())
+	plan.Instances = slices.DeleteFunc(plan.Instances, func(i api.InstancePlan) bool { return len(i.Entries()) == 0 && i.Status == nil && i.Message == "" })
+	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
+	plan.KroVersions = dialect.Names(p.releasesOf(func(schema.GroupKind) bool { return true })...)
+	othersPlanned := slices.ContainsFunc(s.keys, func(key object.Key) bool { return s.graphs[key.Kind].Runnable() })
+	if p.trouble != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
+		return nil, p.trouble
+	}
+	return plan, cmp.Or(ctx.Err(), p.trouble)
+}
+
+// releasesOf returns those that were assumed for some kinds, the oldest first.
+func (p *planner) releasesOf(among func(schema.GroupKind) bool) []*dialect.Dialect {
+	assumed := p.assumed.Keys()
+	return slices.DeleteFunc(slices.Clone(dialect.All), func(release *dialect.Dialect) bool {
+		return !slices.ContainsFunc(assumed, func(a assumption) bool { return a.release == release && among(a.kind) })
+	})
+}
+
+// planAll plans each instance alone, and then again those that the plans of
+// others bear on: they want one object, or one reads what another writes.
+func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
+	planned := map[object.Key]*instancePlanner{}
+	due, others, progress := p.subject.keys, effects{}, p.countProgress()
+	for round := 0; len(due) > 0 && round < maxRounds; round++ {
+		for _, ip := range pace.Map(p.opts.Concurrency, due, func(key object.Key) *instancePlanner {
+			if round == 0 {
+				defer progress()
+			}
+			return p.planSelected(ctx, key, others)
+		}) {
+			planned[ip.key] = ip
+		}
+
+		roots = topLevel(planned)
+		due, others = nil, effectsOf(roots)
+		for _, root := range roots {
+			if root.outdatedBy(others) {
+				due = append(due, root.key)
+			}
+		}
+	}
+	return roots
+}
+
+// countProgress returns what to call for each planned instance.
+func (p *planner) countProgress() func() {
+	count := make(chan int, 1)
+	count <- 0
+	return func() {
+		done := <-count + 1
+		if p.opts.Progress != nil {
+			p.opts.Progress(done, len(p.subject.keys))
+		}
+		count <- done
+	}
+}
+
+// topLevel leaves out the instances that were also planned as another's child,
+// where the parent's changes to them are taken into account.
+func topLevel(planned map[object.Key]*instancePlanner) []*instancePlanner {
+	roots := maps.Clone(planned)
+	for _, outer := range planned {
+		outer.visit(func(inner *instancePlanner) {
+			if inner.key != outer.key {
+				delete(roots, inner.key)
+			}
+		})
+	}
+	var ordered []*instancePlanner
+	for _, key := range object.SortedKeys(roots) {
+		ordered = append(ordered, roots[key])
+	}
+	return ordered
+}
+
+func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *instancePlanner {
+	b, live := p.subject.graphs[key.Kind], p.subject.live[key]
+	instance := live
+	var self *api.ObjectPlan
+	if doc, given := p.subject.documents[key]; given && b.Graph == nil {
+		instance = cmp.Or(live, doc.Object)
+	} else if given {
+		instance, self = p.planDocument(ctx, b, doc.Object, live)
+	}
+	run := func(shallow bool) *instancePlanner {
+		if shallow {
+			p.server.noteUnchecked("%s", offline.ShallowNote(key))
+		}
+		ip := p.newInstancePlanner(ctx, b, instance, live, others)
+		ip.descent = &offline.Descent{Shallow: shallow}
+		if self != nil {
+			ip.plan.Self = new(*self) // a run adds to it
+		}
+		if self != nil && self.Action == api.ActionFail {
+			ip.instance.Hold = assess.Hold{By: "schema", Until: self.Object.String() + " applies"}
+		}
+		ip.run(ctx)
+		return ip
+	}
+	ip := run(p.subject.past != nil && p.subject.past.Shallow[key])
+	if ip.descent.Overran() {
+		return run(true)
+	}
+	return ip
+}
+
+func summarize(plan *api.Plan) (s api.PlanSummary) {
+	counters := map[api.Action]*int{
+		api.ActionCreate: &s.Create, api.ActionUpdate: &s.Update, api.ActionDelete: &s.Delete,
+		api.ActionRelease: &s.Release, api.ActionAdopt: &s.Adopt, api.ActionFail: &s.Fail, api.ActionUnknown: &s.Unknown,
+	}
+	count := func(counter *int, condition bool) {
+		if condition {
+			*counter++
+		}
+	}
+	for _, entry := range plan.Entries() {
+		count(counters[entry.Action], entry.Action != "")
+		count(&s.Held, entry.HeldBy != "")
+		count(&s.Unreadable, entry.Unreadable)
+		count(&s.Kro, entry.Kro != nil)
+	}
+	for _, instance := range plan.Instances {
+		count(&s.Status, instance.Status != nil)
+		count(&s.Unready, instance.Status.TurnsUnready())
+	}
+	return s
+}
+
+// contentOf returns an object without bookkeeping, or nil for nil.
+func contentOf(kind *kinds.Kind, content map[string]any) map[string]any {
+	if content == nil {
+		return nil
+	}
+	return delta.Content(kind, assess.WithoutStamps(content))
+}

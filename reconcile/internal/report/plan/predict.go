@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A prediction is what applying a child would lead to.
+type prediction struct {
+	// after may hold unknown values. It is a forecast unless verified, and open as
+	// in [graph.Observed].
+	after          map[string]any
+	changes        []delta.Change
+	verified, open bool
+	// firstStatus is the status that the server gives a new object.
+	firstStatus any
+	// refusal is the server's no; failure is its not answering.
+	refusal, failure error
+}
+
+// predict asks the server about a child, and falls back on the forecast.
+func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) prediction {
+	server, applier := ip.planner.server, assess.ChildApplier(c.Kind())
+	forecast := assess.AsForecast(ctx, c)
+	guess := prediction{after: forecast.Object, open: forecast.Open, changes: c.Changes}
+	if c.Live != nil {
+		if patch := applier.Fixup(c.Desired(), c.Live.Object); patch != nil {
+			return predictFixup(ctx, server, c, patch, guess)
+		}
+	}
+
+	sendable, complete := withoutUnknowns(c)
+	applied, err := server.apply(ctx, applier, sendable, true)
+	switch {
+	case errors.Is(err, errUnchecked):
+		guess.refusal = ip.planner.refusedLocally(c.Key.Kind, guess.after)
+	case fault.IsNamespaceMissing(err) && (c.Key.Namespace == ip.key.Namespace || ip.others.createsNamespace(c.Key.Namespace)):
+		server.noteUnchecked("objects in the namespace %s were not checked with the server: it does not exist yet", c.Key.Namespace)
+	case fault.IsRefusal(err) && !complete:
+		server.noteUnchecked("%s objects that hold values known only after apply were not checked with the server", c.Key.Kind.Kind)
+	case fault.IsRefusal(err):
+		guess.refusal = err
+	case err != nil:
+		guess.failure = err
+	default:
+		return verified(c, applied.Object)
+	}
+	return guess
+}
+
+// verified makes a prediction of the reply to a dry run.
+func verified(c *assess.Child, applied map[string]any) prediction {
+	applier, p := assess.ChildApplier(c.Kind()), prediction{after: applied, verified: true}
+	if field.HasUnknown(c.Desired()) {
+		p.after = assess.Forecast(applier, c.Desired(), applied).Object
+	}
+	if c.Live == nil {
+		p.after, p.firstStatus = delta.MarkAllocated(c.Kind(), c.Desired(), p.after), applied["status"]
+		return p
+	}
+	unknown := slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return !field.HasUnknown(change.Desired) })
+	undecided := delta.IndexOf(unknown)
+	known := slices.DeleteFunc(c.ChangesTo(applied), func(change delta.Change) bool { return undecided.Overlaps(change.Path) })
+	p.changes = slices.Concat(known, unknown)
+	if len(p.changes) > 0 {
+		p.after = object.MetadataPath("resourceVersion").With(p.after, field.Unknown)
+	}
+	return p
+}
+
+// predictFixup serves the edits that take a patch before the apply. Two dry
+// runs cannot be chained, so the server checks the patch alone.
+func predictFixup(ctx context.Context, server *server, c *assess.Child, patch []byte, guess prediction) prediction {
+	patched, err := delta.ApplyFixup(c.Live.Object, patch)
+	if err != nil {
+		return guess
+	}
+	guess.after = object.MetadataPath("resourceVersion").With(assess.Forecast(assess.ChildApplier(c.Kind()), c.Desired(), patched).Object, field.Unknown)
+	guess.refusal = server.refusesPatch(ctx, c, patch)
+	server.noteUnchecked("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", c.Ref())
+	return guess
+}
+
+// refusedLocally validates an instance of a graph, where no server does it.
+func (p *planner) refusedLocally(kind schema.GroupKind, instance map[string]any) error {
+	inner := p.subject.graphs[kind]
+	if inner == nil || inner.Graph == nil || !p.server.coming[kind] && p.server.unasked == "" {
+		return nil
+	}
+	if _, violations := admit(inner, instance); len(violations) > 0 {
+		return apierrors.NewBadRequest(phrase.AndMore(violations[0], len(violations)))
+	}
+	return nil
+}
+
+// withoutUnknowns returns an object that the server can judge: each unknown
+// value is the live one, or left out. It is complete if none had to be left out.
+func withoutUnknowns(c *assess.Child) (sendable map[string]any, complete bool) {
+	sendable, complete = c.Desired(), true
+	if applyset.Label(object.Wrap(sendable), applyset.LabelInstanceID) == field.Unknown {
+		sendable = object.WithLabels(sendable, map[string]string{applyset.LabelInstanceID: "unknown"})
+	}
+	draft := field.Draft{Object: sendable}
+	for _, path := range slices.Backward(c.Rendered.Unknown) {
+		if value, found := path.Get(object.Unwrap(c.Live)); found {
+			draft.Set(path, value)
+		} else {
+			draft.Remove(path)
+			complete = false
+		}
+	}
+	return draft.Object, complete
+}

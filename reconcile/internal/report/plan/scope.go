@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// countLeftOut counts the live instances that a given definition governs and the plan does not cover.
+func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered map[object.Key]bool) {
+	s := p.subject
+	if s.past != nil {
+		scope.Uncounted = s.past.Untried
+		return
+	}
+	var leftOut []*unstructured.Unstructured
+	for _, d := range s.partlySelected() {
+		instances, err := s.allInstances(ctx, d)
+		if err != nil {
+			why := mask.New(false).Error(err)
+			if apierrors.IsForbidden(err) {
+				why = "that needs the right to list " + d.CRDName() + " in the whole cluster"
+			}
+			scope.Uncounted = cmp.Or(scope.Uncounted, why)
+			if d.Header.Namespaced {
+				instances, _ = s.list(ctx, d, p.opts.Namespace) // those that can be seen still count
+			}
+		}
+		leftOut = append(leftOut, instances...)
+	}
+	leftOut = slices.DeleteFunc(leftOut, func(instance *unstructured.Unstructured) bool { return covered[object.KeyOf(instance)] })
+	scope.LeftOut, scope.Widen = len(leftOut), s.set.Selection.Widen(leftOut)
+}
+
+// overlooksBroken reports whether a graph that cannot run as the cluster stores it is trouble only for its own instances.
+func overlooksBroken(opts api.DiffOptions) bool { return opts.AllGraphs || len(opts.Causes) > 0 }
+
+// checkRuns notes why a chosen graph cannot be planned in full, if so. It returns an error if that ends the command.
+func (p *planner) checkRuns(b *definition.Blueprint) (runs bool, err error) {
+	var trouble error
+	switch lacking := p.subject.set.Unobtainable(b); {
+	case b.Newer() != "":
+		trouble = errors.New("could not tell: " + b.Newer())
+		p.server.noteUnchecked("%s", b.Newer())
+	case lacking != "":
+		trouble = errors.New(b.Name() + " cannot run: " + lacking)
+	case b.Graph == nil:
+		trouble = errors.New(b.Name() + " cannot run: " + b.WhyNotRunnable())
+	default:
+		return true, nil
+	}
+
+	bystander := overlooksBroken(p.opts) && b.Definition.IsAsStored()
+	if bystander && b.Newer() == "" {
+		p.server.noteUnchecked("%v", trouble)
+	}
+	if !bystander || slices.ContainsFunc(p.subject.keys, func(key object.Key) bool { return key.Kind == b.GroupKind() }) {
+		p.trouble = cmp.Or(p.trouble, trouble)
+	}
+	if !bystander && b.Newer() == "" && !b.Servable() {
+		return false, p.trouble
+	}
+	return false, nil
+}

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// widen extends a mask to what was secret in a child before the change. If an
+// earlier input renders the child as it is, all of that is known.
+func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
+	for _, e := range c.walkEarlier(ctx) {
+		m = m.WithRedactor(e.walk.Redact)
+		if node := e.walk.Node(applyset.NodeOf(live)); node != nil {
+			m = m.WithFields(node.Node.Sensitive)
+		}
+		if accountingFor(e.walk, live) != nil {
+			m = m.ShowingDropped()
+		}
+	}
+	return m
+}
+
+// widenForStatus extends a mask to what was secret in the status before the change.
+func (c *causes) widenForStatus(ctx context.Context, m mask.Mask) mask.Mask {
+	for _, e := range c.walkEarlier(ctx) {
+		m = m.WithRedactor(e.walk.Redact)
+	}
+	if c.baseline != nil {
+		m = m.WithFields(c.baseline.Graph.Kind().Sensitive)
+	}
+	if c.traces.InForce && (c.instance.Imagined || c.traces.StatusIsOfDefinition()) {
+		m = m.ShowingDropped()
+	}
+	return m
+}
+
+// hideEarlierSecrets masks, in the plan's messages, the live values that were secret before the change.
+func (ip *instancePlanner) hideEarlierSecrets(ctx context.Context, why *causes) {
+	if why.baseline == nil {
+		return
+	}
+	hide := func(text *string) {
+		if *text == "" {
+			return
+		}
+		for _, e := range why.walkEarlier(ctx) {
+			*text = e.walk.Redact(*text)
+		}
+	}
+	for _, list := range [][]api.ObjectPlan{ip.plan.Objects, ip.plan.Untouched} {
+		for i := range list {
+			hide(&list[i].Message)
+			if list[i].Kro != nil {
+				hide(&list[i].Kro.Message)
+			}
+		}
+	}
+	if ip.plan.Status != nil {
+		hide(&ip.plan.Status.Message)
+	}
+}
+
+// shownContent returns an orphan as it may be shown, or nil if nothing tells which
+// of its values came from a secret.
+func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan assess.Member) map[string]any {
+	for _, e := range c.walkEarlier(ctx) {
+		if child := accountingFor(e.walk, orphan.Live); child != nil {
+			return c.widen(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
+		}
+	}
+	return nil
+}
+
+// accountingFor returns the walk's child for an object, if it renders all that we have written to it.
+func accountingFor(w *assess.Walk, live *unstructured.Unstructured) *assess.Child {
+	child := w.Child(object.KeyOf(live))
+	if child == nil || !child.Action.IsManaged() || slices.ContainsFunc(child.Changes, func(c delta.Change) bool { return c.Ours }) {
+		return nil
+	}
+	return child
+}
+
+// instanceMask hides what is secret in some states of an instance, by its graph
+// or by the one that this stands in for. A state can be nil.
+func (p *planner) instanceMask(ctx context.Context, b *definition.Blueprint, states ...*unstructured.Unstructured) mask.Mask {
+	m := assess.MaskOf(ctx, mask.New(p.opts.ShowSecrets), b, states...)
+	return assess.MaskOf(ctx, m, p.baselines[b.GroupKind()], states...)
+}

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
+)
+
+// A subject is the graphs and instances that a plan is about. Exactly one of session and past is set.
+type subject struct {
+	session *cluster.Session
+	past    *offline.Past
+
+	// These are as in [cluster.Fleet].
+	set    *definition.Set
+	chosen []*definition.Blueprint
+	graphs map[schema.GroupKind]*definition.Blueprint
+	keys   []object.Key
+	live   map[object.Key]*unstructured.Unstructured
+	ready  func(context.Context, *definition.Blueprint, *unstructured.Unstructured) assess.Instance
+	// documents holds the instances that are to be applied.
+	documents map[object.Key]api.Document
+	// share bounds the children of one instance that are looked at side by side.
+	share int
+	warn  func(...string)
+
+	lists once.Memo[schema.GroupKind, listing]
+}
+
+type listing struct {
+	instances []*unstructured.Unstructured
+	err       error
+}
+
+func subjectInCluster(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*subject, error) {
+	if opts.Revision != 0 {
+		doc, err := session.Revision(ctx, opts.Revision)
+		if err != nil {
+			return nil, err
+		}
+		session.AddDocuments(doc)
+	}
+	leniency := cluster.OnlyValid
+	if overlooksBroken(opts) {
+		leniency = cluster.AlsoInvalid
+	}
+	f, err := cluster.List(ctx, session, leniency)
+	if err != nil {
+		return nil, err
+	}
+	return &subject{
+		session: session, set: f.Set, chosen: f.Chosen, graphs: f.Graphs, keys: f.Keys, live: f.Live, ready: f.Instance,
+		documents: f.Set.Selection.Documents, share: session.InstanceShare(), warn: session.Warn,
+	}, nil
+}
+
+func subjectInPast(past *offline.Past, opts api.DiffOptions) *subject {
+	return &subject{
+		past: past, set: past.Set, chosen: past.Chosen, graphs: past.Graphs, keys: past.Keys, live: past.Live, ready: past.Instance,
+		documents: past.Documents,
+		warn: func(warnings ...string) {
+			for _, warning := range warnings {
+				if warning != "" && opts.Warn != nil {
+					opts.Warn(api.Diagnostic{Severity: api.SeverityWarning, Message: warning})
+				}
+			}
+		},
+	}
+}
+
+// brings returns the causes that the user's documents can be.
+func (s *subject) brings() (causes []api.Cause) {
+	if len(s.set.Given()) > 0 {
+		causes = append(causes, api.CauseDefinition)
+	}
+	if len(s.documents) > 0 {
+		causes = append(causes, api.CauseInstance)
+	}
+	return causes
+}
+
+// selected returns a graph's live instances that are in scope.
+func (s *subject) selected(d *definition.Definition) (instances []*unstructured.Unstructured) {
+	for _, key := range s.keys {
+		if live := s.live[key]; live != nil && key.Kind == d.GroupKind() {
+			instances = append(instances, live)
+		}
+	}
+	return instances
+}
+
+// partlySelected returns the given definitions that may have live instances out of scope.
+func (s *subject) partlySelected() []*definition.Definition {
+	return slices.DeleteFunc(slices.Clone(s.set.Given()), func(d *definition.Definition) bool {
+		b := s.graphs[d.GroupKind()]
+		return s.past != nil || s.set.Selection.CoversAll(d) && b.Placement.Served || b != nil && !b.Placement.Served && b.Placement.OtherPlural == ""
+	})
+}
+
+// allInstances returns a graph's live instances, in scope or not. It asks the server at most once.
+func (s *subject) allInstances(ctx context.Context, d *definition.Definition) ([]*unstructured.Unstructured, error) {
+	if b := s.graphs[d.GroupKind()]; s.past != nil || s.set.Selection.CoversAll(d) && b.Placement.Served {
+		return s.selected(d), nil
+	}
+	l, _ := s.lists.Get(d.GroupKind(), func() (l listing, _ error) {
+		l.instances, l.err = s.list(ctx, d, "")
+		return l, nil
+	})
+	return l.instances, l.err
+}
+
+func (s *subject) list(ctx context.Context, d *definition.Definition, namespace string) ([]*unstructured.Unstructured, error) {
+	kind := d.InstanceKind()
+	if b := s.graphs[d.GroupKind()]; b != nil && b.Placement.OtherPlural != "" {
+		kind.Plural = b.Placement.OtherPlural
+	}
+	instances, err := s.session.Client.List(ctx, cluster.At(kind, object.Key{Namespace: namespace}), "")
+	if errors.Is(err, fault.ErrUnserved) {
+		return nil, nil
+	}
+	return instances, err
+}

@@ -1,0 +1,103 @@
+package tree
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+)
+
+// A cause is why an instance is not well, in one line.
+type cause struct {
+	text string
+	// likeness is the same for instances with the same trouble, once their own names are taken out.
+	likeness string
+	// since is zero if the object at fault does not tell.
+	since time.Time
+	// telling is set if it goes deeper than a wait that every rollout has.
+	telling bool
+	// isFromBelow is set once the text names the object, under a child, that it is about.
+	isFromBelow bool
+}
+
+func plainCause(text string) cause { return cause{text: text, likeness: text} }
+
+func (c cause) under(label, likeness string) cause {
+	c.text, c.likeness = label+": "+c.text, likeness+": "+c.likeness
+	return c
+}
+
+// mostTelling returns the first cause that is telling, or else the first. There must be one.
+func mostTelling(causes []cause) cause {
+	return causes[max(slices.IndexFunc(causes, func(c cause) bool { return c.telling }), 0)]
+}
+
+// causeOf picks the root cause of an instance's state. Nodes are in dependency order, so the first is at the root.
+func (s *signs) causeOf(t api.InstanceTree) cause {
+	var causes []cause
+	for _, node := range t.Nodes {
+		isAtFault := node.State == t.State || t.State == api.StateWaiting && node.State == api.StateDeleting
+		if !isAtFault || !t.Deleted.IsZero() || t.State == api.StateUnserved {
+			continue
+		}
+		for _, o := range node.Objects {
+			if c := s.causeIn(o); o.State == node.State && c.text != "" && node.Collection {
+				causes = append(causes, c.under(node.ID+": "+o.Object.String(), node.ID))
+			} else if o.State == node.State && c.text != "" {
+				causes = append(causes, c.under(node.ID, node.ID))
+			}
+		}
+		if len(node.Why) > 0 {
+			causes = append(causes, plainCause(node.Why[0]).under(node.ID, node.ID))
+		}
+	}
+	if len(causes) == 0 || t.Stale && t.State == api.StateWaiting && !mostTelling(causes).telling && !hasObjects(t) {
+		return plainCause(strings.Join(t.Why, "; "))
+	}
+	return mostTelling(causes)
+}
+
+// hasObjects reports whether any of an instance's own objects exists.
+func hasObjects(t api.InstanceTree) bool {
+	return slices.ContainsFunc(t.Nodes, func(n api.NodeTree) bool {
+		return !n.External && slices.ContainsFunc(n.Objects, func(o api.ObjectTree) bool { return !o.Created.IsZero() })
+	})
+}
+
+// causeIn goes as deep below an object as there is something to tell.
+func (s *signs) causeIn(o api.ObjectTree) cause {
+	if o.Nested != nil && o.Nested.State == o.State && o.Deleted.IsZero() {
+		return s.causeOf(*o.Nested).under(o.Object.String(), o.Object.Kind)
+	}
+	ailment := s.ailments[o.Object]
+	own := cause{since: cmp.Or(o.Deleted, ailment.Since), telling: ailment.Text != "" && !ailment.Passing}
+	switch {
+	case len(o.Why) > 0:
+		own.text = o.Why[len(o.Why)-1]
+	case len(o.Changes) > 0:
+		own.text = phrase.AndMore(strings.TrimSuffix(o.Changes[0].Path+" was changed by "+o.Changes[0].Manager, " by "), len(o.Changes))
+	}
+	own.likeness = own.text
+	if own.telling {
+		own.likeness = ailment.Reason
+	} else if o.Warning != nil {
+		own.text, own.likeness, own.telling = own.text+"; "+o.Warning.Reason+": "+o.Warning.Message, o.Warning.Reason, true
+	}
+
+	var deeper []cause
+	for _, owned := range o.Owned {
+		c := s.causeIn(owned)
+		if !c.isFromBelow {
+			c = c.under(owned.Object.String(), owned.Object.Kind)
+		}
+		c.isFromBelow = true
+		deeper = append(deeper, c)
+	}
+	if len(deeper) > 0 && mostTelling(deeper).telling && o.State != api.StateDrifted {
+		return mostTelling(deeper)
+	}
+	return own
+}

@@ -1,0 +1,41 @@
+package tree
+
+import (
+	"context"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// fields lists what the graph declares of an object, also behind a node that is not ready.
+func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Field) {
+	if b.instance.Blueprint.Graph == nil {
+		return nil
+	}
+	if b.ahead == nil {
+		b.ahead = b.instance.Walk(ctx, assess.View{Speculate: true, PresumesHidden: true})
+	}
+	child := b.ahead.Child(key)
+	if child == nil || child.Action == assess.Yield {
+		return nil
+	}
+	if child.Action == assess.Recreate { // it has not been compared
+		child.Changes = assess.ChildApplier(child.Kind()).Compare(child.Desired(), child.Live.Object).Changes
+	}
+	m := child.Mask(b.assessment.Mask.WithRedactor(b.ahead.Redact))
+	show, differing := m.Fields(child.Changes), delta.IndexOf(child.KnownChanges())
+	for _, d := range child.Declared() {
+		origin, path := child.Explain(d.Change, m), d.Change.Template
+		if isImplied := len(path) == 1 && (path[0].Key == "apiVersion" || path[0].Key == "kind") ||
+			path.HasPrefix(object.MetadataPath("namespace")) && !child.Node().OwnNamespace; isImplied {
+			continue
+		}
+		shown := show(d.Change)
+		fields = append(fields, api.Field{
+			Path: shown.Path, Live: shown.Live, Desired: shown.Desired, Differs: child.Live == nil || differing.Overlaps(d.Change.Path), Managers: d.Managers, Origin: origin,
+		})
+	}
+	return fields
+}

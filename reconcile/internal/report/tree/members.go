@@ -1,0 +1,102 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// addMembers lists members under their nodes, in dependency order as far as that is known.
+func (b *builder) addMembers(ctx context.Context, members []assess.Member, state api.State) {
+	members = slices.Clone(members)
+	slices.SortStableFunc(members, func(a, b assess.Member) int {
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Node(), b.Node()))
+	})
+	for _, m := range members {
+		i := slices.IndexFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.ID == m.Node() })
+		if i < 0 {
+			node := api.NodeTree{NodeShape: api.NodeShape{ID: m.Node(), Kind: m.Live.GetKind()}, State: state}
+			if g := b.instance.Blueprint.Graph; g != nil && g.Node(m.Node()) != nil {
+				node.NodeShape = definition.ShapeOf(g.Node(m.Node()))
+			}
+			i, b.tree.Nodes = len(b.tree.Nodes), append(b.tree.Nodes, node)
+		}
+		entry := b.object(ctx, m.Live, state)
+		if m.Release != "" || m.Unwanted != "" && b.assessment.Phase != assess.TearingDown {
+			entry.Why = append(entry.Why, whyItGoes(m))
+		}
+		// With no graph to say what is ready, the object's own word counts.
+		b.lookBelow(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.AilmentOf(m.Live).Text != "")
+		// A reference may have found it.
+		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
+	}
+}
+
+func whyItGoes(m assess.Member) string {
+	verb := "pruned"
+	if m.Release != "" {
+		verb = "released"
+	}
+	if m.Held.Holds() {
+		verb += " once " + m.Held.Until
+	}
+	return "to be " + verb + ": " + m.Why()
+}
+
+// addBlocked lists the members of an instance whose graph is not at hand, or cannot run.
+func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
+	b.tree.State = api.StateUnserved
+	if state, _ := b.instance.Blueprint.Standing(); state == api.GraphUnknown || b.instance.Newer() != "" {
+		b.tree.State, b.signs.inDoubt = api.StateNotVisible, true
+	}
+	b.addMembers(ctx, removal.Members, b.tree.State)
+	if stored := assess.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
+		trouble, _ := object.Trouble(b.instance.Object.Object)
+		b.explain(b.quoting("its stored status is "+stored, trouble.Message))
+	}
+}
+
+// addTeardown says what holds a deletion, and which nodes are queued behind that.
+func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
+	queued := map[string]assess.Hold{}
+	obstacles := removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
+		for _, m := range wave {
+			queued[m.Node()] = held
+		}
+		return assess.Undeleted(wave)
+	})
+	lingering := slices.DeleteFunc(slices.Clone(obstacles), func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })
+	failure := assess.LastFailure(b.instance.Object)
+
+	b.tree.State = api.StateDeleting
+	switch {
+	case b.assessment.Phase == assess.Finalized:
+		b.explain(object.DescribeDeletion(b.instance.Object))
+	case len(lingering) > 0:
+		for _, o := range lingering {
+			b.explain(o.String())
+		}
+	case removal.Hold.Holds():
+		b.explain("its teardown is held back until " + removal.Hold.Until)
+	case failure != "" && object.State(b.instance.Object) == assess.StateDeleting:
+		b.explain("its teardown has " + b.assessment.Mask.Text(failure))
+	case len(removal.Members) == 0:
+		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: " + b.whoServes())
+	default:
+		b.explain("nothing has started on it: " + b.whoServes())
+	}
+
+	b.addMembers(ctx, removal.Members, api.StateWaiting)
+	for i, node := range b.tree.Nodes {
+		if slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateDeleting }) {
+			b.tree.Nodes[i].State = api.StateDeleting
+		} else if j := slices.IndexFunc(lingering, func(o assess.Obstacle) bool { return o.Node == queued[node.ID].By }); j >= 0 {
+			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + lingering[j].Object.String()}
+		}
+	}
+}

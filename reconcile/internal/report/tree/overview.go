@@ -1,0 +1,152 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// Overview sums up the trees of the selected instances. It only reads.
+func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, error) {
+	l, err := newLook(ctx, session, cluster.AlsoUnlisted)
+	if err != nil {
+		return nil, err
+	}
+	kro := make(chan api.KroHealth, 1)
+	go func() { kro <- l.kro() }()
+	reports := pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) report { return l.report(ctx, key) })
+
+	overview := &api.Overview{Scope: l.fleet.Scope(), Graphs: l.graphs(reports), Instances: unhealthy(reports), Kro: <-kro}
+	overview.KroVersions, overview.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
+	var releases, presumed []string
+	for _, r := range reports {
+		if r.stale {
+			overview.StaleInstances = append(overview.StaleInstances, r.health.Graph+" "+r.health.Instance)
+		}
+		if r.borrowed != nil {
+			overview.Borrowed = append(overview.Borrowed, api.BorrowedInstance{Graph: r.health.Graph, Instance: r.health.Instance, Loan: *r.borrowed})
+		}
+		if r.presumed {
+			presumed = append(presumed, r.health.Why)
+		}
+		if r.release != "" && !slices.Contains(releases, r.release) {
+			releases = append(releases, r.release)
+		}
+	}
+	overview.Stale = len(overview.StaleInstances)
+	if len(releases) == 1 && overview.Kro.State == api.LivenessAlive {
+		overview.Kro.Version = releases[0]
+	}
+	if len(presumed) > 0 {
+		overview.Unchecked = append(overview.Unchecked, fmt.Sprintf("parts of %s, counted as ready by the stored status (%s)", phrase.Count(len(presumed), "instance"), presumed[0]))
+	}
+	return overview, ctx.Err()
+}
+
+// A report is what an overview keeps of a tree.
+type report struct {
+	key      object.Key
+	health   api.Unhealthy
+	likeness string
+	stale    bool
+	borrowed *api.Loan
+	// presumed is set if it counts as ready by its stored status, as parts may not be read.
+	presumed bool
+	// release is that of whoever serves it, if that shows.
+	release string
+}
+
+func (r report) isWell() bool {
+	return r.health.State == api.StateReady || r.health.State == api.StateSuspended
+}
+
+func (l *look) report(ctx context.Context, key object.Key) report {
+	seen := newSigns()
+	t := l.build(ctx, key, seen)
+	r := report{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
+	live := l.fleet.Live[key]
+	if b := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
+		if r.presumed = t.State == api.StateNotVisible && !seen.inDoubt && assess.StoredVerdict(live) == api.StateReady; r.presumed {
+			r.health.State = api.StateReady
+		}
+		if sign := definition.SignOn(live); sign.Release != nil && b.Definition.MayBeKros(live.GetLabels()) {
+			r.release = sign.Release.Name
+		}
+	}
+	if r.isWell() && !r.presumed {
+		return r
+	}
+	c := seen.causeOf(t)
+	r.health.Why, r.likeness = c.text, c.likeness
+	if live != nil {
+		r.health.Since = cmp.Or(t.Deleted, assess.UnreadySince(live), c.since)
+		if live.Object["status"] == nil {
+			r.health.Since = cmp.Or(t.Deleted, t.Created)
+		}
+	}
+	return r
+}
+
+// withoutNames takes an instance's name and namespace out of a text, where they stand as words.
+func withoutNames(text string, key object.Key) string {
+	for _, name := range []string{key.Name, key.Namespace} {
+		if name != "" {
+			text = regexp.MustCompile(`\b`+regexp.QuoteMeta(name)+`\b`).ReplaceAllLiteralString(text, "*")
+		}
+	}
+	return text
+}
+
+func (l *look) graphs(reports []report) []api.GraphHealth {
+	graphs := []api.GraphHealth{}
+	for _, b := range l.fleet.Chosen {
+		g := api.GraphHealth{Name: b.Name(), Kind: b.GroupKind().Kind, Revision: b.Definition.Revision()}
+		g.State, g.Why = b.Standing()
+		if err := l.fleet.Unlisted[b.GroupKind()]; err != nil {
+			g.Why = append(g.Why, "its instances are not visible: "+mask.New(false).Error(err))
+		} else if b.Placement.Served {
+			g.Counts = map[api.State]int{api.StateReady: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
+		}
+		for _, r := range reports {
+			if r.key.Kind == b.GroupKind() && g.Counts != nil {
+				g.Counts[r.health.State]++
+			}
+		}
+		graphs = append(graphs, g)
+	}
+	slices.SortStableFunc(graphs, func(a, b api.GraphHealth) int { return cmp.Compare(a.Name, b.Name) })
+	return graphs
+}
+
+// unhealthy lists the gravest first, and those with one cause together.
+func unhealthy(reports []report) []api.Unhealthy {
+	reports = slices.DeleteFunc(slices.Clone(reports), report.isWell)
+	slices.SortStableFunc(reports, func(a, b report) int {
+		return cmp.Compare(slices.Index(gravity, b.health.State), slices.Index(gravity, a.health.State))
+	})
+	type sort struct {
+		graph, likeness string
+		state           api.State
+	}
+	listed, groups, last := []api.Unhealthy{}, map[sort]int{}, 0
+	for _, r := range reports {
+		// A name may also be a word that the cause has anyway.
+		verbatim, nameless := sort{r.health.Graph, r.likeness, r.health.State}, sort{r.health.Graph, withoutNames(r.likeness, r.key), r.health.State}
+		r.health.Group = cmp.Or(groups[verbatim], groups[nameless], last+1)
+		groups[verbatim], groups[nameless], last = r.health.Group, r.health.Group, max(last, r.health.Group)
+		listed = append(listed, r.health)
+	}
+	slices.SortStableFunc(listed, func(a, b api.Unhealthy) int { return cmp.Compare(a.Group, b.Group) })
+	return listed
+}

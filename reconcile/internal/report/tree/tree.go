@@ -1,0 +1,191 @@
+// Package tree words assessments of the live objects as a forest, and sums that up as an overview.
+package tree
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// Build says where each selected instance stands, and why. It only reads.
+func Build(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
+	return buildForest(ctx, session, false)
+}
+
+// Explain is [Build] with the declared fields of each child, or of the one on the selection's way.
+func Explain(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
+	return buildForest(ctx, session, true)
+}
+
+func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*api.Forest, error) {
+	l, err := newLook(ctx, session, cluster.AlsoGone)
+	if err != nil {
+		return nil, err
+	}
+	l.explain = explain
+	forest := &api.Forest{Scope: l.fleet.Scope(), Graphs: []api.Shape{}}
+	forest.Instances = pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) api.InstanceTree {
+		return l.build(ctx, key, newSigns())
+	})
+	for _, b := range l.fleet.Chosen {
+		forest.Graphs = append(forest.Graphs, b.Shape())
+		session.Warn(b.Newer())
+	}
+	forest.KroVersions, forest.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
+	return forest, ctx.Err()
+}
+
+// Of returns the tree of an instance that is in no cluster. Nested readies a child that is an instance itself.
+func Of(ctx context.Context, instance assess.Instance, nested func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)) api.InstanceTree {
+	return (&look{instance: nested}).buildLive(ctx, instance, newSigns(), 0)
+}
+
+// A look is what the trees of one command share. Only instance must be set.
+type look struct {
+	// instance readies an object to be assessed, if its graph is at hand.
+	instance func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)
+	parallel int
+	// lineage and way are set if an object has made the selection.
+	lineage *definition.Lineage
+	way     *api.Way
+	fleet   *cluster.Fleet
+	below   *cluster.Below
+	explain bool
+	// kro reads the Lease when it is first needed.
+	kro func() api.KroHealth
+}
+
+func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*look, error) {
+	fleet, err := cluster.List(ctx, session, lenient)
+	if err != nil {
+		return nil, err
+	}
+	l := &look{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), lineage: fleet.Set.Selection.Lineage, way: fleet.Set.Selection.Way}
+	l.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
+	l.instance = func(ctx context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
+		if b := fleet.Graphs[object.KeyOf(live).Kind]; b != nil {
+			return fleet.Instance(ctx, b, live), true
+		}
+		return assess.Instance{}, false
+	}
+	return l, nil
+}
+
+// signs holds what was seen in making a tree, beyond its words.
+type signs struct {
+	ailments map[api.ObjectRef]object.Ailment
+	// inDoubt is set if something is not visible for another reason than a missing right.
+	inDoubt bool
+}
+
+func newSigns() *signs { return &signs{ailments: map[api.ObjectRef]object.Ailment{}} }
+
+func (l *look) build(ctx context.Context, key object.Key, seen *signs) api.InstanceTree {
+	if live := l.fleet.Live[key]; live != nil {
+		instance, _ := l.instance(ctx, live)
+		return l.buildLive(ctx, instance, seen, 0)
+	}
+	return api.InstanceTree{
+		Graph: l.fleet.Graphs[key.Kind].Name(), Kind: key.Kind.Kind, Instance: key.String(), State: api.StateWaiting,
+		Why: []string{"it is not in the cluster"}, Nodes: []api.NodeTree{},
+	}
+}
+
+// A builder makes the tree of one instance.
+type builder struct {
+	look       *look
+	instance   assess.Instance
+	assessment *assess.Assessment
+	depth      int
+	tree       api.InstanceTree
+	signs      *signs
+	// ahead goes past what is not ready. It is made on first use.
+	ahead *assess.Walk
+}
+
+func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *signs, depth int) api.InstanceTree {
+	live, key, blueprint := instance.Object, instance.Key(), instance.Blueprint
+	b := &builder{look: l, instance: instance, depth: depth, signs: seen, tree: api.InstanceTree{
+		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
+		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: assess.Borrowed(live), Nodes: []api.NodeTree{},
+	}}
+	b.assessment = b.instance.Assess(ctx, assess.View{Thorough: true, PresumesHidden: true, Parallel: l.parallel})
+	removal := b.assessment.Removal(ctx, assess.Cached)
+
+	switch b.assessment.Phase {
+	case assess.TearingDown, assess.Finalized:
+		b.addTeardown(ctx, removal)
+	case assess.Blocked:
+		b.addBlocked(ctx, removal)
+	default:
+		b.addWalk(ctx, removal)
+	}
+	why := instance.Newer()
+	if !instance.AssumeCRDs {
+		why = cmp.Or(why, blueprint.WhyNotRunnable())
+	}
+	if why != "" && b.assessment.Walk == nil {
+		b.explain(why)
+	}
+	for _, m := range removal.Spared {
+		b.explain(m.Ref().String() + " is " + assess.SparedNote)
+	}
+	for _, unread := range removal.Unread {
+		if !slices.ContainsFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.Kind == unread.Kind.Kind && n.State == api.StateNotVisible }) {
+			b.explain("its " + unread.Kind.Kind + " objects are not visible: " + b.assessment.Mask.Error(unread.Err))
+		}
+	}
+	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && l.way != nil {
+		b.explain("it is a child of " + parent.GetKind() + " " + object.KeyOf(parent).String())
+	}
+	return b.tree
+}
+
+func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
+
+// whoServes says whether anything is there to do the work that has not been done.
+func (b *builder) whoServes() string {
+	const question = "is a reconciler running?"
+	if b.look.kro == nil || !b.instance.Blueprint.Definition.MayBeKros(b.instance.Object.GetLabels()) {
+		return question
+	}
+	kro := b.look.kro()
+	if kro.State == api.LivenessUnknown {
+		return question + " " + kro.Describe()
+	}
+	return kro.Describe()
+}
+
+// object describes a live object, and looks into it if it is a nested instance.
+func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, state api.State) api.ObjectTree {
+	entry := b.look.entry(live, state)
+	if b.depth < assess.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
+		if nested, atHand := b.look.instance(ctx, live); atHand {
+			entry.Nested = new(b.look.buildLive(ctx, nested, b.signs, b.depth+1))
+		}
+	}
+	if b.look.explainsAll() || b.look.explain && b.look.isLastChildOnWay(live) {
+		entry.Fields = b.fields(ctx, object.KeyOf(live))
+	}
+	return entry
+}
+
+// gravity orders the states that a parent takes from its parts.
+var gravity = []api.State{
+	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateWaiting, api.StateDeleting, api.StateFailed,
+}
+
+func worse(a, b api.State) api.State {
+	return gravity[max(slices.Index(gravity, a), slices.Index(gravity, b))]
+}

@@ -1,0 +1,178 @@
+package tree
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// addWalk gives each node and object the state that the walk found, and the
+// instance the gravest of them.
+func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
+	a := b.assessment
+	for _, node := range a.Walk.Nodes {
+		b.tree.Nodes = append(b.tree.Nodes, b.node(ctx, node))
+	}
+	// What exists and was not reached: orphans, and the objects of nodes that wait.
+	unreached := slices.DeleteFunc(slices.Clone(removal.Members), func(m assess.Member) bool { return a.Walk.Child(object.KeyOf(m.Live)) != nil })
+	b.addMembers(ctx, unreached, api.StateWaiting)
+
+	b.tree.State = api.StateReady
+	for _, node := range b.tree.Nodes {
+		b.tree.State = worse(b.tree.State, node.State)
+	}
+	if b.tree.State == api.StateDeleting { // only a child is
+		b.tree.State = api.StateWaiting
+	}
+	if slices.ContainsFunc(removal.Members, func(m assess.Member) bool { return m.Held.Holds() }) {
+		b.tree.State = worse(b.tree.State, api.StateWaiting)
+	}
+	status := a.Status(ctx, a.Obstacles)
+	for _, o := range status.Obstacles {
+		b.tree.State = api.StateFailed
+		b.explain(o.String())
+	}
+
+	if a.Phase == assess.Suspended {
+		b.tree.State = api.StateSuspended
+		b.explain(assess.WhySuspended(b.instance.Object))
+		return
+	}
+	for _, failure := range a.StoredFailures() {
+		b.addFailure(failure)
+	}
+	if why := a.WhyStale(status, removal); why != "" {
+		b.tree.Stale = true
+		if len(a.Due()) > 0 {
+			b.tree.State = worse(b.tree.State, api.StateWaiting)
+		}
+		b.explain(why + "; " + b.whoServes())
+	}
+}
+
+// addFailure tells what the last pass failed at.
+func (b *builder) addFailure(failure assess.StoredFailure) {
+	switch {
+	case failure.Child != nil:
+		b.markFailed(failure.Child.Ref(), "its last apply failed: "+failure.Message)
+	case b.tree.State == api.StateFailed:
+	case failure.Message == "":
+		b.explain("its last pass failed, and diff will tell if the server refuses a child")
+	default:
+		b.explain("its last pass reported: " + failure.Message)
+	}
+	b.tree.State = api.StateFailed
+}
+
+func (b *builder) markFailed(ref api.ObjectRef, why string) {
+	for i, node := range b.tree.Nodes {
+		if j := slices.IndexFunc(node.Objects, func(o api.ObjectTree) bool { return o.Object == ref }); j >= 0 {
+			b.tree.Nodes[i].State, node.Objects[j].State = api.StateFailed, api.StateFailed
+			node.Objects[j].Why = append(node.Objects[j].Why, why)
+			return
+		}
+	}
+}
+
+func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTree {
+	node := api.NodeTree{NodeShape: definition.ShapeOf(result.Node), State: api.StateWaiting}
+	switch unread := b.assessment.Walk.Unread(node.ID); {
+	case result.State == graph.Ready:
+		node.State = api.StateReady
+	case result.State == graph.Excluded:
+		node.State, node.Why = api.StateExcluded, []string{result.Why}
+	case result.State == graph.Broken:
+		node.State, node.Why = api.StateFailed, []string{result.Why}
+	case assess.IsKindMissing(unread):
+		node.Why = []string{b.assessment.Mask.Error(unread)}
+	case unread != nil:
+		b.signs.inDoubt = b.signs.inDoubt || !fault.LacksRight(unread)
+		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
+	case b.isBehindHidden(result):
+		node.State, node.Why = api.StateNotVisible, []string{"it depends on what could not be read"}
+	case len(result.Outcomes) == 0:
+		node.Why = []string{result.Why}
+	}
+	for _, outcome := range result.Outcomes {
+		if entry, shown := b.outcome(ctx, result, outcome); shown {
+			node.Objects = append(node.Objects, entry)
+			node.State = worse(node.State, entry.State)
+		} else if node.Why == nil && result.State != graph.Ready {
+			node.Why = []string{result.Why}
+		}
+	}
+	if result.State == graph.Failed && slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateNotVisible }) {
+		node.State = api.StateNotVisible
+	}
+	return node
+}
+
+// isBehindHidden reports whether a node gets no further only for want of what could not be read.
+func (b *builder) isBehindHidden(result graph.NodeResult) bool {
+	return result.State == graph.Deferred || result.Undecided || result.BlockedBy != "" &&
+		slices.ContainsFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.ID == result.BlockedBy && n.State == api.StateNotVisible })
+}
+
+// outcome describes one object of a node. A reference that found nothing is not shown.
+func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome graph.Outcome) (entry api.ObjectTree, shown bool) {
+	a := b.assessment
+	child := a.Walk.ChildOf(outcome)
+	switch {
+	case child != nil && child.IsHidden():
+		return api.ObjectTree{Object: child.Ref(), State: api.StateNotVisible, Why: []string{a.Mask.Error(child.Err)}}, true
+	case outcome.Observed.Object != nil:
+		entry = b.object(ctx, object.Wrap(outcome.Observed.Object), api.StateReady)
+	case outcome.Child.Object != nil:
+		entry = api.ObjectTree{Object: object.Ref(object.Wrap(outcome.Child.Object)), State: api.StateWaiting}
+	default:
+		return entry, false
+	}
+
+	action := assess.Keep
+	if child != nil {
+		action = child.Action
+		if action == assess.Update {
+			entry.Changes = child.Mask(a.Mask).Unverified(child.KnownChanges())
+		}
+		if child.IsDrifted() {
+			entry.State = api.StateDrifted
+		}
+	}
+	o, blocked := a.Walk.ObstacleAt(node, outcome, a.Mask)
+	switch trouble, _ := object.Trouble(outcome.Observed.Object); {
+	case action == assess.Create:
+		entry.Why = []string{"it does not exist"}
+		if b.look.explainsAll() {
+			entry.Fields = b.fields(ctx, child.Key)
+		}
+	case action == assess.Adopt:
+		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
+	case action == assess.Unknown && o.Failed():
+		b.signs.inDoubt = true
+		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}
+	case action == assess.Recreate:
+	case blocked && (o.Failed() || trouble.Type == "Failed"):
+		entry.State, entry.Why = api.StateFailed, []string{o.Message}
+	case blocked:
+		entry.State, entry.Why = api.StateWaiting, []string{o.Message}
+	case trouble.Type == "Failed": // ready by its readyWhen, and still worth knowing
+		entry.Why = []string{a.Mask.Text(trouble.String())}
+	}
+	if live := outcome.Observed.Object; live != nil && action != assess.Yield {
+		b.lookBelow(ctx, &entry, object.Wrap(live), blocked && outcome.Observed.Err == nil)
+	}
+	if entry.State == api.StateDrifted {
+		by := entry.Changes[0].Manager
+		b.signs.ailments[entry.Object] = object.Ailment{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
+	}
+	if entry.Nested != nil {
+		entry.State = worse(entry.State, entry.Nested.State)
+	}
+	return entry, true
+}

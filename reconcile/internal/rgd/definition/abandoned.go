@@ -1,0 +1,90 @@
+package definition
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// findAbandoned returns a definition without a spec for each kind that the options may
+// mean and no RGD at hand defines. CRDs tell of those or, where RGDs may not be read, discovery.
+func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Definition, err error) {
+	r := s.request
+	_, unknownGraph := errors.AsType[*unknownGraphError](s.Unselected)
+	_, unknownInstance := errors.AsType[*unknownInstanceError](s.Unselected)
+	if !r.KindsOnly && !r.Options.AllGraphs && !unknownGraph && !unknownInstance && (s.Unselected == nil || len(s.known) > 0 || r.Lineage != nil) {
+		return nil, nil
+	}
+	add := func(header graph.Header, labels map[string]string) {
+		if d := stored.without(header, labels); byKind(slices.Concat(s.known, found), d.GroupKind()) == nil {
+			found = append(found, d)
+		}
+	}
+	crds, err := r.Source.GeneratedCRDs(ctx)
+	for _, c := range crds {
+		if len(c.Spec.Versions) > 0 {
+			add(graph.Header{
+				Name:       c.Labels[applyset.LabelGraphName],
+				GVK:        schema.GroupVersionKind{Group: c.Spec.Group, Version: c.Spec.Versions[0].Name, Kind: c.Spec.Names.Kind},
+				Plural:     c.Spec.Names.Plural,
+				Namespaced: c.Spec.Scope == apiextensionsv1.NamespaceScoped,
+				ShortNames: c.Spec.Names.ShortNames,
+			}, c.Labels)
+		}
+	}
+	if err != nil || len(crds) > 0 {
+		return found, err
+	}
+
+	addKind := func(kind *kinds.Kind, name string, labels map[string]string) {
+		if kind != nil && builtinKind(kind.GVK) == nil {
+			add(graph.Header{Name: cmp.Or(name, strings.ToLower(kind.GVK.Kind)), GVK: kind.GVK, Plural: kind.Plural, Namespaced: kind.Namespaced}, labels)
+		}
+	}
+	if unknownInstance {
+		instance := r.Lineage.Instance()
+		kind, err := r.Source.Discover(ctx, instance.GroupVersionKind())
+		addKind(kind, applyset.GraphOf(instance), instance.GetLabels())
+		return found, err
+	}
+	for _, target := range r.Options.Targets {
+		if stored.isUnreadable() && r.Lineage == nil {
+			kind, _ := r.Source.Lookup(ctx, target.Graph) // the missing right is the better error
+			addKind(kind, target.Graph, nil)
+		}
+	}
+	return found, nil
+}
+
+func (s Stored) isUnreadable() bool {
+	return s.Unavailable != nil && !errors.Is(s.Unavailable, ErrNoAPI)
+}
+
+// without returns a definition that has no spec, and says no more of its RGD than is known.
+// The labels are those of the kind's CRD, or of an instance.
+func (s Stored) without(header graph.Header, labels map[string]string) *Definition {
+	d := &Definition{Header: header, StoredUnknown: s.isUnreadable()}
+	switch rgd := "the ResourceGraphDefinition " + header.Name; {
+	case d.StoredUnknown:
+		d.absence = "its ResourceGraphDefinition may not be read: give it with -f"
+	case slices.ContainsFunc(s.RGDs, func(other *unstructured.Unstructured) bool {
+		return other.GetName() == header.Name && other.GetDeletionTimestamp() != nil
+	}):
+		d.absence = rgd + " is being deleted"
+	case labels[applyset.LabelGraphID] != "": // only a stored RGD has an id
+		d.absence = "kro does not serve this instance: " + rgd + " is gone"
+	default:
+		d.absence = "the cluster has no ResourceGraphDefinition " + header.Name + ": if it runs from a file, give that with -f"
+	}
+	return d
+}

@@ -1,0 +1,128 @@
+package definition
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// ErrSeveralGraphs says that none was named, and there is more than one.
+var ErrSeveralGraphs = errors.New("name a graph, or use --all")
+
+func newSelection(opts api.Options) *Selection {
+	return &Selection{opts: opts, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}}
+}
+
+// choosesByDocuments reports whether the input alone says which graphs are meant.
+func (s *Selection) choosesByDocuments() bool {
+	return len(s.opts.Documents) > 0 && len(s.opts.Targets) == 0 && !s.opts.AllGraphs
+}
+
+// chooseGraphs applies the options. Unavailable is why the cluster gave no RGDs, if it did not.
+func (s *Selection) chooseGraphs(known []*Definition, documents []api.Document, unavailable error) error {
+	switch {
+	case s.choosesByDocuments():
+		for _, d := range known {
+			if d.FromFile || slices.ContainsFunc(documents, func(doc api.Document) bool { return groupKindOf(doc) == d.GroupKind() }) {
+				s.Graphs = append(s.Graphs, d)
+			}
+		}
+		return nil
+	case len(known) == 0 && (unavailable != nil || s.opts.AllGraphs):
+		return unavailable
+	case s.opts.AllGraphs:
+		s.Graphs = known
+		return s.chooseTargets(known)
+	case len(s.opts.Targets) > 0:
+		return s.chooseTargets(known)
+	case len(known) == 1:
+		s.Graphs = known
+		return nil
+	case len(known) > 1:
+		return fmt.Errorf("%w; there are: %s", ErrSeveralGraphs, listed(known))
+	}
+	return errors.New("this cluster has no ResourceGraphDefinition: give one with -f")
+}
+
+// chooseTargets goes on past a target that names no graph.
+func (s *Selection) chooseTargets(known []*Definition) (firstErr error) {
+	var whole []schema.GroupKind
+	for i, target := range s.opts.Targets {
+		d, err := byName(known, target.Graph)
+		if unknown, is := errors.AsType[*unknownGraphError](err); is {
+			unknown.instance = target.Instance
+			if i > 0 && target.Instance == "" && s.opts.Targets[i-1].Instance == "" {
+				unknown.follows = s.opts.Targets[i-1].Graph
+			}
+		}
+		if err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
+		}
+		if !slices.Contains(s.Graphs, d) {
+			s.Graphs = append(s.Graphs, d)
+		}
+		if target.Instance == "" {
+			whole = append(whole, d.GroupKind())
+		} else {
+			s.names[d.GroupKind()] = append(s.names[d.GroupKind()], target.Instance)
+		}
+	}
+	for _, kind := range whole {
+		delete(s.names, kind)
+	}
+	return firstErr
+}
+
+// pinnedTargets returns targets that go on choosing the same graphs when others appear.
+func (s *Selection) pinnedTargets(known []*Definition) []api.Target {
+	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs && s.Way == nil {
+		return []api.Target{{Graph: s.Graphs[0].Header.Name}}
+	}
+	pinned := slices.Clone(s.opts.Targets)
+	for i, target := range pinned {
+		if d, err := byName(known, target.Graph); err == nil && !strings.EqualFold(d.Header.Name, target.Graph) {
+			pinned[i].Graph = d.GroupKind().String()
+		}
+	}
+	return pinned
+}
+
+// addDocument selects an instance from the input, or says what is wrong with it.
+func (s *Selection) addDocument(d *Definition, doc api.Document) (mistakes []api.Diagnostic) {
+	s.onlyDocuments = !s.opts.AllInstances
+	refuse := func(path field.Path, format string, args ...any) {
+		mistakes = append(mistakes, mistake(doc, path, format, args...))
+	}
+	instance := doc.Object.DeepCopy()
+	switch namespace := instance.GetNamespace(); {
+	case !d.Header.Namespaced:
+		instance.SetNamespace("")
+	case namespace == "":
+		instance.SetNamespace(s.opts.Namespace)
+	case s.opts.EnforceNamespace && !s.opts.AllNamespaces && namespace != s.opts.Namespace:
+		refuse(object.MetadataPath("namespace"), "its namespace is %s, but --namespace says %s", namespace, s.opts.Namespace)
+	}
+
+	key := object.KeyOf(instance)
+	earlier, repeated := s.Documents[key]
+	switch {
+	case instance.GroupVersionKind() != d.Header.GVK:
+		refuse(field.Keys("apiVersion"), "the graph %s serves %s, not %s", d.Header.Name, d.Header.GVK.GroupVersion(), instance.GetAPIVersion())
+	case key.Name == "":
+		refuse(object.MetadataPath(), "an instance needs metadata.name")
+	case repeated && object.Digest(earlier.Object.Object) != object.Digest(instance.Object):
+		refuse(object.MetadataPath("name"), "this instance is also given, differently, at %s", position(earlier, nil, -1))
+	case s.matches(instance):
+		s.Documents[key] = api.Document{Object: instance, Locate: doc.Locate}
+	}
+	return mistakes
+}

@@ -1,0 +1,129 @@
+package definition
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A CRDDecision says what to do about a graph's CRD.
+type CRDDecision struct {
+	// Action is ActionCreate, ActionUpdate or empty.
+	Action api.Action
+	// Warning says why a difference is left as it is.
+	Warning string
+	// Refusal says why the graph must not be rolled out.
+	Refusal error
+}
+
+// DecideCRD lets a draft change the CRD only if updateDraft is set.
+func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
+	d, live, changes := b.Definition, b.Placement.CRD, b.Placement.CRDChanges
+	heldAsDraft := b.IsDraft() && !updateDraft
+	switch {
+	case b.Graph == nil, live == nil && b.Placement.Served, live != nil && live.DeletionTimestamp != nil:
+		return CRDDecision{}
+	case b.Placement.OtherPlural != "":
+		return CRDDecision{Refusal: fmt.Errorf("the cluster serves the kind %s as %s, and its plural cannot be changed to %s",
+			d.Header.GVK.Kind, b.Placement.OtherPlural, d.Header.Plural)}
+	case live == nil && heldAsDraft:
+		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not installed from a draft without --update-crd", d.CRDName())}
+	case live == nil:
+		return CRDDecision{Action: api.ActionCreate}
+	}
+	if err := d.checkOwns(live); err != nil {
+		return CRDDecision{Refusal: err}
+	}
+
+	stale := func(why string) CRDDecision {
+		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is left stale (%s): %s", d.CRDName(), crd.Describe(changes), why)}
+	}
+	switch {
+	case len(changes) == 0:
+		return CRDDecision{}
+	case b.breaksCRD() && d.revision > 0:
+		return stale("kro refuses a breaking change to it, yet runs the new templates")
+	case b.breaksCRD():
+		return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
+			d.CRDName(), crd.Describe(b.breakingChanges()), applyset.AnnotationAllowBreaking)}
+	case heldAsDraft:
+		return stale("a draft changes it only with --update-crd, and never on a loan")
+	case !b.KroNoticesCRD() && d.IsAsStored():
+		return stale("kro does not notice such a change")
+	}
+	return CRDDecision{Action: api.ActionUpdate}
+}
+
+// RefusalOfEdit says why kro would not go over to a placed definition from the stored one, or is nil.
+func (b *Blueprint) RefusalOfEdit() error {
+	if refused, _ := b.Refusals(false); len(refused) > 0 {
+		return errors.New(refused[0])
+	}
+	return b.DecideCRD(true).Refusal
+}
+
+// OnStoredCRD returns the blueprint as kro runs it once the change to its CRD
+// is refused, or nil if kro would not run it then.
+func (b *Blueprint) OnStoredCRD() *Blueprint {
+	if live := b.Placement.CRD; !b.Definition.InCluster() || live == nil || !b.Placement.Served || b.Definition.checkOwns(live) != nil {
+		return nil
+	}
+	running := *b
+	running.onStoredCRD = true
+	return &running
+}
+
+// KroNoticesCRD reports whether kro finds any of the changes to the CRD. If not, it writes none.
+func (b *Blueprint) KroNoticesCRD() bool {
+	return slices.ContainsFunc(b.Placement.CRDChanges, func(c crd.Difference) bool { return c.Noticed })
+}
+
+// IsDraft reports whether the definition may not be the one that governs its CRD.
+func (b *Blueprint) IsDraft() bool { return b.Definition.IsDraft(b.Placement.CRDLabels()) }
+
+func (d *Definition) checkOwns(live *apiextensionsv1.CustomResourceDefinition) error {
+	owned, labelled := live.Labels[applyset.LabelOwned]
+	switch owner := live.Labels[applyset.LabelGraphName]; {
+	case owned != "true" && (labelled || live.Labels[applyset.LabelManagedBy] != "kro"):
+		return fmt.Errorf("the CRD %s exists and is not kro's: it lacks the label %s=true", d.CRDName(), applyset.LabelOwned)
+	case owner != d.OwnerName():
+		return fmt.Errorf("the CRD %s belongs to the ResourceGraphDefinition %q, not to %q", d.CRDName(), owner, d.OwnerName())
+	case !serves(live, d.Header.GVK) || (live.Spec.Scope == apiextensionsv1.NamespaceScoped) != d.Header.Namespaced:
+		return fmt.Errorf("the CRD %s has another kind, version or scope, and these cannot be changed", d.CRDName())
+	}
+	return nil
+}
+
+func (b *Blueprint) breakingChanges() []crd.Difference {
+	return slices.DeleteFunc(slices.Clone(b.Placement.CRDChanges), func(c crd.Difference) bool { return !c.Breaking })
+}
+
+func (b *Blueprint) breaksCRD() bool {
+	allowed, _ := applyset.Annotation(b.Definition.doc.Object, applyset.AnnotationAllowBreaking)
+	return allowed != "true" && len(b.breakingChanges()) > 0
+}
+
+// DesiredCRD returns a copy of the generated CRD with the labels that mark it as the graph's.
+func (b *Blueprint) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
+	desired := b.Graph.CRD().DeepCopy()
+	live := b.Placement.CRDLabels()
+	owner := applyset.OwnerLabels(b.Definition.OwnerName(), cmp.Or(live[applyset.LabelVersion], b.Release.Version), live[applyset.LabelGraphID])
+	desired.Labels = labels.Merge(desired.Labels, owner)
+	return desired
+}
+
+// CRDRef names the CRD in a result.
+func (b *Blueprint) CRDRef() api.ObjectRef {
+	ref := object.KindRef(crdKind)
+	ref.Name = b.Definition.CRDName()
+	return ref
+}

@@ -1,0 +1,134 @@
+package definition
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// namedEdits is how many nodes or fields a line names for each sort of edit.
+const namedEdits = 4
+
+// Nodes holds what a definition writes for each node, by id.
+type Nodes map[string]any
+
+// Nodes goes through the whole definition.
+func (d *Definition) Nodes() Nodes {
+	resources := Nodes{}
+	listed, _ := storedSpec(d.doc.Object.Object)["resources"].([]any)
+	for _, resource := range listed {
+		id, _ := field.Keys("id").Get(resource)
+		name, _ := id.(string)
+		resources[name] = resource
+	}
+	return resources
+}
+
+// Same reports whether both have a node, and write the same at a path in it.
+func (n Nodes) Same(other Nodes, id string, at ...string) bool {
+	own, others := n[id], other[id]
+	return own != nil && others != nil && sameAt(field.Keys(at...), own, others)
+}
+
+// SameInSchema reports whether both write the same for a field of an instance, such as status.url.
+func (d *Definition) SameInSchema(other *Definition, at field.Path) bool {
+	return sameAt(slices.Concat(field.Keys("spec", "schema"), at), d.doc.Object.Object, other.doc.Object.Object)
+}
+
+// DigestAt is that of what the definition writes at a path from its root.
+func (d *Definition) DigestAt(at field.Path) uint64 {
+	value, _ := at.Get(d.doc.Object.Object)
+	return object.Digest(value)
+}
+
+// sameAt compares the values at a path, or at as much of it as one of them has.
+func sameAt(at field.Path, a, b any) bool {
+	inA, foundA := at.Get(a)
+	inB, foundB := at.Get(b)
+	if !foundA && !foundB && len(at) > 0 {
+		above := at[:len(at)-1]
+		if value, _ := above.Get(a); !isMapping(value) {
+			return sameAt(above, a, b)
+		}
+	}
+	return object.Digest(inA) == object.Digest(inB)
+}
+
+func isMapping(value any) bool {
+	_, is := value.(map[string]any)
+	return is
+}
+
+// EditSince says in one line what differs from an earlier definition. It names nodes and fields, and no value.
+func (d *Definition) EditSince(earlier *Definition) string {
+	edits := map[string][]string{}
+	note := func(prefix string, was, is map[string]any, changed func(key string)) {
+		keys := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is)))
+		slices.Sort(keys)
+		for _, key := range slices.Compact(keys) {
+			switch {
+			case was[key] == nil:
+				edits["added"] = append(edits["added"], prefix+key)
+			case is[key] == nil:
+				edits["removed"] = append(edits["removed"], prefix+key)
+			case object.Digest(was[key]) != object.Digest(is[key]):
+				changed(key)
+			}
+		}
+	}
+
+	before, after := earlier.Nodes(), d.Nodes()
+	note("node ", before, after, func(id string) {
+		edits["changed"] = append(edits["changed"], id+" ("+phrase.Some(differingPaths(before[id], after[id]), 2)+")")
+	})
+	was, is := earlier.schemaFields(), d.schemaFields()
+	note("", was, is, func(name string) { edits["changed"] = append(edits["changed"], name) })
+
+	var clauses []string
+	for _, verb := range []string{"removed", "added", "changed"} {
+		if len(edits[verb]) > 0 {
+			clauses = append(clauses, verb+" "+phrase.Some(edits[verb], namedEdits))
+		}
+	}
+	if clauses == nil && !d.SameSpec(earlier) {
+		return "reordered the nodes"
+	}
+	return cmp.Or(strings.Join(clauses, "; "), "the same spec")
+}
+
+// schemaFields returns the schema's settings and the instance's fields, by their paths.
+func (d *Definition) schemaFields() map[string]any {
+	fields := map[string]any{}
+	var add func(at field.Path, value any)
+	add = func(at field.Path, value any) {
+		entries, descends := value.(map[string]any)
+		if !descends {
+			fields[at.String()] = value
+		}
+		for key, inner := range entries {
+			add(at.Key(key), inner)
+		}
+	}
+	add(nil, storedSpec(d.doc.Object.Object)["schema"])
+	return fields
+}
+
+// differingPaths returns where two states of a node differ, without the step into its template.
+func differingPaths(was, is any) []string {
+	paths := map[string]bool{}
+	compare := func(one, other any) {
+		field.Leaves(one, func(at field.Path, leaf any) {
+			if value, _ := at.Get(other); object.Digest(value) != object.Digest(leaf) {
+				paths[strings.TrimPrefix(at.String(), "template.")] = true
+			}
+		})
+	}
+	compare(was, is)
+	compare(is, was)
+	return slices.Sorted(maps.Keys(paths))
+}

@@ -1,0 +1,229 @@
+package definition
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A Request says what to load. Only Options is needed.
+type Request struct {
+	Options api.Options
+	// Source is nil where there is no cluster.
+	Source Source
+	// Lineage is set if the options select by an object.
+	Lineage *Lineage
+	// Abandoned also finds the graphs of which only the kind is to be had, where the
+	// options ask for all graphs or for one that is not there.
+	Abandoned bool
+	// KindsOnly is for a command that needs no graph. It finds all that Abandoned can, and lets the mistakes in definitions and instances pass.
+	KindsOnly bool
+	// StandIns says that documents of the kinds in a graph take the place of live
+	// objects, and so are not ignored.
+	StandIns bool
+	// SparesStored keeps the mistakes of a file's definition out of [Set.Check], if the cluster's is the same.
+	SparesStored bool
+	// Before, if set, takes the place of Source. Its definitions count as the stored ones.
+	Before *Set
+	// Existing, if set, picks the instances in the input that stand for live ones, and so need not fit the schema.
+	Existing func(object.Key) bool
+
+	// A run loads again and again. Input then takes the place of the options'
+	// documents, and Stored that of asking the source for its RGDs.
+	Input    *Input
+	Stored   *Stored
+	Previous *Previous
+}
+
+// A Set is the definitions that one command or one reload sees. It compiles each
+// when it is first needed, and so is not safe for concurrent use.
+type Set struct {
+	// Selection is never nil, but is incomplete if Unselected is set.
+	Selection *Selection
+	// Unselected is why the options do not lead to their graphs.
+	Unselected error
+
+	request Request
+	// known holds one definition for each kind, a file's in place of the cluster's.
+	known []*Definition
+	// strays holds the documents that are nothing of ours.
+	strays []api.Document
+	// diagnostics holds what is wrong with the documents as a whole.
+	diagnostics []api.Diagnostic
+	compiler    *compiler
+	// shadowed holds the cluster's definitions of a kind that an older one has.
+	shadowed []*Definition
+	// baselines is made on first use.
+	baselines map[schema.GroupKind]*Blueprint
+}
+
+// Load reads the definitions and applies the options. It fails only if the source does, or
+// for an unknown release: what is wrong with the input is for [Set.Check] to say.
+func Load(ctx context.Context, r Request) (*Set, error) {
+	if _, err := dialect.Named(r.Options.KroVersion); err != nil {
+		return nil, err
+	}
+	r.Options = api.WithDefaults(r.Options)
+	if r.Input == nil {
+		r.Input = NewInput(r.Options.Documents, r.Options.Limits)
+	}
+	if r.Previous != nil {
+		r.Options.Targets = r.Previous.targets
+	}
+	stored, err := r.readStored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inCluster := stored.Definitions()
+	if r.Before != nil {
+		inCluster = r.Before.Given()
+	}
+	s := newSet(r, inCluster, stored.Unavailable)
+
+	if r.Abandoned || r.KindsOnly {
+		found, err := s.findAbandoned(ctx, stored)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) > 0 {
+			s = newSet(r, append(inCluster, found...), stored.Unavailable)
+		}
+	}
+	return s, nil
+}
+
+func (r Request) readStored(ctx context.Context) (Stored, error) {
+	switch {
+	case r.Stored != nil:
+		return *r.Stored, nil
+	case r.Before != nil:
+		return Stored{}, nil
+	case r.Source == nil:
+		return Stored{Unavailable: errNoFiles}, nil
+	}
+	return r.Source.RGDs(ctx)
+}
+
+func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
+	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics)}
+	for _, file := range r.Input.definitions {
+		d := *file
+		d.Provisional = r.Input.provisional
+		d.stored = byKind(inCluster, d.GroupKind())
+		if i := slices.IndexFunc(inCluster, func(other *Definition) bool { return other.Header.Name == d.Header.Name }); i >= 0 && d.stored == nil {
+			d.namesake = inCluster[i]
+		}
+		d.Differs = d.stored != nil && !d.SameSpec(d.stored)
+		d.StoredUnknown = Stored{Unavailable: unavailable}.isUnreadable()
+		s.known = append(s.known, &d)
+	}
+	for _, d := range inCluster {
+		if byKind(s.known, d.GroupKind()) == nil {
+			s.known = append(s.known, d)
+		} else if byKind(inCluster, d.GroupKind()) != d {
+			s.shadowed = append(s.shadowed, d)
+		}
+	}
+
+	s.Selection = newSelection(r.Options)
+	if r.Lineage != nil {
+		s.Unselected = s.Selection.chooseByLineage(r.Lineage, s.known, unavailable)
+	} else {
+		s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
+	}
+	for _, doc := range r.Input.others {
+		if d := byKind(s.known, groupKindOf(doc)); d == nil {
+			s.strays = append(s.strays, doc)
+		} else if slices.Contains(s.Selection.Graphs, d) {
+			s.diagnostics = append(s.diagnostics, s.Selection.addDocument(d, doc)...)
+		}
+	}
+
+	s.compiler = newCompiler(r, s.known, s.Selection.Graphs)
+	if r.Previous != nil {
+		// Removing the last instance from the files must not select the whole fleet.
+		s.Selection.onlyDocuments = r.Previous.onlyDocuments
+		s.compiler.previous = r.Previous.blueprints
+	}
+	return s
+}
+
+// Compile returns the chosen graphs in order, and by kind also those nested in them.
+// They come all at once, as an outer graph decides what is secret in an inner one.
+func (s *Set) Compile(ctx context.Context) (chosen []*Blueprint, all map[schema.GroupKind]*Blueprint) {
+	for _, d := range s.Selection.Graphs {
+		chosen = append(chosen, s.compiler.compile(ctx, d))
+	}
+	return chosen, s.compiler.done
+}
+
+// Place is [Blueprint.Place] with the set's source, or with a cluster that has the CRDs of [Request.Before].
+func (s *Set) Place(ctx context.Context, b *Blueprint) (*Blueprint, error) {
+	before := s.request.Before
+	if before == nil {
+		return b.Place(ctx, s.request.Source)
+	}
+	if earlier := byKind(before.known, b.GroupKind()); earlier != nil {
+		return b.placeAfter(before.compiler.compile(ctx, earlier)), nil
+	}
+	return b, nil
+}
+
+// OnlyGraph returns the one graph that a command is about.
+func (s *Set) OnlyGraph() (*Definition, error) {
+	switch {
+	case s.Unselected != nil && !errors.Is(s.Unselected, ErrSeveralGraphs):
+		return nil, s.Unselected
+	case len(s.Selection.Graphs) != 1:
+		return nil, fmt.Errorf("name one graph; there are: %s", listed(s.known))
+	}
+	return s.Selection.Graphs[0], nil
+}
+
+// Shadowed names the cluster's RGDs that kro refuses, as an older one has their kind and is chosen.
+func (s *Set) Shadowed() (why []string) {
+	for _, d := range s.shadowed {
+		if owner := byKind(s.Selection.Graphs, d.GroupKind()); owner != nil {
+			why = append(why, fmt.Sprintf("%s cannot run: its kind %s belongs to %s", d.Header.Name, d.Header.GVK.Kind, owner.OwnerName()))
+		}
+	}
+	return why
+}
+
+// Known returns one definition for each kind, chosen or not.
+func (s *Set) Known() []*Definition { return s.known }
+
+// Given returns the definitions from the input, chosen or not.
+func (s *Set) Given() []*Definition { return s.known[:len(s.request.Input.definitions)] }
+
+// Unobtainable names the kinds that a graph lacks and the input does not bring, or is empty.
+func (s *Set) Unobtainable(b *Blueprint) string {
+	return b.describeLack(true, slices.DeleteFunc(slices.Clone(b.Placement.Missing), func(gvk schema.GroupVersionKind) bool {
+		inner := byKind(s.Selection.Graphs, gvk.GroupKind())
+		return s.request.Input.schemas[gvk] != nil || inner != nil && inner.Header.GVK == gvk
+	}))
+}
+
+// Previous is what one load of a run leaves for the next: the same graphs stay
+// chosen when others appear, and those that did not change are not compiled again.
+type Previous struct {
+	targets       []api.Target
+	onlyDocuments bool
+	blueprints    map[schema.GroupKind]*Blueprint
+}
+
+// AsPrevious holds none of the cluster's other RGDs, which are not ours to keep in memory.
+func (s *Set) AsPrevious() *Previous {
+	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, blueprints: s.compiler.done}
+	if s.request.Previous == nil && s.Unselected == nil {
+		p.targets = s.Selection.pinnedTargets(s.known)
+	}
+	return p
+}

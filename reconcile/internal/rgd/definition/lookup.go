@@ -1,0 +1,79 @@
+package definition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+)
+
+func byKind(among []*Definition, kind schema.GroupKind) *Definition {
+	for _, d := range among {
+		if d.GroupKind() == kind {
+			return d
+		}
+	}
+	return nil
+}
+
+// byName prefers a definition's own name to the names of its kind.
+func byName(among []*Definition, name string) (*Definition, error) {
+	var matches []*Definition
+	for _, d := range among {
+		if strings.EqualFold(d.Header.Name, name) || strings.EqualFold(d.OwnerName(), name) {
+			return d, nil
+		}
+		kindNames := append([]string{d.Header.GVK.Kind, d.Header.Plural, d.GroupKind().String(), d.CRDName()}, d.Header.ShortNames...)
+		if slices.ContainsFunc(kindNames, func(n string) bool { return strings.EqualFold(n, name) }) {
+			matches = append(matches, d)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return nil, &unknownGraphError{name: name, known: among}
+	case 1:
+		return matches[0], nil
+	}
+	return nil, fmt.Errorf("%q could be several graphs; name one of: %s", name, listed(matches))
+}
+
+// An unknownGraphError says that no definition answers to a name.
+type unknownGraphError struct {
+	name  string
+	known []*Definition
+	// instance came with the name, and follows is the whole graph that was named just before it.
+	instance, follows string
+}
+
+func (e *unknownGraphError) Error() string {
+	if len(e.known) == 0 {
+		return fmt.Sprintf("unknown graph %q: there is no ResourceGraphDefinition; give one with -f", e.name)
+	}
+	message := fmt.Sprintf("unknown graph %q; there are: %s", e.name, listed(e.known))
+	names := make([]string, len(e.known))
+	for i, d := range e.known {
+		names[i] = d.Header.Name
+	}
+	switch near, isNear := suggest.Closest(e.name, names); {
+	case e.follows != "" && isNear && len(names) > 1:
+		message += fmt.Sprintf("; %s Or did you mean %s/%s?", suggest.DidYouMean(near), e.follows, e.name)
+	case e.follows != "":
+		message += "; did you mean " + e.follows + "/" + e.name + "?"
+	case isNear && len(names) > 1:
+		message += "; " + suggest.DidYouMean(near)
+	case !isNear && e.instance != "":
+		message += "; to start from another object, use --for " + e.name + "/" + e.instance
+	}
+	return message
+}
+
+func listed(definitions []*Definition) string {
+	names := make([]string, len(definitions))
+	for i, d := range definitions {
+		names[i] = fmt.Sprintf("%s (%s)", d.Header.Name, d.GroupKind())
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,98 @@
+package definition
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+)
+
+func compiled(t *testing.T, kroVersion, text string) *Blueprint {
+	t.Helper()
+	chosen, _ := load(t, Request{Options: api.Options{KroVersion: kroVersion, Documents: documents(t, text)}}).Compile(t.Context())
+	return chosen[0]
+}
+
+func TestWhichReleaseServesAnInstance(t *testing.T) {
+	const (
+		hash   = "annotations: {internal.kro.run/applyset-inventory-hash: x}"
+		served = "annotations: {applyset.kubernetes.io/contains-group-kinds: ''}"
+	)
+	upgraded := Sign{dialect.All[1], "v0.10.2"}
+	for name, c := range map[string]struct {
+		asked, metadata string
+		cluster         Sign
+		// want is the release, and the version label.
+		want string
+	}{
+		"no sign":                           {want: "0.9 v0.9.3"},
+		"its hash":                          {metadata: hash, want: "0.10 v0.10.0"},
+		"its hash, among older siblings":    {metadata: hash, cluster: Sign{dialect.All[0], "v0.9.1"}, want: "0.10 v0.10.0"},
+		"served without one, among newer":   {metadata: served, cluster: upgraded, want: "0.9 v0.9.3"},
+		"never served, among newer":         {cluster: upgraded, want: "0.10 v0.10.2"},
+		"beside a stale label":              {cluster: Sign{dialect.All[1], "v0.9.1"}, want: "0.10 v0.10.0"},
+		"never served, by discovery":        {cluster: Sign{Release: dialect.All[1]}, want: "0.10 v0.10.0"},
+		"its label is copied, not believed": {metadata: served + ", labels: {kro.run/kro-version: v0.10.0}", want: "0.9 v0.10.0"},
+		"nor is a free text":                {metadata: hash + ", labels: {kro.run/kro-version: devel}", want: "0.10 devel"},
+		"the flag overrules a hash":         {asked: "0.9", metadata: hash, want: "0.9 v0.9.3"},
+		"and the siblings":                  {asked: "0.9", cluster: upgraded, want: "0.9 v0.9.3"},
+		"and the lack of a sign":            {asked: "0.10", want: "0.10 v0.10.0"},
+	} {
+		live := parse(t, instance("Shop", "name: a, "+c.metadata))
+		b := compiled(t, c.asked, shop).For(t.Context(), &facts{sign: c.cluster}, live)
+		wantText(t, name, b.Release.Name+" "+b.OwnerLabels(live)[applyset.LabelVersion], c.want)
+	}
+}
+
+func TestAReleaseReadsOnlyWhatItWouldRun(t *testing.T) {
+	const ambiguous, onlyNewer = `a: "${'x\"y'}"`, `b: "${'}'}"`
+	for data, wantOwn := range map[string]bool{ambiguous: true, ambiguous + ", " + onlyNewer: false} {
+		b := compiled(t, "", strings.Replace(shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
+		if older := b.For(t.Context(), nil, parse(t, instance("Shop", "name: a"))); b.Graph == nil || (older.Graph != b.Graph) != wantOwn {
+			t.Errorf("%s: want a reading of its own: %t", data, wantOwn)
+		}
+	}
+}
+
+func TestAnUnknownReleaseIsRefused(t *testing.T) {
+	_, err := Load(t.Context(), Request{Options: api.Options{KroVersion: "0.11"}})
+	wantText(t, "the error", textOf(err), `unknown kro version "0.11": want auto, 0.9, 0.10`)
+}
+
+func TestWhenAnInstanceIsPinned(t *testing.T) {
+	reporting := `{kind: Shop, status: {graphRevision: 1}}`
+	projecting := strings.Replace(shop, "kind: Shop,", "kind: Shop, status: {graphRevision: '${page.metadata.name}'},", 1)
+	for _, c := range []struct{ rgd, instance, want string }{
+		{shop, instance("Shop", "name: a"), ""},
+		{shop, instance("Shop", "annotations: {kro.run/graph-revision: '1'}"), "newer than this plugin: the annotation kro.run/graph-revision"},
+		{shop, reporting, "newer than this plugin: status.graphRevision"},
+		{projecting, reporting, ""},
+	} {
+		wantText(t, c.instance, compiled(t, "", c.rgd).NewerFor(parse(t, c.instance)), c.want)
+	}
+}
+
+func TestWhatStorageDropsIsNoDifference(t *testing.T) {
+	const reference = "resources: [{id: found, externalRef: {apiVersion: v1, kind: Secret, metadata: {%s}}}, "
+	with := func(old, text string) *Definition {
+		return compiled(t, "", strings.Replace(shop, old, text, 1)).Definition
+	}
+	for _, c := range []struct {
+		old, one, other string
+		same            bool
+	}{
+		{"kind: Shop,", "kind: Shop,", "kind: Shop, metadata: {labels: {}},", true},
+		{"kind: Shop,", "kind: Shop,", "kind: Shop, metadata: {labels: {}, annotations: null, validation: {name: ''}}, shortNames: [],", true},
+		{"kind: Shop,", "kind: Shop,", "kind: Shop, metadata: {labels: {a: ''}},", false},
+		{"id: page,", "id: page,", "id: page, includeWhen: [], readyWhen: null,", true},
+		{"name: page}", "name: page}", "name: page, labels: {}}", false},
+		{"resources: [", strings.Replace(reference, "%s", "name: a", 1), strings.Replace(reference, "%s", "name: a, namespace: ''", 1), true},
+		{"resources: [", strings.Replace(reference, "%s", "", 1), strings.Replace(reference, "%s", "selector: {}", 1), false},
+	} {
+		if got := with(c.old, c.one).SameSpec(with(c.old, c.other)); got != c.same {
+			t.Errorf("%s beside %s: the same is %t", c.one, c.other, got)
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package definition
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A Selection is the graphs and instances that the options choose. It is immutable.
+type Selection struct {
+	Graphs []*Definition
+	// Documents holds the selected instances of the input, with their namespace.
+	Documents map[object.Key]api.Document
+	// Lineage and Way are set if an object has made the selection.
+	Lineage *Lineage
+	Way     *api.Way
+
+	opts api.Options
+	// names narrows a graph to some instances.
+	names map[schema.GroupKind][]string
+	// onlyDocuments is set if no other instance is selected.
+	onlyDocuments bool
+}
+
+// Chooses reports whether the graph of a kind is among Graphs.
+func (s *Selection) Chooses(kind schema.GroupKind) bool { return byKind(s.Graphs, kind) != nil }
+
+// Selects reports whether a live instance is in scope.
+func (s *Selection) Selects(instance *unstructured.Unstructured) bool {
+	key := object.KeyOf(instance)
+	if _, given := s.Documents[key]; given {
+		return true
+	}
+	inNamespace := s.opts.AllNamespaces || key.Namespace == "" || key.Namespace == s.opts.Namespace
+	return !s.onlyDocuments && inNamespace && s.matches(instance) && s.Chooses(key.Kind)
+}
+
+// matches applies the names and the label selector.
+func (s *Selection) matches(instance *unstructured.Unstructured) bool {
+	names, narrowed := s.names[instance.GroupVersionKind().GroupKind()]
+	return (!narrowed || slices.Contains(names, instance.GetName())) && s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
+}
+
+// The ways to widen a selection, in the order in which they are named.
+var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the graph alone", "choose its graph"}
+
+// Widen says how some live instances that are not selected would be.
+func (s *Selection) Widen(instances []*unstructured.Unstructured) string {
+	if s.Way != nil && len(instances) > 0 {
+		return "choose the graph with -A in place of --for"
+	}
+	needed := make([]bool, len(widenings))
+	for _, instance := range instances {
+		key := object.KeyOf(instance)
+		names, narrowed := s.names[key.Kind]
+		for i, stops := range []bool{
+			!s.opts.AllNamespaces && key.Namespace != "" && key.Namespace != s.opts.Namespace,
+			s.onlyDocuments,
+			!s.opts.Selector.Matches(labels.Set(instance.GetLabels())),
+			narrowed && !slices.Contains(names, key.Name),
+			byKind(s.Graphs, key.Kind) == nil,
+		} {
+			needed[i] = needed[i] || stops
+		}
+	}
+	var steps []string
+	for i, step := range widenings {
+		if needed[i] {
+			steps = append(steps, step)
+		}
+	}
+	return strings.Replace(strings.Join(steps, ", and "), ", and add ", " ", 1)
+}
+
+// CoversAll reports whether every live instance of a graph is selected.
+func (s *Selection) CoversAll(d *Definition) bool {
+	_, narrowed := s.names[d.GroupKind()]
+	return slices.Contains(s.Graphs, d) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
+}
+
+// Namespaces returns where a graph's selected instances are; "" is everywhere.
+func (s *Selection) Namespaces(d *Definition) []string {
+	var namespaces []string
+	if !s.onlyDocuments {
+		namespaces = []string{s.opts.Namespace}
+	}
+	for key := range s.Documents {
+		if key.Kind == d.GroupKind() {
+			namespaces = append(namespaces, key.Namespace)
+		}
+	}
+	if len(namespaces) > 0 && (s.opts.AllNamespaces || !d.Header.Namespaced) {
+		return []string{""}
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
+
+// Selectors returns how far a server can narrow a list of a graph's instances.
+func (s *Selection) Selectors(d *Definition) (labelSelector, fieldSelector string) {
+	names := s.names[d.GroupKind()]
+	if len(s.Documents) == 0 { // a document is selected by its own labels, not by the live ones
+		labelSelector = s.opts.Selector.String()
+	} else if s.onlyDocuments && len(s.Documents) == 1 {
+		names = []string{object.SortedKeys(s.Documents)[0].Name}
+	}
+	if len(names) == 1 {
+		fieldSelector = fields.OneTermEqualSelector("metadata.name", names[0]).String()
+	}
+	return labelSelector, fieldSelector
+}
+
+// SameDocuments reports whether both have the same instances from the input.
+func (s *Selection) SameDocuments(other *Selection) bool {
+	return maps.EqualFunc(s.Documents, other.Documents, func(a, b api.Document) bool {
+		return object.Digest(a.Object.Object) == object.Digest(b.Object.Object)
+	})
+}
+
+// Scope describes so many selected instances.
+func (s *Selection) Scope(instances int) api.Scope {
+	return api.Scope{Instances: instances, Where: s.Where(), For: s.Way}
+}
+
+// Where words the scope.
+func (s *Selection) Where() string {
+	var namespaces []string
+	for _, d := range s.Graphs {
+		if d.Header.Namespaced {
+			namespaces = append(namespaces, s.Namespaces(d)...)
+		}
+	}
+	slices.Sort(namespaces)
+	namespaces = slices.Compact(namespaces)
+
+	var where string
+	switch {
+	case len(namespaces) == 0 && len(s.Graphs) > 0 && !s.Graphs[0].Header.Namespaced:
+		where = "at cluster scope"
+	case s.opts.AllNamespaces && !s.onlyDocuments || slices.Contains(namespaces, ""):
+		where = "in all namespaces"
+	case len(namespaces) == 0:
+		where = "in namespace " + s.opts.Namespace
+	case len(namespaces) == 1:
+		where = "in namespace " + namespaces[0]
+	default:
+		where = "in namespaces " + strings.Join(namespaces, ", ")
+	}
+	if !s.opts.Selector.Empty() {
+		where += " with " + s.opts.Selector.String()
+	}
+	if s.onlyDocuments {
+		where += " (from files)"
+	}
+	return where
+}
+
+// Only returns the one instance that an expression is about.
+func (s *Selection) Only(keys []object.Key) (object.Key, error) {
+	if len(keys) == 1 {
+		return keys[0], nil
+	}
+	if len(keys) == 0 {
+		return object.Key{}, fmt.Errorf("there is no instance %s", s.Where())
+	}
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = byKind(s.Graphs, key.Kind).Header.Name + "/" + key.Name
+		if key.Namespace != "" {
+			names[i] += " in " + key.Namespace
+		}
+	}
+	return object.Key{}, fmt.Errorf("name one instance, as GRAPH/INSTANCE and with -n; there are: %s", phrase.Some(names, 5))
+}
+
+// CheckFound returns an error for the named instances that are not among those found.
+func (s *Selection) CheckFound(found []object.Key) error {
+	var absent []string
+	for _, d := range s.Graphs {
+		for _, name := range s.names[d.GroupKind()] {
+			if !slices.ContainsFunc(found, func(k object.Key) bool { return k.Kind == d.GroupKind() && k.Name == name }) {
+				absent = append(absent, d.Header.GVK.Kind+"/"+name)
+			}
+		}
+	}
+	if absent == nil {
+		return nil
+	}
+	return fmt.Errorf("%s not found %s", strings.Join(absent, ", "), s.Where())
+}

@@ -1,0 +1,138 @@
+package definition
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+const kroGroup = "kro.run"
+
+// The kinds that graphs are made from, and where they are served.
+var (
+	RGDKind      = schema.GroupVersionKind{Group: kroGroup, Version: "v1alpha1", Kind: "ResourceGraphDefinition"}
+	RevisionKind = schema.GroupVersionKind{Group: "internal.kro.run", Version: "v1alpha1", Kind: "GraphRevision"}
+	crdKind      = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+
+	RGDResource      = RGDKind.GroupVersion().WithResource("resourcegraphdefinitions")
+	RevisionResource = RevisionKind.GroupVersion().WithResource("graphrevisions")
+	CRDResource      = crdKind.GroupVersion().WithResource("customresourcedefinitions")
+)
+
+// A Source is a cluster, as far as definitions are concerned.
+type Source interface {
+	// Expect announces questions, so that they can be asked side by side. It does not block.
+	Expect(context.Context, Questions)
+	// RGDs returns the cluster's definitions.
+	RGDs(context.Context) (Stored, error)
+	// Revision returns an RGD's highest revision, or the zero value.
+	Revision(ctx context.Context, rgd string) (Revision, error)
+	// GeneratedCRDs returns the CRDs that name an RGD, as far as they may be read.
+	GeneratedCRDs(context.Context) ([]*apiextensionsv1.CustomResourceDefinition, error)
+	// CRD returns nil if there is none of that name.
+	CRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error)
+	// Kind returns a kind with its schema, or nil if no such object can be created.
+	Kind(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
+	// PublishedSchema returns a kind's schema from the OpenAPI document, or nil if it cannot be had.
+	PublishedSchema(context.Context, schema.GroupVersionKind) *spec.Schema
+	// Sign returns what shows which kro would serve a new instance of a kind in a namespace.
+	Sign(ctx context.Context, kind *kinds.Kind, served bool, namespace string) Sign
+	// Discover returns a kind without its schema, or nil if discovery does not list it.
+	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
+	// Lookup is Discover by any name that kubectl takes.
+	Lookup(ctx context.Context, name string) (*kinds.Kind, error)
+}
+
+// Questions are the arguments with which the methods of a [Source] are about to be called.
+type Questions struct {
+	Revisions, CRDs []string
+	Kinds           []schema.GroupVersionKind
+}
+
+// Stored is what a cluster says when asked for its RGDs.
+type Stored struct {
+	RGDs []*unstructured.Unstructured
+	// Unavailable is why there are none to be had: [ErrNoAPI], or a missing right.
+	Unavailable error
+}
+
+// ErrNoAPI says that the cluster does not know what an RGD is.
+var ErrNoAPI error = UnavailableError{Why: "this cluster has no ResourceGraphDefinition API"}
+
+// An UnavailableError says why a cluster gives no RGDs.
+type UnavailableError struct{ Why string }
+
+func (e UnavailableError) Error() string { return e.Why + "; give the definition with -f" }
+
+var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one with -f")
+
+// A Revision is a spec that kro has accepted for an RGD.
+type Revision struct {
+	Number  int64
+	Created time.Time
+	Spec    map[string]any
+}
+
+// Definitions returns the RGDs that count, the oldest first: of two for one kind,
+// that one owns the CRD.
+func (s Stored) Definitions() []*Definition {
+	var definitions []*Definition
+	for _, rgd := range s.RGDs {
+		if header, ok := graph.ReadHeader(rgd.Object); ok && !object.IsDeleting(rgd) {
+			definitions = append(definitions, &Definition{Header: header, doc: api.Document{Object: rgd}, edited: lastEdit(rgd)})
+		}
+	}
+	slices.SortStableFunc(definitions, func(a, b *Definition) int {
+		return a.doc.Object.GetCreationTimestamp().Compare(b.doc.Object.GetCreationTimestamp().Time)
+	})
+	return definitions
+}
+
+func lastEdit(rgd *unstructured.Unstructured) time.Time {
+	created := rgd.GetCreationTimestamp().Time
+	written := object.LastWrite(rgd, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" })
+	if written.After(created) {
+		return written
+	}
+	return created
+}
+
+// inForce returns a stored definition with the spec that kro runs: that of its
+// highest revision, whatever the RGD says.
+func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, error) {
+	if d.FromFile || d.isGone() {
+		return d, nil
+	}
+	highest, err := source.Revision(ctx, d.Header.Name)
+	if err != nil || highest.Number == 0 {
+		return d, err
+	}
+	return cmp.Or(d.at(highest), d), nil
+}
+
+// at returns a stored definition with a revision's spec, or nil if an earlier RGD of this name has left that.
+func (d *Definition) at(revision Revision) *Definition {
+	rgd := field.Keys("spec").With(d.doc.Object.Object, revision.Spec)
+	header, ok := graph.ReadHeader(rgd)
+	if !ok || header.GVK != d.Header.GVK {
+		return nil
+	}
+	then := *d
+	then.Header, then.revision, then.doc = header, revision.Number, api.Document{Object: object.Wrap(rgd)}
+	then.outdated = !then.SameSpec(d)
+	return &then
+}

@@ -1,0 +1,69 @@
+package definition
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// Standing says whether a graph that has been placed runs, and why not.
+func (b *Blueprint) Standing() (state api.GraphState, why []string) {
+	d := b.Definition
+	_, ours := b.flaw()
+	switch {
+	case d.isGone() && !d.StoredUnknown:
+		return api.GraphAbsent, []string{ours}
+	case d.isGone(), b.Newer() != "", b.Err != nil:
+		return api.GraphUnknown, []string{cmp.Or(b.Newer(), ours)}
+	case d.IsInactive():
+		return api.GraphInactive, slices.DeleteFunc([]string{d.whyInactive(), ours}, func(text string) bool { return text == "" })
+	case ours != "":
+		return api.GraphInactive, []string{ours}
+	}
+	return api.GraphActive, nil
+}
+
+// whyInactive is the stored RGD's own condition. One that is False says more than one that
+// is Unknown, and Ready only sums up the others.
+func (d *Definition) whyInactive() string {
+	why, best := "kro reports it as Inactive", 0
+	for _, entry := range object.ConditionEntries(cmp.Or(d.stored, d).doc.Object.Object) {
+		c := object.ReadCondition(entry)
+		weight := map[string]int{"Unknown": 1, "False": 3}[c.Status]
+		if weight > 0 && c.Type != "Ready" {
+			weight++
+		}
+		if weight > best {
+			why, best = c.String(), weight
+		}
+	}
+	return why
+}
+
+// Revision is the number of the one in force, or 0 if that is not what runs.
+func (d *Definition) Revision() int64 { return d.revision }
+
+// Shape returns the graph's nodes, or none if it does not compile.
+func (b *Blueprint) Shape() api.Shape {
+	shape := api.Shape{Name: b.Name(), Kind: b.GroupKind().Kind, Nodes: []api.NodeShape{}}
+	if b.Placement.Known {
+		shape.State, shape.Why = b.Standing()
+	}
+	if b.Graph != nil {
+		for _, node := range b.Graph.Nodes() {
+			shape.Nodes = append(shape.Nodes, ShapeOf(node))
+		}
+	}
+	return shape
+}
+
+// ShapeOf describes a node in a result.
+func ShapeOf(node *graph.Node) api.NodeShape {
+	return api.NodeShape{
+		ID: node.ID, Kind: node.Kind.GVK.Kind, DependsOn: node.DependsOn,
+		External: node.External, Collection: node.Collection, Conditional: node.Conditional,
+	}
+}

@@ -1,0 +1,92 @@
+package definition
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// strayDiagnostics names the documents that are nothing of ours, and says so if all are.
+func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
+	if api.Invalid(s.diagnostics) != nil { // they may be instances of a definition that could not be read
+		return nil
+	}
+	for _, doc := range s.strays {
+		if !s.request.StandIns || !s.uses(groupKindOf(doc)) {
+			diagnostics = append(diagnostics, s.diagnoseStray(doc))
+		}
+	}
+	if s.Selection.choosesByDocuments() && len(s.Selection.Graphs) == 0 && api.Invalid(diagnostics) == nil {
+		first := s.request.Options.Documents[0]
+		return []api.Diagnostic{mistake(first, field.Keys("kind"),
+			"nothing usable in the input: it has no ResourceGraphDefinition, and no instance of a known one (no ResourceGraphDefinition defines the kind %s)",
+			groupKindOf(first))}
+	}
+	return diagnostics
+}
+
+// Unmatched warns of the stand-ins that no node has read.
+func (s *Set) Unmatched(wasRead func(object.Key) bool) (warnings []api.Diagnostic) {
+	for _, doc := range s.strays {
+		if s.uses(groupKindOf(doc)) && !wasRead(object.KeyOf(doc.Object)) {
+			d := mistake(doc, field.Keys("kind"), "ignored: %s matches no node of an instance in the input", object.Ref(doc.Object))
+			d.Severity, d.Node = api.SeverityWarning, ""
+			warnings = append(warnings, d)
+		}
+	}
+	return warnings
+}
+
+// diagnoseStray says what is wrong with a document whose kind no definition
+// defines. It is a warning where the document may just be unrelated.
+func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
+	gk, at := groupKindOf(doc), field.Keys("kind")
+	near, misspelt := suggest.Closest(gk.Kind, s.kindsIn(gk.Group))
+	var d api.Diagnostic
+	switch {
+	case s.uses(gk) || gk.Group != kroGroup && !misspelt:
+		d = mistake(doc, at, "ignored: %s is not a ResourceGraphDefinition, a CRD or an instance", object.Ref(doc.Object))
+		d.Severity, d.Node = api.SeverityWarning, ""
+	case gk.Group == kroGroup && gk.Kind == "ResourceGroup":
+		return mistake(doc, at, "the kind ResourceGroup is retired: kro renamed it to ResourceGraphDefinition")
+	case gk.Group == kroGroup && gk.Kind == "Graph":
+		return mistake(doc, at, "kro's Graph kind is not supported, only ResourceGraphDefinition")
+	case misspelt:
+		d = mistake(doc, at, "no ResourceGraphDefinition defines the kind %s", gk)
+		d.Hint = suggest.DidYouMean(near)
+	default:
+		d = mistake(doc, at, "no ResourceGraphDefinition defines the kind %s: add its file with -f", gk)
+	}
+	if i := slices.IndexFunc(s.known, func(d *Definition) bool { return d.Header.GVK.Kind == gk.Kind }); i >= 0 {
+		namesake := s.known[i].Header
+		d.Hint = fmt.Sprintf("the graph %s defines this kind under apiVersion: %s", namesake.Name, namesake.GVK.GroupVersion())
+	}
+	return d
+}
+
+// kindsIn returns the kinds of a group that mean something in the input.
+func (s *Set) kindsIn(group string) []string {
+	var names []string
+	if group == kroGroup {
+		names = append(names, RGDKind.Kind)
+	}
+	for _, d := range s.known {
+		if d.Header.GVK.Group == group {
+			names = append(names, d.Header.GVK.Kind)
+		}
+	}
+	return names
+}
+
+// uses reports whether a definition has a node of that kind.
+func (s *Set) uses(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(s.known, func(d *Definition) bool {
+		return slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
+	})
+}

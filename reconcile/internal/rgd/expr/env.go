@@ -1,0 +1,132 @@
+// Package expr finds, checks and evaluates the ${...} expressions of a
+// definition, in the CEL environment that kro gives them.
+//
+// The cost meter is written here. cel-go's tracker is quadratic in a loop, and
+// charges for a call only after it has run.
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/decls"
+	"github.com/google/cel-go/common/functions"
+	"github.com/google/cel-go/ext"
+	"k8s.io/apiserver/pkg/cel/library"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+)
+
+// A language is what all definitions share.
+type language struct {
+	env *cel.Env
+	// bindings is keyed by overload id and by function name.
+	bindings map[string]*functions.Overload
+	// names lists the functions and macros that one can write.
+	names []string
+	// closed is set for a function whose result has the same type whatever its arguments have.
+	closed map[string]bool
+}
+
+// sharedLanguage panics only if the declarations below contradict each other.
+var sharedLanguage = sync.OnceValue(func() *language {
+	l, err := newLanguage()
+	if err != nil {
+		panic(fmt.Sprintf("declaring the CEL environment: %v", err))
+	}
+	return l
+})
+
+// newLanguage pins every library, so that an upgrade adds nothing that kro lacks.
+func newLanguage() (*language, error) {
+	env, err := cel.NewEnv(slices.Concat([]cel.EnvOption{
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(4)),
+		ext.Lists(ext.ListsVersion(3), ext.ListsMaxRangeSize(math.MaxInt64)), // the meter bounds it
+		ext.Bindings(ext.BindingsVersion(1)),
+		ext.Encoders(ext.EncodersVersion(1)),
+		ext.TwoVarComprehensions(ext.TwoVarComprehensionsVersion(0)),
+		library.Lists(library.ListsVersion(0)),
+		library.URLs(), library.Regex(), library.Quantity(), library.IP(), library.CIDR(),
+		library.SemverLib(library.SemverVersion(0)),
+	}, kroFunctions(), conditionFunctions())...)
+	if err != nil {
+		return nil, err
+	}
+	l := &language{env: env, bindings: map[string]*functions.Overload{}, closed: map[string]bool{}, names: []string{"cel.bind", newConditionName}}
+	for name, function := range env.Functions() {
+		overloads, err := function.Bindings()
+		if err != nil {
+			return nil, err
+		}
+		for _, overload := range overloads {
+			l.bindings[overload.Operator] = overload
+		}
+		l.closed[name] = !slices.ContainsFunc(function.OverloadDecls(), func(o *decls.OverloadDecl) bool { return hasTypeParameter(o.ResultType()) })
+		if !strings.ContainsAny(name, "@_") {
+			l.names = append(l.names, name)
+		}
+	}
+	for _, macro := range env.Macros() {
+		l.names = append(l.names, macro.Function())
+	}
+	return l, nil
+}
+
+// An Env compiles expressions over a set of variables. It is not safe for
+// concurrent use; the expressions that it returns are.
+type Env struct {
+	parent    *Env
+	releases  []*dialect.Dialect
+	objects   *objectTypes
+	own       map[string]Type
+	variables map[string]Type
+	cel       *cel.Env
+	compiled  map[spelling]compiled
+	hints     *suggest.Effort
+}
+
+// NewEnv returns an environment without variables. It reads a value as the first of
+// the releases does that finds it valid; with none, that is any, the newest first.
+func NewEnv(releases ...*dialect.Dialect) *Env {
+	if len(releases) == 0 {
+		releases = dialect.Preferring(nil)
+	}
+	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), schemas: map[string]*Schema{}, missed: map[string][]*Schema{}}
+	objects.typeOf(conditionSchema())
+	return &Env{releases: releases, objects: objects, hints: &suggest.Effort{}, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
+}
+
+// TypeOf returns the type of values of a schema.
+func (e *Env) TypeOf(s *Schema) Type { return e.objects.typeOf(s) }
+
+// With returns e plus variables, whose names must be new.
+func (e *Env) With(variables map[string]Type) *Env {
+	all := maps.Clone(e.variables)
+	maps.Copy(all, variables)
+	return &Env{parent: e, releases: e.releases, objects: e.objects, hints: e.hints, own: variables, variables: all, compiled: map[spelling]compiled{}}
+}
+
+func (e *Env) checker() (*cel.Env, error) {
+	if e.cel != nil {
+		return e.cel, nil
+	}
+	base, options := sharedLanguage().env, []cel.EnvOption{cel.CustomTypeProvider(e.objects)}
+	var err error
+	if e.parent != nil {
+		if base, err = e.parent.checker(); err != nil {
+			return nil, err
+		}
+	}
+	for name, t := range e.own {
+		options = append(options, cel.Variable(name, t.orDyn()))
+	}
+	e.cel, err = base.Extend(options...)
+	return e.cel, err
+}

@@ -1,0 +1,250 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// Any is the step of a Pattern that stands for every position and key.
+const Any = "\x00*"
+
+// A Pattern stands for the paths that match it, and all that lies below them.
+type Pattern []string
+
+// PatternOf forgets the list positions of a path: lists get reordered.
+func PatternOf(path field.Path) Pattern {
+	p := make(Pattern, len(path))
+	for i, step := range path {
+		p[i] = patternStep(step)
+	}
+	return p
+}
+
+func patternStep(step field.Step) string {
+	if step.IsIndex {
+		return Any
+	}
+	return step.Key
+}
+
+// Overlap reports whether the two patterns can meet, and what is left of inner
+// if it is the longer one.
+func (p Pattern) Overlap(inner Pattern) (rest Pattern, ok bool) {
+	n := min(len(p), len(inner))
+	for i := range n {
+		if p[i] != inner[i] && p[i] != Any && inner[i] != Any {
+			return nil, false
+		}
+	}
+	return inner[n:], true
+}
+
+// A Flow says that data of a variable reaches a part of a result.
+type Flow struct {
+	// From begins with the name of the variable.
+	From Pattern
+	// To is relative to the result.
+	To Pattern
+	// Copied is set if the data arrives as it is, with its structure.
+	Copied bool
+	// Chooses is set if the data only decides between other values.
+	Chooses bool
+}
+
+// maxFlows bounds how finely an expression is traced.
+const maxFlows = 256
+
+// A tracer follows data through a checked expression. Where it cannot tell, it
+// takes all of a function's arguments to reach all of its result.
+type tracer struct {
+	tree   *ast.AST
+	locals map[string][]Flow
+}
+
+func trace(tree *ast.AST) []Flow {
+	return (&tracer{tree: tree, locals: map[string][]Flow{}}).flows(tree.Expr())
+}
+
+func (t *tracer) flows(node ast.Expr) []Flow {
+	flows := distinct(t.flowsOf(node))
+	if len(flows) > maxFlows {
+		return distinct(mixed(flows))
+	}
+	return flows
+}
+
+func (t *tracer) flowsOf(node ast.Expr) []Flow {
+	if operand, step, ok := constantStep(t.tree, node); ok {
+		flows := part(t.flows(operand), patternStep(step))
+		if node.Kind() == ast.SelectKind && node.AsSelect().IsTestOnly() {
+			return outline(flows)
+		}
+		return flows
+	}
+	switch node.Kind() {
+	case ast.IdentKind:
+		if flows, local := t.locals[node.AsIdent()]; local {
+			return flows
+		}
+		return []Flow{{From: Pattern{strings.TrimPrefix(node.AsIdent(), ".")}, Copied: true}}
+	case ast.CallKind:
+		return t.call(node)
+	case ast.ComprehensionKind:
+		return t.loop(node.AsComprehension())
+	case ast.ListKind:
+		return under(Any, t.all(elements(node)))
+	case ast.MapKind:
+		var flows []Flow
+		for entry := range slices.Chunk(elements(node), 2) {
+			flows = append(flows, t.entry(entry[0], entry[1])...)
+		}
+		return flows
+	}
+	return mixed(t.all(elements(node)))
+}
+
+func (t *tracer) all(nodes []ast.Expr) []Flow {
+	var flows []Flow
+	for _, node := range nodes {
+		flows = append(flows, t.flows(node)...)
+	}
+	return flows
+}
+
+func (t *tracer) entry(key, value ast.Expr) []Flow {
+	step, literal := stringLiteral(key)
+	if !literal {
+		step = Any
+	}
+	return slices.Concat(mixed(t.flows(key)), under(step, t.flows(value)))
+}
+
+func (t *tracer) call(node ast.Expr) []Flow {
+	call := node.AsCall()
+	args := call.Args()
+	if call.IsMemberFunction() {
+		args = slices.Concat([]ast.Expr{call.Target()}, args)
+	}
+	switch name := call.FunctionName(); {
+	case isIndex(node):
+		return slices.Concat(part(t.flows(args[0]), Any), choosing(t.flows(args[1])))
+	case name == operators.Conditional:
+		return slices.Concat(choosing(t.flows(args[0])), t.all(args[1:]))
+	case name == mapInsert && len(args) == 3:
+		return slices.Concat(t.flows(args[0]), t.entry(args[1], args[2]))
+	case name == sortByKeys:
+		return slices.Concat(t.flows(args[0]), choosing(t.flows(args[1])))
+	case name == "hasValue", name == "size" && t.isContainer(args[0]):
+		return outline(t.flows(args[0]))
+	case name == "first", name == "last":
+		return part(t.flows(args[0]), Any)
+	case slices.Contains(rearranging, name), slices.Contains(rearrangingLists, name) && t.isContainer(node):
+		return t.all(args)
+	}
+	return mixed(t.all(args))
+}
+
+// These functions return their arguments' data at the depth at which it was.
+var (
+	rearranging      = []string{"dyn", "value", "or", "orValue", "optional.of", "optional.ofNonZeroValue", "merge", "deepMerge", mapInsert}
+	rearrangingLists = []string{operators.Add, "reverse", "distinct", "sort"}
+)
+
+func (t *tracer) isContainer(node ast.Expr) bool {
+	kind := t.tree.GetType(node.ID()).Kind()
+	return kind == types.ListKind || kind == types.MapKind
+}
+
+// loop needs one round only: no macro reads its accumulator but to add to it.
+func (t *tracer) loop(loop ast.ComprehensionExpr) []Flow {
+	source, initial := t.flows(loop.IterRange()), t.flows(loop.AccuInit())
+	values, keys := part(source, Any), outline(source)
+	first := values
+	if loop.HasIterVar2() || t.tree.GetType(loop.IterRange().ID()).Kind() == types.MapKind {
+		first = keys
+	}
+	defer t.bind(loop.AccuVar(), initial)()
+	unbindFirst, unbindSecond := t.bind(loop.IterVar(), first), t.bind(loop.IterVar2(), values)
+	accumulated := slices.Concat(initial, t.flows(loop.LoopStep()), choosing(keys))
+	unbindSecond()
+	unbindFirst()
+	t.locals[loop.AccuVar()] = accumulated
+	return t.flows(loop.Result())
+}
+
+func (t *tracer) bind(name string, flows []Flow) (unbind func()) {
+	outer, shadows := t.locals[name]
+	t.locals[name] = flows
+	return func() {
+		delete(t.locals, name)
+		if shadows {
+			t.locals[name] = outer
+		}
+	}
+}
+
+// part narrows flows to one step into the value.
+func part(flows []Flow, step string) []Flow {
+	var result []Flow
+	for _, f := range flows {
+		if len(f.To) > 0 {
+			if _, ok := (Pattern{step}).Overlap(f.To); !ok {
+				continue
+			}
+			f.To = f.To[1:]
+		} else if f.Copied {
+			f.From = append(slices.Clip(f.From), step)
+		}
+		result = append(result, f)
+	}
+	return result
+}
+
+func under(step string, flows []Flow) []Flow {
+	return changed(flows, func(f *Flow) { f.To = slices.Concat(Pattern{step}, f.To) })
+}
+
+func mixed(flows []Flow) []Flow {
+	return changed(flows, func(f *Flow) { f.To, f.Copied = nil, false })
+}
+
+func choosing(flows []Flow) []Flow {
+	return changed(flows, func(f *Flow) { f.To, f.Copied, f.Chooses = nil, false, true })
+}
+
+// outline keeps what the presence, size or keys of a value tell: nothing of
+// data that was copied, but something of what the value was computed from.
+func outline(flows []Flow) []Flow {
+	return slices.DeleteFunc(slices.Clone(flows), func(f Flow) bool { return f.Copied || len(f.To) > 0 })
+}
+
+func changed(flows []Flow, change func(*Flow)) []Flow {
+	flows = slices.Clone(flows)
+	for i := range flows {
+		change(&flows[i])
+	}
+	return flows
+}
+
+func distinct(flows []Flow) []Flow {
+	if len(flows) < 2 {
+		return flows
+	}
+	type key struct {
+		from, to        string
+		copied, chooses bool
+	}
+	seen := map[key]bool{}
+	return slices.DeleteFunc(slices.Clone(flows), func(f Flow) bool {
+		k := key{strings.Join(f.From, "\x01"), strings.Join(f.To, "\x01"), f.Copied, f.Chooses}
+		repeated := seen[k]
+		seen[k] = true
+		return repeated
+	})
+}

@@ -1,0 +1,201 @@
+package expr
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// A unit of cost is about one call, one turn of a loop, one item of a list, or
+// so many bytes of text.
+const (
+	bytesPerRead  = 16
+	bytesPerWrite = 8
+)
+
+// sharedFactor is how many times the limit all evaluations under one Budget
+// may cost together.
+const sharedFactor = 10
+
+// A Budget bounds the cost of each evaluation, and of all that share it, such
+// as those for the members of a collection. It is not safe for concurrent use.
+type Budget struct {
+	Limit uint64
+	spent uint64
+}
+
+// maxObjectSize is the largest request that an API server takes, in bytes.
+const maxObjectSize = 3 << 20
+
+// maxContainers bounds the maps and lists of an object. One takes two bytes of JSON, and hundreds in each copy in memory.
+const maxContainers = 50_000
+
+// A Size adds up the results that go into one object. It never counts too many.
+type Size struct {
+	bytes      Bytes
+	containers int
+}
+
+// Bytes is a length of JSON.
+type Bytes int
+
+// TooLarge reports whether no server would take an object of that length.
+func (b Bytes) TooLarge() bool { return b > maxObjectSize }
+
+// ObjectTooLarge is the message for that.
+var ObjectTooLarge = fmt.Sprintf("the object grows past the size limit of %d MiB, more than an API server takes", maxObjectSize>>20)
+
+// A meter counts the cost of one evaluation. cel-go's own charges for a call
+// only after it has run, and takes quadratic time over a long loop.
+type meter struct {
+	ctx     context.Context
+	budget  *Budget
+	spent   uint64
+	charges int
+	// size is set while a result is weighed that goes into an object.
+	size *Size
+}
+
+// charge ends the evaluation, as cel-go's own limit does, by a panic that Eval recovers.
+func (m *meter) charge(cost int) {
+	m.spent += uint64(max(cost, 0))
+	m.budget.spent += uint64(max(cost, 0))
+	m.charges++
+	switch {
+	case m.spent > m.budget.Limit:
+		stop("the expression is past the cost limit of %d; raise it with --cel-cost-limit", m.budget.Limit)
+	case m.budget.spent/sharedFactor > m.budget.Limit:
+		stop("together, the resource's expressions are past %d times the cost limit of %d; raise it with --cel-cost-limit", sharedFactor, m.budget.Limit)
+	case m.charges%4096 == 0 && m.ctx.Err() != nil:
+		stop("%v", m.ctx.Err())
+	}
+}
+
+// grow counts bytes of a result. Values that share their parts can double with each copy.
+func (m *meter) grow(bytes int) {
+	if m.size == nil {
+		return
+	}
+	if m.size.bytes += Bytes(bytes); m.size.bytes.TooLarge() {
+		stop("%s", ObjectTooLarge)
+	}
+}
+
+// enter charges for a map or a list of a result, and counts it.
+func (m *meter) enter(entries int) {
+	m.charge(entries)
+	if m.size == nil {
+		return
+	}
+	if m.size.containers++; m.size.containers > maxContainers {
+		stop("the object grows past the size limit of %d maps and lists", maxContainers)
+	}
+}
+
+// The least JSON around a text, in an entry of a map, and after an item of a list.
+const quotesSize, entrySize, itemSize = len(`""`), len(":,"), len(",")
+
+func stop(format string, args ...any) {
+	panic(interpreter.EvalCancelledError{Message: fmt.Sprintf(format, args...), Cause: interpreter.CostLimitExceeded})
+}
+
+// A doubt says in what ways a value is not fully known.
+type doubt int
+
+const (
+	holdsUnknown doubt = 1 << iota
+	mayGrow
+)
+
+// weigh charges for reading all of a value.
+func (m *meter) weigh(value ref.Val) (d doubt) {
+	switch v := value.(type) {
+	case types.String, types.Bytes:
+		m.charge(sizeOf(v) / bytesPerRead)
+		m.grow(sizeOf(v) + quotesSize)
+	case *types.Unknown:
+		return holdsUnknown
+	case *types.Optional:
+		return m.weigh(unwrap(v))
+	case *mapValue:
+		if v.open() {
+			d = mayGrow
+		}
+		if m.weighJSON(v.data) && v.view.Forecast {
+			d |= holdsUnknown
+		}
+	case traits.Mapper:
+		m.enter(sizeOf(v))
+		m.grow(sizeOf(v) * entrySize)
+		for key := range each(v) {
+			d |= m.weigh(key) | m.weigh(v.Get(key))
+		}
+	case traits.Lister:
+		m.enter(sizeOf(v))
+		m.grow(sizeOf(v) * itemSize)
+		for item := range each(v) {
+			d |= m.weigh(item)
+		}
+	}
+	return d
+}
+
+func (m *meter) weighJSON(data any) (hasUnknown bool) {
+	switch d := data.(type) {
+	case string:
+		m.charge(len(d) / bytesPerRead)
+		if d == field.Unknown {
+			return true
+		}
+		m.grow(len(d) + quotesSize)
+	case map[string]any:
+		m.enter(len(d))
+		for key, value := range d {
+			m.grow(len(key) + quotesSize + entrySize)
+			hasUnknown = m.weighJSON(value) || hasUnknown
+		}
+	case []any:
+		m.enter(len(d))
+		m.grow(len(d) * itemSize)
+		for _, item := range d {
+			hasUnknown = m.weighJSON(item) || hasUnknown
+		}
+	}
+	return hasUnknown
+}
+
+// hasUnknown looks through a value without a limit.
+func hasUnknown(value ref.Val) bool {
+	free := meter{ctx: context.Background(), budget: &Budget{Limit: math.MaxUint64}}
+	return free.weigh(value)&holdsUnknown != 0
+}
+
+// sizeOf counts the bytes of a text or the entries of a container.
+func sizeOf(value ref.Val) int {
+	switch v := value.(type) {
+	case types.String:
+		return len(v)
+	case types.Bytes:
+		return len(v)
+	case traits.Sizer:
+		n, _ := v.Size().(types.Int)
+		return int(n)
+	}
+	return 0
+}
+
+// product multiplies sizes without overflowing.
+func product(a, b int) int {
+	const huge = math.MaxInt / 4
+	if a > 0 && b > huge/a {
+		return huge
+	}
+	return a * b
+}

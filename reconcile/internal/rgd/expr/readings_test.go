@@ -1,0 +1,50 @@
+package expr
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+)
+
+func TestEachReleaseFindsItsExpressions(t *testing.T) {
+	const text, refused = "text", "refused"
+	read := func(value string, releases ...*dialect.Dialect) (outcome string, warned []string) {
+		x, issues := NewEnv(releases...).Compile(value)
+		for _, issue := range issues {
+			if issue.Release != nil {
+				warned = append(warned, issue.Release.Name)
+			}
+		}
+		switch {
+		case x == nil:
+			return text, warned
+		case !x.Valid():
+			return refused, warned
+		}
+		result, failure := x.Eval(t.Context(), nil, &Budget{Limit: 100})
+		if failure != nil {
+			t.Fatalf("%s: %s", value, failure.Message)
+		}
+		return result.JSON.(string), warned
+	}
+	for _, c := range []struct {
+		value, older, newer, either string
+		warned                      []string
+	}{
+		{`${"}"}`, "}", "}", "}", nil},
+		{`${'}'}`, refused, "}", "}", []string{"0.9"}},
+		{`${'${DIR}'}`, refused, "${DIR}", "${DIR}", []string{"0.9"}},
+		{`${'it\'s }'}`, refused, "it's }", "it's }", []string{"0.9"}},
+		{`${'a"b'}`, text, `a"b`, `a"b`, []string{"0.9"}},
+		{`a ${ b`, text, refused, text, []string{"0.10"}},
+		{`${a${b}}`, refused, refused, refused, nil},
+	} {
+		older, _ := read(c.value, dialect.All[0])
+		newer, _ := read(c.value, dialect.All[1])
+		either, warned := read(c.value)
+		if older != c.older || newer != c.newer || either != c.either || !slices.Equal(warned, c.warned) {
+			t.Errorf("got %q, %q, %q and warnings of %v, want %+v", older, newer, either, warned, c)
+		}
+	}
+}

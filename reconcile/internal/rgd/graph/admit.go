@@ -1,0 +1,111 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// admit reports whether a node is to be rendered now, or else says why not.
+func (w *walk) admit(r *NodeResult) bool {
+	if w.options.Release.InclusionWaits {
+		r.SwitchedOff = w.isSwitchedOff(r)
+		present := slices.DeleteFunc(slices.Clone(r.Node.needs), func(d *Node) bool {
+			return w.results[d.index].State == Excluded && w.results[d.index].HeldBy == ""
+		})
+		if !w.await(r, present) {
+			return false
+		}
+	}
+	for _, d := range r.Node.needs {
+		if dependency := &w.results[d.index]; dependency.State == Excluded {
+			r.State, r.BlockedBy, r.HeldBy = Excluded, cmp.Or(dependency.BlockedBy, d.ID), cmp.Or(r.HeldBy, dependency.HeldBy)
+			r.Why = fmt.Sprintf("depends on %s, which is excluded", d.ID)
+			return false
+		}
+	}
+	if err := w.ctx.Err(); err != nil {
+		r.State, r.Why = Failed, err.Error()
+		return false
+	}
+	return w.await(r, r.Node.gates) && w.included(r) && w.await(r, r.Node.needs)
+}
+
+// await reports whether a node can go on, given the state of some dependencies.
+func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
+	var blocker *NodeResult
+	for _, d := range dependencies {
+		dependency := &w.results[d.index]
+		if (dependency.State == Ready || dependency.standing) && dependency.HeldBy == "" {
+			continue
+		}
+		if blocker == nil || blocker.inDoubt() && !dependency.inDoubt() {
+			blocker = dependency
+		}
+	}
+	if blocker == nil {
+		return true
+	}
+	cause := cmp.Or(blocker.HeldBy, blocker.BlockedBy, blocker.Node.ID)
+	if w.options.Speculate {
+		r.HeldBy = cmp.Or(r.HeldBy, cause)
+		return true
+	}
+	r.BlockedBy, r.Why = cause, "waits for "+cause
+	if blocker.inDoubt() {
+		r.State, r.Why = Deferred, fmt.Sprintf("waits for %s, whose readiness is known after apply", cause)
+	}
+	return false
+}
+
+// inDoubt reports whether only an apply would tell if the node is ready.
+func (r *NodeResult) inDoubt() bool { return r.Undecided || r.State == Deferred }
+
+func (w *walk) included(r *NodeResult) bool {
+	run := w.evaluator(r)
+	var unknown *slot
+	for _, test := range r.Node.includeWhen {
+		result, stop := run.eval(test, w.scope)
+		if stop == nil {
+			stop = notBool(test, result, true)
+		}
+		switch {
+		case stop != nil && unknown != nil:
+		case stop != nil:
+			if test.readsOnlyInstance() && stop.state == Pending {
+				stop.why = "includeWhen " + stop.why
+				if !w.options.Release.InclusionWaits {
+					stop.state = Broken
+				}
+			}
+			return r.stop(stop)
+		case result.Unknown:
+			unknown = &test
+		case result.JSON != true:
+			w.judged(test, false)
+			r.State, r.Path, r.Why = Excluded, test.path, run.explainExclusion(test)
+			return false
+		default:
+			w.judged(test, true)
+		}
+	}
+	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.expression.Code())))
+}
+
+// isSwitchedOff reports whether a node will be excluded whatever its dependencies come to be.
+func (w *walk) isSwitchedOff(r *NodeResult) bool {
+	return slices.ContainsFunc(r.Node.needs, func(d *Node) bool { return w.results[d.index].SwitchedOff }) ||
+		slices.ContainsFunc(r.Node.includeWhen, func(test slot) bool {
+			if !test.readsOnlyInstance() {
+				return false
+			}
+			result, stop := w.evaluator(r).eval(test, w.scope)
+			return stop == nil && (result.JSON == false || result.JSON == nil)
+		})
+}
+
+func (s slot) readsOnlyInstance() bool {
+	return !slices.ContainsFunc(s.expression.Variables, func(m expr.Mention) bool { return m.Name != instanceVariable })
+}

@@ -1,0 +1,73 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// An Assertion is a test over a graph's variables that is no part of its definition.
+type Assertion struct{ test slot }
+
+// Asserter returns a compiler of assertions, which take code as [Scope.Eval] does. It is not safe for concurrent use.
+func (g *Graph) Asserter(release *dialect.Dialect) func(text string) (Assertion, error) {
+	env, done := g.envFor(release), map[string]Assertion{}
+	return func(text string) (Assertion, error) {
+		if a, found := done[text]; found {
+			return a, nil
+		}
+		x, issue := compileFree(env, text)
+		switch {
+		case issue != nil:
+			return Assertion{}, errors.New(strings.TrimSuffix(issue.Message+"; "+issue.Hint, "; "))
+		case !x.Type.IsBool() && !x.Type.Unwrapped().IsDyn():
+			return Assertion{}, fmt.Errorf("it is %s, want a bool", x.Type)
+		case len(x.Variables) == 0:
+			return Assertion{}, errors.New("it reads nothing of the graph, so no graph could change it")
+		}
+		done[text] = Assertion{slot{expression: x}}
+		return done[text], nil
+	}
+}
+
+// WhyNot says, with the operands, why an assertion over the scope's graph does not hold. It is empty if it does.
+func (s *Scope) WhyNot(ctx context.Context, a Assertion) string {
+	result, err := s.evaluate(ctx, a.test.expression)
+	switch {
+	case err != nil:
+		return s.walk.redact(brief(a.test.expression.Code())) + ": " + err.Error()
+	case result.JSON == true:
+		return ""
+	}
+	return s.walk.redact(s.walk.evaluator(&NodeResult{}).explainTest(a.test, s.vars, nil))
+}
+
+// A Test is an entry of a node's includeWhen or readyWhen.
+type Test struct {
+	// Path starts at the root of the definition.
+	Path field.Path
+	// Name reads like readyWhen[0].
+	Name string
+}
+
+// Tests returns the node's includeWhen, and then its readyWhen.
+func (n *Node) Tests() []Test {
+	return mapped(slices.Concat(n.includeWhen, n.readyWhen), func(s slot) Test {
+		return Test{s.path, label(s.path).String()}
+	})
+}
+
+// Path locates the node in the definition.
+func (n *Node) Path() field.Path { return n.path }
+
+// judged reports the outcome of a test to a walk that asks for those.
+func (w *walk) judged(test slot, holds bool) {
+	if w.options.Judged != nil {
+		w.options.Judged(test.path, holds)
+	}
+}

@@ -1,0 +1,103 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+var (
+	replicasPath = field.Keys("spec", "replicas")
+	// autoscalers holds the kind that each scales where its spec.scaleTargetRef names none.
+	autoscalers = map[schema.GroupKind]string{{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: "", {Group: "keda.sh", Kind: "ScaledObject"}: "Deployment"}
+)
+
+// checkAutoscalers warns of replicas that the graph and its own autoscaler would both write.
+func (c *compiler) checkAutoscalers() {
+	for _, scaler := range c.declared {
+		if _, scales := autoscalers[scaler.Kind.GVK.GroupKind()]; !scales || scaler.External {
+			continue
+		}
+		for _, n := range c.declared {
+			if !n.External && c.targets(scaler, n) && c.alwaysSetsReplicas(n) && mayGoTogether(scaler, n) {
+				p := c.warning(slices.Concat(n.body.base, replicasPath), "%s scales this %s, and each of its changes to spec.replicas would be undone", scaler.ID, n.Kind.GVK.Kind)
+				p.Offset, p.Hint = -1, c.replicasHint(scaler, n)
+			}
+		}
+	}
+}
+
+// replicasHint keeps the replicas for the instances that have no autoscaler.
+func (c *compiler) replicasHint(scaler, n *Node) string {
+	own := ownConditions(scaler, n)
+	if len(own) == 0 {
+		return "leave replicas out"
+	}
+	const advice = "leave replicas out only where %s is included, which needs kro's feature gate CELOmitFunction"
+	var tests []string
+	for _, test := range own {
+		if !test.expression.Type.IsBool() || test.expression.Uses(n.ID) {
+			return fmt.Sprintf(advice+" and omit()", scaler.ID)
+		}
+		code := expr.Operand(test.expression.Code())
+		if test.expression.Type.MayBeEmpty() {
+			code += ".orValue(false)"
+		}
+		tests = append(tests, code)
+	}
+	written, _ := replicasPath.Get(c.templateAt(n.body.base))
+	count := fmt.Sprint(written)
+	if s, found := replicasSlot(n); found {
+		count = expr.Operand(s.expression.Code())
+	}
+	return fmt.Sprintf(advice+":\n  replicas: '%s'", scaler.ID, strings.ReplaceAll("${"+strings.Join(tests, " && ")+" ? omit() : "+count+"}", "'", "''"))
+}
+
+func (c *compiler) targets(scaler, n *Node) bool {
+	own, other := c.templateAt(scaler.body.base), c.templateAt(n.body.base)
+	kind, name := get[string](own, "spec", "scaleTargetRef", "kind"), get[string](own, "spec", "scaleTargetRef", "name")
+	if kind == "" {
+		kind = autoscalers[scaler.Kind.GVK.GroupKind()]
+	}
+	isKind := kind == n.Kind.GVK.Kind || unspaced(kind) == "${"+n.ID+".kind}"
+	byText := unspaced(name) == unspaced(get[string](other, "metadata", "name")) &&
+		(!scaler.OwnNamespace || !n.OwnNamespace || get[string](own, "metadata", "namespace") == get[string](other, "metadata", "namespace"))
+	return isKind && name != "" && (byText || unspaced(name) == "${"+n.ID+".metadata.name}")
+}
+
+func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
+
+// alwaysSetsReplicas is false for an expression that may leave the field out.
+func (c *compiler) alwaysSetsReplicas(n *Node) bool {
+	if s, found := replicasSlot(n); found {
+		return len(s.expression.Omits) == 0 && !s.expression.Type.MayBeEmpty()
+	}
+	value, _ := replicasPath.Get(c.templateAt(n.body.base))
+	return value != nil
+}
+
+func replicasSlot(n *Node) (slot, bool) {
+	for _, s := range n.body.slots {
+		if slices.Equal(n.body.relative(s), replicasPath) {
+			return s, true
+		}
+	}
+	return slot{}, false
+}
+
+// mayGoTogether is false where each node has a condition that the other lacks: they may be alternatives.
+func mayGoTogether(a, b *Node) bool {
+	return len(ownConditions(a, b)) == 0 || len(ownConditions(b, a)) == 0
+}
+
+// ownConditions returns the entries of a node's includeWhen that the other's lacks.
+func ownConditions(n, other *Node) []slot {
+	return slices.DeleteFunc(slices.Clone(n.includeWhen), func(own slot) bool {
+		return slices.ContainsFunc(other.includeWhen, func(s slot) bool { return s.expression.Text == own.expression.Text })
+	})
+}

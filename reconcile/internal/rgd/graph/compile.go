@@ -1,0 +1,228 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+var (
+	schemaPath    = field.Keys("spec", "schema")
+	resourcesPath = field.Keys("spec", "resources")
+)
+
+// A compiler goes on after a mistake, with dyn in place of what it could not tell.
+type compiler struct {
+	rgd     Object
+	options Options
+	graph   *Graph
+	// env has the instance and every node.
+	env *expr.Env
+	// declared holds the nodes as written, including those with a bad id.
+	declared []*Node
+
+	problems []*Problem
+	// inSchema holds those in the instance's spec and types.
+	inSchema []schemaProblem
+	// explained holds the paths that a mistake has been reported for.
+	explained map[string]bool
+	// nameless holds the nodes whose forEach lacks a name, so that any unknown one may be meant for it.
+	nameless map[string]bool
+	// omits is set once omit() has been warned of.
+	omits bool
+	// eachKind is the kind of the first collection with a readyWhen.
+	eachKind *kinds.Kind
+}
+
+// Compile checks a definition and returns every independent problem with it.
+// The graph is nil unless all of them are warnings.
+func Compile(rgd Object, options Options) (*Graph, []Problem) {
+	header, _ := ReadHeader(rgd)
+	if len(options.Releases) == 0 {
+		options.Releases = dialect.Preferring(nil)
+	}
+	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, nameless: map[string]bool{}, graph: &Graph{
+		header:          header,
+		byID:            map[string]*Node{},
+		costLimit:       cmp.Or(options.CostLimit, DefaultCostLimit),
+		collectionLimit: cmp.Or(options.CollectionLimit, DefaultCollectionLimit),
+	}}
+	if at := tooDeep(rgd["spec"], 0); at != nil {
+		c.mistake(append(field.Keys("spec"), at...), "the definition is past the nesting depth limit of %d", maxDepth)
+		return nil, c.sortedProblems()
+	}
+	c.checkDocument(nil, rgd, documentSchema())
+	definition := c.instanceDefinition()
+	c.declare()
+	for _, n := range c.declared {
+		c.compileNode(n)
+	}
+	c.order()
+	c.hideSecretsInSchema()
+	c.checkAutoscalers()
+	c.checkCopies()
+	definition.Status = c.compileStatus()
+	c.buildCRD(definition)
+	if c.failed() {
+		return nil, c.sortedProblems()
+	}
+	c.graph.traceSecrets(options.Inherited)
+	return c.graph, c.sortedProblems()
+}
+
+// declare makes the nodes, and a variable for each.
+func (c *compiler) declare() {
+	base := expr.NewEnv(c.options.Releases...)
+	variables := map[string]expr.Type{instanceVariable: base.TypeOf(c.graph.instance)}
+	for i, resource := range get[[]any](c.rgd, "spec", "resources") {
+		n := c.newNode(resourcesPath.Index(i), resource)
+		c.declared = append(c.declared, n)
+		if _, taken := variables[n.ID]; taken || n.ID == "" || n.ID == memberVariable {
+			if c.graph.byID[n.ID] != nil {
+				variables[n.ID] = expr.Type{} // either could be meant
+			}
+			continue
+		}
+		c.graph.byID[n.ID], variables[n.ID] = n, n.typeIn(base)
+	}
+	c.env = base.With(variables)
+}
+
+// typeIn returns the type of the node's variable.
+func (n *Node) typeIn(env *expr.Env) expr.Type {
+	if n.Collection {
+		return env.TypeOf(n.schema).List()
+	}
+	return env.TypeOf(n.schema)
+}
+
+// A slot is an expression and its place in the definition.
+type slot struct {
+	expression *expr.Expression
+	path       field.Path
+}
+
+// A position says what the expressions in one part of a definition may use.
+type position struct {
+	env *expr.Env
+	// noOmit names the position if omit() cannot stand there.
+	noOmit              string
+	runtime, standalone bool
+	// refusesText is set for a field that takes no string, and takesBytes for one that takes base64.
+	refusesText, takesBytes bool
+	// subject is the variable that expressions are about, if that is not the instance.
+	subject string
+	// discreet is set where no literal may be quoted.
+	discreet bool
+	// outOfScope explains identifiers that exist, but not here.
+	outOfScope map[string]string
+}
+
+// compileValue returns nil for plain text.
+func (c *compiler) compileValue(at field.Path, value string, where position) *expr.Expression {
+	compile := where.env.Compile
+	if where.standalone {
+		compile = where.env.CompileStandalone
+	}
+	x, issues := compile(value)
+	for _, issue := range issues {
+		if where.discreet {
+			issue = issue.Discreet()
+		}
+		if issue.Feature != 0 {
+			c.noteUse(issue.Feature, at, issue.Offset, issue.Message)
+			continue
+		}
+		if issue.Undeclared != "" && c.nameless[c.nodeAt(at)] {
+			continue
+		}
+		c.graph.ambiguous = c.graph.ambiguous || issue.Ambiguous
+		report := c.mistake
+		if issue.Warning {
+			report = c.warning
+		}
+		p := report(at, "%s", issue.Message)
+		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], where.env.FieldHint(cmp.Or(where.subject, instanceVariable), issue), issue.Hint)
+		p.Release, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
+		if issue.NoSuchField {
+			p.Lacking = c.kindsReadBy(x)
+		}
+		if issue.NotText && where.refusesText {
+			p.Hint = textAroundHint
+		}
+		if issue.NotBytes && where.takesBytes {
+			p.Hint = "it takes bytes, and so does this field: write dyn(base64.encode(bytes(...)))"
+		}
+		if issue.Undeclared == memberVariable {
+			p.Hint = "each exists only in the readyWhen of a resource with forEach"
+		}
+	}
+	if x == nil {
+		return nil
+	}
+	if slices.ContainsFunc(x.Reads, reachesOwnMetadata) {
+		c.graph.readsOwnMetadata = true
+	}
+	if len(x.Runtime) > 0 && !where.runtime {
+		c.mistake(at, "%s can only be used in status.conditions", x.Runtime[0].Name).Offset = x.Runtime[0].Offset
+	}
+	switch {
+	case len(x.Omits) == 0:
+	case where.noOmit != "":
+		c.mistake(at, "omit() cannot be used in %s", where.noOmit).Offset = x.Omits[0].Offset
+	case !c.omits:
+		c.omits = true
+		c.needsGate(at, x.Omits[0].Offset, "kro accepts omit()", "CELOmitFunction")
+	}
+	return x
+}
+
+// kindsReadBy returns the kinds of the nodes that an expression names. Each and an iterator can lead to any.
+func (c *compiler) kindsReadBy(x *expr.Expression) (read []schema.GroupVersionKind) {
+	for _, mention := range x.Variables {
+		if n := c.graph.byID[mention.Name]; n != nil {
+			read = append(read, n.Kind.GVK)
+		} else if mention.Name != instanceVariable {
+			return c.graph.header.Uses
+		}
+	}
+	return read
+}
+
+// stableMetadata is the metadata of an instance that a reconciler's writes leave alone.
+var stableMetadata = []string{"name", "namespace", "uid", "generation", "creationTimestamp"}
+
+func reachesOwnMetadata(read expr.Read) bool {
+	if read.Variable != instanceVariable || read.ConditionsOnly || !read.Path.Overlaps(metadataPath) {
+		return false
+	}
+	return len(read.Path) < 2 || !slices.Contains(stableMetadata, read.Path[1].Key)
+}
+
+// compileStandalone compiles a value that must be one expression and nothing else.
+func (c *compiler) compileStandalone(at field.Path, value any, what string, where position) (slot, bool) {
+	if c.malformed(at) {
+		return slot{}, false
+	}
+	text := get[string](value)
+	if where.env.HasText(text) {
+		p := c.mistake(at, "an entry of %s must be one ${...} expression with nothing around it", what)
+		if strings.TrimSpace(text) != text {
+			p.Hint = `white space counts: end a block scalar's "|" or ">" with "-"`
+		}
+		return slot{}, false
+	}
+	where.standalone = true
+	return slot{c.compileValue(at, text, where), at}, true
+}
+
+// sound reports whether nothing is wrong with an expression so far, so that
+// further checks on it mean something.
+func (c *compiler) sound(s slot) bool { return s.expression.Valid() && !c.explained[s.path.String()] }

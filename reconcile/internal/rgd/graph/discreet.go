@@ -1,0 +1,46 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/simpleschema"
+)
+
+// A schemaProblem is one as it was reported, and as it was found.
+type schemaProblem struct {
+	reported *Problem
+	found    simpleschema.Problem
+}
+
+// hideSecretsInSchema keeps the mistakes in a field that may feed a Secret from quoting its value.
+func (c *compiler) hideSecretsInSchema() {
+	if len(c.inSchema) == 0 || c.options.ShowSecrets {
+		return
+	}
+	secret := field.NewIndex(c.maybeSecret())
+	for _, p := range c.inSchema {
+		if secret.Overlaps(p.found.Path) {
+			discreet := p.found.Discreet()
+			p.reported.Message, p.reported.Hint, p.reported.Discreet = discreet.Message, discreet.Hint, true
+		}
+	}
+}
+
+// maybeSecret returns the parts of spec.schema that may describe a secret. Any type may be that of one,
+// and where a resource has a mistake, nothing tells what it would read.
+func (c *compiler) maybeSecret() []field.Path {
+	hasSecret := slices.ContainsFunc(c.declared, func(n *Node) bool { return len(n.Kind.Sensitive) > 0 })
+	if !hasSecret && len(c.options.Inherited) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(c.problems, func(p *Problem) bool { return !p.Warning && p.Path.HasPrefix(resourcesPath) }) {
+		return []field.Path{field.Keys("spec"), field.Keys("types")}
+	}
+	fields := slices.Concat(c.options.Inherited, mapped(c.graph.feedingSpec(), func(p expr.Pattern) field.Path { return below(nil, p) }))
+	if len(fields) == 0 {
+		return nil
+	}
+	return append(fields, field.Keys("types"))
+}

@@ -1,0 +1,127 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// A halt is why a node, or a status field, gets no further.
+type halt struct {
+	state  State // Pending, Deferred, Broken, or Failed if the walk was cancelled
+	why    string
+	path   field.Path
+	offset int
+	// waitsOn is as in NodeResult.
+	waitsOn []string
+}
+
+func broken(at field.Path, format string, args ...any) *halt {
+	return &halt{state: Broken, why: fmt.Sprintf(format, args...), path: at}
+}
+
+func deferred(at field.Path, what string) *halt {
+	return &halt{state: Deferred, why: what + " is known after apply", path: at}
+}
+
+// stop records a halt, and returns false for the caller to pass on.
+func (r *NodeResult) stop(h *halt) bool {
+	r.State, r.Why, r.Path, r.Offset, r.WaitsOn = h.state, h.why, h.path, h.offset, h.waitsOn
+	return false
+}
+
+// An evaluator runs the expressions of one node, or those of the status, on one budget.
+type evaluator struct {
+	*walk
+	ctx    context.Context
+	node   *Node
+	held   bool
+	budget expr.Budget
+}
+
+func (w *walk) evaluator(r *NodeResult) *evaluator {
+	return &evaluator{walk: w, ctx: w.ctx, node: r.Node, held: r.HeldBy != "", budget: expr.Budget{Limit: w.graph.costLimit}}
+}
+
+func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
+	return e.evalInto(s, scope, nil)
+}
+
+// evalInto is eval for a field of an object, to whose size it adds.
+func (e *evaluator) evalInto(s slot, scope *expr.Scope, object *expr.Size) (expr.Result, *halt) {
+	result, failure := s.expression.EvalInto(e.ctx, scope, &e.budget, object)
+	switch {
+	case failure == nil:
+		return result, nil
+	case e.ctx.Err() != nil:
+		return result, &halt{state: Failed, why: e.ctx.Err().Error(), path: s.path}
+	case e.held && e.mayPassLater(s, scope, failure):
+		return expr.UnknownResult(), nil
+	case failure.Missing:
+		return result, &halt{state: Pending, why: e.explainMissing(s, scope, failure), path: s.path, offset: failure.Part.Offset, waitsOn: e.lacking(s, scope, failure)}
+	}
+	culprit := label(s.path).String()
+	if s.expression.HasSeveralParts() {
+		culprit += ": " + e.failedCode(s, failure)
+	}
+	stop := broken(s.path, "%s: %s", culprit, e.explainError(s, scope, failure))
+	stop.offset = failure.Part.Offset
+	return result, stop
+}
+
+// lacking returns the ids of the nodes that a complaint of missing data may be about.
+func (e *evaluator) lacking(s slot, scope *expr.Scope, failure *expr.Error) (ids []string) {
+	reads := s.expression.Reads
+	if read, ok := absentRead(s, scope, failure); ok {
+		reads = []expr.Read{read}
+	}
+	for _, read := range reads {
+		if e.graph.byID[read.Variable] != nil && !slices.Contains(ids, read.Variable) {
+			ids = append(ids, read.Variable)
+		}
+	}
+	return ids
+}
+
+// mayPassLater reports whether a failure may be due to a node that is not ready yet.
+func (e *evaluator) mayPassLater(s slot, scope *expr.Scope, failure *expr.Error) bool {
+	unsettled := func(read expr.Read) bool {
+		n := e.graph.byID[read.Variable]
+		return n != nil && e.results[n.index].State != Ready
+	}
+	if !failure.Missing {
+		return slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool {
+			return unsettled(read) && read.Path.Overlaps(field.Keys("status"))
+		})
+	}
+	if read, ok := absentRead(s, scope, failure); ok {
+		return unsettled(read)
+	}
+	return slices.ContainsFunc(s.expression.Reads, unsettled)
+}
+
+// notBool returns a halt unless a test's result is a bool, unknown, or empty where that is allowed.
+func notBool(test slot, result expr.Result, mayBeEmpty bool) *halt {
+	if _, ok := result.JSON.(bool); ok || result.Unknown || result.JSON == nil && mayBeEmpty {
+		return nil
+	}
+	got := expr.JSONType(result.JSON)
+	if expr.IsOmitted(result.JSON) {
+		got = "omit()"
+	}
+	return broken(test.path, "%s: %s is %s, want a bool", label(test.path), brief(test.expression.Code()), got)
+}
+
+// label names an expression's place as briefly as its node allows.
+func label(at field.Path) field.Path {
+	if at.HasPrefix(schemaPath) {
+		return at[len(schemaPath):]
+	}
+	if at = subject(nil, at); at[0].Key == "template" {
+		return at[1:]
+	}
+	return at
+}

@@ -1,0 +1,213 @@
+package graph
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+const (
+	maxCodeLength  = 200
+	maxValueLength = 80
+	maxInputs      = 8
+
+	notSet = "not set"
+)
+
+// oneLine collapses white space.
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// brief makes an expression fit into a message.
+func brief(code string) string { return clipped(oneLine(code), maxCodeLength) }
+
+func clipped(text string, length int) string {
+	if len(text) <= length {
+		return text
+	}
+	return strings.ToValidUTF8(text[:length], "") + "..."
+}
+
+func describe(n *Node, namespace, name string) string {
+	if namespace != "" {
+		name = namespace + "/" + name
+	}
+	return n.Kind.GVK.Kind + " " + name
+}
+
+func describeObject(n *Node, object Object) string {
+	return describe(n, get[string](object, "metadata", "namespace"), get[string](object, "metadata", "name"))
+}
+
+// follow returns the value that is read, or how many steps of its path exist.
+func follow(read expr.Read, scope *expr.Scope) (value any, steps int, found bool) {
+	root, bound := scope.Lookup(read.Variable)
+	if !bound {
+		return nil, -1, false
+	}
+	value = root.JSON
+	for i := range read.Path {
+		if value == field.Unknown {
+			break
+		}
+		if value, found = read.Path[i : i+1].Get(value); !found || value == nil {
+			return nil, i, false
+		}
+	}
+	return value, len(read.Path), true
+}
+
+// absentRead finds what a complaint of missing data is about.
+func absentRead(s slot, scope *expr.Scope, failure *expr.Error) (expr.Read, bool) {
+	for _, read := range s.expression.Reads {
+		_, steps, found := follow(read, scope)
+		if found {
+			continue
+		}
+		if steps < 0 && failure.Absent == read.Variable || steps >= 0 && failure.Absent == read.Path.Segments()[steps] {
+			return read, true
+		}
+	}
+	return expr.Read{}, false
+}
+
+func (e *evaluator) explainMissing(s slot, scope *expr.Scope, failure *expr.Error) string {
+	if read, ok := absentRead(s, scope, failure); ok {
+		return fmt.Sprintf("needs %s, which is not set", read)
+	}
+	needed := e.failedCode(s, failure)
+	if e.node != nil && s.path.HasPrefix(e.node.body.base) {
+		needed += " for " + label(s.path).String()
+	}
+	return fmt.Sprintf("needs %s: %s", needed, e.explainError(s, scope, failure))
+}
+
+// failedCode quotes the one expression of a value that failed, where that can be told.
+func (e *evaluator) failedCode(s slot, failure *expr.Error) string {
+	if e.spellsOutSecret(e.node, s) {
+		return masked
+	}
+	return brief(cmp.Or(failure.Part.Name, s.expression.Code()))
+}
+
+func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {
+	message := clipped(oneLine(failure.Message), maxCodeLength)
+	if e.readsSecret(s) && failure.Discreet != failure.Message {
+		return failure.Discreet + expr.HiddenDetails
+	}
+	return message + Listed(e.inputs(e.node, s, scope))
+}
+
+func (e *evaluator) readsSecret(s slot) bool {
+	return e.spellsOutSecret(e.node, s) || slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool { return e.hides(e.node, s, read) })
+}
+
+// hides reports whether what an expression reads is a secret, or goes into one.
+func (w *walk) hides(n *Node, s slot, read expr.Read) bool {
+	return !w.options.ShowSecrets && (w.graph.touchesSecret(n, read) || n.fillsSecret(s) && !read.Path.HasPrefix(metadataPath))
+}
+
+// explainTest shows a readyWhen that does not hold, with its operands.
+func (e *evaluator) explainTest(test slot, scope *expr.Scope, missing *halt) string {
+	code, inputs := brief(test.expression.Code()), e.inputs(e.node, test, scope)
+	if missing != nil && !slices.ContainsFunc(inputs, func(in Input) bool { return in.Value == notSet }) {
+		return missing.why
+	}
+	if len(inputs) == 1 && isFirstOperand(inputs[0].Name, strings.ReplaceAll(code, ".?", ".")) {
+		return code + ", is " + inputs[0].Value
+	}
+	return code + Listed(inputs)
+}
+
+// isFirstOperand reports whether code is name, or compares name as it is.
+func isFirstOperand(name, code string) bool {
+	rest, ok := strings.CutPrefix(code, name)
+	return ok && (rest == "" || strings.ContainsAny(rest[:1], " =!<>"))
+}
+
+func (e *evaluator) explainExclusion(test slot) string {
+	code, inputs := brief(test.expression.Code()), e.inputs(e.node, test, e.scope)
+	if len(inputs) == 1 && inputs[0].Name == code {
+		inputs = nil
+	}
+	return "includeWhen " + code + " is false" + Listed(inputs)
+}
+
+// Listed words inputs in parentheses, to follow a message.
+func Listed(inputs []Input) string {
+	if len(inputs) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(mapped(inputs, func(in Input) string { return in.Name + " is " + in.Value }), ", ") + ")"
+}
+
+// inputs lists what an expression reads. A field that is only named on the way
+// to another, as in has(a.b) && a.b.c, is left out.
+func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
+	var inputs []Input
+	for _, read := range s.expression.Reads {
+		if len(inputs) == maxInputs {
+			break
+		}
+		if slices.ContainsFunc(s.expression.Reads, func(other expr.Read) bool {
+			return other.Variable == read.Variable && len(other.Path) > len(read.Path) && other.Path.HasPrefix(read.Path)
+		}) {
+			continue
+		}
+		in := Input{Name: read.String(), Value: notSet, Variable: read.Variable}
+		if value, _, found := follow(read, scope); found {
+			in.Value = masked
+			if value == field.Unknown || !w.hides(n, s, read) {
+				in.Value = summary(value)
+			}
+		}
+		inputs = append(inputs, in)
+	}
+	return inputs
+}
+
+// summary shows a value in a few words.
+func summary(value any) string {
+	if text, ok := value.(string); ok {
+		if text == field.Unknown {
+			return knownAfterApply
+		}
+		return strconv.Quote(clipped(text, maxValueLength))
+	}
+	list, isList := value.([]any)
+	if text, ok := conditionSummary(list); ok {
+		return text
+	}
+	const smallSize = 8
+	object, isObject := value.(Object)
+	if len(list) <= smallSize && len(object) <= smallSize && object["metadata"] == nil && (len(list) == 0 || get[any](list[0], "metadata") == nil) {
+		if text, err := json.Marshal(value); err == nil && len(text) <= maxValueLength {
+			return strings.ReplaceAll(string(text), `"\u0000(known after apply)"`, knownAfterApply)
+		}
+	}
+	if isList {
+		return fmt.Sprintf("a list of %d", len(list))
+	}
+	if isObject {
+		return "an object"
+	}
+	return fmt.Sprint(value)
+}
+
+// conditionSummary shows a list of conditions as [Available=False, Progressing=True].
+func conditionSummary(list []any) (string, bool) {
+	var parts []string
+	for _, item := range list {
+		name, status := get[string](item, "type"), get[string](item, "status")
+		if name == "" || status == "" || name == field.Unknown || status == field.Unknown {
+			return "", false
+		}
+		parts = append(parts, name+"="+status)
+	}
+	return "[" + clipped(oneLine(strings.Join(parts, ", ")), maxCodeLength) + "]", len(parts) > 0
+}

@@ -1,0 +1,106 @@
+package graph
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+)
+
+const defaultGroup = "kro.run"
+
+// ReadHeader reads the names in a definition, however wrong the rest of it is.
+// It reports false if the instance kind cannot be told.
+func ReadHeader(rgd Object) (Header, bool) {
+	declared := get[Object](rgd, "spec", "schema")
+	h := Header{
+		Name: get[string](rgd, "metadata", "name"),
+		GVK: schema.GroupVersionKind{
+			Group:   cmp.Or(get[string](declared, "group"), defaultGroup),
+			Version: get[string](declared, "apiVersion"),
+			Kind:    get[string](declared, "kind"),
+		},
+		Namespaced: declared["scope"] != "Cluster",
+		ShortNames: stringList(declared["shortNames"]),
+	}
+	for _, resource := range get[[]any](rgd, "spec", "resources") {
+		_, body := bodyOf(resource)
+		if gvk, ok := kindOf(body); ok && !slices.Contains(h.Uses, gvk) {
+			h.Uses = append(h.Uses, gvk)
+		}
+	}
+	if h.GVK.Kind == "" || h.GVK.Version == "" {
+		return h, false
+	}
+	h.Plural = cmp.Or(get[string](declared, "plural"), crd.Plural(h.GVK.Kind))
+	return h, true
+}
+
+// TemplatePaths locates the resources that have a template, by their position.
+func TemplatePaths(rgd Object) iter.Seq2[int, field.Path] {
+	return func(yield func(int, field.Path) bool) {
+		for i, resource := range get[[]any](rgd, "spec", "resources") {
+			if key, _ := bodyOf(resource); key == "template" && !yield(i, resourcesPath.Index(i)) {
+				return
+			}
+		}
+	}
+}
+
+// InstancesOnly returns a definition that has the same instances, and neither nodes nor a status.
+func InstancesOnly(rgd Object) Object {
+	return resourcesPath.Without(statusPath.Without(rgd))
+}
+
+// bodyOf returns a resource's template, or else its externalRef.
+func bodyOf(resource any) (key string, body Object) {
+	if reference := get[Object](resource, "externalRef"); reference != nil && get[any](resource, "template") == nil {
+		return "externalRef", reference
+	}
+	return "template", get[Object](resource, "template")
+}
+
+func kindOf(body Object) (schema.GroupVersionKind, bool) {
+	apiVersion, kind := get[string](body, "apiVersion"), get[string](body, "kind")
+	gv, err := schema.ParseGroupVersion(apiVersion)
+	return gv.WithKind(kind), err == nil && gv.Version != "" && kind != "" && !strings.Contains(apiVersion+kind, "${")
+}
+
+// get returns the value under some keys, or the zero value if it is no T.
+func get[T any](root any, keys ...string) T {
+	for _, key := range keys {
+		object, _ := root.(Object)
+		root = object[key]
+	}
+	value, _ := root.(T)
+	return value
+}
+
+func stringList(list any) []string {
+	var result []string
+	for _, item := range get[[]any](list) {
+		if s, ok := item.(string); ok {
+			result = append(result, s)
+		}
+	}
+	return result
+}
+
+func stringMap(object any) map[string]string {
+	var result map[string]string
+	for key, value := range get[Object](object) {
+		if result == nil {
+			result = map[string]string{}
+		}
+		result[key] = get[string](value)
+	}
+	return result
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

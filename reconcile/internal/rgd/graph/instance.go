@@ -1,0 +1,248 @@
+package graph
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/simpleschema"
+)
+
+var (
+	kindPattern    = lazyRegexp(`^[A-Z][a-zA-Z0-9]{0,62}$`)
+	versionPattern = lazyRegexp(`^v[0-9]+(alpha[0-9]+|beta[0-9]+)?$`)
+	aliasPattern   = lazyRegexp(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+)
+
+// maxAliases bounds shortNames, and categories.
+const maxAliases = 32
+
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// instanceDefinition reads spec.schema, but for its status, and sets the
+// schema of the instance variable.
+func (c *compiler) instanceDefinition() crd.Spec {
+	declared, h := get[Object](c.rgd, "spec", "schema"), c.graph.header
+	if declared == nil {
+		if c.rgd["spec"] == nil {
+			c.missing(nil, "spec", "the definition has no spec, so no schema for its instances")
+		} else {
+			c.missing(schemaPath[:1], "schema", "the definition has no schema: spec.schema needs at least apiVersion and kind")
+		}
+		return crd.Spec{}
+	}
+	c.checkNames(declared)
+	converted, problems := simpleschema.Convert(get[Object](declared, "spec"), get[Object](declared, "types"))
+	for _, problem := range problems {
+		p := c.mistake(slices.Concat(schemaPath, problem.Path), "%s", problem.Message)
+		p.Offset, p.Hint = problem.Offset, problem.Hint
+		c.inSchema = append(c.inSchema, schemaProblem{p, problem})
+	}
+	if !c.explained[schemaPath.Key("spec").String()] {
+		c.graph.instance = instanceSchema(converted, h.Namespaced)
+	}
+	return crd.Spec{
+		Group: h.GVK.Group, Version: h.GVK.Version, Kind: h.GVK.Kind, Plural: h.Plural, Namespaced: h.Namespaced,
+		ShortNames: c.aliases(declared, "shortNames"), Categories: c.aliases(declared, "categories"),
+		Labels: stringMap(get[any](declared, "metadata", "labels")), Annotations: stringMap(get[any](declared, "metadata", "annotations")),
+		Columns: c.columns(declared), Name: c.nameRule(declared), Spec: converted,
+	}
+}
+
+func (c *compiler) checkNames(declared Object) {
+	check := func(key string, pattern *regexp.Regexp, rule string) {
+		if value := get[string](declared, key); value == "" {
+			c.missing(schemaPath, key, "the schema has no %s", key)
+		} else if !pattern.MatchString(value) {
+			c.mistake(schemaPath.Key(key), "%s %q must be %s", key, value, rule)
+		}
+	}
+	check("kind", kindPattern(), "a capital letter followed by at most 62 letters and digits")
+	check("apiVersion", versionPattern(), "a bare version such as v1 or v1alpha1; the group has its own field")
+	if plural := get[string](declared, "plural"); plural != "" && c.checkAlias(schemaPath.Key("plural"), plural) {
+		c.noteUse(dialect.Plural, schemaPath.Key("plural"), -1, "plural")
+	}
+	scopes := []string{"Namespaced", "Cluster"}
+	if scope := get[string](declared, "scope"); scope != "" && !slices.Contains(scopes, scope) {
+		c.mistake(schemaPath.Key("scope"), "scope %q must be Namespaced or Cluster", scope).Hint = suggest.Hint(scope, scopes)
+	}
+}
+
+func (c *compiler) aliases(declared Object, key string) []string {
+	at, names := schemaPath.Key(key), stringList(declared[key])
+	if len(names) > maxAliases {
+		c.mistake(at, "%s has %d entries, more than %d", key, len(names), maxAliases).Offset = -1
+		return nil
+	}
+	if len(names) > 0 {
+		c.noteUse(dialect.Aliases, at, -1, key)
+	}
+	for i, name := range names {
+		if c.checkAlias(at.Index(i), name) && slices.Index(names, name) < i {
+			c.mistake(at.Index(i), "%q is in %s twice", name, key)
+		}
+	}
+	return names
+}
+
+func (c *compiler) checkAlias(at field.Path, name string) bool {
+	ok := aliasPattern().MatchString(name)
+	if !ok {
+		c.mistake(at, "%q must be at most 63 lower-case letters, digits and inner dashes, and begin with a letter", name)
+	}
+	return ok
+}
+
+var nameRulePath = slices.Concat(schemaPath, field.Keys("metadata", "validation", "name"))
+
+// nameRule returns the schema of the instances' names, or nil.
+func (c *compiler) nameRule(declared Object) *apiextensionsv1.JSONSchemaProps {
+	markers := get[string](declared, "metadata", "validation", "name")
+	if strings.TrimSpace(markers) == "" {
+		return nil
+	}
+	c.noteUse(dialect.NameRule, nameRulePath, -1, "rule for instance names")
+	rule, problems := simpleschema.ConvertName(markers)
+	for _, problem := range problems {
+		p := c.mistake(nameRulePath, "%s", problem.Message)
+		p.Offset, p.Hint = problem.Offset, problem.Hint
+	}
+	return rule
+}
+
+func (c *compiler) columns(declared Object) []apiextensionsv1.CustomResourceColumnDefinition {
+	const key = "additionalPrinterColumns"
+	var columns []apiextensionsv1.CustomResourceColumnDefinition
+	for i, entry := range get[[]any](declared, key) {
+		var column apiextensionsv1.CustomResourceColumnDefinition
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(get[Object](entry), &column)
+		if err != nil && !c.failed() {
+			c.mistake(schemaPath.Key(key).Index(i), "%v", err)
+		}
+		columns = append(columns, column)
+	}
+	return columns
+}
+
+// instanceSchema describes an instance without its status.
+func instanceSchema(converted *apiextensionsv1.JSONSchemaProps, namespaced bool) *expr.Schema {
+	kind, ok := kinds.FromCRD(crd.Build(crd.Spec{Group: defaultGroup, Version: "v1", Kind: "Instance", Spec: converted}), "v1")
+	if !ok || kind.Schema == nil {
+		return nil
+	}
+	root := *kind.Schema
+	root.Properties = maps.Clone(root.Properties)
+	delete(root.Properties, "status")
+	if !namespaced {
+		metadata := root.Properties["metadata"]
+		metadata.Properties = maps.Clone(metadata.Properties)
+		delete(metadata.Properties, "namespace")
+		root.Properties["metadata"] = metadata
+	}
+	return expr.NewInstanceSchema(instanceVariable, &root)
+}
+
+// buildCRD sets the graph's CRD and kind, and reports what the server would refuse.
+func (c *compiler) buildCRD(definition crd.Spec) {
+	follows := func(p *Problem) bool {
+		return !p.Warning && p.Node == instanceVariable && !p.Path.HasPrefix(statusPath) &&
+			!p.Path.HasPrefix(schemaPath.Key("spec")) && !p.Path.HasPrefix(schemaPath.Key("types"))
+	}
+	if definition.Kind == "" || definition.Version == "" || slices.ContainsFunc(c.problems, follows) {
+		return
+	}
+	c.graph.crd = crd.Build(definition)
+	keepOpenState(c.graph.crd, definition.Status)
+	reported, broken := map[string]bool{}, c.brokenInSchema()
+	for _, refusal := range crd.Check(c.graph.crd) {
+		at := c.sourceOfCRDField(refusal.Field)
+		if reported[at.String()] || broken.Overlaps(at) {
+			continue
+		}
+		reported[at.String()] = true
+		if strings.Contains(refusal.Field, ".default") && slices.ContainsFunc(c.declared, func(n *Node) bool { return len(n.Kind.Sensitive) > 0 }) {
+			refusal = crd.WithoutValues(refusal) // the field may feed a Secret
+		}
+		p := &Problem{Path: at, Node: instanceVariable, Message: "the API server would refuse the CRD: " + shortField(refusal.Field) + ": " + oneLine(refusal.ErrorBody())}
+		c.problems = append(c.problems, p)
+	}
+	c.graph.kind, _ = kinds.FromCRD(c.graph.crd, definition.Version)
+}
+
+// keepOpenState follows kro, in whose CRD a status field named state has its
+// inferred schema, as long as that takes the string that is written there.
+func keepOpenState(built *apiextensionsv1.CustomResourceDefinition, inferred *apiextensionsv1.JSONSchemaProps) {
+	if inferred != nil && inferred.Properties["state"].XPreserveUnknownFields != nil {
+		built.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties["state"] = inferred.Properties["state"]
+	}
+}
+
+// brokenInSchema returns the parts of the schema whose mistakes may be the cause of a refusal.
+func (c *compiler) brokenInSchema() *field.Index {
+	var paths []field.Path
+	for _, p := range c.problems {
+		if p.Warning || p.Node != instanceVariable || !c.explained[p.Path.String()] {
+			continue
+		}
+		paths = append(paths, p.Path)
+		if p.Path.HasPrefix(schemaPath.Key("types")) {
+			paths = append(paths, schemaPath.Key("spec"))
+		}
+	}
+	return field.NewIndex(paths)
+}
+
+var (
+	propertyStep = lazyRegexp(`\.properties\[([^\]]*)\]`)
+	columnIndex  = lazyRegexp(`additionalPrinterColumns\[(\d+)\]`)
+)
+
+// shortField turns a path in a CRD's schema into one in the instance.
+func shortField(crdField string) string {
+	if _, inSchema, ok := strings.Cut(crdField, "openAPIV3Schema"); ok && inSchema != "" {
+		return strings.TrimPrefix(propertyStep().ReplaceAllString(inSchema, ".$1"), ".")
+	}
+	return crdField
+}
+
+// sourceOfCRDField finds the part of spec.schema that a field of the CRD came from.
+func (c *compiler) sourceOfCRDField(crdField string) field.Path {
+	var steps field.Path
+	column := columnIndex().FindStringSubmatch(crdField)
+	switch {
+	case strings.Contains(crdField, "openAPIV3Schema.properties[metadata]"):
+		steps = nameRulePath[len(schemaPath):]
+	case strings.Contains(crdField, "openAPIV3Schema"):
+		for _, match := range propertyStep().FindAllStringSubmatch(crdField, -1) {
+			steps = steps.Key(match[1])
+		}
+	case column != nil:
+		i, _ := strconv.Atoi(column[1])
+		steps = field.Keys("additionalPrinterColumns").Index(i).Key(crdField[strings.LastIndex(crdField, ".")+1:])
+	case crdField == "metadata.labels", strings.HasPrefix(crdField, "metadata.annotations"):
+		steps = field.Keys(strings.Split(crdField, ".")[:2]...)
+	case crdField == "spec.group", crdField == "metadata.name" && aliasPattern().MatchString(c.graph.header.Plural):
+		steps = field.Keys("group")
+	default:
+		steps = field.Keys("kind")
+	}
+	at := slices.Concat(schemaPath, steps)
+	for _, found := at.Get(c.rgd); !found; _, found = at.Get(c.rgd) {
+		at = at[:len(at)-1]
+	}
+	return at
+}

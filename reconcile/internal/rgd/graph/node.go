@@ -1,0 +1,294 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+const (
+	maxIterators = 10
+	// engineID is a reserved word of some releases.
+	engineID = "graphengine"
+)
+
+var (
+	namePattern   = lazyRegexp(`^[a-z][a-zA-Z0-9]*$`)
+	reservedNames = strings.Fields(`apiVersion as break const context continue dependencies dependency each else
+		externalRef externalReference externalReferences externalRefs false for function graph if import in instance
+		item items kind kro let loop metadata namespace null object package resource resourceGraphDefinition
+		resourcegraphdefinition resources return root runtime schema self serviceAccountName spec status this true
+		var variables vars version void while`)
+)
+
+// An iterator is an entry of forEach.
+type iterator struct {
+	name string
+	list slot
+}
+
+// newNode reads what the other nodes need to know of a resource.
+func (c *compiler) newNode(at field.Path, resource any) *Node {
+	key, body := bodyOf(resource)
+	n := &Node{
+		ID: get[string](resource, "id"), path: at, External: key == "externalRef",
+		Conditional:  len(get[[]any](resource, "includeWhen")) > 0,
+		OwnNamespace: get[string](body, "metadata", "namespace") != "",
+	}
+	n.Collection = len(get[[]any](resource, "forEach")) > 0 || c.malformed(at.Key("forEach"))
+	if n.External {
+		n.Collection = get[any](body, "metadata", "selector") != nil
+	}
+	if n.ID == "" {
+		c.missing(at, "id", "the resource has no id")
+	} else if first := c.graph.byID[n.ID]; first != nil {
+		c.mistake(at.Key("id"), "the id %q is already that of %s", n.ID, first.path[1:])
+	} else {
+		c.checkName(at.Key("id"), "id", n.ID)
+	}
+	if n.ID == engineID {
+		c.noteUse(dialect.EngineID, at.Key("id"), 0, "the id "+engineID)
+	}
+	c.resolveKind(n, at.Key(key), body)
+	return n
+}
+
+// checkName applies the rules for ids, and returns the problem if there is one.
+func (c *compiler) checkName(at field.Path, what, name string) *Problem {
+	switch {
+	case slices.Contains(reservedNames, name):
+		p := c.mistake(at, "the %s %q is a reserved word", what, name)
+		if name == "true" || name == "false" {
+			p.Hint = "YAML also reads y, n, yes, no, on and off as that, unless they are in quotes"
+		}
+		return p
+	case !namePattern().MatchString(name):
+		return c.mistake(at, "the %s %q must be in lowerCamelCase: a small letter, then letters and digits", what, name)
+	}
+	return nil
+}
+
+func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
+	gvk, ok := kindOf(body)
+	if ok && c.options.Kinds != nil {
+		n.Kind = c.options.Kinds(gvk)
+	}
+	if n.scopeKnown = n.Kind != nil; !n.scopeKnown {
+		n.Kind = &kinds.Kind{GVK: gvk, Namespaced: true}
+		if ok {
+			n.Kind.Plural = crd.Plural(gvk.Kind)
+		}
+		// A slip in the header must not give away what is below it.
+		if strings.EqualFold(get[string](body, "kind"), secretKind.Kind) && !strings.Contains(gvk.Group, ".") {
+			meant, _ := kinds.Builtin(secretKind)
+			n.Kind.Sensitive = meant.Sensitive
+		}
+	}
+	n.schema = expr.NewSchema(cmp.Or(n.ID, gvk.Kind), n.Kind.Schema)
+	if c.graph.byID[n.ID] != nil || n.ID == instanceVariable {
+		n.schema = expr.NewSchema(n.path.String(), n.Kind.Schema)
+	}
+	switch served, isGone := kinds.Successor(gvk); {
+	case ok && isGone && (n.Kind.Builtin || n.Kind.Schema == nil):
+		c.warning(at.Key("apiVersion"), "Kubernetes does not serve %s in %s", gvk.Kind, gvk.GroupVersion()).Hint = "write apiVersion: " + served.String()
+	case ok && n.Kind.Schema == nil:
+		c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind).Hint = kindHint(gvk)
+	case !ok && body != nil:
+		c.explainBadKind(at, body)
+	}
+}
+
+func kindHint(gvk schema.GroupVersionKind) string {
+	switch meant, ok := kinds.Misspelt(gvk); {
+	case !ok:
+		return ""
+	case meant.GroupVersion() != gvk.GroupVersion():
+		return suggest.DidYouMean(meant.Kind, "with apiVersion: "+meant.GroupVersion().String())
+	default:
+		return suggest.DidYouMean(meant.Kind)
+	}
+}
+
+func (c *compiler) explainBadKind(at field.Path, body Object) {
+	for _, key := range []string{"apiVersion", "kind"} {
+		text := get[string](body, key)
+		gv, err := schema.ParseGroupVersion(text)
+		switch {
+		case text == "":
+			c.missing(at, key, "the %s needs a string for %s", at[len(at)-1].Key, key)
+		case strings.Contains(text, "${"):
+			c.mistake(at.Key(key), "%s must be a literal, not an expression", key).Offset = strings.Index(text, "${")
+		case key == "apiVersion" && (err != nil || gv.Version == ""):
+			c.mistake(at.Key(key), "apiVersion %q must be VERSION or GROUP/VERSION", text)
+		}
+	}
+}
+
+func (c *compiler) compileNode(n *Node) {
+	resource, _ := n.path.Get(c.rgd)
+	key, body := bodyOf(resource)
+	switch {
+	case body == nil && !c.malformed(n.path.Key("externalRef")):
+		c.missing(n.path, key, "the resource needs a template or an externalRef")
+	case !n.External && get[any](resource, "externalRef") != nil:
+		c.mistake(n.path.Key("externalRef"), "a resource cannot have both a template and an externalRef").Offset = -1
+	}
+	forEach := get[[]any](resource, "forEach")
+	if n.External && len(forEach) > 0 {
+		c.mistake(n.path.Key("forEach"), "forEach needs a template; to read several objects, give the externalRef a selector").Offset = -1
+	}
+	inBody := c.compileIterators(n, forEach)
+	outside := position{env: c.env, outOfScope: iteratorsOutOfScope(forEach)}
+	n.includeWhen = c.compileTests(n, "includeWhen", outside, nil)
+	c.compileReadyWhen(n, outside)
+	n.body = &template{}
+	if body != nil {
+		c.compileBody(n, n.path.Key(key), body, inBody)
+	}
+}
+
+// refuseNameless reports a list to iterate over that has no name for its items.
+func (c *compiler) refuseNameless(at field.Path, list string) {
+	c.mistake(at, "forEach needs a name for the items of its list").Hint = fmt.Sprintf(
+		"write it as\n  forEach:\n    - element: %s\nand use ${element} in the template", expr.Quotable(list))
+	c.nameless[c.nodeAt(at)] = true
+}
+
+func iteratorsOutOfScope(forEach []any) map[string]string {
+	hints := map[string]string{}
+	for _, entry := range forEach {
+		for name := range get[Object](entry) {
+			hints[name] = "an iterator can only be used in the template"
+		}
+	}
+	return hints
+}
+
+// compileIterators returns the environment of the template.
+func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
+	at, variables := n.path.Key("forEach"), map[string]expr.Type{}
+	if len(forEach) > maxIterators {
+		c.mistake(at.Index(maxIterators), "forEach has %d iterators, more than the limit of %d", len(forEach), maxIterators)
+	}
+	where := position{env: c.env, noOmit: "forEach", outOfScope: iteratorsOutOfScope(forEach)}
+	for i, entry := range forEach {
+		if len(get[Object](entry)) != 1 && !c.malformed(at.Index(i)) {
+			c.mistake(at.Index(i), "an entry of forEach must have one key, as in name: ${list}")
+		}
+		for _, name := range sortedKeys(get[Object](entry)) {
+			list, element := c.compileList(n, at.Index(i).Key(name), get[any](entry, name), where)
+			if _, repeated := variables[name]; repeated || c.graph.byID[name] != nil {
+				c.mistake(at.Index(i).Key(name), "the name %q is taken by a resource or another iterator", name).Offset = -1
+				continue
+			}
+			if p := c.checkName(at.Index(i).Key(name), "iterator", name); p != nil {
+				p.Offset = -1
+			}
+			if name != instanceVariable {
+				variables[name] = element
+			}
+			if list.expression != nil {
+				n.iterators = append(n.iterators, iterator{name, list})
+			}
+		}
+	}
+	c.declareMisplaced(n, variables)
+	if len(variables) == 0 {
+		return c.env
+	}
+	return c.env.With(variables)
+}
+
+// declareMisplaced declares the iterators of a forEach that is a mapping
+// instead of a list, so that their uses are not reported as well.
+func (c *compiler) declareMisplaced(n *Node, variables map[string]expr.Type) {
+	forEach, _ := n.path.Key("forEach").Get(c.rgd)
+	for name := range get[Object](forEach) {
+		if c.graph.byID[name] == nil && name != instanceVariable {
+			variables[name] = expr.Type{}
+		}
+	}
+}
+
+func (c *compiler) compileList(n *Node, at field.Path, value any, where position) (list slot, element expr.Type) {
+	list, ok := c.compileStandalone(at, value, "forEach", where)
+	if !ok || !c.sound(list) {
+		return list, element
+	}
+	if element, ok = list.expression.Type.Element(); !ok && !c.readsUnchecked(n, list) {
+		p := c.mistake(at, "forEach needs a list, but %s is %s", brief(list.expression.Code()), list.expression.Type)
+		p.Offset, p.Hint = list.expression.Offset, "x.map(e, e) makes a list of a dyn or of a map's keys, and x.orValue([]) of an optional"
+	}
+	return list, element
+}
+
+// compileTests compiles includeWhen or readyWhen. vet, if any, sees each entry first.
+func (c *compiler) compileTests(n *Node, key string, where position, vet func(slot)) []slot {
+	var tests []slot
+	entries, _ := n.path.Key(key).Get(c.rgd)
+	for i, entry := range get[[]any](entries) {
+		test, ok := c.compileStandalone(n.path.Key(key).Index(i), entry, key, where)
+		if !ok {
+			continue
+		}
+		if vet != nil {
+			vet(test)
+		}
+		tests = append(tests, test)
+		if !c.sound(test) || test.expression.Type.IsBool() || c.readsUnchecked(n, test) {
+			continue
+		}
+		p := c.mistake(test.path, "%s needs a bool, but %s is %s", key, brief(test.expression.Code()), test.expression.Type)
+		p.Offset, p.Hint = test.expression.Offset, test.expression.Type.TestHint(test.expression.Code())
+	}
+	return tests
+}
+
+// readsUnchecked reports whether an expression may be dyn only for want of a
+// schema, or because of a mistake elsewhere.
+func (c *compiler) readsUnchecked(n *Node, s slot) bool {
+	return s.expression.Type.Unwrapped().IsDyn() && slices.ContainsFunc(s.expression.Variables, func(m expr.Mention) bool {
+		if m.Name == instanceVariable {
+			return c.graph.instance == nil || c.brokenInSchema().Overlaps(schemaPath.Key("spec"))
+		}
+		if m.Name == memberVariable {
+			return n.schema == nil
+		}
+		return c.graph.byID[m.Name] != nil && c.graph.byID[m.Name].schema == nil
+	})
+}
+
+func (c *compiler) compileReadyWhen(n *Node, where position) {
+	own := n.ID
+	where.noOmit = "readyWhen"
+	if n.Collection && !n.External {
+		own = memberVariable
+		where.env = c.env.With(map[string]expr.Type{own: c.env.TypeOf(n.schema)})
+	}
+	where.subject = own
+	n.readyWhen = c.compileTests(n, "readyWhen", where, func(test slot) {
+		if i := slices.IndexFunc(test.expression.Variables, func(m expr.Mention) bool { return m.Name != own }); i >= 0 && own != "" {
+			c.mistake(test.path, "readyWhen can only look at %s, not at %s", own, test.expression.Variables[i].Name).Offset = test.expression.Variables[i].Offset
+		}
+	})
+	at := n.path.Key("readyWhen")
+	switch {
+	case len(n.readyWhen) == 0 || !n.Collection:
+	case n.External:
+		c.warning(at, "kro gives readyWhen no objects to look at for a selector: with any match, the resource stays not ready").Offset = -1
+	case c.eachKind == nil:
+		c.eachKind = n.Kind
+	case c.eachKind.GVK != n.Kind.GVK:
+		c.noteUse(dialect.EachOfSeveralKinds, at, -1, "has one type for each, and may refuse readyWhen on collections of both "+c.eachKind.GVK.Kind+" and "+n.Kind.GVK.Kind)
+	}
+}

@@ -1,0 +1,104 @@
+package graph
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// order links the nodes to their dependencies, and sorts them or reports the cycles.
+func (c *compiler) order() {
+	for i, n := range c.declared {
+		n.index = i
+	}
+	for _, n := range c.declared {
+		n.gates, n.needs = c.named(n.includeWhen), c.named(n.inputs())
+	}
+	placed := make([]bool, len(c.declared))
+	next := func(n *Node) bool {
+		return !placed[n.index] && !slices.ContainsFunc(n.needs, func(d *Node) bool { return !placed[d.index] })
+	}
+	for len(c.graph.nodes) < len(c.declared) {
+		if i := slices.IndexFunc(c.declared, next); i >= 0 {
+			placed[i], c.graph.nodes = true, append(c.graph.nodes, c.declared[i])
+			continue
+		}
+		cycle := findCycle(c.declared[slices.Index(placed, false)], placed)
+		c.reportCycle(cycle)
+		for _, n := range cycle {
+			placed[n.index], c.graph.nodes = true, append(c.graph.nodes, n)
+		}
+	}
+	if !c.failed() {
+		c.graph.arrange()
+	}
+}
+
+// inputs lists the expressions that a node is rendered from.
+func (n *Node) inputs() []slot {
+	slots := slices.Clone(n.includeWhen)
+	for _, it := range n.iterators {
+		slots = append(slots, it.list)
+	}
+	return append(slots, n.body.slots...)
+}
+
+// named returns the nodes that some expressions name, as declared.
+func (c *compiler) named(slots []slot) []*Node {
+	var nodes []*Node
+	for _, s := range slots {
+		for _, mention := range s.expression.Variables {
+			if n := c.graph.byID[mention.Name]; n != nil {
+				nodes = append(nodes, n)
+			}
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int { return a.index - b.index })
+	return slices.Compact(nodes)
+}
+
+// findCycle follows dependencies that are not placed until one repeats. Every
+// node that is not placed has such a dependency.
+func findCycle(n *Node, placed []bool) []*Node {
+	var trail []*Node
+	for !slices.Contains(trail, n) {
+		trail = append(trail, n)
+		n = n.needs[slices.IndexFunc(n.needs, func(d *Node) bool { return !placed[d.index] })]
+	}
+	return trail[slices.Index(trail, n):]
+}
+
+func (c *compiler) reportCycle(cycle []*Node) {
+	first, second := cycle[0], cycle[1%len(cycle)]
+	var ids []string
+	for _, n := range cycle {
+		ids = append(ids, n.ID)
+	}
+	message := "dependency cycle: " + strings.Join(append(ids, first.ID), " -> ")
+	hint := "each uses the next, so none can be created first; compute the shared value from schema instead"
+	if first == second {
+		hint = "a resource can refer to itself only in readyWhen"
+	}
+	for _, s := range first.inputs() {
+		if i := slices.IndexFunc(s.expression.Variables, func(m expr.Mention) bool { return m.Name == second.ID }); i >= 0 {
+			p := c.mistake(s.path, "%s", message)
+			p.Offset, p.Hint = s.expression.Variables[i].Offset, hint
+			return
+		}
+	}
+}
+
+// arrange works out what follows from the order.
+func (g *Graph) arrange() {
+	for i, n := range g.nodes {
+		n.index = i
+		for _, d := range n.needs {
+			n.DependsOn, n.Level = append(n.DependsOn, d.ID), max(n.Level, d.Level+1)
+		}
+		if n.Level == len(g.levels) {
+			g.levels = append(g.levels, nil)
+		}
+		g.levels[n.Level] = append(g.levels[n.Level], n)
+	}
+}

@@ -1,0 +1,97 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// mistake records a problem with the value at a path, and returns it to be filled in.
+func (c *compiler) mistake(at field.Path, format string, args ...any) *Problem {
+	p := &Problem{Path: at, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)}
+	c.problems = append(c.problems, p)
+	c.explained[at.String()] = true
+	return p
+}
+
+func (c *compiler) warning(at field.Path, format string, args ...any) *Problem {
+	p := &Problem{Warning: true, Path: at, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)}
+	c.problems = append(c.problems, p)
+	return p
+}
+
+// noteUse reports the releases that object to a use of a feature. It is a mistake only if the one release asked for refuses it.
+func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use string) {
+	for _, release := range c.options.Releases {
+		if objection, refused := release.Objection(f, use); objection != "" {
+			p := c.warning(at, "%s", objection)
+			p.Warning, p.Offset, p.Release, p.Refused = !refused || len(c.options.Releases) > 1, offset, release, refused
+			p.Feature = f
+		}
+	}
+}
+
+func (c *compiler) needsGate(at field.Path, offset int, accepts, gate string) {
+	p := c.warning(at, "%s only with its feature gate %s, which is off by default", accepts, gate)
+	p.Offset, p.Gate = offset, gate
+}
+
+// missing reports that the mapping at a path lacks a key, unless an earlier
+// problem accounts for that: a wrong type, or a misspelling.
+func (c *compiler) missing(at field.Path, key, format string, args ...any) {
+	if !c.explained[at.Key(key).String()] && !c.malformed(at) {
+		c.problems = append(c.problems, &Problem{Path: at, Offset: -1, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// malformed reports whether the value at a path, or one above it, has been found wrong.
+func (c *compiler) malformed(at field.Path) bool {
+	for i := range at {
+		if c.explained[at[:i+1].String()] {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *compiler) nodeAt(at field.Path) string {
+	if at.HasPrefix(schemaPath) {
+		return instanceVariable
+	}
+	if !at.HasPrefix(resourcesPath) || len(at) == len(resourcesPath) {
+		return ""
+	}
+	resource, _ := at[:len(resourcesPath)+1].Get(c.rgd)
+	return cmp.Or(get[string](resource, "id"), at[1:len(resourcesPath)+1].String())
+}
+
+func (c *compiler) failed() bool {
+	return slices.ContainsFunc(c.problems, func(p *Problem) bool { return !p.Warning })
+}
+
+// sortedProblems follows the order in which definitions are usually written.
+func (c *compiler) sortedProblems() []Problem {
+	var problems []Problem
+	for _, p := range c.problems {
+		problems = append(problems, *p)
+	}
+	slices.SortStableFunc(problems, func(a, b Problem) int {
+		return cmp.Or(slices.CompareFunc(a.Path, b.Path, compareSteps), cmp.Compare(a.Offset, b.Offset))
+	})
+	return problems
+}
+
+var leadingKeys = []string{"id", "apiVersion", "kind", "metadata", "schema", "includeWhen", "readyWhen", "forEach"}
+
+func compareSteps(a, b field.Step) int {
+	rank := func(s field.Step) int {
+		if i := slices.Index(leadingKeys, s.Key); i >= 0 {
+			return i
+		}
+		return len(leadingKeys)
+	}
+	return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Key, b.Key))
+}

@@ -1,0 +1,128 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// settle gives a node that was handed over its state.
+func (w *walk) settle(b *batch) {
+	r := b.result
+	if r.Node.External {
+		r.Outcomes = w.referenced(b)
+	}
+	r.State, r.Rendered = Ready, b.err == nil && w.ctx.Err() == nil
+	run := w.evaluator(r)
+	run.held = false // readiness is that of the object as it is
+	var worst *halt
+	var culprit *Outcome
+	unready := 0
+	for i := range r.Outcomes {
+		m := &r.Outcomes[i]
+		stop := run.readiness(m, b.reference)
+		if m.Ready = stop == nil; m.Ready {
+			continue
+		}
+		unready, m.Why = unready+1, stop.why
+		if worst == nil || severity[stop.state] > severity[worst.state] {
+			worst, culprit = stop, m
+		}
+	}
+	if worst == nil {
+		return
+	}
+	r.stop(worst)
+	r.Undecided, r.BreaksLate = worst.state == Deferred, worst.state == Broken
+	r.standing = worst.state == Failed && !slices.ContainsFunc(r.Outcomes, func(m Outcome) bool { return !m.Ready && !run.stands(m) })
+	if worst.state == Pending || worst.state == Deferred {
+		r.State = NotReady
+	}
+	if r.Node.Collection && worst.state != Failed {
+		r.Why = collectionWhy(r, culprit, unready)
+	}
+}
+
+// stands reports whether a member that failed is there and ready nonetheless.
+func (e *evaluator) stands(m Outcome) bool {
+	m.Observed.Err = nil
+	return m.Observed.Stands && e.readiness(&m, Reference{}) == nil
+}
+
+// severity decides which member speaks for a collection.
+var severity = map[State]int{Deferred: 1, Pending: 2, Broken: 3, Failed: 4}
+
+func collectionWhy(r *NodeResult, culprit *Outcome, unready int) string {
+	why := culprit.Why
+	if object := culprit.Observed.Object; object != nil {
+		why = describeObject(r.Node, object) + ": " + why
+	}
+	if unready > 1 {
+		why += fmt.Sprintf("; %d of %d are not ready", unready, len(r.Outcomes))
+	}
+	return why
+}
+
+// referenced returns a reference's members. One that is missing, or could not
+// be read, has a member without an object.
+func (w *walk) referenced(b *batch) []Outcome {
+	if b.err != nil || len(b.found) == 0 && !b.result.Node.Collection {
+		return []Outcome{{Observed: Observed{Err: b.err}}}
+	}
+	return mapped(b.found, func(object Object) Outcome {
+		return Outcome{Observed: Observed{Object: object, Forecast: w.options.Forecast || w.options.Speculate}}
+	})
+}
+
+// readiness returns nil for a member that is ready.
+func (e *evaluator) readiness(m *Outcome, ref Reference) *halt {
+	n := e.node
+	switch {
+	case m.Observed.Err != nil:
+		return &halt{state: Failed} // explainFailures has the words
+	case m.Observed.Object == nil && n.External:
+		return &halt{state: Pending, why: describe(n, ref.Namespace, ref.Name) + " not found", path: e.pathOf(namePath)}
+	case m.Observed.Object == nil:
+		return &halt{state: Pending, why: describeObject(n, m.Child.Object) + " not found"}
+	case len(n.readyWhen) == 0:
+		return nil
+	}
+	view, scope := viewOf(n, m.Observed), new(expr.Scope).Child()
+	view.Plain = true
+	switch {
+	case !n.Collection:
+		scope.Bind(n.ID, view.Of(m.Observed.Object))
+	case !n.External: // for a selector, kro binds nothing
+		scope.Bind(memberVariable, view.Of(m.Observed.Object))
+	}
+	if stop := e.readyWhen(scope); stop != nil && (stop.state != Deferred || !m.Observed.Presumed) {
+		return stop
+	}
+	return nil
+}
+
+func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
+	var undecided *halt
+	for _, test := range e.node.readyWhen {
+		result, stop := e.eval(test, scope)
+		if stop == nil {
+			stop = notBool(test, result, !e.node.Collection)
+		}
+		switch {
+		case stop != nil && stop.state != Pending:
+			return cmp.Or(undecided, stop)
+		case stop != nil && e.node.selects():
+			return &halt{state: Pending, why: "readyWhen never holds for a selector with matches", path: test.path}
+		case result.Unknown:
+			undecided = cmp.Or(undecided, deferred(test.path, brief(test.expression.Code())))
+		case stop != nil || result.JSON != true:
+			e.judged(test, false)
+			return &halt{state: Pending, why: e.explainTest(test, scope, stop), path: test.path}
+		default:
+			e.judged(test, true)
+		}
+	}
+	return undecided
+}

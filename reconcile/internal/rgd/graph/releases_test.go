@@ -1,0 +1,155 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+)
+
+var older, newer = dialect.All[0], dialect.All[1]
+
+func annotated(annotations string) string {
+	return resource("ConfigMap", "a", "metadata: {name: a, annotations: {"+annotations+"}}", "")
+}
+
+func TestWhatEachReleaseTakes(t *testing.T) {
+	const takes, warns, refuses = "takes", "warns", "refuses"
+	verdict := func(rgd Object, releases ...*dialect.Dialect) string {
+		options := builtinKinds
+		options.Releases = releases
+		switch g, problems := Compile(rgd, options); {
+		case g == nil:
+			return refuses
+		case len(problems) > 0:
+			return warns
+		}
+		return takes
+	}
+	for _, c := range []struct {
+		schema       string
+		resources    []string
+		older, newer string
+	}{
+		{"plural: appz", nil, refuses, takes},
+		{"plural: Appz", nil, refuses, refuses},
+		{"shortNames: [ap], categories: [all]", nil, refuses, takes},
+		{"metadata: {validation: {name: 'maxLength=9 pattern=^a'}}", nil, refuses, takes},
+		{"metadata: {validation: {name: 'default=a'}}", nil, refuses, refuses},
+		{"metadata: {validation: {name: 'string | maxLength=9'}}", nil, refuses, refuses},
+		{"status: {n: '${uint(schema.spec.number)}'}", nil, warns, warns},
+		{"", of(configMap("a", "${json.encode({}.deepMerge({}))}", "")), refuses, takes},
+		{"", of(configMap("a", "${'}'}", "")), refuses, takes},
+		{"", of(configMap("a", "${ never closed", "")), takes, refuses},
+		{"", of(configMap("graphengine", "", "")), takes, refuses},
+		{"", of(annotated("kro.run/x: b")), takes, refuses},
+		{"", of(annotated("internal.kro.run/x: b")), takes, refuses},
+		{"", of(annotated("kro.run/deletion-policy: Orphaned")), warns, warns},
+		{"", of(annotated("kro.run/deletion-policy: '${schema.spec.text}'")), warns, warns},
+		{"", of(annotated("kro.run/deletion-policy: Delete")), takes, warns},
+		{"", of(annotated("kro.run/deletion-policy: Keep")), takes, refuses},
+		{"", of(external("ConfigMap", "a", `selector: '${{"matchLabels": {"a": "b"}}}'`, "")), refuses, takes},
+		{"", of(external("ConfigMap", "a", "selector: {matchLabels: '${schema.metadata.labels}'}", "")), refuses, takes},
+		{"", of(external("ConfigMap", "a", "selector: '${schema.spec.text}'", "")), refuses, refuses},
+		{"", of(external("Secret", "a", "name: a", ""), resource("Secret", "b", "data: {k: '${a.data.k}'}", "")), takes, warns},
+	} {
+		either := warns
+		if c.older == c.newer {
+			either = c.older
+		}
+		rgd := definition(t, c.schema, c.resources...)
+		got, want := []string{verdict(rgd, older), verdict(rgd, newer), verdict(rgd)}, []string{c.older, c.newer, either}
+		if fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("%s %s: got %v, want %v", c.schema, c.resources, got, want)
+		}
+	}
+}
+
+func TestThePluralAndTheNameRuleReachTheCRD(t *testing.T) {
+	g := mustCompile(t, `plural: appz, metadata: {validation: {name: 'minLength=2 pattern=^a validation="self != ''ab''"'}}`)
+	crd := g.CRD()
+	name := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["metadata"].Properties["name"]
+	checkEqual(t, []string{crd.Name, crd.Spec.Names.Plural, g.Kind().Plural}, []string{"appz.kro.run", "appz", "appz"})
+	checkEqual(t, fmt.Sprintln(name.Type, *name.MinLength, name.Pattern, name.XValidations[0].Rule), "string 2 ^a self != 'ab'\n")
+}
+
+func TestASelectorFromOneExpression(t *testing.T) {
+	g := mustCompile(t, "spec: {selector: object}", external("ConfigMap", "a", "selector: '${schema.spec.selector}'", ""))
+	for written, want := range map[string]string{
+		"{matchLabels: {a: b}, matchExpressions: [{key: c, operator: Exists}]}": "selects a=b,c.",
+		"{}":                      "selects .",
+		"{a: b}":                  "the selector is not valid",
+		"{matchLabels: [a]}":      "the selector is not valid",
+		"{matchLabels: {a: ' '}}": "the selector is not valid",
+	} {
+		var got string
+		r := g.Walk(t.Context(), instance(t, "selector: "+written), WalkOptions{Reference: func(_ context.Context, ref Reference) ([]Object, error) {
+			got = "selects " + ref.Selector.String() + "."
+			return nil, nil
+		}})
+		if node := r.Node("a"); node.State == Broken {
+			got = node.Why
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", written, got, want)
+		}
+	}
+}
+
+func TestAWalkByRelease(t *testing.T) {
+	for name, c := range map[string]struct {
+		resources    []string
+		older, newer string
+	}{
+		"an expression fails": {
+			of(configMap("a", "${string(1 / schema.spec.number)}", ""), configMap("b", "", ""), configMap("c", "${b.data.k}", ""), configMap("d", "${a.data.k}", "")),
+			"Broken Pending Pending Pending", "Broken Ready Ready Pending",
+		},
+		"includeWhen reads an absent field": {
+			of(configMap("a", "", "includeWhen: ['${schema.spec.text == \"\"}']"), configMap("b", "", "")),
+			"Broken Pending", "Pending Ready",
+		},
+		"includeWhen is false behind what is not ready": {
+			of(pod("a"), configMap("b", "${a.metadata.name}", "includeWhen: ['${schema.spec.flag}']")),
+			"NotReady Excluded", "NotReady Pending",
+		},
+		"includeWhen is an empty optional": {
+			of(configMap("a", "", "includeWhen: ['${schema.spec.?text.optMap(x, true)}']")), "Excluded", "Excluded",
+		},
+	} {
+		g := mustCompile(t, "", c.resources...)
+		for release, want := range map[*dialect.Dialect]string{older: c.older, newer: c.newer} {
+			options := echo(t, "")
+			options.Release = release
+			states := mapped(g.Walk(t.Context(), instance(t, "number: 0, flag: false"), options).Nodes, func(n NodeResult) string { return n.State.String() })
+			if got := strings.Join(states, " "); got != want {
+				t.Errorf("%s, with %s: got %s, want %s", name, release, got, want)
+			}
+		}
+	}
+}
+
+func TestTheStatusOfAnExcludedNode(t *testing.T) {
+	const off = "includeWhen: ['${schema.spec.flag}']"
+	g := mustCompile(t, `status: {has: '${has(b.data)}', or: '${b.?data.v.orValue("x")}', direct: '${b.data.v}', many: '${size(c)}'}`,
+		configMap("b", "", off), resource("ConfigMap", "c", "metadata: {name: '${x}'}", eachOfList+", "+off))
+	for release, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
+		options := echo(t, "")
+		options.Release = release
+		status := g.Walk(t.Context(), instance(t, "flag: false"), options).Status(nil)
+		checkEqual(t, fmt.Sprint(status.Fields, status.Err), fmt.Sprint(want, nil))
+	}
+}
+
+func TestTheStatusOfAWaitingNode(t *testing.T) {
+	g := mustCompile(t, `status: {has: '${has(b.data)}', or: '${b.?data.v.orValue("x")}', direct: '${b.data.v}'}`,
+		configMap("a", "", "readyWhen: ['${has(a.data.never)}']"), resource("ConfigMap", "b", "metadata: {name: '${a.metadata.name}-b'}", ""))
+	for release, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
+		options := echo(t, "")
+		options.Release = release
+		status := g.Walk(t.Context(), instance(t, "flag: false"), options).Status(nil)
+		checkEqual(t, fmt.Sprint(status.Fields, status.Err), fmt.Sprint(want, nil))
+	}
+}

@@ -1,0 +1,241 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// listedFields bounds the names in a message about a missing one.
+const listedFields = 30
+
+// A Scope evaluates expressions that are no part of the definition, over what a walk
+// has seen. Values and errors are masked. It is not safe for concurrent use.
+type Scope struct {
+	walk *walk
+	env  func() *expr.Env
+	vars *expr.Scope
+	// open holds, by node, the texts that its template declares only outside its sensitive fields.
+	open map[string]map[string]bool
+}
+
+// Scope binds what the walk did, unknown values included.
+func (r *Result) Scope() *Scope {
+	w := r.walk
+	s := &Scope{walk: w, vars: w.scope, open: map[string]map[string]bool{}}
+	s.env = sync.OnceValue(func() *expr.Env { return w.graph.envFor(w.options.Release) })
+	for _, result := range r.Nodes {
+		s.open[result.Node.ID] = harmlessTexts(result.Node, mapped(result.Outcomes, func(m Outcome) Object { return m.Child.Object })...)
+	}
+	return s
+}
+
+// envFor declares the instance and every node.
+func (g *Graph) envFor(release *dialect.Dialect) *expr.Env {
+	base := expr.NewEnv(dialect.Preferring(release)...)
+	variables := map[string]expr.Type{instanceVariable: base.TypeOf(g.instance)}
+	for _, n := range g.nodes {
+		variables[n.ID] = n.typeIn(base)
+	}
+	return base.With(variables)
+}
+
+// LiveScope binds only what exists. Unreached gives that for the nodes that were not rendered.
+func (r *Result) LiveScope(unreached map[string][]Object) *Scope {
+	s := r.Scope()
+	instance, _ := s.vars.Lookup(instanceVariable)
+	s.vars = new(expr.Scope).Child().Bind(instanceVariable, instance)
+	for _, result := range r.Nodes {
+		n, objects, whole := result.Node, unreached[result.Node.ID], true
+		if result.Rendered {
+			objects = nil
+			for _, m := range result.Outcomes {
+				if m.Observed.Object != nil {
+					objects = append(objects, m.Observed.Object)
+				}
+				whole = whole && (m.Observed.Object != nil || m.Observed.Err == nil)
+			}
+		}
+		values := mapped(objects, func(o Object) expr.Value { return expr.View{Schema: n.schema}.Of(o) })
+		switch {
+		case !whole:
+		case n.Collection && (result.Rendered || len(values) > 0):
+			s.vars.Bind(n.ID, expr.ListOf(values))
+		case len(values) > 0:
+			s.vars.Bind(n.ID, values[0])
+		}
+	}
+	return s
+}
+
+// Eval takes code with or without ${...} around it, or text with several of those in it.
+func (s *Scope) Eval(ctx context.Context, text string) (any, error) {
+	x, issue := compileFree(s.env(), text)
+	if issue != nil {
+		return nil, s.explainIssue(x, *issue)
+	}
+	result, err := s.evaluate(ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	return s.shown(result.JSON, nil, s.secretsIn(x), strings.Contains(text, managedFields)), nil
+}
+
+// evaluate masks the error, and not the result.
+func (s *Scope) evaluate(ctx context.Context, x *expr.Expression) (expr.Result, error) {
+	run := s.walk.evaluator(&NodeResult{})
+	result, failure := x.Eval(ctx, s.vars, &run.budget)
+	switch {
+	case ctx.Err() != nil:
+		return result, ctx.Err()
+	case failure != nil:
+		if read, found := absentRead(slot{expression: x}, s.vars, failure); found && failure.Missing {
+			return result, errors.New(s.explainAbsence(read))
+		}
+		return result, errors.New(s.walk.redact(run.explainError(slot{expression: x}, s.vars, failure)))
+	case expr.IsOmitted(result.JSON):
+		return result, errors.New("omit() has no value: it leaves a field out")
+	}
+	return result, nil
+}
+
+// compileFree compiles code from outside the definition, and returns its first mistake.
+func compileFree(env *expr.Env, text string) (*expr.Expression, *expr.Issue) {
+	text = strings.TrimSpace(text)
+	x, issues := env.CompileBare(text)
+	if !x.Valid() && strings.Contains(text, "${") {
+		if inText, own := env.Compile(text); inText != nil {
+			x, issues = inText, own
+		}
+	}
+	if i := slices.IndexFunc(issues, func(issue expr.Issue) bool { return !issue.Warning }); i >= 0 {
+		return x, &issues[i]
+	}
+	return x, nil
+}
+
+func (s *Scope) explainIssue(x *expr.Expression, issue expr.Issue) error {
+	detail := issue.Hint
+	if issue.Undeclared != "" {
+		detail = "there are: " + phrase.Some(s.Members(context.Background(), ""), listedFields)
+	}
+	for _, read := range x.Reads {
+		_, steps, found := follow(read, s.vars)
+		if issue.NoSuchField && !found && steps >= 0 && strings.HasSuffix(issue.Message, fmt.Sprintf("%q", read.Path[steps].Key)) {
+			issue.Message, detail = s.explainAbsence(read), ""
+			break
+		}
+	}
+	return errors.New(strings.TrimSuffix(issue.Message+"; "+detail, "; "))
+}
+
+// explainAbsence names the deepest part of a path that exists, and what that has.
+func (s *Scope) explainAbsence(read expr.Read) string {
+	_, steps, _ := follow(read, s.vars)
+	if steps < 0 {
+		result := s.walk.results[s.walk.graph.byID[read.Variable].index]
+		return read.Variable + " has no object: " + cmp.Or(result.Why, "it does not exist")
+	}
+	if read.Variable == instanceVariable && read.Path[0].Key == "status" {
+		return "schema.status is in no expression's scope, as it is computed from them; kubectl get shows it"
+	}
+	parent, step := expr.Read{Variable: read.Variable, Path: read.Path[:steps]}, read.Path[steps]
+	value, _, _ := follow(parent, s.vars)
+	if list, isList := value.([]any); isList {
+		return fmt.Sprintf("%s is a list of %d, and has no %s", parent, len(list), field.Path{step})
+	}
+	names := mapped(sortedKeys(get[Object](value)), s.walk.redact)
+	if len(names) == 0 {
+		return fmt.Sprintf("%s has no %s, nor any other field", parent, field.Path{step})
+	}
+	hint := suggest.Hint(step.Key, names)
+	return strings.TrimSuffix(fmt.Sprintf("%s has no %s; it has: %s; %s", parent, field.Path{step}, phrase.Some(names, listedFields), hint), "; ")
+}
+
+// Members returns the fields of what an expression yields, or for "" the variables.
+func (s *Scope) Members(ctx context.Context, code string) []string {
+	if code == "" {
+		return append([]string{instanceVariable}, mapped(s.walk.graph.nodes, func(n *Node) string { return n.ID })...)
+	}
+	value, _ := s.Eval(ctx, code)
+	return sortedKeys(get[Object](value))
+}
+
+// A secretPart is a part of a result that sensitive data reaches.
+type secretPart struct {
+	at expr.Pattern
+	// copiedFrom is the variable, if the data arrives with its structure. That is no secret then.
+	copiedFrom string
+}
+
+func (s *Scope) secretsIn(x *expr.Expression) (parts []secretPart) {
+	if s.walk.options.ShowSecrets {
+		return nil
+	}
+	for _, flow := range x.Flows {
+		variable, always := flow.From[0], []expr.Pattern{lastApplied}
+		if n := s.walk.graph.byID[variable]; n != nil && n.Collection {
+			always = ofList(always)
+		}
+		for i, p := range slices.Concat(always, s.walk.graph.secrets[variable]) {
+			if rest, ok := flow.From[1:].Overlap(p); ok && flow.Copied {
+				parts = append(parts, secretPart{slices.Concat(flow.To, rest), variable})
+			} else if ok && i > 0 { // the annotation alone does not taint all that is computed from its object
+				parts = append(parts, secretPart{at: flow.To})
+			}
+		}
+	}
+	return parts
+}
+
+const managedFields = "managedFields"
+
+// shown masks the value at a place in a result. As kubectl does, it leaves out managedFields unless they are wanted.
+func (s *Scope) shown(value any, at expr.Pattern, secrets []secretPart, withManagers bool) any {
+	covers := func(part secretPart) bool {
+		rest, ok := at.Overlap(part.at)
+		return ok && len(rest) == 0
+	}
+	text, isText := value.(string)
+	switch {
+	case text == field.Unknown:
+		return knownAfterApply
+	case slices.ContainsFunc(secrets, func(part secretPart) bool { return part.copiedFrom == "" && covers(part) }):
+		return masked
+	}
+	switch value := value.(type) {
+	case nil:
+		return nil
+	case Object:
+		shown := make(Object, len(value))
+		for key, inner := range value {
+			if key != managedFields || withManagers || value["uid"] == nil {
+				shown[key] = s.shown(inner, append(slices.Clip(at), key), secrets, withManagers)
+			}
+		}
+		return shown
+	case []any:
+		shown := make([]any, len(value))
+		for i, inner := range value {
+			shown[i] = s.shown(inner, append(slices.Clip(at), expr.Any), secrets, withManagers)
+		}
+		return shown
+	}
+	if slices.ContainsFunc(secrets, func(part secretPart) bool { return covers(part) && (!isText || !s.open[part.copiedFrom][text]) }) {
+		return masked
+	}
+	if isText {
+		return s.walk.redact(text)
+	}
+	return value
+}

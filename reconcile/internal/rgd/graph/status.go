@@ -1,0 +1,158 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// Status evaluates the definition's status against what the walk observed.
+// builtin holds this pass's built-in conditions, for runtime.condition to read.
+func (r *Result) Status(builtin []Condition) Status {
+	var status Status
+	status.Fields, status.Err = r.walk.project()
+	if r.walk.graph.HasConditions() {
+		r.walk.conditions(&status, builtin)
+	}
+	return status
+}
+
+// ReadByStatus returns the variables that the expressions of a status field, such as status.url, read.
+func (g *Graph) ReadByStatus(at field.Path) (variables []string) {
+	p := g.status.root
+	for _, step := range at[1:] {
+		switch {
+		case p == nil || p.isSlot:
+		case step.IsIndex && step.Index < len(p.items):
+			p = p.items[step.Index]
+		default:
+			p = p.fields[step.Key]
+		}
+	}
+	if p != nil {
+		p.eachSlot(func(i int) {
+			variables = append(variables, mapped(g.status.slots[i].expression.Variables, func(m expr.Mention) string { return m.Name })...)
+		})
+	}
+	return variables
+}
+
+// statusEvaluator outlives the walk's context: a status is still wanted after a deadline.
+func (w *walk) statusEvaluator() *evaluator {
+	run := w.evaluator(&NodeResult{})
+	run.ctx = context.WithoutCancel(w.ctx)
+	return run
+}
+
+// statusScope is the walk's. Some releases fill in each single node that a status field reads and that has no object.
+func (w *walk) statusScope() *expr.Scope {
+	scope := w.scope.Child()
+	if !w.options.Release.AbsentIsEmpty {
+		return scope
+	}
+	for _, s := range w.graph.status.slots {
+		for _, read := range s.expression.Variables {
+			_, bound := scope.Lookup(read.Name)
+			if n := w.graph.Node(read.Name); n != nil && !bound && !n.Collection {
+				scope.Bind(n.ID, expr.View{Schema: n.schema}.Of(Object{}))
+			}
+		}
+	}
+	return scope
+}
+
+// project returns the status fields that have a value, and the first hard error.
+func (w *walk) project() (fields Object, err error) {
+	run, scope, status := w.statusEvaluator(), w.statusScope(), w.graph.status
+	values, present := make([]any, len(status.slots)), make([]bool, len(status.slots))
+	var size expr.Size
+	for i, s := range status.slots {
+		result, stop := run.evalInto(s, scope, &size)
+		values[i], present[i] = result.JSON, stop == nil
+		if stop != nil && stop.state != Pending && err == nil {
+			err = errors.New(stop.why)
+		}
+	}
+	value, _ := status.root.project(values, present)
+	if fields = get[Object](value); fields == nil {
+		fields = Object{}
+	}
+	delete(fields, "state")
+	delete(fields, "conditions")
+	return fields, err
+}
+
+// project is like fill, but leaves out what is pending, and null fields, which
+// the server would drop. A pending item before one that is not leaves a null.
+func (p *piece) project(values []any, present []bool) (value any, found bool) {
+	switch {
+	case p.isSlot:
+		return values[p.slot], present[p.slot]
+	case p.fields != nil:
+		object := Object{}
+		for key, inner := range p.fields {
+			value, ok := inner.project(values, present)
+			found = found || ok
+			if ok && value != nil {
+				object[key] = value
+			}
+		}
+		return object, found
+	}
+	list, length := make([]any, len(p.items)), 0
+	for i, inner := range p.items {
+		if value, ok := inner.project(values, present); ok {
+			list[i], length = value, i+1
+		}
+	}
+	return list[:length], length > 0
+}
+
+func (w *walk) conditions(status *Status, builtin []Condition) {
+	instance, _ := w.scope.Lookup(instanceVariable)
+	run, scope := w.statusEvaluator(), w.statusScope().Bind(instanceVariable, instance.WithConditions(builtin))
+	var failures []string
+	count, secret := map[string]int{}, false
+	for _, s := range w.graph.conditions {
+		conditions, stop := run.conditionsOf(s, scope)
+		if stop != nil && stop.state == Broken {
+			failures = append(failures, stop.why)
+		}
+		for _, c := range conditions {
+			count[c.Type]++
+		}
+		status.Incomplete, secret = status.Incomplete || stop != nil, secret || s.expression.ConditionType == "" && run.readsSecret(s)
+		status.Conditions = append(status.Conditions, conditions...)
+	}
+	for _, name := range sortedKeys(count) {
+		if count[name] > 1 && secret {
+			failures = append(failures, "status.conditions: two conditions have one type"+expr.HiddenDetails)
+		} else if count[name] > 1 {
+			failures = append(failures, fmt.Sprintf("status.conditions: %d conditions have the type %s", count[name], summary(name)))
+		}
+	}
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c Condition) bool { return count[c.Type] > 1 })
+	if len(failures) > 0 {
+		status.Incomplete, status.ConditionErr = true, errors.New(strings.Join(failures, "; "))
+	}
+}
+
+func (e *evaluator) conditionsOf(s slot, scope *expr.Scope) ([]Condition, *halt) {
+	result, stop := e.eval(s, scope)
+	if stop != nil {
+		return nil, stop
+	}
+	if result.Partial {
+		return nil, deferred(s.path, label(s.path).String())
+	}
+	conditions, err := result.Conditions()
+	if err != nil {
+		return nil, broken(s.path, "%s: %v", label(s.path), err)
+	}
+	return conditions, nil
+}

@@ -1,0 +1,181 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
+)
+
+// A walk is the state of one pass over a graph. Only the goroutine that called
+// Walk changes it, and never while a callback runs.
+type walk struct {
+	ctx      context.Context
+	graph    *Graph
+	options  WalkOptions
+	instance Object
+	// scope binds the instance, and each node once it has been observed.
+	scope   *expr.Scope
+	results []NodeResult
+	// earlier is nil unless its renditions can serve.
+	earlier *walk
+	// spellings is computed on first use.
+	spellings func() *concealer
+}
+
+// A batch is what a rendered node hands over, and then what came back.
+type batch struct {
+	result    *NodeResult
+	reference Reference
+	found     []Object
+	err       error
+}
+
+// Walk resolves the nodes for an instance that is already pruned and defaulted.
+// It renders one level of dependencies whole, then hands it over. A hard error
+// ends the walk before any of its level is handed over, unless speculating or
+// the release goes on.
+func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
+	options.Release = cmp.Or(options.Release, dialect.Default)
+	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
+	w.earlier, w.spellings = w.reusable(), sync.OnceValue(w.collectSpellings)
+	w.bindInstance()
+	for i, n := range g.nodes {
+		w.results[i] = NodeResult{Node: n, State: Pending}
+	}
+	for _, level := range g.levels {
+		if broken := w.walkLevel(level); broken != nil {
+			w.abandon(broken)
+			break
+		}
+	}
+	w.explainFailures()
+	w.earlier, w.options.Earlier = nil, nil // or each walk would keep all before it
+	return &Result{Nodes: w.results, walk: w}
+}
+
+// bindInstance starts a scope in which no node is bound yet.
+func (w *walk) bindInstance() {
+	view := expr.View{Schema: w.graph.instance, Forecast: w.options.Forecast}
+	w.scope = new(expr.Scope).Child().Bind(instanceVariable, view.Of(field.Keys("status").Without(w.instance)))
+}
+
+// walkLevel returns the node whose hard error ends the walk, if any.
+func (w *walk) walkLevel(level []*Node) *Node {
+	var batches []*batch
+	for _, n := range level {
+		if r := &w.results[n.index]; w.admit(r) {
+			if b := w.render(r); b != nil {
+				batches = append(batches, b)
+			}
+		}
+	}
+	goesOn := w.options.Speculate || w.options.Release.GoesOnAfterFailure
+	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !goesOn {
+		return level[i]
+	}
+	w.handOver(batches)
+	for _, b := range batches {
+		w.settle(b)
+	}
+	for _, n := range level {
+		w.bind(&w.results[n.index])
+	}
+	return nil
+}
+
+// abandon explains the nodes that a hard error kept from being handed over.
+func (w *walk) abandon(broken *Node) {
+	for i := range w.results {
+		if r := &w.results[i]; r.State == Pending && r.Why == "" {
+			r.Outcomes, r.BlockedBy, r.Why = nil, broken.ID, fmt.Sprintf("not reached, as an expression of %s failed", broken.ID)
+		}
+	}
+}
+
+// handOver calls back for every child and reference of a level.
+func (w *walk) handOver(batches []*batch) {
+	var calls, urgent []func()
+	for _, b := range batches {
+		if b.result.Node.External {
+			calls = append(calls, func() { w.read(b) })
+		}
+		for i := range b.result.Outcomes {
+			if call := func() { w.offer(&b.result.Outcomes[i]) }; w.options.Parallel > 1 && w.wasForecast(b.result.Node, i) {
+				urgent = append(urgent, call)
+			} else {
+				calls = append(calls, call)
+			}
+		}
+	}
+	calls = append(urgent, calls...)
+	var taken atomic.Int64
+	work := func() {
+		for n := taken.Add(1); n <= int64(len(calls)); n = taken.Add(1) {
+			calls[n-1]()
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(w.options.Parallel, len(calls)) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+}
+
+func (w *walk) read(b *batch) {
+	if b.err = w.ctx.Err(); b.err == nil && w.options.Reference != nil {
+		b.found, b.err = w.options.Reference(w.ctx, b.reference)
+	}
+}
+
+func (w *walk) offer(m *Outcome) {
+	if m.Observed.Err = w.ctx.Err(); m.Observed.Err == nil && w.options.Child != nil {
+		m.Observed = w.options.Child(w.ctx, m.Child)
+	}
+}
+
+// bind gives a node's variable its value, or leaves it unbound.
+func (w *walk) bind(r *NodeResult) {
+	var values []expr.Value
+	for _, m := range r.Outcomes {
+		if m.Observed.Object != nil {
+			view := viewOf(r.Node, m.Observed)
+			view.Unsettled = w.options.Speculate && !m.Ready && !r.standing
+			values = append(values, view.Of(m.Observed.Object))
+		} else if w.options.Speculate && !r.Node.External {
+			values = append(values, expr.Unknown())
+		}
+	}
+	switch {
+	case r.Node.Collection && (len(values) > 0 || r.Rendered):
+		w.scope.Bind(r.Node.ID, expr.ListOf(values))
+	case len(values) > 0:
+		w.scope.Bind(r.Node.ID, values[0])
+	case r.State == Deferred, w.options.Speculate && r.State != Excluded:
+		w.scope.Bind(r.Node.ID, expr.Unknown())
+	}
+}
+
+func viewOf(n *Node, observed Observed) expr.View {
+	return expr.View{Schema: n.schema, Forecast: observed.Forecast, Open: observed.Forecast && observed.Open}
+}
+
+// explainFailures words the callbacks' errors, now that every secret has been seen.
+func (w *walk) explainFailures() {
+	for i := range w.results {
+		r := &w.results[i]
+		for j := range r.Outcomes {
+			if m := &r.Outcomes[j]; m.Observed.Err != nil {
+				m.Why = oneLine(w.redact(m.Observed.Err.Error()))
+				r.Why = cmp.Or(r.Why, m.Why)
+			}
+		}
+	}
+}

@@ -1,0 +1,209 @@
+// Package sample makes up an instance that fits a schema.
+package sample
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+type props = apiextensionsv1.JSONSchemaProps
+
+// These bound the work for any schema.
+const (
+	maxTries  = 400
+	maxLength = 1000
+	maxValues = 25_000
+	// These lower the tries for a large schema, since each try checks every value and runs every CEL rule.
+	maxValueChecks = 200_000
+	maxRuleRuns    = 40_000
+)
+
+// Of returns two values for the schema of an object. Full has every field. Least has those that are
+// required or have a default, and no empty object in place of one with fields. Both have the
+// values for which judge, which counts faults, finds the fewest.
+func Of(s *apiextensionsv1.JSONSchemaProps, judge func(map[string]any) int) (least, full map[string]any) {
+	m := &maker{left: maxValues}
+	least, _ = m.value(nil, s, false, 0).(map[string]any)
+	m = &maker{left: maxValues}
+	full, _ = m.value(nil, s, true, 0).(map[string]any)
+
+	limit := min(maxTries, maxValueChecks/(maxValues-m.left), maxRuleRuns/max(m.rules, 1))
+	least = improve(least, full, m.slots, judge, limit)
+	var open []slot
+	settled := field.Draft{Object: full}
+	for _, slot := range m.slots {
+		if value, isSet := slot.path.Get(least); isSet {
+			settled.Set(slot.path, value)
+		} else {
+			open = append(open, slot)
+		}
+	}
+	full = improve(settled.Object, settled.Object, open, judge, limit)
+	f := &filler{least: least, full: full, judge: judge, faults: judge(least), limit: limit}
+	f.fill(nil, s)
+	return f.least, full
+}
+
+// improve tries the candidates of each slot in an instance, which gets from full what leads to them.
+func improve(instance, full map[string]any, slots []slot, judge func(map[string]any) int, limit int) map[string]any {
+	faults, tries := judge(instance), 0
+	for improved := true; improved; {
+		improved = false
+		for _, slot := range slots {
+			for _, value := range slot.candidates {
+				if tries++; faults == 0 || tries > limit {
+					return instance
+				}
+				other := slot.path.With(withWayTo(slot.path, instance, full), value)
+				if n := judge(other); n < faults {
+					instance, faults, improved = other, n, true
+				}
+			}
+		}
+	}
+	return instance
+}
+
+// withWayTo takes over from full the first part of a path that least lacks.
+func withWayTo(path field.Path, least, full map[string]any) map[string]any {
+	for i := range path {
+		if _, found := path[:i+1].Get(least); !found {
+			if path[i].IsIndex {
+				i--
+			}
+			value, _ := path[:i+1].Get(full)
+			return path[:i+1].With(least, value)
+		}
+	}
+	return least
+}
+
+// A slot is a scalar without a default, and the values worth trying in it.
+type slot struct {
+	path       field.Path
+	candidates []any
+}
+
+type maker struct {
+	slots []slot
+	left  int
+	// rules counts the CEL rules of the values made.
+	rules int
+}
+
+// value makes the nth of several, which are to differ.
+func (m *maker) value(at field.Path, s *props, full bool, n int) any {
+	m.left--
+	m.rules += len(s.XValidations)
+	if fallback := decode(s.Default); fallback != nil && len(s.Properties) == 0 && n == 0 {
+		return fallback
+	}
+	switch {
+	case s.Type == "array" && s.Items != nil && s.Items.Schema != nil:
+		list := []any{}
+		for i := 0; i < int(min(max(ptr.Deref(s.MinItems, 1), 1), ptr.Deref(s.MaxItems, maxLength))) && m.left > 0; i++ {
+			list = append(list, m.value(at.Index(i), s.Items.Schema, full, i))
+		}
+		return list
+	case s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
+		return map[string]any{"key": m.value(at.Key("key"), s.AdditionalProperties.Schema, full, n)}
+	case s.Type == "object" || s.Type == "" && !s.XIntOrString:
+		fields, required := map[string]any{}, sets.New(s.Required...)
+		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
+			if inner := s.Properties[name]; (full || inner.Default != nil || required.Has(name)) && m.left > 0 {
+				fields[name] = m.value(at.Key(name), &inner, full, n)
+			}
+		}
+		return fields
+	}
+	values := candidates(s, n)
+	m.slots = append(m.slots, slot{at, values})
+	return values[0]
+}
+
+func decode(raw *apiextensionsv1.JSON) (value any) {
+	if raw != nil {
+		_ = utiljson.Unmarshal(raw.Raw, &value) // a schema holds only JSON
+	}
+	return value
+}
+
+var (
+	textLiteral   = regexp.MustCompile(`"([^"\\]*)"|'([^'\\]*)'`)
+	numberLiteral = regexp.MustCompile(`\d{1,9}`)
+)
+
+// candidates begins with a value that meets all but the CEL rules. Those are not solved: their literals are tried.
+func candidates(s *props, n int) (values []any) {
+	for i := range s.Enum {
+		values = append(values, decode(&s.Enum[(i+n)%len(s.Enum)]))
+	}
+	var rules string
+	for _, rule := range s.XValidations {
+		rules += rule.Rule + " "
+	}
+	switch {
+	case len(values) > 0:
+	case s.Type == "boolean":
+		values = []any{n%2 == 1, n%2 == 0}
+	case s.Type == "string":
+		for _, text := range texts(s, rules, n) {
+			values = append(values, text)
+		}
+	default:
+		least, most := ptr.Deref(s.Minimum, math.Inf(-1)), ptr.Deref(s.Maximum, math.Inf(1))
+		first := min(max(1, math.Ceil(least))+float64(n), math.Floor(most))
+		values = []any{int64(first), int64(first + 1)}
+		if first < least {
+			values = []any{least}
+		}
+		for _, digits := range numberLiteral.FindAllString(rules, -1) {
+			number, _ := strconv.ParseInt(digits, 10, 64)
+			values = append(values, number, number+1, number-1)
+		}
+	}
+	return values
+}
+
+// texts has, after the plain one, what fits the quantities and the hosts of children.
+func texts(s *props, rules string, n int) []string {
+	plain := "example"
+	if n > 0 {
+		plain = fmt.Sprint(plain, n+1)
+	}
+	least, most := int(min(ptr.Deref(s.MinLength, 0), maxLength)), int(max(min(ptr.Deref(s.MaxLength, maxLength), maxLength), 0))
+	plain += strings.Repeat("x", max(least-len(plain), 0))
+	texts := []string{plain[:min(len(plain), most)], strconv.Itoa(n + 1), "example.com", "ZXhhbXBsZQ=="}
+	literals := textLiteral.FindAllStringSubmatch(rules, -1)
+	for _, match := range literals {
+		literal := cmp.Or(match[1], match[2])
+		texts = append(texts, literal, literal+plain, plain+literal, literal+plain+literals[len(literals)-1][1]+literals[len(literals)-1][2], matching(literal, 1, n))
+	}
+	for _, digits := range numberLiteral.FindAllString(rules, -1) {
+		if length, _ := strconv.Atoi(digits); length < maxLength {
+			texts = append(texts, strings.Repeat("x", length), strings.Repeat("x", length+1))
+		}
+	}
+	if pattern, err := regexp.Compile(s.Pattern); s.Pattern != "" && err == nil {
+		for repeats := 1; repeats <= max(least, 1); repeats++ {
+			texts = append(texts, matching(s.Pattern, repeats, n))
+		}
+		if fitting := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return len(text) < least || len(text) > most || !pattern.MatchString(text) }); len(fitting) > 0 {
+			return fitting
+		}
+	}
+	return texts
+}

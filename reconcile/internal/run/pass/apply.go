@@ -1,0 +1,211 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// maxAttempts bounds how often one pass rereads an object that keeps changing under it.
+const maxAttempts = 5
+
+// An applier takes the actions of children, several at a time.
+type applier struct {
+	recorder *recorder
+	writer   *instanceWriter
+	catalog  *cluster.Catalog
+	journal  *journal
+	drift    *driftTracker
+	creates  *createLog
+
+	mu sync.Mutex
+	// putOff holds the repairs that a rival would only undo, and firstDue when one is next tried.
+	putOff   []pending
+	firstDue time.Duration
+}
+
+// apply brings one child in line, and shows its dependents the server's reply.
+func (a *applier) apply(ctx context.Context, child *assess.Child) graph.Observed {
+	observed := a.tryApply(ctx, child)
+	if observed.Err != nil {
+		child.FollowUntaken(ctx)
+	}
+	return observed
+}
+
+func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Observed {
+	known := a.drift.memory.of(child.Key)
+	for attempt := 1; ; attempt++ {
+		a.drift.observe(child)
+		if !child.Action.NeedsApply() {
+			return child.AsLive()
+		}
+		if a.putsOff(child, known) {
+			return asRepaired(child)
+		}
+		if err := known.refused(child); err != nil {
+			return graph.Observed{Err: err}
+		}
+		if err := a.writer.includeInInventory(ctx, child.Key); err != nil {
+			return graph.Observed{Err: err}
+		}
+
+		// Once a fresh read has shown it to be ours, a busy object must not outrun us.
+		anyVersion := attempt > 1 && applyset.IsPartOf(child.Live, a.writer.applySet)
+		reply, err := a.send(ctx, child, anyVersion)
+		if err == nil {
+			a.noteApplied(child, known, reply, anyVersion)
+			return graph.Observed{Object: reply.Object}
+		}
+		if !apierrors.IsConflict(err) || attempt == maxAttempts {
+			return graph.Observed{Err: a.noteRefused(child, known, err)}
+		}
+		live, err := a.recorder.reread(ctx, child.Kind(), child.Key, child.Live)
+		if err != nil {
+			return graph.Observed{Err: err}
+		}
+		child.Compare(live)
+		child.Follow(ctx)
+	}
+}
+
+// putsOff reports whether a repair waits for a rival to tire. A change of the inputs never does.
+func (a *applier) putsOff(child *assess.Child, known *childMemory) bool {
+	remaining := known.rivalry.repairs.remaining(rivalRounds)
+	if remaining <= 0 || len(known.expected) > 0 || known.digest != child.Digest() {
+		return false
+	}
+	conflict := assess.Obstacle{Type: api.EventConflict, Node: child.Node().ID, Object: child.Ref(), Message: known.rivalry.message}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.putOff = append(a.putOff, pending{obstacle: conflict, repair: true})
+	a.firstDue = min(cmp.Or(a.firstDue, remaining), remaining)
+	return true
+}
+
+// asRepaired keeps a rival's values from the dependents while a repair is put off.
+// They are really applied, so nothing in it is unknown.
+func asRepaired(child *assess.Child) graph.Observed {
+	if child.Live == nil {
+		return graph.Observed{}
+	}
+	return graph.Observed{Object: assess.Forecast(assess.ChildApplier(child.Kind()), child.Desired(), child.Live.Object).Object}
+}
+
+// send applies the child to exactly the object that was compared, or to none.
+// Unless anyVersion is set, that object must not have changed since.
+func (a *applier) send(ctx context.Context, child *assess.Child, anyVersion bool) (*unstructured.Unstructured, error) {
+	client, live, ref := a.recorder.client, child.Live, cluster.At(child.Kind(), child.Key)
+	forced := kube.WriteOptions{Manager: applyset.ChildManager, Force: true}
+	if live == nil {
+		return a.create(ctx, child, forced)
+	}
+	if patch := assess.ChildApplier(child.Kind()).Fixup(child.Desired(), live.Object); patch != nil {
+		var err error
+		if live, err = client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: applyset.ChildManager}); err != nil {
+			return nil, a.conflictIfChanged(ctx, child, object.Version, err)
+		}
+		a.recorder.record(child.Kind(), live)
+	}
+	if !anyVersion {
+		return client.Apply(ctx, ref, pinned(child.Desired(), live), forced)
+	}
+	reply, err := client.Apply(ctx, ref, object.MetadataPath("resourceVersion").Without(pinned(child.Desired(), live)), forced)
+	if apierrors.IsInvalid(err) {
+		err = a.conflictIfChanged(ctx, child, func(obj *unstructured.Unstructured) string { return string(obj.GetUID()) }, err)
+	}
+	return reply, err
+}
+
+// create fails with a conflict if the object exists. An aggregated server may hand the
+// precondition for that to a storage that refuses it, and so is asked first instead.
+func (a *applier) create(ctx context.Context, child *assess.Child, options kube.WriteOptions) (*unstructured.Unstructured, error) {
+	client, ref, desired := a.recorder.client, cluster.At(child.Kind(), child.Key), pinned(child.Desired(), nil)
+	if child.Kind().MayBeAggregated {
+		if live, err := client.Get(ctx, ref); err != nil {
+			return nil, err
+		} else if live != nil {
+			return nil, apierrors.NewConflict(ref.Resource.GroupResource(), ref.Name, errors.New("it exists"))
+		}
+		desired = object.MetadataPath("resourceVersion").Without(desired)
+	}
+	reply, err := client.Apply(ctx, ref, desired, options)
+	a.creates.note(child, err)
+	return reply, err
+}
+
+// conflictIfChanged tells a failed precondition from a refusal, where the server answers both alike.
+func (a *applier) conflictIfChanged(ctx context.Context, child *assess.Child, precondition func(*unstructured.Unstructured) string, err error) error {
+	now, failure := a.recorder.client.Get(ctx, cluster.At(child.Kind(), child.Key))
+	if failure == nil && (now == nil || precondition(now) != precondition(child.Live)) {
+		return apierrors.NewConflict(child.Kind().Resource().GroupResource(), child.Key.Name, err)
+	}
+	return err
+}
+
+// pinned adds the preconditions under which an apply changes live and nothing
+// else. For a nil object it can only create: no object has resourceVersion 1.
+func pinned(desired map[string]any, live *unstructured.Unstructured) map[string]any {
+	uid, version := object.MetadataPath("uid"), object.MetadataPath("resourceVersion")
+	if live == nil {
+		return version.With(uid.Without(desired), "1")
+	}
+	return version.With(uid.With(desired, string(live.GetUID())), live.GetResourceVersion())
+}
+
+// noteRefused remembers a refusal that will stand, and returns the error to report.
+func (a *applier) noteRefused(child *assess.Child, known *childMemory, err error) error {
+	if child.Live == nil && fault.IsRefusal(err) {
+		a.drift.noteDeleted(child)
+	}
+	switch {
+	case !fault.IsPermanent(err):
+	case a.catalog.SchemaSettling(child.Kind()):
+		return passingError{err}
+	default:
+		known.refusal = &refusal{desired: child.Digest(), live: contentDigest(child.Kind(), child.Live), err: err}
+	}
+	return err
+}
+
+// noteApplied records and reports a write. After one to any version, the reply may
+// also hold the changes of others.
+func (a *applier) noteApplied(child *assess.Child, known *childMemory, reply *unstructured.Unstructured, anyVersion bool) {
+	a.recorder.record(child.Kind(), reply)
+	if child.Live == nil {
+		a.drift.noteDeleted(child) // the create has shown that it was really gone
+		if known.drift == nil {
+			a.journal.sayChange(about(child, api.EventCreate, "Created"))
+		}
+	} else {
+		changes := slices.DeleteFunc(child.ChangesTo(reply.Object), func(c delta.Change) bool { return known.drift.covers(c) || anyVersion && !c.Overlaps(child.Changes) })
+		event := about(child, api.EventUpdate, "Updated")
+		if child.Action == assess.Adopt {
+			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance, and now goes with this one"
+		}
+		if child.Action == assess.Adopt || len(changes) > 0 && (known.drift == nil || len(known.expected) > 0) {
+			event.Changes = child.Mask(a.drift.mask).Changes(child.Shown(changes))
+			a.journal.sayChange(event)
+		}
+	}
+	if known.drift != nil {
+		a.drift.noteReapplied(child)
+	}
+	known.learn(child, reply)
+}

@@ -1,0 +1,200 @@
+package pass
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+)
+
+// A loanMemory is how far a run has got with borrowing an instance.
+type loanMemory struct {
+	// asked is set from the moment that the write which takes it may have landed, and taken once it has been seen to.
+	asked, taken bool
+	// lost says how someone else has ended the loan. It is never taken again.
+	lost string
+	// last is the instance as a pass last found it.
+	last *unstructured.Unstructured
+	wait acknowledgement
+
+	// status is the digest of the status that the last pass left, and restores counts those that were replaced.
+	status   uint64
+	restores streak
+}
+
+// serveBorrowed takes the instance from kro, waits until that has let go, and then converges it.
+func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
+	r, loan := p.request, &p.request.Memory.loan
+	if r.Live == nil {
+		return p.endLoan(ctx), assess.Finalized
+	}
+	loan.last = r.Live
+	if object.IsDeleting(r.Live) {
+		return p.leaveTeardownToKro(ctx), assess.TearingDown
+	}
+	if p.instance.Blueprint.Graph == nil || p.instance.Newer() != "" {
+		return p.blocked(), assess.Blocked
+	}
+	if out, holds := p.holdLoan(ctx); !holds {
+		return out, assess.Suspended
+	}
+	p.instance.Object = p.writer.latest
+	if out, done := p.awaitKro(ctx); !done {
+		return out, assess.Converging
+	}
+
+	// kro leaves a status alone once it has written it, so a loop needs another writer.
+	if stored := object.Digest(p.writer.latest.Object["status"]); loan.status != 0 && stored != loan.status {
+		if rest := loan.restores.remaining(rivalRounds); rest > 0 {
+			p.writer.leavesStatus, p.wakeIn = true, rest
+		} else {
+			loan.restores.add(rivalGap)
+		}
+	}
+	out := p.converge(kube.Fenced(ctx, p.mayWriteBorrowed), assess.Converging)
+	if !p.writer.leavesStatus {
+		loan.status = object.Digest(p.writer.latest.Object["status"])
+	}
+	return out, assess.Converging
+}
+
+// mayWriteBorrowed stops a pass that is under way when the loan ends.
+func (p *pass) mayWriteBorrowed() error {
+	if now := p.request.Cached(); now == nil || object.IsDeleting(now) || !assess.IsLentTo(now, p.request.Grant.Borrower.Run) {
+		return errStale
+	}
+	return nil
+}
+
+// holdLoan takes the instance unless that has been done, and reports whether it is this run's to serve.
+func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
+	live, loan, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
+	conflict := func(reason, message string) outcome {
+		return outcome{obstacles: assess.Obstacles{{Type: api.EventConflict, Reason: reason, Object: object.Ref(live), Message: message}}}
+	}
+	switch isOurs := assess.IsLentTo(live, borrower.Run); {
+	case loan.lost != "":
+	case isOurs:
+		loan.taken = true
+		return outcome{}, true
+	case loan.taken && !applyset.Suspended(live):
+		loan.lost = "its suspension was removed, so kro serves it again"
+	case loan.taken && assess.HeldByAnother(live, borrower.User) == "":
+		loan.lost = "another run of yours has taken it over"
+	case loan.taken:
+		loan.lost = "it is now " + assess.WhySuspended(live) + ", and no longer this run's"
+	}
+	if loan.lost != "" {
+		return conflict("LoanLost", loan.lost+"; stopped writing"), false
+	}
+	if other := assess.HeldByAnother(live, borrower.User); other != "" && !borrower.Force {
+		return conflict("NotLent", "not borrowed: it is "+other+"; --force takes it"), false
+	}
+	if err := p.takeLoan(ctx); err != nil {
+		return p.failedWith(err), false
+	}
+	return outcome{}, true
+}
+
+func (p *pass) takeLoan(ctx context.Context) error {
+	live, memory, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
+	earlier, wasLent := assess.LoanOn(live)
+	loan := applyset.Loan{By: borrower.User, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
+	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + loan.By}
+	if other := assess.HeldByAnother(live, borrower.User); other != "" {
+		event.Reason, event.Message = "Forced", fmt.Sprintf("taken by force: it was %s", other)
+	} else if wasLent {
+		loan.Since, event.Reason, event.Message = earlier.Since, "Resumed", "resumed: it is "+assess.WhySuspended(live)
+	}
+	if wasLent {
+		loan.WasSuspended = earlier.WasSuspended
+	}
+
+	annotations := map[string]any{applyset.AnnotationLoan: loan.Annotation()}
+	if !applyset.Suspended(live) {
+		annotations[applyset.AnnotationReconcile] = applyset.Suspension
+	}
+	memory.asked, memory.wait = true, newAcknowledgement(live, earlier.Since)
+	if err := p.writer.annotate(ctx, annotations); err != nil {
+		return err
+	}
+	memory.taken = true
+	p.journal.say(event)
+	return nil
+}
+
+// leaveTeardownToKro removes only what kro would miss.
+func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
+	live, loan := p.request.Live, &p.request.Memory.loan
+	if held := assess.Borrowed(live); held != nil && held.By == p.request.Grant.Borrower.User {
+		loan.asked = true // an earlier run may have left it borrowed
+	}
+	if loan.asked && p.instance.Blueprint.Release.TearsDownByName {
+		out = p.removeLeftovers(ctx, live)
+	}
+	out.obstacles = append(out.obstacles, leftToKro(live))
+	return out
+}
+
+func leftToKro(instance *unstructured.Unstructured) assess.Obstacle {
+	return assess.Obstacle{Type: api.EventWait, Reason: "KroTearsDown", Object: object.Ref(instance), Message: "being deleted; kro tears it down"}
+}
+
+// endLoan follows an instance that has left the selection: it is handed back or, if it is gone, cleaned up after.
+func (p *pass) endLoan(ctx context.Context) outcome {
+	loan := &p.request.Memory.loan
+	if !loan.asked {
+		return p.forget()
+	}
+	live, err := p.recorder.client.Get(ctx, p.writer.ref())
+	if err != nil {
+		return p.failedWith(err)
+	}
+	isGone := live == nil || live.GetUID() != loan.last.GetUID()
+	if isGone {
+		if out := p.removeLeftovers(ctx, p.lastState(loan.last)); out.unfinished || len(out.obstacles) > 0 {
+			return out
+		}
+		p.sayGone(loan.last)
+	} else if _, err := p.handBack(ctx, live); err != nil {
+		return p.failedWith(err)
+	}
+	*loan = loanMemory{}
+	out := p.forget()
+	out.toreDown = isGone
+	return out
+}
+
+// lastState prefers the state in which an instance went to one that a pass saw.
+func (p *pass) lastState(seen *unstructured.Unstructured) *unstructured.Unstructured {
+	if ended := p.request.Ended; ended != nil && ended.GetUID() == seen.GetUID() {
+		return ended
+	}
+	return seen
+}
+
+func (p *pass) sayGone(instance *unstructured.Unstructured) {
+	p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
+}
+
+// removeLeftovers deletes the members of a deleted instance that the definition in force does not declare.
+func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
+	in := p.instance
+	in.Object, in.Invented, in.Blueprint = instance, false, p.request.InForce.Like(in.Blueprint)
+	removal := in.Leftovers(ctx)
+	for _, m := range removal.Members { // they are not kro's doing
+		delete(p.request.Memory.deletion.members, m.Key())
+	}
+	obstacles, err := p.remove(ctx, assess.TearingDown, removal)
+	if err != nil {
+		return p.failedWith(err)
+	}
+	return outcome{obstacles: obstacles}
+}

@@ -1,0 +1,132 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
+	r := p.request
+	if r.Grant.Write {
+		if err := p.writer.claim(ctx, p.instance.OwnerLabels(), !p.instance.HasLostInventory()); err != nil {
+			return p.failedWith(err)
+		}
+		p.instance.Object = p.writer.latest
+	}
+	if phase == assess.Suspended {
+		p.journal.sayOnce(assess.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: assess.WhySuspended(p.instance.Object)})
+		return outcome{}
+	}
+	r.Memory.churn.resetIfInputChanged(r.Blueprint.Graph, p.instance.Object.GetGeneration())
+	if unstable, rest := r.Memory.churn.rest(); rest > 0 {
+		r.Subscriptions.KeepAll()
+		return outcome{obstacles: assess.Obstacles{unstable}, after: rest}
+	}
+	if r.Memory.churn.unstable() {
+		p.journal.keepStanding() // a pass between two rests is no news
+	}
+
+	// This sends no write. It is all that a converged instance needs, and it
+	// finds a broken expression before anything is changed.
+	view := assess.View{Observe: assess.AsForecast, Absence: assess.Cached, Earlier: r.Memory.walk}
+	if !r.Grant.Write {
+		view = assess.View{Observe: assess.AsForecast, Absence: assess.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
+	}
+	due := p.instance.Assess(ctx, view)
+	p.learnFrom(due)
+	p.reader.Prefetch(ctx, due.Reach)
+	if p.reader.Syncing() {
+		return outcome{unfinished: true}
+	}
+
+	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
+	drift.traces = assess.Traces{Instance: p.instance.Object, Blueprint: p.instance.Blueprint, InForce: p.instance.Blueprint.Definition.IsAsStored()}
+	var out outcome
+	var resources int
+	if r.Grant.Write {
+		out, resources = p.carryOut(ctx, due, drift)
+	} else {
+		out, resources = p.preview(ctx, due, drift), len(due.Walk.Children)
+	}
+	if !out.unfinished {
+		p.noteReady(out, resources)
+	}
+	return out
+}
+
+// carryOut applies, prunes and writes the status. It also counts the children.
+func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, resources int) {
+	r, begun, halted := p.request, p.writer.latest, due.Halt.Holds()
+	// After a failed pass this one is likely to stop as short, and would take back what it had added.
+	ahead := due.Reach
+	if object.State(begun) == assess.StateError && object.IsReconciled(begun) {
+		ahead = due.Owned
+	}
+	if !halted {
+		if err := p.writer.writeInventory(ctx, ahead); err != nil {
+			return p.failedWith(err), 0
+		}
+	}
+
+	done := due
+	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
+	if due.Walk.NeedsApply() && !halted {
+		done = due.Apply(ctx, p.writer.latest, r.Session.InstanceShare(), applier.apply)
+		p.learnFrom(done)
+	} else {
+		for _, child := range due.AsPassed(ctx).Children {
+			drift.observe(child)
+		}
+	}
+	w := done.AsPassed(ctx)
+	r.Memory.noteWalk(w)
+	if stale := w.FailedWith(errStale); stale || w.FailedWith(assess.ErrSyncing) || ctx.Err() != nil {
+		return outcome{unfinished: true, again: stale}, 0
+	}
+
+	out.obstacles = done.Obstacles
+	if !halted {
+		if err := p.prune(ctx, done, due.Owned, &out); err != nil {
+			return p.failedWith(err), 0
+		}
+	}
+	status, before := done.Status(ctx, out.obstacles), p.writer.latest
+	out.obstacles = append(out.obstacles, status.Obstacles...)
+	if err := p.writer.writeStatus(ctx, status.Fields); errors.Is(err, errStale) {
+		return p.failedWith(err), 0
+	} else if err != nil {
+		out.obstacles = append(out.obstacles, p.failedWith(err).obstacles...)
+	}
+	if p.instance.Borrower != "" && len(out.obstacles) == 0 {
+		out.obstacles = done.NestedBehind()
+	}
+
+	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Blueprint.Graph))
+	out.again = out.again || r.Blueprint.Graph.ReadsOwnMetadata() && p.writer.latest != begun
+	out.pending, out.after = applier.putOff, applier.firstDue
+	return out, len(w.Children)
+}
+
+// noteReady reports that the instance converged, unless it never stopped being ready.
+func (p *pass) noteReady(out outcome, resources int) {
+	memory, changed := p.request.Memory, len(p.journal.changed.Keys()) > 0
+	if changed {
+		memory.markBusy(p.request.Woken)
+	}
+	converged := len(out.obstacles)+len(out.pending) == 0 && !out.again
+	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
+		return
+	}
+	p.journal.say(api.Event{
+		Type: api.EventReady, Reason: "Converged", KroVersion: p.instance.Blueprint.Release.Name,
+		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
+	})
+	memory.busySince = time.Time{}
+}

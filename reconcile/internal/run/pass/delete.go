@@ -1,0 +1,217 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+)
+
+// A deletionMemory is what a run that deletes an instance has seen of it.
+type deletionMemory struct {
+	// last is the instance as a pass last found it, from when its deletion is due until it has been reported gone.
+	last *unstructured.Unstructured
+	// members holds those that kro has yet to remove. It is nil unless the teardown is left to kro.
+	members map[object.Key]assess.Member
+}
+
+// deleteInstance is the pass of a run that ends its instances. The others in its scope are nested in those.
+func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
+	r := p.request
+	if r.Live == nil {
+		return p.endDeletion(ctx), assess.Finalized
+	}
+	orphans := r.Grant.Errand == cluster.Orphan
+	wouldFollow := !r.Grant.Write && !orphans && !applyset.IsKept(r.Live)
+	if !r.Doomed && !object.IsDeleting(r.Live) && !wouldFollow {
+		return outcome{}, assess.Finalized
+	}
+	if b := p.instance.Blueprint; b.Definition.StoredUnknown && b.Graph == nil && applyset.GraphOf(r.Live) == "" && !object.IsDeleting(r.Live) {
+		return outcome{obstacles: assess.Obstacles{{
+			Type: api.EventConflict, Reason: "NoInstance", Object: object.Ref(r.Live), Message: "not deleted: nothing shows that it is the instance of a graph",
+		}}}, assess.Blocked
+	}
+	p.instance.Doomed, p.instance.Orphans = true, orphans && r.Doomed
+	switch {
+	case !r.Grant.Write:
+		return p.previewDeletion(ctx), assess.TearingDown
+	case r.Grant.KroTearsDown:
+		return p.followKro(ctx), assess.TearingDown
+	}
+	r.Memory.deletion = deletionMemory{last: r.Live}
+	return p.deleteAndTearDown(ctx), assess.TearingDown
+}
+
+// deleteAndTearDown deletes the instance first if its finalizer will hold it, as that stops every other
+// reconciler. One whose children are to stay goes last: a teardown after a kill would delete them.
+func (p *pass) deleteAndTearDown(ctx context.Context) outcome {
+	if why := p.instance.Newer(); why != "" {
+		return p.blocked()
+	}
+	if object.HasFinalizer(p.writer.latest) && !p.instance.Orphans {
+		if err := p.sendDelete(ctx); err != nil {
+			return p.failedWith(err)
+		}
+		p.instance.Object = p.writer.latest
+	}
+	if object.HasFinalizer(p.writer.latest) || !object.IsDeleting(p.writer.latest) {
+		if out := p.tearDown(ctx); !out.toreDown {
+			return out
+		}
+	}
+	if err := p.sendDelete(ctx); err != nil {
+		return p.failedWith(err)
+	}
+	return p.awaitOthers()
+}
+
+// awaitOthers waits for the finalizers that are not kro's, if there are any.
+func (p *pass) awaitOthers() outcome {
+	if instance := p.writer.latest; len(object.OtherFinalizers(instance)) > 0 {
+		return outcome{obstacles: assess.Obstacles{{Type: api.EventWait, Reason: assess.ReasonFinalizer, Object: object.Ref(instance), Message: object.DescribeDeletion(instance)}}}
+	}
+	return outcome{again: true}
+}
+
+// sendDelete deletes the version of the instance that the pass goes by, unless its deletion has begun.
+func (p *pass) sendDelete(ctx context.Context) error {
+	w, instance := p.writer, p.writer.latest
+	if object.IsDeleting(instance) {
+		return nil
+	}
+	left, err := p.recorder.client.Delete(ctx, w.ref(), instance, false)
+	switch {
+	case apierrors.IsConflict(err):
+		return w.wrote(ctx, time.Now(), nil, err)
+	case err != nil:
+		return err
+	case left == nil:
+		p.recorder.recordGone(w.kind, instance)
+	default:
+		w.latest = left
+		p.recorder.record(w.kind, left)
+	}
+	p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as asked"})
+	return nil
+}
+
+func (p *pass) previewDeletion(ctx context.Context) outcome {
+	live, due := p.request.Live, p.instance.Assess(ctx, assess.View{})
+	p.learnFrom(due)
+	removal := p.removal(ctx, due, assess.Cached)
+	if p.reader.Syncing() {
+		return outcome{unfinished: true}
+	}
+	if p.request.Doomed && !object.IsDeleting(live) {
+		p.wouldDelete(live, api.Event{Type: api.EventDelete, Object: object.Ref(live), Reason: "Requested", Message: "as asked"})
+	}
+	var out outcome
+	p.wouldRemove(due.Phase, removal, &out)
+	return outcome{obstacles: out.obstacles}
+}
+
+// followKro deletes the instance, and reports each member as kro removes it.
+func (p *pass) followKro(ctx context.Context) outcome {
+	memory, due := &p.request.Memory.deletion, p.instance.Assess(ctx, assess.View{})
+	removal := p.removal(ctx, due, assess.Cached)
+	if p.reader.Syncing() {
+		return outcome{unfinished: true}
+	}
+	memory.last = p.request.Live
+	if len(removal.Unread) == 0 {
+		p.sayRemovedByKro(removal.Members)
+	}
+	if err := p.sendDelete(ctx); err != nil {
+		return p.failedWith(err)
+	}
+	instance := p.writer.latest
+	// This comes first, as nothing leads to them once the instance is gone.
+	if _, wasLent := applyset.ReadLoan(instance); wasLent && p.instance.Blueprint.Release.TearsDownByName {
+		if out := p.removeLeftovers(ctx, instance); out.unfinished || len(out.obstacles) > 0 {
+			return out
+		}
+	}
+	if !object.HasFinalizer(instance) {
+		return p.awaitOthers()
+	}
+	obstacles := removal.Carry(func(wave []assess.Member, _ assess.Hold) []assess.Deletion { return assess.Undeleted(wave) })
+	out := outcome{obstacles: slices.DeleteFunc(obstacles, func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })}
+	out.obstacles = append(out.obstacles, leftToKro(instance))
+	return out
+}
+
+// sayRemovedByKro takes the members that are left.
+func (p *pass) sayRemovedByKro(members []assess.Member) {
+	memory, left := &p.request.Memory.deletion, map[object.Key]assess.Member{}
+	for _, m := range members {
+		left[m.Key()] = m
+	}
+	keys := object.SortedKeys(memory.members)
+	slices.SortStableFunc(keys, func(a, b object.Key) int { return cmp.Compare(memory.members[b].Rank, memory.members[a].Rank) })
+	for _, key := range keys {
+		if m := memory.members[key]; left[key].Live == nil {
+			event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: "InstanceDeleted", Message: "by kro"}
+			if applyset.IsKept(m.Live) {
+				event.Type, event.Message = api.EventRelease, "by kro, unless that ignores its deletion policy and has deleted it"
+			}
+			p.journal.say(event)
+		}
+	}
+	memory.members = left
+}
+
+// endDeletion follows an instance that is out of the caches.
+func (p *pass) endDeletion(ctx context.Context) outcome {
+	memory := &p.request.Memory.deletion
+	if memory.last == nil {
+		return p.forget()
+	}
+	if live, err := p.recorder.client.Get(ctx, p.writer.ref()); err != nil {
+		return p.failedWith(err)
+	} else if live != nil && live.GetUID() == memory.last.GetUID() {
+		return outcome{obstacles: assess.Obstacles{{
+			Type: api.EventConflict, Reason: "Unselected", Object: object.Ref(live), Message: "it has left the selection, and is not gone",
+		}}}
+	}
+	if memory.members != nil {
+		if out := p.lookAfterKro(ctx, p.lastState(memory.last)); out.unfinished || len(out.obstacles) > 0 {
+			return out
+		}
+		p.sayGone(memory.last)
+	}
+	*memory = deletionMemory{}
+	out := p.forget()
+	out.toreDown = true
+	return out
+}
+
+// lookAfterKro names what its teardown has missed. What a borrower had made is removed.
+func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured) outcome {
+	members := func() []assess.Member {
+		inventory, _ := applyset.ReadInventory(gone)
+		return slices.DeleteFunc(p.reader.Members(ctx, inventory, assess.Fresh).Found, func(m assess.Member) bool {
+			return !assess.IsMember(m.Live, p.writer.applySet) || applyset.Label(m.Live, applyset.LabelInstanceID) != string(gone.GetUID()) || object.IsDeleting(m.Live)
+		})
+	}
+	left := members()
+	p.sayRemovedByKro(left)
+	if _, wasLent := applyset.ReadLoan(gone); wasLent && len(left) > 0 {
+		if out := p.removeLeftovers(ctx, gone); out.unfinished || len(out.obstacles) > 0 {
+			return out
+		}
+		left = members()
+	}
+	for _, m := range left {
+		p.journal.say(api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "LeftBehind", Message: "kro has left it behind: delete it with kubectl"})
+	}
+	return outcome{}
+}

@@ -1,0 +1,168 @@
+package pass
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+const unlabelledNote = "its ownership labels were removed or changed"
+
+// A standingDrift has been reported and not yet repaired.
+type standingDrift struct {
+	since time.Time
+	// changes is empty for an object that was deleted.
+	changes []delta.Change
+	// round is as in [api.Event].
+	round int
+}
+
+// covers reports whether a change is part of the drift. The receiver may be nil.
+func (d *standingDrift) covers(change delta.Change) bool {
+	return d != nil && change.Overlaps(d.changes)
+}
+
+// A driftTracker tells, from what earlier passes saw, which differences are
+// someone else's doing, and reports them as they come and go.
+type driftTracker struct {
+	memory  *childMemories
+	journal *journal
+	mask    mask.Mask
+	woken   time.Time
+	// traces tell of what happened before the first pass.
+	traces assess.Traces
+	// wouldRepair is set for a pass that does not write.
+	wouldRepair func(*assess.Child) bool
+}
+
+// observe reports the drift that a child shows, or that it is gone. An absent
+// child is left to the caller, who knows whether the miss has been checked.
+func (t *driftTracker) observe(child *assess.Child) {
+	if !child.Action.IsManaged() {
+		return
+	}
+	known := t.memory.of(child.Key)
+	if drift := t.driftOf(child, known); len(drift) > 0 {
+		t.noteDrift(child, "Edited", "", drift)
+		return
+	}
+	if known.drift != nil {
+		t.noteRestored(child)
+	}
+	if child.Action == assess.Keep {
+		known.settle(child, child.Live)
+	}
+}
+
+// driftOf picks the differences that someone else made. When the graph comes to
+// want something new, the differences are its own doing, unless another
+// manager's name is on them.
+func (t *driftTracker) driftOf(child *assess.Child, known *childMemory) []delta.Change {
+	if known.digest != child.Digest() || known.uid == "" {
+		untouched := known.version == object.Version(child.Live)
+		known.expected = liveValues(slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
+			removedEarlier := known.uid == "" && !c.Ours && t.traces.CauseOf(child, c) == api.CauseDrift
+			return c.Manager != "" && !untouched || known.drift.covers(c) && !c.Ours || removedEarlier
+		}))
+		known.want(child)
+	}
+	known.uid = child.Live.GetUID()
+	besideAnother := t.wouldRepair != nil // whose writes are under our field manager
+	return slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
+		return known.expected.has(c) || c.Desired == field.Unknown || besideAnother && c.IsOwnWrite()
+	})
+}
+
+// noteDeleted reports a child that is known to be absent, if it was there before.
+func (t *driftTracker) noteDeleted(child *assess.Child) {
+	if t.memory.of(child.Key).uid != "" || t.traces.WasDeleted(child) {
+		t.noteDrift(child, "Deleted", "deleted", nil)
+	}
+}
+
+func (t *driftTracker) noteDrift(child *assess.Child, reason, message string, changes []delta.Change) {
+	known := t.memory.of(child.Key)
+	earlier := known.drift
+	known.drift = &standingDrift{since: t.woken, changes: changes}
+	if earlier != nil {
+		known.drift.since, known.drift.round = earlier.since, earlier.round
+		if known.rivalry.established() || maps.Equal(liveValues(earlier.changes), liveValues(changes)) {
+			return
+		}
+	}
+	event := about(child, api.EventDrift, reason)
+	event.Message, event.Changes = message, child.Mask(t.mask).Changes(changes)
+	if known.rivalry.established() {
+		event.Round = known.rivalry.repairs.rounds + 1
+		known.drift.round = event.Round
+	}
+	event.Pending = t.wouldRepair != nil && t.wouldRepair(child)
+	t.journal.say(event)
+
+	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerNamed {
+		known.rivalry.reconcilerNamed = true
+		event.Type, event.Reason, event.Round = api.EventConflict, "AnotherReconciler", 0
+		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
+		t.journal.say(event)
+	}
+}
+
+func (t *driftTracker) noteRepair(child *assess.Child, reason, suffix string) {
+	known := t.memory.of(child.Key)
+	event := about(child, api.EventRepair, reason)
+	event.Message = "after " + phrase.Duration(time.Since(known.drift.since)) + suffix
+	event.Round, known.drift = known.drift.round, nil
+	t.journal.say(event)
+}
+
+// noteReapplied reports a repair of ours.
+func (t *driftTracker) noteReapplied(child *assess.Child) {
+	changes := t.memory.of(child.Key).drift.changes
+	t.noteRepair(child, "Reapplied", "")
+	t.noteRound(child, changes, "", "; repairs of this object now back off")
+}
+
+// noteRestored reports another's repair. To a pass that only watches, it may be a round in a fight of two others.
+func (t *driftTracker) noteRestored(child *assess.Child) {
+	changes := t.memory.of(child.Key).drift.changes
+	restorer, by := child.Restorer(changes), ", by another writer"
+	if restorer == applyset.ChildManager { // a reconciler, and not the editor taking it back
+		by += " (" + restorer + ")"
+	}
+	t.noteRepair(child, "RestoredByOther", by)
+	if t.wouldRepair != nil {
+		t.noteRound(child, changes, ", and "+cmp.Or(restorer, "someone")+" keeps restoring it", "")
+	}
+}
+
+// noteRound counts a drift that has been repaired, and names the fight once it is one.
+func (t *driftTracker) noteRound(child *assess.Child, changes []delta.Change, opponent, consequence string) {
+	r := &t.memory.of(child.Key).rivalry
+	r.repairs.add(rivalGap)
+	if r.repairs.rounds != rivalRounds {
+		return
+	}
+	what := "someone keeps deleting it"
+	if len(changes) > 0 {
+		who := cmp.Or(changes[0].Manager, "someone")
+		if changes[0].IsOwnWrite() {
+			who = "another reconciler (" + applyset.ChildManager + ")"
+		}
+		what = phrase.AndMore(who+" keeps changing "+changes[0].Path.String(), len(changes))
+	}
+	r.message = fmt.Sprintf("%s%s: %d times in %s%s", what, opponent, rivalRounds, phrase.Duration(time.Since(r.repairs.first)), consequence)
+	event := about(child, api.EventConflict, "RivalWriter")
+	event.Message, event.Changes = r.message, child.Mask(t.mask).Changes(changes)
+	t.journal.say(event)
+}

@@ -1,0 +1,98 @@
+package pass
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+)
+
+// HandBack ends the loan that a run has taken, once its passes are over. It reports whether that was still in force.
+func HandBack(ctx context.Context, r Request) (bool, error) {
+	r.Live = r.Memory.loan.last
+	p := newPass(ctx, r)
+	live, err := p.recorder.client.Get(ctx, p.writer.ref())
+	if live == nil {
+		return false, err
+	}
+	return p.handBack(ctx, live)
+}
+
+// returnLoan is the pass of a run that is only there to hand back.
+func (p *pass) returnLoan(ctx context.Context) outcome {
+	live, borrower := p.request.Live, p.request.Grant.Borrower
+	if other := assess.HeldByAnother(live, borrower.User); other != "" && assess.Borrowed(live) == nil {
+		p.journal.sayOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
+	} else if other != "" && !borrower.Force {
+		return outcome{obstacles: assess.Obstacles{{
+			Type: api.EventConflict, Reason: "NotLent", Object: object.Ref(live), Message: "not handed back: it is " + other + "; --force does it",
+		}}}
+	}
+	returned, err := p.handBack(ctx, live)
+	if err != nil {
+		return p.failedWith(err)
+	}
+	return outcome{handedBack: returned}
+}
+
+// handBack takes our annotations off an instance, whatever else changes meanwhile.
+func (p *pass) handBack(ctx context.Context, live *unstructured.Unstructured) (returned bool, err error) {
+	for attempt := 1; live != nil; attempt++ {
+		p.writer.latest = live
+		if returned, err = p.tryHandBack(ctx); !errors.Is(err, errStale) || attempt == maxAttempts {
+			return returned, err
+		}
+		if live, err = p.recorder.client.Get(ctx, p.writer.ref()); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
+	live, grant := p.writer.latest, p.request.Grant
+	recorded, isRecorded := applyset.ReadLoan(live)
+	if grant.Errand == cluster.Borrow && isRecorded && recorded.Run != grant.Borrower.Run { // another has taken over
+		return false, nil
+	}
+	// kro prunes only the kinds in the inventory. That is written ahead of the children, but may have been replaced since.
+	stored, _ := applyset.ReadInventory(live)
+	inventory := stored
+	for _, key := range p.request.Memory.known() {
+		inventory = inventory.With(key.Kind, key.Namespace)
+	}
+	loan, inForce := assess.LoanOn(live)
+	if (inForce || !isRecorded) && !inventory.Equal(stored) {
+		if err := p.writer.writeInventory(ctx, inventory); err != nil {
+			return false, err
+		}
+	}
+	if !isRecorded {
+		return false, nil
+	}
+
+	annotations := map[string]any{applyset.AnnotationLoan: nil}
+	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "HandedBack", Message: "handed back: kro restores its own definition"}
+	switch {
+	case !inForce:
+		event.Reason, event.Message = "Cleared", "the loan had ended already; its annotation is removed"
+	case loan.WasSuspended:
+		event.Message = "handed back, and still suspended as it was before: the children stay as they are until that ends"
+	default:
+		annotations[applyset.AnnotationReconcile] = nil
+	}
+	if inForce && object.IsDeleting(live) {
+		event.Message = "handed back: kro goes on with its teardown"
+	}
+	if err := p.writer.annotate(ctx, annotations); err != nil {
+		return false, err
+	}
+	p.journal.say(event)
+	return inForce, nil
+}

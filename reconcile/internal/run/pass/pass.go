@@ -1,0 +1,258 @@
+// Package pass carries out the assessment of one instance or, without the grant
+// to write, reports what that would take. It adds what only a run can know: what
+// the server answered, and what earlier passes saw.
+package pass
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// A Request is all that one pass goes by. The pass owns Subscriptions and Memory until it ends.
+type Request struct {
+	Session   *cluster.Session
+	Blueprint *definition.Blueprint
+	// InForce is as in [cluster.Snapshot].
+	InForce       *definition.Blueprint
+	Informers     *cluster.ChildInformers
+	Subscriptions *cluster.Subscriptions
+	Memory        *Memory
+	Grant         cluster.Grant
+	// Serves reports whether the run has a kind's graph.
+	Serves func(schema.GroupKind) bool
+	// IsPresent is as in [cluster.Snapshot].
+	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
+
+	Key object.Key
+	// Live is the instance in the cluster. Document, if set, is laid over it by a pass
+	// that does not write. With neither, the pass only looks after the open creates.
+	Live, Document *unstructured.Unstructured
+	// Doomed says that a run which deletes is to delete Live. Cached returns the instance as the caches have it by now, or nil.
+	Doomed bool
+	Cached func() *unstructured.Unstructured
+	// Ended is the last state of the last instance of that name to have gone, or nil.
+	Ended *unstructured.Unstructured
+	// Woken is when the first cause of this pass arrived, and Edits the states
+	// that children went through since the last one.
+	Woken time.Time
+	Edits []Edit
+	Emit  func(api.Event)
+}
+
+// A Result says what a pass left undone. The zero value means converged.
+type Result struct {
+	// Release is the kro that was assumed.
+	Release *dialect.Dialect
+	// Phase is the one that the instance is in afterwards.
+	Phase     assess.Phase
+	Obstacles assess.Obstacles
+	// Unfinished is set if the pass could not conclude: a cache is syncing, or
+	// what it read was stale. Phase and Obstacles are then void.
+	Unfinished bool
+	// Syncing says that a cache will wake the instance, and Outdated that its
+	// definition has changed and is yet to be loaded.
+	Syncing, Outdated bool
+	// Again asks for another pass at once, and After for one in a while.
+	Again bool
+	After time.Duration
+	// Awaited says that the run is not over before that one.
+	Awaited bool
+	// Echoes holds the events that the pass has caused and knows of already.
+	Echoes *once.Set[Echo]
+	// Unanswered is the version of the instance that a write without an answer was pinned to.
+	// Whatever replaces that version calls for a pass, as it may be that write.
+	Unanswered string
+	// HasFinalizer says that the instance awaits a teardown, and ToreDown that this pass finished one.
+	HasFinalizer, ToreDown bool
+	// HandedBack says that this pass ended a loan.
+	HandedBack bool
+}
+
+// Unsettled is the result for an instance whose passes keep asking for another.
+func Unsettled() assess.Obstacles { return assess.Obstacles{assess.Failure(errStale, mask.New(false))} }
+
+// An outcome is a result before its obstacles have been reported.
+type outcome struct {
+	obstacles assess.Obstacles
+	// pending holds the further obstacles that have had a row of their own.
+	pending                     []pending
+	unfinished, again, outdated bool
+	after                       time.Duration
+	toreDown, handedBack        bool
+}
+
+// A pending action is due and has not been taken.
+type pending struct {
+	obstacle assess.Obstacle
+	// repair leaves a ready instance ready.
+	repair bool
+}
+
+type pass struct {
+	request  Request
+	instance assess.Instance
+	reader   *cluster.Reader
+	journal  *journal
+	recorder *recorder
+	writer   *instanceWriter
+	// mask hides the secrets seen so far.
+	mask mask.Mask
+	// wakeIn, if set, asks for a pass that the run must wait for.
+	wakeIn time.Duration
+}
+
+// Run makes one pass.
+func Run(ctx context.Context, r Request) Result {
+	p := newPass(ctx, r)
+	ctx, releaseWarnings := kube.HoldWarnings(ctx)
+	defer func() { releaseWarnings(p.mask.Text) }()
+	if applyset.Suspended(p.instance.Object) && !assess.IsLentTo(p.instance.Object, p.instance.Borrower) { // that is how a child is taken out of an instance
+		r.Memory.children.waiveClaims()
+	}
+
+	phase := p.instance.Phase()
+	if r.Live == nil && r.Document == nil {
+		phase = assess.Finalized
+	}
+	retracted := p.retract(ctx, assess.Cached)
+	var out outcome
+	switch err := p.writer.followUp(ctx, r.Memory.unanswered); {
+	case err != nil:
+		out = p.failedWith(err)
+	case retracted.unfinished:
+		out.unfinished = true
+	case r.Grant.Errand == cluster.Borrow:
+		out, phase = p.serveBorrowed(ctx)
+	case r.Grant.Errand.Deletes():
+		out, phase = p.deleteInstance(ctx)
+	case r.Grant.Errand == cluster.HandBack && r.Live != nil:
+		out, phase = p.returnLoan(ctx), assess.Suspended
+	case phase == assess.TearingDown:
+		out = p.tearDown(ctx)
+	case phase == assess.Converging, phase == assess.Suspended:
+		out = p.converge(ctx, phase)
+	case phase == assess.Blocked:
+		out = p.blocked()
+	case r.Live == nil && r.Document == nil:
+		out = p.forget()
+	}
+	if p.wakeIn > 0 {
+		out.after = min(cmp.Or(out.after, p.wakeIn), p.wakeIn)
+	}
+	out.obstacles, out.after = append(out.obstacles, retracted.obstacles...), cmp.Or(out.after, retracted.after)
+	if r.Live != nil {
+		r.Memory.creates.close(r.Live.GetUID(), p.writer.lastAlive.Load(), &r.Memory.children)
+	}
+	r.Memory.unanswered = p.writer.unanswered
+	if out.toreDown {
+		phase = assess.Finalized
+	}
+	if !out.unfinished && ctx.Err() == nil {
+		p.conclude(phase, out)
+	}
+
+	result := Result{
+		Phase: phase, Release: p.instance.Blueprint.Release, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
+		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown, Unanswered: p.writer.unanswered,
+		Awaited: p.wakeIn > 0, HandedBack: out.handedBack,
+		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
+	}
+	for _, action := range out.pending {
+		result.Obstacles = append(result.Obstacles, action.obstacle)
+	}
+	return result
+}
+
+func newPass(ctx context.Context, r Request) *pass {
+	r.Blueprint = r.Session.For(ctx, r.Blueprint, cmp.Or(r.Live, r.Document, r.Ended, object.Wrap(map[string]any{})))
+	b := r.Blueprint
+	p := &pass{request: r, reader: r.Session.Reader(b, r.Informers, r.Subscriptions)}
+	p.reader.Unfamiliar = r.Memory.unfamiliar
+	for _, edit := range r.Edits {
+		r.Memory.noteSecrets(assess.SecretsIn(edit.Object))
+	}
+	p.instance = assess.Instance{
+		Object: r.Live, Blueprint: b, Store: p.reader, Invented: r.Live == nil, ShowSecrets: r.Session.Options.ShowSecrets,
+		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: r.Grant.Borrower.Run,
+	}
+	if r.Document != nil {
+		p.instance.Object = assess.ForecastInstance(b, r.Document, r.Live)
+	}
+	p.instance.Object = cmp.Or(p.instance.Object, r.Ended, object.Wrap(map[string]any{}))
+	p.mask = p.instance.Mask(ctx)
+	isDraft := b.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
+	if isDraft && !r.Grant.PruneDraft {
+		p.instance.PruneHold = draftHold
+	}
+	if isDraft && r.Grant.Write && r.Grant.Errand.NeedsGraph() && !b.Definition.Differs { // only the instance tells, where the CRD may not be read either
+		r.Session.Warn(b.Definition.DraftWarning(r.Grant.PruneDraft))
+	}
+
+	key := r.Key
+	p.journal = &journal{graph: b.Name(), instance: key.String(), emit: r.Emit, before: r.Memory.standing, standing: &once.Set[string]{}}
+	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}
+	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, b, key, r.Live)
+	return p
+}
+
+// blocked has an obstacle only where no row about the graph tells of it.
+func (p *pass) blocked() (out outcome) {
+	if why := p.instance.Newer(); why != "" {
+		out.obstacles = assess.Obstacles{{Type: api.EventError, Reason: assess.ReasonNewer, Message: why}}
+	}
+	return out
+}
+
+// forget asks for the pass that drops the memory of an instance which is no more, unless that is still needed.
+func (p *pass) forget() outcome { return outcome{again: !p.request.Memory.OutlastsInstance()} }
+
+// learnFrom takes over the secrets that an assessment has seen so far.
+func (p *pass) learnFrom(a *assess.Assessment) {
+	p.mask = a.Mask
+	p.request.Memory.noteSecrets(a.Secrets)
+}
+
+// failedWith ends a pass on an error that concerns the instance as a whole.
+func (p *pass) failedWith(err error) outcome {
+	p.request.Subscriptions.KeepAll()
+	if stale, outdated := errors.Is(err, errStale), errors.Is(err, errOutdated); stale || outdated || errors.Is(err, assess.ErrSyncing) {
+		return outcome{unfinished: true, again: stale, outdated: outdated}
+	}
+	o := assess.Failure(err, p.mask)
+	if p.request.Session.Catalog.SchemaSettling(p.writer.kind) {
+		o.Retry = max(o.Retry, assess.RetrySoon)
+	}
+	return outcome{obstacles: assess.Obstacles{o}}
+}
+
+// conclude reports the obstacles, and drops what the pass no longer needed.
+func (p *pass) conclude(phase assess.Phase, out outcome) {
+	for _, o := range out.obstacles {
+		p.journal.sayObstacle(o)
+	}
+	p.request.Memory.standing = p.journal.standing
+	moreThanRepairs := slices.ContainsFunc(out.pending, func(action pending) bool { return !action.repair })
+	if len(out.obstacles) > 0 || moreThanRepairs || phase == assess.Suspended || phase == assess.Blocked {
+		p.request.Memory.markBusy(p.request.Woken)
+	}
+	if !p.reader.Syncing() {
+		p.request.Subscriptions.Sweep()
+	}
+}

@@ -1,0 +1,164 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// An Edit is a state that a child went through. A pass that does not write replays
+// these, and so sees drift that kro has already undone.
+type Edit struct {
+	Object  *unstructured.Unstructured
+	Removed bool
+}
+
+// preview words an assessment as the rows of what would be done.
+func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome) {
+	edits := map[object.Key][]Edit{}
+	for _, e := range p.request.Edits {
+		key := object.KeyOf(e.Object)
+		edits[key] = append(edits[key], e)
+	}
+	// A reconciler that has seen a newer instance removes things with good reason.
+	if slices.ContainsFunc(due.Walk.Children, func(c *assess.Child) bool { return drift.lostSomething(c, edits[c.Key]) }) {
+		if err := p.writer.confirm(ctx); err != nil {
+			return p.failedWith(err)
+		}
+	}
+
+	if p.instance.Invented {
+		p.journal.sayOnce("create", api.Event{Type: api.EventCreate, Object: object.Ref(p.instance.Object), Reason: "Missing", Pending: true})
+		out.pending = append(out.pending, pending{obstacle: assess.Obstacle{Type: api.EventWait, Message: "the instance would be created"}})
+	}
+	isDue := func(child *assess.Child) bool { return !due.HoldOn(ctx, child.Node().ID).Holds() }
+	drift.wouldRepair = isDue
+	for _, child := range due.Walk.Children {
+		p.noteUnwatched(child)
+		drift.replay(child, edits[child.Key])
+		if child.Action == assess.Create {
+			drift.noteDeleted(child)
+		}
+		drift.observe(child)
+		if child.Action.NeedsApply() && isDue(child) {
+			out.pending = append(out.pending, p.wouldApply(child, drift.memory.of(child.Key).drift)...)
+		}
+	}
+
+	out.obstacles = due.Obstacles
+	if !due.HoldOnPruning(ctx).Holds() {
+		removal := p.removal(ctx, due, assess.Cached)
+		if !removal.Partial {
+			drift.memory.keepOnly(due.Walk)
+		}
+		p.wouldRemove(due.Phase, removal, &out)
+	}
+	out.obstacles = append(out.obstacles, due.Status(ctx, out.obstacles).Obstacles...)
+	return out
+}
+
+// noteUnwatched says, once for each node, that a child is an instance into which the run does not look.
+func (p *pass) noteUnwatched(child *assess.Child) {
+	inner := cmp.Or(applyset.GraphOf(child.Live), p.instance.Blueprint.NestedGraph(child.Key.Kind))
+	if inner == "" || p.request.Serves(child.Key.Kind) {
+		return
+	}
+	event := about(child, api.EventGraph, "NestedNotWatched")
+	event.Message = "an instance of the graph " + inner + ", which is not watched: to see inside it, name " + inner + " too, or add its file with -f"
+	p.journal.sayOnce(event.Reason+event.Node, event)
+}
+
+func (p *pass) previewTeardown(ctx context.Context, due *assess.Assessment) (out outcome) {
+	removal := p.removal(ctx, due, assess.Cached)
+	if p.reader.Syncing() {
+		return outcome{unfinished: true}
+	}
+	p.wouldRemove(due.Phase, removal, &out)
+	if len(out.obstacles)+len(out.pending) == 0 {
+		instance := p.instance.Object
+		event := api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Finalized", Message: "no children are left"}
+		out.pending = append(out.pending, p.wouldDelete(instance, event))
+	}
+	return out
+}
+
+func (p *pass) wouldApply(child *assess.Child, drift *standingDrift) []pending {
+	changes := slices.DeleteFunc(slices.Clone(child.Changes), drift.covers)
+	action := pending{obstacle: assess.Obstacle{Type: api.EventWait, Node: child.Node().ID, Object: child.Ref()}}
+	var event api.Event
+	switch {
+	case drift != nil && len(changes) == 0:
+		action.repair, action.obstacle.Message = true, "has drifted"
+		return []pending{action}
+	case child.Action == assess.Create:
+		event, action.obstacle.Message = about(child, api.EventCreate, "Missing"), "would be created"
+	case child.Action == assess.Adopt:
+		event, action.obstacle.Message = about(child, api.EventAdopt, "Unmanaged"), "would be adopted"
+	case child.Action == assess.Update:
+		event, action.obstacle.Message = about(child, api.EventUpdate, "Differs"), "would be updated"
+	default:
+		return nil
+	}
+	changes = child.Shown(changes)
+	event.Pending, event.Changes = true, child.Mask(p.mask).Unverified(changes)
+	p.journal.sayOnce(fmt.Sprint(event.Type, child.Key.Kind, child.Key, object.Digest(changes)), event)
+	return []pending{action}
+}
+
+func (p *pass) wouldRemove(phase assess.Phase, removal assess.Removal, out *outcome) {
+	obstacles := removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
+		p.sayHeld(wave, held)
+		for _, m := range wave {
+			if !held.Holds() && !object.IsDeleting(m.Live) {
+				out.pending = append(out.pending, p.wouldDelete(m.Live, removalRow(deleteReason(phase), m)))
+			}
+		}
+		return assess.Undeleted(wave)
+	})
+	out.obstacles = append(out.obstacles, obstacles...)
+}
+
+func (p *pass) wouldDelete(live *unstructured.Unstructured, event api.Event) pending {
+	event.Pending = true
+	p.journal.sayOnce(string(event.Type)+string(live.GetUID()), event)
+	message := "would be " + strings.ToLower(string(event.Type)) + "d"
+	return pending{obstacle: assess.Obstacle{Type: api.EventWait, Node: event.Node, Object: event.Object, Message: message}}
+}
+
+// lostSomething reports whether a child or a field has gone that nobody can be named for.
+func (t *driftTracker) lostSomething(child *assess.Child, edits []Edit) bool {
+	known := t.memory.of(child.Key)
+	if known.uid == "" || known.drift != nil {
+		return false
+	}
+	return child.Action == assess.Create || slices.ContainsFunc(edits, func(e Edit) bool { return e.Removed }) ||
+		slices.ContainsFunc(child.Changes, func(c delta.Change) bool { return c.Manager == "" && !c.Ours && !known.expected.has(c) })
+}
+
+// replay observes each state that the child has left again.
+func (t *driftTracker) replay(child *assess.Child, edits []Edit) {
+	for _, e := range edits {
+		switch stillThere := child.Live != nil && child.Live.GetUID() == e.Object.GetUID(); {
+		case !e.Removed && object.Version(e.Object) == object.Version(child.Live):
+			return
+		case !e.Removed:
+			past := *child
+			past.Compare(e.Object)
+			t.observe(&past)
+		case !stillThere:
+			t.noteDeleted(child)
+		case child.Action == assess.Keep:
+			t.noteDrift(child, "Unlabelled", unlabelledNote, nil)
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+)
+
+// removal reads what is to go, and names what is spared.
+func (p *pass) removal(ctx context.Context, a *assess.Assessment, from assess.Freshness) assess.Removal {
+	removal := a.Removal(ctx, from)
+	p.learnFrom(a)
+	if len(removal.Unread) == 0 && !p.reader.MetOutsider() {
+		p.request.Memory.unfamiliar = false
+	}
+	for _, m := range removal.Spared {
+		p.saySpared(m, assess.SparedNote)
+	}
+	return removal
+}
+
+func (p *pass) saySpared(m assess.Member, why string) {
+	p.journal.sayOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
+}
+
+// remove is the one way to take members from an instance, for pruning and teardown alike.
+// It returns what is left in the way.
+func (p *pass) remove(ctx context.Context, phase assess.Phase, removal assess.Removal) (obstacles assess.Obstacles, err error) {
+	if p.reader.Syncing() {
+		return nil, assess.ErrSyncing
+	}
+	// The members were read first, and a delete is pinned to what was read. So whatever
+	// a later instance or definition has done to one since, it is not lost.
+	confirm := sync.OnceValue(func() error { return p.confirmPresent(ctx, phase) })
+	obstacles = removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
+		if held.Holds() {
+			p.sayHeld(wave, held)
+			return nil
+		}
+		if err == nil && slices.ContainsFunc(wave, func(m assess.Member) bool { return !object.IsDeleting(m.Live) }) {
+			err = confirm()
+		}
+		if err != nil {
+			return nil
+		}
+		deletions := pace.Map(p.request.Session.InstanceShare(), wave, func(m assess.Member) assess.Deletion { return p.removeMember(ctx, phase, m) })
+		for _, d := range deletions {
+			if errors.Is(d.Err, errStale) || errors.Is(d.Err, errOutdated) {
+				err = d.Err
+			}
+		}
+		return deletions
+	})
+	for i, o := range obstacles {
+		if o.Reason == assess.ReasonFinalizer && !p.watches(ctx, removal.Members, o.Object) {
+			obstacles[i].Retry = assess.RetryQuietly
+		}
+	}
+	return obstacles, err
+}
+
+// confirmPresent asks whether the pass went by the present instance and the present definition.
+func (p *pass) confirmPresent(ctx context.Context, phase assess.Phase) error {
+	if err := p.writer.confirm(ctx); err != nil {
+		return err
+	}
+	present, err := p.request.IsPresent(ctx, p.request.Blueprint, phase == assess.Converging)
+	if err == nil && !present {
+		return errOutdated
+	}
+	return err
+}
+
+func (p *pass) removeMember(ctx context.Context, phase assess.Phase, m assess.Member) assess.Deletion {
+	return p.delete(ctx, deleteReason(phase), m, func(later *unstructured.Unstructured) (bool, error) {
+		if m.Remains(later) {
+			return true, p.confirmPresent(ctx, phase) // whoever changed it may know better
+		}
+		p.saySpared(m, "spared: it changed hands as it was about to be deleted")
+		return false, errStale
+	})
+}
+
+// delete removes the very version that was seen, or releases it if it is to be kept. If there is a later one, isDue decides.
+func (p *pass) delete(ctx context.Context, reason string, m assess.Member, isDue func(later *unstructured.Unstructured) (bool, error)) assess.Deletion {
+	for attempt := 1; !object.IsDeleting(m.Live); attempt++ {
+		m.KeepIfOrphaned()
+		if m.Release != "" {
+			return assess.Deletion{Err: p.release(ctx, m)}
+		}
+		left, err := p.recorder.client.Delete(ctx, cluster.At(m.Kind, m.Key()), m.Live, false)
+		if apierrors.IsConflict(err) && attempt < maxAttempts {
+			if m.Live, err = p.recorder.reread(ctx, m.Kind, m.Key(), m.Live); m.Live == nil {
+				return assess.Deletion{Err: err}
+			}
+			if due, err := isDue(m.Live); !due || err != nil {
+				return assess.Deletion{Err: err}
+			}
+			continue
+		}
+		if err != nil {
+			return assess.Deletion{Err: err}
+		}
+
+		p.journal.sayChange(removalRow(reason, m))
+		if left == nil {
+			p.recorder.recordGone(m.Kind, m.Live)
+		} else {
+			p.recorder.record(m.Kind, left)
+		}
+		return assess.Deletion{Left: left}
+	}
+	return assess.Deletion{Left: m.Live}
+}
+
+// release takes the instance's marks off the very version that was seen, and leaves all else.
+func (p *pass) release(ctx context.Context, m assess.Member) error {
+	patch, ref := pinned(map[string]any{}, m.Live), cluster.At(m.Kind, m.Key())
+	labels, annotations := applyset.Marks(m.Live)
+	for section, keys := range map[string][]string{"labels": labels, "annotations": annotations} {
+		for _, key := range keys {
+			patch = object.MetadataPath(section, key).With(patch, nil)
+		}
+	}
+	owners, _ := object.MetadataPath("ownerReferences").Get(m.Live.Object)
+	if list, _ := owners.([]any); m.Disowned && len(list) > 0 {
+		patch = object.MetadataPath("ownerReferences").With(patch, slices.DeleteFunc(slices.Clone(list), func(owner any) bool {
+			uid, _ := field.Keys("uid").Get(owner)
+			return uid == string(p.instance.Object.GetUID())
+		}))
+	}
+	reply, err := p.recorder.client.Merge(ctx, ref, patch, kube.WriteOptions{Manager: applyset.UpdateManager})
+	if apierrors.IsConflict(err) || ref.IsGone(err) {
+		_, err = p.recorder.reread(ctx, m.Kind, m.Key(), m.Live)
+		return cmp.Or(err, errStale)
+	}
+	if err == nil {
+		p.recorder.recordReleased(m.Kind, reply)
+		p.journal.sayChange(removalRow("", m))
+	}
+	return err
+}
+
+func deleteReason(phase assess.Phase) string {
+	if phase == assess.TearingDown {
+		return "InstanceDeleted"
+	}
+	return "Pruned"
+}
+
+// removalRow reports a member's release, or its deletion for some reason.
+func removalRow(reason string, m assess.Member) api.Event {
+	event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: reason, Message: m.Why()}
+	if m.Release != "" {
+		event.Type, event.Reason = api.EventRelease, m.Release
+	}
+	return event
+}
+
+// sayHeld gives rows to what a draft or a file holds. Every other hold has an obstacle to tell of it.
+func (p *pass) sayHeld(wave []assess.Member, held assess.Hold) {
+	message := "not pruned until " + held.Until
+	if held == draftHold {
+		message = "not pruned, because the definition is a draft; --prune deletes it"
+	} else if !held.IsProvisional() {
+		return
+	}
+	for _, m := range wave {
+		event := api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: assess.ReasonPruneHeld, Message: message}
+		if m.Release != "" && held == draftHold {
+			event.Message = "not released, because the definition is a draft; --prune releases it"
+		}
+		p.journal.sayOnce(held.By+" holds "+string(m.Live.GetUID()), event)
+	}
+}
+
+// watches reports whether the end of one of the members will wake us. It will not
+// if that has lost a label that the informer selects by.
+func (p *pass) watches(ctx context.Context, members []assess.Member, ref api.ObjectRef) bool {
+	return slices.ContainsFunc(members, func(m assess.Member) bool {
+		if m.Ref() != ref {
+			return false
+		}
+		cached, _ := p.reader.CachedMember(ctx, m.Kind, object.KeyOf(m.Live))
+		return cached != nil
+	})
+}

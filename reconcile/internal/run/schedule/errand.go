@@ -1,0 +1,92 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
+)
+
+func (s *Scheduler) errand() cluster.Errand { return s.snapshot.Allowed.Errand }
+
+// selected returns the live instances in scope, in order.
+func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
+	for _, key := range object.SortedKeys(s.queue.entries) {
+		if f := s.feeds[key.Kind]; f != nil {
+			if live, _ := f.get(s.queue.entries[key], s.snapshot.Selection); live != nil {
+				instances = append(instances, live)
+			}
+		}
+	}
+	return instances
+}
+
+// beginErrand precedes the first pass, so that a refusal leaves every instance alone.
+// Only those that are there now are deleted, whatever comes to be selected later.
+func (s *Scheduler) beginErrand() error {
+	borrower := s.snapshot.Allowed.Borrower
+	switch errand := s.errand(); {
+	case errand.Deletes() && (s.snapshot.Selection.Whole() == nil || s.config.Session.Options.AllInstances):
+		s.doomed = map[types.UID]bool{}
+		for _, live := range s.selected() {
+			s.doomed[live.GetUID()] = true
+		}
+	case errand == cluster.Borrow && !borrower.Force:
+		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return assess.HeldByAnother(live, borrower.User) == "" })
+		if len(held) > 0 {
+			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), assess.HeldByAnother(held[0], borrower.User))
+			return errors.New(phrase.AndMore(first, len(held)) + "; --force takes it all the same")
+		}
+	}
+	return nil
+}
+
+// Covers follows [Scheduler.Run]. It reports whether an instance was to be deleted, or nested in one that was.
+func (s *Scheduler) Covers(key object.Key) bool {
+	e := s.queue.entries[key]
+	return e != nil && e.last.Phase == assess.TearingDown
+}
+
+// EndLoans follows [Scheduler.Run]. It hands the borrowed instances back unless they are to be kept, and counts them in the summary.
+func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summary) error {
+	var requests []pass.Request
+	for _, key := range object.SortedKeys(s.queue.entries) {
+		e := s.queue.entries[key]
+		switch {
+		case keep && e.memory.HoldsLoan():
+			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
+			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.blueprint.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
+		case e.memory.HasAskedForLoan():
+			requests = append(requests, s.request(e, e.blueprint))
+		}
+	}
+	type result struct {
+		returned bool
+		err      error
+	}
+	var failure error
+	for i, r := range pace.Map(s.config.Session.Options.Concurrency, requests, func(r pass.Request) result {
+		returned, err := pass.HandBack(ctx, r)
+		return result{returned, err}
+	}) {
+		if r.returned {
+			summary.HandedBack++
+		} else if r.err != nil {
+			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(s.queue.entries[requests[i].Key]))
+			failure = fault.Explained(fmt.Sprintf("%s could not be handed back: %s", requests[i].Key, fault.Describe(r.err)), r.err)
+		}
+	}
+	return failure
+}

@@ -1,0 +1,231 @@
+package schedule
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// A feed follows the instances of one graph.
+type feed struct {
+	blueprint *definition.Blueprint
+	instances []*watch.Subscription
+	// warm keeps the informers of the graph's kinds running, so that they sync
+	// side by side and before the first pass.
+	warm []*watch.Subscription
+	// listed is set once the instances have been queued; cause is what for.
+	listed bool
+	cause  wakeup
+}
+
+// get returns an entry's instance if it is in scope, and whether that can be told yet.
+func (f *feed) get(e *entry, selection *definition.Selection) (instance *unstructured.Unstructured, known bool) {
+	if !f.listed {
+		return nil, false
+	}
+	known = true
+	for _, subscription := range f.instances {
+		synced, _ := subscription.Ready()
+		if live := subscription.Get(e.key.Namespace, e.key.Name); synced && live != nil && selection.Selects(live) {
+			return live, true
+		}
+		known = known && synced
+	}
+	if e.nested != nil && f.blueprint.Placement.Served {
+		synced, err := e.nested.Ready()
+		if live := e.nested.Get(e.key.Namespace, e.key.Name); synced && live != nil {
+			return live, true
+		}
+		known = known && (synced || err != nil)
+	}
+	return nil, known
+}
+
+// cached returns a selected instance as the informers have it now, or nil. Any goroutine may call it.
+func (s *Scheduler) cached(key object.Key) *unstructured.Unstructured {
+	if f := (*s.listening.Load())[key.Kind]; f != nil {
+		for _, subscription := range f.instances {
+			if live := subscription.Get(key.Namespace, key.Name); live != nil {
+				return live
+			}
+		}
+	}
+	return nil
+}
+
+func (f *feed) syncing() bool {
+	return slices.ContainsFunc(slices.Concat(f.instances, f.warm), func(subscription *watch.Subscription) bool {
+		ready, err := subscription.Ready()
+		return !ready && err == nil
+	})
+}
+
+func (f *feed) close() {
+	for _, subscription := range slices.Concat(f.instances, f.warm) {
+		subscription.Close()
+	}
+}
+
+// switchTo opens a new feed before it closes the old one, so the informers that both need run on.
+func (s *Scheduler) switchTo(next *cluster.Snapshot) {
+	last, old := s.snapshot, maps.Clone(s.feeds)
+	s.snapshot = next
+	for kind, b := range next.Graphs {
+		running := old[kind]
+		if running != nil && running.blueprint == b && last.Informers == next.Informers && last.Grant(b) == next.Grant(b) &&
+			last.Selection.SameDocuments(next.Selection) {
+			delete(old, kind)
+			continue
+		}
+		s.feeds[kind] = s.openFeed(b, running)
+	}
+	s.listening.Store(new(maps.Clone(s.feeds)))
+	for kind, f := range old {
+		f.close()
+		if next.Graphs[kind] == nil {
+			delete(s.feeds, kind)
+		}
+	}
+	for _, e := range s.queue.entries {
+		if s.feeds[e.key.Kind] == nil {
+			s.queue.wake(e, wakeup{}) // which drops it
+		}
+	}
+	for _, f := range s.feeds {
+		s.list(f)
+	}
+	s.checkStarted()
+}
+
+func (s *Scheduler) openFeed(b *definition.Blueprint, running *feed) *feed {
+	f := &feed{blueprint: b, cause: wakeup{bulk: true, afresh: true}}
+	if running != nil && running.blueprint.Graph != b.Graph && b.Runnable() {
+		f.cause.reason, f.cause.message = "DefinitionChanged", "definition changed"
+		if running.blueprint.RolledOut() && running.blueprint.Definition.SameSpec(b.Definition) {
+			f.cause.reason, f.cause.message = "KindChanged", "a CRD was installed or changed"
+		}
+	}
+	hub, post := s.config.Session.Hub, s.queue.inbox.post
+	settled := func() {
+		s.list(f)
+		s.checkStarted()
+	}
+	for _, query := range cluster.InstanceQueries(s.snapshot.Selection, b, false) {
+		f.instances = append(f.instances, hub.Subscribe(query, func(event watch.Event) {
+			post(func() {
+				if event.Object != nil {
+					s.instanceChanged(event, false)
+					return
+				}
+				f.listed = false
+				settled()
+			})
+		}))
+	}
+	for _, query := range s.snapshot.Informers.Queries(s.snapshot.Selection, b) {
+		f.warm = append(f.warm, hub.Subscribe(query, func(watch.Event) { post(settled) }))
+	}
+	return f
+}
+
+// list queues all of a graph's instances, once its informers have synced or failed.
+func (s *Scheduler) list(f *feed) {
+	kind := f.blueprint.GroupKind()
+	if f.listed || s.feeds[kind] != f || f.syncing() {
+		return
+	}
+	f.listed = true
+
+	keys := map[object.Key]bool{}
+	for _, subscription := range f.instances {
+		for _, instance := range subscription.List() {
+			if s.snapshot.Selection.Selects(instance) {
+				keys[object.KeyOf(instance)] = true
+			}
+		}
+	}
+	for key := range s.queue.entries {
+		keys[key] = true
+	}
+	for key := range s.snapshot.Selection.Documents {
+		keys[key] = true
+	}
+	for _, key := range object.SortedKeys(keys) {
+		if key.Kind == kind {
+			s.queue.wake(s.queue.entry(key), f.cause)
+		}
+	}
+	f.cause = wakeup{bulk: true}
+}
+
+func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
+	key := object.KeyOf(event.Object)
+	f, e := s.feeds[key.Kind], s.queue.entries[key]
+	if f == nil || e == nil && (event.Type == watch.Removed || !nested && !s.snapshot.Selection.Selects(event.Object)) {
+		return
+	}
+	var w wakeup
+	switch {
+	case event.Type == watch.Removed:
+		e.ended = event.Object
+		if !s.config.Apply && s.errand() == cluster.Serve && object.IsDeleting(event.Object) {
+			s.config.Stream.Emit(api.Event{
+				Type: api.EventDelete, Graph: f.blueprint.Name(), Instance: key.String(), Object: object.Ref(event.Object),
+				Reason: "Gone", Message: "the instance is gone",
+			})
+		}
+	case e == nil || event.Old == nil:
+		w.bulk = true
+	default:
+		w = wakeup{echo: echoOf(event), reason: "InstanceChanged", message: object.InstanceChange(event.Old, event.Object)}
+		switch {
+		case w.message != "":
+		case event.Old.GetResourceVersion() == e.unanswered:
+			w.message = "a write that got no answer may have landed"
+		case s.errand() == cluster.Borrow: // kro's acknowledgement, or a status of its own
+			w.reason = ""
+		default:
+			return
+		}
+		if event.Old.GetGeneration() != event.Object.GetGeneration() {
+			w.reason, e.retries = "SpecChanged", 0
+		}
+	}
+	s.queue.wake(s.queue.entry(key), w)
+}
+
+// followNested brings into scope the children that are instances of a chosen
+// graph, wherever they are and whatever their labels.
+func (s *Scheduler) followNested(children map[object.Key]watch.Source) {
+	for key, source := range children {
+		f, known := s.feeds[key.Kind], s.queue.entries[key]
+		if f == nil || !f.blueprint.Placement.Served || known != nil && known.nested != nil {
+			continue
+		}
+		e := s.queue.entry(key)
+		// The informer of the parent's children has it already, unless that never watches.
+		source.ListOnly = false
+		query := watch.Query{Resource: f.blueprint.Definition.InstanceKind().Resource(), Namespace: key.Namespace, Name: key.Name, Source: &source}
+		e.nested = s.config.Session.Hub.Subscribe(query, func(event watch.Event) {
+			s.queue.inbox.post(func() {
+				switch {
+				case event.Object == nil:
+					s.queue.wake(e, wakeup{})
+				case !s.snapshot.Selection.Selects(event.Object):
+					s.instanceChanged(event, true)
+				}
+			})
+		})
+		if known == nil {
+			s.queue.awaited[e] = true
+			s.queue.wake(e, wakeup{})
+		}
+	}
+}

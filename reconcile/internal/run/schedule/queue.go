@@ -1,0 +1,303 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
+)
+
+// An owner is what a queue needs of the run around it. The queue's goroutine
+// calls every method but refresh.
+type owner interface {
+	// prepare returns the pass to make for an entry, or nil if there is none now.
+	prepare(*entry, briefing) func(context.Context) pass.Result
+	reportRequeue(*entry, wakeup)
+	// keepsTrying reports whether a passing error is retried without limit.
+	keepsTrying(*entry) bool
+	// mayEnd reports whether the run is over if nothing is queued.
+	mayEnd() bool
+	// flush returns once every change that a cache holds has been posted.
+	flush()
+	// refresh precedes a resync, and may block.
+	refresh(context.Context)
+}
+
+// A queue runs passes, never two for one instance. One goroutine owns its state;
+// everyone else posts to its inbox.
+type queue struct {
+	owner       owner
+	concurrency int
+	resync      time.Duration
+	inbox       inbox
+
+	// started lets passes begin, and fatal ends the run.
+	started bool
+	fatal   error
+
+	entries map[object.Key]*entry
+	// Repairs and edits go before first passes and resyncs.
+	urgent, bulk       []*entry
+	active, activeBulk int
+	// awaited holds the entries that a cache or a retry of our own will wake.
+	awaited map[*entry]bool
+	// tornDown counts the teardowns that were finished, and toreDownAs has their releases.
+	tornDown   int
+	toreDownAs once.Set[*dialect.Dialect]
+	handedBack int
+}
+
+func newQueue(o owner, concurrency int, resync time.Duration) *queue {
+	return &queue{
+		owner: o, concurrency: concurrency, resync: resync, inbox: inbox{ready: pace.NewSignal()},
+		entries: map[object.Key]*entry{}, awaited: map[*entry]bool{},
+	}
+}
+
+// run goes on until ctx ends or the work is done, and then waits for the running
+// passes, which end with work.
+func (q *queue) run(ctx, work context.Context) {
+	var resyncs sync.WaitGroup
+	resyncing, stopResync := context.WithCancel(ctx)
+	if q.resync > 0 {
+		resyncs.Go(func() { q.resyncForever(resyncing) })
+	}
+	for flushed := false; ; {
+		q.inbox.runAll()
+		if ctx.Err() != nil || q.fatal != nil {
+			break
+		}
+		q.dispatch(work)
+		if !q.finished() {
+			flushed = false
+			select {
+			case <-q.inbox.ready:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		if flushed {
+			break
+		}
+		// A write is in the caches before its pass ends, but if the watch put it
+		// there, the wakeups that it causes may still be on their way.
+		q.owner.flush()
+		flushed = true
+	}
+	stopResync()
+	resyncs.Wait()
+	for q.active > 0 {
+		<-q.inbox.ready
+		q.inbox.runAll()
+	}
+	for _, e := range q.entries {
+		e.stopTimer()
+	}
+}
+
+func (q *queue) finished() bool {
+	return q.active+len(q.urgent)+len(q.bulk)+len(q.awaited) == 0 && q.owner.mayEnd()
+}
+
+func (q *queue) resyncForever(ctx context.Context) {
+	for pace.Sleep(ctx, q.resync) {
+		q.owner.refresh(ctx)
+		q.inbox.post(func() {
+			for _, key := range object.SortedKeys(q.entries) {
+				q.wake(q.entries[key], wakeup{reason: "Resync", message: "resync", bulk: true, afresh: true})
+			}
+		})
+	}
+}
+
+// entry returns an instance's entry, which it makes if there is none.
+func (q *queue) entry(key object.Key) *entry {
+	if q.entries[key] == nil {
+		q.entries[key] = &entry{key: key}
+	}
+	return q.entries[key]
+}
+
+// drop forgets an instance. It must not be in a pass.
+func (q *queue) drop(e *entry) {
+	e.stopTimer()
+	delete(q.entries, e.key)
+	delete(q.awaited, e)
+}
+
+// wake queues an entry, unless the wakeup is the echo of its own pass.
+func (q *queue) wake(e *entry, w wakeup) {
+	if w.at.IsZero() {
+		w.at = time.Now()
+	}
+	switch {
+	case q.entries[e.key] != e:
+		return
+	case e.running && len(e.deferred) >= maxWakeups:
+		e.deferred[len(e.deferred)-1] = wakeup{afresh: true}
+		return
+	case e.running:
+		e.deferred = append(e.deferred, w)
+		return
+	case e.last.Echoes.Has(w.echo):
+		return
+	}
+
+	if w.edit.Object != nil && len(e.next.edits) < maxWakeups {
+		e.next.edits = append(e.next.edits, w.edit)
+	}
+	if e.next.woken.IsZero() {
+		e.next.woken = w.at
+	}
+	e.next.afresh = e.next.afresh || w.afresh
+
+	wanted, waiting := urgentLane, &q.urgent
+	if w.bulk {
+		wanted, waiting = bulkLane, &q.bulk
+	}
+	if e.lane >= wanted {
+		return
+	}
+	if w.reason != "" {
+		q.owner.reportRequeue(e, w)
+	}
+	e.lane, *waiting = wanted, append(*waiting, e)
+}
+
+// retryNow ends the back-off of every instance that has failed.
+func (q *queue) retryNow(w wakeup) {
+	for _, e := range q.entries {
+		if e.retries > 0 {
+			e.retries = 0
+			q.wake(e, w)
+		}
+	}
+}
+
+// dispatch starts passes. There are more workers than request slots, so that
+// those stuck on one slow kind leave room for others, and some are kept for repairs.
+func (q *queue) dispatch(work context.Context) {
+	for q.started && q.active < 4*q.concurrency {
+		var e *entry
+		switch {
+		case len(q.urgent) > 0:
+			e, q.urgent = q.urgent[0], q.urgent[1:]
+		case len(q.bulk) > 0 && q.activeBulk < 2*q.concurrency:
+			e, q.bulk = q.bulk[0], q.bulk[1:]
+		default:
+			return
+		}
+		if e.lane != idle { // an entry that was promoted is in both lanes
+			q.start(work, e)
+		}
+	}
+}
+
+func (q *queue) start(work context.Context, e *entry) {
+	bulk, told := e.lane == bulkLane, e.next
+	e.lane = idle
+	run := q.owner.prepare(e, told)
+	if run == nil {
+		return
+	}
+	e.stopTimer()
+	e.running, e.next = true, briefing{}
+	q.active++
+	if bulk {
+		q.activeBulk++
+		work = kube.Bulk(work)
+	}
+	go func() {
+		result := run(work)
+		q.inbox.post(func() {
+			q.active--
+			if bulk {
+				q.activeBulk--
+			}
+			q.complete(e, told, result)
+		})
+	}()
+}
+
+// complete takes the result of a pass, and decides on the next one.
+func (q *queue) complete(e *entry, told briefing, result pass.Result) {
+	e.repeats++
+	if !result.Again {
+		e.repeats = 0
+	} else if e.repeats > pass.MaxAgain {
+		result.Obstacles, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
+	}
+	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Unanswered, e.unanswered)
+	if result.Unfinished { // the next pass stands for this one
+		e.next.woken, e.next.edits = told.woken, told.edits
+	} else {
+		e.concluded = &result
+	}
+	if result.ToreDown {
+		q.tornDown++
+		q.toreDownAs.Add(result.Release)
+	}
+	if result.HandedBack {
+		q.handedBack++
+	}
+
+	delete(q.awaited, e)
+	if result.Syncing || result.Awaited {
+		q.awaited[e] = true
+	}
+	switch retry := result.Obstacles.Retry(); {
+	case result.Again:
+		q.wake(e, wakeup{})
+	case result.Outdated: // a new snapshot brings no pass if it changes nothing
+		q.retry(e, assess.RetryPatiently, false, 0)
+	case result.Unfinished:
+	case retry != assess.NoRetry:
+		q.retry(e, retry, retry != assess.RetryQuietly, result.After)
+	default:
+		e.retries = 0
+		if result.After > 0 {
+			q.wakeAfter(e, result.After)
+		}
+	}
+	deferred := e.deferred
+	e.deferred = nil
+	for _, w := range deferred {
+		q.wake(e, w)
+	}
+}
+
+// tries is how many a run gives each manner if it waits for nothing. Seven take over 15 s.
+var tries = map[assess.Retry]int{assess.RetryQuietly: 1, assess.RetrySoon: pace.FewTries, assess.RetryPatiently: 7}
+
+// retry is the one place that schedules another try after an error.
+func (q *queue) retry(e *entry, manner assess.Retry, withRow bool, sooner time.Duration) {
+	e.retries++
+	if e.retries >= tries[manner] && !q.owner.keepsTrying(e) {
+		return
+	}
+	delay := pace.RetryDelay(e.retries)
+	if sooner > 0 {
+		delay = min(delay, sooner)
+	}
+	if withRow {
+		q.owner.reportRequeue(e, wakeup{reason: "Retry", message: fmt.Sprintf("retry %d in %s", e.retries, phrase.Duration(delay))})
+	}
+	q.awaited[e] = true
+	q.wakeAfter(e, delay)
+}
+
+func (q *queue) wakeAfter(e *entry, delay time.Duration) {
+	e.timer = time.AfterFunc(delay, func() {
+		q.inbox.post(func() { q.wake(e, wakeup{bulk: true}) })
+	})
+}

@@ -1,0 +1,231 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// Config is what a scheduler works with.
+type Config struct {
+	Session *cluster.Session
+	Stream  *stream.Stream
+	// These are as in [api.RunOptions].
+	Apply, Once, Wait bool
+	Resync            time.Duration
+	// Replicated says that another process serves the instances when this one ends.
+	Replicated bool
+}
+
+// A Scheduler gives passes to the instances of the last snapshot.
+type Scheduler struct {
+	config Config
+	queue  *queue
+
+	// listening holds the feeds, for a pass to read.
+	listening atomic.Pointer[map[schema.GroupKind]*feed]
+
+	// The queue's goroutine owns the rest.
+	snapshot *cluster.Snapshot
+	feeds    map[schema.GroupKind]*feed
+	opened   bool
+	// doomed holds the instances that the run is to delete.
+	doomed map[types.UID]bool
+	// lost is why the API server cannot be reached, while it cannot.
+	lost error
+}
+
+// New returns a scheduler that does nothing before [Scheduler.Run].
+func New(config Config) *Scheduler {
+	s := &Scheduler{config: config, feeds: map[schema.GroupKind]*feed{}}
+	s.queue = newQueue(s, config.Session.Options.Concurrency, config.Resync)
+	return s
+}
+
+// Publish switches to a snapshot. It may be called from any goroutine, and never blocks.
+func (s *Scheduler) Publish(next *cluster.Snapshot) {
+	s.queue.inbox.post(func() { s.switchTo(next) })
+}
+
+// Notice takes news of the hub, and never blocks.
+func (s *Scheduler) Notice(notice watch.Notice) {
+	switch notice.Type {
+	case watch.Disconnected:
+		s.queue.inbox.post(func() { s.lost = notice.Err })
+	case watch.Reconnected:
+		s.queue.inbox.post(func() {
+			s.lost = nil
+			s.queue.retryNow(wakeup{reason: "Reconnected", message: "connection restored"})
+		})
+	}
+}
+
+// Run goes on until ctx ends or the work is done, and then waits for the running
+// passes, which end with work. A snapshot must have been published.
+func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
+	s.queue.run(ctx, work)
+	switch summary := s.summary(); {
+	case s.queue.fatal != nil:
+		return summary, s.queue.fatal
+	case !s.queue.started:
+		return summary, ctx.Err()
+	case s.endsByItself():
+		return summary, cmp.Or(s.lost, s.snapshot.Trouble)
+	default:
+		return summary, nil
+	}
+}
+
+func (s *Scheduler) endsByItself() bool { return s.config.Once || s.snapshot.TeardownOnly }
+
+func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Trouble == nil }
+
+// waitsFor reports whether an instance keeps a run from ending. A deletion waits for others, and not for a failure to pass.
+func (s *Scheduler) waitsFor(result *pass.Result) bool {
+	return s.waitsForReady() && result != nil && len(result.Obstacles) > 0 && (!s.errand().Deletes() || !result.Obstacles.Failed())
+}
+
+func (s *Scheduler) keepsTrying(e *entry) bool {
+	return !s.endsByItself() || s.waitsForReady() && (!s.errand().Deletes() || !e.last.Obstacles.Failed())
+}
+
+func (s *Scheduler) mayEnd() bool {
+	if !s.endsByItself() {
+		return false
+	}
+	for _, f := range s.feeds {
+		if !f.listed || f.syncing() {
+			return false
+		}
+	}
+	if s.waitsForReady() {
+		for _, e := range s.queue.entries {
+			if s.waitsFor(e.concluded) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *Scheduler) flush() { s.config.Session.Hub.Flush() }
+
+func (s *Scheduler) refresh(ctx context.Context) { s.config.Session.Hub.Refresh(ctx) }
+
+func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
+	event := api.Event{Type: api.EventRequeue, Instance: e.key.String(), Node: w.node, Object: w.object, Reason: w.reason, Message: w.message}
+	if f := s.feeds[e.key.Kind]; f != nil {
+		event.Graph = f.blueprint.Name()
+	}
+	s.config.Stream.Emit(event)
+}
+
+func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
+	f, snapshot := s.feeds[e.key.Kind], s.snapshot
+	if f == nil && e.memory.HasAskedForLoan() { // a loan does not end with its graph
+		request := s.request(e, e.blueprint)
+		return func(ctx context.Context) pass.Result { return pass.Run(ctx, request) }
+	} else if f == nil {
+		s.drop(e)
+		return nil
+	}
+	live, known := f.get(e, snapshot.Selection)
+	var document *unstructured.Unstructured
+	if !s.config.Apply && f.blueprint.Runnable() {
+		document = snapshot.Selection.Documents[e.key].Object
+	}
+	switch {
+	case !known: // its subscription wakes it
+		return nil
+	case live == nil && document == nil && !e.memory.OutlastsInstance():
+		s.drop(e)
+		return nil
+	}
+
+	s.equip(e, live)
+	if told.afresh {
+		e.memory.ForgetRefusals()
+	}
+	e.blueprint = f.blueprint
+	request := s.request(e, f.blueprint)
+	request.Live, request.Document, request.Woken, request.Edits = live, document, told.woken, told.edits
+	request.Doomed, request.Cached = live != nil && s.doomed[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
+	return func(ctx context.Context) pass.Result {
+		result := pass.Run(ctx, request)
+		if nested := request.Subscriptions.Children(request.Serves); len(nested) > 0 {
+			s.queue.inbox.post(func() { s.followNested(nested) })
+		}
+		return result
+	}
+}
+
+func (s *Scheduler) request(e *entry, b *definition.Blueprint) pass.Request {
+	graphs, lends := s.snapshot.Graphs, s.errand() == cluster.Borrow || s.errand() == cluster.HandBack
+	return pass.Request{
+		// What is nested in a borrowed instance stays kro's, unless it is selected too.
+		Serves:  func(kind schema.GroupKind) bool { return graphs[kind] != nil && !lends },
+		InForce: cmp.Or(s.snapshot.InForce[e.key.Kind], b),
+		Session: s.config.Session, Blueprint: b, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
+		Grant: s.snapshot.Grant(b), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
+	}
+}
+
+// emit opens the stream of a run that seemed to have nothing to do, once it does something.
+func (s *Scheduler) emit(event api.Event) {
+	if event.Type != api.EventWait && event.Type != api.EventReady {
+		s.config.Stream.Open()
+	}
+	s.config.Stream.Emit(event)
+}
+
+// Retract follows [Scheduler.Run]. It deletes what was created for instances that prove to be gone.
+func (s *Scheduler) Retract(ctx context.Context) {
+	var requests []pass.Request
+	for _, e := range s.queue.entries {
+		if f := s.feeds[e.key.Kind]; f != nil && e.memory.HasOpenCreates() {
+			requests = append(requests, s.request(e, f.blueprint))
+		}
+	}
+	pace.Map(s.config.Session.Options.Concurrency, requests, func(r pass.Request) struct{} {
+		pass.Retract(ctx, r)
+		return struct{}{}
+	})
+}
+
+// equip gives an entry what its passes keep. A new instance under an old name starts a new memory.
+func (s *Scheduler) equip(e *entry, live *unstructured.Unstructured) {
+	if e.subscriptions == nil {
+		e.memory = pass.NewMemory(nil, nil)
+		e.subscriptions = cluster.NewSubscriptions(s.config.Session.Hub, e.key, func(role cluster.Role, event watch.Event) {
+			w := wakeupFor(role, event, !s.config.Apply)
+			s.queue.inbox.post(func() { s.queue.wake(e, w) })
+		})
+	}
+	if live != nil && e.uid != live.GetUID() {
+		e.uid, e.memory = live.GetUID(), pass.NewMemory(live, e.memory)
+	}
+}
+
+// drop forgets an instance that is gone or out of scope.
+func (s *Scheduler) drop(e *entry) {
+	s.queue.drop(e)
+	if e.subscriptions != nil {
+		e.subscriptions.Close()
+	}
+	if e.nested != nil {
+		e.nested.Close()
+	}
+}

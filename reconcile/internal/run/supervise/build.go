@@ -1,0 +1,151 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// build publishes a new snapshot, unless it fails.
+func (s *Supervisor) build(ctx context.Context) error {
+	s.faults = map[string]error{}
+	said := s.standing.next()
+	stored, err := s.readStored(ctx)
+	if err != nil {
+		return err
+	}
+	set, err := s.load(ctx, stored, said)
+	if err != nil {
+		return err
+	}
+	next := &cluster.Snapshot{
+		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Unapplied: map[object.Key]string{},
+		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Errand: s.config.Errand, Borrower: s.borrower},
+		InForce: map[schema.GroupKind]*definition.Blueprint{}, IsPresent: s.presence(stored, set.Selection),
+	}
+	if s.current == nil {
+		if err := s.checkErrand(set.Selection); err != nil {
+			return err
+		}
+	}
+	r := &rollout{config: s.config, said: said, next: next, first: s.current == nil, faults: s.faults}
+	if !r.first {
+		r.running = s.current.Graphs
+		maps.Copy(next.Unapplied, s.current.Unapplied)
+	}
+	chosen, all := set.Compile(ctx)
+	if err := s.checkPeer(ctx, set.Known(), next, said); err != nil {
+		return err
+	}
+	if s.config.Errand.NeedsGraph() {
+		err = r.roll(ctx, chosen)
+	} else {
+		err = withhold(ctx, set, next)
+	}
+	if err == nil && s.config.Errand == cluster.Serve {
+		err = s.applyDocuments(ctx, next)
+	} else if err == nil {
+		noteInForce(ctx, set, next, said)
+	}
+	if err != nil {
+		return err
+	}
+
+	next.Informers = cluster.NewChildInformers(s.config.Session.Options, next.Graphs, s.config.Policy == api.PolicyPeriodic)
+	// A graph is not disturbed by the removal of another.
+	if len(r.running) > 0 && s.current.Informers.Covers(next.Informers) {
+		next.Informers = s.current.Informers
+	}
+	if way := set.Selection.Way; way != nil {
+		instance := object.Key{Namespace: way.Objects[0].Namespace, Name: way.Objects[0].Name}
+		said.say(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: way.Objects[0], Reason: "Selected", Message: "reached by " + way.String()})
+	}
+	s.tracker.use(all)
+	s.current, s.previous, s.standing = next, set.AsPrevious(), said
+	s.reportUnrouted(next)
+	if s.offered == nil { // else it only was the last good one to fall back on
+		s.config.Publish(next)
+	}
+	return nil
+}
+
+// reportUnrouted tells of the instances that cannot be listed although their kind is
+// served. A kind that has gone gets a Wait row instead, and a child's is its instance's obstacle.
+func (s *Supervisor) reportUnrouted(next *cluster.Snapshot) {
+	for _, b := range next.Graphs {
+		resource := b.Definition.InstanceKind().Resource()
+		if failure, met := s.unrouted.LoadAndDelete(resource); met && b.Placement.Served {
+			s.config.Stream.Emit(api.Event{
+				Type: api.EventError, Graph: b.Name(), Resource: resource.GroupResource().String(), Reason: "RequestFailed",
+				Message: fault.Describe(failure.(error)) + "; will retry",
+			})
+		}
+	}
+}
+
+// load takes the offered input or, if that is broken, the last usable one.
+func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *rows) (*definition.Set, error) {
+	session := s.config.Session
+	request := session.Request()
+	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
+	request.KindsOnly = !s.config.Errand.NeedsGraph()
+	if s.current == nil {
+		request.Abandoned = s.config.Apply && s.config.Errand == cluster.Serve && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
+		if err := s.claim(ctx, s.input); err != nil {
+			return nil, err
+		}
+		if set, err := session.Load(ctx, request); !request.Abandoned || set == nil || set.Unselected == nil {
+			return set, err
+		}
+		request.Abandoned = false // the error is not to offer graphs that cannot run
+		return session.Load(ctx, request)
+	}
+	if s.offered == nil {
+		return definition.Load(ctx, request)
+	}
+
+	offered := request
+	offered.Input, s.offered = s.offered, nil
+	set, err := definition.Load(ctx, offered)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkErrand(set.Selection); err != nil {
+		said.sayBroken("", err, true)
+		return definition.Load(ctx, request)
+	}
+	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {
+		session.Warn("instances from files are applied only at the start: use kubectl apply for this change")
+	}
+	if err := set.CheckReload(ctx, !s.config.Apply); err != nil {
+		said.sayBroken("", err, true)
+		return definition.Load(ctx, request)
+	}
+	s.input = offered.Input
+	return set, s.claim(ctx, s.input)
+}
+
+func (s *Supervisor) readStored(ctx context.Context) (definition.Stored, error) {
+	served, err := s.tracker.followRGDs(ctx)
+	if err != nil {
+		return definition.Stored{}, err
+	}
+	if !served {
+		s.sawRGDs = false
+		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
+	}
+	stored, err := s.readRGDs(ctx)
+	if s.sawRGDs { // not being able to read an RGD does not delete it
+		return stored, cmp.Or(err, stored.Unavailable)
+	}
+	s.sawRGDs = err == nil && stored.Unavailable == nil
+	return stored, err
+}

@@ -1,0 +1,64 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// checkErrand refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
+func (s *Supervisor) checkErrand(selection *definition.Selection) error {
+	opts, errand, whole := s.config.Session.Options, s.config.Errand, selection.Whole()
+	switch {
+	case errand.Deletes() && opts.AllGraphs:
+		return errors.New("instances are not deleted for all graphs at once: name them")
+	case errand.Deletes() && whole != nil && !opts.AllInstances && (!s.config.RemovesCRDs || len(opts.Targets) > 0 || !whole.FromFile):
+		return fmt.Errorf("say which instances to delete: %s/INSTANCE, -l, instances in -f, or --all-instances", whole.Header.Name)
+	case errand != cluster.Borrow:
+		return nil
+	case len(selection.Documents) > 0:
+		return errors.New("instances in -f would be applied, and no hand-back undoes that: give only the definition, and name them as GRAPH/INSTANCE or with -l")
+	case whole != nil:
+		return fmt.Errorf("a whole graph is never borrowed: name an instance as %s/INSTANCE, or select some with -l", whole.Header.Name)
+	}
+	i := slices.IndexFunc(selection.Graphs, func(d *definition.Definition) bool { return !d.InCluster() })
+	switch {
+	case i < 0:
+		return nil
+	case selection.Graphs[i].StoredUnknown:
+		return errors.New("borrowing needs the right to list ResourceGraphDefinitions, to tell the draft from the one in force")
+	}
+	return fmt.Errorf("the cluster has no ResourceGraphDefinition for %s, so kro does not serve it: run without --borrow", selection.Graphs[i].Header.GVK.Kind)
+}
+
+// withhold takes the place of a rollout for an errand that needs no graph. No flaw of a definition stops that.
+func withhold(ctx context.Context, set *definition.Set, next *cluster.Snapshot) error {
+	chosen, _ := set.Compile(ctx)
+	if next.Allowed.Errand.Deletes() {
+		next.Graphs = set.Unchosen(ctx)
+	}
+	for _, compiled := range chosen {
+		b, err := set.Place(ctx, compiled)
+		if err != nil {
+			return err
+		}
+		next.Graphs[b.GroupKind()] = b.Withheld()
+	}
+	return nil
+}
+
+// noteInForce gives the snapshot the definitions that kro runs, and tells a borrower how its own differ.
+func noteInForce(ctx context.Context, set *definition.Set, next *cluster.Snapshot, said *rows) {
+	for kind, b := range next.Graphs {
+		next.InForce[kind] = set.InForce(ctx, b)
+		if next.Allowed.Errand == cluster.Borrow && b.RolledOut() {
+			edit := b.Definition.EditSince(next.InForce[kind].Definition)
+			said.say(api.Event{Type: api.EventGraph, Graph: b.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
+		}
+	}
+}

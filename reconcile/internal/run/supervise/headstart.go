@@ -1,0 +1,56 @@
+package supervise
+
+import (
+	"context"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// A headStart asks for what the first build will need while the tracker still syncs. It decides nothing.
+type headStart struct {
+	cancel context.CancelFunc
+	// done is closed once the rest is set.
+	done   chan struct{}
+	stored definition.Stored
+	err    error
+	// lease keeps the informer of kro's Lease running, if the build is going to follow that.
+	lease *watch.Subscription
+}
+
+func (s *Supervisor) takeHeadStart(ctx context.Context) *headStart {
+	h, session := &headStart{done: make(chan struct{})}, s.config.Session
+	ctx, h.cancel = context.WithCancel(ctx)
+	request := session.Request()
+	request.Input, request.Stored = s.input, &h.stored
+	go func() {
+		defer close(h.done)
+		if h.stored, h.err = session.Catalog.RGDs(ctx); h.err != nil || !s.heedsPeer() {
+			return
+		}
+		if set, err := definition.Load(ctx, request); err == nil && s.servedByKro(set.Known(), set.Selection.Graphs) != nil {
+			h.lease = cluster.NewPeer(session, nil).Prepare()
+		}
+	}()
+	return h
+}
+
+func (h *headStart) end() {
+	h.cancel()
+	<-h.done
+	if h.lease != nil {
+		h.lease.Close()
+	}
+}
+
+// readRGDs must follow [tracker.followRGDs]. It takes the head start's answer unless something has changed since.
+func (s *Supervisor) readRGDs(ctx context.Context) (definition.Stored, error) {
+	if h := s.headStart; h != nil && s.current == nil {
+		<-h.done
+		if h.err != nil || s.tracker.agreesWith(h.stored) {
+			return h.stored, h.err
+		}
+	}
+	return s.config.Session.Catalog.RGDs(ctx)
+}

@@ -1,0 +1,116 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// offer takes a changed input for the next build.
+func (s *Supervisor) offer(reload api.Reload) {
+	if settles := s.latest.Provisional && !reload.Provisional; !settles {
+		s.standing = newRows(s.config.Stream) // every save of a broken file gets its answer
+	}
+	s.latest = reload
+	if reload.Err != nil {
+		s.standing.sayBroken("", reload.Err, true)
+	} else {
+		s.offered = s.inputOf(reload)
+	}
+}
+
+func (s *Supervisor) inputOf(reload api.Reload) *definition.Input {
+	input := definition.NewInput(reload.Documents, s.config.Session.Options.Limits)
+	if reload.Provisional {
+		return input.AsProvisional()
+	}
+	return input
+}
+
+// StandBy precedes [Supervisor.Start] in a replica that waits for its turn. Until ctx ends,
+// it keeps the last input that the leader would run, and says nothing.
+func (s *Supervisor) StandBy(ctx context.Context) {
+	for reloads := s.config.Reloads; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case reload, open := <-reloads:
+			if !open {
+				return
+			}
+			s.latest, s.refused = reload, true
+			if input := s.inputOf(reload); reload.Err == nil && s.isSound(ctx, input) && s.claim(ctx, input) == nil {
+				s.input, s.refused = input, false
+			}
+		}
+	}
+}
+
+// isSound reports whether every graph of an input could be rolled out.
+func (s *Supervisor) isSound(ctx context.Context, input *definition.Input) bool {
+	session := s.config.Session
+	defer session.Catalog.ForgetAll() // nothing follows the cluster yet
+	request := session.Request()
+	request.Input = input
+	set, err := definition.Load(ctx, request)
+	if err == nil {
+		_, err = set.Check(ctx)
+	}
+	if err != nil {
+		return false
+	}
+	chosen, _ := set.Compile(ctx)
+	return !slices.ContainsFunc(chosen, func(compiled *definition.Blueprint) bool {
+		b, err := compiled.Place(ctx, session.Catalog)
+		return cmp.Or(compiled.Err, err) != nil || b.Definition.FromFile && (b.DecideCRD(s.config.UpdateCRD).Refusal != nil || set.Unobtainable(b) != "")
+	})
+}
+
+func (s *Supervisor) claim(ctx context.Context, input *definition.Input) error {
+	if s.config.Claim == nil {
+		return nil
+	}
+	return s.config.Claim(ctx, input.Documents)
+}
+
+// presence returns [cluster.Snapshot.IsPresent] for a build that has read these RGDs and the
+// latest reload. Watches and file events lag, and another process may be ahead of them.
+func (s *Supervisor) presence(stored definition.Stored, selection *definition.Selection) func(context.Context, *definition.Blueprint, bool) (bool, error) {
+	stamps, outdated := map[string]string{}, s.latest.Outdated
+	for _, d := range selection.Graphs {
+		stamps[d.OwnerName()] = stampOf(stored.RGDs, d.OwnerName())
+	}
+	return func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error) {
+		d, session := b.Definition, s.config.Session
+		if files && d.FromFile && outdated != nil && outdated() {
+			return false, nil
+		}
+		if !d.InCluster() {
+			return true, nil
+		}
+		now, err := session.Client.List(ctx, kube.Ref{Resource: definition.RGDResource, Name: d.OwnerName()}, "")
+		if err != nil || stampOf(now, d.OwnerName()) == stamps[d.OwnerName()] {
+			return err == nil, err
+		}
+		session.Catalog.ForgetRevision(d.OwnerName())
+		s.dirty.Raise()
+		return false, nil
+	}
+}
+
+// stampOf changes with the spec of the named RGD.
+func stampOf(rgds []*unstructured.Unstructured, name string) string {
+	for _, rgd := range rgds {
+		if rgd.GetName() == name {
+			return fmt.Sprint(rgd.GetUID(), "/", rgd.GetGeneration())
+		}
+	}
+	return ""
+}

@@ -1,0 +1,135 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
+)
+
+// establishTimeout is generous: with several API servers it takes 5 s.
+const establishTimeout = 30 * time.Second
+
+// installAll writes the CRDs that are due, and places the blueprints anew. It goes
+// round again after each, as an inner graph's CRD is a kind that the outer one waits for.
+func (r *rollout) installAll(ctx context.Context, vetted []*definition.Blueprint) error {
+	for installed := true; installed; {
+		installed = false
+		for i, b := range vetted {
+			if !b.RolledOut() || r.faults[b.Name()] != nil {
+				continue
+			}
+			fresh, err := b.Place(ctx, r.config.Session.Catalog)
+			if err == nil {
+				var wrote bool
+				wrote, err = r.install(ctx, fresh)
+				installed = installed || wrote
+			}
+			if err != nil {
+				if fresh, err = r.setAside(ctx, b, err); err != nil {
+					return err
+				}
+			}
+			vetted[i] = fresh
+		}
+	}
+	return nil
+}
+
+// install writes a graph's CRD if that is due, or waits for one that is not served
+// yet. It reports whether it did either.
+func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, error) {
+	session, placement, name := r.config.Session, b.Placement, b.Definition.CRDName()
+	decision := b.DecideCRD(r.config.UpdateCRD)
+	session.Warn(decision.Warning)
+	event := api.Event{Type: api.EventCreate, Graph: b.Name(), Reason: "Installed", Object: b.CRDRef()}
+	if decision.Action == api.ActionUpdate {
+		event.Type, event.Reason, event.Message = api.EventUpdate, "Updated", crd.Describe(placement.CRDChanges)
+	}
+	lacksOthers := slices.ContainsFunc(placement.Missing, func(gvk schema.GroupVersionKind) bool { return gvk != b.Definition.Header.GVK })
+	establishing := !placement.Served && placement.CRD != nil && placement.CRD.DeletionTimestamp == nil
+	if lacksOthers || decision.Action == "" && !establishing {
+		return false, nil
+	}
+	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
+	switch {
+	case !r.next.Grant(b).WritesCRD():
+		if decision.Action != "" && r.config.Errand == cluster.Serve {
+			event.Pending = true
+			r.said.say(event)
+		}
+		return false, nil
+	case !r.triedCRD.Add(b.GroupKind()):
+		return false, nil
+	}
+
+	var err error
+	m := assess.MaskOfCRD(mask.New(session.Options.ShowSecrets), b)
+	if decision.Action != "" {
+		if err = session.WriteCRD(ctx, b, m, false); err == nil {
+			r.config.Stream.Open()
+			r.config.Stream.Emit(event)
+		}
+	}
+	if decision.Action == api.ActionUpdate {
+		session.Catalog.NoteSchemaChange(schema.ParseGroupResource(name))
+	}
+	if err == nil {
+		err = awaitCRD(ctx, session, name)
+	}
+	if err != nil {
+		session.Catalog.ForgetGroup(b.GroupKind().Group)
+		return false, fault.Explained(fmt.Sprintf("cannot install the CRD %s: %s", name, m.Error(err)), err)
+	}
+	return true, nil
+}
+
+// awaitCRD blocks until a CRD is established or its names are refused.
+func awaitCRD(ctx context.Context, session *cluster.Session, name string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, establishTimeout, errors.New("it was not established in time"))
+	defer cancel()
+	changed := pace.NewSignal()
+	query := watch.Query{Resource: definition.CRDResource, Name: name, Source: &watch.Source{MetadataOnly: true}}
+	subscription := session.Hub.Subscribe(query, func(watch.Event) { changed.Raise() })
+	defer subscription.Close()
+
+	for {
+		var retry <-chan time.Time
+		if subscription.Wait(ctx) != nil { // no right to watch CRDs
+			retry = time.After(100 * time.Millisecond)
+		}
+		session.Catalog.ForgetGroup(schema.ParseGroupResource(name).Group)
+		live, err := session.Catalog.CRD(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case live == nil:
+			return errors.New("it was deleted")
+		case crd.IsEstablished(live):
+			return nil
+		case apihelpers.IsCRDConditionFalse(live, apiextensionsv1.NamesAccepted):
+			return errors.New(apihelpers.FindCRDCondition(live, apiextensionsv1.NamesAccepted).Message)
+		}
+		select {
+		case <-changed:
+		case <-retry:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// ErrLookingForKro says what a start was busy with when its context ended.
+var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews its Lease")
+
+// checkPeer refuses to start beside a live kro, and stands down for one that comes later.
+func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, said *rows) error {
+	if !s.heedsPeer() {
+		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
+		return nil
+	}
+	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
+	session, chosen := s.config.Session, next.Selection.Graphs
+	served := s.servedByKro(known, chosen)
+	if served == nil {
+		if slices.ContainsFunc(chosen, func(d *definition.Definition) bool { return d.StoredUnknown }) {
+			next.KroMayServe = true
+			session.Warnf(cannotTell, "ResourceGraphDefinitions may not be read")
+		}
+		return nil
+	}
+	if s.peer == nil {
+		s.peer = cluster.NewPeer(session, s.dirty)
+		switch s.peerDoubt = s.peer.Follow(ctx); {
+		case ctx.Err() != nil:
+			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
+		case s.peerDoubt == "":
+		case s.config.Errand == cluster.Orphan && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
+			return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
+		default:
+			session.Warnf(cannotTell, s.peerDoubt)
+		}
+	}
+	next.KroMayServe = s.peerDoubt != "" || s.peer.Alive() != nil
+
+	stoodDown := s.current != nil && s.current.KroServes
+	if stoodDown && s.peer.Alive() == nil {
+		if err := s.peer.ConfirmSilence(ctx); err != nil {
+			return err
+		}
+	}
+	kro := s.peer.Alive()
+	if kro == nil {
+		if stoodDown {
+			s.config.Stream.Emit(api.Event{Type: api.EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
+		}
+		return ctx.Err()
+	}
+	if s.config.Errand.Deletes() {
+		return s.leaveToKro(next, kro)
+	}
+	name := served.OwnerName()
+	refusal := fmt.Errorf("%s and serves %s: take an instance from it with --borrow, use watch or diff beside it, stop it first, or pass --force", kro, name)
+	if s.current == nil {
+		return refusal
+	}
+	next.KroServes = true
+	if s.config.Once {
+		next.Trouble, next.TeardownOnly = refusal, true
+	}
+	said.say(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
+	return nil
+}
+
+// heedsPeer reports whether it matters to the run that a kro is alive.
+func (s *Supervisor) heedsPeer() bool {
+	errand := s.config.Errand
+	return (s.config.Apply || errand.Deletes()) && !s.config.Force && errand != cluster.Borrow && errand != cluster.HandBack
+}
+
+// servedByKro returns a graph on whose instances the run would meet a live kro, or nil.
+func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *definition.Definition {
+	among, isServed := chosen, (*definition.Definition).IsStored
+	if s.config.Errand.Deletes() { // any of them may be nested
+		among, isServed = known, (*definition.Definition).KroTearsDown
+	}
+	if i := slices.IndexFunc(among, isServed); i >= 0 {
+		return among[i]
+	}
+	return nil
+}
+
+// leaveToKro has a deletion follow kro's teardown. Nothing keeps that from deleting the children.
+func (s *Supervisor) leaveToKro(next *cluster.Snapshot, kro *cluster.Sighting) error {
+	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
+	if s.config.Errand == cluster.Orphan && i >= 0 {
+		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, next.Selection.Graphs[i].OwnerName())
+	}
+	next.KroServes = true
+	return nil
+}

@@ -1,0 +1,77 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// RemoveCRDs follows the deletions, and [Supervisor.Follow]. It removes the chosen graphs' CRDs that we
+// installed and nothing needs, and says why the others stay. A dry run takes some instances for gone.
+func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bool) error {
+	session := s.config.Session
+	session.Catalog.ForgetAll() // an RGD may have come since
+	request := session.Request()
+	request.KindsOnly, request.Previous = true, s.previous
+	set, err := definition.Load(ctx, request)
+	if err != nil {
+		return err
+	}
+	chosen, _ := set.Compile(ctx)
+	for _, compiled := range chosen {
+		b, err := set.Place(ctx, compiled)
+		if err == nil && (b.Placement.CRD != nil || b.Placement.Served) {
+			err = s.removeCRD(ctx, b, wouldGo)
+		}
+		if err != nil {
+			return fault.Explained("cannot remove the CRD "+compiled.Definition.CRDName()+": "+fault.Describe(err), err)
+		}
+	}
+	return nil
+}
+
+func (s *Supervisor) removeCRD(ctx context.Context, b *definition.Blueprint, wouldGo func(object.Key) bool) error {
+	session, why := s.config.Session, b.WhyCRDStays()
+	if why == "" {
+		instances, err := session.Client.List(ctx, kube.Ref{Resource: b.Definition.InstanceKind().Resource()}, "")
+		if err != nil {
+			return err
+		}
+		instances = slices.DeleteFunc(instances, func(o *unstructured.Unstructured) bool { return !s.config.Apply && wouldGo(object.KeyOf(o)) })
+		if len(instances) > 0 {
+			why = "it has the instance " + phrase.AndMore(object.KeyOf(instances[0]).String(), len(instances))
+		}
+	}
+	if why != "" {
+		session.Warnf("the CRD %s stays: %s", b.Definition.CRDName(), why)
+		return nil
+	}
+	event := api.Event{Type: api.EventDelete, Graph: b.Name(), Object: b.CRDRef(), Reason: "Uninstalled", Message: "no instance is left, and no RGD defines it", Pending: !s.config.Apply}
+	if s.config.Apply {
+		at := kube.Ref{Resource: definition.CRDResource, Name: b.Placement.CRD.Name}
+		left, err := session.Client.Delete(ctx, at, object.Wrap(crd.Encode(b.Placement.CRD)), false)
+		// It lingers for a moment, and until then the same name cannot be installed again.
+		for try := 1; left != nil && err == nil && pace.Sleep(ctx, pace.Doubled(20*time.Millisecond, try, time.Second)); try++ {
+			if left, err = session.Client.Get(ctx, at); left != nil && !object.IsDeleting(left) {
+				break
+			}
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	s.config.Stream.Emit(event)
+	return nil
+}

@@ -1,0 +1,207 @@
+package memcluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// A Patch is what someone else writes to the objects of a node.
+type Patch struct {
+	// Name or else Index, if set, picks one member of a collection.
+	Name  string
+	Index *int
+	// Fields is merged in. Nil takes back the earlier patches of a child, and removes what a reference finds.
+	Fields map[string]any
+
+	// offered is set once the node has had an object, and matched once the patch has been for one.
+	offered, matched bool
+}
+
+// Missed reports whether the node has had objects, and the patch has been for none of them.
+func (p *Patch) Missed() bool { return p.offered && !p.matched }
+
+// Give adds a patch for the node at a path. It stays in force.
+func (w *World) Give(path string, p *Patch) {
+	patches := w.given[path]
+	// Every write lays all of them over the object again. One that may yet be missed must stay.
+	if last := len(patches) - 1; last >= 0 && (patches[last].matched || len(w.found[path]) > 0) && p.supersedes(patches[last]) {
+		patches = patches[:last]
+	}
+	w.given[path] = append(patches, p)
+	for _, key := range object.SortedKeys(w.records) {
+		if r := w.records[key]; r.path == path {
+			w.refresh(r)
+		}
+	}
+}
+
+// supersedes reports whether p is for the same objects as the patch just before it, and leaves no trace of that.
+func (p *Patch) supersedes(earlier *Patch) bool {
+	now, then := object.Wrap(p.Fields), object.Wrap(earlier.Fields)
+	return p.Name == earlier.Name && ptr.Equal(p.Index, earlier.Index) && now.GetName() == then.GetName() && now.GetNamespace() == then.GetNamespace() &&
+		p.Fields != nil && earlier.Fields != nil && overwrites(nil, p.Fields, earlier.Fields)
+}
+
+// overwrites errs towards no.
+func overwrites(at field.Path, later, earlier any) bool {
+	switch later := later.(type) {
+	case nil:
+		return false
+	case map[string]any:
+		fields, isMap := earlier.(map[string]any)
+		for name, value := range fields {
+			if !overwrites(at.Key(name), later[name], value) {
+				return false
+			}
+		}
+		return isMap
+	case []any:
+		return at.HasPrefix(object.StatusPath)
+	}
+	_, wasMap := earlier.(map[string]any)
+	return earlier != nil && !wasMap
+}
+
+func (w *World) withGiven(r *record) map[string]any {
+	content := r.stored
+	for _, p := range w.given[r.path] {
+		p.offered = true
+		if p.Name != "" && p.Name != object.Wrap(content).GetName() || p.Index != nil && *p.Index != r.index {
+			continue
+		}
+		p.matched = true
+		if p.Fields == nil {
+			content = r.stored
+		} else {
+			content = patched(r.kind, content, p.Fields)
+		}
+	}
+	return content
+}
+
+// supplied returns what a reference found, and what the patches make of that.
+func supplied(ref graph.Reference, found []*unstructured.Unstructured, patches []*Patch) []*unstructured.Unstructured {
+	for _, p := range patches {
+		given := object.Wrap(p.Fields)
+		name := cmp.Or(p.Name, given.GetName(), ref.Name)
+		if name == "" && p.Index != nil {
+			name = fmt.Sprint(strings.ToLower(ref.Node.ID), "-", *p.Index)
+		}
+		isMeant := func(o *unstructured.Unstructured) bool {
+			return (name == "" || o.GetName() == name) && (given.GetNamespace() == "" || o.GetNamespace() == given.GetNamespace())
+		}
+		if p.Fields == nil {
+			found = slices.DeleteFunc(found, isMeant)
+			continue
+		}
+		i := slices.IndexFunc(found, isMeant)
+		if i < 0 {
+			i, found = len(found), append(found, blank(ref, name))
+		}
+		found[i] = object.Wrap(patched(ref.Node.Kind, found[i].Object, p.Fields))
+	}
+	return found
+}
+
+// blank returns the least object that a reference would find.
+func blank(ref graph.Reference, name string) *unstructured.Unstructured {
+	o := object.Wrap(map[string]any{})
+	o.SetGroupVersionKind(ref.Node.Kind.GVK)
+	o.SetName(name)
+	o.SetNamespace(ref.Namespace)
+	if ref.Selector == nil {
+		return o
+	}
+	requirements, _ := ref.Selector.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op != selection.NotIn && op != selection.NotEquals && op != selection.DoesNotExist {
+			o.Object = object.WithLabels(o.Object, map[string]string{r.Key(): cmp.Or(r.ValuesUnsorted()...)})
+		}
+	}
+	return o
+}
+
+// patched replaces a list in the status whole, as its controller writes that.
+func patched(kind *kinds.Kind, content, patch map[string]any) map[string]any {
+	content = merged(kind.MergeSchema(), content, object.StatusPath.Without(delta.AsStored(kind, patch)))
+	if status, found := patch["status"]; found {
+		content = merged(nil, content, map[string]any{"status": status})
+	}
+	return content
+}
+
+// merged is a JSON merge patch, but for a list whose items have keys in the schema: those are merged one by one.
+func merged(s *kinds.MergeSchema, content, patch map[string]any) map[string]any {
+	result := make(map[string]any, len(content)+len(patch))
+	maps.Copy(result, content)
+	for name, value := range patch {
+		inner := s.Below(name).MergeSchema
+		switch value := value.(type) {
+		case nil:
+			delete(result, name)
+		case map[string]any:
+			existing, _ := content[name].(map[string]any)
+			result[name] = merged(inner, existing, value)
+		case []any:
+			existing, _ := content[name].([]any)
+			result[name] = mergedItems(inner, existing, value)
+		default:
+			result[name] = value
+		}
+	}
+	return result
+}
+
+func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
+	if s == nil || len(s.Keys) == 0 || len(patch) == 0 {
+		return patch
+	}
+	items = slices.Clone(items)
+	// byKey holds, in order, the positions of the items that have or had a value for the first key.
+	byKey := map[uint64][]int{}
+	note := func(i int) {
+		fields, _ := items[i].(map[string]any)
+		digest := object.Digest(fields[s.Keys[0]])
+		if at, found := slices.BinarySearch(byKey[digest], i); !found {
+			byKey[digest] = slices.Insert(byKey[digest], at, i)
+		}
+	}
+	for i := range items {
+		note(i)
+	}
+	for _, item := range patch {
+		fields, _ := item.(map[string]any)
+		isMeant := func(other any) bool {
+			existing, _ := other.(map[string]any)
+			return !slices.ContainsFunc(s.Keys, func(key string) bool {
+				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(existing[key])
+			})
+		}
+		i, alike := -1, byKey[object.Digest(fields[s.Keys[0]])]
+		if fields[s.Keys[0]] == nil {
+			i = slices.IndexFunc(items, isMeant)
+		} else if at := slices.IndexFunc(alike, func(j int) bool { return isMeant(items[j]) }); at >= 0 {
+			i = alike[at]
+		}
+		if i < 0 {
+			i, items = len(items), append(items, nil)
+		}
+		existing, _ := items[i].(map[string]any)
+		items[i] = merged(s.Elem, existing, fields)
+		note(i)
+	}
+	return items
+}

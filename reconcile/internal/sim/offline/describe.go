@@ -1,0 +1,79 @@
+package offline
+
+import (
+	"context"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/sample"
+)
+
+// Describe returns the API of the one chosen graph in the documents.
+func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
+	opts.Warn = nil // they are for its author
+	in, err := load(ctx, definition.Request{Options: opts, Existing: func(object.Key) bool { return true }})
+	if err != nil {
+		return nil, err
+	}
+	if err := check(ctx, in.set, opts); err != nil {
+		return nil, err
+	}
+	d, err := in.set.OnlyGraph()
+	if err != nil {
+		return nil, err
+	}
+	in.chosen, in.graphs = in.set.CompileToShow(ctx)
+	b := in.graphs[d.GroupKind()]
+	return in.describe(ctx, b, b.Graph.CRD())
+}
+
+// DescribeServed returns the API of a set's graph, as a CRD serves it. The graph need not have compiled.
+func DescribeServed(ctx context.Context, opts api.Options, set *definition.Set, b *definition.Blueprint, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
+	in := &input{opts: api.WithDefaults(opts), set: set}
+	in.chosen, in.graphs = set.Compile(ctx)
+	return in.describe(ctx, b, served)
+}
+
+func (in *input) describe(ctx context.Context, b *definition.Blueprint, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
+	admitter, err := crd.NewAdmitter(served)
+	if err != nil {
+		return nil, err
+	}
+	header := b.Definition.Header
+	described := &api.InstanceAPI{Graph: b.Name(), APIVersion: header.GVK.GroupVersion().String(), Kind: header.GVK.Kind, Namespaced: header.Namespaced}
+	if b.Graph != nil && !in.opts.ShowSecrets {
+		secret := assess.SecretFields(b)
+		served, described.Hidden = crd.WithoutLiterals(served, func(l crd.Literal) bool { return secret.Overlaps(l.Field) })
+	}
+	described.Schema = crd.InstanceSchema(served)
+	described.JSONSchema = crd.JSONSchema(described.Schema)
+
+	// One fault of its own outweighs any in its children, which are only looked at without that.
+	const ownWeight = 1000
+	faults := func(instance map[string]any) (found []string, weight int) {
+		for _, v := range admitter.Check(instance, nil) {
+			found = append(found, v.Discreet().String())
+		}
+		if len(found) > 0 || b.Graph == nil {
+			return found, ownWeight * len(found)
+		}
+		r, placed := newReview(in), object.Wrap(object.MetadataPath("namespace").With(instance, in.opts.Namespace))
+		r.checkInstance(ctx, placed, nil)
+		for _, d := range r.findings {
+			found = append(found, d.Node+": "+d.Message)
+		}
+		return found, len(found)
+	}
+	written := described.Schema.DeepCopy()
+	delete(written.Properties, "status")
+	written.Required = slices.Concat(written.Required, []string{"spec"})
+	described.Example, described.Full = sample.Of(written, func(instance map[string]any) int { _, weight := faults(instance); return weight })
+	described.Faults, _ = faults(described.Example)
+	return described, ctx.Err()
+}

@@ -1,0 +1,120 @@
+// Package offline holds what needs no cluster: rendering, checking, and clusters in memory.
+package offline
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// Inspect returns an evaluator over what [Render] makes of the one selected instance.
+func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
+	in, err := read(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	key, err := in.set.Selection.Only(in.keys)
+	if err != nil {
+		return nil, err
+	}
+	in.chosen, in.graphs = in.set.CompileToShow(ctx)
+	return in.instance(ctx, in.set.Selection.Documents[key].Object).Evaluator(ctx, assess.View{Observe: asTemplate}, nil)
+}
+
+// Shapes returns the graphs in the documents, as a forest without instances.
+func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
+	in, err := read(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	forest := &api.Forest{}
+	for _, b := range in.chosen {
+		forest.Graphs = append(forest.Graphs, b.Shape())
+	}
+	return forest, nil
+}
+
+// An input is documents, compiled.
+type input struct {
+	opts   api.Options
+	set    *definition.Set
+	chosen []*definition.Blueprint
+	graphs map[schema.GroupKind]*definition.Blueprint
+	keys   []object.Key
+	files  assess.Files
+}
+
+// read refuses documents with mistakes.
+func read(ctx context.Context, opts api.Options) (*input, error) {
+	in, err := load(ctx, definition.Request{Options: opts})
+	if err != nil {
+		return nil, err
+	}
+	return in, check(ctx, in.set, in.opts)
+}
+
+func load(ctx context.Context, request definition.Request) (*input, error) {
+	request.Options, request.StandIns = api.WithDefaults(request.Options), true
+	set, err := definition.Load(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	in := &input{opts: request.Options, set: set, keys: object.SortedKeys(set.Selection.Documents)}
+	in.chosen, in.graphs = set.Compile(ctx)
+	objects := make([]*unstructured.Unstructured, len(in.opts.Documents))
+	for i, doc := range in.opts.Documents {
+		objects[i] = object.Wrap(withUnknowns(doc.Object.Object))
+	}
+	in.files = assess.NewFiles(in.opts.Namespace, objects...)
+	return in, nil
+}
+
+func (in *input) instance(ctx context.Context, given *unstructured.Unstructured) assess.Instance {
+	return assess.Instance{
+		Object: asCreated(given), Blueprint: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
+		Invented: true, AssumeCRDs: true, ShowSecrets: in.opts.ShowSecrets,
+	}
+}
+
+// check returns why a command cannot go on with its input, and else passes on the warnings.
+func check(ctx context.Context, set *definition.Set, opts api.Options) error {
+	ignored, err := set.Check(ctx)
+	if err := cmp.Or(err, set.Selection.CheckFound(object.SortedKeys(set.Selection.Documents))); err != nil || opts.Warn == nil {
+		return err
+	}
+	for _, warning := range append(ignored, set.Objections(ctx)...) {
+		opts.Warn(warning)
+	}
+	return nil
+}
+
+// asCreated returns an instance that is not being deleted, and whose missing
+// server metadata is unknown.
+func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
+	content := object.MetadataPath("deletionTimestamp").Without(instance.Object)
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
+		if value, _ := object.MetadataPath(name).Get(content); value == nil {
+			content = object.MetadataPath(name).With(content, field.Unknown)
+		}
+	}
+	return object.Wrap(content)
+}
+
+// withUnknowns reads back what [Render] prints for a value that it does not know.
+func withUnknowns(content map[string]any) map[string]any {
+	draft := field.Draft{Object: content}
+	field.Leaves(content, func(at field.Path, value any) {
+		if value == api.KnownAfterApply {
+			draft.Set(at, field.Unknown)
+		}
+	})
+	return draft.Object
+}

@@ -1,0 +1,86 @@
+package offline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// Render returns the children of the instances in the documents, as their
+// templates give them. The other documents stand in for live objects.
+func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
+	opts.ShowSecrets = true
+	in, err := read(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	rendering, r := &api.Rendering{Instances: len(in.keys)}, newReview(in)
+	for _, b := range in.chosen {
+		rendering.CRDs = append(rendering.CRDs, b.DesiredCRD())
+	}
+	for _, key := range in.keys {
+		instance := in.instance(ctx, in.set.Selection.Documents[key].Object)
+		if why := instance.Newer(); why != "" {
+			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
+			continue
+		}
+		a := instance.Assess(ctx, asRendered)
+		rendering.Skipped = append(rendering.Skipped, skipped(instance, a.Walk)...)
+		for _, node := range a.Walk.Nodes {
+			for _, outcome := range node.Outcomes {
+				if !node.Node.External {
+					rendering.Objects = append(rendering.Objects, object.Wrap(a.Mask.Object(outcome.Child.Object)))
+				}
+			}
+		}
+		r.checkChildren(ctx, instance, a, nil)
+	}
+	rendering.Warnings = slices.Concat(in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
+	for i := range rendering.Warnings {
+		rendering.Warnings[i].Severity = api.SeverityWarning
+	}
+	return rendering, ctx.Err()
+}
+
+var asRendered = assess.View{Observe: asTemplate, Speculate: true, Thorough: true}
+
+// asTemplate shows dependents a child without kro's labels, laid over its stand-in.
+// What a server allocates stays unknown unless the stand-in has it.
+func asTemplate(_ context.Context, c *assess.Child) graph.Observed {
+	applier, template := assess.ChildApplier(c.Kind()), c.Rendered.Object
+	if c.Live == nil {
+		return assess.Forecast(applier, template, nil)
+	}
+	observed := assess.Forecast(applier, template, c.Live.Object)
+	if object.Digest(observed.Object) == object.Digest(applier.Forecast(template, nil)) { // it tells nothing new
+		return assess.Forecast(applier, template, nil)
+	}
+	draft := field.Draft{Object: observed.Object}
+	field.Leaves(delta.MarkAllocated(c.Kind(), template, observed.Object), func(at field.Path, value any) {
+		if given, _ := at.Get(draft.Object); value == field.Unknown && given == nil && c.Live.GetUID() == "" {
+			draft.Set(at, value)
+		}
+	})
+	observed.Object = draft.Object
+	return observed
+}
+
+// skipped lists the nodes that a walk could not render.
+func skipped(instance assess.Instance, w *assess.Walk) (nodes []api.SkippedNode) {
+	for _, node := range w.Nodes {
+		missing := node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object == nil })
+		if failed := node.State == graph.Broken; failed || missing || !assess.IsDecided(node) {
+			nodes = append(nodes, api.SkippedNode{
+				Position: instance.Blueprint.Definition.PositionIn(node.Path, node.Offset),
+				Instance: instance.Key().String(), Node: node.Node.ID, Failed: failed, Message: node.Why,
+			})
+		}
+	}
+	return nodes
+}

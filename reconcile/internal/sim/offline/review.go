@@ -1,0 +1,163 @@
+package offline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// maxNested bounds the instances that a review finds among children, and renders in turn.
+const maxNested = 1000
+
+// A review gathers what a server would say of the children of an input.
+type review struct {
+	input *input
+	// findings holds the first of each mistake in a template, and counts how many children have it.
+	findings []api.Diagnostic
+	sameAs   map[mistakeID]int
+	counts   []int
+	// read holds the stand-ins that some node has found.
+	read      map[object.Key]bool
+	nested    int
+	unchecked []string
+	said      once.Set[string]
+	// partial is set once an instance has been left out.
+	partial bool
+}
+
+type mistakeID struct{ graph, node, what string }
+
+func newReview(in *input) *review {
+	return &review{input: in, sameAs: map[mistakeID]int{}, read: map[object.Key]bool{}}
+}
+
+// checkInstance also takes a failing expression for a mistake. Within holds the kinds that enclose the instance.
+func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstructured, within []schema.GroupKind) {
+	instance := r.input.instance(ctx, given)
+	a, name := instance.Assess(ctx, asRendered), instance.Blueprint.Name()
+	if a.Walk == nil {
+		return
+	}
+	for _, s := range skipped(instance, a.Walk) {
+		node := a.Walk.Node(s.Node)
+		d := api.Diagnostic{Severity: api.SeverityError, Position: s.Position, Graph: name, Node: s.Node, Message: "fails for " + s.Instance + ": " + s.Message}
+		switch {
+		case s.Failed:
+			r.add(node.Path.String(), d)
+		case node.State == graph.Pending && node.BlockedBy == "" && len(node.WaitsOn) == 0: // nothing but the instance can end that
+			d.Severity, d.Message = api.SeverityWarning, "never gets rendered for "+s.Instance+": "+s.Message
+			r.add(node.Path.String(), d)
+		case r.said.Add(name + " " + s.Node):
+			r.unchecked = append(r.unchecked, fmt.Sprintf("the node %s for %s: %s", s.Node, s.Instance, s.Message))
+		}
+	}
+	r.checkChildren(ctx, instance, a, within)
+}
+
+func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a *assess.Assessment, within []schema.GroupKind) {
+	within = append(slices.Clip(within), instance.Key().Kind)
+	for _, node := range a.Walk.Nodes {
+		for _, outcome := range node.Outcomes {
+			r.read[object.KeyOf(object.Wrap(outcome.Observed.Object))] = true
+			if node.Node.External {
+				continue
+			}
+			c := a.Walk.ChildOf(outcome)
+			_, violations := r.input.admit(ctx, c, c.Rendered.Object, object.Unwrap(c.Live))
+			for _, v := range violations {
+				r.add(v.String(), describeRefusal(instance, a, c, v))
+			}
+			if c.Action == assess.Yield && c.Live == nil {
+				r.add("twin", describeRefusal(instance, a, c, crd.Violation{Path: object.MetadataPath("name"), Message: c.Err.Error()}))
+			} else if len(violations) == 0 {
+				r.checkNested(ctx, c, within)
+			}
+		}
+	}
+}
+
+func (r *review) checkNested(ctx context.Context, c *assess.Child, within []schema.GroupKind) {
+	_, isGiven := r.input.set.Selection.Documents[c.Key]
+	switch inner := r.input.graphs[c.Key.Kind]; {
+	case inner == nil || inner.Graph == nil || isGiven:
+	case slices.Contains(within, c.Key.Kind):
+		r.leaveOut("the children of " + inner.Name() + " where it nests itself")
+	case r.nested == maxNested:
+		r.leaveOut(fmt.Sprintf("the children of nested instances past the first %d", maxNested))
+	default:
+		r.nested++
+		r.checkInstance(ctx, object.Wrap(c.Rendered.Object), within)
+	}
+}
+
+// admit returns what an apply of a child makes of old, which may be nil, and why a server would not take that.
+func (in *input) admit(ctx context.Context, c *assess.Child, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
+	merged = assess.ChildApplier(c.Kind()).Forecast(applied, old)
+	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: in.set.Admitter(ctx, c.Kind().GVK), Applied: applied, Merged: merged, Old: old})
+	sensitive := field.NewIndex(c.Node().Sensitive)
+	for i, v := range violations {
+		if sensitive.Overlaps(v.Path) {
+			violations[i] = v.Discreet()
+		}
+	}
+	return merged, violations
+}
+
+// describeRefusal points at the part of the template that gave the value, and says what that read.
+func describeRefusal(instance assess.Instance, a *assess.Assessment, c *assess.Child, v crd.Violation) api.Diagnostic {
+	origin, offset := c.Rendered.Origin(v.Path), -1
+	if _, found := v.Path.Get(c.Rendered.Object); found && v.Message != "" || origin.Expression != "" {
+		offset = 0
+	}
+	message := fmt.Sprintf("%s of %s would be refused: %s", c.Ref(), instance.Key(), v)
+	return api.Diagnostic{
+		Severity: api.SeverityError, Position: instance.Blueprint.Definition.PositionIn(origin.Path, offset), Graph: instance.Blueprint.Name(), Node: c.Node().ID,
+		Path: origin.Path.String(), Message: message + a.Mask.Text(graph.Listed(origin.Inputs)), Hint: v.Hint,
+	}
+}
+
+func (r *review) add(what string, d api.Diagnostic) {
+	id := mistakeID{d.Graph, d.Node, what}
+	if _, found := r.sameAs[id]; !found {
+		r.sameAs[id], r.findings, r.counts = len(r.findings), append(r.findings, d), append(r.counts, 0)
+	}
+	r.counts[r.sameAs[id]]++
+}
+
+func (r *review) leaveOut(what string) {
+	r.partial = true
+	if r.said.Add(what) {
+		r.unchecked = append(r.unchecked, what)
+	}
+}
+
+func (r *review) diagnostics() []api.Diagnostic {
+	diagnostics := slices.Clone(r.findings)
+	for i, d := range diagnostics {
+		diagnostics[i].Message = phrase.AndMore(d.Message, r.counts[i])
+	}
+	return diagnostics
+}
+
+// unusedStandIns names those that no node has found, unless one that was left out may.
+func (r *review) unusedStandIns() []api.Diagnostic {
+	if r.partial || len(r.input.opts.Targets) > 0 {
+		return nil
+	}
+	return r.input.set.Unmatched(func(key object.Key) bool {
+		return r.read[key] || key.Namespace == "" && r.read[object.Key{Kind: key.Kind, Namespace: r.input.opts.Namespace, Name: key.Name}]
+	})
+}

@@ -1,0 +1,78 @@
+package offline
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// A Stage is what a cluster has before any instance: definitions, CRDs and others' objects.
+// It is immutable.
+type Stage struct {
+	Options api.Options
+	// Graphs holds the definitions in order, each for the release that is to be played.
+	Graphs   []*definition.Blueprint
+	StandIns assess.Files
+	// Refusal is why kro would not go over to these definitions from those before.
+	Refusal error
+
+	input *input
+}
+
+// NewStage compiles the documents in the options. If there is an earlier stage, they
+// replace their namesakes in it, and all else stays.
+func NewStage(ctx context.Context, opts api.Options, earlier *Stage) (*Stage, error) {
+	request := definition.Request{Options: opts, Existing: func(object.Key) bool { return true }}
+	if earlier != nil {
+		request.Options.Documents, request.Before = definition.Replacing(earlier.Options.Documents, opts.Documents), earlier.input.set
+	}
+	in, err := load(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := check(ctx, in.set, in.opts); err != nil {
+		return nil, err
+	}
+	s := &Stage{Options: in.opts, input: in}
+	for _, b := range in.chosen {
+		s.Graphs = append(s.Graphs, b.As(b.Release))
+		if earlier != nil && s.Refusal == nil {
+			placed, _ := in.set.Place(ctx, b) // only a source can fail
+			s.Refusal = placed.RefusalOfEdit()
+		}
+	}
+	var objects []*unstructured.Unstructured
+	for _, doc := range in.opts.Documents {
+		objects = append(objects, doc.Object)
+	}
+	s.StandIns = assess.NewFiles(in.opts.Namespace, objects...)
+	return s, nil
+}
+
+// Graph returns the one for a kind, or nil.
+func (s *Stage) Graph(kind schema.GroupKind) *definition.Blueprint {
+	if i := slices.IndexFunc(s.Graphs, func(b *definition.Blueprint) bool { return b.GroupKind() == kind }); i >= 0 {
+		return s.Graphs[i]
+	}
+	return nil
+}
+
+// Admit returns what the apply of a child makes of old, which may be nil, and why a server would not take that.
+func (s *Stage) Admit(ctx context.Context, c *assess.Child, old map[string]any) (map[string]any, []crd.Violation) {
+	return s.input.admit(ctx, c, c.Desired(), old)
+}
+
+// Misfits returns the fields of a part of an object that its kind does not have in that form.
+func (s *Stage) Misfits(ctx context.Context, kind *kinds.Kind, part map[string]any) []crd.Violation {
+	return admission.Misfits(kind, s.input.set.Admitter(ctx, kind.GVK), part)
+}

@@ -1,0 +1,38 @@
+package offline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// Validate returns every mistake and warning in the documents and in the children of their instances, in order.
+func Validate(ctx context.Context, opts api.Options) *api.Findings {
+	in, err := load(ctx, definition.Request{Options: opts})
+	if err != nil {
+		return &api.Findings{Diagnostics: []api.Diagnostic{{Severity: api.SeverityError, Message: err.Error()}}}
+	}
+	diagnostics := in.set.Diagnostics(ctx)
+	if in.set.Unselected != nil && api.Invalid(diagnostics) == nil {
+		diagnostics = slices.Insert(diagnostics, 0, api.Diagnostic{Severity: api.SeverityError, Message: in.set.Unselected.Error()})
+	}
+
+	r := newReview(in)
+	for _, key := range in.keys {
+		switch b, doc := in.graphs[key.Kind], in.set.Selection.Documents[key]; {
+		case !b.KnowsInstances():
+			r.leaveOut("the instances of " + b.Name() + ", as its schema has mistakes")
+		case b.Graph == nil:
+			r.leaveOut("the children of " + b.Name() + ", as its definition has mistakes")
+		case !b.Accepts(doc) || b.NewerFor(doc.Object) != "":
+			r.leaveOut("the children of the instances that are named above")
+		default:
+			r.checkInstance(ctx, doc.Object, nil)
+		}
+	}
+	diagnostics = slices.Concat(diagnostics, in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
+	api.SortByPosition(diagnostics)
+	return &api.Findings{Diagnostics: diagnostics, Unchecked: r.unchecked}
+}
