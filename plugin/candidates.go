@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // completionTimeout is the longest that a press of Tab waits for the cluster.
@@ -108,7 +109,7 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 		}
 		s.readQuietly()
 		options.Documents, _ = s.read(ctx) // without them, the cluster's graph is tried
-		options.Targets, options.Warn = []reconcile.Target{{Graph: graph}}, nil
+		options.Targets, options.Warn = []api.Target{{Graph: graph}}, nil
 		names, _ := reconcile.Instances(ctx, config, options)
 		for i, name := range names {
 			names[i] = graph + "/" + name

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // maxNamed is how many borrowed instances a command names, before it repeats the selection instead.
@@ -27,7 +27,7 @@ var (
 
 // cleanupCommand returns the command line that undoes a run which has written, or is empty if that has left nothing.
 // A hand-back needs no file, which may be broken by then, and standard input cannot be read twice.
-func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s reconcile.Summary) string {
+func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s api.Summary) string {
 	readsStdin := slices.Contains(l.files.Paths, "-")
 	verb, ending := "delete", []string(nil)
 	var selections [][]string
@@ -67,7 +67,7 @@ func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s reconcile.Sum
 }
 
 // byName returns the arguments that select just some instances, for each of their namespaces.
-func byName(instances []reconcile.InstanceName) (selections [][]string) {
+func byName(instances []api.InstanceName) (selections [][]string) {
 	names := map[string][]string{}
 	for _, instance := range instances {
 		names[instance.Namespace] = append(names[instance.Namespace], instance.Graph+"/"+instance.Name)
@@ -81,7 +81,7 @@ func byName(instances []reconcile.InstanceName) (selections [][]string) {
 	return selections
 }
 
-func graphsOf(instances []reconcile.InstanceName) (graphs []string) {
+func graphsOf(instances []api.InstanceName) (graphs []string) {
 	for _, instance := range instances {
 		graphs = append(graphs, instance.Graph)
 	}

@@ -8,20 +8,20 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestTheCleanupCommandCanBePasted(t *testing.T) {
-	shop, blog := reconcile.InstanceName{Graph: "webapp", Namespace: "a", Name: "shop"}, reconcile.InstanceName{Graph: "webapp", Namespace: "b", Name: "blog"}
-	served := func(whole, ownsCRD bool, left ...reconcile.InstanceName) reconcile.Summary {
-		return reconcile.Summary{Graphs: []string{"webapp"}, Scope: reconcile.Scope{Instances: len(left)}, Unserved: len(left), Left: left, WholeGraph: whole, OwnsCRD: ownsCRD}
+	shop, blog := api.InstanceName{Graph: "webapp", Namespace: "a", Name: "shop"}, api.InstanceName{Graph: "webapp", Namespace: "b", Name: "blog"}
+	served := func(whole, ownsCRD bool, left ...api.InstanceName) api.Summary {
+		return api.Summary{Graphs: []string{"webapp"}, Scope: api.Scope{Instances: len(left)}, Unserved: len(left), Left: left, WholeGraph: whole, OwnsCRD: ownsCRD}
 	}
-	borrowed := func(left ...reconcile.InstanceName) reconcile.Summary {
-		return reconcile.Summary{Borrowed: len(left), Left: left}
+	borrowed := func(left ...api.InstanceName) api.Summary {
+		return api.Summary{Borrowed: len(left), Left: left}
 	}
 	for _, c := range []struct {
 		run     string
-		summary reconcile.Summary
+		summary api.Summary
 		want    string
 	}{
 		{"webapp/shop", served(false, false), ""},
@@ -32,7 +32,7 @@ func TestTheCleanupCommandCanBePasted(t *testing.T) {
 		{"-f -", served(false, true, shop, blog), "kubectl rgd delete webapp/shop -n a --crd && kubectl rgd delete webapp/blog -n b --crd"},
 		{"-f - -n a", served(true, true, shop), "kubectl rgd delete webapp -n a --all-instances --crd"},
 		{"-f draft.yaml -l canary --borrow", borrowed(shop), "kubectl rgd reconcile webapp/shop -n a --hand-back"},
-		{"-f draft.yaml -l canary -A --borrow", borrowed(slices.Repeat([]reconcile.InstanceName{shop}, maxNamed+1)...), "kubectl rgd reconcile webapp -l canary -A --hand-back"},
+		{"-f draft.yaml -l canary -A --borrow", borrowed(slices.Repeat([]api.InstanceName{shop}, maxNamed+1)...), "kubectl rgd reconcile webapp -l canary -A --hand-back"},
 	} {
 		a, cmd := newApp(genericiooptions.NewTestIOStreamsDiscard()), &cobra.Command{}
 		a.command().AddCommand(cmd)

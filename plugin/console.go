@@ -12,7 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // progressInterval is also how long a run goes before it shows progress at all.
@@ -71,14 +71,14 @@ func (c *console) show(text string, isProgress bool) {
 	}
 }
 
-func (c *console) diagnose(diagnostics ...reconcile.Diagnostic) {
+func (c *console) diagnose(diagnostics ...api.Diagnostic) {
 	_ = view.Diagnostics(c, c.errStyle(), diagnostics...)
 }
 
-func (c *console) warn(d reconcile.Diagnostic) { c.diagnose(d) }
+func (c *console) warn(d api.Diagnostic) { c.diagnose(d) }
 
 func (c *console) warnText(message string) {
-	c.warn(reconcile.Diagnostic{Severity: reconcile.SeverityWarning, Message: message})
+	c.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: message})
 }
 
 // note says something beside a result.
@@ -89,7 +89,7 @@ func (c *console) fail(message string) {
 	_ = view.Failure(c, c.errStyle(), "error: "+strings.Join(strings.Fields(message), " "))
 }
 
-func (c *console) summarize(summary reconcile.Summary, run reconcile.RunOptions, cleanup string) {
+func (c *console) summarize(summary api.Summary, run api.RunOptions, cleanup string) {
 	style := c.errStyle()
 	if style.Width != nil {
 		c.show("\n", false) // also ends the line on which the terminal echoed ^C

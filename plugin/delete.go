@@ -3,7 +3,7 @@ package plugin
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -27,7 +27,7 @@ the run timed out or was interrupted; 2 on bad usage or a fatal error.`,
   # Delete an instance and keep its children
   kubectl rgd delete webapp/shop --cascade=orphan`,
 	}
-	l := &loop{selection: a.addSelectionFlags(cmd, "table", "json"), run: reconcile.RunOptions{Once: true, Delete: &reconcile.Deletion{}}}
+	l := &loop{selection: a.addSelectionFlags(cmd, "table", "json"), run: api.RunOptions{Once: true, Delete: &api.Deletion{}}}
 	flags, cascade := cmd.Flags(), newChoice("delete", "orphan")
 	flags.Lookup("all").Hidden = true
 	flags.Lookup("all-instances").Usage = "Delete every instance of the chosen graphs in the namespace, or with -A anywhere"

@@ -12,11 +12,12 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type diffFlags struct {
 	*selection
-	diff                 reconcile.DiffOptions
+	diff                 api.DiffOptions
 	expand               bool
 	failOn, causes, from []string
 }
@@ -93,7 +94,7 @@ func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
 // check holds the flags to their rules, and completes the options with them.
 func (d *diffFlags) check(cmd *cobra.Command) error {
 	for _, cause := range d.causes {
-		d.diff.Causes = append(d.diff.Causes, reconcile.Cause(cause))
+		d.diff.Causes = append(d.diff.Causes, api.Cause(cause))
 	}
 	d.diff.ShowForeign = d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
 	d.diff.Progress = d.app.console.progress()
@@ -108,10 +109,10 @@ func (d *diffFlags) check(cmd *cobra.Command) error {
 }
 
 func causes() []string {
-	return []string{string(reconcile.CauseDefinition), string(reconcile.CauseInstance), string(reconcile.CauseDrift)}
+	return []string{string(api.CauseDefinition), string(api.CauseInstance), string(api.CauseDrift)}
 }
 
-func (d *diffFlags) plan(cmd *cobra.Command, args []string) (plan *reconcile.Plan, err error) {
+func (d *diffFlags) plan(cmd *cobra.Command, args []string) (plan *api.Plan, err error) {
 	ctx := cmd.Context()
 	if len(d.from) == 0 {
 		var config *rest.Config
@@ -143,7 +144,7 @@ func (d *diffFlags) against() view.Against {
 	return view.Against{Context: d.app.contextName()}
 }
 
-func (d *diffFlags) print(ctx context.Context, plan *reconcile.Plan) error {
+func (d *diffFlags) print(ctx context.Context, plan *api.Plan) error {
 	out := d.app.streams.Out
 	switch d.output.value {
 	case "json":
@@ -156,7 +157,7 @@ func (d *diffFlags) print(ctx context.Context, plan *reconcile.Plan) error {
 	return view.PlanText(out, d.app.console.outStyle(), plan, d.expand)
 }
 
-func (d *diffFlags) printUnified(ctx context.Context, plan *reconcile.Plan) error {
+func (d *diffFlags) printUnified(ctx context.Context, plan *api.Plan) error {
 	revisions, err := view.Revisions(plan)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type evalFlags struct {
@@ -65,17 +66,17 @@ func (e *evalFlags) split(args []string) (target, expressions []string) {
 }
 
 // inspector returns what reads the instance, each time anew.
-func (e *evalFlags) inspector(ctx context.Context, target []string) (func(context.Context) (reconcile.Evaluator, error), error) {
+func (e *evalFlags) inspector(ctx context.Context, target []string) (func(context.Context) (api.Evaluator, error), error) {
 	if e.offline {
 		options, err := e.selectionOptions(target)
 		if err == nil {
 			options.Documents, err = e.read(ctx)
 		}
-		return func(ctx context.Context) (reconcile.Evaluator, error) { return reconcile.InspectFiles(ctx, options) }, err
+		return func(ctx context.Context) (api.Evaluator, error) { return reconcile.InspectFiles(ctx, options) }, err
 	}
 	config, options, err := e.resolve(ctx, target)
 	options.AllInstances = options.AllInstances || target != nil
-	return func(ctx context.Context) (reconcile.Evaluator, error) { return reconcile.Inspect(ctx, config, options) }, err
+	return func(ctx context.Context) (api.Evaluator, error) { return reconcile.Inspect(ctx, config, options) }, err
 }
 
 func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
@@ -124,7 +125,7 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 }
 
 // answer prints an expression's value, or on the console why it has none, after a label if there is one.
-func (e *evalFlags) answer(ctx context.Context, evaluator reconcile.Evaluator, expression, label string, out io.Writer) (ok bool, err error) {
+func (e *evalFlags) answer(ctx context.Context, evaluator api.Evaluator, expression, label string, out io.Writer) (ok bool, err error) {
 	value, err := evaluator.Eval(ctx, expression)
 	switch {
 	case errors.Is(err, context.Canceled):

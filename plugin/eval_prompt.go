@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -30,12 +30,12 @@ const (
 // A prompt is eval without expressions: it takes them from standard input, one a line.
 type prompt struct {
 	flags     *evalFlags
-	inspect   func(context.Context) (reconcile.Evaluator, error)
-	evaluator reconcile.Evaluator
+	inspect   func(context.Context) (api.Evaluator, error)
+	evaluator api.Evaluator
 	read      time.Time
 }
 
-func newPrompt(flags *evalFlags, first reconcile.Evaluator, inspect func(context.Context) (reconcile.Evaluator, error)) *prompt {
+func newPrompt(flags *evalFlags, first api.Evaluator, inspect func(context.Context) (api.Evaluator, error)) *prompt {
 	return &prompt{flags: flags, inspect: inspect, evaluator: first, read: time.Now()}
 }
 
@@ -122,7 +122,7 @@ func editLine(ctx context.Context, editor *term.Terminal, in *os.File) (string, 
 }
 
 // completeLine extends a line as far as its completions agree, and lists them where that is no further.
-func completeLine(ctx context.Context, evaluator reconcile.Evaluator, line string, list func(string)) string {
+func completeLine(ctx context.Context, evaluator api.Evaluator, line string, list func(string)) string {
 	candidates := completions(ctx, evaluator, line)
 	if len(candidates) == 0 {
 		return line
@@ -148,7 +148,7 @@ var (
 )
 
 // completions returns, sorted, the line with its last word completed to each id or field that fits.
-func completions(ctx context.Context, evaluator reconcile.Evaluator, line string) (candidates []string) {
+func completions(ctx context.Context, evaluator api.Evaluator, line string) (candidates []string) {
 	found := lastPath.FindStringSubmatch(line)
 	path, begun := found[1], found[2]
 	if path == "" && strings.HasSuffix(strings.TrimSuffix(line, begun), ".") {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // eventTypes is a flag that takes some, separated by commas and in any letter case.
-type eventTypes []reconcile.EventType
+type eventTypes []api.EventType
 
 func (t eventTypes) names() []string {
 	names := make([]string, len(t))
@@ -25,7 +25,7 @@ func (t *eventTypes) String() string { return strings.Join(t.names(), ",") }
 func (t *eventTypes) Type() string   { return "strings" }
 
 func (t *eventTypes) Set(value string) error {
-	all := eventTypes(reconcile.EventTypes())
+	all := eventTypes(api.EventTypes())
 	for word := range strings.SplitSeq(value, ",") {
 		i := slices.Index(all.names(), strings.ToLower(strings.TrimSpace(word)))
 		if i < 0 {
@@ -39,9 +39,9 @@ func (t *eventTypes) Set(value string) error {
 func (t *eventTypes) addTo(cmd *cobra.Command, name, usage string) {
 	cmd.Flags().Var(t, name, usage)
 	completeFlag(cmd, name, func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		words := eventTypes(reconcile.EventTypes()).names()
+		words := eventTypes(api.EventTypes()).names()
 		if last := typed[strings.LastIndex(typed, ",")+1:]; last != strings.ToLower(last) {
-			for i, eventType := range reconcile.EventTypes() {
+			for i, eventType := range api.EventTypes() {
 				words[i] = string(eventType)
 			}
 		}

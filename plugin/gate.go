@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // These two are no changes, and so count only where --fail-on names them.
@@ -21,7 +21,7 @@ func changeGates() []string {
 // gates are the words that --fail-on takes.
 func gates() []string { return append(changeGates(), gateForeign, gateLeftOut) }
 
-func planVerdict(plan *reconcile.Plan, failOn []string) error {
+func planVerdict(plan *api.Plan, failOn []string) error {
 	if n := plan.Summary.Unreadable; n > 0 {
 		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", n)
 	}
@@ -33,7 +33,7 @@ func planVerdict(plan *reconcile.Plan, failOn []string) error {
 }
 
 // tripped says which gates a plan trips, by what we or kro would do. With onResume, what a suspension holds counts too.
-func tripped(plan *reconcile.Plan, onResume bool) map[string]bool {
+func tripped(plan *api.Plan, onResume bool) map[string]bool {
 	found := map[string]bool{}
 	note := func(gate string, trips bool) { found[gate] = found[gate] || trips }
 	note(gateLeftOut, plan.Scope.LeftOut > 0 || plan.Scope.Uncounted != "")
@@ -47,10 +47,10 @@ func tripped(plan *reconcile.Plan, onResume bool) map[string]bool {
 		}
 		note("held", o.HeldBy != "")
 		note("breaking", len(o.Invalidates) > 0)
-		note("drift", o.Cause == reconcile.CauseDrift)
+		note("drift", o.Cause == api.CauseDrift)
 		note(gateForeign, len(o.Foreign) > 0)
 		for _, c := range o.Changes {
-			note("drift", c.Cause == reconcile.CauseDrift)
+			note("drift", c.Cause == api.CauseDrift)
 			note("breaking", c.Breaking)
 		}
 	}

@@ -5,43 +5,43 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestEachGateTripsOnWhatItNames(t *testing.T) {
-	type object = reconcile.ObjectPlan
-	with := func(p reconcile.InstancePlan) reconcile.Plan {
-		return reconcile.Plan{Instances: []reconcile.InstancePlan{p}}
+	type object = api.ObjectPlan
+	with := func(p api.InstancePlan) api.Plan {
+		return api.Plan{Instances: []api.InstancePlan{p}}
 	}
-	child := func(o object) reconcile.Plan { return with(reconcile.InstancePlan{Objects: []object{o}}) }
-	untouched := func(o object) reconcile.Plan { return with(reconcile.InstancePlan{Untouched: []object{o}}) }
-	status := func(s reconcile.StatusPlan) reconcile.Plan { return with(reconcile.InstancePlan{Status: &s}) }
-	drift, kroDeletes := []reconcile.Change{{Cause: reconcile.CauseDrift}}, &reconcile.KroPlan{Action: reconcile.ActionDelete}
-	const ready, waiting = reconcile.StateReady, reconcile.StateWaiting
+	child := func(o object) api.Plan { return with(api.InstancePlan{Objects: []object{o}}) }
+	untouched := func(o object) api.Plan { return with(api.InstancePlan{Untouched: []object{o}}) }
+	status := func(s api.StatusPlan) api.Plan { return with(api.InstancePlan{Status: &s}) }
+	drift, kroDeletes := []api.Change{{Cause: api.CauseDrift}}, &api.KroPlan{Action: api.ActionDelete}
+	const ready, waiting = api.StateReady, api.StateWaiting
 
 	for name, c := range map[string]struct {
-		plan  reconcile.Plan
+		plan  api.Plan
 		trips string
 		plain int
 	}{
-		"nothing":           {reconcile.Plan{Unchecked: []string{"admission"}}, "", exitOK},
-		"unknown":           {child(object{Action: reconcile.ActionUnknown}), "unknown", exitFindings},
-		"a held delete":     {child(object{Action: reconcile.ActionDelete, HeldBy: "db"}), "delete held", exitFindings},
-		"drift":             {child(object{Action: reconcile.ActionUpdate, Changes: drift}), "update drift", exitFindings},
-		"breaking":          {reconcile.Plan{CRDs: []object{{Changes: []reconcile.Change{{Breaking: true}}}}}, "breaking", exitFindings},
-		"kro deletes":       {child(object{Action: reconcile.ActionRelease, Kro: kroDeletes}), "release delete", exitFindings},
+		"nothing":           {api.Plan{Unchecked: []string{"admission"}}, "", exitOK},
+		"unknown":           {child(object{Action: api.ActionUnknown}), "unknown", exitFindings},
+		"a held delete":     {child(object{Action: api.ActionDelete, HeldBy: "db"}), "delete held", exitFindings},
+		"drift":             {child(object{Action: api.ActionUpdate, Changes: drift}), "update drift", exitFindings},
+		"breaking":          {api.Plan{CRDs: []object{{Changes: []api.Change{{Breaking: true}}}}}, "breaking", exitFindings},
+		"kro deletes":       {child(object{Action: api.ActionRelease, Kro: kroDeletes}), "release delete", exitFindings},
 		"only kro deletes":  {untouched(object{Kro: kroDeletes}), "delete", exitFindings},
-		"a refused RGD":     {reconcile.Plan{Definitions: []object{{Action: reconcile.ActionFail}}}, "fail", exitFindings},
+		"a refused RGD":     {api.Plan{Definitions: []object{{Action: api.ActionFail}}}, "fail", exitFindings},
 		"going already":     {untouched(object{Message: "being deleted"}), "", exitOK},
 		"foreign":           {untouched(object{Foreign: drift}), "foreign", exitOK},
-		"on resume":         {child(object{Action: reconcile.ActionDelete, HeldBy: "suspension", OnResume: true}), "delete held", exitOK},
-		"a status field":    {status(reconcile.StatusPlan{From: ready, To: ready, Changes: drift}), "status", exitFindings},
-		"unready":           {status(reconcile.StatusPlan{From: ready, To: waiting}), "status unready", exitFindings},
-		"unready on resume": {status(reconcile.StatusPlan{From: ready, To: waiting, OnResume: true}), "status unready", exitOK},
-		"a rollout's wait":  {status(reconcile.StatusPlan{From: ready, To: reconcile.StateUnknown}), "status", exitFindings},
-		"it was not ready":  {status(reconcile.StatusPlan{From: waiting, To: reconcile.StateFailed}), "status", exitFindings},
-		"left out":          {reconcile.Plan{Scope: reconcile.Scope{LeftOut: 2}}, "left-out", exitOK},
-		"cannot be counted": {reconcile.Plan{Scope: reconcile.Scope{Uncounted: "forbidden"}}, "left-out", exitOK},
+		"on resume":         {child(object{Action: api.ActionDelete, HeldBy: "suspension", OnResume: true}), "delete held", exitOK},
+		"a status field":    {status(api.StatusPlan{From: ready, To: ready, Changes: drift}), "status", exitFindings},
+		"unready":           {status(api.StatusPlan{From: ready, To: waiting}), "status unready", exitFindings},
+		"unready on resume": {status(api.StatusPlan{From: ready, To: waiting, OnResume: true}), "status unready", exitOK},
+		"a rollout's wait":  {status(api.StatusPlan{From: ready, To: api.StateUnknown}), "status", exitFindings},
+		"it was not ready":  {status(api.StatusPlan{From: waiting, To: api.StateFailed}), "status", exitFindings},
+		"left out":          {api.Plan{Scope: api.Scope{LeftOut: 2}}, "left-out", exitOK},
+		"cannot be counted": {api.Plan{Scope: api.Scope{Uncounted: "forbidden"}}, "left-out", exitOK},
 	} {
 		if got := exitOf(planVerdict(&c.plan, nil)); got != c.plain {
 			t.Errorf("%s: exit %d without --fail-on, want %d", name, got, c.plain)
@@ -55,7 +55,7 @@ func TestEachGateTripsOnWhatItNames(t *testing.T) {
 }
 
 func TestAnIncompletePlanIsTroubleWhateverTheGate(t *testing.T) {
-	plan := &reconcile.Plan{Summary: reconcile.PlanSummary{Unknown: 1, Unreadable: 1}}
+	plan := &api.Plan{Summary: api.PlanSummary{Unknown: 1, Unreadable: 1}}
 	if got := exitOf(planVerdict(plan, []string{"delete"})); got != exitTrouble {
 		t.Errorf("exit %d", got)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type historyFlags struct {
@@ -87,14 +88,14 @@ func (h *historyFlags) execute(ctx context.Context, args []string) error {
 }
 
 // connectToGraph resolves a command that takes at most one graph, and no files. It sends no request.
-func (a *app) connectToGraph(args []string, showSecrets bool) (*rest.Config, reconcile.Options, error) {
-	options := reconcile.Options{KroVersion: a.kroVersion.value, ShowSecrets: showSecrets, Warn: a.console.warn}
+func (a *app) connectToGraph(args []string, showSecrets bool) (*rest.Config, api.Options, error) {
+	options := api.Options{KroVersion: a.kroVersion.value, ShowSecrets: showSecrets, Warn: a.console.warn}
 	if len(args) > 1 {
 		return nil, options, errors.New("revisions belong to one graph: name exactly one")
 	}
 	for _, arg := range args {
 		graph, _, _ := strings.Cut(arg, "/") // an instance has the revisions of its graph
-		options.Targets = []reconcile.Target{{Graph: graph}}
+		options.Targets = []api.Target{{Graph: graph}}
 	}
 	if err := a.setUpLog(showSecrets); err != nil {
 		return nil, options, err

@@ -9,13 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // inputFlags are the flags of every command that reads definitions.
 type inputFlags struct {
 	files       load.Input
-	limits      reconcile.Limits
+	limits      api.Limits
 	showSecrets bool
 }
 
@@ -35,16 +35,16 @@ var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, 
 func (in *inputFlags) addRareFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&in.showSecrets, "show-secrets", false, "Do not mask Secret data and the values that feed it or come from it")
-	flags.Uint64Var(&in.limits.Cost, "cel-cost-limit", reconcile.DefaultCostLimit, "Highest CEL cost of one evaluation of one expression")
-	flags.IntVar(&in.limits.Collection, "collection-limit", reconcile.DefaultCollectionLimit, "Most members of one forEach collection")
+	flags.Uint64Var(&in.limits.Cost, "cel-cost-limit", api.DefaultCostLimit, "Highest CEL cost of one evaluation of one expression")
+	flags.IntVar(&in.limits.Collection, "collection-limit", api.DefaultCollectionLimit, "Most members of one forEach collection")
 	flags.IntVar(&in.files.LimitMiB, "input-limit", load.DefaultLimitMiB, "Largest input in MiB, over all files and with aliases expanded")
 }
 
 // options checks the flags and arguments. It reads neither files nor the kubeconfig.
-func (in *inputFlags) options(a *app, args []string) (reconcile.Options, error) {
+func (in *inputFlags) options(a *app, args []string) (api.Options, error) {
 	targets, err := parseTargets(args)
 	if err != nil {
-		return reconcile.Options{}, err
+		return api.Options{}, err
 	}
 	err = firstBroken(
 		rule{in.limits.Cost == 0, "--cel-cost-limit must be at least 1"},
@@ -52,9 +52,9 @@ func (in *inputFlags) options(a *app, args []string) (reconcile.Options, error) 
 		rule{in.files.LimitMiB < 1, "--input-limit must be at least 1"},
 	)
 	if err != nil {
-		return reconcile.Options{}, err
+		return api.Options{}, err
 	}
-	return reconcile.Options{
+	return api.Options{
 		Targets:          targets,
 		Namespace:        *a.kube.Namespace,
 		EnforceNamespace: *a.kube.Namespace != "",
@@ -66,9 +66,9 @@ func (in *inputFlags) options(a *app, args []string) (reconcile.Options, error) 
 }
 
 // offline resolves the options of a command that needs files and no cluster.
-func (in *inputFlags) offline(cmd *cobra.Command, a *app, args []string) (reconcile.Options, error) {
+func (in *inputFlags) offline(cmd *cobra.Command, a *app, args []string) (api.Options, error) {
 	if err := in.needFiles(cmd); err != nil {
-		return reconcile.Options{}, err
+		return api.Options{}, err
 	}
 	options, err := in.options(a, args)
 	if err == nil {
@@ -82,15 +82,15 @@ func (in *inputFlags) needFiles(cmd *cobra.Command) error {
 }
 
 // read returns no documents without -f.
-func (in *inputFlags) read(ctx context.Context) ([]reconcile.Document, error) {
+func (in *inputFlags) read(ctx context.Context) ([]api.Document, error) {
 	if len(in.files.Paths) == 0 {
 		return nil, nil
 	}
 	return in.files.Read(ctx)
 }
 
-func parseTargets(args []string) ([]reconcile.Target, error) {
-	var targets []reconcile.Target
+func parseTargets(args []string) ([]api.Target, error) {
+	var targets []api.Target
 	for _, arg := range args {
 		graph, instance, hasInstance := strings.Cut(arg, "/")
 		switch {
@@ -99,7 +99,7 @@ func parseTargets(args []string) ([]reconcile.Target, error) {
 		case graph == "" || hasInstance && instance == "" || strings.Contains(instance, "/"):
 			return nil, fmt.Errorf("%q is not GRAPH or GRAPH/INSTANCE; give a namespace with -n, and a file with -f", arg)
 		}
-		targets = append(targets, reconcile.Target{Graph: graph, Instance: instance})
+		targets = append(targets, api.Target{Graph: graph, Instance: instance})
 	}
 	return targets, nil
 }

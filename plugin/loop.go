@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -28,15 +29,15 @@ type loop struct {
 	*selection
 	policy     *choice
 	only, hide eventTypes
-	run        reconcile.RunOptions
+	run        api.RunOptions
 	elect      bool
-	election   reconcile.Election
+	election   api.Election
 }
 
 func (a *app) addLoop(cmd *cobra.Command) *loop {
 	l := &loop{
 		selection: a.addSelectionFlags(cmd, "table", "json"),
-		policy:    newChoice(string(reconcile.PolicyReactive), string(reconcile.PolicyPeriodic)),
+		policy:    newChoice(string(api.PolicyReactive), string(api.PolicyPeriodic)),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := l.checkFlags(cmd.Flags()); err != nil {
@@ -86,8 +87,8 @@ func writeFlags() []string {
 
 // checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
 func (l *loop) checkFlags(flags *pflag.FlagSet) error {
-	l.run.Policy = reconcile.Policy(l.policy.value)
-	periodic := l.run.Policy == reconcile.PolicyPeriodic
+	l.run.Policy = api.Policy(l.policy.value)
+	periodic := l.run.Policy == api.PolicyPeriodic
 	if periodic && !flags.Changed("resync") {
 		l.run.Resync = periodicResync
 	}
@@ -133,7 +134,7 @@ func (l *loop) execute(cmd *cobra.Command, args []string) error {
 	run.Options = options
 	if err := l.readInto(ctx, &run); err != nil {
 		if ctx.Err() != nil {
-			return l.verdict(reconcile.Summary{}, context.Cause(ctx))
+			return l.verdict(api.Summary{}, context.Cause(ctx))
 		}
 		return err
 	}
@@ -158,7 +159,7 @@ func (l *loop) execute(cmd *cobra.Command, args []string) error {
 	return l.verdict(summary, stopped)
 }
 
-func (l *loop) readInto(ctx context.Context, run *reconcile.RunOptions) (err error) {
+func (l *loop) readInto(ctx context.Context, run *api.RunOptions) (err error) {
 	if run.Once || len(l.files.Paths) == 0 {
 		run.Documents, err = l.read(ctx)
 		return err
@@ -169,7 +170,7 @@ func (l *loop) readInto(ctx context.Context, run *reconcile.RunOptions) (err err
 }
 
 // printEvents sets a run up to print, and turns a closed pipe into a graceful stop. Finish prints what was held back.
-func (l *loop) printEvents(ctx context.Context, run *reconcile.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
+func (l *loop) printEvents(ctx context.Context, run *api.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
 	table := view.NewEventTable(l.app.streams.Out, l.app.console.outStyle())
 	emit := table.Print
 	if l.output.value == "json" {
@@ -183,7 +184,7 @@ func (l *loop) printEvents(ctx context.Context, run *reconcile.RunOptions, stop 
 		return err
 	}
 	run.Begin = table.Begin
-	run.Emit = func(e reconcile.Event) error {
+	run.Emit = func(e api.Event) error {
 		if len(l.only) > 0 && !slices.Contains(l.only, e.Type) || slices.Contains(l.hide, e.Type) {
 			return nil
 		}
@@ -205,7 +206,7 @@ func (l *loop) exitWhenStopped() int {
 }
 
 // verdict decides the exit code. Stopped is why the run was cut short, if it was.
-func (l *loop) verdict(s reconcile.Summary, stopped error) error {
+func (l *loop) verdict(s api.Summary, stopped error) error {
 	if !l.run.Once || errors.Is(stopped, errOutputClosed) {
 		return nil
 	}

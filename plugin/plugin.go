@@ -16,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // Exit codes.
@@ -76,7 +77,7 @@ func (a *app) run(ctx context.Context, argv []string) int {
 	root := a.command()
 	root.SetArgs(arguments(argv))
 	err := root.ExecuteContext(ctx)
-	if invalid, ok := errors.AsType[*reconcile.InvalidError](err); ok {
+	if invalid, ok := errors.AsType[*api.InvalidError](err); ok {
 		a.console.diagnose(invalid.Diagnostics...)
 		return exitTrouble
 	}

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // useKubeconfig hides the user's kubeconfig and any Pod that the test runs in.
@@ -126,19 +126,19 @@ func TestRunVerdict(t *testing.T) {
 	signal := errors.New("signal")
 	for i, c := range []struct {
 		once    bool
-		summary reconcile.Summary
+		summary api.Summary
 		stopped error
 		want    int
 	}{
-		{true, reconcile.Summary{Ready: 1, Suspended: 1, Gone: 1}, nil, exitOK},
-		{true, reconcile.Summary{Waiting: 1}, nil, exitFindings},
-		{true, reconcile.Summary{Failed: 1}, nil, exitFindings},
-		{true, reconcile.Summary{TimedOut: true}, nil, exitFindings},
-		{true, reconcile.Summary{}, signal, exitFindings},
-		{true, reconcile.Summary{Waiting: 1}, errOutputClosed, exitOK},
-		{false, reconcile.Summary{Failed: 1}, signal, exitOK},
+		{true, api.Summary{Ready: 1, Suspended: 1, Gone: 1}, nil, exitOK},
+		{true, api.Summary{Waiting: 1}, nil, exitFindings},
+		{true, api.Summary{Failed: 1}, nil, exitFindings},
+		{true, api.Summary{TimedOut: true}, nil, exitFindings},
+		{true, api.Summary{}, signal, exitFindings},
+		{true, api.Summary{Waiting: 1}, errOutputClosed, exitOK},
+		{false, api.Summary{Failed: 1}, signal, exitOK},
 	} {
-		l := loop{selection: &selection{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}, run: reconcile.RunOptions{Once: c.once}}
+		l := loop{selection: &selection{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}, run: api.RunOptions{Once: c.once}}
 		if got := exitOf(l.verdict(c.summary, c.stopped)); got != c.want {
 			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
 		}

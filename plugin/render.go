@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func (a *app) renderCommand() *cobra.Command {
@@ -50,7 +51,7 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
 	return cmd
 }
 
-func (a *app) printCRDs(r *reconcile.Rendering, format string) error {
+func (a *app) printCRDs(r *api.Rendering, format string) error {
 	crds, err := view.CRDs(r)
 	if err != nil {
 		return err
@@ -58,13 +59,13 @@ func (a *app) printCRDs(r *reconcile.Rendering, format string) error {
 	return conclude(a.printManifests(crds, format), false)
 }
 
-func (a *app) printChildren(r *reconcile.Rendering, format string) error {
+func (a *app) printChildren(r *api.Rendering, format string) error {
 	if r.Instances == 0 {
 		return errors.New("the input has no instance to render: add one with -f, or pass --crd for the generated CRD")
 	}
 	err := a.printManifests(view.Objects(r.Objects), format)
 	a.console.diagnose(append(view.Skipped(r), r.Warnings...)...)
-	return conclude(err, slices.ContainsFunc(r.Skipped, func(s reconcile.SkippedNode) bool { return s.Failed }))
+	return conclude(err, slices.ContainsFunc(r.Skipped, func(s api.SkippedNode) bool { return s.Failed }))
 }
 
 func (a *app) printManifests(manifests view.Manifests, format string) error {

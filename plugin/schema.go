@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
@@ -62,7 +63,7 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 	return cmd
 }
 
-func (a *app) describe(cmd *cobra.Command, in *inputFlags, args []string) (*reconcile.InstanceAPI, error) {
+func (a *app) describe(cmd *cobra.Command, in *inputFlags, args []string) (*api.InstanceAPI, error) {
 	if len(in.files.Paths) > 0 {
 		options, err := in.offline(cmd, a, args)
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // selectionUsage follows the name of each command that selects instances.
@@ -45,13 +45,13 @@ func (s *selection) addForFlag(cmd *cobra.Command) {
 
 func (s *selection) addRareFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&s.concurrency, "concurrency", reconcile.DefaultConcurrency, "Most requests in flight, watches aside")
+	flags.IntVar(&s.concurrency, "concurrency", api.DefaultConcurrency, "Most requests in flight, watches aside")
 	flags.Float32Var(&s.qps, "qps", 0, "Most requests a second; 0 leaves the pace to the server")
 	s.inputFlags.addRareFlags(cmd)
 }
 
 // connect resolves flags and kubeconfig. It sends no request and reads no -f.
-func (s *selection) connect(args []string) (*rest.Config, reconcile.Options, error) {
+func (s *selection) connect(args []string) (*rest.Config, api.Options, error) {
 	options, err := s.selectionOptions(args)
 	if err != nil {
 		return nil, options, err
@@ -66,7 +66,7 @@ func (s *selection) connect(args []string) (*rest.Config, reconcile.Options, err
 }
 
 // resolve is connect, with the files read once.
-func (s *selection) resolve(ctx context.Context, args []string) (*rest.Config, reconcile.Options, error) {
+func (s *selection) resolve(ctx context.Context, args []string) (*rest.Config, api.Options, error) {
 	config, options, err := s.connect(args)
 	if err == nil {
 		options.Documents, err = s.read(ctx)
@@ -74,7 +74,7 @@ func (s *selection) resolve(ctx context.Context, args []string) (*rest.Config, r
 	return config, options, err
 }
 
-func (s *selection) selectionOptions(args []string) (reconcile.Options, error) {
+func (s *selection) selectionOptions(args []string) (api.Options, error) {
 	options, err := s.options(s.app, args)
 	if err != nil {
 		return options, err

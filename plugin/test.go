@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type testFlags struct {
@@ -66,16 +67,16 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 		t.files.Paths = []string{"."}
 	}
 	options.Documents, err = t.files.ReadPartly(ctx)
-	unreadable, isInvalid := errors.AsType[*reconcile.InvalidError](err)
+	unreadable, isInvalid := errors.AsType[*api.InvalidError](err)
 	if err != nil && !isInvalid {
 		return err
 	}
-	report := &reconcile.TestReport{Cases: []reconcile.CaseResult{}}
+	report := &api.TestReport{Cases: []api.CaseResult{}}
 	if len(options.Documents) > 0 {
 		if report, err = reconcile.Test(ctx, options); err != nil && !isInvalid {
 			return err
 		} else if err != nil { // the cases that were meant may be in what could not be read
-			report = &reconcile.TestReport{Cases: []reconcile.CaseResult{}}
+			report = &api.TestReport{Cases: []api.CaseResult{}}
 		}
 	}
 	if isInvalid {
@@ -88,7 +89,7 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 	return errReported
 }
 
-func (t *testFlags) testOptions(ctx context.Context) (options reconcile.TestOptions, err error) {
+func (t *testFlags) testOptions(ctx context.Context) (options api.TestOptions, err error) {
 	if options.Options, err = t.options(t.app, nil); err != nil {
 		return options, err
 	}
@@ -98,7 +99,7 @@ func (t *testFlags) testOptions(ctx context.Context) (options reconcile.TestOpti
 		}
 	}
 	options.Coverage = t.coverage
-	options.Read = func(path string) ([]reconcile.Document, error) {
+	options.Read = func(path string) ([]api.Document, error) {
 		if _, err := os.Stat(path); err != nil {
 			return nil, err
 		}
@@ -124,7 +125,7 @@ func writeSnapshot(path string, objects []*unstructured.Unstructured) error {
 	return os.WriteFile(path, []byte(text.String()), 0o666)
 }
 
-func (t *testFlags) print(report *reconcile.TestReport) error {
+func (t *testFlags) print(report *api.TestReport) error {
 	out, console := t.app.streams.Out, t.app.console
 	if t.output.value == "json" {
 		return view.JSON(out, report)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type treeFlags struct {
@@ -54,7 +55,7 @@ Exit code: 0 whatever the state of the instances, 2 on bad usage or a fatal erro
 	return cmd
 }
 
-func (t *treeFlags) forest(cmd *cobra.Command, args []string) (*reconcile.Forest, error) {
+func (t *treeFlags) forest(cmd *cobra.Command, args []string) (*api.Forest, error) {
 	draws := t.output.value == "mermaid" || t.output.value == "dot"
 	if t.explain && draws {
 		return nil, errors.New("--explain needs -o text or -o json")
@@ -74,7 +75,7 @@ func (t *treeFlags) forest(cmd *cobra.Command, args []string) (*reconcile.Forest
 	return reconcile.Tree(cmd.Context(), config, options)
 }
 
-func (a *app) printForest(forest *reconcile.Forest, format string) error {
+func (a *app) printForest(forest *api.Forest, format string) error {
 	switch format {
 	case "json":
 		return view.TreeJSON(a.streams.Out, forest)

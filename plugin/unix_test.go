@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestClosedPipeStopsTheRun(t *testing.T) {
@@ -33,9 +33,9 @@ func TestClosedPipeStopsTheRun(t *testing.T) {
 
 	ctx, stop := context.WithCancelCause(t.Context())
 	l := loop{selection: &selection{app: newApp(genericiooptions.IOStreams{Out: writer}), output: newChoice("table")}}
-	var run reconcile.RunOptions
+	var run api.RunOptions
 	l.printEvents(ctx, &run, stop)
-	if err := run.Emit(reconcile.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {
+	if err := run.Emit(api.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {
 		t.Errorf("a write gave %v, and the stop %v", err, context.Cause(ctx))
 	}
 }

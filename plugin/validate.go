@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type validateFlags struct {
@@ -53,16 +54,16 @@ func (v *validateFlags) execute(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var found []reconcile.Diagnostic
-	options.Warn, v.files.Warn = nil, func(d reconcile.Diagnostic) { found = append(found, d) }
+	var found []api.Diagnostic
+	options.Warn, v.files.Warn = nil, func(d api.Diagnostic) { found = append(found, d) }
 	v.files.RelativeNames = v.output.value == "github"
 	options.Documents, err = v.files.ReadPartly(ctx)
-	unreadable, isInvalid := errors.AsType[*reconcile.InvalidError](err)
+	unreadable, isInvalid := errors.AsType[*api.InvalidError](err)
 	if err != nil && !isInvalid {
 		return err
 	}
 
-	findings, versions := &reconcile.Findings{}, []string(nil)
+	findings, versions := &api.Findings{}, []string(nil)
 	if len(options.Documents) > 0 {
 		if findings, err = reconcile.Check(ctx, options); err != nil {
 			return err
@@ -83,7 +84,7 @@ func (v *validateFlags) execute(ctx context.Context, args []string) error {
 }
 
 // printPartial is for input of which some, or all, could not be read. As text, that is trouble, and goes to standard error.
-func (v *validateFlags) printPartial(unreadable []reconcile.Diagnostic, findings *reconcile.Findings, versions []string) error {
+func (v *validateFlags) printPartial(unreadable []api.Diagnostic, findings *api.Findings, versions []string) error {
 	if v.output.value != "text" {
 		findings.Diagnostics = append(unreadable, findings.Diagnostics...)
 		return v.print(view.NewValidation(findings, v.strict, versions...))

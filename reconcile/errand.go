@@ -6,16 +6,17 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
 // HandBackTimeout is how long a [Run] that borrows may take, after its passes, to hand the instances back.
 const HandBackTimeout = 15 * time.Second
 
-func checkOptions(opts RunOptions) error {
+func checkOptions(opts api.RunOptions) error {
 	lends := opts.Borrow || opts.HandBack
 	switch {
-	case opts.Policy == PolicyPeriodic && opts.Resync <= 0:
+	case opts.Policy == api.PolicyPeriodic && opts.Resync <= 0:
 		return errors.New("the periodic policy needs a resync interval")
 	case opts.For != "" && opts.Apply:
 		return errors.New("a run that writes cannot select its instance by an object")
@@ -29,7 +30,7 @@ func checkOptions(opts RunOptions) error {
 	return nil
 }
 
-func errandOf(opts RunOptions) cluster.Errand {
+func errandOf(opts api.RunOptions) cluster.Errand {
 	switch {
 	case opts.Borrow:
 		return cluster.Borrow
@@ -44,7 +45,7 @@ func errandOf(opts RunOptions) cluster.Errand {
 }
 
 // finishErrand follows the last pass, and takes the error that the run has ended with. Loans end whatever that is.
-func (r *run) finishErrand(ctx context.Context, summary *Summary, err error) error {
+func (r *run) finishErrand(ctx context.Context, summary *api.Summary, err error) error {
 	switch {
 	case r.opts.Borrow:
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HandBackTimeout)

@@ -3,6 +3,7 @@ package reconcile
 import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
@@ -17,20 +18,20 @@ type noticeWriter struct {
 	loggedOut bool
 }
 
-func (w *noticeWriter) row(notice watch.Notice) (event Event, worthARow bool) {
-	event = Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
+func (w *noticeWriter) row(notice watch.Notice) (event api.Event, worthARow bool) {
+	event = api.Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
 	switch notice.Type {
 	case watch.Started:
-		event.Type, event.Reason = EventWatch, "Started"
+		event.Type, event.Reason = api.EventWatch, "Started"
 	case watch.Stopped:
-		event.Type, event.Reason = EventUnwatch, "Stopped"
+		event.Type, event.Reason = api.EventUnwatch, "Stopped"
 	case watch.Disconnected:
-		event = Event{Type: EventConnection, Reason: "Lost", Message: "lost: " + fault.Describe(notice.Err) + "; reconnecting"}
+		event = api.Event{Type: api.EventConnection, Reason: "Lost", Message: "lost: " + fault.Describe(notice.Err) + "; reconnecting"}
 		if w.loggedOut = fault.IsLoginFailure(notice.Err); w.loggedOut {
 			event.Reason, event.Message = "LoginFailed", fault.Describe(notice.Err)+"; will retry"
 		}
 	case watch.Reconnected:
-		event = Event{Type: EventConnection, Reason: "Restored", Message: "the API server is back"}
+		event = api.Event{Type: api.EventConnection, Reason: "Restored", Message: "the API server is back"}
 		if w.loggedOut {
 			event.Message = "the login works again"
 		}
@@ -42,7 +43,7 @@ func (w *noticeWriter) row(notice watch.Notice) (event Event, worthARow bool) {
 			return event, false
 		}
 		failure := assess.Failure(notice.Err, mask.New(false))
-		event.Type, event.Reason, event.Message = EventError, failure.Reason, failure.Message+"; will retry"
+		event.Type, event.Reason, event.Message = api.EventError, failure.Reason, failure.Message+"; will retry"
 	}
 	return event, true
 }

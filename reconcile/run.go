@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/elect"
@@ -31,9 +32,9 @@ const retractTimeout = 5 * time.Second
 //
 // An error means that the run could not start or go on. Instances that wait or
 // fail are in the summary instead.
-func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, error) {
+func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Summary, error) {
 	if err := checkOptions(opts); err != nil {
-		return Summary{}, err
+		return api.Summary{}, err
 	}
 	opts.Once = opts.Once || opts.HandBack || opts.Delete != nil
 	began, interrupted := time.Now(), ctx
@@ -48,7 +49,7 @@ func Run(ctx context.Context, config *rest.Config, opts RunOptions) (Summary, er
 	drained := make(chan error, 1)
 	go func() {
 		begin := opts.Begin
-		err := r.stream.Drain(func(event Event) error {
+		err := r.stream.Drain(func(event api.Event) error {
 			if begin != nil {
 				begin(r.stream.Outline())
 				begin = nil
@@ -92,7 +93,7 @@ func outlive(parent context.Context, by time.Duration) (context.Context, context
 
 // A run wires a supervisor and a scheduler to one cluster and one stream.
 type run struct {
-	opts    RunOptions
+	opts    api.RunOptions
 	stream  *stream.Stream
 	session *cluster.Session
 
@@ -135,7 +136,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 			Session: r.session, REST: config, Access: access, Election: *opts.Election, Lost: lost,
 			Standby: func(message string) {
 				r.stream.Open()
-				r.stream.Emit(Event{Type: EventWait, Reason: "Standby", Message: message})
+				r.stream.Emit(api.Event{Type: api.EventWait, Reason: "Standby", Message: message})
 			},
 		})
 		supervision.Claim = r.candidate.Claim
@@ -144,7 +145,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	return err
 }
 
-func (r *run) execute(caller context.Context, config *rest.Config) (summary Summary, err error) {
+func (r *run) execute(caller context.Context, config *rest.Config) (summary api.Summary, err error) {
 	// Passes outlive an interrupt for a while, but not the Lease or the credentials.
 	grace, endGrace := outlive(caller, r.opts.ShutdownTimeout)
 	defer endGrace()

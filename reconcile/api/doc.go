@@ -1,3 +1,3 @@
-// Package api holds the types that package reconcile publishes under aliases.
-// Their fields and methods are therefore public; this package's functions are not.
+// Package api holds the options and the results of package reconcile. Their JSON is what
+// the commands print with -o json.
 package api

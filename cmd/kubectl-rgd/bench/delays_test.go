@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // delayRounds is how often a delay is taken where it can be repeated.
@@ -49,7 +49,7 @@ func BenchmarkDelays(b *testing.B) {
 // delays holds samples by the name of their metric.
 type delays map[string][]time.Duration
 
-func (d delays) add(name string, from time.Time, event reconcile.Event) {
+func (d delays) add(name string, from time.Time, event api.Event) {
 	d[name] = append(d[name], event.Time.Sub(from))
 }
 
@@ -60,12 +60,12 @@ func saveDelay(source string, save func(s *harness.Sandbox, graph string)) func(
 		save(s, harness.Graph("Note", harness.Page))
 		p := s.Start("reconcile", "-o", "json", source)
 		s.Apply(harness.Instance("Note", "a"))
-		p.AwaitEvent(reconcile.EventReady)
+		p.AwaitEvent(api.EventReady)
 		for i := range delayRounds {
 			text := fmt.Sprint("save-", i)
 			began := time.Now()
 			save(s, harness.Graph("Note", harness.PageSaying(text)))
-			d.add("update", began, p.AwaitEvent(reconcile.EventUpdate, `"desired":"`+text+`"`))
+			d.add("update", began, p.AwaitEvent(api.EventUpdate, `"desired":"`+text+`"`))
 		}
 		p.Interrupt()
 	}
@@ -77,19 +77,19 @@ func crdDelayInReconcile(b *testing.B, d delays) {
 	s.Write("app.yaml", harness.Graph("Note", harness.Page, harness.CustomNode("Widget"))+harness.Instance("Note", "a"))
 	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
 	for range delayRounds {
-		p.AwaitEvent(reconcile.EventWait, "serve Widget")
+		p.AwaitEvent(api.EventWait, "serve Widget")
 		began := time.Now()
 		s.Apply(harness.CustomKind("Widget"))
-		d.add("ready", began, p.AwaitEvent(reconcile.EventReady))
+		d.add("ready", began, p.AwaitEvent(api.EventReady))
 		removeWidgets(s, p)
 	}
 	p.Interrupt()
 }
 
 func removeWidgets(s *harness.Sandbox, p *harness.Process) {
-	p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`)
+	p.AwaitEvent(api.EventWatch, `"resource":"widgets\.`)
 	s.Delete(harness.CRDNamed("Widget"))
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`)
+	p.AwaitEvent(api.EventUnwatch, `"resource":"widgets\.`)
 	s.AwaitGone(harness.CRDNamed("Widget"))
 }
 
@@ -99,17 +99,17 @@ func crdDelaysInWatch(b *testing.B, d delays) {
 	s := harness.RGDCluster(b).Sandbox(b)
 	s.Write("graph.yaml", harness.Graph("Note", harness.CustomNode("Widget")))
 	p := s.Start("watch", "-f", "graph.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventWait, "serve Widget")
+	p.AwaitEvent(api.EventWait, "serve Widget")
 	began := time.Now()
 	s.Apply(harness.CustomKind("Widget"))
-	d.add("next-step", began, p.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition"))
+	d.add("next-step", began, p.AwaitEvent(api.EventCreate, "CustomResourceDefinition"))
 
 	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "-")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	removeWidgets(s, p)
 	began = time.Now()
 	s.Apply(harness.CustomKind("Widget"))
-	d.add("informer", began, p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`))
+	d.add("informer", began, p.AwaitEvent(api.EventWatch, `"resource":"widgets\.`))
 	p.Interrupt()
 }
 
@@ -130,7 +130,7 @@ func referenceDelay(b *testing.B, d delays) {
 		name := fmt.Sprint("n", i)
 		began := time.Now()
 		s.Apply(harness.Instance("Widget", name))
-		d.add("row", began, p.AwaitEvent(reconcile.EventCreate, `"`+name+`-page"`))
+		d.add("row", began, p.AwaitEvent(api.EventCreate, `"`+name+`-page"`))
 	}
 	p.Interrupt()
 }
@@ -145,19 +145,19 @@ func failoverDelays(b *testing.B, d delays) {
 	}
 	first := replica()
 	s.Apply(harness.Instance("Note", "a"))
-	first.AwaitEvent(reconcile.EventReady)
+	first.AwaitEvent(api.EventReady)
 	second := replica()
-	second.AwaitEvent(reconcile.EventWait, "Standby")
+	second.AwaitEvent(api.EventWait, "Standby")
 	began := time.Now()
 	first.Kill()
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	d.add("after-kill", began, second.AwaitEvent(reconcile.EventRepair))
+	d.add("after-kill", began, second.AwaitEvent(api.EventRepair))
 
 	third := replica()
-	third.AwaitEvent(reconcile.EventWait, "Standby")
+	third.AwaitEvent(api.EventWait, "Standby")
 	began = time.Now()
 	second.Signal(syscall.SIGTERM)
-	d.add("after-sigterm", began, third.AwaitEvent(reconcile.EventReady))
+	d.add("after-sigterm", began, third.AwaitEvent(api.EventReady))
 	third.Interrupt()
 }
 
@@ -169,17 +169,17 @@ func outageDelays(b *testing.B, d delays) {
 	p := s.Foreground("reconcile", 1)
 	viewer := s.Foreground("watch", 1)
 	harness.Check(b, s.Cluster.StopAPIServer())
-	p.AwaitEvent(reconcile.EventConnection, "Lost")
-	viewer.AwaitEvent(reconcile.EventConnection, "Lost")
+	p.AwaitEvent(api.EventConnection, "Lost")
+	viewer.AwaitEvent(api.EventConnection, "Lost")
 
 	p.Signal(syscall.SIGSTOP) // so that the drift lasts until watch has seen it
 	harness.Check(b, s.Cluster.StartAPIServer(b.Context()))
 	began := time.Now()
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	d.add("drift", began, viewer.AwaitEvent(reconcile.EventDrift, "a-page"))
+	d.add("drift", began, viewer.AwaitEvent(api.EventDrift, "a-page"))
 	began = time.Now()
 	p.Signal(syscall.SIGCONT)
-	d.add("repair", began, p.AwaitEvent(reconcile.EventRepair, "a-page"))
+	d.add("repair", began, p.AwaitEvent(api.EventRepair, "a-page"))
 	p.Interrupt()
 	viewer.Interrupt()
 }

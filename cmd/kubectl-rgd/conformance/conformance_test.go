@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A step sets one of its fields, or Expect with Mentions.
@@ -23,13 +23,13 @@ type step struct {
 	RGD   []*harness.Object `json:"rgd"`
 	Apply []*harness.Object `json:"apply"`
 	Patch *struct {
-		reconcile.ObjectRef
+		api.ObjectRef
 		Subresource string          `json:"subresource"`
 		Merge       json.RawMessage `json:"merge"`
 	} `json:"patch"`
-	Delete   *reconcile.ObjectRef `json:"delete"`
-	Expect   string               `json:"expect"`
-	Mentions []string             `json:"mentions"`
+	Delete   *api.ObjectRef `json:"delete"`
+	Expect   string         `json:"expect"`
+	Mentions []string       `json:"mentions"`
 }
 
 // A checkpoint is what kro had done at one expect step.
@@ -134,7 +134,7 @@ func (r *replay) take(s step) {
 	}
 }
 
-func (r *replay) inNamespace(ref reconcile.ObjectRef) reconcile.ObjectRef {
+func (r *replay) inNamespace(ref api.ObjectRef) api.ObjectRef {
 	if ref.Namespace == "" {
 		ref.Namespace = r.NS
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // restore stores recorded objects, and requires that the cluster then holds them.
@@ -85,8 +85,8 @@ func (h *handover) wantStored(want *harness.Object) {
 	}
 }
 
-func refOf(o *harness.Object) reconcile.ObjectRef {
-	return reconcile.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+func refOf(o *harness.Object) api.ObjectRef {
+	return api.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
 }
 
 // nameOf is the name by which a sandbox knows the object.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -90,7 +90,7 @@ func handOver(t *testing.T, p harness.Peer) {
 		before := h.Snapshot(h.subject)
 
 		h.startKro()
-		ours.AwaitEvent(reconcile.EventConflict, `"reason":"KroAlive"`)
+		ours.AwaitEvent(api.EventConflict, `"reason":"KroAlive"`)
 		ours.Interrupt()
 		h.awaitKroApplied(before.Children)
 		h.wantOnlyNodePathGone(before, h.Snapshot(h.subject))
@@ -149,15 +149,15 @@ func (h *handover) awaitShops() {
 func (h *handover) watchBesideKro() {
 	h.wantNoWrites(h.RequestsDuring(func() {
 		watch := h.Start("watch", "shop/ready", "-o", "json")
-		watch.AwaitEvent(reconcile.EventReady)
+		watch.AwaitEvent(api.EventReady)
 		for i := range 5 {
 			h.Patch("ConfigMap/ready-eu", fmt.Sprintf(`{data: {share: "edit %d"}}`, i))
-			watch.AwaitEvent(reconcile.EventDrift, fmt.Sprintf(`"live":"edit %d"`, i), `"manager":"`+harness.EditorManager+`"`)
-			watch.AwaitEvent(reconcile.EventRepair, `"name":"ready-eu"`)
+			watch.AwaitEvent(api.EventDrift, fmt.Sprintf(`"live":"edit %d"`, i), `"manager":"`+harness.EditorManager+`"`)
+			watch.AwaitEvent(api.EventRepair, `"name":"ready-eu"`)
 		}
 		h.Delete("Service/ready")
-		watch.AwaitEvent(reconcile.EventDrift, `"kind":"Service"`)
-		watch.AwaitEvent(reconcile.EventRepair, `"kind":"Service"`)
+		watch.AwaitEvent(api.EventDrift, `"kind":"Service"`)
+		watch.AwaitEvent(api.EventRepair, `"kind":"Service"`)
 		watch.Interrupt()
 	}))
 	h.AwaitField(handoverShop+"ready", ".status.address", h.Field("Service/ready", ".spec.clusterIP"))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // misrouting returns the sandbox behind a gateway. That answers a plain 404 to the
@@ -41,7 +41,7 @@ func TestAGatewaysNotFoundProvesNothingGone(t *testing.T) {
 		p.Drain()
 		misroute(lost)
 		act()
-		p.AwaitEvent(reconcile.EventError, "will retry")
+		p.AwaitEvent(api.EventError, "will retry")
 		s.Get(left)
 		if regexp.MustCompile(done).MatchString(p.Output()) {
 			t.Fatalf("reported %#q, which did not happen:\n%s", done, p.Output())
@@ -50,9 +50,9 @@ func TestAGatewaysNotFoundProvesNothingGone(t *testing.T) {
 		p.AwaitLine(done)
 	}
 	outage(".", func() { s.Kit("a", "parts: [p], text: new") }, "Kit/a", `"type":"Update".*a-base`)
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	outage("DELETE", func() { s.Kit("a", "text: new") }, "ConfigMap/a-p", `"type":"Delete".*a-p"`)
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	outage("PATCH .*/kits/a$", func() { s.Delete("Kit/a") }, "Kit/a", `"type":"Delete".*Finalized`)
 	s.WantKitObjects()
 	s.WantObjects("Kit")
@@ -92,8 +92,8 @@ func TestANamespacesNotFoundIsNotTheInstances(t *testing.T) {
 			x.Forward()
 		}
 	}).Settle(1)
-	wantStrings(t, "deletions", gist(events, reconcile.EventDelete), "Delete ConfigMap/a-base InstanceDeleted")
-	if failures := harness.OfType(events, reconcile.EventError); len(failures) == 0 || !strings.Contains(failures[0].Message, "namespaces") {
+	wantStrings(t, "deletions", gist(events, api.EventDelete), "Delete ConfigMap/a-base InstanceDeleted")
+	if failures := harness.OfType(events, api.EventError); len(failures) == 0 || !strings.Contains(failures[0].Message, "namespaces") {
 		t.Errorf("want an error about the namespace, got %v", failures)
 	}
 }
@@ -105,16 +105,16 @@ func TestTeardownWaitsForACRDThatServesNoVersion(t *testing.T) {
 	s.Write("graph.yaml", harness.Graph("Note", harness.CustomNode("Widget")))
 	p := s.Foreground("reconcile", 0)
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	s.Apply(strings.Replace(harness.CustomKind("Widget"), "served: true", "served: false", 1))
-	p.AwaitEvent(reconcile.EventWait, "serve Widget")
+	p.AwaitEvent(api.EventWait, "serve Widget")
 	s.Delete("Note/a")
-	p.AwaitEvent(reconcile.EventError, "serves no version")
+	p.AwaitEvent(api.EventError, "serves no version")
 	s.Exits(0, "tree", "-f", "graph.yaml").WantStdout("serves no version")
 	s.WantObjects("Note", "a")
 
 	s.Apply(harness.CustomKind("Widget"))
-	p.AwaitEvent(reconcile.EventDelete, "Finalized")
+	p.AwaitEvent(api.EventDelete, "Finalized")
 	s.WantObjects("Widget")
 }

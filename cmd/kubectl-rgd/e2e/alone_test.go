@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // Each of these needs to be alone in its cluster, so they take turns in one.
@@ -40,7 +40,7 @@ func theOnlyGraphNeedsNoName(s *harness.Sandbox) {
 	s.Apply(harness.Graph("Note", harness.Page))
 	p := s.Start("reconcile", "-o", "json")
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	s.Apply(harness.Graph("Memo", harness.Vault))
 	s.Refuses(`name a graph, or use --all.*\b$NS-note\b`, "diff")
@@ -51,15 +51,15 @@ func theOnlyGraphNeedsNoName(s *harness.Sandbox) {
 
 func allFollowsGraphs(s *harness.Sandbox) {
 	p := s.Start("reconcile", "--all", "-o", "json")
-	p.AwaitEvent(reconcile.EventWatch, "resourcegraphdefinitions")
+	p.AwaitEvent(api.EventWatch, "resourcegraphdefinitions")
 	s.Apply(harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Page, harness.Vault) + harness.Instance("Note", "a") + harness.Instance("Memo", "b"))
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
-	p.AwaitEvent(reconcile.EventReady, `/b"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/b"`)
 	s.AwaitOpenWatches("configmaps", 1)
 
 	s.Delete("ResourceGraphDefinition/$NS-memo")
-	p.AwaitEvent(reconcile.EventGraph, "Removed", "-memo")
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"secrets"`)
+	p.AwaitEvent(api.EventGraph, "Removed", "-memo")
+	p.AwaitEvent(api.EventUnwatch, `"resource":"secrets"`)
 	s.Repairs(p, "a-page")
 	s.WantObjects("ConfigMap", "a-page", "b-page")
 	p.Interrupt().NeverPrinted(`"Unwatch".*configmaps|"Requeue".*/a".*Definition`)
@@ -97,14 +97,14 @@ func aBrokenGraphStallsNoOther(s *harness.Sandbox) {
 		harness.Graph("Remote", harness.ChildNode("thing", "broken.example.com/v1", "Thing", "spec: {}")) +
 		harness.Graph("Memo", harness.Page))
 	p := user.Start("reconcile", "--all", "-o", "json")
-	p.AwaitEvent(reconcile.EventError, "txet")
-	p.AwaitEvent(reconcile.EventWait, "serve Widget")
-	p.AwaitEvent(reconcile.EventError, "broken.example.com", `"graph":"`+s.NS+`-remote"`)
+	p.AwaitEvent(api.EventError, "txet")
+	p.AwaitEvent(api.EventWait, "serve Widget")
+	p.AwaitEvent(api.EventError, "broken.example.com", `"graph":"`+s.NS+`-remote"`)
 	s.Apply(harness.Instance("Memo", "b"))
-	p.AwaitEvent(reconcile.EventReady, `/b"`)
+	p.AwaitEvent(api.EventReady, `/b"`)
 
 	s.Apply(strings.Replace(harness.Graph("Memo", harness.PageSaying("new")), "text: string", "text: string\n      mood: string", 1))
-	p.AwaitEvent(reconcile.EventError, "cannot patch customresourcedefinitions")
+	p.AwaitEvent(api.EventError, "cannot patch customresourcedefinitions")
 	s.Apply(harness.Graph("Note", harness.PageSaying("moved on")))
 	s.AwaitField("ConfigMap/a-page", ".data.text", "moved on")
 	s.Repairs(p, "b-page")
@@ -132,13 +132,13 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 	p := s.Start("reconcile", "note", "-o", "json")
 	p.AwaitStderr("cannot tell whether a kro controller")
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	stopKro := s.RenewKroLease()
-	p.AwaitEvent(reconcile.EventConflict, "KroAlive", "kro-0")
+	p.AwaitEvent(api.EventConflict, "KroAlive", "kro-0")
 	s.WantNoWriteDuring(func() {
 		s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-		p.AwaitEvent(reconcile.EventDrift)
+		p.AwaitEvent(api.EventDrift)
 		s.Refuses(`kro-0 holds the Lease.*watch or diff.*--force`, "reconcile", "--once", "note")
 		s.Exits(1, "watch", "--once", "note").WantStdout("Drift")
 	})
@@ -157,7 +157,7 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 
 	s.Delete("ConfigMap/a-page")
 	stopKro()
-	p.AwaitEvent(reconcile.EventGraph, "Resumed")
+	p.AwaitEvent(api.EventGraph, "Resumed")
 	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
 	if r := p.Interrupt(); strings.Count(r.Stderr, "cannot tell") != 1 {
 		s.T.Errorf("want one warning:\n%s", r)
@@ -170,14 +170,14 @@ func anOutageIsMadeGood(s *harness.Sandbox) {
 	s.Apply(harness.Graph("Note", harness.Page))
 	p := s.Start("reconcile", "note", "-o", "json")
 	s.Apply(harness.Instance("Note", "a") + harness.Instance("Note", "b"))
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
-	p.AwaitEvent(reconcile.EventReady, `/b"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/b"`)
 	viewer := s.Start("watch", "-f", s.Write("graph.yaml", harness.Graph("Note", harness.Page)), "-o", "json")
-	viewer.AwaitEvent(reconcile.EventReady, `/a"`)
+	viewer.AwaitEvent(api.EventReady, `/a"`)
 
 	harness.Check(s.T, s.Cluster.StopAPIServer())
-	p.AwaitEvent(reconcile.EventConnection, "Lost")
-	viewer.AwaitEvent(reconcile.EventConnection, "Lost")
+	p.AwaitEvent(api.EventConnection, "Lost")
+	viewer.AwaitEvent(api.EventConnection, "Lost")
 	s.Refuses("no answer from the API server", "reconcile", "note")
 
 	s.Write("graph.yaml", harness.Graph("Note", harness.Page, harness.Vault))
@@ -186,20 +186,20 @@ func anOutageIsMadeGood(s *harness.Sandbox) {
 	p.Signal(syscall.SIGSTOP)
 	harness.Check(s.T, s.Cluster.StartAPIServer(s.T.Context()))
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	viewer.AwaitEvent(reconcile.EventConnection, "Restored")
-	viewer.AwaitEvent(reconcile.EventDrift, "a-page")
+	viewer.AwaitEvent(api.EventConnection, "Restored")
+	viewer.AwaitEvent(api.EventDrift, "a-page")
 	p.Signal(syscall.SIGCONT)
-	p.AwaitEvent(reconcile.EventConnection, "Restored")
-	p.AwaitEvent(reconcile.EventDrift, "a-page")
-	p.AwaitEvent(reconcile.EventRepair, "a-page")
+	p.AwaitEvent(api.EventConnection, "Restored")
+	p.AwaitEvent(api.EventDrift, "a-page")
+	p.AwaitEvent(api.EventRepair, "a-page")
 
-	viewer.AwaitEvent(reconcile.EventCreate, "a-vault") // saved during the outage
+	viewer.AwaitEvent(api.EventCreate, "a-vault") // saved during the outage
 	s.Repairs(p, "b-page")
 	s.Apply(harness.Graph("Note", harness.PageSaying("after")))
 	s.AwaitField("ConfigMap/b-page", ".data.text", "after")
 	for _, process := range []*harness.Process{p, viewer} {
 		r := process.Interrupt().NeverPrinted(`"Removed"|"KindMissing"|"type":"Delete"`)
-		if rows := harness.OfType(r.Events(), reconcile.EventConnection); len(rows) != 2 {
+		if rows := harness.OfType(r.Events(), api.EventConnection); len(rows) != 2 {
 			s.T.Errorf("want one loss and one return:\n%s", r)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // trials are played beside each kro. Those that no release plays differently get one stand-in.
@@ -97,7 +97,7 @@ const (
 // borrow returns once the draft is at work on a.
 func (t *trial) borrow() *harness.Process {
 	p := t.Start("reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "-o", "json")
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
 	t.WantField("ConfigMap/a-page", ".data.text", "draft")
 	t.WantObjects("Secret", "a-vault")
 	return p

@@ -13,16 +13,16 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func aDraftIsTriedAndHandedBack(t *trial) {
 	p := t.borrow()
 	var steps []string
 	for _, e := range p.Events() {
-		if e.Type == reconcile.EventBorrow || e.Reason == "Compared" {
+		if e.Type == api.EventBorrow || e.Reason == "Compared" {
 			steps = append(steps, e.Reason)
-		} else if e.Type == reconcile.EventCreate {
+		} else if e.Type == api.EventCreate {
 			steps = append(steps, string(e.Type))
 		}
 	}
@@ -67,13 +67,13 @@ func aPassUnderWayIsWaitedFor(t *trial) {
 	<-held
 
 	p := t.Start("reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "-o", "json")
-	p.AwaitEvent(reconcile.EventWait, "AwaitingKro")
+	p.AwaitEvent(api.EventWait, "AwaitingKro")
 	t.kro.WantField("ConfigMap/a-page", ".data.text", "scribble")
 	t.WantObjects("Secret")
 	release()
-	p.AwaitEvent(reconcile.EventBorrow, "Acknowledged")
+	p.AwaitEvent(api.EventBorrow, "Acknowledged")
 	late := t.kro.RequestsDuring(func() {
-		p.AwaitEvent(reconcile.EventReady)
+		p.AwaitEvent(api.EventReady)
 		t.kroRepairs("b")
 	})
 	if writes := t.writesTo("a", late); len(writes) > 0 {
@@ -95,7 +95,7 @@ func aDeletedLoanLeavesNothing(t *trial) {
 
 	ours := t.WritesDuring(func() {
 		t.Delete("Note/a")
-		p.AwaitEvent(reconcile.EventDelete, `"Gone"`)
+		p.AwaitEvent(api.EventDelete, `"Gone"`)
 	})
 	for _, write := range ours {
 		if write.Name != "a-vault" && write.Subresource != "status" {
@@ -110,8 +110,8 @@ func aDeletedLoanLeavesNothing(t *trial) {
 func whereNothingDiffersNoChildIsWritten(t *trial) {
 	t.Refuses(`holds the Lease.*: take an instance from it with --borrow, use watch`, "reconcile", "$NS-note/a")
 	p := t.Start("reconcile", "$NS-note/a", "--borrow", "-o", "json")
-	p.AwaitEvent(reconcile.EventBorrow, map[bool]string{true: "Acknowledged", false: "Quiet.*no acknowledgement can be had"}[t.peer.Stamps])
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventBorrow, map[bool]string{true: "Acknowledged", false: "Quiet.*no acknowledgement can be had"}[t.peer.Stamps])
+	p.AwaitEvent(api.EventReady)
 	p.Interrupt()
 	t.awaitAsBefore()
 	written := harness.Filter(harness.WrittenKeys(t.before, t.Snapshot(t.subject)), func(key string) bool { return t.before.Instances[key] == nil })
@@ -140,7 +140,7 @@ func aLoanThatIsEndedStopsTheWriting(t *trial) {
 	p := t.borrow()
 	ours := t.RequestsDuring(func() {
 		t.Patch("Note/a", `metadata: {annotations: {kro.run/reconcile: null}}`)
-		p.AwaitEvent(reconcile.EventConflict, "LoanLost", "stopped writing")
+		p.AwaitEvent(api.EventConflict, "LoanLost", "stopped writing")
 		t.AwaitField("ConfigMap/a-page", ".data.text", "a")
 		t.kroRepairs("a")
 	})
@@ -158,13 +158,13 @@ func aLoanEndsWithItsGraphOrItsTerminal(t *trial) {
 	t.Patch("Note/a", `metadata: {labels: {canary: "true"}}`)
 	t.before = t.Snapshot(t.subject)
 	p := t.Start("reconcile", "-f", "drafts", "-l", "canary", "--borrow", "-o", "json")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	t.Write("drafts/draft.yaml", strings.Replace(draft("draft"), "kind: Note", "kind: Nope", 1))
-	p.AwaitEvent(reconcile.EventError, "no ResourceGraphDefinition for Nope")
+	p.AwaitEvent(api.EventError, "no ResourceGraphDefinition for Nope")
 	t.Repairs(p, "a-page")
 	harness.Check(t.T, os.Remove(filepath.Join(t.Dir, "drafts/draft.yaml")))
-	p.AwaitEvent(reconcile.EventBorrow, "HandedBack")
+	p.AwaitEvent(api.EventBorrow, "HandedBack")
 	t.awaitAsBefore()
 
 	t.Write("drafts/draft.yaml", draft("again"))
@@ -193,13 +193,13 @@ func canariesAreKept(t *trial) {
 	other := t.As(harness.UniqueName("other"), "system:masters")
 	other.Exits(2, keep...).WantStderr(`Note ` + t.NS + `/a is borrowed by .*--force`)
 	p := other.Start("reconcile", "-f", "draft.yaml", "-l", "canary=true", "--borrow", "--force", "-o", "json")
-	p.AwaitEvent(reconcile.EventBorrow, "Forced")
+	p.AwaitEvent(api.EventBorrow, "Forced")
 
 	// One that joins the selection is borrowed, and one that leaves it handed back.
 	t.Patch("Note/b", `metadata: {labels: {canary: "true"}}`)
 	t.AwaitField("ConfigMap/b-page", ".data.text", "second")
 	t.Patch("Note/b", `metadata: {labels: {canary: null}}`)
-	p.AwaitEvent(reconcile.EventBorrow, "HandedBack", `/b"`)
+	p.AwaitEvent(api.EventBorrow, "HandedBack", `/b"`)
 	p.Interrupt()
 	t.awaitAsBefore()
 }
@@ -252,7 +252,7 @@ func TestABorrowerWaitsForANestedInstance(t *testing.T) {
 	s.Patch("Memo/a", `status: {conditions: [{type: ResourcesReady, status: "False", reason: ReconciliationSuspended}]}`, "status")
 
 	p := s.Start("reconcile", "$NS-memo/a", "-f", s.Write("draft.yaml", outer("new")), "--borrow", "--force", "--keep", "--once", "--wait", "-o", "json")
-	p.AwaitEvent(reconcile.EventWait, "AwaitingKro", "a-note")
+	p.AwaitEvent(api.EventWait, "AwaitingKro", "a-note")
 	s.Exits(0, "reconcile", "--once", "$NS-note")
 	p.Wait().WantCode(0).WantStdout(`"Ready"`)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestCopiesOfOurLabelsAreSpared(t *testing.T) {
@@ -89,13 +89,13 @@ func TestTeardownGoesDependentsFirstInTheBackground(t *testing.T) {
 		}
 		x.Forward()
 	}).Foreground("reconcile", 0)
-	p.AwaitEvent(reconcile.EventWait, "example.com/hold", "queued behind it: ConfigMap/a-base")
+	p.AwaitEvent(api.EventWait, "example.com/hold", "queued behind it: ConfigMap/a-base")
 	s.WantKitObjects("ConfigMap/a-base", "ConfigMap/a-p")
 	s.WantField("Kit/a", ".status.state", "DELETING")
 
 	s.Patch("ConfigMap/a-p", `metadata: {finalizers: null}`)
-	p.AwaitEvent(reconcile.EventDelete, "Finalized")
-	wantStrings(t, "deletions", gist(p.Interrupt().Events(), reconcile.EventDelete),
+	p.AwaitEvent(api.EventDelete, "Finalized")
+	wantStrings(t, "deletions", gist(p.Interrupt().Events(), api.EventDelete),
 		"Delete Secret/a-vault InstanceDeleted", "Delete ConfigMap/a-p InstanceDeleted",
 		"Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	s.WantKitObjects()
@@ -120,7 +120,7 @@ func TestABrokenExpressionChangesNothing(t *testing.T) {
 	s.Kit("a", "text: other, parts: [q], vault: true, size: 0")
 	s.Kit("new", "size: 0")
 	writes := s.WritesDuring(func() {
-		wantStrings(t, "errors", gist(s.Settle(1), reconcile.EventError), "Error ConfigMap ExpressionFailed", "Error ConfigMap ExpressionFailed")
+		wantStrings(t, "errors", gist(s.Settle(1), api.EventError), "Error ConfigMap ExpressionFailed", "Error ConfigMap ExpressionFailed")
 	})
 	if children := harness.Filter(writes, func(r cluster.Request) bool { return r.Resource != "kits" }); len(children) > 0 {
 		t.Errorf("got the writes %v", children)
@@ -145,7 +145,7 @@ func TestAChildUnlabelledWhileItsNodeWaits(t *testing.T) {
 	t.Parallel()
 	deleteKit := func(s *harness.Sandbox, p *harness.Process) {
 		s.Delete("Kit/a")
-		p.AwaitEvent(reconcile.EventDelete, "Finalized")
+		p.AwaitEvent(api.EventDelete, "Finalized")
 	}
 	for name, tc := range map[string]struct {
 		then func(*harness.Sandbox, *harness.Process)
@@ -154,7 +154,7 @@ func TestAChildUnlabelledWhileItsNodeWaits(t *testing.T) {
 		"is torn down": {then: deleteKit},
 		"is pruned": {then: func(s *harness.Sandbox, p *harness.Process) {
 			s.WriteKitGraph(harness.KitWeb, harness.KitWebGate)
-			p.AwaitEvent(reconcile.EventDelete, "ServiceAccount", "Pruned")
+			p.AwaitEvent(api.EventDelete, "ServiceAccount", "Pruned")
 		}},
 		"is spared if the instance is suspended": {left: []string{"a"}, then: func(s *harness.Sandbox, p *harness.Process) {
 			s.Patch("Kit/a", `metadata: {annotations: {kro.run/reconcile: suspended}}`)
@@ -176,9 +176,9 @@ func TestAChildUnlabelledWhileItsNodeWaits(t *testing.T) {
 			s.Kit("a", "size: 0")
 			p := s.Foreground("reconcile", 1)
 			s.Kit("a", "size: 1")
-			p.AwaitEvent(reconcile.EventWait)
+			p.AwaitEvent(api.EventWait)
 			s.Patch("ServiceAccount/a", `metadata: {labels: {applyset.kubernetes.io/part-of: null, kro.run/node-id: null}}`)
-			p.AwaitEvent(reconcile.EventRequeue, "ChildRemoved")
+			p.AwaitEvent(api.EventRequeue, "ChildRemoved")
 			tc.then(s, p)
 			wantStrings(t, "accounts", s.Names("ServiceAccount"), tc.left...)
 		})
@@ -202,7 +202,7 @@ func TestPruningFollowsOnlyACompleteWalk(t *testing.T) {
 
 	s.WriteKitGraph(harness.KitWeb, harness.KitWebGate)
 	s.Kit("a", "size: 1") // only a leaf is not ready
-	wantStrings(t, "deletions", gist(s.Settle(1), reconcile.EventDelete), "Delete ServiceAccount/a Pruned", "Delete ConfigMap/a-p Pruned")
+	wantStrings(t, "deletions", gist(s.Settle(1), api.EventDelete), "Delete ServiceAccount/a Pruned", "Delete ConfigMap/a-p Pruned")
 	s.WantField("Kit/a", inventoryPath, "ConfigMap,Deployment.apps")
 }
 
@@ -274,16 +274,16 @@ func TestTwoInstancesWantOneObject(t *testing.T) {
 			version := s.Get("ServiceAccount/common").GetResourceVersion()
 			for _, name := range []string{"b", "c"} {
 				s.Kit(name, "")
-				p.AwaitEvent(reconcile.EventConflict, "/"+name+`"`, "OwnedByOther", "Kit "+s.NS+"/a")
+				p.AwaitEvent(api.EventConflict, "/"+name+`"`, "OwnedByOther", "Kit "+s.NS+"/a")
 			}
 			s.Delete("Kit/b")
 			s.AwaitGone("Kit/b")
 			s.WantField("ServiceAccount/common", ".metadata.resourceVersion", version)
 
 			s.Delete("Kit/a")
-			p.AwaitEvent(reconcile.EventReady, `/c"`)
+			p.AwaitEvent(api.EventReady, `/c"`)
 			s.WantField("ServiceAccount/common", owner, "c")
-			if conflicts := harness.OfType(p.Interrupt().Events(), reconcile.EventConflict); len(conflicts) != 2 {
+			if conflicts := harness.OfType(p.Interrupt().Events(), api.EventConflict); len(conflicts) != 2 {
 				t.Errorf("want one conflict for each latecomer, got %v", conflicts)
 			}
 		})
@@ -312,8 +312,8 @@ func TestTwoInstancesRaceToCreateOneObject(t *testing.T) {
 		}
 		x.Forward()
 	}).Settle(1)
-	common := harness.Filter(events, func(e reconcile.Event) bool { return e.Object.Name == "common" })
-	if len(harness.OfType(common, reconcile.EventCreate)) != 1 || len(harness.OfType(common, reconcile.EventConflict)) != 1 {
+	common := harness.Filter(events, func(e api.Event) bool { return e.Object.Name == "common" })
+	if len(harness.OfType(common, api.EventCreate)) != 1 || len(harness.OfType(common, api.EventConflict)) != 1 {
 		t.Errorf("want one to create it and one to be refused, got %v", common)
 	}
 }
@@ -325,7 +325,7 @@ func TestAReplacedInstanceStillPrunes(t *testing.T) {
 	s.Settle(0)
 	s.Patch("Kit/a", `{metadata: {labels: null, annotations: null, finalizers: null}, spec: {parts: [q]}}`)
 	watched := s.Exits(1, "watch", "--once", "-f", "graph.yaml", "-o", "json").Events()
-	wantStrings(t, "watch", gist(watched, reconcile.EventDelete), "Delete ConfigMap/a-p Pruned")
+	wantStrings(t, "watch", gist(watched, api.EventDelete), "Delete ConfigMap/a-p Pruned")
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout("- ConfigMap/a-p")
 	s.Settle(0)
 	s.WantKitObjects("ConfigMap/a-base", "ConfigMap/a-q")
@@ -339,6 +339,6 @@ func TestATerminatingChildHoldsThePassBehindAMissingOne(t *testing.T) {
 	s.Patch("Secret/a-vault", `metadata: {finalizers: [example.com/hold]}`)
 	s.Delete("Secret/a-vault")
 	s.Delete("ConfigMap/a-base")
-	wantStrings(t, "waits", gist(s.Settle(1), reconcile.EventWait), "Wait Secret/a-vault ResourceDeleting")
+	wantStrings(t, "waits", gist(s.Settle(1), api.EventWait), "Wait Secret/a-vault ResourceDeleting")
 	s.WantField("Kit/a", `.status.conditions[?(@.type=="Ready")].reason`, "ResourceDeleting")
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestDriftNamesPathAndManager(t *testing.T) {
@@ -28,33 +28,33 @@ func TestDriftNamesPathAndManager(t *testing.T) {
 	const container = "spec.template.spec.containers[0]"
 	for _, tc := range []struct {
 		kubectl string
-		want    []reconcile.Change
+		want    []api.Change
 	}{
 		{"scale deployment a --replicas=5",
-			[]reconcile.Change{{Path: "spec.replicas", Live: 5.0, Desired: 2.0, Manager: "kubectl", Subresource: "scale"}}},
+			[]api.Change{{Path: "spec.replicas", Live: 5.0, Desired: 2.0, Manager: "kubectl", Subresource: "scale"}}},
 		{"set image deployment/a web=web:2",
-			[]reconcile.Change{{Path: container + ".image", Live: "web:2", Desired: "web:1", Manager: "kubectl-set"}}},
+			[]api.Change{{Path: container + ".image", Live: "web:2", Desired: "web:1", Manager: "kubectl-set"}}},
 		{"label configmap a-base --overwrite app.kubernetes.io/managed-by=me",
-			[]reconcile.Change{{Path: `metadata.labels["app.kubernetes.io/managed-by"]`, Live: "me", Desired: "kro", Manager: "kubectl-label"}}},
+			[]api.Change{{Path: `metadata.labels["app.kubernetes.io/managed-by"]`, Live: "me", Desired: "kro", Manager: "kubectl-label"}}},
 		{`patch configmap a-base -p {"data":{"text":null}}`,
-			[]reconcile.Change{{Path: "data.text", Desired: "hello"}}},
+			[]api.Change{{Path: "data.text", Desired: "hello"}}},
 		{`patch secret a-vault -p {"stringData":{"owner":"nobody"}}`,
-			[]reconcile.Change{{Path: "data.owner", Live: reconcile.Masked, Desired: reconcile.Masked, Manager: "kubectl-patch"}}},
+			[]api.Change{{Path: "data.owner", Live: api.Masked, Desired: api.Masked, Manager: "kubectl-patch"}}},
 		{"delete configmap a-base --wait=false", nil},
 	} {
 		s.Kubectl(strings.Fields(tc.kubectl)...)
 		for _, run := range []*harness.Process{p, w} {
-			drift := run.AwaitEvent(reconcile.EventDrift)
+			drift := run.AwaitEvent(api.EventDrift)
 			if diff := cmp.Diff(tc.want, drift.Changes); diff != "" || drift.Pending != (run == w) {
 				t.Errorf("%s after kubectl %s: pending %v, changes (-want +got):\n%s", run.Cmd.Args[1], tc.kubectl, drift.Pending, diff)
 			}
-			run.AwaitEvent(reconcile.EventRepair, `"name":"`+drift.Object.Name+`"`)
+			run.AwaitEvent(api.EventRepair, `"name":"`+drift.Object.Name+`"`)
 		}
 	}
 
 	for _, run := range []*harness.Process{w, p} {
 		events := run.Interrupt().Events()
-		wantStrings(t, run.Cmd.Args[1]+" beside its repairs", gist(events, reconcile.EventReady, reconcile.EventUpdate, reconcile.EventConflict, reconcile.EventError), "Ready Converged")
+		wantStrings(t, run.Cmd.Args[1]+" beside its repairs", gist(events, api.EventReady, api.EventUpdate, api.EventConflict, api.EventError), "Ready Converged")
 	}
 	s.WantField("Kit/a", ".metadata.resourceVersion", instanceVersion)
 	if others := harness.Filter(watcher.Requests(), func(r cluster.Request) bool { return !r.IsRead() }); len(others) > 0 {
@@ -94,14 +94,14 @@ func TestOnlyTheOwnerIsRequeuedAndNeverByAnEcho(t *testing.T) {
 	p := s.Foreground("reconcile", 3)
 	s.Scribble(p, "b")
 	s.Kit("a", "text: other, parts: [p]")
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
 	s.Delete("Secret/c-vault")
-	p.AwaitEvent(reconcile.EventRepair, `"c-vault"`)
+	p.AwaitEvent(api.EventRepair, `"c-vault"`)
 	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bystander}}`)
 	s.Scribble(p, "b")
 
 	var got []string
-	for _, e := range harness.OfType(p.Interrupt().Events(), reconcile.EventRequeue) {
+	for _, e := range harness.OfType(p.Interrupt().Events(), api.EventRequeue) {
 		got = append(got, fmt.Sprint(strings.TrimPrefix(e.Instance, s.NS+"/"), " ", e.Reason, " ", e.Object.Name))
 	}
 	wantStrings(t, "requeues", got, "b ChildChanged b-base", "a SpecChanged ", "c ChildRemoved c-vault", "b ChildChanged b-base")
@@ -147,12 +147,12 @@ func TestAdditionsAreNotDriftAndSurviveARepair(t *testing.T) {
 	s.Patch("Deployment/a", `[{op: add, path: `+containers+`/0, value: {name: proxy, image: proxy}}, {op: add, path: /metadata/annotations, value: {team: x}}]`)
 	// An apply alone would leave the server with both a value and its source.
 	s.Patch("Deployment/a", `[{op: replace, path: `+containers+`/1/env/0, value: {name: MODE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}}]`)
-	p.AwaitEvent(reconcile.EventRepair)
+	p.AwaitEvent(api.EventRepair)
 
 	s.WantField("Deployment/a", ".spec.template.spec.containers[*].name", "proxy web")
 	s.WantField("Deployment/a", ".spec.template.spec.containers[1].env", `[{"name":"MODE","value":"plain"}]`)
 	s.WantField("Deployment/a", ".metadata.annotations.team", "x")
-	wantStrings(t, "rows", gist(p.Interrupt().Events(), reconcile.EventDrift, reconcile.EventRepair, reconcile.EventError, reconcile.EventConflict),
+	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventDrift, api.EventRepair, api.EventError, api.EventConflict),
 		"Drift Deployment/a Edited", "Repair Deployment/a Reapplied")
 	s.WantNoWriteDuring(func() { s.Settle(0) })
 
@@ -173,20 +173,20 @@ func TestStrippedLabelsComeBack(t *testing.T) {
 			t.Errorf("got %v, want %v", now, before)
 		}
 	}
-	acts := []reconcile.EventType{reconcile.EventCreate, reconcile.EventAdopt, reconcile.EventDrift, reconcile.EventRepair, reconcile.EventUpdate, reconcile.EventDelete}
+	acts := []api.EventType{api.EventCreate, api.EventAdopt, api.EventDrift, api.EventRepair, api.EventUpdate, api.EventDelete}
 
 	w := s.Foreground("watch", 1)
 	s.Patch("ConfigMap/a-p", stripPartOf)
-	w.AwaitEvent(reconcile.EventDrift, `"reason":"Edited"`, `part-of`)
+	w.AwaitEvent(api.EventDrift, `"reason":"Edited"`, `part-of`)
 	s.Settle(0)
 	same()
-	w.AwaitEvent(reconcile.EventRepair)
+	w.AwaitEvent(api.EventRepair)
 	wantStrings(t, "watch", gist(w.Interrupt().Events(), acts...), "Drift ConfigMap/a-p Edited", "Repair ConfigMap/a-p RestoredByOther")
 
 	p := s.Foreground("reconcile", 1)
 	for _, patch := range []string{stripPartOf, `metadata: {labels: null}`, `metadata: {labels: {kro.run/instance-kind: null}}`} {
 		s.Patch("ConfigMap/a-p", patch)
-		p.AwaitEvent(reconcile.EventRepair)
+		p.AwaitEvent(api.EventRepair)
 		same()
 	}
 	wantStrings(t, "reconcile", gist(p.Interrupt().Events(), acts...),
@@ -198,7 +198,7 @@ func TestWaitIsSaidOncePerCause(t *testing.T) {
 	s := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate)
 	s.Kit("a", "size: 3")
 	p := s.Foreground("reconcile", 0)
-	p.AwaitEvent(reconcile.EventWait, `web.spec.replicas`)
+	p.AwaitEvent(api.EventWait, `web.spec.replicas`)
 	for _, replicas := range []string{"1", "2"} {
 		s.Patch("Deployment/a", `status: {replicas: `+replicas+`}`, "status")
 		s.Scribble(p, "a")
@@ -206,10 +206,10 @@ func TestWaitIsSaidOncePerCause(t *testing.T) {
 	s.Patch("Deployment/a", `status: {conditions: [{type: Available, status: "False", reason: MinimumReplicasUnavailable}]}`, "status")
 	s.Scribble(p, "a")
 	s.Patch("Deployment/a", `status: {replicas: 3}`, "status")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	s.Patch("Deployment/a", `status: {replicas: 1}`, "status")
-	p.AwaitEvent(reconcile.EventWait)
-	wantStrings(t, "rows", gist(p.Interrupt().Events(), reconcile.EventWait, reconcile.EventReady),
+	p.AwaitEvent(api.EventWait)
+	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventWait, api.EventReady),
 		"Wait Deployment/a NotReady", "Ready Converged", "Wait Deployment/a NotReady")
 }
 
@@ -234,9 +234,9 @@ func TestAWebhooksRewriteIsNotDrift(t *testing.T) {
 	if len(writes) != 1 {
 		t.Errorf("want only the repair of b, got %v", writes)
 	}
-	wantStrings(t, "drift", gist(p.Events(), reconcile.EventDrift), "Drift ConfigMap/b-base Edited")
+	wantStrings(t, "drift", gist(p.Events(), api.EventDrift), "Drift ConfigMap/b-base Edited")
 
 	version := s.Get("ConfigMap/a-p").GetResourceVersion()
-	wantStrings(t, "after a restart", gist(s.Settle(0), reconcile.EventDrift, reconcile.EventRepair, reconcile.EventUpdate, reconcile.EventConflict))
+	wantStrings(t, "after a restart", gist(s.Settle(0), api.EventDrift, api.EventRepair, api.EventUpdate, api.EventConflict))
 	s.WantField("ConfigMap/a-p", ".metadata.resourceVersion", version)
 }

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type fields = map[string]any
@@ -39,8 +39,8 @@ type exampleStep struct {
 	Spec   fields
 	Delete bool
 	Expect struct {
-		State                    reconcile.State
-		Nodes                    map[string]reconcile.State
+		State                    api.State
+		Nodes                    map[string]api.State
 		Status                   fields
 		Objects                  map[string]fields
 		Assert, Created, Deleted []string
@@ -86,11 +86,11 @@ type replay struct {
 	*harness.Sandbox
 	folder, rgd, at string
 	graph           *harness.Object
-	instance        reconcile.ObjectRef
+	instance        api.ObjectRef
 	given           []map[string]fields
 	// allocated holds what the server has chosen in place of a value that was given.
 	allocated map[any]any
-	tree      reconcile.InstanceTree
+	tree      api.InstanceTree
 }
 
 func (r *replay) create(written fields) error {
@@ -98,7 +98,7 @@ func (r *replay) create(written fields) error {
 	instance := &harness.Object{Object: written}
 	for _, graph := range harness.ParseObjects(r.T, readFile(r.T, r.rgd)) {
 		if kind, _, _ := unstructured.NestedString(graph.Object, "spec", "schema", "kind"); kind == instance.GetKind() || instance.GetKind() == "" {
-			r.graph, r.instance = graph, reconcile.ObjectRef{APIVersion: "example.com/v1alpha1", Kind: kind, Namespace: r.NS, Name: instance.GetName()}
+			r.graph, r.instance = graph, api.ObjectRef{APIVersion: "example.com/v1alpha1", Kind: kind, Namespace: r.NS, Name: instance.GetName()}
 		}
 	}
 	if r.instance.Name == "" {
@@ -111,13 +111,13 @@ func (r *replay) create(written fields) error {
 	return err
 }
 
-func (r *replay) patch(ref reconcile.ObjectRef, patch fields, subresources ...string) {
+func (r *replay) patch(ref api.ObjectRef, patch fields, subresources ...string) {
 	data, err := json.Marshal(patch)
 	harness.Check(r.T, err)
 	r.Cluster.PatchObject(r.T, ref, data, subresources...)
 }
 
-func (r *replay) get(ref reconcile.ObjectRef) fields {
+func (r *replay) get(ref api.ObjectRef) fields {
 	ref.Namespace = r.NS
 	for _, o := range r.Cluster.ListObjects(r.T, ref, metav1.ListOptions{FieldSelector: "metadata.name=" + ref.Name}) {
 		return o.Object
@@ -130,7 +130,7 @@ func (r *replay) eval(expression string) string {
 }
 
 // play returns the events of the runs that it takes until nothing is left to give.
-func (r *replay) play(step exampleStep) (events []reconcile.Event) {
+func (r *replay) play(step exampleStep) (events []api.Event) {
 	r.given = append(r.given, step.Given)
 	r.supply(step.Given)
 	if step.Spec != nil {
@@ -141,9 +141,9 @@ func (r *replay) play(step exampleStep) (events []reconcile.Event) {
 	}
 	for again := true; again; again = r.give() {
 		events = append(events, r.Run("reconcile", "--once", "-f", r.rgd, "-o", "json").Events()...)
-		var forest reconcile.Forest
+		var forest api.Forest
 		harness.Check(r.T, json.Unmarshal([]byte(r.Exits(0, "tree", "-f", r.rgd, r.instance.Kind, "-o", "json").Stdout), &forest))
-		r.tree = append(forest.Instances, reconcile.InstanceTree{State: "gone"})[0]
+		r.tree = append(forest.Instances, api.InstanceTree{State: "gone"})[0]
 	}
 	return events
 }
@@ -167,7 +167,7 @@ func (r *replay) supply(given map[string]fields) {
 		}
 		for name, member := range members {
 			content, _ := member.(fields)
-			at := reconcile.ObjectRef{APIVersion: ref["apiVersion"].(string), Kind: ref["kind"].(string), Namespace: r.NS, Name: name}
+			at := api.ObjectRef{APIVersion: ref["apiVersion"].(string), Kind: ref["kind"].(string), Namespace: r.NS, Name: name}
 			if content == nil {
 				r.Cluster.DeleteObject(r.T, at)
 				continue
@@ -203,7 +203,7 @@ func (r *replay) give() (wrote bool) {
 	return wrote
 }
 
-func nodeAt(t reconcile.InstanceTree, path string) reconcile.NodeTree {
+func nodeAt(t api.InstanceTree, path string) api.NodeTree {
 	id, rest, isNested := strings.Cut(path, ".")
 	for _, node := range t.Nodes {
 		if node.ID == id && isNested {
@@ -212,7 +212,7 @@ func nodeAt(t reconcile.InstanceTree, path string) reconcile.NodeTree {
 			return node
 		}
 	}
-	return reconcile.NodeTree{}
+	return api.NodeTree{}
 }
 
 func (r *replay) isSubset(want, got any) bool {
@@ -232,7 +232,7 @@ func (r *replay) isSubset(want, got any) bool {
 	return fmt.Sprint(want) == fmt.Sprint(got)
 }
 
-func (r *replay) check(step exampleStep, events []reconcile.Event, number int) {
+func (r *replay) check(step exampleStep, events []api.Event, number int) {
 	e := step.Expect
 	want := func(what string, want, got any) {
 		if !r.isSubset(want, got) {
@@ -261,7 +261,7 @@ func (r *replay) check(step exampleStep, events []reconcile.Event, number int) {
 	for _, expression := range e.Assert {
 		want(expression, true, r.eval(expression))
 	}
-	for eventType, expected := range map[reconcile.EventType][]string{reconcile.EventCreate: e.Created, reconcile.EventDelete: e.Deleted} {
+	for eventType, expected := range map[api.EventType][]string{api.EventCreate: e.Created, api.EventDelete: e.Deleted} {
 		var got []string
 		for _, event := range harness.OfType(events, eventType) {
 			if event.Node != "" {
@@ -277,7 +277,7 @@ func (r *replay) check(step exampleStep, events []reconcile.Event, number int) {
 		for _, o := range harness.ParseObjects(r.T, readFile(r.T, saved[0])) {
 			o.SetNamespace(r.NS)
 			delete(o.Object, "stringData") // it is masked
-			want("snapshot", o.Object, r.get(reconcile.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Name: o.GetName()}))
+			want("snapshot", o.Object, r.get(api.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Name: o.GetName()}))
 		}
 	}
 }

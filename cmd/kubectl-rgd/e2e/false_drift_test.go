@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // withSidecarWebhook serves [cluster.InjectSidecar] for Deployments with the label inject=$NS.
@@ -46,20 +46,20 @@ func newStack(t *testing.T, image string) (*harness.Sandbox, harness.Subject) {
 
 // eventsUpToEdit runs a command until it has seen an edit of the Gadget, which
 // follows a harmless one of the Deployment. It returns the events of other nodes.
-func eventsUpToEdit(s *harness.Sandbox, command string, first reconcile.EventType) []reconcile.Event {
+func eventsUpToEdit(s *harness.Sandbox, command string, first api.EventType) []api.Event {
 	s.T.Helper()
 	p := s.Start(command, "-f", "graph.yaml", "-o", "json")
 	p.AwaitEvent(first)
 	s.Patch("Deployment/web", `metadata: {annotations: {seen-by: `+command+`}}`)
-	p.AwaitEvent(reconcile.EventRequeue, `"name":"web"`)
+	p.AwaitEvent(api.EventRequeue, `"name":"web"`)
 	s.Patch("deps.$NS.example.com/v1 Gadget/gadget", `spec: {parts: [{name: `+command+`}]}`)
-	p.AwaitEvent(reconcile.EventDrift, `"node":"gadget"`)
+	p.AwaitEvent(api.EventDrift, `"node":"gadget"`)
 	if command == "reconcile" {
-		p.AwaitEvent(reconcile.EventRepair)
+		p.AwaitEvent(api.EventRepair)
 	}
 	p.Interrupt()
-	return harness.Filter(p.Events(), func(e reconcile.Event) bool {
-		return e.Node != "" && e.Node != "gadget" && e.Type != reconcile.EventRequeue
+	return harness.Filter(p.Events(), func(e api.Event) bool {
+		return e.Node != "" && e.Node != "gadget" && e.Type != api.EventRequeue
 	})
 }
 
@@ -75,7 +75,7 @@ func TestNoFalseDrift(t *testing.T) {
 		s.Exits(0, "diff", "-f", "graph.yaml", "--local")
 		s.Exits(0, "tree", "-f", "graph.yaml").WantStdout(`: 1 ready\. Assumed kro 0\.9\.$`)
 		for _, command := range []string{"reconcile", "watch"} {
-			if events := eventsUpToEdit(s, command, reconcile.EventReady); len(events) > 0 {
+			if events := eventsUpToEdit(s, command, api.EventReady); len(events) > 0 {
 				t.Errorf("%s reports %s", command, harness.JSON(events))
 			}
 		}
@@ -94,15 +94,15 @@ func TestRewrittenValueIsNotDrift(t *testing.T) {
 	s.Exits(0, "tree", "-f", "graph.yaml").WantStdout(`Deployment/web +ready`, `want web:floating \(unverified\)`)
 
 	writes := childWrites(s.RequestsDuring(func() {
-		if events := eventsUpToEdit(s, "reconcile", reconcile.EventReady); len(events) > 0 {
+		if events := eventsUpToEdit(s, "reconcile", api.EventReady); len(events) > 0 {
 			t.Errorf("reconcile reports %s", harness.JSON(events))
 		}
 	}))
 	if len(writes) > 1 {
 		t.Errorf("want the server asked once, got %v", writes)
 	}
-	for _, event := range eventsUpToEdit(s, "watch", reconcile.EventUpdate) {
-		if event.Type != reconcile.EventUpdate || !event.Changes[0].Unverified {
+	for _, event := range eventsUpToEdit(s, "watch", api.EventUpdate) {
+		if event.Type != api.EventUpdate || !event.Changes[0].Unverified {
 			t.Errorf("watch reports %s", harness.JSON(event))
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestWorkWaitsForMissingKinds(t *testing.T) {
@@ -15,16 +15,16 @@ func TestWorkWaitsForMissingKinds(t *testing.T) {
 	s.WantNoWriteDuring(func() { s.Refuses(`Widget .*Gadget `, "reconcile", "--once", "-f", "app.yaml") })
 
 	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventWait, "Widget", "Gadget")
+	p.AwaitEvent(api.EventWait, "Widget", "Gadget")
 	s.Apply(harness.CustomKind("Gadget"))
 	for range 3 {
-		p.AwaitEvent(reconcile.EventWait, `serve Widget [^;]*$`)
+		p.AwaitEvent(api.EventWait, `serve Widget [^;]*$`)
 		s.Apply(harness.CustomKind("Widget"))
-		p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`)
-		p.AwaitEvent(reconcile.EventReady)
+		p.AwaitEvent(api.EventWatch, `"resource":"widgets\.`)
+		p.AwaitEvent(api.EventReady)
 		s.WantField("Widget/a-widget", ".spec.text", "a")
 		s.Delete(harness.CRDNamed("Widget"))
-		p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`)
+		p.AwaitEvent(api.EventUnwatch, `"resource":"widgets\.`)
 		s.AwaitGone(harness.CRDNamed("Widget"))
 	}
 
@@ -42,28 +42,28 @@ func TestWatchFollowsKindsToo(t *testing.T) {
 	s.Write("a.yaml", harness.Instance("Note", "a"))
 	viewer := s.As(harness.UniqueName("viewer"), "system:masters")
 	p := viewer.Start("watch", "-f", "graph.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventWait, "serve Widget")
+	p.AwaitEvent(api.EventWait, "serve Widget")
 
 	s.Apply(harness.CustomKind("Widget"))
-	p.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition", `"pending":true`)
-	p.AwaitEvent(reconcile.EventWait, "serve Note")
+	p.AwaitEvent(api.EventCreate, "CustomResourceDefinition", `"pending":true`)
+	p.AwaitEvent(api.EventWait, "serve Note")
 
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml")
-	p.AwaitEvent(reconcile.EventReady)
-	p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`)
+	p.AwaitEvent(api.EventReady)
+	p.AwaitEvent(api.EventWatch, `"resource":"widgets\.`)
 	s.Delete(harness.CRDNamed("Widget"))
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`)
+	p.AwaitEvent(api.EventUnwatch, `"resource":"widgets\.`)
 	s.AwaitGone(harness.CRDNamed("Widget"))
 	s.Apply(harness.CustomKind("Widget"))
-	p.AwaitEvent(reconcile.EventWatch, `"resource":"widgets\.`)
+	p.AwaitEvent(api.EventWatch, `"resource":"widgets\.`)
 
 	p.Drain()
 	s.Patch("Note/a", `metadata: {finalizers: null}`)
 	s.Delete(harness.CRDNamed("Note"))
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"notes\.`)
-	p.AwaitEvent(reconcile.EventWait, "serve Note")
+	p.AwaitEvent(api.EventUnwatch, `"resource":"notes\.`)
+	p.AwaitEvent(api.EventWait, "serve Note")
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	p.Interrupt()
 }
 
@@ -73,12 +73,12 @@ func TestTheInstanceCRDGoesAndComesBack(t *testing.T) {
 	s.Write("graph.yaml", harness.Graph("Note", harness.Page))
 	p := s.Start("reconcile", "-f", "graph.yaml", "-o", "json")
 	for _, name := range []string{"a", "b"} {
-		p.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition")
+		p.AwaitEvent(api.EventCreate, "CustomResourceDefinition")
 		s.Apply(harness.Instance("Note", name))
-		p.AwaitEvent(reconcile.EventReady, "/"+name)
+		p.AwaitEvent(api.EventReady, "/"+name)
 		s.WantObjects("ConfigMap", name+"-page")
 		s.Delete(harness.CRDNamed("Note"))
-		p.AwaitEvent(reconcile.EventDelete, name+"-page")
+		p.AwaitEvent(api.EventDelete, name+"-page")
 	}
 	p.Interrupt()
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // noteGraph makes a ConfigMap for each Note, with the same name and text.
@@ -27,7 +27,7 @@ func TestLifeOfAnInstance(t *testing.T) {
 	s := harness.NewSandbox(t)
 	s.Write("graph.yaml", noteGraph)
 	created := s.WithStdin(noteInstance).Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "-", "-o", "json")
-	if !slices.ContainsFunc(harness.OfType(created.Events(), reconcile.EventCreate), func(e reconcile.Event) bool { return e.Node == "page" }) {
+	if !slices.ContainsFunc(harness.OfType(created.Events(), api.EventCreate), func(e api.Event) bool { return e.Node == "page" }) {
 		t.Errorf("want a Create event for the page:\n%s", created)
 	}
 	s.WantField("Note/first", ".status.state", "ACTIVE")
@@ -43,14 +43,14 @@ func TestLifeOfAnInstance(t *testing.T) {
 	t.Run("a viewer sees drift and leaves it", func(t *testing.T) {
 		viewer := s.In(t).NewUser(`[{apiGroups: ["", $NS.example.com], resources: [configmaps, notes], verbs: [get, list, watch]}]`)
 		p := viewer.Start("watch", "-f", "graph.yaml", "-o", "json")
-		p.AwaitEvent(reconcile.EventReady)
+		p.AwaitEvent(api.EventReady)
 		viewer.Patch("ConfigMap/first", `data: {text: scribble}`)
-		if drift := p.AwaitEvent(reconcile.EventDrift, `"path":"data.text"`); drift.Changes[0].Manager != harness.EditorManager {
+		if drift := p.AwaitEvent(api.EventDrift, `"path":"data.text"`); drift.Changes[0].Manager != harness.EditorManager {
 			t.Errorf("got %+v, want a change by %s", drift.Changes, harness.EditorManager)
 		}
 		p.Interrupt()
 		viewer.WantField("ConfigMap/first", ".data.text", "scribble")
-		if repairs := harness.Filter(harness.OfType(p.Events(), reconcile.EventRepair), func(e reconcile.Event) bool { return !e.Pending }); len(repairs) > 0 {
+		if repairs := harness.Filter(harness.OfType(p.Events(), api.EventRepair), func(e api.Event) bool { return !e.Pending }); len(repairs) > 0 {
 			t.Errorf("watch claims the repairs %v", repairs)
 		}
 	})

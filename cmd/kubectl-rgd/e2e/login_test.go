@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // loginPlugin gives a token that has expired, so that every request asks again. It
@@ -43,8 +43,8 @@ func TestAFailingLoginIsNamedAndBacksOff(t *testing.T) {
 
 	runs := s.Write("expired", "")
 	s.Patch("ConfigMap/a-base", `data: {text: scribble}`)
-	p.AwaitEvent(reconcile.EventError, "LoginFailed", "the login failed")
-	p.AwaitEvent(reconcile.EventRequeue, "retry 3 ")
+	p.AwaitEvent(api.EventError, "LoginFailed", "the login failed")
+	p.AwaitEvent(api.EventRequeue, "retry 3 ")
 	p.Signal(syscall.SIGTERM)
 	p.Wait().WantCode(0).NeverPrinted("API server")
 	lines, err := os.ReadFile(runs)
@@ -67,13 +67,13 @@ func TestCredentialsThatLapseAreRetriedAndThenEndTheRun(t *testing.T) {
 	})
 	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	lapsed.Store(true)
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	p.AwaitEvent(reconcile.EventError, "Unauthorized.*will retry")
+	p.AwaitEvent(api.EventError, "Unauthorized.*will retry")
 	lapsed.Store(false)
-	p.AwaitEvent(reconcile.EventRepair)
+	p.AwaitEvent(api.EventRepair)
 
 	lapsed.Store(true)
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -92,7 +92,7 @@ func TestASuspendedInstanceIsLeftAloneButTornDown(t *testing.T) {
 	s.Kit("a", "")
 	s.Settle(0)
 	s.Patch("Kit/a", `{metadata: {annotations: {kro.run/reconcile: Suspended}}, spec: {text: other}}`)
-	s.WantNoWriteDuring(func() { wantStrings(t, "waits", gist(s.Settle(0), reconcile.EventWait), "Wait Suspended") })
+	s.WantNoWriteDuring(func() { wantStrings(t, "waits", gist(s.Settle(0), api.EventWait), "Wait Suspended") })
 	s.Delete("Kit/a")
 	s.Settle(0)
 	s.WantKitObjects()

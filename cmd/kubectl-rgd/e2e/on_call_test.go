@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // failToPull stands in for the controllers under a Kit's Deployment: it gets a ReplicaSet, whose Pods cannot start.
@@ -54,9 +54,9 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 		`/mall, and 1 more +waiting +\d+\w+ +web: Pod/mall-7c9-.: ImagePullBackOff, web:1\n`,
 		`kro's state is unknown .* 4 instances in namespace \w+\.`,
 	).NeverPrinted("well")
-	var overview reconcile.Overview
+	var overview api.Overview
 	harness.Check(t, json.Unmarshal([]byte(run(1, "status", "-o", "json").Stdout), &overview))
-	if len(overview.Instances) != 3 || overview.Graphs[0].Counts[reconcile.StateWaiting] != 2 || overview.Kro.State != reconcile.LivenessUnknown {
+	if len(overview.Instances) != 3 || overview.Graphs[0].Counts[api.StateWaiting] != 2 || overview.Kro.State != api.LivenessUnknown {
 		t.Errorf("got %+v", overview)
 	}
 	looksBelow := func(r cluster.Request) bool {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // documented returns the first YAML block under a heading of a page in docs.
@@ -58,13 +58,13 @@ func TestTheDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 		},
 		"watch": func(user *harness.Sandbox) {
 			p := user.Start("watch", "-f", "graph.yaml", "-o", "json")
-			p.AwaitEvent(reconcile.EventDrift, "b-page")
-			p.AwaitEvent(reconcile.EventDelete, "a-old")
+			p.AwaitEvent(api.EventDrift, "b-page")
+			p.AwaitEvent(api.EventDelete, "a-old")
 			p.AwaitLine("a-page")
 			user.Patch("ConfigMap/b-page", `data: {text: b}`)
-			p.AwaitEvent(reconcile.EventRepair, "b-page")
+			p.AwaitEvent(api.EventRepair, "b-page")
 			user.Delete("ConfigMap/b-page")
-			p.AwaitEvent(reconcile.EventDrift, "b-page", "Deleted")
+			p.AwaitEvent(api.EventDrift, "b-page", "Deleted")
 			p.Interrupt().NeverPrinted(`"type":"Error"|customresourcedefinitions`)
 		},
 		"reconcile": func(user *harness.Sandbox) {
@@ -125,10 +125,10 @@ func TestAForbiddenKindIsNamedAndTheRestGoesOn(t *testing.T) {
 
 	s.Grant("Role", `[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}]`)
 	p := s.Start("reconcile", "-f", "graph.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventError, "cannot patch secrets")
+	p.AwaitEvent(api.EventError, "cannot patch secrets")
 	s.Repairs(p, "a-page")
 	s.Grant("Role", `[{apiGroups: [""], resources: [secrets], verbs: [patch, create]}]`)
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	p.Interrupt()
 }
 
@@ -137,15 +137,15 @@ func TestAKindIsAwaitedWithoutTheRightToReadCRDs(t *testing.T) {
 	s := harness.NewSandbox(t).NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: ["*"]}]`)
 	s.Write("app.yaml", harness.Graph("Note", harness.CustomNode("Widget"))+harness.Instance("Note", "a"))
 	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventWait, "serve Widget")
+	p.AwaitEvent(api.EventWait, "serve Widget")
 	s.Apply(harness.CustomKind("Widget"))
-	p.AwaitEvent(reconcile.EventError, "cannot create customresourcedefinitions")
+	p.AwaitEvent(api.EventError, "cannot create customresourcedefinitions")
 	s.Refuses("cannot install the CRD.*cannot create customresourcedefinitions", "reconcile", "--once", "-f", "app.yaml")
 
 	s.Apply(s.Exits(0, "render", "--crd", "-f", "app.yaml").Stdout)
 	s.AwaitField("Widget/a-widget", ".spec.text", "a")
 	s.Delete(harness.CRDNamed("Widget"))
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`)
+	p.AwaitEvent(api.EventUnwatch, `"resource":"widgets\.`)
 	s.AwaitGone(harness.CRDNamed("Widget"))
 	s.Apply(harness.CustomKind("Widget"))
 	s.AwaitField("Widget/a-widget", ".spec.text", "a")

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // readerGraph copies the text of the Widget that has the instance's name.
@@ -17,15 +17,15 @@ func TestAReferenceIsWatchedOnlyWhileItIsRead(t *testing.T) {
 	s.Apply(harness.CustomKind("Widget") + harness.Instance("Widget", "a") + harness.Instance("Widget", "b"))
 	s.Write("app.yaml", readerGraph+harness.Instance("Note", "a")+harness.Instance("Note", "b"))
 	p := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
-	p.AwaitEvent(reconcile.EventReady, `/b"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/b"`)
 
 	s.Patch("Widget/a", `spec: {text: changed}`)
-	p.AwaitEvent(reconcile.EventRequeue, `/a"`, "ReferenceChanged")
+	p.AwaitEvent(api.EventRequeue, `/a"`, "ReferenceChanged")
 	s.AwaitField("ConfigMap/a-page", ".data.text", "changed")
 
 	s.Delete("Note/a")
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"widgets\.`, `name a"`)
+	p.AwaitEvent(api.EventUnwatch, `"resource":"widgets\.`, `name a"`)
 	s.AwaitOpenWatches("widgets", 1)
 	p.Interrupt().NeverPrinted(`"Requeue".*/b"`)
 }
@@ -50,8 +50,8 @@ func TestAThousandWaitingInstancesShareAFewWatches(t *testing.T) {
 	}
 
 	s.Apply(harness.Instance("Widget", "n777"))
-	p.AwaitEvent(reconcile.EventCreate, "n777-page")
-	if woken := harness.OfType(p.Interrupt().Events(), reconcile.EventRequeue); len(woken) != 1 || !strings.HasSuffix(woken[0].Instance, "/n777") {
+	p.AwaitEvent(api.EventCreate, "n777-page")
+	if woken := harness.OfType(p.Interrupt().Events(), api.EventRequeue); len(woken) != 1 || !strings.HasSuffix(woken[0].Instance, "/n777") {
 		t.Errorf("want only n777 woken, got %v", woken)
 	}
 }
@@ -67,7 +67,7 @@ func TestThePeriodicPolicyNeedsNoWatchOnChildren(t *testing.T) {
 
 	s.Refuses("--resync above 0", "reconcile", "-f", "app.yaml", "--policy=periodic", "--resync=0")
 	p := s.Start("reconcile", "-f", "app.yaml", "--policy=periodic", "--resync=300ms", "-o", "json")
-	p.AwaitEvent(reconcile.EventRequeue, "Resync")
+	p.AwaitEvent(api.EventRequeue, "Resync")
 	s.Repairs(p, "a-page")
 	s.Delete("ConfigMap/a-page")
 	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
@@ -88,16 +88,16 @@ func TestAReactiveRunResyncsOnlyWhenAsked(t *testing.T) {
 	s := harness.NewSandbox(t)
 	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	quiet := s.Start("reconcile", "-f", "app.yaml", "-o", "json")
-	quiet.AwaitEvent(reconcile.EventReady)
+	quiet.AwaitEvent(api.EventReady)
 
 	// The other run's resyncs are the clock by which the first stays quiet.
 	other := s.As(harness.UniqueName("user"), "system:masters")
 	other.WantNoWriteDuring(func() {
 		p := other.Start("reconcile", "-f", "app.yaml", "--resync=200ms", "-o", "json")
-		p.AwaitEvent(reconcile.EventRequeue, "Resync")
+		p.AwaitEvent(api.EventRequeue, "Resync")
 		sent := s.RequestsDuring(func() {
 			for range 3 {
-				p.AwaitEvent(reconcile.EventRequeue, "Resync")
+				p.AwaitEvent(api.EventRequeue, "Resync")
 			}
 		})
 		for _, request := range sent {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const editsPerSeed = 6
@@ -67,7 +67,7 @@ func (r *kroRollout) tryEdit() {
 			continue
 		}
 		gone++
-		if !slices.ContainsFunc(plan.Instances, func(p reconcile.InstancePlan) bool { return namesForDeletion(p, key, was) }) {
+		if !slices.ContainsFunc(plan.Instances, func(p api.InstancePlan) bool { return namesForDeletion(p, key, was) }) {
 			r.T.Fatalf("kro deleted %s, which the plan did not name:\n%s\n%s", key, r.graph(), diff)
 		}
 	}
@@ -77,11 +77,11 @@ func (r *kroRollout) tryEdit() {
 }
 
 // namesForDeletion also accepts that the plan could not tell what the child's node will have.
-func namesForDeletion(p reconcile.InstancePlan, key string, child *harness.Object) bool {
+func namesForDeletion(p api.InstancePlan, key string, child *harness.Object) bool {
 	labels := child.GetLabels()
-	return slices.ContainsFunc(p.Entries(), func(o reconcile.ObjectPlan) bool {
-		undecided := o.Action == reconcile.ActionUnknown && o.Node == labels["kro.run/node-id"] && p.Instance == child.GetNamespace()+"/"+labels["kro.run/instance-name"]
-		return undecided || o.Is(reconcile.ActionDelete) && harness.KeyOf(o.Object) == key
+	return slices.ContainsFunc(p.Entries(), func(o api.ObjectPlan) bool {
+		undecided := o.Action == api.ActionUnknown && o.Node == labels["kro.run/node-id"] && p.Instance == child.GetNamespace()+"/"+labels["kro.run/instance-name"]
+		return undecided || o.Is(api.ActionDelete) && harness.KeyOf(o.Object) == key
 	})
 }
 

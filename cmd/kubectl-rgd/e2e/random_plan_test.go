@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 var planSeeds = flag.Int("plan-seeds", 8, "how many random graphs TestRandomPlansComeTrue tries")
@@ -29,9 +29,9 @@ func (r *randomRollout) wantLocalVerdictsTrue() {
 		r.T.Fatal(rendered)
 	}
 	for _, child := range harness.ParseObjects(r.T, rendered.Stdout) {
-		ref := reconcile.ObjectRef{APIVersion: child.GetAPIVersion(), Kind: child.GetKind(), Namespace: r.NS, Name: child.GetName()}
+		ref := api.ObjectRef{APIVersion: child.GetAPIVersion(), Kind: child.GetKind(), Namespace: r.NS, Name: child.GetName()}
 		live := r.last.Children[harness.KeyOf(ref)]
-		if live == nil || mentioned[harness.KeyOf(ref)] || strings.Contains(harness.JSON(child), reconcile.KnownAfterApply) {
+		if live == nil || mentioned[harness.KeyOf(ref)] || strings.Contains(harness.JSON(child), api.KnownAfterApply) {
 			continue
 		}
 		child.SetLabels(live.GetLabels())

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -44,7 +44,7 @@ func TestEachInstanceIsServedAsItsKroWould(t *testing.T) {
 
 	s.Exits(0, "diff", "-f", "graph.yaml").WantStdout(`^No changes .* Assumed kro 0\.9 and 0\.10, by instance\.$`)
 	s.WantNoWriteDuring(func() {
-		for _, e := range harness.OfType(s.Settle(0), reconcile.EventReady) {
+		for _, e := range harness.OfType(s.Settle(0), api.EventReady) {
 			wantStrings(t, e.Instance, []string{e.KroVersion}, map[string]string{"old": "0.9", "new": "0.10"}[strings.TrimPrefix(e.Instance, s.NS+"/")])
 		}
 	})
@@ -105,13 +105,13 @@ func TestAnOrphanedChildIsReleased(t *testing.T) {
 
 	s.WriteKitGraph(kept("second"))
 	wantStory(s, story{diff: `< ConfigMap/first .*Orphaned(.|\n)*1 to release`, watch: `Release +ConfigMap/first +would release`, tree: "to be released"})
-	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventDelete, reconcile.EventRelease), "Release ConfigMap/first Orphaned")
+	wantStrings(t, "rows", gist(s.Settle(0), api.EventDelete, api.EventRelease), "Release ConfigMap/first Orphaned")
 
 	s.Write("again.yaml", harness.KitGraph(kept("first"), kept("second")))
 	s.Exits(1, "diff", "-f", "again.yaml", "--fail-on=adopt").WantStdout("> ConfigMap/first")
 
 	s.Delete("Kit/a")
-	wantStrings(t, "rows", gist(s.Settle(0, "--kro-version=0.9"), reconcile.EventDelete, reconcile.EventRelease),
+	wantStrings(t, "rows", gist(s.Settle(0, "--kro-version=0.9"), api.EventDelete, api.EventRelease),
 		"Release ConfigMap/second Orphaned", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	for _, name := range []string{"ConfigMap/first", "ConfigMap/second"} {
 		s.WantField(name, ".metadata['labels','annotations']", `{"team":"a"} {"note":"mine"}`)

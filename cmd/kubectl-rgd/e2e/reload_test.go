@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestEditsOfADefinitionAreSwappedIn(t *testing.T) {
@@ -35,33 +35,33 @@ func TestEditsOfADefinitionAreSwappedIn(t *testing.T) {
 			save(harness.Page)
 			p := s.Start(append([]string{"reconcile", "-o", "json"}, source.args...)...)
 			s.Apply(harness.Instance("Note", "a"))
-			p.AwaitEvent(reconcile.EventReady)
+			p.AwaitEvent(api.EventReady)
 
 			for _, text := range []string{"one", "two", "three"} {
 				save(harness.PageSaying(text))
-				p.AwaitEvent(reconcile.EventGraph, "Reloaded")
-				p.AwaitEvent(reconcile.EventUpdate, `"desired":"`+text+`"`)
+				p.AwaitEvent(api.EventGraph, "Reloaded")
+				p.AwaitEvent(api.EventUpdate, `"desired":"`+text+`"`)
 			}
 
 			save(harness.Page, harness.Vault)
-			p.AwaitEvent(reconcile.EventWatch, `"resource":"secrets"`)
-			p.AwaitEvent(reconcile.EventCreate, "a-vault")
+			p.AwaitEvent(api.EventWatch, `"resource":"secrets"`)
+			p.AwaitEvent(api.EventCreate, "a-vault")
 
 			save(harness.PageSaying("${schema.spec.txet}"))
-			p.AwaitEvent(reconcile.EventError, "txet", "last good graph")
+			p.AwaitEvent(api.EventError, "txet", "last good graph")
 			s.Repairs(p, "a-page")
 			s.WantObjects("Secret", "a-vault")
 
 			save(harness.Page)
-			pruned := p.AwaitEvent(reconcile.EventDelete, "a-vault")
-			if stopped := p.AwaitEvent(reconcile.EventUnwatch, `"resource":"secrets"`); stopped.Time.Before(pruned.Time) {
+			pruned := p.AwaitEvent(api.EventDelete, "a-vault")
+			if stopped := p.AwaitEvent(api.EventUnwatch, `"resource":"secrets"`); stopped.Time.Before(pruned.Time) {
 				t.Error("the informer stopped before its objects were pruned")
 			}
 			s.AwaitOpenWatches("secrets", 0)
 
 			if source.remove != nil {
 				source.remove(s)
-				p.AwaitEvent(reconcile.EventGraph, "Removed")
+				p.AwaitEvent(api.EventGraph, "Removed")
 				s.AwaitOpenWatches("configmaps", 0)
 				s.AwaitOpenWatches("notes", 0)
 				s.WantObjects("ConfigMap", "a-page")
@@ -80,7 +80,7 @@ func TestAnUnusableSaveLeavesTheLastGoodGraph(t *testing.T) {
 	s.Write("graph.yaml", good)
 	s.Write("a.yaml", harness.Instance("Note", "a"))
 	p := s.Start("reconcile", "-f", "graph.yaml", "-f", "a.yaml", "-o", "json")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	for complaint, text := range map[string]string{
 		`graph.yaml:\d+`:  good + "  oops: [",
@@ -94,7 +94,7 @@ func TestAnUnusableSaveLeavesTheLastGoodGraph(t *testing.T) {
 
 	// A new field reaches the CRD, and its default the child.
 	s.Write("graph.yaml", strings.Replace(harness.Graph("Note", harness.PageSaying("${schema.spec.mood}")), "text: string", "text: string\n      mood: string | default=calm", 1))
-	p.AwaitEvent(reconcile.EventUpdate, "CustomResourceDefinition")
+	p.AwaitEvent(api.EventUpdate, "CustomResourceDefinition")
 	s.AwaitField("ConfigMap/a-page", ".data.text", "calm")
 	s.Apply(strings.Replace(harness.Instance("Note", "a"), "{text:", "{mood: glad, text:", 1))
 	s.AwaitField("ConfigMap/a-page", ".data.text", "glad")
@@ -109,12 +109,12 @@ func TestWatchShowsWhatASaveWouldDo(t *testing.T) {
 	s.Exits(0, "reconcile", "--once", "-f", "app.yaml")
 	s.WantNoWriteDuring(func() {
 		p := s.Start("watch", "-f", "app.yaml", "-o", "json")
-		p.AwaitEvent(reconcile.EventReady)
+		p.AwaitEvent(api.EventReady)
 		s.Write("app.yaml", harness.Graph("Note", harness.Page, harness.Vault)+harness.Instance("Note", "a"))
-		p.AwaitEvent(reconcile.EventCreate, "a-vault", `"pending":true`)
+		p.AwaitEvent(api.EventCreate, "a-vault", `"pending":true`)
 		s.Write("app.yaml", graph+strings.Replace(harness.Instance("Note", "a"), "text: a", "text: edited", 1))
-		p.AwaitEvent(reconcile.EventUpdate, `"desired":"edited"`, `"pending":true`)
-		p.AwaitEvent(reconcile.EventUnwatch, `"resource":"secrets"`)
+		p.AwaitEvent(api.EventUpdate, `"desired":"edited"`, `"pending":true`)
+		p.AwaitEvent(api.EventUnwatch, `"resource":"secrets"`)
 		p.Interrupt()
 	})
 }
@@ -128,11 +128,11 @@ func TestOtherGraphsComeAndGoUnnoticed(t *testing.T) {
 	s.Apply(nicknamed("Note") + harness.Graph("Memo", harness.Page))
 	p := s.Start("reconcile", "$NS", "$NS-memo", "-o", "json")
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	s.Apply(nicknamed("Namesake"))
 	s.Delete("ResourceGraphDefinition/$NS-memo")
-	p.AwaitEvent(reconcile.EventUnwatch, `"resource":"memo`)
+	p.AwaitEvent(api.EventUnwatch, `"resource":"memo`)
 	s.Repairs(p, "a-page")
 	p.Interrupt().NeverPrinted(`"Unwatch".*(configmaps|notes)`)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // There is no kubelet, so the test plays its part: it runs the container's
@@ -40,9 +41,9 @@ func TestTheDocumentedDeploymentFailsOver(t *testing.T) {
 
 	first := pod.Start(args...)
 	s.Apply(harness.Instance("Note", "a"))
-	first.AwaitEvent(reconcile.EventReady)
+	first.AwaitEvent(api.EventReady)
 	second := pod.Start(args...)
-	second.AwaitEvent(reconcile.EventWait, "Standby")
+	second.AwaitEvent(api.EventWait, "Standby")
 	s.Repairs(first, "a-page")
 	if events := second.Events(); len(events) != 1 {
 		t.Errorf("a standby did more than wait: %v", events)
@@ -53,15 +54,15 @@ func TestTheDocumentedDeploymentFailsOver(t *testing.T) {
 
 	first.Kill()
 	s.Patch("ConfigMap/a-page", `data: {text: scribble}`)
-	second.AwaitEvent(reconcile.EventRepair)
+	second.AwaitEvent(api.EventRepair)
 
 	third := pod.Start(args...)
-	third.AwaitEvent(reconcile.EventWait, "Standby")
+	third.AwaitEvent(api.EventWait, "Standby")
 	second.Signal(syscall.SIGTERM)
 	if r := second.Wait().WantCode(0); strings.Contains(r.Stderr, "no controller serves") {
 		t.Errorf("a leader that hands over warns of finalizers:\n%s", r)
 	}
-	third.AwaitEvent(reconcile.EventReady)
+	third.AwaitEvent(api.EventReady)
 
 	s.Patch("Lease/"+s.Names("Lease")[0], `spec: {holderIdentity: usurper, leaseDurationSeconds: 600}`)
 	third.Wait().WantCode(2).WantStderr("lost the leader's Lease")
@@ -76,14 +77,14 @@ func TestSelectorsSplitAFleet(t *testing.T) {
 	}
 	left, right := shard("shard=left"), shard("shard!=left")
 	s.Apply(strings.Replace(harness.Instance("Note", "a"), "{name: a}", "{name: a, labels: {shard: left}}", 1) + harness.Instance("Note", "b"))
-	left.AwaitEvent(reconcile.EventReady, `/a"`)
-	right.AwaitEvent(reconcile.EventReady, `/b"`)
+	left.AwaitEvent(api.EventReady, `/a"`)
+	right.AwaitEvent(api.EventReady, `/b"`)
 	s.Repairs(left, "a-page")
 	s.Repairs(right, "b-page")
 
 	version := s.Get("ConfigMap/b-page").GetResourceVersion()
 	s.Patch("Note/b", `metadata: {labels: {shard: left}}`)
-	left.AwaitEvent(reconcile.EventReady, `/b"`)
+	left.AwaitEvent(api.EventReady, `/b"`)
 	s.WantField("ConfigMap/b-page", ".metadata.resourceVersion", version)
 	s.Repairs(left, "b-page")
 
@@ -102,18 +103,18 @@ func TestAStandbyTakesOverWithTheLastGoodFiles(t *testing.T) {
 	s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page))
 	leader := replica(s)
 	s.Apply(harness.Instance("Note", "a"))
-	leader.AwaitEvent(reconcile.EventReady)
+	leader.AwaitEvent(api.EventReady)
 	standby := replica(s, "--leader-elect-duration=6s")
-	standby.AwaitEvent(reconcile.EventWait, "Standby")
+	standby.AwaitEvent(api.EventWait, "Standby")
 
 	saveByRename(s, "graphs/note.yaml", harness.Graph("Note", harness.Page, harness.Vault))
-	leader.AwaitEvent(reconcile.EventCreate, "a-vault")
+	leader.AwaitEvent(api.EventCreate, "a-vault")
 	saveByRename(s, "graphs/note.yaml", harness.Graph("Note", harness.PageSaying("${schema.spec.txet}")))
-	leader.AwaitEvent(reconcile.EventError, "txet")
+	leader.AwaitEvent(api.EventError, "txet")
 	leader.Interrupt()
 
-	standby.AwaitEvent(reconcile.EventError, "txet", "last good graph")
-	standby.AwaitEvent(reconcile.EventReady)
+	standby.AwaitEvent(api.EventError, "txet", "last good graph")
+	standby.AwaitEvent(api.EventReady)
 	s.Repairs(standby, "a-page")
 	standby.Interrupt().NeverPrinted(`"type":"Delete"`)
 }
@@ -123,14 +124,14 @@ func TestAFurtherFileMakesNoSecondLeader(t *testing.T) {
 	s := harness.NewSandbox(t)
 	s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page))
 	leader := replica(s)
-	leader.AwaitEvent(reconcile.EventCreate, "CustomResourceDefinition")
+	leader.AwaitEvent(api.EventCreate, "CustomResourceDefinition")
 	saveByRename(s, "graphs/memo.yaml", harness.Graph("Memo", harness.Page))
 	s.Apply(harness.Instance("Memo", "b"))
-	leader.AwaitEvent(reconcile.EventReady)
+	leader.AwaitEvent(api.EventReady)
 
 	s.Write("memo.yaml", harness.Graph("Memo", harness.Page))
 	for _, late := range []*harness.Process{replica(s), s.Start("reconcile", "-f", "memo.yaml", "--leader-elect", "-o", "json")} {
-		late.AwaitEvent(reconcile.EventWait, "Standby")
+		late.AwaitEvent(api.EventWait, "Standby")
 		late.Interrupt().NeverPrinted("Ready")
 	}
 }
@@ -148,9 +149,9 @@ func TestALeaderWhoseLeaseRequestsHangStopsBeforeTheNextBegins(t *testing.T) {
 		}
 	}), "--leader-elect-duration=6s")
 	s.Apply(harness.Instance("Note", "a"))
-	leader.AwaitEvent(reconcile.EventReady)
+	leader.AwaitEvent(api.EventReady)
 	standby := replica(s, "--leader-elect-duration=6s")
-	standby.AwaitEvent(reconcile.EventWait, "Standby")
+	standby.AwaitEvent(api.EventWait, "Standby")
 
 	isolated.Store(true)
 	for i := 0; leader.Running(); i++ { // work until the end
@@ -159,8 +160,8 @@ func TestALeaderWhoseLeaseRequestsHangStopsBeforeTheNextBegins(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	events := leader.Wait().WantCode(2).WantStderr("lost the leader's Lease").Events()
-	updates := harness.OfType(events, reconcile.EventUpdate)
-	if began := standby.AwaitEvent(reconcile.EventGraph).Time; len(updates) == 0 || !updates[len(updates)-1].Time.Before(began) {
+	updates := harness.OfType(events, api.EventUpdate)
+	if began := standby.AwaitEvent(api.EventGraph).Time; len(updates) == 0 || !updates[len(updates)-1].Time.Before(began) {
 		t.Errorf("the standby began at %v, and the leader wrote %v", began, updates)
 	}
 }
@@ -170,8 +171,8 @@ func TestACandidateThatMayNotWriteTakesNoLease(t *testing.T) {
 	s := harness.KitSandbox(t)
 	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
 	harness.Check(t, err)
-	graph := reconcile.Document{Object: harness.ParseObjects(t, s.Expand(harness.KitGraph()))[0]}
-	options := reconcile.RunOptions{Options: reconcile.Options{Namespace: s.NS, Documents: []reconcile.Document{graph}}, Once: true, Election: &reconcile.Election{}}
+	graph := api.Document{Object: harness.ParseObjects(t, s.Expand(harness.KitGraph()))[0]}
+	options := api.RunOptions{Options: api.Options{Namespace: s.NS, Documents: []api.Document{graph}}, Once: true, Election: &api.Election{}}
 	s.WantNoWriteDuring(func() {
 		if _, err := reconcile.Run(t.Context(), config, options); err == nil || !strings.Contains(err.Error(), "may not write") {
 			t.Errorf("got %v", err)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // storefrontSandbox has the benchmark's graph, in a group of its own, in graph.yaml.
@@ -43,7 +43,7 @@ func TestRequestCounts(t *testing.T) {
 	}
 	repair := func(p *harness.Process, name string) {
 		s.Patch("ConfigMap/"+name+"-settings", `data: {greeting: scribble}`)
-		p.AwaitEvent(reconcile.EventRepair, name+"-settings")
+		p.AwaitEvent(api.EventRepair, name+"-settings")
 	}
 	storefronts(s, "first", 1, "")
 	p := s.Foreground("reconcile", 1)
@@ -51,7 +51,7 @@ func TestRequestCounts(t *testing.T) {
 	created := during(func() {
 		storefronts(s, "shop", fleet, "")
 		for range fleet {
-			p.AwaitEvent(reconcile.EventReady)
+			p.AwaitEvent(api.EventReady)
 		}
 	})
 	if len(created) != 9*fleet {
@@ -60,7 +60,7 @@ func TestRequestCounts(t *testing.T) {
 
 	storefronts(s, "gated", 3, "gated: true")
 	for range 3 {
-		p.AwaitEvent(reconcile.EventWait, "availableReplicas")
+		p.AwaitEvent(api.EventWait, "availableReplicas")
 	}
 	// The repairs are also the fence that shows that waiting costs nothing.
 	repairs := during(func() {
@@ -151,5 +151,5 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	if repeats.Load() != 2 {
 		t.Errorf("want the list and the apply sent once more each, got %d requests", repeats.Load())
 	}
-	wantStrings(t, "errors", gist(events, reconcile.EventError))
+	wantStrings(t, "errors", gist(events, api.EventError))
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestAnErrorIsRetriedWithBackOffAndItsRowsFold(t *testing.T) {
@@ -30,8 +30,8 @@ func TestAnErrorIsRetriedWithBackOffAndItsRowsFold(t *testing.T) {
 	}).Foreground("reconcile", 1)
 	events := p.Interrupt().Events()
 
-	retries := harness.OfType(events, reconcile.EventRequeue)
-	wantStrings(t, "requeues", gist(retries, reconcile.EventRequeue), "Requeue Retry", "Requeue Retry", "Requeue Retry")
+	retries := harness.OfType(events, api.EventRequeue)
+	wantStrings(t, "requeues", gist(retries, api.EventRequeue), "Requeue Retry", "Requeue Retry", "Requeue Retry")
 	var last time.Duration
 	for i, retry := range retries {
 		delay, err := time.ParseDuration(strings.TrimPrefix(retry.Message, fmt.Sprintf("retry %d in ", i+1)))
@@ -40,7 +40,7 @@ func TestAnErrorIsRetriedWithBackOffAndItsRowsFold(t *testing.T) {
 		}
 		last = delay
 	}
-	failures, total := harness.OfType(events, reconcile.EventError), 0
+	failures, total := harness.OfType(events, api.EventError), 0
 	for _, e := range failures {
 		total += max(e.Count, 1)
 	}
@@ -78,11 +78,11 @@ func TestAPermanentRefusalIsReportedOnceAndWaitsForAChange(t *testing.T) {
 	} {
 		writes := s.WritesDuring(func() {
 			s.Kit("a", tc.spec)
-			if got := p.AwaitEvent(reconcile.EventError).Message; got != tc.message+"; waiting for a change" {
+			if got := p.AwaitEvent(api.EventError).Message; got != tc.message+"; waiting for a change" {
 				t.Errorf("got %q, want %q", got, tc.message)
 			}
 			s.Patch("Deployment/a", fmt.Sprintf("status: {replicas: %d}", len(tc.spec)), "status")
-			p.AwaitEvent(reconcile.EventRequeue, "child changed: status")
+			p.AwaitEvent(api.EventRequeue, "child changed: status")
 			s.Scribble(p, "a")
 		})
 		if tries := harness.Filter(writes, func(r cluster.Request) bool { return r.Resource == "deployments" }); len(tries) != 1 {
@@ -90,8 +90,8 @@ func TestAPermanentRefusalIsReportedOnceAndWaitsForAChange(t *testing.T) {
 		}
 	}
 	s.Kit("a", "size: 3")
-	p.AwaitEvent(reconcile.EventReady)
-	if rows := gist(p.Interrupt().Events(), reconcile.EventError); len(rows) != 2 || strings.Contains(p.Output(), `"Retry"`) {
+	p.AwaitEvent(api.EventReady)
+	if rows := gist(p.Interrupt().Events(), api.EventError); len(rows) != 2 || strings.Contains(p.Output(), `"Retry"`) {
 		t.Errorf("want two errors and no retry:\n%s", p.Wait())
 	}
 }
@@ -113,14 +113,14 @@ func TestAHungRequestHoldsUpNobodyElseAndTimesOut(t *testing.T) {
 	p := hanging.Foreground("reconcile", 0, "--shutdown-timeout=100ms")
 	<-hung
 	s.Kit("a", "")
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
 	s.Scribble(p, "a")
-	wantStrings(t, "errors", gist(p.Interrupt().WantStderr("1 ready, 1 waiting").Events(), reconcile.EventError))
+	wantStrings(t, "errors", gist(p.Interrupt().WantStderr("1 ready, 1 waiting").Events(), api.EventError))
 
 	first.Store(false)
 	p = hanging.Foreground("reconcile", 0, "--request-timeout=3s")
-	p.AwaitEvent(reconcile.EventError, `/stuck"`, "no answer from the API server", "will retry")
-	p.AwaitEvent(reconcile.EventReady, `/stuck"`)
+	p.AwaitEvent(api.EventError, `/stuck"`, "no answer from the API server", "will retry")
+	p.AwaitEvent(api.EventReady, `/stuck"`)
 }
 
 func TestASlowWebhookHoldsUpNobodyElse(t *testing.T) {
@@ -140,16 +140,16 @@ func TestASlowWebhookHoldsUpNobodyElse(t *testing.T) {
 	}
 	p := s.Foreground("reconcile", 0, "--concurrency=8")
 	for range slow {
-		p.AwaitEvent(reconcile.EventCreate, `"kind":"ConfigMap"`)
+		p.AwaitEvent(api.EventCreate, `"kind":"ConfigMap"`)
 	}
 	<-entered
 	s.Kit("a", "")
-	p.AwaitEvent(reconcile.EventReady, `/a"`)
+	p.AwaitEvent(api.EventReady, `/a"`)
 	s.Scribble(p, "a")
-	wantStrings(t, "errors", gist(p.Events(), reconcile.EventError))
+	wantStrings(t, "errors", gist(p.Events(), api.EventError))
 
 	release()
 	for range slow {
-		p.AwaitEvent(reconcile.EventReady, `/slow`)
+		p.AwaitEvent(api.EventReady, `/slow`)
 	}
 }

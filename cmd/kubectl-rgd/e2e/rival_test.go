@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // rival answers each change of an object with a write of its own, until it is stopped.
@@ -43,7 +43,7 @@ func wantBackOff(s *harness.Sandbox, p *harness.Process, resource, name string) 
 	s.T.Helper()
 	const repairs = 10
 	for range repairs {
-		p.AwaitEvent(reconcile.EventRepair, `"name":"`+name+`"`)
+		p.AwaitEvent(api.EventRepair, `"name":"`+name+`"`)
 	}
 	writes := harness.Filter(s.Requests(), func(r cluster.Request) bool { return r.IsWrite() && r.Resource == resource && r.Name == name })
 	if len(writes) > 2+repairs || writes[repairs].Time.Sub(writes[repairs-5].Time) < 3*time.Second {
@@ -64,7 +64,7 @@ func TestARivalWriterIsNamedOnceAndRepairsBackOff(t *testing.T) {
 	p := s.Foreground("reconcile", 1)
 	instanceVersion := s.Get("Kit/a").GetResourceVersion()
 	stop := rival(s, "Deployment/a", types.MergePatchType, []byte(`{"spec":{"replicas":9}}`), metav1.PatchOptions{FieldManager: "autoscaler"})
-	p.AwaitEvent(reconcile.EventConflict, `autoscaler keeps changing spec.replicas: \d+ times in \d`)
+	p.AwaitEvent(api.EventConflict, `autoscaler keeps changing spec.replicas: \d+ times in \d`)
 	wantBackOff(s, p, "deployments", "a")
 
 	// The pause now exceeds three seconds, in which another object is repaired.
@@ -74,7 +74,7 @@ func TestARivalWriterIsNamedOnceAndRepairsBackOff(t *testing.T) {
 	}
 	stop()
 	events := p.Interrupt().Events()
-	wantStrings(t, "rows", gist(events, reconcile.EventConflict, reconcile.EventUpdate, reconcile.EventError, reconcile.EventReady),
+	wantStrings(t, "rows", gist(events, api.EventConflict, api.EventUpdate, api.EventError, api.EventReady),
 		"Ready Converged", "Conflict Deployment/a RivalWriter")
 	s.WantField("Kit/a", ".metadata.resourceVersion", instanceVersion)
 }
@@ -93,10 +93,10 @@ func TestAWriteUnderOurManagerIsAnotherReconciler(t *testing.T) {
 	harness.Check(t, err)
 
 	stop := rival(s, "ConfigMap/a-base", types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "kro.run/applyset", Force: new(true)})
-	p.AwaitEvent(reconcile.EventConflict, "another reconciler is at work", `"path":"data.text"`)
+	p.AwaitEvent(api.EventConflict, "another reconciler is at work", `"path":"data.text"`)
 	wantBackOff(s, p, "configmaps", "a-base")
 	stop()
-	wantStrings(t, "conflicts", gist(p.Interrupt().Events(), reconcile.EventConflict),
+	wantStrings(t, "conflicts", gist(p.Interrupt().Events(), api.EventConflict),
 		"Conflict ConfigMap/a-base AnotherReconciler", "Conflict ConfigMap/a-base RivalWriter")
 }
 
@@ -130,7 +130,7 @@ func TestAnUnstableObjectIsReportedAndOnceEnds(t *testing.T) {
 			s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: restless, labels: {restless: "yes"}}}`)
 			s.Kit("a", "")
 			r := s.Exits(1, "reconcile", "--once", "-f", "graph.yaml", "-o", "json").WantStderr("changes on every pass")
-			wantStrings(t, "conflicts", gist(r.Events(), reconcile.EventConflict), "Conflict ConfigMap Unstable")
+			wantStrings(t, "conflicts", gist(r.Events(), api.EventConflict), "Conflict ConfigMap Unstable")
 			if strings.Contains(r.Stderr, "timed out") {
 				t.Errorf("it did not end by itself:\n%s", r)
 			}
@@ -167,7 +167,7 @@ func TestABusyObjectDoesNotOutrunItsRepair(t *testing.T) {
 				overtake(p, func() { write(s) })
 			}
 			events := p.Wait().Events()
-			wantStrings(t, "rows", gist(events, reconcile.EventUpdate, reconcile.EventConflict, reconcile.EventError), tc.row)
+			wantStrings(t, "rows", gist(events, api.EventUpdate, api.EventConflict, api.EventError), tc.row)
 			s.WantField("ConfigMap/a-base", ".data.text", tc.text)
 			if strings.Contains(p.Output(), "beat") {
 				t.Errorf("a row claims another's change:\n%s", p.Wait())
@@ -197,13 +197,13 @@ func TestWatchNamesAFightOfTwoOthersAndFoldsIt(t *testing.T) {
 	restore := applied("ConfigMap/a-part")
 	for range rounds {
 		s.Patch("ConfigMap/a-part", `data: {text: scribble}`)
-		stream.AwaitEvent(reconcile.EventDrift)
+		stream.AwaitEvent(api.EventDrift)
 		restore()
-		stream.AwaitEvent(reconcile.EventRepair, `another writer \(kro.run/applyset\)`)
+		stream.AwaitEvent(api.EventRepair, `another writer \(kro.run/applyset\)`)
 	}
 	s.Delete("ConfigMap/a-base")
 	table.AwaitLine("Drift +ConfigMap/a-base")
-	wantStrings(t, "conflicts", gist(stream.Interrupt().Events(), reconcile.EventConflict), "Conflict ConfigMap/a-part RivalWriter")
+	wantStrings(t, "conflicts", gist(stream.Interrupt().Events(), api.EventConflict), "Conflict ConfigMap/a-part RivalWriter")
 	r := table.Interrupt().
 		WantStdout(`Conflict .*`+harness.EditorManager+` keeps changing data.text, and kro.run/applyset keeps restoring it: 5 times in`, `Drift .*\(4 more times\)`).
 		WantStderr(`9  ` + harness.EditorManager + `: ConfigMap data.text`)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // marker is part of every secret in these tests, and survives what vault.yaml computes.
@@ -105,9 +105,9 @@ func TestSecretsStayMasked(t *testing.T) {
 		v := newVault(t, harness.NewSandbox(t).Plain())
 		v.edit(nil)
 		watch := v.Start("watch", "-f", "graph.yaml", "-o", "json")
-		watch.AwaitEvent(reconcile.EventReady, `/vault"`)
+		watch.AwaitEvent(api.EventReady, `/vault"`)
 		v.rotate("b")
-		watch.AwaitEvent(reconcile.EventUpdate, `"node":"derived"`)
+		watch.AwaitEvent(api.EventUpdate, `"node":"derived"`)
 		v.look(rotated...).WantStdout(`spec.password: \(sensitive\)`, `data.loud: \(sensitive\)`, `ConfigMap/shelf`, `-> level-b`)
 		if shown := v.Run(append([]string{"diff", "--show-secrets"}, rotated...)...); !quotesMarker(shown.Stdout) {
 			t.Errorf("want the secrets on request:\n%s", shown)

@@ -16,7 +16,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // asAggregated has Widgets look as if they came from an aggregated server: they have
@@ -44,7 +44,7 @@ func TestAnAggregatedKindIsCreatedWithoutAVersion(t *testing.T) {
 	s.Kit("b", "")
 	s.Apply(`{apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: b-widget, labels: {applyset.kubernetes.io/part-of: theirs}}, spec: {text: theirs}}`)
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`\+ Widget/a-widget`)
-	wantStrings(t, "failures", gist(s.Settle(1), reconcile.EventError, reconcile.EventConflict), "Conflict Widget/b-widget OwnedByOther")
+	wantStrings(t, "failures", gist(s.Settle(1), api.EventError, api.EventConflict), "Conflict Widget/b-widget OwnedByOther")
 	s.WantField("Widget/a-widget", ".spec.text", "hello")
 	s.WantField("Widget/b-widget", ".spec.text", "theirs")
 }
@@ -63,7 +63,7 @@ func TestAFailureOfOpenAPIIsNotRemembered(t *testing.T) {
 	p := s.Foreground("reconcile", 0)
 	p.AwaitStderr("no schema for Widget")
 	up.Store(true)
-	p.AwaitEvent(reconcile.EventError, "unknown field spec.txet")
+	p.AwaitEvent(api.EventError, "unknown field spec.txet")
 }
 
 func TestAKindWithoutAWatchIsReadAtEachResync(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A story is what the commands that only read must say, as patterns.
@@ -32,13 +32,13 @@ func TestATemplateThatBecomesAReferenceIsReleased(t *testing.T) {
 	s.WriteKitGraph(harness.Node(`{id: page, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}-page"}}}`))
 	wantStory(s, story{diff: `< ConfigMap/a-page .*will be released(.|\n)*1 to release`, watch: `Release +ConfigMap/a-page +would release`, tree: `page: ConfigMap/a-page .*\n.*to be released`})
 	plan := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json"))
-	if plan.Summary != (reconcile.PlanSummary{Release: 1}) || plan.Instances[0].Objects[0].Action != "release" {
+	if plan.Summary != (api.PlanSummary{Release: 1}) || plan.Instances[0].Objects[0].Action != "release" {
 		t.Errorf("got the plan %+v", plan)
 	}
 	s.Exits(0, "diff", "-f", "graph.yaml", "--fail-on=delete")
 	s.Exits(1, "diff", "-f", "graph.yaml", "--fail-on=release")
 
-	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventRelease, reconcile.EventDelete), "Release ConfigMap/a-page Referenced")
+	wantStrings(t, "rows", gist(s.Settle(0), api.EventRelease, api.EventDelete), "Release ConfigMap/a-page Referenced")
 	s.WantField("ConfigMap/a-page", ".metadata.labels", `{"team":"shop"}`)
 	s.Delete("Kit/a")
 	s.Settle(0)
@@ -61,12 +61,12 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: `pruned once ConfigMap/sign is not wanted in it(.|\n)*: 1 waiting`,
 	})
 	events := s.Settle(1)
-	wantStrings(t, "rows", gist(events, reconcile.EventDelete, reconcile.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
+	wantStrings(t, "rows", gist(events, api.EventDelete, api.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 
 	s.WriteKitGraph(space)
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*contents go too$`)
-	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
+	wantStrings(t, "rows", gist(s.Settle(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
 }
 
 func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
@@ -76,17 +76,17 @@ func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
 	s.Apply(graph)
 	p := s.Start("reconcile", "$NS-note", "-o", "json")
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	s.Apply(strings.Replace(graph, "{id: page,", "{id: page, deletionPolicy: Orphan,", 1))
 	s.Delete("Note/a")
-	p.AwaitEvent(reconcile.EventWait, "NewerThanPlugin", "deletionPolicy")
+	p.AwaitEvent(api.EventWait, "NewerThanPlugin", "deletionPolicy")
 	s.Exits(2, "reconcile", "--once", "$NS-note").WantStderr("deletionPolicy")
 	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*\n.*newer than this plugin.*deletionPolicy")
 	s.WantObjects("ConfigMap", "a-page")
 
 	s.Apply(graph)
-	p.AwaitEvent(reconcile.EventDelete, "Finalized")
+	p.AwaitEvent(api.EventDelete, "Finalized")
 	s.WantObjects("ConfigMap")
 }
 
@@ -100,7 +100,7 @@ func TestARestoredChildIsDeletedIfDeclaredAndElseNamed(t *testing.T) {
 	s.Delete("Kit/a")
 
 	wantStory(s, story{diff: `- ConfigMap/a-base(.|\n)*ConfigMap/a-p .*spared`, watch: `Wait +ConfigMap/a-p +spared`, tree: "ConfigMap/a-p is spared"})
-	wantStrings(t, "rows", gist(s.Settle(0), reconcile.EventWait, reconcile.EventDelete),
+	wantStrings(t, "rows", gist(s.Settle(0), api.EventWait, api.EventDelete),
 		"Wait ConfigMap/a-p Spared", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	s.WantKitObjects("ConfigMap/a-p")
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // lagging returns the sandbox behind a proxy. From hold until release, the watches of a resource deliver nothing.
@@ -49,7 +49,7 @@ func TestTeardownSparesTheChildrenOfALaterInstance(t *testing.T) {
 	p := behind.Foreground("reconcile", 1)
 	s.Patch("ConfigMap/a-p", `metadata: {finalizers: [example.com/hold]}`)
 	s.Delete("Kit/a")
-	p.AwaitEvent(reconcile.EventWait, "example.com/hold")
+	p.AwaitEvent(api.EventWait, "example.com/hold")
 	s.AwaitField("Kit/a", ".status.state", "DELETING")
 
 	hold()
@@ -69,12 +69,12 @@ func TestPruningWaitsForThePresentDefinition(t *testing.T) {
 	behind, hold := lagging(s, "resourcegraphdefinitions")
 	p := behind.Start("reconcile", "$NS-note", "-o", "json")
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	hold()
 	s.Apply(harness.Graph("Note", harness.Page, harness.Vault))
 	s.Exits(0, "reconcile", "--once", "$NS-note")
-	p.AwaitEvent(reconcile.EventGraph, "Reloaded")
+	p.AwaitEvent(api.EventGraph, "Reloaded")
 	s.Repairs(p, "a-page")
 	p.Interrupt().NeverPrinted(`"type":"Delete"`)
 }
@@ -95,11 +95,11 @@ func TestASleeperTakesBackWhatItMadeForFinalizedInstances(t *testing.T) {
 	s.Settle(0)
 	p.Signal(syscall.SIGCONT)
 	for range instances {
-		p.AwaitEvent(reconcile.EventRepair)
+		p.AwaitEvent(api.EventRepair)
 	}
 	release()
 	for range instances {
-		p.AwaitEvent(reconcile.EventDelete, "InstanceGone")
+		p.AwaitEvent(api.EventDelete, "InstanceGone")
 	}
 	s.WantKitObjects()
 }
@@ -118,12 +118,12 @@ func TestACreateThatLandsAfterTeardownIsTakenBack(t *testing.T) {
 		}
 	}).Foreground("reconcile", 0)
 	s.Kit("a", "vault: true")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 	s.Delete("Kit/a")
-	p.AwaitEvent(reconcile.EventDelete, "Finalized")
+	p.AwaitEvent(api.EventDelete, "Finalized")
 
 	(<-late).Serve()
-	p.AwaitEvent(reconcile.EventDelete, "a-vault", "InstanceGone")
+	p.AwaitEvent(api.EventDelete, "a-vault", "InstanceGone")
 	s.WantKitObjects()
 }
 
@@ -146,10 +146,10 @@ func TestAStatusThatLandsLateIsPutRight(t *testing.T) {
 		}
 	}).Foreground("reconcile", 1)
 	s.Scribble(p, "a")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	(<-late).Serve()
-	p.AwaitEvent(reconcile.EventRequeue, "got no answer")
+	p.AwaitEvent(api.EventRequeue, "got no answer")
 	s.AwaitField("Kit/a", ".status.state", "ACTIVE")
 }
 
@@ -159,7 +159,7 @@ func TestAHalfWrittenFilePrunesNothing(t *testing.T) {
 	path := s.Write("graph.yaml", harness.Graph("Note", harness.Page, harness.Vault))
 	p := s.Foreground("reconcile", 0)
 	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	// A writer that is slow, and never still for long.
 	file, err := os.Create(path)
@@ -177,8 +177,8 @@ func TestAHalfWrittenFilePrunesNothing(t *testing.T) {
 	write(harness.Vault)
 	harness.Check(t, file.Close())
 	s.Repairs(p, "a-page")
-	wantStrings(t, "deletions", gist(p.Events(), reconcile.EventDelete))
+	wantStrings(t, "deletions", gist(p.Events(), api.EventDelete))
 
 	s.Write("graph.yaml", harness.Graph("Note", harness.Page))
-	p.AwaitEvent(reconcile.EventDelete, "a-vault")
+	p.AwaitEvent(api.EventDelete, "a-vault")
 }

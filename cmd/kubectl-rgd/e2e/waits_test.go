@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const holdIt, letGo = `metadata: {finalizers: [example.com/hold]}`, `metadata: {finalizers: null}`
@@ -18,9 +18,9 @@ func TestARefusedAdoptionEndsWhenTheObjectGoes(t *testing.T) {
 	s.Kubectl("create", "deployment", "a", "--image=old:1")
 	s.Kit("a", "")
 	p := s.Foreground("reconcile", 0)
-	p.AwaitEvent(reconcile.EventError, "selector is immutable.*waiting for a change")
+	p.AwaitEvent(api.EventError, "selector is immutable.*waiting for a change")
 	s.Delete("Deployment/a")
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
 }
 
 func TestADenialIsRetriedWithoutFurtherRows(t *testing.T) {
@@ -31,7 +31,7 @@ func TestADenialIsRetriedWithoutFurtherRows(t *testing.T) {
 	tries := func() int {
 		return len(harness.Filter(s.Requests(), func(r cluster.Request) bool { return r.IsWrite() && r.Name == "a-door" }))
 	}
-	wantStrings(t, "rows", gist(s.Settle(1), reconcile.EventError, reconcile.EventRequeue), "Error Service/a-door Refused")
+	wantStrings(t, "rows", gist(s.Settle(1), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
 	if got := tries(); got != 1 {
 		t.Errorf("--once tried %d times", got)
 	}
@@ -44,8 +44,8 @@ func TestADenialIsRetriedWithoutFurtherRows(t *testing.T) {
 		return nil
 	})
 	s.Delete("Service/squatter")
-	p.AwaitEvent(reconcile.EventReady)
-	wantStrings(t, "rows", gist(p.Interrupt().Events(), reconcile.EventError, reconcile.EventRequeue), "Error Service/a-door Refused")
+	p.AwaitEvent(api.EventReady)
+	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
 }
 
 func TestAValueThatTheServerCannotDecodeIsARefusal(t *testing.T) {
@@ -55,12 +55,12 @@ func TestAValueThatTheServerCannotDecodeIsARefusal(t *testing.T) {
 	s.Kit("a", "text: 1GB")
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout("! Deployment/a .*quantities must match", "! Secret/a-key .*base64")
 	events := s.Settle(1)
-	for _, e := range harness.OfType(events, reconcile.EventError) {
+	for _, e := range harness.OfType(events, api.EventError) {
 		if e.Reason != "Refused" || !strings.HasSuffix(e.Message, "waiting for a change") {
 			t.Errorf("got %+v", e)
 		}
 	}
-	wantStrings(t, "requeues", gist(events, reconcile.EventRequeue))
+	wantStrings(t, "requeues", gist(events, api.EventRequeue))
 }
 
 // Admission gives a claim the finalizer that, in a whole cluster, stays while a Pod uses it.
@@ -78,12 +78,12 @@ func TestTeardownIsOrderedByEdgesAlone(t *testing.T) {
 	p := s.Foreground("reconcile", 1)
 	s.Patch("PersistentVolumeClaim/a-claim", holdIt)
 	s.Delete("Kit/a")
-	p.AwaitEvent(reconcile.EventWait, "a-claim", "queued behind it: Namespace/")
+	p.AwaitEvent(api.EventWait, "a-claim", "queued behind it: Namespace/")
 	s.WantObjects("Pod")
 	s.WantKitObjects("ServiceAccount/default")
 
 	s.Patch("PersistentVolumeClaim/a-claim", letGo)
-	p.AwaitEvent(reconcile.EventDelete, "Finalized")
+	p.AwaitEvent(api.EventDelete, "Finalized")
 	s.WantField("Namespace/$NS", ".status.phase", "Terminating")
 }
 
@@ -97,7 +97,7 @@ func TestATerminatingChildHoldsOnlyItselfAndItsDependents(t *testing.T) {
 	s.Kit("a", "text: new")
 
 	wantStory(s, story{diff: `- Secret/a-vault +excluded[^(]*$`, watch: "Delete +Secret/a-vault", tree: "example.com/hold"})
-	wantStrings(t, "rows", gist(s.Settle(1), reconcile.EventUpdate, reconcile.EventDelete, reconcile.EventWait),
+	wantStrings(t, "rows", gist(s.Settle(1), api.EventUpdate, api.EventDelete, api.EventWait),
 		"Update ConfigMap/a-base Updated", "Delete Secret/a-vault Pruned", "Wait ConfigMap/a-page ResourceDeleting")
 	s.WantField("ConfigMap/a-copy", ".data.text", "hello")
 }
@@ -110,11 +110,11 @@ func TestAMissingKindHoldsOnlyItsNode(t *testing.T) {
 	p := s.Foreground("reconcile", 0)
 	s.Kit("with", "vault: true")
 	s.Kit("without", "")
-	p.AwaitEvent(reconcile.EventReady)
-	p.AwaitEvent(reconcile.EventReady)
+	p.AwaitEvent(api.EventReady)
+	p.AwaitEvent(api.EventReady)
 
 	s.Delete(harness.CRDNamed("Widget"))
-	p.AwaitEvent(reconcile.EventWait, `/with"`, "KindMissing")
+	p.AwaitEvent(api.EventWait, `/with"`, "KindMissing")
 	s.AwaitGone(harness.CRDNamed("Widget"))
 	s.Scribble(p, "with")
 	s.Scribble(p, "without")
@@ -148,7 +148,7 @@ func TestAStatusThatReadsItselfIsBraked(t *testing.T) {
 	s.Write("graph.yaml", strings.Replace(harness.KitGraph(self), "  resources:", "    status: {seen: \"${me.metadata.resourceVersion}\"}\n  resources:", 1))
 	s.Kit("a", "")
 	r := s.Exits(1, "reconcile", "--once", "-f", "graph.yaml", "-o", "json").WantStderr("status changes on every pass")
-	wantStrings(t, "conflicts", gist(r.Events(), reconcile.EventConflict), "Conflict Unstable")
+	wantStrings(t, "conflicts", gist(r.Events(), api.EventConflict), "Conflict Unstable")
 	if writes := harness.Filter(s.Requests(), cluster.Request.IsWrite); len(writes) > 40 {
 		t.Errorf("got %d writes", len(writes))
 	}
@@ -183,5 +183,5 @@ func TestAGraphThatInstallsItsOwnKindIsSaidToWaitOnItself(t *testing.T) {
 	crd := harness.JSON(harness.ParseObjects(t, harness.CustomKind("Plug"))[0])
 	s.Write("graph.yaml", harness.Graph("Note", harness.Node("{id: api, template: "+crd+"}"), harness.CustomNode("Plug")))
 	s.Refuses("waits on itself.*node api", "diff", "-f", "graph.yaml")
-	s.Foreground("reconcile", 0).AwaitEvent(reconcile.EventWait, "waits on itself.*node api")
+	s.Foreground("reconcile", 0).AwaitEvent(api.EventWait, "waits on itself.*node api")
 }

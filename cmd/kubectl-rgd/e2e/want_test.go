@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // The patch that takes a child's ApplySet label off, and the path of an instance's inventory.
@@ -22,7 +22,7 @@ const (
 )
 
 // gist words the events of some types as "Type Kind/name Reason".
-func gist(events []reconcile.Event, types ...reconcile.EventType) (rows []string) {
+func gist(events []api.Event, types ...api.EventType) (rows []string) {
 	for _, e := range events {
 		if slices.Contains(types, e.Type) {
 			rows = append(rows, strings.Join(strings.Fields(fmt.Sprint(e.Type, " ", e.Object, " ", e.Reason)), " "))

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A fieldPath is a list of keys and of indexes in brackets.
@@ -83,7 +83,7 @@ func JSON(value any) string {
 
 // verifyChanges requires each listed change to have happened, and of an object
 // that existed, that no other field changed.
-func verifyChanges(p reconcile.ObjectPlan, was, is map[string]any) error {
+func verifyChanges(p api.ObjectPlan, was, is map[string]any) error {
 	var errs []error
 	var listed []fieldPath
 	for _, change := range p.Changes {
@@ -101,7 +101,7 @@ func verifyChanges(p reconcile.ObjectPlan, was, is map[string]any) error {
 	}
 	for _, path := range differingPaths(nil, was, is) {
 		// An adoption stands for the labels that it adds.
-		implied := was == nil || p.Action == reconcile.ActionAdopt && isReconcilerPath(path)
+		implied := was == nil || p.Action == api.ActionAdopt && isReconcilerPath(path)
 		if !implied && !slices.ContainsFunc(listed, path.overlaps) {
 			errs = append(errs, fmt.Errorf("%v changed too, to %s", path, JSON(path.valueIn(is))))
 		}
@@ -113,7 +113,7 @@ func isReconcilerPath(p fieldPath) bool {
 	return len(p) == 3 && p[0] == "metadata" && isReconcilerKey(p[2])
 }
 
-func cameTrue(change reconcile.Change, path fieldPath, is map[string]any) bool {
+func cameTrue(change api.Change, path fieldPath, is map[string]any) bool {
 	if change.Desired == nil {
 		// The place of a removed list item goes to the next one.
 		now := path.valueIn(is)
@@ -126,7 +126,7 @@ func cameTrue(change reconcile.Change, path fieldPath, is map[string]any) bool {
 func holds(content map[string]any, path fieldPath, predicted any) bool {
 	return !slices.ContainsFunc(differingPaths(nil, predicted, path.valueIn(content)), func(at fieldPath) bool {
 		for n := range len(at) + 1 {
-			if at[:n].valueIn(predicted) == reconcile.KnownAfterApply {
+			if at[:n].valueIn(predicted) == api.KnownAfterApply {
 				return false
 			}
 		}

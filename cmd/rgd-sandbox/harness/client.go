@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // The field managers of a test's applies and of its patches.
@@ -82,7 +82,7 @@ func (c *Cluster) Discover(kind schema.GroupVersionKind) (metav1.APIResource, er
 }
 
 // ClientFor waits for the kind to be served.
-func (c *Cluster) ClientFor(t testing.TB, ref reconcile.ObjectRef) (client dynamic.ResourceInterface) {
+func (c *Cluster) ClientFor(t testing.TB, ref api.ObjectRef) (client dynamic.ResourceInterface) {
 	t.Helper()
 	Eventually(t, func() (err error) {
 		client, err = c.client(kindOf(ref), ref.Namespace)
@@ -91,7 +91,7 @@ func (c *Cluster) ClientFor(t testing.TB, ref reconcile.ObjectRef) (client dynam
 	return client
 }
 
-func kindOf(ref reconcile.ObjectRef) schema.GroupVersionKind {
+func kindOf(ref api.ObjectRef) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 }
 
@@ -103,7 +103,7 @@ func (c *Cluster) ApplyObject(t testing.TB, namespace string, o *Object) {
 	if o.GetNamespace() != "" {
 		namespace = o.GetNamespace()
 	}
-	client := c.ClientFor(t, reconcile.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: namespace})
+	client := c.ClientFor(t, api.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: namespace})
 	Eventually(t, func() error {
 		_, err := client.Apply(t.Context(), o.GetName(), o, metav1.ApplyOptions{FieldManager: AuthorManager, Force: true})
 		return err
@@ -136,7 +136,7 @@ func (c *Cluster) awaitServed(t testing.TB, o *Object) {
 }
 
 // PatchObject sends a JSON patch if patch is a list, and otherwise a merge patch.
-func (c *Cluster) PatchObject(t testing.TB, ref reconcile.ObjectRef, patch []byte, subresources ...string) *Object {
+func (c *Cluster) PatchObject(t testing.TB, ref api.ObjectRef, patch []byte, subresources ...string) *Object {
 	t.Helper()
 	patchType := types.MergePatchType
 	if bytes.HasPrefix(patch, []byte("[")) {
@@ -148,13 +148,13 @@ func (c *Cluster) PatchObject(t testing.TB, ref reconcile.ObjectRef, patch []byt
 }
 
 // DeleteObject does not wait, and needs no garbage collector.
-func (c *Cluster) DeleteObject(t testing.TB, ref reconcile.ObjectRef) {
+func (c *Cluster) DeleteObject(t testing.TB, ref api.ObjectRef) {
 	t.Helper()
 	Check(t, c.ClientFor(t, ref).Delete(t.Context(), ref.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
 }
 
 // ListObjects looks in all namespaces if ref has none. A kind that is not served has no objects.
-func (c *Cluster) ListObjects(t testing.TB, ref reconcile.ObjectRef, opts metav1.ListOptions) []Object {
+func (c *Cluster) ListObjects(t testing.TB, ref api.ObjectRef, opts metav1.ListOptions) []Object {
 	t.Helper()
 	var list *unstructured.UnstructuredList
 	client, err := c.client(kindOf(ref), ref.Namespace)

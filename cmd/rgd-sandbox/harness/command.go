@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A Result is how a command ended. Its code is -1 if a signal killed it.
@@ -96,12 +96,12 @@ func (r Result) want(stream, text string, patterns []string) Result {
 }
 
 // Events reads the output of watch or reconcile with -o json.
-func (r Result) Events() []reconcile.Event {
+func (r Result) Events() []api.Event {
 	r.t.Helper()
 	return parseEvents(r.t, r.Stdout)
 }
 
-// decode reads output that is one JSON document, such as a [reconcile.Plan].
+// decode reads output that is one JSON document, such as a [api.Plan].
 func decode[T any](r Result) (document T) {
 	r.t.Helper()
 	if err := json.Unmarshal([]byte(r.Stdout), &document); err != nil {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // KitSandbox serves Kits, and has their graph with the given nodes in graph.yaml.
@@ -50,7 +50,7 @@ func (s *Sandbox) CreateInstances(kind, prefix string, n int) {
 }
 
 // Settle runs reconcile --once on graph.yaml, and returns its events.
-func (s *Sandbox) Settle(code int, args ...string) []reconcile.Event {
+func (s *Sandbox) Settle(code int, args ...string) []api.Event {
 	s.T.Helper()
 	return s.Exits(code, append([]string{"reconcile", "--once", "-f", "graph.yaml", "-o", "json"}, args...)...).Events()
 }
@@ -60,7 +60,7 @@ func (s *Sandbox) Foreground(command string, ready int, args ...string) *Process
 	s.T.Helper()
 	p := s.Start(append([]string{command, "-f", "graph.yaml", "-o", "json"}, args...)...)
 	for range ready {
-		p.AwaitEvent(reconcile.EventReady)
+		p.AwaitEvent(api.EventReady)
 	}
 	return p
 }
@@ -70,7 +70,7 @@ func (s *Sandbox) Foreground(command string, ready int, args ...string) *Process
 func (s *Sandbox) Scribble(p *Process, kit string) {
 	s.T.Helper()
 	s.Patch("ConfigMap/"+kit+"-base", `data: {text: scribble}`)
-	p.AwaitEvent(reconcile.EventRepair, `"name":"`+kit+`-base"`)
+	p.AwaitEvent(api.EventRepair, `"name":"`+kit+`-base"`)
 }
 
 // Repairs edits a page, and waits until the process has said so and put it right.
@@ -78,8 +78,8 @@ func (s *Sandbox) Repairs(p *Process, page string) {
 	s.T.Helper()
 	want := s.Field("ConfigMap/"+page, ".data.text")
 	s.Patch("ConfigMap/"+page, `data: {text: scribble}`)
-	p.AwaitEvent(reconcile.EventDrift, `"name":"`+page+`"`)
-	p.AwaitEvent(reconcile.EventRepair, `"name":"`+page+`"`)
+	p.AwaitEvent(api.EventDrift, `"name":"`+page+`"`)
+	p.AwaitEvent(api.EventRepair, `"name":"`+page+`"`)
 	s.WantField("ConfigMap/"+page, ".data.text", want)
 }
 

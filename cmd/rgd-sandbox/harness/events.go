@@ -7,15 +7,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // AwaitEvent waits, with -o json, for an event of that type whose JSON line
-// matches every pattern, as in AwaitEvent(reconcile.EventDrift, `"name":"web"`).
-func (p *Process) AwaitEvent(eventType reconcile.EventType, patterns ...string) reconcile.Event {
+// matches every pattern, as in AwaitEvent(api.EventDrift, `"name":"web"`).
+func (p *Process) AwaitEvent(eventType api.EventType, patterns ...string) api.Event {
 	p.t.Helper()
 	line := p.await(p.stdout, fmt.Sprintf("%s event with %#q", eventType, patterns), func(line string) bool {
-		var event reconcile.Event
+		var event api.Event
 		if json.Unmarshal([]byte(line), &event) != nil || event.Type != eventType {
 			return false
 		}
@@ -30,16 +30,16 @@ func (p *Process) AwaitEvent(eventType reconcile.EventType, patterns ...string) 
 }
 
 // Events returns all that have been printed so far, awaited or not.
-func (p *Process) Events() []reconcile.Event {
+func (p *Process) Events() []api.Event {
 	p.t.Helper()
 	return parseEvents(p.t, p.stdout.String())
 }
 
 // parseEvents leaves out a last line that is not complete yet.
-func parseEvents(t testing.TB, text string) (events []reconcile.Event) {
+func parseEvents(t testing.TB, text string) (events []api.Event) {
 	t.Helper()
 	for line := range strings.Lines(text[:strings.LastIndex(text, "\n")+1]) {
-		var event reconcile.Event
+		var event api.Event
 		if err := json.Unmarshal([]byte(line), &event); err != nil {
 			t.Fatalf("not an event: %v: %s", err, line)
 		}
@@ -49,6 +49,6 @@ func parseEvents(t testing.TB, text string) (events []reconcile.Event) {
 }
 
 // OfType returns the events of one type.
-func OfType(events []reconcile.Event, eventType reconcile.EventType) []reconcile.Event {
-	return Filter(events, func(e reconcile.Event) bool { return e.Type == eventType })
+func OfType(events []api.Event, eventType api.EventType) []api.Event {
+	return Filter(events, func(e api.Event) bool { return e.Type == eventType })
 }

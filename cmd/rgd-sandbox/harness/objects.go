@@ -12,16 +12,16 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // Ref reads "[APIVERSION ]Kind[/[NAMESPACE/]name]", which is how the methods
 // below name an object. A kind that is neither built in nor kro's is taken to be
 // in $NS.example.com/v1alpha1.
-func (s *Sandbox) Ref(name string) reconcile.ObjectRef {
+func (s *Sandbox) Ref(name string) api.ObjectRef {
 	words := strings.Fields(s.Expand(name))
 	parts := strings.Split(words[len(words)-1], "/")
-	ref := reconcile.ObjectRef{APIVersion: s.apiVersionOf(parts[0]), Kind: parts[0], Namespace: s.NS}
+	ref := api.ObjectRef{APIVersion: s.apiVersionOf(parts[0]), Kind: parts[0], Namespace: s.NS}
 	if len(words) > 1 {
 		ref.APIVersion = words[0]
 	}

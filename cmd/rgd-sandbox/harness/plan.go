@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // ReconcileAsPlanned runs diff and then reconcile --once on the same selection.
@@ -50,10 +50,10 @@ func (s *Sandbox) ReconcileAsPlanned(of Subject, selection ...string) (run Resul
 }
 
 // PlanOf reads diff's output, and holds its exit code to it.
-func PlanOf(diff Result) reconcile.Plan {
+func PlanOf(diff Result) api.Plan {
 	diff.t.Helper()
-	plan := decode[reconcile.Plan](diff)
-	byKro := slices.ContainsFunc(plan.Entries(), func(o reconcile.ObjectPlan) bool { return o.Kro != nil && !o.OnResume })
+	plan := decode[api.Plan](diff)
+	byKro := slices.ContainsFunc(plan.Entries(), func(o api.ObjectPlan) bool { return o.Kro != nil && !o.OnResume })
 	if len(plan.CRDs) > 0 || byKro || slices.ContainsFunc(plan.Instances, isDue) {
 		diff.WantCode(1)
 	} else {
@@ -63,12 +63,12 @@ func PlanOf(diff Result) reconcile.Plan {
 }
 
 // isDue reports whether a plan has something to do that does not wait for a suspension to end.
-func isDue(p reconcile.InstancePlan) bool {
+func isDue(p api.InstancePlan) bool {
 	return p.Status != nil && !p.Status.OnResume ||
-		slices.ContainsFunc(p.Entries(), func(o reconcile.ObjectPlan) bool { return o.Action != "" && !o.OnResume })
+		slices.ContainsFunc(p.Entries(), func(o api.ObjectPlan) bool { return o.Action != "" && !o.OnResume })
 }
 
-func instanceKey(plan reconcile.InstancePlan) string {
+func instanceKey(plan api.InstancePlan) string {
 	return plan.Kind + "/" + plan.Instance
 }
 
@@ -97,7 +97,7 @@ type outcome struct {
 
 // verify requires that every firm prediction came true, and that nothing else
 // happened unless the plan left it open.
-func (o outcome) verify(plan reconcile.Plan) error {
+func (o outcome) verify(plan api.Plan) error {
 	planned := slices.Clone(plan.CRDs)
 	for _, instance := range plan.Instances {
 		planned = append(planned, instance.Objects...)
@@ -107,7 +107,7 @@ func (o outcome) verify(plan reconcile.Plan) error {
 	for _, p := range planned {
 		key := KeyOf(p.Object)
 		accounted.Insert(key)
-		if p.OnResume && o.happened(key) != "" && !slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool { return other.Object == p.Object && !other.OnResume }) {
+		if p.OnResume && o.happened(key) != "" && !slices.ContainsFunc(planned, func(other api.ObjectPlan) bool { return other.Object == p.Object && !other.OnResume }) {
 			errs = append(errs, fmt.Errorf("%s waits for a resume, but %s", key, o.happened(key)))
 		}
 		if isOpen(p) || isStatusFailure(p) || o.givesWay(key, p, planned) {
@@ -125,36 +125,36 @@ func (o outcome) verify(plan reconcile.Plan) error {
 	return errors.Join(errs...)
 }
 
-func isOpen(p reconcile.ObjectPlan) bool {
-	return p.Action == reconcile.ActionUnknown || p.HeldBy != ""
+func isOpen(p api.ObjectPlan) bool {
+	return p.Action == api.ActionUnknown || p.HeldBy != ""
 }
 
 // givesWay reports whether another instance's plan decides what becomes of the
 // object: this one fails to get it, or has deleted it before the other creates it.
-func (o outcome) givesWay(key string, p reconcile.ObjectPlan, planned []reconcile.ObjectPlan) bool {
-	return slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool {
-		handedOver := p.Action == reconcile.ActionDelete && other.Action == reconcile.ActionCreate && o.happened(key) == replaced
-		return other.Object == p.Object && (handedOver || p.Action == reconcile.ActionFail && other.Action != reconcile.ActionFail)
+func (o outcome) givesWay(key string, p api.ObjectPlan, planned []api.ObjectPlan) bool {
+	return slices.ContainsFunc(planned, func(other api.ObjectPlan) bool {
+		handedOver := p.Action == api.ActionDelete && other.Action == api.ActionCreate && o.happened(key) == replaced
+		return other.Object == p.Object && (handedOver || p.Action == api.ActionFail && other.Action != api.ActionFail)
 	})
 }
 
-func (o outcome) verifyObject(key string, p reconcile.ObjectPlan, planned []reconcile.ObjectPlan) error {
+func (o outcome) verifyObject(key string, p api.ObjectPlan, planned []api.ObjectPlan) error {
 	was, is := o.before.All()[key], o.after.All()[key]
 	var ok bool
 	switch p.Action {
-	case reconcile.ActionCreate:
+	case api.ActionCreate:
 		// A replaced object is new, if the plan also has its deletion.
-		if o.happened(key) == replaced && slices.ContainsFunc(planned, func(other reconcile.ObjectPlan) bool {
-			return other.Object == p.Object && other.Action == reconcile.ActionDelete
+		if o.happened(key) == replaced && slices.ContainsFunc(planned, func(other api.ObjectPlan) bool {
+			return other.Object == p.Object && other.Action == api.ActionDelete
 		}) {
 			was = nil
 		}
 		ok = was == nil && is != nil
-	case reconcile.ActionUpdate, reconcile.ActionAdopt:
-		ok = was != nil && is != nil && was.GetUID() == is.GetUID() && (len(p.Changes) > 0 || p.Action == reconcile.ActionAdopt)
-	case reconcile.ActionDelete:
+	case api.ActionUpdate, api.ActionAdopt:
+		ok = was != nil && is != nil && was.GetUID() == is.GetUID() && (len(p.Changes) > 0 || p.Action == api.ActionAdopt)
+	case api.ActionDelete:
 		ok = was != nil && (is == nil || is.GetDeletionTimestamp() != nil)
-	case reconcile.ActionFail:
+	case api.ActionFail:
 		ok = o.happened(key) == ""
 	}
 	switch {
@@ -162,7 +162,7 @@ func (o outcome) verifyObject(key string, p reconcile.ObjectPlan, planned []reco
 		return errors.New("nothing happened")
 	case !ok:
 		return errors.New(o.happened(key))
-	case p.Action == reconcile.ActionDelete || p.Action == reconcile.ActionFail:
+	case p.Action == api.ActionDelete || p.Action == api.ActionFail:
 		return nil
 	case o.after.CRDs[key] != nil:
 		// A CRD's changes are named by the instance's fields, not by its own.
@@ -246,7 +246,7 @@ func isReconcilerKey(key string) bool {
 
 // leftOpen reports whether the object belongs to a node whose members the plan
 // could not name, or lies below a nested instance whose own change it could not tell.
-func (o outcome) leftOpen(key string, plan reconcile.Plan) bool {
+func (o outcome) leftOpen(key string, plan api.Plan) bool {
 	child := o.after.All()[key]
 	if child == nil {
 		child = o.before.All()[key]
@@ -255,7 +255,7 @@ func (o outcome) leftOpen(key string, plan reconcile.Plan) bool {
 	if labels["kro.run/instance-name"] == "" {
 		return false
 	}
-	owner := KeyOf(reconcile.ObjectRef{Kind: labels["kro.run/instance-kind"], Namespace: labels["kro.run/instance-namespace"], Name: labels["kro.run/instance-name"]})
+	owner := KeyOf(api.ObjectRef{Kind: labels["kro.run/instance-kind"], Namespace: labels["kro.run/instance-namespace"], Name: labels["kro.run/instance-name"]})
 	for _, instance := range plan.Instances {
 		for _, p := range instance.Objects {
 			unnamed := instanceKey(instance) == owner && p.Node == labels["kro.run/node-id"] && p.Object.Name == ""

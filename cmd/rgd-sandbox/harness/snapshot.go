@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A Subject is what some definitions can touch.
 type Subject struct {
 	graphs                    []string
-	instanceKinds, otherKinds []reconcile.ObjectRef
+	instanceKinds, otherKinds []api.ObjectRef
 }
 
 // With adds the definitions' names and kinds.
@@ -37,7 +37,7 @@ func (s Subject) With(rgds []*Object) Subject {
 	return s
 }
 
-func kindAt(o map[string]any, path ...string) (kind reconcile.ObjectRef) {
+func kindAt(o map[string]any, path ...string) (kind api.ObjectRef) {
 	kind.APIVersion, _, _ = unstructured.NestedString(o, append(path, "apiVersion")...)
 	kind.Kind, _, _ = unstructured.NestedString(o, append(path, "kind")...)
 	return kind
@@ -49,7 +49,7 @@ type Snapshot struct {
 }
 
 // KeyOf returns Kind/namespace/name, or Kind/name.
-func KeyOf(ref reconcile.ObjectRef) string {
+func KeyOf(ref api.ObjectRef) string {
 	return path.Join(ref.Kind, ref.Namespace, ref.Name)
 }
 
@@ -66,7 +66,7 @@ func (s *Sandbox) Snapshot(of Subject) Snapshot {
 }
 
 // owned lists the objects whose namespace, or else name, is or starts with the sandbox's.
-func (s *Sandbox) owned(kinds sets.Set[reconcile.ObjectRef]) map[string]*Object {
+func (s *Sandbox) owned(kinds sets.Set[api.ObjectRef]) map[string]*Object {
 	s.T.Helper()
 	var all []Object
 	for kind := range kinds {
@@ -80,7 +80,7 @@ func (s *Sandbox) owned(kinds sets.Set[reconcile.ObjectRef]) map[string]*Object 
 func byKey(objects []Object) map[string]*Object {
 	keyed := map[string]*Object{}
 	for _, o := range objects {
-		keyed[KeyOf(reconcile.ObjectRef{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()})] = &o
+		keyed[KeyOf(api.ObjectRef{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()})] = &o
 	}
 	return keyed
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const stdinPath = "-"
@@ -33,7 +33,7 @@ type collector struct {
 	files   []file
 	seen    map[string]int // real path to position in files
 	// unread holds the files and folders that could not be opened.
-	unread []reconcile.Diagnostic
+	unread []api.Diagnostic
 }
 
 // collect goes on past a file that cannot be opened, and then returns the others beside the error.
@@ -45,7 +45,7 @@ func (in *Input) collect(ctx context.Context, observe func(path string, folder b
 		}
 	}
 	if len(c.unread) > 0 {
-		return c.files, &reconcile.InvalidError{Diagnostics: c.unread}
+		return c.files, &api.InvalidError{Diagnostics: c.unread}
 	}
 	return c.files, nil
 }
@@ -55,7 +55,7 @@ func (c *collector) path(ctx context.Context, path string) error {
 		return c.stream(ctx, path)
 	}
 	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
-		return invalid(mistake(reconcile.Position{File: path}, "URLs are not read", "Download it, or pipe it in with -f -."))
+		return invalid(mistake(api.Position{File: path}, "URLs are not read", "Download it, or pipe it in with -f -."))
 	}
 	info, err := os.Stat(path)
 	switch {
@@ -129,7 +129,7 @@ func (c *collector) stream(ctx context.Context, path string) error {
 
 func (c *collector) add(key string, f file) error {
 	if !c.budget.spend(len(f.data)) {
-		return invalid(c.budget.exceeded(reconcile.Position{File: f.name}, "the input is larger than"))
+		return invalid(c.budget.exceeded(api.Position{File: f.name}, "the input is larger than"))
 	}
 	c.seen[key] = len(c.files)
 	c.files = append(c.files, f)
@@ -175,11 +175,11 @@ func readPast(r io.Reader, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
 }
 
-func unreadable(name string, err error) *reconcile.Diagnostic {
+func unreadable(name string, err error) *api.Diagnostic {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return mistake(reconcile.Position{File: name}, "cannot be read: "+err.Error(), "")
+	return mistake(api.Position{File: name}, "cannot be read: "+err.Error(), "")
 }
 
 func (in *Input) nameOf(path string) string {
@@ -214,7 +214,7 @@ func isSpecial(path string) bool {
 	return err == nil && !info.Mode().IsRegular()
 }
 
-var testMark = regexp.MustCompile(`(?i)(kind"?\s*:\s*["']?` + reconcile.TestKind + `|apiVersion"?\s*:\s*["']?` + reconcile.TestGroup + `)`)
+var testMark = regexp.MustCompile(`(?i)(kind"?\s*:\s*["']?` + api.TestKind + `|apiVersion"?\s*:\s*["']?` + api.TestGroup + `)`)
 
 // mayHoldTest keeps a folder's templates and other broken files from stopping a run, but not a broken test.
 func mayHoldTest(data []byte) bool {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -27,10 +27,10 @@ const (
 // Follow reads the input, and then delivers it again each time that its content changes,
 // until the context ends. The channel is never closed, and is nil if the first read fails.
 // The Input belongs to Follow from then on, and Warn is called from its goroutine.
-func (in *Input) Follow(ctx context.Context) (first reconcile.Reload, reloads <-chan reconcile.Reload) {
+func (in *Input) Follow(ctx context.Context) (first api.Reload, reloads <-chan api.Reload) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
-		in.warn(reconcile.Diagnostic{Message: "changes to the files will not be noticed: " + err.Error()})
+		in.warn(api.Diagnostic{Message: "changes to the files will not be noticed: " + err.Error()})
 		first.Documents, first.Err = in.Read(ctx)
 		return first, nil
 	}
@@ -40,7 +40,7 @@ func (in *Input) Follow(ctx context.Context) (first reconcile.Reload, reloads <-
 		_ = watcher.Close()
 		return first, nil
 	}
-	delivered := make(chan reconcile.Reload)
+	delivered := make(chan api.Reload)
 	go f.run(ctx, delivered)
 	return first, delivered
 }
@@ -76,12 +76,12 @@ func (s snapshot) equal(other snapshot) bool {
 	})
 }
 
-func (f *follower) run(ctx context.Context, reloads chan<- reconcile.Reload) {
+func (f *follower) run(ctx context.Context, reloads chan<- api.Reload) {
 	defer func() { _ = f.watcher.Close() }()
 	var (
 		still, whole <-chan time.Time
-		deliver      chan<- reconcile.Reload // nil unless next is waiting
-		next         reconcile.Reload
+		deliver      chan<- api.Reload // nil unless next is waiting
+		next         api.Reload
 	)
 	for {
 		select {
@@ -148,11 +148,11 @@ func (f *follower) disturbed() bool {
 	}
 }
 
-func (f *follower) reload(ctx context.Context, s snapshot) reconcile.Reload {
+func (f *follower) reload(ctx context.Context, s snapshot) api.Reload {
 	// A copy, as it is used beside the follower's goroutine. What cannot be read twice is kept by now.
 	in := *f.in
 	in.streams = maps.Clone(in.streams)
-	reload := reconcile.Reload{Err: s.err, Outdated: func() bool {
+	reload := api.Reload{Err: s.err, Outdated: func() bool {
 		files, err := in.collect(ctx, func(string, bool) {})
 		if s.equal(snapshot{files, err}) {
 			return false
@@ -221,6 +221,6 @@ func (f *follower) watch(folder string, matters bool) {
 	err := f.watcher.Add(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !f.refused[folder] && matters {
 		f.refused[folder] = true
-		f.in.warn(*mistake(reconcile.Position{File: folder}, "changes in this folder will not be noticed: "+err.Error(), ""))
+		f.in.warn(*mistake(api.Position{File: folder}, "changes in this folder will not be noticed: "+err.Error(), ""))
 	}
 }

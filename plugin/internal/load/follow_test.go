@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // follow starts following, and returns a function that waits for the reload
 // whose names, or error, read as want.
-func follow(t *testing.T, in Input, first string) (await func(want string), reloads <-chan reconcile.Reload) {
+func follow(t *testing.T, in Input, first string) (await func(want string), reloads <-chan api.Reload) {
 	t.Helper()
 	read, reloads := in.Follow(t.Context())
 	if got := names(read.Documents); read.Err != nil || got != first {

@@ -9,14 +9,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // meantAsJSON tells JSON from YAML in braces, whose keys are seldom quoted.
 var meantAsJSON = lazyPattern(`^[\s{]*["}]`)
 
 // splitJSON also returns the documents that precede a mistake.
-func splitJSON(name, text string) ([]*source, *reconcile.Diagnostic) {
+func splitJSON(name, text string) ([]*source, *api.Diagnostic) {
 	var sources []*source
 	decoder := json.NewDecoder(strings.NewReader(text))
 	start := startOfText()
@@ -37,7 +37,7 @@ func splitJSON(name, text string) ([]*source, *reconcile.Diagnostic) {
 
 // jsonMistake explains the broken value that begins at offset. It parses it
 // again, since a Decoder's error offsets leave out the space between values.
-func jsonMistake(name, text string, offset int) *reconcile.Diagnostic {
+func jsonMistake(name, text string, offset int) *api.Diagnostic {
 	reason := "malformed value"
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text[offset:]), new(json.RawMessage))); ok {
 		offset += max(int(syntax.Offset)-1, 0)

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -38,12 +38,12 @@ func (b *budget) spend(n int) bool {
 	return true
 }
 
-func (b *budget) exceeded(at reconcile.Position, what string) *reconcile.Diagnostic {
+func (b *budget) exceeded(at api.Position, what string) *api.Diagnostic {
 	return mistake(at, fmt.Sprintf("%s the input size limit of %d MiB; --input-limit raises it", what, b.limit>>20), "")
 }
 
 // checkDensity refuses a document that is small only until it is parsed.
-func (b *budget) checkDensity(s *source) *reconcile.Diagnostic {
+func (b *budget) checkDensity(s *source) *api.Diagnostic {
 	values := 0
 	for _, opener := range []string{",", "[", "{", ": ", ":\n", "- ", "-\n", "? ", "?\n"} {
 		values += strings.Count(s.text, opener)
@@ -54,7 +54,7 @@ func (b *budget) checkDensity(s *source) *reconcile.Diagnostic {
 	return b.exceeded(s.at(1, 0), fmt.Sprintf("the document has more than %d values, the most under", b.limit/valueCost))
 }
 
-func tooDeep(at reconcile.Position) *reconcile.Diagnostic {
+func tooDeep(at api.Position) *api.Diagnostic {
 	return mistake(at, fmt.Sprintf("nested deeper than the nesting depth limit of %d levels", maxDepth), "")
 }
 
@@ -70,7 +70,7 @@ type gauge struct {
 	anchors map[*yaml.Node]extent
 }
 
-func (g *gauge) measure(n *yaml.Node, depth int) (extent, *reconcile.Diagnostic) {
+func (g *gauge) measure(n *yaml.Node, depth int) (extent, *api.Diagnostic) {
 	if depth > maxDepth {
 		return extent{}, tooDeep(g.source.at(n.Line, n.Column))
 	}
@@ -91,7 +91,7 @@ func (g *gauge) measure(n *yaml.Node, depth int) (extent, *reconcile.Diagnostic)
 	return total, nil
 }
 
-func (g *gauge) expand(alias *yaml.Node, depth int) (extent, *reconcile.Diagnostic) {
+func (g *gauge) expand(alias *yaml.Node, depth int) (extent, *api.Diagnostic) {
 	at := g.source.at(alias.Line, alias.Column)
 	e, complete := g.anchors[alias.Alias]
 	switch {

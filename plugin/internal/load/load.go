@@ -23,7 +23,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // DefaultLimitMiB is the default of [Input.LimitMiB].
@@ -42,15 +42,15 @@ type Input struct {
 	// Tests reads only the GraphTests, and of a folder only the files that may hold one. Otherwise those are passed over.
 	Tests bool
 	// Warn receives what is odd but readable. It may be nil.
-	Warn func(reconcile.Diagnostic)
+	Warn func(api.Diagnostic)
 
 	// streams keeps what can be read only once: standard input and pipes.
 	streams map[string][]byte
 }
 
 // Read returns the documents in order, and never none. Its error is the
-// context's or a [*reconcile.InvalidError].
-func (in *Input) Read(ctx context.Context) ([]reconcile.Document, error) {
+// context's or a [*api.InvalidError].
+func (in *Input) Read(ctx context.Context) ([]api.Document, error) {
 	documents, err := in.ReadPartly(ctx)
 	if err != nil {
 		return nil, err
@@ -59,9 +59,9 @@ func (in *Input) Read(ctx context.Context) ([]reconcile.Document, error) {
 }
 
 // ReadPartly is Read that, beside an error, still returns the documents that it could parse.
-func (in *Input) ReadPartly(ctx context.Context) ([]reconcile.Document, error) {
+func (in *Input) ReadPartly(ctx context.Context) ([]api.Document, error) {
 	files, err := in.collect(ctx, func(string, bool) {})
-	if unread, isInvalid := errors.AsType[*reconcile.InvalidError](err); isInvalid {
+	if unread, isInvalid := errors.AsType[*api.InvalidError](err); isInvalid {
 		return in.parse(files, unread.Diagnostics...)
 	} else if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (in *Input) ReadPartly(ctx context.Context) ([]reconcile.Document, error) {
 	return in.parse(files)
 }
 
-func (in *Input) parse(files []file, unread ...reconcile.Diagnostic) ([]reconcile.Document, error) {
+func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, error) {
 	p := parser{budget: in.newBudget(), warn: in.warn, tests: in.Tests}
 	for _, problem := range unread {
 		p.report(&problem)
@@ -81,10 +81,10 @@ func (in *Input) parse(files []file, unread ...reconcile.Diagnostic) ([]reconcil
 		p.file(f)
 	}
 	if p.unlisted > 0 {
-		p.problems = append(p.problems, *mistake(reconcile.Position{}, fmt.Sprintf("at least %d more cannot be read, and are not listed", p.unlisted), ""))
+		p.problems = append(p.problems, *mistake(api.Position{}, fmt.Sprintf("at least %d more cannot be read, and are not listed", p.unlisted), ""))
 	}
 	if len(p.problems) > 0 {
-		return p.documents, &reconcile.InvalidError{Diagnostics: p.problems}
+		return p.documents, &api.InvalidError{Diagnostics: p.problems}
 	}
 	if len(p.documents) == 0 {
 		return nil, in.nothingUsable()
@@ -101,7 +101,7 @@ func (in *Input) nothingUsable() error {
 	}
 	message := "nothing usable: the input holds no Kubernetes object"
 	if in.Tests {
-		message = "found no " + reconcile.TestKind
+		message = "found no " + api.TestKind
 	}
 	if slices.ContainsFunc(in.Paths, isFolder) {
 		message += " in a .yaml, .yml or .json file"
@@ -109,7 +109,7 @@ func (in *Input) nothingUsable() error {
 			message += "; -R reads subfolders too"
 		}
 	}
-	return invalid(mistake(reconcile.Position{File: strings.Join(names, ", ")}, message, ""))
+	return invalid(mistake(api.Position{File: strings.Join(names, ", ")}, message, ""))
 }
 
 func isFolder(path string) bool {
@@ -117,17 +117,17 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (in *Input) warn(d reconcile.Diagnostic) {
+func (in *Input) warn(d api.Diagnostic) {
 	if in.Warn != nil {
-		d.Severity = reconcile.SeverityWarning
+		d.Severity = api.SeverityWarning
 		in.Warn(d)
 	}
 }
 
-func mistake(at reconcile.Position, message, hint string) *reconcile.Diagnostic {
-	return &reconcile.Diagnostic{Severity: reconcile.SeverityError, Position: at, Message: message, Hint: hint}
+func mistake(at api.Position, message, hint string) *api.Diagnostic {
+	return &api.Diagnostic{Severity: api.SeverityError, Position: at, Message: message, Hint: hint}
 }
 
-func invalid(d *reconcile.Diagnostic) error {
-	return &reconcile.InvalidError{Diagnostics: []reconcile.Diagnostic{*d}}
+func invalid(d *api.Diagnostic) error {
+	return &api.InvalidError{Diagnostics: []api.Diagnostic{*d}}
 }

@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -24,16 +24,16 @@ const head = "apiVersion: v1\nkind: Thing\n"
 
 func thing(name string) string { return head + "metadata:\n  name: " + name + "\n" }
 
-func readText(t *testing.T, text string) (documents []reconcile.Document, warnings []string, err error) {
+func readText(t *testing.T, text string) (documents []api.Document, warnings []string, err error) {
 	t.Helper()
-	in := Input{Paths: []string{"-"}, Stdin: strings.NewReader(text), LimitMiB: 1, Warn: func(d reconcile.Diagnostic) {
+	in := Input{Paths: []string{"-"}, Stdin: strings.NewReader(text), LimitMiB: 1, Warn: func(d api.Diagnostic) {
 		warnings = append(warnings, d.String()+d.Source)
 	}}
 	documents, err = in.Read(t.Context())
 	return documents, warnings, err
 }
 
-func mustRead(t *testing.T, text string) []reconcile.Document {
+func mustRead(t *testing.T, text string) []api.Document {
 	t.Helper()
 	documents, _, err := readText(t, text)
 	if err != nil {
@@ -42,17 +42,17 @@ func mustRead(t *testing.T, text string) []reconcile.Document {
 	return documents
 }
 
-func refusal(t *testing.T, text string) reconcile.Diagnostic {
+func refusal(t *testing.T, text string) api.Diagnostic {
 	t.Helper()
 	_, _, err := readText(t, text)
-	invalid, ok := errors.AsType[*reconcile.InvalidError](err)
+	invalid, ok := errors.AsType[*api.InvalidError](err)
 	if !ok || len(invalid.Diagnostics) != 1 {
 		t.Fatalf("got %v, want one diagnostic", err)
 	}
 	return invalid.Diagnostics[0]
 }
 
-func names(documents []reconcile.Document) string {
+func names(documents []api.Document) string {
 	var all []string
 	for _, d := range documents {
 		all = append(all, d.Object.GetName())
@@ -266,7 +266,7 @@ func TestFolders(t *testing.T) {
 		{Input{Paths: []string{"my é/b.YML", "link.yaml", "./my é", "-", "-"}, Stdin: strings.NewReader(thing("in"))}, "b a in"},
 	} {
 		var warnings []string
-		c.in.Warn = func(d reconcile.Diagnostic) { warnings = append(warnings, filepath.ToSlash(d.String())) }
+		c.in.Warn = func(d api.Diagnostic) { warnings = append(warnings, filepath.ToSlash(d.String())) }
 		documents, err := c.in.Read(t.Context())
 		if got := names(documents); err != nil || got != c.want {
 			t.Errorf("%v: got %q, %v, want %q", c.in.Paths, got, err, c.want)
@@ -303,7 +303,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		documents, _, err := readText(t, text)
-		if _, invalid := errors.AsType[*reconcile.InvalidError](err); invalid == (len(documents) > 0) {
+		if _, invalid := errors.AsType[*api.InvalidError](err); invalid == (len(documents) > 0) {
 			t.Fatalf("got %d documents and error %v", len(documents), err)
 		}
 		for _, d := range documents {

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // An index finds fields in a document. It is safe for concurrent use.
@@ -35,7 +35,7 @@ func newIndex(s *source) *index {
 	return &index{source: s, root: root, lines: lines, secret: secretLines(root, lines), mappings: map[*yaml.Node]map[string]pair{}, scalars: placer{lines: lines, runes: map[int][]rune{}}}
 }
 
-func (x *index) locate(path []string, offset int) reconcile.Position {
+func (x *index) locate(path []string, offset int) api.Position {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	// label stands for the whole value: its key, or in a list the item itself.
@@ -84,7 +84,7 @@ func (x *index) entries(mapping *yaml.Node) map[string]pair {
 	return all
 }
 
-func (x *index) position(line, column int) reconcile.Position {
+func (x *index) position(line, column int) api.Position {
 	at := x.source.at(line, column)
 	if line <= len(x.lines) && !x.secret[line] {
 		at.Source = x.lines[line-1]

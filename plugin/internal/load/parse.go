@@ -13,7 +13,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // maxProblems ends the reading of a file that is clearly not what was meant, and the list for an input.
@@ -22,10 +22,10 @@ const maxProblems = 20
 // A parser gathers the documents of an input, and the first mistake in each.
 type parser struct {
 	budget    budget
-	warn      func(reconcile.Diagnostic)
+	warn      func(api.Diagnostic)
 	tests     bool
-	documents []reconcile.Document
-	problems  []reconcile.Diagnostic
+	documents []api.Document
+	problems  []api.Diagnostic
 	// unlisted counts the problems past maxProblems.
 	unlisted int
 }
@@ -47,7 +47,7 @@ func (p *parser) file(f file) {
 	}
 }
 
-func (p *parser) report(problem *reconcile.Diagnostic) {
+func (p *parser) report(problem *api.Diagnostic) {
 	if len(p.problems) < maxProblems {
 		p.problems = append(p.problems, *problem)
 	} else {
@@ -55,7 +55,7 @@ func (p *parser) report(problem *reconcile.Diagnostic) {
 	}
 }
 
-func (p *parser) document(s *source, named bool) *reconcile.Diagnostic {
+func (p *parser) document(s *source, named bool) *api.Diagnostic {
 	if problem := p.budget.checkDensity(s); problem != nil {
 		return problem
 	}
@@ -115,19 +115,19 @@ type origin struct {
 	named  bool
 }
 
-func (o origin) locate(path []string, offset int) reconcile.Position {
+func (o origin) locate(path []string, offset int) api.Position {
 	return o.index().locate(slices.Concat(o.prefix, path), offset)
 }
 
-func (p *parser) object(value any, o origin) *reconcile.Diagnostic {
+func (p *parser) object(value any, o origin) *api.Diagnostic {
 	if value == nil {
 		return nil
 	}
 	fields, _ := value.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
-	switch isTest := reconcile.IsTest(object); {
+	switch isTest := api.IsTest(object); {
 	case isTest && p.tests:
-		p.documents = append(p.documents, reconcile.Document{Object: object, Locate: o.locate})
+		p.documents = append(p.documents, api.Document{Object: object, Locate: o.locate})
 		return nil
 	case isTest || p.tests:
 		return nil
@@ -139,11 +139,11 @@ func (p *parser) object(value any, o origin) *reconcile.Diagnostic {
 	if strings.HasSuffix(object.GetKind(), "List") && (isSequence || hasItems && items == nil) {
 		return p.list(object, list, o)
 	}
-	p.documents = append(p.documents, reconcile.Document{Object: object, Locate: o.locate})
+	p.documents = append(p.documents, api.Document{Object: object, Locate: o.locate})
 	return nil
 }
 
-func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *reconcile.Diagnostic {
+func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *api.Diagnostic {
 	for i, item := range items {
 		// The server leaves the kind out of the items of a typed list.
 		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil && fields["apiVersion"] == nil {
@@ -159,7 +159,7 @@ func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *r
 
 // notAnObject refuses the document in a file that was named. In a folder it is
 // passed over, with a warning if it looks like an object with a slip in it.
-func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *reconcile.Diagnostic {
+func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *api.Diagnostic {
 	var missing []string
 	if object.GetAPIVersion() == "" {
 		missing = append(missing, "apiVersion")
@@ -181,7 +181,7 @@ func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *recon
 	return nil
 }
 
-func repeatedKeys(s *source, root *yaml.Node, refused bool) (found []reconcile.Diagnostic) {
+func repeatedKeys(s *source, root *yaml.Node, refused bool) (found []api.Diagnostic) {
 	format := "repeated key %q: the last one wins over line %d"
 	if refused {
 		format = "repeated key %q: it would hide the one in line %d"

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A source is the text of one document. Lines and columns given to its methods
@@ -16,15 +16,15 @@ type source struct {
 	isJSON bool
 	// brokenJSON is the JSON parser's complaint about a file that was meant as
 	// JSON. It counts only if the text is not YAML either.
-	brokenJSON *reconcile.Diagnostic
+	brokenJSON *api.Diagnostic
 }
 
 // at returns a position in the file, without the source line.
-func (s *source) at(line, column int) reconcile.Position {
+func (s *source) at(line, column int) api.Position {
 	if line == 1 && column > 0 {
 		column += s.start.column - 1
 	}
-	return reconcile.Position{File: s.file, Line: s.start.line + line - 1, Column: column}
+	return api.Position{File: s.file, Line: s.start.line + line - 1, Column: column}
 }
 
 // A cursor is a place in a text.
@@ -50,8 +50,8 @@ func skip(text string, offset int, cutset string) int {
 	return len(text) - len(strings.TrimLeft(text[offset:], cutset))
 }
 
-func positionIn(name, text string, offset int) reconcile.Position {
+func positionIn(name, text string, offset int) api.Position {
 	c := startOfText()
 	c.advance(text, offset)
-	return reconcile.Position{File: name, Line: c.line, Column: c.column}
+	return api.Position{File: name, Line: c.line, Column: c.column}
 }

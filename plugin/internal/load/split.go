@@ -8,14 +8,14 @@ import (
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // split cuts a file into documents where kubectl does. The file is JSON if it
 // is one JSON object or begins with two values, and otherwise YAML.
-func split(f file) ([]*source, *reconcile.Diagnostic) {
+func split(f file) ([]*source, *api.Diagnostic) {
 	text, err := decodeText(f.data)
 	text = toLineFeeds.Replace(text)
 	if err != nil {
@@ -37,7 +37,7 @@ func split(f file) ([]*source, *reconcile.Diagnostic) {
 }
 
 // splitYAML leaves out blank documents.
-func splitYAML(name, text string) ([]*source, *reconcile.Diagnostic) {
+func splitYAML(name, text string) ([]*source, *api.Diagnostic) {
 	unread := strings.NewReader(text)
 	buffer := bufio.NewReader(unread)
 	consumed := func() int { return len(text) - unread.Len() - buffer.Buffered() }

@@ -13,7 +13,7 @@ import (
 	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // secondDocument is how the parser words text after the end of a document.
@@ -35,7 +35,7 @@ var (
 )
 
 // syntaxMistake explains why the document does not parse.
-func (s *source) syntaxMistake(err error) *reconcile.Diagnostic {
+func (s *source) syntaxMistake(err error) *api.Diagnostic {
 	if nul := strings.IndexByte(s.text, 0); nul >= 0 { // as in UTF-16 without a mark
 		at := positionIn(s.file, s.text, nul)
 		return notText(s.at(at.Line, at.Column))
@@ -104,7 +104,7 @@ func splitParserError(err error) (line int, reason string) {
 
 // valueMistake explains why a document that parses has no JSON form. The
 // decoder's own words are not used, because they quote values.
-func (s *source) valueMistake(root *yaml.Node, err error) *reconcile.Diagnostic {
+func (s *source) valueMistake(root *yaml.Node, err error) *api.Diagnostic {
 	if strings.Contains(err.Error(), "excessive aliasing") {
 		return mistake(s.at(root.Line, 0), "alias expansion goes past the YAML parser's limit: too much of the document comes from aliases", "")
 	}
@@ -134,7 +134,7 @@ func withoutJSONForm(n *yaml.Node) (culprit *yaml.Node, reason string) {
 	return nil, ""
 }
 
-func (s *source) templateMistake() *reconcile.Diagnostic {
+func (s *source) templateMistake() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if !strings.Contains(line, "{{") || !strings.Contains(line, "}}") && !strings.HasPrefix(strings.TrimSpace(line), "{{") {
 			continue
@@ -149,7 +149,7 @@ func (s *source) templateMistake() *reconcile.Diagnostic {
 }
 
 // pasteMistake finds what copying from a web page or a chat leaves behind.
-func (s *source) pasteMistake() *reconcile.Diagnostic {
+func (s *source) pasteMistake() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if strings.HasPrefix(line, "```") {
 			return mistake(s.quoteBroken(number, 1), "this is a Markdown code fence: remove the line", "")
@@ -162,7 +162,7 @@ func (s *source) pasteMistake() *reconcile.Diagnostic {
 }
 
 // listTypeMistake finds SimpleSchema's []TYPE, of which YAML takes the brackets for an empty list.
-func (s *source) listTypeMistake() *reconcile.Diagnostic {
+func (s *source) listTypeMistake() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if match := bareListType().FindStringSubmatchIndex(line); match != nil {
 			return mistake(s.quoteBroken(number, utf8.RuneCountInString(line[:match[2]])+1), "invalid YAML: a type that begins with [] needs quotes",
@@ -172,7 +172,7 @@ func (s *source) listTypeMistake() *reconcile.Diagnostic {
 	return nil
 }
 
-func (s *source) tabMistake(reported int, reason string) *reconcile.Diagnostic {
+func (s *source) tabMistake(reported int, reason string) *api.Diagnostic {
 	const message, hint = "a tab is used for indentation", "YAML is indented with spaces only."
 	for number, line := range s.structuralLines() {
 		if indent := indentOf(line); number >= reported && line[indent] == '\t' {
@@ -213,7 +213,7 @@ func (s *source) structuralLines() iter.Seq2[int, string] {
 // quoteBroken returns a position in a document whose structure is not known.
 // Any line of it could be a Secret's, or an instance's field that feeds one, so
 // only a definition that has no Secret is quoted.
-func (s *source) quoteBroken(line, column int) reconcile.Position {
+func (s *source) quoteBroken(line, column int) api.Position {
 	at := s.at(line, column)
 	lines := strings.Split(s.text, "\n")
 	if line <= len(lines) && definitionKind().MatchString(s.text) &&

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // decodeText reads UTF-8, or what a byte order mark announces. With an error, it
@@ -18,6 +18,6 @@ func decodeText(data []byte) (string, error) {
 	return string(text), err
 }
 
-func notText(at reconcile.Position) *reconcile.Diagnostic {
+func notText(at api.Position) *api.Diagnostic {
 	return mistake(at, "this is not UTF-8 text", "Save the file as UTF-8, or as UTF-16 with a byte order mark.")
 }

@@ -7,19 +7,19 @@ import (
 	"github.com/fatih/color"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // excerptLength is how many characters of a source line are quoted.
 const excerptLength = 110
 
 // Diagnostics writes each finding with its source line, a caret and its hint.
-func Diagnostics(w io.Writer, style Style, diagnostics ...reconcile.Diagnostic) error {
+func Diagnostics(w io.Writer, style Style, diagnostics ...api.Diagnostic) error {
 	var b strings.Builder
 	var source sourceLine
 	for _, d := range diagnostics {
 		tone := color.FgRed
-		if d.Severity == reconcile.SeverityWarning {
+		if d.Severity == api.SeverityWarning {
 			tone = color.FgYellow
 		}
 		b.WriteString(style.paint(tone, d.String()) + "\n")

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A diagram is one graph as boxes and arrows. Its identifiers are made up, so
@@ -17,12 +17,12 @@ type diagram struct {
 }
 
 type box struct {
-	node  reconcile.NodeShape
+	node  api.NodeShape
 	id    string
 	lines []string
 }
 
-func diagrams(forest *reconcile.Forest) []diagram {
+func diagrams(forest *api.Forest) []diagram {
 	var all []diagram
 	for g, shape := range forest.Graphs {
 		d := diagram{id: fmt.Sprintf("g%d", g), title: shape.Name + " (" + shape.Kind + ")"}
@@ -49,8 +49,8 @@ func diagrams(forest *reconcile.Forest) []diagram {
 }
 
 // nodeStates is empty unless the graph has exactly one instance in the forest.
-func nodeStates(forest *reconcile.Forest, graph string) map[string]reconcile.State {
-	var states map[string]reconcile.State
+func nodeStates(forest *api.Forest, graph string) map[string]api.State {
+	var states map[string]api.State
 	for _, instance := range forest.Instances {
 		if instance.Graph != graph {
 			continue
@@ -58,7 +58,7 @@ func nodeStates(forest *reconcile.Forest, graph string) map[string]reconcile.Sta
 		if states != nil {
 			return nil
 		}
-		states = map[string]reconcile.State{}
+		states = map[string]api.State{}
 		for _, n := range instance.Nodes {
 			states[n.ID] = n.State
 		}
@@ -67,7 +67,7 @@ func nodeStates(forest *reconcile.Forest, graph string) map[string]reconcile.Sta
 }
 
 // Mermaid writes the forest's graphs as a flowchart.
-func Mermaid(w io.Writer, forest *reconcile.Forest) error {
+func Mermaid(w io.Writer, forest *api.Forest) error {
 	var b strings.Builder
 	b.WriteString("flowchart TD\n")
 	for _, d := range diagrams(forest) {
@@ -105,7 +105,7 @@ func mermaidLabel(lines ...string) string {
 }
 
 // DOT writes the forest's graphs for Graphviz.
-func DOT(w io.Writer, forest *reconcile.Forest) error {
+func DOT(w io.Writer, forest *api.Forest) error {
 	var b strings.Builder
 	b.WriteString("digraph rgd {\n  node [shape=box];\n")
 	for _, d := range diagrams(forest) {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -33,7 +33,7 @@ type EventTable struct {
 	err   error
 
 	// informers holds Watch or Unwatch events that wait for more of their type.
-	informers []reconcile.Event
+	informers []api.Event
 	pause     *time.Timer
 	// folds holds the repeats of each instance.
 	folds map[instanceID][]*fold
@@ -44,39 +44,39 @@ type instanceID struct{ graph, instance string }
 // A fold counts the repeats of a row that has been shown.
 type fold struct {
 	cause  foldCause
-	last   reconcile.Event
+	last   api.Event
 	count  int
 	period *time.Timer
 }
 
 type foldCause struct {
-	kind            reconcile.EventType
+	kind            api.EventType
 	reason, subject string
 }
 
 // NewEventTable returns a table with the usual widths. It must be closed.
 func NewEventTable(w io.Writer, style Style) *EventTable {
-	return &EventTable{out: w, table: eventTable(style, reconcile.Outline{}), folds: map[instanceID][]*fold{}}
+	return &EventTable{out: w, table: eventTable(style, api.Outline{}), folds: map[instanceID][]*fold{}}
 }
 
 // Begin sizes the columns. It must precede the first event.
-func (t *EventTable) Begin(outline reconcile.Outline) {
+func (t *EventTable) Begin(outline api.Outline) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.table = eventTable(t.table.style, outline)
 }
 
 // Print returns the first failure of a write, which may be that of an earlier row.
-func (t *EventTable) Print(e reconcile.Event) error {
+func (t *EventTable) Print(e api.Event) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if e.Type == reconcile.EventWatch || e.Type == reconcile.EventUnwatch {
+	if e.Type == api.EventWatch || e.Type == api.EventUnwatch {
 		t.holdInformer(e)
 		return t.err
 	}
 	// An instance from a file is applied before the informers have all started.
-	appliesInstance := e.Node == "" && (e.Type == reconcile.EventCreate || e.Type == reconcile.EventUpdate)
-	if e.Instance != "" && e.Type != reconcile.EventGraph && !appliesInstance {
+	appliesInstance := e.Node == "" && (e.Type == api.EventCreate || e.Type == api.EventUpdate)
+	if e.Instance != "" && e.Type != api.EventGraph && !appliesInstance {
 		t.flushInformers()
 	}
 	if !t.foldRepeat(e) {
@@ -100,7 +100,7 @@ func (t *EventTable) Close() error {
 	return t.err
 }
 
-func (t *EventTable) write(e reconcile.Event) {
+func (t *EventTable) write(e api.Event) {
 	if e.Time.Before(t.clock) {
 		e.Time = t.clock
 	}
@@ -119,7 +119,7 @@ func (t *EventTable) after(delay time.Duration, f func()) *time.Timer {
 	})
 }
 
-func (t *EventTable) holdInformer(e reconcile.Event) {
+func (t *EventTable) holdInformer(e api.Event) {
 	if len(t.informers) > 0 && t.informers[0].Type != e.Type {
 		t.flushInformers()
 	}
@@ -139,7 +139,7 @@ func (t *EventTable) flushInformers() {
 }
 
 // informersRow names the resources under each scope.
-func informersRow(events []reconcile.Event) reconcile.Event {
+func informersRow(events []api.Event) api.Event {
 	row := events[len(events)-1]
 	if len(events) == 1 {
 		return row
@@ -169,19 +169,19 @@ func informersRow(events []reconcile.Event) reconcile.Event {
 
 // foldRepeat reports whether the event is only counted. A row that the Requeue rows of its
 // instance have led to comes after their count, and once that is ready they start afresh.
-func (t *EventTable) foldRepeat(e reconcile.Event) bool {
+func (t *EventTable) foldRepeat(e api.Event) bool {
 	id := instanceID{e.Graph, e.Instance}
 	cause, period := foldCause{e.Type, e.Reason, e.Object.String()}, fightPeriod
-	if e.Type == reconcile.EventRequeue {
+	if e.Type == api.EventRequeue {
 		cause.subject, period = cmp.Or(e.Node, cause.subject), requeuePeriod
 	} else if e.Round == 0 {
 		requeues := slices.DeleteFunc(slices.Clone(t.folds[id]), func(f *fold) bool {
-			return f.cause.kind != reconcile.EventRequeue || e.Type == reconcile.EventDrift && f.cause.subject != cmp.Or(e.Node, cause.subject)
+			return f.cause.kind != api.EventRequeue || e.Type == api.EventDrift && f.cause.subject != cmp.Or(e.Node, cause.subject)
 		})
-		if e.Type == reconcile.EventDrift || e.Type == reconcile.EventReady {
+		if e.Type == api.EventDrift || e.Type == api.EventReady {
 			t.flush(requeues)
 		}
-		if e.Type == reconcile.EventReady {
+		if e.Type == api.EventReady {
 			t.forget(requeues)
 		}
 		return false

@@ -9,40 +9,40 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestRepeatsFold(t *testing.T) {
-	event := func(kind reconcile.EventType, round int) reconcile.Event {
-		return reconcile.Event{Type: kind, Instance: "default/a", Object: ref("Pod", "p"), Round: round}
+	event := func(kind api.EventType, round int) api.Event {
+		return api.Event{Type: kind, Instance: "default/a", Object: ref("Pod", "p"), Round: round}
 	}
-	watch := func(resource, scope string) reconcile.Event {
-		return reconcile.Event{Type: reconcile.EventWatch, Resource: resource, Message: scope}
+	watch := func(resource, scope string) api.Event {
+		return api.Event{Type: api.EventWatch, Resource: resource, Message: scope}
 	}
-	requeue, drift, ready := event(reconcile.EventRequeue, 0), event(reconcile.EventDrift, 0), event(reconcile.EventReady, 0)
+	requeue, drift, ready := event(api.EventRequeue, 0), event(api.EventDrift, 0), event(api.EventReady, 0)
 	other := requeue
 	other.Instance = "default/b"
-	var aMinute reconcile.Event // stands for that much silence
+	var aMinute api.Event // stands for that much silence
 	for name, c := range map[string]struct {
-		events []reconcile.Event
+		events []api.Event
 		want   []string
 	}{
 		"the informers of a start": {
-			[]reconcile.Event{watch("crds", "all"), {Type: reconcile.EventGraph, Graph: "g"}, event(reconcile.EventCreate, 0), watch("pods", "here"), watch("jobs", "here"), ready},
+			[]api.Event{watch("crds", "all"), {Type: api.EventGraph, Graph: "g"}, event(api.EventCreate, 0), watch("pods", "here"), watch("jobs", "here"), ready},
 			[]string{"- Graph g", "default/a Create Pod/p", "- Watch 3 informers all: crds; here: jobs, pods", "default/a Ready Pod/p"},
 		},
-		"an informer with nothing after it": {[]reconcile.Event{watch("pods", "here"), aMinute, watch("jobs", "here")}, []string{"- Watch pods here", "- Watch jobs here"}},
+		"an informer with nothing after it": {[]api.Event{watch("pods", "here"), aMinute, watch("jobs", "here")}, []string{"- Watch pods here", "- Watch jobs here"}},
 		"a rollout": {
-			[]reconcile.Event{requeue, requeue, other, requeue, requeue, ready, requeue},
+			[]api.Event{requeue, requeue, other, requeue, requeue, ready, requeue},
 			[]string{"default/a Requeue Pod/p", "default/b Requeue Pod/p", "default/a Requeue Pod/p (3 more times)", "default/a Ready Pod/p", "default/a Requeue Pod/p"},
 		},
 		"repeats are told with no further event": {
-			[]reconcile.Event{requeue, requeue, requeue, aMinute, other, requeue},
+			[]api.Event{requeue, requeue, requeue, aMinute, other, requeue},
 			[]string{"default/a Requeue Pod/p", "default/a Requeue Pod/p (2 more times)", "default/b Requeue Pod/p", "default/a Requeue Pod/p"},
 		},
-		"drift that is no fight": {[]reconcile.Event{drift, drift}, []string{"default/a Drift Pod/p", "default/a Drift Pod/p"}},
+		"drift that is no fight": {[]api.Event{drift, drift}, []string{"default/a Drift Pod/p", "default/a Drift Pod/p"}},
 		"a fight that ends in drift": {
-			[]reconcile.Event{event(reconcile.EventDrift, 6), event(reconcile.EventRepair, 6), event(reconcile.EventDrift, 7), event(reconcile.EventRepair, 7), event(reconcile.EventDrift, 8), aMinute, ready},
+			[]api.Event{event(api.EventDrift, 6), event(api.EventRepair, 6), event(api.EventDrift, 7), event(api.EventRepair, 7), event(api.EventDrift, 8), aMinute, ready},
 			[]string{"default/a Repair Pod/p (2 more times)", "default/a Drift Pod/p (3 more times)", "default/a Ready Pod/p"},
 		},
 	} {
@@ -72,12 +72,12 @@ func TestRepeatsFold(t *testing.T) {
 }
 
 func TestColumnsStayUnderTheirHeader(t *testing.T) {
-	outline := reconcile.Outline{Instance: "team-payments/checkout-eu", Object: "ConfigMap/checkout-eu-settings"}
+	outline := api.Outline{Instance: "team-payments/checkout-eu", Object: "ConfigMap/checkout-eu-settings"}
 	for width := 72; width <= 200; width += 8 {
 		layout := eventTable(Style{Width: terminal(width)}, outline)
 		for size := 1; size < 60; size++ {
 			name := strings.Repeat("n", size)
-			row := eventRow(layout, reconcile.Event{Type: reconcile.EventDrift, Instance: name, Object: reconcile.ObjectRef{Kind: "K", Name: name}, Message: strings.Repeat("word ", 30) + "end"})
+			row := eventRow(layout, api.Event{Type: api.EventDrift, Instance: name, Object: api.ObjectRef{Kind: "K", Name: name}, Message: strings.Repeat("word ", 30) + "end"})
 			for line := range strings.Lines(row) {
 				event, detail := strings.Index(line, "Drift"), strings.Index(line, "word")
 				if twwidth.Width(strings.TrimSuffix(line, "\n")) > width ||

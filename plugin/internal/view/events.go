@@ -9,25 +9,25 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // changesPerRow is how many of an event's changes a row spells out.
 const changesPerRow = 3
 
 // EventLines returns a printer of one JSON object a line.
-func EventLines(w io.Writer) func(reconcile.Event) error {
-	return func(e reconcile.Event) error {
+func EventLines(w io.Writer) func(api.Event) error {
+	return func(e api.Event) error {
 		// The outer Time hides the event's, whose fraction varies in length.
 		return writeJSON(w, struct {
 			Time string `json:"time"`
-			reconcile.Event
+			api.Event
 		}{e.Time.UTC().Format("2006-01-02T15:04:05.000Z07:00"), e}, "")
 	}
 }
 
 // eventTable sizes the columns for a whole run. In a terminal, the names give way until the detail has its share.
-func eventTable(style Style, outline reconcile.Outline) table {
+func eventTable(style Style, outline api.Outline) table {
 	const (
 		roomy                         = 100
 		leastInstance, leastResource  = 12, 16
@@ -36,11 +36,11 @@ func eventTable(style Style, outline reconcile.Outline) table {
 	resource := max(len(outline.Object), usualResource, len(when(style.columns() == 0, outline.CRD)))
 	t := table{style: style, textTitle: "DETAIL", gap: gap, columns: []column{
 		{"TIME", len(time.TimeOnly)}, {"INSTANCE", min(max(len(outline.Instance), leastInstance), longestInPipes)},
-		{"EVENT", len(reconcile.EventConnection)}, {"RESOURCE", min(resource, longestInPipes)},
+		{"EVENT", len(api.EventConnection)}, {"RESOURCE", min(resource, longestInPipes)},
 	}}
 	width, instances, resources := style.columns(), &t.columns[1], &t.columns[3]
 	if width > 0 && width < roomy {
-		t.gap, t.columns[2].width = "  ", len(reconcile.EventConflict)
+		t.gap, t.columns[2].width = "  ", len(api.EventConflict)
 	}
 	for width > 0 && width-t.textColumn() < max(narrowestText, width/3) && (instances.width > leastInstance || resources.width > leastResource) {
 		if instances.width-leastInstance > resources.width-leastResource {
@@ -52,7 +52,7 @@ func eventTable(style Style, outline reconcile.Outline) table {
 	return t
 }
 
-func eventRow(t table, e reconcile.Event) string {
+func eventRow(t table, e api.Event) string {
 	instance := span{text: "-"}
 	if e.Instance != "" {
 		instance = span{e.Instance, toneOfName(e.Instance)}
@@ -60,18 +60,18 @@ func eventRow(t table, e reconcile.Event) string {
 	return t.row(span{e.Time.Format(time.TimeOnly), color.Faint}, instance, span{string(e.Type), toneOfEvent(e.Type)}, span{text: subject(e)}, span{text: detail(e)})
 }
 
-func subject(e reconcile.Event) string {
+func subject(e api.Event) string {
 	return cmp.Or(objectText(e.Object, e.Instance), e.Resource, e.Node, when(e.Instance == "", e.Graph), "-")
 }
 
-func detail(e reconcile.Event) string {
+func detail(e api.Event) string {
 	text := join("; ", e.Message, changesText(e))
 	switch {
 	case !e.Pending || strings.Contains(e.Message, "would "):
-	case e.Type == reconcile.EventCreate, e.Type == reconcile.EventUpdate, e.Type == reconcile.EventDelete,
-		e.Type == reconcile.EventRelease, e.Type == reconcile.EventAdopt, e.Type == reconcile.EventRepair:
+	case e.Type == api.EventCreate, e.Type == api.EventUpdate, e.Type == api.EventDelete,
+		e.Type == api.EventRelease, e.Type == api.EventAdopt, e.Type == api.EventRepair:
 		text = join(": ", "would "+strings.ToLower(string(e.Type)), text)
-	case e.Type == reconcile.EventDrift:
+	case e.Type == api.EventDrift:
 		text = join("; ", text, "would repair")
 	default:
 		text = join("; ", text, "would act")
@@ -79,9 +79,9 @@ func detail(e reconcile.Event) string {
 	return join(" ", text, when(e.Count > 0, fmt.Sprintf("(%d more %s)", e.Count, agree(e.Count, "time", "times"))))
 }
 
-func changesText(e reconcile.Event) string {
+func changesText(e api.Event) string {
 	spell := updateText
-	if e.Type == reconcile.EventDrift || e.Type == reconcile.EventConflict {
+	if e.Type == api.EventDrift || e.Type == api.EventConflict {
 		spell = driftText
 	}
 	var parts []string
@@ -94,19 +94,19 @@ func changesText(e reconcile.Event) string {
 	return strings.Join(parts, "; ")
 }
 
-func toneOfEvent(t reconcile.EventType) color.Attribute {
+func toneOfEvent(t api.EventType) color.Attribute {
 	switch t {
-	case reconcile.EventCreate, reconcile.EventRepair, reconcile.EventReady:
+	case api.EventCreate, api.EventRepair, api.EventReady:
 		return color.FgGreen
-	case reconcile.EventUpdate, reconcile.EventAdopt, reconcile.EventRelease:
+	case api.EventUpdate, api.EventAdopt, api.EventRelease:
 		return color.FgCyan
-	case reconcile.EventWait, reconcile.EventConnection:
+	case api.EventWait, api.EventConnection:
 		return color.FgYellow
-	case reconcile.EventDrift:
+	case api.EventDrift:
 		return color.FgMagenta
-	case reconcile.EventDelete, reconcile.EventConflict, reconcile.EventError:
+	case api.EventDelete, api.EventConflict, api.EventError:
 		return color.FgRed
-	case reconcile.EventGraph, reconcile.EventBorrow:
+	case api.EventGraph, api.EventBorrow:
 		return color.FgBlue
 	default:
 		return color.Faint

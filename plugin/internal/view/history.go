@@ -8,11 +8,11 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // History writes a graph's revisions as a table.
-func History(w io.Writer, style Style, history *reconcile.RevisionList, now time.Time) error {
+func History(w io.Writer, style Style, history *api.RevisionList, now time.Time) error {
 	if len(history.Revisions) == 0 {
 		return write(w, Escape("The graph "+history.Graph+" has no revisions: kro has never accepted it.")+"\n")
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/xml"
 	"io"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type junitCounts struct {
@@ -40,7 +40,7 @@ type junitProblem struct {
 }
 
 // JUnit writes a suite for each test. A mistake that kept one from running is an error of its own.
-func JUnit(w io.Writer, report *reconcile.TestReport) error {
+func JUnit(w io.Writer, report *api.TestReport) error {
 	var all junitReport
 	for _, c := range report.Cases {
 		one := junitCase{Name: Escape(c.Name), Class: Escape(c.Test), File: Escape(c.File), Line: c.Line}

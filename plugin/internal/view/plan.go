@@ -8,7 +8,7 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A line is one line of a plan, before any escaping. Marker is +, -, ~, ! and
@@ -27,7 +27,7 @@ type section struct {
 	title string
 	lines []line
 	// instance is nil for the definitions and CRDs. Others names those that it also stands for.
-	instance *reconcile.InstancePlan
+	instance *api.InstancePlan
 	others   []string
 }
 
@@ -45,7 +45,7 @@ func (s section) body(expand bool) []line {
 }
 
 // sections lays out a plan. Unless expand is set, instances with the same change share one.
-func sections(plan *reconcile.Plan, expand bool) []section {
+func sections(plan *api.Plan, expand bool) []section {
 	var all []section
 	for i := range plan.Instances {
 		all = append(all, instanceSection(&plan.Instances[i], expand))
@@ -61,7 +61,7 @@ func sections(plan *reconcile.Plan, expand bool) []section {
 }
 
 // plainSection returns none for no entries.
-func plainSection(entries []reconcile.ObjectPlan, noun string, expand bool) []section {
+func plainSection(entries []api.ObjectPlan, noun string, expand bool) []section {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -72,7 +72,7 @@ func plainSection(entries []reconcile.ObjectPlan, noun string, expand bool) []se
 	return []section{s}
 }
 
-func instanceSection(p *reconcile.InstancePlan, expand bool) section {
+func instanceSection(p *api.InstancePlan, expand bool) section {
 	s := section{instance: p, title: p.Kind + " " + p.Instance}
 	if state := join("; ", when(p.Parent != "", "child of "+p.Parent), p.Message); state != "" {
 		s.title += " (" + state + ")"
@@ -85,7 +85,7 @@ func instanceSection(p *reconcile.InstancePlan, expand bool) section {
 }
 
 // PlanText writes a plan for a terminal.
-func PlanText(w io.Writer, style Style, plan *reconcile.Plan, expand bool) error {
+func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 	var b strings.Builder
 	for _, s := range sections(plan, expand) {
 		b.WriteString(style.paragraph(span{s.heading(), color.Bold}))
@@ -130,7 +130,7 @@ func notes(lines []line) []notePlacement {
 }
 
 // PlanJSON writes a plan as one document, in which no list is null.
-func PlanJSON(w io.Writer, plan *reconcile.Plan) error {
+func PlanJSON(w io.Writer, plan *api.Plan) error {
 	p := *plan
 	p.Instances = orEmpty(p.Instances)
 	for i := range p.Instances {

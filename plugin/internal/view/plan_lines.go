@@ -8,7 +8,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -21,14 +21,14 @@ const (
 	inlineLength = 80
 )
 
-func objectLines(o reconcile.ObjectPlan, instance string, expand bool) []line {
+func objectLines(o api.ObjectPlan, instance string, expand bool) []line {
 	marker, tone := markerOf(worseAction(o))
 	name := objectText(o.Object, instance)
 	if o.Object.Name == "" {
 		name = join(" ", name, when(o.Node != "", "("+o.Node+")"))
 	}
 	lines := []line{{indent: objectIndent, marker: marker, text: name, note: objectNote(o), tone: tone, suffixes: suffixesOf(o)}}
-	if expand || o.Action != reconcile.ActionCreate && o.Action != reconcile.ActionDelete {
+	if expand || o.Action != api.ActionCreate && o.Action != api.ActionDelete {
 		for _, c := range o.Changes {
 			lines = append(lines, changeLines(c)...)
 			lines = append(lines, originLines(c.Origin)...)
@@ -68,16 +68,16 @@ func invalidationLines(invalidated []string, expand bool) (lines []line) {
 }
 
 // statusLines returns none for nil.
-func statusLines(s *reconcile.StatusPlan) []line {
+func statusLines(s *api.StatusPlan) []line {
 	if s == nil {
 		return nil
 	}
 	head := line{indent: objectIndent, text: "status"}
-	action, to := reconcile.ActionUpdate, string(s.To)
+	action, to := api.ActionUpdate, string(s.To)
 	if s.TurnsUnready() {
-		action = reconcile.ActionFail
-	} else if s.HasNewVerdict() && s.To == reconcile.StateUnknown {
-		action, to = reconcile.ActionUnknown, reconcile.KnownAfterApply
+		action = api.ActionFail
+	} else if s.HasNewVerdict() && s.To == api.StateUnknown {
+		action, to = api.ActionUnknown, api.KnownAfterApply
 	}
 	head.marker, head.tone = markerOf(action)
 	head.note = when(s.HasNewVerdict(), join(": ", string(s.From)+" -> "+to, s.Message))
@@ -92,53 +92,53 @@ func statusLines(s *reconcile.StatusPlan) []line {
 }
 
 // worseAction is ours, unless kro would delete or fail, or we do nothing.
-func worseAction(o reconcile.ObjectPlan) reconcile.Action {
-	if o.Kro != nil && (o.Action == "" || o.Kro.Action == reconcile.ActionDelete || o.Kro.Action == reconcile.ActionFail) {
+func worseAction(o api.ObjectPlan) api.Action {
+	if o.Kro != nil && (o.Action == "" || o.Kro.Action == api.ActionDelete || o.Kro.Action == api.ActionFail) {
 		return o.Kro.Action
 	}
 	return o.Action
 }
 
-func markerOf(action reconcile.Action) (string, color.Attribute) {
+func markerOf(action api.Action) (string, color.Attribute) {
 	switch action {
-	case reconcile.ActionCreate:
+	case api.ActionCreate:
 		return "+", color.FgGreen
-	case reconcile.ActionUpdate:
+	case api.ActionUpdate:
 		return "~", color.FgYellow
-	case reconcile.ActionDelete:
+	case api.ActionDelete:
 		return "-", color.FgRed
-	case reconcile.ActionRelease:
+	case api.ActionRelease:
 		return "<", color.FgCyan
-	case reconcile.ActionAdopt:
+	case api.ActionAdopt:
 		return ">", color.FgCyan
-	case reconcile.ActionFail:
+	case api.ActionFail:
 		return "!", color.FgHiRed
-	case reconcile.ActionUnknown:
+	case api.ActionUnknown:
 		return "?", color.FgMagenta
 	}
 	return "=", plain
 }
 
-func objectNote(o reconcile.ObjectPlan) string {
+func objectNote(o api.ObjectPlan) string {
 	note := o.Message
 	switch {
-	case o.Action == reconcile.ActionFail:
+	case o.Action == api.ActionFail:
 		note = join(": ", "will fail", note)
-	case o.Action == reconcile.ActionAdopt:
+	case o.Action == api.ActionAdopt:
 		note = join(": ", "will be adopted", note)
-	case o.Action == reconcile.ActionRelease && o.Kro != nil:
+	case o.Action == api.ActionRelease && o.Kro != nil:
 		note = join(": ", "reconcile would release it", note)
-	case o.Action == reconcile.ActionRelease:
+	case o.Action == api.ActionRelease:
 		note = join(": ", "will be released", note)
 	case o.Unreadable:
 		note = join(": ", "could not tell", note)
-	case o.Action == reconcile.ActionUnknown:
-		note = cmp.Or(note, reconcile.KnownAfterApply)
+	case o.Action == api.ActionUnknown:
+		note = cmp.Or(note, api.KnownAfterApply)
 	}
 	return note
 }
 
-func changeLines(c reconcile.Change) []line {
+func changeLines(c api.Change) []line {
 	head := line{indent: fieldIndent, text: c.Path + ":", note: changeNote(c)}
 	aspect := when(c.Aspect != "", " ("+c.Aspect+")")
 	if needsLines(c.Live) || needsLines(c.Desired) {
@@ -152,12 +152,12 @@ func changeLines(c reconcile.Change) []line {
 	return []line{head}
 }
 
-func changeNote(c reconcile.Change) string {
-	cause := when(c.Cause != reconcile.CauseUnknown, string(c.Cause))
+func changeNote(c api.Change) string {
+	cause := when(c.Cause != api.CauseUnknown, string(c.Cause))
 	return join(", ", when(c.Breaking, "breaking"), cause, when(c.Manager != "", "by "+managerText(c)), when(c.Unverified, "unverified"))
 }
 
-func managerText(c reconcile.Change) string {
+func managerText(c api.Change) string {
 	return c.Manager + when(c.Subresource != "", " ("+c.Subresource+")")
 }
 
@@ -207,7 +207,7 @@ func lineDiff(before, after string) []line {
 	return lines
 }
 
-func originLines(o *reconcile.Origin) []line {
+func originLines(o *api.Origin) []line {
 	if o == nil {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 const (
@@ -28,7 +28,7 @@ type Against struct {
 
 // PlanMarkdown writes a plan for a pull request: deletes and failures, and then the rest in a fold. Text from
 // the cluster stands only in code spans and blocks, where it cannot link, mention or format.
-func PlanMarkdown(w io.Writer, plan *reconcile.Plan, against Against, expand bool) error {
+func PlanMarkdown(w io.Writer, plan *api.Plan, against Against, expand bool) error {
 	var c comment
 	c.text.WriteString("### " + markdownTitle(plan.Graphs, against) + "\n\n")
 	c.text.WriteString("**" + markdownText(c.clipped(totalsText(plan))) + "**" + assumption(plan.KroVersions) + "\n")
@@ -69,17 +69,17 @@ func markdownTitle(graphs []string, against Against) string {
 	return title
 }
 
-func isGrave(o reconcile.ObjectPlan) bool {
-	return o.Is(reconcile.ActionDelete) || o.Is(reconcile.ActionFail) || o.Unreadable || len(o.Invalidates) > 0 ||
-		slices.ContainsFunc(o.Changes, func(c reconcile.Change) bool { return c.Breaking })
+func isGrave(o api.ObjectPlan) bool {
+	return o.Is(api.ActionDelete) || o.Is(api.ActionFail) || o.Unreadable || len(o.Invalidates) > 0 ||
+		slices.ContainsFunc(o.Changes, func(c api.Change) bool { return c.Breaking })
 }
 
 // part returns what a plan says of deletes and failures, or all else.
-func part(plan *reconcile.Plan, grave bool) *reconcile.Plan {
-	pick := func(entries []reconcile.ObjectPlan) []reconcile.ObjectPlan {
-		return slices.DeleteFunc(slices.Clone(entries), func(o reconcile.ObjectPlan) bool { return isGrave(o) != grave })
+func part(plan *api.Plan, grave bool) *api.Plan {
+	pick := func(entries []api.ObjectPlan) []api.ObjectPlan {
+		return slices.DeleteFunc(slices.Clone(entries), func(o api.ObjectPlan) bool { return isGrave(o) != grave })
 	}
-	picked := &reconcile.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs)}
+	picked := &api.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs)}
 	for _, p := range plan.Instances {
 		isBare := len(p.Entries()) == 0 && p.Status == nil
 		p.Objects, p.Self, p.Untouched = pick(p.Entries()), nil, nil

@@ -5,7 +5,7 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // sharedBy is how many lines of a section must have a suffix for it to be said only once.
@@ -20,17 +20,17 @@ func holdSuffix(until string) suffix {
 	return suffix{full: "held back until " + until, brief: "held back", reason: "held back until " + until}
 }
 
-var kroVerbs = map[reconcile.Action]string{
-	reconcile.ActionCreate: "create it", reconcile.ActionUpdate: "update it", reconcile.ActionDelete: "delete it", reconcile.ActionRelease: "release it",
-	reconcile.ActionAdopt: "take it", reconcile.ActionFail: "fail", reconcile.ActionNone: "leave it",
+var kroVerbs = map[api.Action]string{
+	api.ActionCreate: "create it", api.ActionUpdate: "update it", api.ActionDelete: "delete it", api.ActionRelease: "release it",
+	api.ActionAdopt: "take it", api.ActionFail: "fail", api.ActionNone: "leave it",
 }
 
 // kroDiffers reports whether kro would take another action, or one that we hold back.
-func kroDiffers(o reconcile.ObjectPlan) bool {
+func kroDiffers(o api.ObjectPlan) bool {
 	return o.Kro != nil && (o.Kro.Action != o.Action || o.HeldBy != "" && !o.OnResume)
 }
 
-func suffixesOf(o reconcile.ObjectPlan) (suffixes []suffix) {
+func suffixesOf(o api.ObjectPlan) (suffixes []suffix) {
 	if o.HeldUntil != "" {
 		suffixes = append(suffixes, holdSuffix(o.HeldUntil))
 	} else if o.HeldBy != "" {

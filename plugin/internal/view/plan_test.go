@@ -8,19 +8,19 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestAHugePlanFitsACommentAndKeepsItsDeletes(t *testing.T) {
-	plan := &reconcile.Plan{Scope: reconcile.Scope{Instances: 3000}}
+	plan := &api.Plan{Scope: api.Scope{Instances: 3000}}
 	for i := range plan.Scope.Instances {
-		plan.Instances = append(plan.Instances, reconcile.InstancePlan{Kind: "Shop", Instance: fmt.Sprint("default/shop", i), Objects: []reconcile.ObjectPlan{{
-			Action: reconcile.ActionUpdate, Object: reconcile.ObjectRef{Kind: "ConfigMap", Name: "page"},
-			Changes: []reconcile.Change{{Path: fmt.Sprint("data.é", i, strings.Repeat("`", i%7*300)), Desired: "a"}},
+		plan.Instances = append(plan.Instances, api.InstancePlan{Kind: "Shop", Instance: fmt.Sprint("default/shop", i), Objects: []api.ObjectPlan{{
+			Action: api.ActionUpdate, Object: api.ObjectRef{Kind: "ConfigMap", Name: "page"},
+			Changes: []api.Change{{Path: fmt.Sprint("data.é", i, strings.Repeat("`", i%7*300)), Desired: "a"}},
 		}}})
 	}
 	last := &plan.Instances[len(plan.Instances)-1]
-	last.Objects = append(last.Objects, reconcile.ObjectPlan{Action: reconcile.ActionDelete, Object: reconcile.ObjectRef{Kind: "Database", Name: "orders"}})
+	last.Objects = append(last.Objects, api.ObjectPlan{Action: api.ActionDelete, Object: api.ObjectRef{Kind: "Database", Name: "orders"}})
 
 	for _, expand := range []bool{false, true} {
 		text := printed(t, func(w io.Writer) error { return PlanMarkdown(w, plan, Against{}, expand) })
@@ -42,7 +42,7 @@ func TestInvalidatedInstancesAreGroupedByReason(t *testing.T) {
 }
 
 func TestAChangeToTheCRDAloneIsNotBlamedOnNoInstance(t *testing.T) {
-	plan := &reconcile.Plan{Scope: reconcile.Scope{Where: "in namespace a"}, CRDs: []reconcile.ObjectPlan{{Action: reconcile.ActionUpdate}}}
+	plan := &api.Plan{Scope: api.Scope{Where: "in namespace a"}, CRDs: []api.ObjectPlan{{Action: api.ActionUpdate}}}
 	if got := totalsText(plan); got != "Only the generated CRD changes, with 0 instances in namespace a: 1 to update." {
 		t.Error(got)
 	}

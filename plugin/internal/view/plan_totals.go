@@ -7,16 +7,16 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // PlanTotals writes what could not be checked, and the totals with their scope.
-func PlanTotals(w io.Writer, style Style, plan *reconcile.Plan) error {
+func PlanTotals(w io.Writer, style Style, plan *api.Plan) error {
 	return write(w, uncheckedLines(style, plan.Unchecked)+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumption(plan.KroVersions)}))
 }
 
 // totalsText is the closing line, without the release that was assumed.
-func totalsText(plan *reconcile.Plan) string {
+func totalsText(plan *api.Plan) string {
 	now, onResume := newTotals(plan, false), newTotals(plan, true)
 	return join(" ",
 		verdictText(plan, now),
@@ -30,7 +30,7 @@ func totalsText(plan *reconcile.Plan) string {
 
 func sentence(subject, text string) string { return when(text != "", subject+": "+text+".") }
 
-func causesText(causes []reconcile.Cause) string {
+func causesText(causes []api.Cause) string {
 	names := make([]string, len(causes))
 	for i, cause := range causes {
 		names[i] = string(cause)
@@ -38,12 +38,12 @@ func causesText(causes []reconcile.Cause) string {
 	return join(", ", names...)
 }
 
-func leftOutText(scope reconcile.Scope) string {
+func leftOutText(scope api.Scope) string {
 	counted := when(scope.LeftOut > 0, "Left out: "+count(scope.LeftOut, "live instance")+"; to plan "+agree(scope.LeftOut, "it", "them")+", "+scope.Widen+".")
 	return join(" ", counted, sentence("What "+when(counted != "", "else ")+"is left out cannot be counted", scope.Uncounted))
 }
 
-func verdictText(plan *reconcile.Plan, t totals) string {
+func verdictText(plan *api.Plan, t totals) string {
 	changed, scope := changedInstances(plan), scopeText(plan.Scope)
 	switch {
 	case t.ours() == "":
@@ -62,12 +62,12 @@ func verdictText(plan *reconcile.Plan, t totals) string {
 
 // totals count either what is due now, or what waits for a suspension to end.
 type totals struct {
-	actions, held, kro            map[reconcile.Action]int
+	actions, held, kro            map[api.Action]int
 	unreadable, statuses, unready int
 }
 
-func newTotals(plan *reconcile.Plan, onResume bool) totals {
-	t := totals{actions: map[reconcile.Action]int{}, held: map[reconcile.Action]int{}, kro: map[reconcile.Action]int{}}
+func newTotals(plan *api.Plan, onResume bool) totals {
+	t := totals{actions: map[api.Action]int{}, held: map[api.Action]int{}, kro: map[api.Action]int{}}
 	for _, o := range plan.Entries() {
 		switch {
 		case o.Unreadable && !onResume:
@@ -95,12 +95,12 @@ func newTotals(plan *reconcile.Plan, onResume bool) totals {
 }
 
 var countedActions = []struct {
-	action reconcile.Action
+	action api.Action
 	what   string
 }{
-	{reconcile.ActionCreate, "to create"}, {reconcile.ActionUpdate, "to update"}, {reconcile.ActionDelete, "to delete"},
-	{reconcile.ActionRelease, "to release"}, {reconcile.ActionAdopt, "to adopt"}, {reconcile.ActionFail, "will fail"},
-	{reconcile.ActionUnknown, "not known yet"}, {reconcile.ActionNone, "left as is"},
+	{api.ActionCreate, "to create"}, {api.ActionUpdate, "to update"}, {api.ActionDelete, "to delete"},
+	{api.ActionRelease, "to release"}, {api.ActionAdopt, "to adopt"}, {api.ActionFail, "will fail"},
+	{api.ActionUnknown, "not known yet"}, {api.ActionNone, "left as is"},
 }
 
 func (t totals) ours() string {
@@ -124,14 +124,14 @@ func (t totals) byKro() string {
 }
 
 // changedInstances counts the instances in scope that change now, themselves or in a nested graph.
-func changedInstances(plan *reconcile.Plan) int {
+func changedInstances(plan *api.Plan) int {
 	parents := map[string]string{}
 	for _, p := range plan.Instances {
 		parents[p.Kind+"/"+p.Instance] = p.Parent
 	}
 	roots := map[string]bool{}
 	for _, p := range plan.Instances {
-		changes := slices.ContainsFunc(p.Entries(), func(o reconcile.ObjectPlan) bool { return o.Action != "" && !o.Unreadable && !o.OnResume })
+		changes := slices.ContainsFunc(p.Entries(), func(o api.ObjectPlan) bool { return o.Action != "" && !o.Unreadable && !o.OnResume })
 		if !changes && (p.Status == nil || p.Status.OnResume) {
 			continue
 		}

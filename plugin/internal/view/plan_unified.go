@@ -9,7 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A Revision is one object as YAML, before and after. A side is empty where the
@@ -21,7 +21,7 @@ type Revision struct {
 }
 
 // Revisions returns the objects whose content a plan changes.
-func Revisions(plan *reconcile.Plan) ([]Revision, error) {
+func Revisions(plan *api.Plan) ([]Revision, error) {
 	var revisions []Revision
 	taken := map[string]int{}
 	for _, o := range slices.Concat(plan.Entries(), statusesAsObjects(plan)) {
@@ -49,7 +49,7 @@ func Revisions(plan *reconcile.Plan) ([]Revision, error) {
 }
 
 // statusesAsObjects gives each changed status two sides, which hold only what changes.
-func statusesAsObjects(plan *reconcile.Plan) (objects []reconcile.ObjectPlan) {
+func statusesAsObjects(plan *api.Plan) (objects []api.ObjectPlan) {
 	for _, p := range plan.Instances {
 		if p.Status == nil {
 			continue
@@ -62,14 +62,14 @@ func statusesAsObjects(plan *reconcile.Plan) (objects []reconcile.ObjectPlan) {
 			before[c.Path], after[c.Path] = c.Live, c.Desired
 		}
 		namespace, name := splitInstance(p.Instance)
-		objects = append(objects, reconcile.ObjectPlan{Object: reconcile.ObjectRef{Kind: p.Kind, Namespace: namespace, Name: name + ".status"}, Before: before, After: after})
+		objects = append(objects, api.ObjectPlan{Object: api.ObjectRef{Kind: p.Kind, Namespace: namespace, Name: name + ".status"}, Before: before, After: after})
 	}
 	return objects
 }
 
 // hasRevision keeps an object whose outcome is not known from reading as deleted.
-func hasRevision(o reconcile.ObjectPlan) bool {
-	return o.After != nil || o.Action == reconcile.ActionDelete
+func hasRevision(o api.ObjectPlan) bool {
+	return o.After != nil || o.Action == api.ActionDelete
 }
 
 func sideText(object map[string]any) (string, error) {
@@ -80,7 +80,7 @@ func sideText(object map[string]any) (string, error) {
 }
 
 // fileName follows kubectl diff: group.version.Kind.namespace.name.
-func fileName(o reconcile.ObjectRef) string {
+func fileName(o api.ObjectRef) string {
 	const longest = 200
 	name := strings.Map(func(r rune) rune {
 		if r < 0x80 && isWordPart(r) || r == '.' || r == '-' {
@@ -108,7 +108,7 @@ func toneOfDiff(line string) color.Attribute {
 
 // PlanRemarks writes what a unified diff cannot show: failures, what is unknown or held
 // back, what kro would do, new verdicts, instances that a CRD invalidates, what others added, and the totals.
-func PlanRemarks(w io.Writer, style Style, plan *reconcile.Plan) error {
+func PlanRemarks(w io.Writer, style Style, plan *api.Plan) error {
 	var remarks []line
 	for _, o := range plan.Entries() {
 		o.Changes = nil

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // Manifests are objects to print.
@@ -26,7 +26,7 @@ func Objects(objects []*unstructured.Unstructured) Manifests {
 }
 
 // CRDs returns the generated CRDs, without their empty status.
-func CRDs(r *reconcile.Rendering) (Manifests, error) {
+func CRDs(r *api.Rendering) (Manifests, error) {
 	manifests := make(Manifests, len(r.CRDs))
 	for i, crd := range r.CRDs {
 		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
@@ -61,12 +61,12 @@ func (m Manifests) JSON(w io.Writer) error {
 }
 
 // Skipped words the nodes that could not be rendered. A pending one is a warning.
-func Skipped(r *reconcile.Rendering) []reconcile.Diagnostic {
-	diagnostics := make([]reconcile.Diagnostic, len(r.Skipped))
+func Skipped(r *api.Rendering) []api.Diagnostic {
+	diagnostics := make([]api.Diagnostic, len(r.Skipped))
 	for i, s := range r.Skipped {
-		d := reconcile.Diagnostic{Severity: reconcile.SeverityWarning, Position: s.Position, Node: s.Node}
+		d := api.Diagnostic{Severity: api.SeverityWarning, Position: s.Position, Node: s.Node}
 		if s.Failed {
-			d.Severity = reconcile.SeverityError
+			d.Severity = api.SeverityError
 		}
 		d.Message = join(": ", join(" for ", "not rendered", s.Instance), s.Message)
 		diagnostics[i] = d

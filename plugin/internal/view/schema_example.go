@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // Example writes an instance with a comment on each field. What it need not have is commented out.
-func Example(w io.Writer, api *reconcile.InstanceAPI) error {
+func Example(w io.Writer, api *api.InstanceAPI) error {
 	lines := slices.Concat(yamlLines("apiVersion", api.APIVersion), yamlLines("kind", api.Kind), yamlLines("metadata", api.Example["metadata"]))
 	spec := api.Schema.Properties["spec"]
 	lines = append(lines, memberLines("spec", &spec, api.Example, api.Full)...)

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // Reference writes the fields of an instance's spec and status as Markdown.
-func Reference(w io.Writer, api *reconcile.InstanceAPI) error {
+func Reference(w io.Writer, api *api.InstanceAPI) error {
 	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[api.Namespaced]
 	text := "# " + markdownText(api.Kind) + "\n\n" + codeSpan(api.APIVersion) + ", " + scope + ". It is defined by the ResourceGraphDefinition " + codeSpan(api.Graph) + ".\n"
 	name := api.Schema.Properties["metadata"].Properties["name"]

@@ -12,16 +12,16 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // listedCauses keeps an overview to one screen.
 const listedCauses = 15
 
 // StatusText writes the graphs, the causes of what is unhealthy, and how kro stands. Ages count up to now.
-func StatusText(w io.Writer, style Style, o *reconcile.Overview, now time.Time) error {
+func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error {
 	kro := span{text: o.Kro.Describe() + "."}
-	if o.Kro.State == reconcile.LivenessDead {
+	if o.Kro.State == api.LivenessDead {
 		kro.tone = color.FgRed
 	}
 	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, some(o.StaleInstances)))
@@ -30,7 +30,7 @@ func StatusText(w io.Writer, style Style, o *reconcile.Overview, now time.Time) 
 }
 
 // borrowedLines has one for each run of instances with the same loan.
-func borrowedLines(style Style, borrowed []reconcile.BorrowedInstance) (text string) {
+func borrowedLines(style Style, borrowed []api.BorrowedInstance) (text string) {
 	for lines := 0; len(borrowed) > 0 && lines < listedCauses; lines++ {
 		first, names := borrowed[0], []string(nil)
 		for ; len(borrowed) > 0 && borrowed[0].Graph == first.Graph && borrowed[0].Loan == first.Loan; borrowed = borrowed[1:] {
@@ -41,12 +41,12 @@ func borrowedLines(style Style, borrowed []reconcile.BorrowedInstance) (text str
 	return text + when(len(borrowed) > 0, style.paragraph(span{text: "and " + count(len(borrowed), "more borrowed instance") + "; use -o json"}))
 }
 
-func graphRows(style Style, graphs []reconcile.GraphHealth) string {
-	counted := []reconcile.State{reconcile.StateReady, reconcile.StateWaiting, reconcile.StateFailed, reconcile.StateDrifted}
+func graphRows(style Style, graphs []api.GraphHealth) string {
+	counted := []api.State{api.StateReady, api.StateWaiting, api.StateFailed, api.StateDrifted}
 	var rows [][]span
 	for _, g := range graphs {
 		row := []span{{text: g.Name}, {text: g.Kind}, {text: string(g.State)}, {text: cmp.Or(when(g.Revision > 0, strconv.FormatInt(g.Revision, 10)), "-")}}
-		if g.State != reconcile.GraphActive {
+		if g.State != api.GraphActive {
 			row[2].tone = color.FgRed
 		}
 		others := maps.Clone(g.Counts)
@@ -74,8 +74,8 @@ func graphRows(style Style, graphs []reconcile.GraphHealth) string {
 }
 
 // causeRows gives each group the row of its first instance, with the longest time of any.
-func causeRows(style Style, instances []reconcile.Unhealthy, now time.Time) (text string) {
-	severalGraphs := slices.ContainsFunc(instances, func(u reconcile.Unhealthy) bool { return u.Graph != instances[0].Graph })
+func causeRows(style Style, instances []api.Unhealthy, now time.Time) (text string) {
+	severalGraphs := slices.ContainsFunc(instances, func(u api.Unhealthy) bool { return u.Graph != instances[0].Graph })
 	var rows [][]span
 	for len(instances) > 0 && len(rows) < listedCauses {
 		first, size := instances[0], 0

@@ -11,14 +11,14 @@ import (
 	"github.com/fatih/color"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // These keep a large fleet from pushing the totals off the screen.
 const listedUnready, listedDrift = 50, 10
 
 // Summary writes how a run ended, and the command that cleans up after it, if there is one.
-func Summary(w io.Writer, style Style, s reconcile.Summary, run reconcile.RunOptions, cleanup string) error {
+func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cleanup string) error {
 	headline := headlineOf(s, run)
 	took := when(s.TimedOut, "timed out ") + "after " + roundDuration(s.Elapsed).String()
 	text := style.paragraph(span{fmt.Sprintf("%s (%s).", headline, took), color.Bold}, span{text: assumption(s.KroVersions)})
@@ -34,7 +34,7 @@ func Summary(w io.Writer, style Style, s reconcile.Summary, run reconcile.RunOpt
 	return write(w, text+when(cleanup != "", "  "+style.paint(color.FgCyan, cleanup)+"\n"))
 }
 
-func headlineOf(s reconcile.Summary, run reconcile.RunOptions) string {
+func headlineOf(s api.Summary, run api.RunOptions) string {
 	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}}, amount{s.Gone, "gone"}
 	switch {
 	case run.Delete != nil && !run.Apply:
@@ -50,7 +50,7 @@ func headlineOf(s reconcile.Summary, run reconcile.RunOptions) string {
 }
 
 // leftText says what a run leaves in the cluster, and leads up to the command for that.
-func leftText(s reconcile.Summary, hasCommand bool) string {
+func leftText(s api.Summary, hasCommand bool) string {
 	keep := count(s.Unserved, "instance") + " " + agree(s.Unserved, "keeps", "keep") + " a finalizer"
 	deletes := when(hasCommand, " To delete "+agree(s.Unserved, "it, with its", "them, with their")+" children"+when(s.OwnsCRD, " and the CRD")+":")
 	switch {
@@ -64,8 +64,8 @@ func leftText(s reconcile.Summary, hasCommand bool) string {
 	return when(hasCommand, "The CRD stays installed. To remove it:")
 }
 
-func unreadyLines(style Style, unready []reconcile.Unready) (lines string) {
-	severalGraphs := slices.ContainsFunc(unready, func(u reconcile.Unready) bool { return u.Graph != unready[0].Graph })
+func unreadyLines(style Style, unready []api.Unready) (lines string) {
+	severalGraphs := slices.ContainsFunc(unready, func(u api.Unready) bool { return u.Graph != unready[0].Graph })
 	for _, u := range unready[:min(len(unready), listedUnready)] {
 		state := style.paint(color.FgYellow, "waiting")
 		if u.Failed {
@@ -77,7 +77,7 @@ func unreadyLines(style Style, unready []reconcile.Unready) (lines string) {
 	return lines + when(len(unready) > listedUnready, fmt.Sprintf("  and %d more; kubectl rgd status groups them\n", len(unready)-listedUnready))
 }
 
-func driftLines(style Style, drift []reconcile.DriftCount) (lines string) {
+func driftLines(style Style, drift []api.DriftCount) (lines string) {
 	for i, d := range drift[:min(len(drift), listedDrift)] {
 		lead := fmt.Sprintf("  %*d  ", len(fmt.Sprint(drift[0].Count)), d.Count)
 		what := cmp.Or(d.Manager, "(unknown)") + ": " + d.Kind + " " + cmp.Or(d.Path, "deleted or unlabelled")
@@ -86,11 +86,11 @@ func driftLines(style Style, drift []reconcile.DriftCount) (lines string) {
 	return lines + when(len(drift) > listedDrift, fmt.Sprintf("  and %d more\n", len(drift)-listedDrift))
 }
 
-func activityText(events map[reconcile.EventType]int) string {
+func activityText(events map[api.EventType]int) string {
 	var amounts []amount
-	for _, t := range []reconcile.EventType{
-		reconcile.EventCreate, reconcile.EventUpdate, reconcile.EventDelete, reconcile.EventRelease, reconcile.EventAdopt,
-		reconcile.EventDrift, reconcile.EventRepair, reconcile.EventConflict, reconcile.EventError,
+	for _, t := range []api.EventType{
+		api.EventCreate, api.EventUpdate, api.EventDelete, api.EventRelease, api.EventAdopt,
+		api.EventDrift, api.EventRepair, api.EventConflict, api.EventError,
 	} {
 		amounts = append(amounts, amount{events[t], strings.ToLower(string(t)) + when(events[t] != 1, "s")})
 	}

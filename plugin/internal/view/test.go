@@ -8,11 +8,11 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // TestReport writes a line for each case, what failed in it, and the totals.
-func TestReport(w io.Writer, style Style, report *reconcile.TestReport) error {
+func TestReport(w io.Writer, style Style, report *api.TestReport) error {
 	var b strings.Builder
 	for i, c := range report.Cases {
 		verdict := span{"ok    ", color.FgGreen}
@@ -29,7 +29,7 @@ func TestReport(w io.Writer, style Style, report *reconcile.TestReport) error {
 	return TestTotals(w, style, report)
 }
 
-func failureLines(style Style, c reconcile.CaseResult, margin string) string {
+func failureLines(style Style, c api.CaseResult, margin string) string {
 	var b strings.Builder
 	for _, f := range c.Failures {
 		b.WriteString(style.flow(margin, margin+spaces(4), span{join(": ", f.String(), f.Path), color.Bold}, span{when(f.Message != "", ": "+f.Message), plain}))
@@ -44,7 +44,7 @@ func failureLines(style Style, c reconcile.CaseResult, margin string) string {
 }
 
 // differenceLines returns escaped text. Two scalars are labelled, and anything more is a diff of their YAML.
-func differenceLines(f reconcile.TestFailure) []span {
+func differenceLines(f api.TestFailure) []span {
 	expected, got := yamlOf(f.Expected), yamlOf(f.Got)
 	switch {
 	case expected == got:
@@ -68,7 +68,7 @@ func yamlOf(value any) string {
 }
 
 // TestTotals writes the snapshots that were updated, the coverage and the closing line.
-func TestTotals(w io.Writer, style Style, report *reconcile.TestReport) error {
+func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 	var b strings.Builder
 	for _, g := range report.Coverage {
 		b.WriteString(style.paragraph(span{fmt.Sprintf("%s: %d of %s rendered, %d of %s seen",

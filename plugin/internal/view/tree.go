@@ -11,7 +11,7 @@ import (
 	"github.com/fatih/color"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // widestLabel keeps one long name from pushing every state off the screen.
@@ -26,12 +26,12 @@ const wayMark = "<--"
 // A branch is an instance, a node or an object.
 type branch struct {
 	label            string
-	state            reconcile.State
+	state            api.State
 	created, deleted time.Time
 	marked           bool
 	why              []string
-	warning          *reconcile.Warning
-	fields           []reconcile.Field
+	warning          *api.Warning
+	fields           []api.Field
 	children         []branch
 }
 
@@ -45,10 +45,10 @@ type treeRow struct {
 }
 
 // TreeText writes each instance with its nodes and objects. Ages count up to now.
-func TreeText(w io.Writer, style Style, forest *reconcile.Forest, now time.Time) error {
+func TreeText(w io.Writer, style Style, forest *api.Forest, now time.Time) error {
 	var b strings.Builder
 	for _, g := range forest.Graphs {
-		if g.State == reconcile.GraphInactive {
+		if g.State == api.GraphInactive {
 			b.WriteString(style.paragraph(span{"The graph " + g.Name + " is Inactive", color.Bold}))
 			for _, why := range g.Why {
 				b.WriteString(style.flow(spaces(2), spaces(4), span{why, color.FgRed}))
@@ -56,7 +56,7 @@ func TreeText(w io.Writer, style Style, forest *reconcile.Forest, now time.Time)
 			b.WriteString("\n")
 		}
 	}
-	states := map[reconcile.State]int{}
+	states := map[api.State]int{}
 	for _, instance := range forest.Instances {
 		root := instanceBranch(instance)
 		root.marked = forest.Scope.For != nil
@@ -67,7 +67,7 @@ func TreeText(w io.Writer, style Style, forest *reconcile.Forest, now time.Time)
 	return write(w, b.String()+uncheckedLines(style, forest.Unchecked)+style.paragraph(span{closing, color.Bold}, span{text: assumption(forest.KroVersions)}))
 }
 
-func stateTally(states map[reconcile.State]int) string {
+func stateTally(states map[api.State]int) string {
 	var amounts []amount
 	for _, state := range slices.Sorted(maps.Keys(states)) {
 		amounts = append(amounts, amount{states[state], string(state)})
@@ -75,7 +75,7 @@ func stateTally(states map[reconcile.State]int) string {
 	return tally(amounts...)
 }
 
-func instanceBranch(t reconcile.InstanceTree) branch {
+func instanceBranch(t api.InstanceTree) branch {
 	b := branch{label: t.Kind + " " + t.Instance, state: t.State, created: t.Created, deleted: t.Deleted, why: t.Why}
 	for _, n := range t.Nodes {
 		b.children = append(b.children, nodeBranch(n, t.Instance))
@@ -83,17 +83,17 @@ func instanceBranch(t reconcile.InstanceTree) branch {
 	return b
 }
 
-func nodeBranch(n reconcile.NodeTree, instance string) branch {
+func nodeBranch(n api.NodeTree, instance string) branch {
 	external := when(n.External, "(external)")
 	if len(n.Objects) == 1 && !n.Collection {
 		b := objectBranch(n.Objects[0], instance)
 		b.label, b.why = join(" ", join(": ", n.ID, b.label), external), slices.Concat(n.Why, b.why)
-		if n.State != reconcile.StateReady {
+		if n.State != api.StateReady {
 			b.state = n.State
 		}
 		return b
 	}
-	members := when(len(n.Objects) > 0 || n.Collection && n.State == reconcile.StateReady, "("+count(len(n.Objects), "object")+")")
+	members := when(len(n.Objects) > 0 || n.Collection && n.State == api.StateReady, "("+count(len(n.Objects), "object")+")")
 	b := branch{label: join(" ", join(": ", n.ID, n.Kind), members, external), state: n.State, why: n.Why}
 	for _, o := range n.Objects {
 		b.children, b.marked = append(b.children, objectBranch(o, instance)), b.marked || o.Marked
@@ -101,7 +101,7 @@ func nodeBranch(n reconcile.NodeTree, instance string) branch {
 	return b
 }
 
-func objectBranch(o reconcile.ObjectTree, instance string) branch {
+func objectBranch(o api.ObjectTree, instance string) branch {
 	b := branch{
 		label: objectText(o.Object, instance) + when(o.Alike > 0, fmt.Sprintf(", and %d more", o.Alike)), state: o.State,
 		created: o.Created, deleted: o.Deleted, marked: o.Marked, why: slices.Clone(o.Why), warning: o.Warning, fields: o.Fields,
@@ -167,8 +167,8 @@ func (b branch) rows(guide, below string, now time.Time) []treeRow {
 }
 
 // fieldSpans reads "spec.replicas: 5, want 2   owned by kubectl (scale)".
-func fieldSpans(f reconcile.Field) []span {
-	live, desired := briefValues(reconcile.Change{Live: f.Live, Desired: f.Desired})
+func fieldSpans(f api.Field) []span {
+	live, desired := briefValues(api.Change{Live: f.Live, Desired: f.Desired})
 	value := span{text: f.Path + ": " + live}
 	if f.Differs {
 		value = span{value.text + ", want " + desired, color.FgMagenta}
@@ -216,15 +216,15 @@ func layOutTree(style Style, rows []treeRow, now time.Time) string {
 	return text.String()
 }
 
-func toneOfState(state reconcile.State) color.Attribute {
+func toneOfState(state api.State) color.Attribute {
 	switch state {
-	case reconcile.StateReady:
+	case api.StateReady:
 		return color.FgGreen
-	case reconcile.StateFailed, reconcile.StateUnserved:
+	case api.StateFailed, api.StateUnserved:
 		return color.FgRed
-	case reconcile.StateDrifted:
+	case api.StateDrifted:
 		return color.FgMagenta
-	case reconcile.StateExcluded, reconcile.StateSuspended:
+	case api.StateExcluded, api.StateSuspended:
 		return color.Faint
 	default:
 		return color.FgYellow
@@ -232,7 +232,7 @@ func toneOfState(state reconcile.State) color.Attribute {
 }
 
 // TreeJSON writes the forest as one document, in which no list is null.
-func TreeJSON(w io.Writer, forest *reconcile.Forest) error {
+func TreeJSON(w io.Writer, forest *api.Forest) error {
 	f := *forest
 	f.Graphs, f.Instances = orEmpty(f.Graphs), orEmpty(f.Instances)
 	for i := range f.Graphs {

@@ -8,16 +8,16 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // A Validation is the result of validate.
 type Validation struct {
-	Valid       bool                   `json:"valid"`
-	Errors      int                    `json:"errors"`
-	Warnings    int                    `json:"warnings"`
-	Diagnostics []reconcile.Diagnostic `json:"diagnostics"`
-	Unchecked   []string               `json:"unchecked,omitempty"`
+	Valid       bool             `json:"valid"`
+	Errors      int              `json:"errors"`
+	Warnings    int              `json:"warnings"`
+	Diagnostics []api.Diagnostic `json:"diagnostics"`
+	Unchecked   []string         `json:"unchecked,omitempty"`
 	// KroVersions names the releases of kro that the input was checked for.
 	KroVersions []string `json:"kroVersions,omitempty"`
 	// Partial is set if some of the input could not be read, and Diagnostics does not say so.
@@ -25,10 +25,10 @@ type Validation struct {
 }
 
 // NewValidation counts the findings. If strict is set, a warning makes the input invalid.
-func NewValidation(findings *reconcile.Findings, strict bool, kroVersions ...string) Validation {
+func NewValidation(findings *api.Findings, strict bool, kroVersions ...string) Validation {
 	v := Validation{Diagnostics: orEmpty(findings.Diagnostics), Unchecked: findings.Unchecked, KroVersions: kroVersions}
 	for _, d := range v.Diagnostics {
-		if d.Severity == reconcile.SeverityWarning {
+		if d.Severity == api.SeverityWarning {
 			v.Warnings++
 		} else {
 			v.Errors++

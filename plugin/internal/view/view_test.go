@@ -15,18 +15,18 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
 type results struct {
-	Events      []reconcile.Event
-	Summary     reconcile.Summary
-	Plan        *reconcile.Plan
-	Forest      *reconcile.Forest
-	Overview    *reconcile.Overview
-	Diagnostics []reconcile.Diagnostic
+	Events      []api.Event
+	Summary     api.Summary
+	Plan        *api.Plan
+	Forest      *api.Forest
+	Overview    *api.Overview
+	Diagnostics []api.Diagnostic
 }
 
 func samples() *results {
@@ -39,7 +39,7 @@ func terminal(width int) func() int { return func() int { return width } }
 func formats(t *testing.T, r *results, colored bool) map[string]string {
 	t.Helper()
 	style := Style{Color: colored}
-	stream := func(emit func(reconcile.Event) error) (err error) {
+	stream := func(emit func(api.Event) error) (err error) {
 		for _, e := range r.Events {
 			err = errors.Join(err, emit(e))
 		}
@@ -63,7 +63,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		"plan-80.txt":    func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
 		"events.jsonl":   func(w io.Writer) error { return stream(EventLines(w)) },
 		"summary.txt": func(w io.Writer) error {
-			return Summary(w, style, r.Summary, reconcile.RunOptions{Apply: true}, "kubectl rgd delete webapp --all-instances")
+			return Summary(w, style, r.Summary, api.RunOptions{Apply: true}, "kubectl rgd delete webapp --all-instances")
 		},
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
 		"plan-expanded.txt": func(w io.Writer) error { return PlanText(w, style, r.Plan, true) },
@@ -78,7 +78,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		"tree.mmd": func(w io.Writer) error { return Mermaid(w, r.Forest) },
 		"tree.dot": func(w io.Writer) error { return DOT(w, r.Forest) },
 		"validate.txt": func(w io.Writer) error {
-			return ValidationText(w, style, NewValidation(&reconcile.Findings{Diagnostics: r.Diagnostics}, false))
+			return ValidationText(w, style, NewValidation(&api.Findings{Diagnostics: r.Diagnostics}, false))
 		},
 	} {
 		texts[name] = printed(t, printer)
@@ -217,7 +217,7 @@ func (w *writes) Write(p []byte) (int, error) {
 
 func TestRowIsOneWriteAndNeverCut(t *testing.T) {
 	long := strings.Repeat("界x", 130)
-	event := reconcile.Event{Type: reconcile.EventError, Instance: "i" + long, Object: reconcile.ObjectRef{Kind: "K", Name: long}, Message: "m" + long + " two\nlines"}
+	event := api.Event{Type: api.EventError, Instance: "i" + long, Object: api.ObjectRef{Kind: "K", Name: long}, Message: "m" + long + " two\nlines"}
 	for _, width := range []func() int{nil, terminal(0), terminal(80), terminal(200)} {
 		var w writes
 		emit := NewEventTable(&w, Style{Width: width}).Print
@@ -237,7 +237,7 @@ func TestRowIsOneWriteAndNeverCut(t *testing.T) {
 
 func TestClippingShowsWhatMatters(t *testing.T) {
 	filler := strings.Repeat("x", 500)
-	live, desired := briefValues(reconcile.Change{Live: filler + "old" + filler, Desired: filler + "new" + filler})
+	live, desired := briefValues(api.Change{Live: filler + "old" + filler, Desired: filler + "new" + filler})
 	if clipped := regexp.MustCompile(`^…x+oldx+… …x+newx+…$`); !clipped.MatchString(live + " " + desired) {
 		t.Errorf("got %s and %s", live, desired)
 	}
@@ -268,12 +268,12 @@ func TestRenaming(t *testing.T) {
 }
 
 func TestUnreadableIsNeitherNoChangeNorADeletion(t *testing.T) {
-	plan := &reconcile.Plan{Scope: reconcile.Scope{Instances: 1, Where: "in namespace a"}}
+	plan := &api.Plan{Scope: api.Scope{Instances: 1, Where: "in namespace a"}}
 	if got := totalsText(plan); got != "No changes to 1 instance in namespace a." {
 		t.Error(got)
 	}
-	plan.Summary = reconcile.PlanSummary{Unknown: 1, Unreadable: 1}
-	plan.Instances = []reconcile.InstancePlan{{Objects: []reconcile.ObjectPlan{{Action: reconcile.ActionUnknown, Unreadable: true, Before: map[string]any{"a": "b"}}}}}
+	plan.Summary = api.PlanSummary{Unknown: 1, Unreadable: 1}
+	plan.Instances = []api.InstancePlan{{Objects: []api.ObjectPlan{{Action: api.ActionUnknown, Unreadable: true, Before: map[string]any{"a": "b"}}}}}
 	if got := totalsText(plan); got != "0 of 1 instance in namespace a are known to change: 1 could not be read or understood." {
 		t.Error(got)
 	}
@@ -285,9 +285,9 @@ func TestUnreadableIsNeitherNoChangeNorADeletion(t *testing.T) {
 func TestJSONListsAreNeverNull(t *testing.T) {
 	text := printed(t, func(w io.Writer) error {
 		return errors.Join(
-			PlanJSON(w, &reconcile.Plan{}), PlanJSON(w, &reconcile.Plan{Instances: []reconcile.InstancePlan{{}}}),
-			TreeJSON(w, &reconcile.Forest{}), TreeJSON(w, &reconcile.Forest{Instances: []reconcile.InstanceTree{{}}}),
-			JSON(w, NewValidation(&reconcile.Findings{}, false)), Manifests(nil).JSON(w),
+			PlanJSON(w, &api.Plan{}), PlanJSON(w, &api.Plan{Instances: []api.InstancePlan{{}}}),
+			TreeJSON(w, &api.Forest{}), TreeJSON(w, &api.Forest{Instances: []api.InstanceTree{{}}}),
+			JSON(w, NewValidation(&api.Findings{}, false)), Manifests(nil).JSON(w),
 		)
 	})
 	if strings.Contains(text, "null") {

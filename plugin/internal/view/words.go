@@ -10,7 +10,7 @@ import (
 	"github.com/fatih/color"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // briefLength is how many characters of a value fit beside others on a row.
@@ -55,7 +55,7 @@ func age(since, now time.Time) string {
 }
 
 // Reached words the way to the object that has made a selection. It is empty for nil.
-func Reached(way *reconcile.Way) string {
+func Reached(way *api.Way) string {
 	if way == nil {
 		return ""
 	}
@@ -70,7 +70,7 @@ func uncheckedLines(style Style, unchecked []string) (lines string) {
 	return lines
 }
 
-func scopeText(scope reconcile.Scope) string {
+func scopeText(scope api.Scope) string {
 	return join(" ", count(scope.Instances, "instance"), scope.Where)
 }
 
@@ -88,7 +88,7 @@ func splitInstance(instance string) (namespace, name string) {
 }
 
 // objectText is Kind/name, with the namespace where it is not the instance's.
-func objectText(object reconcile.ObjectRef, instance string) string {
+func objectText(object api.ObjectRef, instance string) string {
 	if home, _ := splitInstance(instance); object.Namespace != "" && object.Namespace != home {
 		return object.String() + " in " + object.Namespace
 	}
@@ -101,7 +101,7 @@ func valueText(value any) string {
 	if value == nil {
 		return "(none)"
 	}
-	if s, ok := value.(string); ok && (s == reconcile.KnownAfterApply || s == reconcile.Masked || isPlain(s)) {
+	if s, ok := value.(string); ok && (s == api.KnownAfterApply || s == api.Masked || isPlain(s)) {
 		return s
 	}
 	text, err := encodeJSON(value, "")
@@ -120,7 +120,7 @@ func isPlain(s string) bool {
 
 // briefValues spells both sides of a change. A long value is clipped, with an
 // ellipsis, around the first difference.
-func briefValues(c reconcile.Change) (live, desired string) {
+func briefValues(c api.Change) (live, desired string) {
 	a, b := []rune(valueText(c.Live)), []rune(valueText(c.Desired))
 	same := 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {
@@ -141,18 +141,18 @@ func clip(text []rune, focus, length int) (clipped string, moved int) {
 }
 
 // driftText reads "spec.replicas: 5, want 2 (kubectl, scale)".
-func driftText(c reconcile.Change) string {
+func driftText(c api.Change) string {
 	live, desired := briefValues(c)
 	return fmt.Sprintf("%s: %s, want %s", c.Path, live, desired) + attribution(c)
 }
 
 // updateText reads "spec.replicas: 2 -> 3".
-func updateText(c reconcile.Change) string {
+func updateText(c api.Change) string {
 	live, desired := briefValues(c)
 	return fmt.Sprintf("%s: %s -> %s", c.Path, live, desired) + attribution(c)
 }
 
-func attribution(c reconcile.Change) string {
+func attribution(c api.Change) string {
 	notes := join(", ", c.Manager, c.Subresource, when(c.Unverified, "unverified"), when(c.Breaking, "breaking"))
 	return when(notes != "", " ("+notes+")")
 }
