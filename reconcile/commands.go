@@ -129,7 +129,7 @@ func Describe(ctx context.Context, config *rest.Config, opts api.Options) (*api.
 		if err != nil {
 			return nil, err
 		}
-		return offline.DescribeServed(ctx, opts, served.Set, served.Blueprint, served.CRD)
+		return offline.DescribeServed(ctx, opts, served.Set, served.Compiled, served.CRD)
 	})
 }
 

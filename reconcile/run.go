@@ -129,7 +129,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 		Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish,
 		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads, Outdated: opts.Outdated,
 		Force: opts.Force, ForceConflicts: opts.ForceConflicts, UpdateCRD: opts.UpdateCRD, Prune: opts.Prune,
-		Errand: errandOf(opts), RemovesCRDs: opts.Delete != nil && opts.Delete.CRD,
+		Mode: modeOf(opts), RemovesCRDs: opts.Delete != nil && opts.Delete.CRD,
 	}
 	if opts.Election != nil {
 		r.candidate, err = elect.New(elect.Config{
@@ -194,7 +194,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 	if last.Err() == nil {
 		r.scheduler.Retract(last)
 	}
-	return summary, r.finishErrand(caller, &summary, err)
+	return summary, r.finishMode(caller, &summary, err)
 }
 
 // standBy blocks until this replica leads. It refuses bad input now, and not on the day that it is needed.

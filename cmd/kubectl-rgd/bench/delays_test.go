@@ -120,7 +120,7 @@ func referenceDelay(b *testing.B, d delays) {
 	s := harness.RGDCluster(b).Sandbox(b)
 	s.Apply(harness.CustomKind("Widget"))
 	s.Write("graph.yaml", harness.Graph("Note", harness.Source, harness.PageSaying("${source.spec.text}")))
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.CreateInstances("Note", "n", instances)
 	p := s.Foreground("watch", 0)
 	for range instances {

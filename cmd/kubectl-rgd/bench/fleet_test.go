@@ -40,7 +40,7 @@ func BenchmarkFleet(b *testing.B) {
 			a = newFleet(b, fleetSize)
 			a.install(kro.CRDs())
 			a.Kubectl("apply", "-f", must(filepath.Abs(storefront))(b))
-			a.reconciler(results.column("tuned kro "+kro.Release), func() *exec.Cmd {
+			a.reconciler(results.column("tuned kro "+kro.Version), func() *exec.Cmd {
 				return a.command(kro.Binary(), "--metrics-bind-address=0", "--health-probe-bind-address=0",
 					"--dynamic-controller-concurrent-reconciles=16", "--client-qps=5000", "--client-burst=10000",
 					"--dynamic-controller-rate-limiter-rate-limit=5000", "--dynamic-controller-rate-limiter-burst-limit=10000")

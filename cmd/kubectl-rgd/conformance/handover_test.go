@@ -201,7 +201,7 @@ func (h *handover) awaitNothingLeft() {
 func (h *handover) wantInSyncWith(p harness.Peer) {
 	h.T.Helper()
 	for _, selection := range []string{"shop/ready", "topic"} {
-		h.Exits(0, "diff", selection).WantStdout(`^No changes .* Assumed kro ` + p.Release + `\.$`)
+		h.Exits(0, "diff", selection).WantStdout(`^No changes .* Assumed kro ` + p.Version + `\.$`)
 	}
 	h.wantNoWrites(h.RequestsDuring(h.reconcileShops))
 }

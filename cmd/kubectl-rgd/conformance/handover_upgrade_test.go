@@ -43,7 +43,7 @@ func (h *handover) awaitServedBy(p harness.Peer) {
 	harness.Eventually(h.T, func() error {
 		for key, instance := range h.Snapshot(h.subject).Instances {
 			if _, hashed := instance.GetAnnotations()["internal.kro.run/applyset-inventory-hash"]; hashed != p.Stamps {
-				return fmt.Errorf("kro %s has not served %s", p.Release, key)
+				return fmt.Errorf("kro %s has not served %s", p.Version, key)
 			}
 		}
 		return nil

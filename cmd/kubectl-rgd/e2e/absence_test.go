@@ -75,7 +75,7 @@ func TestAGatewaysNotFoundProvesNoResourceAbsent(t *testing.T) {
 	s.Delete("Kit/a")
 	behind.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout("Error .*discovering /apis/apps")
 	s.WantObjects("Kit", "a")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantObjects("Deployment")
 }
 
@@ -83,7 +83,7 @@ func TestANamespacesNotFoundIsNotTheInstances(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Delete("Kit/a")
 	events := s.Intercepted(func(x cluster.Exchange) {
 		if x.Method == http.MethodPatch && x.Targets("/kits/a") {
@@ -91,7 +91,7 @@ func TestANamespacesNotFoundIsNotTheInstances(t *testing.T) {
 		} else {
 			x.Forward()
 		}
-	}).Settle(1)
+	}).ReconcileOnce(1)
 	wantStrings(t, "deletions", gist(events, api.EventDelete), "Delete ConfigMap/a-base InstanceDeleted")
 	if failures := harness.OfType(events, api.EventError); len(failures) == 0 || !strings.Contains(failures[0].Message, "namespaces") {
 		t.Errorf("want an error about the namespace, got %v", failures)

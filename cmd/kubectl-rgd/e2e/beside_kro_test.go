@@ -37,7 +37,7 @@ func TestBesideAStandInForKro(t *testing.T) {
 	for _, trial := range trials {
 		for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
 			if peer == harness.NextKro || trial.byRelease {
-				t.Run(trial.name+"/"+peer.Release, func(t *testing.T) {
+				t.Run(trial.name+"/"+peer.Version, func(t *testing.T) {
 					t.Parallel()
 					trial.play(newTrial(c.Sandbox(t), peer, func(s *harness.Sandbox) { peer.StandIn(s, "$NS-note", "Note", "ConfigMap") }))
 				})
@@ -49,7 +49,7 @@ func TestBesideAStandInForKro(t *testing.T) {
 func TestBesideKro(t *testing.T) {
 	t.Parallel()
 	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
-		t.Run(peer.Release, func(t *testing.T) {
+		t.Run(peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()
 			c := peer.Host(t)

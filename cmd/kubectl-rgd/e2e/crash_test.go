@@ -48,7 +48,7 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 	const full = "parts: [p], vault: true"
 	settled := func(s *harness.Sandbox) {
 		s.Kit("a", full)
-		s.Settle(0)
+		s.ReconcileOnce(0)
 	}
 	for _, tc := range []struct {
 		name              string
@@ -92,7 +92,7 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 				}
 				survivor := s.Field("ConfigMap/a-base", ".metadata.uid")
 				tc.meanwhile(s)
-				s.Settle(0)
+				s.ReconcileOnce(0)
 				wantStrings(t, fmt.Sprint("objects after a kill at write ", n), s.KitObjects(), tc.want...)
 				if tc.want == nil {
 					wantStrings(t, "instances", s.Names("Kit"))
@@ -102,7 +102,7 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 					s.WantField("ConfigMap/a-base", ".metadata.uid", survivor)
 				}
 				s.Delete("Kit/a") // the inventory must still lead to every child
-				s.Settle(0)
+				s.ReconcileOnce(0)
 				s.WantKitObjects()
 			}
 		})

@@ -19,16 +19,16 @@ func TestCopiesOfOurLabelsAreSpared(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [p]")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	labels, err := json.Marshal(s.Get("ConfigMap/a-p").GetLabels())
 	harness.Check(t, err)
 	s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, labels: %s}}`, labels))
 
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantKitObjects("ConfigMap/a-base", "ConfigMap/copy")
 	s.Delete("Kit/a")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantKitObjects("ConfigMap/copy")
 	wantStrings(t, "instances", s.Names("Kit"))
 }
@@ -54,7 +54,7 @@ func TestDeleteSparesWhatChangedHandsInFlight(t *testing.T) {
 				{func() { s.Delete("Kit/a") }, []string{"ConfigMap/a-p"}},
 			} {
 				s.Kit("a", "parts: [p]")
-				s.Settle(0)
+				s.ReconcileOnce(0)
 				tc.remove()
 				held, overtake := s.Holding(func(x cluster.Exchange) bool { return x.Method == http.MethodDelete && x.Targets("/a-p") })
 				p := held.Foreground("reconcile", 0, "--once")
@@ -70,7 +70,7 @@ func TestTeardownGoesDependentsFirstInTheBackground(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [p], vault: true")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	uids := map[string]bool{}
 	for _, name := range s.KitObjects() {
 		uids[string(s.Get(name).GetUID())] = true
@@ -116,11 +116,11 @@ func TestABrokenExpressionChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t, kitShare)
 	s.Kit("a", "parts: [p]")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Kit("a", "text: other, parts: [q], vault: true, size: 0")
 	s.Kit("new", "size: 0")
 	writes := s.WritesDuring(func() {
-		wantStrings(t, "errors", gist(s.Settle(1), api.EventError), "Error ConfigMap ExpressionFailed", "Error ConfigMap ExpressionFailed")
+		wantStrings(t, "errors", gist(s.ReconcileOnce(1), api.EventError), "Error ConfigMap ExpressionFailed", "Error ConfigMap ExpressionFailed")
 	})
 	if children := harness.Filter(writes, func(r cluster.Request) bool { return r.Resource != "kits" }); len(children) > 0 {
 		t.Errorf("got the writes %v", children)
@@ -132,7 +132,7 @@ func TestABrokenExpressionChangesNothing(t *testing.T) {
 
 	s.Delete("Kit/a") // teardown evaluates nothing
 	s.Delete("Kit/new")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantKitObjects()
 }
 
@@ -189,20 +189,20 @@ func TestPruningFollowsOnlyACompleteWalk(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate, afterWeb)
 	s.Kit("a", "parts: [p], size: 0")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	all := s.KitObjects()
 
 	s.Kit("a", "size: 1") // the last node cannot be rendered
-	s.Settle(1)
+	s.ReconcileOnce(1)
 	s.WantKitObjects(all...)
 
 	s.Kit("a", "size: 0, parts: [Not_A_Name]") // an apply fails
-	s.Settle(1)
+	s.ReconcileOnce(1)
 	s.WantKitObjects(all...)
 
 	s.WriteKitGraph(harness.KitWeb, harness.KitWebGate)
 	s.Kit("a", "size: 1") // only a leaf is not ready
-	wantStrings(t, "deletions", gist(s.Settle(1), api.EventDelete), "Delete ServiceAccount/a Pruned", "Delete ConfigMap/a-p Pruned")
+	wantStrings(t, "deletions", gist(s.ReconcileOnce(1), api.EventDelete), "Delete ServiceAccount/a Pruned", "Delete ConfigMap/a-p Pruned")
 	s.WantField("Kit/a", inventoryPath, "ConfigMap,Deployment.apps")
 }
 
@@ -221,19 +221,19 @@ func TestAKindLeavesTheInventoryOnlyOnADefinite404(t *testing.T) {
 		}
 	})
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 
 	listGizmo()
-	broken.Settle(1)
+	broken.ReconcileOnce(1)
 	s.WantField("Kit/a", inventoryPath, inventory)
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantField("Kit/a", inventoryPath, "ConfigMap")
 
 	listGizmo()
 	s.Delete("Kit/a")
-	broken.Settle(1)
+	broken.ReconcileOnce(1)
 	s.WantKitObjects("ConfigMap/a-base")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantKitObjects()
 	wantStrings(t, "instances", s.Names("Kit"))
 }
@@ -311,7 +311,7 @@ func TestTwoInstancesRaceToCreateOneObject(t *testing.T) {
 			defer turn.Unlock()
 		}
 		x.Forward()
-	}).Settle(1)
+	}).ReconcileOnce(1)
 	common := harness.Filter(events, func(e api.Event) bool { return e.Object.Name == "common" })
 	if len(harness.OfType(common, api.EventCreate)) != 1 || len(harness.OfType(common, api.EventConflict)) != 1 {
 		t.Errorf("want one to create it and one to be refused, got %v", common)
@@ -322,12 +322,12 @@ func TestAReplacedInstanceStillPrunes(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [p, q]")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("Kit/a", `{metadata: {labels: null, annotations: null, finalizers: null}, spec: {parts: [q]}}`)
 	watched := s.Exits(1, "watch", "--once", "-f", "graph.yaml", "-o", "json").Events()
 	wantStrings(t, "watch", gist(watched, api.EventDelete), "Delete ConfigMap/a-p Pruned")
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout("- ConfigMap/a-p")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantKitObjects("ConfigMap/a-base", "ConfigMap/a-q")
 }
 
@@ -335,10 +335,10 @@ func TestATerminatingChildHoldsThePassBehindAMissingOne(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "vault: true")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("Secret/a-vault", `metadata: {finalizers: [example.com/hold]}`)
 	s.Delete("Secret/a-vault")
 	s.Delete("ConfigMap/a-base")
-	wantStrings(t, "waits", gist(s.Settle(1), api.EventWait), "Wait Secret/a-vault ResourceDeleting")
+	wantStrings(t, "waits", gist(s.ReconcileOnce(1), api.EventWait), "Wait Secret/a-vault ResourceDeleting")
 	s.WantField("Kit/a", `.status.conditions[?(@.type=="Ready")].reason`, "ResourceDeleting")
 }

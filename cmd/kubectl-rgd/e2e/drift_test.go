@@ -66,7 +66,7 @@ func TestEventJSONFields(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	p := s.Foreground("watch", 1)
 	s.Patch("ConfigMap/a-base", `data: {text: scribble}`)
 
@@ -114,7 +114,7 @@ func TestInformersOnlyForTheGraph(t *testing.T) {
 			t.Parallel()
 			s := harness.KitSandbox(t)
 			s.Kit("a", "vault: true")
-			s.Settle(0)
+			s.ReconcileOnce(0)
 			s = s.As(harness.UniqueName("user"), "system:masters")
 			s.Foreground(command, 1)
 			var watched []string
@@ -154,10 +154,10 @@ func TestAdditionsAreNotDriftAndSurviveARepair(t *testing.T) {
 	s.WantField("Deployment/a", ".metadata.annotations.team", "x")
 	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventDrift, api.EventRepair, api.EventError, api.EventConflict),
 		"Drift Deployment/a Edited", "Repair Deployment/a Reapplied")
-	s.WantNoWriteDuring(func() { s.Settle(0) })
+	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 
 	s.WriteKitGraph(strings.Replace(harness.KitWeb, "env: [{name: MODE, value: plain}]", "", 1))
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantField("Deployment/a", ".spec.template.spec.containers[1].env", "")
 }
 
@@ -165,7 +165,7 @@ func TestStrippedLabelsComeBack(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [p]")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	before := s.Get("ConfigMap/a-p")
 	same := func() {
 		t.Helper()
@@ -178,7 +178,7 @@ func TestStrippedLabelsComeBack(t *testing.T) {
 	w := s.Foreground("watch", 1)
 	s.Patch("ConfigMap/a-p", stripPartOf)
 	w.AwaitEvent(api.EventDrift, `"reason":"Edited"`, `part-of`)
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	same()
 	w.AwaitEvent(api.EventRepair)
 	wantStrings(t, "watch", gist(w.Interrupt().Events(), acts...), "Drift ConfigMap/a-p Edited", "Repair ConfigMap/a-p RestoredByOther")
@@ -237,6 +237,6 @@ func TestAWebhooksRewriteIsNotDrift(t *testing.T) {
 	wantStrings(t, "drift", gist(p.Events(), api.EventDrift), "Drift ConfigMap/b-base Edited")
 
 	version := s.Get("ConfigMap/a-p").GetResourceVersion()
-	wantStrings(t, "after a restart", gist(s.Settle(0), api.EventDrift, api.EventRepair, api.EventUpdate, api.EventConflict))
+	wantStrings(t, "after a restart", gist(s.ReconcileOnce(0), api.EventDrift, api.EventRepair, api.EventUpdate, api.EventConflict))
 	s.WantField("ConfigMap/a-p", ".metadata.resourceVersion", version)
 }

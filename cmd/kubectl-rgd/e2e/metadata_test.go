@@ -23,7 +23,7 @@ func TestVersionToolingAndIDAreKeptAsFound(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("plain", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantField("Kit/plain", kroVersionPath, "v0.9.3")
 	s.WantField("Kit/plain", toolingPath, "kro/v0.9.3")
 	s.WantField("Kit/plain", graphIDPath, "")
@@ -36,7 +36,7 @@ func TestVersionToolingAndIDAreKeptAsFound(t *testing.T) {
   labels: {kro.run/kro-version: v0.9.2, kro.run/resource-graph-definition-id: of-instance}
   annotations: {applyset.kubernetes.io/tooling: kro/v0.8.0}`)
 	s.Patch("ConfigMap/plain-base", `{metadata: {labels: {kro.run/kro-version: v0.7.0}}, data: {text: scribble}}`)
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	for _, want := range [][3]string{
 		{"Kit/bare", kroVersionPath, "v0.9.1"}, {"Kit/bare", graphIDPath, "of-crd"}, {"Kit/bare", toolingPath, "kro/v0.9.1"},
 		{"ConfigMap/bare-base", kroVersionPath, "v0.9.1"},
@@ -46,7 +46,7 @@ func TestVersionToolingAndIDAreKeptAsFound(t *testing.T) {
 	} {
 		s.WantField(want[0], want[1], want[2])
 	}
-	s.WantNoWriteDuring(func() { s.Settle(0) })
+	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 }
 
 func TestLaterAnnotationsAreKeptCorrectWhereFound(t *testing.T) {
@@ -54,12 +54,12 @@ func TestLaterAnnotationsAreKeptCorrectWhereFound(t *testing.T) {
 	s := harness.KitSandbox(t)
 	s.Kit("old", "")
 	s.Kit("new", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("Kit/new", `metadata: {annotations: {internal.kro.run/applyset-inventory-hash: "sha256:stale"}}`)
 	s.Patch("ConfigMap/new-base", `metadata: {annotations: {internal.kro.run/apply-order: "7"}}`)
 	s.Kit("old", "vault: true")
 	s.Kit("new", "vault: true")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 
 	id := s.Field("Kit/new", `.metadata.labels.applyset\.kubernetes\.io/id`)
 	sum := sha256.Sum256([]byte(id + "\x00ConfigMap,Secret\x00"))
@@ -68,14 +68,14 @@ func TestLaterAnnotationsAreKeptCorrectWhereFound(t *testing.T) {
 	s.WantField("Secret/new-vault", applyOrderPath, "2")
 	s.WantField("Kit/old", hashPath, "")
 	s.WantField("Secret/old-vault", ".metadata.annotations", "")
-	s.WantNoWriteDuring(func() { s.Settle(0) })
+	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 }
 
 func TestFieldManagersAreKros(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	// The server orders managedFields by a timestamp in whole seconds, so their order is not ours to assert.
 	managersOf := func(name string) []string {
 		return slices.Sorted(strings.FieldsSeq(s.Field(name, ".metadata.managedFields[*].manager")))
@@ -90,10 +90,10 @@ func TestASuspendedInstanceIsLeftAloneButTornDown(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("Kit/a", `{metadata: {annotations: {kro.run/reconcile: Suspended}}, spec: {text: other}}`)
-	s.WantNoWriteDuring(func() { wantStrings(t, "waits", gist(s.Settle(0), api.EventWait), "Wait Suspended") })
+	s.WantNoWriteDuring(func() { wantStrings(t, "waits", gist(s.ReconcileOnce(0), api.EventWait), "Wait Suspended") })
 	s.Delete("Kit/a")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantKitObjects()
 }

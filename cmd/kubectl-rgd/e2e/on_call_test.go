@@ -38,7 +38,7 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 	for kit, spec := range map[string]string{"well": "size: 0", "shop": "text: own-" + marker, "mall": "text: own-" + marker, "yard": "size: 0, parts: [Bad_Name]"} {
 		admin.Kit(kit, spec)
 	}
-	admin.Settle(1)
+	admin.ReconcileOnce(1)
 	failToPull(admin, "shop", "own-"+marker)
 	failToPull(admin, "mall", "own-"+marker)
 	admin.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: stray}}`)
@@ -104,7 +104,7 @@ func TestAViewerWhoMayNotReadSecretsStillGetsTheCause(t *testing.T) {
 	admin := harness.KitSandbox(t, locker, web, harness.KitWebGate)
 	admin.Kit("well", "size: 0")
 	admin.Kit("shop", "")
-	admin.Settle(1)
+	admin.ReconcileOnce(1)
 	failToPull(admin, "shop", "nobody")
 	viewer := admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: [kits, configmaps, deployments, replicasets, pods], verbs: [get, list]}]`)
 	viewer.Exits(1, "status", "-f", "graph.yaml").WantStdout(
@@ -124,7 +124,7 @@ func TestLookingBelowAFleetTakesFewRequests(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate)
 	s.CreateInstances("Kit", "k", 12)
-	s.Settle(1)
+	s.ReconcileOnce(1)
 	requests := s.RequestsDuring(func() { s.Exits(1, "status", "-f", "graph.yaml").WantStdout(`k0, and 11 more +waiting`) })
 	if below := harness.Filter(requests, func(r cluster.Request) bool { return r.Resource == "replicasets" || r.Resource == "events" }); len(below) > 8 {
 		t.Errorf("got %d lists: %v", len(below), below)

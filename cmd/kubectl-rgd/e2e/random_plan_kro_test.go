@@ -17,7 +17,7 @@ const editsPerSeed = 6
 func TestKroDeletesOnlyWhatARandomPlanNames(t *testing.T) {
 	t.Parallel()
 	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
-		t.Run("kro "+peer.Release, func(t *testing.T) {
+		t.Run("kro "+peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()
 			cluster := harness.PrivateCluster(t)

@@ -37,14 +37,14 @@ func TestEachInstanceIsServedAsItsKroWould(t *testing.T) {
 	s.Kit("old", "vault: true")
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`Assumed kro 0\.9\.$`)
 	s.Kit("new", "vault: true")
-	s.Settle(0, asNewerKro, "kit/new")
+	s.ReconcileOnce(0, asNewerKro, "kit/new")
 	s.WantField("Secret/new-vault", applyOrderPath, "2")
 	s.WantField("Secret/new-vault", nodePathPath, "vault")
 	s.WantField("Secret/old-vault", ".metadata.annotations", "")
 
 	s.Exits(0, "diff", "-f", "graph.yaml").WantStdout(`^No changes .* Assumed kro 0\.9 and 0\.10, by instance\.$`)
 	s.WantNoWriteDuring(func() {
-		for _, e := range harness.OfType(s.Settle(0), api.EventReady) {
+		for _, e := range harness.OfType(s.ReconcileOnce(0), api.EventReady) {
 			wantStrings(t, e.Instance, []string{e.KroVersion}, map[string]string{"old": "0.9", "new": "0.10"}[strings.TrimPrefix(e.Instance, s.NS+"/")])
 		}
 	})
@@ -53,7 +53,7 @@ func TestEachInstanceIsServedAsItsKroWould(t *testing.T) {
 	s.Kit("next", "")
 	plan := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json", "kit/next"))
 	wantStrings(t, "assumed", append(plan.KroVersions, plan.Instances[0].KroVersion), "0.10", "0.10")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantField("ConfigMap/next-base", applyOrderPath, "1")
 	s.WantField("Kit/next", kroVersionPath, "v0.10.0")
 }
@@ -77,7 +77,7 @@ func TestLongNamesAndAPluralOfTheAuthors(t *testing.T) {
 		"kind: Note", "kind: Note\n    plural: jottings\n    metadata: {validation: {name: 'pattern=^n'}}", 1)
 	s.Write("graph.yaml", graph)
 	s.Write("note.yaml", harness.Instance("Note", name))
-	s.Settle(0, asNewerKro, "-f", "note.yaml")
+	s.ReconcileOnce(0, asNewerKro, "-f", "note.yaml")
 	s.WantField("ConfigMap/page", `.metadata.labels.kro\.run/instance-name`, "h-ce068a195ab380a813c713035ed74921acee4d3b")
 	s.WantField("ConfigMap/page", `.metadata.annotations.internal\.kro\.run/instance-name`, name)
 	s.WantField("ConfigMap/page", nodePathPath, id)
@@ -89,7 +89,7 @@ func TestLongNamesAndAPluralOfTheAuthors(t *testing.T) {
 	s.Exits(2, "reconcile", "--once", "-f", "renamed.yaml").WantStderr("plural cannot be changed")
 
 	s.Delete("Note/" + name)
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantObjects("ConfigMap")
 }
 
@@ -101,17 +101,17 @@ func TestAnOrphanedChildIsReleased(t *testing.T) {
 	}
 	s := harness.KitSandbox(t, kept("first"), kept("second"))
 	s.Kit("a", "")
-	s.Settle(0, asNewerKro)
+	s.ReconcileOnce(0, asNewerKro)
 
 	s.WriteKitGraph(kept("second"))
 	wantStory(s, story{diff: `< ConfigMap/first .*Orphaned(.|\n)*1 to release`, watch: `Release +ConfigMap/first +would release`, tree: "to be released"})
-	wantStrings(t, "rows", gist(s.Settle(0), api.EventDelete, api.EventRelease), "Release ConfigMap/first Orphaned")
+	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventDelete, api.EventRelease), "Release ConfigMap/first Orphaned")
 
 	s.Write("again.yaml", harness.KitGraph(kept("first"), kept("second")))
 	s.Exits(1, "diff", "-f", "again.yaml", "--fail-on=adopt").WantStdout("> ConfigMap/first")
 
 	s.Delete("Kit/a")
-	wantStrings(t, "rows", gist(s.Settle(0, "--kro-version=0.9"), api.EventDelete, api.EventRelease),
+	wantStrings(t, "rows", gist(s.ReconcileOnce(0, "--kro-version=0.9"), api.EventDelete, api.EventRelease),
 		"Release ConfigMap/second Orphaned", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	for _, name := range []string{"ConfigMap/first", "ConfigMap/second"} {
 		s.WantField(name, ".metadata['labels','annotations']", `{"team":"a"} {"note":"mine"}`)
@@ -133,10 +133,10 @@ func TestANamespaceStaysForWhatANestedInstanceKeeps(t *testing.T) {
 			s := harness.NewSandbox(t)
 			s.Write("graph.yaml", inner+harness.KitGraph(outer))
 			s.Write("a.yaml", harness.Instance("Kit", "a"))
-			s.Settle(0, "-A", "--wait", "--all-instances", "-f", "a.yaml")
+			s.ReconcileOnce(0, "-A", "--wait", "--all-instances", "-f", "a.yaml")
 			drop(s)
 			s.Exits(1, "diff", "-A", "-f", "graph.yaml").WantStdout(`< Namespace/.*ConfigMap/kept would go with it`)
-			s.Settle(0, "-A", "--wait")
+			s.ReconcileOnce(0, "-A", "--wait")
 			s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 			s.WantField("ConfigMap/$NS-estate/kept", ".metadata.labels", "")
 		})
@@ -148,7 +148,7 @@ func TestTheWayOutOfAnEditedInventoryLeavesNoChild(t *testing.T) {
 	const hash = "internal.kro.run/applyset-inventory-hash"
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0, asNewerKro)
+	s.ReconcileOnce(0, asNewerKro)
 	s.Patch("Kit/a", `metadata: {annotations: {`+inventoryAnnotation+`: Secret}}`)
 	s.Delete("Kit/a")
 	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout(inventoryAnnotation + " and " + hash + " are both removed")
@@ -164,7 +164,7 @@ func TestAnEmptyOptionalIsInSyncAsNullOrAsNothing(t *testing.T) {
 	s := harness.NewSandbox(t)
 	s.Write("graph.yaml", harness.Graph("Note", harness.ChildNode("page", "v1", "ConfigMap", `data: {kept: x, text: "${schema.spec.?text}"}`)))
 	s.Write("a.yaml", "{apiVersion: $NS.example.com/v1alpha1, kind: Note, metadata: {name: a}, spec: {}}")
-	s.Settle(0, asNewerKro, "-f", "a.yaml")
+	s.ReconcileOnce(0, asNewerKro, "-f", "a.yaml")
 	for _, data := range []string{`{"kept":"x","text":""}`, `{"kept":"x"}`} {
 		page := s.Get("ConfigMap/a-page")
 		page.SetManagedFields(nil)
@@ -174,7 +174,7 @@ func TestAnEmptyOptionalIsInSyncAsNullOrAsNothing(t *testing.T) {
 		}
 		s.WantField("ConfigMap/a-page", ".data", data)
 		s.Exits(0, "diff", "-f", "graph.yaml")
-		s.WantNoWriteDuring(func() { s.Settle(0) })
+		s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 	}
 }
 
@@ -182,20 +182,20 @@ func TestTheBookkeepingOfALaterKroIsKept(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0, asNewerKro)
+	s.ReconcileOnce(0, asNewerKro)
 	reapply(s, "ConfigMap/a-base", func(labels, annotations map[string]string) {
 		labels["kro.run/later"], annotations["internal.kro.run/later"] = "label", "annotation"
 		delete(annotations, "internal.kro.run/node-path")
 	})
 	s.Exits(0, "diff", "-f", "graph.yaml")
-	s.WantNoWriteDuring(func() { s.Settle(0) })
+	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 
 	s.Kit("a", "text: other")
 	changes := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json")).Instances[0].Objects[0].Changes
 	if len(changes) != 1 || changes[0].Path != "data.text" {
 		t.Errorf("got the changes %+v", changes)
 	}
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantField("ConfigMap/a-base", `.metadata.labels.kro\.run/later`, "label")
 	s.WantField("ConfigMap/a-base", `.metadata.annotations.internal\.kro\.run/later`, "annotation")
 }

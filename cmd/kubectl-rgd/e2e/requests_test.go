@@ -22,7 +22,7 @@ func storefrontSandbox(t testing.TB) *harness.Sandbox {
 	text, err := os.ReadFile("../bench/storefront.yaml")
 	harness.Check(t, err)
 	s.Write("graph.yaml", strings.Replace(string(text), "kind: Storefront", "kind: Storefront\n    group: $NS.example.com", 1))
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	return s
 }
 
@@ -101,7 +101,7 @@ func TestConcurrencyBoundsTheRequestsInFlight(t *testing.T) {
 		answer := x.Serve()
 		add(-1)
 		answer()
-	}).Settle(0, "--concurrency=3")
+	}).ReconcileOnce(0, "--concurrency=3")
 	add(0)
 	if peak != 3 {
 		t.Errorf("got at most %d requests in flight, want 3", peak)
@@ -121,7 +121,7 @@ func TestQPSPacesEveryRequestButWatches(t *testing.T) {
 			t.Errorf("request %d came after only %v", n, elapsed)
 		}
 		x.Forward()
-	}).Settle(0, fmt.Sprint("--qps=", qps))
+	}).ReconcileOnce(0, fmt.Sprint("--qps=", qps))
 	if requests.Load() < 2*qps {
 		t.Errorf("%d requests are too few to tell", requests.Load())
 	}
@@ -147,7 +147,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 			}
 		}
 		x.Forward()
-	}).Settle(0)
+	}).ReconcileOnce(0)
 	if repeats.Load() != 2 {
 		t.Errorf("want the list and the apply sent once more each, got %d requests", repeats.Load())
 	}

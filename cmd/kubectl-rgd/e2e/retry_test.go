@@ -61,7 +61,7 @@ func TestOnceGivesAPassingErrorThreeTries(t *testing.T) {
 		} else {
 			x.Forward()
 		}
-	}).Settle(1)
+	}).ReconcileOnce(1)
 	if tries.Load() != 3 {
 		t.Errorf("got %d tries", tries.Load())
 	}

@@ -159,7 +159,7 @@ func TestABusyObjectDoesNotOutrunItsRepair(t *testing.T) {
 			t.Parallel()
 			s := harness.KitSandbox(t)
 			s.Kit("a", "")
-			s.Settle(0)
+			s.ReconcileOnce(0)
 			s.Kit("a", "text: other")
 			held, overtake := s.Holding(func(x cluster.Exchange) bool { return x.IsWrite() && x.Targets("/a-base") })
 			p := held.Foreground("reconcile", 0, "--once")
@@ -181,7 +181,7 @@ func TestWatchNamesAFightOfTwoOthersAndFoldsIt(t *testing.T) {
 	const rounds = 9
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [part]")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	applied := func(name string) (restore func()) {
 		want := s.Get(name)
 		for _, name := range []string{"managedFields", "resourceVersion", "creationTimestamp", "uid"} {

@@ -78,9 +78,9 @@ func TestASecretInTheDefinitionIsMasked(t *testing.T) {
 	}
 	save("a")
 	v.look("-f", "graph.yaml", "--all-instances")
-	v.Settle(0)
+	v.ReconcileOnce(0)
 	v.Kit("a", "")
-	v.Settle(0)
+	v.ReconcileOnce(0)
 	save("b")
 	v.look("-f", "graph.yaml").WantStdout(`spec.text: \(sensitive\)`, `data.url: \(sensitive\)`)
 	v.quiet(v.Exits(0, "reconcile", "--once", "-f", "graph.yaml"))

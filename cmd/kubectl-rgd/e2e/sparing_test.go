@@ -25,7 +25,7 @@ func TestATemplateThatBecomesAReferenceIsReleased(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t, harness.Page)
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("ConfigMap/a-page", `metadata: {labels: {team: shop}}`)
 	uid := string(s.Get("ConfigMap/a-page").GetUID())
 
@@ -38,10 +38,10 @@ func TestATemplateThatBecomesAReferenceIsReleased(t *testing.T) {
 	s.Exits(0, "diff", "-f", "graph.yaml", "--fail-on=delete")
 	s.Exits(1, "diff", "-f", "graph.yaml", "--fail-on=release")
 
-	wantStrings(t, "rows", gist(s.Settle(0), api.EventRelease, api.EventDelete), "Release ConfigMap/a-page Referenced")
+	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventRelease, api.EventDelete), "Release ConfigMap/a-page Referenced")
 	s.WantField("ConfigMap/a-page", ".metadata.labels", `{"team":"shop"}`)
 	s.Delete("Kit/a")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WantField("ConfigMap/a-page", ".metadata.uid", uid)
 	s.WantField("ConfigMap/a-page", ".data.text", "hello")
 }
@@ -53,20 +53,20 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 	s := harness.KitSandbox(t, space, sign)
 	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-estate}}`)
 	s.Kit("a", "vault: true")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 
 	s.Kit("a", "")
 	wantStory(s, story{
 		diff:  `- Namespace/.*contents go too.*ConfigMap/sign is not wanted in it`,
 		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: `pruned once ConfigMap/sign is not wanted in it(.|\n)*: 1 waiting`,
 	})
-	events := s.Settle(1)
+	events := s.ReconcileOnce(1)
 	wantStrings(t, "rows", gist(events, api.EventDelete, api.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 
 	s.WriteKitGraph(space)
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*contents go too$`)
-	wantStrings(t, "rows", gist(s.Settle(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
+	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
 }
 
 func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
@@ -94,13 +94,13 @@ func TestARestoredChildIsDeletedIfDeclaredAndElseNamed(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [p]")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.WithStdin(s.Kubectl("get", "configmap", "a-base", "a-p", "-o", "yaml")).Kubectl("replace", "--force", "-f", "-")
 	s.Kit("a", "")
 	s.Delete("Kit/a")
 
 	wantStory(s, story{diff: `- ConfigMap/a-base(.|\n)*ConfigMap/a-p .*spared`, watch: `Wait +ConfigMap/a-p +spared`, tree: "ConfigMap/a-p is spared"})
-	wantStrings(t, "rows", gist(s.Settle(0), api.EventWait, api.EventDelete),
+	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventWait, api.EventDelete),
 		"Wait ConfigMap/a-p Spared", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	s.WantKitObjects("ConfigMap/a-p")
 }
@@ -120,10 +120,10 @@ func TestAnOrphanIsFoundWithoutItsUsualMarks(t *testing.T) {
 			t.Parallel()
 			s := harness.KitSandbox(t)
 			s.Kit("a", "vault: true")
-			s.Settle(0)
+			s.ReconcileOnce(0)
 			lose(s)
 			wantStory(s, story{diff: "- Secret/a-vault", watch: "Delete +Secret/a-vault", tree: "to be pruned"})
-			s.Settle(0)
+			s.ReconcileOnce(0)
 			s.WantKitObjects("ConfigMap/a-base")
 
 			s.Kit("a", "vault: true")

@@ -92,7 +92,7 @@ func TestASleeperTakesBackWhatItMadeForFinalizedInstances(t *testing.T) {
 	for i := range instances {
 		s.Delete(fmt.Sprint("Kit/k", i))
 	}
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	p.Signal(syscall.SIGCONT)
 	for range instances {
 		p.AwaitEvent(api.EventRepair)
@@ -131,7 +131,7 @@ func TestAStatusThatLandsLateIsPutRight(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	var refused, kept atomic.Bool
 	late := make(chan cluster.Exchange, 1)
 	p := s.Intercepted(func(x cluster.Exchange) {

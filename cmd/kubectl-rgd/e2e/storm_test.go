@@ -91,7 +91,7 @@ func TestAStormEndsAsAFreshReconcileDoes(t *testing.T) {
 	}
 	group := home.NS + ".example.com"
 	home.Write("graph.yaml", stormGraph{}.text(group))
-	home.Settle(0)
+	home.ReconcileOnce(0)
 
 	first, count := 0, *stormSeeds
 	if *stormSeed >= 0 {

@@ -31,7 +31,7 @@ func TestADenialIsRetriedWithoutFurtherRows(t *testing.T) {
 	tries := func() int {
 		return len(harness.Filter(s.Requests(), func(r cluster.Request) bool { return r.IsWrite() && r.Name == "a-door" }))
 	}
-	wantStrings(t, "rows", gist(s.Settle(1), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
+	wantStrings(t, "rows", gist(s.ReconcileOnce(1), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
 	if got := tries(); got != 1 {
 		t.Errorf("--once tried %d times", got)
 	}
@@ -54,7 +54,7 @@ func TestAValueThatTheServerCannotDecodeIsARefusal(t *testing.T) {
 		harness.ChildNode("key", "v1", "Secret", `data: {key: "not base64!"}`))
 	s.Kit("a", "text: 1GB")
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout("! Deployment/a .*quantities must match", "! Secret/a-key .*base64")
-	events := s.Settle(1)
+	events := s.ReconcileOnce(1)
 	for _, e := range harness.OfType(events, api.EventError) {
 		if e.Reason != "Refused" || !strings.HasSuffix(e.Message, "waiting for a change") {
 			t.Errorf("got %+v", e)
@@ -91,13 +91,13 @@ func TestATerminatingChildHoldsOnlyItselfAndItsDependents(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t, harness.Page, harness.ChildNode("copy", "v1", "ConfigMap", `data: {text: "${page.data.text}"}`))
 	s.Kit("a", "vault: true")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("ConfigMap/a-page", holdIt)
 	s.Delete("ConfigMap/a-page")
 	s.Kit("a", "text: new")
 
 	wantStory(s, story{diff: `- Secret/a-vault +excluded[^(]*$`, watch: "Delete +Secret/a-vault", tree: "example.com/hold"})
-	wantStrings(t, "rows", gist(s.Settle(1), api.EventUpdate, api.EventDelete, api.EventWait),
+	wantStrings(t, "rows", gist(s.ReconcileOnce(1), api.EventUpdate, api.EventDelete, api.EventWait),
 		"Update ConfigMap/a-base Updated", "Delete Secret/a-vault Pruned", "Wait ConfigMap/a-page ResourceDeleting")
 	s.WantField("ConfigMap/a-copy", ".data.text", "hello")
 }
@@ -129,14 +129,14 @@ func TestANameThatIsNoNamespaceDoesNotStickInTheInventory(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t, harness.Node(`{id: far, template: {apiVersion: v1, kind: Secret, metadata: {name: far, namespace: "${schema.spec.text}"}}}`))
 	s.Kit("a", "text: team/a")
-	s.Settle(1, "-A")
+	s.ReconcileOnce(1, "-A")
 	s.Kit("a", "text: $NS")
-	s.Settle(0, "-A")
+	s.ReconcileOnce(0, "-A")
 
 	// The first release stored it.
 	s.Patch("Kit/a", `metadata: {annotations: {applyset.kubernetes.io/additional-namespaces: team/a}}`)
 	s.Delete("Kit/a")
-	s.Settle(0, "-A")
+	s.ReconcileOnce(0, "-A")
 	s.WantObjects("Kit")
 	s.WantKitObjects()
 }
@@ -160,10 +160,10 @@ func TestTheRulesOfAnAggregatedRoleAreTheControlPlanes(t *testing.T) {
         aggregationRule: {clusterRoleSelectors: [{matchLabels: {part-of: $NS}}]}, rules: []}}`))
 	s.Exits(0, "validate", "-f", "graph.yaml").WantStdout("control plane writes the rules")
 	s.Kit("a", "")
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	s.Patch("ClusterRole/$NS", `rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]`)
 	s.Exits(0, "diff", "-f", "graph.yaml")
-	s.WantNoWriteDuring(func() { s.Settle(0) })
+	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 }
 
 func TestARefusedChildLeavesTheInventoryAlone(t *testing.T) {
@@ -171,8 +171,8 @@ func TestARefusedChildLeavesTheInventoryAlone(t *testing.T) {
 	s := harness.KitSandbox(t, harness.ChildNode("door", "v1", "Service", `spec: {ports: [{port: "${schema.spec.size}"}]}`),
 		harness.ChildNode("key", "v1", "Secret", `stringData: {of: "${door.metadata.name}"}`))
 	s.Kit("a", "size: 70000")
-	s.Settle(1)
-	if writes := s.WritesDuring(func() { s.Settle(1) }); len(writes) != 1 || writes[0].Name != "a-door" {
+	s.ReconcileOnce(1)
+	if writes := s.WritesDuring(func() { s.ReconcileOnce(1) }); len(writes) != 1 || writes[0].Name != "a-door" {
 		t.Errorf("want only the refused apply, got %v", writes)
 	}
 }

@@ -17,7 +17,7 @@ func KitSandbox(t testing.TB, nodes ...string) *Sandbox {
 	t.Helper()
 	s := NewSandbox(t)
 	s.WriteKitGraph(nodes...)
-	s.Settle(0)
+	s.ReconcileOnce(0)
 	return s
 }
 
@@ -49,8 +49,8 @@ func (s *Sandbox) CreateInstances(kind, prefix string, n int) {
 	Check(s.T, creates.Wait())
 }
 
-// Settle runs reconcile --once on graph.yaml, and returns its events.
-func (s *Sandbox) Settle(code int, args ...string) []api.Event {
+// ReconcileOnce runs reconcile --once on graph.yaml, and returns its events.
+func (s *Sandbox) ReconcileOnce(code int, args ...string) []api.Event {
 	s.T.Helper()
 	return s.Exits(code, append([]string{"reconcile", "--once", "-f", "graph.yaml", "-o", "json"}, args...)...).Events()
 }

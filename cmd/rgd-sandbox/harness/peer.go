@@ -13,8 +13,8 @@ import (
 
 // A Peer is a build of kro that the environment may provide.
 type Peer struct {
-	// Release is its --kro-version, and Stamps says that it hashes inventories and annotates children.
-	Release string
+	// Version is its --kro-version, and Stamps says that it hashes inventories and annotates children.
+	Version string
 	Stamps  bool
 
 	// variables is the stem of the two that lead to it.
@@ -23,8 +23,8 @@ type Peer struct {
 
 // The peers.
 var (
-	OlderKro = Peer{Release: "0.9", variables: "KRO"}
-	NextKro  = Peer{Release: "0.10", variables: "KRO_NEXT", Stamps: true}
+	OlderKro = Peer{Version: "0.9", variables: "KRO"}
+	NextKro  = Peer{Version: "0.10", variables: "KRO_NEXT", Stamps: true}
 )
 
 // Binary is the path of its controller.
@@ -40,7 +40,7 @@ func (p Peer) IsAvailable() bool { return p.Binary() != "" && p.CRDs() != "" }
 func (p Peer) Require(t *testing.T) {
 	t.Helper()
 	if !p.IsAvailable() {
-		t.Skipf("set %s_BIN to a controller of kro %s and %[1]s_CRDS to the folder of its CRDs", p.variables, p.Release)
+		t.Skipf("set %s_BIN to a controller of kro %s and %[1]s_CRDS to the folder of its CRDs", p.variables, p.Version)
 	}
 }
 

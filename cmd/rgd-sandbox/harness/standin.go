@@ -96,7 +96,7 @@ func isSuspended(instance *Object) bool {
 }
 
 func (k *standIn) command(target string) []string {
-	return []string{"reconcile", target, "--once", "--force", "--kro-version", k.peer.Release}
+	return []string{"reconcile", target, "--once", "--force", "--kro-version", k.peer.Version}
 }
 
 func (k *standIn) work(ctx context.Context) {

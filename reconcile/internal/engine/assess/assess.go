@@ -109,7 +109,7 @@ func (a *Assessment) walk(ctx context.Context) {
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.hideLiveSecrets(ctx)
 	a.Obstacles = a.Walk.obstacles(a.Mask)
-	if !view.applies && !a.Walk.FailedWith(ErrSyncing) && !in.Blueprint.Release.GoesOnAfterFailure {
+	if !view.applies && !a.Walk.FailedWith(ErrSyncing) && !in.Compiled.KroVersion.GoesOnAfterFailure {
 		a.Halt = a.findHalt(ctx)
 	}
 	if a.Halt.Holds() {

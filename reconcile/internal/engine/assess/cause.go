@@ -21,8 +21,8 @@ import (
 // differs to someone who has not seen it come about.
 type Traces struct {
 	// Instance is the live one.
-	Instance  *unstructured.Unstructured
-	Blueprint *definition.Blueprint
+	Instance *unstructured.Unstructured
+	Compiled *definition.Compiled
 	// InForce says that the cluster's definition is known to ask for the same as the blueprint.
 	InForce bool
 }
@@ -41,7 +41,7 @@ func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
 	if origin.Path == nil {
 		return nil
 	}
-	shown := &api.Origin{Position: c.family.instance.Blueprint.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
+	shown := &api.Origin{Position: c.family.instance.Compiled.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
 	shown.Source = ""
 	for _, input := range origin.Inputs {
 		shown.Inputs = append(shown.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})
@@ -115,7 +115,7 @@ func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
 		return entry.Subresource != "status" && !slices.Contains(managers, entry.Manager)
 	})
 	// The instance's own labels change without a new generation.
-	unseen := t.Blueprint.Graph.ReadsOwnMetadata() && edited.After(applied)
+	unseen := t.Compiled.Graph.ReadsOwnMetadata() && edited.After(applied)
 	return unseen || StoredVerdict(t.Instance) != api.StateReady && t.Instance.GetGeneration() > 1 && !edited.Before(applied)
 }
 
@@ -123,7 +123,7 @@ func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
 func (t Traces) WasDeleted(child *Child) bool {
 	node := child.Node()
 	// Other objects, and the instance's own labels, change without a new generation.
-	mayBeNew := t.Blueprint.Graph.ReadsOwnMetadata() ||
+	mayBeNew := t.Compiled.Graph.ReadsOwnMetadata() ||
 		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || child.Rendered.Origin(object.MetadataPath("name")).ReadsNodes)
 	return StoredVerdict(t.Instance) == api.StateReady && object.IsReconciled(t.Instance) && !mayBeNew && t.StatusIsOfDefinition()
 }
@@ -134,5 +134,5 @@ func (t Traces) StatusIsOfDefinition() bool {
 }
 
 func (t Traces) stoodSince(since time.Time) bool {
-	return t.InForce && t.Blueprint.Definition.StoodSince(since)
+	return t.InForce && t.Compiled.Definition.StoodSince(since)
 }

@@ -98,7 +98,7 @@ type Child struct {
 // A Recipe is all that decides what is desired of a child, beside the live object. Two compare with ==.
 type Recipe struct {
 	node             *graph.Node
-	release          *dialect.Dialect
+	kroVersion       *dialect.Dialect
 	index, size      int
 	rendered, labels uint64
 }
@@ -134,7 +134,7 @@ func (c *Child) Desired() map[string]any {
 func (c *Child) Recipe() Recipe {
 	if c.recipe.node == nil {
 		r, f := c.Rendered, c.family
-		c.recipe = Recipe{r.Node, f.instance.Blueprint.Release, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest}
+		c.recipe = Recipe{r.Node, f.instance.Compiled.KroVersion, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest}
 	}
 	return c.recipe
 }
@@ -244,7 +244,7 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 		c.Action = c.compareContent(recall)
 		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && (!applied || c.wasReleased()) && (recall == nil || !recall.Managed(c)) {
 			c.Action = Adopt
-			if in := c.family.instance; in.Borrower != "" && in.Blueprint.Definition.Differs {
+			if in := c.family.instance; in.Borrower != "" && in.Compiled.Definition.Differs {
 				c.Action, c.Err = Yield, errWouldBeKros
 			}
 		}
@@ -272,23 +272,23 @@ func (c *Child) AsLive() graph.Observed {
 	if c.Action == Yield {
 		return graph.Observed{Err: c.Err}
 	}
-	return c.Imagine(graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err})
+	return c.MarkSimulated(graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err})
 }
 
-// Imagine marks a state of the child that goes back to an imagined live object.
-func (c *Child) Imagine(observed graph.Observed) graph.Observed {
+// MarkSimulated marks a state of the child that goes back to an imagined live object.
+func (c *Child) MarkSimulated(observed graph.Observed) graph.Observed {
 	if c.family.instance.Imagined && c.Live != nil {
 		observed.Forecast, observed.Open, observed.Presumed = true, hasUnknownDefaults(c.Kind()), true
 	}
 	return observed
 }
 
-// leftStanding shows dependents the live object of a child that cannot be
+// keepsLive shows dependents the live object of a child that cannot be
 // changed, as kro does. Another instance's secrets are not shown.
-func (c *Child) leftStanding(observed graph.Observed) graph.Observed {
+func (c *Child) keepsLive(observed graph.Observed) graph.Observed {
 	refused := c.Action.NeedsApply() && observed.Err != nil && fault.IsRefusal(observed.Err)
 	if c.Live != nil && (refused || c.Action == Yield && len(c.Kind().Sensitive) == 0) {
-		return graph.Observed{Object: c.Live.Object, Err: observed.Err, Stands: true}
+		return graph.Observed{Object: c.Live.Object, Err: observed.Err, KeepsLive: true}
 	}
 	return observed
 }

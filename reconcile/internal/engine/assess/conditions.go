@@ -23,8 +23,8 @@ const (
 // maxMessage keeps a long refusal from swelling the instance.
 const maxMessage = 2048
 
-// standing returns the state and the built-in conditions that obstacles amount to.
-func standing(met Obstacles) (state string, conditions []graph.Condition) {
+// stateAndConditions returns the state and the built-in conditions that obstacles amount to.
+func stateAndConditions(met Obstacles) (state string, conditions []graph.Condition) {
 	if len(met) == 0 {
 		return StateActive, builtinConditions("True", "AllResourcesReady", "all resources are created and ready")
 	}

@@ -15,7 +15,7 @@ import (
 // optionals does so by a gate that we cannot see, so the live object has to tell.
 func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
 	asRendered := c.marked(c.Rendered.Object, live)
-	if live == nil || !c.family.instance.Blueprint.Release.MayOmitEmpty {
+	if live == nil || !c.family.instance.Compiled.KroVersion.MayOmitEmpty {
 		return asRendered
 	}
 	if sparse := c.Rendered.WithoutEmpty(); sparse != nil {
@@ -29,7 +29,7 @@ func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
 
 // marked adds kro's labels and stamps, and keeps what another kro has added that our apply would drop.
 func (c *Child) marked(rendered map[string]any, live *unstructured.Unstructured) map[string]any {
-	own := map[string]string{applyset.LabelNode: applyset.AsLabel(c.family.instance.Blueprint.Release, c.Node().ID)}
+	own := map[string]string{applyset.LabelNode: applyset.AsLabel(c.family.instance.Compiled.KroVersion, c.Node().ID)}
 	if c.Node().Collection {
 		own[applyset.LabelCollectionIndex] = strconv.Itoa(c.Rendered.Index)
 		own[applyset.LabelCollectionSize] = strconv.Itoa(c.Rendered.Size)
@@ -46,7 +46,7 @@ func (c *Child) marked(rendered map[string]any, live *unstructured.Unstructured)
 
 func (c *Child) stamps() map[string]string {
 	in := c.family.instance
-	return applyset.Stamps(in.Object, in.Blueprint.Release, c.Node().ID, c.Node().ApplyOrder())
+	return applyset.Stamps(in.Object, in.Compiled.KroVersion, c.Node().ID, c.Node().ApplyOrder())
 }
 
 // compareAs leaves the stamps out of the comparison.

@@ -26,8 +26,8 @@ func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.
 // Scope binds the objects that a view observes. Without [View.Observe] those are the live ones,
 // whatever the phase, and even where the graph no longer reaches them. The mask knows more secrets than the scope.
 func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mask, error) {
-	if in.Blueprint.Graph == nil || in.Newer() != "" {
-		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Blueprint.WhyNotRunnable()))
+	if in.Compiled.Graph == nil || in.Newer() != "" {
+		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Compiled.WhyNotRunnable()))
 	}
 	view.Speculate, view.Thorough = true, true
 	a := in.Assess(ctx, view)

@@ -48,12 +48,12 @@ spec:
 
 // A scene is an instance and its live objects, by name.
 type scene struct {
-	t         *testing.T
-	blueprint *definition.Blueprint
-	object    *unstructured.Unstructured
-	live      map[string]*unstructured.Unstructured
-	unread    []Unread
-	adjust    func(*Instance)
+	t        *testing.T
+	compiled *definition.Compiled
+	object   *unstructured.Unstructured
+	live     map[string]*unstructured.Unstructured
+	unread   []Unread
+	adjust   func(*Instance)
 }
 
 func parse(t *testing.T, text string) *unstructured.Unstructured {
@@ -79,7 +79,7 @@ func newScene(t *testing.T, rgd string) *scene {
 	instance := parse(t, `{apiVersion: kro.run/v1alpha1, kind: Shop, spec: {},
 		metadata: {name: shop, namespace: default, uid: shop, generation: 1, finalizers: [kro.run/finalizer],
 			annotations: {applyset.kubernetes.io/contains-group-kinds: ConfigMap}}}`)
-	return &scene{t: t, blueprint: chosen[0], object: instance, live: map[string]*unstructured.Unstructured{}, adjust: func(*Instance) {}}
+	return &scene{t: t, compiled: chosen[0], object: instance, live: map[string]*unstructured.Unstructured{}, adjust: func(*Instance) {}}
 }
 
 // converged returns the shop with every child as a pass leaves it, and ready.
@@ -179,7 +179,7 @@ func (s *scene) assess(view View) *Assessment {
 		objects = append(objects, s.live[name])
 	}
 	store := partlyRead{NewFiles("", objects...), s.unread}
-	instance := Instance{Object: s.object, Blueprint: s.blueprint, Store: store, AssumeCRDs: true}
+	instance := Instance{Object: s.object, Compiled: s.compiled, Store: store, AssumeCRDs: true}
 	s.adjust(&instance)
 	return instance.Assess(s.t.Context(), view)
 }

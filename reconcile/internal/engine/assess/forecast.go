@@ -23,8 +23,8 @@ func ChildApplier(kind *kinds.Kind) delta.Applier {
 }
 
 // DocumentApplier is who applies an instance from the user's documents.
-func DocumentApplier(b *definition.Blueprint) delta.Applier {
-	return delta.Applier{Kind: b.Graph.Kind(), Manager: documentManager}
+func DocumentApplier(rgd *definition.Compiled) delta.Applier {
+	return delta.Applier{Kind: rgd.Graph.Kind(), Manager: documentManager}
 }
 
 // Forecast guesses the reply to an apply, without the server. Live may be nil. What
@@ -51,13 +51,13 @@ func AsForecast(_ context.Context, c *Child) graph.Observed {
 			observed.Object = object.MetadataPath(name).With(observed.Object, field.Unknown)
 		}
 	}
-	return c.Imagine(observed)
+	return c.MarkSimulated(observed)
 }
 
 // ForecastInstance returns an instance as it would be once its document is applied
 // to live, which may be nil.
-func ForecastInstance(b *definition.Blueprint, document, live *unstructured.Unstructured) *unstructured.Unstructured {
-	forecast := Forecast(DocumentApplier(b), object.Authored(document), object.Unwrap(live)).Object
+func ForecastInstance(rgd *definition.Compiled, document, live *unstructured.Unstructured) *unstructured.Unstructured {
+	forecast := Forecast(DocumentApplier(rgd), object.Authored(document), object.Unwrap(live)).Object
 	generation := int64(1)
 	if live != nil {
 		generation = live.GetGeneration()

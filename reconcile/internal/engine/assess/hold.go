@@ -37,7 +37,7 @@ func (in Instance) holdOnTeardown() (Hold, Obstacles) {
 		return Hold{"definition", "this plugin can tell what is to be kept"},
 			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}
-	if what := applyset.Tampered(in.Object, in.ID()); what != "" && in.Blueprint.Release.HashesInventory {
+	if what := applyset.Tampered(in.Object, in.ID()); what != "" && in.Compiled.KroVersion.HashesInventory {
 		held := Hold{"inventory", untilInventoryMended}
 		return held, Obstacles{{Type: api.EventError, Reason: "InventoryEdited", Message: what + ": nothing is deleted until " + held.Until}}
 	}

@@ -21,9 +21,9 @@ const MaxNesting = 16
 // An Instance is one instance, with the means to read what it declares and owns.
 type Instance struct {
 	Object *unstructured.Unstructured
-	// Blueprint comes from [definition.Blueprint.For].
-	Blueprint *definition.Blueprint
-	Store     Store
+	// Compiled comes from [definition.Compiled.For].
+	Compiled *definition.Compiled
+	Store    Store
 	// Recall may be nil.
 	Recall Recall
 	// Known holds where a run has seen or sent children, whatever the inventory says now,
@@ -39,8 +39,8 @@ type Instance struct {
 	Resumed bool
 	// Borrower names a run that serves the instance while it is lent to that run.
 	Borrower string
-	// Doomed takes the instance for one whose teardown is due, and Orphans has that release every member.
-	Doomed, Orphans bool
+	// PlanDeletion takes the instance for one whose teardown is due, and Orphans has that release every member.
+	PlanDeletion, Orphans bool
 	// AssumeCRDs takes the graph's kinds for served, as they will be when a plan is carried out.
 	AssumeCRDs bool
 	// Hold, if set, keeps back all that is due, and PruneHold only the pruning.
@@ -80,11 +80,11 @@ const (
 // Phase needs no read.
 func (in Instance) Phase() Phase {
 	switch deleting := object.IsDeleting(in.Object); {
-	case in.Doomed, deleting && object.HasFinalizer(in.Object):
+	case in.PlanDeletion, deleting && object.HasFinalizer(in.Object):
 		return TearingDown
 	case deleting:
 		return Finalized
-	case in.Blueprint.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Blueprint.Servable():
+	case in.Compiled.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Compiled.Servable():
 		return Blocked
 	case applyset.Suspended(in.Object) && !in.Resumed && !IsLentTo(in.Object, in.Borrower):
 		return Suspended
@@ -94,7 +94,7 @@ func (in Instance) Phase() Phase {
 
 // Newer says why we cannot tell what is due, if a later kro has a say in that. It is empty otherwise.
 func (in Instance) Newer() string {
-	if why := in.Blueprint.NewerFor(in.Object); why != "" {
+	if why := in.Compiled.NewerFor(in.Object); why != "" {
 		return "could not tell: " + why
 	}
 	return ""
@@ -107,7 +107,7 @@ func (in Instance) Key() object.Key { return object.KeyOf(in.Object) }
 func (in Instance) ID() string { return in.Key().ApplySet() }
 
 // OwnerLabels returns the labels that the instance must have.
-func (in Instance) OwnerLabels() map[string]string { return in.Blueprint.OwnerLabels(in.Object) }
+func (in Instance) OwnerLabels() map[string]string { return in.Compiled.OwnerLabels(in.Object) }
 
 // asManaged returns the instance as it is once a pass has marked it.
 func (in Instance) asManaged() *unstructured.Unstructured {
@@ -121,7 +121,7 @@ func (in Instance) asManaged() *unstructured.Unstructured {
 // Marked returns the instance with its finalizer, its labels and an inventory.
 func (in Instance) Marked(inventory applyset.Inventory) *unstructured.Unstructured {
 	marked := in.asManaged()
-	return object.Wrap(object.WithAnnotations(marked.Object, inventory.Annotations(marked, in.ID(), in.Blueprint.Release, applyset.Label(marked, applyset.LabelVersion))))
+	return object.Wrap(object.WithAnnotations(marked.Object, inventory.Annotations(marked, in.ID(), in.Compiled.KroVersion, applyset.Label(marked, applyset.LabelVersion))))
 }
 
 // LostMarks returns what a pass would put back on an instance that has been served: its
@@ -148,7 +148,7 @@ func (in Instance) LostMarks() (lost []delta.Change) {
 
 // lacks returns why a node's objects cannot be read, if the cluster does not serve their kind.
 func (in Instance) lacks(kind *kinds.Kind) (missing bool, err error) {
-	err = in.Blueprint.ErrLacks(kind.GVK)
+	err = in.Compiled.ErrLacks(kind.GVK)
 	if err != nil && in.AssumeCRDs { // no CRD, so no object
 		return true, nil
 	}
@@ -162,18 +162,18 @@ func (in Instance) handlesSecrets() bool {
 
 // nodes is empty if there is no graph.
 func (in Instance) nodes() []*graph.Node {
-	if in.Blueprint.Graph == nil {
+	if in.Compiled.Graph == nil {
 		return nil
 	}
-	return in.Blueprint.Graph.Nodes()
+	return in.Compiled.Graph.Nodes()
 }
 
 // nodeOf returns the node on a member's label, or nil if the graph has none for that kind.
 func (in Instance) nodeOf(m Member) *graph.Node {
-	if in.Blueprint.Graph == nil {
+	if in.Compiled.Graph == nil {
 		return nil
 	}
-	if node := in.Blueprint.Graph.Node(m.Node()); node != nil && node.Kind.GVK.GroupKind() == m.Key().Kind {
+	if node := in.Compiled.Graph.Node(m.Node()); node != nil && node.Kind.GVK.GroupKind() == m.Key().Kind {
 		return node
 	}
 	return nil

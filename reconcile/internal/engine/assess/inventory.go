@@ -30,7 +30,7 @@ func (in Instance) HasLostInventory() bool {
 func (a *Assessment) recoverInventory(ctx context.Context) {
 	guess := a.Reach
 	for _, node := range a.instance.nodes() {
-		if !node.External && !a.instance.Blueprint.Lacks(node.Kind.GVK) {
+		if !node.External && !a.instance.Compiled.Lacks(node.Kind.GVK) {
 			guess = guess.With(node.Kind.GVK.GroupKind(), "")
 		}
 	}

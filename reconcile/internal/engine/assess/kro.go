@@ -20,8 +20,8 @@ var (
 	storageClassKind = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 )
 
-// A Departure is an object with which kro would do worse than a pass of ours.
-type Departure struct {
+// A Divergence is an object with which kro would do worse than a pass of ours.
+type Divergence struct {
 	Node   string
 	Object api.ObjectRef
 	Kro    api.KroPlan
@@ -29,34 +29,34 @@ type Departure struct {
 	Needed bool
 }
 
-// departures keeps the first that is noted of each object.
-type departures map[object.Key]Departure
+// divergences keeps the first that is noted of each object.
+type divergences map[object.Key]Divergence
 
-func (d departures) note(key object.Key, node string, ref api.ObjectRef, action api.Action, why string) {
+func (d divergences) note(key object.Key, node string, ref api.ObjectRef, action api.Action, why string) {
 	if _, noted := d[key]; !noted && why != "" {
-		d[key] = Departure{Node: node, Object: ref, Kro: api.KroPlan{Action: action, Message: why}}
+		d[key] = Divergence{Node: node, Object: ref, Kro: api.KroPlan{Action: action, Message: why}}
 	}
 }
 
-func (d departures) ofMember(m Member, action api.Action, why string) {
+func (d divergences) ofMember(m Member, action api.Action, why string) {
 	if !object.IsDeleting(m.Live) {
 		d.note(m.Key(), m.Node(), m.Ref(), action, why)
 	}
 }
 
-func (d departures) ofChild(c *Child, action api.Action, why string) {
+func (d divergences) ofChild(c *Child, action api.Action, why string) {
 	d.note(c.Key, c.Node().ID, c.Ref(), action, why)
 }
 
-// Departures returns where the instance's release of kro would not do what the assessment
+// Divergences returns where the instance's release of kro would not do what the assessment
 // and its removal say. The view must speculate.
-func (a *Assessment) Departures(ctx context.Context, r Removal) map[object.Key]Departure {
-	d := departures{}
+func (a *Assessment) Divergences(ctx context.Context, r Removal) map[object.Key]Divergence {
+	d := divergences{}
 	switch {
 	case a.Phase == Converging:
 		a.departInPruning(ctx, r, d)
 		a.departInApplying(d)
-	case a.Phase == TearingDown && a.instance.Blueprint.Release.TearsDownByName:
+	case a.Phase == TearingDown && a.instance.Compiled.KroVersion.TearsDownByName:
 		a.departByName(ctx, r, d)
 	case a.Phase == TearingDown && !r.Hold.Holds():
 		a.departInKeeping(r, d)
@@ -66,7 +66,7 @@ func (a *Assessment) Departures(ctx context.Context, r Removal) map[object.Key]D
 		case m.Unwanted == "" || m.Release != "" || r.Hold.Holds() || m.Held.Holds():
 		case m.Key().Kind == jobKind:
 			d.ofMember(m, api.ActionDelete, "kro leaves a Job's Pods behind")
-		case a.Phase == Converging && a.instance.Blueprint.Release.AwaitsPruned && len(m.Live.GetFinalizers()) > 0:
+		case a.Phase == Converging && a.instance.Compiled.KroVersion.AwaitsPruned && len(m.Live.GetFinalizers()) > 0:
 			d.ofMember(m, api.ActionDelete, "kro reports the instance as not ready until the finalizers are gone")
 		}
 	}
@@ -74,7 +74,7 @@ func (a *Assessment) Departures(ctx context.Context, r Removal) map[object.Key]D
 }
 
 // departInKeeping notes what we spare or release.
-func (a *Assessment) departInKeeping(r Removal, d departures) {
+func (a *Assessment) departInKeeping(r Removal, d divergences) {
 	for _, m := range r.Spared {
 		d.ofMember(m, api.ActionDelete, "kro goes by the labels alone")
 	}
@@ -92,7 +92,7 @@ func (a *Assessment) whyNotKept(m Member) string {
 		return "kro keeps only what a template declares"
 	case !applyset.IsKept(m.Live):
 		return "kro does not look at what would go with it"
-	case a.instance.Blueprint.Release.FailsOn(dialect.DeletionPolicy):
+	case a.instance.Compiled.KroVersion.FailsOn(dialect.DeletionPolicy):
 		return "kro ignores the deletion policy"
 	}
 	// It takes a policy in a template only with the gate on.
@@ -103,8 +103,8 @@ func (a *Assessment) whyNotKept(m Member) string {
 	return "kro ignores the deletion policy unless its feature gate DeletionPolicy is on"
 }
 
-func (a *Assessment) departInPruning(ctx context.Context, r Removal, d departures) {
-	release := a.instance.Blueprint.Release
+func (a *Assessment) departInPruning(ctx context.Context, r Removal, d divergences) {
+	kro := a.instance.Compiled.KroVersion
 	a.departInKeeping(r, d)
 	for key, reference := range a.Walk.referenced() {
 		if departure, found := d[key]; found && !reference.Collection {
@@ -112,37 +112,37 @@ func (a *Assessment) departInPruning(ctx context.Context, r Removal, d departure
 			d[key] = departure
 		}
 	}
-	dwellers, unwaited := a.dwellers(), a.whyExclusionDoesNotWait()
+	contents, unwaited := a.contents(), a.whyExclusionDoesNotWait()
 	for _, m := range r.Members {
-		_, inUse := dwellers[m.Key()]
+		_, inUse := contents[m.Key()]
 		switch own := a.rehearse(ctx).Node(m.Node()); {
 		case m.Unwanted == "" || m.Release != "":
-		case release.PrunesOnlyServed && len(r.Unserved) > 0:
+		case kro.PrunesOnlyServed && len(r.Unserved) > 0:
 			d.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+r.Unserved[0].String()+", which is not served")
 		case inUse:
 			d.ofMember(m, api.ActionDelete, "kro does not look at what would go with it")
 		case unwaited != "" && (r.Hold.Holds() || m.Held.Holds()):
 			d.ofMember(m, api.ActionDelete, unwaited)
-		case release.PrunesWhileWaiting && m.Held.Holds() && !r.Hold.Holds() && own != nil && own.Rendered:
+		case kro.PrunesWhileWaiting && m.Held.Holds() && !r.Hold.Holds() && own != nil && own.Rendered:
 			d.ofMember(m, api.ActionDelete, "kro prunes the leftovers of a finished node while others wait")
 		}
 	}
-	if release.RendersFromLive {
+	if kro.RendersFromLive {
 		a.departInPasses(ctx, r, d)
 	}
 }
 
 // whyExclusionDoesNotWait is empty unless all that we wait for is a node that an includeWhen reads, and kro would not.
 func (a *Assessment) whyExclusionDoesNotWait() (why string) {
-	release := a.instance.Blueprint.Release
+	kro := a.instance.Compiled.KroVersion
 	for _, node := range a.Walk.Nodes {
 		switch {
 		case a.Halt.Holds(), node.State == graph.Failed, !IsDecided(node), node.HeldBy != "" && node.State != graph.Excluded:
 			return ""
 		case node.HeldBy == "" || node.BlockedBy != "":
-		case release.InclusionWaits:
+		case kro.InclusionWaits:
 			why = "a build of kro from before its release asks includeWhen without waiting"
-		case release.SharesExpressions && node.Node.RepeatsReadyWhen():
+		case kro.SharesExpressions && node.Node.RepeatsReadyWhen():
 			why = "kro does not wait where an includeWhen repeats a readyWhen"
 		default:
 			return ""
@@ -151,7 +151,7 @@ func (a *Assessment) whyExclusionDoesNotWait() (why string) {
 	return why
 }
 
-func (a *Assessment) departInApplying(d departures) {
+func (a *Assessment) departInApplying(d divergences) {
 	for _, c := range a.Walk.Children {
 		parameters, _ := c.Desired()["parameters"].(map[string]any)
 		switch {
@@ -168,12 +168,12 @@ func (a *Assessment) departInApplying(d departures) {
 
 func (a *Assessment) isTakenByKro(c *Child) bool {
 	_, taken := errors.AsType[takenError](c.Err)
-	return taken && c.Node().Collection && a.instance.Blueprint.Release.TakesMembers
+	return taken && c.Node().Collection && a.instance.Compiled.KroVersion.TakesMembers
 }
 
 // departByName serves a teardown that deletes what the spec renders.
-func (a *Assessment) departByName(ctx context.Context, r Removal, d departures) {
-	if a.instance.Blueprint.Graph == nil {
+func (a *Assessment) departByName(ctx context.Context, r Removal, d divergences) {
+	if a.instance.Compiled.Graph == nil {
 		return
 	}
 	w := a.instance.Walk(ctx, View{Speculate: true, Parallel: a.view.Parallel})

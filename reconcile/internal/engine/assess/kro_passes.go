@@ -33,7 +33,7 @@ type kroPass struct {
 	twin *Child
 }
 
-func (a *Assessment) departInPasses(ctx context.Context, r Removal, d departures) {
+func (a *Assessment) departInPasses(ctx context.Context, r Removal, d divergences) {
 	if !a.Walk.NeedsApply() && !r.HasUnwanted() {
 		return
 	}
@@ -94,7 +94,7 @@ func (run kroRun) pass(ctx context.Context) *kroPass {
 	for key := range run.members {
 		p.doubtful[key] = true
 	}
-	p.walk = a.replay(ctx, false, func(rendered graph.Child, s sighting) graph.Observed {
+	p.walk = a.replay(ctx, false, func(rendered graph.Child, s observedChild) graph.Observed {
 		key, c := object.KeyOf(object.Wrap(rendered.Object)), s.child
 		p.keys[rendered.Node] = append(p.keys[rendered.Node], key)
 		p.rendered[key]++
@@ -119,13 +119,13 @@ func (run kroRun) pass(ctx context.Context) *kroPass {
 		default:
 			p.applies = append(p.applies, c)
 		}
-		return c.Imagine(graph.Observed{Object: object.Unwrap(c.Live)})
+		return c.MarkSimulated(graph.Observed{Object: object.Unwrap(c.Live)})
 	})
 	return p
 }
 
 // notePruned serves a pass that is complete.
-func (run kroRun) notePruned(p *kroPass, r Removal, d departures) {
+func (run kroRun) notePruned(p *kroPass, r Removal, d divergences) {
 	for key := range p.doubtful {
 		switch m, isMember := run.members[key]; {
 		case !isMember, p.rendered[key] > 0:
@@ -139,7 +139,7 @@ func (run kroRun) notePruned(p *kroPass, r Removal, d departures) {
 }
 
 // noteStop serves a pass that ends before any apply, as all later ones will.
-func (run kroRun) noteStop(ctx context.Context, w *Walk, stop *graph.Node, r Removal, d departures) {
+func (run kroRun) noteStop(ctx context.Context, w *Walk, stop *graph.Node, r Removal, d divergences) {
 	a := run.assessment
 	action, why := api.ActionNone, "kro changes nothing until "+w.holdBy(stop.ID).Until
 	if !failedWith(*w.Node(stop.ID), errTerminating) {
@@ -152,7 +152,7 @@ func (run kroRun) noteStop(ctx context.Context, w *Walk, stop *graph.Node, r Rem
 }
 
 // noteRest notes all that we would do, and the run has not done.
-func (run kroRun) noteRest(ctx context.Context, r Removal, d departures, action api.Action, why string) {
+func (run kroRun) noteRest(ctx context.Context, r Removal, d divergences, action api.Action, why string) {
 	a := run.assessment
 	for _, c := range a.Walk.Children {
 		if c.Action.IsChange() && !run.applied[c] && !a.HoldOn(ctx, c.Node().ID).Holds() {

@@ -95,13 +95,13 @@ func TestWhereKroDeparts(t *testing.T) {
 			c.arrange(s)
 			a := s.assess(watchView)
 			var got actions
-			for key, d := range a.Departures(t.Context(), a.Removal(t.Context(), Cached)) {
+			for key, d := range a.Divergences(t.Context(), a.Removal(t.Context(), Cached)) {
 				if got == nil {
 					got = actions{}
 				}
 				got[key.Name] = d.Kro.Action
 			}
-			equal(t, name+" under "+s.blueprint.Release.Name, got, want)
+			equal(t, name+" under "+s.compiled.KroVersion.Name, got, want)
 		}
 	}
 }

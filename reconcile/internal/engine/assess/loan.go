@@ -99,11 +99,11 @@ func ShowsSuspension(instance *unstructured.Unstructured) bool {
 // Leftovers returns the removal of those members of an instance, deleted or gone, that its
 // graph does not declare. Where that cannot be told, a member stays.
 func (in Instance) Leftovers(ctx context.Context) Removal {
-	in.Doomed = true
+	in.PlanDeletion = true
 	a := in.Assess(ctx, View{})
 	a.spares = func(m Member) bool {
 		return applyset.Label(m.Live, applyset.LabelInstanceID) != string(in.Object.GetUID()) || // it is a later instance's
-			in.Blueprint.Graph == nil || a.speculate(ctx).MayWant(m.Node(), m.Key())
+			in.Compiled.Graph == nil || a.speculate(ctx).MayWant(m.Node(), m.Key())
 	}
 	return a.Removal(ctx, Fresh)
 }
@@ -112,7 +112,7 @@ func (in Instance) Leftovers(ctx context.Context) Removal {
 // borrower leaves those to kro, and what reads them may change when that has caught up.
 func (a *Assessment) NestedBehind() (waits Obstacles) {
 	for _, node := range a.Walk.Nodes {
-		if node.Node.External || a.instance.Blueprint.NestedGraph(node.Node.Kind.GVK.GroupKind()) == "" {
+		if node.Node.External || a.instance.Compiled.NestedGraph(node.Node.Kind.GVK.GroupKind()) == "" {
 			continue
 		}
 		for _, outcome := range node.Outcomes {

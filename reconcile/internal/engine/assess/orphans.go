@@ -40,20 +40,20 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	}
 
 	r.Hold = cmp.Or(a.HoldOnPruning(ctx), a.instance.PruneHold)
-	if a.instance.Blueprint.Definition.Provisional {
+	if a.instance.Compiled.Definition.Provisional {
 		r.Hold = cmp.Or(r.Hold, provisional)
 	}
-	referenced, dwellers := w.referenced(), a.dwellers()
+	referenced, contents := w.referenced(), a.contents()
 	for _, m := range orphans {
 		m.releaseTo(referenced[m.Key()])
 	}
 	a.releaseKept(ctx, r, orphans)
 	for _, m := range orphans {
-		if dweller, inUse := dwellers[m.Key()]; inUse && m.Release == "" {
-			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), dweller.String() + " is not wanted in it"}
+		if content, inUse := contents[m.Key()]; inUse && m.Release == "" {
+			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), content.String() + " is not wanted in it"}
 			r.obstacles = append(r.obstacles, Obstacle{
 				Type: api.EventWait, Reason: ReasonPruneHeld, Node: m.Node(), Object: m.Ref(),
-				Message: "not pruned, because " + dweller.String() + " is still wanted and would go with it",
+				Message: "not pruned, because " + content.String() + " is still wanted and would go with it",
 			})
 		} else if r.Partial && !r.Hold.Holds() {
 			m.Held = a.holdForUnreached(ctx, *m, unreached)
@@ -82,10 +82,10 @@ func (w *Walk) whyUnwanted(id string) string {
 	return "the node " + id + " no longer declares it"
 }
 
-// dwellers returns, for each Namespace and CRD, one thing in it that is still
+// contents returns, for each Namespace and CRD, one thing in it that is still
 // wanted: the instance, a child, or what a reference has found.
-func (a *Assessment) dwellers() map[object.Key]api.ObjectRef {
-	dwellers := map[object.Key]api.ObjectRef{}
+func (a *Assessment) contents() map[object.Key]api.ObjectRef {
+	contents := map[object.Key]api.ObjectRef{}
 	for _, node := range slices.Backward(a.Walk.Nodes) {
 		for _, outcome := range slices.Backward(node.Outcomes) {
 			wanted := object.Wrap(outcome.Child.Object)
@@ -94,15 +94,15 @@ func (a *Assessment) dwellers() map[object.Key]api.ObjectRef {
 			}
 			for _, container := range containersOf(node.Node.Kind, object.KeyOf(wanted)) {
 				if wanted.Object != nil {
-					dwellers[container] = object.Ref(wanted)
+					contents[container] = object.Ref(wanted)
 				}
 			}
 		}
 	}
-	for _, container := range containersOf(a.instance.Blueprint.Definition.InstanceKind(), a.instance.Key()) {
-		dwellers[container] = object.Ref(a.instance.Object)
+	for _, container := range containersOf(a.instance.Compiled.Definition.InstanceKind(), a.instance.Key()) {
+		contents[container] = object.Ref(a.instance.Object)
 	}
-	return dwellers
+	return contents
 }
 
 // holdForUnreached keeps an orphan that a node which was not reached may yet want. Behind a

@@ -35,7 +35,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 		fields := a.asForecast(status, false)
 		return outlookOf(fields, fields, a.Obstacles, status.Obstacles)
 	}
-	rehearsal, settled := a.rehearse(ctx), a.settle(ctx)
+	rehearsal, settled := a.rehearse(ctx), a.afterControllers(ctx)
 	passing, lasting := slices.Concat(rehearsal.obstacles(a.Mask), removing), slices.Concat(settled.obstacles(a.Mask), removing)
 	next := a.Status(ctx, passing)
 	first := a.asForecast(next, rehearsal.inDoubt() != nil)
@@ -47,7 +47,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	inDoubt := rehearsal.inDoubt()
 	waits := len(ahead) == 0 && (len(passing) > 0 || inDoubt != nil)
 	final := a.project(a.Walk, ahead)
-	if settled != a.Walk && final.Fields != nil && a.instance.Blueprint.Graph.HasConditions() {
+	if settled != a.Walk && final.Fields != nil && a.instance.Compiled.Graph.HasConditions() {
 		final.Fields["conditions"] = a.project(settled, ahead).Fields["conditions"]
 	}
 	o := outlookOf(a.asForecast(final, waits), first, ahead, final.Obstacles)
@@ -64,7 +64,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 // Left returns the instance as passes would leave it: marked, with its inventory and its status.
 func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 	in := a.instance
-	content := in.Blueprint.Normalize(in.Marked(a.Reach).Object)
+	content := in.Compiled.Normalize(in.Marked(a.Reach).Object)
 	if status := a.Outlook(ctx, nil).Status; status != nil {
 		content = object.StatusPath.With(content, status)
 	}
@@ -109,13 +109,13 @@ func unreadyBy(instance map[string]any) (c object.Condition, found bool) {
 	return c, false
 }
 
-// settle repeats a speculative walk as it would go once other controllers have acted. What
+// afterControllers repeats a speculative walk as it would go once other controllers have acted. What
 // they report of a changed child is unknown, so whatever is still not ready will stay so.
-func (a *Assessment) settle(ctx context.Context) *Walk {
+func (a *Assessment) afterControllers(ctx context.Context) *Walk {
 	if !a.view.Speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.Settled != nil }) {
 		return a.Walk
 	}
-	return a.replay(ctx, true, func(_ graph.Child, s sighting) graph.Observed {
+	return a.replay(ctx, true, func(_ graph.Child, s observedChild) graph.Observed {
 		if s.child != nil && s.child.Settled == nil && s.observed.Err == nil && s.child.upsetsStatus(s.observed.Object) {
 			s.observed.Object, s.observed.Forecast = object.StatusPath.With(s.observed.Object, field.Unknown), true
 		} else if s.child != nil {
@@ -159,6 +159,6 @@ func (a *Assessment) asForecast(status Status, inDoubt bool) map[string]any {
 			fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, field.Unknown)
 		}
 	}
-	fields, _ = in.Blueprint.AsWritten(object.StatusPath.With(object.Identity(in.Object).Object, fields))["status"].(map[string]any)
+	fields, _ = in.Compiled.AsWritten(object.StatusPath.With(object.Identity(in.Object).Object, fields))["status"].(map[string]any)
 	return fields
 }

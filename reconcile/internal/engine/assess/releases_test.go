@@ -25,7 +25,7 @@ func (s *scene) rehash() {
 	inventory, _ := applyset.ReadInventory(s.object)
 	s.object.SetLabels(map[string]string{applyset.LabelID: id})
 	s.object.SetAnnotations(inventory.Annotations(s.object, id, newerKro, newerKro.Version))
-	s.blueprint = s.blueprint.For(s.t.Context(), nil, s.object)
+	s.compiled = s.compiled.For(s.t.Context(), nil, s.object)
 }
 
 // annotate sets an annotation by an apply of kro's, or removes it if the value is empty.

@@ -43,7 +43,7 @@ type Removal struct {
 // Removal reads the members. A teardown goes by the inventory, and needs no expression to evaluate.
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	in := a.instance
-	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Blueprint.Release.StampsChildren, graph: in.Blueprint.Graph}
+	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Compiled.KroVersion.StampsChildren, graph: in.Compiled.Graph}
 	if a.Phase != Converging && a.Phase != TearingDown && !a.view.Thorough {
 		return r
 	}
@@ -69,7 +69,7 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	if len(due) > 0 {
 		a.hideSecretsOf(due)
 	}
-	r.waves, r.mask = r.order(due, containersOf(in.Blueprint.Definition.InstanceKind(), in.Key())), a.Mask
+	r.waves, r.mask = r.order(due, containersOf(in.Compiled.Definition.InstanceKind(), in.Key())), a.Mask
 	return r
 }
 
@@ -92,7 +92,7 @@ func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spar
 	}
 	for i, m := range members {
 		members[i].Rank = ranks[m.Node()]
-		if a.instance.Blueprint.Release.StampsChildren {
+		if a.instance.Compiled.KroVersion.StampsChildren {
 			members[i].Rank = applyset.ApplyOrder(m.Live)
 			if members[i].Rank == 0 && a.Phase != TearingDown {
 				members[i].Rank = math.MaxInt

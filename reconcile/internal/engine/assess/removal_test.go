@@ -17,8 +17,8 @@ func TestRemoval(t *testing.T) {
 	tearDown := func(s *scene) { s.terminate("shop") }
 	orphans := func(s *scene) { s.addMember("banner", "banner"); s.addMember("old", "dropped") }
 	yard := func(s *scene) { s.addNamespace("yard") }
-	home := func(s *scene) { s.addNamespace("default") }
-	unknownField := func(s *scene) { s.blueprint.UnknownField = "spec.policy" }
+	ownContainer := func(s *scene) { s.addNamespace("default") }
+	unknownField := func(s *scene) { s.compiled.UnknownField = "spec.policy" }
 	const unknown = "this plugin can tell what is to be kept"
 	forbidden := Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
 	checkRemovals(t, converged, map[string]removalCase{
@@ -91,14 +91,14 @@ func TestRemoval(t *testing.T) {
 			want: []string{"banner", "yard", "front", "web", "settings"}, obstacles: []string{"Finalizer banner"},
 		},
 		"the instance's own Namespace goes last, and is not waited for": {
-			changes: []func(*scene){tearDown, home}, lingers: "default", want: []string{"front", "web", "settings", "default"},
+			changes: []func(*scene){tearDown, ownContainer}, lingers: "default", want: []string{"front", "web", "settings", "default"},
 		},
 		"it waits for all the others": {
-			changes: []func(*scene){tearDown, home}, lingers: "settings",
+			changes: []func(*scene){tearDown, ownContainer}, lingers: "settings",
 			want: []string{"front", "web", "settings", "default until ConfigMap/settings is gone"}, obstacles: []string{"Finalizer settings"},
 		},
 		"it is never pruned, and holds no other orphan": {
-			changes: []func(*scene){orphans, home},
+			changes: []func(*scene){orphans, ownContainer},
 			want:    []string{"old", "banner", "default until Shop/shop is not wanted in it"}, obstacles: []string{"PruneHeld space"},
 		},
 		"an orphaned child is released under this kro too": {
@@ -229,7 +229,7 @@ func TestWhatIsReleasedOrSpared(t *testing.T) {
 	} {
 		for _, deleted := range []bool{false, true} {
 			s := converged(t)
-			s.blueprint = newScene(t, shopGraph+c.node).blueprint
+			s.compiled = newScene(t, shopGraph+c.node).compiled
 			s.addMember("old", "old")
 			s.addMember("copy", "web")
 			s.restore("copy")

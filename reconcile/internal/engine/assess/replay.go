@@ -9,15 +9,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A sighting is a child of the assessment's walk, and what its dependents were shown of it.
+// A observedChild is a child of the assessment's walk, and what its dependents were shown of it.
 // The zero value stands for an object that this walk did not render.
-type sighting struct {
+type observedChild struct {
 	child    *Child
 	observed graph.Observed
 }
 
 // justApplied is the child as its apply returns it.
-func (s sighting) justApplied() graph.Observed {
+func (s observedChild) justApplied() graph.Observed {
 	if s.child == nil {
 		return graph.Observed{}
 	}
@@ -25,21 +25,21 @@ func (s sighting) justApplied() graph.Observed {
 }
 
 // replay renders the graph again, with other states of the objects that the walk has seen. It reads nothing.
-func (a *Assessment) replay(ctx context.Context, speculate bool, show func(graph.Child, sighting) graph.Observed) *Walk {
+func (a *Assessment) replay(ctx context.Context, speculate bool, show func(graph.Child, observedChild) graph.Observed) *Walk {
 	w, in := a.Walk, a.instance
-	seen, referenced := map[childID]sighting{}, map[string][]map[string]any{}
+	seen, referenced := map[childID]observedChild{}, map[string][]map[string]any{}
 	for _, node := range w.Nodes {
 		for _, outcome := range node.Outcomes {
 			if c := w.ChildOf(outcome); c != nil {
-				seen[childID{node.Node, c.Key}] = sighting{c, outcome.Observed}
+				seen[childID{node.Node, c.Key}] = observedChild{c, outcome.Observed}
 			} else if outcome.Observed.Object != nil {
 				referenced[node.Node.ID] = append(referenced[node.Node.ID], outcome.Observed.Object)
 			}
 		}
 	}
 	again := *w
-	again.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(in.asManaged().Object), graph.WalkOptions{
-		Release: in.Blueprint.Release, Forecast: true, Speculate: speculate, ShowSecrets: in.ShowSecrets,
+	again.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(in.asManaged().Object), graph.WalkOptions{
+		KroVersion: in.Compiled.KroVersion, Forecast: true, Speculate: speculate, ShowSecrets: in.ShowSecrets,
 		Child: func(_ context.Context, child graph.Child) graph.Observed {
 			return show(child, seen[childID{child.Node, object.KeyOf(object.Wrap(child.Object))}])
 		},
@@ -60,7 +60,7 @@ func (a *Assessment) rehearse(ctx context.Context) *Walk {
 	a.rehearsal = a.Walk
 	speculated := slices.ContainsFunc(a.Walk.Nodes, func(node graph.NodeResult) bool { return node.HeldBy != "" })
 	if a.view.Speculate && (speculated || a.Walk.NeedsApply()) {
-		a.rehearsal = a.replay(ctx, false, func(_ graph.Child, s sighting) graph.Observed { return s.justApplied() })
+		a.rehearsal = a.replay(ctx, false, func(_ graph.Child, s observedChild) graph.Observed { return s.justApplied() })
 	}
 	return a.rehearsal
 }

@@ -22,26 +22,26 @@ var secretKind = schema.GroupKind{Kind: "Secret"}
 
 // MaskOf extends a mask to what a graph makes secret in some states of an instance, with
 // no live child at hand. A state can be nil, and so can the graph.
-func MaskOf(ctx context.Context, m mask.Mask, b *definition.Blueprint, states ...*unstructured.Unstructured) mask.Mask {
+func MaskOf(ctx context.Context, m mask.Mask, rgd *definition.Compiled, states ...*unstructured.Unstructured) mask.Mask {
 	for _, instance := range states {
-		if b != nil && b.Graph != nil && instance != nil {
-			m = maskOf(ctx, m, b, instance)
+		if rgd != nil && rgd.Graph != nil && instance != nil {
+			m = maskOf(ctx, m, rgd, instance)
 		}
 	}
 	return m
 }
 
-func maskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instance *unstructured.Unstructured) mask.Mask {
+func maskOf(ctx context.Context, base mask.Mask, rgd *definition.Compiled, instance *unstructured.Unstructured) mask.Mask {
 	result := sync.OnceValue(func() *graph.Result {
-		return b.Graph.Walk(context.WithoutCancel(ctx), b.Normalize(instance.Object), graph.WalkOptions{
-			Release: b.Release, Forecast: true, Speculate: true,
+		return rgd.Graph.Walk(context.WithoutCancel(ctx), rgd.Normalize(instance.Object), graph.WalkOptions{
+			KroVersion: rgd.KroVersion, Forecast: true, Speculate: true,
 			Child: func(_ context.Context, child graph.Child) graph.Observed {
 				return Forecast(ChildApplier(child.Node.Kind), child.Object, nil)
 			},
 		})
 	})
-	literals := sync.OnceValue(func() mask.Mask { return MaskOfCRD(mask.New(false), b) })
-	return base.WithRedactor(func(text string) string { return literals().Text(result().Redact(text)) }).WithFields(b.Graph.Kind().Sensitive)
+	literals := sync.OnceValue(func() mask.Mask { return MaskOfCRD(mask.New(false), rgd) })
+	return base.WithRedactor(func(text string) string { return literals().Text(result().Redact(text)) }).WithFields(rgd.Graph.Kind().Sensitive)
 }
 
 // Mask hides the secrets that can be told without a read. With no graph to say which
@@ -49,8 +49,8 @@ func maskOf(ctx context.Context, base mask.Mask, b *definition.Blueprint, instan
 func (in Instance) Mask(ctx context.Context) mask.Mask {
 	m := in.hidingKnown()
 	switch {
-	case in.Blueprint.Graph != nil:
-		return m.WithRedactor(MaskOf(ctx, mask.New(false), in.Blueprint, in.Object).Text)
+	case in.Compiled.Graph != nil:
+		return m.WithRedactor(MaskOf(ctx, mask.New(false), in.Compiled, in.Object).Text)
 	case in.handlesSecrets():
 		return in.hiding(m, func() []any { return valuesAt(in.Object, field.Keys("spec")) })
 	}
@@ -134,11 +134,11 @@ func (a *Assessment) hideSecretsOf(members []Member) {
 
 // MaskOfCRD extends a mask to the defaults and enums of the fields that are secret by a
 // graph, in its CRD as that is and as it is to be. Other graphs add the fields that they make secret.
-func MaskOfCRD(m mask.Mask, b *definition.Blueprint, others ...*definition.Blueprint) mask.Mask {
+func MaskOfCRD(m mask.Mask, rgd *definition.Compiled, others ...*definition.Compiled) mask.Mask {
 	var values []any
 	var paths []field.Path
-	secret := SecretFields(append(others, b)...)
-	for _, version := range []*apiextensionsv1.CustomResourceDefinition{b.Graph.CRD(), b.Placement.CRD} {
+	secret := SecretFields(append(others, rgd)...)
+	for _, version := range []*apiextensionsv1.CustomResourceDefinition{rgd.Graph.CRD(), rgd.CRDState.CRD} {
 		if version == nil {
 			continue
 		}
@@ -153,11 +153,11 @@ func MaskOfCRD(m mask.Mask, b *definition.Blueprint, others ...*definition.Bluep
 }
 
 // SecretFields returns the fields of an instance that are secret by one of some graphs. These may be nil.
-func SecretFields(by ...*definition.Blueprint) *field.Index {
+func SecretFields(by ...*definition.Compiled) *field.Index {
 	var paths []field.Path
-	for _, b := range by {
-		if b != nil {
-			paths = append(paths, b.Graph.Kind().Sensitive...)
+	for _, rgd := range by {
+		if rgd != nil {
+			paths = append(paths, rgd.Graph.Kind().Sensitive...)
 		}
 	}
 	return field.NewIndex(paths)
@@ -166,7 +166,7 @@ func SecretFields(by ...*definition.Blueprint) *field.Index {
 // Quote masks another's free text, and makes it one line. With no graph to tell
 // what is computed from the instance's Secrets, it withholds all of it.
 func (a *Assessment) Quote(message string) string {
-	if in := a.instance; message != "" && in.Blueprint.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
+	if in := a.instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
 		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
 	}
 	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")
@@ -174,5 +174,5 @@ func (a *Assessment) Quote(message string) string {
 
 // StatusMask is the assessment's mask for the instance's own status.
 func (a *Assessment) StatusMask() mask.Mask {
-	return a.Mask.WithTemplate(mask.Template{Sensitive: a.instance.Blueprint.Graph.Kind().Sensitive, HideDropped: a.instance.handlesSecrets()})
+	return a.Mask.WithTemplate(mask.Template{Sensitive: a.instance.Compiled.Graph.Kind().Sensitive, HideDropped: a.instance.handlesSecrets()})
 }

@@ -63,7 +63,7 @@ func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() 
 
 func (a *Assessment) project(w *Walk, met Obstacles) Status {
 	in := a.instance
-	state, builtin := standing(met)
+	state, builtin := stateAndConditions(met)
 	seen := w.result
 	if stop := w.kroStop(); stop != nil {
 		seen = seen.Before(stop)
@@ -76,18 +76,18 @@ func (a *Assessment) project(w *Walk, met Obstacles) Status {
 			status.Obstacles = append(status.Obstacles, Obstacle{Type: api.EventError, Reason: reasonExpressionFailed, Node: "status", Message: a.Mask.Error(err)})
 		}
 	}
-	if projected.Err != nil && !w.release.GoesOnAfterFailure {
+	if projected.Err != nil && !w.kroVersion.GoesOnAfterFailure {
 		return status
 	}
 	if projected.Err != nil { // the old fields stay
-		state, builtin = standing(slices.Concat(met, status.Obstacles))
+		state, builtin = stateAndConditions(slices.Concat(met, status.Obstacles))
 		projected = seen.Status(builtin)
 		stored, _ := in.Object.Object["status"].(map[string]any)
 		projected.Fields = field.Keys("state").With(stored, state)
 	}
 
 	update := conditionUpdate{conditions: builtin, builtin: builtin, state: state}
-	if in.Blueprint.Graph.HasConditions() {
+	if in.Compiled.Graph.HasConditions() {
 		update.conditions, update.authored, update.keepOthers = projected.Conditions, true, projected.Incomplete
 	}
 	status.Fields = maps.Clone(projected.Fields)
@@ -99,7 +99,7 @@ func (a *Assessment) project(w *Walk, met Obstacles) Status {
 func (in Instance) deletingStatus(met Obstacles) map[string]any {
 	stored, _ := in.Object.Object["status"].(map[string]any)
 	fields := field.Keys("state").With(stored, StateDeleting)
-	if in.Blueprint.Graph == nil || !in.Blueprint.Graph.HasConditions() {
+	if in.Compiled.Graph == nil || !in.Compiled.Graph.HasConditions() {
 		message := "deleting resources"
 		if len(met) > 0 {
 			message = conditionMessage(met)
@@ -113,7 +113,7 @@ func (in Instance) deletingStatus(met Obstacles) map[string]any {
 // kroStop returns the node at which kro ends its pass, if any: one with a hard
 // error or a terminating child, or the first to ask about a readyWhen that fails.
 func (w *Walk) kroStop() *graph.Node {
-	if w.release.GoesOnAfterFailure {
+	if w.kroVersion.GoesOnAfterFailure {
 		return nil
 	}
 	breaksLate := func(id string) bool { return w.Node(id).BreaksLate }

@@ -51,7 +51,7 @@ func (a *Assessment) WhyStale(status Status, removal Removal) string {
 	}
 	unread := len(removal.Unread) > 0 || len(a.Walk.unread) > 0 || slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action == Unknown })
 	fresh := a.asForecast(status, false)
-	if unread || fresh == nil || a.instance.Blueprint.IsDraft() {
+	if unread || fresh == nil || a.instance.Compiled.IsDraft() {
 		return ""
 	}
 	wasReady := StoredVerdict(instance) == api.StateReady

@@ -24,9 +24,9 @@ type Walk struct {
 	// releases, it also has the kinds of the nodes that may yet be.
 	Inventory applyset.Inventory
 
-	release *dialect.Dialect
-	result  *graph.Result
-	byKey   map[object.Key]*Child
+	kroVersion *dialect.Dialect
+	result     *graph.Result
+	byKey      map[object.Key]*Child
 	// twins holds the children whose object an earlier node declares too.
 	twins map[childID]*Child
 	// unread holds, by node, why a reference could not be read.
@@ -44,12 +44,12 @@ type childID struct {
 func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
 	f := &family{instance: in, id: in.ID(), absence: view.Absence}
-	f.labels = applyset.ChildLabels(managed, in.Blueprint.Release, applyset.Label(managed, applyset.LabelVersion))
+	f.labels = applyset.ChildLabels(managed, in.Compiled.KroVersion, applyset.Label(managed, applyset.LabelVersion))
 	f.labelsDigest = object.Digest(f.labels)
-	w := &Walk{release: in.Blueprint.Release, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
+	w := &Walk{kroVersion: in.Compiled.KroVersion, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
-	options := graph.WalkOptions{Release: in.Blueprint.Release, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
+	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
 	if view.Earlier != nil {
 		options.Earlier, w.byKey = view.Earlier.result, make(map[object.Key]*Child, len(view.Earlier.byKey))
 	}
@@ -70,9 +70,9 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		if isFirst {
 			c.read(ctx)
 		}
-		return c.leftStanding(view.observe(ctx, c))
+		return c.keepsLive(view.observe(ctx, c))
 	}
-	w.result = in.Blueprint.Graph.Walk(ctx, in.Blueprint.Normalize(withoutLoan(managed)), options)
+	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(withoutLoan(managed)), options)
 	view.Earlier = nil // the callbacks outlive the walk, and must not keep that
 
 	stored, _ := applyset.ReadInventory(in.Object)
@@ -89,9 +89,9 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 			}
 		}
 	}
-	if w.release.ExactInventory && w.stopsShort() {
+	if w.kroVersion.ExactInventory && w.stopsShort() {
 		for _, node := range w.Nodes {
-			if kind := node.Node.Kind.GVK; !node.Node.External && !node.Rendered && !node.SwitchedOff && !in.Blueprint.Lacks(kind) {
+			if kind := node.Node.Kind.GVK; !node.Node.External && !node.Rendered && !node.SwitchedOff && !in.Compiled.Lacks(kind) {
 				w.Inventory = w.Inventory.With(kind.GroupKind(), "")
 			}
 		}
@@ -192,7 +192,7 @@ func (w *Walk) incomplete() *graph.NodeResult {
 	for i, node := range w.Nodes {
 		held := node.HeldBy != "" && node.State != graph.Excluded
 		stops := held || node.State == graph.Failed || !IsDecided(node)
-		if w.release.PrunesWhileWaiting {
+		if w.kroVersion.PrunesWhileWaiting {
 			stops = node.HeldBy == "" && (node.State == graph.Failed || node.State == graph.Broken)
 		}
 		if stops && !w.onlyTerminates(rootOf(node)) {

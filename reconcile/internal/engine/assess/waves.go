@@ -16,18 +16,18 @@ import (
 // A wave is members that go together: those of one node that nothing tells apart.
 type wave struct {
 	members []Member
-	// home is set for the Namespace or the CRD of the instance itself. That cannot be
+	// ownContainer is set for the Namespace or the CRD of the instance itself. That cannot be
 	// gone before the instance is, so it goes last and is not waited for.
-	home bool
+	ownContainer bool
 	// within holds the Namespaces and CRDs of the members, and engulfs says that they are such, and are deleted.
-	within  map[object.Key]bool
-	engulfs bool
-	// lineage is nil if the graph lacks their node.
-	lineage *lineage
+	within          map[object.Key]bool
+	deletesContents bool
+	// ancestors is nil if the graph lacks their node.
+	ancestors *ancestors
 }
 
-// A lineage is a node's place in the graph, and a bit at the place of each that it depends on, directly or not.
-type lineage struct {
+// A ancestors is a node's place in the graph, and a bit at the place of each that it depends on, directly or not.
+type ancestors struct {
 	place int
 	needs big.Int
 }
@@ -35,12 +35,12 @@ type lineage struct {
 // order cuts members, dependents first, into waves. A Namespace or a CRD then moves behind its
 // contents, and takes along what it depends on. Releases wait for nothing, and so come first:
 // a container's before all, as nothing will tell later what it holds.
-func (r Removal) order(due []Member, homes [2]object.Key) []wave {
+func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 	type sort struct {
-		node                     string
-		rank                     int
-		held                     Hold
-		release, container, home bool
+		node                             string
+		rank                             int
+		held                             Hold
+		release, container, ownContainer bool
 	}
 	if len(due) == 0 {
 		return nil
@@ -48,11 +48,11 @@ func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 	due = slices.Clone(due)
 	slices.SortStableFunc(due, func(a, b Member) int { return cmp.Compare(b.urgency(), a.urgency()) })
 	var waves []wave
-	places, lineages := map[sort]int{}, r.lineages()
+	places, byNode := map[sort]int{}, r.ancestorsByNode()
 	for _, m := range due {
-		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer(), m.Release == "" && slices.Contains(homes[:], m.Key())}
+		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer(), m.Release == "" && slices.Contains(ownContainers[:], m.Key())}
 		if _, found := places[s]; !found {
-			places[s], waves = len(waves), append(waves, wave{home: s.home, within: map[object.Key]bool{}, engulfs: m.Collateral() != "", lineage: lineages[m.Node()]})
+			places[s], waves = len(waves), append(waves, wave{ownContainer: s.ownContainer, within: map[object.Key]bool{}, deletesContents: m.Collateral() != "", ancestors: byNode[m.Node()]})
 		}
 		w := &waves[places[s]]
 		w.members = append(w.members, m)
@@ -69,15 +69,15 @@ func (r Removal) order(due []Member, homes [2]object.Key) []wave {
 		}
 		placed[i] = true
 		for j, other := range waves {
-			if !placed[j] && !other.home && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
+			if !placed[j] && !other.ownContainer && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
 				place(j)
 			}
 		}
 		ordered = append(ordered, waves[i])
 	}
-	for _, home := range []bool{false, true} {
+	for _, ownContainer := range []bool{false, true} {
 		for i, w := range waves {
-			if w.home == home {
+			if w.ownContainer == ownContainer {
 				place(i)
 			}
 		}
@@ -95,13 +95,13 @@ func (m Member) urgency() int {
 	return 1
 }
 
-func (r Removal) lineages() map[string]*lineage {
+func (r Removal) ancestorsByNode() map[string]*ancestors {
 	if r.graph == nil {
 		return nil
 	}
-	all := map[string]*lineage{}
+	all := map[string]*ancestors{}
 	for i, n := range r.graph.Nodes() {
-		own := &lineage{place: i}
+		own := &ancestors{place: i}
 		for _, id := range n.DependsOn {
 			own.needs.Or(&own.needs, &all[id].needs).SetBit(&own.needs, all[id].place, 1)
 		}
@@ -113,11 +113,11 @@ func (r Removal) lineages() map[string]*lineage {
 func (w wave) releases() bool { return w.members[0].Release != "" }
 
 func (w wave) dependsOn(other wave) bool {
-	return w.lineage != nil && other.lineage != nil && w.lineage.needs.Bit(other.lineage.place) == 1
+	return w.ancestors != nil && other.ancestors != nil && w.ancestors.needs.Bit(other.ancestors.place) == 1
 }
 
 func (w wave) liesIn(other wave) bool {
-	return other.engulfs && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
+	return other.deletesContents && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
 }
 
 // A Deletion is what came, or would come, of removing a member. The zero value says that it is gone.
@@ -138,8 +138,8 @@ func Undeleted(wave []Member) []Deletion {
 	return deletions
 }
 
-// A snag is a wave that is not gone.
-type snag struct {
+// A blockedWave is a wave that is not gone.
+type blockedWave struct {
 	wave wave
 	// hold is what it passes on, and lingers says that its deletion has at least begun.
 	hold    Hold
@@ -154,11 +154,11 @@ const inUseFinalizer = "kubernetes.io/pvc-protection"
 
 // holds reports whether a later wave has to wait for a snag. One that is in use holds
 // only what it depends on, whatever the stamps say: its user may be in that later wave.
-func (r Removal) holds(s snag, later wave) bool {
+func (r Removal) holds(s blockedWave, later wave) bool {
 	switch {
 	case s.wave.releases():
 		return s.wave.members[0].isContainer() || s.wave.liesIn(later)
-	case !r.teardown, later.home, !s.lingers && s.wave.liesIn(later):
+	case !r.teardown, later.ownContainer, !s.lingers && s.wave.liesIn(later):
 		return true
 	case r.byStamp && !s.inUse:
 		return s.wave.members[0].Rank > later.members[0].Rank
@@ -176,22 +176,22 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 		o.Object = unread.Kind
 		obstacles = append(obstacles, o)
 	}
-	var snags []snag
+	var blocked []blockedWave
 	queued := map[Hold][]Member{}
 	for _, w := range r.waves {
 		held := cmp.Or(w.members[0].Held, r.Hold)
-		if i := slices.IndexFunc(snags, func(s snag) bool { return r.holds(s, w) }); i >= 0 && !held.Holds() {
-			held = snags[i].hold
+		if i := slices.IndexFunc(blocked, func(s blockedWave) bool { return r.holds(s, w) }); i >= 0 && !held.Holds() {
+			held = blocked[i].hold
 			queued[held] = append(queued[held], w.members...)
-			snags = append(snags, snag{wave: w, hold: held, inUse: snags[i].inUse})
+			blocked = append(blocked, blockedWave{wave: w, hold: held, inUse: blocked[i].inUse})
 		}
 		if deletions := remove(w.members, held); !held.Holds() {
 			if s := r.judge(w, deletions); s.hold.Holds() {
-				snags = append(snags, s)
+				blocked = append(blocked, s)
 			}
 		}
 	}
-	for _, s := range snags {
+	for _, s := range blocked {
 		if behind := queued[s.hold]; s.lingers && len(behind) > 0 {
 			s.obstacles[0].Message += "; queued behind it: " + phrase.AndMore(behind[0].Ref().String(), len(behind))
 		}
@@ -201,8 +201,8 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 }
 
 // judge says what came of a wave. The result has no hold if nothing is in the way.
-func (r Removal) judge(w wave, deletions []Deletion) snag {
-	s := snag{wave: w}
+func (r Removal) judge(w wave, deletions []Deletion) blockedWave {
+	s := blockedWave{wave: w}
 	var lingering []Member
 	for i, d := range deletions {
 		m := w.members[i]
@@ -211,7 +211,7 @@ func (r Removal) judge(w wave, deletions []Deletion) snag {
 			o := Failure(d.Err, r.mask)
 			o.Node, o.Object, o.Retry = m.Node(), m.Ref(), max(o.Retry, RetryQuietly)
 			s.obstacles = append(s.obstacles, o)
-		case d.Left != nil && r.teardown && !w.home:
+		case d.Left != nil && r.teardown && !w.ownContainer:
 			lingering = append(lingering, Member{Live: d.Left})
 		default:
 			continue

@@ -31,7 +31,7 @@ var childLabelKeys = []string{
 var StampKeys = []string{AnnotationApplyOrder, AnnotationNode, AnnotationInstanceName, AnnotationInstanceGroup}
 
 // ChildLabels returns the labels that all children of an instance share.
-func ChildLabels(instance *unstructured.Unstructured, release *dialect.Dialect, version string) map[string]string {
+func ChildLabels(instance *unstructured.Unstructured, kro *dialect.Dialect, version string) map[string]string {
 	gvk := instance.GroupVersionKind()
 	labels := map[string]string{
 		LabelPartOf:          ID(gvk.GroupKind(), instance.GetNamespace(), instance.GetName()),
@@ -39,8 +39,8 @@ func ChildLabels(instance *unstructured.Unstructured, release *dialect.Dialect, 
 		LabelOwned:           "true",
 		LabelVersion:         version,
 		LabelInstanceID:      string(instance.GetUID()),
-		LabelInstanceName:    AsLabel(release, instance.GetName()),
-		LabelInstanceGroup:   AsLabel(release, gvk.Group),
+		LabelInstanceName:    AsLabel(kro, instance.GetName()),
+		LabelInstanceGroup:   AsLabel(kro, gvk.Group),
 		LabelInstanceVersion: gvk.Version,
 		LabelInstanceKind:    gvk.Kind,
 	}
@@ -51,8 +51,8 @@ func ChildLabels(instance *unstructured.Unstructured, release *dialect.Dialect, 
 }
 
 // AsLabel returns a name as a release puts it in a label.
-func AsLabel(release *dialect.Dialect, name string) string {
-	if !release.ShortensLabels || len(name) <= validation.LabelValueMaxLength {
+func AsLabel(kro *dialect.Dialect, name string) string {
+	if !kro.ShortensLabels || len(name) <= validation.LabelValueMaxLength {
 		return name
 	}
 	sum := sha256.Sum256([]byte(name))
@@ -60,13 +60,13 @@ func AsLabel(release *dialect.Dialect, name string) string {
 }
 
 // Stamps returns the annotations of a node's children, if the release has any.
-func Stamps(instance *unstructured.Unstructured, release *dialect.Dialect, node string, applyOrder int) map[string]string {
-	if !release.StampsChildren {
+func Stamps(instance *unstructured.Unstructured, kro *dialect.Dialect, node string, applyOrder int) map[string]string {
+	if !kro.StampsChildren {
 		return nil
 	}
 	stamps := map[string]string{AnnotationApplyOrder: strconv.Itoa(applyOrder), AnnotationNode: node}
 	for key, name := range map[string]string{AnnotationInstanceName: instance.GetName(), AnnotationInstanceGroup: instance.GroupVersionKind().Group} {
-		if AsLabel(release, name) != name {
+		if AsLabel(kro, name) != name {
 			stamps[key] = name
 		}
 	}

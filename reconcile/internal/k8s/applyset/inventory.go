@@ -96,7 +96,7 @@ func (v Inventory) Namespaces() []string {
 }
 
 // Annotations returns what stores the inventory on an instance. A hash that is there stays correct.
-func (v Inventory) Annotations(instance *unstructured.Unstructured, id string, release *dialect.Dialect, version string) map[string]string {
+func (v Inventory) Annotations(instance *unstructured.Unstructured, id string, kro *dialect.Dialect, version string) map[string]string {
 	tooling, _ := Annotation(instance, AnnotationTooling)
 	if !strings.HasPrefix(tooling, toolingPrefix) {
 		tooling = toolingPrefix + version
@@ -104,7 +104,7 @@ func (v Inventory) Annotations(instance *unstructured.Unstructured, id string, r
 	annotations := map[string]string{
 		AnnotationTooling: tooling, AnnotationKinds: strings.Join(v.kinds, ","), AnnotationNamespaces: strings.Join(v.namespaces, ","),
 	}
-	if _, found := Annotation(instance, AnnotationHash); found || release.HashesInventory {
+	if _, found := Annotation(instance, AnnotationHash); found || kro.HashesInventory {
 		annotations[AnnotationHash] = v.hash(id)
 	}
 	return annotations

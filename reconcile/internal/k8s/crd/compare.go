@@ -62,11 +62,11 @@ type comparison struct {
 
 // Compare returns how desired differs from live, sorted by path. Server
 // defaults, and labels and annotations that only live has, do not count.
-func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, release *dialect.Dialect) []Difference {
+func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, kro *dialect.Dialect) []Difference {
 	liveVersion, liveSchema := storedVersion(live)
 	version, schema := storedVersion(desired)
 
-	c := comparison{firstEnumBreaks: release.FirstEnumBreaks}
+	c := comparison{firstEnumBreaks: kro.FirstEnumBreaks}
 	c.entries("labels", live.Labels, desired.Labels)
 	c.entries("annotations", live.Annotations, desired.Annotations)
 	c.value(place{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)

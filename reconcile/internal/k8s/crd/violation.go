@@ -33,8 +33,8 @@ func (v Violation) String() string {
 
 const notInEnum = "must be one of the values of its enum"
 
-// Discreet returns the violation as it may be told of a field that is a secret.
-func (v Violation) Discreet() Violation {
+// Redacted returns the violation as it may be told of a field that is a secret.
+func (v Violation) Redacted() Violation {
 	if v.listsEnum {
 		v.Message = notInEnum
 	}

@@ -42,7 +42,7 @@ type Catalog struct {
 	groups once.Memo[string, *groupFacts]
 	// revisions holds the highest revision of each RGD, by name.
 	revisions once.Memo[string, definition.Revision]
-	signs     once.Memo[kube.Ref, datedSign]
+	versions  once.Memo[kube.Ref, datedVersion]
 	// schemaChanges holds when each resource's CRD was last seen to change.
 	schemaChanges sync.Map
 	// published holds the last schema that could be read of each kind, and

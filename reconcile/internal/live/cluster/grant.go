@@ -2,13 +2,13 @@ package cluster
 
 import "github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 
-// An Errand is what a run is for.
-type Errand int
+// An Mode is what a run is for.
+type Mode int
 
 // The errands.
 const (
 	// Serve reconciles instances.
-	Serve Errand = iota
+	Serve Mode = iota
 	// Borrow serves those that it has suspended for kro.
 	Borrow
 	// HandBack ends their loans.
@@ -20,17 +20,17 @@ const (
 )
 
 // Deletes reports whether the errand ends its instances.
-func (e Errand) Deletes() bool { return e == Delete || e == Orphan }
+func (e Mode) Deletes() bool { return e == Delete || e == Orphan }
 
 // NeedsGraph is false for an errand that goes by what the instances themselves record.
-func (e Errand) NeedsGraph() bool { return e == Serve || e == Borrow }
+func (e Mode) NeedsGraph() bool { return e == Serve || e == Borrow }
 
 // A Grant is what a pass may do. The zero value lets it only report.
 type Grant struct {
 	Write bool
 	// PruneDraft lifts the guard on a draft.
 	PruneDraft bool
-	Errand     Errand
+	Mode       Mode
 	Borrower   Borrower
 	// KroTearsDown has a pass that deletes an instance leave the rest to kro.
 	KroTearsDown bool
@@ -44,16 +44,16 @@ type Borrower struct {
 }
 
 // WritesCRD is false for a run that leaves the kind to kro.
-func (g Grant) WritesCRD() bool { return g.Write && g.Errand == Serve }
+func (g Grant) WritesCRD() bool { return g.Write && g.Mode == Serve }
 
 // Grant returns what may be done for a graph's instances.
-func (s *Snapshot) Grant(b *definition.Blueprint) Grant {
+func (s *Snapshot) Grant(rgd *definition.Compiled) Grant {
 	grant := s.Allowed
 	switch {
 	case !s.KroServes:
-	case grant.Errand.Deletes():
-		grant.KroTearsDown = b.Definition.KroTearsDown()
-	case b.Definition.InCluster():
+	case grant.Mode.Deletes():
+		grant.KroTearsDown = rgd.Definition.KroTearsDown()
+	case rgd.Definition.InCluster():
 		grant.Write = false
 	}
 	return grant

@@ -35,7 +35,7 @@ type ChildInformers struct {
 
 // NewChildInformers caches only one graph's children if there is one graph.
 // Several graphs share informers instead. With listOnly, they never watch.
-func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition.Blueprint, listOnly bool) *ChildInformers {
+func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition.Compiled, listOnly bool) *ChildInformers {
 	c := &ChildInformers{selector: applyset.LabelPartOf, allNamespaces: opts.AllNamespaces, listOnly: listOnly}
 	if len(graphs) == 1 && !opts.AllGraphs {
 		only := slices.Collect(maps.Keys(graphs))[0]
@@ -53,8 +53,8 @@ func (c *ChildInformers) Covers(other *ChildInformers) bool {
 func (c *ChildInformers) holdAll() bool { return c.selector == applyset.LabelPartOf }
 
 // sources returns the sources for a namespace, the last for when the first is forbidden.
-func (c *ChildInformers) sources(b *definition.Blueprint, kind *kinds.Kind, namespace string) []watch.Source {
-	narrow := watch.Source{Namespace: namespace, LabelSelector: c.selector, ListOnly: c.listOnly || b.CannotWatch(kind)}
+func (c *ChildInformers) sources(rgd *definition.Compiled, kind *kinds.Kind, namespace string) []watch.Source {
+	narrow := watch.Source{Namespace: namespace, LabelSelector: c.selector, ListOnly: c.listOnly || rgd.CannotWatch(kind)}
 	if namespace == "" || !c.allNamespaces && c.claimNarrow(namespace) {
 		return []watch.Source{narrow}
 	}
@@ -74,22 +74,22 @@ func (c *ChildInformers) claimNarrow(namespace string) bool {
 
 // Queries starts the informers that a graph's instances are sure to need, so that
 // they sync side by side. The queries themselves match nothing.
-func (c *ChildInformers) Queries(selection *definition.Selection, b *definition.Blueprint) []watch.Query {
-	if !b.Servable() {
+func (c *ChildInformers) Queries(selection *definition.Selection, rgd *definition.Compiled) []watch.Query {
+	if !rgd.Servable() {
 		return nil
 	}
 	var queries []watch.Query
-	for _, node := range b.Graph.Nodes() {
-		if node.External || b.Lacks(node.Kind.GVK) {
+	for _, node := range rgd.Graph.Nodes() {
+		if node.External || rgd.Lacks(node.Kind.GVK) {
 			continue
 		}
-		for _, namespace := range selection.Namespaces(b.Definition) {
+		for _, namespace := range selection.Namespaces(rgd.Definition) {
 			if !node.Kind.Namespaced {
 				namespace = ""
 			} else if node.OwnNamespace && !c.allNamespaces {
 				continue
 			}
-			source := c.sources(b, node.Kind, namespace)[0]
+			source := c.sources(rgd, node.Kind, namespace)[0]
 			queries = append(queries, watch.Query{Resource: node.Kind.Resource(), Namespace: namespace, Owner: "nobody", Source: &source})
 		}
 	}
@@ -97,15 +97,15 @@ func (c *ChildInformers) Queries(selection *definition.Selection, b *definition.
 }
 
 // InstanceQueries returns what to ask for to see a graph's selected instances.
-func InstanceQueries(selection *definition.Selection, b *definition.Blueprint, listOnly bool) []watch.Query {
-	if !b.Placement.Served || !selection.Chooses(b.GroupKind()) {
+func InstanceQueries(selection *definition.Selection, rgd *definition.Compiled, listOnly bool) []watch.Query {
+	if !rgd.CRDState.Served || !selection.Chooses(rgd.GroupKind()) {
 		return nil
 	}
 	var queries []watch.Query
-	for _, namespace := range selection.Namespaces(b.Definition) {
+	for _, namespace := range selection.Namespaces(rgd.Definition) {
 		source := &watch.Source{Namespace: namespace, ListOnly: listOnly}
-		source.LabelSelector, source.FieldSelector = selection.Selectors(b.Definition)
-		queries = append(queries, watch.Query{Resource: b.Definition.InstanceKind().Resource(), Namespace: namespace, Source: source})
+		source.LabelSelector, source.FieldSelector = selection.Selectors(rgd.Definition)
+		queries = append(queries, watch.Query{Resource: rgd.Definition.InstanceKind().Resource(), Namespace: namespace, Source: source})
 	}
 	return queries
 }

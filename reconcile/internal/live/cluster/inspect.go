@@ -18,12 +18,12 @@ func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, live := f.Graphs[key.Kind], f.Live[key]
+	rgd, live := f.Graphs[key.Kind], f.Live[key]
 	subject := live
 	if document := selection.Documents[key].Object; document != nil {
-		subject = assess.ForecastInstance(b, document, live)
+		subject = assess.ForecastInstance(rgd, document, live)
 	}
-	instance := f.Instance(ctx, b, subject)
+	instance := f.Instance(ctx, rgd, subject)
 	instance.Invented, instance.AssumeCRDs = live == nil, true
 	return instance.Evaluator(ctx, assess.View{Parallel: session.InstanceShare()}, selection.Way)
 }

@@ -25,8 +25,8 @@ type Fleet struct {
 	Session *Session
 	Set     *definition.Set
 	// Chosen holds the chosen graphs in order, and Graphs also those nested in them.
-	Chosen []*definition.Blueprint
-	Graphs map[schema.GroupKind]*definition.Blueprint
+	Chosen []*definition.Compiled
+	Graphs map[schema.GroupKind]*definition.Compiled
 	// Keys holds the instances in scope, live or given, in order, and Live those that exist.
 	Keys []object.Key
 	Live map[object.Key]*unstructured.Unstructured
@@ -54,7 +54,7 @@ const (
 
 // List returns errors in the user's words.
 func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, error) {
-	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Live: map[object.Key]*unstructured.Unstructured{}}
+	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Compiled{}, Live: map[object.Key]*unstructured.Unstructured{}}
 	session.Hub.Connect()
 	err := f.readGraphs(ctx, lenient)
 	if err == nil {
@@ -70,19 +70,19 @@ func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 		return err
 	}
 	chosen, all := f.Set.CompileToShow(ctx)
-	for _, b := range chosen {
-		if err := cmp.Or(b.Err, b.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && !b.Definition.IsAsStored()) {
+	for _, rgd := range chosen {
+		if err := cmp.Or(rgd.Err, rgd.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && !rgd.Definition.IsAsStored()) {
 			return err
 		}
 	}
-	for kind, b := range all {
-		if f.Graphs[kind], err = b.Place(ctx, f.Session.Catalog); err != nil {
+	for kind, rgd := range all {
+		if f.Graphs[kind], err = rgd.ResolveCRD(ctx, f.Session.Catalog); err != nil {
 			return err
 		}
-		f.Session.Warn(b.Warnings()...)
+		f.Session.Warn(rgd.Warnings()...)
 	}
-	for _, b := range chosen {
-		f.Chosen = append(f.Chosen, f.Graphs[b.GroupKind()])
+	for _, rgd := range chosen {
+		f.Chosen = append(f.Chosen, f.Graphs[rgd.GroupKind()])
 	}
 	f.informers = NewChildInformers(f.Session.Options, f.Graphs, true)
 	return nil
@@ -92,11 +92,11 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 	selection := f.Set.Selection
 	var lists []*watch.Subscription
 	var listed []schema.GroupKind
-	for _, b := range f.Chosen {
-		for _, query := range InstanceQueries(selection, b, true) {
-			lists, listed = append(lists, f.Session.Hub.Subscribe(query, nil)), append(listed, b.GroupKind())
+	for _, rgd := range f.Chosen {
+		for _, query := range InstanceQueries(selection, rgd, true) {
+			lists, listed = append(lists, f.Session.Hub.Subscribe(query, nil)), append(listed, rgd.GroupKind())
 		}
-		for _, query := range f.informers.Queries(selection, b) {
+		for _, query := range f.informers.Queries(selection, rgd) {
 			f.Session.Hub.Subscribe(query, nil)
 		}
 	}
@@ -118,7 +118,7 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 	f.Keys = slices.Compact(keys)
 	err := selection.CheckFound(f.Keys)
 	if err != nil && len(f.Chosen) == 1 && f.Chosen[0].Definition.IsInactive() {
-		_, why := f.Chosen[0].Standing()
+		_, why := f.Chosen[0].GraphState()
 		err = fmt.Errorf("%w, and its ResourceGraphDefinition is Inactive: %s", err, why[0])
 	}
 	return err
@@ -128,12 +128,12 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 func (f *Fleet) Scope() api.Scope { return f.Set.Selection.Scope(len(f.Keys)) }
 
 // Instance readies an instance, selected or nested, to be assessed.
-func (f *Fleet) Instance(ctx context.Context, b *definition.Blueprint, instance *unstructured.Unstructured) assess.Instance {
-	b = f.Session.For(ctx, b, instance)
-	f.assumed.Add(b.Release)
-	reader := f.Session.Reader(b, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
+func (f *Fleet) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
+	rgd = f.Session.For(ctx, rgd, instance)
+	f.assumed.Add(rgd.KroVersion)
+	reader := f.Session.Reader(rgd, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
 	reader.Unfamiliar = instance.Object["status"] != nil
-	return assess.Instance{Object: instance, Blueprint: b, Store: reader, ShowSecrets: f.Session.Options.ShowSecrets}
+	return assess.Instance{Object: instance, Compiled: rgd, Store: reader, ShowSecrets: f.Session.Options.ShowSecrets}
 }
 
 // KroVersions names the releases that the instances so far were readied for.

@@ -68,7 +68,7 @@ func (r *Reader) addOutsiders(ctx context.Context, listing *assess.Listing, inve
 
 func (r *Reader) outsiders(ctx context.Context, kind *kinds.Kind, namespace string) (found []*unstructured.Unstructured, err error) {
 	var listed map[string][]object.Key
-	for _, source := range r.informers.sources(r.blueprint, kind, namespace) {
+	for _, source := range r.informers.sources(r.compiled, kind, namespace) {
 		collection := At(kind, object.Key{Namespace: source.Namespace})
 		listed, err = r.informers.outsiders.Get(collection, func() (map[string][]object.Key, error) { return r.listOutsiders(ctx, collection) })
 		if !apierrors.IsForbidden(err) {

@@ -32,8 +32,8 @@ var kroNamespaces = []string{"kro-system", metav1.NamespaceSystem}
 // A Peer follows the kro controller's Lease. kro does not release it on exit,
 // and its clock is not ours, so only seeing a renewal shows that it is alive.
 type Peer struct {
-	hub     *watch.Hub
-	sighted atomic.Pointer[Sighting]
+	hub      *watch.Hub
+	observed atomic.Pointer[LeaseObservation]
 	// revived is raised when a controller shows itself after a silence.
 	revived pace.Signal
 }
@@ -41,47 +41,47 @@ type Peer struct {
 // NewPeer sends no request.
 func NewPeer(s *Session, revived pace.Signal) *Peer { return &Peer{hub: s.Hub, revived: revived} }
 
-// A Sighting is one state of the Lease.
-type Sighting struct {
+// A LeaseObservation is one state of the Lease.
+type LeaseObservation struct {
 	holder, namespace string
 	// renewed is by kro's clock, and seen by ours.
 	renewed, seen time.Time
 	duration      time.Duration
 }
 
-func readLease(lease *unstructured.Unstructured) Sighting {
+func readLease(lease *unstructured.Unstructured) LeaseObservation {
 	holder, _, _ := unstructured.NestedString(lease.Object, "spec", "holderIdentity")
 	seconds, _, _ := unstructured.NestedInt64(lease.Object, "spec", "leaseDurationSeconds")
 	text, _, _ := unstructured.NestedString(lease.Object, "spec", "renewTime")
 	renewed, _ := time.Parse(time.RFC3339Nano, text)
-	return Sighting{holder: holder, namespace: lease.GetNamespace(), renewed: renewed, duration: time.Duration(cmp.Or(seconds, 15)) * time.Second}
+	return LeaseObservation{holder: holder, namespace: lease.GetNamespace(), renewed: renewed, duration: time.Duration(cmp.Or(seconds, 15)) * time.Second}
 }
 
-func (s *Sighting) remaining() time.Duration { return s.duration - time.Since(s.seen) }
+func (s *LeaseObservation) remaining() time.Duration { return s.duration - time.Since(s.seen) }
 
 // String says who runs.
-func (s *Sighting) String() string {
+func (s *LeaseObservation) String() string {
 	return fmt.Sprintf("a kro controller is running (%s holds the Lease %s/%s)", s.holder, s.namespace, kroLease)
 }
 
 // Alive returns nil unless a controller is known to be running.
-func (p *Peer) Alive() *Sighting {
-	if s := p.sighted.Load(); s != nil && s.remaining() > 0 {
+func (p *Peer) Alive() *LeaseObservation {
+	if s := p.observed.Load(); s != nil && s.remaining() > 0 {
 		return s
 	}
 	return nil
 }
 
 // Remaining is how long the last sighting counts. There must have been one.
-func (p *Peer) Remaining() time.Duration { return p.sighted.Load().remaining() }
+func (p *Peer) Remaining() time.Duration { return p.observed.Load().remaining() }
 
 // Extend lets the last sighting count from now. There must have been one.
-func (p *Peer) Extend() { p.sight(*p.sighted.Load()) }
+func (p *Peer) Extend() { p.observe(*p.observed.Load()) }
 
-// sight notes a sign of life, by our own clock.
-func (p *Peer) sight(lease Sighting) {
+// observe notes a sign of life, by our own clock.
+func (p *Peer) observe(lease LeaseObservation) {
 	lease.seen = time.Now()
-	p.sighted.Store(&lease)
+	p.observed.Store(&lease)
 }
 
 func (p *Peer) subscribe(namespace string, listOnly bool, handler func(watch.Event)) *watch.Subscription {
@@ -95,7 +95,7 @@ func (p *Peer) Prepare() *watch.Subscription { return p.subscribe("", false, nil
 // ConfirmSilence asks the server whether the last sighting was the last renewal. The
 // silence may be ours: a watch that lags, or a process that has slept.
 func (p *Peer) ConfirmSilence(ctx context.Context) error {
-	last := p.sighted.Load()
+	last := p.observed.Load()
 	leases := p.subscribe(last.namespace, true, nil)
 	defer leases.Close()
 	if err := leases.Wait(ctx); err != nil {
@@ -103,7 +103,7 @@ func (p *Peer) ConfirmSilence(ctx context.Context) error {
 	}
 	for _, listed := range leases.List() {
 		if lease := readLease(listed); lease.holder != "" && !lease.renewed.Equal(last.renewed) {
-			p.sight(lease)
+			p.observe(lease)
 		}
 	}
 	return nil
@@ -122,7 +122,7 @@ func (p *Peer) Follow(ctx context.Context) (doubt string) {
 			return
 		}
 		silent := p.Alive() == nil
-		p.sight(lease)
+		p.observe(lease)
 		renewed.Raise()
 		if silent {
 			p.revived.Raise()
@@ -143,7 +143,7 @@ func (p *Peer) Follow(ctx context.Context) (doubt string) {
 		}
 		// kro renews several times in a third of the duration. Where that is too long to wait, the clocks are all there is.
 		if lease.duration/3 > maxPeerWait && time.Since(lease.renewed) < lease.duration {
-			p.sight(lease)
+			p.observe(lease)
 			return ""
 		}
 		patience = max(patience, min(max(lease.duration/3, minPeerWait), lease.duration, maxPeerWait))

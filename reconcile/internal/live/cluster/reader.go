@@ -27,7 +27,7 @@ type Reader struct {
 	Unfamiliar bool
 
 	session       *Session
-	blueprint     *definition.Blueprint
+	compiled      *definition.Compiled
 	informers     *ChildInformers
 	subscriptions *Subscriptions
 
@@ -35,8 +35,8 @@ type Reader struct {
 }
 
 // Reader reads through an instance's subscriptions, and adds to them.
-func (s *Session) Reader(b *definition.Blueprint, informers *ChildInformers, subscriptions *Subscriptions) *Reader {
-	return &Reader{session: s, blueprint: b, informers: informers, subscriptions: subscriptions}
+func (s *Session) Reader(rgd *definition.Compiled, informers *ChildInformers, subscriptions *Subscriptions) *Reader {
+	return &Reader{session: s, compiled: rgd, informers: informers, subscriptions: subscriptions}
 }
 
 // Syncing reports whether a read came before its cache was filled. Its subscription will notify.
@@ -77,7 +77,7 @@ func (r *Reader) CachedMember(ctx context.Context, kind *kinds.Kind, key object.
 
 // Follow implements [assess.Store].
 func (r *Reader) Follow(ctx context.Context, kind *kinds.Kind, live *unstructured.Unstructured) {
-	if !r.subscriptions.watches() || r.informers.listOnly || r.blueprint.CannotWatch(kind) {
+	if !r.subscriptions.watches() || r.informers.listOnly || r.compiled.CannotWatch(kind) {
 		return
 	}
 	found, err := r.others(ctx, RoleWanted, kind, object.KeyOf(live), nil)
@@ -109,7 +109,7 @@ func (r *Reader) Reference(ctx context.Context, ref graph.Reference) ([]*unstruc
 
 // Locate is [Catalog.Locate], but prefers the version that the graph uses, whose informer is running anyway.
 func (r *Reader) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
-	if kind := r.blueprint.UsedKind(gk); kind != nil {
+	if kind := r.compiled.UsedKind(gk); kind != nil {
 		return kind, nil
 	}
 	return r.session.Catalog.Locate(ctx, gk)
@@ -117,7 +117,7 @@ func (r *Reader) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, 
 
 // labelled returns the cache of the instance's objects of a kind in a namespace.
 func (r *Reader) labelled(ctx context.Context, kind *kinds.Kind, namespace string) (cache *watch.Subscription, err error) {
-	for _, source := range r.informers.sources(r.blueprint, kind, namespace) {
+	for _, source := range r.informers.sources(r.compiled, kind, namespace) {
 		cache, err = r.read(ctx, subscriptionKey{role: RoleChild, resource: kind.Resource(), namespace: namespace, source: source}, kind, r.subscriptions.members)
 		if !apierrors.IsForbidden(err) {
 			break
@@ -132,7 +132,7 @@ func (r *Reader) others(ctx context.Context, as Role, kind *kinds.Kind, at objec
 	if selector != nil {
 		key.selector = selector.String()
 	}
-	if !r.subscriptions.watches() || r.blueprint.CannotWatch(kind) {
+	if !r.subscriptions.watches() || r.compiled.CannotWatch(kind) {
 		key.source = watch.Source{Namespace: at.Namespace, LabelSelector: key.selector, ListOnly: true}
 		if at.Name != "" {
 			key.source.FieldSelector = fields.OneTermEqualSelector("metadata.name", at.Name).String()

@@ -12,9 +12,9 @@ import (
 
 // A Served is one graph, and the CRD that its instances must fit.
 type Served struct {
-	Set       *definition.Set
-	Blueprint *definition.Blueprint
-	CRD       *apiextensionsv1.CustomResourceDefinition
+	Set      *definition.Set
+	Compiled *definition.Compiled
+	CRD      *apiextensionsv1.CustomResourceDefinition
 }
 
 // Served returns the one chosen graph. For a user who may not read its CRD, that is made from what the server publishes.
@@ -30,20 +30,20 @@ func (s *Session) Served(ctx context.Context) (Served, error) {
 		return Served{}, err
 	}
 	_, all := set.CompileToShow(ctx)
-	b, err := set.Place(ctx, all[d.GroupKind()])
+	rgd, err := set.ResolveCRD(ctx, all[d.GroupKind()])
 	if err != nil {
 		return Served{}, s.Explain(err)
 	}
-	served, header := Served{set, b, b.Placement.CRD}, b.Definition.Header
-	if served.CRD == nil && b.Placement.Served {
+	served, header := Served{set, rgd, rgd.CRDState.CRD}, rgd.Definition.Header
+	if served.CRD == nil && rgd.CRDState.Served {
 		served.CRD = crd.FromPublished(header.GVK, s.Catalog.PublishedSchema(ctx, header.GVK))
 	}
-	if served.CRD == nil && b.Graph != nil {
+	if served.CRD == nil && rgd.Graph != nil {
 		s.Warnf("the cluster does not serve %s: this is the API that its definition would give", header.GVK.Kind)
-		served.CRD = b.Graph.CRD()
+		served.CRD = rgd.Graph.CRD()
 	}
 	if served.CRD == nil {
-		return Served{}, fmt.Errorf("no schema for %s could be read: %s", header.GVK.Kind, b.WhyNotRunnable())
+		return Served{}, fmt.Errorf("no schema for %s could be read: %s", header.GVK.Kind, rgd.WhyNotRunnable())
 	}
 	return served, nil
 }

@@ -37,9 +37,9 @@ type Session struct {
 	Hub     *watch.Hub
 	Catalog *Catalog
 
-	// lineage is set by [Session.Trace].
-	lineage *definition.Lineage
-	warned  once.Set[api.Diagnostic]
+	// ownerChain is set by [Session.Trace].
+	ownerChain *definition.OwnerChain
+	warned     once.Set[api.Diagnostic]
 	// turn lets one warning at a time reach the caller.
 	turn chan struct{}
 }
@@ -87,7 +87,7 @@ func (s *Session) AddDocuments(documents ...api.Document) {
 
 // Request asks for the session's options to be loaded from this cluster.
 func (s *Session) Request() definition.Request {
-	return definition.Request{Options: s.Options, Source: s.Catalog, Lineage: s.lineage}
+	return definition.Request{Options: s.Options, Source: s.Catalog, OwnerChain: s.ownerChain}
 }
 
 // Load returns a set that has passed its check, and warns of the documents that it ignores.
@@ -166,10 +166,10 @@ func (s *Session) AwaitRefusal(ctx context.Context) error {
 }
 
 // WriteCRD creates or updates a graph's CRD. What the server says of it can quote a secret's default.
-func (s *Session) WriteCRD(ctx context.Context, b *definition.Blueprint, m mask.Mask, dryRun bool) error {
+func (s *Session) WriteCRD(ctx context.Context, rgd *definition.Compiled, m mask.Mask, dryRun bool) error {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer releaseWarnings(m.Text)
-	desired, live := crd.Encode(b.DesiredCRD()), b.Placement.CRD
+	desired, live := crd.Encode(rgd.DesiredCRD()), rgd.CRDState.CRD
 	options := kube.WriteOptions{Manager: applyset.UpdateManager, DryRun: dryRun}
 	if live == nil {
 		_, err := s.Client.Create(ctx, kube.Ref{Resource: definition.CRDResource}, desired, options)

@@ -12,9 +12,9 @@ import (
 // A Snapshot is the graphs that a run serves. It is immutable once published.
 type Snapshot struct {
 	Selection *definition.Selection
-	Graphs    map[schema.GroupKind]*definition.Blueprint
+	Graphs    map[schema.GroupKind]*definition.Compiled
 	// InForce holds, for a run that borrows or deletes, the graphs that kro runs for those kinds.
-	InForce   map[schema.GroupKind]*definition.Blueprint
+	InForce   map[schema.GroupKind]*definition.Compiled
 	Informers *ChildInformers
 	// Allowed is what the options grant. While KroServes, it does not hold for
 	// the graphs that the cluster stores.
@@ -30,5 +30,5 @@ type Snapshot struct {
 	TeardownOnly bool
 	// IsPresent reports whether the snapshot has taken account of a graph's definition
 	// as that is now: the cluster's and, if asked, the file's. If not, another will follow.
-	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
+	IsPresent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
 }

@@ -15,7 +15,7 @@ import (
 
 // coverage notes how the steps of a run have ended. A definition is known by its place, as several tests may compile it.
 type coverage struct {
-	graphs []*definition.Blueprint
+	graphs []*definition.Compiled
 	seen   once.Set[sight]
 }
 
@@ -30,14 +30,14 @@ func use(node *graph.Node) string {
 	return "rendered"
 }
 
-func idOf(b *definition.Blueprint) string {
-	return b.Definition.Position(nil).String() + " " + b.Name()
+func idOf(rgd *definition.Compiled) string {
+	return rgd.Definition.Position(nil).String() + " " + rgd.Name()
 }
 
-func (c *coverage) include(graphs []*definition.Blueprint) {
-	for _, b := range graphs {
-		if !slices.ContainsFunc(c.graphs, func(other *definition.Blueprint) bool { return other == b || idOf(other) == idOf(b) }) {
-			c.graphs = append(c.graphs, b)
+func (c *coverage) include(graphs []*definition.Compiled) {
+	for _, rgd := range graphs {
+		if !slices.ContainsFunc(c.graphs, func(other *definition.Compiled) bool { return other == rgd || idOf(other) == idOf(rgd) }) {
+			c.graphs = append(c.graphs, rgd)
 		}
 	}
 }
@@ -47,7 +47,7 @@ func (c *coverage) observe(ctx context.Context, instance assess.Instance) {
 	if instance.Phase() != assess.Converging {
 		return
 	}
-	id := idOf(instance.Blueprint)
+	id := idOf(instance.Compiled)
 	judged := func(test field.Path, holds bool) { c.seen.Add(sight{id, test.String(), strconv.FormatBool(holds)}) }
 	for _, node := range instance.Walk(ctx, assess.View{Judged: judged}).Nodes {
 		// An empty collection has rendered nothing, and a reference counts once it has found something.
@@ -58,18 +58,18 @@ func (c *coverage) observe(ctx context.Context, instance assess.Instance) {
 }
 
 func (c *coverage) report() (report []api.GraphCoverage) {
-	for _, b := range c.graphs {
-		own, id := api.GraphCoverage{Graph: b.Name(), File: b.Definition.Position(nil).File, Gaps: []api.CoverageGap{}}, idOf(b)
+	for _, rgd := range c.graphs {
+		own, id := api.GraphCoverage{Graph: rgd.Name(), File: rgd.Definition.Position(nil).File, Gaps: []api.CoverageGap{}}, idOf(rgd)
 		count := func(total, seen *int, at field.Path, gap api.CoverageGap) {
 			*total++
 			if c.seen.Has(sight{id, at.String(), gap.Never}) {
 				*seen++
 			} else {
-				gap.Position = b.Definition.Position(at)
+				gap.Position = rgd.Definition.Position(at)
 				own.Gaps = append(own.Gaps, gap)
 			}
 		}
-		for _, node := range b.Graph.Nodes() {
+		for _, node := range rgd.Graph.Nodes() {
 			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: use(node)})
 			for _, test := range node.Tests() {
 				for _, outcome := range []string{"true", "false"} {

@@ -23,21 +23,21 @@ const stateGone api.State = "gone"
 // check fails only if a snapshot cannot be written.
 func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.Changes) error {
 	e, at := cmp.Or(sc.step.Expect, &expectation{}), sc.at.Key("expect")
-	instance, exists := p.world.Root()
-	standing := api.InstanceTree{State: stateGone}
+	instance, exists := p.cluster.Root()
+	got := api.InstanceTree{State: stateGone}
 	if exists {
-		standing = tree.Of(ctx, instance, func(_ context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
-			return p.world.Instance(object.KeyOf(live))
+		got = tree.Of(ctx, instance, func(_ context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
+			return p.cluster.Instance(object.KeyOf(live))
 		})
 	}
-	if standing.State == api.StateFailed && !e.speaksOfFailure() {
+	if got.State == api.StateFailed && !e.speaksOfFailure() {
 		p.fail(sc.at, "the instance has failed; if it is meant to, expect state: failed")
 	}
-	if e.State != "" && e.State != standing.State {
-		p.differ(at.Key("state"), string(e.State), string(standing.State))
+	if e.State != "" && e.State != got.State {
+		p.differ(at.Key("state"), string(e.State), string(got.State))
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Nodes)) {
-		states := statesAt(standing, strings.Split(path, "."))
+		states := statesAt(got, strings.Split(path, "."))
 		if i := slices.IndexFunc(states, func(s api.State) bool { return s != e.Nodes[path] }); i >= 0 {
 			p.differ(at.Key("nodes").Key(path), string(e.Nodes[path]), string(states[i]))
 		}
@@ -45,13 +45,13 @@ func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.C
 	p.checkChanges(at.Key("created"), e.Created, changes.Created)
 	p.checkChanges(at.Key("deleted"), e.Deleted, changes.Deleted)
 	for _, path := range slices.Sorted(maps.Keys(e.Objects)) {
-		p.checkObjects(at.Key("objects").Key(path), sc.nodes[path], e.Objects[path], p.world.Objects(path))
+		p.checkObjects(at.Key("objects").Key(path), sc.nodes[path], e.Objects[path], p.cluster.Objects(path))
 	}
 	switch {
 	case !exists && len(e.Status)+len(e.Assert) > 0:
 		p.fail(at.Key(map[bool]string{true: "status", false: "assert"}[len(e.Status) > 0]), "the instance is gone")
 	case len(e.Status) > 0:
-		p.report(at, p.world.Mask(), mismatches(instance.Blueprint.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
+		p.report(at, p.cluster.Mask(), mismatches(instance.Compiled.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
 	}
 	if exists && len(e.Assert) > 0 {
 		p.checkAssertions(ctx, sc, instance)
@@ -62,7 +62,7 @@ func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.C
 	}
 	if len(p.result.Failures) > 0 {
 		slices.SortStableFunc(p.result.Failures, func(a, b api.TestFailure) int { return a.Line - b.Line })
-		p.result.Why = reasons(standing, "", func(path string) bool {
+		p.result.Why = reasons(got, "", func(path string) bool {
 			return e.Nodes[path] != api.StateExcluded && (e.Nodes[path] != "" || e.Objects[path] != nil)
 		})
 	}

@@ -56,13 +56,13 @@ type gift struct {
 	patch memcluster.Patch
 }
 
-func (s *source) gifts(ctx context.Context, stage *offline.Stage, node *graph.Node, at field.Path, value any) (gifts []gift) {
+func (s *source) gifts(ctx context.Context, fixture *offline.Fixture, node *graph.Node, at field.Path, value any) (gifts []gift) {
 	path := at[len(at)-1].Key
 	if _, isList := value.([]any); isList && node.External { // it is all that the selector finds
 		gifts = append(gifts, gift{at: at, path: path})
 	}
 	for _, m := range s.members(node, at, value) {
-		for _, v := range stage.Misfits(ctx, node.Kind, m.fields) {
+		for _, v := range fixture.Misfits(ctx, node.Kind, m.fields) {
 			if _, isField := node.Kind.MergeSchema().Fields[m.name]; isField {
 				v.Hint = node.ID + " is a collection: write a list of its objects, or a mapping by their names"
 			}

@@ -14,15 +14,15 @@ import (
 
 // A performance is one case being played.
 type performance struct {
-	runner *runner
-	script *script
-	world  *memcluster.World
-	result api.CaseResult
+	runner  *runner
+	script  *script
+	cluster *memcluster.Cluster
+	result  api.CaseResult
 	// given holds the patches that are in force.
 	given []*gift
 	// updated lists the snapshots that were written, and graphs those to be covered.
 	updated []string
-	graphs  []*definition.Blueprint
+	graphs  []*definition.Compiled
 	// err ends the run.
 	err error
 }
@@ -31,10 +31,10 @@ type performance struct {
 func (r *runner) play(ctx context.Context, sc *script) *performance {
 	p := &performance{runner: r, script: sc, result: api.CaseResult{Position: sc.source.position(sc.at), Test: sc.test, Name: sc.name}}
 	var refusals []api.Diagnostic
-	p.world, refusals = memcluster.New(sc.stage, sc.instanceDocument())
+	p.cluster, refusals = memcluster.New(sc.fixture, sc.instanceDocument())
 	p.checkRefusals(sc.at, "instance", sc.refused, refusals)
 	if r.opts.Coverage {
-		p.graphs = slices.Clone(sc.stage.Graphs)
+		p.graphs = slices.Clone(sc.fixture.Graphs)
 	}
 	for i := 0; i < len(sc.scenes) && len(p.result.Failures) == 0; i++ {
 		p.result.Step = i + 1
@@ -57,10 +57,10 @@ func (r *runner) play(ctx context.Context, sc *script) *performance {
 func (p *performance) playScene(ctx context.Context, sc *scene) error {
 	for _, g := range sc.given {
 		p.given = append(p.given, &g)
-		p.world.Give(g.path, &g.patch)
+		p.cluster.Give(g.path, &g.patch)
 	}
 	// An upgrade, a refusal or a deletion is that of an instance which has been served.
-	if needsPast := sc.swap != nil || sc.step.Delete || sc.step.Refused != ""; needsPast && p.result.Step == 1 && !p.settle(ctx, sc) {
+	if needsPast := sc.swap != nil || sc.step.Delete || sc.step.Refused != ""; needsPast && p.result.Step == 1 && !p.runToFixpoint(ctx, sc) {
 		return nil
 	}
 	var refusals []api.Diagnostic
@@ -68,31 +68,31 @@ func (p *performance) playScene(ctx context.Context, sc *scene) error {
 	if sc.swap != nil && sc.swap.Refusal != nil {
 		refusals = []api.Diagnostic{{Message: sc.swap.Refusal.Error()}}
 	} else if sc.swap != nil {
-		p.world.Swap(sc.swap)
+		p.cluster.Swap(sc.swap)
 	}
 	if sc.step.Spec != nil && refusals == nil {
-		edit, refusals = "spec", p.world.Edit(sc.step.Spec)
+		edit, refusals = "spec", p.cluster.Edit(sc.step.Spec)
 	}
 	p.checkRefusals(sc.at, edit, sc.step.Refused, refusals)
 	if sc.step.Delete {
-		p.world.Delete()
+		p.cluster.Delete()
 	}
-	if len(p.result.Failures) > 0 || !p.settle(ctx, sc) {
+	if len(p.result.Failures) > 0 || !p.runToFixpoint(ctx, sc) {
 		return nil
 	}
 	if p.runner.opts.Coverage {
-		for _, instance := range p.world.Instances() {
+		for _, instance := range p.cluster.Instances() {
 			p.runner.coverage.observe(ctx, instance)
-			p.graphs = append(p.graphs, instance.Blueprint)
+			p.graphs = append(p.graphs, instance.Compiled)
 		}
 	}
-	return p.check(ctx, sc, p.world.TakeChanges())
+	return p.check(ctx, sc, p.cluster.TakeChanges())
 }
 
-func (p *performance) settle(ctx context.Context, sc *scene) bool {
-	err := p.world.Settle(ctx)
+func (p *performance) runToFixpoint(ctx context.Context, sc *scene) bool {
+	err := p.cluster.RunToFixpoint(ctx)
 	if err != nil {
-		p.fail(sc.at, "%s", p.world.Mask().Error(err))
+		p.fail(sc.at, "%s", p.cluster.Mask().Error(err))
 	}
 	return err == nil
 }

@@ -27,7 +27,7 @@ type script struct {
 	source     *source
 	at         field.Path
 	test, name string
-	stage      *offline.Stage
+	fixture    *offline.Fixture
 	instance   *unstructured.Unstructured
 	refused    string
 	scenes     []scene
@@ -38,7 +38,7 @@ type scene struct {
 	step step
 	at   field.Path
 	// swap is the stage that its files give, if it has any.
-	swap       *offline.Stage
+	swap       *offline.Fixture
 	given      []gift
 	assertions []graph.Assertion
 	// nodes holds those that it names, by path.
@@ -51,12 +51,12 @@ func (s *stages) prepare(ctx context.Context, src *source) (scripts []*script) {
 	if doc == nil {
 		return nil
 	}
-	stage := s.load(ctx, src, field.Keys("files"), doc.Files, nil)
-	if stage == nil {
+	fixture := s.load(ctx, src, field.Keys("files"), doc.Files, nil)
+	if fixture == nil {
 		return nil
 	}
 	for i, c := range doc.Cases {
-		sc := &script{source: src, at: field.Keys("cases").Index(i), test: doc.Metadata.Name, name: c.Name, stage: stage, refused: c.Refused}
+		sc := &script{source: src, at: field.Keys("cases").Index(i), test: doc.Metadata.Name, name: c.Name, fixture: fixture, refused: c.Refused}
 		switch last := len(c.Steps) - 1; {
 		case c.Refused != "" && len(c.Steps) > 0:
 			src.refuse(sc.at.Key("steps"), "", "an instance that is refused has no steps")
@@ -66,7 +66,7 @@ func (s *stages) prepare(ctx context.Context, src *source) (scripts []*script) {
 			src.refuse(sc.at.Key("steps").Index(last), "give it expect, or remove it", "the last step of %q expects nothing", c.Name)
 		}
 		if sc.instance = sc.complete(c.Instance); sc.instance != nil {
-			src.checkSlips(stage.Graph(object.KeyOf(sc.instance).Kind), sc.at.Key("instance"), sc.instance.Object, c.Refused)
+			src.checkSlips(fixture.Graph(object.KeyOf(sc.instance).Kind), sc.at.Key("instance"), sc.instance.Object, c.Refused)
 			s.prepareSteps(ctx, sc, c.Steps)
 		}
 		scripts = append(scripts, sc)
@@ -79,8 +79,8 @@ func (sc *script) complete(written map[string]any) *unstructured.Unstructured {
 	instance := object.Wrap(maps.Clone(written)).DeepCopy()
 	kind, apiVersion := instance.GetKind(), instance.GetAPIVersion()
 	var all []string
-	graphs := slices.DeleteFunc(slices.Clone(sc.stage.Graphs), func(b *definition.Blueprint) bool {
-		gvk := b.Definition.Header.GVK
+	graphs := slices.DeleteFunc(slices.Clone(sc.fixture.Graphs), func(rgd *definition.Compiled) bool {
+		gvk := rgd.Definition.Header.GVK
 		all = append(all, gvk.Kind+" ("+gvk.GroupVersion().String()+")")
 		return kind != "" && kind != gvk.Kind || apiVersion != "" && apiVersion != gvk.GroupVersion().String()
 	})
@@ -97,14 +97,14 @@ func (sc *script) complete(written map[string]any) *unstructured.Unstructured {
 	if !header.Namespaced {
 		instance.SetNamespace("")
 	} else if instance.GetNamespace() == "" {
-		instance.SetNamespace(sc.stage.Options.Namespace)
+		instance.SetNamespace(sc.fixture.Options.Namespace)
 	}
 	return instance
 }
 
 func (s *stages) prepareSteps(ctx context.Context, sc *script, steps []step) {
 	src, kind := sc.source, object.KeyOf(sc.instance).Kind
-	past := []*offline.Stage{sc.stage} // the newest first
+	past := []*offline.Fixture{sc.fixture} // the newest first
 	for i, step := range steps {
 		next := scene{step: step, at: sc.at.Key("steps").Index(i), nodes: map[string]*graph.Node{}}
 		if len(step.Files) > 0 {
@@ -125,9 +125,9 @@ func (s *stages) prepareSteps(ctx context.Context, sc *script, steps []step) {
 		for _, path := range slices.Sorted(maps.Keys(step.Given)) {
 			// A node that an upgrade has dropped may still have its object.
 			at := next.at.Key("given").Key(path)
-			stage := past[max(slices.IndexFunc(past, func(stage *offline.Stage) bool { node, _ := nodeAt(stage, kind, path); return node != nil }), 0)]
-			if node := src.resolve(stage, kind, at); node != nil {
-				next.given = append(next.given, src.gifts(ctx, stage, node, at, step.Given[path])...)
+			fixture := past[max(slices.IndexFunc(past, func(fixture *offline.Fixture) bool { node, _ := nodeAt(fixture, kind, path); return node != nil }), 0)]
+			if node := src.resolve(fixture, kind, at); node != nil {
+				next.given = append(next.given, src.gifts(ctx, fixture, node, at, step.Given[path])...)
 			}
 		}
 		if step.Expect != nil {
@@ -137,25 +137,25 @@ func (s *stages) prepareSteps(ctx context.Context, sc *script, steps []step) {
 	}
 }
 
-func (s *stages) prepareExpectation(src *source, stage *offline.Stage, kind schema.GroupKind, sc *scene) {
-	e, at, b := sc.step.Expect, sc.at.Key("expect"), stage.Graph(kind)
+func (s *stages) prepareExpectation(src *source, fixture *offline.Fixture, kind schema.GroupKind, sc *scene) {
+	e, at, rgd := sc.step.Expect, sc.at.Key("expect"), fixture.Graph(kind)
 	if e.isEmpty() {
 		src.refuse(at, "", "expect holds nothing that could fail")
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Nodes)) {
-		src.resolve(stage, kind, at.Key("nodes").Key(path))
+		src.resolve(fixture, kind, at.Key("nodes").Key(path))
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Objects)) {
-		if node := src.resolve(stage, kind, at.Key("objects").Key(path)); node != nil {
+		if node := src.resolve(fixture, kind, at.Key("objects").Key(path)); node != nil {
 			sc.nodes[path] = node
 			for _, m := range src.members(node, at.Key("objects").Key(path), e.Objects[path]) {
 				src.checkAbsences(node.Kind, m.at, nil, m.fields)
 			}
 		}
 	}
-	src.checkAbsences(b.Graph.Kind(), at, object.StatusPath, e.Status)
+	src.checkAbsences(rgd.Graph.Kind(), at, object.StatusPath, e.Status)
 	for i, text := range e.Assert {
-		assertion, err := s.assertion(b, text)
+		assertion, err := s.assertion(rgd, text)
 		if err != nil {
 			src.refuse(at.Key("assert").Index(i), "", "assert: %v", err)
 		}
@@ -167,32 +167,32 @@ func (s *stages) prepareExpectation(src *source, stage *offline.Stage, kind sche
 const listed = 20
 
 // resolve returns the node whose path is the last key of at, or nil once it has said that there is none.
-func (s *source) resolve(stage *offline.Stage, kind schema.GroupKind, at field.Path) *graph.Node {
+func (s *source) resolve(fixture *offline.Fixture, kind schema.GroupKind, at field.Path) *graph.Node {
 	path := at[len(at)-1].Key
-	node, siblings := nodeAt(stage, kind, path)
+	node, siblings := nodeAt(fixture, kind, path)
 	if node == nil {
 		hint := suggest.Hint(path, siblings)
 		if hint == "" {
 			hint = "there are: " + phrase.Some(siblings, listed)
 		}
-		s.refuse(at, hint, "%s has no node %q", stage.Graph(kind).Name(), path)
+		s.refuse(at, hint, "%s has no node %q", fixture.Graph(kind).Name(), path)
 	}
 	return node
 }
 
 // nodeAt follows a path into nested graphs. Where it ends short, it returns the paths that it could have taken.
-func nodeAt(stage *offline.Stage, kind schema.GroupKind, path string) (node *graph.Node, siblings []string) {
+func nodeAt(fixture *offline.Fixture, kind schema.GroupKind, path string) (node *graph.Node, siblings []string) {
 	prefix := ""
 	for id := range strings.SplitSeq(path, ".") {
-		b := stage.Graph(kind)
-		if b == nil || node != nil && node.External {
+		rgd := fixture.Graph(kind)
+		if rgd == nil || node != nil && node.External {
 			return nil, siblings
 		}
 		siblings = nil
-		for _, n := range b.Graph.Nodes() {
+		for _, n := range rgd.Graph.Nodes() {
 			siblings = append(siblings, prefix+n.ID)
 		}
-		if node = b.Graph.Node(id); node == nil {
+		if node = rgd.Graph.Node(id); node == nil {
 			return nil, siblings
 		}
 		kind, prefix = node.Kind.GVK.GroupKind(), prefix+id+"."

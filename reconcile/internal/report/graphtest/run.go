@@ -49,7 +49,7 @@ func Run(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 		} else {
 			r.report.Failed++
 		}
-		r.report.Updated, r.report.KroVersion = append(r.report.Updated, p.updated...), p.script.stage.Graphs[0].Release.Name
+		r.report.Updated, r.report.KroVersion = append(r.report.Updated, p.updated...), p.script.fixture.Graphs[0].KroVersion.Name
 		r.coverage.include(p.graphs)
 	}
 	r.report.Coverage = r.coverage.report()

@@ -71,9 +71,9 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 }
 
 func TestReleasesDiffer(t *testing.T) {
-	for _, release := range dialect.All {
-		created := map[bool]string{true: "ConfigMap/other"}[release.GoesOnAfterFailure]
-		check(t, release.Name, []row{{release.Name, "broken", steps("expect: {state: failed, created: [" + created + "]}"), "ok"}})
+	for _, kro := range dialect.All {
+		created := map[bool]string{true: "ConfigMap/other"}[kro.GoesOnAfterFailure]
+		check(t, kro.Name, []row{{kro.Name, "broken", steps("expect: {state: failed, created: [" + created + "]}"), "ok"}})
 	}
 }
 

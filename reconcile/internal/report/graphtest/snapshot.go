@@ -39,13 +39,13 @@ func slug(name string) string {
 // snapshot returns the instance's status and the children as their templates give them. It is
 // meant to be committed, so it holds no secret, and nothing that this plugin words.
 func (p *performance) snapshot() []*unstructured.Unstructured {
-	g, instance := p.world.Blueprint().Graph, object.Identity(p.script.instance).Object
-	if root, exists := p.world.Root(); exists && root.Object.Object["status"] != nil {
+	g, instance := p.cluster.Compiled().Graph, object.Identity(p.script.instance).Object
+	if root, exists := p.cluster.Root(); exists && root.Object.Object["status"] != nil {
 		status, _ := root.Object.Object["status"].(map[string]any)
 		instance["status"] = field.Keys("conditions").Without(status)
 	}
 	objects := []*unstructured.Unstructured{object.Wrap(mask.New(false).WithFields(g.Kind().Sensitive).Object(instance))}
-	for _, c := range p.world.Children() {
+	for _, c := range p.cluster.Children() {
 		m := mask.New(false).WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
 		objects = append(objects, object.Wrap(m.Object(c.Rendered)))
 	}

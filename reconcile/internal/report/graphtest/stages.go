@@ -22,17 +22,17 @@ type stages struct {
 }
 
 type stageID struct {
-	earlier *offline.Stage
+	earlier *offline.Fixture
 	paths   string
 }
 
 type loadedStage struct {
-	stage    *offline.Stage
+	stage    *offline.Fixture
 	mistakes []api.Diagnostic
 }
 
 // load returns nil once it has told the source why. At is the list of files in the test.
-func (s *stages) load(ctx context.Context, src *source, at field.Path, files []string, earlier *offline.Stage) *offline.Stage {
+func (s *stages) load(ctx context.Context, src *source, at field.Path, files []string, earlier *offline.Fixture) *offline.Fixture {
 	paths := make([]string, len(files))
 	for i, name := range files {
 		if paths[i] = filepath.FromSlash(name); !filepath.IsAbs(paths[i]) {
@@ -42,14 +42,14 @@ func (s *stages) load(ctx context.Context, src *source, at field.Path, files []s
 	id := stageID{earlier, strings.Join(paths, "\x00")}
 	if _, done := s.loaded[id]; !done {
 		own := &source{doc: src.doc}
-		stage := s.compile(ctx, own, at, paths, earlier)
-		s.loaded[id] = loadedStage{stage, own.mistakes}
+		fixture := s.compile(ctx, own, at, paths, earlier)
+		s.loaded[id] = loadedStage{fixture, own.mistakes}
 	}
 	src.mistakes = append(src.mistakes, s.loaded[id].mistakes...)
 	return s.loaded[id].stage
 }
 
-func (s *stages) compile(ctx context.Context, src *source, at field.Path, paths []string, earlier *offline.Stage) *offline.Stage {
+func (s *stages) compile(ctx context.Context, src *source, at field.Path, paths []string, earlier *offline.Fixture) *offline.Fixture {
 	note := func(at field.Path, err error) {
 		if invalid, ok := errors.AsType[*api.InvalidError](err); ok {
 			src.mistakes = append(src.mistakes, invalid.Diagnostics...)
@@ -71,14 +71,14 @@ func (s *stages) compile(ctx context.Context, src *source, at field.Path, paths 
 	if len(src.mistakes) > 0 {
 		return nil
 	}
-	stage, err := offline.NewStage(ctx, opts, earlier)
+	fixture, err := offline.NewFixture(ctx, opts, earlier)
 	note(at, err)
-	return stage
+	return fixture
 }
 
-func (s *stages) assertion(b *definition.Blueprint, text string) (graph.Assertion, error) {
-	if s.asserters[b.Graph] == nil {
-		s.asserters[b.Graph] = b.Graph.Asserter(b.Release)
+func (s *stages) assertion(rgd *definition.Compiled, text string) (graph.Assertion, error) {
+	if s.asserters[rgd.Graph] == nil {
+		s.asserters[rgd.Graph] = rgd.Graph.Asserter(rgd.KroVersion)
 	}
-	return s.asserters[b.Graph](text)
+	return s.asserters[rgd.Graph](text)
 }

@@ -34,11 +34,11 @@ func (s *source) checkAbsences(kind *kinds.Kind, at, in field.Path, fields map[s
 }
 
 // checkSlips keeps a misspelt field from passing for the refusal that is wanted: its message has the field's name too.
-func (s *source) checkSlips(b *definition.Blueprint, at field.Path, instance map[string]any, refused string) {
+func (s *source) checkSlips(rgd *definition.Compiled, at field.Path, instance map[string]any, refused string) {
 	if refused == "" {
 		return
 	}
-	admitter, err := b.Admitter()
+	admitter, err := rgd.Admitter()
 	if err != nil { // then the case fails with that
 		return
 	}
@@ -50,10 +50,10 @@ func (s *source) checkSlips(b *definition.Blueprint, at field.Path, instance map
 }
 
 // checkUpgrade refuses a definition that replaces none and that none uses, as the step would test the old one.
-func (s *source) checkUpgrade(at field.Path, before, after *offline.Stage) {
+func (s *source) checkUpgrade(at field.Path, before, after *offline.Fixture) {
 	for _, added := range after.Graphs {
-		uses := func(b *definition.Blueprint) bool {
-			return slices.ContainsFunc(b.Graph.Nodes(), func(n *graph.Node) bool { return n.Kind.GVK.GroupKind() == added.GroupKind() })
+		uses := func(rgd *definition.Compiled) bool {
+			return slices.ContainsFunc(rgd.Graph.Nodes(), func(n *graph.Node) bool { return n.Kind.GVK.GroupKind() == added.GroupKind() })
 		}
 		if before.Graph(added.GroupKind()) == nil && !slices.ContainsFunc(after.Graphs, uses) {
 			s.refuse(at, "an upgrade keeps the name and the kind", "%s replaces no definition, and no node uses its kind", added.Name())

@@ -23,7 +23,7 @@ type causes struct {
 	// live is the instance in the cluster and baseline the cluster's graph, if
 	// that is another. Either may be nil.
 	live     *unstructured.Unstructured
-	baseline *definition.Blueprint
+	baseline *definition.Compiled
 	traces   assess.Traces
 	// hasDocuments says that the user has given some.
 	hasDocuments, withOrigins bool
@@ -38,18 +38,18 @@ type causes struct {
 }
 
 func (ip *instancePlanner) causes() *causes {
-	p, b := ip.planner, ip.instance.Blueprint
+	p, rgd := ip.planner, ip.instance.Compiled
 	baseline := p.baselines[ip.key.Kind]
 	return &causes{
 		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.subject.brings()) > 0, withOrigins: p.opts.Explain,
 		others: ip.causeInOthers(), changes: map[*assess.Child]*localChanges{},
-		traces: assess.Traces{Instance: ip.live, Blueprint: b, InForce: b.Definition.InCluster() && b.Definition.Differs == (baseline != nil)},
+		traces: assess.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Definition.Differs == (baseline != nil)},
 	}
 }
 
-// settle returns the input that was blamed or else another cause, which may be empty, and
+// finalCause returns the input that was blamed or else another cause, which may be empty, and
 // whether that is known to be at work without the documents too.
-func (c *causes) settle(input, otherwise api.Cause) (cause api.Cause, existing bool) {
+func (c *causes) finalCause(input, otherwise api.Cause) (cause api.Cause, existing bool) {
 	switch {
 	case input != "":
 		return input, false
@@ -68,7 +68,7 @@ func (c *causes) ofDelete(ctx context.Context, node string, key object.Key, held
 	if input == "" && !held.Holds() && c.lastPassStoppedShort() {
 		input = c.anyInput(ctx)
 	}
-	return c.settle(input, "")
+	return c.finalCause(input, "")
 }
 
 // lastPassStoppedShort reports whether something held that pass up. An earlier walk need not show
@@ -90,12 +90,12 @@ func (c *causes) ofKroAlone(ctx context.Context, node string, key object.Key, wa
 	if !wanted {
 		return c.ofDelete(ctx, node, key, assess.Hold{})
 	}
-	return c.settle(c.anyInput(ctx), "")
+	return c.finalCause(c.anyInput(ctx), "")
 }
 
 // ofNode tells why a node is broken, or cannot be rendered.
 func (c *causes) ofNode(ctx context.Context, node graph.NodeResult) (api.Cause, bool) {
-	return c.settle(c.blame(ctx, func(w *assess.Walk) bool {
+	return c.finalCause(c.blame(ctx, func(w *assess.Walk) bool {
 		earlier := w.Node(node.Node.ID)
 		return earlier == nil || earlier.State != node.State || !slices.Equal(earlier.Path[min(len(earlier.Path), nodeDepth):], node.Path[min(len(node.Path), nodeDepth):])
 	}), "")
@@ -117,13 +117,13 @@ func (c *causes) ofChild(ctx context.Context, child *assess.Child, entry api.Obj
 			}
 			return isNew(w) || !rendersAlike(w.Child(child.Key), child)
 		})
-		return c.settle(input, commonCause(entry.Changes))
+		return c.finalCause(input, commonCause(entry.Changes))
 	}
 	input := c.blame(ctx, isNew)
 	if input == "" && child.Action == assess.Create && c.traces.WasDeleted(child) {
 		return api.CauseDrift, false
 	}
-	return c.settle(input, "")
+	return c.finalCause(input, "")
 }
 
 // rendersAlike takes a value that is unknown in one for the same.
@@ -155,7 +155,7 @@ func (c *causes) explain(ctx context.Context, m mask.Mask, child *assess.Child, 
 	if input == "" && !shown.Unverified {
 		otherwise = c.traces.CauseOf(child, change)
 	}
-	shown.Cause, shown.Existing = c.settle(input, otherwise)
+	shown.Cause, shown.Existing = c.finalCause(input, otherwise)
 	if c.withOrigins {
 		shown.Origin = child.Explain(change, m)
 	}
@@ -179,7 +179,7 @@ func (c *causes) changesOf(child *assess.Child) *localChanges {
 
 // ofOutlook tells why something in an outlook is as it is, given a test for an earlier one that differs in that.
 func (c *causes) ofOutlook(ctx context.Context, differs func(*assess.Outlook) bool) (api.Cause, bool) {
-	return c.settle(c.blameEarlier(ctx, func(e *earlierWalk) bool {
+	return c.finalCause(c.blameEarlier(ctx, func(e *earlierWalk) bool {
 		if e.outlook == nil {
 			e.outlook = new(outlookOf(ctx, e.instance, earlierView))
 		}

@@ -19,19 +19,19 @@ import (
 // observe predicts a child, and shows dependents the prediction.
 func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.Observed {
 	ip.meetOthers(c)
-	ip.meetPast(c)
+	ip.compareWithPriorState(c)
 	observed := c.AsLive()
 	if c.Action.NeedsApply() {
 		predicted := ip.predict(ctx, c)
 		ip.mu.Lock()
 		ip.predictions[c] = predicted
 		ip.mu.Unlock()
-		observed = c.Imagine(graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open})
+		observed = c.MarkSimulated(graph.Observed{Object: predicted.after, Err: cmp.Or(predicted.refusal, predicted.failure), Forecast: true, Open: predicted.open})
 		if observed.Object["status"] == field.Unknown && !observed.Presumed {
 			c.JustApplied = withStatus(observed, predicted.firstStatus)
 		}
 	}
-	observed.Presumed = observed.Presumed && ip.sameInPast(c.Node().ID, "readyWhen")
+	observed.Presumed = observed.Presumed && ip.sameInPriorState(c.Node().ID, "readyWhen")
 	if observed.Err == nil {
 		observed = ip.lookInto(ctx, c, observed)
 	}

@@ -18,64 +18,64 @@ import (
 func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 	s := p.subject
 	var entries []api.ObjectPlan
-	for _, b := range s.chosen {
-		if runs, err := p.checkRuns(b); err != nil {
+	for _, rgd := range s.chosen {
+		if runs, err := p.checkRuns(rgd); err != nil {
 			return nil, err
 		} else if !runs {
 			continue // its CRD stays as it is
 		}
-		decision := b.DecideCRD(true)
+		decision := rgd.DecideCRD(true)
 		s.warn(decision.Warning)
-		if b.Placement.CRD == nil && b.Placement.Served {
-			p.server.noteUnchecked("the CRD %s may not be read, so changes to it are not shown", b.Definition.CRDName())
+		if rgd.CRDState.CRD == nil && rgd.CRDState.Served {
+			p.server.noteUnchecked("the CRD %s may not be read, so changes to it are not shown", rgd.Definition.CRDName())
 		}
-		if b.Definition.IsInactive() && !b.Definition.Differs {
-			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, and so may not do what is planned", b.Definition.OwnerName())
+		if rgd.Definition.IsInactive() && !rgd.Definition.Differs {
+			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, and so may not do what is planned", rgd.Definition.OwnerName())
 		}
-		if b.Definition.Differs && s.past == nil && p.opts.Revision == 0 {
-			s.warn(b.Definition.DraftWarning(true))
+		if rgd.Definition.Differs && s.prior == nil && p.opts.Revision == 0 {
+			s.warn(rgd.Definition.DraftWarning(true))
 		}
 		if decision.Action != "" || decision.Refusal != nil {
-			p.server.coming[b.GroupKind()] = true
-			entries = append(entries, p.planCRD(ctx, b, decision))
+			p.server.coming[rgd.GroupKind()] = true
+			entries = append(entries, p.planCRD(ctx, rgd, decision))
 		}
 	}
 	for _, why := range s.set.Shadowed() {
 		p.server.noteUnchecked("%s", why)
 	}
-	for _, b := range s.graphs {
-		for _, gvk := range b.Placement.Missing {
+	for _, rgd := range s.graphs {
+		for _, gvk := range rgd.CRDState.Missing {
 			p.server.coming[gvk.GroupKind()] = true
 		}
 	}
 	return entries, nil
 }
 
-func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision definition.CRDDecision) api.ObjectPlan {
-	changes := b.Placement.CRDChanges
-	baseline := p.baselines[b.GroupKind()]
-	m := assess.MaskOfCRD(mask.New(p.opts.ShowSecrets), b, baseline)
-	entry := api.ObjectPlan{Action: decision.Action, Object: b.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
+func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decision definition.CRDDecision) api.ObjectPlan {
+	changes := rgd.CRDState.CRDChanges
+	baseline := p.baselines[rgd.GroupKind()]
+	m := assess.MaskOfCRD(mask.New(p.opts.ShowSecrets), rgd, baseline)
+	entry := api.ObjectPlan{Action: decision.Action, Object: rgd.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
 	// One that kro has refused or not noticed stays due, whatever the next edit is.
 	due := map[string][]crd.Difference{}
 	if baseline != nil {
-		for _, d := range baseline.Placement.CRDChanges {
+		for _, d := range baseline.CRDState.CRDChanges {
 			due[d.Path] = append(due[d.Path], d)
 		}
 	}
 	wasDue := func(d crd.Difference) bool {
 		return slices.ContainsFunc(due[d.Path], func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
 	}
-	unedited := len(p.subject.brings()) > 0 && b.Definition.IsAsStored()
+	unedited := len(p.subject.brings()) > 0 && rgd.Definition.IsAsStored()
 	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
-	before, after := map[string]any(nil), crd.Encode(crd.InOrder(b.DesiredCRD()))
-	if live := b.Placement.CRD; live != nil {
-		stored := b.DesiredCRD()
+	before, after := map[string]any(nil), crd.Encode(crd.InOrder(rgd.DesiredCRD()))
+	if live := rgd.CRDState.CRD; live != nil {
+		stored := rgd.DesiredCRD()
 		stored.Spec.Versions, stored.Spec.Names = live.Spec.Versions, live.Spec.Names
-		before, entry.Invalidates = crd.Encode(crd.InOrder(stored)), p.invalidated(ctx, b, m)
+		before, entry.Invalidates = crd.Encode(crd.InOrder(stored)), p.invalidated(ctx, rgd, m)
 	}
 	entry.Before, entry.After = m.Documents(before, after)
-	secret := assess.SecretFields(b, baseline)
+	secret := assess.SecretFields(rgd, baseline)
 	for _, d := range changes {
 		change := api.Change{Path: d.Path, Aspect: d.Aspect, Live: d.Live, Desired: d.Desired, Breaking: d.Breaking, Cause: entry.Cause, Existing: unedited || wasDue(d)}
 		if d.Literal && secret.Overlaps(d.Field) {
@@ -86,16 +86,16 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 
 	refusal := decision.Refusal
 	if refusal == nil && p.server.unasked == "" {
-		if err := p.server.session.WriteCRD(ctx, b, m, true); isAdmissionRefusal(err) {
+		if err := p.server.session.WriteCRD(ctx, rgd, m, true); isAdmissionRefusal(err) {
 			refusal = err
 		} else if err != nil {
-			p.server.noteUnchecked("the server did not check the CRD %s: %s", b.Definition.CRDName(), m.Error(err))
+			p.server.noteUnchecked("the server did not check the CRD %s: %s", rgd.Definition.CRDName(), m.Error(err))
 		}
 	}
 	if refusal != nil {
 		entry.Action, entry.Message = api.ActionFail, m.Error(refusal)
-		p.refused[b.GroupKind()] = true
-	} else if b.Definition.Differs && b.Placement.CRD != nil && !b.KroNoticesCRD() {
+		p.refused[rgd.GroupKind()] = true
+	} else if rgd.Definition.Differs && rgd.CRDState.CRD != nil && !rgd.KroNoticesCRD() {
 		entry.Kro = &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change"}
 	}
 	return entry
@@ -103,20 +103,20 @@ func (p *planner) planCRD(ctx context.Context, b *definition.Blueprint, decision
 
 // invalidated lists the live instances that the new schema would refuse or cut.
 // A CRD concerns them all, not only those in scope.
-func (p *planner) invalidated(ctx context.Context, b *definition.Blueprint, m mask.Mask) []string {
-	if !b.Placement.Served {
+func (p *planner) invalidated(ctx context.Context, rgd *definition.Compiled, m mask.Mask) []string {
+	if !rgd.CRDState.Served {
 		return nil
 	}
-	instances, err := p.subject.allInstances(ctx, b.Definition)
+	instances, err := p.subject.allInstances(ctx, rgd.Definition)
 	if err != nil {
 		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", m.Error(err))
-		instances = p.subject.selected(b.Definition)
+		instances = p.subject.selected(rgd.Definition)
 	}
 	var invalidated []string
 	for _, instance := range instances {
-		dropped, violations := admit(b, instance.Object)
+		dropped, violations := admit(rgd, instance.Object)
 		if reasons := slices.Concat(dropped, violations); len(reasons) > 0 {
-			first := p.instanceMask(ctx, b, instance).Text(reasons[0])
+			first := p.instanceMask(ctx, rgd, instance).Text(reasons[0])
 			invalidated = append(invalidated, object.KeyOf(instance).String()+": "+phrase.AndMore(first, len(reasons)))
 		}
 	}
@@ -124,8 +124,8 @@ func (p *planner) invalidated(ctx context.Context, b *definition.Blueprint, m ma
 }
 
 // admit words what a graph's generated CRD would cut from an instance, and what it would refuse.
-func admit(b *definition.Blueprint, instance map[string]any) (dropped, violations []string) {
-	admitter, err := b.Admitter()
+func admit(rgd *definition.Compiled, instance map[string]any) (dropped, violations []string) {
+	admitter, err := rgd.Admitter()
 	if err != nil {
 		return nil, nil
 	}
@@ -134,7 +134,7 @@ func admit(b *definition.Blueprint, instance map[string]any) (dropped, violation
 		dropped = append(dropped, path+" would be dropped")
 	}
 	for _, violation := range admitter.Validate(normalized, nil) {
-		violations = append(violations, b.Describe(violation))
+		violations = append(violations, rgd.Describe(violation))
 	}
 	return dropped, violations
 }

@@ -18,8 +18,8 @@ import (
 
 // planDocument returns an instance as its document would leave it, and the entry
 // for that, which is nil if nothing changes.
-func (p *planner) planDocument(ctx context.Context, b *definition.Blueprint, document, live *unstructured.Unstructured) (*unstructured.Unstructured, *api.ObjectPlan) {
-	applier, desired, instance := assess.DocumentApplier(b), object.Authored(document), assess.ForecastInstance(b, document, live)
+func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, document, live *unstructured.Unstructured) (*unstructured.Unstructured, *api.ObjectPlan) {
+	applier, desired, instance := assess.DocumentApplier(rgd), object.Authored(document), assess.ForecastInstance(rgd, document, live)
 	entry := &api.ObjectPlan{Action: api.ActionCreate, Object: object.Ref(document), Cause: api.CauseInstance}
 	var changes []delta.Change
 	if live != nil {
@@ -29,7 +29,7 @@ func (p *planner) planDocument(ctx context.Context, b *definition.Blueprint, doc
 		}
 	}
 
-	m := p.instanceMask(ctx, b, instance, live)
+	m := p.instanceMask(ctx, rgd, instance, live)
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer releaseWarnings(m.Text)
 	applied, err := p.server.apply(ctx, applier, desired, false)

@@ -49,18 +49,18 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 		return c.earlier
 	}
 	c.walked = true
-	add := func(input api.Cause, b *definition.Blueprint) {
-		instance := c.liveUnder(b)
+	add := func(input api.Cause, rgd *definition.Compiled) {
+		instance := c.liveUnder(rgd)
 		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, earlierView)})
 	}
 	if object.InstanceChange(c.live, c.instance.Object) != "" {
-		add(api.CauseInstance, c.instance.Blueprint)
+		add(api.CauseInstance, c.instance.Compiled)
 	}
 	if c.baseline != nil {
 		add(api.CauseDefinition, c.baseline)
 	}
 	if c.others != "" && c.earlier == nil { // no earlier walk sees the other plans
-		add(c.others, c.instance.Blueprint)
+		add(c.others, c.instance.Compiled)
 	}
 	return c.earlier
 }
@@ -68,9 +68,9 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 // earlierView looks ahead as a plan does, without the server.
 var earlierView = assess.View{Observe: assess.AsForecast, Speculate: true, Absence: assess.Cached}
 
-func (c *causes) liveUnder(b *definition.Blueprint) assess.Instance {
+func (c *causes) liveUnder(rgd *definition.Compiled) assess.Instance {
 	earlier := c.instance
-	earlier.Blueprint, earlier.Object, earlier.Invented = b.Like(c.instance.Blueprint), c.live, earlier.Imagined
+	earlier.Compiled, earlier.Object, earlier.Invented = rgd.Like(c.instance.Compiled), c.live, earlier.Imagined
 	return earlier
 }
 
@@ -91,7 +91,7 @@ func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bo
 
 // liveVerdict is that of the objects as they are, under the definition in force.
 func (c *causes) liveVerdict(ctx context.Context) api.State {
-	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Blueprint)), assess.View{Absence: assess.Cached}).Verdict, api.StateWaiting)
+	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Compiled)), assess.View{Absence: assess.Cached}).Verdict, api.StateWaiting)
 }
 
 func outlookOf(ctx context.Context, instance assess.Instance, view assess.View) assess.Outlook {

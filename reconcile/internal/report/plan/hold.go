@@ -12,7 +12,7 @@ const runsAnyway = "kro refuses the change to the CRD, yet runs the new template
 
 // holdAll holds back the whole plan, which was made as if nothing did, for a suspension or a refused CRD.
 func (ip *instancePlanner) holdAll(phase assess.Phase) {
-	switch b := ip.instance.Blueprint; {
+	switch rgd := ip.instance.Compiled; {
 	case phase == assess.Converging && applyset.Suspended(ip.instance.Object):
 		ip.plan.Message = "suspended: nothing changes until " + assess.Suspension.Until
 		if ip.plan.Borrowed = assess.Borrowed(ip.instance.Object); ip.plan.Borrowed != nil {
@@ -20,7 +20,7 @@ func (ip *instancePlanner) holdAll(phase assess.Phase) {
 		}
 		ip.hold(assess.Suspension, false)
 	case ip.planner.refused[ip.key.Kind]:
-		ip.hold(assess.Hold{By: "schema", Until: "the CRD " + b.Definition.CRDName() + " can be updated"}, ip.crdRefused)
+		ip.hold(assess.Hold{By: "schema", Until: "the CRD " + rgd.Definition.CRDName() + " can be updated"}, ip.crdRefused)
 	}
 }
 

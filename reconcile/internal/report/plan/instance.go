@@ -51,20 +51,20 @@ type instancePlanner struct {
 	renewed once.Set[string]
 }
 
-func (p *planner) newInstancePlanner(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
-	var running *definition.Blueprint
-	if p.refused[b.GroupKind()] {
-		running = b.OnStoredCRD()
+func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
+	var running *definition.Compiled
+	if p.refused[rgd.GroupKind()] {
+		running = rgd.OnStoredCRD()
 	}
 	ip := &instancePlanner{
-		planner: p, key: object.KeyOf(instance), instance: p.subject.ready(ctx, cmp.Or(running, b), instance), live: live,
+		planner: p, key: object.KeyOf(instance), instance: p.subject.ready(ctx, cmp.Or(running, rgd), instance), live: live,
 		crdRefused: running != nil, others: &consultation{effects: others},
 		effects: map[object.Key]effect{}, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
 	}
-	p.assumed.Add(assumption{b.GroupKind(), ip.instance.Blueprint.Release})
-	ip.instance.AssumeCRDs, ip.instance.Resumed = p.subject.set.Unobtainable(b) == "", true
+	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
+	ip.instance.AssumeCRDs, ip.instance.Resumed = p.subject.set.Unobtainable(rgd) == "", true
 	ip.instance.Invented = live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object))
-	ip.plan = api.InstancePlan{Graph: b.Name(), Kind: b.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Blueprint.Release.Name, Objects: []api.ObjectPlan{}}
+	ip.plan = api.InstancePlan{Graph: rgd.Name(), Kind: rgd.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Compiled.KroVersion.Name, Objects: []api.ObjectPlan{}}
 	return ip
 }
 
@@ -102,8 +102,8 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	if a.Phase == assess.Converging {
 		ip.addStatus(ctx, a, removing, why)
 	}
-	if ip.instance.Blueprint.Definition.MayBeKros(ip.instance.OwnerLabels()) && !ip.instance.Hold.Holds() {
-		ip.addDepartures(ctx, a, a.Departures(ctx, removal), why)
+	if ip.instance.Compiled.Definition.MayBeKros(ip.instance.OwnerLabels()) && !ip.instance.Hold.Holds() {
+		ip.addDivergences(ctx, a, a.Divergences(ctx, removal), why)
 	}
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)
@@ -113,12 +113,12 @@ func (ip *instancePlanner) run(ctx context.Context) {
 
 // whyUnplanned is empty unless nothing can be told of the instance.
 func (ip *instancePlanner) whyUnplanned(phase assess.Phase) string {
-	b := ip.instance.Blueprint
-	switch newer := b.NewerFor(ip.instance.Object); {
+	rgd := ip.instance.Compiled
+	switch newer := rgd.NewerFor(ip.instance.Object); {
 	case phase == assess.Finalized:
 		return ""
-	case newer == "" && b.Graph == nil:
-		return b.WhyNotRunnable()
+	case newer == "" && rgd.Graph == nil:
+		return rgd.WhyNotRunnable()
 	default:
 		return newer
 	}

@@ -18,18 +18,18 @@ import (
 // planDefinitions says of each edited RGD what the kro that serves it would refuse, fail on or need.
 func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan) {
 	for _, d := range p.subject.set.Given() {
-		b := p.subject.graphs[d.GroupKind()]
-		if b == nil || b.Graph == nil {
+		rgd := p.subject.graphs[d.GroupKind()]
+		if rgd == nil || rgd.Graph == nil {
 			continue
 		}
-		isEdit := b.IsDraft() || slices.ContainsFunc(p.subject.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
+		isEdit := rgd.IsDraft() || slices.ContainsFunc(p.subject.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
 		if isEdit || d.IsInactive() {
-			for _, need := range b.Gates() {
-				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", b.Name(), need)
+			for _, need := range rgd.Gates() {
+				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
 			}
 		}
 		var refused, failing []string
-		for _, serving := range p.asServed(ctx, b) {
+		for _, serving := range p.asServed(ctx, rgd) {
 			r, f := serving.Refusals(isEdit)
 			refused, failing = append(refused, r...), append(failing, f...)
 		}
@@ -48,22 +48,22 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 }
 
 // asServed returns an edited graph for each release that serves its planned instances, or else would serve a new one.
-func (p *planner) asServed(ctx context.Context, b *definition.Blueprint) (serving []*definition.Blueprint) {
-	for _, release := range p.releasesOf(func(kind schema.GroupKind) bool { return kind == b.GroupKind() }) {
-		serving = append(serving, b.As(release))
+func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (serving []*definition.Compiled) {
+	for _, kro := range p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() }) {
+		serving = append(serving, rgd.As(kro))
 	}
 	switch {
 	case serving != nil:
 		return serving
-	case b.Definition.Differs && p.subject.session != nil:
-		b = b.ForNew(ctx, p.subject.session.Catalog, p.opts.Namespace)
+	case rgd.Definition.Differs && p.subject.session != nil:
+		rgd = rgd.ForNew(ctx, p.subject.session.Catalog, p.opts.Namespace)
 	}
-	return []*definition.Blueprint{b}
+	return []*definition.Compiled{rgd}
 }
 
-// addDepartures adds what kro would do to each object's entry, or as an entry of its own.
-func (ip *instancePlanner) addDepartures(ctx context.Context, a *assess.Assessment, departures map[object.Key]assess.Departure, why *causes) {
-	if len(departures) == 0 {
+// addDivergences adds what kro would do to each object's entry, or as an entry of its own.
+func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessment, divergences map[object.Key]assess.Divergence, why *causes) {
+	if len(divergences) == 0 {
 		return
 	}
 	entries := map[api.ObjectRef]*api.ObjectPlan{}
@@ -73,8 +73,8 @@ func (ip *instancePlanner) addDepartures(ctx context.Context, a *assess.Assessme
 		}
 	}
 	var added []api.ObjectPlan
-	for _, key := range object.SortedKeys(departures) {
-		d := departures[key]
+	for _, key := range object.SortedKeys(divergences) {
+		d := divergences[key]
 		entry := entries[d.Object]
 		if entry == nil {
 			added = append(added, api.ObjectPlan{Node: d.Node, Object: d.Object})
@@ -92,7 +92,7 @@ func (ip *instancePlanner) addDepartures(ctx context.Context, a *assess.Assessme
 }
 
 // waitForKrosDelete makes a ready instance wait where kro deletes what it needs.
-func (ip *instancePlanner) waitForKrosDelete(d assess.Departure, entry *api.ObjectPlan) {
+func (ip *instancePlanner) waitForKrosDelete(d assess.Divergence, entry *api.ObjectPlan) {
 	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: assess.StoredVerdict(ip.live)})
 	if status.From == api.StateReady && !status.TurnsUnready() {
 		status.To, status.Message = api.StateWaiting, "kro would delete "+d.Object.String()+", which a reference then misses"

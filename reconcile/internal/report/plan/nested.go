@@ -18,11 +18,11 @@ import (
 // lookInto plans a child that is an instance of another graph, and gives it the
 // status that it would come to have.
 func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observed graph.Observed) graph.Observed {
-	b := ip.innerGraph(c.Key.Kind, c.Live != nil)
-	if b == nil || b.Newer() == "" && (b.Graph == nil || ip.planner.subject.set.Unobtainable(b) != "") {
+	rgd := ip.innerGraph(c.Key.Kind, c.Live != nil)
+	if rgd == nil || rgd.Newer() == "" && (rgd.Graph == nil || ip.planner.subject.set.Unobtainable(rgd) != "") {
 		return observed
 	}
-	inner := ip.nest(ctx, b, object.Wrap(observed.Object), c.Live)
+	inner := ip.nest(ctx, rgd, object.Wrap(observed.Object), c.Live)
 	inner.run(ctx)
 	ip.mu.Lock()
 	ip.nested[c] = inner
@@ -44,9 +44,9 @@ func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observ
 }
 
 // innerGraph returns nil unless objects of that kind are instances to look into.
-func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *definition.Blueprint {
-	if b := ip.planner.subject.graphs[kind]; b != nil && ip.descent.Enters(ip.depth, exists) {
-		return b
+func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *definition.Compiled {
+	if rgd := ip.planner.subject.graphs[kind]; rgd != nil && ip.descent.Enters(ip.depth, exists) {
+		return rgd
 	}
 	return nil
 }
@@ -60,13 +60,13 @@ func (ip *instancePlanner) parallel() int {
 }
 
 func (ip *instancePlanner) nests() bool {
-	return slices.ContainsFunc(ip.instance.Blueprint.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool {
+	return slices.ContainsFunc(ip.instance.Compiled.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool {
 		return ip.planner.subject.graphs[gvk.GroupKind()] != nil
 	})
 }
 
-func (ip *instancePlanner) nest(ctx context.Context, b *definition.Blueprint, instance, live *unstructured.Unstructured) *instancePlanner {
-	inner := ip.planner.newInstancePlanner(ctx, b, instance, live, ip.others.effects)
+func (ip *instancePlanner) nest(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured) *instancePlanner {
+	inner := ip.planner.newInstancePlanner(ctx, rgd, instance, live, ip.others.effects)
 	inner.descent, inner.depth, inner.plan.Parent = ip.descent, ip.depth+1, ip.key.Kind.Kind+"/"+ip.key.String()
 	return inner
 }

@@ -47,16 +47,16 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 
 // BuildFrom is Build against what some earlier documents would have left in a cluster. It sends no request.
 func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
-	past, err := offline.Imagine(ctx, earlier, opts.Options)
+	prior, err := offline.SimulatePrior(ctx, earlier, opts.Options)
 	if err != nil {
 		return nil, err
 	}
 	server := &server{coming: map[schema.GroupKind]bool{}}
 	server.unasked = "no cluster was asked: only a server can check validation, immutable fields, admission, readiness, drift and the live instances"
-	for _, gap := range append(past.Gaps, server.unasked) {
+	for _, gap := range append(prior.Gaps, server.unasked) {
 		server.noteUnchecked("%s", gap)
 	}
-	return newPlanner(ctx, subjectInPast(past, opts), opts, server).build(ctx)
+	return newPlanner(ctx, subjectInPriorState(prior, opts), opts, server).build(ctx)
 }
 
 // A planner holds what the plans of all instances share.
@@ -65,7 +65,7 @@ type planner struct {
 	opts    api.DiffOptions
 	server  *server
 	// baselines holds the cluster's graph for each kind whose file differs from it.
-	baselines map[schema.GroupKind]*definition.Blueprint
+	baselines map[schema.GroupKind]*definition.Compiled
 	// refused holds the graphs that a run would not roll out.
 	refused map[schema.GroupKind]bool
 	// trouble is the first graph that cannot be planned in full.
@@ -76,8 +76,8 @@ type planner struct {
 }
 
 type assumption struct {
-	kind    schema.GroupKind
-	release *dialect.Dialect
+	kind       schema.GroupKind
+	kroVersion *dialect.Dialect
 }
 
 func newPlanner(ctx context.Context, s *subject, opts api.DiffOptions, server *server) *planner {
@@ -94,8 +94,8 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	}
 
 	plan := &api.Plan{Scope: s.set.Selection.Scope(len(s.keys)), Instances: []api.InstancePlan{}}
-	for _, b := range s.chosen {
-		plan.Graphs = append(plan.Graphs, b.Name())
+	for _, rgd := range s.chosen {
+		plan.Graphs = append(plan.Graphs, rgd.Name())
 	}
 	var err error
 	if plan.CRDs, err = p.planCRDs(ctx); err != nil {
@@ -117,7 +117,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	narrow(plan, p.opts.Causes, s.brings())
 	plan.Instances = slices.DeleteFunc(plan.Instances, func(i api.InstancePlan) bool { return len(i.Entries()) == 0 && i.Status == nil && i.Message == "" })
 	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
-	plan.KroVersions = dialect.Names(p.releasesOf(func(schema.GroupKind) bool { return true })...)
+	plan.KroVersions = dialect.Names(p.kroVersionsOf(func(schema.GroupKind) bool { return true })...)
 	othersPlanned := slices.ContainsFunc(s.keys, func(key object.Key) bool { return s.graphs[key.Kind].Runnable() })
 	if p.trouble != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
 		return nil, p.trouble
@@ -125,11 +125,11 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	return plan, cmp.Or(ctx.Err(), p.trouble)
 }
 
-// releasesOf returns those that were assumed for some kinds, the oldest first.
-func (p *planner) releasesOf(among func(schema.GroupKind) bool) []*dialect.Dialect {
+// kroVersionsOf returns those that were assumed for some kinds, the oldest first.
+func (p *planner) kroVersionsOf(among func(schema.GroupKind) bool) []*dialect.Dialect {
 	assumed := p.assumed.Keys()
-	return slices.DeleteFunc(slices.Clone(dialect.All), func(release *dialect.Dialect) bool {
-		return !slices.ContainsFunc(assumed, func(a assumption) bool { return a.release == release && among(a.kind) })
+	return slices.DeleteFunc(slices.Clone(dialect.All), func(kro *dialect.Dialect) bool {
+		return !slices.ContainsFunc(assumed, func(a assumption) bool { return a.kroVersion == kro && among(a.kind) })
 	})
 }
 
@@ -191,19 +191,19 @@ func topLevel(planned map[object.Key]*instancePlanner) []*instancePlanner {
 }
 
 func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *instancePlanner {
-	b, live := p.subject.graphs[key.Kind], p.subject.live[key]
+	rgd, live := p.subject.graphs[key.Kind], p.subject.live[key]
 	instance := live
 	var self *api.ObjectPlan
-	if doc, given := p.subject.documents[key]; given && b.Graph == nil {
+	if doc, given := p.subject.documents[key]; given && rgd.Graph == nil {
 		instance = cmp.Or(live, doc.Object)
 	} else if given {
-		instance, self = p.planDocument(ctx, b, doc.Object, live)
+		instance, self = p.planDocument(ctx, rgd, doc.Object, live)
 	}
 	run := func(shallow bool) *instancePlanner {
 		if shallow {
 			p.server.noteUnchecked("%s", offline.ShallowNote(key))
 		}
-		ip := p.newInstancePlanner(ctx, b, instance, live, others)
+		ip := p.newInstancePlanner(ctx, rgd, instance, live, others)
 		ip.descent = &offline.Descent{Shallow: shallow}
 		if self != nil {
 			ip.plan.Self = new(*self) // a run adds to it
@@ -214,7 +214,7 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 		ip.run(ctx)
 		return ip
 	}
-	ip := run(p.subject.past != nil && p.subject.past.Shallow[key])
+	ip := run(p.subject.prior != nil && p.subject.prior.Shallow[key])
 	if ip.descent.Overran() {
 		return run(true)
 	}

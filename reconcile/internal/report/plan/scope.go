@@ -18,8 +18,8 @@ import (
 // countLeftOut counts the live instances that a given definition governs and the plan does not cover.
 func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered map[object.Key]bool) {
 	s := p.subject
-	if s.past != nil {
-		scope.Uncounted = s.past.Untried
+	if s.prior != nil {
+		scope.Uncounted = s.prior.Untried
 		return
 	}
 	var leftOut []*unstructured.Unstructured
@@ -45,28 +45,28 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 func overlooksBroken(opts api.DiffOptions) bool { return opts.AllGraphs || len(opts.Causes) > 0 }
 
 // checkRuns notes why a chosen graph cannot be planned in full, if so. It returns an error if that ends the command.
-func (p *planner) checkRuns(b *definition.Blueprint) (runs bool, err error) {
+func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 	var trouble error
-	switch lacking := p.subject.set.Unobtainable(b); {
-	case b.Newer() != "":
-		trouble = errors.New("could not tell: " + b.Newer())
-		p.server.noteUnchecked("%s", b.Newer())
+	switch lacking := p.subject.set.Unobtainable(rgd); {
+	case rgd.Newer() != "":
+		trouble = errors.New("could not tell: " + rgd.Newer())
+		p.server.noteUnchecked("%s", rgd.Newer())
 	case lacking != "":
-		trouble = errors.New(b.Name() + " cannot run: " + lacking)
-	case b.Graph == nil:
-		trouble = errors.New(b.Name() + " cannot run: " + b.WhyNotRunnable())
+		trouble = errors.New(rgd.Name() + " cannot run: " + lacking)
+	case rgd.Graph == nil:
+		trouble = errors.New(rgd.Name() + " cannot run: " + rgd.WhyNotRunnable())
 	default:
 		return true, nil
 	}
 
-	bystander := overlooksBroken(p.opts) && b.Definition.IsAsStored()
-	if bystander && b.Newer() == "" {
+	bystander := overlooksBroken(p.opts) && rgd.Definition.IsAsStored()
+	if bystander && rgd.Newer() == "" {
 		p.server.noteUnchecked("%v", trouble)
 	}
-	if !bystander || slices.ContainsFunc(p.subject.keys, func(key object.Key) bool { return key.Kind == b.GroupKind() }) {
+	if !bystander || slices.ContainsFunc(p.subject.keys, func(key object.Key) bool { return key.Kind == rgd.GroupKind() }) {
 		p.trouble = cmp.Or(p.trouble, trouble)
 	}
-	if !bystander && b.Newer() == "" && !b.Servable() {
+	if !bystander && rgd.Newer() == "" && !rgd.Servable() {
 		return false, p.trouble
 	}
 	return false, nil

@@ -54,7 +54,7 @@ func (ip *instancePlanner) causeOfVerdict(ctx context.Context, why *causes) (api
 	if ip.outlook.Verdict != api.StateFailed || len(failures) == 0 {
 		cause, existing := why.ofOutlook(ctx, func(earlier *assess.Outlook) bool { return earlier.Verdict != ip.outlook.Verdict })
 		if cause == "" && why.lastPassStoppedShort() {
-			return why.settle(why.anyInput(ctx), "")
+			return why.finalCause(why.anyInput(ctx), "")
 		}
 		return cause, existing
 	}
@@ -68,7 +68,7 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *assess.Assessme
 	if planned == nil {
 		return nil
 	}
-	changes := slices.Concat(fieldChanges(stored, planned), ip.renewedInStatus(stored, planned), conditionChanges(stored, planned, ip.instance.Blueprint.Graph.HasConditions()))
+	changes := slices.Concat(fieldChanges(stored, planned), ip.renewedInStatus(stored, planned), conditionChanges(stored, planned, ip.instance.Compiled.Graph.HasConditions()))
 	if len(changes) == 0 {
 		return nil
 	}

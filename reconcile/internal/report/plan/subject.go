@@ -21,15 +21,15 @@ import (
 // A subject is the graphs and instances that a plan is about. Exactly one of session and past is set.
 type subject struct {
 	session *cluster.Session
-	past    *offline.Past
+	prior   *offline.PriorState
 
 	// These are as in [cluster.Fleet].
 	set    *definition.Set
-	chosen []*definition.Blueprint
-	graphs map[schema.GroupKind]*definition.Blueprint
+	chosen []*definition.Compiled
+	graphs map[schema.GroupKind]*definition.Compiled
 	keys   []object.Key
 	live   map[object.Key]*unstructured.Unstructured
-	ready  func(context.Context, *definition.Blueprint, *unstructured.Unstructured) assess.Instance
+	ready  func(context.Context, *definition.Compiled, *unstructured.Unstructured) assess.Instance
 	// documents holds the instances that are to be applied.
 	documents map[object.Key]api.Document
 	// share bounds the children of one instance that are looked at side by side.
@@ -66,10 +66,10 @@ func subjectInCluster(ctx context.Context, session *cluster.Session, opts api.Di
 	}, nil
 }
 
-func subjectInPast(past *offline.Past, opts api.DiffOptions) *subject {
+func subjectInPriorState(prior *offline.PriorState, opts api.DiffOptions) *subject {
 	return &subject{
-		past: past, set: past.Set, chosen: past.Chosen, graphs: past.Graphs, keys: past.Keys, live: past.Live, ready: past.Instance,
-		documents: past.Documents,
+		prior: prior, set: prior.Set, chosen: prior.Chosen, graphs: prior.Graphs, keys: prior.Keys, live: prior.Live, ready: prior.Instance,
+		documents: prior.Documents,
 		warn: func(warnings ...string) {
 			for _, warning := range warnings {
 				if warning != "" && opts.Warn != nil {
@@ -104,14 +104,14 @@ func (s *subject) selected(d *definition.Definition) (instances []*unstructured.
 // partlySelected returns the given definitions that may have live instances out of scope.
 func (s *subject) partlySelected() []*definition.Definition {
 	return slices.DeleteFunc(slices.Clone(s.set.Given()), func(d *definition.Definition) bool {
-		b := s.graphs[d.GroupKind()]
-		return s.past != nil || s.set.Selection.CoversAll(d) && b.Placement.Served || b != nil && !b.Placement.Served && b.Placement.OtherPlural == ""
+		rgd := s.graphs[d.GroupKind()]
+		return s.prior != nil || s.set.Selection.CoversAll(d) && rgd.CRDState.Served || rgd != nil && !rgd.CRDState.Served && rgd.CRDState.OtherPlural == ""
 	})
 }
 
 // allInstances returns a graph's live instances, in scope or not. It asks the server at most once.
 func (s *subject) allInstances(ctx context.Context, d *definition.Definition) ([]*unstructured.Unstructured, error) {
-	if b := s.graphs[d.GroupKind()]; s.past != nil || s.set.Selection.CoversAll(d) && b.Placement.Served {
+	if rgd := s.graphs[d.GroupKind()]; s.prior != nil || s.set.Selection.CoversAll(d) && rgd.CRDState.Served {
 		return s.selected(d), nil
 	}
 	l, _ := s.lists.Get(d.GroupKind(), func() (l listing, _ error) {
@@ -123,8 +123,8 @@ func (s *subject) allInstances(ctx context.Context, d *definition.Definition) ([
 
 func (s *subject) list(ctx context.Context, d *definition.Definition, namespace string) ([]*unstructured.Unstructured, error) {
 	kind := d.InstanceKind()
-	if b := s.graphs[d.GroupKind()]; b != nil && b.Placement.OtherPlural != "" {
-		kind.Plural = b.Placement.OtherPlural
+	if rgd := s.graphs[d.GroupKind()]; rgd != nil && rgd.CRDState.OtherPlural != "" {
+		kind.Plural = rgd.CRDState.OtherPlural
 	}
 	instances, err := s.session.Client.List(ctx, cluster.At(kind, object.Key{Namespace: namespace}), "")
 	if errors.Is(err, fault.ErrUnserved) {

@@ -31,16 +31,16 @@ func (l *look) entry(live *unstructured.Unstructured, state api.State) api.Objec
 
 // stepOf returns how far above the object that was asked for another one is, or -1.
 func (l *look) stepOf(live *unstructured.Unstructured) int {
-	if l.lineage == nil {
+	if l.ownerChain == nil {
 		return -1
 	}
-	return slices.IndexFunc(l.lineage.Objects, func(step *unstructured.Unstructured) bool { return object.KeyOf(step) == object.KeyOf(live) })
+	return slices.IndexFunc(l.ownerChain.Objects, func(step *unstructured.Unstructured) bool { return object.KeyOf(step) == object.KeyOf(live) })
 }
 
 // nextOnWay returns what follows an object on the way down, or nil.
 func (l *look) nextOnWay(live *unstructured.Unstructured) *unstructured.Unstructured {
 	if step := l.stepOf(live); step > 0 {
-		return l.lineage.Objects[step-1]
+		return l.ownerChain.Objects[step-1]
 	}
 	return nil
 }
@@ -64,13 +64,13 @@ func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *un
 		entry.Why = slices.Insert(entry.Why, 0, "not looked into: it is an instance of the graph "+inner+", which is not at hand")
 		return
 	}
-	ailment := object.AilmentOf(live)
-	b.signs.ailments[entry.Object] = ailment
-	if object.KeyOf(live).Kind == object.PodKind && ailment.Text != "" && (unready || entry.Marked) {
-		entry.Why = append(entry.Why, b.quoting(ailment.Text, ailment.Message))
+	unhealthy := object.UnhealthyOf(live)
+	b.evidence.unhealthy[entry.Object] = unhealthy
+	if object.KeyOf(live).Kind == object.PodKind && unhealthy.Text != "" && (unready || entry.Marked) {
+		entry.Why = append(entry.Why, b.quoting(unhealthy.Text, unhealthy.Message))
 	}
 	if b.look.below != nil {
-		b.addOwned(ctx, entry, live, unready || entry.Marked && ailment.Text != "", 0)
+		b.addOwned(ctx, entry, live, unready || entry.Marked && unhealthy.Text != "", 0)
 	}
 }
 
@@ -78,12 +78,12 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 	var owned []alike
 	next := b.look.nextOnWay(live)
 	if next != nil {
-		owned = append(owned, alike{first: next, ailment: object.AilmentOf(next)})
+		owned = append(owned, alike{first: next, unhealthy: object.UnhealthyOf(next)})
 	}
 	if unready && depth < ownedDepth {
 		for _, o := range b.look.below.Owned(ctx, live) {
-			if ailment := object.AilmentOf(o); ailment.Text != "" && (next == nil || o.GetUID() != next.GetUID()) {
-				owned = addAlike(owned, o, ailment)
+			if unhealthy := object.UnhealthyOf(o); unhealthy.Text != "" && (next == nil || o.GetUID() != next.GetUID()) {
+				owned = addAlike(owned, o, unhealthy)
 			}
 		}
 	}
@@ -93,14 +93,14 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 		}
 	}
 	for _, group := range owned[:min(len(owned), ownedShown)] {
-		ailment := group.ailment
+		unhealthy := group.unhealthy
 		below := b.look.entry(group.first, api.StateReady)
-		if ailment.Text != "" {
-			below.Why = append(below.Why, b.quoting(ailment.Text, ailment.Message))
-			below.State = worse(below.State, stateOf(ailment))
+		if unhealthy.Text != "" {
+			below.Why = append(below.Why, b.quoting(unhealthy.Text, unhealthy.Message))
+			below.State = worse(below.State, stateOf(unhealthy))
 		}
-		below.Alike, b.signs.ailments[below.Object] = group.others, ailment
-		b.addOwned(ctx, &below, group.first, ailment.Text != "", depth+1)
+		below.Alike, b.evidence.unhealthy[below.Object] = group.others, unhealthy
+		b.addOwned(ctx, &below, group.first, unhealthy.Text != "", depth+1)
 		entry.Owned = append(entry.Owned, below)
 	}
 }
@@ -110,8 +110,8 @@ func (b *builder) quoting(words, message string) string {
 	return strings.TrimSuffix(b.assessment.Mask.Text(words)+": "+b.assessment.Quote(message), ": ")
 }
 
-func stateOf(ailment object.Ailment) api.State {
-	if ailment.Failed {
+func stateOf(unhealthy object.Unhealthy) api.State {
+	if unhealthy.Failed {
 		return api.StateFailed
 	}
 	return api.StateWaiting
@@ -119,22 +119,22 @@ func stateOf(ailment object.Ailment) api.State {
 
 // alike is an owned object, and a count of the others that are unwell in the same way.
 type alike struct {
-	first   *unstructured.Unstructured
-	ailment object.Ailment
-	others  int
+	first     *unstructured.Unstructured
+	unhealthy object.Unhealthy
+	others    int
 }
 
 // addAlike counts a Pod with its like. Other kinds differ in what they own, and so stand
 // alone. The first group stays first, and what will pass comes last.
-func addAlike(groups []alike, live *unstructured.Unstructured, ailment object.Ailment) []alike {
-	at := slices.IndexFunc(groups, func(g alike) bool { return g.ailment.Reason == ailment.Reason })
+func addAlike(groups []alike, live *unstructured.Unstructured, unhealthy object.Unhealthy) []alike {
+	at := slices.IndexFunc(groups, func(g alike) bool { return g.unhealthy.Reason == unhealthy.Reason })
 	if at >= 0 && object.KeyOf(live).Kind == object.PodKind && groups[at].first.GetKind() == live.GetKind() {
 		groups[at].others++
 		return groups
 	}
 	at = len(groups)
-	for !ailment.Passing && at > 1 && groups[at-1].ailment.Passing {
+	for !unhealthy.Passing && at > 1 && groups[at-1].unhealthy.Passing {
 		at--
 	}
-	return slices.Insert(groups, at, alike{first: live, ailment: ailment})
+	return slices.Insert(groups, at, alike{first: live, unhealthy: unhealthy})
 }

@@ -36,7 +36,7 @@ func mostTelling(causes []cause) cause {
 }
 
 // causeOf picks the root cause of an instance's state. Nodes are in dependency order, so the first is at the root.
-func (s *signs) causeOf(t api.InstanceTree) cause {
+func (s *evidence) causeOf(t api.InstanceTree) cause {
 	var causes []cause
 	for _, node := range t.Nodes {
 		isAtFault := node.State == t.State || t.State == api.StateWaiting && node.State == api.StateDeleting
@@ -68,12 +68,12 @@ func hasObjects(t api.InstanceTree) bool {
 }
 
 // causeIn goes as deep below an object as there is something to tell.
-func (s *signs) causeIn(o api.ObjectTree) cause {
+func (s *evidence) causeIn(o api.ObjectTree) cause {
 	if o.Nested != nil && o.Nested.State == o.State && o.Deleted.IsZero() {
 		return s.causeOf(*o.Nested).under(o.Object.String(), o.Object.Kind)
 	}
-	ailment := s.ailments[o.Object]
-	own := cause{since: cmp.Or(o.Deleted, ailment.Since), telling: ailment.Text != "" && !ailment.Passing}
+	unhealthy := s.unhealthy[o.Object]
+	own := cause{since: cmp.Or(o.Deleted, unhealthy.Since), telling: unhealthy.Text != "" && !unhealthy.Passing}
 	switch {
 	case len(o.Why) > 0:
 		own.text = o.Why[len(o.Why)-1]
@@ -82,7 +82,7 @@ func (s *signs) causeIn(o api.ObjectTree) cause {
 	}
 	own.likeness = own.text
 	if own.telling {
-		own.likeness = ailment.Reason
+		own.likeness = unhealthy.Reason
 	} else if o.Warning != nil {
 		own.text, own.likeness, own.telling = own.text+"; "+o.Warning.Reason+": "+o.Warning.Message, o.Warning.Reason, true
 	}

@@ -11,7 +11,7 @@ import (
 
 // fields lists what the graph declares of an object, also behind a node that is not ready.
 func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Field) {
-	if b.instance.Blueprint.Graph == nil {
+	if b.instance.Compiled.Graph == nil {
 		return nil
 	}
 	if b.ahead == nil {

@@ -21,7 +21,7 @@ func (b *builder) addMembers(ctx context.Context, members []assess.Member, state
 		i := slices.IndexFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.ID == m.Node() })
 		if i < 0 {
 			node := api.NodeTree{NodeShape: api.NodeShape{ID: m.Node(), Kind: m.Live.GetKind()}, State: state}
-			if g := b.instance.Blueprint.Graph; g != nil && g.Node(m.Node()) != nil {
+			if g := b.instance.Compiled.Graph; g != nil && g.Node(m.Node()) != nil {
 				node.NodeShape = definition.ShapeOf(g.Node(m.Node()))
 			}
 			i, b.tree.Nodes = len(b.tree.Nodes), append(b.tree.Nodes, node)
@@ -31,7 +31,7 @@ func (b *builder) addMembers(ctx context.Context, members []assess.Member, state
 			entry.Why = append(entry.Why, whyItGoes(m))
 		}
 		// With no graph to say what is ready, the object's own word counts.
-		b.lookBelow(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.AilmentOf(m.Live).Text != "")
+		b.lookBelow(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.UnhealthyOf(m.Live).Text != "")
 		// A reference may have found it.
 		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
 	}
@@ -51,8 +51,8 @@ func whyItGoes(m assess.Member) string {
 // addBlocked lists the members of an instance whose graph is not at hand, or cannot run.
 func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	b.tree.State = api.StateUnserved
-	if state, _ := b.instance.Blueprint.Standing(); state == api.GraphUnknown || b.instance.Newer() != "" {
-		b.tree.State, b.signs.inDoubt = api.StateNotVisible, true
+	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.Newer() != "" {
+		b.tree.State, b.evidence.inDoubt = api.StateNotVisible, true
 	}
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := assess.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {

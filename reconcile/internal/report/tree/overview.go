@@ -40,8 +40,8 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 		if r.presumed {
 			presumed = append(presumed, r.health.Why)
 		}
-		if r.release != "" && !slices.Contains(releases, r.release) {
-			releases = append(releases, r.release)
+		if r.kroVersion != "" && !slices.Contains(releases, r.kroVersion) {
+			releases = append(releases, r.kroVersion)
 		}
 	}
 	overview.Stale = len(overview.StaleInstances)
@@ -63,8 +63,8 @@ type report struct {
 	borrowed *api.Loan
 	// presumed is set if it counts as ready by its stored status, as parts may not be read.
 	presumed bool
-	// release is that of whoever serves it, if that shows.
-	release string
+	// kroVersion is that of whoever serves it, if that shows.
+	kroVersion string
 }
 
 func (r report) isWell() bool {
@@ -72,16 +72,16 @@ func (r report) isWell() bool {
 }
 
 func (l *look) report(ctx context.Context, key object.Key) report {
-	seen := newSigns()
+	seen := newEvidence()
 	t := l.build(ctx, key, seen)
 	r := report{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
 	live := l.fleet.Live[key]
-	if b := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
+	if rgd := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
 		if r.presumed = t.State == api.StateNotVisible && !seen.inDoubt && assess.StoredVerdict(live) == api.StateReady; r.presumed {
 			r.health.State = api.StateReady
 		}
-		if sign := definition.SignOn(live); sign.Release != nil && b.Definition.MayBeKros(live.GetLabels()) {
-			r.release = sign.Release.Name
+		if detected := definition.DetectVersion(live); detected.KroVersion != nil && rgd.Definition.MayBeKros(live.GetLabels()) {
+			r.kroVersion = detected.KroVersion.Name
 		}
 	}
 	if r.isWell() && !r.presumed {
@@ -110,16 +110,16 @@ func withoutNames(text string, key object.Key) string {
 
 func (l *look) graphs(reports []report) []api.GraphHealth {
 	graphs := []api.GraphHealth{}
-	for _, b := range l.fleet.Chosen {
-		g := api.GraphHealth{Name: b.Name(), Kind: b.GroupKind().Kind, Revision: b.Definition.Revision()}
-		g.State, g.Why = b.Standing()
-		if err := l.fleet.Unlisted[b.GroupKind()]; err != nil {
+	for _, rgd := range l.fleet.Chosen {
+		g := api.GraphHealth{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Revision: rgd.Definition.Revision()}
+		g.State, g.Why = rgd.GraphState()
+		if err := l.fleet.Unlisted[rgd.GroupKind()]; err != nil {
 			g.Why = append(g.Why, "its instances are not visible: "+mask.New(false).Error(err))
-		} else if b.Placement.Served {
+		} else if rgd.CRDState.Served {
 			g.Counts = map[api.State]int{api.StateReady: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
 		}
 		for _, r := range reports {
-			if r.key.Kind == b.GroupKind() && g.Counts != nil {
+			if r.key.Kind == rgd.GroupKind() && g.Counts != nil {
 				g.Counts[r.health.State]++
 			}
 		}

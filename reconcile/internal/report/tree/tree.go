@@ -36,11 +36,11 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 	l.explain = explain
 	forest := &api.Forest{Scope: l.fleet.Scope(), Graphs: []api.Shape{}}
 	forest.Instances = pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) api.InstanceTree {
-		return l.build(ctx, key, newSigns())
+		return l.build(ctx, key, newEvidence())
 	})
-	for _, b := range l.fleet.Chosen {
-		forest.Graphs = append(forest.Graphs, b.Shape())
-		session.Warn(b.Newer())
+	for _, rgd := range l.fleet.Chosen {
+		forest.Graphs = append(forest.Graphs, rgd.Shape())
+		session.Warn(rgd.Newer())
 	}
 	forest.KroVersions, forest.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
 	return forest, ctx.Err()
@@ -48,7 +48,7 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 
 // Of returns the tree of an instance that is in no cluster. Nested readies a child that is an instance itself.
 func Of(ctx context.Context, instance assess.Instance, nested func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)) api.InstanceTree {
-	return (&look{instance: nested}).buildLive(ctx, instance, newSigns(), 0)
+	return (&look{instance: nested}).buildLive(ctx, instance, newEvidence(), 0)
 }
 
 // A look is what the trees of one command share. Only instance must be set.
@@ -56,12 +56,12 @@ type look struct {
 	// instance readies an object to be assessed, if its graph is at hand.
 	instance func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)
 	parallel int
-	// lineage and way are set if an object has made the selection.
-	lineage *definition.Lineage
-	way     *api.Way
-	fleet   *cluster.Fleet
-	below   *cluster.Below
-	explain bool
+	// ownerChain and way are set if an object has made the selection.
+	ownerChain *definition.OwnerChain
+	way        *api.Way
+	fleet      *cluster.Fleet
+	below      *cluster.Below
+	explain    bool
 	// kro reads the Lease when it is first needed.
 	kro func() api.KroHealth
 }
@@ -71,27 +71,27 @@ func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leni
 	if err != nil {
 		return nil, err
 	}
-	l := &look{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), lineage: fleet.Set.Selection.Lineage, way: fleet.Set.Selection.Way}
+	l := &look{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), ownerChain: fleet.Set.Selection.OwnerChain, way: fleet.Set.Selection.Way}
 	l.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
 	l.instance = func(ctx context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
-		if b := fleet.Graphs[object.KeyOf(live).Kind]; b != nil {
-			return fleet.Instance(ctx, b, live), true
+		if rgd := fleet.Graphs[object.KeyOf(live).Kind]; rgd != nil {
+			return fleet.Instance(ctx, rgd, live), true
 		}
 		return assess.Instance{}, false
 	}
 	return l, nil
 }
 
-// signs holds what was seen in making a tree, beyond its words.
-type signs struct {
-	ailments map[api.ObjectRef]object.Ailment
+// evidence holds what was seen in making a tree, beyond its words.
+type evidence struct {
+	unhealthy map[api.ObjectRef]object.Unhealthy
 	// inDoubt is set if something is not visible for another reason than a missing right.
 	inDoubt bool
 }
 
-func newSigns() *signs { return &signs{ailments: map[api.ObjectRef]object.Ailment{}} }
+func newEvidence() *evidence { return &evidence{unhealthy: map[api.ObjectRef]object.Unhealthy{}} }
 
-func (l *look) build(ctx context.Context, key object.Key, seen *signs) api.InstanceTree {
+func (l *look) build(ctx context.Context, key object.Key, seen *evidence) api.InstanceTree {
 	if live := l.fleet.Live[key]; live != nil {
 		instance, _ := l.instance(ctx, live)
 		return l.buildLive(ctx, instance, seen, 0)
@@ -109,15 +109,15 @@ type builder struct {
 	assessment *assess.Assessment
 	depth      int
 	tree       api.InstanceTree
-	signs      *signs
+	evidence   *evidence
 	// ahead goes past what is not ready. It is made on first use.
 	ahead *assess.Walk
 }
 
-func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *signs, depth int) api.InstanceTree {
-	live, key, blueprint := instance.Object, instance.Key(), instance.Blueprint
-	b := &builder{look: l, instance: instance, depth: depth, signs: seen, tree: api.InstanceTree{
-		Graph: blueprint.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: blueprint.Release.Name,
+func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *evidence, depth int) api.InstanceTree {
+	live, key, compiled := instance.Object, instance.Key(), instance.Compiled
+	b := &builder{look: l, instance: instance, depth: depth, evidence: seen, tree: api.InstanceTree{
+		Graph: compiled.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: compiled.KroVersion.Name,
 		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: assess.Borrowed(live), Nodes: []api.NodeTree{},
 	}}
 	b.assessment = b.instance.Assess(ctx, assess.View{Thorough: true, PresumesHidden: true, Parallel: l.parallel})
@@ -133,7 +133,7 @@ func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *si
 	}
 	why := instance.Newer()
 	if !instance.AssumeCRDs {
-		why = cmp.Or(why, blueprint.WhyNotRunnable())
+		why = cmp.Or(why, compiled.WhyNotRunnable())
 	}
 	if why != "" && b.assessment.Walk == nil {
 		b.explain(why)
@@ -157,7 +157,7 @@ func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
 // whoServes says whether anything is there to do the work that has not been done.
 func (b *builder) whoServes() string {
 	const question = "is a reconciler running?"
-	if b.look.kro == nil || !b.instance.Blueprint.Definition.MayBeKros(b.instance.Object.GetLabels()) {
+	if b.look.kro == nil || !b.instance.Compiled.Definition.MayBeKros(b.instance.Object.GetLabels()) {
 		return question
 	}
 	kro := b.look.kro()
@@ -172,7 +172,7 @@ func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, s
 	entry := b.look.entry(live, state)
 	if b.depth < assess.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
 		if nested, atHand := b.look.instance(ctx, live); atHand {
-			entry.Nested = new(b.look.buildLive(ctx, nested, b.signs, b.depth+1))
+			entry.Nested = new(b.look.buildLive(ctx, nested, b.evidence, b.depth+1))
 		}
 	}
 	if b.look.explainsAll() || b.look.explain && b.look.isLastChildOnWay(live) {

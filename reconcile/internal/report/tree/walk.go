@@ -92,7 +92,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	case assess.IsKindMissing(unread):
 		node.Why = []string{b.assessment.Mask.Error(unread)}
 	case unread != nil:
-		b.signs.inDoubt = b.signs.inDoubt || !fault.LacksRight(unread)
+		b.evidence.inDoubt = b.evidence.inDoubt || !fault.LacksRight(unread)
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
 	case b.isBehindHidden(result):
 		node.State, node.Why = api.StateNotVisible, []string{"it depends on what could not be read"}
@@ -154,7 +154,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	case action == assess.Adopt:
 		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
 	case action == assess.Unknown && o.Failed():
-		b.signs.inDoubt = true
+		b.evidence.inDoubt = true
 		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}
 	case action == assess.Recreate:
 	case blocked && (o.Failed() || trouble.Type == "Failed"):
@@ -169,7 +169,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	}
 	if entry.State == api.StateDrifted {
 		by := entry.Changes[0].Manager
-		b.signs.ailments[entry.Object] = object.Ailment{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
+		b.evidence.unhealthy[entry.Object] = object.Unhealthy{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
 	}
 	if entry.Nested != nil {
 		entry.State = worse(entry.State, entry.Nested.State)

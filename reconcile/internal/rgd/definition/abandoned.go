@@ -22,7 +22,7 @@ func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Defini
 	r := s.request
 	_, unknownGraph := errors.AsType[*unknownGraphError](s.Unselected)
 	_, unknownInstance := errors.AsType[*unknownInstanceError](s.Unselected)
-	if !r.KindsOnly && !r.Options.AllGraphs && !unknownGraph && !unknownInstance && (s.Unselected == nil || len(s.known) > 0 || r.Lineage != nil) {
+	if !r.KindsOnly && !r.Options.AllGraphs && !unknownGraph && !unknownInstance && (s.Unselected == nil || len(s.known) > 0 || r.OwnerChain != nil) {
 		return nil, nil
 	}
 	add := func(header graph.Header, labels map[string]string) {
@@ -52,13 +52,13 @@ func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Defini
 		}
 	}
 	if unknownInstance {
-		instance := r.Lineage.Instance()
+		instance := r.OwnerChain.Instance()
 		kind, err := r.Source.Discover(ctx, instance.GroupVersionKind())
 		addKind(kind, applyset.GraphOf(instance), instance.GetLabels())
 		return found, err
 	}
 	for _, target := range r.Options.Targets {
-		if stored.isUnreadable() && r.Lineage == nil {
+		if stored.isUnreadable() && r.OwnerChain == nil {
 			kind, _ := r.Source.Lookup(ctx, target.Graph) // the missing right is the better error
 			addKind(kind, target.Graph, nil)
 		}

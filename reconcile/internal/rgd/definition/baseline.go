@@ -11,13 +11,13 @@ import (
 // CompileToShow is [Set.Compile] for a command that shows live values. A spec field that is secret
 // by the cluster's definition stays so, whatever a file's makes of it. So does one that an enclosing
 // graph fills with a secret, chosen or not.
-func (s *Set) CompileToShow(ctx context.Context) (chosen []*Blueprint, all map[schema.GroupKind]*Blueprint) {
+func (s *Set) CompileToShow(ctx context.Context) (chosen []*Compiled, all map[schema.GroupKind]*Compiled) {
 	chosen, all = s.Compile(ctx)
-	for _, others := range []map[schema.GroupKind]*Blueprint{s.Baselines(ctx), s.enclosed(ctx)} {
+	for _, others := range []map[schema.GroupKind]*Compiled{s.Baselines(ctx), s.enclosed(ctx)} {
 		for kind, other := range others {
-			if b := all[kind]; b != nil && b.Graph != nil && other.Graph != nil && b.inherit(other.Graph.Kind().Sensitive) {
-				b.Err = s.compiler.fill(ctx, b)
-				s.compiler.handDown(ctx, b)
+			if rgd := all[kind]; rgd != nil && rgd.Graph != nil && other.Graph != nil && rgd.inherit(other.Graph.Kind().Sensitive) {
+				rgd.Err = s.compiler.fill(ctx, rgd)
+				s.compiler.handDown(ctx, rgd)
 			}
 		}
 	}
@@ -25,7 +25,7 @@ func (s *Set) CompileToShow(ctx context.Context) (chosen []*Blueprint, all map[s
 }
 
 // enclosed compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
-func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*Blueprint {
+func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*Compiled {
 	c := newCompiler(s.request, s.known, s.Selection.Graphs)
 	isCompiled := func(kind schema.GroupKind) bool { return s.compiler.done[kind] != nil || c.done[kind] != nil }
 	for grew := true; grew; {
@@ -42,7 +42,7 @@ func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*Blueprint {
 
 // Baselines returns the cluster's own graph for each compiled one that differs
 // from it. One that cannot be had is left out.
-func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*Blueprint {
+func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*Compiled {
 	if s.baselines != nil {
 		return s.baselines
 	}
@@ -56,13 +56,13 @@ func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*Blueprint {
 	if s.request.Before != nil {
 		c = s.request.Before.compiler
 	}
-	baselines := map[schema.GroupKind]*Blueprint{}
-	for kind, b := range s.compiler.done {
-		if !b.Definition.Differs {
+	baselines := map[schema.GroupKind]*Compiled{}
+	for kind, rgd := range s.compiler.done {
+		if !rgd.Definition.Differs {
 			continue
 		}
-		if baseline := c.compile(ctx, b.Definition.stored); baseline.Graph != nil {
-			if placed, err := s.Place(ctx, baseline); err == nil {
+		if baseline := c.compile(ctx, rgd.Definition.stored); baseline.Graph != nil {
+			if placed, err := s.ResolveCRD(ctx, baseline); err == nil {
 				baselines[kind] = placed
 			}
 		}

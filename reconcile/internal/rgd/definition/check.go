@@ -33,8 +33,8 @@ func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
 // Objections returns the warnings of what a release would not do with the files' definitions.
 func (s *Set) Objections(ctx context.Context) (warnings []api.Diagnostic) {
 	for _, d := range s.Selection.Graphs {
-		b := s.compiler.compile(ctx, d)
-		warnings = append(warnings, d.diagnose(slices.DeleteFunc(slices.Clone(b.problems), func(p graph.Problem) bool { return p.Release == nil }))...)
+		rgd := s.compiler.compile(ctx, d)
+		warnings = append(warnings, d.diagnose(slices.DeleteFunc(slices.Clone(rgd.problems), func(p graph.Problem) bool { return p.KroVersion == nil }))...)
 	}
 	return warnings
 }
@@ -59,24 +59,24 @@ func (s *Set) CheckReload(ctx context.Context, usesInstances bool) error {
 
 func (s *Set) instanceDiagnostics(ctx context.Context) (diagnostics []api.Diagnostic) {
 	for _, key := range object.SortedKeys(s.Selection.Documents) {
-		if b := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); b.KnowsInstances() && (s.request.Existing == nil || !s.request.Existing(key)) {
-			diagnostics = append(diagnostics, b.CheckInstance(s.Selection.Documents[key], nil)...)
+		if rgd := s.compiler.compile(ctx, byKind(s.Selection.Graphs, key.Kind)); rgd.KnowsInstances() && (s.request.Existing == nil || !s.request.Existing(key)) {
+			diagnostics = append(diagnostics, rgd.CheckInstance(s.Selection.Documents[key], nil)...)
 		}
 	}
 	return diagnostics
 }
 
 // Accepts reports whether an instance fits the generated schema. There must be a graph.
-func (b *Blueprint) Accepts(doc api.Document) bool {
-	return api.Invalid(b.CheckInstance(doc, nil)) == nil
+func (rgd *Compiled) Accepts(doc api.Document) bool {
+	return api.Invalid(rgd.CheckInstance(doc, nil)) == nil
 }
 
 // KnowsInstances reports whether they can be checked. A mistake in a node does not keep them from that.
-func (b *Blueprint) KnowsInstances() bool { return b.admitter != nil }
+func (rgd *Compiled) KnowsInstances() bool { return rgd.admitter != nil }
 
 // CheckInstance validates an instance of the user's against the generated schema. Old is the stored one, or nil.
-func (b *Blueprint) CheckInstance(doc api.Document, old map[string]any) []api.Diagnostic {
-	admitter, err := b.Admitter()
+func (rgd *Compiled) CheckInstance(doc api.Document, old map[string]any) []api.Diagnostic {
+	admitter, err := rgd.Admitter()
 	if err != nil {
 		return []api.Diagnostic{mistake(doc, nil, "cannot be checked: %v", err)}
 	}
@@ -85,13 +85,13 @@ func (b *Blueprint) CheckInstance(doc api.Document, old map[string]any) []api.Di
 		diagnostics = append(diagnostics, mistake(doc, object.MetadataPath("name"),
 			"metadata.name: must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"))
 	}
-	if why := b.NewerFor(doc.Object); why != "" {
+	if why := rgd.NewerFor(doc.Object); why != "" {
 		pinned := mistake(doc, object.MetadataPath(), "%s", why)
 		pinned.Severity = api.SeverityWarning
 		diagnostics = append(diagnostics, pinned)
 	}
 	for _, violation := range admitter.Check(object.Authored(doc.Object), old) {
-		d := mistake(doc, violation.Path, "%s", b.Describe(violation))
+		d := mistake(doc, violation.Path, "%s", rgd.Describe(violation))
 		d.Hint = violation.Hint
 		diagnostics = append(diagnostics, d)
 	}
@@ -99,10 +99,10 @@ func (b *Blueprint) CheckInstance(doc api.Document, old map[string]any) []api.Di
 }
 
 // Describe words a violation of the generated schema, without the values of a field that feeds a Secret.
-func (b *Blueprint) Describe(v crd.Violation) string {
+func (rgd *Compiled) Describe(v crd.Violation) string {
 	hasSecrets := func(kind *kinds.Kind) bool { return kind != nil && len(kind.Sensitive) > 0 }
-	if b.Graph == nil && slices.ContainsFunc(b.used, hasSecrets) || b.Graph != nil && slices.ContainsFunc(b.Graph.Kind().Sensitive, v.Path.Overlaps) {
-		v = v.Discreet()
+	if rgd.Graph == nil && slices.ContainsFunc(rgd.used, hasSecrets) || rgd.Graph != nil && slices.ContainsFunc(rgd.Graph.Kind().Sensitive, v.Path.Overlaps) {
+		v = v.Redacted()
 	}
 	return v.String()
 }

@@ -25,44 +25,44 @@ const maxInheritedDepth = 8
 type compiler struct {
 	limits      api.Limits
 	showSecrets bool
-	// asked is the release that the user has named, or nil.
-	asked   *dialect.Dialect
-	source  Source
-	schemas map[schema.GroupVersionKind]*kinds.Kind
+	// requestedVersion is the release that the user has named, or nil.
+	requestedVersion *dialect.Dialect
+	source           Source
+	schemas          map[schema.GroupVersionKind]*kinds.Kind
 	// known holds the definitions whose kinds a graph can use, and chosen those
 	// whose CRD this command installs.
 	known, chosen []*Definition
 	// previous holds graphs to reuse where nothing changed.
-	previous, done map[schema.GroupKind]*Blueprint
+	previous, done map[schema.GroupKind]*Compiled
 }
 
 func newCompiler(r Request, known, chosen []*Definition) *compiler {
 	asked, _ := dialect.Named(r.Options.KroVersion) // Load has checked it
 	return &compiler{
-		asked: asked, limits: r.Options.Limits, showSecrets: r.Options.ShowSecrets, source: r.Source, schemas: r.Input.schemas,
-		known: known, chosen: chosen, done: map[schema.GroupKind]*Blueprint{},
+		requestedVersion: asked, limits: r.Options.Limits, showSecrets: r.Options.ShowSecrets, source: r.Source, schemas: r.Input.schemas,
+		known: known, chosen: chosen, done: map[schema.GroupKind]*Compiled{},
 	}
 }
 
-func (c *compiler) release() *dialect.Dialect { return cmp.Or(c.asked, dialect.Default) }
+func (c *compiler) kroVersion() *dialect.Dialect { return cmp.Or(c.requestedVersion, dialect.Default) }
 
 // compile returns the same blueprint for the same kind, and for a definition that
 // is in the middle of being compiled, one without a graph.
-func (c *compiler) compile(ctx context.Context, d *Definition) *Blueprint {
-	if b, found := c.done[d.GroupKind()]; found {
-		return b
+func (c *compiler) compile(ctx context.Context, d *Definition) *Compiled {
+	if rgd, found := c.done[d.GroupKind()]; found {
+		return rgd
 	}
 	if len(c.done) == 0 && c.source != nil {
 		c.source.Expect(ctx, c.questions())
 	}
-	b := &Blueprint{Definition: d, UnknownField: d.unknownField(), Release: c.release(), asked: c.asked}
+	rgd := &Compiled{Definition: d, UnknownField: d.unknownField(), KroVersion: c.kroVersion(), requestedVersion: c.requestedVersion}
 	if old := c.previous[d.GroupKind()]; old != nil {
-		b.inherited, b.widened = old.inherited, old.widened
+		rgd.inherited, rgd.widened = old.inherited, old.widened
 	}
-	c.done[d.GroupKind()] = b
-	b.Err = c.fill(ctx, b)
-	c.handDown(ctx, b)
-	return b
+	c.done[d.GroupKind()] = rgd
+	rgd.Err = c.fill(ctx, rgd)
+	c.handDown(ctx, rgd)
+	return rgd
 }
 
 // questions returns what it takes to compile and place the chosen graphs, and those nested in them.
@@ -87,7 +87,7 @@ func (c *compiler) questions() (q Questions) {
 }
 
 // handDown tells the graphs nested in one which of their spec fields it fills with secrets.
-func (c *compiler) handDown(ctx context.Context, outer *Blueprint) {
+func (c *compiler) handDown(ctx context.Context, outer *Compiled) {
 	if outer.Graph == nil {
 		return
 	}
@@ -106,108 +106,108 @@ func (c *compiler) handDown(ctx context.Context, outer *Blueprint) {
 }
 
 // inherit reports whether any of the paths is a spec field that was not sensitive yet.
-func (b *Blueprint) inherit(paths []field.Path) bool {
-	known := len(b.inherited)
+func (rgd *Compiled) inherit(paths []field.Path) bool {
+	known := len(rgd.inherited)
 	for _, path := range paths {
-		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(b.inherited, b.Graph.Kind().Sensitive), path.HasPrefix) {
-			b.inherited = append(slices.Clip(b.inherited), path[:min(len(path), maxInheritedDepth)])
+		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(rgd.inherited, rgd.Graph.Kind().Sensitive), path.HasPrefix) {
+			rgd.inherited = append(slices.Clip(rgd.inherited), path[:min(len(path), maxInheritedDepth)])
 		}
 	}
-	return len(b.inherited) > known
+	return len(rgd.inherited) > known
 }
 
 // fill gives a blueprint its graph. It fails only if the source does.
-func (c *compiler) fill(ctx context.Context, b *Blueprint) (err error) {
-	if b.Definition.isGone() {
+func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
+	if rgd.Definition.isGone() {
 		return nil
 	}
-	if b.Definition, err = b.Definition.inForce(ctx, c.source); err != nil {
+	if rgd.Definition, err = rgd.Definition.inForce(ctx, c.source); err != nil {
 		return err
 	}
-	b.UnknownField = cmp.Or(b.UnknownField, b.Definition.unknownField())
-	if b.UnknownField != "" {
-		return c.findInstances(ctx, b)
+	rgd.UnknownField = cmp.Or(rgd.UnknownField, rgd.Definition.unknownField())
+	if rgd.UnknownField != "" {
+		return c.findInstances(ctx, rgd)
 	}
-	uses := b.Definition.Header.Uses
-	b.used, b.nested = make([]*kinds.Kind, len(uses)), map[schema.GroupKind]string{}
+	uses := rgd.Definition.Header.Uses
+	rgd.used, rgd.nested = make([]*kinds.Kind, len(uses)), map[schema.GroupKind]string{}
 	for i, gvk := range uses {
 		if inner := byKind(c.known, gvk.GroupKind()); inner != nil {
-			b.nested[gvk.GroupKind()] = inner.Header.Name
+			rgd.nested[gvk.GroupKind()] = inner.Header.Name
 		}
-		if b.used[i], err = c.kind(ctx, gvk); err != nil {
+		if rgd.used[i], err = c.kind(ctx, gvk); err != nil {
 			return err
 		}
-		if slices.Contains(b.widened, gvk) {
-			b.used[i] = b.used[i].WithFieldsOf(c.source.PublishedSchema(ctx, gvk))
+		if slices.Contains(rgd.widened, gvk) {
+			rgd.used[i] = rgd.used[i].WithFieldsOf(c.source.PublishedSchema(ctx, gvk))
 		}
 	}
-	if old := c.previous[b.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(b) {
-		b.Graph, b.readings, b.problems, b.admitter = old.Graph, old.readings, old.problems, old.admitter
+	if old := c.previous[rgd.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(rgd) {
+		rgd.Graph, rgd.readings, rgd.problems, rgd.admitter = old.Graph, old.readings, old.problems, old.admitter
 		return nil
 	}
 
 	options := compileOptions(c.limits, func(gvk schema.GroupVersionKind) *kinds.Kind {
 		if i := slices.Index(uses, gvk); i >= 0 {
-			return b.used[i]
+			return rgd.used[i]
 		}
 		return nil
 	})
-	options.Inherited, options.ShowSecrets = b.inherited, c.showSecrets
-	if c.asked != nil {
-		options.Releases = []*dialect.Dialect{c.asked}
+	options.Inherited, options.ShowSecrets = rgd.inherited, c.showSecrets
+	if c.requestedVersion != nil {
+		options.KroVersions = []*dialect.Dialect{c.requestedVersion}
 	}
-	g, problems := graph.Compile(b.Definition.doc.Object.Object, options)
-	if c.source != nil && b.widen(problems) {
-		return c.fill(ctx, b)
+	g, problems := graph.Compile(rgd.Definition.doc.Object.Object, options)
+	if c.source != nil && rgd.widen(problems) {
+		return c.fill(ctx, rgd)
 	}
-	b.Graph, b.problems, b.readings = g, problems, nil
+	rgd.Graph, rgd.problems, rgd.readings = g, problems, nil
 	if g != nil && g.IsAmbiguous() {
-		b.readings = map[*dialect.Dialect]*graph.Graph{}
-		for _, release := range dialect.Preferring(nil)[1:] {
-			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && p.Release == release }) {
-				options.Releases = dialect.Preferring(release)
-				b.readings[release], _ = graph.Compile(b.Definition.doc.Object.Object, options)
+		rgd.readings = map[*dialect.Dialect]*graph.Graph{}
+		for _, kro := range dialect.Preferring(nil)[1:] {
+			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && p.KroVersion == kro }) {
+				options.KroVersions = dialect.Preferring(kro)
+				rgd.readings[kro], _ = graph.Compile(rgd.Definition.doc.Object.Object, options)
 			}
 		}
 	}
-	if g == nil && b.Definition.FromFile {
-		g, _ = graph.Compile(graph.InstancesOnly(b.Definition.doc.Object.Object), options)
+	if g == nil && rgd.Definition.FromFile {
+		g, _ = graph.Compile(graph.InstancesOnly(rgd.Definition.doc.Object.Object), options)
 	}
-	b.admitter = nil
+	rgd.admitter = nil
 	if g != nil {
-		b.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
+		rgd.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 	}
 	return nil
 }
 
 // findInstances is all that is done for a definition that is newer than we are. What
 // we do not know of it may say where its instances are served.
-func (c *compiler) findInstances(ctx context.Context, b *Blueprint) error {
-	kind, err := c.source.Discover(ctx, b.Definition.Header.GVK)
+func (c *compiler) findInstances(ctx context.Context, rgd *Compiled) error {
+	kind, err := c.source.Discover(ctx, rgd.Definition.Header.GVK)
 	if kind != nil {
-		d := *b.Definition
-		d.Header.Plural, d.Header.Namespaced, b.Definition = kind.Plural, kind.Namespaced, &d
+		d := *rgd.Definition
+		d.Header.Plural, d.Header.Namespaced, rgd.Definition = kind.Plural, kind.Namespaced, &d
 	}
 	return err
 }
 
 // widen notes the built-in kinds whose fields our table may have wrong for this cluster,
 // and reports whether one is new. Their schemas are large, so it takes an objection to ask.
-func (b *Blueprint) widen(problems []graph.Problem) bool {
-	known := len(b.widened)
+func (rgd *Compiled) widen(problems []graph.Problem) bool {
+	known := len(rgd.widened)
 	for _, p := range problems {
 		for _, gvk := range p.Lacking {
-			if builtinKind(gvk) != nil && !slices.Contains(b.widened, gvk) {
-				b.widened = append(slices.Clip(b.widened), gvk)
+			if builtinKind(gvk) != nil && !slices.Contains(rgd.widened, gvk) {
+				rgd.widened = append(slices.Clip(rgd.widened), gvk)
 			}
 		}
 	}
-	return len(b.widened) > known
+	return len(rgd.widened) > known
 }
 
-func (b *Blueprint) compilesAlike(other *Blueprint) bool {
-	return b.Name() == other.Name() && reflect.DeepEqual(b.Definition.doc.Object.Object["spec"], other.Definition.doc.Object.Object["spec"]) &&
-		slices.EqualFunc(b.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(b.inherited, other.inherited, slices.Equal)
+func (rgd *Compiled) compilesAlike(other *Compiled) bool {
+	return rgd.Name() == other.Name() && reflect.DeepEqual(rgd.Definition.doc.Object.Object["spec"], other.Definition.doc.Object.Object["spec"]) &&
+		slices.EqualFunc(rgd.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(rgd.inherited, other.inherited, slices.Equal)
 }
 
 // kind prefers what the user gave, and what this command will install, to what the

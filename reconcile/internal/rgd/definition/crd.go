@@ -26,15 +26,15 @@ type CRDDecision struct {
 }
 
 // DecideCRD lets a draft change the CRD only if updateDraft is set.
-func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
-	d, live, changes := b.Definition, b.Placement.CRD, b.Placement.CRDChanges
-	heldAsDraft := b.IsDraft() && !updateDraft
+func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
+	d, live, changes := rgd.Definition, rgd.CRDState.CRD, rgd.CRDState.CRDChanges
+	heldAsDraft := rgd.IsDraft() && !updateDraft
 	switch {
-	case b.Graph == nil, live == nil && b.Placement.Served, live != nil && live.DeletionTimestamp != nil:
+	case rgd.Graph == nil, live == nil && rgd.CRDState.Served, live != nil && live.DeletionTimestamp != nil:
 		return CRDDecision{}
-	case b.Placement.OtherPlural != "":
+	case rgd.CRDState.OtherPlural != "":
 		return CRDDecision{Refusal: fmt.Errorf("the cluster serves the kind %s as %s, and its plural cannot be changed to %s",
-			d.Header.GVK.Kind, b.Placement.OtherPlural, d.Header.Plural)}
+			d.Header.GVK.Kind, rgd.CRDState.OtherPlural, d.Header.Plural)}
 	case live == nil && heldAsDraft:
 		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not installed from a draft without --update-crd", d.CRDName())}
 	case live == nil:
@@ -50,45 +50,45 @@ func (b *Blueprint) DecideCRD(updateDraft bool) CRDDecision {
 	switch {
 	case len(changes) == 0:
 		return CRDDecision{}
-	case b.breaksCRD() && d.revision > 0:
+	case rgd.breaksCRD() && d.revision > 0:
 		return stale("kro refuses a breaking change to it, yet runs the new templates")
-	case b.breaksCRD():
+	case rgd.breaksCRD():
 		return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
-			d.CRDName(), crd.Describe(b.breakingChanges()), applyset.AnnotationAllowBreaking)}
+			d.CRDName(), crd.Describe(rgd.breakingChanges()), applyset.AnnotationAllowBreaking)}
 	case heldAsDraft:
 		return stale("a draft changes it only with --update-crd, and never on a loan")
-	case !b.KroNoticesCRD() && d.IsAsStored():
+	case !rgd.KroNoticesCRD() && d.IsAsStored():
 		return stale("kro does not notice such a change")
 	}
 	return CRDDecision{Action: api.ActionUpdate}
 }
 
 // RefusalOfEdit says why kro would not go over to a placed definition from the stored one, or is nil.
-func (b *Blueprint) RefusalOfEdit() error {
-	if refused, _ := b.Refusals(false); len(refused) > 0 {
+func (rgd *Compiled) RefusalOfEdit() error {
+	if refused, _ := rgd.Refusals(false); len(refused) > 0 {
 		return errors.New(refused[0])
 	}
-	return b.DecideCRD(true).Refusal
+	return rgd.DecideCRD(true).Refusal
 }
 
 // OnStoredCRD returns the blueprint as kro runs it once the change to its CRD
 // is refused, or nil if kro would not run it then.
-func (b *Blueprint) OnStoredCRD() *Blueprint {
-	if live := b.Placement.CRD; !b.Definition.InCluster() || live == nil || !b.Placement.Served || b.Definition.checkOwns(live) != nil {
+func (rgd *Compiled) OnStoredCRD() *Compiled {
+	if live := rgd.CRDState.CRD; !rgd.Definition.InCluster() || live == nil || !rgd.CRDState.Served || rgd.Definition.checkOwns(live) != nil {
 		return nil
 	}
-	running := *b
+	running := *rgd
 	running.onStoredCRD = true
 	return &running
 }
 
 // KroNoticesCRD reports whether kro finds any of the changes to the CRD. If not, it writes none.
-func (b *Blueprint) KroNoticesCRD() bool {
-	return slices.ContainsFunc(b.Placement.CRDChanges, func(c crd.Difference) bool { return c.Noticed })
+func (rgd *Compiled) KroNoticesCRD() bool {
+	return slices.ContainsFunc(rgd.CRDState.CRDChanges, func(c crd.Difference) bool { return c.Noticed })
 }
 
 // IsDraft reports whether the definition may not be the one that governs its CRD.
-func (b *Blueprint) IsDraft() bool { return b.Definition.IsDraft(b.Placement.CRDLabels()) }
+func (rgd *Compiled) IsDraft() bool { return rgd.Definition.IsDraft(rgd.CRDState.CRDLabels()) }
 
 func (d *Definition) checkOwns(live *apiextensionsv1.CustomResourceDefinition) error {
 	owned, labelled := live.Labels[applyset.LabelOwned]
@@ -103,27 +103,27 @@ func (d *Definition) checkOwns(live *apiextensionsv1.CustomResourceDefinition) e
 	return nil
 }
 
-func (b *Blueprint) breakingChanges() []crd.Difference {
-	return slices.DeleteFunc(slices.Clone(b.Placement.CRDChanges), func(c crd.Difference) bool { return !c.Breaking })
+func (rgd *Compiled) breakingChanges() []crd.Difference {
+	return slices.DeleteFunc(slices.Clone(rgd.CRDState.CRDChanges), func(c crd.Difference) bool { return !c.Breaking })
 }
 
-func (b *Blueprint) breaksCRD() bool {
-	allowed, _ := applyset.Annotation(b.Definition.doc.Object, applyset.AnnotationAllowBreaking)
-	return allowed != "true" && len(b.breakingChanges()) > 0
+func (rgd *Compiled) breaksCRD() bool {
+	allowed, _ := applyset.Annotation(rgd.Definition.doc.Object, applyset.AnnotationAllowBreaking)
+	return allowed != "true" && len(rgd.breakingChanges()) > 0
 }
 
 // DesiredCRD returns a copy of the generated CRD with the labels that mark it as the graph's.
-func (b *Blueprint) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
-	desired := b.Graph.CRD().DeepCopy()
-	live := b.Placement.CRDLabels()
-	owner := applyset.OwnerLabels(b.Definition.OwnerName(), cmp.Or(live[applyset.LabelVersion], b.Release.Version), live[applyset.LabelGraphID])
+func (rgd *Compiled) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
+	desired := rgd.Graph.CRD().DeepCopy()
+	live := rgd.CRDState.CRDLabels()
+	owner := applyset.OwnerLabels(rgd.Definition.OwnerName(), cmp.Or(live[applyset.LabelVersion], rgd.KroVersion.Version), live[applyset.LabelGraphID])
 	desired.Labels = labels.Merge(desired.Labels, owner)
 	return desired
 }
 
 // CRDRef names the CRD in a result.
-func (b *Blueprint) CRDRef() api.ObjectRef {
+func (rgd *Compiled) CRDRef() api.ObjectRef {
 	ref := object.KindRef(crdKind)
-	ref.Name = b.Definition.CRDName()
+	ref.Name = rgd.Definition.CRDName()
 	return ref
 }

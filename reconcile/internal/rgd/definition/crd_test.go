@@ -58,13 +58,13 @@ func TestDecideCRD(t *testing.T) {
 			}
 			request.Source = source
 			chosen, _ := load(t, request).Compile(t.Context())
-			b, err := chosen[0].Place(t.Context(), source)
+			rgd, err := chosen[0].ResolveCRD(t.Context(), source)
 			if err != nil {
 				t.Fatal(err)
 			}
-			decision := b.DecideCRD(c.updateDraft)
-			if decision.Action != c.action || b.Runnable() == c.absent {
-				t.Errorf("the action is %q, want %q; runnable is %t", decision.Action, c.action, b.Runnable())
+			decision := rgd.DecideCRD(c.updateDraft)
+			if decision.Action != c.action || rgd.Runnable() == c.absent {
+				t.Errorf("the action is %q, want %q; runnable is %t", decision.Action, c.action, rgd.Runnable())
 			}
 			wantText(t, "the warning", decision.Warning, c.warning)
 			wantText(t, "the refusal", textOf(decision.Refusal), c.refusal)
@@ -79,11 +79,11 @@ func TestMissingKindsAreNamedUnlessTheInputBringsThem(t *testing.T) {
 		source := storing(t)
 		set := load(t, Request{Options: api.Options{Documents: documents(t, files...)}, Source: source})
 		chosen, _ := set.Compile(t.Context())
-		b, err := chosen[0].Place(t.Context(), source)
+		rgd, err := chosen[0].ResolveCRD(t.Context(), source)
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantText(t, "what is lacking", b.Lacking(), lacking)
-		wantText(t, "what is unobtainable", set.Unobtainable(b), unobtainable)
+		wantText(t, "what is lacking", rgd.Lacking(), lacking)
+		wantText(t, "what is unobtainable", set.Unobtainable(rgd), unobtainable)
 	}
 }

@@ -157,7 +157,7 @@ func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
 		if p.Warning {
 			diagnostics[i].Severity = api.SeverityWarning
 		}
-		if p.Discreet {
+		if p.Redacted {
 			unquoted[diagnostics[i].Line] = true
 		}
 	}

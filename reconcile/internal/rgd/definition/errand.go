@@ -24,39 +24,39 @@ func (d *Definition) KroTearsDown() bool {
 }
 
 // InForce returns the graph that kro runs for a blueprint's kind. It has no graph if that cannot be had.
-func (s *Set) InForce(ctx context.Context, b *Blueprint) *Blueprint {
-	d := b.Definition
+func (s *Set) InForce(ctx context.Context, rgd *Compiled) *Compiled {
+	d := rgd.Definition
 	if !d.Differs {
-		return b
+		return rgd
 	}
-	if baseline := s.Baselines(ctx)[b.GroupKind()]; baseline != nil {
+	if baseline := s.Baselines(ctx)[rgd.GroupKind()]; baseline != nil {
 		return baseline
 	}
-	return &Blueprint{Definition: d.stored, Release: b.Release}
+	return &Compiled{Definition: d.stored, KroVersion: rgd.KroVersion}
 }
 
 // Unchosen returns the other graphs, any of which may be nested in an instance. They only tear down.
 // Those that a chosen one is known to use have their graph, for the order of that.
-func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*Blueprint {
+func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*Compiled {
 	_, compiled := s.Compile(ctx)
-	others := map[schema.GroupKind]*Blueprint{}
+	others := map[schema.GroupKind]*Compiled{}
 	for _, d := range s.known {
 		if s.Selection.Chooses(d.GroupKind()) {
 			continue
 		}
-		b := compiled[d.GroupKind()]
-		if b == nil {
-			b = &Blueprint{Definition: d, UnknownField: d.unknownField(), Release: s.compiler.release(), asked: s.compiler.asked}
+		rgd := compiled[d.GroupKind()]
+		if rgd == nil {
+			rgd = &Compiled{Definition: d, UnknownField: d.unknownField(), KroVersion: s.compiler.kroVersion(), requestedVersion: s.compiler.requestedVersion}
 		}
-		others[d.GroupKind()] = b.Withheld()
-		others[d.GroupKind()].Placement.Served = true // it is only asked for where it has an instance
+		others[d.GroupKind()] = rgd.Withheld()
+		others[d.GroupKind()].CRDState.Served = true // it is only asked for where it has an instance
 	}
 	return others
 }
 
 // WhyCRDStays says why a placed graph's CRD is not ours to remove, instances aside. It is empty if it is.
-func (b *Blueprint) WhyCRDStays() string {
-	d, live := b.Definition, b.Placement.CRD
+func (rgd *Compiled) WhyCRDStays() string {
+	d, live := rgd.Definition, rgd.CRDState.CRD
 	switch {
 	case live == nil:
 		return "it is absent, or may not be read"

@@ -54,7 +54,7 @@ type facts struct {
 	// published is every kind's schema, and asked holds the kinds that it was asked for.
 	published *spec.Schema
 	asked     []string
-	sign      Sign
+	sign      DetectedVersion
 }
 
 func storing(t *testing.T, rgds ...string) *facts {
@@ -103,7 +103,9 @@ func (f *facts) PublishedSchema(_ context.Context, gvk schema.GroupVersionKind) 
 	return f.published
 }
 
-func (f *facts) Sign(context.Context, *kinds.Kind, bool, string) Sign { return f.sign }
+func (f *facts) DetectVersion(context.Context, *kinds.Kind, bool, string) DetectedVersion {
+	return f.sign
+}
 
 func (f *facts) Discover(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	return f.Kind(ctx, gvk)

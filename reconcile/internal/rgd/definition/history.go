@@ -74,11 +74,11 @@ func WrittenSecret(ctx context.Context, r Request) (string, error) {
 			set.compiler.compile(ctx, d)
 		}
 	}
-	b := set.compiler.compile(ctx, set.Given()[0])
-	if b.Graph == nil {
-		return "it does not compile, so its secrets cannot be told", b.Err
+	rgd := set.compiler.compile(ctx, set.Given()[0])
+	if rgd.Graph == nil {
+		return "it does not compile, so its secrets cannot be told", rgd.Err
 	}
-	if place := b.Graph.WrittenSecret(); place != "" {
+	if place := rgd.Graph.WrittenSecret(); place != "" {
 		return place + " may hold a secret's value", nil
 	}
 	return "", nil

@@ -18,8 +18,8 @@ type Request struct {
 	Options api.Options
 	// Source is nil where there is no cluster.
 	Source Source
-	// Lineage is set if the options select by an object.
-	Lineage *Lineage
+	// OwnerChain is set if the options select by an object.
+	OwnerChain *OwnerChain
 	// Abandoned also finds the graphs of which only the kind is to be had, where the
 	// options ask for all graphs or for one that is not there.
 	Abandoned bool
@@ -61,7 +61,7 @@ type Set struct {
 	// shadowed holds the cluster's definitions of a kind that an older one has.
 	shadowed []*Definition
 	// baselines is made on first use.
-	baselines map[schema.GroupKind]*Blueprint
+	baselines map[schema.GroupKind]*Compiled
 }
 
 // Load reads the definitions and applies the options. It fails only if the source does, or
@@ -133,8 +133,8 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 	}
 
 	s.Selection = newSelection(r.Options)
-	if r.Lineage != nil {
-		s.Unselected = s.Selection.chooseByLineage(r.Lineage, s.known, unavailable)
+	if r.OwnerChain != nil {
+		s.Unselected = s.Selection.chooseByOwnerChain(r.OwnerChain, s.known, unavailable)
 	} else {
 		s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
 	}
@@ -150,30 +150,30 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 	if r.Previous != nil {
 		// Removing the last instance from the files must not select the whole fleet.
 		s.Selection.onlyDocuments = r.Previous.onlyDocuments
-		s.compiler.previous = r.Previous.blueprints
+		s.compiler.previous = r.Previous.compiled
 	}
 	return s
 }
 
 // Compile returns the chosen graphs in order, and by kind also those nested in them.
 // They come all at once, as an outer graph decides what is secret in an inner one.
-func (s *Set) Compile(ctx context.Context) (chosen []*Blueprint, all map[schema.GroupKind]*Blueprint) {
+func (s *Set) Compile(ctx context.Context) (chosen []*Compiled, all map[schema.GroupKind]*Compiled) {
 	for _, d := range s.Selection.Graphs {
 		chosen = append(chosen, s.compiler.compile(ctx, d))
 	}
 	return chosen, s.compiler.done
 }
 
-// Place is [Blueprint.Place] with the set's source, or with a cluster that has the CRDs of [Request.Before].
-func (s *Set) Place(ctx context.Context, b *Blueprint) (*Blueprint, error) {
+// ResolveCRD is [Compiled.ResolveCRD] with the set's source, or with a cluster that has the CRDs of [Request.Before].
+func (s *Set) ResolveCRD(ctx context.Context, rgd *Compiled) (*Compiled, error) {
 	before := s.request.Before
 	if before == nil {
-		return b.Place(ctx, s.request.Source)
+		return rgd.ResolveCRD(ctx, s.request.Source)
 	}
-	if earlier := byKind(before.known, b.GroupKind()); earlier != nil {
-		return b.placeAfter(before.compiler.compile(ctx, earlier)), nil
+	if earlier := byKind(before.known, rgd.GroupKind()); earlier != nil {
+		return rgd.resolveCRDAfter(before.compiler.compile(ctx, earlier)), nil
 	}
-	return b, nil
+	return rgd, nil
 }
 
 // OnlyGraph returns the one graph that a command is about.
@@ -204,8 +204,8 @@ func (s *Set) Known() []*Definition { return s.known }
 func (s *Set) Given() []*Definition { return s.known[:len(s.request.Input.definitions)] }
 
 // Unobtainable names the kinds that a graph lacks and the input does not bring, or is empty.
-func (s *Set) Unobtainable(b *Blueprint) string {
-	return b.describeLack(true, slices.DeleteFunc(slices.Clone(b.Placement.Missing), func(gvk schema.GroupVersionKind) bool {
+func (s *Set) Unobtainable(rgd *Compiled) string {
+	return rgd.describeLack(true, slices.DeleteFunc(slices.Clone(rgd.CRDState.Missing), func(gvk schema.GroupVersionKind) bool {
 		inner := byKind(s.Selection.Graphs, gvk.GroupKind())
 		return s.request.Input.schemas[gvk] != nil || inner != nil && inner.Header.GVK == gvk
 	}))
@@ -216,12 +216,12 @@ func (s *Set) Unobtainable(b *Blueprint) string {
 type Previous struct {
 	targets       []api.Target
 	onlyDocuments bool
-	blueprints    map[schema.GroupKind]*Blueprint
+	compiled      map[schema.GroupKind]*Compiled
 }
 
 // AsPrevious holds none of the cluster's other RGDs, which are not ours to keep in memory.
 func (s *Set) AsPrevious() *Previous {
-	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, blueprints: s.compiler.done}
+	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, compiled: s.compiler.done}
 	if s.request.Previous == nil && s.Unselected == nil {
 		p.targets = s.Selection.pinnedTargets(s.known)
 	}

@@ -21,9 +21,9 @@ type Selection struct {
 	Graphs []*Definition
 	// Documents holds the selected instances of the input, with their namespace.
 	Documents map[object.Key]api.Document
-	// Lineage and Way are set if an object has made the selection.
-	Lineage *Lineage
-	Way     *api.Way
+	// OwnerChain and Way are set if an object has made the selection.
+	OwnerChain *OwnerChain
+	Way        *api.Way
 
 	opts api.Options
 	// names narrows a graph to some instances.

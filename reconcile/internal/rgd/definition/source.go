@@ -49,8 +49,8 @@ type Source interface {
 	Kind(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
 	// PublishedSchema returns a kind's schema from the OpenAPI document, or nil if it cannot be had.
 	PublishedSchema(context.Context, schema.GroupVersionKind) *spec.Schema
-	// Sign returns what shows which kro would serve a new instance of a kind in a namespace.
-	Sign(ctx context.Context, kind *kinds.Kind, served bool, namespace string) Sign
+	// DetectVersion returns what shows which kro would serve a new instance of a kind in a namespace.
+	DetectVersion(ctx context.Context, kind *kinds.Kind, served bool, namespace string) DetectedVersion
 	// Discover returns a kind without its schema, or nil if discovery does not list it.
 	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
 	// Lookup is Discover by any name that kubectl takes.

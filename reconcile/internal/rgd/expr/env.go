@@ -94,13 +94,13 @@ type Env struct {
 
 // NewEnv returns an environment without variables. It reads a value as the first of
 // the releases does that finds it valid; with none, that is any, the newest first.
-func NewEnv(releases ...*dialect.Dialect) *Env {
-	if len(releases) == 0 {
-		releases = dialect.Preferring(nil)
+func NewEnv(versions ...*dialect.Dialect) *Env {
+	if len(versions) == 0 {
+		versions = dialect.Preferring(nil)
 	}
 	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), schemas: map[string]*Schema{}, missed: map[string][]*Schema{}}
 	objects.typeOf(conditionSchema())
-	return &Env{releases: releases, objects: objects, hints: &suggest.Effort{}, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
+	return &Env{releases: versions, objects: objects, hints: &suggest.Effort{}, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
 }
 
 // TypeOf returns the type of values of a schema.

@@ -85,8 +85,8 @@ type Error struct {
 	Missing bool
 	// Absent is the key, index or variable that was missing, if that can be told.
 	Absent string
-	// Discreet is as much of the message as is sure to quote no data.
-	Discreet string
+	// Redacted is as much of the message as is sure to quote no data.
+	Redacted string
 	// Part is the code that failed, if the value has text around it and that can be told.
 	Part Mention
 	// Panicked is set if the evaluation panicked, which is a bug in it.
@@ -112,9 +112,9 @@ var harmless = slices.Concat(missingData, []string{
 })
 
 func (x *Expression) failure(err error) *Error {
-	e := &Error{Message: err.Error(), Discreet: "the expression failed"}
+	e := &Error{Message: err.Error(), Redacted: "the expression failed"}
 	if stop := (interpreter.EvalCancelledError{}); errors.As(err, &stop) {
-		e.Discreet = e.Message
+		e.Redacted = e.Message
 		return e
 	}
 	if labelled, ok := errors.AsType[*types.Err](err); ok {
@@ -127,9 +127,9 @@ func (x *Expression) failure(err error) *Error {
 		e.Absent = unescape(absent)
 	}
 	if i := slices.IndexFunc(harmless, func(start string) bool { return strings.HasPrefix(e.Message, start) }); i >= 0 {
-		e.Discreet = harmless[i]
+		e.Redacted = harmless[i]
 	} else if function, _, _ := strings.Cut(e.Message, ":"); slices.Contains(sharedLanguage().names, function) {
-		e.Discreet = function + " failed"
+		e.Redacted = function + " failed"
 	}
 	return e
 }

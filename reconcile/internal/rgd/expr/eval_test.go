@@ -183,7 +183,7 @@ func TestCostLimit(t *testing.T) {
 		"(1 / 0 == 1) || lists.range(1000000).size() > 0 || true",
 	} {
 		_, failure := mustCompile(t, env, "${"+code+"}").Eval(t.Context(), new(Scope).Child().Bind("x", View{Schema: thingSchema(t)}.Of(thing(t))), &Budget{Limit: 200_000})
-		if failure == nil || failure.Missing || !strings.Contains(failure.Discreet, "cost limit of 200000; raise it with --cel-cost-limit") {
+		if failure == nil || failure.Missing || !strings.Contains(failure.Redacted, "cost limit of 200000; raise it with --cel-cost-limit") {
 			t.Errorf("%.70s: got %+v, want the cost limit", code, failure)
 		}
 	}

@@ -24,9 +24,9 @@ func (r reading) equal(other reading) bool {
 
 func (e *Env) readings(value string) []reading {
 	readings := make([]reading, len(e.releases))
-	for i, release := range e.releases {
-		readings[i].release = release
-		readings[i].segments, readings[i].issue = scan(value, release)
+	for i, kro := range e.releases {
+		readings[i].release = kro
+		readings[i].segments, readings[i].issue = scan(value, kro)
 	}
 	return readings
 }
@@ -63,7 +63,7 @@ func (e *Env) compileReadings(s spelling) compiled {
 		warning := Issue{Warning: true, Release: r.release, Hint: "releases differ on quotes and on a ${ that is never closed"}
 		if j := slices.IndexFunc(results[i].issues, isMistake); j >= 0 {
 			refuses, reason := r.release.String()+" refuses this value: ", results[i].issues[j]
-			warning.Offset, warning.Message, warning.discreet.message = reason.Offset, refuses+reason.Message, refuses+reason.Discreet().Message
+			warning.Offset, warning.Message, warning.discreet.message = reason.Offset, refuses+reason.Message, refuses+reason.Redacted().Message
 		} else {
 			warning.Ambiguous, warning.Message = true, r.release.String()+" finds other expressions in this value than "+readings[chosen].release.String()
 		}

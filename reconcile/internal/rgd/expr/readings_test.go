@@ -9,8 +9,8 @@ import (
 
 func TestEachReleaseFindsItsExpressions(t *testing.T) {
 	const text, refused = "text", "refused"
-	read := func(value string, releases ...*dialect.Dialect) (outcome string, warned []string) {
-		x, issues := NewEnv(releases...).Compile(value)
+	read := func(value string, versions ...*dialect.Dialect) (outcome string, warned []string) {
+		x, issues := NewEnv(versions...).Compile(value)
 		for _, issue := range issues {
 			if issue.Release != nil {
 				warned = append(warned, issue.Release.Name)

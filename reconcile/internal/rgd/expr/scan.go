@@ -15,7 +15,7 @@ type segment struct {
 }
 
 // scan cuts a value into segments, as a release does.
-func scan(value string, release *dialect.Dialect) ([]segment, *Issue) {
+func scan(value string, kro *dialect.Dialect) ([]segment, *Issue) {
 	var segments []segment
 	literal, budget := 0, scanBudget*len(value)
 	for from := 0; ; {
@@ -24,12 +24,12 @@ func scan(value string, release *dialect.Dialect) ([]segment, *Issue) {
 			break
 		}
 		start := from + i + len("${")
-		end, nested := closingBrace(value, start, release.SingleQuotes)
+		end, nested := closingBrace(value, start, kro.SingleQuotes)
 		if nested {
 			return nil, &Issue{Offset: end, Message: "expressions cannot be nested",
 				Hint: `for a literal ${NAME}, write ${"${NAME}"} with double quotes`}
 		}
-		if end < 0 && release.RefusesUnclosed {
+		if end < 0 && kro.RefusesUnclosed {
 			return nil, &Issue{Offset: from + i, Message: `this "${" is never closed`, Hint: `for a literal one, write ${"${"}`}
 		}
 		if end < 0 {

@@ -10,7 +10,7 @@ import (
 
 // admit reports whether a node is to be rendered now, or else says why not.
 func (w *walk) admit(r *NodeResult) bool {
-	if w.options.Release.InclusionWaits {
+	if w.options.KroVersion.InclusionWaits {
 		r.SwitchedOff = w.isSwitchedOff(r)
 		present := slices.DeleteFunc(slices.Clone(r.Node.needs), func(d *Node) bool {
 			return w.results[d.index].State == Excluded && w.results[d.index].HeldBy == ""
@@ -38,7 +38,7 @@ func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
 	var blocker *NodeResult
 	for _, d := range dependencies {
 		dependency := &w.results[d.index]
-		if (dependency.State == Ready || dependency.standing) && dependency.HeldBy == "" {
+		if (dependency.State == Ready || dependency.keepsLive) && dependency.HeldBy == "" {
 			continue
 		}
 		if blocker == nil || blocker.inDoubt() && !dependency.inDoubt() {
@@ -76,7 +76,7 @@ func (w *walk) included(r *NodeResult) bool {
 		case stop != nil:
 			if test.readsOnlyInstance() && stop.state == Pending {
 				stop.why = "includeWhen " + stop.why
-				if !w.options.Release.InclusionWaits {
+				if !w.options.KroVersion.InclusionWaits {
 					stop.state = Broken
 				}
 			}

@@ -15,8 +15,8 @@ import (
 type Assertion struct{ test slot }
 
 // Asserter returns a compiler of assertions, which take code as [Scope.Eval] does. It is not safe for concurrent use.
-func (g *Graph) Asserter(release *dialect.Dialect) func(text string) (Assertion, error) {
-	env, done := g.envFor(release), map[string]Assertion{}
+func (g *Graph) Asserter(kro *dialect.Dialect) func(text string) (Assertion, error) {
+	env, done := g.envFor(kro), map[string]Assertion{}
 	return func(text string) (Assertion, error) {
 		if a, found := done[text]; found {
 			return a, nil

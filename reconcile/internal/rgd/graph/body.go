@@ -217,9 +217,9 @@ func (c *compiler) checkDeletionPolicy(at field.Path, policy string) {
 	if policy != applyset.PolicyDelete {
 		c.noteUse(dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
 	}
-	for _, release := range c.options.Releases {
-		if !release.FailsOn(dialect.DeletionPolicy) {
-			c.needsGate(at, -1, release.String()+" accepts a deletion policy", "DeletionPolicy")
+	for _, kro := range c.options.KroVersions {
+		if !kro.FailsOn(dialect.DeletionPolicy) {
+			c.needsGate(at, -1, kro.String()+" accepts a deletion policy", "DeletionPolicy")
 		}
 	}
 }

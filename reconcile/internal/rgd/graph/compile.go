@@ -45,8 +45,8 @@ type compiler struct {
 // The graph is nil unless all of them are warnings.
 func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	header, _ := ReadHeader(rgd)
-	if len(options.Releases) == 0 {
-		options.Releases = dialect.Preferring(nil)
+	if len(options.KroVersions) == 0 {
+		options.KroVersions = dialect.Preferring(nil)
 	}
 	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, nameless: map[string]bool{}, graph: &Graph{
 		header:          header,
@@ -79,7 +79,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 
 // declare makes the nodes, and a variable for each.
 func (c *compiler) declare() {
-	base := expr.NewEnv(c.options.Releases...)
+	base := expr.NewEnv(c.options.KroVersions...)
 	variables := map[string]expr.Type{instanceVariable: base.TypeOf(c.graph.instance)}
 	for i, resource := range get[[]any](c.rgd, "spec", "resources") {
 		n := c.newNode(resourcesPath.Index(i), resource)
@@ -134,7 +134,7 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 	x, issues := compile(value)
 	for _, issue := range issues {
 		if where.discreet {
-			issue = issue.Discreet()
+			issue = issue.Redacted()
 		}
 		if issue.Feature != 0 {
 			c.noteUse(issue.Feature, at, issue.Offset, issue.Message)
@@ -150,7 +150,7 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		}
 		p := report(at, "%s", issue.Message)
 		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], where.env.FieldHint(cmp.Or(where.subject, instanceVariable), issue), issue.Hint)
-		p.Release, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
+		p.KroVersion, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
 		}

@@ -12,7 +12,7 @@ func (w *walk) reusable() *walk {
 	}
 	earlier := w.options.Earlier.walk
 	guesses := func(w *walk) bool { return w.options.Speculate || w.options.Forecast }
-	if earlier.graph != w.graph || earlier.options.Release != w.options.Release || guesses(w) || guesses(earlier) || !reflect.DeepEqual(earlier.instance, w.instance) {
+	if earlier.graph != w.graph || earlier.options.KroVersion != w.options.KroVersion || guesses(w) || guesses(earlier) || !reflect.DeepEqual(earlier.instance, w.instance) {
 		return nil
 	}
 	return earlier

@@ -97,8 +97,8 @@ func (e *evaluator) failedCode(s slot, failure *expr.Error) string {
 
 func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {
 	message := clipped(oneLine(failure.Message), maxCodeLength)
-	if e.readsSecret(s) && failure.Discreet != failure.Message {
-		return failure.Discreet + expr.HiddenDetails
+	if e.readsSecret(s) && failure.Redacted != failure.Message {
+		return failure.Redacted + expr.HiddenDetails
 	}
 	return message + Listed(e.inputs(e.node, s, scope))
 }

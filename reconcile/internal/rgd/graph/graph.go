@@ -38,9 +38,9 @@ type Options struct {
 	ShowSecrets bool
 	// Inherited holds the spec fields that an enclosing graph fills with secrets.
 	Inherited []field.Path
-	// Releases holds those that the definition may be for, or is empty for all. What
+	// KroVersions holds those that the definition may be for, or is empty for all. What
 	// only one of several refuses is a warning. The first decides what is ambiguous.
-	Releases []*dialect.Dialect
+	KroVersions []*dialect.Dialect
 }
 
 // A Problem is a mistake in a definition, or a warning about it.
@@ -55,13 +55,13 @@ type Problem struct {
 	Message, Hint string
 	// Lacking holds the kinds of which one may lack a field that the definition names.
 	Lacking []schema.GroupVersionKind
-	// Release is set if the problem is only that one's, and Refused if it would not run the definition.
-	Release *dialect.Dialect
-	Refused bool
+	// KroVersion is set if the problem is only that one's, and Refused if it would not run the definition.
+	KroVersion *dialect.Dialect
+	Refused    bool
 	// Feature is what that release objects to, if it has a name.
 	Feature dialect.Feature
-	// Discreet is set if the line of the file may hold a secret, and must not be quoted.
-	Discreet bool
+	// Redacted is set if the line of the file may hold a secret, and must not be quoted.
+	Redacted bool
 	// Gate is the feature gate that kro needs, if that is the problem.
 	Gate string
 }
@@ -122,7 +122,7 @@ func (g *Graph) HasConditions() bool { return len(g.conditions) > 0 }
 // namespace, uid, generation and creationTimestamp. It errs towards yes.
 func (g *Graph) ReadsOwnMetadata() bool { return g.readsOwnMetadata }
 
-// IsAmbiguous reports whether another order of [Options.Releases] would give another graph.
+// IsAmbiguous reports whether another order of [Options.KroVersions] would give another graph.
 func (g *Graph) IsAmbiguous() bool { return g.ambiguous }
 
 // A Node is an entry of spec.resources. It is read-only.

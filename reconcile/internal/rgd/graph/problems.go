@@ -25,10 +25,10 @@ func (c *compiler) warning(at field.Path, format string, args ...any) *Problem {
 
 // noteUse reports the releases that object to a use of a feature. It is a mistake only if the one release asked for refuses it.
 func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use string) {
-	for _, release := range c.options.Releases {
-		if objection, refused := release.Objection(f, use); objection != "" {
+	for _, kro := range c.options.KroVersions {
+		if objection, refused := kro.Objection(f, use); objection != "" {
 			p := c.warning(at, "%s", objection)
-			p.Warning, p.Offset, p.Release, p.Refused = !refused || len(c.options.Releases) > 1, offset, release, refused
+			p.Warning, p.Offset, p.KroVersion, p.Refused = !refused || len(c.options.KroVersions) > 1, offset, kro, refused
 			p.Feature = f
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// settle gives a node that was handed over its state.
-func (w *walk) settle(b *batch) {
+// evaluateReadiness gives a node that was handed over its state.
+func (w *walk) evaluateReadiness(b *batch) {
 	r := b.result
 	if r.Node.External {
 		r.Outcomes = w.referenced(b)
@@ -36,7 +36,7 @@ func (w *walk) settle(b *batch) {
 	}
 	r.stop(worst)
 	r.Undecided, r.BreaksLate = worst.state == Deferred, worst.state == Broken
-	r.standing = worst.state == Failed && !slices.ContainsFunc(r.Outcomes, func(m Outcome) bool { return !m.Ready && !run.stands(m) })
+	r.keepsLive = worst.state == Failed && !slices.ContainsFunc(r.Outcomes, func(m Outcome) bool { return !m.Ready && !run.stands(m) })
 	if worst.state == Pending || worst.state == Deferred {
 		r.State = NotReady
 	}
@@ -48,7 +48,7 @@ func (w *walk) settle(b *batch) {
 // stands reports whether a member that failed is there and ready nonetheless.
 func (e *evaluator) stands(m Outcome) bool {
 	m.Observed.Err = nil
-	return m.Observed.Stands && e.readiness(&m, Reference{}) == nil
+	return m.Observed.KeepsLive && e.readiness(&m, Reference{}) == nil
 }
 
 // severity decides which member speaks for a collection.

@@ -17,9 +17,9 @@ func annotated(annotations string) string {
 
 func TestWhatEachReleaseTakes(t *testing.T) {
 	const takes, warns, refuses = "takes", "warns", "refuses"
-	verdict := func(rgd Object, releases ...*dialect.Dialect) string {
+	verdict := func(rgd Object, versions ...*dialect.Dialect) string {
 		options := builtinKinds
-		options.Releases = releases
+		options.KroVersions = versions
 		switch g, problems := Compile(rgd, options); {
 		case g == nil:
 			return refuses
@@ -120,12 +120,12 @@ func TestAWalkByRelease(t *testing.T) {
 		},
 	} {
 		g := mustCompile(t, "", c.resources...)
-		for release, want := range map[*dialect.Dialect]string{older: c.older, newer: c.newer} {
+		for kro, want := range map[*dialect.Dialect]string{older: c.older, newer: c.newer} {
 			options := echo(t, "")
-			options.Release = release
+			options.KroVersion = kro
 			states := mapped(g.Walk(t.Context(), instance(t, "number: 0, flag: false"), options).Nodes, func(n NodeResult) string { return n.State.String() })
 			if got := strings.Join(states, " "); got != want {
-				t.Errorf("%s, with %s: got %s, want %s", name, release, got, want)
+				t.Errorf("%s, with %s: got %s, want %s", name, kro, got, want)
 			}
 		}
 	}
@@ -135,9 +135,9 @@ func TestTheStatusOfAnExcludedNode(t *testing.T) {
 	const off = "includeWhen: ['${schema.spec.flag}']"
 	g := mustCompile(t, `status: {has: '${has(b.data)}', or: '${b.?data.v.orValue("x")}', direct: '${b.data.v}', many: '${size(c)}'}`,
 		configMap("b", "", off), resource("ConfigMap", "c", "metadata: {name: '${x}'}", eachOfList+", "+off))
-	for release, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
+	for kro, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
 		options := echo(t, "")
-		options.Release = release
+		options.KroVersion = kro
 		status := g.Walk(t.Context(), instance(t, "flag: false"), options).Status(nil)
 		checkEqual(t, fmt.Sprint(status.Fields, status.Err), fmt.Sprint(want, nil))
 	}
@@ -146,9 +146,9 @@ func TestTheStatusOfAnExcludedNode(t *testing.T) {
 func TestTheStatusOfAWaitingNode(t *testing.T) {
 	g := mustCompile(t, `status: {has: '${has(b.data)}', or: '${b.?data.v.orValue("x")}', direct: '${b.data.v}'}`,
 		configMap("a", "", "readyWhen: ['${has(a.data.never)}']"), resource("ConfigMap", "b", "metadata: {name: '${a.metadata.name}-b'}", ""))
-	for release, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
+	for kro, want := range map[*dialect.Dialect]Object{older: {}, newer: {"has": false, "or": "x"}} {
 		options := echo(t, "")
-		options.Release = release
+		options.KroVersion = kro
 		status := g.Walk(t.Context(), instance(t, "flag: false"), options).Status(nil)
 		checkEqual(t, fmt.Sprint(status.Fields, status.Err), fmt.Sprint(want, nil))
 	}

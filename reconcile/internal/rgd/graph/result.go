@@ -12,8 +12,8 @@ import (
 
 // WalkOptions say what a walk does with the objects that it renders and reads.
 type WalkOptions struct {
-	// Release is the one to walk as. Nil means the default.
-	Release *dialect.Dialect
+	// KroVersion is the one to walk as. Nil means the default.
+	KroVersion *dialect.Dialect
 	// Child receives each rendered object and returns the observed one.
 	Child func(context.Context, Child) Observed
 	// Reference reads an externalRef: no object or one, if it is by name.
@@ -81,9 +81,9 @@ type Observed struct {
 	Object Object
 	// Err fails the node. When speculating, Object still feeds its dependents.
 	Err error
-	// Stands says, beside Err, that Object is the live object and stays as it
+	// KeepsLive says, beside Err, that Object is the live object and stays as it
 	// is. Once it is ready, its dependents go on with it.
-	Stands bool
+	KeepsLive bool
 	// Forecast says that Object may hold field.Unknown at any depth.
 	Forecast bool
 	// Open says that a forecast lacks the server's defaults, so that a declared
@@ -145,8 +145,8 @@ type NodeResult struct {
 	BreaksLate bool
 	Outcomes   []Outcome
 
-	// standing is set if the node failed, but its objects stand and are ready.
-	standing bool
+	// keepsLive is set if the node failed, but its objects stand and are ready.
+	keepsLive bool
 }
 
 // An Outcome is what became of one object of a node.

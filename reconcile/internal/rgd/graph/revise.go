@@ -45,6 +45,6 @@ func (r *NodeResult) endsWalk() bool { return r.State == Broken && !r.BreaksLate
 // looksLike compares all that a dependent goes by.
 func (r *NodeResult) looksLike(other *NodeResult) bool {
 	return r.State == other.State && r.Rendered == other.Rendered && r.SwitchedOff == other.SwitchedOff && r.Undecided == other.Undecided &&
-		r.BlockedBy == other.BlockedBy && r.HeldBy == other.HeldBy && r.standing == other.standing &&
+		r.BlockedBy == other.BlockedBy && r.HeldBy == other.HeldBy && r.keepsLive == other.keepsLive &&
 		slices.EqualFunc(r.Outcomes, other.Outcomes, func(a, b Outcome) bool { return a.Ready == b.Ready && reflect.DeepEqual(a.Observed, b.Observed) })
 }

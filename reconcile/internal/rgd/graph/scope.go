@@ -33,7 +33,7 @@ type Scope struct {
 func (r *Result) Scope() *Scope {
 	w := r.walk
 	s := &Scope{walk: w, vars: w.scope, open: map[string]map[string]bool{}}
-	s.env = sync.OnceValue(func() *expr.Env { return w.graph.envFor(w.options.Release) })
+	s.env = sync.OnceValue(func() *expr.Env { return w.graph.envFor(w.options.KroVersion) })
 	for _, result := range r.Nodes {
 		s.open[result.Node.ID] = harmlessTexts(result.Node, mapped(result.Outcomes, func(m Outcome) Object { return m.Child.Object })...)
 	}
@@ -41,8 +41,8 @@ func (r *Result) Scope() *Scope {
 }
 
 // envFor declares the instance and every node.
-func (g *Graph) envFor(release *dialect.Dialect) *expr.Env {
-	base := expr.NewEnv(dialect.Preferring(release)...)
+func (g *Graph) envFor(kro *dialect.Dialect) *expr.Env {
+	base := expr.NewEnv(dialect.Preferring(kro)...)
 	variables := map[string]expr.Type{instanceVariable: base.TypeOf(g.instance)}
 	for _, n := range g.nodes {
 		variables[n.ID] = n.typeIn(base)

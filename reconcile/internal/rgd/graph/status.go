@@ -52,7 +52,7 @@ func (w *walk) statusEvaluator() *evaluator {
 // statusScope is the walk's. Some releases fill in each single node that a status field reads and that has no object.
 func (w *walk) statusScope() *expr.Scope {
 	scope := w.scope.Child()
-	if !w.options.Release.AbsentIsEmpty {
+	if !w.options.KroVersion.AbsentIsEmpty {
 		return scope
 	}
 	for _, s := range w.graph.status.slots {

@@ -42,7 +42,7 @@ type batch struct {
 // ends the walk before any of its level is handed over, unless speculating or
 // the release goes on.
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
-	options.Release = cmp.Or(options.Release, dialect.Default)
+	options.KroVersion = cmp.Or(options.KroVersion, dialect.Default)
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
 	w.earlier, w.spellings = w.reusable(), sync.OnceValue(w.collectSpellings)
 	w.bindInstance()
@@ -76,13 +76,13 @@ func (w *walk) walkLevel(level []*Node) *Node {
 			}
 		}
 	}
-	goesOn := w.options.Speculate || w.options.Release.GoesOnAfterFailure
+	goesOn := w.options.Speculate || w.options.KroVersion.GoesOnAfterFailure
 	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !goesOn {
 		return level[i]
 	}
 	w.handOver(batches)
 	for _, b := range batches {
-		w.settle(b)
+		w.evaluateReadiness(b)
 	}
 	for _, n := range level {
 		w.bind(&w.results[n.index])
@@ -147,7 +147,7 @@ func (w *walk) bind(r *NodeResult) {
 	for _, m := range r.Outcomes {
 		if m.Observed.Object != nil {
 			view := viewOf(r.Node, m.Observed)
-			view.Unsettled = w.options.Speculate && !m.Ready && !r.standing
+			view.Unsettled = w.options.Speculate && !m.Ready && !r.keepsLive
 			values = append(values, view.Of(m.Observed.Object))
 		} else if w.options.Speculate && !r.Node.External {
 			values = append(values, expr.Unknown())

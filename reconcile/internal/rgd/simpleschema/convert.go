@@ -40,8 +40,8 @@ type Problem struct {
 // A wording is a message and its hint.
 type wording struct{ message, hint string }
 
-// Discreet returns the problem as it may be told of a field that is a secret.
-func (p Problem) Discreet() Problem {
+// Redacted returns the problem as it may be told of a field that is a secret.
+func (p Problem) Redacted() Problem {
 	if p.discreet.message != "" {
 		p.Message, p.Hint = p.discreet.message, p.discreet.hint
 	}

@@ -45,7 +45,7 @@ func newAcknowledgement(live *unstructured.Unstructured, lentSince time.Time) ac
 
 // awaitKro reports whether kro writes to the instance's children no more.
 func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
-	wait, instance, b := &p.request.Memory.loan.wait, p.writer.latest, p.instance.Blueprint
+	wait, instance, rgd := &p.request.Memory.loan.wait, p.writer.latest, p.instance.Compiled
 	end := func(reason, message string) (outcome, bool) {
 		wait.done = true
 		p.journal.say(api.Event{Type: api.EventBorrow, Object: object.Ref(instance), Reason: reason, Message: message})
@@ -64,7 +64,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 		return outcome{unfinished: true}, false
 	}
 	// Where nothing is to be written, not even this is.
-	if !b.Release.AcknowledgesAtOnce && !wait.provoked && len(members.Members) > 0 && (due.Walk != nil && len(due.Due()) > 0 || members.HasUnwanted()) {
+	if !rgd.KroVersion.AcknowledgesAtOnce && !wait.provoked && len(members.Members) > 0 && (due.Walk != nil && len(due.Due()) > 0 || members.HasUnwanted()) {
 		if err := p.provoke(ctx, members.Members); err != nil {
 			return p.failedWith(err), false
 		}
@@ -76,7 +76,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 
 	patience, verdict := acknowledgementPatience, "kro has not acknowledged, and may not be running"
 	hasOwnConditions := p.request.InForce.Graph != nil && p.request.InForce.Graph.HasConditions()
-	if wait.isMute || !b.Release.AcknowledgesAtOnce && (!wait.provoked || hasOwnConditions) {
+	if wait.isMute || !rgd.KroVersion.AcknowledgesAtOnce && (!wait.provoked || hasOwnConditions) {
 		patience, verdict = quiet, "no acknowledgement can be had"
 	}
 	rest := patience - time.Since(wait.since)

@@ -39,7 +39,7 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 	if object.IsDeleting(r.Live) {
 		return p.leaveTeardownToKro(ctx), assess.TearingDown
 	}
-	if p.instance.Blueprint.Graph == nil || p.instance.Newer() != "" {
+	if p.instance.Compiled.Graph == nil || p.instance.Newer() != "" {
 		return p.blocked(), assess.Blocked
 	}
 	if out, holds := p.holdLoan(ctx); !holds {
@@ -136,7 +136,7 @@ func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
 	if held := assess.Borrowed(live); held != nil && held.By == p.request.Grant.Borrower.User {
 		loan.asked = true // an earlier run may have left it borrowed
 	}
-	if loan.asked && p.instance.Blueprint.Release.TearsDownByName {
+	if loan.asked && p.instance.Compiled.KroVersion.TearsDownByName {
 		out = p.removeLeftovers(ctx, live)
 	}
 	out.obstacles = append(out.obstacles, leftToKro(live))
@@ -187,7 +187,7 @@ func (p *pass) sayGone(instance *unstructured.Unstructured) {
 // removeLeftovers deletes the members of a deleted instance that the definition in force does not declare.
 func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
 	in := p.instance
-	in.Object, in.Invented, in.Blueprint = instance, false, p.request.InForce.Like(in.Blueprint)
+	in.Object, in.Invented, in.Compiled = instance, false, p.request.InForce.Like(in.Compiled)
 	removal := in.Leftovers(ctx)
 	for _, m := range removal.Members { // they are not kro's doing
 		delete(p.request.Memory.deletion.members, m.Key())

@@ -24,7 +24,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		p.journal.sayOnce(assess.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: assess.WhySuspended(p.instance.Object)})
 		return outcome{}
 	}
-	r.Memory.churn.resetIfInputChanged(r.Blueprint.Graph, p.instance.Object.GetGeneration())
+	r.Memory.churn.resetIfInputChanged(r.Compiled.Graph, p.instance.Object.GetGeneration())
 	if unstable, rest := r.Memory.churn.rest(); rest > 0 {
 		r.Subscriptions.KeepAll()
 		return outcome{obstacles: assess.Obstacles{unstable}, after: rest}
@@ -47,7 +47,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	}
 
 	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
-	drift.traces = assess.Traces{Instance: p.instance.Object, Blueprint: p.instance.Blueprint, InForce: p.instance.Blueprint.Definition.IsAsStored()}
+	drift.traces = assess.Traces{Instance: p.instance.Object, Compiled: p.instance.Compiled, InForce: p.instance.Compiled.Definition.IsAsStored()}
 	var out outcome
 	var resources int
 	if r.Grant.Write {
@@ -108,8 +108,8 @@ func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *drif
 		out.obstacles = done.NestedBehind()
 	}
 
-	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Blueprint.Graph))
-	out.again = out.again || r.Blueprint.Graph.ReadsOwnMetadata() && p.writer.latest != begun
+	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Compiled.Graph))
+	out.again = out.again || r.Compiled.Graph.ReadsOwnMetadata() && p.writer.latest != begun
 	out.pending, out.after = applier.putOff, applier.firstDue
 	return out, len(w.Children)
 }
@@ -125,7 +125,7 @@ func (p *pass) noteReady(out outcome, resources int) {
 		return
 	}
 	p.journal.say(api.Event{
-		Type: api.EventReady, Reason: "Converged", KroVersion: p.instance.Blueprint.Release.Name,
+		Type: api.EventReady, Reason: "Converged", KroVersion: p.instance.Compiled.KroVersion.Name,
 		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
 	})
 	memory.busySince = time.Time{}

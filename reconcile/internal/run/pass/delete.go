@@ -30,17 +30,17 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	if r.Live == nil {
 		return p.endDeletion(ctx), assess.Finalized
 	}
-	orphans := r.Grant.Errand == cluster.Orphan
+	orphans := r.Grant.Mode == cluster.Orphan
 	wouldFollow := !r.Grant.Write && !orphans && !applyset.IsKept(r.Live)
-	if !r.Doomed && !object.IsDeleting(r.Live) && !wouldFollow {
+	if !r.PlanDeletion && !object.IsDeleting(r.Live) && !wouldFollow {
 		return outcome{}, assess.Finalized
 	}
-	if b := p.instance.Blueprint; b.Definition.StoredUnknown && b.Graph == nil && applyset.GraphOf(r.Live) == "" && !object.IsDeleting(r.Live) {
+	if rgd := p.instance.Compiled; rgd.Definition.StoredUnknown && rgd.Graph == nil && applyset.GraphOf(r.Live) == "" && !object.IsDeleting(r.Live) {
 		return outcome{obstacles: assess.Obstacles{{
 			Type: api.EventConflict, Reason: "NoInstance", Object: object.Ref(r.Live), Message: "not deleted: nothing shows that it is the instance of a graph",
 		}}}, assess.Blocked
 	}
-	p.instance.Doomed, p.instance.Orphans = true, orphans && r.Doomed
+	p.instance.PlanDeletion, p.instance.Orphans = true, orphans && r.PlanDeletion
 	switch {
 	case !r.Grant.Write:
 		return p.previewDeletion(ctx), assess.TearingDown
@@ -111,7 +111,7 @@ func (p *pass) previewDeletion(ctx context.Context) outcome {
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}
 	}
-	if p.request.Doomed && !object.IsDeleting(live) {
+	if p.request.PlanDeletion && !object.IsDeleting(live) {
 		p.wouldDelete(live, api.Event{Type: api.EventDelete, Object: object.Ref(live), Reason: "Requested", Message: "as asked"})
 	}
 	var out outcome
@@ -135,7 +135,7 @@ func (p *pass) followKro(ctx context.Context) outcome {
 	}
 	instance := p.writer.latest
 	// This comes first, as nothing leads to them once the instance is gone.
-	if _, wasLent := applyset.ReadLoan(instance); wasLent && p.instance.Blueprint.Release.TearsDownByName {
+	if _, wasLent := applyset.ReadLoan(instance); wasLent && p.instance.Compiled.KroVersion.TearsDownByName {
 		if out := p.removeLeftovers(ctx, instance); out.unfinished || len(out.obstacles) > 0 {
 			return out
 		}

@@ -19,8 +19,8 @@ import (
 
 const unlabelledNote = "its ownership labels were removed or changed"
 
-// A standingDrift has been reported and not yet repaired.
-type standingDrift struct {
+// A openDrift has been reported and not yet repaired.
+type openDrift struct {
 	since time.Time
 	// changes is empty for an object that was deleted.
 	changes []delta.Change
@@ -29,7 +29,7 @@ type standingDrift struct {
 }
 
 // covers reports whether a change is part of the drift. The receiver may be nil.
-func (d *standingDrift) covers(change delta.Change) bool {
+func (d *openDrift) covers(change delta.Change) bool {
 	return d != nil && change.Overlaps(d.changes)
 }
 
@@ -61,7 +61,7 @@ func (t *driftTracker) observe(child *assess.Child) {
 		t.noteRestored(child)
 	}
 	if child.Action == assess.Keep {
-		known.settle(child, child.Live)
+		known.markInSync(child, child.Live)
 	}
 }
 
@@ -94,7 +94,7 @@ func (t *driftTracker) noteDeleted(child *assess.Child) {
 func (t *driftTracker) noteDrift(child *assess.Child, reason, message string, changes []delta.Change) {
 	known := t.memory.of(child.Key)
 	earlier := known.drift
-	known.drift = &standingDrift{since: t.woken, changes: changes}
+	known.drift = &openDrift{since: t.woken, changes: changes}
 	if earlier != nil {
 		known.drift.since, known.drift.round = earlier.since, earlier.round
 		if known.rivalry.established() || maps.Equal(liveValues(earlier.changes), liveValues(changes)) {

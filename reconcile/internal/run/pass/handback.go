@@ -58,7 +58,7 @@ func (p *pass) handBack(ctx context.Context, live *unstructured.Unstructured) (r
 func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
 	live, grant := p.writer.latest, p.request.Grant
 	recorded, isRecorded := applyset.ReadLoan(live)
-	if grant.Errand == cluster.Borrow && isRecorded && recorded.Run != grant.Borrower.Run { // another has taken over
+	if grant.Mode == cluster.Borrow && isRecorded && recorded.Run != grant.Borrower.Run { // another has taken over
 		return false, nil
 	}
 	// kro prunes only the kinds in the inventory. That is written ahead of the children, but may have been replaced since.

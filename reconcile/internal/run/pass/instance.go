@@ -35,12 +35,12 @@ func (e passingError) Error() string { return fault.Describe(e.cause) }
 // the version that the last one left. Only includeInInventory, or only confirm, may
 // be called concurrently.
 type instanceWriter struct {
-	recorder  *recorder
-	catalog   *cluster.Catalog
-	blueprint *definition.Blueprint
-	kind      *kinds.Kind
-	key       object.Key
-	applySet  string
+	recorder *recorder
+	catalog  *cluster.Catalog
+	compiled *definition.Compiled
+	kind     *kinds.Kind
+	key      object.Key
+	applySet string
 	// latest is the instance as the server last showed it, or nil if it has none.
 	latest *unstructured.Unstructured
 	turn   chan struct{}
@@ -52,9 +52,9 @@ type instanceWriter struct {
 	leavesStatus bool
 }
 
-func newInstanceWriter(r *recorder, catalog *cluster.Catalog, b *definition.Blueprint, key object.Key, live *unstructured.Unstructured) *instanceWriter {
+func newInstanceWriter(r *recorder, catalog *cluster.Catalog, rgd *definition.Compiled, key object.Key, live *unstructured.Unstructured) *instanceWriter {
 	return &instanceWriter{
-		recorder: r, catalog: catalog, blueprint: b, kind: b.Definition.InstanceKind(),
+		recorder: r, catalog: catalog, compiled: rgd, kind: rgd.Definition.InstanceKind(),
 		key: key, applySet: key.ApplySet(), latest: live, turn: make(chan struct{}, 1),
 	}
 }
@@ -68,10 +68,10 @@ func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]strin
 	marks := object.Identity(w.latest)
 	marks.SetLabels(ownerLabels)
 	marks.SetFinalizers([]string{applyset.Finalizer})
-	if release := w.blueprint.Release; release.HashesInventory && knowsInventory {
+	if kro := w.compiled.KroVersion; kro.HashesInventory && knowsInventory {
 		stored, _ := applyset.ReadInventory(w.latest)
 		marks.Object = object.WithLabels(marks.Object, map[string]string{applyset.LabelID: w.applySet})
-		marks.SetAnnotations(stored.Annotations(w.latest, w.applySet, release, ownerLabels[applyset.LabelVersion]))
+		marks.SetAnnotations(stored.Annotations(w.latest, w.applySet, kro, ownerLabels[applyset.LabelVersion]))
 	}
 	return w.apply(ctx, marks, applyset.LabellerManager)
 }
@@ -90,7 +90,7 @@ func (w *instanceWriter) includeInInventory(ctx context.Context, child object.Ke
 
 // writeInventory stores an inventory, unless it is there already.
 func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.Inventory) error {
-	annotations := inventory.Annotations(w.latest, w.applySet, w.blueprint.Release, applyset.Label(w.latest, applyset.LabelVersion))
+	annotations := inventory.Annotations(w.latest, w.applySet, w.compiled.KroVersion, applyset.Label(w.latest, applyset.LabelVersion))
 	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && hasEntries(w.latest.GetAnnotations(), annotations) {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 		return nil
 	}
 	desired := object.StatusPath.With(object.MetadataPath("managedFields").Without(w.latest.Object), status)
-	asStored := func() uint64 { return object.Digest(w.blueprint.AsStored(desired)["status"]) }
+	asStored := func() uint64 { return object.Digest(w.compiled.AsStored(desired)["status"]) }
 	if w.latest.Object["status"] != nil && asStored() == stored {
 		return nil
 	}

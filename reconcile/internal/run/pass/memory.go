@@ -20,8 +20,8 @@ import (
 // and repeated rows, tells drift from a new wish, brakes loops, and knows a child
 // that has lost its labels or was made for nobody. A restart loses those; all else is in the cluster.
 type Memory struct {
-	// standing holds the causes of the rows that the last pass had reason to show.
-	standing *once.Set[string]
+	// reported holds the causes of the rows that the last pass had reason to show.
+	reported *once.Set[string]
 	// busySince is when the instance last stopped being ready, or zero if it is.
 	busySince time.Time
 	churn     churn
@@ -184,7 +184,7 @@ type childMemory struct {
 	rewrites valueSet
 
 	// drift is what was last reported and is not yet repaired, or nil.
-	drift   *standingDrift
+	drift   *openDrift
 	rivalry rivalry
 	refusal *refusal
 }
@@ -210,8 +210,8 @@ func (m *childMemory) want(child *assess.Child) {
 	}
 }
 
-// settle notes that live is in sync with the child.
-func (m *childMemory) settle(child *assess.Child, live *unstructured.Unstructured) {
+// markInSync notes that live is in sync with the child.
+func (m *childMemory) markInSync(child *assess.Child, live *unstructured.Unstructured) {
 	m.want(child)
 	m.node, m.recipe = child.Node().ID, child.Recipe()
 	m.uid, m.version, m.expected, m.refusal = live.GetUID(), live.GetResourceVersion(), nil, nil
@@ -219,7 +219,7 @@ func (m *childMemory) settle(child *assess.Child, live *unstructured.Unstructure
 
 // learn takes the server's reply to an apply as the meaning of in sync.
 func (m *childMemory) learn(child *assess.Child, reply *unstructured.Unstructured) {
-	m.settle(child, reply)
+	m.markInSync(child, reply)
 	m.stored, m.rewrites = 0, nil
 	if comparison := assess.ChildApplier(child.Kind()).Compare(child.Desired(), reply.Object); !comparison.InSync {
 		m.stored, m.rewrites = contentDigest(child.Kind(), reply), liveValues(comparison.Changes)

@@ -27,10 +27,10 @@ import (
 
 // A Request is all that one pass goes by. The pass owns Subscriptions and Memory until it ends.
 type Request struct {
-	Session   *cluster.Session
-	Blueprint *definition.Blueprint
+	Session  *cluster.Session
+	Compiled *definition.Compiled
 	// InForce is as in [cluster.Snapshot].
-	InForce       *definition.Blueprint
+	InForce       *definition.Compiled
 	Informers     *cluster.ChildInformers
 	Subscriptions *cluster.Subscriptions
 	Memory        *Memory
@@ -38,15 +38,15 @@ type Request struct {
 	// Serves reports whether the run has a kind's graph.
 	Serves func(schema.GroupKind) bool
 	// IsPresent is as in [cluster.Snapshot].
-	IsPresent func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error)
+	IsPresent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
 
 	Key object.Key
 	// Live is the instance in the cluster. Document, if set, is laid over it by a pass
 	// that does not write. With neither, the pass only looks after the open creates.
 	Live, Document *unstructured.Unstructured
-	// Doomed says that a run which deletes is to delete Live. Cached returns the instance as the caches have it by now, or nil.
-	Doomed bool
-	Cached func() *unstructured.Unstructured
+	// PlanDeletion says that a run which deletes is to delete Live. Cached returns the instance as the caches have it by now, or nil.
+	PlanDeletion bool
+	Cached       func() *unstructured.Unstructured
 	// Ended is the last state of the last instance of that name to have gone, or nil.
 	Ended *unstructured.Unstructured
 	// Woken is when the first cause of this pass arrived, and Edits the states
@@ -58,8 +58,8 @@ type Request struct {
 
 // A Result says what a pass left undone. The zero value means converged.
 type Result struct {
-	// Release is the kro that was assumed.
-	Release *dialect.Dialect
+	// KroVersion is the kro that was assumed.
+	KroVersion *dialect.Dialect
 	// Phase is the one that the instance is in afterwards.
 	Phase     assess.Phase
 	Obstacles assess.Obstacles
@@ -138,11 +138,11 @@ func Run(ctx context.Context, r Request) Result {
 		out = p.failedWith(err)
 	case retracted.unfinished:
 		out.unfinished = true
-	case r.Grant.Errand == cluster.Borrow:
+	case r.Grant.Mode == cluster.Borrow:
 		out, phase = p.serveBorrowed(ctx)
-	case r.Grant.Errand.Deletes():
+	case r.Grant.Mode.Deletes():
 		out, phase = p.deleteInstance(ctx)
-	case r.Grant.Errand == cluster.HandBack && r.Live != nil:
+	case r.Grant.Mode == cluster.HandBack && r.Live != nil:
 		out, phase = p.returnLoan(ctx), assess.Suspended
 	case phase == assess.TearingDown:
 		out = p.tearDown(ctx)
@@ -169,7 +169,7 @@ func Run(ctx context.Context, r Request) Result {
 	}
 
 	result := Result{
-		Phase: phase, Release: p.instance.Blueprint.Release, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
+		Phase: phase, KroVersion: p.instance.Compiled.KroVersion, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
 		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown, Unanswered: p.writer.unanswered,
 		Awaited: p.wakeIn > 0, HandedBack: out.handedBack,
 		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
@@ -181,34 +181,34 @@ func Run(ctx context.Context, r Request) Result {
 }
 
 func newPass(ctx context.Context, r Request) *pass {
-	r.Blueprint = r.Session.For(ctx, r.Blueprint, cmp.Or(r.Live, r.Document, r.Ended, object.Wrap(map[string]any{})))
-	b := r.Blueprint
-	p := &pass{request: r, reader: r.Session.Reader(b, r.Informers, r.Subscriptions)}
+	r.Compiled = r.Session.For(ctx, r.Compiled, cmp.Or(r.Live, r.Document, r.Ended, object.Wrap(map[string]any{})))
+	rgd := r.Compiled
+	p := &pass{request: r, reader: r.Session.Reader(rgd, r.Informers, r.Subscriptions)}
 	p.reader.Unfamiliar = r.Memory.unfamiliar
 	for _, edit := range r.Edits {
 		r.Memory.noteSecrets(assess.SecretsIn(edit.Object))
 	}
 	p.instance = assess.Instance{
-		Object: r.Live, Blueprint: b, Store: p.reader, Invented: r.Live == nil, ShowSecrets: r.Session.Options.ShowSecrets,
+		Object: r.Live, Compiled: rgd, Store: p.reader, Invented: r.Live == nil, ShowSecrets: r.Session.Options.ShowSecrets,
 		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: r.Grant.Borrower.Run,
 	}
 	if r.Document != nil {
-		p.instance.Object = assess.ForecastInstance(b, r.Document, r.Live)
+		p.instance.Object = assess.ForecastInstance(rgd, r.Document, r.Live)
 	}
 	p.instance.Object = cmp.Or(p.instance.Object, r.Ended, object.Wrap(map[string]any{}))
 	p.mask = p.instance.Mask(ctx)
-	isDraft := b.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
+	isDraft := rgd.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
 	if isDraft && !r.Grant.PruneDraft {
 		p.instance.PruneHold = draftHold
 	}
-	if isDraft && r.Grant.Write && r.Grant.Errand.NeedsGraph() && !b.Definition.Differs { // only the instance tells, where the CRD may not be read either
-		r.Session.Warn(b.Definition.DraftWarning(r.Grant.PruneDraft))
+	if isDraft && r.Grant.Write && r.Grant.Mode.NeedsGraph() && !rgd.Definition.Differs { // only the instance tells, where the CRD may not be read either
+		r.Session.Warn(rgd.Definition.DraftWarning(r.Grant.PruneDraft))
 	}
 
 	key := r.Key
-	p.journal = &journal{graph: b.Name(), instance: key.String(), emit: r.Emit, before: r.Memory.standing, standing: &once.Set[string]{}}
+	p.journal = &journal{graph: rgd.Name(), instance: key.String(), emit: r.Emit, before: r.Memory.reported, standing: &once.Set[string]{}}
 	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}
-	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, b, key, r.Live)
+	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, rgd, key, r.Live)
 	return p
 }
 
@@ -247,7 +247,7 @@ func (p *pass) conclude(phase assess.Phase, out outcome) {
 	for _, o := range out.obstacles {
 		p.journal.sayObstacle(o)
 	}
-	p.request.Memory.standing = p.journal.standing
+	p.request.Memory.reported = p.journal.standing
 	moreThanRepairs := slices.ContainsFunc(out.pending, func(action pending) bool { return !action.repair })
 	if len(out.obstacles) > 0 || moreThanRepairs || phase == assess.Suspended || phase == assess.Blocked {
 		p.request.Memory.markBusy(p.request.Woken)

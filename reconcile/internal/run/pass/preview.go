@@ -69,7 +69,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 
 // noteUnwatched says, once for each node, that a child is an instance into which the run does not look.
 func (p *pass) noteUnwatched(child *assess.Child) {
-	inner := cmp.Or(applyset.GraphOf(child.Live), p.instance.Blueprint.NestedGraph(child.Key.Kind))
+	inner := cmp.Or(applyset.GraphOf(child.Live), p.instance.Compiled.NestedGraph(child.Key.Kind))
 	if inner == "" || p.request.Serves(child.Key.Kind) {
 		return
 	}
@@ -92,7 +92,7 @@ func (p *pass) previewTeardown(ctx context.Context, due *assess.Assessment) (out
 	return out
 }
 
-func (p *pass) wouldApply(child *assess.Child, drift *standingDrift) []pending {
+func (p *pass) wouldApply(child *assess.Child, drift *openDrift) []pending {
 	changes := slices.DeleteFunc(slices.Clone(child.Changes), drift.covers)
 	action := pending{obstacle: assess.Obstacle{Type: api.EventWait, Node: child.Node().ID, Object: child.Ref()}}
 	var event api.Event

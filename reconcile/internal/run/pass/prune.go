@@ -39,7 +39,7 @@ func (p *pass) prune(ctx context.Context, done *assess.Assessment, owned applyse
 		}
 		if from == assess.Fresh {
 			inventory, out.again = tried, true // that pass drops the informers
-		} else if !removal.HasUnwanted() && !p.instance.Blueprint.Release.ExactInventory {
+		} else if !removal.HasUnwanted() && !p.instance.Compiled.KroVersion.ExactInventory {
 			break
 		}
 	}

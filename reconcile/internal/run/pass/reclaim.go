@@ -49,9 +49,9 @@ func (p *pass) relabel(ctx context.Context, key object.Key, known *childMemory) 
 		return nil
 	}
 
-	release := p.instance.Blueprint.Release
-	shared := applyset.ChildLabels(p.instance.Object, release, p.instance.OwnerLabels()[applyset.LabelVersion])
-	patch := object.WithLabels(pinned(map[string]any{}, live), shared, map[string]string{applyset.LabelNode: applyset.AsLabel(release, known.node)})
+	kro := p.instance.Compiled.KroVersion
+	shared := applyset.ChildLabels(p.instance.Object, kro, p.instance.OwnerLabels()[applyset.LabelVersion])
+	patch := object.WithLabels(pinned(map[string]any{}, live), shared, map[string]string{applyset.LabelNode: applyset.AsLabel(kro, known.node)})
 	reply, err := p.recorder.client.Merge(ctx, cluster.At(kind, key), patch, kube.WriteOptions{Manager: applyset.ChildManager})
 	if apierrors.IsConflict(err) || cluster.At(kind, key).IsGone(err) {
 		return errStale

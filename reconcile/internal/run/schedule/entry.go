@@ -49,8 +49,8 @@ type entry struct {
 
 	// The queue does not use the rest. A running pass owns memory and subscriptions.
 	uid types.UID
-	// blueprint is that of the last pass.
-	blueprint *definition.Blueprint
+	// compiled is that of the last pass.
+	compiled *definition.Compiled
 	// ended is as in [pass.Request].
 	ended         *unstructured.Unstructured
 	memory        *pass.Memory

@@ -15,7 +15,7 @@ import (
 
 // A feed follows the instances of one graph.
 type feed struct {
-	blueprint *definition.Blueprint
+	compiled  *definition.Compiled
 	instances []*watch.Subscription
 	// warm keeps the informers of the graph's kinds running, so that they sync
 	// side by side and before the first pass.
@@ -38,7 +38,7 @@ func (f *feed) get(e *entry, selection *definition.Selection) (instance *unstruc
 		}
 		known = known && synced
 	}
-	if e.nested != nil && f.blueprint.Placement.Served {
+	if e.nested != nil && f.compiled.CRDState.Served {
 		synced, err := e.nested.Ready()
 		if live := e.nested.Get(e.key.Namespace, e.key.Name); synced && live != nil {
 			return live, true
@@ -77,14 +77,14 @@ func (f *feed) close() {
 func (s *Scheduler) switchTo(next *cluster.Snapshot) {
 	last, old := s.snapshot, maps.Clone(s.feeds)
 	s.snapshot = next
-	for kind, b := range next.Graphs {
+	for kind, rgd := range next.Graphs {
 		running := old[kind]
-		if running != nil && running.blueprint == b && last.Informers == next.Informers && last.Grant(b) == next.Grant(b) &&
+		if running != nil && running.compiled == rgd && last.Informers == next.Informers && last.Grant(rgd) == next.Grant(rgd) &&
 			last.Selection.SameDocuments(next.Selection) {
 			delete(old, kind)
 			continue
 		}
-		s.feeds[kind] = s.openFeed(b, running)
+		s.feeds[kind] = s.openFeed(rgd, running)
 	}
 	s.listening.Store(new(maps.Clone(s.feeds)))
 	for kind, f := range old {
@@ -104,11 +104,11 @@ func (s *Scheduler) switchTo(next *cluster.Snapshot) {
 	s.checkStarted()
 }
 
-func (s *Scheduler) openFeed(b *definition.Blueprint, running *feed) *feed {
-	f := &feed{blueprint: b, cause: wakeup{bulk: true, afresh: true}}
-	if running != nil && running.blueprint.Graph != b.Graph && b.Runnable() {
+func (s *Scheduler) openFeed(rgd *definition.Compiled, running *feed) *feed {
+	f := &feed{compiled: rgd, cause: wakeup{bulk: true, afresh: true}}
+	if running != nil && running.compiled.Graph != rgd.Graph && rgd.Runnable() {
 		f.cause.reason, f.cause.message = "DefinitionChanged", "definition changed"
-		if running.blueprint.RolledOut() && running.blueprint.Definition.SameSpec(b.Definition) {
+		if running.compiled.RolledOut() && running.compiled.Definition.SameSpec(rgd.Definition) {
 			f.cause.reason, f.cause.message = "KindChanged", "a CRD was installed or changed"
 		}
 	}
@@ -117,7 +117,7 @@ func (s *Scheduler) openFeed(b *definition.Blueprint, running *feed) *feed {
 		s.list(f)
 		s.checkStarted()
 	}
-	for _, query := range cluster.InstanceQueries(s.snapshot.Selection, b, false) {
+	for _, query := range cluster.InstanceQueries(s.snapshot.Selection, rgd, false) {
 		f.instances = append(f.instances, hub.Subscribe(query, func(event watch.Event) {
 			post(func() {
 				if event.Object != nil {
@@ -129,7 +129,7 @@ func (s *Scheduler) openFeed(b *definition.Blueprint, running *feed) *feed {
 			})
 		}))
 	}
-	for _, query := range s.snapshot.Informers.Queries(s.snapshot.Selection, b) {
+	for _, query := range s.snapshot.Informers.Queries(s.snapshot.Selection, rgd) {
 		f.warm = append(f.warm, hub.Subscribe(query, func(watch.Event) { post(settled) }))
 	}
 	return f
@@ -137,7 +137,7 @@ func (s *Scheduler) openFeed(b *definition.Blueprint, running *feed) *feed {
 
 // list queues all of a graph's instances, once its informers have synced or failed.
 func (s *Scheduler) list(f *feed) {
-	kind := f.blueprint.GroupKind()
+	kind := f.compiled.GroupKind()
 	if f.listed || s.feeds[kind] != f || f.syncing() {
 		return
 	}
@@ -175,9 +175,9 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	switch {
 	case event.Type == watch.Removed:
 		e.ended = event.Object
-		if !s.config.Apply && s.errand() == cluster.Serve && object.IsDeleting(event.Object) {
+		if !s.config.Apply && s.mode() == cluster.Serve && object.IsDeleting(event.Object) {
 			s.config.Stream.Emit(api.Event{
-				Type: api.EventDelete, Graph: f.blueprint.Name(), Instance: key.String(), Object: object.Ref(event.Object),
+				Type: api.EventDelete, Graph: f.compiled.Name(), Instance: key.String(), Object: object.Ref(event.Object),
 				Reason: "Gone", Message: "the instance is gone",
 			})
 		}
@@ -189,7 +189,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		case w.message != "":
 		case event.Old.GetResourceVersion() == e.unanswered:
 			w.message = "a write that got no answer may have landed"
-		case s.errand() == cluster.Borrow: // kro's acknowledgement, or a status of its own
+		case s.mode() == cluster.Borrow: // kro's acknowledgement, or a status of its own
 			w.reason = ""
 		default:
 			return
@@ -206,13 +206,13 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 func (s *Scheduler) followNested(children map[object.Key]watch.Source) {
 	for key, source := range children {
 		f, known := s.feeds[key.Kind], s.queue.entries[key]
-		if f == nil || !f.blueprint.Placement.Served || known != nil && known.nested != nil {
+		if f == nil || !f.compiled.CRDState.Served || known != nil && known.nested != nil {
 			continue
 		}
 		e := s.queue.entry(key)
 		// The informer of the parent's children has it already, unless that never watches.
 		source.ListOnly = false
-		query := watch.Query{Resource: f.blueprint.Definition.InstanceKind().Resource(), Namespace: key.Namespace, Name: key.Name, Source: &source}
+		query := watch.Query{Resource: f.compiled.Definition.InstanceKind().Resource(), Namespace: key.Namespace, Name: key.Name, Source: &source}
 		e.nested = s.config.Session.Hub.Subscribe(query, func(event watch.Event) {
 			s.queue.inbox.post(func() {
 				switch {

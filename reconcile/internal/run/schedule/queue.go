@@ -245,7 +245,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	}
 	if result.ToreDown {
 		q.tornDown++
-		q.toreDownAs.Add(result.Release)
+		q.toreDownAs.Add(result.KroVersion)
 	}
 	if result.HandedBack {
 		q.handedBack++

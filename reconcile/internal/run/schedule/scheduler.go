@@ -42,8 +42,8 @@ type Scheduler struct {
 	snapshot *cluster.Snapshot
 	feeds    map[schema.GroupKind]*feed
 	opened   bool
-	// doomed holds the instances that the run is to delete.
-	doomed map[types.UID]bool
+	// toDelete holds the instances that the run is to delete.
+	toDelete map[types.UID]bool
 	// lost is why the API server cannot be reached, while it cannot.
 	lost error
 }
@@ -95,11 +95,11 @@ func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Tr
 
 // waitsFor reports whether an instance keeps a run from ending. A deletion waits for others, and not for a failure to pass.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
-	return s.waitsForReady() && result != nil && len(result.Obstacles) > 0 && (!s.errand().Deletes() || !result.Obstacles.Failed())
+	return s.waitsForReady() && result != nil && len(result.Obstacles) > 0 && (!s.mode().Deletes() || !result.Obstacles.Failed())
 }
 
 func (s *Scheduler) keepsTrying(e *entry) bool {
-	return !s.endsByItself() || s.waitsForReady() && (!s.errand().Deletes() || !e.last.Obstacles.Failed())
+	return !s.endsByItself() || s.waitsForReady() && (!s.mode().Deletes() || !e.last.Obstacles.Failed())
 }
 
 func (s *Scheduler) mayEnd() bool {
@@ -128,7 +128,7 @@ func (s *Scheduler) refresh(ctx context.Context) { s.config.Session.Hub.Refresh(
 func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 	event := api.Event{Type: api.EventRequeue, Instance: e.key.String(), Node: w.node, Object: w.object, Reason: w.reason, Message: w.message}
 	if f := s.feeds[e.key.Kind]; f != nil {
-		event.Graph = f.blueprint.Name()
+		event.Graph = f.compiled.Name()
 	}
 	s.config.Stream.Emit(event)
 }
@@ -136,7 +136,7 @@ func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
 	f, snapshot := s.feeds[e.key.Kind], s.snapshot
 	if f == nil && e.memory.HasAskedForLoan() { // a loan does not end with its graph
-		request := s.request(e, e.blueprint)
+		request := s.request(e, e.compiled)
 		return func(ctx context.Context) pass.Result { return pass.Run(ctx, request) }
 	} else if f == nil {
 		s.drop(e)
@@ -144,7 +144,7 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	}
 	live, known := f.get(e, snapshot.Selection)
 	var document *unstructured.Unstructured
-	if !s.config.Apply && f.blueprint.Runnable() {
+	if !s.config.Apply && f.compiled.Runnable() {
 		document = snapshot.Selection.Documents[e.key].Object
 	}
 	switch {
@@ -159,10 +159,10 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	if told.afresh {
 		e.memory.ForgetRefusals()
 	}
-	e.blueprint = f.blueprint
-	request := s.request(e, f.blueprint)
+	e.compiled = f.compiled
+	request := s.request(e, f.compiled)
 	request.Live, request.Document, request.Woken, request.Edits = live, document, told.woken, told.edits
-	request.Doomed, request.Cached = live != nil && s.doomed[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
+	request.PlanDeletion, request.Cached = live != nil && s.toDelete[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
 		if nested := request.Subscriptions.Children(request.Serves); len(nested) > 0 {
@@ -172,14 +172,14 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	}
 }
 
-func (s *Scheduler) request(e *entry, b *definition.Blueprint) pass.Request {
-	graphs, lends := s.snapshot.Graphs, s.errand() == cluster.Borrow || s.errand() == cluster.HandBack
+func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
+	graphs, lends := s.snapshot.Graphs, s.mode() == cluster.Borrow || s.mode() == cluster.HandBack
 	return pass.Request{
 		// What is nested in a borrowed instance stays kro's, unless it is selected too.
 		Serves:  func(kind schema.GroupKind) bool { return graphs[kind] != nil && !lends },
-		InForce: cmp.Or(s.snapshot.InForce[e.key.Kind], b),
-		Session: s.config.Session, Blueprint: b, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
-		Grant: s.snapshot.Grant(b), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
+		InForce: cmp.Or(s.snapshot.InForce[e.key.Kind], rgd),
+		Session: s.config.Session, Compiled: rgd, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
+		Grant: s.snapshot.Grant(rgd), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
 	}
 }
 
@@ -196,7 +196,7 @@ func (s *Scheduler) Retract(ctx context.Context) {
 	var requests []pass.Request
 	for _, e := range s.queue.entries {
 		if f := s.feeds[e.key.Kind]; f != nil && e.memory.HasOpenCreates() {
-			requests = append(requests, s.request(e, f.blueprint))
+			requests = append(requests, s.request(e, f.compiled))
 		}
 	}
 	pace.Map(s.config.Session.Options.Concurrency, requests, func(r pass.Request) struct{} {

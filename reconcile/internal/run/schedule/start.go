@@ -18,7 +18,7 @@ func (s *Scheduler) checkStarted() {
 	if q.started || q.fatal != nil {
 		return
 	}
-	if !s.endsByItself() && s.errand() == cluster.Serve && s.instancesReadable() {
+	if !s.endsByItself() && s.mode() == cluster.Serve && s.instancesReadable() {
 		s.open() // nothing can refuse the run now, so its rows need not wait for the children
 	}
 	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once
@@ -40,7 +40,7 @@ func (s *Scheduler) checkStarted() {
 		}
 		out.Emit(api.Event{Type: api.EventWait, Reason: "InstanceMissing", Message: fault.Describe(err)})
 	}
-	if q.fatal = s.beginErrand(); q.fatal != nil {
+	if q.fatal = s.beginMode(); q.fatal != nil {
 		return
 	}
 	q.started = true
@@ -79,8 +79,8 @@ func (s *Scheduler) outline() {
 		name := slices.MaxFunc(keys, func(a, b object.Key) int { return len(a.Name) - len(b.Name) }).Name
 		longest := slices.MaxFunc(keys, func(a, b object.Key) int { return len(a.Namespace+a.Name) - len(b.Namespace+b.Name) })
 		s.config.Stream.Widen(api.Outline{Instance: longest.String(), Object: kind.Kind + "/" + name})
-		if f.blueprint.Graph != nil {
-			for _, node := range f.blueprint.Graph.Nodes() {
+		if f.compiled.Graph != nil {
+			for _, node := range f.compiled.Graph.Nodes() {
 				s.config.Stream.Widen(api.Outline{Object: node.Kind.GVK.Kind + "/" + node.GuessName(name)})
 			}
 		}
@@ -105,7 +105,7 @@ func (s *Scheduler) hasWork() bool {
 		if f == nil {
 			continue
 		}
-		if live, _ := f.get(e, s.snapshot.Selection); f.blueprint.Runnable() || live != nil && object.IsDeleting(live) {
+		if live, _ := f.get(e, s.snapshot.Selection); f.compiled.Runnable() || live != nil && object.IsDeleting(live) {
 			return true
 		}
 	}

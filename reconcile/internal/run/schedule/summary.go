@@ -20,8 +20,8 @@ func (s *Scheduler) summary() api.Summary {
 	summary := api.Summary{Gone: s.queue.tornDown, HandedBack: s.queue.handedBack, Scope: s.snapshot.Selection.Scope(0), KroMayServe: s.snapshot.KroMayServe}
 	summary.WholeGraph = s.snapshot.Selection.Whole() != nil
 	for _, d := range s.snapshot.Selection.Graphs {
-		b := s.snapshot.Graphs[d.GroupKind()]
-		summary.Graphs, summary.OwnsCRD = append(summary.Graphs, d.Header.Name), summary.OwnsCRD || b != nil && b.WhyCRDStays() == ""
+		rgd := s.snapshot.Graphs[d.GroupKind()]
+		summary.Graphs, summary.OwnsCRD = append(summary.Graphs, d.Header.Name), summary.OwnsCRD || rgd != nil && rgd.WhyCRDStays() == ""
 	}
 	entries := maps.Clone(s.queue.entries)
 	for key := range s.snapshot.Unapplied {
@@ -30,13 +30,13 @@ func (s *Scheduler) summary() api.Summary {
 
 	var assumed once.Set[*dialect.Dialect]
 	for _, key := range object.SortedKeys(entries) {
-		e, b := entries[key], s.snapshot.Graphs[key.Kind]
-		if b == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized && (s.errand() == cluster.Serve || len(e.concluded.Obstacles) == 0) {
+		e, rgd := entries[key], s.snapshot.Graphs[key.Kind]
+		if rgd == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized && (s.mode() == cluster.Serve || len(e.concluded.Obstacles) == 0) {
 			continue
 		}
 		summary.Scope.Instances++
-		assumed.Add(e.last.Release)
-		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(b).Write && s.errand() == cluster.Serve {
+		assumed.Add(e.last.KroVersion)
+		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(rgd).Write && s.mode() == cluster.Serve {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}
@@ -52,7 +52,7 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Ready++
 		}
 		if why != "" {
-			summary.Unready = append(summary.Unready, api.Unready{Graph: b.Name(), Instance: key.String(), Failed: failed, Message: why})
+			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Failed: failed, Message: why})
 		}
 	}
 	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.toreDownAs.Keys()...)...)
@@ -60,7 +60,7 @@ func (s *Scheduler) summary() api.Summary {
 }
 
 func nameOf(e *entry) api.InstanceName {
-	return api.InstanceName{Graph: e.blueprint.Definition.OwnerName(), Namespace: e.key.Namespace, Name: e.key.Name}
+	return api.InstanceName{Graph: e.compiled.Definition.OwnerName(), Namespace: e.key.Namespace, Name: e.key.Name}
 }
 
 // whyUnready is empty for an instance that is ready or suspended.

@@ -27,12 +27,12 @@ func (s *Supervisor) build(ctx context.Context) error {
 		return err
 	}
 	next := &cluster.Snapshot{
-		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Blueprint{}, Unapplied: map[object.Key]string{},
-		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Errand: s.config.Errand, Borrower: s.borrower},
-		InForce: map[schema.GroupKind]*definition.Blueprint{}, IsPresent: s.presence(stored, set.Selection),
+		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Compiled{}, Unapplied: map[object.Key]string{},
+		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.Mode, Borrower: s.borrower},
+		InForce: map[schema.GroupKind]*definition.Compiled{}, IsPresent: s.presence(stored, set.Selection),
 	}
 	if s.current == nil {
-		if err := s.checkErrand(set.Selection); err != nil {
+		if err := s.checkSelection(set.Selection); err != nil {
 			return err
 		}
 	}
@@ -45,12 +45,12 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if err := s.checkPeer(ctx, set.Known(), next, said); err != nil {
 		return err
 	}
-	if s.config.Errand.NeedsGraph() {
+	if s.config.Mode.NeedsGraph() {
 		err = r.roll(ctx, chosen)
 	} else {
 		err = withhold(ctx, set, next)
 	}
-	if err == nil && s.config.Errand == cluster.Serve {
+	if err == nil && s.config.Mode == cluster.Serve {
 		err = s.applyDocuments(ctx, next)
 	} else if err == nil {
 		noteInForce(ctx, set, next, said)
@@ -80,11 +80,11 @@ func (s *Supervisor) build(ctx context.Context) error {
 // reportUnrouted tells of the instances that cannot be listed although their kind is
 // served. A kind that has gone gets a Wait row instead, and a child's is its instance's obstacle.
 func (s *Supervisor) reportUnrouted(next *cluster.Snapshot) {
-	for _, b := range next.Graphs {
-		resource := b.Definition.InstanceKind().Resource()
-		if failure, met := s.unrouted.LoadAndDelete(resource); met && b.Placement.Served {
+	for _, rgd := range next.Graphs {
+		resource := rgd.Definition.InstanceKind().Resource()
+		if failure, met := s.unrouted.LoadAndDelete(resource); met && rgd.CRDState.Served {
 			s.config.Stream.Emit(api.Event{
-				Type: api.EventError, Graph: b.Name(), Resource: resource.GroupResource().String(), Reason: "RequestFailed",
+				Type: api.EventError, Graph: rgd.Name(), Resource: resource.GroupResource().String(), Reason: "RequestFailed",
 				Message: fault.Describe(failure.(error)) + "; will retry",
 			})
 		}
@@ -96,9 +96,9 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
-	request.KindsOnly = !s.config.Errand.NeedsGraph()
+	request.KindsOnly = !s.config.Mode.NeedsGraph()
 	if s.current == nil {
-		request.Abandoned = s.config.Apply && s.config.Errand == cluster.Serve && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
+		request.Abandoned = s.config.Apply && s.config.Mode == cluster.Serve && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
 		if err := s.claim(ctx, s.input); err != nil {
 			return nil, err
 		}
@@ -118,7 +118,7 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkErrand(set.Selection); err != nil {
+	if err := s.checkSelection(set.Selection); err != nil {
 		said.sayBroken("", err, true)
 		return definition.Load(ctx, request)
 	}

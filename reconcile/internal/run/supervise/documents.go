@@ -33,15 +33,15 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(session.Options.Concurrency)
 	for _, key := range object.SortedKeys(s.unsent) {
-		b, doc := next.Graphs[key.Kind], s.unsent[key]
-		if !b.Runnable() || !next.Grant(b).Write {
+		rgd, doc := next.Graphs[key.Kind], s.unsent[key]
+		if !rgd.Runnable() || !next.Grant(rgd).Write {
 			continue
 		}
 		delete(s.unsent, key)
 		group.Go(func() error {
 			ctx, releaseWarnings := kube.HoldWarnings(ctx)
-			event, live, err := applyDocument(ctx, session, b, doc, s.config.ForceConflicts)
-			m := assess.MaskOf(ctx, mask.New(session.Options.ShowSecrets), b, doc.Object, live)
+			event, live, err := applyDocument(ctx, session, rgd, doc, s.config.ForceConflicts)
+			m := assess.MaskOf(ctx, mask.New(session.Options.ShowSecrets), rgd, doc.Object, live)
 			releaseWarnings(m.Text)
 			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
 				return err
@@ -54,7 +54,7 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 				mu.Unlock()
 			}
 			if event.Type != "" {
-				event.Graph, event.Instance, event.Object = b.Name(), key.String(), object.Ref(doc.Object)
+				event.Graph, event.Instance, event.Object = rgd.Name(), key.String(), object.Ref(doc.Object)
 				s.config.Stream.Open()
 				s.config.Stream.Emit(event)
 			}
@@ -66,8 +66,8 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 
 // applyDocument writes an instance of the user's, unless that would change nothing.
 // It returns what to report, which has no type if there is nothing, and the state that it found.
-func applyDocument(ctx context.Context, session *cluster.Session, b *definition.Blueprint, doc api.Document, force bool) (_ api.Event, live *unstructured.Unstructured, err error) {
-	applier, desired := assess.DocumentApplier(b), object.Authored(doc.Object)
+func applyDocument(ctx context.Context, session *cluster.Session, rgd *definition.Compiled, doc api.Document, force bool) (_ api.Event, live *unstructured.Unstructured, err error) {
+	applier, desired := assess.DocumentApplier(rgd), object.Authored(doc.Object)
 	ref := cluster.At(applier.Kind, object.KeyOf(doc.Object))
 	var reply *unstructured.Unstructured
 	for try, began := 1, time.Now(); ; try++ {

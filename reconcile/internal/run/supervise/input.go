@@ -67,9 +67,9 @@ func (s *Supervisor) isSound(ctx context.Context, input *definition.Input) bool 
 		return false
 	}
 	chosen, _ := set.Compile(ctx)
-	return !slices.ContainsFunc(chosen, func(compiled *definition.Blueprint) bool {
-		b, err := compiled.Place(ctx, session.Catalog)
-		return cmp.Or(compiled.Err, err) != nil || b.Definition.FromFile && (b.DecideCRD(s.config.UpdateCRD).Refusal != nil || set.Unobtainable(b) != "")
+	return !slices.ContainsFunc(chosen, func(compiled *definition.Compiled) bool {
+		rgd, err := compiled.ResolveCRD(ctx, session.Catalog)
+		return cmp.Or(compiled.Err, err) != nil || rgd.Definition.FromFile && (rgd.DecideCRD(s.config.UpdateCRD).Refusal != nil || set.Unobtainable(rgd) != "")
 	})
 }
 
@@ -82,13 +82,13 @@ func (s *Supervisor) claim(ctx context.Context, input *definition.Input) error {
 
 // presence returns [cluster.Snapshot.IsPresent] for a build that has read these RGDs and the
 // latest reload. Watches and file events lag, and another process may be ahead of them.
-func (s *Supervisor) presence(stored definition.Stored, selection *definition.Selection) func(context.Context, *definition.Blueprint, bool) (bool, error) {
+func (s *Supervisor) presence(stored definition.Stored, selection *definition.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
 	stamps, outdated := map[string]string{}, s.latest.Outdated
 	for _, d := range selection.Graphs {
 		stamps[d.OwnerName()] = stampOf(stored.RGDs, d.OwnerName())
 	}
-	return func(ctx context.Context, b *definition.Blueprint, files bool) (bool, error) {
-		d, session := b.Definition, s.config.Session
+	return func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error) {
+		d, session := rgd.Definition, s.config.Session
 		if files && d.FromFile && outdated != nil && outdated() {
 			return false, nil
 		}

@@ -27,21 +27,21 @@ const establishTimeout = 30 * time.Second
 
 // installAll writes the CRDs that are due, and places the blueprints anew. It goes
 // round again after each, as an inner graph's CRD is a kind that the outer one waits for.
-func (r *rollout) installAll(ctx context.Context, vetted []*definition.Blueprint) error {
+func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled) error {
 	for installed := true; installed; {
 		installed = false
-		for i, b := range vetted {
-			if !b.RolledOut() || r.faults[b.Name()] != nil {
+		for i, rgd := range vetted {
+			if !rgd.RolledOut() || r.faults[rgd.Name()] != nil {
 				continue
 			}
-			fresh, err := b.Place(ctx, r.config.Session.Catalog)
+			fresh, err := rgd.ResolveCRD(ctx, r.config.Session.Catalog)
 			if err == nil {
 				var wrote bool
 				wrote, err = r.install(ctx, fresh)
 				installed = installed || wrote
 			}
 			if err != nil {
-				if fresh, err = r.setAside(ctx, b, err); err != nil {
+				if fresh, err = r.setAside(ctx, rgd, err); err != nil {
 					return err
 				}
 			}
@@ -53,35 +53,35 @@ func (r *rollout) installAll(ctx context.Context, vetted []*definition.Blueprint
 
 // install writes a graph's CRD if that is due, or waits for one that is not served
 // yet. It reports whether it did either.
-func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, error) {
-	session, placement, name := r.config.Session, b.Placement, b.Definition.CRDName()
-	decision := b.DecideCRD(r.config.UpdateCRD)
+func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, error) {
+	session, placement, name := r.config.Session, rgd.CRDState, rgd.Definition.CRDName()
+	decision := rgd.DecideCRD(r.config.UpdateCRD)
 	session.Warn(decision.Warning)
-	event := api.Event{Type: api.EventCreate, Graph: b.Name(), Reason: "Installed", Object: b.CRDRef()}
+	event := api.Event{Type: api.EventCreate, Graph: rgd.Name(), Reason: "Installed", Object: rgd.CRDRef()}
 	if decision.Action == api.ActionUpdate {
 		event.Type, event.Reason, event.Message = api.EventUpdate, "Updated", crd.Describe(placement.CRDChanges)
 	}
-	lacksOthers := slices.ContainsFunc(placement.Missing, func(gvk schema.GroupVersionKind) bool { return gvk != b.Definition.Header.GVK })
+	lacksOthers := slices.ContainsFunc(placement.Missing, func(gvk schema.GroupVersionKind) bool { return gvk != rgd.Definition.Header.GVK })
 	establishing := !placement.Served && placement.CRD != nil && placement.CRD.DeletionTimestamp == nil
 	if lacksOthers || decision.Action == "" && !establishing {
 		return false, nil
 	}
 	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
 	switch {
-	case !r.next.Grant(b).WritesCRD():
-		if decision.Action != "" && r.config.Errand == cluster.Serve {
+	case !r.next.Grant(rgd).WritesCRD():
+		if decision.Action != "" && r.config.Mode == cluster.Serve {
 			event.Pending = true
 			r.said.say(event)
 		}
 		return false, nil
-	case !r.triedCRD.Add(b.GroupKind()):
+	case !r.triedCRD.Add(rgd.GroupKind()):
 		return false, nil
 	}
 
 	var err error
-	m := assess.MaskOfCRD(mask.New(session.Options.ShowSecrets), b)
+	m := assess.MaskOfCRD(mask.New(session.Options.ShowSecrets), rgd)
 	if decision.Action != "" {
-		if err = session.WriteCRD(ctx, b, m, false); err == nil {
+		if err = session.WriteCRD(ctx, rgd, m, false); err == nil {
 			r.config.Stream.Open()
 			r.config.Stream.Emit(event)
 		}
@@ -93,7 +93,7 @@ func (r *rollout) install(ctx context.Context, b *definition.Blueprint) (bool, e
 		err = awaitCRD(ctx, session, name)
 	}
 	if err != nil {
-		session.Catalog.ForgetGroup(b.GroupKind().Group)
+		session.Catalog.ForgetGroup(rgd.GroupKind().Group)
 		return false, fault.Explained(fmt.Sprintf("cannot install the CRD %s: %s", name, m.Error(err)), err)
 	}
 	return true, nil

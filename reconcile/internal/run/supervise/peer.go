@@ -36,7 +36,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		case ctx.Err() != nil:
 			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
 		case s.peerDoubt == "":
-		case s.config.Errand == cluster.Orphan && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
+		case s.config.Mode == cluster.Orphan && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
 			return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
 		default:
 			session.Warnf(cannotTell, s.peerDoubt)
@@ -57,7 +57,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		}
 		return ctx.Err()
 	}
-	if s.config.Errand.Deletes() {
+	if s.config.Mode.Deletes() {
 		return s.leaveToKro(next, kro)
 	}
 	name := served.OwnerName()
@@ -75,14 +75,14 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 
 // heedsPeer reports whether it matters to the run that a kro is alive.
 func (s *Supervisor) heedsPeer() bool {
-	errand := s.config.Errand
+	errand := s.config.Mode
 	return (s.config.Apply || errand.Deletes()) && !s.config.Force && errand != cluster.Borrow && errand != cluster.HandBack
 }
 
 // servedByKro returns a graph on whose instances the run would meet a live kro, or nil.
 func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *definition.Definition {
 	among, isServed := chosen, (*definition.Definition).IsStored
-	if s.config.Errand.Deletes() { // any of them may be nested
+	if s.config.Mode.Deletes() { // any of them may be nested
 		among, isServed = known, (*definition.Definition).KroTearsDown
 	}
 	if i := slices.IndexFunc(among, isServed); i >= 0 {
@@ -92,9 +92,9 @@ func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *defini
 }
 
 // leaveToKro has a deletion follow kro's teardown. Nothing keeps that from deleting the children.
-func (s *Supervisor) leaveToKro(next *cluster.Snapshot, kro *cluster.Sighting) error {
+func (s *Supervisor) leaveToKro(next *cluster.Snapshot, kro *cluster.LeaseObservation) error {
 	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
-	if s.config.Errand == cluster.Orphan && i >= 0 {
+	if s.config.Mode == cluster.Orphan && i >= 0 {
 		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, next.Selection.Graphs[i].OwnerName())
 	}
 	next.KroServes = true

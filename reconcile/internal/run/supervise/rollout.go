@@ -22,7 +22,7 @@ type rollout struct {
 	config Config
 	said   *rows
 	// running holds the graphs of the last snapshot, unless this is the first.
-	running map[schema.GroupKind]*definition.Blueprint
+	running map[schema.GroupKind]*definition.Compiled
 	first   bool
 
 	// next gets the graphs, and faults the failed requests, by graph.
@@ -33,33 +33,33 @@ type rollout struct {
 }
 
 // roll vets all graphs before it writes any CRD.
-func (r *rollout) roll(ctx context.Context, chosen []*definition.Blueprint) (err error) {
-	vetted := make([]*definition.Blueprint, len(chosen))
-	for i, b := range chosen {
-		if vetted[i], err = r.vet(ctx, b); err != nil {
+func (r *rollout) roll(ctx context.Context, chosen []*definition.Compiled) (err error) {
+	vetted := make([]*definition.Compiled, len(chosen))
+	for i, rgd := range chosen {
+		if vetted[i], err = r.vet(ctx, rgd); err != nil {
 			return err
 		}
 	}
 	if r.next.TeardownOnly {
-		for _, b := range vetted {
-			r.next.Graphs[b.GroupKind()] = b.Withheld()
+		for _, rgd := range vetted {
+			r.next.Graphs[rgd.GroupKind()] = rgd.Withheld()
 		}
 		return nil
 	}
 	if err := r.installAll(ctx, vetted); err != nil {
 		return err
 	}
-	for _, b := range vetted {
-		r.announce(b)
+	for _, rgd := range vetted {
+		r.announce(rgd)
 		// The running blueprint leaves its instances in peace.
-		if last := r.running[b.GroupKind()]; last != nil && last.Equivalent(b) {
-			b = last
+		if last := r.running[rgd.GroupKind()]; last != nil && last.Equivalent(rgd) {
+			rgd = last
 		}
-		r.next.Graphs[b.GroupKind()] = b
+		r.next.Graphs[rgd.GroupKind()] = rgd
 	}
-	for kind, b := range r.running {
+	for kind, rgd := range r.running {
 		if r.next.Graphs[kind] == nil {
-			r.config.Stream.Emit(api.Event{Type: api.EventGraph, Graph: b.Name(), Reason: "Removed", Message: "removed; its instances and their children are left as they are"})
+			r.config.Stream.Emit(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Removed", Message: "removed; its instances and their children are left as they are"})
 		}
 	}
 	return nil
@@ -67,86 +67,86 @@ func (r *rollout) roll(ctx context.Context, chosen []*definition.Blueprint) (err
 
 // vet returns the blueprint to go on with: the new one if it is sound, and else
 // the last good one, or one that only tears down.
-func (r *rollout) vet(ctx context.Context, compiled *definition.Blueprint) (*definition.Blueprint, error) {
+func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*definition.Compiled, error) {
 	session, last := r.config.Session, r.running[compiled.GroupKind()]
-	b, err := compiled.Place(ctx, session.Catalog)
+	rgd, err := compiled.ResolveCRD(ctx, session.Catalog)
 	if err = cmp.Or(compiled.Err, err); err != nil {
 		return r.setAside(ctx, compiled, err)
 	}
 
-	if why := b.Newer(); why != "" {
-		r.said.say(api.Event{Type: api.EventError, Graph: b.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
+	if why := rgd.Newer(); why != "" {
+		r.said.say(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
 		r.noteTrouble(errors.New("could not tell: " + why))
-		return b, nil
+		return rgd, nil
 	}
-	flaw := cmp.Or(b.Absent(), b.Invalid())
-	if refusal := b.DecideCRD(r.config.UpdateCRD).Refusal; refusal != nil && r.config.Apply {
+	flaw := cmp.Or(rgd.Absent(), rgd.Invalid())
+	if refusal := rgd.DecideCRD(r.config.UpdateCRD).Refusal; refusal != nil && r.config.Apply {
 		flaw = refusal
 	} else if refusal != nil {
-		session.Warnf("reconcile would refuse %s: %v", b.Name(), refusal)
+		session.Warnf("reconcile would refuse %s: %v", rgd.Name(), refusal)
 	}
 	usable, named := last.RolledOut(), !session.Options.AllGraphs
 	switch {
-	case flaw == nil && len(b.Placement.Missing) > 0 && usable && !slices.ContainsFunc(last.Definition.Header.Uses, b.Lacks):
-		r.said.say(api.Event{Type: api.EventWait, Graph: b.Name(), Reason: "KindMissing", Message: b.Lacking() + "; the last good graph keeps running"})
-		return last.InPlaceOf(b), nil
+	case flaw == nil && len(rgd.CRDState.Missing) > 0 && usable && !slices.ContainsFunc(last.Definition.Header.Uses, rgd.Lacks):
+		r.said.say(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.Lacking() + "; the last good graph keeps running"})
+		return last.InPlaceOf(rgd), nil
 	case flaw == nil:
-		return b, nil
-	case r.first && (b.Definition.FromFile || named && !r.config.Apply):
+		return rgd, nil
+	case r.first && (rgd.Definition.FromFile || named && !r.config.Apply):
 		return nil, flaw
 	case r.first && named:
 		r.noteTrouble(flaw)
 		r.next.TeardownOnly = true
-		return b, nil
+		return rgd, nil
 	}
-	r.said.sayBroken(b.Name(), flaw, usable)
+	r.said.sayBroken(rgd.Name(), flaw, usable)
 	if usable {
-		return last.InPlaceOf(b), nil
+		return last.InPlaceOf(rgd), nil
 	}
 	r.noteTrouble(flaw)
-	return b.Withheld(), nil
+	return rgd.Withheld(), nil
 }
 
 // setAside keeps a request that failed for one graph from holding up the others.
 // Only a run that has not started, and names its graphs, ends with the error.
-func (r *rollout) setAside(ctx context.Context, b *definition.Blueprint, err error) (*definition.Blueprint, error) {
+func (r *rollout) setAside(ctx context.Context, rgd *definition.Compiled, err error) (*definition.Compiled, error) {
 	if r.first && !r.config.Session.Options.AllGraphs || ctx.Err() != nil {
 		return nil, err
 	}
-	r.faults[b.Name()] = err
+	r.faults[rgd.Name()] = err
 	r.noteTrouble(r.config.Session.Explain(err))
-	crdGone := b.Placement.Known && !b.Placement.Served
-	if last := r.running[b.GroupKind()]; last != nil && !crdGone {
-		return last.InPlaceOf(b), nil
+	crdGone := rgd.CRDState.Known && !rgd.CRDState.Served
+	if last := r.running[rgd.GroupKind()]; last != nil && !crdGone {
+		return last.InPlaceOf(rgd), nil
 	}
-	return b.Withheld(), nil
+	return rgd.Withheld(), nil
 }
 
 func (r *rollout) noteTrouble(err error) { r.next.Trouble = cmp.Or(r.next.Trouble, err) }
 
 // announce reports what is new about a graph.
-func (r *rollout) announce(b *definition.Blueprint) {
-	if !b.RolledOut() {
+func (r *rollout) announce(rgd *definition.Compiled) {
+	if !rgd.RolledOut() {
 		return
 	}
-	d, last := b.Definition, r.running[b.GroupKind()]
-	r.config.Session.Warn(b.Warnings()...)
-	if b.IsDraft() && r.config.Apply {
+	d, last := rgd.Definition, r.running[rgd.GroupKind()]
+	r.config.Session.Warn(rgd.Warnings()...)
+	if rgd.IsDraft() && r.config.Apply {
 		r.config.Session.Warn(d.DraftWarning(r.config.Prune))
 	}
 	if !last.RolledOut() || !last.Definition.SameSpec(d) {
-		event, verb := api.Event{Type: api.EventGraph, Graph: b.Name(), Reason: "Loaded"}, "loaded"
+		event, verb := api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Loaded"}, "loaded"
 		if last.RolledOut() {
 			event.Reason, verb = "Reloaded", "reloaded"
 		}
-		event.Message = fmt.Sprintf("%s from %s: kind %s, %s", verb, d.Provenance(), b.GroupKind().Kind, phrase.Count(len(b.Graph.Nodes()), "node"))
-		if b.IsDraft() {
+		event.Message = fmt.Sprintf("%s from %s: kind %s, %s", verb, d.Provenance(), rgd.GroupKind().Kind, phrase.Count(len(rgd.Graph.Nodes()), "node"))
+		if rgd.IsDraft() {
 			event.Message += ", a draft"
 		}
 		r.config.Stream.Emit(event)
 	}
-	if lacking := b.Lacking(); lacking != "" {
-		r.said.say(api.Event{Type: api.EventWait, Graph: b.Name(), Reason: "KindMissing", Message: lacking})
-		r.noteTrouble(errors.New(b.Name() + " cannot run: " + lacking))
+	if lacking := rgd.Lacking(); lacking != "" {
+		r.said.say(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: lacking})
+		r.noteTrouble(errors.New(rgd.Name() + " cannot run: " + lacking))
 	}
 }

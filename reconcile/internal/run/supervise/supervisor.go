@@ -39,8 +39,8 @@ type Config struct {
 	Policy                                  api.Policy
 	Reloads                                 <-chan api.Reload
 	Outdated                                func() bool
-	// Errand is what the run is for, and RemovesCRDs says that [Supervisor.RemoveCRDs] will follow it.
-	Errand      cluster.Errand
+	// Mode is what the run is for, and RemovesCRDs says that [Supervisor.RemoveCRDs] will follow it.
+	Mode        cluster.Mode
 	RemovesCRDs bool
 	// Claim, if set, precedes going over to some documents. It blocks until they are this replica's to serve.
 	Claim func(context.Context, []api.Document) error
@@ -69,9 +69,9 @@ type Supervisor struct {
 	// current and previous are nil before the first build.
 	current  *cluster.Snapshot
 	previous *definition.Previous
-	// headStart is set during Start, and sawRGDs once a build could read the cluster's RGDs.
-	headStart *headStart
-	sawRGDs   bool
+	// prefetch is set during Start, and sawRGDs once a build could read the cluster's RGDs.
+	prefetch *prefetch
+	sawRGDs  bool
 	// unsent holds the instances that were given at the start and are yet to be applied.
 	unsent map[object.Key]api.Document
 	// standing holds the rows that stand since the last build.
@@ -111,9 +111,9 @@ func (s *Supervisor) Notice(notice watch.Notice) {
 // Start publishes the first snapshot. If it fails, no child has been touched.
 func (s *Supervisor) Start(ctx context.Context) error {
 	s.tracker.start(ctx)
-	s.headStart = s.takeHeadStart(ctx)
-	defer func() { s.headStart.end(); s.headStart = nil }()
-	if errand := s.config.Errand; errand == cluster.Borrow || errand == cluster.HandBack {
+	s.prefetch = s.startPrefetch(ctx)
+	defer func() { s.prefetch.end(); s.prefetch = nil }()
+	if errand := s.config.Mode; errand == cluster.Borrow || errand == cluster.HandBack {
 		user, err := s.config.Session.Client.WhoAmI(ctx)
 		if err != nil {
 			return err
@@ -197,7 +197,7 @@ func (s *Supervisor) planRetry() <-chan time.Time {
 	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
 		s.config.Stream.Emit(api.Event{Type: api.EventError, Graph: name, Reason: "LoadFailed", Message: fault.Describe(s.faults[name]) + "; will retry"})
 	}
-	lacksKinds := slices.ContainsFunc(slices.Collect(maps.Values(s.current.Graphs)), func(b *definition.Blueprint) bool { return b.Lacking() != "" })
+	lacksKinds := slices.ContainsFunc(slices.Collect(maps.Values(s.current.Graphs)), func(rgd *definition.Compiled) bool { return rgd.Lacking() != "" })
 	s.retries++
 	switch {
 	case lacksKinds && !s.tracker.followsCRDs():

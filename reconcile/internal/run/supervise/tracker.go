@@ -122,10 +122,10 @@ func (t *tracker) follow(ctx context.Context, gvk schema.GroupVersionKind, resou
 }
 
 // use narrows the changes of metadata that matter to those of some graphs' RGDs.
-func (t *tracker) use(graphs map[schema.GroupKind]*definition.Blueprint) {
+func (t *tracker) use(graphs map[schema.GroupKind]*definition.Compiled) {
 	used := map[string]bool{}
-	for _, b := range graphs {
-		used[b.Definition.OwnerName()] = true
+	for _, rgd := range graphs {
+		used[rgd.Definition.OwnerName()] = true
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -31,9 +31,9 @@ func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bo
 	}
 	chosen, _ := set.Compile(ctx)
 	for _, compiled := range chosen {
-		b, err := set.Place(ctx, compiled)
-		if err == nil && (b.Placement.CRD != nil || b.Placement.Served) {
-			err = s.removeCRD(ctx, b, wouldGo)
+		rgd, err := set.ResolveCRD(ctx, compiled)
+		if err == nil && (rgd.CRDState.CRD != nil || rgd.CRDState.Served) {
+			err = s.removeCRD(ctx, rgd, wouldGo)
 		}
 		if err != nil {
 			return fault.Explained("cannot remove the CRD "+compiled.Definition.CRDName()+": "+fault.Describe(err), err)
@@ -42,10 +42,10 @@ func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bo
 	return nil
 }
 
-func (s *Supervisor) removeCRD(ctx context.Context, b *definition.Blueprint, wouldGo func(object.Key) bool) error {
-	session, why := s.config.Session, b.WhyCRDStays()
+func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wouldGo func(object.Key) bool) error {
+	session, why := s.config.Session, rgd.WhyCRDStays()
 	if why == "" {
-		instances, err := session.Client.List(ctx, kube.Ref{Resource: b.Definition.InstanceKind().Resource()}, "")
+		instances, err := session.Client.List(ctx, kube.Ref{Resource: rgd.Definition.InstanceKind().Resource()}, "")
 		if err != nil {
 			return err
 		}
@@ -55,13 +55,13 @@ func (s *Supervisor) removeCRD(ctx context.Context, b *definition.Blueprint, wou
 		}
 	}
 	if why != "" {
-		session.Warnf("the CRD %s stays: %s", b.Definition.CRDName(), why)
+		session.Warnf("the CRD %s stays: %s", rgd.Definition.CRDName(), why)
 		return nil
 	}
-	event := api.Event{Type: api.EventDelete, Graph: b.Name(), Object: b.CRDRef(), Reason: "Uninstalled", Message: "no instance is left, and no RGD defines it", Pending: !s.config.Apply}
+	event := api.Event{Type: api.EventDelete, Graph: rgd.Name(), Object: rgd.CRDRef(), Reason: "Uninstalled", Message: "no instance is left, and no RGD defines it", Pending: !s.config.Apply}
 	if s.config.Apply {
-		at := kube.Ref{Resource: definition.CRDResource, Name: b.Placement.CRD.Name}
-		left, err := session.Client.Delete(ctx, at, object.Wrap(crd.Encode(b.Placement.CRD)), false)
+		at := kube.Ref{Resource: definition.CRDResource, Name: rgd.CRDState.CRD.Name}
+		left, err := session.Client.Delete(ctx, at, object.Wrap(crd.Encode(rgd.CRDState.CRD)), false)
 		// It lingers for a moment, and until then the same name cannot be installed again.
 		for try := 1; left != nil && err == nil && pace.Sleep(ctx, pace.Doubled(20*time.Millisecond, try, time.Second)); try++ {
 			if left, err = session.Client.Get(ctx, at); left != nil && !object.IsDeleting(left) {

@@ -34,16 +34,16 @@ type Patch struct {
 func (p *Patch) Missed() bool { return p.offered && !p.matched }
 
 // Give adds a patch for the node at a path. It stays in force.
-func (w *World) Give(path string, p *Patch) {
-	patches := w.given[path]
+func (sim *Cluster) Give(path string, p *Patch) {
+	patches := sim.given[path]
 	// Every write lays all of them over the object again. One that may yet be missed must stay.
-	if last := len(patches) - 1; last >= 0 && (patches[last].matched || len(w.found[path]) > 0) && p.supersedes(patches[last]) {
+	if last := len(patches) - 1; last >= 0 && (patches[last].matched || len(sim.found[path]) > 0) && p.supersedes(patches[last]) {
 		patches = patches[:last]
 	}
-	w.given[path] = append(patches, p)
-	for _, key := range object.SortedKeys(w.records) {
-		if r := w.records[key]; r.path == path {
-			w.refresh(r)
+	sim.given[path] = append(patches, p)
+	for _, key := range object.SortedKeys(sim.records) {
+		if r := sim.records[key]; r.path == path {
+			sim.refresh(r)
 		}
 	}
 }
@@ -75,9 +75,9 @@ func overwrites(at field.Path, later, earlier any) bool {
 	return earlier != nil && !wasMap
 }
 
-func (w *World) withGiven(r *record) map[string]any {
+func (sim *Cluster) withGiven(r *record) map[string]any {
 	content := r.stored
-	for _, p := range w.given[r.path] {
+	for _, p := range sim.given[r.path] {
 		p.offered = true
 		if p.Name != "" && p.Name != object.Wrap(content).GetName() || p.Index != nil && *p.Index != r.index {
 			continue

@@ -16,52 +16,52 @@ import (
 )
 
 // pass carries out what is due for one instance.
-func (w *World) pass(ctx context.Context, r *record) {
+func (sim *Cluster) pass(ctx context.Context, r *record) {
 	key := object.KeyOf(r.live)
-	if w.records[key] != r {
+	if sim.records[key] != r {
 		return
 	}
-	instance, _ := w.Instance(key)
+	instance, _ := sim.Instance(key)
 	if phase := instance.Phase(); phase == assess.Converging || phase == assess.Suspended {
 		instance.Object = object.Wrap(r.stored)
 		stored, _ := applyset.ReadInventory(r.live)
-		w.write(r, instance.Marked(stored).Object)
+		sim.write(r, instance.Marked(stored).Object)
 		instance.Object = r.live
 	}
 	a := instance.Assess(ctx, assess.View{Observe: assess.AsForecast})
 	r.mask = a.Mask
 	switch a.Phase {
 	case assess.Converging:
-		w.converge(ctx, r, instance, a)
+		sim.converge(ctx, r, instance, a)
 	case assess.TearingDown:
-		if obstacles := a.Removal(ctx, assess.Fresh).Carry(w.removeWave); len(obstacles) > 0 {
-			w.writeStatus(r, instance, a.Status(ctx, obstacles))
+		if obstacles := a.Removal(ctx, assess.Fresh).Carry(sim.removeWave); len(obstacles) > 0 {
+			sim.writeStatus(r, instance, a.Status(ctx, obstacles))
 		} else {
 			finalized := object.Wrap(r.stored).DeepCopy()
 			finalized.SetFinalizers(object.OtherFinalizers(finalized))
-			w.write(r, finalized.Object)
+			sim.write(r, finalized.Object)
 		}
 	}
 }
 
-func (w *World) converge(ctx context.Context, r *record, instance assess.Instance, a *assess.Assessment) {
+func (sim *Cluster) converge(ctx context.Context, r *record, instance assess.Instance, a *assess.Assessment) {
 	halted := a.Halt.Holds()
 	if !halted && a.Walk.NeedsApply() {
-		a = a.Apply(ctx, r.live, 1, func(ctx context.Context, c *assess.Child) graph.Observed { return w.apply(ctx, r, c) })
+		a = a.Apply(ctx, r.live, 1, func(ctx context.Context, c *assess.Child) graph.Observed { return sim.apply(ctx, r, c) })
 		r.mask = a.Mask
 	}
 	obstacles := a.Obstacles
 	if !halted {
 		instance.Object = object.Wrap(r.stored)
-		w.write(r, instance.Marked(a.Reach).Object)
+		sim.write(r, instance.Marked(a.Reach).Object)
 	}
 	if !a.HoldOnPruning(ctx).Holds() {
-		obstacles = slices.Concat(obstacles, a.Removal(ctx, assess.Fresh).Carry(w.removeWave))
+		obstacles = slices.Concat(obstacles, a.Removal(ctx, assess.Fresh).Carry(sim.removeWave))
 	}
-	w.writeStatus(r, instance, a.Status(ctx, obstacles))
+	sim.writeStatus(r, instance, a.Status(ctx, obstacles))
 }
 
-func (w *World) writeStatus(r *record, instance assess.Instance, status assess.Status) {
+func (sim *Cluster) writeStatus(r *record, instance assess.Instance, status assess.Status) {
 	if status.Fields == nil {
 		return
 	}
@@ -70,20 +70,20 @@ func (w *World) writeStatus(r *record, instance assess.Instance, status assess.S
 	for i := range conditions {
 		fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, epoch)
 	}
-	stored := instance.Blueprint.Normalize(object.StatusPath.With(object.Identity(r.live).Object, fields))
-	w.write(r, object.StatusPath.With(r.stored, stored["status"]))
+	stored := instance.Compiled.Normalize(object.StatusPath.With(object.Identity(r.live).Object, fields))
+	sim.write(r, object.StatusPath.With(r.stored, stored["status"]))
 }
 
 // apply answers as a server does, with what is given laid over the reply.
-func (w *World) apply(ctx context.Context, owner *record, c *assess.Child) graph.Observed {
+func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) graph.Observed {
 	if !c.Action.NeedsApply() {
 		return c.AsLive()
 	}
-	r, old := w.records[c.Key], object.Unwrap(c.Live)
+	r, old := sim.records[c.Key], object.Unwrap(c.Live)
 	if r != nil {
 		old = r.stored
 	}
-	merged, violations := w.stage.Admit(ctx, c, old)
+	merged, violations := sim.fixture.Admit(ctx, c, old)
 	if len(violations) > 0 {
 		reasons := make([]string, len(violations))
 		for i, v := range violations {
@@ -92,71 +92,71 @@ func (w *World) apply(ctx context.Context, owner *record, c *assess.Child) graph
 		return graph.Observed{Err: apierrors.NewBadRequest(strings.Join(reasons, "; "))}
 	}
 	if r == nil {
-		if w.trouble = w.makeRoom(owner, c.Key); w.trouble != nil {
-			return graph.Observed{Err: w.trouble}
+		if sim.trouble = sim.makeRoom(owner, c.Key); sim.trouble != nil {
+			return graph.Observed{Err: sim.trouble}
 		}
 		r = &record{}
-		w.records[c.Key] = r
+		sim.records[c.Key] = r
 	}
 	if old == nil {
-		w.changes.Created = append(w.changes.Created, c.Ref())
+		sim.changes.Created = append(sim.changes.Created, c.Ref())
 	}
-	w.place(r, owner, c)
+	sim.place(r, owner, c)
 
-	w.write(r, assess.ChildApplier(c.Kind()).Record(c.Desired(), merged))
-	if len(w.given[r.path]) > 0 {
+	sim.write(r, assess.ChildApplier(c.Kind()).Record(c.Desired(), merged))
+	if len(sim.given[r.path]) > 0 {
 		if undone := assess.ChildApplier(c.Kind()).Compare(c.Desired(), r.live.Object).Changes; len(undone) > 0 {
-			w.trouble = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
+			sim.trouble = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
 		}
 	}
 	return graph.Observed{Object: r.live.Object}
 }
 
-func (w *World) makeRoom(owner *record, key object.Key) error {
-	if w.stage.Graph(key.Kind) != nil {
-		w.nested++
+func (sim *Cluster) makeRoom(owner *record, key object.Key) error {
+	if sim.fixture.Graph(key.Kind) != nil {
+		sim.nested++
 	}
 	switch {
-	case w.nested > maxNested:
+	case sim.nested > maxNested:
 		return fmt.Errorf("it is past the limit of %d nested instances in one case", maxNested)
-	case len(w.records) >= maxObjects:
+	case len(sim.records) >= maxObjects:
 		return fmt.Errorf("it is past the limit of %d objects in one case", maxObjects)
 	case owner.depth > assess.MaxNesting:
 		return fmt.Errorf("its graphs are nested past the limit of %d levels", assess.MaxNesting)
 	}
-	return w.trouble
+	return sim.trouble
 }
 
 // place makes a record the child of an instance.
-func (w *World) place(r, owner *record, c *assess.Child) {
+func (sim *Cluster) place(r, owner *record, c *assess.Child) {
 	r.kind, r.node, r.rendered, r.index, r.released = c.Kind(), c.Node(), c.Rendered.Object, c.Rendered.Index, false
-	if c.Key == w.root { // it declares itself
+	if c.Key == sim.root { // it declares itself
 		return
 	}
 	r.owner, r.path, r.depth = owner, owner.pathOf(c.Node()), owner.depth+1
 	id := object.KeyOf(owner.live).ApplySet()
-	if w.members[id] == nil {
-		w.members[id] = map[object.Key]*record{}
+	if sim.members[id] == nil {
+		sim.members[id] = map[object.Key]*record{}
 	}
-	w.members[id][c.Key] = r
+	sim.members[id][c.Key] = r
 }
 
-func (w *World) removeWave(wave []assess.Member, held assess.Hold) []assess.Deletion {
+func (sim *Cluster) removeWave(wave []assess.Member, held assess.Hold) []assess.Deletion {
 	if held.Holds() {
 		return nil
 	}
 	deletions := make([]assess.Deletion, len(wave))
 	for i, m := range wave {
-		if r := w.records[m.Key()]; m.Release != "" {
-			w.release(r)
+		if r := sim.records[m.Key()]; m.Release != "" {
+			sim.release(r)
 		} else {
-			deletions[i].Left = w.remove(r)
+			deletions[i].Left = sim.remove(r)
 		}
 	}
 	return deletions
 }
 
-func (w *World) release(r *record) {
+func (sim *Cluster) release(r *record) {
 	content := r.stored
 	labels, annotations := applyset.Marks(r.live)
 	for section, keys := range map[string][]string{"labels": labels, "annotations": annotations} {
@@ -165,5 +165,5 @@ func (w *World) release(r *record) {
 		}
 	}
 	r.released = true
-	w.write(r, content)
+	sim.write(r, content)
 }

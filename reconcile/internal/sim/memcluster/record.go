@@ -39,51 +39,51 @@ type record struct {
 }
 
 // write stores an object as a server does. One that is being deleted goes with its last finalizer.
-func (w *World) write(r *record, content map[string]any) {
+func (sim *Cluster) write(r *record, content map[string]any) {
 	switch {
 	case r.stored == nil:
-		content = w.asCreated(r.kind, content)
+		content = sim.asCreated(r.kind, content)
 	case reflect.DeepEqual(content, r.stored):
 		return
 	default:
 		content = asUpdated(content, r.stored)
 	}
 	r.stored = content
-	w.refresh(r)
-	w.written = append(w.written, object.Ref(r.live))
+	sim.refresh(r)
+	sim.written = append(sim.written, object.Ref(r.live))
 }
 
 // refresh lays what is given over a record.
-func (w *World) refresh(r *record) {
-	r.live = object.Wrap(w.withGiven(r))
+func (sim *Cluster) refresh(r *record) {
+	r.live = object.Wrap(sim.withGiven(r))
 	if object.IsDeleting(r.live) && len(r.live.GetFinalizers()) == 0 {
-		w.drop(r)
+		sim.drop(r)
 	}
 }
 
 // remove deletes an object, and returns it if a finalizer holds it.
-func (w *World) remove(r *record) *unstructured.Unstructured {
-	w.write(r, object.MetadataPath("deletionTimestamp").With(r.stored, epoch))
+func (sim *Cluster) remove(r *record) *unstructured.Unstructured {
+	sim.write(r, object.MetadataPath("deletionTimestamp").With(r.stored, epoch))
 	if len(r.live.GetFinalizers()) > 0 {
 		return r.live
 	}
 	return nil
 }
 
-func (w *World) drop(r *record) {
+func (sim *Cluster) drop(r *record) {
 	key := object.KeyOf(r.live)
-	delete(w.records, key)
-	w.deletions[key]++
+	delete(sim.records, key)
+	sim.deletions[key]++
 	if r.owner != nil {
-		delete(w.members[object.KeyOf(r.owner.live).ApplySet()], key)
-		w.changes.Deleted = append(w.changes.Deleted, object.Ref(r.live))
+		delete(sim.members[object.KeyOf(r.owner.live).ApplySet()], key)
+		sim.changes.Deleted = append(sim.changes.Deleted, object.Ref(r.live))
 	}
 }
 
 // asCreated adds what the server gives every object, where it is missing.
-func (w *World) asCreated(kind *kinds.Kind, content map[string]any) map[string]any {
+func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[string]any {
 	key := object.KeyOf(object.Wrap(content))
-	sum := sha256.Sum256(fmt.Append(nil, key.Kind, " ", key, " ", w.deletions[key]))
+	sum := sha256.Sum256(fmt.Append(nil, key.Kind, " ", key, " ", sim.deletions[key]))
 	given := map[string]any{
 		"uid": fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16]), "creationTimestamp": epoch, "resourceVersion": "1",
 	}

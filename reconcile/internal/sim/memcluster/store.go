@@ -15,47 +15,47 @@ import (
 
 // A store is the [assess.Store] of one instance. Its walks must not be parallel.
 type store struct {
-	world    *World
+	cluster  *Cluster
 	instance *record
 }
 
 func (s store) Child(ctx context.Context, kind *kinds.Kind, key object.Key, from assess.Freshness) (*unstructured.Unstructured, error) {
-	if r := s.world.records[key]; r != nil {
+	if r := s.cluster.records[key]; r != nil {
 		return r.live, nil
 	}
-	standIn, err := s.world.stage.StandIns.Child(ctx, kind, key, from)
-	if standIn == nil || s.world.deletions[key] > 0 {
+	standIn, err := s.cluster.fixture.StandIns.Child(ctx, kind, key, from)
+	if standIn == nil || s.cluster.deletions[key] > 0 {
 		return nil, err
 	}
-	return object.Wrap(s.world.asCreated(kind, standIn.Object)), nil
+	return object.Wrap(s.cluster.asCreated(kind, standIn.Object)), nil
 }
 
 func (store) Follow(context.Context, *kinds.Kind, *unstructured.Unstructured) {}
 
 func (s store) Reference(ctx context.Context, ref graph.Reference) ([]*unstructured.Unstructured, error) {
-	w, kind, path := s.world, ref.Node.Kind, s.instance.pathOf(ref.Node)
-	found, err := w.stage.StandIns.Reference(ctx, ref)
-	found = slices.DeleteFunc(found, func(o *unstructured.Unstructured) bool { return w.deletions[object.KeyOf(o)] > 0 })
-	for key, r := range w.records {
+	sim, kind, path := s.cluster, ref.Node.Kind, s.instance.pathOf(ref.Node)
+	found, err := sim.fixture.StandIns.Reference(ctx, ref)
+	found = slices.DeleteFunc(found, func(o *unstructured.Unstructured) bool { return sim.deletions[object.KeyOf(o)] > 0 })
+	for key, r := range sim.records {
 		if key.Kind == kind.GVK.GroupKind() {
 			found = append(found, r.live)
 		}
 	}
 	namespace := s.instance.live.GetNamespace()
 	if namespace == "" {
-		namespace = w.stage.Options.Namespace
+		namespace = sim.fixture.Options.Namespace
 	}
 	found, _ = assess.NewFiles(namespace, found...).Reference(ctx, ref)
-	if patches := w.given[path]; len(patches) > 0 {
+	if patches := sim.given[path]; len(patches) > 0 {
 		found, _ = assess.NewFiles(namespace, supplied(ref, found, patches)...).Reference(ctx, ref)
 	}
 
-	if w.found[path] == nil {
-		w.found[path] = map[object.Key]Object{}
+	if sim.found[path] == nil {
+		sim.found[path] = map[object.Key]Object{}
 	}
 	for i, o := range found {
-		found[i] = object.Wrap(w.asCreated(kind, o.Object))
-		w.found[path][object.KeyOf(o)] = Object{Live: found[i], Node: ref.Node, Path: path, Mask: w.Mask().WithFields(ref.Node.Sensitive)}
+		found[i] = object.Wrap(sim.asCreated(kind, o.Object))
+		sim.found[path][object.KeyOf(o)] = Object{Live: found[i], Node: ref.Node, Path: path, Mask: sim.Mask().WithFields(ref.Node.Sensitive)}
 	}
 	return found, err
 }
@@ -65,7 +65,7 @@ func (s store) Members(ctx context.Context, inventory applyset.Inventory, _ asse
 }
 
 func (s store) MembersOf(_ context.Context, id string, inventory applyset.Inventory) (listing assess.Listing) {
-	members := s.world.members[id]
+	members := s.cluster.members[id]
 	for _, key := range object.SortedKeys(members) {
 		if inventory.Covers(key.Kind, key.Namespace) {
 			listing.Found = append(listing.Found, assess.Member{Live: members[key].live, Kind: members[key].kind})

@@ -29,26 +29,26 @@ func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
 		return nil, err
 	}
 	in.chosen, in.graphs = in.set.CompileToShow(ctx)
-	b := in.graphs[d.GroupKind()]
-	return in.describe(ctx, b, b.Graph.CRD())
+	rgd := in.graphs[d.GroupKind()]
+	return in.describe(ctx, rgd, rgd.Graph.CRD())
 }
 
 // DescribeServed returns the API of a set's graph, as a CRD serves it. The graph need not have compiled.
-func DescribeServed(ctx context.Context, opts api.Options, set *definition.Set, b *definition.Blueprint, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
+func DescribeServed(ctx context.Context, opts api.Options, set *definition.Set, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
 	in := &input{opts: api.WithDefaults(opts), set: set}
 	in.chosen, in.graphs = set.Compile(ctx)
-	return in.describe(ctx, b, served)
+	return in.describe(ctx, rgd, served)
 }
 
-func (in *input) describe(ctx context.Context, b *definition.Blueprint, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
+func (in *input) describe(ctx context.Context, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
 	admitter, err := crd.NewAdmitter(served)
 	if err != nil {
 		return nil, err
 	}
-	header := b.Definition.Header
-	described := &api.InstanceAPI{Graph: b.Name(), APIVersion: header.GVK.GroupVersion().String(), Kind: header.GVK.Kind, Namespaced: header.Namespaced}
-	if b.Graph != nil && !in.opts.ShowSecrets {
-		secret := assess.SecretFields(b)
+	header := rgd.Definition.Header
+	described := &api.InstanceAPI{Graph: rgd.Name(), APIVersion: header.GVK.GroupVersion().String(), Kind: header.GVK.Kind, Namespaced: header.Namespaced}
+	if rgd.Graph != nil && !in.opts.ShowSecrets {
+		secret := assess.SecretFields(rgd)
 		served, described.Hidden = crd.WithoutLiterals(served, func(l crd.Literal) bool { return secret.Overlaps(l.Field) })
 	}
 	described.Schema = crd.InstanceSchema(served)
@@ -58,9 +58,9 @@ func (in *input) describe(ctx context.Context, b *definition.Blueprint, served *
 	const ownWeight = 1000
 	faults := func(instance map[string]any) (found []string, weight int) {
 		for _, v := range admitter.Check(instance, nil) {
-			found = append(found, v.Discreet().String())
+			found = append(found, v.Redacted().String())
 		}
-		if len(found) > 0 || b.Graph == nil {
+		if len(found) > 0 || rgd.Graph == nil {
 			return found, ownWeight * len(found)
 		}
 		r, placed := newReview(in), object.Wrap(object.MetadataPath("namespace").With(instance, in.opts.Namespace))

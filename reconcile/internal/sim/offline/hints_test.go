@@ -126,15 +126,15 @@ func TestAHintOnceFollowedGivesWhatWasMeant(t *testing.T) {
 		if c.followed == "" {
 			followed = regexp.MustCompile(c.hint).FindStringSubmatch(found[0].Hint)[1]
 		}
-		for _, release := range dialect.All {
+		for _, kro := range dialect.All {
 			opts := input(followed)
-			opts.KroVersion = release.Name
+			opts.KroVersion = kro.Name
 			left := slices.DeleteFunc(Validate(t.Context(), opts).Diagnostics, func(d api.Diagnostic) bool {
 				const gate = "feature gate CELOmitFunction"
 				return strings.Contains(d.Message, gate) && strings.Contains(found[0].Hint, gate) // the hint has said so
 			})
 			if len(left) > 0 {
-				t.Errorf("%s, as %s: %s still has %v", wrong, followed, release, left)
+				t.Errorf("%s, as %s: %s still has %v", wrong, followed, kro, left)
 			} else if rendering, err := Render(t.Context(), opts); err != nil || !strings.Contains(fmt.Sprint(rendering.Objects[0].Object), c.want) {
 				t.Errorf("%s, as %s: want %s, got %v, %v", wrong, followed, c.want, rendering.Objects[0].Object, err)
 			}

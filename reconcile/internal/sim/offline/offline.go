@@ -36,8 +36,8 @@ func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 		return nil, err
 	}
 	forest := &api.Forest{}
-	for _, b := range in.chosen {
-		forest.Graphs = append(forest.Graphs, b.Shape())
+	for _, rgd := range in.chosen {
+		forest.Graphs = append(forest.Graphs, rgd.Shape())
 	}
 	return forest, nil
 }
@@ -46,8 +46,8 @@ func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 type input struct {
 	opts   api.Options
 	set    *definition.Set
-	chosen []*definition.Blueprint
-	graphs map[schema.GroupKind]*definition.Blueprint
+	chosen []*definition.Compiled
+	graphs map[schema.GroupKind]*definition.Compiled
 	keys   []object.Key
 	files  assess.Files
 }
@@ -79,7 +79,7 @@ func load(ctx context.Context, request definition.Request) (*input, error) {
 
 func (in *input) instance(ctx context.Context, given *unstructured.Unstructured) assess.Instance {
 	return assess.Instance{
-		Object: asCreated(given), Blueprint: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
+		Object: asCreated(given), Compiled: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
 		Invented: true, AssumeCRDs: true, ShowSecrets: in.opts.ShowSecrets,
 	}
 }

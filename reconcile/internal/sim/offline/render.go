@@ -21,8 +21,8 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		return nil, err
 	}
 	rendering, r := &api.Rendering{Instances: len(in.keys)}, newReview(in)
-	for _, b := range in.chosen {
-		rendering.CRDs = append(rendering.CRDs, b.DesiredCRD())
+	for _, rgd := range in.chosen {
+		rendering.CRDs = append(rendering.CRDs, rgd.DesiredCRD())
 	}
 	for _, key := range in.keys {
 		instance := in.instance(ctx, in.set.Selection.Documents[key].Object)
@@ -77,7 +77,7 @@ func skipped(instance assess.Instance, w *assess.Walk) (nodes []api.SkippedNode)
 		missing := node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object == nil })
 		if failed := node.State == graph.Broken; failed || missing || !assess.IsDecided(node) {
 			nodes = append(nodes, api.SkippedNode{
-				Position: instance.Blueprint.Definition.PositionIn(node.Path, node.Offset),
+				Position: instance.Compiled.Definition.PositionIn(node.Path, node.Offset),
 				Instance: instance.Key().String(), Node: node.Node.ID, Failed: failed, Message: node.Why,
 			})
 		}

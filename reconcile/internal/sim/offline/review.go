@@ -47,7 +47,7 @@ func newReview(in *input) *review {
 // checkInstance also takes a failing expression for a mistake. Within holds the kinds that enclose the instance.
 func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstructured, within []schema.GroupKind) {
 	instance := r.input.instance(ctx, given)
-	a, name := instance.Assess(ctx, asRendered), instance.Blueprint.Name()
+	a, name := instance.Assess(ctx, asRendered), instance.Compiled.Name()
 	if a.Walk == nil {
 		return
 	}
@@ -110,7 +110,7 @@ func (in *input) admit(ctx context.Context, c *assess.Child, applied, old map[st
 	sensitive := field.NewIndex(c.Node().Sensitive)
 	for i, v := range violations {
 		if sensitive.Overlaps(v.Path) {
-			violations[i] = v.Discreet()
+			violations[i] = v.Redacted()
 		}
 	}
 	return merged, violations
@@ -124,7 +124,7 @@ func describeRefusal(instance assess.Instance, a *assess.Assessment, c *assess.C
 	}
 	message := fmt.Sprintf("%s of %s would be refused: %s", c.Ref(), instance.Key(), v)
 	return api.Diagnostic{
-		Severity: api.SeverityError, Position: instance.Blueprint.Definition.PositionIn(origin.Path, offset), Graph: instance.Blueprint.Name(), Node: c.Node().ID,
+		Severity: api.SeverityError, Position: instance.Compiled.Definition.PositionIn(origin.Path, offset), Graph: instance.Compiled.Name(), Node: c.Node().ID,
 		Path: origin.Path.String(), Message: message + a.Mask.Text(graph.Listed(origin.Inputs)), Hint: v.Hint,
 	}
 }

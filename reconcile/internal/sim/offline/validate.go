@@ -21,12 +21,12 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 
 	r := newReview(in)
 	for _, key := range in.keys {
-		switch b, doc := in.graphs[key.Kind], in.set.Selection.Documents[key]; {
-		case !b.KnowsInstances():
-			r.leaveOut("the instances of " + b.Name() + ", as its schema has mistakes")
-		case b.Graph == nil:
-			r.leaveOut("the children of " + b.Name() + ", as its definition has mistakes")
-		case !b.Accepts(doc) || b.NewerFor(doc.Object) != "":
+		switch rgd, doc := in.graphs[key.Kind], in.set.Selection.Documents[key]; {
+		case !rgd.KnowsInstances():
+			r.leaveOut("the instances of " + rgd.Name() + ", as its schema has mistakes")
+		case rgd.Graph == nil:
+			r.leaveOut("the children of " + rgd.Name() + ", as its definition has mistakes")
+		case !rgd.Accepts(doc) || rgd.NewerFor(doc.Object) != "":
 			r.leaveOut("the children of the instances that are named above")
 		default:
 			r.checkInstance(ctx, doc.Object, nil)

@@ -22,8 +22,8 @@ func (c *compiler) hideSecretsInSchema() {
 	secret := field.NewIndex(c.maybeSecret())
 	for _, p := range c.inSchema {
 		if secret.Overlaps(p.found.Path) {
-			discreet := p.found.Discreet()
-			p.reported.Message, p.reported.Hint, p.reported.Discreet = discreet.Message, discreet.Hint, true
+			redacted := p.found.Redacted()
+			p.reported.Message, p.reported.Hint, p.reported.Redacted = redacted.Message, redacted.Hint, true
 		}
 	}
 }

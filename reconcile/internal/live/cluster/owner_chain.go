@@ -38,7 +38,7 @@ func (s *Session) Trace(ctx context.Context) error {
 		return s.Explain(err)
 	}
 	c := &climb{session: s, seen: map[object.Key]bool{}}
-	s.lineage = &definition.Lineage{Objects: c.from(ctx, start), Broken: c.broken}
+	s.ownerChain = &definition.OwnerChain{Objects: c.from(ctx, start), Broken: c.broken}
 	return ctx.Err()
 }
 
@@ -88,7 +88,7 @@ func (s *Session) findAnywhere(ctx context.Context, kind *kinds.Kind, name strin
 type climb struct {
 	session *Session
 	seen    map[object.Key]bool
-	// broken is as in [definition.Lineage].
+	// broken is as in [definition.OwnerChain].
 	broken string
 }
 
@@ -137,7 +137,7 @@ func (c *climb) byOwners(ctx context.Context, live *unstructured.Unstructured) (
 }
 
 func leadsToInstance(objects []*unstructured.Unstructured) bool {
-	return len(objects) > 0 && (&definition.Lineage{Objects: objects}).Instance() != nil
+	return len(objects) > 0 && (&definition.OwnerChain{Objects: objects}).Instance() != nil
 }
 
 func (c *climb) get(ctx context.Context, key object.Key, gvk schema.GroupVersionKind) (live *unstructured.Unstructured, err error) {

@@ -16,12 +16,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// A Stage is what a cluster has before any instance: definitions, CRDs and others' objects.
+// A Fixture is what a cluster has before any instance: definitions, CRDs and others' objects.
 // It is immutable.
-type Stage struct {
+type Fixture struct {
 	Options api.Options
 	// Graphs holds the definitions in order, each for the release that is to be played.
-	Graphs   []*definition.Blueprint
+	Graphs   []*definition.Compiled
 	StandIns assess.Files
 	// Refusal is why kro would not go over to these definitions from those before.
 	Refusal error
@@ -29,9 +29,9 @@ type Stage struct {
 	input *input
 }
 
-// NewStage compiles the documents in the options. If there is an earlier stage, they
+// NewFixture compiles the documents in the options. If there is an earlier stage, they
 // replace their namesakes in it, and all else stays.
-func NewStage(ctx context.Context, opts api.Options, earlier *Stage) (*Stage, error) {
+func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixture, error) {
 	request := definition.Request{Options: opts, Existing: func(object.Key) bool { return true }}
 	if earlier != nil {
 		request.Options.Documents, request.Before = definition.Replacing(earlier.Options.Documents, opts.Documents), earlier.input.set
@@ -43,11 +43,11 @@ func NewStage(ctx context.Context, opts api.Options, earlier *Stage) (*Stage, er
 	if err := check(ctx, in.set, in.opts); err != nil {
 		return nil, err
 	}
-	s := &Stage{Options: in.opts, input: in}
-	for _, b := range in.chosen {
-		s.Graphs = append(s.Graphs, b.As(b.Release))
+	s := &Fixture{Options: in.opts, input: in}
+	for _, rgd := range in.chosen {
+		s.Graphs = append(s.Graphs, rgd.As(rgd.KroVersion))
 		if earlier != nil && s.Refusal == nil {
-			placed, _ := in.set.Place(ctx, b) // only a source can fail
+			placed, _ := in.set.ResolveCRD(ctx, rgd) // only a source can fail
 			s.Refusal = placed.RefusalOfEdit()
 		}
 	}
@@ -60,19 +60,19 @@ func NewStage(ctx context.Context, opts api.Options, earlier *Stage) (*Stage, er
 }
 
 // Graph returns the one for a kind, or nil.
-func (s *Stage) Graph(kind schema.GroupKind) *definition.Blueprint {
-	if i := slices.IndexFunc(s.Graphs, func(b *definition.Blueprint) bool { return b.GroupKind() == kind }); i >= 0 {
+func (s *Fixture) Graph(kind schema.GroupKind) *definition.Compiled {
+	if i := slices.IndexFunc(s.Graphs, func(rgd *definition.Compiled) bool { return rgd.GroupKind() == kind }); i >= 0 {
 		return s.Graphs[i]
 	}
 	return nil
 }
 
 // Admit returns what the apply of a child makes of old, which may be nil, and why a server would not take that.
-func (s *Stage) Admit(ctx context.Context, c *assess.Child, old map[string]any) (map[string]any, []crd.Violation) {
+func (s *Fixture) Admit(ctx context.Context, c *assess.Child, old map[string]any) (map[string]any, []crd.Violation) {
 	return s.input.admit(ctx, c, c.Desired(), old)
 }
 
 // Misfits returns the fields of a part of an object that its kind does not have in that form.
-func (s *Stage) Misfits(ctx context.Context, kind *kinds.Kind, part map[string]any) []crd.Violation {
+func (s *Fixture) Misfits(ctx context.Context, kind *kinds.Kind, part map[string]any) []crd.Violation {
 	return admission.Misfits(kind, s.input.set.Admitter(ctx, kind.GVK), part)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 )
 
-func compiled(t *testing.T, kroVersion, text string) *Blueprint {
+func compiled(t *testing.T, kroVersion, text string) *Compiled {
 	t.Helper()
 	chosen, _ := load(t, Request{Options: api.Options{KroVersion: kroVersion, Documents: documents(t, text)}}).Compile(t.Context())
 	return chosen[0]
@@ -20,37 +20,37 @@ func TestWhichReleaseServesAnInstance(t *testing.T) {
 		hash   = "annotations: {internal.kro.run/applyset-inventory-hash: x}"
 		served = "annotations: {applyset.kubernetes.io/contains-group-kinds: ''}"
 	)
-	upgraded := Sign{dialect.All[1], "v0.10.2"}
+	upgraded := DetectedVersion{dialect.All[1], "v0.10.2"}
 	for name, c := range map[string]struct {
-		asked, metadata string
-		cluster         Sign
+		requestedVersion, metadata string
+		cluster                    DetectedVersion
 		// want is the release, and the version label.
 		want string
 	}{
 		"no sign":                           {want: "0.9 v0.9.3"},
 		"its hash":                          {metadata: hash, want: "0.10 v0.10.0"},
-		"its hash, among older siblings":    {metadata: hash, cluster: Sign{dialect.All[0], "v0.9.1"}, want: "0.10 v0.10.0"},
+		"its hash, among older siblings":    {metadata: hash, cluster: DetectedVersion{dialect.All[0], "v0.9.1"}, want: "0.10 v0.10.0"},
 		"served without one, among newer":   {metadata: served, cluster: upgraded, want: "0.9 v0.9.3"},
 		"never served, among newer":         {cluster: upgraded, want: "0.10 v0.10.2"},
-		"beside a stale label":              {cluster: Sign{dialect.All[1], "v0.9.1"}, want: "0.10 v0.10.0"},
-		"never served, by discovery":        {cluster: Sign{Release: dialect.All[1]}, want: "0.10 v0.10.0"},
+		"beside a stale label":              {cluster: DetectedVersion{dialect.All[1], "v0.9.1"}, want: "0.10 v0.10.0"},
+		"never served, by discovery":        {cluster: DetectedVersion{KroVersion: dialect.All[1]}, want: "0.10 v0.10.0"},
 		"its label is copied, not believed": {metadata: served + ", labels: {kro.run/kro-version: v0.10.0}", want: "0.9 v0.10.0"},
 		"nor is a free text":                {metadata: hash + ", labels: {kro.run/kro-version: devel}", want: "0.10 devel"},
-		"the flag overrules a hash":         {asked: "0.9", metadata: hash, want: "0.9 v0.9.3"},
-		"and the siblings":                  {asked: "0.9", cluster: upgraded, want: "0.9 v0.9.3"},
-		"and the lack of a sign":            {asked: "0.10", want: "0.10 v0.10.0"},
+		"the flag overrules a hash":         {requestedVersion: "0.9", metadata: hash, want: "0.9 v0.9.3"},
+		"and the siblings":                  {requestedVersion: "0.9", cluster: upgraded, want: "0.9 v0.9.3"},
+		"and the lack of a sign":            {requestedVersion: "0.10", want: "0.10 v0.10.0"},
 	} {
 		live := parse(t, instance("Shop", "name: a, "+c.metadata))
-		b := compiled(t, c.asked, shop).For(t.Context(), &facts{sign: c.cluster}, live)
-		wantText(t, name, b.Release.Name+" "+b.OwnerLabels(live)[applyset.LabelVersion], c.want)
+		rgd := compiled(t, c.requestedVersion, shop).For(t.Context(), &facts{sign: c.cluster}, live)
+		wantText(t, name, rgd.KroVersion.Name+" "+rgd.OwnerLabels(live)[applyset.LabelVersion], c.want)
 	}
 }
 
 func TestAReleaseReadsOnlyWhatItWouldRun(t *testing.T) {
 	const ambiguous, onlyNewer = `a: "${'x\"y'}"`, `b: "${'}'}"`
 	for data, wantOwn := range map[string]bool{ambiguous: true, ambiguous + ", " + onlyNewer: false} {
-		b := compiled(t, "", strings.Replace(shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
-		if older := b.For(t.Context(), nil, parse(t, instance("Shop", "name: a"))); b.Graph == nil || (older.Graph != b.Graph) != wantOwn {
+		rgd := compiled(t, "", strings.Replace(shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
+		if older := rgd.For(t.Context(), nil, parse(t, instance("Shop", "name: a"))); rgd.Graph == nil || (older.Graph != rgd.Graph) != wantOwn {
 			t.Errorf("%s: want a reading of its own: %t", data, wantOwn)
 		}
 	}

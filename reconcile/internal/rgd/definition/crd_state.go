@@ -18,8 +18,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A Placement is how a cluster stands to a definition.
-type Placement struct {
+// A CRDState is how a cluster stands to a definition.
+type CRDState struct {
 	// Known is set once the cluster has been asked.
 	Known bool
 	// Served says whether instances can be listed.
@@ -39,24 +39,24 @@ type Placement struct {
 }
 
 // CRDLabels is nil if the CRD is.
-func (p Placement) CRDLabels() map[string]string {
+func (p CRDState) CRDLabels() map[string]string {
 	if p.CRD == nil {
 		return nil
 	}
 	return p.CRD.Labels
 }
 
-func (p Placement) equivalent(other Placement) bool {
+func (p CRDState) equivalent(other CRDState) bool {
 	sameCRD := p.CRD == other.CRD || p.CRD != nil && other.CRD != nil &&
 		p.CRD.UID == other.CRD.UID && p.CRD.Generation == other.CRD.Generation && maps.Equal(p.CRD.Labels, other.CRD.Labels)
 	return sameCRD && p.Served == other.Served && p.OtherPlural == other.OtherPlural && slices.Equal(p.Missing, other.Missing) && slices.Equal(p.Unwatchable, other.Unwatchable)
 }
 
-// Place returns the blueprint as it stands now to its CRD and its kinds.
-func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error) {
-	header := b.Definition.Header
-	live, err := source.CRD(ctx, b.Definition.CRDName())
-	p := Placement{Known: true, CRD: live}
+// ResolveCRD returns the blueprint as it stands now to its CRD and its kinds.
+func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, error) {
+	header := rgd.Definition.Header
+	live, err := source.CRD(ctx, rgd.Definition.CRDName())
+	p := CRDState{Known: true, CRD: live}
 	switch {
 	case apierrors.IsForbidden(err), err == nil && live == nil:
 		kind, failure := source.Discover(ctx, header.GVK)
@@ -73,15 +73,15 @@ func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error
 	default:
 		p.Served = crd.IsEstablished(live) && serves(live, header.GVK)
 		p.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(live) })
-		if b.Graph != nil {
-			p.CRDChanges = crd.Compare(live, b.Graph.CRD(), b.Release)
+		if rgd.Graph != nil {
+			p.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.KroVersion)
 		}
-		if len(p.CRDChanges) > 0 && b.asked == nil { // only then is it worth asking
-			p.CRDChanges = crd.Compare(live, b.Graph.CRD(), b.releaseBy(source.Sign(ctx, b.Definition.InstanceKind(), p.Served, "")))
+		if len(p.CRDChanges) > 0 && rgd.requestedVersion == nil { // only then is it worth asking
+			p.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.versionFor(source.DetectVersion(ctx, rgd.Definition.InstanceKind(), p.Served, "")))
 		}
 	}
-	if b.Graph != nil && len(p.CRDChanges) == 0 {
-		p.admitter = b.admitter
+	if rgd.Graph != nil && len(p.CRDChanges) == 0 {
+		p.admitter = rgd.admitter
 	}
 
 	for _, gvk := range header.Uses {
@@ -95,20 +95,20 @@ func (b *Blueprint) Place(ctx context.Context, source Source) (*Blueprint, error
 			p.Unwatchable = append(p.Unwatchable, gvk)
 		}
 	}
-	if slices.Contains(b.used, nil) { // the status is typed from the schemas of the nodes
+	if slices.Contains(rgd.used, nil) { // the status is typed from the schemas of the nodes
 		p.CRDChanges = slices.DeleteFunc(p.CRDChanges, func(d crd.Difference) bool { return d.Field.HasPrefix(object.StatusPath) })
 	}
-	placed := *b
-	placed.Placement = p
+	placed := *rgd
+	placed.CRDState = p
 	return &placed, nil
 }
 
-// placeAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
-func (b *Blueprint) placeAfter(earlier *Blueprint) *Blueprint {
-	placed, stored := *b, earlier.DesiredCRD()
-	placed.Placement = Placement{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, b.Graph.CRD(), b.Release), admitter: earlier.admitter}
-	if plural := earlier.Definition.Header.Plural; plural != b.Definition.Header.Plural {
-		placed.Placement.OtherPlural = plural
+// resolveCRDAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
+func (rgd *Compiled) resolveCRDAfter(earlier *Compiled) *Compiled {
+	placed, stored := *rgd, earlier.DesiredCRD()
+	placed.CRDState = CRDState{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, rgd.Graph.CRD(), rgd.KroVersion), admitter: earlier.admitter}
+	if plural := earlier.Definition.Header.Plural; plural != rgd.Definition.Header.Plural {
+		placed.CRDState.OtherPlural = plural
 	}
 	return &placed
 }
@@ -118,18 +118,18 @@ func serves(c *apiextensionsv1.CustomResourceDefinition, gvk schema.GroupVersion
 }
 
 // Lacks reports whether the graph uses a kind that the cluster does not serve.
-func (b *Blueprint) Lacks(gvk schema.GroupVersionKind) bool {
-	return slices.Contains(b.Placement.Missing, gvk)
+func (rgd *Compiled) Lacks(gvk schema.GroupVersionKind) bool {
+	return slices.Contains(rgd.CRDState.Missing, gvk)
 }
 
 // CannotWatch reports whether the server has no watch for a kind.
-func (b *Blueprint) CannotWatch(kind *kinds.Kind) bool {
-	return kind.Unwatchable || slices.Contains(b.Placement.Unwatchable, kind.GVK)
+func (rgd *Compiled) CannotWatch(kind *kinds.Kind) bool {
+	return kind.Unwatchable || slices.Contains(rgd.CRDState.Unwatchable, kind.GVK)
 }
 
 // ErrLacks returns what keeps a node of that kind waiting, or nil if the kind is served.
-func (b *Blueprint) ErrLacks(gvk schema.GroupVersionKind) error {
-	if !b.Lacks(gvk) {
+func (rgd *Compiled) ErrLacks(gvk schema.GroupVersionKind) error {
+	if !rgd.Lacks(gvk) {
 		return nil
 	}
 	return MissingKindError{gvk}
@@ -141,16 +141,18 @@ type MissingKindError struct{ gvk schema.GroupVersionKind }
 func (e MissingKindError) Error() string { return "the cluster does not serve " + describeKind(e.gvk) }
 
 // Lacking names every kind that work waits for, or is empty.
-func (b *Blueprint) Lacking() string { return b.describeLack(b.Placement.Served, b.Placement.Missing) }
+func (rgd *Compiled) Lacking() string {
+	return rgd.describeLack(rgd.CRDState.Served, rgd.CRDState.Missing)
+}
 
 // describeLack names the instance kind only alone: its CRD cannot be generated
 // before the others are known.
-func (b *Blueprint) describeLack(served bool, missing []schema.GroupVersionKind) string {
-	own := b.Definition.Header.GVK
+func (rgd *Compiled) describeLack(served bool, missing []schema.GroupVersionKind) string {
+	own := rgd.Definition.Header.GVK
 	var names []string
 	for _, gvk := range missing {
 		if gvk != own {
-			names = append(names, describeKind(gvk)+b.neededBy(gvk))
+			names = append(names, describeKind(gvk)+rgd.neededBy(gvk))
 		}
 	}
 	switch {
@@ -162,17 +164,17 @@ func (b *Blueprint) describeLack(served bool, missing []schema.GroupVersionKind)
 	return ""
 }
 
-func (b *Blueprint) neededBy(gvk schema.GroupVersionKind) string {
-	if b.Graph == nil {
+func (rgd *Compiled) neededBy(gvk schema.GroupVersionKind) string {
+	if rgd.Graph == nil {
 		return ""
 	}
 	var nodes []string
 	var advice string
-	for _, node := range b.Graph.Nodes() {
+	for _, node := range rgd.Graph.Nodes() {
 		if node.Kind.GVK == gvk {
 			nodes = append(nodes, node.ID)
 		}
-		if node.Defines == gvk.GroupKind() && !b.Placement.Served {
+		if node.Defines == gvk.GroupKind() && !rgd.CRDState.Served {
 			advice = ": the graph waits on itself, as its own node " + node.ID + " would install that CRD; install it first, or from another graph"
 		}
 	}

@@ -30,9 +30,9 @@ const (
 	maxRounds  = 100
 )
 
-// A World is not safe for concurrent use.
-type World struct {
-	stage   *offline.Stage
+// A Cluster is not safe for concurrent use.
+type Cluster struct {
+	fixture *offline.Fixture
 	root    object.Key
 	records map[object.Key]*record
 	// members holds the records by the ApplySet that has applied them.
@@ -69,78 +69,78 @@ type Object struct {
 
 // New returns a world with an instance that no pass has seen, or why the server would refuse that.
 // The stage must have its graph.
-func New(stage *offline.Stage, instance api.Document) (*World, []api.Diagnostic) {
+func New(fixture *offline.Fixture, instance api.Document) (*Cluster, []api.Diagnostic) {
 	key := object.KeyOf(instance.Object)
-	b := stage.Graph(key.Kind)
-	if refusals := api.Mistakes(b.CheckInstance(instance, nil)); len(refusals) > 0 {
+	rgd := fixture.Graph(key.Kind)
+	if refusals := api.Mistakes(rgd.CheckInstance(instance, nil)); len(refusals) > 0 {
 		return nil, refusals
 	}
-	w := &World{
-		stage: stage, root: key, records: map[object.Key]*record{}, members: map[string]map[object.Key]*record{},
+	sim := &Cluster{
+		fixture: fixture, root: key, records: map[object.Key]*record{}, members: map[string]map[object.Key]*record{},
 		deletions: map[object.Key]int{}, given: map[string][]*Patch{},
 	}
-	w.records[key] = &record{kind: b.Graph.Kind()}
-	w.write(w.records[key], b.Normalize(object.Authored(instance.Object)))
-	return w, nil
+	sim.records[key] = &record{kind: rgd.Graph.Kind()}
+	sim.write(sim.records[key], rgd.Normalize(object.Authored(instance.Object)))
+	return sim, nil
 }
 
 // Edit merges a patch into the instance's spec, or returns why the server would refuse that.
-func (w *World) Edit(patch map[string]any) []api.Diagnostic {
-	r := w.records[w.root]
+func (sim *Cluster) Edit(patch map[string]any) []api.Diagnostic {
+	r := sim.records[sim.root]
 	if r == nil {
 		return []api.Diagnostic{{Message: "the instance is gone"}}
 	}
-	b := w.stage.Graph(w.root.Kind)
-	stored := b.Normalize(r.stored)
+	rgd := sim.fixture.Graph(sim.root.Kind)
+	stored := rgd.Normalize(r.stored)
 	edited := merged(nil, stored, map[string]any{"spec": patch})
-	if refusals := api.Mistakes(b.CheckInstance(api.Document{Object: object.Wrap(edited)}, object.Authored(object.Wrap(stored)))); len(refusals) > 0 {
+	if refusals := api.Mistakes(rgd.CheckInstance(api.Document{Object: object.Wrap(edited)}, object.Authored(object.Wrap(stored)))); len(refusals) > 0 {
 		return refusals
 	}
-	w.write(r, b.Normalize(edited))
+	sim.write(r, rgd.Normalize(edited))
 	return nil
 }
 
 // Swap goes over to other definitions, which must include every kind of the present ones.
-func (w *World) Swap(stage *offline.Stage) { w.stage = stage }
+func (sim *Cluster) Swap(fixture *offline.Fixture) { sim.fixture = fixture }
 
 // Delete begins the deletion of the instance.
-func (w *World) Delete() {
-	if r := w.records[w.root]; r != nil {
-		w.remove(r)
+func (sim *Cluster) Delete() {
+	if r := sim.records[sim.root]; r != nil {
+		sim.remove(r)
 	}
 }
 
-// Settle runs passes until nothing changes. It fails if that is not to be had.
-func (w *World) Settle(ctx context.Context) error {
+// RunToFixpoint runs passes until nothing changes. It fails if that is not to be had.
+func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 	for round := 0; ; round++ {
-		w.written, w.found = nil, map[string]map[object.Key]Object{}
-		for _, r := range w.served() {
-			w.pass(ctx, r)
-			if err := cmp.Or(ctx.Err(), w.trouble); err != nil {
+		sim.written, sim.found = nil, map[string]map[object.Key]Object{}
+		for _, r := range sim.served() {
+			sim.pass(ctx, r)
+			if err := cmp.Or(ctx.Err(), sim.trouble); err != nil {
 				return err
 			}
 		}
-		if len(w.written) == 0 || !w.hearsItself() {
+		if len(sim.written) == 0 || !sim.hearsItself() {
 			return nil
 		}
 		if round >= maxRounds {
-			return fmt.Errorf("it never comes to rest: %s still changes after %d passes", w.written[0], maxRounds)
+			return fmt.Errorf("it never comes to rest: %s still changes after %d passes", sim.written[0], maxRounds)
 		}
 	}
 }
 
 // hearsItself reports whether what a pass writes can give work to another. As in a run, it
 // cannot where a lone instance reads nothing but its spec and the replies to its applies.
-func (w *World) hearsItself() bool {
-	served, g := w.served(), w.Blueprint().Graph
-	return len(served) > 1 || len(served) == 1 && object.KeyOf(served[0].live) != w.root || len(w.changes.Deleted) > 0 && len(served) > 0 ||
-		g.ReadsOwnMetadata() || len(w.found) > 0
+func (sim *Cluster) hearsItself() bool {
+	served, g := sim.served(), sim.Compiled().Graph
+	return len(served) > 1 || len(served) == 1 && object.KeyOf(served[0].live) != sim.root || len(sim.changes.Deleted) > 0 && len(served) > 0 ||
+		g.ReadsOwnMetadata() || len(sim.found) > 0
 }
 
 // served returns the records of the instance and of those nested in it, the outer ones first.
-func (w *World) served() (served []*record) {
-	for _, key := range object.SortedKeys(w.records) {
-		if r := w.records[key]; w.stage.Graph(key.Kind) != nil && !r.released {
+func (sim *Cluster) served() (served []*record) {
+	for _, key := range object.SortedKeys(sim.records) {
+		if r := sim.records[key]; sim.fixture.Graph(key.Kind) != nil && !r.released {
 			served = append(served, r)
 		}
 	}
@@ -149,36 +149,36 @@ func (w *World) served() (served []*record) {
 }
 
 // TakeChanges returns those since it was last called.
-func (w *World) TakeChanges() Changes {
-	changes := w.changes
-	w.changes = Changes{}
+func (sim *Cluster) TakeChanges() Changes {
+	changes := sim.changes
+	sim.changes = Changes{}
 	return changes
 }
 
 // Root readies the instance to be assessed, unless it is gone.
-func (w *World) Root() (assess.Instance, bool) { return w.Instance(w.root) }
+func (sim *Cluster) Root() (assess.Instance, bool) { return sim.Instance(sim.root) }
 
 // Instance does the same for any that the world serves.
-func (w *World) Instance(key object.Key) (assess.Instance, bool) {
-	r, b := w.records[key], w.stage.Graph(key.Kind)
-	if r == nil || b == nil {
+func (sim *Cluster) Instance(key object.Key) (assess.Instance, bool) {
+	r, rgd := sim.records[key], sim.fixture.Graph(key.Kind)
+	if r == nil || rgd == nil {
 		return assess.Instance{}, false
 	}
-	return assess.Instance{Object: r.live, Blueprint: b, Store: store{w, r}, AssumeCRDs: true, ShowSecrets: w.stage.Options.ShowSecrets}, true
+	return assess.Instance{Object: r.live, Compiled: rgd, Store: store{sim, r}, AssumeCRDs: true, ShowSecrets: sim.fixture.Options.ShowSecrets}, true
 }
 
 // Instances returns all that it serves.
-func (w *World) Instances() (instances []assess.Instance) {
-	for _, r := range w.served() {
-		instance, _ := w.Instance(object.KeyOf(r.live))
+func (sim *Cluster) Instances() (instances []assess.Instance) {
+	for _, r := range sim.served() {
+		instance, _ := sim.Instance(object.KeyOf(r.live))
 		instances = append(instances, instance)
 	}
 	return instances
 }
 
 // Children returns those of the instance and of the nested ones, by node path and then in their collection's order.
-func (w *World) Children() (children []Object) {
-	records := slices.DeleteFunc(slices.Collect(maps.Values(w.records)), func(r *record) bool { return r.owner == nil || r.released })
+func (sim *Cluster) Children() (children []Object) {
+	records := slices.DeleteFunc(slices.Collect(maps.Values(sim.records)), func(r *record) bool { return r.owner == nil || r.released })
 	slices.SortFunc(records, func(a, b *record) int {
 		return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.index, b.index), object.KeyOf(a.live).Compare(object.KeyOf(b.live)))
 	})
@@ -190,22 +190,22 @@ func (w *World) Children() (children []Object) {
 }
 
 // Objects returns the children of the node at a path, or what it refers to.
-func (w *World) Objects(path string) []Object {
-	objects := slices.DeleteFunc(w.Children(), func(o Object) bool { return o.Path != path })
-	for _, key := range object.SortedKeys(w.found[path]) {
-		objects = append(objects, w.found[path][key])
+func (sim *Cluster) Objects(path string) []Object {
+	objects := slices.DeleteFunc(sim.Children(), func(o Object) bool { return o.Path != path })
+	for _, key := range object.SortedKeys(sim.found[path]) {
+		objects = append(objects, sim.found[path][key])
 	}
 	return objects
 }
 
 // Mask hides the secrets of the instance itself.
-func (w *World) Mask() mask.Mask {
-	m := mask.New(w.stage.Options.ShowSecrets)
-	if r := w.records[w.root]; r != nil {
+func (sim *Cluster) Mask() mask.Mask {
+	m := mask.New(sim.fixture.Options.ShowSecrets)
+	if r := sim.records[sim.root]; r != nil {
 		m = r.mask
 	}
-	return m.WithFields(w.stage.Graph(w.root.Kind).Graph.Kind().Sensitive)
+	return m.WithFields(sim.fixture.Graph(sim.root.Kind).Graph.Kind().Sensitive)
 }
 
-// Blueprint is the instance's.
-func (w *World) Blueprint() *definition.Blueprint { return w.stage.Graph(w.root.Kind) }
+// Compiled is the instance's.
+func (sim *Cluster) Compiled() *definition.Compiled { return sim.fixture.Graph(sim.root.Kind) }

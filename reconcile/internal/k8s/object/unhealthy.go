@@ -18,8 +18,8 @@ import (
 // PodKind is where owner references end.
 var PodKind = schema.GroupKind{Kind: "Pod"}
 
-// An Ailment is how an object is unwell, by its own status. The zero value means that it is not.
-type Ailment struct {
+// An Unhealthy is how an object is unwell, by its own status. The zero value means that it is not.
+type Unhealthy struct {
 	// Text says it in a few words, and Message, which may be empty, in a controller's own. Either can quote a secret.
 	Text, Message string
 	// Reason is what equally unwell objects share.
@@ -32,14 +32,14 @@ type Ailment struct {
 	Since time.Time
 }
 
-// AilmentOf knows Pods, the workloads that make them, and the conventional conditions.
-func AilmentOf(live *unstructured.Unstructured) Ailment {
+// UnhealthyOf knows Pods, the workloads that make them, and the conventional conditions.
+func UnhealthyOf(live *unstructured.Unstructured) Unhealthy {
 	if KeyOf(live).Kind == PodKind {
 		return podAilment(live)
 	}
 	if c, found := Trouble(live.Object); found {
 		brief := Condition{Type: c.Type, Status: c.Status, Reason: c.Reason}
-		return Ailment{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Passing: c.Type == "Available", Since: c.Since}
+		return Unhealthy{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Passing: c.Type == "Available", Since: c.Since}
 	}
 	number := func(path ...string) int64 {
 		n, _, _ := unstructured.NestedInt64(live.Object, path...)
@@ -53,20 +53,20 @@ func AilmentOf(live *unstructured.Unstructured) Ailment {
 		have, want = number("status", "numberReady"), number("status", "desiredNumberScheduled")
 	case "Job.batch":
 		if completed, _, _ := unstructured.NestedString(live.Object, "status", "completionTime"); completed == "" {
-			return Ailment{Text: "not complete", Reason: "Incomplete", Passing: true}
+			return Unhealthy{Text: "not complete", Reason: "Incomplete", Passing: true}
 		}
 	}
 	if have >= want {
-		return Ailment{}
+		return Unhealthy{}
 	}
-	return Ailment{Text: fmt.Sprintf("%d of %s ready", have, phrase.Count(int(want), "Pod")), Reason: "Unready", Passing: true}
+	return Unhealthy{Text: fmt.Sprintf("%d of %s ready", have, phrase.Count(int(want), "Pod")), Reason: "Unready", Passing: true}
 }
 
-func podAilment(live *unstructured.Unstructured) Ailment {
+func podAilment(live *unstructured.Unstructured) Unhealthy {
 	var status corev1.PodStatus
 	content, _ := live.Object["status"].(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status) != nil || status.Phase == corev1.PodSucceeded {
-		return Ailment{}
+		return Unhealthy{}
 	}
 	condition := func(name corev1.PodConditionType) (c corev1.PodCondition) {
 		if i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == name }); i >= 0 {
@@ -75,7 +75,7 @@ func podAilment(live *unstructured.Unstructured) Ailment {
 		return c
 	}
 	ready, scheduled := condition(corev1.PodReady), condition(corev1.PodScheduled)
-	var a Ailment
+	var a Unhealthy
 	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
 		if own := containerAilment(container); a.Text == "" || a.Passing && own.Text != "" && !own.Passing {
 			a = own
@@ -87,7 +87,7 @@ func podAilment(live *unstructured.Unstructured) Ailment {
 	case scheduled.Status == corev1.ConditionFalse:
 		a = reasoned(cmp.Or(scheduled.Reason, "not scheduled"), scheduled.Message)
 	case ready.Status == corev1.ConditionTrue && (a.Text == "" || a.Passing):
-		return Ailment{}
+		return Unhealthy{}
 	case a.Text != "":
 	case status.Phase == corev1.PodRunning:
 		a = reasoned(cmp.Or(ready.Reason, "running, but not ready"), ready.Message)
@@ -100,33 +100,33 @@ func podAilment(live *unstructured.Unstructured) Ailment {
 }
 
 // containerAilment leaves out a termination message, which can be the end of a log.
-func containerAilment(c corev1.ContainerStatus) Ailment {
+func containerAilment(c corev1.ContainerStatus) Unhealthy {
 	exit := func(t *corev1.ContainerStateTerminated) string {
 		return strings.TrimSuffix(fmt.Sprintf("container %s exited with %d (%s)", c.Name, t.ExitCode, t.Reason), " ()")
 	}
 	waiting, ended, last := c.State.Waiting, c.State.Terminated, c.LastTerminationState.Terminated
 	switch {
 	case ended != nil && ended.ExitCode != 0:
-		return Ailment{Text: exit(ended), Reason: exit(ended)}
+		return Unhealthy{Text: exit(ended), Reason: exit(ended)}
 	case ended != nil, waiting == nil && c.Ready:
-		return Ailment{}
+		return Unhealthy{}
 	case last != nil && last.ExitCode != 0 && (waiting == nil || waiting.Reason == "CrashLoopBackOff"):
 		state := "restarted"
 		if waiting != nil {
 			state = waiting.Reason
 		}
-		return Ailment{Text: state + ", " + exit(last) + ", " + phrase.Count(int(c.RestartCount), "restart"), Reason: exit(last)}
+		return Unhealthy{Text: state + ", " + exit(last) + ", " + phrase.Count(int(c.RestartCount), "restart"), Reason: exit(last)}
 	case waiting == nil:
 		text := "container " + c.Name + " runs, but is not ready"
-		return Ailment{Text: text, Reason: text, Passing: true}
+		return Unhealthy{Text: text, Reason: text, Passing: true}
 	case strings.Contains(waiting.Reason, "Image"): // a pull goes back and forth between two reasons
-		return Ailment{Text: waiting.Reason + ", " + c.Image, Reason: "image " + c.Image}
+		return Unhealthy{Text: waiting.Reason + ", " + c.Image, Reason: "image " + c.Image}
 	}
 	a := reasoned(cmp.Or(waiting.Reason, "waiting"), waiting.Message)
 	a.Passing = waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 	return a
 }
 
-func reasoned(reason, message string) Ailment {
-	return Ailment{Text: reason, Message: message, Reason: reason}
+func reasoned(reason, message string) Unhealthy {
+	return Unhealthy{Text: reason, Message: message, Reason: reason}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A headStart asks for what the first build will need while the tracker still syncs. It decides nothing.
-type headStart struct {
+// A prefetch asks for what the first build will need while the tracker still syncs. It decides nothing.
+type prefetch struct {
 	cancel context.CancelFunc
 	// done is closed once the rest is set.
 	done   chan struct{}
@@ -19,8 +19,8 @@ type headStart struct {
 	lease *watch.Subscription
 }
 
-func (s *Supervisor) takeHeadStart(ctx context.Context) *headStart {
-	h, session := &headStart{done: make(chan struct{})}, s.config.Session
+func (s *Supervisor) startPrefetch(ctx context.Context) *prefetch {
+	h, session := &prefetch{done: make(chan struct{})}, s.config.Session
 	ctx, h.cancel = context.WithCancel(ctx)
 	request := session.Request()
 	request.Input, request.Stored = s.input, &h.stored
@@ -36,7 +36,7 @@ func (s *Supervisor) takeHeadStart(ctx context.Context) *headStart {
 	return h
 }
 
-func (h *headStart) end() {
+func (h *prefetch) end() {
 	h.cancel()
 	<-h.done
 	if h.lease != nil {
@@ -46,7 +46,7 @@ func (h *headStart) end() {
 
 // readRGDs must follow [tracker.followRGDs]. It takes the head start's answer unless something has changed since.
 func (s *Supervisor) readRGDs(ctx context.Context) (definition.Stored, error) {
-	if h := s.headStart; h != nil && s.current == nil {
+	if h := s.prefetch; h != nil && s.current == nil {
 		<-h.done
 		if h.err != nil || s.tracker.agreesWith(h.stored) {
 			return h.stored, h.err

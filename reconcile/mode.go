@@ -24,13 +24,13 @@ func checkOptions(opts api.RunOptions) error {
 		return errors.New("a run borrows, hands back or deletes, and only one of these")
 	case lends && !opts.Apply:
 		return errors.New("a run that may not write can neither borrow nor hand back")
-	case errandOf(opts) != cluster.Serve && (opts.Election != nil || opts.UpdateCRD):
+	case modeOf(opts) != cluster.Serve && (opts.Election != nil || opts.UpdateCRD):
 		return errors.New("only a run that serves instances itself takes a Lease or changes a CRD")
 	}
 	return nil
 }
 
-func errandOf(opts api.RunOptions) cluster.Errand {
+func modeOf(opts api.RunOptions) cluster.Mode {
 	switch {
 	case opts.Borrow:
 		return cluster.Borrow
@@ -44,8 +44,8 @@ func errandOf(opts api.RunOptions) cluster.Errand {
 	return cluster.Serve
 }
 
-// finishErrand follows the last pass, and takes the error that the run has ended with. Loans end whatever that is.
-func (r *run) finishErrand(ctx context.Context, summary *api.Summary, err error) error {
+// finishMode follows the last pass, and takes the error that the run has ended with. Loans end whatever that is.
+func (r *run) finishMode(ctx context.Context, summary *api.Summary, err error) error {
 	switch {
 	case r.opts.Borrow:
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HandBackTimeout)

@@ -11,9 +11,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// checkErrand refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
-func (s *Supervisor) checkErrand(selection *definition.Selection) error {
-	opts, errand, whole := s.config.Session.Options, s.config.Errand, selection.Whole()
+// checkSelection refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
+func (s *Supervisor) checkSelection(selection *definition.Selection) error {
+	opts, errand, whole := s.config.Session.Options, s.config.Mode, selection.Whole()
 	switch {
 	case errand.Deletes() && opts.AllGraphs:
 		return errors.New("instances are not deleted for all graphs at once: name them")
@@ -39,26 +39,26 @@ func (s *Supervisor) checkErrand(selection *definition.Selection) error {
 // withhold takes the place of a rollout for an errand that needs no graph. No flaw of a definition stops that.
 func withhold(ctx context.Context, set *definition.Set, next *cluster.Snapshot) error {
 	chosen, _ := set.Compile(ctx)
-	if next.Allowed.Errand.Deletes() {
+	if next.Allowed.Mode.Deletes() {
 		next.Graphs = set.Unchosen(ctx)
 	}
 	for _, compiled := range chosen {
-		b, err := set.Place(ctx, compiled)
+		rgd, err := set.ResolveCRD(ctx, compiled)
 		if err != nil {
 			return err
 		}
-		next.Graphs[b.GroupKind()] = b.Withheld()
+		next.Graphs[rgd.GroupKind()] = rgd.Withheld()
 	}
 	return nil
 }
 
 // noteInForce gives the snapshot the definitions that kro runs, and tells a borrower how its own differ.
 func noteInForce(ctx context.Context, set *definition.Set, next *cluster.Snapshot, said *rows) {
-	for kind, b := range next.Graphs {
-		next.InForce[kind] = set.InForce(ctx, b)
-		if next.Allowed.Errand == cluster.Borrow && b.RolledOut() {
-			edit := b.Definition.EditSince(next.InForce[kind].Definition)
-			said.say(api.Event{Type: api.EventGraph, Graph: b.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
+	for kind, rgd := range next.Graphs {
+		next.InForce[kind] = set.InForce(ctx, rgd)
+		if next.Allowed.Mode == cluster.Borrow && rgd.RolledOut() {
+			edit := rgd.Definition.EditSince(next.InForce[kind].Definition)
+			said.say(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
 		}
 	}
 }

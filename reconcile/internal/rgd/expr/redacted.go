@@ -25,8 +25,8 @@ func HasLiteral(code string) bool { return literalInCode().MatchString(code) }
 // A wording replaces the message or the hint of an issue, where it is not empty.
 type wording struct{ message, hint string }
 
-// Discreet returns the issue as it may be told of a value that is a secret: with names and types, and no literal.
-func (i Issue) Discreet() Issue {
+// Redacted returns the issue as it may be told of a value that is a secret: with names and types, and no literal.
+func (i Issue) Redacted() Issue {
 	i.Message, i.Hint = cmp.Or(i.discreet.message, i.Message), cmp.Or(i.discreet.hint, i.Hint)
 	return i
 }

@@ -10,7 +10,7 @@ func TestAilments(t *testing.T) {
 	const pod, set = "apiVersion: v1, kind: Pod, ", "apiVersion: apps/v1, kind: ReplicaSet, "
 	containers := func(list string) string { return pod + "status: {phase: Running, containerStatuses: [" + list + "]}" }
 	const pulling = `{name: web, image: "shop:1.1", state: {waiting: {reason: ImagePullBackOff, message: Back-off}}}`
-	for content, want := range map[string]Ailment{
+	for content, want := range map[string]Unhealthy{
 		pod + `status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`: {},
 		pod + "status: {phase: Succeeded}":                                            {},
 		pod + "status: {phase: Pending}":                                              {Text: "Pending", Passing: true},
@@ -34,7 +34,7 @@ func TestAilments(t *testing.T) {
 		if err := yaml.Unmarshal([]byte("{"+content+"}"), &parsed); err != nil {
 			t.Fatal(err)
 		}
-		if got := AilmentOf(Wrap(parsed)); got.Text != want.Text || got.Message != want.Message || got.Failed != want.Failed || got.Passing != want.Passing {
+		if got := UnhealthyOf(Wrap(parsed)); got.Text != want.Text || got.Message != want.Message || got.Failed != want.Failed || got.Passing != want.Passing {
 			t.Errorf("%s: got %+v, want %+v", content, got, want)
 		}
 	}

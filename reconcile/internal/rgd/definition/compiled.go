@@ -16,24 +16,24 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Blueprint is a compiled definition and how the cluster stands to it. It is immutable.
-type Blueprint struct {
+// A Compiled is a compiled definition and how the cluster stands to it. It is immutable.
+type Compiled struct {
 	Definition *Definition
 	// Graph is nil if the definition is invalid or gone, or Err is set.
 	Graph *graph.Graph
 	// Err says that the cluster could not be asked about the spec or a kind.
 	Err error
-	// Placement is zero before [Blueprint.Place].
-	Placement Placement
+	// CRDState is zero before [Compiled.ResolveCRD].
+	CRDState CRDState
 	// UnknownField is a field of the cluster's RGD that we do not know, if it has one.
 	UnknownField string
 
-	// Release is the kro to behave as. Only after [Blueprint.For] is it an instance's.
-	Release *dialect.Dialect
+	// KroVersion is the kro to behave as. Only after [Compiled.For] is it an instance's.
+	KroVersion *dialect.Dialect
 
-	// asked is the release that the user has named, or nil, and version what a sibling is labelled with.
-	asked   *dialect.Dialect
-	version string
+	// requestedVersion is the release that the user has named, or nil, and version what a sibling is labelled with.
+	requestedVersion *dialect.Dialect
+	versionLabel     string
 	// readings holds the graph as each release finds its expressions, where they differ and it would run.
 	readings map[*dialect.Dialect]*graph.Graph
 	problems []graph.Problem
@@ -52,107 +52,107 @@ type Blueprint struct {
 }
 
 // Name is the RGD's.
-func (b *Blueprint) Name() string { return b.Definition.Header.Name }
+func (rgd *Compiled) Name() string { return rgd.Definition.Header.Name }
 
 // GroupKind is that of the instances.
-func (b *Blueprint) GroupKind() schema.GroupKind { return b.Definition.GroupKind() }
+func (rgd *Compiled) GroupKind() schema.GroupKind { return rgd.Definition.GroupKind() }
 
-// Admitter treats an instance as the generated CRD does. [Blueprint.KnowsInstances] must hold.
-func (b *Blueprint) Admitter() (*crd.Admitter, error) { return b.admitter() }
+// Admitter treats an instance as the generated CRD does. [Compiled.KnowsInstances] must hold.
+func (rgd *Compiled) Admitter() (*crd.Admitter, error) { return rgd.admitter() }
 
 // Absent returns why there is no definition, if only a CRD tells of the graph.
-func (b *Blueprint) Absent() error {
-	if !b.Definition.isGone() {
+func (rgd *Compiled) Absent() error {
+	if !rgd.Definition.isGone() {
 		return nil
 	}
-	return errors.New(b.Definition.absence)
+	return errors.New(rgd.Definition.absence)
 }
 
 // Invalid returns the definition's mistakes as an error, or nil.
-func (b *Blueprint) Invalid() error { return api.Invalid(b.diagnostics()) }
+func (rgd *Compiled) Invalid() error { return api.Invalid(rgd.diagnostics()) }
 
-func (b *Blueprint) diagnostics() []api.Diagnostic { return b.Definition.diagnose(b.problems) }
+func (rgd *Compiled) diagnostics() []api.Diagnostic { return rgd.Definition.diagnose(rgd.problems) }
 
 // Warnings say where what runs may not be what the user expects.
-func (b *Blueprint) Warnings() []string {
+func (rgd *Compiled) Warnings() []string {
 	var warnings []string
-	if d := b.Definition; d.outdated {
+	if d := rgd.Definition; d.outdated {
 		warnings = append(warnings, fmt.Sprintf(
-			"the ResourceGraphDefinition %s differs from the spec in force, revision %d; using that revision, as kro does", b.Name(), d.revision))
+			"the ResourceGraphDefinition %s differs from the spec in force, revision %d; using that revision, as kro does", rgd.Name(), d.revision))
 	}
-	for i, kind := range b.used {
+	for i, kind := range rgd.used {
 		if kind != nil && kind.Schema == nil {
-			warnings = append(warnings, fmt.Sprintf("no schema for %s could be read: its fields are not checked", describeKind(b.Definition.Header.Uses[i])))
+			warnings = append(warnings, fmt.Sprintf("no schema for %s could be read: its fields are not checked", describeKind(rgd.Definition.Header.Uses[i])))
 		}
 	}
-	for _, gvk := range b.Placement.Unwatchable {
+	for _, gvk := range rgd.CRDState.Unwatchable {
 		warnings = append(warnings, fmt.Sprintf("the server cannot watch %s: a run reads it again only at each --resync", describeKind(gvk)))
 	}
 	return warnings
 }
 
 // Withheld returns a blueprint that is not rolled out, and so only tears down.
-func (b *Blueprint) Withheld() *Blueprint {
-	withheld := *b
+func (rgd *Compiled) Withheld() *Compiled {
+	withheld := *rgd
 	withheld.withheld = true
 	return &withheld
 }
 
 // RolledOut reports whether there is a graph, and it was let through. The receiver may be nil.
-func (b *Blueprint) RolledOut() bool { return b != nil && b.Graph != nil && !b.withheld }
+func (rgd *Compiled) RolledOut() bool { return rgd != nil && rgd.Graph != nil && !rgd.withheld }
 
 // InPlaceOf returns a blueprint that goes on running although the definition is now another's.
-func (b *Blueprint) InPlaceOf(present *Blueprint) *Blueprint {
-	last := *b
+func (rgd *Compiled) InPlaceOf(present *Compiled) *Compiled {
+	last := *rgd
 	last.UnknownField = present.UnknownField
 	return &last
 }
 
 // Servable reports whether more than teardown can be done: every node but those
 // of a missing kind. The receiver may be nil.
-func (b *Blueprint) Servable() bool { return b.RolledOut() && b.Placement.Served }
+func (rgd *Compiled) Servable() bool { return rgd.RolledOut() && rgd.CRDState.Served }
 
 // Runnable reports whether it is servable, and lacks no kind. The receiver may be nil.
-func (b *Blueprint) Runnable() bool { return b.Servable() && len(b.Placement.Missing) == 0 }
+func (rgd *Compiled) Runnable() bool { return rgd.Servable() && len(rgd.CRDState.Missing) == 0 }
 
 // WhyNotRunnable is empty for a graph that is runnable or only withheld.
-func (b *Blueprint) WhyNotRunnable() string {
-	verdict, detail := b.flaw()
+func (rgd *Compiled) WhyNotRunnable() string {
+	verdict, detail := rgd.flaw()
 	return verdict + detail
 }
 
-// flaw is [Blueprint.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
-func (b *Blueprint) flaw() (verdict, detail string) {
-	switch mistakes := api.Mistakes(b.diagnostics()); {
-	case b.Definition.isGone():
-		return "", b.Definition.absence
-	case b.UnknownField != "":
-		return "", b.Newer()
-	case b.Err != nil:
-		return "its graph could not be loaded: ", fault.Describe(b.Err)
-	case len(b.Placement.Missing) == 0 && len(mistakes) > 0:
+// flaw is [Compiled.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
+func (rgd *Compiled) flaw() (verdict, detail string) {
+	switch mistakes := api.Mistakes(rgd.diagnostics()); {
+	case rgd.Definition.isGone():
+		return "", rgd.Definition.absence
+	case rgd.UnknownField != "":
+		return "", rgd.Newer()
+	case rgd.Err != nil:
+		return "its graph could not be loaded: ", fault.Describe(rgd.Err)
+	case len(rgd.CRDState.Missing) == 0 && len(mistakes) > 0:
 		return "its graph is invalid: ", phrase.AndMore(mistakes[0].String(), len(mistakes))
-	case b.Lacking() != "":
-		return "its graph cannot run: ", b.Lacking()
+	case rgd.Lacking() != "":
+		return "its graph cannot run: ", rgd.Lacking()
 	}
 	return "", ""
 }
 
 // Equivalent reports whether a pass would do the same under either.
-func (b *Blueprint) Equivalent(other *Blueprint) bool {
-	d, o := b.Definition, other.Definition
-	return b.Graph == other.Graph && b.withheld == other.withheld && b.Placement.equivalent(other.Placement) &&
-		b.UnknownField == other.UnknownField && d.Provisional == o.Provisional &&
+func (rgd *Compiled) Equivalent(other *Compiled) bool {
+	d, o := rgd.Definition, other.Definition
+	return rgd.Graph == other.Graph && rgd.withheld == other.withheld && rgd.CRDState.equivalent(other.CRDState) &&
+		rgd.UnknownField == other.UnknownField && d.Provisional == o.Provisional &&
 		d.Differs == o.Differs && d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
 }
 
 // NestedGraph names the graph of a kind that this one uses, if its definition is at hand.
-func (b *Blueprint) NestedGraph(gk schema.GroupKind) string { return b.nested[gk] }
+func (rgd *Compiled) NestedGraph(gk schema.GroupKind) string { return rgd.nested[gk] }
 
 // UsedKind returns the served version of a kind that the graph uses, or nil.
-func (b *Blueprint) UsedKind(gk schema.GroupKind) *kinds.Kind {
-	for i, kind := range b.used {
-		if kind != nil && kind.GVK.GroupKind() == gk && !b.Lacks(b.Definition.Header.Uses[i]) {
+func (rgd *Compiled) UsedKind(gk schema.GroupKind) *kinds.Kind {
+	for i, kind := range rgd.used {
+		if kind != nil && kind.GVK.GroupKind() == gk && !rgd.Lacks(rgd.Definition.Header.Uses[i]) {
 			return kind
 		}
 	}
@@ -162,24 +162,24 @@ func (b *Blueprint) UsedKind(gk schema.GroupKind) *kinds.Kind {
 // Normalize returns an instance as expressions must see it. The server has done
 // that, unless the CRD was changed a moment ago or is not the draft's. Where kro
 // runs new templates on an old CRD, the old CRD decides.
-func (b *Blueprint) Normalize(instance map[string]any) map[string]any {
-	if b.onStoredCRD || b.Definition.revision > 0 && b.breaksCRD() {
+func (rgd *Compiled) Normalize(instance map[string]any) map[string]any {
+	if rgd.onStoredCRD || rgd.Definition.revision > 0 && rgd.breaksCRD() {
 		return instance
 	}
-	return normalize(b.admitter, instance)
+	return normalize(rgd.admitter, instance)
 }
 
 // AsWritten returns an instance as its CRD will store it, once the graph is rolled out.
-func (b *Blueprint) AsWritten(instance map[string]any) map[string]any {
-	if b.onStoredCRD || b.DecideCRD(true).Action == "" {
-		return b.AsStored(b.Normalize(instance))
+func (rgd *Compiled) AsWritten(instance map[string]any) map[string]any {
+	if rgd.onStoredCRD || rgd.DecideCRD(true).Action == "" {
+		return rgd.AsStored(rgd.Normalize(instance))
 	}
-	return b.Normalize(instance)
+	return rgd.Normalize(instance)
 }
 
 // AsStored returns an instance as the cluster's CRD prunes and defaults it.
-func (b *Blueprint) AsStored(instance map[string]any) map[string]any {
-	return normalize(b.Placement.admitter, instance)
+func (rgd *Compiled) AsStored(instance map[string]any) map[string]any {
+	return normalize(rgd.CRDState.admitter, instance)
 }
 
 func normalize(by func() (*crd.Admitter, error), instance map[string]any) map[string]any {

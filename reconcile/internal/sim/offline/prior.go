@@ -17,13 +17,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Past is a cluster as earlier definitions would have left it, and the present documents
+// A PriorState is a cluster as earlier definitions would have left it, and the present documents
 // that are to meet it. What only a server decides is unknown in it. It is immutable.
-type Past struct {
+type PriorState struct {
 	// Set, Chosen and Graphs hold the present definitions.
 	Set    *definition.Set
-	Chosen []*definition.Blueprint
-	Graphs map[schema.GroupKind]*definition.Blueprint
+	Chosen []*definition.Compiled
+	Graphs map[schema.GroupKind]*definition.Compiled
 	// Keys holds the selected instances in order, Live those that existed, and Documents those that are new or edited.
 	Keys      []object.Key
 	Live      map[object.Key]*unstructured.Unstructured
@@ -39,17 +39,17 @@ type Past struct {
 	Untried string
 
 	opts    api.Options
-	earlier map[schema.GroupKind]*definition.Blueprint
+	earlier map[schema.GroupKind]*definition.Compiled
 	// standIns holds the documents that stand in for live objects, and children what each instance was left with.
 	standIns assess.Files
 	children map[object.Key][]*unstructured.Unstructured
 }
 
-// Imagine converges the instances in the options under earlier definitions. An instance
+// SimulatePrior converges the instances in the options under earlier definitions. An instance
 // is taken to have been as it is, unless the earlier documents have it too.
-func Imagine(ctx context.Context, earlier []api.Document, opts api.Options) (*Past, error) {
-	p := &Past{
-		opts: api.WithDefaults(opts), Graphs: map[schema.GroupKind]*definition.Blueprint{},
+func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options) (*PriorState, error) {
+	p := &PriorState{
+		opts: api.WithDefaults(opts), Graphs: map[schema.GroupKind]*definition.Compiled{},
 		Live: map[object.Key]*unstructured.Unstructured{}, Documents: map[object.Key]api.Document{}, Rendered: map[object.Key]graph.Child{},
 		Unnamed: map[object.Key][]*graph.Node{}, Shallow: map[object.Key]bool{}, children: map[object.Key][]*unstructured.Unstructured{},
 	}
@@ -62,12 +62,12 @@ func Imagine(ctx context.Context, earlier []api.Document, opts api.Options) (*Pa
 		return nil, err
 	}
 	for _, key := range p.Keys {
-		if b := p.earlier[key.Kind]; b != nil {
+		if rgd := p.earlier[key.Kind]; rgd != nil {
 			authored := object.Authored(p.asItWas(before, key))
-			content, descent := assess.DocumentApplier(b).Record(authored, asCreated(object.Wrap(authored)).Object), &Descent{}
-			p.Live[key] = p.converge(ctx, b, content, descent, 0)
+			content, descent := assess.DocumentApplier(rgd).Record(authored, asCreated(object.Wrap(authored)).Object), &Descent{}
+			p.Live[key] = p.converge(ctx, rgd, content, descent, 0)
 			if descent.Overran() {
-				p.Live[key], p.Shallow[key] = p.converge(ctx, b, content, &Descent{Shallow: true}, 0), true
+				p.Live[key], p.Shallow[key] = p.converge(ctx, rgd, content, &Descent{Shallow: true}, 0), true
 			}
 		}
 	}
@@ -89,11 +89,11 @@ func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) 
 	return before, err
 }
 
-func (p *Past) load(ctx context.Context, before *definition.Set) (err error) {
+func (p *PriorState) load(ctx context.Context, before *definition.Set) (err error) {
 	// One that has not been edited need only fit the earlier schema: the plan says if the new one invalidates it.
 	unedited := func(key object.Key) bool {
-		b, doc := p.earlier[key.Kind], p.Set.Selection.Documents[key]
-		return b != nil && b.Accepts(doc) && object.Digest(object.Authored(p.asItWas(before, key))) == object.Digest(object.Authored(doc.Object))
+		rgd, doc := p.earlier[key.Kind], p.Set.Selection.Documents[key]
+		return rgd != nil && rgd.Accepts(doc) && object.Digest(object.Authored(p.asItWas(before, key))) == object.Digest(object.Authored(doc.Object))
 	}
 	if p.Set, err = definition.Load(ctx, definition.Request{Options: p.opts, StandIns: true, Before: before, Existing: unedited}); err != nil {
 		return err
@@ -103,13 +103,13 @@ func (p *Past) load(ctx context.Context, before *definition.Set) (err error) {
 		return err
 	}
 	chosen, all := p.Set.CompileToShow(ctx)
-	for kind, b := range all {
-		if p.Graphs[kind], err = p.Set.Place(ctx, b); err != nil {
+	for kind, rgd := range all {
+		if p.Graphs[kind], err = p.Set.ResolveCRD(ctx, rgd); err != nil {
 			return err
 		}
 	}
-	for _, b := range chosen {
-		p.Chosen = append(p.Chosen, p.Graphs[b.GroupKind()])
+	for _, rgd := range chosen {
+		p.Chosen = append(p.Chosen, p.Graphs[rgd.GroupKind()])
 	}
 	for key, doc := range p.Set.Selection.Documents {
 		if !unedited(key) {
@@ -127,22 +127,22 @@ func (p *Past) load(ctx context.Context, before *definition.Set) (err error) {
 }
 
 // isRead reports whether a graph has a node of that kind, or had one.
-func (p *Past) isRead(kind schema.GroupKind) bool {
-	uses := func(b *definition.Blueprint) bool {
-		return slices.ContainsFunc(b.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
+func (p *PriorState) isRead(kind schema.GroupKind) bool {
+	uses := func(rgd *definition.Compiled) bool {
+		return slices.ContainsFunc(rgd.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
 	}
 	return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(p.Graphs)), maps.Values(p.earlier)), uses)
 }
 
-func (p *Past) asItWas(before *definition.Set, key object.Key) *unstructured.Unstructured {
+func (p *PriorState) asItWas(before *definition.Set, key object.Key) *unstructured.Unstructured {
 	return cmp.Or(before.Selection.Documents[key].Object, p.Set.Selection.Documents[key].Object)
 }
 
 // converge keeps an instance's children, and returns it as it would be left.
-func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content map[string]any, descent *Descent, depth int) *unstructured.Unstructured {
+func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, content map[string]any, descent *Descent, depth int) *unstructured.Unstructured {
 	given := object.Wrap(content)
 	key := object.KeyOf(given)
-	instance := p.Instance(ctx, b, given)
+	instance := p.Instance(ctx, rgd, given)
 	instance.Invented, instance.AssumeCRDs, instance.Resumed = true, true, true
 	var children []*unstructured.Unstructured
 	a := instance.Assess(ctx, assess.View{Speculate: true, Observe: func(ctx context.Context, c *assess.Child) graph.Observed {
@@ -156,7 +156,7 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 			observed.Object = p.converge(ctx, inner, object.StatusPath.Without(observed.Object), descent, depth+1).Object
 		}
 		children, p.Rendered[c.Key] = append(children, object.Wrap(observed.Object)), c.Rendered
-		return c.Imagine(observed)
+		return c.MarkSimulated(observed)
 	}})
 	if a.Phase != assess.Converging {
 		return given
@@ -165,7 +165,7 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 	for _, node := range a.Walk.Nodes {
 		switch {
 		case node.Node.External && node.Rendered && !slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object != nil }):
-			p.Gaps = append(p.Gaps, fmt.Sprintf("the reference %s of %s finds nothing in the input: give what it refers to with -f", node.Node.ID, b.Name()))
+			p.Gaps = append(p.Gaps, fmt.Sprintf("the reference %s of %s finds nothing in the input: give what it refers to with -f", node.Node.ID, rgd.Name()))
 		case !node.Node.External && !assess.IsDecided(node) && node.State != graph.Broken:
 			p.Unnamed[key] = append(p.Unnamed[key], node.Node)
 		}
@@ -174,25 +174,25 @@ func (p *Past) converge(ctx context.Context, b *definition.Blueprint, content ma
 }
 
 // Instance readies an instance, selected or nested, to be assessed.
-func (p *Past) Instance(ctx context.Context, b *definition.Blueprint, instance *unstructured.Unstructured) assess.Instance {
+func (p *PriorState) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	key := object.KeyOf(instance)
 	files := p.standIns.For(key, p.children[key]...)
-	return assess.Instance{Object: instance, Blueprint: b.For(ctx, nil, instance), Store: files, Imagined: true, ShowSecrets: p.opts.ShowSecrets}
+	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Imagined: true, ShowSecrets: p.opts.ShowSecrets}
 }
 
-func (p *Past) noteGaps(before *definition.Set) {
+func (p *PriorState) noteGaps(before *definition.Set) {
 	tried := map[schema.GroupKind]bool{}
 	for key := range p.children {
 		tried[key.Kind] = true
 	}
-	for _, b := range p.Chosen {
-		switch d := b.Definition; {
-		case p.earlier[b.GroupKind()] == nil:
-			p.Gaps = append(p.Gaps, b.Name()+" has no earlier definition, so it and its instances are planned as new")
+	for _, rgd := range p.Chosen {
+		switch d := rgd.Definition; {
+		case p.earlier[rgd.GroupKind()] == nil:
+			p.Gaps = append(p.Gaps, rgd.Name()+" has no earlier definition, so it and its instances are planned as new")
 		case !slices.Contains(p.Set.Given(), d):
-			p.Gaps = append(p.Gaps, b.Name()+" has only an earlier definition: if its RGD is deleted, nothing serves its instances")
-		case d.Differs && !tried[b.GroupKind()]:
-			p.Untried = cmp.Or(p.Untried, "the input has no instance of "+b.Name()+", so only its schema was compared")
+			p.Gaps = append(p.Gaps, rgd.Name()+" has only an earlier definition: if its RGD is deleted, nothing serves its instances")
+		case d.Differs && !tried[rgd.GroupKind()]:
+			p.Untried = cmp.Or(p.Untried, "the input has no instance of "+rgd.Name()+", so only its schema was compared")
 		}
 	}
 	for _, key := range object.SortedKeys(before.Selection.Documents) {

@@ -11,9 +11,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A Lineage is the object of [api.Options.For], and then each object that the one
+// A OwnerChain is the object of [api.Options.For], and then each object that the one
 // before belongs to: by an owner reference, or as an instance's child.
-type Lineage struct {
+type OwnerChain struct {
 	Objects []*unstructured.Unstructured
 	// Broken is why it may go on beyond the last, if that is so.
 	Broken string
@@ -21,7 +21,7 @@ type Lineage struct {
 
 // nearest returns the position of the first instance of some graphs, or -1. The
 // object itself comes last, as a nested instance is also a child.
-func (l *Lineage) nearest(among []*Definition) int {
+func (l *OwnerChain) nearest(among []*Definition) int {
 	for i := 1; i <= len(l.Objects); i++ {
 		if at := i % len(l.Objects); byKind(among, object.KeyOf(l.Objects[at]).Kind) != nil {
 			return at
@@ -31,7 +31,7 @@ func (l *Lineage) nearest(among []*Definition) int {
 }
 
 // Instance returns the nearest object that is known to be an instance without a definition to say so, or nil.
-func (l *Lineage) Instance() *unstructured.Unstructured {
+func (l *OwnerChain) Instance() *unstructured.Unstructured {
 	for i, obj := range l.Objects[1:] {
 		if applyset.IsPartOf(l.Objects[i], object.KeyOf(obj).ApplySet()) {
 			return obj
@@ -44,7 +44,7 @@ func (l *Lineage) Instance() *unstructured.Unstructured {
 }
 
 // way leads down from a position.
-func (l *Lineage) way(from int) *api.Way {
+func (l *OwnerChain) way(from int) *api.Way {
 	way := &api.Way{}
 	for _, obj := range slices.Backward(l.Objects[:from+1]) {
 		way.Objects = append(way.Objects, object.Ref(obj))
@@ -52,9 +52,9 @@ func (l *Lineage) way(from int) *api.Way {
 	return way
 }
 
-// chooseByLineage selects one instance. Graphs that the options name come first, and
+// chooseByOwnerChain selects one instance. Graphs that the options name come first, and
 // those that are not its own stay chosen, for the instances that are nested in it.
-func (s *Selection) chooseByLineage(l *Lineage, known []*Definition, unavailable error) error {
+func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*Definition, unavailable error) error {
 	if len(s.opts.Targets) > 0 {
 		if err := s.chooseTargets(known); err != nil {
 			return err
@@ -76,7 +76,7 @@ func (s *Selection) chooseByLineage(l *Lineage, known []*Definition, unavailable
 	for _, d := range s.Graphs {
 		s.names[d.GroupKind()] = nil
 	}
-	s.Lineage, s.Way, s.names[key.Kind] = l, l.way(at), []string{key.Name}
+	s.OwnerChain, s.Way, s.names[key.Kind] = l, l.way(at), []string{key.Name}
 	s.opts.AllNamespaces, s.opts.EnforceNamespace, s.opts.AllInstances = false, false, true
 	if key.Namespace != "" {
 		s.opts.Namespace = key.Namespace
@@ -84,7 +84,7 @@ func (s *Selection) chooseByLineage(l *Lineage, known []*Definition, unavailable
 	return nil
 }
 
-func (l *Lineage) whyNoInstance(graphIsNamed bool, unavailable error) error {
+func (l *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) error {
 	subject, top := object.Ref(l.Objects[0]), object.Ref(l.Objects[len(l.Objects)-1])
 	if instance := l.Instance(); instance != nil {
 		why := "the cluster has no ResourceGraphDefinition for that kind: give it with -f"

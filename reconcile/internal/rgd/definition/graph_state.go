@@ -9,15 +9,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Standing says whether a graph that has been placed runs, and why not.
-func (b *Blueprint) Standing() (state api.GraphState, why []string) {
-	d := b.Definition
-	_, ours := b.flaw()
+// GraphState says whether a graph that has been placed runs, and why not.
+func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
+	d := rgd.Definition
+	_, ours := rgd.flaw()
 	switch {
 	case d.isGone() && !d.StoredUnknown:
 		return api.GraphAbsent, []string{ours}
-	case d.isGone(), b.Newer() != "", b.Err != nil:
-		return api.GraphUnknown, []string{cmp.Or(b.Newer(), ours)}
+	case d.isGone(), rgd.Newer() != "", rgd.Err != nil:
+		return api.GraphUnknown, []string{cmp.Or(rgd.Newer(), ours)}
 	case d.IsInactive():
 		return api.GraphInactive, slices.DeleteFunc([]string{d.whyInactive(), ours}, func(text string) bool { return text == "" })
 	case ours != "":
@@ -47,13 +47,13 @@ func (d *Definition) whyInactive() string {
 func (d *Definition) Revision() int64 { return d.revision }
 
 // Shape returns the graph's nodes, or none if it does not compile.
-func (b *Blueprint) Shape() api.Shape {
-	shape := api.Shape{Name: b.Name(), Kind: b.GroupKind().Kind, Nodes: []api.NodeShape{}}
-	if b.Placement.Known {
-		shape.State, shape.Why = b.Standing()
+func (rgd *Compiled) Shape() api.Shape {
+	shape := api.Shape{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Nodes: []api.NodeShape{}}
+	if rgd.CRDState.Known {
+		shape.State, shape.Why = rgd.GraphState()
 	}
-	if b.Graph != nil {
-		for _, node := range b.Graph.Nodes() {
+	if rgd.Graph != nil {
+		for _, node := range rgd.Graph.Nodes() {
 			shape.Nodes = append(shape.Nodes, ShapeOf(node))
 		}
 	}

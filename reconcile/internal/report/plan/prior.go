@@ -18,16 +18,16 @@ import (
 
 // earlierDefinition returns the one that the instance had in the past, or nil if it has none.
 func (ip *instancePlanner) earlierDefinition() *definition.Definition {
-	if ip.planner.subject.past == nil || ip.live == nil {
+	if ip.planner.subject.prior == nil || ip.live == nil {
 		return nil
 	}
-	return cmp.Or(ip.planner.baselines[ip.key.Kind], ip.instance.Blueprint).Definition
+	return cmp.Or(ip.planner.baselines[ip.key.Kind], ip.instance.Compiled).Definition
 }
 
-// sameInPast reports whether a part of a node is written as it was.
-func (ip *instancePlanner) sameInPast(id string, part ...string) bool {
+// sameInPriorState reports whether a part of a node is written as it was.
+func (ip *instancePlanner) sameInPriorState(id string, part ...string) bool {
 	earlier := ip.earlierDefinition()
-	return earlier != nil && ip.planner.nodesOf(ip.instance.Blueprint.Definition).Same(ip.planner.nodesOf(earlier), id, part...)
+	return earlier != nil && ip.planner.nodesOf(ip.instance.Compiled.Definition).Same(ip.planner.nodesOf(earlier), id, part...)
 }
 
 func (p *planner) nodesOf(d *definition.Definition) definition.Nodes {
@@ -35,13 +35,13 @@ func (p *planner) nodesOf(d *definition.Definition) definition.Nodes {
 	return nodes
 }
 
-// meetPast adds to a child's changes the unknown values that will be others than before.
-func (ip *instancePlanner) meetPast(c *assess.Child) {
+// compareWithPriorState adds to a child's changes the unknown values that will be others than before.
+func (ip *instancePlanner) compareWithPriorState(c *assess.Child) {
 	earlier := ip.earlierDefinition()
 	if earlier == nil {
 		return
 	}
-	was, existed := ip.planner.subject.past.Rendered[c.Key]
+	was, existed := ip.planner.subject.prior.Rendered[c.Key]
 	if !existed || !c.Action.IsManaged() {
 		ip.renewed.Add(c.Node().ID)
 		return
@@ -50,7 +50,7 @@ func (ip *instancePlanner) meetPast(c *assess.Child) {
 	for _, path := range c.Rendered.Unknown {
 		change := delta.Change{Path: path, Template: path, Live: field.Unknown, Desired: field.Unknown}
 		from, to := was.Origin(path), c.Rendered.Origin(path)
-		same := earlier.DigestAt(from.Path) == ip.instance.Blueprint.Definition.DigestAt(to.Path) &&
+		same := earlier.DigestAt(from.Path) == ip.instance.Compiled.Definition.DigestAt(to.Path) &&
 			slices.Equal(from.Inputs, to.Inputs) && !ip.readsRenewed(to.Inputs)
 		if same {
 			continue
@@ -68,7 +68,7 @@ func (ip *instancePlanner) readsRenewed(inputs []graph.Input) bool {
 
 // renewedInStatus is meetPast for the status.
 func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (changes []delta.Change) {
-	earlier, b := ip.earlierDefinition(), ip.instance.Blueprint
+	earlier, rgd := ip.earlierDefinition(), ip.instance.Compiled
 	if earlier == nil {
 		return nil
 	}
@@ -78,7 +78,7 @@ func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (chan
 			return
 		}
 		at = slices.Concat(object.StatusPath, at)
-		if !b.Definition.SameInSchema(earlier, at) || slices.ContainsFunc(b.Graph.ReadByStatus(at), ip.renewed.Has) {
+		if !rgd.Definition.SameInSchema(earlier, at) || slices.ContainsFunc(rgd.Graph.ReadByStatus(at), ip.renewed.Has) {
 			changes = append(changes, delta.Change{Path: at, Live: field.Unknown, Desired: field.Unknown})
 		}
 	})
@@ -88,8 +88,8 @@ func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (chan
 // staysUnnamed reports whether a node's objects could not be named in the past either, and nothing about it is new.
 func (ip *instancePlanner) staysUnnamed(node graph.NodeResult) bool {
 	id := node.Node.ID
-	if !ip.sameInPast(id) || slices.ContainsFunc(node.Node.DependsOn, ip.renewed.Has) || object.InstanceChange(ip.live, ip.instance.Object) != "" ||
-		!slices.ContainsFunc(ip.planner.subject.past.Unnamed[ip.key], func(n *graph.Node) bool { return n.ID == id }) {
+	if !ip.sameInPriorState(id) || slices.ContainsFunc(node.Node.DependsOn, ip.renewed.Has) || object.InstanceChange(ip.live, ip.instance.Object) != "" ||
+		!slices.ContainsFunc(ip.planner.subject.prior.Unnamed[ip.key], func(n *graph.Node) bool { return n.ID == id }) {
 		return false
 	}
 	ip.planner.server.noteUnchecked("the node %s of %s is written as it was, and only a cluster can name its objects", id, ip.plan.Graph)
@@ -101,7 +101,7 @@ func (ip *instancePlanner) addUnnamed(a *assess.Assessment) {
 	if ip.earlierDefinition() == nil {
 		return
 	}
-	for _, earlier := range ip.planner.subject.past.Unnamed[ip.key] {
+	for _, earlier := range ip.planner.subject.prior.Unnamed[ip.key] {
 		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK)}
 		switch node := a.Walk.Node(earlier.ID); {
 		case node == nil || node.State == graph.Excluded:

@@ -19,7 +19,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
 )
 
-func (s *Scheduler) errand() cluster.Errand { return s.snapshot.Allowed.Errand }
+func (s *Scheduler) mode() cluster.Mode { return s.snapshot.Allowed.Mode }
 
 // selected returns the live instances in scope, in order.
 func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
@@ -33,15 +33,15 @@ func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
 	return instances
 }
 
-// beginErrand precedes the first pass, so that a refusal leaves every instance alone.
+// beginMode precedes the first pass, so that a refusal leaves every instance alone.
 // Only those that are there now are deleted, whatever comes to be selected later.
-func (s *Scheduler) beginErrand() error {
+func (s *Scheduler) beginMode() error {
 	borrower := s.snapshot.Allowed.Borrower
-	switch errand := s.errand(); {
+	switch errand := s.mode(); {
 	case errand.Deletes() && (s.snapshot.Selection.Whole() == nil || s.config.Session.Options.AllInstances):
-		s.doomed = map[types.UID]bool{}
+		s.toDelete = map[types.UID]bool{}
 		for _, live := range s.selected() {
-			s.doomed[live.GetUID()] = true
+			s.toDelete[live.GetUID()] = true
 		}
 	case errand == cluster.Borrow && !borrower.Force:
 		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return assess.HeldByAnother(live, borrower.User) == "" })
@@ -67,9 +67,9 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 		switch {
 		case keep && e.memory.HoldsLoan():
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
-			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.blueprint.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
+			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.compiled.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
 		case e.memory.HasAskedForLoan():
-			requests = append(requests, s.request(e, e.blueprint))
+			requests = append(requests, s.request(e, e.compiled))
 		}
 	}
 	type result struct {
