@@ -20,6 +20,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // shopGraph is a chain, in which the readiness of web gates front, and one optional node.
@@ -68,7 +69,7 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 // newScene returns an instance that has no child yet.
 func newScene(t *testing.T, rgd string) *scene {
 	t.Helper()
-	set, err := definition.Load(t.Context(), definition.Request{Options: api.Options{Documents: []api.Document{{Object: parse(t, rgd)}}}})
+	set, err := input.Load(t.Context(), input.Request{Options: api.Options{Documents: []api.Document{{Object: parse(t, rgd)}}}})
 	if err == nil {
 		_, err = set.Check(t.Context())
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 )
 
 // History returns the revisions of the one chosen graph.
@@ -18,7 +20,7 @@ func History(ctx context.Context, s *Session) (*api.RevisionList, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.History(revisions), nil
+	return revision.History(d, revisions), nil
 }
 
 // Restored returns the one chosen graph at a revision. Unless secrets may be shown, it
@@ -30,7 +32,7 @@ func Restored(ctx context.Context, s *Session, number int64) (*unstructured.Unst
 	}
 	request := s.Request()
 	request.Options.Documents = []api.Document{doc}
-	why, err := definition.WrittenSecret(ctx, request)
+	why, err := input.WrittenSecret(ctx, request)
 	switch {
 	case err != nil:
 		return nil, s.Explain(err)
@@ -46,20 +48,20 @@ func (s *Session) Revision(ctx context.Context, number int64) (api.Document, err
 	if err != nil {
 		return api.Document{}, err
 	}
-	return d.Restored(revisions, number)
+	return revision.Restored(d, revisions, number)
 }
 
 func (s *Session) revisions(ctx context.Context) (*definition.Definition, []definition.Revision, error) {
 	request := s.Request()
 	request.Options.Documents = nil
-	set, err := definition.Load(ctx, request)
+	set, err := input.Load(ctx, request)
 	var unavailable definition.UnavailableError
 	switch {
 	case err != nil:
 		return nil, nil, s.Explain(err)
 	case errors.As(set.Unselected, &unavailable):
 		return nil, nil, fmt.Errorf("no history to read: %s", unavailable.Why)
-	case set.Unselected != nil && !errors.Is(set.Unselected, definition.ErrSeveralGraphs):
+	case set.Unselected != nil && !errors.Is(set.Unselected, input.ErrSeveralGraphs):
 		return nil, nil, set.Unselected
 	case len(set.Selection.Graphs) != 1:
 		return nil, nil, errors.New("revisions belong to one graph: name exactly one")

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -74,7 +75,7 @@ func (c *ChildInformers) claimNarrow(namespace string) bool {
 
 // Queries starts the informers that a graph's instances are sure to need, so that
 // they sync side by side. The queries themselves match nothing.
-func (c *ChildInformers) Queries(selection *definition.Selection, rgd *definition.Compiled) []watch.Query {
+func (c *ChildInformers) Queries(selection *input.Selection, rgd *definition.Compiled) []watch.Query {
 	if !rgd.Servable() {
 		return nil
 	}
@@ -97,7 +98,7 @@ func (c *ChildInformers) Queries(selection *definition.Selection, rgd *definitio
 }
 
 // InstanceQueries returns what to ask for to see a graph's selected instances.
-func InstanceQueries(selection *definition.Selection, rgd *definition.Compiled, listOnly bool) []watch.Query {
+func InstanceQueries(selection *input.Selection, rgd *definition.Compiled, listOnly bool) []watch.Query {
 	if !rgd.CRDState.Served || !selection.Chooses(rgd.GroupKind()) {
 		return nil
 	}

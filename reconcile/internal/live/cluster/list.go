@@ -17,13 +17,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
 // A Fleet is one look at the selected instances. It lists each kind once and watches nothing.
 type Fleet struct {
 	Session *Session
-	Set     *definition.Set
+	Set     *input.Set
 	// Chosen holds the chosen graphs in order, and Graphs also those nested in them.
 	Chosen []*definition.Compiled
 	Graphs map[schema.GroupKind]*definition.Compiled

@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // GraphNames returns how the cluster's definitions can be addressed.
@@ -25,7 +25,7 @@ func GraphNames(ctx context.Context, s *Session) ([]api.GraphName, error) {
 
 // InstanceNames returns the names of the selected live instances, sorted. It compiles nothing.
 func InstanceNames(ctx context.Context, s *Session) ([]string, error) {
-	set, err := definition.Load(ctx, s.Request())
+	set, err := input.Load(ctx, s.Request())
 	if err != nil {
 		return nil, s.Explain(err)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // maxAncestors bounds the objects that are read on the way up.
@@ -38,7 +38,7 @@ func (s *Session) Trace(ctx context.Context) error {
 		return s.Explain(err)
 	}
 	c := &climb{session: s, seen: map[object.Key]bool{}}
-	s.ownerChain = &definition.OwnerChain{Objects: c.from(ctx, start), Broken: c.broken}
+	s.ownerChain = &input.OwnerChain{Objects: c.from(ctx, start), Broken: c.broken}
 	return ctx.Err()
 }
 
@@ -88,7 +88,7 @@ func (s *Session) findAnywhere(ctx context.Context, kind *kinds.Kind, name strin
 type climb struct {
 	session *Session
 	seen    map[object.Key]bool
-	// broken is as in [definition.OwnerChain].
+	// broken is as in [input.OwnerChain].
 	broken string
 }
 
@@ -137,7 +137,7 @@ func (c *climb) byOwners(ctx context.Context, live *unstructured.Unstructured) (
 }
 
 func leadsToInstance(objects []*unstructured.Unstructured) bool {
-	return len(objects) > 0 && (&definition.OwnerChain{Objects: objects}).Instance() != nil
+	return len(objects) > 0 && (&input.OwnerChain{Objects: objects}).Instance() != nil
 }
 
 func (c *climb) get(ctx context.Context, key object.Key, gvk schema.GroupVersionKind) (live *unstructured.Unstructured, err error) {

@@ -8,11 +8,12 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // A Served is one graph, and the CRD that its instances must fit.
 type Served struct {
-	Set      *definition.Set
+	Set      *input.Set
 	Compiled *definition.Compiled
 	CRD      *apiextensionsv1.CustomResourceDefinition
 }
@@ -21,7 +22,7 @@ type Served struct {
 func (s *Session) Served(ctx context.Context) (Served, error) {
 	request := s.Request()
 	request.Abandoned = true
-	set, err := definition.Load(ctx, request)
+	set, err := input.Load(ctx, request)
 	if err != nil {
 		return Served{}, s.Explain(err)
 	}

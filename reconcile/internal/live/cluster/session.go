@@ -22,6 +22,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -38,7 +39,7 @@ type Session struct {
 	Catalog *Catalog
 
 	// ownerChain is set by [Session.Trace].
-	ownerChain *definition.OwnerChain
+	ownerChain *input.OwnerChain
 	warned     once.Set[api.Diagnostic]
 	// turn lets one warning at a time reach the caller.
 	turn chan struct{}
@@ -86,13 +87,13 @@ func (s *Session) AddDocuments(documents ...api.Document) {
 }
 
 // Request asks for the session's options to be loaded from this cluster.
-func (s *Session) Request() definition.Request {
-	return definition.Request{Options: s.Options, Source: s.Catalog, OwnerChain: s.ownerChain}
+func (s *Session) Request() input.Request {
+	return input.Request{Options: s.Options, Source: s.Catalog, OwnerChain: s.ownerChain}
 }
 
 // Load returns a set that has passed its check, and warns of the documents that it ignores.
-func (s *Session) Load(ctx context.Context, request definition.Request) (*definition.Set, error) {
-	set, err := definition.Load(ctx, request)
+func (s *Session) Load(ctx context.Context, request input.Request) (*input.Set, error) {
+	set, err := input.Load(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -7,11 +7,12 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // A Snapshot is the graphs that a run serves. It is immutable once published.
 type Snapshot struct {
-	Selection *definition.Selection
+	Selection *input.Selection
 	Graphs    map[schema.GroupKind]*definition.Compiled
 	// InForce holds, for a run that borrows or deletes, the graphs that kro runs for those kinds.
 	InForce   map[schema.GroupKind]*definition.Compiled

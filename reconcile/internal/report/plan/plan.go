@@ -21,6 +21,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
@@ -72,7 +73,7 @@ type planner struct {
 	trouble error
 	// assumed holds the releases that each graph's instances were planned for.
 	assumed once.Set[assumption]
-	nodes   once.Memo[*definition.Definition, definition.Nodes]
+	nodes   once.Memo[*definition.Definition, revision.Nodes]
 }
 
 type assumption struct {

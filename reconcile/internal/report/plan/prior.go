@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 )
 
 // Without a cluster, a value can be unknown both before and after. Whether it
@@ -30,8 +31,8 @@ func (ip *instancePlanner) sameInPriorState(id string, part ...string) bool {
 	return earlier != nil && ip.planner.nodesOf(ip.instance.Compiled.Definition).Same(ip.planner.nodesOf(earlier), id, part...)
 }
 
-func (p *planner) nodesOf(d *definition.Definition) definition.Nodes {
-	nodes, _ := p.nodes.Get(d, func() (definition.Nodes, error) { return d.Nodes(), nil })
+func (p *planner) nodesOf(d *definition.Definition) revision.Nodes {
+	nodes, _ := p.nodes.Get(d, func() (revision.Nodes, error) { return revision.NodesOf(d), nil })
 	return nodes
 }
 
@@ -50,7 +51,7 @@ func (ip *instancePlanner) compareWithPriorState(c *assess.Child) {
 	for _, path := range c.Rendered.Unknown {
 		change := delta.Change{Path: path, Template: path, Live: field.Unknown, Desired: field.Unknown}
 		from, to := was.Origin(path), c.Rendered.Origin(path)
-		same := earlier.DigestAt(from.Path) == ip.instance.Compiled.Definition.DigestAt(to.Path) &&
+		same := revision.DigestAt(earlier, from.Path) == revision.DigestAt(ip.instance.Compiled.Definition, to.Path) &&
 			slices.Equal(from.Inputs, to.Inputs) && !ip.readsRenewed(to.Inputs)
 		if same {
 			continue
@@ -78,7 +79,7 @@ func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (chan
 			return
 		}
 		at = slices.Concat(object.StatusPath, at)
-		if !rgd.Definition.SameInSchema(earlier, at) || slices.ContainsFunc(rgd.Graph.ReadByStatus(at), ip.renewed.Has) {
+		if !revision.SameInSchema(rgd.Definition, earlier, at) || slices.ContainsFunc(rgd.Graph.ReadByStatus(at), ip.renewed.Has) {
 			changes = append(changes, delta.Change{Path: at, Live: field.Unknown, Desired: field.Unknown})
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
@@ -24,7 +25,7 @@ type subject struct {
 	prior   *offline.PriorState
 
 	// These are as in [cluster.Fleet].
-	set    *definition.Set
+	set    *input.Set
 	chosen []*definition.Compiled
 	graphs map[schema.GroupKind]*definition.Compiled
 	keys   []object.Key

@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // Build says where each selected instance stands, and why. It only reads.
@@ -57,7 +57,7 @@ type look struct {
 	instance func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)
 	parallel int
 	// ownerChain and way are set if an object has made the selection.
-	ownerChain *definition.OwnerChain
+	ownerChain *input.OwnerChain
 	way        *api.Way
 	fleet      *cluster.Fleet
 	below      *cluster.Below

@@ -11,18 +11,17 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// maxInheritedDepth ends the tracing of secrets in a graph that nests itself.
-const maxInheritedDepth = 8
+// A Compiler compiles definitions that may use each other's kinds.
+type Compiler struct {
+	// Previous holds graphs to reuse where nothing has changed.
+	Previous map[schema.GroupKind]*Compiled
 
-// A compiler compiles definitions that may use each other's kinds.
-type compiler struct {
 	limits      api.Limits
 	showSecrets bool
 	// requestedVersion is the release that the user has named, or nil.
@@ -32,31 +31,38 @@ type compiler struct {
 	// known holds the definitions whose kinds a graph can use, and chosen those
 	// whose CRD this command installs.
 	known, chosen []*Definition
-	// previous holds graphs to reuse where nothing changed.
-	previous, done map[schema.GroupKind]*Compiled
+	done          map[schema.GroupKind]*Compiled
 }
 
-func newCompiler(r Request, known, chosen []*Definition) *compiler {
-	asked, _ := dialect.Named(r.Options.KroVersion) // Load has checked it
-	return &compiler{
-		requestedVersion: asked, limits: r.Options.Limits, showSecrets: r.Options.ShowSecrets, source: r.Source, schemas: r.Input.schemas,
+// NewCompiler returns a compiler for the known definitions. The source may be nil. Schemas holds the
+// kinds that the user's CRDs define, and chosen the definitions whose CRD this command installs.
+func NewCompiler(opts api.Options, source Source, schemas map[schema.GroupVersionKind]*kinds.Kind, known, chosen []*Definition) *Compiler {
+	requested, _ := dialect.Named(opts.KroVersion) // loading the input has checked it
+	return &Compiler{
+		requestedVersion: requested, limits: opts.Limits, showSecrets: opts.ShowSecrets, source: source, schemas: schemas,
 		known: known, chosen: chosen, done: map[schema.GroupKind]*Compiled{},
 	}
 }
 
-func (c *compiler) kroVersion() *dialect.Dialect { return cmp.Or(c.requestedVersion, dialect.Default) }
+// Done returns all that has been compiled so far, by kind.
+func (c *Compiler) Done() map[schema.GroupKind]*Compiled { return c.done }
 
-// compile returns the same blueprint for the same kind, and for a definition that
+// Uncompiled wraps a definition without compiling it. The result has no graph.
+func (c *Compiler) Uncompiled(d *Definition) *Compiled {
+	return &Compiled{Definition: d, UnknownField: d.unknownField(), KroVersion: cmp.Or(c.requestedVersion, dialect.Default), requestedVersion: c.requestedVersion}
+}
+
+// Compile returns the same blueprint for the same kind, and for a definition that
 // is in the middle of being compiled, one without a graph.
-func (c *compiler) compile(ctx context.Context, d *Definition) *Compiled {
+func (c *Compiler) Compile(ctx context.Context, d *Definition) *Compiled {
 	if rgd, found := c.done[d.GroupKind()]; found {
 		return rgd
 	}
 	if len(c.done) == 0 && c.source != nil {
 		c.source.Expect(ctx, c.questions())
 	}
-	rgd := &Compiled{Definition: d, UnknownField: d.unknownField(), KroVersion: c.kroVersion(), requestedVersion: c.requestedVersion}
-	if old := c.previous[d.GroupKind()]; old != nil {
+	rgd := c.Uncompiled(d)
+	if old := c.Previous[d.GroupKind()]; old != nil {
 		rgd.inherited, rgd.widened = old.inherited, old.widened
 	}
 	c.done[d.GroupKind()] = rgd
@@ -66,7 +72,7 @@ func (c *compiler) compile(ctx context.Context, d *Definition) *Compiled {
 }
 
 // questions returns what it takes to compile and place the chosen graphs, and those nested in them.
-func (c *compiler) questions() (q Questions) {
+func (c *Compiler) questions() (q Questions) {
 	var seen once.Set[*Definition]
 	for due := slices.Clone(c.chosen); len(due) > 0; due = due[1:] {
 		d := due[0]
@@ -78,7 +84,7 @@ func (c *compiler) questions() (q Questions) {
 		}
 		q.CRDs, q.Kinds = append(q.CRDs, d.CRDName()), append(q.Kinds, d.Header.Uses...)
 		for _, gvk := range d.Header.Uses {
-			if inner := byKind(c.known, gvk.GroupKind()); inner != nil {
+			if inner := ByKind(c.known, gvk.GroupKind()); inner != nil {
 				due = append(due, inner)
 			}
 		}
@@ -86,38 +92,8 @@ func (c *compiler) questions() (q Questions) {
 	return q
 }
 
-// handDown tells the graphs nested in one which of their spec fields it fills with secrets.
-func (c *compiler) handDown(ctx context.Context, outer *Compiled) {
-	if outer.Graph == nil {
-		return
-	}
-	grew := false
-	for _, node := range outer.Graph.Nodes() {
-		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.Graph != nil && inner.inherit(node.Sensitive) {
-			inner.Err = c.fill(ctx, inner)
-			c.handDown(ctx, inner)
-			grew = true
-		}
-	}
-	if grew { // the inner status may be sensitive now
-		outer.Err = c.fill(ctx, outer)
-		c.handDown(ctx, outer)
-	}
-}
-
-// inherit reports whether any of the paths is a spec field that was not sensitive yet.
-func (rgd *Compiled) inherit(paths []field.Path) bool {
-	known := len(rgd.inherited)
-	for _, path := range paths {
-		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(rgd.inherited, rgd.Graph.Kind().Sensitive), path.HasPrefix) {
-			rgd.inherited = append(slices.Clip(rgd.inherited), path[:min(len(path), maxInheritedDepth)])
-		}
-	}
-	return len(rgd.inherited) > known
-}
-
 // fill gives a blueprint its graph. It fails only if the source does.
-func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
+func (c *Compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 	if rgd.Definition.isGone() {
 		return nil
 	}
@@ -131,7 +107,7 @@ func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 	uses := rgd.Definition.Header.Uses
 	rgd.used, rgd.nested = make([]*kinds.Kind, len(uses)), map[schema.GroupKind]string{}
 	for i, gvk := range uses {
-		if inner := byKind(c.known, gvk.GroupKind()); inner != nil {
+		if inner := ByKind(c.known, gvk.GroupKind()); inner != nil {
 			rgd.nested[gvk.GroupKind()] = inner.Header.Name
 		}
 		if rgd.used[i], err = c.kind(ctx, gvk); err != nil {
@@ -141,7 +117,7 @@ func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 			rgd.used[i] = rgd.used[i].WithFieldsOf(c.source.PublishedSchema(ctx, gvk))
 		}
 	}
-	if old := c.previous[rgd.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(rgd) {
+	if old := c.Previous[rgd.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(rgd) {
 		rgd.Graph, rgd.readings, rgd.problems, rgd.admitter = old.Graph, old.readings, old.problems, old.admitter
 		return nil
 	}
@@ -156,7 +132,7 @@ func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 	if c.requestedVersion != nil {
 		options.KroVersions = []*dialect.Dialect{c.requestedVersion}
 	}
-	g, problems := graph.Compile(rgd.Definition.doc.Object.Object, options)
+	g, problems := graph.Compile(rgd.Definition.Document.Object.Object, options)
 	if c.source != nil && rgd.widen(problems) {
 		return c.fill(ctx, rgd)
 	}
@@ -166,12 +142,12 @@ func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 		for _, kro := range dialect.Preferring(nil)[1:] {
 			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && p.KroVersion == kro }) {
 				options.KroVersions = dialect.Preferring(kro)
-				rgd.readings[kro], _ = graph.Compile(rgd.Definition.doc.Object.Object, options)
+				rgd.readings[kro], _ = graph.Compile(rgd.Definition.Document.Object.Object, options)
 			}
 		}
 	}
 	if g == nil && rgd.Definition.FromFile {
-		g, _ = graph.Compile(graph.InstancesOnly(rgd.Definition.doc.Object.Object), options)
+		g, _ = graph.Compile(graph.InstancesOnly(rgd.Definition.Document.Object.Object), options)
 	}
 	rgd.admitter = nil
 	if g != nil {
@@ -182,7 +158,7 @@ func (c *compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 
 // findInstances is all that is done for a definition that is newer than we are. What
 // we do not know of it may say where its instances are served.
-func (c *compiler) findInstances(ctx context.Context, rgd *Compiled) error {
+func (c *Compiler) findInstances(ctx context.Context, rgd *Compiled) error {
 	kind, err := c.source.Discover(ctx, rgd.Definition.Header.GVK)
 	if kind != nil {
 		d := *rgd.Definition
@@ -206,16 +182,16 @@ func (rgd *Compiled) widen(problems []graph.Problem) bool {
 }
 
 func (rgd *Compiled) compilesAlike(other *Compiled) bool {
-	return rgd.Name() == other.Name() && reflect.DeepEqual(rgd.Definition.doc.Object.Object["spec"], other.Definition.doc.Object.Object["spec"]) &&
+	return rgd.Name() == other.Name() && reflect.DeepEqual(rgd.Definition.Document.Object.Object["spec"], other.Definition.Document.Object.Object["spec"]) &&
 		slices.EqualFunc(rgd.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(rgd.inherited, other.inherited, slices.Equal)
 }
 
 // kind prefers what the user gave, and what this command will install, to what the
 // cluster has now.
-func (c *compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
+func (c *Compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	var generated *kinds.Kind
-	if d := byKind(c.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
-		if inner := c.compile(ctx, d); inner.Graph != nil {
+	if d := ByKind(c.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
+		if inner := c.Compile(ctx, d); inner.Graph != nil {
 			generated = inner.Graph.Kind()
 			if d.FromFile || slices.Contains(c.chosen, d) {
 				return generated, nil

@@ -3,6 +3,7 @@ package definition
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -69,9 +70,15 @@ func (rgd *Compiled) Absent() error {
 }
 
 // Invalid returns the definition's mistakes as an error, or nil.
-func (rgd *Compiled) Invalid() error { return api.Invalid(rgd.diagnostics()) }
+func (rgd *Compiled) Invalid() error { return api.Invalid(rgd.Diagnostics()) }
 
-func (rgd *Compiled) diagnostics() []api.Diagnostic { return rgd.Definition.diagnose(rgd.problems) }
+// Diagnostics returns the definition's mistakes and warnings.
+func (rgd *Compiled) Diagnostics() []api.Diagnostic { return rgd.Definition.diagnose(rgd.problems) }
+
+// VersionDiagnostics returns the diagnostics that hold for only some versions of kro.
+func (rgd *Compiled) VersionDiagnostics() []api.Diagnostic {
+	return rgd.Definition.diagnose(slices.DeleteFunc(slices.Clone(rgd.problems), func(p graph.Problem) bool { return p.KroVersion == nil }))
+}
 
 // Warnings say where what runs may not be what the user expects.
 func (rgd *Compiled) Warnings() []string {
@@ -123,7 +130,7 @@ func (rgd *Compiled) WhyNotRunnable() string {
 
 // flaw is [Compiled.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
 func (rgd *Compiled) flaw() (verdict, detail string) {
-	switch mistakes := api.Mistakes(rgd.diagnostics()); {
+	switch mistakes := api.Mistakes(rgd.Diagnostics()); {
 	case rgd.Definition.isGone():
 		return "", rgd.Definition.absence
 	case rgd.UnknownField != "":

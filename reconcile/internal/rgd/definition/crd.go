@@ -108,7 +108,7 @@ func (rgd *Compiled) breakingChanges() []crd.Difference {
 }
 
 func (rgd *Compiled) breaksCRD() bool {
-	allowed, _ := applyset.Annotation(rgd.Definition.doc.Object, applyset.AnnotationAllowBreaking)
+	allowed, _ := applyset.Annotation(rgd.Definition.Document.Object, applyset.AnnotationAllowBreaking)
 	return allowed != "true" && len(rgd.breakingChanges()) > 0
 }
 
@@ -123,7 +123,26 @@ func (rgd *Compiled) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
 
 // CRDRef names the CRD in a result.
 func (rgd *Compiled) CRDRef() api.ObjectRef {
-	ref := object.KindRef(crdKind)
+	ref := object.KindRef(CRDKind)
 	ref.Name = rgd.Definition.CRDName()
 	return ref
+}
+
+// WhyCRDStays says why a placed graph's CRD is not ours to remove, instances aside. It is empty if it is.
+func (rgd *Compiled) WhyCRDStays() string {
+	d, live := rgd.Definition, rgd.CRDState.CRD
+	switch {
+	case live == nil:
+		return "it is absent, or may not be read"
+	case d.StoredUnknown:
+		return "ResourceGraphDefinitions may not be read, so one may define it"
+	case d.IsStored():
+		return "the cluster has its ResourceGraphDefinition " + d.OwnerName()
+	case live.Labels[applyset.LabelGraphID] != "":
+		return "it was installed for a stored ResourceGraphDefinition, and is kro's"
+	}
+	if err := d.checkOwns(live); err != nil {
+		return err.Error()
+	}
+	return ""
 }

@@ -103,8 +103,8 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 	return &placed, nil
 }
 
-// resolveCRDAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
-func (rgd *Compiled) resolveCRDAfter(earlier *Compiled) *Compiled {
+// ResolveCRDAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
+func (rgd *Compiled) ResolveCRDAfter(earlier *Compiled) *Compiled {
 	placed, stored := *rgd, earlier.DesiredCRD()
 	placed.CRDState = CRDState{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, rgd.Graph.CRD(), rgd.KroVersion), admitter: earlier.admitter}
 	if plural := earlier.Definition.Header.Plural; plural != rgd.Definition.Header.Plural {
@@ -142,12 +142,12 @@ func (e MissingKindError) Error() string { return "the cluster does not serve " 
 
 // Lacking names every kind that work waits for, or is empty.
 func (rgd *Compiled) Lacking() string {
-	return rgd.describeLack(rgd.CRDState.Served, rgd.CRDState.Missing)
+	return rgd.DescribeMissing(rgd.CRDState.Served, rgd.CRDState.Missing)
 }
 
-// describeLack names the instance kind only alone: its CRD cannot be generated
+// DescribeMissing names the instance kind only alone: its CRD cannot be generated
 // before the others are known.
-func (rgd *Compiled) describeLack(served bool, missing []schema.GroupVersionKind) string {
+func (rgd *Compiled) DescribeMissing(served bool, missing []schema.GroupVersionKind) string {
 	own := rgd.Definition.Header.GVK
 	var names []string
 	for _, gvk := range missing {

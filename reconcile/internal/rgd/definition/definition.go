@@ -26,8 +26,8 @@ type Definition struct {
 	// Provisional is set on a file's that may not be what its author means now.
 	Provisional bool
 
-	// doc holds the spec to run. Its Object is nil if only a CRD tells of the RGD.
-	doc api.Document
+	// Document holds the spec to run. Its Object is nil if only a CRD tells of the RGD.
+	Document api.Document
 	// absence then says what is known of the RGD.
 	absence string
 	// stored is the cluster's definition that a file's stands in for.
@@ -52,11 +52,14 @@ func (d *Definition) InstanceKind() *kinds.Kind {
 	return &kinds.Kind{GVK: d.Header.GVK, Plural: d.Header.Plural, Namespaced: d.Header.Namespaced, HasStatus: true}
 }
 
+// Stored returns the cluster's definition that a file's stands in for, or else d itself.
+func (d *Definition) Stored() *Definition { return cmp.Or(d.stored, d) }
+
 // InCluster reports whether kro would serve this kind if it ran.
 func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 
 // IsStored is InCluster, unless only a CRD tells of the graph.
-func (d *Definition) IsStored() bool { return d.InCluster() && !cmp.Or(d.stored, d).isGone() }
+func (d *Definition) IsStored() bool { return d.InCluster() && !d.Stored().isGone() }
 
 // IsAsStored reports whether the definition is the cluster's, or a file's with the same spec.
 func (d *Definition) IsAsStored() bool { return d.InCluster() && !d.Differs }
@@ -68,22 +71,22 @@ func (d *Definition) MayBeKros(labels map[string]string) bool {
 
 // IsInactive reports whether kro says so of the cluster's RGD for this kind.
 func (d *Definition) IsInactive() bool {
-	stored := cmp.Or(d.stored, d)
-	return !stored.FromFile && !stored.isGone() && object.State(stored.doc.Object) == "Inactive"
+	stored := d.Stored()
+	return !stored.FromFile && !stored.isGone() && object.State(stored.Document.Object) == "Inactive"
 }
 
 // OwnerName is the name on the labels of the CRD and the instances.
-func (d *Definition) OwnerName() string { return cmp.Or(d.stored, d).Header.Name }
+func (d *Definition) OwnerName() string { return d.Stored().Header.Name }
 
 // StoodSince reports whether the cluster has an RGD for this kind whose spec is
 // known not to have changed since then. Times are in whole seconds.
 func (d *Definition) StoodSince(t time.Time) bool {
-	stored := cmp.Or(d.stored, d)
+	stored := d.Stored()
 	switch {
 	case stored.FromFile || stored.isGone():
 		return false
-	case stored.doc.Object.GetGeneration() == 1:
-		return !stored.doc.Object.GetCreationTimestamp().After(t)
+	case stored.Document.Object.GetGeneration() == 1:
+		return !stored.Document.Object.GetCreationTimestamp().After(t)
 	}
 	return stored.edited.Before(t)
 }
@@ -117,7 +120,7 @@ func (d *Definition) DraftWarning(prunes bool) string {
 func (d *Definition) Provenance() string {
 	switch {
 	case d.FromFile:
-		return FileOf(d.doc)
+		return FileOf(d.Document)
 	case d.revision > 0:
 		return fmt.Sprintf("the cluster, revision %d", d.revision)
 	}
@@ -129,26 +132,26 @@ func (d *Definition) Position(path field.Path) api.Position { return d.PositionI
 
 // PositionIn is Position for a byte of the value, or with a negative offset for its key.
 func (d *Definition) PositionIn(path field.Path, offset int) api.Position {
-	return position(d.doc, path, offset)
+	return PositionOf(d.Document, path, offset)
 }
 
 // unknownField returns the first field of the cluster's RGD that the language lacks, or is empty.
 func (d *Definition) unknownField() string {
-	if stored := cmp.Or(d.stored, d); !stored.FromFile && !stored.isGone() {
-		return graph.UnknownField(stored.doc.Object.Object).String()
+	if stored := d.Stored(); !stored.FromFile && !stored.isGone() {
+		return graph.UnknownField(stored.Document.Object.Object).String()
 	}
 	return ""
 }
 
-func (d *Definition) isGone() bool { return d.doc.Object == nil }
+func (d *Definition) isGone() bool { return d.Document.Object == nil }
 
 func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
 	diagnostics, unquoted := make([]api.Diagnostic, len(problems)), map[int]bool{}
 	for i, p := range problems {
 		diagnostics[i] = api.Diagnostic{
 			Severity: api.SeverityError,
-			Position: position(d.doc, p.Path, p.Offset),
-			Graph:    d.doc.Object.GetName(),
+			Position: PositionOf(d.Document, p.Path, p.Offset),
+			Graph:    d.Document.Object.GetName(),
 			Node:     p.Node,
 			Path:     p.Path.String(),
 			Message:  p.Message,
@@ -171,12 +174,12 @@ func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
 
 // SameSpec compares two definitions as the API server would store them.
 func (d *Definition) SameSpec(other *Definition) bool {
-	return object.Digest(storedSpec(object.Unwrap(d.doc.Object))) == object.Digest(storedSpec(object.Unwrap(other.doc.Object)))
+	return object.Digest(d.Spec()) == object.Digest(other.Spec())
 }
 
-// storedSpec is a spec as kro's own types hold it, with their defaults and without what they leave out.
-func storedSpec(rgd map[string]any) map[string]any {
-	spec, _ := withoutEmpty("spec", rgd["spec"]).(map[string]any)
+// Spec returns the spec as kro's own types hold it: with their defaults, and without what they leave out.
+func (d *Definition) Spec() map[string]any {
+	spec, _ := withoutEmpty("spec", object.Unwrap(d.Document.Object)["spec"]).(map[string]any)
 	for key, value := range map[string]string{"group": kroGroup, "scope": "Namespaced"} {
 		if _, found := field.Keys("schema", key).Get(spec); !found {
 			spec = field.Keys("schema", key).With(spec, value)
@@ -221,4 +224,19 @@ func isEmpty(value any) bool {
 	list, isList := value.([]any)
 	entries, isMapping := value.(map[string]any)
 	return value == nil || value == "" || value == int64(0) || isList && len(list) == 0 || isMapping && len(entries) == 0
+}
+
+// KroTearsDown reports whether a kro that runs would finish the deletion of an instance.
+func (d *Definition) KroTearsDown() bool {
+	return d.StoredUnknown || d.IsStored() && !d.IsInactive()
+}
+
+// ByKind returns the first definition of a kind, or nil.
+func ByKind(among []*Definition, kind schema.GroupKind) *Definition {
+	for _, d := range among {
+		if d.GroupKind() == kind {
+			return d
+		}
+	}
+	return nil
 }

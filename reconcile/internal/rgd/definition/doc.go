@@ -1,4 +1,4 @@
-// Package definition turns documents and stored RGDs into blueprints, and options
-// into a selection of graphs and instances. Every command starts with [Load].
-// What it needs of a cluster it asks of a [Source].
+// Package definition holds one ResourceGraphDefinition: where it came from, its compiled
+// graph, the state of its CRD, and the version of kro that serves it. What it needs to
+// know of a cluster, it asks of a [Source].
 package definition

@@ -30,7 +30,7 @@ func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
 // is Unknown, and Ready only sums up the others.
 func (d *Definition) whyInactive() string {
 	why, best := "kro reports it as Inactive", 0
-	for _, entry := range object.ConditionEntries(cmp.Or(d.stored, d).doc.Object.Object) {
+	for _, entry := range object.ConditionEntries(d.Stored().Document.Object.Object) {
 		c := object.ReadCondition(entry)
 		weight := map[string]int{"Unknown": 1, "False": 3}[c.Status]
 		if weight > 0 && c.Type != "Ready" {

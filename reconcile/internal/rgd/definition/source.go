@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -26,11 +27,11 @@ const kroGroup = "kro.run"
 var (
 	RGDKind      = schema.GroupVersionKind{Group: kroGroup, Version: "v1alpha1", Kind: "ResourceGraphDefinition"}
 	RevisionKind = schema.GroupVersionKind{Group: "internal.kro.run", Version: "v1alpha1", Kind: "GraphRevision"}
-	crdKind      = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	CRDKind      = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 
 	RGDResource      = RGDKind.GroupVersion().WithResource("resourcegraphdefinitions")
 	RevisionResource = RevisionKind.GroupVersion().WithResource("graphrevisions")
-	CRDResource      = crdKind.GroupVersion().WithResource("customresourcedefinitions")
+	CRDResource      = CRDKind.GroupVersion().WithResource("customresourcedefinitions")
 )
 
 // A Source is a cluster, as far as definitions are concerned.
@@ -78,8 +79,6 @@ type UnavailableError struct{ Why string }
 
 func (e UnavailableError) Error() string { return e.Why + "; give the definition with -f" }
 
-var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one with -f")
-
 // A Revision is a spec that kro has accepted for an RGD.
 type Revision struct {
 	Number  int64
@@ -93,11 +92,11 @@ func (s Stored) Definitions() []*Definition {
 	var definitions []*Definition
 	for _, rgd := range s.RGDs {
 		if header, ok := graph.ReadHeader(rgd.Object); ok && !object.IsDeleting(rgd) {
-			definitions = append(definitions, &Definition{Header: header, doc: api.Document{Object: rgd}, edited: lastEdit(rgd)})
+			definitions = append(definitions, &Definition{Header: header, Document: api.Document{Object: rgd}, edited: lastEdit(rgd)})
 		}
 	}
 	slices.SortStableFunc(definitions, func(a, b *Definition) int {
-		return a.doc.Object.GetCreationTimestamp().Compare(b.doc.Object.GetCreationTimestamp().Time)
+		return a.Document.Object.GetCreationTimestamp().Compare(b.Document.Object.GetCreationTimestamp().Time)
 	})
 	return definitions
 }
@@ -121,18 +120,42 @@ func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, e
 	if err != nil || highest.Number == 0 {
 		return d, err
 	}
-	return cmp.Or(d.at(highest), d), nil
+	return cmp.Or(d.At(highest), d), nil
 }
 
-// at returns a stored definition with a revision's spec, or nil if an earlier RGD of this name has left that.
-func (d *Definition) at(revision Revision) *Definition {
-	rgd := field.Keys("spec").With(d.doc.Object.Object, revision.Spec)
+// At returns a stored definition with a revision's spec, or nil if an earlier RGD of this name has left that.
+func (d *Definition) At(revision Revision) *Definition {
+	rgd := field.Keys("spec").With(d.Document.Object.Object, revision.Spec)
 	header, ok := graph.ReadHeader(rgd)
 	if !ok || header.GVK != d.Header.GVK {
 		return nil
 	}
 	then := *d
-	then.Header, then.revision, then.doc = header, revision.Number, api.Document{Object: object.Wrap(rgd)}
+	then.Header, then.revision, then.Document = header, revision.Number, api.Document{Object: object.Wrap(rgd)}
 	then.outdated = !then.SameSpec(d)
 	return &then
+}
+
+// IsUnreadable reports whether the cluster may have RGDs that the user has no right to list.
+func (s Stored) IsUnreadable() bool {
+	return s.Unavailable != nil && !errors.Is(s.Unavailable, ErrNoAPI)
+}
+
+// Placeholder returns a definition that has no spec, and says no more of its RGD than is known.
+// The labels are those of the kind's CRD, or of an instance.
+func (s Stored) Placeholder(header graph.Header, labels map[string]string) *Definition {
+	d := &Definition{Header: header, StoredUnknown: s.IsUnreadable()}
+	switch rgd := "the ResourceGraphDefinition " + header.Name; {
+	case d.StoredUnknown:
+		d.absence = "its ResourceGraphDefinition may not be read: give it with -f"
+	case slices.ContainsFunc(s.RGDs, func(other *unstructured.Unstructured) bool {
+		return other.GetName() == header.Name && other.GetDeletionTimestamp() != nil
+	}):
+		d.absence = rgd + " is being deleted"
+	case labels[applyset.LabelGraphID] != "": // only a stored RGD has an id
+		d.absence = "kro does not serve this instance: " + rgd + " is gone"
+	default:
+		d.absence = "the cluster has no ResourceGraphDefinition " + header.Name + ": if it runs from a file, give that with -f"
+	}
+	return d
 }

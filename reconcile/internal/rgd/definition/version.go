@@ -153,7 +153,7 @@ func (rgd *Compiled) NewerFor(instance *unstructured.Unstructured) string {
 // projects reports whether the definition, or the one that it stands in for, has a status field.
 func (rgd *Compiled) projects(name string) bool {
 	at := field.Keys("spec", "schema", "status", name)
-	_, own := at.Get(object.Unwrap(rgd.Definition.doc.Object))
-	_, stored := at.Get(object.Unwrap(cmp.Or(rgd.Definition.stored, rgd.Definition).doc.Object))
+	_, own := at.Get(object.Unwrap(rgd.Definition.Document.Object))
+	_, stored := at.Get(object.Unwrap(rgd.Definition.Stored().Document.Object))
 	return own || stored
 }

@@ -1,4 +1,4 @@
-package definition
+package definition_test
 
 import (
 	"strings"
@@ -7,11 +7,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/rgdtest"
 )
 
-func compiled(t *testing.T, kroVersion, text string) *Compiled {
+func compiled(t *testing.T, kroVersion, text string) *definition.Compiled {
 	t.Helper()
-	chosen, _ := load(t, Request{Options: api.Options{KroVersion: kroVersion, Documents: documents(t, text)}}).Compile(t.Context())
+	chosen, _ := rgdtest.Load(t, input.Request{Options: api.Options{KroVersion: kroVersion, Documents: rgdtest.Documents(t, text)}}).Compile(t.Context())
 	return chosen[0]
 }
 
@@ -20,64 +23,64 @@ func TestWhichReleaseServesAnInstance(t *testing.T) {
 		hash   = "annotations: {internal.kro.run/applyset-inventory-hash: x}"
 		served = "annotations: {applyset.kubernetes.io/contains-group-kinds: ''}"
 	)
-	upgraded := DetectedVersion{dialect.All[1], "v0.10.2"}
+	upgraded := definition.DetectedVersion{KroVersion: dialect.All[1], Label: "v0.10.2"}
 	for name, c := range map[string]struct {
 		requestedVersion, metadata string
-		cluster                    DetectedVersion
+		cluster                    definition.DetectedVersion
 		// want is the release, and the version label.
 		want string
 	}{
 		"no sign":                           {want: "0.9 v0.9.3"},
 		"its hash":                          {metadata: hash, want: "0.10 v0.10.0"},
-		"its hash, among older siblings":    {metadata: hash, cluster: DetectedVersion{dialect.All[0], "v0.9.1"}, want: "0.10 v0.10.0"},
+		"its hash, among older siblings":    {metadata: hash, cluster: definition.DetectedVersion{KroVersion: dialect.All[0], Label: "v0.9.1"}, want: "0.10 v0.10.0"},
 		"served without one, among newer":   {metadata: served, cluster: upgraded, want: "0.9 v0.9.3"},
 		"never served, among newer":         {cluster: upgraded, want: "0.10 v0.10.2"},
-		"beside a stale label":              {cluster: DetectedVersion{dialect.All[1], "v0.9.1"}, want: "0.10 v0.10.0"},
-		"never served, by discovery":        {cluster: DetectedVersion{KroVersion: dialect.All[1]}, want: "0.10 v0.10.0"},
+		"beside a stale label":              {cluster: definition.DetectedVersion{KroVersion: dialect.All[1], Label: "v0.9.1"}, want: "0.10 v0.10.0"},
+		"never served, by discovery":        {cluster: definition.DetectedVersion{KroVersion: dialect.All[1]}, want: "0.10 v0.10.0"},
 		"its label is copied, not believed": {metadata: served + ", labels: {kro.run/kro-version: v0.10.0}", want: "0.9 v0.10.0"},
 		"nor is a free text":                {metadata: hash + ", labels: {kro.run/kro-version: devel}", want: "0.10 devel"},
 		"the flag overrules a hash":         {requestedVersion: "0.9", metadata: hash, want: "0.9 v0.9.3"},
 		"and the siblings":                  {requestedVersion: "0.9", cluster: upgraded, want: "0.9 v0.9.3"},
 		"and the lack of a sign":            {requestedVersion: "0.10", want: "0.10 v0.10.0"},
 	} {
-		live := parse(t, instance("Shop", "name: a, "+c.metadata))
-		rgd := compiled(t, c.requestedVersion, shop).For(t.Context(), &facts{sign: c.cluster}, live)
-		wantText(t, name, rgd.KroVersion.Name+" "+rgd.OwnerLabels(live)[applyset.LabelVersion], c.want)
+		live := rgdtest.Parse(t, rgdtest.Instance("Shop", "name: a, "+c.metadata))
+		rgd := compiled(t, c.requestedVersion, rgdtest.Shop).For(t.Context(), &rgdtest.Source{Detected: c.cluster}, live)
+		rgdtest.WantText(t, name, rgd.KroVersion.Name+" "+rgd.OwnerLabels(live)[applyset.LabelVersion], c.want)
 	}
 }
 
 func TestAReleaseReadsOnlyWhatItWouldRun(t *testing.T) {
 	const ambiguous, onlyNewer = `a: "${'x\"y'}"`, `b: "${'}'}"`
 	for data, wantOwn := range map[string]bool{ambiguous: true, ambiguous + ", " + onlyNewer: false} {
-		rgd := compiled(t, "", strings.Replace(shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
-		if older := rgd.For(t.Context(), nil, parse(t, instance("Shop", "name: a"))); rgd.Graph == nil || (older.Graph != rgd.Graph) != wantOwn {
+		rgd := compiled(t, "", strings.Replace(rgdtest.Shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
+		if older := rgd.For(t.Context(), nil, rgdtest.Parse(t, rgdtest.Instance("Shop", "name: a"))); rgd.Graph == nil || (older.Graph != rgd.Graph) != wantOwn {
 			t.Errorf("%s: want a reading of its own: %t", data, wantOwn)
 		}
 	}
 }
 
 func TestAnUnknownReleaseIsRefused(t *testing.T) {
-	_, err := Load(t.Context(), Request{Options: api.Options{KroVersion: "0.11"}})
-	wantText(t, "the error", textOf(err), `unknown kro version "0.11": want auto, 0.9, 0.10`)
+	_, err := input.Load(t.Context(), input.Request{Options: api.Options{KroVersion: "0.11"}})
+	rgdtest.WantText(t, "the error", rgdtest.TextOf(err), `unknown kro version "0.11": want auto, 0.9, 0.10`)
 }
 
 func TestWhenAnInstanceIsPinned(t *testing.T) {
 	reporting := `{kind: Shop, status: {graphRevision: 1}}`
-	projecting := strings.Replace(shop, "kind: Shop,", "kind: Shop, status: {graphRevision: '${page.metadata.name}'},", 1)
+	projecting := strings.Replace(rgdtest.Shop, "kind: Shop,", "kind: Shop, status: {graphRevision: '${page.metadata.name}'},", 1)
 	for _, c := range []struct{ rgd, instance, want string }{
-		{shop, instance("Shop", "name: a"), ""},
-		{shop, instance("Shop", "annotations: {kro.run/graph-revision: '1'}"), "newer than this plugin: the annotation kro.run/graph-revision"},
-		{shop, reporting, "newer than this plugin: status.graphRevision"},
+		{rgdtest.Shop, rgdtest.Instance("Shop", "name: a"), ""},
+		{rgdtest.Shop, rgdtest.Instance("Shop", "annotations: {kro.run/graph-revision: '1'}"), "newer than this plugin: the annotation kro.run/graph-revision"},
+		{rgdtest.Shop, reporting, "newer than this plugin: status.graphRevision"},
 		{projecting, reporting, ""},
 	} {
-		wantText(t, c.instance, compiled(t, "", c.rgd).NewerFor(parse(t, c.instance)), c.want)
+		rgdtest.WantText(t, c.instance, compiled(t, "", c.rgd).NewerFor(rgdtest.Parse(t, c.instance)), c.want)
 	}
 }
 
 func TestWhatStorageDropsIsNoDifference(t *testing.T) {
 	const reference = "resources: [{id: found, externalRef: {apiVersion: v1, kind: Secret, metadata: {%s}}}, "
-	with := func(old, text string) *Definition {
-		return compiled(t, "", strings.Replace(shop, old, text, 1)).Definition
+	with := func(old, text string) *definition.Definition {
+		return compiled(t, "", strings.Replace(rgdtest.Shop, old, text, 1)).Definition
 	}
 	for _, c := range []struct {
 		old, one, other string

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -26,7 +27,7 @@ type feed struct {
 }
 
 // get returns an entry's instance if it is in scope, and whether that can be told yet.
-func (f *feed) get(e *entry, selection *definition.Selection) (instance *unstructured.Unstructured, known bool) {
+func (f *feed) get(e *entry, selection *input.Selection) (instance *unstructured.Unstructured, known bool) {
 	if !f.listed {
 		return nil, false
 	}

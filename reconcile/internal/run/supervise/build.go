@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // build publishes a new snapshot, unless it fails.
@@ -92,7 +93,7 @@ func (s *Supervisor) reportUnrouted(next *cluster.Snapshot) {
 }
 
 // load takes the offered input or, if that is broken, the last usable one.
-func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *rows) (*definition.Set, error) {
+func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *rows) (*input.Set, error) {
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
@@ -109,25 +110,25 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 		return session.Load(ctx, request)
 	}
 	if s.offered == nil {
-		return definition.Load(ctx, request)
+		return input.Load(ctx, request)
 	}
 
 	offered := request
 	offered.Input, s.offered = s.offered, nil
-	set, err := definition.Load(ctx, offered)
+	set, err := input.Load(ctx, offered)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.checkSelection(set.Selection); err != nil {
 		said.sayBroken("", err, true)
-		return definition.Load(ctx, request)
+		return input.Load(ctx, request)
 	}
 	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {
 		session.Warn("instances from files are applied only at the start: use kubectl apply for this change")
 	}
 	if err := set.CheckReload(ctx, !s.config.Apply); err != nil {
 		said.sayBroken("", err, true)
-		return definition.Load(ctx, request)
+		return input.Load(ctx, request)
 	}
 	s.input = offered.Input
 	return set, s.claim(ctx, s.input)

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // offer takes a changed input for the next build.
@@ -26,12 +27,12 @@ func (s *Supervisor) offer(reload api.Reload) {
 	}
 }
 
-func (s *Supervisor) inputOf(reload api.Reload) *definition.Input {
-	input := definition.NewInput(reload.Documents, s.config.Session.Options.Limits)
+func (s *Supervisor) inputOf(reload api.Reload) *input.Classified {
+	files := input.Classify(reload.Documents, s.config.Session.Options.Limits)
 	if reload.Provisional {
-		return input.AsProvisional()
+		return files.AsProvisional()
 	}
-	return input
+	return files
 }
 
 // StandBy precedes [Supervisor.Start] in a replica that waits for its turn. Until ctx ends,
@@ -46,20 +47,20 @@ func (s *Supervisor) StandBy(ctx context.Context) {
 				return
 			}
 			s.latest, s.refused = reload, true
-			if input := s.inputOf(reload); reload.Err == nil && s.isSound(ctx, input) && s.claim(ctx, input) == nil {
-				s.input, s.refused = input, false
+			if files := s.inputOf(reload); reload.Err == nil && s.isSound(ctx, files) && s.claim(ctx, files) == nil {
+				s.input, s.refused = files, false
 			}
 		}
 	}
 }
 
 // isSound reports whether every graph of an input could be rolled out.
-func (s *Supervisor) isSound(ctx context.Context, input *definition.Input) bool {
+func (s *Supervisor) isSound(ctx context.Context, files *input.Classified) bool {
 	session := s.config.Session
 	defer session.Catalog.ForgetAll() // nothing follows the cluster yet
 	request := session.Request()
-	request.Input = input
-	set, err := definition.Load(ctx, request)
+	request.Input = files
+	set, err := input.Load(ctx, request)
 	if err == nil {
 		_, err = set.Check(ctx)
 	}
@@ -73,16 +74,16 @@ func (s *Supervisor) isSound(ctx context.Context, input *definition.Input) bool 
 	})
 }
 
-func (s *Supervisor) claim(ctx context.Context, input *definition.Input) error {
+func (s *Supervisor) claim(ctx context.Context, files *input.Classified) error {
 	if s.config.Claim == nil {
 		return nil
 	}
-	return s.config.Claim(ctx, input.Documents)
+	return s.config.Claim(ctx, files.Documents)
 }
 
 // presence returns [cluster.Snapshot.IsPresent] for a build that has read these RGDs and the
 // latest reload. Watches and file events lag, and another process may be ahead of them.
-func (s *Supervisor) presence(stored definition.Stored, selection *definition.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
+func (s *Supervisor) presence(stored definition.Stored, selection *input.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
 	stamps, outdated := map[string]string{}, s.latest.Outdated
 	for _, d := range selection.Graphs {
 		stamps[d.OwnerName()] = stampOf(stored.RGDs, d.OwnerName())

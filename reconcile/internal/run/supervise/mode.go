@@ -9,10 +9,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 )
 
 // checkSelection refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
-func (s *Supervisor) checkSelection(selection *definition.Selection) error {
+func (s *Supervisor) checkSelection(selection *input.Selection) error {
 	opts, errand, whole := s.config.Session.Options, s.config.Mode, selection.Whole()
 	switch {
 	case errand.Deletes() && opts.AllGraphs:
@@ -37,7 +39,7 @@ func (s *Supervisor) checkSelection(selection *definition.Selection) error {
 }
 
 // withhold takes the place of a rollout for an errand that needs no graph. No flaw of a definition stops that.
-func withhold(ctx context.Context, set *definition.Set, next *cluster.Snapshot) error {
+func withhold(ctx context.Context, set *input.Set, next *cluster.Snapshot) error {
 	chosen, _ := set.Compile(ctx)
 	if next.Allowed.Mode.Deletes() {
 		next.Graphs = set.Unchosen(ctx)
@@ -53,11 +55,11 @@ func withhold(ctx context.Context, set *definition.Set, next *cluster.Snapshot) 
 }
 
 // noteInForce gives the snapshot the definitions that kro runs, and tells a borrower how its own differ.
-func noteInForce(ctx context.Context, set *definition.Set, next *cluster.Snapshot, said *rows) {
+func noteInForce(ctx context.Context, set *input.Set, next *cluster.Snapshot, said *rows) {
 	for kind, rgd := range next.Graphs {
 		next.InForce[kind] = set.InForce(ctx, rgd)
 		if next.Allowed.Mode == cluster.Borrow && rgd.RolledOut() {
-			edit := rgd.Definition.EditSince(next.InForce[kind].Definition)
+			edit := revision.EditSince(rgd.Definition, next.InForce[kind].Definition)
 			said.say(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
 		}
 	}

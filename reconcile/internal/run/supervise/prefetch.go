@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -29,7 +30,7 @@ func (s *Supervisor) startPrefetch(ctx context.Context) *prefetch {
 		if h.stored, h.err = session.Catalog.RGDs(ctx); h.err != nil || !s.heedsPeer() {
 			return
 		}
-		if set, err := definition.Load(ctx, request); err == nil && s.servedByKro(set.Known(), set.Selection.Graphs) != nil {
+		if set, err := input.Load(ctx, request); err == nil && s.servedByKro(set.Known(), set.Selection.Graphs) != nil {
 			h.lease = cluster.NewPeer(session, nil).Prepare()
 		}
 	}()

@@ -19,6 +19,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -60,7 +61,7 @@ type Supervisor struct {
 	offline atomic.Bool
 
 	// input is the last usable one, and offered one that has not been tried yet.
-	input, offered *definition.Input
+	input, offered *input.Classified
 	// latest is the last reload, usable or not. At a standby, refused says that it is not the input.
 	latest  api.Reload
 	refused bool
@@ -68,7 +69,7 @@ type Supervisor struct {
 	unrouted sync.Map
 	// current and previous are nil before the first build.
 	current  *cluster.Snapshot
-	previous *definition.Previous
+	previous *input.Previous
 	// prefetch is set during Start, and sawRGDs once a build could read the cluster's RGDs.
 	prefetch *prefetch
 	sawRGDs  bool
@@ -84,7 +85,7 @@ type Supervisor struct {
 // New returns a supervisor that does nothing before [Supervisor.Start].
 func New(config Config) *Supervisor {
 	s := &Supervisor{config: config, dirty: pace.NewSignal(), standing: newRows(config.Stream)}
-	s.input, s.latest.Outdated = definition.NewInput(config.Session.Options.Documents, config.Session.Options.Limits), config.Outdated
+	s.input, s.latest.Outdated = input.Classify(config.Session.Options.Documents, config.Session.Options.Limits), config.Outdated
 	s.tracker = newTracker(config.Session.Hub, config.Session.Catalog, s.dirty)
 	return s
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // RemoveCRDs follows the deletions, and [Supervisor.Follow]. It removes the chosen graphs' CRDs that we
@@ -25,7 +26,7 @@ func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bo
 	session.Catalog.ForgetAll() // an RGD may have come since
 	request := session.Request()
 	request.KindsOnly, request.Previous = true, s.previous
-	set, err := definition.Load(ctx, request)
+	set, err := input.Load(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -11,13 +11,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/sample"
 )
 
 // Describe returns the API of the one chosen graph in the documents.
 func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
 	opts.Warn = nil // they are for its author
-	in, err := load(ctx, definition.Request{Options: opts, Existing: func(object.Key) bool { return true }})
+	in, err := load(ctx, input.Request{Options: opts, Existing: func(object.Key) bool { return true }})
 	if err != nil {
 		return nil, err
 	}
@@ -34,13 +35,13 @@ func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
 }
 
 // DescribeServed returns the API of a set's graph, as a CRD serves it. The graph need not have compiled.
-func DescribeServed(ctx context.Context, opts api.Options, set *definition.Set, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
-	in := &input{opts: api.WithDefaults(opts), set: set}
+func DescribeServed(ctx context.Context, opts api.Options, set *input.Set, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
+	in := &workspace{opts: api.WithDefaults(opts), set: set}
 	in.chosen, in.graphs = set.Compile(ctx)
 	return in.describe(ctx, rgd, served)
 }
 
-func (in *input) describe(ctx context.Context, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
+func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
 	admitter, err := crd.NewAdmitter(served)
 	if err != nil {
 		return nil, err

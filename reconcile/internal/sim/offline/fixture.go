@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // A Fixture is what a cluster has before any instance: definitions, CRDs and others' objects.
@@ -26,15 +27,15 @@ type Fixture struct {
 	// Refusal is why kro would not go over to these definitions from those before.
 	Refusal error
 
-	input *input
+	input *workspace
 }
 
 // NewFixture compiles the documents in the options. If there is an earlier stage, they
 // replace their namesakes in it, and all else stays.
 func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixture, error) {
-	request := definition.Request{Options: opts, Existing: func(object.Key) bool { return true }}
+	request := input.Request{Options: opts, Existing: func(object.Key) bool { return true }}
 	if earlier != nil {
-		request.Options.Documents, request.Before = definition.Replacing(earlier.Options.Documents, opts.Documents), earlier.input.set
+		request.Options.Documents, request.Before = input.Replacing(earlier.Options.Documents, opts.Documents), earlier.input.set
 	}
 	in, err := load(ctx, request)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // Inspect returns an evaluator over what [Render] makes of the one selected instance.
@@ -42,10 +43,10 @@ func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 	return forest, nil
 }
 
-// An input is documents, compiled.
-type input struct {
+// A workspace is the user's documents, compiled.
+type workspace struct {
 	opts   api.Options
-	set    *definition.Set
+	set    *input.Set
 	chosen []*definition.Compiled
 	graphs map[schema.GroupKind]*definition.Compiled
 	keys   []object.Key
@@ -53,21 +54,21 @@ type input struct {
 }
 
 // read refuses documents with mistakes.
-func read(ctx context.Context, opts api.Options) (*input, error) {
-	in, err := load(ctx, definition.Request{Options: opts})
+func read(ctx context.Context, opts api.Options) (*workspace, error) {
+	in, err := load(ctx, input.Request{Options: opts})
 	if err != nil {
 		return nil, err
 	}
 	return in, check(ctx, in.set, in.opts)
 }
 
-func load(ctx context.Context, request definition.Request) (*input, error) {
+func load(ctx context.Context, request input.Request) (*workspace, error) {
 	request.Options, request.StandIns = api.WithDefaults(request.Options), true
-	set, err := definition.Load(ctx, request)
+	set, err := input.Load(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	in := &input{opts: request.Options, set: set, keys: object.SortedKeys(set.Selection.Documents)}
+	in := &workspace{opts: request.Options, set: set, keys: object.SortedKeys(set.Selection.Documents)}
 	in.chosen, in.graphs = set.Compile(ctx)
 	objects := make([]*unstructured.Unstructured, len(in.opts.Documents))
 	for i, doc := range in.opts.Documents {
@@ -77,7 +78,7 @@ func load(ctx context.Context, request definition.Request) (*input, error) {
 	return in, nil
 }
 
-func (in *input) instance(ctx context.Context, given *unstructured.Unstructured) assess.Instance {
+func (in *workspace) instance(ctx context.Context, given *unstructured.Unstructured) assess.Instance {
 	return assess.Instance{
 		Object: asCreated(given), Compiled: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
 		Invented: true, AssumeCRDs: true, ShowSecrets: in.opts.ShowSecrets,
@@ -85,7 +86,7 @@ func (in *input) instance(ctx context.Context, given *unstructured.Unstructured)
 }
 
 // check returns why a command cannot go on with its input, and else passes on the warnings.
-func check(ctx context.Context, set *definition.Set, opts api.Options) error {
+func check(ctx context.Context, set *input.Set, opts api.Options) error {
 	ignored, err := set.Check(ctx)
 	if err := cmp.Or(err, set.Selection.CheckFound(object.SortedKeys(set.Selection.Documents))); err != nil || opts.Warn == nil {
 		return err

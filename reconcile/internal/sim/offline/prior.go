@@ -15,13 +15,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // A PriorState is a cluster as earlier definitions would have left it, and the present documents
 // that are to meet it. What only a server decides is unknown in it. It is immutable.
 type PriorState struct {
 	// Set, Chosen and Graphs hold the present definitions.
-	Set    *definition.Set
+	Set    *input.Set
 	Chosen []*definition.Compiled
 	Graphs map[schema.GroupKind]*definition.Compiled
 	// Keys holds the selected instances in order, Live those that existed, and Documents those that are new or edited.
@@ -76,12 +77,12 @@ func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options
 }
 
 // loadEarlier adds what the earlier definitions need and only the present documents have: CRDs, and nested graphs.
-func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) (*definition.Set, error) {
-	request := definition.Request{
-		Options:  api.Options{Documents: definition.WithNeeds(earlier, opts.Documents), Namespace: opts.Namespace, KroVersion: opts.KroVersion, Limits: opts.Limits},
+func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) (*input.Set, error) {
+	request := input.Request{
+		Options:  api.Options{Documents: input.WithNeeds(earlier, opts.Documents), Namespace: opts.Namespace, KroVersion: opts.KroVersion, Limits: opts.Limits},
 		StandIns: true, Existing: func(object.Key) bool { return true },
 	}
-	before, err := definition.Load(ctx, request)
+	before, err := input.Load(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -89,13 +90,13 @@ func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) 
 	return before, err
 }
 
-func (p *PriorState) load(ctx context.Context, before *definition.Set) (err error) {
+func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
 	// One that has not been edited need only fit the earlier schema: the plan says if the new one invalidates it.
 	unedited := func(key object.Key) bool {
 		rgd, doc := p.earlier[key.Kind], p.Set.Selection.Documents[key]
 		return rgd != nil && rgd.Accepts(doc) && object.Digest(object.Authored(p.asItWas(before, key))) == object.Digest(object.Authored(doc.Object))
 	}
-	if p.Set, err = definition.Load(ctx, definition.Request{Options: p.opts, StandIns: true, Before: before, Existing: unedited}); err != nil {
+	if p.Set, err = input.Load(ctx, input.Request{Options: p.opts, StandIns: true, Before: before, Existing: unedited}); err != nil {
 		return err
 	}
 	p.Keys = object.SortedKeys(p.Set.Selection.Documents)
@@ -134,7 +135,7 @@ func (p *PriorState) isRead(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(p.Graphs)), maps.Values(p.earlier)), uses)
 }
 
-func (p *PriorState) asItWas(before *definition.Set, key object.Key) *unstructured.Unstructured {
+func (p *PriorState) asItWas(before *input.Set, key object.Key) *unstructured.Unstructured {
 	return cmp.Or(before.Selection.Documents[key].Object, p.Set.Selection.Documents[key].Object)
 }
 
@@ -180,7 +181,7 @@ func (p *PriorState) Instance(ctx context.Context, rgd *definition.Compiled, ins
 	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Imagined: true, ShowSecrets: p.opts.ShowSecrets}
 }
 
-func (p *PriorState) noteGaps(before *definition.Set) {
+func (p *PriorState) noteGaps(before *input.Set) {
 	tried := map[schema.GroupKind]bool{}
 	for key := range p.children {
 		tried[key.Kind] = true

@@ -24,7 +24,7 @@ const maxNested = 1000
 
 // A review gathers what a server would say of the children of an input.
 type review struct {
-	input *input
+	input *workspace
 	// findings holds the first of each mistake in a template, and counts how many children have it.
 	findings []api.Diagnostic
 	sameAs   map[mistakeID]int
@@ -40,7 +40,7 @@ type review struct {
 
 type mistakeID struct{ graph, node, what string }
 
-func newReview(in *input) *review {
+func newReview(in *workspace) *review {
 	return &review{input: in, sameAs: map[mistakeID]int{}, read: map[object.Key]bool{}}
 }
 
@@ -104,7 +104,7 @@ func (r *review) checkNested(ctx context.Context, c *assess.Child, within []sche
 }
 
 // admit returns what an apply of a child makes of old, which may be nil, and why a server would not take that.
-func (in *input) admit(ctx context.Context, c *assess.Child, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
+func (in *workspace) admit(ctx context.Context, c *assess.Child, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
 	merged = assess.ChildApplier(c.Kind()).Forecast(applied, old)
 	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: in.set.Admitter(ctx, c.Kind().GVK), Applied: applied, Merged: merged, Old: old})
 	sensitive := field.NewIndex(c.Node().Sensitive)

@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // Validate returns every mistake and warning in the documents and in the children of their instances, in order.
 func Validate(ctx context.Context, opts api.Options) *api.Findings {
-	in, err := load(ctx, definition.Request{Options: opts})
+	in, err := load(ctx, input.Request{Options: opts})
 	if err != nil {
 		return &api.Findings{Diagnostics: []api.Diagnostic{{Severity: api.SeverityError, Message: err.Error()}}}
 	}

@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
@@ -18,14 +19,14 @@ import (
 // They keep no graph from compiling, as kro only finds out when the server refuses an object.
 func (s *Set) LongNames() (diagnostics []api.Diagnostic) {
 	versions := dialect.All
-	if s.compiler.requestedVersion != nil {
-		versions = []*dialect.Dialect{s.compiler.requestedVersion}
+	if requested, _ := dialect.Named(s.request.Options.KroVersion); requested != nil {
+		versions = []*dialect.Dialect{requested}
 	}
 	failing := slices.DeleteFunc(slices.Clone(versions), func(d *dialect.Dialect) bool { return d.ShortensLabels })
 	check := func(doc api.Document, at field.Path, node, what, labelled string, by []*dialect.Dialect) {
 		value, _ := at.Get(doc.Object.Object)
 		if name, _ := value.(string); len(name) > content.LabelValueMaxLength && len(by) > 0 {
-			d := mistake(doc, at, "%s has %d characters, and a label holds %d: under kro %s, it labels %s",
+			d := definition.Mistake(doc, at, "%s has %d characters, and a label holds %d: under kro %s, it labels %s",
 				what, len(name), content.LabelValueMaxLength, strings.Join(dialect.Names(by...), " and "), labelled)
 			d.Node = node
 			if len(by) < len(versions) {
@@ -35,10 +36,10 @@ func (s *Set) LongNames() (diagnostics []api.Diagnostic) {
 		}
 	}
 	for _, d := range s.Selection.Graphs {
-		check(d.doc, object.MetadataPath("name"), "", "the definition's name", "its CRD", versions)
-		check(d.doc, field.Keys("spec", "schema", "group"), "schema", "the group", "each child", failing)
-		for i, at := range graph.TemplatePaths(d.doc.Object.Object) {
-			check(d.doc, at.Key("id"), fmt.Sprintf("resources[%d]", i), "the id", "its children", failing)
+		check(d.Document, object.MetadataPath("name"), "", "the definition's name", "its CRD", versions)
+		check(d.Document, field.Keys("spec", "schema", "group"), "schema", "the group", "each child", failing)
+		for i, at := range graph.TemplatePaths(d.Document.Object.Object) {
+			check(d.Document, at.Key("id"), fmt.Sprintf("resources[%d]", i), "the id", "its children", failing)
 		}
 	}
 	for _, key := range object.SortedKeys(s.Selection.Documents) {

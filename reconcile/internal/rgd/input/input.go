@@ -1,8 +1,6 @@
-package definition
+package input
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -13,15 +11,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An Input is the user's documents, sorted by what they are. It is immutable.
-type Input struct {
+// Classified is the user's documents, sorted by what they are. It is immutable.
+type Classified struct {
 	Documents []api.Document
 
 	provisional bool
-	definitions []*Definition
+	definitions []*definition.Definition
 	schemas     map[schema.GroupVersionKind]*kinds.Kind
 	admitters   map[schema.GroupVersionKind]func() (*crd.Admitter, error)
 	// others holds the rest. Which of them are instances depends on the
@@ -30,14 +29,14 @@ type Input struct {
 	diagnostics []api.Diagnostic
 }
 
-// NewInput sorts documents.
-func NewInput(documents []api.Document, limits api.Limits) *Input {
-	in := &Input{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}, admitters: map[schema.GroupVersionKind]func() (*crd.Admitter, error){}}
+// Classify sorts documents.
+func Classify(documents []api.Document, limits api.Limits) *Classified {
+	in := &Classified{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}, admitters: map[schema.GroupVersionKind]func() (*crd.Admitter, error){}}
 	for _, doc := range documents {
 		switch groupKindOf(doc) {
-		case RGDKind.GroupKind():
+		case definition.RGDKind.GroupKind():
 			in.addDefinition(doc, limits)
-		case crdKind.GroupKind():
+		case definition.CRDKind.GroupKind():
 			in.addCRD(doc)
 		default:
 			in.others = append(in.others, doc)
@@ -48,13 +47,13 @@ func NewInput(documents []api.Document, limits api.Limits) *Input {
 
 // WithNeeds returns some documents with those of the others that they need: the CRDs, and the definitions of the kinds that they use.
 func WithNeeds(documents, others []api.Document) []api.Document {
-	crds := slices.DeleteFunc(slices.Clone(others), func(doc api.Document) bool { return groupKindOf(doc) != crdKind.GroupKind() })
+	crds := slices.DeleteFunc(slices.Clone(others), func(doc api.Document) bool { return groupKindOf(doc) != definition.CRDKind.GroupKind() })
 	documents = slices.Concat(crds, documents)
-	have, available := NewInput(documents, api.Limits{}).definitions, NewInput(others, api.Limits{}).definitions
+	have, available := Classify(documents, api.Limits{}).definitions, Classify(others, api.Limits{}).definitions
 	for i := 0; i < len(have); i++ {
 		for _, gvk := range have[i].Header.Uses {
-			if needed := byKind(available, gvk.GroupKind()); needed != nil && byKind(have, gvk.GroupKind()) == nil {
-				have, documents = append(have, needed), append(documents, needed.doc)
+			if needed := definition.ByKind(available, gvk.GroupKind()); needed != nil && definition.ByKind(have, gvk.GroupKind()) == nil {
+				have, documents = append(have, needed), append(documents, needed.Document)
 			}
 		}
 	}
@@ -64,7 +63,7 @@ func WithNeeds(documents, others []api.Document) []api.Document {
 // Replacing returns some documents in place of their namesakes among earlier ones. A definition also replaces one of its kind.
 func Replacing(earlier, later []api.Document) []api.Document {
 	replaces := func(doc, old api.Document) bool {
-		if groupKindOf(doc) != RGDKind.GroupKind() || groupKindOf(old) != RGDKind.GroupKind() {
+		if groupKindOf(doc) != definition.RGDKind.GroupKind() || groupKindOf(old) != definition.RGDKind.GroupKind() {
 			return object.KeyOf(doc.Object) == object.KeyOf(old.Object)
 		}
 		header, _ := graph.ReadHeader(doc.Object.Object)
@@ -77,34 +76,32 @@ func Replacing(earlier, later []api.Document) []api.Document {
 	return append(kept, later...)
 }
 
-// AsProvisional returns the same input, with definitions that are [Definition.Provisional].
-func (in *Input) AsProvisional() *Input {
+// AsProvisional returns the same input, with definitions that are [definition.Definition.Provisional].
+func (in *Classified) AsProvisional() *Classified {
 	provisional := *in
 	provisional.provisional = true
 	return &provisional
 }
 
-func (in *Input) addDefinition(doc api.Document, limits api.Limits) {
-	header, ok := graph.ReadHeader(doc.Object.Object)
-	d := &Definition{Header: header, FromFile: true, doc: doc}
-	if !ok {
-		_, problems := graph.Compile(doc.Object.Object, compileOptions(limits, builtinKind))
-		in.diagnostics = append(in.diagnostics, d.diagnose(problems)...)
+func (in *Classified) addDefinition(doc api.Document, limits api.Limits) {
+	d, mistakes := definition.FromDocument(doc, limits)
+	if d == nil {
+		in.diagnostics = append(in.diagnostics, mistakes...)
 		return
 	}
-	if other := byKind(in.definitions, d.GroupKind()); other != nil {
+	if other := definition.ByKind(in.definitions, d.GroupKind()); other != nil {
 		at := field.Keys("spec", "schema", "kind")
-		in.diagnostics = append(in.diagnostics, mistake(doc, at,
-			"two ResourceGraphDefinitions define the kind %s: this one, and %s at %s", d.GroupKind(), other.Header.Name, position(other.doc, at, -1)))
+		in.diagnostics = append(in.diagnostics, definition.Mistake(doc, at,
+			"two ResourceGraphDefinitions define the kind %s: this one, and %s at %s", d.GroupKind(), other.Header.Name, definition.PositionOf(other.Document, at, -1)))
 		return
 	}
 	in.definitions = append(in.definitions, d)
 }
 
-func (in *Input) addCRD(doc api.Document) {
+func (in *Classified) addCRD(doc api.Document) {
 	given, err := crd.Decode(doc.Object.Object)
 	if err != nil {
-		in.diagnostics = append(in.diagnostics, mistake(doc, nil, "not a valid CustomResourceDefinition: %v", err))
+		in.diagnostics = append(in.diagnostics, definition.Mistake(doc, nil, "not a valid CustomResourceDefinition: %v", err))
 		return
 	}
 	for _, version := range given.Spec.Versions {
@@ -118,29 +115,3 @@ func (in *Input) addCRD(doc api.Document) {
 }
 
 func groupKindOf(doc api.Document) schema.GroupKind { return doc.Object.GroupVersionKind().GroupKind() }
-
-// FileOf names where a document came from.
-func FileOf(doc api.Document) string {
-	return cmp.Or(position(doc, nil, -1).File, "the input")
-}
-
-func position(doc api.Document, path field.Path, offset int) api.Position {
-	if doc.Locate == nil {
-		return api.Position{}
-	}
-	return doc.Locate(path.Segments(), offset)
-}
-
-// mistake points at a field of a document. It quotes no source line, which in an
-// instance could hold a secret.
-func mistake(doc api.Document, path field.Path, format string, args ...any) api.Diagnostic {
-	at := position(doc, path, -1)
-	at.Source = ""
-	return api.Diagnostic{
-		Severity: api.SeverityError,
-		Position: at,
-		Node:     object.Ref(doc.Object).String(),
-		Path:     path.String(),
-		Message:  fmt.Sprintf(format, args...),
-	}
-}

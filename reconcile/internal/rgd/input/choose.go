@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // ErrSeveralGraphs says that none was named, and there is more than one.
@@ -27,7 +28,7 @@ func (s *Selection) choosesByDocuments() bool {
 }
 
 // chooseGraphs applies the options. Unavailable is why the cluster gave no RGDs, if it did not.
-func (s *Selection) chooseGraphs(known []*Definition, documents []api.Document, unavailable error) error {
+func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api.Document, unavailable error) error {
 	switch {
 	case s.choosesByDocuments():
 		for _, d := range known {
@@ -53,7 +54,7 @@ func (s *Selection) chooseGraphs(known []*Definition, documents []api.Document, 
 }
 
 // chooseTargets goes on past a target that names no graph.
-func (s *Selection) chooseTargets(known []*Definition) (firstErr error) {
+func (s *Selection) chooseTargets(known []*definition.Definition) (firstErr error) {
 	var whole []schema.GroupKind
 	for i, target := range s.opts.Targets {
 		d, err := byName(known, target.Graph)
@@ -83,7 +84,7 @@ func (s *Selection) chooseTargets(known []*Definition) (firstErr error) {
 }
 
 // pinnedTargets returns targets that go on choosing the same graphs when others appear.
-func (s *Selection) pinnedTargets(known []*Definition) []api.Target {
+func (s *Selection) pinnedTargets(known []*definition.Definition) []api.Target {
 	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs && s.Way == nil {
 		return []api.Target{{Graph: s.Graphs[0].Header.Name}}
 	}
@@ -97,10 +98,10 @@ func (s *Selection) pinnedTargets(known []*Definition) []api.Target {
 }
 
 // addDocument selects an instance from the input, or says what is wrong with it.
-func (s *Selection) addDocument(d *Definition, doc api.Document) (mistakes []api.Diagnostic) {
+func (s *Selection) addDocument(d *definition.Definition, doc api.Document) (mistakes []api.Diagnostic) {
 	s.onlyDocuments = !s.opts.AllInstances
 	refuse := func(path field.Path, format string, args ...any) {
-		mistakes = append(mistakes, mistake(doc, path, format, args...))
+		mistakes = append(mistakes, definition.Mistake(doc, path, format, args...))
 	}
 	instance := doc.Object.DeepCopy()
 	switch namespace := instance.GetNamespace(); {
@@ -120,7 +121,7 @@ func (s *Selection) addDocument(d *Definition, doc api.Document) (mistakes []api
 	case key.Name == "":
 		refuse(object.MetadataPath(), "an instance needs metadata.name")
 	case repeated && object.Digest(earlier.Object.Object) != object.Digest(instance.Object):
-		refuse(object.MetadataPath("name"), "this instance is also given, differently, at %s", position(earlier, nil, -1))
+		refuse(object.MetadataPath("name"), "this instance is also given, differently, at %s", definition.PositionOf(earlier, nil, -1))
 	case s.matches(instance):
 		s.Documents[key] = api.Document{Object: instance, Locate: doc.Locate}
 	}

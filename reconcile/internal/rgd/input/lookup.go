@@ -1,27 +1,17 @@
-package definition
+package input
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-func byKind(among []*Definition, kind schema.GroupKind) *Definition {
-	for _, d := range among {
-		if d.GroupKind() == kind {
-			return d
-		}
-	}
-	return nil
-}
-
 // byName prefers a definition's own name to the names of its kind.
-func byName(among []*Definition, name string) (*Definition, error) {
-	var matches []*Definition
+func byName(among []*definition.Definition, name string) (*definition.Definition, error) {
+	var matches []*definition.Definition
 	for _, d := range among {
 		if strings.EqualFold(d.Header.Name, name) || strings.EqualFold(d.OwnerName(), name) {
 			return d, nil
@@ -43,7 +33,7 @@ func byName(among []*Definition, name string) (*Definition, error) {
 // An unknownGraphError says that no definition answers to a name.
 type unknownGraphError struct {
 	name  string
-	known []*Definition
+	known []*definition.Definition
 	// instance came with the name, and follows is the whole graph that was named just before it.
 	instance, follows string
 }
@@ -70,7 +60,7 @@ func (e *unknownGraphError) Error() string {
 	return message
 }
 
-func listed(definitions []*Definition) string {
+func listed(definitions []*definition.Definition) string {
 	names := make([]string, len(definitions))
 	for i, d := range definitions {
 		names[i] = fmt.Sprintf("%s (%s)", d.Header.Name, d.GroupKind())

@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // A OwnerChain is the object of [api.Options.For], and then each object that the one
@@ -21,9 +22,9 @@ type OwnerChain struct {
 
 // nearest returns the position of the first instance of some graphs, or -1. The
 // object itself comes last, as a nested instance is also a child.
-func (l *OwnerChain) nearest(among []*Definition) int {
+func (l *OwnerChain) nearest(among []*definition.Definition) int {
 	for i := 1; i <= len(l.Objects); i++ {
-		if at := i % len(l.Objects); byKind(among, object.KeyOf(l.Objects[at]).Kind) != nil {
+		if at := i % len(l.Objects); definition.ByKind(among, object.KeyOf(l.Objects[at]).Kind) != nil {
 			return at
 		}
 	}
@@ -54,13 +55,13 @@ func (l *OwnerChain) way(from int) *api.Way {
 
 // chooseByOwnerChain selects one instance. Graphs that the options name come first, and
 // those that are not its own stay chosen, for the instances that are nested in it.
-func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*Definition, unavailable error) error {
+func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*definition.Definition, unavailable error) error {
 	if len(s.opts.Targets) > 0 {
 		if err := s.chooseTargets(known); err != nil {
 			return err
 		}
 	} else {
-		s.Graphs = slices.DeleteFunc(slices.Clone(known), func(d *Definition) bool { return !d.FromFile })
+		s.Graphs = slices.DeleteFunc(slices.Clone(known), func(d *definition.Definition) bool { return !d.FromFile })
 	}
 	at := l.nearest(s.Graphs)
 	if at < 0 && len(s.opts.Targets) == 0 {
@@ -70,8 +71,8 @@ func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*Definition, unava
 		return l.whyNoInstance(len(s.opts.Targets) > 0, unavailable)
 	}
 	key := object.KeyOf(l.Objects[at])
-	if byKind(s.Graphs, key.Kind) == nil {
-		s.Graphs = append(s.Graphs, byKind(known, key.Kind))
+	if definition.ByKind(s.Graphs, key.Kind) == nil {
+		s.Graphs = append(s.Graphs, definition.ByKind(known, key.Kind))
 	}
 	for _, d := range s.Graphs {
 		s.names[d.GroupKind()] = nil

@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // strayDiagnostics names the documents that are nothing of ours, and says so if all are.
@@ -24,7 +25,7 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 	}
 	if s.Selection.choosesByDocuments() && len(s.Selection.Graphs) == 0 && api.Invalid(diagnostics) == nil {
 		first := s.request.Options.Documents[0]
-		return []api.Diagnostic{mistake(first, field.Keys("kind"),
+		return []api.Diagnostic{definition.Mistake(first, field.Keys("kind"),
 			"nothing usable in the input: it has no ResourceGraphDefinition, and no instance of a known one (no ResourceGraphDefinition defines the kind %s)",
 			groupKindOf(first))}
 	}
@@ -35,7 +36,7 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 func (s *Set) Unmatched(wasRead func(object.Key) bool) (warnings []api.Diagnostic) {
 	for _, doc := range s.strays {
 		if s.uses(groupKindOf(doc)) && !wasRead(object.KeyOf(doc.Object)) {
-			d := mistake(doc, field.Keys("kind"), "ignored: %s matches no node of an instance in the input", object.Ref(doc.Object))
+			d := definition.Mistake(doc, field.Keys("kind"), "ignored: %s matches no node of an instance in the input", object.Ref(doc.Object))
 			d.Severity, d.Node = api.SeverityWarning, ""
 			warnings = append(warnings, d)
 		}
@@ -50,20 +51,20 @@ func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
 	near, misspelt := suggest.Closest(gk.Kind, s.kindsIn(gk.Group))
 	var d api.Diagnostic
 	switch {
-	case s.uses(gk) || gk.Group != kroGroup && !misspelt:
-		d = mistake(doc, at, "ignored: %s is not a ResourceGraphDefinition, a CRD or an instance", object.Ref(doc.Object))
+	case s.uses(gk) || gk.Group != definition.RGDKind.Group && !misspelt:
+		d = definition.Mistake(doc, at, "ignored: %s is not a ResourceGraphDefinition, a CRD or an instance", object.Ref(doc.Object))
 		d.Severity, d.Node = api.SeverityWarning, ""
-	case gk.Group == kroGroup && gk.Kind == "ResourceGroup":
-		return mistake(doc, at, "the kind ResourceGroup is retired: kro renamed it to ResourceGraphDefinition")
-	case gk.Group == kroGroup && gk.Kind == "Graph":
-		return mistake(doc, at, "kro's Graph kind is not supported, only ResourceGraphDefinition")
+	case gk.Group == definition.RGDKind.Group && gk.Kind == "ResourceGroup":
+		return definition.Mistake(doc, at, "the kind ResourceGroup is retired: kro renamed it to ResourceGraphDefinition")
+	case gk.Group == definition.RGDKind.Group && gk.Kind == "Graph":
+		return definition.Mistake(doc, at, "kro's Graph kind is not supported, only ResourceGraphDefinition")
 	case misspelt:
-		d = mistake(doc, at, "no ResourceGraphDefinition defines the kind %s", gk)
+		d = definition.Mistake(doc, at, "no ResourceGraphDefinition defines the kind %s", gk)
 		d.Hint = suggest.DidYouMean(near)
 	default:
-		d = mistake(doc, at, "no ResourceGraphDefinition defines the kind %s: add its file with -f", gk)
+		d = definition.Mistake(doc, at, "no ResourceGraphDefinition defines the kind %s: add its file with -f", gk)
 	}
-	if i := slices.IndexFunc(s.known, func(d *Definition) bool { return d.Header.GVK.Kind == gk.Kind }); i >= 0 {
+	if i := slices.IndexFunc(s.known, func(d *definition.Definition) bool { return d.Header.GVK.Kind == gk.Kind }); i >= 0 {
 		namesake := s.known[i].Header
 		d.Hint = fmt.Sprintf("the graph %s defines this kind under apiVersion: %s", namesake.Name, namesake.GVK.GroupVersion())
 	}
@@ -73,8 +74,8 @@ func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
 // kindsIn returns the kinds of a group that mean something in the input.
 func (s *Set) kindsIn(group string) []string {
 	var names []string
-	if group == kroGroup {
-		names = append(names, RGDKind.Kind)
+	if group == definition.RGDKind.Group {
+		names = append(names, definition.RGDKind.Kind)
 	}
 	for _, d := range s.known {
 		if d.Header.GVK.Group == group {
@@ -86,7 +87,7 @@ func (s *Set) kindsIn(group string) []string {
 
 // uses reports whether a definition has a node of that kind.
 func (s *Set) uses(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(s.known, func(d *Definition) bool {
+	return slices.ContainsFunc(s.known, func(d *definition.Definition) bool {
 		return slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
 	})
 }

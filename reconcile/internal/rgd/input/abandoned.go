@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"cmp"
@@ -8,17 +8,17 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
 // findAbandoned returns a definition without a spec for each kind that the options may
 // mean and no RGD at hand defines. CRDs tell of those or, where RGDs may not be read, discovery.
-func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Definition, err error) {
+func (s *Set) findAbandoned(ctx context.Context, stored definition.Stored) (found []*definition.Definition, err error) {
 	r := s.request
 	_, unknownGraph := errors.AsType[*unknownGraphError](s.Unselected)
 	_, unknownInstance := errors.AsType[*unknownInstanceError](s.Unselected)
@@ -26,7 +26,7 @@ func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Defini
 		return nil, nil
 	}
 	add := func(header graph.Header, labels map[string]string) {
-		if d := stored.without(header, labels); byKind(slices.Concat(s.known, found), d.GroupKind()) == nil {
+		if d := stored.Placeholder(header, labels); definition.ByKind(slices.Concat(s.known, found), d.GroupKind()) == nil {
 			found = append(found, d)
 		}
 	}
@@ -47,7 +47,10 @@ func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Defini
 	}
 
 	addKind := func(kind *kinds.Kind, name string, labels map[string]string) {
-		if kind != nil && builtinKind(kind.GVK) == nil {
+		if kind == nil {
+			return
+		}
+		if _, isBuiltin := kinds.Builtin(kind.GVK); !isBuiltin {
 			add(graph.Header{Name: cmp.Or(name, strings.ToLower(kind.GVK.Kind)), GVK: kind.GVK, Plural: kind.Plural, Namespaced: kind.Namespaced}, labels)
 		}
 	}
@@ -58,33 +61,10 @@ func (s *Set) findAbandoned(ctx context.Context, stored Stored) (found []*Defini
 		return found, err
 	}
 	for _, target := range r.Options.Targets {
-		if stored.isUnreadable() && r.OwnerChain == nil {
+		if stored.IsUnreadable() && r.OwnerChain == nil {
 			kind, _ := r.Source.Lookup(ctx, target.Graph) // the missing right is the better error
 			addKind(kind, target.Graph, nil)
 		}
 	}
 	return found, nil
-}
-
-func (s Stored) isUnreadable() bool {
-	return s.Unavailable != nil && !errors.Is(s.Unavailable, ErrNoAPI)
-}
-
-// without returns a definition that has no spec, and says no more of its RGD than is known.
-// The labels are those of the kind's CRD, or of an instance.
-func (s Stored) without(header graph.Header, labels map[string]string) *Definition {
-	d := &Definition{Header: header, StoredUnknown: s.isUnreadable()}
-	switch rgd := "the ResourceGraphDefinition " + header.Name; {
-	case d.StoredUnknown:
-		d.absence = "its ResourceGraphDefinition may not be read: give it with -f"
-	case slices.ContainsFunc(s.RGDs, func(other *unstructured.Unstructured) bool {
-		return other.GetName() == header.Name && other.GetDeletionTimestamp() != nil
-	}):
-		d.absence = rgd + " is being deleted"
-	case labels[applyset.LabelGraphID] != "": // only a stored RGD has an id
-		d.absence = "kro does not serve this instance: " + rgd + " is gone"
-	default:
-		d.absence = "the cluster has no ResourceGraphDefinition " + header.Name + ": if it runs from a file, give that with -f"
-	}
-	return d
 }

@@ -1,4 +1,4 @@
-package definition
+package revision
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // namedEdits is how many nodes or fields a line names for each sort of edit.
@@ -17,10 +18,10 @@ const namedEdits = 4
 // Nodes holds what a definition writes for each node, by id.
 type Nodes map[string]any
 
-// Nodes goes through the whole definition.
-func (d *Definition) Nodes() Nodes {
+// NodesOf goes through the whole definition.
+func NodesOf(d *definition.Definition) Nodes {
 	resources := Nodes{}
-	listed, _ := storedSpec(d.doc.Object.Object)["resources"].([]any)
+	listed, _ := d.Spec()["resources"].([]any)
 	for _, resource := range listed {
 		id, _ := field.Keys("id").Get(resource)
 		name, _ := id.(string)
@@ -36,13 +37,13 @@ func (n Nodes) Same(other Nodes, id string, at ...string) bool {
 }
 
 // SameInSchema reports whether both write the same for a field of an instance, such as status.url.
-func (d *Definition) SameInSchema(other *Definition, at field.Path) bool {
-	return sameAt(slices.Concat(field.Keys("spec", "schema"), at), d.doc.Object.Object, other.doc.Object.Object)
+func SameInSchema(d, other *definition.Definition, at field.Path) bool {
+	return sameAt(slices.Concat(field.Keys("spec", "schema"), at), d.Document.Object.Object, other.Document.Object.Object)
 }
 
 // DigestAt is that of what the definition writes at a path from its root.
-func (d *Definition) DigestAt(at field.Path) uint64 {
-	value, _ := at.Get(d.doc.Object.Object)
+func DigestAt(d *definition.Definition, at field.Path) uint64 {
+	value, _ := at.Get(d.Document.Object.Object)
 	return object.Digest(value)
 }
 
@@ -65,7 +66,7 @@ func isMapping(value any) bool {
 }
 
 // EditSince says in one line what differs from an earlier definition. It names nodes and fields, and no value.
-func (d *Definition) EditSince(earlier *Definition) string {
+func EditSince(d, earlier *definition.Definition) string {
 	edits := map[string][]string{}
 	note := func(prefix string, was, is map[string]any, changed func(key string)) {
 		keys := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is)))
@@ -82,11 +83,11 @@ func (d *Definition) EditSince(earlier *Definition) string {
 		}
 	}
 
-	before, after := earlier.Nodes(), d.Nodes()
+	before, after := NodesOf(earlier), NodesOf(d)
 	note("node ", before, after, func(id string) {
 		edits["changed"] = append(edits["changed"], id+" ("+phrase.Some(differingPaths(before[id], after[id]), 2)+")")
 	})
-	was, is := earlier.schemaFields(), d.schemaFields()
+	was, is := schemaFields(earlier), schemaFields(d)
 	note("", was, is, func(name string) { edits["changed"] = append(edits["changed"], name) })
 
 	var clauses []string
@@ -102,7 +103,7 @@ func (d *Definition) EditSince(earlier *Definition) string {
 }
 
 // schemaFields returns the schema's settings and the instance's fields, by their paths.
-func (d *Definition) schemaFields() map[string]any {
+func schemaFields(d *definition.Definition) map[string]any {
 	fields := map[string]any{}
 	var add func(at field.Path, value any)
 	add = func(at field.Path, value any) {
@@ -114,7 +115,7 @@ func (d *Definition) schemaFields() map[string]any {
 			add(at.Key(key), inner)
 		}
 	}
-	add(nil, storedSpec(d.doc.Object.Object)["schema"])
+	add(nil, d.Spec()["schema"])
 	return fields
 }
 

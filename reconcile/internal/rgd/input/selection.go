@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"fmt"
@@ -14,11 +14,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // A Selection is the graphs and instances that the options choose. It is immutable.
 type Selection struct {
-	Graphs []*Definition
+	Graphs []*definition.Definition
 	// Documents holds the selected instances of the input, with their namespace.
 	Documents map[object.Key]api.Document
 	// OwnerChain and Way are set if an object has made the selection.
@@ -33,7 +34,9 @@ type Selection struct {
 }
 
 // Chooses reports whether the graph of a kind is among Graphs.
-func (s *Selection) Chooses(kind schema.GroupKind) bool { return byKind(s.Graphs, kind) != nil }
+func (s *Selection) Chooses(kind schema.GroupKind) bool {
+	return definition.ByKind(s.Graphs, kind) != nil
+}
 
 // Selects reports whether a live instance is in scope.
 func (s *Selection) Selects(instance *unstructured.Unstructured) bool {
@@ -68,7 +71,7 @@ func (s *Selection) Widen(instances []*unstructured.Unstructured) string {
 			s.onlyDocuments,
 			!s.opts.Selector.Matches(labels.Set(instance.GetLabels())),
 			narrowed && !slices.Contains(names, key.Name),
-			byKind(s.Graphs, key.Kind) == nil,
+			definition.ByKind(s.Graphs, key.Kind) == nil,
 		} {
 			needed[i] = needed[i] || stops
 		}
@@ -83,13 +86,13 @@ func (s *Selection) Widen(instances []*unstructured.Unstructured) string {
 }
 
 // CoversAll reports whether every live instance of a graph is selected.
-func (s *Selection) CoversAll(d *Definition) bool {
+func (s *Selection) CoversAll(d *definition.Definition) bool {
 	_, narrowed := s.names[d.GroupKind()]
 	return slices.Contains(s.Graphs, d) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
 }
 
 // Namespaces returns where a graph's selected instances are; "" is everywhere.
-func (s *Selection) Namespaces(d *Definition) []string {
+func (s *Selection) Namespaces(d *definition.Definition) []string {
 	var namespaces []string
 	if !s.onlyDocuments {
 		namespaces = []string{s.opts.Namespace}
@@ -107,7 +110,7 @@ func (s *Selection) Namespaces(d *Definition) []string {
 }
 
 // Selectors returns how far a server can narrow a list of a graph's instances.
-func (s *Selection) Selectors(d *Definition) (labelSelector, fieldSelector string) {
+func (s *Selection) Selectors(d *definition.Definition) (labelSelector, fieldSelector string) {
 	names := s.names[d.GroupKind()]
 	if len(s.Documents) == 0 { // a document is selected by its own labels, not by the live ones
 		labelSelector = s.opts.Selector.String()
@@ -175,7 +178,7 @@ func (s *Selection) Only(keys []object.Key) (object.Key, error) {
 	}
 	names := make([]string, len(keys))
 	for i, key := range keys {
-		names[i] = byKind(s.Graphs, key.Kind).Header.Name + "/" + key.Name
+		names[i] = definition.ByKind(s.Graphs, key.Kind).Header.Name + "/" + key.Name
 		if key.Namespace != "" {
 			names[i] += " in " + key.Namespace
 		}
@@ -197,4 +200,14 @@ func (s *Selection) CheckFound(found []object.Key) error {
 		return nil
 	}
 	return fmt.Errorf("%s not found %s", strings.Join(absent, ", "), s.Where())
+}
+
+// Whole returns a chosen graph of which neither a name, a selector nor a document picks the instances, or nil.
+func (s *Selection) Whole() *definition.Definition {
+	for _, d := range s.Graphs {
+		if _, named := s.names[d.GroupKind()]; !named && !s.onlyDocuments && s.opts.Selector.Empty() {
+			return d
+		}
+	}
+	return nil
 }

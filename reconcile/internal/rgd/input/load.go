@@ -1,4 +1,4 @@
-package definition
+package input
 
 import (
 	"context"
@@ -11,13 +11,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
+
+var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one with -f")
 
 // A Request says what to load. Only Options is needed.
 type Request struct {
 	Options api.Options
 	// Source is nil where there is no cluster.
-	Source Source
+	Source definition.Source
 	// OwnerChain is set if the options select by an object.
 	OwnerChain *OwnerChain
 	// Abandoned also finds the graphs of which only the kind is to be had, where the
@@ -37,8 +40,8 @@ type Request struct {
 
 	// A run loads again and again. Input then takes the place of the options'
 	// documents, and Stored that of asking the source for its RGDs.
-	Input    *Input
-	Stored   *Stored
+	Input    *Classified
+	Stored   *definition.Stored
 	Previous *Previous
 }
 
@@ -52,16 +55,16 @@ type Set struct {
 
 	request Request
 	// known holds one definition for each kind, a file's in place of the cluster's.
-	known []*Definition
+	known []*definition.Definition
 	// strays holds the documents that are nothing of ours.
 	strays []api.Document
 	// diagnostics holds what is wrong with the documents as a whole.
 	diagnostics []api.Diagnostic
-	compiler    *compiler
+	compiler    *definition.Compiler
 	// shadowed holds the cluster's definitions of a kind that an older one has.
-	shadowed []*Definition
+	shadowed []*definition.Definition
 	// baselines is made on first use.
-	baselines map[schema.GroupKind]*Compiled
+	baselines map[schema.GroupKind]*definition.Compiled
 }
 
 // Load reads the definitions and applies the options. It fails only if the source does, or
@@ -72,7 +75,7 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 	}
 	r.Options = api.WithDefaults(r.Options)
 	if r.Input == nil {
-		r.Input = NewInput(r.Options.Documents, r.Options.Limits)
+		r.Input = Classify(r.Options.Documents, r.Options.Limits)
 	}
 	if r.Previous != nil {
 		r.Options.Targets = r.Previous.targets
@@ -99,35 +102,29 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 	return s, nil
 }
 
-func (r Request) readStored(ctx context.Context) (Stored, error) {
+func (r Request) readStored(ctx context.Context) (definition.Stored, error) {
 	switch {
 	case r.Stored != nil:
 		return *r.Stored, nil
 	case r.Before != nil:
-		return Stored{}, nil
+		return definition.Stored{}, nil
 	case r.Source == nil:
-		return Stored{Unavailable: errNoFiles}, nil
+		return definition.Stored{Unavailable: errNoFiles}, nil
 	}
 	return r.Source.RGDs(ctx)
 }
 
-func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
+func newSet(r Request, inCluster []*definition.Definition, unavailable error) *Set {
 	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics)}
 	for _, file := range r.Input.definitions {
-		d := *file
-		d.Provisional = r.Input.provisional
-		d.stored = byKind(inCluster, d.GroupKind())
-		if i := slices.IndexFunc(inCluster, func(other *Definition) bool { return other.Header.Name == d.Header.Name }); i >= 0 && d.stored == nil {
-			d.namesake = inCluster[i]
-		}
-		d.Differs = d.stored != nil && !d.SameSpec(d.stored)
-		d.StoredUnknown = Stored{Unavailable: unavailable}.isUnreadable()
-		s.known = append(s.known, &d)
+		d := file.Against(inCluster)
+		d.Provisional, d.StoredUnknown = r.Input.provisional, definition.Stored{Unavailable: unavailable}.IsUnreadable()
+		s.known = append(s.known, d)
 	}
 	for _, d := range inCluster {
-		if byKind(s.known, d.GroupKind()) == nil {
+		if definition.ByKind(s.known, d.GroupKind()) == nil {
 			s.known = append(s.known, d)
-		} else if byKind(inCluster, d.GroupKind()) != d {
+		} else if definition.ByKind(inCluster, d.GroupKind()) != d {
 			s.shadowed = append(s.shadowed, d)
 		}
 	}
@@ -139,45 +136,49 @@ func newSet(r Request, inCluster []*Definition, unavailable error) *Set {
 		s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
 	}
 	for _, doc := range r.Input.others {
-		if d := byKind(s.known, groupKindOf(doc)); d == nil {
+		if d := definition.ByKind(s.known, groupKindOf(doc)); d == nil {
 			s.strays = append(s.strays, doc)
 		} else if slices.Contains(s.Selection.Graphs, d) {
 			s.diagnostics = append(s.diagnostics, s.Selection.addDocument(d, doc)...)
 		}
 	}
 
-	s.compiler = newCompiler(r, s.known, s.Selection.Graphs)
+	s.compiler = r.newCompiler(s.known, s.Selection.Graphs)
 	if r.Previous != nil {
 		// Removing the last instance from the files must not select the whole fleet.
 		s.Selection.onlyDocuments = r.Previous.onlyDocuments
-		s.compiler.previous = r.Previous.compiled
+		s.compiler.Previous = r.Previous.compiled
 	}
 	return s
 }
 
-// Compile returns the chosen graphs in order, and by kind also those nested in them.
-// They come all at once, as an outer graph decides what is secret in an inner one.
-func (s *Set) Compile(ctx context.Context) (chosen []*Compiled, all map[schema.GroupKind]*Compiled) {
-	for _, d := range s.Selection.Graphs {
-		chosen = append(chosen, s.compiler.compile(ctx, d))
-	}
-	return chosen, s.compiler.done
+func (r Request) newCompiler(known, chosen []*definition.Definition) *definition.Compiler {
+	return definition.NewCompiler(r.Options, r.Source, r.Input.schemas, known, chosen)
 }
 
-// ResolveCRD is [Compiled.ResolveCRD] with the set's source, or with a cluster that has the CRDs of [Request.Before].
-func (s *Set) ResolveCRD(ctx context.Context, rgd *Compiled) (*Compiled, error) {
+// Compile returns the chosen graphs in order, and by kind also those nested in them.
+// They come all at once, as an outer graph decides what is secret in an inner one.
+func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all map[schema.GroupKind]*definition.Compiled) {
+	for _, d := range s.Selection.Graphs {
+		chosen = append(chosen, s.compiler.Compile(ctx, d))
+	}
+	return chosen, s.compiler.Done()
+}
+
+// ResolveCRD is [definition.Compiled.ResolveCRD] with the set's source, or with a cluster that has the CRDs of [Request.Before].
+func (s *Set) ResolveCRD(ctx context.Context, rgd *definition.Compiled) (*definition.Compiled, error) {
 	before := s.request.Before
 	if before == nil {
 		return rgd.ResolveCRD(ctx, s.request.Source)
 	}
-	if earlier := byKind(before.known, rgd.GroupKind()); earlier != nil {
-		return rgd.resolveCRDAfter(before.compiler.compile(ctx, earlier)), nil
+	if earlier := definition.ByKind(before.known, rgd.GroupKind()); earlier != nil {
+		return rgd.ResolveCRDAfter(before.compiler.Compile(ctx, earlier)), nil
 	}
 	return rgd, nil
 }
 
 // OnlyGraph returns the one graph that a command is about.
-func (s *Set) OnlyGraph() (*Definition, error) {
+func (s *Set) OnlyGraph() (*definition.Definition, error) {
 	switch {
 	case s.Unselected != nil && !errors.Is(s.Unselected, ErrSeveralGraphs):
 		return nil, s.Unselected
@@ -190,7 +191,7 @@ func (s *Set) OnlyGraph() (*Definition, error) {
 // Shadowed names the cluster's RGDs that kro refuses, as an older one has their kind and is chosen.
 func (s *Set) Shadowed() (why []string) {
 	for _, d := range s.shadowed {
-		if owner := byKind(s.Selection.Graphs, d.GroupKind()); owner != nil {
+		if owner := definition.ByKind(s.Selection.Graphs, d.GroupKind()); owner != nil {
 			why = append(why, fmt.Sprintf("%s cannot run: its kind %s belongs to %s", d.Header.Name, d.Header.GVK.Kind, owner.OwnerName()))
 		}
 	}
@@ -198,15 +199,15 @@ func (s *Set) Shadowed() (why []string) {
 }
 
 // Known returns one definition for each kind, chosen or not.
-func (s *Set) Known() []*Definition { return s.known }
+func (s *Set) Known() []*definition.Definition { return s.known }
 
 // Given returns the definitions from the input, chosen or not.
-func (s *Set) Given() []*Definition { return s.known[:len(s.request.Input.definitions)] }
+func (s *Set) Given() []*definition.Definition { return s.known[:len(s.request.Input.definitions)] }
 
 // Unobtainable names the kinds that a graph lacks and the input does not bring, or is empty.
-func (s *Set) Unobtainable(rgd *Compiled) string {
-	return rgd.describeLack(true, slices.DeleteFunc(slices.Clone(rgd.CRDState.Missing), func(gvk schema.GroupVersionKind) bool {
-		inner := byKind(s.Selection.Graphs, gvk.GroupKind())
+func (s *Set) Unobtainable(rgd *definition.Compiled) string {
+	return rgd.DescribeMissing(true, slices.DeleteFunc(slices.Clone(rgd.CRDState.Missing), func(gvk schema.GroupVersionKind) bool {
+		inner := definition.ByKind(s.Selection.Graphs, gvk.GroupKind())
 		return s.request.Input.schemas[gvk] != nil || inner != nil && inner.Header.GVK == gvk
 	}))
 }
@@ -216,12 +217,12 @@ func (s *Set) Unobtainable(rgd *Compiled) string {
 type Previous struct {
 	targets       []api.Target
 	onlyDocuments bool
-	compiled      map[schema.GroupKind]*Compiled
+	compiled      map[schema.GroupKind]*definition.Compiled
 }
 
 // AsPrevious holds none of the cluster's other RGDs, which are not ours to keep in memory.
 func (s *Set) AsPrevious() *Previous {
-	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, compiled: s.compiler.done}
+	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, compiled: s.compiler.Done()}
 	if s.request.Previous == nil && s.Unselected == nil {
 		p.targets = s.Selection.pinnedTargets(s.known)
 	}

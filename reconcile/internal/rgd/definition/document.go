@@ -1,0 +1,62 @@
+package definition
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// FromDocument returns the definition in one of the user's documents. If not even its
+// name and kind can be read, it returns the mistakes instead.
+func FromDocument(doc api.Document, limits api.Limits) (*Definition, []api.Diagnostic) {
+	header, ok := graph.ReadHeader(doc.Object.Object)
+	d := &Definition{Header: header, FromFile: true, Document: doc}
+	if !ok {
+		_, problems := graph.Compile(doc.Object.Object, compileOptions(limits, builtinKind))
+		return nil, d.diagnose(problems)
+	}
+	return d, nil
+}
+
+// Against returns a copy of a file's definition that knows how it relates to the cluster's.
+func (d *Definition) Against(inCluster []*Definition) *Definition {
+	related := *d
+	related.stored = ByKind(inCluster, d.GroupKind())
+	if i := slices.IndexFunc(inCluster, func(other *Definition) bool { return other.Header.Name == d.Header.Name }); i >= 0 && related.stored == nil {
+		related.namesake = inCluster[i]
+	}
+	related.Differs = related.stored != nil && !d.SameSpec(related.stored)
+	return &related
+}
+
+// FileOf names where a document came from.
+func FileOf(doc api.Document) string {
+	return cmp.Or(PositionOf(doc, nil, -1).File, "the input")
+}
+
+// PositionOf locates a field of a document. The offset is as in [api.Document.Locate].
+func PositionOf(doc api.Document, path field.Path, offset int) api.Position {
+	if doc.Locate == nil {
+		return api.Position{}
+	}
+	return doc.Locate(path.Segments(), offset)
+}
+
+// Mistake points at a field of a document. It quotes no source line, which in an
+// instance could hold a secret.
+func Mistake(doc api.Document, path field.Path, format string, args ...any) api.Diagnostic {
+	at := PositionOf(doc, path, -1)
+	at.Source = ""
+	return api.Diagnostic{
+		Severity: api.SeverityError,
+		Position: at,
+		Node:     object.Ref(doc.Object).String(),
+		Path:     path.String(),
+		Message:  fmt.Sprintf(format, args...),
+	}
+}

@@ -1,0 +1,54 @@
+package definition
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+)
+
+// maxInheritedDepth ends the tracing of secrets in a graph that nests itself.
+const maxInheritedDepth = 8
+
+// InheritSecrets makes a spec field secret in a compiled graph if it is secret in
+// another compilation of the same kind.
+func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKind]*Compiled) {
+	for kind, other := range others {
+		if rgd := c.done[kind]; rgd != nil && rgd.Graph != nil && other.Graph != nil && rgd.inherit(other.Graph.Kind().Sensitive) {
+			rgd.Err = c.fill(ctx, rgd)
+			c.handDown(ctx, rgd)
+		}
+	}
+}
+
+// handDown tells the graphs nested in one which of their spec fields it fills with secrets.
+func (c *Compiler) handDown(ctx context.Context, outer *Compiled) {
+	if outer.Graph == nil {
+		return
+	}
+	grew := false
+	for _, node := range outer.Graph.Nodes() {
+		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.Graph != nil && inner.inherit(node.Sensitive) {
+			inner.Err = c.fill(ctx, inner)
+			c.handDown(ctx, inner)
+			grew = true
+		}
+	}
+	if grew { // the inner status may be sensitive now
+		outer.Err = c.fill(ctx, outer)
+		c.handDown(ctx, outer)
+	}
+}
+
+// inherit reports whether any of the paths is a spec field that was not sensitive yet.
+func (rgd *Compiled) inherit(paths []field.Path) bool {
+	known := len(rgd.inherited)
+	for _, path := range paths {
+		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(rgd.inherited, rgd.Graph.Kind().Sensitive), path.HasPrefix) {
+			rgd.inherited = append(slices.Clip(rgd.inherited), path[:min(len(path), maxInheritedDepth)])
+		}
+	}
+	return len(rgd.inherited) > known
+}

@@ -1,0 +1,79 @@
+package input
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// Diagnostics returns every mistake and warning in the documents, in order.
+func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
+	if s.request.KindsOnly {
+		return slices.Concat(s.diagnostics, s.strayDiagnostics())
+	}
+	var diagnostics []api.Diagnostic
+	for _, d := range s.Selection.Graphs {
+		if d.FromFile && (!s.request.SparesStored || !d.IsAsStored()) {
+			diagnostics = append(diagnostics, s.compiler.Compile(ctx, d).Diagnostics()...)
+		}
+	}
+	diagnostics = slices.Concat(diagnostics, s.diagnostics, s.instanceDiagnostics(ctx), s.strayDiagnostics())
+	api.SortByPosition(diagnostics)
+	return diagnostics
+}
+
+// Objections returns the warnings of what a release would not do with the files' definitions.
+func (s *Set) Objections(ctx context.Context) (warnings []api.Diagnostic) {
+	for _, d := range s.Selection.Graphs {
+		warnings = append(warnings, s.compiler.Compile(ctx, d).VersionDiagnostics()...)
+	}
+	return warnings
+}
+
+// Check returns why a command cannot start: the mistakes in the documents, or
+// else Unselected. Without mistakes, it also names the documents that are ignored.
+func (s *Set) Check(ctx context.Context) (ignored []api.Diagnostic, err error) {
+	if err := api.Invalid(s.Diagnostics(ctx)); err != nil {
+		return nil, err
+	}
+	return s.strayDiagnostics(), s.Unselected
+}
+
+// CheckReload returns why a run cannot go over to this input. A broken definition
+// is no reason, as it concerns only its own graph; nor are the instances, unless they are used.
+func (s *Set) CheckReload(ctx context.Context, usesInstances bool) error {
+	if !usesInstances {
+		return api.Invalid(s.diagnostics)
+	}
+	return api.Invalid(slices.Concat(s.diagnostics, s.instanceDiagnostics(ctx)))
+}
+
+func (s *Set) instanceDiagnostics(ctx context.Context) (diagnostics []api.Diagnostic) {
+	for _, key := range object.SortedKeys(s.Selection.Documents) {
+		if rgd := s.compiler.Compile(ctx, definition.ByKind(s.Selection.Graphs, key.Kind)); rgd.KnowsInstances() && (s.request.Existing == nil || !s.request.Existing(key)) {
+			diagnostics = append(diagnostics, rgd.CheckInstance(s.Selection.Documents[key], nil)...)
+		}
+	}
+	return diagnostics
+}
+
+// Admitter returns the one for a kind that the input defines, by a graph or a CRD, or nil.
+func (s *Set) Admitter(ctx context.Context, gvk schema.GroupVersionKind) *crd.Admitter {
+	build := s.request.Input.admitters[gvk]
+	if d := definition.ByKind(s.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
+		if build = nil; s.compiler.Compile(ctx, d).KnowsInstances() {
+			build = s.compiler.Compile(ctx, d).Admitter
+		}
+	}
+	if build == nil {
+		return nil
+	}
+	admitter, _ := build() // a schema that no server would take judges nothing
+	return admitter
+}

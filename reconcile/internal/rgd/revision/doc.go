@@ -1,0 +1,3 @@
+// Package revision compares two versions of a definition, and lists the revisions that
+// kro has kept of one.
+package revision
