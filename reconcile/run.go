@@ -202,7 +202,7 @@ func (r *run) standBy(ctx context.Context) error {
 	_, err := r.session.Load(ctx, r.session.Request())
 	r.session.Catalog.ForgetAll() // nothing follows the cluster during the wait
 	if err == nil {
-		err = r.candidate.Enrol(ctx)
+		err = r.candidate.CheckAccess(ctx)
 	}
 	if err != nil {
 		return err

@@ -43,8 +43,6 @@ type Candidate struct {
 	config   Config
 	lock     *lock
 	duration time.Duration
-	// kept holds the Leases that stay wanted whatever the files come to hold.
-	kept []string
 
 	leading, ended chan struct{}
 	endTerm        context.CancelFunc
@@ -72,38 +70,26 @@ func New(config Config) (*Candidate, error) {
 	return c, err
 }
 
-// want sets the Leases for some documents. A replica of the first release goes by the name
-// that its files had when it started, so each such name is kept.
+// want sets the Leases that some documents need, and returns them.
 func (c *Candidate) want(documents []api.Document) []string {
-	options := c.config.Session.Options
-	options.Documents = documents
-	whole, each := defaultNames(options)
-	if name := c.config.Election.Name; name != "" {
-		whole, each = name, nil
+	wanted := []string{c.config.Election.Name}
+	if c.config.Election.Name == "" {
+		options := c.config.Session.Options
+		options.Documents = documents
+		wanted = defaultNames(options)
 	}
-	c.kept = slices.Compact(slices.Sorted(slices.Values(append(c.kept, whole))))
-	wanted := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.kept, each))))
 	c.lock.wanted.Store(&wanted)
 	return wanted
 }
 
-// Enrol comes first. It finds the lasting failures, which the elector would retry in
-// silence, and the Leases that replicas with fewer files have left or hold.
-func (c *Candidate) Enrol(ctx context.Context) error {
-	session, names := c.config.Session, slices.Clone(c.kept)
-	if c.config.Election.Name == "" {
-		names = append(names, earlierNames(session.Options)...)
-	}
-	for _, name := range names {
-		lease, err := session.Client.Get(ctx, kube.Ref{Resource: cluster.LeaseResource, Namespace: c.lock.namespace, Name: name})
-		if err != nil {
+// CheckAccess reads the Leases once, before [Candidate.Await]. It finds a lasting
+// failure, such as a missing right, which the elector would retry in silence.
+func (c *Candidate) CheckAccess(ctx context.Context) error {
+	for _, name := range *c.lock.wanted.Load() {
+		if _, err := c.config.Session.Client.Get(ctx, kube.Ref{Resource: cluster.LeaseResource, Namespace: c.lock.namespace, Name: name}); err != nil {
 			return err
 		}
-		if lease != nil {
-			c.kept = append(c.kept, name)
-		}
 	}
-	c.want(session.Options.Documents)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package elect
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,8 +44,7 @@ func TestReplicasShareALeaseOnlyWithinAFleet(t *testing.T) {
 		{{Documents: append(documents("kro.run/v1alpha1", "Blog", "x"), settings...)}},
 	}
 	names := func(options api.Options) []string {
-		whole, each := defaultNames(api.WithDefaults(options))
-		return append(each, whole)
+		return defaultNames(api.WithDefaults(options))
 	}
 	for i, fleet := range fleets {
 		for j, other := range fleets {
@@ -61,32 +59,12 @@ func TestReplicasShareALeaseOnlyWithinAFleet(t *testing.T) {
 	}
 }
 
-// These are the names that f285641 gives.
-func TestTheFirstReleasesLeaseIsTakenToo(t *testing.T) {
-	for want, options := range map[string]api.Options{
-		"kubectl-rgd-697e33cedbdf": {Documents: definitions("webapp")},
-		"kubectl-rgd-7c12e545957a": {Documents: definitions("webapp", "cache")},
-	} {
-		if whole, _ := defaultNames(api.WithDefaults(options)); whole != want {
-			t.Errorf("got %s, want %s", whole, want)
-		}
-	}
-}
-
-func TestTheLeasesFromBeforeAFileCame(t *testing.T) {
-	inFile := func(file string, all []api.Document) []api.Document {
-		for i := range all {
-			all[i].Locate = func([]string, int) api.Position { return api.Position{File: file} }
-		}
-		return all
-	}
-	both, instances := inFile("a", definitions("webapp", "cache")), inFile("c", append(documents("kro.run/v1alpha1", "Shop", "x"), documents("kro.run/v1alpha1", "Blog", "x")...))
-	for want, files := range map[string][]api.Document{
-		"kubectl-rgd-7c12e545957a": slices.Concat(both, inFile("b", definitions("queue")), instances),
-		"":                         slices.Concat(both, instances),
-	} {
-		if got := strings.Join(earlierNames(api.WithDefaults(api.Options{Documents: files})), " "); got != want {
-			t.Errorf("got %q, want %q", got, want)
+// The name of a Lease is stored in the cluster: replicas of two releases exclude each other only if it stays.
+func TestAGraphKeepsTheNameOfItsLease(t *testing.T) {
+	const webapp = "kubectl-rgd-697e33cedbdf"
+	for _, graphs := range [][]string{{"webapp"}, {"webapp", "cache"}} {
+		if names := defaultNames(api.WithDefaults(api.Options{Documents: definitions(graphs...)})); !slices.Contains(names, webapp) || len(names) != len(graphs) {
+			t.Errorf("%v have the Leases %v, want one each, and %s among them", graphs, names, webapp)
 		}
 	}
 }
