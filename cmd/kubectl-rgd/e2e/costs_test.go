@@ -76,9 +76,9 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 			1, `new\(sensitive\)`},
 		"unknown fields": {validate, noteOf(password, "", repeated(15_000, "u#: 1,\n")), 1, `Found 15000 mistakes`},
 		"items in a test": {"test new.yaml", noteOf("", pod(repeated(4000, "{name: E#},\n")), "") + graphTest(
-			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(4000, "{name: G#},\n")+"]}]}}},\n"+
-				"expect: {objects: {pod: {spec: {containers: [{env: ["+repeated(4000, "{name: G#},\n")+"]}]}}}}}"), 0, `1 passed`},
-		"a chain of nodes": {diff, noteOf("", page("n0", "k: ~")+repeated(1000, page("n#", "k: '${n^.data.k}'")), ""), 1, `1001 to update`},
+			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(1000, "{name: G#},\n")+"]}]}}},\n"+
+				"expect: {objects: {pod: {spec: {containers: [{env: ["+repeated(1000, "{name: G#},\n")+"]}]}}}}}"), 0, `1 passed`},
+		"a chain of nodes": {diff, noteOf("", page("n0", "k: ~")+repeated(1000, page("n#", "k: '${n^.data.k}'")), ""), 1, `1001 to update(?s:.*)limit of 50 passes|limit of 50 passes(?s:.*)1001 to update`},
 		"instances and stand-ins": {diff, noteOf("", page("page", "k: '~${given.data.k}'")+
 			"{id: given, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: s1}}}", "") + repeated(1000, "---\n{apiVersion: kro.run/v1, kind: Note, metadata: {name: i#}}\n") +
 			repeated(5000, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: s#}, data: {k: v}}\n"), 1, `1001 to update`},
@@ -96,8 +96,12 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"rules of an example":      {"schema -f new.yaml", noteOf("spec: {"+repeated(1000, `f#: 'integer | required=true validation="self > 5"',`+"\n")+"}", "", ""), 0, `f1: 6`},
 		"values of the wrong type": {validate, noteOf("spec: {m: 'map[string]string'}", "", "m: {"+repeated(12_000, "k#: #,\n")+"}"), 1, `Found 12000 mistakes`},
 		"steps of a test": {"test new.yaml", noteOf("spec: {v: string}", page("page", "k: '${schema.spec.?v.orValue(\"\")}'"), "") +
-			graphTest(repeated(2000, "{spec: {v: v#}, given: {page: {data: {g: g#}}}, expect: {state: ready}},\n")), 0, `1 passed`},
+			graphTest(repeated(1000, "{spec: {v: v#}, given: {page: {data: {g: g#}}}, expect: {state: ready}},\n")), 0, `1 passed`},
 
+		"too many given items": {"test new.yaml", noteOf("", pod("{name: E}"), "") + graphTest(
+			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(4000, "{name: G#},\n")+"]}]}}}}"), 1, `past the limit of 1000 items in a given list`},
+		"too many given patches": {"test new.yaml", noteOf("", page("page", "k: a"), "") + graphTest(repeated(2000, "{given: {page: {data: {g: g#}}}},\n")),
+			1, `past the limit of 1000 given patches`},
 		"types that double": {validate, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),
 			1, `^new.yaml:\d+:\d+: .*the schema grows past the limit of 20000 fields`},
 		"lists that double": {validate, noteOf("spec: {a: T14}, types: {T0: {a: string},"+repeated(14, "T#: {a: '[]T^', b: 'map[string]T^'},\n")+"}", "", ""),
@@ -107,7 +111,7 @@ func TestNoCostGrowsFasterThanItsInput(t *testing.T) {
 		"a type of an expression that doubles": {validate, noteOf("", page("page", "k: '${string(size([1]"+repeated(30, ".map(x, {x: x})")+"))}'"), ""),
 			1, `^new.yaml:7:\d+: .*past the type size limit of 1000 maps`},
 		"a value that doubles": {validate, noteOf("", thing("a", "k: '${[1]"+repeated(40, `.map(x, {"a": x, "b": x})`)+"}'"), ""), 1, tooMany},
-		"nodes that double":    {validate, noteOf("", thing("n0", "a: b")+repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooLarge},
+		"nodes that double":    {validate, noteOf("", thing("n0", "a: b")+repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooMany},
 		"a text that doubles":  {validate, noteOf("", page("n0", "k: a")+repeated(40, page("n#", "k: '${n^.data.k}${n^.data.k}'")), ""), 1, tooLarge},
 		"optional nodes that double": {validate, noteOf("", strings.Replace(thing("n0", "a: b"), "template:", "includeWhen: ['${true}'], template:", 1)+
 			repeated(40, thing("n#", "a: '${n^.spec}', b: '${n^.spec}'")), ""), 1, tooMany},

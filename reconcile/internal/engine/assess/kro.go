@@ -49,12 +49,13 @@ func (d divergences) ofChild(c *Child, action api.Action, why string) {
 }
 
 // Divergences returns where the instance's release of kro would not do what the assessment
-// and its removal say. The view must speculate.
-func (a *Assessment) Divergences(ctx context.Context, r Removal) map[object.Key]Divergence {
-	d := divergences{}
+// and its removal say. The view must speculate. The result is incomplete if kro takes more than [MaxKroPasses].
+func (a *Assessment) Divergences(ctx context.Context, r Removal) (_ map[object.Key]Divergence, complete bool) {
+	d, complete := divergences{}, true
 	switch {
 	case a.Phase == Converging:
 		a.departInPruning(ctx, r, d)
+		complete = !a.instance.Compiled.KroVersion.RendersFromLive || a.departInPasses(ctx, r, d)
 		a.departInApplying(d)
 	case a.Phase == TearingDown && a.instance.Compiled.KroVersion.TearsDownByName:
 		a.departByName(ctx, r, d)
@@ -70,7 +71,7 @@ func (a *Assessment) Divergences(ctx context.Context, r Removal) map[object.Key]
 			d.ofMember(m, api.ActionDelete, "kro reports the instance as not ready until the finalizers are gone")
 		}
 	}
-	return d
+	return d, complete
 }
 
 // departInKeeping notes what we spare or release.
@@ -126,9 +127,6 @@ func (a *Assessment) departInPruning(ctx context.Context, r Removal, d divergenc
 		case kro.PrunesWhileWaiting && m.Held.Holds() && !r.Hold.Holds() && own != nil && own.Rendered:
 			d.ofMember(m, api.ActionDelete, "kro prunes the leftovers of a finished node while others wait")
 		}
-	}
-	if kro.RendersFromLive {
-		a.departInPasses(ctx, r, d)
 	}
 }
 

@@ -18,43 +18,45 @@ type kroRun struct {
 	applied map[*Child]bool
 }
 
-// A kroPass is what one pass of a kroRun renders. Each is made from the one before.
+// MaxKroPasses is how many passes of kro a plan follows. Each renders the whole graph, and a
+// change that runs down a chain of nodes takes one pass for each node.
+const MaxKroPasses = 50
+
+// A kroPass is what one pass of a kroRun renders.
 type kroPass struct {
-	walk *Walk
-	// keys holds the objects that each node renders, and rendered counts the nodes that render each.
-	keys     map[*graph.Node][]object.Key
-	rendered map[object.Key]int
-	// doubtful holds the objects that may have gone unrendered since the last complete pass.
-	doubtful map[object.Key]bool
-	// applies holds the children that it brings to their planned state, and fails the nodes where an apply does.
+	walk     *Walk
+	rendered map[object.Key]bool
+	// applies holds the children that the pass brings to their planned state, and fails says that an apply is refused.
 	applies []*Child
-	fails   map[*graph.Node]bool
+	fails   bool
 	// twin, if set, is an object that two nodes declare. The pass then ends before any apply.
 	twin *Child
 }
 
-func (a *Assessment) departInPasses(ctx context.Context, r Removal, d divergences) {
+// departInPasses reports false if it stopped at [MaxKroPasses].
+func (a *Assessment) departInPasses(ctx context.Context, r Removal, d divergences) (complete bool) {
 	if !a.Walk.NeedsApply() && !r.HasUnwanted() {
-		return
+		return true
 	}
 	run := kroRun{assessment: a, members: map[object.Key]Member{}, applied: map[*Child]bool{}}
 	for _, m := range r.Members {
 		run.members[m.Key()] = m
 	}
-	for p := run.pass(ctx); ; p = run.next(ctx, p) {
+	for range MaxKroPasses {
+		p := run.pass(ctx)
 		if stop := p.walk.kroStop(); stop != nil {
-			run.noteStop(ctx, run.pass(ctx).walk, stop, r, d) // only a whole walk has the words
-			return
+			run.noteStop(ctx, p.walk, stop, r, d)
+			return true
 		}
 		if p.twin != nil {
 			run.noteRest(ctx, r, d, api.ActionNone, "kro changes nothing while two nodes declare "+p.twin.Ref().String())
-			return
+			return true
 		}
-		if len(p.fails) == 0 && p.walk.incomplete() == nil {
+		if !p.fails && p.walk.incomplete() == nil {
 			run.notePruned(p, r, d)
 		}
 		if len(p.applies) == 0 {
-			return
+			return true
 		}
 		for _, c := range p.applies {
 			run.applied[c] = true
@@ -63,41 +65,16 @@ func (a *Assessment) departInPasses(ctx context.Context, r Removal, d divergence
 			}
 		}
 	}
-}
-
-// next renders again only what the applies of a pass have changed, or a chain would take its length squared.
-func (run kroRun) next(ctx context.Context, p *kroPass) *kroPass {
-	var changed []*graph.Node
-	for _, c := range p.applies {
-		changed = append(changed, c.Node())
-	}
-	p.applies = nil
-	if p.walk.result.Revise(changed, p.forget) {
-		return p
-	}
-	return run.pass(ctx)
-}
-
-func (p *kroPass) forget(node *graph.Node) {
-	for _, key := range p.keys[node] {
-		p.rendered[key]--
-		p.doubtful[key] = true
-	}
-	delete(p.keys, node)
-	delete(p.fails, node)
+	return false
 }
 
 // pass renders all of the graph.
 func (run kroRun) pass(ctx context.Context) *kroPass {
 	a := run.assessment
-	p := &kroPass{keys: map[*graph.Node][]object.Key{}, rendered: map[object.Key]int{}, doubtful: map[object.Key]bool{}, fails: map[*graph.Node]bool{}}
-	for key := range run.members {
-		p.doubtful[key] = true
-	}
+	p := &kroPass{rendered: map[object.Key]bool{}}
 	p.walk = a.replay(ctx, false, func(rendered graph.Child, s observedChild) graph.Observed {
 		key, c := object.KeyOf(object.Wrap(rendered.Object)), s.child
-		p.keys[rendered.Node] = append(p.keys[rendered.Node], key)
-		p.rendered[key]++
+		p.rendered[key] = true
 		switch {
 		case c == nil:
 			return graph.Observed{Object: object.Unwrap(run.members[key].Live), Forecast: true}
@@ -109,13 +86,13 @@ func (run kroRun) pass(ctx context.Context) *kroPass {
 			p.twin = c
 		case c.Action == Yield:
 			if !a.isTakenByKro(c) {
-				p.fails[rendered.Node] = true
+				p.fails = true
 			}
 		case !c.Action.NeedsApply():
 		case object.Digest(rendered.Object) != object.Digest(c.Rendered.Object) && !field.HasUnknown(c.Rendered.Object):
 			// It is rendered from a state that is about to change.
 		case s.observed.Err != nil:
-			p.fails[rendered.Node] = true
+			p.fails = true
 		default:
 			p.applies = append(p.applies, c)
 		}
@@ -126,16 +103,15 @@ func (run kroRun) pass(ctx context.Context) *kroPass {
 
 // notePruned serves a pass that is complete.
 func (run kroRun) notePruned(p *kroPass, r Removal, d divergences) {
-	for key := range p.doubtful {
-		switch m, isMember := run.members[key]; {
-		case !isMember, p.rendered[key] > 0:
+	for key, m := range run.members {
+		switch {
+		case p.rendered[key]:
 		case m.Unwanted == "":
 			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
 		case r.Hold.Holds() || m.Held.Holds():
 			d.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
 		}
 	}
-	p.doubtful = map[object.Key]bool{}
 }
 
 // noteStop serves a pass that ends before any apply, as all later ones will.

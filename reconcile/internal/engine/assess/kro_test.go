@@ -95,7 +95,8 @@ func TestWhereKroDeparts(t *testing.T) {
 			c.arrange(s)
 			a := s.assess(watchView)
 			var got actions
-			for key, d := range a.Divergences(t.Context(), a.Removal(t.Context(), Cached)) {
+			found, _ := a.Divergences(t.Context(), a.Removal(t.Context(), Cached))
+			for key, d := range found {
 				if got == nil {
 					got = actions{}
 				}

@@ -57,7 +57,10 @@ func (r *runner) play(ctx context.Context, sc *script) *performance {
 func (p *performance) playScene(ctx context.Context, sc *scene) error {
 	for _, g := range sc.given {
 		p.given = append(p.given, &g)
-		p.cluster.Give(g.path, &g.patch)
+		if err := p.cluster.Give(g.path, &g.patch); err != nil {
+			p.fail(g.at, "%v", err)
+			return nil
+		}
 	}
 	// An upgrade, a refusal or a deletion is that of an instance which has been served.
 	if needsPast := sc.swap != nil || sc.step.Delete || sc.step.Refused != ""; needsPast && p.result.Step == 1 && !p.runToFixpoint(ctx, sc) {

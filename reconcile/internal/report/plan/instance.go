@@ -103,7 +103,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 		ip.addStatus(ctx, a, removing, why)
 	}
 	if ip.instance.Compiled.Definition.MayBeKros(ip.instance.OwnerLabels()) && !ip.instance.Hold.Holds() {
-		ip.addDivergences(ctx, a, a.Divergences(ctx, removal), why)
+		ip.addDivergences(ctx, a, removal, why)
 	}
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)

@@ -62,7 +62,11 @@ func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (servi
 }
 
 // addDivergences adds what kro would do to each object's entry, or as an entry of its own.
-func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessment, divergences map[object.Key]assess.Divergence, why *causes) {
+func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessment, removal assess.Removal, why *causes) {
+	divergences, complete := a.Divergences(ctx, removal)
+	if !complete {
+		ip.planner.server.noteUnchecked("kro needs more than the limit of %d passes to roll this change out in %s, so what it prunes in the later passes was not predicted", assess.MaxKroPasses, ip.plan.Graph)
+	}
 	if len(divergences) == 0 {
 		return
 	}

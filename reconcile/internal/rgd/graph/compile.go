@@ -67,7 +67,6 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	c.order()
 	c.hideSecretsInSchema()
 	c.checkAutoscalers()
-	c.checkCopies()
 	definition.Status = c.compileStatus()
 	c.buildCRD(definition)
 	if c.failed() {

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
@@ -33,46 +32,35 @@ type Patch struct {
 // Missed reports whether the node has had objects, and the patch has been for none of them.
 func (p *Patch) Missed() bool { return p.offered && !p.matched }
 
+// Every write lays all of a node's patches over its objects again, and each item of a
+// list in a patch is looked for among all those of the object.
+const (
+	maxPatches   = 1000
+	maxListItems = 1000
+)
+
 // Give adds a patch for the node at a path. It stays in force.
-func (sim *Cluster) Give(path string, p *Patch) {
-	patches := sim.given[path]
-	// Every write lays all of them over the object again. One that may yet be missed must stay.
-	if last := len(patches) - 1; last >= 0 && (patches[last].matched || len(sim.found[path]) > 0) && p.supersedes(patches[last]) {
-		patches = patches[:last]
+func (sim *Cluster) Give(path string, p *Patch) error {
+	if len(sim.given[path]) == maxPatches {
+		return fmt.Errorf("it is past the limit of %d given patches for one node in one case", maxPatches)
 	}
-	sim.given[path] = append(patches, p)
+	if hasLongList(p.Fields) {
+		return fmt.Errorf("it is past the limit of %d items in a given list", maxListItems)
+	}
+	sim.given[path] = append(sim.given[path], p)
 	for _, key := range object.SortedKeys(sim.records) {
 		if r := sim.records[key]; r.path == path {
 			sim.refresh(r)
 		}
 	}
+	return nil
 }
 
-// supersedes reports whether p is for the same objects as the patch just before it, and leaves no trace of that.
-func (p *Patch) supersedes(earlier *Patch) bool {
-	now, then := object.Wrap(p.Fields), object.Wrap(earlier.Fields)
-	return p.Name == earlier.Name && ptr.Equal(p.Index, earlier.Index) && now.GetName() == then.GetName() && now.GetNamespace() == then.GetNamespace() &&
-		p.Fields != nil && earlier.Fields != nil && overwrites(nil, p.Fields, earlier.Fields)
-}
-
-// overwrites errs towards no.
-func overwrites(at field.Path, later, earlier any) bool {
-	switch later := later.(type) {
-	case nil:
-		return false
-	case map[string]any:
-		fields, isMap := earlier.(map[string]any)
-		for name, value := range fields {
-			if !overwrites(at.Key(name), later[name], value) {
-				return false
-			}
-		}
-		return isMap
-	case []any:
-		return at.HasPrefix(object.StatusPath)
-	}
-	_, wasMap := earlier.(map[string]any)
-	return earlier != nil && !wasMap
+func hasLongList(fields map[string]any) (found bool) {
+	field.Leaves(fields, func(at field.Path, _ any) {
+		found = found || slices.ContainsFunc(at, func(step field.Step) bool { return step.IsIndex && step.Index >= maxListItems })
+	})
+	return found
 }
 
 func (sim *Cluster) withGiven(r *record) map[string]any {
@@ -170,18 +158,6 @@ func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
 		return patch
 	}
 	items = slices.Clone(items)
-	// byKey holds, in order, the positions of the items that have or had a value for the first key.
-	byKey := map[uint64][]int{}
-	note := func(i int) {
-		fields, _ := items[i].(map[string]any)
-		digest := object.Digest(fields[s.Keys[0]])
-		if at, found := slices.BinarySearch(byKey[digest], i); !found {
-			byKey[digest] = slices.Insert(byKey[digest], at, i)
-		}
-	}
-	for i := range items {
-		note(i)
-	}
 	for _, item := range patch {
 		fields, _ := item.(map[string]any)
 		isMeant := func(other any) bool {
@@ -190,18 +166,12 @@ func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
 				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(existing[key])
 			})
 		}
-		i, alike := -1, byKey[object.Digest(fields[s.Keys[0]])]
-		if fields[s.Keys[0]] == nil {
-			i = slices.IndexFunc(items, isMeant)
-		} else if at := slices.IndexFunc(alike, func(j int) bool { return isMeant(items[j]) }); at >= 0 {
-			i = alike[at]
-		}
+		i := slices.IndexFunc(items, isMeant)
 		if i < 0 {
 			i, items = len(items), append(items, nil)
 		}
 		existing, _ := items[i].(map[string]any)
 		items[i] = merged(s.Elem, existing, fields)
-		note(i)
 	}
 	return items
 }
