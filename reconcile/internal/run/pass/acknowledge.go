@@ -48,7 +48,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	wait, instance, rgd := &p.request.Memory.loan.wait, p.writer.latest, p.instance.Compiled
 	end := func(reason, message string) (outcome, bool) {
 		wait.done = true
-		p.journal.say(api.Event{Type: api.EventBorrow, Object: object.Ref(instance), Reason: reason, Message: message})
+		p.journal.rows.Emit(api.Event{Type: api.EventBorrow, Object: object.Ref(instance), Reason: reason, Message: message})
 		return outcome{}, true
 	}
 	if wait.done {
@@ -112,6 +112,6 @@ func (p *pass) provoke(ctx context.Context, members []assess.Member) error {
 		}
 		p.recorder.record(m.Kind, reply)
 	}
-	p.journal.say(api.Event{Type: api.EventBorrow, Node: m.Node(), Object: m.Ref(), Reason: "Provoked", Message: "touched, as this kro acknowledges only when a child changes"})
+	p.journal.rows.Emit(api.Event{Type: api.EventBorrow, Node: m.Node(), Object: m.Ref(), Reason: "Provoked", Message: "touched, as this kro acknowledges only when a child changes"})
 	return nil
 }

@@ -126,7 +126,7 @@ func (p *pass) takeLoan(ctx context.Context) error {
 		return err
 	}
 	memory.taken = true
-	p.journal.say(event)
+	p.journal.rows.Emit(event)
 	return nil
 }
 
@@ -181,7 +181,7 @@ func (p *pass) lastState(seen *unstructured.Unstructured) *unstructured.Unstruct
 }
 
 func (p *pass) sayGone(instance *unstructured.Unstructured) {
-	p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
+	p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
 }
 
 // removeLeftovers deletes the members of a deleted instance that the definition in force does not declare.

@@ -21,7 +21,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		p.instance.Object = p.writer.latest
 	}
 	if phase == assess.Suspended {
-		p.journal.sayOnce(assess.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: assess.WhySuspended(p.instance.Object)})
+		p.journal.rows.EmitOnce(assess.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: assess.WhySuspended(p.instance.Object)})
 		return outcome{}
 	}
 	r.Memory.churn.resetIfInputChanged(r.Compiled.Graph, p.instance.Object.GetGeneration())
@@ -30,7 +30,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		return outcome{obstacles: assess.Obstacles{unstable}, after: rest}
 	}
 	if r.Memory.churn.unstable() {
-		p.journal.keepStanding() // a pass between two rests is no news
+		p.journal.rows.KeepPrevious() // a pass between two rests is no news
 	}
 
 	// This sends no write. It is all that a converged instance needs, and it
@@ -124,7 +124,7 @@ func (p *pass) noteReady(out outcome, resources int) {
 	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
 		return
 	}
-	p.journal.say(api.Event{
+	p.journal.rows.Emit(api.Event{
 		Type: api.EventReady, Reason: "Converged", KroVersion: p.instance.Compiled.KroVersion.Name,
 		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
 	})

@@ -100,7 +100,7 @@ func (p *pass) sendDelete(ctx context.Context) error {
 		w.latest = left
 		p.recorder.record(w.kind, left)
 	}
-	p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as asked"})
+	p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as asked"})
 	return nil
 }
 
@@ -163,7 +163,7 @@ func (p *pass) sayRemovedByKro(members []assess.Member) {
 			if applyset.IsKept(m.Live) {
 				event.Type, event.Message = api.EventRelease, "by kro, unless that ignores its deletion policy and has deleted it"
 			}
-			p.journal.say(event)
+			p.journal.rows.Emit(event)
 		}
 	}
 	memory.members = left
@@ -211,7 +211,7 @@ func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured
 		left = members()
 	}
 	for _, m := range left {
-		p.journal.say(api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "LeftBehind", Message: "kro has left it behind: delete it with kubectl"})
+		p.journal.rows.Emit(api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "LeftBehind", Message: "kro has left it behind: delete it with kubectl"})
 	}
 	return outcome{}
 }

@@ -108,13 +108,13 @@ func (t *driftTracker) noteDrift(child *assess.Child, reason, message string, ch
 		known.drift.round = event.Round
 	}
 	event.Pending = t.wouldRepair != nil && t.wouldRepair(child)
-	t.journal.say(event)
+	t.journal.rows.Emit(event)
 
 	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerNamed {
 		known.rivalry.reconcilerNamed = true
 		event.Type, event.Reason, event.Round = api.EventConflict, "AnotherReconciler", 0
 		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
-		t.journal.say(event)
+		t.journal.rows.Emit(event)
 	}
 }
 
@@ -123,7 +123,7 @@ func (t *driftTracker) noteRepair(child *assess.Child, reason, suffix string) {
 	event := about(child, api.EventRepair, reason)
 	event.Message = "after " + phrase.Duration(time.Since(known.drift.since)) + suffix
 	event.Round, known.drift = known.drift.round, nil
-	t.journal.say(event)
+	t.journal.rows.Emit(event)
 }
 
 // noteReapplied reports a repair of ours.
@@ -164,5 +164,5 @@ func (t *driftTracker) noteRound(child *assess.Child, changes []delta.Change, op
 	r.message = fmt.Sprintf("%s%s: %d times in %s%s", what, opponent, rivalRounds, phrase.Duration(time.Since(r.repairs.first)), consequence)
 	event := about(child, api.EventConflict, "RivalWriter")
 	event.Message, event.Changes = r.message, child.Mask(t.mask).Changes(changes)
-	t.journal.say(event)
+	t.journal.rows.Emit(event)
 }

@@ -4,41 +4,29 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // A journal writes the rows of one pass. It is safe for concurrent use.
 type journal struct {
-	graph, instance string
-	emit            func(api.Event)
-	// before and standing hold the causes of the rows that stood after the last
-	// pass, and that stand after this one.
-	before, standing *once.Set[string]
+	rows *stream.Journal
 	// changed holds the nodes that followed a change of their inputs.
 	changed once.Set[string]
 }
 
-func (j *journal) say(event api.Event) {
-	event.Graph, event.Instance = j.graph, j.instance
-	j.emit(event)
+// newJournal names the graph and the instance in every row.
+func newJournal(r Request) *journal {
+	graph, instance := r.Compiled.Name(), r.Key.String()
+	return &journal{rows: stream.NewJournal(func(event api.Event) {
+		event.Graph, event.Instance = graph, instance
+		r.Emit(event)
+	}, r.Memory.reported)}
 }
 
 // sayChange reports that a node followed a change of its inputs.
 func (j *journal) sayChange(event api.Event) {
 	j.changed.Add(event.Node)
-	j.say(event)
-}
-
-// sayOnce reports an event unless its cause is standing already.
-func (j *journal) sayOnce(cause string, event api.Event) {
-	if j.standing.Add(cause) && !j.before.Has(cause) {
-		j.say(event)
-	}
-}
-
-func (j *journal) keepStanding() {
-	for _, cause := range j.before.Keys() {
-		j.standing.Add(cause)
-	}
+	j.rows.Emit(event)
 }
 
 func (j *journal) sayObstacle(o assess.Obstacle) {
@@ -46,7 +34,7 @@ func (j *journal) sayObstacle(o assess.Obstacle) {
 	switch {
 	case o.Retry > assess.RetryQuietly: // the stream folds the repeats
 		event.Message += "; will retry"
-		j.say(event)
+		j.rows.Emit(event)
 		return
 	case o.Type != api.EventError:
 	case o.Retry == assess.RetryQuietly:
@@ -54,7 +42,7 @@ func (j *journal) sayObstacle(o assess.Obstacle) {
 	default:
 		event.Message += "; waiting for a change"
 	}
-	j.sayOnce(o.Identity(), event)
+	j.rows.EmitOnce(o.Identity(), event)
 }
 
 // about begins a row about a child.

@@ -206,7 +206,7 @@ func newPass(ctx context.Context, r Request) *pass {
 	}
 
 	key := r.Key
-	p.journal = &journal{graph: rgd.Name(), instance: key.String(), emit: r.Emit, before: r.Memory.reported, standing: &once.Set[string]{}}
+	p.journal = newJournal(r)
 	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}
 	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, rgd, key, r.Live)
 	return p
@@ -247,7 +247,7 @@ func (p *pass) conclude(phase assess.Phase, out outcome) {
 	for _, o := range out.obstacles {
 		p.journal.sayObstacle(o)
 	}
-	p.request.Memory.reported = p.journal.standing
+	p.request.Memory.reported = p.journal.rows.Causes()
 	moreThanRepairs := slices.ContainsFunc(out.pending, func(action pending) bool { return !action.repair })
 	if len(out.obstacles) > 0 || moreThanRepairs || phase == assess.Suspended || phase == assess.Blocked {
 		p.request.Memory.markBusy(p.request.Woken)

@@ -38,7 +38,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 	}
 
 	if p.instance.Invented {
-		p.journal.sayOnce("create", api.Event{Type: api.EventCreate, Object: object.Ref(p.instance.Object), Reason: "Missing", Pending: true})
+		p.journal.rows.EmitOnce("create", api.Event{Type: api.EventCreate, Object: object.Ref(p.instance.Object), Reason: "Missing", Pending: true})
 		out.pending = append(out.pending, pending{obstacle: assess.Obstacle{Type: api.EventWait, Message: "the instance would be created"}})
 	}
 	isDue := func(child *assess.Child) bool { return !due.HoldOn(ctx, child.Node().ID).Holds() }
@@ -75,7 +75,7 @@ func (p *pass) noteUnwatched(child *assess.Child) {
 	}
 	event := about(child, api.EventGraph, "NestedNotWatched")
 	event.Message = "an instance of the graph " + inner + ", which is not watched: to see inside it, name " + inner + " too, or add its file with -f"
-	p.journal.sayOnce(event.Reason+event.Node, event)
+	p.journal.rows.EmitOnce(event.Reason+event.Node, event)
 }
 
 func (p *pass) previewTeardown(ctx context.Context, due *assess.Assessment) (out outcome) {
@@ -111,7 +111,7 @@ func (p *pass) wouldApply(child *assess.Child, drift *openDrift) []pending {
 	}
 	changes = child.Shown(changes)
 	event.Pending, event.Changes = true, child.Mask(p.mask).Unverified(changes)
-	p.journal.sayOnce(fmt.Sprint(event.Type, child.Key.Kind, child.Key, object.Digest(changes)), event)
+	p.journal.rows.EmitOnce(fmt.Sprint(event.Type, child.Key.Kind, child.Key, object.Digest(changes)), event)
 	return []pending{action}
 }
 
@@ -130,7 +130,7 @@ func (p *pass) wouldRemove(phase assess.Phase, removal assess.Removal, out *outc
 
 func (p *pass) wouldDelete(live *unstructured.Unstructured, event api.Event) pending {
 	event.Pending = true
-	p.journal.sayOnce(string(event.Type)+string(live.GetUID()), event)
+	p.journal.rows.EmitOnce(string(event.Type)+string(live.GetUID()), event)
 	message := "would be " + strings.ToLower(string(event.Type)) + "d"
 	return pending{obstacle: assess.Obstacle{Type: api.EventWait, Node: event.Node, Object: event.Object, Message: message}}
 }

@@ -34,7 +34,7 @@ func (p *pass) removal(ctx context.Context, a *assess.Assessment, from assess.Fr
 }
 
 func (p *pass) saySpared(m assess.Member, why string) {
-	p.journal.sayOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
+	p.journal.rows.EmitOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
 }
 
 // remove is the one way to take members from an instance, for pruning and teardown alike.
@@ -184,7 +184,7 @@ func (p *pass) sayHeld(wave []assess.Member, held assess.Hold) {
 		if m.Release != "" && held == draftHold {
 			event.Message = "not released, because the definition is a draft; --prune releases it"
 		}
-		p.journal.sayOnce(held.By+" holds "+string(m.Live.GetUID()), event)
+		p.journal.rows.EmitOnce(held.By+" holds "+string(m.Live.GetUID()), event)
 	}
 }
 

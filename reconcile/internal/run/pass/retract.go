@@ -99,7 +99,7 @@ func Retract(ctx context.Context, r Request) {
 	ctx, release := kube.HoldWarnings(ctx)
 	defer release(p.mask.Text)
 	for _, o := range p.retract(ctx, assess.Fresh).obstacles {
-		p.journal.say(api.Event{Type: o.Type, Reason: o.Reason, Object: o.Object, Message: o.Message})
+		p.journal.rows.Emit(api.Event{Type: o.Type, Reason: o.Reason, Object: o.Object, Message: o.Message})
 	}
 }
 

@@ -32,7 +32,7 @@ func (p *pass) tearDown(ctx context.Context) outcome {
 		return outcome{obstacles: obstacles}
 	}
 	if hadFinalizer {
-		p.journal.say(api.Event{Type: api.EventDelete, Object: object.Ref(p.instance.Object), Reason: "Finalized", Message: "no children are left; finalizer removed"})
+		p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(p.instance.Object), Reason: "Finalized", Message: "no children are left; finalizer removed"})
 	}
 	return outcome{toreDown: true}
 }

@@ -13,17 +13,18 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // build publishes a new snapshot, unless it fails.
 func (s *Supervisor) build(ctx context.Context) error {
 	s.faults = map[string]error{}
-	said := s.standing.next()
+	journal := stream.NewJournal(s.config.Stream.Emit, s.journal.Causes())
 	stored, err := s.readStored(ctx)
 	if err != nil {
 		return err
 	}
-	set, err := s.load(ctx, stored, said)
+	set, err := s.load(ctx, stored, journal)
 	if err != nil {
 		return err
 	}
@@ -37,13 +38,13 @@ func (s *Supervisor) build(ctx context.Context) error {
 			return err
 		}
 	}
-	r := &rollout{config: s.config, said: said, next: next, first: s.current == nil, faults: s.faults}
+	r := &rollout{config: s.config, journal: journal, next: next, first: s.current == nil, faults: s.faults}
 	if !r.first {
 		r.running = s.current.Graphs
 		maps.Copy(next.Unapplied, s.current.Unapplied)
 	}
 	chosen, all := set.Compile(ctx)
-	if err := s.checkPeer(ctx, set.Known(), next, said); err != nil {
+	if err := s.checkPeer(ctx, set.Known(), next, journal); err != nil {
 		return err
 	}
 	if s.config.Mode.NeedsGraph() {
@@ -54,7 +55,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if err == nil && s.config.Mode == cluster.Serve {
 		err = s.applyDocuments(ctx, next)
 	} else if err == nil {
-		noteInForce(ctx, set, next, said)
+		noteInForce(ctx, set, next, journal)
 	}
 	if err != nil {
 		return err
@@ -67,10 +68,10 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	if way := set.Selection.Way; way != nil {
 		instance := object.Key{Namespace: way.Objects[0].Namespace, Name: way.Objects[0].Name}
-		said.say(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: way.Objects[0], Reason: "Selected", Message: "reached by " + way.String()})
+		journal.EmitDistinct(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: way.Objects[0], Reason: "Selected", Message: "reached by " + way.String()})
 	}
 	s.tracker.use(all)
-	s.current, s.previous, s.standing = next, set.AsPrevious(), said
+	s.current, s.previous, s.journal = next, set.AsPrevious(), journal
 	s.reportUnrouted(next)
 	if s.offered == nil { // else it only was the last good one to fall back on
 		s.config.Publish(next)
@@ -93,7 +94,7 @@ func (s *Supervisor) reportUnrouted(next *cluster.Snapshot) {
 }
 
 // load takes the offered input or, if that is broken, the last usable one.
-func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *rows) (*input.Set, error) {
+func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal *stream.Journal) (*input.Set, error) {
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
@@ -120,14 +121,14 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, said *r
 		return nil, err
 	}
 	if err := s.checkSelection(set.Selection); err != nil {
-		said.sayBroken("", err, true)
+		reportBroken(journal, "", err, true)
 		return input.Load(ctx, request)
 	}
 	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {
 		session.Warn("instances from files are applied only at the start: use kubectl apply for this change")
 	}
 	if err := set.CheckReload(ctx, !s.config.Apply); err != nil {
-		said.sayBroken("", err, true)
+		reportBroken(journal, "", err, true)
 		return input.Load(ctx, request)
 	}
 	s.input = offered.Input

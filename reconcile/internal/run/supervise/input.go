@@ -3,25 +3,28 @@ package supervise
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // offer takes a changed input for the next build.
 func (s *Supervisor) offer(reload api.Reload) {
 	if settles := s.latest.Provisional && !reload.Provisional; !settles {
-		s.standing = newRows(s.config.Stream) // every save of a broken file gets its answer
+		s.journal = stream.NewJournal(s.config.Stream.Emit, nil) // every save of a broken file gets its answer
 	}
 	s.latest = reload
 	if reload.Err != nil {
-		s.standing.sayBroken("", reload.Err, true)
+		reportBroken(s.journal, "", reload.Err, true)
 	} else {
 		s.offered = s.inputOf(reload)
 	}
@@ -114,4 +117,27 @@ func stampOf(rgds []*unstructured.Unstructured, name string) string {
 		}
 	}
 	return ""
+}
+
+// reportBroken reports each mistake of a definition or an input in a row of its own.
+func reportBroken(rows *stream.Journal, graphName string, err error, keepsRunning bool) {
+	consequence := "; the graph waits for a fix"
+	if keepsRunning {
+		consequence = "; the last good graph keeps running"
+	}
+	say := func(message string) {
+		rows.EmitDistinct(api.Event{Type: api.EventError, Graph: graphName, Reason: "InvalidDefinition", Message: message + consequence})
+	}
+	invalid, ok := errors.AsType[*api.InvalidError](err)
+	if !ok {
+		say(fault.Describe(err))
+		return
+	}
+	for _, d := range invalid.Diagnostics {
+		if d.Hint == "" {
+			say(d.String())
+		} else {
+			say(d.String() + " (" + d.Hint + ")")
+		}
+	}
 }

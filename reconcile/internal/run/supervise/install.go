@@ -71,7 +71,7 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 	case !r.next.Grant(rgd).WritesCRD():
 		if decision.Action != "" && r.config.Mode == cluster.Serve {
 			event.Pending = true
-			r.said.say(event)
+			r.journal.EmitDistinct(event)
 		}
 		return false, nil
 	case !r.triedCRD.Add(rgd.GroupKind()):

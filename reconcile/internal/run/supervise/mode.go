@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // checkSelection refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
@@ -55,12 +56,12 @@ func withhold(ctx context.Context, set *input.Set, next *cluster.Snapshot) error
 }
 
 // noteInForce gives the snapshot the definitions that kro runs, and tells a borrower how its own differ.
-func noteInForce(ctx context.Context, set *input.Set, next *cluster.Snapshot, said *rows) {
+func noteInForce(ctx context.Context, set *input.Set, next *cluster.Snapshot, journal *stream.Journal) {
 	for kind, rgd := range next.Graphs {
 		next.InForce[kind] = set.InForce(ctx, rgd)
 		if next.Allowed.Mode == cluster.Borrow && rgd.RolledOut() {
 			edit := revision.EditSince(rgd.Definition, next.InForce[kind].Definition)
-			said.say(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
+			journal.EmitDistinct(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
 		}
 	}
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // ErrLookingForKro says what a start was busy with when its context ended.
 var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews its Lease")
 
 // checkPeer refuses to start beside a live kro, and stands down for one that comes later.
-func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, said *rows) error {
+func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, journal *stream.Journal) error {
 	if !s.heedsPeer() {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
@@ -69,7 +70,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	if s.config.Once {
 		next.Trouble, next.TeardownOnly = refusal, true
 	}
-	said.say(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
+	journal.EmitDistinct(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
 	return nil
 }
 

@@ -15,12 +15,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // A rollout decides, in one build, which blueprint each chosen graph goes on with.
 type rollout struct {
-	config Config
-	said   *rows
+	config  Config
+	journal *stream.Journal
 	// running holds the graphs of the last snapshot, unless this is the first.
 	running map[schema.GroupKind]*definition.Compiled
 	first   bool
@@ -75,7 +76,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 	}
 
 	if why := rgd.Newer(); why != "" {
-		r.said.say(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
+		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
 		r.noteTrouble(errors.New("could not tell: " + why))
 		return rgd, nil
 	}
@@ -88,7 +89,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 	usable, named := last.RolledOut(), !session.Options.AllGraphs
 	switch {
 	case flaw == nil && len(rgd.CRDState.Missing) > 0 && usable && !slices.ContainsFunc(last.Definition.Header.Uses, rgd.Lacks):
-		r.said.say(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.Lacking() + "; the last good graph keeps running"})
+		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.Lacking() + "; the last good graph keeps running"})
 		return last.InPlaceOf(rgd), nil
 	case flaw == nil:
 		return rgd, nil
@@ -99,7 +100,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 		r.next.TeardownOnly = true
 		return rgd, nil
 	}
-	r.said.sayBroken(rgd.Name(), flaw, usable)
+	reportBroken(r.journal, rgd.Name(), flaw, usable)
 	if usable {
 		return last.InPlaceOf(rgd), nil
 	}
@@ -146,7 +147,7 @@ func (r *rollout) announce(rgd *definition.Compiled) {
 		r.config.Stream.Emit(event)
 	}
 	if lacking := rgd.Lacking(); lacking != "" {
-		r.said.say(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: lacking})
+		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: lacking})
 		r.noteTrouble(errors.New(rgd.Name() + " cannot run: " + lacking))
 	}
 }

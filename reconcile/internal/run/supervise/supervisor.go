@@ -75,8 +75,8 @@ type Supervisor struct {
 	sawRGDs  bool
 	// unsent holds the instances that were given at the start and are yet to be applied.
 	unsent map[object.Key]api.Document
-	// standing holds the rows that stand since the last build.
-	standing *rows
+	// journal is that of the last build.
+	journal *stream.Journal
 	// faults holds the failures of the last build, by graph or, under "", of the whole.
 	faults  map[string]error
 	retries int
@@ -84,7 +84,7 @@ type Supervisor struct {
 
 // New returns a supervisor that does nothing before [Supervisor.Start].
 func New(config Config) *Supervisor {
-	s := &Supervisor{config: config, dirty: pace.NewSignal(), standing: newRows(config.Stream)}
+	s := &Supervisor{config: config, dirty: pace.NewSignal(), journal: stream.NewJournal(config.Stream.Emit, nil)}
 	s.input, s.latest.Outdated = input.Classify(config.Session.Options.Documents, config.Session.Options.Limits), config.Outdated
 	s.tracker = newTracker(config.Session.Hub, config.Session.Catalog, s.dirty)
 	return s
