@@ -46,7 +46,8 @@ type View struct {
 // An Assessment is how an instance stands and what is due. The parts that cost a
 // further read or walk are methods. It is not safe for concurrent use.
 type Assessment struct {
-	Phase Phase
+	Instance Instance
+	Phase    Phase
 	// Walk holds the nodes and children. It is nil in a phase that walks no graph.
 	Walk *Walk
 	// Halt, if set, keeps every child from being changed.
@@ -62,8 +63,7 @@ type Assessment struct {
 	Mask    mask.Mask
 	Secrets []any
 
-	instance Instance
-	view     View
+	view View
 	// spares, if set, takes members out of a teardown.
 	spares func(Member) bool
 	// These are made on first use.
@@ -79,13 +79,13 @@ func (in Instance) Assess(ctx context.Context, view View) *Assessment {
 // takes each child's action and answers with the server's reply, which feeds the
 // dependents, so one call covers every level. There must be no halt.
 func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply func(context.Context, *Child) graph.Observed) *Assessment {
-	in := a.instance
+	in := a.Instance
 	in.Object = instance
 	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true, Earlier: a.Walk}, a.Mask)
 }
 
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
-	a := &Assessment{Phase: in.Phase(), Owned: in.inventory(), Mask: known, instance: in, view: view}
+	a := &Assessment{Phase: in.Phase(), Owned: in.inventory(), Mask: known, Instance: in, view: view}
 	a.Reach = a.Owned
 	if a.Phase == Converging || a.Phase == Suspended && view.Thorough {
 		a.walk(ctx)
@@ -103,12 +103,12 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 }
 
 func (a *Assessment) walk(ctx context.Context) {
-	in, view := a.instance, a.view
+	in, view := a.Instance, a.view
 	a.Walk, a.view.Earlier = in.Walk(ctx, view), nil
 	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.hideLiveSecrets(ctx)
-	a.Obstacles = a.Walk.obstacles(a.Mask)
+	a.Obstacles = a.Walk.Obstacles(a.Mask)
 	if !view.applies && !a.Walk.FailedWith(ErrSyncing) && !in.Compiled.KroVersion.GoesOnAfterFailure {
 		a.Halt = a.findHalt(ctx)
 	}
@@ -129,11 +129,11 @@ func (a *Assessment) findHalt(ctx context.Context) Hold {
 		if !a.looksAhead() {
 			return a.Walk
 		}
-		return a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: a.view.Absence})
+		return a.Instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: a.view.Absence})
 	})
 	for _, node := range a.Walk.Nodes {
 		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && live().Node(node.Node.ID).State == graph.Broken {
-			return a.Walk.holdBy(node.Node.ID)
+			return a.Walk.HoldBy(node.Node.ID)
 		}
 	}
 	return Hold{}
@@ -148,10 +148,10 @@ func (a *Assessment) looksAhead() bool {
 // halted, and else one that goes no further than the replies to its applies lead.
 func (a *Assessment) AsPassed(ctx context.Context) *Walk {
 	if !a.Halt.Holds() || !a.looksAhead() {
-		return a.rehearse(ctx)
+		return a.Rehearse(ctx)
 	}
 	if a.unchanged == nil {
-		a.unchanged = a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Absence: Cached})
+		a.unchanged = a.Instance.Walk(ctx, View{Overlay: a.view.Overlay, Absence: Cached})
 	}
 	return a.unchanged
 }
@@ -162,7 +162,12 @@ func (a *Assessment) speculate(ctx context.Context) *Walk {
 	case a.Walk != nil && a.view.Speculate:
 		return a.Walk
 	case a.speculation == nil:
-		a.speculation = a.instance.Walk(ctx, View{Observe: AsForecast, Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+		a.speculation = a.Instance.Walk(ctx, View{Observe: AsForecast, Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
 	}
 	return a.speculation
+}
+
+// Due returns the children that an apply is known to change.
+func (a *Assessment) Due() []*Child {
+	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() || c.Action == Update && len(c.KnownChanges()) == 0 })
 }

@@ -157,6 +157,12 @@ func (c *Child) KnownChanges() []delta.Change {
 	return slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return field.HasUnknown(change.Desired) })
 }
 
+// IsTaken reports whether another instance owns the object.
+func (c *Child) IsTaken() bool { _, is := errors.AsType[takenError](c.Err); return is }
+
+// IsTwin reports whether an earlier node declares the same object.
+func (c *Child) IsTwin() bool { _, is := errors.AsType[twinError](c.Err); return is }
+
 // IsHidden reports whether the user may not read it.
 func (c *Child) IsHidden() bool { return c.Action == Unknown && fault.LacksRight(c.Err) }
 

@@ -50,10 +50,10 @@ func (h Hold) IsProvisional() bool { return h == provisional }
 // HoldOn returns what keeps a pass from taking the actions of a node's children.
 func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 	node := a.Walk.Node(id)
-	if held := cmp.Or(a.Halt, a.Walk.holdBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
+	if held := cmp.Or(a.Halt, a.Walk.HoldBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
 		return held
 	}
-	if rehearsed := a.rehearse(ctx).Node(id); !rehearsed.Rendered {
+	if rehearsed := a.Rehearse(ctx).Node(id); !rehearsed.Rendered {
 		return a.awaitedBy(ctx, rehearsed)
 	}
 	return Hold{}
@@ -65,11 +65,11 @@ func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 	if a.Halt.Holds() {
 		return a.Halt
 	}
-	if node := a.Walk.incomplete(); node != nil {
+	if node := a.Walk.Incomplete(); node != nil {
 		id := rootOf(*node)
-		return cmp.Or(a.Walk.holdBy(id), untilRendered(id))
+		return cmp.Or(a.Walk.HoldBy(id), untilRendered(id))
 	}
-	if node := a.rehearse(ctx).incomplete(); node != nil {
+	if node := a.Rehearse(ctx).Incomplete(); node != nil {
 		return a.awaitedBy(ctx, node)
 	}
 	return Hold{}
@@ -77,7 +77,7 @@ func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 
 // awaitedBy says what a node waits for that the rehearsal did not get past.
 func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold {
-	rehearsal := a.rehearse(ctx)
+	rehearsal := a.Rehearse(ctx)
 	node = rehearsal.Node(cmp.Or(node.BlockedBy, node.Node.ID))
 	for _, id := range node.Node.DependsOn {
 		for _, outcome := range a.Walk.Node(id).Outcomes {
@@ -86,13 +86,13 @@ func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold
 			}
 		}
 	}
-	return cmp.Or(rehearsal.holdBy(node.Node.ID), untilRendered(node.Node.ID))
+	return cmp.Or(rehearsal.HoldBy(node.Node.ID), untilRendered(node.Node.ID))
 }
 
 func untilRendered(id string) Hold { return Hold{id, id + " can be rendered"} }
 
-// holdBy says what has to happen to a node for those behind it to proceed.
-func (w *Walk) holdBy(id string) Hold {
+// HoldBy says what has to happen to a node for those behind it to proceed.
+func (w *Walk) HoldBy(id string) Hold {
 	node := w.Node(id)
 	if node == nil || node.State == graph.Excluded {
 		return Hold{}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -86,7 +87,7 @@ func (in Instance) Phase() Phase {
 		return Finalized
 	case in.Compiled.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Compiled.Servable():
 		return Blocked
-	case applyset.Suspended(in.Object) && !in.Resumed && !IsLentTo(in.Object, in.Borrower):
+	case applyset.Suspended(in.Object) && !in.Resumed && !loan.IsLentTo(in.Object, in.Borrower):
 		return Suspended
 	}
 	return Converging

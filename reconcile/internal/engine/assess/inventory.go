@@ -29,14 +29,14 @@ func (in Instance) HasLostInventory() bool {
 // nodes too, and in all namespaces. Where it cannot tell, they may be.
 func (a *Assessment) recoverInventory(ctx context.Context) {
 	guess := a.Reach
-	for _, node := range a.instance.nodes() {
-		if !node.External && !a.instance.Compiled.Lacks(node.Kind.GVK) {
+	for _, node := range a.Instance.nodes() {
+		if !node.External && !a.Instance.Compiled.Lacks(node.Kind.GVK) {
 			guess = guess.With(node.Kind.GVK.GroupKind(), "")
 		}
 	}
-	listing := a.instance.Store.Members(ctx, guess, Everywhere)
+	listing := a.Instance.Store.Members(ctx, guess, Everywhere)
 	for _, m := range listing.Found {
-		if applyset.IsPartOf(m.Live, a.instance.ID()) {
+		if applyset.IsPartOf(m.Live, a.Instance.ID()) {
 			a.Owned = a.Owned.With(m.Key().Kind, m.Key().Namespace)
 		}
 	}

@@ -160,8 +160,8 @@ func (all Obstacles) folded() Obstacles {
 	return folded
 }
 
-// obstacles returns the root causes in a walk, at most a few for each node.
-func (w *Walk) obstacles(m mask.Mask) Obstacles {
+// Obstacles returns the root causes in a walk, at most a few for each node.
+func (w *Walk) Obstacles(m mask.Mask) Obstacles {
 	var all Obstacles
 	for _, node := range w.Nodes {
 		if node.HeldBy == "" && node.BlockedBy == "" {

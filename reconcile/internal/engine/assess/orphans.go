@@ -19,7 +19,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	// One object can be served under two kinds.
 	wanted := make(map[types.UID]bool, len(w.Children))
 	for _, c := range w.Children {
-		if c.Live != nil && !a.instance.Imagined {
+		if c.Live != nil && !a.Instance.Imagined {
 			wanted[c.Live.GetUID()] = true
 		}
 	}
@@ -33,17 +33,17 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 			orphans = append(orphans, m)
 		}
 	}
-	unreached := slices.DeleteFunc(slices.Clone(a.rehearse(ctx).Nodes), IsDecided)
+	unreached := slices.DeleteFunc(slices.Clone(a.Rehearse(ctx).Nodes), IsDecided)
 	r.Partial = len(unreached) > 0
 	if len(orphans) == 0 {
 		return nil
 	}
 
-	r.Hold = cmp.Or(a.HoldOnPruning(ctx), a.instance.PruneHold)
-	if a.instance.Compiled.Definition.Provisional {
+	r.Hold = cmp.Or(a.HoldOnPruning(ctx), a.Instance.PruneHold)
+	if a.Instance.Compiled.Definition.Provisional {
 		r.Hold = cmp.Or(r.Hold, provisional)
 	}
-	referenced, contents := w.referenced(), a.contents()
+	referenced, contents := w.Referenced(), a.Contents()
 	for _, m := range orphans {
 		m.releaseTo(referenced[m.Key()])
 	}
@@ -82,9 +82,9 @@ func (w *Walk) whyUnwanted(id string) string {
 	return "the node " + id + " no longer declares it"
 }
 
-// contents returns, for each Namespace and CRD, one thing in it that is still
+// Contents returns, for each Namespace and CRD, one thing in it that is still
 // wanted: the instance, a child, or what a reference has found.
-func (a *Assessment) contents() map[object.Key]api.ObjectRef {
+func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 	contents := map[object.Key]api.ObjectRef{}
 	for _, node := range slices.Backward(a.Walk.Nodes) {
 		for _, outcome := range slices.Backward(node.Outcomes) {
@@ -99,8 +99,8 @@ func (a *Assessment) contents() map[object.Key]api.ObjectRef {
 			}
 		}
 	}
-	for _, container := range containersOf(a.instance.Compiled.Definition.InstanceKind(), a.instance.Key()) {
-		contents[container] = object.Ref(a.instance.Object)
+	for _, container := range containersOf(a.Instance.Compiled.Definition.InstanceKind(), a.Instance.Key()) {
+		contents[container] = object.Ref(a.Instance.Object)
 	}
 	return contents
 }
@@ -108,14 +108,14 @@ func (a *Assessment) contents() map[object.Key]api.ObjectRef {
 // holdForUnreached keeps an orphan that a node which was not reached may yet want. Behind a
 // node that waits, and not for a terminating child, only the leftovers of finished nodes go.
 func (a *Assessment) holdForUnreached(ctx context.Context, m Member, unreached []graph.NodeResult) Hold {
-	rehearsal := a.rehearse(ctx)
+	rehearsal := a.Rehearse(ctx)
 	own := rehearsal.Node(m.Node())
 	for _, node := range unreached {
 		waits := !rehearsal.onlyTerminates(rootOf(node))
 		mayWant := node.Node.ID == m.Node() || m.Collateral() != "" || waits && (own == nil || !own.Rendered)
 		if !mayWant && node.Node.Kind.GVK.GroupKind() == m.Key().Kind {
 			ahead := a.speculate(ctx)
-			mayWant = !waits && !IsDecided(*ahead.Node(node.Node.ID)) || ahead.Child(m.Key()) != nil || ahead.referenced()[m.Key()] != nil
+			mayWant = !waits && !IsDecided(*ahead.Node(node.Node.ID)) || ahead.Child(m.Key()) != nil || ahead.Referenced()[m.Key()] != nil
 		}
 		if mayWant {
 			return a.awaitedBy(ctx, &node)

@@ -32,13 +32,13 @@ type Outlook struct {
 func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	if a.Halt.Holds() {
 		status := a.Status(ctx, a.Obstacles)
-		fields := a.asForecast(status, false)
+		fields := a.AsForecast(status, false)
 		return outlookOf(fields, fields, a.Obstacles, status.Obstacles)
 	}
-	rehearsal, settled := a.rehearse(ctx), a.afterControllers(ctx)
-	passing, lasting := slices.Concat(rehearsal.obstacles(a.Mask), removing), slices.Concat(settled.obstacles(a.Mask), removing)
+	rehearsal, settled := a.Rehearse(ctx), a.afterControllers(ctx)
+	passing, lasting := slices.Concat(rehearsal.Obstacles(a.Mask), removing), slices.Concat(settled.Obstacles(a.Mask), removing)
 	next := a.Status(ctx, passing)
-	first := a.asForecast(next, rehearsal.inDoubt() != nil)
+	first := a.AsForecast(next, rehearsal.inDoubt() != nil)
 	if atRest := rehearsal == a.Walk && settled == a.Walk && a.Walk.inDoubt() == nil; atRest || len(lasting) > 0 {
 		return outlookOf(first, first, lasting, next.Obstacles)
 	}
@@ -47,10 +47,10 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	inDoubt := rehearsal.inDoubt()
 	waits := len(ahead) == 0 && (len(passing) > 0 || inDoubt != nil)
 	final := a.project(a.Walk, ahead)
-	if settled != a.Walk && final.Fields != nil && a.instance.Compiled.Graph.HasConditions() {
+	if settled != a.Walk && final.Fields != nil && a.Instance.Compiled.Graph.HasConditions() {
 		final.Fields["conditions"] = a.project(settled, ahead).Fields["conditions"]
 	}
-	o := outlookOf(a.asForecast(final, waits), first, ahead, final.Obstacles)
+	o := outlookOf(a.AsForecast(final, waits), first, ahead, final.Obstacles)
 	switch {
 	case !waits || len(o.Failures) > 0:
 	case len(passing) > 0:
@@ -63,7 +63,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 
 // Left returns the instance as passes would leave it: marked, with its inventory and its status.
 func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
-	in := a.instance
+	in := a.Instance
 	content := in.Compiled.Normalize(in.Marked(a.Reach).Object)
 	if status := a.Outlook(ctx, nil).Status; status != nil {
 		content = object.StatusPath.With(content, status)
@@ -73,7 +73,7 @@ func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 
 func outlookOf(status, first map[string]any, met, failures Obstacles) Outlook {
 	o := Outlook{Verdict: api.StateReady, Status: status, First: first, Failures: failures}
-	switch unready, found := unreadyBy(map[string]any{"status": status}); {
+	switch unready, found := UnreadyCondition(map[string]any{"status": status}); {
 	case met.Failed():
 		o.Verdict, o.Why = api.StateFailed, met.Summary()
 	case len(failures) > 0 && status == nil:
@@ -90,7 +90,7 @@ func outlookOf(status, first map[string]any, met, failures Obstacles) Outlook {
 
 // StoredVerdict is what an instance's status says: ready, waiting or failed.
 func StoredVerdict(instance *unstructured.Unstructured) api.State {
-	switch _, unready := unreadyBy(instance.Object); {
+	switch _, unready := UnreadyCondition(instance.Object); {
 	case object.State(instance) == StateError:
 		return api.StateFailed
 	case object.State(instance) != StateActive || unready:
@@ -99,8 +99,8 @@ func StoredVerdict(instance *unstructured.Unstructured) api.State {
 	return api.StateReady
 }
 
-// unreadyBy returns the condition Ready unless it is True. A definition can have one of its own.
-func unreadyBy(instance map[string]any) (c object.Condition, found bool) {
+// UnreadyCondition returns the condition Ready unless it is True. A definition can have one of its own.
+func UnreadyCondition(instance map[string]any) (c object.Condition, found bool) {
 	for _, entry := range object.ConditionEntries(instance) {
 		if c = object.ReadCondition(entry); c.Type == "Ready" && c.Status != "True" {
 			return c, true
@@ -115,13 +115,13 @@ func (a *Assessment) afterControllers(ctx context.Context) *Walk {
 	if !a.view.Speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.Settled != nil }) {
 		return a.Walk
 	}
-	return a.replay(ctx, true, func(_ graph.Child, s observedChild) graph.Observed {
-		if s.child != nil && s.child.Settled == nil && s.observed.Err == nil && s.child.upsetsStatus(s.observed.Object) {
-			s.observed.Object, s.observed.Forecast = object.StatusPath.With(s.observed.Object, field.Unknown), true
-		} else if s.child != nil {
-			return *cmp.Or(s.child.Settled, &s.observed)
+	return a.Replay(ctx, true, func(_ graph.Child, s ObservedChild) graph.Observed {
+		if s.Child != nil && s.Child.Settled == nil && s.Observed.Err == nil && s.Child.upsetsStatus(s.Observed.Object) {
+			s.Observed.Object, s.Observed.Forecast = object.StatusPath.With(s.Observed.Object, field.Unknown), true
+		} else if s.Child != nil {
+			return *cmp.Or(s.Child.Settled, &s.Observed)
 		}
-		return s.observed
+		return s.Observed
 	})
 }
 
@@ -147,8 +147,10 @@ func (w *Walk) inDoubt() *graph.NodeResult {
 	return nil
 }
 
-func (a *Assessment) asForecast(status Status, inDoubt bool) map[string]any {
-	fields, in := status.Fields, a.instance
+// AsForecast returns a status as the server would store it, or nil if none is written. With inDoubt,
+// its state and its conditions are unknown.
+func (a *Assessment) AsForecast(status Status, inDoubt bool) map[string]any {
+	fields, in := status.Fields, a.Instance
 	if fields == nil {
 		return nil
 	}

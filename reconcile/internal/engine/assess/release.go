@@ -15,8 +15,8 @@ import (
 
 // The reasons for which a member is released.
 const (
-	releaseReferenced = "Referenced"
-	releaseOrphaned   = "Orphaned"
+	ReleaseReferenced = "Referenced"
+	ReleaseOrphaned   = "Orphaned"
 )
 
 // release has a member lose the instance's labels in place of being deleted.
@@ -34,7 +34,7 @@ func (m *Member) release(reason, why string) {
 // orphan keeps a member whatever it is. The garbage collector must then not take it either.
 func (m *Member) orphan() {
 	if !object.IsDeleting(m.Live) {
-		m.Release, m.Disowned, m.Unwanted = releaseOrphaned, true, "the instance goes without it; it stays, without this instance's labels"
+		m.Release, m.Disowned, m.Unwanted = ReleaseOrphaned, true, "the instance goes without it; it stays, without this instance's labels"
 	}
 }
 
@@ -42,14 +42,14 @@ func (m *Member) orphan() {
 // another node has dropped, and does not keep that.
 func (m *Member) releaseTo(reference *graph.Node) {
 	if reference != nil && (!reference.Collection || reference.ID == m.Node()) {
-		m.release(releaseReferenced, "the node "+reference.ID+" now only refers to it")
+		m.release(ReleaseReferenced, "the node "+reference.ID+" now only refers to it")
 	}
 }
 
 // KeepIfOrphaned releases a member whose live deletion policy says so, whichever kro is there.
 func (m *Member) KeepIfOrphaned() {
 	if applyset.IsKept(m.Live) {
-		m.release(releaseOrphaned, m.Unwanted+", and its deletion policy is "+applyset.PolicyOrphaned)
+		m.release(ReleaseOrphaned, m.Unwanted+", and its deletion policy is "+applyset.PolicyOrphaned)
 	}
 }
 
@@ -64,7 +64,7 @@ func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member)
 		}
 	}
 	if slices.ContainsFunc(due, func(m *Member) bool { return m.Collateral() != "" && !object.IsDeleting(m.Live) }) {
-		kept = append(kept, a.keptBelow(ctx, r, r.Members, map[string]bool{a.instance.ID(): true})...)
+		kept = append(kept, a.keptBelow(ctx, r, r.Members, map[string]bool{a.Instance.ID(): true})...)
 	}
 	holders := map[object.Key]Member{}
 	for _, m := range kept {
@@ -89,7 +89,7 @@ func (a *Assessment) keptBelow(ctx context.Context, r *Removal, members []Member
 		}
 		id := m.Key().ApplySet()
 		seen[id] = true
-		listing := a.instance.Store.MembersOf(ctx, id, inventory)
+		listing := a.Instance.Store.MembersOf(ctx, id, inventory)
 		for _, unread := range listing.Unread {
 			if !apierrors.IsForbidden(unread.Err) {
 				r.Unread, r.Hold = append(r.Unread, unread), cmp.Or(r.Hold, unread.hold())

@@ -42,7 +42,7 @@ type Removal struct {
 
 // Removal reads the members. A teardown goes by the inventory, and needs no expression to evaluate.
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
-	in := a.instance
+	in := a.Instance
 	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Compiled.KroVersion.StampsChildren, graph: in.Compiled.Graph}
 	if a.Phase != Converging && a.Phase != TearingDown && !a.view.Thorough {
 		return r
@@ -76,7 +76,7 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 // sortOut tells the members from the copies of their labels. An object that was
 // restored from a copy is a member if the graph declares it by name.
 func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spared []Member) {
-	id := a.instance.ID()
+	id := a.Instance.ID()
 	for _, m := range found {
 		switch {
 		case !applyset.IsPartOf(m.Live, id):
@@ -86,13 +86,13 @@ func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spar
 			spared = append(spared, m)
 		}
 	}
-	nodes, ranks := a.instance.nodes(), map[string]int{}
+	nodes, ranks := a.Instance.nodes(), map[string]int{}
 	for i, node := range nodes {
 		ranks[node.ID] = i - len(nodes)
 	}
 	for i, m := range members {
 		members[i].Rank = ranks[m.Node()]
-		if a.instance.Compiled.KroVersion.StampsChildren {
+		if a.Instance.Compiled.KroVersion.StampsChildren {
 			members[i].Rank = applyset.ApplyOrder(m.Live)
 			if members[i].Rank == 0 && a.Phase != TearingDown {
 				members[i].Rank = math.MaxInt
@@ -108,7 +108,7 @@ func (a *Assessment) declares(ctx context.Context, key object.Key) bool {
 	if a.Walk != nil && a.Walk.Child(key) != nil {
 		return true
 	}
-	hasKind := slices.ContainsFunc(a.instance.nodes(), func(n *graph.Node) bool { return !n.External && n.Kind.GVK.GroupKind() == key.Kind })
+	hasKind := slices.ContainsFunc(a.Instance.nodes(), func(n *graph.Node) bool { return !n.External && n.Kind.GVK.GroupKind() == key.Kind })
 	return hasKind && a.speculate(ctx).Child(key) != nil
 }
 
@@ -119,18 +119,18 @@ func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 	var referenced map[object.Key]*graph.Node
 	for i, m := range members {
 		members[i].Unwanted = "the instance is being deleted"
-		if a.instance.Orphans {
+		if a.Instance.Orphans {
 			members[i].orphan()
 			continue
 		}
-		own := a.instance.nodeOf(m)
-		refersToKind := slices.ContainsFunc(a.instance.nodes(), func(n *graph.Node) bool { return n.External && n.Kind.GVK.GroupKind() == m.Key().Kind })
+		own := a.Instance.nodeOf(m)
+		refersToKind := slices.ContainsFunc(a.Instance.nodes(), func(n *graph.Node) bool { return n.External && n.Kind.GVK.GroupKind() == m.Key().Kind })
 		if own != nil && !own.External || !refersToKind {
 			continue
 		}
 		w := a.speculate(ctx)
 		if referenced == nil {
-			referenced = w.referenced()
+			referenced = w.Referenced()
 		}
 		if own != nil && !IsDecided(*w.Node(own.ID)) {
 			members[i].releaseTo(own)

@@ -1,4 +1,4 @@
-package assess
+package assess_test
 
 import (
 	"errors"
@@ -10,147 +10,158 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess/assesstest"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 )
 
 func TestRemoval(t *testing.T) {
-	tearDown := func(s *scene) { s.terminate("shop") }
-	orphans := func(s *scene) { s.addMember("banner", "banner"); s.addMember("old", "dropped") }
-	yard := func(s *scene) { s.addNamespace("yard") }
-	ownContainer := func(s *scene) { s.addNamespace("default") }
-	unknownField := func(s *scene) { s.compiled.UnknownField = "spec.policy" }
+	tearDown := func(s *assesstest.Scene) { s.Terminate("shop") }
+	orphans := func(s *assesstest.Scene) { s.AddMember("banner", "banner"); s.AddMember("old", "dropped") }
+	yard := func(s *assesstest.Scene) { s.AddNamespace("yard") }
+	ownContainer := func(s *assesstest.Scene) { s.AddNamespace("default") }
+	unknownField := func(s *assesstest.Scene) { s.Compiled.UnknownField = "spec.policy" }
 	const unknown = "this plugin can tell what is to be kept"
-	forbidden := Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
-	checkRemovals(t, converged, map[string]removalCase{
+	forbidden := assess.Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
+	checkRemovals(t, assesstest.Converged, map[string]removalCase{
 		"nothing to prune": {},
 		"a node that the graph lacks goes first": {
-			changes: []func(*scene){orphans}, want: []string{"old", "banner"},
+			changes: []func(*assesstest.Scene){orphans}, want: []string{"old", "banner"},
 		},
 		"pruning does not wait for an orphan to go": {
-			changes: []func(*scene){orphans}, lingers: "old", want: []string{"old", "banner"},
+			changes: []func(*assesstest.Scene){orphans}, lingers: "old", want: []string{"old", "banner"},
 		},
 		"an orphan that is going is left alone": {
-			changes: []func(*scene){orphans, func(s *scene) { s.terminate("old") }}, want: []string{"banner"},
+			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) { s.Terminate("old") }}, want: []string{"banner"},
 		},
 		"a refusal holds back the rest": {
-			changes: []func(*scene){orphans}, refused: "old",
+			changes: []func(*assesstest.Scene){orphans}, refused: "old",
 			want: []string{"old", "banner until ConfigMap/old is gone"}, obstacles: []string{"Refused dropped"},
 		},
 		"an incomplete walk holds back all": {
-			changes: []func(*scene){orphans, func(s *scene) { s.set("web", "data.ready", "no") }},
+			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) { s.Set("web", "data.ready", "no") }},
 			want:    []string{"old until ConfigMap/web is ready", "banner until ConfigMap/web is ready"},
 		},
 		"so does the caller": {
-			changes: []func(*scene){orphans, func(s *scene) { s.adjust = func(in *Instance) { in.PruneHold = Hold{"draft", "later"} } }},
-			want:    []string{"old until later", "banner until later"},
+			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) {
+				s.Adjust = func(in *assess.Instance) { in.PruneHold = assess.Hold{"draft", "later"} }
+			}},
+			want: []string{"old until later", "banner until later"},
 		},
 		"a copy of our labels is no member": {
-			changes: []func(*scene){func(s *scene) {
-				s.addMember("copy", "dropped")
-				s.restore("copy")
+			changes: []func(*assesstest.Scene){func(s *assesstest.Scene) {
+				s.AddMember("copy", "dropped")
+				s.Restore("copy")
 			}},
 		},
 		"nor is another instance's object": {
-			changes: []func(*scene){func(s *scene) { s.addMember("theirs", "dropped"); s.label("theirs", applyset.LabelPartOf, "other") }},
+			changes: []func(*assesstest.Scene){func(s *assesstest.Scene) {
+				s.AddMember("theirs", "dropped")
+				s.Label("theirs", applyset.LabelPartOf, "other")
+			}},
 		},
 		"an unread kind does not hold up pruning": {
-			changes: []func(*scene){orphans, func(s *scene) { s.unread = []Unread{forbidden} }},
+			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) { s.Unread = []assess.Unread{forbidden} }},
 			want:    []string{"old", "banner"}, obstacles: []string{"Forbidden"},
 		},
 		"teardown takes dependents first": {
-			changes: []func(*scene){tearDown, orphans}, want: []string{"old", "front", "web", "banner", "settings"},
+			changes: []func(*assesstest.Scene){tearDown, orphans}, want: []string{"old", "front", "web", "banner", "settings"},
 		},
 		"teardown evaluates nothing": {
-			changes: []func(*scene){tearDown, func(s *scene) { s.set("shop", "spec.tills", int64(0)) }}, want: []string{"front", "web", "settings"},
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Set("shop", "spec.tills", int64(0)) }}, want: []string{"front", "web", "settings"},
 		},
 		"teardown finds the children without an inventory": {
-			changes: []func(*scene){tearDown, func(s *scene) { s.object.SetAnnotations(nil) }}, want: []string{"front", "web", "settings"},
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Object.SetAnnotations(nil) }}, want: []string{"front", "web", "settings"},
 		},
 		"teardown waits for what lingers": {
-			changes: []func(*scene){tearDown}, lingers: "front",
+			changes: []func(*assesstest.Scene){tearDown}, lingers: "front",
 			want: []string{"front", "web until ConfigMap/front is gone", "settings until ConfigMap/front is gone"}, obstacles: []string{"Finalizer front"},
 		},
 		"a dependency that is going does not hold back its dependents": {
-			changes: []func(*scene){tearDown, func(s *scene) { s.terminate("web") }},
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Terminate("web") }},
 			want:    []string{"front", "web", "settings until ConfigMap/web is gone"}, obstacles: []string{"Finalizer web"},
 		},
 		"what lingers holds only what it depends on": {
-			changes: []func(*scene){tearDown, orphans}, lingers: "banner",
+			changes: []func(*assesstest.Scene){tearDown, orphans}, lingers: "banner",
 			want: []string{"old", "front", "web", "banner", "settings"}, obstacles: []string{"Finalizer banner"},
 		},
 		"and so does what is refused": {
-			changes: []func(*scene){tearDown, orphans}, refused: "web",
+			changes: []func(*assesstest.Scene){tearDown, orphans}, refused: "web",
 			want: []string{"old", "front", "web", "banner", "settings until ConfigMap/web is gone"}, obstacles: []string{"Refused web"},
 		},
 		"an edge counts through a node that has no member": {
-			changes: []func(*scene){tearDown, func(s *scene) { delete(s.live, "web") }}, lingers: "front",
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { delete(s.Live, "web") }}, lingers: "front",
 			want: []string{"front", "settings until ConfigMap/front is gone"}, obstacles: []string{"Finalizer front"},
 		},
 		"a Namespace follows its contents, but does not wait for them to go": {
-			changes: []func(*scene){tearDown, yard, func(s *scene) { s.addMember("banner", "banner"); s.live["banner"].SetNamespace("yard") }}, lingers: "banner",
+			changes: []func(*assesstest.Scene){tearDown, yard, func(s *assesstest.Scene) { s.AddMember("banner", "banner"); s.Live["banner"].SetNamespace("yard") }}, lingers: "banner",
 			want: []string{"banner", "yard", "front", "web", "settings"}, obstacles: []string{"Finalizer banner"},
 		},
 		"the instance's own Namespace goes last, and is not waited for": {
-			changes: []func(*scene){tearDown, ownContainer}, lingers: "default", want: []string{"front", "web", "settings", "default"},
+			changes: []func(*assesstest.Scene){tearDown, ownContainer}, lingers: "default", want: []string{"front", "web", "settings", "default"},
 		},
 		"it waits for all the others": {
-			changes: []func(*scene){tearDown, ownContainer}, lingers: "settings",
+			changes: []func(*assesstest.Scene){tearDown, ownContainer}, lingers: "settings",
 			want: []string{"front", "web", "settings", "default until ConfigMap/settings is gone"}, obstacles: []string{"Finalizer settings"},
 		},
 		"it is never pruned, and holds no other orphan": {
-			changes: []func(*scene){orphans, ownContainer},
+			changes: []func(*assesstest.Scene){orphans, ownContainer},
 			want:    []string{"old", "banner", "default until Shop/shop is not wanted in it"}, obstacles: []string{"PruneHeld space"},
 		},
 		"an orphaned child is released under this kro too": {
-			changes: []func(*scene){tearDown, func(s *scene) { s.annotate("web", applyset.AnnotationDeletionPolicy, "Orphaned") }},
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Annotate("web", applyset.AnnotationDeletionPolicy, "Orphaned") }},
 			want:    []string{"release web", "front", "settings"},
 		},
-		"an empty Namespace is pruned": {changes: []func(*scene){yard}, want: []string{"yard"}},
+		"an empty Namespace is pruned": {changes: []func(*assesstest.Scene){yard}, want: []string{"yard"}},
 		"a child that is going does not hold up pruning": {
-			changes: []func(*scene){orphans, func(s *scene) { s.terminate("web") }}, want: []string{"old", "banner"},
+			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) { s.Terminate("web") }}, want: []string{"old", "banner"},
 		},
 		"a restored child is torn down by its name": {
-			changes: []func(*scene){tearDown, func(s *scene) { s.restore("front") }}, want: []string{"front", "web", "settings"},
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Restore("front") }}, want: []string{"front", "web", "settings"},
 		},
 		"an unknown field holds back a teardown": {
-			changes: []func(*scene){tearDown, unknownField, func(s *scene) { delete(s.live, "web"); delete(s.live, "front") }},
-			want:    []string{"settings until " + unknown}, obstacles: []string{ReasonNewer},
+			changes: []func(*assesstest.Scene){tearDown, unknownField, func(s *assesstest.Scene) { delete(s.Live, "web"); delete(s.Live, "front") }},
+			want:    []string{"settings until " + unknown}, obstacles: []string{assess.ReasonNewer},
 		},
-		"and nothing is an orphan under it": {changes: []func(*scene){orphans, unknownField}},
+		"and nothing is an orphan under it": {changes: []func(*assesstest.Scene){orphans, unknownField}},
 		"a wiped inventory is found again, in any namespace": {
-			changes: []func(*scene){orphans, func(s *scene) {
-				s.live["old"].SetNamespace("far")
-				s.object.SetAnnotations(nil)
-				s.set("shop", "status.state", StateActive)
+			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) {
+				s.Live["old"].SetNamespace("far")
+				s.Object.SetAnnotations(nil)
+				s.Set("shop", "status.state", assess.StateActive)
 			}},
 			want: []string{"old", "banner"},
 		},
 		"an unread kind holds back a teardown": {
-			changes: []func(*scene){tearDown, func(s *scene) { s.unread = []Unread{forbidden}; delete(s.live, "web"); delete(s.live, "front") }},
-			want:    []string{"settings until its Secret objects can be read"}, obstacles: []string{"Forbidden"},
+			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) {
+				s.Unread = []assess.Unread{forbidden}
+				delete(s.Live, "web")
+				delete(s.Live, "front")
+			}},
+			want: []string{"settings until its Secret objects can be read"}, obstacles: []string{"Forbidden"},
 		},
 	})
 }
 
 type removalCase struct {
-	changes []func(*scene)
+	changes []func(*assesstest.Scene)
 	// refused names a member whose deletion fails, and lingers one that outlasts it.
 	refused, lingers string
 	// want has each member as it is handed over: its name, and what it is held back until.
 	want, obstacles []string
 }
 
-func checkRemovals(t *testing.T, start func(*testing.T) *scene, cases map[string]removalCase) {
+func checkRemovals(t *testing.T, start func(*testing.T) *assesstest.Scene, cases map[string]removalCase) {
 	for name, c := range cases {
-		for command, view := range map[string]View{"reconcile": passView, "watch": watchView, "tree": treeView} {
+		for command, view := range map[string]assess.View{"reconcile": assesstest.PassView, "watch": assesstest.WatchView, "tree": assesstest.TreeView} {
 			t.Run(name+"/"+command, func(t *testing.T) {
 				s := start(t)
 				for _, change := range c.changes {
 					change(s)
 				}
 				var got []string
-				obstacles := s.assess(view).Removal(t.Context(), Cached).Carry(func(wave []Member, held Hold) []Deletion {
-					deletions := Undeleted(wave)
+				obstacles := s.Assess(view).Removal(t.Context(), assess.Cached).Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
+					deletions := assess.Undeleted(wave)
 					for i, m := range wave {
 						entry := strings.TrimSuffix(m.Live.GetName()+" until "+held.Until, " until ")
 						if m.Release != "" {
@@ -166,25 +177,25 @@ func checkRemovals(t *testing.T, start func(*testing.T) *scene, cases map[string
 					}
 					return deletions
 				})
-				equal(t, "members", got, c.want)
-				equal(t, "obstacles", reasons(obstacles), c.obstacles)
+				assesstest.Equal(t, "members", got, c.want)
+				assesstest.Equal(t, "obstacles", assesstest.Reasons(obstacles), c.obstacles)
 			})
 		}
 	}
 }
 
 func TestWhyAMemberIsUnwanted(t *testing.T) {
-	s := converged(t)
-	s.addMember("banner", "banner")
-	s.addMember("old", "dropped")
-	s.addMember("renamed", "settings")
-	s.addMember("undecided", "front")
-	s.set("web", "data.ready", "no")
+	s := assesstest.Converged(t)
+	s.AddMember("banner", "banner")
+	s.AddMember("old", "dropped")
+	s.AddMember("renamed", "settings")
+	s.AddMember("undecided", "front")
+	s.Set("web", "data.ready", "no")
 	got := map[string]string{}
-	for _, m := range s.assess(passView).Removal(t.Context(), Cached).Members {
+	for _, m := range s.Assess(assesstest.PassView).Removal(t.Context(), assess.Cached).Members {
 		got[m.Live.GetName()] = m.Unwanted
 	}
-	equal(t, "reasons", got, map[string]string{
+	assesstest.Equal(t, "reasons", got, map[string]string{
 		"banner":   "excluded: includeWhen schema.spec.banner is false",
 		"old":      "the graph no longer has the node dropped",
 		"renamed":  "the node settings no longer declares it",
@@ -193,23 +204,23 @@ func TestWhyAMemberIsUnwanted(t *testing.T) {
 }
 
 func TestAnOrphanWaitsForANodeThatMayWantIt(t *testing.T) {
-	s := converged(t)
-	s.label("front", applyset.LabelNode, "renamed")
-	s.addMember("old", "dropped")
-	s.terminate("web")
-	for _, view := range []View{passView, watchView, treeView} {
+	s := assesstest.Converged(t)
+	s.Label("front", applyset.LabelNode, "renamed")
+	s.AddMember("old", "dropped")
+	s.Terminate("web")
+	for _, view := range []assess.View{assesstest.PassView, assesstest.WatchView, assesstest.TreeView} {
 		var deleted []string
-		removal := s.assess(view).Removal(t.Context(), Cached)
-		removal.Carry(func(wave []Member, held Hold) []Deletion {
+		removal := s.Assess(view).Removal(t.Context(), assess.Cached)
+		removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
 			for _, m := range wave {
 				if !held.Holds() {
 					deleted = append(deleted, m.Live.GetName())
 				}
 			}
-			return Undeleted(wave)
+			return assess.Undeleted(wave)
 		})
-		equal(t, "deleted", deleted, []string{"old"})
-		equal(t, "partial", removal.Partial, true)
+		assesstest.Equal(t, "deleted", deleted, []string{"old"})
+		assesstest.Equal(t, "partial", removal.Partial, true)
 	}
 }
 
@@ -228,16 +239,16 @@ func TestWhatIsReleasedOrSpared(t *testing.T) {
 		"its node refers to another name": {reference("old", "{name: settings}"), false},
 	} {
 		for _, deleted := range []bool{false, true} {
-			s := converged(t)
-			s.compiled = newScene(t, shopGraph+c.node).compiled
-			s.addMember("old", "old")
-			s.addMember("copy", "web")
-			s.restore("copy")
+			s := assesstest.Converged(t)
+			s.Compiled = assesstest.NewScene(t, assesstest.ShopGraph+c.node).Compiled
+			s.AddMember("old", "old")
+			s.AddMember("copy", "web")
+			s.Restore("copy")
 			if deleted {
-				s.terminate("shop")
+				s.Terminate("shop")
 			}
-			removal := s.assess(passView).Removal(t.Context(), Cached)
-			old := removal.Members[slices.IndexFunc(removal.Members, func(m Member) bool { return m.Live.GetName() == "old" })]
+			removal := s.Assess(assesstest.PassView).Removal(t.Context(), assess.Cached)
+			old := removal.Members[slices.IndexFunc(removal.Members, func(m assess.Member) bool { return m.Live.GetName() == "old" })]
 			if old.Unwanted == "" || (old.Release != "") != c.released || len(removal.Spared) != 1 {
 				t.Errorf("%s, in a teardown %t: got %+v, and %d spared", name, deleted, old, len(removal.Spared))
 			}

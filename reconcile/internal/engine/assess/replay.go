@@ -9,29 +9,29 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A observedChild is a child of the assessment's walk, and what its dependents were shown of it.
+// An ObservedChild is a child of the assessment's walk, and what its dependents were shown of it.
 // The zero value stands for an object that this walk did not render.
-type observedChild struct {
-	child    *Child
-	observed graph.Observed
+type ObservedChild struct {
+	Child    *Child
+	Observed graph.Observed
 }
 
-// justApplied is the child as its apply returns it.
-func (s observedChild) justApplied() graph.Observed {
-	if s.child == nil {
+// JustApplied is the child as its apply returns it.
+func (s ObservedChild) JustApplied() graph.Observed {
+	if s.Child == nil {
 		return graph.Observed{}
 	}
-	return *cmp.Or(s.child.JustApplied, &s.observed)
+	return *cmp.Or(s.Child.JustApplied, &s.Observed)
 }
 
-// replay renders the graph again, with other states of the objects that the walk has seen. It reads nothing.
-func (a *Assessment) replay(ctx context.Context, speculate bool, show func(graph.Child, observedChild) graph.Observed) *Walk {
-	w, in := a.Walk, a.instance
-	seen, referenced := map[childID]observedChild{}, map[string][]map[string]any{}
+// Replay renders the graph again, with other states of the objects that the walk has seen. It reads nothing.
+func (a *Assessment) Replay(ctx context.Context, speculate bool, show func(graph.Child, ObservedChild) graph.Observed) *Walk {
+	w, in := a.Walk, a.Instance
+	seen, referenced := map[childID]ObservedChild{}, map[string][]map[string]any{}
 	for _, node := range w.Nodes {
 		for _, outcome := range node.Outcomes {
 			if c := w.ChildOf(outcome); c != nil {
-				seen[childID{node.Node, c.Key}] = observedChild{c, outcome.Observed}
+				seen[childID{node.Node, c.Key}] = ObservedChild{c, outcome.Observed}
 			} else if outcome.Observed.Object != nil {
 				referenced[node.Node.ID] = append(referenced[node.Node.ID], outcome.Observed.Object)
 			}
@@ -51,16 +51,16 @@ func (a *Assessment) replay(ctx context.Context, speculate bool, show func(graph
 	return &again
 }
 
-// rehearse repeats a speculative walk as a pass would make it: it stops at what is
+// Rehearse repeats a speculative walk as a pass would make it: it stops at what is
 // not ready, and sees each child as just applied.
-func (a *Assessment) rehearse(ctx context.Context) *Walk {
+func (a *Assessment) Rehearse(ctx context.Context) *Walk {
 	if a.rehearsal != nil {
 		return a.rehearsal
 	}
 	a.rehearsal = a.Walk
 	speculated := slices.ContainsFunc(a.Walk.Nodes, func(node graph.NodeResult) bool { return node.HeldBy != "" })
 	if a.view.Speculate && (speculated || a.Walk.NeedsApply()) {
-		a.rehearsal = a.replay(ctx, false, func(_ graph.Child, s observedChild) graph.Observed { return s.justApplied() })
+		a.rehearsal = a.Replay(ctx, false, func(_ graph.Child, s ObservedChild) graph.Observed { return s.JustApplied() })
 	}
 	return a.rehearsal
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/redact"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -69,7 +70,7 @@ func (in Instance) hidingKnown() mask.Mask {
 
 // hiding extends a mask to some values, which it asks for when it first has a text.
 func (in Instance) hiding(m mask.Mask, values func() []any, names ...string) mask.Mask {
-	return m.WithRedactor(graph.Redactor(func() ([]any, []string) {
+	return m.WithRedactor(redact.New(func() ([]any, []string) {
 		return values(), append(names, in.Object.GetName(), in.Object.GetNamespace())
 	}))
 }
@@ -98,7 +99,7 @@ func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 	note := func(live *unstructured.Unstructured) {
 		secrets = append(secrets, SecretsIn(live)...)
 	}
-	for _, m := range a.instance.Store.Members(ctx, a.Reach.Only(secretKind), Cached).Found {
+	for _, m := range a.Instance.Store.Members(ctx, a.Reach.Only(secretKind), Cached).Found {
 		note(m.Live)
 		names = append(names, m.Live.GetName())
 	}
@@ -110,13 +111,13 @@ func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 	}
 	a.Secrets = secrets
 	if len(secrets) > 0 {
-		a.Mask = a.instance.hiding(a.Mask, func() []any { return secrets }, names...)
+		a.Mask = a.Instance.hiding(a.Mask, func() []any { return secrets }, names...)
 	}
 }
 
 // hideSecretsOf extends the mask to what is secret in members that no walk has seen.
 func (a *Assessment) hideSecretsOf(members []Member) {
-	in, members := a.instance, slices.Clone(members)
+	in, members := a.Instance, slices.Clone(members)
 	names := make([]string, len(members))
 	for i, m := range members {
 		names[i] = m.Live.GetName()
@@ -149,7 +150,7 @@ func MaskOfCRD(m mask.Mask, rgd *definition.Compiled, others ...*definition.Comp
 			}
 		}
 	}
-	return m.WithFields(paths).WithRedactor(graph.Redactor(func() ([]any, []string) { return values, nil }))
+	return m.WithFields(paths).WithRedactor(redact.New(func() ([]any, []string) { return values, nil }))
 }
 
 // SecretFields returns the fields of an instance that are secret by one of some graphs. These may be nil.
@@ -166,7 +167,7 @@ func SecretFields(by ...*definition.Compiled) *field.Index {
 // Quote masks another's free text, and makes it one line. With no graph to tell
 // what is computed from the instance's Secrets, it withholds all of it.
 func (a *Assessment) Quote(message string) string {
-	if in := a.instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
+	if in := a.Instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
 		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
 	}
 	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")
@@ -174,5 +175,5 @@ func (a *Assessment) Quote(message string) string {
 
 // StatusMask is the assessment's mask for the instance's own status.
 func (a *Assessment) StatusMask() mask.Mask {
-	return a.Mask.WithTemplate(mask.Template{Sensitive: a.instance.Compiled.Graph.Kind().Sensitive, HideDropped: a.instance.handlesSecrets()})
+	return a.Mask.WithTemplate(mask.Template{Sensitive: a.Instance.Compiled.Graph.Kind().Sensitive, HideDropped: a.Instance.handlesSecrets()})
 }

@@ -30,19 +30,19 @@ type Status struct {
 // Status returns what a pass writes, given all the obstacles that it has met.
 func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 	if a.Phase == TearingDown {
-		return Status{Fields: a.instance.deletingStatus(met)}
+		return Status{Fields: a.Instance.deletingStatus(met)}
 	}
 	if a.awaitsNewKind(met) {
 		return Status{}
 	}
 	w := a.AsPassed(ctx)
-	if stop := w.kroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
+	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
 		// The walk ended a whole level early, where kro has read the nodes before this one.
-		further := a.instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+		further := a.Instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
 		if further.FailedWith(ErrSyncing) {
 			return Status{}
 		}
-		if further.kroStop() == stop {
+		if further.KroStop() == stop {
 			w = further
 		}
 	}
@@ -52,7 +52,7 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 // awaitsNewKind reports whether the definition is ahead of the cluster: all that is in the way
 // is kinds that a ready instance has never had. As in kro, that instance's status stays.
 func (a *Assessment) awaitsNewKind(met Obstacles) bool {
-	instance := a.instance.Object
+	instance := a.Instance.Object
 	return len(met) > 0 && object.State(instance) == StateActive && object.IsReconciled(instance) && !slices.ContainsFunc(met, func(o Obstacle) bool {
 		return o.Reason != reasonKindMissing || a.Owned.Covers(a.Walk.Node(o.Node).Node.Kind.GVK.GroupKind(), "")
 	})
@@ -62,10 +62,10 @@ func (a *Assessment) awaitsNewKind(met Obstacles) bool {
 func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() }
 
 func (a *Assessment) project(w *Walk, met Obstacles) Status {
-	in := a.instance
+	in := a.Instance
 	state, builtin := stateAndConditions(met)
 	seen := w.result
-	if stop := w.kroStop(); stop != nil {
+	if stop := w.KroStop(); stop != nil {
 		seen = seen.Before(stop)
 	}
 	projected := seen.Status(builtin)
@@ -110,9 +110,9 @@ func (in Instance) deletingStatus(met Obstacles) map[string]any {
 	return fields
 }
 
-// kroStop returns the node at which kro ends its pass, if any: one with a hard
+// KroStop returns the node at which kro ends its pass, if any: one with a hard
 // error or a terminating child, or the first to ask about a readyWhen that fails.
-func (w *Walk) kroStop() *graph.Node {
+func (w *Walk) KroStop() *graph.Node {
 	if w.kroVersion.GoesOnAfterFailure {
 		return nil
 	}

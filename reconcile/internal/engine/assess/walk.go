@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -72,7 +73,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		}
 		return c.keepsLive(view.observe(ctx, c))
 	}
-	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(withoutLoan(managed)), options)
+	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(loan.Without(managed)), options)
 	view.Earlier = nil // the callbacks outlive the walk, and must not keep that
 
 	stored, _ := applyset.ReadInventory(in.Object)
@@ -157,6 +158,11 @@ func (w *Walk) ChildOf(outcome graph.Outcome) *Child {
 // Unread returns why a node's reference could not be read, or nil.
 func (w *Walk) Unread(id string) error { return w.unread[id] }
 
+// HasUnread reports whether a reference or a child could not be read.
+func (w *Walk) HasUnread() bool {
+	return len(w.unread) > 0 || slices.ContainsFunc(w.Children, func(c *Child) bool { return c.Action == Unknown })
+}
+
 // Redact removes from a text the secrets that the walk has seen.
 func (w *Walk) Redact(text string) string { return w.result.Redact(text) }
 
@@ -174,6 +180,9 @@ func failedWith(node graph.NodeResult, target error) bool {
 	return slices.ContainsFunc(node.Outcomes, func(outcome graph.Outcome) bool { return errors.Is(outcome.Observed.Err, target) })
 }
 
+// IsTerminating reports whether one of a node's children is being deleted.
+func IsTerminating(node graph.NodeResult) bool { return failedWith(node, errTerminating) }
+
 // IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.
 func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
 
@@ -185,10 +194,10 @@ func (w *Walk) stopsShort() bool {
 // rootOf returns the id of the node that keeps one from going on, which may be its own.
 func rootOf(node graph.NodeResult) string { return cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID) }
 
-// incomplete returns the first node that keeps the walk from being one to prune by. A child that
+// Incomplete returns the first node that keeps the walk from being one to prune by. A child that
 // is being deleted does not, nor what waits for it: an orphan may be what holds it. With some
 // releases only a failure does.
-func (w *Walk) incomplete() *graph.NodeResult {
+func (w *Walk) Incomplete() *graph.NodeResult {
 	for i, node := range w.Nodes {
 		held := node.HeldBy != "" && node.State != graph.Excluded
 		stops := held || node.State == graph.Failed || !IsDecided(node)
@@ -210,8 +219,8 @@ func (w *Walk) onlyTerminates(id string) bool {
 	})
 }
 
-// referenced returns the objects that references have found, each with its node.
-func (w *Walk) referenced() map[object.Key]*graph.Node {
+// Referenced returns the objects that references have found, each with its node.
+func (w *Walk) Referenced() map[object.Key]*graph.Node {
 	found := map[object.Key]*graph.Node{}
 	for _, node := range w.Nodes {
 		for _, outcome := range node.Outcomes {

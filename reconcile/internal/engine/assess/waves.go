@@ -33,7 +33,7 @@ type ancestors struct {
 }
 
 // order cuts members, dependents first, into waves. A Namespace or a CRD then moves behind its
-// contents, and takes along what it depends on. Releases wait for nothing, and so come first:
+// Contents, and takes along what it depends on. Releases wait for nothing, and so come first:
 // a container's before all, as nothing will tell later what it holds.
 func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 	type sort struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -24,7 +25,7 @@ type causes struct {
 	// that is another. Either may be nil.
 	live     *unstructured.Unstructured
 	baseline *definition.Compiled
-	traces   assess.Traces
+	traces   diagnose.Traces
 	// hasDocuments says that the user has given some.
 	hasDocuments, withOrigins bool
 
@@ -43,7 +44,7 @@ func (ip *instancePlanner) causes() *causes {
 	return &causes{
 		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.subject.brings()) > 0, withOrigins: p.opts.Explain,
 		others: ip.causeInOthers(), changes: map[*assess.Child]*localChanges{},
-		traces: assess.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Definition.Differs == (baseline != nil)},
+		traces: diagnose.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Definition.Differs == (baseline != nil)},
 	}
 }
 

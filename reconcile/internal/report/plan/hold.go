@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
@@ -15,7 +16,7 @@ func (ip *instancePlanner) holdAll(phase assess.Phase) {
 	switch rgd := ip.instance.Compiled; {
 	case phase == assess.Converging && applyset.Suspended(ip.instance.Object):
 		ip.plan.Message = "suspended: nothing changes until " + assess.Suspension.Until
-		if ip.plan.Borrowed = assess.Borrowed(ip.instance.Object); ip.plan.Borrowed != nil {
+		if ip.plan.Borrowed = loan.Describe(ip.instance.Object); ip.plan.Borrowed != nil {
 			ip.plan.Message = ip.plan.Borrowed.String() + ": nothing changes until it is handed back"
 		}
 		ip.hold(assess.Suspension, false)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
@@ -63,9 +64,9 @@ func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (servi
 
 // addDivergences adds what kro would do to each object's entry, or as an entry of its own.
 func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessment, removal assess.Removal, why *causes) {
-	divergences, complete := a.Divergences(ctx, removal)
+	divergences, complete := divergence.Find(ctx, a, removal)
 	if !complete {
-		ip.planner.server.noteUnchecked("kro needs more than the limit of %d passes to roll this change out in %s, so what it prunes in the later passes was not predicted", assess.MaxKroPasses, ip.plan.Graph)
+		ip.planner.server.noteUnchecked("kro needs more than the limit of %d passes to roll this change out in %s, so what it prunes in the later passes was not predicted", divergence.MaxPasses, ip.plan.Graph)
 	}
 	if len(divergences) == 0 {
 		return
@@ -96,7 +97,7 @@ func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessm
 }
 
 // waitForKrosDelete makes a ready instance wait where kro deletes what it needs.
-func (ip *instancePlanner) waitForKrosDelete(d assess.Divergence, entry *api.ObjectPlan) {
+func (ip *instancePlanner) waitForKrosDelete(d divergence.Divergence, entry *api.ObjectPlan) {
 	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: assess.StoredVerdict(ip.live)})
 	if status.From == api.StateReady && !status.TurnsUnready() {
 		status.To, status.Message = api.StateWaiting, "kro would delete "+d.Object.String()+", which a reference then misses"

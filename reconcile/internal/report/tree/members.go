@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
@@ -55,7 +56,7 @@ func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 		b.tree.State, b.evidence.inDoubt = api.StateNotVisible, true
 	}
 	b.addMembers(ctx, removal.Members, b.tree.State)
-	if stored := assess.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
+	if stored := diagnose.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.Trouble(b.instance.Object.Object)
 		b.explain(b.quoting("its stored status is "+stored, trouble.Message))
 	}

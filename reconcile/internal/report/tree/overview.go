@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -90,7 +91,7 @@ func (l *look) report(ctx context.Context, key object.Key) report {
 	c := seen.causeOf(t)
 	r.health.Why, r.likeness = c.text, c.likeness
 	if live != nil {
-		r.health.Since = cmp.Or(t.Deleted, assess.UnreadySince(live), c.since)
+		r.health.Since = cmp.Or(t.Deleted, diagnose.UnreadySince(live), c.since)
 		if live.Object["status"] == nil {
 			r.health.Since = cmp.Or(t.Deleted, t.Created)
 		}

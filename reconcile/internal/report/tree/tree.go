@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -118,7 +119,7 @@ func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *ev
 	live, key, compiled := instance.Object, instance.Key(), instance.Compiled
 	b := &builder{look: l, instance: instance, depth: depth, evidence: seen, tree: api.InstanceTree{
 		Graph: compiled.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: compiled.KroVersion.Name,
-		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: assess.Borrowed(live), Nodes: []api.NodeTree{},
+		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: loan.Describe(live), Nodes: []api.NodeTree{},
 	}}
 	b.assessment = b.instance.Assess(ctx, assess.View{Thorough: true, PresumesHidden: true, Parallel: l.parallel})
 	removal := b.assessment.Removal(ctx, assess.Cached)

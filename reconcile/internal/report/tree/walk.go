@@ -7,6 +7,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -41,13 +43,13 @@ func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 
 	if a.Phase == assess.Suspended {
 		b.tree.State = api.StateSuspended
-		b.explain(assess.WhySuspended(b.instance.Object))
+		b.explain(loan.WhySuspended(b.instance.Object))
 		return
 	}
-	for _, failure := range a.StoredFailures() {
+	for _, failure := range diagnose.StoredFailures(a) {
 		b.addFailure(failure)
 	}
-	if why := a.WhyStale(status, removal); why != "" {
+	if why := diagnose.WhyStale(a, status, removal); why != "" {
 		b.tree.Stale = true
 		if len(a.Due()) > 0 {
 			b.tree.State = worse(b.tree.State, api.StateWaiting)
@@ -57,7 +59,7 @@ func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 }
 
 // addFailure tells what the last pass failed at.
-func (b *builder) addFailure(failure assess.StoredFailure) {
+func (b *builder) addFailure(failure diagnose.StoredFailure) {
 	switch {
 	case failure.Child != nil:
 		b.markFailed(failure.Child.Ref(), "its last apply failed: "+failure.Message)

@@ -1,14 +1,7 @@
 package graph
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
-	"unicode/utf8"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
@@ -24,40 +17,18 @@ func (w *walk) redact(text string) string {
 	if w.options.ShowSecrets || text == "" {
 		return text
 	}
-	return w.spellings().conceal(text)
+	return w.redactor(text)
 }
 
-// Redactor returns what masks some scalars as [Result.Redact] does. It asks for them when
-// it is first used. A public text, such as a name, stays even if a secret equals it.
-func Redactor(find func() (secret []any, public []string)) func(string) string {
-	spellings := sync.OnceValue(func() *concealer {
-		secret, public := find()
-		found := map[string]bool{}
-		for _, value := range secret {
-			addSpellings(found, value)
-		}
-		return spellingsBut(found, public)
-	})
-	return func(text string) string { return spellings().conceal(text) }
-}
-
-func spellingsBut(found map[string]bool, public []string) *concealer {
-	for _, text := range append(public, "", field.Unknown) {
-		delete(found, text)
-	}
-	return newConcealer(found)
-}
-
-// collectSpellings lists the ways in which a text can hold a sensitive value.
+// sensitiveValues returns the secrets that the walk has seen, and the names of its objects.
 // It must not run before the walk has seen all its objects.
-func (w *walk) collectSpellings() *concealer {
-	found, public := map[string]bool{}, []string(nil)
+func (w *walk) sensitiveValues() (secret []any, public []string) {
 	collect := func(object Object, patterns []expr.Pattern, harmless map[string]bool) {
 		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
 		for _, p := range patterns {
 			matching(object, p, func(value any) {
 				if text, ok := value.(string); !ok || !harmless[text] {
-					addSpellings(found, value)
+					secret = append(secret, value)
 				}
 			})
 		}
@@ -74,7 +45,7 @@ func (w *walk) collectSpellings() *concealer {
 		fields, _ := w.project()
 		collect(Object{"status": fields}, sensitive, nil)
 	}
-	return spellingsBut(found, public)
+	return secret, public
 }
 
 // harmlessTexts returns the strings that rendered children hold only outside their
@@ -108,24 +79,6 @@ func matching(value any, p expr.Pattern, visit func(any)) {
 		}
 		for _, inner := range get[[]any](value) {
 			matching(inner, p[1:], visit)
-		}
-	}
-}
-
-func addSpellings(found map[string]bool, value any) {
-	if _, isBool := value.(bool); isBool || value == nil {
-		return
-	}
-	texts := []string{fmt.Sprint(value)}
-	if decoded, err := base64.StdEncoding.DecodeString(texts[0]); err == nil && utf8.Valid(decoded) {
-		texts = append(texts, string(decoded))
-	}
-	for _, text := range texts {
-		quoted := strconv.Quote(text)
-		asJSON, _ := json.Marshal(text) // a string always encodes
-		for _, spelling := range []string{text, strings.TrimSpace(text), oneLine(text), base64.StdEncoding.EncodeToString([]byte(text)),
-			quoted[1 : len(quoted)-1], string(asJSON[1 : len(asJSON)-1])} {
-			found[spelling] = true
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/redact"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
@@ -25,8 +26,8 @@ type walk struct {
 	results []NodeResult
 	// earlier is nil unless its renditions can serve.
 	earlier *walk
-	// spellings is computed on first use.
-	spellings func() *concealer
+	// redactor masks the secrets that the walk has seen.
+	redactor func(string) string
 }
 
 // A batch is what a rendered node hands over, and then what came back.
@@ -44,7 +45,7 @@ type batch struct {
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
 	options.KroVersion = cmp.Or(options.KroVersion, dialect.Default)
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
-	w.earlier, w.spellings = w.reusable(), sync.OnceValue(w.collectSpellings)
+	w.earlier, w.redactor = w.reusable(), redact.New(w.sensitiveValues)
 	w.bindInstance()
 	for i, n := range g.nodes {
 		w.results[i] = NodeResult{Node: n, State: Pending}

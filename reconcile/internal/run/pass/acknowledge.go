@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -39,7 +40,7 @@ type acknowledgement struct {
 
 // newAcknowledgement takes the instance before the loan, and when an earlier loan that is in force began.
 func newAcknowledgement(live *unstructured.Unstructured, lentSince time.Time) acknowledgement {
-	suspended, shown := applyset.Suspended(live), assess.ShowsSuspension(live)
+	suspended, shown := applyset.Suspended(live), loan.ShowsSuspension(live)
 	return acknowledgement{done: suspended && (shown || !lentSince.IsZero() && time.Since(lentSince) > longAgo), isMute: suspended || shown}
 }
 
@@ -53,7 +54,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	}
 	if wait.done {
 		return outcome{}, true
-	} else if !wait.isMute && assess.ShowsSuspension(instance) {
+	} else if !wait.isMute && loan.ShowsSuspension(instance) {
 		return end("Acknowledged", "kro has acknowledged the suspension")
 	}
 

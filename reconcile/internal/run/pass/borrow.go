@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
@@ -31,11 +32,11 @@ type loanMemory struct {
 
 // serveBorrowed takes the instance from kro, waits until that has let go, and then converges it.
 func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
-	r, loan := p.request, &p.request.Memory.loan
+	r, state := p.request, &p.request.Memory.loan
 	if r.Live == nil {
 		return p.endLoan(ctx), assess.Finalized
 	}
-	loan.last = r.Live
+	state.last = r.Live
 	if object.IsDeleting(r.Live) {
 		return p.leaveTeardownToKro(ctx), assess.TearingDown
 	}
@@ -51,23 +52,23 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 	}
 
 	// kro leaves a status alone once it has written it, so a loop needs another writer.
-	if stored := object.Digest(p.writer.latest.Object["status"]); loan.status != 0 && stored != loan.status {
-		if rest := loan.restores.remaining(rivalRounds); rest > 0 {
+	if stored := object.Digest(p.writer.latest.Object["status"]); state.status != 0 && stored != state.status {
+		if rest := state.restores.remaining(rivalRounds); rest > 0 {
 			p.writer.leavesStatus, p.wakeIn = true, rest
 		} else {
-			loan.restores.add(rivalGap)
+			state.restores.add(rivalGap)
 		}
 	}
 	out := p.converge(kube.Fenced(ctx, p.mayWriteBorrowed), assess.Converging)
 	if !p.writer.leavesStatus {
-		loan.status = object.Digest(p.writer.latest.Object["status"])
+		state.status = object.Digest(p.writer.latest.Object["status"])
 	}
 	return out, assess.Converging
 }
 
 // mayWriteBorrowed stops a pass that is under way when the loan ends.
 func (p *pass) mayWriteBorrowed() error {
-	if now := p.request.Cached(); now == nil || object.IsDeleting(now) || !assess.IsLentTo(now, p.request.Grant.Borrower.Run) {
+	if now := p.request.Cached(); now == nil || object.IsDeleting(now) || !loan.IsLentTo(now, p.request.Grant.Borrower.Run) {
 		return errStale
 	}
 	return nil
@@ -75,26 +76,26 @@ func (p *pass) mayWriteBorrowed() error {
 
 // holdLoan takes the instance unless that has been done, and reports whether it is this run's to serve.
 func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
-	live, loan, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
+	live, state, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
 	conflict := func(reason, message string) outcome {
 		return outcome{obstacles: assess.Obstacles{{Type: api.EventConflict, Reason: reason, Object: object.Ref(live), Message: message}}}
 	}
-	switch isOurs := assess.IsLentTo(live, borrower.Run); {
-	case loan.lost != "":
+	switch isOurs := loan.IsLentTo(live, borrower.Run); {
+	case state.lost != "":
 	case isOurs:
-		loan.taken = true
+		state.taken = true
 		return outcome{}, true
-	case loan.taken && !applyset.Suspended(live):
-		loan.lost = "its suspension was removed, so kro serves it again"
-	case loan.taken && assess.HeldByAnother(live, borrower.User) == "":
-		loan.lost = "another run of yours has taken it over"
-	case loan.taken:
-		loan.lost = "it is now " + assess.WhySuspended(live) + ", and no longer this run's"
+	case state.taken && !applyset.Suspended(live):
+		state.lost = "its suspension was removed, so kro serves it again"
+	case state.taken && loan.HeldByAnother(live, borrower.User) == "":
+		state.lost = "another run of yours has taken it over"
+	case state.taken:
+		state.lost = "it is now " + loan.WhySuspended(live) + ", and no longer this run's"
 	}
-	if loan.lost != "" {
-		return conflict("LoanLost", loan.lost+"; stopped writing"), false
+	if state.lost != "" {
+		return conflict("LoanLost", state.lost+"; stopped writing"), false
 	}
-	if other := assess.HeldByAnother(live, borrower.User); other != "" && !borrower.Force {
+	if other := loan.HeldByAnother(live, borrower.User); other != "" && !borrower.Force {
 		return conflict("NotLent", "not borrowed: it is "+other+"; --force takes it"), false
 	}
 	if err := p.takeLoan(ctx); err != nil {
@@ -105,19 +106,19 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 
 func (p *pass) takeLoan(ctx context.Context) error {
 	live, memory, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
-	earlier, wasLent := assess.LoanOn(live)
-	loan := applyset.Loan{By: borrower.User, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
-	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + loan.By}
-	if other := assess.HeldByAnother(live, borrower.User); other != "" {
+	earlier, wasLent := loan.InForce(live)
+	record := applyset.Loan{By: borrower.User, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
+	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + record.By}
+	if other := loan.HeldByAnother(live, borrower.User); other != "" {
 		event.Reason, event.Message = "Forced", fmt.Sprintf("taken by force: it was %s", other)
 	} else if wasLent {
-		loan.Since, event.Reason, event.Message = earlier.Since, "Resumed", "resumed: it is "+assess.WhySuspended(live)
+		record.Since, event.Reason, event.Message = earlier.Since, "Resumed", "resumed: it is "+loan.WhySuspended(live)
 	}
 	if wasLent {
-		loan.WasSuspended = earlier.WasSuspended
+		record.WasSuspended = earlier.WasSuspended
 	}
 
-	annotations := map[string]any{applyset.AnnotationLoan: loan.Annotation()}
+	annotations := map[string]any{applyset.AnnotationLoan: record.Annotation()}
 	if !applyset.Suspended(live) {
 		annotations[applyset.AnnotationReconcile] = applyset.Suspension
 	}
@@ -132,11 +133,11 @@ func (p *pass) takeLoan(ctx context.Context) error {
 
 // leaveTeardownToKro removes only what kro would miss.
 func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
-	live, loan := p.request.Live, &p.request.Memory.loan
-	if held := assess.Borrowed(live); held != nil && held.By == p.request.Grant.Borrower.User {
-		loan.asked = true // an earlier run may have left it borrowed
+	live, state := p.request.Live, &p.request.Memory.loan
+	if held := loan.Describe(live); held != nil && held.By == p.request.Grant.Borrower.User {
+		state.asked = true // an earlier run may have left it borrowed
 	}
-	if loan.asked && p.instance.Compiled.KroVersion.TearsDownByName {
+	if state.asked && p.instance.Compiled.KroVersion.TearsDownByName {
 		out = p.removeLeftovers(ctx, live)
 	}
 	out.obstacles = append(out.obstacles, leftToKro(live))
@@ -149,24 +150,24 @@ func leftToKro(instance *unstructured.Unstructured) assess.Obstacle {
 
 // endLoan follows an instance that has left the selection: it is handed back or, if it is gone, cleaned up after.
 func (p *pass) endLoan(ctx context.Context) outcome {
-	loan := &p.request.Memory.loan
-	if !loan.asked {
+	state := &p.request.Memory.loan
+	if !state.asked {
 		return p.forget()
 	}
 	live, err := p.recorder.client.Get(ctx, p.writer.ref())
 	if err != nil {
 		return p.failedWith(err)
 	}
-	isGone := live == nil || live.GetUID() != loan.last.GetUID()
+	isGone := live == nil || live.GetUID() != state.last.GetUID()
 	if isGone {
-		if out := p.removeLeftovers(ctx, p.lastState(loan.last)); out.unfinished || len(out.obstacles) > 0 {
+		if out := p.removeLeftovers(ctx, p.lastState(state.last)); out.unfinished || len(out.obstacles) > 0 {
 			return out
 		}
-		p.sayGone(loan.last)
+		p.sayGone(state.last)
 	} else if _, err := p.handBack(ctx, live); err != nil {
 		return p.failedWith(err)
 	}
-	*loan = loanMemory{}
+	*state = loanMemory{}
 	out := p.forget()
 	out.toreDown = isGone
 	return out

@@ -9,6 +9,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
@@ -21,7 +23,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		p.instance.Object = p.writer.latest
 	}
 	if phase == assess.Suspended {
-		p.journal.rows.EmitOnce(assess.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: assess.WhySuspended(p.instance.Object)})
+		p.journal.rows.EmitOnce(loan.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: loan.WhySuspended(p.instance.Object)})
 		return outcome{}
 	}
 	r.Memory.churn.resetIfInputChanged(r.Compiled.Graph, p.instance.Object.GetGeneration())
@@ -47,7 +49,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	}
 
 	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
-	drift.traces = assess.Traces{Instance: p.instance.Object, Compiled: p.instance.Compiled, InForce: p.instance.Compiled.Definition.IsAsStored()}
+	drift.traces = diagnose.Traces{Instance: p.instance.Object, Compiled: p.instance.Compiled, InForce: p.instance.Compiled.Definition.IsAsStored()}
 	var out outcome
 	var resources int
 	if r.Grant.Write {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
@@ -41,7 +42,7 @@ type driftTracker struct {
 	mask    mask.Mask
 	woken   time.Time
 	// traces tell of what happened before the first pass.
-	traces assess.Traces
+	traces diagnose.Traces
 	// wouldRepair is set for a pass that does not write.
 	wouldRepair func(*assess.Child) bool
 }
@@ -136,7 +137,7 @@ func (t *driftTracker) noteReapplied(child *assess.Child) {
 // noteRestored reports another's repair. To a pass that only watches, it may be a round in a fight of two others.
 func (t *driftTracker) noteRestored(child *assess.Child) {
 	changes := t.memory.of(child.Key).drift.changes
-	restorer, by := child.Restorer(changes), ", by another writer"
+	restorer, by := diagnose.Restorer(child, changes), ", by another writer"
 	if restorer == applyset.ChildManager { // a reconciler, and not the editor taking it back
 		by += " (" + restorer + ")"
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -27,7 +28,7 @@ func HandBack(ctx context.Context, r Request) (bool, error) {
 // returnLoan is the pass of a run that is only there to hand back.
 func (p *pass) returnLoan(ctx context.Context) outcome {
 	live, borrower := p.request.Live, p.request.Grant.Borrower
-	if other := assess.HeldByAnother(live, borrower.User); other != "" && assess.Borrowed(live) == nil {
+	if other := loan.HeldByAnother(live, borrower.User); other != "" && loan.Describe(live) == nil {
 		p.journal.rows.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
 	} else if other != "" && !borrower.Force {
 		return outcome{obstacles: assess.Obstacles{{
@@ -67,7 +68,7 @@ func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
 	for _, key := range p.request.Memory.known() {
 		inventory = inventory.With(key.Kind, key.Namespace)
 	}
-	loan, inForce := assess.LoanOn(live)
+	record, inForce := loan.InForce(live)
 	if (inForce || !isRecorded) && !inventory.Equal(stored) {
 		if err := p.writer.writeInventory(ctx, inventory); err != nil {
 			return false, err
@@ -82,7 +83,7 @@ func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
 	switch {
 	case !inForce:
 		event.Reason, event.Message = "Cleared", "the loan had ended already; its annotation is removed"
-	case loan.WasSuspended:
+	case record.WasSuspended:
 		event.Message = "handed back, and still suspended as it was before: the children stay as they are until that ends"
 	default:
 		annotations[applyset.AnnotationReconcile] = nil

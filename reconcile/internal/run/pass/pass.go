@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -123,7 +124,7 @@ func Run(ctx context.Context, r Request) Result {
 	p := newPass(ctx, r)
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer func() { releaseWarnings(p.mask.Text) }()
-	if applyset.Suspended(p.instance.Object) && !assess.IsLentTo(p.instance.Object, p.instance.Borrower) { // that is how a child is taken out of an instance
+	if applyset.Suspended(p.instance.Object) && !loan.IsLentTo(p.instance.Object, p.instance.Borrower) { // that is how a child is taken out of an instance
 		r.Memory.children.waiveClaims()
 	}
 

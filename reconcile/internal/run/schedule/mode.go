@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
@@ -44,9 +45,9 @@ func (s *Scheduler) beginMode() error {
 			s.toDelete[live.GetUID()] = true
 		}
 	case errand == cluster.Borrow && !borrower.Force:
-		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return assess.HeldByAnother(live, borrower.User) == "" })
+		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return loan.HeldByAnother(live, borrower.User) == "" })
 		if len(held) > 0 {
-			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), assess.HeldByAnother(held[0], borrower.User))
+			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), loan.HeldByAnother(held[0], borrower.User))
 			return errors.New(phrase.AndMore(first, len(held)) + "; --force takes it all the same")
 		}
 	}

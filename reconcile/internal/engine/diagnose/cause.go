@@ -1,4 +1,6 @@
-package assess
+// Package diagnose reads what earlier passes have left in the cluster. It tells why a child
+// differs, what the last pass failed at, and whether a stored status is out of date.
+package diagnose
 
 import (
 	"slices"
@@ -9,12 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
 // Traces are what earlier passes have left in the cluster. They tell why a child
@@ -27,36 +28,9 @@ type Traces struct {
 	InForce bool
 }
 
-// Origin returns what in the template yields a changed field, if anything does.
-func (c *Child) Origin(change delta.Change) graph.Origin {
-	if change.Template == nil || IsOwnLabel(change.Path) {
-		return graph.Origin{}
-	}
-	return c.Rendered.Origin(change.Template)
-}
-
-// Explain is [Child.Origin] for a result. It is nil if nothing in the template yields the field.
-func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
-	origin := c.Origin(change)
-	if origin.Path == nil {
-		return nil
-	}
-	shown := &api.Origin{Position: c.family.instance.Compiled.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
-	shown.Source = ""
-	for _, input := range origin.Inputs {
-		shown.Inputs = append(shown.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})
-	}
-	return shown
-}
-
-// Declared returns the values that the child's template sets, beside the live ones.
-func (c *Child) Declared() []delta.Declaration {
-	return ChildApplier(c.Kind()).Declared(c.Rendered.Object, object.Unwrap(c.Live))
-}
-
 // Restorer names who owns the first of some fields that had drifted, or with none, who
 // has applied the object. It is empty if nobody can be named.
-func (c *Child) Restorer(drift []delta.Change) string {
+func Restorer(c *assess.Child, drift []delta.Change) string {
 	if _, applied := delta.AppliedBy(applyset.ChildManager, c.Live.Object); applied && len(drift) == 0 {
 		return applyset.ChildManager
 	}
@@ -69,8 +43,8 @@ func (c *Child) Restorer(drift []delta.Change) string {
 }
 
 // CauseOf tells why a field differs.
-func (t Traces) CauseOf(child *Child, change delta.Change) api.Cause {
-	if child.Action == Adopt || child.Live == nil {
+func (t Traces) CauseOf(child *assess.Child, change delta.Change) api.Cause {
+	if child.Action == assess.Adopt || child.Live == nil {
 		return api.CauseUnknown
 	}
 	origin, applied := child.Origin(change), object.LastWriteBy(child.Live, applyset.ChildManager)
@@ -82,7 +56,7 @@ func (t Traces) CauseOf(child *Child, change delta.Change) api.Cause {
 	case !object.IsReconciled(t.Instance), origin.ReadsNodes:
 		return api.CauseUnknown
 	case origin.ReadsInstance && t.mayHaveUnappliedEdit(applied):
-		if _, refused := FailureAt(LastFailure(t.Instance), child.Ref()); refused && !t.InForce || change.Ours && t.stoodSince(applied) {
+		if _, refused := assess.FailureAt(assess.LastFailure(t.Instance), child.Ref()); refused && !t.InForce || change.Ours && t.stoodSince(applied) {
 			return api.CauseInstance
 		}
 		return api.CauseUnknown
@@ -116,16 +90,16 @@ func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
 	})
 	// The instance's own labels change without a new generation.
 	unseen := t.Compiled.Graph.ReadsOwnMetadata() && edited.After(applied)
-	return unseen || StoredVerdict(t.Instance) != api.StateReady && t.Instance.GetGeneration() > 1 && !edited.Before(applied)
+	return unseen || assess.StoredVerdict(t.Instance) != api.StateReady && t.Instance.GetGeneration() > 1 && !edited.Before(applied)
 }
 
 // WasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
-func (t Traces) WasDeleted(child *Child) bool {
+func (t Traces) WasDeleted(child *assess.Child) bool {
 	node := child.Node()
 	// Other objects, and the instance's own labels, change without a new generation.
 	mayBeNew := t.Compiled.Graph.ReadsOwnMetadata() ||
 		len(node.DependsOn) > 0 && (node.Collection || node.Conditional || child.Rendered.Origin(object.MetadataPath("name")).ReadsNodes)
-	return StoredVerdict(t.Instance) == api.StateReady && object.IsReconciled(t.Instance) && !mayBeNew && t.StatusIsOfDefinition()
+	return assess.StoredVerdict(t.Instance) == api.StateReady && object.IsReconciled(t.Instance) && !mayBeNew && t.StatusIsOfDefinition()
 }
 
 // StatusIsOfDefinition reports whether the stored status is known to come from the definition in force.

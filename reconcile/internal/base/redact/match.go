@@ -1,9 +1,11 @@
-package graph
+package redact
 
 import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // shortSecret is the length below which a value is masked only where it
@@ -72,7 +74,7 @@ func (c *concealer) conceal(text string) string {
 		if !hidden {
 			b.WriteByte(text[i])
 		} else if !wasHidden {
-			b.WriteString(masked)
+			b.WriteString(api.Masked)
 		}
 		wasHidden = hidden
 	}

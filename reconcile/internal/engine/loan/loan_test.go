@@ -1,4 +1,4 @@
-package assess
+package loan
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/rgdtest"
 )
 
 func TestWhoHoldsAnInstance(t *testing.T) {
@@ -37,14 +38,14 @@ func TestWhoHoldsAnInstance(t *testing.T) {
 			if c.suspender != "" {
 				entries = fmt.Sprintf(`{manager: %s, operation: Update, apiVersion: kro.run/v1, fieldsType: FieldsV1, fieldsV1: {"f:metadata": {"f:annotations": {"f:kro.run/reconcile": {}}}}}`, c.suspender)
 			}
-			instance := parse(t, fmt.Sprintf("{apiVersion: kro.run/v1, kind: Shop, metadata: {name: a, annotations: {%s}, managedFields: [%s]}}", c.annotations, entries))
+			instance := rgdtest.Parse(t, fmt.Sprintf("{apiVersion: kro.run/v1, kind: Shop, metadata: {name: a, annotations: {%s}, managedFields: [%s]}}", c.annotations, entries))
 			if forDev, forOps := HeldByAnother(instance, "dev"), HeldByAnother(instance, "ops"); forDev != c.forDev || forOps != c.forOps {
 				t.Errorf("got %q and %q, want %q and %q", forDev, forOps, c.forDev, c.forOps)
 			}
 			if IsLentTo(instance, "r1") != c.isLent || IsLentTo(instance, "r2") || IsLentTo(instance, "") {
 				t.Errorf("want it lent to r1 alone: %t", c.isLent)
 			}
-			if seen := object.Wrap(withoutLoan(instance)).GetAnnotations(); len(seen) != c.seen {
+			if seen := object.Wrap(Without(instance)).GetAnnotations(); len(seen) != c.seen {
 				t.Errorf("a template sees %v", seen)
 			}
 		})

@@ -1,4 +1,4 @@
-package assess
+package diagnose
 
 import (
 	"fmt"
@@ -13,12 +13,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
 // DescribeStored reads like "IN_PROGRESS, Ready=False".
 func DescribeStored(instance *unstructured.Unstructured) string {
-	if c, unready := unreadyBy(instance.Object); unready {
+	if c, unready := assess.UnreadyCondition(instance.Object); unready {
 		return strings.TrimPrefix(object.State(instance)+", "+c.Type+"="+c.Status, ", ")
 	}
 	return object.State(instance)
@@ -26,7 +27,7 @@ func DescribeStored(instance *unstructured.Unstructured) string {
 
 // UnreadySince is zero unless the stored status says that the instance is not ready.
 func UnreadySince(instance *unstructured.Unstructured) time.Time {
-	if c, unready := unreadyBy(instance.Object); unready {
+	if c, unready := assess.UnreadyCondition(instance.Object); unready {
 		return c.Since
 	}
 	return time.Time{}
@@ -35,10 +36,10 @@ func UnreadySince(instance *unstructured.Unstructured) time.Time {
 // WhyStale says how the stored status is behind the live objects, or is empty. Where reconcilers
 // could differ, or a pass may have met a refusal that no read shows, it is taken for current.
 // Status is the one that a pass would write.
-func (a *Assessment) WhyStale(status Status, removal Removal) string {
-	instance := a.instance.Object
+func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal) string {
+	instance := a.Instance.Object
 	switch {
-	case a.Phase != Converging:
+	case a.Phase != assess.Converging:
 		return ""
 	case instance.Object["status"] == nil:
 		return "no reconciler has picked it up"
@@ -49,17 +50,17 @@ func (a *Assessment) WhyStale(status Status, removal Removal) string {
 	if len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance) {
 		return stale("it is for an earlier spec")
 	}
-	unread := len(removal.Unread) > 0 || len(a.Walk.unread) > 0 || slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action == Unknown })
-	fresh := a.asForecast(status, false)
-	if unread || fresh == nil || a.instance.Compiled.IsDraft() {
+	unread := len(removal.Unread) > 0 || a.Walk.HasUnread()
+	fresh := a.AsForecast(status, false)
+	if unread || fresh == nil || a.Instance.Compiled.IsDraft() {
 		return ""
 	}
-	wasReady := StoredVerdict(instance) == api.StateReady
-	isReady := StoredVerdict(object.Wrap(map[string]any{"status": fresh})) == api.StateReady
+	wasReady := assess.StoredVerdict(instance) == api.StateReady
+	isReady := assess.StoredVerdict(object.Wrap(map[string]any{"status": fresh})) == api.StateReady
 	switch {
 	case wasReady && !isReady:
 		return stale("it is no longer ready")
-	case !wasReady && isReady && len(a.Due()) == 0 && !slices.ContainsFunc(removal.Members, func(m Member) bool { return m.Unwanted != "" }):
+	case !wasReady && isReady && len(a.Due()) == 0 && !slices.ContainsFunc(removal.Members, func(m assess.Member) bool { return m.Unwanted != "" }):
 		return stale("it is ready now")
 	case !wasReady, len(a.Due()) > 0: // a repair would bring back the stored values
 		return ""
@@ -78,15 +79,10 @@ func (a *Assessment) WhyStale(status Status, removal Removal) string {
 	return stale(phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now")
 }
 
-// Due returns the children that an apply is known to change.
-func (a *Assessment) Due() []*Child {
-	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() || c.Action == Update && len(c.KnownChanges()) == 0 })
-}
-
 // A StoredFailure is what the last pass could not do, by the instance's conditions.
 type StoredFailure struct {
 	// Child is nil if the message does not tell.
-	Child *Child
+	Child *assess.Child
 	// Message is masked, and can be empty.
 	Message string
 }
@@ -98,16 +94,16 @@ var (
 )
 
 // StoredFailures returns none unless an apply is still due, and the last pass has failed on this spec.
-func (a *Assessment) StoredFailures() (failures []StoredFailure) {
-	instance, due := a.instance.Object, a.Due()
+func StoredFailures(a *assess.Assessment) (failures []StoredFailure) {
+	instance, due := a.Instance.Object, a.Due()
 	trouble, _ := object.Trouble(instance.Object)
 	wrapping := kroApplyFailure.FindString(trouble.Message)
-	if len(due) == 0 || !object.IsReconciled(instance) || object.State(instance) != StateError && wrapping == "" {
+	if len(due) == 0 || !object.IsReconciled(instance) || object.State(instance) != assess.StateError && wrapping == "" {
 		return nil
 	}
 	words := kroRemark.ReplaceAllString(trouble.Message[len(wrapping):], "")
 	for _, c := range due {
-		failure, found := FailureAt(trouble.Message, c.Ref())
+		failure, found := assess.FailureAt(trouble.Message, c.Ref())
 		if !found && wrapping != "" {
 			failure, found = refusalOf(c, words)
 		}
@@ -118,7 +114,7 @@ func (a *Assessment) StoredFailures() (failures []StoredFailure) {
 	if failures != nil {
 		return failures
 	}
-	if named := slices.DeleteFunc(slices.Clone(due), func(c *Child) bool { return !strings.Contains(wrapping, fmt.Sprintf("%q", c.Node().ID)) }); len(named) > 0 {
+	if named := slices.DeleteFunc(slices.Clone(due), func(c *assess.Child) bool { return !strings.Contains(wrapping, fmt.Sprintf("%q", c.Node().ID)) }); len(named) > 0 {
 		due = named
 	}
 	if len(due) == 1 && wrapping != "" {
@@ -128,7 +124,7 @@ func (a *Assessment) StoredFailures() (failures []StoredFailure) {
 }
 
 // refusalOf finds, among the server's answers to several applies, the one that names a child.
-func refusalOf(c *Child, answers string) (string, bool) {
+func refusalOf(c *assess.Child, answers string) (string, bool) {
 	kind, name := c.Kind(), c.Key.Name
 	for answer := range strings.Lines(answers) {
 		if strings.Contains(answer, fmt.Sprintf("(%s/%s; %s)", c.Key.Namespace, name, kind.GVK)) {

@@ -1,10 +1,12 @@
-package graph
+package redact
 
 import (
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestEveryByteOfEveryOccurrenceIsMaskedAndNoOther(t *testing.T) {
@@ -28,7 +30,7 @@ func TestEveryByteOfEveryOccurrenceIsMaskedAndNoOther(t *testing.T) {
 			if !hidden[i] {
 				want += text[i : i+1]
 			} else if i == 0 || !hidden[i-1] {
-				want += masked
+				want += api.Masked
 			}
 		}
 		if got := newConcealer(secrets).conceal(text); got != want {

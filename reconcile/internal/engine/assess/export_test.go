@@ -1,0 +1,5 @@
+package assess
+
+var ConditionMessage = conditionMessage
+
+func ErrTakenBy(owner string) error { return takenError{owner} }

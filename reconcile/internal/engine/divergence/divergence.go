@@ -1,0 +1,196 @@
+// Package divergence predicts where kro would do something else than an assessment says,
+// such as delete an object that we keep. It asks package dialect what each version does.
+package divergence
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+var (
+	jobKind          = schema.GroupKind{Group: "batch", Kind: "Job"}
+	clusterRoleKind  = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
+	storageClassKind = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+)
+
+// A Divergence is an object with which kro would do worse than a pass of ours.
+type Divergence struct {
+	Node   string
+	Object api.ObjectRef
+	Kro    api.KroPlan
+	// Needed is set if kro deletes what a reference by name is to find, and then waits for it.
+	Needed bool
+}
+
+// A finder collects the divergences of one instance. It keeps the first that is noted of each object.
+type finder struct {
+	assessment *assess.Assessment
+	removal    assess.Removal
+	kro        *dialect.Dialect
+	found      map[object.Key]Divergence
+}
+
+func (f *finder) note(key object.Key, node string, ref api.ObjectRef, action api.Action, why string) {
+	if _, noted := f.found[key]; !noted && why != "" {
+		f.found[key] = Divergence{Node: node, Object: ref, Kro: api.KroPlan{Action: action, Message: why}}
+	}
+}
+
+func (f *finder) ofMember(m assess.Member, action api.Action, why string) {
+	if !object.IsDeleting(m.Live) {
+		f.note(m.Key(), m.Node(), m.Ref(), action, why)
+	}
+}
+
+func (f *finder) ofChild(c *assess.Child, action api.Action, why string) {
+	f.note(c.Key, c.Node().ID, c.Ref(), action, why)
+}
+
+// Find returns where the instance's release of kro would not do what the assessment
+// and its removal say. The view must speculate. The result is incomplete if kro takes more than [MaxPasses].
+func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[object.Key]Divergence, complete bool) {
+	f, complete := &finder{assessment: a, removal: r, kro: a.Instance.Compiled.KroVersion, found: map[object.Key]Divergence{}}, true
+	switch {
+	case f.assessment.Phase == assess.Converging:
+		f.inPruning(ctx)
+		complete = !f.kro.RendersFromLive || f.inPasses(ctx)
+		f.inApplying()
+	case f.assessment.Phase == assess.TearingDown && f.kro.TearsDownByName:
+		f.inTeardownByName(ctx)
+	case f.assessment.Phase == assess.TearingDown && !f.removal.Hold.Holds():
+		f.inKeeping()
+	}
+	for _, m := range f.removal.Members {
+		switch {
+		case m.Unwanted == "" || m.Release != "" || f.removal.Hold.Holds() || m.Held.Holds():
+		case m.Key().Kind == jobKind:
+			f.ofMember(m, api.ActionDelete, "kro leaves a Job's Pods behind")
+		case f.assessment.Phase == assess.Converging && f.kro.AwaitsPruned && len(m.Live.GetFinalizers()) > 0:
+			f.ofMember(m, api.ActionDelete, "kro reports the instance as not ready until the finalizers are gone")
+		}
+	}
+	return f.found, complete
+}
+
+// inKeeping notes what we spare or release.
+func (f *finder) inKeeping() {
+	for _, m := range f.removal.Spared {
+		f.ofMember(m, api.ActionDelete, "kro goes by the labels alone")
+	}
+	for _, m := range f.removal.Members {
+		f.ofMember(m, api.ActionDelete, f.whyNotKept(m))
+	}
+}
+
+// whyNotKept is empty unless we release a member that kro deletes.
+func (f *finder) whyNotKept(m assess.Member) string {
+	switch {
+	case m.Release == "":
+		return ""
+	case !applyset.IsKept(m.Live) && m.Release == assess.ReleaseReferenced:
+		return "kro keeps only what a template declares"
+	case !applyset.IsKept(m.Live):
+		return "kro does not look at what would go with it"
+	case f.kro.FailsOn(dialect.DeletionPolicy):
+		return "kro ignores the deletion policy"
+	}
+	// It takes a policy in a template only with the gate on.
+	isPolicy := func(key string) bool { return key == applyset.AnnotationDeletionPolicy }
+	if applyset.IsKept(object.Wrap(delta.Retain(applyset.ChildManager, map[string]any{}, m.Live.Object, isPolicy))) {
+		return ""
+	}
+	return "kro ignores the deletion policy unless its feature gate DeletionPolicy is on"
+}
+
+func (f *finder) inPruning(ctx context.Context) {
+	f.inKeeping()
+	for key, reference := range f.assessment.Walk.Referenced() {
+		if d, found := f.found[key]; found && !reference.Collection {
+			d.Needed = true
+			f.found[key] = d
+		}
+	}
+	contents, unwaited := f.assessment.Contents(), f.whyExclusionDoesNotWait()
+	for _, m := range f.removal.Members {
+		_, inUse := contents[m.Key()]
+		switch own := f.assessment.Rehearse(ctx).Node(m.Node()); {
+		case m.Unwanted == "" || m.Release != "":
+		case f.kro.PrunesOnlyServed && len(f.removal.Unserved) > 0:
+			f.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+f.removal.Unserved[0].String()+", which is not served")
+		case inUse:
+			f.ofMember(m, api.ActionDelete, "kro does not look at what would go with it")
+		case unwaited != "" && (f.removal.Hold.Holds() || m.Held.Holds()):
+			f.ofMember(m, api.ActionDelete, unwaited)
+		case f.kro.PrunesWhileWaiting && m.Held.Holds() && !f.removal.Hold.Holds() && own != nil && own.Rendered:
+			f.ofMember(m, api.ActionDelete, "kro prunes the leftovers of a finished node while others wait")
+		}
+	}
+}
+
+// whyExclusionDoesNotWait is empty unless all that we wait for is a node that an includeWhen reads, and kro would not.
+func (f *finder) whyExclusionDoesNotWait() (why string) {
+	for _, node := range f.assessment.Walk.Nodes {
+		switch {
+		case f.assessment.Halt.Holds(), node.State == graph.Failed, !assess.IsDecided(node), node.HeldBy != "" && node.State != graph.Excluded:
+			return ""
+		case node.HeldBy == "" || node.BlockedBy != "":
+		case f.kro.InclusionWaits:
+			why = "a build of kro from before its release asks includeWhen without waiting"
+		case f.kro.SharesExpressions && node.Node.RepeatsReadyWhen():
+			why = "kro does not wait where an includeWhen repeats a readyWhen"
+		default:
+			return ""
+		}
+	}
+	return why
+}
+
+func (f *finder) inApplying() {
+	for _, c := range f.assessment.Walk.Children {
+		parameters, _ := c.Desired()["parameters"].(map[string]any)
+		switch {
+		case f.isTakenByKro(c):
+			f.ofChild(c, api.ActionAdopt, "kro does not ask who owns a member of a collection")
+		case !c.Action.IsChange():
+		case c.Key.Kind == clusterRoleKind && c.Desired()["rules"] == nil && c.Rendered.Object["rules"] != nil:
+			f.ofChild(c, c.Action.AsPlanned(), "kro also applies the rules, over those that were aggregated")
+		case c.Key.Kind == storageClassKind && parameters != nil && len(parameters) == 0:
+			f.ofChild(c, api.ActionFail, "kro applies the empty parameters again in each pass, which the server refuses")
+		}
+	}
+}
+
+func (f *finder) isTakenByKro(c *assess.Child) bool {
+	return c.IsTaken() && c.Node().Collection && f.kro.TakesMembers
+}
+
+// inTeardownByName serves a teardown that deletes what the spec renders.
+func (f *finder) inTeardownByName(ctx context.Context) {
+	if f.assessment.Instance.Compiled.Graph == nil {
+		return
+	}
+	w := f.assessment.Instance.Walk(ctx, assess.View{Speculate: true})
+	members := map[object.Key]bool{}
+	for _, m := range f.removal.Members {
+		members[m.Key()] = true
+		if own := w.Node(m.Node()); w.Child(m.Key()) != nil {
+			f.ofMember(m, api.ActionDelete, f.whyNotKept(m))
+		} else if m.Release == "" && (own == nil || assess.IsDecided(*own)) {
+			f.ofMember(m, api.ActionNone, "kro deletes only the names that the spec renders now")
+		}
+	}
+	for _, c := range w.Children {
+		if c.Live != nil && !members[c.Key] && !object.IsDeleting(c.Live) {
+			f.ofChild(c, api.ActionDelete, "kro deletes each name that the spec renders, whoever owns it")
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package divergence
+
+import (
+	"context"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// A kroRun follows a release that renders from the live objects, and so takes a pass for each
+// level. On the way it goes by states that a pass of ours never sees.
+type kroRun struct {
+	*finder
+	members map[object.Key]assess.Member
+	// applied holds the children that earlier passes have brought to their planned state.
+	applied map[*assess.Child]bool
+}
+
+// MaxPasses is how many passes of kro a plan follows. Each renders the whole graph, and a
+// change that runs down a chain of nodes takes one pass for each node.
+const MaxPasses = 50
+
+// A kroPass is what one pass of a kroRun renders.
+type kroPass struct {
+	walk     *assess.Walk
+	rendered map[object.Key]bool
+	// applies holds the children that the pass brings to their planned state, and fails says that an apply is refused.
+	applies []*assess.Child
+	fails   bool
+	// twin, if set, is an object that two nodes declare. The pass then ends before any apply.
+	twin *assess.Child
+}
+
+// inPasses reports false if it stopped at [MaxPasses].
+func (f *finder) inPasses(ctx context.Context) (complete bool) {
+	if !f.assessment.Walk.NeedsApply() && !f.removal.HasUnwanted() {
+		return true
+	}
+	run := kroRun{finder: f, members: map[object.Key]assess.Member{}, applied: map[*assess.Child]bool{}}
+	for _, m := range f.removal.Members {
+		run.members[m.Key()] = m
+	}
+	for range MaxPasses {
+		p := run.pass(ctx)
+		if stop := p.walk.KroStop(); stop != nil {
+			run.noteStop(ctx, p.walk, stop)
+			return true
+		}
+		if p.twin != nil {
+			run.noteRest(ctx, api.ActionNone, "kro changes nothing while two nodes declare "+p.twin.Ref().String())
+			return true
+		}
+		if !p.fails && p.walk.Incomplete() == nil {
+			run.notePruned(p)
+		}
+		if len(p.applies) == 0 {
+			return true
+		}
+		for _, c := range p.applies {
+			run.applied[c] = true
+			if f.assessment.Halt.Holds() && c.Action.IsChange() {
+				f.ofChild(c, c.Action.AsPlanned(), "kro applies what it reaches before the expression fails")
+			}
+		}
+	}
+	return false
+}
+
+// pass renders all of the graph.
+func (f *kroRun) pass(ctx context.Context) *kroPass {
+	p := &kroPass{rendered: map[object.Key]bool{}}
+	p.walk = f.assessment.Replay(ctx, false, func(rendered graph.Child, s assess.ObservedChild) graph.Observed {
+		key, c := object.KeyOf(object.Wrap(rendered.Object)), s.Child
+		p.rendered[key] = true
+		switch {
+		case c == nil:
+			return graph.Observed{Object: object.Unwrap(f.members[key].Live), Forecast: true}
+		case f.applied[c]:
+			return s.JustApplied()
+		case c.Action == assess.Recreate, c.Action == assess.Unknown:
+			return c.AsLive()
+		case c.IsTwin():
+			p.twin = c
+		case c.Action == assess.Yield:
+			if !f.isTakenByKro(c) {
+				p.fails = true
+			}
+		case !c.Action.NeedsApply():
+		case object.Digest(rendered.Object) != object.Digest(c.Rendered.Object) && !field.HasUnknown(c.Rendered.Object):
+			// It is rendered from a state that is about to change.
+		case s.Observed.Err != nil:
+			p.fails = true
+		default:
+			p.applies = append(p.applies, c)
+		}
+		return c.MarkSimulated(graph.Observed{Object: object.Unwrap(c.Live)})
+	})
+	return p
+}
+
+// notePruned serves a pass that is complete.
+func (f *kroRun) notePruned(p *kroPass) {
+	for key, m := range f.members {
+		switch {
+		case p.rendered[key]:
+		case m.Unwanted == "":
+			f.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
+		case f.removal.Hold.Holds() || m.Held.Holds():
+			f.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
+		}
+	}
+}
+
+// noteStop serves a pass that ends before any apply, as all later ones will.
+func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node) {
+	action, why := api.ActionNone, "kro changes nothing until "+w.HoldBy(stop.ID).Until
+	if !assess.IsTerminating(*w.Node(stop.ID)) {
+		if f.assessment.Halt.Holds() || f.assessment.Rehearse(ctx).KroStop() != nil {
+			return // we fail too
+		}
+		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.Obstacles(f.assessment.Mask).Summary()+")"
+	}
+	f.noteRest(ctx, action, why)
+}
+
+// noteRest notes all that we would do, and the run has not done.
+func (f *kroRun) noteRest(ctx context.Context, action api.Action, why string) {
+	for _, c := range f.assessment.Walk.Children {
+		if c.Action.IsChange() && !f.applied[c] && !f.assessment.HoldOn(ctx, c.Node().ID).Holds() {
+			f.ofChild(c, action, why)
+		}
+	}
+	for _, m := range f.removal.Members {
+		if m.Unwanted != "" && !f.removal.Hold.Holds() && !m.Held.Holds() {
+			f.ofMember(m, action, why)
+		}
+	}
+}
