@@ -56,6 +56,8 @@ type Obstacle struct {
 	Object  api.ObjectRef
 	Message string
 	Retry   Retry
+	// State, if set, is that of the node. It can say more than Type: drifted, or not visible.
+	State api.State
 
 	// cause, if set, stays the same while Message follows live values.
 	cause string

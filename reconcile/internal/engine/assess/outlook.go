@@ -28,37 +28,54 @@ type Outlook struct {
 	Failures Obstacles
 }
 
-// Outlook takes what a removal adds to the obstacles. The phase must be Converging.
+// Outlook takes the obstacles that a removal adds. The phase must be Converging.
+//
+// It looks at two moments. The next pass sees each child as just applied. Later, other
+// controllers have acted, and only what is not ready even then will stay so.
 func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	if a.Halt.Holds() {
 		status := a.Status(ctx, a.Obstacles)
-		fields := a.AsForecast(status, false)
-		return outlookOf(fields, fields, a.Obstacles, status.Obstacles)
+		status.Fields = a.AsForecast(status, false)
+		return a.outlookOf(status, status.Fields, a.Obstacles)
 	}
-	rehearsal, settled := a.Rehearse(ctx), a.afterControllers(ctx)
-	passing, lasting := slices.Concat(rehearsal.Obstacles(a.Mask), removing), slices.Concat(settled.Obstacles(a.Mask), removing)
-	next := a.Status(ctx, passing)
-	first := a.AsForecast(next, rehearsal.inDoubt() != nil)
-	if atRest := rehearsal == a.Walk && settled == a.Walk && a.Walk.inDoubt() == nil; atRest || len(lasting) > 0 {
-		return outlookOf(first, first, lasting, next.Obstacles)
-	}
+	nextPass, later := a.Rehearse(ctx), a.afterControllers(ctx)
+	passing := slices.Concat(nextPass.Obstacles(a.Mask), removing)
+	first := a.Status(ctx, passing)
+	first.Fields = a.AsForecast(first, nextPass.inDoubt() != nil)
 
-	ahead := settled.obstaclesAhead(a.Mask)
-	inDoubt := rehearsal.inDoubt()
-	waits := len(ahead) == 0 && (len(passing) > 0 || inDoubt != nil)
-	final := a.project(a.Walk, ahead)
-	if settled != a.Walk && final.Fields != nil && a.Instance.Compiled.Graph.HasConditions() {
-		final.Fields["conditions"] = a.project(settled, ahead).Fields["conditions"]
+	lasting := slices.Concat(later.Obstacles(a.Mask), removing)
+	if nothingMoves := nextPass == a.Walk && later == a.Walk && a.Walk.inDoubt() == nil; nothingMoves || len(lasting) > 0 {
+		return a.outlookOf(first, first.Fields, lasting)
 	}
-	o := outlookOf(a.AsForecast(final, waits), first, ahead, final.Obstacles)
-	switch {
-	case !waits || len(o.Failures) > 0:
-	case len(passing) > 0:
-		o.Verdict, o.Why = api.StateUnknown, passing.Summary()
-	default:
-		o.Verdict, o.Why = api.StateUnknown, inDoubt.Node.ID+": "+inDoubt.Why
+	return a.outlookAfterWait(later, first.Fields, nextPass.awaited(passing))
+}
+
+// outlookAfterWait serves an instance whose next pass meets nothing that lasts. Awaited says what
+// that pass waits for, if anything. How the wait ends is up to other controllers.
+func (a *Assessment) outlookAfterWait(later *Walk, first map[string]any, awaited string) Outlook {
+	ahead := later.obstaclesAhead(a.Mask)
+	isUnknown := awaited != "" && len(ahead) == 0
+	final := a.project(a.Walk, ahead)
+	if later != a.Walk && final.Fields != nil && a.Instance.Compiled.Graph.HasConditions() {
+		final.Fields["conditions"] = a.project(later, ahead).Fields["conditions"]
+	}
+	final.Fields = a.AsForecast(final, isUnknown)
+	o := a.outlookOf(final, first, ahead)
+	if isUnknown && len(o.Failures) == 0 {
+		o.Verdict, o.Why = api.StateUnknown, awaited
 	}
 	return o
+}
+
+// awaited says what a pass with these obstacles waits for, or may wait for. It is empty if there is nothing.
+func (w *Walk) awaited(met Obstacles) string {
+	if len(met) > 0 {
+		return met.Summary()
+	}
+	if node := w.inDoubt(); node != nil {
+		return node.Node.ID + ": " + node.Why
+	}
+	return ""
 }
 
 // Left returns the instance as passes would leave it: marked, with its inventory and its status.
@@ -71,42 +88,21 @@ func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 	return object.Wrap(content)
 }
 
-func outlookOf(status, first map[string]any, met, failures Obstacles) Outlook {
-	o := Outlook{Verdict: api.StateReady, Status: status, First: first, Failures: failures}
-	switch unready, found := UnreadyCondition(map[string]any{"status": status}); {
+// outlookOf words the verdict on a status that has been through [Assessment.AsForecast].
+func (a *Assessment) outlookOf(status Status, first map[string]any, met Obstacles) Outlook {
+	verdict := a.Verdict(status, met)
+	o := Outlook{Verdict: verdict.State, Status: status.Fields, First: first, Failures: status.Obstacles}
+	switch {
 	case met.Failed():
-		o.Verdict, o.Why = api.StateFailed, met.Summary()
-	case len(failures) > 0 && status == nil:
-		o.Verdict, o.Why = api.StateFailed, failures[0].Message+"; the stored status stays as it is, and so goes stale"
-	case len(failures) > 0:
-		o.Verdict, o.Why = api.StateFailed, failures[0].Message
-	case len(met) > 0:
-		o.Verdict, o.Why = api.StateWaiting, met.Summary()
-	case found:
-		o.Verdict, o.Why = api.StateWaiting, "its own condition is "+unready.Type+"="+unready.Status
+		o.Why = met.Summary()
+	case len(o.Failures) > 0 && o.Status == nil:
+		o.Why = o.Failures[0].Message + "; the stored status stays as it is, and so goes stale"
+	case len(o.Failures) > 0:
+		o.Why = o.Failures[0].Message
+	case len(verdict.Reasons) > 0:
+		o.Why = verdict.Reasons.Summary()
 	}
 	return o
-}
-
-// StoredVerdict is what an instance's status says: ready, waiting or failed.
-func StoredVerdict(instance *unstructured.Unstructured) api.State {
-	switch _, unready := UnreadyCondition(instance.Object); {
-	case object.State(instance) == StateError:
-		return api.StateFailed
-	case object.State(instance) != StateActive || unready:
-		return api.StateWaiting
-	}
-	return api.StateReady
-}
-
-// UnreadyCondition returns the condition Ready unless it is True. A definition can have one of its own.
-func UnreadyCondition(instance map[string]any) (c object.Condition, found bool) {
-	for _, entry := range object.ConditionEntries(instance) {
-		if c = object.ReadCondition(entry); c.Type == "Ready" && c.Status != "True" {
-			return c, true
-		}
-	}
-	return c, false
 }
 
 // afterControllers repeats a speculative walk as it would go once other controllers have acted. What

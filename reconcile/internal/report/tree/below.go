@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
@@ -97,7 +98,7 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 		below := b.look.entry(group.first, api.StateReady)
 		if unhealthy.Text != "" {
 			below.Why = append(below.Why, b.quoting(unhealthy.Text, unhealthy.Message))
-			below.State = worse(below.State, stateOf(unhealthy))
+			below.State = assess.Graver(below.State, stateOf(unhealthy))
 		}
 		below.Alike, b.evidence.unhealthy[below.Object] = group.others, unhealthy
 		b.addOwned(ctx, &below, group.first, unhealthy.Text != "", depth+1)

@@ -51,10 +51,11 @@ func whyItGoes(m assess.Member) string {
 
 // addBlocked lists the members of an instance whose graph is not at hand, or cannot run.
 func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
-	b.tree.State = api.StateUnserved
+	var met assess.Obstacles
 	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.Newer() != "" {
-		b.tree.State, b.evidence.inDoubt = api.StateNotVisible, true
+		met, b.evidence.inDoubt = assess.Obstacles{{State: api.StateNotVisible}}, true
 	}
+	b.tree.State = assess.VerdictOf(b.assessment.Phase, met).State
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := diagnose.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.Trouble(b.instance.Object.Object)
@@ -74,7 +75,7 @@ func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 	lingering := slices.DeleteFunc(slices.Clone(obstacles), func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })
 	failure := assess.LastFailure(b.instance.Object)
 
-	b.tree.State = api.StateDeleting
+	b.tree.State = assess.VerdictOf(b.assessment.Phase, nil).State
 	switch {
 	case b.assessment.Phase == assess.Finalized:
 		b.explain(object.DescribeDeletion(b.instance.Object))

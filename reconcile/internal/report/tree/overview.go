@@ -78,7 +78,7 @@ func (l *look) report(ctx context.Context, key object.Key) report {
 	r := report{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
 	live := l.fleet.Live[key]
 	if rgd := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
-		if r.presumed = t.State == api.StateNotVisible && !seen.inDoubt && assess.StoredVerdict(live) == api.StateReady; r.presumed {
+		if r.presumed = !seen.inDoubt && assess.IsPresumedReady(t.State, live); r.presumed {
 			r.health.State = api.StateReady
 		}
 		if detected := definition.DetectVersion(live); detected.KroVersion != nil && rgd.Definition.MayBeKros(live.GetLabels()) {
@@ -134,7 +134,7 @@ func (l *look) graphs(reports []report) []api.GraphHealth {
 func unhealthy(reports []report) []api.Unhealthy {
 	reports = slices.DeleteFunc(slices.Clone(reports), report.isWell)
 	slices.SortStableFunc(reports, func(a, b report) int {
-		return cmp.Compare(slices.Index(gravity, b.health.State), slices.Index(gravity, a.health.State))
+		return assess.CompareStates(b.health.State, a.health.State)
 	})
 	type sort struct {
 		graph, likeness string

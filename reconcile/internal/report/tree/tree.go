@@ -181,12 +181,3 @@ func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, s
 	}
 	return entry
 }
-
-// gravity orders the states that a parent takes from its parts.
-var gravity = []api.State{
-	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateWaiting, api.StateDeleting, api.StateFailed,
-}
-
-func worse(a, b api.State) api.State {
-	return gravity[max(slices.Index(gravity, a), slices.Index(gravity, b))]
-}

@@ -15,7 +15,7 @@ import (
 )
 
 // addWalk gives each node and object the state that the walk found, and the
-// instance the gravest of them.
+// instance its verdict.
 func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 	a := b.assessment
 	for _, node := range a.Walk.Nodes {
@@ -25,51 +25,58 @@ func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 	unreached := slices.DeleteFunc(slices.Clone(removal.Members), func(m assess.Member) bool { return a.Walk.Child(object.KeyOf(m.Live)) != nil })
 	b.addMembers(ctx, unreached, api.StateWaiting)
 
-	b.tree.State = api.StateReady
-	for _, node := range b.tree.Nodes {
-		b.tree.State = worse(b.tree.State, node.State)
-	}
-	if b.tree.State == api.StateDeleting { // only a child is
-		b.tree.State = api.StateWaiting
-	}
-	if slices.ContainsFunc(removal.Members, func(m assess.Member) bool { return m.Held.Holds() }) {
-		b.tree.State = worse(b.tree.State, api.StateWaiting)
-	}
 	status := a.Status(ctx, a.Obstacles)
-	for _, o := range status.Obstacles {
-		b.tree.State = api.StateFailed
-		b.explain(o.String())
+	verdict := a.Verdict(status, b.unreadyNodes(removal))
+	for _, o := range verdict.Reasons {
+		if o.Message != "" { // a node explains itself
+			b.explain(o.String())
+		}
 	}
-
 	if a.Phase == assess.Suspended {
-		b.tree.State = api.StateSuspended
+		b.tree.State = verdict.State
 		b.explain(loan.WhySuspended(b.instance.Object))
 		return
 	}
 	for _, failure := range diagnose.StoredFailures(a) {
-		b.addFailure(failure)
+		b.explainFailure(failure, verdict)
+		verdict = verdict.With(assess.Obstacle{State: api.StateFailed})
 	}
 	if why := diagnose.WhyStale(a, status, removal); why != "" {
 		b.tree.Stale = true
 		if len(a.Due()) > 0 {
-			b.tree.State = worse(b.tree.State, api.StateWaiting)
+			verdict = verdict.With(assess.Obstacle{State: api.StateWaiting})
 		}
 		b.explain(why + "; " + b.whoServes())
 	}
+	b.tree.State = verdict.State
 }
 
-// addFailure tells what the last pass failed at.
-func (b *builder) addFailure(failure diagnose.StoredFailure) {
+// unreadyNodes returns an obstacle for each node that is not ready, or has a member whose removal is held.
+func (b *builder) unreadyNodes(removal assess.Removal) (met assess.Obstacles) {
+	for _, node := range b.tree.Nodes {
+		if node.State != api.StateReady && node.State != api.StateExcluded {
+			met = append(met, assess.Obstacle{Node: node.ID, State: node.State})
+		}
+	}
+	for _, m := range removal.Members {
+		if m.Held.Holds() {
+			met = append(met, assess.Obstacle{Node: m.Node(), State: api.StateWaiting})
+		}
+	}
+	return met
+}
+
+// explainFailure says what the last pass failed at, unless the verdict so far has a failure to show.
+func (b *builder) explainFailure(failure diagnose.StoredFailure, soFar assess.Verdict) {
 	switch {
 	case failure.Child != nil:
 		b.markFailed(failure.Child.Ref(), "its last apply failed: "+failure.Message)
-	case b.tree.State == api.StateFailed:
+	case soFar.State == api.StateFailed:
 	case failure.Message == "":
 		b.explain("its last pass failed, and diff will tell if the server refuses a child")
 	default:
 		b.explain("its last pass reported: " + failure.Message)
 	}
-	b.tree.State = api.StateFailed
 }
 
 func (b *builder) markFailed(ref api.ObjectRef, why string) {
@@ -104,7 +111,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	for _, outcome := range result.Outcomes {
 		if entry, shown := b.outcome(ctx, result, outcome); shown {
 			node.Objects = append(node.Objects, entry)
-			node.State = worse(node.State, entry.State)
+			node.State = assess.Graver(node.State, entry.State)
 		} else if node.Why == nil && result.State != graph.Ready {
 			node.Why = []string{result.Why}
 		}
@@ -174,7 +181,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		b.evidence.unhealthy[entry.Object] = object.Unhealthy{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
 	}
 	if entry.Nested != nil {
-		entry.State = worse(entry.State, entry.Nested.State)
+		entry.State = assess.Graver(entry.State, entry.Nested.State)
 	}
 	return entry, true
 }

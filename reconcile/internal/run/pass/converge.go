@@ -100,7 +100,7 @@ func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *drif
 		}
 	}
 	status, before := done.Status(ctx, out.obstacles), p.writer.latest
-	out.obstacles = append(out.obstacles, status.Obstacles...)
+	out.obstacles = done.Verdict(status, out.obstacles).Reasons
 	if err := p.writer.writeStatus(ctx, status.Fields); errors.Is(err, errStale) {
 		return p.failedWith(err), 0
 	} else if err != nil {
@@ -122,7 +122,7 @@ func (p *pass) noteReady(out outcome, resources int) {
 	if changed {
 		memory.markBusy(p.request.Woken)
 	}
-	converged := len(out.obstacles)+len(out.pending) == 0 && !out.again
+	converged := assess.VerdictOf(assess.Converging, out.reasons()).State == api.StateReady && !out.again
 	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
 		return
 	}

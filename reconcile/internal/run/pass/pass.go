@@ -57,15 +57,15 @@ type Request struct {
 	Emit  func(api.Event)
 }
 
-// A Result says what a pass left undone. The zero value means converged.
+// A Result says what a pass left undone.
 type Result struct {
 	// KroVersion is the kro that was assumed.
 	KroVersion *dialect.Dialect
 	// Phase is the one that the instance is in afterwards.
-	Phase     assess.Phase
-	Obstacles assess.Obstacles
+	Phase   assess.Phase
+	Verdict assess.Verdict
 	// Unfinished is set if the pass could not conclude: a cache is syncing, or
-	// what it read was stale. Phase and Obstacles are then void.
+	// what it read was stale. Phase and Verdict are then void.
 	Unfinished bool
 	// Syncing says that a cache will wake the instance, and Outdated that its
 	// definition has changed and is yet to be loaded.
@@ -86,8 +86,10 @@ type Result struct {
 	HandedBack bool
 }
 
-// Unsettled is the result for an instance whose passes keep asking for another.
-func Unsettled() assess.Obstacles { return assess.Obstacles{assess.Failure(errStale, mask.New(false))} }
+// Unsettled is the verdict on an instance whose passes keep asking for another.
+func Unsettled() assess.Verdict {
+	return assess.VerdictOf(assess.Converging, assess.Obstacles{assess.Failure(errStale, mask.New(false))})
+}
 
 // An outcome is a result before its obstacles have been reported.
 type outcome struct {
@@ -97,6 +99,15 @@ type outcome struct {
 	unfinished, again, outdated bool
 	after                       time.Duration
 	toreDown, handedBack        bool
+}
+
+// reasons returns all that keeps the instance from being ready.
+func (out outcome) reasons() assess.Obstacles {
+	reasons := slices.Clone(out.obstacles)
+	for _, action := range out.pending {
+		reasons = append(reasons, action.obstacle)
+	}
+	return reasons
 }
 
 // A pending action is due and has not been taken.
@@ -169,16 +180,12 @@ func Run(ctx context.Context, r Request) Result {
 		p.conclude(phase, out)
 	}
 
-	result := Result{
-		Phase: phase, KroVersion: p.instance.Compiled.KroVersion, Obstacles: out.obstacles, Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
+	return Result{
+		Phase: phase, KroVersion: p.instance.Compiled.KroVersion, Verdict: assess.VerdictOf(phase, out.reasons()), Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
 		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown, Unanswered: p.writer.unanswered,
 		Awaited: p.wakeIn > 0, HandedBack: out.handedBack,
 		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
 	}
-	for _, action := range out.pending {
-		result.Obstacles = append(result.Obstacles, action.obstacle)
-	}
-	return result
 }
 
 func newPass(ctx context.Context, r Request) *pass {

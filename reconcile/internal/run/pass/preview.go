@@ -63,7 +63,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 		}
 		p.wouldRemove(due.Phase, removal, &out)
 	}
-	out.obstacles = append(out.obstacles, due.Status(ctx, out.obstacles).Obstacles...)
+	out.obstacles = due.Verdict(due.Status(ctx, out.obstacles), out.obstacles).Reasons
 	return out
 }
 

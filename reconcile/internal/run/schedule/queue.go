@@ -235,7 +235,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	if !result.Again {
 		e.repeats = 0
 	} else if e.repeats > pass.MaxAgain {
-		result.Obstacles, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
+		result.Verdict, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
 	}
 	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Unanswered, e.unanswered)
 	if result.Unfinished { // the next pass stands for this one
@@ -255,7 +255,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	if result.Syncing || result.Awaited {
 		q.awaited[e] = true
 	}
-	switch retry := result.Obstacles.Retry(); {
+	switch retry := result.Verdict.Reasons.Retry(); {
 	case result.Again:
 		q.wake(e, wakeup{})
 	case result.Outdated: // a new snapshot brings no pass if it changes nothing

@@ -122,7 +122,7 @@ func (s *stage) mayEnd() bool                     { return s.once }
 func (s *stage) flush()                           { s.onFlush() }
 func (s *stage) refresh(context.Context)          { s.refreshes++ }
 
-var failed = pass.Result{Obstacles: assess.Obstacles{{Type: api.EventError, Retry: assess.RetrySoon}}}
+var failed = pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Retry: assess.RetrySoon}})}
 
 // The watch has put inner's write into the cache, so the pass's own record told
 // nobody, and the handler that wakes outer has not run when the queue empties.
@@ -146,7 +146,7 @@ func TestOnceWaitsForWakeupsThatAreOnTheirWay(t *testing.T) {
 func TestOnceWaitsForACacheButNotForAnotherController(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.once, s.pass = true, func(_ string, n int) pass.Result {
-			return pass.Result{Unfinished: n == 1, Syncing: n == 1, Obstacles: assess.Obstacles{{Type: api.EventWait}}}
+			return pass.Result{Unfinished: n == 1, Syncing: n == 1, Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventWait}})}
 		}
 		s.start("a")
 		s.elapse(time.Hour)
@@ -165,10 +165,10 @@ func TestWaitingCostsNothing(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.pass = func(name string, _ int) pass.Result {
 			if name == "waiting" {
-				return pass.Result{Obstacles: assess.Obstacles{{Type: api.EventWait}}}
+				return pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventWait}})}
 			}
 			if name == "refused" {
-				return pass.Result{Obstacles: assess.Obstacles{{Type: api.EventError}}}
+				return pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError}})}
 			}
 			return pass.Result{}
 		}
@@ -276,7 +276,7 @@ func TestAPassThatAlwaysAsksForAnotherIsBraked(t *testing.T) {
 		s.pass = func(string, int) pass.Result { return pass.Result{Again: true, Unfinished: true} }
 		s.start("a")
 		s.wantPasses(slices.Repeat([]string{"a"}, pass.MaxAgain+1)...)
-		if concluded := s.queue.entries[object.Key{Name: "a"}].concluded; concluded == nil || !concluded.Obstacles.Failed() {
+		if concluded := s.queue.entries[object.Key{Name: "a"}].concluded; concluded == nil || !concluded.Verdict.Reasons.Failed() {
 			t.Errorf("the instance stands as %+v, want failed", concluded)
 		}
 	})
@@ -337,7 +337,9 @@ func TestHowEachMannerIsRetried(t *testing.T) {
 		for _, once := range []bool{true, false} {
 			onStage(t, func(s *stage) {
 				s.once = once
-				s.pass = func(string, int) pass.Result { return pass.Result{Obstacles: assess.Obstacles{{Retry: manner}}} }
+				s.pass = func(string, int) pass.Result {
+					return pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Retry: manner}})}
+				}
 				s.start("a")
 				s.elapse(10 * time.Minute)
 				last := len(s.times) - 1

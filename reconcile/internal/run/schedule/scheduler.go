@@ -95,11 +95,11 @@ func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Tr
 
 // waitsFor reports whether an instance keeps a run from ending. A deletion waits for others, and not for a failure to pass.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
-	return s.waitsForReady() && result != nil && len(result.Obstacles) > 0 && (!s.mode().Deletes() || !result.Obstacles.Failed())
+	return s.waitsForReady() && result != nil && len(result.Verdict.Reasons) > 0 && (!s.mode().Deletes() || !result.Verdict.Reasons.Failed())
 }
 
 func (s *Scheduler) keepsTrying(e *entry) bool {
-	return !s.endsByItself() || s.waitsForReady() && (!s.mode().Deletes() || !e.last.Obstacles.Failed())
+	return !s.endsByItself() || s.waitsForReady() && (!s.mode().Deletes() || !e.last.Verdict.Reasons.Failed())
 }
 
 func (s *Scheduler) mayEnd() bool {

@@ -31,7 +31,7 @@ func (s *Scheduler) summary() api.Summary {
 	var assumed once.Set[*dialect.Dialect]
 	for _, key := range object.SortedKeys(entries) {
 		e, rgd := entries[key], s.snapshot.Graphs[key.Kind]
-		if rgd == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized && (s.mode() == cluster.Serve || len(e.concluded.Obstacles) == 0) {
+		if rgd == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized && (s.mode() == cluster.Serve || len(e.concluded.Verdict.Reasons) == 0) {
 			continue
 		}
 		summary.Scope.Instances++
@@ -40,19 +40,17 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}
-		why, failed := s.whyUnready(key, e)
-		switch {
-		case failed:
-			summary.Failed++
-		case why != "":
-			summary.Waiting++
-		case e.concluded.Phase == assess.Suspended:
-			summary.Suspended++
-		default:
+		switch verdict := s.verdict(key, e); verdict.State {
+		case api.StateReady, api.StateDeleting: // only a dry run ends with a deletion that nothing holds up
 			summary.Ready++
-		}
-		if why != "" {
-			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Failed: failed, Message: why})
+		case api.StateSuspended:
+			summary.Suspended++
+		case api.StateFailed:
+			summary.Failed++
+			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Failed: true, Message: verdict.Reasons.Summary()})
+		default:
+			summary.Waiting++
+			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Message: verdict.Reasons.Summary()})
 		}
 	}
 	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.toreDownAs.Keys()...)...)
@@ -63,19 +61,21 @@ func nameOf(e *entry) api.InstanceName {
 	return api.InstanceName{Graph: e.compiled.Definition.OwnerName(), Namespace: e.key.Namespace, Name: e.key.Name}
 }
 
-// whyUnready is empty for an instance that is ready or suspended.
-func (s *Scheduler) whyUnready(key object.Key, e *entry) (why string, failed bool) {
+// verdict is that of an instance's last pass, unless the run knows of a reason that no pass has seen.
+func (s *Scheduler) verdict(key object.Key, e *entry) assess.Verdict {
+	because := func(kind api.EventType, message string) assess.Verdict {
+		return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: kind, Message: message}})
+	}
 	switch {
 	case s.snapshot.Unapplied[key] != "":
-		return s.snapshot.Unapplied[key], true
+		return because(api.EventError, s.snapshot.Unapplied[key])
 	case e.concluded == nil:
-		return "not reached before the run ended", false
-	case len(e.concluded.Obstacles) > 0:
-		return e.concluded.Obstacles.Summary(), e.concluded.Obstacles.Failed()
-	case e.concluded.Phase == assess.Blocked:
-		return "its graph cannot run", false
+		return because(api.EventWait, "not reached before the run ended")
+	case len(e.concluded.Verdict.Reasons) > 0:
+	case e.concluded.Verdict.State == api.StateUnserved:
+		return because(api.EventWait, "its graph cannot run")
 	case s.config.Once && (e.lane != idle || s.queue.awaited[e]):
-		return "still had work to do when the run ended", false
+		return because(api.EventWait, "still had work to do when the run ended")
 	}
-	return "", false
+	return e.concluded.Verdict
 }
