@@ -171,3 +171,6 @@ func (a *Assessment) speculate(ctx context.Context) *Walk {
 func (a *Assessment) Due() []*Child {
 	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() || c.Action == Update && len(c.KnownChanges()) == 0 })
 }
+
+// NeedsApply reports whether a child is to be applied, and nothing halts that.
+func (a *Assessment) NeedsApply() bool { return !a.Halt.Holds() && a.Walk.NeedsApply() }

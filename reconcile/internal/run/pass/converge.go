@@ -2,7 +2,6 @@ package pass
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,8 +9,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/execute"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
 func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
@@ -65,55 +64,22 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 
 // carryOut applies, prunes and writes the status. It also counts the children.
 func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, resources int) {
-	r, begun, halted := p.request, p.writer.latest, due.Halt.Holds()
-	// After a failed pass this one is likely to stop as short, and would take back what it had added.
-	ahead := due.Reach
-	if object.State(begun) == assess.StateError && object.IsReconciled(begun) {
-		ahead = due.Owned
-	}
-	if !halted {
-		if err := p.writer.writeInventory(ctx, ahead); err != nil {
-			return p.failedWith(err), 0
-		}
-	}
-
-	done := due
+	r, begun := p.request, p.writer.latest
 	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
-	if due.Walk.NeedsApply() && !halted {
-		done = due.Apply(ctx, p.writer.latest, r.Session.InstanceShare(), applier.apply)
-		p.learnFrom(done)
-	} else {
-		for _, child := range due.AsPassed(ctx).Children {
-			drift.observe(child)
-		}
-	}
-	w := done.AsPassed(ctx)
-	r.Memory.noteWalk(w)
-	if stale := w.FailedWith(errStale); stale || w.FailedWith(assess.ErrSyncing) || ctx.Err() != nil {
-		return outcome{unfinished: true, again: stale}, 0
-	}
-
-	out.obstacles = done.Obstacles
-	if !halted {
-		if err := p.prune(ctx, done, due.Owned, &out); err != nil {
-			return p.failedWith(err), 0
-		}
-	}
-	status, before := done.Status(ctx, out.obstacles), p.writer.latest
-	out.obstacles = done.Verdict(status, out.obstacles).Reasons
-	if err := p.writer.writeStatus(ctx, status.Fields); errors.Is(err, errStale) {
+	writer := &clusterWriter{pass: p, applier: applier}
+	result, err := execute.Converge(ctx, writer, due)
+	if err != nil {
 		return p.failedWith(err), 0
-	} else if err != nil {
-		out.obstacles = append(out.obstacles, p.failedWith(err).obstacles...)
 	}
+	out.obstacles, out.pending, out.after = result.Verdict.Reasons, applier.putOff, applier.firstDue
 	if p.instance.Borrower != "" && len(out.obstacles) == 0 {
-		out.obstacles = done.NestedBehind()
+		out.obstacles = result.Done.NestedBehind()
 	}
-
-	r.Memory.churn.note(p.journal.changed.Keys(), p.writer.latest != before && w.MayReadOwnStatus(r.Compiled.Graph))
-	out.again = out.again || r.Compiled.Graph.ReadsOwnMetadata() && p.writer.latest != begun
-	out.pending, out.after = applier.putOff, applier.firstDue
-	return out, len(w.Children)
+	walk := result.Done.AsPassed(ctx)
+	r.Memory.churn.note(p.journal.changed.Keys(), writer.wroteStatus && walk.MayReadOwnStatus(r.Compiled.Graph))
+	// One more pass drops the informers that a smaller inventory no longer needs, or reads the metadata that this one changed.
+	out.again = result.InventoryShrank || r.Compiled.Graph.ReadsOwnMetadata() && p.writer.latest != begun
+	return out, len(walk.Children)
 }
 
 // noteReady reports that the instance converged, unless it never stopped being ready.

@@ -26,6 +26,9 @@ var errStale = errors.New("the instance keeps changing while it is reconciled")
 // errOutdated says the same of its definition, which the supervisor has yet to load.
 var errOutdated = errors.New("the definition has changed")
 
+// errStopped says that the run ended in the middle of the pass.
+var errStopped = errors.New("the run has been stopped")
+
 // A passingError is a refusal that is worth another try. It hides its cause from being classified.
 type passingError struct{ cause error }
 

@@ -240,7 +240,7 @@ func (p *pass) learnFrom(a *assess.Assessment) {
 // failedWith ends a pass on an error that concerns the instance as a whole.
 func (p *pass) failedWith(err error) outcome {
 	p.request.Subscriptions.KeepAll()
-	if stale, outdated := errors.Is(err, errStale), errors.Is(err, errOutdated); stale || outdated || errors.Is(err, assess.ErrSyncing) {
+	if stale, outdated := errors.Is(err, errStale), errors.Is(err, errOutdated); stale || outdated || errors.Is(err, assess.ErrSyncing) || errors.Is(err, errStopped) {
 		return outcome{unfinished: true, again: stale, outdated: outdated}
 	}
 	o := assess.Failure(err, p.mask)

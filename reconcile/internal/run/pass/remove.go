@@ -20,6 +20,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
+// draftHold keeps a draft from pruning what the definition in force may still want.
+var draftHold = assess.Hold{By: "draft", Until: "--prune is given"}
+
 // removal reads what is to go, and names what is spared.
 func (p *pass) removal(ctx context.Context, a *assess.Assessment, from assess.Freshness) assess.Removal {
 	removal := a.Removal(ctx, from)

@@ -115,8 +115,7 @@ func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 	for round := 0; ; round++ {
 		sim.written, sim.found = nil, map[string]map[object.Key]Object{}
 		for _, r := range sim.served() {
-			sim.pass(ctx, r)
-			if err := cmp.Or(ctx.Err(), sim.trouble); err != nil {
+			if err := cmp.Or(sim.pass(ctx, r), ctx.Err()); err != nil {
 				return err
 			}
 		}

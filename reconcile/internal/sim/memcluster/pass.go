@@ -3,75 +3,97 @@ package memcluster
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/execute"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
 // pass carries out what is due for one instance.
-func (sim *Cluster) pass(ctx context.Context, r *record) {
+func (sim *Cluster) pass(ctx context.Context, r *record) (err error) {
 	key := object.KeyOf(r.live)
 	if sim.records[key] != r {
-		return
+		return nil
 	}
 	instance, _ := sim.Instance(key)
+	w := writer{cluster: sim, record: r, instance: instance}
 	if phase := instance.Phase(); phase == assess.Converging || phase == assess.Suspended {
-		instance.Object = object.Wrap(r.stored)
 		stored, _ := applyset.ReadInventory(r.live)
-		sim.write(r, instance.Marked(stored).Object)
+		w.mark(stored)
 		instance.Object = r.live
 	}
-	a := instance.Assess(ctx, assess.View{Observe: assess.AsForecast})
-	r.mask = a.Mask
-	switch a.Phase {
+	due := instance.Assess(ctx, assess.View{Observe: assess.AsForecast})
+	r.mask = due.Mask
+	switch due.Phase {
 	case assess.Converging:
-		sim.converge(ctx, r, instance, a)
+		_, err = execute.Converge(ctx, w, due)
 	case assess.TearingDown:
-		if obstacles := a.Removal(ctx, assess.Fresh).Carry(sim.removeWave); len(obstacles) > 0 {
-			sim.writeStatus(r, instance, a.Status(ctx, obstacles))
-		} else {
-			finalized := object.Wrap(r.stored).DeepCopy()
-			finalized.SetFinalizers(object.OtherFinalizers(finalized))
-			sim.write(r, finalized.Object)
-		}
+		_, err = execute.TearDown(ctx, w, due)
 	}
+	return err
 }
 
-func (sim *Cluster) converge(ctx context.Context, r *record, instance assess.Instance, a *assess.Assessment) {
-	halted := a.Halt.Holds()
-	if !halted && a.Walk.NeedsApply() {
-		a = a.Apply(ctx, r.live, 1, func(ctx context.Context, c *assess.Child) graph.Observed { return sim.apply(ctx, r, c) })
-		r.mask = a.Mask
-	}
-	obstacles := a.Obstacles
-	if !halted {
-		instance.Object = object.Wrap(r.stored)
-		sim.write(r, instance.Marked(a.Reach).Object)
-	}
-	if !a.HoldOnPruning(ctx).Holds() {
-		obstacles = slices.Concat(obstacles, a.Removal(ctx, assess.Fresh).Carry(sim.removeWave))
-	}
-	sim.writeStatus(r, instance, a.Status(ctx, obstacles))
+// A writer is the [execute.Writer] of one instance's record.
+type writer struct {
+	cluster  *Cluster
+	record   *record
+	instance assess.Instance
 }
 
-func (sim *Cluster) writeStatus(r *record, instance assess.Instance, status assess.Status) {
-	if status.Fields == nil {
-		return
+// mark gives the instance its finalizer, its labels and an inventory.
+func (w writer) mark(inventory applyset.Inventory) {
+	w.instance.Object = object.Wrap(w.record.stored)
+	w.cluster.write(w.record, w.instance.Marked(inventory).Object)
+}
+
+func (w writer) Instance() *unstructured.Unstructured { return w.record.live }
+
+func (w writer) WriteInventory(_ context.Context, inventory applyset.Inventory) error {
+	w.mark(inventory)
+	return nil
+}
+
+func (w writer) Apply(ctx context.Context, due *assess.Assessment) (*assess.Assessment, error) {
+	if !due.NeedsApply() {
+		return due, nil
 	}
-	fields := status.Fields
+	done := due.Apply(ctx, w.record.live, 1, func(ctx context.Context, c *assess.Child) graph.Observed { return w.cluster.apply(ctx, w.record, c) })
+	w.record.mask = done.Mask
+	return done, w.cluster.trouble
+}
+
+func (writer) UnansweredCreates() []object.Key { return nil }
+
+func (w writer) Remove(ctx context.Context, a *assess.Assessment, from assess.Freshness) (assess.Removal, assess.Obstacles, error) {
+	removal := a.Removal(ctx, from)
+	return removal, removal.Carry(w.cluster.removeWave), nil
+}
+
+func (w writer) WriteStatus(_ context.Context, fields map[string]any) (assess.Obstacles, error) {
+	if fields == nil {
+		return nil, nil
+	}
 	conditions, _ := fields["conditions"].([]any)
 	for i := range conditions {
 		fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, epoch)
 	}
-	stored := instance.Compiled.Normalize(object.StatusPath.With(object.Identity(r.live).Object, fields))
-	sim.write(r, object.StatusPath.With(r.stored, stored["status"]))
+	stored := w.instance.Compiled.Normalize(object.StatusPath.With(object.Identity(w.record.live).Object, fields))
+	w.cluster.write(w.record, object.StatusPath.With(w.record.stored, stored["status"]))
+	return nil, nil
+}
+
+func (w writer) RemoveFinalizer(context.Context) error {
+	finalized := object.Wrap(w.record.stored).DeepCopy()
+	finalized.SetFinalizers(object.OtherFinalizers(finalized))
+	w.cluster.write(w.record, finalized.Object)
+	return nil
 }
 
 // apply answers as a server does, with what is given laid over the reply.

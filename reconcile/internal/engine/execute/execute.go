@@ -1,0 +1,131 @@
+// Package execute carries an assessment out, in the one order that a pass has: inventory,
+// apply, prune, status. A real cluster and the one in memory differ only in their [Writer].
+package execute
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// A Writer makes the writes of one pass over one instance. An error from it ends the pass.
+// What does not end the pass, such as a refused delete, comes back as an obstacle.
+type Writer interface {
+	// Instance returns the instance as the last write left it.
+	Instance() *unstructured.Unstructured
+	// WriteInventory stores the inventory, unless the instance has it already.
+	WriteInventory(context.Context, applyset.Inventory) error
+	// Apply takes the actions that [assess.Assessment.NeedsApply] asks for, if any, and assesses what is left.
+	Apply(ctx context.Context, due *assess.Assessment) (done *assess.Assessment, err error)
+	// UnansweredCreates returns the children that may exist although no reply has said so.
+	UnansweredCreates() []object.Key
+	// Remove lists the members, and deletes or releases those that are due.
+	Remove(context.Context, *assess.Assessment, assess.Freshness) (assess.Removal, assess.Obstacles, error)
+	// WriteStatus replaces the status, unless fields is nil.
+	WriteStatus(ctx context.Context, fields map[string]any) (assess.Obstacles, error)
+	// RemoveFinalizer lets the instance be deleted.
+	RemoveFinalizer(context.Context) error
+}
+
+// A Result is what came of [Converge].
+type Result struct {
+	// Done is the assessment after the applies.
+	Done    *assess.Assessment
+	Verdict assess.Verdict
+	// InventoryShrank says that the pass has checked with the server that a kind or a namespace is no longer used.
+	InventoryShrank bool
+}
+
+// Converge carries out the assessment of a converging instance. A halted one gets only its status.
+func Converge(ctx context.Context, w Writer, due *assess.Assessment) (r Result, err error) {
+	halted := due.Halt.Holds()
+	if !halted {
+		if err := w.WriteInventory(ctx, inventoryBeforeApply(due, w.Instance())); err != nil {
+			return r, err
+		}
+	}
+	if r.Done, err = w.Apply(ctx, due); err != nil {
+		return r, err
+	}
+	met := r.Done.Obstacles
+	if !halted {
+		var pruning assess.Obstacles
+		if pruning, r.InventoryShrank, err = prune(ctx, w, r.Done, due.Owned); err != nil {
+			return r, err
+		}
+		met = slices.Concat(met, pruning)
+	}
+	status := r.Done.Status(ctx, met)
+	unwritten, err := w.WriteStatus(ctx, status.Fields)
+	status.Obstacles = append(status.Obstacles, unwritten...)
+	r.Verdict = r.Done.Verdict(status, met)
+	return r, err
+}
+
+// inventoryBeforeApply covers the children that are about to be applied, so that none is lost in a crash.
+// After a failed pass, this one is likely to stop just as early, and would only take the new kinds out again.
+func inventoryBeforeApply(due *assess.Assessment, instance *unstructured.Unstructured) applyset.Inventory {
+	if object.State(instance) == assess.StateError && object.IsReconciled(instance) {
+		return due.Owned
+	}
+	return due.Reach
+}
+
+// prune removes the orphans, and stores the inventory that is left. Owned is the inventory from before the pass.
+func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyset.Inventory) (met assess.Obstacles, shrank bool, err error) {
+	applied := done.Walk.Inventory
+	for _, key := range w.UnansweredCreates() {
+		applied = applied.With(key.Kind, key.Namespace)
+	}
+	inventory := owned.Union(applied)
+	if done.HoldOnPruning(ctx).Holds() {
+		return nil, false, w.WriteInventory(ctx, inventory)
+	}
+	removal, met, err := w.Remove(ctx, done, assess.Cached)
+	if err != nil {
+		return nil, false, err
+	}
+	isComplete := func() bool { return len(met) == 0 && !removal.HasHeld() && !removal.Partial }
+	// Some versions of kro shrink the inventory only in a pass that finds an orphan.
+	mayShrink := removal.HasUnwanted() || done.Instance.Compiled.KroVersion.ExactInventory
+	if isComplete() && mayShrink && !inventory.Equal(applied) {
+		// A kind that leaves the inventory is never listed again, so the cache is not proof enough.
+		if removal, met, err = w.Remove(ctx, done, assess.Fresh); err != nil {
+			return nil, false, err
+		}
+		if shrank = isComplete(); shrank {
+			inventory = applied
+		}
+	}
+	for _, kind := range removal.Unserved {
+		inventory = inventory.Without(kind).Union(applied)
+	}
+	return met, shrank, w.WriteInventory(ctx, inventory)
+}
+
+// TearDown removes the members of an instance that is being deleted, and then its finalizer.
+// It returns what is still in the way.
+func TearDown(ctx context.Context, w Writer, due *assess.Assessment) (assess.Obstacles, error) {
+	_, met, err := w.Remove(ctx, due, assess.Cached)
+	if err == nil && len(met) == 0 { // nobody will look again once the finalizer is off, so ask the server too
+		_, met, err = w.Remove(ctx, due, assess.Fresh)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// An instance that outlives our finalizer must not read as ready either.
+	if instance := w.Instance(); object.IsDeleting(instance) && (len(met) > 0 || len(object.OtherFinalizers(instance)) > 0) {
+		if unwritten, err := w.WriteStatus(ctx, due.Status(ctx, met).Fields); err != nil || len(unwritten) > 0 {
+			return unwritten, err
+		}
+	}
+	if len(met) > 0 || !object.HasFinalizer(w.Instance()) {
+		return met, nil
+	}
+	return nil, w.RemoveFinalizer(ctx)
+}
