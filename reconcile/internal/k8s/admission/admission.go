@@ -40,7 +40,9 @@ func Check(w Write) []crd.Violation {
 	root := w.Kind.MergeSchema()
 	visit(place{schema: root, value: applied}, c.checkShape)
 	if w.Schema != nil {
-		c.found = append(c.found, w.Schema.Check(merged, w.Old)...)
+		// The old object may have fields that the schema has lost since. A server drops those, and refuses only new ones.
+		normalized, _ := w.Schema.Normalize(merged)
+		c.found = slices.Concat(c.found, w.Schema.Undeclared(applied), w.Schema.Validate(normalized, w.Old))
 	}
 	if len(c.found) == 0 || w.Kind.Builtin {
 		visit(place{schema: root, value: merged}, c.checkRules)

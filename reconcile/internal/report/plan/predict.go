@@ -1,16 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
@@ -37,7 +34,7 @@ func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) predict
 	guess := prediction{after: forecast.Object, open: forecast.Open, changes: c.Changes}
 	if c.Live != nil {
 		if patch := applier.Fixup(c.Desired(), c.Live.Object); patch != nil {
-			return predictFixup(ctx, server, c, patch, guess)
+			return ip.predictFixup(ctx, c, patch, guess)
 		}
 	}
 
@@ -45,18 +42,20 @@ func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) predict
 	applied, err := server.apply(ctx, applier, sendable, true)
 	switch {
 	case errors.Is(err, errUnchecked):
-		guess.refusal = ip.planner.refusedLocally(c.Key.Kind, guess.after)
 	case fault.IsNamespaceMissing(err) && (c.Key.Namespace == ip.key.Namespace || ip.others.createsNamespace(c.Key.Namespace)):
 		server.noteUnchecked("objects in the namespace %s were not checked with the server: it does not exist yet", c.Key.Namespace)
 	case fault.IsRefusal(err) && !complete:
 		server.noteUnchecked("%s objects that hold values known only after apply were not checked with the server", c.Key.Kind.Kind)
 	case fault.IsRefusal(err):
 		guess.refusal = err
+		return guess
 	case err != nil:
 		guess.failure = err
+		return guess
 	default:
 		return verified(c, applied.Object)
 	}
+	guess.refusal = ip.refusedLocally(ctx, c, object.Unwrap(c.Live))
 	return guess
 }
 
@@ -82,27 +81,21 @@ func verified(c *assess.Child, applied map[string]any) prediction {
 
 // predictFixup serves the edits that take a patch before the apply. Two dry
 // runs cannot be chained, so the server checks the patch alone.
-func predictFixup(ctx context.Context, server *server, c *assess.Child, patch []byte, guess prediction) prediction {
+func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, patch []byte, guess prediction) prediction {
 	patched, err := delta.ApplyFixup(c.Live.Object, patch)
 	if err != nil {
 		return guess
 	}
 	guess.after = object.MetadataPath("resourceVersion").With(assess.Forecast(assess.ChildApplier(c.Kind()), c.Desired(), patched).Object, field.Unknown)
-	guess.refusal = server.refusesPatch(ctx, c, patch)
-	server.noteUnchecked("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", c.Ref())
+	guess.refusal = cmp.Or(ip.planner.server.refusesPatch(ctx, c, patch), ip.refusedLocally(ctx, c, patched))
+	ip.planner.server.noteUnchecked("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", c.Ref())
 	return guess
 }
 
-// refusedLocally validates an instance of a graph, where no server does it.
-func (p *planner) refusedLocally(kind schema.GroupKind, instance map[string]any) error {
-	inner := p.subject.graphs[kind]
-	if inner == nil || inner.Graph == nil || !p.server.coming[kind] && p.server.unasked == "" {
-		return nil
-	}
-	if _, violations := admit(inner, instance); len(violations) > 0 {
-		return apierrors.NewBadRequest(phrase.AndMore(violations[0], len(violations)))
-	}
-	return nil
+// refusedLocally judges the apply of a child to an old object, which may be nil, where no server does.
+func (ip *instancePlanner) refusedLocally(ctx context.Context, c *assess.Child, old map[string]any) error {
+	_, violations := c.Admit(ip.planner.subject.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
+	return assess.Refusal(violations)
 }
 
 // withoutUnknowns returns an object that the server can judge: each unknown

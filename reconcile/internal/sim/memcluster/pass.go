@@ -3,9 +3,7 @@ package memcluster
 import (
 	"context"
 	"fmt"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
@@ -106,12 +104,8 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 		old = r.stored
 	}
 	merged, violations := sim.fixture.Admit(ctx, c, old)
-	if len(violations) > 0 {
-		reasons := make([]string, len(violations))
-		for i, v := range violations {
-			reasons[i] = v.String()
-		}
-		return graph.Observed{Err: apierrors.NewBadRequest(strings.Join(reasons, "; "))}
+	if err := assess.Refusal(violations); err != nil {
+		return graph.Observed{Err: err}
 	}
 	if r == nil {
 		if sim.trouble = sim.makeRoom(owner, c.Key); sim.trouble != nil {

@@ -70,7 +70,7 @@ func (s *Fixture) Graph(kind schema.GroupKind) *definition.Compiled {
 
 // Admit returns what the apply of a child makes of old, which may be nil, and why a server would not take that.
 func (s *Fixture) Admit(ctx context.Context, c *assess.Child, old map[string]any) (map[string]any, []crd.Violation) {
-	return s.input.admit(ctx, c, c.Desired(), old)
+	return c.Admit(s.input.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
 }
 
 // Misfits returns the fields of a part of an object that its kind does not have in that form.

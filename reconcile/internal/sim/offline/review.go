@@ -9,11 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -76,7 +74,7 @@ func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a 
 				continue
 			}
 			c := a.Walk.ChildOf(outcome)
-			_, violations := r.input.admit(ctx, c, c.Rendered.Object, object.Unwrap(c.Live))
+			_, violations := c.Admit(r.input.set.Admitter(ctx, c.Kind().GVK), c.Rendered.Object, object.Unwrap(c.Live))
 			for _, v := range violations {
 				r.add(v.String(), describeRefusal(instance, a, c, v))
 			}
@@ -101,19 +99,6 @@ func (r *review) checkNested(ctx context.Context, c *assess.Child, within []sche
 		r.nested++
 		r.checkInstance(ctx, object.Wrap(c.Rendered.Object), within)
 	}
-}
-
-// admit returns what an apply of a child makes of old, which may be nil, and why a server would not take that.
-func (in *workspace) admit(ctx context.Context, c *assess.Child, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
-	merged = assess.ChildApplier(c.Kind()).Forecast(applied, old)
-	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: in.set.Admitter(ctx, c.Kind().GVK), Applied: applied, Merged: merged, Old: old})
-	sensitive := field.NewIndex(c.Node().Sensitive)
-	for i, v := range violations {
-		if sensitive.Overlaps(v.Path) {
-			violations[i] = v.Redacted()
-		}
-	}
-	return merged, violations
 }
 
 // describeRefusal points at the part of the template that gave the value, and says what that read.

@@ -1,0 +1,38 @@
+package assess
+
+import (
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+)
+
+// Admit is the one local judge of a child, for every command that does not ask a server. It returns what
+// an apply makes of the old object, which may be nil, and why a server would refuse that. The schema is
+// that of a custom kind, and may be nil. A violation quotes no value of a sensitive field.
+func (c *Child) Admit(schema *crd.Admitter, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
+	merged = ChildApplier(c.Kind()).Forecast(applied, old)
+	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: schema, Applied: applied, Merged: merged, Old: old})
+	sensitive := field.NewIndex(c.Node().Sensitive)
+	for i, v := range violations {
+		if sensitive.Overlaps(v.Path) {
+			violations[i] = v.Redacted()
+		}
+	}
+	return merged, violations
+}
+
+// Refusal returns violations as the error that a server would answer with, or nil if there are none.
+func Refusal(violations []crd.Violation) error {
+	if len(violations) == 0 {
+		return nil
+	}
+	reasons := make([]string, len(violations))
+	for i, v := range violations {
+		reasons[i] = v.String()
+	}
+	return apierrors.NewBadRequest(strings.Join(reasons, "; "))
+}
