@@ -18,7 +18,7 @@ type noticeWriter struct {
 	loggedOut bool
 }
 
-func (w *noticeWriter) row(notice watch.Notice) (event api.Event, worthARow bool) {
+func (w *noticeWriter) row(notice watch.Notice, m mask.Mask) (event api.Event, worthARow bool) {
 	event = api.Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
 	switch notice.Type {
 	case watch.Started:
@@ -42,7 +42,7 @@ func (w *noticeWriter) row(notice watch.Notice) (event api.Event, worthARow bool
 		if apierrors.IsNotFound(notice.Err) || optional && apierrors.IsForbidden(notice.Err) {
 			return event, false
 		}
-		failure := assess.Failure(notice.Err, mask.New(false))
+		failure := assess.Failure(notice.Err, m)
 		event.Type, event.Reason, event.Message = api.EventError, failure.Reason, failure.Message+"; will retry"
 	}
 	return event, true

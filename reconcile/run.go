@@ -114,7 +114,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	r.session, err = cluster.Connect(config, opts.Options, access, func(notice watch.Notice) {
 		r.supervisor.Notice(notice)
 		r.scheduler.Notice(notice)
-		if event, worthARow := notices.row(notice); worthARow {
+		if event, worthARow := notices.row(notice, r.session.Mask); worthARow {
 			r.stream.Emit(event)
 		}
 	})

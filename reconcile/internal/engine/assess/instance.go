@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -46,7 +47,8 @@ type Instance struct {
 	AssumeCRDs bool
 	// Hold, if set, keeps back all that is due, and PruneHold only the pruning.
 	Hold, PruneHold Hold
-	ShowSecrets     bool
+	// BaseMask is the command's mask, which knows none of this instance's secrets yet.
+	BaseMask mask.Mask
 }
 
 // Recall is what earlier passes have learnt from the server about the children.

@@ -41,8 +41,8 @@ func maskOf(ctx context.Context, base mask.Mask, rgd *definition.Compiled, insta
 			},
 		})
 	})
-	literals := sync.OnceValue(func() mask.Mask { return MaskOfCRD(mask.New(false), rgd) })
-	return base.WithRedactor(func(text string) string { return literals().Text(result().Redact(text)) }).WithFields(rgd.Graph.Kind().Sensitive)
+	literals := redact.New(func() ([]any, []string) { _, values := secretLiterals(rgd); return values, nil })
+	return base.WithRedactor(func(text string) string { return literals(result().Redact(text)) }).WithFields(rgd.Graph.Kind().Sensitive)
 }
 
 // Mask hides the secrets that can be told without a read. With no graph to say which
@@ -51,7 +51,7 @@ func (in Instance) Mask(ctx context.Context) mask.Mask {
 	m := in.hidingKnown()
 	switch {
 	case in.Compiled.Graph != nil:
-		return m.WithRedactor(MaskOf(ctx, mask.New(false), in.Compiled, in.Object).Text)
+		return m.WithRedactor(MaskOf(ctx, in.BaseMask, in.Compiled, in.Object).Text)
 	case in.handlesSecrets():
 		return in.hiding(m, func() []any { return valuesAt(in.Object, field.Keys("spec")) })
 	}
@@ -65,7 +65,7 @@ func (in Instance) hidingKnown() mask.Mask {
 			names = append(names, key.Name)
 		}
 	}
-	return in.hiding(mask.New(in.ShowSecrets), func() []any { return in.Secrets }, names...)
+	return in.hiding(in.BaseMask, func() []any { return in.Secrets }, names...)
 }
 
 // hiding extends a mask to some values, which it asks for when it first has a text.
@@ -136,8 +136,12 @@ func (a *Assessment) hideSecretsOf(members []Member) {
 // MaskOfCRD extends a mask to the defaults and enums of the fields that are secret by a
 // graph, in its CRD as that is and as it is to be. Other graphs add the fields that they make secret.
 func MaskOfCRD(m mask.Mask, rgd *definition.Compiled, others ...*definition.Compiled) mask.Mask {
-	var values []any
-	var paths []field.Path
+	paths, values := secretLiterals(rgd, others...)
+	return m.WithFields(paths).WithRedactor(redact.New(func() ([]any, []string) { return values, nil }))
+}
+
+// secretLiterals returns where those defaults and enums are in the CRD, and their values.
+func secretLiterals(rgd *definition.Compiled, others ...*definition.Compiled) (paths []field.Path, values []any) {
 	secret := SecretFields(append(others, rgd)...)
 	for _, version := range []*apiextensionsv1.CustomResourceDefinition{rgd.Graph.CRD(), rgd.CRDState.CRD} {
 		if version == nil {
@@ -150,7 +154,7 @@ func MaskOfCRD(m mask.Mask, rgd *definition.Compiled, others ...*definition.Comp
 			}
 		}
 	}
-	return m.WithFields(paths).WithRedactor(redact.New(func() ([]any, []string) { return values, nil }))
+	return paths, values
 }
 
 // SecretFields returns the fields of an instance that are secret by one of some graphs. These may be nil.
@@ -167,7 +171,7 @@ func SecretFields(by ...*definition.Compiled) *field.Index {
 // Quote masks another's free text, and makes it one line. With no graph to tell
 // what is computed from the instance's Secrets, it withholds all of it.
 func (a *Assessment) Quote(message string) string {
-	if in := a.Instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.ShowSecrets {
+	if in := a.Instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.BaseMask.ShowsSecrets() {
 		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
 	}
 	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")

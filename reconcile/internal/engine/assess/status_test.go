@@ -120,7 +120,7 @@ func TestFailure(t *testing.T) {
 		"a quota":                   {apierrors.NewForbidden(pods, "a", errors.New("exceeded quota: q")), "Refused", assess.RetryQuietly},
 		"a gateway's 404":           {apierrors.NewGenericServerResponse(404, "PATCH", pods, "a", "404 page not found", 0, true), "RequestFailed", assess.RetryPatiently},
 	} {
-		if o := assess.Failure(c.err, mask.New(false)); o.Reason != c.reason || o.Retry != c.retry || !o.Failed() {
+		if o := assess.Failure(c.err, mask.New(api.Options{})); o.Reason != c.reason || o.Retry != c.retry || !o.Failed() {
 			t.Errorf("%s: got %+v, want the reason %s and retry %d", name, o, c.reason, c.retry)
 		}
 	}

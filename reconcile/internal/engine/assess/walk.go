@@ -50,7 +50,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	w := &Walk{kroVersion: in.Compiled.KroVersion, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
-	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.ShowSecrets, Judged: view.Judged}
+	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.BaseMask.ShowsSecrets(), Judged: view.Judged}
 	if view.Earlier != nil {
 		options.Earlier, w.byKey = view.Earlier.result, make(map[object.Key]*Child, len(view.Earlier.byKey))
 	}

@@ -41,11 +41,14 @@ type Template struct {
 	HideDropped bool
 }
 
-// New returns a mask that knows of no secret but the last-applied annotation.
-// With showSecrets it never hides anything.
-func New(showSecrets bool) Mask {
-	return Mask{sensitive: alwaysSensitive, off: showSecrets}
+// New returns the mask that a command starts from, and extends as it learns of secrets. It knows
+// of none but the last-applied annotation. With [api.Options.ShowSecrets] it never hides anything.
+func New(opts api.Options) Mask {
+	return Mask{sensitive: alwaysSensitive, off: opts.ShowSecrets}
 }
+
+// ShowsSecrets reports whether the user has turned masking off.
+func (m Mask) ShowsSecrets() bool { return m.off }
 
 // WithFields returns a mask that also hides the values at some paths.
 func (m Mask) WithFields(sensitive []field.Path) Mask {

@@ -27,9 +27,9 @@ func hideHunter(text string) string { return strings.ReplaceAll(text, "hunter2",
 
 func TestChanges(t *testing.T) {
 	password, title := field.Keys("data", "password"), field.Keys("data", "title")
-	secret := New(false).WithFields([]field.Path{password})
-	inList := New(false).WithTemplate(Template{Rendered: env("MODE", "open", "TOKEN", "new"), Sensitive: []field.Path{envValue(1)}})
-	wary := New(false).WithTemplate(Template{HideDropped: true})
+	secret := New(api.Options{}).WithFields([]field.Path{password})
+	inList := New(api.Options{}).WithTemplate(Template{Rendered: env("MODE", "open", "TOKEN", "new"), Sensitive: []field.Path{envValue(1)}})
+	wary := New(api.Options{}).WithTemplate(Template{HideDropped: true})
 	for name, c := range map[string]struct {
 		mask          Mask
 		change        delta.Change
@@ -39,17 +39,17 @@ func TestChanges(t *testing.T) {
 		"a secret field":        {secret, delta.Change{Path: password, Template: password, Live: "a", Desired: "b"}, api.Masked, api.Masked},
 		"absence is no secret":  {secret, delta.Change{Path: password, Template: password, Desired: "b"}, nil, api.Masked},
 		"nor is being unknown":  {secret, delta.Change{Path: password, Live: "a", Desired: field.Unknown}, api.Masked, api.KnownAfterApply},
-		"with --show-secrets":   {New(true).WithFields([]field.Path{password}).WithRedactor(hideHunter), delta.Change{Path: password, Live: "hunter2", Desired: field.Unknown}, "hunter2", api.KnownAfterApply},
-		"the last-applied copy": {New(false), delta.Change{Path: lastAppliedPath, Live: "{}"}, api.Masked, nil},
+		"with --show-secrets":   {New(api.Options{ShowSecrets: true}).WithFields([]field.Path{password}).WithRedactor(hideHunter), delta.Change{Path: password, Live: "hunter2", Desired: field.Unknown}, "hunter2", api.KnownAfterApply},
+		"the last-applied copy": {New(api.Options{}), delta.Change{Path: lastAppliedPath, Live: "{}"}, api.Masked, nil},
 		"a secret inside a changed map": {
 			secret, delta.Change{Path: field.Keys("data"), Live: map[string]any{"password": "a", "title": "t"}},
 			map[string]any{"password": api.Masked, "title": "t"}, nil,
 		},
 		"a secret quoted in an open field": {
-			New(false).WithRedactor(hideHunter), delta.Change{Path: title, Live: "was hunter2", Desired: "b"}, "was " + api.Masked, "b",
+			New(api.Options{}).WithRedactor(hideHunter), delta.Change{Path: title, Live: "was hunter2", Desired: "b"}, "was " + api.Masked, "b",
 		},
 		"a name is never masked": {
-			New(false).WithRedactor(hideHunter), delta.Change{Path: field.Keys("metadata", "labels", "app"), Live: "hunter2"}, "hunter2", nil,
+			New(api.Options{}).WithRedactor(hideHunter), delta.Change{Path: field.Keys("metadata", "labels", "app"), Live: "hunter2"}, "hunter2", nil,
 		},
 		"a secret at another position than in the template": {
 			inList, delta.Change{Path: envValue(0), Template: envValue(1), Live: "old", Desired: "new"}, api.Masked, api.Masked,
@@ -83,7 +83,7 @@ func TestOnlyOurOwnKnownValueIsUnverified(t *testing.T) {
 		"unknown":   {delta.Change{Ours: true, Live: "a", Desired: field.Unknown}, false},
 		"reordered": {delta.Change{Ours: true, Live: []any{"a", "b"}, Desired: []any{"b", "a"}}, false},
 	} {
-		if got := New(false).Unverified([]delta.Change{c.change})[0].Unverified; got != c.want {
+		if got := New(api.Options{}).Unverified([]delta.Change{c.change})[0].Unverified; got != c.want {
 			t.Errorf("%s: unverified is %t", name, got)
 		}
 	}
@@ -94,7 +94,7 @@ func TestObjectsDifferWhereAHiddenValueDoes(t *testing.T) {
 		return map[string]any{"data": map[string]any{"changed": changed, "same": same}}
 	}
 	was, is, changed := data("a", "s"), data("b", "s"), field.Keys("data", "changed")
-	before, after := New(false).WithFields([]field.Path{field.Keys("data")}).Objects(was, is, []delta.Change{{Path: changed, Live: "a", Desired: "b"}})
+	before, after := New(api.Options{}).WithFields([]field.Path{field.Keys("data")}).Objects(was, is, []delta.Change{{Path: changed, Live: "a", Desired: "b"}})
 	got := []map[string]any{before, after, was, is}
 	want := []map[string]any{data(api.Masked+" (before)", api.Masked), data(api.Masked+" (after)", api.Masked), data("a", "s"), data("b", "s")}
 	if diff := gocmp.Diff(want, got); diff != "" {
@@ -106,7 +106,7 @@ func TestMasksMadeFromOneDoNotShareSecrets(t *testing.T) {
 	hiding := func(word string) func(string) string {
 		return func(text string) string { return strings.ReplaceAll(text, word, "_") }
 	}
-	base := New(false).WithRedactor(hiding("a")).WithRedactor(hiding("b")).WithRedactor(hiding("c"))
+	base := New(api.Options{}).WithRedactor(hiding("a")).WithRedactor(hiding("b")).WithRedactor(hiding("c"))
 	first, second := base.WithRedactor(hiding("x")), base.WithRedactor(hiding("y"))
 	got := []string{base.Text("abc xy"), first.Text("abc xy"), second.Error(errors.New("abc\nxy"))}
 	if want := []string{"___ xy", "___ _y", "___ x_"}; !slices.Equal(got, want) {

@@ -70,7 +70,7 @@ func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 	if f.Set, err = f.Session.Load(ctx, request); err != nil {
 		return err
 	}
-	chosen, all := f.Set.CompileToShow(ctx)
+	chosen, all := f.Set.Compile(ctx)
 	for _, rgd := range chosen {
 		if err := cmp.Or(rgd.Err, rgd.Invalid()); err != nil && (lenient == OnlyValid || lenient == AlsoInvalid && !rgd.Definition.IsAsStored()) {
 			return err
@@ -134,7 +134,7 @@ func (f *Fleet) Instance(ctx context.Context, rgd *definition.Compiled, instance
 	f.assumed.Add(rgd.KroVersion)
 	reader := f.Session.Reader(rgd, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
 	reader.Unfamiliar = instance.Object["status"] != nil
-	return assess.Instance{Object: instance, Compiled: rgd, Store: reader, ShowSecrets: f.Session.Options.ShowSecrets}
+	return assess.Instance{Object: instance, Compiled: rgd, Store: reader, BaseMask: f.Session.Mask}
 }
 
 // KroVersions names the releases that the instances so far were readied for.

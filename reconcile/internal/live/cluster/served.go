@@ -30,7 +30,7 @@ func (s *Session) Served(ctx context.Context) (Served, error) {
 	if err != nil {
 		return Served{}, err
 	}
-	_, all := set.CompileToShow(ctx)
+	_, all := set.Compile(ctx)
 	rgd, err := set.ResolveCRD(ctx, all[d.GroupKind()])
 	if err != nil {
 		return Served{}, s.Explain(err)

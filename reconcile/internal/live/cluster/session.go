@@ -33,6 +33,8 @@ var LeaseResource = schema.GroupVersionResource{Group: "coordination.k8s.io", Ve
 type Session struct {
 	// Options has its defaults.
 	Options api.Options
+	// Mask is what every text and value from the cluster goes through before it is shown.
+	Mask    mask.Mask
 	Login   *kube.Login
 	Client  *kube.Client
 	Hub     *watch.Hub
@@ -47,7 +49,7 @@ type Session struct {
 
 // Connect sends no request. Notify may be nil.
 func Connect(config *rest.Config, opts api.Options, access kube.Access, notify func(watch.Notice)) (*Session, error) {
-	s := &Session{Options: api.WithDefaults(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
+	s := &Session{Options: api.WithDefaults(opts), Mask: mask.New(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
 	guarded := kube.Guard(config, access, s.Options.Concurrency)
 	var err error
 	if s.Client, err = kube.New(guarded, s.Login); err != nil {

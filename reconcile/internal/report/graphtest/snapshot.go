@@ -44,9 +44,10 @@ func (p *performance) snapshot() []*unstructured.Unstructured {
 		status, _ := root.Object.Object["status"].(map[string]any)
 		instance["status"] = field.Keys("conditions").Without(status)
 	}
-	objects := []*unstructured.Unstructured{object.Wrap(mask.New(false).WithFields(g.Kind().Sensitive).Object(instance))}
+	base := mask.New(api.Options{}) // whatever --show-secrets says
+	objects := []*unstructured.Unstructured{object.Wrap(base.WithFields(g.Kind().Sensitive).Object(instance))}
 	for _, c := range p.cluster.Children() {
-		m := mask.New(false).WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
+		m := base.WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
 		objects = append(objects, object.Wrap(m.Object(c.Rendered)))
 	}
 	return objects

@@ -54,7 +54,7 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decision definition.CRDDecision) api.ObjectPlan {
 	changes := rgd.CRDState.CRDChanges
 	baseline := p.baselines[rgd.GroupKind()]
-	m := assess.MaskOfCRD(mask.New(p.opts.ShowSecrets), rgd, baseline)
+	m := assess.MaskOfCRD(p.subject.mask, rgd, baseline)
 	entry := api.ObjectPlan{Action: decision.Action, Object: rgd.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
 	// One that kro has refused or not noticed stays due, whatever the next edit is.
 	due := map[string][]crd.Difference{}

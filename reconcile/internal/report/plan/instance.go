@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
@@ -161,7 +160,7 @@ func (ip *instancePlanner) addLostMarks() {
 		after.SetFinalizers(append(object.OtherFinalizers(before), applyset.Finalizer))
 		ip.plan.Self = &api.ObjectPlan{Action: api.ActionUpdate, Object: object.Ref(before), Before: before.Object, After: after.Object}
 	}
-	for _, change := range mask.New(false).Changes(lost) {
+	for _, change := range ip.instance.BaseMask.Changes(lost) {
 		change.Cause = api.CauseDrift
 		ip.plan.Self.Changes = append(ip.plan.Self.Changes, change)
 	}

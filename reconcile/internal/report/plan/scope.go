@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
@@ -26,7 +25,7 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 	for _, d := range s.partlySelected() {
 		instances, err := s.allInstances(ctx, d)
 		if err != nil {
-			why := mask.New(false).Error(err)
+			why := s.mask.Error(err)
 			if apierrors.IsForbidden(err) {
 				why = "that needs the right to list " + d.CRDName() + " in the whole cluster"
 			}

@@ -93,6 +93,6 @@ func accountingFor(w *assess.Walk, live *unstructured.Unstructured) *assess.Chil
 // instanceMask hides what is secret in some states of an instance, by its graph
 // or by the one that this stands in for. A state can be nil.
 func (p *planner) instanceMask(ctx context.Context, rgd *definition.Compiled, states ...*unstructured.Unstructured) mask.Mask {
-	m := assess.MaskOf(ctx, mask.New(p.opts.ShowSecrets), rgd, states...)
+	m := assess.MaskOf(ctx, p.subject.mask, rgd, states...)
 	return assess.MaskOf(ctx, m, p.baselines[rgd.GroupKind()], states...)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -36,6 +37,7 @@ type subject struct {
 	// share bounds the children of one instance that are looked at side by side.
 	share int
 	warn  func(...string)
+	mask  mask.Mask
 
 	lists once.Memo[schema.GroupKind, listing]
 }
@@ -63,14 +65,14 @@ func subjectInCluster(ctx context.Context, session *cluster.Session, opts api.Di
 	}
 	return &subject{
 		session: session, set: f.Set, chosen: f.Chosen, graphs: f.Graphs, keys: f.Keys, live: f.Live, ready: f.Instance,
-		documents: f.Set.Selection.Documents, share: session.InstanceShare(), warn: session.Warn,
+		documents: f.Set.Selection.Documents, share: session.InstanceShare(), warn: session.Warn, mask: session.Mask,
 	}, nil
 }
 
 func subjectInPriorState(prior *offline.PriorState, opts api.DiffOptions) *subject {
 	return &subject{
 		prior: prior, set: prior.Set, chosen: prior.Chosen, graphs: prior.Graphs, keys: prior.Keys, live: prior.Live, ready: prior.Instance,
-		documents: prior.Documents,
+		documents: prior.Documents, mask: prior.Mask,
 		warn: func(warnings ...string) {
 			for _, warning := range warnings {
 				if warning != "" && opts.Warn != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -115,7 +114,7 @@ func (l *look) graphs(reports []report) []api.GraphHealth {
 		g := api.GraphHealth{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Revision: rgd.Definition.Revision()}
 		g.State, g.Why = rgd.GraphState()
 		if err := l.fleet.Unlisted[rgd.GroupKind()]; err != nil {
-			g.Why = append(g.Why, "its instances are not visible: "+mask.New(false).Error(err))
+			g.Why = append(g.Why, "its instances are not visible: "+l.fleet.Session.Mask.Error(err))
 		} else if rgd.CRDState.Served {
 			g.Counts = map[api.State]int{api.StateReady: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
 		}

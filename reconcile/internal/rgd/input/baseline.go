@@ -9,16 +9,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// CompileToShow is [Set.Compile] for a command that shows live values. A spec field that is secret
-// by the cluster's definition stays so, whatever a file's makes of it. So does one that an enclosing
-// graph fills with a secret, chosen or not.
-func (s *Set) CompileToShow(ctx context.Context) (chosen []*definition.Compiled, all map[schema.GroupKind]*definition.Compiled) {
-	chosen, all = s.Compile(ctx)
-	s.compiler.InheritSecrets(ctx, s.Baselines(ctx))
-	s.compiler.InheritSecrets(ctx, s.enclosed(ctx))
-	return chosen, all
-}
-
 // enclosed compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
 func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
 	c := s.request.newCompiler(s.known, s.Selection.Graphs)
@@ -35,12 +25,14 @@ func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*definition.Com
 	return c.Done()
 }
 
-// Baselines returns the cluster's own graph for each compiled one that differs
-// from it. One that cannot be had is left out.
+// Baselines returns the cluster's own graph for each file's definition that differs
+// from it. It leaves out a graph that does not compile.
 func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
-	if s.baselines != nil {
-		return s.baselines
-	}
+	s.Compile(ctx)
+	return s.baselines
+}
+
+func (s *Set) compileBaselines(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
 	var inCluster []*definition.Definition
 	for _, d := range s.known {
 		if stored := d.Stored(); !stored.FromFile {
@@ -62,6 +54,5 @@ func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*definition.Co
 			}
 		}
 	}
-	s.baselines = baselines
 	return baselines
 }

@@ -63,7 +63,7 @@ type Set struct {
 	compiler    *definition.Compiler
 	// shadowed holds the cluster's definitions of a kind that an older one has.
 	shadowed []*definition.Definition
-	// baselines is made on first use.
+	// baselines is nil before the first [Set.Compile].
 	baselines map[schema.GroupKind]*definition.Compiled
 }
 
@@ -157,10 +157,18 @@ func (r Request) newCompiler(known, chosen []*definition.Definition) *definition
 }
 
 // Compile returns the chosen graphs in order, and by kind also those nested in them.
-// They come all at once, as an outer graph decides what is secret in an inner one.
+//
+// They come all at once, because other definitions decide what is secret in them. A spec field that is
+// secret by the cluster's definition stays secret, whatever a file makes of it. So does a field that an
+// enclosing graph fills with a secret, whether or not that graph is chosen.
 func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all map[schema.GroupKind]*definition.Compiled) {
 	for _, d := range s.Selection.Graphs {
 		chosen = append(chosen, s.compiler.Compile(ctx, d))
+	}
+	if s.baselines == nil {
+		s.baselines = s.compileBaselines(ctx)
+		s.compiler.InheritSecrets(ctx, s.baselines)
+		s.compiler.InheritSecrets(ctx, s.enclosed(ctx))
 	}
 	return chosen, s.compiler.Done()
 }

@@ -2,7 +2,6 @@ package input
 
 import (
 	"context"
-	"slices"
 )
 
 // WrittenSecret says why the one definition of a request may hold a secret's value, or is empty.
@@ -11,12 +10,7 @@ func WrittenSecret(ctx context.Context, r Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// An enclosing graph can make a field of this one secret.
-	for _, d := range set.known {
-		if slices.Contains(d.Header.Uses, set.Given()[0].Header.GVK) {
-			set.compiler.Compile(ctx, d)
-		}
-	}
+	set.Compile(ctx)
 	rgd := set.compiler.Compile(ctx, set.Given()[0])
 	if rgd.Graph == nil {
 		return "it does not compile, so its secrets cannot be told", rgd.Err

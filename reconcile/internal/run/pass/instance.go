@@ -21,7 +21,9 @@ import (
 )
 
 // errStale says that the instance changed under the pass. The caches have caught up.
-var errStale = errors.New("the instance keeps changing while it is reconciled")
+var errStale = errors.New(staleMessage)
+
+const staleMessage = "the instance keeps changing while it is reconciled"
 
 // errOutdated says the same of its definition, which the supervisor has yet to load.
 var errOutdated = errors.New("the definition has changed")

@@ -88,7 +88,7 @@ type Result struct {
 
 // Unsettled is the verdict on an instance whose passes keep asking for another.
 func Unsettled() assess.Verdict {
-	return assess.VerdictOf(assess.Converging, assess.Obstacles{assess.Failure(errStale, mask.New(false))})
+	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: "RequestFailed", Message: staleMessage, Retry: assess.RetrySoon}})
 }
 
 // An outcome is a result before its obstacles have been reported.
@@ -197,7 +197,7 @@ func newPass(ctx context.Context, r Request) *pass {
 		r.Memory.noteSecrets(assess.SecretsIn(edit.Object))
 	}
 	p.instance = assess.Instance{
-		Object: r.Live, Compiled: rgd, Store: p.reader, Invented: r.Live == nil, ShowSecrets: r.Session.Options.ShowSecrets,
+		Object: r.Live, Compiled: rgd, Store: p.reader, Invented: r.Live == nil, BaseMask: r.Session.Mask,
 		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: r.Grant.Borrower.Run,
 	}
 	if r.Document != nil {

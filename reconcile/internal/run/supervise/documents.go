@@ -15,7 +15,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -41,7 +40,7 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot)
 		group.Go(func() error {
 			ctx, releaseWarnings := kube.HoldWarnings(ctx)
 			event, live, err := applyDocument(ctx, session, rgd, doc, s.config.ForceConflicts)
-			m := assess.MaskOf(ctx, mask.New(session.Options.ShowSecrets), rgd, doc.Object, live)
+			m := assess.MaskOf(ctx, session.Mask, rgd, doc.Object, live)
 			releaseWarnings(m.Text)
 			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {
 				return err
@@ -97,6 +96,6 @@ func applyDocument(ctx context.Context, session *cluster.Session, rgd *definitio
 	if len(changes) == 0 {
 		return api.Event{}, live, nil
 	}
-	shown := mask.New(session.Options.ShowSecrets).WithFields(applier.Kind.Sensitive).Changes(changes)
+	shown := session.Mask.WithFields(applier.Kind.Sensitive).Changes(changes)
 	return api.Event{Type: api.EventUpdate, Reason: "Updated", Message: from, Changes: shown}, live, nil
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -79,7 +78,7 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 	}
 
 	var err error
-	m := assess.MaskOfCRD(mask.New(session.Options.ShowSecrets), rgd)
+	m := assess.MaskOfCRD(session.Mask, rgd)
 	if decision.Action != "" {
 		if err = session.WriteCRD(ctx, rgd, m, false); err == nil {
 			r.config.Stream.Open()

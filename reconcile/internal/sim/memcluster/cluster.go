@@ -163,7 +163,7 @@ func (sim *Cluster) Instance(key object.Key) (assess.Instance, bool) {
 	if r == nil || rgd == nil {
 		return assess.Instance{}, false
 	}
-	return assess.Instance{Object: r.live, Compiled: rgd, Store: store{sim, r}, AssumeCRDs: true, ShowSecrets: sim.fixture.Options.ShowSecrets}, true
+	return assess.Instance{Object: r.live, Compiled: rgd, Store: store{sim, r}, AssumeCRDs: true, BaseMask: sim.fixture.Mask}, true
 }
 
 // Instances returns all that it serves.
@@ -199,7 +199,7 @@ func (sim *Cluster) Objects(path string) []Object {
 
 // Mask hides the secrets of the instance itself.
 func (sim *Cluster) Mask() mask.Mask {
-	m := mask.New(sim.fixture.Options.ShowSecrets)
+	m := sim.fixture.Mask
 	if r := sim.records[sim.root]; r != nil {
 		m = r.mask
 	}

@@ -29,16 +29,13 @@ func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.chosen, in.graphs = in.set.CompileToShow(ctx)
 	rgd := in.graphs[d.GroupKind()]
 	return in.describe(ctx, rgd, rgd.Graph.CRD())
 }
 
 // DescribeServed returns the API of a set's graph, as a CRD serves it. The graph need not have compiled.
 func DescribeServed(ctx context.Context, opts api.Options, set *input.Set, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
-	in := &workspace{opts: api.WithDefaults(opts), set: set}
-	in.chosen, in.graphs = set.Compile(ctx)
-	return in.describe(ctx, rgd, served)
+	return newWorkspace(ctx, api.WithDefaults(opts), set).describe(ctx, rgd, served)
 }
 
 func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -21,6 +22,7 @@ import (
 // It is immutable.
 type Fixture struct {
 	Options api.Options
+	Mask    mask.Mask
 	// Graphs holds the definitions in order, each for the release that is to be played.
 	Graphs   []*definition.Compiled
 	StandIns assess.Files
@@ -44,7 +46,7 @@ func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixtu
 	if err := check(ctx, in.set, in.opts); err != nil {
 		return nil, err
 	}
-	s := &Fixture{Options: in.opts, input: in}
+	s := &Fixture{Options: in.opts, Mask: in.mask, input: in}
 	for _, rgd := range in.chosen {
 		s.Graphs = append(s.Graphs, rgd.As(rgd.KroVersion))
 		if earlier != nil && s.Refusal == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
@@ -26,7 +27,6 @@ func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.chosen, in.graphs = in.set.CompileToShow(ctx)
 	return in.instance(ctx, in.set.Selection.Documents[key].Object).Evaluator(ctx, assess.View{Observe: asTemplate}, nil)
 }
 
@@ -51,6 +51,13 @@ type workspace struct {
 	graphs map[schema.GroupKind]*definition.Compiled
 	keys   []object.Key
 	files  assess.Files
+	mask   mask.Mask
+}
+
+func newWorkspace(ctx context.Context, opts api.Options, set *input.Set) *workspace {
+	in := &workspace{opts: opts, set: set, keys: object.SortedKeys(set.Selection.Documents), mask: mask.New(opts)}
+	in.chosen, in.graphs = set.Compile(ctx)
+	return in
 }
 
 // read refuses documents with mistakes.
@@ -68,8 +75,7 @@ func load(ctx context.Context, request input.Request) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &workspace{opts: request.Options, set: set, keys: object.SortedKeys(set.Selection.Documents)}
-	in.chosen, in.graphs = set.Compile(ctx)
+	in := newWorkspace(ctx, request.Options, set)
 	objects := make([]*unstructured.Unstructured, len(in.opts.Documents))
 	for i, doc := range in.opts.Documents {
 		objects[i] = object.Wrap(withUnknowns(doc.Object.Object))
@@ -81,7 +87,7 @@ func load(ctx context.Context, request input.Request) (*workspace, error) {
 func (in *workspace) instance(ctx context.Context, given *unstructured.Unstructured) assess.Instance {
 	return assess.Instance{
 		Object: asCreated(given), Compiled: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
-		Invented: true, AssumeCRDs: true, ShowSecrets: in.opts.ShowSecrets,
+		Invented: true, AssumeCRDs: true, BaseMask: in.mask,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -35,6 +36,8 @@ type PriorState struct {
 	Unnamed  map[object.Key][]*graph.Node
 	// Shallow holds the instances whose [Descent] had to be.
 	Shallow map[object.Key]bool
+	// Mask is the command's.
+	Mask mask.Mask
 	// Gaps says what the documents do not tell, and Untried which edit no instance tries, if any.
 	Gaps    []string
 	Untried string
@@ -50,7 +53,7 @@ type PriorState struct {
 // is taken to have been as it is, unless the earlier documents have it too.
 func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options) (*PriorState, error) {
 	p := &PriorState{
-		opts: api.WithDefaults(opts), Graphs: map[schema.GroupKind]*definition.Compiled{},
+		opts: api.WithDefaults(opts), Mask: mask.New(opts), Graphs: map[schema.GroupKind]*definition.Compiled{},
 		Live: map[object.Key]*unstructured.Unstructured{}, Documents: map[object.Key]api.Document{}, Rendered: map[object.Key]graph.Child{},
 		Unnamed: map[object.Key][]*graph.Node{}, Shallow: map[object.Key]bool{}, children: map[object.Key][]*unstructured.Unstructured{},
 	}
@@ -103,7 +106,7 @@ func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
 	if err := check(ctx, p.Set, p.opts); err != nil {
 		return err
 	}
-	chosen, all := p.Set.CompileToShow(ctx)
+	chosen, all := p.Set.Compile(ctx)
 	for kind, rgd := range all {
 		if p.Graphs[kind], err = p.Set.ResolveCRD(ctx, rgd); err != nil {
 			return err
@@ -178,7 +181,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 func (p *PriorState) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	key := object.KeyOf(instance)
 	files := p.standIns.For(key, p.children[key]...)
-	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Imagined: true, ShowSecrets: p.opts.ShowSecrets}
+	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Imagined: true, BaseMask: p.Mask}
 }
 
 func (p *PriorState) noteGaps(before *input.Set) {
