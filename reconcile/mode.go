@@ -7,47 +7,33 @@ import (
 	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 )
 
 // HandBackTimeout is how long a [Run] that borrows may take, after its passes, to hand the instances back.
 const HandBackTimeout = 15 * time.Second
 
 func checkOptions(opts api.RunOptions) error {
-	lends := opts.Borrow || opts.HandBack
+	m := mode.Of(opts)
 	switch {
 	case opts.Policy == api.PolicyPeriodic && opts.Resync <= 0:
 		return errors.New("the periodic policy needs a resync interval")
 	case opts.For != "" && opts.Apply:
 		return errors.New("a run that writes cannot select its instance by an object")
-	case opts.Borrow && opts.HandBack, lends && opts.Delete != nil:
+	case opts.Borrow && opts.HandBack, m.HandlesLoans && opts.Delete != nil:
 		return errors.New("a run borrows, hands back or deletes, and only one of these")
-	case lends && !opts.Apply:
+	case m.HandlesLoans && !opts.Apply:
 		return errors.New("a run that may not write can neither borrow nor hand back")
-	case modeOf(opts) != cluster.Serve && (opts.Election != nil || opts.UpdateCRD):
+	case !m.ReplacesKro && (opts.Election != nil || opts.UpdateCRD):
 		return errors.New("only a run that serves instances itself takes a Lease or changes a CRD")
 	}
 	return nil
 }
 
-func modeOf(opts api.RunOptions) cluster.Mode {
-	switch {
-	case opts.Borrow:
-		return cluster.Borrow
-	case opts.HandBack:
-		return cluster.HandBack
-	case opts.Delete != nil && opts.Delete.Orphan:
-		return cluster.Orphan
-	case opts.Delete != nil:
-		return cluster.Delete
-	}
-	return cluster.Serve
-}
-
 // finishMode follows the last pass, and takes the error that the run has ended with. Loans end whatever that is.
 func (r *run) finishMode(ctx context.Context, summary *api.Summary, err error) error {
 	switch {
-	case r.opts.Borrow:
+	case mode.Of(r.opts).TakesLoans:
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HandBackTimeout)
 		defer cancel()
 		return cmp.Or(r.scheduler.EndLoans(ctx, r.opts.Keep, summary), err)

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/elect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/schedule"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/supervise"
@@ -36,7 +37,7 @@ func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Sum
 	if err := checkOptions(opts); err != nil {
 		return api.Summary{}, err
 	}
-	opts.Once = opts.Once || opts.HandBack || opts.Delete != nil
+	opts.Once = opts.Once || mode.Of(opts).EndsByItself
 	began, interrupted := time.Now(), ctx
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -129,7 +130,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 		Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish,
 		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads, Outdated: opts.Outdated,
 		Force: opts.Force, ForceConflicts: opts.ForceConflicts, UpdateCRD: opts.UpdateCRD, Prune: opts.Prune,
-		Mode: modeOf(opts), RemovesCRDs: opts.Delete != nil && opts.Delete.CRD,
+		Mode: mode.Of(opts), RemovesCRDs: opts.Delete != nil && opts.Delete.CRD,
 	}
 	if opts.Election != nil {
 		r.candidate, err = elect.New(elect.Config{

@@ -154,6 +154,20 @@ func TestOnlyTheTableSpellsAReleaseOfKro(t *testing.T) {
 	}
 }
 
+func TestOnlyTheTableAndOneSwitchNameAMode(t *testing.T) {
+	t.Parallel()
+	files, named := token.NewFileSet(), regexp.MustCompile(`^mode\.(Serve|Borrow|HandBack|Delete|Orphan)$`)
+	for _, file := range parseSources(t, files, "reconcile/...") {
+		ast.Inspect(file, func(node ast.Node) bool {
+			if selector, ok := node.(*ast.SelectorExpr); ok && named.MatchString(types.ExprString(selector)) {
+				t.Errorf("%s: ask the mode for a fact, and do not name %s", files.Position(selector.Pos()), types.ExprString(selector))
+			}
+			declared, isFunc := node.(*ast.FuncDecl)
+			return !isFunc || file.Name.Name != "pass" || declared.Name.Name != "Run"
+		})
+	}
+}
+
 func parseSources(t *testing.T, files *token.FileSet, pattern string) (parsed []*ast.File) {
 	t.Helper()
 	const format = `{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}`

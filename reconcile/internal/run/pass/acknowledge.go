@@ -76,7 +76,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	}
 
 	patience, verdict := acknowledgementPatience, "kro has not acknowledged, and may not be running"
-	hasOwnConditions := p.request.InForce.Graph != nil && p.request.InForce.Graph.HasConditions()
+	hasOwnConditions := p.inForce.Graph != nil && p.inForce.Graph.HasConditions()
 	if wait.isMute || !rgd.KroVersion.AcknowledgesAtOnce && (!wait.provoked || hasOwnConditions) {
 		patience, verdict = quiet, "no acknowledgement can be had"
 	}

@@ -68,7 +68,7 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 
 // mayWriteBorrowed stops a pass that is under way when the loan ends.
 func (p *pass) mayWriteBorrowed() error {
-	if now := p.request.Cached(); now == nil || object.IsDeleting(now) || !loan.IsLentTo(now, p.request.Grant.Borrower.Run) {
+	if now := p.request.Cached(); now == nil || object.IsDeleting(now) || !loan.IsLentTo(now, p.grant.Borrower.Run) {
 		return errStale
 	}
 	return nil
@@ -76,7 +76,7 @@ func (p *pass) mayWriteBorrowed() error {
 
 // holdLoan takes the instance unless that has been done, and reports whether it is this run's to serve.
 func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
-	live, state, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
+	live, state, borrower := p.request.Live, &p.request.Memory.loan, p.grant.Borrower
 	conflict := func(reason, message string) outcome {
 		return outcome{obstacles: assess.Obstacles{{Type: api.EventConflict, Reason: reason, Object: object.Ref(live), Message: message}}}
 	}
@@ -105,7 +105,7 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 }
 
 func (p *pass) takeLoan(ctx context.Context) error {
-	live, memory, borrower := p.request.Live, &p.request.Memory.loan, p.request.Grant.Borrower
+	live, memory, borrower := p.request.Live, &p.request.Memory.loan, p.grant.Borrower
 	earlier, wasLent := loan.InForce(live)
 	record := applyset.Loan{By: borrower.User, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
 	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + record.By}
@@ -134,7 +134,7 @@ func (p *pass) takeLoan(ctx context.Context) error {
 // leaveTeardownToKro removes only what kro would miss.
 func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
 	live, state := p.request.Live, &p.request.Memory.loan
-	if held := loan.Describe(live); held != nil && held.By == p.request.Grant.Borrower.User {
+	if held := loan.Describe(live); held != nil && held.By == p.grant.Borrower.User {
 		state.asked = true // an earlier run may have left it borrowed
 	}
 	if state.asked && p.instance.Compiled.KroVersion.TearsDownByName {
@@ -188,7 +188,7 @@ func (p *pass) sayGone(instance *unstructured.Unstructured) {
 // removeLeftovers deletes the members of a deleted instance that the definition in force does not declare.
 func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
 	in := p.instance
-	in.Object, in.Invented, in.Compiled = instance, false, p.request.InForce.Like(in.Compiled)
+	in.Object, in.Invented, in.Compiled = instance, false, p.inForce.Like(in.Compiled)
 	removal := in.Leftovers(ctx)
 	for _, m := range removal.Members { // they are not kro's doing
 		delete(p.request.Memory.deletion.members, m.Key())

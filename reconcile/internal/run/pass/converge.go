@@ -15,7 +15,7 @@ import (
 
 func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	r := p.request
-	if r.Grant.Write {
+	if p.grant.Write {
 		if err := p.writer.claim(ctx, p.instance.OwnerLabels(), !p.instance.HasLostInventory()); err != nil {
 			return p.failedWith(err)
 		}
@@ -37,7 +37,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	// This sends no write. It is all that a converged instance needs, and it
 	// finds a broken expression before anything is changed.
 	view := assess.View{Observe: assess.AsForecast, Absence: assess.Cached, Earlier: r.Memory.walk}
-	if !r.Grant.Write {
+	if !p.grant.Write {
 		view = assess.View{Observe: assess.AsForecast, Absence: assess.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
 	}
 	due := p.instance.Assess(ctx, view)
@@ -51,7 +51,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	drift.traces = diagnose.Traces{Instance: p.instance.Object, Compiled: p.instance.Compiled, InForce: p.instance.Compiled.Definition.IsAsStored()}
 	var out outcome
 	var resources int
-	if r.Grant.Write {
+	if p.grant.Write {
 		out, resources = p.carryOut(ctx, due, drift)
 	} else {
 		out, resources = p.preview(ctx, due, drift), len(due.Walk.Children)

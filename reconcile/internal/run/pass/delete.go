@@ -13,7 +13,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
 // A deletionMemory is what a run that deletes an instance has seen of it.
@@ -30,8 +29,8 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	if r.Live == nil {
 		return p.endDeletion(ctx), assess.Finalized
 	}
-	orphans := r.Grant.Mode == cluster.Orphan
-	wouldFollow := !r.Grant.Write && !orphans && !applyset.IsKept(r.Live)
+	orphans := p.grant.Mode.KeepsChildren
+	wouldFollow := !p.grant.Write && !orphans && !applyset.IsKept(r.Live)
 	if !r.PlanDeletion && !object.IsDeleting(r.Live) && !wouldFollow {
 		return outcome{}, assess.Finalized
 	}
@@ -42,9 +41,9 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	}
 	p.instance.PlanDeletion, p.instance.Orphans = true, orphans && r.PlanDeletion
 	switch {
-	case !r.Grant.Write:
+	case !p.grant.Write:
 		return p.previewDeletion(ctx), assess.TearingDown
-	case r.Grant.KroTearsDown:
+	case p.grant.KroTearsDown:
 		return p.followKro(ctx), assess.TearingDown
 	}
 	r.Memory.deletion = deletionMemory{last: r.Live}

@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
 // HandBack ends the loan that a run has taken, once its passes are over. It reports whether that was still in force.
@@ -27,7 +26,7 @@ func HandBack(ctx context.Context, r Request) (bool, error) {
 
 // returnLoan is the pass of a run that is only there to hand back.
 func (p *pass) returnLoan(ctx context.Context) outcome {
-	live, borrower := p.request.Live, p.request.Grant.Borrower
+	live, borrower := p.request.Live, p.grant.Borrower
 	if other := loan.HeldByAnother(live, borrower.User); other != "" && loan.Describe(live) == nil {
 		p.journal.rows.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
 	} else if other != "" && !borrower.Force {
@@ -57,9 +56,9 @@ func (p *pass) handBack(ctx context.Context, live *unstructured.Unstructured) (r
 }
 
 func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
-	live, grant := p.writer.latest, p.request.Grant
+	live, grant := p.writer.latest, p.grant
 	recorded, isRecorded := applyset.ReadLoan(live)
-	if grant.Mode == cluster.Borrow && isRecorded && recorded.Run != grant.Borrower.Run { // another has taken over
+	if grant.Mode.TakesLoans && isRecorded && recorded.Run != grant.Borrower.Run { // another has taken over
 		return false, nil
 	}
 	// kro prunes only the kinds in the inventory. That is written ahead of the children, but may have been replaced since.

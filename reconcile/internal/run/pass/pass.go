@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
@@ -24,24 +23,21 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 )
 
 // A Request is all that one pass goes by. The pass owns Subscriptions and Memory until it ends.
 type Request struct {
 	Session  *cluster.Session
+	Snapshot *snapshot.Snapshot
+	// Compiled is the instance's graph. A borrowed instance keeps its last one if the snapshot has lost it.
 	Compiled *definition.Compiled
-	// InForce is as in [cluster.Snapshot].
-	InForce       *definition.Compiled
-	Informers     *cluster.ChildInformers
+	Emit     func(api.Event)
+
+	Key           object.Key
 	Subscriptions *cluster.Subscriptions
 	Memory        *Memory
-	Grant         cluster.Grant
-	// Serves reports whether the run has a kind's graph.
-	Serves func(schema.GroupKind) bool
-	// IsPresent is as in [cluster.Snapshot].
-	IsPresent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
-
-	Key object.Key
 	// Live is the instance in the cluster. Document, if set, is laid over it by a pass
 	// that does not write. With neither, the pass only looks after the open creates.
 	Live, Document *unstructured.Unstructured
@@ -54,7 +50,6 @@ type Request struct {
 	// that children went through since the last one.
 	Woken time.Time
 	Edits []Edit
-	Emit  func(api.Event)
 }
 
 // A Result says what a pass left undone.
@@ -119,7 +114,10 @@ type pending struct {
 
 type pass struct {
 	request  Request
+	grant    snapshot.Grant
 	instance assess.Instance
+	// inForce is the graph that kro runs for the instance's kind.
+	inForce  *definition.Compiled
 	reader   *cluster.Reader
 	journal  *journal
 	recorder *recorder
@@ -150,11 +148,11 @@ func Run(ctx context.Context, r Request) Result {
 		out = p.failedWith(err)
 	case retracted.unfinished:
 		out.unfinished = true
-	case r.Grant.Mode == cluster.Borrow:
+	case p.grant.Mode == mode.Borrow:
 		out, phase = p.serveBorrowed(ctx)
-	case r.Grant.Mode.Deletes():
+	case p.grant.Mode == mode.Delete, p.grant.Mode == mode.Orphan:
 		out, phase = p.deleteInstance(ctx)
-	case r.Grant.Mode == cluster.HandBack && r.Live != nil:
+	case p.grant.Mode == mode.HandBack && r.Live != nil:
 		out, phase = p.returnLoan(ctx), assess.Suspended
 	case phase == assess.TearingDown:
 		out = p.tearDown(ctx)
@@ -189,16 +187,17 @@ func Run(ctx context.Context, r Request) Result {
 }
 
 func newPass(ctx context.Context, r Request) *pass {
+	inForce := cmp.Or(r.Snapshot.InForce[r.Key.Kind], r.Compiled)
 	r.Compiled = r.Session.For(ctx, r.Compiled, cmp.Or(r.Live, r.Document, r.Ended, object.Wrap(map[string]any{})))
 	rgd := r.Compiled
-	p := &pass{request: r, reader: r.Session.Reader(rgd, r.Informers, r.Subscriptions)}
+	p := &pass{request: r, grant: r.Snapshot.Grant(rgd), inForce: inForce, reader: r.Session.Reader(rgd, r.Snapshot.Informers, r.Subscriptions)}
 	p.reader.Unfamiliar = r.Memory.unfamiliar
 	for _, edit := range r.Edits {
 		r.Memory.noteSecrets(assess.SecretsIn(edit.Object))
 	}
 	p.instance = assess.Instance{
 		Object: r.Live, Compiled: rgd, Store: p.reader, Invented: r.Live == nil, BaseMask: r.Session.Mask,
-		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: r.Grant.Borrower.Run,
+		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: p.grant.Borrower.Run,
 	}
 	if r.Document != nil {
 		p.instance.Object = assess.ForecastInstance(rgd, r.Document, r.Live)
@@ -206,11 +205,11 @@ func newPass(ctx context.Context, r Request) *pass {
 	p.instance.Object = cmp.Or(p.instance.Object, r.Ended, object.Wrap(map[string]any{}))
 	p.mask = p.instance.Mask(ctx)
 	isDraft := rgd.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
-	if isDraft && !r.Grant.PruneDraft {
+	if isDraft && !p.grant.PruneDraft {
 		p.instance.PruneHold = draftHold
 	}
-	if isDraft && r.Grant.Write && r.Grant.Mode.NeedsGraph() && !rgd.Definition.Differs { // only the instance tells, where the CRD may not be read either
-		r.Session.Warn(rgd.Definition.DraftWarning(r.Grant.PruneDraft))
+	if isDraft && p.grant.Write && p.grant.Mode.NeedsGraph && !rgd.Definition.Differs { // only the instance tells, where the CRD may not be read either
+		r.Session.Warn(rgd.Definition.DraftWarning(p.grant.PruneDraft))
 	}
 
 	key := r.Key

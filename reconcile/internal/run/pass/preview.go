@@ -70,7 +70,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 // noteUnwatched says, once for each node, that a child is an instance into which the run does not look.
 func (p *pass) noteUnwatched(child *assess.Child) {
 	inner := cmp.Or(applyset.GraphOf(child.Live), p.instance.Compiled.NestedGraph(child.Key.Kind))
-	if inner == "" || p.request.Serves(child.Key.Kind) {
+	if inner == "" || p.request.Snapshot.Serves(child.Key.Kind) {
 		return
 	}
 	event := about(child, api.EventGraph, "NestedNotWatched")

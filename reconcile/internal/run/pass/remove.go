@@ -81,7 +81,7 @@ func (p *pass) confirmPresent(ctx context.Context, phase assess.Phase) error {
 	if err := p.writer.confirm(ctx); err != nil {
 		return err
 	}
-	present, err := p.request.IsPresent(ctx, p.request.Compiled, phase == assess.Converging)
+	present, err := p.request.Snapshot.IsPresent(ctx, p.request.Compiled, phase == assess.Converging)
 	if err == nil && !present {
 		return errOutdated
 	}

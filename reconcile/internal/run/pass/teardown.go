@@ -12,7 +12,7 @@ func (p *pass) tearDown(ctx context.Context) outcome {
 	p.request.Memory.markBusy(p.request.Woken)
 	due := p.instance.Assess(ctx, assess.View{})
 	p.learnFrom(due)
-	if !p.request.Grant.Write {
+	if !p.grant.Write {
 		return p.previewTeardown(ctx, due)
 	}
 	obstacles, err := execute.TearDown(ctx, &clusterWriter{pass: p}, due)

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -75,7 +76,7 @@ func (f *feed) close() {
 }
 
 // switchTo opens a new feed before it closes the old one, so the informers that both need run on.
-func (s *Scheduler) switchTo(next *cluster.Snapshot) {
+func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 	last, old := s.snapshot, maps.Clone(s.feeds)
 	s.snapshot = next
 	for kind, rgd := range next.Graphs {
@@ -176,7 +177,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	switch {
 	case event.Type == watch.Removed:
 		e.ended = event.Object
-		if !s.config.Apply && s.mode() == cluster.Serve && object.IsDeleting(event.Object) {
+		if !s.config.Apply && s.mode().ReplacesKro && object.IsDeleting(event.Object) {
 			s.config.Stream.Emit(api.Event{
 				Type: api.EventDelete, Graph: f.compiled.Name(), Instance: key.String(), Object: object.Ref(event.Object),
 				Reason: "Gone", Message: "the instance is gone",
@@ -190,7 +191,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		case w.message != "":
 		case event.Old.GetResourceVersion() == e.unanswered:
 			w.message = "a write that got no answer may have landed"
-		case s.mode() == cluster.Borrow: // kro's acknowledgement, or a status of its own
+		case s.mode().TakesLoans: // kro's acknowledgement, or a status of its own
 			w.reason = ""
 		default:
 			return

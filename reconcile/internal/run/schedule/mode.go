@@ -16,11 +16,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
 )
 
-func (s *Scheduler) mode() cluster.Mode { return s.snapshot.Allowed.Mode }
+func (s *Scheduler) mode() mode.Mode { return s.snapshot.Allowed.Mode }
 
 // selected returns the live instances in scope, in order.
 func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
@@ -38,13 +38,13 @@ func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
 // Only those that are there now are deleted, whatever comes to be selected later.
 func (s *Scheduler) beginMode() error {
 	borrower := s.snapshot.Allowed.Borrower
-	switch errand := s.mode(); {
-	case errand.Deletes() && (s.snapshot.Selection.Whole() == nil || s.config.Session.Options.AllInstances):
+	switch m := s.mode(); {
+	case m.DeletesInstances && (s.snapshot.Selection.Whole() == nil || s.config.Session.Options.AllInstances):
 		s.toDelete = map[types.UID]bool{}
 		for _, live := range s.selected() {
 			s.toDelete[live.GetUID()] = true
 		}
-	case errand == cluster.Borrow && !borrower.Force:
+	case m.TakesLoans && !borrower.Force:
 		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return loan.HeldByAnother(live, borrower.User) == "" })
 		if len(held) > 0 {
 			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), loan.HeldByAnother(held[0], borrower.User))

@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -39,7 +40,7 @@ type Scheduler struct {
 	listening atomic.Pointer[map[schema.GroupKind]*feed]
 
 	// The queue's goroutine owns the rest.
-	snapshot *cluster.Snapshot
+	snapshot *snapshot.Snapshot
 	feeds    map[schema.GroupKind]*feed
 	opened   bool
 	// toDelete holds the instances that the run is to delete.
@@ -56,7 +57,7 @@ func New(config Config) *Scheduler {
 }
 
 // Publish switches to a snapshot. It may be called from any goroutine, and never blocks.
-func (s *Scheduler) Publish(next *cluster.Snapshot) {
+func (s *Scheduler) Publish(next *snapshot.Snapshot) {
 	s.queue.inbox.post(func() { s.switchTo(next) })
 }
 
@@ -95,11 +96,11 @@ func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Tr
 
 // waitsFor reports whether an instance keeps a run from ending. A deletion waits for others, and not for a failure to pass.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
-	return s.waitsForReady() && result != nil && len(result.Verdict.Reasons) > 0 && (!s.mode().Deletes() || !result.Verdict.Reasons.Failed())
+	return s.waitsForReady() && result != nil && len(result.Verdict.Reasons) > 0 && (!s.mode().DeletesInstances || !result.Verdict.Reasons.Failed())
 }
 
 func (s *Scheduler) keepsTrying(e *entry) bool {
-	return !s.endsByItself() || s.waitsForReady() && (!s.mode().Deletes() || !e.last.Verdict.Reasons.Failed())
+	return !s.endsByItself() || s.waitsForReady() && (!s.mode().DeletesInstances || !e.last.Verdict.Reasons.Failed())
 }
 
 func (s *Scheduler) mayEnd() bool {
@@ -134,7 +135,7 @@ func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 }
 
 func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
-	f, snapshot := s.feeds[e.key.Kind], s.snapshot
+	f := s.feeds[e.key.Kind]
 	if f == nil && e.memory.HasAskedForLoan() { // a loan does not end with its graph
 		request := s.request(e, e.compiled)
 		return func(ctx context.Context) pass.Result { return pass.Run(ctx, request) }
@@ -142,10 +143,10 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 		s.drop(e)
 		return nil
 	}
-	live, known := f.get(e, snapshot.Selection)
+	live, known := f.get(e, s.snapshot.Selection)
 	var document *unstructured.Unstructured
 	if !s.config.Apply && f.compiled.Runnable() {
-		document = snapshot.Selection.Documents[e.key].Object
+		document = s.snapshot.Selection.Documents[e.key].Object
 	}
 	switch {
 	case !known: // its subscription wakes it
@@ -165,7 +166,7 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 	request.PlanDeletion, request.Cached = live != nil && s.toDelete[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
-		if nested := request.Subscriptions.Children(request.Serves); len(nested) > 0 {
+		if nested := request.Subscriptions.Children(request.Snapshot.Serves); len(nested) > 0 {
 			s.queue.inbox.post(func() { s.followNested(nested) })
 		}
 		return result
@@ -173,13 +174,9 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 }
 
 func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
-	graphs, lends := s.snapshot.Graphs, s.mode() == cluster.Borrow || s.mode() == cluster.HandBack
 	return pass.Request{
-		// What is nested in a borrowed instance stays kro's, unless it is selected too.
-		Serves:  func(kind schema.GroupKind) bool { return graphs[kind] != nil && !lends },
-		InForce: cmp.Or(s.snapshot.InForce[e.key.Kind], rgd),
-		Session: s.config.Session, Compiled: rgd, Informers: s.snapshot.Informers, Subscriptions: e.subscriptions, Memory: e.memory,
-		Grant: s.snapshot.Grant(rgd), IsPresent: s.snapshot.IsPresent, Key: e.key, Ended: e.ended, Emit: s.emit,
+		Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit,
+		Key: e.key, Subscriptions: e.subscriptions, Memory: e.memory, Ended: e.ended,
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
 // checkStarted lets the work begin once every graph's instances could be listed.
@@ -18,7 +17,7 @@ func (s *Scheduler) checkStarted() {
 	if q.started || q.fatal != nil {
 		return
 	}
-	if !s.endsByItself() && s.mode() == cluster.Serve && s.instancesReadable() {
+	if !s.endsByItself() && s.mode().ReplacesKro && s.instancesReadable() {
 		s.open() // nothing can refuse the run now, so its rows need not wait for the children
 	}
 	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once

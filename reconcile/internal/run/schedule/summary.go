@@ -9,7 +9,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
 // summary says how the instances stood after their last passes.
@@ -31,12 +30,12 @@ func (s *Scheduler) summary() api.Summary {
 	var assumed once.Set[*dialect.Dialect]
 	for _, key := range object.SortedKeys(entries) {
 		e, rgd := entries[key], s.snapshot.Graphs[key.Kind]
-		if rgd == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized && (s.mode() == cluster.Serve || len(e.concluded.Verdict.Reasons) == 0) {
+		if rgd == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized && (s.mode().ReplacesKro || len(e.concluded.Verdict.Reasons) == 0) {
 			continue
 		}
 		summary.Scope.Instances++
 		assumed.Add(e.last.KroVersion)
-		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(rgd).Write && s.mode() == cluster.Serve {
+		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}

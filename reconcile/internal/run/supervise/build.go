@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
@@ -28,9 +29,9 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next := &cluster.Snapshot{
+	next := &snapshot.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Compiled{}, Unapplied: map[object.Key]string{},
-		Allowed: cluster.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.Mode, Borrower: s.borrower},
+		Allowed: snapshot.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.Mode, Borrower: s.borrower},
 		InForce: map[schema.GroupKind]*definition.Compiled{}, IsPresent: s.presence(stored, set.Selection),
 	}
 	if s.current == nil {
@@ -47,12 +48,12 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if err := s.checkPeer(ctx, set.Known(), next, journal); err != nil {
 		return err
 	}
-	if s.config.Mode.NeedsGraph() {
+	if s.config.Mode.NeedsGraph {
 		err = r.roll(ctx, chosen)
 	} else {
 		err = withhold(ctx, set, next)
 	}
-	if err == nil && s.config.Mode == cluster.Serve {
+	if err == nil && s.config.Mode.ReplacesKro {
 		err = s.applyDocuments(ctx, next)
 	} else if err == nil {
 		noteInForce(ctx, set, next, journal)
@@ -81,7 +82,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 
 // reportUnrouted tells of the instances that cannot be listed although their kind is
 // served. A kind that has gone gets a Wait row instead, and a child's is its instance's obstacle.
-func (s *Supervisor) reportUnrouted(next *cluster.Snapshot) {
+func (s *Supervisor) reportUnrouted(next *snapshot.Snapshot) {
 	for _, rgd := range next.Graphs {
 		resource := rgd.Definition.InstanceKind().Resource()
 		if failure, met := s.unrouted.LoadAndDelete(resource); met && rgd.CRDState.Served {
@@ -98,9 +99,9 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
-	request.KindsOnly = !s.config.Mode.NeedsGraph()
+	request.KindsOnly = !s.config.Mode.NeedsGraph
 	if s.current == nil {
-		request.Abandoned = s.config.Apply && s.config.Mode == cluster.Serve && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
+		request.Abandoned = s.config.Apply && s.config.Mode.ReplacesKro && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
 		if err := s.claim(ctx, s.input); err != nil {
 			return nil, err
 		}

@@ -20,10 +20,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 )
 
 // applyDocuments applies the user's instances, once for each graph that can run.
-func (s *Supervisor) applyDocuments(ctx context.Context, next *cluster.Snapshot) error {
+func (s *Supervisor) applyDocuments(ctx context.Context, next *snapshot.Snapshot) error {
 	if s.unsent == nil {
 		s.unsent = maps.Clone(next.Selection.Documents)
 	}

@@ -84,7 +84,7 @@ func (s *Supervisor) claim(ctx context.Context, files *input.Classified) error {
 	return s.config.Claim(ctx, files.Documents)
 }
 
-// presence returns [cluster.Snapshot.IsPresent] for a build that has read these RGDs and the
+// presence returns [snapshot.Snapshot.IsPresent] for a build that has read these RGDs and the
 // latest reload. Watches and file events lag, and another process may be ahead of them.
 func (s *Supervisor) presence(stored definition.Stored, selection *input.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
 	stamps, outdated := map[string]string{}, s.latest.Outdated

@@ -68,7 +68,7 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
 	switch {
 	case !r.next.Grant(rgd).WritesCRD():
-		if decision.Action != "" && r.config.Mode == cluster.Serve {
+		if decision.Action != "" && r.config.Mode.ReplacesKro {
 			event.Pending = true
 			r.journal.EmitDistinct(event)
 		}

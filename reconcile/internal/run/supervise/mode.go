@@ -7,22 +7,22 @@ import (
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
 // checkSelection refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
 func (s *Supervisor) checkSelection(selection *input.Selection) error {
-	opts, errand, whole := s.config.Session.Options, s.config.Mode, selection.Whole()
+	opts, m, whole := s.config.Session.Options, s.config.Mode, selection.Whole()
 	switch {
-	case errand.Deletes() && opts.AllGraphs:
+	case m.DeletesInstances && opts.AllGraphs:
 		return errors.New("instances are not deleted for all graphs at once: name them")
-	case errand.Deletes() && whole != nil && !opts.AllInstances && (!s.config.RemovesCRDs || len(opts.Targets) > 0 || !whole.FromFile):
+	case m.DeletesInstances && whole != nil && !opts.AllInstances && (!s.config.RemovesCRDs || len(opts.Targets) > 0 || !whole.FromFile):
 		return fmt.Errorf("say which instances to delete: %s/INSTANCE, -l, instances in -f, or --all-instances", whole.Header.Name)
-	case errand != cluster.Borrow:
+	case !m.TakesLoans:
 		return nil
 	case len(selection.Documents) > 0:
 		return errors.New("instances in -f would be applied, and no hand-back undoes that: give only the definition, and name them as GRAPH/INSTANCE or with -l")
@@ -40,9 +40,9 @@ func (s *Supervisor) checkSelection(selection *input.Selection) error {
 }
 
 // withhold takes the place of a rollout for an errand that needs no graph. No flaw of a definition stops that.
-func withhold(ctx context.Context, set *input.Set, next *cluster.Snapshot) error {
+func withhold(ctx context.Context, set *input.Set, next *snapshot.Snapshot) error {
 	chosen, _ := set.Compile(ctx)
-	if next.Allowed.Mode.Deletes() {
+	if next.Allowed.Mode.DeletesInstances {
 		next.Graphs = set.Unchosen(ctx)
 	}
 	for _, compiled := range chosen {
@@ -56,10 +56,10 @@ func withhold(ctx context.Context, set *input.Set, next *cluster.Snapshot) error
 }
 
 // noteInForce gives the snapshot the definitions that kro runs, and tells a borrower how its own differ.
-func noteInForce(ctx context.Context, set *input.Set, next *cluster.Snapshot, journal *stream.Journal) {
+func noteInForce(ctx context.Context, set *input.Set, next *snapshot.Snapshot, journal *stream.Journal) {
 	for kind, rgd := range next.Graphs {
 		next.InForce[kind] = set.InForce(ctx, rgd)
-		if next.Allowed.Mode == cluster.Borrow && rgd.RolledOut() {
+		if next.Allowed.Mode.TakesLoans && rgd.RolledOut() {
 			edit := revision.EditSince(rgd.Definition, next.InForce[kind].Definition)
 			journal.EmitDistinct(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
@@ -16,7 +17,7 @@ import (
 var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews its Lease")
 
 // checkPeer refuses to start beside a live kro, and stands down for one that comes later.
-func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *cluster.Snapshot, journal *stream.Journal) error {
+func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *snapshot.Snapshot, journal *stream.Journal) error {
 	if !s.heedsPeer() {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
@@ -37,7 +38,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		case ctx.Err() != nil:
 			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
 		case s.peerDoubt == "":
-		case s.config.Mode == cluster.Orphan && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
+		case s.config.Mode.KeepsChildren && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
 			return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
 		default:
 			session.Warnf(cannotTell, s.peerDoubt)
@@ -58,7 +59,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		}
 		return ctx.Err()
 	}
-	if s.config.Mode.Deletes() {
+	if s.config.Mode.DeletesInstances {
 		return s.leaveToKro(next, kro)
 	}
 	name := served.OwnerName()
@@ -76,14 +77,13 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 
 // heedsPeer reports whether it matters to the run that a kro is alive.
 func (s *Supervisor) heedsPeer() bool {
-	errand := s.config.Mode
-	return (s.config.Apply || errand.Deletes()) && !s.config.Force && errand != cluster.Borrow && errand != cluster.HandBack
+	return (s.config.Apply || s.config.Mode.DeletesInstances) && !s.config.Force && !s.config.Mode.HandlesLoans
 }
 
 // servedByKro returns a graph on whose instances the run would meet a live kro, or nil.
 func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *definition.Definition {
 	among, isServed := chosen, (*definition.Definition).IsStored
-	if s.config.Mode.Deletes() { // any of them may be nested
+	if s.config.Mode.DeletesInstances { // any of them may be nested
 		among, isServed = known, (*definition.Definition).KroTearsDown
 	}
 	if i := slices.IndexFunc(among, isServed); i >= 0 {
@@ -93,9 +93,9 @@ func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *defini
 }
 
 // leaveToKro has a deletion follow kro's teardown. Nothing keeps that from deleting the children.
-func (s *Supervisor) leaveToKro(next *cluster.Snapshot, kro *cluster.LeaseObservation) error {
+func (s *Supervisor) leaveToKro(next *snapshot.Snapshot, kro *cluster.LeaseObservation) error {
 	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
-	if s.config.Mode == cluster.Orphan && i >= 0 {
+	if s.config.Mode.KeepsChildren && i >= 0 {
 		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, next.Selection.Graphs[i].OwnerName())
 	}
 	next.KroServes = true

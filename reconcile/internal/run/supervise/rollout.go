@@ -13,8 +13,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
@@ -27,7 +27,7 @@ type rollout struct {
 	first   bool
 
 	// next gets the graphs, and faults the failed requests, by graph.
-	next   *cluster.Snapshot
+	next   *snapshot.Snapshot
 	faults map[string]error
 	// triedCRD keeps a CRD from being written twice.
 	triedCRD once.Set[schema.GroupKind]

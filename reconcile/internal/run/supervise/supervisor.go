@@ -20,6 +20,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -33,7 +35,7 @@ type Config struct {
 	Session *cluster.Session
 	Stream  *stream.Stream
 	// Publish receives each new snapshot, and must not block.
-	Publish func(*cluster.Snapshot)
+	Publish func(*snapshot.Snapshot)
 	// These are as in [api.RunOptions].
 	Apply, Once                             bool
 	Force, ForceConflicts, UpdateCRD, Prune bool
@@ -41,7 +43,7 @@ type Config struct {
 	Reloads                                 <-chan api.Reload
 	Outdated                                func() bool
 	// Mode is what the run is for, and RemovesCRDs says that [Supervisor.RemoveCRDs] will follow it.
-	Mode        cluster.Mode
+	Mode        mode.Mode
 	RemovesCRDs bool
 	// Claim, if set, precedes going over to some documents. It blocks until they are this replica's to serve.
 	Claim func(context.Context, []api.Document) error
@@ -56,7 +58,7 @@ type Supervisor struct {
 	peerDoubt string
 	dirty     pace.Signal
 	// borrower is set by Start, for an errand that has one.
-	borrower cluster.Borrower
+	borrower snapshot.Borrower
 	// offline is set during an outage.
 	offline atomic.Bool
 
@@ -68,7 +70,7 @@ type Supervisor struct {
 	// unrouted holds the 404s that informers have met since the last build, by resource.
 	unrouted sync.Map
 	// current and previous are nil before the first build.
-	current  *cluster.Snapshot
+	current  *snapshot.Snapshot
 	previous *input.Previous
 	// prefetch is set during Start, and sawRGDs once a build could read the cluster's RGDs.
 	prefetch *prefetch
@@ -114,12 +116,12 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	s.tracker.start(ctx)
 	s.prefetch = s.startPrefetch(ctx)
 	defer func() { s.prefetch.end(); s.prefetch = nil }()
-	if errand := s.config.Mode; errand == cluster.Borrow || errand == cluster.HandBack {
+	if s.config.Mode.HandlesLoans {
 		user, err := s.config.Session.Client.WhoAmI(ctx)
 		if err != nil {
 			return err
 		}
-		s.borrower = cluster.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Force}
+		s.borrower = snapshot.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Force}
 	}
 	if err := s.tracker.awaitCRDs(ctx); err != nil {
 		return err

@@ -1,4 +1,6 @@
-package cluster
+// Package snapshot holds what the supervisor publishes and the passes go by: the graphs
+// of a run, and what may be done for their instances.
+package snapshot
 
 import (
 	"context"
@@ -6,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
@@ -16,7 +19,7 @@ type Snapshot struct {
 	Graphs    map[schema.GroupKind]*definition.Compiled
 	// InForce holds, for a run that borrows or deletes, the graphs that kro runs for those kinds.
 	InForce   map[schema.GroupKind]*definition.Compiled
-	Informers *ChildInformers
+	Informers *cluster.ChildInformers
 	// Allowed is what the options grant. While KroServes, it does not hold for
 	// the graphs that the cluster stores.
 	Allowed   Grant
@@ -32,4 +35,10 @@ type Snapshot struct {
 	// IsPresent reports whether the snapshot has taken account of a graph's definition
 	// as that is now: the cluster's and, if asked, the file's. If not, another will follow.
 	IsPresent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
+}
+
+// Serves reports whether the run also serves the nested instances of a kind. Those in a
+// borrowed instance stay kro's, unless they are selected too.
+func (s *Snapshot) Serves(kind schema.GroupKind) bool {
+	return s.Graphs[kind] != nil && !s.Allowed.Mode.HandlesLoans
 }
