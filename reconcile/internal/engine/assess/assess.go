@@ -8,40 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
-
-// A View says how an assessment looks ahead. The zero value takes the live
-// objects as they are, and goes as far as a pass could.
-type View struct {
-	// Observe says what a child looks like to its dependents once its action is
-	// taken. It may refine that action, and is called once for each child.
-	Observe func(context.Context, *Child) graph.Observed
-	// Overlay, if set, lays what others will do over what a reference finds.
-	Overlay func(graph.Reference, []map[string]any) []map[string]any
-	// Speculate goes on past what is not ready. What it finds there is held.
-	Speculate bool
-	// Thorough also looks where a pass would not: at the graph of a suspended
-	// instance, and at the members of one that is blocked or finalized.
-	Thorough bool
-	// PresumesHidden shows dependents a child that may not be read as it is declared, and ready.
-	PresumesHidden bool
-	// Absence is who must vouch that a child is absent. A cache is enough where a
-	// create-only apply follows.
-	Absence Freshness
-	// Judged is as in [graph.WalkOptions].
-	Judged func(test field.Path, holds bool)
-	// Parallel bounds the children that are looked at side by side.
-	Parallel int
-	// Earlier, if set, is another walk of the instance. What has the same inputs is taken over from it.
-	Earlier *Walk
-
-	// applies says that Observe takes the action itself, so it is too late to halt.
-	applies bool
-}
 
 // An Assessment is how an instance stands and what is due. The parts that cost a
 // further read or walk are methods. It is not safe for concurrent use.
@@ -78,16 +48,16 @@ func (in Instance) Assess(ctx context.Context, view View) *Assessment {
 // Apply walks again for the instance as it now is, and assesses what is left. Apply
 // takes each child's action and answers with the server's reply, which feeds the
 // dependents, so one call covers every level. There must be no halt.
-func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply func(context.Context, *Child) graph.Observed) *Assessment {
+func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply Observer) *Assessment {
 	in := a.Instance
 	in.Object = instance
-	return in.assess(ctx, View{Observe: apply, Absence: a.view.Absence, Parallel: parallel, applies: true, Earlier: a.Walk}, a.Mask)
+	return in.assess(ctx, View{observer: apply, absence: a.view.absence, parallel: parallel, applies: true, earlier: a.Walk}, a.Mask)
 }
 
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
 	a := &Assessment{Phase: in.Phase(), Owned: in.inventory(), Mask: known, Instance: in, view: view}
 	a.Reach = a.Owned
-	if a.Phase == Converging || a.Phase == Suspended && view.Thorough {
+	if a.Phase == Converging || a.Phase == Suspended && view.thorough {
 		a.walk(ctx)
 	} else {
 		a.Mask = in.Mask(ctx)
@@ -104,7 +74,7 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 
 func (a *Assessment) walk(ctx context.Context) {
 	in, view := a.Instance, a.view
-	a.Walk, a.view.Earlier = in.Walk(ctx, view), nil
+	a.Walk, a.view.earlier = in.Walk(ctx, view), nil
 	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.hideLiveSecrets(ctx)
@@ -129,7 +99,7 @@ func (a *Assessment) findHalt(ctx context.Context) Hold {
 		if !a.looksAhead() {
 			return a.Walk
 		}
-		return a.Instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: a.view.Absence})
+		return a.WalkLive(ctx)
 	})
 	for _, node := range a.Walk.Nodes {
 		if node.State == graph.Broken && !node.BreaksLate && node.HeldBy == "" && live().Node(node.Node.ID).State == graph.Broken {
@@ -141,7 +111,7 @@ func (a *Assessment) findHalt(ctx context.Context) Hold {
 
 // looksAhead reports whether the walk went by objects that do not exist in that form yet.
 func (a *Assessment) looksAhead() bool {
-	return a.view.Observe != nil && !a.view.applies && a.Walk.NeedsApply()
+	return a.view.observer != nil && !a.view.applies && a.Walk.NeedsApply()
 }
 
 // AsPassed returns the walk that a pass ends with: one of the live objects if it is
@@ -151,7 +121,7 @@ func (a *Assessment) AsPassed(ctx context.Context) *Walk {
 		return a.Rehearse(ctx)
 	}
 	if a.unchanged == nil {
-		a.unchanged = a.Instance.Walk(ctx, View{Overlay: a.view.Overlay, Absence: Cached})
+		a.unchanged = a.Instance.Walk(ctx, View{overlay: a.view.overlay, absence: Cached})
 	}
 	return a.unchanged
 }
@@ -159,10 +129,10 @@ func (a *Assessment) AsPassed(ctx context.Context) *Walk {
 // speculate returns a walk that goes past what is not ready, for the names that it finds there.
 func (a *Assessment) speculate(ctx context.Context) *Walk {
 	switch {
-	case a.Walk != nil && a.view.Speculate:
+	case a.Walk != nil && a.view.speculate:
 		return a.Walk
 	case a.speculation == nil:
-		a.speculation = a.Instance.Walk(ctx, View{Observe: AsForecast, Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+		a.speculation = a.Instance.Walk(ctx, View{observer: AsForecast, overlay: a.view.overlay, speculate: true, absence: Cached})
 	}
 	return a.speculation
 }
@@ -174,3 +144,8 @@ func (a *Assessment) Due() []*Child {
 
 // NeedsApply reports whether a child is to be applied, and nothing halts that.
 func (a *Assessment) NeedsApply() bool { return !a.Halt.Holds() && a.Walk.NeedsApply() }
+
+// WalkLive renders the graph from the live objects, past what is not ready, in whatever phase.
+func (a *Assessment) WalkLive(ctx context.Context) *Walk {
+	return a.Instance.Walk(ctx, View{overlay: a.view.overlay, speculate: true, absence: a.view.absence, parallel: a.view.parallel})
+}

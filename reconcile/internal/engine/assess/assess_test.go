@@ -147,10 +147,10 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 		{id: note, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {phase: "${claim.status.phase}"}}}]}}`)
 	assesstest.Equal(t, "hold by a forecast, which does not know the first status", s.Assess(assesstest.WatchView).HoldOn(t.Context(), "note"), assess.Hold{})
 
-	a := s.Assess(assess.View{Speculate: true, Observe: func(ctx context.Context, c *assess.Child) graph.Observed {
+	a := s.Assess(assess.ForPlan(func(ctx context.Context, c *assess.Child) graph.Observed {
 		c.JustApplied = &graph.Observed{Object: c.Desired()}
 		return assess.AsForecast(ctx, c)
-	}})
+	}, nil, 0))
 	want := assess.Hold{By: "claim", Until: "PersistentVolumeClaim/data reports its status"}
 	assesstest.Equal(t, "hold on claim", a.HoldOn(t.Context(), "claim"), assess.Hold{})
 	assesstest.Equal(t, "hold on note", a.HoldOn(t.Context(), "note"), want)
@@ -160,10 +160,10 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 func TestTheSecondNodeToDeclareAnObjectYields(t *testing.T) {
 	var observed []assess.Action
 	s := assesstest.NewScene(t, strings.Replace(assesstest.ShopGraph, "metadata: {name: web}", `metadata: {name: "${settings.metadata.name}"}`, 1))
-	a := s.Assess(assess.View{Observe: func(ctx context.Context, c *assess.Child) graph.Observed {
+	a := s.Assess(assess.ForPlan(func(ctx context.Context, c *assess.Child) graph.Observed {
 		observed = append(observed, c.Action)
 		return assess.AsForecast(ctx, c)
-	}})
+	}, nil, 0))
 	assesstest.Equal(t, "observed", observed, []assess.Action{assess.Create, assess.Yield})
 	assesstest.Equal(t, "children", len(a.Walk.Children), 1)
 	assesstest.Equal(t, "action", a.Walk.ChildOf(a.Walk.Node("web").Outcomes[0]).Action, assess.Yield)

@@ -83,9 +83,9 @@ type Child struct {
 	// Err explains Recreate, Yield and Unknown.
 	Err error
 	// JustApplied is the object as its apply returns it, before any other controller
-	// acts. [View.Observe] sets it where it knows that, and shows dependents more.
+	// acts. an [Observer] sets it where it knows that, and shows dependents more.
 	JustApplied *graph.Observed
-	// Settled is the object once they have, where [View.Observe] can tell that too.
+	// Settled is the object once they have, where an [Observer] can tell that too.
 	Settled *graph.Observed
 
 	family *family
@@ -283,7 +283,7 @@ func (c *Child) AsLive() graph.Observed {
 
 // MarkSimulated marks a state of the child that goes back to an imagined live object.
 func (c *Child) MarkSimulated(observed graph.Observed) graph.Observed {
-	if c.family.instance.Imagined && c.Live != nil {
+	if c.family.instance.Existence == SimulatedStore && c.Live != nil {
 		observed.Forecast, observed.Open, observed.Presumed = true, hasUnknownDefaults(c.Kind()), true
 	}
 	return observed

@@ -23,19 +23,19 @@ func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.
 	return &evaluator{scope: scope, mask: m, way: cmp.Or(way, &api.Way{Objects: []api.ObjectRef{object.Ref(in.Object)}})}, nil
 }
 
-// Scope binds the objects that a view observes. Without [View.Observe] those are the live ones,
+// Scope binds the objects that a view observes. Without an [Observer] those are the live ones,
 // whatever the phase, and even where the graph no longer reaches them. The mask knows more secrets than the scope.
 func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mask, error) {
 	if in.Compiled.Graph == nil || in.Newer() != "" {
 		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Compiled.WhyNotRunnable()))
 	}
-	view.Speculate, view.Thorough = true, true
+	view.speculate, view.thorough = true, true
 	a := in.Assess(ctx, view)
 	w := a.Walk
 	if w == nil {
 		w = in.Walk(ctx, view)
 	}
-	if view.Observe != nil {
+	if view.observer != nil {
 		return w.result.Scope(), a.Mask, ctx.Err()
 	}
 	scope := w.result.LiveScope(in.byNode(a.Removal(ctx, Cached).Members))

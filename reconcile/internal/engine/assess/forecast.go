@@ -40,7 +40,7 @@ func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
 // hasUnknownDefaults is false where a CRD's schema tells them all.
 func hasUnknownDefaults(kind *kinds.Kind) bool { return kind.Builtin || kind.Schema == nil }
 
-// AsForecast is the [View.Observe] of a command that does not ask the server.
+// AsForecast is the [Observer] of a command that does not ask the server.
 func AsForecast(_ context.Context, c *Child) graph.Observed {
 	if !c.Action.IsChange() {
 		return c.AsLive()

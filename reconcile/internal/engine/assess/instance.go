@@ -33,10 +33,7 @@ type Instance struct {
 	Known   []object.Key
 	Secrets []any
 
-	// Invented is set if Object is not one that a server holds, and may have unknown values.
-	Invented bool
-	// Imagined says the same of the objects in Store. They count as ready unless they are known not to be.
-	Imagined bool
+	Existence Existence
 	// Resumed takes a suspended instance for one that is not.
 	Resumed bool
 	// Borrower names a run that serves the instance while it is lent to that run.
@@ -49,6 +46,27 @@ type Instance struct {
 	Hold, PruneHold Hold
 	// BaseMask is the command's mask, which knows none of this instance's secrets yet.
 	BaseMask mask.Mask
+}
+
+// Existence says where an instance and its objects exist.
+type Existence int
+
+// The kinds of existence, each less real than the one before.
+const (
+	// InCluster says that the instance is as a server holds it.
+	InCluster Existence = iota
+	// NotInCluster says that no server holds the instance in this form, so it may have unknown values.
+	NotInCluster
+	// SimulatedStore says the same of the objects in its store too. They count as ready unless they are known not to be.
+	SimulatedStore
+)
+
+// ExistenceOf takes the live state of an instance, or nil if it has none.
+func ExistenceOf(live *unstructured.Unstructured) Existence {
+	if live == nil {
+		return NotInCluster
+	}
+	return InCluster
 }
 
 // Recall is what earlier passes have learnt from the server about the children.
@@ -130,7 +148,7 @@ func (in Instance) Marked(inventory applyset.Inventory) *unstructured.Unstructur
 // LostMarks returns what a pass would put back on an instance that has been served: its
 // finalizer, its labels and its inventory.
 func (in Instance) LostMarks() (lost []delta.Change) {
-	if phase := in.Phase(); in.Invented || in.Object.Object["status"] == nil || phase != Converging && phase != Suspended {
+	if phase := in.Phase(); in.Existence != InCluster || in.Object.Object["status"] == nil || phase != Converging && phase != Suspended {
 		return nil
 	}
 	if !object.HasFinalizer(in.Object) {

@@ -22,7 +22,7 @@ func (in Instance) inventory() applyset.Inventory {
 // kubectl replace wipes the annotations, and leaves the status.
 func (in Instance) HasLostInventory() bool {
 	_, found := applyset.ReadInventory(in.Object)
-	return (!found || applyset.Tampered(in.Object, in.ID()) != "") && !in.Invented && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
+	return (!found || applyset.Tampered(in.Object, in.ID()) != "") && in.Existence == InCluster && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
 }
 
 // recoverInventory looks for the members in all of the graph's kinds, those of excluded

@@ -19,7 +19,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	// One object can be served under two kinds.
 	wanted := make(map[types.UID]bool, len(w.Children))
 	for _, c := range w.Children {
-		if c.Live != nil && !a.Instance.Imagined {
+		if c.Live != nil && a.Instance.Existence != SimulatedStore {
 			wanted[c.Live.GetUID()] = true
 		}
 	}

@@ -108,7 +108,7 @@ func (a *Assessment) outlookOf(status Status, first map[string]any, met Obstacle
 // afterControllers repeats a speculative walk as it would go once other controllers have acted. What
 // they report of a changed child is unknown, so whatever is still not ready will stay so.
 func (a *Assessment) afterControllers(ctx context.Context) *Walk {
-	if !a.view.Speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.Settled != nil }) {
+	if !a.view.speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.Settled != nil }) {
 		return a.Walk
 	}
 	return a.Replay(ctx, true, func(_ graph.Child, s ObservedChild) graph.Observed {

@@ -44,7 +44,7 @@ type Removal struct {
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	in := a.Instance
 	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Compiled.KroVersion.StampsChildren, graph: in.Compiled.Graph}
-	if a.Phase != Converging && a.Phase != TearingDown && !a.view.Thorough {
+	if a.Phase != Converging && a.Phase != TearingDown && !a.view.thorough {
 		return r
 	}
 	listing := in.Store.Members(ctx, a.Reach, from)

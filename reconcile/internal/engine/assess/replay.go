@@ -59,7 +59,7 @@ func (a *Assessment) Rehearse(ctx context.Context) *Walk {
 	}
 	a.rehearsal = a.Walk
 	speculated := slices.ContainsFunc(a.Walk.Nodes, func(node graph.NodeResult) bool { return node.HeldBy != "" })
-	if a.view.Speculate && (speculated || a.Walk.NeedsApply()) {
+	if a.view.speculate && (speculated || a.Walk.NeedsApply()) {
 		a.rehearsal = a.Replay(ctx, false, func(_ graph.Child, s ObservedChild) graph.Observed { return s.JustApplied() })
 	}
 	return a.rehearsal

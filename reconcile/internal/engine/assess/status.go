@@ -38,7 +38,7 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 	w := a.AsPassed(ctx)
 	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
 		// The walk ended a whole level early, where kro has read the nodes before this one.
-		further := a.Instance.Walk(ctx, View{Overlay: a.view.Overlay, Speculate: true, Absence: Cached})
+		further := a.Instance.Walk(ctx, View{overlay: a.view.overlay, speculate: true, absence: Cached})
 		if further.FailedWith(ErrSyncing) {
 			return Status{}
 		}

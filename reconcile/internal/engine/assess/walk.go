@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -44,15 +42,15 @@ type childID struct {
 // object before observing it. To learn what is due, call [Instance.Assess].
 func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
-	f := &family{instance: in, id: in.ID(), absence: view.Absence}
+	f := &family{instance: in, id: in.ID(), absence: view.absence}
 	f.labels = applyset.ChildLabels(managed, in.Compiled.KroVersion, applyset.Label(managed, applyset.LabelVersion))
 	f.labelsDigest = object.Digest(f.labels)
 	w := &Walk{kroVersion: in.Compiled.KroVersion, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
-	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Invented, Speculate: view.Speculate, Parallel: view.Parallel, ShowSecrets: in.BaseMask.ShowsSecrets(), Judged: view.Judged}
-	if view.Earlier != nil {
-		options.Earlier, w.byKey = view.Earlier.result, make(map[object.Key]*Child, len(view.Earlier.byKey))
+	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Existence != InCluster, Speculate: view.speculate, Parallel: view.parallel, ShowSecrets: in.BaseMask.ShowsSecrets(), Judged: view.judged}
+	if view.earlier != nil {
+		options.Earlier, w.byKey = view.earlier.result, make(map[object.Key]*Child, len(view.earlier.byKey))
 	}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
 		found, err := view.reference(ctx, in, ref)
@@ -74,7 +72,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		return c.keepsLive(view.observe(ctx, c))
 	}
 	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(loan.Without(managed)), options)
-	view.Earlier = nil // the callbacks outlive the walk, and must not keep that
+	view.earlier = nil // the callbacks outlive the walk, and must not keep that
 
 	stored, _ := applyset.ReadInventory(in.Object)
 	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()
@@ -98,37 +96,6 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		}
 	}
 	return w
-}
-
-func (v View) observe(ctx context.Context, c *Child) graph.Observed {
-	if v.PresumesHidden && c.IsHidden() {
-		observed := Forecast(ChildApplier(c.Kind()), c.Desired(), nil)
-		observed.Presumed = true
-		return observed
-	}
-	if v.Observe == nil {
-		return c.AsLive()
-	}
-	return v.Observe(ctx, c)
-}
-
-func (v View) reference(ctx context.Context, in Instance, ref graph.Reference) ([]map[string]any, error) {
-	var objects []*unstructured.Unstructured
-	missing, err := in.lacks(ref.Node.Kind)
-	if !missing {
-		objects, err = in.Store.Reference(ctx, ref)
-	}
-	if err != nil {
-		return nil, err
-	}
-	found := make([]map[string]any, len(objects))
-	for i, obj := range objects {
-		found[i] = obj.Object
-	}
-	if v.Overlay != nil {
-		found = v.Overlay(ref, found)
-	}
-	return found, nil
 }
 
 // add reports whether the child is the first to declare its object.
@@ -171,7 +138,7 @@ func (w *Walk) NeedsApply() bool {
 	return slices.ContainsFunc(w.Children, func(c *Child) bool { return c.Action.NeedsApply() })
 }
 
-// FailedWith reports whether a read or [View.Observe] did.
+// FailedWith reports whether a read or an [Observer] did.
 func (w *Walk) FailedWith(target error) bool {
 	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return failedWith(node, target) })
 }

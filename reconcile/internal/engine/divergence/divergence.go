@@ -178,7 +178,7 @@ func (f *finder) inTeardownByName(ctx context.Context) {
 	if f.assessment.Instance.Compiled.Graph == nil {
 		return
 	}
-	w := f.assessment.Instance.Walk(ctx, assess.View{Speculate: true})
+	w := f.assessment.WalkLive(ctx)
 	members := map[object.Key]bool{}
 	for _, m := range f.removal.Members {
 		members[m.Key()] = true

@@ -24,6 +24,6 @@ func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
 		subject = assess.ForecastInstance(rgd, document, live)
 	}
 	instance := f.Instance(ctx, rgd, subject)
-	instance.Invented, instance.AssumeCRDs = live == nil, true
-	return instance.Evaluator(ctx, assess.View{Parallel: session.InstanceShare()}, selection.Way)
+	instance.Existence, instance.AssumeCRDs = assess.ExistenceOf(live), true
+	return instance.Evaluator(ctx, assess.ForLiveObjects(assess.Fresh, session.InstanceShare()), selection.Way)
 }

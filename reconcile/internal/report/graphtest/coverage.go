@@ -49,7 +49,7 @@ func (c *coverage) observe(ctx context.Context, instance assess.Instance) {
 	}
 	id := idOf(instance.Compiled)
 	judged := func(test field.Path, holds bool) { c.seen.Add(sight{id, test.String(), strconv.FormatBool(holds)}) }
-	for _, node := range instance.Walk(ctx, assess.View{Judged: judged}).Nodes {
+	for _, node := range instance.Walk(ctx, assess.ForCoverage(judged)).Nodes {
 		// An empty collection has rendered nothing, and a reference counts once it has found something.
 		if node.Rendered && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return !node.Node.External || o.Observed.Object != nil }) {
 			c.seen.Add(sight{id, node.Node.Path().String(), use(node.Node)})

@@ -135,7 +135,7 @@ func (p *performance) checkChanges(at field.Path, want []string, changed []api.O
 
 func (p *performance) checkAssertions(ctx context.Context, sc *scene, instance assess.Instance) {
 	at := sc.at.Key("expect").Key("assert")
-	scope, m, err := instance.Scope(ctx, assess.View{})
+	scope, m, err := instance.Scope(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	if err != nil {
 		p.fail(at, "%v", err)
 		return

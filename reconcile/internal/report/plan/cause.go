@@ -148,7 +148,7 @@ func commonCause(changes []api.Change) api.Cause {
 // explain gives a shown change its cause and, if asked for, its origin.
 func (c *causes) explain(ctx context.Context, m mask.Mask, child *assess.Child, change delta.Change, shown *api.Change) {
 	input, otherwise := c.inputBehind(ctx, child, change), api.CauseUnknown
-	if input == "" && c.instance.Imagined { // the past has no drift
+	if input == "" && c.instance.Existence == assess.SimulatedStore { // the past has no drift
 		input = c.blameEarlier(ctx, func(e *earlierWalk) bool { return e == c.earlier[len(c.earlier)-1] })
 	}
 	// An unverified one may as well be a webhook's doing.
@@ -182,7 +182,7 @@ func (c *causes) changesOf(child *assess.Child) *localChanges {
 func (c *causes) ofOutlook(ctx context.Context, differs func(*assess.Outlook) bool) (api.Cause, bool) {
 	return c.finalCause(c.blameEarlier(ctx, func(e *earlierWalk) bool {
 		if e.outlook == nil {
-			e.outlook = new(outlookOf(ctx, e.instance, earlierView))
+			e.outlook = new(outlookOf(ctx, e.instance, assess.ForComparison()))
 		}
 		return differs(e.outlook)
 	}), "")

@@ -51,7 +51,7 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 	c.walked = true
 	add := func(input api.Cause, rgd *definition.Compiled) {
 		instance := c.liveUnder(rgd)
-		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, earlierView)})
+		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, assess.ForComparison())})
 	}
 	if object.InstanceChange(c.live, c.instance.Object) != "" {
 		add(api.CauseInstance, c.instance.Compiled)
@@ -65,12 +65,12 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 	return c.earlier
 }
 
-// earlierView looks ahead as a plan does, without the server.
-var earlierView = assess.View{Observe: assess.AsForecast, Speculate: true, Absence: assess.Cached}
-
 func (c *causes) liveUnder(rgd *definition.Compiled) assess.Instance {
 	earlier := c.instance
-	earlier.Compiled, earlier.Object, earlier.Invented = rgd.Like(c.instance.Compiled), c.live, earlier.Imagined
+	earlier.Compiled, earlier.Object = rgd.Like(c.instance.Compiled), c.live
+	if earlier.Existence == assess.NotInCluster {
+		earlier.Existence = assess.InCluster
+	}
 	return earlier
 }
 
@@ -91,7 +91,7 @@ func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bo
 
 // liveVerdict is that of the objects as they are, under the definition in force.
 func (c *causes) liveVerdict(ctx context.Context) api.State {
-	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Compiled)), assess.View{Absence: assess.Cached}).Verdict, api.StateWaiting)
+	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Compiled)), assess.ForLiveObjects(assess.Cached, 0)).Verdict, api.StateWaiting)
 }
 
 func outlookOf(ctx context.Context, instance assess.Instance, view assess.View) assess.Outlook {

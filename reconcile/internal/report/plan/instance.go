@@ -62,7 +62,9 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 	}
 	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
 	ip.instance.AssumeCRDs, ip.instance.Resumed = p.subject.set.Unobtainable(rgd) == "", true
-	ip.instance.Invented = live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object))
+	if live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object)) {
+		ip.instance.Existence = max(ip.instance.Existence, assess.NotInCluster)
+	}
 	ip.plan = api.InstancePlan{Graph: rgd.Name(), Kind: rgd.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Compiled.KroVersion.Name, Objects: []api.ObjectPlan{}}
 	return ip
 }
@@ -78,7 +80,7 @@ func (ip *instancePlanner) visit(do func(*instancePlanner)) {
 // run assesses the instance with dry runs, and words the result.
 func (ip *instancePlanner) run(ctx context.Context) {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
-	a := ip.instance.Assess(ctx, assess.View{Observe: ip.observe, Overlay: ip.others.overlay, Speculate: true, Parallel: ip.parallel()})
+	a := ip.instance.Assess(ctx, assess.ForPlan(ip.observe, ip.others.overlay, ip.parallel()))
 	if why := ip.whyUnplanned(a.Phase); why != "" {
 		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: why}, assess.Hold{})
 		return

@@ -38,7 +38,7 @@ func (c *causes) widenForStatus(ctx context.Context, m mask.Mask) mask.Mask {
 	if c.baseline != nil {
 		m = m.WithFields(c.baseline.Graph.Kind().Sensitive)
 	}
-	if c.traces.InForce && (c.instance.Imagined || c.traces.StatusIsOfDefinition()) {
+	if c.traces.InForce && (c.instance.Existence == assess.SimulatedStore || c.traces.StatusIsOfDefinition()) {
 		m = m.ShowingDropped()
 	}
 	return m

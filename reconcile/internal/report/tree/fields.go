@@ -15,7 +15,7 @@ func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Fiel
 		return nil
 	}
 	if b.ahead == nil {
-		b.ahead = b.instance.Walk(ctx, assess.View{Speculate: true, PresumesHidden: true})
+		b.ahead = b.instance.Walk(ctx, assess.ForExplain())
 	}
 	child := b.ahead.Child(key)
 	if child == nil || child.Action == assess.Yield {

@@ -121,7 +121,7 @@ func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *ev
 		Graph: compiled.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: compiled.KroVersion.Name,
 		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: loan.Describe(live), Nodes: []api.NodeTree{},
 	}}
-	b.assessment = b.instance.Assess(ctx, assess.View{Thorough: true, PresumesHidden: true, Parallel: l.parallel})
+	b.assessment = b.instance.Assess(ctx, assess.ForTree(l.parallel))
 	removal := b.assessment.Removal(ctx, assess.Cached)
 
 	switch b.assessment.Phase {

@@ -188,7 +188,7 @@ func (p *pass) sayGone(instance *unstructured.Unstructured) {
 // removeLeftovers deletes the members of a deleted instance that the definition in force does not declare.
 func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
 	in := p.instance
-	in.Object, in.Invented, in.Compiled = instance, false, p.inForce.Like(in.Compiled)
+	in.Object, in.Existence, in.Compiled = instance, assess.InCluster, p.inForce.Like(in.Compiled)
 	removal := in.Leftovers(ctx)
 	for _, m := range removal.Members { // they are not kro's doing
 		delete(p.request.Memory.deletion.members, m.Key())

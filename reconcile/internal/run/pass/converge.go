@@ -36,9 +36,9 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 
 	// This sends no write. It is all that a converged instance needs, and it
 	// finds a broken expression before anything is changed.
-	view := assess.View{Observe: assess.AsForecast, Absence: assess.Cached, Earlier: r.Memory.walk}
+	view := assess.ForReconcile(r.Memory.walk)
 	if !p.grant.Write {
-		view = assess.View{Observe: assess.AsForecast, Absence: assess.Fresh, Speculate: true, Parallel: r.Session.InstanceShare()}
+		view = assess.ForWatch(r.Session.InstanceShare())
 	}
 	due := p.instance.Assess(ctx, view)
 	p.learnFrom(due)

@@ -104,7 +104,7 @@ func (p *pass) sendDelete(ctx context.Context) error {
 }
 
 func (p *pass) previewDeletion(ctx context.Context) outcome {
-	live, due := p.request.Live, p.instance.Assess(ctx, assess.View{})
+	live, due := p.request.Live, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	p.learnFrom(due)
 	removal := p.removal(ctx, due, assess.Cached)
 	if p.reader.Syncing() {
@@ -120,7 +120,7 @@ func (p *pass) previewDeletion(ctx context.Context) outcome {
 
 // followKro deletes the instance, and reports each member as kro removes it.
 func (p *pass) followKro(ctx context.Context) outcome {
-	memory, due := &p.request.Memory.deletion, p.instance.Assess(ctx, assess.View{})
+	memory, due := &p.request.Memory.deletion, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	removal := p.removal(ctx, due, assess.Cached)
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}

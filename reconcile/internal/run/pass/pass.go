@@ -196,7 +196,7 @@ func newPass(ctx context.Context, r Request) *pass {
 		r.Memory.noteSecrets(assess.SecretsIn(edit.Object))
 	}
 	p.instance = assess.Instance{
-		Object: r.Live, Compiled: rgd, Store: p.reader, Invented: r.Live == nil, BaseMask: r.Session.Mask,
+		Object: r.Live, Compiled: rgd, Store: p.reader, Existence: assess.ExistenceOf(r.Live), BaseMask: r.Session.Mask,
 		Recall: &r.Memory.children, Known: r.Memory.known(), Secrets: r.Memory.secrets, Borrower: p.grant.Borrower.Run,
 	}
 	if r.Document != nil {

@@ -37,7 +37,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 		}
 	}
 
-	if p.instance.Invented {
+	if p.instance.Existence == assess.NotInCluster {
 		p.journal.rows.EmitOnce("create", api.Event{Type: api.EventCreate, Object: object.Ref(p.instance.Object), Reason: "Missing", Pending: true})
 		out.pending = append(out.pending, pending{obstacle: assess.Obstacle{Type: api.EventWait, Message: "the instance would be created"}})
 	}

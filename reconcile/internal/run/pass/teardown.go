@@ -10,7 +10,7 @@ import (
 // tearDown deletes the members, and then lets the instance go.
 func (p *pass) tearDown(ctx context.Context) outcome {
 	p.request.Memory.markBusy(p.request.Woken)
-	due := p.instance.Assess(ctx, assess.View{})
+	due := p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	p.learnFrom(due)
 	if !p.grant.Write {
 		return p.previewTeardown(ctx, due)

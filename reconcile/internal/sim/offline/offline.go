@@ -27,7 +27,7 @@ func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.instance(ctx, in.set.Selection.Documents[key].Object).Evaluator(ctx, assess.View{Observe: asTemplate}, nil)
+	return in.instance(ctx, in.set.Selection.Documents[key].Object).Evaluator(ctx, assess.ForRender(asTemplate), nil)
 }
 
 // Shapes returns the graphs in the documents, as a forest without instances.
@@ -87,7 +87,7 @@ func load(ctx context.Context, request input.Request) (*workspace, error) {
 func (in *workspace) instance(ctx context.Context, given *unstructured.Unstructured) assess.Instance {
 	return assess.Instance{
 		Object: asCreated(given), Compiled: in.graphs[object.KeyOf(given).Kind].For(ctx, nil, given), Store: in.files,
-		Invented: true, AssumeCRDs: true, BaseMask: in.mask,
+		Existence: assess.NotInCluster, AssumeCRDs: true, BaseMask: in.mask,
 	}
 }
 

@@ -147,9 +147,9 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 	given := object.Wrap(content)
 	key := object.KeyOf(given)
 	instance := p.Instance(ctx, rgd, given)
-	instance.Invented, instance.AssumeCRDs, instance.Resumed = true, true, true
+	instance.AssumeCRDs, instance.Resumed = true, true
 	var children []*unstructured.Unstructured
-	a := instance.Assess(ctx, assess.View{Speculate: true, Observe: func(ctx context.Context, c *assess.Child) graph.Observed {
+	a := instance.Assess(ctx, assess.ForPlan(func(ctx context.Context, c *assess.Child) graph.Observed {
 		if c.Err != nil {
 			return c.AsLive()
 		}
@@ -161,7 +161,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 		}
 		children, p.Rendered[c.Key] = append(children, object.Wrap(observed.Object)), c.Rendered
 		return c.MarkSimulated(observed)
-	}})
+	}, nil, 0))
 	if a.Phase != assess.Converging {
 		return given
 	}
@@ -181,7 +181,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 func (p *PriorState) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	key := object.KeyOf(instance)
 	files := p.standIns.For(key, p.children[key]...)
-	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Imagined: true, BaseMask: p.Mask}
+	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Existence: assess.SimulatedStore, BaseMask: p.Mask}
 }
 
 func (p *PriorState) noteGaps(before *input.Set) {

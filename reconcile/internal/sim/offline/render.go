@@ -48,7 +48,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	return rendering, ctx.Err()
 }
 
-var asRendered = assess.View{Observe: asTemplate, Speculate: true, Thorough: true}
+var asRendered = assess.ForRender(asTemplate)
 
 // asTemplate shows dependents a child without kro's labels, laid over its stand-in.
 // What a server allocates stays unknown unless the stand-in has it.

@@ -88,7 +88,7 @@ func Converged(t *testing.T) *Scene {
 
 // Converge creates every child as a pass would, and makes the graph ready.
 func (s *Scene) Converge() {
-	for _, child := range s.Assess(assess.View{Observe: assess.AsForecast, Speculate: true}).Walk.Children {
+	for _, child := range s.Assess(assess.ForWatch(0)).Walk.Children {
 		s.Live[child.Key.Name] = AsApplied(child.Desired())
 	}
 	s.Set("web", "data.ready", "yes")
@@ -188,9 +188,9 @@ func (s *Scene) Assess(view assess.View) *assess.Assessment {
 
 // The views of the commands.
 var (
-	PassView  = assess.View{Observe: assess.AsForecast, Absence: assess.Cached}
-	WatchView = assess.View{Observe: assess.AsForecast, Speculate: true}
-	TreeView  = assess.View{Thorough: true}
+	PassView  = assess.ForReconcile(nil)
+	WatchView = assess.ForWatch(0)
+	TreeView  = assess.ForTree(0)
 )
 
 // Equal fails the test, with a diff, unless got equals want.
