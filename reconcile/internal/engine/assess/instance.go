@@ -17,9 +17,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// MaxNesting bounds how far plans and trees look into graphs within graphs.
-const MaxNesting = 16
-
 // An Instance is one instance, with the means to read what it declares and owns.
 type Instance struct {
 	Object *unstructured.Unstructured

@@ -11,12 +11,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
 // An instancePlanner makes the plan of one instance.
@@ -28,7 +28,7 @@ type instancePlanner struct {
 	live  *unstructured.Unstructured
 	depth int
 	// descent is shared with all that are nested in the same instance.
-	descent *offline.Descent
+	descent *nesting.Descent
 	// crdRefused is set if kro would run the graph although its CRD is refused.
 	crdRefused bool
 	others     *consultation

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -202,10 +203,10 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 	}
 	run := func(shallow bool) *instancePlanner {
 		if shallow {
-			p.server.noteUnchecked("%s", offline.ShallowNote(key))
+			p.server.noteUnchecked("%s %s %v, so only the first level below it was planned", key.Kind.Kind, key, nesting.ErrLimit)
 		}
 		ip := p.newInstancePlanner(ctx, rgd, instance, live, others)
-		ip.descent = &offline.Descent{Shallow: shallow}
+		ip.descent = &nesting.Descent{Shallow: shallow}
 		if self != nil {
 			ip.plan.Self = new(*self) // a run adds to it
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -57,6 +58,7 @@ type look struct {
 	// instance readies an object to be assessed, if its graph is at hand.
 	instance func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)
 	parallel int
+	descent  nesting.Descent
 	// ownerChain and way are set if an object has made the selection.
 	ownerChain *input.OwnerChain
 	way        *api.Way
@@ -171,7 +173,7 @@ func (b *builder) whoServes() string {
 // object describes a live object, and looks into it if it is a nested instance.
 func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, state api.State) api.ObjectTree {
 	entry := b.look.entry(live, state)
-	if b.depth < assess.MaxNesting && applyset.IsPartOf(live, b.instance.ID()) {
+	if applyset.IsPartOf(live, b.instance.ID()) && b.look.descent.Enters(b.depth, true) {
 		if nested, atHand := b.look.instance(ctx, live); atHand {
 			entry.Nested = new(b.look.buildLive(ctx, nested, b.evidence, b.depth+1))
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -26,7 +27,6 @@ import (
 // The limits of a world. Each round gives every instance one pass.
 const (
 	maxObjects = 5000
-	maxNested  = 1000
 	maxRounds  = 100
 )
 
@@ -43,8 +43,7 @@ type Cluster struct {
 	given map[string][]*Patch
 	found map[string]map[object.Key]Object
 
-	// nested counts the instances that passes have created.
-	nested  int
+	descent nesting.Descent
 	changes Changes
 	// written holds what the present round has changed.
 	written []api.ObjectRef

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/execute"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -128,17 +129,13 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 	return graph.Observed{Object: r.live.Object}
 }
 
+// makeRoom fails if a new child would take the case past a limit.
 func (sim *Cluster) makeRoom(owner *record, key object.Key) error {
-	if sim.fixture.Graph(key.Kind) != nil {
-		sim.nested++
-	}
 	switch {
-	case sim.nested > maxNested:
-		return fmt.Errorf("it is past the limit of %d nested instances in one case", maxNested)
+	case sim.fixture.Graph(key.Kind) != nil && !sim.descent.Enters(owner.depth, false):
+		return fmt.Errorf("it %w", nesting.ErrLimit)
 	case len(sim.records) >= maxObjects:
 		return fmt.Errorf("it is past the limit of %d objects in one case", maxObjects)
-	case owner.depth > assess.MaxNesting:
-		return fmt.Errorf("its graphs are nested past the limit of %d levels", assess.MaxNesting)
 	}
 	return sim.trouble
 }

@@ -62,7 +62,7 @@ func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, ser
 			return found, ownWeight * len(found)
 		}
 		r, placed := newReview(in), object.Wrap(object.MetadataPath("namespace").With(instance, in.opts.Namespace))
-		r.checkInstance(ctx, placed, nil)
+		r.checkInstance(ctx, placed, 0)
 		for _, d := range r.findings {
 			found = append(found, d.Node+": "+d.Message)
 		}

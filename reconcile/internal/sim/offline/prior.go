@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -34,7 +35,7 @@ type PriorState struct {
 	// Rendered holds each child as its node gave it, and Unnamed, by instance, the nodes whose objects cannot be named.
 	Rendered map[object.Key]graph.Child
 	Unnamed  map[object.Key][]*graph.Node
-	// Shallow holds the instances whose [Descent] had to be.
+	// Shallow holds the instances whose [nesting.Descent] had to be.
 	Shallow map[object.Key]bool
 	// Mask is the command's.
 	Mask mask.Mask
@@ -68,10 +69,10 @@ func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options
 	for _, key := range p.Keys {
 		if rgd := p.earlier[key.Kind]; rgd != nil {
 			authored := object.Authored(p.asItWas(before, key))
-			content, descent := assess.DocumentApplier(rgd).Record(authored, asCreated(object.Wrap(authored)).Object), &Descent{}
+			content, descent := assess.DocumentApplier(rgd).Record(authored, asCreated(object.Wrap(authored)).Object), &nesting.Descent{}
 			p.Live[key] = p.converge(ctx, rgd, content, descent, 0)
 			if descent.Overran() {
-				p.Live[key], p.Shallow[key] = p.converge(ctx, rgd, content, &Descent{Shallow: true}, 0), true
+				p.Live[key], p.Shallow[key] = p.converge(ctx, rgd, content, &nesting.Descent{Shallow: true}, 0), true
 			}
 		}
 	}
@@ -143,7 +144,7 @@ func (p *PriorState) asItWas(before *input.Set, key object.Key) *unstructured.Un
 }
 
 // converge keeps an instance's children, and returns it as it would be left.
-func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, content map[string]any, descent *Descent, depth int) *unstructured.Unstructured {
+func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, content map[string]any, descent *nesting.Descent, depth int) *unstructured.Unstructured {
 	given := object.Wrap(content)
 	key := object.KeyOf(given)
 	instance := p.Instance(ctx, rgd, given)

@@ -39,7 +39,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 				}
 			}
 		}
-		r.checkChildren(ctx, instance, a, nil)
+		r.checkChildren(ctx, instance, a, 0)
 	}
 	rendering.Warnings = slices.Concat(in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
 	for i := range rendering.Warnings {

@@ -6,19 +6,16 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
-
-// maxNested bounds the instances that a review finds among children, and renders in turn.
-const maxNested = 1000
 
 // A review gathers what a server would say of the children of an input.
 type review struct {
@@ -29,7 +26,7 @@ type review struct {
 	counts   []int
 	// read holds the stand-ins that some node has found.
 	read      map[object.Key]bool
-	nested    int
+	descent   nesting.Descent
 	unchecked []string
 	said      once.Set[string]
 	// partial is set once an instance has been left out.
@@ -42,8 +39,8 @@ func newReview(in *workspace) *review {
 	return &review{input: in, sameAs: map[mistakeID]int{}, read: map[object.Key]bool{}}
 }
 
-// checkInstance also takes a failing expression for a mistake. Within holds the kinds that enclose the instance.
-func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstructured, within []schema.GroupKind) {
+// checkInstance also takes a failing expression for a mistake. Depth counts the instances that enclose this one.
+func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstructured, depth int) {
 	instance := r.input.instance(ctx, given)
 	a, name := instance.Assess(ctx, asRendered), instance.Compiled.Name()
 	if a.Walk == nil {
@@ -62,11 +59,10 @@ func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstruct
 			r.unchecked = append(r.unchecked, fmt.Sprintf("the node %s for %s: %s", s.Node, s.Instance, s.Message))
 		}
 	}
-	r.checkChildren(ctx, instance, a, within)
+	r.checkChildren(ctx, instance, a, depth)
 }
 
-func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a *assess.Assessment, within []schema.GroupKind) {
-	within = append(slices.Clip(within), instance.Key().Kind)
+func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a *assess.Assessment, depth int) {
 	for _, node := range a.Walk.Nodes {
 		for _, outcome := range node.Outcomes {
 			r.read[object.KeyOf(object.Wrap(outcome.Observed.Object))] = true
@@ -81,23 +77,20 @@ func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a 
 			if c.Action == assess.Yield && c.Live == nil {
 				r.add("twin", describeRefusal(instance, a, c, crd.Violation{Path: object.MetadataPath("name"), Message: c.Err.Error()}))
 			} else if len(violations) == 0 {
-				r.checkNested(ctx, c, within)
+				r.checkNested(ctx, c, depth)
 			}
 		}
 	}
 }
 
-func (r *review) checkNested(ctx context.Context, c *assess.Child, within []schema.GroupKind) {
+func (r *review) checkNested(ctx context.Context, c *assess.Child, depth int) {
 	_, isGiven := r.input.set.Selection.Documents[c.Key]
 	switch inner := r.input.graphs[c.Key.Kind]; {
 	case inner == nil || inner.Graph == nil || isGiven:
-	case slices.Contains(within, c.Key.Kind):
-		r.leaveOut("the children of " + inner.Name() + " where it nests itself")
-	case r.nested == maxNested:
-		r.leaveOut(fmt.Sprintf("the children of nested instances past the first %d", maxNested))
+	case !r.descent.Enters(depth, false):
+		r.leaveOut(fmt.Sprintf("some nested instances, as the input %v", nesting.ErrLimit))
 	default:
-		r.nested++
-		r.checkInstance(ctx, object.Wrap(c.Rendered.Object), within)
+		r.checkInstance(ctx, object.Wrap(c.Rendered.Object), depth+1)
 	}
 }
 

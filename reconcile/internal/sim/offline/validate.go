@@ -29,7 +29,7 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 		case !rgd.Accepts(doc) || rgd.NewerFor(doc.Object) != "":
 			r.leaveOut("the children of the instances that are named above")
 		default:
-			r.checkInstance(ctx, doc.Object, nil)
+			r.checkInstance(ctx, doc.Object, 0)
 		}
 	}
 	diagnostics = slices.Concat(diagnostics, in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
