@@ -65,6 +65,22 @@ type Dialect struct {
 	AcknowledgesAtOnce bool
 	// TearsDownByName deletes the names that the spec renders, whoever owns them, and no others.
 	TearsDownByName bool
+	// DeletesByLabel deletes every object with the instance's labels, even one that another controller has copied them to.
+	DeletesByLabel bool
+	// DeletesReferenced deletes a former child that the graph now only refers to.
+	DeletesReferenced bool
+	// DeletesContainersInUse deletes a Namespace or a CRD although objects in it are still wanted.
+	DeletesContainersInUse bool
+	// LeavesJobPods deletes a Job without its Pods.
+	LeavesJobPods bool
+	// AppliesAggregatedRules overwrites the rules that the control plane has aggregated into a ClusterRole.
+	AppliesAggregatedRules bool
+	// ReappliesEmptyParameters sends a StorageClass's empty parameters in each pass, which the server refuses.
+	ReappliesEmptyParameters bool
+	// MissesCRDChanges leaves the CRD as it is after some kinds of change to the schema.
+	MissesCRDChanges bool
+	// RunsOnRefusedCRD runs the new templates on the old CRD if it refuses the change to that CRD.
+	RunsOnRefusedCRD bool
 }
 
 // A Feature is a part of the language that not every release can run.
@@ -96,6 +112,8 @@ var All = []*Dialect{
 		failsOn:         []Feature{EachOfSeveralKinds, DeletionPolicy, BytesInStatus, UintInStatus},
 		RendersFromLive: true, SharesExpressions: true, TakesMembers: true, PrunesOnlyServed: true,
 		AwaitsPruned: true, TearsDownByName: true,
+		DeletesByLabel: true, DeletesReferenced: true, DeletesContainersInUse: true, LeavesJobPods: true,
+		AppliesAggregatedRules: true, ReappliesEmptyParameters: true, MissesCRDChanges: true, RunsOnRefusedCRD: true,
 	},
 	{
 		Name: "0.10", Version: "v0.10.0", NewKind: "Graph",
@@ -105,6 +123,8 @@ var All = []*Dialect{
 		HashesInventory: true, StampsChildren: true, ShortensLabels: true,
 		GoesOnAfterFailure: true, InclusionWaits: true, PrunesWhileWaiting: true, ExactInventory: true,
 		AbsentIsEmpty: true, MayOmitEmpty: true, AcknowledgesAtOnce: true,
+		DeletesByLabel: true, DeletesReferenced: true, DeletesContainersInUse: true, LeavesJobPods: true,
+		AppliesAggregatedRules: true, ReappliesEmptyParameters: true, MissesCRDChanges: true, RunsOnRefusedCRD: true,
 	},
 }
 

@@ -22,6 +22,8 @@ var (
 	storageClassKind = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 )
 
+const ignoresContents = "kro does not look at what would go with it"
+
 // A Divergence is an object with which kro would do worse than a pass of ours.
 type Divergence struct {
 	Node   string
@@ -43,6 +45,14 @@ func (f *finder) note(key object.Key, node string, ref api.ObjectRef, action api
 	if _, noted := f.found[key]; !noted && why != "" {
 		f.found[key] = Divergence{Node: node, Object: ref, Kro: api.KroPlan{Action: action, Message: why}}
 	}
+}
+
+// onlyIf returns the reason for a divergence if the version of kro has that flaw, and otherwise none.
+func onlyIf(hasFlaw bool, why string) string {
+	if !hasFlaw {
+		return ""
+	}
+	return why
 }
 
 func (f *finder) ofMember(m assess.Member, action api.Action, why string) {
@@ -72,7 +82,7 @@ func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[ob
 	for _, m := range f.removal.Members {
 		switch {
 		case m.Unwanted == "" || m.Release != "" || f.removal.Hold.Holds() || m.Held.Holds():
-		case m.Key().Kind == jobKind:
+		case f.kro.LeavesJobPods && m.Key().Kind == jobKind:
 			f.ofMember(m, api.ActionDelete, "kro leaves a Job's Pods behind")
 		case f.assessment.Phase == assess.Converging && f.kro.AwaitsPruned && len(m.Live.GetFinalizers()) > 0:
 			f.ofMember(m, api.ActionDelete, "kro reports the instance as not ready until the finalizers are gone")
@@ -84,7 +94,7 @@ func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[ob
 // inKeeping notes what we spare or release.
 func (f *finder) inKeeping() {
 	for _, m := range f.removal.Spared {
-		f.ofMember(m, api.ActionDelete, "kro goes by the labels alone")
+		f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesByLabel, "kro goes by the labels alone"))
 	}
 	for _, m := range f.removal.Members {
 		f.ofMember(m, api.ActionDelete, f.whyNotKept(m))
@@ -97,9 +107,9 @@ func (f *finder) whyNotKept(m assess.Member) string {
 	case m.Release == "":
 		return ""
 	case !applyset.IsKept(m.Live) && m.Release == assess.ReleaseReferenced:
-		return "kro keeps only what a template declares"
+		return onlyIf(f.kro.DeletesReferenced, "kro keeps only what a template declares")
 	case !applyset.IsKept(m.Live):
-		return "kro does not look at what would go with it"
+		return onlyIf(f.kro.DeletesContainersInUse, ignoresContents)
 	case f.kro.FailsOn(dialect.DeletionPolicy):
 		return "kro ignores the deletion policy"
 	}
@@ -127,7 +137,7 @@ func (f *finder) inPruning(ctx context.Context) {
 		case f.kro.PrunesOnlyServed && len(f.removal.Unserved) > 0:
 			f.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+f.removal.Unserved[0].String()+", which is not served")
 		case inUse:
-			f.ofMember(m, api.ActionDelete, "kro does not look at what would go with it")
+			f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesContainersInUse, ignoresContents))
 		case unwaited != "" && (f.removal.Hold.Holds() || m.Held.Holds()):
 			f.ofMember(m, api.ActionDelete, unwaited)
 		case f.kro.PrunesWhileWaiting && m.Held.Holds() && !f.removal.Hold.Holds() && own != nil && own.Rendered:
@@ -161,9 +171,9 @@ func (f *finder) inApplying() {
 		case f.isTakenByKro(c):
 			f.ofChild(c, api.ActionAdopt, "kro does not ask who owns a member of a collection")
 		case !c.Action.IsChange():
-		case c.Key.Kind == clusterRoleKind && c.Desired()["rules"] == nil && c.Rendered.Object["rules"] != nil:
+		case f.kro.AppliesAggregatedRules && c.Key.Kind == clusterRoleKind && c.Desired()["rules"] == nil && c.Rendered.Object["rules"] != nil:
 			f.ofChild(c, c.Action.AsPlanned(), "kro also applies the rules, over those that were aggregated")
-		case c.Key.Kind == storageClassKind && parameters != nil && len(parameters) == 0:
+		case f.kro.ReappliesEmptyParameters && c.Key.Kind == storageClassKind && parameters != nil && len(parameters) == 0:
 			f.ofChild(c, api.ActionFail, "kro applies the empty parameters again in each pass, which the server refuses")
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -95,8 +96,8 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	if refusal != nil {
 		entry.Action, entry.Message = api.ActionFail, m.Error(refusal)
 		p.refused[rgd.GroupKind()] = true
-	} else if rgd.Definition.Differs && rgd.CRDState.CRD != nil && !rgd.KroNoticesCRD() {
-		entry.Kro = &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change"}
+	} else {
+		entry.Kro = divergence.OfCRD(rgd)
 	}
 	return entry
 }

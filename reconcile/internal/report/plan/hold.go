@@ -3,13 +3,11 @@ package plan
 import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
-
-// runsAnyway is why a refused CRD does not hold kro back.
-const runsAnyway = "kro refuses the change to the CRD, yet runs the new templates"
 
 // holdAll holds back the whole plan, which was made as if nothing did, for a suspension or a refused CRD.
 func (ip *instancePlanner) holdAll(phase assess.Phase) {
@@ -65,7 +63,7 @@ func holdEntry(entry *api.ObjectPlan, held assess.Hold, kroActs bool) {
 		return
 	}
 	if kroActs && entry.Kro == nil && entry.HeldBy == "" && entry.Action != api.ActionUnknown {
-		entry.Kro = &api.KroPlan{Action: entry.Action, Message: runsAnyway}
+		entry.Kro = divergence.DespiteRefusedCRD(entry.Action)
 	}
 	entry.HeldBy, entry.HeldUntil = held.By, held.Until
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,17 +28,9 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
 			}
 		}
-		var refused, failing []string
-		for _, serving := range p.asServed(ctx, rgd) {
-			r, f := serving.Refusals(isEdit)
-			refused, failing = append(refused, r...), append(failing, f...)
-		}
 		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}
-		if refused = slices.Compact(refused); len(refused) > 0 {
-			entry.Action, entry.Message = api.ActionFail, strings.Join(refused, "; ")
-			entry.Kro = &api.KroPlan{Action: api.ActionFail, Message: "kro goes on with the definition in force"}
-		} else if len(failing) > 0 {
-			entry.Kro = &api.KroPlan{Action: api.ActionFail, Message: strings.Join(failing, "; ")}
+		if entry.Message, entry.Kro = divergence.OfDefinition(p.asServed(ctx, rgd), isEdit); entry.Message != "" {
+			entry.Action = api.ActionFail
 		}
 		if entry.Kro != nil {
 			entries = append(entries, entry)

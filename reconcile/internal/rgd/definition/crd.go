@@ -50,7 +50,7 @@ func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	switch {
 	case len(changes) == 0:
 		return CRDDecision{}
-	case rgd.breaksCRD() && d.revision > 0:
+	case rgd.breaksCRD() && d.revision > 0 && rgd.KroVersion.RunsOnRefusedCRD:
 		return stale("kro refuses a breaking change to it, yet runs the new templates")
 	case rgd.breaksCRD():
 		return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
@@ -74,7 +74,7 @@ func (rgd *Compiled) RefusalOfEdit() error {
 // OnStoredCRD returns the blueprint as kro runs it once the change to its CRD
 // is refused, or nil if kro would not run it then.
 func (rgd *Compiled) OnStoredCRD() *Compiled {
-	if live := rgd.CRDState.CRD; !rgd.Definition.InCluster() || live == nil || !rgd.CRDState.Served || rgd.Definition.checkOwns(live) != nil {
+	if live := rgd.CRDState.CRD; !rgd.KroVersion.RunsOnRefusedCRD || !rgd.Definition.InCluster() || live == nil || !rgd.CRDState.Served || rgd.Definition.checkOwns(live) != nil {
 		return nil
 	}
 	running := *rgd
@@ -84,7 +84,7 @@ func (rgd *Compiled) OnStoredCRD() *Compiled {
 
 // KroNoticesCRD reports whether kro finds any of the changes to the CRD. If not, it writes none.
 func (rgd *Compiled) KroNoticesCRD() bool {
-	return slices.ContainsFunc(rgd.CRDState.CRDChanges, func(c crd.Difference) bool { return c.Noticed })
+	return slices.ContainsFunc(rgd.CRDState.CRDChanges, func(c crd.Difference) bool { return c.Noticed || !rgd.KroVersion.MissesCRDChanges })
 }
 
 // IsDraft reports whether the definition may not be the one that governs its CRD.
