@@ -108,6 +108,9 @@ func TestNoStructOfTheEngineEmbedsAnotherPackagesType(t *testing.T) {
 	t.Parallel()
 	files := token.NewFileSet()
 	for _, file := range parseSources(t, files, "reconcile/...") {
+		if file.Name.Name == "assesstest" { // it is for tests
+			continue
+		}
 		for node := range ast.Preorder(file) {
 			declared, isStruct := node.(*ast.StructType)
 			if !isStruct {

@@ -160,10 +160,10 @@ func TestWhatReadsAComingStatusIsHeld(t *testing.T) {
 func TestTheSecondNodeToDeclareAnObjectYields(t *testing.T) {
 	var observed []assess.Action
 	s := assesstest.NewScene(t, strings.Replace(assesstest.ShopGraph, "metadata: {name: web}", `metadata: {name: "${settings.metadata.name}"}`, 1))
-	a := s.Assess(assess.ForPlan(func(ctx context.Context, c *assess.Child) graph.Observed {
+	a := s.Assess(assess.Observing(func(ctx context.Context, c *assess.Child) graph.Observed {
 		observed = append(observed, c.Action)
 		return assess.AsForecast(ctx, c)
-	}, nil, 0))
+	}))
 	assesstest.Equal(t, "observed", observed, []assess.Action{assess.Create, assess.Yield})
 	assesstest.Equal(t, "children", len(a.Walk.Children), 1)
 	assesstest.Equal(t, "action", a.Walk.ChildOf(a.Walk.Node("web").Outcomes[0]).Action, assess.Yield)

@@ -79,8 +79,8 @@ func TestReleasesDiffer(t *testing.T) {
 
 func TestAGraphThatNestsItselfMeetsALimit(t *testing.T) {
 	check(t, "", []row{
-		{"deep", "fractal", steps("expect: {state: ready}"), "steps[0]: its graphs are nested past the limit of 16 levels"},
-		{"wide", "fractal", "instance: {spec: {width: 1000}}, " + steps("expect: {state: ready}"), "steps[0]: it is past the limit of 1000 nested instances"},
+		{"deep", "fractal", steps("expect: {state: ready}"), "steps[0]: it nests graphs past the limit of 16 levels"},
+		{"wide", "fractal", "instance: {spec: {width: 1000}}, " + steps("expect: {state: ready}"), "steps[0]: it is past the limit of 5000 objects"},
 	})
 }
 

@@ -31,7 +31,8 @@ spec:
     - {id: banner, includeWhen: ["${settings.data.sale == 'on'}"], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: banner}}}
     - id: web
       readyWhen: ["${web.status.availableReplicas == web.spec.replicas}"]
-      template: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}
+      template: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {app: web}},
+        template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}}}
     - {id: front, template: {apiVersion: v1, kind: Service, metadata: {name: "${web.metadata.name}-front"}}}
     - {id: note, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {ip: "${front.spec.clusterIP}"}}}
     - {id: queue, readyWhen: ["${queue.status.state == 'ACTIVE'}"], template: {apiVersion: kro.run/v1alpha1, kind: Queue, metadata: {name: q}, spec: {size: 1}}}
@@ -134,11 +135,11 @@ func TestWhatAnEditDoes(t *testing.T) {
 			want: []string{"Shop ready -> waiting, status.ip: " + unknown + " -> <nil>"},
 		},
 		"a rollout's wait": {
-			edit: []string{"replicas: 2}}", "replicas: 3}}"},
+			edit: []string{"{replicas: 2,", "{replicas: 3,"},
 			want: []string{"update Deployment/web", "Shop ready -> unknown"},
 		},
 		"a readyWhen that cannot hold, behind a rollout's wait": {
-			edit: []string{"replicas: 2}}", "replicas: 3}}", "{id: front,", `{id: front, readyWhen: ["${front.metadata.name == ''}"],`},
+			edit: []string{"{replicas: 2,", "{replicas: 3,", "{id: front,", `{id: front, readyWhen: ["${front.metadata.name == ''}"],`},
 			want: []string{"update Deployment/web", "Shop ready -> waiting, status.ip: " + unknown + " -> <nil>"},
 		},
 		"its own Ready condition": {
@@ -186,11 +187,11 @@ func TestWhatAnEditDoes(t *testing.T) {
 		"a kept child":                  {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, want: []string{"release ConfigMap/db, kro: delete"}},
 		"a kept child, with kro's gate": {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, release: "0.10", want: []string{"release ConfigMap/db"}},
 		"a prune before a rollout's wait": {
-			edit: []string{dbNode, "", "replicas: 2}}", "replicas: 3}}"},
+			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"},
 			want: []string{"update Deployment/web", "delete ConfigMap/db held by web, kro: delete", "Shop ready -> unknown"},
 		},
 		"which the later release holds": {
-			edit: []string{dbNode, "", "replicas: 2}}", "replicas: 3}}"}, release: "0.10",
+			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"}, release: "0.10",
 			want: []string{"update Deployment/web", "delete ConfigMap/db held by web", "Shop ready -> unknown"},
 		},
 		"an includeWhen that reads an unready node": {

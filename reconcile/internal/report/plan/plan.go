@@ -38,7 +38,7 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 	}
 	server := &server{session: session, coming: map[schema.GroupKind]bool{}}
 	if opts.Local {
-		server.unasked = "compared locally (--local): only the common rules were checked, without the server's defaults, validation and admission"
+		server.unasked = "compared locally (--local): only a server can check all of validation, defaults and admission"
 	}
 	plan, err := newPlanner(ctx, s, opts, server).build(ctx)
 	if plan == nil {
@@ -54,7 +54,7 @@ func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions
 		return nil, err
 	}
 	server := &server{coming: map[schema.GroupKind]bool{}}
-	server.unasked = "no cluster was asked: only the common rules were checked, and only a server can check the others, admission, readiness, drift and the live instances"
+	server.unasked = "no cluster was asked: only a server can check all of validation, admission, readiness, drift and the live instances"
 	for _, gap := range append(prior.Gaps, server.unasked) {
 		server.noteUnchecked("%s", gap)
 	}

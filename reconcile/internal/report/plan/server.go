@@ -86,7 +86,7 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 		s.denied.Add(place)
 	}
 	if why := fault.WhyNotJudged(err); why != "" {
-		s.noteUnchecked("%s objects were compared locally, without validation or admission: %s", key.Kind.Kind, why)
+		s.noteUnchecked("%s objects were compared locally, without the server's validation or admission: %s", key.Kind.Kind, why)
 		return nil, errUnchecked
 	}
 	return applied, err

@@ -55,7 +55,9 @@ func (w writer) mark(inventory applyset.Inventory) {
 func (w writer) Instance() *unstructured.Unstructured { return w.record.live }
 
 func (w writer) WriteInventory(_ context.Context, inventory applyset.Inventory) error {
-	w.mark(inventory)
+	if stored, _ := applyset.ReadInventory(w.record.live); !stored.Equal(inventory) {
+		w.mark(inventory)
+	}
 	return nil
 }
 

@@ -164,12 +164,12 @@ func (s *Scene) Restore(name string) {
 
 // partlyRead is a store that could not list some kinds.
 type partlyRead struct {
-	assess.Files
+	assess.Store
 	unread []assess.Unread
 }
 
 func (p partlyRead) Members(ctx context.Context, inventory applyset.Inventory, from assess.Freshness) assess.Listing {
-	listing := p.Files.Members(ctx, inventory, from)
+	listing := p.Store.Members(ctx, inventory, from)
 	listing.Unread = p.unread
 	return listing
 }
