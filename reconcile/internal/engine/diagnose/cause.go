@@ -108,5 +108,5 @@ func (t Traces) StatusIsOfDefinition() bool {
 }
 
 func (t Traces) stoodSince(since time.Time) bool {
-	return t.InForce && t.Compiled.Definition.StoodSince(since)
+	return t.InForce && t.Compiled.Definition.UnchangedSince(since)
 }

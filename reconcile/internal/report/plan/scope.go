@@ -37,7 +37,7 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 		leftOut = append(leftOut, instances...)
 	}
 	leftOut = slices.DeleteFunc(leftOut, func(instance *unstructured.Unstructured) bool { return covered[object.KeyOf(instance)] })
-	scope.LeftOut, scope.Widen = len(leftOut), s.set.Selection.Widen(leftOut)
+	scope.LeftOut, scope.Widen = len(leftOut), s.set.Selection.HowToSelect(leftOut)
 }
 
 // overlooksBroken reports whether a graph that cannot run as the cluster stores it is trouble only for its own instances.

@@ -66,8 +66,8 @@ func (c *Compiler) Compile(ctx context.Context, d *Definition) *Compiled {
 		rgd.inherited, rgd.widened = old.inherited, old.widened
 	}
 	c.done[d.GroupKind()] = rgd
-	rgd.Err = c.fill(ctx, rgd)
-	c.handDown(ctx, rgd)
+	rgd.Err = c.compileGraph(ctx, rgd)
+	c.propagateSecrets(ctx, rgd)
 	return rgd
 }
 
@@ -79,7 +79,7 @@ func (c *Compiler) questions() (q Questions) {
 		if !seen.Add(d) {
 			continue
 		}
-		if !d.FromFile && !d.isGone() {
+		if !d.FromFile && !d.isPlaceholder() {
 			q.Revisions = append(q.Revisions, d.Header.Name)
 		}
 		q.CRDs, q.Kinds = append(q.CRDs, d.CRDName()), append(q.Kinds, d.Header.Uses...)
@@ -92,9 +92,9 @@ func (c *Compiler) questions() (q Questions) {
 	return q
 }
 
-// fill gives a blueprint its graph. It fails only if the source does.
-func (c *Compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
-	if rgd.Definition.isGone() {
+// compileGraph gives a blueprint its graph. It fails only if the source does.
+func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) {
+	if rgd.Definition.isPlaceholder() {
 		return nil
 	}
 	if rgd.Definition, err = rgd.Definition.inForce(ctx, c.source); err != nil {
@@ -102,7 +102,7 @@ func (c *Compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 	}
 	rgd.UnknownField = cmp.Or(rgd.UnknownField, rgd.Definition.unknownField())
 	if rgd.UnknownField != "" {
-		return c.findInstances(ctx, rgd)
+		return c.discoverInstanceKind(ctx, rgd)
 	}
 	uses := rgd.Definition.Header.Uses
 	rgd.used, rgd.nested = make([]*kinds.Kind, len(uses)), map[schema.GroupKind]string{}
@@ -117,8 +117,8 @@ func (c *Compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 			rgd.used[i] = rgd.used[i].WithFieldsOf(c.source.PublishedSchema(ctx, gvk))
 		}
 	}
-	if old := c.Previous[rgd.GroupKind()]; old != nil && old.Graph != nil && old.compilesAlike(rgd) {
-		rgd.Graph, rgd.readings, rgd.problems, rgd.admitter = old.Graph, old.readings, old.problems, old.admitter
+	if old := c.Previous[rgd.GroupKind()]; old != nil && old.Graph != nil && old.sameCompileInputs(rgd) {
+		rgd.Graph, rgd.graphByVersion, rgd.problems, rgd.admitter = old.Graph, old.graphByVersion, old.problems, old.admitter
 		return nil
 	}
 
@@ -133,16 +133,16 @@ func (c *Compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 		options.KroVersions = []*dialect.Dialect{c.requestedVersion}
 	}
 	g, problems := graph.Compile(rgd.Definition.Document.Object.Object, options)
-	if c.source != nil && rgd.widen(problems) {
-		return c.fill(ctx, rgd)
+	if c.source != nil && rgd.addWidenedKinds(problems) {
+		return c.compileGraph(ctx, rgd)
 	}
-	rgd.Graph, rgd.problems, rgd.readings = g, problems, nil
+	rgd.Graph, rgd.problems, rgd.graphByVersion = g, problems, nil
 	if g != nil && g.IsAmbiguous() {
-		rgd.readings = map[*dialect.Dialect]*graph.Graph{}
+		rgd.graphByVersion = map[*dialect.Dialect]*graph.Graph{}
 		for _, kro := range dialect.Preferring(nil)[1:] {
 			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && p.KroVersion == kro }) {
 				options.KroVersions = dialect.Preferring(kro)
-				rgd.readings[kro], _ = graph.Compile(rgd.Definition.Document.Object.Object, options)
+				rgd.graphByVersion[kro], _ = graph.Compile(rgd.Definition.Document.Object.Object, options)
 			}
 		}
 	}
@@ -156,9 +156,9 @@ func (c *Compiler) fill(ctx context.Context, rgd *Compiled) (err error) {
 	return nil
 }
 
-// findInstances is all that is done for a definition that is newer than we are. What
+// discoverInstanceKind is all that is done for a definition that is newer than we are. What
 // we do not know of it may say where its instances are served.
-func (c *Compiler) findInstances(ctx context.Context, rgd *Compiled) error {
+func (c *Compiler) discoverInstanceKind(ctx context.Context, rgd *Compiled) error {
 	kind, err := c.source.Discover(ctx, rgd.Definition.Header.GVK)
 	if kind != nil {
 		d := *rgd.Definition
@@ -167,9 +167,9 @@ func (c *Compiler) findInstances(ctx context.Context, rgd *Compiled) error {
 	return err
 }
 
-// widen notes the built-in kinds whose fields our table may have wrong for this cluster,
+// addWidenedKinds notes the built-in kinds whose fields our table may have wrong for this cluster,
 // and reports whether one is new. Their schemas are large, so it takes an objection to ask.
-func (rgd *Compiled) widen(problems []graph.Problem) bool {
+func (rgd *Compiled) addWidenedKinds(problems []graph.Problem) bool {
 	known := len(rgd.widened)
 	for _, p := range problems {
 		for _, gvk := range p.Lacking {
@@ -181,7 +181,7 @@ func (rgd *Compiled) widen(problems []graph.Problem) bool {
 	return len(rgd.widened) > known
 }
 
-func (rgd *Compiled) compilesAlike(other *Compiled) bool {
+func (rgd *Compiled) sameCompileInputs(other *Compiled) bool {
 	return rgd.Name() == other.Name() && reflect.DeepEqual(rgd.Definition.Document.Object.Object["spec"], other.Definition.Document.Object.Object["spec"]) &&
 		slices.EqualFunc(rgd.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(rgd.inherited, other.inherited, slices.Equal)
 }

@@ -35,9 +35,9 @@ type Compiled struct {
 	// requestedVersion is the release that the user has named, or nil, and version what a sibling is labelled with.
 	requestedVersion *dialect.Dialect
 	versionLabel     string
-	// readings holds the graph as each release finds its expressions, where they differ and it would run.
-	readings map[*dialect.Dialect]*graph.Graph
-	problems []graph.Problem
+	// graphByVersion holds the graph as each release finds its expressions, where they differ and it would run.
+	graphByVersion map[*dialect.Dialect]*graph.Graph
+	problems       []graph.Problem
 	// used holds the kinds of Header.Uses, nil where nothing is known of one.
 	used []*kinds.Kind
 	// nested names the graphs whose kinds are among those.
@@ -63,7 +63,7 @@ func (rgd *Compiled) Admitter() (*crd.Admitter, error) { return rgd.admitter() }
 
 // Absent returns why there is no definition, if only a CRD tells of the graph.
 func (rgd *Compiled) Absent() error {
-	if !rgd.Definition.isGone() {
+	if !rgd.Definition.isPlaceholder() {
 		return nil
 	}
 	return errors.New(rgd.Definition.absence)
@@ -124,14 +124,14 @@ func (rgd *Compiled) Runnable() bool { return rgd.Servable() && len(rgd.CRDState
 
 // WhyNotRunnable is empty for a graph that is runnable or only withheld.
 func (rgd *Compiled) WhyNotRunnable() string {
-	verdict, detail := rgd.flaw()
+	verdict, detail := rgd.notRunnableParts()
 	return verdict + detail
 }
 
-// flaw is [Compiled.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
-func (rgd *Compiled) flaw() (verdict, detail string) {
+// notRunnableParts is [Compiled.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
+func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 	switch mistakes := api.Mistakes(rgd.Diagnostics()); {
-	case rgd.Definition.isGone():
+	case rgd.Definition.isPlaceholder():
 		return "", rgd.Definition.absence
 	case rgd.UnknownField != "":
 		return "", rgd.Newer()

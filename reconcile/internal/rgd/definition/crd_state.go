@@ -39,24 +39,24 @@ type CRDState struct {
 }
 
 // CRDLabels is nil if the CRD is.
-func (p CRDState) CRDLabels() map[string]string {
-	if p.CRD == nil {
+func (state CRDState) CRDLabels() map[string]string {
+	if state.CRD == nil {
 		return nil
 	}
-	return p.CRD.Labels
+	return state.CRD.Labels
 }
 
-func (p CRDState) equivalent(other CRDState) bool {
-	sameCRD := p.CRD == other.CRD || p.CRD != nil && other.CRD != nil &&
-		p.CRD.UID == other.CRD.UID && p.CRD.Generation == other.CRD.Generation && maps.Equal(p.CRD.Labels, other.CRD.Labels)
-	return sameCRD && p.Served == other.Served && p.OtherPlural == other.OtherPlural && slices.Equal(p.Missing, other.Missing) && slices.Equal(p.Unwatchable, other.Unwatchable)
+func (state CRDState) equivalent(other CRDState) bool {
+	sameCRD := state.CRD == other.CRD || state.CRD != nil && other.CRD != nil &&
+		state.CRD.UID == other.CRD.UID && state.CRD.Generation == other.CRD.Generation && maps.Equal(state.CRD.Labels, other.CRD.Labels)
+	return sameCRD && state.Served == other.Served && state.OtherPlural == other.OtherPlural && slices.Equal(state.Missing, other.Missing) && slices.Equal(state.Unwatchable, other.Unwatchable)
 }
 
 // ResolveCRD returns the blueprint as it stands now to its CRD and its kinds.
 func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, error) {
 	header := rgd.Definition.Header
 	live, err := source.CRD(ctx, rgd.Definition.CRDName())
-	p := CRDState{Known: true, CRD: live}
+	state := CRDState{Known: true, CRD: live}
 	switch {
 	case apierrors.IsForbidden(err), err == nil && live == nil:
 		kind, failure := source.Discover(ctx, header.GVK)
@@ -64,24 +64,24 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 			return nil, failure
 		}
 		if kind != nil && kind.Plural != header.Plural {
-			p.OtherPlural = kind.Plural
+			state.OtherPlural = kind.Plural
 		} else {
-			p.Served = kind != nil && err != nil
+			state.Served = kind != nil && err != nil
 		}
 	case err != nil:
 		return nil, err
 	default:
-		p.Served = crd.IsEstablished(live) && serves(live, header.GVK)
-		p.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(live) })
+		state.Served = crd.IsEstablished(live) && serves(live, header.GVK)
+		state.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(live) })
 		if rgd.Graph != nil {
-			p.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.KroVersion)
+			state.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.KroVersion)
 		}
-		if len(p.CRDChanges) > 0 && rgd.requestedVersion == nil { // only then is it worth asking
-			p.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.versionFor(source.DetectVersion(ctx, rgd.Definition.InstanceKind(), p.Served, "")))
+		if len(state.CRDChanges) > 0 && rgd.requestedVersion == nil { // only then is it worth asking
+			state.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.versionFor(source.DetectVersion(ctx, rgd.Definition.InstanceKind(), state.Served, "")))
 		}
 	}
-	if rgd.Graph != nil && len(p.CRDChanges) == 0 {
-		p.admitter = rgd.admitter
+	if rgd.Graph != nil && len(state.CRDChanges) == 0 {
+		state.admitter = rgd.admitter
 	}
 
 	for _, gvk := range header.Uses {
@@ -90,27 +90,27 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 			return nil, err
 		}
 		if kind == nil {
-			p.Missing = append(p.Missing, gvk)
+			state.Missing = append(state.Missing, gvk)
 		} else if kind.Unwatchable {
-			p.Unwatchable = append(p.Unwatchable, gvk)
+			state.Unwatchable = append(state.Unwatchable, gvk)
 		}
 	}
 	if slices.Contains(rgd.used, nil) { // the status is typed from the schemas of the nodes
-		p.CRDChanges = slices.DeleteFunc(p.CRDChanges, func(d crd.Difference) bool { return d.Field.HasPrefix(object.StatusPath) })
+		state.CRDChanges = slices.DeleteFunc(state.CRDChanges, func(d crd.Difference) bool { return d.Field.HasPrefix(object.StatusPath) })
 	}
-	placed := *rgd
-	placed.CRDState = p
-	return &placed, nil
+	resolved := *rgd
+	resolved.CRDState = state
+	return &resolved, nil
 }
 
 // ResolveCRDAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
 func (rgd *Compiled) ResolveCRDAfter(earlier *Compiled) *Compiled {
-	placed, stored := *rgd, earlier.DesiredCRD()
-	placed.CRDState = CRDState{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, rgd.Graph.CRD(), rgd.KroVersion), admitter: earlier.admitter}
+	resolved, stored := *rgd, earlier.DesiredCRD()
+	resolved.CRDState = CRDState{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, rgd.Graph.CRD(), rgd.KroVersion), admitter: earlier.admitter}
 	if plural := earlier.Definition.Header.Plural; plural != rgd.Definition.Header.Plural {
-		placed.CRDState.OtherPlural = plural
+		resolved.CRDState.OtherPlural = plural
 	}
-	return &placed
+	return &resolved
 }
 
 func serves(c *apiextensionsv1.CustomResourceDefinition, gvk schema.GroupVersionKind) bool {

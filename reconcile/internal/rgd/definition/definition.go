@@ -32,8 +32,8 @@ type Definition struct {
 	absence string
 	// stored is the cluster's definition that a file's stands in for.
 	stored *Definition
-	// namesake is the cluster's of the same name, if that has another kind or group.
-	namesake *Definition
+	// sameName is the cluster's of the same name, if that has another kind or group.
+	sameName *Definition
 	// For the cluster's: the revision in force, or 0, whether the RGD has
 	// another spec than that, and when it was last edited.
 	revision int64
@@ -59,7 +59,7 @@ func (d *Definition) Stored() *Definition { return cmp.Or(d.stored, d) }
 func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 
 // IsStored is InCluster, unless only a CRD tells of the graph.
-func (d *Definition) IsStored() bool { return d.InCluster() && !d.Stored().isGone() }
+func (d *Definition) IsStored() bool { return d.InCluster() && !d.Stored().isPlaceholder() }
 
 // IsAsStored reports whether the definition is the cluster's, or a file's with the same spec.
 func (d *Definition) IsAsStored() bool { return d.InCluster() && !d.Differs }
@@ -72,18 +72,18 @@ func (d *Definition) MayBeKros(labels map[string]string) bool {
 // IsInactive reports whether kro says so of the cluster's RGD for this kind.
 func (d *Definition) IsInactive() bool {
 	stored := d.Stored()
-	return !stored.FromFile && !stored.isGone() && object.State(stored.Document.Object) == "Inactive"
+	return !stored.FromFile && !stored.isPlaceholder() && object.State(stored.Document.Object) == "Inactive"
 }
 
 // OwnerName is the name on the labels of the CRD and the instances.
 func (d *Definition) OwnerName() string { return d.Stored().Header.Name }
 
-// StoodSince reports whether the cluster has an RGD for this kind whose spec is
+// UnchangedSince reports whether the cluster has an RGD for this kind whose spec is
 // known not to have changed since then. Times are in whole seconds.
-func (d *Definition) StoodSince(t time.Time) bool {
+func (d *Definition) UnchangedSince(t time.Time) bool {
 	stored := d.Stored()
 	switch {
-	case stored.FromFile || stored.isGone():
+	case stored.FromFile || stored.isPlaceholder():
 		return false
 	case stored.Document.Object.GetGeneration() == 1:
 		return !stored.Document.Object.GetCreationTimestamp().After(t)
@@ -137,13 +137,13 @@ func (d *Definition) PositionIn(path field.Path, offset int) api.Position {
 
 // unknownField returns the first field of the cluster's RGD that the language lacks, or is empty.
 func (d *Definition) unknownField() string {
-	if stored := d.Stored(); !stored.FromFile && !stored.isGone() {
+	if stored := d.Stored(); !stored.FromFile && !stored.isPlaceholder() {
 		return graph.UnknownField(stored.Document.Object.Object).String()
 	}
 	return ""
 }
 
-func (d *Definition) isGone() bool { return d.Document.Object == nil }
+func (d *Definition) isPlaceholder() bool { return d.Document.Object == nil }
 
 func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
 	diagnostics, unquoted := make([]api.Diagnostic, len(problems)), map[int]bool{}

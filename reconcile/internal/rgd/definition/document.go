@@ -23,12 +23,12 @@ func FromDocument(doc api.Document, limits api.Limits) (*Definition, []api.Diagn
 	return d, nil
 }
 
-// Against returns a copy of a file's definition that knows how it relates to the cluster's.
-func (d *Definition) Against(inCluster []*Definition) *Definition {
+// RelativeTo returns a copy of a file's definition that knows how it relates to the cluster's.
+func (d *Definition) RelativeTo(inCluster []*Definition) *Definition {
 	related := *d
 	related.stored = ByKind(inCluster, d.GroupKind())
 	if i := slices.IndexFunc(inCluster, func(other *Definition) bool { return other.Header.Name == d.Header.Name }); i >= 0 && related.stored == nil {
-		related.namesake = inCluster[i]
+		related.sameName = inCluster[i]
 	}
 	related.Differs = related.stored != nil && !d.SameSpec(related.stored)
 	return &related

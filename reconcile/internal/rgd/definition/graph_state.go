@@ -12,11 +12,11 @@ import (
 // GraphState says whether a graph that has been placed runs, and why not.
 func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
 	d := rgd.Definition
-	_, ours := rgd.flaw()
+	_, ours := rgd.notRunnableParts()
 	switch {
-	case d.isGone() && !d.StoredUnknown:
+	case d.isPlaceholder() && !d.StoredUnknown:
 		return api.GraphAbsent, []string{ours}
-	case d.isGone(), rgd.Newer() != "", rgd.Err != nil:
+	case d.isPlaceholder(), rgd.Newer() != "", rgd.Err != nil:
 		return api.GraphUnknown, []string{cmp.Or(rgd.Newer(), ours)}
 	case d.IsInactive():
 		return api.GraphInactive, slices.DeleteFunc([]string{d.whyInactive(), ours}, func(text string) bool { return text == "" })

@@ -17,28 +17,28 @@ const maxInheritedDepth = 8
 func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKind]*Compiled) {
 	for kind, other := range others {
 		if rgd := c.done[kind]; rgd != nil && rgd.Graph != nil && other.Graph != nil && rgd.inherit(other.Graph.Kind().Sensitive) {
-			rgd.Err = c.fill(ctx, rgd)
-			c.handDown(ctx, rgd)
+			rgd.Err = c.compileGraph(ctx, rgd)
+			c.propagateSecrets(ctx, rgd)
 		}
 	}
 }
 
-// handDown tells the graphs nested in one which of their spec fields it fills with secrets.
-func (c *Compiler) handDown(ctx context.Context, outer *Compiled) {
+// propagateSecrets tells the graphs nested in one which of their spec fields it fills with secrets.
+func (c *Compiler) propagateSecrets(ctx context.Context, outer *Compiled) {
 	if outer.Graph == nil {
 		return
 	}
 	grew := false
 	for _, node := range outer.Graph.Nodes() {
 		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.Graph != nil && inner.inherit(node.Sensitive) {
-			inner.Err = c.fill(ctx, inner)
-			c.handDown(ctx, inner)
+			inner.Err = c.compileGraph(ctx, inner)
+			c.propagateSecrets(ctx, inner)
 			grew = true
 		}
 	}
 	if grew { // the inner status may be sensitive now
-		outer.Err = c.fill(ctx, outer)
-		c.handDown(ctx, outer)
+		outer.Err = c.compileGraph(ctx, outer)
+		c.propagateSecrets(ctx, outer)
 	}
 }
 

@@ -60,7 +60,7 @@ func (rgd *Compiled) Like(other *Compiled) *Compiled {
 
 func (rgd *Compiled) as(detected DetectedVersion) *Compiled {
 	serving := *rgd
-	serving.KroVersion, serving.versionLabel, serving.Graph = detected.KroVersion, detected.Label, cmp.Or(rgd.readings[detected.KroVersion], rgd.Graph)
+	serving.KroVersion, serving.versionLabel, serving.Graph = detected.KroVersion, detected.Label, cmp.Or(rgd.graphByVersion[detected.KroVersion], rgd.Graph)
 	return &serving
 }
 
@@ -94,7 +94,7 @@ func (rgd *Compiled) Objections() (warnings []string) {
 // The spec counts only if it is an edit.
 func (rgd *Compiled) Refusals(isEdit bool) (refused, failing []string) {
 	d := rgd.Definition
-	if other := d.namesake; other != nil {
+	if other := d.sameName; other != nil {
 		refused = append(refused, fmt.Sprintf("the stored one defines %s, and an RGD's kind and group cannot be changed", other.GroupKind()))
 	}
 	if d.OwnerName() != rgd.Name() {
@@ -144,14 +144,14 @@ func (rgd *Compiled) NewerFor(instance *unstructured.Unstructured) string {
 		return rgd.Newer()
 	case pinned:
 		return "the instance is " + newer + ": the annotation " + applyset.AnnotationRevision + " pins it to a revision"
-	case reported && !rgd.projects(revisionField):
+	case reported && !rgd.declaresStatusField(revisionField):
 		return "the instance is " + newer + ": status." + revisionField + " pins it to a revision"
 	}
 	return ""
 }
 
-// projects reports whether the definition, or the one that it stands in for, has a status field.
-func (rgd *Compiled) projects(name string) bool {
+// declaresStatusField reports whether the definition, or the one that it stands in for, has a status field.
+func (rgd *Compiled) declaresStatusField(name string) bool {
 	at := field.Keys("spec", "schema", "status", name)
 	_, own := at.Get(object.Unwrap(rgd.Definition.Document.Object))
 	_, stored := at.Get(object.Unwrap(rgd.Definition.Stored().Document.Object))

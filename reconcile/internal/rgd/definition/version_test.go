@@ -18,7 +18,7 @@ func compiled(t *testing.T, kroVersion, text string) *definition.Compiled {
 	return chosen[0]
 }
 
-func TestWhichReleaseServesAnInstance(t *testing.T) {
+func TestWhichKroVersionServesAnInstance(t *testing.T) {
 	const (
 		hash   = "annotations: {internal.kro.run/applyset-inventory-hash: x}"
 		served = "annotations: {applyset.kubernetes.io/contains-group-kinds: ''}"
@@ -49,7 +49,7 @@ func TestWhichReleaseServesAnInstance(t *testing.T) {
 	}
 }
 
-func TestAReleaseReadsOnlyWhatItWouldRun(t *testing.T) {
+func TestAKroVersionReadsOnlyWhatItWouldRun(t *testing.T) {
 	const ambiguous, onlyNewer = `a: "${'x\"y'}"`, `b: "${'}'}"`
 	for data, wantOwn := range map[string]bool{ambiguous: true, ambiguous + ", " + onlyNewer: false} {
 		rgd := compiled(t, "", strings.Replace(rgdtest.Shop, "metadata: {name: page}", "metadata: {name: page}, data: {"+data+"}", 1))
@@ -59,7 +59,7 @@ func TestAReleaseReadsOnlyWhatItWouldRun(t *testing.T) {
 	}
 }
 
-func TestAnUnknownReleaseIsRefused(t *testing.T) {
+func TestAnUnknownKroVersionIsRefused(t *testing.T) {
 	_, err := input.Load(t.Context(), input.Request{Options: api.Options{KroVersion: "0.11"}})
 	rgdtest.WantText(t, "the error", rgdtest.TextOf(err), `unknown kro version "0.11": want auto, 0.9, 0.10`)
 }

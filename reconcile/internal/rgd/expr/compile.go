@@ -33,9 +33,9 @@ type Issue struct {
 	NotBytes bool
 	// Feature is set if Message only names a use of one, which a release may object to.
 	Feature dialect.Feature
-	// Release is the one that a warning is about, and Ambiguous set if it would give the value another meaning.
-	Release   *dialect.Dialect
-	Ambiguous bool
+	// KroVersion is the one that a warning is about, and Ambiguous set if it would give the value another meaning.
+	KroVersion *dialect.Dialect
+	Ambiguous  bool
 	// Panicked is set if the compiler panicked, which is a bug in it.
 	Panicked bool
 
@@ -43,8 +43,8 @@ type Issue struct {
 	end int
 	// selected is the field that is taken from an undeclared identifier, if one is.
 	selected string
-	// discreet must be set if the message or the hint can quote a literal.
-	discreet wording
+	// redacted must be set if the message or the hint can quote a literal.
+	redacted redactedText
 }
 
 // A Mention is a name, and the byte in the value where it stands.
@@ -74,8 +74,8 @@ type Expression struct {
 	ConditionType string
 
 	program cel.Program
-	// inserts holds the expressions of a value with text around them.
-	inserts []insert
+	// interpolations holds the expressions of a value with text around them.
+	interpolations []interpolation
 }
 
 // Valid reports whether the expression can be evaluated. Of one that cannot,
@@ -100,41 +100,41 @@ type compiled struct {
 	issues     []Issue
 }
 
-// A spelling is a value, and whether it has to be one expression and nothing else.
-type spelling struct {
+// A cacheKey is a value, and whether it has to be one expression and nothing else.
+type cacheKey struct {
 	value      string
 	standalone bool
 }
 
 // Compile returns the expression in a value, or nil if it is plain text.
-func (e *Env) Compile(value string) (*Expression, []Issue) { return e.compile(spelling{value: value}) }
+func (e *Env) Compile(value string) (*Expression, []Issue) { return e.compile(cacheKey{value: value}) }
 
 // CompileStandalone is Compile for a value that must be one expression, and has passed [Env.HasText].
 func (e *Env) CompileStandalone(value string) (*Expression, []Issue) {
-	return e.compile(spelling{value: value, standalone: true})
+	return e.compile(cacheKey{value: value, standalone: true})
 }
 
 // CompileBare compiles code that stands in no ${...}, and so may hold any brace.
 func (e *Env) CompileBare(code string) (*Expression, []Issue) {
-	return e.compileValue("${"+code+"}", reading{segments: []segment{{text: code, offset: len("${"), code: true}}})
+	return e.compileValue("${"+code+"}", scanResult{segments: []segment{{text: code, offset: len("${"), code: true}}})
 }
 
-func (e *Env) compile(s spelling) (*Expression, []Issue) {
+func (e *Env) compile(s cacheKey) (*Expression, []Issue) {
 	if !strings.Contains(s.value, "${") {
 		return nil, nil
 	}
 	c, done := e.compiled[s]
 	if !done {
-		c = e.compileReadings(s)
+		c = e.compilePerVersion(s)
 		e.compiled[s] = c
 	}
 	return c.expression, c.issues
 }
 
-func (e *Env) compileValue(value string, r reading) (x *Expression, issues []Issue) {
+func (e *Env) compileValue(value string, r scanResult) (x *Expression, issues []Issue) {
 	defer func() {
 		if r := recover(); r != nil {
-			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r), Panicked: true, discreet: withheld("cannot compile the expression")}}
+			x, issues = &Expression{Text: value}, []Issue{{Message: fmt.Sprintf("cannot compile the expression: %v", r), Panicked: true, redacted: hideDetails("cannot compile the expression")}}
 		}
 	}()
 	segments := r.segments
@@ -213,18 +213,18 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 			return slices.ContainsFunc(issues, func(wider Issue) bool { return wider.Offset < issue.Offset && issue.Offset < wider.end })
 		})
 	}
-	x.Flows, x.inserts = trace(tree), insertsOf(src, tree)
+	x.Flows, x.interpolations = trace(tree), interpolationsOf(src, tree)
 	t := Type{checked.OutputType(), e.objects}
 	if x.program, err = plan(env, tree); err != nil {
-		return x, append(issues, Issue{Offset: src.inValue(0), Message: err.Error(), discreet: withheld(notValid)})
+		return x, append(issues, Issue{Offset: src.inValue(0), Message: err.Error(), redacted: hideDetails(notValid)})
 	}
 	x.Type = t
 	return x, issues
 }
 
-// token returns where in the value a node of the tree stands. CEL places a
+// offsetOf returns where in the value a node of the tree stands. CEL places a
 // selection at its dot and a call at its parenthesis; this is at the name.
-func (s source) token(tree *ast.AST, node ast.Expr) int {
+func (s source) offsetOf(tree *ast.AST, node ast.Expr) int {
 	span, _ := tree.SourceInfo().GetOffsetRange(node.ID())
 	at := s.byteAt(span.Start)
 	if _, name, ok := selection(node); ok {

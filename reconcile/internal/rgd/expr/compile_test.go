@@ -55,7 +55,7 @@ func TestMistakes(t *testing.T) {
 	}
 }
 
-func TestSingleQuotesInTheOlderRelease(t *testing.T) {
+func TestSingleQuotesInTheOlderKroVersion(t *testing.T) {
 	for value, want := range map[string]string{`${'${DIR}'}`: "cannot be nested", `${'}'}`: "use double quotes"} {
 		if _, issues := NewEnv(dialect.Default).Compile(value); len(issues) != 1 || !strings.Contains(issues[0].Message+issues[0].Hint, want) {
 			t.Errorf("%s: got %+v", value, issues)

@@ -30,8 +30,8 @@ type language struct {
 	bindings map[string]*functions.Overload
 	// names lists the functions and macros that one can write.
 	names []string
-	// closed is set for a function whose result has the same type whatever its arguments have.
-	closed map[string]bool
+	// fixedResult is set for a function whose result has the same type whatever its arguments have.
+	fixedResult map[string]bool
 }
 
 // sharedLanguage panics only if the declarations below contradict each other.
@@ -59,7 +59,7 @@ func newLanguage() (*language, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &language{env: env, bindings: map[string]*functions.Overload{}, closed: map[string]bool{}, names: []string{"cel.bind", newConditionName}}
+	l := &language{env: env, bindings: map[string]*functions.Overload{}, fixedResult: map[string]bool{}, names: []string{"cel.bind", newConditionName}}
 	for name, function := range env.Functions() {
 		overloads, err := function.Bindings()
 		if err != nil {
@@ -68,7 +68,7 @@ func newLanguage() (*language, error) {
 		for _, overload := range overloads {
 			l.bindings[overload.Operator] = overload
 		}
-		l.closed[name] = !slices.ContainsFunc(function.OverloadDecls(), func(o *decls.OverloadDecl) bool { return hasTypeParameter(o.ResultType()) })
+		l.fixedResult[name] = !slices.ContainsFunc(function.OverloadDecls(), func(o *decls.OverloadDecl) bool { return hasTypeParameter(o.ResultType()) })
 		if !strings.ContainsAny(name, "@_") {
 			l.names = append(l.names, name)
 		}
@@ -82,14 +82,14 @@ func newLanguage() (*language, error) {
 // An Env compiles expressions over a set of variables. It is not safe for
 // concurrent use; the expressions that it returns are.
 type Env struct {
-	parent    *Env
-	releases  []*dialect.Dialect
-	objects   *objectTypes
-	own       map[string]Type
-	variables map[string]Type
-	cel       *cel.Env
-	compiled  map[spelling]compiled
-	hints     *suggest.Effort
+	parent      *Env
+	kroVersions []*dialect.Dialect
+	objects     *objectTypes
+	own         map[string]Type
+	variables   map[string]Type
+	cel         *cel.Env
+	compiled    map[cacheKey]compiled
+	hints       *suggest.Effort
 }
 
 // NewEnv returns an environment without variables. It reads a value as the first of
@@ -100,7 +100,7 @@ func NewEnv(versions ...*dialect.Dialect) *Env {
 	}
 	objects := &objectTypes{Provider: sharedLanguage().env.CELTypeProvider(), schemas: map[string]*Schema{}, missed: map[string][]*Schema{}}
 	objects.typeOf(conditionSchema())
-	return &Env{releases: versions, objects: objects, hints: &suggest.Effort{}, variables: map[string]Type{}, compiled: map[spelling]compiled{}}
+	return &Env{kroVersions: versions, objects: objects, hints: &suggest.Effort{}, variables: map[string]Type{}, compiled: map[cacheKey]compiled{}}
 }
 
 // TypeOf returns the type of values of a schema.
@@ -110,7 +110,7 @@ func (e *Env) TypeOf(s *Schema) Type { return e.objects.typeOf(s) }
 func (e *Env) With(variables map[string]Type) *Env {
 	all := maps.Clone(e.variables)
 	maps.Copy(all, variables)
-	return &Env{parent: e, releases: e.releases, objects: e.objects, hints: e.hints, own: variables, variables: all, compiled: map[spelling]compiled{}}
+	return &Env{parent: e, kroVersions: e.kroVersions, objects: e.objects, hints: e.hints, own: variables, variables: all, compiled: map[cacheKey]compiled{}}
 }
 
 func (e *Env) checker() (*cel.Env, error) {

@@ -103,8 +103,8 @@ func isMissing(message, expression string) bool {
 	})
 }
 
-// harmless lists beginnings of messages, which hold no data.
-var harmless = slices.Concat(missingData, []string{
+// safePrefixes lists beginnings of messages, which hold no data.
+var safePrefixes = slices.Concat(missingData, []string{
 	"no such overload", "division by zero", "modulus by zero", "integer overflow", "type conversion error",
 	"optional.none() dereference", "invalid UTF-8", "illegal base64 data", "invalid data", "index out of range",
 	"the result is not a finite number", "the result cannot be written as JSON",
@@ -118,16 +118,16 @@ func (x *Expression) failure(err error) *Error {
 		return e
 	}
 	if labelled, ok := errors.AsType[*types.Err](err); ok {
-		if i := slices.IndexFunc(x.inserts, func(in insert) bool { return slices.Contains(in.nodes, labelled.NodeID()) }); i >= 0 {
-			e.Part = x.inserts[i].code
+		if i := slices.IndexFunc(x.interpolations, func(in interpolation) bool { return slices.Contains(in.nodes, labelled.NodeID()) }); i >= 0 {
+			e.Part = x.interpolations[i].code
 		}
 	}
 	if e.Missing = isMissing(e.Message, x.Text); e.Missing {
 		_, absent, _ := strings.Cut(e.Message, ": ")
 		e.Absent = unescape(absent)
 	}
-	if i := slices.IndexFunc(harmless, func(start string) bool { return strings.HasPrefix(e.Message, start) }); i >= 0 {
-		e.Redacted = harmless[i]
+	if i := slices.IndexFunc(safePrefixes, func(start string) bool { return strings.HasPrefix(e.Message, start) }); i >= 0 {
+		e.Redacted = safePrefixes[i]
 	} else if function, _, _ := strings.Cut(e.Message, ":"); slices.Contains(sharedLanguage().names, function) {
 		e.Redacted = function + " failed"
 	}
@@ -165,7 +165,7 @@ func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget,
 		value = unwrap(optional)
 	}
 	run.size = object
-	result = Result{cel: value, Empty: isOptional && !optional.HasValue(), Unknown: types.IsUnknown(value), Partial: run.weigh(value)&holdsUnknown != 0}
+	result = Result{cel: value, Empty: isOptional && !optional.HasValue(), Unknown: types.IsUnknown(value), Partial: run.chargeRead(value)&holdsUnknown != 0}
 	if result.JSON, err = toJSON(value); err != nil {
 		return Result{}, x.failure(err)
 	}

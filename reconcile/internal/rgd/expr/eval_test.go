@@ -127,8 +127,8 @@ func TestOpenForecast(t *testing.T) {
 		json.marshal(x.data) => "{\"pw\":\"aHVudGVyMg==\"}"`)
 }
 
-func TestUnsettledStatus(t *testing.T) {
-	checkOutcomes(t, View{Schema: thingSchema(t), Unsettled: true}.Of(thing(t)), `
+func TestPendingStatus(t *testing.T) {
+	checkOutcomes(t, View{Schema: thingSchema(t), StatusPending: true}.Of(thing(t)), `
 		x.status.?ready.orValue(0) => ?
 		x.status.conditions[0].type => "Up"
 		has(x.absent) => false`)

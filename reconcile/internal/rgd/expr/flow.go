@@ -74,16 +74,16 @@ func trace(tree *ast.AST) []Flow {
 func (t *tracer) flows(node ast.Expr) []Flow {
 	flows := distinct(t.flowsOf(node))
 	if len(flows) > maxFlows {
-		return distinct(mixed(flows))
+		return distinct(asComputed(flows))
 	}
 	return flows
 }
 
 func (t *tracer) flowsOf(node ast.Expr) []Flow {
 	if operand, step, ok := constantStep(t.tree, node); ok {
-		flows := part(t.flows(operand), patternStep(step))
+		flows := narrow(t.flows(operand), patternStep(step))
 		if node.Kind() == ast.SelectKind && node.AsSelect().IsTestOnly() {
-			return outline(flows)
+			return structureOnly(flows)
 		}
 		return flows
 	}
@@ -106,7 +106,7 @@ func (t *tracer) flowsOf(node ast.Expr) []Flow {
 		}
 		return flows
 	}
-	return mixed(t.all(elements(node)))
+	return asComputed(t.all(elements(node)))
 }
 
 func (t *tracer) all(nodes []ast.Expr) []Flow {
@@ -122,7 +122,7 @@ func (t *tracer) entry(key, value ast.Expr) []Flow {
 	if !literal {
 		step = Any
 	}
-	return slices.Concat(mixed(t.flows(key)), under(step, t.flows(value)))
+	return slices.Concat(asComputed(t.flows(key)), under(step, t.flows(value)))
 }
 
 func (t *tracer) call(node ast.Expr) []Flow {
@@ -133,21 +133,21 @@ func (t *tracer) call(node ast.Expr) []Flow {
 	}
 	switch name := call.FunctionName(); {
 	case isIndex(node):
-		return slices.Concat(part(t.flows(args[0]), Any), choosing(t.flows(args[1])))
+		return slices.Concat(narrow(t.flows(args[0]), Any), asChoosing(t.flows(args[1])))
 	case name == operators.Conditional:
-		return slices.Concat(choosing(t.flows(args[0])), t.all(args[1:]))
+		return slices.Concat(asChoosing(t.flows(args[0])), t.all(args[1:]))
 	case name == mapInsert && len(args) == 3:
 		return slices.Concat(t.flows(args[0]), t.entry(args[1], args[2]))
 	case name == sortByKeys:
-		return slices.Concat(t.flows(args[0]), choosing(t.flows(args[1])))
+		return slices.Concat(t.flows(args[0]), asChoosing(t.flows(args[1])))
 	case name == "hasValue", name == "size" && t.isContainer(args[0]):
-		return outline(t.flows(args[0]))
+		return structureOnly(t.flows(args[0]))
 	case name == "first", name == "last":
-		return part(t.flows(args[0]), Any)
+		return narrow(t.flows(args[0]), Any)
 	case slices.Contains(rearranging, name), slices.Contains(rearrangingLists, name) && t.isContainer(node):
 		return t.all(args)
 	}
-	return mixed(t.all(args))
+	return asComputed(t.all(args))
 }
 
 // These functions return their arguments' data at the depth at which it was.
@@ -164,14 +164,14 @@ func (t *tracer) isContainer(node ast.Expr) bool {
 // loop needs one round only: no macro reads its accumulator but to add to it.
 func (t *tracer) loop(loop ast.ComprehensionExpr) []Flow {
 	source, initial := t.flows(loop.IterRange()), t.flows(loop.AccuInit())
-	values, keys := part(source, Any), outline(source)
+	values, keys := narrow(source, Any), structureOnly(source)
 	first := values
 	if loop.HasIterVar2() || t.tree.GetType(loop.IterRange().ID()).Kind() == types.MapKind {
 		first = keys
 	}
 	defer t.bind(loop.AccuVar(), initial)()
 	unbindFirst, unbindSecond := t.bind(loop.IterVar(), first), t.bind(loop.IterVar2(), values)
-	accumulated := slices.Concat(initial, t.flows(loop.LoopStep()), choosing(keys))
+	accumulated := slices.Concat(initial, t.flows(loop.LoopStep()), asChoosing(keys))
 	unbindSecond()
 	unbindFirst()
 	t.locals[loop.AccuVar()] = accumulated
@@ -189,8 +189,8 @@ func (t *tracer) bind(name string, flows []Flow) (unbind func()) {
 	}
 }
 
-// part narrows flows to one step into the value.
-func part(flows []Flow, step string) []Flow {
+// narrow narrows flows to one step into the value.
+func narrow(flows []Flow, step string) []Flow {
 	var result []Flow
 	for _, f := range flows {
 		if len(f.To) > 0 {
@@ -210,17 +210,17 @@ func under(step string, flows []Flow) []Flow {
 	return changed(flows, func(f *Flow) { f.To = slices.Concat(Pattern{step}, f.To) })
 }
 
-func mixed(flows []Flow) []Flow {
+func asComputed(flows []Flow) []Flow {
 	return changed(flows, func(f *Flow) { f.To, f.Copied = nil, false })
 }
 
-func choosing(flows []Flow) []Flow {
+func asChoosing(flows []Flow) []Flow {
 	return changed(flows, func(f *Flow) { f.To, f.Copied, f.Chooses = nil, false, true })
 }
 
-// outline keeps what the presence, size or keys of a value tell: nothing of
+// structureOnly keeps what the presence, size or keys of a value tell: nothing of
 // data that was copied, but something of what the value was computed from.
-func outline(flows []Flow) []Flow {
+func structureOnly(flows []Flow) []Flow {
 	return slices.DeleteFunc(slices.Clone(flows), func(f Flow) bool { return f.Copied || len(f.To) > 0 })
 }
 

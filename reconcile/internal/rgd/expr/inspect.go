@@ -112,7 +112,7 @@ func (in *inspector) noteBackticks(node ast.Expr) {
 	if _, _, ok := selection(node); !ok || !strings.Contains(in.src.text, "`") {
 		return
 	}
-	if offset := in.src.token(in.tree, node); in.src.after(offset-1) == '`' {
+	if offset := in.src.offsetOf(in.tree, node); in.src.runeAt(offset-1) == '`' {
 		in.issues = append(in.issues, Issue{Warning: true, Offset: offset - 1, Feature: dialect.Backticks, Message: "field names in backticks"})
 	}
 }
@@ -172,7 +172,7 @@ func (in *inspector) identifier(node ast.Expr, path field.Path, conditionsOnly b
 	if local {
 		return
 	}
-	offset := in.src.token(in.tree, node)
+	offset := in.src.offsetOf(in.tree, node)
 	if !declared {
 		if !slices.ContainsFunc(in.issues, func(i Issue) bool { return i.Undeclared == name }) {
 			issue := in.env.unknownIdentifier(in.src, name, offset)
@@ -213,12 +213,12 @@ func (in *inspector) call(node ast.Expr) {
 	for _, arg := range call.Args() {
 		in.visit(arg)
 	}
-	in.notable(node, name, call.Args())
+	in.checkSpecialCall(node, name, call.Args())
 }
 
 func (in *inspector) unknownFunction(node ast.Expr, name string) {
 	names := sharedLanguage().names
-	issue := Issue{Offset: in.src.token(in.tree, node), Message: fmt.Sprintf("unknown function %q", name), Hint: suggest.Hint(name, names)}
+	issue := Issue{Offset: in.src.offsetOf(in.tree, node), Message: fmt.Sprintf("unknown function %q", name), Hint: suggest.Hint(name, names)}
 	if slices.Contains(names, name) {
 		issue.Message, issue.Hint = fmt.Sprintf("%s cannot be called with these arguments", name), ""
 	} else if library, _, _ := strings.Cut(name, "."); library == "math" || library == "sets" || library == "format" {
@@ -227,27 +227,27 @@ func (in *inspector) unknownFunction(node ast.Expr, name string) {
 	in.issues = append(in.issues, issue)
 }
 
-// notable handles the calls that have rules beyond their types.
-func (in *inspector) notable(node ast.Expr, name string, args []ast.Expr) {
+// checkSpecialCall handles the calls that have rules beyond their types.
+func (in *inspector) checkSpecialCall(node ast.Expr, name string, args []ast.Expr) {
 	report := func(warning bool, at ast.Expr, format string, a ...any) {
-		issue := Issue{Warning: warning, Offset: in.src.token(in.tree, at), Message: fmt.Sprintf(format, a...)}
+		issue := Issue{Warning: warning, Offset: in.src.offsetOf(in.tree, at), Message: fmt.Sprintf(format, a...)}
 		if _, isText := stringLiteral(at); isText {
-			issue.discreet = withheld(name + " cannot take this text")
+			issue.redacted = hideDetails(name + " cannot take this text")
 		}
 		in.issues = append(in.issues, issue)
 	}
 	switch {
 	case name == "omit":
-		in.out.Omits = append(in.out.Omits, Mention{name, in.src.token(in.tree, node)})
+		in.out.Omits = append(in.out.Omits, Mention{name, in.src.offsetOf(in.tree, node)})
 	case name == newConditionFunction:
-		in.out.Runtime = append(in.out.Runtime, Mention{newConditionName, in.src.token(in.tree, node)})
+		in.out.Runtime = append(in.out.Runtime, Mention{newConditionName, in.src.offsetOf(in.tree, node)})
 	case name == conditionName && len(args) == 2:
-		in.out.Runtime = append(in.out.Runtime, Mention{name, in.src.token(in.tree, node)})
+		in.out.Runtime = append(in.out.Runtime, Mention{name, in.src.offsetOf(in.tree, node)})
 		if t, literal := stringLiteral(args[1]); literal && args[0].AsIdent() == "schema" && !slices.Contains(builtinConditions, t) {
 			report(false, args[1], "%q is none of the built-in conditions: %s", t, strings.Join(builtinConditions, ", "))
 		}
 	case name == "deepMerge", name == "json.encode":
-		in.issues = append(in.issues, Issue{Warning: true, Offset: in.src.token(in.tree, node), Feature: dialect.NewFunctions, Message: name})
+		in.issues = append(in.issues, Issue{Warning: true, Offset: in.src.offsetOf(in.tree, node), Feature: dialect.NewFunctions, Message: name})
 	case name == "random.seededString" && len(args) == 2:
 		if n, literal := args[0].AsLiteral().(types.Int); literal && n > seededPeriod {
 			report(true, args[0], "random.seededString repeats after %d characters: these %d are no harder to guess", seededPeriod, n)

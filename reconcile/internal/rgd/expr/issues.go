@@ -55,14 +55,14 @@ func syntaxIssue(src source, failure *common.Error) Issue {
 		at = src.byteAt(offset)
 	}
 	message, _, _ := strings.Cut(failure.Message, " expecting {")
-	issue := Issue{Offset: src.inValue(at), Message: strings.Replace(message, "Syntax error", "syntax error", 1), discreet: withheld("syntax error")}
+	issue := Issue{Offset: src.inValue(at), Message: strings.Replace(message, "Syntax error", "syntax error", 1), redacted: hideDetails("syntax error")}
 	switch {
 	case strings.TrimSpace(src.text) == "":
-		issue.Message, issue.discreet = "the expression is empty", wording{}
+		issue.Message, issue.redacted = "the expression is empty", redactedText{}
 	case strings.Contains(message, "recursion"):
-		issue.Message, issue.discreet = "the expression is past the nesting depth limit of 250", wording{}
+		issue.Message, issue.redacted = "the expression is past the nesting depth limit of 250", redactedText{}
 	case shellExpansion().MatchString(src.text):
-		issue.Hint, issue.discreet.hint = shellHint(src.text), shellHint(Elided)
+		issue.Hint, issue.redacted.hint = shellHint(src.text), shellHint(Elided)
 	case strings.Count(src.text, "'")%2 == 1:
 		issue.Hint = "a brace in single quotes ends the expression: use double quotes"
 	}
@@ -73,7 +73,7 @@ func notAString(s segment, t Type) Issue {
 	const message = "%s is %s, but only strings can stand inside a string"
 	issue := Issue{Offset: s.offset, NotText: true, Message: fmt.Sprintf(message, clip(s.text), t), Hint: t.textHint(s.text, Quotable(s.text))}
 	if HasLiteral(s.text) {
-		issue.discreet = wording{fmt.Sprintf(message, Masked, t), t.textHint(s.text, Elided)}
+		issue.redacted = redactedText{fmt.Sprintf(message, Masked, t), t.textHint(s.text, Elided)}
 	}
 	return issue
 }
@@ -99,7 +99,7 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 		issue.Hint = near
 	}
 	if src.text != name && issue.Hint == shellHint(src.text) {
-		issue.discreet.hint = shellHint(Elided)
+		issue.redacted.hint = shellHint(Elided)
 	}
 	return issue
 }
@@ -117,11 +117,11 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 		}
 		issue := Issue{Offset: src.inValue(0), Message: strings.ReplaceAll(failure.Message, ".@", ".")}
 		if !isAboutTypes(failure.Message) {
-			issue.discreet = withheld(notValid)
+			issue.redacted = hideDetails(notValid)
 		}
 		if node := nodes[failure.ExprID]; node != nil {
-			issue.Offset = src.token(tree, node)
-			e.reword(&issue, src, node)
+			issue.Offset = src.offsetOf(tree, node)
+			e.improveMessage(&issue, src, node)
 		}
 		if !slices.Contains(issues, issue) {
 			issues = append(issues, issue)
@@ -130,12 +130,12 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 	return issues
 }
 
-func (e *Env) reword(issue *Issue, src source, node ast.Expr) {
+func (e *Env) improveMessage(issue *Issue, src source, node ast.Expr) {
 	if _, name, ok := selection(node); ok && strings.HasPrefix(issue.Message, "undefined field") {
 		issue.NoSuchField = true
 		if missed := e.objects.missed[name]; len(missed) > 0 {
 			e.objects.missed[name] = missed[1:]
-			e.undefinedField(issue, missed[0], name, src.after(issue.Offset+len(name)))
+			e.undefinedField(issue, missed[0], name, src.runeAt(issue.Offset+len(name)))
 		}
 		return
 	}
@@ -158,8 +158,8 @@ func (e *Env) reword(issue *Issue, src source, node ast.Expr) {
 	}
 }
 
-// after returns the character at an offset in the value.
-func (s source) after(offset int) rune {
+// runeAt returns the character at an offset in the value.
+func (s source) runeAt(offset int) rune {
 	for _, part := range s.segments {
 		if at := offset - part.offset; at >= 0 && at < len(part.text) {
 			r, _ := utf8.DecodeRuneInString(part.text[at:])

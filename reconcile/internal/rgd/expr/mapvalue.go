@@ -24,7 +24,7 @@ func (m *mapValue) isObject() bool { return m.view.Schema.is(formObject) }
 
 // open reports whether the value may come to have keys that it lacks now.
 func (m *mapValue) open() bool {
-	return m.view.Unsettled || m.view.inUnsettledStatus || m.view.Open && m.isObject()
+	return m.view.StatusPending || m.view.inPendingStatus || m.view.Open && m.isObject()
 }
 
 func (m *mapValue) Find(key ref.Val) (ref.Val, bool) {
@@ -41,11 +41,11 @@ func (m *mapValue) Find(key ref.Val) (ref.Val, bool) {
 		}
 	}
 	inner := m.view.into(schema)
-	inner.inUnsettledStatus = inner.inUnsettledStatus || m.view.Unsettled && name == "status"
+	inner.inPendingStatus = inner.inPendingStatus || m.view.StatusPending && name == "status"
 	if data, found := m.data[name]; found && !m.countsAsAbsent(data) {
 		return inner.NativeToValue(data), true
 	}
-	if inner.inUnsettledStatus || m.view.Open && m.isObject() && schema != nil {
+	if inner.inPendingStatus || m.view.Open && m.isObject() && schema != nil {
 		return unknown, true
 	}
 	return nil, false

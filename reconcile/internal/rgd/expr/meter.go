@@ -78,8 +78,8 @@ func (m *meter) charge(cost int) {
 	}
 }
 
-// grow counts bytes of a result. Values that share their parts can double with each copy.
-func (m *meter) grow(bytes int) {
+// countBytes counts bytes of a result. Values that share their parts can double with each copy.
+func (m *meter) countBytes(bytes int) {
 	if m.size == nil {
 		return
 	}
@@ -88,8 +88,8 @@ func (m *meter) grow(bytes int) {
 	}
 }
 
-// enter charges for a map or a list of a result, and counts it.
-func (m *meter) enter(entries int) {
+// countContainer charges for a map or a list of a result, and counts it.
+func (m *meter) countContainer(entries int) {
 	m.charge(entries)
 	if m.size == nil {
 		return
@@ -106,66 +106,66 @@ func stop(format string, args ...any) {
 	panic(interpreter.EvalCancelledError{Message: fmt.Sprintf(format, args...), Cause: interpreter.CostLimitExceeded})
 }
 
-// A doubt says in what ways a value is not fully known.
-type doubt int
+// A uncertainty says in what ways a value is not fully known.
+type uncertainty int
 
 const (
-	holdsUnknown doubt = 1 << iota
+	holdsUnknown uncertainty = 1 << iota
 	mayGrow
 )
 
-// weigh charges for reading all of a value.
-func (m *meter) weigh(value ref.Val) (d doubt) {
+// chargeRead charges for reading all of a value.
+func (m *meter) chargeRead(value ref.Val) (d uncertainty) {
 	switch v := value.(type) {
 	case types.String, types.Bytes:
 		m.charge(sizeOf(v) / bytesPerRead)
-		m.grow(sizeOf(v) + quotesSize)
+		m.countBytes(sizeOf(v) + quotesSize)
 	case *types.Unknown:
 		return holdsUnknown
 	case *types.Optional:
-		return m.weigh(unwrap(v))
+		return m.chargeRead(unwrap(v))
 	case *mapValue:
 		if v.open() {
 			d = mayGrow
 		}
-		if m.weighJSON(v.data) && v.view.Forecast {
+		if m.chargeReadJSON(v.data) && v.view.Forecast {
 			d |= holdsUnknown
 		}
 	case traits.Mapper:
-		m.enter(sizeOf(v))
-		m.grow(sizeOf(v) * entrySize)
+		m.countContainer(sizeOf(v))
+		m.countBytes(sizeOf(v) * entrySize)
 		for key := range each(v) {
-			d |= m.weigh(key) | m.weigh(v.Get(key))
+			d |= m.chargeRead(key) | m.chargeRead(v.Get(key))
 		}
 	case traits.Lister:
-		m.enter(sizeOf(v))
-		m.grow(sizeOf(v) * itemSize)
+		m.countContainer(sizeOf(v))
+		m.countBytes(sizeOf(v) * itemSize)
 		for item := range each(v) {
-			d |= m.weigh(item)
+			d |= m.chargeRead(item)
 		}
 	}
 	return d
 }
 
-func (m *meter) weighJSON(data any) (hasUnknown bool) {
+func (m *meter) chargeReadJSON(data any) (hasUnknown bool) {
 	switch d := data.(type) {
 	case string:
 		m.charge(len(d) / bytesPerRead)
 		if d == field.Unknown {
 			return true
 		}
-		m.grow(len(d) + quotesSize)
+		m.countBytes(len(d) + quotesSize)
 	case map[string]any:
-		m.enter(len(d))
+		m.countContainer(len(d))
 		for key, value := range d {
-			m.grow(len(key) + quotesSize + entrySize)
-			hasUnknown = m.weighJSON(value) || hasUnknown
+			m.countBytes(len(key) + quotesSize + entrySize)
+			hasUnknown = m.chargeReadJSON(value) || hasUnknown
 		}
 	case []any:
-		m.enter(len(d))
-		m.grow(len(d) * itemSize)
+		m.countContainer(len(d))
+		m.countBytes(len(d) * itemSize)
 		for _, item := range d {
-			hasUnknown = m.weighJSON(item) || hasUnknown
+			hasUnknown = m.chargeReadJSON(item) || hasUnknown
 		}
 	}
 	return hasUnknown
@@ -174,7 +174,7 @@ func (m *meter) weighJSON(data any) (hasUnknown bool) {
 // hasUnknown looks through a value without a limit.
 func hasUnknown(value ref.Val) bool {
 	free := meter{ctx: context.Background(), budget: &Budget{Limit: math.MaxUint64}}
-	return free.weigh(value)&holdsUnknown != 0
+	return free.chargeRead(value)&holdsUnknown != 0
 }
 
 // sizeOf counts the bytes of a text or the entries of a container.

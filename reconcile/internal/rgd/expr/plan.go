@@ -69,7 +69,7 @@ func guardCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, e
 	}
 	if call.Function() == loopTurn {
 		price, _ := call.Args()[1].(interpreter.InterpretableConst).Value().(types.Int)
-		return &turn{InterpretableV2: call.Args()[0], price: int(price)}, nil
+		return &loopCondition{InterpretableV2: call.Args()[0], price: int(price)}, nil
 	}
 	guarded := &guardedCall{id: call.ID(), function: call.Function(), overload: call.OverloadID(), args: call.Args()}
 	if guarded.binding = sharedLanguage().bindings[guarded.overload]; guarded.binding == nil {
@@ -90,15 +90,17 @@ func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
 	return run.(*evaluation)
 }
 
-// A turn is a loop's condition, which pays for the body.
-type turn struct {
+// A loopCondition is a loop's condition, which pays for the body.
+type loopCondition struct {
 	interpreter.InterpretableV2
 	price int
 }
 
-func (t *turn) Eval(vars interpreter.Activation) ref.Val { return t.Exec(interpreter.AsFrame(vars)) }
+func (t *loopCondition) Eval(vars interpreter.Activation) ref.Val {
+	return t.Exec(interpreter.AsFrame(vars))
+}
 
-func (t *turn) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+func (t *loopCondition) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	evaluationOf(frame).charge(t.price)
 	return t.InterpretableV2.Exec(frame)
 }
@@ -143,7 +145,7 @@ func (c *guardedCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		known = known && !types.IsUnknown(args[i])
 	}
 	run := evaluationOf(frame)
-	if !known || !run.admit(c.function, args) {
+	if !known || !run.chargeCall(c.function, args) {
 		return unknown
 	}
 	result := c.invoke(args)

@@ -10,8 +10,8 @@ import (
 	"github.com/google/cel-go/common/types/traits"
 )
 
-// admit charges for a call, and reports whether all that it looks at is known.
-func (e *evaluation) admit(function string, args []ref.Val) bool {
+// chargeCall charges for a call, and reports whether all that it looks at is known.
+func (e *evaluation) chargeCall(function string, args []ref.Val) bool {
 	e.charge(1 + surcharge(function, args))
 	switch function {
 	case operators.Equals, operators.NotEquals:
@@ -26,16 +26,16 @@ func (e *evaluation) admit(function string, args []ref.Val) bool {
 	case operators.In:
 		if m, ok := args[1].(traits.Mapper); ok && args[0].Type() != types.BytesType { // see checkedKey
 			value, found := m.Find(args[0])
-			return e.weigh(args[0]) == 0 && (!found || !types.IsUnknown(value))
+			return e.chargeRead(args[0]) == 0 && (!found || !types.IsUnknown(value))
 		}
 	case mapInsert:
 		if len(args) == 3 {
 			return true
 		}
 		e.charge(sizeOf(args[1]))
-		return e.outlineKnown(args[1])
+		return e.keysKnown(args[1])
 	case conditionName:
-		e.weigh(member(member(args[0], "status"), "conditions"))
+		e.chargeRead(member(member(args[0], "status"), "conditions"))
 		return true
 	case "merge":
 		e.charge(sizeOf(args[0]) + sizeOf(args[1]))
@@ -44,18 +44,18 @@ func (e *evaluation) admit(function string, args []ref.Val) bool {
 		if isMap(args[0]) && function == loopRange {
 			e.charge(sizeOf(args[0]))
 		} else if text, ok := args[0].(types.String); ok {
-			e.weigh(text)
+			e.chargeRead(text)
 		}
-		return e.outlineKnown(args[0])
+		return e.keysKnown(args[0])
 	case "slice", "reverse", "lists.setAtIndex", "lists.insertAtIndex", "lists.removeAtIndex":
 		e.charge(sizeOf(args[0]))
-		return e.outlineKnown(args[0])
+		return e.keysKnown(args[0])
 	case sortByKeys:
 		args = args[1:]
 	}
-	var d doubt
+	var d uncertainty
 	for _, arg := range args {
-		d |= e.weigh(arg)
+		d |= e.chargeRead(arg)
 	}
 	return d == 0
 }
@@ -83,9 +83,9 @@ func isOpen(value ref.Val) bool {
 	return ok && m.open()
 }
 
-// outlineKnown reports whether the size and keys of a value are known. An
+// keysKnown reports whether the size and keys of a value are known. An
 // unknown entry may turn out to be omitted.
-func (e *evaluation) outlineKnown(value ref.Val) bool {
+func (e *evaluation) keysKnown(value ref.Val) bool {
 	container, ok := value.(traits.Iterable)
 	if !e.forecast || !ok {
 		return true

@@ -22,17 +22,17 @@ var literalInCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCom
 // HasLiteral reports whether code holds text, or a number that is long enough to be a secret.
 func HasLiteral(code string) bool { return literalInCode().MatchString(code) }
 
-// A wording replaces the message or the hint of an issue, where it is not empty.
-type wording struct{ message, hint string }
+// A redactedText replaces the message or the hint of an issue, where it is not empty.
+type redactedText struct{ message, hint string }
 
 // Redacted returns the issue as it may be told of a value that is a secret: with names and types, and no literal.
 func (i Issue) Redacted() Issue {
-	i.Message, i.Hint = cmp.Or(i.discreet.message, i.Message), cmp.Or(i.discreet.hint, i.Hint)
+	i.Message, i.Hint = cmp.Or(i.redacted.message, i.Message), cmp.Or(i.redacted.hint, i.Hint)
 	return i
 }
 
-// withheld is the wording for a message of CEL's own, which can quote any part of the code.
-func withheld(summary string) wording { return wording{message: summary + HiddenDetails} }
+// hideDetails is the wording for a message of CEL's own, which can quote any part of the code.
+func hideDetails(summary string) redactedText { return redactedText{message: summary + HiddenDetails} }
 
 // aboutTypes lists the beginnings of the checker's messages that hold only names and types.
 var aboutTypes = []string{"found no matching overload", "undefined field", "undeclared reference", "expected type", "expression of type", "type '"}

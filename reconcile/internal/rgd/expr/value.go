@@ -21,11 +21,11 @@ type View struct {
 	Forecast bool
 	// Open makes a declared property that is absent an unknown.
 	Open bool
-	// Unsettled makes whatever is absent from the object's status an unknown.
-	Unsettled bool
+	// StatusPending makes whatever is absent from the object's status an unknown.
+	StatusPending bool
 
-	// inUnsettledStatus is what Unsettled turns into below status.
-	inUnsettledStatus bool
+	// inPendingStatus is what Unsettled turns into below status.
+	inPendingStatus bool
 }
 
 // A Value is what a variable is bound to.
@@ -45,7 +45,7 @@ func Unknown() Value { return Value{cel: unknown, JSON: field.Unknown, forecast:
 
 // Of returns data as v sees it. The data is converted as it is read.
 func (v View) Of(data any) Value {
-	return Value{cel: view{v}.NativeToValue(data), JSON: data, forecast: v.Forecast || v.Open || v.Unsettled}
+	return Value{cel: view{v}.NativeToValue(data), JSON: data, forecast: v.Forecast || v.Open || v.StatusPending}
 }
 
 // ListOf returns the list of some values.
@@ -63,7 +63,7 @@ func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.Default
 type view struct{ View }
 
 func (v view) into(s *Schema) view {
-	v.Schema, v.Unsettled = s, false
+	v.Schema, v.StatusPending = s, false
 	return v
 }
 

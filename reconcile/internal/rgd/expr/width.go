@@ -18,8 +18,8 @@ const maxTypeDepth = 64
 
 // A shape is as much of a type as can be told before the check.
 type shape struct {
-	// forks counts the maps in the type. It can be too high. A declared type has no container for a key, and counts as none.
-	forks int
+	// maps counts the maps in the type. It can be too high. A declared type has no container for a key, and counts as none.
+	maps int
 	// depth counts the containers and optionals that hold each other. It can be too high as well.
 	depth int
 	// item is set for a list and key too for a map, if it is known to be one.
@@ -28,7 +28,7 @@ type shape struct {
 
 func wider(a, b shape) shape {
 	depth := max(a.depth, b.depth)
-	if b.forks > a.forks || b.forks == a.forks && a.item == nil {
+	if b.maps > a.maps || b.maps == a.maps && a.item == nil {
 		a = b
 	}
 	a.depth = depth
@@ -36,12 +36,12 @@ func wider(a, b shape) shape {
 }
 
 func mapShape(key, item shape) shape {
-	return shape{forks: key.forks + item.forks + 1, depth: max(key.depth, item.depth) + 1, key: &key, item: &item}
+	return shape{maps: key.maps + item.maps + 1, depth: max(key.depth, item.depth) + 1, key: &key, item: &item}
 }
 
 // part returns the shape of what is taken from s, which is no wider than s, and less deep.
 func (s shape) part(known *shape) shape {
-	part := shape{forks: s.forks}
+	part := shape{maps: s.maps}
 	if known != nil {
 		part = *known
 	}
@@ -51,12 +51,12 @@ func (s shape) part(known *shape) shape {
 
 // oversizedType returns the mistake of the first node of a parsed expression whose type is past a limit, or nil.
 func oversizedType(src source, tree *ast.AST) *Issue {
-	var g gauge
+	var g typeSizer
 	g.shapeOf(tree.Expr())
 	if g.culprit == nil {
 		return nil
 	}
-	issue := &Issue{Offset: src.token(tree, g.culprit), Message: fmt.Sprintf("the type of the expression is past the type depth limit of %d levels", maxTypeDepth)}
+	issue := &Issue{Offset: src.offsetOf(tree, g.culprit), Message: fmt.Sprintf("the type of the expression is past the type depth limit of %d levels", maxTypeDepth)}
 	if g.tooWide {
 		issue.Message = fmt.Sprintf("the type of the expression is past the type size limit of %d maps", maxTypeWidth)
 		issue.Hint = "a map that has another for its key and its value doubles the type"
@@ -64,7 +64,7 @@ func oversizedType(src source, tree *ast.AST) *Issue {
 	return issue
 }
 
-type gauge struct {
+type typeSizer struct {
 	locals  []local
 	culprit ast.Expr
 	tooWide bool
@@ -75,7 +75,7 @@ type local struct {
 	shape shape
 }
 
-func (g *gauge) shapeOf(node ast.Expr) (s shape) {
+func (g *typeSizer) shapeOf(node ast.Expr) (s shape) {
 	if g.culprit != nil {
 		return s
 	}
@@ -91,7 +91,7 @@ func (g *gauge) shapeOf(node ast.Expr) (s shape) {
 		s = operand.part(operand.item)
 	case ast.ListKind:
 		item := g.widest(node.AsList().Elements())
-		s = shape{forks: item.forks, depth: item.depth + 1, item: &item}
+		s = shape{maps: item.maps, depth: item.depth + 1, item: &item}
 	case ast.MapKind:
 		var key, item shape
 		for pair := range slices.Chunk(elements(node), 2) {
@@ -105,20 +105,20 @@ func (g *gauge) shapeOf(node ast.Expr) (s shape) {
 	default:
 		g.widest(elements(node))
 	}
-	if (s.forks > maxTypeWidth || s.depth > maxTypeDepth) && g.culprit == nil {
-		g.culprit, g.tooWide = node, s.forks > maxTypeWidth
+	if (s.maps > maxTypeWidth || s.depth > maxTypeDepth) && g.culprit == nil {
+		g.culprit, g.tooWide = node, s.maps > maxTypeWidth
 	}
 	return s
 }
 
-func (g *gauge) widest(nodes []ast.Expr) (s shape) {
+func (g *typeSizer) widest(nodes []ast.Expr) (s shape) {
 	for _, node := range nodes {
 		s = wider(s, g.shapeOf(node))
 	}
 	return s
 }
 
-func (g *gauge) call(call ast.CallExpr) shape {
+func (g *typeSizer) call(call ast.CallExpr) shape {
 	name, args := call.FunctionName(), call.Args()
 	if call.IsMemberFunction() {
 		args = append([]ast.Expr{call.Target()}, args...)
@@ -135,15 +135,15 @@ func (g *gauge) call(call ast.CallExpr) shape {
 	}
 	s := g.widest(args)
 	switch {
-	case sharedLanguage().closed[name]:
+	case sharedLanguage().fixedResult[name]:
 		return shape{}
 	case name == "of", name == "ofNonZeroValue": // of optional, which the parser takes for a target
 		s.depth++
 	}
-	return shape{forks: s.forks, depth: s.depth}
+	return shape{maps: s.maps, depth: s.depth}
 }
 
-func (g *gauge) loop(loop ast.ComprehensionExpr) shape {
+func (g *typeSizer) loop(loop ast.ComprehensionExpr) shape {
 	over, outer := g.shapeOf(loop.IterRange()), len(g.locals)
 	first, second := over.part(over.item), over.part(over.item)
 	if over.key != nil {

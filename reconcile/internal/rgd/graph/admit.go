@@ -8,14 +8,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// admit reports whether a node is to be rendered now, or else says why not.
-func (w *walk) admit(r *NodeResult) bool {
+// shouldRender reports whether a node is to be rendered now, or else says why not.
+func (w *walk) shouldRender(r *NodeResult) bool {
 	if w.options.KroVersion.InclusionWaits {
 		r.SwitchedOff = w.isSwitchedOff(r)
 		present := slices.DeleteFunc(slices.Clone(r.Node.needs), func(d *Node) bool {
 			return w.results[d.index].State == Excluded && w.results[d.index].HeldBy == ""
 		})
-		if !w.await(r, present) {
+		if !w.checkDependencies(r, present) {
 			return false
 		}
 	}
@@ -30,18 +30,18 @@ func (w *walk) admit(r *NodeResult) bool {
 		r.State, r.Why = Failed, err.Error()
 		return false
 	}
-	return w.await(r, r.Node.gates) && w.included(r) && w.await(r, r.Node.needs)
+	return w.checkDependencies(r, r.Node.gates) && w.included(r) && w.checkDependencies(r, r.Node.needs)
 }
 
-// await reports whether a node can go on, given the state of some dependencies.
-func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
+// checkDependencies reports whether a node can go on, given the state of some dependencies.
+func (w *walk) checkDependencies(r *NodeResult, dependencies []*Node) bool {
 	var blocker *NodeResult
 	for _, d := range dependencies {
 		dependency := &w.results[d.index]
 		if (dependency.State == Ready || dependency.keepsLive) && dependency.HeldBy == "" {
 			continue
 		}
-		if blocker == nil || blocker.inDoubt() && !dependency.inDoubt() {
+		if blocker == nil || blocker.readinessUnknown() && !dependency.readinessUnknown() {
 			blocker = dependency
 		}
 	}
@@ -54,14 +54,14 @@ func (w *walk) await(r *NodeResult, dependencies []*Node) bool {
 		return true
 	}
 	r.BlockedBy, r.Why = cause, "waits for "+cause
-	if blocker.inDoubt() {
+	if blocker.readinessUnknown() {
 		r.State, r.Why = Deferred, fmt.Sprintf("waits for %s, whose readiness is known after apply", cause)
 	}
 	return false
 }
 
-// inDoubt reports whether only an apply would tell if the node is ready.
-func (r *NodeResult) inDoubt() bool { return r.Undecided || r.State == Deferred }
+// readinessUnknown reports whether only an apply would tell if the node is ready.
+func (r *NodeResult) readinessUnknown() bool { return r.Undecided || r.State == Deferred }
 
 func (w *walk) included(r *NodeResult) bool {
 	run := w.evaluator(r)
@@ -84,11 +84,11 @@ func (w *walk) included(r *NodeResult) bool {
 		case result.Unknown:
 			unknown = &test
 		case result.JSON != true:
-			w.judged(test, false)
+			w.reportTest(test, false)
 			r.State, r.Path, r.Why = Excluded, test.path, run.explainExclusion(test)
 			return false
 		default:
-			w.judged(test, true)
+			w.reportTest(test, true)
 		}
 	}
 	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.expression.Code())))

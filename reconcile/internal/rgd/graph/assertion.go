@@ -21,7 +21,7 @@ func (g *Graph) Asserter(kro *dialect.Dialect) func(text string) (Assertion, err
 		if a, found := done[text]; found {
 			return a, nil
 		}
-		x, issue := compileFree(env, text)
+		x, issue := compileAdHoc(env, text)
 		switch {
 		case issue != nil:
 			return Assertion{}, errors.New(strings.TrimSuffix(issue.Message+"; "+issue.Hint, "; "))
@@ -65,8 +65,8 @@ func (n *Node) Tests() []Test {
 // Path locates the node in the definition.
 func (n *Node) Path() field.Path { return n.path }
 
-// judged reports the outcome of a test to a walk that asks for those.
-func (w *walk) judged(test slot, holds bool) {
+// reportTest reports the outcome of a test to a walk that asks for those.
+func (w *walk) reportTest(test slot, holds bool) {
 	if w.options.Judged != nil {
 		w.options.Judged(test.path, holds)
 	}

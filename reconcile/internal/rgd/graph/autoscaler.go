@@ -24,7 +24,7 @@ func (c *compiler) checkAutoscalers() {
 			continue
 		}
 		for _, n := range c.declared {
-			if !n.External && c.targets(scaler, n) && c.alwaysSetsReplicas(n) && mayGoTogether(scaler, n) {
+			if !n.External && c.targets(scaler, n) && c.alwaysSetsReplicas(n) && mayCoexist(scaler, n) {
 				p := c.warning(slices.Concat(n.body.base, replicasPath), "%s scales this %s, and each of its changes to spec.replicas would be undone", scaler.ID, n.Kind.GVK.Kind)
 				p.Offset, p.Hint = -1, c.replicasHint(scaler, n)
 			}
@@ -90,8 +90,8 @@ func replicasSlot(n *Node) (slot, bool) {
 	return slot{}, false
 }
 
-// mayGoTogether is false where each node has a condition that the other lacks: they may be alternatives.
-func mayGoTogether(a, b *Node) bool {
+// mayCoexist is false where each node has a condition that the other lacks: they may be alternatives.
+func mayCoexist(a, b *Node) bool {
 	return len(ownConditions(a, b)) == 0 || len(ownConditions(b, a)) == 0
 }
 

@@ -75,11 +75,11 @@ func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, 
 		return &piece{literal: value}
 	}
 	if text, ok := value.(string); ok {
-		where := b.position(at)
+		where := b.contextAt(at)
 		_, takesText := declared.Takes("")
 		where.refusesText, where.takesBytes = strict && !takesText, declared.TakesBytes()
 		if x := b.compileValue(slices.Concat(base, at), text, where); x != nil {
-			return b.place(at, x, declared, strict)
+			return b.addSlot(at, x, declared, strict)
 		}
 	}
 	if strict && !b.checkType(base, at, value, declared) {
@@ -102,11 +102,11 @@ func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, 
 
 // refused reports whether the check of the document has found a value wrong.
 func (b *bodyCompiler) refused(at field.Path) bool {
-	return len(b.explained) > 0 && b.explained[slices.Concat(b.template.base, at).String()]
+	return len(b.reported) > 0 && b.reported[slices.Concat(b.template.base, at).String()]
 }
 
-func (b *bodyCompiler) position(at field.Path) position {
-	where := position{env: b.env, discreet: !b.options.ShowSecrets && b.node.keepsSecretAt(at)}
+func (b *bodyCompiler) contextAt(at field.Path) exprContext {
+	where := exprContext{env: b.env, redact: !b.options.ShowSecrets && b.node.keepsSecretAt(at)}
 	if slices.Equal(at, namePath) || slices.Equal(at, namespacePath) && !b.graph.header.Namespaced && !b.node.selects() {
 		where.noOmit = at.String()
 	}
@@ -115,14 +115,14 @@ func (b *bodyCompiler) position(at field.Path) position {
 
 const textAroundHint = "any text around the ${...} makes a string, even a space or a final newline"
 
-// place checks that an expression fits its field.
-func (b *bodyCompiler) place(at field.Path, x *expr.Expression, declared *expr.Schema, strict bool) *piece {
+// addSlot checks that an expression fits its field.
+func (b *bodyCompiler) addSlot(at field.Path, x *expr.Expression, declared *expr.Schema, strict bool) *piece {
 	s := slot{x, slices.Concat(b.template.base, at)}
 	want, takesText := declared.Takes("")
 	switch {
 	case b.isCRD && !at.HasPrefix(metadataPath):
 		b.mistake(s.path, "a CustomResourceDefinition can have expressions only in its metadata").Offset = x.Offset
-	case !b.sound(s):
+	case !b.isValid(s):
 	case b.node.External && slices.Equal(at, selectorPath) && (!x.Standalone || !x.Type.MayBeObject()):
 		b.mistake(s.path, "%s: %s does not give a label selector", at, brief(x.Code())).Offset = x.Offset
 	case strict && !x.Standalone && !takesText:

@@ -29,14 +29,14 @@ type compiler struct {
 	declared []*Node
 
 	problems []*Problem
-	// inSchema holds those in the instance's spec and types.
-	inSchema []schemaProblem
-	// explained holds the paths that a mistake has been reported for.
-	explained map[string]bool
-	// nameless holds the nodes whose forEach lacks a name, so that any unknown one may be meant for it.
-	nameless map[string]bool
-	// omits is set once omit() has been warned of.
-	omits bool
+	// schemaProblems holds those in the instance's spec and types.
+	schemaProblems []schemaProblem
+	// reported holds the paths that a mistake has been reported for.
+	reported map[string]bool
+	// unnamedForEach holds the nodes whose forEach lacks a name, so that any unknown one may be meant for it.
+	unnamedForEach map[string]bool
+	// warnedOfOmit is set once omit() has been warned of.
+	warnedOfOmit bool
 	// eachKind is the kind of the first collection with a readyWhen.
 	eachKind *kinds.Kind
 }
@@ -48,7 +48,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	if len(options.KroVersions) == 0 {
 		options.KroVersions = dialect.Preferring(nil)
 	}
-	c := &compiler{rgd: rgd, options: options, explained: map[string]bool{}, nameless: map[string]bool{}, graph: &Graph{
+	c := &compiler{rgd: rgd, options: options, reported: map[string]bool{}, unnamedForEach: map[string]bool{}, graph: &Graph{
 		header:          header,
 		byID:            map[string]*Node{},
 		costLimit:       cmp.Or(options.CostLimit, DefaultCostLimit),
@@ -108,8 +108,8 @@ type slot struct {
 	path       field.Path
 }
 
-// A position says what the expressions in one part of a definition may use.
-type position struct {
+// A exprContext says what the expressions in one part of a definition may use.
+type exprContext struct {
 	env *expr.Env
 	// noOmit names the position if omit() cannot stand there.
 	noOmit              string
@@ -118,28 +118,28 @@ type position struct {
 	refusesText, takesBytes bool
 	// subject is the variable that expressions are about, if that is not the instance.
 	subject string
-	// discreet is set where no literal may be quoted.
-	discreet bool
+	// redact is set where no literal may be quoted.
+	redact bool
 	// outOfScope explains identifiers that exist, but not here.
 	outOfScope map[string]string
 }
 
 // compileValue returns nil for plain text.
-func (c *compiler) compileValue(at field.Path, value string, where position) *expr.Expression {
+func (c *compiler) compileValue(at field.Path, value string, where exprContext) *expr.Expression {
 	compile := where.env.Compile
 	if where.standalone {
 		compile = where.env.CompileStandalone
 	}
 	x, issues := compile(value)
 	for _, issue := range issues {
-		if where.discreet {
+		if where.redact {
 			issue = issue.Redacted()
 		}
 		if issue.Feature != 0 {
 			c.noteUse(issue.Feature, at, issue.Offset, issue.Message)
 			continue
 		}
-		if issue.Undeclared != "" && c.nameless[c.nodeAt(at)] {
+		if issue.Undeclared != "" && c.unnamedForEach[c.nodeAt(at)] {
 			continue
 		}
 		c.graph.ambiguous = c.graph.ambiguous || issue.Ambiguous
@@ -149,7 +149,7 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 		}
 		p := report(at, "%s", issue.Message)
 		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], where.env.FieldHint(cmp.Or(where.subject, instanceVariable), issue), issue.Hint)
-		p.KroVersion, p.Refused = issue.Release, issue.Release != nil && !issue.Ambiguous
+		p.KroVersion, p.Refused = issue.KroVersion, issue.KroVersion != nil && !issue.Ambiguous
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
 		}
@@ -176,8 +176,8 @@ func (c *compiler) compileValue(at field.Path, value string, where position) *ex
 	case len(x.Omits) == 0:
 	case where.noOmit != "":
 		c.mistake(at, "omit() cannot be used in %s", where.noOmit).Offset = x.Omits[0].Offset
-	case !c.omits:
-		c.omits = true
+	case !c.warnedOfOmit:
+		c.warnedOfOmit = true
 		c.needsGate(at, x.Omits[0].Offset, "kro accepts omit()", "CELOmitFunction")
 	}
 	return x
@@ -206,7 +206,7 @@ func reachesOwnMetadata(read expr.Read) bool {
 }
 
 // compileStandalone compiles a value that must be one expression and nothing else.
-func (c *compiler) compileStandalone(at field.Path, value any, what string, where position) (slot, bool) {
+func (c *compiler) compileStandalone(at field.Path, value any, what string, where exprContext) (slot, bool) {
 	if c.malformed(at) {
 		return slot{}, false
 	}
@@ -222,6 +222,6 @@ func (c *compiler) compileStandalone(at field.Path, value any, what string, wher
 	return slot{c.compileValue(at, text, where), at}, true
 }
 
-// sound reports whether nothing is wrong with an expression so far, so that
+// isValid reports whether nothing is wrong with an expression so far, so that
 // further checks on it mean something.
-func (c *compiler) sound(s slot) bool { return s.expression.Valid() && !c.explained[s.path.String()] }
+func (c *compiler) isValid(s slot) bool { return s.expression.Valid() && !c.reported[s.path.String()] }

@@ -65,7 +65,7 @@ func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) 
 		return
 	}
 	if text, isText := value.(string); isText && inForEach(at) {
-		c.refuseNameless(at, text)
+		c.reportUnnamedForEach(at, text)
 		return
 	}
 	if schema == nil || !c.checkType(nil, at, value, schema) {
@@ -124,7 +124,7 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 		p.Hint = "if it is no mistake, the definition is newer than this plugin"
 	}
 	if meant, ok := suggest.Closest(key, schema.Fields()); ok && object[meant] == nil {
-		c.explained[path.Key(meant).String()] = true
+		c.reported[path.Key(meant).String()] = true
 	}
 	return nil, false
 }

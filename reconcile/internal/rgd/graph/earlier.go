@@ -20,7 +20,7 @@ func (w *walk) reusable() *walk {
 
 // renderedEarlier returns a node's members if the earlier walk rendered them from the very same objects, or else nil.
 func (w *walk) renderedEarlier(n *Node) []Outcome {
-	if w.earlier == nil || !w.earlier.results[n.index].Rendered || slices.ContainsFunc(n.needs, w.seesAnew) {
+	if w.earlier == nil || !w.earlier.results[n.index].Rendered || slices.ContainsFunc(n.needs, w.changedSinceEarlier) {
 		return nil
 	}
 	members := make([]Outcome, len(w.earlier.results[n.index].Outcomes))
@@ -30,7 +30,7 @@ func (w *walk) renderedEarlier(n *Node) []Outcome {
 	return members
 }
 
-func (w *walk) seesAnew(n *Node) bool {
+func (w *walk) changedSinceEarlier(n *Node) bool {
 	was, is := w.earlier.results[n.index], w.results[n.index]
 	return was.State != is.State || !slices.EqualFunc(was.Outcomes, is.Outcomes, func(a, b Outcome) bool {
 		return !a.Observed.Forecast && !b.Observed.Forecast && reflect.ValueOf(a.Observed.Object).UnsafePointer() == reflect.ValueOf(b.Observed.Object).UnsafePointer()

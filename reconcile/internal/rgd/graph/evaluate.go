@@ -61,7 +61,7 @@ func (e *evaluator) evalInto(s slot, scope *expr.Scope, object *expr.Size) (expr
 	case e.held && e.mayPassLater(s, scope, failure):
 		return expr.UnknownResult(), nil
 	case failure.Missing:
-		return result, &halt{state: Pending, why: e.explainMissing(s, scope, failure), path: s.path, offset: failure.Part.Offset, waitsOn: e.lacking(s, scope, failure)}
+		return result, &halt{state: Pending, why: e.explainMissing(s, scope, failure), path: s.path, offset: failure.Part.Offset, waitsOn: e.waitsOn(s, scope, failure)}
 	}
 	culprit := label(s.path).String()
 	if s.expression.HasSeveralParts() {
@@ -72,8 +72,8 @@ func (e *evaluator) evalInto(s slot, scope *expr.Scope, object *expr.Size) (expr
 	return result, stop
 }
 
-// lacking returns the ids of the nodes that a complaint of missing data may be about.
-func (e *evaluator) lacking(s slot, scope *expr.Scope, failure *expr.Error) (ids []string) {
+// waitsOn returns the ids of the nodes that a complaint of missing data may be about.
+func (e *evaluator) waitsOn(s slot, scope *expr.Scope, failure *expr.Error) (ids []string) {
 	reads := s.expression.Reads
 	if read, ok := absentRead(s, scope, failure); ok {
 		reads = []expr.Read{read}
@@ -88,19 +88,19 @@ func (e *evaluator) lacking(s slot, scope *expr.Scope, failure *expr.Error) (ids
 
 // mayPassLater reports whether a failure may be due to a node that is not ready yet.
 func (e *evaluator) mayPassLater(s slot, scope *expr.Scope, failure *expr.Error) bool {
-	unsettled := func(read expr.Read) bool {
+	notReady := func(read expr.Read) bool {
 		n := e.graph.byID[read.Variable]
 		return n != nil && e.results[n.index].State != Ready
 	}
 	if !failure.Missing {
 		return slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool {
-			return unsettled(read) && read.Path.Overlaps(field.Keys("status"))
+			return notReady(read) && read.Path.Overlaps(field.Keys("status"))
 		})
 	}
 	if read, ok := absentRead(s, scope, failure); ok {
-		return unsettled(read)
+		return notReady(read)
 	}
-	return slices.ContainsFunc(s.expression.Reads, unsettled)
+	return slices.ContainsFunc(s.expression.Reads, notReady)
 }
 
 // notBool returns a halt unless a test's result is a bool, unknown, or empty where that is allowed.

@@ -100,7 +100,7 @@ func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error)
 	if e.readsSecret(s) && failure.Redacted != failure.Message {
 		return failure.Redacted + expr.HiddenDetails
 	}
-	return message + Listed(e.inputs(e.node, s, scope))
+	return message + FormatInputs(e.inputs(e.node, s, scope))
 }
 
 func (e *evaluator) readsSecret(s slot) bool {
@@ -121,7 +121,7 @@ func (e *evaluator) explainTest(test slot, scope *expr.Scope, missing *halt) str
 	if len(inputs) == 1 && isFirstOperand(inputs[0].Name, strings.ReplaceAll(code, ".?", ".")) {
 		return code + ", is " + inputs[0].Value
 	}
-	return code + Listed(inputs)
+	return code + FormatInputs(inputs)
 }
 
 // isFirstOperand reports whether code is name, or compares name as it is.
@@ -135,11 +135,11 @@ func (e *evaluator) explainExclusion(test slot) string {
 	if len(inputs) == 1 && inputs[0].Name == code {
 		inputs = nil
 	}
-	return "includeWhen " + code + " is false" + Listed(inputs)
+	return "includeWhen " + code + " is false" + FormatInputs(inputs)
 }
 
-// Listed words inputs in parentheses, to follow a message.
-func Listed(inputs []Input) string {
+// FormatInputs words inputs in parentheses, to follow a message.
+func FormatInputs(inputs []Input) string {
 	if len(inputs) == 0 {
 		return ""
 	}

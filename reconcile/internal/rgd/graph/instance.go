@@ -50,9 +50,9 @@ func (c *compiler) instanceDefinition() crd.Spec {
 	for _, problem := range problems {
 		p := c.mistake(slices.Concat(schemaPath, problem.Path), "%s", problem.Message)
 		p.Offset, p.Hint = problem.Offset, problem.Hint
-		c.inSchema = append(c.inSchema, schemaProblem{p, problem})
+		c.schemaProblems = append(c.schemaProblems, schemaProblem{p, problem})
 	}
-	if !c.explained[schemaPath.Key("spec").String()] {
+	if !c.reported[schemaPath.Key("spec").String()] {
 		c.graph.instance = instanceSchema(converted, h.Namespaced)
 	}
 	return crd.Spec{
@@ -195,7 +195,7 @@ func keepOpenState(built *apiextensionsv1.CustomResourceDefinition, inferred *ap
 func (c *compiler) brokenInSchema() *field.Index {
 	var paths []field.Path
 	for _, p := range c.problems {
-		if p.Warning || p.Node != instanceVariable || !c.explained[p.Path.String()] {
+		if p.Warning || p.Node != instanceVariable || !c.reported[p.Path.String()] {
 			continue
 		}
 		paths = append(paths, p.Path)

@@ -148,7 +148,7 @@ func (c *compiler) compileNode(n *Node) {
 		c.mistake(n.path.Key("forEach"), "forEach needs a template; to read several objects, give the externalRef a selector").Offset = -1
 	}
 	inBody := c.compileIterators(n, forEach)
-	outside := position{env: c.env, outOfScope: iteratorsOutOfScope(forEach)}
+	outside := exprContext{env: c.env, outOfScope: iteratorsOutOfScope(forEach)}
 	n.includeWhen = c.compileTests(n, "includeWhen", outside, nil)
 	c.compileReadyWhen(n, outside)
 	n.body = &template{}
@@ -157,11 +157,11 @@ func (c *compiler) compileNode(n *Node) {
 	}
 }
 
-// refuseNameless reports a list to iterate over that has no name for its items.
-func (c *compiler) refuseNameless(at field.Path, list string) {
+// reportUnnamedForEach reports a list to iterate over that has no name for its items.
+func (c *compiler) reportUnnamedForEach(at field.Path, list string) {
 	c.mistake(at, "forEach needs a name for the items of its list").Hint = fmt.Sprintf(
 		"write it as\n  forEach:\n    - element: %s\nand use ${element} in the template", expr.Quotable(list))
-	c.nameless[c.nodeAt(at)] = true
+	c.unnamedForEach[c.nodeAt(at)] = true
 }
 
 func iteratorsOutOfScope(forEach []any) map[string]string {
@@ -180,7 +180,7 @@ func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 	if len(forEach) > maxIterators {
 		c.mistake(at.Index(maxIterators), "forEach has %d iterators, more than the limit of %d", len(forEach), maxIterators)
 	}
-	where := position{env: c.env, noOmit: "forEach", outOfScope: iteratorsOutOfScope(forEach)}
+	where := exprContext{env: c.env, noOmit: "forEach", outOfScope: iteratorsOutOfScope(forEach)}
 	for i, entry := range forEach {
 		if len(get[Object](entry)) != 1 && !c.malformed(at.Index(i)) {
 			c.mistake(at.Index(i), "an entry of forEach must have one key, as in name: ${list}")
@@ -220,9 +220,9 @@ func (c *compiler) declareMisplaced(n *Node, variables map[string]expr.Type) {
 	}
 }
 
-func (c *compiler) compileList(n *Node, at field.Path, value any, where position) (list slot, element expr.Type) {
+func (c *compiler) compileList(n *Node, at field.Path, value any, where exprContext) (list slot, element expr.Type) {
 	list, ok := c.compileStandalone(at, value, "forEach", where)
-	if !ok || !c.sound(list) {
+	if !ok || !c.isValid(list) {
 		return list, element
 	}
 	if element, ok = list.expression.Type.Element(); !ok && !c.readsUnchecked(n, list) {
@@ -233,7 +233,7 @@ func (c *compiler) compileList(n *Node, at field.Path, value any, where position
 }
 
 // compileTests compiles includeWhen or readyWhen. vet, if any, sees each entry first.
-func (c *compiler) compileTests(n *Node, key string, where position, vet func(slot)) []slot {
+func (c *compiler) compileTests(n *Node, key string, where exprContext, vet func(slot)) []slot {
 	var tests []slot
 	entries, _ := n.path.Key(key).Get(c.rgd)
 	for i, entry := range get[[]any](entries) {
@@ -245,7 +245,7 @@ func (c *compiler) compileTests(n *Node, key string, where position, vet func(sl
 			vet(test)
 		}
 		tests = append(tests, test)
-		if !c.sound(test) || test.expression.Type.IsBool() || c.readsUnchecked(n, test) {
+		if !c.isValid(test) || test.expression.Type.IsBool() || c.readsUnchecked(n, test) {
 			continue
 		}
 		p := c.mistake(test.path, "%s needs a bool, but %s is %s", key, brief(test.expression.Code()), test.expression.Type)
@@ -268,7 +268,7 @@ func (c *compiler) readsUnchecked(n *Node, s slot) bool {
 	})
 }
 
-func (c *compiler) compileReadyWhen(n *Node, where position) {
+func (c *compiler) compileReadyWhen(n *Node, where exprContext) {
 	own := n.ID
 	where.noOmit = "readyWhen"
 	if n.Collection && !n.External {

@@ -13,25 +13,25 @@ func (c *compiler) order() {
 		n.index = i
 	}
 	for _, n := range c.declared {
-		n.gates, n.needs = c.named(n.includeWhen), c.named(n.inputs())
+		n.gates, n.needs = c.referencedNodes(n.includeWhen), c.referencedNodes(n.inputs())
 	}
-	placed := make([]bool, len(c.declared))
+	sorted := make([]bool, len(c.declared))
 	next := func(n *Node) bool {
-		return !placed[n.index] && !slices.ContainsFunc(n.needs, func(d *Node) bool { return !placed[d.index] })
+		return !sorted[n.index] && !slices.ContainsFunc(n.needs, func(d *Node) bool { return !sorted[d.index] })
 	}
 	for len(c.graph.nodes) < len(c.declared) {
 		if i := slices.IndexFunc(c.declared, next); i >= 0 {
-			placed[i], c.graph.nodes = true, append(c.graph.nodes, c.declared[i])
+			sorted[i], c.graph.nodes = true, append(c.graph.nodes, c.declared[i])
 			continue
 		}
-		cycle := findCycle(c.declared[slices.Index(placed, false)], placed)
+		cycle := findCycle(c.declared[slices.Index(sorted, false)], sorted)
 		c.reportCycle(cycle)
 		for _, n := range cycle {
-			placed[n.index], c.graph.nodes = true, append(c.graph.nodes, n)
+			sorted[n.index], c.graph.nodes = true, append(c.graph.nodes, n)
 		}
 	}
 	if !c.failed() {
-		c.graph.arrange()
+		c.graph.assignLevels()
 	}
 }
 
@@ -44,8 +44,8 @@ func (n *Node) inputs() []slot {
 	return append(slots, n.body.slots...)
 }
 
-// named returns the nodes that some expressions name, as declared.
-func (c *compiler) named(slots []slot) []*Node {
+// referencedNodes returns the nodes that some expressions name, as declared.
+func (c *compiler) referencedNodes(slots []slot) []*Node {
 	var nodes []*Node
 	for _, s := range slots {
 		for _, mention := range s.expression.Variables {
@@ -60,11 +60,11 @@ func (c *compiler) named(slots []slot) []*Node {
 
 // findCycle follows dependencies that are not placed until one repeats. Every
 // node that is not placed has such a dependency.
-func findCycle(n *Node, placed []bool) []*Node {
+func findCycle(n *Node, sorted []bool) []*Node {
 	var trail []*Node
 	for !slices.Contains(trail, n) {
 		trail = append(trail, n)
-		n = n.needs[slices.IndexFunc(n.needs, func(d *Node) bool { return !placed[d.index] })]
+		n = n.needs[slices.IndexFunc(n.needs, func(d *Node) bool { return !sorted[d.index] })]
 	}
 	return trail[slices.Index(trail, n):]
 }
@@ -89,8 +89,8 @@ func (c *compiler) reportCycle(cycle []*Node) {
 	}
 }
 
-// arrange works out what follows from the order.
-func (g *Graph) arrange() {
+// assignLevels works out what follows from the order.
+func (g *Graph) assignLevels() {
 	for i, n := range g.nodes {
 		n.index = i
 		for _, d := range n.needs {

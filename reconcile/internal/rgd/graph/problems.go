@@ -13,7 +13,7 @@ import (
 func (c *compiler) mistake(at field.Path, format string, args ...any) *Problem {
 	p := &Problem{Path: at, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)}
 	c.problems = append(c.problems, p)
-	c.explained[at.String()] = true
+	c.reported[at.String()] = true
 	return p
 }
 
@@ -42,7 +42,7 @@ func (c *compiler) needsGate(at field.Path, offset int, accepts, gate string) {
 // missing reports that the mapping at a path lacks a key, unless an earlier
 // problem accounts for that: a wrong type, or a misspelling.
 func (c *compiler) missing(at field.Path, key, format string, args ...any) {
-	if !c.explained[at.Key(key).String()] && !c.malformed(at) {
+	if !c.reported[at.Key(key).String()] && !c.malformed(at) {
 		c.problems = append(c.problems, &Problem{Path: at, Offset: -1, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)})
 	}
 }
@@ -50,7 +50,7 @@ func (c *compiler) missing(at field.Path, key, format string, args ...any) {
 // malformed reports whether the value at a path, or one above it, has been found wrong.
 func (c *compiler) malformed(at field.Path) bool {
 	for i := range at {
-		if c.explained[at[:i+1].String()] {
+		if c.reported[at[:i+1].String()] {
 			return true
 		}
 	}

@@ -36,7 +36,7 @@ func (w *walk) evaluateReadiness(b *batch) {
 	}
 	r.stop(worst)
 	r.Undecided, r.BreaksLate = worst.state == Deferred, worst.state == Broken
-	r.keepsLive = worst.state == Failed && !slices.ContainsFunc(r.Outcomes, func(m Outcome) bool { return !m.Ready && !run.stands(m) })
+	r.keepsLive = worst.state == Failed && !slices.ContainsFunc(r.Outcomes, func(m Outcome) bool { return !m.Ready && !run.liveIsReady(m) })
 	if worst.state == Pending || worst.state == Deferred {
 		r.State = NotReady
 	}
@@ -45,8 +45,8 @@ func (w *walk) evaluateReadiness(b *batch) {
 	}
 }
 
-// stands reports whether a member that failed is there and ready nonetheless.
-func (e *evaluator) stands(m Outcome) bool {
+// liveIsReady reports whether a member that failed is there and ready nonetheless.
+func (e *evaluator) liveIsReady(m Outcome) bool {
 	m.Observed.Err = nil
 	return m.Observed.KeepsLive && e.readiness(&m, Reference{}) == nil
 }
@@ -118,10 +118,10 @@ func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 		case result.Unknown:
 			undecided = cmp.Or(undecided, deferred(test.path, brief(test.expression.Code())))
 		case stop != nil || result.JSON != true:
-			e.judged(test, false)
+			e.reportTest(test, false)
 			return &halt{state: Pending, why: e.explainTest(test, scope, stop), path: test.path}
 		default:
-			e.judged(test, true)
+			e.reportTest(test, true)
 		}
 	}
 	return undecided

@@ -16,11 +16,11 @@ type schemaProblem struct {
 
 // hideSecretsInSchema keeps the mistakes in a field that may feed a Secret from quoting its value.
 func (c *compiler) hideSecretsInSchema() {
-	if len(c.inSchema) == 0 || c.options.ShowSecrets {
+	if len(c.schemaProblems) == 0 || c.options.ShowSecrets {
 		return
 	}
-	secret := field.NewIndex(c.maybeSecret())
-	for _, p := range c.inSchema {
+	secret := field.NewIndex(c.possibleSecrets())
+	for _, p := range c.schemaProblems {
 		if secret.Overlaps(p.found.Path) {
 			redacted := p.found.Redacted()
 			p.reported.Message, p.reported.Hint, p.reported.Redacted = redacted.Message, redacted.Hint, true
@@ -28,9 +28,9 @@ func (c *compiler) hideSecretsInSchema() {
 	}
 }
 
-// maybeSecret returns the parts of spec.schema that may describe a secret. Any type may be that of one,
+// possibleSecrets returns the parts of spec.schema that may describe a secret. Any type may be that of one,
 // and where a resource has a mistake, nothing tells what it would read.
-func (c *compiler) maybeSecret() []field.Path {
+func (c *compiler) possibleSecrets() []field.Path {
 	hasSecret := slices.ContainsFunc(c.declared, func(n *Node) bool { return len(n.Kind.Sensitive) > 0 })
 	if !hasSecret && len(c.options.Inherited) == 0 {
 		return nil

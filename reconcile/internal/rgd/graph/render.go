@@ -12,8 +12,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// A rendition is what one object was rendered from.
-type rendition struct {
+// A renderInputs is what one object was rendered from.
+type renderInputs struct {
 	walk  *walk
 	scope *expr.Scope
 	// values has one entry for each slot of the template.
@@ -41,7 +41,7 @@ func (w *walk) render(r *NodeResult) *batch {
 }
 
 // fill evaluates those slots of the body that use an iterator, or those that do not.
-func (e *evaluator) fill(into *rendition, perMember bool) *halt {
+func (e *evaluator) fill(into *renderInputs, perMember bool) *halt {
 	for i, s := range e.node.body.slots {
 		if slices.ContainsFunc(e.node.iterators, func(it iterator) bool { return s.expression.Uses(it.name) }) != perMember {
 			continue
@@ -59,8 +59,8 @@ func (e *evaluator) fill(into *rendition, perMember bool) *halt {
 }
 
 // common evaluates what all members of the node share.
-func (e *evaluator) common() (*rendition, *halt) {
-	shared := &rendition{walk: e.walk, scope: e.scope, values: make([]any, len(e.node.body.slots))}
+func (e *evaluator) common() (*renderInputs, *halt) {
+	shared := &renderInputs{walk: e.walk, scope: e.scope, values: make([]any, len(e.node.body.slots))}
 	return shared, e.fill(shared, false)
 }
 
@@ -77,7 +77,7 @@ func (e *evaluator) members(heldBy string) ([]Outcome, *halt) {
 	for i := range members {
 		child := Child{Node: e.node, HeldBy: heldBy, source: shared}
 		if e.node.Collection {
-			child.Index, child.Size, child.source = i, size, e.memberRendition(shared, lists, i)
+			child.Index, child.Size, child.source = i, size, e.memberInputs(shared, lists, i)
 			if stop := e.fill(child.source, true); stop != nil {
 				return nil, stop
 			}
@@ -118,9 +118,9 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 	return lists, int(product), nil
 }
 
-// memberRendition binds the iterators for one member, the last one fastest.
-func (e *evaluator) memberRendition(shared *rendition, lists [][]expr.Value, index int) *rendition {
-	member := &rendition{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty, size: shared.size}
+// memberInputs binds the iterators for one member, the last one fastest.
+func (e *evaluator) memberInputs(shared *renderInputs, lists [][]expr.Value, index int) *renderInputs {
+	member := &renderInputs{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty, size: shared.size}
 	for i, list := range slices.Backward(lists) {
 		member.scope.Bind(e.node.iterators[i].name, list[index%len(list)])
 		index /= len(list)
@@ -170,7 +170,7 @@ func (c Child) WithoutEmpty() Object {
 }
 
 // identifier reads the name or the namespace. Only the latter may be empty.
-func (e *evaluator) identifier(from *rendition, metadata Object, at field.Path) (string, *halt) {
+func (e *evaluator) identifier(from *renderInputs, metadata Object, at field.Path) (string, *halt) {
 	value := metadata[at[1].Key]
 	text, isText := value.(string)
 	switch {
@@ -185,7 +185,7 @@ func (e *evaluator) identifier(from *rendition, metadata Object, at field.Path) 
 }
 
 // namespace returns the object's own, or else the instance's.
-func (e *evaluator) namespace(from *rendition, metadata Object) (string, *halt) {
+func (e *evaluator) namespace(from *renderInputs, metadata Object) (string, *halt) {
 	if !e.node.Kind.Namespaced {
 		return "", nil
 	}
@@ -194,7 +194,7 @@ func (e *evaluator) namespace(from *rendition, metadata Object) (string, *halt) 
 		return namespace, stop
 	}
 	if e.graph.header.Namespaced {
-		return e.identifier(&rendition{partial: e.options.Forecast}, get[Object](e.instance, "metadata"), namespacePath)
+		return e.identifier(&renderInputs{partial: e.options.Forecast}, get[Object](e.instance, "metadata"), namespacePath)
 	}
 	if e.node.scopeKnown {
 		return "", broken(e.pathOf(namespacePath), "%s is empty, and a cluster-scoped instance has none to give", namespacePath)
@@ -225,7 +225,7 @@ func (e *evaluator) reference() (Reference, *halt) {
 }
 
 // selector refuses what it does not understand, which would otherwise select everything.
-func (e *evaluator) selector(from *rendition, value any) (labels.Selector, *halt) {
+func (e *evaluator) selector(from *renderInputs, value any) (labels.Selector, *halt) {
 	at := e.pathOf(selectorPath)
 	if from.partial {
 		return nil, deferred(at, "the selector")

@@ -46,7 +46,7 @@ type Child struct {
 	// HeldBy is the node that keeps a speculated child from being applied.
 	HeldBy string
 
-	source *rendition
+	source *renderInputs
 }
 
 // An Origin is the part of a template that yields a value.

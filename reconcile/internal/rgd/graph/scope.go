@@ -25,17 +25,17 @@ type Scope struct {
 	walk *walk
 	env  func() *expr.Env
 	vars *expr.Scope
-	// open holds, by node, the texts that its template declares only outside its sensitive fields.
-	open map[string]map[string]bool
+	// harmless holds, by node, the texts that its template declares only outside its sensitive fields.
+	harmless map[string]map[string]bool
 }
 
 // Scope binds what the walk did, unknown values included.
 func (r *Result) Scope() *Scope {
 	w := r.walk
-	s := &Scope{walk: w, vars: w.scope, open: map[string]map[string]bool{}}
+	s := &Scope{walk: w, vars: w.scope, harmless: map[string]map[string]bool{}}
 	s.env = sync.OnceValue(func() *expr.Env { return w.graph.envFor(w.options.KroVersion) })
 	for _, result := range r.Nodes {
-		s.open[result.Node.ID] = harmlessTexts(result.Node, mapped(result.Outcomes, func(m Outcome) Object { return m.Child.Object })...)
+		s.harmless[result.Node.ID] = harmlessTexts(result.Node, mapped(result.Outcomes, func(m Outcome) Object { return m.Child.Object })...)
 	}
 	return s
 }
@@ -80,7 +80,7 @@ func (r *Result) LiveScope(unreached map[string][]Object) *Scope {
 
 // Eval takes code with or without ${...} around it, or text with several of those in it.
 func (s *Scope) Eval(ctx context.Context, text string) (any, error) {
-	x, issue := compileFree(s.env(), text)
+	x, issue := compileAdHoc(s.env(), text)
 	if issue != nil {
 		return nil, s.explainIssue(x, *issue)
 	}
@@ -88,7 +88,7 @@ func (s *Scope) Eval(ctx context.Context, text string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.shown(result.JSON, nil, s.secretsIn(x), strings.Contains(text, managedFields)), nil
+	return s.maskValue(result.JSON, nil, s.secretsIn(x), strings.Contains(text, managedFields)), nil
 }
 
 // evaluate masks the error, and not the result.
@@ -109,8 +109,8 @@ func (s *Scope) evaluate(ctx context.Context, x *expr.Expression) (expr.Result, 
 	return result, nil
 }
 
-// compileFree compiles code from outside the definition, and returns its first mistake.
-func compileFree(env *expr.Env, text string) (*expr.Expression, *expr.Issue) {
+// compileAdHoc compiles code from outside the definition, and returns its first mistake.
+func compileAdHoc(env *expr.Env, text string) (*expr.Expression, *expr.Issue) {
 	text = strings.TrimSpace(text)
 	x, issues := env.CompileBare(text)
 	if !x.Valid() && strings.Contains(text, "${") {
@@ -200,8 +200,8 @@ func (s *Scope) secretsIn(x *expr.Expression) (parts []secretPart) {
 
 const managedFields = "managedFields"
 
-// shown masks the value at a place in a result. As kubectl does, it leaves out managedFields unless they are wanted.
-func (s *Scope) shown(value any, at expr.Pattern, secrets []secretPart, withManagers bool) any {
+// maskValue masks the value at a place in a result. As kubectl does, it leaves out managedFields unless they are wanted.
+func (s *Scope) maskValue(value any, at expr.Pattern, secrets []secretPart, withManagers bool) any {
 	covers := func(part secretPart) bool {
 		rest, ok := at.Overlap(part.at)
 		return ok && len(rest) == 0
@@ -220,18 +220,18 @@ func (s *Scope) shown(value any, at expr.Pattern, secrets []secretPart, withMana
 		shown := make(Object, len(value))
 		for key, inner := range value {
 			if key != managedFields || withManagers || value["uid"] == nil {
-				shown[key] = s.shown(inner, append(slices.Clip(at), key), secrets, withManagers)
+				shown[key] = s.maskValue(inner, append(slices.Clip(at), key), secrets, withManagers)
 			}
 		}
 		return shown
 	case []any:
 		shown := make([]any, len(value))
 		for i, inner := range value {
-			shown[i] = s.shown(inner, append(slices.Clip(at), expr.Any), secrets, withManagers)
+			shown[i] = s.maskValue(inner, append(slices.Clip(at), expr.Any), secrets, withManagers)
 		}
 		return shown
 	}
-	if slices.ContainsFunc(secrets, func(part secretPart) bool { return covers(part) && (!isText || !s.open[part.copiedFrom][text]) }) {
+	if slices.ContainsFunc(secrets, func(part secretPart) bool { return covers(part) && (!isText || !s.harmless[part.copiedFrom][text]) }) {
 		return masked
 	}
 	if isText {

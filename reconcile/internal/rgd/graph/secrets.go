@@ -33,11 +33,11 @@ func (g *Graph) traceSecrets(inherited []field.Path) {
 		kind.Sensitive = append(kind.Sensitive, below(nil, p))
 	}
 	for _, s := range g.status.slots {
-		for _, p := range g.reached(nil, s.expression) {
+		for _, p := range g.taintedParts(nil, s.expression) {
 			kind.Sensitive = append(kind.Sensitive, below(s.path[len(schemaPath):], p))
 		}
 	}
-	if slices.ContainsFunc(g.conditions, func(s slot) bool { return len(g.reached(nil, s.expression)) > 0 }) {
+	if slices.ContainsFunc(g.conditions, func(s slot) bool { return len(g.taintedParts(nil, s.expression)) > 0 }) {
 		kind.Sensitive = append(kind.Sensitive, field.Keys("status", "conditions"))
 	}
 	kind.Sensitive = outermost(kind.Sensitive)
@@ -92,12 +92,12 @@ func (s secrets) addSources(x *expr.Expression, at expr.Pattern, wanted []expr.P
 func (g *Graph) taint(n *Node) {
 	n.secrets = secrets{}
 	for _, it := range n.iterators {
-		n.secrets[it.name] = ofItems(g.reached(nil, it.list.expression))
+		n.secrets[it.name] = ofItems(g.taintedParts(nil, it.list.expression))
 	}
 	paths, patterns := slices.Clone(n.Kind.Sensitive), patternsOf(n.Kind.Sensitive)
 	for _, s := range n.body.slots {
 		if at := n.body.relative(s); !n.External && !isIdentity(at) {
-			for _, p := range g.reached(n, s.expression) {
+			for _, p := range g.taintedParts(n, s.expression) {
 				paths, patterns = append(paths, below(at, p)), append(patterns, slices.Concat(expr.PatternOf(at), p))
 			}
 		}
@@ -118,8 +118,8 @@ func (g *Graph) secretsOf(n *Node, variable string) []expr.Pattern {
 	return g.secrets[variable]
 }
 
-// reached returns the parts of an expression's result that sensitive data reaches.
-func (g *Graph) reached(n *Node, x *expr.Expression) []expr.Pattern {
+// taintedParts returns the parts of an expression's result that sensitive data reaches.
+func (g *Graph) taintedParts(n *Node, x *expr.Expression) []expr.Pattern {
 	var parts []expr.Pattern
 	for _, flow := range x.Flows {
 		for _, p := range g.secretsOf(n, flow.From[0]) {

@@ -23,7 +23,7 @@ func TestAHardErrorInStatus(t *testing.T) {
 	checkEqual(t, fmt.Sprint(err), "status.share: division by zero (schema.spec.number is 0)")
 }
 
-func TestStatusListsPoolTheirProperties(t *testing.T) {
+func TestStatusListsMergeTheirProperties(t *testing.T) {
 	g := mustCompile(t, "status: {l: [{a: '${schema.spec.text}'}, {b: '${schema.spec.number}'}]}")
 	got, _ := json.Marshal(g.CRD().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties["l"])
 	checkEqual(t, string(got), `{"type":"array","items":{"type":"object","properties":{"a":{"type":"string"},"b":{"type":"integer"}}}}`)

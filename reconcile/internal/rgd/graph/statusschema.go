@@ -31,8 +31,8 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 			return c.compileStatusValue(status, append(slices.Clip(at), step), inner)
 		})
 	}
-	x := c.compileValue(at, get[string](value), position{env: c.env, noOmit: "status"})
-	if x == nil || c.sound(slot{x, at}) && len(x.Variables) == 0 {
+	x := c.compileValue(at, get[string](value), exprContext{env: c.env, noOmit: "status"})
+	if x == nil || c.isValid(slot{x, at}) && len(x.Variables) == 0 {
 		c.mistake(at, "%s must be an expression that reads a resource or schema, not a constant", at[len(schemaPath):])
 		return &piece{}
 	}
@@ -60,25 +60,25 @@ func (t *template) schemaOf(p *piece) *apiextensionsv1.JSONSchemaProps {
 	case p.items != nil:
 		var items *apiextensionsv1.JSONSchemaProps
 		for _, inner := range p.items {
-			items = pool(items, t.schemaOf(inner))
+			items = mergeSchemas(items, t.schemaOf(inner))
 		}
 		return &apiextensionsv1.JSONSchemaProps{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: items}}
 	}
 	return nil
 }
 
-// pool adds b's properties to a. Where they differ otherwise, a decides.
-func pool(a, b *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
+// mergeSchemas adds b's properties to a. Where they differ otherwise, a decides.
+func mergeSchemas(a, b *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
 	switch {
 	case a == nil:
 		return b
 	case b == nil:
 	case a.Items != nil && b.Items != nil:
-		a.Items.Schema = pool(a.Items.Schema, b.Items.Schema)
+		a.Items.Schema = mergeSchemas(a.Items.Schema, b.Items.Schema)
 	case a.Properties != nil:
 		for key, property := range b.Properties {
 			if existing, ok := a.Properties[key]; ok {
-				property = *pool(&existing, &property)
+				property = *mergeSchemas(&existing, &property)
 			}
 			a.Properties[key] = property
 		}
@@ -91,10 +91,10 @@ func (c *compiler) compileConditions(conditions any) {
 	if !isList {
 		c.mistake(statusPath.Key("conditions"), "status.conditions must be a list").Hint = "each entry builds conditions of the instance; to copy those of a resource, give the field another name"
 	}
-	where, types := position{env: c.env, noOmit: "status", runtime: true}, map[string]bool{}
+	where, types := exprContext{env: c.env, noOmit: "status", runtime: true}, map[string]bool{}
 	for i, entry := range entries {
 		s, ok := c.compileStandalone(statusPath.Key("conditions").Index(i), entry, "status.conditions", where)
-		if !ok || !c.sound(s) {
+		if !ok || !c.isValid(s) {
 			continue
 		}
 		switch {

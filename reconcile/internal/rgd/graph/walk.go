@@ -52,7 +52,7 @@ func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) 
 	}
 	for _, level := range g.levels {
 		if broken := w.walkLevel(level); broken != nil {
-			w.abandon(broken)
+			w.markUnreached(broken)
 			break
 		}
 	}
@@ -71,17 +71,17 @@ func (w *walk) bindInstance() {
 func (w *walk) walkLevel(level []*Node) *Node {
 	var batches []*batch
 	for _, n := range level {
-		if r := &w.results[n.index]; w.admit(r) {
+		if r := &w.results[n.index]; w.shouldRender(r) {
 			if b := w.render(r); b != nil {
 				batches = append(batches, b)
 			}
 		}
 	}
-	goesOn := w.options.Speculate || w.options.KroVersion.GoesOnAfterFailure
-	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !goesOn {
+	continues := w.options.Speculate || w.options.KroVersion.GoesOnAfterFailure
+	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !continues {
 		return level[i]
 	}
-	w.handOver(batches)
+	w.runCallbacks(batches)
 	for _, b := range batches {
 		w.evaluateReadiness(b)
 	}
@@ -91,8 +91,8 @@ func (w *walk) walkLevel(level []*Node) *Node {
 	return nil
 }
 
-// abandon explains the nodes that a hard error kept from being handed over.
-func (w *walk) abandon(broken *Node) {
+// markUnreached explains the nodes that a hard error kept from being handed over.
+func (w *walk) markUnreached(broken *Node) {
 	for i := range w.results {
 		if r := &w.results[i]; r.State == Pending && r.Why == "" {
 			r.Outcomes, r.BlockedBy, r.Why = nil, broken.ID, fmt.Sprintf("not reached, as an expression of %s failed", broken.ID)
@@ -100,15 +100,15 @@ func (w *walk) abandon(broken *Node) {
 	}
 }
 
-// handOver calls back for every child and reference of a level.
-func (w *walk) handOver(batches []*batch) {
+// runCallbacks calls back for every child and reference of a level.
+func (w *walk) runCallbacks(batches []*batch) {
 	var calls, urgent []func()
 	for _, b := range batches {
 		if b.result.Node.External {
-			calls = append(calls, func() { w.read(b) })
+			calls = append(calls, func() { w.readReference(b) })
 		}
 		for i := range b.result.Outcomes {
-			if call := func() { w.offer(&b.result.Outcomes[i]) }; w.options.Parallel > 1 && w.wasForecast(b.result.Node, i) {
+			if call := func() { w.observeChild(&b.result.Outcomes[i]) }; w.options.Parallel > 1 && w.wasForecast(b.result.Node, i) {
 				urgent = append(urgent, call)
 			} else {
 				calls = append(calls, call)
@@ -122,21 +122,21 @@ func (w *walk) handOver(batches []*batch) {
 			calls[n-1]()
 		}
 	}
-	var helpers sync.WaitGroup
+	var workers sync.WaitGroup
 	for range min(w.options.Parallel, len(calls)) - 1 {
-		helpers.Go(work)
+		workers.Go(work)
 	}
 	work()
-	helpers.Wait()
+	workers.Wait()
 }
 
-func (w *walk) read(b *batch) {
+func (w *walk) readReference(b *batch) {
 	if b.err = w.ctx.Err(); b.err == nil && w.options.Reference != nil {
 		b.found, b.err = w.options.Reference(w.ctx, b.reference)
 	}
 }
 
-func (w *walk) offer(m *Outcome) {
+func (w *walk) observeChild(m *Outcome) {
 	if m.Observed.Err = w.ctx.Err(); m.Observed.Err == nil && w.options.Child != nil {
 		m.Observed = w.options.Child(w.ctx, m.Child)
 	}
@@ -148,7 +148,7 @@ func (w *walk) bind(r *NodeResult) {
 	for _, m := range r.Outcomes {
 		if m.Observed.Object != nil {
 			view := viewOf(r.Node, m.Observed)
-			view.Unsettled = w.options.Speculate && !m.Ready && !r.keepsLive
+			view.StatusPending = w.options.Speculate && !m.Ready && !r.keepsLive
 			values = append(values, view.Of(m.Observed.Object))
 		} else if w.options.Speculate && !r.Node.External {
 			values = append(values, expr.Unknown())

@@ -9,8 +9,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// enclosed compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
-func (s *Set) enclosed(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
+// compileEnclosing compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
+func (s *Set) compileEnclosing(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
 	c := s.request.newCompiler(s.known, s.Selection.Graphs)
 	isCompiled := func(kind schema.GroupKind) bool { return s.compiler.Done()[kind] != nil || c.Done()[kind] != nil }
 	for grew := true; grew; {
@@ -49,8 +49,8 @@ func (s *Set) compileBaselines(ctx context.Context) map[schema.GroupKind]*defini
 			continue
 		}
 		if baseline := c.Compile(ctx, rgd.Definition.Stored()); baseline.Graph != nil {
-			if placed, err := s.ResolveCRD(ctx, baseline); err == nil {
-				baselines[kind] = placed
+			if resolved, err := s.ResolveCRD(ctx, baseline); err == nil {
+				baselines[kind] = resolved
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api
 		s.Graphs = known
 		return nil
 	case len(known) > 1:
-		return fmt.Errorf("%w; there are: %s", ErrSeveralGraphs, listed(known))
+		return fmt.Errorf("%w; there are: %s", ErrSeveralGraphs, formatNames(known))
 	}
 	return errors.New("this cluster has no ResourceGraphDefinition: give one with -f")
 }

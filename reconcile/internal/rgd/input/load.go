@@ -117,7 +117,7 @@ func (r Request) readStored(ctx context.Context) (definition.Stored, error) {
 func newSet(r Request, inCluster []*definition.Definition, unavailable error) *Set {
 	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics)}
 	for _, file := range r.Input.definitions {
-		d := file.Against(inCluster)
+		d := file.RelativeTo(inCluster)
 		d.Provisional, d.StoredUnknown = r.Input.provisional, definition.Stored{Unavailable: unavailable}.IsUnreadable()
 		s.known = append(s.known, d)
 	}
@@ -168,7 +168,7 @@ func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all m
 	if s.baselines == nil {
 		s.baselines = s.compileBaselines(ctx)
 		s.compiler.InheritSecrets(ctx, s.baselines)
-		s.compiler.InheritSecrets(ctx, s.enclosed(ctx))
+		s.compiler.InheritSecrets(ctx, s.compileEnclosing(ctx))
 	}
 	return chosen, s.compiler.Done()
 }
@@ -191,7 +191,7 @@ func (s *Set) OnlyGraph() (*definition.Definition, error) {
 	case s.Unselected != nil && !errors.Is(s.Unselected, ErrSeveralGraphs):
 		return nil, s.Unselected
 	case len(s.Selection.Graphs) != 1:
-		return nil, fmt.Errorf("name one graph; there are: %s", listed(s.known))
+		return nil, fmt.Errorf("name one graph; there are: %s", formatNames(s.known))
 	}
 	return s.Selection.Graphs[0], nil
 }

@@ -27,7 +27,7 @@ func byName(among []*definition.Definition, name string) (*definition.Definition
 	case 1:
 		return matches[0], nil
 	}
-	return nil, fmt.Errorf("%q could be several graphs; name one of: %s", name, listed(matches))
+	return nil, fmt.Errorf("%q could be several graphs; name one of: %s", name, formatNames(matches))
 }
 
 // An unknownGraphError says that no definition answers to a name.
@@ -42,7 +42,7 @@ func (e *unknownGraphError) Error() string {
 	if len(e.known) == 0 {
 		return fmt.Sprintf("unknown graph %q: there is no ResourceGraphDefinition; give one with -f", e.name)
 	}
-	message := fmt.Sprintf("unknown graph %q; there are: %s", e.name, listed(e.known))
+	message := fmt.Sprintf("unknown graph %q; there are: %s", e.name, formatNames(e.known))
 	names := make([]string, len(e.known))
 	for i, d := range e.known {
 		names[i] = d.Header.Name
@@ -60,7 +60,7 @@ func (e *unknownGraphError) Error() string {
 	return message
 }
 
-func listed(definitions []*definition.Definition) string {
+func formatNames(definitions []*definition.Definition) string {
 	names := make([]string, len(definitions))
 	for i, d := range definitions {
 		names[i] = fmt.Sprintf("%s (%s)", d.Header.Name, d.GroupKind())

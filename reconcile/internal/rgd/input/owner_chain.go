@@ -22,9 +22,9 @@ type OwnerChain struct {
 
 // nearest returns the position of the first instance of some graphs, or -1. The
 // object itself comes last, as a nested instance is also a child.
-func (l *OwnerChain) nearest(among []*definition.Definition) int {
-	for i := 1; i <= len(l.Objects); i++ {
-		if at := i % len(l.Objects); definition.ByKind(among, object.KeyOf(l.Objects[at]).Kind) != nil {
+func (chain *OwnerChain) nearest(among []*definition.Definition) int {
+	for i := 1; i <= len(chain.Objects); i++ {
+		if at := i % len(chain.Objects); definition.ByKind(among, object.KeyOf(chain.Objects[at]).Kind) != nil {
 			return at
 		}
 	}
@@ -32,22 +32,22 @@ func (l *OwnerChain) nearest(among []*definition.Definition) int {
 }
 
 // Instance returns the nearest object that is known to be an instance without a definition to say so, or nil.
-func (l *OwnerChain) Instance() *unstructured.Unstructured {
-	for i, obj := range l.Objects[1:] {
-		if applyset.IsPartOf(l.Objects[i], object.KeyOf(obj).ApplySet()) {
+func (chain *OwnerChain) Instance() *unstructured.Unstructured {
+	for i, obj := range chain.Objects[1:] {
+		if applyset.IsPartOf(chain.Objects[i], object.KeyOf(obj).ApplySet()) {
 			return obj
 		}
 	}
-	if i := slices.IndexFunc(l.Objects, func(obj *unstructured.Unstructured) bool { return applyset.GraphOf(obj) != "" }); i >= 0 {
-		return l.Objects[i]
+	if i := slices.IndexFunc(chain.Objects, func(obj *unstructured.Unstructured) bool { return applyset.GraphOf(obj) != "" }); i >= 0 {
+		return chain.Objects[i]
 	}
 	return nil
 }
 
 // way leads down from a position.
-func (l *OwnerChain) way(from int) *api.Way {
+func (chain *OwnerChain) way(from int) *api.Way {
 	way := &api.Way{}
-	for _, obj := range slices.Backward(l.Objects[:from+1]) {
+	for _, obj := range slices.Backward(chain.Objects[:from+1]) {
 		way.Objects = append(way.Objects, object.Ref(obj))
 	}
 	return way
@@ -55,7 +55,7 @@ func (l *OwnerChain) way(from int) *api.Way {
 
 // chooseByOwnerChain selects one instance. Graphs that the options name come first, and
 // those that are not its own stay chosen, for the instances that are nested in it.
-func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*definition.Definition, unavailable error) error {
+func (s *Selection) chooseByOwnerChain(chain *OwnerChain, known []*definition.Definition, unavailable error) error {
 	if len(s.opts.Targets) > 0 {
 		if err := s.chooseTargets(known); err != nil {
 			return err
@@ -63,21 +63,21 @@ func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*definition.Defini
 	} else {
 		s.Graphs = slices.DeleteFunc(slices.Clone(known), func(d *definition.Definition) bool { return !d.FromFile })
 	}
-	at := l.nearest(s.Graphs)
+	at := chain.nearest(s.Graphs)
 	if at < 0 && len(s.opts.Targets) == 0 {
-		at = l.nearest(known)
+		at = chain.nearest(known)
 	}
 	if at < 0 {
-		return l.whyNoInstance(len(s.opts.Targets) > 0, unavailable)
+		return chain.whyNoInstance(len(s.opts.Targets) > 0, unavailable)
 	}
-	key := object.KeyOf(l.Objects[at])
+	key := object.KeyOf(chain.Objects[at])
 	if definition.ByKind(s.Graphs, key.Kind) == nil {
 		s.Graphs = append(s.Graphs, definition.ByKind(known, key.Kind))
 	}
 	for _, d := range s.Graphs {
 		s.names[d.GroupKind()] = nil
 	}
-	s.OwnerChain, s.Way, s.names[key.Kind] = l, l.way(at), []string{key.Name}
+	s.OwnerChain, s.Way, s.names[key.Kind] = chain, chain.way(at), []string{key.Name}
 	s.opts.AllNamespaces, s.opts.EnforceNamespace, s.opts.AllInstances = false, false, true
 	if key.Namespace != "" {
 		s.opts.Namespace = key.Namespace
@@ -85,9 +85,9 @@ func (s *Selection) chooseByOwnerChain(l *OwnerChain, known []*definition.Defini
 	return nil
 }
 
-func (l *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) error {
-	subject, top := object.Ref(l.Objects[0]), object.Ref(l.Objects[len(l.Objects)-1])
-	if instance := l.Instance(); instance != nil {
+func (chain *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) error {
+	subject, top := object.Ref(chain.Objects[0]), object.Ref(chain.Objects[len(chain.Objects)-1])
+	if instance := chain.Instance(); instance != nil {
 		why := "the cluster has no ResourceGraphDefinition for that kind: give it with -f"
 		if graphIsNamed {
 			why = "that is of no graph that was named"
@@ -97,9 +97,9 @@ func (l *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) error {
 		return &unknownInstanceError{fmt.Sprintf("%s belongs to %s %s, but %s", subject, instance.GetKind(), object.KeyOf(instance), why)}
 	}
 	switch {
-	case l.Broken != "":
-		return fmt.Errorf("cannot tell which instance %s belongs to: %s", subject, l.Broken)
-	case len(l.Objects) == 1:
+	case chain.Broken != "":
+		return fmt.Errorf("cannot tell which instance %s belongs to: %s", subject, chain.Broken)
+	case len(chain.Objects) == 1:
 		return fmt.Errorf("%s belongs to no instance: it has no owner, and lacks the labels of a child", subject)
 	}
 	return fmt.Errorf("%s belongs to no instance: its owners end at %s, which lacks the labels of a child", subject, top)

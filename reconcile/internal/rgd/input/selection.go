@@ -57,8 +57,8 @@ func (s *Selection) matches(instance *unstructured.Unstructured) bool {
 // The ways to widen a selection, in the order in which they are named.
 var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the graph alone", "choose its graph"}
 
-// Widen says how some live instances that are not selected would be.
-func (s *Selection) Widen(instances []*unstructured.Unstructured) string {
+// HowToSelect says how some live instances that are not selected would be.
+func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
 	if s.Way != nil && len(instances) > 0 {
 		return "choose the graph with -A in place of --for"
 	}

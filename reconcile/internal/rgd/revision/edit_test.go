@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/rgdtest"
 )
 
-func TestAnEditIsWordedWithoutItsValues(t *testing.T) {
+func TestAnEditIsDescribedWithoutItsValues(t *testing.T) {
 	const second = "}}}, {id: more, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: more}}}]"
 	for want, edited := range map[string]string{
 		"the same spec":                            strings.Replace(rgdtest.Shop, "kind: Shop", "kind: Shop, scope: Namespaced", 1),

@@ -34,32 +34,32 @@ const (
 // Of returns two values for the schema of an object. Full has every field. Least has those that are
 // required or have a default, and no empty object in place of one with fields. Both have the
 // values for which judge, which counts faults, finds the fewest.
-func Of(s *apiextensionsv1.JSONSchemaProps, judge func(map[string]any) int) (least, full map[string]any) {
-	m := &maker{left: maxValues}
-	least, _ = m.value(nil, s, false, 0).(map[string]any)
-	m = &maker{left: maxValues}
+func Of(s *apiextensionsv1.JSONSchemaProps, countErrors func(map[string]any) int) (minimal, full map[string]any) {
+	m := &generator{left: maxValues}
+	minimal, _ = m.value(nil, s, false, 0).(map[string]any)
+	m = &generator{left: maxValues}
 	full, _ = m.value(nil, s, true, 0).(map[string]any)
 
 	limit := min(maxTries, maxValueChecks/(maxValues-m.left), maxRuleRuns/max(m.rules, 1))
-	least = improve(least, full, m.slots, judge, limit)
+	minimal = improve(minimal, full, m.slots, countErrors, limit)
 	var open []slot
-	settled := field.Draft{Object: full}
+	merged := field.Draft{Object: full}
 	for _, slot := range m.slots {
-		if value, isSet := slot.path.Get(least); isSet {
-			settled.Set(slot.path, value)
+		if value, isSet := slot.path.Get(minimal); isSet {
+			merged.Set(slot.path, value)
 		} else {
 			open = append(open, slot)
 		}
 	}
-	full = improve(settled.Object, settled.Object, open, judge, limit)
-	f := &filler{least: least, full: full, judge: judge, faults: judge(least), limit: limit}
+	full = improve(merged.Object, merged.Object, open, countErrors, limit)
+	f := &filler{minimal: minimal, full: full, countErrors: countErrors, faults: countErrors(minimal), limit: limit}
 	f.fill(nil, s)
-	return f.least, full
+	return f.minimal, full
 }
 
 // improve tries the candidates of each slot in an instance, which gets from full what leads to them.
-func improve(instance, full map[string]any, slots []slot, judge func(map[string]any) int, limit int) map[string]any {
-	faults, tries := judge(instance), 0
+func improve(instance, full map[string]any, slots []slot, countErrors func(map[string]any) int, limit int) map[string]any {
+	faults, tries := countErrors(instance), 0
 	for improved := true; improved; {
 		improved = false
 		for _, slot := range slots {
@@ -67,8 +67,8 @@ func improve(instance, full map[string]any, slots []slot, judge func(map[string]
 				if tries++; faults == 0 || tries > limit {
 					return instance
 				}
-				other := slot.path.With(withWayTo(slot.path, instance, full), value)
-				if n := judge(other); n < faults {
+				other := slot.path.With(withParents(slot.path, instance, full), value)
+				if n := countErrors(other); n < faults {
 					instance, faults, improved = other, n, true
 				}
 			}
@@ -77,18 +77,18 @@ func improve(instance, full map[string]any, slots []slot, judge func(map[string]
 	return instance
 }
 
-// withWayTo takes over from full the first part of a path that least lacks.
-func withWayTo(path field.Path, least, full map[string]any) map[string]any {
+// withParents takes over from full the first part of a path that least lacks.
+func withParents(path field.Path, minimal, full map[string]any) map[string]any {
 	for i := range path {
-		if _, found := path[:i+1].Get(least); !found {
+		if _, found := path[:i+1].Get(minimal); !found {
 			if path[i].IsIndex {
 				i--
 			}
 			value, _ := path[:i+1].Get(full)
-			return path[:i+1].With(least, value)
+			return path[:i+1].With(minimal, value)
 		}
 	}
-	return least
+	return minimal
 }
 
 // A slot is a scalar without a default, and the values worth trying in it.
@@ -97,7 +97,7 @@ type slot struct {
 	candidates []any
 }
 
-type maker struct {
+type generator struct {
 	slots []slot
 	left  int
 	// rules counts the CEL rules of the values made.
@@ -105,7 +105,7 @@ type maker struct {
 }
 
 // value makes the nth of several, which are to differ.
-func (m *maker) value(at field.Path, s *props, full bool, n int) any {
+func (m *generator) value(at field.Path, s *props, full bool, n int) any {
 	m.left--
 	m.rules += len(s.XValidations)
 	if fallback := decode(s.Default); fallback != nil && len(s.Properties) == 0 && n == 0 {

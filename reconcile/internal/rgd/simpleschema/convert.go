@@ -33,17 +33,17 @@ type Problem struct {
 	// Offset is a byte in the string at Path, or -1 to point at its key.
 	Offset        int
 	Message, Hint string
-	// discreet is set if these can quote what was meant as the field's value.
-	discreet wording
+	// redacted is set if these can quote what was meant as the field's value.
+	redacted redactedText
 }
 
-// A wording is a message and its hint.
-type wording struct{ message, hint string }
+// A redactedText is a message and its hint.
+type redactedText struct{ message, hint string }
 
 // Redacted returns the problem as it may be told of a field that is a secret.
 func (p Problem) Redacted() Problem {
-	if p.discreet.message != "" {
-		p.Message, p.Hint = p.discreet.message, p.discreet.hint
+	if p.redacted.message != "" {
+		p.Message, p.Hint = p.redacted.message, p.redacted.hint
 	}
 	return p
 }
@@ -117,7 +117,7 @@ func (c *converter) report(path field.Path, offset int, message, hint string) {
 
 // reportValue is report for a message that may quote a value.
 func (c *converter) reportValue(path field.Path, m mistake) {
-	c.problems = append(c.problems, Problem{Path: path, Offset: m.offset, Message: m.message, Hint: m.hint, discreet: m.discreet})
+	c.problems = append(c.problems, Problem{Path: path, Offset: m.offset, Message: m.message, Hint: m.hint, redacted: m.redacted})
 }
 
 func (c *converter) member(path field.Path, definition any) member {
@@ -132,7 +132,7 @@ func (c *converter) member(path field.Path, definition any) member {
 		c.report(path, -1, "the field has no type", "give it one, such as string")
 	default:
 		const message, hint = "a field is a type or a mapping, not a value", "a default is a marker: TYPE | default="
-		c.reportValue(path, mistake{-1, message, fmt.Sprintf("%s%v", hint, definition), wording{message, hint + "VALUE"}})
+		c.reportValue(path, mistake{-1, message, fmt.Sprintf("%s%v", hint, definition), redactedText{message, hint + "VALUE"}})
 	}
 	return unknownMember()
 }
@@ -234,7 +234,7 @@ func (c *converter) simpleType(path field.Path, name string, offset int) member 
 	}
 	if _, ok := c.declared[name]; !ok {
 		hint := c.typeHint(name)
-		c.reportValue(path, mistake{offset, fmt.Sprintf("unknown type %q", name), hint, wording{"unknown type", hint}})
+		c.reportValue(path, mistake{offset, fmt.Sprintf("unknown type %q", name), hint, redactedText{"unknown type", hint}})
 		return unknownMember()
 	}
 	if i := slices.Index(c.resolving, name); i >= 0 {
@@ -256,8 +256,8 @@ func (c *converter) customType(name string) member {
 	return result
 }
 
-// typeMeant returns the type that a name stands for in another language or by a slip, or "".
-func (c *converter) typeMeant(name string) string {
+// intendedType returns the type that a name stands for in another language or by a slip, or "".
+func (c *converter) intendedType(name string) string {
 	switch name {
 	case "int", "int32", "int64":
 		return "integer"
@@ -279,7 +279,7 @@ func (c *converter) typeMeant(name string) string {
 
 func (c *converter) typeHint(name string) string {
 	if item := strings.TrimRight(name, "[]"); strings.HasSuffix(name, "[]") {
-		if meant := c.typeMeant(item); meant != "" {
+		if meant := c.intendedType(item); meant != "" {
 			return suggest.DidYouMean(name[len(item):]+meant) + " YAML needs quotes around a value that begins with ["
 		}
 	}
@@ -292,7 +292,7 @@ func (c *converter) typeHint(name string) string {
 	if strings.Contains(name, "=") {
 		return "put a | between the type and its markers"
 	}
-	if meant := c.typeMeant(name); meant != "" {
+	if meant := c.intendedType(name); meant != "" {
 		return suggest.DidYouMean(meant)
 	}
 	return "a type is string, integer, float, boolean, object, []TYPE, map[string]TYPE or an entry of types"

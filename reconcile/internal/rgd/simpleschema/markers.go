@@ -66,7 +66,7 @@ func applyMarker(to *member, m marker) *mistake {
 	switch {
 	case !known:
 		hint := markerHint(m.key)
-		return &mistake{m.keyAt, fmt.Sprintf("unknown marker %q", m.key), hint, wording{"unknown marker", hint}}
+		return &mistake{m.keyAt, fmt.Sprintf("unknown marker %q", m.key), hint, redactedText{"unknown marker", hint}}
 	case to.schema.Type == "":
 		return nil // the type is the mistake
 	case rule.on != nil && !slices.Contains(rule.on, to.schema.Type):
@@ -81,7 +81,7 @@ func applyMarker(to *member, m marker) *mistake {
 		bad.hint = secondBarHint
 	}
 	if value, ok := errors.AsType[wrongValue](err); ok {
-		bad.discreet = wording{m.key + " " + value.want, bad.hint}
+		bad.redacted = redactedText{m.key + " " + value.want, bad.hint}
 	}
 	return bad
 }

@@ -18,7 +18,7 @@ type marker struct {
 type mistake struct {
 	offset        int
 	message, hint string
-	discreet      wording
+	redacted      redactedText
 }
 
 // plain returns a mistake whose words quote no value.
@@ -60,7 +60,7 @@ func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 		end = endOfBareWords(text, keyEnd)
 		const message = " is not of the form key=value"
 		before, words := text[:start], text[start:end]
-		return m, end, &mistake{start, strconv.Quote(key) + message, bareWordHint(before, words, words), wording{"a marker" + message, bareWordHint(before, words, "VALUE")}}
+		return m, end, &mistake{start, strconv.Quote(key) + message, bareWordHint(before, words, words), redactedText{"a marker" + message, bareWordHint(before, words, "VALUE")}}
 	}
 	if end, bad = scanValue(text, equals+1); bad != nil {
 		return m, end, bad
@@ -69,7 +69,7 @@ func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 		end, _ = scanValue(text, next)
 		bad = plain(equals, "white space follows the = of "+key, "remove the spaces around it, as in "+key+"=VALUE")
 		if _, isMarker := markerRules[key]; !isMarker {
-			bad.discreet = wording{"white space follows an =", "remove the spaces around it"}
+			bad.redacted = redactedText{"white space follows an =", "remove the spaces around it"}
 		}
 		return m, end, bad
 	}

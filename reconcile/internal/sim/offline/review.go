@@ -103,7 +103,7 @@ func describeRefusal(instance assess.Instance, a *assess.Assessment, c *assess.C
 	message := fmt.Sprintf("%s of %s would be refused: %s", c.Ref(), instance.Key(), v)
 	return api.Diagnostic{
 		Severity: api.SeverityError, Position: instance.Compiled.Definition.PositionIn(origin.Path, offset), Graph: instance.Compiled.Name(), Node: c.Node().ID,
-		Path: origin.Path.String(), Message: message + a.Mask.Text(graph.Listed(origin.Inputs)), Hint: v.Hint,
+		Path: origin.Path.String(), Message: message + a.Mask.Text(graph.FormatInputs(origin.Inputs)), Hint: v.Hint,
 	}
 }
 

@@ -7,13 +7,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-func TestEachReleaseFindsItsExpressions(t *testing.T) {
+func TestEachKroVersionFindsItsExpressions(t *testing.T) {
 	const text, refused = "text", "refused"
 	read := func(value string, versions ...*dialect.Dialect) (outcome string, warned []string) {
 		x, issues := NewEnv(versions...).Compile(value)
 		for _, issue := range issues {
-			if issue.Release != nil {
-				warned = append(warned, issue.Release.Name)
+			if issue.KroVersion != nil {
+				warned = append(warned, issue.KroVersion.Name)
 			}
 		}
 		switch {

@@ -15,7 +15,7 @@ func annotated(annotations string) string {
 	return resource("ConfigMap", "a", "metadata: {name: a, annotations: {"+annotations+"}}", "")
 }
 
-func TestWhatEachReleaseTakes(t *testing.T) {
+func TestWhatEachKroVersionAccepts(t *testing.T) {
 	const takes, warns, refuses = "takes", "warns", "refuses"
 	verdict := func(rgd Object, versions ...*dialect.Dialect) string {
 		options := builtinKinds
@@ -98,7 +98,7 @@ func TestASelectorFromOneExpression(t *testing.T) {
 	}
 }
 
-func TestAWalkByRelease(t *testing.T) {
+func TestAWalkByKroVersion(t *testing.T) {
 	for name, c := range map[string]struct {
 		resources    []string
 		older, newer string

@@ -1,0 +1,73 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+)
+
+// A scanResult is a value as one release finds its expressions.
+type scanResult struct {
+	kroVersion *dialect.Dialect
+	segments   []segment
+	// issue is why it could not be scanned.
+	issue *Issue
+}
+
+func (r scanResult) hasText() bool {
+	return r.issue == nil && (len(r.segments) != 1 || !r.segments[0].code)
+}
+
+func (r scanResult) equal(other scanResult) bool {
+	return (r.issue == nil) == (other.issue == nil) && slices.Equal(r.segments, other.segments)
+}
+
+func (e *Env) scanPerVersion(value string) []scanResult {
+	scans := make([]scanResult, len(e.kroVersions))
+	for i, kro := range e.kroVersions {
+		scans[i].kroVersion = kro
+		scans[i].segments, scans[i].issue = scan(value, kro)
+	}
+	return scans
+}
+
+// HasText reports whether a value is, to every release, anything but one ${...} from its
+// first byte to its last. A value that cannot be scanned is left for compiling to explain.
+func (e *Env) HasText(value string) bool {
+	return !slices.ContainsFunc(e.scanPerVersion(value), func(r scanResult) bool { return !r.hasText() })
+}
+
+// compilePerVersion takes the first that is valid, and warns of the releases that differ from it.
+func (e *Env) compilePerVersion(s cacheKey) compiled {
+	scans := e.scanPerVersion(s.value)
+	results := make([]compiled, len(scans))
+	for i, r := range scans {
+		switch same := slices.IndexFunc(scans[:i], r.equal); {
+		case same >= 0:
+			results[i] = results[same]
+		case s.standalone && r.hasText():
+			results[i] = compiled{&Expression{Text: s.value}, []Issue{{Message: "it must be one ${...} expression with nothing around it"}}}
+		default:
+			results[i].expression, results[i].issues = e.compileValue(s.value, r)
+		}
+	}
+	chosen := slices.IndexFunc(results, func(c compiled) bool { return !slices.ContainsFunc(c.issues, isMistake) })
+	if chosen < 0 {
+		return results[max(slices.IndexFunc(scans, func(r scanResult) bool { return !s.standalone || !r.hasText() }), 0)]
+	}
+	result := results[chosen]
+	for i, r := range scans {
+		if r.equal(scans[chosen]) {
+			continue
+		}
+		warning := Issue{Warning: true, KroVersion: r.kroVersion, Hint: "releases differ on quotes and on a ${ that is never closed"}
+		if j := slices.IndexFunc(results[i].issues, isMistake); j >= 0 {
+			refuses, reason := r.kroVersion.String()+" refuses this value: ", results[i].issues[j]
+			warning.Offset, warning.Message, warning.redacted.message = reason.Offset, refuses+reason.Message, refuses+reason.Redacted().Message
+		} else {
+			warning.Ambiguous, warning.Message = true, r.kroVersion.String()+" finds other expressions in this value than "+scans[chosen].kroVersion.String()
+		}
+		result.issues = append(slices.Clip(result.issues), warning)
+	}
+	return result
+}
