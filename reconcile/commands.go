@@ -18,10 +18,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// Diff predicts what [Run] would change. It sends reads and dry runs only.
+// Diff predicts what [Run] would change. It sends only reads and dry runs.
 //
-// Where a graph lacks a kind or is newer than this plugin, that is the error. A plan
-// comes with it if there is more to say.
+// It returns an error if a graph uses a kind that the cluster does not serve, or is newer than this
+// plugin. A plan is returned along with that error if there is more to report.
 func Diff(ctx context.Context, config *rest.Config, opts api.DiffOptions) (*api.Plan, error) {
 	access := kube.DryRunOnly
 	if opts.Local {
@@ -32,57 +32,58 @@ func Diff(ctx context.Context, config *rest.Config, opts api.DiffOptions) (*api.
 	})
 }
 
-// DiffFrom is [Diff] without a cluster: it plans the documents in the options against what some
-// earlier ones would have left. The other documents stand in for live objects, as in [Render].
+// DiffFrom is [Diff] without a cluster: it compares the documents in opts with the state that the earlier documents
+// would have produced. Documents other than RGDs and instances take the place of live objects, as they do for [Render].
 func DiffFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
 	return plan.BuildFrom(ctx, earlier, opts)
 }
 
-// History returns the revisions that the cluster keeps of the one chosen graph.
+// History returns the revisions that the cluster keeps of a graph. The options must select exactly one graph.
 func History(ctx context.Context, config *rest.Config, opts api.Options) (*api.RevisionList, error) {
 	return look(ctx, config, opts, kube.ReadOnly, cluster.History)
 }
 
-// DefinitionAt returns the one chosen graph at a revision, as an RGD that can be applied.
-// It masks nothing, and so refuses one that may hold a secret unless [api.Options.ShowSecrets] is set.
+// DefinitionAt returns a revision of the selected graph, as an RGD that can be applied. It masks nothing,
+// so it returns an error for an RGD that may contain a secret unless [api.Options.ShowSecrets] is set.
 func DefinitionAt(ctx context.Context, config *rest.Config, opts api.Options, revision int64) (*unstructured.Unstructured, error) {
 	return look(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*unstructured.Unstructured, error) {
 		return cluster.Restored(ctx, session, revision)
 	})
 }
 
-// Tree says where each selected instance stands, and why. It only reads.
+// Tree returns the state of each selected instance and its nodes, with the reasons why they are not ready. It only reads.
 func Tree(ctx context.Context, config *rest.Config, opts api.Options) (*api.Forest, error) {
 	return look(ctx, config, opts, kube.ReadOnly, tree.Build)
 }
 
-// Explain is [Tree] with the declared fields of each child or, with [api.Options.For], of the one on the way down.
+// Explain is [Tree] plus the declared fields of each child. With [api.Options.For], only the child
+// that leads to that object has them.
 func Explain(ctx context.Context, config *rest.Config, opts api.Options) (*api.Forest, error) {
 	return look(ctx, config, opts, kube.ReadOnly, tree.Explain)
 }
 
-// Shapes returns the graphs in the documents, as a forest without instances. It makes no request.
+// Shapes returns the nodes and dependencies of the graphs in the documents, as a forest without instances. It makes no request.
 func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 	return offline.Shapes(ctx, opts)
 }
 
-// Status sums up [Tree], and says whether kro runs. With no targets and no documents it takes every graph.
+// Status summarizes [Tree] and reports whether kro is running. With no targets and no documents, it covers every graph.
 func Status(ctx context.Context, config *rest.Config, opts api.Options) (*api.Overview, error) {
 	opts.AllGraphs = opts.AllGraphs || len(opts.Targets)+len(opts.Documents) == 0 && opts.For == ""
 	return look(ctx, config, opts, kube.ReadOnly, tree.Overview)
 }
 
-// Inspect reads the one selected instance and its live objects. The evaluator makes no further request.
+// Inspect returns a CEL evaluator for the single selected instance and its live objects. The evaluator makes no further request.
 func Inspect(ctx context.Context, config *rest.Config, opts api.Options) (api.Evaluator, error) {
 	return look(ctx, config, opts, kube.ReadOnly, cluster.Inspect)
 }
 
-// InspectFiles is [Inspect] over what [Render] makes of the documents. It makes no request.
+// InspectFiles is [Inspect] for the objects that [Render] produces from the documents. It makes no request.
 func InspectFiles(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 	return offline.Inspect(ctx, opts)
 }
 
-// Objects returns what may complete a word for [api.Options.For]: each KIND/ before its slash, and each KIND/NAME after.
+// Objects returns shell completions for [api.Options.For]: every KIND/ if word has no slash yet, and otherwise every KIND/NAME.
 func Objects(ctx context.Context, config *rest.Config, opts api.Options, word string) ([]string, error) {
 	opts.For = ""
 	return look(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) ([]string, error) {
@@ -90,7 +91,7 @@ func Objects(ctx context.Context, config *rest.Config, opts api.Options, word st
 	})
 }
 
-// Graphs returns the definitions in the cluster.
+// Graphs returns the names of the RGDs in the cluster.
 func Graphs(ctx context.Context, config *rest.Config) ([]api.GraphName, error) {
 	return look(ctx, config, api.Options{}, kube.ReadOnly, cluster.GraphNames)
 }
@@ -100,21 +101,20 @@ func Instances(ctx context.Context, config *rest.Config, opts api.Options) ([]st
 	return look(ctx, config, opts, kube.ReadOnly, cluster.InstanceNames)
 }
 
-// Render returns the children of the instances in the documents, as their
-// templates give them, without kro's labels. The other documents stand in for
-// live objects. It makes no request and masks nothing.
+// Render returns the children of the instances in the documents, as their templates declare them, without
+// kro's labels. Other documents take the place of live objects. It makes no request and masks nothing.
 func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	return offline.Render(ctx, opts)
 }
 
-// Check returns every mistake and warning in the documents, in order. It renders their instances,
-// and says what a server would refuse of the children. It makes no request.
+// Check returns every error and warning in the documents, in order. It also renders their instances,
+// and reports the children that an API server would reject. It makes no request.
 func Check(ctx context.Context, opts api.Options) (*api.Findings, error) {
 	return offline.Validate(ctx, opts), ctx.Err()
 }
 
-// Test runs the GraphTests in the documents, each case on a cluster in memory. It makes no request.
-// A run that would have no case and no mistake to report is an error.
+// Test runs the GraphTests in the documents, each case against an in-memory cluster. It makes no
+// request. It returns an error if there is neither a case to run nor a mistake to report.
 func Test(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 	return graphtest.Run(ctx, opts)
 }
@@ -122,7 +122,7 @@ func Test(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 // TestFormat returns the JSON Schema of a GraphTest.
 func TestFormat() *apiextensionsv1.JSONSchemaProps { return crd.JSONSchema(graphtest.Format()) }
 
-// Describe returns the API of the one chosen graph, as the cluster serves it.
+// Describe returns the instance API of the single selected graph, as the cluster serves it.
 func Describe(ctx context.Context, config *rest.Config, opts api.Options) (*api.InstanceAPI, error) {
 	return look(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*api.InstanceAPI, error) {
 		served, err := session.Served(ctx)
@@ -138,10 +138,10 @@ func DescribeFiles(ctx context.Context, opts api.Options) (*api.InstanceAPI, err
 	return offline.Describe(ctx, opts)
 }
 
-// KroVersions returns the releases of kro that [api.Options.KroVersion] can name, the oldest first.
+// KroVersions returns the versions of kro that [api.Options.KroVersion] accepts, oldest first.
 func KroVersions() []string { return dialect.Names(dialect.All...) }
 
-// look runs a command that does not follow the cluster.
+// look connects to the cluster, runs a one-shot command, and closes the session.
 func look[T any](ctx context.Context, config *rest.Config, opts api.Options, access kube.Access, command func(context.Context, *cluster.Session) (T, error)) (result T, err error) {
 	session, err := cluster.Connect(config, opts, access, nil)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 )
 
-// HandBackTimeout is how long a [Run] that borrows may take, after its passes, to hand the instances back.
+// HandBackTimeout is how long a [Run] that borrows instances may take to hand them back to kro, after its last pass.
 const HandBackTimeout = 15 * time.Second
 
 func checkOptions(opts api.RunOptions) error {
@@ -30,7 +30,7 @@ func checkOptions(opts api.RunOptions) error {
 	return nil
 }
 
-// finishMode follows the last pass, and takes the error that the run has ended with. Loans end whatever that is.
+// finishMode does what the mode requires after the last pass. Borrowed instances are handed back even if the run ended with err.
 func (r *run) finishMode(ctx context.Context, summary *api.Summary, err error) error {
 	switch {
 	case mode.Of(r.opts).TakesLoans:

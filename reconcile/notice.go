@@ -12,9 +12,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A noticeWriter words news of the informers, one notice at a time.
+// A noticeWriter turns the informers' notices into events. It is not safe for concurrent use.
 type noticeWriter struct {
-	// loggedOut is set while the outage is one of the login.
+	// loggedOut is set if the current outage is a failed login rather than an unreachable server.
 	loggedOut bool
 }
 
@@ -38,7 +38,7 @@ func (w *noticeWriter) row(notice watch.Notice, m mask.Mask) (event api.Event, w
 	default:
 		optional := notice.Resource == definition.CRDResource || notice.Resource == definition.RGDResource ||
 			notice.Resource == definition.RevisionResource || notice.Resource == cluster.LeaseResource
-		// The supervisor tells what a 404 means, and can do without its sources.
+		// The supervisor reports what a 404 means, and it can work without the right to watch the optional resources.
 		if apierrors.IsNotFound(notice.Err) || optional && apierrors.IsForbidden(notice.Err) {
 			return event, false
 		}

@@ -21,18 +21,17 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// errTimedOut ends a run that was given a time limit.
+// errTimedOut is the cause of the context's cancellation when [api.RunOptions.Timeout] expires.
 var errTimedOut = errors.New("timed out")
 
-// retractTimeout bounds the last look of a run at the children that it has just made.
+// retractTimeout bounds the final check for children that the run created for instances that no longer exist.
 const retractTimeout = 5 * time.Second
 
-// Run reconciles the chosen instances, or with Apply unset only follows them,
-// until ctx ends or, with Once, until there is no more to do. Running passes
-// then get ShutdownTimeout to finish.
+// Run reconciles the selected instances or, if Apply is not set, only watches them. It blocks until ctx ends or,
+// with Once, until there is nothing more to do. Passes that are still running then get ShutdownTimeout to finish.
 //
-// An error means that the run could not start or go on. Instances that wait or
-// fail are in the summary instead.
+// An error means that the run could not start or continue. Instances that are waiting or have failed
+// are not errors: they are counted in the summary.
 func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Summary, error) {
 	if err := checkOptions(opts); err != nil {
 		return api.Summary{}, err
@@ -82,7 +81,7 @@ func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Sum
 	}
 }
 
-// outlive returns a context that ends a while after its parent.
+// outlive returns a context that is cancelled the given time after its parent is.
 func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
@@ -98,19 +97,19 @@ type run struct {
 	stream  *stream.Stream
 	session *cluster.Session
 
-	// candidate is nil without an election.
+	// candidate is nil without leader election.
 	candidate  *elect.Candidate
 	supervisor *supervise.Supervisor
 	scheduler  *schedule.Scheduler
 }
 
-// connect sends no request. Lost is called if another replica may have taken over.
+// connect builds the parts of the run, and sends no request. The lost callback is called if another replica may have become leader.
 func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	opts, access := r.opts, kube.ReadOnly
 	if opts.Apply {
 		access = kube.ReadWrite
 	}
-	// No notice comes before the first subscription.
+	// No notice arrives before the first subscription, so the supervisor and the scheduler are set by then.
 	var notices noticeWriter
 	r.session, err = cluster.Connect(config, opts.Options, access, func(notice watch.Notice) {
 		r.supervisor.Notice(notice)
@@ -147,7 +146,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 }
 
 func (r *run) execute(caller context.Context, config *rest.Config) (summary api.Summary, err error) {
-	// Passes outlive an interrupt for a while, but not the Lease or the credentials.
+	// Running passes get a grace period after an interrupt, but are aborted at once if the Lease or the credentials are lost.
 	grace, endGrace := outlive(caller, r.opts.ShutdownTimeout)
 	defer endGrace()
 	work, abort := context.WithCancel(grace)
@@ -162,7 +161,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 		return summary, err
 	}
 	defer r.session.Close()
-	defer r.stream.Close() // what follows is only informers stopping
+	defer r.stream.Close() // the only later events would be about informers stopping
 	background.Go(func() {
 		if err := r.session.AwaitRefusal(ctx); err != nil {
 			fail(err)
@@ -189,7 +188,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 	stop(nil)
 	background.Wait()
 
-	// What belongs to no instance is nobody else's to delete, so this needs no Lease.
+	// No other replica would delete a child whose instance is gone, so this does not need the Lease.
 	last, cancel := context.WithTimeout(grace, retractTimeout)
 	defer cancel()
 	if last.Err() == nil {
@@ -198,10 +197,10 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 	return summary, r.finishMode(caller, &summary, err)
 }
 
-// standBy blocks until this replica leads. It refuses bad input now, and not on the day that it is needed.
+// standBy blocks until this replica is the leader. It validates the input first, so that a mistake shows now and not at failover.
 func (r *run) standBy(ctx context.Context) error {
 	_, err := r.session.Load(ctx, r.session.Request())
-	r.session.Catalog.ForgetAll() // nothing follows the cluster during the wait
+	r.session.Catalog.ForgetAll() // no informer keeps the catalog current during the wait
 	if err == nil {
 		err = r.candidate.CheckAccess(ctx)
 	}
@@ -224,7 +223,7 @@ type fatalError struct{ err error }
 
 func (e fatalError) Error() string { return e.err.Error() }
 
-// stopped tells a failure from being told to stop.
+// stopped returns the error that the run ends with. It returns nil if err only says that the caller cancelled the run.
 func (r *run) stopped(ctx context.Context, err error) error {
 	cause := context.Cause(ctx)
 	switch fatal, failed := errors.AsType[fatalError](cause); {

@@ -9,24 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// A Document is one object of the user's input: a definition, an instance, a
-// CRD or anything else.
+// A Document is one object of the user's input: an RGD, an instance, a CRD or anything else.
 type Document struct {
 	Object *unstructured.Unstructured
-	// Locate finds a field in the source, and may be nil. The path holds map
-	// keys and decimal list positions; where it leads nowhere, its longest
-	// existing prefix counts. Offset is a byte in the field's string value, or
-	// negative for the field's key.
+	// Locate returns the position of a field in the source file, and may be nil. The path consists of map
+	// keys and decimal list indexes; if the field does not exist, the longest prefix that does is located.
+	// The offset is a byte offset into the field's string value, or negative to locate the field's key.
 	Locate func(path []string, offset int) Position
 }
 
-// A Position is a place in a file. Line and Column count from 1, in
-// characters, and are 0 if not known.
+// A Position is a place in a file. Line and Column count from 1, in characters, and are 0 if unknown.
 type Position struct {
 	File   string `json:"file,omitempty"`
 	Line   int    `json:"line,omitempty"`
 	Column int    `json:"column,omitempty"`
-	// Source is the whole line, or empty if it must not be quoted.
+	// Source is the text of the whole line. It is empty if the line must not be quoted.
 	Source string `json:"-"`
 }
 
@@ -41,7 +38,7 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
-// Severity tells a mistake from a warning.
+// Severity says whether a [Diagnostic] is an error or a warning.
 type Severity string
 
 // The severities of a [Diagnostic].
@@ -50,7 +47,7 @@ const (
 	SeverityWarning Severity = "warning"
 )
 
-// A Diagnostic is one finding about the input.
+// A Diagnostic is an error or a warning about the input.
 type Diagnostic struct {
 	Severity Severity `json:"severity"`
 	Position
@@ -62,8 +59,7 @@ type Diagnostic struct {
 	Hint    string `json:"hint,omitempty"`
 }
 
-// String returns "file:line:col: node: message". For a definition from the
-// cluster, its name and the field's path stand in for the position.
+// String returns "file:line:col: node: message". An RGD from the cluster has no position, so its name and the field's path are used.
 func (d Diagnostic) String() string {
 	place := d.Position.String()
 	if place == "" {
@@ -94,12 +90,12 @@ func (e *InvalidError) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Mistakes returns the diagnostics that are no warnings.
+// Mistakes returns the diagnostics whose severity is [SeverityError].
 func Mistakes(diagnostics []Diagnostic) []Diagnostic {
 	return slices.DeleteFunc(slices.Clone(diagnostics), func(d Diagnostic) bool { return d.Severity != SeverityError })
 }
 
-// Invalid returns the mistakes among diagnostics as an [InvalidError], or nil.
+// Invalid returns the errors among the diagnostics as an [InvalidError], or nil if there are none.
 func Invalid(diagnostics []Diagnostic) error {
 	if mistakes := Mistakes(diagnostics); len(mistakes) > 0 {
 		return &InvalidError{Diagnostics: mistakes}
@@ -117,6 +113,6 @@ func SortByPosition(diagnostics []Diagnostic) {
 // Findings are the result of Check.
 type Findings struct {
 	Diagnostics []Diagnostic
-	// Unchecked says what could not be looked at, and why.
+	// Unchecked lists what could not be checked, and why.
 	Unchecked []string
 }

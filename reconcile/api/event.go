@@ -10,23 +10,23 @@ const (
 	EventGraph      EventType = "Graph"      // a definition was loaded, reloaded or removed
 	EventWatch      EventType = "Watch"      // an informer started
 	EventUnwatch    EventType = "Unwatch"    // an informer stopped
-	EventRequeue    EventType = "Requeue"    // an instance went back on the queue
-	EventDrift      EventType = "Drift"      // someone else changed what the graph declares
-	EventRepair     EventType = "Repair"     // that drift is gone
+	EventRequeue    EventType = "Requeue"    // an instance was queued again
+	EventDrift      EventType = "Drift"      // someone else changed a field that the graph declares
+	EventRepair     EventType = "Repair"     // drift was undone
 	EventCreate     EventType = "Create"     // an object was created
-	EventUpdate     EventType = "Update"     // an object followed a change of its inputs
-	EventDelete     EventType = "Delete"     // an object was pruned or torn down
-	EventRelease    EventType = "Release"    // an object left its instance, and stays
+	EventUpdate     EventType = "Update"     // an object was updated because its inputs changed
+	EventDelete     EventType = "Delete"     // an object was pruned, or deleted with its instance
+	EventRelease    EventType = "Release"    // an object was removed from its instance, but not deleted
 	EventAdopt      EventType = "Adopt"      // an unmanaged object was taken over
 	EventWait       EventType = "Wait"       // work is blocked
 	EventReady      EventType = "Ready"      // an instance converged
-	EventConflict   EventType = "Conflict"   // an object has another owner or a rival writer
+	EventConflict   EventType = "Conflict"   // an object has another owner, or another writer keeps changing it
 	EventError      EventType = "Error"      // something failed
-	EventConnection EventType = "Connection" // the API server was lost or is back
+	EventConnection EventType = "Connection" // the connection to the API server was lost or restored
 	EventBorrow     EventType = "Borrow"     // an instance was taken from kro, or handed back
 )
 
-// EventTypes returns them all.
+// EventTypes returns every type of event.
 func EventTypes() []EventType {
 	return []EventType{
 		EventGraph, EventWatch, EventUnwatch, EventRequeue, EventDrift, EventRepair, EventCreate, EventUpdate,
@@ -43,26 +43,26 @@ type Event struct {
 	Instance string    `json:"instance,omitempty"`
 	Node     string    `json:"node,omitempty"`
 	Object   ObjectRef `json:"object,omitzero"`
-	// Resource names an informer's resource, such as deployments.apps.
+	// Resource is the resource that an informer watches, such as deployments.apps.
 	Resource string `json:"resource,omitempty"`
 	// Reason is one CamelCase word.
 	Reason string `json:"reason,omitempty"`
 	// Message is one line, and does not repeat Changes.
 	Message string `json:"message,omitempty"`
-	// Pending is set where a run that may not write would have acted.
+	// Pending is set if the event describes what a read-only run would have done.
 	Pending bool     `json:"pending,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
-	// KroVersion names, on a Ready event, the release of kro that was assumed.
+	// KroVersion is the version of kro that was assumed. It is set on Ready events.
 	KroVersion string `json:"kroVersion,omitempty"`
-	// Count is set where this event stands for that many repeats of an earlier one.
+	// Count is set if this event summarizes that many repeats of an earlier event.
 	Count int `json:"count,omitempty"`
-	// Round numbers a Drift and its Repair, once a Conflict has named the fight that they belong to.
+	// Round numbers the Drift and Repair events of an object, once a Conflict event has reported that it keeps drifting.
 	Round int `json:"round,omitempty"`
 }
 
-// An Outline is a guess at the longest names in a run's events, for a printer to make room.
+// An Outline estimates the longest names in a run's events, so that a printer can size its columns.
 type Outline struct {
-	// Instance is as in [Event], and Object is Kind/name.
+	// Instance is the longest namespace/name of an instance, and Object the longest Kind/name of an object.
 	Instance, Object string
 	// CRD is the Kind/name of a CRD that the run installs or changes, or is empty.
 	CRD string
@@ -84,7 +84,7 @@ func (r ObjectRef) String() string {
 	return r.Kind + "/" + r.Name
 }
 
-// Strings that stand in for a value in results.
+// Placeholders for values that a result cannot show.
 const (
 	KnownAfterApply = "(known after apply)"
 	Masked          = "(sensitive)"
@@ -105,22 +105,21 @@ const (
 // nil where the field is absent.
 type Change struct {
 	Path string `json:"path"`
-	// Aspect says what the path does not: in a CRD, the part of the field's schema, such as
-	// minimum, and in a status, the condition's type.
+	// Aspect adds to Path. In a CRD it is the schema keyword that changes, such as minimum. In a status it is the condition's type.
 	Aspect  string `json:"aspect,omitempty"`
 	Live    any    `json:"live,omitempty"`
 	Desired any    `json:"desired,omitempty"`
-	// Manager set the live value, through Subresource if that is not empty.
-	// It is empty where nobody can be named.
+	// Manager is the field manager that set the live value, or empty if it is unknown. Subresource is the
+	// subresource that the manager wrote to, if any.
 	Manager     string `json:"manager,omitempty"`
 	Subresource string `json:"subresource,omitempty"`
-	// Unverified is set where the server was not asked and the field is still
-	// ours: the input changed, or a webhook rewrites the value.
+	// Unverified is set if no dry run has confirmed the change and our field manager still owns the field.
+	// Either an input has changed, or a webhook rewrites the value.
 	Unverified bool `json:"unverified,omitempty"`
 	// Breaking is set on a change to a CRD that can invalidate instances.
 	Breaking bool  `json:"breaking,omitempty"`
 	Cause    Cause `json:"cause,omitempty"`
-	// Existing is as in [ObjectPlan].
+	// Existing is set if the change is known to be pending even without the documents. It is never set for drift.
 	Existing bool    `json:"existing,omitempty"`
 	Origin   *Origin `json:"origin,omitempty"`
 }
@@ -133,7 +132,7 @@ type Origin struct {
 	Inputs     []Input `json:"inputs,omitempty"`
 }
 
-// An Input is something that an expression read, with its value as short text.
+// An Input is a value that an expression read, formatted as short text.
 type Input struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`

@@ -5,39 +5,39 @@ import "time"
 // A Forest is the result of Tree.
 type Forest struct {
 	Scope Scope `json:"scope"`
-	// KroVersions is as in [Summary].
+	// KroVersions lists the versions of kro that were assumed for the instances, oldest first.
 	KroVersions []string       `json:"kroVersions,omitempty"`
 	Graphs      []Shape        `json:"graphs"`
 	Instances   []InstanceTree `json:"instances"`
-	// Unchecked says what could not be looked at below the unready objects.
+	// Unchecked lists what could not be read while looking for the cause of unready objects, such as their Pods and events.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
-// GraphState says whether a definition runs.
+// GraphState says whether a graph's instances can be reconciled.
 type GraphState string
 
 // The states of a graph.
 const (
 	GraphActive GraphState = "Active"
-	// GraphInactive: kro says so, or the definition cannot run in this cluster.
+	// GraphInactive means that kro reports the RGD as inactive, or that it cannot run in this cluster.
 	GraphInactive GraphState = "Inactive"
-	// GraphAbsent: the cluster has its CRD, and no RGD.
+	// GraphAbsent means that the cluster has the graph's CRD but no RGD.
 	GraphAbsent GraphState = "Absent"
-	// GraphUnknown: the definition could not be read, or is newer than this plugin.
+	// GraphUnknown means that the RGD could not be read, or is newer than this plugin.
 	GraphUnknown GraphState = "Unknown"
 )
 
-// A Shape is a graph without its instances. It has no nodes if it does not compile.
+// A Shape is a graph without its instances. Nodes is empty if the graph does not compile.
 type Shape struct {
 	Name string `json:"name"`
 	Kind string `json:"kind"`
-	// State is empty without a cluster. Why explains any other than active.
+	// State is empty if no cluster was asked. Why explains a state other than [GraphActive].
 	State GraphState  `json:"state,omitempty"`
 	Why   []string    `json:"why,omitempty"`
 	Nodes []NodeShape `json:"nodes"`
 }
 
-// A NodeShape is one entry of a definition's resources.
+// A NodeShape is one entry of an RGD's spec.resources.
 type NodeShape struct {
 	ID          string   `json:"id"`
 	Kind        string   `json:"kind"`
@@ -47,20 +47,20 @@ type NodeShape struct {
 	DependsOn   []string `json:"dependsOn,omitempty"`
 }
 
-// An InstanceTree is an instance and its nodes, in dependency order. Here and
-// below, Why holds the root causes of a state other than ready, a line each.
+// An InstanceTree is an instance and its nodes, in dependency order. At each level of the tree, Why
+// lists the root causes of a state other than ready, one line each.
 type InstanceTree struct {
 	Graph    string `json:"graph,omitempty"`
 	Kind     string `json:"kind"`
 	Instance string `json:"instance"`
-	// KroVersion names the release of kro that was assumed.
+	// KroVersion is the version of kro that was assumed.
 	KroVersion string    `json:"kroVersion,omitempty"`
 	State      State     `json:"state"`
 	Created    time.Time `json:"created,omitzero"`
-	// Deleted is when its deletion began.
+	// Deleted is the instance's deletionTimestamp.
 	Deleted  time.Time `json:"deleted,omitzero"`
 	Borrowed *Loan     `json:"borrowed,omitempty"`
-	// Stale is set if its stored status is out of date.
+	// Stale is set if the status that the cluster stores for the instance is out of date.
 	Stale bool       `json:"stale,omitempty"`
 	Why   []string   `json:"why,omitempty"`
 	Nodes []NodeTree `json:"nodes"`
@@ -79,26 +79,26 @@ type ObjectTree struct {
 	Object  ObjectRef `json:"object"`
 	State   State     `json:"state"`
 	Created time.Time `json:"created,omitzero"`
-	// Deleted is when its deletion began.
+	// Deleted is the object's deletionTimestamp.
 	Deleted time.Time `json:"deleted,omitzero"`
 	Why     []string  `json:"why,omitempty"`
-	// Warning is the latest event of that type about an object that is not ready.
+	// Warning is the latest Warning event about the object, if the object is not ready.
 	Warning *Warning `json:"warning,omitempty"`
-	// Marked is set on the way down to the object of [Options.For].
+	// Marked is set on the object that [Options.For] names, and on the objects that lead to it.
 	Marked bool `json:"marked,omitempty"`
 	// Fields is filled in by Explain.
 	Fields []Field `json:"fields,omitempty"`
 	// Changes holds the fields that differ from what the graph declares.
 	Changes []Change `json:"changes,omitempty"`
-	// Nested is set where the object is an instance of another graph.
+	// Nested is set if the object is an instance of another graph.
 	Nested *InstanceTree `json:"nested,omitempty"`
-	// Owned holds what lies below it by owner references, and is not ready or is marked.
+	// Owned holds the objects that this object owns through owner references, if they are not ready or are marked.
 	Owned []ObjectTree `json:"owned,omitempty"`
-	// Alike counts further objects of the same owner that are left out, as they fail in the same way.
+	// Alike counts the objects with the same owner that are omitted because they fail in the same way as this object.
 	Alike int `json:"alike,omitempty"`
 }
 
-// A Warning is a Kubernetes event of that type.
+// A Warning is a Kubernetes event of type Warning.
 type Warning struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
@@ -109,11 +109,11 @@ type Warning struct {
 // A Field is a value that a template declares.
 type Field struct {
 	Path string `json:"path"`
-	// Live and Desired are as in [Change], and Differs says that they do in more than spelling.
+	// Live and Desired are JSON values, and nil if the field is absent. Differs is set unless they are semantically equal.
 	Live    any  `json:"live,omitempty"`
 	Desired any  `json:"desired,omitempty"`
 	Differs bool `json:"differs,omitempty"`
-	// Managers own the live value. A subresource follows a name in parentheses.
+	// Managers lists the field managers that own the live value. A manager's subresource, if any, follows in parentheses.
 	Managers []string `json:"managers,omitempty"`
 	Origin   *Origin  `json:"origin,omitempty"`
 }

@@ -8,52 +8,48 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Defaults for the options that are left zero.
+// The defaults for options that are zero.
 const (
 	DefaultConcurrency     = 16
 	DefaultCostLimit       = 10_000_000
 	DefaultCollectionLimit = 1000
 )
 
-// Options choose graphs and instances.
+// Options select graphs and instances. All commands share them.
 type Options struct {
-	// Documents is the user's input. Its definitions stand in for the
-	// cluster's, its CRDs supply schemas and its instances are the selection.
+	// Documents is the user's input. Its RGDs take the place of the cluster's, its CRDs supply schemas, and its instances are selected.
 	Documents []Document
-	// Targets names graphs. With no targets and no documents, the cluster's
-	// only definition is chosen.
+	// Targets names the graphs to select. With no targets and no documents, the cluster's only RGD is selected.
 	Targets []Target
-	// AllGraphs chooses every definition in the cluster.
+	// AllGraphs selects every RGD in the cluster.
 	AllGraphs bool
-	// AllInstances selects live instances beside those in Documents.
+	// AllInstances selects the live instances as well as the instances in Documents.
 	AllInstances bool
-	// For names an object in Namespace as KIND/NAME, in any of kubectl's spellings. It selects the
-	// nearest instance that the object is a child of, lies below by owner references, or is.
+	// For names an object in Namespace as KIND/NAME, with any name for the kind that kubectl accepts. It selects the nearest
+	// instance that owns the object, directly or through owner references, or else the object itself if it is an instance.
 	For string
 
-	// Namespace holds the selected instances, and is given to those in
-	// Documents that have none. Empty means "default".
+	// Namespace is where instances are selected, and the default for instances in Documents. Empty means "default".
 	Namespace string
-	// EnforceNamespace refuses a document's instance from another namespace.
+	// EnforceNamespace makes it an error for an instance in Documents to name another namespace.
 	EnforceNamespace bool
 	AllNamespaces    bool
-	// Selector narrows instances by label. Nil selects all.
+	// Selector filters instances by label. Nil selects all instances.
 	Selector labels.Selector
 
-	// KroVersion names the release of kro to behave as. Empty, or "auto", tells it for each instance.
+	// KroVersion is the version of kro to behave as. If it is empty or "auto", the version is detected for each instance.
 	KroVersion string
 
 	Limits Limits
-	// Concurrency bounds the requests in flight, watches aside.
+	// Concurrency is the maximum number of requests in flight, not counting watches.
 	Concurrency int
 	ShowSecrets bool
-	// Warn receives each distinct warning once. It may be nil, and is never
-	// called concurrently.
+	// Warn receives each distinct warning once. It may be nil, and is never called concurrently.
 	Warn func(Diagnostic)
 }
 
-// A Target is a graph and, optionally, one of its instances. Graph is a
-// definition's name or its kind, plural or short name, in any letter case.
+// A Target selects a graph and, optionally, one of its instances. Graph is the name of an RGD, or the
+// kind, plural or short name that it defines, in any letter case.
 type Target struct {
 	Graph    string
 	Instance string
@@ -61,16 +57,16 @@ type Target struct {
 
 // Limits bound the work that one instance can cause.
 type Limits struct {
-	// Cost is the CEL cost of one evaluation of one expression.
+	// Cost is the maximum CEL cost of one evaluation of one expression.
 	Cost uint64
-	// Collection is the number of members of one forEach.
+	// Collection is the maximum number of objects that one forEach may produce.
 	Collection int
 }
 
 // Policy says how Run learns of changes to children.
 type Policy string
 
-// The policies. The zero value is reactive.
+// The policies. An empty Policy means PolicyReactive.
 const (
 	PolicyReactive Policy = "reactive"
 	PolicyPeriodic Policy = "periodic"
@@ -82,75 +78,72 @@ type RunOptions struct {
 
 	// Apply lets the run write. Without it, only GET requests are sent.
 	Apply bool
-	// Once ends the run when nothing more can be done without someone else.
-	// With Wait it goes on until every instance is ready. Timeout bounds both.
+	// Once ends the run when it can make no more progress by itself. With Wait, the run continues until
+	// every instance is ready. Timeout limits a run with Once.
 	Once    bool
 	Wait    bool
 	Timeout time.Duration
-	// ShutdownTimeout is how long running passes get once the context ends.
+	// ShutdownTimeout is how long running passes may take to finish after the context ends.
 	ShutdownTimeout time.Duration
 
 	Policy Policy
-	// Resync requeues every instance at this interval. Zero means never, which
-	// PolicyPeriodic refuses.
+	// Resync requeues every instance at this interval. Zero means never, which is an error with PolicyPeriodic.
 	Resync time.Duration
 
-	// Force runs beside a live kro controller. With Borrow or HandBack, it overrules another user's hold on an instance.
+	// Force writes even if a kro controller is running. With Borrow or HandBack, it overrides another user's loan or suspension.
 	Force bool
-	// ForceConflicts takes fields of the documents' instances from other managers.
+	// ForceConflicts takes over fields from other field managers when the instances in Documents are applied.
 	ForceConflicts bool
-	// UpdateCRD and Prune lift the guards on a draft: a definition in Documents
-	// that differs from the cluster's.
+	// UpdateCRD lets a draft change its CRD, and Prune lets it delete children. A draft is an RGD in
+	// Documents that differs from the RGD in the cluster.
 	UpdateCRD bool
 	Prune     bool
 
-	// Borrow suspends the selected instances for kro and serves them. They are handed back
-	// at the end, unless Keep is set. HandBack does only that. Each needs Apply.
+	// Borrow suspends the selected instances for kro, and reconciles them in its place. They are handed back when the run ends,
+	// unless Keep is set. HandBack only hands back instances that an earlier run borrowed. Borrow and HandBack need Apply.
 	Borrow, Keep, HandBack bool
-	// Delete, if set, has the run delete the selected instances, or without Apply report what that takes.
+	// Delete, if set, deletes the selected instances. Without Apply, the run only reports what would be deleted.
 	Delete *Deletion
 
-	// Election, if set, makes the run wait until it holds a Lease. It needs Apply.
+	// Election, if set, enables leader election: the run waits until it holds a Lease. It needs Apply.
 	Election *Election
 
 	// Reloads, if set, delivers the input again whenever it changes.
 	Reloads <-chan Reload
-	// Outdated is as in [Reload], for Documents.
+	// Outdated, if set, reports whether the files have changed since Documents was read. See [Reload.Outdated].
 	Outdated func() bool
-	// Begin, if set, is called once before the first event, from the same goroutine.
+	// Begin, if set, is called once before the first event, from the goroutine that calls Emit.
 	Begin func(Outline)
-	// Emit receives events in order, from one goroutine. If it falls far
-	// behind, events are dropped and an Error event counts them. An error from
-	// it stops the run, which returns that error.
+	// Emit receives the events in order, from one goroutine. If it falls far behind, events are dropped
+	// and an Error event reports how many. If it returns an error, the run stops and returns that error.
 	Emit func(Event) error
 }
 
-// A Deletion says how instances are deleted. It needs no definition.
+// A Deletion says how instances are deleted. Deleting an instance does not need its RGD.
 type Deletion struct {
-	// Orphan keeps the children, without the instance's labels.
+	// Orphan keeps the children, and removes the instance's labels from them.
 	Orphan bool
-	// CRD also removes each chosen graph's CRD, if this plugin installed it and nothing needs it.
+	// CRD also deletes each selected graph's CRD, if this plugin installed it and no instance or RGD needs it.
 	CRD bool
 }
 
 // An Election names the Lease that replicas compete for.
 type Election struct {
 	Namespace string
-	// Name, if empty, is derived from the options, and there is a Lease for each graph in the documents.
+	// Name is the Lease's name. If it is empty, names are derived from the options, with one Lease for each graph in the documents.
 	Name string
-	// LeaseDuration is how long a standby waits for a silent leader. Zero means 15 s.
+	// LeaseDuration is how long a standby waits for a leader that has stopped renewing. Zero means 15 s.
 	LeaseDuration time.Duration
 }
 
-// A Reload is the whole input after a change, or why it cannot be read.
+// A Reload is the whole input after a change, or the error from reading it.
 type Reload struct {
 	Documents []Document
 	Err       error
-	// Provisional says that the input may be half written. Nothing is pruned by
-	// it: a reload that is not provisional must follow.
+	// Provisional is set if a file may be only partly written. Nothing is pruned until a reload that is not provisional follows.
 	Provisional bool
-	// Outdated, if set, reports whether the input has changed again, so that another
-	// reload is on its way. It is asked before pruning, by several goroutines at once.
+	// Outdated, if set, reports whether the input has changed again, so that another reload will follow.
+	// It is called before pruning, and must be safe for concurrent use.
 	Outdated func() bool
 }
 
@@ -158,20 +151,20 @@ type Reload struct {
 type DiffOptions struct {
 	Options
 
-	// Local sends no dry run.
+	// Local compares objects locally, and sends no dry runs.
 	Local bool
 	// Explain fills in [Change.Origin], and ShowForeign [ObjectPlan.Foreign].
 	Explain     bool
 	ShowForeign bool
-	// Causes, if there are any, narrows the plan to them, and to what has none that can be told.
+	// Causes, if not empty, limits the plan to changes with these causes. Changes with an unknown cause are always included.
 	Causes []Cause
-	// Revision, if not 0, plans a return to that revision of the one chosen graph.
+	// Revision, if not 0, plans a rollback of the single selected graph to that revision.
 	Revision int64
-	// Progress, if set, is told of each planned instance, never concurrently.
+	// Progress, if set, is called after each instance is planned. It is never called concurrently.
 	Progress func(done, total int)
 }
 
-// WithDefaults fills in the options that are left zero.
+// WithDefaults returns o with the defaults in place of zero values.
 func WithDefaults(o Options) Options {
 	o.Namespace = cmp.Or(o.Namespace, metav1.NamespaceDefault)
 	o.Concurrency = cmp.Or(max(o.Concurrency, 0), DefaultConcurrency)

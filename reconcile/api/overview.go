@@ -8,21 +8,21 @@ import (
 // An Overview is the result of Status.
 type Overview struct {
 	Scope Scope `json:"scope"`
-	// KroVersions is as in [Summary].
+	// KroVersions lists the versions of kro that were assumed for the instances, oldest first.
 	KroVersions []string      `json:"kroVersions,omitempty"`
 	Graphs      []GraphHealth `json:"graphs"`
-	// Instances holds those that are neither ready nor suspended, the gravest first.
+	// Instances holds the instances that are neither ready nor suspended, most severe first.
 	Instances []Unhealthy        `json:"instances"`
 	Kro       KroHealth          `json:"kro"`
 	Borrowed  []BorrowedInstance `json:"borrowed,omitempty"`
-	// Stale counts the instances whose stored status is out of date, and StaleInstances names each after its graph.
+	// Stale counts the instances whose stored status is out of date. StaleInstances names them, each prefixed with its graph.
 	Stale          int      `json:"stale"`
 	StaleInstances []string `json:"staleInstances,omitempty"`
-	// Unchecked is as in [Forest].
+	// Unchecked lists what could not be read while looking for the cause of unready objects.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
-// IsHealthy reports whether every graph is known to run, and every instance to be ready or suspended.
+// IsHealthy reports whether every graph with an RGD is known to be active, and every instance to be ready or suspended.
 func (o *Overview) IsHealthy() bool {
 	for _, g := range o.Graphs {
 		if g.State != GraphAbsent && (g.State != GraphActive || g.Counts == nil) {
@@ -32,42 +32,42 @@ func (o *Overview) IsHealthy() bool {
 	return len(o.Instances) == 0
 }
 
-// GraphHealth is how one graph stands.
+// GraphHealth is the state of one graph and the number of its instances in each state.
 type GraphHealth struct {
 	Name  string     `json:"name"`
 	Kind  string     `json:"kind"`
 	State GraphState `json:"state"`
-	// Revision is the one in force, or 0 if there is none, or a file stands in for it.
+	// Revision is the revision that kro runs. It is 0 if there is none, or if the RGD comes from a file.
 	Revision int64 `json:"revision,omitempty"`
-	// Counts holds the instances in scope by state. It always has ready, waiting, failed
-	// and drifted, and is nil if there is no CRD or the instances cannot be listed.
+	// Counts holds the number of selected instances in each state, and always has ready, waiting, failed
+	// and drifted. It is nil if there is no CRD or the instances cannot be listed.
 	Counts map[State]int `json:"counts"`
 	Why    []string      `json:"why,omitempty"`
 }
 
-// Unhealthy is an instance that needs a look.
+// Unhealthy is an instance that is neither ready nor suspended.
 type Unhealthy struct {
 	Graph    string `json:"graph"`
 	Instance string `json:"instance"`
 	State    State  `json:"state"`
-	// Why is the gravest of its root causes. Instances with the same one share a Group.
+	// Why is the most severe root cause. Instances with the same cause have the same Group.
 	Why   string `json:"why"`
 	Group int    `json:"group"`
-	// Since is when it stopped being well, if the cluster tells.
+	// Since is when the instance became unhealthy, if the cluster records that.
 	Since time.Time `json:"since,omitzero"`
 }
 
-// A BorrowedInstance counts as suspended.
+// A BorrowedInstance is an instance that a user has borrowed from kro. It counts as suspended.
 type BorrowedInstance struct {
 	Graph    string `json:"graph"`
 	Instance string `json:"instance"`
 	Loan
 }
 
-// Liveness is what a controller's Lease tells.
+// Liveness says whether a controller is running, judging by its Lease.
 type Liveness string
 
-// The kinds of liveness.
+// The values of Liveness.
 const (
 	LivenessAlive   Liveness = "alive"
 	LivenessDead    Liveness = "dead"
@@ -77,14 +77,14 @@ const (
 // KroHealth says whether a kro controller runs.
 type KroHealth struct {
 	State Liveness `json:"state"`
-	// Version is the release of a live one, if the instances in scope agree on it.
+	// Version is the version of the running controller, if the selected instances agree on it.
 	Version string `json:"version,omitempty"`
 	// Message is the evidence, such as "Lease renewed 2s ago".
 	Message string    `json:"message"`
 	Renewed time.Time `json:"renewed,omitzero"`
 }
 
-// Describe reads like "kro is running (Lease renewed 2s ago)".
+// Describe returns a sentence such as "kro is running (Lease renewed 2s ago)".
 func (k KroHealth) Describe() string {
 	switch k.State {
 	case LivenessAlive:

@@ -14,32 +14,32 @@ const (
 	ActionAdopt   Action = "adopt"
 	ActionFail    Action = "fail"
 	ActionUnknown Action = "unknown"
-	// ActionNone says, in a [KroPlan], that kro leaves the object as it is.
+	// ActionNone is used only in a [KroPlan], and means that kro leaves the object unchanged.
 	ActionNone Action = "none"
 )
 
 // A Plan is what Run would change.
 type Plan struct {
 	Scope Scope `json:"scope"`
-	// Graphs names the chosen graphs.
+	// Graphs names the selected graphs.
 	Graphs []string `json:"graphs,omitempty"`
-	// Causes is as in [DiffOptions].
+	// Causes lists the causes that the plan was limited to, if any.
 	Causes []Cause `json:"causes,omitempty"`
-	// KroVersions is as in [Summary].
+	// KroVersions lists the versions of kro that were assumed for the instances, oldest first.
 	KroVersions []string `json:"kroVersions,omitempty"`
-	// Definitions holds the edited RGDs that kro would refuse, or fail on.
+	// Definitions holds the edited RGDs that kro would reject or fail to run.
 	Definitions []ObjectPlan `json:"definitions,omitempty"`
 	// CRDs holds the changes to generated CRDs.
 	CRDs []ObjectPlan `json:"crds,omitempty"`
-	// Instances holds, in order, those of which there is something to say.
+	// Instances holds the instances that have something to report, in order.
 	Instances []InstancePlan `json:"instances"`
 	Summary   PlanSummary    `json:"summary"`
-	// Unchecked says what could not be checked with the server.
+	// Unchecked lists what could not be checked with the API server.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
-// PlanSummary counts a plan's objects, CRDs included. A held object counts
-// under its action too, and an unreadable one under Unknown.
+// PlanSummary counts a plan's objects by action, including CRDs. An object that is held back also
+// counts under its action, and an unreadable object also counts under Unknown.
 type PlanSummary struct {
 	Create     int `json:"create"`
 	Update     int `json:"update"`
@@ -62,90 +62,88 @@ type InstancePlan struct {
 	Graph    string `json:"graph"`
 	Kind     string `json:"kind"`
 	Instance string `json:"instance"`
-	// KroVersion names the release of kro that was assumed.
+	// KroVersion is the version of kro that was assumed.
 	KroVersion string `json:"kroVersion,omitempty"`
-	// Parent is the Kind/namespace/name of the instance whose child this is, if
-	// it was reached that way. Such an instance does not count in the scope.
+	// Parent is set if this instance is planned as the child of another instance, and is that instance's
+	// Kind/namespace/name. A nested instance is not counted in the [Scope].
 	Parent string `json:"parent,omitempty"`
-	// Message notes a state that shapes the plan: new, suspended, being deleted.
+	// Message names a state that affects the plan: the instance is new, suspended or being deleted.
 	Message  string `json:"message,omitempty"`
 	Borrowed *Loan  `json:"borrowed,omitempty"`
-	// Self is what would be written to the instance itself: its own document, and marks that it has lost.
+	// Self is what would be written to the instance itself: its document from the input, and any of kro's metadata that it lacks.
 	Self    *ObjectPlan  `json:"self,omitempty"`
 	Objects []ObjectPlan `json:"objects"`
-	// Untouched lists objects that do not change but have foreign additions, are
-	// spared or are being deleted already, or that only kro would touch.
+	// Untouched lists objects that would not change but are worth reporting: they have fields from other
+	// managers, are spared from deletion, are already being deleted, or would be changed only by kro.
 	Untouched []ObjectPlan `json:"untouched,omitempty"`
-	// Status is nil if the instance is new, or its status stays as it is.
+	// Status is nil if the instance is new, or its status would not change.
 	Status *StatusPlan `json:"status,omitempty"`
 }
 
-// A StatusPlan is what would become of an instance's status.
+// A StatusPlan is how an instance's status would change.
 type StatusPlan struct {
-	// Changes holds the definition's own fields and conditions.
+	// Changes holds the changes to the status fields and conditions that the RGD declares.
 	Changes []Change `json:"changes,omitempty"`
-	// From and To are ready, waiting or failed, and To can be unknown. Message says why it is not ready.
+	// From and To are ready, waiting or failed, and To can also be unknown. Message says why the instance would not be ready.
 	From    State  `json:"from"`
 	To      State  `json:"to"`
 	Message string `json:"message,omitempty"`
-	// These are as in [ObjectPlan]. Cause and Existing are about To.
+	// Cause is why the state changes, and Existing is set if it would change even without the documents. HeldUntil
+	// completes "held back until", and OnResume is set if the change waits for the instance to be resumed.
 	Cause     Cause  `json:"cause,omitempty"`
 	Existing  bool   `json:"existing,omitempty"`
 	HeldUntil string `json:"heldUntil,omitempty"`
 	OnResume  bool   `json:"onResume,omitempty"`
 }
 
-// HasNewVerdict reports whether To is news. That it is unknown is news only of a ready instance.
+// HasNewVerdict reports whether the state changes. A change to unknown counts only if the instance is ready now.
 func (s *StatusPlan) HasNewVerdict() bool {
 	return s.To != s.From && (s.To != StateUnknown || s.From == StateReady)
 }
 
-// TurnsUnready reports whether a ready instance is known to stop being so. The receiver may be nil.
+// TurnsUnready reports whether a ready instance would become waiting or failed. The receiver may be nil.
 func (s *StatusPlan) TurnsUnready() bool {
 	return s != nil && s.From == StateReady && (s.To == StateWaiting || s.To == StateFailed)
 }
 
-// An ObjectPlan is what would happen to one object. For a node that cannot be
-// rendered, Object has no name.
+// An ObjectPlan is what would happen to one object. For a node that cannot be rendered, Object has no name.
 type ObjectPlan struct {
 	Action  Action    `json:"action,omitempty"`
 	Node    string    `json:"node,omitempty"`
 	Object  ObjectRef `json:"object"`
 	Message string    `json:"message,omitempty"`
 	Changes []Change  `json:"changes,omitempty"`
-	// Cause is why an object is created, is deleted or fails, where that can be told.
+	// Cause is why the object would be created, be deleted or fail, if that is known.
 	Cause Cause `json:"cause,omitempty"`
-	// Existing is set if there are documents, and this is known to be due without them too. Drift never has it.
+	// Existing is set if there are documents, and the action is known to be pending without them too. It is never set for drift.
 	Existing bool `json:"existing,omitempty"`
-	// HeldBy is the node that keeps this from happening. HeldUntil completes
-	// "held back until", as in "Job/shop-migrate applies".
+	// HeldBy is the node that the action waits for. HeldUntil completes "held back until", for example "Job/shop-migrate applies".
 	HeldBy    string `json:"heldBy,omitempty"`
 	HeldUntil string `json:"heldUntil,omitempty"`
-	// OnResume is set if what holds it is an instance's suspension.
+	// OnResume is set if the action waits for a suspended instance to be resumed.
 	OnResume bool `json:"onResume,omitempty"`
-	// Kro is set where the cluster stores the RGD, and kro would do worse.
+	// Kro is set if the cluster stores the RGD, and kro would do something more harmful than Action.
 	Kro *KroPlan `json:"kro,omitempty"`
-	// Unreadable is set where the live state could not be read, or is newer than this plugin.
+	// Unreadable is set if the live state could not be read, or is newer than this plugin.
 	Unreadable bool `json:"unreadable,omitempty"`
-	// Foreign lists what other managers added and an apply would keep.
+	// Foreign lists the fields that other managers added and that an apply would keep.
 	Foreign []Change `json:"foreign,omitempty"`
-	// Invalidates lists, for a CRD, the live instances that its new schema
-	// would refuse or cut, each as "namespace/name: reason".
+	// Invalidates lists, for a CRD, the live instances that its new schema would reject or prune, each as "namespace/name: reason".
 	Invalidates []string `json:"invalidates,omitempty"`
-	// Before and After are the whole object without bookkeeping, or nil where
-	// there is none. A masked value that changes differs between the two.
+	// Before and After are the whole object without bookkeeping metadata, or nil if the object does not
+	// exist. If a masked value changes, its placeholders in Before and After differ.
 	Before map[string]any `json:"-"`
 	After  map[string]any `json:"-"`
 }
 
-// A KroPlan is what kro would do to an object, whatever holds us back.
+// A KroPlan is what kro would do to an object, without the safeguards of this plugin.
 type KroPlan struct {
 	Action Action `json:"action"`
-	// Message says why, as in "kro ignores the deletion policy".
+	// Message says why, for example "kro ignores the deletion policy".
 	Message string `json:"message"`
 }
 
-// Entries returns all that a plan says of objects.
+// Entries returns every [ObjectPlan] in the plan: for RGDs, CRDs, instances and children.
 func (p *Plan) Entries() []ObjectPlan {
 	entries := slices.Concat(p.Definitions, p.CRDs)
 	for i := range p.Instances {
@@ -163,7 +161,7 @@ func (p *InstancePlan) Entries() []ObjectPlan {
 	return slices.Concat(self, p.Objects, p.Untouched)
 }
 
-// Is reports whether we or kro would take an action.
+// Is reports whether this plugin or kro would take the action.
 func (o ObjectPlan) Is(action Action) bool {
 	return o.Action == action || o.Kro != nil && o.Kro.Action == action
 }

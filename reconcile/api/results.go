@@ -12,26 +12,25 @@ import (
 // A Scope says which instances a result covers.
 type Scope struct {
 	Instances int `json:"instances"`
-	// Where reads like "in namespace shop" or "in all namespaces with tier=web".
+	// Where describes the selection, for example "in namespace shop" or "in all namespaces with tier=web".
 	Where string `json:"where"`
-	// For is set if [Options.For] made the selection.
+	// For is the path to the object that [Options.For] names, if that option is set.
 	For *Way `json:"for,omitempty"`
 
-	// In a [Plan], LeftOut counts the live instances that a given definition governs
-	// and the plan does not cover. Widen says how to bring them in, and Uncounted
-	// why there may be more.
+	// LeftOut counts the live instances that an RGD in the documents would affect but the plan does not cover.
+	// Widen says how to include them, and Uncounted says why there may be more. All three are set only in a [Plan].
 	LeftOut   int    `json:"leftOut,omitempty"`
 	Widen     string `json:"widen,omitempty"`
 	Uncounted string `json:"uncounted,omitempty"`
 }
 
-// A Way leads from an instance down to an object.
+// A Way is the chain of ownership from an instance down to an object.
 type Way struct {
 	// Objects begins with the instance.
 	Objects []ObjectRef `json:"objects"`
 }
 
-// String reads like "WebApp/shop > Deployment/shop".
+// String formats the chain, for example "WebApp/shop > Deployment/shop".
 func (w *Way) String() string {
 	steps := make([]string, len(w.Objects))
 	for i, ref := range w.Objects {
@@ -40,43 +39,43 @@ func (w *Way) String() string {
 	return strings.Join(steps, " > ")
 }
 
-// A Summary is how a Run ended.
+// A Summary is the result of Run.
 type Summary struct {
 	Scope Scope
-	// KroVersions names the releases of kro that were assumed for the instances, the oldest first.
+	// KroVersions lists the versions of kro that were assumed for the instances, oldest first.
 	KroVersions []string
-	// Every instance in scope counts in one of these four.
+	// Each instance in the scope is counted in exactly one of these four fields.
 	Ready, Suspended, Waiting, Failed int
 	// Gone counts the instances whose teardown this run finished.
 	Gone int
-	// HandedBack counts the instances that this run returned to kro, and Borrowed those that it leaves borrowed.
+	// HandedBack counts the instances that this run returned to kro, and Borrowed counts the instances that stay borrowed.
 	HandedBack, Borrowed int
-	// Left names the instances that count in Borrowed or in Unserved.
+	// Left names the instances that are counted in Borrowed or Unserved.
 	Left []InstanceName
-	// Graphs names the chosen ones. WholeGraph is set if nothing picks among the instances of one,
-	// and OwnsCRD if the CRD of one was installed from a file, and no RGD defines it.
+	// Graphs names the selected graphs. WholeGraph is set if a graph was selected without naming or filtering its
+	// instances. OwnsCRD is set if a graph's CRD was installed from a file, and no RGD in the cluster defines it.
 	Graphs              []string
 	WholeGraph, OwnsCRD bool
-	// Events counts the events of each type, folded and dropped ones included.
+	// Events counts the events of each type, including repeats and dropped events.
 	Events map[EventType]int
-	// Drift counts the changes in the Drift events, the most frequent first.
+	// Drift counts the changes in the Drift events, most frequent first.
 	Drift []DriftCount
 	// Unready lists the waiting and failed instances.
 	Unready []Unready
-	// Unserved counts the instances that keep a finalizer which, as far as can be told, no
-	// controller serves once this run ends. KroMayServe is set if kro cannot be ruled out.
+	// Unserved counts the instances that keep kro's finalizer although no controller is known to reconcile
+	// them after this run. KroMayServe is set if a kro controller may still do so.
 	Unserved    int
 	KroMayServe bool
 	TimedOut    bool
 	Elapsed     time.Duration
 }
 
-// An InstanceName finds an instance in the cluster. Namespace is empty if it is cluster-scoped.
+// An InstanceName identifies an instance. Namespace is empty if the instance is cluster-scoped.
 type InstanceName struct{ Graph, Namespace, Name string }
 
 // A DriftCount says how often one manager changed one field of a kind.
 type DriftCount struct {
-	// Manager is empty where nobody can be named, and Path for an object that was deleted or unlabelled.
+	// Manager is empty if it is unknown. Path is empty if the object was deleted or lost its labels.
 	Manager, Kind, Path string
 	Count               int
 }
@@ -88,7 +87,7 @@ type Unready struct {
 	Message         string
 }
 
-// State is where an instance, node or object stands in a [Forest].
+// State is the state of an instance, a node or an object.
 type State string
 
 // The states.
@@ -102,7 +101,7 @@ const (
 	StateNotVisible State = "not visible"
 	StateSuspended  State = "suspended"
 	StateUnserved   State = "unserved"
-	// StateUnknown is, in a [StatusPlan], what only the rollout will tell.
+	// StateUnknown is used in a [StatusPlan] when the state cannot be known before the changes are applied.
 	StateUnknown State = "unknown"
 )
 
@@ -116,11 +115,11 @@ type Rendering struct {
 	Objects []*unstructured.Unstructured
 	// Skipped lists the nodes that could not be rendered.
 	Skipped []SkippedNode
-	// Warnings says what a server would refuse of the objects, and which documents no node has read.
+	// Warnings reports the objects that an API server would reject, and the documents that no node has read.
 	Warnings []Diagnostic
 }
 
-// A SkippedNode is a node that is pending or, if Failed, whose expression failed.
+// A SkippedNode is a node that could not be rendered: it waits for a value or, if Failed is set, an expression failed.
 type SkippedNode struct {
 	Position
 	Instance, Node string
@@ -128,7 +127,7 @@ type SkippedNode struct {
 	Message        string
 }
 
-// A GraphName is how a graph in the cluster can be addressed.
+// A GraphName holds the names by which a [Target] can select a graph in the cluster.
 type GraphName struct {
 	Name, Kind, Plural string
 }
@@ -136,9 +135,9 @@ type GraphName struct {
 // A RevisionList is the result of History.
 type RevisionList struct {
 	Graph string `json:"graph"`
-	// Revisions holds those that the cluster has kept, the oldest first.
+	// Revisions holds the revisions that the cluster has kept, oldest first.
 	Revisions []Revision `json:"revisions"`
-	// Unaccepted is set if the RGD has another spec than the revision in force.
+	// Unaccepted is set if the RGD's spec differs from the revision that kro runs.
 	Unaccepted bool `json:"unaccepted,omitempty"`
 }
 
@@ -147,18 +146,17 @@ type Revision struct {
 	Number  int64     `json:"number"`
 	Created time.Time `json:"created,omitzero"`
 	InForce bool      `json:"inForce,omitempty"`
-	// Change says in one line how it differs from the one before. It quotes no value.
+	// Change summarizes the difference from the previous revision in one line. It quotes no values.
 	Change string `json:"change"`
 }
 
-// An Evaluator evaluates CEL in the scope of one instance, as that was when it was read.
-// It is not safe for concurrent use.
+// An Evaluator evaluates CEL expressions against a snapshot of one instance and its objects. It is not safe for concurrent use.
 type Evaluator interface {
-	// Eval returns the masked JSON value of an expression, which may stand in ${...}.
+	// Eval returns the masked JSON value of an expression. The expression may be wrapped in ${...}.
 	Eval(ctx context.Context, expression string) (any, error)
-	// Members returns the fields at a path such as web.status, or for "" the variables.
+	// Members returns the names of the fields at a path such as web.status. For an empty path, it returns the variables.
 	Members(ctx context.Context, path string) []string
-	// Way begins with the instance, and goes on to the object of [Options.For].
+	// Way returns the chain from the instance to the object that [Options.For] names, or only the instance without that option.
 	Way() *Way
 }
 

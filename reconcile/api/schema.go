@@ -2,16 +2,16 @@ package api
 
 import apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-// An InstanceAPI is the result of Describe: a graph's kind, for those who write its instances.
+// An InstanceAPI is the result of Describe. It documents a graph's kind for the authors of instances.
 type InstanceAPI struct {
 	Graph, APIVersion, Kind string
 	Namespaced              bool
-	// Schema is that of a whole instance, as a CRD has it, and JSONSchema the same for other tools.
-	// A field that feeds a Secret has neither default nor enum in them, and Hidden counts those that had.
+	// Schema is the schema of a whole instance in the form that a CRD uses, and JSONSchema is the same schema for other tools.
+	// Both omit the default and the enum of a field that feeds a Secret, and Hidden counts the fields that had either.
 	Schema, JSONSchema *apiextensionsv1.JSONSchemaProps
 	Hidden             int
-	// Example has the fields that are required or have a default, and Full has all.
+	// Example is an instance with the fields that are required or have a default. Full is an instance with every field.
 	Example, Full map[string]any
-	// Faults says why Example is not valid, where no value that was tried makes it so.
+	// Faults says why Example is invalid, if no valid value could be generated for some field.
 	Faults []string
 }

@@ -7,13 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// The group and the kind of a graph's tests.
+// The API group and the kind of a GraphTest.
 const (
 	TestGroup = "kubectl-rgd"
 	TestKind  = "GraphTest"
 )
 
-// IsTest reports whether an object is meant as a GraphTest, if only by its group or only by its kind.
+// IsTest reports whether an object is meant to be a GraphTest: either its group or its kind matches.
 func IsTest(object *unstructured.Unstructured) bool {
 	group, _, _ := strings.Cut(object.GetAPIVersion(), "/")
 	return group == TestGroup || strings.EqualFold(object.GetKind(), TestKind)
@@ -23,12 +23,12 @@ func IsTest(object *unstructured.Unstructured) bool {
 type TestOptions struct {
 	Options
 
-	// Read returns the documents in a file or a folder. It and Update are called for several cases at once.
-	// Its error is [io/fs.ErrNotExist] if there is none.
+	// Read returns the documents in a file or a folder, or [io/fs.ErrNotExist] if the path does not exist.
+	// Read and Update must be safe for concurrent use.
 	Read func(path string) ([]Document, error)
-	// Update, if set, saves a snapshot that is missing or differs. Otherwise that fails its case.
+	// Update, if set, saves a snapshot that is missing or differs. If Update is nil, such a snapshot fails its case.
 	Update func(path string, objects []*unstructured.Unstructured) error
-	// Run, if set, picks the cases whose name matches, alone or as TEST/CASE.
+	// Run, if set, selects the cases whose name, or whose TEST/CASE, it matches.
 	Run *regexp.Regexp
 	// Coverage asks for [TestReport.Coverage].
 	Coverage bool
@@ -47,38 +47,38 @@ type TestReport struct {
 	KroVersion string          `json:"kroVersion,omitempty"`
 }
 
-// A CaseResult is what came of one case. A case ends with its first step that fails.
+// A CaseResult is the result of one test case. A case stops at the first step that fails.
 type CaseResult struct {
 	Position
 	Test   string `json:"test"`
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
-	// Step is the one that failed, counted from 1.
+	// Step is the number of the step that failed, counted from 1.
 	Step     int           `json:"step,omitempty"`
 	Failures []TestFailure `json:"failures,omitempty"`
-	// Why says, a line each, what kept nodes from being ready after that step.
+	// Why lists the reasons why nodes were not ready after the failed step, one line each.
 	Why []string `json:"why,omitempty"`
 }
 
 // A TestFailure is one expectation that was not met.
 type TestFailure struct {
 	Position
-	// Path names it within its step, as in objects.web.spec.replicas.
+	// Path locates the expectation within its step, for example objects.web.spec.replicas.
 	Path    string `json:"path"`
 	Message string `json:"message,omitempty"`
-	// Expected and Got are masked JSON values, and nil where there is none.
+	// Expected and Got are masked JSON values, and nil if the value is absent.
 	Expected any `json:"expected,omitempty"`
 	Got      any `json:"got,omitempty"`
 }
 
-// GraphCoverage says what of a definition no step of any case has ended with.
+// GraphCoverage says which parts of a graph the tests exercised. Only the state at the end of each step counts.
 type GraphCoverage struct {
 	Graph string `json:"graph"`
 	File  string `json:"file,omitempty"`
-	// Nodes counts the nodes, and Rendered those that were.
+	// Nodes counts the graph's nodes, and Rendered counts the nodes that some step rendered.
 	Nodes    int `json:"nodes"`
 	Rendered int `json:"rendered"`
-	// Outcomes counts two for each entry of includeWhen and readyWhen, and Seen those that occurred.
+	// Outcomes counts true and false for each entry of includeWhen and readyWhen. Seen counts the outcomes that occurred.
 	Outcomes int           `json:"outcomes"`
 	Seen     int           `json:"seen"`
 	Gaps     []CoverageGap `json:"gaps"`
@@ -88,8 +88,8 @@ type GraphCoverage struct {
 type CoverageGap struct {
 	Position
 	Node string `json:"node"`
-	// Test reads like readyWhen[0], and is empty for the node itself.
+	// Test names the condition, for example readyWhen[0]. It is empty if the gap is the node itself.
 	Test string `json:"test,omitempty"`
-	// Never is "rendered", "found" for an external reference, "true" or "false".
+	// Never is what never happened: "rendered", "found" (for an external reference), "true" or "false".
 	Never string `json:"never"`
 }
