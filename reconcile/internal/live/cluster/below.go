@@ -27,9 +27,9 @@ import (
 )
 
 const (
-	// belowRequests bounds the lists of one command, and belowPage the objects in each.
+	// belowRequests limits the list requests of one command, and belowPage the objects in each response.
 	belowRequests, belowPage = 100, 500
-	// narrowLists is how many of those ask about one object, before a list for each namespace is cheaper.
+	// The first narrowLists requests each ask about one object. After that, one list for each namespace is cheaper.
 	narrowLists = 6
 )
 
@@ -45,7 +45,7 @@ var (
 	daemonSets   = deployments.GroupVersion().WithResource("daemonsets")
 )
 
-// mayOwn says where to look, as the server cannot list by owner. A custom kind may own any workload.
+// mayOwn returns the resources that an object may own, because the server cannot list by owner. A custom kind may own any workload.
 func mayOwn(owner *unstructured.Unstructured) []schema.GroupVersionResource {
 	switch object.KeyOf(owner).Kind.String() {
 	case "Deployment.apps":
@@ -61,12 +61,13 @@ func mayOwn(owner *unstructured.Unstructured) []schema.GroupVersionResource {
 	return []schema.GroupVersionResource{deployments, statefulSets, daemonSets, replicaSets, jobs, pods}
 }
 
-// Below reads what lies under children, within a bounded number of requests. It is safe for concurrent use.
+// Below reads the workloads and Pods that children own, and their events, with a limited number of
+// requests. It is safe for concurrent use.
 type Below struct {
 	client   *kube.Client
 	requests atomic.Int32
 	lists    once.Memo[belowQuery, belowList]
-	// forbidden holds the resources that may not be listed, and unchecked any other gap.
+	// forbidden holds the resources that the user may not list. unchecked describes everything else that could not be read.
 	forbidden, unchecked once.Set[string]
 }
 
@@ -80,7 +81,7 @@ type belowList struct {
 	err     error
 }
 
-// Below sends no request.
+// Below returns a new [Below] with its own request limit. It sends no request.
 func (s *Session) Below() *Below { return &Below{client: s.Client} }
 
 // Unchecked says what could not be read so far.
@@ -110,7 +111,7 @@ func (b *Below) Owned(ctx context.Context, owner *unstructured.Unstructured) (ow
 	return owned
 }
 
-// selectorOf is empty unless the owner is a built-in workload with one.
+// selectorOf returns the label selector of a built-in workload, and an empty string for any other object.
 func selectorOf(owner *unstructured.Unstructured) string {
 	var selector metav1.LabelSelector
 	content, _, _ := unstructured.NestedMap(owner.Object, "spec", "selector")
@@ -124,7 +125,7 @@ func selectorOf(owner *unstructured.Unstructured) string {
 	return parsed.String()
 }
 
-// LatestWarning returns nil if there is none. Its message is not masked.
+// LatestWarning returns the latest Warning event about an object, or nil. Its message is not masked.
 func (b *Below) LatestWarning(ctx context.Context, about *unstructured.Unstructured) (latest *api.Warning) {
 	whole := belowQuery{in: kube.Ref{Resource: events, Namespace: cmp.Or(about.GetNamespace(), metav1.NamespaceDefault)}, byField: "type=" + corev1.EventTypeWarning}
 	narrow := whole
@@ -155,7 +156,7 @@ func warningOf(e corev1.Event) *api.Warning {
 	return w
 }
 
-// read asks the narrow question at first, and later only where a namespace has more than a page.
+// read uses the narrow query for the first few requests. After that it lists the whole namespace, unless that fills a page.
 func (b *Below) read(ctx context.Context, whole, narrow belowQuery) []*unstructured.Unstructured {
 	query := whole
 	if b.requests.Load() < narrowLists {
@@ -184,7 +185,7 @@ func (b *Below) list(ctx context.Context, q belowQuery) belowList {
 			return belowList{err: errBelowSpent}, nil
 		}
 		list.objects, list.err = b.client.Sample(ctx, q.in, q.byLabel, q.byField, belowPage)
-		for _, live := range list.objects { // most are not ours, and these parts are most of each
+		for _, live := range list.objects { // most will never be shown, so drop their largest fields
 			for _, bulk := range []field.Path{object.MetadataPath("managedFields"), object.MetadataPath("annotations"), field.Keys("spec", "template"), field.Keys("spec", "containers")} {
 				live.Object = bulk.Without(live.Object)
 			}

@@ -1,4 +1,3 @@
-// Package cluster reads a cluster for the packages that decide: a [Catalog] is the
-// source of definitions, and a [Reader] the store of one instance. [List] takes
-// one look for the commands that do not follow the cluster.
+// Package cluster reads a cluster for the engine. A [Catalog] supplies RGDs, CRDs and kinds, and a [Reader] supplies
+// the live objects of one instance. [List] reads the selected instances once, for the commands that do not watch.
 package cluster

@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 )
 
-// History returns the revisions of the one chosen graph.
+// History returns the revisions of the single selected graph.
 func History(ctx context.Context, s *Session) (*api.RevisionList, error) {
 	d, revisions, err := s.revisions(ctx)
 	if err != nil {
@@ -23,8 +23,8 @@ func History(ctx context.Context, s *Session) (*api.RevisionList, error) {
 	return revision.History(d, revisions), nil
 }
 
-// Restored returns the one chosen graph at a revision. Unless secrets may be shown, it
-// refuses one that spells any out: masked, it would overwrite them when it is applied.
+// Restored returns the selected graph's RGD at a revision. Unless secrets may be shown, it returns an
+// error for an RGD that contains a secret: applying a masked copy would overwrite the secret.
 func Restored(ctx context.Context, s *Session, number int64) (*unstructured.Unstructured, error) {
 	doc, err := s.Revision(ctx, number)
 	if err != nil || s.Options.ShowSecrets {
@@ -42,7 +42,7 @@ func Restored(ctx context.Context, s *Session, number int64) (*unstructured.Unst
 	return doc.Object, nil
 }
 
-// Revision returns the one chosen graph at a revision, as if it came from a file.
+// Revision returns the selected graph's RGD at a revision, as if it came from a file.
 func (s *Session) Revision(ctx context.Context, number int64) (api.Document, error) {
 	d, revisions, err := s.revisions(ctx)
 	if err != nil {

@@ -18,11 +18,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// narrowNamespaces is how many namespaces get informers of their own before
-// one for the whole cluster is cheaper.
+// narrowNamespaces is how many namespaces get their own informers. Further namespaces share a cluster-wide informer.
 const narrowNamespaces = 8
 
-// ChildInformers says which informers hold children. It is safe for concurrent use.
+// ChildInformers decides which informers cache the children. It is safe for concurrent use.
 type ChildInformers struct {
 	selector      string
 	allNamespaces bool
@@ -30,12 +29,12 @@ type ChildInformers struct {
 
 	mu     sync.Mutex
 	narrow []string
-	// outsiders holds what [Reader.addOutsiders] has listed: the objects' keys, by ApplySet.
+	// outsiders caches the keys of the members that the informers miss, by collection and ApplySet. See [Reader.addOutsiders].
 	outsiders once.Memo[kube.Ref, map[string][]object.Key]
 }
 
-// NewChildInformers caches only one graph's children if there is one graph.
-// Several graphs share informers instead. With listOnly, they never watch.
+// NewChildInformers returns informers that select only the graph's own children if there is one graph, and the
+// members of every ApplySet if there are several. With listOnly, the informers list once and never watch.
 func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition.Compiled, listOnly bool) *ChildInformers {
 	c := &ChildInformers{selector: applyset.LabelPartOf, allNamespaces: opts.AllNamespaces, listOnly: listOnly}
 	if len(graphs) == 1 && !opts.AllGraphs {
@@ -45,15 +44,15 @@ func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition
 	return c
 }
 
-// Covers reports whether these hold all that the others would.
+// Covers reports whether c caches every object that other would.
 func (c *ChildInformers) Covers(other *ChildInformers) bool {
 	return c.selector == other.selector || c.holdAll()
 }
 
-// holdAll reports whether the ApplySet label alone puts an object in the caches.
+// holdAll reports whether the informers select by the ApplySet label alone.
 func (c *ChildInformers) holdAll() bool { return c.selector == applyset.LabelPartOf }
 
-// sources returns the sources for a namespace, the last for when the first is forbidden.
+// sources returns the informer source for a kind in a namespace, followed by any fallback for when the first is forbidden.
 func (c *ChildInformers) sources(rgd *definition.Compiled, kind *kinds.Kind, namespace string) []watch.Source {
 	narrow := watch.Source{Namespace: namespace, LabelSelector: c.selector, ListOnly: c.listOnly || rgd.CannotWatch(kind)}
 	if namespace == "" || !c.allNamespaces && c.claimNarrow(namespace) {
@@ -73,8 +72,8 @@ func (c *ChildInformers) claimNarrow(namespace string) bool {
 	return slices.Contains(c.narrow, namespace)
 }
 
-// Queries starts the informers that a graph's instances are sure to need, so that
-// they sync side by side. The queries themselves match nothing.
+// Queries returns queries that start the informers that a graph's instances will certainly need, so
+// that they sync in parallel. The queries themselves match no object.
 func (c *ChildInformers) Queries(selection *input.Selection, rgd *definition.Compiled) []watch.Query {
 	if !rgd.Servable() {
 		return nil
@@ -97,7 +96,7 @@ func (c *ChildInformers) Queries(selection *input.Selection, rgd *definition.Com
 	return queries
 }
 
-// InstanceQueries returns what to ask for to see a graph's selected instances.
+// InstanceQueries returns the queries for a graph's selected instances.
 func InstanceQueries(selection *input.Selection, rgd *definition.Compiled, listOnly bool) []watch.Query {
 	if !rgd.CRDState.Served || !selection.Chooses(rgd.GroupKind()) {
 		return nil

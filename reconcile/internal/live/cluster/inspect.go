@@ -7,7 +7,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 )
 
-// Inspect returns an evaluator over the live objects of the one selected instance.
+// Inspect returns a CEL evaluator for the single selected instance and its live objects.
 func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
 	f, err := List(ctx, session, OnlyValid)
 	if err != nil {

@@ -21,39 +21,39 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A Fleet is one look at the selected instances. It lists each kind once and watches nothing.
+// A Fleet is the selected graphs and instances, read once. It lists each kind once and watches nothing.
 type Fleet struct {
 	Session *Session
 	Set     *input.Set
-	// Chosen holds the chosen graphs in order, and Graphs also those nested in them.
+	// Chosen holds the selected graphs in order. Graphs holds them and the graphs that they nest.
 	Chosen []*definition.Compiled
 	Graphs map[schema.GroupKind]*definition.Compiled
-	// Keys holds the instances in scope, live or given, in order, and Live those that exist.
+	// Keys holds the selected instances in order, from the cluster and from the documents. Live holds the instances that exist.
 	Keys []object.Key
 	Live map[object.Key]*unstructured.Unstructured
-	// Unlisted holds why a graph's instances are missing from those. Only [AlsoUnlisted] allows that.
+	// Unlisted holds the error for each graph whose instances could not be listed. It is empty except with [AlsoUnlisted].
 	Unlisted map[schema.GroupKind]error
 
 	informers *ChildInformers
 	assumed   once.Set[*dialect.Dialect]
 }
 
-// Leniency says which graphs a fleet takes in that cannot run. Any other is an error.
+// Leniency says which graphs [List] accepts although they cannot run. Any other such graph is an error.
 type Leniency int
 
-// The leniencies.
+// The levels of leniency.
 const (
-	// OnlyValid takes none that is invalid.
+	// OnlyValid accepts no invalid graph.
 	OnlyValid Leniency = iota
-	// AlsoInvalid takes those that are invalid, or could not be loaded, as the cluster stores them.
+	// AlsoInvalid accepts a graph that is invalid or could not be loaded, if its RGD is the same as the cluster's.
 	AlsoInvalid
-	// AlsoGone takes the cluster's that are invalid, and those of which only the CRD is left.
+	// AlsoGone accepts the cluster's invalid graphs, and graphs whose RGD was deleted but whose CRD remains.
 	AlsoGone
-	// AlsoUnlisted also takes, if all graphs are chosen, those whose instances may not be listed, unless that is all of them.
+	// AlsoUnlisted is AlsoGone, and with AllGraphs also accepts graphs whose instances may not be listed, if some list is allowed.
 	AlsoUnlisted
 )
 
-// List returns errors in the user's words.
+// List reads the selected graphs and instances. Its errors are formatted for the user.
 func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, error) {
 	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Compiled{}, Live: map[object.Key]*unstructured.Unstructured{}}
 	session.Hub.Connect()
@@ -125,10 +125,10 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 	return err
 }
 
-// Scope says which instances these are.
+// Scope describes which instances the fleet covers.
 func (f *Fleet) Scope() api.Scope { return f.Set.Selection.Scope(len(f.Keys)) }
 
-// Instance readies an instance, selected or nested, to be assessed.
+// Instance prepares a selected or nested instance for assessment.
 func (f *Fleet) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	rgd = f.Session.For(ctx, rgd, instance)
 	f.assumed.Add(rgd.KroVersion)
@@ -137,5 +137,5 @@ func (f *Fleet) Instance(ctx context.Context, rgd *definition.Compiled, instance
 	return assess.Instance{Object: instance, Compiled: rgd, Store: reader, BaseMask: f.Session.Mask}
 }
 
-// KroVersions names the releases that the instances so far were readied for.
+// KroVersions returns the versions of kro that [Fleet.Instance] has assumed so far.
 func (f *Fleet) KroVersions() []string { return dialect.Names(f.assumed.Keys()...) }

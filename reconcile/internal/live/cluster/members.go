@@ -53,10 +53,10 @@ func (r *Reader) fromServer(ctx context.Context, applySet string) lister {
 	}
 }
 
-// addOutsiders adds the members that the informers miss, having lost the label that narrows
-// those to one graph. One list of each kind serves all instances.
+// addOutsiders adds the outsiders: members that the informers miss because they have lost the instance-kind
+// label, which narrows the informers to one graph. All instances share one list of each kind.
 func (r *Reader) addOutsiders(ctx context.Context, listing *assess.Listing, inventory applyset.Inventory) {
-	// Each list must follow that of its informer, or an object could slip between the two.
+	// Each list must start after its informer has synced, or an object that lost the label in between would be in neither.
 	for _, collection := range r.subscriptions.syncedChildren() {
 		r.informers.outsiders.Start(collection, func() (map[string][]object.Key, error) { return r.listOutsiders(ctx, collection) })
 	}
@@ -102,10 +102,10 @@ func (r *Reader) listOutsiders(ctx context.Context, collection kube.Ref) (map[st
 	return byApplySet, err
 }
 
-// MetOutsider reports whether a member was found that the informers miss.
+// MetOutsider reports whether the reader has found a member that the informers miss.
 func (r *Reader) MetOutsider() bool { return r.metOutsider.Load() }
 
-// Prefetch subscribes to an inventory's kinds, so that they sync together.
+// Prefetch subscribes to an inventory's kinds, so that their informers sync in parallel.
 func (r *Reader) Prefetch(ctx context.Context, inventory applyset.Inventory) {
 	r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
 		_, err := r.labelled(ctx, kind, namespace)
@@ -141,7 +141,7 @@ func (r *Reader) listKind(ctx context.Context, listing *assess.Listing, kind *ki
 	for _, namespace := range namespaces {
 		found, err := list(kind, namespace)
 		if apierrors.IsNotFound(err) {
-			// What the catalog remembers may be out of date. Only a fresh answer counts.
+			// The catalog may be out of date. Only a fresh answer proves that the kind is no longer served.
 			r.session.Catalog.ForgetGroup(kind.GVK.Group)
 			now, failure := r.session.Catalog.Locate(ctx, kind.GVK.GroupKind())
 			if now == nil && failure == nil {

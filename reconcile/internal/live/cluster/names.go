@@ -13,7 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// GraphNames returns how the cluster's definitions can be addressed.
+// GraphNames returns the name, kind and plural of each RGD in the cluster.
 func GraphNames(ctx context.Context, s *Session) ([]api.GraphName, error) {
 	stored, err := s.Catalog.RGDs(ctx)
 	names := []api.GraphName{}
@@ -50,7 +50,7 @@ func InstanceNames(ctx context.Context, s *Session) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-// ObjectNames completes a word for [api.Options.For]: with KIND/ before its slash, and KIND/NAME after.
+// ObjectNames returns shell completions for [api.Options.For]: every KIND/ if word has no slash yet, and otherwise every KIND/NAME.
 func ObjectNames(ctx context.Context, s *Session, word string) (names []string, err error) {
 	const enough = 2000
 	kindName, _, hasName := strings.Cut(word, "/")

@@ -11,8 +11,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// PublishedSchema implements [definition.Source]. It serves aggregated APIs, users
-// who may not read CRDs, and clusters whose built-in kinds differ from ours.
+// PublishedSchema implements [definition.Source] from the server's OpenAPI document. It is needed for aggregated
+// APIs, for users who may not read CRDs, and for clusters whose built-in kinds differ from the compiled-in schemas.
 func (c *Catalog) PublishedSchema(ctx context.Context, gvk schema.GroupVersionKind) *spec.Schema {
 	document, err := c.group(gvk.Group).openAPI.Get(gvk.Version, func() (document []byte, err error) {
 		for try := 1; ; try++ {
@@ -34,5 +34,5 @@ func (c *Catalog) PublishedSchema(ctx context.Context, gvk schema.GroupVersionKi
 	return published
 }
 
-// LacksSchemas reports whether a schema could not be read that may be to be had after [Catalog.ForgetGroups].
+// LacksSchemas reports whether reading a schema failed with a transient error. Call [Catalog.ForgetGroups] to try again.
 func (c *Catalog) LacksSchemas() bool { return c.unpublished.Load() }

@@ -19,7 +19,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// maxAncestors bounds the objects that are read on the way up.
+// maxAncestors limits the objects that are read for one owner chain.
 const maxAncestors = 24
 
 // Lookup implements [definition.Source].
@@ -27,8 +27,8 @@ func (c *Catalog) Lookup(ctx context.Context, name string) (*kinds.Kind, error) 
 	return c.client.Lookup(ctx, name, func(warning string) { c.warnf("%s", warning) })
 }
 
-// Trace finds what the object of the options belongs to, if they name one. It must come before the
-// session is shared, and returns errors in the user's words.
+// Trace finds the owner chain of the object that Options.For names, if it is set. It must be called
+// before the session is used concurrently. Its errors are formatted for the user.
 func (s *Session) Trace(ctx context.Context) error {
 	if s.Options.For == "" {
 		return nil
@@ -84,16 +84,16 @@ func (s *Session) findAnywhere(ctx context.Context, kind *kinds.Kind, name strin
 	return nil, fmt.Errorf("%s/%s is in several namespaces; name one with -n: %s", kind.GVK.Kind, name, phrase.Some(namespaces, 5))
 }
 
-// A climb goes up from an object.
+// A climb follows the owners of an object upwards.
 type climb struct {
 	session *Session
 	seen    map[object.Key]bool
-	// broken is as in [input.OwnerChain].
+	// broken says why an owner could not be read, in which case the chain may be incomplete.
 	broken string
 }
 
-// from returns an object and what it belongs to. Of several owners, the first that leads to an
-// instance counts. Controllers copy labels, so those decide only for an applied object, or last.
+// from returns an object followed by its owners. Of several owners, it takes the first that leads to an instance. Controllers copy
+// labels to the objects that they create, so kro's labels count only if kro applied the object or no owner leads to an instance.
 func (c *climb) from(ctx context.Context, live *unstructured.Unstructured) []*unstructured.Unstructured {
 	if c.seen[object.KeyOf(live)] || len(c.seen) == maxAncestors {
 		return nil
@@ -106,7 +106,7 @@ func (c *climb) from(ctx context.Context, live *unstructured.Unstructured) []*un
 	}
 	if instance != nil && !leadsToInstance(above) {
 		above = []*unstructured.Unstructured{instance}
-		if stored, _ := c.get(ctx, object.KeyOf(instance), instance.GroupVersionKind()); stored != nil { // else the selection will say why not
+		if stored, _ := c.get(ctx, object.KeyOf(instance), instance.GroupVersionKind()); stored != nil { // otherwise the selection reports why it cannot be read
 			above = c.from(ctx, stored)
 		}
 	}

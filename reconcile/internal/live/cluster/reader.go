@@ -20,10 +20,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A Reader is the cluster as the [assess.Store] of one instance, for one pass or one look.
+// A Reader implements [assess.Store] for one instance, for the duration of one pass or one command.
 type Reader struct {
-	// Unfamiliar says that another process has served the instance, so that nothing
-	// is known of what became of its children's labels.
+	// Unfamiliar says that another process has reconciled the instance, so some children may have lost labels without our seeing it.
 	Unfamiliar bool
 
 	session       *Session
@@ -34,15 +33,15 @@ type Reader struct {
 	syncing, missed, metOutsider atomic.Bool
 }
 
-// Reader reads through an instance's subscriptions, and adds to them.
+// Reader returns a reader that uses an instance's subscriptions, and adds the subscriptions that its reads need.
 func (s *Session) Reader(rgd *definition.Compiled, informers *ChildInformers, subscriptions *Subscriptions) *Reader {
 	return &Reader{session: s, compiled: rgd, informers: informers, subscriptions: subscriptions}
 }
 
-// Syncing reports whether a read came before its cache was filled. Its subscription will notify.
+// Syncing reports whether a read found a cache that had not synced. The subscription sends an event when it has.
 func (r *Reader) Syncing() bool { return r.syncing.Load() }
 
-// Missed reports whether an object changed before it was followed, so that nothing will notify.
+// Missed reports whether an object changed before its watch began, so that no event will report the change.
 func (r *Reader) Missed() bool { return r.missed.Load() }
 
 // Child implements [assess.Store].
@@ -65,8 +64,7 @@ func (r *Reader) Child(ctx context.Context, kind *kinds.Kind, key object.Key, ab
 	return r.session.Client.Get(ctx, At(kind, key))
 }
 
-// CachedMember returns an object if it is in the cache with the instance's labels.
-// A change to it then notifies.
+// CachedMember returns an object if it is in the cache with the instance's labels, and subscribes to its changes.
 func (r *Reader) CachedMember(ctx context.Context, kind *kinds.Kind, key object.Key) (*unstructured.Unstructured, error) {
 	cache, err := r.labelled(ctx, kind, key.Namespace)
 	if err != nil {
@@ -81,13 +79,13 @@ func (r *Reader) Follow(ctx context.Context, kind *kinds.Kind, live *unstructure
 		return
 	}
 	found, err := r.others(ctx, RoleWanted, kind, object.KeyOf(live), nil)
-	// The owner may have let go between our read and the subscription.
+	// The other owner may have released the object between our read and the subscription.
 	if err == nil && (len(found) == 0 || object.Version(found[0]) != object.Version(live)) {
 		r.missed.Store(true)
 	}
 }
 
-// Reference implements [assess.Store]. Where it cannot list, it gets an object by name.
+// Reference implements [assess.Store]. If the kind cannot be listed, it gets a named object directly.
 func (r *Reader) Reference(ctx context.Context, ref graph.Reference) ([]*unstructured.Unstructured, error) {
 	key := object.Key{Namespace: ref.Namespace, Name: ref.Name}
 	found, err := r.others(ctx, RoleReference, ref.Node.Kind, key, ref.Selector)
@@ -126,7 +124,7 @@ func (r *Reader) labelled(ctx context.Context, kind *kinds.Kind, namespace strin
 	return cache, err
 }
 
-// others returns objects that are not ours, by name or by selector.
+// others returns objects by name or by selector, whether or not they have the instance's labels.
 func (r *Reader) others(ctx context.Context, as Role, kind *kinds.Kind, at object.Key, selector labels.Selector) ([]*unstructured.Unstructured, error) {
 	key := subscriptionKey{role: as, resource: kind.Resource(), namespace: at.Namespace, name: at.Name}
 	if selector != nil {

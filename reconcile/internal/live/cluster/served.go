@@ -11,14 +11,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// A Served is one graph, and the CRD that its instances must fit.
+// A Served is one graph, and the CRD that its instances are validated against.
 type Served struct {
 	Set      *input.Set
 	Compiled *definition.Compiled
 	CRD      *apiextensionsv1.CustomResourceDefinition
 }
 
-// Served returns the one chosen graph. For a user who may not read its CRD, that is made from what the server publishes.
+// Served returns the single selected graph. If the user may not read its CRD, a CRD is built from the server's OpenAPI schema.
 func (s *Session) Served(ctx context.Context) (Served, error) {
 	request := s.Request()
 	request.Abandoned = true

@@ -26,14 +26,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// LeaseResource is where Leases are served.
+// LeaseResource is the API resource of Leases.
 var LeaseResource = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
 
 // A Session is one command's connection to a cluster. It is safe for concurrent use.
 type Session struct {
-	// Options has its defaults.
+	// Options has the defaults filled in.
 	Options api.Options
-	// Mask is what every text and value from the cluster goes through before it is shown.
+	// Mask must be applied to every text and value from the cluster before it is shown.
 	Mask    mask.Mask
 	Login   *kube.Login
 	Client  *kube.Client
@@ -43,11 +43,11 @@ type Session struct {
 	// ownerChain is set by [Session.Trace].
 	ownerChain *input.OwnerChain
 	warned     once.Set[api.Diagnostic]
-	// turn lets one warning at a time reach the caller.
+	// turn is a lock that serializes the calls of Options.Warn.
 	turn chan struct{}
 }
 
-// Connect sends no request. Notify may be nil.
+// Connect creates a session, and sends no request. Notify receives the informers' notices, and may be nil.
 func Connect(config *rest.Config, opts api.Options, access kube.Access, notify func(watch.Notice)) (*Session, error) {
 	s := &Session{Options: api.WithDefaults(opts), Mask: mask.New(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
 	guarded := kube.Guard(config, access, s.Options.Concurrency)
@@ -65,35 +65,35 @@ func Connect(config *rest.Config, opts api.Options, access kube.Access, notify f
 	return s, nil
 }
 
-// listCRDNames serves a command that does not follow CRDs. It asks the server once.
+// listCRDNames is the default [Catalog.CRDNames], for a command that does not watch CRDs. It lists them only once.
 func (s *Session) listCRDNames(ctx context.Context) ([]string, error) {
 	source := &watch.Source{MetadataOnly: true, ListOnly: true}
 	return NamesIn(ctx, s.Hub.Subscribe(watch.Query{Resource: definition.CRDResource, Source: source}, nil))
 }
 
-// Close ends all informers.
+// Close stops all informers.
 func (s *Session) Close() { s.Hub.Close() }
 
-// At addresses an object for the client.
+// At returns the client's reference to an object of a kind.
 func At(kind *kinds.Kind, key object.Key) kube.Ref {
 	return kube.Ref{Resource: kind.Resource(), Namespace: key.Namespace, Name: key.Name}
 }
 
-// InstanceShare is how many requests one instance may have in flight. It is fewer
-// than one resource may have, so a slow instance never holds up its own kinds.
+// InstanceShare returns how many requests one instance may have in flight. That is below the limit for
+// one resource, so a slow instance never blocks other instances that use the same kinds.
 func (s *Session) InstanceShare() int { return max(s.Options.Concurrency/2, 1) }
 
-// AddDocuments adds to the user's input. It must come before the session is shared.
+// AddDocuments adds to the user's input. It must be called before the session is used concurrently.
 func (s *Session) AddDocuments(documents ...api.Document) {
 	s.Options.Documents = slices.Concat(s.Options.Documents, documents)
 }
 
-// Request asks for the session's options to be loaded from this cluster.
+// Request returns the request that loads the session's options from this cluster.
 func (s *Session) Request() input.Request {
 	return input.Request{Options: s.Options, Source: s.Catalog, OwnerChain: s.ownerChain}
 }
 
-// Load returns a set that has passed its check, and warns of the documents that it ignores.
+// Load loads and checks the input, and warns about the documents that are ignored.
 func (s *Session) Load(ctx context.Context, request input.Request) (*input.Set, error) {
 	set, err := input.Load(ctx, request)
 	if err != nil {
@@ -106,12 +106,12 @@ func (s *Session) Load(ctx context.Context, request input.Request) (*input.Set, 
 	return set, err
 }
 
-// Warnf passes on each distinct warning once.
+// Warnf formats a warning and passes it to Options.Warn, unless it has been passed before.
 func (s *Session) Warnf(format string, args ...any) {
 	s.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: fmt.Sprintf(format, args...)})
 }
 
-// Warn is Warnf for texts as they are. It passes over empty ones.
+// Warn is [Session.Warnf] without formatting. It skips empty strings.
 func (s *Session) Warn(warnings ...string) {
 	for _, warning := range warnings {
 		if warning != "" {
@@ -129,7 +129,7 @@ func (s *Session) warn(d api.Diagnostic) {
 	s.Options.Warn(d)
 }
 
-// Explain turns a failed request into one line for the user.
+// Explain formats the error of a failed request as one line for the user. It returns nil for nil.
 func (s *Session) Explain(err error) error {
 	if _, isInvalid := errors.AsType[*api.InvalidError](err); err == nil || isInvalid {
 		return err
@@ -143,11 +143,11 @@ func (s *Session) Explain(err error) error {
 	return fault.Explained(fault.Describe(err), err)
 }
 
-// credentialTries spreads the questions of [Session.AwaitRefusal] over about 4 s.
+// credentialTries is how often [Session.AwaitRefusal] pings the server, which takes about 4 s.
 const credentialTries = 5
 
-// AwaitRefusal returns the 401 of a server that has come to refuse the credentials, or nil when
-// ctx ends. One 401 is not that: it makes client-go fetch new credentials.
+// AwaitRefusal blocks until the server keeps rejecting the credentials, and returns its 401 error. It returns
+// nil when ctx ends. A single 401 is not enough, because client-go responds to it by fetching new credentials.
 func (s *Session) AwaitRefusal(ctx context.Context) error {
 	for {
 		select {
@@ -168,7 +168,7 @@ func (s *Session) AwaitRefusal(ctx context.Context) error {
 	}
 }
 
-// WriteCRD creates or updates a graph's CRD. What the server says of it can quote a secret's default.
+// WriteCRD creates or updates a graph's CRD. The server's warnings are masked with m, because they can quote a secret's default.
 func (s *Session) WriteCRD(ctx context.Context, rgd *definition.Compiled, m mask.Mask, dryRun bool) error {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer releaseWarnings(m.Text)

@@ -22,7 +22,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// RGDs implements [definition.Source]. It asks each time.
+// RGDs implements [definition.Source]. The result is not cached.
 func (c *Catalog) RGDs(ctx context.Context) (definition.Stored, error) {
 	rgds, err := c.client.List(ctx, kube.Ref{Resource: definition.RGDResource}, "")
 	switch {
@@ -42,10 +42,10 @@ func (c *Catalog) Revision(ctx context.Context, rgd string) (definition.Revision
 	})
 }
 
-// expectRevisions reads those of several RGDs in one list.
+// expectRevisions starts reading the revisions of several RGDs in the background, with one list request.
 func (c *Catalog) expectRevisions(ctx context.Context, rgds []string) {
 	rgds = slices.DeleteFunc(slices.Clone(rgds), c.revisions.Has)
-	// No list is sent before every RGD has its entry, or the news of a revision could find nothing to forget.
+	// Delay the list until every RGD has its cache entry. Otherwise the event for a new revision could find no entry to invalidate.
 	entered := make(chan struct{})
 	defer close(entered)
 	list := sync.OnceValues(func() (map[string][]definition.Revision, error) {
@@ -73,18 +73,18 @@ func (c *Catalog) highest(revisions []definition.Revision, err error) (highest d
 	return highest, nil
 }
 
-// Revisions returns all that the cluster keeps of an RGD, the oldest first. It asks each time.
+// Revisions returns the revisions that the cluster keeps of an RGD, oldest first. The result is not cached.
 func (c *Catalog) Revisions(ctx context.Context, rgd string) ([]definition.Revision, error) {
 	byRGD, err := c.listRevisions(ctx, []string{rgd})
 	return byRGD[rgd], err
 }
 
-// maxNamedRGDs is how many a selector names, before a list of all revisions is the simpler request.
+// maxNamedRGDs is the most RGDs that a label selector names. For more, all revisions are listed.
 const maxNamedRGDs = 20
 
 func (c *Catalog) listRevisions(ctx context.Context, rgds []string) (map[string][]definition.Revision, error) {
 	selector := applyset.LabelGraphName
-	// A name that is too long for a label would spoil the selector for the others.
+	// A name that is too long for a label value would make the whole selector invalid.
 	if named, err := labels.NewRequirement(selector, selection.In, rgds); err == nil && len(rgds) <= maxNamedRGDs {
 		selector = named.String()
 	}
@@ -104,10 +104,10 @@ func (c *Catalog) listRevisions(ctx context.Context, rgds []string) (map[string]
 	return byRGD, err
 }
 
-// ForgetRevision drops what is known of an RGD's revisions, and reports whether anything was.
+// ForgetRevision drops the cached revision of an RGD, and reports whether there was one.
 func (c *Catalog) ForgetRevision(rgd string) bool { return c.revisions.Forget(rgd) }
 
-// ForgetRevisions does so for all.
+// ForgetRevisions drops the cached revisions of all RGDs.
 func (c *Catalog) ForgetRevisions() { c.revisions.Clear() }
 
 // GeneratedCRDs implements [definition.Source].

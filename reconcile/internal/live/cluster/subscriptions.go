@@ -14,15 +14,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A Role is what a subscription is to an instance.
+// A Role says why an instance has a subscription.
 type Role int
 
 const (
-	// RoleChild is for its labelled objects.
+	// RoleChild is for the objects with the instance's labels.
 	RoleChild Role = iota
-	// RoleReference is for what an externalRef finds.
+	// RoleReference is for the objects that an externalRef selects.
 	RoleReference
-	// RoleWanted is for an object that the graph declares but that is not ours.
+	// RoleWanted is for an object that the graph declares but the instance does not own.
 	RoleWanted
 )
 
@@ -40,12 +40,11 @@ type heldSubscription struct {
 	used         bool
 }
 
-// Subscriptions are those of one instance, from pass to pass. A pass subscribes
-// before it reads, so no change is missed, and then drops what it did not read.
-// The exported methods must not run beside a read.
+// Subscriptions holds one instance's subscriptions from pass to pass. A pass subscribes before it reads, so that no change
+// is missed, and then drops the subscriptions that it did not use. The exported methods must not be called during a read.
 type Subscriptions struct {
 	hub *watch.Hub
-	// applySet is the instance's, and members selects by it.
+	// applySet is the instance's ApplySet ID, and members selects the objects that are labelled with it.
 	applySet string
 	members  labels.Selector
 	notify   func(Role, watch.Event)
@@ -54,8 +53,8 @@ type Subscriptions struct {
 	held map[subscriptionKey]*heldSubscription
 }
 
-// NewSubscriptions sends every event to notify. If that is nil, nothing is
-// watched, and reads block until their list has arrived.
+// NewSubscriptions returns subscriptions that send every event to notify. If notify is nil, nothing is
+// watched, and a read blocks until its list has arrived.
 func NewSubscriptions(hub *watch.Hub, instance object.Key, notify func(Role, watch.Event)) *Subscriptions {
 	id := instance.ApplySet()
 	members := labels.SelectorFromValidatedSet(labels.Set{applyset.LabelPartOf: id})
@@ -85,7 +84,7 @@ func (s *Subscriptions) subscribe(key subscriptionKey, kind *kinds.Kind, selecto
 	return held
 }
 
-// hold marks a subscription as used and returns it. If there is none, it takes the offered one.
+// hold marks the key's subscription as used and returns it. If the key has none, it stores offered, which may be nil.
 func (s *Subscriptions) hold(key subscriptionKey, offered *heldSubscription) *watch.Subscription {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,7 +105,7 @@ func (s *Subscriptions) has(key subscriptionKey) bool {
 	return s.held[key] != nil
 }
 
-// syncedChildren returns what the informers of the children have listed by now.
+// syncedChildren returns the collections whose child informers have synced.
 func (s *Subscriptions) syncedChildren() (collections []kube.Ref) {
 	s.mu.Lock()
 	all := maps.Clone(s.held)
@@ -150,7 +149,7 @@ func (s *Subscriptions) Children(wanted func(schema.GroupKind) bool) map[object.
 	return children
 }
 
-// Close ends them all.
+// Close closes every subscription.
 func (s *Subscriptions) Close() {
 	for _, held := range s.held {
 		held.subscription.Close()

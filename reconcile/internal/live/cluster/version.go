@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// siblingSample is how many instances are asked which kro serves their kind, and
-	// signLife how long their answer stands. An upgrade rewrites them all within it.
+	// siblingSample is how many instances of a kind are read to detect the version of kro that serves it.
+	// detectionTTL is how long the result is cached. An upgrade of kro rewrites every instance within that time.
 	siblingSample = 50
 	detectionTTL  = time.Minute
 )
@@ -31,14 +31,14 @@ type datedVersion struct {
 	read      time.Time
 }
 
-// For returns the blueprint that serves an instance, and warns of what its kro would not do.
+// For returns the compiled graph for the version of kro that serves an instance, and warns about what that version would not do.
 func (s *Session) For(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) *definition.Compiled {
 	serving := rgd.For(ctx, s.Catalog, instance)
 	s.Warn(serving.Objections()...)
 	return serving
 }
 
-// DetectVersion implements [definition.Source]. The siblings come first, as kro's CRDs can be ahead of it or behind.
+// DetectVersion implements [definition.Source]. It prefers the kind's instances to kro's own CRDs, which may be of another version.
 func (c *Catalog) DetectVersion(ctx context.Context, kind *kinds.Kind, served bool, namespace string) (detected definition.DetectedVersion) {
 	var err error
 	if served {
@@ -62,7 +62,7 @@ func (c *Catalog) DetectVersion(ctx context.Context, kind *kinds.Kind, served bo
 	return detected
 }
 
-// siblingsVersion goes by the newest release among them. A suspended one may have missed an upgrade.
+// siblingsVersion returns the newest version of kro among a sample of instances. Suspended instances may have missed an upgrade.
 func (c *Catalog) siblingsVersion(ctx context.Context, collection kube.Ref) (definition.DetectedVersion, error) {
 	ask := func() (datedVersion, error) {
 		siblings, err := c.client.Sample(ctx, collection, applyset.LabelID, "", siblingSample)
@@ -73,7 +73,7 @@ func (c *Catalog) siblingsVersion(ctx context.Context, collection kube.Ref) (def
 				found.version = detected
 			}
 		}
-		if apierrors.IsForbidden(err) { // an answer that is worth remembering too
+		if apierrors.IsForbidden(err) { // cache this answer too
 			found.forbidden, err = err, nil
 		}
 		return found, err

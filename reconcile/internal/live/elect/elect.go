@@ -1,5 +1,5 @@
-// Package elect lets one of several replicas work at a time. client-go's elector takes
-// and renews the Leases; this package chooses them, and ends a term by our own clock.
+// Package elect implements leader election. client-go's elector acquires and renews the Leases. This
+// package chooses the Leases, and stops the leader's writes as soon as its last renewal is too old.
 package elect
 
 import (
@@ -22,19 +22,19 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// ErrLost says that the term is over.
+// ErrLost means that this process is no longer the leader.
 var ErrLost = errors.New("lost the leader's Lease, so another replica may be at work: stopped")
 
-// Config is what a candidate works with.
+// Config holds the dependencies and the options of a [Candidate].
 type Config struct {
 	Session *cluster.Session
-	// REST and Access are those that the session was made from.
+	// REST and Access are the config and the access level that the session was created with.
 	REST     *rest.Config
 	Access   kube.Access
 	Election api.Election
-	// Standby is told each time that another replica is found to lead.
+	// Standby is called each time that another replica is seen to become leader.
 	Standby func(message string)
-	// Lost is called, maybe more than once, if the term ends before [Candidate.Resign].
+	// Lost is called, possibly more than once, if leadership is lost before [Candidate.Resign].
 	Lost func()
 }
 
@@ -48,11 +48,11 @@ type Candidate struct {
 	endTerm        context.CancelFunc
 }
 
-// New sends no request.
+// New returns a candidate. It sends no request.
 func New(config Config) (*Candidate, error) {
 	// A Lease holds whole seconds.
 	duration := (cmp.Or(config.Election.LeaseDuration, 15*time.Second) + time.Second - 1).Truncate(time.Second)
-	// A guard of its own keeps a renewal from queueing behind the work.
+	// The election has its own client, so that a renewal never queues behind the run's requests.
 	unpaced := rest.CopyConfig(config.REST)
 	unpaced.QPS, unpaced.RateLimiter = -1, nil
 	guarded := kube.Guard(unpaced, config.Access, 1)
@@ -70,7 +70,7 @@ func New(config Config) (*Candidate, error) {
 	return c, err
 }
 
-// want sets the Leases that some documents need, and returns them.
+// want sets and returns the names of the Leases that are needed to serve some documents.
 func (c *Candidate) want(documents []api.Document) []string {
 	wanted := []string{c.config.Election.Name}
 	if c.config.Election.Name == "" {
@@ -82,8 +82,8 @@ func (c *Candidate) want(documents []api.Document) []string {
 	return wanted
 }
 
-// CheckAccess reads the Leases once, before [Candidate.Await]. It finds a lasting
-// failure, such as a missing right, which the elector would retry in silence.
+// CheckAccess reads the Leases once, to find a lasting error such as a missing permission, which the
+// elector would retry silently. Call it before [Candidate.Await].
 func (c *Candidate) CheckAccess(ctx context.Context) error {
 	for _, name := range *c.lock.wanted.Load() {
 		if _, err := c.config.Session.Client.Get(ctx, kube.Ref{Resource: cluster.LeaseResource, Namespace: c.lock.namespace, Name: name}); err != nil {
@@ -93,8 +93,7 @@ func (c *Candidate) CheckAccess(ctx context.Context) error {
 	return nil
 }
 
-// Claim precedes going over to other documents. In a leader it blocks until their Leases
-// are held. Calls must not overlap.
+// Claim switches to the Leases that other documents need. In the leader, it blocks until they are held. Calls must not overlap.
 func (c *Candidate) Claim(ctx context.Context, documents []api.Document) error {
 	wanted := c.want(documents)
 	select {
@@ -112,7 +111,7 @@ func (c *Candidate) Claim(ctx context.Context, documents []api.Document) error {
 	return nil
 }
 
-// Await blocks until this process leads. Unless it fails, [Candidate.Resign] must follow.
+// Await blocks until this process is the leader. If it returns nil, the caller must call [Candidate.Resign] later.
 func (c *Candidate) Await(ctx context.Context) error {
 	term, endTerm := context.WithCancel(context.WithoutCancel(ctx))
 	c.endTerm = endTerm
@@ -148,7 +147,8 @@ func (c *Candidate) Await(ctx context.Context) error {
 	return err
 }
 
-// lead lasts for the term. The elector gives up only after a pause and a whole deadline, when a standby may have begun.
+// lead checks the age of the last renewal for as long as this process leads. The elector alone would notice
+// a loss only after a retry period plus the renew deadline, and by then a standby may have taken over.
 func (c *Candidate) lead(term, held context.Context) {
 	close(c.leading)
 	for c.MayWrite() == nil && held.Err() == nil {
@@ -159,11 +159,11 @@ func (c *Candidate) lead(term, held context.Context) {
 	}
 }
 
-// tenure is how long a renewal lets us write. It leaves a third of the Lease for requests under way.
+// tenure is how long after a renewal the leader may start a write. The last third of the Lease is left for requests in flight.
 func (c *Candidate) tenure() time.Duration { return c.duration * 2 / 3 }
 
-// MayWrite fails, and ends the term, once the last renewal is too old by either of our
-// clocks: the monotonic one stands still while a machine sleeps. It follows [Candidate.Await].
+// MayWrite calls Lost and returns [ErrLost] if the last renewal is too old. It checks the wall clock as well as the
+// monotonic clock, which stops while a machine is suspended. Call it only after [Candidate.Await] has succeeded.
 func (c *Candidate) MayWrite() error {
 	began := c.lock.held.Load().began
 	if time.Since(began) < c.tenure() && time.Since(began.Round(0)) < c.tenure() {
@@ -173,10 +173,10 @@ func (c *Candidate) MayWrite() error {
 	return ErrLost
 }
 
-// Leases names those that are wanted.
+// Leases formats the names of the wanted Leases for a message.
 func (c *Candidate) Leases() string { return c.lock.Describe() }
 
-// Resign hands the Leases on.
+// Resign releases the Leases, and blocks until the elector has stopped.
 func (c *Candidate) Resign() {
 	c.endTerm()
 	<-c.ended

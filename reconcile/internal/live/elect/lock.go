@@ -20,15 +20,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// A lock shows the elector several Leases as one, which is free only if all are. Only the
-// elector's goroutine uses its methods.
+// A lock presents several Leases to the elector as one lock, which is free only if all of them are.
+// Only the elector's goroutine calls its methods, except for Describe.
 type lock struct {
 	client              coordination.LeasesGetter
 	namespace, identity string
 	timeout             time.Duration
-	// wanted is sorted, so that of two replicas the one wins that gets the first Lease they share.
+	// wanted is sorted, so that when two replicas share several Leases, the replica that gets the first of them wins.
 	wanted atomic.Pointer[[]string]
-	// held is the last renewal, which raises renewed. Refused takes a failure that will last.
+	// held is the last renewal, and renewed is raised after each. refused receives an error that retrying will not fix.
 	held    atomic.Pointer[renewal]
 	renewed pace.Signal
 	refused chan error
@@ -41,7 +41,7 @@ type lease struct {
 	exists bool
 }
 
-// A renewal is a write to all the wanted Leases. Others count its time from no earlier than began.
+// A renewal is a successful write to all wanted Leases. Other replicas start its countdown no earlier than began.
 type renewal struct {
 	began time.Time
 	names []string
@@ -54,7 +54,7 @@ func (l *lock) Describe() string {
 	return l.namespace + "/" + strings.Join(*l.wanted.Load(), ", ")
 }
 
-// Get returns the record of a Lease that another holds, if there is one. The bytes change whenever any Lease does.
+// Get returns the record of a Lease that another replica holds, if there is one. The bytes change whenever any Lease changes.
 func (l *lock) Get(ctx context.Context) (shown *resourcelock.LeaderElectionRecord, all []byte, err error) {
 	l.read = map[string]*lease{}
 	for _, name := range *l.wanted.Load() {
@@ -66,7 +66,7 @@ func (l *lock) Get(ctx context.Context) (shown *resourcelock.LeaderElectionRecor
 		cancel()
 		if err != nil && !fault.IsGone(err, cluster.LeaseResource.GroupResource(), name) {
 			l.read = nil
-			return nil, nil, errors.New(fault.Describe(err)) // which the elector cannot take for an absence
+			return nil, nil, errors.New(fault.Describe(err)) // not wrapped, so that the elector cannot mistake it for NotFound
 		}
 		one.exists, l.read[name], all = err == nil, one, append(all, raw...)
 		if one.exists && (shown == nil || l.claimOf(record) > l.claimOf(shown)) {
@@ -79,7 +79,7 @@ func (l *lock) Get(ctx context.Context) (shown *resourcelock.LeaderElectionRecor
 	return shown, all, nil
 }
 
-// claimOf orders records: nobody's, ours, and then those of others by how long they last.
+// claimOf ranks a record: lowest if nobody holds it, then ours, then other replicas' records by their lease duration.
 func (l *lock) claimOf(record *resourcelock.LeaderElectionRecord) int {
 	switch record.HolderIdentity {
 	case "":
@@ -94,7 +94,7 @@ func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 	return l.Update(ctx, record)
 }
 
-// Update writes each Lease, provided that it is as it was last read or written.
+// Update writes each Lease, provided that it has not changed since it was last read or written.
 func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	now := renewal{began: time.Now(), names: *l.wanted.Load()}
 	if !slices.Equal(now.names, slices.Sorted(maps.Keys(l.read))) {
@@ -124,7 +124,7 @@ func (l *lock) write(ctx context.Context, one *lease, record resourcelock.Leader
 	return err
 }
 
-// report passes on what the elector would retry for ever, in silence.
+// report sends an error to refused if retrying will not fix it. The elector would retry it silently for ever.
 func (l *lock) report(err error) {
 	if fault.LacksRight(err) || fault.IsNamespaceMissing(err) || fault.IsPermanent(err) || errors.Is(err, kube.ErrNotAllowed) {
 		select {

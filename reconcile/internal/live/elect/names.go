@@ -10,9 +10,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// defaultNames returns the Leases of a replica that was given no name, sorted. Replicas share
-// a Lease if they serve the same instances of a graph, and none if they split a fleet. Where
-// files choose the graphs, each graph has its own Lease, because files come and go.
+// defaultNames returns the sorted names of the Leases for a replica that was given no Lease name. Replicas share a
+// Lease if they select the same instances of a graph, and share none if they select by different namespaces or
+// labels. If files select the graphs, each graph has its own Lease, because files can be added and removed.
 func defaultNames(options api.Options) (names []string) {
 	namespace, selector := options.Namespace, strings.Split(options.Selector.String(), ",")
 	if options.AllNamespaces {

@@ -40,10 +40,10 @@ type Ref struct {
 	Name      string
 }
 
-// IsGone reports whether the failure of a request for the object proves its absence.
+// IsGone reports whether an error from a request for this object proves that the object does not exist.
 func (r Ref) IsGone(err error) bool { return fault.IsGone(err, r.Resource.GroupResource(), r.Name) }
 
-// validate gives a name that no URL can hold the error that a server would.
+// validate returns a BadRequest error, as a server would, for a name that cannot be part of a URL path.
 func (r Ref) validate() error {
 	for _, segment := range []string{r.Namespace, r.Name} {
 		if problems := rest.IsValidPathSegmentName(segment); len(problems) > 0 {
@@ -53,9 +53,9 @@ func (r Ref) validate() error {
 	return nil
 }
 
-// A Client is safe for concurrent use.
+// A Client sends requests to the API server. It is safe for concurrent use.
 type Client struct {
-	// Decode reads the reply to a write. It may be replaced before the client is used.
+	// Decode parses the reply to a write. It may be replaced before the client is first used.
 	Decode func([]byte) (*unstructured.Unstructured, error)
 
 	rest      *rest.RESTClient
@@ -78,7 +78,7 @@ func New(config *rest.Config, login *Login) (*Client, error) {
 	return c, err
 }
 
-// Get returns nil only where the server says that this object does not exist.
+// Get returns an object. It returns nil and no error only if the server says that this object does not exist.
 func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
 	if err := ref.validate(); err != nil {
 		return nil, err
@@ -103,13 +103,13 @@ func (c *Client) Sample(ctx context.Context, ref Ref, byLabel, byField string, n
 	return objects, nil
 }
 
-// List returns the objects that match a label selector, and the name if there is one.
-// Its error is [fault.ErrUnserved] where the server definitely has no such resource.
+// List returns the objects that match a label selector and, if ref has a name, that name. The error
+// wraps [fault.ErrUnserved] if the server definitely does not serve the resource.
 func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {
 	if err := ref.validate(); err != nil {
 		return nil, err
 	}
-	// Unlike pager.New, this does not answer an expired token with one unbounded list.
+	// Unlike pager.New, this pager does not fall back to one unpaged list when a continue token expires.
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, options)
 	}}

@@ -16,9 +16,8 @@ import (
 
 const discoveryLag = 100 * time.Millisecond
 
-// Resources returns what a group version serves, subresources included. It is
-// empty only where the server says so; any failure is an error. Asking for one
-// group at a time keeps a broken group elsewhere from mattering.
+// Resources returns the resources and subresources of a group version. An empty result without an error means
+// that the server does not serve it. Only that group is read, so a broken API group elsewhere does not matter.
 func (c *Client) Resources(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
 	var list metav1.APIResourceList
 	err := c.discover(ctx, groupVersionPath(gv), gv, &list)
@@ -43,9 +42,8 @@ func versionsOf(group metav1.APIGroup) []string {
 	return versions
 }
 
-// discover reads the document of a group, or of one version of it, and leaves into empty if
-// there is none. The server's 404 for that is the same as a gateway's, so the list of all
-// groups must agree. Those two can differ for a moment when a CRD comes or goes.
+// discover reads the discovery document of a group or a group version, and leaves into empty if there is none. A gateway's 404
+// looks the same as the server's, so the list of all groups must confirm it. The two can disagree briefly after a CRD changes.
 func (c *Client) discover(ctx context.Context, path string, gv schema.GroupVersion, into runtime.Object) error {
 	for try := 1; ; try++ {
 		err := c.discovery.RESTClient().Get().AbsPath(path).Do(ctx).Into(into)
@@ -58,7 +56,7 @@ func (c *Client) discover(ctx context.Context, path string, gv schema.GroupVersi
 	}
 }
 
-// omits reports whether the server has listed its groups, and a group or version is not among them.
+// omits reports whether the server's list of API groups could be read and does not contain the group or version.
 func (c *Client) omits(ctx context.Context, gv schema.GroupVersion) bool {
 	if gv.Group == "" {
 		return gv.Version != "v1"
@@ -81,8 +79,7 @@ func (c *Client) OpenAPI(ctx context.Context, gv schema.GroupVersion) ([]byte, e
 	return read(ctx, c.rest.Get().AbsPath("/openapi/v3", groupVersionPath(gv)))
 }
 
-// Serves reports whether a resource is still there that discovery has listed. A 404
-// counts only once discovery agrees.
+// Serves reports whether a resource that discovery listed earlier is still served. A 404 counts only if discovery now agrees.
 func (c *Client) Serves(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
 	for try := 1; ; try++ {
 		_, err := c.dynamic.Resource(resource).List(inLaneOf(ctx, resource), metav1.ListOptions{Limit: 1})
@@ -97,13 +94,13 @@ func (c *Client) Serves(ctx context.Context, resource schema.GroupVersionResourc
 	}
 }
 
-// Ping returns nil if the server answers, and takes the credentials.
+// Ping returns nil if the server answers and accepts the credentials.
 func (c *Client) Ping(ctx context.Context) error {
 	_, err := read(ctx, c.rest.Get().AbsPath("/api"))
 	return err
 }
 
-// Host names the server in messages.
+// Host returns the server's scheme and host, for use in messages.
 func (c *Client) Host() string {
 	url := c.rest.Get().URL()
 	return url.Scheme + "://" + url.Host

@@ -16,7 +16,7 @@ import (
 // defaultTimeout is a little over the 34 s that the API server gives a write.
 const defaultTimeout = 40 * time.Second
 
-// Access is the most that a command may send.
+// Access says which requests a command may send.
 type Access int
 
 // The levels of access.
@@ -26,19 +26,18 @@ const (
 	ReadWrite
 )
 
-// ErrNotAllowed is the failure of a request that the command's access rules out.
+// ErrNotAllowed is returned for a request that the command's [Access] does not allow.
 var ErrNotAllowed = errors.New("this command may not write")
 
 type fenceKey struct{}
 
-// Fenced has each write under ctx ask mayWrite just before it goes out, and fail with its error.
+// Fenced returns a context whose writes call mayWrite just before they are sent, and fail if it returns an error.
 func Fenced(ctx context.Context, mayWrite func() error) context.Context {
 	return context.WithValue(ctx, fenceKey{}, mayWrite)
 }
 
-// Guard returns a copy of config whose clients refuse what access does not
-// allow, and together keep at most concurrency requests in flight. Each of
-// those has a time limit. Watches are exempt from both bounds.
+// Guard returns a copy of config whose clients reject the requests that access does not allow. Together they
+// keep at most concurrency requests in flight, each with a timeout. Watches count against neither limit.
 func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
 	config = rest.CopyConfig(config)
 	if config.QPS <= 0 {
@@ -47,7 +46,7 @@ func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
 	}
 	slots, timeout := newSlots(concurrency), cmp.Or(config.Timeout, defaultTimeout)
-	if access == DryRunOnly { // a plan needs every answer, so no resource is worth keeping room for
+	if access == DryRunOnly { // a plan needs every answer, so there is no point in reserving slots for other resources
 		slots.laneSize = concurrency
 	}
 	config.Timeout = 0
@@ -94,13 +93,13 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if request.Method != http.MethodGet && !holdsWarnings(request.Context()) {
-		response.Header.Del("Warning") // it may quote what was sent, and nobody would mask that
+		response.Header.Del("Warning") // it may quote a secret from the request, and the caller will not mask it
 	}
 	response.Body = closeHook{response.Body, done}
 	return response, nil
 }
 
-// WrappedRoundTripper lets client-go reach the connections below.
+// WrappedRoundTripper lets client-go reach the underlying transport.
 func (g *guard) WrappedRoundTripper() http.RoundTripper { return g.next }
 
 type closeHook struct {

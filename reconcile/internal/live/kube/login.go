@@ -17,26 +17,25 @@ import (
 
 const firstLoginDelay, lastLoginDelay = time.Second, 30 * time.Second
 
-// A Login stands outside client-go's authentication, for all clients of a command. Left
-// alone, that runs a failing credential plugin again for every request, one after the
-// other, and ignores their contexts.
+// A Login wraps client-go's authentication for all clients of a command, and adds back-off and cancellation. On its own,
+// client-go runs a failing credential plugin again for every request, one after the other, and ignores the requests' contexts.
 type Login struct {
 	// Refused is raised when the server answers 401.
 	Refused pace.Signal
 
 	hasPlugin bool
-	// turn is held from before a request asks for credentials until it has them. It guards the rest.
+	// turn is a lock that a request holds until it has its credentials. It also guards failure, failures and retryAt.
 	turn     chan struct{}
 	failure  error
 	failures int
 	retryAt  time.Time
 
-	// patience bounds the wait for credentials once they have been had. A first login may need a person.
+	// patience limits the wait for credentials, but only once hasWorked is set: the first login may be interactive.
 	patience  time.Duration
 	hasWorked atomic.Bool
 }
 
-// NewLogin returns the login of a config.
+// NewLogin returns a Login for the credentials in config.
 func NewLogin(config *rest.Config) *Login {
 	return &Login{
 		Refused: pace.NewSignal(), hasPlugin: config.ExecProvider != nil || config.AuthProvider != nil,
@@ -50,7 +49,7 @@ func (l *Login) HTTPClient(config *rest.Config) (*http.Client, error) {
 	return &http.Client{Transport: l.Wrap(transport)}, err
 }
 
-// Wrap goes around the whole transport of a config from [Guard].
+// Wrap wraps the outermost transport of a config from [Guard].
 func (l *Login) Wrap(next http.RoundTripper) http.RoundTripper { return loginTransport{l, next} }
 
 type loginTransport struct {
@@ -58,7 +57,7 @@ type loginTransport struct {
 	next  http.RoundTripper
 }
 
-// WrappedRoundTripper lets client-go reach the connections below.
+// WrappedRoundTripper lets client-go reach the underlying transport.
 func (t loginTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 func (t loginTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -75,7 +74,7 @@ func (t loginTransport) RoundTrip(request *http.Request) (*http.Response, error)
 
 var errLoginHangs = fault.LoginError{Err: errors.New("the credential plugin does not answer")}
 
-// sendInTurn leaves a plugin that hangs behind. The request is then never sent.
+// sendInTurn sends a request once no other request is waiting for credentials. If the plugin hangs, it gives up, and never sends it.
 func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error) {
 	ctx, giveUp := context.WithCancelCause(request.Context())
 	timer := time.AfterFunc(t.login.patience, func() {
@@ -119,14 +118,14 @@ func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error
 
 type loggedInKey struct{}
 
-// noteLoggedIn is called by the guard, which a request reaches only with its credentials.
+// noteLoggedIn signals that a request has its credentials. The guard calls it, because it runs after client-go's authentication.
 func noteLoggedIn(ctx context.Context) {
 	if note, ok := ctx.Value(loggedInKey{}).(func()); ok {
 		note()
 	}
 }
 
-// send begins with the turn, and gives it up.
+// send must be called with the turn held. It releases the turn when the request has its credentials, or has failed.
 func (t loginTransport) send(request *http.Request, onLogin func()) (*http.Response, error) {
 	l, loggedIn := t.login, false
 	endTurn := sync.OnceFunc(func() { <-l.turn })

@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// Lookup finds a kind by any name that kubectl takes, such as deploy or deployments.v1.apps.
-// It reads all of discovery, and returns nil if there is no such kind.
+// Lookup finds a kind by any name that kubectl accepts, such as deploy or deployments.v1.apps. It
+// reads all of discovery, and returns nil if there is no such kind.
 func (c *Client) Lookup(ctx context.Context, name string, warn func(string)) (*kinds.Kind, error) {
 	cached := memory.NewMemCacheClientWithContext(c.discovery)
 	groups, err := restmapper.GetAPIGroupResourcesWithContext(ctx, cached)
@@ -26,7 +26,7 @@ func (c *Client) Lookup(ctx context.Context, name string, warn func(string)) (*k
 	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
 	var gvk schema.GroupVersionKind
 	if versioned != nil {
-		gvk, _ = mapper.KindForWithContext(ctx, *versioned) // the dots may all be the group's
+		gvk, _ = mapper.KindForWithContext(ctx, *versioned) // on failure, try the whole suffix as the group
 	}
 	if gvk.Empty() {
 		gvk, err = mapper.KindForWithContext(ctx, unversioned.WithVersion(""))
@@ -44,7 +44,7 @@ func (c *Client) Lookup(ctx context.Context, name string, warn func(string)) (*k
 	return &kinds.Kind{GVK: gvk, Plural: mapping.Resource.Resource, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
 }
 
-// KindNames returns the lower-case names and short names of all kinds, as far as discovery answers.
+// KindNames returns the lower-case names and short names of all kinds. It skips the groups whose discovery fails.
 func (c *Client) KindNames(ctx context.Context) (names []string) {
 	lists, _ := discovery.ServerPreferredResourcesWithContext(ctx, c.discovery)
 	for _, list := range lists {

@@ -12,8 +12,7 @@ type (
 	resourceKey struct{}
 )
 
-// Bulk marks the requests under ctx as work that can wait. They leave some
-// slots free, so that a repair does not queue behind a whole fleet.
+// Bulk marks the requests under ctx as low priority. They leave some slots free, so that a repair does not queue behind them all.
 func Bulk(ctx context.Context) context.Context {
 	return context.WithValue(ctx, bulkKey{}, true)
 }
@@ -29,8 +28,8 @@ type lane struct {
 	bulk     bool
 }
 
-// slots bounds the requests in flight. No lane gets more than three quarters,
-// so that a slow webhook on one resource does not stop the others.
+// slots limits the requests in flight. A lane, which is one resource at one priority, gets at most
+// three quarters of the slots, so that a slow webhook on one resource does not block the others.
 type slots struct {
 	all, bulk semaphore
 	laneSize  int

@@ -9,14 +9,14 @@ import (
 
 type warningsKey struct{}
 
-// heldWarnings holds, for each warning, the means to pass it on once it can be masked.
+// heldWarnings holds one function for each warning, which masks the warning and passes it on.
 type heldWarnings struct {
 	mu   sync.Mutex
 	held []func(redact func(string) string)
 }
 
-// HoldWarnings keeps back the server's warnings about the requests under a context. They
-// can quote what was sent, so they reach the config's handler only through release.
+// HoldWarnings returns a context that buffers the server's warnings, because they can quote secrets from the
+// request. The warnings reach the config's handler only when release is called with a function that masks them.
 func HoldWarnings(ctx context.Context) (_ context.Context, release func(redact func(string) string)) {
 	w := &heldWarnings{}
 	return context.WithValue(ctx, warningsKey{}, w), func(redact func(string) string) {
@@ -32,7 +32,7 @@ func HoldWarnings(ctx context.Context) (_ context.Context, release func(redact f
 
 func holdsWarnings(ctx context.Context) bool { return ctx.Value(warningsKey{}) != nil }
 
-// A warningRouter stands before the handler that a config came with.
+// A warningRouter wraps a config's own warning handler, and buffers the warnings of requests under [HoldWarnings].
 type warningRouter func(ctx context.Context, code int, agent, text string)
 
 func newWarningRouter(config *rest.Config) warningRouter {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// WhoAmI returns the user name that the server knows the credentials by.
+// WhoAmI returns the user name that the server authenticates the credentials as.
 func (c *Client) WhoAmI(ctx context.Context) (string, error) {
 	version := authenticationv1.SchemeGroupVersion
 	review := map[string]any{"apiVersion": version.String(), "kind": "SelfSubjectReview"}

@@ -13,10 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// WriteOptions qualify a write.
+// WriteOptions are the options of a create, update or patch request.
 type WriteOptions struct {
 	Manager string
-	// Force takes fields from other managers. It is for Apply only.
+	// Force takes over conflicting fields from other managers. It is only for Apply.
 	Force  bool
 	DryRun bool
 }
@@ -57,9 +57,8 @@ func (c *Client) UpdateStatus(ctx context.Context, ref Ref, object map[string]an
 	return sendJSON(ctx, c, opts.on(c.rest.Put().SubResource("status")), ref, object)
 }
 
-// Delete deletes exactly the given version of an object, and leaves its
-// dependents to the garbage collector. It returns the object if that lingers,
-// and nil if it is gone.
+// Delete deletes exactly the given version of an object, and leaves its dependents to the garbage
+// collector. It returns the object if it is still terminating, and nil if it is gone.
 func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
 	options := metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
@@ -68,7 +67,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstruc
 	}
 	request := c.rest.Delete()
 	if dryRun {
-		// The server reads the body alone; the guard reads the query alone.
+		// The server reads only the body, and the guard reads only the query, so both need the option.
 		options.DryRun = []string{metav1.DryRunAll}
 		request.Param("dryRun", metav1.DryRunAll)
 	}
@@ -82,8 +81,8 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstruc
 	return reply, nil
 }
 
-// lingers reads the reply to a delete, which is a Status or the object, and
-// for some kinds the object even when it is gone.
+// lingers reports whether the reply to a delete shows an object that is still terminating. The reply
+// is a Status or the object, and some kinds return the object even when it is gone.
 func lingers(reply *unstructured.Unstructured) bool {
 	if reply.GetDeletionTimestamp() == nil {
 		return false
