@@ -1,20 +1,19 @@
-// Package mode is the table of what a run may do. Serving, borrowing, handing back and deleting
-// are the same run in different modes. Other packages ask for a fact. Only the switch in
-// pass.Run names a mode.
+// Package mode is the table of what a run may do. Serving, borrowing, handing back and deleting are the same run in
+// different modes. Other packages test the fields of a [Mode]; only the switch in pass.Run compares whole modes.
 package mode
 
 import "github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 
-// A Mode is the facts of one kind of run.
+// A Mode describes one kind of run.
 type Mode struct {
-	// NeedsGraph says that the run applies the graph's templates. Otherwise it goes by what
-	// the instances themselves record, and no mistake in a definition stops it.
+	// NeedsGraph says that the run applies the graph's templates. Otherwise it relies on the inventory
+	// that each instance records, and works even if the RGD is invalid.
 	NeedsGraph bool
-	// ReplacesKro says that the run is the controller of the kind. It installs the CRD, applies the
-	// instances in the user's files, may take a Lease, and leaves finalizers behind.
+	// ReplacesKro says that the run is the controller of the kind. It installs the CRD, applies the instances
+	// in the user's files, may take a Lease, and leaves finalizers on the instances when it ends.
 	ReplacesKro bool
-	// HandlesLoans says that the run works beside a live kro, on instances that are suspended
-	// for kro. It needs the user's name, and leaves nested instances to kro.
+	// HandlesLoans says that the run works alongside a running kro, on instances that are suspended for
+	// kro. It needs the user's name, and leaves nested instances to kro.
 	HandlesLoans bool
 	// TakesLoans says that the run suspends the selected instances, and hands them back when it ends.
 	TakesLoans bool

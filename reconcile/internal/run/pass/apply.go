@@ -22,10 +22,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// maxAttempts bounds how often one pass rereads an object that keeps changing under it.
+// maxAttempts limits how often one pass tries to write an object that keeps changing.
 const maxAttempts = 5
 
-// An applier takes the actions of children, several at a time.
+// An applier applies the children of one instance, several at a time.
 type applier struct {
 	recorder *recorder
 	writer   *instanceWriter
@@ -35,12 +35,12 @@ type applier struct {
 	creates  *createLog
 
 	mu sync.Mutex
-	// putOff holds the repairs that a rival would only undo, and firstDue when one is next tried.
+	// putOff holds the repairs that are backing off because another writer keeps undoing them. firstDue is the shortest back-off left.
 	putOff   []pending
 	firstDue time.Duration
 }
 
-// apply brings one child in line, and shows its dependents the server's reply.
+// apply applies one child if it needs that, and returns the object that dependent nodes should see.
 func (a *applier) apply(ctx context.Context, child *assess.Child) graph.Observed {
 	observed := a.tryApply(ctx, child)
 	if observed.Err != nil {
@@ -66,7 +66,7 @@ func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Obser
 			return graph.Observed{Err: err}
 		}
 
-		// Once a fresh read has shown it to be ours, a busy object must not outrun us.
+		// Once a fresh read shows that the object is ours, drop the resourceVersion precondition: a busy object could fail it every time.
 		anyVersion := attempt > 1 && applyset.IsPartOf(child.Live, a.writer.applySet)
 		reply, err := a.send(ctx, child, anyVersion)
 		if err == nil {
@@ -85,7 +85,7 @@ func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Obser
 	}
 }
 
-// putsOff reports whether a repair waits for a rival to tire. A change of the inputs never does.
+// putsOff reports whether a repair must back off because another writer keeps undoing it. A change of the inputs never backs off.
 func (a *applier) putsOff(child *assess.Child, known *childMemory) bool {
 	remaining := known.rivalry.repairs.remaining(rivalRounds)
 	if remaining <= 0 || len(known.expected) > 0 || known.digest != child.Digest() {
@@ -99,8 +99,8 @@ func (a *applier) putsOff(child *assess.Child, known *childMemory) bool {
 	return true
 }
 
-// asRepaired keeps a rival's values from the dependents while a repair is put off.
-// They are really applied, so nothing in it is unknown.
+// asRepaired returns the child as it will be after a postponed repair, so that dependents do not pick up
+// the other writer's values. The dependents are really applied, so the result has no unknown values.
 func asRepaired(child *assess.Child) graph.Observed {
 	if child.Live == nil {
 		return graph.Observed{}
@@ -108,8 +108,8 @@ func asRepaired(child *assess.Child) graph.Observed {
 	return graph.Observed{Object: assess.Forecast(assess.ChildApplier(child.Kind()), child.Desired(), child.Live.Object).Object}
 }
 
-// send applies the child to exactly the object that was compared, or to none.
-// Unless anyVersion is set, that object must not have changed since.
+// send applies the child to the object that was compared, or creates it if there was none. Unless
+// anyVersion is set, it returns a conflict if the object has changed since the comparison.
 func (a *applier) send(ctx context.Context, child *assess.Child, anyVersion bool) (*unstructured.Unstructured, error) {
 	client, live, ref := a.recorder.client, child.Live, cluster.At(child.Kind(), child.Key)
 	forced := kube.WriteOptions{Manager: applyset.ChildManager, Force: true}
@@ -133,8 +133,8 @@ func (a *applier) send(ctx context.Context, child *assess.Child, anyVersion bool
 	return reply, err
 }
 
-// create fails with a conflict if the object exists. An aggregated server may hand the
-// precondition for that to a storage that refuses it, and so is asked first instead.
+// create returns a conflict if the object exists. The storage of an aggregated API server may reject
+// the resourceVersion precondition that ensures this, so for such a kind a GET checks first.
 func (a *applier) create(ctx context.Context, child *assess.Child, options kube.WriteOptions) (*unstructured.Unstructured, error) {
 	client, ref, desired := a.recorder.client, cluster.At(child.Kind(), child.Key), pinned(child.Desired(), nil)
 	if child.Kind().MayBeAggregated {
@@ -150,7 +150,7 @@ func (a *applier) create(ctx context.Context, child *assess.Child, options kube.
 	return reply, err
 }
 
-// conflictIfChanged tells a failed precondition from a refusal, where the server answers both alike.
+// conflictIfChanged returns a conflict if a precondition no longer holds, and otherwise err. The server's error is the same for both.
 func (a *applier) conflictIfChanged(ctx context.Context, child *assess.Child, precondition func(*unstructured.Unstructured) string, err error) error {
 	now, failure := a.recorder.client.Get(ctx, cluster.At(child.Kind(), child.Key))
 	if failure == nil && (now == nil || precondition(now) != precondition(child.Live)) {
@@ -159,8 +159,8 @@ func (a *applier) conflictIfChanged(ctx context.Context, child *assess.Child, pr
 	return err
 }
 
-// pinned adds the preconditions under which an apply changes live and nothing
-// else. For a nil object it can only create: no object has resourceVersion 1.
+// pinned adds the UID and resourceVersion preconditions under which an apply changes live and nothing
+// else. If live is nil, the apply can only create: no object has resourceVersion 1.
 func pinned(desired map[string]any, live *unstructured.Unstructured) map[string]any {
 	uid, version := object.MetadataPath("uid"), object.MetadataPath("resourceVersion")
 	if live == nil {
@@ -169,7 +169,7 @@ func pinned(desired map[string]any, live *unstructured.Unstructured) map[string]
 	return version.With(uid.With(desired, string(live.GetUID())), live.GetResourceVersion())
 }
 
-// noteRefused remembers a refusal that will stand, and returns the error to report.
+// noteRefused remembers a permanent error, so that the same apply is not sent again. It returns the error to report.
 func (a *applier) noteRefused(child *assess.Child, known *childMemory, err error) error {
 	if child.Live == nil && fault.IsRefusal(err) {
 		a.drift.noteDeleted(child)
@@ -184,12 +184,11 @@ func (a *applier) noteRefused(child *assess.Child, known *childMemory, err error
 	return err
 }
 
-// noteApplied records and reports a write. After one to any version, the reply may
-// also hold the changes of others.
+// noteApplied records and reports a successful apply. If anyVersion is set, the reply may also contain other writers' changes.
 func (a *applier) noteApplied(child *assess.Child, known *childMemory, reply *unstructured.Unstructured, anyVersion bool) {
 	a.recorder.record(child.Kind(), reply)
 	if child.Live == nil {
-		a.drift.noteDeleted(child) // the create has shown that it was really gone
+		a.drift.noteDeleted(child) // the create succeeded, so the object really was gone
 		if known.drift == nil {
 			a.journal.sayChange(about(child, api.EventCreate, "Created"))
 		}

@@ -15,22 +15,22 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// A loanMemory is how far a run has got with borrowing an instance.
+// A loanMemory tracks the borrowing of one instance from pass to pass.
 type loanMemory struct {
-	// asked is set from the moment that the write which takes it may have landed, and taken once it has been seen to.
+	// asked is set as soon as the write that borrows the instance may have succeeded, and taken once it is known to have.
 	asked, taken bool
-	// lost says how someone else has ended the loan. It is never taken again.
+	// lost says how someone else ended the loan. The run never borrows the instance again.
 	lost string
-	// last is the instance as a pass last found it.
+	// last is the instance as the last pass saw it.
 	last *unstructured.Unstructured
 	wait acknowledgement
 
-	// status is the digest of the status that the last pass left, and restores counts those that were replaced.
+	// status is the digest of the status that the last pass left. restores counts how often another writer has replaced it.
 	status   uint64
 	restores streak
 }
 
-// serveBorrowed takes the instance from kro, waits until that has let go, and then converges it.
+// serveBorrowed borrows the instance, waits until kro has stopped writing, and then reconciles it.
 func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 	r, state := p.request, &p.request.Memory.loan
 	if r.Live == nil {
@@ -51,7 +51,7 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 		return out, assess.Converging
 	}
 
-	// kro leaves a status alone once it has written it, so a loop needs another writer.
+	// kro writes the status of a suspended instance only once, so repeated changes come from another writer. Back off from those.
 	if stored := object.Digest(p.writer.latest.Object["status"]); state.status != 0 && stored != state.status {
 		if rest := state.restores.remaining(rivalRounds); rest > 0 {
 			p.writer.leavesStatus, p.wakeIn = true, rest
@@ -66,7 +66,7 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 	return out, assess.Converging
 }
 
-// mayWriteBorrowed stops a pass that is under way when the loan ends.
+// mayWriteBorrowed returns errStale once the loan has ended, which stops the writes of a running pass.
 func (p *pass) mayWriteBorrowed() error {
 	if now := p.request.Cached(); now == nil || object.IsDeleting(now) || !loan.IsLentTo(now, p.grant.Borrower.Run) {
 		return errStale
@@ -74,7 +74,7 @@ func (p *pass) mayWriteBorrowed() error {
 	return nil
 }
 
-// holdLoan takes the instance unless that has been done, and reports whether it is this run's to serve.
+// holdLoan borrows the instance if the run has not done so yet, and reports whether the run holds the loan.
 func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 	live, state, borrower := p.request.Live, &p.request.Memory.loan, p.grant.Borrower
 	conflict := func(reason, message string) outcome {
@@ -131,7 +131,7 @@ func (p *pass) takeLoan(ctx context.Context) error {
 	return nil
 }
 
-// leaveTeardownToKro removes only what kro would miss.
+// leaveTeardownToKro handles a borrowed instance that is being deleted. It deletes only the children that kro would miss.
 func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
 	live, state := p.request.Live, &p.request.Memory.loan
 	if held := loan.Describe(live); held != nil && held.By == p.grant.Borrower.User {
@@ -148,7 +148,7 @@ func leftToKro(instance *unstructured.Unstructured) assess.Obstacle {
 	return assess.Obstacle{Type: api.EventWait, Reason: "KroTearsDown", Object: object.Ref(instance), Message: "being deleted; kro tears it down"}
 }
 
-// endLoan follows an instance that has left the selection: it is handed back or, if it is gone, cleaned up after.
+// endLoan handles an instance that has left the selection. It hands the instance back or, if it was deleted, deletes its leftovers.
 func (p *pass) endLoan(ctx context.Context) outcome {
 	state := &p.request.Memory.loan
 	if !state.asked {
@@ -173,7 +173,7 @@ func (p *pass) endLoan(ctx context.Context) outcome {
 	return out
 }
 
-// lastState prefers the state in which an instance went to one that a pass saw.
+// lastState returns the instance's state from its delete event if there was one, and otherwise seen.
 func (p *pass) lastState(seen *unstructured.Unstructured) *unstructured.Unstructured {
 	if ended := p.request.Ended; ended != nil && ended.GetUID() == seen.GetUID() {
 		return ended
@@ -185,12 +185,12 @@ func (p *pass) sayGone(instance *unstructured.Unstructured) {
 	p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
 }
 
-// removeLeftovers deletes the members of a deleted instance that the definition in force does not declare.
+// removeLeftovers deletes the children of a deleted instance that kro's RGD does not declare.
 func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
 	in := p.instance
 	in.Object, in.Existence, in.Compiled = instance, assess.InCluster, p.inForce.Like(in.Compiled)
 	removal := in.Leftovers(ctx)
-	for _, m := range removal.Members { // they are not kro's doing
+	for _, m := range removal.Members { // so that they are not reported as deleted by kro
 		delete(p.request.Memory.deletion.members, m.Key())
 	}
 	obstacles, err := p.remove(ctx, assess.TearingDown, removal)

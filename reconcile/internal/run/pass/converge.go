@@ -31,11 +31,10 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		return outcome{obstacles: assess.Obstacles{unstable}, after: rest}
 	}
 	if r.Memory.churn.unstable() {
-		p.journal.rows.KeepPrevious() // a pass between two rests is no news
+		p.journal.rows.KeepPrevious() // do not report the same conditions again between two back-offs
 	}
 
-	// This sends no write. It is all that a converged instance needs, and it
-	// finds a broken expression before anything is changed.
+	// The assessment writes nothing. It is all that a converged instance needs, and it finds a broken expression before any change.
 	view := assess.ForReconcile(r.Memory.walk)
 	if !p.grant.Write {
 		view = assess.ForWatch(r.Session.InstanceShare())
@@ -62,7 +61,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	return out
 }
 
-// carryOut applies, prunes and writes the status. It also counts the children.
+// carryOut applies the children, prunes, and writes the status. It also returns the number of children.
 func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, resources int) {
 	r, begun := p.request, p.writer.latest
 	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
@@ -77,12 +76,12 @@ func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *drif
 	}
 	walk := result.Done.AsPassed(ctx)
 	r.Memory.churn.note(p.journal.changed.Keys(), writer.wroteStatus && walk.MayReadOwnStatus(r.Compiled.Graph))
-	// One more pass drops the informers that a smaller inventory no longer needs, or reads the metadata that this one changed.
+	// One more pass stops the informers that a smaller inventory no longer needs, or reads the metadata that this pass changed.
 	out.again = result.InventoryShrank || r.Compiled.Graph.ReadsOwnMetadata() && p.writer.latest != begun
 	return out, len(walk.Children)
 }
 
-// noteReady reports that the instance converged, unless it never stopped being ready.
+// noteReady emits a Ready event if the instance has converged, unless it was ready all along.
 func (p *pass) noteReady(out outcome, resources int) {
 	memory, changed := p.request.Memory, len(p.journal.changed.Keys()) > 0
 	if changed {

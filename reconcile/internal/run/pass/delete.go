@@ -15,15 +15,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A deletionMemory is what a run that deletes an instance has seen of it.
+// A deletionMemory tracks the deletion of one instance from pass to pass.
 type deletionMemory struct {
-	// last is the instance as a pass last found it, from when its deletion is due until it has been reported gone.
+	// last is the instance as the last pass saw it. It is set from the start of the deletion until the instance is reported gone.
 	last *unstructured.Unstructured
-	// members holds those that kro has yet to remove. It is nil unless the teardown is left to kro.
+	// members holds the children that kro has yet to delete. It is nil unless the teardown is left to kro.
 	members map[object.Key]assess.Member
 }
 
-// deleteInstance is the pass of a run that ends its instances. The others in its scope are nested in those.
+// deleteInstance is the pass of a run that deletes instances. It also runs for the instances that are nested in the deleted ones.
 func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	r := p.request
 	if r.Live == nil {
@@ -50,8 +50,8 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	return p.deleteAndTearDown(ctx), assess.TearingDown
 }
 
-// deleteAndTearDown deletes the instance first if its finalizer will hold it, as that stops every other
-// reconciler. One whose children are to stay goes last: a teardown after a kill would delete them.
+// deleteAndTearDown deletes an instance that has the finalizer before its children, which stops other reconcilers from recreating
+// them. With orphaning, the instance is deleted last: if the process were killed, the next teardown would delete the children.
 func (p *pass) deleteAndTearDown(ctx context.Context) outcome {
 	if why := p.instance.Newer(); why != "" {
 		return p.blocked()
@@ -73,7 +73,7 @@ func (p *pass) deleteAndTearDown(ctx context.Context) outcome {
 	return p.awaitOthers()
 }
 
-// awaitOthers waits for the finalizers that are not kro's, if there are any.
+// awaitOthers waits for the instance's other finalizers, if it has any besides kro's.
 func (p *pass) awaitOthers() outcome {
 	if instance := p.writer.latest; len(object.OtherFinalizers(instance)) > 0 {
 		return outcome{obstacles: assess.Obstacles{{Type: api.EventWait, Reason: assess.ReasonFinalizer, Object: object.Ref(instance), Message: object.DescribeDeletion(instance)}}}
@@ -81,7 +81,7 @@ func (p *pass) awaitOthers() outcome {
 	return outcome{again: true}
 }
 
-// sendDelete deletes the version of the instance that the pass goes by, unless its deletion has begun.
+// sendDelete deletes the version of the instance that the pass has read, unless the instance is already being deleted.
 func (p *pass) sendDelete(ctx context.Context) error {
 	w, instance := p.writer, p.writer.latest
 	if object.IsDeleting(instance) {
@@ -118,7 +118,7 @@ func (p *pass) previewDeletion(ctx context.Context) outcome {
 	return outcome{obstacles: out.obstacles}
 }
 
-// followKro deletes the instance, and reports each member as kro removes it.
+// followKro deletes the instance, and reports each child as kro deletes it.
 func (p *pass) followKro(ctx context.Context) outcome {
 	memory, due := &p.request.Memory.deletion, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	removal := p.removal(ctx, due, assess.Cached)
@@ -133,7 +133,7 @@ func (p *pass) followKro(ctx context.Context) outcome {
 		return p.failedWith(err)
 	}
 	instance := p.writer.latest
-	// This comes first, as nothing leads to them once the instance is gone.
+	// Delete the leftovers first: once the instance is gone, no inventory records them.
 	if _, wasLent := applyset.ReadLoan(instance); wasLent && p.instance.Compiled.KroVersion.TearsDownByName {
 		if out := p.removeLeftovers(ctx, instance); out.unfinished || len(out.obstacles) > 0 {
 			return out
@@ -148,7 +148,7 @@ func (p *pass) followKro(ctx context.Context) outcome {
 	return out
 }
 
-// sayRemovedByKro takes the members that are left.
+// sayRemovedByKro reports the children that have disappeared since the last pass, given the members that remain.
 func (p *pass) sayRemovedByKro(members []assess.Member) {
 	memory, left := &p.request.Memory.deletion, map[object.Key]assess.Member{}
 	for _, m := range members {
@@ -168,7 +168,7 @@ func (p *pass) sayRemovedByKro(members []assess.Member) {
 	memory.members = left
 }
 
-// endDeletion follows an instance that is out of the caches.
+// endDeletion finishes the deletion of an instance that is no longer in the caches.
 func (p *pass) endDeletion(ctx context.Context) outcome {
 	memory := &p.request.Memory.deletion
 	if memory.last == nil {
@@ -193,7 +193,7 @@ func (p *pass) endDeletion(ctx context.Context) outcome {
 	return out
 }
 
-// lookAfterKro names what its teardown has missed. What a borrower had made is removed.
+// lookAfterKro reports the children that kro's teardown missed. Children that a borrower created are deleted instead.
 func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured) outcome {
 	members := func() []assess.Member {
 		inventory, _ := applyset.ReadInventory(gone)

@@ -20,12 +20,12 @@ import (
 
 const unlabelledNote = "its ownership labels were removed or changed"
 
-// A openDrift has been reported and not yet repaired.
+// An openDrift is drift that has been reported and not yet repaired.
 type openDrift struct {
 	since time.Time
 	// changes is empty for an object that was deleted.
 	changes []delta.Change
-	// round is as in [api.Event].
+	// round is the [api.Event.Round] of the Drift event, which its Repair event repeats.
 	round int
 }
 
@@ -34,21 +34,20 @@ func (d *openDrift) covers(change delta.Change) bool {
 	return d != nil && change.Overlaps(d.changes)
 }
 
-// A driftTracker tells, from what earlier passes saw, which differences are
-// someone else's doing, and reports them as they come and go.
+// A driftTracker uses what earlier passes saw to decide which differences are drift, and emits the Drift and Repair events.
 type driftTracker struct {
 	memory  *childMemories
 	journal *journal
 	mask    mask.Mask
 	woken   time.Time
-	// traces tell of what happened before the first pass.
+	// traces give evidence of what happened before this run's first pass.
 	traces diagnose.Traces
-	// wouldRepair is set for a pass that does not write.
+	// wouldRepair reports whether a writing run would repair a child now. It is set only in a read-only pass.
 	wouldRepair func(*assess.Child) bool
 }
 
-// observe reports the drift that a child shows, or that it is gone. An absent
-// child is left to the caller, who knows whether the miss has been checked.
+// observe reports a child's drift, or that its drift has been undone. It ignores a child that does not
+// exist, because only the caller knows whether the cache miss has been confirmed.
 func (t *driftTracker) observe(child *assess.Child) {
 	if !child.Action.IsManaged() {
 		return
@@ -66,9 +65,8 @@ func (t *driftTracker) observe(child *assess.Child) {
 	}
 }
 
-// driftOf picks the differences that someone else made. When the graph comes to
-// want something new, the differences are its own doing, unless another
-// manager's name is on them.
+// driftOf returns the differences that someone else caused. When the desired state changes, the differences at that moment
+// are expected and are not drift, unless another manager may have written the field since the object was last in sync.
 func (t *driftTracker) driftOf(child *assess.Child, known *childMemory) []delta.Change {
 	if known.digest != child.Digest() || known.uid == "" {
 		untouched := known.version == object.Version(child.Live)
@@ -79,13 +77,13 @@ func (t *driftTracker) driftOf(child *assess.Child, known *childMemory) []delta.
 		known.want(child)
 	}
 	known.uid = child.Live.GetUID()
-	besideAnother := t.wouldRepair != nil // whose writes are under our field manager
+	besideAnother := t.wouldRepair != nil // a read-only run watches a reconciler that uses our field manager
 	return slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
 		return known.expected.has(c) || c.Desired == field.Unknown || besideAnother && c.IsOwnWrite()
 	})
 }
 
-// noteDeleted reports a child that is known to be absent, if it was there before.
+// noteDeleted reports a child that is known not to exist as drift, if it existed before.
 func (t *driftTracker) noteDeleted(child *assess.Child) {
 	if t.memory.of(child.Key).uid != "" || t.traces.WasDeleted(child) {
 		t.noteDrift(child, "Deleted", "deleted", nil)
@@ -127,18 +125,18 @@ func (t *driftTracker) noteRepair(child *assess.Child, reason, suffix string) {
 	t.journal.rows.Emit(event)
 }
 
-// noteReapplied reports a repair of ours.
+// noteReapplied reports that this pass repaired a child's drift.
 func (t *driftTracker) noteReapplied(child *assess.Child) {
 	changes := t.memory.of(child.Key).drift.changes
 	t.noteRepair(child, "Reapplied", "")
 	t.noteRound(child, changes, "", "; repairs of this object now back off")
 }
 
-// noteRestored reports another's repair. To a pass that only watches, it may be a round in a fight of two others.
+// noteRestored reports that someone else undid a child's drift. A read-only pass counts that as a round between two other writers.
 func (t *driftTracker) noteRestored(child *assess.Child) {
 	changes := t.memory.of(child.Key).drift.changes
 	restorer, by := diagnose.Restorer(child, changes), ", by another writer"
-	if restorer == applyset.ChildManager { // a reconciler, and not the editor taking it back
+	if restorer == applyset.ChildManager { // a reconciler repaired it; the editor did not just revert the edit
 		by += " (" + restorer + ")"
 	}
 	t.noteRepair(child, "RestoredByOther", by)
@@ -147,7 +145,7 @@ func (t *driftTracker) noteRestored(child *assess.Child) {
 	}
 }
 
-// noteRound counts a drift that has been repaired, and names the fight once it is one.
+// noteRound counts a repair, and emits a Conflict event when the object has been repaired rivalRounds times in a row.
 func (t *driftTracker) noteRound(child *assess.Child, changes []delta.Change, opponent, consequence string) {
 	r := &t.memory.of(child.Key).rivalry
 	r.repairs.add(rivalGap)

@@ -13,7 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// HandBack ends the loan that a run has taken, once its passes are over. It reports whether that was still in force.
+// HandBack ends a run's loan of an instance after the last pass. It reports whether the loan was still in force.
 func HandBack(ctx context.Context, r Request) (bool, error) {
 	r.Live = r.Memory.loan.last
 	p := newPass(ctx, r)
@@ -24,7 +24,7 @@ func HandBack(ctx context.Context, r Request) (bool, error) {
 	return p.handBack(ctx, live)
 }
 
-// returnLoan is the pass of a run that is only there to hand back.
+// returnLoan is the pass of a run that only hands instances back.
 func (p *pass) returnLoan(ctx context.Context) outcome {
 	live, borrower := p.request.Live, p.grant.Borrower
 	if other := loan.HeldByAnother(live, borrower.User); other != "" && loan.Describe(live) == nil {
@@ -41,7 +41,7 @@ func (p *pass) returnLoan(ctx context.Context) outcome {
 	return outcome{handedBack: returned}
 }
 
-// handBack takes our annotations off an instance, whatever else changes meanwhile.
+// handBack removes the loan's annotations from an instance, and retries if the instance changes in the meantime.
 func (p *pass) handBack(ctx context.Context, live *unstructured.Unstructured) (returned bool, err error) {
 	for attempt := 1; live != nil; attempt++ {
 		p.writer.latest = live
@@ -58,10 +58,10 @@ func (p *pass) handBack(ctx context.Context, live *unstructured.Unstructured) (r
 func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
 	live, grant := p.writer.latest, p.grant
 	recorded, isRecorded := applyset.ReadLoan(live)
-	if grant.Mode.TakesLoans && isRecorded && recorded.Run != grant.Borrower.Run { // another has taken over
+	if grant.Mode.TakesLoans && isRecorded && recorded.Run != grant.Borrower.Run { // another run has taken over
 		return false, nil
 	}
-	// kro prunes only the kinds in the inventory. That is written ahead of the children, but may have been replaced since.
+	// kro prunes only the kinds in the inventory. We write the inventory before the children, but it may have been overwritten since.
 	stored, _ := applyset.ReadInventory(live)
 	inventory := stored
 	for _, key := range p.request.Memory.known() {

@@ -20,25 +20,24 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// errStale says that the instance changed under the pass. The caches have caught up.
+// errStale means that the instance or a child changed during the pass. The caches have caught up, so the next pass can run at once.
 var errStale = errors.New(staleMessage)
 
 const staleMessage = "the instance keeps changing while it is reconciled"
 
-// errOutdated says the same of its definition, which the supervisor has yet to load.
+// errOutdated means that the RGD changed during the pass, and the supervisor has not loaded the change yet.
 var errOutdated = errors.New("the definition has changed")
 
 // errStopped says that the run ended in the middle of the pass.
 var errStopped = errors.New("the run has been stopped")
 
-// A passingError is a refusal that is worth another try. It hides its cause from being classified.
+// A passingError is a rejection that is worth retrying. It has no Unwrap method, so that its cause is not classified as permanent.
 type passingError struct{ cause error }
 
 func (e passingError) Error() string { return fault.Describe(e.cause) }
 
-// An instanceWriter makes the writes to the instance itself. Each is pinned to
-// the version that the last one left. Only includeInInventory, or only confirm, may
-// be called concurrently.
+// An instanceWriter writes to the instance itself. Each write requires the resourceVersion that the previous write returned.
+// Concurrent calls of includeInInventory are safe, and so are concurrent calls of confirm, but no other combination is.
 type instanceWriter struct {
 	recorder *recorder
 	catalog  *cluster.Catalog
@@ -46,14 +45,14 @@ type instanceWriter struct {
 	kind     *kinds.Kind
 	key      object.Key
 	applySet string
-	// latest is the instance as the server last showed it, or nil if it has none.
+	// latest is the instance as the server last returned it, or nil if it is not in the cluster.
 	latest *unstructured.Unstructured
 	turn   chan struct{}
-	// lastAlive is when the last request began that found the instance to be the one that the pass goes by.
+	// lastAlive is the start time of the last request that showed that the instance still exists and is current.
 	lastAlive atomic.Pointer[time.Time]
-	// unanswered is the version that a write was pinned to, if that may have landed or may yet.
+	// unanswered is the resourceVersion precondition of a write that got no answer, and so may have succeeded or may still succeed.
 	unanswered string
-	// leavesStatus puts off the write of the status.
+	// leavesStatus makes writeStatus do nothing, while status writes are backing off.
 	leavesStatus bool
 }
 
@@ -64,8 +63,8 @@ func newInstanceWriter(r *recorder, catalog *cluster.Catalog, rgd *definition.Co
 	}
 }
 
-// claim gives the instance its finalizer and labels, before any child exists. Some releases
-// add the inventory at once, which must not pass a lost one off as empty.
+// claim adds the finalizer and the labels to the instance, before any child is created. Some versions of kro add the inventory
+// in the same write. That is skipped unless knowsInventory is set, so that a lost inventory is not recorded as empty.
 func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]string, knowsInventory bool) error {
 	if object.HasFinalizer(w.latest) && hasEntries(w.latest.GetLabels(), ownerLabels) {
 		return nil
@@ -81,8 +80,7 @@ func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]strin
 	return w.apply(ctx, marks, applyset.LabellerManager)
 }
 
-// includeInInventory makes sure that the inventory leads to an object before it is
-// applied. The assessment has foreseen most; this serves the rest.
+// includeInInventory adds a child's kind and namespace to the inventory before the child is applied, if the assessment missed them.
 func (w *instanceWriter) includeInInventory(ctx context.Context, child object.Key) error {
 	w.turn <- struct{}{}
 	defer func() { <-w.turn }()
@@ -93,7 +91,7 @@ func (w *instanceWriter) includeInInventory(ctx context.Context, child object.Ke
 	return w.writeInventory(ctx, stored.With(child.Kind, child.Namespace))
 }
 
-// writeInventory stores an inventory, unless it is there already.
+// writeInventory writes the inventory annotations, unless they are already up to date.
 func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.Inventory) error {
 	annotations := inventory.Annotations(w.latest, w.applySet, w.compiled.KroVersion, applyset.Label(w.latest, applyset.LabelVersion))
 	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && hasEntries(w.latest.GetAnnotations(), annotations) {
@@ -127,14 +125,14 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 	return nil
 }
 
-// annotate sets some annotations of a loan, and removes those that are nil.
+// annotate patches the annotations of a loan. A nil value removes the annotation.
 func (w *instanceWriter) annotate(ctx context.Context, annotations map[string]any) error {
 	sent, patch := time.Now(), pinned(object.MetadataPath("annotations").With(nil, annotations), w.latest)
 	reply, err := w.recorder.client.Merge(ctx, w.ref(), patch, kube.WriteOptions{Manager: applyset.LoanManager})
 	return w.wrote(ctx, sent, reply, err)
 }
 
-// removeFinalizer lets the instance go, unless another finalizer holds it.
+// removeFinalizer removes kro's finalizer. An instance that is being deleted then disappears, unless it has other finalizers.
 func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
 	others := object.OtherFinalizers(w.latest)
 	patch := object.Identity(w.latest)
@@ -149,8 +147,8 @@ func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
 	return w.wrote(ctx, sent, reply, err)
 }
 
-// confirm asks the server whether the pass went by the current instance. It
-// precedes what cannot be taken back: a deletion, or an accusation.
+// confirm rereads the instance from the server, and returns errStale if it has changed. It is called before
+// anything that cannot be undone: deleting a child, or reporting that someone else removed a child or a field.
 func (w *instanceWriter) confirm(ctx context.Context) error {
 	if w.latest == nil {
 		return nil
@@ -166,8 +164,8 @@ func (w *instanceWriter) confirm(ctx context.Context) error {
 	return nil
 }
 
-// apply is pinned, as a late apply would bring a deleted instance back. It keeps
-// whatever else a kro has recorded under the same manager.
+// apply applies metadata to the instance, with preconditions so that a late apply cannot recreate a
+// deleted instance. It keeps the other fields that kro has applied under the same manager.
 func (w *instanceWriter) apply(ctx context.Context, marks *unstructured.Unstructured, manager string) error {
 	options := kube.WriteOptions{Manager: manager, Force: true}
 	sent := time.Now()
@@ -178,7 +176,7 @@ func (w *instanceWriter) apply(ctx context.Context, marks *unstructured.Unstruct
 
 func (w *instanceWriter) ref() kube.Ref { return cluster.At(w.kind, w.key) }
 
-// wrote takes the answer to a write.
+// wrote handles the reply to a write. It returns errStale if the instance had changed or was gone.
 func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstructured.Unstructured, err error) error {
 	if apierrors.IsConflict(err) || w.ref().IsGone(err) {
 		_, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
@@ -194,7 +192,7 @@ func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstr
 	return err
 }
 
-// followUp asks whether an unanswered write to a version has landed, unless the cache has moved on.
+// followUp returns errStale if an earlier pass's unanswered write has succeeded. It asks only if the cache is still at that version.
 func (w *instanceWriter) followUp(ctx context.Context, version string) error {
 	if w.latest == nil || w.latest.GetResourceVersion() != version {
 		return nil

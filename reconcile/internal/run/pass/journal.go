@@ -7,14 +7,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
-// A journal writes the rows of one pass. It is safe for concurrent use.
+// A journal emits the events of one pass. It is safe for concurrent use.
 type journal struct {
 	rows *stream.Journal
-	// changed holds the nodes that followed a change of their inputs.
+	// changed holds the nodes whose objects this pass changed because their inputs changed.
 	changed once.Set[string]
 }
 
-// newJournal names the graph and the instance in every row.
+// newJournal returns a journal that adds the graph and the instance to every event.
 func newJournal(r Request) *journal {
 	graph, instance := r.Compiled.Name(), r.Key.String()
 	return &journal{rows: stream.NewJournal(func(event api.Event) {
@@ -23,7 +23,7 @@ func newJournal(r Request) *journal {
 	}, r.Memory.reported)}
 }
 
-// sayChange reports that a node followed a change of its inputs.
+// sayChange emits an event about a change that was not a repair, and records the event's node as changed.
 func (j *journal) sayChange(event api.Event) {
 	j.changed.Add(event.Node)
 	j.rows.Emit(event)
@@ -45,7 +45,6 @@ func (j *journal) sayObstacle(o assess.Obstacle) {
 	j.rows.EmitOnce(o.Identity(), event)
 }
 
-// about begins a row about a child.
 func about(child *assess.Child, kind api.EventType, reason string) api.Event {
 	return api.Event{Type: kind, Node: child.Node().ID, Object: child.Ref(), Reason: reason}
 }

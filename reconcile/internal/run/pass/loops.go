@@ -11,19 +11,18 @@ import (
 )
 
 const (
-	// A rival is whoever undoes this many repairs, each within rivalGap of the last.
+	// A rival is another writer that undoes rivalRounds of our repairs in a row, each within rivalGap of the previous repair.
 	rivalRounds = 5
 	rivalGap    = 30 * time.Second
-	// A node is unstable if its desired state changes this often, each time
-	// within churnGap of when it could, while instance and graph stay the same.
+	// A node is unstable if its desired state changes churnRounds times while the instance and the graph
+	// stay the same, each time within churnGap of the end of the back-off.
 	churnRounds = 10
 	churnGap    = time.Second
-	// Writes in such a loop slow down from the first delay to the last.
+	// In both kinds of loop, the delay between writes doubles from firstLoopDelay up to lastLoopDelay.
 	firstLoopDelay, lastLoopDelay = 100 * time.Millisecond, 4 * time.Second
 )
 
-// MaxAgain bounds the passes that may follow each other for no outside reason. It
-// leaves an unstable node the time to be named.
+// MaxAgain limits how many passes in a row may requeue at once. It is high enough for an unstable node to be reported first.
 const MaxAgain = 2 * churnRounds
 
 // A streak counts writes that follow each other closely.
@@ -40,7 +39,7 @@ func (s *streak) add(gap time.Duration) {
 	s.rounds, s.last = s.rounds+1, now
 }
 
-// delay is the pause that follows the last write, once the streak is as long as limit.
+// delay returns the back-off after the last write. It is zero until the streak has limit rounds.
 func (s *streak) delay(limit int) time.Duration {
 	if s.rounds < limit {
 		return 0
@@ -52,10 +51,10 @@ func (s *streak) remaining(limit int) time.Duration {
 	return s.delay(limit) - time.Since(s.last)
 }
 
-// A rivalry is the fight over one object with a writer that undoes our repairs.
+// A rivalry tracks the repairs of one object, to detect another writer that keeps undoing them.
 type rivalry struct {
 	repairs streak
-	// message is what the Conflict row said.
+	// message is the message of the Conflict event.
 	message         string
 	reconcilerNamed bool
 }
@@ -64,11 +63,10 @@ func (r *rivalry) established() bool {
 	return r.repairs.rounds >= rivalRounds && time.Since(r.repairs.last) < rivalGap
 }
 
-// statusNode stands for the status among the nodes. No node can have that id.
+// statusNode is the key of the instance's status in churn.nodes. It is not a valid node id.
 const statusNode = "status"
 
-// churn finds the nodes that never settle, because what they declare depends on
-// our own writes.
+// churn detects nodes that never converge because their desired state depends on our own writes.
 type churn struct {
 	graph      *graph.Graph
 	generation int64
@@ -81,7 +79,7 @@ func (c *churn) resetIfInputChanged(g *graph.Graph, generation int64) {
 	}
 }
 
-// note counts a pass in which some nodes changed. A status that loops changes in every pass.
+// note counts a pass that changed some nodes, or the status. A looping status changes in every pass, so any other pass resets it.
 func (c *churn) note(changed []string, status bool) {
 	if status {
 		changed = append(changed, statusNode)
@@ -108,7 +106,7 @@ func (c *churn) unstable() bool {
 	return false
 }
 
-// rest returns why the instance must rest and for how long, which may be zero.
+// rest returns how long the instance must back off, and the obstacle that says why. Zero or less means no back-off.
 func (c *churn) rest() (assess.Obstacle, time.Duration) {
 	for _, node := range c.graph.Nodes() {
 		if streak := c.nodes[node.ID]; streak != nil && streak.remaining(churnRounds) > 0 {

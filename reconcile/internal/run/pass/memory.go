@@ -16,34 +16,34 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// Memory is what one pass over an instance leaves for the next. It saves requests
-// and repeated rows, tells drift from a new wish, brakes loops, and knows a child
-// that has lost its labels or was made for nobody. A restart loses those; all else is in the cluster.
+// Memory is what one pass over an instance leaves for the next. It avoids repeated requests and events,
+// distinguishes drift from a new desired state, slows down write loops, and remembers children that lost their
+// labels or were created for a deleted instance. A restart loses only that: all other state is in the cluster.
 type Memory struct {
-	// reported holds the causes of the rows that the last pass had reason to show.
+	// reported holds the causes of the lasting conditions that the last pass found, so that they are not reported again.
 	reported *once.Set[string]
-	// busySince is when the instance last stopped being ready, or zero if it is.
+	// busySince is when the instance stopped being ready. It is zero while the instance is ready.
 	busySince time.Time
 	churn     churn
 	children  childMemories
 	creates   *createLog
 	loan      loanMemory
 	deletion  deletionMemory
-	// walk is the last one, if it was large.
+	// walk is the last pass's walk, if it had at least largeWalk children.
 	walk *assess.Walk
-	// unfamiliar is as in [cluster.Reader], until the members have been looked for.
+	// unfamiliar is set if another process has reconciled the instance, until a pass finds no child that the informers miss.
 	unfamiliar bool
-	// unanswered is as in [Result].
+	// unanswered is the resourceVersion precondition of the last pass's write to the instance, if that write got no answer.
 	unanswered string
-	// secrets holds the values of the instance's Secrets, and a few that they had before.
+	// secrets holds the current values of the instance's Secrets, followed by some of their former values.
 	secrets []any
 }
 
 // formerSecrets bounds the values that stay masked after their Secret has changed.
 const formerSecrets = 16
 
-// NewMemory returns the memory of an instance that has had no pass. Live may be nil. The memory
-// of an earlier instance of that name, which may be nil too, leaves it the creates to look after.
+// NewMemory returns the memory for an instance's first pass. It takes over the open creates from
+// earlier, which is the memory of a previous instance with the same name. Both arguments may be nil.
 func NewMemory(live *unstructured.Unstructured, earlier *Memory) *Memory {
 	m := &Memory{
 		busySince: time.Now(), children: childMemories{byKey: map[object.Key]*childMemory{}},
@@ -55,22 +55,21 @@ func NewMemory(live *unstructured.Unstructured, earlier *Memory) *Memory {
 	return m
 }
 
-// HasOpenCreates reports whether a child may be made, or have been, for an instance that is
-// gone. The memory must then outlast the instance, and get passes.
+// HasOpenCreates reports whether a create may have succeeded, or may still succeed, after its instance was deleted.
 func (m *Memory) HasOpenCreates() bool { return m != nil && len(m.creates.open) > 0 }
 
-// OutlastsInstance reports whether passes have work left once the instance is out of the caches.
+// OutlastsInstance reports whether the instance still needs passes after it has left the caches.
 func (m *Memory) OutlastsInstance() bool {
 	return m != nil && (m.HasOpenCreates() || m.loan.asked || m.deletion.last != nil)
 }
 
-// HasAskedForLoan reports whether the instance may have an annotation of this run's.
+// HasAskedForLoan reports whether this run may have written its loan annotation to the instance.
 func (m *Memory) HasAskedForLoan() bool { return m != nil && m.loan.asked }
 
-// HoldsLoan reports whether the last pass found it borrowed by this run.
+// HoldsLoan reports whether the last pass found the instance borrowed by this run.
 func (m *Memory) HoldsLoan() bool { return m != nil && m.loan.taken && m.loan.lost == "" }
 
-// known returns the children that passes have seen or sent.
+// known returns the children that earlier passes have seen or tried to create.
 func (m *Memory) known() []object.Key {
 	keys := m.creates.children(func(*create) bool { return true })
 	for key, child := range m.children.byKey {
@@ -93,7 +92,7 @@ func (m *Memory) noteSecrets(present []any) {
 	m.secrets = slices.Concat(present, former[:min(len(former), formerSecrets)])
 }
 
-// largeWalk is the number of children from which it is worth the memory not to render them again.
+// largeWalk is the number of children from which a walk is kept in memory, to avoid rendering them again.
 const largeWalk = 100
 
 func (m *Memory) noteWalk(w *assess.Walk) {
@@ -103,7 +102,7 @@ func (m *Memory) noteWalk(w *assess.Walk) {
 	}
 }
 
-// ForgetRefusals lets the next pass try again what was refused for good.
+// ForgetRefusals lets the next pass retry the applies that failed with a permanent error.
 func (m *Memory) ForgetRefusals() {
 	for _, child := range m.children.byKey {
 		child.refusal = nil
@@ -116,13 +115,13 @@ func (m *Memory) markBusy(since time.Time) {
 	}
 }
 
-// childMemories is a pass's [assess.Recall]. Only during a walk is it used concurrently.
+// childMemories implements [assess.Recall]. It is used concurrently only during a walk.
 type childMemories struct {
 	mu    sync.Mutex
 	byKey map[object.Key]*childMemory
 }
 
-// of returns a child's memory, which only whoever looks at that child may use.
+// of returns a child's memory, and creates it if needed. Only the goroutine that handles the child may use the result.
 func (m *childMemories) of(key object.Key) *childMemory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -137,7 +136,7 @@ func (m *childMemories) keepOnly(w *assess.Walk) {
 	maps.DeleteFunc(m.byKey, func(key object.Key, _ *childMemory) bool { return w.Child(key) == nil })
 }
 
-// waiveClaims lets the children go that lose their labels before the next walk.
+// waiveClaims stops children from being reclaimed if they lose their labels before the next walk.
 func (m *childMemories) waiveClaims() {
 	for _, child := range m.byKey {
 		child.node = ""
@@ -169,17 +168,17 @@ func (m *childMemories) Managed(child *assess.Child) bool {
 }
 
 type childMemory struct {
-	// What we last wanted of which object, and its version if it was in sync.
+	// digest identifies the last desired state, and uid the live object. version is its resourceVersion when it was last in sync.
 	digest  uint64
 	uid     types.UID
 	version string
 	recipe  assess.Recipe
-	// node is set while the object is one to reclaim if it loses its labels.
+	// node is the child's node id. It is set while the object should be reclaimed if it loses its labels.
 	node string
-	// expected holds the differences that came with that wish, and so are not drift.
+	// expected holds the differences that appeared when the desired state changed, and so are not drift.
 	expected valueSet
-	// Where the server does not store what we send: the digest of what it
-	// stored, and of each value that it rewrote.
+	// If the server stores something other than what we apply, stored is the digest of the stored content,
+	// and rewrites holds the values that the server changed.
 	stored   uint64
 	rewrites valueSet
 
@@ -189,8 +188,8 @@ type childMemory struct {
 	refusal *refusal
 }
 
-// A refusal is a permanent error, which stands until the desired or the live
-// content changes. A new status is no reason to try again.
+// A refusal is a permanent error from an apply. The apply is not retried until the desired or the live
+// content changes. A change to the status does not count.
 type refusal struct {
 	desired, live uint64
 	err           error
@@ -203,21 +202,20 @@ func (m *childMemory) refused(child *assess.Child) error {
 	return nil
 }
 
-// want notes what the graph declares now, which voids what the server said of the last wish.
+// want records the child's desired state. If that has changed, it forgets how the server stored the previous desired state.
 func (m *childMemory) want(child *assess.Child) {
 	if m.digest != child.Digest() {
 		m.digest, m.version, m.stored, m.rewrites = child.Digest(), "", 0, nil
 	}
 }
 
-// markInSync notes that live is in sync with the child.
 func (m *childMemory) markInSync(child *assess.Child, live *unstructured.Unstructured) {
 	m.want(child)
 	m.node, m.recipe = child.Node().ID, child.Recipe()
 	m.uid, m.version, m.expected, m.refusal = live.GetUID(), live.GetResourceVersion(), nil, nil
 }
 
-// learn takes the server's reply to an apply as the meaning of in sync.
+// learn records the reply to an apply as the state that is in sync, including any values that the server rewrote.
 func (m *childMemory) learn(child *assess.Child, reply *unstructured.Unstructured) {
 	m.markInSync(child, reply)
 	m.stored, m.rewrites = 0, nil

@@ -1,6 +1,5 @@
-// Package pass carries out the assessment of one instance or, without the grant
-// to write, reports what that would take. It adds what only a run can know: what
-// the server answered, and what earlier passes saw.
+// Package pass reconciles one instance once, like a controller's Reconcile method. It carries out the instance's assessment or,
+// in a read-only run, reports what it would do. It adds what only a run knows: the server's replies, and what earlier passes saw.
 package pass
 
 import (
@@ -81,22 +80,22 @@ type Result struct {
 	HandedBack bool
 }
 
-// Unsettled is the verdict on an instance whose passes keep asking for another.
+// Unsettled returns the verdict for an instance that has requeued itself more than [MaxAgain] times in a row.
 func Unsettled() assess.Verdict {
 	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: "RequestFailed", Message: staleMessage, Retry: assess.RetrySoon}})
 }
 
-// An outcome is a result before its obstacles have been reported.
+// An outcome is the result of part of a pass, before its obstacles have been reported.
 type outcome struct {
 	obstacles assess.Obstacles
-	// pending holds the further obstacles that have had a row of their own.
+	// pending holds more obstacles, which have already been reported in events of their own.
 	pending                     []pending
 	unfinished, again, outdated bool
 	after                       time.Duration
 	toreDown, handedBack        bool
 }
 
-// reasons returns all that keeps the instance from being ready.
+// reasons returns everything that keeps the instance from being ready.
 func (out outcome) reasons() assess.Obstacles {
 	reasons := slices.Clone(out.obstacles)
 	for _, action := range out.pending {
@@ -105,10 +104,10 @@ func (out outcome) reasons() assess.Obstacles {
 	return reasons
 }
 
-// A pending action is due and has not been taken.
+// A pending action is needed but was not taken, because the run is read-only or is backing off.
 type pending struct {
 	obstacle assess.Obstacle
-	// repair leaves a ready instance ready.
+	// repair is set if the action only undoes drift. After such an action, no new Ready event is emitted.
 	repair bool
 }
 
@@ -124,16 +123,16 @@ type pass struct {
 	writer   *instanceWriter
 	// mask hides the secrets seen so far.
 	mask mask.Mask
-	// wakeIn, if set, asks for a pass that the run must wait for.
+	// wakeIn, if set, requeues the instance after that delay, and keeps the run from ending before then.
 	wakeIn time.Duration
 }
 
-// Run makes one pass.
+// Run makes one pass over an instance. Errors are returned as obstacles in the result's verdict.
 func Run(ctx context.Context, r Request) Result {
 	p := newPass(ctx, r)
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer func() { releaseWarnings(p.mask.Text) }()
-	if applyset.Suspended(p.instance.Object) && !loan.IsLentTo(p.instance.Object, p.instance.Borrower) { // that is how a child is taken out of an instance
+	if applyset.Suspended(p.instance.Object) && !loan.IsLentTo(p.instance.Object, p.instance.Borrower) { // users suspend an instance to take a child out of it
 		r.Memory.children.waiveClaims()
 	}
 
@@ -204,11 +203,11 @@ func newPass(ctx context.Context, r Request) *pass {
 	}
 	p.instance.Object = cmp.Or(p.instance.Object, r.Ended, object.Wrap(map[string]any{}))
 	p.mask = p.instance.Mask(ctx)
-	isDraft := rgd.Definition.IsDraft(p.instance.OwnerLabels()) // as they will be once it is claimed
+	isDraft := rgd.Definition.IsDraft(p.instance.OwnerLabels()) // the labels that the instance will have once it is claimed
 	if isDraft && !p.grant.PruneDraft {
 		p.instance.PruneHold = draftHold
 	}
-	if isDraft && p.grant.Write && p.grant.Mode.NeedsGraph && !rgd.Definition.Differs { // only the instance tells, where the CRD may not be read either
+	if isDraft && p.grant.Write && p.grant.Mode.NeedsGraph && !rgd.Definition.Differs { // if neither the RGD nor the CRD may be read, only the instance's labels reveal a draft
 		r.Session.Warn(rgd.Definition.DraftWarning(p.grant.PruneDraft))
 	}
 
@@ -219,7 +218,7 @@ func newPass(ctx context.Context, r Request) *pass {
 	return p
 }
 
-// blocked has an obstacle only where no row about the graph tells of it.
+// blocked returns an obstacle only if the instance is newer than this plugin. The supervisor reports a graph that cannot run.
 func (p *pass) blocked() (out outcome) {
 	if why := p.instance.Newer(); why != "" {
 		out.obstacles = assess.Obstacles{{Type: api.EventError, Reason: assess.ReasonNewer, Message: why}}
@@ -227,10 +226,10 @@ func (p *pass) blocked() (out outcome) {
 	return out
 }
 
-// forget asks for the pass that drops the memory of an instance which is no more, unless that is still needed.
+// forget requeues an instance that is gone, so that the scheduler drops its entry, unless its memory is still needed.
 func (p *pass) forget() outcome { return outcome{again: !p.request.Memory.OutlastsInstance()} }
 
-// learnFrom takes over the secrets that an assessment has seen so far.
+// learnFrom adds the secrets that an assessment has seen so far to the pass's mask and memory.
 func (p *pass) learnFrom(a *assess.Assessment) {
 	p.mask = a.Mask
 	p.request.Memory.noteSecrets(a.Secrets)
@@ -249,7 +248,7 @@ func (p *pass) failedWith(err error) outcome {
 	return outcome{obstacles: assess.Obstacles{o}}
 }
 
-// conclude reports the obstacles, and drops what the pass no longer needed.
+// conclude reports the obstacles, and closes the subscriptions that the pass did not use.
 func (p *pass) conclude(phase assess.Phase, out outcome) {
 	for _, o := range out.obstacles {
 		p.journal.sayObstacle(o)

@@ -16,21 +16,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// An Edit is a state that a child went through. A pass that does not write replays
-// these, and so sees drift that kro has already undone.
+// An Edit is a state of a child from a watch event. A read-only pass replays edits, and so sees drift that kro has already undone.
 type Edit struct {
 	Object  *unstructured.Unstructured
 	Removed bool
 }
 
-// preview words an assessment as the rows of what would be done.
+// preview reports what a writing pass would do, as pending events.
 func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome) {
 	edits := map[object.Key][]Edit{}
 	for _, e := range p.request.Edits {
 		key := object.KeyOf(e.Object)
 		edits[key] = append(edits[key], e)
 	}
-	// A reconciler that has seen a newer instance removes things with good reason.
+	// Before calling a removal drift, confirm the instance: a reconciler that has seen a newer version may have removed it rightly.
 	if slices.ContainsFunc(due.Walk.Children, func(c *assess.Child) bool { return drift.lostSomething(c, edits[c.Key]) }) {
 		if err := p.writer.confirm(ctx); err != nil {
 			return p.failedWith(err)
@@ -67,7 +66,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 	return out
 }
 
-// noteUnwatched says, once for each node, that a child is an instance into which the run does not look.
+// noteUnwatched reports, once for each node, a child that is an instance of a graph that the run does not watch.
 func (p *pass) noteUnwatched(child *assess.Child) {
 	inner := cmp.Or(applyset.GraphOf(child.Live), p.instance.Compiled.NestedGraph(child.Key.Kind))
 	if inner == "" || p.request.Snapshot.Serves(child.Key.Kind) {
@@ -135,7 +134,7 @@ func (p *pass) wouldDelete(live *unstructured.Unstructured, event api.Event) pen
 	return pending{obstacle: assess.Obstacle{Type: api.EventWait, Node: event.Node, Object: event.Object, Message: message}}
 }
 
-// lostSomething reports whether a child or a field has gone that nobody can be named for.
+// lostSomething reports whether the child, or one of its fields, has been removed by an unknown writer.
 func (t *driftTracker) lostSomething(child *assess.Child, edits []Edit) bool {
 	known := t.memory.of(child.Key)
 	if known.uid == "" || known.drift != nil {
@@ -145,7 +144,7 @@ func (t *driftTracker) lostSomething(child *assess.Child, edits []Edit) bool {
 		slices.ContainsFunc(child.Changes, func(c delta.Change) bool { return c.Manager == "" && !c.Ours && !known.expected.has(c) })
 }
 
-// replay observes each state that the child has left again.
+// replay looks for drift in each state that the child had before its current state.
 func (t *driftTracker) replay(child *assess.Child, edits []Edit) {
 	for _, e := range edits {
 		switch stillThere := child.Live != nil && child.Live.GetUID() == e.Object.GetUID(); {

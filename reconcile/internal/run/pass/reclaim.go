@@ -14,9 +14,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// reclaim precedes pruning and teardown, which go by labels. A child can lose
-// those while its node waits, or just before it leaves the graph, and so miss its
-// repair. Each child that the walk, if any, does not reach gets that repair now, once.
+// reclaim restores the labels of children that the walk does not reach, because pruning and teardown find
+// children by label. A child misses its normal repair if it loses its labels while its node is waiting,
+// or just before it leaves the graph. Each child is checked once. The walk is nil in a teardown.
 func (p *pass) reclaim(ctx context.Context, w *assess.Walk) error {
 	for key, known := range p.request.Memory.children.byKey {
 		if known.node == "" || w != nil && w.Child(key) != nil {
@@ -30,13 +30,13 @@ func (p *pass) reclaim(ctx context.Context, w *assess.Walk) error {
 	return nil
 }
 
-// relabel touches only the very object that we have managed, and only if nobody has taken it.
+// relabel restores a child's labels, provided that it is the object that we managed (by UID) and no other instance has taken it.
 func (p *pass) relabel(ctx context.Context, key object.Key, known *childMemory) error {
 	kind, err := p.reader.Locate(ctx, key.Kind)
 	if kind == nil {
 		return err
 	}
-	// A cache that cannot be read holds up the deletions anyway.
+	// If the cache cannot be read, deletions are blocked anyway.
 	if cached, err := p.reader.CachedMember(ctx, kind, key); err != nil || cached != nil {
 		return nil
 	}

@@ -14,15 +14,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// An Echo identifies the event that one of our writes, or reads, will cause.
+// An Echo identifies the watch event that one of the pass's own writes or reads will cause.
 type Echo struct {
 	UID types.UID
 	// Version is empty for a removal.
 	Version string
 }
 
-// A recorder puts the server's replies into the caches, where they wake everyone
-// but this instance. It is safe for concurrent use.
+// A recorder writes the server's replies into the informer caches, and notes their echoes so that they
+// do not requeue this instance. Other subscribers are still notified. It is safe for concurrent use.
 type recorder struct {
 	client *kube.Client
 	hub    *watch.Hub
@@ -39,13 +39,13 @@ func (r *recorder) recordGone(kind *kinds.Kind, gone *unstructured.Unstructured)
 	r.hub.Forget(kind.Resource(), gone)
 }
 
-// recordReleased is record for an object that leaves the instance's caches.
+// recordReleased records an object whose labels were removed, which the instance's informers will report as a removal.
 func (r *recorder) recordReleased(kind *kinds.Kind, reply *unstructured.Unstructured) {
 	r.echoes.Add(Echo{UID: reply.GetUID()})
 	r.record(kind, reply)
 }
 
-// reread asks the server about an object whose cached copy, if any, proved stale.
+// reread gets an object from the server and updates the caches. Cached is the stale copy, and may be nil.
 func (r *recorder) reread(ctx context.Context, kind *kinds.Kind, key object.Key, cached *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	live, err := r.client.Get(ctx, cluster.At(kind, key))
 	if err != nil {

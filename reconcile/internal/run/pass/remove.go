@@ -20,10 +20,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// draftHold keeps a draft from pruning what the definition in force may still want.
+// draftHold keeps a draft from pruning children that the cluster's RGD may still declare.
 var draftHold = assess.Hold{By: "draft", Until: "--prune is given"}
 
-// removal reads what is to go, and names what is spared.
+// removal lists the members to delete or release, and reports the members that are spared.
 func (p *pass) removal(ctx context.Context, a *assess.Assessment, from assess.Freshness) assess.Removal {
 	removal := a.Removal(ctx, from)
 	p.learnFrom(a)
@@ -40,14 +40,13 @@ func (p *pass) saySpared(m assess.Member, why string) {
 	p.journal.rows.EmitOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
 }
 
-// remove is the one way to take members from an instance, for pruning and teardown alike.
-// It returns what is left in the way.
+// remove deletes or releases members, for both pruning and teardown. It returns the obstacles that remain.
 func (p *pass) remove(ctx context.Context, phase assess.Phase, removal assess.Removal) (obstacles assess.Obstacles, err error) {
 	if p.reader.Syncing() {
 		return nil, assess.ErrSyncing
 	}
-	// The members were read first, and a delete is pinned to what was read. So whatever
-	// a later instance or definition has done to one since, it is not lost.
+	// The members were read before this check, and each delete requires the version that was read. So a
+	// member that a newer instance or RGD has changed since then is not deleted.
 	confirm := sync.OnceValue(func() error { return p.confirmPresent(ctx, phase) })
 	obstacles = removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
 		if held.Holds() {
@@ -76,7 +75,7 @@ func (p *pass) remove(ctx context.Context, phase assess.Phase, removal assess.Re
 	return obstacles, err
 }
 
-// confirmPresent asks whether the pass went by the present instance and the present definition.
+// confirmPresent returns errStale or errOutdated if the instance or its RGD has changed since the pass read it.
 func (p *pass) confirmPresent(ctx context.Context, phase assess.Phase) error {
 	if err := p.writer.confirm(ctx); err != nil {
 		return err
@@ -98,7 +97,7 @@ func (p *pass) removeMember(ctx context.Context, phase assess.Phase, m assess.Me
 	})
 }
 
-// delete removes the very version that was seen, or releases it if it is to be kept. If there is a later one, isDue decides.
+// delete deletes the version of a member that was read, or releases it if it must be kept. If it has changed, isDue decides again.
 func (p *pass) delete(ctx context.Context, reason string, m assess.Member, isDue func(later *unstructured.Unstructured) (bool, error)) assess.Deletion {
 	for attempt := 1; !object.IsDeleting(m.Live); attempt++ {
 		m.KeepIfOrphaned()
@@ -130,7 +129,7 @@ func (p *pass) delete(ctx context.Context, reason string, m assess.Member, isDue
 	return assess.Deletion{Left: m.Live}
 }
 
-// release takes the instance's marks off the very version that was seen, and leaves all else.
+// release removes the instance's labels and annotations from the version of a member that was read, and keeps the object.
 func (p *pass) release(ctx context.Context, m assess.Member) error {
 	patch, ref := pinned(map[string]any{}, m.Live), cluster.At(m.Kind, m.Key())
 	labels, annotations := applyset.Marks(m.Live)
@@ -165,7 +164,7 @@ func deleteReason(phase assess.Phase) string {
 	return "Pruned"
 }
 
-// removalRow reports a member's release, or its deletion for some reason.
+// removalRow returns the event for a member's release, or for its deletion with the given reason.
 func removalRow(reason string, m assess.Member) api.Event {
 	event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: reason, Message: m.Why()}
 	if m.Release != "" {
@@ -174,7 +173,7 @@ func removalRow(reason string, m assess.Member) api.Event {
 	return event
 }
 
-// sayHeld gives rows to what a draft or a file holds. Every other hold has an obstacle to tell of it.
+// sayHeld reports the members that are not pruned because the RGD is a draft or provisional. Obstacles report every other hold.
 func (p *pass) sayHeld(wave []assess.Member, held assess.Hold) {
 	message := "not pruned until " + held.Until
 	if held == draftHold {
@@ -191,8 +190,8 @@ func (p *pass) sayHeld(wave []assess.Member, held assess.Hold) {
 	}
 }
 
-// watches reports whether the end of one of the members will wake us. It will not
-// if that has lost a label that the informer selects by.
+// watches reports whether a member's deletion will requeue the instance. It will not if the member
+// lost a label that the informer selects.
 func (p *pass) watches(ctx context.Context, members []assess.Member, ref api.ObjectRef) bool {
 	return slices.ContainsFunc(members, func(m assess.Member) bool {
 		if m.Ref() != ref {

@@ -23,13 +23,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// createPatience is how long a create stays open. A server gives a request one minute.
+// createPatience is how long an unanswered create stays open. The API server times out a request after one minute.
 const createPatience = 5 * time.Minute
 
-// A createLog holds the open creates. No precondition ties a create to its instance, which
-// may have been torn down while the cache lagged, the process slept or the request was on
-// its way. Asking first would cost a request, and not help with the last. So a create stays
-// open until a later request has found its instance, which as a rule the status write does.
+// A createLog tracks the creates that may have succeeded after their instance was deleted. No precondition ties a
+// create to its instance, which may have been torn down while the cache lagged, the process was suspended or the
+// request was in flight. Reading the instance first would cost a request, and would not cover the last case. So a
+// create stays open until a later request, usually the status write, shows that the instance still exists.
 type createLog struct {
 	// mu guards open during a walk.
 	mu   sync.Mutex
@@ -43,14 +43,14 @@ type createKey struct {
 
 type create struct {
 	kind *kinds.Kind
-	// ended is when its last request did. One that got no answer may land at any time.
+	// ended is when the last request returned. If a request got no answer, it may still succeed at any time.
 	ended      time.Time
 	unanswered bool
-	// rightful is an object of that name that the instance had while it lived.
+	// rightful is the UID of the child while the instance was known to exist. That object is never retracted.
 	rightful types.UID
 }
 
-// note takes the outcome of a create.
+// note opens a create after its request has returned, unless err shows that nothing was created.
 func (l *createLog) note(child *assess.Child, err error) {
 	if fault.IsRefusal(err) || apierrors.IsConflict(err) || errors.Is(err, errStale) {
 		return
@@ -77,7 +77,8 @@ func (l *createLog) children(wanted func(*create) bool) (keys []object.Key) {
 	return keys
 }
 
-// close drops the creates for an instance that was found at some time, or never for nil.
+// close drops the owner's creates that were answered before alive, which is when the instance was last
+// known to exist and may be nil. It also drops the owner's creates that are older than createTimeout.
 func (l *createLog) close(owner types.UID, alive *time.Time, children *childMemories) {
 	maps.DeleteFunc(l.open, func(key createKey, c *create) bool {
 		vouched := key.owner == owner && alive != nil && c.ended.Before(*alive)
@@ -91,8 +92,8 @@ func (l *createLog) close(owner types.UID, alive *time.Time, children *childMemo
 	}
 }
 
-// Retract deletes what the open creates have made, if their instance is gone. It asks the
-// server about each, for a run that ends before its caches would have told.
+// Retract deletes the children of open creates if their instance is gone. It reads from the server,
+// because the run is ending and will not wait for its caches.
 func Retract(ctx context.Context, r Request) {
 	r.Live, r.Document = nil, nil
 	p := newPass(ctx, r)
@@ -103,7 +104,7 @@ func Retract(ctx context.Context, r Request) {
 	}
 }
 
-// retract deletes what was created for an instance of this name that is gone, or torn down.
+// retract deletes the children that were created for an instance with this name that has since been deleted or torn down.
 func (p *pass) retract(ctx context.Context, from assess.Freshness) (out outcome) {
 	log, present := p.request.Memory.creates, p.request.Live
 	if present == nil && len(log.open) > 0 { // it may only have left the scope
@@ -139,8 +140,8 @@ func (p *pass) retract(ctx context.Context, from assess.Freshness) (out outcome)
 	return out
 }
 
-// leadsTo reports whether a created child will be pruned or torn down without our knowledge of it.
-// The inventory can have dropped its kind while the create was due by an older definition.
+// leadsTo reports whether the instance's normal pruning or teardown will find a created child. The
+// inventory may have dropped the child's kind while a create for an older RGD was in flight.
 func leadsTo(instance *unstructured.Unstructured, key createKey) bool {
 	if instance == nil || instance.GetUID() != key.owner || object.IsDeleting(instance) && !object.HasFinalizer(instance) {
 		return false
@@ -166,9 +167,9 @@ func (p *pass) retractOne(ctx context.Context, key createKey, c *create, from as
 	return p.delete(ctx, "InstanceGone", m, func(later *unstructured.Unstructured) (bool, error) { return isFor(later), nil }).Err
 }
 
-// predatesEnd reports whether a child was there before its instance's deletion began. If that
-// has left it, someone has forced the finalizer off, and means it to stay. Versions of two
-// resources need not be comparable, but here they can only spare an object.
+// predatesEnd reports whether a child existed before its instance's deletion began. If such a child
+// remains, someone removed the finalizer in order to keep it. The resourceVersions of two resources
+// need not be comparable, but here they can only spare an object.
 func predatesEnd(child, instance *unstructured.Unstructured) bool {
 	if instance == nil || string(instance.GetUID()) != applyset.Label(child, applyset.LabelInstanceID) {
 		return false

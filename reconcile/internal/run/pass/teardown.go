@@ -7,7 +7,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/execute"
 )
 
-// tearDown deletes the members, and then lets the instance go.
+// tearDown deletes the members, and then removes the instance's finalizer.
 func (p *pass) tearDown(ctx context.Context) outcome {
 	p.request.Memory.markBusy(p.request.Woken)
 	due := p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))

@@ -1,6 +1,5 @@
-// Package schedule decides which instance gets a pass, and when. The queue knows
-// lanes, echoes, retries and the end of a run; the [Scheduler] feeds it from informers.
+// Package schedule decides which instance is reconciled, and when. The [Scheduler] feeds a work queue from informers.
 //
-// The queue is written here because client-go's workqueue has none of lanes,
-// echoes or an end.
+// The queue is not client-go's workqueue, because it needs three things that workqueue lacks: two priorities
+// (lanes), ignoring the watch events that a pass caused itself (echoes), and knowing when a run has no more work.
 package schedule

@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// maxWakeups bounds what is kept for an instance that is queued or in a pass.
+// maxWakeups limits the wakeups and edits that are kept for an instance while it is queued or in a pass.
 const maxWakeups = 4096
 
 type lane int
@@ -26,36 +26,35 @@ const (
 	urgentLane
 )
 
-// An entry is the record of one instance.
+// An entry is the queue's state for one instance.
 type entry struct {
 	key object.Key
 
 	lane    lane
 	running bool
-	// next gathers what the wakeups have to tell the next pass.
+	// next collects what has happened since the last pass began.
 	next briefing
-	// deferred holds the wakeups that came during a pass, and may be its echoes.
+	// deferred holds the wakeups that arrived during a pass. Only its result shows which of them are echoes.
 	deferred []wakeup
 
 	timer *time.Timer
-	// retries and repeats count the passes in a row that failed, and that asked for another.
+	// retries counts the consecutive passes that failed, and repeats the consecutive passes that requeued at once.
 	retries, repeats int
-	// last is the result of the last pass, and concluded that of the last one that
-	// came to a conclusion, if any.
+	// last is the result of the last pass. concluded is the result of the last pass that finished, or nil.
 	last      pass.Result
 	concluded *pass.Result
-	// unanswered is the last [pass.Result.Unanswered].
+	// unanswered is the resourceVersion precondition of the last write to the instance that got no answer.
 	unanswered string
 
-	// The queue does not use the rest. A running pass owns memory and subscriptions.
+	// Only the scheduler uses the remaining fields. A running pass owns memory and subscriptions.
 	uid types.UID
-	// compiled is that of the last pass.
+	// compiled is the graph that the last pass used.
 	compiled *definition.Compiled
-	// ended is as in [pass.Request].
+	// ended is the instance from the last delete event for this name, or nil.
 	ended         *unstructured.Unstructured
 	memory        *pass.Memory
 	subscriptions *cluster.Subscriptions
-	// nested follows an instance that is in scope only as another's child.
+	// nested watches an instance that is in scope only as the child of another instance.
 	nested *watch.Subscription
 }
 
@@ -74,13 +73,13 @@ func (e *entry) stopTimer() {
 	}
 }
 
-// A wakeup is a reason for a pass. One without a reason gets no row.
+// A wakeup is a request to queue an instance. If it has a reason, a Requeue event reports it.
 type wakeup struct {
 	reason, message string
 	at              time.Time
 	node            string
 	object          api.ObjectRef
-	// echo is set if the instance's own pass can have caused it.
+	// echo identifies the watch event, if the instance's own pass may have caused it.
 	echo         pass.Echo
 	edit         pass.Edit
 	bulk, afresh bool
@@ -93,14 +92,14 @@ func echoOf(event watch.Event) pass.Echo {
 	return pass.Echo{UID: event.Object.GetUID(), Version: event.Object.GetResourceVersion()}
 }
 
-// wakeupFor words an event of one of an instance's subscriptions.
+// wakeupFor converts an event from one of an instance's subscriptions into a wakeup.
 func wakeupFor(role cluster.Role, event watch.Event, keepEdit bool) wakeup {
 	if event.Object == nil { // a cache has synced or failed
 		return wakeup{bulk: true}
 	}
 	w := wakeup{at: time.Now(), object: object.Ref(event.Object), reason: "ChildChanged", message: "child changed"}
 	switch role {
-	case cluster.RoleReference: // even our own write changes what the walk read
+	case cluster.RoleReference: // no echo: even our own write changes an input of the graph
 		w.reason, w.message = "ReferenceChanged", "reference changed"
 		return w
 	case cluster.RoleWanted:

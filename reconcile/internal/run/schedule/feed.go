@@ -15,19 +15,18 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A feed follows the instances of one graph.
+// A feed watches the instances of one graph.
 type feed struct {
 	compiled  *definition.Compiled
 	instances []*watch.Subscription
-	// warm keeps the informers of the graph's kinds running, so that they sync
-	// side by side and before the first pass.
+	// warm keeps the informers of the children's kinds running, so that they sync in parallel and before the first pass.
 	warm []*watch.Subscription
-	// listed is set once the instances have been queued; cause is what for.
+	// listed is set once all instances have been queued, and cause is the wakeup to queue them with.
 	listed bool
 	cause  wakeup
 }
 
-// get returns an entry's instance if it is in scope, and whether that can be told yet.
+// get returns an entry's instance, or nil if it is not in scope. Known is false until the caches that could hold it have synced.
 func (f *feed) get(e *entry, selection *input.Selection) (instance *unstructured.Unstructured, known bool) {
 	if !f.listed {
 		return nil, false
@@ -75,7 +74,7 @@ func (f *feed) close() {
 	}
 }
 
-// switchTo opens a new feed before it closes the old one, so the informers that both need run on.
+// switchTo changes to a new snapshot. It opens new feeds before it closes old feeds, so that shared informers keep running.
 func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 	last, old := s.snapshot, maps.Clone(s.feeds)
 	s.snapshot = next
@@ -97,7 +96,7 @@ func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 	}
 	for _, e := range s.queue.entries {
 		if s.feeds[e.key.Kind] == nil {
-			s.queue.wake(e, wakeup{}) // which drops it
+			s.queue.wake(e, wakeup{}) // prepare will drop the entry
 		}
 	}
 	for _, f := range s.feeds {
@@ -203,8 +202,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	s.queue.wake(s.queue.entry(key), w)
 }
 
-// followNested brings into scope the children that are instances of a chosen
-// graph, wherever they are and whatever their labels.
+// followNested brings into scope the children that are instances of a selected graph, whatever their namespace and labels.
 func (s *Scheduler) followNested(children map[object.Key]watch.Source) {
 	for key, source := range children {
 		f, known := s.feeds[key.Kind], s.queue.entries[key]
@@ -212,7 +210,7 @@ func (s *Scheduler) followNested(children map[object.Key]watch.Source) {
 			continue
 		}
 		e := s.queue.entry(key)
-		// The informer of the parent's children has it already, unless that never watches.
+		// Share the informer of the parent's children, unless that informer only lists.
 		source.ListOnly = false
 		query := watch.Query{Resource: f.compiled.Definition.InstanceKind().Resource(), Namespace: key.Namespace, Name: key.Name, Source: &source}
 		e.nested = s.config.Session.Hub.Subscribe(query, func(event watch.Event) {

@@ -6,7 +6,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 )
 
-// An inbox takes work for the queue's goroutine without blocking.
+// An inbox holds tasks for the queue's goroutine. Posting a task never blocks.
 type inbox struct {
 	ready pace.Signal
 	mu    sync.Mutex

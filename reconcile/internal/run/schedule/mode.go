@@ -34,8 +34,8 @@ func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
 	return instances
 }
 
-// beginMode precedes the first pass, so that a refusal leaves every instance alone.
-// Only those that are there now are deleted, whatever comes to be selected later.
+// beginMode runs before the first pass, so that an error leaves every instance untouched. A run that
+// deletes fixes its list of instances here, and does not delete instances that match the selection later.
 func (s *Scheduler) beginMode() error {
 	borrower := s.snapshot.Allowed.Borrower
 	switch m := s.mode(); {
@@ -54,13 +54,13 @@ func (s *Scheduler) beginMode() error {
 	return nil
 }
 
-// Covers follows [Scheduler.Run]. It reports whether an instance was to be deleted, or nested in one that was.
+// Covers reports whether the run was to delete an instance, directly or as a nested instance. Call it after [Scheduler.Run].
 func (s *Scheduler) Covers(key object.Key) bool {
 	e := s.queue.entries[key]
 	return e != nil && e.last.Phase == assess.TearingDown
 }
 
-// EndLoans follows [Scheduler.Run]. It hands the borrowed instances back unless they are to be kept, and counts them in the summary.
+// EndLoans hands the borrowed instances back unless keep is set, and counts them in the summary. Call it after [Scheduler.Run].
 func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summary) error {
 	var requests []pass.Request
 	for _, key := range object.SortedKeys(s.queue.entries) {

@@ -17,41 +17,39 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
 )
 
-// An owner is what a queue needs of the run around it. The queue's goroutine
-// calls every method but refresh.
+// An owner is what the queue needs from the scheduler. Every method except refresh is called on the queue's goroutine.
 type owner interface {
-	// prepare returns the pass to make for an entry, or nil if there is none now.
+	// prepare returns the pass to run for an entry, or nil if there is nothing to run now.
 	prepare(*entry, briefing) func(context.Context) pass.Result
 	reportRequeue(*entry, wakeup)
-	// keepsTrying reports whether a passing error is retried without limit.
+	// keepsTrying reports whether a transient error is retried without limit.
 	keepsTrying(*entry) bool
 	// mayEnd reports whether the run is over if nothing is queued.
 	mayEnd() bool
 	// flush returns once every change that a cache holds has been posted.
 	flush()
-	// refresh precedes a resync, and may block.
+	// refresh is called before each resync, and may block.
 	refresh(context.Context)
 }
 
-// A queue runs passes, never two for one instance. One goroutine owns its state;
-// everyone else posts to its inbox.
+// A queue runs passes, never two at once for one instance. One goroutine owns its state; other goroutines post to its inbox.
 type queue struct {
 	owner       owner
 	concurrency int
 	resync      time.Duration
 	inbox       inbox
 
-	// started lets passes begin, and fatal ends the run.
+	// No pass runs before started is set. Setting fatal ends the run.
 	started bool
 	fatal   error
 
 	entries map[object.Key]*entry
-	// Repairs and edits go before first passes and resyncs.
+	// The urgent lane holds repairs and edits. It is served before the bulk lane, which holds first passes and resyncs.
 	urgent, bulk       []*entry
 	active, activeBulk int
-	// awaited holds the entries that a cache or a retry of our own will wake.
+	// awaited holds the entries that a syncing cache or a timer will requeue. The run does not end while there are any.
 	awaited map[*entry]bool
-	// tornDown counts the teardowns that were finished, and toreDownAs has their releases.
+	// tornDown counts the finished teardowns, and toreDownAs holds the versions of kro that they assumed.
 	tornDown   int
 	toreDownAs once.Set[*dialect.Dialect]
 	handedBack int
@@ -64,8 +62,7 @@ func newQueue(o owner, concurrency int, resync time.Duration) *queue {
 	}
 }
 
-// run goes on until ctx ends or the work is done, and then waits for the running
-// passes, which end with work.
+// run blocks until ctx ends or the work is done, and then waits for the running passes. The passes use the work context.
 func (q *queue) run(ctx, work context.Context) {
 	var resyncs sync.WaitGroup
 	resyncing, stopResync := context.WithCancel(ctx)
@@ -89,8 +86,7 @@ func (q *queue) run(ctx, work context.Context) {
 		if flushed {
 			break
 		}
-		// A write is in the caches before its pass ends, but if the watch put it
-		// there, the wakeups that it causes may still be on their way.
+		// A write is in the caches before its pass ends. But if the watch delivered it first, its wakeups may not have been posted yet.
 		q.owner.flush()
 		flushed = true
 	}
@@ -120,7 +116,7 @@ func (q *queue) resyncForever(ctx context.Context) {
 	}
 }
 
-// entry returns an instance's entry, which it makes if there is none.
+// entry returns an instance's entry, and creates it if needed.
 func (q *queue) entry(key object.Key) *entry {
 	if q.entries[key] == nil {
 		q.entries[key] = &entry{key: key}
@@ -184,8 +180,8 @@ func (q *queue) retryNow(w wakeup) {
 	}
 }
 
-// dispatch starts passes. There are more workers than request slots, so that
-// those stuck on one slow kind leave room for others, and some are kept for repairs.
+// dispatch starts passes. There are more workers than request slots, so that passes stuck on one slow
+// kind leave room for others. Half of the workers are reserved for the urgent lane.
 func (q *queue) dispatch(work context.Context) {
 	for q.started && q.active < 4*q.concurrency {
 		var e *entry
@@ -229,7 +225,7 @@ func (q *queue) start(work context.Context, e *entry) {
 	}()
 }
 
-// complete takes the result of a pass, and decides on the next one.
+// complete records the result of a pass, and decides when the next pass runs.
 func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	e.repeats++
 	if !result.Again {
@@ -238,7 +234,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 		result.Verdict, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
 	}
 	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Unanswered, e.unanswered)
-	if result.Unfinished { // the next pass stands for this one
+	if result.Unfinished { // the next pass takes over this pass's trigger
 		e.next.woken, e.next.edits = told.woken, told.edits
 	} else {
 		e.concluded = &result
@@ -258,7 +254,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	switch retry := result.Verdict.Reasons.Retry(); {
 	case result.Again:
 		q.wake(e, wakeup{})
-	case result.Outdated: // a new snapshot brings no pass if it changes nothing
+	case result.Outdated: // retry, because a new snapshot that changes nothing requeues nothing
 		q.retry(e, assess.RetryPatiently, false, 0)
 	case result.Unfinished:
 	case retry != assess.NoRetry:
@@ -276,7 +272,7 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	}
 }
 
-// tries is how many a run gives each manner if it waits for nothing. Seven take over 15 s.
+// tries limits the attempts for each class of error, in a run that does not keep trying. Seven attempts take over 15 s.
 var tries = map[assess.Retry]int{assess.RetryQuietly: 1, assess.RetrySoon: pace.FewTries, assess.RetryPatiently: 7}
 
 // retry is the one place that schedules another try after an error.

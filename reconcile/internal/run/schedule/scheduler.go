@@ -20,7 +20,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// Config is what a scheduler works with.
+// Config holds the dependencies and the options of a [Scheduler].
 type Config struct {
 	Session *cluster.Session
 	Stream  *stream.Stream
@@ -31,12 +31,12 @@ type Config struct {
 	Replicated bool
 }
 
-// A Scheduler gives passes to the instances of the last snapshot.
+// A Scheduler runs passes for the instances that the latest snapshot selects.
 type Scheduler struct {
 	config Config
 	queue  *queue
 
-	// listening holds the feeds, for a pass to read.
+	// listening is a copy of feeds that running passes may read.
 	listening atomic.Pointer[map[schema.GroupKind]*feed]
 
 	// The queue's goroutine owns the rest.
@@ -45,7 +45,7 @@ type Scheduler struct {
 	opened   bool
 	// toDelete holds the instances that the run is to delete.
 	toDelete map[types.UID]bool
-	// lost is why the API server cannot be reached, while it cannot.
+	// lost is the connection error while the API server is unreachable, and otherwise nil.
 	lost error
 }
 
@@ -61,7 +61,7 @@ func (s *Scheduler) Publish(next *snapshot.Snapshot) {
 	s.queue.inbox.post(func() { s.switchTo(next) })
 }
 
-// Notice takes news of the hub, and never blocks.
+// Notice handles a change in the connection to the API server. It never blocks.
 func (s *Scheduler) Notice(notice watch.Notice) {
 	switch notice.Type {
 	case watch.Disconnected:
@@ -74,8 +74,8 @@ func (s *Scheduler) Notice(notice watch.Notice) {
 	}
 }
 
-// Run goes on until ctx ends or the work is done, and then waits for the running
-// passes, which end with work. A snapshot must have been published.
+// Run blocks until ctx ends or the work is done, and then waits for the running passes. The passes use
+// the work context. A snapshot must have been published first.
 func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
 	s.queue.run(ctx, work)
 	switch summary := s.summary(); {
@@ -94,7 +94,7 @@ func (s *Scheduler) endsByItself() bool { return s.config.Once || s.snapshot.Tea
 
 func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Trouble == nil }
 
-// waitsFor reports whether an instance keeps a run from ending. A deletion waits for others, and not for a failure to pass.
+// waitsFor reports whether an instance keeps the run from ending. A run that deletes does not wait for an instance that has failed.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
 	return s.waitsForReady() && result != nil && len(result.Verdict.Reasons) > 0 && (!s.mode().DeletesInstances || !result.Verdict.Reasons.Failed())
 }
@@ -136,7 +136,7 @@ func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 
 func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
 	f := s.feeds[e.key.Kind]
-	if f == nil && e.memory.HasAskedForLoan() { // a loan does not end with its graph
+	if f == nil && e.memory.HasAskedForLoan() { // the instance must be handed back even if its graph is gone
 		request := s.request(e, e.compiled)
 		return func(ctx context.Context) pass.Result { return pass.Run(ctx, request) }
 	} else if f == nil {
@@ -149,7 +149,7 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 		document = s.snapshot.Selection.Documents[e.key].Object
 	}
 	switch {
-	case !known: // its subscription wakes it
+	case !known: // its subscription will requeue it
 		return nil
 	case live == nil && document == nil && !e.memory.OutlastsInstance():
 		s.drop(e)
@@ -180,7 +180,7 @@ func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
 	}
 }
 
-// emit opens the stream of a run that seemed to have nothing to do, once it does something.
+// emit emits a pass's event. If the stream was left unopened because no graph can run, the first event about real work opens it.
 func (s *Scheduler) emit(event api.Event) {
 	if event.Type != api.EventWait && event.Type != api.EventReady {
 		s.config.Stream.Open()
@@ -188,7 +188,7 @@ func (s *Scheduler) emit(event api.Event) {
 	s.config.Stream.Emit(event)
 }
 
-// Retract follows [Scheduler.Run]. It deletes what was created for instances that prove to be gone.
+// Retract deletes the children that were created for instances that turn out to be gone. Call it after [Scheduler.Run].
 func (s *Scheduler) Retract(ctx context.Context) {
 	var requests []pass.Request
 	for _, e := range s.queue.entries {
@@ -202,7 +202,7 @@ func (s *Scheduler) Retract(ctx context.Context) {
 	})
 }
 
-// equip gives an entry what its passes keep. A new instance under an old name starts a new memory.
+// equip creates an entry's memory and subscriptions if needed. An instance that was recreated with the same name gets a new memory.
 func (s *Scheduler) equip(e *entry, live *unstructured.Unstructured) {
 	if e.subscriptions == nil {
 		e.memory = pass.NewMemory(nil, nil)

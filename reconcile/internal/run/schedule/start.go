@@ -11,14 +11,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// checkStarted lets the work begin once every graph's instances could be listed.
+// checkStarted lets passes begin once every graph's instances have been listed, or ends the run if a list has failed.
 func (s *Scheduler) checkStarted() {
 	q, out := s.queue, s.config.Stream
 	if q.started || q.fatal != nil {
 		return
 	}
 	if !s.endsByItself() && s.mode().ReplacesKro && s.instancesReadable() {
-		s.open() // nothing can refuse the run now, so its rows need not wait for the children
+		s.open() // the start can no longer fail, so events need not wait for the children's informers
 	}
 	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once
 	for _, f := range s.feeds {
@@ -46,7 +46,7 @@ func (s *Scheduler) checkStarted() {
 	if doomed := s.endsByItself() && s.snapshot.Trouble != nil; !doomed || s.hasWork() {
 		s.open()
 	} else {
-		s.outline() // a pass may yet open it
+		s.outline() // a pass may still open the stream
 	}
 }
 
@@ -58,7 +58,7 @@ func (s *Scheduler) open() {
 	}
 }
 
-// outline guesses the longest names in the rows from the graphs, and the instances that are known so far.
+// outline estimates the longest names in the run's events from the graphs and the instances that are known so far.
 func (s *Scheduler) outline() {
 	const usualName = "instance"
 	selection := s.snapshot.Selection

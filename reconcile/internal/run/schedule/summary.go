@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// summary says how the instances stood after their last passes.
+// summary counts the instances by the verdict of their last pass.
 func (s *Scheduler) summary() api.Summary {
 	if !s.queue.started {
 		return api.Summary{}
@@ -40,7 +40,7 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Left = append(summary.Left, nameOf(e))
 		}
 		switch verdict := s.verdict(key, e); verdict.State {
-		case api.StateReady, api.StateDeleting: // only a dry run ends with a deletion that nothing holds up
+		case api.StateReady, api.StateDeleting: // only a dry run ends with an instance that is deleting and not blocked
 			summary.Ready++
 		case api.StateSuspended:
 			summary.Suspended++
@@ -60,7 +60,7 @@ func nameOf(e *entry) api.InstanceName {
 	return api.InstanceName{Graph: e.compiled.Definition.OwnerName(), Namespace: e.key.Namespace, Name: e.key.Name}
 }
 
-// verdict is that of an instance's last pass, unless the run knows of a reason that no pass has seen.
+// verdict returns the verdict of an instance's last pass, unless the scheduler knows another reason why the instance is not ready.
 func (s *Scheduler) verdict(key object.Key, e *entry) assess.Verdict {
 	because := func(kind api.EventType, message string) assess.Verdict {
 		return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: kind, Message: message}})

@@ -5,28 +5,28 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 )
 
-// A Grant is what a pass may do. The zero value lets it only report.
+// A Grant says what a pass is allowed to do. With the zero value, a pass only reports.
 type Grant struct {
 	Write bool
-	// PruneDraft lifts the guard on a draft.
+	// PruneDraft allows pruning even if the RGD is a draft, which is a file that differs from the cluster's RGD.
 	PruneDraft bool
 	Mode       mode.Mode
 	Borrower   Borrower
-	// KroTearsDown has a pass that deletes an instance leave the rest to kro.
+	// KroTearsDown says that a pass deletes only the instance, and leaves its children and its finalizer to kro.
 	KroTearsDown bool
 }
 
-// A Borrower is who takes instances from kro, or hands them back.
+// A Borrower is the user and the run that borrow instances from kro, or hand them back.
 type Borrower struct {
 	User, Run string
-	// Force takes those that another has borrowed or suspended.
+	// Force also takes instances that someone else has borrowed or suspended.
 	Force bool
 }
 
-// WritesCRD is false for a run that leaves the kind to kro.
+// WritesCRD reports whether the run may create and update the graph's CRD.
 func (g Grant) WritesCRD() bool { return g.Write && g.Mode.ReplacesKro }
 
-// Grant returns what may be done for a graph's instances.
+// Grant returns what passes may do for a graph's instances, which is less than Allowed if a running kro serves the graph.
 func (s *Snapshot) Grant(rgd *definition.Compiled) Grant {
 	grant := s.Allowed
 	switch {

@@ -1,5 +1,4 @@
-// Package snapshot holds what the supervisor publishes and the passes go by: the graphs
-// of a run, and what may be done for their instances.
+// Package snapshot holds what the supervisor publishes and the passes read: the graphs of a run, and what may be done with them.
 package snapshot
 
 import (
@@ -17,28 +16,27 @@ import (
 type Snapshot struct {
 	Selection *input.Selection
 	Graphs    map[schema.GroupKind]*definition.Compiled
-	// InForce holds, for a run that borrows or deletes, the graphs that kro runs for those kinds.
+	// InForce holds the graphs that kro runs for the same kinds. It is filled only for a run that does not replace kro.
 	InForce   map[schema.GroupKind]*definition.Compiled
 	Informers *cluster.ChildInformers
-	// Allowed is what the options grant. While KroServes, it does not hold for
-	// the graphs that the cluster stores.
+	// Allowed is what the options allow. KroServes is set while a kro controller is running, which limits that: see [Snapshot.Grant].
 	Allowed   Grant
 	KroServes bool
-	// KroMayServe is set unless it is known not to.
+	// KroMayServe is set unless it is known that no kro controller serves the graphs.
 	KroMayServe bool
-	// Unapplied holds why instances of the user's could not be applied.
+	// Unapplied holds the error message for each instance in the user's files that could not be applied.
 	Unapplied map[object.Key]string
-	// Trouble is what a run that ends now must fail with: a graph that cannot run.
+	// Trouble says why a graph cannot run. A run that ends by itself with this snapshot returns it.
 	Trouble error
-	// TeardownOnly ends the run once the instances that are being deleted are done.
+	// TeardownOnly ends the run as soon as the instances that are being deleted have been torn down.
 	TeardownOnly bool
-	// IsPresent reports whether the snapshot has taken account of a graph's definition
-	// as that is now: the cluster's and, if asked, the file's. If not, another will follow.
+	// IsPresent reports whether the snapshot was built from the current version of a graph's RGD in the
+	// cluster and, if files is set, in the user's files. If it returns false, another snapshot will follow.
 	IsPresent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
 }
 
-// Serves reports whether the run also serves the nested instances of a kind. Those in a
-// borrowed instance stay kro's, unless they are selected too.
+// Serves reports whether the run also reconciles nested instances of a kind. Instances nested in a
+// borrowed instance are left to kro, unless they are selected too.
 func (s *Snapshot) Serves(kind schema.GroupKind) bool {
 	return s.Graphs[kind] != nil && !s.Allowed.Mode.HandlesLoans
 }

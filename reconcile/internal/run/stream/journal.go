@@ -12,7 +12,7 @@ import (
 type Journal struct {
 	// Emit reports an event whether or not it is a repeat.
 	Emit func(api.Event)
-	// previous and current hold the causes that the last round met, and that this one has met so far.
+	// previous holds the causes that occurred in the last round, and current the causes that have occurred in this round.
 	previous, current *once.Set[string]
 }
 
@@ -21,22 +21,22 @@ func NewJournal(emit func(api.Event), previous *once.Set[string]) *Journal {
 	return &Journal{Emit: emit, previous: previous, current: &once.Set[string]{}}
 }
 
-// Causes returns the causes that this round has met.
+// Causes returns the causes that have occurred in this round.
 func (j *Journal) Causes() *once.Set[string] { return j.current }
 
-// EmitOnce reports an event, unless this round or the last one has met the same cause.
+// EmitOnce reports an event, unless the same cause has already occurred in this round or the last round.
 func (j *Journal) EmitOnce(cause string, event api.Event) {
 	if j.current.Add(cause) && !j.previous.Has(cause) {
 		j.Emit(event)
 	}
 }
 
-// EmitDistinct is [Journal.EmitOnce] for an event that is its own cause.
+// EmitDistinct is [Journal.EmitOnce] with the event's type, graph, object and message as the cause.
 func (j *Journal) EmitDistinct(event api.Event) {
 	j.EmitOnce(fmt.Sprint(event.Type, event.Graph, event.Object, event.Message), event)
 }
 
-// KeepPrevious counts the last round's causes as met in this one too.
+// KeepPrevious carries the last round's causes over to this round, so that the next round does not report them again.
 func (j *Journal) KeepPrevious() {
 	for _, cause := range j.previous.Keys() {
 		j.current.Add(cause)

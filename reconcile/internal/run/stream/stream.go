@@ -1,5 +1,5 @@
-// Package stream carries events to a reader without ever blocking their source. It
-// folds repeated errors, and bounds what a blocked reader can cost.
+// Package stream delivers events to a reader without ever blocking the sender. It folds repeated
+// errors into one event with a count, and limits the memory that a blocked reader can cost.
 package stream
 
 import (
@@ -13,17 +13,16 @@ import (
 )
 
 const (
-	// maxBacklog bounds the bytes that a blocked reader can cost. An event counts
-	// as eventBytes and its values.
+	// maxBacklog limits the bytes of undelivered events. An event counts as eventBytes plus its message and changes.
 	maxBacklog = 32 << 20
 	eventBytes = 512
 	// Within foldWindow, an error is shown once and its repeats are counted.
 	foldWindow = 5 * time.Second
-	// maxDriftCounts bounds the fields whose drift is counted.
+	// maxDriftCounts limits the number of distinct fields whose drift is counted.
 	maxDriftCounts = 1000
 )
 
-// A Stream holds its events back until it is opened. It is safe for concurrent use.
+// A Stream buffers events until it is opened, and then delivers them. It is safe for concurrent use.
 type Stream struct {
 	wake pace.Signal
 
@@ -54,7 +53,7 @@ func New() *Stream {
 	return &Stream{wake: pace.NewSignal(), counts: map[api.EventType]int{}, drift: map[api.DriftCount]int{}, folds: map[foldKey]*folded{}}
 }
 
-// Emit stamps an event with the time, and never blocks.
+// Emit sets the event's time and queues it. It never blocks.
 func (s *Stream) Emit(event api.Event) {
 	defer s.wake.Raise()
 	s.mu.Lock()
@@ -69,7 +68,7 @@ func (s *Stream) Emit(event api.Event) {
 	}
 }
 
-// Open lets the events through, once the run cannot end with nothing but an error.
+// Open starts delivering events. It is called once the run has started, so that a failed start prints only its error.
 func (s *Stream) Open() { s.set(&s.opened) }
 
 // Close drops all later events, and the earlier ones too if the stream was never opened.
@@ -82,7 +81,7 @@ func (s *Stream) set(flag *bool) {
 	s.wake.Raise()
 }
 
-// Widen makes room in the outline for some names. That counts until the first event is drained.
+// Widen adds names to the outline, which keeps the longest. The reader sees only the names added before the first event is drained.
 func (s *Stream) Widen(more api.Outline) {
 	longer := func(a, b string) string {
 		if len(b) > len(a) {
@@ -146,7 +145,7 @@ func (s *Stream) foldLocked(event api.Event) bool {
 	return true
 }
 
-// take returns the events that are due, and whether some are still being counted.
+// take returns the events that are ready for delivery, and whether repeats of some error are still being counted.
 func (s *Stream) take(unfold bool) (events []api.Event, counting, closed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -183,7 +182,7 @@ func (s *Stream) unfoldLocked(now time.Time) {
 	}
 }
 
-// Drain hands events to emit until the stream is closed and empty, or emit fails.
+// Drain passes the events to emit. It blocks until the stream is closed and empty, or emit returns an error.
 func (s *Stream) Drain(emit func(api.Event) error) error {
 	var tick <-chan time.Time
 	for unfold := false; ; {

@@ -24,14 +24,14 @@ func (s *Stream) countLocked(event api.Event) {
 	}
 }
 
-// Totals counts the events of each type, folded and dropped ones included.
+// Totals counts the events of each type, including folded and dropped events.
 func (s *Stream) Totals() map[api.EventType]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return maps.Clone(s.counts)
 }
 
-// Drift does so for the changes in Drift events, the most frequent first.
+// Drift counts the changes in the Drift events by manager, kind and path, most frequent first.
 func (s *Stream) Drift() (counts []api.DriftCount) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
-// build publishes a new snapshot, unless it fails.
+// build loads the graphs and publishes a new snapshot. If it returns an error, the last snapshot stays in use.
 func (s *Supervisor) build(ctx context.Context) error {
 	s.faults = map[string]error{}
 	journal := stream.NewJournal(s.config.Stream.Emit, s.journal.Causes())
@@ -63,7 +63,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 
 	next.Informers = cluster.NewChildInformers(s.config.Session.Options, next.Graphs, s.config.Policy == api.PolicyPeriodic)
-	// A graph is not disturbed by the removal of another.
+	// Keep the running informers if they suffice, so that removing one graph does not restart the informers of the others.
 	if len(r.running) > 0 && s.current.Informers.Covers(next.Informers) {
 		next.Informers = s.current.Informers
 	}
@@ -74,14 +74,14 @@ func (s *Supervisor) build(ctx context.Context) error {
 	s.tracker.use(all)
 	s.current, s.previous, s.journal = next, set.AsPrevious(), journal
 	s.reportUnrouted(next)
-	if s.offered == nil { // else it only was the last good one to fall back on
+	if s.offered == nil { // otherwise this build only prepared a fallback for the offered input
 		s.config.Publish(next)
 	}
 	return nil
 }
 
-// reportUnrouted tells of the instances that cannot be listed although their kind is
-// served. A kind that has gone gets a Wait row instead, and a child's is its instance's obstacle.
+// reportUnrouted reports the graphs whose instances return 404 although their CRD is served. A CRD that was
+// deleted is reported in a Wait event instead, and a 404 for a child's kind is an obstacle of its instance.
 func (s *Supervisor) reportUnrouted(next *snapshot.Snapshot) {
 	for _, rgd := range next.Graphs {
 		resource := rgd.Definition.InstanceKind().Resource()
@@ -94,7 +94,7 @@ func (s *Supervisor) reportUnrouted(next *snapshot.Snapshot) {
 	}
 }
 
-// load takes the offered input or, if that is broken, the last usable one.
+// load loads the offered input if there is one and it is valid, and otherwise the last usable input.
 func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal *stream.Journal) (*input.Set, error) {
 	session := s.config.Session
 	request := session.Request()
@@ -108,7 +108,7 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal
 		if set, err := session.Load(ctx, request); !request.Abandoned || set == nil || set.Unselected == nil {
 			return set, err
 		}
-		request.Abandoned = false // the error is not to offer graphs that cannot run
+		request.Abandoned = false // so that the error does not suggest graphs that cannot run
 		return session.Load(ctx, request)
 	}
 	if s.offered == nil {
@@ -146,7 +146,7 @@ func (s *Supervisor) readStored(ctx context.Context) (definition.Stored, error) 
 		return definition.Stored{Unavailable: definition.ErrNoAPI}, nil
 	}
 	stored, err := s.readRGDs(ctx)
-	if s.sawRGDs { // not being able to read an RGD does not delete it
+	if s.sawRGDs { // RGDs that become unreadable must not count as deleted
 		return stored, cmp.Or(err, stored.Unavailable)
 	}
 	s.sawRGDs = err == nil && stored.Unavailable == nil

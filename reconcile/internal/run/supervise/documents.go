@@ -23,7 +23,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 )
 
-// applyDocuments applies the user's instances, once for each graph that can run.
+// applyDocuments applies each instance in the user's files once, as soon as its graph can run.
 func (s *Supervisor) applyDocuments(ctx context.Context, next *snapshot.Snapshot) error {
 	if s.unsent == nil {
 		s.unsent = maps.Clone(next.Selection.Documents)
@@ -64,8 +64,8 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *snapshot.Snapshot
 	return group.Wait()
 }
 
-// applyDocument writes an instance of the user's, unless that would change nothing.
-// It returns what to report, which has no type if there is nothing, and the state that it found.
+// applyDocument applies an instance from the user's files, unless it is already in sync. It returns the
+// event to report, whose type is empty if nothing changed, and the live object from before the apply.
 func applyDocument(ctx context.Context, session *cluster.Session, rgd *definition.Compiled, doc api.Document, force bool) (_ api.Event, live *unstructured.Unstructured, err error) {
 	applier, desired := assess.DocumentApplier(rgd), object.Authored(doc.Object)
 	ref := cluster.At(applier.Kind, object.KeyOf(doc.Object))
@@ -76,7 +76,7 @@ func applyDocument(ctx context.Context, session *cluster.Session, rgd *definitio
 		} else if err == nil {
 			reply, err = session.Client.Apply(ctx, ref, desired, kube.WriteOptions{Manager: applier.Manager, Force: force})
 		}
-		// A CRD is served a while after it is established, and its new schema a moment after it is changed.
+		// A server starts serving a CRD some time after it is established, and uses a new schema some time after the update.
 		passing := !fault.IsRefusal(err) && !apierrors.IsConflict(err) || session.Catalog.SchemaSettling(applier.Kind)
 		again := passing && try < pace.FewTries || fault.IsUnrouted(err) && time.Since(began) < cluster.CRDLag
 		if err == nil || !again || !pace.Sleep(ctx, min(pace.RetryDelay(try), time.Second)) {
@@ -92,7 +92,7 @@ func applyDocument(ctx context.Context, session *cluster.Session, rgd *definitio
 	case live == nil:
 		return api.Event{Type: api.EventCreate, Reason: "Created", Message: from}, nil, nil
 	}
-	// The row names whoever had set each value, our own manager included.
+	// An Applier without a manager names the previous manager of every value, even if it was ours.
 	changes := delta.Applier{Kind: applier.Kind}.Between(desired, live.Object, reply.Object)
 	if len(changes) == 0 {
 		return api.Event{}, live, nil

@@ -17,10 +17,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
-// offer takes a changed input for the next build.
+// offer stores a reloaded input for the next build, or reports why it could not be read.
 func (s *Supervisor) offer(reload api.Reload) {
 	if settles := s.latest.Provisional && !reload.Provisional; !settles {
-		s.journal = stream.NewJournal(s.config.Stream.Emit, nil) // every save of a broken file gets its answer
+		s.journal = stream.NewJournal(s.config.Stream.Emit, nil) // report a broken file again each time that it is saved
 	}
 	s.latest = reload
 	if reload.Err != nil {
@@ -38,8 +38,8 @@ func (s *Supervisor) inputOf(reload api.Reload) *input.Classified {
 	return files
 }
 
-// StandBy precedes [Supervisor.Start] in a replica that waits for its turn. Until ctx ends,
-// it keeps the last input that the leader would run, and says nothing.
+// StandBy runs in a replica that is waiting to become leader, before [Supervisor.Start]. It blocks until
+// ctx ends, and remembers the last reloaded input that the leader would accept. It emits no events.
 func (s *Supervisor) StandBy(ctx context.Context) {
 	for reloads := s.config.Reloads; ; {
 		select {
@@ -60,7 +60,7 @@ func (s *Supervisor) StandBy(ctx context.Context) {
 // isSound reports whether every graph of an input could be rolled out.
 func (s *Supervisor) isSound(ctx context.Context, files *input.Classified) bool {
 	session := s.config.Session
-	defer session.Catalog.ForgetAll() // nothing follows the cluster yet
+	defer session.Catalog.ForgetAll() // no informer keeps the catalog current yet
 	request := session.Request()
 	request.Input = files
 	set, err := input.Load(ctx, request)
@@ -84,8 +84,8 @@ func (s *Supervisor) claim(ctx context.Context, files *input.Classified) error {
 	return s.config.Claim(ctx, files.Documents)
 }
 
-// presence returns [snapshot.Snapshot.IsPresent] for a build that has read these RGDs and the
-// latest reload. Watches and file events lag, and another process may be ahead of them.
+// presence returns [snapshot.Snapshot.IsPresent] for a build that has read these RGDs and the latest reload. The function checks
+// the files and the server directly, because watches and file events lag, and another process may already have acted on a change.
 func (s *Supervisor) presence(stored definition.Stored, selection *input.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
 	stamps, outdated := map[string]string{}, s.latest.Outdated
 	for _, d := range selection.Graphs {
@@ -109,7 +109,7 @@ func (s *Supervisor) presence(stored definition.Stored, selection *input.Selecti
 	}
 }
 
-// stampOf changes with the spec of the named RGD.
+// stampOf returns a string that changes whenever the spec of the named RGD does. It is empty if there is no such RGD.
 func stampOf(rgds []*unstructured.Unstructured, name string) string {
 	for _, rgd := range rgds {
 		if rgd.GetName() == name {
@@ -119,7 +119,7 @@ func stampOf(rgds []*unstructured.Unstructured, name string) string {
 	return ""
 }
 
-// reportBroken reports each mistake of a definition or an input in a row of its own.
+// reportBroken emits one event for each mistake in an RGD or an input.
 func reportBroken(rows *stream.Journal, graphName string, err error, keepsRunning bool) {
 	consequence := "; the graph waits for a fix"
 	if keepsRunning {

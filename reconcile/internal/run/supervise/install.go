@@ -21,11 +21,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// establishTimeout is generous: with several API servers it takes 5 s.
+// establishTimeout limits the wait for a CRD to be established. With several API servers, that takes 5 s.
 const establishTimeout = 30 * time.Second
 
-// installAll writes the CRDs that are due, and places the blueprints anew. It goes
-// round again after each, as an inner graph's CRD is a kind that the outer one waits for.
+// installAll creates or updates the graphs' CRDs, and replaces each element of vetted with its new CRD state. It repeats
+// until nothing more is installed, because an outer graph may be waiting for the CRD of a graph that it nests.
 func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled) error {
 	for installed := true; installed; {
 		installed = false
@@ -50,8 +50,7 @@ func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled)
 	return nil
 }
 
-// install writes a graph's CRD if that is due, or waits for one that is not served
-// yet. It reports whether it did either.
+// install creates or updates a graph's CRD if needed, and waits until the CRD is established. It reports whether it did either.
 func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, error) {
 	session, placement, name := r.config.Session, rgd.CRDState, rgd.Definition.CRDName()
 	decision := rgd.DecideCRD(r.config.UpdateCRD)
@@ -98,7 +97,7 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 	return true, nil
 }
 
-// awaitCRD blocks until a CRD is established or its names are refused.
+// awaitCRD blocks until a CRD is established. It returns an error if the CRD's names are rejected, it is deleted, or time runs out.
 func awaitCRD(ctx context.Context, session *cluster.Session, name string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, establishTimeout, errors.New("it was not established in time"))
 	defer cancel()

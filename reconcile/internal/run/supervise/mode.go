@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
-// checkSelection refuses a selection that is too wide for what is to be done with it, or has nothing to borrow.
+// checkSelection returns an error if the selection is too broad to delete or borrow, or names a graph that kro does not serve.
 func (s *Supervisor) checkSelection(selection *input.Selection) error {
 	opts, m, whole := s.config.Session.Options, s.config.Mode, selection.Whole()
 	switch {
@@ -39,7 +39,7 @@ func (s *Supervisor) checkSelection(selection *input.Selection) error {
 	return fmt.Errorf("the cluster has no ResourceGraphDefinition for %s, so kro does not serve it: run without --borrow", selection.Graphs[i].Header.GVK.Kind)
 }
 
-// withhold takes the place of a rollout for an errand that needs no graph. No flaw of a definition stops that.
+// withhold replaces the rollout in a mode that needs no graph. It adds the graphs for teardown only, so an invalid RGD is no error.
 func withhold(ctx context.Context, set *input.Set, next *snapshot.Snapshot) error {
 	chosen, _ := set.Compile(ctx)
 	if next.Allowed.Mode.DeletesInstances {
@@ -55,7 +55,7 @@ func withhold(ctx context.Context, set *input.Set, next *snapshot.Snapshot) erro
 	return nil
 }
 
-// noteInForce gives the snapshot the definitions that kro runs, and tells a borrower how its own differ.
+// noteInForce adds the graphs that kro runs to the snapshot. A run that borrows also reports how its own RGDs differ from them.
 func noteInForce(ctx context.Context, set *input.Set, next *snapshot.Snapshot, journal *stream.Journal) {
 	for kind, rgd := range next.Graphs {
 		next.InForce[kind] = set.InForce(ctx, rgd)

@@ -13,10 +13,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
-// ErrLookingForKro says what a start was busy with when its context ended.
+// ErrLookingForKro is wrapped in the error of [Supervisor.Start] if the context ended during the wait for kro to renew its Lease.
 var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews its Lease")
 
-// checkPeer refuses to start beside a live kro, and stands down for one that comes later.
+// checkPeer returns an error if kro is running when the run starts. If kro starts later, the snapshot stops the run's writes.
 func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *snapshot.Snapshot, journal *stream.Journal) error {
 	if !s.heedsPeer() {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
@@ -75,15 +75,15 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	return nil
 }
 
-// heedsPeer reports whether it matters to the run that a kro is alive.
+// heedsPeer reports whether a running kro controller changes what this run may do.
 func (s *Supervisor) heedsPeer() bool {
 	return (s.config.Apply || s.config.Mode.DeletesInstances) && !s.config.Force && !s.config.Mode.HandlesLoans
 }
 
-// servedByKro returns a graph on whose instances the run would meet a live kro, or nil.
+// servedByKro returns a graph whose instances both this run and a running kro would reconcile, or nil.
 func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *definition.Definition {
 	among, isServed := chosen, (*definition.Definition).IsStored
-	if s.config.Mode.DeletesInstances { // any of them may be nested
+	if s.config.Mode.DeletesInstances { // any known graph may be nested in a deleted instance
 		among, isServed = known, (*definition.Definition).KroTearsDown
 	}
 	if i := slices.IndexFunc(among, isServed); i >= 0 {
@@ -92,7 +92,7 @@ func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *defini
 	return nil
 }
 
-// leaveToKro has a deletion follow kro's teardown. Nothing keeps that from deleting the children.
+// leaveToKro leaves the teardown to a running kro. It returns an error if the children must be kept, because kro would delete them.
 func (s *Supervisor) leaveToKro(next *snapshot.Snapshot, kro *cluster.LeaseObservation) error {
 	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
 	if s.config.Mode.KeepsChildren && i >= 0 {

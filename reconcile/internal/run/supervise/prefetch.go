@@ -9,14 +9,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A prefetch asks for what the first build will need while the tracker still syncs. It decides nothing.
+// A prefetch reads what the first build will need while the tracker is still syncing. It only saves time, and decides nothing.
 type prefetch struct {
 	cancel context.CancelFunc
-	// done is closed once the rest is set.
+	// done is closed once the fields below are set.
 	done   chan struct{}
 	stored definition.Stored
 	err    error
-	// lease keeps the informer of kro's Lease running, if the build is going to follow that.
+	// lease keeps the informer for kro's Lease running, if the build is going to watch the Lease.
 	lease *watch.Subscription
 }
 
@@ -45,7 +45,7 @@ func (h *prefetch) end() {
 	}
 }
 
-// readRGDs must follow [tracker.followRGDs]. It takes the head start's answer unless something has changed since.
+// readRGDs returns the prefetched RGDs if they are still current, and otherwise lists them. Call it after [tracker.followRGDs].
 func (s *Supervisor) readRGDs(ctx context.Context) (definition.Stored, error) {
 	if h := s.prefetch; h != nil && s.current == nil {
 		<-h.done

@@ -18,22 +18,22 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
 
-// A rollout decides, in one build, which blueprint each chosen graph goes on with.
+// A rollout decides, in one build, which compiled graph the run uses for each selected RGD.
 type rollout struct {
 	config  Config
 	journal *stream.Journal
-	// running holds the graphs of the last snapshot, unless this is the first.
+	// running holds the graphs of the last snapshot. It is nil in the first build.
 	running map[schema.GroupKind]*definition.Compiled
 	first   bool
 
-	// next gets the graphs, and faults the failed requests, by graph.
+	// next is the snapshot being built. faults collects the failed requests, by graph name.
 	next   *snapshot.Snapshot
 	faults map[string]error
 	// triedCRD keeps a CRD from being written twice.
 	triedCRD once.Set[schema.GroupKind]
 }
 
-// roll vets all graphs before it writes any CRD.
+// roll adds the selected graphs to the next snapshot. It vets every graph before it writes any CRD.
 func (r *rollout) roll(ctx context.Context, chosen []*definition.Compiled) (err error) {
 	vetted := make([]*definition.Compiled, len(chosen))
 	for i, rgd := range chosen {
@@ -52,7 +52,7 @@ func (r *rollout) roll(ctx context.Context, chosen []*definition.Compiled) (err 
 	}
 	for _, rgd := range vetted {
 		r.announce(rgd)
-		// The running blueprint leaves its instances in peace.
+		// Keep the running graph if nothing has changed, so that its instances are not requeued.
 		if last := r.running[rgd.GroupKind()]; last != nil && last.Equivalent(rgd) {
 			rgd = last
 		}
@@ -108,8 +108,8 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 	return rgd.Withheld(), nil
 }
 
-// setAside keeps a request that failed for one graph from holding up the others.
-// Only a run that has not started, and names its graphs, ends with the error.
+// setAside records a failed request for one graph, so that the other graphs can continue, and returns the graph to
+// use meanwhile. It returns the error instead if ctx has ended, or in the first build of a run that names its graphs.
 func (r *rollout) setAside(ctx context.Context, rgd *definition.Compiled, err error) (*definition.Compiled, error) {
 	if r.first && !r.config.Session.Options.AllGraphs || ctx.Err() != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (r *rollout) setAside(ctx context.Context, rgd *definition.Compiled, err er
 
 func (r *rollout) noteTrouble(err error) { r.next.Trouble = cmp.Or(r.next.Trouble, err) }
 
-// announce reports what is new about a graph.
+// announce reports that a graph was loaded or reloaded, with its warnings and any kinds that it waits for.
 func (r *rollout) announce(rgd *definition.Compiled) {
 	if !rgd.RolledOut() {
 		return

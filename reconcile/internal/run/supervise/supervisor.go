@@ -1,5 +1,5 @@
-// Package supervise keeps a run's snapshot in step with files, RGDs and CRDs. On the
-// way it installs CRDs, applies the user's instances, and stands down for a live kro.
+// Package supervise rebuilds a run's snapshot whenever files, RGDs or CRDs change. It also installs CRDs,
+// applies the instances in the user's files, and stops the run's writes while a kro controller is running.
 package supervise
 
 import (
@@ -26,11 +26,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A missing kind is looked for at these intervals: where CRDs may not be watched, and
-// where they are, but an aggregated API could bring it.
+// Discovery is polled for a missing kind: at the first interval if CRDs may not be watched, and
+// otherwise at the second, because an aggregated API can add the kind without a CRD.
 const blindRetryDelay, aggregatedRetryDelay = 5 * time.Second, 30 * time.Second
 
-// Config is what a supervisor works with.
+// Config holds the dependencies and the options of a [Supervisor].
 type Config struct {
 	Session *cluster.Session
 	Stream  *stream.Stream
@@ -45,29 +45,29 @@ type Config struct {
 	// Mode is what the run is for, and RemovesCRDs says that [Supervisor.RemoveCRDs] will follow it.
 	Mode        mode.Mode
 	RemovesCRDs bool
-	// Claim, if set, precedes going over to some documents. It blocks until they are this replica's to serve.
+	// Claim, if set, is called before the run switches to some documents. It blocks until this replica holds their Leases.
 	Claim func(context.Context, []api.Document) error
 }
 
-// A Supervisor builds snapshots. One goroutine owns it, apart from [Supervisor.Notice].
+// A Supervisor builds snapshots. Only [Supervisor.Notice] may be called concurrently with its other methods.
 type Supervisor struct {
 	config  Config
 	tracker *tracker
-	// peer is nil until a stored graph is chosen. With a doubt, it may not see a kro that runs.
+	// peer is nil until a graph that the cluster stores is selected. peerDoubt, if set, says why peer may miss a running kro.
 	peer      *cluster.Peer
 	peerDoubt string
 	dirty     pace.Signal
-	// borrower is set by Start, for an errand that has one.
+	// borrower is set by Start, in a mode that handles loans.
 	borrower snapshot.Borrower
-	// offline is set during an outage.
+	// offline is set while the API server is unreachable.
 	offline atomic.Bool
 
-	// input is the last usable one, and offered one that has not been tried yet.
+	// input is the last usable input. offered is a reloaded input that no build has tried yet, or nil.
 	input, offered *input.Classified
-	// latest is the last reload, usable or not. At a standby, refused says that it is not the input.
+	// latest is the last reload, usable or not. refused is set if [Supervisor.StandBy] rejected it.
 	latest  api.Reload
 	refused bool
-	// unrouted holds the 404s that informers have met since the last build, by resource.
+	// unrouted holds the 404 errors that informers have received since the last build, by resource.
 	unrouted sync.Map
 	// current and previous are nil before the first build.
 	current  *snapshot.Snapshot
@@ -75,11 +75,11 @@ type Supervisor struct {
 	// prefetch is set during Start, and sawRGDs once a build could read the cluster's RGDs.
 	prefetch *prefetch
 	sawRGDs  bool
-	// unsent holds the instances that were given at the start and are yet to be applied.
+	// unsent holds the instances from the initial documents that have not been applied yet.
 	unsent map[object.Key]api.Document
-	// journal is that of the last build.
+	// journal holds the conditions that the last build reported.
 	journal *stream.Journal
-	// faults holds the failures of the last build, by graph or, under "", of the whole.
+	// faults holds the errors of the last build by graph name. The key "" is for an error that failed the whole build.
 	faults  map[string]error
 	retries int
 }
@@ -92,14 +92,14 @@ func New(config Config) *Supervisor {
 	return s
 }
 
-// Notice takes news of the hub, and never blocks.
+// Notice handles a lost or restored connection, and an informer's 404. It never blocks.
 func (s *Supervisor) Notice(notice watch.Notice) {
 	catalog := s.config.Session.Catalog
 	switch notice.Type {
 	case watch.Disconnected:
 		s.offline.Store(true)
 	case watch.Reconnected:
-		catalog.ForgetGroups() // a server that is starting denies kinds that it has
+		catalog.ForgetGroups() // a server that is still starting omits kinds from discovery
 		s.offline.Store(false)
 		s.dirty.Raise()
 	case watch.Failed:
@@ -126,7 +126,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	if err := s.tracker.awaitCRDs(ctx); err != nil {
 		return err
 	}
-	if s.refused { // the leader may have had a better one in between
+	if s.refused { // the previous leader may have run a newer valid input, so the fallback must not prune
 		s.input = s.input.AsProvisional()
 		s.offer(s.latest)
 	}
@@ -136,7 +136,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	return s.build(ctx)
 }
 
-// Follow publishes a snapshot after each change, until ctx ends or the run is to end.
+// Follow publishes a snapshot after each change. It blocks until ctx ends or a snapshot has TeardownOnly set.
 func (s *Supervisor) Follow(ctx context.Context) {
 	var retry <-chan time.Time
 	reloads := s.config.Reloads
@@ -179,7 +179,7 @@ func (s *Supervisor) Follow(ctx context.Context) {
 	}
 }
 
-// awaitServer sits out an outage, and reports false if ctx ends first.
+// awaitServer blocks while the API server is unreachable. It returns false if ctx ends first.
 func (s *Supervisor) awaitServer(ctx context.Context) bool {
 	for s.offline.Load() {
 		select {
@@ -187,15 +187,15 @@ func (s *Supervisor) awaitServer(ctx context.Context) bool {
 			return false
 		case <-s.dirty:
 		}
-		if s.current.KroServes { // it could not renew its Lease meanwhile
+		if s.current.KroServes { // kro could not renew its Lease during the outage
 			s.peer.Extend()
 		}
 	}
 	return true
 }
 
-// planRetry reports the last build's faults, and says when to build again with
-// no event to ask for it. That is never, unless something failed or is not watched.
+// planRetry reports the last build's errors, and returns a timer for the next build. It returns nil
+// unless something failed or is missing that no watch event would announce.
 func (s *Supervisor) planRetry() <-chan time.Time {
 	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
 		s.config.Stream.Emit(api.Event{Type: api.EventError, Graph: name, Reason: "LoadFailed", Message: fault.Describe(s.faults[name]) + "; will retry"})

@@ -19,21 +19,21 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A tracker follows what graphs are made from: CRDs, RGDs and their revisions.
-// It holds only metadata, and raises dirty on a change that matters.
+// A tracker watches what graphs are built from: CRDs, RGDs and GraphRevisions. It caches only their
+// metadata, and raises dirty when a change needs a new build.
 type tracker struct {
 	hub     *watch.Hub
 	catalog *cluster.Catalog
 	dirty   pace.Signal
 
 	crds *watch.Subscription
-	// kro holds the subscriptions to those of kro's APIs that the cluster has.
+	// kro holds the subscriptions to RGDs and GraphRevisions, if the cluster serves them.
 	kro map[schema.GroupVersionResource]*watch.Subscription
 
 	mu sync.Mutex
-	// used holds the RGDs that the running graphs are made from.
+	// used holds the names of the RGDs that the running graphs were built from.
 	used map[string]bool
-	// removed holds the CRDs that were seen to go.
+	// removed holds the names of the CRDs that were deleted during the run.
 	removed map[string]bool
 	relists map[schema.GroupResource]*time.Timer
 }
@@ -45,7 +45,7 @@ func newTracker(hub *watch.Hub, catalog *cluster.Catalog, dirty pace.Signal) *tr
 	}
 }
 
-// subscribe keeps a prompt first sync from the handler: nothing is read before it.
+// subscribe watches a resource's metadata. If the first event is Synced, the handler does not get it: nothing has been read yet.
 func (t *tracker) subscribe(resource schema.GroupVersionResource, optional bool, handler func(watch.Event)) *watch.Subscription {
 	var heard atomic.Bool
 	return t.hub.Subscribe(watch.Query{Resource: resource, Source: &watch.Source{MetadataOnly: true, Optional: optional}}, func(event watch.Event) {
@@ -55,7 +55,7 @@ func (t *tracker) subscribe(resource schema.GroupVersionResource, optional bool,
 	})
 }
 
-// start does not block. Most clusters have kro's APIs, so those are followed until discovery denies them.
+// start starts the watches, and does not block. Most clusters have kro's APIs, so they are watched until discovery shows otherwise.
 func (t *tracker) start(ctx context.Context) {
 	t.crds = t.subscribe(definition.CRDResource, false, t.crdChanged)
 	t.catalog.CRDNames = func(ctx context.Context) ([]string, error) { return cluster.NamesIn(ctx, t.crds) }
@@ -64,7 +64,7 @@ func (t *tracker) start(ctx context.Context) {
 	t.catalog.ExpectLocations(ctx, definition.RGDKind.GroupKind(), definition.RevisionKind.GroupKind())
 }
 
-// awaitCRDs takes it for no error that they may not be followed.
+// awaitCRDs blocks until the CRD informer has synced. Lacking the right to watch CRDs is not an error.
 func (t *tracker) awaitCRDs(ctx context.Context) error {
 	if err := t.crds.Wait(ctx); !apierrors.IsForbidden(err) {
 		return err
@@ -72,7 +72,7 @@ func (t *tracker) awaitCRDs(ctx context.Context) error {
 	return nil
 }
 
-// agreesWith reports whether RGDs that were read before they were followed are still the present ones.
+// agreesWith reports whether a list of RGDs that was read before the informer synced matches the informer's cache.
 func (t *tracker) agreesWith(stored definition.Stored) bool {
 	followed := t.kro[definition.RGDResource]
 	if ready, _ := followed.Ready(); !ready {
@@ -89,8 +89,8 @@ func (t *tracker) followsCRDs() bool {
 	return ready
 }
 
-// followRGDs follows RGDs and revisions while the cluster has those APIs, and reports
-// whether it has the first. It returns once a read of them can no longer miss a change.
+// followRGDs watches RGDs and GraphRevisions if the cluster serves them, and reports whether it serves
+// RGDs. It blocks until the informers have synced, so that any change after a later read causes an event.
 func (t *tracker) followRGDs(ctx context.Context) (served bool, err error) {
 	if err := t.follow(ctx, definition.RGDKind, definition.RGDResource, t.rgdChanged); err != nil {
 		return false, err
@@ -99,7 +99,7 @@ func (t *tracker) followRGDs(ctx context.Context) (served bool, err error) {
 		return false, err
 	}
 	for _, subscription := range t.kro {
-		_ = subscription.Wait(ctx) // the read that follows meets the same refusal
+		_ = subscription.Wait(ctx) // the read that follows gets the same error
 	}
 	return t.kro[definition.RGDResource] != nil, nil
 }
@@ -109,7 +109,7 @@ func (t *tracker) follow(ctx context.Context, gvk schema.GroupVersionKind, resou
 	if err != nil {
 		return err
 	}
-	// A 404 for what discovery has may come from a server that lags, and calls for the usual patience.
+	// A 404 for a kind that discovery lists may come from a server that lags. Subscribe again, this time not as optional, to retry it.
 	if following := t.kro[resource]; following != nil && (kind == nil || apierrors.IsNotFound(following.Wait(ctx))) {
 		following.Close()
 		delete(t.kro, resource)
@@ -121,7 +121,7 @@ func (t *tracker) follow(ctx context.Context, gvk schema.GroupVersionKind, resou
 	return nil
 }
 
-// use narrows the changes of metadata that matter to those of some graphs' RGDs.
+// use records which RGDs the graphs were built from. For other RGDs, an update that leaves the spec unchanged is ignored.
 func (t *tracker) use(graphs map[schema.GroupKind]*definition.Compiled) {
 	used := map[string]bool{}
 	for _, rgd := range graphs {
@@ -188,8 +188,8 @@ func (t *tracker) crdChanged(event watch.Event) {
 	}
 }
 
-// relistLater covers a server that learns of the new schema after we do, and
-// until then prunes the new fields from what it sends.
+// relistLater restarts a resource's informers after a delay. A server may learn of a CRD's new schema
+// later than we do, and until then it prunes the new fields from the objects that it sends.
 func (t *tracker) relistLater(resource schema.GroupResource) {
 	timer := time.AfterFunc(cluster.SchemaLag, func() { t.hub.Restart(resource) })
 	t.mu.Lock()

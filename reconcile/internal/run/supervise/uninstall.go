@@ -19,11 +19,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// RemoveCRDs follows the deletions, and [Supervisor.Follow]. It removes the chosen graphs' CRDs that we
-// installed and nothing needs, and says why the others stay. A dry run takes some instances for gone.
+// RemoveCRDs deletes the selected graphs' CRDs if this plugin installed them and nothing needs them, and warns about the others. Call
+// it after the instances are deleted and [Supervisor.Follow] has returned. A dry run ignores the instances that wouldGo reports.
 func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bool) error {
 	session := s.config.Session
-	session.Catalog.ForgetAll() // an RGD may have come since
+	session.Catalog.ForgetAll() // an RGD may have been created since the last build
 	request := session.Request()
 	request.KindsOnly, request.Previous = true, s.previous
 	set, err := input.Load(ctx, request)
@@ -63,7 +63,7 @@ func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wo
 	if s.config.Apply {
 		at := kube.Ref{Resource: definition.CRDResource, Name: rgd.CRDState.CRD.Name}
 		left, err := session.Client.Delete(ctx, at, object.Wrap(crd.Encode(rgd.CRDState.CRD)), false)
-		// It lingers for a moment, and until then the same name cannot be installed again.
+		// Wait until the CRD is gone, because until then a CRD with the same name cannot be installed.
 		for try := 1; left != nil && err == nil && pace.Sleep(ctx, pace.Doubled(20*time.Millisecond, try, time.Second)); try++ {
 			if left, err = session.Client.Get(ctx, at); left != nil && !object.IsDeleting(left) {
 				break
