@@ -24,7 +24,7 @@ type EventTable struct {
 	// mu is held while writing, which is what keeps the rows in order.
 	mu     sync.Mutex
 	out    io.Writer
-	table  table
+	stream *tableStream
 	headed bool
 	// lead precedes the next row. At the end, it goes back over the ^C that a terminal has echoed.
 	lead string
@@ -56,14 +56,14 @@ type foldCause struct {
 
 // NewEventTable returns a table with the usual widths. It must be closed.
 func NewEventTable(w io.Writer, style Style) *EventTable {
-	return &EventTable{out: w, table: eventTable(style, api.Outline{}), folds: map[instanceID][]*fold{}}
+	return &EventTable{out: w, stream: newTableStream(eventTable(style, api.Outline{})), folds: map[instanceID][]*fold{}}
 }
 
 // Begin sizes the columns. It must precede the first event.
 func (t *EventTable) Begin(outline api.Outline) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.table = eventTable(t.table.style, outline)
+	t.stream.table = eventTable(t.stream.style, outline)
 }
 
 // Print returns the first failure of a write, which may be that of an earlier row.
@@ -89,7 +89,7 @@ func (t *EventTable) Print(e api.Event) error {
 func (t *EventTable) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lead = when(t.table.style.columns() > 0, "\r")
+	t.lead = when(t.stream.style.columns() > 0, "\r")
 	t.flushInformers()
 	var all []*fold
 	for _, folds := range t.folds {
@@ -104,8 +104,13 @@ func (t *EventTable) write(e api.Event) {
 	if e.Time.Before(t.clock) {
 		e.Time = t.clock
 	}
+	rows := [][]span{eventRow(e)}
+	if !t.headed {
+		rows = slices.Insert(rows, 0, t.stream.header())
+	}
 	if t.err == nil {
-		t.err = write(t.out, t.lead+when(!t.headed, t.table.header())+eventRow(t.table, e))
+		text, err := t.stream.next(rows...)
+		t.err = cmp.Or(err, write(t.out, t.lead+text))
 	}
 	t.clock, t.headed, t.lead = e.Time, true, ""
 }

@@ -75,14 +75,15 @@ func TestColumnsStayUnderTheirHeader(t *testing.T) {
 	outline := api.Outline{Instance: "team-payments/checkout-eu", Object: "ConfigMap/checkout-eu-settings"}
 	for width := 72; width <= 200; width += 8 {
 		layout := eventTable(Style{Width: terminal(width)}, outline)
+		header := streamed(t, layout, layout.header())
 		for size := 1; size < 60; size++ {
 			name := strings.Repeat("n", size)
-			row := eventRow(layout, api.Event{Type: api.EventDrift, Instance: name, Object: api.ObjectRef{Kind: "K", Name: name}, Message: strings.Repeat("word ", 30) + "end"})
+			row := streamed(t, layout, eventRow(api.Event{Type: api.EventDrift, Instance: name, Object: api.ObjectRef{Kind: "K", Name: name}, Message: strings.Repeat("word ", 30) + "end"}))
 			for line := range strings.Lines(row) {
 				event, detail := strings.Index(line, "Drift"), strings.Index(line, "word")
 				if twwidth.Width(strings.TrimSuffix(line, "\n")) > width ||
-					event >= 0 && event != strings.Index(layout.header(), "EVENT") || detail >= 0 && detail != strings.Index(layout.header(), "DETAIL") {
-					t.Fatalf("at %d columns:\n%s%s", width, layout.header(), row)
+					event >= 0 && event != strings.Index(header, "EVENT") || detail >= 0 && detail != strings.Index(header, "DETAIL") {
+					t.Fatalf("at %d columns:\n%s%s", width, header, row)
 				}
 			}
 		}

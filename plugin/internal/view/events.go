@@ -52,12 +52,12 @@ func eventTable(style Style, outline api.Outline) table {
 	return t
 }
 
-func eventRow(t table, e api.Event) string {
+func eventRow(e api.Event) []span {
 	instance := span{text: "-"}
 	if e.Instance != "" {
 		instance = span{e.Instance, toneOfName(e.Instance)}
 	}
-	return t.row(span{e.Time.Format(time.TimeOnly), color.Faint}, instance, span{string(e.Type), toneOfEvent(e.Type)}, span{text: subject(e)}, span{text: detail(e)})
+	return []span{{e.Time.Format(time.TimeOnly), color.Faint}, instance, {string(e.Type), toneOfEvent(e.Type)}, {text: subject(e)}, {text: detail(e)}}
 }
 
 func subject(e api.Event) string {

@@ -3,7 +3,6 @@ package view
 import (
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/fatih/color"
@@ -17,13 +16,16 @@ func History(w io.Writer, style Style, history *api.RevisionList, now time.Time)
 		return write(w, Escape("The graph "+history.Graph+" has no revisions: kro has never accepted it.")+"\n")
 	}
 	t := table{style, []column{{"REVISION", 8}, {"AGE", 6}, {"IN FORCE", 8}}, "CHANGE", gap}
-	var b strings.Builder
-	b.WriteString(t.header())
+	rows := [][]span{t.header()}
 	for _, r := range history.Revisions {
-		b.WriteString(t.row(span{text: strconv.FormatInt(r.Number, 10)}, span{text: age(r.Created, now)}, span{when(r.InForce, "yes"), color.FgGreen}, span{text: r.Change}))
+		rows = append(rows, []span{{text: strconv.FormatInt(r.Number, 10)}, {text: age(r.Created, now)}, {when(r.InForce, "yes"), color.FgGreen}, {text: r.Change}})
+	}
+	text, err := t.render(rows)
+	if err != nil {
+		return err
 	}
 	if history.Unaccepted {
-		b.WriteString(style.paint(color.FgYellow, "The ResourceGraphDefinition has another spec, which kro has not accepted.") + "\n")
+		text += style.paint(color.FgYellow, "The ResourceGraphDefinition has another spec, which kro has not accepted.") + "\n"
 	}
-	return write(w, b.String())
+	return write(w, text)
 }

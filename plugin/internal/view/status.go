@@ -26,7 +26,12 @@ func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error 
 	}
 	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, some(o.StaleInstances)))
 	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
-	return write(w, join("\n", cmp.Or(graphRows(style, o.Graphs), "There is no graph.\n"), causeRows(style, o.Instances, now), borrowedLines(style, o.Borrowed), closing))
+	graphs, graphsErr := graphRows(style, o.Graphs)
+	causes, causesErr := causeRows(style, o.Instances, now)
+	if err := cmp.Or(graphsErr, causesErr); err != nil {
+		return err
+	}
+	return write(w, join("\n", graphs, causes, borrowedLines(style, o.Borrowed), closing))
 }
 
 // borrowedLines has one for each run of instances with the same loan.
@@ -41,7 +46,10 @@ func borrowedLines(style Style, borrowed []api.BorrowedInstance) (text string) {
 	return text + when(len(borrowed) > 0, style.paragraph(span{text: "and " + count(len(borrowed), "more borrowed instance") + "; use -o json"}))
 }
 
-func graphRows(style Style, graphs []api.GraphHealth) string {
+func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
+	if len(graphs) == 0 {
+		return "There is no graph.\n", nil
+	}
 	counted := []api.State{api.StateReady, api.StateWaiting, api.StateFailed, api.StateDrifted}
 	var rows [][]span
 	for _, g := range graphs {
@@ -61,20 +69,17 @@ func graphRows(style Style, graphs []api.GraphHealth) string {
 		rows = append(rows, append(row, span{text: cmp.Or(stateTally(others), "-")}))
 	}
 	t := fitTable(style, strings.Fields("GRAPH KIND STATE REVISION READY WAITING FAILED DRIFTED OTHER"), rows, style.columns()/5)
-	text := when(len(rows) > 0, t.header())
-	for _, row := range rows {
-		text += t.row(row...)
-	}
+	text, err := t.render(slices.Insert(rows, 0, t.header()))
 	for _, g := range graphs {
 		for _, why := range g.Why {
 			text += style.flow(spaces(2), spaces(4), span{g.Name + ": " + why, color.FgRed})
 		}
 	}
-	return text
+	return text, err
 }
 
 // causeRows gives each group the row of its first instance, with the longest time of any.
-func causeRows(style Style, instances []api.Unhealthy, now time.Time) (text string) {
+func causeRows(style Style, instances []api.Unhealthy, now time.Time) (string, error) {
 	severalGraphs := slices.ContainsFunc(instances, func(u api.Unhealthy) bool { return u.Graph != instances[0].Graph })
 	var rows [][]span
 	for len(instances) > 0 && len(rows) < listedCauses {
@@ -88,12 +93,9 @@ func causeRows(style Style, instances []api.Unhealthy, now time.Time) (text stri
 		rows = append(rows, []span{{text: who}, {string(first.State), toneOfState(first.State)}, {text: cmp.Or(age(first.Since, now), "-")}, {text: first.Why}})
 		instances = instances[size:]
 	}
-	t := fitTable(style, make([]string, 4), rows, style.columns()*2/5)
-	for _, row := range rows {
-		text += t.row(row...)
-	}
+	text, err := fitTable(style, make([]string, 4), rows, style.columns()*2/5).render(rows)
 	if len(instances) > 0 {
 		text += style.paragraph(span{text: "and " + count(len(instances), "more instance") + " with other causes; name a graph, or use -o json"})
 	}
-	return text
+	return text, err
 }

@@ -1,10 +1,17 @@
 package view
 
 import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fatih/color"
+	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
 )
 
 const gap = "   "
@@ -55,42 +62,137 @@ func (t table) textColumn() (at int) {
 	return at
 }
 
-func (t table) header() string {
-	var titles []span
+func (t table) header() (titles []span) {
 	for _, c := range t.columns {
 		titles = append(titles, span{c.title, color.Bold})
 	}
-	return t.row(append(titles, span{t.textTitle, color.Bold})...)
+	return append(titles, span{t.textTitle, color.Bold})
 }
 
-// row takes a cell for each column, and then the text. In a terminal, a cell that is too long ends
-// its line, and the row goes on under the next header. Elsewhere a row is always one line.
-func (t table) row(cells ...span) string {
-	var done, line string
-	at, text := 0, cells[len(t.columns)]
+// A tableLine is one line of a row on the screen.
+type tableLine struct {
+	// cells are escaped and coloured. Each width includes the gap after its cell.
+	cells  []string
+	widths tw.Mapper[int, int]
+	// text follows the cells on the last line of a row.
+	text span
+}
+
+func (l *tableLine) add(cell string, width int) {
+	l.widths[len(l.cells)] = width
+	l.cells = append(l.cells, cell)
+}
+
+// split divides a row, which has a cell for each column and then the text, into lines. tablewriter silently cuts a cell that is
+// wider than its column, so such a cell gets a wider column on its line. In a pipe, the row stays on one line. In a terminal, the
+// row continues on the next line, under the next header, and a cell that would cross the right edge starts further left.
+func (t table) split(row []span) (lines []tableLine) {
+	used := 0
+	startLine := func(indent int) {
+		lines, used = append(lines, tableLine{widths: tw.Mapper[int, int]{}}), max(indent, 0)
+		if indent > 0 {
+			lines[len(lines)-1].add("", indent)
+		}
+	}
+	startLine(0)
+	screen, nextColumn := t.style.columns(), 0
 	for i, c := range t.columns {
-		painted := t.style.paint(cells[i].tone, cells[i].text)
-		if over := at + twwidth.Width(painted) - t.style.columns(); t.style.columns() > 0 && over > 0 && i > 0 {
-			done, line = done+trimmedLine(line), spaces(at-over)
+		text := Escape(row[i].text)
+		size := twwidth.Width(text)
+		if screen > 0 && i > 0 && used+size > screen {
+			startLine(screen - size)
 		}
-		line, at = line+painted, at+c.width+len(t.gap)
-		switch used := twwidth.Width(line); {
-		case used < at-len(t.gap)/2:
-			line += spaces(at - used)
-		case t.style.columns() > 0:
-			done, line = done+trimmedLine(line), spaces(at)
-		default:
-			line += spaces(2)
+		nextColumn += c.width + len(t.gap)
+		width := nextColumn - used
+		overflows := size >= width-len(t.gap)/2
+		if overflows {
+			width = size + 2
+		}
+		lines[len(lines)-1].add(t.style.tint(row[i].tone, text), width)
+		used += width
+		if overflows && screen > 0 {
+			startLine(nextColumn)
 		}
 	}
-	if text.text == "" {
-		return done + trimmedLine(line)
-	}
-	return done + t.style.flow(line, spaces(at), text)
+	lines[len(lines)-1].text = row[len(t.columns)]
+	return lines
 }
 
-// trimmedLine is empty for a blank line.
-func trimmedLine(line string) string {
-	line = strings.TrimRight(line, " ")
-	return when(line != "", line+"\n")
+// finish adds the free text to a line that tablewriter has drawn. If there is no text, it trims the padding and drops a blank line.
+func (t table) finish(drawn string, text span) string {
+	if text.text != "" {
+		return t.style.flow(strings.TrimSuffix(drawn, "\n"), spaces(t.textColumn()), text)
+	}
+	drawn = strings.TrimRight(drawn, " \n")
+	return when(drawn != "", drawn+"\n")
+}
+
+// newTableWriter returns a tablewriter that draws no borders and leaves the content of cells as it is.
+// It draws into a buffer because tablewriter ignores a failed write.
+func newTableWriter(buffer *bytes.Buffer, option tablewriter.Option) *tablewriter.Table {
+	borderless := tw.Rendition{Borders: tw.BorderNone, Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone}}
+	return tablewriter.NewTable(buffer, option,
+		tablewriter.WithRenderer(renderer.NewBlueprint(borderless)),
+		tablewriter.WithPadding(tw.PaddingNone),
+		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithBehavior(tw.Behavior{TrimSpace: tw.Off, TrimTab: tw.Off, TrimLine: tw.Off}),
+	)
+}
+
+// render draws rows that are all known in advance. Consecutive lines with the same widths form one table of tablewriter's.
+func (t table) render(rows [][]span) (string, error) {
+	var lines []tableLine
+	for _, row := range rows {
+		lines = append(lines, t.split(row)...)
+	}
+	var drawn bytes.Buffer
+	for rest := lines; len(rest) > 0; {
+		widths := rest[0].widths
+		var cells [][]string
+		for ; len(rest) > 0 && maps.Equal(rest[0].widths, widths); rest = rest[1:] {
+			cells = append(cells, rest[0].cells)
+		}
+		writer := newTableWriter(&drawn, tablewriter.WithColumnWidths(widths))
+		if err := errors.Join(writer.Bulk(cells), writer.Render()); err != nil {
+			return "", err
+		}
+	}
+	var b strings.Builder
+	for i, line := range slices.Collect(strings.Lines(drawn.String())) {
+		b.WriteString(t.finish(line, lines[i].text))
+	}
+	return b.String(), nil
+}
+
+// A tableStream draws the rows of a table one at a time, as they arrive.
+type tableStream struct {
+	table
+	writer *tablewriter.Table
+	// widths are the column widths that writer was last started with.
+	widths tw.Mapper[int, int]
+	drawn  bytes.Buffer
+}
+
+func newTableStream(t table) *tableStream {
+	s := &tableStream{table: t}
+	s.writer = newTableWriter(&s.drawn, tablewriter.WithStreaming(tw.StreamConfig{Enable: true}))
+	return s
+}
+
+// next returns the text of the given rows.
+func (s *tableStream) next(rows ...[]span) (text string, err error) {
+	for _, row := range rows {
+		for _, line := range s.split(row) {
+			// The widths of a stream are fixed when it starts, so it is restarted for a line that needs others.
+			if !maps.Equal(line.widths, s.widths) {
+				s.widths = line.widths
+				tablewriter.WithColumnWidths(s.widths)(s.writer)
+				err = errors.Join(err, s.writer.Close(), s.writer.Start())
+			}
+			s.drawn.Reset()
+			err = errors.Join(err, s.writer.Append(line.cells))
+			text += s.finish(s.drawn.String(), line.text)
+		}
+	}
+	return text, err
 }
