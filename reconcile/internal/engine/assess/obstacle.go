@@ -226,7 +226,7 @@ func (w *Walk) ObstacleAt(node graph.NodeResult, outcome graph.Outcome, m mask.M
 		return o, false
 	default:
 		o = Obstacle{Type: api.EventWait, Reason: reasonNotReady, Message: cmp.Or(outcome.Why, node.Why), cause: node.Path.String()}
-		if trouble, found := object.Trouble(outcome.Observed.Object); found {
+		if trouble, found := object.WorstCondition(outcome.Observed.Object); found {
 			o.Message += "; " + m.Text(trouble.String())
 			if trouble.Type != "Available" { // it comes and goes in every rollout
 				o.cause += trouble.Type + trouble.Reason

@@ -96,7 +96,7 @@ var (
 // StoredFailures returns none unless an apply is still due, and the last pass has failed on this spec.
 func StoredFailures(a *assess.Assessment) (failures []StoredFailure) {
 	instance, due := a.Instance.Object, a.Due()
-	trouble, _ := object.Trouble(instance.Object)
+	trouble, _ := object.WorstCondition(instance.Object)
 	wrapping := kroApplyFailure.FindString(trouble.Message)
 	if len(due) == 0 || !object.IsReconciled(instance) || object.State(instance) != assess.StateError && wrapping == "" {
 		return nil

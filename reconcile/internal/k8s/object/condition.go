@@ -54,8 +54,8 @@ var troubles = []string{
 	"Degraded=True", "Synced=False", "Ready=False", "Available=False",
 }
 
-// Trouble returns the gravest condition by which an object says that it is unwell.
-func Trouble(content map[string]any) (worst Condition, found bool) {
+// WorstCondition returns the gravest condition by which an object says that it is unwell.
+func WorstCondition(content map[string]any) (worst Condition, found bool) {
 	rank := len(troubles)
 	for _, entry := range ConditionEntries(content) {
 		c := ReadCondition(entry)

@@ -42,7 +42,7 @@ func TestTroubleIsTheGravestCondition(t *testing.T) {
 		`[{type: Available, status: "False"}, {type: Progressing, status: "False", reason: Late, message: "too\n slow"}]`: "Progressing=False (Late): too slow",
 	} {
 		var got string
-		if trouble, found := Trouble(parse(t, `{status: {conditions: `+conditions+`}}`).Object); found {
+		if trouble, found := WorstCondition(parse(t, `{status: {conditions: `+conditions+`}}`).Object); found {
 			got = trouble.String()
 		}
 		if got != want {

@@ -26,8 +26,8 @@ type Unhealthy struct {
 	Reason string
 	// Failed is set if it has ended badly, and so will not mend.
 	Failed bool
-	// Passing is set for what every rollout goes through.
-	Passing bool
+	// Transient is set for what every rollout goes through.
+	Transient bool
 	// Since is zero if the status does not tell.
 	Since time.Time
 }
@@ -37,9 +37,9 @@ func UnhealthyOf(live *unstructured.Unstructured) Unhealthy {
 	if KeyOf(live).Kind == PodKind {
 		return podAilment(live)
 	}
-	if c, found := Trouble(live.Object); found {
+	if c, found := WorstCondition(live.Object); found {
 		brief := Condition{Type: c.Type, Status: c.Status, Reason: c.Reason}
-		return Unhealthy{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Passing: c.Type == "Available", Since: c.Since}
+		return Unhealthy{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Transient: c.Type == "Available", Since: c.Since}
 	}
 	number := func(path ...string) int64 {
 		n, _, _ := unstructured.NestedInt64(live.Object, path...)
@@ -53,13 +53,13 @@ func UnhealthyOf(live *unstructured.Unstructured) Unhealthy {
 		have, want = number("status", "numberReady"), number("status", "desiredNumberScheduled")
 	case "Job.batch":
 		if completed, _, _ := unstructured.NestedString(live.Object, "status", "completionTime"); completed == "" {
-			return Unhealthy{Text: "not complete", Reason: "Incomplete", Passing: true}
+			return Unhealthy{Text: "not complete", Reason: "Incomplete", Transient: true}
 		}
 	}
 	if have >= want {
 		return Unhealthy{}
 	}
-	return Unhealthy{Text: fmt.Sprintf("%d of %s ready", have, phrase.Count(int(want), "Pod")), Reason: "Unready", Passing: true}
+	return Unhealthy{Text: fmt.Sprintf("%d of %s ready", have, phrase.Count(int(want), "Pod")), Reason: "Unready", Transient: true}
 }
 
 func podAilment(live *unstructured.Unstructured) Unhealthy {
@@ -77,7 +77,7 @@ func podAilment(live *unstructured.Unstructured) Unhealthy {
 	ready, scheduled := condition(corev1.PodReady), condition(corev1.PodScheduled)
 	var a Unhealthy
 	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		if own := containerAilment(container); a.Text == "" || a.Passing && own.Text != "" && !own.Passing {
+		if own := containerAilment(container); a.Text == "" || a.Transient && own.Text != "" && !own.Transient {
 			a = own
 		}
 	}
@@ -86,14 +86,14 @@ func podAilment(live *unstructured.Unstructured) Unhealthy {
 		a = reasoned(status.Reason, status.Message)
 	case scheduled.Status == corev1.ConditionFalse:
 		a = reasoned(cmp.Or(scheduled.Reason, "not scheduled"), scheduled.Message)
-	case ready.Status == corev1.ConditionTrue && (a.Text == "" || a.Passing):
+	case ready.Status == corev1.ConditionTrue && (a.Text == "" || a.Transient):
 		return Unhealthy{}
 	case a.Text != "":
 	case status.Phase == corev1.PodRunning:
 		a = reasoned(cmp.Or(ready.Reason, "running, but not ready"), ready.Message)
 	default:
 		a = reasoned(cmp.Or(string(status.Phase), "not started"), "")
-		a.Passing = status.Phase != corev1.PodFailed
+		a.Transient = status.Phase != corev1.PodFailed
 	}
 	a.Failed, a.Since = status.Phase == corev1.PodFailed, cmp.Or(ready.LastTransitionTime.Time, live.GetCreationTimestamp().Time)
 	return a
@@ -118,12 +118,12 @@ func containerAilment(c corev1.ContainerStatus) Unhealthy {
 		return Unhealthy{Text: state + ", " + exit(last) + ", " + phrase.Count(int(c.RestartCount), "restart"), Reason: exit(last)}
 	case waiting == nil:
 		text := "container " + c.Name + " runs, but is not ready"
-		return Unhealthy{Text: text, Reason: text, Passing: true}
+		return Unhealthy{Text: text, Reason: text, Transient: true}
 	case strings.Contains(waiting.Reason, "Image"): // a pull goes back and forth between two reasons
 		return Unhealthy{Text: waiting.Reason + ", " + c.Image, Reason: "image " + c.Image}
 	}
 	a := reasoned(cmp.Or(waiting.Reason, "waiting"), waiting.Message)
-	a.Passing = waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
+	a.Transient = waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 	return a
 }
 

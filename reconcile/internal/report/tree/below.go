@@ -134,7 +134,7 @@ func addAlike(groups []alike, live *unstructured.Unstructured, unhealthy object.
 		return groups
 	}
 	at = len(groups)
-	for !unhealthy.Passing && at > 1 && groups[at-1].unhealthy.Passing {
+	for !unhealthy.Transient && at > 1 && groups[at-1].unhealthy.Transient {
 		at--
 	}
 	return slices.Insert(groups, at, alike{first: live, unhealthy: unhealthy})

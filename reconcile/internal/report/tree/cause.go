@@ -73,7 +73,7 @@ func (s *evidence) causeIn(o api.ObjectTree) cause {
 		return s.causeOf(*o.Nested).under(o.Object.String(), o.Object.Kind)
 	}
 	unhealthy := s.unhealthy[o.Object]
-	own := cause{since: cmp.Or(o.Deleted, unhealthy.Since), telling: unhealthy.Text != "" && !unhealthy.Passing}
+	own := cause{since: cmp.Or(o.Deleted, unhealthy.Since), telling: unhealthy.Text != "" && !unhealthy.Transient}
 	switch {
 	case len(o.Why) > 0:
 		own.text = o.Why[len(o.Why)-1]

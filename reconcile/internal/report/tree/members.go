@@ -58,7 +58,7 @@ func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	b.tree.State = assess.VerdictOf(b.assessment.Phase, met).State
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := diagnose.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
-		trouble, _ := object.Trouble(b.instance.Object.Object)
+		trouble, _ := object.WorstCondition(b.instance.Object.Object)
 		b.explain(b.quoting("its stored status is "+stored, trouble.Message))
 	}
 }

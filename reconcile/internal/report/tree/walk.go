@@ -154,7 +154,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		}
 	}
 	o, blocked := a.Walk.ObstacleAt(node, outcome, a.Mask)
-	switch trouble, _ := object.Trouble(outcome.Observed.Object); {
+	switch trouble, _ := object.WorstCondition(outcome.Observed.Object); {
 	case action == assess.Create:
 		entry.Why = []string{"it does not exist"}
 		if b.look.explainsAll() {
