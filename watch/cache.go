@@ -34,8 +34,8 @@ func newCache(forgotten *tombstones) cache {
 	}
 }
 
-// A fact is the state of one key at one version.
-type fact struct {
+// A observation is the state of one key at one version.
+type observation struct {
 	key     objectKey
 	version version
 	// entry is nil if the object's content is not known.
@@ -46,7 +46,9 @@ type fact struct {
 	deleted bool
 }
 
-func factOf(e *entry) fact { return fact{key: e.objectKey, version: e.version, entry: e} }
+func observationOf(e *entry) observation {
+	return observation{key: e.objectKey, version: e.version, entry: e}
+}
 
 // newest returns the version of what is known about a key.
 func (c *cache) newest(key objectKey) version {
@@ -56,21 +58,21 @@ func (c *cache) newest(key objectKey) version {
 	return c.ahead[key]
 }
 
-func (c *cache) isNews(f fact) bool {
+func (c *cache) isNewer(f observation) bool {
 	newest := c.newest(f.key)
 	// The reply to a delete can carry the version of the deletion itself.
 	return f.version == 0 || f.version > newest || (f.deleted && f.version == newest)
 }
 
 // observe takes a step of the watch. A bookmark has no fact.
-func (c *cache) observe(out *outbox, f *fact, position version) {
+func (c *cache) observe(out *outbox, f *observation, position version) {
 	c.position = position
 	if f == nil {
-		c.sweep()
+		c.pruneAhead()
 		return
 	}
-	if c.isNews(*f) {
-		c.accept(out, *f)
+	if c.isNewer(*f) {
+		c.apply(out, *f)
 	}
 	if c.reads == 0 && c.ahead[f.key] <= position {
 		delete(c.ahead, f.key)
@@ -78,38 +80,38 @@ func (c *cache) observe(out *outbox, f *fact, position version) {
 }
 
 // record takes the reply to someone else's request.
-func (c *cache) record(out *outbox, f fact) {
+func (c *cache) record(out *outbox, f observation) {
 	if c.interests != nil && !c.listed {
 		return // every interest is yet to be read
 	}
-	if f.version > c.position && c.isNews(f) {
-		c.accept(out, f)
+	if f.version > c.position && c.isNewer(f) {
+		c.apply(out, f)
 	}
 }
 
 // forget removes a deleted object, or an earlier one of the same name.
-func (c *cache) forget(out *outbox, gone *entry) {
-	at := gone.version
-	if held := c.store.entries[gone.objectKey]; held != nil {
-		if held.uid != gone.uid && held.version >= gone.version {
+func (c *cache) forget(out *outbox, deleted *entry) {
+	at := deleted.version
+	if held := c.store.entries[deleted.objectKey]; held != nil {
+		if held.uid != deleted.uid && held.version >= deleted.version {
 			return
 		}
 		at = max(at, held.version)
 	}
-	c.accept(out, fact{key: gone.objectKey, version: at, deleted: true})
+	c.apply(out, observation{key: deleted.objectKey, version: at, deleted: true})
 }
 
 // fill takes an object from the first read of an interest. The watch may have
 // passed over that very version, when nobody wanted it.
 func (c *cache) fill(out *outbox, e *entry) {
-	if f := factOf(e); c.isNews(f) || (c.store.entries[f.key] == nil && f.version == c.newest(f.key)) {
-		c.accept(out, f)
+	if f := observationOf(e); c.isNewer(f) || (c.store.entries[f.key] == nil && f.version == c.newest(f.key)) {
+		c.apply(out, f)
 	}
 }
 
 // replace takes a complete list. With distrust, equal versions do not prove
 // that the contents are equal.
-func (c *cache) replace(out *outbox, entries []*entry, position version, distrust bool) {
+func (c *cache) replace(out *outbox, entries []*entry, position version, compareContent bool) {
 	if position == 0 || position < c.position {
 		clear(c.ahead) // the server's history is not the one that we followed
 	}
@@ -117,35 +119,35 @@ func (c *cache) replace(out *outbox, entries []*entry, position version, distrus
 	listed := make(map[objectKey]bool, len(entries))
 	for _, e := range entries {
 		listed[e.objectKey] = true
-		if c.ahead[e.objectKey] <= max(position, e.version) && !c.holds(e, distrust) {
-			c.accept(out, factOf(e))
+		if c.ahead[e.objectKey] <= max(position, e.version) && !c.hasEqual(e, compareContent) {
+			c.apply(out, observationOf(e))
 		}
 	}
 	for key := range c.store.entries {
 		if !listed[key] && c.ahead[key] <= position {
-			c.accept(out, fact{key: key, deleted: true})
+			c.apply(out, observation{key: key, deleted: true})
 		}
 	}
 	c.listed = true
-	c.sweep()
+	c.pruneAhead()
 }
 
-func (c *cache) holds(e *entry, distrust bool) bool {
+func (c *cache) hasEqual(e *entry, compareContent bool) bool {
 	held := c.store.entries[e.objectKey]
 	if held == nil || held.version != e.version || held.uid != e.uid {
 		return false
 	}
-	return (e.version != 0 && !distrust) || reflect.DeepEqual(held.object.Object, e.object.Object)
+	return (e.version != 0 && !compareContent) || reflect.DeepEqual(held.object.Object, e.object.Object)
 }
 
-func (c *cache) sweep() {
+func (c *cache) pruneAhead() {
 	if c.reads == 0 {
 		maps.DeleteFunc(c.ahead, func(_ objectKey, v version) bool { return v <= c.position })
 	}
 }
 
-// accept makes a fact the state of its key.
-func (c *cache) accept(out *outbox, f fact) {
+// apply makes a fact the state of its key.
+func (c *cache) apply(out *outbox, f observation) {
 	if f.version > c.ahead[f.key] && (f.version > c.position || c.reads > 0) {
 		c.ahead[f.key] = f.version
 	}
@@ -158,7 +160,7 @@ func (c *cache) accept(out *outbox, f fact) {
 	if old != nil && (last == nil || last.uid != old.uid) {
 		last = old
 	}
-	c.tell(out, old, next, last)
+	c.queueEvents(out, old, next, last)
 }
 
 func (c *cache) wants(e *entry) bool {
@@ -168,8 +170,8 @@ func (c *cache) wants(e *entry) bool {
 	return c.interests == nil || c.interests.match(e)
 }
 
-// tell words a change for each subscriber. last is old's latest known state.
-func (c *cache) tell(out *outbox, old, next, last *entry) {
+// queueEvents words a change for each subscriber. last is old's latest known state.
+func (c *cache) queueEvents(out *outbox, old, next, last *entry) {
 	before, after := c.subscribers.matching(old), c.subscribers.matching(next)
 	for s := range before {
 		if _, stays := after[s]; stays && old.uid == next.uid {

@@ -18,7 +18,7 @@ func testEntry(name, uid string, at int, labels map[string]any) *entry {
 }
 
 // A history is what happened on a server. Its fact at index n has version n+1.
-type history []fact
+type history []observation
 
 func drawHistory(t *rapid.T) (h history) {
 	uids := map[string]string{}
@@ -28,7 +28,7 @@ func drawHistory(t *rapid.T) (h history) {
 		if !existed {
 			uids[name] = fmt.Sprint("uid", at)
 		}
-		f := factOf(testEntry(name, uids[name], at, nil))
+		f := observationOf(testEntry(name, uids[name], at, nil))
 		f.outside = rapid.Bool().Draw(t, "outside")
 		if f.deleted = existed && rapid.Bool().Draw(t, "deleted"); f.deleted {
 			delete(uids, name)

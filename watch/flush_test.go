@@ -27,7 +27,7 @@ func TestFlushWaitsForAnEchoThatBeatTheRecord(t *testing.T) {
 		written := &unstructured.Unstructured{}
 		written.SetName("a")
 		written.SetResourceVersion("7")
-		echo := factOf(newEntry(written.Object))
+		echo := observationOf(newEntry(written.Object))
 		go hub.update(func(out *outbox) { c.observe(out, &echo, echo.version) })
 		synctest.Wait()
 		hub.update(func(out *outbox) { c.record(out, echo) })

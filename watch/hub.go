@@ -35,7 +35,7 @@ type Options struct {
 // A Hub runs the informers that its subscriptions need. It is safe for concurrent use.
 type Hub struct {
 	client       *api.Client
-	link         *link
+	monitor      *monitor
 	decoder      *compact.Decoder
 	notify       func(Notice)
 	watchTimeout time.Duration
@@ -77,7 +77,7 @@ func New(config *rest.Config, opts Options) (*Hub, error) {
 		newResourcePatience: cmp.Or(opts.NewResourcePatience, briefPatience),
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
-	h.link = newLink(h.ctx, client, &h.goroutines, func(n Notice) {
+	h.monitor = newMonitor(h.ctx, client, &h.goroutines, func(n Notice) {
 		h.update(func(*outbox) { h.queueNotice(n) })
 	})
 	return h, nil
@@ -103,7 +103,7 @@ const connectTimeout = 10 * time.Second
 // possibly from several goroutines at once, and may use the hub in any way but
 // Refresh, Flush and Close.
 func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
-	s := &Subscription{hub: h, handler: handler, filter: query.filter(), sourced: query.Source != nil}
+	s := &Subscription{hub: h, handler: handler, filter: query.filter(), hasSource: query.Source != nil}
 	var err error
 	if s.scope, err = h.scopeOf(query.Resource, query.source()); err != nil {
 		s.invalid = fmt.Errorf("invalid query for %s: %w", query.Resource.GroupResource(), err)
@@ -114,7 +114,7 @@ func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 	if h.closed {
 		s.closed.Store(true)
 	} else if !query.selectsNothing() {
-		h.poolOf(query.Resource).place(s)
+		h.poolOf(query.Resource).assign(s)
 	}
 	return s
 }
@@ -151,7 +151,7 @@ func (h *Hub) Restart(resource schema.GroupResource) {
 		if i.scope.resource.GroupResource() != resource {
 			return false
 		}
-		i.synced, i.refusal, i.distrust = false, nil, true
+		i.synced, i.refusal, i.compareContent = false, nil, true
 		return true
 	})
 }

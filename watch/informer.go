@@ -15,8 +15,8 @@ type informer struct {
 	round   *round
 	opened  bool
 	stopped bool
-	// distrust: the next list must compare contents, not only versions.
-	distrust bool
+	// compareContent: the next list must compare contents, not only versions.
+	compareContent bool
 	// refreshed, if anyone waits, is closed when the next list has ended.
 	refreshed chan struct{}
 
@@ -36,7 +36,7 @@ func (i *informer) run() {
 		var stopped bool
 		i.hub.update(func(*outbox) {
 			if stopped = i.stopped; !stopped {
-				i.round, r.restarted, r.distrust = r, i.distrust, i.distrust
+				i.round, r.restarted, r.compareContent = r, i.compareContent, i.compareContent
 			}
 		})
 		if stopped {
@@ -60,7 +60,7 @@ func (i *informer) stop() *round {
 	if i.opened {
 		i.notice(Stopped, nil)
 	}
-	release(&i.refreshed)
+	wakeWaiters(&i.refreshed)
 	ended := i.round
 	i.stopped, i.round = true, nil
 	return ended
@@ -69,18 +69,18 @@ func (i *informer) stop() *round {
 func (i *informer) setSynced(out *outbox) {
 	i.open()
 	i.outage = nil
-	release(&i.refreshed)
+	wakeWaiters(&i.refreshed)
 	if i.synced {
 		return
 	}
 	i.synced, i.refusal = true, nil
 	for s := range i.cache.subscribers.routes {
-		s.announce(out)
+		s.reportState(out)
 	}
 }
 
 func (i *informer) setRefused(out *outbox, err error) {
-	release(&i.refreshed)
+	wakeWaiters(&i.refreshed)
 	known := i.refusal != nil && i.refusal.Error() == err.Error()
 	i.synced, i.refusal = false, err
 	if i.reported != err.Error() {
@@ -91,13 +91,13 @@ func (i *informer) setRefused(out *outbox, err error) {
 		return
 	}
 	for s := range i.cache.subscribers.routes {
-		s.announce(out)
+		s.reportState(out)
 	}
 }
 
 // setUnreachable fails the subscribers that are still syncing.
 func (i *informer) setUnreachable(out *outbox, err error) {
-	release(&i.refreshed)
+	wakeWaiters(&i.refreshed)
 	known := i.outage != nil
 	i.outage = err
 	if known || i.refusal != nil {
@@ -105,7 +105,7 @@ func (i *informer) setUnreachable(out *outbox, err error) {
 	}
 	for s := range i.cache.subscribers.routes {
 		if ready, _ := s.state(); !ready {
-			s.announce(out)
+			s.reportState(out)
 		}
 	}
 }

@@ -19,13 +19,13 @@ type interest struct {
 func (n *interest) fail(out *outbox, err error) {
 	if n.failures++; n.failures == readAttempts {
 		n.err = err
-		n.announce(out)
+		n.reportState(out)
 	}
 }
 
-func (n *interest) announce(out *outbox) {
+func (n *interest) reportState(out *outbox) {
 	for s := range n.subscribers {
-		s.announce(out)
+		s.reportState(out)
 	}
 }
 

@@ -49,7 +49,7 @@ func (h *Hub) poolOf(resource schema.GroupVersionResource) *pool {
 	return h.pools[resource]
 }
 
-func (p *pool) place(s *Subscription) {
+func (p *pool) assign(s *Subscription) {
 	i := p.choose(s)
 	s.informer, s.interest = i, nil
 	i.cache.subscribers.add(s, s.filter)
@@ -63,7 +63,7 @@ func (p *pool) choose(s *Subscription) *informer {
 	if i := p.exact[s.scope.Source]; i != nil {
 		return i
 	}
-	if s.sourced {
+	if s.hasSource {
 		return p.startExact(s.scope, false)
 	}
 	namespace := s.scope.Namespace
@@ -124,7 +124,7 @@ func (p *pool) detach(s *Subscription) *round {
 		i.cache.leave(s)
 	}
 	s.informer, s.interest = nil, nil
-	release(&s.changed)
+	wakeWaiters(&s.changed)
 	if len(i.cache.subscribers.routes) > 0 {
 		return nil
 	}
@@ -148,12 +148,12 @@ func (p *pool) stop(i *informer) *round {
 	return i.stop()
 }
 
-// disband gives the subscribers of a forbidden wide informer to narrower ones.
-func (p *pool) disband(out *outbox, i *informer) {
+// splitWide gives the subscribers of a forbidden wide informer to narrower ones.
+func (p *pool) splitWide(out *outbox, i *informer) {
 	p.forbidden[i.scope.Namespace] = true
 	p.stop(i)
 	for s := range i.cache.subscribers.routes {
-		p.place(s)
-		s.announce(out)
+		p.assign(s)
+		s.reportState(out)
 	}
 }

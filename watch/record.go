@@ -41,7 +41,7 @@ func (h *Hub) RecordShared(resource schema.GroupVersionResource, object *unstruc
 			if !known {
 				continue
 			}
-			f := factOf(whole)
+			f := observationOf(whole)
 			f.outside = !contained
 			if i.scope.MetadataOnly {
 				f.entry = newEntry(metadataOf(whole.object.Object))
@@ -58,12 +58,12 @@ func (h *Hub) Forget(resource schema.GroupVersionResource, object *unstructured.
 	if object == nil || object.GetUID() == "" {
 		return
 	}
-	gone := newEntry(object.Object)
+	deleted := newEntry(object.Object)
 	h.update(func(out *outbox) {
 		out.recorded = true
-		h.forgotten.add(gone.uid)
-		for i := range h.informersFor(resource, gone) {
-			i.cache.forget(out, gone)
+		h.forgotten.add(deleted.uid)
+		for i := range h.informersFor(resource, deleted) {
+			i.cache.forget(out, deleted)
 		}
 	})
 }

@@ -22,14 +22,14 @@ const (
 	briefPatience    = 250 * time.Millisecond
 )
 
-// trouble is an unbroken run of attempts that came to nothing.
-type trouble struct {
+// backoff is an unbroken run of attempts that came to nothing.
+type backoff struct {
 	since    time.Time
 	delay    time.Duration
 	reported bool
 }
 
-func (t *trouble) age() time.Duration {
+func (t *backoff) age() time.Duration {
 	if t.since.IsZero() {
 		t.since = time.Now()
 	}
@@ -37,7 +37,7 @@ func (t *trouble) age() time.Duration {
 }
 
 // nextDelay returns zero at first, then doubles up to the limit.
-func (t *trouble) nextDelay(limit time.Duration) time.Duration {
+func (t *backoff) nextDelay(limit time.Duration) time.Duration {
 	delay := min(t.delay, limit)
 	t.delay = max(2*delay, firstDelay)
 	return wait.Jitter(delay, jitter)
@@ -45,8 +45,8 @@ func (t *trouble) nextDelay(limit time.Duration) time.Duration {
 
 // prepareRetry deals with the end of an attempt, and returns when the next is due.
 func (r *round) prepareRetry(conn *connection, err error) {
-	link := r.informer.hub.link
-	if outage := link.diagnose(r.ctx, conn, err); outage != nil {
+	monitor := r.informer.hub.monitor
+	if outage := monitor.diagnose(r.ctx, conn, err); outage != nil {
 		r.awaitServer(conn, outage)
 		return
 	}
@@ -58,13 +58,13 @@ func (r *round) prepareRetry(conn *connection, err error) {
 	switch {
 	case r.isAbsent(err):
 		r.fail(err)
-		r.trouble.delay = longDelay
-	case r.trouble.age() < r.patience(err) || conn.isSettling():
+		r.backoff.delay = longDelay
+	case r.backoff.age() < r.patience(err) || conn.inGracePeriod():
 		limit = briefDelay
 	case err != nil && !expired:
 		r.fail(err)
 	}
-	delay := r.trouble.nextDelay(limit)
+	delay := r.backoff.nextDelay(limit)
 	if err != nil && !expired {
 		delay = max(delay, firstDelay, retryAfter(err))
 	}
@@ -82,21 +82,21 @@ func (r *round) awaitServer(conn *connection, outage error) {
 	case <-r.ctx.Done():
 		return
 	}
-	r.trouble = trouble{reported: r.trouble.reported}
+	r.backoff = backoff{reported: r.backoff.reported}
 	r.update(func(i *informer, _ *outbox) { i.outage = nil })
 }
 
 func (r *round) fail(err error) {
-	r.resumeAt, r.trouble.reported = "", true
-	disband := r.informer.isWide() && apierrors.IsForbidden(err)
+	r.resumeAt, r.backoff.reported = "", true
+	split := r.informer.isWide() && apierrors.IsForbidden(err)
 	r.update(func(i *informer, out *outbox) {
-		if disband {
-			i.pool.disband(out, i)
+		if split {
+			i.pool.splitWide(out, i)
 		} else {
 			i.setRefused(out, err)
 		}
 	})
-	if disband {
+	if split {
 		r.end()
 	}
 }
@@ -115,7 +115,7 @@ func (r *round) hasSynced() (synced bool) {
 // An informer that has worked may instead have met a server that is starting.
 func (r *round) patience(err error) time.Duration {
 	switch {
-	case r.trouble.reported:
+	case r.backoff.reported:
 		return 0
 	case apierrors.IsTooManyRequests(err):
 		return throttlePatience

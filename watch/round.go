@@ -29,11 +29,11 @@ type round struct {
 	cancel   context.CancelFunc
 
 	// resumeAt is the resourceVersion to watch from. Without one, a list is due.
-	resumeAt string
-	distrust bool
+	resumeAt       string
+	compareContent bool
 	// restarted holds from a Restart until the first watch after it has ended.
 	restarted bool
-	trouble   trouble
+	backoff   backoff
 }
 
 func (r *round) end() {
@@ -53,7 +53,7 @@ func (r *round) update(change func(*informer, *outbox)) {
 
 func (r *round) run() {
 	for r.ctx.Err() == nil {
-		conn := r.informer.hub.link.current()
+		conn := r.informer.hub.monitor.current()
 		err := r.attempt(conn)
 		if err == nil && r.informer.scope.ListOnly {
 			<-r.ctx.Done()
@@ -96,10 +96,10 @@ func (r *round) relist(ctx context.Context) error {
 		return err
 	}
 	r.update(func(i *informer, out *outbox) {
-		i.cache.replace(out, entries, parseVersion(resourceVersion), r.distrust)
-		i.distrust = false
+		i.cache.replace(out, entries, parseVersion(resourceVersion), r.compareContent)
+		i.compareContent = false
 	})
-	r.resumeAt, r.distrust = resourceVersion, false
+	r.resumeAt, r.compareContent = resourceVersion, false
 	return nil
 }
 
@@ -110,7 +110,7 @@ func (r *round) listExact(ctx context.Context) ([]*entry, string, error) {
 // read returns all that a request selects, and the resourceVersion of that state.
 func (r *round) read(ctx context.Context, request api.Request) (entries []*entry, resourceVersion string, err error) {
 	resourceVersion, err = r.list(ctx, request, func(content map[string]any) {
-		entries = append(entries, r.keep(content))
+		entries = append(entries, r.entryFor(content))
 	})
 	return entries, resourceVersion, err
 }
@@ -129,14 +129,14 @@ func (r *round) list(ctx context.Context, request api.Request, each func(map[str
 		if since > 0 {
 			uid := (&unstructured.Unstructured{Object: content}).GetUID()
 			hub.mu.Lock()
-			hub.forgotten.lift(uid, since)
+			hub.forgotten.revoke(uid, since)
 			hub.mu.Unlock()
 		}
 		each(content)
 	})
 }
 
-func (r *round) keep(content map[string]any) *entry {
+func (r *round) entryFor(content map[string]any) *entry {
 	if r.informer.scope.MetadataOnly {
 		content = r.informer.hub.copyOf(metadataOf(content))
 	}
@@ -150,7 +150,7 @@ func (r *round) watch(ctx context.Context) error {
 		request.MetadataOnly, follow = true, r.followWide
 	}
 	stream, err := r.informer.hub.client.Watch(ctx, request, r.resumeAt, wait.Jitter(r.informer.hub.watchTimeout, 1))
-	if apierrors.IsTooManyRequests(err) && !r.trouble.reported {
+	if apierrors.IsTooManyRequests(err) && !r.backoff.reported {
 		// The usual answer for a new CRD. The list is good, and no change will be missed.
 		r.update((*informer).setSynced)
 	}
@@ -170,7 +170,7 @@ func (r *round) watch(ctx context.Context) error {
 		return err
 	}
 	if r.restarted && time.Since(began) < handoverTime {
-		r.resumeAt, r.distrust = "", true // we were still served by the old schema
+		r.resumeAt, r.compareContent = "", true // we were still served by the old schema
 	}
 	r.restarted = false
 	return nil
@@ -182,22 +182,22 @@ func (r *round) followExact(_ context.Context, stream *api.Stream) error {
 		if err != nil {
 			return err
 		}
-		var f *fact
+		var f *observation
 		if event.Type != apiwatch.Bookmark {
-			f = new(factOf(r.keep(event.Object)))
+			f = new(observationOf(r.entryFor(event.Object)))
 			f.deleted = event.Type == apiwatch.Deleted
 		}
 		r.advance(f, event.ResourceVersion())
 	}
 }
 
-func (r *round) advance(f *fact, resourceVersion string) {
+func (r *round) advance(f *observation, resourceVersion string) {
 	r.resumeAt = resourceVersion
 	r.update(func(i *informer, out *outbox) { i.cache.observe(out, f, parseVersion(resourceVersion)) })
 }
 
 // setSteady forgets past failures, so that the next is retried at once and reported.
 func (r *round) setSteady() {
-	r.trouble = trouble{}
+	r.backoff = backoff{}
 	r.update(func(i *informer, _ *outbox) { i.reported = "" })
 }

@@ -11,13 +11,13 @@ import (
 // A Subscription is a live view of the objects that match a query. It is safe
 // for concurrent use.
 type Subscription struct {
-	hub     *Hub
-	handler func(Event)
-	filter  filter
-	scope   *scope
-	sourced bool
-	invalid error
-	closed  atomic.Bool
+	hub       *Hub
+	handler   func(Event)
+	filter    filter
+	scope     *scope
+	hasSource bool
+	invalid   error
+	closed    atomic.Bool
 
 	// informer is nil if there is nothing to follow.
 	informer *informer
@@ -120,18 +120,18 @@ func (s *Subscription) state() (ready bool, err error) {
 	}
 }
 
-// announce tells the subscriber, and whoever waits, of a state other than syncing.
-func (s *Subscription) announce(out *outbox) {
+// reportState tells the subscriber, and whoever waits, of a state other than syncing.
+func (s *Subscription) reportState(out *outbox) {
 	if ready, err := s.state(); ready {
 		out.add(s, Event{Type: Synced})
 	} else if err != nil {
 		out.add(s, Event{Type: Failed, Err: err})
 	}
-	release(&s.changed)
+	wakeWaiters(&s.changed)
 }
 
-// release frees whoever waits on a channel that is made on demand.
-func release(waiters *chan struct{}) {
+// wakeWaiters frees whoever waits on a channel that is made on demand.
+func wakeWaiters(waiters *chan struct{}) {
 	if *waiters != nil {
 		close(*waiters)
 		*waiters = nil

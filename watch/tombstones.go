@@ -31,8 +31,8 @@ func (t *tombstones) has(uid types.UID) bool {
 	return serial != 0
 }
 
-// lift takes the server's word that an object exists, from a list that began when last was since.
-func (t *tombstones) lift(uid types.UID, since uint64) {
+// revoke takes the server's word that an object exists, from a list that began when last was since.
+func (t *tombstones) revoke(uid types.UID, since uint64) {
 	if serial, _ := t.serials.Get(uid); serial != 0 && serial <= since {
 		t.serials.Put(uid, 0)
 	}

@@ -41,7 +41,7 @@ func (r *round) listWide(ctx context.Context) ([]*entry, string, error) {
 		r.update(func(i *informer, _ *outbox) {
 			switch held := i.cache.store.entries[e.objectKey]; {
 			case !i.cache.wants(e):
-			case held != nil && e.version != 0 && held.version == e.version && !r.distrust:
+			case held != nil && e.version != 0 && held.version == e.version && !r.compareContent:
 				entries = append(entries, held)
 			default:
 				changed = append(changed, e.objectKey)
@@ -70,23 +70,23 @@ func (r *round) fetchAll(ctx context.Context, keys []objectKey) ([]*entry, error
 	return slices.DeleteFunc(entries, func(e *entry) bool { return e == nil }), err
 }
 
-func (r *round) fetch(ctx context.Context, key objectKey) (fact, error) {
+func (r *round) fetch(ctx context.Context, key objectKey) (observation, error) {
 	entries, resourceVersion, err := r.read(ctx, api.Request{
 		Resource:      r.informer.scope.resource,
 		Namespace:     key.namespace,
 		FieldSelector: selectName(key.name),
 	})
 	if len(entries) == 0 {
-		return fact{key: key, version: parseVersion(resourceVersion), deleted: true}, err
+		return observation{key: key, version: parseVersion(resourceVersion), deleted: true}, err
 	}
-	return factOf(entries[0]), err
+	return observationOf(entries[0]), err
 }
 
 // A step is a watch event whose object may still be on its way.
 type step struct {
 	resourceVersion string
 	done            chan struct{}
-	fact            *fact
+	fact            *observation
 	err             error
 }
 
@@ -118,10 +118,10 @@ func (r *round) nextStep(ctx context.Context, group *errgroup.Group, stream *api
 		return &step{resourceVersion: event.ResourceVersion(), err: err}
 	}
 	e := newEntry(event.Object)
-	f := fact{key: e.objectKey, version: e.version, outside: true, deleted: event.Type == apiwatch.Deleted}
+	f := observation{key: e.objectKey, version: e.version, outside: true, deleted: event.Type == apiwatch.Deleted}
 	s := &step{resourceVersion: event.ResourceVersion(), fact: &f}
 	var wanted bool
-	r.update(func(i *informer, _ *outbox) { wanted = !f.deleted && i.cache.wants(e) && i.cache.isNews(f) })
+	r.update(func(i *informer, _ *outbox) { wanted = !f.deleted && i.cache.wants(e) && i.cache.isNewer(f) })
 	if wanted {
 		s.done = make(chan struct{})
 		group.Go(func() error {
@@ -189,7 +189,7 @@ func (r *round) readInterest(ctx context.Context, n *interest) error {
 				i.cache.fill(out, e)
 			}
 			n.read = true
-			n.announce(out)
+			n.reportState(out)
 		} else {
 			i.cache.interests.enqueue(n)
 		}
@@ -197,7 +197,7 @@ func (r *round) readInterest(ctx context.Context, n *interest) error {
 			n.fail(out, err)
 		}
 		i.cache.reads--
-		i.cache.sweep()
+		i.cache.pruneAhead()
 	})
 	return err
 }

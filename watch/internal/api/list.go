@@ -73,7 +73,7 @@ func (p *page) decode(d *jsontext.Decoder) error {
 		return fmt.Errorf("got kind %q, want a list", p.kind)
 	}
 	for _, item := range p.untyped {
-		p.handOverTyped(item)
+		p.emitWithKind(item)
 	}
 	return nil
 }
@@ -112,7 +112,7 @@ func (p *page) decodeItems(d *jsontext.Decoder) error {
 		case item["kind"] != nil:
 			p.each(item)
 		case p.apiVersion != "" && p.kind != "":
-			p.handOverTyped(item)
+			p.emitWithKind(item)
 		default:
 			p.untyped = append(p.untyped, item)
 		}
@@ -121,8 +121,8 @@ func (p *page) decodeItems(d *jsontext.Decoder) error {
 	return err
 }
 
-// handOverTyped adds what the items of a built-in kind leave to their list.
-func (p *page) handOverTyped(item map[string]any) {
+// emitWithKind adds what the items of a built-in kind leave to their list.
+func (p *page) emitWithKind(item map[string]any) {
 	item["apiVersion"], item["kind"] = p.apiVersion, strings.TrimSuffix(p.kind, "List")
 	p.each(item)
 }

@@ -17,13 +17,13 @@ import (
 // IsPermanent reports whether sending the same request again is useless.
 func IsPermanent(err error) bool {
 	judged := (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) && !apierrors.IsUnexpectedServerError(err)
-	return !IsDenial(err) && (judged || apierrors.IsRequestEntityTooLargeError(err) || says(err, untypedPatch, undecodable))
+	return !IsDenial(err) && (judged || apierrors.IsRequestEntityTooLargeError(err) || messageContains(err, untypedPatch, undecodable))
 }
 
 // IsDenial reports whether a write was refused for how the cluster stands, which can
 // change with no event for us: by a webhook, a policy, a quota, a limit range or an allocator.
 func IsDenial(err error) bool {
-	return says(err, "denied the request", "denied request", "violates PodSecurity", "exceeded quota", "failed quota", " usage per ", "is already allocated", "range is full")
+	return messageContains(err, "denied the request", "denied request", "violates PodSecurity", "exceeded quota", "failed quota", " usage per ", "is already allocated", "range is full")
 }
 
 // IsRefusal reports whether the server looked at a write and said no, as
@@ -110,8 +110,8 @@ var (
 	missingRight = regexp.MustCompile(`(?:User "[^"]*" )cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
 	noDryRun     = regexp.MustCompile(`(?:admission webhook "[^"]*" )?does not support dry run`)
 	// The server quotes the refused value, which can be a whole pod template.
-	quotedStruct = regexp.MustCompile(`(?s)^Invalid value: (?:[\w.]*\{.*\}|\[.*\]): `)
-	patchPreface = regexp.MustCompile(untypedPatch + ` \(.*?\): (?:errors:)?|failed to convert new object \(.*?\) ` + undecodable + ` to .*?, Kind=\w+: `)
+	quotedStruct   = regexp.MustCompile(`(?s)^Invalid value: (?:[\w.]*\{.*\}|\[.*\]): `)
+	decodingPrefix = regexp.MustCompile(untypedPatch + ` \(.*?\): (?:errors:)?|failed to convert new object \(.*?\) ` + undecodable + ` to .*?, Kind=\w+: `)
 )
 
 // Describe words an error in one line, without what the caller says anyway.
@@ -134,7 +134,7 @@ func Describe(err error) string {
 
 // Shorten makes a server's message one line, without its preface about decoding.
 func Shorten(message string) string {
-	return strings.Join(strings.Fields(patchPreface.ReplaceAllString(message, "")), " ")
+	return strings.Join(strings.Fields(decodingPrefix.ReplaceAllString(message, "")), " ")
 }
 
 // Explained returns an error that reads as message, and keeps its cause for
@@ -178,8 +178,8 @@ func status(err error) metav1.Status {
 	return metav1.Status{}
 }
 
-// says matches the errors that have no reason or cause to go by.
-func says(err error, texts ...string) bool {
+// messageContains matches the errors that have no reason or cause to go by.
+func messageContains(err error, texts ...string) bool {
 	message := status(err).Message
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
 }

@@ -12,9 +12,9 @@ import (
 // stands as a word, since it occurs by chance inside others.
 const shortSecret = 6
 
-// A concealer masks many secrets in one pass over a text, however they repeat or overlap.
+// A masker masks many secrets in one pass over a text, however they repeat or overlap.
 // It compares long ones by a rolling hash, whose collision could only mask more.
-type concealer struct {
+type masker struct {
 	short map[string]bool
 	// spans lists the lengths of the long secrets by how they begin, the longest first.
 	spans map[string][]span
@@ -34,9 +34,9 @@ type fingerprint struct {
 
 const hashBase = 0x9e3779b97f4a7c15
 
-// newConcealer takes no empty secret.
-func newConcealer(secrets map[string]bool) *concealer {
-	c := &concealer{short: map[string]bool{}, spans: map[string][]span{}, long: map[fingerprint]bool{}}
+// newMasker takes no empty secret.
+func newMasker(secrets map[string]bool) *masker {
+	c := &masker{short: map[string]bool{}, spans: map[string][]span{}, long: map[fingerprint]bool{}}
 	for secret := range secrets {
 		if len(secret) < shortSecret {
 			c.short[secret] = true
@@ -56,8 +56,8 @@ func newConcealer(secrets map[string]bool) *concealer {
 	return c
 }
 
-// conceal puts one mask for each run of bytes that belong to secrets.
-func (c *concealer) conceal(text string) string {
+// mask puts one mask for each run of bytes that belong to secrets.
+func (c *masker) mask(text string) string {
 	if len(c.short)+len(c.long) == 0 {
 		return text
 	}
@@ -82,7 +82,7 @@ func (c *concealer) conceal(text string) string {
 }
 
 // endOfSecret returns where the longest one ends that begins at start, or 0.
-func (c *concealer) endOfSecret(text string, hashes []uint64, start int) int {
+func (c *masker) endOfSecret(text string, hashes []uint64, start int) int {
 	for _, s := range c.spans[text[start:min(start+shortSecret, len(text))]] {
 		if end := start + s.length; end <= len(text) && c.long[fingerprint{s.length, hashes[end] - hashes[start]*s.power}] {
 			return end

@@ -33,7 +33,7 @@ func TestEveryByteOfEveryOccurrenceIsMaskedAndNoOther(t *testing.T) {
 				want += api.Masked
 			}
 		}
-		if got := newConcealer(secrets).conceal(text); got != want {
+		if got := newMasker(secrets).mask(text); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -17,21 +17,21 @@ import (
 // JSON would quote them. It calls find when it is first used. A public text, such as an
 // object's name, stays visible even if a secret equals it.
 func New(find func() (secret []any, public []string)) func(string) string {
-	matcher := sync.OnceValue(func() *concealer {
+	matcher := sync.OnceValue(func() *masker {
 		secret, public := find()
 		found := map[string]bool{}
 		for _, value := range secret {
-			addSpellings(found, value)
+			addEncodings(found, value)
 		}
 		for _, text := range append(public, "", field.Unknown) {
 			delete(found, text)
 		}
-		return newConcealer(found)
+		return newMasker(found)
 	})
-	return func(text string) string { return matcher().conceal(text) }
+	return func(text string) string { return matcher().mask(text) }
 }
 
-func addSpellings(found map[string]bool, value any) {
+func addEncodings(found map[string]bool, value any) {
 	if _, isBool := value.(bool); isBool || value == nil {
 		return
 	}

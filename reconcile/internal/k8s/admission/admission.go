@@ -38,16 +38,16 @@ func Check(w Write) []crd.Violation {
 		applied, merged = field.Keys("status").Without(applied), field.Keys("status").Without(merged)
 	}
 	root := w.Kind.MergeSchema()
-	visit(place{schema: root, value: applied}, c.checkShape)
+	visit(cursor{schema: root, value: applied}, c.checkShape)
 	if w.Schema != nil {
 		// The old object may have fields that the schema has lost since. A server drops those, and refuses only new ones.
 		normalized, _ := w.Schema.Normalize(merged)
 		c.found = slices.Concat(c.found, w.Schema.Undeclared(applied), w.Schema.Validate(normalized, w.Old))
 	}
 	if len(c.found) == 0 || w.Kind.Builtin {
-		visit(place{schema: root, value: merged}, c.checkRules)
+		visit(cursor{schema: root, value: merged}, c.checkRules)
 	}
-	c.checkName(w.Kind, place{value: merged})
+	c.checkName(w.Kind, cursor{value: merged})
 	if w.Old != nil {
 		c.checkUpdate(w.Kind, merged)
 	}
@@ -57,65 +57,65 @@ func Check(w Write) []crd.Violation {
 // Misfits returns the fields of a part of an object that its kind does not have, or has with another type.
 func Misfits(kind *kinds.Kind, schema *crd.Admitter, part map[string]any) []crd.Violation {
 	c := &checker{}
-	visit(place{schema: kind.MergeSchema(), value: part}, c.checkShape)
+	visit(cursor{schema: kind.MergeSchema(), value: part}, c.checkShape)
 	if schema != nil {
 		c.found = append(c.found, schema.Undeclared(part)...)
 	}
 	return c.sorted()
 }
 
-// A place is a value in an object. Its schema is nil where nothing is declared.
-type place struct {
+// A cursor is a value in an object. Its schema is nil where nothing is declared.
+type cursor struct {
 	path   field.Path
 	schema *kinds.MergeSchema
 	value  any
 }
 
 // at follows a path such as "spec.selector", without the schema. What lies below an unknown value is unknown.
-func (p place) at(dotted string) place {
+func (p cursor) at(dotted string) cursor {
 	steps := field.Keys(strings.Split(dotted, ".")...)
 	value := p.value
 	for i := 0; i < len(steps) && value != field.Unknown; i++ {
 		value, _ = steps[i : i+1].Get(value)
 	}
-	return place{path: slices.Concat(p.path, steps), value: value}
+	return cursor{path: slices.Concat(p.path, steps), value: value}
 }
 
-func (p place) items() (items []place) {
+func (p cursor) items() (items []cursor) {
 	list, _ := p.value.([]any)
 	for i, item := range list {
-		items = append(items, place{path: p.path.Index(i), value: item})
+		items = append(items, cursor{path: p.path.Index(i), value: item})
 	}
 	return items
 }
 
-func (p place) entries() (entries []place) {
+func (p cursor) entries() (entries []cursor) {
 	fields, _ := p.value.(object)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		entries = append(entries, place{path: p.path.Key(key), value: fields[key]})
+		entries = append(entries, cursor{path: p.path.Key(key), value: fields[key]})
 	}
 	return entries
 }
 
-func (p place) key() string { return p.path[len(p.path)-1].Key }
+func (p cursor) key() string { return p.path[len(p.path)-1].Key }
 
 // text returns the value if it is a known string that is not empty.
-func (p place) text() (string, bool) {
+func (p cursor) text() (string, bool) {
 	text, _ := p.value.(string)
 	return text, text != "" && text != field.Unknown
 }
 
 // isUnset includes what a typed struct cannot tell from that.
-func (p place) isUnset() bool {
+func (p cursor) isUnset() bool {
 	list, isList := p.value.([]any)
 	return p.value == nil || p.value == "" || isList && len(list) == 0
 }
 
 // isSet is false for an unknown value, which may turn out to be null.
-func (p place) isSet() bool { return !p.isUnset() && p.value != field.Unknown }
+func (p cursor) isSet() bool { return !p.isUnset() && p.value != field.Unknown }
 
 // visit calls check for each known value that the server decodes into a Go type.
-func visit(p place, check func(place)) {
+func visit(p cursor, check func(cursor)) {
 	if p.schema == nil || p.value == nil || p.value == field.Unknown {
 		return
 	}
@@ -134,7 +134,7 @@ type checker struct {
 	old object
 }
 
-func (c *checker) refuse(p place, format string, args ...any) {
+func (c *checker) refuse(p cursor, format string, args ...any) {
 	c.found = append(c.found, crd.Violation{Path: p.path, Message: fmt.Sprintf(format, args...)})
 }
 
@@ -146,7 +146,7 @@ func (c *checker) sorted() []crd.Violation {
 }
 
 // checkShape is what decoding does.
-func (c *checker) checkShape(p place) {
+func (c *checker) checkShape(p cursor) {
 	_, isObject := p.value.(object)
 	_, isList := p.value.([]any)
 	switch form := p.schema.Form; {
@@ -170,7 +170,7 @@ func (c *checker) checkShape(p place) {
 }
 
 // checkDistinct refuses two items with one key, which an apply could not tell apart.
-func (c *checker) checkDistinct(list place) {
+func (c *checker) checkDistinct(list cursor) {
 	seen := map[string]bool{}
 	for _, item := range list.items() {
 		id := ""
@@ -189,7 +189,7 @@ func (c *checker) checkDistinct(list place) {
 }
 
 // checkRules is what validation does.
-func (c *checker) checkRules(p place) {
+func (c *checker) checkRules(p cursor) {
 	if text, known := p.text(); known {
 		c.wantOneOf(p, text, p.schema.Enum()...)
 	}
@@ -207,12 +207,12 @@ func (c *checker) checkRules(p place) {
 			check(c, inner)
 		}
 	}
-	if r.whole != nil {
-		r.whole(c, p)
+	if r.crossField != nil {
+		r.crossField(c, p)
 	}
 }
 
-func (c *checker) wantOneOf(p place, text string, allowed ...string) {
+func (c *checker) wantOneOf(p cursor, text string, allowed ...string) {
 	if len(allowed) == 0 || slices.Contains(allowed, text) {
 		return
 	}

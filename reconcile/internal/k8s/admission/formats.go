@@ -8,12 +8,12 @@ import (
 )
 
 // A check looks at one value that is set and known.
-type check func(*checker, place)
+type check func(*checker, cursor)
 
 // A format is a kind of text, with words that are shorter than the server's.
 type format struct {
-	faults func(string) []string
-	want   string
+	validate func(string) []string
+	want     string
 }
 
 const eachEnd = ", with a letter or digit at each end"
@@ -28,35 +28,35 @@ var (
 	dataKey     = format{validation.IsConfigMapKey, "at most 253 letters, digits, '-', '_' and '.'"}
 )
 
-func (f format) value(c *checker, p place) {
-	if text, known := p.text(); known && len(f.faults(text)) > 0 {
+func (f format) value(c *checker, p cursor) {
+	if text, known := p.text(); known && len(f.validate(text)) > 0 {
 		c.refuse(p, "must be %s", f.want)
 	}
 }
 
-func (f format) keys(c *checker, p place) {
+func (f format) keys(c *checker, p cursor) {
 	for _, entry := range p.entries() {
-		if len(f.faults(entry.key())) > 0 {
+		if len(f.validate(entry.key())) > 0 {
 			c.refuse(entry, "the key must be %s", f.want)
 		}
 	}
 }
 
-func checkLabels(c *checker, p place) {
+func checkLabels(c *checker, p cursor) {
 	labelKey.keys(c, p)
 	for _, entry := range p.entries() {
 		labelValue.value(c, entry)
 	}
 }
 
-func checkPort(c *checker, p place) {
+func checkPort(c *checker, p cursor) {
 	if number, isNumber := p.value.(int64); isNumber && len(validation.IsValidPortNum(int(number))) > 0 {
 		c.refuse(p, "must be between 1 and 65535")
 	}
 	portName.value(c, p)
 }
 
-func notNegative(c *checker, p place) {
+func notNegative(c *checker, p cursor) {
 	if number, _ := p.value.(int64); number < 0 {
 		c.refuse(p, "cannot be negative")
 	}
@@ -73,7 +73,7 @@ var nameFormats = map[string]format{
 // maxCronJobName leaves room for the suffix of its Jobs.
 const maxCronJobName = 52
 
-func (c *checker) checkName(kind *kinds.Kind, root place) {
+func (c *checker) checkName(kind *kinds.Kind, root cursor) {
 	name := root.at("metadata.name")
 	dnsLabel.value(c, root.at("metadata.namespace"))
 	f, listed := nameFormats[kind.GVK.Kind]

@@ -10,53 +10,53 @@ import (
 
 // An updateRule is what the server asks of an update of one kind.
 type updateRule struct {
-	// fixed lists the fields that cannot change.
-	fixed string
-	// whole checks those that can in some ways.
-	whole func(c *checker, now, before place)
+	// immutable lists the fields that cannot change.
+	immutable string
+	// custom checks those that can in some ways.
+	custom func(c *checker, now, before cursor)
 }
 
 // updateRules is keyed by built-in kind. The tests hold every entry against a real server.
 var updateRules = map[string]updateRule{
-	"ClusterRoleBinding":    {fixed: "roleRef"},
-	"DaemonSet":             {fixed: "spec.selector"},
-	"Deployment":            {fixed: "spec.selector"},
+	"ClusterRoleBinding":    {immutable: "roleRef"},
+	"DaemonSet":             {immutable: "spec.selector"},
+	"Deployment":            {immutable: "spec.selector"},
 	"Job":                   {"spec.template.spec.containers spec.completionMode", checkJobUpdate},
 	"PersistentVolumeClaim": {"spec.accessModes spec.volumeMode spec.selector", checkClaimUpdate},
 	"Pod":                   {"spec.restartPolicy spec.serviceAccountName spec.securityContext spec.volumes", checkPodUpdate},
-	"RoleBinding":           {fixed: "roleRef"},
-	"Secret":                {fixed: "type"},
-	"Service":               {whole: checkServiceUpdate},
-	"StatefulSet":           {fixed: "spec.selector spec.serviceName spec.podManagementPolicy spec.volumeClaimTemplates"},
-	"StorageClass":          {fixed: "provisioner parameters reclaimPolicy volumeBindingMode"},
+	"RoleBinding":           {immutable: "roleRef"},
+	"Secret":                {immutable: "type"},
+	"Service":               {custom: checkServiceUpdate},
+	"StatefulSet":           {immutable: "spec.selector spec.serviceName spec.podManagementPolicy spec.volumeClaimTemplates"},
+	"StorageClass":          {immutable: "provisioner parameters reclaimPolicy volumeBindingMode"},
 }
 
 func (c *checker) checkUpdate(kind *kinds.Kind, merged object) {
 	if !kind.Builtin {
 		return
 	}
-	now, before, r := place{value: merged}, place{value: c.old}, updateRules[kind.GVK.Kind]
+	now, before, r := cursor{value: merged}, cursor{value: c.old}, updateRules[kind.GVK.Kind]
 	changes := &checker{}
-	changes.wantUnchanged(now, before, r.fixed)
+	changes.wantUnchanged(now, before, r.immutable)
 	if c.old["immutable"] == true {
 		changes.wantUnchanged(now, before, "immutable data binaryData")
 	}
-	if r.whole != nil {
-		r.whole(changes, now, before)
+	if r.custom != nil {
+		r.custom(changes, now, before)
 	}
-	if len(changes.found) > 0 && isWhole(kind, c.old) {
+	if len(changes.found) > 0 && isComplete(kind, c.old) {
 		c.found = append(c.found, changes.found...)
 	}
 }
 
-// isWhole is false for a stand-in that no server could hold. What that leaves out is not known.
-func isWhole(kind *kinds.Kind, old object) bool {
+// isComplete is false for a stand-in that no server could hold. What that leaves out is not known.
+func isComplete(kind *kinds.Kind, old object) bool {
 	c := &checker{old: old}
-	visit(place{schema: kind.MergeSchema(), value: field.Keys("status").Without(old)}, c.checkRules)
+	visit(cursor{schema: kind.MergeSchema(), value: field.Keys("status").Without(old)}, c.checkRules)
 	return len(c.found) == 0
 }
 
-func (c *checker) wantUnchanged(now, before place, names string) {
+func (c *checker) wantUnchanged(now, before cursor, names string) {
 	for name := range strings.FieldsSeq(names) {
 		if differ(now.at(name).value, before.at(name).value) {
 			c.refuse(now.at(name), "cannot be changed")
@@ -69,20 +69,20 @@ func differ(a, b any) bool {
 	if a == field.Unknown || b == field.Unknown {
 		return false
 	}
-	left, right := place{value: a}, place{value: b}
+	left, right := cursor{value: a}, cursor{value: b}
 	if len(left.items())+len(right.items()) > 0 {
-		return !slices.EqualFunc(left.items(), right.items(), func(x, y place) bool { return !differ(x.value, y.value) })
+		return !slices.EqualFunc(left.items(), right.items(), func(x, y cursor) bool { return !differ(x.value, y.value) })
 	}
 	ours, isObject := a.(object)
 	theirs, wasObject := b.(object)
 	if isObject || wasObject {
-		return slices.ContainsFunc(append(left.entries(), right.entries()...), func(p place) bool { return differ(ours[p.key()], theirs[p.key()]) })
+		return slices.ContainsFunc(append(left.entries(), right.entries()...), func(p cursor) bool { return differ(ours[p.key()], theirs[p.key()]) })
 	}
 	return left.isUnset() != right.isUnset() || !left.isUnset() && a != b
 }
 
 // checkPodUpdate leaves out a container's requests and host ports, whose defaults a forecast lacks.
-func checkPodUpdate(c *checker, now, before place) {
+func checkPodUpdate(c *checker, now, before cursor) {
 	const fixed = "name command args workingDir env envFrom resources.limits volumeMounts securityContext livenessProbe readinessProbe startupProbe"
 	for _, name := range []string{"spec.initContainers", "spec.containers"} {
 		list, old := now.at(name), before.at(name)
@@ -98,7 +98,7 @@ func checkPodUpdate(c *checker, now, before place) {
 	}
 }
 
-func checkJobUpdate(c *checker, now, before place) {
+func checkJobUpdate(c *checker, now, before cursor) {
 	completions := now.at("spec.completions")
 	switch {
 	case !differ(completions.value, before.at("spec.completions").value):
@@ -110,21 +110,21 @@ func checkJobUpdate(c *checker, now, before place) {
 }
 
 // checkClaimUpdate lets a claim grow: whether it can depends on its volume and its class.
-func checkClaimUpdate(c *checker, now, before place) {
+func checkClaimUpdate(c *checker, now, before cursor) {
 	if before.at("spec.storageClassName").value != nil {
 		c.wantUnchanged(now, before, "spec.storageClassName")
 	}
 	const storage = "spec.resources.requests.storage"
 	asked, had, held := quantityOf(now.at(storage).value), quantityOf(before.at(storage).value), quantityOf(before.at("status.capacity.storage").value)
-	takesBackGrowth := asked != nil && held != nil && asked.Cmp(*held) > 0
-	if asked != nil && had != nil && asked.Cmp(*had) < 0 && !takesBackGrowth {
+	revertsExpansion := asked != nil && held != nil && asked.Cmp(*held) > 0
+	if asked != nil && had != nil && asked.Cmp(*had) < 0 && !revertsExpansion {
 		c.refuse(now.at(storage), "cannot shrink")
 	}
 }
 
 // checkServiceUpdate takes a Service that has no clusterIP for one whose address was allocated.
-func checkServiceUpdate(c *checker, now, before place) {
-	hasAddress := func(service place) bool { return differ(service.at("spec.type").value, "ExternalName") }
+func checkServiceUpdate(c *checker, now, before cursor) {
+	hasAddress := func(service cursor) bool { return differ(service.at("spec.type").value, "ExternalName") }
 	address, old := now.at("spec.clusterIP"), before.at("spec.clusterIP")
 	switch {
 	case !hasAddress(now) || !hasAddress(before) || !address.isSet():

@@ -14,7 +14,7 @@ import (
 
 // atMostOne returns a check of fields that exclude each other.
 func atMostOne(names ...string) check {
-	return func(c *checker, p place) {
+	return func(c *checker, p cursor) {
 		set := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !p.at(name).isSet() })
 		if len(set) > 1 {
 			c.refuse(p.at(set[1]), "cannot be set together with %s", set[0])
@@ -24,29 +24,29 @@ func atMostOne(names ...string) check {
 
 // atLeastOne returns a check of fields that cannot all be left out.
 func atLeastOne(names ...string) check {
-	return func(c *checker, p place) {
+	return func(c *checker, p cursor) {
 		if !slices.ContainsFunc(names, func(name string) bool { return !p.at(name).isUnset() }) {
 			c.refuse(p, "needs one of %s", strings.Join(names, ", "))
 		}
 	}
 }
 
-func checkProbe(c *checker, probe place) {
+func checkProbe(c *checker, probe cursor) {
 	handlers := []string{"exec", "grpc", "httpGet", "tcpSocket"}
 	atLeastOne(handlers...)(c, probe)
 	atMostOne(handlers...)(c, probe)
 }
 
-func checkContainerNames(c *checker, pod place) {
+func checkContainerNames(c *checker, pod cursor) {
 	for _, container := range pod.at("initContainers").items() {
 		name, known := container.at("name").text()
-		if known && slices.ContainsFunc(pod.at("containers").items(), func(other place) bool { return other.at("name").value == name }) {
+		if known && slices.ContainsFunc(pod.at("containers").items(), func(other cursor) bool { return other.at("name").value == name }) {
 			c.refuse(container.at("name"), "is also that of a container")
 		}
 	}
 }
 
-func checkStrategy(c *checker, strategy place) {
+func checkStrategy(c *checker, strategy cursor) {
 	if strategy.at("type").value == "Recreate" && strategy.at("rollingUpdate").isSet() {
 		c.refuse(strategy.at("rollingUpdate"), "cannot be set with the type Recreate")
 	}
@@ -55,18 +55,18 @@ func checkStrategy(c *checker, strategy place) {
 // secretKeys holds the keys that a type of Secret must have. They may be empty.
 var secretKeys = map[string][]string{"kubernetes.io/tls": {"tls.crt", "tls.key"}, "kubernetes.io/dockerconfigjson": {".dockerconfigjson"}}
 
-func checkSecret(c *checker, secret place) {
+func checkSecret(c *checker, secret cursor) {
 	kind, _ := secret.at("type").text()
 	data := secret.at("data")
 	have, _ := data.value.(object)
 	for _, key := range secretKeys[kind] {
 		if _, found := have[key]; !found && data.value != field.Unknown {
-			c.refuse(place{path: data.path.Key(key)}, "is required by the Secret's type")
+			c.refuse(cursor{path: data.path.Key(key)}, "is required by the Secret's type")
 		}
 	}
 }
 
-func checkIngressPath(c *checker, route place) {
+func checkIngressPath(c *checker, route cursor) {
 	path := route.at("path")
 	text, known := path.text()
 	isNeeded := route.at("pathType").value == "Exact" || route.at("pathType").value == "Prefix"
@@ -75,11 +75,11 @@ func checkIngressPath(c *checker, route place) {
 	}
 }
 
-func checkWorkload(c *checker, spec place) {
+func checkWorkload(c *checker, spec cursor) {
 	labels := spec.at("template.metadata.labels")
 	if !field.HasUnknown(spec.at("template.metadata").value) && spec.at("template.spec").value != nil {
 		have, _ := labels.value.(object)
-		if slices.ContainsFunc(spec.at("selector.matchLabels").entries(), func(want place) bool {
+		if slices.ContainsFunc(spec.at("selector.matchLabels").entries(), func(want cursor) bool {
 			return want.value != field.Unknown && want.value != nil && have[want.key()] != want.value
 		}) {
 			c.refuse(labels, "must have all the labels of spec.selector")
@@ -91,7 +91,7 @@ func checkWorkload(c *checker, spec place) {
 	checkMounts(c, spec)
 }
 
-func checkJob(c *checker, spec place) {
+func checkJob(c *checker, spec cursor) {
 	if policy, known := spec.at("template.spec.restartPolicy").text(); known {
 		c.wantOneOf(spec.at("template.spec.restartPolicy"), policy, "Never", "OnFailure")
 	}
@@ -99,7 +99,7 @@ func checkJob(c *checker, spec place) {
 }
 
 // checkMounts takes the spec of a workload.
-func checkMounts(c *checker, spec place) {
+func checkMounts(c *checker, spec cursor) {
 	pod, claims := spec.at("template.spec"), spec.at("volumeClaimTemplates")
 	var names []any
 	for _, volume := range pod.at("volumes").items() {
@@ -121,7 +121,7 @@ func checkMounts(c *checker, spec place) {
 	}
 }
 
-func checkRequests(c *checker, resources place) {
+func checkRequests(c *checker, resources cursor) {
 	limits, _ := resources.at("limits").value.(object)
 	for _, request := range resources.at("requests").entries() {
 		if asked, most := quantityOf(request.value), quantityOf(limits[request.key()]); asked != nil && most != nil && asked.Cmp(*most) > 0 {
@@ -142,7 +142,7 @@ func quantityOf(value any) *resource.Quantity {
 	return nil
 }
 
-func checkClaim(c *checker, claim place) {
+func checkClaim(c *checker, claim cursor) {
 	if claim.at("spec").isUnset() {
 		return
 	}
@@ -153,8 +153,8 @@ func checkClaim(c *checker, claim place) {
 	}
 }
 
-func checkService(c *checker, spec place) {
-	ports, old := spec.at("ports"), place{value: c.old}.at("spec")
+func checkService(c *checker, spec cursor) {
+	ports, old := spec.at("ports"), cursor{value: c.old}.at("spec")
 	mayLackPorts := slices.Contains([]any{"ExternalName", field.Unknown}, spec.at("type").value) || !spec.at("clusterIP").isUnset() || !spec.at("clusterIPs").isUnset()
 	if ports.isUnset() && !mayLackPorts && old.at("clusterIP").value != "None" {
 		c.refuse(ports, "is required")
@@ -174,7 +174,7 @@ func checkService(c *checker, spec place) {
 	}
 }
 
-func checkAutoscaler(c *checker, spec place) {
+func checkAutoscaler(c *checker, spec cursor) {
 	least, _ := spec.at("minReplicas").value.(int64)
 	if most, known := spec.at("maxReplicas").value.(int64); known && most < max(least, 1) {
 		c.refuse(spec.at("maxReplicas"), "must be at least minReplicas, and at least 1")

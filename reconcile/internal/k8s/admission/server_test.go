@@ -59,8 +59,8 @@ type mutant struct {
 }
 
 func mutantsOf(specimen object) (mutants []mutant) {
-	var edit func(p place)
-	edit = func(p place) {
+	var edit func(p cursor)
+	edit = func(p cursor) {
 		with := func(values ...any) {
 			for _, value := range values {
 				mutants = append(mutants, mutant{fmt.Sprintf("%s = %v", p.path, value), p.path.With(specimen, value)})
@@ -85,7 +85,7 @@ func mutantsOf(specimen object) (mutants []mutant) {
 			edit(inner)
 		}
 	}
-	edit(place{value: specimen})
+	edit(cursor{value: specimen})
 	return mutants
 }
 
@@ -125,12 +125,12 @@ func TestTheServerRefusesAllThatWeDo(t *testing.T) {
 			t.Errorf("%s: %v", specimen.GetKind(), violations)
 		}
 		kind, _ := kinds.Builtin(specimen.GroupVersionKind())
-		visit(place{schema: kind.MergeSchema(), value: specimen.Object}, func(p place) { structs[p.schema.Name] = true })
+		visit(cursor{schema: kind.MergeSchema(), value: specimen.Object}, func(p cursor) { structs[p.schema.Name] = true })
 		compare(specimen, nil)
 		if _, listed := updateRules[specimen.GetKind()]; listed || specimen.Object["immutable"] == true {
 			must(t, apply(specimen.Object))
 			merged := delta.Applier{Kind: kind, Manager: "test"}.Forecast(specimen.Object, reply.Object)
-			if violations := Check(Write{Kind: kind, Applied: specimen.Object, Merged: merged, Old: reply.Object}); len(violations) > 0 || !isWhole(kind, reply.Object) {
+			if violations := Check(Write{Kind: kind, Applied: specimen.Object, Merged: merged, Old: reply.Object}); len(violations) > 0 || !isComplete(kind, reply.Object) {
 				t.Errorf("%s, over what the server made of it: %v", specimen.GetKind(), violations)
 			}
 			compare(specimen, specimen.Object)
@@ -160,8 +160,8 @@ func TestTheServerRefusesAllThatWeDo(t *testing.T) {
 
 func TestAnUnknownValuePassesAnywhere(t *testing.T) {
 	for _, specimen := range specimens(t) {
-		var try func(p place)
-		try = func(p place) {
+		var try func(p cursor)
+		try = func(p cursor) {
 			if len(p.path) > 1 || p.path.String() == "spec" {
 				if violations := judge(p.path.With(specimen.Object, field.Unknown), nil); len(violations) > 0 {
 					t.Errorf("%s with an unknown %s: %v", specimen.GetKind(), p.path, violations)
@@ -171,6 +171,6 @@ func TestAnUnknownValuePassesAnywhere(t *testing.T) {
 				try(inner)
 			}
 		}
-		try(place{value: specimen.Object})
+		try(cursor{value: specimen.Object})
 	}
 }

@@ -113,7 +113,7 @@ func (a *Admitter) undeclared(object map[string]any, pruned []string) (violation
 	declared := map[string][]string{}
 	var effort suggest.Effort
 	for _, text := range pruned {
-		at := locate(nil, object, "."+text)
+		at := parsePath(nil, object, "."+text)
 		parent := at[:len(at)-1].Field()
 		if declared[parent.String()] == nil {
 			declared[parent.String()] = declaredAt(a.structural, parent)
@@ -145,16 +145,16 @@ func declaredAt(s *structuralschema.Structural, path field.Path) []string {
 // Validate returns, sorted by path, why the server would refuse a normalized object
 // in place of old, which may be nil. A check that involves a [field.Unknown] passes.
 func (a *Admitter) Validate(instance, old map[string]any) []Violation {
-	errs := validation.ValidateCustomResource(nil, instance, &gatherer{schema: a.openAPI})
+	errs := validation.ValidateCustomResource(nil, instance, &errorCollector{schema: a.openAPI})
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, a.structural, instance)...)
-	violations, wellFormed := describe(instance, errs, schemaMessage)
+	violations, wellFormed := toViolations(instance, errs, schemaMessage)
 	if wellFormed && a.rules() != nil {
 		var before any // the validator tells a create by an untyped nil
 		if old != nil {
 			before = old
 		}
 		errs, _ = a.rules().Validate(context.Background(), nil, a.structural, instance, before, celconfig.RuntimeCELCostBudget)
-		broken, _ := describe(instance, errs, ruleMessage)
+		broken, _ := toViolations(instance, errs, ruleMessage)
 		violations = append(violations, broken...)
 	}
 	slices.SortStableFunc(violations, func(a, b Violation) int { return strings.Compare(a.Path.String(), b.Path.String()) })

@@ -69,15 +69,15 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, kro *diale
 	c := comparison{firstEnumBreaks: kro.FirstEnumBreaks}
 	c.entries("labels", live.Labels, desired.Labels)
 	c.entries("annotations", live.Annotations, desired.Annotations)
-	c.value(place{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
-	c.value(place{text: "kind"}, "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
-	c.value(place{text: "version"}, "version", liveVersion.Name, version.Name, breaking)
-	c.value(place{text: "shortNames"}, "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
-	c.value(place{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
-	c.value(place{text: "subresources"}, "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
-	c.value(place{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
+	c.value(location{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
+	c.value(location{text: "kind"}, "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
+	c.value(location{text: "version"}, "version", liveVersion.Name, version.Name, breaking)
+	c.value(location{text: "shortNames"}, "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
+	c.value(location{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
+	c.value(location{text: "subresources"}, "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
+	c.value(location{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
 	c.nameRule(nameRuleOf(liveSchema), nameRuleOf(schema))
-	c.schema(place{}, withoutNameRule(liveSchema), withoutNameRule(schema))
+	c.schema(location{}, withoutNameRule(liveSchema), withoutNameRule(schema))
 
 	slices.SortFunc(c.differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
@@ -85,23 +85,23 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, kro *diale
 	return c.differences
 }
 
-func (c *comparison) add(path place, aspect, message string, live, desired any, how impact) {
+func (c *comparison) add(path location, aspect, message string, live, desired any, how impact) {
 	if path.field == nil { // the path says it all
 		aspect = ""
 	}
 	c.differences = append(c.differences, Difference{
-		Path: path.text, Field: path.field, Literal: path.literal, Aspect: aspect, Message: message, Live: plain(live), Desired: plain(desired),
+		Path: path.text, Field: path.field, Literal: path.literal, Aspect: aspect, Message: message, Live: jsonValue(live), Desired: jsonValue(desired),
 		Breaking: how == breaking, Noticed: how != unnoticed,
 	})
 }
 
 // value adds a difference if there is one, and says whether what was added,
 // removed or changed.
-func (c *comparison) value(path place, what string, live, desired any, how impact) {
+func (c *comparison) value(path location, what string, live, desired any, how impact) {
 	if reflect.DeepEqual(live, desired) {
 		return
 	}
-	switch from, to := plain(live), plain(desired); {
+	switch from, to := jsonValue(live), jsonValue(desired); {
 	case reflect.DeepEqual(from, to):
 	case from == nil:
 		c.add(path, what, what+" added", live, desired, how)
@@ -118,11 +118,11 @@ func (c *comparison) entries(name string, live, desired map[string]string) {
 		if value, ok := live[key]; ok {
 			got = &value
 		}
-		c.value(place{text: field.Keys("metadata", name, key).String()}, name[:len(name)-1], got, &want, unnoticed)
+		c.value(location{text: field.Keys("metadata", name, key).String()}, name[:len(name)-1], got, &want, unnoticed)
 	}
 }
 
-func (c *comparison) schema(path place, live, desired *props) {
+func (c *comparison) schema(path location, live, desired *props) {
 	if live.Type != desired.Type {
 		c.add(path, "type", "type changed", typeName(live), typeName(desired), breaking)
 		return
@@ -143,7 +143,7 @@ func (c *comparison) schema(path place, live, desired *props) {
 }
 
 // mapValues compares the schemas of a map's values, where kro does not look.
-func (c *comparison) mapValues(path place, live, desired *props) {
+func (c *comparison) mapValues(path location, live, desired *props) {
 	from, to := values(live), values(desired)
 	if from == nil || to == nil {
 		c.value(path.ofLiteral(), "map values", from, to, unnoticed)
@@ -157,7 +157,7 @@ func (c *comparison) mapValues(path place, live, desired *props) {
 	}
 }
 
-func (c *comparison) properties(path place, live, desired *props) {
+func (c *comparison) properties(path location, live, desired *props) {
 	for name, from := range live.Properties {
 		if _, kept := desired.Properties[name]; !kept {
 			c.add(path.child(name), "", "property removed", typeName(&from), nil, breaking)
@@ -180,7 +180,7 @@ func (c *comparison) properties(path place, live, desired *props) {
 }
 
 // presence compares what decides whether an instance may leave a property out.
-func (c *comparison) presence(path place, live, desired *props, wasRequired, required bool) {
+func (c *comparison) presence(path location, live, desired *props, wasRequired, required bool) {
 	switch {
 	case required && !wasRequired:
 		c.add(path, "", "property made required", "optional", "required", breaking)
@@ -194,7 +194,7 @@ func (c *comparison) presence(path place, live, desired *props, wasRequired, req
 	c.value(path.ofLiteral(), "default", live.Default, desired.Default, compatible)
 }
 
-func (c *comparison) constraints(path place, live, desired *props) {
+func (c *comparison) constraints(path location, live, desired *props) {
 	c.enum(path.ofLiteral(), live.Enum, desired.Enum)
 	c.value(path, "pattern", live.Pattern, desired.Pattern, breakingIf(desired.Pattern != ""))
 	c.value(path, "minimum", live.Minimum, desired.Minimum, tightening(live.Minimum, desired.Minimum, +1))
@@ -205,7 +205,7 @@ func (c *comparison) constraints(path place, live, desired *props) {
 	c.value(path, "maxItems", live.MaxItems, desired.MaxItems, tightening(live.MaxItems, desired.MaxItems, -1))
 }
 
-func (c *comparison) enum(path place, live, desired []apiextensionsv1.JSON) {
+func (c *comparison) enum(path location, live, desired []apiextensionsv1.JSON) {
 	switch {
 	case len(live) == 0 && len(desired) > 0 && c.firstEnumBreaks:
 		c.add(path, "enum", "enum added", nil, desired, breaking)
@@ -223,14 +223,14 @@ func (c *comparison) enum(path place, live, desired []apiextensionsv1.JSON) {
 func containsAll(enum, wanted []apiextensionsv1.JSON) bool {
 	have := map[string]bool{}
 	for _, entry := range enum {
-		have[spelling(entry)] = true
+		have[canonicalJSON(entry)] = true
 	}
-	return !slices.ContainsFunc(wanted, func(entry apiextensionsv1.JSON) bool { return !have[spelling(entry)] })
+	return !slices.ContainsFunc(wanted, func(entry apiextensionsv1.JSON) bool { return !have[canonicalJSON(entry)] })
 }
 
-// spelling is the same for the same value, however its JSON was escaped.
-func spelling(entry apiextensionsv1.JSON) string {
-	data, _ := json.Marshal(plain(entry))
+// canonicalJSON is the same for the same value, however its JSON was escaped.
+func canonicalJSON(entry apiextensionsv1.JSON) string {
+	data, _ := json.Marshal(jsonValue(entry))
 	return string(data)
 }
 
@@ -264,9 +264,9 @@ func typeName(s *props) string {
 	return cmp.Or(s.Type, "any")
 }
 
-// plain returns the JSON value of v, and nil for an empty string or slice. A
+// jsonValue returns the JSON value of v, and nil for an empty string or slice. A
 // pointer to an empty one is a value.
-func plain(v any) any {
+func jsonValue(v any) any {
 	if r := reflect.ValueOf(v); (r.Kind() == reflect.String || r.Kind() == reflect.Slice) && r.Len() == 0 {
 		return nil
 	}

@@ -158,7 +158,7 @@ func BenchmarkCheck(b *testing.B) {
 	}
 }
 
-func TestAFirstEnumBreaksInTheNewerRelease(t *testing.T) {
+func TestAFirstEnumBreaksInTheNewerVersion(t *testing.T) {
 	live, desired := Build(thing(t, `{a: string}`)), Build(thing(t, `{a: string | enum=x}`))
 	if got := describeDifferences(Compare(live, desired, dialect.All[1])); got != "spec.a: enum added (breaking)" {
 		t.Errorf("got %s", got)

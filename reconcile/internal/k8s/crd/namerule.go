@@ -22,7 +22,7 @@ func withoutNameRule(root *props) *props {
 
 // nameRule counts whatever could refuse the name of an existing instance as breaking.
 func (c *comparison) nameRule(live, desired *props) {
-	at, rule := place{}.child("metadata").child("name"), comparison{firstEnumBreaks: true}
+	at, rule := location{}.child("metadata").child("name"), comparison{firstEnumBreaks: true}
 	rule.constraints(at, live, desired)
 	isNew := func(r apiextensionsv1.ValidationRule) bool {
 		return !slices.ContainsFunc(live.XValidations, func(old apiextensionsv1.ValidationRule) bool { return old.Rule == r.Rule })

@@ -41,9 +41,9 @@ func (v Violation) Redacted() Violation {
 	return v
 }
 
-// describe rewords the server's errors, but for those about unknown values. It
+// toViolations rewords the server's errors, but for those about unknown values. It
 // also reports whether the instance is sound enough to run CEL rules on.
-func describe(instance map[string]any, errs apifield.ErrorList, message func(*apifield.Error) string) (violations []Violation, wellFormed bool) {
+func toViolations(instance map[string]any, errs apifield.ErrorList, message func(*apifield.Error) string) (violations []Violation, wellFormed bool) {
 	wellFormed = true
 	for _, err := range errs {
 		path := errorPath(instance, err)
@@ -96,21 +96,21 @@ func errorPath(instance map[string]any, err *apifield.Error) field.Path {
 	if text == (*apifield.Path)(nil).String() {
 		return nil
 	}
-	return locate(nil, instance, "."+text)
+	return parsePath(nil, instance, "."+text)
 }
 
-// locate reads a path of the server's along the value that it leads through,
+// parsePath reads a path of the server's along the value that it leads through,
 // since a key in it may itself hold dots and brackets.
-func locate(at field.Path, value any, rest string) field.Path {
+func parsePath(at field.Path, value any, rest string) field.Path {
 	switch container := value.(type) {
 	case []any:
 		digits, after, _ := strings.Cut(strings.TrimPrefix(rest, "["), "]")
 		if i, err := strconv.Atoi(digits); err == nil && i >= 0 && i < len(container) {
-			return locate(at.Index(i), container[i], after)
+			return parsePath(at.Index(i), container[i], after)
 		}
 	case map[string]any:
 		if key, after, ok := cutKey(container, rest); ok {
-			return locate(at.Key(key), container[key], after)
+			return parsePath(at.Key(key), container[key], after)
 		}
 	}
 	if missing := strings.TrimPrefix(rest, "."); missing != "" {

@@ -8,7 +8,7 @@ import (
 // MarkAllocated returns created, the reply to a dry create or a Forecast of
 // one, with [field.Unknown] in place of what only a real apply decides.
 func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
-	m := marker{desired: desired, object: created}
+	m := allocationMarker{desired: desired, object: created}
 	for _, name := range []string{"uid", "resourceVersion", "creationTimestamp"} {
 		m.force(field.Keys("metadata", name))
 	}
@@ -35,12 +35,12 @@ func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 	return m.object
 }
 
-type marker struct {
+type allocationMarker struct {
 	desired, object Object
 }
 
 // mark makes each path unknown unless the desired object sets it.
-func (m *marker) mark(paths ...field.Path) {
+func (m *allocationMarker) mark(paths ...field.Path) {
 	for _, path := range paths {
 		if value, _ := path.Get(m.desired); isZero(value) {
 			m.force(path)
@@ -48,7 +48,7 @@ func (m *marker) mark(paths ...field.Path) {
 	}
 }
 
-func (m *marker) force(path field.Path) {
+func (m *allocationMarker) force(path field.Path) {
 	for i := range path {
 		if above, _ := path[:i].Get(m.object); above == field.Unknown {
 			return
@@ -57,7 +57,7 @@ func (m *marker) force(path field.Path) {
 	m.object = path.With(m.object, field.Unknown)
 }
 
-func (m *marker) service() {
+func (m *allocationMarker) service() {
 	spec, declared := asObject(m.object["spec"]), asObject(m.desired["spec"])
 	if spec["type"] == "ExternalName" {
 		return
@@ -77,7 +77,7 @@ func (m *marker) service() {
 	}
 }
 
-func (m *marker) job() {
+func (m *allocationMarker) job() {
 	if asObject(m.desired["spec"])["manualSelector"] == true {
 		return
 	}

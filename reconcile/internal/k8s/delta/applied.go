@@ -25,12 +25,12 @@ func (a Applier) owned(at field.Path, s *kinds.MergeSchema, value any) Object {
 	case mergesByField(s):
 		for name, inner := range asObject(value) {
 			if isContent(a.Kind, at, name) {
-				set[step{name: name}.key()] = a.owned(append(at, field.Step{Key: name}), mergeSchemaOf(member(s, name), inner, absent, nil), inner)
+				set[step{name: name}.key()] = a.owned(append(at, field.Step{Key: name}), mergeSchemaOf(fieldOf(s, name), inner, absent, nil), inner)
 			}
 		}
 	case mergesByItem(s):
 		for i, item := range asList(value) {
-			owned := a.owned(append(at, field.Step{Index: i, IsIndex: true}), mergeSchemaOf(element(s), item, absent, nil), item)
+			owned := a.owned(append(at, field.Step{Index: i, IsIndex: true}), mergeSchemaOf(elementOf(s), item, absent, nil), item)
 			if len(s.Keys) > 0 {
 				owned[self] = Object{}
 			}

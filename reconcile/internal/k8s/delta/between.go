@@ -14,7 +14,7 @@ import (
 // serves to fill in Change.Template.
 func (a Applier) Between(desired, before, after Object) []Change {
 	d := differ{kind: a.Kind}
-	root := a.rootPlace(desired, before)
+	root := a.rootCursor(desired, before)
 	d.fields(root, a.Kind.MergeSchema(), before, after)
 	if isSecret(a.Kind) {
 		for i := range d.changes {
@@ -29,18 +29,18 @@ type differ struct {
 	changes []Change
 }
 
-func (d *differ) add(at place, before, after any) {
+func (d *differ) add(at cursor, before, after any) {
 	change := Change{Path: at.path, Template: at.template, Live: orNil(before), Desired: orNil(after)}
 	switch {
 	case at.owners.has(ourApply):
 		change.Ours = true
-	case before != absent || at.sealed:
-		at.owners.latest(otherManager).blame(&change)
+	case before != absent || at.inAtomic:
+		at.owners.latest(otherManager).attribute(&change)
 	}
 	d.changes = append(d.changes, change)
 }
 
-func (d *differ) value(at place, f kinds.Field, before, after any) {
+func (d *differ) value(at cursor, f kinds.Field, before, after any) {
 	if isTyped(f) {
 		before, after = withoutNull(f, before), withoutNull(f, after)
 	}
@@ -48,7 +48,7 @@ func (d *differ) value(at place, f kinds.Field, before, after any) {
 		return
 	}
 	s := mergeSchemaOf(f, after, before, at.owners)
-	at.sealed = at.sealed || s.Atomic
+	at.inAtomic = at.inAtomic || s.Atomic
 	found := len(d.changes)
 	switch {
 	case bothAre[Object](before, after):
@@ -56,7 +56,7 @@ func (d *differ) value(at place, f kinds.Field, before, after any) {
 		if after == absent && at.owners.has(ourApply) {
 			d.claimUnowned(found)
 		}
-	case bothAre[[]any](before, after) && mergesByItem(s) && !at.sealed:
+	case bothAre[[]any](before, after) && mergesByItem(s) && !at.inAtomic:
 		d.keyedItems(at, s, asList(before), asList(after))
 	case bothAre[[]any](before, after):
 		d.orderedItems(at, s, asList(before), asList(after))
@@ -64,8 +64,8 @@ func (d *differ) value(at place, f kinds.Field, before, after any) {
 		d.add(at, before, after)
 	}
 	// A container can come or go with nothing in it.
-	cameOrWent := (before == absent || after == absent) && !f.ZeroIsUnset
-	if cameOrWent && len(d.changes) == found {
+	addedOrRemoved := (before == absent || after == absent) && !f.ZeroIsUnset
+	if addedOrRemoved && len(d.changes) == found {
 		d.add(at, before, after)
 	}
 }
@@ -95,7 +95,7 @@ func (d *differ) claimUnowned(from int) {
 	}
 }
 
-func (d *differ) fields(at place, s *kinds.MergeSchema, before, after Object) {
+func (d *differ) fields(at cursor, s *kinds.MergeSchema, before, after Object) {
 	var names []string
 	for name, value := range after {
 		if !equal(get(before, name), value) {
@@ -112,21 +112,21 @@ func (d *differ) fields(at place, s *kinds.MergeSchema, before, after Object) {
 		child := at.field(name)
 		derived := child.declared == absent && isAnnotation(at.path, name, derivedAnnotations)
 		if isContent(d.kind, at.path, name) && !derived {
-			d.value(child, member(s, name), get(before, name), get(after, name))
+			d.value(child, fieldOf(s, name), get(before, name), get(after, name))
 		}
 	}
 }
 
 // item compares two list items, one of which may be absent.
-func (d *differ) item(at place, list *kinds.MergeSchema, before, after any) {
+func (d *differ) item(at cursor, list *kinds.MergeSchema, before, after any) {
 	if before != absent && after != absent || field.HasUnknown(after) {
-		d.value(at, element(list), before, after)
+		d.value(at, elementOf(list), before, after)
 	} else {
 		d.add(at, before, after)
 	}
 }
 
-func (d *differ) keyedItems(at place, s *kinds.MergeSchema, before, after []any) {
+func (d *differ) keyedItems(at cursor, s *kinds.MergeSchema, before, after []any) {
 	beforeIDs, afterIDs := itemIDs(s, before), itemIDs(s, after)
 	origins := match(afterIDs, beforeIDs)
 	d.order(at, s, before, origins)
@@ -149,7 +149,7 @@ func (d *differ) keyedItems(at place, s *kinds.MergeSchema, before, after []any)
 }
 
 // order adds a change if the items that stay do so in another order.
-func (d *differ) order(at place, s *kinds.MergeSchema, before []any, origins []int) {
+func (d *differ) order(at cursor, s *kinds.MergeSchema, before []any, origins []int) {
 	staying := slices.DeleteFunc(slices.Clone(origins), func(from int) bool { return from < 0 })
 	if slices.IsSorted(staying) {
 		return
@@ -196,9 +196,9 @@ func pairRekeyed(s *kinds.MergeSchema, before, after []any, origins []int) {
 }
 
 // orderedItems compares by position, but for the ends that the lists share.
-func (d *differ) orderedItems(at place, s *kinds.MergeSchema, before, after []any) {
+func (d *differ) orderedItems(at cursor, s *kinds.MergeSchema, before, after []any) {
 	start, beforeEnd, afterEnd := 0, len(before), len(after)
-	same := func(i, j int) bool { return d.same(element(s), before[i], after[j]) }
+	same := func(i, j int) bool { return d.same(elementOf(s), before[i], after[j]) }
 	for start < min(beforeEnd, afterEnd) && same(start, start) {
 		start++
 	}
@@ -225,7 +225,7 @@ func (d *differ) orderedItems(at place, s *kinds.MergeSchema, before, after []an
 // same reports whether two parts of an atomic value differ in nothing but spelling.
 func (d *differ) same(f kinds.Field, a, b any) bool {
 	probe := differ{kind: d.kind}
-	probe.value(place{sealed: true}.item("", 0, -1), f, a, b)
+	probe.value(cursor{inAtomic: true}.item("", 0, -1), f, a, b)
 	return len(probe.changes) == 0
 }
 

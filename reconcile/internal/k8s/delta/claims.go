@@ -22,7 +22,7 @@ func (s fieldSet) item(id string) fieldSet {
 	}
 	// The server may have escaped it in another way.
 	for key, child := range s {
-		if respell(key) == id {
+		if normalizeID(key) == id {
 			return asObject(child)
 		}
 	}
@@ -169,7 +169,7 @@ func (c claim) time() string {
 	return text(c.entry, "time")
 }
 
-// blame names the claim's manager in a change.
-func (c claim) blame(change *Change) {
+// attribute names the claim's manager in a change.
+func (c claim) attribute(change *Change) {
 	change.Manager, change.Subresource = text(c.entry, "manager"), text(c.entry, "subresource")
 }

@@ -18,7 +18,7 @@ type Declaration struct {
 
 // Declared returns the scalars and the empty containers of desired. Live may be nil.
 func (a Applier) Declared(desired, live Object) []Declaration {
-	root := a.rootPlace(desired, live)
+	root := a.rootCursor(desired, live)
 	found := declared(root, a.Kind.MergeSchema(), live)
 	if !isSecret(a.Kind) {
 		return found
@@ -38,17 +38,17 @@ func (a Applier) Declared(desired, live Object) []Declaration {
 	return found
 }
 
-func declared(at place, s *kinds.MergeSchema, live any) (found []Declaration) {
-	below := func(part place, described kinds.Field, live any) {
+func declared(at cursor, s *kinds.MergeSchema, live any) (found []Declaration) {
+	below := func(part cursor, described kinds.Field, live any) {
 		inner := mergeSchemaOf(described, part.declared, live, part.owners)
-		part.sealed = part.sealed || inner.Atomic
+		part.inAtomic = part.inAtomic || inner.Atomic
 		found = append(found, declared(part, inner, live)...)
 	}
 	fields, items, liveItems := asObject(at.declared), asList(at.declared), asList(live)
 	switch {
 	case len(fields) > 0:
 		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			below(at.field(name), member(s, name), get(asObject(live), name))
+			below(at.field(name), fieldOf(s, name), get(asObject(live), name))
 		}
 	case len(items) > 0:
 		ids := make([]string, len(items))
@@ -56,15 +56,15 @@ func declared(at place, s *kinds.MergeSchema, live any) (found []Declaration) {
 		for i := range positions {
 			positions[i] = i
 		}
-		if mergesByItem(s) && !at.sealed && !field.HasUnknown(items) {
+		if mergesByItem(s) && !at.inAtomic && !field.HasUnknown(items) {
 			ids = itemIDs(s, items)
 			positions = match(ids, itemIDs(s, liveItems))
 		}
 		for i, position := range positions {
 			if position >= 0 && position < len(liveItems) {
-				below(at.item(ids[i], position, i), element(s), liveItems[position])
+				below(at.item(ids[i], position, i), elementOf(s), liveItems[position])
 			} else {
-				below(at.item(ids[i], max(i, len(liveItems)), i), element(s), absent)
+				below(at.item(ids[i], max(i, len(liveItems)), i), elementOf(s), absent)
 			}
 		}
 	default:

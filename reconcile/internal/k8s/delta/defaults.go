@@ -54,7 +54,7 @@ func (d *defaulter) set(path string, value any) {
 func (d *defaulter) setPath(path field.Path, value any) {
 	f := kinds.Field{MergeSchema: d.mergeSchema}
 	for _, st := range path {
-		f = member(f.MergeSchema, st.Key)
+		f = fieldOf(f.MergeSchema, st.Key)
 	}
 	if current, found := path.Get(d.object); value == nil || found && !isUnset(f, current) {
 		return

@@ -107,7 +107,7 @@ func (d *defaulter) builtin() {
 			d.set("emptyDir", Object{})
 		}
 	case "core.v1.Pod":
-		d.admittedTolerations()
+		d.keepDefaultTolerations()
 	case "core.v1.ServicePort":
 		if d.object["targetPort"] == "" {
 			delete(d.object, "targetPort")
@@ -128,7 +128,7 @@ func (d *defaulter) builtin() {
 			d.set("rollingUpdate", Object{})
 		}
 	case "apps.v1.StatefulSetSpec":
-		d.each("volumeClaimTemplates", claimTemplate)
+		d.each("volumeClaimTemplates", defaultClaimTemplate)
 	case "batch.v1.Job":
 		d.job()
 	case "rbac.v1.Subject":
@@ -169,8 +169,8 @@ func (d *defaulter) serviceAccount() {
 	}
 }
 
-// admittedTolerations keeps the two that admission appends to a Pod's on every write.
-func (d *defaulter) admittedTolerations() {
+// keepDefaultTolerations keeps the two that admission appends to a Pod's on every write.
+func (d *defaulter) keepDefaultTolerations() {
 	path := dotted("spec.tolerations")
 	live, _ := path.Get(d.live)
 	for _, old := range asList(live) {
@@ -233,7 +233,7 @@ func (d *defaulter) containerLimits() {
 	}
 }
 
-func claimTemplate(claim *defaulter, _ Object) {
+func defaultClaimTemplate(claim *defaulter, _ Object) {
 	claim.set("apiVersion", "v1")
 	claim.set("kind", "PersistentVolumeClaim")
 	claim.set("status.phase", "Pending")

@@ -102,7 +102,7 @@ func (a Applier) Forecast(desired, live Object) Object {
 
 func (a Applier) predict(desired, live Object) prediction {
 	p := a.merge(desired, live)
-	if edits := a.repairs(desired, live, p); len(edits) > 0 {
+	if edits := a.fixupEdits(desired, live, p); len(edits) > 0 {
 		for _, e := range edits {
 			live = e.applyTo(live)
 		}
@@ -131,7 +131,7 @@ func Clean(desired Object) Object {
 		return desired
 	}
 	metadata := asObject(desired["metadata"])
-	for _, name := range cleaned {
+	for _, name := range droppedIfEmpty {
 		if value, ok := metadata[name]; ok && isZero(value) {
 			desired = field.Keys("metadata", name).Without(desired)
 		}

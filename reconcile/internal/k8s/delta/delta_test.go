@@ -133,7 +133,7 @@ func TestConstantDefaultsNameRealFields(t *testing.T) {
 		for path := range defaults {
 			f := kinds.Field{MergeSchema: structs[name]}
 			for _, st := range dotted(path) {
-				f = member(f.MergeSchema, st.Key)
+				f = fieldOf(f.MergeSchema, st.Key)
 			}
 			if f.MergeSchema == nil {
 				t.Errorf("%s has no field %s", name, path)

@@ -25,7 +25,7 @@ import (
 func (a Applier) Fixup(desired, live Object) []byte {
 	p := a.merge(desired, live)
 	slices.SortFunc(p.emptied, func(x, y edit) int { return strings.Compare(pointer(x.path), pointer(y.path)) })
-	edits := append(a.repairs(desired, live, p), p.emptied...)
+	edits := append(a.fixupEdits(desired, live, p), p.emptied...)
 	if p.heldByPatch {
 		edits = append(edits, a.releasePatches(live)...)
 	}
@@ -105,32 +105,32 @@ func (a Applier) releasePatches(live Object) (edits []edit) {
 	return edits
 }
 
-// repairs returns, in the order to make them, the edits to live without which
+// fixupEdits returns, in the order to make them, the edits to live without which
 // the predicted apply would be refused or fall short.
-func (a Applier) repairs(desired, live Object, p prediction) []edit {
+func (a Applier) fixupEdits(desired, live Object, p prediction) []edit {
 	if live == nil || !p.touched && !p.unsure {
 		return nil
 	}
 	if isSecret(a.Kind) {
-		return a.abandonedKeys(desired, live, p.object)
+		return a.droppedStringDataKeys(desired, live, p.object)
 	}
-	var r repairer
+	var r fixupFinder
 	r.fields(nil, a.Kind.MergeSchema(), desired, live, p.object)
 	return r.edits
 }
 
-// A repairer looks for what is invalid in a merged object of a built-in kind.
+// A fixupFinder looks for what is invalid in a merged object of a built-in kind.
 // Its paths are those of the live object.
-type repairer struct {
+type fixupFinder struct {
 	edits []edit
 }
 
-func (r *repairer) fields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
+func (r *fixupFinder) fields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
 	if !s.Typed || desired == nil || merged == nil || live == nil || equal(live, merged) {
 		return
 	}
 	r.exclusiveFields(path, s, desired, live, merged)
-	r.selectedField(path, s, desired, live, merged)
+	r.typeDependentField(path, s, desired, live, merged)
 	for _, name := range slices.Sorted(maps.Keys(desired)) {
 		switch f := s.Fields[name]; {
 		case f.MergeSchema == nil:
@@ -142,7 +142,7 @@ func (r *repairer) fields(path field.Path, s *kinds.MergeSchema, desired, live, 
 	}
 }
 
-func (r *repairer) items(path field.Path, s *kinds.MergeSchema, desired, live, merged []any) {
+func (r *fixupFinder) items(path field.Path, s *kinds.MergeSchema, desired, live, merged []any) {
 	ids, liveIDs, mergedIDs := itemIDs(s, desired), itemIDs(s, live), itemIDs(s, merged)
 	inLive, inMerged := match(ids, liveIDs), match(ids, mergedIDs)
 	for i, item := range desired {
@@ -165,7 +165,7 @@ func (r *repairer) items(path field.Path, s *kinds.MergeSchema, desired, live, m
 
 // renumber deals with a port that has the name of a declared one. Changing it in
 // place keeps its node port.
-func (r *repairer) renumber(path field.Path, s *kinds.MergeSchema, desired, live any, numberTaken bool) {
+func (r *fixupFinder) renumber(path field.Path, s *kinds.MergeSchema, desired, live any, numberTaken bool) {
 	if numberTaken {
 		r.edits = append(r.edits, edit{path, absent})
 		return
@@ -197,28 +197,28 @@ func exclusive(s *kinds.MergeSchema) []string {
 }
 
 // exclusiveFields swaps in one step, as the object must be valid in between.
-func (r *repairer) exclusiveFields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
-	var declared, rivals []string
+func (r *fixupFinder) exclusiveFields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
+	var declared, conflicting []string
 	for _, name := range exclusive(s) {
 		switch f := s.Fields[name]; {
 		case !isUnset(f, get(desired, name)):
 			declared = append(declared, name)
 		case !isUnset(f, get(merged, name)) && get(live, name) != absent:
-			rivals = append(rivals, name)
+			conflicting = append(conflicting, name)
 		}
 	}
-	if len(declared) != 1 || len(rivals) == 0 {
+	if len(declared) != 1 || len(conflicting) == 0 {
 		return
 	}
-	for _, name := range rivals {
+	for _, name := range conflicting {
 		r.edits = append(r.edits, edit{path.Key(name), absent})
 	}
 	r.edits = append(r.edits, edit{path.Key(declared[0]), merged[declared[0]]})
 }
 
-// selected returns the field of a struct that may be set only if its type has
+// typeDependentField returns the field of a struct that may be set only if its type has
 // the given value.
-func selected(s *kinds.MergeSchema) (name, byType string) {
+func typeDependentField(s *kinds.MergeSchema) (name, byType string) {
 	switch s.Name {
 	case "apps.v1.DeploymentStrategy", "apps.v1.StatefulSetUpdateStrategy":
 		return "rollingUpdate", "RollingUpdate"
@@ -228,8 +228,8 @@ func selected(s *kinds.MergeSchema) (name, byType string) {
 	return "", ""
 }
 
-func (r *repairer) selectedField(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
-	name, byType := selected(s)
+func (r *fixupFinder) typeDependentField(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
+	name, byType := typeDependentField(s)
 	mergedType := text(merged, "type")
 	if name == "" || merged[name] == nil || mergedType == byType || mergedType == "" || mergedType == field.Unknown {
 		return

@@ -11,9 +11,9 @@ import (
 // with Live and Manager set. It leaves out status, defaults and the annotations
 // of kubectl and of rollouts.
 func (a Applier) Foreign(desired, live Object) []Change {
-	root := a.rootPlace(desired, live)
+	root := a.rootCursor(desired, live)
 	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
-	f := finder{kind: a.Kind}
+	f := foreignFinder{kind: a.Kind}
 	f.fields(root, a.Kind.MergeSchema(), live)
 	if len(f.additions) == 0 {
 		return nil
@@ -30,12 +30,12 @@ func undoes(c, addition Change) bool {
 	return c.Live != nil && (c.Path.HasPrefix(addition.Path) || c.Desired == nil && addition.Path.HasPrefix(c.Path))
 }
 
-type finder struct {
+type foreignFinder struct {
 	kind      *kinds.Kind
 	additions []Change
 }
 
-func (f *finder) fields(at place, s *kinds.MergeSchema, live Object) {
+func (f *foreignFinder) fields(at cursor, s *kinds.MergeSchema, live Object) {
 	for _, name := range slices.Sorted(maps.Keys(live)) {
 		child := at.field(name)
 		switch {
@@ -43,12 +43,12 @@ func (f *finder) fields(at place, s *kinds.MergeSchema, live Object) {
 		case isAnnotation(at.path, name, derivedAnnotations), isAnnotation(at.path, name, rolloutAnnotations):
 		case child.declared == absent && isDefault(s, live, name):
 		default:
-			f.value(child, member(s, name), live[name])
+			f.value(child, fieldOf(s, name), live[name])
 		}
 	}
 }
 
-func (f *finder) value(at place, described kinds.Field, live any) {
+func (f *foreignFinder) value(at cursor, described kinds.Field, live any) {
 	s := mergeSchemaOf(described, absent, live, at.owners)
 	holder := at.owners.members().latest(otherManager)
 	added := at.declared == absent && holder.entry != nil
@@ -61,15 +61,15 @@ func (f *finder) value(at place, described kinds.Field, live any) {
 		f.fields(at, s, asObject(live))
 	case added && !isUnset(described, live):
 		addition := Change{Path: at.path, Live: live}
-		holder.blame(&addition)
+		holder.attribute(&addition)
 		f.additions = append(f.additions, addition)
 	}
 }
 
-func (f *finder) items(at place, s *kinds.MergeSchema, live []any) {
+func (f *foreignFinder) items(at cursor, s *kinds.MergeSchema, live []any) {
 	ids := itemIDs(s, live)
 	declaredAt := match(ids, itemIDs(s, asList(at.declared)))
 	for i, item := range live {
-		f.value(at.item(ids[i], i, declaredAt[i]), element(s), item)
+		f.value(at.item(ids[i], i, declaredAt[i]), elementOf(s), item)
 	}
 }

@@ -102,8 +102,8 @@ func needsEscape(r rune) bool {
 	return r < ' ' || r > '~' || r == '\\' || r == '<' || r == '>' || r == '&'
 }
 
-// respell returns an id from managedFields as [itemID] would write it.
-func respell(id string) string {
+// normalizeID returns an id from managedFields as [itemID] would write it.
+func normalizeID(id string) string {
 	prefix, encoded, _ := strings.Cut(id, ":")
 	var value any
 	if utiljson.Unmarshal([]byte(encoded), &value) != nil {
@@ -122,8 +122,8 @@ func isDeclared(f kinds.Field) bool {
 	return f.MergeSchema != nil && f.Form != kinds.FreeForm
 }
 
-// deduce tells how a value with no schema is merged, from how it is owned.
-func deduce(desired, live any, owners claims) *kinds.MergeSchema {
+// inferMergeSchema tells how a value with no schema is merged, from how it is owned.
+func inferMergeSchema(desired, live any, owners claims) *kinds.MergeSchema {
 	if orNil(desired) == nil {
 		desired = live
 	}
@@ -134,12 +134,12 @@ func deduce(desired, live any, owners claims) *kinds.MergeSchema {
 			return granularMap
 		}
 	case []any:
-		return deduceList(owners)
+		return inferListSchema(owners)
 	}
 	return atomicValue
 }
 
-func deduceList(owners claims) *kinds.MergeSchema {
+func inferListSchema(owners claims) *kinds.MergeSchema {
 	keys := map[string]kinds.Field{}
 	for _, c := range owners {
 		for id, owned := range c.set {
@@ -171,7 +171,7 @@ func mergeSchemaOf(f kinds.Field, desired, live any, owners claims) *kinds.Merge
 	if isDeclared(f) {
 		return f.MergeSchema
 	}
-	return deduce(desired, live, owners)
+	return inferMergeSchema(desired, live, owners)
 }
 
 func mergesByField(s *kinds.MergeSchema) bool {

@@ -76,7 +76,7 @@ func (m *merger) mergeSchema(f kinds.Field, desired, live any, ours fieldSet) *k
 			return granularMap
 		}
 	}
-	return deduce(desired, live, m.owners())
+	return inferMergeSchema(desired, live, m.owners())
 }
 
 func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
@@ -84,7 +84,7 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 		return desired, true
 	}
 	if live == absent {
-		m.checkRivals()
+		m.checkCoOwners()
 	}
 	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) && !isSecret(m.kind) {
 		// The server dropped what we last sent. It drops null too, but a zero
@@ -97,16 +97,16 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 		m.checkContainer(f, len(object), live, ours)
 		if desired == nil && asObject(live) == nil {
 			m.unsure = m.unsure || ours.children() > 0
-			return m.settle(f, nil, live, nil, false)
+			return m.normalizeEmpty(f, nil, live, nil, false)
 		}
 		merged, touched := m.fields(s, object, asObject(live), ours)
-		return m.settle(f, desired, live, merged, touched)
+		return m.normalizeEmpty(f, desired, live, merged, touched)
 	}
 	if list, ok := desired.([]any); mergesByItem(s) && (ok || desired == nil) {
 		// An apply claims a null list, but not an empty one.
 		m.unsure = m.unsure || ok && ours.isLeaf()
 		merged, touched := m.items(s, list, asList(live), ours)
-		return m.settle(f, desired, live, merged, touched)
+		return m.normalizeEmpty(f, desired, live, merged, touched)
 	}
 	return m.replace(f, desired, live, ours)
 }
@@ -117,14 +117,14 @@ func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, 
 	if equal(desired, live) {
 		return live, false
 	}
-	m.checkRivals()
+	m.checkCoOwners()
 	merged := stored(f, desired)
 	return merged, !equal(merged, live)
 }
 
-// checkRivals notes if anyone shares a value that we send otherwise than it is
+// checkCoOwners notes if anyone shares a value that we send otherwise than it is
 // stored. The server takes it from them, even if it then stores the same.
-func (m *merger) checkRivals() {
+func (m *merger) checkCoOwners() {
 	m.unsure = m.unsure || len(m.claims) > 1 && m.owners().members().has(otherManager)
 }
 
@@ -139,15 +139,15 @@ func (m *merger) checkContainer(f kinds.Field, declared int, live any, ours fiel
 	}
 }
 
-// settle decides between null, absent and empty for a container with nothing in it.
-func (m *merger) settle(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
+// normalizeEmpty decides between null, absent and empty for a container with nothing in it.
+func (m *merger) normalizeEmpty(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
 	switch {
 	case !isZero(merged) && touched:
 		return merged, true
 	case !isZero(merged), equal(desired, live):
 		return live, false
 	case isZero(desired):
-		m.checkRivals()
+		m.checkCoOwners()
 	}
 	switch {
 	case desired == nil:
@@ -178,7 +178,7 @@ func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSe
 			stillOurs++
 		}
 		m.enterField(name)
-		value, touched := m.value(member(s, name), want, get(live, name), owned)
+		value, touched := m.value(fieldOf(s, name), want, get(live, name), owned)
 		m.leave()
 		keep(name, value, touched)
 	}
@@ -221,9 +221,9 @@ func (m *merger) noteEmptied(s *kinds.MergeSchema, empty any) {
 
 func (m *merger) dropField(parent *kinds.MergeSchema, name string, live any, ours fieldSet) (any, bool) {
 	// kro claims the empty metadata that Clean leaves out.
-	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(cleaned, name)
+	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(droppedIfEmpty, name)
 	m.unsure = m.unsure || !harmless
-	f := member(parent, name)
+	f := fieldOf(parent, name)
 	m.enterField(name)
 	defer m.leave()
 	named := parent.Form == kinds.Struct && (f.MergeSchema != nil || m.kind.Schema == nil)

@@ -28,7 +28,7 @@ func (m *merger) items(s *kinds.MergeSchema, desired, live []any, ours fieldSet)
 			m.unsure = true
 		}
 		m.enterItem(ids[i], positions[i])
-		value, changed := m.value(element(s), want, current, owned)
+		value, changed := m.value(elementOf(s), want, current, owned)
 		m.leave()
 		declared[i], touched = orNil(value), touched || changed || current == absent
 	}
@@ -70,7 +70,7 @@ func (m *merger) undeclaredItems(s *kinds.MergeSchema, live []any, liveIDs, decl
 			rest[i] = absent
 		} else if owned := ours.item(id); owned != nil {
 			m.enterItem(id, i)
-			value, changed := m.drop(element(s), live[i], owned, false)
+			value, changed := m.drop(elementOf(s), live[i], owned, false)
 			m.leave()
 			rest[i], touched = value, touched || changed
 		}

@@ -14,8 +14,8 @@ var (
 		field.Keys("apiVersion"), field.Keys("kind"), field.Keys("metadata", "name"), field.Keys("metadata", "namespace"),
 	}
 	bookkeeping = []string{"managedFields", "resourceVersion", "uid", "generation", "creationTimestamp", "selfLink"}
-	// cleaned is the metadata that [Clean] drops when it is empty.
-	cleaned = []string{"labels", "annotations", "finalizers", "ownerReferences"}
+	// droppedIfEmpty is the metadata that [Clean] drops when it is empty.
+	droppedIfEmpty = []string{"labels", "annotations", "finalizers", "ownerReferences"}
 	// derivedAnnotations follow from a write, whoever made it.
 	derivedAnnotations = []string{corev1.LastAppliedConfigAnnotation, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"}
 	rolloutAnnotations = []string{"kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause"}

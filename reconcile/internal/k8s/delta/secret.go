@@ -72,9 +72,9 @@ func (cs claims) onSecretKey(name string) (isOurs, isEdited bool) {
 	return ours.entry != nil, editor.entry != nil && editor.time() >= ours.time()
 }
 
-// abandonedKeys returns the edits that remove what we once sent as stringData,
+// droppedStringDataKeys returns the edits that remove what we once sent as stringData,
 // no longer send, and nobody else holds.
-func (a Applier) abandonedKeys(desired, live, merged Object) (edits []edit) {
+func (a Applier) droppedStringDataKeys(desired, live, merged Object) (edits []edit) {
 	if desired["stringData"] == field.Unknown {
 		return nil
 	}

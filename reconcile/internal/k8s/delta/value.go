@@ -116,17 +116,17 @@ func isZeroOf(s *kinds.MergeSchema, value any) bool {
 	}
 }
 
-// member describes the value under name in a struct or map.
-func member(s *kinds.MergeSchema, name string) kinds.Field {
+// fieldOf describes the value under name in a struct or map.
+func fieldOf(s *kinds.MergeSchema, name string) kinds.Field {
 	if s != nil && s.Form == kinds.Struct {
 		return s.Fields[name]
 	}
-	return element(s)
+	return elementOf(s)
 }
 
-// element describes an item of a list or a value of a map. In a Go type, a null
+// elementOf describes an item of a list or a value of a map. In a Go type, a null
 // one becomes the zero value.
-func element(s *kinds.MergeSchema) kinds.Field {
+func elementOf(s *kinds.MergeSchema) kinds.Field {
 	switch {
 	case s == nil || s.Elem == nil:
 		return kinds.Field{}
@@ -169,7 +169,7 @@ func stored(f kinds.Field, value any) any {
 func storedObject(s *kinds.MergeSchema, object Object) Object {
 	result := make(Object, len(object))
 	for name, value := range object {
-		put(result, name, stored(member(s, name), value))
+		put(result, name, stored(fieldOf(s, name), value))
 	}
 	return withDefaults(s, result, nil)
 }
@@ -177,7 +177,7 @@ func storedObject(s *kinds.MergeSchema, object Object) Object {
 func storedList(s *kinds.MergeSchema, list []any) []any {
 	result := make([]any, len(list))
 	for i, item := range list {
-		result[i] = orNil(stored(element(s), item))
+		result[i] = orNil(stored(elementOf(s), item))
 	}
 	return result
 }

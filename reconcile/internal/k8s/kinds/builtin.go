@@ -55,8 +55,8 @@ func newBuiltin(gvk schema.GroupVersionKind, how served) *Kind {
 	return kind
 }
 
-// firstPhases holds the phases that the server itself gives a new object.
-var firstPhases = map[string]string{"Namespace": "Active", "PersistentVolume": "Pending", "PersistentVolumeClaim": "Pending", "Pod": "Pending"}
+// initialPhases holds the phases that the server itself gives a new object.
+var initialPhases = map[string]string{"Namespace": "Active", "PersistentVolume": "Pending", "PersistentVolumeClaim": "Pending", "Pod": "Pending"}
 
 // FirstStatus returns the status of a built-in object that no controller has seen, or nil.
 func (k *Kind) FirstStatus() map[string]any {
@@ -65,7 +65,7 @@ func (k *Kind) FirstStatus() map[string]any {
 	}
 	status, _ := zeroOf(k.MergeSchema().Fields["status"].goType).(map[string]any)
 	maps.DeleteFunc(status, func(_ string, value any) bool { return value == nil })
-	if phase := firstPhases[k.GVK.Kind]; phase != "" {
+	if phase := initialPhases[k.GVK.Kind]; phase != "" {
 		status["phase"] = phase
 	}
 	return status

@@ -61,12 +61,12 @@ func (k *Kind) WithSchema(s *spec.Schema) *Kind {
 // cluster's schema for it has. An apply merges those as values of no known form.
 func (k *Kind) WithFieldsOf(published *spec.Schema) *Kind {
 	kind := *k
-	kind.Schema = widened(k.Schema, published)
+	kind.Schema = withExtraFields(k.Schema, published)
 	return &kind
 }
 
-// widened leaves both schemas as they are. Either may be nil.
-func widened(own, other *spec.Schema) *spec.Schema {
+// withExtraFields leaves both schemas as they are. Either may be nil.
+func withExtraFields(own, other *spec.Schema) *spec.Schema {
 	if own == nil || other == nil {
 		return cmp.Or(own, other)
 	}
@@ -75,16 +75,16 @@ func widened(own, other *spec.Schema) *spec.Schema {
 		s.Properties = maps.Clone(own.Properties)
 		for name, theirs := range other.Properties {
 			if ours, known := own.Properties[name]; known {
-				theirs = *widened(&ours, &theirs)
+				theirs = *withExtraFields(&ours, &theirs)
 			}
 			s.Properties[name] = theirs
 		}
 	}
 	if own.Items != nil && other.Items != nil {
-		s.Items = &spec.SchemaOrArray{Schema: widened(own.Items.Schema, other.Items.Schema)}
+		s.Items = &spec.SchemaOrArray{Schema: withExtraFields(own.Items.Schema, other.Items.Schema)}
 	}
 	if own.AdditionalProperties != nil && other.AdditionalProperties != nil {
-		s.AdditionalProperties = &spec.SchemaOrBool{Allows: true, Schema: widened(own.AdditionalProperties.Schema, other.AdditionalProperties.Schema)}
+		s.AdditionalProperties = &spec.SchemaOrBool{Allows: true, Schema: withExtraFields(own.AdditionalProperties.Schema, other.AdditionalProperties.Schema)}
 	}
 	return &s
 }

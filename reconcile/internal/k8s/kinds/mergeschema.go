@@ -46,8 +46,8 @@ type MergeSchema struct {
 	Zero any
 
 	goType reflect.Type
-	// respelt is set for a scalar that has several spellings.
-	respelt bool
+	// hasCanonicalForm is set for a scalar that has several spellings.
+	hasCanonicalForm bool
 	// milli is set for a quantity that the server rounds up to a thousandth.
 	milli bool
 }

@@ -43,7 +43,7 @@ func (seen typeMergeSchemas) of(t reflect.Type) *MergeSchema {
 	case t.Kind() == reflect.Struct && len(declaredTypes(t)) == 0:
 		merge.Typed = false // raw JSON is stored as it comes
 	case t.Kind() == reflect.Struct || isBytes(t):
-		merge.Form, merge.respelt, merge.Zero = Scalar, true, zeroOf(t)
+		merge.Form, merge.hasCanonicalForm, merge.Zero = Scalar, true, zeroOf(t)
 	case t.Kind() == reflect.Slice:
 		merge.Form, merge.Atomic, merge.Elem = List, true, seen.of(t.Elem())
 	case t.Kind() == reflect.Map:
@@ -141,7 +141,7 @@ var hugeExponent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 // Canonical returns a scalar as the server spells it: 0.5 CPU as "500m", a time
 // in UTC. A value that the server would refuse is returned as it is.
 func (s *MergeSchema) Canonical(value any) any {
-	if !s.respelt {
+	if !s.hasCanonicalForm {
 		return value
 	}
 	data, err := json.Marshal(value)

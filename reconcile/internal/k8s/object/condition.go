@@ -48,20 +48,20 @@ func ReadCondition(entry map[string]any) Condition {
 	return Condition{Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"), Since: since}
 }
 
-// troubles lists the conventional ways for an object to say that it is unwell, the gravest first.
-var troubles = []string{
+// unhealthyConditions lists the conventional ways for an object to say that it is unwell, the gravest first.
+var unhealthyConditions = []string{
 	"Failed=True", "FailureTarget=True", "Stalled=True", "ReplicaFailure=True", "Progressing=False",
 	"Degraded=True", "Synced=False", "Ready=False", "Available=False",
 }
 
 // WorstCondition returns the gravest condition by which an object says that it is unwell.
 func WorstCondition(content map[string]any) (worst Condition, found bool) {
-	rank := len(troubles)
+	rank := len(unhealthyConditions)
 	for _, entry := range ConditionEntries(content) {
 		c := ReadCondition(entry)
-		if i := slices.Index(troubles, c.Type+"="+c.Status); i >= 0 && i < rank {
+		if i := slices.Index(unhealthyConditions, c.Type+"="+c.Status); i >= 0 && i < rank {
 			worst, rank = c, i
 		}
 	}
-	return worst, rank < len(troubles)
+	return worst, rank < len(unhealthyConditions)
 }

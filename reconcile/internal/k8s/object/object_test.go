@@ -33,7 +33,7 @@ func TestInstanceChange(t *testing.T) {
 	}
 }
 
-func TestTroubleIsTheGravestCondition(t *testing.T) {
+func TestWorstCondition(t *testing.T) {
 	for conditions, want := range map[string]string{
 		`[]`:                                "",
 		`not a list`:                        "",

@@ -35,7 +35,7 @@ type Unhealthy struct {
 // UnhealthyOf knows Pods, the workloads that make them, and the conventional conditions.
 func UnhealthyOf(live *unstructured.Unstructured) Unhealthy {
 	if KeyOf(live).Kind == PodKind {
-		return podAilment(live)
+		return unhealthyPod(live)
 	}
 	if c, found := WorstCondition(live.Object); found {
 		brief := Condition{Type: c.Type, Status: c.Status, Reason: c.Reason}
@@ -62,7 +62,7 @@ func UnhealthyOf(live *unstructured.Unstructured) Unhealthy {
 	return Unhealthy{Text: fmt.Sprintf("%d of %s ready", have, phrase.Count(int(want), "Pod")), Reason: "Unready", Transient: true}
 }
 
-func podAilment(live *unstructured.Unstructured) Unhealthy {
+func unhealthyPod(live *unstructured.Unstructured) Unhealthy {
 	var status corev1.PodStatus
 	content, _ := live.Object["status"].(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status) != nil || status.Phase == corev1.PodSucceeded {
@@ -77,30 +77,30 @@ func podAilment(live *unstructured.Unstructured) Unhealthy {
 	ready, scheduled := condition(corev1.PodReady), condition(corev1.PodScheduled)
 	var a Unhealthy
 	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		if own := containerAilment(container); a.Text == "" || a.Transient && own.Text != "" && !own.Transient {
+		if own := unhealthyContainer(container); a.Text == "" || a.Transient && own.Text != "" && !own.Transient {
 			a = own
 		}
 	}
 	switch {
 	case status.Reason != "":
-		a = reasoned(status.Reason, status.Message)
+		a = unhealthyBecause(status.Reason, status.Message)
 	case scheduled.Status == corev1.ConditionFalse:
-		a = reasoned(cmp.Or(scheduled.Reason, "not scheduled"), scheduled.Message)
+		a = unhealthyBecause(cmp.Or(scheduled.Reason, "not scheduled"), scheduled.Message)
 	case ready.Status == corev1.ConditionTrue && (a.Text == "" || a.Transient):
 		return Unhealthy{}
 	case a.Text != "":
 	case status.Phase == corev1.PodRunning:
-		a = reasoned(cmp.Or(ready.Reason, "running, but not ready"), ready.Message)
+		a = unhealthyBecause(cmp.Or(ready.Reason, "running, but not ready"), ready.Message)
 	default:
-		a = reasoned(cmp.Or(string(status.Phase), "not started"), "")
+		a = unhealthyBecause(cmp.Or(string(status.Phase), "not started"), "")
 		a.Transient = status.Phase != corev1.PodFailed
 	}
 	a.Failed, a.Since = status.Phase == corev1.PodFailed, cmp.Or(ready.LastTransitionTime.Time, live.GetCreationTimestamp().Time)
 	return a
 }
 
-// containerAilment leaves out a termination message, which can be the end of a log.
-func containerAilment(c corev1.ContainerStatus) Unhealthy {
+// unhealthyContainer leaves out a termination message, which can be the end of a log.
+func unhealthyContainer(c corev1.ContainerStatus) Unhealthy {
 	exit := func(t *corev1.ContainerStateTerminated) string {
 		return strings.TrimSuffix(fmt.Sprintf("container %s exited with %d (%s)", c.Name, t.ExitCode, t.Reason), " ()")
 	}
@@ -122,11 +122,11 @@ func containerAilment(c corev1.ContainerStatus) Unhealthy {
 	case strings.Contains(waiting.Reason, "Image"): // a pull goes back and forth between two reasons
 		return Unhealthy{Text: waiting.Reason + ", " + c.Image, Reason: "image " + c.Image}
 	}
-	a := reasoned(cmp.Or(waiting.Reason, "waiting"), waiting.Message)
+	a := unhealthyBecause(cmp.Or(waiting.Reason, "waiting"), waiting.Message)
 	a.Transient = waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 	return a
 }
 
-func reasoned(reason, message string) Unhealthy {
+func unhealthyBecause(reason, message string) Unhealthy {
 	return Unhealthy{Text: reason, Message: message, Reason: reason}
 }

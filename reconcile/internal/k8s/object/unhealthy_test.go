@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-func TestAilments(t *testing.T) {
+func TestUnhealthyOf(t *testing.T) {
 	const pod, set = "apiVersion: v1, kind: Pod, ", "apiVersion: apps/v1, kind: ReplicaSet, "
 	containers := func(list string) string { return pod + "status: {phase: Running, containerStatuses: [" + list + "]}" }
 	const pulling = `{name: web, image: "shop:1.1", state: {waiting: {reason: ImagePullBackOff, message: Back-off}}}`

@@ -4,22 +4,22 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A place is a position in a live object, with what the desired object and
+// A cursor is a position in a live object, with what the desired object and
 // managedFields have for it.
-type place struct {
+type cursor struct {
 	path, template field.Path
 	// declared is the desired value, or absent.
 	declared any
 	owners   claims
-	// sealed is set inside an atomic value, whose owners own all of it.
-	sealed bool
+	// inAtomic is set inside an atomic value, whose owners own all of it.
+	inAtomic bool
 }
 
-func (a Applier) rootPlace(desired, live Object) place {
-	return place{declared: desired, owners: a.claimsOf(live)}
+func (a Applier) rootCursor(desired, live Object) cursor {
+	return cursor{declared: desired, owners: a.claimsOf(live)}
 }
 
-func (p place) field(name string) place {
+func (p cursor) field(name string) cursor {
 	child := p.below(step{name: name}, p.path.Key(name))
 	if child.declared = get(asObject(p.declared), name); child.declared != absent {
 		child.template = p.template.Key(name)
@@ -29,7 +29,7 @@ func (p place) field(name string) place {
 
 // item leads to a list item, which is at position declaredAt of the desired
 // list, if that is in range.
-func (p place) item(id string, position, declaredAt int) place {
+func (p cursor) item(id string, position, declaredAt int) cursor {
 	child := p.below(step{name: id, isItem: true}, p.path.Index(position))
 	if items := asList(p.declared); declaredAt >= 0 && declaredAt < len(items) {
 		child.declared, child.template = items[declaredAt], p.template.Index(declaredAt)
@@ -37,9 +37,9 @@ func (p place) item(id string, position, declaredAt int) place {
 	return child
 }
 
-func (p place) below(st step, path field.Path) place {
-	child := place{path: path, declared: absent, owners: p.owners, sealed: p.sealed}
-	if !p.sealed {
+func (p cursor) below(st step, path field.Path) cursor {
+	child := cursor{path: path, declared: absent, owners: p.owners, inAtomic: p.inAtomic}
+	if !p.inAtomic {
 		child.owners = p.owners.at(st)
 	}
 	return child

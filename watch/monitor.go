@@ -22,13 +22,13 @@ const (
 	// A server that answers, but does not say that it is ready, is used after readyWait.
 	readyWait = 3 * time.Second
 	// For a while after an outage no refusal is final: longer if the server was not ready.
-	settleReady   = time.Second
-	settleUnready = 20 * time.Second
+	graceIfReady   = time.Second
+	graceIfUnready = 20 * time.Second
 )
 
-// A link tells an outage from the failure of one informer, and waits it out on
+// A monitor tells an outage from the failure of one informer, and waits it out on
 // behalf of all. It sends nothing unless an informer has met an error.
-type link struct {
+type monitor struct {
 	ctx        context.Context
 	client     *api.Client
 	goroutines *sync.WaitGroup
@@ -42,30 +42,30 @@ type connection struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// replaced is closed when the server is back.
-	replaced chan struct{}
-	settled  time.Time
-	checks   singleflight.Group
+	replaced   chan struct{}
+	graceUntil time.Time
+	checks     singleflight.Group
 }
 
-func (c *connection) lost() error      { return context.Cause(c.ctx) }
-func (c *connection) isSettling() bool { return time.Now().Before(c.settled) }
+func (c *connection) lost() error         { return context.Cause(c.ctx) }
+func (c *connection) inGracePeriod() bool { return time.Now().Before(c.graceUntil) }
 
-func newLink(ctx context.Context, client *api.Client, goroutines *sync.WaitGroup, notify func(Notice)) *link {
-	l := &link{ctx: ctx, client: client, goroutines: goroutines, notify: notify}
+func newMonitor(ctx context.Context, client *api.Client, goroutines *sync.WaitGroup, notify func(Notice)) *monitor {
+	l := &monitor{ctx: ctx, client: client, goroutines: goroutines, notify: notify}
 	l.connect(0)
 	return l
 }
 
-func (l *link) current() *connection { return l.connection.Load() }
+func (l *monitor) current() *connection { return l.connection.Load() }
 
-func (l *link) connect(settle time.Duration) {
-	c := &connection{replaced: make(chan struct{}), settled: time.Now().Add(settle)}
+func (l *monitor) connect(grace time.Duration) {
+	c := &connection{replaced: make(chan struct{}), graceUntil: time.Now().Add(grace)}
 	c.ctx, c.cancel = context.WithCancelCause(l.ctx)
 	l.connection.Store(c)
 }
 
 // diagnose returns the outage that explains err, or nil if the server is there.
-func (l *link) diagnose(ctx context.Context, conn *connection, err error) error {
+func (l *monitor) diagnose(ctx context.Context, conn *connection, err error) error {
 	if conn.lost() != nil || !mayBeOutage(err) {
 		return conn.lost()
 	}
@@ -86,7 +86,7 @@ func (l *link) diagnose(ctx context.Context, conn *connection, err error) error 
 
 // check begins an outage if the server does not answer. Silence counts as one
 // even if it is over, since we were blind while it lasted.
-func (l *link) check(conn *connection, err error) {
+func (l *monitor) check(conn *connection, err error) {
 	silent := errors.Is(err, api.ErrSilent) || utilnet.IsHTTP2ConnectionLost(err)
 	if !silent {
 		if _, err = l.probe(conn.ctx); err == nil {
@@ -100,8 +100,8 @@ func (l *link) check(conn *connection, err error) {
 	l.client.Disconnect()
 	l.notify(Notice{Type: Disconnected, Err: err})
 	l.goroutines.Go(func() {
-		if settle, back := l.awaitServer(); back {
-			l.connect(settle)
+		if grace, back := l.awaitServer(); back {
+			l.connect(grace)
 			l.notify(Notice{Type: Reconnected})
 			close(conn.replaced)
 		}
@@ -110,7 +110,7 @@ func (l *link) check(conn *connection, err error) {
 
 // awaitServer probes until the server is back or the hub closes. Probes overlap,
 // because one that was sent into the void says nothing until it times out.
-func (l *link) awaitServer() (settle time.Duration, back bool) {
+func (l *monitor) awaitServer() (grace time.Duration, back bool) {
 	ctx, cancel := context.WithCancel(l.ctx)
 	defer cancel()
 	answers := make(chan bool)
@@ -125,19 +125,19 @@ func (l *link) awaitServer() (settle time.Duration, back bool) {
 			l.goroutines.Go(func() { l.probeInto(ctx, answers) })
 		case ready := <-answers:
 			if ready {
-				return settleReady, true
+				return graceIfReady, true
 			}
 			if time.Since(lastAnswer) > 4*probeInterval {
 				answering = time.Now()
 			}
 			if lastAnswer = time.Now(); lastAnswer.Sub(answering) >= readyWait {
-				return settleUnready, true
+				return graceIfUnready, true
 			}
 		}
 	}
 }
 
-func (l *link) probeInto(ctx context.Context, answers chan<- bool) {
+func (l *monitor) probeInto(ctx context.Context, answers chan<- bool) {
 	if ready, err := l.probe(ctx); err == nil {
 		select {
 		case answers <- ready:
@@ -148,7 +148,7 @@ func (l *link) probeInto(ctx context.Context, answers chan<- bool) {
 
 // probe returns an error if the API server does not answer. A proxy in front of
 // it may not know the path, which says nothing against the server.
-func (l *link) probe(ctx context.Context) (ready bool, err error) {
+func (l *monitor) probe(ctx context.Context) (ready bool, err error) {
 	err = l.client.Ready(ctx, probeTimeout)
 	if mayBeOutage(err) {
 		return false, err

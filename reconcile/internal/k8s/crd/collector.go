@@ -9,16 +9,16 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 )
 
-// A gatherer runs the server's validator once, and takes each value's errors aside. Left to
+// A errorCollector runs the server's validator once, and takes each value's errors aside. Left to
 // pass them upwards, the validator compares each error with all that it has.
-type gatherer struct {
+type errorCollector struct {
 	schema *spec.Schema
 	// found has an entry for each value, before those of its parts.
 	found [][]error
 }
 
 // Validate implements [validation.SchemaCreateValidator].
-func (g *gatherer) Validate(value any, _ ...validation.ValidationOption) *validate.Result {
+func (g *errorCollector) Validate(value any, _ ...validation.ValidationOption) *validate.Result {
 	result, seen := g.validator(g.schema, nil, "", strfmt.Default).Validate(value), map[string]bool{}
 	for _, err := range slices.Concat(g.found...) {
 		if text := err.Error(); !seen[text] {
@@ -29,11 +29,11 @@ func (g *gatherer) Validate(value any, _ ...validation.ValidationOption) *valida
 }
 
 // validator leaves the branches of anyOf and its like alone, whose errors decide: they inherit no options.
-func (g *gatherer) validator(s *spec.Schema, root any, path string, formats strfmt.Registry) validate.ValueValidator {
-	return gathered{validate.NewSchemaValidator(s, root, path, formats, g.takeOverParts), g}
+func (g *errorCollector) validator(s *spec.Schema, root any, path string, formats strfmt.Registry) validate.ValueValidator {
+	return collectingValidator{validate.NewSchemaValidator(s, root, path, formats, g.wrapNestedValidators), g}
 }
 
-func (g *gatherer) takeOverParts(options *validate.SchemaValidatorOptions) {
+func (g *errorCollector) wrapNestedValidators(options *validate.SchemaValidatorOptions) {
 	options.NewValidatorForField = func(_ string, s *spec.Schema, root any, path string, formats strfmt.Registry, _ ...validate.Option) validate.ValueValidator {
 		return g.validator(s, root, path, formats)
 	}
@@ -42,12 +42,12 @@ func (g *gatherer) takeOverParts(options *validate.SchemaValidatorOptions) {
 	}
 }
 
-type gathered struct {
+type collectingValidator struct {
 	validate.ValueValidator
-	into *gatherer
+	into *errorCollector
 }
 
-func (v gathered) Validate(value any) *validate.Result {
+func (v collectingValidator) Validate(value any) *validate.Result {
 	at := len(v.into.found)
 	v.into.found = append(v.into.found, nil)
 	errs := v.ValueValidator.Validate(value).Errors

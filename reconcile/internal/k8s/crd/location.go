@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A place is where in an instance a schema applies. Its fields are as in [Difference].
-type place struct {
+// A location is where in an instance a schema applies. Its fields are as in [Difference].
+type location struct {
 	text    string
 	field   field.Path
 	literal bool
@@ -17,7 +17,7 @@ type place struct {
 	inElement bool
 }
 
-func (p place) child(name string) place {
+func (p location) child(name string) location {
 	step := field.Keys(name).String()
 	if p.text != "" && step[0] != '[' {
 		step = "." + step
@@ -29,12 +29,12 @@ func (p place) child(name string) place {
 	return p
 }
 
-func (p place) element() place {
+func (p location) element() location {
 	p.text, p.inElement = p.text+"[*]", true
 	return p
 }
 
-func (p place) ofLiteral() place {
+func (p location) ofLiteral() location {
 	p.literal = true
 	return p
 }
@@ -47,8 +47,8 @@ type Literal struct {
 
 // Literals returns all that a CRD has.
 func Literals(c *apiextensionsv1.CustomResourceDefinition) (found []Literal) {
-	var visit func(p place, at field.Path, s *props)
-	visit = func(p place, at field.Path, s *props) {
+	var visit func(p location, at field.Path, s *props)
+	visit = func(p location, at field.Path, s *props) {
 		if s == nil {
 			return
 		}
@@ -66,7 +66,7 @@ func Literals(c *apiextensionsv1.CustomResourceDefinition) (found []Literal) {
 	}
 	for i, version := range c.Spec.Versions {
 		if version.Schema != nil {
-			visit(place{}, field.Keys("spec", "versions").Index(i).Key("schema").Key("openAPIV3Schema"), version.Schema.OpenAPIV3Schema)
+			visit(location{}, field.Keys("spec", "versions").Index(i).Key("schema").Key("openAPIV3Schema"), version.Schema.OpenAPIV3Schema)
 		}
 	}
 	return found

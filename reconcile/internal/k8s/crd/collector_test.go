@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func TestGatheringFindsWhatTheValidatorDoes(t *testing.T) {
+func TestErrorCollectorFindsTheSameErrorsAsTheValidator(t *testing.T) {
 	var schema spec.Schema
 	must(t, yaml.Unmarshal([]byte(`
 type: object
@@ -36,7 +36,7 @@ properties:
 		`{never: {a: 7}}`:  false,
 	} {
 		want := texts(validate.NewSchemaValidator(&schema, nil, "", strfmt.Default).Validate(mapping(t, value)))
-		got := texts((&gatherer{schema: &schema}).Validate(mapping(t, value)))
+		got := texts((&errorCollector{schema: &schema}).Validate(mapping(t, value)))
 		if diff := cmp.Diff(want, got); diff != "" || valid != (len(got) == 0) {
 			t.Errorf("%s: got %q (-want +got):\n%s", value, got, diff)
 		}
