@@ -38,7 +38,7 @@ func (r *run) finishMode(ctx context.Context, summary *api.Summary, err error) e
 		defer cancel()
 		return cmp.Or(r.scheduler.EndLoans(ctx, r.opts.Keep, summary), err)
 	case r.opts.Delete != nil && r.opts.Delete.CRD && err == nil && ctx.Err() == nil:
-		return r.stopped(ctx, r.supervisor.RemoveCRDs(ctx, r.scheduler.Covers))
+		return r.exitError(ctx, r.supervisor.RemoveCRDs(ctx, r.scheduler.Covers))
 	}
 	return err
 }

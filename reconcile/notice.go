@@ -12,13 +12,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
-// A noticeWriter turns the informers' notices into events. It is not safe for concurrent use.
-type noticeWriter struct {
+// A noticeFormatter turns the informers' notices into events. It is not safe for concurrent use.
+type noticeFormatter struct {
 	// loggedOut is set if the current outage is a failed login rather than an unreachable server.
 	loggedOut bool
 }
 
-func (w *noticeWriter) row(notice watch.Notice, m mask.Mask) (event api.Event, worthARow bool) {
+func (w *noticeFormatter) event(notice watch.Notice, m mask.Mask) (event api.Event, ok bool) {
 	event = api.Event{Resource: notice.Resource.GroupResource().String(), Message: describeScope(notice)}
 	switch notice.Type {
 	case watch.Started:

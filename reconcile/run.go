@@ -71,18 +71,18 @@ func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Sum
 	summary.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
 
 	// A reader that has stopped reading must not keep an interrupted run alive.
-	patience, cancel := outlive(interrupted, max(opts.ShutdownTimeout, time.Second))
+	grace, cancel := withGracePeriod(interrupted, max(opts.ShutdownTimeout, time.Second))
 	defer cancel()
 	select {
 	case failure := <-drained:
 		return summary, cmp.Or(err, failure)
-	case <-patience.Done():
+	case <-grace.Done():
 		return summary, err
 	}
 }
 
-// outlive returns a context that is cancelled the given time after its parent is.
-func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+// withGracePeriod returns a context that is cancelled the given time after its parent is.
+func withGracePeriod(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
 		pace.Sleep(ctx, by)
@@ -110,11 +110,11 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 		access = kube.ReadWrite
 	}
 	// No notice arrives before the first subscription, so the supervisor and the scheduler are set by then.
-	var notices noticeWriter
+	var notices noticeFormatter
 	r.session, err = cluster.Connect(config, opts.Options, access, func(notice watch.Notice) {
 		r.supervisor.Notice(notice)
 		r.scheduler.Notice(notice)
-		if event, worthARow := notices.row(notice, r.session.Mask); worthARow {
+		if event, ok := notices.event(notice, r.session.Mask); ok {
 			r.stream.Emit(event)
 		}
 	})
@@ -147,7 +147,7 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 
 func (r *run) execute(caller context.Context, config *rest.Config) (summary api.Summary, err error) {
 	// Running passes get a grace period after an interrupt, but are aborted at once if the Lease or the credentials are lost.
-	grace, endGrace := outlive(caller, r.opts.ShutdownTimeout)
+	grace, endGrace := withGracePeriod(caller, r.opts.ShutdownTimeout)
 	defer endGrace()
 	work, abort := context.WithCancel(grace)
 	defer abort()
@@ -163,28 +163,28 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 	defer r.session.Close()
 	defer r.stream.Close() // the only later events would be about informers stopping
 	background.Go(func() {
-		if err := r.session.AwaitRefusal(ctx); err != nil {
+		if err := r.session.AwaitUnauthorized(ctx); err != nil {
 			fail(err)
 		}
 	})
 
-	if err := r.session.Trace(ctx); err != nil {
-		return summary, r.stopped(ctx, err)
+	if err := r.session.ResolveOwnerChain(ctx); err != nil {
+		return summary, r.exitError(ctx, err)
 	}
 	supervised := ctx
 	if r.candidate != nil {
 		if err := r.standBy(ctx); err != nil {
-			return summary, r.stopped(ctx, err)
+			return summary, r.exitError(ctx, err)
 		}
 		defer r.candidate.Resign()
 		supervised, work = kube.Fenced(ctx, r.candidate.MayWrite), kube.Fenced(work, r.candidate.MayWrite)
 	}
 	if err := r.supervisor.Start(supervised); err != nil {
-		return summary, r.stopped(ctx, err)
+		return summary, r.exitError(ctx, err)
 	}
 	background.Go(func() { r.supervisor.Follow(supervised) })
 	summary, err = r.scheduler.Run(ctx, work)
-	err = r.stopped(ctx, err)
+	err = r.exitError(ctx, err)
 	stop(nil)
 	background.Wait()
 
@@ -223,8 +223,8 @@ type fatalError struct{ err error }
 
 func (e fatalError) Error() string { return e.err.Error() }
 
-// stopped returns the error that the run ends with. It returns nil if err only says that the caller cancelled the run.
-func (r *run) stopped(ctx context.Context, err error) error {
+// exitError returns the error that the run ends with. It returns nil if err only says that the caller cancelled the run.
+func (r *run) exitError(ctx context.Context, err error) error {
 	cause := context.Cause(ctx)
 	switch fatal, failed := errors.AsType[fatalError](cause); {
 	case failed:

@@ -27,13 +27,13 @@ import (
 )
 
 const (
-	// belowRequests limits the list requests of one command, and belowPage the objects in each response.
-	belowRequests, belowPage = 100, 500
+	// maxBelowRequests limits the list requests of one command, and belowPageSize the objects in each response.
+	maxBelowRequests, belowPageSize = 100, 500
 	// The first narrowLists requests each ask about one object. After that, one list for each namespace is cheaper.
 	narrowLists = 6
 )
 
-var errBelowSpent = fmt.Errorf("below some unready objects, as that takes over %d requests; select fewer instances", belowRequests)
+var errTooManyRequests = fmt.Errorf("below some unready objects, as that takes over %d requests; select fewer instances", maxBelowRequests)
 
 var (
 	pods         = corev1.SchemeGroupVersion.WithResource("pods")
@@ -163,28 +163,28 @@ func (b *Below) read(ctx context.Context, whole, narrow belowQuery) []*unstructu
 		query = narrow
 	}
 	list := b.list(ctx, query)
-	if len(list.objects) == belowPage && query != narrow {
+	if len(list.objects) == belowPageSize && query != narrow {
 		list = b.list(ctx, narrow)
 	}
 	switch resource := whole.in.Resource.GroupResource(); {
-	case errors.Is(list.err, errBelowSpent):
-		b.unchecked.Add(errBelowSpent.Error())
+	case errors.Is(list.err, errTooManyRequests):
+		b.unchecked.Add(errTooManyRequests.Error())
 	case fault.LacksRight(list.err):
 		b.forbidden.Add(resource.String())
 	case list.err != nil:
 		b.unchecked.Add(fmt.Sprintf("the %s of what is not ready: %s", resource, fault.Describe(list.err)))
-	case len(list.objects) == belowPage:
-		b.unchecked.Add(fmt.Sprintf("more than the first %d %s below an object", belowPage, resource))
+	case len(list.objects) == belowPageSize:
+		b.unchecked.Add(fmt.Sprintf("more than the first %d %s below an object", belowPageSize, resource))
 	}
 	return list.objects
 }
 
 func (b *Below) list(ctx context.Context, q belowQuery) belowList {
 	list, _ := b.lists.Get(q, func() (list belowList, _ error) {
-		if b.requests.Add(1) > belowRequests {
-			return belowList{err: errBelowSpent}, nil
+		if b.requests.Add(1) > maxBelowRequests {
+			return belowList{err: errTooManyRequests}, nil
 		}
-		list.objects, list.err = b.client.Sample(ctx, q.in, q.byLabel, q.byField, belowPage)
+		list.objects, list.err = b.client.Sample(ctx, q.in, q.byLabel, q.byField, belowPageSize)
 		for _, live := range list.objects { // most will never be shown, so drop their largest fields
 			for _, bulk := range []field.Path{object.MetadataPath("managedFields"), object.MetadataPath("annotations"), field.Keys("spec", "template"), field.Keys("spec", "containers")} {
 				live.Object = bulk.Without(live.Object)

@@ -46,11 +46,11 @@ func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition
 
 // Covers reports whether c caches every object that other would.
 func (c *ChildInformers) Covers(other *ChildInformers) bool {
-	return c.selector == other.selector || c.holdAll()
+	return c.selector == other.selector || c.selectsAllApplySets()
 }
 
-// holdAll reports whether the informers select by the ApplySet label alone.
-func (c *ChildInformers) holdAll() bool { return c.selector == applyset.LabelPartOf }
+// selectsAllApplySets reports whether the informers select by the ApplySet label alone.
+func (c *ChildInformers) selectsAllApplySets() bool { return c.selector == applyset.LabelPartOf }
 
 // sources returns the informer source for a kind in a namespace, followed by any fallback for when the first is forbidden.
 func (c *ChildInformers) sources(rgd *definition.Compiled, kind *kinds.Kind, namespace string) []watch.Source {

@@ -27,9 +27,9 @@ func (c *Catalog) Lookup(ctx context.Context, name string) (*kinds.Kind, error) 
 	return c.client.Lookup(ctx, name, func(warning string) { c.warnf("%s", warning) })
 }
 
-// Trace finds the owner chain of the object that Options.For names, if it is set. It must be called
+// ResolveOwnerChain finds the owner chain of the object that Options.For names, if it is set. It must be called
 // before the session is used concurrently. Its errors are formatted for the user.
-func (s *Session) Trace(ctx context.Context) error {
+func (s *Session) ResolveOwnerChain(ctx context.Context) error {
 	if s.Options.For == "" {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (s *Session) Trace(ctx context.Context) error {
 	if err != nil {
 		return s.Explain(err)
 	}
-	c := &climb{session: s, seen: map[object.Key]bool{}}
+	c := &ownerWalk{session: s, seen: map[object.Key]bool{}}
 	s.ownerChain = &input.OwnerChain{Objects: c.from(ctx, start), Broken: c.broken}
 	return ctx.Err()
 }
@@ -84,8 +84,8 @@ func (s *Session) findAnywhere(ctx context.Context, kind *kinds.Kind, name strin
 	return nil, fmt.Errorf("%s/%s is in several namespaces; name one with -n: %s", kind.GVK.Kind, name, phrase.Some(namespaces, 5))
 }
 
-// A climb follows the owners of an object upwards.
-type climb struct {
+// A ownerWalk follows the owners of an object upwards.
+type ownerWalk struct {
 	session *Session
 	seen    map[object.Key]bool
 	// broken says why an owner could not be read, in which case the chain may be incomplete.
@@ -94,7 +94,7 @@ type climb struct {
 
 // from returns an object followed by its owners. Of several owners, it takes the first that leads to an instance. Controllers copy
 // labels to the objects that they create, so kro's labels count only if kro applied the object or no owner leads to an instance.
-func (c *climb) from(ctx context.Context, live *unstructured.Unstructured) []*unstructured.Unstructured {
+func (c *ownerWalk) from(ctx context.Context, live *unstructured.Unstructured) []*unstructured.Unstructured {
 	if c.seen[object.KeyOf(live)] || len(c.seen) == maxAncestors {
 		return nil
 	}
@@ -113,7 +113,7 @@ func (c *climb) from(ctx context.Context, live *unstructured.Unstructured) []*un
 	return slices.Insert(above, 0, live)
 }
 
-func (c *climb) byOwners(ctx context.Context, live *unstructured.Unstructured) (best []*unstructured.Unstructured) {
+func (c *ownerWalk) byOwners(ctx context.Context, live *unstructured.Unstructured) (best []*unstructured.Unstructured) {
 	owners := live.GetOwnerReferences()
 	if controller := metav1.GetControllerOf(live); controller != nil {
 		owners = slices.Insert(slices.DeleteFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == controller.UID }), 0, *controller)
@@ -140,7 +140,7 @@ func leadsToInstance(objects []*unstructured.Unstructured) bool {
 	return len(objects) > 0 && (&input.OwnerChain{Objects: objects}).Instance() != nil
 }
 
-func (c *climb) get(ctx context.Context, key object.Key, gvk schema.GroupVersionKind) (live *unstructured.Unstructured, err error) {
+func (c *ownerWalk) get(ctx context.Context, key object.Key, gvk schema.GroupVersionKind) (live *unstructured.Unstructured, err error) {
 	kind, isBuiltin := kinds.Builtin(gvk)
 	if !isBuiltin {
 		if kind, err = c.session.Catalog.Discover(ctx, gvk); kind == nil && err == nil {

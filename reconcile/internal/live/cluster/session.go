@@ -40,7 +40,7 @@ type Session struct {
 	Hub     *watch.Hub
 	Catalog *Catalog
 
-	// ownerChain is set by [Session.Trace].
+	// ownerChain is set by [Session.ResolveOwnerChain].
 	ownerChain *input.OwnerChain
 	warned     once.Set[api.Diagnostic]
 	// turn is a lock that serializes the calls of Options.Warn.
@@ -143,12 +143,12 @@ func (s *Session) Explain(err error) error {
 	return fault.Explained(fault.Describe(err), err)
 }
 
-// credentialTries is how often [Session.AwaitRefusal] pings the server, which takes about 4 s.
+// credentialTries is how often [Session.AwaitUnauthorized] pings the server, which takes about 4 s.
 const credentialTries = 5
 
-// AwaitRefusal blocks until the server keeps rejecting the credentials, and returns its 401 error. It returns
+// AwaitUnauthorized blocks until the server keeps rejecting the credentials, and returns its 401 error. It returns
 // nil when ctx ends. A single 401 is not enough, because client-go responds to it by fetching new credentials.
-func (s *Session) AwaitRefusal(ctx context.Context) error {
+func (s *Session) AwaitUnauthorized(ctx context.Context) error {
 	for {
 		select {
 		case <-s.Login.Refused:

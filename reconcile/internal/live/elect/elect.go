@@ -116,7 +116,7 @@ func (c *Candidate) Await(ctx context.Context) error {
 	term, endTerm := context.WithCancel(context.WithoutCancel(ctx))
 	c.endTerm = endTerm
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: c.lock, LeaseDuration: c.duration, RenewDeadline: c.tenure(), RetryPeriod: c.duration / 8, ReleaseOnCancel: true,
+		Lock: c.lock, LeaseDuration: c.duration, RenewDeadline: c.renewDeadline(), RetryPeriod: c.duration / 8, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { c.lead(term, held) },
 			OnStoppedLeading: func() {},
@@ -159,14 +159,14 @@ func (c *Candidate) lead(term, held context.Context) {
 	}
 }
 
-// tenure is how long after a renewal the leader may start a write. The last third of the Lease is left for requests in flight.
-func (c *Candidate) tenure() time.Duration { return c.duration * 2 / 3 }
+// renewDeadline is how long after a renewal the leader may start a write. The last third of the Lease is left for requests in flight.
+func (c *Candidate) renewDeadline() time.Duration { return c.duration * 2 / 3 }
 
 // MayWrite calls Lost and returns [ErrLost] if the last renewal is too old. It checks the wall clock as well as the
 // monotonic clock, which stops while a machine is suspended. Call it only after [Candidate.Await] has succeeded.
 func (c *Candidate) MayWrite() error {
 	began := c.lock.held.Load().began
-	if time.Since(began) < c.tenure() && time.Since(began.Round(0)) < c.tenure() {
+	if time.Since(began) < c.renewDeadline() && time.Since(began.Round(0)) < c.renewDeadline() {
 		return nil
 	}
 	c.config.Lost()

@@ -69,7 +69,7 @@ func (l *lock) Get(ctx context.Context) (shown *resourcelock.LeaderElectionRecor
 			return nil, nil, errors.New(fault.Describe(err)) // not wrapped, so that the elector cannot mistake it for NotFound
 		}
 		one.exists, l.read[name], all = err == nil, one, append(all, raw...)
-		if one.exists && (shown == nil || l.claimOf(record) > l.claimOf(shown)) {
+		if one.exists && (shown == nil || l.rank(record) > l.rank(shown)) {
 			shown = record
 		}
 	}
@@ -79,8 +79,8 @@ func (l *lock) Get(ctx context.Context) (shown *resourcelock.LeaderElectionRecor
 	return shown, all, nil
 }
 
-// claimOf ranks a record: lowest if nobody holds it, then ours, then other replicas' records by their lease duration.
-func (l *lock) claimOf(record *resourcelock.LeaderElectionRecord) int {
+// rank ranks a record: lowest if nobody holds it, then ours, then other replicas' records by their lease duration.
+func (l *lock) rank(record *resourcelock.LeaderElectionRecord) int {
 	switch record.HolderIdentity {
 	case "":
 		return -1

@@ -83,7 +83,7 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 	if err := ref.validate(); err != nil {
 		return nil, err
 	}
-	object, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).Get(inLaneOf(ctx, ref.Resource), ref.Name, metav1.GetOptions{})
+	object, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).Get(withResource(ctx, ref.Resource), ref.Name, metav1.GetOptions{})
 	if ref.IsGone(err) {
 		return nil, nil
 	}
@@ -93,7 +93,7 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 // Sample returns at most n of the objects that match a label and a field selector, in one request.
 func (c *Client) Sample(ctx context.Context, ref Ref, byLabel, byField string, n int64) (objects []*unstructured.Unstructured, err error) {
 	options := metav1.ListOptions{LabelSelector: byLabel, FieldSelector: byField, Limit: n}
-	list, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(inLaneOf(ctx, ref.Resource), options)
+	list, err := c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(withResource(ctx, ref.Resource), options)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstruc
 	if ref.Name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", ref.Name).String()
 	}
-	list, _, err := pages.List(inLaneOf(ctx, ref.Resource), options)
+	list, _, err := pages.List(withResource(ctx, ref.Resource), options)
 	if apierrors.IsNotFound(err) && c.lacks(ctx, ref.Resource) {
 		return nil, fmt.Errorf("%w: %w", fault.ErrUnserved, err)
 	}

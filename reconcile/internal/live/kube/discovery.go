@@ -82,7 +82,7 @@ func (c *Client) OpenAPI(ctx context.Context, gv schema.GroupVersion) ([]byte, e
 // Serves reports whether a resource that discovery listed earlier is still served. A 404 counts only if discovery now agrees.
 func (c *Client) Serves(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
 	for try := 1; ; try++ {
-		_, err := c.dynamic.Resource(resource).List(inLaneOf(ctx, resource), metav1.ListOptions{Limit: 1})
+		_, err := c.dynamic.Resource(resource).List(withResource(ctx, resource), metav1.ListOptions{Limit: 1})
 		switch {
 		case !apierrors.IsNotFound(err):
 			return true, nil

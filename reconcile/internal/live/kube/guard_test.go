@@ -107,7 +107,7 @@ func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 		var releases []func()
 		fill := func(ctx context.Context, resource string, want int) {
 			t.Helper()
-			ctx, cancel := context.WithTimeout(inLaneOf(ctx, schema.GroupVersionResource{Resource: resource}), time.Second)
+			ctx, cancel := context.WithTimeout(withResource(ctx, schema.GroupVersionResource{Resource: resource}), time.Second)
 			defer cancel()
 			before := len(releases)
 			for release, err := s.acquire(ctx); err == nil; release, err = s.acquire(ctx) {

@@ -30,8 +30,8 @@ type Login struct {
 	failures int
 	retryAt  time.Time
 
-	// patience limits the wait for credentials, but only once hasWorked is set: the first login may be interactive.
-	patience  time.Duration
+	// timeout limits the wait for credentials, but only once hasWorked is set: the first login may be interactive.
+	timeout   time.Duration
 	hasWorked atomic.Bool
 }
 
@@ -39,7 +39,7 @@ type Login struct {
 func NewLogin(config *rest.Config) *Login {
 	return &Login{
 		Refused: pace.NewSignal(), hasPlugin: config.ExecProvider != nil || config.AuthProvider != nil,
-		turn: make(chan struct{}, 1), patience: cmp.Or(config.Timeout, defaultTimeout),
+		turn: make(chan struct{}, 1), timeout: cmp.Or(config.Timeout, defaultTimeout),
 	}
 }
 
@@ -77,7 +77,7 @@ var errLoginHangs = fault.LoginError{Err: errors.New("the credential plugin does
 // sendInTurn sends a request once no other request is waiting for credentials. If the plugin hangs, it gives up, and never sends it.
 func (t loginTransport) sendInTurn(request *http.Request) (*http.Response, error) {
 	ctx, giveUp := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(t.login.patience, func() {
+	timer := time.AfterFunc(t.login.timeout, func() {
 		if t.login.hasWorked.Load() {
 			giveUp(errLoginHangs)
 		}

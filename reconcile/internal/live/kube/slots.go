@@ -17,7 +17,7 @@ func Bulk(ctx context.Context) context.Context {
 	return context.WithValue(ctx, bulkKey{}, true)
 }
 
-func inLaneOf(ctx context.Context, resource schema.GroupVersionResource) context.Context {
+func withResource(ctx context.Context, resource schema.GroupVersionResource) context.Context {
 	return context.WithValue(ctx, resourceKey{}, resource.GroupResource())
 }
 

@@ -75,15 +75,15 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstruc
 	switch {
 	case ref.IsGone(err):
 		return nil, nil
-	case err != nil || !lingers(reply):
+	case err != nil || !isTerminating(reply):
 		return nil, err
 	}
 	return reply, nil
 }
 
-// lingers reports whether the reply to a delete shows an object that is still terminating. The reply
+// isTerminating reports whether the reply to a delete shows an object that is still terminating. The reply
 // is a Status or the object, and some kinds return the object even when it is gone.
-func lingers(reply *unstructured.Unstructured) bool {
+func isTerminating(reply *unstructured.Unstructured) bool {
 	if reply.GetDeletionTimestamp() == nil {
 		return false
 	}
@@ -109,7 +109,7 @@ func (c *Client) send(ctx context.Context, request *rest.Request, ref Ref) (*uns
 	if ref.Name != "" {
 		request.Name(ref.Name)
 	}
-	body, err := read(inLaneOf(ctx, ref.Resource), request)
+	body, err := read(withResource(ctx, ref.Resource), request)
 	if err != nil {
 		return nil, err
 	}

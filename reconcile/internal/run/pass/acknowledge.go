@@ -49,7 +49,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	wait, instance, rgd := &p.request.Memory.loan.wait, p.writer.latest, p.instance.Compiled
 	end := func(reason, message string) (outcome, bool) {
 		wait.done = true
-		p.journal.rows.Emit(api.Event{Type: api.EventBorrow, Object: object.Ref(instance), Reason: reason, Message: message})
+		p.journal.events.Emit(api.Event{Type: api.EventBorrow, Object: object.Ref(instance), Reason: reason, Message: message})
 		return outcome{}, true
 	}
 	if wait.done {
@@ -60,7 +60,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 
 	due := p.instance.Assess(ctx, assess.ForReconcile(nil))
 	members := due.Removal(ctx, assess.Cached)
-	p.learnFrom(due)
+	p.collectSecrets(due)
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}, false
 	}
@@ -113,6 +113,6 @@ func (p *pass) provoke(ctx context.Context, members []assess.Member) error {
 		}
 		p.recorder.record(m.Kind, reply)
 	}
-	p.journal.rows.Emit(api.Event{Type: api.EventBorrow, Node: m.Node(), Object: m.Ref(), Reason: "Provoked", Message: "touched, as this kro acknowledges only when a child changes"})
+	p.journal.events.Emit(api.Event{Type: api.EventBorrow, Node: m.Node(), Object: m.Ref(), Reason: "Provoked", Message: "touched, as this kro acknowledges only when a child changes"})
 	return nil
 }

@@ -35,9 +35,9 @@ type applier struct {
 	creates  *createLog
 
 	mu sync.Mutex
-	// putOff holds the repairs that are backing off because another writer keeps undoing them. firstDue is the shortest back-off left.
-	putOff   []pending
-	firstDue time.Duration
+	// postponed holds the repairs that are backing off because another writer keeps undoing them. nextRepair is the shortest back-off left.
+	postponed  []pending
+	nextRepair time.Duration
 }
 
 // apply applies one child if it needs that, and returns the object that dependent nodes should see.
@@ -56,7 +56,7 @@ func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Obser
 		if !child.Action.NeedsApply() {
 			return child.AsLive()
 		}
-		if a.putsOff(child, known) {
+		if a.postpones(child, known) {
 			return asRepaired(child)
 		}
 		if err := known.refused(child); err != nil {
@@ -85,8 +85,8 @@ func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Obser
 	}
 }
 
-// putsOff reports whether a repair must back off because another writer keeps undoing it. A change of the inputs never backs off.
-func (a *applier) putsOff(child *assess.Child, known *childMemory) bool {
+// postpones reports whether a repair must back off because another writer keeps undoing it. A change of the inputs never backs off.
+func (a *applier) postpones(child *assess.Child, known *childMemory) bool {
 	remaining := known.rivalry.repairs.remaining(rivalRounds)
 	if remaining <= 0 || len(known.expected) > 0 || known.digest != child.Digest() {
 		return false
@@ -94,8 +94,8 @@ func (a *applier) putsOff(child *assess.Child, known *childMemory) bool {
 	conflict := assess.Obstacle{Type: api.EventConflict, Node: child.Node().ID, Object: child.Ref(), Message: known.rivalry.message}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.putOff = append(a.putOff, pending{obstacle: conflict, repair: true})
-	a.firstDue = min(cmp.Or(a.firstDue, remaining), remaining)
+	a.postponed = append(a.postponed, pending{obstacle: conflict, repair: true})
+	a.nextRepair = min(cmp.Or(a.nextRepair, remaining), remaining)
 	return true
 }
 
@@ -177,7 +177,7 @@ func (a *applier) noteRefused(child *assess.Child, known *childMemory, err error
 	switch {
 	case !fault.IsPermanent(err):
 	case a.catalog.SchemaSettling(child.Kind()):
-		return passingError{err}
+		return transientError{err}
 	default:
 		known.refusal = &refusal{desired: child.Digest(), live: contentDigest(child.Kind(), child.Live), err: err}
 	}
@@ -190,21 +190,21 @@ func (a *applier) noteApplied(child *assess.Child, known *childMemory, reply *un
 	if child.Live == nil {
 		a.drift.noteDeleted(child) // the create succeeded, so the object really was gone
 		if known.drift == nil {
-			a.journal.sayChange(about(child, api.EventCreate, "Created"))
+			a.journal.reportChange(childEvent(child, api.EventCreate, "Created"))
 		}
 	} else {
 		changes := slices.DeleteFunc(child.ChangesTo(reply.Object), func(c delta.Change) bool { return known.drift.covers(c) || anyVersion && !c.Overlaps(child.Changes) })
-		event := about(child, api.EventUpdate, "Updated")
+		event := childEvent(child, api.EventUpdate, "Updated")
 		if child.Action == assess.Adopt {
 			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance, and now goes with this one"
 		}
 		if child.Action == assess.Adopt || len(changes) > 0 && (known.drift == nil || len(known.expected) > 0) {
 			event.Changes = child.Mask(a.drift.mask).Changes(child.Shown(changes))
-			a.journal.sayChange(event)
+			a.journal.reportChange(event)
 		}
 	}
 	if known.drift != nil {
 		a.drift.noteReapplied(child)
 	}
-	known.learn(child, reply)
+	known.recordApplied(child, reply)
 }

@@ -17,8 +17,8 @@ import (
 
 // A loanMemory tracks the borrowing of one instance from pass to pass.
 type loanMemory struct {
-	// asked is set as soon as the write that borrows the instance may have succeeded, and taken once it is known to have.
-	asked, taken bool
+	// requested is set as soon as the write that borrows the instance may have succeeded, and taken once it is known to have.
+	requested, taken bool
 	// lost says how someone else ended the loan. The run never borrows the instance again.
 	lost string
 	// last is the instance as the last pass saw it.
@@ -54,13 +54,13 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 	// kro writes the status of a suspended instance only once, so repeated changes come from another writer. Back off from those.
 	if stored := object.Digest(p.writer.latest.Object["status"]); state.status != 0 && stored != state.status {
 		if rest := state.restores.remaining(rivalRounds); rest > 0 {
-			p.writer.leavesStatus, p.wakeIn = true, rest
+			p.writer.skipStatus, p.wakeIn = true, rest
 		} else {
 			state.restores.add(rivalGap)
 		}
 	}
 	out := p.converge(kube.Fenced(ctx, p.mayWriteBorrowed), assess.Converging)
-	if !p.writer.leavesStatus {
+	if !p.writer.skipStatus {
 		state.status = object.Digest(p.writer.latest.Object["status"])
 	}
 	return out, assess.Converging
@@ -122,12 +122,12 @@ func (p *pass) takeLoan(ctx context.Context) error {
 	if !applyset.Suspended(live) {
 		annotations[applyset.AnnotationReconcile] = applyset.Suspension
 	}
-	memory.asked, memory.wait = true, newAcknowledgement(live, earlier.Since)
+	memory.requested, memory.wait = true, newAcknowledgement(live, earlier.Since)
 	if err := p.writer.annotate(ctx, annotations); err != nil {
 		return err
 	}
 	memory.taken = true
-	p.journal.rows.Emit(event)
+	p.journal.events.Emit(event)
 	return nil
 }
 
@@ -135,9 +135,9 @@ func (p *pass) takeLoan(ctx context.Context) error {
 func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
 	live, state := p.request.Live, &p.request.Memory.loan
 	if held := loan.Describe(live); held != nil && held.By == p.grant.Borrower.User {
-		state.asked = true // an earlier run may have left it borrowed
+		state.requested = true // an earlier run may have left it borrowed
 	}
-	if state.asked && p.instance.Compiled.KroVersion.TearsDownByName {
+	if state.requested && p.instance.Compiled.KroVersion.TearsDownByName {
 		out = p.removeLeftovers(ctx, live)
 	}
 	out.obstacles = append(out.obstacles, leftToKro(live))
@@ -151,7 +151,7 @@ func leftToKro(instance *unstructured.Unstructured) assess.Obstacle {
 // endLoan handles an instance that has left the selection. It hands the instance back or, if it was deleted, deletes its leftovers.
 func (p *pass) endLoan(ctx context.Context) outcome {
 	state := &p.request.Memory.loan
-	if !state.asked {
+	if !state.requested {
 		return p.forget()
 	}
 	live, err := p.recorder.client.Get(ctx, p.writer.ref())
@@ -163,7 +163,7 @@ func (p *pass) endLoan(ctx context.Context) outcome {
 		if out := p.removeLeftovers(ctx, p.lastState(state.last)); out.unfinished || len(out.obstacles) > 0 {
 			return out
 		}
-		p.sayGone(state.last)
+		p.reportGone(state.last)
 	} else if _, err := p.handBack(ctx, live); err != nil {
 		return p.failedWith(err)
 	}
@@ -181,8 +181,8 @@ func (p *pass) lastState(seen *unstructured.Unstructured) *unstructured.Unstruct
 	return seen
 }
 
-func (p *pass) sayGone(instance *unstructured.Unstructured) {
-	p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
+func (p *pass) reportGone(instance *unstructured.Unstructured) {
+	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
 }
 
 // removeLeftovers deletes the children of a deleted instance that kro's RGD does not declare.

@@ -22,16 +22,16 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		p.instance.Object = p.writer.latest
 	}
 	if phase == assess.Suspended {
-		p.journal.rows.EmitOnce(loan.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: loan.WhySuspended(p.instance.Object)})
+		p.journal.events.EmitOnce(loan.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: loan.WhySuspended(p.instance.Object)})
 		return outcome{}
 	}
 	r.Memory.churn.resetIfInputChanged(r.Compiled.Graph, p.instance.Object.GetGeneration())
-	if unstable, rest := r.Memory.churn.rest(); rest > 0 {
+	if unstable, rest := r.Memory.churn.backoff(); rest > 0 {
 		r.Subscriptions.KeepAll()
 		return outcome{obstacles: assess.Obstacles{unstable}, after: rest}
 	}
 	if r.Memory.churn.unstable() {
-		p.journal.rows.KeepPrevious() // do not report the same conditions again between two back-offs
+		p.journal.events.KeepPrevious() // do not report the same conditions again between two back-offs
 	}
 
 	// The assessment writes nothing. It is all that a converged instance needs, and it finds a broken expression before any change.
@@ -40,7 +40,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		view = assess.ForWatch(r.Session.InstanceShare())
 	}
 	due := p.instance.Assess(ctx, view)
-	p.learnFrom(due)
+	p.collectSecrets(due)
 	p.reader.Prefetch(ctx, due.Reach)
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}
@@ -51,7 +51,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	var out outcome
 	var resources int
 	if p.grant.Write {
-		out, resources = p.carryOut(ctx, due, drift)
+		out, resources = p.applyAndPrune(ctx, due, drift)
 	} else {
 		out, resources = p.preview(ctx, due, drift), len(due.Walk.Children)
 	}
@@ -61,8 +61,8 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	return out
 }
 
-// carryOut applies the children, prunes, and writes the status. It also returns the number of children.
-func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, resources int) {
+// applyAndPrune applies the children, prunes, and writes the status. It also returns the number of children.
+func (p *pass) applyAndPrune(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, resources int) {
 	r, begun := p.request, p.writer.latest
 	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
 	writer := &clusterWriter{pass: p, applier: applier}
@@ -70,7 +70,7 @@ func (p *pass) carryOut(ctx context.Context, due *assess.Assessment, drift *drif
 	if err != nil {
 		return p.failedWith(err), 0
 	}
-	out.obstacles, out.pending, out.after = result.Verdict.Reasons, applier.putOff, applier.firstDue
+	out.obstacles, out.pending, out.after = result.Verdict.Reasons, applier.postponed, applier.nextRepair
 	if p.instance.Borrower != "" && len(out.obstacles) == 0 {
 		out.obstacles = result.Done.NestedBehind()
 	}
@@ -91,7 +91,7 @@ func (p *pass) noteReady(out outcome, resources int) {
 	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
 		return
 	}
-	p.journal.rows.Emit(api.Event{
+	p.journal.events.Emit(api.Event{
 		Type: api.EventReady, Reason: "Converged", KroVersion: p.instance.Compiled.KroVersion.Name,
 		Message: fmt.Sprintf("%s in %s", phrase.Count(resources, "resource"), phrase.Duration(time.Since(memory.busySince))),
 	})

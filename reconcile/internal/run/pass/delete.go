@@ -44,7 +44,7 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	case !p.grant.Write:
 		return p.previewDeletion(ctx), assess.TearingDown
 	case p.grant.KroTearsDown:
-		return p.followKro(ctx), assess.TearingDown
+		return p.followKroTeardown(ctx), assess.TearingDown
 	}
 	r.Memory.deletion = deletionMemory{last: r.Live}
 	return p.deleteAndTearDown(ctx), assess.TearingDown
@@ -70,11 +70,11 @@ func (p *pass) deleteAndTearDown(ctx context.Context) outcome {
 	if err := p.sendDelete(ctx); err != nil {
 		return p.failedWith(err)
 	}
-	return p.awaitOthers()
+	return p.awaitOtherFinalizers()
 }
 
-// awaitOthers waits for the instance's other finalizers, if it has any besides kro's.
-func (p *pass) awaitOthers() outcome {
+// awaitOtherFinalizers waits for the instance's other finalizers, if it has any besides kro's.
+func (p *pass) awaitOtherFinalizers() outcome {
 	if instance := p.writer.latest; len(object.OtherFinalizers(instance)) > 0 {
 		return outcome{obstacles: assess.Obstacles{{Type: api.EventWait, Reason: assess.ReasonFinalizer, Object: object.Ref(instance), Message: object.DescribeDeletion(instance)}}}
 	}
@@ -90,7 +90,7 @@ func (p *pass) sendDelete(ctx context.Context) error {
 	left, err := p.recorder.client.Delete(ctx, w.ref(), instance, false)
 	switch {
 	case apierrors.IsConflict(err):
-		return w.wrote(ctx, time.Now(), nil, err)
+		return w.handleReply(ctx, time.Now(), nil, err)
 	case err != nil:
 		return err
 	case left == nil:
@@ -99,13 +99,13 @@ func (p *pass) sendDelete(ctx context.Context) error {
 		w.latest = left
 		p.recorder.record(w.kind, left)
 	}
-	p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as asked"})
+	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as asked"})
 	return nil
 }
 
 func (p *pass) previewDeletion(ctx context.Context) outcome {
 	live, due := p.request.Live, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
-	p.learnFrom(due)
+	p.collectSecrets(due)
 	removal := p.removal(ctx, due, assess.Cached)
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}
@@ -118,8 +118,8 @@ func (p *pass) previewDeletion(ctx context.Context) outcome {
 	return outcome{obstacles: out.obstacles}
 }
 
-// followKro deletes the instance, and reports each child as kro deletes it.
-func (p *pass) followKro(ctx context.Context) outcome {
+// followKroTeardown deletes the instance, and reports each child as kro deletes it.
+func (p *pass) followKroTeardown(ctx context.Context) outcome {
 	memory, due := &p.request.Memory.deletion, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	removal := p.removal(ctx, due, assess.Cached)
 	if p.reader.Syncing() {
@@ -127,7 +127,7 @@ func (p *pass) followKro(ctx context.Context) outcome {
 	}
 	memory.last = p.request.Live
 	if len(removal.Unread) == 0 {
-		p.sayRemovedByKro(removal.Members)
+		p.reportRemovedByKro(removal.Members)
 	}
 	if err := p.sendDelete(ctx); err != nil {
 		return p.failedWith(err)
@@ -140,7 +140,7 @@ func (p *pass) followKro(ctx context.Context) outcome {
 		}
 	}
 	if !object.HasFinalizer(instance) {
-		return p.awaitOthers()
+		return p.awaitOtherFinalizers()
 	}
 	obstacles := removal.Carry(func(wave []assess.Member, _ assess.Hold) []assess.Deletion { return assess.Undeleted(wave) })
 	out := outcome{obstacles: slices.DeleteFunc(obstacles, func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })}
@@ -148,8 +148,8 @@ func (p *pass) followKro(ctx context.Context) outcome {
 	return out
 }
 
-// sayRemovedByKro reports the children that have disappeared since the last pass, given the members that remain.
-func (p *pass) sayRemovedByKro(members []assess.Member) {
+// reportRemovedByKro reports the children that have disappeared since the last pass, given the members that remain.
+func (p *pass) reportRemovedByKro(members []assess.Member) {
 	memory, left := &p.request.Memory.deletion, map[object.Key]assess.Member{}
 	for _, m := range members {
 		left[m.Key()] = m
@@ -162,7 +162,7 @@ func (p *pass) sayRemovedByKro(members []assess.Member) {
 			if applyset.IsKept(m.Live) {
 				event.Type, event.Message = api.EventRelease, "by kro, unless that ignores its deletion policy and has deleted it"
 			}
-			p.journal.rows.Emit(event)
+			p.journal.events.Emit(event)
 		}
 	}
 	memory.members = left
@@ -182,10 +182,10 @@ func (p *pass) endDeletion(ctx context.Context) outcome {
 		}}}
 	}
 	if memory.members != nil {
-		if out := p.lookAfterKro(ctx, p.lastState(memory.last)); out.unfinished || len(out.obstacles) > 0 {
+		if out := p.checkKroTeardown(ctx, p.lastState(memory.last)); out.unfinished || len(out.obstacles) > 0 {
 			return out
 		}
-		p.sayGone(memory.last)
+		p.reportGone(memory.last)
 	}
 	*memory = deletionMemory{}
 	out := p.forget()
@@ -193,8 +193,8 @@ func (p *pass) endDeletion(ctx context.Context) outcome {
 	return out
 }
 
-// lookAfterKro reports the children that kro's teardown missed. Children that a borrower created are deleted instead.
-func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured) outcome {
+// checkKroTeardown reports the children that kro's teardown missed. Children that a borrower created are deleted instead.
+func (p *pass) checkKroTeardown(ctx context.Context, gone *unstructured.Unstructured) outcome {
 	members := func() []assess.Member {
 		inventory, _ := applyset.ReadInventory(gone)
 		return slices.DeleteFunc(p.reader.Members(ctx, inventory, assess.Fresh).Found, func(m assess.Member) bool {
@@ -202,7 +202,7 @@ func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured
 		})
 	}
 	left := members()
-	p.sayRemovedByKro(left)
+	p.reportRemovedByKro(left)
 	if _, wasLent := applyset.ReadLoan(gone); wasLent && len(left) > 0 {
 		if out := p.removeLeftovers(ctx, gone); out.unfinished || len(out.obstacles) > 0 {
 			return out
@@ -210,7 +210,7 @@ func (p *pass) lookAfterKro(ctx context.Context, gone *unstructured.Unstructured
 		left = members()
 	}
 	for _, m := range left {
-		p.journal.rows.Emit(api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "LeftBehind", Message: "kro has left it behind: delete it with kubectl"})
+		p.journal.events.Emit(api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "LeftBehind", Message: "kro has left it behind: delete it with kubectl"})
 	}
 	return outcome{}
 }

@@ -74,12 +74,12 @@ func (t *driftTracker) driftOf(child *assess.Child, known *childMemory) []delta.
 			removedEarlier := known.uid == "" && !c.Ours && t.traces.CauseOf(child, c) == api.CauseDrift
 			return c.Manager != "" && !untouched || known.drift.covers(c) && !c.Ours || removedEarlier
 		}))
-		known.want(child)
+		known.setDesired(child)
 	}
 	known.uid = child.Live.GetUID()
-	besideAnother := t.wouldRepair != nil // a read-only run watches a reconciler that uses our field manager
+	readOnly := t.wouldRepair != nil // a read-only run watches a reconciler that uses our field manager
 	return slices.DeleteFunc(slices.Clone(child.Changes), func(c delta.Change) bool {
-		return known.expected.has(c) || c.Desired == field.Unknown || besideAnother && c.IsOwnWrite()
+		return known.expected.has(c) || c.Desired == field.Unknown || readOnly && c.IsOwnWrite()
 	})
 }
 
@@ -100,29 +100,29 @@ func (t *driftTracker) noteDrift(child *assess.Child, reason, message string, ch
 			return
 		}
 	}
-	event := about(child, api.EventDrift, reason)
+	event := childEvent(child, api.EventDrift, reason)
 	event.Message, event.Changes = message, child.Mask(t.mask).Changes(changes)
 	if known.rivalry.established() {
 		event.Round = known.rivalry.repairs.rounds + 1
 		known.drift.round = event.Round
 	}
 	event.Pending = t.wouldRepair != nil && t.wouldRepair(child)
-	t.journal.rows.Emit(event)
+	t.journal.events.Emit(event)
 
-	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerNamed {
-		known.rivalry.reconcilerNamed = true
+	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerReported {
+		known.rivalry.reconcilerReported = true
 		event.Type, event.Reason, event.Round = api.EventConflict, "AnotherReconciler", 0
 		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
-		t.journal.rows.Emit(event)
+		t.journal.events.Emit(event)
 	}
 }
 
 func (t *driftTracker) noteRepair(child *assess.Child, reason, suffix string) {
 	known := t.memory.of(child.Key)
-	event := about(child, api.EventRepair, reason)
+	event := childEvent(child, api.EventRepair, reason)
 	event.Message = "after " + phrase.Duration(time.Since(known.drift.since)) + suffix
 	event.Round, known.drift = known.drift.round, nil
-	t.journal.rows.Emit(event)
+	t.journal.events.Emit(event)
 }
 
 // noteReapplied reports that this pass repaired a child's drift.
@@ -161,7 +161,7 @@ func (t *driftTracker) noteRound(child *assess.Child, changes []delta.Change, op
 		what = phrase.AndMore(who+" keeps changing "+changes[0].Path.String(), len(changes))
 	}
 	r.message = fmt.Sprintf("%s%s: %d times in %s%s", what, opponent, rivalRounds, phrase.Duration(time.Since(r.repairs.first)), consequence)
-	event := about(child, api.EventConflict, "RivalWriter")
+	event := childEvent(child, api.EventConflict, "RivalWriter")
 	event.Message, event.Changes = r.message, child.Mask(t.mask).Changes(changes)
-	t.journal.rows.Emit(event)
+	t.journal.events.Emit(event)
 }

@@ -28,7 +28,7 @@ func HandBack(ctx context.Context, r Request) (bool, error) {
 func (p *pass) returnLoan(ctx context.Context) outcome {
 	live, borrower := p.request.Live, p.grant.Borrower
 	if other := loan.HeldByAnother(live, borrower.User); other != "" && loan.Describe(live) == nil {
-		p.journal.rows.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
+		p.journal.events.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
 	} else if other != "" && !borrower.Force {
 		return outcome{obstacles: assess.Obstacles{{
 			Type: api.EventConflict, Reason: "NotLent", Object: object.Ref(live), Message: "not handed back: it is " + other + "; --force does it",
@@ -93,6 +93,6 @@ func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
 	if err := p.writer.annotate(ctx, annotations); err != nil {
 		return false, err
 	}
-	p.journal.rows.Emit(event)
+	p.journal.events.Emit(event)
 	return inForce, nil
 }

@@ -31,10 +31,10 @@ var errOutdated = errors.New("the definition has changed")
 // errStopped says that the run ended in the middle of the pass.
 var errStopped = errors.New("the run has been stopped")
 
-// A passingError is a rejection that is worth retrying. It has no Unwrap method, so that its cause is not classified as permanent.
-type passingError struct{ cause error }
+// A transientError is a rejection that is worth retrying. It has no Unwrap method, so that its cause is not classified as permanent.
+type transientError struct{ cause error }
 
-func (e passingError) Error() string { return fault.Describe(e.cause) }
+func (e transientError) Error() string { return fault.Describe(e.cause) }
 
 // An instanceWriter writes to the instance itself. Each write requires the resourceVersion that the previous write returned.
 // Concurrent calls of includeInInventory are safe, and so are concurrent calls of confirm, but no other combination is.
@@ -52,8 +52,8 @@ type instanceWriter struct {
 	lastAlive atomic.Pointer[time.Time]
 	// unanswered is the resourceVersion precondition of a write that got no answer, and so may have succeeded or may still succeed.
 	unanswered string
-	// leavesStatus makes writeStatus do nothing, while status writes are backing off.
-	leavesStatus bool
+	// skipStatus makes writeStatus do nothing, while status writes are backing off.
+	skipStatus bool
 }
 
 func newInstanceWriter(r *recorder, catalog *cluster.Catalog, rgd *definition.Compiled, key object.Key, live *unstructured.Unstructured) *instanceWriter {
@@ -69,15 +69,15 @@ func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]strin
 	if object.HasFinalizer(w.latest) && hasEntries(w.latest.GetLabels(), ownerLabels) {
 		return nil
 	}
-	marks := object.Identity(w.latest)
-	marks.SetLabels(ownerLabels)
-	marks.SetFinalizers([]string{applyset.Finalizer})
+	metadata := object.Identity(w.latest)
+	metadata.SetLabels(ownerLabels)
+	metadata.SetFinalizers([]string{applyset.Finalizer})
 	if kro := w.compiled.KroVersion; kro.HashesInventory && knowsInventory {
 		stored, _ := applyset.ReadInventory(w.latest)
-		marks.Object = object.WithLabels(marks.Object, map[string]string{applyset.LabelID: w.applySet})
-		marks.SetAnnotations(stored.Annotations(w.latest, w.applySet, kro, ownerLabels[applyset.LabelVersion]))
+		metadata.Object = object.WithLabels(metadata.Object, map[string]string{applyset.LabelID: w.applySet})
+		metadata.SetAnnotations(stored.Annotations(w.latest, w.applySet, kro, ownerLabels[applyset.LabelVersion]))
 	}
-	return w.apply(ctx, marks, applyset.LabellerManager)
+	return w.apply(ctx, metadata, applyset.LabellerManager)
 }
 
 // includeInInventory adds a child's kind and namespace to the inventory before the child is applied, if the assessment missed them.
@@ -97,16 +97,16 @@ func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.
 	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && hasEntries(w.latest.GetAnnotations(), annotations) {
 		return nil
 	}
-	marks := object.Identity(w.latest)
-	marks.SetLabels(map[string]string{applyset.LabelID: w.applySet})
-	marks.SetAnnotations(annotations)
-	return w.apply(ctx, marks, applyset.ParentManager)
+	metadata := object.Identity(w.latest)
+	metadata.SetLabels(map[string]string{applyset.LabelID: w.applySet})
+	metadata.SetAnnotations(annotations)
+	return w.apply(ctx, metadata, applyset.ParentManager)
 }
 
 // writeStatus replaces the status, unless that would change nothing or status is nil.
 func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any) error {
 	stored := object.Digest(w.latest.Object["status"])
-	if status == nil || w.leavesStatus || object.Digest(status) == stored {
+	if status == nil || w.skipStatus || object.Digest(status) == stored {
 		return nil
 	}
 	desired := object.StatusPath.With(object.MetadataPath("managedFields").Without(w.latest.Object), status)
@@ -116,11 +116,11 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 	}
 	sent := time.Now()
 	reply, err := w.recorder.client.UpdateStatus(ctx, w.ref(), desired, kube.WriteOptions{Manager: applyset.UpdateManager})
-	if err = w.wrote(ctx, sent, reply, err); err != nil {
+	if err = w.handleReply(ctx, sent, reply, err); err != nil {
 		return err
 	}
 	if w.catalog.SchemaSettling(w.kind) && asStored() != object.Digest(reply.Object["status"]) {
-		return passingError{errors.New("the server does not serve the CRD's new status fields yet")}
+		return transientError{errors.New("the server does not serve the CRD's new status fields yet")}
 	}
 	return nil
 }
@@ -129,7 +129,7 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 func (w *instanceWriter) annotate(ctx context.Context, annotations map[string]any) error {
 	sent, patch := time.Now(), pinned(object.MetadataPath("annotations").With(nil, annotations), w.latest)
 	reply, err := w.recorder.client.Merge(ctx, w.ref(), patch, kube.WriteOptions{Manager: applyset.LoanManager})
-	return w.wrote(ctx, sent, reply, err)
+	return w.handleReply(ctx, sent, reply, err)
 }
 
 // removeFinalizer removes kro's finalizer. An instance that is being deleted then disappears, unless it has other finalizers.
@@ -144,7 +144,7 @@ func (w *instanceWriter) removeFinalizer(ctx context.Context) error {
 		w.recorder.recordGone(w.kind, w.latest)
 		return nil
 	}
-	return w.wrote(ctx, sent, reply, err)
+	return w.handleReply(ctx, sent, reply, err)
 }
 
 // confirm rereads the instance from the server, and returns errStale if it has changed. It is called before
@@ -166,18 +166,18 @@ func (w *instanceWriter) confirm(ctx context.Context) error {
 
 // apply applies metadata to the instance, with preconditions so that a late apply cannot recreate a
 // deleted instance. It keeps the other fields that kro has applied under the same manager.
-func (w *instanceWriter) apply(ctx context.Context, marks *unstructured.Unstructured, manager string) error {
+func (w *instanceWriter) apply(ctx context.Context, metadata *unstructured.Unstructured, manager string) error {
 	options := kube.WriteOptions{Manager: manager, Force: true}
 	sent := time.Now()
-	desired := delta.Retain(manager, marks.Object, w.latest.Object, applyset.IsBookkeeping)
+	desired := delta.Retain(manager, metadata.Object, w.latest.Object, applyset.IsBookkeeping)
 	reply, err := w.recorder.client.Apply(ctx, w.ref(), pinned(desired, w.latest), options)
-	return w.wrote(ctx, sent, reply, err)
+	return w.handleReply(ctx, sent, reply, err)
 }
 
 func (w *instanceWriter) ref() kube.Ref { return cluster.At(w.kind, w.key) }
 
-// wrote handles the reply to a write. It returns errStale if the instance had changed or was gone.
-func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstructured.Unstructured, err error) error {
+// handleReply handles the reply to a write. It returns errStale if the instance had changed or was gone.
+func (w *instanceWriter) handleReply(ctx context.Context, sent time.Time, reply *unstructured.Unstructured, err error) error {
 	if apierrors.IsConflict(err) || w.ref().IsGone(err) {
 		_, err := w.recorder.reread(ctx, w.kind, w.key, w.latest)
 		return cmp.Or(err, errStale)
@@ -192,8 +192,8 @@ func (w *instanceWriter) wrote(ctx context.Context, sent time.Time, reply *unstr
 	return err
 }
 
-// followUp returns errStale if an earlier pass's unanswered write has succeeded. It asks only if the cache is still at that version.
-func (w *instanceWriter) followUp(ctx context.Context, version string) error {
+// checkUnanswered returns errStale if an earlier pass's unanswered write has succeeded. It asks only if the cache is still at that version.
+func (w *instanceWriter) checkUnanswered(ctx context.Context, version string) error {
 	if w.latest == nil || w.latest.GetResourceVersion() != version {
 		return nil
 	}

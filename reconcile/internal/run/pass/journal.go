@@ -9,7 +9,7 @@ import (
 
 // A journal emits the events of one pass. It is safe for concurrent use.
 type journal struct {
-	rows *stream.Journal
+	events *stream.Journal
 	// changed holds the nodes whose objects this pass changed because their inputs changed.
 	changed once.Set[string]
 }
@@ -17,24 +17,24 @@ type journal struct {
 // newJournal returns a journal that adds the graph and the instance to every event.
 func newJournal(r Request) *journal {
 	graph, instance := r.Compiled.Name(), r.Key.String()
-	return &journal{rows: stream.NewJournal(func(event api.Event) {
+	return &journal{events: stream.NewJournal(func(event api.Event) {
 		event.Graph, event.Instance = graph, instance
 		r.Emit(event)
 	}, r.Memory.reported)}
 }
 
-// sayChange emits an event about a change that was not a repair, and records the event's node as changed.
-func (j *journal) sayChange(event api.Event) {
+// reportChange emits an event about a change that was not a repair, and records the event's node as changed.
+func (j *journal) reportChange(event api.Event) {
 	j.changed.Add(event.Node)
-	j.rows.Emit(event)
+	j.events.Emit(event)
 }
 
-func (j *journal) sayObstacle(o assess.Obstacle) {
+func (j *journal) reportObstacle(o assess.Obstacle) {
 	event := api.Event{Type: o.Type, Node: o.Node, Object: o.Object, Reason: o.Reason, Message: o.Message}
 	switch {
 	case o.Retry > assess.RetryQuietly: // the stream folds the repeats
 		event.Message += "; will retry"
-		j.rows.Emit(event)
+		j.events.Emit(event)
 		return
 	case o.Type != api.EventError:
 	case o.Retry == assess.RetryQuietly:
@@ -42,9 +42,9 @@ func (j *journal) sayObstacle(o assess.Obstacle) {
 	default:
 		event.Message += "; waiting for a change"
 	}
-	j.rows.EmitOnce(o.Identity(), event)
+	j.events.EmitOnce(o.Identity(), event)
 }
 
-func about(child *assess.Child, kind api.EventType, reason string) api.Event {
+func childEvent(child *assess.Child, kind api.EventType, reason string) api.Event {
 	return api.Event{Type: kind, Node: child.Node().ID, Object: child.Ref(), Reason: reason}
 }

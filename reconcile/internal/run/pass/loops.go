@@ -22,8 +22,8 @@ const (
 	firstLoopDelay, lastLoopDelay = 100 * time.Millisecond, 4 * time.Second
 )
 
-// MaxAgain limits how many passes in a row may requeue at once. It is high enough for an unstable node to be reported first.
-const MaxAgain = 2 * churnRounds
+// MaxImmediateRequeues limits how many passes in a row may requeue at once. It is high enough for an unstable node to be reported first.
+const MaxImmediateRequeues = 2 * churnRounds
 
 // A streak counts writes that follow each other closely.
 type streak struct {
@@ -55,8 +55,8 @@ func (s *streak) remaining(limit int) time.Duration {
 type rivalry struct {
 	repairs streak
 	// message is the message of the Conflict event.
-	message         string
-	reconcilerNamed bool
+	message            string
+	reconcilerReported bool
 }
 
 func (r *rivalry) established() bool {
@@ -106,8 +106,8 @@ func (c *churn) unstable() bool {
 	return false
 }
 
-// rest returns how long the instance must back off, and the obstacle that says why. Zero or less means no back-off.
-func (c *churn) rest() (assess.Obstacle, time.Duration) {
+// backoff returns how long the instance must back off, and the obstacle that says why. Zero or less means no back-off.
+func (c *churn) backoff() (assess.Obstacle, time.Duration) {
 	for _, node := range c.graph.Nodes() {
 		if streak := c.nodes[node.ID]; streak != nil && streak.remaining(churnRounds) > 0 {
 			return assess.Obstacle{

@@ -60,11 +60,11 @@ func (m *Memory) HasOpenCreates() bool { return m != nil && len(m.creates.open) 
 
 // OutlastsInstance reports whether the instance still needs passes after it has left the caches.
 func (m *Memory) OutlastsInstance() bool {
-	return m != nil && (m.HasOpenCreates() || m.loan.asked || m.deletion.last != nil)
+	return m != nil && (m.HasOpenCreates() || m.loan.requested || m.deletion.last != nil)
 }
 
-// HasAskedForLoan reports whether this run may have written its loan annotation to the instance.
-func (m *Memory) HasAskedForLoan() bool { return m != nil && m.loan.asked }
+// HasRequestedLoan reports whether this run may have written its loan annotation to the instance.
+func (m *Memory) HasRequestedLoan() bool { return m != nil && m.loan.requested }
 
 // HoldsLoan reports whether the last pass found the instance borrowed by this run.
 func (m *Memory) HoldsLoan() bool { return m != nil && m.loan.taken && m.loan.lost == "" }
@@ -136,8 +136,8 @@ func (m *childMemories) keepOnly(w *assess.Walk) {
 	maps.DeleteFunc(m.byKey, func(key object.Key, _ *childMemory) bool { return w.Child(key) == nil })
 }
 
-// waiveClaims stops children from being reclaimed if they lose their labels before the next walk.
-func (m *childMemories) waiveClaims() {
+// disableReclaim stops children from being reclaimed if they lose their labels before the next walk.
+func (m *childMemories) disableReclaim() {
 	for _, child := range m.byKey {
 		child.node = ""
 	}
@@ -202,21 +202,21 @@ func (m *childMemory) refused(child *assess.Child) error {
 	return nil
 }
 
-// want records the child's desired state. If that has changed, it forgets how the server stored the previous desired state.
-func (m *childMemory) want(child *assess.Child) {
+// setDesired records the child's desired state. If that has changed, it forgets how the server stored the previous desired state.
+func (m *childMemory) setDesired(child *assess.Child) {
 	if m.digest != child.Digest() {
 		m.digest, m.version, m.stored, m.rewrites = child.Digest(), "", 0, nil
 	}
 }
 
 func (m *childMemory) markInSync(child *assess.Child, live *unstructured.Unstructured) {
-	m.want(child)
+	m.setDesired(child)
 	m.node, m.recipe = child.Node().ID, child.Recipe()
 	m.uid, m.version, m.expected, m.refusal = live.GetUID(), live.GetResourceVersion(), nil, nil
 }
 
-// learn records the reply to an apply as the state that is in sync, including any values that the server rewrote.
-func (m *childMemory) learn(child *assess.Child, reply *unstructured.Unstructured) {
+// recordApplied records the reply to an apply as the state that is in sync, including any values that the server rewrote.
+func (m *childMemory) recordApplied(child *assess.Child, reply *unstructured.Unstructured) {
 	m.markInSync(child, reply)
 	m.stored, m.rewrites = 0, nil
 	if comparison := assess.ChildApplier(child.Kind()).Compare(child.Desired(), reply.Object); !comparison.InSync {

@@ -80,8 +80,8 @@ type Result struct {
 	HandedBack bool
 }
 
-// Unsettled returns the verdict for an instance that has requeued itself more than [MaxAgain] times in a row.
-func Unsettled() assess.Verdict {
+// NotConverging returns the verdict for an instance that has requeued itself more than [MaxImmediateRequeues] times in a row.
+func NotConverging() assess.Verdict {
 	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: "RequestFailed", Message: staleMessage, Retry: assess.RetrySoon}})
 }
 
@@ -133,7 +133,7 @@ func Run(ctx context.Context, r Request) Result {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer func() { releaseWarnings(p.mask.Text) }()
 	if applyset.Suspended(p.instance.Object) && !loan.IsLentTo(p.instance.Object, p.instance.Borrower) { // users suspend an instance to take a child out of it
-		r.Memory.children.waiveClaims()
+		r.Memory.children.disableReclaim()
 	}
 
 	phase := p.instance.Phase()
@@ -142,7 +142,7 @@ func Run(ctx context.Context, r Request) Result {
 	}
 	retracted := p.retract(ctx, assess.Cached)
 	var out outcome
-	switch err := p.writer.followUp(ctx, r.Memory.unanswered); {
+	switch err := p.writer.checkUnanswered(ctx, r.Memory.unanswered); {
 	case err != nil:
 		out = p.failedWith(err)
 	case retracted.unfinished:
@@ -229,8 +229,8 @@ func (p *pass) blocked() (out outcome) {
 // forget requeues an instance that is gone, so that the scheduler drops its entry, unless its memory is still needed.
 func (p *pass) forget() outcome { return outcome{again: !p.request.Memory.OutlastsInstance()} }
 
-// learnFrom adds the secrets that an assessment has seen so far to the pass's mask and memory.
-func (p *pass) learnFrom(a *assess.Assessment) {
+// collectSecrets adds the secrets that an assessment has seen so far to the pass's mask and memory.
+func (p *pass) collectSecrets(a *assess.Assessment) {
 	p.mask = a.Mask
 	p.request.Memory.noteSecrets(a.Secrets)
 }
@@ -251,9 +251,9 @@ func (p *pass) failedWith(err error) outcome {
 // conclude reports the obstacles, and closes the subscriptions that the pass did not use.
 func (p *pass) conclude(phase assess.Phase, out outcome) {
 	for _, o := range out.obstacles {
-		p.journal.sayObstacle(o)
+		p.journal.reportObstacle(o)
 	}
-	p.request.Memory.reported = p.journal.rows.Causes()
+	p.request.Memory.reported = p.journal.events.Causes()
 	moreThanRepairs := slices.ContainsFunc(out.pending, func(action pending) bool { return !action.repair })
 	if len(out.obstacles) > 0 || moreThanRepairs || phase == assess.Suspended || phase == assess.Blocked {
 		p.request.Memory.markBusy(p.request.Woken)

@@ -30,14 +30,14 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 		edits[key] = append(edits[key], e)
 	}
 	// Before calling a removal drift, confirm the instance: a reconciler that has seen a newer version may have removed it rightly.
-	if slices.ContainsFunc(due.Walk.Children, func(c *assess.Child) bool { return drift.lostSomething(c, edits[c.Key]) }) {
+	if slices.ContainsFunc(due.Walk.Children, func(c *assess.Child) bool { return drift.hasUnattributedRemoval(c, edits[c.Key]) }) {
 		if err := p.writer.confirm(ctx); err != nil {
 			return p.failedWith(err)
 		}
 	}
 
 	if p.instance.Existence == assess.NotInCluster {
-		p.journal.rows.EmitOnce("create", api.Event{Type: api.EventCreate, Object: object.Ref(p.instance.Object), Reason: "Missing", Pending: true})
+		p.journal.events.EmitOnce("create", api.Event{Type: api.EventCreate, Object: object.Ref(p.instance.Object), Reason: "Missing", Pending: true})
 		out.pending = append(out.pending, pending{obstacle: assess.Obstacle{Type: api.EventWait, Message: "the instance would be created"}})
 	}
 	isDue := func(child *assess.Child) bool { return !due.HoldOn(ctx, child.Node().ID).Holds() }
@@ -72,9 +72,9 @@ func (p *pass) noteUnwatched(child *assess.Child) {
 	if inner == "" || p.request.Snapshot.Serves(child.Key.Kind) {
 		return
 	}
-	event := about(child, api.EventGraph, "NestedNotWatched")
+	event := childEvent(child, api.EventGraph, "NestedNotWatched")
 	event.Message = "an instance of the graph " + inner + ", which is not watched: to see inside it, name " + inner + " too, or add its file with -f"
-	p.journal.rows.EmitOnce(event.Reason+event.Node, event)
+	p.journal.events.EmitOnce(event.Reason+event.Node, event)
 }
 
 func (p *pass) previewTeardown(ctx context.Context, due *assess.Assessment) (out outcome) {
@@ -100,26 +100,26 @@ func (p *pass) wouldApply(child *assess.Child, drift *openDrift) []pending {
 		action.repair, action.obstacle.Message = true, "has drifted"
 		return []pending{action}
 	case child.Action == assess.Create:
-		event, action.obstacle.Message = about(child, api.EventCreate, "Missing"), "would be created"
+		event, action.obstacle.Message = childEvent(child, api.EventCreate, "Missing"), "would be created"
 	case child.Action == assess.Adopt:
-		event, action.obstacle.Message = about(child, api.EventAdopt, "Unmanaged"), "would be adopted"
+		event, action.obstacle.Message = childEvent(child, api.EventAdopt, "Unmanaged"), "would be adopted"
 	case child.Action == assess.Update:
-		event, action.obstacle.Message = about(child, api.EventUpdate, "Differs"), "would be updated"
+		event, action.obstacle.Message = childEvent(child, api.EventUpdate, "Differs"), "would be updated"
 	default:
 		return nil
 	}
 	changes = child.Shown(changes)
 	event.Pending, event.Changes = true, child.Mask(p.mask).Unverified(changes)
-	p.journal.rows.EmitOnce(fmt.Sprint(event.Type, child.Key.Kind, child.Key, object.Digest(changes)), event)
+	p.journal.events.EmitOnce(fmt.Sprint(event.Type, child.Key.Kind, child.Key, object.Digest(changes)), event)
 	return []pending{action}
 }
 
 func (p *pass) wouldRemove(phase assess.Phase, removal assess.Removal, out *outcome) {
 	obstacles := removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
-		p.sayHeld(wave, held)
+		p.reportHeld(wave, held)
 		for _, m := range wave {
 			if !held.Holds() && !object.IsDeleting(m.Live) {
-				out.pending = append(out.pending, p.wouldDelete(m.Live, removalRow(deleteReason(phase), m)))
+				out.pending = append(out.pending, p.wouldDelete(m.Live, removalEvent(deleteReason(phase), m)))
 			}
 		}
 		return assess.Undeleted(wave)
@@ -129,13 +129,13 @@ func (p *pass) wouldRemove(phase assess.Phase, removal assess.Removal, out *outc
 
 func (p *pass) wouldDelete(live *unstructured.Unstructured, event api.Event) pending {
 	event.Pending = true
-	p.journal.rows.EmitOnce(string(event.Type)+string(live.GetUID()), event)
+	p.journal.events.EmitOnce(string(event.Type)+string(live.GetUID()), event)
 	message := "would be " + strings.ToLower(string(event.Type)) + "d"
 	return pending{obstacle: assess.Obstacle{Type: api.EventWait, Node: event.Node, Object: event.Object, Message: message}}
 }
 
-// lostSomething reports whether the child, or one of its fields, has been removed by an unknown writer.
-func (t *driftTracker) lostSomething(child *assess.Child, edits []Edit) bool {
+// hasUnattributedRemoval reports whether the child, or one of its fields, has been removed by an unknown writer.
+func (t *driftTracker) hasUnattributedRemoval(child *assess.Child, edits []Edit) bool {
 	known := t.memory.of(child.Key)
 	if known.uid == "" || known.drift != nil {
 		return false
@@ -151,9 +151,9 @@ func (t *driftTracker) replay(child *assess.Child, edits []Edit) {
 		case !e.Removed && object.Version(e.Object) == object.Version(child.Live):
 			return
 		case !e.Removed:
-			past := *child
-			past.Compare(e.Object)
-			t.observe(&past)
+			earlier := *child
+			earlier.Compare(e.Object)
+			t.observe(&earlier)
 		case !stillThere:
 			t.noteDeleted(child)
 		case child.Action == assess.Keep:

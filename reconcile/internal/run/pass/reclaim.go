@@ -59,7 +59,7 @@ func (p *pass) relabel(ctx context.Context, key object.Key, known *childMemory) 
 		return err
 	}
 	p.recorder.record(kind, reply)
-	p.journal.rows.Emit(api.Event{Type: api.EventDrift, Node: known.node, Object: object.Ref(live), Reason: "Unlabelled", Message: unlabelledNote})
-	p.journal.rows.Emit(api.Event{Type: api.EventRepair, Node: known.node, Object: object.Ref(live), Reason: "Reapplied", Message: "labels restored"})
+	p.journal.events.Emit(api.Event{Type: api.EventDrift, Node: known.node, Object: object.Ref(live), Reason: "Unlabelled", Message: unlabelledNote})
+	p.journal.events.Emit(api.Event{Type: api.EventRepair, Node: known.node, Object: object.Ref(live), Reason: "Reapplied", Message: "labels restored"})
 	return nil
 }

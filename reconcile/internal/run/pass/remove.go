@@ -26,18 +26,18 @@ var draftHold = assess.Hold{By: "draft", Until: "--prune is given"}
 // removal lists the members to delete or release, and reports the members that are spared.
 func (p *pass) removal(ctx context.Context, a *assess.Assessment, from assess.Freshness) assess.Removal {
 	removal := a.Removal(ctx, from)
-	p.learnFrom(a)
+	p.collectSecrets(a)
 	if len(removal.Unread) == 0 && !p.reader.MetOutsider() {
 		p.request.Memory.unfamiliar = false
 	}
 	for _, m := range removal.Spared {
-		p.saySpared(m, assess.SparedNote)
+		p.reportSpared(m, assess.SparedNote)
 	}
 	return removal
 }
 
-func (p *pass) saySpared(m assess.Member, why string) {
-	p.journal.rows.EmitOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
+func (p *pass) reportSpared(m assess.Member, why string) {
+	p.journal.events.EmitOnce("spare "+string(m.Live.GetUID()), api.Event{Type: api.EventWait, Object: m.Ref(), Reason: "Spared", Message: why})
 }
 
 // remove deletes or releases members, for both pruning and teardown. It returns the obstacles that remain.
@@ -47,10 +47,10 @@ func (p *pass) remove(ctx context.Context, phase assess.Phase, removal assess.Re
 	}
 	// The members were read before this check, and each delete requires the version that was read. So a
 	// member that a newer instance or RGD has changed since then is not deleted.
-	confirm := sync.OnceValue(func() error { return p.confirmPresent(ctx, phase) })
+	confirm := sync.OnceValue(func() error { return p.confirmCurrent(ctx, phase) })
 	obstacles = removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
 		if held.Holds() {
-			p.sayHeld(wave, held)
+			p.reportHeld(wave, held)
 			return nil
 		}
 		if err == nil && slices.ContainsFunc(wave, func(m assess.Member) bool { return !object.IsDeleting(m.Live) }) {
@@ -75,12 +75,12 @@ func (p *pass) remove(ctx context.Context, phase assess.Phase, removal assess.Re
 	return obstacles, err
 }
 
-// confirmPresent returns errStale or errOutdated if the instance or its RGD has changed since the pass read it.
-func (p *pass) confirmPresent(ctx context.Context, phase assess.Phase) error {
+// confirmCurrent returns errStale or errOutdated if the instance or its RGD has changed since the pass read it.
+func (p *pass) confirmCurrent(ctx context.Context, phase assess.Phase) error {
 	if err := p.writer.confirm(ctx); err != nil {
 		return err
 	}
-	present, err := p.request.Snapshot.IsPresent(ctx, p.request.Compiled, phase == assess.Converging)
+	present, err := p.request.Snapshot.IsCurrent(ctx, p.request.Compiled, phase == assess.Converging)
 	if err == nil && !present {
 		return errOutdated
 	}
@@ -90,9 +90,9 @@ func (p *pass) confirmPresent(ctx context.Context, phase assess.Phase) error {
 func (p *pass) removeMember(ctx context.Context, phase assess.Phase, m assess.Member) assess.Deletion {
 	return p.delete(ctx, deleteReason(phase), m, func(later *unstructured.Unstructured) (bool, error) {
 		if m.Remains(later) {
-			return true, p.confirmPresent(ctx, phase) // whoever changed it may know better
+			return true, p.confirmCurrent(ctx, phase) // whoever changed it may know better
 		}
-		p.saySpared(m, "spared: it changed hands as it was about to be deleted")
+		p.reportSpared(m, "spared: it changed hands as it was about to be deleted")
 		return false, errStale
 	})
 }
@@ -118,7 +118,7 @@ func (p *pass) delete(ctx context.Context, reason string, m assess.Member, isDue
 			return assess.Deletion{Err: err}
 		}
 
-		p.journal.sayChange(removalRow(reason, m))
+		p.journal.reportChange(removalEvent(reason, m))
 		if left == nil {
 			p.recorder.recordGone(m.Kind, m.Live)
 		} else {
@@ -152,7 +152,7 @@ func (p *pass) release(ctx context.Context, m assess.Member) error {
 	}
 	if err == nil {
 		p.recorder.recordReleased(m.Kind, reply)
-		p.journal.sayChange(removalRow("", m))
+		p.journal.reportChange(removalEvent("", m))
 	}
 	return err
 }
@@ -164,8 +164,8 @@ func deleteReason(phase assess.Phase) string {
 	return "Pruned"
 }
 
-// removalRow returns the event for a member's release, or for its deletion with the given reason.
-func removalRow(reason string, m assess.Member) api.Event {
+// removalEvent returns the event for a member's release, or for its deletion with the given reason.
+func removalEvent(reason string, m assess.Member) api.Event {
 	event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: reason, Message: m.Why()}
 	if m.Release != "" {
 		event.Type, event.Reason = api.EventRelease, m.Release
@@ -173,8 +173,8 @@ func removalRow(reason string, m assess.Member) api.Event {
 	return event
 }
 
-// sayHeld reports the members that are not pruned because the RGD is a draft or provisional. Obstacles report every other hold.
-func (p *pass) sayHeld(wave []assess.Member, held assess.Hold) {
+// reportHeld reports the members that are not pruned because the RGD is a draft or provisional. Obstacles report every other hold.
+func (p *pass) reportHeld(wave []assess.Member, held assess.Hold) {
 	message := "not pruned until " + held.Until
 	if held == draftHold {
 		message = "not pruned, because the definition is a draft; --prune deletes it"
@@ -186,7 +186,7 @@ func (p *pass) sayHeld(wave []assess.Member, held assess.Hold) {
 		if m.Release != "" && held == draftHold {
 			event.Message = "not released, because the definition is a draft; --prune releases it"
 		}
-		p.journal.rows.EmitOnce(held.By+" holds "+string(m.Live.GetUID()), event)
+		p.journal.events.EmitOnce(held.By+" holds "+string(m.Live.GetUID()), event)
 	}
 }
 

@@ -23,8 +23,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// createPatience is how long an unanswered create stays open. The API server times out a request after one minute.
-const createPatience = 5 * time.Minute
+// createTimeout is how long an unanswered create stays open. The API server times out a request after one minute.
+const createTimeout = 5 * time.Minute
 
 // A createLog tracks the creates that may have succeeded after their instance was deleted. No precondition ties a
 // create to its instance, which may have been torn down while the cache lagged, the process was suspended or the
@@ -46,8 +46,8 @@ type create struct {
 	// ended is when the last request returned. If a request got no answer, it may still succeed at any time.
 	ended      time.Time
 	unanswered bool
-	// rightful is the UID of the child while the instance was known to exist. That object is never retracted.
-	rightful types.UID
+	// legitimate is the UID of the child while the instance was known to exist. That object is never retracted.
+	legitimate types.UID
 }
 
 // note opens a create after its request has returned, unless err shows that nothing was created.
@@ -81,11 +81,11 @@ func (l *createLog) children(wanted func(*create) bool) (keys []object.Key) {
 // known to exist and may be nil. It also drops the owner's creates that are older than createTimeout.
 func (l *createLog) close(owner types.UID, alive *time.Time, children *childMemories) {
 	maps.DeleteFunc(l.open, func(key createKey, c *create) bool {
-		vouched := key.owner == owner && alive != nil && c.ended.Before(*alive)
-		if known := children.byKey[key.child]; vouched && known != nil {
-			c.rightful = known.uid
+		confirmed := key.owner == owner && alive != nil && c.ended.Before(*alive)
+		if known := children.byKey[key.child]; confirmed && known != nil {
+			c.legitimate = known.uid
 		}
-		return vouched && !c.unanswered || key.owner == owner && time.Since(c.ended) > createPatience
+		return confirmed && !c.unanswered || key.owner == owner && time.Since(c.ended) > createTimeout
 	})
 	if len(l.open) == 0 {
 		l.open = nil
@@ -100,7 +100,7 @@ func Retract(ctx context.Context, r Request) {
 	ctx, release := kube.HoldWarnings(ctx)
 	defer release(p.mask.Text)
 	for _, o := range p.retract(ctx, assess.Fresh).obstacles {
-		p.journal.rows.Emit(api.Event{Type: o.Type, Reason: o.Reason, Object: o.Object, Message: o.Message})
+		p.journal.events.Emit(api.Event{Type: o.Type, Reason: o.Reason, Object: o.Object, Message: o.Message})
 	}
 }
 
@@ -119,11 +119,11 @@ func (p *pass) retract(ctx context.Context, from assess.Freshness) (out outcome)
 		if served { // the rest of the pass knows of it
 			continue
 		}
-		if leadsTo(present, key) {
+		if inventoryCovers(present, key) {
 			delete(log.open, key)
 			continue
 		}
-		remaining := createPatience - time.Since(c.ended)
+		remaining := createTimeout - time.Since(c.ended)
 		switch err := p.retractOne(ctx, key, c, from); {
 		case p.reader.Syncing():
 			return outcome{unfinished: true}
@@ -140,9 +140,9 @@ func (p *pass) retract(ctx context.Context, from assess.Freshness) (out outcome)
 	return out
 }
 
-// leadsTo reports whether the instance's normal pruning or teardown will find a created child. The
+// inventoryCovers reports whether the instance's normal pruning or teardown will find a created child. The
 // inventory may have dropped the child's kind while a create for an older RGD was in flight.
-func leadsTo(instance *unstructured.Unstructured, key createKey) bool {
+func inventoryCovers(instance *unstructured.Unstructured, key createKey) bool {
 	if instance == nil || instance.GetUID() != key.owner || object.IsDeleting(instance) && !object.HasFinalizer(instance) {
 		return false
 	}
@@ -160,17 +160,17 @@ func (p *pass) retractOne(ctx context.Context, key createKey, c *create, from as
 	isFor := func(child *unstructured.Unstructured) bool {
 		return child != nil && assess.IsMember(child, p.writer.applySet) && applyset.Label(child, applyset.LabelInstanceID) == string(key.owner)
 	}
-	if !isFor(live) || live.GetUID() == c.rightful || predatesEnd(live, p.request.Ended) {
+	if !isFor(live) || live.GetUID() == c.legitimate || predatesDeletion(live, p.request.Ended) {
 		return err
 	}
 	m := assess.Member{Live: live, Kind: c.kind, Unwanted: "it was created for an instance that had gone, or no longer had it"}
 	return p.delete(ctx, "InstanceGone", m, func(later *unstructured.Unstructured) (bool, error) { return isFor(later), nil }).Err
 }
 
-// predatesEnd reports whether a child existed before its instance's deletion began. If such a child
+// predatesDeletion reports whether a child existed before its instance's deletion began. If such a child
 // remains, someone removed the finalizer in order to keep it. The resourceVersions of two resources
 // need not be comparable, but here they can only spare an object.
-func predatesEnd(child, instance *unstructured.Unstructured) bool {
+func predatesDeletion(child, instance *unstructured.Unstructured) bool {
 	if instance == nil || string(instance.GetUID()) != applyset.Label(child, applyset.LabelInstanceID) {
 		return false
 	}

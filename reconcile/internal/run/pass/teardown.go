@@ -11,7 +11,7 @@ import (
 func (p *pass) tearDown(ctx context.Context) outcome {
 	p.request.Memory.markBusy(p.request.Woken)
 	due := p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
-	p.learnFrom(due)
+	p.collectSecrets(due)
 	if !p.grant.Write {
 		return p.previewTeardown(ctx, due)
 	}

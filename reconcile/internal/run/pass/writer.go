@@ -31,7 +31,7 @@ func (w *clusterWriter) Apply(ctx context.Context, due *assess.Assessment) (*ass
 	p, done := w.pass, due
 	if due.NeedsApply() {
 		done = due.Apply(ctx, p.writer.latest, p.request.Session.InstanceShare(), w.applier.apply)
-		p.learnFrom(done)
+		p.collectSecrets(done)
 	} else {
 		for _, child := range due.AsPassed(ctx).Children {
 			w.applier.drift.observe(child)
@@ -81,7 +81,7 @@ func (w *clusterWriter) RemoveFinalizer(ctx context.Context) error {
 	p := w.pass
 	err := p.writer.removeFinalizer(ctx)
 	if err == nil {
-		p.journal.rows.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(p.instance.Object), Reason: "Finalized", Message: "no children are left; finalizer removed"})
+		p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(p.instance.Object), Reason: "Finalized", Message: "no children are left; finalizer removed"})
 	}
 	return err
 }

@@ -80,9 +80,9 @@ type wakeup struct {
 	node            string
 	object          api.ObjectRef
 	// echo identifies the watch event, if the instance's own pass may have caused it.
-	echo         pass.Echo
-	edit         pass.Edit
-	bulk, afresh bool
+	echo               pass.Echo
+	edit               pass.Edit
+	bulk, retryRefused bool
 }
 
 func echoOf(event watch.Event) pass.Echo {

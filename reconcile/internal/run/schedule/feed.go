@@ -51,7 +51,7 @@ func (f *feed) get(e *entry, selection *input.Selection) (instance *unstructured
 
 // cached returns a selected instance as the informers have it now, or nil. Any goroutine may call it.
 func (s *Scheduler) cached(key object.Key) *unstructured.Unstructured {
-	if f := (*s.listening.Load())[key.Kind]; f != nil {
+	if f := (*s.sharedFeeds.Load())[key.Kind]; f != nil {
 		for _, subscription := range f.instances {
 			if live := subscription.Get(key.Namespace, key.Name); live != nil {
 				return live
@@ -87,7 +87,7 @@ func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 		}
 		s.feeds[kind] = s.openFeed(rgd, running)
 	}
-	s.listening.Store(new(maps.Clone(s.feeds)))
+	s.sharedFeeds.Store(new(maps.Clone(s.feeds)))
 	for kind, f := range old {
 		f.close()
 		if next.Graphs[kind] == nil {
@@ -106,7 +106,7 @@ func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 }
 
 func (s *Scheduler) openFeed(rgd *definition.Compiled, running *feed) *feed {
-	f := &feed{compiled: rgd, cause: wakeup{bulk: true, afresh: true}}
+	f := &feed{compiled: rgd, cause: wakeup{bulk: true, retryRefused: true}}
 	if running != nil && running.compiled.Graph != rgd.Graph && rgd.Runnable() {
 		f.cause.reason, f.cause.message = "DefinitionChanged", "definition changed"
 		if running.compiled.RolledOut() && running.compiled.Definition.SameSpec(rgd.Definition) {
@@ -114,7 +114,7 @@ func (s *Scheduler) openFeed(rgd *definition.Compiled, running *feed) *feed {
 		}
 	}
 	hub, post := s.config.Session.Hub, s.queue.inbox.post
-	settled := func() {
+	synced := func() {
 		s.list(f)
 		s.checkStarted()
 	}
@@ -126,12 +126,12 @@ func (s *Scheduler) openFeed(rgd *definition.Compiled, running *feed) *feed {
 					return
 				}
 				f.listed = false
-				settled()
+				synced()
 			})
 		}))
 	}
 	for _, query := range s.snapshot.Informers.Queries(s.snapshot.Selection, rgd) {
-		f.warm = append(f.warm, hub.Subscribe(query, func(watch.Event) { post(settled) }))
+		f.warm = append(f.warm, hub.Subscribe(query, func(watch.Event) { post(synced) }))
 	}
 	return f
 }

@@ -69,7 +69,7 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 		case keep && e.memory.HoldsLoan():
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
 			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.compiled.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
-		case e.memory.HasAskedForLoan():
+		case e.memory.HasRequestedLoan():
 			requests = append(requests, s.request(e, e.compiled))
 		}
 	}

@@ -49,10 +49,10 @@ type queue struct {
 	active, activeBulk int
 	// awaited holds the entries that a syncing cache or a timer will requeue. The run does not end while there are any.
 	awaited map[*entry]bool
-	// tornDown counts the finished teardowns, and toreDownAs holds the versions of kro that they assumed.
-	tornDown   int
-	toreDownAs once.Set[*dialect.Dialect]
-	handedBack int
+	// tornDown counts the finished teardowns, and teardownVersions holds the versions of kro that they assumed.
+	tornDown         int
+	teardownVersions once.Set[*dialect.Dialect]
+	handedBack       int
 }
 
 func newQueue(o owner, concurrency int, resync time.Duration) *queue {
@@ -110,7 +110,7 @@ func (q *queue) resyncForever(ctx context.Context) {
 		q.owner.refresh(ctx)
 		q.inbox.post(func() {
 			for _, key := range object.SortedKeys(q.entries) {
-				q.wake(q.entries[key], wakeup{reason: "Resync", message: "resync", bulk: true, afresh: true})
+				q.wake(q.entries[key], wakeup{reason: "Resync", message: "resync", bulk: true, retryRefused: true})
 			}
 		})
 	}
@@ -140,7 +140,7 @@ func (q *queue) wake(e *entry, w wakeup) {
 	case q.entries[e.key] != e:
 		return
 	case e.running && len(e.deferred) >= maxWakeups:
-		e.deferred[len(e.deferred)-1] = wakeup{afresh: true}
+		e.deferred[len(e.deferred)-1] = wakeup{retryRefused: true}
 		return
 	case e.running:
 		e.deferred = append(e.deferred, w)
@@ -155,7 +155,7 @@ func (q *queue) wake(e *entry, w wakeup) {
 	if e.next.woken.IsZero() {
 		e.next.woken = w.at
 	}
-	e.next.afresh = e.next.afresh || w.afresh
+	e.next.afresh = e.next.afresh || w.retryRefused
 
 	wanted, waiting := urgentLane, &q.urgent
 	if w.bulk {
@@ -200,9 +200,9 @@ func (q *queue) dispatch(work context.Context) {
 }
 
 func (q *queue) start(work context.Context, e *entry) {
-	bulk, told := e.lane == bulkLane, e.next
+	bulk, trigger := e.lane == bulkLane, e.next
 	e.lane = idle
-	run := q.owner.prepare(e, told)
+	run := q.owner.prepare(e, trigger)
 	if run == nil {
 		return
 	}
@@ -220,28 +220,28 @@ func (q *queue) start(work context.Context, e *entry) {
 			if bulk {
 				q.activeBulk--
 			}
-			q.complete(e, told, result)
+			q.complete(e, trigger, result)
 		})
 	}()
 }
 
 // complete records the result of a pass, and decides when the next pass runs.
-func (q *queue) complete(e *entry, told briefing, result pass.Result) {
+func (q *queue) complete(e *entry, trigger briefing, result pass.Result) {
 	e.repeats++
 	if !result.Again {
 		e.repeats = 0
-	} else if e.repeats > pass.MaxAgain {
-		result.Verdict, result.Again, result.Unfinished, result.After = pass.Unsettled(), false, false, 0
+	} else if e.repeats > pass.MaxImmediateRequeues {
+		result.Verdict, result.Again, result.Unfinished, result.After = pass.NotConverging(), false, false, 0
 	}
 	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Unanswered, e.unanswered)
 	if result.Unfinished { // the next pass takes over this pass's trigger
-		e.next.woken, e.next.edits = told.woken, told.edits
+		e.next.woken, e.next.edits = trigger.woken, trigger.edits
 	} else {
 		e.concluded = &result
 	}
 	if result.ToreDown {
 		q.tornDown++
-		q.toreDownAs.Add(result.KroVersion)
+		q.teardownVersions.Add(result.KroVersion)
 	}
 	if result.HandedBack {
 		q.handedBack++
@@ -272,20 +272,20 @@ func (q *queue) complete(e *entry, told briefing, result pass.Result) {
 	}
 }
 
-// tries limits the attempts for each class of error, in a run that does not keep trying. Seven attempts take over 15 s.
-var tries = map[assess.Retry]int{assess.RetryQuietly: 1, assess.RetrySoon: pace.FewTries, assess.RetryPatiently: 7}
+// maxTries limits the attempts for each class of error, in a run that does not keep trying. Seven attempts take over 15 s.
+var maxTries = map[assess.Retry]int{assess.RetryQuietly: 1, assess.RetrySoon: pace.FewTries, assess.RetryPatiently: 7}
 
 // retry is the one place that schedules another try after an error.
-func (q *queue) retry(e *entry, manner assess.Retry, withRow bool, sooner time.Duration) {
+func (q *queue) retry(e *entry, class assess.Retry, report bool, sooner time.Duration) {
 	e.retries++
-	if e.retries >= tries[manner] && !q.owner.keepsTrying(e) {
+	if e.retries >= maxTries[class] && !q.owner.keepsTrying(e) {
 		return
 	}
 	delay := pace.RetryDelay(e.retries)
 	if sooner > 0 {
 		delay = min(delay, sooner)
 	}
-	if withRow {
+	if report {
 		q.owner.reportRequeue(e, wakeup{reason: "Retry", message: fmt.Sprintf("retry %d in %s", e.retries, phrase.Duration(delay))})
 	}
 	q.awaited[e] = true

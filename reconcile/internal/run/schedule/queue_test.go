@@ -18,15 +18,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
 )
 
-// A stage runs a queue in a synctest bubble, with a stand-in for the pass.
-type stage struct {
+// A fixture runs a queue in a synctest bubble, with a stand-in for the pass.
+type fixture struct {
 	t     *testing.T
 	queue *queue
 	// once ends the run when the queue is empty.
 	once bool
 	// pass answers for the nth pass of an instance, counted from 1.
 	pass func(name string, n int) pass.Result
-	// onFlush stands for the handlers that the hub has yet to call.
+	// onFlush simulates the handlers that the hub has yet to call.
 	onFlush func()
 	ended   chan struct{}
 	stop    context.CancelFunc
@@ -35,15 +35,15 @@ type stage struct {
 	mu        sync.Mutex
 	passes    []string
 	times     []time.Duration
-	briefings []briefing
-	rows      []string
+	triggers  []briefing
+	requeues  []string
 	refreshes int
 }
 
-func onStage(t *testing.T, test func(*stage)) {
+func withFixture(t *testing.T, test func(*fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		s := &stage{t: t, ended: make(chan struct{}), began: time.Now(), onFlush: func() {}}
+		s := &fixture{t: t, ended: make(chan struct{}), began: time.Now(), onFlush: func() {}}
 		s.pass = func(string, int) pass.Result { return pass.Result{} }
 		s.queue = newQueue(s, 1, 0)
 		s.queue.started = true
@@ -54,7 +54,7 @@ func onStage(t *testing.T, test func(*stage)) {
 }
 
 // start runs the queue with first passes for some instances, until it has nothing to do.
-func (s *stage) start(names ...string) {
+func (s *fixture) start(names ...string) {
 	for _, name := range names {
 		s.post(name, wakeup{bulk: true})
 	}
@@ -67,22 +67,22 @@ func (s *stage) start(names ...string) {
 	synctest.Wait()
 }
 
-func (s *stage) post(name string, w wakeup) {
+func (s *fixture) post(name string, w wakeup) {
 	s.queue.inbox.post(func() { s.queue.wake(s.queue.entry(object.Key{Name: name}), w) })
 }
 
-func (s *stage) wake(name string, w wakeup) {
+func (s *fixture) wake(name string, w wakeup) {
 	s.post(name, w)
 	synctest.Wait()
 }
 
-func (s *stage) elapse(d time.Duration) {
+func (s *fixture) elapse(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
 
 // hold makes every pass wait for a value on the channel, or for it to be closed.
-func (s *stage) hold(result pass.Result) chan<- struct{} {
+func (s *fixture) hold(result pass.Result) chan<- struct{} {
 	gate := make(chan struct{})
 	s.pass = func(string, int) pass.Result {
 		<-gate
@@ -91,7 +91,7 @@ func (s *stage) hold(result pass.Result) chan<- struct{} {
 	return gate
 }
 
-func (s *stage) hasEnded() bool {
+func (s *fixture) hasEnded() bool {
 	select {
 	case <-s.ended:
 		return true
@@ -100,7 +100,7 @@ func (s *stage) hasEnded() bool {
 	}
 }
 
-func (s *stage) wantPasses(want ...string) {
+func (s *fixture) wantPasses(want ...string) {
 	s.t.Helper()
 	synctest.Wait()
 	if !slices.Equal(s.passes, want) {
@@ -108,26 +108,26 @@ func (s *stage) wantPasses(want ...string) {
 	}
 }
 
-func (s *stage) prepare(e *entry, told briefing) func(context.Context) pass.Result {
+func (s *fixture) prepare(e *entry, trigger briefing) func(context.Context) pass.Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.passes, s.times, s.briefings = append(s.passes, e.key.Name), append(s.times, time.Since(s.began)), append(s.briefings, told)
+	s.passes, s.times, s.triggers = append(s.passes, e.key.Name), append(s.times, time.Since(s.began)), append(s.triggers, trigger)
 	n := len(slices.DeleteFunc(slices.Clone(s.passes), func(name string) bool { return name != e.key.Name }))
 	return func(context.Context) pass.Result { return s.pass(e.key.Name, n) }
 }
 
-func (s *stage) reportRequeue(_ *entry, w wakeup) { s.rows = append(s.rows, w.reason) }
-func (s *stage) keepsTrying(*entry) bool          { return !s.once }
-func (s *stage) mayEnd() bool                     { return s.once }
-func (s *stage) flush()                           { s.onFlush() }
-func (s *stage) refresh(context.Context)          { s.refreshes++ }
+func (s *fixture) reportRequeue(_ *entry, w wakeup) { s.requeues = append(s.requeues, w.reason) }
+func (s *fixture) keepsTrying(*entry) bool          { return !s.once }
+func (s *fixture) mayEnd() bool                     { return s.once }
+func (s *fixture) flush()                           { s.onFlush() }
+func (s *fixture) refresh(context.Context)          { s.refreshes++ }
 
 var failed = pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Retry: assess.RetrySoon}})}
 
 // The watch has put inner's write into the cache, so the pass's own record told
 // nobody, and the handler that wakes outer has not run when the queue empties.
 func TestOnceWaitsForWakeupsThatAreOnTheirWay(t *testing.T) {
-	onStage(t, func(s *stage) {
+	withFixture(t, func(s *fixture) {
 		inFlight := []string{"outer", "inner", "outer"}
 		s.once, s.onFlush = true, func() {
 			if len(inFlight) > 0 {
@@ -144,7 +144,7 @@ func TestOnceWaitsForWakeupsThatAreOnTheirWay(t *testing.T) {
 }
 
 func TestOnceWaitsForACacheButNotForAnotherController(t *testing.T) {
-	onStage(t, func(s *stage) {
+	withFixture(t, func(s *fixture) {
 		s.once, s.pass = true, func(_ string, n int) pass.Result {
 			return pass.Result{Unfinished: n == 1, Syncing: n == 1, Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventWait}})}
 		}
@@ -162,7 +162,7 @@ func TestOnceWaitsForACacheButNotForAnotherController(t *testing.T) {
 }
 
 func TestWaitingCostsNothing(t *testing.T) {
-	onStage(t, func(s *stage) {
+	withFixture(t, func(s *fixture) {
 		s.pass = func(name string, _ int) pass.Result {
 			if name == "waiting" {
 				return pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventWait}})}
@@ -178,14 +178,14 @@ func TestWaitingCostsNothing(t *testing.T) {
 	})
 }
 
-func TestResyncRefreshesAndThenTriesEverythingAfresh(t *testing.T) {
-	onStage(t, func(s *stage) {
+func TestResyncRefreshesAndRetriesRefusedApplies(t *testing.T) {
+	withFixture(t, func(s *fixture) {
 		s.queue.resync = time.Minute
 		s.start("b", "a")
 		s.elapse(2*time.Minute + time.Second)
 		s.wantPasses("b", "a", "a", "b", "a", "b")
-		if s.refreshes != 2 || s.briefings[0].afresh || !s.briefings[2].afresh {
-			t.Errorf("%d refreshes, and the briefings %+v", s.refreshes, s.briefings)
+		if s.refreshes != 2 || s.triggers[0].afresh || !s.triggers[2].afresh {
+			t.Errorf("%d refreshes, and the triggers %+v", s.refreshes, s.triggers)
 		}
 	})
 }
@@ -203,7 +203,7 @@ func TestWakeupsDuringAPassMakeOneMoreUnlessTheyAreItsEchoes(t *testing.T) {
 		"more than are kept": {during: append(slices.Repeat([]pass.Echo{own}, maxWakeups), other), want: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onStage(t, func(s *stage) {
+			withFixture(t, func(s *fixture) {
 				echoes := &once.Set[pass.Echo]{}
 				echoes.Add(own)
 				gate := s.hold(pass.Result{Echoes: echoes})
@@ -223,8 +223,8 @@ func TestWakeupsDuringAPassMakeOneMoreUnlessTheyAreItsEchoes(t *testing.T) {
 	}
 }
 
-func TestRepairsPassAFleetThatIsStuck(t *testing.T) {
-	onStage(t, func(s *stage) {
+func TestRepairsOvertakeStuckBulkWork(t *testing.T) {
+	withFixture(t, func(s *fixture) {
 		gate := s.hold(pass.Result{})
 		s.start("a", "b", "c", "d", "e")
 		s.wantPasses("a", "b")
@@ -240,7 +240,7 @@ func TestRepairsPassAFleetThatIsStuck(t *testing.T) {
 }
 
 func TestRetriesBackOffToHalfAMinute(t *testing.T) {
-	onStage(t, func(s *stage) {
+	withFixture(t, func(s *fixture) {
 		s.pass = func(string, int) pass.Result { return failed }
 		s.start("a")
 		s.elapse(3 * time.Minute)
@@ -259,31 +259,31 @@ func TestRetriesBackOffToHalfAMinute(t *testing.T) {
 	})
 }
 
-func TestOnceTriesAPassingErrorThreeTimes(t *testing.T) {
-	onStage(t, func(s *stage) {
+func TestOnceTriesATransientErrorThreeTimes(t *testing.T) {
+	withFixture(t, func(s *fixture) {
 		s.once, s.pass = true, func(string, int) pass.Result { return failed }
 		s.start("a")
 		<-s.ended
 		s.wantPasses("a", "a", "a")
-		if !slices.Equal(s.rows, []string{"Retry", "Retry"}) {
-			t.Errorf("rows: %q", s.rows)
+		if !slices.Equal(s.requeues, []string{"Retry", "Retry"}) {
+			t.Errorf("rows: %q", s.requeues)
 		}
 	})
 }
 
-func TestAPassThatAlwaysAsksForAnotherIsBraked(t *testing.T) {
-	onStage(t, func(s *stage) {
+func TestImmediateRequeuesAreLimited(t *testing.T) {
+	withFixture(t, func(s *fixture) {
 		s.pass = func(string, int) pass.Result { return pass.Result{Again: true, Unfinished: true} }
 		s.start("a")
-		s.wantPasses(slices.Repeat([]string{"a"}, pass.MaxAgain+1)...)
+		s.wantPasses(slices.Repeat([]string{"a"}, pass.MaxImmediateRequeues+1)...)
 		if concluded := s.queue.entries[object.Key{Name: "a"}].concluded; concluded == nil || !concluded.Verdict.Reasons.Failed() {
-			t.Errorf("the instance stands as %+v, want failed", concluded)
+			t.Errorf("the last result is %+v, want failed", concluded)
 		}
 	})
 }
 
-func TestARestEndsByItself(t *testing.T) {
-	onStage(t, func(s *stage) {
+func TestRequeueAfterADelay(t *testing.T) {
+	withFixture(t, func(s *fixture) {
 		s.pass = func(_ string, n int) pass.Result { return pass.Result{After: time.Duration(2-n) * time.Second} }
 		s.start("a")
 		s.elapse(time.Hour)
@@ -293,8 +293,8 @@ func TestARestEndsByItself(t *testing.T) {
 	})
 }
 
-func TestAnUnfinishedPassLeavesItsBriefingToTheNext(t *testing.T) {
-	onStage(t, func(s *stage) {
+func TestAnUnfinishedPassLeavesItsTriggerToTheNext(t *testing.T) {
+	withFixture(t, func(s *fixture) {
 		s.pass = func(_ string, n int) pass.Result { return pass.Result{Unfinished: n == 1} }
 		s.start()
 		edit := wakeup{edit: pass.Edit{Object: &unstructured.Unstructured{}}}
@@ -303,8 +303,8 @@ func TestAnUnfinishedPassLeavesItsBriefingToTheNext(t *testing.T) {
 			s.elapse(time.Second)
 		}
 		var got []string
-		for _, told := range s.briefings {
-			got = append(got, fmt.Sprint(len(told.edits), " since ", told.woken.Sub(s.began)))
+		for _, trigger := range s.triggers {
+			got = append(got, fmt.Sprint(len(trigger.edits), " since ", trigger.woken.Sub(s.began)))
 		}
 		if want := []string{"1 since 0s", "2 since 0s", "1 since 2s"}; !slices.Equal(got, want) {
 			t.Errorf("edits: %q, want %q", got, want)
@@ -313,7 +313,7 @@ func TestAnUnfinishedPassLeavesItsBriefingToTheNext(t *testing.T) {
 }
 
 func TestStoppingAwaitsRunningPassesAndStartsNoMore(t *testing.T) {
-	onStage(t, func(s *stage) {
+	withFixture(t, func(s *fixture) {
 		gate := s.hold(pass.Result{ToreDown: true})
 		s.start("a", "b", "c")
 		s.stop()
@@ -330,24 +330,24 @@ func TestStoppingAwaitsRunningPassesAndStartsNoMore(t *testing.T) {
 	})
 }
 
-func TestHowEachMannerIsRetried(t *testing.T) {
-	for manner, want := range map[assess.Retry]struct{ triesOnce, rows int }{
+func TestHowEachClassOfErrorIsRetried(t *testing.T) {
+	for class, want := range map[assess.Retry]struct{ triesOnce, rows int }{
 		assess.RetryQuietly: {1, 0}, assess.RetrySoon: {3, 2}, assess.RetryPatiently: {7, 6},
 	} {
 		for _, once := range []bool{true, false} {
-			onStage(t, func(s *stage) {
+			withFixture(t, func(s *fixture) {
 				s.once = once
 				s.pass = func(string, int) pass.Result {
-					return pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Retry: manner}})}
+					return pass.Result{Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Retry: class}})}
 				}
 				s.start("a")
 				s.elapse(10 * time.Minute)
 				last := len(s.times) - 1
 				switch {
-				case once && (len(s.passes) != want.triesOnce || len(s.rows) != want.rows || !s.hasEnded()):
-					t.Errorf("manner %d, once: got %d tries and the rows %v", manner, len(s.passes), s.rows)
-				case !once && (s.times[last]-s.times[last-1] > 38*time.Second || last < 15 || (len(s.rows) == 0) != (want.rows == 0)):
-					t.Errorf("manner %d: got tries at %v and %d rows", manner, s.times, len(s.rows))
+				case once && (len(s.passes) != want.triesOnce || len(s.requeues) != want.rows || !s.hasEnded()):
+					t.Errorf("class %d, once: got %d tries and the requeues %v", class, len(s.passes), s.requeues)
+				case !once && (s.times[last]-s.times[last-1] > 38*time.Second || last < 15 || (len(s.requeues) == 0) != (want.rows == 0)):
+					t.Errorf("class %d: got tries at %v and %d requeues", class, s.times, len(s.requeues))
 				}
 			})
 		}

@@ -36,8 +36,8 @@ type Scheduler struct {
 	config Config
 	queue  *queue
 
-	// listening is a copy of feeds that running passes may read.
-	listening atomic.Pointer[map[schema.GroupKind]*feed]
+	// sharedFeeds is a copy of feeds that running passes may read.
+	sharedFeeds atomic.Pointer[map[schema.GroupKind]*feed]
 
 	// The queue's goroutine owns the rest.
 	snapshot *snapshot.Snapshot
@@ -84,7 +84,7 @@ func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
 	case !s.queue.started:
 		return summary, ctx.Err()
 	case s.endsByItself():
-		return summary, cmp.Or(s.lost, s.snapshot.Trouble)
+		return summary, cmp.Or(s.lost, s.snapshot.Err)
 	default:
 		return summary, nil
 	}
@@ -92,7 +92,7 @@ func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
 
 func (s *Scheduler) endsByItself() bool { return s.config.Once || s.snapshot.TeardownOnly }
 
-func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Trouble == nil }
+func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Err == nil }
 
 // waitsFor reports whether an instance keeps the run from ending. A run that deletes does not wait for an instance that has failed.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
@@ -134,9 +134,9 @@ func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 	s.config.Stream.Emit(event)
 }
 
-func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.Result {
+func (s *Scheduler) prepare(e *entry, trigger briefing) func(context.Context) pass.Result {
 	f := s.feeds[e.key.Kind]
-	if f == nil && e.memory.HasAskedForLoan() { // the instance must be handed back even if its graph is gone
+	if f == nil && e.memory.HasRequestedLoan() { // the instance must be handed back even if its graph is gone
 		request := s.request(e, e.compiled)
 		return func(ctx context.Context) pass.Result { return pass.Run(ctx, request) }
 	} else if f == nil {
@@ -156,13 +156,13 @@ func (s *Scheduler) prepare(e *entry, told briefing) func(context.Context) pass.
 		return nil
 	}
 
-	s.equip(e, live)
-	if told.afresh {
+	s.initEntry(e, live)
+	if trigger.afresh {
 		e.memory.ForgetRefusals()
 	}
 	e.compiled = f.compiled
 	request := s.request(e, f.compiled)
-	request.Live, request.Document, request.Woken, request.Edits = live, document, told.woken, told.edits
+	request.Live, request.Document, request.Woken, request.Edits = live, document, trigger.woken, trigger.edits
 	request.PlanDeletion, request.Cached = live != nil && s.toDelete[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
@@ -202,8 +202,8 @@ func (s *Scheduler) Retract(ctx context.Context) {
 	})
 }
 
-// equip creates an entry's memory and subscriptions if needed. An instance that was recreated with the same name gets a new memory.
-func (s *Scheduler) equip(e *entry, live *unstructured.Unstructured) {
+// initEntry creates an entry's memory and subscriptions if needed. An instance that was recreated with the same name gets a new memory.
+func (s *Scheduler) initEntry(e *entry, live *unstructured.Unstructured) {
 	if e.subscriptions == nil {
 		e.memory = pass.NewMemory(nil, nil)
 		e.subscriptions = cluster.NewSubscriptions(s.config.Session.Hub, e.key, func(role cluster.Role, event watch.Event) {

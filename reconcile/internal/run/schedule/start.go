@@ -32,7 +32,7 @@ func (s *Scheduler) checkStarted() {
 			}
 		}
 	}
-	if err := s.snapshot.Selection.CheckFound(object.SortedKeys(q.entries)); err != nil && s.snapshot.Trouble == nil {
+	if err := s.snapshot.Selection.CheckFound(object.SortedKeys(q.entries)); err != nil && s.snapshot.Err == nil {
 		if s.config.Once {
 			q.fatal = err
 			return
@@ -43,7 +43,7 @@ func (s *Scheduler) checkStarted() {
 		return
 	}
 	q.started = true
-	if doomed := s.endsByItself() && s.snapshot.Trouble != nil; !doomed || s.hasWork() {
+	if willFail := s.endsByItself() && s.snapshot.Err != nil; !willFail || s.hasWork() {
 		s.open()
 	} else {
 		s.outline() // a pass may still open the stream

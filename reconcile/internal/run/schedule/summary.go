@@ -52,7 +52,7 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Message: verdict.Reasons.Summary()})
 		}
 	}
-	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.toreDownAs.Keys()...)...)
+	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.teardownVersions.Keys()...)...)
 	return summary
 }
 

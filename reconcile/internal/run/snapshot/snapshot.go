@@ -26,13 +26,13 @@ type Snapshot struct {
 	KroMayServe bool
 	// Unapplied holds the error message for each instance in the user's files that could not be applied.
 	Unapplied map[object.Key]string
-	// Trouble says why a graph cannot run. A run that ends by itself with this snapshot returns it.
-	Trouble error
+	// Err says why a graph cannot run. A run that ends by itself with this snapshot returns it.
+	Err error
 	// TeardownOnly ends the run as soon as the instances that are being deleted have been torn down.
 	TeardownOnly bool
-	// IsPresent reports whether the snapshot was built from the current version of a graph's RGD in the
+	// IsCurrent reports whether the snapshot was built from the current version of a graph's RGD in the
 	// cluster and, if files is set, in the user's files. If it returns false, another snapshot will follow.
-	IsPresent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
+	IsCurrent func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error)
 }
 
 // Serves reports whether the run also reconciles nested instances of a kind. Instances nested in a

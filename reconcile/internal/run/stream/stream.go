@@ -146,7 +146,7 @@ func (s *Stream) foldLocked(event api.Event) bool {
 }
 
 // take returns the events that are ready for delivery, and whether repeats of some error are still being counted.
-func (s *Stream) take(unfold bool) (events []api.Event, counting, closed bool) {
+func (s *Stream) take(unfold bool) (events []api.Event, folding, closed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.opened {
@@ -186,7 +186,7 @@ func (s *Stream) unfoldLocked(now time.Time) {
 func (s *Stream) Drain(emit func(api.Event) error) error {
 	var tick <-chan time.Time
 	for unfold := false; ; {
-		events, counting, closed := s.take(unfold)
+		events, folding, closed := s.take(unfold)
 		for _, event := range events {
 			event.Time = event.Time.Truncate(time.Millisecond)
 			if err := emit(event); err != nil {
@@ -196,7 +196,7 @@ func (s *Stream) Drain(emit func(api.Event) error) error {
 		if closed {
 			return nil
 		}
-		if counting && tick == nil {
+		if folding && tick == nil {
 			tick = time.After(time.Second)
 		}
 		select {

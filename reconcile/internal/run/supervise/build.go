@@ -19,7 +19,7 @@ import (
 
 // build loads the graphs and publishes a new snapshot. If it returns an error, the last snapshot stays in use.
 func (s *Supervisor) build(ctx context.Context) error {
-	s.faults = map[string]error{}
+	s.failures = map[string]error{}
 	journal := stream.NewJournal(s.config.Stream.Emit, s.journal.Causes())
 	stored, err := s.readStored(ctx)
 	if err != nil {
@@ -32,14 +32,14 @@ func (s *Supervisor) build(ctx context.Context) error {
 	next := &snapshot.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Compiled{}, Unapplied: map[object.Key]string{},
 		Allowed: snapshot.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.Mode, Borrower: s.borrower},
-		InForce: map[schema.GroupKind]*definition.Compiled{}, IsPresent: s.presence(stored, set.Selection),
+		InForce: map[schema.GroupKind]*definition.Compiled{}, IsCurrent: s.isCurrentFunc(stored, set.Selection),
 	}
 	if s.current == nil {
 		if err := s.checkSelection(set.Selection); err != nil {
 			return err
 		}
 	}
-	r := &rollout{config: s.config, journal: journal, next: next, first: s.current == nil, faults: s.faults}
+	r := &rollout{config: s.config, journal: journal, next: next, first: s.current == nil, failures: s.failures}
 	if !r.first {
 		r.running = s.current.Graphs
 		maps.Copy(next.Unapplied, s.current.Unapplied)
@@ -51,7 +51,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if s.config.Mode.NeedsGraph {
 		err = r.roll(ctx, chosen)
 	} else {
-		err = withhold(ctx, set, next)
+		err = addForTeardown(ctx, set, next)
 	}
 	if err == nil && s.config.Mode.ReplacesKro {
 		err = s.applyDocuments(ctx, next)

@@ -77,8 +77,8 @@ func applyDocument(ctx context.Context, session *cluster.Session, rgd *definitio
 			reply, err = session.Client.Apply(ctx, ref, desired, kube.WriteOptions{Manager: applier.Manager, Force: force})
 		}
 		// A server starts serving a CRD some time after it is established, and uses a new schema some time after the update.
-		passing := !fault.IsRefusal(err) && !apierrors.IsConflict(err) || session.Catalog.SchemaSettling(applier.Kind)
-		again := passing && try < pace.FewTries || fault.IsUnrouted(err) && time.Since(began) < cluster.CRDLag
+		transient := !fault.IsRefusal(err) && !apierrors.IsConflict(err) || session.Catalog.SchemaSettling(applier.Kind)
+		again := transient && try < pace.FewTries || fault.IsUnrouted(err) && time.Since(began) < cluster.CRDLag
 		if err == nil || !again || !pace.Sleep(ctx, min(pace.RetryDelay(try), time.Second)) {
 			break
 		}

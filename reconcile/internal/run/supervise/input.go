@@ -19,7 +19,7 @@ import (
 
 // offer stores a reloaded input for the next build, or reports why it could not be read.
 func (s *Supervisor) offer(reload api.Reload) {
-	if settles := s.latest.Provisional && !reload.Provisional; !settles {
+	if becomesFinal := s.latest.Provisional && !reload.Provisional; !becomesFinal {
 		s.journal = stream.NewJournal(s.config.Stream.Emit, nil) // report a broken file again each time that it is saved
 	}
 	s.latest = reload
@@ -50,15 +50,15 @@ func (s *Supervisor) StandBy(ctx context.Context) {
 				return
 			}
 			s.latest, s.refused = reload, true
-			if files := s.inputOf(reload); reload.Err == nil && s.isSound(ctx, files) && s.claim(ctx, files) == nil {
+			if files := s.inputOf(reload); reload.Err == nil && s.canRollOut(ctx, files) && s.claim(ctx, files) == nil {
 				s.input, s.refused = files, false
 			}
 		}
 	}
 }
 
-// isSound reports whether every graph of an input could be rolled out.
-func (s *Supervisor) isSound(ctx context.Context, files *input.Classified) bool {
+// canRollOut reports whether every graph of an input could be rolled out.
+func (s *Supervisor) canRollOut(ctx context.Context, files *input.Classified) bool {
 	session := s.config.Session
 	defer session.Catalog.ForgetAll() // no informer keeps the catalog current yet
 	request := session.Request()
@@ -84,12 +84,12 @@ func (s *Supervisor) claim(ctx context.Context, files *input.Classified) error {
 	return s.config.Claim(ctx, files.Documents)
 }
 
-// presence returns [snapshot.Snapshot.IsPresent] for a build that has read these RGDs and the latest reload. The function checks
+// isCurrentFunc returns [snapshot.Snapshot.IsCurrent] for a build that has read these RGDs and the latest reload. The function checks
 // the files and the server directly, because watches and file events lag, and another process may already have acted on a change.
-func (s *Supervisor) presence(stored definition.Stored, selection *input.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
-	stamps, outdated := map[string]string{}, s.latest.Outdated
+func (s *Supervisor) isCurrentFunc(stored definition.Stored, selection *input.Selection) func(context.Context, *definition.Compiled, bool) (bool, error) {
+	versions, outdated := map[string]string{}, s.latest.Outdated
 	for _, d := range selection.Graphs {
-		stamps[d.OwnerName()] = stampOf(stored.RGDs, d.OwnerName())
+		versions[d.OwnerName()] = specVersion(stored.RGDs, d.OwnerName())
 	}
 	return func(ctx context.Context, rgd *definition.Compiled, files bool) (bool, error) {
 		d, session := rgd.Definition, s.config.Session
@@ -100,7 +100,7 @@ func (s *Supervisor) presence(stored definition.Stored, selection *input.Selecti
 			return true, nil
 		}
 		now, err := session.Client.List(ctx, kube.Ref{Resource: definition.RGDResource, Name: d.OwnerName()}, "")
-		if err != nil || stampOf(now, d.OwnerName()) == stamps[d.OwnerName()] {
+		if err != nil || specVersion(now, d.OwnerName()) == versions[d.OwnerName()] {
 			return err == nil, err
 		}
 		session.Catalog.ForgetRevision(d.OwnerName())
@@ -109,8 +109,8 @@ func (s *Supervisor) presence(stored definition.Stored, selection *input.Selecti
 	}
 }
 
-// stampOf returns a string that changes whenever the spec of the named RGD does. It is empty if there is no such RGD.
-func stampOf(rgds []*unstructured.Unstructured, name string) string {
+// specVersion returns a string that changes whenever the spec of the named RGD does. It is empty if there is no such RGD.
+func specVersion(rgds []*unstructured.Unstructured, name string) string {
 	for _, rgd := range rgds {
 		if rgd.GetName() == name {
 			return fmt.Sprint(rgd.GetUID(), "/", rgd.GetGeneration())
@@ -120,24 +120,24 @@ func stampOf(rgds []*unstructured.Unstructured, name string) string {
 }
 
 // reportBroken emits one event for each mistake in an RGD or an input.
-func reportBroken(rows *stream.Journal, graphName string, err error, keepsRunning bool) {
+func reportBroken(journal *stream.Journal, graphName string, err error, keepsRunning bool) {
 	consequence := "; the graph waits for a fix"
 	if keepsRunning {
 		consequence = "; the last good graph keeps running"
 	}
-	say := func(message string) {
-		rows.EmitDistinct(api.Event{Type: api.EventError, Graph: graphName, Reason: "InvalidDefinition", Message: message + consequence})
+	report := func(message string) {
+		journal.EmitDistinct(api.Event{Type: api.EventError, Graph: graphName, Reason: "InvalidDefinition", Message: message + consequence})
 	}
 	invalid, ok := errors.AsType[*api.InvalidError](err)
 	if !ok {
-		say(fault.Describe(err))
+		report(fault.Describe(err))
 		return
 	}
 	for _, d := range invalid.Diagnostics {
 		if d.Hint == "" {
-			say(d.String())
+			report(d.String())
 		} else {
-			say(d.String() + " (" + d.Hint + ")")
+			report(d.String() + " (" + d.Hint + ")")
 		}
 	}
 }

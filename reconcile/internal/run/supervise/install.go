@@ -30,7 +30,7 @@ func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled)
 	for installed := true; installed; {
 		installed = false
 		for i, rgd := range vetted {
-			if !rgd.RolledOut() || r.faults[rgd.Name()] != nil {
+			if !rgd.RolledOut() || r.failures[rgd.Name()] != nil {
 				continue
 			}
 			fresh, err := rgd.ResolveCRD(ctx, r.config.Session.Catalog)
@@ -40,7 +40,7 @@ func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled)
 				installed = installed || wrote
 			}
 			if err != nil {
-				if fresh, err = r.setAside(ctx, rgd, err); err != nil {
+				if fresh, err = r.isolateFailure(ctx, rgd, err); err != nil {
 					return err
 				}
 			}
@@ -52,15 +52,15 @@ func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled)
 
 // install creates or updates a graph's CRD if needed, and waits until the CRD is established. It reports whether it did either.
 func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, error) {
-	session, placement, name := r.config.Session, rgd.CRDState, rgd.Definition.CRDName()
+	session, state, name := r.config.Session, rgd.CRDState, rgd.Definition.CRDName()
 	decision := rgd.DecideCRD(r.config.UpdateCRD)
 	session.Warn(decision.Warning)
 	event := api.Event{Type: api.EventCreate, Graph: rgd.Name(), Reason: "Installed", Object: rgd.CRDRef()}
 	if decision.Action == api.ActionUpdate {
-		event.Type, event.Reason, event.Message = api.EventUpdate, "Updated", crd.Describe(placement.CRDChanges)
+		event.Type, event.Reason, event.Message = api.EventUpdate, "Updated", crd.Describe(state.CRDChanges)
 	}
-	lacksOthers := slices.ContainsFunc(placement.Missing, func(gvk schema.GroupVersionKind) bool { return gvk != rgd.Definition.Header.GVK })
-	establishing := !placement.Served && placement.CRD != nil && placement.CRD.DeletionTimestamp == nil
+	lacksOthers := slices.ContainsFunc(state.Missing, func(gvk schema.GroupVersionKind) bool { return gvk != rgd.Definition.Header.GVK })
+	establishing := !state.Served && state.CRD != nil && state.CRD.DeletionTimestamp == nil
 	if lacksOthers || decision.Action == "" && !establishing {
 		return false, nil
 	}

@@ -18,7 +18,7 @@ var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews i
 
 // checkPeer returns an error if kro is running when the run starts. If kro starts later, the snapshot stops the run's writes.
 func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *snapshot.Snapshot, journal *stream.Journal) error {
-	if !s.heedsPeer() {
+	if !s.mustCheckForKro() {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
 	}
@@ -46,15 +46,15 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	}
 	next.KroMayServe = s.peerDoubt != "" || s.peer.Alive() != nil
 
-	stoodDown := s.current != nil && s.current.KroServes
-	if stoodDown && s.peer.Alive() == nil {
+	paused := s.current != nil && s.current.KroServes
+	if paused && s.peer.Alive() == nil {
 		if err := s.peer.ConfirmSilence(ctx); err != nil {
 			return err
 		}
 	}
 	kro := s.peer.Alive()
 	if kro == nil {
-		if stoodDown {
+		if paused {
 			s.config.Stream.Emit(api.Event{Type: api.EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
 		}
 		return ctx.Err()
@@ -69,14 +69,14 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	}
 	next.KroServes = true
 	if s.config.Once {
-		next.Trouble, next.TeardownOnly = refusal, true
+		next.Err, next.TeardownOnly = refusal, true
 	}
 	journal.EmitDistinct(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
 	return nil
 }
 
-// heedsPeer reports whether a running kro controller changes what this run may do.
-func (s *Supervisor) heedsPeer() bool {
+// mustCheckForKro reports whether a running kro controller changes what this run may do.
+func (s *Supervisor) mustCheckForKro() bool {
 	return (s.config.Apply || s.config.Mode.DeletesInstances) && !s.config.Force && !s.config.Mode.HandlesLoans
 }
 

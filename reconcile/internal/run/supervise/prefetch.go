@@ -21,36 +21,36 @@ type prefetch struct {
 }
 
 func (s *Supervisor) startPrefetch(ctx context.Context) *prefetch {
-	h, session := &prefetch{done: make(chan struct{})}, s.config.Session
-	ctx, h.cancel = context.WithCancel(ctx)
+	p, session := &prefetch{done: make(chan struct{})}, s.config.Session
+	ctx, p.cancel = context.WithCancel(ctx)
 	request := session.Request()
-	request.Input, request.Stored = s.input, &h.stored
+	request.Input, request.Stored = s.input, &p.stored
 	go func() {
-		defer close(h.done)
-		if h.stored, h.err = session.Catalog.RGDs(ctx); h.err != nil || !s.heedsPeer() {
+		defer close(p.done)
+		if p.stored, p.err = session.Catalog.RGDs(ctx); p.err != nil || !s.mustCheckForKro() {
 			return
 		}
 		if set, err := input.Load(ctx, request); err == nil && s.servedByKro(set.Known(), set.Selection.Graphs) != nil {
-			h.lease = cluster.NewPeer(session, nil).Prepare()
+			p.lease = cluster.NewPeer(session, nil).Prepare()
 		}
 	}()
-	return h
+	return p
 }
 
-func (h *prefetch) end() {
-	h.cancel()
-	<-h.done
-	if h.lease != nil {
-		h.lease.Close()
+func (p *prefetch) end() {
+	p.cancel()
+	<-p.done
+	if p.lease != nil {
+		p.lease.Close()
 	}
 }
 
 // readRGDs returns the prefetched RGDs if they are still current, and otherwise lists them. Call it after [tracker.followRGDs].
 func (s *Supervisor) readRGDs(ctx context.Context) (definition.Stored, error) {
-	if h := s.prefetch; h != nil && s.current == nil {
-		<-h.done
-		if h.err != nil || s.tracker.agreesWith(h.stored) {
-			return h.stored, h.err
+	if p := s.prefetch; p != nil && s.current == nil {
+		<-p.done
+		if p.err != nil || s.tracker.matchesCache(p.stored) {
+			return p.stored, p.err
 		}
 	}
 	return s.config.Session.Catalog.RGDs(ctx)

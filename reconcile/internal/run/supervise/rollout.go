@@ -26,9 +26,9 @@ type rollout struct {
 	running map[schema.GroupKind]*definition.Compiled
 	first   bool
 
-	// next is the snapshot being built. faults collects the failed requests, by graph name.
-	next   *snapshot.Snapshot
-	faults map[string]error
+	// next is the snapshot being built. failures collects the failed requests, by graph name.
+	next     *snapshot.Snapshot
+	failures map[string]error
 	// triedCRD keeps a CRD from being written twice.
 	triedCRD once.Set[schema.GroupKind]
 }
@@ -51,7 +51,7 @@ func (r *rollout) roll(ctx context.Context, chosen []*definition.Compiled) (err 
 		return err
 	}
 	for _, rgd := range vetted {
-		r.announce(rgd)
+		r.reportLoaded(rgd)
 		// Keep the running graph if nothing has changed, so that its instances are not requeued.
 		if last := r.running[rgd.GroupKind()]; last != nil && last.Equivalent(rgd) {
 			rgd = last
@@ -72,12 +72,12 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 	session, last := r.config.Session, r.running[compiled.GroupKind()]
 	rgd, err := compiled.ResolveCRD(ctx, session.Catalog)
 	if err = cmp.Or(compiled.Err, err); err != nil {
-		return r.setAside(ctx, compiled, err)
+		return r.isolateFailure(ctx, compiled, err)
 	}
 
 	if why := rgd.Newer(); why != "" {
 		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
-		r.noteTrouble(errors.New("could not tell: " + why))
+		r.noteError(errors.New("could not tell: " + why))
 		return rgd, nil
 	}
 	flaw := cmp.Or(rgd.Absent(), rgd.Invalid())
@@ -96,7 +96,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 	case r.first && (rgd.Definition.FromFile || named && !r.config.Apply):
 		return nil, flaw
 	case r.first && named:
-		r.noteTrouble(flaw)
+		r.noteError(flaw)
 		r.next.TeardownOnly = true
 		return rgd, nil
 	}
@@ -104,18 +104,18 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 	if usable {
 		return last.InPlaceOf(rgd), nil
 	}
-	r.noteTrouble(flaw)
+	r.noteError(flaw)
 	return rgd.Withheld(), nil
 }
 
-// setAside records a failed request for one graph, so that the other graphs can continue, and returns the graph to
+// isolateFailure records a failed request for one graph, so that the other graphs can continue, and returns the graph to
 // use meanwhile. It returns the error instead if ctx has ended, or in the first build of a run that names its graphs.
-func (r *rollout) setAside(ctx context.Context, rgd *definition.Compiled, err error) (*definition.Compiled, error) {
+func (r *rollout) isolateFailure(ctx context.Context, rgd *definition.Compiled, err error) (*definition.Compiled, error) {
 	if r.first && !r.config.Session.Options.AllGraphs || ctx.Err() != nil {
 		return nil, err
 	}
-	r.faults[rgd.Name()] = err
-	r.noteTrouble(r.config.Session.Explain(err))
+	r.failures[rgd.Name()] = err
+	r.noteError(r.config.Session.Explain(err))
 	crdGone := rgd.CRDState.Known && !rgd.CRDState.Served
 	if last := r.running[rgd.GroupKind()]; last != nil && !crdGone {
 		return last.InPlaceOf(rgd), nil
@@ -123,10 +123,10 @@ func (r *rollout) setAside(ctx context.Context, rgd *definition.Compiled, err er
 	return rgd.Withheld(), nil
 }
 
-func (r *rollout) noteTrouble(err error) { r.next.Trouble = cmp.Or(r.next.Trouble, err) }
+func (r *rollout) noteError(err error) { r.next.Err = cmp.Or(r.next.Err, err) }
 
-// announce reports that a graph was loaded or reloaded, with its warnings and any kinds that it waits for.
-func (r *rollout) announce(rgd *definition.Compiled) {
+// reportLoaded reports that a graph was loaded or reloaded, with its warnings and any kinds that it waits for.
+func (r *rollout) reportLoaded(rgd *definition.Compiled) {
 	if !rgd.RolledOut() {
 		return
 	}
@@ -148,6 +148,6 @@ func (r *rollout) announce(rgd *definition.Compiled) {
 	}
 	if lacking := rgd.Lacking(); lacking != "" {
 		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: lacking})
-		r.noteTrouble(errors.New(rgd.Name() + " cannot run: " + lacking))
+		r.noteError(errors.New(rgd.Name() + " cannot run: " + lacking))
 	}
 }

@@ -79,9 +79,9 @@ type Supervisor struct {
 	unsent map[object.Key]api.Document
 	// journal holds the conditions that the last build reported.
 	journal *stream.Journal
-	// faults holds the errors of the last build by graph name. The key "" is for an error that failed the whole build.
-	faults  map[string]error
-	retries int
+	// failures holds the errors of the last build by graph name. The key "" is for an error that failed the whole build.
+	failures map[string]error
+	retries  int
 }
 
 // New returns a supervisor that does nothing before [Supervisor.Start].
@@ -142,7 +142,7 @@ func (s *Supervisor) Follow(ctx context.Context) {
 	reloads := s.config.Reloads
 	for !s.current.TeardownOnly {
 		var lapse <-chan time.Time
-		if s.current.KroServes && s.faults[""] == nil {
+		if s.current.KroServes && s.failures[""] == nil {
 			lapse = time.After(s.peer.Remaining())
 		}
 		if retry == nil {
@@ -174,7 +174,7 @@ func (s *Supervisor) Follow(ctx context.Context) {
 		if err := s.build(ctx); ctx.Err() != nil {
 			return
 		} else if err != nil {
-			s.faults[""] = err
+			s.failures[""] = err
 		}
 	}
 }
@@ -197,15 +197,15 @@ func (s *Supervisor) awaitServer(ctx context.Context) bool {
 // planRetry reports the last build's errors, and returns a timer for the next build. It returns nil
 // unless something failed or is missing that no watch event would announce.
 func (s *Supervisor) planRetry() <-chan time.Time {
-	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
-		s.config.Stream.Emit(api.Event{Type: api.EventError, Graph: name, Reason: "LoadFailed", Message: fault.Describe(s.faults[name]) + "; will retry"})
+	for _, name := range slices.Sorted(maps.Keys(s.failures)) {
+		s.config.Stream.Emit(api.Event{Type: api.EventError, Graph: name, Reason: "LoadFailed", Message: fault.Describe(s.failures[name]) + "; will retry"})
 	}
 	lacksKinds := slices.ContainsFunc(slices.Collect(maps.Values(s.current.Graphs)), func(rgd *definition.Compiled) bool { return rgd.Lacking() != "" })
 	s.retries++
 	switch {
 	case lacksKinds && !s.tracker.followsCRDs():
 		return time.After(min(pace.RetryDelay(s.retries), blindRetryDelay))
-	case len(s.faults) > 0, s.config.Session.Catalog.LacksSchemas():
+	case len(s.failures) > 0, s.config.Session.Catalog.LacksSchemas():
 		return time.After(pace.RetryDelay(s.retries))
 	}
 	s.retries = 0

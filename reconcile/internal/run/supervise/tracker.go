@@ -72,8 +72,8 @@ func (t *tracker) awaitCRDs(ctx context.Context) error {
 	return nil
 }
 
-// agreesWith reports whether a list of RGDs that was read before the informer synced matches the informer's cache.
-func (t *tracker) agreesWith(stored definition.Stored) bool {
+// matchesCache reports whether a list of RGDs that was read before the informer synced matches the informer's cache.
+func (t *tracker) matchesCache(stored definition.Stored) bool {
 	followed := t.kro[definition.RGDResource]
 	if ready, _ := followed.Ready(); !ready {
 		return stored.Unavailable != nil
@@ -139,8 +139,8 @@ func (t *tracker) uses(name string) bool {
 }
 
 func (t *tracker) rgdChanged(event watch.Event) {
-	bystander := event.Type == watch.Modified && event.Object.GetGeneration() == event.Old.GetGeneration() && !t.uses(event.Object.GetName())
-	if event.Type != watch.Failed && !bystander {
+	irrelevant := event.Type == watch.Modified && event.Object.GetGeneration() == event.Old.GetGeneration() && !t.uses(event.Object.GetName())
+	if event.Type != watch.Failed && !irrelevant {
 		t.dirty.Raise()
 	}
 }

@@ -20,8 +20,8 @@ import (
 )
 
 // RemoveCRDs deletes the selected graphs' CRDs if this plugin installed them and nothing needs them, and warns about the others. Call
-// it after the instances are deleted and [Supervisor.Follow] has returned. A dry run ignores the instances that wouldGo reports.
-func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bool) error {
+// it after the instances are deleted and [Supervisor.Follow] has returned. A dry run ignores the instances in wouldBeDeleted.
+func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldBeDeleted func(object.Key) bool) error {
 	session := s.config.Session
 	session.Catalog.ForgetAll() // an RGD may have been created since the last build
 	request := session.Request()
@@ -34,7 +34,7 @@ func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bo
 	for _, compiled := range chosen {
 		rgd, err := set.ResolveCRD(ctx, compiled)
 		if err == nil && (rgd.CRDState.CRD != nil || rgd.CRDState.Served) {
-			err = s.removeCRD(ctx, rgd, wouldGo)
+			err = s.removeCRD(ctx, rgd, wouldBeDeleted)
 		}
 		if err != nil {
 			return fault.Explained("cannot remove the CRD "+compiled.Definition.CRDName()+": "+fault.Describe(err), err)
@@ -43,14 +43,14 @@ func (s *Supervisor) RemoveCRDs(ctx context.Context, wouldGo func(object.Key) bo
 	return nil
 }
 
-func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wouldGo func(object.Key) bool) error {
+func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wouldBeDeleted func(object.Key) bool) error {
 	session, why := s.config.Session, rgd.WhyCRDStays()
 	if why == "" {
 		instances, err := session.Client.List(ctx, kube.Ref{Resource: rgd.Definition.InstanceKind().Resource()}, "")
 		if err != nil {
 			return err
 		}
-		instances = slices.DeleteFunc(instances, func(o *unstructured.Unstructured) bool { return !s.config.Apply && wouldGo(object.KeyOf(o)) })
+		instances = slices.DeleteFunc(instances, func(o *unstructured.Unstructured) bool { return !s.config.Apply && wouldBeDeleted(object.KeyOf(o)) })
 		if len(instances) > 0 {
 			why = "it has the instance " + phrase.AndMore(object.KeyOf(instances[0]).String(), len(instances))
 		}
