@@ -66,8 +66,7 @@ func (c *Compiler) Compile(ctx context.Context, d *Definition) *Compiled {
 		rgd.inherited, rgd.widened = old.inherited, old.widened
 	}
 	c.done[d.GroupKind()] = rgd
-	rgd.Err = c.compileGraph(ctx, rgd)
-	c.propagateSecrets(ctx, rgd)
+	c.compileAndPropagate(ctx, rgd)
 	return rgd
 }
 

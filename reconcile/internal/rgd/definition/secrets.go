@@ -17,28 +17,26 @@ const maxInheritedDepth = 8
 func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKind]*Compiled) {
 	for kind, other := range others {
 		if rgd := c.done[kind]; rgd != nil && rgd.Graph != nil && other.Graph != nil && rgd.inherit(other.Graph.Kind().Sensitive) {
-			rgd.Err = c.compileGraph(ctx, rgd)
-			c.propagateSecrets(ctx, rgd)
+			c.compileAndPropagate(ctx, rgd)
 		}
 	}
 }
 
-// propagateSecrets tells the graphs nested in one which of their spec fields it fills with secrets.
-func (c *Compiler) propagateSecrets(ctx context.Context, outer *Compiled) {
+// compileAndPropagate tells the graphs nested in one which of their spec fields it fills with secrets.
+func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
+	outer.Err = c.compileGraph(ctx, outer)
 	if outer.Graph == nil {
 		return
 	}
 	grew := false
 	for _, node := range outer.Graph.Nodes() {
 		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.Graph != nil && inner.inherit(node.Sensitive) {
-			inner.Err = c.compileGraph(ctx, inner)
-			c.propagateSecrets(ctx, inner)
+			c.compileAndPropagate(ctx, inner)
 			grew = true
 		}
 	}
 	if grew { // the inner status may be sensitive now
-		outer.Err = c.compileGraph(ctx, outer)
-		c.propagateSecrets(ctx, outer)
+		c.compileAndPropagate(ctx, outer)
 	}
 }
 

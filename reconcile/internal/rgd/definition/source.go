@@ -113,7 +113,7 @@ func lastEdit(rgd *unstructured.Unstructured) time.Time {
 // inForce returns a stored definition with the spec that kro runs: that of its
 // highest revision, whatever the RGD says.
 func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, error) {
-	if d.FromFile || d.isPlaceholder() {
+	if d.FromFile {
 		return d, nil
 	}
 	highest, err := source.Revision(ctx, d.Header.Name)

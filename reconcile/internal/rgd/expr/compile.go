@@ -13,9 +13,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-// MaxLength is the most characters that the expressions of one value may have,
+// maxLength is the most characters that the expressions of one value may have,
 // with the text between them.
-const MaxLength = 100_000
+const maxLength = 100_000
 
 // An Issue is a mistake in a value, or a warning about it.
 type Issue struct {
@@ -146,8 +146,8 @@ func (e *Env) compileValue(value string, r scanResult) (x *Expression, issues []
 		return nil, nil
 	}
 	whole := join(segments)
-	if n := utf8.RuneCountInString(whole.text); n > MaxLength {
-		issue := Issue{Offset: segments[first].offset, Message: fmt.Sprintf("the expression has %d characters, more than the expression length limit of %d", n, MaxLength)}
+	if n := utf8.RuneCountInString(whole.text); n > maxLength {
+		issue := Issue{Offset: segments[first].offset, Message: fmt.Sprintf("the expression has %d characters, more than the expression length limit of %d", n, maxLength)}
 		if len(segments) > 1 {
 			issue.Hint = "the text around it counts, as kro makes one expression of the whole value: keep a long text in a value without ${...}"
 		}

@@ -43,7 +43,7 @@ func TestMistakes(t *testing.T) {
 		`${runtime.newCondition({type: 'A', ‸type: 'B', status: 'True'})}`:      `twice`,
 		`${runtime.newCondition({type: 'A', status: ‸'Yes'})}`:                  `must be "True"`,
 		`${runtime.newCondition({type: ‸'', status: 'True'})}`:                  `needs a type`,
-		`${‸"` + strings.Repeat("a", MaxLength) + `"}`:                          `expression length limit of 100000`,
+		`${‸"` + strings.Repeat("a", maxLength) + `"}`:                          `expression length limit of 100000`,
 		`${‸` + strings.Repeat("(", 300) + `1` + strings.Repeat(")", 300) + `}`: `nesting depth limit`,
 	} {
 		x, issues := env.Compile(strings.Replace(marked, "‸", "", 1))

@@ -110,7 +110,7 @@ func (c Condition) check() error {
 }
 
 func (c Condition) value() ref.Val {
-	return &mapValue{view: view{View{Schema: conditionSchema()}},
+	return &mapValue{view: View{Schema: conditionSchema()},
 		data: map[string]any{"type": c.Type, "status": c.Status, "reason": c.Reason, "message": c.Message}}
 }
 

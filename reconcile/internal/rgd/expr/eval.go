@@ -28,9 +28,6 @@ func (s *Scope) Bind(name string, value Value) *Scope {
 	return s
 }
 
-// Unbind takes back a Bind.
-func (s *Scope) Unbind(name string) { delete(s.values, name) }
-
 // Lookup returns the value of a variable.
 func (s *Scope) Lookup(name string) (Value, bool) {
 	for ; s != nil; s = s.parent {
@@ -68,7 +65,7 @@ func (r Result) Items() ([]Value, bool) {
 	for item := range each(list) {
 		v := View{Forecast: r.Partial}
 		if m, ok := item.(*mapValue); ok {
-			v = m.view.View
+			v = m.view
 		}
 		v.Plain = true
 		if data, err := toJSON(item); err == nil && !IsOmitted(data) {

@@ -97,7 +97,7 @@ func unmarshal(text ref.Val) ref.Val {
 	if err := json.Unmarshal([]byte(text.(types.String)), &data); err != nil {
 		return types.NewErr("json.unmarshal: %v", err)
 	}
-	return view{}.NativeToValue(data)
+	return View{}.NativeToValue(data)
 }
 
 // splice replaces so many items of a list by the arguments after the index.

@@ -30,13 +30,15 @@ func shellHint(code string) string {
 
 const clipLength = 60
 
-// clip keeps code that a message repeats to one short line.
-func clip(code string) string {
-	code = strings.Join(strings.Fields(code), " ")
-	if len(code) > clipLength {
-		return strings.ToValidUTF8(code[:clipLength], "") + "..."
+// clip shortens code to one short line, for a message.
+func clip(code string) string { return Truncate(strings.Join(strings.Fields(code), " "), clipLength) }
+
+// Truncate cuts text after length bytes, at a character boundary, and marks the cut with "...".
+func Truncate(text string, length int) string {
+	if len(text) <= length {
+		return text
 	}
-	return code
+	return strings.ToValidUTF8(text[:length], "") + "..."
 }
 
 // Quotable returns code as a hint can repeat it: whole, or else not at all.
@@ -116,7 +118,7 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 			continue
 		}
 		issue := Issue{Offset: src.inValue(0), Message: strings.ReplaceAll(failure.Message, ".@", ".")}
-		if !isAboutTypes(failure.Message) {
+		if !slices.ContainsFunc(aboutTypes, func(start string) bool { return strings.HasPrefix(failure.Message, start) }) {
 			issue.redacted = hideDetails(notValid)
 		}
 		if node := nodes[failure.ExprID]; node != nil {

@@ -14,11 +14,7 @@ import (
 // of CEL's list, which would hand out the items without their schema.
 type listValue struct {
 	traits.Lister
-	view view
-}
-
-func newListValue(v view, data []any) *listValue {
-	return &listValue{Lister: types.NewDynamicList(v.into(v.Schema.Element()), data), view: v}
+	view View
 }
 
 // unordered reports whether the list is of list type set or map.

@@ -12,7 +12,7 @@ import (
 
 // A mapValue is a JSON object, be its schema an object or a map.
 type mapValue struct {
-	view view
+	view View
 	data map[string]any
 	// conditions stand in for those of the status, which the instance lacks.
 	conditions []Condition

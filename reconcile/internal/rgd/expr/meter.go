@@ -39,18 +39,8 @@ const maxContainers = 50_000
 
 // A Size adds up the results that go into one object. It never counts too many.
 type Size struct {
-	bytes      Bytes
-	containers int
+	bytes, containers int
 }
-
-// Bytes is a length of JSON.
-type Bytes int
-
-// TooLarge reports whether no server would take an object of that length.
-func (b Bytes) TooLarge() bool { return b > maxObjectSize }
-
-// ObjectTooLarge is the message for that.
-var ObjectTooLarge = fmt.Sprintf("the object grows past the size limit of %d MiB, more than an API server takes", maxObjectSize>>20)
 
 // A meter counts the cost of one evaluation. cel-go's own charges for a call
 // only after it has run, and takes quadratic time over a long loop.
@@ -83,8 +73,8 @@ func (m *meter) countBytes(bytes int) {
 	if m.size == nil {
 		return
 	}
-	if m.size.bytes += Bytes(bytes); m.size.bytes.TooLarge() {
-		stop("%s", ObjectTooLarge)
+	if m.size.bytes += bytes; m.size.bytes > maxObjectSize {
+		stop("the object grows past the size limit of %d MiB, more than an API server takes", maxObjectSize>>20)
 	}
 }
 

@@ -3,8 +3,6 @@ package expr
 import (
 	"cmp"
 	"regexp"
-	"slices"
-	"strings"
 	"sync"
 )
 
@@ -36,7 +34,3 @@ func hideDetails(summary string) redactedText { return redactedText{message: sum
 
 // aboutTypes lists the beginnings of the checker's messages that hold only names and types.
 var aboutTypes = []string{"found no matching overload", "undefined field", "undeclared reference", "expected type", "expression of type", "type '"}
-
-func isAboutTypes(message string) bool {
-	return slices.ContainsFunc(aboutTypes, func(start string) bool { return strings.HasPrefix(message, start) })
-}

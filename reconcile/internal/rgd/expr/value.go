@@ -45,7 +45,7 @@ func Unknown() Value { return Value{cel: unknown, JSON: field.Unknown, forecast:
 
 // Of returns data as v sees it. The data is converted as it is read.
 func (v View) Of(data any) Value {
-	return Value{cel: view{v}.NativeToValue(data), JSON: data, forecast: v.Forecast || v.Open || v.StatusPending}
+	return Value{cel: v.NativeToValue(data), JSON: data, forecast: v.Forecast || v.Open || v.StatusPending}
 }
 
 // ListOf returns the list of some values.
@@ -59,19 +59,17 @@ func ListOf(values []Value) Value {
 
 func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
 
-// A view is a View as CEL's type adapter.
-type view struct{ View }
-
-func (v view) into(s *Schema) view {
+func (v View) into(s *Schema) View {
 	v.Schema, v.StatusPending = s, false
 	return v
 }
 
-func (v view) typed() bool {
+func (v View) typed() bool {
 	return !v.Plain && !v.Schema.is(formUntyped) && !v.Schema.is(formIntOrString)
 }
 
-func (v view) NativeToValue(data any) ref.Val {
+// NativeToValue converts JSON data to a CEL value. It makes a View a CEL type adapter.
+func (v View) NativeToValue(data any) ref.Val {
 	switch d := data.(type) {
 	case ref.Val:
 		return d
@@ -80,7 +78,7 @@ func (v view) NativeToValue(data any) ref.Val {
 	case map[string]any:
 		return &mapValue{view: v, data: d}
 	case []any:
-		return newListValue(v, d)
+		return &listValue{Lister: types.NewDynamicList(v.into(v.Schema.Element()), d), view: v}
 	case string:
 		if v.Forecast && d == field.Unknown {
 			return unknown

@@ -67,10 +67,7 @@ func (w *walk) included(r *NodeResult) bool {
 	run := w.evaluator(r)
 	var unknown *slot
 	for _, test := range r.Node.includeWhen {
-		result, stop := run.eval(test, w.scope)
-		if stop == nil {
-			stop = notBool(test, result, true)
-		}
+		result, stop := run.evalTest(test, w.scope, true)
 		switch {
 		case stop != nil && unknown != nil:
 		case stop != nil:

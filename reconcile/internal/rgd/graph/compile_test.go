@@ -146,7 +146,7 @@ status: {state: Active}`), builtinKinds)
 	if g == nil || problems != nil {
 		t.Fatal(problems)
 	}
-	checkEqual(t, g.Header(), Header{Name: "a.b", GVK: schema.GroupVersionKind{Group: "kro.run", Version: "v1", Kind: "Index"},
+	checkEqual(t, g.header, Header{Name: "a.b", GVK: schema.GroupVersionKind{Group: "kro.run", Version: "v1", Kind: "Index"},
 		Plural: "indices", Namespaced: true, Uses: []schema.GroupVersionKind{{Version: "v1", Kind: "Secret"}}})
 }
 

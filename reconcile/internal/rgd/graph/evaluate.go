@@ -103,16 +103,17 @@ func (e *evaluator) mayPassLater(s slot, scope *expr.Scope, failure *expr.Error)
 	return slices.ContainsFunc(s.expression.Reads, notReady)
 }
 
-// notBool returns a halt unless a test's result is a bool, unknown, or empty where that is allowed.
-func notBool(test slot, result expr.Result, mayBeEmpty bool) *halt {
-	if _, ok := result.JSON.(bool); ok || result.Unknown || result.JSON == nil && mayBeEmpty {
-		return nil
+// evalTest evaluates an includeWhen or readyWhen entry. The result must be a bool or unknown, or null if mayBeEmpty is set.
+func (e *evaluator) evalTest(test slot, scope *expr.Scope, mayBeEmpty bool) (expr.Result, *halt) {
+	result, stop := e.eval(test, scope)
+	if _, ok := result.JSON.(bool); ok || stop != nil || result.Unknown || result.JSON == nil && mayBeEmpty {
+		return result, stop
 	}
 	got := expr.JSONType(result.JSON)
 	if expr.IsOmitted(result.JSON) {
 		got = "omit()"
 	}
-	return broken(test.path, "%s: %s is %s, want a bool", label(test.path), brief(test.expression.Code()), got)
+	return result, broken(test.path, "%s: %s is %s, want a bool", label(test.path), brief(test.expression.Code()), got)
 }
 
 // label names an expression's place as briefly as its node allows.

@@ -24,14 +24,7 @@ const (
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // brief makes an expression fit into a message.
-func brief(code string) string { return clipped(oneLine(code), maxCodeLength) }
-
-func clipped(text string, length int) string {
-	if len(text) <= length {
-		return text
-	}
-	return strings.ToValidUTF8(text[:length], "") + "..."
-}
+func brief(code string) string { return expr.Truncate(oneLine(code), maxCodeLength) }
 
 func describe(n *Node, namespace, name string) string {
 	if namespace != "" {
@@ -96,7 +89,7 @@ func (e *evaluator) failedCode(s slot, failure *expr.Error) string {
 }
 
 func (e *evaluator) explainError(s slot, scope *expr.Scope, failure *expr.Error) string {
-	message := clipped(oneLine(failure.Message), maxCodeLength)
+	message := expr.Truncate(oneLine(failure.Message), maxCodeLength)
 	if e.readsSecret(s) && failure.Redacted != failure.Message {
 		return failure.Redacted + expr.HiddenDetails
 	}
@@ -177,7 +170,7 @@ func summary(value any) string {
 		if text == field.Unknown {
 			return knownAfterApply
 		}
-		return strconv.Quote(clipped(text, maxValueLength))
+		return strconv.Quote(expr.Truncate(text, maxValueLength))
 	}
 	list, isList := value.([]any)
 	if text, ok := conditionSummary(list); ok {
@@ -209,5 +202,5 @@ func conditionSummary(list []any) (string, bool) {
 		}
 		parts = append(parts, name+"="+status)
 	}
-	return "[" + clipped(oneLine(strings.Join(parts, ", ")), maxCodeLength) + "]", len(parts) > 0
+	return "[" + expr.Truncate(oneLine(strings.Join(parts, ", ")), maxCodeLength) + "]", len(parts) > 0
 }

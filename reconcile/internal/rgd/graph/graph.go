@@ -98,9 +98,6 @@ type Graph struct {
 	collectionLimit int
 }
 
-// Header returns the names of the graph and of its instance kind.
-func (g *Graph) Header() Header { return g.header }
-
 // CRD returns the definition of the instance kind. It is shared and read-only.
 func (g *Graph) CRD() *apiextensionsv1.CustomResourceDefinition { return g.crd }
 

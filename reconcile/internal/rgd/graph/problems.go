@@ -11,9 +11,8 @@ import (
 
 // mistake records a problem with the value at a path, and returns it to be filled in.
 func (c *compiler) mistake(at field.Path, format string, args ...any) *Problem {
-	p := &Problem{Path: at, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)}
-	c.problems = append(c.problems, p)
-	c.reported[at.String()] = true
+	p := c.warning(at, format, args...)
+	p.Warning, c.reported[at.String()] = false, true
 	return p
 }
 

@@ -106,10 +106,7 @@ func (e *evaluator) readiness(m *Outcome, ref Reference) *halt {
 func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 	var undecided *halt
 	for _, test := range e.node.readyWhen {
-		result, stop := e.eval(test, scope)
-		if stop == nil {
-			stop = notBool(test, result, !e.node.Collection)
-		}
+		result, stop := e.evalTest(test, scope, !e.node.Collection)
 		switch {
 		case stop != nil && stop.state != Pending:
 			return cmp.Or(undecided, stop)

@@ -31,7 +31,7 @@ func (w *walk) render(r *NodeResult) *batch {
 	if r.Node.External {
 		b.reference, stop = run.reference()
 	} else if r.Outcomes = w.renderedEarlier(r.Node); r.Outcomes == nil {
-		r.Outcomes, stop = run.members(r.HeldBy)
+		r.Outcomes, stop = run.members()
 	}
 	if stop != nil {
 		r.stop(stop)
@@ -64,7 +64,7 @@ func (e *evaluator) common() (*renderInputs, *halt) {
 	return shared, e.fill(shared, false)
 }
 
-func (e *evaluator) members(heldBy string) ([]Outcome, *halt) {
+func (e *evaluator) members() ([]Outcome, *halt) {
 	shared, stop := e.common()
 	if stop != nil {
 		return nil, stop
@@ -75,7 +75,7 @@ func (e *evaluator) members(heldBy string) ([]Outcome, *halt) {
 	}
 	members, seen := make([]Outcome, size), map[[2]string]bool{}
 	for i := range members {
-		child := Child{Node: e.node, HeldBy: heldBy, source: shared}
+		child := Child{Node: e.node, source: shared}
 		if e.node.Collection {
 			child.Index, child.Size, child.source = i, size, e.memberInputs(shared, lists, i)
 			if stop := e.fill(child.source, true); stop != nil {

@@ -43,8 +43,6 @@ type Child struct {
 	Index, Size int
 	// Unknown lists where Object holds field.Unknown: never in its identity.
 	Unknown []field.Path
-	// HeldBy is the node that keeps a speculated child from being applied.
-	HeldBy string
 
 	source *renderInputs
 }

@@ -18,10 +18,6 @@ import (
 // ErrSeveralGraphs says that none was named, and there is more than one.
 var ErrSeveralGraphs = errors.New("name a graph, or use --all")
 
-func newSelection(opts api.Options) *Selection {
-	return &Selection{opts: opts, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}}
-}
-
 // choosesByDocuments reports whether the input alone says which graphs are meant.
 func (s *Selection) choosesByDocuments() bool {
 	return len(s.opts.Documents) > 0 && len(s.opts.Targets) == 0 && !s.opts.AllGraphs

@@ -129,7 +129,7 @@ func newSet(r Request, inCluster []*definition.Definition, unavailable error) *S
 		}
 	}
 
-	s.Selection = newSelection(r.Options)
+	s.Selection = &Selection{opts: r.Options, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}}
 	if r.OwnerChain != nil {
 		s.Unselected = s.Selection.chooseByOwnerChain(r.OwnerChain, s.known, unavailable)
 	} else {

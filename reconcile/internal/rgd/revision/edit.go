@@ -53,16 +53,12 @@ func sameAt(at field.Path, a, b any) bool {
 	inB, foundB := at.Get(b)
 	if !foundA && !foundB && len(at) > 0 {
 		above := at[:len(at)-1]
-		if value, _ := above.Get(a); !isMapping(value) {
+		value, _ := above.Get(a)
+		if _, isMapping := value.(map[string]any); !isMapping {
 			return sameAt(above, a, b)
 		}
 	}
 	return object.Digest(inA) == object.Digest(inB)
-}
-
-func isMapping(value any) bool {
-	_, is := value.(map[string]any)
-	return is
 }
 
 // EditSince says in one line what differs from an earlier definition. It names nodes and fields, and no value.

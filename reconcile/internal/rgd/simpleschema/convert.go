@@ -76,15 +76,11 @@ func ConvertName(text string) (*apiextensionsv1.JSONSchemaProps, []Problem) {
 	markers, mistakes := parseMarkers(strings.TrimRightFunc(text, unicode.IsSpace), 0)
 	markers = slices.DeleteFunc(markers, func(m marker) bool {
 		if !slices.Contains(nameMarkers, m.key) {
-			mistakes = append(mistakes, mistake{offset: m.keyAt, message: fmt.Sprintf("a name cannot have the marker %q", m.key), hint: "it can have " + strings.Join(nameMarkers, ", ")})
+			mistakes = append(mistakes, Problem{Offset: m.keyAt, Message: fmt.Sprintf("a name cannot have the marker %q", m.key), Hint: "it can have " + strings.Join(nameMarkers, ", ")})
 		}
 		return !slices.Contains(nameMarkers, m.key)
 	})
-	var problems []Problem
-	for _, m := range append(mistakes, applyMarkers(&name, markers)...) {
-		problems = append(problems, Problem{Offset: m.offset, Message: m.message, Hint: m.hint})
-	}
-	return &name.schema, problems
+	return &name.schema, append(mistakes, applyMarkers(&name, markers)...)
 }
 
 // A member is a converted field or type. Its schema shares structure with every
@@ -111,13 +107,10 @@ type converter struct {
 	hints     suggest.Effort
 }
 
-func (c *converter) report(path field.Path, offset int, message, hint string) {
+// report records a problem. The returned pointer is valid until the next call.
+func (c *converter) report(path field.Path, offset int, message, hint string) *Problem {
 	c.problems = append(c.problems, Problem{Path: path, Offset: offset, Message: message, Hint: hint})
-}
-
-// reportValue is report for a message that may quote a value.
-func (c *converter) reportValue(path field.Path, m mistake) {
-	c.problems = append(c.problems, Problem{Path: path, Offset: m.offset, Message: m.message, Hint: m.hint, redacted: m.redacted})
+	return &c.problems[len(c.problems)-1]
 }
 
 func (c *converter) member(path field.Path, definition any) member {
@@ -132,7 +125,7 @@ func (c *converter) member(path field.Path, definition any) member {
 		c.report(path, -1, "the field has no type", "give it one, such as string")
 	default:
 		const message, hint = "a field is a type or a mapping, not a value", "a default is a marker: TYPE | default="
-		c.reportValue(path, mistake{-1, message, fmt.Sprintf("%s%v", hint, definition), redactedText{message, hint + "VALUE"}})
+		c.report(path, -1, message, fmt.Sprintf("%s%v", hint, definition)).redacted = redactedText{message, hint + "VALUE"}
 	}
 	return unknownMember()
 }
@@ -189,7 +182,7 @@ func (c *converter) shorthand(path field.Path, text string) member {
 	}
 	markers, mistakes := parseMarkers(text, len(typeText)+1)
 	for _, m := range append(mistakes, applyMarkers(&result, markers)...) {
-		c.reportValue(path, m)
+		c.report(path, m.Offset, m.Message, m.Hint).redacted = m.redacted
 	}
 	result.size += len(text) - len(typeText)
 	return result
@@ -234,7 +227,7 @@ func (c *converter) simpleType(path field.Path, name string, offset int) member 
 	}
 	if _, ok := c.declared[name]; !ok {
 		hint := c.typeHint(name)
-		c.reportValue(path, mistake{offset, fmt.Sprintf("unknown type %q", name), hint, redactedText{"unknown type", hint}})
+		c.report(path, offset, fmt.Sprintf("unknown type %q", name), hint).redacted = redactedText{"unknown type", hint}
 		return unknownMember()
 	}
 	if i := slices.Index(c.resolving, name); i >= 0 {

@@ -47,7 +47,7 @@ var markerRules = map[string]markerRule{
 	"listMapKey":  {onArrays, (*member).addListMapKey},
 }
 
-func applyMarkers(to *member, markers []marker) (mistakes []mistake) {
+func applyMarkers(to *member, markers []marker) (mistakes []Problem) {
 	for _, m := range markers {
 		if bad := applyMarker(to, m); bad != nil {
 			mistakes = append(mistakes, *bad)
@@ -61,12 +61,12 @@ func applyMarkers(to *member, markers []marker) (mistakes []mistake) {
 	return mistakes
 }
 
-func applyMarker(to *member, m marker) *mistake {
+func applyMarker(to *member, m marker) *Problem {
 	rule, known := markerRules[m.key]
 	switch {
 	case !known:
 		hint := markerHint(m.key)
-		return &mistake{m.keyAt, fmt.Sprintf("unknown marker %q", m.key), hint, redactedText{"unknown marker", hint}}
+		return &Problem{Offset: m.keyAt, Message: fmt.Sprintf("unknown marker %q", m.key), Hint: hint, redacted: redactedText{"unknown marker", hint}}
 	case to.schema.Type == "":
 		return nil // the type is the mistake
 	case rule.on != nil && !slices.Contains(rule.on, to.schema.Type):
@@ -76,12 +76,12 @@ func applyMarker(to *member, m marker) *mistake {
 	if err == nil {
 		return nil
 	}
-	bad := &mistake{offset: m.valueAt, message: m.key + " " + err.Error()}
+	bad := &Problem{Offset: m.valueAt, Message: m.key + " " + err.Error()}
 	if strings.Contains(m.value, "|") && m.key != "pattern" {
-		bad.hint = secondBarHint
+		bad.Hint = secondBarHint
 	}
 	if value, ok := errors.AsType[wrongValue](err); ok {
-		bad.redacted = redactedText{m.key + " " + value.want, bad.hint}
+		bad.redacted = redactedText{m.key + " " + value.want, bad.Hint}
 	}
 	return bad
 }

@@ -15,22 +15,16 @@ type marker struct {
 	keyAt, valueAt int
 }
 
-type mistake struct {
-	offset        int
-	message, hint string
-	redacted      redactedText
-}
-
 // plain returns a mistake whose words quote no value.
-func plain(offset int, message, hint string) *mistake {
-	return &mistake{offset: offset, message: message, hint: hint}
+func plain(offset int, message, hint string) *Problem {
+	return &Problem{Offset: offset, Message: message, Hint: hint}
 }
 
 // parseMarkers reads the markers in text from start on, which is just past the bar.
-func parseMarkers(text string, start int) (markers []marker, mistakes []mistake) {
+func parseMarkers(text string, start int) (markers []marker, mistakes []Problem) {
 	at := skipSpace(text, start)
 	if at == len(text) {
-		return nil, []mistake{*plain(start-1, "no marker follows the |", "remove it, or add a marker such as required=true")}
+		return nil, []Problem{*plain(start-1, "no marker follows the |", "remove it, or add a marker such as required=true")}
 	}
 	for at < len(text) {
 		m, end, bad := parseMarker(text, at)
@@ -47,7 +41,7 @@ func parseMarkers(text string, start int) (markers []marker, mistakes []mistake)
 }
 
 // parseMarker reads the word at start. It always ends past start.
-func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
+func parseMarker(text string, start int) (m marker, end int, bad *Problem) {
 	if text[start] == '|' {
 		return m, start + 1, plain(start, "a second | stands between markers", secondBarHint)
 	}
@@ -60,7 +54,8 @@ func parseMarker(text string, start int) (m marker, end int, bad *mistake) {
 		end = endOfBareWords(text, keyEnd)
 		const message = " is not of the form key=value"
 		before, words := text[:start], text[start:end]
-		return m, end, &mistake{start, strconv.Quote(key) + message, bareWordHint(before, words, words), redactedText{"a marker" + message, bareWordHint(before, words, "VALUE")}}
+		redacted := redactedText{"a marker" + message, bareWordHint(before, words, "VALUE")}
+		return m, end, &Problem{Offset: start, Message: strconv.Quote(key) + message, Hint: bareWordHint(before, words, words), redacted: redacted}
 	}
 	if end, bad = scanValue(text, equals+1); bad != nil {
 		return m, end, bad
@@ -117,7 +112,7 @@ func bareWordHint(before, words, shown string) string {
 }
 
 // scanValue finds the first white space outside quotes and brackets.
-func scanValue(text string, start int) (end int, bad *mistake) {
+func scanValue(text string, start int) (end int, bad *Problem) {
 	var open []int
 	quoteAt, escaped := -1, false
 	for i, r := range text[start:] {
