@@ -116,6 +116,9 @@ func (d *Definition) DraftWarning(prunes bool) string {
 	return warning
 }
 
+// Revision is the number of the one in force, or 0 if that is not what runs.
+func (d *Definition) Revision() int64 { return d.revision }
+
 // Provenance says where the definition came from.
 func (d *Definition) Provenance() string {
 	switch {

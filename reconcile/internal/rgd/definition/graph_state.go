@@ -43,9 +43,6 @@ func (d *Definition) whyInactive() string {
 	return why
 }
 
-// Revision is the number of the one in force, or 0 if that is not what runs.
-func (d *Definition) Revision() int64 { return d.revision }
-
 // Shape returns the graph's nodes, or none if it does not compile.
 func (rgd *Compiled) Shape() api.Shape {
 	shape := api.Shape{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Nodes: []api.NodeShape{}}

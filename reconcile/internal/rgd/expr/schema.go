@@ -258,3 +258,6 @@ func (s *Schema) scalarType() *types.Type {
 		return types.DynType
 	}
 }
+
+// TakesBytes reports whether a field holds bytes, which JSON writes in base64.
+func (s *Schema) TakesBytes() bool { return s.is(formBytes) }

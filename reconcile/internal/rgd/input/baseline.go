@@ -2,28 +2,11 @@ package input
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
-
-// compileEnclosing compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
-func (s *Set) compileEnclosing(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
-	c := s.request.newCompiler(s.known, s.Selection.Graphs)
-	isCompiled := func(kind schema.GroupKind) bool { return s.compiler.Done()[kind] != nil || c.Done()[kind] != nil }
-	for grew := true; grew; {
-		grew = false
-		for _, d := range s.known {
-			if !isCompiled(d.GroupKind()) && slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return isCompiled(gvk.GroupKind()) }) {
-				c.Compile(ctx, d)
-				grew = true
-			}
-		}
-	}
-	return c.Done()
-}
 
 // Baselines returns the cluster's own graph for each file's definition that differs
 // from it. It leaves out a graph that does not compile.
@@ -55,4 +38,16 @@ func (s *Set) compileBaselines(ctx context.Context) map[schema.GroupKind]*defini
 		}
 	}
 	return baselines
+}
+
+// InForce returns the graph that kro runs for a blueprint's kind. It has no graph if that cannot be had.
+func (s *Set) InForce(ctx context.Context, rgd *definition.Compiled) *definition.Compiled {
+	d := rgd.Definition
+	if !d.Differs {
+		return rgd
+	}
+	if baseline := s.Baselines(ctx)[rgd.GroupKind()]; baseline != nil {
+		return baseline
+	}
+	return &definition.Compiled{Definition: d.Stored(), KroVersion: rgd.KroVersion}
 }

@@ -206,6 +206,25 @@ func (s *Set) Shadowed() (why []string) {
 	return why
 }
 
+// Unchosen returns the other graphs, any of which may be nested in an instance. They only tear down.
+// Those that a chosen one is known to use have their graph, for the order of that.
+func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
+	_, compiled := s.Compile(ctx)
+	others := map[schema.GroupKind]*definition.Compiled{}
+	for _, d := range s.known {
+		if s.Selection.Chooses(d.GroupKind()) {
+			continue
+		}
+		rgd := compiled[d.GroupKind()]
+		if rgd == nil {
+			rgd = s.compiler.Uncompiled(d)
+		}
+		others[d.GroupKind()] = rgd.Withheld()
+		others[d.GroupKind()].CRDState.Served = true // it is only asked for where it has an instance
+	}
+	return others
+}
+
 // Known returns one definition for each kind, chosen or not.
 func (s *Set) Known() []*definition.Definition { return s.known }
 

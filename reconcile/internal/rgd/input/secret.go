@@ -2,6 +2,11 @@ package input
 
 import (
 	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // WrittenSecret says why the one definition of a request may hold a secret's value, or is empty.
@@ -19,4 +24,20 @@ func WrittenSecret(ctx context.Context, r Request) (string, error) {
 		return place + " may hold a secret's value", nil
 	}
 	return "", nil
+}
+
+// compileEnclosing compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
+func (s *Set) compileEnclosing(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
+	c := s.request.newCompiler(s.known, s.Selection.Graphs)
+	isCompiled := func(kind schema.GroupKind) bool { return s.compiler.Done()[kind] != nil || c.Done()[kind] != nil }
+	for grew := true; grew; {
+		grew = false
+		for _, d := range s.known {
+			if !isCompiled(d.GroupKind()) && slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return isCompiled(gvk.GroupKind()) }) {
+				c.Compile(ctx, d)
+				grew = true
+			}
+		}
+	}
+	return c.Done()
 }

@@ -129,6 +129,9 @@ func (f *Source) Discover(ctx context.Context, gvk schema.GroupVersionKind) (*ki
 	return f.Kind(ctx, gvk)
 }
 
+// Lookup implements [definition.Source].
+func (f *Source) Lookup(context.Context, string) (*kinds.Kind, error) { return nil, nil }
+
 // Load is [input.Load], and fails the test on an error.
 func Load(t *testing.T, r input.Request) *input.Set {
 	t.Helper()
@@ -154,6 +157,3 @@ func TextOf(err error) string {
 	}
 	return err.Error()
 }
-
-// Lookup implements [definition.Source].
-func (f *Source) Lookup(context.Context, string) (*kinds.Kind, error) { return nil, nil }
