@@ -11,15 +11,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// Accepts reports whether an instance fits the generated schema. There must be a graph.
+// Accepts reports whether an instance is valid under the generated schema. [Compiled.KnowsInstances] must be true.
 func (rgd *Compiled) Accepts(doc api.Document) bool {
 	return api.Invalid(rgd.CheckInstance(doc, nil)) == nil
 }
 
-// KnowsInstances reports whether they can be checked. A mistake in a node does not keep them from that.
+// KnowsInstances reports whether instances can be validated. For an RGD from a file, they can even if a node is invalid.
 func (rgd *Compiled) KnowsInstances() bool { return rgd.admitter != nil }
 
-// CheckInstance validates an instance of the user's against the generated schema. Old is the stored one, or nil.
+// CheckInstance validates an instance from the input against the generated schema. Old is the live instance, or nil.
 func (rgd *Compiled) CheckInstance(doc api.Document, old map[string]any) []api.Diagnostic {
 	admitter, err := rgd.Admitter()
 	if err != nil {
@@ -43,7 +43,7 @@ func (rgd *Compiled) CheckInstance(doc api.Document, old map[string]any) []api.D
 	return diagnostics
 }
 
-// Describe words a violation of the generated schema, without the values of a field that feeds a Secret.
+// Describe formats a violation of the generated schema. It omits the value if the field may feed a Secret.
 func (rgd *Compiled) Describe(v crd.Violation) string {
 	hasSecrets := func(kind *kinds.Kind) bool { return kind != nil && len(kind.Sensitive) > 0 }
 	if rgd.Graph == nil && slices.ContainsFunc(rgd.used, hasSecrets) || rgd.Graph != nil && slices.ContainsFunc(rgd.Graph.Kind().Sensitive, v.Path.Overlaps) {

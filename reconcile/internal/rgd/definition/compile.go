@@ -19,32 +19,31 @@ import (
 
 // A Compiler compiles definitions that may use each other's kinds.
 type Compiler struct {
-	// Previous holds graphs to reuse where nothing has changed.
+	// Previous holds the results of the last compilation. A graph is reused if its inputs have not changed.
 	Previous map[schema.GroupKind]*Compiled
 
 	limits      api.Limits
 	showSecrets bool
-	// requestedVersion is the release that the user has named, or nil.
+	// requestedVersion is the kro version that the user asked for, or nil.
 	requestedVersion *dialect.Dialect
 	source           Source
 	schemas          map[schema.GroupVersionKind]*kinds.Kind
-	// known holds the definitions whose kinds a graph can use, and chosen those
-	// whose CRD this command installs.
+	// known holds the definitions whose kinds a graph can use. chosen holds the definitions whose CRD this command installs.
 	known, chosen []*Definition
 	done          map[schema.GroupKind]*Compiled
 }
 
-// NewCompiler returns a compiler for the known definitions. The source may be nil. Schemas holds the
-// kinds that the user's CRDs define, and chosen the definitions whose CRD this command installs.
+// NewCompiler returns a compiler for the known definitions. The source may be nil. Schemas holds the kinds that the CRDs in the
+// input define, and chosen holds the definitions whose CRD this command installs.
 func NewCompiler(opts api.Options, source Source, schemas map[schema.GroupVersionKind]*kinds.Kind, known, chosen []*Definition) *Compiler {
-	requested, _ := dialect.Named(opts.KroVersion) // loading the input has checked it
+	requested, _ := dialect.Named(opts.KroVersion) // input.Load has already validated the name
 	return &Compiler{
 		requestedVersion: requested, limits: opts.Limits, showSecrets: opts.ShowSecrets, source: source, schemas: schemas,
 		known: known, chosen: chosen, done: map[schema.GroupKind]*Compiled{},
 	}
 }
 
-// Done returns all that has been compiled so far, by kind.
+// Done returns every definition compiled so far, by instance kind. The map is the compiler's own.
 func (c *Compiler) Done() map[schema.GroupKind]*Compiled { return c.done }
 
 // Uncompiled wraps a definition without compiling it. The result has no graph.
@@ -52,8 +51,7 @@ func (c *Compiler) Uncompiled(d *Definition) *Compiled {
 	return &Compiled{Definition: d, UnknownField: d.unknownField(), KroVersion: cmp.Or(c.requestedVersion, dialect.Default), requestedVersion: c.requestedVersion}
 }
 
-// Compile returns the same blueprint for the same kind, and for a definition that
-// is in the middle of being compiled, one without a graph.
+// Compile compiles a definition, once per kind. A recursive call for a kind that is still compiling returns it without a graph.
 func (c *Compiler) Compile(ctx context.Context, d *Definition) *Compiled {
 	if rgd, found := c.done[d.GroupKind()]; found {
 		return rgd
@@ -70,7 +68,7 @@ func (c *Compiler) Compile(ctx context.Context, d *Definition) *Compiled {
 	return rgd
 }
 
-// questions returns what it takes to compile and place the chosen graphs, and those nested in them.
+// questions lists the lookups needed to compile the chosen graphs and their nested graphs, and to resolve their CRDs.
 func (c *Compiler) questions() (q Questions) {
 	var seen once.Set[*Definition]
 	for due := slices.Clone(c.chosen); len(due) > 0; due = due[1:] {
@@ -91,7 +89,7 @@ func (c *Compiler) questions() (q Questions) {
 	return q
 }
 
-// compileGraph gives a blueprint its graph. It fails only if the source does.
+// compileGraph sets rgd.Graph, or records why the definition is invalid. It returns an error only if the source does.
 func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) {
 	if rgd.Definition.isPlaceholder() {
 		return nil
@@ -155,8 +153,8 @@ func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) 
 	return nil
 }
 
-// discoverInstanceKind is all that is done for a definition that is newer than we are. What
-// we do not know of it may say where its instances are served.
+// discoverInstanceKind replaces compilation for an RGD with a field that this plugin does not know. That field may change where
+// instances are served, so their plural and scope are taken from discovery.
 func (c *Compiler) discoverInstanceKind(ctx context.Context, rgd *Compiled) error {
 	kind, err := c.source.Discover(ctx, rgd.Definition.Header.GVK)
 	if kind != nil {
@@ -166,8 +164,8 @@ func (c *Compiler) discoverInstanceKind(ctx context.Context, rgd *Compiled) erro
 	return err
 }
 
-// addWidenedKinds notes the built-in kinds whose fields our table may have wrong for this cluster,
-// and reports whether one is new. Their schemas are large, so it takes an objection to ask.
+// addWidenedKinds records the built-in kinds whose bundled schema may lack a field that this cluster has, and reports whether it
+// added any. Published schemas are large, so they are fetched only after the compiler reports an unknown field.
 func (rgd *Compiled) addWidenedKinds(problems []graph.Problem) bool {
 	known := len(rgd.widened)
 	for _, p := range problems {
@@ -185,8 +183,7 @@ func (rgd *Compiled) sameCompileInputs(other *Compiled) bool {
 		slices.EqualFunc(rgd.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(rgd.inherited, other.inherited, slices.Equal)
 }
 
-// kind prefers what the user gave, and what this command will install, to what the
-// cluster has now.
+// kind looks up a kind. Definitions in the input, and CRDs that this command will install, take precedence over the cluster.
 func (c *Compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	var generated *kinds.Kind
 	if d := ByKind(c.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {

@@ -17,51 +17,51 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Compiled is a compiled definition and how the cluster stands to it. It is immutable.
+// A Compiled is a compiled RGD together with the state of its CRD in the cluster. It is immutable.
 type Compiled struct {
 	Definition *Definition
-	// Graph is nil if the definition is invalid or gone, or Err is set.
+	// Graph is nil if the definition is invalid or a placeholder, or if Err is set.
 	Graph *graph.Graph
-	// Err says that the cluster could not be asked about the spec or a kind.
+	// Err is set if the RGD's revision, or a kind that it uses, could not be read from the cluster.
 	Err error
 	// CRDState is zero before [Compiled.ResolveCRD].
 	CRDState CRDState
-	// UnknownField is a field of the cluster's RGD that we do not know, if it has one.
+	// UnknownField is the path of a field in the cluster's RGD that this plugin does not know, or empty.
 	UnknownField string
 
-	// KroVersion is the kro to behave as. Only after [Compiled.For] is it an instance's.
+	// KroVersion is the version of kro to behave as. [Compiled.For] sets it to the version that serves a given instance.
 	KroVersion *dialect.Dialect
 
-	// requestedVersion is the release that the user has named, or nil, and version what a sibling is labelled with.
+	// requestedVersion is the kro version that the user asked for, or nil. versionLabel is the version label found on instances.
 	requestedVersion *dialect.Dialect
 	versionLabel     string
-	// graphByVersion holds the graph as each release finds its expressions, where they differ and it would run.
+	// graphByVersion is set if kro versions find different expressions in the RGD. It omits the versions that reject the RGD.
 	graphByVersion map[*dialect.Dialect]*graph.Graph
 	problems       []graph.Problem
-	// used holds the kinds of Header.Uses, nil where nothing is known of one.
+	// used holds the kind for each entry of Header.Uses, or nil where the kind is unknown.
 	used []*kinds.Kind
-	// nested names the graphs whose kinds are among those.
+	// nested maps each used kind that another RGD defines to the name of that RGD.
 	nested map[schema.GroupKind]string
-	// widened holds the built-in kinds whose fields the cluster was asked for.
+	// widened holds the built-in kinds whose bundled schema is extended with the schema that the cluster publishes.
 	widened []schema.GroupVersionKind
 	// inherited holds the spec fields that an enclosing graph fills with secrets.
 	inherited []field.Path
 	admitter  func() (*crd.Admitter, error)
 	withheld  bool
-	// onStoredCRD is set if the graph runs although its CRD was refused.
+	// onStoredCRD is set if the graph runs on the cluster's existing CRD because the update to that CRD was refused.
 	onStoredCRD bool
 }
 
-// Name is the RGD's.
+// Name returns the name of the RGD.
 func (rgd *Compiled) Name() string { return rgd.Definition.Header.Name }
 
-// GroupKind is that of the instances.
+// GroupKind returns the group and kind of the instances.
 func (rgd *Compiled) GroupKind() schema.GroupKind { return rgd.Definition.GroupKind() }
 
-// Admitter treats an instance as the generated CRD does. [Compiled.KnowsInstances] must hold.
+// Admitter returns what prunes, defaults and validates instances as the generated CRD does. [Compiled.KnowsInstances] must be true.
 func (rgd *Compiled) Admitter() (*crd.Admitter, error) { return rgd.admitter() }
 
-// Absent returns why there is no definition, if only a CRD tells of the graph.
+// Absent returns an error that says why the RGD is unavailable if the definition is a placeholder, and otherwise nil.
 func (rgd *Compiled) Absent() error {
 	if !rgd.Definition.isPlaceholder() {
 		return nil
@@ -80,7 +80,7 @@ func (rgd *Compiled) VersionDiagnostics() []api.Diagnostic {
 	return rgd.Definition.diagnose(slices.DeleteFunc(slices.Clone(rgd.problems), func(p graph.Problem) bool { return p.KroVersion == nil }))
 }
 
-// Warnings say where what runs may not be what the user expects.
+// Warnings describes where the graph may run differently from what the user expects.
 func (rgd *Compiled) Warnings() []string {
 	var warnings []string
 	if d := rgd.Definition; d.outdated {
@@ -98,37 +98,36 @@ func (rgd *Compiled) Warnings() []string {
 	return warnings
 }
 
-// Withheld returns a blueprint that is not rolled out, and so only tears down.
+// Withheld returns a copy that is not rolled out. It can only be used to tear instances down.
 func (rgd *Compiled) Withheld() *Compiled {
 	withheld := *rgd
 	withheld.withheld = true
 	return &withheld
 }
 
-// RolledOut reports whether there is a graph, and it was let through. The receiver may be nil.
+// RolledOut reports whether there is a graph and it has not been withheld. The receiver may be nil.
 func (rgd *Compiled) RolledOut() bool { return rgd != nil && rgd.Graph != nil && !rgd.withheld }
 
-// InPlaceOf returns a blueprint that goes on running although the definition is now another's.
+// InPlaceOf returns a copy of the last good RGD, to keep running while the present version cannot be rolled out.
 func (rgd *Compiled) InPlaceOf(present *Compiled) *Compiled {
 	last := *rgd
 	last.UnknownField = present.UnknownField
 	return &last
 }
 
-// Servable reports whether more than teardown can be done: every node but those
-// of a missing kind. The receiver may be nil.
+// Servable reports whether instances can be reconciled, except for nodes whose kind is missing. The receiver may be nil.
 func (rgd *Compiled) Servable() bool { return rgd.RolledOut() && rgd.CRDState.Served }
 
-// Runnable reports whether it is servable, and lacks no kind. The receiver may be nil.
+// Runnable reports whether the graph is servable and the cluster serves every kind that it uses. The receiver may be nil.
 func (rgd *Compiled) Runnable() bool { return rgd.Servable() && len(rgd.CRDState.Missing) == 0 }
 
-// WhyNotRunnable is empty for a graph that is runnable or only withheld.
+// WhyNotRunnable says why the graph cannot run. It returns "" if the graph is runnable, or is merely withheld.
 func (rgd *Compiled) WhyNotRunnable() string {
 	verdict, detail := rgd.notRunnableParts()
 	return verdict + detail
 }
 
-// notRunnableParts is [Compiled.WhyNotRunnable] in two parts. The first speaks of an instance, and may be empty.
+// notRunnableParts splits [Compiled.WhyNotRunnable] into a prefix about the instance, which may be empty, and the cause.
 func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 	switch mistakes := api.Mistakes(rgd.Diagnostics()); {
 	case rgd.Definition.isPlaceholder():
@@ -145,7 +144,7 @@ func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 	return "", ""
 }
 
-// Equivalent reports whether a pass would do the same under either.
+// Equivalent reports whether a reconcile pass would behave the same with either RGD.
 func (rgd *Compiled) Equivalent(other *Compiled) bool {
 	d, o := rgd.Definition, other.Definition
 	return rgd.Graph == other.Graph && rgd.withheld == other.withheld && rgd.CRDState.equivalent(other.CRDState) &&
@@ -153,7 +152,7 @@ func (rgd *Compiled) Equivalent(other *Compiled) bool {
 		d.Differs == o.Differs && d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
 }
 
-// NestedGraph names the graph of a kind that this one uses, if its definition is at hand.
+// NestedGraph returns the name of the RGD that defines a kind used by this graph, or "" if no known RGD does.
 func (rgd *Compiled) NestedGraph(gk schema.GroupKind) string { return rgd.nested[gk] }
 
 // UsedKind returns the served version of a kind that the graph uses, or nil.
@@ -166,9 +165,8 @@ func (rgd *Compiled) UsedKind(gk schema.GroupKind) *kinds.Kind {
 	return nil
 }
 
-// Normalize returns an instance as expressions must see it. The server has done
-// that, unless the CRD was changed a moment ago or is not the draft's. Where kro
-// runs new templates on an old CRD, the old CRD decides.
+// Normalize prunes and defaults an instance as expressions must see it. The API server has already done so, unless the CRD has just
+// changed or the RGD is a draft. Where kro runs new templates on an old CRD, the instance is returned unchanged.
 func (rgd *Compiled) Normalize(instance map[string]any) map[string]any {
 	if rgd.onStoredCRD || rgd.Definition.revision > 0 && rgd.breaksCRD() {
 		return instance

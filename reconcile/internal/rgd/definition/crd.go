@@ -19,13 +19,13 @@ import (
 type CRDDecision struct {
 	// Action is ActionCreate, ActionUpdate or empty.
 	Action api.Action
-	// Warning says why a difference is left as it is.
+	// Warning says why the CRD is left unchanged although it differs from the generated CRD.
 	Warning string
 	// Refusal says why the graph must not be rolled out.
 	Refusal error
 }
 
-// DecideCRD lets a draft change the CRD only if updateDraft is set.
+// DecideCRD decides whether to create or update the graph's CRD. A draft may change the CRD only if updateDraft is set.
 func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	d, live, changes := rgd.Definition, rgd.CRDState.CRD, rgd.CRDState.CRDChanges
 	heldAsDraft := rgd.IsDraft() && !updateDraft
@@ -63,7 +63,7 @@ func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	return CRDDecision{Action: api.ActionUpdate}
 }
 
-// RefusalOfEdit says why kro would not go over to a placed definition from the stored one, or is nil.
+// RefusalOfEdit returns why kro would refuse this definition as an edit of the stored RGD, or nil. The CRD must be resolved.
 func (rgd *Compiled) RefusalOfEdit() error {
 	if refused, _ := rgd.Refusals(false); len(refused) > 0 {
 		return errors.New(refused[0])
@@ -71,8 +71,7 @@ func (rgd *Compiled) RefusalOfEdit() error {
 	return rgd.DecideCRD(true).Refusal
 }
 
-// OnStoredCRD returns the blueprint as kro runs it once the change to its CRD
-// is refused, or nil if kro would not run it then.
+// OnStoredCRD returns the RGD as kro runs it after refusing the change to its CRD, or nil if kro would not run it then.
 func (rgd *Compiled) OnStoredCRD() *Compiled {
 	if live := rgd.CRDState.CRD; !rgd.KroVersion.RunsOnRefusedCRD || !rgd.Definition.InCluster() || live == nil || !rgd.CRDState.Served || rgd.Definition.checkOwns(live) != nil {
 		return nil
@@ -82,12 +81,12 @@ func (rgd *Compiled) OnStoredCRD() *Compiled {
 	return &running
 }
 
-// KroNoticesCRD reports whether kro finds any of the changes to the CRD. If not, it writes none.
+// KroNoticesCRD reports whether kro detects any of the changes to the CRD. If it detects none, it does not update the CRD.
 func (rgd *Compiled) KroNoticesCRD() bool {
 	return slices.ContainsFunc(rgd.CRDState.CRDChanges, func(c crd.Difference) bool { return c.Noticed || !rgd.KroVersion.MissesCRDChanges })
 }
 
-// IsDraft reports whether the definition may not be the one that governs its CRD.
+// IsDraft reports whether the definition may differ from the RGD that owns its CRD. See [Definition.IsDraft].
 func (rgd *Compiled) IsDraft() bool { return rgd.Definition.IsDraft(rgd.CRDState.CRDLabels()) }
 
 func (d *Definition) checkOwns(live *apiextensionsv1.CustomResourceDefinition) error {
@@ -121,14 +120,14 @@ func (rgd *Compiled) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
 	return desired
 }
 
-// CRDRef names the CRD in a result.
+// CRDRef returns a reference to the graph's CRD.
 func (rgd *Compiled) CRDRef() api.ObjectRef {
 	ref := object.KindRef(CRDKind)
 	ref.Name = rgd.Definition.CRDName()
 	return ref
 }
 
-// WhyCRDStays says why a placed graph's CRD is not ours to remove, instances aside. It is empty if it is.
+// WhyCRDStays says why we must not delete the resolved CRD, or returns "" if we may. It does not consider remaining instances.
 func (rgd *Compiled) WhyCRDStays() string {
 	d, live := rgd.Definition, rgd.CRDState.CRD
 	switch {

@@ -18,27 +18,26 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A CRDState is how a cluster stands to a definition.
+// A CRDState describes a definition's CRD in the cluster, and which of the graph's kinds the cluster serves.
 type CRDState struct {
 	// Known is set once the cluster has been asked.
 	Known bool
 	// Served says whether instances can be listed.
 	Served bool
-	// CRD is nil if there is none, or it may not be read.
+	// CRD is the live CRD. It is nil if there is none, or if the user may not read it.
 	CRD *apiextensionsv1.CustomResourceDefinition
-	// CRDChanges is how the generated CRD differs from it.
+	// CRDChanges lists how the generated CRD differs from the live CRD.
 	CRDChanges []crd.Difference
-	// OtherPlural is set if the kind is served, but not where the definition says.
+	// OtherPlural is the plural under which the cluster serves the kind, if the definition gives a different plural.
 	OtherPlural string
-	// Missing lists the graph's kinds that the cluster does not serve, and
-	// Unwatchable those that it serves without a watch.
+	// Missing lists the graph's kinds that the cluster does not serve. Unwatchable lists the kinds that it serves without watch.
 	Missing, Unwatchable []schema.GroupVersionKind
 
-	// admitter treats an instance as the cluster does. It is nil if that is not known.
+	// admitter prunes and defaults an instance as the cluster does. It is nil if the cluster's schema is unknown.
 	admitter func() (*crd.Admitter, error)
 }
 
-// CRDLabels is nil if the CRD is.
+// CRDLabels returns the labels of the live CRD, or nil if there is none.
 func (state CRDState) CRDLabels() map[string]string {
 	if state.CRD == nil {
 		return nil
@@ -52,7 +51,7 @@ func (state CRDState) equivalent(other CRDState) bool {
 	return sameCRD && state.Served == other.Served && state.OtherPlural == other.OtherPlural && slices.Equal(state.Missing, other.Missing) && slices.Equal(state.Unwatchable, other.Unwatchable)
 }
 
-// ResolveCRD returns the blueprint as it stands now to its CRD and its kinds.
+// ResolveCRD looks up the CRD and the graph's kinds in the cluster, and returns a copy with CRDState set.
 func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, error) {
 	header := rgd.Definition.Header
 	live, err := source.CRD(ctx, rgd.Definition.CRDName())
@@ -76,7 +75,7 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 		if rgd.Graph != nil {
 			state.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.KroVersion)
 		}
-		if len(state.CRDChanges) > 0 && rgd.requestedVersion == nil { // only then is it worth asking
+		if len(state.CRDChanges) > 0 && rgd.requestedVersion == nil { // the version matters only if the CRD differs
 			state.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.versionFor(source.DetectVersion(ctx, rgd.Definition.InstanceKind(), state.Served, "")))
 		}
 	}
@@ -95,7 +94,7 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 			state.Unwatchable = append(state.Unwatchable, gvk)
 		}
 	}
-	if slices.Contains(rgd.used, nil) { // the status is typed from the schemas of the nodes
+	if slices.Contains(rgd.used, nil) { // the status schema cannot be inferred without every node's schema
 		state.CRDChanges = slices.DeleteFunc(state.CRDChanges, func(d crd.Difference) bool { return d.Field.HasPrefix(object.StatusPath) })
 	}
 	resolved := *rgd
@@ -103,7 +102,7 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 	return &resolved, nil
 }
 
-// ResolveCRDAfter returns the blueprint as it stands to a cluster that has run an earlier one, and serves every kind.
+// ResolveCRDAfter is ResolveCRD for a simulated cluster that has the CRD of an earlier definition and serves every kind.
 func (rgd *Compiled) ResolveCRDAfter(earlier *Compiled) *Compiled {
 	resolved, stored := *rgd, earlier.DesiredCRD()
 	resolved.CRDState = CRDState{Known: true, Served: true, CRD: stored, CRDChanges: crd.Compare(stored, rgd.Graph.CRD(), rgd.KroVersion), admitter: earlier.admitter}
@@ -127,7 +126,7 @@ func (rgd *Compiled) CannotWatch(kind *kinds.Kind) bool {
 	return kind.Unwatchable || slices.Contains(rgd.CRDState.Unwatchable, kind.GVK)
 }
 
-// ErrLacks returns what keeps a node of that kind waiting, or nil if the kind is served.
+// ErrLacks returns a [MissingKindError] if the graph uses the kind and the cluster does not serve it, and otherwise nil.
 func (rgd *Compiled) ErrLacks(gvk schema.GroupVersionKind) error {
 	if !rgd.Lacks(gvk) {
 		return nil
@@ -140,13 +139,13 @@ type MissingKindError struct{ gvk schema.GroupVersionKind }
 
 func (e MissingKindError) Error() string { return "the cluster does not serve " + describeKind(e.gvk) }
 
-// Lacking names every kind that work waits for, or is empty.
+// Lacking describes the kinds that the graph needs and the cluster does not serve, or returns "".
 func (rgd *Compiled) Lacking() string {
 	return rgd.DescribeMissing(rgd.CRDState.Served, rgd.CRDState.Missing)
 }
 
-// DescribeMissing names the instance kind only alone: its CRD cannot be generated
-// before the others are known.
+// DescribeMissing formats the missing kinds. It names the instance kind only if no other kind is missing, because the instance CRD
+// cannot be generated until the other kinds are known.
 func (rgd *Compiled) DescribeMissing(served bool, missing []schema.GroupVersionKind) string {
 	own := rgd.Definition.Header.GVK
 	var names []string

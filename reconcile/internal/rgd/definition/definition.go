@@ -20,66 +20,65 @@ import (
 type Definition struct {
 	Header   graph.Header
 	FromFile bool
-	// Differs is set on a file's if the cluster's for the same kind has another
-	// spec, and StoredUnknown if the cluster's could not be asked for.
+	// Differs is set on a definition from a file if the cluster's RGD for the same kind has a different spec. StoredUnknown is set if
+	// the user may not read the cluster's RGDs.
 	Differs, StoredUnknown bool
-	// Provisional is set on a file's that may not be what its author means now.
+	// Provisional is set on a definition from a file that may no longer be what its author intends.
 	Provisional bool
 
-	// Document holds the spec to run. Its Object is nil if only a CRD tells of the RGD.
+	// Document holds the spec to run. Its Object is nil for a placeholder: see [Stored.Placeholder].
 	Document api.Document
-	// absence then says what is known of the RGD.
+	// absence says why a placeholder has no RGD.
 	absence string
-	// stored is the cluster's definition that a file's stands in for.
+	// stored is the cluster's RGD for the same kind, which a definition from a file overrides.
 	stored *Definition
-	// sameName is the cluster's of the same name, if that has another kind or group.
+	// sameName is the cluster's RGD of the same name, if it defines a different kind or group.
 	sameName *Definition
-	// For the cluster's: the revision in force, or 0, whether the RGD has
-	// another spec than that, and when it was last edited.
+	// For an RGD from the cluster, revision is the number of the revision in force (or 0), outdated is set if the RGD's spec differs
+	// from that revision, and edited is when the RGD was last edited.
 	revision int64
 	outdated bool
 	edited   time.Time
 }
 
-// GroupKind is that of the instances.
+// GroupKind returns the group and kind of the instances.
 func (d *Definition) GroupKind() schema.GroupKind { return d.Header.GVK.GroupKind() }
 
 // CRDName is the name of the instances' CRD.
 func (d *Definition) CRDName() string { return d.Header.Plural + "." + d.Header.GVK.Group }
 
-// InstanceKind is what can be told of the instance kind without compiling.
+// InstanceKind describes the instance kind without its schema, which only compiling provides.
 func (d *Definition) InstanceKind() *kinds.Kind {
 	return &kinds.Kind{GVK: d.Header.GVK, Plural: d.Header.Plural, Namespaced: d.Header.Namespaced, HasStatus: true}
 }
 
-// Stored returns the cluster's definition that a file's stands in for, or else d itself.
+// Stored returns the cluster's RGD that a definition from a file overrides, or else d itself.
 func (d *Definition) Stored() *Definition { return cmp.Or(d.stored, d) }
 
-// InCluster reports whether kro would serve this kind if it ran.
+// InCluster reports whether the cluster has an RGD, or a placeholder, for this kind. If kro is running, it would serve the kind.
 func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 
-// IsStored is InCluster, unless only a CRD tells of the graph.
+// IsStored reports whether the cluster has an RGD for this kind. Unlike InCluster, it is false for a placeholder.
 func (d *Definition) IsStored() bool { return d.InCluster() && !d.Stored().isPlaceholder() }
 
-// IsAsStored reports whether the definition is the cluster's, or a file's with the same spec.
+// IsAsStored reports whether the definition came from the cluster, or from a file with the same spec as the cluster's RGD.
 func (d *Definition) IsAsStored() bool { return d.InCluster() && !d.Differs }
 
-// MayBeKros reports whether kro would serve an object with these labels: the cluster has the RGD, or the labels say so.
+// MayBeKros reports whether kro may serve an object with these labels: the cluster has the RGD, or the labels suggest that it does.
 func (d *Definition) MayBeKros(labels map[string]string) bool {
 	return d.InCluster() || d.IsDraft(labels)
 }
 
-// IsInactive reports whether kro says so of the cluster's RGD for this kind.
+// IsInactive reports whether kro has marked the cluster's RGD for this kind as Inactive.
 func (d *Definition) IsInactive() bool {
 	stored := d.Stored()
 	return !stored.FromFile && !stored.isPlaceholder() && object.State(stored.Document.Object) == "Inactive"
 }
 
-// OwnerName is the name on the labels of the CRD and the instances.
+// OwnerName returns the RGD name that the CRD and the instances are labelled with.
 func (d *Definition) OwnerName() string { return d.Stored().Header.Name }
 
-// UnchangedSince reports whether the cluster has an RGD for this kind whose spec is
-// known not to have changed since then. Times are in whole seconds.
+// UnchangedSince reports whether the cluster's RGD for this kind is known not to have changed since t. Times are in whole seconds.
 func (d *Definition) UnchangedSince(t time.Time) bool {
 	stored := d.Stored()
 	switch {
@@ -91,20 +90,19 @@ func (d *Definition) UnchangedSince(t time.Time) bool {
 	return stored.edited.Before(t)
 }
 
-// Ref names the RGD in a result.
+// Ref returns a reference to the RGD.
 func (d *Definition) Ref() api.ObjectRef {
 	ref := object.KindRef(RGDKind)
 	ref.Name = d.Header.Name
 	return ref
 }
 
-// IsDraft reports whether a file's definition may not be the one that governs
-// an object with these labels.
+// IsDraft reports whether a definition from a file may differ from the RGD that owns an object with these labels.
 func (d *Definition) IsDraft(labels map[string]string) bool {
 	return d.Differs || d.StoredUnknown && labels[applyset.LabelGraphID] != ""
 }
 
-// DraftWarning says why the definition is a draft, and what that holds back.
+// DraftWarning says why the definition is a draft and, unless prunes is set, that nothing will be pruned.
 func (d *Definition) DraftWarning(prunes bool) string {
 	warning := fmt.Sprintf("%s is a draft: the cluster's ResourceGraphDefinition %s has another spec", d.Provenance(), d.OwnerName())
 	if !d.Differs {
@@ -116,7 +114,7 @@ func (d *Definition) DraftWarning(prunes bool) string {
 	return warning
 }
 
-// Revision is the number of the one in force, or 0 if that is not what runs.
+// Revision returns the number of the revision in force, or 0 if the spec does not come from a revision.
 func (d *Definition) Revision() int64 { return d.revision }
 
 // Provenance says where the definition came from.
@@ -130,15 +128,15 @@ func (d *Definition) Provenance() string {
 	return "the cluster"
 }
 
-// Position returns where a field's value begins in the definition's file, if it has one.
+// Position returns where a field's value begins in the definition's file, or the zero value if there is no file.
 func (d *Definition) Position(path field.Path) api.Position { return d.PositionIn(path, 0) }
 
-// PositionIn is Position for a byte of the value, or with a negative offset for its key.
+// PositionIn returns the position of a byte offset in a field's value. A negative offset gives the position of the field's key.
 func (d *Definition) PositionIn(path field.Path, offset int) api.Position {
 	return PositionOf(d.Document, path, offset)
 }
 
-// unknownField returns the first field of the cluster's RGD that the language lacks, or is empty.
+// unknownField returns the path of the first field in the cluster's RGD that this plugin does not know, or "".
 func (d *Definition) unknownField() string {
 	if stored := d.Stored(); !stored.FromFile && !stored.isPlaceholder() {
 		return graph.UnknownField(stored.Document.Object.Object).String()
@@ -180,7 +178,7 @@ func (d *Definition) SameSpec(other *Definition) bool {
 	return object.Digest(d.Spec()) == object.Digest(other.Spec())
 }
 
-// Spec returns the spec as kro's own types hold it: with their defaults, and without what they leave out.
+// Spec returns the spec as kro's Go types would store it: with defaults applied and empty fields omitted.
 func (d *Definition) Spec() map[string]any {
 	spec, _ := withoutEmpty("spec", object.Unwrap(d.Document.Object)["spec"]).(map[string]any)
 	for key, value := range map[string]string{"group": kroGroup, "scope": "Namespaced"} {
@@ -191,10 +189,10 @@ func (d *Definition) Spec() map[string]any {
 	return spec
 }
 
-// verbatim lists the fields of a definition within which an empty value means something.
+// verbatim lists the fields of a definition in which empty values are significant and must be kept.
 var verbatim = []string{"types", "status", "labels", "annotations", "matchLabels", "values", "forEach"}
 
-// withoutEmpty copies the value of a field, less its null, empty and zero entries.
+// withoutEmpty returns a copy of a field's value without its null, empty and zero entries.
 func withoutEmpty(name string, value any) any {
 	if slices.Contains(verbatim, name) {
 		return value
@@ -212,7 +210,7 @@ func withoutEmpty(name string, value any) any {
 	}
 	kept := map[string]any{}
 	for key, inner := range entries {
-		// Of a template, only the top is storage's to clean. An empty selector selects everything.
+		// Storage drops empty values only at the top level of a template. An empty selector is kept, as it selects everything.
 		if name != "template" && (name != "schema" || key != "spec") {
 			inner = withoutEmpty(key, inner)
 		}
@@ -229,7 +227,7 @@ func isEmpty(value any) bool {
 	return value == nil || value == "" || value == int64(0) || isList && len(list) == 0 || isMapping && len(entries) == 0
 }
 
-// KroTearsDown reports whether a kro that runs would finish the deletion of an instance.
+// KroTearsDown reports whether kro, if it is running, would finalize a deleted instance.
 func (d *Definition) KroTearsDown() bool {
 	return d.StoredUnknown || d.IsStored() && !d.IsInactive()
 }

@@ -1,4 +1,3 @@
-// Package definition holds one ResourceGraphDefinition: where it came from, its compiled
-// graph, the state of its CRD, and the version of kro that serves it. What it needs to
-// know of a cluster, it asks of a [Source].
+// Package definition represents one ResourceGraphDefinition: where it came from, its compiled graph, the state of its CRD, and the
+// version of kro that serves it. It reads the cluster only through a [Source].
 package definition

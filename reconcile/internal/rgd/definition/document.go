@@ -11,8 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// FromDocument returns the definition in one of the user's documents. If not even its
-// name and kind can be read, it returns the mistakes instead.
+// FromDocument returns the definition in an input document. If its instance kind cannot be read, it returns nil and the errors.
 func FromDocument(doc api.Document, limits api.Limits) (*Definition, []api.Diagnostic) {
 	header, ok := graph.ReadHeader(doc.Object.Object)
 	d := &Definition{Header: header, FromFile: true, Document: doc}
@@ -23,7 +22,7 @@ func FromDocument(doc api.Document, limits api.Limits) (*Definition, []api.Diagn
 	return d, nil
 }
 
-// RelativeTo returns a copy of a file's definition that knows how it relates to the cluster's.
+// RelativeTo returns a copy of a definition from a file, linked to the cluster's RGD of the same kind or name.
 func (d *Definition) RelativeTo(inCluster []*Definition) *Definition {
 	related := *d
 	related.stored = ByKind(inCluster, d.GroupKind())
@@ -34,12 +33,12 @@ func (d *Definition) RelativeTo(inCluster []*Definition) *Definition {
 	return &related
 }
 
-// FileOf names where a document came from.
+// FileOf returns the name of the file that a document came from, or "the input".
 func FileOf(doc api.Document) string {
 	return cmp.Or(PositionOf(doc, nil, -1).File, "the input")
 }
 
-// PositionOf locates a field of a document. The offset is as in [api.Document.Locate].
+// PositionOf locates a field of a document. The offset is a byte in the field's value, or negative for its key.
 func PositionOf(doc api.Document, path field.Path, offset int) api.Position {
 	if doc.Locate == nil {
 		return api.Position{}
@@ -47,8 +46,7 @@ func PositionOf(doc api.Document, path field.Path, offset int) api.Position {
 	return doc.Locate(path.Segments(), offset)
 }
 
-// Mistake points at a field of a document. It quotes no source line, which in an
-// instance could hold a secret.
+// Mistake returns an error diagnostic for a field of a document. It omits the source line, which in an instance could hold a secret.
 func Mistake(doc api.Document, path field.Path, format string, args ...any) api.Diagnostic {
 	at := PositionOf(doc, path, -1)
 	at.Source = ""

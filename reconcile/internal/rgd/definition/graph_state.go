@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// GraphState says whether a graph that has been placed runs, and why not.
+// GraphState reports whether the graph can run and, if not, why. [Compiled.ResolveCRD] must have been called.
 func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
 	d := rgd.Definition
 	_, ours := rgd.notRunnableParts()
@@ -26,8 +26,7 @@ func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
 	return api.GraphActive, nil
 }
 
-// whyInactive is the stored RGD's own condition. One that is False says more than one that
-// is Unknown, and Ready only sums up the others.
+// whyInactive formats the stored RGD's most telling condition. It prefers False to Unknown, and then any type to Ready.
 func (d *Definition) whyInactive() string {
 	why, best := "kro reports it as Inactive", 0
 	for _, entry := range object.ConditionEntries(d.Stored().Document.Object.Object) {
@@ -43,7 +42,7 @@ func (d *Definition) whyInactive() string {
 	return why
 }
 
-// Shape returns the graph's nodes, or none if it does not compile.
+// Shape describes the graph and its nodes. It lists no nodes if the definition does not compile.
 func (rgd *Compiled) Shape() api.Shape {
 	shape := api.Shape{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Nodes: []api.NodeShape{}}
 	if rgd.CRDState.Known {
@@ -57,7 +56,7 @@ func (rgd *Compiled) Shape() api.Shape {
 	return shape
 }
 
-// ShapeOf describes a node in a result.
+// ShapeOf converts a node to its API type.
 func ShapeOf(node *graph.Node) api.NodeShape {
 	return api.NodeShape{
 		ID: node.ID, Kind: node.Kind.GVK.Kind, DependsOn: node.DependsOn,

@@ -12,8 +12,7 @@ import (
 // maxInheritedDepth ends the tracing of secrets in a graph that nests itself.
 const maxInheritedDepth = 8
 
-// InheritSecrets makes a spec field secret in a compiled graph if it is secret in
-// another compilation of the same kind.
+// InheritSecrets marks a spec field as secret in a compiled graph if it is secret in the graph of the same kind among others.
 func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKind]*Compiled) {
 	for kind, other := range others {
 		if rgd := c.done[kind]; rgd != nil && rgd.Graph != nil && other.Graph != nil && rgd.inherit(other.Graph.Kind().Sensitive) {
@@ -22,7 +21,7 @@ func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKi
 	}
 }
 
-// compileAndPropagate tells the graphs nested in one which of their spec fields it fills with secrets.
+// compileAndPropagate compiles a graph, and then recompiles each nested graph whose spec fields it fills with secrets.
 func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
 	outer.Err = c.compileGraph(ctx, outer)
 	if outer.Graph == nil {
@@ -40,7 +39,7 @@ func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
 	}
 }
 
-// inherit reports whether any of the paths is a spec field that was not sensitive yet.
+// inherit marks the spec fields among the paths as sensitive, and reports whether any of them was not sensitive before.
 func (rgd *Compiled) inherit(paths []field.Path) bool {
 	known := len(rgd.inherited)
 	for _, path := range paths {

@@ -23,7 +23,7 @@ import (
 
 const kroGroup = "kro.run"
 
-// The kinds that graphs are made from, and where they are served.
+// The kinds that graphs are built from, and their resources.
 var (
 	RGDKind      = schema.GroupVersionKind{Group: kroGroup, Version: "v1alpha1", Kind: "ResourceGraphDefinition"}
 	RevisionKind = schema.GroupVersionKind{Group: "internal.kro.run", Version: "v1alpha1", Kind: "GraphRevision"}
@@ -34,27 +34,27 @@ var (
 	CRDResource      = CRDKind.GroupVersion().WithResource("customresourcedefinitions")
 )
 
-// A Source is a cluster, as far as definitions are concerned.
+// A Source reads RGDs, CRDs and schemas from a cluster.
 type Source interface {
-	// Expect announces questions, so that they can be asked side by side. It does not block.
+	// Expect announces upcoming lookups so that the source can prefetch them concurrently. It does not block.
 	Expect(context.Context, Questions)
 	// RGDs returns the cluster's definitions.
 	RGDs(context.Context) (Stored, error)
 	// Revision returns an RGD's highest revision, or the zero value.
 	Revision(ctx context.Context, rgd string) (Revision, error)
-	// GeneratedCRDs returns the CRDs that name an RGD, as far as they may be read.
+	// GeneratedCRDs returns the CRDs that are labelled with the name of an RGD, if the user may read them.
 	GeneratedCRDs(context.Context) ([]*apiextensionsv1.CustomResourceDefinition, error)
-	// CRD returns nil if there is none of that name.
+	// CRD returns the CRD of that name, or nil if there is none.
 	CRD(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error)
 	// Kind returns a kind with its schema, or nil if no such object can be created.
 	Kind(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
-	// PublishedSchema returns a kind's schema from the OpenAPI document, or nil if it cannot be had.
+	// PublishedSchema returns a kind's schema from the OpenAPI document, or nil if it cannot be read.
 	PublishedSchema(context.Context, schema.GroupVersionKind) *spec.Schema
-	// DetectVersion returns what shows which kro would serve a new instance of a kind in a namespace.
+	// DetectVersion detects which version of kro would serve a new instance of a kind in a namespace.
 	DetectVersion(ctx context.Context, kind *kinds.Kind, served bool, namespace string) DetectedVersion
 	// Discover returns a kind without its schema, or nil if discovery does not list it.
 	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
-	// Lookup is Discover by any name that kubectl takes.
+	// Lookup is like Discover, but takes any resource name that kubectl accepts.
 	Lookup(ctx context.Context, name string) (*kinds.Kind, error)
 }
 
@@ -64,17 +64,17 @@ type Questions struct {
 	Kinds           []schema.GroupVersionKind
 }
 
-// Stored is what a cluster says when asked for its RGDs.
+// Stored is the result of listing a cluster's RGDs.
 type Stored struct {
 	RGDs []*unstructured.Unstructured
-	// Unavailable is why there are none to be had: [ErrNoAPI], or a missing right.
+	// Unavailable is why the RGDs could not be listed: [ErrNoAPI], or a missing permission.
 	Unavailable error
 }
 
-// ErrNoAPI says that the cluster does not know what an RGD is.
+// ErrNoAPI means that the cluster does not serve the RGD API.
 var ErrNoAPI error = UnavailableError{Why: "this cluster has no ResourceGraphDefinition API"}
 
-// An UnavailableError says why a cluster gives no RGDs.
+// An UnavailableError says why a cluster's RGDs cannot be listed.
 type UnavailableError struct{ Why string }
 
 func (e UnavailableError) Error() string { return e.Why + "; give the definition with -f" }
@@ -86,8 +86,7 @@ type Revision struct {
 	Spec    map[string]any
 }
 
-// Definitions returns the RGDs that count, the oldest first: of two for one kind,
-// that one owns the CRD.
+// Definitions returns the RGDs that define a kind and are not being deleted, oldest first. The oldest RGD of a kind owns the CRD.
 func (s Stored) Definitions() []*Definition {
 	var definitions []*Definition
 	for _, rgd := range s.RGDs {
@@ -110,8 +109,7 @@ func lastEdit(rgd *unstructured.Unstructured) time.Time {
 	return created
 }
 
-// inForce returns a stored definition with the spec that kro runs: that of its
-// highest revision, whatever the RGD says.
+// inForce returns the definition with the spec that kro runs. For a stored RGD, that is the spec of its highest revision.
 func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, error) {
 	if d.FromFile {
 		return d, nil
@@ -123,7 +121,7 @@ func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, e
 	return cmp.Or(d.At(highest), d), nil
 }
 
-// At returns a stored definition with a revision's spec, or nil if an earlier RGD of this name has left that.
+// At returns a stored definition with a revision's spec, or nil if the revision defines another kind: an earlier RGD left it behind.
 func (d *Definition) At(revision Revision) *Definition {
 	rgd := field.Keys("spec").With(d.Document.Object.Object, revision.Spec)
 	header, ok := graph.ReadHeader(rgd)
@@ -141,8 +139,8 @@ func (s Stored) IsUnreadable() bool {
 	return s.Unavailable != nil && !errors.Is(s.Unavailable, ErrNoAPI)
 }
 
-// Placeholder returns a definition that has no spec, and says no more of its RGD than is known.
-// The labels are those of the kind's CRD, or of an instance.
+// Placeholder returns a definition without a spec, for a kind whose RGD is deleted, absent or unreadable. The labels come from the
+// kind's CRD or from an instance.
 func (s Stored) Placeholder(header graph.Header, labels map[string]string) *Definition {
 	d := &Definition{Header: header, StoredUnknown: s.IsUnreadable()}
 	switch rgd := "the ResourceGraphDefinition " + header.Name; {

@@ -14,14 +14,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A DetectedVersion shows which kro serves an instance or a kind. The zero value shows nothing.
+// A DetectedVersion is the version of kro that serves an instance or a kind. The zero value means that none was detected.
 type DetectedVersion struct {
 	KroVersion *dialect.Dialect
-	// Label is that kro's label, if it is known. It is free text, and decides nothing.
+	// Label is the value of kro's version label, if known. It is free text, so no behaviour depends on it.
 	Label string
 }
 
-// DetectVersion returns what an instance shows, if a reconciler has served it.
+// DetectVersion infers the kro version from an instance's annotations. It returns the zero value if it was never reconciled.
 func DetectVersion(instance *unstructured.Unstructured) DetectedVersion {
 	_, hasHash := applyset.Annotation(instance, applyset.AnnotationHash)
 	if _, hasInventory := applyset.Annotation(instance, applyset.AnnotationKinds); !hasHash && !hasInventory && !object.HasFinalizer(instance) {
@@ -30,8 +30,8 @@ func DetectVersion(instance *unstructured.Unstructured) DetectedVersion {
 	return DetectedVersion{dialect.ByHash(hasHash), applyset.Label(instance, applyset.LabelVersion)}
 }
 
-// For returns the blueprint that serves an instance: by the release that was asked for, else
-// by what the instance shows, else by what the cluster does. The source may be nil.
+// For returns a copy of the RGD for the kro version that serves an instance. That is the version that the user asked for, or else
+// the version detected on the instance, or else the version detected in the cluster. The source may be nil.
 func (rgd *Compiled) For(ctx context.Context, source Source, instance *unstructured.Unstructured) *Compiled {
 	detected := DetectVersion(instance)
 	if detected.KroVersion == nil && source != nil && instance.GetName() != "" {
@@ -43,17 +43,17 @@ func (rgd *Compiled) For(ctx context.Context, source Source, instance *unstructu
 	return rgd.as(detected)
 }
 
-// ForNew is For with an instance that no reconciler has served.
+// ForNew is like For, for an instance that has never been reconciled.
 func (rgd *Compiled) ForNew(ctx context.Context, source Source, namespace string) *Compiled {
 	return rgd.As(rgd.versionFor(source.DetectVersion(ctx, rgd.Definition.InstanceKind(), rgd.CRDState.Served, namespace)))
 }
 
-// As returns the blueprint for a release.
+// As returns a copy of the RGD that behaves as the given kro version.
 func (rgd *Compiled) As(kro *dialect.Dialect) *Compiled {
 	return rgd.as(DetectedVersion{KroVersion: kro})
 }
 
-// Like returns the blueprint for the same release as another.
+// Like returns a copy of the RGD that behaves as the same kro version as other.
 func (rgd *Compiled) Like(other *Compiled) *Compiled {
 	return rgd.as(DetectedVersion{other.KroVersion, other.versionLabel})
 }
@@ -68,8 +68,8 @@ func (rgd *Compiled) versionFor(detected DetectedVersion) *dialect.Dialect {
 	return cmp.Or(rgd.requestedVersion, detected.KroVersion, dialect.Default)
 }
 
-// OwnerLabels returns the labels that an instance must have. Any other version
-// than the one found would have kro and us rewrite each other's objects.
+// OwnerLabels returns the labels that an instance must have. It keeps the version label that is already in use: with any other
+// value, kro and this plugin would keep rewriting each other's objects.
 func (rgd *Compiled) OwnerLabels(instance *unstructured.Unstructured) map[string]string {
 	own, crd := instance.GetLabels(), rgd.CRDState.CRDLabels()
 	found := []string{crd[applyset.LabelVersion], rgd.versionLabel}
@@ -80,7 +80,7 @@ func (rgd *Compiled) OwnerLabels(instance *unstructured.Unstructured) map[string
 	return applyset.OwnerLabels(rgd.Definition.OwnerName(), version, cmp.Or(own[applyset.LabelGraphID], crd[applyset.LabelGraphID]))
 }
 
-// Objections say where the release would not do what we do, if there is reason to think that it will be asked to.
+// Objections returns the warnings specific to rgd.KroVersion, if the RGD is in the cluster or that version is not the default.
 func (rgd *Compiled) Objections() (warnings []string) {
 	for _, p := range rgd.problems {
 		if p.Warning && p.KroVersion == rgd.KroVersion && (rgd.Definition.InCluster() || rgd.KroVersion != dialect.Default) {
@@ -90,8 +90,8 @@ func (rgd *Compiled) Objections() (warnings []string) {
 	return warnings
 }
 
-// Refusals say why the definition would not get past the release: it refuses it, or fails on it.
-// The spec counts only if it is an edit.
+// Refusals lists why rgd.KroVersion would refuse the definition, and why it would accept the definition but fail to run it. Problems
+// in the spec are included only if isEdit is set.
 func (rgd *Compiled) Refusals(isEdit bool) (refused, failing []string) {
 	d := rgd.Definition
 	if other := d.sameName; other != nil {
@@ -105,14 +105,14 @@ func (rgd *Compiled) Refusals(isEdit bool) (refused, failing []string) {
 		case !isEdit || p.KroVersion != rgd.KroVersion:
 		case p.Refused:
 			refused = append(refused, text)
-		case p.Feature != 0 && p.Feature != dialect.DeletionPolicy: // that one shows where a child goes
+		case p.Feature != 0 && p.Feature != dialect.DeletionPolicy: // a deletion policy is reported when the child is deleted
 			failing = append(failing, text)
 		}
 	}
 	return refused, failing
 }
 
-// Gates say which of kro's feature gates the definition needs.
+// Gates returns a message for each kro feature gate that the definition needs.
 func (rgd *Compiled) Gates() (needs []string) {
 	for _, p := range rgd.problems {
 		if p.Gate != "" {
@@ -124,7 +124,7 @@ func (rgd *Compiled) Gates() (needs []string) {
 
 const newer = "newer than this plugin"
 
-// Newer says why nothing can be told of the graph's instances, or is empty.
+// Newer returns a message if the RGD has a field that this plugin does not know, so its instances cannot be assessed, or else "".
 func (rgd *Compiled) Newer() string {
 	if rgd.UnknownField == "" {
 		return ""
@@ -132,10 +132,10 @@ func (rgd *Compiled) Newer() string {
 	return fmt.Sprintf("the ResourceGraphDefinition %s is %s: it has the field %s", rgd.Definition.OwnerName(), newer, rgd.UnknownField)
 }
 
-// revisionField is where a later kro says which revision it keeps an instance on.
+// revisionField is the status field in which a later version of kro records the revision that an instance is pinned to.
 const revisionField = "graphRevision"
 
-// NewerFor is [Compiled.Newer], and also says so of an instance that is pinned to a revision.
+// NewerFor is like [Compiled.Newer], but also returns a message for an instance that is pinned to a revision.
 func (rgd *Compiled) NewerFor(instance *unstructured.Unstructured) string {
 	_, pinned := applyset.Annotation(instance, applyset.AnnotationRevision)
 	_, reported := object.StatusPath.Key(revisionField).Get(instance.Object)
@@ -150,7 +150,7 @@ func (rgd *Compiled) NewerFor(instance *unstructured.Unstructured) string {
 	return ""
 }
 
-// declaresStatusField reports whether the definition, or the one that it stands in for, has a status field.
+// declaresStatusField reports whether the definition, or the cluster's RGD that it overrides, declares the status field.
 func (rgd *Compiled) declaresStatusField(name string) bool {
 	at := field.Keys("spec", "schema", "status", name)
 	_, own := at.Get(object.Unwrap(rgd.Definition.Document.Object))

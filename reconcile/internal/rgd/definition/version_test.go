@@ -27,7 +27,7 @@ func TestWhichKroVersionServesAnInstance(t *testing.T) {
 	for name, c := range map[string]struct {
 		requestedVersion, metadata string
 		cluster                    definition.DetectedVersion
-		// want is the release, and the version label.
+		// want is the kro version and the version label.
 		want string
 	}{
 		"no sign":                           {want: "0.9 v0.9.3"},

@@ -13,8 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-// maxLength is the most characters that the expressions of one value may have,
-// with the text between them.
+// maxLength bounds the characters in a value that contains expressions, including the text around them.
 const maxLength = 100_000
 
 // An Issue is a mistake in a value, or a warning about it.
@@ -23,31 +22,31 @@ type Issue struct {
 	// Offset is a byte in the value.
 	Offset        int
 	Message, Hint string
-	// Undeclared is set to the identifier, if the mistake is that it is unknown.
+	// Undeclared is the identifier, if the mistake is an unknown identifier.
 	Undeclared string
 	// NoSuchField is set if the mistake is a field that a schema lacks.
 	NoSuchField bool
-	// NotText is set if the mistake is a value that cannot stand inside a string.
+	// NotText is set if the mistake is a non-string value that is interpolated into a string.
 	NotText bool
 	// NotBytes is set if the mistake is a string that is passed to base64.encode.
 	NotBytes bool
-	// Feature is set if Message only names a use of one, which a release may object to.
+	// Feature is set if the issue only notes the use of a feature that some kro versions object to. Message then names the use.
 	Feature dialect.Feature
-	// KroVersion is the one that a warning is about, and Ambiguous set if it would give the value another meaning.
+	// KroVersion is the version that a warning is about. Ambiguous is set if that version reads the value differently.
 	KroVersion *dialect.Dialect
 	Ambiguous  bool
-	// Panicked is set if the compiler panicked, which is a bug in it.
+	// Panicked is set if the compiler panicked, which is a bug. The fuzz tests check it.
 	Panicked bool
 
-	// end, if set, is where the words end that are all one mistake.
+	// end, if set, is the offset at which this mistake ends. Other issues inside that range are dropped.
 	end int
-	// selected is the field that is taken from an undeclared identifier, if one is.
+	// selected is the field selected from the undeclared identifier, if any.
 	selected string
 	// redacted must be set if the message or the hint can quote a literal.
 	redacted redactedText
 }
 
-// A Mention is a name, and the byte in the value where it stands.
+// A Mention is a name and its byte offset in the value.
 type Mention struct {
 	Name   string
 	Offset int
@@ -70,16 +69,15 @@ type Expression struct {
 	Reads []Read
 	// Flows says which data reaches which part of the result.
 	Flows []Flow
-	// ConditionType is set if the expression builds a condition of a literal type.
+	// ConditionType is the type of the condition that the expression builds, if that type is a literal.
 	ConditionType string
 
 	program cel.Program
-	// interpolations holds the expressions of a value with text around them.
+	// interpolations holds each ${...} of a value that is not standalone.
 	interpolations []interpolation
 }
 
-// Valid reports whether the expression can be evaluated. Of one that cannot,
-// the type is dyn and the lists hold as much as could be told.
+// Valid reports whether the expression can be evaluated. If it cannot, Type is dyn and the lists may be incomplete.
 func (x *Expression) Valid() bool { return x.program != nil }
 
 // Uses reports whether the expression names a variable.
@@ -100,7 +98,7 @@ type compiled struct {
 	issues     []Issue
 }
 
-// A cacheKey is a value, and whether it has to be one expression and nothing else.
+// A cacheKey identifies a compilation: the value, and whether it must be a standalone expression.
 type cacheKey struct {
 	value      string
 	standalone bool
@@ -109,12 +107,12 @@ type cacheKey struct {
 // Compile returns the expression in a value, or nil if it is plain text.
 func (e *Env) Compile(value string) (*Expression, []Issue) { return e.compile(cacheKey{value: value}) }
 
-// CompileStandalone is Compile for a value that must be one expression, and has passed [Env.HasText].
+// CompileStandalone is like Compile for a value that must be exactly one ${...}. [Env.HasText] must be false for the value.
 func (e *Env) CompileStandalone(value string) (*Expression, []Issue) {
 	return e.compile(cacheKey{value: value, standalone: true})
 }
 
-// CompileBare compiles code that stands in no ${...}, and so may hold any brace.
+// CompileBare compiles code that is not wrapped in ${...}, and so may contain any brace.
 func (e *Env) CompileBare(code string) (*Expression, []Issue) {
 	return e.compileValue("${"+code+"}", scanResult{segments: []segment{{text: code, offset: len("${"), code: true}}})
 }
@@ -165,8 +163,7 @@ func (e *Env) compileValue(value string, r scanResult) (x *Expression, issues []
 
 func isMistake(issue Issue) bool { return !issue.Warning }
 
-// compileParts looks for the mistakes of an interpolated value in each of its
-// expressions, where they can be told apart and explained.
+// compileParts compiles each ${...} of an interpolated value separately, which gives more precise messages.
 func (e *Env) compileParts(segments []segment) (*Expression, []Issue) {
 	all := &Expression{}
 	var issues []Issue
@@ -222,8 +219,7 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 	return x, issues
 }
 
-// offsetOf returns where in the value a node of the tree stands. CEL places a
-// selection at its dot and a call at its parenthesis; this is at the name.
+// offsetOf returns the offset of a node's name in the value. CEL itself locates a selection at its dot, and a call at its "(".
 func (s source) offsetOf(tree *ast.AST, node ast.Expr) int {
 	span, _ := tree.SourceInfo().GetOffsetRange(node.ID())
 	at := s.byteAt(span.Start)

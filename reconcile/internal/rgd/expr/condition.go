@@ -16,7 +16,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// A Condition is an entry of status.conditions, without its bookkeeping.
+// A Condition is an entry of status.conditions, without lastTransitionTime and observedGeneration.
 type Condition struct {
 	Type, Status, Reason, Message string
 }
@@ -24,7 +24,7 @@ type Condition struct {
 const (
 	conditionName    = "runtime.condition"
 	newConditionName = "runtime.newCondition"
-	// newConditionFunction is what the macro expands to; nobody can write it.
+	// newConditionFunction is what the macro expands to. The @ keeps users from calling it directly.
 	newConditionFunction = "runtime.@newCondition"
 )
 
@@ -55,7 +55,7 @@ func conditionFunctions() []cel.EnvOption {
 	}
 }
 
-// expandNewCondition turns the map with bare keys into one argument for each field.
+// expandNewCondition expands runtime.newCondition({type: ...}), whose keys are unquoted, to a call with one argument per field.
 func expandNewCondition(helper cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
 	if target.AsIdent() != "runtime" {
 		return nil, nil
@@ -134,8 +134,7 @@ func newCondition(args ...ref.Val) ref.Val {
 	return c.value()
 }
 
-// WithConditions returns the instance as runtime.condition sees it: with this
-// pass's built-in conditions.
+// WithConditions returns the instance with the given built-in conditions attached, for runtime.condition to read.
 func (v Value) WithConditions(builtin []Condition) Value {
 	if m, ok := v.cel.(*mapValue); ok {
 		v.cel = &mapValue{view: m.view, data: m.data, conditions: builtin}
@@ -156,7 +155,7 @@ func findCondition(object, wanted ref.Val) ref.Val {
 	}
 	if ok {
 		for item := range each(list) {
-			data, _ := toJSON(item) // an entry that is no object matches nothing
+			data, _ := toJSON(item) // an entry that is not an object matches nothing
 			if entry, _ := data.(map[string]any); entry["type"] == wanted.Value() {
 				return conditionOf(entry).value()
 			}
@@ -165,7 +164,7 @@ func findCondition(object, wanted ref.Val) ref.Val {
 	return Condition{}.value()
 }
 
-// member returns a key's value, an unknown if the container is one, or null.
+// member returns the value of a key. It returns unknown if the container is unknown, and null if the key is absent.
 func member(container ref.Val, key string) ref.Val {
 	if m, ok := container.(traits.Mapper); ok {
 		if value, found := m.Find(types.String(key)); found {

@@ -1,8 +1,6 @@
-// Package expr finds, checks and evaluates the ${...} expressions of a
-// definition, in the CEL environment that kro gives them.
+// Package expr finds, type-checks and evaluates the ${...} expressions of a definition, in the same CEL environment as kro.
 //
-// The cost meter is written here. cel-go's tracker is quadratic in a loop, and
-// charges for a call only after it has run.
+// It has its own cost meter, because cel-go's cost tracker takes quadratic time in a loop and charges for a call only after it runs.
 package expr
 
 import (
@@ -23,14 +21,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 )
 
-// A language is what all definitions share.
+// A language is the CEL environment that all definitions share.
 type language struct {
 	env *cel.Env
 	// bindings is keyed by overload id and by function name.
 	bindings map[string]*functions.Overload
-	// names lists the functions and macros that one can write.
+	// names lists the functions and macros that users can call.
 	names []string
-	// fixedResult is set for a function whose result has the same type whatever its arguments have.
+	// fixedResult is true for a function whose result type does not depend on the types of its arguments.
 	fixedResult map[string]bool
 }
 
@@ -43,7 +41,7 @@ var sharedLanguage = sync.OnceValue(func() *language {
 	return l
 })
 
-// newLanguage pins every library, so that an upgrade adds nothing that kro lacks.
+// newLanguage pins the version of every library, so that upgrading cel-go adds no function that kro lacks.
 func newLanguage() (*language, error) {
 	env, err := cel.NewEnv(slices.Concat([]cel.EnvOption{
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
@@ -79,8 +77,7 @@ func newLanguage() (*language, error) {
 	return l, nil
 }
 
-// An Env compiles expressions over a set of variables. It is not safe for
-// concurrent use; the expressions that it returns are.
+// An Env compiles expressions over a set of variables. It is not safe for concurrent use, but the expressions that it returns are.
 type Env struct {
 	parent      *Env
 	kroVersions []*dialect.Dialect
@@ -92,8 +89,8 @@ type Env struct {
 	hints       *suggest.Effort
 }
 
-// NewEnv returns an environment without variables. It reads a value as the first of
-// the releases does that finds it valid; with none, that is any, the newest first.
+// NewEnv returns an environment without variables. It reads each value as the first of the kro versions that accepts it does. The
+// default is all versions, newest first.
 func NewEnv(versions ...*dialect.Dialect) *Env {
 	if len(versions) == 0 {
 		versions = dialect.Preferring(nil)

@@ -13,16 +13,16 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-// A Scope binds variables. One that neither it nor a parent binds is missing data.
+// A Scope binds variables. Reading a variable that neither the scope nor a parent binds is a missing-data error.
 type Scope struct {
 	parent *Scope
 	values map[string]Value
 }
 
-// Child returns an empty scope in front of s, which may be nil.
+// Child returns an empty scope whose parent is s, which may be nil.
 func (s *Scope) Child() *Scope { return &Scope{parent: s, values: map[string]Value{}} }
 
-// Bind sets a variable, and returns s. Nothing may be reading s meanwhile.
+// Bind sets a variable and returns s. It must not be called while an evaluation is reading s.
 func (s *Scope) Bind(name string, value Value) *Scope {
 	s.values[name] = value
 	return s
@@ -44,18 +44,18 @@ type Result struct {
 	JSON any
 	// Unknown is set if all of the value is unknown, and Partial if any of it is.
 	Unknown, Partial bool
-	// Empty is set if the value is null for being an empty optional.
+	// Empty is set if the value is null because it is an empty optional.
 	Empty bool
 
 	cel ref.Val
 }
 
-// UnknownResult returns a result of which nothing is known.
+// UnknownResult returns a result that is entirely unknown.
 func UnknownResult() Result {
 	return Result{JSON: Unknown().JSON, Unknown: true, Partial: true, cel: unknown}
 }
 
-// Items returns the items of a list as iterators see them: as plain JSON.
+// Items returns the items of a list as plain JSON, which is how forEach iterators see them. It returns false for a non-list.
 func (r Result) Items() ([]Value, bool) {
 	list, ok := r.cel.(traits.Lister)
 	if !ok {
@@ -78,29 +78,29 @@ func (r Result) Items() ([]Value, bool) {
 // An Error is a failed evaluation. Its message can quote data.
 type Error struct {
 	Message string
-	// Missing is set if the data may yet appear; otherwise the error is hard.
+	// Missing is set if data is absent that may appear later. Any other error is a hard error, which waiting will not fix.
 	Missing bool
-	// Absent is the key, index or variable that was missing, if that can be told.
+	// Absent is the key, index or variable that was missing, if known.
 	Absent string
-	// Redacted is as much of the message as is sure to quote no data.
+	// Redacted is the part of the message that is certain to quote no data.
 	Redacted string
-	// Part is the code that failed, if the value has text around it and that can be told.
+	// Part is the ${...} that failed, if the value is interpolated and the part is known.
 	Part Mention
-	// Panicked is set if the evaluation panicked, which is a bug in it.
+	// Panicked is set if the evaluation panicked, which is a bug. The fuzz tests check it.
 	Panicked bool
 }
 
-// missingData lists the only sign that cel-go gives of absent data: its wording.
+// missingData lists the phrases that mark an error as missing data. cel-go has no error type for it.
 var missingData = []string{"no such key", "no such field", "no such attribute", "index out of bounds"}
 
-// isMissing looks at the expression's text too, because kro's message includes it.
+// isMissing also searches the expression's text, because kro searches a message that includes that text.
 func isMissing(message, expression string) bool {
 	return slices.ContainsFunc(missingData, func(phrase string) bool {
 		return strings.Contains(message, phrase) || strings.Contains(expression, phrase)
 	})
 }
 
-// safePrefixes lists beginnings of messages, which hold no data.
+// safePrefixes lists the prefixes of error messages that are known to contain no data.
 var safePrefixes = slices.Concat(missingData, []string{
 	"no such overload", "division by zero", "modulus by zero", "integer overflow", "type conversion error",
 	"optional.none() dereference", "invalid UTF-8", "illegal base64 data", "invalid data", "index out of range",
@@ -131,12 +131,12 @@ func (x *Expression) failure(err error) *Error {
 	return e
 }
 
-// Eval evaluates a valid expression. It stops when ctx ends or the budget does.
+// Eval evaluates a valid expression. It fails if ctx is cancelled or the budget runs out.
 func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (Result, *Error) {
 	return x.EvalInto(ctx, scope, budget, nil)
 }
 
-// EvalInto is Eval for a field of an object. It adds the result to the object's size, and fails if no server would take that.
+// EvalInto is like Eval for a field of an object. It adds the result to the object's size, and fails if the object gets too large.
 func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget, object *Size) (result Result, failure *Error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -152,7 +152,7 @@ func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget,
 	value, _, err := x.program.Eval(run)
 	if err != nil {
 		failure = x.failure(err)
-		// cel-go recovers too. It then has no value, not even an error value.
+		// cel-go recovers from panics too. It then returns no value, not even an error value.
 		_, stopped := errors.AsType[interpreter.EvalCancelledError](err)
 		failure.Panicked = value == nil && !stopped
 		return Result{}, failure
@@ -169,7 +169,7 @@ func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget,
 	return result, nil
 }
 
-// An evaluation is the activation of one run, through which calls find the meter.
+// An evaluation is the CEL activation of one run. Calls look it up to find the cost meter.
 type evaluation struct {
 	meter
 	scope *Scope
@@ -177,7 +177,7 @@ type evaluation struct {
 	forecast bool
 }
 
-// evaluationName is no identifier.
+// evaluationName is not a valid identifier, so it cannot clash with a variable.
 const evaluationName = "@evaluation"
 
 func (e *evaluation) ResolveName(name string) (any, bool) {

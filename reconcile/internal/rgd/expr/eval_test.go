@@ -70,7 +70,7 @@ func TestMapsIterateInKeyOrder(t *testing.T) {
 		json.unmarshal('{"z":1,"y":2,"x":3,"w":4}').transformList(k, v, k) => ["w","x","y","z"]`)
 }
 
-// The exact messages matter: they are all that tells missing data from a hard error.
+// The exact messages matter: nothing else distinguishes missing data from a hard error.
 func TestMissingData(t *testing.T) {
 	checkOutcomes(t, View{Schema: thingSchema(t)}.Of(thing(t)), `
 		x.absent => missing: no such key: absent
@@ -139,7 +139,7 @@ func TestTheMarkerIsTextOutsideAForecast(t *testing.T) {
 	checkOutcomes(t, x, `x.name.startsWith('a') => false`)
 }
 
-// Whatever is hidden from a forecast, an answer that is known is the true one.
+// Whichever values a forecast leaves unknown, a result that is known equals the result with all values present.
 func TestForecastsNeverContradictTheTruth(t *testing.T) {
 	env, schema, data := thingEnv(t), thingSchema(t), thing(t)
 	var paths []field.Path

@@ -8,7 +8,7 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// Fit says why a value of type t cannot be put into a field, or returns nil.
+// Fit returns an error if a value of type t cannot be assigned to a field with the target schema.
 func (t Type) Fit(target *Schema) error {
 	switch {
 	case t.IsDyn(), target.is(formUntyped), target.is(formIntOrString):
@@ -19,7 +19,7 @@ func (t Type) Fit(target *Schema) error {
 		return t.fitObject(target)
 	case target.is(formMap):
 		return t.fitMap(target)
-	case target.is(formList) && (t.kind() == types.ListKind || t.kind() == types.MapKind): // kro takes a map's keys for items
+	case target.is(formList) && (t.kind() == types.ListKind || t.kind() == types.MapKind): // kro checks a map's keys as if they were items
 		return within("an item", t.parameter(0).Fit(target.Element()))
 	case t.kind() == target.scalarType().Kind():
 		return nil

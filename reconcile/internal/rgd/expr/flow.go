@@ -11,13 +11,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// Any is the step of a Pattern that stands for every position and key.
+// Any is the wildcard step of a Pattern. It matches every index and key.
 const Any = "\x00*"
 
-// A Pattern stands for the paths that match it, and all that lies below them.
+// A Pattern is a path that may contain wildcards. It covers the paths that match it, and everything below them.
 type Pattern []string
 
-// PatternOf forgets the list positions of a path: lists get reordered.
+// PatternOf converts a path to a pattern. Every index becomes a wildcard, because lists can be reordered.
 func PatternOf(path field.Path) Pattern {
 	p := make(Pattern, len(path))
 	for i, step := range path {
@@ -33,8 +33,7 @@ func patternStep(step field.Step) string {
 	return step.Key
 }
 
-// Overlap reports whether the two patterns can meet, and what is left of inner
-// if it is the longer one.
+// Overlap reports whether the patterns match up to the length of the shorter. Rest is the part of inner beyond the end of p.
 func (p Pattern) Overlap(inner Pattern) (rest Pattern, ok bool) {
 	n := min(len(p), len(inner))
 	for i := range n {
@@ -51,17 +50,16 @@ type Flow struct {
 	From Pattern
 	// To is relative to the result.
 	To Pattern
-	// Copied is set if the data arrives as it is, with its structure.
+	// Copied is set if the data reaches the result unchanged, with its structure.
 	Copied bool
-	// Chooses is set if the data only decides between other values.
+	// Chooses is set if the data only selects between other values, as the condition of ?: does.
 	Chooses bool
 }
 
-// maxFlows bounds how finely an expression is traced.
+// maxFlows bounds the flows of one subexpression. Beyond it, all of the inputs are taken to reach all of the result.
 const maxFlows = 256
 
-// A tracer follows data through a checked expression. Where it cannot tell, it
-// takes all of a function's arguments to reach all of its result.
+// A tracer follows data through a checked expression. By default, all of a function's arguments reach all of its result.
 type tracer struct {
 	tree   *ast.AST
 	locals map[string][]Flow
@@ -150,7 +148,7 @@ func (t *tracer) call(node ast.Expr) []Flow {
 	return asComputed(t.all(args))
 }
 
-// These functions return their arguments' data at the depth at which it was.
+// These functions return the data of their arguments at the same depth of nesting.
 var (
 	rearranging      = []string{"dyn", "value", "or", "orValue", "optional.of", "optional.ofNonZeroValue", "merge", "deepMerge", mapInsert}
 	rearrangingLists = []string{operators.Add, "reverse", "distinct", "sort"}
@@ -161,7 +159,7 @@ func (t *tracer) isContainer(node ast.Expr) bool {
 	return kind == types.ListKind || kind == types.MapKind
 }
 
-// loop needs one round only: no macro reads its accumulator but to add to it.
+// loop traces a comprehension. One iteration is enough, because macros read their accumulator only to add to it.
 func (t *tracer) loop(loop ast.ComprehensionExpr) []Flow {
 	source, initial := t.flows(loop.IterRange()), t.flows(loop.AccuInit())
 	values, keys := narrow(source, Any), structureOnly(source)
@@ -189,7 +187,7 @@ func (t *tracer) bind(name string, flows []Flow) (unbind func()) {
 	}
 }
 
-// narrow narrows flows to one step into the value.
+// narrow returns the flows into one field or item of a value.
 func narrow(flows []Flow, step string) []Flow {
 	var result []Flow
 	for _, f := range flows {
@@ -218,8 +216,7 @@ func asChoosing(flows []Flow) []Flow {
 	return changed(flows, func(f *Flow) { f.To, f.Copied, f.Chooses = nil, false, true })
 }
 
-// structureOnly keeps what the presence, size or keys of a value tell: nothing of
-// data that was copied, but something of what the value was computed from.
+// structureOnly keeps the flows that the presence, size or keys of a value reveal: its computed inputs, but no copied data.
 func structureOnly(flows []Flow) []Flow {
 	return slices.DeleteFunc(slices.Clone(flows), func(f Flow) bool { return f.Copied || len(f.To) > 0 })
 }

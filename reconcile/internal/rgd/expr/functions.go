@@ -18,8 +18,7 @@ import (
 	"github.com/google/cel-go/common/types/traits"
 )
 
-// kroFunctions declares what kro adds to CEL. The declared types guard the
-// bindings, so these may assert them.
+// kroFunctions declares the functions that kro adds to CEL. CEL checks the declared argument types, so the bindings can assert them.
 func kroFunctions() []cel.EnvOption {
 	function := func(name string, result *cel.Type, binding cel.OverloadOpt, args ...*cel.Type) cel.EnvOption {
 		return cel.Function(name, cel.Overload("kro_"+name, args, result, binding))
@@ -46,8 +45,8 @@ func kroFunctions() []cel.EnvOption {
 	}
 }
 
-// seededPeriod is the number of 32-bit words in a SHA-256 digest. Passwords
-// have been derived from seededString, so it must go on repeating.
+// seededPeriod is the number of 32-bit words in a SHA-256 digest, after which seededString repeats. The repetition must stay,
+// because users have derived passwords from the function.
 const seededPeriod = sha256.Size / 4
 
 func seededString(length, seed ref.Val) ref.Val {
@@ -100,12 +99,12 @@ func unmarshal(text ref.Val) ref.Val {
 	return View{}.NativeToValue(data)
 }
 
-// splice replaces so many items of a list by the arguments after the index.
+// splice returns a binding that replaces the given number of list items, at the index argument, with the remaining arguments.
 func splice(name string, removed int) cel.OverloadOpt {
 	return cel.FunctionBinding(func(args ...ref.Val) ref.Val {
 		items, i := slices.Collect(each(args[0].(traits.Lister))), int(args[1].(types.Int))
 		if i < 0 || i > len(items)-removed {
-			// The wording must not be one that counts as missing data.
+			// This message must not contain any phrase from missingData.
 			return types.NewErr("%s: a list of %d has no position %d", name, len(items), i)
 		}
 		return newList(slices.Replace(items, i, i+removed, args[2:]...))
@@ -137,7 +136,7 @@ func isMap(value ref.Val) bool {
 	return ok
 }
 
-// omitValue is the result of omit(). It can only be put somewhere.
+// omitValue is the result of omit(). It can be stored in a field or a container, but any other use is an error.
 type omitValue struct{}
 
 var (

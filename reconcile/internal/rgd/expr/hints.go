@@ -10,7 +10,7 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// ConversionHint says how to make code of type t fit a field, or returns "". It writes quoted for the code.
+// ConversionHint suggests how to convert code of type t for a field, or returns "". Quoted is the code as the hint may show it.
 func (t Type) ConversionHint(code, quoted string, target *Schema) string {
 	isNumber := t.kind() == types.IntKind || t.kind() == types.UintKind || t.kind() == types.DoubleKind
 	isString := t.kind() == types.StringKind
@@ -22,7 +22,7 @@ func (t Type) ConversionHint(code, quoted string, target *Schema) string {
 		return call("int")
 	case target.is(formDouble) && (isNumber || isString):
 		return call("double")
-	// Not every release takes bytes in a result, and each takes base64 that dyn gets past the type check.
+	// Not every kro version accepts bytes in a result, but all accept a base64 string that dyn() gets past the type check.
 	case target.is(formBytes) && isString && strings.Contains(code, "base64.encode"):
 		return fmt.Sprintf("it is base64 already, so only its type must go: ${dyn(%s)}", quoted)
 	case target.is(formBytes) && isString:
@@ -35,18 +35,18 @@ func (t Type) ConversionHint(code, quoted string, target *Schema) string {
 	return ""
 }
 
-// printable reports whether string() takes a t that is no string.
+// printable reports whether t is a non-string type that string() can convert.
 func (t Type) printable() bool {
 	return slices.Contains([]types.Kind{types.BoolKind, types.IntKind, types.UintKind, types.DoubleKind,
 		types.BytesKind, types.TimestampKind, types.DurationKind}, t.kind())
 }
 
-// textHint says how code of type t can stand inside a string.
+// textHint suggests how to interpolate code of type t into a string.
 func (t Type) textHint(code, quoted string) string {
 	switch {
 	case t.isOptional():
 		return `say what stands there when it is empty, with .orValue(...)`
-	case t.kind() == types.BytesKind && strings.Contains(code, "hash."): // string() fails on what is no UTF-8
+	case t.kind() == types.BytesKind && strings.Contains(code, "hash."): // string() fails on invalid UTF-8
 		return fmt.Sprintf(`write it in hex: ${"%%x".format([%s])}`, quoted)
 	case t.printable():
 		return fmt.Sprintf("convert it: ${string(%s)}", quoted)
@@ -56,7 +56,7 @@ func (t Type) textHint(code, quoted string) string {
 
 var selections = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w+(\.\??\w+)*$`) })
 
-// Operand returns code as a hint can repeat it next to an operator.
+// Operand formats code for use next to an operator in a hint, adding parentheses if they are needed.
 func Operand(code string) string {
 	if code = Quotable(code); !selections().MatchString(code) {
 		return "(" + code + ")"
@@ -64,7 +64,7 @@ func Operand(code string) string {
 	return code
 }
 
-// TestHint says how to make a bool of code of type t.
+// TestHint suggests how to turn code of type t into a bool.
 func (t Type) TestHint(code string) string {
 	test := Operand(code)
 	switch kind := t.kind(); {
@@ -90,7 +90,7 @@ func (t Type) TestHint(code string) string {
 	return "make a test of it, as in ${" + test + "}"
 }
 
-// FieldHint takes an undeclared identifier for a field of a variable that was left out before it, or returns "".
+// FieldHint suggests a full path, such as schema.spec.name, if the issue's undeclared identifier is a field of the variable.
 func (e *Env) FieldHint(variable string, issue Issue) string {
 	s, name := e.variables[variable].schema(), issue.Undeclared
 	switch {
@@ -109,7 +109,7 @@ func (e *Env) FieldHint(variable string, issue Issue) string {
 
 var sections = []string{"spec", "metadata", "status"}
 
-// sectionWith returns the first of an object's sections that has a field, or "".
+// sectionWith returns the first of spec, metadata and status that has the field, or "".
 func (s *Schema) sectionWith(name string) string {
 	for _, section := range sections {
 		if _, inner := s.property(section); inner.has(name) {

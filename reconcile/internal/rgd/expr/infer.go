@@ -44,7 +44,7 @@ func (t Type) openAPI(inObject bool) apiextensionsv1.JSONSchemaProps {
 	return openSchema("unknown CEL type: " + t.kroName())
 }
 
-// kroName spells a type as kro does.
+// kroName formats a type as kro does.
 func (t Type) kroName() string {
 	if s := t.schema(); s != nil {
 		return s.typeName

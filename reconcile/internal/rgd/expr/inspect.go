@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 )
 
-// A Read is a variable, followed as far as the expression spells out a path.
+// A Read is a variable and the constant path that an expression selects from it, such as schema.spec.name.
 type Read struct {
 	Variable string
 	Path     field.Path
@@ -25,17 +25,16 @@ type Read struct {
 
 func (r Read) String() string { return append(field.Keys(r.Variable), r.Path...).String() }
 
-// An inspector lists what an expression names, and finds the mistakes that
-// CEL's checker does not, or words poorly.
+// An inspector lists the names that an expression uses, and finds the mistakes that CEL's checker misses or explains poorly.
 type inspector struct {
 	env    *Env
 	src    source
 	tree   *ast.AST
 	out    *Expression
 	locals []string
-	// read holds the position of each read in out.Reads.
+	// read holds the index of each read in out.Reads.
 	read map[string]int
-	// conditionsOf is the object of the latest call of runtime.condition.
+	// conditionsOf is the first argument of the latest call of runtime.condition.
 	conditionsOf ast.Expr
 	issues       []Issue
 }
@@ -95,7 +94,7 @@ func elements(node ast.Expr) []ast.Expr {
 	return parts
 }
 
-// chain takes the selections and literal indexes off a node.
+// chain splits a node such as a.b[0].c into its root and the path of selections and literal indexes.
 func (in *inspector) chain(node ast.Expr) (root ast.Expr, path field.Path) {
 	for {
 		operand, step, ok := constantStep(in.tree, node)
@@ -117,7 +116,7 @@ func (in *inspector) noteBackticks(node ast.Expr) {
 	}
 }
 
-// selection takes apart x.name, x.?name and has(x.name).
+// selection splits x.name, x.?name or has(x.name) into its operand and field name.
 func selection(node ast.Expr) (operand ast.Expr, name string, ok bool) {
 	if node.Kind() == ast.SelectKind {
 		return node.AsSelect().Operand(), node.AsSelect().FieldName(), true
@@ -129,7 +128,7 @@ func selection(node ast.Expr) (operand ast.Expr, name string, ok bool) {
 	return nil, "", false
 }
 
-// constantStep takes apart a selection, or an index that is a literal.
+// constantStep splits a selection, or an index with a literal, into its operand and path step.
 func constantStep(tree *ast.AST, node ast.Expr) (operand ast.Expr, step field.Step, ok bool) {
 	if operand, name, ok := selection(node); ok {
 		if tree.GetType(operand.ID()).Kind() != types.MapKind {
@@ -160,7 +159,7 @@ func stringLiteral(node ast.Expr) (string, bool) {
 	return string(s), ok
 }
 
-// resolve returns the name of an identifier, and what it stands for.
+// resolve returns the name of an identifier, and whether it is a loop variable or a declared variable.
 func (in *inspector) resolve(node ast.Expr) (name string, local, declared bool) {
 	name = strings.TrimPrefix(node.AsIdent(), ".")
 	_, declared = in.env.variables[name]
@@ -227,7 +226,7 @@ func (in *inspector) unknownFunction(node ast.Expr, name string) {
 	in.issues = append(in.issues, issue)
 }
 
-// checkSpecialCall handles the calls that have rules beyond their types.
+// checkSpecialCall records and checks the calls that have rules beyond their argument types.
 func (in *inspector) checkSpecialCall(node ast.Expr, name string, args []ast.Expr) {
 	report := func(warning bool, at ast.Expr, format string, a ...any) {
 		issue := Issue{Warning: warning, Offset: in.src.offsetOf(in.tree, at), Message: fmt.Sprintf(format, a...)}

@@ -7,7 +7,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 )
 
-// An interpolation is one ${...} of a value, and the ids of its nodes in the program.
+// An interpolation is one ${...} of a value, and the ids of its AST nodes.
 type interpolation struct {
 	code  Mention
 	nodes []int64
@@ -16,7 +16,7 @@ type interpolation struct {
 // HasSeveralParts reports whether the value holds more than one ${...}.
 func (x *Expression) HasSeveralParts() bool { return len(x.interpolations) > 1 }
 
-// interpolationsOf sorts the nodes of a tree under the expressions that they were parsed from.
+// interpolationsOf groups the nodes of an AST by the ${...} that they were parsed from.
 func interpolationsOf(src source, tree *ast.AST) (interpolations []interpolation) {
 	if len(src.segments) == 1 {
 		return nil

@@ -41,7 +41,7 @@ func Truncate(text string, length int) string {
 	return strings.ToValidUTF8(text[:length], "") + "..."
 }
 
-// Quotable returns code as a hint can repeat it: whole, or else not at all.
+// Quotable returns code for use in a hint. It returns [Elided] if the code does not fit unchanged on one short line.
 func Quotable(code string) string {
 	if code = strings.TrimSpace(code); clip(code) != code {
 		return Elided
@@ -89,7 +89,7 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	}
 	isShell := src.text == name || shellExpansion().MatchString(src.text)
 	switch isUpper := name == strings.ToUpper(name); {
-	case isUpper && (isShell || strings.HasPrefix(src.text, name+"-")): // what follows is the shell's text, and no code
+	case isUpper && (isShell || strings.HasPrefix(src.text, name+"-")): // the rest is shell syntax, not CEL
 		issue.Hint, issue.end = shellHint(src.text), offset+len(src.text)
 	case name == "math" || name == "sets" || name == "format":
 		issue.Hint = "kro has no " + name + " library"
@@ -106,15 +106,14 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	return issue
 }
 
-// typeIssues words the checker's errors. Unknown names are left to inspect,
-// if it has reported any.
+// typeIssues converts the checker's errors to issues. It skips undeclared names if inspect has already reported a mistake.
 func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, inspected bool) []Issue {
 	nodes := map[int64]ast.Expr{}
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) { nodes[node.ID()] = node }))
 	var issues []Issue
 	for _, failure := range failures {
 		if inspected && strings.HasPrefix(failure.Message, "undeclared reference") ||
-			strings.Contains(failure.Message, "!error!") && len(failures) > 1 { // follows from another
+			strings.Contains(failure.Message, "!error!") && len(failures) > 1 { // caused by another error
 			continue
 		}
 		issue := Issue{Offset: src.inValue(0), Message: strings.ReplaceAll(failure.Message, ".@", ".")}
@@ -160,7 +159,7 @@ func (e *Env) improveMessage(issue *Issue, src source, node ast.Expr) {
 	}
 }
 
-// runeAt returns the character at an offset in the value.
+// runeAt returns the character at a byte offset in the value, or 0.
 func (s source) runeAt(offset int) rune {
 	for _, part := range s.segments {
 		if at := offset - part.offset; at >= 0 && at < len(part.text) {

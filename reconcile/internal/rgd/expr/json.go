@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// omitted is what omit() converts to. Containers leave it out.
+// omitted is the JSON form of omit(). Maps and lists drop entries with this value.
 type omitted struct{}
 
 // Omitted returns the result of omit().
@@ -30,7 +30,7 @@ func IsOmitted(result any) bool {
 func toJSON(value ref.Val) (any, error) { return converter{}.convert(value) }
 
 type converter struct {
-	// keepOmitted leaves omit() in place, where it encodes as {}. kro's json.marshal does.
+	// keepOmitted keeps omit() values, which encode as {}. kro's json.marshal does the same.
 	keepOmitted bool
 }
 

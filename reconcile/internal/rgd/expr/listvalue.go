@@ -10,21 +10,20 @@ import (
 	"github.com/google/cel-go/common/types/traits"
 )
 
-// A listValue is a JSON array. Embedding the interface hides the Fold method
-// of CEL's list, which would hand out the items without their schema.
+// A listValue is a JSON array in CEL. Embedding only the interface hides cel-go's Fold, which yields items without their schema.
 type listValue struct {
 	traits.Lister
 	view View
 }
 
-// unordered reports whether the list is of list type set or map.
+// unordered reports whether the list's x-kubernetes-list-type is set or map.
 func (l *listValue) unordered() bool {
 	return !l.view.Plain && l.view.Schema.is(formList) && l.view.Schema.expand().unordered
 }
 
 func (l *listValue) IsZeroValue() bool { return l.Size() == types.IntZero }
 
-// identity tells the items of an unordered list apart.
+// identity returns the key that identifies an item in an unordered list.
 func (l *listValue) identity(item ref.Val) string {
 	keys := l.view.Schema.listKeys
 	object, isMap := item.(traits.Mapper)
@@ -48,7 +47,7 @@ func (l *listValue) index() (items []ref.Val, positions map[string]int) {
 	return items, positions
 }
 
-// Add is a union, or a merge by key, if the list is unordered.
+// Add concatenates lists. For an unordered list, it returns the union or merges by key.
 func (l *listValue) Add(other ref.Val) ref.Val {
 	more, isList := other.(traits.Lister)
 	if !isList || !l.unordered() {

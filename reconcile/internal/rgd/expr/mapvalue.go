@@ -10,11 +10,11 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 )
 
-// A mapValue is a JSON object, be its schema an object or a map.
+// A mapValue is a JSON object in CEL. Its schema may describe either an object or a map.
 type mapValue struct {
 	view View
 	data map[string]any
-	// conditions stand in for those of the status, which the instance lacks.
+	// conditions holds the built-in conditions for runtime.condition, because the instance variable has no status.
 	conditions []Condition
 }
 
@@ -22,7 +22,7 @@ var _ traits.Mapper = (*mapValue)(nil)
 
 func (m *mapValue) isObject() bool { return m.view.Schema.is(formObject) }
 
-// open reports whether the value may come to have keys that it lacks now.
+// open reports whether the value may gain more keys later.
 func (m *mapValue) open() bool {
 	return m.view.StatusPending || m.view.inPendingStatus || m.view.Open && m.isObject()
 }
@@ -89,7 +89,7 @@ func (m *mapValue) Iterator() traits.Iterator {
 
 func (m *mapValue) Size() ref.Val {
 	if len(m.data) == 0 && m.open() {
-		return unknown // or cel.bind would swap it for an empty map
+		return unknown // otherwise cel.bind would replace it with an empty map
 	}
 	size := len(m.data)
 	if m.isObject() {
@@ -118,7 +118,6 @@ func (m *mapValue) Type() ref.Type { return types.MapType }
 
 func (m *mapValue) Value() any { return m.data }
 
-// entries copies a map.
 func entries(m traits.Mapper) map[ref.Val]ref.Val {
 	result := map[ref.Val]ref.Val{}
 	for key := range each(m) {
@@ -127,7 +126,7 @@ func entries(m traits.Mapper) map[ref.Val]ref.Val {
 	return result
 }
 
-// A sortedMap is any map, iterated in the order of its keys.
+// A sortedMap wraps a map so that it is iterated in key order.
 type sortedMap struct{ traits.Mapper }
 
 func (m sortedMap) Iterator() traits.Iterator {

@@ -13,47 +13,43 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A unit of cost is about one call, one turn of a loop, one item of a list, or
-// so many bytes of text.
+// One unit of cost is about one call, one loop iteration, one list item, or this many bytes of text.
 const (
 	bytesPerRead  = 16
 	bytesPerWrite = 8
 )
 
-// sharedFactor is how many times the limit all evaluations under one Budget
-// may cost together.
+// sharedFactor bounds the total cost of all evaluations under one Budget, as a multiple of its limit.
 const sharedFactor = 10
 
-// A Budget bounds the cost of each evaluation, and of all that share it, such
-// as those for the members of a collection. It is not safe for concurrent use.
+// A Budget bounds the cost of each evaluation, and the total of all evaluations that share it. It is not safe for concurrent use.
 type Budget struct {
 	Limit uint64
 	spent uint64
 }
 
-// maxObjectSize is the largest request that an API server takes, in bytes.
+// maxObjectSize is the largest request that an API server accepts, in bytes.
 const maxObjectSize = 3 << 20
 
-// maxContainers bounds the maps and lists of an object. One takes two bytes of JSON, and hundreds in each copy in memory.
+// maxContainers bounds the maps and lists in an object. Each takes only two bytes of JSON, but hundreds in every copy in memory.
 const maxContainers = 50_000
 
-// A Size adds up the results that go into one object. It never counts too many.
+// A Size adds up the results that go into one object. It is a lower bound on the object's size.
 type Size struct {
 	bytes, containers int
 }
 
-// A meter counts the cost of one evaluation. cel-go's own charges for a call
-// only after it has run, and takes quadratic time over a long loop.
+// A meter counts the cost of one evaluation. The package comment says why cel-go's cost tracker is not used.
 type meter struct {
 	ctx     context.Context
 	budget  *Budget
 	spent   uint64
 	charges int
-	// size is set while a result is weighed that goes into an object.
+	// size is set only while chargeRead measures a result that goes into an object.
 	size *Size
 }
 
-// charge ends the evaluation, as cel-go's own limit does, by a panic that Eval recovers.
+// charge adds to the cost. Past a limit it panics, as cel-go's own limit does, and Eval recovers.
 func (m *meter) charge(cost int) {
 	m.spent += uint64(max(cost, 0))
 	m.budget.spent += uint64(max(cost, 0))
@@ -68,7 +64,7 @@ func (m *meter) charge(cost int) {
 	}
 }
 
-// countBytes counts bytes of a result. Values that share their parts can double with each copy.
+// countBytes adds to the object's size. The limit is needed because values that share structure can double with each copy.
 func (m *meter) countBytes(bytes int) {
 	if m.size == nil {
 		return
@@ -78,7 +74,7 @@ func (m *meter) countBytes(bytes int) {
 	}
 }
 
-// countContainer charges for a map or a list of a result, and counts it.
+// countContainer charges for a map or list, and counts it towards the object's size.
 func (m *meter) countContainer(entries int) {
 	m.charge(entries)
 	if m.size == nil {
@@ -89,14 +85,14 @@ func (m *meter) countContainer(entries int) {
 	}
 }
 
-// The least JSON around a text, in an entry of a map, and after an item of a list.
+// The minimum JSON overhead of a string, a map entry and a list item.
 const quotesSize, entrySize, itemSize = len(`""`), len(":,"), len(",")
 
 func stop(format string, args ...any) {
 	panic(interpreter.EvalCancelledError{Message: fmt.Sprintf(format, args...), Cause: interpreter.CostLimitExceeded})
 }
 
-// A uncertainty says in what ways a value is not fully known.
+// An uncertainty is a set of flags for the ways in which a value is not fully known.
 type uncertainty int
 
 const (
@@ -104,7 +100,7 @@ const (
 	mayGrow
 )
 
-// chargeRead charges for reading all of a value.
+// chargeRead charges for reading a whole value, and returns how the value is uncertain.
 func (m *meter) chargeRead(value ref.Val) (d uncertainty) {
 	switch v := value.(type) {
 	case types.String, types.Bytes:
@@ -161,13 +157,13 @@ func (m *meter) chargeReadJSON(data any) (hasUnknown bool) {
 	return hasUnknown
 }
 
-// hasUnknown looks through a value without a limit.
+// hasUnknown reports whether a value contains an unknown. It charges nothing.
 func hasUnknown(value ref.Val) bool {
 	free := meter{ctx: context.Background(), budget: &Budget{Limit: math.MaxUint64}}
 	return free.chargeRead(value)&holdsUnknown != 0
 }
 
-// sizeOf counts the bytes of a text or the entries of a container.
+// sizeOf returns the bytes of a string, or the number of entries in a container.
 func sizeOf(value ref.Val) int {
 	switch v := value.(type) {
 	case types.String:

@@ -13,7 +13,7 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-// Functions that only macros and plan put into a tree.
+// Internal functions, which only macros and plan insert into an AST.
 const (
 	mapInsert  = "cel.@mapInsert"
 	sortByKeys = "@sortByAssociatedKeys"
@@ -22,11 +22,10 @@ const (
 	mapKey     = "@key"
 )
 
-// nodesPerUnit is how much of a loop's body one unit of cost pays for.
+// nodesPerUnit is how many AST nodes of a loop's body cost one unit.
 const nodesPerUnit = 12
 
-// plan makes a program in which every loop and call passes through the
-// evaluation: to be paid for, kept in order, and kept from guessing.
+// plan builds a program that charges for every loop and call, iterates maps in key order, and propagates nested unknowns.
 func plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
 	factory, lastID := ast.NewExprFactory(), ast.MaxID(tree)
 	id := func() int64 { lastID++; return lastID }
@@ -47,7 +46,7 @@ func plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
 	return env.PlanProgram(tree, cel.CustomDecoratorV2(guardCall))
 }
 
-// withCheckedKeys returns a map literal whose keys, but for plain strings, pass through a checkedKey.
+// withCheckedKeys rewrites a map literal so that every key, except for string literals, passes through a checkedKey.
 func withCheckedKeys(factory ast.ExprFactory, literal ast.Expr, id func() int64) ast.Expr {
 	entries := slices.Clone(literal.AsMap().Entries())
 	for i, e := range entries {
@@ -78,7 +77,7 @@ func guardCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, e
 	return guarded, nil
 }
 
-// trivial lists the functions that take constant time and look into no container.
+// trivial lists the functions that need no guard, because they take constant time and do not look inside containers.
 var trivial = map[string]bool{
 	operators.LogicalNot: true, operators.NotStrictlyFalse: true, operators.Negate: true,
 	operators.Subtract: true, operators.Multiply: true, operators.Divide: true, operators.Modulo: true,
@@ -90,7 +89,7 @@ func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
 	return run.(*evaluation)
 }
 
-// A loopCondition is a loop's condition, which pays for the body.
+// A loopCondition wraps the condition of a loop, and charges for each iteration of the body.
 type loopCondition struct {
 	interpreter.InterpretableV2
 	price int
@@ -105,8 +104,7 @@ func (t *loopCondition) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return t.InterpretableV2.Exec(frame)
 }
 
-// A checkedKey is a key in a map literal. It refuses bytes, which cel-go would
-// panic to hash.
+// A checkedKey wraps a key in a map literal. It rejects bytes, because cel-go panics when it hashes them.
 type checkedKey struct{ interpreter.InterpretableV2 }
 
 func (k *checkedKey) Eval(vars interpreter.Activation) ref.Val {
@@ -121,8 +119,8 @@ func (k *checkedKey) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return key
 }
 
-// A guardedCall is paid for before it runs, and is unknown if it would look
-// at an unknown inside an argument: CEL only sees those at the top.
+// A guardedCall is a call that is charged for before it runs. Its result is unknown if it would read an unknown nested in an
+// argument. CEL itself notices only arguments that are entirely unknown.
 type guardedCall struct {
 	id                 int64
 	function, overload string

@@ -10,7 +10,7 @@ import (
 	"github.com/google/cel-go/common/types/traits"
 )
 
-// chargeCall charges for a call, and reports whether all that it looks at is known.
+// chargeCall charges for a call, and reports whether all the data that the call reads is known.
 func (e *evaluation) chargeCall(function string, args []ref.Val) bool {
 	e.charge(1 + surcharge(function, args))
 	switch function {
@@ -60,8 +60,8 @@ func (e *evaluation) chargeCall(function string, args []ref.Val) bool {
 	return d == 0
 }
 
-// chargeAddition pays for a joined list in full, though CEL joins it lazily,
-// unless it is a loop's accumulator that grows in place.
+// chargeAddition charges for the whole concatenated list, although CEL concatenates lazily. For a loop's accumulator, which grows in
+// place, it charges only for the new items.
 func (e *evaluation) chargeAddition(a, b ref.Val) {
 	switch a.(type) {
 	case traits.MutableLister:
@@ -83,8 +83,7 @@ func isOpen(value ref.Val) bool {
 	return ok && m.open()
 }
 
-// keysKnown reports whether the size and keys of a value are known. An
-// unknown entry may turn out to be omitted.
+// keysKnown reports whether the size and keys of a value are known. They are not if an entry is unknown, as it may be omit().
 func (e *evaluation) keysKnown(value ref.Val) bool {
 	container, ok := value.(traits.Iterable)
 	if !e.forecast || !ok {
@@ -102,8 +101,7 @@ func (e *evaluation) keysKnown(value ref.Val) bool {
 	return !isOpen(value)
 }
 
-// surcharge is what a call costs beyond reading its arguments, where its work
-// or its result can be far larger than they are.
+// surcharge returns the extra cost of a call whose work or result can be far larger than its arguments.
 func surcharge(function string, args []ref.Val) int {
 	text := func(i int) string {
 		s, _ := args[min(i, len(args)-1)].(types.String)
@@ -145,10 +143,10 @@ func surcharge(function string, args []ref.Val) int {
 	return 0
 }
 
-// setupCost pays for compiling a pattern or loading a time zone.
+// setupCost is the cost of compiling a regular expression or loading a time zone.
 const setupCost = 30
 
-// formatSurcharge pays for the digits that precisions such as %.9f ask for.
+// formatSurcharge returns the cost of the digits that precisions such as %.9f produce.
 func formatSurcharge(format string) (cost int) {
 	for _, clause := range strings.Split(format, "%.")[1:] {
 		cost += min(leadingNumber(clause), 1<<30) / bytesPerWrite
@@ -156,7 +154,7 @@ func formatSurcharge(format string) (cost int) {
 	return cost
 }
 
-// exponentSurcharge pays for the digits that a quantity such as 1e9 expands to.
+// exponentSurcharge returns the cost of the digits that a quantity such as 1e9 expands to.
 func exponentSurcharge(quantity string) int {
 	_, exponent, _ := strings.Cut(strings.ToLower(quantity), "e")
 	digits := leadingNumber(strings.TrimLeft(exponent, "+-")) + len(quantity)

@@ -14,7 +14,7 @@ type segment struct {
 	code   bool
 }
 
-// scan cuts a value into segments, as a release does.
+// scan splits a value into segments, as the given version of kro does.
 func scan(value string, kro *dialect.Dialect) ([]segment, *Issue) {
 	var segments []segment
 	literal, budget := 0, scanBudget*len(value)
@@ -51,12 +51,10 @@ func scan(value string, kro *dialect.Dialect) ([]segment, *Issue) {
 	return segments, nil
 }
 
-// scanBudget is how many times over a value may be searched in vain for a
-// closing brace. It keeps scan linear.
+// scanBudget bounds the failed searches for a closing brace, as a multiple of the value's length. It keeps scan linear.
 const scanBudget = 200
 
-// closingBrace returns where the code that begins at start ends, or -1. If
-// another expression opens first, it returns that position instead.
+// closingBrace returns the end of the code that begins at start, or -1. If another ${ opens first, it returns that offset and true.
 func closingBrace(value string, start int, singleQuotes bool) (end int, nested bool) {
 	depth, quote := 1, byte(0)
 	for i := start; i < len(value); i++ {
@@ -81,14 +79,14 @@ func closingBrace(value string, start int, singleQuotes bool) (end int, nested b
 	return -1, false
 }
 
-// A source is the CEL text that segments stand for.
+// A source is the CEL code that was built from the segments of a value.
 type source struct {
 	text     string
 	segments []segment
 	starts   []int // of each segment in text
 }
 
-// join makes one CEL expression of the segments, by adding them up.
+// join concatenates the segments into one CEL expression, with the + operator.
 func join(segments []segment) source {
 	if len(segments) == 1 {
 		return source{text: segments[0].text, segments: segments, starts: []int{0}}
@@ -110,7 +108,7 @@ func join(segments []segment) source {
 	return source{text: b.String(), segments: segments, starts: starts}
 }
 
-// byteAt converts CEL's count of code points into a position in the text.
+// byteAt converts an offset in code points, as CEL reports it, to a byte offset in s.text.
 func (s source) byteAt(codePoints int32) int {
 	for i := range s.text {
 		if codePoints--; codePoints < 0 {
@@ -120,7 +118,7 @@ func (s source) byteAt(codePoints int32) int {
 	return len(s.text)
 }
 
-// inValue converts a position in the text into one in the scanned value.
+// inValue converts a byte offset in s.text to a byte offset in the scanned value.
 func (s source) inValue(position int) int {
 	i := len(s.starts) - 1
 	for i > 0 && s.starts[i] > position {

@@ -10,14 +10,13 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// A Schema is an OpenAPI schema as expressions see it. Its parts are worked out
-// on first use, and it is safe for concurrent use. A nil Schema is free-form.
+// A Schema is an OpenAPI schema as expressions see it. It is expanded lazily, and safe for concurrent use. Nil means free-form.
 type Schema struct {
-	name       string // as messages have it
-	typeName   string // as kro has it, in the descriptions of a CRD
+	name       string // as shown in messages
+	typeName   string // as kro writes it in the descriptions of a CRD
 	openAPI    *spec.Schema
 	form       form
-	preserves  bool // undeclared fields
+	preserves  bool // x-kubernetes-preserve-unknown-fields
 	plainLists bool
 
 	once       sync.Once
@@ -50,8 +49,7 @@ var (
 	formOfFormat = map[string]form{"byte": formBytes, "date": formDate, "date-time": formDateTime, "duration": formDuration}
 )
 
-// NewSchema wraps an OpenAPI schema, which may be nil. Objects are of one type
-// only if they are at the same place under the same name.
+// NewSchema wraps an OpenAPI schema, which may be nil. Two objects have the same CEL type only at the same path under the same name.
 func NewSchema(name string, openAPI *spec.Schema) *Schema {
 	return (&Schema{typeName: "__type_"}).part(name, name, openAPI)
 }
@@ -61,7 +59,7 @@ func NewInstanceSchema(name string, openAPI *spec.Schema) *Schema {
 	return (&Schema{typeName: "__type_", plainLists: true}).part(name, name, openAPI)
 }
 
-// part returns a schema below s, given what it adds to each of the names.
+// part returns the schema of a property or element of s. Name and typeName are appended to the names of s.
 func (s *Schema) part(name, typeName string, openAPI *spec.Schema) *Schema {
 	if openAPI == nil {
 		return nil
@@ -149,8 +147,7 @@ func (s *Schema) Element() *Schema {
 	return s.expand().element
 }
 
-// Field returns the schema of what a literal mapping holds under a key, and
-// whether it may hold that key.
+// Field returns the schema for a key of a literal mapping, and whether the key is allowed.
 func (s *Schema) Field(key string) (*Schema, bool) {
 	if !s.is(formObject) {
 		return s.Element(), true
@@ -167,8 +164,7 @@ func (s *Schema) Fields() []string {
 	return slices.Sorted(maps.Keys(s.expand().properties))
 }
 
-// Takes reports whether a literal is of the JSON type that s calls for, and
-// names that type.
+// Takes returns the JSON type that s requires, and whether a literal has that type.
 func (s *Schema) Takes(literal any) (want string, ok bool) {
 	got := JSONType(literal)
 	switch {
@@ -214,7 +210,7 @@ func JSONType(value any) string {
 	}
 }
 
-// property resolves a field as an expression spells it.
+// property looks up a field by the name in an expression, which may be escaped. It also returns the name in the schema.
 func (s *Schema) property(spelt string) (name string, property *Schema) {
 	if property = s.expand().properties[spelt]; property != nil {
 		return spelt, property
@@ -237,7 +233,7 @@ func (s *Schema) selectable() map[string]*Schema {
 	return result
 }
 
-// scalarType returns the CEL type of a schema that is no container.
+// scalarType returns the CEL type of a scalar schema, or dyn for any other schema.
 func (s *Schema) scalarType() *types.Type {
 	switch s.form {
 	case formBool:

@@ -27,14 +27,14 @@ func (t Type) parameter(i int) Type { return t.with(t.cel.Parameters()[i]) }
 
 func (t Type) kind() types.Kind { return t.orDyn().Kind() }
 
-// IsDyn reports whether nothing is known of t.
+// IsDyn reports whether t is known only at run time.
 func (t Type) IsDyn() bool {
 	return t.kind() == types.DynKind || t.kind() == types.AnyKind || t.kind() == types.TypeParamKind
 }
 
 func (t Type) isOptional() bool { return t.orDyn().TypeName() == types.OptionalType.TypeName() }
 
-// schema returns what an object type was made from, or nil.
+// schema returns the schema of an object type, or nil for any other type.
 func (t Type) schema() *Schema {
 	if t.kind() != types.StructKind {
 		return nil
@@ -61,7 +61,7 @@ func (t Type) IsBool() bool { return t.Unwrapped().kind() == types.BoolKind }
 // HasBytes reports whether t is bytes, or a list, map or optional of them.
 func (t Type) HasBytes() bool { return t.innermost().kind() == types.BytesKind }
 
-// HasUint is the same for uint.
+// HasUint reports whether t is uint, or a list, map or optional of uint.
 func (t Type) HasUint() bool { return t.innermost().kind() == types.UintKind }
 
 func (t Type) innermost() Type {
@@ -93,17 +93,15 @@ func (t Type) IsConditions() bool {
 	return t.IsDyn() || t.orDyn().TypeName() == conditionType.TypeName()
 }
 
-// objectTypes declares each object type to the checker as it is first reached.
-// It changes only while compiling.
+// objectTypes is the CEL type provider. It declares object types lazily, and changes only during compilation.
 type objectTypes struct {
 	types.Provider
 	schemas map[string]*Schema
-	// missed lists the objects that lacked a field during one check, in order.
-	// The checker's error names the field alone.
+	// missed lists, by field name, the objects that lacked the field during one check. The checker's error names only the field.
 	missed map[string][]*Schema
 }
 
-// objectTypeName is no identifier, or the checker would take a path for a type.
+// objectTypeName returns a name that is not an identifier. Otherwise the checker would mistake a field path for a type.
 func objectTypeName(name string) string { return "object(" + name + ")" }
 
 func (o *objectTypes) typeOf(s *Schema) Type {

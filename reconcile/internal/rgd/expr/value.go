@@ -15,16 +15,16 @@ import (
 // A View says how expressions see a piece of JSON.
 type View struct {
 	Schema *Schema
-	// Plain leaves values as JSON has them, whatever the schema says.
+	// Plain keeps the JSON types of values, whatever the schema says.
 	Plain bool
-	// Forecast makes field.Unknown an unknown.
+	// Forecast converts field.Unknown to a CEL unknown.
 	Forecast bool
-	// Open makes a declared property that is absent an unknown.
+	// Open treats an absent property that the schema declares as unknown.
 	Open bool
-	// StatusPending makes whatever is absent from the object's status an unknown.
+	// StatusPending treats every absent field of the object's status as unknown.
 	StatusPending bool
 
-	// inPendingStatus is what Unsettled turns into below status.
+	// inPendingStatus replaces StatusPending in the views of status and its fields.
 	inPendingStatus bool
 }
 
@@ -33,17 +33,17 @@ type Value struct {
 	cel ref.Val
 	// JSON is what the value was made from.
 	JSON any
-	// forecast is set if an unknown can come out of the value.
+	// forecast is set if reading the value can yield an unknown.
 	forecast bool
 }
 
-// unknown has no identity, since nothing asks which unknown a result came from.
+// unknown is the only CEL unknown. One is enough, because nothing asks which unknown a result came from.
 var unknown ref.Val = types.NewUnknown(0, nil)
 
-// Unknown returns a value of which nothing is known.
+// Unknown returns a value that is entirely unknown.
 func Unknown() Value { return Value{cel: unknown, JSON: field.Unknown, forecast: true} }
 
-// Of returns data as v sees it. The data is converted as it is read.
+// Of wraps JSON data as a value. The data is converted lazily, as expressions read it.
 func (v View) Of(data any) Value {
 	return Value{cel: v.NativeToValue(data), JSON: data, forecast: v.Forecast || v.Open || v.StatusPending}
 }
@@ -110,7 +110,7 @@ func wholeNumber(number any) (int64, bool) {
 	return 0, false
 }
 
-// parseString never quotes the text in its errors: it may be a secret.
+// parseString converts a string according to its format. Its errors never quote the text, which may be a secret.
 func parseString(text string, f form) ref.Val {
 	switch f {
 	case formBytes:

@@ -6,7 +6,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-// A scanResult is a value as one release finds its expressions.
+// A scanResult is a value split into text and expressions, as one version of kro splits it.
 type scanResult struct {
 	kroVersion *dialect.Dialect
 	segments   []segment
@@ -31,13 +31,13 @@ func (e *Env) scanPerVersion(value string) []scanResult {
 	return scans
 }
 
-// HasText reports whether a value is, to every release, anything but one ${...} from its
-// first byte to its last. A value that cannot be scanned is left for compiling to explain.
+// HasText reports whether every kro version reads the value as something other than exactly one ${...}. It returns false for a value
+// that cannot be scanned, so that compiling it reports the error.
 func (e *Env) HasText(value string) bool {
 	return !slices.ContainsFunc(e.scanPerVersion(value), func(r scanResult) bool { return !r.hasText() })
 }
 
-// compilePerVersion takes the first that is valid, and warns of the releases that differ from it.
+// compilePerVersion compiles a value for each kro version. It returns the first valid result, and warns about versions that differ.
 func (e *Env) compilePerVersion(s cacheKey) compiled {
 	scans := e.scanPerVersion(s.value)
 	results := make([]compiled, len(scans))

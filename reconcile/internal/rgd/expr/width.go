@@ -9,20 +9,20 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// maxTypeWidth bounds the parts of one type. A map that has x for its key and its value is twice as
-// wide as x, and CEL's checker, which cannot be stopped, goes through every part again and again.
+// maxTypeWidth bounds the number of maps in one type. The type of {x: x} is twice as large as the type of x, and CEL's checker,
+// which cannot be cancelled, visits every part of a type repeatedly.
 const maxTypeWidth = 1000
 
-// maxTypeDepth bounds how deep one type nests. The checker spells out a type at each of its levels, again and again.
+// maxTypeDepth bounds the nesting of one type. The checker formats a type repeatedly at each of its levels.
 const maxTypeDepth = 64
 
-// A shape is as much of a type as can be told before the check.
+// A shape estimates the size of a type before the expression is type-checked.
 type shape struct {
-	// maps counts the maps in the type. It can be too high. A declared type has no container for a key, and counts as none.
+	// maps is an upper bound on the maps in the type. A declared type counts as 0, because its keys are never containers.
 	maps int
-	// depth counts the containers and optionals that hold each other. It can be too high as well.
+	// depth is an upper bound on the nesting of containers and optionals.
 	depth int
-	// item is set for a list and key too for a map, if it is known to be one.
+	// item is set if the type is known to be a list or a map. key is set only for a map.
 	key, item *shape
 }
 
@@ -39,7 +39,7 @@ func mapShape(key, item shape) shape {
 	return shape{maps: key.maps + item.maps + 1, depth: max(key.depth, item.depth) + 1, key: &key, item: &item}
 }
 
-// part returns the shape of what is taken from s, which is no wider than s, and less deep.
+// part returns the shape of a key or item of s. It is no wider than s, and one level less deep.
 func (s shape) part(known *shape) shape {
 	part := shape{maps: s.maps}
 	if known != nil {
@@ -49,7 +49,7 @@ func (s shape) part(known *shape) shape {
 	return part
 }
 
-// oversizedType returns the mistake of the first node of a parsed expression whose type is past a limit, or nil.
+// oversizedType returns an issue for the first node of a parsed expression whose type exceeds a limit, or nil.
 func oversizedType(src source, tree *ast.AST) *Issue {
 	var g typeSizer
 	g.shapeOf(tree.Expr())
@@ -137,7 +137,7 @@ func (g *typeSizer) call(call ast.CallExpr) shape {
 	switch {
 	case sharedLanguage().fixedResult[name]:
 		return shape{}
-	case name == "of", name == "ofNonZeroValue": // of optional, which the parser takes for a target
+	case name == "of", name == "ofNonZeroValue": // optional.of, in which the parser takes "optional" for a receiver
 		s.depth++
 	}
 	return shape{maps: s.maps, depth: s.depth}

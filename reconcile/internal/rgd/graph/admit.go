@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// shouldRender reports whether a node is to be rendered now, or else says why not.
+// shouldRender reports whether a node can be rendered now. If not, it records the reason in r.
 func (w *walk) shouldRender(r *NodeResult) bool {
 	if w.options.KroVersion.InclusionWaits {
 		r.SwitchedOff = w.isSwitchedOff(r)
@@ -33,7 +33,7 @@ func (w *walk) shouldRender(r *NodeResult) bool {
 	return w.checkDependencies(r, r.Node.gates) && w.included(r) && w.checkDependencies(r, r.Node.needs)
 }
 
-// checkDependencies reports whether a node can go on, given the state of some dependencies.
+// checkDependencies reports whether the dependencies let a node proceed. It records in r which node blocks or holds it.
 func (w *walk) checkDependencies(r *NodeResult, dependencies []*Node) bool {
 	var blocker *NodeResult
 	for _, d := range dependencies {
@@ -60,7 +60,7 @@ func (w *walk) checkDependencies(r *NodeResult, dependencies []*Node) bool {
 	return false
 }
 
-// readinessUnknown reports whether only an apply would tell if the node is ready.
+// readinessUnknown reports whether the node's readiness will be known only after an apply.
 func (r *NodeResult) readinessUnknown() bool { return r.Undecided || r.State == Deferred }
 
 func (w *walk) included(r *NodeResult) bool {
@@ -91,7 +91,7 @@ func (w *walk) included(r *NodeResult) bool {
 	return unknown == nil || r.stop(deferred(unknown.path, "includeWhen "+brief(unknown.expression.Code())))
 }
 
-// isSwitchedOff reports whether a node will be excluded whatever its dependencies come to be.
+// isSwitchedOff reports whether the instance alone excludes a node, whatever the state of its dependencies.
 func (w *walk) isSwitchedOff(r *NodeResult) bool {
 	return slices.ContainsFunc(r.Node.needs, func(d *Node) bool { return w.results[d.index].SwitchedOff }) ||
 		slices.ContainsFunc(r.Node.includeWhen, func(test slot) bool {

@@ -11,10 +11,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// An Assertion is a test over a graph's variables that is no part of its definition.
+// An Assertion is a boolean expression over a graph's variables that comes from outside the definition.
 type Assertion struct{ test slot }
 
-// Asserter returns a compiler of assertions, which take code as [Scope.Eval] does. It is not safe for concurrent use.
+// Asserter returns a function that compiles assertions, in the syntax of [Scope.Eval]. The function is not safe for concurrent use.
 func (g *Graph) Asserter(kro *dialect.Dialect) func(text string) (Assertion, error) {
 	env, done := g.envFor(kro), map[string]Assertion{}
 	return func(text string) (Assertion, error) {
@@ -35,7 +35,7 @@ func (g *Graph) Asserter(kro *dialect.Dialect) func(text string) (Assertion, err
 	}
 }
 
-// WhyNot says, with the operands, why an assertion over the scope's graph does not hold. It is empty if it does.
+// WhyNot evaluates an assertion. It returns "" if the assertion holds, and otherwise an explanation that shows the operands.
 func (s *Scope) WhyNot(ctx context.Context, a Assertion) string {
 	result, err := s.evaluate(ctx, a.test.expression)
 	switch {
@@ -51,11 +51,11 @@ func (s *Scope) WhyNot(ctx context.Context, a Assertion) string {
 type Test struct {
 	// Path starts at the root of the definition.
 	Path field.Path
-	// Name reads like readyWhen[0].
+	// Name is a short label, such as readyWhen[0].
 	Name string
 }
 
-// Tests returns the node's includeWhen, and then its readyWhen.
+// Tests returns the node's includeWhen entries, followed by its readyWhen entries.
 func (n *Node) Tests() []Test {
 	return mapped(slices.Concat(n.includeWhen, n.readyWhen), func(s slot) Test {
 		return Test{s.path, label(s.path).String()}
@@ -65,7 +65,6 @@ func (n *Node) Tests() []Test {
 // Path locates the node in the definition.
 func (n *Node) Path() field.Path { return n.path }
 
-// reportTest reports the outcome of a test to a walk that asks for those.
 func (w *walk) reportTest(test slot, holds bool) {
 	if w.options.Judged != nil {
 		w.options.Judged(test.path, holds)

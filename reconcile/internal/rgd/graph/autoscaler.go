@@ -13,11 +13,11 @@ import (
 
 var (
 	replicasPath = field.Keys("spec", "replicas")
-	// autoscalers holds the kind that each scales where its spec.scaleTargetRef names none.
+	// autoscalers maps each autoscaler kind to the kind that it scales if spec.scaleTargetRef names none.
 	autoscalers = map[schema.GroupKind]string{{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: "", {Group: "keda.sh", Kind: "ScaledObject"}: "Deployment"}
 )
 
-// checkAutoscalers warns of replicas that the graph and its own autoscaler would both write.
+// checkAutoscalers warns if a template sets spec.replicas on a workload that an autoscaler in the same graph scales.
 func (c *compiler) checkAutoscalers() {
 	for _, scaler := range c.declared {
 		if _, scales := autoscalers[scaler.Kind.GVK.GroupKind()]; !scales || scaler.External {
@@ -32,7 +32,7 @@ func (c *compiler) checkAutoscalers() {
 	}
 }
 
-// replicasHint keeps the replicas for the instances that have no autoscaler.
+// replicasHint suggests how to omit spec.replicas, while keeping it for instances that exclude the autoscaler.
 func (c *compiler) replicasHint(scaler, n *Node) string {
 	own := ownConditions(scaler, n)
 	if len(own) == 0 {
@@ -72,7 +72,7 @@ func (c *compiler) targets(scaler, n *Node) bool {
 
 func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
 
-// alwaysSetsReplicas is false for an expression that may leave the field out.
+// alwaysSetsReplicas reports whether the template sets spec.replicas. It is false for an expression that may omit the field.
 func (c *compiler) alwaysSetsReplicas(n *Node) bool {
 	if s, found := replicasSlot(n); found {
 		return len(s.expression.Omits) == 0 && !s.expression.Type.MayBeEmpty()
@@ -90,12 +90,12 @@ func replicasSlot(n *Node) (slot, bool) {
 	return slot{}, false
 }
 
-// mayCoexist is false where each node has a condition that the other lacks: they may be alternatives.
+// mayCoexist reports whether both nodes may be included. If each has its own includeWhen entry, they are taken for alternatives.
 func mayCoexist(a, b *Node) bool {
 	return len(ownConditions(a, b)) == 0 || len(ownConditions(b, a)) == 0
 }
 
-// ownConditions returns the entries of a node's includeWhen that the other's lacks.
+// ownConditions returns the includeWhen entries that n has and other does not.
 func ownConditions(n, other *Node) []slot {
 	return slices.DeleteFunc(slices.Clone(n.includeWhen), func(own slot) bool {
 		return slices.ContainsFunc(other.includeWhen, func(s slot) bool { return s.expression.Text == own.expression.Text })

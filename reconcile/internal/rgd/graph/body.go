@@ -67,8 +67,8 @@ type bodyCompiler struct {
 	isCRD bool
 }
 
-// compile checks literals only if strict is set, and never at or below a field
-// that preserves unknown ones. Expressions must fit either way.
+// compile compiles one value of a template. It checks literals only if strict is set, and never at or below a field that preserves
+// unknown fields. It always checks the types of expressions.
 func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, strict bool) *piece {
 	base, strict := b.template.base, strict && !declared.Preserves()
 	if b.refused(at) {
@@ -90,7 +90,7 @@ func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, 
 		switch {
 		case step.IsIndex, b.refused(innerAt):
 		case b.node.External && step.Key == "selector":
-			innerDeclared = nil // kro finds out at run time
+			innerDeclared = nil // kro checks a selector only at run time
 		case strict:
 			innerDeclared, _ = b.checkKey(base, at, value.(Object), step.Key, declared)
 		default:
@@ -100,7 +100,7 @@ func (b *bodyCompiler) compile(at field.Path, value any, declared *expr.Schema, 
 	})
 }
 
-// refused reports whether the check of the document has found a value wrong.
+// refused reports whether a mistake has already been reported for the value at a path in the template.
 func (b *bodyCompiler) refused(at field.Path) bool {
 	return len(b.reported) > 0 && b.reported[slices.Concat(b.template.base, at).String()]
 }
@@ -115,7 +115,7 @@ func (b *bodyCompiler) contextAt(at field.Path) exprContext {
 
 const textAroundHint = "any text around the ${...} makes a string, even a space or a final newline"
 
-// addSlot checks that an expression fits its field.
+// addSlot checks that an expression's type fits its field, and adds the expression to the template.
 func (b *bodyCompiler) addSlot(at field.Path, x *expr.Expression, declared *expr.Schema, strict bool) *piece {
 	s := slot{x, slices.Concat(b.template.base, at)}
 	want, takesText := declared.Takes("")
@@ -145,7 +145,7 @@ func (b *bodyCompiler) addSlot(at field.Path, x *expr.Expression, declared *expr
 	return b.template.add(s)
 }
 
-// textForBytesHint is for a value with text around its expressions, in a field that takes base64.
+// textForBytesHint returns the hint for a string template in a field that takes base64.
 func (b *bodyCompiler) textForBytesHint(x *expr.Expression) string {
 	switch {
 	case strings.Contains(x.Text, "base64.encode"):
@@ -156,7 +156,7 @@ func (b *bodyCompiler) textForBytesHint(x *expr.Expression) string {
 	return ""
 }
 
-// quote returns an expression as a problem may repeat it.
+// quote returns an expression's code for use in a message and in a hint. The code is masked if it may contain a secret.
 func (b *bodyCompiler) quote(s slot) (inMessage, inHint string) {
 	if !b.options.ShowSecrets && b.node.spellsOutSecret(s) {
 		return masked, expr.Elided

@@ -18,31 +18,29 @@ var (
 	resourcesPath = field.Keys("spec", "resources")
 )
 
-// A compiler goes on after a mistake, with dyn in place of what it could not tell.
+// A compiler compiles one definition. It continues after a mistake, using dyn for any type that it could not determine.
 type compiler struct {
 	rgd     Object
 	options Options
 	graph   *Graph
-	// env has the instance and every node.
+	// env declares the instance and every node.
 	env *expr.Env
-	// declared holds the nodes as written, including those with a bad id.
+	// declared holds the nodes in the order of the definition, including nodes with an invalid id.
 	declared []*Node
 
 	problems []*Problem
-	// schemaProblems holds those in the instance's spec and types.
+	// schemaProblems holds the problems in spec.schema.spec and spec.schema.types.
 	schemaProblems []schemaProblem
 	// reported holds the paths that a mistake has been reported for.
 	reported map[string]bool
-	// unnamedForEach holds the nodes whose forEach lacks a name, so that any unknown one may be meant for it.
+	// unnamedForEach holds the nodes whose forEach names no iterator. An unknown identifier in them may be meant as the iterator.
 	unnamedForEach map[string]bool
-	// warnedOfOmit is set once omit() has been warned of.
-	warnedOfOmit bool
-	// eachKind is the kind of the first collection with a readyWhen.
+	warnedOfOmit   bool
+	// eachKind is the kind of the first collection that has a readyWhen.
 	eachKind *kinds.Kind
 }
 
-// Compile checks a definition and returns every independent problem with it.
-// The graph is nil unless all of them are warnings.
+// Compile compiles a definition and returns every independent problem in it. The graph is nil unless all of them are warnings.
 func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	header, _ := ReadHeader(rgd)
 	if len(options.KroVersions) == 0 {
@@ -76,7 +74,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	return c.graph, c.sortedProblems()
 }
 
-// declare makes the nodes, and a variable for each.
+// declare creates the nodes, and declares a variable for each.
 func (c *compiler) declare() {
 	base := expr.NewEnv(c.options.KroVersions...)
 	variables := map[string]expr.Type{instanceVariable: base.TypeOf(c.graph.instance)}
@@ -85,7 +83,7 @@ func (c *compiler) declare() {
 		c.declared = append(c.declared, n)
 		if _, taken := variables[n.ID]; taken || n.ID == "" || n.ID == memberVariable {
 			if c.graph.byID[n.ID] != nil {
-				variables[n.ID] = expr.Type{} // either could be meant
+				variables[n.ID] = expr.Type{} // the id is duplicated, so its type is unknown
 			}
 			continue
 		}
@@ -102,29 +100,29 @@ func (n *Node) typeIn(env *expr.Env) expr.Type {
 	return env.TypeOf(n.schema)
 }
 
-// A slot is an expression and its place in the definition.
+// A slot is an expression and its path in the definition.
 type slot struct {
 	expression *expr.Expression
 	path       field.Path
 }
 
-// A exprContext says what the expressions in one part of a definition may use.
+// An exprContext says what the expressions in one part of a definition may use.
 type exprContext struct {
 	env *expr.Env
-	// noOmit names the position if omit() cannot stand there.
+	// noOmit is set where omit() is not allowed. It names that part of the definition in the message.
 	noOmit              string
 	runtime, standalone bool
-	// refusesText is set for a field that takes no string, and takesBytes for one that takes base64.
+	// refusesText is set for a field that does not accept a string, and takesBytes for a field that takes base64.
 	refusesText, takesBytes bool
-	// subject is the variable that expressions are about, if that is not the instance.
+	// subject is the variable whose fields a hint suggests for an unknown identifier. It defaults to the instance.
 	subject string
-	// redact is set where no literal may be quoted.
+	// redact is set where messages must not quote literals.
 	redact bool
-	// outOfScope explains identifiers that exist, but not here.
+	// outOfScope holds a hint for each identifier that exists, but cannot be used here.
 	outOfScope map[string]string
 }
 
-// compileValue returns nil for plain text.
+// compileValue compiles a string and reports its problems. It returns nil if the string contains no expression.
 func (c *compiler) compileValue(at field.Path, value string, where exprContext) *expr.Expression {
 	compile := where.env.Compile
 	if where.standalone {
@@ -183,7 +181,7 @@ func (c *compiler) compileValue(at field.Path, value string, where exprContext) 
 	return x
 }
 
-// kindsReadBy returns the kinds of the nodes that an expression names. Each and an iterator can lead to any.
+// kindsReadBy returns the kinds of the nodes that an expression reads, or all of the graph's kinds if it reads each or an iterator.
 func (c *compiler) kindsReadBy(x *expr.Expression) (read []schema.GroupVersionKind) {
 	for _, mention := range x.Variables {
 		if n := c.graph.byID[mention.Name]; n != nil {
@@ -195,7 +193,7 @@ func (c *compiler) kindsReadBy(x *expr.Expression) (read []schema.GroupVersionKi
 	return read
 }
 
-// stableMetadata is the metadata of an instance that a reconciler's writes leave alone.
+// stableMetadata lists the metadata fields of an instance that a reconciler's writes never change.
 var stableMetadata = []string{"name", "namespace", "uid", "generation", "creationTimestamp"}
 
 func reachesOwnMetadata(read expr.Read) bool {
@@ -222,6 +220,5 @@ func (c *compiler) compileStandalone(at field.Path, value any, what string, wher
 	return slot{c.compileValue(at, text, where), at}, true
 }
 
-// isValid reports whether nothing is wrong with an expression so far, so that
-// further checks on it mean something.
+// isValid reports whether an expression has no mistake so far, so that further checks on it are meaningful.
 func (c *compiler) isValid(s slot) bool { return s.expression.Valid() && !c.reported[s.path.String()] }

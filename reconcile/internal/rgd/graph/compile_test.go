@@ -165,7 +165,7 @@ func TestOrder(t *testing.T) {
 		[]string{"b[] 0 1", "c[b] 1 2", "d[] 0 1", "a[d] 1 2", "e[] 0 1"})
 }
 
-// Whatever is put wherever in a definition, Compile answers, and a graph can be walked.
+// For any value at any path in a definition, Compile returns, and a graph that compiles can be walked.
 func TestAnyDocumentIsHandled(t *testing.T) {
 	valid := definition(t, `status: {a: ['${a.data.k}'], conditions: ['${runtime.condition(a, "Up")}']}, shortNames: [ap], metadata: {labels: {a: b}},
 		additionalPrinterColumns: [{name: A, type: string, jsonPath: .a}]`,

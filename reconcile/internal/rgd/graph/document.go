@@ -13,11 +13,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// maxDepth bounds the nesting of a definition, so that nothing else has to.
+// maxDepth bounds the nesting of a definition, so that the recursive functions in this package need no limit of their own.
 const maxDepth = 200
 
-// documentSchema describes a ResourceGraphDefinition. What is written in
-// another language (SimpleSchema, templates) is left to its own checks.
+// documentSchema describes a ResourceGraphDefinition. SimpleSchema and templates are free-form here, and are checked separately.
 var documentSchema = sync.OnceValue(func() *expr.Schema {
 	type properties = map[string]*spec.Schema
 	object := func(p properties) *spec.Schema {
@@ -109,7 +108,7 @@ func (c *compiler) checkType(base, at field.Path, value any, schema *expr.Schema
 	return false
 }
 
-// checkKey returns the schema under a key of the mapping at a path below base.
+// checkKey returns the schema for a key of the mapping at a path below base. It reports a mistake if the key is unknown.
 func (c *compiler) checkKey(base, at field.Path, object Object, key string, schema *expr.Schema) (*expr.Schema, bool) {
 	inner, ok := schema.Field(key)
 	if ok {
@@ -129,7 +128,7 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 	return nil, false
 }
 
-// templateAt returns nil unless the path is that of a template.
+// templateAt returns the template at a path, or nil if the path does not lead to a template.
 func (c *compiler) templateAt(base field.Path) Object {
 	if len(base) == 0 || base[len(base)-1].Key != "template" {
 		return nil
@@ -138,7 +137,7 @@ func (c *compiler) templateAt(base field.Path) Object {
 	return get[Object](template)
 }
 
-// UnknownField returns the first field of a definition's spec that the language lacks, or nil.
+// UnknownField returns the path of the first field in a definition's spec that this plugin does not know, or nil.
 func UnknownField(rgd Object) field.Path {
 	declared, _ := documentSchema().Field("spec")
 	return unknownField(field.Keys("spec"), rgd["spec"], declared)
@@ -165,7 +164,7 @@ func unknownField(at field.Path, value any, declared *expr.Schema) field.Path {
 	return nil
 }
 
-// subject names a field in a message. The resource that it is in goes without saying.
+// subject shortens a path for a message by dropping the prefix spec.resources[i].
 func subject(base, at field.Path) field.Path {
 	if base == nil && len(at) > len(resourcesPath)+1 && at.HasPrefix(resourcesPath) {
 		return at[len(resourcesPath)+1:]

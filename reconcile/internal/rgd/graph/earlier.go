@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// reusable returns the earlier walk if that had the same instance, and neither guesses.
+// reusable returns the earlier walk if it had the same graph, kro version and instance, and neither walk speculates or forecasts.
 func (w *walk) reusable() *walk {
 	if w.options.Earlier == nil {
 		return nil
@@ -18,7 +18,7 @@ func (w *walk) reusable() *walk {
 	return earlier
 }
 
-// renderedEarlier returns a node's members if the earlier walk rendered them from the very same objects, or else nil.
+// renderedEarlier returns a node's members from the earlier walk if its dependencies are the same objects in memory, or else nil.
 func (w *walk) renderedEarlier(n *Node) []Outcome {
 	if w.earlier == nil || !w.earlier.results[n.index].Rendered || slices.ContainsFunc(n.needs, w.changedSinceEarlier) {
 		return nil
@@ -37,7 +37,7 @@ func (w *walk) changedSinceEarlier(n *Node) bool {
 	})
 }
 
-// wasForecast reports whether the earlier walk found work to do for a member. That should not wait behind a thousand others.
+// wasForecast reports whether the earlier walk found that a member needs a write. Such members go first in a large collection.
 func (w *walk) wasForecast(n *Node, member int) bool {
 	if w.earlier == nil {
 		return false

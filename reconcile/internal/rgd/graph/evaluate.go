@@ -9,13 +9,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// A halt is why a node, or a status field, gets no further.
+// A halt says why the evaluation of a node or a status field stopped.
 type halt struct {
 	state  State // Pending, Deferred, Broken, or Failed if the walk was cancelled
 	why    string
 	path   field.Path
 	offset int
-	// waitsOn is as in NodeResult.
+	// waitsOn holds the ids of the nodes whose data is missing.
 	waitsOn []string
 }
 
@@ -33,7 +33,7 @@ func (r *NodeResult) stop(h *halt) bool {
 	return false
 }
 
-// An evaluator runs the expressions of one node, or those of the status, on one budget.
+// An evaluator evaluates the expressions of one node, or of the status, under a shared cost budget.
 type evaluator struct {
 	*walk
 	ctx    context.Context
@@ -50,7 +50,7 @@ func (e *evaluator) eval(s slot, scope *expr.Scope) (expr.Result, *halt) {
 	return e.evalInto(s, scope, nil)
 }
 
-// evalInto is eval for a field of an object, to whose size it adds.
+// evalInto is like eval for a field of an object. It adds the size of the result to the object's size.
 func (e *evaluator) evalInto(s slot, scope *expr.Scope, object *expr.Size) (expr.Result, *halt) {
 	result, failure := s.expression.EvalInto(e.ctx, scope, &e.budget, object)
 	switch {
@@ -72,7 +72,7 @@ func (e *evaluator) evalInto(s slot, scope *expr.Scope, object *expr.Size) (expr
 	return result, stop
 }
 
-// waitsOn returns the ids of the nodes that a complaint of missing data may be about.
+// waitsOn returns the ids of the nodes that a missing-data error may refer to.
 func (e *evaluator) waitsOn(s slot, scope *expr.Scope, failure *expr.Error) (ids []string) {
 	reads := s.expression.Reads
 	if read, ok := absentRead(s, scope, failure); ok {
@@ -116,7 +116,7 @@ func (e *evaluator) evalTest(test slot, scope *expr.Scope, mayBeEmpty bool) (exp
 	return result, broken(test.path, "%s: %s is %s, want a bool", label(test.path), brief(test.expression.Code()), got)
 }
 
-// label names an expression's place as briefly as its node allows.
+// label shortens an expression's path for a message, making it relative to its template, its resource or spec.schema.
 func label(at field.Path) field.Path {
 	if at.HasPrefix(schemaPath) {
 		return at[len(schemaPath):]

@@ -20,10 +20,9 @@ const (
 	notSet = "not set"
 )
 
-// oneLine collapses white space.
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// brief makes an expression fit into a message.
+// brief shortens an expression to one line, for a message.
 func brief(code string) string { return expr.Truncate(oneLine(code), maxCodeLength) }
 
 func describe(n *Node, namespace, name string) string {
@@ -37,7 +36,7 @@ func describeObject(n *Node, object Object) string {
 	return describe(n, get[string](object, "metadata", "namespace"), get[string](object, "metadata", "name"))
 }
 
-// follow returns the value that is read, or how many steps of its path exist.
+// follow returns the value that a read refers to. If it is absent, steps is how much of the path exists, or -1 if it is unbound.
 func follow(read expr.Read, scope *expr.Scope) (value any, steps int, found bool) {
 	root, bound := scope.Lookup(read.Variable)
 	if !bound {
@@ -55,7 +54,7 @@ func follow(read expr.Read, scope *expr.Scope) (value any, steps int, found bool
 	return value, len(read.Path), true
 }
 
-// absentRead finds what a complaint of missing data is about.
+// absentRead returns the read that caused a missing-data error.
 func absentRead(s slot, scope *expr.Scope, failure *expr.Error) (expr.Read, bool) {
 	for _, read := range s.expression.Reads {
 		_, steps, found := follow(read, scope)
@@ -80,7 +79,7 @@ func (e *evaluator) explainMissing(s slot, scope *expr.Scope, failure *expr.Erro
 	return fmt.Sprintf("needs %s: %s", needed, e.explainError(s, scope, failure))
 }
 
-// failedCode quotes the one expression of a value that failed, where that can be told.
+// failedCode returns the code of the ${...} that failed or, if that is unknown, of the whole value.
 func (e *evaluator) failedCode(s slot, failure *expr.Error) string {
 	if e.spellsOutSecret(e.node, s) {
 		return masked
@@ -100,12 +99,12 @@ func (e *evaluator) readsSecret(s slot) bool {
 	return e.spellsOutSecret(e.node, s) || slices.ContainsFunc(s.expression.Reads, func(read expr.Read) bool { return e.hides(e.node, s, read) })
 }
 
-// hides reports whether what an expression reads is a secret, or goes into one.
+// hides reports whether a value that an expression reads must be masked, because it is a secret or is written into a secret.
 func (w *walk) hides(n *Node, s slot, read expr.Read) bool {
 	return !w.options.ShowSecrets && (w.graph.touchesSecret(n, read) || n.fillsSecret(s) && !read.Path.HasPrefix(metadataPath))
 }
 
-// explainTest shows a readyWhen that does not hold, with its operands.
+// explainTest formats a readyWhen entry or an assertion that is false, with the values of its operands.
 func (e *evaluator) explainTest(test slot, scope *expr.Scope, missing *halt) string {
 	code, inputs := brief(test.expression.Code()), e.inputs(e.node, test, scope)
 	if missing != nil && !slices.ContainsFunc(inputs, func(in Input) bool { return in.Value == notSet }) {
@@ -117,7 +116,7 @@ func (e *evaluator) explainTest(test slot, scope *expr.Scope, missing *halt) str
 	return code + FormatInputs(inputs)
 }
 
-// isFirstOperand reports whether code is name, or compares name as it is.
+// isFirstOperand reports whether code is just name, or starts with name followed by an operator.
 func isFirstOperand(name, code string) bool {
 	rest, ok := strings.CutPrefix(code, name)
 	return ok && (rest == "" || strings.ContainsAny(rest[:1], " =!<>"))
@@ -131,7 +130,7 @@ func (e *evaluator) explainExclusion(test slot) string {
 	return "includeWhen " + code + " is false" + FormatInputs(inputs)
 }
 
-// FormatInputs words inputs in parentheses, to follow a message.
+// FormatInputs formats inputs in parentheses, to be appended to a message. It returns "" if there are none.
 func FormatInputs(inputs []Input) string {
 	if len(inputs) == 0 {
 		return ""
@@ -139,8 +138,7 @@ func FormatInputs(inputs []Input) string {
 	return " (" + strings.Join(mapped(inputs, func(in Input) string { return in.Name + " is " + in.Value }), ", ") + ")"
 }
 
-// inputs lists what an expression reads. A field that is only named on the way
-// to another, as in has(a.b) && a.b.c, is left out.
+// inputs lists what an expression reads. It omits a field if a field below it is also read: has(a.b) && a.b.c lists only a.b.c.
 func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 	var inputs []Input
 	for _, read := range s.expression.Reads {
@@ -164,7 +162,7 @@ func (w *walk) inputs(n *Node, s slot, scope *expr.Scope) []Input {
 	return inputs
 }
 
-// summary shows a value in a few words.
+// summary formats a value briefly.
 func summary(value any) string {
 	if text, ok := value.(string); ok {
 		if text == field.Unknown {

@@ -1,6 +1,5 @@
-// Package graph compiles a ResourceGraphDefinition into an immutable graph and
-// walks it for one instance at a time. It has no client: the caller supplies
-// the schemas, and decides what becomes of each rendered object.
+// Package graph compiles a ResourceGraphDefinition into an immutable graph, and walks it for one instance at a time. It has no
+// client: the caller supplies the schemas, and decides what to do with each rendered object.
 package graph
 
 import (
@@ -15,8 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// An Object is a Kubernetes object in unstructured form. This package never
-// modifies one, and its results may share structure with its inputs.
+// An Object is an unstructured Kubernetes object. This package never modifies one, and results may share structure with inputs.
 type Object = map[string]any
 
 // The limits that apply where Options leaves them at zero.
@@ -27,8 +25,7 @@ const (
 
 // Options configure Compile.
 type Options struct {
-	// Kinds describes a kind that a node uses. A nil result, or one without a
-	// schema, earns a warning and leaves that node unchecked.
+	// Kinds looks up a kind that a node uses. If the result is nil or has no schema, the node is not checked and gets a warning.
 	Kinds func(schema.GroupVersionKind) *kinds.Kind
 	// CostLimit bounds the work of one evaluation of one expression.
 	CostLimit uint64
@@ -38,8 +35,8 @@ type Options struct {
 	ShowSecrets bool
 	// Inherited holds the spec fields that an enclosing graph fills with secrets.
 	Inherited []field.Path
-	// KroVersions holds those that the definition may be for, or is empty for all. What
-	// only one of several refuses is a warning. The first decides what is ambiguous.
+	// KroVersions lists the kro versions to check against, or is empty for all. If there are several, what only one of them refuses is
+	// a warning. Where versions read a value differently, the first version decides.
 	KroVersions []*dialect.Dialect
 }
 
@@ -53,12 +50,12 @@ type Problem struct {
 	// Node is a resource id or "schema"; it is empty for the document itself.
 	Node          string
 	Message, Hint string
-	// Lacking holds the kinds of which one may lack a field that the definition names.
+	// Lacking is set if the problem is an unknown field. It lists the kinds whose schema may be missing that field.
 	Lacking []schema.GroupVersionKind
-	// KroVersion is set if the problem is only that one's, and Refused if it would not run the definition.
+	// KroVersion is set if only that version has the problem. Refused is set if that version would reject the definition.
 	KroVersion *dialect.Dialect
 	Refused    bool
-	// Feature is what that release objects to, if it has a name.
+	// Feature is the language feature that KroVersion objects to, or 0.
 	Feature dialect.Feature
 	// Redacted is set if the line of the file may hold a secret, and must not be quoted.
 	Redacted bool
@@ -66,7 +63,7 @@ type Problem struct {
 	Gate string
 }
 
-// A Header is what can be told of a definition without compiling it.
+// A Header holds what can be read from a definition without compiling it.
 type Header struct {
 	Name       string
 	GVK        schema.GroupVersionKind
@@ -98,14 +95,13 @@ type Graph struct {
 	collectionLimit int
 }
 
-// CRD returns the definition of the instance kind. It is shared and read-only.
+// CRD returns the generated CRD of the instance kind. It is shared, and must not be modified.
 func (g *Graph) CRD() *apiextensionsv1.CustomResourceDefinition { return g.crd }
 
-// Kind describes the instance kind. Its sensitive fields are the spec fields
-// that feed a sensitive field, and the status fields computed from one.
+// Kind describes the instance kind. A field is sensitive if it feeds a secret (spec) or is computed from a secret (status).
 func (g *Graph) Kind() *kinds.Kind { return g.kind }
 
-// Nodes returns the nodes, each after its dependencies and otherwise as declared.
+// Nodes returns the nodes in topological order, and otherwise in the order of the definition.
 func (g *Graph) Nodes() []*Node { return g.nodes }
 
 // Node returns the node with that id, or nil.
@@ -114,12 +110,11 @@ func (g *Graph) Node(id string) *Node { return g.byID[id] }
 // HasConditions reports whether the definition has its own status.conditions.
 func (g *Graph) HasConditions() bool { return len(g.conditions) > 0 }
 
-// ReadsOwnMetadata reports whether an expression may read metadata of the
-// instance that a reconciler's own writes can change: any but its name,
-// namespace, uid, generation and creationTimestamp. It errs towards yes.
+// ReadsOwnMetadata reports whether an expression may read instance metadata that a reconciler's own writes can change: any field but
+// name, namespace, uid, generation and creationTimestamp. When in doubt, it returns true.
 func (g *Graph) ReadsOwnMetadata() bool { return g.readsOwnMetadata }
 
-// IsAmbiguous reports whether another order of [Options.KroVersions] would give another graph.
+// IsAmbiguous reports whether a different order of [Options.KroVersions] would give a different graph.
 func (g *Graph) IsAmbiguous() bool { return g.ambiguous }
 
 // A Node is an entry of spec.resources. It is read-only.
@@ -127,8 +122,7 @@ type Node struct {
 	ID string
 	// Kind is never nil.
 	Kind *kinds.Kind
-	// External is set for an externalRef, Collection for a forEach or a
-	// selector, and Conditional for an includeWhen.
+	// External is set for an externalRef, Collection for a forEach or a selector, and Conditional for an includeWhen.
 	External, Collection, Conditional bool
 	DependsOn                         []string
 	// Level counts the edges on the longest chain of dependencies.
@@ -143,22 +137,22 @@ type Node struct {
 	index  int        // in Graph.Nodes
 	path   field.Path // in the definition
 	schema *expr.Schema
-	// scopeKnown is unset if Kind.Namespaced is only a guess.
+	// scopeKnown is false if Kind.Namespaced is only a guess.
 	scopeKnown bool
 	// body is the template or the externalRef.
 	body                   *template
 	iterators              []iterator
 	includeWhen, readyWhen []slot
-	// needs are the dependencies, and gates those of them that includeWhen names.
+	// needs holds the node's dependencies. gates holds the dependencies that includeWhen reads.
 	needs, gates []*Node
-	// secrets holds the sensitive parts of the iterators and of each.
+	// secrets holds the sensitive parts of the iterator variables and of the variable each.
 	secrets secrets
 }
 
 // ApplyOrder is the value of kro's apply-order annotation.
 func (n *Node) ApplyOrder() int { return n.Level + 1 }
 
-// RepeatsReadyWhen reports whether one of the node's includeWhen has the very text of a dependency's readyWhen.
+// RepeatsReadyWhen reports whether an includeWhen entry of the node has exactly the same text as a dependency's readyWhen entry.
 func (n *Node) RepeatsReadyWhen() bool {
 	return slices.ContainsFunc(n.includeWhen, func(own slot) bool {
 		return slices.ContainsFunc(n.gates, func(gate *Node) bool {
@@ -169,7 +163,7 @@ func (n *Node) RepeatsReadyWhen() bool {
 
 var expressionInText = lazyRegexp(`\$\{[^}]*\}`)
 
-// GuessName returns the name that the node's object would have if every expression in it gave the same text.
+// GuessName returns the node's metadata.name with every ${...} in it replaced by text.
 func (n *Node) GuessName(text string) string {
 	p, _ := n.body.root.locate(metadataPath.Key("name"), nil)
 	if p.isSlot {
@@ -181,7 +175,7 @@ func (n *Node) GuessName(text string) string {
 // selects reports whether the node is an externalRef with a selector.
 func (n *Node) selects() bool { return n.External && n.Collection }
 
-// The variables that are no node or iterator.
+// The built-in variables. Every other variable is a node or an iterator.
 const (
 	instanceVariable = "schema"
 	memberVariable   = "each"

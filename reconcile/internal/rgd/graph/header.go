@@ -15,8 +15,7 @@ import (
 
 const defaultGroup = "kro.run"
 
-// ReadHeader reads the names in a definition, however wrong the rest of it is.
-// It reports false if the instance kind cannot be told.
+// ReadHeader reads the names in a definition, even an invalid one. It returns false if the instance kind or version is missing.
 func ReadHeader(rgd Object) (Header, bool) {
 	declared := get[Object](rgd, "spec", "schema")
 	h := Header{
@@ -42,7 +41,7 @@ func ReadHeader(rgd Object) (Header, bool) {
 	return h, true
 }
 
-// TemplatePaths locates the resources that have a template, by their position.
+// TemplatePaths yields the index and path of each resource that has a template.
 func TemplatePaths(rgd Object) iter.Seq2[int, field.Path] {
 	return func(yield func(int, field.Path) bool) {
 		for i, resource := range get[[]any](rgd, "spec", "resources") {
@@ -53,7 +52,7 @@ func TemplatePaths(rgd Object) iter.Seq2[int, field.Path] {
 	}
 }
 
-// InstancesOnly returns a definition that has the same instances, and neither nodes nor a status.
+// InstancesOnly returns a definition without its resources and status. That is enough to validate instances.
 func InstancesOnly(rgd Object) Object {
 	return resourcesPath.Without(statusPath.Without(rgd))
 }
@@ -72,7 +71,7 @@ func kindOf(body Object) (schema.GroupVersionKind, bool) {
 	return gv.WithKind(kind), err == nil && gv.Version != "" && kind != "" && !strings.Contains(apiVersion+kind, "${")
 }
 
-// get returns the value under some keys, or the zero value if it is no T.
+// get returns the value at a path of keys, or the zero value if it is absent or not a T.
 func get[T any](root any, keys ...string) T {
 	for _, key := range keys {
 		object, _ := root.(Object)

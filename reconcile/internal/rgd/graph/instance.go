@@ -26,15 +26,14 @@ var (
 	aliasPattern   = lazyRegexp(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 )
 
-// maxAliases bounds shortNames, and categories.
+// maxAliases bounds the length of shortNames and of categories.
 const maxAliases = 32
 
 func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// instanceDefinition reads spec.schema, but for its status, and sets the
-// schema of the instance variable.
+// instanceDefinition reads spec.schema except for its status, and sets the schema of the instance variable.
 func (c *compiler) instanceDefinition() crd.Spec {
 	declared, h := get[Object](c.rgd, "spec", "schema"), c.graph.header
 	if declared == nil {
@@ -183,15 +182,14 @@ func (c *compiler) buildCRD(definition crd.Spec) {
 	c.graph.kind, _ = kinds.FromCRD(c.graph.crd, definition.Version)
 }
 
-// keepOpenState follows kro, in whose CRD a status field named state has its
-// inferred schema, as long as that takes the string that is written there.
+// keepOpenState keeps the inferred schema of status.state in the CRD, as kro does, if it accepts the string that is written there.
 func keepOpenState(built *apiextensionsv1.CustomResourceDefinition, inferred *apiextensionsv1.JSONSchemaProps) {
 	if inferred != nil && inferred.Properties["state"].XPreserveUnknownFields != nil {
 		built.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"].Properties["state"] = inferred.Properties["state"]
 	}
 }
 
-// brokenInSchema returns the parts of the schema whose mistakes may be the cause of a refusal.
+// brokenInSchema returns the parts of spec.schema with a reported mistake, which may be why the API server would reject the CRD.
 func (c *compiler) brokenInSchema() *field.Index {
 	var paths []field.Path
 	for _, p := range c.problems {
@@ -211,7 +209,7 @@ var (
 	columnIndex  = lazyRegexp(`additionalPrinterColumns\[(\d+)\]`)
 )
 
-// shortField turns a path in a CRD's schema into one in the instance.
+// shortField converts a path in a CRD's schema to the corresponding path in an instance.
 func shortField(crdField string) string {
 	if _, inSchema, ok := strings.Cut(crdField, "openAPIV3Schema"); ok && inSchema != "" {
 		return strings.TrimPrefix(propertyStep().ReplaceAllString(inSchema, ".$1"), ".")

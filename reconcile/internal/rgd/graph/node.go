@@ -18,7 +18,7 @@ import (
 
 const (
 	maxIterators = 10
-	// engineID is a reserved word of some releases.
+	// engineID is an id that some versions of kro reserve.
 	engineID = "graphengine"
 )
 
@@ -37,7 +37,7 @@ type iterator struct {
 	list slot
 }
 
-// newNode reads what the other nodes need to know of a resource.
+// newNode creates a node with only what other nodes' expressions need: its id, its kind and whether it is a collection.
 func (c *compiler) newNode(at field.Path, resource any) *Node {
 	key, body := bodyOf(resource)
 	n := &Node{
@@ -88,7 +88,7 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 		if ok {
 			n.Kind.Plural = crd.Plural(gvk.Kind)
 		}
-		// A slip in the header must not give away what is below it.
+		// A Secret with a mistyped kind or apiVersion must still be masked.
 		if strings.EqualFold(get[string](body, "kind"), secretKind.Kind) && !strings.Contains(gvk.Group, ".") {
 			meant, _ := kinds.Builtin(secretKind)
 			n.Kind.Sensitive = meant.Sensitive
@@ -157,7 +157,7 @@ func (c *compiler) compileNode(n *Node) {
 	}
 }
 
-// reportUnnamedForEach reports a list to iterate over that has no name for its items.
+// reportUnnamedForEach reports a forEach that gives a list without a name for its items.
 func (c *compiler) reportUnnamedForEach(at field.Path, list string) {
 	c.mistake(at, "forEach needs a name for the items of its list").Hint = fmt.Sprintf(
 		"write it as\n  forEach:\n    - element: %s\nand use ${element} in the template", expr.Quotable(list))
@@ -174,7 +174,7 @@ func iteratorsOutOfScope(forEach []any) map[string]string {
 	return hints
 }
 
-// compileIterators returns the environment of the template.
+// compileIterators compiles forEach, and returns the environment for the template, in which the iterators are declared.
 func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 	at, variables := n.path.Key("forEach"), map[string]expr.Type{}
 	if len(forEach) > maxIterators {
@@ -209,8 +209,7 @@ func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 	return c.env.With(variables)
 }
 
-// declareMisplaced declares the iterators of a forEach that is a mapping
-// instead of a list, so that their uses are not reported as well.
+// declareMisplaced declares the iterators of a forEach that is a mapping instead of a list, so their uses are not reported too.
 func (c *compiler) declareMisplaced(n *Node, variables map[string]expr.Type) {
 	forEach, _ := n.path.Key("forEach").Get(c.rgd)
 	for name := range get[Object](forEach) {
@@ -232,7 +231,7 @@ func (c *compiler) compileList(n *Node, at field.Path, value any, where exprCont
 	return list, element
 }
 
-// compileTests compiles includeWhen or readyWhen. vet, if any, sees each entry first.
+// compileTests compiles includeWhen or readyWhen. If vet is not nil, it is called on each entry before the type check.
 func (c *compiler) compileTests(n *Node, key string, where exprContext, vet func(slot)) []slot {
 	var tests []slot
 	entries, _ := n.path.Key(key).Get(c.rgd)
@@ -254,8 +253,7 @@ func (c *compiler) compileTests(n *Node, key string, where exprContext, vet func
 	return tests
 }
 
-// readsUnchecked reports whether an expression may be dyn only for want of a
-// schema, or because of a mistake elsewhere.
+// readsUnchecked reports whether an expression may be dyn only because a schema is missing or has a mistake.
 func (c *compiler) readsUnchecked(n *Node, s slot) bool {
 	return s.expression.Type.Unwrapped().IsDyn() && slices.ContainsFunc(s.expression.Variables, func(m expr.Mention) bool {
 		if m.Name == instanceVariable {

@@ -44,7 +44,7 @@ func (n *Node) inputs() []slot {
 	return append(slots, n.body.slots...)
 }
 
-// referencedNodes returns the nodes that some expressions name, as declared.
+// referencedNodes returns the nodes that the expressions refer to, in the order of the definition.
 func (c *compiler) referencedNodes(slots []slot) []*Node {
 	var nodes []*Node
 	for _, s := range slots {
@@ -58,8 +58,7 @@ func (c *compiler) referencedNodes(slots []slot) []*Node {
 	return slices.Compact(nodes)
 }
 
-// findCycle follows dependencies that are not placed until one repeats. Every
-// node that is not placed has such a dependency.
+// findCycle follows unsorted dependencies until a node repeats. Every unsorted node has such a dependency.
 func findCycle(n *Node, sorted []bool) []*Node {
 	var trail []*Node
 	for !slices.Contains(trail, n) {
@@ -89,7 +88,7 @@ func (c *compiler) reportCycle(cycle []*Node) {
 	}
 }
 
-// assignLevels works out what follows from the order.
+// assignLevels sets each node's index, DependsOn and Level, and groups the nodes by level.
 func (g *Graph) assignLevels() {
 	for i, n := range g.nodes {
 		n.index = i

@@ -7,8 +7,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// Origin finds what in the template yields the value at a path of the child's
-// object, or the nearest thing above it.
+// Origin returns the part of the template that produces the value at a path in the child, or else its nearest parent.
 func (c Child) Origin(at field.Path) Origin {
 	if c.source == nil {
 		return Origin{}
@@ -41,7 +40,7 @@ func (o *Origin) addReads(n *Node, s slot) {
 	}
 }
 
-// locate follows a path in the rendered object as far as the template goes.
+// locate follows a path of the rendered object through the template. It returns the last piece reached, and its template path.
 func (p *piece) locate(at field.Path, values []any) (last *piece, written field.Path) {
 	for _, step := range at {
 		next := p.fields[step.Key]
@@ -61,8 +60,7 @@ func (p *piece) locate(at field.Path, values []any) (last *piece, written field.
 	return p, written
 }
 
-// item returns the piece that ended up at a position, counting past omitted
-// ones, and its position as written.
+// item returns the piece behind an index of the rendered list, and its index in the template. They differ after an omitted item.
 func (p *piece) item(rendered int, values []any) (*piece, int) {
 	for i, item := range p.items {
 		if item.isSlot && expr.IsOmitted(values[item.slot]) {

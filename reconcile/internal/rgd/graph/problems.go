@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// mistake records a problem with the value at a path, and returns it to be filled in.
+// mistake records an error for the value at a path, and returns it so that the caller can add details.
 func (c *compiler) mistake(at field.Path, format string, args ...any) *Problem {
 	p := c.warning(at, format, args...)
 	p.Warning, c.reported[at.String()] = false, true
@@ -22,7 +22,7 @@ func (c *compiler) warning(at field.Path, format string, args ...any) *Problem {
 	return p
 }
 
-// noteUse reports the releases that object to a use of a feature. It is a mistake only if the one release asked for refuses it.
+// noteUse warns for each kro version that objects to a feature. It is an error only if the only version checked refuses it.
 func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use string) {
 	for _, kro := range c.options.KroVersions {
 		if objection, refused := kro.Objection(f, use); objection != "" {
@@ -38,15 +38,14 @@ func (c *compiler) needsGate(at field.Path, offset int, accepts, gate string) {
 	p.Offset, p.Gate = offset, gate
 }
 
-// missing reports that the mapping at a path lacks a key, unless an earlier
-// problem accounts for that: a wrong type, or a misspelling.
+// missing reports that the mapping at a path lacks a key, unless a wrong type or a misspelling has already been reported there.
 func (c *compiler) missing(at field.Path, key, format string, args ...any) {
 	if !c.reported[at.Key(key).String()] && !c.malformed(at) {
 		c.problems = append(c.problems, &Problem{Path: at, Offset: -1, Node: c.nodeAt(at), Message: fmt.Sprintf(format, args...)})
 	}
 }
 
-// malformed reports whether the value at a path, or one above it, has been found wrong.
+// malformed reports whether a mistake has been reported for the value at a path, or for one of its parents.
 func (c *compiler) malformed(at field.Path) bool {
 	for i := range at {
 		if c.reported[at[:i+1].String()] {
@@ -71,7 +70,7 @@ func (c *compiler) failed() bool {
 	return slices.ContainsFunc(c.problems, func(p *Problem) bool { return !p.Warning })
 }
 
-// sortedProblems follows the order in which definitions are usually written.
+// sortedProblems returns the problems in the order in which the fields of a definition are usually written.
 func (c *compiler) sortedProblems() []Problem {
 	var problems []Problem
 	for _, p := range c.problems {

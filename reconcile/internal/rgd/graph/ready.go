@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// evaluateReadiness gives a node that was handed over its state.
+// evaluateReadiness sets a node's state after its callbacks have run.
 func (w *walk) evaluateReadiness(b *batch) {
 	r := b.result
 	if r.Node.External {
@@ -16,7 +16,7 @@ func (w *walk) evaluateReadiness(b *batch) {
 	}
 	r.State, r.Rendered = Ready, b.err == nil && w.ctx.Err() == nil
 	run := w.evaluator(r)
-	run.held = false // readiness is that of the object as it is
+	run.held = false // evaluate the object as it is now, even if the node is held
 	var worst *halt
 	var culprit *Outcome
 	unready := 0
@@ -45,13 +45,13 @@ func (w *walk) evaluateReadiness(b *batch) {
 	}
 }
 
-// liveIsReady reports whether a member that failed is there and ready nonetheless.
+// liveIsReady reports whether a member that failed still has a live object that is ready.
 func (e *evaluator) liveIsReady(m Outcome) bool {
 	m.Observed.Err = nil
 	return m.Observed.KeepsLive && e.readiness(&m, Reference{}) == nil
 }
 
-// severity decides which member speaks for a collection.
+// severity ranks states. A collection reports the state of its most severe member.
 var severity = map[State]int{Deferred: 1, Pending: 2, Broken: 3, Failed: 4}
 
 func collectionWhy(r *NodeResult, culprit *Outcome, unready int) string {
@@ -65,8 +65,7 @@ func collectionWhy(r *NodeResult, culprit *Outcome, unready int) string {
 	return why
 }
 
-// referenced returns a reference's members. One that is missing, or could not
-// be read, has a member without an object.
+// referenced returns the members of an externalRef. A missing or unreadable reference gets one member without an object.
 func (w *walk) referenced(b *batch) []Outcome {
 	if b.err != nil || len(b.found) == 0 && !b.result.Node.Collection {
 		return []Outcome{{Observed: Observed{Err: b.err}}}
@@ -76,12 +75,12 @@ func (w *walk) referenced(b *batch) []Outcome {
 	})
 }
 
-// readiness returns nil for a member that is ready.
+// readiness returns why a member is not ready, or nil if it is ready.
 func (e *evaluator) readiness(m *Outcome, ref Reference) *halt {
 	n := e.node
 	switch {
 	case m.Observed.Err != nil:
-		return &halt{state: Failed} // explainFailures has the words
+		return &halt{state: Failed} // explainFailures adds the message
 	case m.Observed.Object == nil && n.External:
 		return &halt{state: Pending, why: describe(n, ref.Namespace, ref.Name) + " not found", path: e.pathOf(namePath)}
 	case m.Observed.Object == nil:

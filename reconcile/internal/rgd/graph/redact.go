@@ -9,8 +9,7 @@ import (
 
 const masked, knownAfterApply = expr.Masked, "(known after apply)"
 
-// Redact masks, in a text from elsewhere, every sensitive value that the walk
-// saw: as it is, in base64, and as Go or JSON would quote it.
+// Redact masks in text every sensitive value that the walk saw, whether it appears plain, in base64, or quoted as in Go or JSON.
 func (r *Result) Redact(text string) string { return r.walk.redact(text) }
 
 func (w *walk) redact(text string) string {
@@ -20,8 +19,7 @@ func (w *walk) redact(text string) string {
 	return w.redactor(text)
 }
 
-// sensitiveValues returns the secrets that the walk has seen, and the names of its objects.
-// It must not run before the walk has seen all its objects.
+// sensitiveValues returns the secret values that the walk saw, and its objects' names. Call it only after all objects are observed.
 func (w *walk) sensitiveValues() (secret []any, public []string) {
 	collect := func(object Object, patterns []expr.Pattern, harmless map[string]bool) {
 		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
@@ -48,8 +46,8 @@ func (w *walk) sensitiveValues() (secret []any, public []string) {
 	return secret, public
 }
 
-// harmlessTexts returns the strings that rendered children hold only outside their
-// sensitive fields. A pattern covers every item of a list, and so some of these.
+// harmlessTexts returns the strings that occur in the rendered children only outside sensitive fields. A pattern covers every item
+// of a list, so it would otherwise mask some of these strings too.
 func harmlessTexts(n *Node, rendered ...Object) map[string]bool {
 	if len(n.Sensitive) == 0 {
 		return nil

@@ -8,13 +8,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/simpleschema"
 )
 
-// A schemaProblem is one as it was reported, and as it was found.
+// A schemaProblem pairs a reported problem with the simpleschema problem that it was made from.
 type schemaProblem struct {
 	reported *Problem
 	found    simpleschema.Problem
 }
 
-// hideSecretsInSchema keeps the mistakes in a field that may feed a Secret from quoting its value.
+// hideSecretsInSchema redacts the problems in schema fields that may feed a Secret, so that they do not quote a value.
 func (c *compiler) hideSecretsInSchema() {
 	if len(c.schemaProblems) == 0 || c.options.ShowSecrets {
 		return
@@ -28,8 +28,8 @@ func (c *compiler) hideSecretsInSchema() {
 	}
 }
 
-// possibleSecrets returns the parts of spec.schema that may describe a secret. Any type may be that of one,
-// and where a resource has a mistake, nothing tells what it would read.
+// possibleSecrets returns the parts of spec.schema that may describe a secret. That includes all custom types and, if a resource has
+// a mistake, the whole spec, because it is then unknown what the resource reads.
 func (c *compiler) possibleSecrets() []field.Path {
 	hasSecret := slices.ContainsFunc(c.declared, func(n *Node) bool { return len(n.Kind.Sensitive) > 0 })
 	if !hasSecret && len(c.options.Inherited) == 0 {

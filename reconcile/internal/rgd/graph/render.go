@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// A renderInputs is what one object was rendered from.
+// A renderInputs holds the values that one object was rendered from.
 type renderInputs struct {
 	walk  *walk
 	scope *expr.Scope
@@ -24,7 +24,7 @@ type renderInputs struct {
 	size  expr.Size
 }
 
-// render returns nil if the node cannot be handed over, having recorded why.
+// render renders a node's children, or its reference. On failure it records the reason in r and returns nil.
 func (w *walk) render(r *NodeResult) *batch {
 	b, run := &batch{result: r}, w.evaluator(r)
 	var stop *halt
@@ -40,7 +40,7 @@ func (w *walk) render(r *NodeResult) *batch {
 	return b
 }
 
-// fill evaluates those slots of the body that use an iterator, or those that do not.
+// fill evaluates the slots that use an iterator if perMember is set, and otherwise the slots that do not.
 func (e *evaluator) fill(into *renderInputs, perMember bool) *halt {
 	for i, s := range e.node.body.slots {
 		if slices.ContainsFunc(e.node.iterators, func(it iterator) bool { return s.expression.Uses(it.name) }) != perMember {
@@ -58,7 +58,7 @@ func (e *evaluator) fill(into *renderInputs, perMember bool) *halt {
 	return nil
 }
 
-// common evaluates what all members of the node share.
+// common evaluates the slots that are the same for all members of the node.
 func (e *evaluator) common() (*renderInputs, *halt) {
 	shared := &renderInputs{walk: e.walk, scope: e.scope, values: make([]any, len(e.node.body.slots))}
 	return shared, e.fill(shared, false)
@@ -94,9 +94,9 @@ func (e *evaluator) members() ([]Outcome, *halt) {
 	return members, nil
 }
 
-// lists evaluates forEach, and counts the members before any is made.
+// lists evaluates the forEach lists, and checks the number of members against the limit before any is rendered.
 func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
-	product := 1.0 // exact for any size that passes, and it cannot overflow
+	product := 1.0 // a float cannot overflow, and is exact for any size within the limit
 	for _, it := range e.node.iterators {
 		result, stop := e.eval(it.list, e.scope)
 		if stop != nil {
@@ -118,7 +118,7 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 	return lists, int(product), nil
 }
 
-// memberInputs binds the iterators for one member, the last one fastest.
+// memberInputs binds the iterators for the member at index. The last iterator varies fastest.
 func (e *evaluator) memberInputs(shared *renderInputs, lists [][]expr.Value, index int) *renderInputs {
 	member := &renderInputs{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty, size: shared.size}
 	for i, list := range slices.Backward(lists) {
@@ -128,7 +128,7 @@ func (e *evaluator) memberInputs(shared *renderInputs, lists [][]expr.Value, ind
 	return member
 }
 
-// build sets a child's object, whose top two levels are its own.
+// build sets child.Object. Only the top-level map and metadata are copies: the rest may be shared with the template.
 func (e *evaluator) build(child *Child) (namespace, name string, stop *halt) {
 	object := maps.Clone(e.node.body.root.fill(child.source.values).(Object))
 	metadata := maps.Clone(get[Object](object, "metadata"))
@@ -153,7 +153,7 @@ func (e *evaluator) build(child *Child) (namespace, name string, stop *halt) {
 	return namespace, name, nil
 }
 
-// WithoutEmpty returns the object with its empty optionals left out, and not null. It is nil if there are none.
+// WithoutEmpty returns the object with empty optionals omitted rather than null. It returns nil if there are no empty optionals.
 func (c Child) WithoutEmpty() Object {
 	if c.source == nil || len(c.source.empty) == 0 {
 		return nil
@@ -169,7 +169,7 @@ func (c Child) WithoutEmpty() Object {
 	return namespacePath.Without(object)
 }
 
-// identifier reads the name or the namespace. Only the latter may be empty.
+// identifier reads metadata.name or metadata.namespace. Only the namespace may be empty.
 func (e *evaluator) identifier(from *renderInputs, metadata Object, at field.Path) (string, *halt) {
 	value := metadata[at[1].Key]
 	text, isText := value.(string)
@@ -184,7 +184,7 @@ func (e *evaluator) identifier(from *renderInputs, metadata Object, at field.Pat
 	return text, nil
 }
 
-// namespace returns the object's own, or else the instance's.
+// namespace returns the object's namespace, which defaults to the namespace of the instance.
 func (e *evaluator) namespace(from *renderInputs, metadata Object) (string, *halt) {
 	if !e.node.Kind.Namespaced {
 		return "", nil
@@ -224,7 +224,7 @@ func (e *evaluator) reference() (Reference, *halt) {
 	return ref, stop
 }
 
-// selector refuses what it does not understand, which would otherwise select everything.
+// selector parses a label selector. It rejects unknown fields, because ignoring them could select everything.
 func (e *evaluator) selector(from *renderInputs, value any) (labels.Selector, *halt) {
 	at := e.pathOf(selectorPath)
 	if from.partial {

@@ -12,36 +12,34 @@ import (
 
 // WalkOptions say what a walk does with the objects that it renders and reads.
 type WalkOptions struct {
-	// KroVersion is the one to walk as. Nil means the default.
+	// KroVersion is the version of kro to behave as. Nil means the default.
 	KroVersion *dialect.Dialect
 	// Child receives each rendered object and returns the observed one.
 	Child func(context.Context, Child) Observed
-	// Reference reads an externalRef: no object or one, if it is by name.
+	// Reference reads the objects of an externalRef. For a reference by name, it returns at most one.
 	Reference func(context.Context, Reference) ([]Object, error)
-	// Parallel bounds the callbacks in flight. Up to 1, they run in order on
-	// the caller's goroutine.
+	// Parallel bounds the concurrent callbacks. If it is 0 or 1, they run in order on the caller's goroutine.
 	Parallel int
 	// Forecast says that the instance may hold field.Unknown.
 	Forecast bool
-	// Speculate goes on past a node that is not ready or has failed, and hands
-	// its dependents over with HeldBy set. What they miss of it is unknown.
+	// Speculate continues past a node that is not ready or has failed. Its dependents are rendered with [NodeResult.HeldBy] set, and
+	// any data that they need from it and that is missing becomes unknown.
 	Speculate   bool
 	ShowSecrets bool
-	// Earlier, if set, is another walk of the same graph. A node whose inputs are the same in both is not rendered again.
+	// Earlier, if set, is a previous walk of the same graph. A node whose inputs have not changed is not rendered again.
 	Earlier *Result
-	// Judged, if set, is told how each entry of includeWhen and readyWhen came out, by its path in the definition.
+	// Judged, if set, is called with the path and the result of each includeWhen and readyWhen entry whose result is known.
 	Judged func(test field.Path, holds bool)
 }
 
 // A Child is one rendered object.
 type Child struct {
 	Node *Node
-	// Object has its namespace but none of kro's labels. The receiver may keep
-	// it, and must copy what it wants to change.
+	// Object has its namespace but none of kro's labels. The callback may keep it, but must copy any part before changing it.
 	Object Object
-	// Index and Size place the child in its collection.
+	// Index is the child's position in its collection, and Size is the number of members.
 	Index, Size int
-	// Unknown lists where Object holds field.Unknown: never in its identity.
+	// Unknown lists the paths at which Object holds field.Unknown. The name and namespace are always known.
 	Unknown []field.Path
 
 	source *renderInputs
@@ -51,13 +49,13 @@ type Child struct {
 type Origin struct {
 	// Path starts at the root of the definition.
 	Path field.Path
-	// Expression is empty for a literal, and masked if it spells out a secret.
+	// Expression is empty for a literal, and masked if its text may contain a secret.
 	Expression                string
 	Inputs                    []Input
 	ReadsInstance, ReadsNodes bool
 }
 
-// An Input is something that an expression read. Value is short and masked.
+// An Input is a variable or field that an expression read. Value is shortened, and masked if it is sensitive.
 type Input struct {
 	Name, Value string
 	// Variable is the first part of Name.
@@ -73,21 +71,19 @@ type Reference struct {
 	Selector labels.Selector
 }
 
-// Observed is what became of a child.
+// Observed is what the [WalkOptions.Child] callback reports about a child.
 type Observed struct {
 	// Object is nil if the child does not exist.
 	Object Object
-	// Err fails the node. When speculating, Object still feeds its dependents.
+	// Err fails the node. When speculating, its dependents can still read Object.
 	Err error
-	// KeepsLive says, beside Err, that Object is the live object and stays as it
-	// is. Once it is ready, its dependents go on with it.
+	// KeepsLive, together with Err, means that Object is the live object and is left unchanged. If it is ready, dependents proceed.
 	KeepsLive bool
 	// Forecast says that Object may hold field.Unknown at any depth.
 	Forecast bool
-	// Open says that a forecast lacks the server's defaults, so that a declared
-	// property which is absent is unknown too.
+	// Open means that a forecast lacks the server's defaults, so an absent property that the schema declares is unknown too.
 	Open bool
-	// Presumed takes the object for ready where only an unknown value could say otherwise.
+	// Presumed treats the object as ready if the result of readyWhen is unknown.
 	Presumed bool
 }
 
@@ -96,19 +92,19 @@ type State int
 
 // The states of a node.
 const (
-	// Ready: all its objects exist and pass readyWhen.
+	// Ready means that all of the node's objects exist and pass readyWhen.
 	Ready State = iota
-	// NotReady: it was handed over, but is absent or does not pass readyWhen.
+	// NotReady means that the node was rendered, but an object is absent or does not pass readyWhen.
 	NotReady
-	// Excluded: by its own includeWhen or by that of a dependency.
+	// Excluded means that the includeWhen of the node, or of a dependency, is false.
 	Excluded
-	// Pending: not rendered, as a dependency is not ready or data is missing.
+	// Pending means that the node was not rendered, because a dependency is not ready or data is missing.
 	Pending
-	// Deferred: not rendered, as only an apply would tell what it consists of.
+	// Deferred means that the node was not rendered, because which objects it has is known only after an apply.
 	Deferred
-	// Failed: a callback returned an error.
+	// Failed means that a callback returned an error.
 	Failed
-	// Broken: an expression failed for good.
+	// Broken means that an expression failed with an error that waiting will not fix.
 	Broken
 )
 
@@ -120,34 +116,33 @@ func (s State) String() string {
 type NodeResult struct {
 	Node  *Node
 	State State
-	// Rendered is set if every member was rendered and handed over.
+	// Rendered is set if every member was rendered and passed to the callback.
 	Rendered bool
-	// SwitchedOff is set if the instance alone excludes the node. With some releases it may still wait.
+	// SwitchedOff is set if the instance alone excludes the node. Some kro versions still wait for its dependencies first.
 	SwitchedOff bool
-	// Undecided is set if the node is NotReady only as readyWhen is unknown.
+	// Undecided is set if the node is NotReady only because the result of readyWhen is unknown.
 	Undecided bool
-	// BlockedBy is the root cause, if that is another node.
+	// BlockedBy is the id of the node that is the root cause of this state, if that is another node.
 	BlockedBy string
-	// WaitsOn holds the ids of the nodes whose missing data keeps a Pending node
-	// from rendering. Where the failure does not tell which, it holds every node
-	// that the expression reads. It is empty beside BlockedBy.
+	// WaitsOn holds the ids of the nodes whose missing data keeps a Pending node from rendering. If the error does not identify the
+	// node, it holds every node that the expression reads. It is empty if BlockedBy is set.
 	WaitsOn []string
-	// HeldBy is as in Child.
+	// HeldBy is set on a speculated node. It is the id of the node that keeps this node from being applied.
 	HeldBy string
 	// Why explains the state in one masked line.
 	Why string
-	// Path locates, in the definition, the value behind Why, and Offset the expression in it that failed.
+	// Path locates the value in the definition that Why is about. Offset is the byte in it where the failed expression starts.
 	Path   field.Path
 	Offset int
-	// BreaksLate is set if the node is Broken by readyWhen, after the hand-over.
+	// BreaksLate is set if the node is Broken because of readyWhen, which is evaluated after the callbacks.
 	BreaksLate bool
 	Outcomes   []Outcome
 
-	// keepsLive is set if the node failed, but its objects stand and are ready.
+	// keepsLive is set if the node failed, but its live objects exist and are ready.
 	keepsLive bool
 }
 
-// An Outcome is what became of one object of a node.
+// An Outcome is the result for one object of a node.
 type Outcome struct {
 	// Child is zero for a reference.
 	Child    Child
@@ -172,8 +167,8 @@ func (r *Result) Node(id string) *NodeResult {
 	return nil
 }
 
-// Before returns the result with a Status that sees only the nodes placed before
-// one, and nothing speculated. That is all kro knows when a node ends its pass.
+// Before returns a copy whose Status sees only the nodes before stop, and none that were speculated. That is all that kro knows when
+// stop ends its reconcile.
 func (r *Result) Before(stop *Node) *Result {
 	w := *r.walk
 	w.options.Speculate = false
@@ -186,20 +181,19 @@ func (r *Result) Before(stop *Node) *Result {
 	return &Result{Nodes: r.Nodes, walk: &w}
 }
 
-// A Condition is an entry of status.conditions, without its bookkeeping.
+// A Condition is an entry of status.conditions, without lastTransitionTime and observedGeneration.
 type Condition = expr.Condition
 
-// Status is what a definition projects into its instance. Errors are masked.
+// Status is the status that a definition computes for its instance. Secrets in its errors are masked.
 type Status struct {
 	// Fields never has state or conditions. After a forecast it may hold field.Unknown.
 	Fields Object
-	// Conditions are the definition's own, in order.
+	// Conditions holds the conditions that the definition declares, in order.
 	Conditions []Condition
-	// Incomplete is set if a condition was pending, failed or duplicated: the
-	// earlier conditions of other types are then to be kept.
+	// Incomplete is set if a condition was pending, failed or duplicated. Existing conditions of other types must then be kept.
 	Incomplete bool
-	// ConditionErr puts the instance in error.
+	// ConditionErr is set if a condition failed or was duplicated. It puts the instance in the error state.
 	ConditionErr error
-	// Err is a hard error in a field.
+	// Err is the first error in a status field, other than missing data.
 	Err error
 }

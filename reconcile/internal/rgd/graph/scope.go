@@ -16,20 +16,19 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// listedFields bounds the names in a message about a missing one.
+// listedFields bounds how many field names a message about a missing field lists.
 const listedFields = 30
 
-// A Scope evaluates expressions that are no part of the definition, over what a walk
-// has seen. Values and errors are masked. It is not safe for concurrent use.
+// A Scope evaluates ad hoc expressions against the objects of a walk. It masks secrets, and is not safe for concurrent use.
 type Scope struct {
 	walk *walk
 	env  func() *expr.Env
 	vars *expr.Scope
-	// harmless holds, by node, the texts that its template declares only outside its sensitive fields.
+	// harmless holds, by node id, the strings that the node's template has only outside its sensitive fields.
 	harmless map[string]map[string]bool
 }
 
-// Scope binds what the walk did, unknown values included.
+// Scope returns a scope with the same variables as the walk, including unknown values.
 func (r *Result) Scope() *Scope {
 	w := r.walk
 	s := &Scope{walk: w, vars: w.scope, harmless: map[string]map[string]bool{}}
@@ -40,7 +39,7 @@ func (r *Result) Scope() *Scope {
 	return s
 }
 
-// envFor declares the instance and every node.
+// envFor returns an environment that declares the instance and every node.
 func (g *Graph) envFor(kro *dialect.Dialect) *expr.Env {
 	base := expr.NewEnv(dialect.Preferring(kro)...)
 	variables := map[string]expr.Type{instanceVariable: base.TypeOf(g.instance)}
@@ -50,7 +49,7 @@ func (g *Graph) envFor(kro *dialect.Dialect) *expr.Env {
 	return base.With(variables)
 }
 
-// LiveScope binds only what exists. Unreached gives that for the nodes that were not rendered.
+// LiveScope returns a scope that binds only existing objects. Unreached holds the objects of the nodes that were not rendered.
 func (r *Result) LiveScope(unreached map[string][]Object) *Scope {
 	s := r.Scope()
 	instance, _ := s.vars.Lookup(instanceVariable)
@@ -78,7 +77,7 @@ func (r *Result) LiveScope(unreached map[string][]Object) *Scope {
 	return s
 }
 
-// Eval takes code with or without ${...} around it, or text with several of those in it.
+// Eval evaluates CEL code, with or without ${...} around it, or a string that contains several ${...}.
 func (s *Scope) Eval(ctx context.Context, text string) (any, error) {
 	x, issue := compileAdHoc(s.env(), text)
 	if issue != nil {
@@ -91,7 +90,7 @@ func (s *Scope) Eval(ctx context.Context, text string) (any, error) {
 	return s.maskValue(result.JSON, nil, s.secretsIn(x), strings.Contains(text, managedFields)), nil
 }
 
-// evaluate masks the error, and not the result.
+// evaluate masks secrets in the error, but not in the result.
 func (s *Scope) evaluate(ctx context.Context, x *expr.Expression) (expr.Result, error) {
 	run := s.walk.evaluator(&NodeResult{})
 	result, failure := x.Eval(ctx, s.vars, &run.budget)
@@ -109,7 +108,7 @@ func (s *Scope) evaluate(ctx context.Context, x *expr.Expression) (expr.Result, 
 	return result, nil
 }
 
-// compileAdHoc compiles code from outside the definition, and returns its first mistake.
+// compileAdHoc compiles code from outside the definition. It also returns the first mistake, or nil.
 func compileAdHoc(env *expr.Env, text string) (*expr.Expression, *expr.Issue) {
 	text = strings.TrimSpace(text)
 	x, issues := env.CompileBare(text)
@@ -139,7 +138,7 @@ func (s *Scope) explainIssue(x *expr.Expression, issue expr.Issue) error {
 	return errors.New(strings.TrimSuffix(issue.Message+"; "+detail, "; "))
 }
 
-// explainAbsence names the deepest part of a path that exists, and what that has.
+// explainAbsence names the deepest part of a path that exists, and lists its fields.
 func (s *Scope) explainAbsence(read expr.Read) string {
 	_, steps, _ := follow(read, s.vars)
 	if steps < 0 {
@@ -162,7 +161,7 @@ func (s *Scope) explainAbsence(read expr.Read) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s has no %s; it has: %s; %s", parent, field.Path{step}, phrase.Some(names, listedFields), hint), "; ")
 }
 
-// Members returns the fields of what an expression yields, or for "" the variables.
+// Members returns the field names of an expression's result. If code is "", it returns the names of the variables.
 func (s *Scope) Members(ctx context.Context, code string) []string {
 	if code == "" {
 		return append([]string{instanceVariable}, mapped(s.walk.graph.nodes, func(n *Node) string { return n.ID })...)
@@ -174,7 +173,7 @@ func (s *Scope) Members(ctx context.Context, code string) []string {
 // A secretPart is a part of a result that sensitive data reaches.
 type secretPart struct {
 	at expr.Pattern
-	// copiedFrom is the variable, if the data arrives with its structure. That is no secret then.
+	// copiedFrom names the variable if the data was copied unchanged. Only the values are then masked, and not the structure.
 	copiedFrom string
 }
 
@@ -190,7 +189,7 @@ func (s *Scope) secretsIn(x *expr.Expression) (parts []secretPart) {
 		for i, p := range slices.Concat(always, s.walk.graph.secrets[variable]) {
 			if rest, ok := flow.From[1:].Overlap(p); ok && flow.Copied {
 				parts = append(parts, secretPart{slices.Concat(flow.To, rest), variable})
-			} else if ok && i > 0 { // the annotation alone does not taint all that is computed from its object
+			} else if ok && i > 0 { // last-applied alone does not taint values computed from its object
 				parts = append(parts, secretPart{at: flow.To})
 			}
 		}
@@ -200,7 +199,7 @@ func (s *Scope) secretsIn(x *expr.Expression) (parts []secretPart) {
 
 const managedFields = "managedFields"
 
-// maskValue masks the value at a place in a result. As kubectl does, it leaves out managedFields unless they are wanted.
+// maskValue masks the secrets in the part of a result at a path. Like kubectl, it omits managedFields unless withManagers is set.
 func (s *Scope) maskValue(value any, at expr.Pattern, secrets []secretPart, withManagers bool) any {
 	covers := func(part secretPart) bool {
 		rest, ok := at.Overlap(part.at)

@@ -10,17 +10,17 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// secrets holds the sensitive parts of some variables.
+// secrets holds the sensitive parts of variables, by variable name.
 type secrets map[string][]expr.Pattern
 
-// lastApplied repeats the whole object, with whatever is sensitive in it.
+// lastApplied is kubectl's annotation with a copy of the whole object, including its sensitive fields.
 var lastApplied = expr.Pattern{"metadata", "annotations", corev1.LastAppliedConfigAnnotation}
 
-// maxPatterns bounds how finely one value is traced.
+// maxPatterns bounds the number of sensitive parts that are tracked for one value.
 const maxPatterns = 512
 
-// traceSecrets follows data backwards from the sensitive fields to the
-// instance's spec, and then forwards from both, and from what is inherited.
+// traceSecrets finds the sensitive fields of the instance and of every node. It traces data backwards from fields such as a Secret's
+// data to the instance's spec, and then forwards from both of these and from the inherited fields.
 func (g *Graph) traceSecrets(inherited []field.Path) {
 	inSpec := simplified(slices.Concat(g.feedingSpec(), patternsOf(inherited)))
 	g.secrets = secrets{instanceVariable: withLastApplied(inSpec)}
@@ -72,7 +72,7 @@ func (g *Graph) feedingSpec() []expr.Pattern {
 	return simplified(inSpec)
 }
 
-// addSources adds what an expression at some place passes into the wanted places.
+// addSources adds the parts of variables that flow into any wanted pattern through the expression x, which is located by at.
 func (s secrets) addSources(x *expr.Expression, at expr.Pattern, wanted []expr.Pattern) {
 	for _, flow := range x.Flows {
 		for _, p := range wanted {
@@ -110,7 +110,7 @@ func (g *Graph) taint(n *Node) {
 	}
 }
 
-// secretsOf returns the sensitive parts of a variable as a node, if any, sees it.
+// secretsOf returns the sensitive parts of a variable. If n is not nil, the variable may be one of its iterators.
 func (g *Graph) secretsOf(n *Node, variable string) []expr.Pattern {
 	if n != nil && n.secrets[variable] != nil {
 		return n.secrets[variable]
@@ -133,7 +133,7 @@ func (g *Graph) taintedParts(n *Node, x *expr.Expression) []expr.Pattern {
 	return simplified(parts)
 }
 
-// touchesSecret reports whether what is read is sensitive, or holds something that is.
+// touchesSecret reports whether the value that is read is sensitive, or contains a sensitive part.
 func (g *Graph) touchesSecret(n *Node, read expr.Read) bool {
 	return slices.ContainsFunc(g.secretsOf(n, read.Variable), func(p expr.Pattern) bool {
 		_, ok := p.Overlap(expr.PatternOf(read.Path))
@@ -152,7 +152,7 @@ func patternsOf(paths []field.Path) []expr.Pattern {
 	return mapped(paths, expr.PatternOf)
 }
 
-// ofList turns patterns in an item into patterns in the list, and ofItems the reverse.
+// ofList converts patterns relative to an item into patterns relative to its list. ofItems does the reverse.
 func ofList(patterns []expr.Pattern) []expr.Pattern {
 	return mapped(patterns, func(p expr.Pattern) expr.Pattern { return slices.Concat(expr.Pattern{expr.Any}, p) })
 }
@@ -169,8 +169,7 @@ func mapped[A, B any](list []A, convert func(A) B) []B {
 	return result
 }
 
-// simplified drops the patterns that lie below others, and shortens them all
-// while there are too many.
+// simplified drops the patterns that another pattern covers, and shortens the rest while there are more than maxPatterns.
 func simplified(patterns []expr.Pattern) []expr.Pattern {
 	slices.SortFunc(patterns, slices.Compare)
 	var result []expr.Pattern
@@ -186,7 +185,7 @@ func simplified(patterns []expr.Pattern) []expr.Pattern {
 	return simplified(mapped(result, func(p expr.Pattern) expr.Pattern { return p[:min(len(p), longest-1)] }))
 }
 
-// below extends a path by as much of a pattern as is definite.
+// below appends a pattern to a path, up to the pattern's first wildcard.
 func below(at field.Path, p expr.Pattern) field.Path {
 	if i := slices.Index(p, expr.Any); i >= 0 {
 		p = p[:i]
@@ -194,7 +193,7 @@ func below(at field.Path, p expr.Pattern) field.Path {
 	return slices.Concat(at, field.Keys(p...))
 }
 
-// outermost sorts paths, and drops those that lie below others.
+// outermost sorts paths, and drops each path that is below another.
 func outermost(paths []field.Path) []field.Path {
 	slices.SortFunc(paths, func(a, b field.Path) int { return slices.CompareFunc(a, b, compareSteps) })
 	var result []field.Path
@@ -206,7 +205,7 @@ func outermost(paths []field.Path) []field.Path {
 	return result
 }
 
-// fillsSecret reports whether an expression stands where the node's kind keeps a secret. The node may be nil.
+// fillsSecret reports whether an expression is in a sensitive field of the node's kind. The node may be nil.
 func (n *Node) fillsSecret(s slot) bool {
 	return n != nil && !n.External && s.path.HasPrefix(n.body.base) && n.keepsSecretAt(n.body.relative(s))
 }
@@ -215,7 +214,7 @@ func (n *Node) keepsSecretAt(at field.Path) bool {
 	return slices.ContainsFunc(n.Kind.Sensitive, at.Overlaps)
 }
 
-// spellsOutSecret reports whether some of a secret may be written in the expression itself.
+// spellsOutSecret reports whether an expression must be masked because its own text may contain part of a secret.
 func (w *walk) spellsOutSecret(n *Node, s slot) bool {
 	return !w.options.ShowSecrets && n.spellsOutSecret(s)
 }
@@ -224,7 +223,7 @@ func (n *Node) spellsOutSecret(s slot) bool {
 	return n.fillsSecret(s) && (!s.expression.Standalone || expr.HasLiteral(s.expression.Text))
 }
 
-// WrittenSecret returns a place where the definition itself may hold a secret's value, or is empty.
+// WrittenSecret names a part of the definition that may contain a secret value as a literal, or returns "".
 func (g *Graph) WrittenSecret() string {
 	for _, n := range g.nodes {
 		if !n.External && (slices.ContainsFunc(n.body.slots, n.spellsOutSecret) || slices.ContainsFunc(n.Kind.Sensitive, n.body.root.hasLiteralAt)) {

@@ -11,8 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// Status evaluates the definition's status against what the walk observed.
-// builtin holds this pass's built-in conditions, for runtime.condition to read.
+// Status evaluates the definition's status after the walk. Builtin holds the built-in conditions that runtime.condition reads.
 func (r *Result) Status(builtin []Condition) Status {
 	var status Status
 	status.Fields, status.Err = r.walk.project()
@@ -42,14 +41,14 @@ func (g *Graph) ReadByStatus(at field.Path) (variables []string) {
 	return variables
 }
 
-// statusEvaluator outlives the walk's context: a status is still wanted after a deadline.
+// statusEvaluator returns an evaluator that ignores cancellation, because the status is still needed after a deadline.
 func (w *walk) statusEvaluator() *evaluator {
 	run := w.evaluator(&NodeResult{})
 	run.ctx = context.WithoutCancel(w.ctx)
 	return run
 }
 
-// statusScope is the walk's. Some releases fill in each single node that a status field reads and that has no object.
+// statusScope extends the walk's scope. Some kro versions bind {} for a node that has no object and is not a collection.
 func (w *walk) statusScope() *expr.Scope {
 	scope := w.scope.Child()
 	if !w.options.KroVersion.AbsentIsEmpty {
@@ -87,8 +86,8 @@ func (w *walk) project() (fields Object, err error) {
 	return fields, err
 }
 
-// project is like fill, but leaves out what is pending, and null fields, which
-// the server would drop. A pending item before one that is not leaves a null.
+// project is like fill, but omits pending values and null fields, which the server would drop. A pending list item becomes null if a
+// later item has a value.
 func (p *piece) project(values []any, present []bool) (value any, found bool) {
 	switch {
 	case p.isSlot:

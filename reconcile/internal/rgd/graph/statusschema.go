@@ -44,7 +44,7 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 	return status.add(slot{x, at})
 }
 
-// schemaOf returns nil for a piece without expressions.
+// schemaOf infers the schema of a piece from the types of its expressions. It returns nil if the piece has none.
 func (t *template) schemaOf(p *piece) *apiextensionsv1.JSONSchemaProps {
 	switch {
 	case p.isSlot:
@@ -67,7 +67,7 @@ func (t *template) schemaOf(p *piece) *apiextensionsv1.JSONSchemaProps {
 	return nil
 }
 
-// mergeSchemas adds b's properties to a. Where they differ otherwise, a decides.
+// mergeSchemas adds b's properties to a, in place. Where the two conflict, a wins.
 func mergeSchemas(a, b *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
 	switch {
 	case a == nil:

@@ -12,12 +12,11 @@ import (
 type template struct {
 	base field.Path // in the definition
 	root *piece
-	// slots lists the expressions by key order.
+	// slots lists the expressions, sorted by key.
 	slots []slot
 }
 
-// A piece is a part of a template: an expression, a container with some
-// expression below it, or else a literal.
+// A piece is a part of a template: an expression, a map or list that contains an expression, or a literal.
 type piece struct {
 	literal any
 	// slot is an index into template.slots, if isSlot is set.
@@ -29,7 +28,7 @@ type piece struct {
 
 func (p *piece) isLiteral() bool { return !p.isSlot && p.fields == nil && p.items == nil }
 
-// hasLiteralAt reports whether a value is written out at a path, or below it.
+// hasLiteralAt reports whether the piece has a literal value at or below a path.
 func (p *piece) hasLiteralAt(at field.Path) bool {
 	switch {
 	case p == nil || p.isSlot:
@@ -66,10 +65,10 @@ func (t *template) add(s slot) *piece {
 	return &piece{slot: len(t.slots) - 1, isSlot: true}
 }
 
-// relative returns where in the template a slot is.
+// relative returns a slot's path relative to the template.
 func (t *template) relative(s slot) field.Path { return s.path[len(t.base):] }
 
-// container makes the piece for a value from those of its parts, if it has any.
+// container builds the piece for a value by calling part on each entry. It returns a literal if no entry has an expression.
 func container(value any, part func(field.Step, any) *piece) *piece {
 	p, literal := &piece{}, true
 	for _, key := range sortedKeys(get[Object](value)) {
@@ -89,7 +88,7 @@ func container(value any, part func(field.Step, any) *piece) *piece {
 	return p
 }
 
-// fill builds the value, given one for each slot. It shares the literal parts.
+// fill builds the JSON value from a value for each slot. The result shares its literal parts with the template.
 func (p *piece) fill(values []any) any {
 	switch {
 	case p.isSlot:

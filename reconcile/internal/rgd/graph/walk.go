@@ -14,8 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// A walk is the state of one pass over a graph. Only the goroutine that called
-// Walk changes it, and never while a callback runs.
+// A walk is the state of one pass over a graph. Only the goroutine that called Walk changes it, and never while a callback runs.
 type walk struct {
 	ctx      context.Context
 	graph    *Graph
@@ -24,13 +23,13 @@ type walk struct {
 	// scope binds the instance, and each node once it has been observed.
 	scope   *expr.Scope
 	results []NodeResult
-	// earlier is nil unless its renditions can serve.
+	// earlier is the previous walk if its rendered children can be reused, or else nil.
 	earlier *walk
 	// redactor masks the secrets that the walk has seen.
 	redactor func(string) string
 }
 
-// A batch is what a rendered node hands over, and then what came back.
+// A batch holds a rendered node and, for an externalRef, the argument and the results of the Reference callback.
 type batch struct {
 	result    *NodeResult
 	reference Reference
@@ -38,10 +37,9 @@ type batch struct {
 	err       error
 }
 
-// Walk resolves the nodes for an instance that is already pruned and defaulted.
-// It renders one level of dependencies whole, then hands it over. A hard error
-// ends the walk before any of its level is handed over, unless speculating or
-// the release goes on.
+// Walk renders the nodes for an instance, which must already be pruned and defaulted. It renders a whole level of dependencies, runs
+// the callbacks for that level, and waits for them. If a node fails to render, the walk ends before the callbacks of its level,
+// unless it is speculating or the kro version continues after a failure.
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
 	options.KroVersion = cmp.Or(options.KroVersion, dialect.Default)
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
@@ -57,7 +55,7 @@ func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) 
 		}
 	}
 	w.explainFailures()
-	w.earlier, w.options.Earlier = nil, nil // or each walk would keep all before it
+	w.earlier, w.options.Earlier = nil, nil // otherwise each walk would keep all earlier walks in memory
 	return &Result{Nodes: w.results, walk: w}
 }
 
@@ -67,7 +65,7 @@ func (w *walk) bindInstance() {
 	w.scope = new(expr.Scope).Child().Bind(instanceVariable, view.Of(field.Keys("status").Without(w.instance)))
 }
 
-// walkLevel returns the node whose hard error ends the walk, if any.
+// walkLevel renders and observes one level. It returns the Broken node that ends the walk, or nil.
 func (w *walk) walkLevel(level []*Node) *Node {
 	var batches []*batch
 	for _, n := range level {
@@ -91,7 +89,7 @@ func (w *walk) walkLevel(level []*Node) *Node {
 	return nil
 }
 
-// markUnreached explains the nodes that a hard error kept from being handed over.
+// markUnreached records why the remaining nodes were not reached after a Broken node ended the walk.
 func (w *walk) markUnreached(broken *Node) {
 	for i := range w.results {
 		if r := &w.results[i]; r.State == Pending && r.Why == "" {
@@ -100,7 +98,7 @@ func (w *walk) markUnreached(broken *Node) {
 	}
 }
 
-// runCallbacks calls back for every child and reference of a level.
+// runCallbacks runs the callback for every child and reference of a level, and waits for all of them.
 func (w *walk) runCallbacks(batches []*batch) {
 	var calls, urgent []func()
 	for _, b := range batches {
@@ -168,7 +166,7 @@ func viewOf(n *Node, observed Observed) expr.View {
 	return expr.View{Schema: n.schema, Forecast: observed.Forecast, Open: observed.Forecast && observed.Open}
 }
 
-// explainFailures words the callbacks' errors, now that every secret has been seen.
+// explainFailures formats the callbacks' errors. It runs last, when every secret that must be masked is known.
 func (w *walk) explainFailures() {
 	for i := range w.results {
 		r := &w.results[i]

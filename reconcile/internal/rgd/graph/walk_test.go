@@ -188,8 +188,7 @@ func TestSpeculation(t *testing.T) {
 	checkEqual(t, rendered(r, "blind", "data", "k"), []any{field.Unknown})
 }
 
-// In any graph, children are handed over once and after their dependencies,
-// and the result does not depend on how many go at a time.
+// In any graph, each child reaches the callback once and after its dependencies, and the result does not depend on Parallel.
 func TestRandomGraphs(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		var resources []string

@@ -16,8 +16,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// findAbandoned returns a definition without a spec for each kind that the options may
-// mean and no RGD at hand defines. CRDs tell of those or, where RGDs may not be read, discovery.
+// findAbandoned returns a placeholder definition for each kind that the options may refer to and that no known RGD defines. It finds
+// these kinds through their CRDs or, if the RGDs may not be read, through discovery.
 func (s *Set) findAbandoned(ctx context.Context, stored definition.Stored) (found []*definition.Definition, err error) {
 	r := s.request
 	_, unknownGraph := errors.AsType[*unknownGraphError](s.Unselected)
@@ -62,7 +62,7 @@ func (s *Set) findAbandoned(ctx context.Context, stored definition.Stored) (foun
 	}
 	for _, target := range r.Options.Targets {
 		if stored.IsUnreadable() && r.OwnerChain == nil {
-			kind, _ := r.Source.Lookup(ctx, target.Graph) // the missing right is the better error
+			kind, _ := r.Source.Lookup(ctx, target.Graph) // the caller reports the missing permission, which is the more useful error
 			addKind(kind, target.Graph, nil)
 		}
 	}

@@ -8,8 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// Baselines returns the cluster's own graph for each file's definition that differs
-// from it. It leaves out a graph that does not compile.
+// Baselines returns the cluster's RGD for each definition from a file that differs from it. It omits RGDs that do not compile.
 func (s *Set) Baselines(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
 	s.Compile(ctx)
 	return s.baselines
@@ -40,7 +39,7 @@ func (s *Set) compileBaselines(ctx context.Context) map[schema.GroupKind]*defini
 	return baselines
 }
 
-// InForce returns the graph that kro runs for a blueprint's kind. It has no graph if that cannot be had.
+// InForce returns the RGD that kro runs for rgd's kind. The result has no graph if that RGD could not be compiled.
 func (s *Set) InForce(ctx context.Context, rgd *definition.Compiled) *definition.Compiled {
 	d := rgd.Definition
 	if !d.Differs {

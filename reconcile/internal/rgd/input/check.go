@@ -28,7 +28,7 @@ func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
 	return diagnostics
 }
 
-// Objections returns the warnings of what a release would not do with the files' definitions.
+// Objections returns the diagnostics of the chosen definitions that apply to only some versions of kro.
 func (s *Set) Objections(ctx context.Context) (warnings []api.Diagnostic) {
 	for _, d := range s.Selection.Graphs {
 		warnings = append(warnings, s.compiler.Compile(ctx, d).VersionDiagnostics()...)
@@ -36,8 +36,8 @@ func (s *Set) Objections(ctx context.Context) (warnings []api.Diagnostic) {
 	return warnings
 }
 
-// Check returns why a command cannot start: the mistakes in the documents, or
-// else Unselected. Without mistakes, it also names the documents that are ignored.
+// Check returns an error if a command cannot start: the errors in the documents, or else Unselected. If the documents have no
+// errors, it also returns a warning for each document that is ignored.
 func (s *Set) Check(ctx context.Context) (ignored []api.Diagnostic, err error) {
 	if err := api.Invalid(s.Diagnostics(ctx)); err != nil {
 		return nil, err
@@ -45,8 +45,8 @@ func (s *Set) Check(ctx context.Context) (ignored []api.Diagnostic, err error) {
 	return s.strayDiagnostics(), s.Unselected
 }
 
-// CheckReload returns why a run cannot go over to this input. A broken definition
-// is no reason, as it concerns only its own graph; nor are the instances, unless they are used.
+// CheckReload returns an error if a running command cannot switch to this input. An invalid definition is no such error, because it
+// affects only its own graph. Invalid instances count only if usesInstances is set.
 func (s *Set) CheckReload(ctx context.Context, usesInstances bool) error {
 	if !usesInstances {
 		return api.Invalid(s.diagnostics)
@@ -63,7 +63,7 @@ func (s *Set) instanceDiagnostics(ctx context.Context) (diagnostics []api.Diagno
 	return diagnostics
 }
 
-// Admitter returns the one for a kind that the input defines, by a graph or a CRD, or nil.
+// Admitter returns the admitter for a kind that a known RGD or a CRD in the input defines, or nil.
 func (s *Set) Admitter(ctx context.Context, gvk schema.GroupVersionKind) *crd.Admitter {
 	build := s.request.Input.admitters[gvk]
 	if d := definition.ByKind(s.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
@@ -74,6 +74,6 @@ func (s *Set) Admitter(ctx context.Context, gvk schema.GroupVersionKind) *crd.Ad
 	if build == nil {
 		return nil
 	}
-	admitter, _ := build() // a schema that no server would take judges nothing
+	admitter, _ := build() // nil if the API server would reject the schema
 	return admitter
 }

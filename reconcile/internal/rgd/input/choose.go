@@ -15,15 +15,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// ErrSeveralGraphs says that none was named, and there is more than one.
+// ErrSeveralGraphs means that the user named no graph and there is more than one.
 var ErrSeveralGraphs = errors.New("name a graph, or use --all")
 
-// choosesByDocuments reports whether the input alone says which graphs are meant.
+// choosesByDocuments reports whether the input documents alone determine which graphs are chosen.
 func (s *Selection) choosesByDocuments() bool {
 	return len(s.opts.Documents) > 0 && len(s.opts.Targets) == 0 && !s.opts.AllGraphs
 }
 
-// chooseGraphs applies the options. Unavailable is why the cluster gave no RGDs, if it did not.
+// chooseGraphs sets s.Graphs from the options. Unavailable is why the cluster's RGDs could not be listed, or nil.
 func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api.Document, unavailable error) error {
 	switch {
 	case s.choosesByDocuments():
@@ -49,7 +49,7 @@ func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api
 	return errors.New("this cluster has no ResourceGraphDefinition: give one with -f")
 }
 
-// chooseTargets goes on past a target that names no graph.
+// chooseTargets chooses the graphs and instances that the targets name. It skips unknown targets and returns the first error.
 func (s *Selection) chooseTargets(known []*definition.Definition) (firstErr error) {
 	var whole []schema.GroupKind
 	for i, target := range s.opts.Targets {
@@ -79,7 +79,7 @@ func (s *Selection) chooseTargets(known []*definition.Definition) (firstErr erro
 	return firstErr
 }
 
-// pinnedTargets returns targets that go on choosing the same graphs when others appear.
+// pinnedTargets returns targets that will still choose the same graphs after other RGDs are created.
 func (s *Selection) pinnedTargets(known []*definition.Definition) []api.Target {
 	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs && s.Way == nil {
 		return []api.Target{{Graph: s.Graphs[0].Header.Name}}

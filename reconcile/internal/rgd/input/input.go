@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Classified is the user's documents, sorted by what they are. It is immutable.
+// Classified holds the input documents, grouped into RGDs, CRDs and the rest. It is immutable.
 type Classified struct {
 	Documents []api.Document
 
@@ -23,13 +23,12 @@ type Classified struct {
 	definitions []*definition.Definition
 	schemas     map[schema.GroupVersionKind]*kinds.Kind
 	admitters   map[schema.GroupVersionKind]func() (*crd.Admitter, error)
-	// others holds the rest. Which of them are instances depends on the
-	// cluster's definitions too.
+	// others holds the remaining documents. Which of them are instances also depends on the cluster's RGDs.
 	others      []api.Document
 	diagnostics []api.Diagnostic
 }
 
-// Classify sorts documents.
+// Classify groups documents into RGDs, CRDs and the rest.
 func Classify(documents []api.Document, limits api.Limits) *Classified {
 	in := &Classified{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}, admitters: map[schema.GroupVersionKind]func() (*crd.Admitter, error){}}
 	for _, doc := range documents {
@@ -45,7 +44,7 @@ func Classify(documents []api.Document, limits api.Limits) *Classified {
 	return in
 }
 
-// WithNeeds returns some documents with those of the others that they need: the CRDs, and the definitions of the kinds that they use.
+// WithNeeds returns documents plus what they need from others: all CRDs, and the RGDs of the kinds that they use, transitively.
 func WithNeeds(documents, others []api.Document) []api.Document {
 	crds := slices.DeleteFunc(slices.Clone(others), func(doc api.Document) bool { return groupKindOf(doc) != definition.CRDKind.GroupKind() })
 	documents = slices.Concat(crds, documents)
@@ -60,7 +59,7 @@ func WithNeeds(documents, others []api.Document) []api.Document {
 	return documents
 }
 
-// Replacing returns some documents in place of their namesakes among earlier ones. A definition also replaces one of its kind.
+// Replacing merges later into earlier, replacing documents for the same object. An RGD also replaces an RGD for the same kind.
 func Replacing(earlier, later []api.Document) []api.Document {
 	replaces := func(doc, old api.Document) bool {
 		if groupKindOf(doc) != definition.RGDKind.GroupKind() || groupKindOf(old) != definition.RGDKind.GroupKind() {
@@ -76,7 +75,7 @@ func Replacing(earlier, later []api.Document) []api.Document {
 	return append(kept, later...)
 }
 
-// AsProvisional returns the same input, with definitions that are [definition.Definition.Provisional].
+// AsProvisional returns a copy whose definitions will be marked [definition.Definition.Provisional].
 func (in *Classified) AsProvisional() *Classified {
 	provisional := *in
 	provisional.provisional = true

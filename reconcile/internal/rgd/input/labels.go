@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// LongNames returns the names in the documents that will not fit the labels which kro puts them in.
-// They keep no graph from compiling, as kro only finds out when the server refuses an object.
+// LongNames reports the names in the documents that are too long for the labels that kro puts them in. They do not stop a graph from
+// compiling, because kro only finds out when the API server rejects an object.
 func (s *Set) LongNames() (diagnostics []api.Diagnostic) {
 	versions := dialect.All
 	if requested, _ := dialect.Named(s.request.Options.KroVersion); requested != nil {

@@ -16,59 +16,55 @@ import (
 
 var errNoFiles = errors.New("no ResourceGraphDefinition in the input: give one with -f")
 
-// A Request says what to load. Only Options is needed.
+// A Request says what to load. Only Options is required.
 type Request struct {
 	Options api.Options
 	// Source is nil where there is no cluster.
 	Source definition.Source
 	// OwnerChain is set if the options select by an object.
 	OwnerChain *OwnerChain
-	// Abandoned also finds the graphs of which only the kind is to be had, where the
-	// options ask for all graphs or for one that is not there.
+	// Abandoned also finds kinds whose RGD is deleted or unreadable, if the options ask for all graphs or for an unknown graph.
 	Abandoned bool
-	// KindsOnly is for a command that needs no graph. It finds all that Abandoned can, and lets the mistakes in definitions and instances pass.
+	// KindsOnly is for commands that need no graph. It always finds abandoned kinds, and ignores errors in RGDs and instances.
 	KindsOnly bool
-	// StandIns says that documents of the kinds in a graph take the place of live
-	// objects, and so are not ignored.
+	// StandIns means that documents of a kind that a graph uses stand in for live objects, so they are not reported as ignored.
 	StandIns bool
-	// SparesStored keeps the mistakes of a file's definition out of [Set.Check], if the cluster's is the same.
+	// SparesStored makes [Set.Check] ignore the errors of a definition from a file if the cluster's RGD has the same spec.
 	SparesStored bool
-	// Before, if set, takes the place of Source. Its definitions count as the stored ones.
+	// Before, if set, replaces Source: its definitions are treated as the cluster's RGDs.
 	Before *Set
-	// Existing, if set, picks the instances in the input that stand for live ones, and so need not fit the schema.
+	// Existing, if set, reports which instances in the input represent live objects. These are not validated against the schema.
 	Existing func(object.Key) bool
 
-	// A run loads again and again. Input then takes the place of the options'
-	// documents, and Stored that of asking the source for its RGDs.
+	// The remaining fields are for commands that reload. Input replaces Options.Documents, and Stored replaces Source.RGDs.
 	Input    *Classified
 	Stored   *definition.Stored
 	Previous *Previous
 }
 
-// A Set is the definitions that one command or one reload sees. It compiles each
-// when it is first needed, and so is not safe for concurrent use.
+// A Set holds the definitions that one command or one reload sees. It compiles them lazily, so it is not safe for concurrent use.
 type Set struct {
 	// Selection is never nil, but is incomplete if Unselected is set.
 	Selection *Selection
-	// Unselected is why the options do not lead to their graphs.
+	// Unselected is why the options could not be resolved to graphs, or nil.
 	Unselected error
 
 	request Request
-	// known holds one definition for each kind, a file's in place of the cluster's.
+	// known holds one definition for each kind. A definition from a file overrides the cluster's RGD.
 	known []*definition.Definition
-	// strays holds the documents that are nothing of ours.
+	// strays holds the documents that are not an RGD, a CRD or an instance of a known kind.
 	strays []api.Document
-	// diagnostics holds what is wrong with the documents as a whole.
+	// diagnostics holds the errors that are found in the documents without compiling them.
 	diagnostics []api.Diagnostic
 	compiler    *definition.Compiler
-	// shadowed holds the cluster's definitions of a kind that an older one has.
+	// shadowed holds the cluster's RGDs whose kind is already defined by an older RGD.
 	shadowed []*definition.Definition
 	// baselines is nil before the first [Set.Compile].
 	baselines map[schema.GroupKind]*definition.Compiled
 }
 
-// Load reads the definitions and applies the options. It fails only if the source does, or
-// for an unknown release: what is wrong with the input is for [Set.Check] to say.
+// Load reads the definitions and applies the options. It returns an error only if the source does, or if the kro version is unknown.
+// [Set.Check] reports errors in the input.
 func Load(ctx context.Context, r Request) (*Set, error) {
 	if _, err := dialect.Named(r.Options.KroVersion); err != nil {
 		return nil, err
@@ -156,11 +152,10 @@ func (r Request) newCompiler(known, chosen []*definition.Definition) *definition
 	return definition.NewCompiler(r.Options, r.Source, r.Input.schemas, known, chosen)
 }
 
-// Compile returns the chosen graphs in order, and by kind also those nested in them.
+// Compile returns the chosen graphs in order, and a map by kind that also holds the graphs nested in them.
 //
-// They come all at once, because other definitions decide what is secret in them. A spec field that is
-// secret by the cluster's definition stays secret, whatever a file makes of it. So does a field that an
-// enclosing graph fills with a secret, whether or not that graph is chosen.
+// They are compiled together because other definitions affect which fields are secret. A spec field that is secret in the cluster's
+// RGD stays secret, whatever a file says. So does a field that an enclosing graph, chosen or not, fills with a secret.
 func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all map[schema.GroupKind]*definition.Compiled) {
 	for _, d := range s.Selection.Graphs {
 		chosen = append(chosen, s.compiler.Compile(ctx, d))
@@ -173,7 +168,7 @@ func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all m
 	return chosen, s.compiler.Done()
 }
 
-// ResolveCRD is [definition.Compiled.ResolveCRD] with the set's source, or with a cluster that has the CRDs of [Request.Before].
+// ResolveCRD calls [definition.Compiled.ResolveCRD] with the set's source, or resolves against the CRDs of [Request.Before] if set.
 func (s *Set) ResolveCRD(ctx context.Context, rgd *definition.Compiled) (*definition.Compiled, error) {
 	before := s.request.Before
 	if before == nil {
@@ -185,7 +180,7 @@ func (s *Set) ResolveCRD(ctx context.Context, rgd *definition.Compiled) (*defini
 	return rgd, nil
 }
 
-// OnlyGraph returns the one graph that a command is about.
+// OnlyGraph returns the chosen graph, or an error unless exactly one is chosen.
 func (s *Set) OnlyGraph() (*definition.Definition, error) {
 	switch {
 	case s.Unselected != nil && !errors.Is(s.Unselected, ErrSeveralGraphs):
@@ -196,7 +191,7 @@ func (s *Set) OnlyGraph() (*definition.Definition, error) {
 	return s.Selection.Graphs[0], nil
 }
 
-// Shadowed names the cluster's RGDs that kro refuses, as an older one has their kind and is chosen.
+// Shadowed describes each RGD in the cluster that kro refuses because an older, chosen RGD defines the same kind.
 func (s *Set) Shadowed() (why []string) {
 	for _, d := range s.shadowed {
 		if owner := definition.ByKind(s.Selection.Graphs, d.GroupKind()); owner != nil {
@@ -206,8 +201,8 @@ func (s *Set) Shadowed() (why []string) {
 	return why
 }
 
-// Unchosen returns the other graphs, any of which may be nested in an instance. They only tear down.
-// Those that a chosen one is known to use have their graph, for the order of that.
+// Unchosen returns the graphs that are not chosen, for teardown only: any of them may be nested in an instance. The graphs that a
+// chosen graph is known to use are compiled, so that their children are deleted in order.
 func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
 	_, compiled := s.Compile(ctx)
 	others := map[schema.GroupKind]*definition.Compiled{}
@@ -220,7 +215,7 @@ func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*definition.Com
 			rgd = s.compiler.Uncompiled(d)
 		}
 		others[d.GroupKind()] = rgd.Withheld()
-		others[d.GroupKind()].CRDState.Served = true // it is only asked for where it has an instance
+		others[d.GroupKind()].CRDState.Served = true // it is only looked up for an existing instance
 	}
 	return others
 }
@@ -231,7 +226,7 @@ func (s *Set) Known() []*definition.Definition { return s.known }
 // Given returns the definitions from the input, chosen or not.
 func (s *Set) Given() []*definition.Definition { return s.known[:len(s.request.Input.definitions)] }
 
-// Unobtainable names the kinds that a graph lacks and the input does not bring, or is empty.
+// Unobtainable describes the kinds that a graph needs and that neither the cluster nor the input provides, or returns "".
 func (s *Set) Unobtainable(rgd *definition.Compiled) string {
 	return rgd.DescribeMissing(true, slices.DeleteFunc(slices.Clone(rgd.CRDState.Missing), func(gvk schema.GroupVersionKind) bool {
 		inner := definition.ByKind(s.Selection.Graphs, gvk.GroupKind())
@@ -239,15 +234,14 @@ func (s *Set) Unobtainable(rgd *definition.Compiled) string {
 	}))
 }
 
-// Previous is what one load of a run leaves for the next: the same graphs stay
-// chosen when others appear, and those that did not change are not compiled again.
+// Previous carries state to the next reload. The same graphs stay chosen when others appear, and unchanged graphs are reused.
 type Previous struct {
 	targets       []api.Target
 	onlyDocuments bool
 	compiled      map[schema.GroupKind]*definition.Compiled
 }
 
-// AsPrevious holds none of the cluster's other RGDs, which are not ours to keep in memory.
+// AsPrevious returns the state for the next reload. It omits the cluster's other RGDs, so that they are not kept in memory.
 func (s *Set) AsPrevious() *Previous {
 	p := &Previous{targets: s.request.Options.Targets, onlyDocuments: s.Selection.onlyDocuments, compiled: s.compiler.Done()}
 	if s.request.Previous == nil && s.Unselected == nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// byName prefers a definition's own name to the names of its kind.
+// byName finds a definition by its own name or, failing that, by any name of its kind.
 func byName(among []*definition.Definition, name string) (*definition.Definition, error) {
 	var matches []*definition.Definition
 	for _, d := range among {
@@ -30,11 +30,11 @@ func byName(among []*definition.Definition, name string) (*definition.Definition
 	return nil, fmt.Errorf("%q could be several graphs; name one of: %s", name, formatNames(matches))
 }
 
-// An unknownGraphError says that no definition answers to a name.
+// An unknownGraphError means that no definition matches a name.
 type unknownGraphError struct {
 	name  string
 	known []*definition.Definition
-	// instance came with the name, and follows is the whole graph that was named just before it.
+	// instance is the instance that the target named. follows is the previous target, if both targets named only a graph.
 	instance, follows string
 }
 

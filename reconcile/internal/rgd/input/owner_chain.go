@@ -12,16 +12,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// A OwnerChain is the object of [api.Options.For], and then each object that the one
-// before belongs to: by an owner reference, or as an instance's child.
+// An OwnerChain holds the object of [api.Options.For], followed by its owner, the owner's owner, and so on. An owner is the target
+// of an owner reference, or the instance that an object is a child of.
 type OwnerChain struct {
 	Objects []*unstructured.Unstructured
-	// Broken is why it may go on beyond the last, if that is so.
+	// Broken says why the chain could not be followed past its last object. It is empty if the chain is complete.
 	Broken string
 }
 
-// nearest returns the position of the first instance of some graphs, or -1. The
-// object itself comes last, as a nested instance is also a child.
+// nearest returns the index of the first instance of any of the definitions, or -1. It tries the starting object last, because a
+// nested instance is also a child of another instance.
 func (chain *OwnerChain) nearest(among []*definition.Definition) int {
 	for i := 1; i <= len(chain.Objects); i++ {
 		if at := i % len(chain.Objects); definition.ByKind(among, object.KeyOf(chain.Objects[at]).Kind) != nil {
@@ -31,7 +31,7 @@ func (chain *OwnerChain) nearest(among []*definition.Definition) int {
 	return -1
 }
 
-// Instance returns the nearest object that is known to be an instance without a definition to say so, or nil.
+// Instance returns the nearest object that labels alone identify as an instance, or nil. It needs no definition.
 func (chain *OwnerChain) Instance() *unstructured.Unstructured {
 	for i, obj := range chain.Objects[1:] {
 		if applyset.IsPartOf(chain.Objects[i], object.KeyOf(obj).ApplySet()) {
@@ -44,7 +44,7 @@ func (chain *OwnerChain) Instance() *unstructured.Unstructured {
 	return nil
 }
 
-// way leads down from a position.
+// way lists the objects from the given index down to the starting object.
 func (chain *OwnerChain) way(from int) *api.Way {
 	way := &api.Way{}
 	for _, obj := range slices.Backward(chain.Objects[:from+1]) {
@@ -53,8 +53,8 @@ func (chain *OwnerChain) way(from int) *api.Way {
 	return way
 }
 
-// chooseByOwnerChain selects one instance. Graphs that the options name come first, and
-// those that are not its own stay chosen, for the instances that are nested in it.
+// chooseByOwnerChain selects the one instance that owns the chain's object. It prefers the graphs that the options name or the input
+// holds. All of those graphs stay chosen, because the instance may have nested instances of them.
 func (s *Selection) chooseByOwnerChain(chain *OwnerChain, known []*definition.Definition, unavailable error) error {
 	if len(s.opts.Targets) > 0 {
 		if err := s.chooseTargets(known); err != nil {
@@ -105,7 +105,7 @@ func (chain *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) err
 	return fmt.Errorf("%s belongs to no instance: its owners end at %s, which lacks the labels of a child", subject, top)
 }
 
-// An unknownInstanceError says that a lineage has an instance, and no chosen definition for it.
+// An unknownInstanceError means that an owner chain contains an instance whose definition is unknown or not chosen.
 type unknownInstanceError struct{ message string }
 
 func (e *unknownInstanceError) Error() string { return e.message }

@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// WrittenSecret says why the one definition of a request may hold a secret's value, or is empty.
+// WrittenSecret says why the request's only definition may contain a secret value, or returns "".
 func WrittenSecret(ctx context.Context, r Request) (string, error) {
 	set, err := Load(ctx, r)
 	if err != nil {
@@ -26,7 +26,7 @@ func WrittenSecret(ctx context.Context, r Request) (string, error) {
 	return "", nil
 }
 
-// compileEnclosing compiles, on the side, the graphs that nest a compiled one, and returns all that this takes.
+// compileEnclosing uses a separate compiler for every graph that nests an already compiled graph, and returns all that it compiled.
 func (s *Set) compileEnclosing(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
 	c := s.request.newCompiler(s.known, s.Selection.Graphs)
 	isCompiled := func(kind schema.GroupKind) bool { return s.compiler.Done()[kind] != nil || c.Done()[kind] != nil }

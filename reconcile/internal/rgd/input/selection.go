@@ -20,16 +20,16 @@ import (
 // A Selection is the graphs and instances that the options choose. It is immutable.
 type Selection struct {
 	Graphs []*definition.Definition
-	// Documents holds the selected instances of the input, with their namespace.
+	// Documents holds the selected instances from the input, with their namespace defaulted.
 	Documents map[object.Key]api.Document
-	// OwnerChain and Way are set if an object has made the selection.
+	// OwnerChain and Way are set if the instance was selected through an object that it owns.
 	OwnerChain *OwnerChain
 	Way        *api.Way
 
 	opts api.Options
-	// names narrows a graph to some instances.
+	// names restricts a graph to the named instances. A graph without an entry is not restricted.
 	names map[schema.GroupKind][]string
-	// onlyDocuments is set if no other instance is selected.
+	// onlyDocuments is set if only the instances in Documents are selected.
 	onlyDocuments bool
 }
 
@@ -54,10 +54,10 @@ func (s *Selection) matches(instance *unstructured.Unstructured) bool {
 	return (!narrowed || slices.Contains(names, instance.GetName())) && s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
 }
 
-// The ways to widen a selection, in the order in which they are named.
+// widenings lists the ways to widen a selection, in the order in which HowToSelect suggests them.
 var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the graph alone", "choose its graph"}
 
-// HowToSelect says how some live instances that are not selected would be.
+// HowToSelect tells the user which flags to change so that the given live instances are selected too.
 func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
 	if s.Way != nil && len(instances) > 0 {
 		return "choose the graph with -A in place of --for"
@@ -91,7 +91,7 @@ func (s *Selection) CoversAll(d *definition.Definition) bool {
 	return slices.Contains(s.Graphs, d) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
 }
 
-// Namespaces returns where a graph's selected instances are; "" is everywhere.
+// Namespaces returns the namespaces of a graph's selected instances. The namespace "" means all namespaces.
 func (s *Selection) Namespaces(d *definition.Definition) []string {
 	var namespaces []string
 	if !s.onlyDocuments {
@@ -109,7 +109,7 @@ func (s *Selection) Namespaces(d *definition.Definition) []string {
 	return slices.Compact(namespaces)
 }
 
-// Selectors returns how far a server can narrow a list of a graph's instances.
+// Selectors returns the label and field selectors with which to list a graph's instances on the server.
 func (s *Selection) Selectors(d *definition.Definition) (labelSelector, fieldSelector string) {
 	names := s.names[d.GroupKind()]
 	if len(s.Documents) == 0 { // a document is selected by its own labels, not by the live ones
@@ -123,19 +123,19 @@ func (s *Selection) Selectors(d *definition.Definition) (labelSelector, fieldSel
 	return labelSelector, fieldSelector
 }
 
-// SameDocuments reports whether both have the same instances from the input.
+// SameDocuments reports whether both selections hold the same instances from the input.
 func (s *Selection) SameDocuments(other *Selection) bool {
 	return maps.EqualFunc(s.Documents, other.Documents, func(a, b api.Document) bool {
 		return object.Digest(a.Object.Object) == object.Digest(b.Object.Object)
 	})
 }
 
-// Scope describes so many selected instances.
+// Scope describes the selection for a summary, given the number of selected instances.
 func (s *Selection) Scope(instances int) api.Scope {
 	return api.Scope{Instances: instances, Where: s.Where(), For: s.Way}
 }
 
-// Where words the scope.
+// Where describes the scope of the selection, such as "in namespace shop".
 func (s *Selection) Where() string {
 	var namespaces []string
 	for _, d := range s.Graphs {
@@ -168,7 +168,7 @@ func (s *Selection) Where() string {
 	return where
 }
 
-// Only returns the one instance that an expression is about.
+// Only returns the only key, or an error that asks the user to name exactly one instance.
 func (s *Selection) Only(keys []object.Key) (object.Key, error) {
 	if len(keys) == 1 {
 		return keys[0], nil
@@ -202,7 +202,7 @@ func (s *Selection) CheckFound(found []object.Key) error {
 	return fmt.Errorf("%s not found %s", strings.Join(absent, ", "), s.Where())
 }
 
-// Whole returns a chosen graph of which neither a name, a selector nor a document picks the instances, or nil.
+// Whole returns a chosen graph whose instances are not restricted by name, label selector or input documents, or nil.
 func (s *Selection) Whole() *definition.Definition {
 	for _, d := range s.Graphs {
 		if _, named := s.names[d.GroupKind()]; !named && !s.onlyDocuments && s.opts.Selector.Empty() {

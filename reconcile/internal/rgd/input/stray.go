@@ -13,7 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// strayDiagnostics names the documents that are nothing of ours, and says so if all are.
+// strayDiagnostics reports the documents that are not an RGD, a CRD or an instance. It is an error if the input has nothing else.
 func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 	if api.Invalid(s.diagnostics) != nil { // they may be instances of a definition that could not be read
 		return nil
@@ -32,7 +32,7 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 	return diagnostics
 }
 
-// Unmatched warns of the stand-ins that no node has read.
+// Unmatched returns a warning for each stand-in document that no node has read.
 func (s *Set) Unmatched(wasRead func(object.Key) bool) (warnings []api.Diagnostic) {
 	for _, doc := range s.strays {
 		if s.uses(groupKindOf(doc)) && !wasRead(object.KeyOf(doc.Object)) {
@@ -44,8 +44,7 @@ func (s *Set) Unmatched(wasRead func(object.Key) bool) (warnings []api.Diagnosti
 	return warnings
 }
 
-// diagnoseStray says what is wrong with a document whose kind no definition
-// defines. It is a warning where the document may just be unrelated.
+// diagnoseStray explains a document whose kind no definition defines. It returns a warning if the document may just be unrelated.
 func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
 	gk, at := groupKindOf(doc), field.Keys("kind")
 	near, misspelt := suggest.Closest(gk.Kind, s.kindsIn(gk.Group))
@@ -71,7 +70,7 @@ func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
 	return d
 }
 
-// kindsIn returns the kinds of a group that mean something in the input.
+// kindsIn returns the known kinds of an API group, as candidates for a spelling hint.
 func (s *Set) kindsIn(group string) []string {
 	var names []string
 	if group == definition.RGDKind.Group {

@@ -1,3 +1,2 @@
-// Package revision compares two versions of a definition, and lists the revisions that
-// kro has kept of one.
+// Package revision compares two versions of a definition, and lists the revisions that kro has kept of an RGD.
 package revision

@@ -12,13 +12,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// namedEdits is how many nodes or fields a line names for each sort of edit.
+// namedEdits is how many nodes or fields EditSince names for each of "removed", "added" and "changed".
 const namedEdits = 4
 
-// Nodes holds what a definition writes for each node, by id.
+// Nodes holds the entries of a definition's spec.resources, by id.
 type Nodes map[string]any
 
-// NodesOf goes through the whole definition.
+// NodesOf returns a definition's nodes. It copies the whole spec, so callers should keep the result.
 func NodesOf(d *definition.Definition) Nodes {
 	resources := Nodes{}
 	listed, _ := d.Spec()["resources"].([]any)
@@ -30,24 +30,24 @@ func NodesOf(d *definition.Definition) Nodes {
 	return resources
 }
 
-// Same reports whether both have a node, and write the same at a path in it.
+// Same reports whether both definitions have the node, with the same value at the given path in it.
 func (n Nodes) Same(other Nodes, id string, at ...string) bool {
 	own, others := n[id], other[id]
 	return own != nil && others != nil && sameAt(field.Keys(at...), own, others)
 }
 
-// SameInSchema reports whether both write the same for a field of an instance, such as status.url.
+// SameInSchema reports whether both definitions declare a field of the instance, such as status.url, in the same way.
 func SameInSchema(d, other *definition.Definition, at field.Path) bool {
 	return sameAt(slices.Concat(field.Keys("spec", "schema"), at), d.Document.Object.Object, other.Document.Object.Object)
 }
 
-// DigestAt is that of what the definition writes at a path from its root.
+// DigestAt returns the digest of the value at a path from the root of the definition.
 func DigestAt(d *definition.Definition, at field.Path) uint64 {
 	value, _ := at.Get(d.Document.Object.Object)
 	return object.Digest(value)
 }
 
-// sameAt compares the values at a path, or at as much of it as one of them has.
+// sameAt compares the values at a path. If the path leads into a non-map such as an expression, it compares that value instead.
 func sameAt(at field.Path, a, b any) bool {
 	inA, foundA := at.Get(a)
 	inB, foundB := at.Get(b)
@@ -61,7 +61,7 @@ func sameAt(at field.Path, a, b any) bool {
 	return object.Digest(inA) == object.Digest(inB)
 }
 
-// EditSince says in one line what differs from an earlier definition. It names nodes and fields, and no value.
+// EditSince describes in one line how d differs from an earlier definition. It names nodes and fields, but never values.
 func EditSince(d, earlier *definition.Definition) string {
 	edits := map[string][]string{}
 	note := func(prefix string, was, is map[string]any, changed func(key string)) {
@@ -115,7 +115,7 @@ func schemaFields(d *definition.Definition) map[string]any {
 	return fields
 }
 
-// differingPaths returns where two states of a node differ, without the step into its template.
+// differingPaths returns the paths at which two versions of a node differ, without the prefix "template.".
 func differingPaths(was, is any) []string {
 	paths := map[string]bool{}
 	compare := func(one, other any) {

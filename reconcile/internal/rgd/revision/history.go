@@ -13,7 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// History words a stored definition's revisions, which come the oldest first.
+// History describes the revisions of a stored definition. They must be sorted oldest first.
 func History(d *definition.Definition, revisions []definition.Revision) *api.RevisionList {
 	list := &api.RevisionList{Graph: d.Header.Name, Revisions: []api.Revision{}}
 	var last *definition.Definition
@@ -36,8 +36,8 @@ func History(d *definition.Definition, revisions []definition.Revision) *api.Rev
 	return list
 }
 
-// Restored returns a stored definition with the spec of one of its revisions, as kubectl apply takes it.
-// Labels and annotations are the present ones, as a revision has none.
+// Restored returns a stored RGD with the spec of one of its revisions, ready for kubectl apply. It keeps the RGD's current labels
+// and annotations, because a revision records none.
 func Restored(d *definition.Definition, revisions []definition.Revision, number int64) (api.Document, error) {
 	var kept []string
 	for _, revision := range slices.DeleteFunc(slices.Clone(revisions), func(r definition.Revision) bool { return d.At(r) == nil }) {

@@ -58,7 +58,7 @@ type Source struct {
 	Stored    definition.Stored
 	Revisions map[string]definition.Revision
 	CRDs      []*apiextensionsv1.CustomResourceDefinition
-	// Published is every kind's schema, and Asked holds the kinds that it was asked for.
+	// Published is the schema that PublishedSchema returns for every kind. Asked records the kinds that it was called with.
 	Published *spec.Schema
 	Asked     []string
 	Detected  definition.DetectedVersion
@@ -142,7 +142,7 @@ func Load(t *testing.T, r input.Request) *input.Set {
 	return set
 }
 
-// WantText requires a part of a text or, if that is empty, no text.
+// WantText fails the test unless got contains part. If part is empty, got must be empty too.
 func WantText(t *testing.T, what, got, part string) {
 	t.Helper()
 	if !strings.Contains(got, part) || part == "" && got != "" {

@@ -7,14 +7,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A filler rids an instance of empty objects: YAML writes one as {}, below which no field can be added.
+// A filler removes empty objects from an instance. YAML prints them as {}, under which the user cannot simply add a field.
 type filler struct {
 	minimal, full        map[string]any
 	countErrors          func(map[string]any) int
 	faults, tries, limit int
 }
 
-// fill leaves out an empty object that has a default, and gives any other its first field that does no harm.
+// fill omits each empty object that has a default. It gives every other empty object the first field that adds no error.
 func (f *filler) fill(at field.Path, s *props) {
 	value, _ := at.Get(f.minimal)
 	if items, isList := value.([]any); isList && s.Default == nil && s.Items != nil && s.Items.Schema != nil {

@@ -6,8 +6,8 @@ import (
 	"unicode"
 )
 
-// matching returns a text that a regular expression matches, with each open repetition taken so many
-// times. Texts for different n mostly differ. It is empty if the expression is none.
+// matching returns a string that matches the pattern, or "" if the pattern is invalid. Repeats sets how often a repetition is taken.
+// Different values of n usually give different strings.
 func matching(pattern string, repeats, n int) string {
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
@@ -50,7 +50,7 @@ func matching(pattern string, repeats, n int) string {
 	return b.String()
 }
 
-// memberOf prefers a letter or a digit. A class is pairs of bounds.
+// memberOf returns a character of a class, preferably a letter or digit. The class lists pairs of lower and upper bounds.
 func memberOf(class []rune, n int) string {
 	var members []string
 	for _, r := range "abcdefghijklmnopqrstuvwxyz1234567890ABCDEFGHIJKLMNOPQRSTUVWXYZ-_./" {

@@ -1,4 +1,4 @@
-// Package sample makes up an instance that fits a schema.
+// Package sample generates an example instance that is valid under a schema.
 package sample
 
 import (
@@ -31,9 +31,8 @@ const (
 	maxRuleRuns    = 40_000
 )
 
-// Of returns two values for the schema of an object. Full has every field. Least has those that are
-// required or have a default, and no empty object in place of one with fields. Both have the
-// values for which judge, which counts faults, finds the fewest.
+// Of returns two example objects for a schema. Full has every field. Minimal has the fields that are required or have a default, and
+// avoids empty objects. Among the candidate values, both use the values for which countErrors returns the lowest count.
 func Of(s *apiextensionsv1.JSONSchemaProps, countErrors func(map[string]any) int) (minimal, full map[string]any) {
 	m := &generator{left: maxValues}
 	minimal, _ = m.value(nil, s, false, 0).(map[string]any)
@@ -57,7 +56,7 @@ func Of(s *apiextensionsv1.JSONSchemaProps, countErrors func(map[string]any) int
 	return f.minimal, full
 }
 
-// improve tries the candidates of each slot in an instance, which gets from full what leads to them.
+// improve tries each slot's candidates in the instance, and keeps a candidate if it lowers the error count.
 func improve(instance, full map[string]any, slots []slot, countErrors func(map[string]any) int, limit int) map[string]any {
 	faults, tries := countErrors(instance), 0
 	for improved := true; improved; {
@@ -77,7 +76,7 @@ func improve(instance, full map[string]any, slots []slot, countErrors func(map[s
 	return instance
 }
 
-// withParents takes over from full the first part of a path that least lacks.
+// withParents copies from full the first element of the path that minimal lacks, so that the path can be set.
 func withParents(path field.Path, minimal, full map[string]any) map[string]any {
 	for i := range path {
 		if _, found := path[:i+1].Get(minimal); !found {
@@ -104,7 +103,7 @@ type generator struct {
 	rules int
 }
 
-// value makes the nth of several, which are to differ.
+// value generates a value for a schema. N is its index in a list, so that the items of the list differ.
 func (m *generator) value(at field.Path, s *props, full bool, n int) any {
 	m.left--
 	m.rules += len(s.XValidations)
@@ -146,7 +145,7 @@ var (
 	numberLiteral = regexp.MustCompile(`\d{1,9}`)
 )
 
-// candidates begins with a value that meets all but the CEL rules. Those are not solved: their literals are tried.
+// candidates lists the values to try. The first satisfies everything but the CEL rules. The rest are built from the rules' literals.
 func candidates(s *props, n int) (values []any) {
 	for i := range s.Enum {
 		values = append(values, decode(&s.Enum[(i+n)%len(s.Enum)]))
@@ -178,7 +177,7 @@ func candidates(s *props, n int) (values []any) {
 	return values
 }
 
-// texts has, after the plain one, what fits the quantities and the hosts of children.
+// texts lists the strings to try: a plain word first, and then strings that are valid as a quantity, a host name or base64.
 func texts(s *props, rules string, n int) []string {
 	plain := "example"
 	if n > 0 {

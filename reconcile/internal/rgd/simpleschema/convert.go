@@ -1,5 +1,4 @@
-// Package simpleschema turns the shorthand of a definition's spec and types
-// into an OpenAPI schema.
+// Package simpleschema converts kro's SimpleSchema shorthand, used in spec.schema.spec and spec.schema.types, to OpenAPI.
 package simpleschema
 
 import (
@@ -17,10 +16,9 @@ import (
 
 const (
 	maxNesting = 16
-	// maxSize is the largest request that an API server takes. Types that use
-	// each other can double a schema with every line.
+	// maxSize is the largest request that an API server accepts. Types that use each other can double a schema with every line.
 	maxSize = 3 << 20
-	// maxFields bounds a schema of short names, where each field takes kilobytes in the checks.
+	// maxFields bounds a schema with short field names, because validation takes kilobytes of memory for each field.
 	maxFields = 20_000
 	// fieldOverhead is about the least JSON that a field needs besides its name.
 	fieldOverhead = 16
@@ -33,14 +31,14 @@ type Problem struct {
 	// Offset is a byte in the string at Path, or -1 to point at its key.
 	Offset        int
 	Message, Hint string
-	// redacted is set if these can quote what was meant as the field's value.
+	// redacted is set if Message or Hint may quote the field's value.
 	redacted redactedText
 }
 
-// A redactedText is a message and its hint.
+// A redactedText is a message and hint that quote no value.
 type redactedText struct{ message, hint string }
 
-// Redacted returns the problem as it may be told of a field that is a secret.
+// Redacted returns the problem without any quoted value, for a field that holds a secret.
 func (p Problem) Redacted() Problem {
 	if p.redacted.message != "" {
 		p.Message, p.Hint = p.redacted.message, p.redacted.hint
@@ -48,16 +46,15 @@ func (p Problem) Redacted() Problem {
 	return p
 }
 
-// Convert returns the schema of an instance's spec, and every independent
-// mistake. The schema is never nil, so that checking can go on: a bad marker is
-// left out, and a field whose type cannot be told is dyn to expressions.
+// Convert returns the schema of an instance's spec, and every independent mistake. The schema is never nil, so that checking can
+// continue: an invalid marker is skipped, and a field with an invalid type is dyn in expressions.
 func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Problem) {
 	c := &converter{declared: types, resolved: map[string]member{}}
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		c.customType(name)
 	}
 	root := c.object(field.Keys("spec"), spec)
-	if c.tooLarge { // all later checks would go through megabytes of schema that no server takes
+	if c.tooLarge { // drop the custom types, or later checks would process megabytes of schema
 		hollow := &converter{declared: types, resolved: map[string]member{}}
 		for name := range types {
 			hollow.resolved[name] = unknownMember()
@@ -67,7 +64,7 @@ func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Pr
 	return root.schema.DeepCopy(), c.problems
 }
 
-// nameMarkers are those that can constrain an instance's name.
+// nameMarkers lists the markers that can constrain an instance's name.
 var nameMarkers = []string{"minLength", "maxLength", "pattern", "enum", "validation"}
 
 // ConvertName returns the schema of a name from markers without a type. The problems have no path.
@@ -83,8 +80,7 @@ func ConvertName(text string) (*apiextensionsv1.JSONSchemaProps, []Problem) {
 	return &name.schema, append(mistakes, applyMarkers(&name, markers)...)
 }
 
-// A member is a converted field or type. Its schema shares structure with every
-// other use of the same custom type.
+// A member is a converted field or type. Its schema shares structure with every other use of the same custom type.
 type member struct {
 	schema   apiextensionsv1.JSONSchemaProps
 	required bool
@@ -92,8 +88,7 @@ type member struct {
 	fields   int // at all depths
 }
 
-// unknownMember stands for a type that cannot be told. Int-or-string is the one
-// schema that is dyn to CEL and valid in a CRD.
+// unknownMember replaces an invalid type. Int-or-string is the only schema that is both dyn in CEL and valid in a CRD.
 func unknownMember() member {
 	return member{schema: apiextensionsv1.JSONSchemaProps{XIntOrString: true}}
 }
@@ -188,7 +183,7 @@ func (c *converter) shorthand(path field.Path, text string) member {
 	return result
 }
 
-// typeNamed converts the type that text holds from offset on.
+// typeNamed converts the type name that starts at offset in text.
 func (c *converter) typeNamed(path field.Path, text string, offset, depth int) member {
 	offset = skipSpace(text, offset)
 	name := text[offset:]
@@ -249,7 +244,7 @@ func (c *converter) customType(name string) member {
 	return result
 }
 
-// intendedType returns the type that a name stands for in another language or by a slip, or "".
+// intendedType returns the type that the user probably meant by a misspelt name or a name from another language, or "".
 func (c *converter) intendedType(name string) string {
 	switch name {
 	case "int", "int32", "int64":

@@ -16,8 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 )
 
-// A markerRule says what a marker does and, unless it suits all, to which
-// OpenAPI types. Its errors complete a sentence that starts with the key.
+// A markerRule applies a marker to the OpenAPI types listed in on, or to all if on is nil. Its errors are printed after the key.
 type markerRule struct {
 	on    []string
 	apply func(to *member, value string) error
@@ -68,7 +67,7 @@ func applyMarker(to *member, m marker) *Problem {
 		hint := markerHint(m.key)
 		return &Problem{Offset: m.keyAt, Message: fmt.Sprintf("unknown marker %q", m.key), Hint: hint, redacted: redactedText{"unknown marker", hint}}
 	case to.schema.Type == "":
-		return nil // the type is the mistake
+		return nil // the invalid type has already been reported
 	case rule.on != nil && !slices.Contains(rule.on, to.schema.Type):
 		return plain(m.keyAt, fmt.Sprintf("%s applies to %s, not to %s", m.key, strings.Join(rule.on, " and "), to.schema.Type), "")
 	}
@@ -86,7 +85,7 @@ func applyMarker(to *member, m marker) *Problem {
 	return bad
 }
 
-// A wrongValue is an error that quotes a value which the field could have.
+// A wrongValue is an error that quotes a possible value of the field, so it may have to be redacted.
 type wrongValue struct{ want, got string }
 
 func (e wrongValue) Error() string { return fmt.Sprintf("%s, not %q", e.want, e.got) }

@@ -15,12 +15,12 @@ type marker struct {
 	keyAt, valueAt int
 }
 
-// plain returns a mistake whose words quote no value.
+// plain returns a problem that quotes no value, and so needs no redacted form.
 func plain(offset int, message, hint string) *Problem {
 	return &Problem{Offset: offset, Message: message, Hint: hint}
 }
 
-// parseMarkers reads the markers in text from start on, which is just past the bar.
+// parseMarkers parses the markers in text from start, which is just after the "|".
 func parseMarkers(text string, start int) (markers []marker, mistakes []Problem) {
 	at := skipSpace(text, start)
 	if at == len(text) {
@@ -40,7 +40,7 @@ func parseMarkers(text string, start int) (markers []marker, mistakes []Problem)
 	return markers, mistakes
 }
 
-// parseMarker reads the word at start. It always ends past start.
+// parseMarker parses the marker at start. The returned end is always greater than start.
 func parseMarker(text string, start int) (m marker, end int, bad *Problem) {
 	if text[start] == '|' {
 		return m, start + 1, plain(start, "a second | stands between markers", secondBarHint)
@@ -71,13 +71,13 @@ func parseMarker(text string, start int) (m marker, end int, bad *Problem) {
 	return marker{key: key, value: unquote(text[equals+1 : end]), keyAt: start, valueAt: equals + 1}, end, nil
 }
 
-// beginsMarker reports whether text is no value: a bar, or whatever else is read as a key.
+// beginsMarker reports whether text starts with a "|" or a key=, rather than with a value.
 func beginsMarker(text string) bool {
 	key, _, found := strings.Cut(text, "=")
 	return text[0] == '|' || found && !strings.ContainsAny(strings.TrimSpace(key), "\"[{ \t\n")
 }
 
-// endOfBareWords skips the rest of an unquoted sentence, which is one mistake.
+// endOfBareWords skips the rest of an unquoted sentence, so that it is reported as a single mistake.
 func endOfBareWords(text string, end int) int {
 	for {
 		start := skipSpace(text, end)
@@ -92,7 +92,7 @@ func endOfBareWords(text string, end int) int {
 	}
 }
 
-// bareWordHint takes the words, all that precedes them, and how to quote them.
+// bareWordHint suggests a fix for words that are not key=value, given the text before them. In the hint, shown replaces the words.
 func bareWordHint(before, words, shown string) string {
 	first, _, _ := strings.Cut(words, " ")
 	_, isMarker := markerRules[strings.TrimSuffix(first, ":")]
