@@ -10,9 +10,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 )
 
-// Admit is the one local judge of a child, for every command that does not ask a server. It returns what
-// an apply makes of the old object, which may be nil, and why a server would refuse that. The schema is
-// that of a custom kind, and may be nil. A violation quotes no value of a sensitive field.
+// Admit validates a child locally, for every command that does not ask an API server. It returns the result
+// of applying to old, which may be nil, and the reasons why a server would reject it. schema is the CRD's
+// schema for a custom kind, and may be nil. The violations never quote the value of a sensitive field.
 func (c *Child) Admit(schema *crd.Admitter, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
 	merged = ChildApplier(c.Kind()).Forecast(applied, old)
 	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: schema, Applied: applied, Merged: merged, Old: old})

@@ -13,41 +13,40 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An Assessment is how an instance stands and what is due. The parts that cost a
-// further read or walk are methods. It is not safe for concurrent use.
+// An Assessment holds the state of an instance and the actions that are due for it. Whatever needs
+// another read or another walk of the graph is a method. It is not safe for concurrent use.
 type Assessment struct {
 	Instance Instance
 	Phase    Phase
-	// Walk holds the nodes and children. It is nil in a phase that walks no graph.
+	// Walk holds the nodes and children. It is nil in a phase that does not walk the graph.
 	Walk *Walk
-	// Halt, if set, keeps every child from being changed.
+	// Halt, if set, is the reason why no child may be changed.
 	Halt Hold
-	// Obstacles holds the root causes, in the graph, of the instance not being ready.
-	// [Removal.Carry] and [Assessment.Status] can add to them.
+	// Obstacles holds the root causes in the graph that keep the instance from being ready.
+	// [Removal.Carry] and [Assessment.Status] can return more.
 	Obstacles Obstacles
-	// Owned is where the members can be. That is more than the stored inventory says
-	// if, for one, kubectl replace has wiped it. Reach adds the children of the walk.
+	// Owned holds the kinds and namespaces that existing members can be in. It is larger than the stored inventory if,
+	// for example, kubectl replace has wiped that. Reach is Owned plus the kinds and namespaces of the walk's children.
 	Owned, Reach applyset.Inventory
-	// Mask hides the secrets seen so far: [Assessment.Removal] adds to them. Secrets
-	// holds the values of the instance's live Secrets.
+	// Mask hides the secrets seen so far; [Assessment.Removal] extends it. Secrets holds the values of the live Secrets.
 	Mask    mask.Mask
 	Secrets []any
 
 	view View
-	// spares, if set, takes members out of a teardown.
+	// skipMember, if set, selects the members that a teardown leaves alone.
 	spares func(Member) bool
-	// These are made on first use.
+	// These walks are computed on first use.
 	rehearsal, unchanged, speculation *Walk
 }
 
-// Assess works out what is due.
+// Assess reads the instance's live objects from its store, and decides which actions are due. It writes nothing.
 func (in Instance) Assess(ctx context.Context, view View) *Assessment {
 	return in.assess(ctx, view, in.hidingKnown())
 }
 
-// Apply walks again for the instance as it now is, and assesses what is left. Apply
-// takes each child's action and answers with the server's reply, which feeds the
-// dependents, so one call covers every level. There must be no halt.
+// Apply walks the graph again for the given state of the instance, and returns an assessment of what is left to
+// do. It calls apply for each child, which takes the child's action and returns the server's response. Dependents
+// are rendered from that response, so one call covers every level of the graph. The assessment must not be halted.
 func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply Observer) *Assessment {
 	in := a.Instance
 	in.Object = instance
@@ -65,7 +64,7 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 	if a.Phase == TearingDown {
 		a.hideLiveSecrets(ctx)
 	}
-	// A halted pass writes no inventory, so the search can wait.
+	// A halted pass writes no inventory, so the search for lost members can wait.
 	if in.HasLostInventory() && (a.Phase == TearingDown || a.Phase == Converging && !a.Halt.Holds() && !a.Walk.FailedWith(ErrSyncing)) {
 		a.recoverInventory(ctx)
 	}
@@ -83,7 +82,7 @@ func (a *Assessment) walk(ctx context.Context) {
 		a.Halt = a.findHalt(ctx)
 	}
 	if a.Halt.Holds() {
-		// What is not ready will not be made so, and is not the cause.
+		// A halted pass applies nothing, so nodes that are not ready are a consequence and not a root cause.
 		a.Obstacles = slices.DeleteFunc(a.Obstacles, func(o Obstacle) bool { return o.Reason == reasonNotReady })
 	}
 	a.Halt = cmp.Or(in.Hold, a.Halt)
@@ -92,8 +91,8 @@ func (a *Assessment) walk(ctx context.Context) {
 	}
 }
 
-// findHalt looks for an expression that fails on what exists now. One that only fails
-// on what a pass will make of a child stops that pass when it gets there, as it does in kro.
+// findHalt returns a hold if an expression fails on the objects that exist now. An expression that only fails
+// on the result of an apply does not halt the pass in advance: the pass stops when it gets there, as in kro.
 func (a *Assessment) findHalt(ctx context.Context) Hold {
 	live := sync.OnceValue(func() *Walk {
 		if !a.looksAhead() {
@@ -109,13 +108,13 @@ func (a *Assessment) findHalt(ctx context.Context) Hold {
 	return Hold{}
 }
 
-// looksAhead reports whether the walk went by objects that do not exist in that form yet.
+// looksAhead reports whether the walk used predicted objects in place of live objects.
 func (a *Assessment) looksAhead() bool {
 	return a.view.observer != nil && !a.view.applies && a.Walk.NeedsApply()
 }
 
-// AsPassed returns the walk that a pass ends with: one of the live objects if it is
-// halted, and else one that goes no further than the replies to its applies lead.
+// FinalWalk returns the walk that a real pass would end with. A halted pass sees only the live
+// objects. Any other pass gets as far as the responses to its applies allow.
 func (a *Assessment) AsPassed(ctx context.Context) *Walk {
 	if !a.Halt.Holds() || !a.looksAhead() {
 		return a.Rehearse(ctx)
@@ -126,7 +125,7 @@ func (a *Assessment) AsPassed(ctx context.Context) *Walk {
 	return a.unchanged
 }
 
-// speculate returns a walk that goes past what is not ready, for the names that it finds there.
+// speculate returns a walk that continues past nodes that are not ready, to learn the names of their dependents.
 func (a *Assessment) speculate(ctx context.Context) *Walk {
 	switch {
 	case a.Walk != nil && a.view.speculate:
@@ -142,10 +141,10 @@ func (a *Assessment) Due() []*Child {
 	return slices.DeleteFunc(slices.Clone(a.Walk.Children), func(c *Child) bool { return !c.Action.IsChange() || c.Action == Update && len(c.KnownChanges()) == 0 })
 }
 
-// NeedsApply reports whether a child is to be applied, and nothing halts that.
+// NeedsApply reports whether some child needs an apply and the assessment is not halted.
 func (a *Assessment) NeedsApply() bool { return !a.Halt.Holds() && a.Walk.NeedsApply() }
 
-// WalkLive renders the graph from the live objects, past what is not ready, in whatever phase.
+// WalkLive renders the graph from the live objects in any phase, and continues past nodes that are not ready.
 func (a *Assessment) WalkLive(ctx context.Context) *Walk {
 	return a.Instance.Walk(ctx, View{overlay: a.view.overlay, speculate: true, absence: a.view.absence, parallel: a.view.parallel})
 }

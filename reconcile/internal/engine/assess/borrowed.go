@@ -9,26 +9,26 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// ReasonAwaitingKro is that of a borrower's wait for kro.
+// ReasonAwaitingKro is the reason of the obstacles that [Assessment.NestedBehind] returns.
 const ReasonAwaitingKro = "AwaitingKro"
 
-// errWouldBeKros keeps a borrower from adopting an object.
+// errAdoptWhileBorrowed keeps a run that has borrowed an instance from adopting an object.
 var errWouldBeKros = errors.New("it exists and belongs to no instance: if it were adopted, kro would delete it after the hand-back")
 
-// Leftovers returns the removal of those members of an instance, deleted or gone, that its
-// graph does not declare. Where that cannot be told, a member stays.
+// Leftovers returns the removal of the members that a deleted instance's graph does not declare. The instance
+// may be terminating or already gone. A member is kept if it is not certain that the graph does not declare it.
 func (in Instance) Leftovers(ctx context.Context) Removal {
 	in.PlanDeletion = true
 	a := in.Assess(ctx, View{})
 	a.spares = func(m Member) bool {
-		return applyset.Label(m.Live, applyset.LabelInstanceID) != string(in.Object.GetUID()) || // it is a later instance's
+		return applyset.Label(m.Live, applyset.LabelInstanceID) != string(in.Object.GetUID()) || // it belongs to a later instance
 			in.Compiled.Graph == nil || a.speculate(ctx).MayWant(m.Node(), m.Key())
 	}
 	return a.Removal(ctx, Fresh)
 }
 
-// NestedBehind returns a wait for each nested instance whose status is not yet that of its present spec. A
-// borrower leaves those to kro, and what reads them may change when that has caught up.
+// NestedBehind returns an obstacle for each nested instance whose status has not caught up with its spec. A run that
+// borrows an instance leaves its nested instances to kro, and their dependents may change once kro has reconciled them.
 func (a *Assessment) NestedBehind() (waits Obstacles) {
 	for _, node := range a.Walk.Nodes {
 		if node.Node.External || a.Instance.Compiled.NestedGraph(node.Node.Kind.GVK.GroupKind()) == "" {

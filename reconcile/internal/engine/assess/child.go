@@ -20,51 +20,50 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An Action is what is due for a child.
+// An Action is what a pass must do with a child.
 type Action int
 
 // The actions.
 const (
-	// Keep: it is certainly in sync.
+	// Keep means that the child is certainly in sync.
 	Keep Action = iota
-	// Verify: no change can be seen, but only the server can tell, or it lacks a stamp.
+	// Verify means that no difference is visible, but only the server can confirm that, or an annotation of kro's is missing.
 	Verify
-	// Update: it is ours, and differs.
+	// Update means that the child belongs to the instance and differs from its template.
 	Update
-	// Create: it does not exist.
+	// Create means that the object does not exist.
 	Create
-	// Adopt: it exists and belongs to no instance.
+	// Adopt means that the object exists and belongs to no instance.
 	Adopt
-	// Recreate: it is being deleted, and is created once it is gone.
+	// Recreate means that the object is terminating, and will be created again once it is gone.
 	Recreate
-	// Yield: another instance or node has it.
+	// Yield means that the object is left alone, usually because another instance or node owns it.
 	Yield
-	// Unknown: it could not be read.
+	// Unknown means that the object could not be read.
 	Unknown
 )
 
-// NeedsApply reports whether there is something to do, and it may be done.
+// NeedsApply reports whether the action is carried out with an apply.
 func (a Action) NeedsApply() bool { return a == Verify || a.IsChange() }
 
 // IsChange reports whether an apply is expected to make a difference.
 func (a Action) IsChange() bool { return a == Update || a == Create || a == Adopt }
 
-// AsPlanned names a change in a result.
+// AsPlanned converts Update, Create and Adopt to the public API's actions. It returns "" for the others.
 func (a Action) AsPlanned() api.Action {
 	return map[Action]api.Action{Update: api.ActionUpdate, Create: api.ActionCreate, Adopt: api.ActionAdopt}[a]
 }
 
-// IsManaged reports whether the object exists, is ours and stays.
+// IsManaged reports whether the object exists, belongs to the instance and is not terminating.
 func (a Action) IsManaged() bool { return a == Keep || a == Verify || a == Update }
 
 var errTerminating = errors.New("it is being deleted")
 
-// A takenError says that another instance owns the object.
 type takenError struct{ owner string }
 
 func (e takenError) Error() string { return "belongs to " + e.owner }
 
-// A twinError says that two nodes render one object, and would overwrite each other for ever.
+// A duplicateError means that two nodes render the same object, and would overwrite each other for ever.
 type twinError struct{ other string }
 
 func (e twinError) Error() string {
@@ -75,27 +74,27 @@ func (e twinError) Error() string {
 type Child struct {
 	Rendered graph.Child
 	Key      object.Key
-	// Live is nil if there is none.
+	// Live is nil if the object does not exist or could not be read.
 	Live   *unstructured.Unstructured
 	Action Action
-	// Changes is what the local comparison expects of an apply.
+	// Changes holds what an apply would change, according to the local comparison.
 	Changes []delta.Change
 	// Err explains Recreate, Yield and Unknown.
 	Err error
-	// JustApplied is the object as its apply returns it, before any other controller
-	// acts. an [Observer] sets it where it knows that, and shows dependents more.
+	// JustApplied is the object as its apply returns it, before any other controller acts. An [Observer]
+	// sets it when it returns a later state of the object to the dependents.
 	JustApplied *graph.Observed
-	// Settled is the object once they have, where an [Observer] can tell that too.
+	// AfterControllers is the object once other controllers have acted, if the [Observer] can predict that.
 	Settled *graph.Observed
 
 	family *family
-	// These are made on first use. A child that is known to be in sync needs only the last.
+	// These are computed on first use. A child that is known to be in sync needs only the recipe.
 	desired map[string]any
 	digest  uint64
 	recipe  Recipe
 }
 
-// A Recipe is all that decides what is desired of a child, beside the live object. Two compare with ==.
+// A Recipe identifies every input of [Child.Desired] except the live object. Recipes can be compared with ==.
 type Recipe struct {
 	node             *graph.Node
 	kroVersion       *dialect.Dialect
@@ -103,12 +102,12 @@ type Recipe struct {
 	rendered, labels uint64
 }
 
-// A family is what the children of one walk share.
+// A walkContext holds what all the children of one walk share.
 type family struct {
 	instance Instance
 	id       string
 	absence  Freshness
-	// labels are those that every child gets.
+	// labels are the labels that every child gets.
 	labels       map[string]string
 	labelsDigest uint64
 }
@@ -116,13 +115,13 @@ type family struct {
 // Node is the node that declares the child.
 func (c *Child) Node() *graph.Node { return c.Rendered.Node }
 
-// Kind is the node's.
+// Kind returns the kind of the child's node.
 func (c *Child) Kind() *kinds.Kind { return c.Rendered.Node.Kind }
 
 // Ref names the child in a result.
 func (c *Child) Ref() api.ObjectRef { return object.Ref(object.Wrap(c.Rendered.Object)) }
 
-// Desired is exactly what an apply would send, preconditions aside.
+// Desired returns exactly what an apply would send, except for preconditions.
 func (c *Child) Desired() map[string]any {
 	if c.desired == nil {
 		c.desired = c.desiredBeside(c.Live)
@@ -130,7 +129,7 @@ func (c *Child) Desired() map[string]any {
 	return c.desired
 }
 
-// Recipe is cheaper to make than Desired, and tells that it has not changed.
+// Recipe returns the child's recipe. It is cheaper than Desired, and an equal recipe shows that Desired has not changed.
 func (c *Child) Recipe() Recipe {
 	if c.recipe.node == nil {
 		r, f := c.Rendered, c.family
@@ -139,7 +138,7 @@ func (c *Child) Recipe() Recipe {
 	return c.recipe
 }
 
-// Digest is that of Desired.
+// Digest returns a hash of [Child.Desired].
 func (c *Child) Digest() uint64 {
 	if c.digest == 0 {
 		c.digest = object.Digest(c.Desired())
@@ -147,12 +146,12 @@ func (c *Child) Digest() uint64 {
 	return c.digest
 }
 
-// IsDrifted reports whether a declared field differs that we were not the last to write.
+// IsDrifted reports whether a declared field differs and the reconciler was not the last to write it.
 func (c *Child) IsDrifted() bool {
 	return c.Action == Update && slices.ContainsFunc(c.KnownChanges(), func(change delta.Change) bool { return !change.IsOwnWrite() })
 }
 
-// KnownChanges leaves out those to a value that is unknown, which may be none.
+// KnownChanges returns the changes whose desired value is known. A value that is known only after an apply may not change.
 func (c *Child) KnownChanges() []delta.Change {
 	return slices.DeleteFunc(slices.Clone(c.Changes), func(change delta.Change) bool { return field.HasUnknown(change.Desired) })
 }
@@ -163,15 +162,15 @@ func (c *Child) IsTaken() bool { _, is := errors.AsType[takenError](c.Err); retu
 // IsTwin reports whether an earlier node declares the same object.
 func (c *Child) IsTwin() bool { _, is := errors.AsType[twinError](c.Err); return is }
 
-// IsHidden reports whether the user may not read it.
+// IsHidden reports whether the user lacks the permission to read the child.
 func (c *Child) IsHidden() bool { return c.Action == Unknown && fault.LacksRight(c.Err) }
 
-// Mask extends a mask to what is secret in this child.
+// Mask returns base, extended to hide the secret fields of this child.
 func (c *Child) Mask(base mask.Mask) mask.Mask {
 	return base.WithTemplate(mask.Template{Rendered: c.Rendered.Object, Sensitive: c.Node().Sensitive, HideDropped: c.family.instance.handlesSecrets()})
 }
 
-// Shown returns the changes that are worth showing: not the labels that every adoption adds.
+// Shown returns the changes without the bookkeeping labels that every adoption adds.
 func (c *Child) Shown(changes []delta.Change) []delta.Change {
 	if c.Action != Adopt {
 		return changes
@@ -179,7 +178,7 @@ func (c *Child) Shown(changes []delta.Change) []delta.Change {
 	return slices.DeleteFunc(slices.Clone(changes), func(change delta.Change) bool { return change.Live == nil && IsOwnLabel(change.Path) })
 }
 
-// IsOwnLabel recognises the path of a label that children get from us, not from their template.
+// IsOwnLabel reports whether path is a label that the reconciler adds to children, as opposed to the template.
 func IsOwnLabel(path field.Path) bool {
 	section := object.MetadataPath("labels")
 	if !path.HasPrefix(section) || len(path) != len(section)+1 {
@@ -204,21 +203,21 @@ func (c *Child) read(ctx context.Context) {
 	c.Follow(ctx)
 }
 
-// Follow has the store follow a live object that is not ours, unless we are about to take it.
+// Follow asks the store to watch a live object that does not belong to the instance, unless the pass is about to adopt it.
 func (c *Child) Follow(ctx context.Context) {
 	if taking := c.family.absence == Cached && c.Action.NeedsApply(); !taking {
 		c.FollowUntaken(ctx)
 	}
 }
 
-// FollowUntaken is Follow after an apply has failed. A change to the object may end the refusal.
+// FollowUntaken is like Follow, for use after an apply has failed. A change to the object may let the next apply succeed.
 func (c *Child) FollowUntaken(ctx context.Context) {
 	if c.Live != nil && !applyset.IsPartOf(c.Live, c.family.id) {
 		c.family.instance.Store.Follow(ctx, c.Kind(), c.Live)
 	}
 }
 
-// OwnHold returns what the child itself waits for, apart from other nodes.
+// OwnHold returns a hold if the child must wait for its terminating object to be gone. It ignores other nodes.
 func (c *Child) OwnHold() Hold {
 	if c.Action != Recreate {
 		return Hold{}
@@ -226,8 +225,7 @@ func (c *Child) OwnHold() Hold {
 	return Hold{c.Node().ID, c.Ref().String() + " is gone"}
 }
 
-// Compare decides on the action, given a live object or nil. Call it again when
-// another state of the object comes to light.
+// Compare sets the action from the live object, which may be nil. Call it again when a newer state of the object is seen.
 func (c *Child) Compare(live *unstructured.Unstructured) {
 	c.Live, c.Changes, c.Err, c.desired, c.digest = live, nil, nil, nil, 0
 	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.family.instance.Recall
@@ -273,7 +271,7 @@ func (c *Child) compareContent(recall Recall) Action {
 	return Verify
 }
 
-// AsLive shows dependents the live object.
+// AsLive returns the live object as the child's dependents see it.
 func (c *Child) AsLive() graph.Observed {
 	if c.Action == Yield {
 		return graph.Observed{Err: c.Err}
@@ -281,7 +279,7 @@ func (c *Child) AsLive() graph.Observed {
 	return c.MarkSimulated(graph.Observed{Object: object.Unwrap(c.Live), Err: c.Err})
 }
 
-// MarkSimulated marks a state of the child that goes back to an imagined live object.
+// MarkSimulated marks observed as a forecast if it is based on a simulated live object.
 func (c *Child) MarkSimulated(observed graph.Observed) graph.Observed {
 	if c.family.instance.Existence == SimulatedStore && c.Live != nil {
 		observed.Forecast, observed.Open, observed.Presumed = true, hasUnknownDefaults(c.Kind()), true
@@ -289,8 +287,8 @@ func (c *Child) MarkSimulated(observed graph.Observed) graph.Observed {
 	return observed
 }
 
-// keepsLive shows dependents the live object of a child that cannot be
-// changed, as kro does. Another instance's secrets are not shown.
+// keepsLive gives dependents the live object of a child that cannot be changed, as kro does. It makes
+// an exception for another instance's object that has sensitive fields.
 func (c *Child) keepsLive(observed graph.Observed) graph.Observed {
 	refused := c.Action.NeedsApply() && observed.Err != nil && fault.IsRefusal(observed.Err)
 	if c.Live != nil && (refused || c.Action == Yield && len(c.Kind().Sensitive) == 0) {

@@ -14,16 +14,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Our messages start with one of these. Any other is kro's, and is kept while it is true.
+// Our condition messages start with one of these prefixes. Any other message is kro's, and is kept while it is still true.
 const (
 	waitingPrefix = "waiting on "
 	failedPrefix  = "failed at "
 )
 
-// maxMessage keeps a long refusal from swelling the instance.
+// maxMessage limits the bytes in a condition message, so that a long error does not bloat the instance.
 const maxMessage = 2048
 
-// stateAndConditions returns the state and the built-in conditions that obstacles amount to.
+// stateAndConditions returns the status.state and the built-in conditions of an instance with these obstacles.
 func stateAndConditions(met Obstacles) (state string, conditions []graph.Condition) {
 	if len(met) == 0 {
 		return StateActive, builtinConditions("True", "AllResourcesReady", "all resources are created and ready")
@@ -47,14 +47,14 @@ func conditionMessage(met Obstacles) string {
 
 var otherObstacles = regexp.MustCompile(` \(and \d+ more\)$`)
 
-// FailureAt reads back what a stored condition's message says of one object. Only
-// the pass that wrote it has seen the server's refusal, and it has no other place to keep it.
+// FailureAt extracts the failure of one object from a stored condition message. Only the pass that
+// wrote the message saw the server's error, and the message is the only place where it is kept.
 func FailureAt(message string, ref api.ObjectRef) (failure string, found bool) {
 	failure, found = strings.CutPrefix(message, failedPrefix+ref.String()+": ")
 	return otherObstacles.ReplaceAllString(failure, ""), found
 }
 
-// LastFailure returns the message in which a pass has stored a failure, or is empty.
+// LastFailure returns the condition message in which a pass recorded a failure, or "" if there is none.
 func LastFailure(instance *unstructured.Unstructured) string {
 	for _, entry := range object.ConditionEntries(instance.Object) {
 		if message := object.ReadCondition(entry).Message; strings.HasPrefix(message, failedPrefix) {
@@ -78,20 +78,19 @@ func builtinConditions(status, reason, message string) []graph.Condition {
 	}
 }
 
-// A conditionUpdate is fresh conditions, and how they meet the stored ones.
+// A conditionUpdate holds new conditions, and the rules for merging them into the stored conditions.
 type conditionUpdate struct {
 	conditions []graph.Condition
-	// authored conditions are the definition's own. They leave out what is empty.
+	// authored is set if the RGD defines the conditions. Their empty fields are then omitted.
 	authored bool
 	// keepOthers keeps the stored conditions of other types.
 	keepOthers bool
-	// builtin conditions, and copies of them, keep kro's wording while their
-	// status and reason, and the instance's state, hold.
+	// A condition that equals one in builtin keeps kro's message as long as its status, its reason and state are unchanged.
 	builtin []graph.Condition
 	state   string
 }
 
-// mergedInto keeps the stored order, and each time while its status holds.
+// mergedInto returns the merged conditions in their stored order. A lastTransitionTime changes only with the status.
 func (u conditionUpdate) mergedInto(instance *unstructured.Unstructured) []any {
 	fresh := slices.Clone(u.conditions)
 	merged := []any{}

@@ -11,8 +11,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// desiredBeside returns what to apply, given a live object or nil. A release that may leave out empty
-// optionals does so by a gate that we cannot see, so the live object has to tell.
+// desiredGiven returns what to apply, given the live object or nil. Some versions of kro omit empty optional values,
+// depending on a feature gate that we cannot see. For those versions, it returns the form that is closer to the live object.
 func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
 	asRendered := c.marked(c.Rendered.Object, live)
 	if live == nil || !c.family.instance.Compiled.KroVersion.MayOmitEmpty {
@@ -27,7 +27,7 @@ func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
 	return asRendered
 }
 
-// marked adds kro's labels and stamps, and keeps what another kro has added that our apply would drop.
+// withBookkeeping adds kro's labels and annotations, and retains those from another version of kro that our apply would drop.
 func (c *Child) marked(rendered map[string]any, live *unstructured.Unstructured) map[string]any {
 	own := map[string]string{applyset.LabelNode: applyset.AsLabel(c.family.instance.Compiled.KroVersion, c.Node().ID)}
 	if c.Node().Collection {
@@ -49,7 +49,7 @@ func (c *Child) stamps() map[string]string {
 	return applyset.Stamps(in.Object, in.Compiled.KroVersion, c.Node().ID, c.Node().ApplyOrder())
 }
 
-// compareAs leaves the stamps out of the comparison.
+// compareAs compares desired with live, and ignores the annotations in [applyset.StampKeys].
 func (c *Child) compareAs(desired map[string]any, live *unstructured.Unstructured) delta.Comparison {
 	return ChildApplier(c.Kind()).Compare(withStampsOf(live.Object, desired), live.Object)
 }
@@ -66,7 +66,7 @@ func withStampsOf(live, desired map[string]any) map[string]any {
 
 func isStampKey(key string) bool { return slices.Contains(applyset.StampKeys, key) }
 
-// needsStamp reports whether kro would misplace the live child. The node can be told by its label.
+// needsStamp reports whether one of kro's annotations is wrong or missing. The node annotation may be missing, as a label has it.
 func (c *Child) needsStamp() bool {
 	for key, want := range c.stamps() {
 		if got, found := applyset.Annotation(c.Live, key); got != want && (found || key != applyset.AnnotationNode) {
@@ -76,8 +76,8 @@ func (c *Child) needsStamp() bool {
 	return false
 }
 
-// wasReleased tells a release from the loss of labels alone: it takes kro's annotations too.
-// Nothing tells them apart on a child that is to have none.
+// wasReleased reports whether the child was released, as opposed to having only lost its labels: a release also
+// removes kro's annotations. For a child that gets no such annotations the two look the same, and it returns false.
 func (c *Child) wasReleased() bool {
 	_, marks := applyset.Marks(c.Live)
 	isMarked := func(obj *unstructured.Unstructured) bool {
@@ -86,7 +86,7 @@ func (c *Child) wasReleased() bool {
 	return applyset.Label(c.Live, applyset.LabelInstanceID) == "" && !isMarked(c.Live) && isMarked(object.Wrap(c.Desired()))
 }
 
-// ChangesTo returns how the live object differs from the reply to its apply, stamps aside.
+// ChangesTo returns the differences between the live object and the response to its apply, ignoring [applyset.StampKeys].
 func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
 	annotations := object.MetadataPath("annotations")
 	return slices.DeleteFunc(ChildApplier(c.Kind()).Between(c.Desired(), c.Live.Object, reply), func(change delta.Change) bool {
@@ -94,5 +94,5 @@ func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
 	})
 }
 
-// WithoutStamps returns an object as it is shown.
+// WithoutStamps returns an object without the annotations in [applyset.StampKeys], for display.
 func WithoutStamps(content map[string]any) map[string]any { return withStampsOf(nil, content) }

@@ -1,10 +1,8 @@
-// Package assess decides how one instance stands and what is due for it.
+// Package assess decides what state an instance is in, and which actions are due for it.
 //
-// [Instance.Assess] is the only place where that is worked out: the phase, each
-// child's action and what holds it back, what is to be deleted and in which order,
-// the status, and the obstacles to being ready. A pass carries an [Assessment] out,
-// and every other command words it. The commands differ in the [Store] that is
-// read, and in the [View] of what an apply would return.
+// [Instance.Assess] is the only place that decides the phase, each child's action and what holds it back, what to delete and
+// in which order, the status, and the obstacles to being ready. A reconcile pass carries out the [Assessment], and every
+// other command reports it. Commands differ in the [Store] that they read, and in their [View] of what an apply would return.
 //
 // The package sends no request and writes nothing.
 package assess

@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Evaluator returns one over [Instance.Scope]. Way may be nil.
+// Evaluator returns an evaluator of CEL expressions in [Instance.Scope]. The last argument may be nil.
 func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.Evaluator, error) {
 	scope, m, err := in.Scope(ctx, view)
 	if err != nil {
@@ -23,8 +23,8 @@ func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.
 	return &evaluator{scope: scope, mask: m, way: cmp.Or(way, &api.Way{Objects: []api.ObjectRef{object.Ref(in.Object)}})}, nil
 }
 
-// Scope binds the objects that a view observes. Without an [Observer] those are the live ones,
-// whatever the phase, and even where the graph no longer reaches them. The mask knows more secrets than the scope.
+// Scope returns a CEL scope with the objects that view observes. If view has no [Observer], these are the live objects in
+// any phase, including members that the walk no longer reaches. The returned mask hides more secrets than the scope does.
 func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mask, error) {
 	if in.Compiled.Graph == nil || in.Newer() != "" {
 		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Compiled.WhyNotRunnable()))
@@ -42,7 +42,7 @@ func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mas
 	return scope, a.Mask, ctx.Err()
 }
 
-// byNode sorts members under the nodes that the graph has for them, in the order of their collection.
+// byNode groups members by the ID of their node, in collection order. It drops members that have no template in the graph.
 func (in Instance) byNode(members []Member) map[string][]graph.Object {
 	index := func(m Member) int {
 		i, _ := strconv.Atoi(applyset.Label(m.Live, applyset.LabelCollectionIndex))
@@ -57,7 +57,7 @@ func (in Instance) byNode(members []Member) map[string][]graph.Object {
 	return objects
 }
 
-// An evaluator adds the secrets that the instance's live Secrets hold to those that its scope knows.
+// An evaluator evaluates in a scope, and also masks the values of the instance's live Secrets in the results.
 type evaluator struct {
 	scope *graph.Scope
 	mask  mask.Mask

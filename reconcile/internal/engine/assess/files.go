@@ -14,16 +14,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Files is the store of a command without a cluster. It is immutable, and its zero value holds nothing.
+// Files is the [Store] of a command that has no cluster. It is immutable, and its zero value is empty.
 type Files struct {
 	namespace string
-	// byName has each object under its kind and name, and under its kind alone.
+	// byName indexes each object by kind and name, and also by kind with an empty name.
 	byName fileIndex
-	// byLabel has each object under its kind and each of its labels, as key=value.
+	// byLabel indexes each object by kind and by each of its labels, as key=value.
 	byLabel fileIndex
-	// byOwner has the objects that count under their kind and the ApplySet in their label.
+	// byOwner indexes each object by kind and ApplySet ID. It omits objects that a later duplicate overrides.
 	byOwner fileIndex
-	// below holds the objects that many instances share, if these are the ones of the ApplySet with that id.
+	// [Files.For] sets shared to the objects that all instances see, and id to the instance's ApplySet ID.
 	below *Files
 	id    string
 }
@@ -39,8 +39,8 @@ func (x fileIndex) add(kind schema.GroupKind, name string, obj *unstructured.Uns
 	x[kindAndName{kind, name}] = append(x[kindAndName{kind, name}], obj)
 }
 
-// NewFiles takes objects that stand in for live ones, and the namespace of those that name none.
-// Of two with one name, the later counts.
+// NewFiles returns a store of objects that stand in for live objects. namespace is the default for
+// objects that have none. If two objects have the same key, the later object wins.
 func NewFiles(namespace string, objects ...*unstructured.Unstructured) Files {
 	f := Files{namespace: namespace, byName: fileIndex{}, byLabel: fileIndex{}, byOwner: fileIndex{}}
 	for _, obj := range lastOfEach(objects) {
@@ -58,7 +58,7 @@ func NewFiles(namespace string, objects ...*unstructured.Unstructured) Files {
 	return f
 }
 
-// For returns the store of one instance: what [NewFiles] was given, and then more. It takes time only for those.
+// For returns the store of one instance: the objects of f, followed by more. Its cost depends only on the size of more.
 func (f Files) For(instance object.Key, more ...*unstructured.Unstructured) Files {
 	own := NewFiles(f.namespace, more...)
 	own.below, own.id = &f, instance.ApplySet()
@@ -73,7 +73,7 @@ func lastOfEach(objects []*unstructured.Unstructured) []*unstructured.Unstructur
 	return slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return last[object.KeyOf(obj)] != obj })
 }
 
-// candidates returns, in their order, some objects among which are all that a reference leads to.
+// candidates returns a superset of the objects that ref matches, in their original order.
 func (f Files) candidates(kind schema.GroupKind, ref graph.Reference) []*unstructured.Unstructured {
 	fewest := f.byName[kindAndName{kind, ref.Name}]
 	if ref.Selector != nil {
@@ -118,7 +118,7 @@ func (f Files) MembersOf(_ context.Context, id string, inventory applyset.Invent
 	return f.list(id, inventory, Fresh)
 }
 
-// list leaves out the shared objects that lack the ApplySet's label, but for Secrets: the mask is to hide all of those.
+// list omits shared objects that lack the ApplySet's label, except for Secrets, because the mask must hide them all.
 func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (listing Listing) {
 	for _, kind := range inventory.Kinds() {
 		var objects []*unstructured.Unstructured
@@ -136,7 +136,7 @@ func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (li
 	return listing
 }
 
-// find returns the objects of a kind that a reference leads to, as a server would store them.
+// find returns the objects of a kind that ref matches, as an API server would store them.
 func (f Files) find(kind *kinds.Kind, ref graph.Reference) []*unstructured.Unstructured {
 	found := map[object.Key]*unstructured.Unstructured{}
 	for _, given := range f.candidates(kind.GVK.GroupKind(), ref) {

@@ -17,18 +17,18 @@ import (
 // documentManager is the field manager of the instances that the user gives.
 const documentManager = "kubectl-rgd"
 
-// ChildApplier is who applies a child of that kind.
+// ChildApplier returns the applier for children of a kind, with kro's field manager.
 func ChildApplier(kind *kinds.Kind) delta.Applier {
 	return delta.Applier{Kind: kind, Manager: applyset.ChildManager}
 }
 
-// DocumentApplier is who applies an instance from the user's documents.
+// DocumentApplier returns the applier for instances that come from the user's documents.
 func DocumentApplier(rgd *definition.Compiled) delta.Applier {
 	return delta.Applier{Kind: rgd.Graph.Kind(), Manager: documentManager}
 }
 
-// Forecast guesses the reply to an apply, without the server. Live may be nil. What
-// a server allocates for a new object is unknown; a live one keeps its version.
+// Forecast predicts the response to an apply without asking the server. live may be nil. Values that a
+// server allocates for a new object are unknown. An existing object keeps its resourceVersion.
 func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
 	observed := graph.Observed{Object: by.Forecast(desired, live), Forecast: true}
 	if live == nil {
@@ -37,7 +37,7 @@ func Forecast(by delta.Applier, desired, live map[string]any) graph.Observed {
 	return observed
 }
 
-// hasUnknownDefaults is false where a CRD's schema tells them all.
+// hasUnknownDefaults reports whether the server may add defaults that no CRD schema describes.
 func hasUnknownDefaults(kind *kinds.Kind) bool { return kind.Builtin || kind.Schema == nil }
 
 // AsForecast is the [Observer] of a command that does not ask the server.
@@ -54,8 +54,7 @@ func AsForecast(_ context.Context, c *Child) graph.Observed {
 	return c.MarkSimulated(observed)
 }
 
-// ForecastInstance returns an instance as it would be once its document is applied
-// to live, which may be nil.
+// ForecastInstance returns the instance that results from applying document to live, which may be nil.
 func ForecastInstance(rgd *definition.Compiled, document, live *unstructured.Unstructured) *unstructured.Unstructured {
 	forecast := Forecast(DocumentApplier(rgd), object.Authored(document), object.Unwrap(live)).Object
 	generation := int64(1)

@@ -13,27 +13,27 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Hold keeps an action from being taken now. The zero value holds nothing.
+// A Hold is the reason why an action cannot be taken yet. The zero value means that nothing holds it back.
 type Hold struct {
-	// By is a node, where a node is the cause. Until completes "held back until".
+	// By is the ID of the node that causes the hold, or a word such as "suspension". Until completes "held back until ...".
 	By, Until string
 }
 
 // Holds reports whether h is set.
 func (h Hold) Holds() bool { return h.By != "" }
 
-// Suspension holds all that is due for a suspended instance.
+// Suspension is the hold on every action of a suspended instance.
 var Suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
 
-// provisional keeps a file that may be half written, or out of date, from pruning what the whole one declares.
+// provisional holds back pruning while the RGD's file may be half written or out of date, and so may lack nodes.
 var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
 
-// untilInventoryMended names both: without the hash alone, the edited kinds would be believed.
+// untilInventoryRestored names both annotations: if only the hash were removed, the edited list of kinds would be trusted.
 const untilInventoryMended = "its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"
 
-// holdOnTeardown returns what keeps every member from going, and the obstacle that tells of it.
+// holdOnTeardown returns the hold that keeps all members from being deleted, if any, and the obstacle that reports it.
 func (in Instance) holdOnTeardown() (Hold, Obstacles) {
-	if why := in.Newer(); why != "" { // it may say what to keep
+	if why := in.Newer(); why != "" { // a field that we do not know may say what to keep
 		return Hold{"definition", "this plugin can tell what is to be kept"},
 			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}
@@ -44,10 +44,10 @@ func (in Instance) holdOnTeardown() (Hold, Obstacles) {
 	return Hold{}, nil
 }
 
-// IsProvisional reports whether only a file's being written holds the pruning.
+// IsProvisional reports whether h holds back pruning only because the RGD's file may still be being written.
 func (h Hold) IsProvisional() bool { return h == provisional }
 
-// HoldOn returns what keeps a pass from taking the actions of a node's children.
+// HoldOn returns the hold that keeps a pass from applying the children of a node, if any.
 func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 	node := a.Walk.Node(id)
 	if held := cmp.Or(a.Halt, a.Walk.HoldBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
@@ -59,8 +59,8 @@ func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 	return Hold{}
 }
 
-// HoldOnPruning returns what keeps a pass from looking for orphans. It prunes only
-// after a complete walk: every node rendered or excluded, and no apply failed.
+// HoldOnPruning returns the hold that keeps a pass from looking for orphans, if any. A pass prunes
+// only after a complete walk, in which every node was rendered or excluded and no apply failed.
 func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 	if a.Halt.Holds() {
 		return a.Halt
@@ -75,7 +75,7 @@ func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 	return Hold{}
 }
 
-// awaitedBy says what a node waits for that the rehearsal did not get past.
+// awaitedBy returns what a node is waiting for, given that the next pass does not get past it.
 func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold {
 	rehearsal := a.Rehearse(ctx)
 	node = rehearsal.Node(cmp.Or(node.BlockedBy, node.Node.ID))
@@ -91,7 +91,7 @@ func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold
 
 func untilRendered(id string) Hold { return Hold{id, id + " can be rendered"} }
 
-// HoldBy says what has to happen to a node for those behind it to proceed.
+// HoldBy returns a hold that says what must happen to a node before its dependents can proceed.
 func (w *Walk) HoldBy(id string) Hold {
 	node := w.Node(id)
 	if node == nil || node.State == graph.Excluded {

@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An Instance is one instance, with the means to read what it declares and owns.
+// An Instance is an instance of an RGD, together with its compiled RGD and the store that holds its live objects.
 type Instance struct {
 	Object *unstructured.Unstructured
 	// Compiled comes from [definition.Compiled.For].
@@ -25,21 +25,21 @@ type Instance struct {
 	Store    Store
 	// Recall may be nil.
 	Recall Recall
-	// Known holds where a run has seen or sent children, whatever the inventory says now,
-	// and Secrets the secret values that it has seen.
+	// Known holds the children that this run has seen or applied, even if the inventory no longer covers
+	// them. Secrets holds the secret values that this run has seen.
 	Known   []object.Key
 	Secrets []any
 
 	Existence Existence
-	// Resumed takes a suspended instance for one that is not.
+	// Resumed assesses a suspended instance as if it were not suspended.
 	Resumed bool
-	// Borrower names a run that serves the instance while it is lent to that run.
+	// Borrower is the ID of the current run. An instance that is lent to this run does not count as suspended.
 	Borrower string
-	// PlanDeletion takes the instance for one whose teardown is due, and Orphans has that release every member.
+	// PlanDeletion assesses the instance as if it were being deleted. With Orphans, a teardown releases every member.
 	PlanDeletion, Orphans bool
-	// AssumeCRDs takes the graph's kinds for served, as they will be when a plan is carried out.
+	// AssumeCRDs assumes that the cluster serves all of the graph's kinds, as it will once a plan is carried out.
 	AssumeCRDs bool
-	// Hold, if set, keeps back all that is due, and PruneHold only the pruning.
+	// Hold, if set, holds back every action. PruneHold holds back only pruning.
 	Hold, PruneHold Hold
 	// BaseMask is the command's mask, which knows none of this instance's secrets yet.
 	BaseMask mask.Mask
@@ -48,17 +48,17 @@ type Instance struct {
 // Existence says where an instance and its objects exist.
 type Existence int
 
-// The kinds of existence, each less real than the one before.
+// The values of Existence, from the most real to the least.
 const (
-	// InCluster says that the instance is as a server holds it.
+	// InCluster means that the instance was read from an API server.
 	InCluster Existence = iota
-	// NotInCluster says that no server holds the instance in this form, so it may have unknown values.
+	// NotInCluster means that no server stores the instance in this form, so it may have unknown values.
 	NotInCluster
-	// SimulatedStore says the same of the objects in its store too. They count as ready unless they are known not to be.
+	// SimulatedStore means that the store's objects are simulated too. They count as ready unless they are known not to be.
 	SimulatedStore
 )
 
-// ExistenceOf takes the live state of an instance, or nil if it has none.
+// ExistenceOf returns InCluster if there is a live instance, and NotInCluster if live is nil.
 func ExistenceOf(live *unstructured.Unstructured) Existence {
 	if live == nil {
 		return NotInCluster
@@ -68,13 +68,13 @@ func ExistenceOf(live *unstructured.Unstructured) Existence {
 
 // Recall is what earlier passes have learnt from the server about the children.
 type Recall interface {
-	// DigestOf returns [Child.Digest] if the child's recipe and live object are as they were when it was last in sync, or else 0.
+	// DigestOf returns [Child.Digest] if the recipe and the live object are unchanged since the child was last in sync, or else 0.
 	DigestOf(*Child) uint64
-	// Confirms reports whether the child is as it was when it was last in sync.
+	// Confirms reports whether the child is unchanged since it was last in sync.
 	Confirms(*Child) bool
-	// IsRewrite recognises a difference that the server makes on the way in.
+	// IsRewrite reports whether a difference comes from the server or a webhook rewriting the applied value.
 	IsRewrite(*Child, delta.Change) bool
-	// Managed reports whether this very object has been the instance's.
+	// Managed reports whether this same object has belonged to the instance before.
 	Managed(*Child) bool
 }
 
@@ -83,19 +83,19 @@ type Phase int
 
 // The phases.
 const (
-	// Converging: its children are applied and pruned.
+	// Converging means that children are applied and pruned.
 	Converging Phase = iota
-	// Suspended: it is marked as managed, and otherwise left alone.
+	// Suspended means that the instance gets its finalizer and labels, and is otherwise left alone.
 	Suspended
-	// Blocked: its graph cannot run, or [Instance.Newer].
+	// Blocked means that the graph cannot run, or that the instance needs a newer plugin (see [Instance.Newer]).
 	Blocked
-	// TearingDown: its children are deleted, and then its finalizer.
+	// TearingDown means that the children are deleted, and then the finalizer is removed.
 	TearingDown
-	// Finalized: it is being deleted, and no finalizer of ours asks for a teardown.
+	// Finalized means that the instance is being deleted and no longer has kro's finalizer.
 	Finalized
 )
 
-// Phase needs no read.
+// Phase returns the instance's phase. It reads nothing from the store.
 func (in Instance) Phase() Phase {
 	switch deleting := object.IsDeleting(in.Object); {
 	case in.PlanDeletion, deleting && object.HasFinalizer(in.Object):
@@ -110,7 +110,7 @@ func (in Instance) Phase() Phase {
 	return Converging
 }
 
-// Newer says why we cannot tell what is due, if a later kro has a say in that. It is empty otherwise.
+// Newer returns why the instance cannot be assessed if it depends on a newer kro than this plugin knows, and otherwise "".
 func (in Instance) Newer() string {
 	if why := in.Compiled.NewerFor(in.Object); why != "" {
 		return "could not tell: " + why
@@ -127,7 +127,7 @@ func (in Instance) ID() string { return in.Key().ApplySet() }
 // OwnerLabels returns the labels that the instance must have.
 func (in Instance) OwnerLabels() map[string]string { return in.Compiled.OwnerLabels(in.Object) }
 
-// asManaged returns the instance as it is once a pass has marked it.
+// asManaged returns the instance with the finalizer and the labels that a pass adds.
 func (in Instance) asManaged() *unstructured.Unstructured {
 	managed := object.Wrap(object.WithLabels(in.Object.Object, in.OwnerLabels(), map[string]string{applyset.LabelID: in.ID()}))
 	if !object.HasFinalizer(managed) {
@@ -142,8 +142,7 @@ func (in Instance) Marked(inventory applyset.Inventory) *unstructured.Unstructur
 	return object.Wrap(object.WithAnnotations(marked.Object, inventory.Annotations(marked, in.ID(), in.Compiled.KroVersion, applyset.Label(marked, applyset.LabelVersion))))
 }
 
-// LostMarks returns what a pass would put back on an instance that has been served: its
-// finalizer, its labels and its inventory.
+// LostMarks returns the changes that restore the finalizer, labels and inventory of an instance that was reconciled before.
 func (in Instance) LostMarks() (lost []delta.Change) {
 	if phase := in.Phase(); in.Existence != InCluster || in.Object.Object["status"] == nil || phase != Converging && phase != Suspended {
 		return nil
@@ -164,7 +163,7 @@ func (in Instance) LostMarks() (lost []delta.Change) {
 	return lost
 }
 
-// lacks returns why a node's objects cannot be read, if the cluster does not serve their kind.
+// lacks reports whether the cluster does not serve a kind. With AssumeCRDs, a missing kind is not an error.
 func (in Instance) lacks(kind *kinds.Kind) (missing bool, err error) {
 	err = in.Compiled.ErrLacks(kind.GVK)
 	if err != nil && in.AssumeCRDs { // no CRD, so no object
@@ -173,12 +172,12 @@ func (in Instance) lacks(kind *kinds.Kind) (missing bool, err error) {
 	return err != nil, err
 }
 
-// handlesSecrets reports whether the graph has a secret, or the instance still owns one.
+// handlesSecrets reports whether the graph has a sensitive field, or the inventory still lists Secrets.
 func (in Instance) handlesSecrets() bool {
 	return slices.ContainsFunc(in.nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) || slices.Contains(in.inventory().Kinds(), secretKind)
 }
 
-// nodes is empty if there is no graph.
+// nodes returns the graph's nodes, or nil if there is no graph.
 func (in Instance) nodes() []*graph.Node {
 	if in.Compiled.Graph == nil {
 		return nil
@@ -186,7 +185,7 @@ func (in Instance) nodes() []*graph.Node {
 	return in.Compiled.Graph.Nodes()
 }
 
-// nodeOf returns the node on a member's label, or nil if the graph has none for that kind.
+// nodeOf returns the node that a member's label names, or nil if the graph has no such node of the member's kind.
 func (in Instance) nodeOf(m Member) *graph.Node {
 	if in.Compiled.Graph == nil {
 		return nil

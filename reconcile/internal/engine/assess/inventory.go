@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// inventory returns the stored inventory, and what the run knows beyond it.
+// inventory returns the stored inventory, extended to cover the children in Known.
 func (in Instance) inventory() applyset.Inventory {
 	inventory, _ := applyset.ReadInventory(in.Object)
 	for _, key := range in.Known {
@@ -18,15 +18,15 @@ func (in Instance) inventory() applyset.Inventory {
 	return inventory
 }
 
-// HasLostInventory reports whether an instance may have children that no inventory leads to.
-// kubectl replace wipes the annotations, and leaves the status.
+// HasLostInventory reports whether the instance may have children that its inventory does not cover.
+// This happens after kubectl replace, which wipes the annotations and keeps the status.
 func (in Instance) HasLostInventory() bool {
 	_, found := applyset.ReadInventory(in.Object)
 	return (!found || applyset.Tampered(in.Object, in.ID()) != "") && in.Existence == InCluster && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
 }
 
-// recoverInventory looks for the members in all of the graph's kinds, those of excluded
-// nodes too, and in all namespaces. Where it cannot tell, they may be.
+// recoverInventory searches all namespaces for members of every kind in the graph, including the kinds
+// of excluded nodes. A kind that cannot be listed is assumed to have members.
 func (a *Assessment) recoverInventory(ctx context.Context) {
 	guess := a.Reach
 	for _, node := range a.Instance.nodes() {
@@ -41,7 +41,7 @@ func (a *Assessment) recoverInventory(ctx context.Context) {
 		}
 	}
 	for _, unread := range listing.Unread {
-		// A kind that an instance has switched off need not be one that we may read.
+		// The user need not have the permission to list the kind of an excluded node.
 		if !apierrors.IsForbidden(unread.Err) || a.Phase == TearingDown {
 			a.Owned = a.Owned.With(unread.GroupKind, "")
 		}

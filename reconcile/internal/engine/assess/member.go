@@ -25,20 +25,20 @@ const SparedNote = "spared: it has this instance's labels, but no reconciler wro
 type Member struct {
 	Live *unstructured.Unstructured
 	Kind *kinds.Kind
-	// Unwanted says why it has to go, and is empty if it stays.
+	// Unwanted is the reason why the member must be removed. It is empty if the member stays.
 	Unwanted string
-	// Release, if set, is why it goes by losing the instance's labels, and is not deleted.
+	// Release, if set, is the reason why the member is released: it loses the instance's labels and is not deleted.
 	Release string
-	// Disowned says that its owner reference to the instance goes with those.
+	// Disowned is set if the release also removes the member's owner reference to the instance.
 	Disowned bool
-	// Held, if set, keeps this member from going, and no other.
+	// Held, if set, holds back the removal of this member only.
 	Held Hold
-	// Rank is its node's place in dependency order. A node that the graph lacks
-	// comes last, and so is deleted first. Some releases go by the member's stamp instead.
+	// Rank is the position of the member's node in dependency order. A node that is no longer in the graph ranks
+	// last, and so is deleted first. Some versions of kro use the member's apply-order annotation instead.
 	Rank int
 }
 
-// Node is the id that the member is marked with. The graph may no longer have it.
+// Node returns the node ID that the member is marked with. The graph may no longer have that node.
 func (m Member) Node() string { return applyset.NodeOf(m.Live) }
 
 // Key identifies the member.
@@ -47,10 +47,10 @@ func (m Member) Key() object.Key { return object.KeyOf(m.Live) }
 // Ref names the member in a result.
 func (m Member) Ref() api.ObjectRef { return object.Ref(m.Live) }
 
-// Why says why it goes, and what goes with it.
+// Why returns the reason why the member is removed, and what else is deleted with it.
 func (m Member) Why() string { return strings.TrimSuffix(m.Unwanted+"; "+m.Collateral(), "; ") }
 
-// Collateral says what else its deletion deletes, or is empty.
+// Collateral describes what else is deleted with a Namespace or a CRD. It is empty for other kinds and for a release.
 func (m Member) Collateral() string {
 	switch kind := m.Key().Kind; {
 	case m.Release != "":
@@ -64,20 +64,20 @@ func (m Member) Collateral() string {
 
 func (m Member) isContainer() bool { return m.Key().Kind == namespaceKind || m.Key().Kind == crdKind }
 
-// Remains reports whether a later state of the object is as much the instance's as this one.
+// Remains reports whether later, a newer state of the member, is the same object and still belongs to the instance.
 func (m Member) Remains(later *unstructured.Unstructured) bool {
 	id := applyset.Label(m.Live, applyset.LabelPartOf)
 	return later.GetUID() == m.Live.GetUID() && applyset.IsPartOf(later, id) && (IsMember(later, id) || !IsMember(m.Live, id))
 }
 
-// IsMember reports whether an object is an ApplySet's to delete, whatever the graph declares.
-// The label is not enough, as other controllers copy it onto objects of their own.
+// IsMember reports whether the ApplySet may delete an object, regardless of what the graph declares.
+// The ApplySet label is not enough, because other controllers copy it onto their own objects.
 func IsMember(obj *unstructured.Unstructured, id string) bool {
 	managed, applied := delta.AppliedBy(applyset.ChildManager, obj.Object)
 	return applyset.IsPartOf(obj, id) && (applied || !managed)
 }
 
-// containersOf returns the Namespace and the CRD whose deletion would take an object along.
+// containersOf returns the keys of the Namespace and the CRD whose deletion would also delete an object.
 func containersOf(kind *kinds.Kind, key object.Key) [2]object.Key {
 	return [2]object.Key{{Kind: namespaceKind, Name: key.Namespace}, {Kind: crdKind, Name: kind.Resource().GroupResource().String()}}
 }

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// ReasonFinalizer marks the obstacle of a teardown that waits for a member to go.
+	// ReasonFinalizer means that a teardown is waiting for a terminating member to be gone.
 	ReasonFinalizer = "Finalizer"
-	// ReasonPruneHeld marks a member that is due to go, and is kept back.
+	// ReasonPruneHeld means that the pruning of a member is held back.
 	ReasonPruneHeld = "PruneHeld"
 	// ReasonNewer marks a definition or an instance that is newer than this plugin.
 	ReasonNewer = "NewerThanPlugin"
@@ -31,23 +31,22 @@ const (
 	reasonExpressionFailed = "ExpressionFailed"
 )
 
-// Retry says how to try again, where that may help and no event will tell us when.
+// Retry says how to retry when a retry may help and no watch event will trigger it.
 type Retry int
 
-// The manners of retrying, the most eager last.
+// The retry policies. When a pass has several obstacles, the highest value wins.
 const (
-	// NoRetry: an event ends the obstacle.
+	// NoRetry means that a watch event will arrive when the obstacle ends.
 	NoRetry Retry = iota
-	// RetryQuietly: it stands until someone changes the cluster, so a try is no news.
+	// RetryQuietly means that the obstacle lasts until someone changes the cluster, so retries are not reported.
 	RetryQuietly
-	// RetrySoon: it may well have passed in a moment.
+	// RetrySoon means that the error is probably transient.
 	RetrySoon
-	// RetryPatiently: it may be that a new CRD has yet to reach the server.
+	// RetryPatiently means that the server may not be serving a new CRD yet.
 	RetryPatiently
 )
 
-// An Obstacle is a root cause of an instance not being ready. Rows, conditions,
-// plans and trees all word it from here.
+// An Obstacle is a root cause of an instance not being ready. Events, conditions, plans and trees are all built from it.
 type Obstacle struct {
 	// Type is EventWait, EventError or EventConflict.
 	Type    api.EventType
@@ -56,17 +55,17 @@ type Obstacle struct {
 	Object  api.ObjectRef
 	Message string
 	Retry   Retry
-	// State, if set, is that of the node. It can say more than Type: drifted, or not visible.
+	// State, if set, is the node's state. It can be more specific than Type, such as drifted or not visible.
 	State api.State
 
-	// cause, if set, stays the same while Message follows live values.
+	// cause, if set, identifies the obstacle while live values in Message change.
 	cause string
 }
 
-// Failed tells a failure from a wait.
+// Failed reports whether the obstacle is a failure, as opposed to a wait.
 func (o Obstacle) Failed() bool { return o.Type != api.EventWait }
 
-// Identity is the same for as long as the obstacle is no news.
+// Identity returns a key that stays the same as long as the obstacle does not need to be reported again.
 func (o Obstacle) Identity() string {
 	if o.cause != "" {
 		return o.Node + o.cause
@@ -86,7 +85,7 @@ func (o Obstacle) String() string {
 
 var numbers = regexp.MustCompile(`\d+`)
 
-// Failure classifies an error.
+// Failure returns the obstacle for an error, with its reason and retry policy, and with a masked message.
 func Failure(err error, m mask.Mask) Obstacle {
 	o := Obstacle{Type: api.EventError, Reason: "RequestFailed", Message: m.Error(err), Retry: RetrySoon}
 	_, isTaken := errors.AsType[takenError](err)
@@ -102,7 +101,7 @@ func Failure(err error, m mask.Mask) Obstacle {
 		o.Type, o.Reason, o.Retry = api.EventConflict, "NotAdopted", NoRetry
 	case isTwin:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", NoRetry
-	case fault.IsDenial(err): // a quota's figures move
+	case fault.IsDenial(err): // the numbers in a quota error keep changing
 		o.Reason, o.Retry, o.cause = "Refused", RetryQuietly, numbers.ReplaceAllString(o.Message, "")
 	case fault.IsPermanent(err):
 		o.Reason, o.Retry = "Refused", NoRetry
@@ -119,19 +118,19 @@ func Failure(err error, m mask.Mask) Obstacle {
 	return o
 }
 
-// IsKindMissing reports whether a node could not be read as the cluster does not serve its kind.
+// IsKindMissing reports whether err means that the cluster does not serve a node's kind.
 func IsKindMissing(err error) bool {
 	_, missing := errors.AsType[definition.MissingKindError](err)
 	return missing
 }
 
-// Obstacles is all that keeps an instance from being ready. With none, it is.
+// Obstacles holds everything that keeps an instance from being ready. An instance without obstacles is ready.
 type Obstacles []Obstacle
 
-// Failed reports whether one is a failure.
+// Failed reports whether any obstacle is a failure.
 func (all Obstacles) Failed() bool { return slices.ContainsFunc(all, Obstacle.Failed) }
 
-// Retry returns the most eager manner that one asks for.
+// Retry returns the highest retry policy among the obstacles.
 func (all Obstacles) Retry() (most Retry) {
 	for _, o := range all {
 		most = max(most, o.Retry)
@@ -139,12 +138,12 @@ func (all Obstacles) Retry() (most Retry) {
 	return most
 }
 
-// Summary words them in one line, a failure before a wait. There must be one.
+// Summary describes the first failure, or else the first wait, and counts the rest. It panics if there are no obstacles.
 func (all Obstacles) Summary() string {
 	return phrase.AndMore(all[max(slices.IndexFunc(all, Obstacle.Failed), 0)].String(), len(all))
 }
 
-// folded keeps the first obstacle of each reason, and counts the others.
+// groupedByReason keeps the first obstacle of each reason, and adds a count of the others to its message.
 func (all Obstacles) folded() Obstacles {
 	var folded Obstacles
 	counts := map[string]int{}
@@ -173,7 +172,7 @@ func (w *Walk) Obstacles(m mask.Mask) Obstacles {
 	return all
 }
 
-// obstaclesAhead returns those that a speculative walk has found behind a node that holds them.
+// obstaclesAhead returns the obstacles that a speculative walk found in nodes that wait for another node.
 func (w *Walk) obstaclesAhead(m mask.Mask) Obstacles {
 	var all Obstacles
 	for _, node := range w.Nodes {
@@ -228,7 +227,7 @@ func (w *Walk) ObstacleAt(node graph.NodeResult, outcome graph.Outcome, m mask.M
 		o = Obstacle{Type: api.EventWait, Reason: reasonNotReady, Message: cmp.Or(outcome.Why, node.Why), cause: node.Path.String()}
 		if trouble, found := object.WorstCondition(outcome.Observed.Object); found {
 			o.Message += "; " + m.Text(trouble.String())
-			if trouble.Type != "Available" { // it comes and goes in every rollout
+			if trouble.Type != "Available" { // Available flips during every rollout
 				o.cause += trouble.Type + trouble.Reason
 			}
 		}

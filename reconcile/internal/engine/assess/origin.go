@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Origin returns what in the template yields a changed field, if anything does.
+// Origin returns the part of the template that produces a changed field, or the zero value if there is none.
 func (c *Child) Origin(change delta.Change) graph.Origin {
 	if change.Template == nil || IsOwnLabel(change.Path) {
 		return graph.Origin{}
@@ -16,7 +16,7 @@ func (c *Child) Origin(change delta.Change) graph.Origin {
 	return c.Rendered.Origin(change.Template)
 }
 
-// Explain is [Child.Origin] for a result. It is nil if nothing in the template yields the field.
+// Explain returns [Child.Origin] in the masked form of the public API, or nil if the template does not produce the field.
 func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
 	origin := c.Origin(change)
 	if origin.Path == nil {
@@ -30,7 +30,7 @@ func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
 	return shown
 }
 
-// Declared returns the values that the child's template sets, beside the live ones.
+// Declared returns the fields that the child's template sets, each with its desired and its live value.
 func (c *Child) Declared() []delta.Declaration {
 	return ChildApplier(c.Kind()).Declared(c.Rendered.Object, object.Unwrap(c.Live))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// markOrphans says of each member that the walk does not want why that is, and what holds
-// it. It returns those that are not going already. The members of an undecided node are no orphans.
+// markOrphans sets Unwanted and Held on each member that the walk no longer declares, and returns those
+// that are not terminating yet. The members of a node that the walk has not decided are not orphans.
 func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member) {
 	w := a.Walk
 	// One object can be served under two kinds.
@@ -63,7 +63,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	return due
 }
 
-// MayWant reports whether the walk declares an object that a node once did, or has not got far enough to tell.
+// MayWant reports whether the walk still declares an object of the given node, or stopped too early to know.
 func (w *Walk) MayWant(node string, key object.Key) bool {
 	return w.Child(key) != nil || w.whyUnwanted(node) == ""
 }
@@ -82,8 +82,7 @@ func (w *Walk) whyUnwanted(id string) string {
 	return "the node " + id + " no longer declares it"
 }
 
-// Contents returns, for each Namespace and CRD, one thing in it that is still
-// wanted: the instance, a child, or what a reference has found.
+// Contents maps each Namespace and CRD that is in use to one object in it: the instance, a child or a referenced object.
 func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 	contents := map[object.Key]api.ObjectRef{}
 	for _, node := range slices.Backward(a.Walk.Nodes) {
@@ -105,8 +104,8 @@ func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 	return contents
 }
 
-// holdForUnreached keeps an orphan that a node which was not reached may yet want. Behind a
-// node that waits, and not for a terminating child, only the leftovers of finished nodes go.
+// holdForUnreached holds back an orphan that an unreached node may still declare. While a node waits
+// for anything but a terminating child, only the orphans of fully rendered nodes are pruned.
 func (a *Assessment) holdForUnreached(ctx context.Context, m Member, unreached []graph.NodeResult) Hold {
 	rehearsal := a.Rehearse(ctx)
 	own := rehearsal.Node(m.Node())

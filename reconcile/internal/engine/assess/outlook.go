@@ -14,24 +14,23 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An Outlook is how an instance will stand once what is due has been done.
+// An Outlook predicts the state of an instance after the due actions have been taken.
 type Outlook struct {
-	// Verdict is ready, waiting or failed. It is unknown where the instance only
-	// waits for what others will make of a new or changed child.
+	// Verdict is ready, waiting or failed. It is unknown if it depends on how other controllers react to a new or changed child.
 	Verdict api.State
 	// Why explains any other verdict than ready.
 	Why string
-	// Status is the one that goes with the verdict, and First that of the next pass. Either
-	// is nil where none would be written, and has unknown values where only the applies can tell.
+	// Status is the status that matches the verdict, and First is the status that the next pass writes. Each is nil
+	// if no status would be written, and has unknown values in the fields that depend on the result of an apply.
 	Status, First map[string]any
-	// Failures holds what goes wrong in the status's own expressions.
+	// Failures holds the errors of the status's own expressions.
 	Failures Obstacles
 }
 
-// Outlook takes the obstacles that a removal adds. The phase must be Converging.
+// Outlook predicts the instance's state. removing holds the obstacles from [Removal.Carry]. The phase must be Converging.
 //
-// It looks at two moments. The next pass sees each child as just applied. Later, other
-// controllers have acted, and only what is not ready even then will stay so.
+// It looks at two moments. The next pass sees each child as just applied. Later, other controllers
+// have acted, and whatever is still not ready then will stay so.
 func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	if a.Halt.Holds() {
 		status := a.Status(ctx, a.Obstacles)
@@ -50,8 +49,8 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 	return a.outlookAfterWait(later, first.Fields, nextPass.awaited(passing))
 }
 
-// outlookAfterWait serves an instance whose next pass meets nothing that lasts. Awaited says what
-// that pass waits for, if anything. How the wait ends is up to other controllers.
+// outlookAfterWait returns the outlook of an instance whose next pass meets no lasting obstacle.
+// awaited describes what that pass waits for, if anything. Other controllers decide how the wait ends.
 func (a *Assessment) outlookAfterWait(later *Walk, first map[string]any, awaited string) Outlook {
 	ahead := later.obstaclesAhead(a.Mask)
 	isUnknown := awaited != "" && len(ahead) == 0
@@ -67,7 +66,7 @@ func (a *Assessment) outlookAfterWait(later *Walk, first map[string]any, awaited
 	return o
 }
 
-// awaited says what a pass with these obstacles waits for, or may wait for. It is empty if there is nothing.
+// awaited describes what a pass with these obstacles waits for or may wait for, or returns "".
 func (w *Walk) awaited(met Obstacles) string {
 	if len(met) > 0 {
 		return met.Summary()
@@ -78,7 +77,7 @@ func (w *Walk) awaited(met Obstacles) string {
 	return ""
 }
 
-// Left returns the instance as passes would leave it: marked, with its inventory and its status.
+// ConvergedInstance returns the instance as reconciling would leave it, with its finalizer, labels, inventory and status.
 func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 	in := a.Instance
 	content := in.Compiled.Normalize(in.Marked(a.Reach).Object)
@@ -88,7 +87,7 @@ func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 	return object.Wrap(content)
 }
 
-// outlookOf words the verdict on a status that has been through [Assessment.AsForecast].
+// outlookOf builds the outlook for a status whose fields come from [Assessment.AsForecast].
 func (a *Assessment) outlookOf(status Status, first map[string]any, met Obstacles) Outlook {
 	verdict := a.Verdict(status, met)
 	o := Outlook{Verdict: verdict.State, Status: status.Fields, First: first, Failures: status.Obstacles}
@@ -105,8 +104,8 @@ func (a *Assessment) outlookOf(status Status, first map[string]any, met Obstacle
 	return o
 }
 
-// afterControllers repeats a speculative walk as it would go once other controllers have acted. What
-// they report of a changed child is unknown, so whatever is still not ready will stay so.
+// afterControllers repeats a speculative walk as it would go after other controllers have acted. The
+// status of each changed child is treated as unknown, so a node that is still not ready will stay so.
 func (a *Assessment) afterControllers(ctx context.Context) *Walk {
 	if !a.view.speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.Settled != nil }) {
 		return a.Walk
@@ -121,7 +120,7 @@ func (a *Assessment) afterControllers(ctx context.Context) *Walk {
 	})
 }
 
-// upsetsStatus reports whether going over to a state gives the child's controller something to do.
+// triggersController reports whether changing the child to after gives its controller work that may change its status.
 func (c *Child) upsetsStatus(after map[string]any) bool {
 	if c.Live == nil || !c.Action.NeedsApply() || !c.Kind().HasStatus && (c.Live.Object["status"] == nil || c.Desired()["status"] != nil) {
 		return false
@@ -135,7 +134,7 @@ func (c *Child) upsetsStatus(after map[string]any) bool {
 	return orders(c.Live.Object) != orders(after)
 }
 
-// inDoubt returns the first node of which only an apply can tell if it is ready, or nil.
+// firstUndecided returns the first node whose readiness is known only after an apply, or nil.
 func (w *Walk) inDoubt() *graph.NodeResult {
 	if i := slices.IndexFunc(w.Nodes, func(n graph.NodeResult) bool { return n.Undecided || n.State == graph.Deferred }); i >= 0 {
 		return &w.Nodes[i]
@@ -143,8 +142,7 @@ func (w *Walk) inDoubt() *graph.NodeResult {
 	return nil
 }
 
-// AsForecast returns a status as the server would store it, or nil if none is written. With inDoubt,
-// its state and its conditions are unknown.
+// AsForecast returns a status as the server would store it, or nil if none is written. inDoubt makes state and conditions unknown.
 func (a *Assessment) AsForecast(status Status, inDoubt bool) map[string]any {
 	fields, in := status.Fields, a.Instance
 	if fields == nil {

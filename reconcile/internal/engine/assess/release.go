@@ -19,7 +19,7 @@ const (
 	ReleaseOrphaned   = "Orphaned"
 )
 
-// release has a member lose the instance's labels in place of being deleted.
+// release marks a member to lose the instance's labels instead of being deleted.
 func (m *Member) release(reason, why string) {
 	if object.IsDeleting(m.Live) || m.Release != "" {
 		return
@@ -31,30 +31,30 @@ func (m *Member) release(reason, why string) {
 	}
 }
 
-// orphan keeps a member whatever it is. The garbage collector must then not take it either.
+// orphan releases a member unconditionally, and drops its owner reference so that the garbage collector keeps it too.
 func (m *Member) orphan() {
 	if !object.IsDeleting(m.Live) {
 		m.Release, m.Disowned, m.Unwanted = ReleaseOrphaned, true, "the instance goes without it; it stays, without this instance's labels"
 	}
 }
 
-// releaseTo keeps a member that a reference finds. A selector may well find what
-// another node has dropped, and does not keep that.
+// releaseTo releases a member that an externalRef finds. A selector only keeps its own node's former
+// members, because it can easily match an object that another node has dropped on purpose.
 func (m *Member) releaseTo(reference *graph.Node) {
 	if reference != nil && (!reference.Collection || reference.ID == m.Node()) {
 		m.release(ReleaseReferenced, "the node "+reference.ID+" now only refers to it")
 	}
 }
 
-// KeepIfOrphaned releases a member whose live deletion policy says so, whichever kro is there.
+// KeepIfOrphaned releases a member whose live deletion policy is Orphaned, under every version of kro.
 func (m *Member) KeepIfOrphaned() {
 	if applyset.IsKept(m.Live) {
 		m.release(ReleaseOrphaned, m.Unwanted+", and its deletion policy is "+applyset.PolicyOrphaned)
 	}
 }
 
-// releaseKept releases those that ask to be kept, and each Namespace and CRD that would take
-// along a released one, or what a nested instance is to keep.
+// releaseKept releases the members whose deletion policy is Orphaned. It also releases each Namespace
+// and CRD whose deletion would delete a released member, or an object that a nested instance must keep.
 func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member) {
 	var kept []Member
 	for _, m := range due {
@@ -79,8 +79,8 @@ func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member)
 	}
 }
 
-// keptBelow returns what the instances among some members are to keep, at any depth. A failed
-// read holds the removal, unless it is forbidden: the nested graph need not be ours to serve.
+// keptBelow returns the objects that nested instances among members must keep, at any depth. A failed list holds
+// back the removal, unless it is forbidden: the user need not have access to the children of a nested graph.
 func (a *Assessment) keptBelow(ctx context.Context, r *Removal, members []Member, seen map[string]bool) (kept []Member) {
 	for _, m := range members {
 		inventory, isInstance := applyset.ReadInventory(m.Live)

@@ -14,33 +14,32 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Removal is what is to go, by pruning or by teardown, and in which order.
+// A Removal says which members to remove, by pruning or by teardown, and in which order.
 type Removal struct {
-	// Members holds all of them, dependents first.
+	// Members holds all of the instance's members, wanted or not, with dependents first.
 	Members []Member
-	// Spared holds the objects that have the instance's label, and are no members.
+	// Spared holds the objects that have the instance's label but are not members (see [IsMember]).
 	Spared []Member
-	// Hold, if set, keeps back every wave.
+	// Hold, if set, holds back the whole removal.
 	Hold Hold
 	// Partial is set if some nodes were not reached, so that more may be due later.
 	Partial bool
-	// Unserved and Unread are as in [Listing].
+	// Unserved holds the kinds that the server does not serve, and Unread the kinds that could not be listed.
 	Unserved []schema.GroupKind
 	Unread   []Unread
 
 	waves []wave
-	// In a teardown, a wave waits until its dependents are gone. In pruning it only
-	// waits until every wave before it has been accepted.
+	// In a teardown, a wave waits until its dependents are gone. In pruning, it only waits until earlier deletes are accepted.
 	teardown bool
-	// byStamp has the members' apply order take the place of the graph's edges.
+	// byStamp orders the members by their apply-order annotation instead of the graph's edges.
 	byStamp bool
-	// obstacles holds those that stand before anything is tried.
+	// obstacles holds the obstacles that are known before any delete is sent.
 	obstacles Obstacles
 	graph     *graph.Graph
 	mask      mask.Mask
 }
 
-// Removal reads the members. A teardown goes by the inventory, and needs no expression to evaluate.
+// Removal lists the members and decides which to remove. A teardown uses the inventory, so it works even if expressions fail.
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	in := a.Instance
 	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Compiled.KroVersion.StampsChildren, graph: in.Compiled.Graph}
@@ -60,7 +59,7 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 		r.Hold, r.obstacles = in.holdOnTeardown()
 		r.Hold = cmp.Or(in.Hold, r.Hold)
 		due = a.markAll(ctx, &r)
-		if len(r.Unread) > 0 { // its objects may be the dependents
+		if len(r.Unread) > 0 { // the unread objects may depend on the others
 			r.Hold = cmp.Or(r.Hold, r.Unread[0].hold())
 		}
 	case a.Walk != nil:
@@ -73,8 +72,8 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	return r
 }
 
-// sortOut tells the members from the copies of their labels. An object that was
-// restored from a copy is a member if the graph declares it by name.
+// splitMembers separates the members from objects that only carry a copy of their labels. An object
+// that was restored from a backup is a member if the graph declares its name.
 func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spared []Member) {
 	id := a.Instance.ID()
 	for _, m := range found {
@@ -103,7 +102,7 @@ func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spar
 	return members, spared
 }
 
-// declares goes by as much of the graph as can be rendered.
+// declares reports whether the graph declares an object, as far as the graph can be rendered.
 func (a *Assessment) declares(ctx context.Context, key object.Key) bool {
 	if a.Walk != nil && a.Walk.Child(key) != nil {
 		return true
@@ -112,8 +111,8 @@ func (a *Assessment) declares(ctx context.Context, key object.Key) bool {
 	return hasKind && a.speculate(ctx).Child(key) != nil
 }
 
-// markAll marks the members of a teardown. One that the graph now only refers to is
-// released, as pruning would have, and so is one whose node may refer to it.
+// markAll marks every member as unwanted, for a teardown. A member that the graph now only refers to is released,
+// as pruning would have done. So is a member whose node has become an externalRef that cannot be resolved yet.
 func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 	members := r.Members
 	var referenced map[object.Key]*graph.Node
@@ -146,12 +145,12 @@ func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 	return members
 }
 
-// HasUnwanted reports whether a member has to go, be it going already.
+// HasUnwanted reports whether any member must be removed, including members that are already terminating.
 func (r Removal) HasUnwanted() bool {
 	return slices.ContainsFunc(r.Members, func(m Member) bool { return m.Unwanted != "" })
 }
 
-// HasHeld reports whether something that has to go is held back.
+// HasHeld reports whether the whole removal, or the removal of any member, is held back.
 func (r Removal) HasHeld() bool {
 	return r.Hold.Holds() || slices.ContainsFunc(r.Members, func(m Member) bool { return m.Held.Holds() })
 }

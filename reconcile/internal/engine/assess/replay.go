@@ -9,8 +9,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An ObservedChild is a child of the assessment's walk, and what its dependents were shown of it.
-// The zero value stands for an object that this walk did not render.
+// An ObservedChild is a child in the assessment's walk, and the state of it that its dependents saw.
+// The zero value stands for an object that the walk did not render.
 type ObservedChild struct {
 	Child    *Child
 	Observed graph.Observed
@@ -24,7 +24,7 @@ func (s ObservedChild) JustApplied() graph.Observed {
 	return *cmp.Or(s.Child.JustApplied, &s.Observed)
 }
 
-// Replay renders the graph again, with other states of the objects that the walk has seen. It reads nothing.
+// Replay renders the graph again, with the state of each child that show returns. It reads nothing from the store.
 func (a *Assessment) Replay(ctx context.Context, speculate bool, show func(graph.Child, ObservedChild) graph.Observed) *Walk {
 	w, in := a.Walk, a.Instance
 	seen, referenced := map[childID]ObservedChild{}, map[string][]map[string]any{}
@@ -51,8 +51,8 @@ func (a *Assessment) Replay(ctx context.Context, speculate bool, show func(graph
 	return &again
 }
 
-// Rehearse repeats a speculative walk as a pass would make it: it stops at what is
-// not ready, and sees each child as just applied.
+// NextPassWalk returns the walk that the next pass would make: it stops at nodes that are not ready, and
+// sees each child as just applied. If the view does not speculate, that is the assessment's own walk.
 func (a *Assessment) Rehearse(ctx context.Context) *Walk {
 	if a.rehearsal != nil {
 		return a.rehearsal

@@ -21,8 +21,8 @@ import (
 
 var secretKind = schema.GroupKind{Kind: "Secret"}
 
-// MaskOf extends a mask to what a graph makes secret in some states of an instance, with
-// no live child at hand. A state can be nil, and so can the graph.
+// MaskOf extends m with the values that the graph makes secret in the given states of an instance. It
+// reads no live child. It ignores a nil state and an RGD without a graph.
 func MaskOf(ctx context.Context, m mask.Mask, rgd *definition.Compiled, states ...*unstructured.Unstructured) mask.Mask {
 	for _, instance := range states {
 		if rgd != nil && rgd.Graph != nil && instance != nil {
@@ -45,8 +45,8 @@ func maskOf(ctx context.Context, base mask.Mask, rgd *definition.Compiled, insta
 	return base.WithRedactor(func(text string) string { return literals(result().Redact(text)) }).WithFields(rgd.Graph.Kind().Sensitive)
 }
 
-// Mask hides the secrets that can be told without a read. With no graph to say which
-// fields feed a Secret, that is all the text of an instance that owns one.
+// Mask returns a mask for the secrets that are known without a read. If the instance owns a Secret and
+// there is no graph to say which fields feed it, the mask hides every string in the spec.
 func (in Instance) Mask(ctx context.Context) mask.Mask {
 	m := in.hidingKnown()
 	switch {
@@ -68,14 +68,14 @@ func (in Instance) hidingKnown() mask.Mask {
 	return in.hiding(in.BaseMask, func() []any { return in.Secrets }, names...)
 }
 
-// hiding extends a mask to some values, which it asks for when it first has a text.
+// maskValues extends m to hide some values. It calls values only when the mask is first used on a text.
 func (in Instance) hiding(m mask.Mask, values func() []any, names ...string) mask.Mask {
 	return m.WithRedactor(redact.New(func() ([]any, []string) {
 		return values(), append(names, in.Object.GetName(), in.Object.GetNamespace())
 	}))
 }
 
-// SecretsIn returns the values of an object that is a Secret. It may be nil.
+// SecretsIn returns the data values of live if it is a Secret, and otherwise nil. live may be nil.
 func SecretsIn(live *unstructured.Unstructured) []any {
 	if live == nil || live.GetKind() != secretKind.Kind || object.KeyOf(live).Kind != secretKind {
 		return nil
@@ -91,8 +91,8 @@ func valuesAt(obj *unstructured.Unstructured, paths ...field.Path) (values []any
 	return values
 }
 
-// hideLiveSecrets extends the mask to what the instance's Secrets hold now. That need not
-// be what the graph declares, and the walk need not have reached them.
+// hideLiveSecrets extends the mask with the current contents of the instance's Secrets. These may
+// differ from what the graph declares, and the walk may not have reached them.
 func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 	var secrets []any
 	var names []string
@@ -115,7 +115,7 @@ func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 	}
 }
 
-// hideSecretsOf extends the mask to what is secret in members that no walk has seen.
+// hideSecretsOf extends the mask with the secret values in members that no walk has seen.
 func (a *Assessment) hideSecretsOf(members []Member) {
 	in, members := a.Instance, slices.Clone(members)
 	names := make([]string, len(members))
@@ -133,14 +133,14 @@ func (a *Assessment) hideSecretsOf(members []Member) {
 	}, names...)
 }
 
-// MaskOfCRD extends a mask to the defaults and enums of the fields that are secret by a
-// graph, in its CRD as that is and as it is to be. Other graphs add the fields that they make secret.
+// MaskOfCRD extends m to hide the defaults and enums of secret fields, in both the live and the
+// desired CRD. A field is secret if rgd or any of the others makes it so.
 func MaskOfCRD(m mask.Mask, rgd *definition.Compiled, others ...*definition.Compiled) mask.Mask {
 	paths, values := secretLiterals(rgd, others...)
 	return m.WithFields(paths).WithRedactor(redact.New(func() ([]any, []string) { return values, nil }))
 }
 
-// secretLiterals returns where those defaults and enums are in the CRD, and their values.
+// secretLiterals returns the paths in the CRD, and the values, of the defaults and enums of secret fields.
 func secretLiterals(rgd *definition.Compiled, others ...*definition.Compiled) (paths []field.Path, values []any) {
 	secret := SecretFields(append(others, rgd)...)
 	for _, version := range []*apiextensionsv1.CustomResourceDefinition{rgd.Graph.CRD(), rgd.CRDState.CRD} {
@@ -157,7 +157,7 @@ func secretLiterals(rgd *definition.Compiled, others ...*definition.Compiled) (p
 	return paths, values
 }
 
-// SecretFields returns the fields of an instance that are secret by one of some graphs. These may be nil.
+// SecretFields returns the instance fields that any of the RGDs makes secret. It ignores nil RGDs.
 func SecretFields(by ...*definition.Compiled) *field.Index {
 	var paths []field.Path
 	for _, rgd := range by {
@@ -168,8 +168,8 @@ func SecretFields(by ...*definition.Compiled) *field.Index {
 	return field.NewIndex(paths)
 }
 
-// Quote masks another's free text, and makes it one line. With no graph to tell
-// what is computed from the instance's Secrets, it withholds all of it.
+// Quote masks a message that another controller wrote, and joins it into one line. It withholds the whole
+// message if the instance owns Secrets and there is no graph to say which values are computed from them.
 func (a *Assessment) Quote(message string) string {
 	if in := a.Instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.BaseMask.ShowsSecrets() {
 		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
@@ -177,7 +177,7 @@ func (a *Assessment) Quote(message string) string {
 	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")
 }
 
-// StatusMask is the assessment's mask for the instance's own status.
+// StatusMask returns the mask for the instance's own status.
 func (a *Assessment) StatusMask() mask.Mask {
 	return a.Mask.WithTemplate(mask.Template{Sensitive: a.Instance.Compiled.Graph.Kind().Sensitive, HideDropped: a.Instance.handlesSecrets()})
 }

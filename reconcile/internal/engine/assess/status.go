@@ -19,11 +19,11 @@ const (
 	StateDeleting   = "DELETING"
 )
 
-// A Status is what an instance's status is to be.
+// A Status is the status that a pass should write to an instance.
 type Status struct {
-	// Fields is nil if the stored status is to stay: some releases write none if a field fails.
+	// Fields is nil if the stored status must be kept. Some versions of kro write no status if one of its expressions fails.
 	Fields map[string]any
-	// Obstacles holds what goes wrong in the status's own expressions.
+	// Obstacles holds the errors of the status's own expressions.
 	Obstacles Obstacles
 }
 
@@ -37,7 +37,7 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 	}
 	w := a.AsPassed(ctx)
 	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
-		// The walk ended a whole level early, where kro has read the nodes before this one.
+		// Our walk stopped a whole level early, but kro has already read the nodes that come before the broken node.
 		further := a.Instance.Walk(ctx, View{overlay: a.view.overlay, speculate: true, absence: Cached})
 		if further.FailedWith(ErrSyncing) {
 			return Status{}
@@ -49,8 +49,8 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 	return a.project(w, met)
 }
 
-// awaitsNewKind reports whether the definition is ahead of the cluster: all that is in the way
-// is kinds that a ready instance has never had. As in kro, that instance's status stays.
+// awaitsNewKind reports whether a ready instance is only waiting for the cluster to serve kinds that it
+// has never owned, because the RGD is ahead of the cluster. As in kro, such an instance keeps its status.
 func (a *Assessment) awaitsNewKind(met Obstacles) bool {
 	instance := a.Instance.Object
 	return len(met) > 0 && object.State(instance) == StateActive && object.IsReconciled(instance) && !slices.ContainsFunc(met, func(o Obstacle) bool {
@@ -58,7 +58,7 @@ func (a *Assessment) awaitsNewKind(met Obstacles) bool {
 	})
 }
 
-// foresees reports whether a pass would end with objects that are not live yet.
+// predictsApplies reports whether a pass would end with objects that are not live yet.
 func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() }
 
 func (a *Assessment) project(w *Walk, met Obstacles) Status {
@@ -95,7 +95,7 @@ func (a *Assessment) project(w *Walk, met Obstacles) Status {
 	return status
 }
 
-// deletingStatus leaves the projected fields, and the author's own conditions, as they are.
+// deletingStatus returns the status during a teardown. It keeps the projected fields and the RGD's own conditions.
 func (in Instance) deletingStatus(met Obstacles) map[string]any {
 	stored, _ := in.Object.Object["status"].(map[string]any)
 	fields := field.Keys("state").With(stored, StateDeleting)
@@ -110,8 +110,8 @@ func (in Instance) deletingStatus(met Obstacles) map[string]any {
 	return fields
 }
 
-// KroStop returns the node at which kro ends its pass, if any: one with a hard
-// error or a terminating child, or the first to ask about a readyWhen that fails.
+// KroStop returns the node at which kro ends its pass, or nil. That is the first node that has a failing
+// expression or a terminating child, or that depends on a node whose readyWhen fails to evaluate.
 func (w *Walk) KroStop() *graph.Node {
 	if w.kroVersion.GoesOnAfterFailure {
 		return nil

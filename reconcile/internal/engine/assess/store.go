@@ -17,60 +17,59 @@ import (
 
 // A Store holds the live objects of one instance. It is safe for concurrent use.
 type Store interface {
-	// Child returns the object under a name that the graph declares, or nil.
+	// Child returns the live object with a key that the graph declares, or nil if it does not exist.
 	Child(context.Context, *kinds.Kind, object.Key, Freshness) (*unstructured.Unstructured, error)
-	// Follow asks for another assessment when an object changes that is not the instance's.
+	// Follow requests another assessment when the object changes. It is for objects that do not belong to the instance.
 	Follow(context.Context, *kinds.Kind, *unstructured.Unstructured)
 	// Reference returns what an externalRef finds.
 	Reference(context.Context, graph.Reference) ([]*unstructured.Unstructured, error)
-	// Members returns what an inventory leads to: at least all that has the instance's ApplySet label.
+	// Members lists the kinds and namespaces of an inventory. It returns at least the objects with the instance's ApplySet label.
 	Members(context.Context, applyset.Inventory, Freshness) Listing
-	// MembersOf is Members for another instance, such as a nested one. It is Fresh.
+	// MembersOf is like Members for another ApplySet, such as that of a nested instance. The result is always Fresh.
 	MembersOf(ctx context.Context, id string, inventory applyset.Inventory) Listing
 }
 
-// Freshness says who must vouch that nothing is missing from an answer.
+// Freshness says whether a read may be answered from a cache.
 type Freshness int
 
 const (
-	// Fresh is the server's word.
+	// Fresh means that the API server must confirm that nothing is missing.
 	Fresh Freshness = iota
-	// Cached may lack what is new, and what has lost its labels.
+	// Cached means that the result may lack new objects, and objects that have lost their labels.
 	Cached
-	// Everywhere is Fresh for members, in all namespaces as far as those may be read.
+	// Everywhere is like Fresh, and lists members in every namespace that the user may read.
 	Everywhere
 )
 
-// A Listing is a store's answer about members.
+// A Listing is the result of [Store.Members].
 type Listing struct {
 	Found []Member
 	// Unserved holds the kinds that the server definitely does not have.
 	Unserved []schema.GroupKind
-	// Unread holds what could not be read, so that Found may be incomplete.
+	// Unread holds the kinds that could not be listed. If there are any, Found may be incomplete.
 	Unread []Unread
 }
 
 // Unread is a kind whose objects could not be listed.
 type Unread struct {
 	GroupKind schema.GroupKind
-	// Kind names it in a result.
+	// Kind names the kind in a result.
 	Kind api.ObjectRef
 	Err  error
 }
 
 func (u Unread) hold() Hold { return Hold{u.Kind.Kind, "its " + u.Kind.Kind + " objects can be read"} }
 
-// ErrSyncing says that a store's cache is not filled yet. It will ask for another assessment.
+// ErrSyncing means that a store's cache has not synced yet. The store requests another assessment when it has.
 var ErrSyncing = errors.New("the cache is still syncing")
 
-// A CacheError is why a store cannot fill a cache. The store keeps trying, and
-// will ask for another assessment.
+// A CacheError is the reason why a store cannot sync a cache. The store keeps trying, and will request another assessment.
 type CacheError struct{ Err error }
 
 func (e CacheError) Error() string { return e.Err.Error() }
 func (e CacheError) Unwrap() error { return e.Err }
 
-// Refers applies a reference's name or selector, but not its kind or namespace.
+// Refers reports whether obj matches the name or the selector of ref. It checks neither kind nor namespace.
 func Refers(ref graph.Reference, obj *unstructured.Unstructured) bool {
 	if ref.Selector == nil {
 		return obj.GetName() == ref.Name

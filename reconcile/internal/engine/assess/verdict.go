@@ -10,32 +10,31 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// reasonOwnCondition marks an instance that waits only because its definition says so.
+// reasonOwnCondition means that an instance waits only because the Ready condition that its RGD defines is not True.
 const reasonOwnCondition = "ConditionNotMet"
 
-// A Verdict says whether an instance is ready. Every command and every exit code goes by it.
-// It never changes the status that a pass writes, which stays kro's.
+// A Verdict says whether an instance is ready. Every command and every exit code uses it. It does not
+// affect the status that a pass writes, which stays the same as kro's.
 type Verdict struct {
 	State api.State
-	// Reasons is empty for an instance that is ready, and may be for one that is not converging.
+	// Reasons is empty for a ready instance. It may also be empty for an instance that is not converging.
 	Reasons Obstacles
 }
 
-// Verdict judges the instance by the obstacles that a command has met, and by the status
-// that [Assessment.Status] returned for them.
+// Verdict returns the instance's verdict, given the obstacles that a command has met and the [Assessment.Status] for them.
 func (a *Assessment) Verdict(status Status, met Obstacles) Verdict {
 	reasons := slices.Concat(met, status.Obstacles)
 	if a.Phase == Suspended {
 		return Verdict{State: api.StateSuspended, Reasons: reasons}
 	}
-	// The built-in condition is True whenever the state is ACTIVE, so this one is the definition's own.
+	// The built-in Ready condition is True whenever the state is ACTIVE, so an unready condition must be the RGD's own.
 	if c, unready := UnreadyCondition(map[string]any{"status": status.Fields}); unready && status.Fields["state"] == StateActive {
 		reasons = append(reasons, Obstacle{Type: api.EventWait, Reason: reasonOwnCondition, Message: "its own condition is " + c.Type + "=" + c.Status})
 	}
 	return VerdictOf(a.Phase, reasons)
 }
 
-// VerdictOf takes the state from the gravest reason or, if there is none, from the phase.
+// VerdictOf returns a verdict with the worst state among reasons or, if there are none, the state for the phase.
 func VerdictOf(phase Phase, reasons Obstacles) Verdict {
 	v := Verdict{Reasons: reasons}
 	for _, o := range reasons {
@@ -68,17 +67,17 @@ func (o Obstacle) instanceState() api.State {
 	return api.StateWaiting
 }
 
-// gravity orders the states that a whole takes from its parts, the mildest first.
+// severity orders the states that an instance or a node can take from its parts, from best to worst.
 var gravity = []api.State{
 	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateWaiting, api.StateDeleting, api.StateFailed,
 }
 
-// CompareStates orders states from the mildest to the gravest.
+// CompareStates orders states from best to worst.
 func CompareStates(a, b api.State) int {
 	return cmp.Compare(slices.Index(gravity, a), slices.Index(gravity, b))
 }
 
-// Graver returns the graver of two states.
+// WorseState returns the worse of two states.
 func Graver(a, b api.State) api.State {
 	if CompareStates(a, b) < 0 {
 		return b
@@ -86,13 +85,13 @@ func Graver(a, b api.State) api.State {
 	return a
 }
 
-// IsPresumedReady reports whether an instance counts as ready in a summary although the user may not
-// read some of its objects: all else is ready, and so is its stored status for the present spec.
+// IsPresumedReady reports whether a summary counts an instance as ready although the user may not read some of its
+// objects. That requires all other objects to be ready, and a stored status that says ready for the current generation.
 func IsPresumedReady(state api.State, instance *unstructured.Unstructured) bool {
 	return state == api.StateNotVisible && object.IsReconciled(instance) && StoredVerdict(instance) == api.StateReady
 }
 
-// StoredVerdict is what an instance's status says: ready, waiting or failed.
+// StoredVerdict returns what an instance's stored status says: ready, waiting or failed.
 func StoredVerdict(instance *unstructured.Unstructured) api.State {
 	switch _, unready := UnreadyCondition(instance.Object); {
 	case object.State(instance) == StateError:
@@ -103,7 +102,7 @@ func StoredVerdict(instance *unstructured.Unstructured) api.State {
 	return api.StateReady
 }
 
-// UnreadyCondition returns the condition Ready unless it is True. A definition can have one of its own.
+// UnreadyCondition returns the Ready condition if it exists and is not True. It may be built in or defined by the RGD.
 func UnreadyCondition(instance map[string]any) (c object.Condition, found bool) {
 	for _, entry := range object.ConditionEntries(instance) {
 		if c = object.ReadCondition(entry); c.Type == "Ready" && c.Status != "True" {

@@ -9,76 +9,74 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A View says how an assessment looks ahead. Each command has its constructor here. The zero
-// value takes the live objects as they are, and goes as far as a pass could.
+// A View says how far an assessment looks ahead. Each command has a constructor below. The zero value
+// uses the live objects as they are, and stops where a pass would stop.
 type View struct {
-	// observer is nil to show dependents the live objects.
+	// If observer is nil, dependents see the live objects.
 	observer Observer
 	overlay  Overlay
-	// speculate goes on past nodes that are not ready. What it finds there is held.
+	// speculate continues past nodes that are not ready. The actions that it finds there are held back.
 	speculate bool
-	// thorough also looks where a pass would not: at the graph of a suspended
-	// instance, and at the members of a blocked or finalized one.
+	// anyPhase also walks the graph of a suspended instance, and lists the members of a blocked or finalized instance.
 	thorough bool
-	// presumesHidden takes a child that the user may not read to be as declared, and ready.
+	// presumesHidden assumes that a child which the user may not read matches its template and is ready.
 	presumesHidden bool
-	// absence says who must confirm that a child is absent. A cache is enough where a
-	// create-only apply follows.
+	// absence says whether the server must confirm that a child is absent. A cache is enough if a create-only apply follows.
 	absence Freshness
-	// judged is told the outcome of each includeWhen and readyWhen.
+	// judged, if set, is called with the result of each includeWhen and readyWhen.
 	judged func(test field.Path, holds bool)
-	// parallel bounds the children that are looked at side by side.
+	// parallel limits how many children are processed concurrently.
 	parallel int
-	// earlier is another walk of the instance, or nil. Nodes with the same inputs are not rendered again.
+	// earlier is a previous walk of the instance, or nil. Nodes whose inputs are unchanged are not rendered again.
 	earlier *Walk
-	// applies says that the observer takes the action itself, so it is too late to halt.
+	// applies is set if the observer really applies each child, so that it is too late to halt.
 	applies bool
 }
 
-// An Observer says what a child looks like to its dependents once its action is taken.
-// It may refine that action, and is called once for each child.
+// An Observer returns the state of a child that its dependents see after its action is taken. It is
+// called once for each child, and may change the child's action.
 type Observer func(context.Context, *Child) graph.Observed
 
 // An Overlay returns what a reference will find once other instances have acted.
 type Overlay func(ref graph.Reference, found []map[string]any) []map[string]any
 
-// ForLiveObjects takes the objects as they are. It serves eval, and a teardown.
+// ForLiveObjects returns the view that uses the live objects as they are, for eval and for a teardown.
 func ForLiveObjects(absence Freshness, parallel int) View {
 	return View{absence: absence, parallel: parallel}
 }
 
-// ForReconcile forecasts the applies of a pass from the caches alone. Earlier may be nil.
+// ForReconcile returns the view that predicts the applies of a pass from the caches alone. earlier may be nil.
 func ForReconcile(earlier *Walk) View {
 	return View{observer: AsForecast, absence: Cached, earlier: earlier}
 }
 
-// ForWatch forecasts the applies too, and goes past what is not ready.
+// ForWatch returns the view that predicts the applies and continues past nodes that are not ready.
 func ForWatch(parallel int) View {
 	return View{observer: AsForecast, speculate: true, parallel: parallel}
 }
 
-// ForTree takes the live objects of an instance in any phase, as far as the user may read them.
+// ForTree returns the view that uses the live objects in any phase, as far as the user may read them.
 func ForTree(parallel int) View {
 	return View{thorough: true, presumesHidden: true, parallel: parallel}
 }
 
-// ForExplain goes past what is not ready, so that the fields of every child can be listed.
+// ForExplain returns the view that continues past nodes that are not ready, so that every child's fields can be listed.
 func ForExplain() View { return View{speculate: true, presumesHidden: true} }
 
-// ForPlan goes past what is not ready, with the planner's prediction of each child. The overlay may be nil.
+// ForPlan returns the view that gets each child from predict and continues past unready nodes. overlay may be nil.
 func ForPlan(predict Observer, overlay Overlay, parallel int) View {
 	return View{observer: predict, overlay: overlay, speculate: true, parallel: parallel}
 }
 
-// ForComparison looks ahead as a plan does, but sends no request.
+// ForComparison returns the view that looks ahead as a plan does, but uses only caches and local forecasts.
 func ForComparison() View { return View{observer: AsForecast, speculate: true, absence: Cached} }
 
-// ForRender renders every node that it can, whatever the instance's phase.
+// ForRender returns the view that renders every node that it can, in any phase.
 func ForRender(observer Observer) View {
 	return View{observer: observer, speculate: true, thorough: true}
 }
 
-// ForCoverage tells judged the outcome of each includeWhen and readyWhen on the live objects.
+// ForCoverage returns the view that calls judged with the result of each includeWhen and readyWhen on the live objects.
 func ForCoverage(judged func(test field.Path, holds bool)) View { return View{judged: judged} }
 
 func (v View) observe(ctx context.Context, c *Child) graph.Observed {

@@ -14,32 +14,32 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Walk is the graph rendered for an instance, and what was found of each child.
+// A Walk is the result of rendering the graph for an instance and comparing each child with its live object.
 type Walk struct {
 	// Nodes and Children are in dependency order. Children has each object once.
 	Nodes    []graph.NodeResult
 	Children []*Child
-	// Inventory covers the children that were reached and could be read. With some
-	// releases, it also has the kinds of the nodes that may yet be.
+	// Inventory covers the children that were reached and could be read. Under some versions of kro, it
+	// also has the kinds of the nodes that have not been reached yet.
 	Inventory applyset.Inventory
 
 	kroVersion *dialect.Dialect
 	result     *graph.Result
 	byKey      map[object.Key]*Child
-	// twins holds the children whose object an earlier node declares too.
+	// duplicates holds the children whose object an earlier node declares too.
 	twins map[childID]*Child
-	// unread holds, by node, why a reference could not be read.
+	// unread maps a node ID to the error from reading its externalRef.
 	unread map[string]error
 }
 
-// A childID tells apart the nodes that declare one object.
+// A childID distinguishes the children of different nodes that declare the same object.
 type childID struct {
 	node *graph.Node
 	key  object.Key
 }
 
-// Walk renders the graph in whatever phase, and compares each child with its live
-// object before observing it. To learn what is due, call [Instance.Assess].
+// Walk renders the graph in any phase, and compares each child with its live object before it calls
+// the view's observer. To learn which actions are due, call [Instance.Assess] instead.
 func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
 	f := &family{instance: in, id: in.ID(), absence: view.absence}
@@ -72,7 +72,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		return c.keepsLive(view.observe(ctx, c))
 	}
 	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(loan.Without(managed)), options)
-	view.earlier = nil // the callbacks outlive the walk, and must not keep that
+	view.earlier = nil // the callbacks outlive the walk, and must not keep the previous walk in memory
 
 	stored, _ := applyset.ReadInventory(in.Object)
 	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()
@@ -98,7 +98,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	return w
 }
 
-// add reports whether the child is the first to declare its object.
+// add records a child, and reports whether it is the first to declare its object.
 func (w *Walk) add(c *Child) bool {
 	first := w.byKey[c.Key]
 	if first == nil {
@@ -116,7 +116,7 @@ func (w *Walk) Node(id string) *graph.NodeResult { return w.result.Node(id) }
 // Child returns the child that declares an object, or nil.
 func (w *Walk) Child(key object.Key) *Child { return w.byKey[key] }
 
-// ChildOf returns the child behind one of a node's objects, or nil for a reference.
+// ChildOf returns the child for one of a node's outcomes, or nil if the node is an externalRef.
 func (w *Walk) ChildOf(outcome graph.Outcome) *Child {
 	key := object.KeyOf(object.Wrap(outcome.Child.Object))
 	return cmp.Or(w.twins[childID{outcome.Child.Node, key}], w.byKey[key])
@@ -133,12 +133,12 @@ func (w *Walk) HasUnread() bool {
 // Redact removes from a text the secrets that the walk has seen.
 func (w *Walk) Redact(text string) string { return w.result.Redact(text) }
 
-// NeedsApply reports whether some child does.
+// NeedsApply reports whether any child needs an apply.
 func (w *Walk) NeedsApply() bool {
 	return slices.ContainsFunc(w.Children, func(c *Child) bool { return c.Action.NeedsApply() })
 }
 
-// FailedWith reports whether a read or an [Observer] did.
+// FailedWith reports whether a read or an [Observer] returned an error that matches target.
 func (w *Walk) FailedWith(target error) bool {
 	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return failedWith(node, target) })
 }
@@ -150,20 +150,19 @@ func failedWith(node graph.NodeResult, target error) bool {
 // IsTerminating reports whether one of a node's children is being deleted.
 func IsTerminating(node graph.NodeResult) bool { return failedWith(node, errTerminating) }
 
-// IsDecided reports whether the walk knows the node's objects: all of them, or that it has none.
+// IsDecided reports whether the walk knows all of a node's objects, because the node was rendered or excluded.
 func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
 
-// stopsShort reports whether a node was not reached, or has failed.
+// stoppedEarly reports whether a node was not reached or has failed.
 func (w *Walk) stopsShort() bool {
 	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return !IsDecided(node) || node.State == graph.Failed })
 }
 
-// rootOf returns the id of the node that keeps one from going on, which may be its own.
+// rootOf returns the ID of the node that this node is waiting for, or its own ID if there is none.
 func rootOf(node graph.NodeResult) string { return cmp.Or(node.HeldBy, node.BlockedBy, node.Node.ID) }
 
-// Incomplete returns the first node that keeps the walk from being one to prune by. A child that
-// is being deleted does not, nor what waits for it: an orphan may be what holds it. With some
-// releases only a failure does.
+// Incomplete returns the first node that makes it unsafe to prune after this walk, or nil. A terminating child and its
+// dependents do not count, because an orphan may be what blocks its deletion. Under some versions of kro, only failures count.
 func (w *Walk) Incomplete() *graph.NodeResult {
 	for i, node := range w.Nodes {
 		held := node.HeldBy != "" && node.State != graph.Excluded
@@ -178,7 +177,7 @@ func (w *Walk) Incomplete() *graph.NodeResult {
 	return nil
 }
 
-// onlyTerminates reports whether a node has failed for no other reason than a child that is being deleted.
+// onlyTerminates reports whether a node has failed only because a child is terminating.
 func (w *Walk) onlyTerminates(id string) bool {
 	node := w.Node(id)
 	return failedWith(*node, errTerminating) && !slices.ContainsFunc(node.Outcomes, func(outcome graph.Outcome) bool {
@@ -186,7 +185,7 @@ func (w *Walk) onlyTerminates(id string) bool {
 	})
 }
 
-// Referenced returns the objects that references have found, each with its node.
+// Referenced maps each object that an externalRef found to its node. A reference by name wins over a selector.
 func (w *Walk) Referenced() map[object.Key]*graph.Node {
 	found := map[object.Key]*graph.Node{}
 	for _, node := range w.Nodes {
@@ -200,8 +199,8 @@ func (w *Walk) Referenced() map[object.Key]*graph.Node {
 	return found
 }
 
-// MayReadOwnStatus reports whether writing the instance's status can change what the walk
-// has read: its own metadata, or a reference to an instance, which may be this one or read it.
+// MayReadOwnStatus reports whether writing the instance's status can change what the walk has read. That is so if
+// the graph reads the instance's metadata, or refers to any instance, which may be this instance or depend on it.
 func (w *Walk) MayReadOwnStatus(g *graph.Graph) bool {
 	return g.ReadsOwnMetadata() || slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool {
 		return node.Node.External && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return object.HasFinalizer(object.Wrap(o.Observed.Object)) })

@@ -13,28 +13,28 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A wave is members that go together: those of one node that nothing tells apart.
+// A wave is a group of members that are removed together: they have the same node, rank, hold and kind of removal.
 type wave struct {
 	members []Member
-	// ownContainer is set for the Namespace or the CRD of the instance itself. That cannot be
-	// gone before the instance is, so it goes last and is not waited for.
+	// ownContainer is set for the Namespace or the CRD of the instance itself. It cannot be gone before
+	// the instance is, so it is deleted last and is not waited for.
 	ownContainer bool
-	// within holds the Namespaces and CRDs of the members, and engulfs says that they are such, and are deleted.
+	// within holds the Namespaces and CRDs that contain the members. deletesContents is set if the wave deletes Namespaces or CRDs.
 	within          map[object.Key]bool
 	deletesContents bool
-	// ancestors is nil if the graph lacks their node.
+	// ancestors is nil if the graph no longer has the members' node.
 	ancestors *ancestors
 }
 
-// A ancestors is a node's place in the graph, and a bit at the place of each that it depends on, directly or not.
+// ancestors holds a node's index in the graph, and a bit set of the indexes of its direct and indirect dependencies.
 type ancestors struct {
 	place int
 	needs big.Int
 }
 
-// order cuts members, dependents first, into waves. A Namespace or a CRD then moves behind its
-// Contents, and takes along what it depends on. Releases wait for nothing, and so come first:
-// a container's before all, as nothing will tell later what it holds.
+// order splits members, given with dependents first, into waves. A Namespace or a CRD then moves
+// behind its contents, and so do its dependencies. Releases wait for nothing and come first, starting
+// with Namespaces and CRDs: once their contents are released, nothing shows that they must be kept.
 func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 	type sort struct {
 		node                             string
@@ -120,14 +120,14 @@ func (w wave) liesIn(other wave) bool {
 	return other.deletesContents && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
 }
 
-// A Deletion is what came, or would come, of removing a member. The zero value says that it is gone.
+// A Deletion is the real or predicted result of removing a member. The zero value means that the member is gone.
 type Deletion struct {
-	// Left is the object, if something holds it.
+	// Left is the object if it is still terminating.
 	Left *unstructured.Unstructured
 	Err  error
 }
 
-// Undeleted is what can be told of a wave without a request: those linger that already do.
+// Undeleted predicts the deletions of a wave without a request: only members that are already terminating remain.
 func Undeleted(wave []Member) []Deletion {
 	deletions := make([]Deletion, len(wave))
 	for i, m := range wave {
@@ -138,22 +138,22 @@ func Undeleted(wave []Member) []Deletion {
 	return deletions
 }
 
-// A blockedWave is a wave that is not gone.
+// A blockedWave is a wave whose members are not all gone.
 type blockedWave struct {
 	wave wave
-	// hold is what it passes on, and lingers says that its deletion has at least begun.
+	// hold is passed on to the waves that wait for this wave. terminating is set if its deletes were accepted.
 	hold    Hold
 	lingers bool
-	// inUse says that it lingers until something that uses it has gone.
+	// inUse is set if the wave stays terminating until an object that uses it is deleted.
 	inUse     bool
 	obstacles Obstacles
 }
 
-// inUseFinalizer holds a claim for as long as a Pod has it.
+// inUseFinalizer keeps a PersistentVolumeClaim for as long as a Pod uses it.
 const inUseFinalizer = "kubernetes.io/pvc-protection"
 
-// holds reports whether a later wave has to wait for a snag. One that is in use holds
-// only what it depends on, whatever the stamps say: its user may be in that later wave.
+// holds reports whether a later wave must wait for a blocked wave. A wave that is in use holds back only its
+// dependencies, regardless of the apply order, because the object that uses it may be in the later wave.
 func (r Removal) holds(s blockedWave, later wave) bool {
 	switch {
 	case s.wave.releases():
@@ -166,9 +166,8 @@ func (r Removal) holds(s blockedWave, later wave) bool {
 	return s.wave.dependsOn(later)
 }
 
-// Carry hands each wave to remove, with what holds it back, and returns the
-// obstacles to all being gone. Remove answers with a deletion for each member,
-// which is ignored for a wave that is held.
+// Carry calls remove for each wave in order, with the hold on that wave, and returns the obstacles that keep members
+// from being gone. remove returns one Deletion for each member. Its result is ignored for a wave that is held back.
 func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacles {
 	obstacles := slices.Clone(r.obstacles).folded()
 	for _, unread := range r.Unread {
@@ -200,7 +199,7 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 	return obstacles
 }
 
-// judge says what came of a wave. The result has no hold if nothing is in the way.
+// waveResult summarizes the deletions of a wave. The result has no hold if later waves need not wait.
 func (r Removal) judge(w wave, deletions []Deletion) blockedWave {
 	s := blockedWave{wave: w}
 	var lingering []Member

@@ -1,5 +1,5 @@
-// Package diagnose reads what earlier passes have left in the cluster. It tells why a child
-// differs, what the last pass failed at, and whether a stored status is out of date.
+// Package diagnose interprets what earlier passes have left in the cluster. It finds out why a child
+// differs, why the last pass failed, and whether a stored status is out of date.
 package diagnose
 
 import (
@@ -18,18 +18,17 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// Traces are what earlier passes have left in the cluster. They tell why a child
-// differs to someone who has not seen it come about.
+// Traces infers why a child differs from managedFields and the stored status, for a command that did not watch it change.
 type Traces struct {
-	// Instance is the live one.
+	// Instance is the live instance.
 	Instance *unstructured.Unstructured
 	Compiled *definition.Compiled
-	// InForce says that the cluster's definition is known to ask for the same as the blueprint.
+	// InForce is set if the RGD in the cluster is known to ask for the same as Compiled.
 	InForce bool
 }
 
-// Restorer names who owns the first of some fields that had drifted, or with none, who
-// has applied the object. It is empty if nobody can be named.
+// Restorer returns the field managers that now own the first of the drifted fields. If drift is empty,
+// it returns the manager that applied the object. It returns "" if there is no such manager.
 func Restorer(c *assess.Child, drift []delta.Change) string {
 	if _, applied := delta.AppliedBy(applyset.ChildManager, c.Live.Object); applied && len(drift) == 0 {
 		return applyset.ChildManager
@@ -42,7 +41,7 @@ func Restorer(c *assess.Child, drift []delta.Change) string {
 	return ""
 }
 
-// CauseOf tells why a field differs.
+// CauseOf returns the reason why a field of a child differs.
 func (t Traces) CauseOf(child *assess.Child, change delta.Change) api.Cause {
 	if child.Action == assess.Adopt || child.Live == nil {
 		return api.CauseUnknown
@@ -68,7 +67,7 @@ func (t Traces) CauseOf(child *assess.Child, change delta.Change) api.Cause {
 	return api.CauseUnknown
 }
 
-// isReordering recognises a list that has kept its items. It then keeps its owner too, whoever has moved them.
+// isReordering reports whether a list only changed its order. Such a list keeps its field manager, whoever reordered it.
 func isReordering(change delta.Change) bool {
 	digests := func(value any) (sorted []uint64) {
 		items, _ := value.([]any)
@@ -81,8 +80,8 @@ func isReordering(change delta.Change) bool {
 	return !change.IsOwnWrite() && slices.Equal(digests(change.Live), digests(change.Desired))
 }
 
-// mayHaveUnappliedEdit reports whether someone has written to the instance since a child was
-// applied, and the pass that followed is not known to have carried that out.
+// mayHaveUnappliedEdit reports whether someone has edited the instance since a child was applied, and
+// no pass is known to have applied that edit.
 func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
 	managers := []string{applyset.UpdateManager, applyset.LabellerManager, applyset.ParentManager}
 	edited := object.LastWrite(t.Instance, func(entry metav1.ManagedFieldsEntry) bool {
@@ -93,7 +92,7 @@ func (t Traces) mayHaveUnappliedEdit(applied time.Time) bool {
 	return unseen || assess.StoredVerdict(t.Instance) != api.StateReady && t.Instance.GetGeneration() > 1 && !edited.Before(applied)
 }
 
-// WasDeleted reports whether the last pass, with the same inputs, must have had a child that is absent.
+// WasDeleted reports whether an absent child must have existed after the last pass, so that someone has deleted it.
 func (t Traces) WasDeleted(child *assess.Child) bool {
 	node := child.Node()
 	// Other objects, and the instance's own labels, change without a new generation.
@@ -102,7 +101,7 @@ func (t Traces) WasDeleted(child *assess.Child) bool {
 	return assess.StoredVerdict(t.Instance) == api.StateReady && object.IsReconciled(t.Instance) && !mayBeNew && t.StatusIsOfDefinition()
 }
 
-// StatusIsOfDefinition reports whether the stored status is known to come from the definition in force.
+// StatusIsOfDefinition reports whether the stored status is known to have been written under the cluster's current RGD.
 func (t Traces) StatusIsOfDefinition() bool {
 	return t.stoodSince(object.LastWriteBy(t.Instance, applyset.UpdateManager))
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// DescribeStored reads like "IN_PROGRESS, Ready=False".
+// DescribeStored summarizes the stored status, for example as "IN_PROGRESS, Ready=False".
 func DescribeStored(instance *unstructured.Unstructured) string {
 	if c, unready := assess.UnreadyCondition(instance.Object); unready {
 		return strings.TrimPrefix(object.State(instance)+", "+c.Type+"="+c.Status, ", ")
@@ -25,7 +25,7 @@ func DescribeStored(instance *unstructured.Unstructured) string {
 	return object.State(instance)
 }
 
-// UnreadySince is zero unless the stored status says that the instance is not ready.
+// UnreadySince returns when the stored Ready condition stopped being True, or the zero time.
 func UnreadySince(instance *unstructured.Unstructured) time.Time {
 	if c, unready := assess.UnreadyCondition(instance.Object); unready {
 		return c.Since
@@ -33,9 +33,8 @@ func UnreadySince(instance *unstructured.Unstructured) time.Time {
 	return time.Time{}
 }
 
-// WhyStale says how the stored status is behind the live objects, or is empty. Where reconcilers
-// could differ, or a pass may have met a refusal that no read shows, it is taken for current.
-// Status is the one that a pass would write.
+// WhyStale describes how the stored status lags behind the live objects, or returns "". status is what a pass would write.
+// The stored status counts as current if reconcilers could disagree, or if a pass may have met an error that no read shows.
 func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal) string {
 	instance := a.Instance.Object
 	switch {
@@ -79,21 +78,21 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 	return stale(phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now")
 }
 
-// A StoredFailure is what the last pass could not do, by the instance's conditions.
+// A StoredFailure is a failure of the last pass, as recorded in the instance's conditions.
 type StoredFailure struct {
-	// Child is nil if the message does not tell.
+	// Child is nil if the message does not identify a child.
 	Child *assess.Child
 	// Message is masked, and can be empty.
 	Message string
 }
 
-// kro wraps the server's words in these, and ends some in a remark of its own.
+// kro puts one of these prefixes before the server's error, and sometimes appends a remark.
 var (
 	kroApplyFailure = regexp.MustCompile(`^.*?(?:apply results contain errors|item\(s\) failed to apply|failed: apply "[^"]*"): `)
 	kroRemark       = regexp.MustCompile(` \([a-z: ]*not ready\)$`)
 )
 
-// StoredFailures returns none unless an apply is still due, and the last pass has failed on this spec.
+// StoredFailures returns the failures of the last pass if it ran on the current generation and an apply is still due.
 func StoredFailures(a *assess.Assessment) (failures []StoredFailure) {
 	instance, due := a.Instance.Object, a.Due()
 	trouble, _ := object.WorstCondition(instance.Object)
@@ -123,7 +122,7 @@ func StoredFailures(a *assess.Assessment) (failures []StoredFailure) {
 	return []StoredFailure{{Message: a.Mask.Text(trouble.Message)}}
 }
 
-// refusalOf finds, among the server's answers to several applies, the one that names a child.
+// refusalOf finds the error that names a child among the server's errors for several applies.
 func refusalOf(c *assess.Child, answers string) (string, bool) {
 	kind, name := c.Kind(), c.Key.Name
 	for answer := range strings.Lines(answers) {

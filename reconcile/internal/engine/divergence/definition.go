@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// OfDefinition says what kro makes of a definition, which is given as each version in use would run it.
-// Refusal is set if kro does not accept it. The plan is nil if kro runs it as we do.
+// OfDefinition predicts how kro treats an RGD, given as compiled for each version of kro in use.
+// refusal is set if kro rejects the RGD. The plan is nil if kro runs it as we do.
 func OfDefinition(versions []*definition.Compiled, isEdit bool) (refusal string, kro *api.KroPlan) {
 	var refused, failing []string
 	for _, rgd := range versions {
@@ -25,7 +25,7 @@ func OfDefinition(versions []*definition.Compiled, isEdit bool) (refusal string,
 	return "", nil
 }
 
-// OfCRD is nil unless kro would leave a CRD as it is, although an edit of the definition changes it.
+// OfCRD returns a plan if an edit of the RGD changes the CRD but kro would not update it, and otherwise nil.
 func OfCRD(rgd *definition.Compiled) *api.KroPlan {
 	if !rgd.Definition.Differs || rgd.CRDState.CRD == nil || rgd.KroNoticesCRD() {
 		return nil
@@ -33,8 +33,8 @@ func OfCRD(rgd *definition.Compiled) *api.KroPlan {
 	return &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change"}
 }
 
-// DespiteRefusedCRD says that kro takes an action which a refused change to the CRD keeps us from.
-// It holds for a graph from [definition.Compiled.OnStoredCRD].
+// DespiteRefusedCRD returns the plan for an action that kro takes and we do not, after a change to the
+// CRD was refused. It applies to a graph from [definition.Compiled.OnStoredCRD].
 func DespiteRefusedCRD(action api.Action) *api.KroPlan {
 	return &api.KroPlan{Action: action, Message: "kro refuses the change to the CRD, yet runs the new templates"}
 }

@@ -1,5 +1,5 @@
-// Package divergence predicts where kro would do something else than an assessment says,
-// such as delete an object that we keep. It asks package dialect what each version does.
+// Package divergence predicts where kro would act differently from an assessment, such as by deleting
+// an object that we keep. Package dialect says what each version of kro does.
 package divergence
 
 import (
@@ -24,16 +24,16 @@ var (
 
 const ignoresContents = "kro does not look at what would go with it"
 
-// A Divergence is an object with which kro would do worse than a pass of ours.
+// A Divergence is an object that kro would handle worse than our reconciler does.
 type Divergence struct {
 	Node   string
 	Object api.ObjectRef
 	Kro    api.KroPlan
-	// Needed is set if kro deletes what a reference by name is to find, and then waits for it.
+	// Needed is set if kro deletes an object that an externalRef names, and then waits for it.
 	Needed bool
 }
 
-// A finder collects the divergences of one instance. It keeps the first that is noted of each object.
+// A finder collects the divergences of one instance. It keeps only the first divergence for each object.
 type finder struct {
 	assessment *assess.Assessment
 	removal    assess.Removal
@@ -47,7 +47,7 @@ func (f *finder) note(key object.Key, node string, ref api.ObjectRef, action api
 	}
 }
 
-// onlyIf returns the reason for a divergence if the version of kro has that flaw, and otherwise none.
+// onlyIf returns why if the version of kro has the flaw, and otherwise "".
 func onlyIf(hasFlaw bool, why string) string {
 	if !hasFlaw {
 		return ""
@@ -65,8 +65,8 @@ func (f *finder) ofChild(c *assess.Child, action api.Action, why string) {
 	f.note(c.Key, c.Node().ID, c.Ref(), action, why)
 }
 
-// Find returns where the instance's release of kro would not do what the assessment
-// and its removal say. The view must speculate. The result is incomplete if kro takes more than [MaxPasses].
+// Find returns the objects for which the instance's version of kro would not do what the assessment and its removal
+// say. The assessment's view must speculate. The result is incomplete if kro needs more than [MaxPasses] passes.
 func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[object.Key]Divergence, complete bool) {
 	f, complete := &finder{assessment: a, removal: r, kro: a.Instance.Compiled.KroVersion, found: map[object.Key]Divergence{}}, true
 	switch {
@@ -91,7 +91,7 @@ func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[ob
 	return f.found, complete
 }
 
-// inKeeping notes what we spare or release.
+// inKeeping records the objects that we spare or release, and that kro deletes.
 func (f *finder) inKeeping() {
 	for _, m := range f.removal.Spared {
 		f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesByLabel, "kro goes by the labels alone"))
@@ -101,7 +101,7 @@ func (f *finder) inKeeping() {
 	}
 }
 
-// whyNotKept is empty unless we release a member that kro deletes.
+// whyNotKept returns why kro deletes a member that we release, or "".
 func (f *finder) whyNotKept(m assess.Member) string {
 	switch {
 	case m.Release == "":
@@ -113,7 +113,7 @@ func (f *finder) whyNotKept(m assess.Member) string {
 	case f.kro.FailsOn(dialect.DeletionPolicy):
 		return "kro ignores the deletion policy"
 	}
-	// It takes a policy in a template only with the gate on.
+	// kro accepts a deletion policy in a template only if the feature gate is on.
 	isPolicy := func(key string) bool { return key == applyset.AnnotationDeletionPolicy }
 	if applyset.IsKept(object.Wrap(delta.Retain(applyset.ChildManager, map[string]any{}, m.Live.Object, isPolicy))) {
 		return ""
@@ -146,7 +146,7 @@ func (f *finder) inPruning(ctx context.Context) {
 	}
 }
 
-// whyExclusionDoesNotWait is empty unless all that we wait for is a node that an includeWhen reads, and kro would not.
+// whyExclusionDoesNotWait returns a reason if we only wait for nodes that an includeWhen reads and kro does not, or else "".
 func (f *finder) whyExclusionDoesNotWait() (why string) {
 	for _, node := range f.assessment.Walk.Nodes {
 		switch {
@@ -183,7 +183,7 @@ func (f *finder) isTakenByKro(c *assess.Child) bool {
 	return c.IsTaken() && c.Node().Collection && f.kro.TakesMembers
 }
 
-// inTeardownByName serves a teardown that deletes what the spec renders.
+// inTeardownByName records the divergences of a kro whose teardown deletes the names that the spec renders.
 func (f *finder) inTeardownByName(ctx context.Context) {
 	if f.assessment.Instance.Compiled.Graph == nil {
 		return

@@ -10,8 +10,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A kroRun follows a release that renders from the live objects, and so takes a pass for each
-// level. On the way it goes by states that a pass of ours never sees.
+// A kroRun simulates a version of kro that renders from the live objects, and so needs one pass for
+// each level of the graph. On the way, it acts on intermediate states that our passes never see.
 type kroRun struct {
 	*finder
 	members map[object.Key]assess.Member
@@ -19,22 +19,22 @@ type kroRun struct {
 	applied map[*assess.Child]bool
 }
 
-// MaxPasses is how many passes of kro a plan follows. Each renders the whole graph, and a
-// change that runs down a chain of nodes takes one pass for each node.
+// MaxPasses limits how many passes of kro a plan simulates. Each pass renders the whole graph, and a
+// change that propagates down a chain of nodes takes one pass for each node.
 const MaxPasses = 50
 
 // A kroPass is what one pass of a kroRun renders.
 type kroPass struct {
 	walk     *assess.Walk
 	rendered map[object.Key]bool
-	// applies holds the children that the pass brings to their planned state, and fails says that an apply is refused.
+	// applies holds the children that the pass brings to their planned state. fails is set if an apply is rejected.
 	applies []*assess.Child
 	fails   bool
-	// twin, if set, is an object that two nodes declare. The pass then ends before any apply.
+	// duplicate, if set, is an object that two nodes declare. The pass then ends before any apply.
 	twin *assess.Child
 }
 
-// inPasses reports false if it stopped at [MaxPasses].
+// inPasses simulates kro's passes and records their divergences. It returns false if it stopped at [MaxPasses].
 func (f *finder) inPasses(ctx context.Context) (complete bool) {
 	if !f.assessment.Walk.NeedsApply() && !f.removal.HasUnwanted() {
 		return true
@@ -69,7 +69,6 @@ func (f *finder) inPasses(ctx context.Context) (complete bool) {
 	return false
 }
 
-// pass renders all of the graph.
 func (f *kroRun) pass(ctx context.Context) *kroPass {
 	p := &kroPass{rendered: map[object.Key]bool{}}
 	p.walk = f.assessment.Replay(ctx, false, func(rendered graph.Child, s assess.ObservedChild) graph.Observed {
@@ -90,7 +89,7 @@ func (f *kroRun) pass(ctx context.Context) *kroPass {
 			}
 		case !c.Action.NeedsApply():
 		case object.Digest(rendered.Object) != object.Digest(c.Rendered.Object) && !field.HasUnknown(c.Rendered.Object):
-			// It is rendered from a state that is about to change.
+			// The child is rendered from a state that is about to change, so this pass does not bring it to its planned state.
 		case s.Observed.Err != nil:
 			p.fails = true
 		default:
@@ -101,7 +100,7 @@ func (f *kroRun) pass(ctx context.Context) *kroPass {
 	return p
 }
 
-// notePruned serves a pass that is complete.
+// notePruned records the members that kro prunes after a complete pass, and that we would keep or hold back.
 func (f *kroRun) notePruned(p *kroPass) {
 	for key, m := range f.members {
 		switch {
@@ -114,7 +113,7 @@ func (f *kroRun) notePruned(p *kroPass) {
 	}
 }
 
-// noteStop serves a pass that ends before any apply, as all later ones will.
+// noteStop records the divergences of a pass that ends before any apply. All later passes end the same way.
 func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node) {
 	action, why := api.ActionNone, "kro changes nothing until "+w.HoldBy(stop.ID).Until
 	if !assess.IsTerminating(*w.Node(stop.ID)) {
@@ -126,7 +125,7 @@ func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node)
 	f.noteRest(ctx, action, why)
 }
 
-// noteRest notes all that we would do, and the run has not done.
+// noteRest records every action that we would take and that the simulated passes have not taken.
 func (f *kroRun) noteRest(ctx context.Context, action api.Action, why string) {
 	for _, c := range f.assessment.Walk.Children {
 		if c.Action.IsChange() && !f.applied[c] && !f.assessment.HoldOn(ctx, c.Node().ID).Holds() {

@@ -1,5 +1,5 @@
-// Package execute carries an assessment out, in the one order that a pass has: inventory,
-// apply, prune, status. A real cluster and the one in memory differ only in their [Writer].
+// Package execute carries out an assessment in the fixed order of a pass: inventory, apply, prune,
+// status. A real cluster and the in-memory cluster differ only in their [Writer].
 package execute
 
 import (
@@ -13,16 +13,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A Writer makes the writes of one pass over one instance. An error from it ends the pass.
-// What does not end the pass, such as a refused delete, comes back as an obstacle.
+// A Writer performs the writes of one pass over one instance. An error ends the pass. A failure that
+// should not end the pass, such as a rejected delete, is returned as an obstacle.
 type Writer interface {
 	// Instance returns the instance as the last write left it.
 	Instance() *unstructured.Unstructured
 	// WriteInventory stores the inventory, unless the instance has it already.
 	WriteInventory(context.Context, applyset.Inventory) error
-	// Apply takes the actions that [assess.Assessment.NeedsApply] asks for, if any, and assesses what is left.
+	// Apply applies the children if [assess.Assessment.NeedsApply] is true, and returns an assessment of what is left to do.
 	Apply(ctx context.Context, due *assess.Assessment) (done *assess.Assessment, err error)
-	// UnansweredCreates returns the children that may exist although no reply has said so.
+	// UnansweredCreates returns the children whose create got no response, and which may therefore exist.
 	UnansweredCreates() []object.Key
 	// Remove lists the members, and deletes or releases those that are due.
 	Remove(context.Context, *assess.Assessment, assess.Freshness) (assess.Removal, assess.Obstacles, error)
@@ -32,16 +32,16 @@ type Writer interface {
 	RemoveFinalizer(context.Context) error
 }
 
-// A Result is what came of [Converge].
+// A Result is the outcome of [Converge].
 type Result struct {
 	// Done is the assessment after the applies.
 	Done    *assess.Assessment
 	Verdict assess.Verdict
-	// InventoryShrank says that the pass has checked with the server that a kind or a namespace is no longer used.
+	// InventoryShrank is set if the pass dropped a kind or a namespace after the server confirmed that it has no members.
 	InventoryShrank bool
 }
 
-// Converge carries out the assessment of a converging instance. A halted one gets only its status.
+// Converge carries out the assessment of a converging instance. If the assessment is halted, it writes only the status.
 func Converge(ctx context.Context, w Writer, due *assess.Assessment) (r Result, err error) {
 	halted := due.Halt.Holds()
 	if !halted {
@@ -67,8 +67,8 @@ func Converge(ctx context.Context, w Writer, due *assess.Assessment) (r Result, 
 	return r, err
 }
 
-// inventoryBeforeApply covers the children that are about to be applied, so that none is lost in a crash.
-// After a failed pass, this one is likely to stop just as early, and would only take the new kinds out again.
+// inventoryBeforeApply returns an inventory that covers the children about to be applied, so that a crash loses none. After
+// a failed pass it adds nothing: this pass will probably stop just as early, and would only remove the new kinds again.
 func inventoryBeforeApply(due *assess.Assessment, instance *unstructured.Unstructured) applyset.Inventory {
 	if object.State(instance) == assess.StateError && object.IsReconciled(instance) {
 		return due.Owned
@@ -76,7 +76,7 @@ func inventoryBeforeApply(due *assess.Assessment, instance *unstructured.Unstruc
 	return due.Reach
 }
 
-// prune removes the orphans, and stores the inventory that is left. Owned is the inventory from before the pass.
+// prune removes the orphans and writes the remaining inventory. owned is the inventory from before the pass.
 func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyset.Inventory) (met assess.Obstacles, shrank bool, err error) {
 	applied := done.Walk.Inventory
 	for _, key := range w.UnansweredCreates() {
@@ -108,11 +108,10 @@ func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyse
 	return met, shrank, w.WriteInventory(ctx, inventory)
 }
 
-// TearDown removes the members of an instance that is being deleted, and then its finalizer.
-// It returns what is still in the way.
+// TearDown removes the members of an instance that is being deleted, and then its finalizer. It returns the remaining obstacles.
 func TearDown(ctx context.Context, w Writer, due *assess.Assessment) (assess.Obstacles, error) {
 	_, met, err := w.Remove(ctx, due, assess.Cached)
-	if err == nil && len(met) == 0 { // nobody will look again once the finalizer is off, so ask the server too
+	if err == nil && len(met) == 0 { // nothing lists the members again once the finalizer is removed, so confirm with the server
 		_, met, err = w.Remove(ctx, due, assess.Fresh)
 	}
 	if err != nil {

@@ -1,5 +1,4 @@
-// Package loan tells who holds an instance: kro, someone who has suspended it, or a user
-// who has borrowed it from kro.
+// Package loan reports who controls an instance: kro, someone who has suspended it, or a user who has borrowed it from kro.
 package loan
 
 import (
@@ -21,7 +20,8 @@ var (
 	loanPath       = object.MetadataPath("annotations", applyset.AnnotationLoan)
 )
 
-// InForce returns the loan that is in force. One ends with the suspension that it goes with, even if another follows.
+// InForce returns the instance's loan if it is still in force. A loan ends when its suspension is
+// lifted, even if someone suspends the instance again.
 func InForce(instance *unstructured.Unstructured) (applyset.Loan, bool) {
 	loan, found := applyset.ReadLoan(instance)
 	if !found || !applyset.Suspended(instance) {
@@ -37,7 +37,7 @@ func suspenders(instance *unstructured.Unstructured) []string {
 	return applier.Declared(suspensionPath.With(nil, applyset.Suspension), instance.Object)[0].Managers
 }
 
-// Describe describes the loan on an instance in a result, or is nil.
+// Describe returns the loan that is in force in the form of the public API, or nil.
 func Describe(instance *unstructured.Unstructured) *api.Loan {
 	if loan, found := InForce(instance); found {
 		return &api.Loan{By: loan.By, Since: loan.Since}
@@ -45,7 +45,7 @@ func Describe(instance *unstructured.Unstructured) *api.Loan {
 	return nil
 }
 
-// WhySuspended explains the phase Suspended.
+// WhySuspended describes why a suspended instance is suspended.
 func WhySuspended(instance *unstructured.Unstructured) string {
 	if loan := Describe(instance); loan != nil {
 		return loan.String()
@@ -53,7 +53,7 @@ func WhySuspended(instance *unstructured.Unstructured) string {
 	return "suspended by the annotation " + applyset.AnnotationReconcile
 }
 
-// HeldByAnother says who, other than a user, has borrowed or suspended an instance. It is empty if nobody has.
+// HeldByAnother describes who, other than user, has borrowed or suspended an instance. It returns "" if nobody has.
 func HeldByAnother(instance *unstructured.Unstructured, user string) string {
 	switch loan := Describe(instance); {
 	case loan != nil && loan.By != user:
@@ -64,14 +64,14 @@ func HeldByAnother(instance *unstructured.Unstructured, user string) string {
 	return ""
 }
 
-// IsLentTo reports whether a run may serve an instance although it is suspended.
+// IsLentTo reports whether the instance is lent to a run, which may then reconcile it although it is suspended.
 func IsLentTo(instance *unstructured.Unstructured, run string) bool {
 	loan, found := InForce(instance)
 	return found && loan.Run == run && run != ""
 }
 
-// Without returns an instance as it is when it is not borrowed. A template that
-// copies its annotations must not change a child for that, let alone suspend one.
+// Without returns the instance without the annotations of a loan. Otherwise a template that copies the
+// instance's annotations would change a child during the loan, or even suspend a nested instance.
 func Without(instance *unstructured.Unstructured) map[string]any {
 	if _, found := applyset.Annotation(instance, applyset.AnnotationLoan); !found {
 		return instance.Object
@@ -82,7 +82,7 @@ func Without(instance *unstructured.Unstructured) map[string]any {
 	return loanPath.Without(instance.Object)
 }
 
-// ShowsSuspension reports whether the status is one that kro, of any release, writes for a suspended instance.
+// ShowsSuspension reports whether the status is what some version of kro writes for a suspended instance.
 func ShowsSuspension(instance *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(object.ConditionEntries(instance.Object), func(entry map[string]any) bool {
 		c := object.ReadCondition(entry)

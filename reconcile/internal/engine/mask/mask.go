@@ -1,5 +1,5 @@
-// Package mask is the only way from a value that the engine knows to one that may
-// be shown: it hides secrets, and words what is known only after an apply.
+// Package mask prepares values for display. Every value that the engine shows passes through it. It
+// hides secrets, and replaces unknown values with "(known after apply)".
 package mask
 
 import (
@@ -19,30 +19,28 @@ var lastAppliedPath = object.MetadataPath("annotations", corev1.LastAppliedConfi
 
 var alwaysSensitive = &places{paths: []field.Path{lastAppliedPath}}
 
-// A Mask hides the secrets that it has been told of. It is immutable.
+// A Mask hides the secrets that were added to it. It is immutable: the With methods return a copy.
 type Mask struct {
 	// sensitive holds the fields that are, or are computed from, a secret.
 	sensitive *places
-	// redactors remove known secrets from text that no field accounts for: an
-	// edit, a server's message.
+	// redactors remove known secrets from text outside the sensitive fields, such as a manual edit or a server's message.
 	redactors []func(string) string
-	// open returns what the template declares that is no secret. It is nil without a template.
+	// open returns the values that the template declares outside sensitive fields. It is nil without a template.
 	open             func() map[declaration]bool
 	hideDropped, off bool
 }
 
 // A Template is what a graph declares of the object that is shown.
 type Template struct {
-	// Rendered is the object as its node gives it, and Sensitive its secret fields.
+	// Rendered is the object as its node renders it. Sensitive holds the paths of its secret fields.
 	Rendered  map[string]any
 	Sensitive []field.Path
-	// HideDropped hides the text of fields that the template no longer has, which
-	// an earlier definition may have computed from a secret.
+	// HideDropped hides strings in fields that the template no longer has. An earlier RGD may have computed them from a secret.
 	HideDropped bool
 }
 
-// New returns the mask that a command starts from, and extends as it learns of secrets. It knows
-// of none but the last-applied annotation. With [api.Options.ShowSecrets] it never hides anything.
+// New returns the mask that a command starts with. It hides only the last-applied annotation until it
+// is extended. With [api.Options.ShowSecrets], it never hides anything.
 func New(opts api.Options) Mask {
 	return Mask{sensitive: alwaysSensitive, off: opts.ShowSecrets}
 }
@@ -70,7 +68,7 @@ func (m Mask) WithTemplate(t Template) Mask {
 	return m.WithFields(t.Sensitive)
 }
 
-// ShowingDropped lifts [Template.HideDropped], for a caller that knows where the dropped fields came from.
+// ShowingDropped returns a mask without [Template.HideDropped], for a caller that knows where the dropped fields came from.
 func (m Mask) ShowingDropped() Mask {
 	m.hideDropped = false
 	return m
@@ -87,7 +85,7 @@ func (m Mask) Text(text string) string {
 	return text
 }
 
-// Error words a failed request, in which a server can quote a secret.
+// Error formats the error of a failed request and masks it, because a server can quote a secret.
 func (m Mask) Error(err error) string { return m.Text(fault.Describe(err)) }
 
 // Changes masks the changes of one object.
@@ -100,7 +98,7 @@ func (m Mask) Changes(changes []delta.Change) []api.Change {
 	return shown
 }
 
-// Fields returns what masks one field of an object, changed or not, given all the changes of that object.
+// Fields returns a function that masks one field of an object, changed or not. changes must hold all of the object's changes.
 func (m Mask) Fields(changes []delta.Change) func(delta.Change) api.Change {
 	displaced := m.sensitive.touchedBy(changes)
 	return func(c delta.Change) api.Change {
@@ -114,7 +112,7 @@ func (m Mask) Fields(changes []delta.Change) func(delta.Change) api.Change {
 	}
 }
 
-// Unverified is Changes for a comparison that the server has not confirmed.
+// Unverified is like Changes, for a comparison that the server has not confirmed.
 func (m Mask) Unverified(changes []delta.Change) []api.Change {
 	shown := m.Changes(changes)
 	for i, c := range changes {
@@ -123,8 +121,8 @@ func (m Mask) Unverified(changes []delta.Change) []api.Change {
 	return shown
 }
 
-// Objects masks an object before and after its changes. Either can be nil. A
-// hidden value that changes differs between the two.
+// Objects masks an object before and after its changes. Either may be nil. A hidden value that changes
+// is marked "(before)" and "(after)", so that a diff still shows it.
 func (m Mask) Objects(before, after map[string]any, changes []delta.Change) (shownBefore, shownAfter map[string]any) {
 	one, other := field.Draft{Object: m.Object(before)}, field.Draft{Object: m.Object(after)}
 	displaced := m.sensitive.touchedBy(changes)
@@ -139,8 +137,7 @@ func (m Mask) Objects(before, after map[string]any, changes []delta.Change) (sho
 	return one.Object, other.Object
 }
 
-// Documents masks only the sensitive fields in two versions of a document that is no child,
-// such as a CRD. Either can be nil. A hidden value that changes differs between the two.
+// Documents is like Objects for a document that is not a child, such as a CRD. It masks only the sensitive fields.
 func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter map[string]any) {
 	one, other := field.Draft{Object: before}, field.Draft{Object: after}
 	for _, path := range m.sensitive.list() {
@@ -160,12 +157,12 @@ func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter m
 	return one.Object, other.Object
 }
 
-// Value removes the known secrets from every text in a value that has no place in an object.
+// Value removes the known secrets from every string in a value that is not a field of an object.
 func (m Mask) Value(value any) any {
 	return m.value(value, nil, func(field.Path, any) bool { return false }, api.Masked)
 }
 
-// Secret masks a value that is known to be one.
+// Secret masks a whole value that is known to be secret.
 func (m Mask) Secret(value any) any { return m.value(value, nil, always, api.Masked) }
 
 func always(field.Path, any) bool { return true }

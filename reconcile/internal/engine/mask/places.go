@@ -8,11 +8,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 )
 
-// places holds sensitive paths, and indexes them on first use. Nil holds none.
+// A pathSet holds sensitive paths, and indexes them on first use. A nil pathSet is empty.
 type places struct {
 	paths []field.Path
 	once  sync.Once
-	// inAnyItem has the paths without their list positions.
+	// inAnyItem indexes the paths without their list indexes.
 	exact, inAnyItem *field.Index
 }
 
@@ -30,12 +30,12 @@ func (p *places) indexed() *places {
 
 func (p *places) cover(at field.Path) bool { return p != nil && p.indexed().exact.Covers(at) }
 
-// coverSomeItem is cover at whatever list positions.
+// coverSomeItem is like cover, but ignores list indexes.
 func (p *places) coverSomeItem(at field.Path) bool {
 	return p != nil && p.indexed().inAnyItem.Covers(at.Field())
 }
 
-// touchedBy returns those that some changes bear on, in the object or in its template.
+// touchedBy returns the paths that overlap a change, by its path in either the object or the template.
 func (p *places) touchedBy(changes []delta.Change) *places {
 	var changed []field.Path
 	for _, c := range changes {
@@ -48,13 +48,13 @@ func (p *places) touchedBy(changes []delta.Change) *places {
 	return &places{paths: slices.DeleteFunc(slices.Clone(p.list()), func(secret field.Path) bool { return !index.Overlaps(secret) })}
 }
 
-// A declaration is a scalar in a field, at whatever list position.
+// A declaration is a scalar value and the path of its field, without list indexes.
 type declaration struct {
 	field string
 	value any
 }
 
-// openDeclarations returns those that a template makes at a place that is not sensitive.
+// openDeclarations returns the declarations of a template that are not in a sensitive field.
 func openDeclarations(t Template) map[declaration]bool {
 	open, sensitive := map[declaration]bool{}, field.NewIndex(append(slices.Clip(t.Sensitive), lastAppliedPath))
 	field.Leaves(t.Rendered, func(at field.Path, value any) {

@@ -12,8 +12,8 @@ func (m Mask) desired(c delta.Change, stamp string) any {
 	return m.value(c.Desired, c.Path, func(below field.Path, leaf any) bool { return m.hides(c, below, leaf) }, stamp)
 }
 
-// live masks the old value of one of an object's changes. Where a secret's own
-// place changes too, the secret may have been at any position of its list.
+// live masks the old value of a change. displaced holds the sensitive paths that change too: their
+// secret may have been at any index of its list.
 func (m Mask) live(c delta.Change, displaced *places, stamp string) any {
 	dropped := m.hideDropped && c.Ours && (c.Desired == nil || !isScalar(c.Live))
 	return m.value(c.Live, c.Path, func(below field.Path, leaf any) bool {
@@ -24,8 +24,7 @@ func (m Mask) live(c delta.Change, displaced *places, stamp string) any {
 	}, stamp)
 }
 
-// hides reports whether a leaf of a change's value is sensitive by its place.
-// In the template, list positions can differ from those of the object.
+// hides reports whether a leaf of a change's value is in a sensitive field. List indexes may differ between template and object.
 func (m Mask) hides(c delta.Change, below field.Path, leaf any) bool {
 	at := slices.Concat(c.Path, below)
 	placed := c.Template != nil && !slices.ContainsFunc(below, func(step field.Step) bool { return step.IsIndex })
@@ -35,18 +34,17 @@ func (m Mask) hides(c delta.Change, below field.Path, leaf any) bool {
 	return (!placed || m.sensitive.cover(at)) && m.mayHaveMoved(at, leaf, m.sensitive)
 }
 
-// mayHaveMoved reports whether a leaf could be one of some secrets, at whatever list position.
+// mayHaveMoved reports whether a leaf could be one of the secrets if list indexes are ignored.
 func (m Mask) mayHaveMoved(at field.Path, leaf any, secrets *places) bool {
 	return secrets.coverSomeItem(at) && !m.declaresOpenly(at, leaf)
 }
 
-// declaresOpenly reports whether the template has that value in that field, at
-// a list position that is not sensitive.
+// declaresOpenly reports whether the template has this value in this field, at a list index that is not sensitive.
 func (m Mask) declaresOpenly(at field.Path, leaf any) bool {
 	return m.open != nil && m.open()[declaration{at.Field().String(), leaf}]
 }
 
-// value masks the value at a path. Hidden is asked about each leaf below it.
+// value returns a masked copy of the value at path. It replaces each leaf for which hidden returns true with placeholder.
 func (m Mask) value(value any, path field.Path, hidden func(below field.Path, leaf any) bool, stamp string) any {
 	return mapLeaves(value, nil, func(below field.Path, leaf any) any {
 		text, isText := leaf.(string)
@@ -85,7 +83,7 @@ func mapLeaves(value any, at field.Path, replace func(field.Path, any) any) any 
 	return replace(at, value)
 }
 
-// isIdentity reports whether a field says which object this is.
+// isIdentity reports whether a field is apiVersion, kind, or metadata other than annotations.
 func isIdentity(path field.Path) bool {
 	switch {
 	case len(path) == 1:

@@ -6,25 +6,25 @@ import (
 	"sync/atomic"
 )
 
-// The limits of a descent. Where each instance holds several more, they multiply with every level.
+// The limits of a descent. A depth limit alone is not enough, because instances can multiply at every level.
 const (
 	maxDepth = 16
-	// maxNew counts the instances that do not exist yet, below an instance's own children.
+	// maxNew limits the instances that do not exist yet, not counting the outermost instance's own children.
 	maxNew = 5000
 )
 
-// ErrLimit says that a descent has stopped.
+// ErrLimit means that a descent has stopped at a limit.
 var ErrLimit = fmt.Errorf("nests graphs past the limit of %d levels or %d new instances", maxDepth, maxNew)
 
-// A Descent counts what has been entered below some instances. The zero value is ready to use, by several goroutines at once.
+// A Descent counts the nested instances that a command has entered. The zero value is ready for concurrent use.
 type Descent struct {
 	// Shallow enters an instance's own children, and nothing below them.
 	Shallow bool
-	// created counts the instances that do not exist, and tooDeep those that were refused for their depth.
+	// created counts the entered instances that do not exist. tooDeep counts the new instances that exceeded maxDepth.
 	created, tooDeep atomic.Int64
 }
 
-// Enters reports whether to look into a child of an instance at some depth. The outermost instance has depth 0.
+// Enters reports whether to follow a nested instance whose parent is at depth. The outermost instance has depth 0.
 func (d *Descent) Enters(depth int, exists bool) bool {
 	switch {
 	case depth == 0:
@@ -39,6 +39,6 @@ func (d *Descent) Enters(depth int, exists bool) bool {
 	return depth < maxDepth
 }
 
-// Overran reports whether there are too many new instances, or several branches have no end in sight.
-// That does not depend on the order of the calls, but what was entered until then does.
+// Overran reports whether there are too many new instances, or more than one branch has exceeded the depth limit.
+// The answer does not depend on the order of the calls to Enters, but the set of instances entered until then does.
 func (d *Descent) Overran() bool { return d.tooDeep.Load() > 1 || d.created.Load() > maxNew }

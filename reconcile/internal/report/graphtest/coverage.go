@@ -13,16 +13,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// coverage notes how the steps of a run have ended. A definition is known by its place, as several tests may compile it.
+// coverage records what the steps of a run have exercised. It identifies an RGD by position, as several tests may compile it.
 type coverage struct {
 	graphs []*definition.Compiled
 	seen   once.Set[sight]
 }
 
-// A sight is a node that was rendered, or the outcome of one of its tests.
+// A coverageEvent says that a node was rendered or found, or that an includeWhen or readyWhen was true or false.
 type sight struct{ graph, path, what string }
 
-// use is what becomes of a node that a test covers.
+// coverageVerb returns what must happen to a node for it to count as covered.
 func use(node *graph.Node) string {
 	if node.External {
 		return "found"
@@ -42,7 +42,7 @@ func (c *coverage) include(graphs []*definition.Compiled) {
 	}
 }
 
-// observe may be called concurrently.
+// observe records what an instance exercises in its current state. It is safe for concurrent use.
 func (c *coverage) observe(ctx context.Context, instance assess.Instance) {
 	if instance.Phase() != assess.Converging {
 		return

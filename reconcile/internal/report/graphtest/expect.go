@@ -17,10 +17,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
 )
 
-// stateGone is that of an instance, or of one of its nodes, once its teardown is through.
+// stateGone is the state of an instance or a node whose teardown has finished.
 const stateGone api.State = "gone"
 
-// check fails only if a snapshot cannot be written.
+// check records a failure for each expectation of the step that is not met. It returns an error if a snapshot cannot be written.
 func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.Changes) error {
 	e, at := cmp.Or(sc.step.Expect, &expectation{}), sc.at.Key("expect")
 	instance, exists := p.cluster.Root()
@@ -69,7 +69,7 @@ func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.C
 	return err
 }
 
-// statesAt returns the state of a node in each instance on its path. Short of an instance, the outer node's counts.
+// statesAt returns the state of a node in each nested instance on its path, or the outer node's state if it has no instance.
 func statesAt(t api.InstanceTree, ids []string) (states []api.State) {
 	i := slices.IndexFunc(t.Nodes, func(n api.NodeTree) bool { return n.ID == ids[0] })
 	if i < 0 {
@@ -86,10 +86,10 @@ func statesAt(t api.InstanceTree, ids []string) (states []api.State) {
 	return states
 }
 
-// maxReasons bounds the lines for one node.
+// maxReasons limits the lines for one node.
 const maxReasons = 3
 
-// reasons says what tree says of all that is not ready. An exclusion is only told of a node that is wanted.
+// reasons returns the tree's explanations for all that is not ready. It explains an excluded node only if wanted returns true.
 func reasons(t api.InstanceTree, prefix string, wanted func(path string) bool) (lines []string) {
 	for _, node := range t.Nodes {
 		path := prefix + node.ID

@@ -1,4 +1,4 @@
-// Package graphtest runs GraphTest documents: it plays each case in a world, and checks what the steps expect.
+// Package graphtest runs GraphTest documents. It runs each case in an in-memory cluster, and checks what its steps expect.
 package graphtest
 
 import (
@@ -21,7 +21,7 @@ import (
 //go:embed format.yaml
 var formatYAML []byte
 
-// Format returns the schema of a GraphTest. Tests are checked by it, and editors are given it.
+// Format returns the OpenAPI schema of a GraphTest, which validates tests and is also given to editors.
 func Format() *apiextensionsv1.JSONSchemaProps {
 	var format apiextensionsv1.JSONSchemaProps
 	if err := yaml.UnmarshalStrict(formatYAML, &format); err != nil {
@@ -71,7 +71,7 @@ type expectation struct {
 	Status  map[string]any       `json:"status"`
 	Objects map[string]any       `json:"objects"`
 	Assert  []string             `json:"assert"`
-	// Created and Deleted are nil if they are not asked about.
+	// Created and Deleted are nil if the step does not check them. An empty list expects no change.
 	Created  []string `json:"created"`
 	Deleted  []string `json:"deleted"`
 	Snapshot bool     `json:"snapshot"`
@@ -81,18 +81,18 @@ func (e *expectation) isEmpty() bool {
 	return e.State == "" && len(e.Nodes)+len(e.Status)+len(e.Objects)+len(e.Assert) == 0 && e.Created == nil && e.Deleted == nil && !e.Snapshot
 }
 
-// speaksOfFailure reports whether a failed instance is either expected, or fails the step as it is.
+// coversFailure reports whether the step already handles a failed instance, by expecting some state or a failed node.
 func (e *expectation) speaksOfFailure() bool {
 	return e.State != "" || slices.Contains(slices.Collect(maps.Values(e.Nodes)), api.StateFailed)
 }
 
-// A source is a test as it was written, and gathers the mistakes in it.
+// A source is a test document as it was written, and the mistakes found in it.
 type source struct {
 	doc      api.Document
 	mistakes []api.Diagnostic
 }
 
-// position quotes no line, as a test can hold a secret anywhere.
+// position returns the position of a field without its source line, because a test can hold a secret anywhere.
 func (s *source) position(at field.Path) api.Position {
 	if s.doc.Locate == nil {
 		return api.Position{}
@@ -108,12 +108,12 @@ func (s *source) refuse(at field.Path, hint, format string, args ...any) {
 	})
 }
 
-// decode returns nil unless the document fits the format. Unlike a server, it takes no null for an absent field.
+// decode returns nil unless the document fits the format. Unlike an API server, it does not treat null as an absent field.
 func (s *source) decode() *document {
 	content := s.doc.Object.Object
 	for _, v := range append(formatAdmitter().Undeclared(content), formatAdmitter().Validate(content, nil)...) {
 		at := v.Path
-		if n := len(at); n > 2 && at[0].Key == "cases" { // the position tells which
+		if n := len(at); n > 2 && at[0].Key == "cases" { // the line number identifies the case and the step
 			v.Path = at[2:]
 			if n > 4 && at[2].Key == "steps" {
 				v.Path = at[4:]

@@ -10,15 +10,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// A mismatch is a value that an object was to have, and has not. The two paths differ in their list positions.
+// A mismatch is an expected value that an object does not have. inTest and inObject differ only in their list indexes.
 type mismatch struct {
 	inTest, inObject field.Path
 	want, got        any
 	message          string
 }
 
-// mismatches is empty if want is a subset of an object. Null stands for an absent field,
-// and values are equal however a server would spell them.
+// mismatches returns nothing if want is a subset of live. Null means an absent field, and values are compared in canonical form.
 func mismatches(kind *kinds.Kind, want, live map[string]any) []mismatch {
 	if _, declared := kind.MergeSchema().Fields["stringData"]; declared && kind.Builtin {
 		live = withStringData(live)
@@ -32,13 +31,13 @@ func withStringData(secret map[string]any) map[string]any {
 	plain := map[string]any{}
 	for key, value := range data {
 		encoded, _ := value.(string)
-		decoded, _ := base64.StdEncoding.DecodeString(encoded) // it has been admitted
+		decoded, _ := base64.StdEncoding.DecodeString(encoded) // admission has checked the encoding
 		plain[key] = string(decoded)
 	}
 	return field.Keys("stringData").With(secret, plain)
 }
 
-// compare returns the parts of a pair of values that are mismatches.
+// compare returns the mismatches between m.want and m.got, at any depth.
 func compare(m mismatch, f kinds.Field) (found []mismatch) {
 	switch want := m.want.(type) {
 	case nil:
@@ -75,7 +74,7 @@ func isSame(f kinds.Field, want, got any) bool {
 	return object.Digest(want) == object.Digest(got)
 }
 
-// compareLists wants an item of its own, anywhere, for each mapping. Any other list must be the same.
+// compareLists matches each wanted mapping with a different item, in any order. A list without mappings must be equal.
 func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismatch) {
 	partsOf := func(i, j int) []mismatch {
 		return compare(mismatch{inTest: m.inTest.Index(i), inObject: m.inObject.Index(j), want: want[i], got: got[j]}, item)
@@ -101,7 +100,7 @@ func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismat
 	return found
 }
 
-// likelyItems returns, for a wanted item, the positions of those that have the rarest of its texts. No other can match it.
+// likelyItems returns a function that narrows the candidates for a wanted item to the items that share its rarest string field.
 func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int, narrowed bool) {
 	digest := func(key string, value any) uint64 {
 		if f := item.Below(key); f.MergeSchema != nil {
@@ -138,8 +137,8 @@ func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int
 	}
 }
 
-// pair gives as many wanted things as it can a partner of their own that has no mismatch. Each
-// of the rest gets the nearest that is left, with its mismatches, or else -1. Likely may narrow down, in order, who can be a partner.
+// pair computes a maximum matching between wanted and present items that have no mismatch. Each unmatched wanted item then
+// gets the closest remaining item and its mismatches, or else -1. likely may narrow the candidates, in ascending order.
 func pair(wanted, present int, likely func(i int) ([]int, bool), between func(i, j int) []mismatch) (partners []int, differences [][]mismatch) {
 	partners, differences = slices.Repeat([]int{-1}, wanted), make([][]mismatch, wanted)
 	takenBy := slices.Repeat([]int{-1}, present)
@@ -154,7 +153,7 @@ func pair(wanted, present int, likely func(i int) ([]int, bool), between func(i,
 			among = all
 		}
 		first, _ := slices.BinarySearch(among, i%max(present, 1))
-		// Those that are free come first, so that alike items need no exchange.
+		// Try the free items first, so that equal items need no exchange.
 		for _, exchanges := range []bool{false, true} {
 			for offset := range among {
 				j := among[(first+offset)%len(among)]

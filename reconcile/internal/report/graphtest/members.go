@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// A member is what a test writes about one object of a node, or with neither name nor index about all.
+// A member is what a test says about one object of a node or, if it has neither name nor index, about all of them.
 type member struct {
 	at    field.Path
 	name  string
@@ -20,7 +20,7 @@ type member struct {
 	fields map[string]any
 }
 
-// members reads what stands under a node's id in given or objects.
+// members parses the value under a node's ID in given or objects.
 func (s *source) members(node *graph.Node, at field.Path, value any) (members []member) {
 	add := func(m member, value any) {
 		fields, isMapping := value.(map[string]any)
@@ -49,7 +49,7 @@ func (s *source) members(node *graph.Node, at field.Path, value any) (members []
 	return members
 }
 
-// A gift is one patch of a step's given.
+// A givenPatch is one patch from a step's given field.
 type gift struct {
 	at    field.Path
 	path  string
@@ -58,7 +58,7 @@ type gift struct {
 
 func (s *source) gifts(ctx context.Context, fixture *offline.Fixture, node *graph.Node, at field.Path, value any) (gifts []gift) {
 	path := at[len(at)-1].Key
-	if _, isList := value.([]any); isList && node.External { // it is all that the selector finds
+	if _, isList := value.([]any); isList && node.External { // a list replaces all that the selector finds
 		gifts = append(gifts, gift{at: at, path: path})
 	}
 	for _, m := range s.members(node, at, value) {

@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
 )
 
-// checkObjects compares a node's objects with what stands under its id.
+// checkObjects compares a node's objects with the value under its ID in expect.objects.
 func (p *performance) checkObjects(at field.Path, node *graph.Node, written any, objects []memcluster.Object) {
 	if list, isList := written.([]any); isList && len(list) > 0 {
 		p.checkSome(at, node, list, objects)
@@ -35,7 +35,7 @@ func (p *performance) checkObjects(at field.Path, node *graph.Node, written any,
 	}
 }
 
-// checkSome wants a member of its own for each item, as in any list of mappings.
+// checkList matches each expected item with a different object of the collection, in any order.
 func (p *performance) checkSome(at field.Path, node *graph.Node, want []any, objects []memcluster.Object) {
 	wanted, present := make([]any, len(want)), make([]any, len(objects))
 	for i, item := range want {
@@ -68,12 +68,12 @@ func names(objects []memcluster.Object) string {
 	return phrase.Some(refs, listed)
 }
 
-// report notes the mismatches of one object, whose expected fields lie at a place in the test.
+// report records the mismatches of one object as failures. at is the path of the expected fields in the test.
 func (p *performance) report(at field.Path, m mask.Mask, found []mismatch) {
 	for _, one := range found {
 		shown := func(value any) any { return m.Fields(nil)(delta.Change{Path: one.inObject, Desired: value}).Desired }
 		failure := p.differ(slices.Concat(at, one.inTest), shown(one.want), shown(one.got))
-		if got, isText := one.got.(string); isText && failure.Got == got { // so the field is no secret, though others of its list may be
+		if got, isText := one.got.(string); isText && failure.Got == got { // not masked, so this field is no secret
 			failure.Expected = m.Value(one.want)
 		}
 		failure.Message = one.message

@@ -12,7 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
 )
 
-// A performance is one case being played.
+// A caseRun is the state of one running case.
 type performance struct {
 	runner  *runner
 	script  *script
@@ -20,14 +20,14 @@ type performance struct {
 	result  api.CaseResult
 	// given holds the patches that are in force.
 	given []*gift
-	// updated lists the snapshots that were written, and graphs those to be covered.
+	// updated lists the snapshots that were written. graphs lists the RGDs to report coverage for.
 	updated []string
 	graphs  []*definition.Compiled
-	// err ends the run.
+	// err, if set, ends the whole run.
 	err error
 }
 
-// play may be called for several cases at once.
+// runCase runs one case in a new in-memory cluster. It is safe for concurrent use.
 func (r *runner) play(ctx context.Context, sc *script) *performance {
 	p := &performance{runner: r, script: sc, result: api.CaseResult{Position: sc.source.position(sc.at), Test: sc.test, Name: sc.name}}
 	var refusals []api.Diagnostic
@@ -62,7 +62,7 @@ func (p *performance) playScene(ctx context.Context, sc *scene) error {
 			return nil
 		}
 	}
-	// An upgrade, a refusal or a deletion is that of an instance which has been served.
+	// An upgrade, a rejected edit or a deletion in the first step acts on an instance that has already been reconciled.
 	if needsPast := sc.swap != nil || sc.step.Delete || sc.step.Refused != ""; needsPast && p.result.Step == 1 && !p.runToFixpoint(ctx, sc) {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (p *performance) runToFixpoint(ctx context.Context, sc *scene) bool {
 	return err == nil
 }
 
-// checkRefusals compares what a server says to the edit under a key with what a case or a step wants it to.
+// checkRefusals compares the server's rejections of an edit with the expected text. edit is the key of the edit in the test.
 func (p *performance) checkRefusals(at field.Path, edit, want string, refusals []api.Diagnostic) {
 	var messages []string
 	for _, d := range refusals {
@@ -120,7 +120,7 @@ func (p *performance) checkRefusals(at field.Path, edit, want string, refusals [
 	}
 }
 
-// fail notes a failure at a place in the test, and returns it to be filled in.
+// fail records a failure at a path in the test, and returns it so that the caller can add details.
 func (p *performance) fail(at field.Path, format string, args ...any) *api.TestFailure {
 	name := at[len(p.script.at):]
 	if len(name) > 2 && name[0].Key == "steps" {

@@ -19,10 +19,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// defaultName is that of an instance which has none.
+// defaultName is the name of an instance that has none in the test.
 const defaultName = "test"
 
-// A script is a case in which all that can be checked without running it has been.
+// A preparedCase is a case that has passed every check that is possible without running it.
 type script struct {
 	source     *source
 	at         field.Path
@@ -33,19 +33,19 @@ type script struct {
 	scenes     []scene
 }
 
-// A scene is a step, with its files and expressions compiled.
+// A preparedStep is a step with its files and expressions compiled.
 type scene struct {
 	step step
 	at   field.Path
-	// swap is the stage that its files give, if it has any.
+	// upgrade is the fixture that results from the step's files, or nil if it has none.
 	swap       *offline.Fixture
 	given      []gift
 	assertions []graph.Assertion
-	// nodes holds those that it names, by path.
+	// nodes holds the nodes that expect.objects names, by path.
 	nodes map[string]*graph.Node
 }
 
-// prepare returns the cases of a test, which can be run unless the source has mistakes by then.
+// prepare returns the cases of a test. They must not be run if src has mistakes afterwards.
 func (s *stages) prepare(ctx context.Context, src *source) (scripts []*script) {
 	doc := src.decode()
 	if doc == nil {
@@ -104,7 +104,7 @@ func (sc *script) complete(written map[string]any) *unstructured.Unstructured {
 
 func (s *stages) prepareSteps(ctx context.Context, sc *script, steps []step) {
 	src, kind := sc.source, object.KeyOf(sc.instance).Kind
-	past := []*offline.Fixture{sc.fixture} // the newest first
+	past := []*offline.Fixture{sc.fixture} // newest first
 	for i, step := range steps {
 		next := scene{step: step, at: sc.at.Key("steps").Index(i), nodes: map[string]*graph.Node{}}
 		if len(step.Files) > 0 {
@@ -163,10 +163,10 @@ func (s *stages) prepareExpectation(src *source, fixture *offline.Fixture, kind 
 	}
 }
 
-// listed bounds the names in a hint.
+// maxListed limits the names in a hint.
 const listed = 20
 
-// resolve returns the node whose path is the last key of at, or nil once it has said that there is none.
+// resolve returns the node whose path is the last key of at. If there is none, it records a mistake and returns nil.
 func (s *source) resolve(fixture *offline.Fixture, kind schema.GroupKind, at field.Path) *graph.Node {
 	path := at[len(at)-1].Key
 	node, siblings := nodeAt(fixture, kind, path)
@@ -180,7 +180,7 @@ func (s *source) resolve(fixture *offline.Fixture, kind schema.GroupKind, at fie
 	return node
 }
 
-// nodeAt follows a path into nested graphs. Where it ends short, it returns the paths that it could have taken.
+// nodeAt follows a node path into nested graphs. If there is no such node, it returns the valid paths at the level that failed.
 func nodeAt(fixture *offline.Fixture, kind schema.GroupKind, path string) (node *graph.Node, siblings []string) {
 	prefix := ""
 	for id := range strings.SplitSeq(path, ".") {
@@ -200,7 +200,7 @@ func nodeAt(fixture *offline.Fixture, kind schema.GroupKind, path string) (node 
 	return node, nil
 }
 
-// instanceDocument lets the instance's mistakes be found in the test.
+// instanceDocument returns the instance as a document whose positions point into the test.
 func (sc *script) instanceDocument() api.Document {
 	return api.Document{Object: sc.instance, Locate: func(path []string, _ int) api.Position {
 		return sc.source.position(slices.Concat(sc.at.Key("instance"), field.Keys(path...)))

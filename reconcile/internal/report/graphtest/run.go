@@ -22,7 +22,7 @@ type runner struct {
 	coverage *coverage
 }
 
-// Run runs the tests among the documents. One with a mistake is left out whole, and the others still run.
+// Run runs the tests among the documents. A test with a mistake is skipped entirely, and the other tests still run.
 func Run(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 	opts.Warn = distinct(opts.Warn)
 	r := &runner{opts: opts, report: &api.TestReport{Cases: []api.CaseResult{}}, coverage: &coverage{}}
@@ -84,7 +84,7 @@ func (r *runner) prepare(ctx context.Context) (scripts []*script) {
 	return scripts
 }
 
-// distinct keeps a file that several tests share from being warned of in each.
+// distinct wraps warn to drop duplicates, so that a file which several tests share gets each warning once.
 func distinct(warn func(api.Diagnostic)) func(api.Diagnostic) {
 	var said once.Set[api.Diagnostic]
 	return func(d api.Diagnostic) {

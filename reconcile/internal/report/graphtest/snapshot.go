@@ -21,13 +21,13 @@ func (sc *script) hasSnapshot() bool {
 	return slices.ContainsFunc(sc.scenes, func(s scene) bool { return s.step.Expect != nil && s.step.Expect.Snapshot })
 }
 
-// snapshotPath ends in what no command reads from a folder.
+// snapshotPath returns the file of a step's snapshot. Commands that read a folder ignore its extension.
 func (sc *script) snapshotPath(step int) string {
 	file := sc.source.position(nil).File
 	return filepath.Join(strings.TrimSuffix(file, filepath.Ext(file))+".snapshots", fmt.Sprintf("%s.%s.%d.snap", slug(sc.test), slug(sc.name), step))
 }
 
-// maxSlug keeps a file's name within what file systems take.
+// maxSlug keeps file names within the length limit of file systems.
 const maxSlug = 100
 
 func slug(name string) string {
@@ -36,15 +36,15 @@ func slug(name string) string {
 	return strings.ToValidUTF8(joined[:min(len(joined), maxSlug)], "")
 }
 
-// snapshot returns the instance's status and the children as their templates give them. It is
-// meant to be committed, so it holds no secret, and nothing that this plugin words.
+// snapshot returns the instance's status and its rendered children. Snapshots are meant to be committed,
+// so it omits secrets, and also the conditions, whose messages depend on the version of this plugin.
 func (p *performance) snapshot() []*unstructured.Unstructured {
 	g, instance := p.cluster.Compiled().Graph, object.Identity(p.script.instance).Object
 	if root, exists := p.cluster.Root(); exists && root.Object.Object["status"] != nil {
 		status, _ := root.Object.Object["status"].(map[string]any)
 		instance["status"] = field.Keys("conditions").Without(status)
 	}
-	base := mask.New(api.Options{}) // whatever --show-secrets says
+	base := mask.New(api.Options{}) // always mask, even with --show-secrets
 	objects := []*unstructured.Unstructured{object.Wrap(base.WithFields(g.Kind().Sensitive).Object(instance))}
 	for _, c := range p.cluster.Children() {
 		m := base.WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
@@ -73,7 +73,7 @@ func (p *performance) checkSnapshot(at field.Path) error {
 
 	switch {
 	case err == nil && len(changed) == 0:
-	case opts.Update != nil && len(p.result.Failures) > 0: // what fails the step is not to be accepted
+	case opts.Update != nil && len(p.result.Failures) > 0: // never accept a snapshot of a failing step
 	case opts.Update != nil:
 		p.updated = append(p.updated, path)
 		return opts.Update(path, now)

@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// stages compiles each list of files once, for all the tests of a run.
+// A loader compiles each list of files once, for all the tests of a run.
 type stages struct {
 	opts      api.TestOptions
 	loaded    map[stageID]loadedStage
@@ -31,7 +31,7 @@ type loadedStage struct {
 	mistakes []api.Diagnostic
 }
 
-// load returns nil once it has told the source why. At is the list of files in the test.
+// load returns the fixture for files, or adds mistakes to src and returns nil. at is the path of the list in the test.
 func (s *stages) load(ctx context.Context, src *source, at field.Path, files []string, earlier *offline.Fixture) *offline.Fixture {
 	paths := make([]string, len(files))
 	for i, name := range files {

@@ -13,8 +13,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// checkAbsences refuses to expect the absence of a field that the kind does not have: that could not fail.
-// The fields lie at a path in the object, and at that path below at in the test.
+// checkAbsences reports a test that expects the absence of a field which the kind does not have, as that
+// could never fail. in is the path of fields in the object. In the test, that path is relative to at.
 func (s *source) checkAbsences(kind *kinds.Kind, at, in field.Path, fields map[string]any) {
 	field.Leaves(fields, func(below field.Path, value any) {
 		path := slices.Concat(in, below)
@@ -33,13 +33,13 @@ func (s *source) checkAbsences(kind *kinds.Kind, at, in field.Path, fields map[s
 	})
 }
 
-// checkSlips keeps a misspelt field from passing for the refusal that is wanted: its message has the field's name too.
+// checkUnknownFields reports a misspelt field where a rejection is expected. The "unknown field" error could match by accident.
 func (s *source) checkSlips(rgd *definition.Compiled, at field.Path, instance map[string]any, refused string) {
 	if refused == "" {
 		return
 	}
 	admitter, err := rgd.Admitter()
-	if err != nil { // then the case fails with that
+	if err != nil { // running the case reports the error
 		return
 	}
 	for _, v := range admitter.Undeclared(instance) {
@@ -49,7 +49,7 @@ func (s *source) checkSlips(rgd *definition.Compiled, at field.Path, instance ma
 	}
 }
 
-// checkUpgrade refuses a definition that replaces none and that none uses, as the step would test the old one.
+// checkUpgrade reports a new RGD that replaces no RGD and that no node uses, as the step would still test the old RGD.
 func (s *source) checkUpgrade(at field.Path, before, after *offline.Fixture) {
 	for _, added := range after.Graphs {
 		uses := func(rgd *definition.Compiled) bool {

@@ -17,22 +17,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// causes tells why the children of one instance differ, by assessing it again
-// with one input at a time as it was.
+// causes finds out why an instance's children differ. It assesses the instance again, undoing one changed input at a time.
 type causes struct {
 	instance assess.Instance
-	// live is the instance in the cluster and baseline the cluster's graph, if
-	// that is another. Either may be nil.
+	// live is the instance in the cluster. baseline is the cluster's RGD if it differs from the planned RGD. Either may be nil.
 	live     *unstructured.Unstructured
 	baseline *definition.Compiled
 	traces   diagnose.Traces
-	// hasDocuments says that the user has given some.
+	// hasDocuments is set if the user has given an RGD or an instance to apply.
 	hasDocuments, withOrigins bool
 
-	// others is the cause of what other plans change and this instance reads, if they do.
+	// others is the cause of the changes that other plans make to what this instance reads, or "" if there are none.
 	others api.Cause
 
-	// earlier is made on first use.
+	// earlier is computed on first use, which sets walked.
 	earlier []*earlierWalk
 	walked  bool
 	changes map[*assess.Child]*localChanges
@@ -60,7 +58,7 @@ func (c *causes) finalCause(input, otherwise api.Cause) (cause api.Cause, existi
 	return otherwise, c.hasDocuments && (c.traces.InForce || otherwise == api.CauseInstance)
 }
 
-// ofDelete tells why a node's object is no longer wanted.
+// ofDelete returns why a node's object is no longer wanted.
 func (c *causes) ofDelete(ctx context.Context, node string, key object.Key, held assess.Hold) (api.Cause, bool) {
 	if object.IsDeleting(c.instance.Object) {
 		return api.CauseInstance, c.hasDocuments && c.live != nil && object.IsDeleting(c.live)
@@ -72,13 +70,13 @@ func (c *causes) ofDelete(ctx context.Context, node string, key object.Key, held
 	return c.finalCause(input, "")
 }
 
-// lastPassStoppedShort reports whether something held that pass up. An earlier walk need not show
-// what, as it does not ask the server. So if that is over now, it is the documents' doing.
+// lastPassStoppedShort reports whether the last pass left the instance unready. An earlier walk may not show why,
+// as it sends no dry run. So if the plan gets further than that pass, the changed inputs are taken to be the cause.
 func (c *causes) lastPassStoppedShort() bool {
 	return object.IsReconciled(c.live) && assess.StoredVerdict(c.live) != api.StateReady
 }
 
-// anyInput is empty if none has changed, and unknown if several have.
+// anyInput returns the one input that has changed. It returns "" if none has, and unknown if several have.
 func (c *causes) anyInput(ctx context.Context) api.Cause {
 	if len(c.walkEarlier(ctx)) > 1 {
 		return api.CauseUnknown
@@ -86,7 +84,7 @@ func (c *causes) anyInput(ctx context.Context) api.Cause {
 	return c.blame(ctx, func(*assess.Walk) bool { return true })
 }
 
-// ofKroAlone tells why kro would touch an object that we leave alone. Any changed input may be why.
+// ofDivergence returns why kro would touch an object that we leave alone. Any changed input may be the cause.
 func (c *causes) ofKroAlone(ctx context.Context, node string, key object.Key, wanted bool) (api.Cause, bool) {
 	if !wanted {
 		return c.ofDelete(ctx, node, key, assess.Hold{})
@@ -94,7 +92,7 @@ func (c *causes) ofKroAlone(ctx context.Context, node string, key object.Key, wa
 	return c.finalCause(c.anyInput(ctx), "")
 }
 
-// ofNode tells why a node is broken, or cannot be rendered.
+// ofNode returns why a node is broken or cannot be rendered.
 func (c *causes) ofNode(ctx context.Context, node graph.NodeResult) (api.Cause, bool) {
 	return c.finalCause(c.blame(ctx, func(w *assess.Walk) bool {
 		earlier := w.Node(node.Node.ID)
@@ -105,7 +103,7 @@ func (c *causes) ofNode(ctx context.Context, node graph.NodeResult) (api.Cause, 
 // nodeDepth is the length of a node's path in its definition: spec.resources[i].
 const nodeDepth = 3
 
-// ofChild tells why a child is created, adopted or fails. An update has only the causes of its changes.
+// ofChild returns why a child is created, is adopted or fails. An update has no cause of its own: each changed field has one.
 func (c *causes) ofChild(ctx context.Context, child *assess.Child, entry api.ObjectPlan) (api.Cause, bool) {
 	isNew := func(earlier *assess.Walk) bool { return earlier.Child(child.Key) == nil }
 	switch {
@@ -127,7 +125,7 @@ func (c *causes) ofChild(ctx context.Context, child *assess.Child, entry api.Obj
 	return c.finalCause(input, "")
 }
 
-// rendersAlike takes a value that is unknown in one for the same.
+// rendersAlike reports whether two children render the same object, ignoring fields that are unknown in either.
 func rendersAlike(a, b *assess.Child) bool {
 	one, other := field.Draft{Object: a.Rendered.Object}, field.Draft{Object: b.Rendered.Object}
 	for _, path := range slices.Concat(a.Rendered.Unknown, b.Rendered.Unknown) {
@@ -137,7 +135,7 @@ func rendersAlike(a, b *assess.Child) bool {
 	return object.Digest(one.Object) == object.Digest(other.Object)
 }
 
-// commonCause is empty unless all the changes have one that can be told.
+// commonCause returns the cause that all changes share, or "" if they differ or the cause is unknown.
 func commonCause(changes []api.Change) api.Cause {
 	if len(changes) == 0 || slices.ContainsFunc(changes, func(c api.Change) bool { return c.Cause != changes[0].Cause || c.Cause == api.CauseUnknown }) {
 		return ""
@@ -145,13 +143,13 @@ func commonCause(changes []api.Change) api.Cause {
 	return changes[0].Cause
 }
 
-// explain gives a shown change its cause and, if asked for, its origin.
+// explain sets the cause of a shown change and, if requested, its origin.
 func (c *causes) explain(ctx context.Context, m mask.Mask, child *assess.Child, change delta.Change, shown *api.Change) {
 	input, otherwise := c.inputBehind(ctx, child, change), api.CauseUnknown
-	if input == "" && c.instance.Existence == assess.SimulatedStore { // the past has no drift
+	if input == "" && c.instance.Existence == assess.SimulatedStore { // a simulated prior state has no drift
 		input = c.blameEarlier(ctx, func(e *earlierWalk) bool { return e == c.earlier[len(c.earlier)-1] })
 	}
-	// An unverified one may as well be a webhook's doing.
+	// An unverified change that no input explains may just be a webhook rewriting the value, so its cause stays unknown.
 	shown.Unverified = shown.Unverified && input == ""
 	if input == "" && !shown.Unverified {
 		otherwise = c.traces.CauseOf(child, change)
@@ -162,8 +160,7 @@ func (c *causes) explain(ctx context.Context, m mask.Mask, child *assess.Child, 
 	}
 }
 
-// inputBehind returns the input without whose change the field would be left as
-// it is or set otherwise, if there is one.
+// inputBehind returns the input without whose change the field would stay as it is or get another value, or "".
 func (c *causes) inputBehind(ctx context.Context, child *assess.Child, change delta.Change) api.Cause {
 	return c.blame(ctx, func(w *assess.Walk) bool {
 		earlier := w.Child(child.Key)
@@ -178,7 +175,7 @@ func (c *causes) changesOf(child *assess.Child) *localChanges {
 	return c.changes[child]
 }
 
-// ofOutlook tells why something in an outlook is as it is, given a test for an earlier one that differs in that.
+// ofOutlook returns the cause of some part of the outlook. differs reports whether that part differs in an earlier outlook.
 func (c *causes) ofOutlook(ctx context.Context, differs func(*assess.Outlook) bool) (api.Cause, bool) {
 	return c.finalCause(c.blameEarlier(ctx, func(e *earlierWalk) bool {
 		if e.outlook == nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// observe predicts a child, and shows dependents the prediction.
+// observe is the plan's [assess.Observer]. It predicts the result of applying a child, and returns that to the dependents.
 func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.Observed {
 	ip.meetOthers(c)
 	ip.compareWithPriorState(c)
@@ -38,7 +38,7 @@ func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.O
 	return observed
 }
 
-// withStatus returns an object with a known status, or with none for nil, and no default left open.
+// withStatus returns observed with the given status, or without a status for nil, and with no unknown defaults.
 func withStatus(observed graph.Observed, status any) *graph.Observed {
 	observed.Object, observed.Forecast, observed.Open = object.StatusPath.Without(observed.Object), true, false
 	if status != nil {
@@ -47,7 +47,7 @@ func withStatus(observed graph.Observed, status any) *graph.Observed {
 	return &observed
 }
 
-// meetOthers adjusts a child's action to what the rest of the plan does to the same object.
+// adjustForOtherPlans changes a child's action if the plan of another instance deletes or claims the same object.
 func (ip *instancePlanner) meetOthers(c *assess.Child) {
 	key := c.Key
 	if c.Action == assess.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)) {
@@ -107,8 +107,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 	}
 }
 
-// entryFor words a child's action as the server has confirmed it, and returns the
-// changes worth showing. The entry has no action if the child stays as it is.
+// entryFor returns the plan entry for a child's predicted action, and the changes to show. An unchanged child has no action.
 func entryFor(c *assess.Child, predicted prediction, m mask.Mask) (api.ObjectPlan, []delta.Change) {
 	entry, changes := api.ObjectPlan{Node: c.Node().ID, Object: c.Ref()}, predicted.changes
 	switch {

@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// planCRDs plans the generated CRDs. A draft is shown with its full effect.
+// planCRDs plans the generated CRDs. An RGD that is not in the cluster yet is planned as if it were applied.
 func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 	s := p.subject
 	var entries []api.ObjectPlan
@@ -57,7 +57,7 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	baseline := p.baselines[rgd.GroupKind()]
 	m := assess.MaskOfCRD(p.subject.mask, rgd, baseline)
 	entry := api.ObjectPlan{Action: decision.Action, Object: rgd.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
-	// One that kro has refused or not noticed stays due, whatever the next edit is.
+	// A change to the CRD that kro has refused or missed stays due, regardless of the next edit.
 	due := map[string][]crd.Difference{}
 	if baseline != nil {
 		for _, d := range baseline.CRDState.CRDChanges {
@@ -102,8 +102,7 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	return entry
 }
 
-// invalidated lists the live instances that the new schema would refuse or cut.
-// A CRD concerns them all, not only those in scope.
+// invalidated lists the live instances that the new schema would reject or prune, including instances that are out of scope.
 func (p *planner) invalidated(ctx context.Context, rgd *definition.Compiled, m mask.Mask) []string {
 	if !rgd.CRDState.Served {
 		return nil
@@ -124,7 +123,7 @@ func (p *planner) invalidated(ctx context.Context, rgd *definition.Compiled, m m
 	return invalidated
 }
 
-// admit words what a graph's generated CRD would cut from an instance, and what it would refuse.
+// admit describes the fields that an RGD's generated CRD would prune from an instance, and those that it would reject.
 func admit(rgd *definition.Compiled, instance map[string]any) (dropped, violations []string) {
 	admitter, err := rgd.Admitter()
 	if err != nil {

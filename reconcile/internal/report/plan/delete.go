@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// addRemoval words what is pruned or torn down, with a dry run for each member, and returns what is in its way.
+// addRemoval adds an entry for each member that is pruned or torn down, with a dry run each, and returns the obstacles.
 func (ip *instancePlanner) addRemoval(ctx context.Context, a *assess.Assessment, removal assess.Removal, why *causes) assess.Obstacles {
 	obstacles := removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {
 		deletions := make([]assess.Deletion, len(wave))
@@ -40,7 +40,7 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *assess.Assessment,
 		ip.plan.Untouched = append(ip.plan.Untouched, api.ObjectPlan{Object: m.Ref(), Message: assess.SparedNote})
 	}
 
-	// A kind that cannot be read could hide a member, unless a node has told of it.
+	// A kind that cannot be listed could hide a member, so add an entry unless a node has already reported the kind.
 	for _, unread := range removal.Unread {
 		told := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.Kind.Kind })
 		if !told && !errors.Is(unread.Err, context.Canceled) {
@@ -50,7 +50,7 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *assess.Assessment,
 	return obstacles
 }
 
-// releaseEntry shows only the object's identity, and the marks that come off.
+// releaseEntry returns the entry for a release. It shows only the object's identity and the labels that are removed.
 func releaseEntry(m assess.Member, entry api.ObjectPlan) api.ObjectPlan {
 	entry.Action, entry.Message, entry.After = api.ActionRelease, m.Why(), object.Identity(m.Live).Object
 	marks, _ := applyset.Marks(m.Live)
@@ -60,7 +60,7 @@ func releaseEntry(m assess.Member, entry api.ObjectPlan) api.ObjectPlan {
 	return entry
 }
 
-// addDeletion adds a member's entry, and predicts whether it outlasts the request to delete it.
+// addDeletion adds the entry for a member, and predicts whether it will still exist after the delete request.
 func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member assess.Member, entry api.ObjectPlan, held assess.Hold) (d assess.Deletion) {
 	key, live := object.KeyOf(member.Live), member.Live
 	inner := ip.innerGraph(key.Kind, true)
@@ -73,7 +73,7 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 	if d.Err = ip.planner.server.refusesDelete(ctx, member, m); d.Err != nil {
 		entry.Action, entry.Message = api.ActionFail, "cannot be deleted: "+m.Error(d.Err)
 	}
-	if object.IsDeleting(live) { // that delete has been sent
+	if object.IsDeleting(live) { // the delete has already been sent
 		ip.plan.Untouched = append(ip.plan.Untouched, api.ObjectPlan{Node: entry.Node, Object: entry.Object, Message: object.DescribeDeletion(live)})
 		held, ip.going = assess.Hold{}, ip.going+1
 	} else {

@@ -16,8 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// planDocument returns an instance as its document would leave it, and the entry
-// for that, which is nil if nothing changes.
+// planDocument returns the instance that results from applying its document, and the entry for that, or nil if nothing changes.
 func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, document, live *unstructured.Unstructured) (*unstructured.Unstructured, *api.ObjectPlan) {
 	applier, desired, instance := assess.DocumentApplier(rgd), object.Authored(document), assess.ForecastInstance(rgd, document, live)
 	entry := &api.ObjectPlan{Action: api.ActionCreate, Object: object.Ref(document), Cause: api.CauseInstance}

@@ -11,16 +11,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// An earlierWalk is one of the live instance, with an input as it was, and with those before it in [causes.earlier].
+// An earlierWalk is a walk of the live instance with one changed input undone, as well as those before it in causes.earlier.
 type earlierWalk struct {
 	input    api.Cause
 	instance assess.Instance
 	walk     *assess.Walk
-	// outlook is made on first use.
+	// outlook is computed on first use.
 	outlook *assess.Outlook
 }
 
-// causeInOthers is empty unless the documents may change a nested instance's status, or what a reference finds.
+// causeInOthers returns a cause if the documents may change a nested instance's status or a referenced object, or else "".
 func (ip *instancePlanner) causeInOthers() (cause api.Cause) {
 	if ip.others.overlaid.Load() {
 		return api.CauseUnknown
@@ -32,7 +32,7 @@ func (ip *instancePlanner) causeInOthers() (cause api.Cause) {
 		}
 		for _, change := range append(slices.Clip(status.Changes), api.Change{Cause: status.Cause, Existing: status.Existing || !status.HasNewVerdict()}) {
 			switch {
-			case change.Existing || change.Cause == api.CauseInstance: // the latter is this plan's own doing
+			case change.Existing || change.Cause == api.CauseInstance: // the parent's own plan causes the latter
 			case change.Cause != api.CauseDefinition:
 				return api.CauseUnknown
 			default:
@@ -59,7 +59,7 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 	if c.baseline != nil {
 		add(api.CauseDefinition, c.baseline)
 	}
-	if c.others != "" && c.earlier == nil { // no earlier walk sees the other plans
+	if c.others != "" && c.earlier == nil { // an earlier walk never sees the other plans' changes
 		add(c.others, c.instance.Compiled)
 	}
 	return c.earlier
@@ -74,7 +74,7 @@ func (c *causes) liveUnder(rgd *definition.Compiled) assess.Instance {
 	return earlier
 }
 
-// blame returns the first input whose earlier state gives a walk that differs, or is empty.
+// blame returns the first changed input whose earlier walk differs, or "". For a new instance, it returns the instance.
 func (c *causes) blame(ctx context.Context, differs func(*assess.Walk) bool) api.Cause {
 	return c.blameEarlier(ctx, func(e *earlierWalk) bool { return differs(e.walk) })
 }
@@ -89,7 +89,7 @@ func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bo
 	return ""
 }
 
-// liveVerdict is that of the objects as they are, under the definition in force.
+// liveVerdict returns the verdict for the live objects under the cluster's RGD.
 func (c *causes) liveVerdict(ctx context.Context) api.State {
 	return cmp.Or(outlookOf(ctx, c.liveUnder(cmp.Or(c.baseline, c.instance.Compiled)), assess.ForLiveObjects(assess.Cached, 0)).Verdict, api.StateWaiting)
 }

@@ -17,11 +17,11 @@ type effect struct {
 	by object.Key
 	// after is nil for a deletion.
 	after map[string]any
-	// claims is set where the object does not belong to the instance yet.
+	// claims is set if the object does not belong to the instance yet.
 	claims bool
 }
 
-// effects is what the last round of plans would do, by object.
+// effects holds what the plans of the previous round would do to each object.
 type effects map[object.Key][]effect
 
 func effectsOf(roots []*instancePlanner) effects {
@@ -36,14 +36,14 @@ func effectsOf(roots []*instancePlanner) effects {
 	return all
 }
 
-// A consultation is what one plan has asked about the others, so that a new answer is noticed.
+// otherPlans answers one plan's queries about the other plans. It records the queries, to detect when an answer changes.
 type consultation struct {
 	effects effects
 	// overlaid is set once a reference has found something that another plan changes.
 	overlaid atomic.Bool
 
 	mu sync.Mutex
-	// changed holds, for each question, whether other effects would answer it otherwise.
+	// changed holds a function for each query, which reports whether newer effects would change the answer.
 	changed []func(effects) bool
 }
 
@@ -64,7 +64,7 @@ func (ip *instancePlanner) outdatedBy(now effects) (outdated bool) {
 	return outdated
 }
 
-// rival names the instance that claims an object before the given one does, if any.
+// firstClaimant names the instance that claims an object before the given instance does, or returns "".
 func (c *consultation) rival(key, instance object.Key) string {
 	return consult(c, func(all effects) string {
 		i := slices.IndexFunc(all[key], func(e effect) bool { return e.claims })
@@ -75,7 +75,7 @@ func (c *consultation) rival(key, instance object.Key) string {
 	})
 }
 
-// deletes reports whether the ApplySet that has an object deletes it.
+// deletes reports whether the instance with the given ApplySet ID plans to delete an object.
 func (c *consultation) deletes(key object.Key, applySet string) bool {
 	return consult(c, func(all effects) bool {
 		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after == nil && e.by.ApplySet() == applySet })

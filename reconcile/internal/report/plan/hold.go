@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// holdAll holds back the whole plan, which was made as if nothing did, for a suspension or a refused CRD.
+// holdAll holds back the finished plan if the instance is suspended or its CRD is refused. Planning itself ignores both.
 func (ip *instancePlanner) holdAll(phase assess.Phase) {
 	switch rgd := ip.instance.Compiled; {
 	case phase == assess.Converging && applyset.Suspended(ip.instance.Object):
@@ -23,7 +23,7 @@ func (ip *instancePlanner) holdAll(phase assess.Phase) {
 	}
 }
 
-// hold holds back all of a plan, and what it brings about in those nested in it. With kroActs, that stops only us.
+// hold holds back a whole plan, and the changes that it causes in nested plans. kroActs means that kro ignores the hold.
 func (ip *instancePlanner) hold(held assess.Hold, kroActs bool) {
 	changed := map[api.ObjectRef]bool{}
 	for _, entry := range ip.plan.Objects {
@@ -43,7 +43,7 @@ func (ip *instancePlanner) hold(held assess.Hold, kroActs bool) {
 	holdStatus(ip.plan.Status, held, kroActs)
 }
 
-// holdBehindParent holds a nested plan, but for its drift: that is repaired whatever the parent does.
+// holdBehindParent holds back a nested plan, except for drift, which is repaired regardless of the parent.
 func (ip *instancePlanner) holdBehindParent(held assess.Hold, kroActs bool) {
 	ip.visit(func(ip *instancePlanner) {
 		clear(ip.effects)
@@ -68,7 +68,7 @@ func holdEntry(entry *api.ObjectPlan, held assess.Hold, kroActs bool) {
 	entry.HeldBy, entry.HeldUntil = held.By, held.Until
 }
 
-// holdStatus leaves alone a status that kro will write.
+// holdStatus holds back a status change, unless kro will write it anyway.
 func holdStatus(status *api.StatusPlan, held assess.Hold, kroActs bool) {
 	if status != nil && !kroActs {
 		status.HeldUntil, status.OnResume = held.Until, held == assess.Suspension

@@ -27,26 +27,26 @@ type instancePlanner struct {
 	// live is the instance in the cluster, or nil.
 	live  *unstructured.Unstructured
 	depth int
-	// descent is shared with all that are nested in the same instance.
+	// descent is shared by all the planners under the same top-level instance.
 	descent *nesting.Descent
 	// crdRefused is set if kro would run the graph although its CRD is refused.
 	crdRefused bool
 	others     *consultation
 
 	plan api.InstancePlan
-	// effects is what the plan does, and inner the plans nested in it.
+	// effects holds what the plan does to each object. inner holds the planners of the nested instances.
 	effects map[object.Key]effect
 	inner   []*instancePlanner
-	// going counts the members whose delete has been sent already.
+	// terminating counts the members whose delete has already been sent.
 	going int
 	// outlook is zero unless the instance is converging.
 	outlook assess.Outlook
 
-	// The walk fills these, for several children at a time.
+	// mu guards the next two maps, which the walk fills for several children at a time.
 	mu          sync.Mutex
 	predictions map[*assess.Child]prediction
 	nested      map[*assess.Child]*instancePlanner
-	// renewed holds the nodes whose unknown values are not the ones that they had in the past.
+	// recomputed holds the nodes whose unknown values will differ from their unknown values in the prior state.
 	renewed once.Set[string]
 }
 
@@ -77,7 +77,7 @@ func (ip *instancePlanner) visit(do func(*instancePlanner)) {
 	}
 }
 
-// run assesses the instance with dry runs, and words the result.
+// run assesses the instance with dry runs, and fills in the plan.
 func (ip *instancePlanner) run(ctx context.Context) {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	a := ip.instance.Assess(ctx, assess.ForPlan(ip.observe, ip.others.overlay, ip.parallel()))
@@ -112,7 +112,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	releaseWarnings(a.Mask.Text)
 }
 
-// whyUnplanned is empty unless nothing can be told of the instance.
+// whyUnplanned returns why the instance cannot be planned at all, or "".
 func (ip *instancePlanner) whyUnplanned(phase assess.Phase) string {
 	rgd := ip.instance.Compiled
 	switch newer := rgd.NewerFor(ip.instance.Object); {
@@ -127,7 +127,7 @@ func (ip *instancePlanner) whyUnplanned(phase assess.Phase) string {
 
 func (ip *instancePlanner) addNode(ctx context.Context, a *assess.Assessment, node graph.NodeResult, why *causes) {
 	held := a.HoldOn(ctx, node.Node.ID)
-	// The node is an entry itself where it yields no object to tell of.
+	// The node gets an entry of its own if it yields no object to report on.
 	entry := api.ObjectPlan{Action: api.ActionUnknown, Node: node.Node.ID, Object: object.KindRef(node.Node.Kind.GVK), Message: node.Why}
 	switch err := a.Walk.Unread(node.Node.ID); {
 	case node.State == graph.Broken:
@@ -148,7 +148,7 @@ func (ip *instancePlanner) addNode(ctx context.Context, a *assess.Assessment, no
 	}
 }
 
-// addLostMarks adds what a pass puts back on the instance itself, suspended or not.
+// addLostMarks adds the finalizer, labels and inventory that a pass restores on the instance, even if it is suspended.
 func (ip *instancePlanner) addLostMarks() {
 	lost := ip.instance.LostMarks()
 	if len(lost) == 0 {
@@ -168,7 +168,7 @@ func (ip *instancePlanner) addLostMarks() {
 	}
 }
 
-// add leaves out a hold that only repeats what the entry says of its own node.
+// add appends an entry. It omits a hold by the entry's own node if that would only repeat the entry's message.
 func (ip *instancePlanner) add(entry api.ObjectPlan, held assess.Hold) {
 	if held.By != entry.Node || entry.Action == api.ActionDelete || entry.Action == api.ActionRelease || entry.Action == api.ActionCreate {
 		entry.HeldBy, entry.HeldUntil = held.By, held.Until

@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// planDefinitions says of each edited RGD what the kro that serves it would refuse, fail on or need.
+// planDefinitions returns an entry for each given RGD that kro would reject or fail on, and notes required feature gates.
 func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan) {
 	for _, d := range p.subject.set.Given() {
 		rgd := p.subject.graphs[d.GroupKind()]
@@ -39,7 +39,7 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 	return entries
 }
 
-// asServed returns an edited graph for each release that serves its planned instances, or else would serve a new one.
+// asServed returns rgd for each version of kro that reconciles its planned instances, or else for that of a new instance.
 func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (serving []*definition.Compiled) {
 	for _, kro := range p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() }) {
 		serving = append(serving, rgd.As(kro))
@@ -87,7 +87,7 @@ func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessm
 	ip.plan.Untouched = append(ip.plan.Untouched, added...)
 }
 
-// waitForKrosDelete makes a ready instance wait where kro deletes what it needs.
+// waitForKrosDelete plans a ready instance as waiting, because kro deletes an object that an externalRef needs.
 func (ip *instancePlanner) waitForKrosDelete(d divergence.Divergence, entry *api.ObjectPlan) {
 	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: assess.StoredVerdict(ip.live)})
 	if status.From == api.StateReady && !status.TurnsUnready() {

@@ -6,7 +6,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// localChanges are those of one child by the local comparison, to be asked about many fields.
+// localChanges indexes the changes that the local comparison found in one child, for lookups by field.
 type localChanges struct {
 	list  []delta.Change
 	index *field.Index
@@ -28,7 +28,7 @@ func removesItem(c delta.Change) bool {
 	return c.Desired == nil && len(c.Path) > 0 && c.Path[len(c.Path)-1].IsIndex
 }
 
-// wantedAt returns the value for a change's path. The server's answer can be spelt otherwise, or rewritten.
+// wantedAt returns the locally desired value at a change's path. The server's response may normalize or rewrite it.
 func (l *localChanges) wantedAt(change delta.Change) any {
 	if at := l.index.At(change.Path); len(at) > 0 {
 		return l.list[at[0]].Desired
@@ -36,10 +36,10 @@ func (l *localChanges) wantedAt(change delta.Change) any {
 	return change.Desired
 }
 
-// has reports whether one of them does the same as a change, given the value that this wants.
+// has reports whether a local change has the same effect as change, whose desired value is wanted.
 func (l *localChanges) has(change delta.Change, wanted any) bool {
 	if removesItem(change) && l.shrinking[change.Path.Field().String()] {
-		return true // which item of a list goes depends on how the others line up
+		return true // which index is removed depends on how the other items line up
 	}
 	for i := range l.index.Overlapping(change.Path) {
 		if other := l.list[i]; len(other.Path) != len(change.Path) || object.Digest(other.Desired) == object.Digest(wanted) {

@@ -7,20 +7,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// A sieve picks what some causes bring about.
+// A causeFilter selects the parts of a plan that have certain causes.
 type sieve struct {
 	causes []api.Cause
-	// onlyNew says that the documents are among the causes, so that what is due without them is left out.
+	// onlyNew is set if the user's documents are among the causes. Changes that are due without them are then dropped.
 	onlyNew bool
-	// parents holds, for each object that a plan changes, whether that was kept. It
-	// decides on what the change brings about in a nested instance.
+	// parents records whether the filter kept each object's entry. If the object is a nested instance,
+	// that also decides whether the changes that the entry causes in the nested plan are kept.
 	parents map[instanceID]bool
 }
 
 type instanceID struct{ kind, instance string }
 
-// narrow leaves in a plan only what some causes bring about, and what has none that can be told.
-// Brought holds the causes that the user's documents can be. Parents must come before their nested instances.
+// narrow removes from a plan the changes that have none of the given causes. Changes with an unknown cause are kept.
+// documentCauses holds the causes that stand for the user's documents. Parents must come before their nested instances.
 func narrow(plan *api.Plan, causes, brought []api.Cause) {
 	plan.Causes = causes
 	if len(causes) == 0 {
@@ -57,8 +57,8 @@ func (s sieve) instance(p *api.InstancePlan) {
 	}
 }
 
-// keeps takes an empty cause for one that cannot be told. That an outcome was due
-// already is enough to leave it out, but a field needs a cause.
+// keeps reports whether to keep a change. An empty cause counts as unknown. With onlyNew, an outcome such as a
+// failure is dropped if it was already due, but a field change or a create is only dropped if its cause is known too.
 func (s sieve) keeps(cause api.Cause, existing, isOutcome bool) bool {
 	untold := cause == "" || cause == api.CauseUnknown
 	if existing && s.onlyNew {

@@ -15,8 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// lookInto plans a child that is an instance of another graph, and gives it the
-// status that it would come to have.
+// planNested plans a child that is itself an instance, and returns it with the status that it is predicted to get.
 func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observed graph.Observed) graph.Observed {
 	rgd := ip.innerGraph(c.Key.Kind, c.Live != nil)
 	if rgd == nil || rgd.Newer() == "" && (rgd.Graph == nil || ip.planner.subject.set.Unobtainable(rgd) != "") {
@@ -43,7 +42,7 @@ func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observ
 	return observed
 }
 
-// innerGraph returns nil unless objects of that kind are instances to look into.
+// innerGraph returns the RGD of a kind, or nil if the kind has none or the nesting limits are reached.
 func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *definition.Compiled {
 	if rgd := ip.planner.subject.graphs[kind]; rgd != nil && ip.descent.Enters(ip.depth, exists) {
 		return rgd
@@ -51,7 +50,7 @@ func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *defin
 	return nil
 }
 
-// parallel is how many children are predicted at a time. Deep down it is one, so that a nesting without end shows before it spreads.
+// parallel returns how many children to predict at a time. It is 1 deep in a new nesting, so that endless nesting stops early.
 func (ip *instancePlanner) parallel() int {
 	if ip.depth > 1 && ip.live == nil && ip.nests() {
 		return 1
@@ -71,7 +70,7 @@ func (ip *instancePlanner) nest(ctx context.Context, rgd *definition.Compiled, i
 	return inner
 }
 
-// addNested takes in a nested plan. What its instance brings about waits for whatever that waits for.
+// addNested adds a nested plan. If the nested instance's own entry is held back, so are the changes that it causes.
 func (ip *instancePlanner) addNested(inner *instancePlanner, held assess.Hold) {
 	ip.inner = append(ip.inner, inner)
 	if held.Holds() {

@@ -1,5 +1,5 @@
-// Package plan words assessments as a plan. It looks ahead with the server's dry
-// runs, lets the plans of instances bear on each other, and finds the cause of each change.
+// Package plan turns assessments into a plan. It predicts applies with server-side dry runs, accounts for
+// the effects that the plans of different instances have on each other, and finds the cause of each change.
 package plan
 
 import (
@@ -26,11 +26,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// maxRounds bounds how often instances are planned again in the light of each other's plans.
+// maxRounds limits how often instances are planned again because of each other's plans.
 const maxRounds = 6
 
-// Build predicts what a run would change. It sends reads and dry runs only. Where a graph lacks
-// a kind or is newer than we are, it returns that error, beside the plan if that has more to say.
+// Build predicts what a run would change. It sends only reads and dry runs. If an RGD uses a kind that the cluster
+// lacks or is newer than this plugin, it returns an error, together with the plan if there is anything else to report.
 func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
 	s, err := subjectInCluster(ctx, session, opts)
 	if err != nil {
@@ -47,7 +47,7 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 	return plan, err
 }
 
-// BuildFrom is Build against what some earlier documents would have left in a cluster. It sends no request.
+// BuildFrom is like Build, against the simulated state that earlier documents would have left. It sends no request.
 func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
 	prior, err := offline.SimulatePrior(ctx, earlier, opts.Options)
 	if err != nil {
@@ -66,13 +66,13 @@ type planner struct {
 	subject *subject
 	opts    api.DiffOptions
 	server  *server
-	// baselines holds the cluster's graph for each kind whose file differs from it.
+	// baselines holds the cluster's RGD for each kind whose given RGD differs from it.
 	baselines map[schema.GroupKind]*definition.Compiled
-	// refused holds the graphs that a run would not roll out.
+	// refused holds the kinds whose CRD change is refused, so that a run would not roll out their RGD.
 	refused map[schema.GroupKind]bool
-	// trouble is the first graph that cannot be planned in full.
+	// graphErr is the error of the first RGD that cannot be planned in full.
 	trouble error
-	// assumed holds the releases that each graph's instances were planned for.
+	// assumed holds the versions of kro that each RGD's instances were planned for.
 	assumed once.Set[assumption]
 	nodes   once.Memo[*definition.Definition, revision.Nodes]
 }
@@ -92,7 +92,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	var listing sync.WaitGroup
 	defer listing.Wait()
 	for _, d := range s.partlySelected() {
-		listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // it keeps the answer
+		listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // prefetch: the result is cached
 	}
 
 	plan := &api.Plan{Scope: s.set.Selection.Scope(len(s.keys)), Instances: []api.InstancePlan{}}
@@ -127,7 +127,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	return plan, cmp.Or(ctx.Err(), p.trouble)
 }
 
-// kroVersionsOf returns those that were assumed for some kinds, the oldest first.
+// kroVersionsOf returns the versions of kro that were assumed for some kinds, oldest first.
 func (p *planner) kroVersionsOf(among func(schema.GroupKind) bool) []*dialect.Dialect {
 	assumed := p.assumed.Keys()
 	return slices.DeleteFunc(slices.Clone(dialect.All), func(kro *dialect.Dialect) bool {
@@ -135,8 +135,8 @@ func (p *planner) kroVersionsOf(among func(schema.GroupKind) bool) []*dialect.Di
 	})
 }
 
-// planAll plans each instance alone, and then again those that the plans of
-// others bear on: they want one object, or one reads what another writes.
+// planAll plans each instance on its own. It then plans again each instance that another plan affects,
+// because both want the same object or one reads what the other writes.
 func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
 	planned := map[object.Key]*instancePlanner{}
 	due, others, progress := p.subject.keys, effects{}, p.countProgress()
@@ -161,7 +161,7 @@ func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
 	return roots
 }
 
-// countProgress returns what to call for each planned instance.
+// countProgress returns a function to call after each planned instance. It is safe for concurrent use.
 func (p *planner) countProgress() func() {
 	count := make(chan int, 1)
 	count <- 0
@@ -174,8 +174,7 @@ func (p *planner) countProgress() func() {
 	}
 }
 
-// topLevel leaves out the instances that were also planned as another's child,
-// where the parent's changes to them are taken into account.
+// topLevel drops the instances that were also planned as another's child. The nested plan includes the parent's changes.
 func topLevel(planned map[object.Key]*instancePlanner) []*instancePlanner {
 	roots := maps.Clone(planned)
 	for _, outer := range planned {
@@ -208,7 +207,7 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 		ip := p.newInstancePlanner(ctx, rgd, instance, live, others)
 		ip.descent = &nesting.Descent{Shallow: shallow}
 		if self != nil {
-			ip.plan.Self = new(*self) // a run adds to it
+			ip.plan.Self = new(*self) // copied, because run adds to it
 		}
 		if self != nil && self.Action == api.ActionFail {
 			ip.instance.Hold = assess.Hold{By: "schema", Until: self.Object.String() + " applies"}

@@ -16,18 +16,17 @@ import (
 
 // A prediction is what applying a child would lead to.
 type prediction struct {
-	// after may hold unknown values. It is a forecast unless verified, and open as
-	// in [graph.Observed].
+	// after may hold unknown values. verified is set if it comes from a dry run, and open if the server may add defaults to it.
 	after          map[string]any
 	changes        []delta.Change
 	verified, open bool
 	// firstStatus is the status that the server gives a new object.
 	firstStatus any
-	// refusal is the server's no; failure is its not answering.
+	// refusal is set if the server rejects the apply. failure is set if the request failed for another reason.
 	refusal, failure error
 }
 
-// predict asks the server about a child, and falls back on the forecast.
+// predict sends a dry run for a child, and falls back on the local forecast.
 func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) prediction {
 	server, applier := ip.planner.server, assess.ChildApplier(c.Kind())
 	forecast := assess.AsForecast(ctx, c)
@@ -59,7 +58,7 @@ func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) predict
 	return guess
 }
 
-// verified makes a prediction of the reply to a dry run.
+// verified builds a prediction from the response to a dry run.
 func verified(c *assess.Child, applied map[string]any) prediction {
 	applier, p := assess.ChildApplier(c.Kind()), prediction{after: applied, verified: true}
 	if field.HasUnknown(c.Desired()) {
@@ -79,8 +78,8 @@ func verified(c *assess.Child, applied map[string]any) prediction {
 	return p
 }
 
-// predictFixup serves the edits that take a patch before the apply. Two dry
-// runs cannot be chained, so the server checks the patch alone.
+// predictFixup predicts a change that needs a patch before the apply. Dry runs cannot be chained, so
+// the server checks only the patch.
 func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, patch []byte, guess prediction) prediction {
 	patched, err := delta.ApplyFixup(c.Live.Object, patch)
 	if err != nil {
@@ -92,14 +91,14 @@ func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, pa
 	return guess
 }
 
-// refusedLocally judges the apply of a child to an old object, which may be nil, where no server does.
+// refusedLocally validates the apply of a child to old, which may be nil, when the server cannot be asked.
 func (ip *instancePlanner) refusedLocally(ctx context.Context, c *assess.Child, old map[string]any) error {
 	_, violations := c.Admit(ip.planner.subject.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
 	return assess.Refusal(violations)
 }
 
-// withoutUnknowns returns an object that the server can judge: each unknown
-// value is the live one, or left out. It is complete if none had to be left out.
+// withoutUnknowns returns an object that can be sent in a dry run: each unknown value is replaced with
+// the live value, or else omitted. complete is false if a value was omitted.
 func withoutUnknowns(c *assess.Child) (sendable map[string]any, complete bool) {
 	sendable, complete = c.Desired(), true
 	if applyset.Label(object.Wrap(sendable), applyset.LabelInstanceID) == field.Unknown {

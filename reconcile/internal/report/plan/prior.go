@@ -14,10 +14,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 )
 
-// Without a cluster, a value can be unknown both before and after. Whether it
-// changes is then told from where it comes from. With a cluster, nothing here has any effect.
+// Without a cluster, a value can be unknown both before and after an edit. This file decides whether such a value
+// changes by comparing the expressions and inputs that produce it. With a cluster, nothing here has any effect.
 
-// earlierDefinition returns the one that the instance had in the past, or nil if it has none.
+// earlierDefinition returns the instance's RGD in the prior state, or nil if there is no prior state or the instance is new.
 func (ip *instancePlanner) earlierDefinition() *definition.Definition {
 	if ip.planner.subject.prior == nil || ip.live == nil {
 		return nil
@@ -25,7 +25,7 @@ func (ip *instancePlanner) earlierDefinition() *definition.Definition {
 	return cmp.Or(ip.planner.baselines[ip.key.Kind], ip.instance.Compiled).Definition
 }
 
-// sameInPriorState reports whether a part of a node is written as it was.
+// sameInPriorState reports whether a part of a node is unchanged from the earlier RGD.
 func (ip *instancePlanner) sameInPriorState(id string, part ...string) bool {
 	earlier := ip.earlierDefinition()
 	return earlier != nil && ip.planner.nodesOf(ip.instance.Compiled.Definition).Same(ip.planner.nodesOf(earlier), id, part...)
@@ -36,7 +36,7 @@ func (p *planner) nodesOf(d *definition.Definition) revision.Nodes {
 	return nodes
 }
 
-// compareWithPriorState adds to a child's changes the unknown values that will be others than before.
+// compareWithPriorState adds a change for each unknown value of a child that will differ from the prior state.
 func (ip *instancePlanner) compareWithPriorState(c *assess.Child) {
 	earlier := ip.earlierDefinition()
 	if earlier == nil {
@@ -67,7 +67,7 @@ func (ip *instancePlanner) readsRenewed(inputs []graph.Input) bool {
 	return slices.ContainsFunc(inputs, func(in graph.Input) bool { return ip.renewed.Has(in.Variable) })
 }
 
-// renewedInStatus is meetPast for the status.
+// recomputedInStatus returns a change for each unknown value in the status that will differ from the prior state.
 func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (changes []delta.Change) {
 	earlier, rgd := ip.earlierDefinition(), ip.instance.Compiled
 	if earlier == nil {
@@ -86,7 +86,7 @@ func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (chan
 	return changes
 }
 
-// staysUnnamed reports whether a node's objects could not be named in the past either, and nothing about it is new.
+// staysUnnamed reports whether a node's object names were unknown in the prior state too, and none of its inputs has changed.
 func (ip *instancePlanner) staysUnnamed(node graph.NodeResult) bool {
 	id := node.Node.ID
 	if !ip.sameInPriorState(id) || slices.ContainsFunc(node.Node.DependsOn, ip.renewed.Has) || object.InstanceChange(ip.live, ip.instance.Object) != "" ||
@@ -97,7 +97,7 @@ func (ip *instancePlanner) staysUnnamed(node graph.NodeResult) bool {
 	return true
 }
 
-// addUnnamed adds the nodes whose past objects cannot be named, and which are now gone or have others.
+// addUnnamed adds an entry for each node whose earlier object names are unknown, and which is now dropped or rendered.
 func (ip *instancePlanner) addUnnamed(a *assess.Assessment) {
 	if ip.earlierDefinition() == nil {
 		return

@@ -40,10 +40,10 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 	scope.LeftOut, scope.Widen = len(leftOut), s.set.Selection.HowToSelect(leftOut)
 }
 
-// overlooksBroken reports whether a graph that cannot run as the cluster stores it is trouble only for its own instances.
+// overlooksBroken reports whether a stored RGD that cannot run is only an error if it has instances in scope.
 func overlooksBroken(opts api.DiffOptions) bool { return opts.AllGraphs || len(opts.Causes) > 0 }
 
-// checkRuns notes why a chosen graph cannot be planned in full, if so. It returns an error if that ends the command.
+// checkRuns reports whether an RGD can be planned in full, and records the reason if not. An error ends the command.
 func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 	var trouble error
 	switch lacking := p.subject.set.Unobtainable(rgd); {

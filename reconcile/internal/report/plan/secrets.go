@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// widen extends a mask to what was secret in a child before the change. If an
-// earlier input renders the child as it is, all of that is known.
+// extendMask extends m with what was secret in a child before the change. If an earlier walk renders
+// the child exactly as it is, all of its secret fields are known, and dropped fields can be shown.
 func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
 	for _, e := range c.walkEarlier(ctx) {
 		m = m.WithRedactor(e.walk.Redact)
@@ -30,7 +30,7 @@ func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unst
 	return m
 }
 
-// widenForStatus extends a mask to what was secret in the status before the change.
+// extendStatusMask extends m with what was secret in the status before the change.
 func (c *causes) widenForStatus(ctx context.Context, m mask.Mask) mask.Mask {
 	for _, e := range c.walkEarlier(ctx) {
 		m = m.WithRedactor(e.walk.Redact)
@@ -70,8 +70,7 @@ func (ip *instancePlanner) hideEarlierSecrets(ctx context.Context, why *causes) 
 	}
 }
 
-// shownContent returns an orphan as it may be shown, or nil if nothing tells which
-// of its values came from a secret.
+// shownContent returns an orphan's masked content, or nil if no earlier walk shows which of its values came from a secret.
 func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan assess.Member) map[string]any {
 	for _, e := range c.walkEarlier(ctx) {
 		if child := accountingFor(e.walk, orphan.Live); child != nil {
@@ -81,7 +80,7 @@ func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan assess.Me
 	return nil
 }
 
-// accountingFor returns the walk's child for an object, if it renders all that we have written to it.
+// matchingChild returns the walk's child for a live object if it renders every field that we have written, or else nil.
 func accountingFor(w *assess.Walk, live *unstructured.Unstructured) *assess.Child {
 	child := w.Child(object.KeyOf(live))
 	if child == nil || !child.Action.IsManaged() || slices.ContainsFunc(child.Changes, func(c delta.Change) bool { return c.Ours }) {
@@ -90,8 +89,7 @@ func accountingFor(w *assess.Walk, live *unstructured.Unstructured) *assess.Chil
 	return child
 }
 
-// instanceMask hides what is secret in some states of an instance, by its graph
-// or by the one that this stands in for. A state can be nil.
+// instanceMask returns a mask for the secrets in some states of an instance, under rgd or its baseline. A state may be nil.
 func (p *planner) instanceMask(ctx context.Context, rgd *definition.Compiled, states ...*unstructured.Unstructured) mask.Mask {
 	m := assess.MaskOf(ctx, p.subject.mask, rgd, states...)
 	return assess.MaskOf(ctx, m, p.baselines[rgd.GroupKind()], states...)

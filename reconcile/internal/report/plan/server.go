@@ -20,26 +20,25 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// errUnchecked says that the server gave no verdict, and the plan says why.
+// errUnchecked means that the server did not check an object. The reason is recorded in server.unchecked.
 var errUnchecked = errors.New("not checked with the server")
 
-// A server sends each distinct dry run once, and notes what it could not ask.
+// A server sends each distinct dry run once, and records what could not be checked.
 type server struct {
-	// session is nil where there is no cluster.
+	// session is nil if there is no cluster.
 	session *cluster.Session
-	// unasked, if set, is why none at all is sent.
+	// skipReason, if set, is the reason why no dry run is sent at all.
 	unasked string
-	// coming holds the kinds whose CRD the server does not have in its planned form.
-	// It is complete before the first dry run.
+	// pendingCRDs holds the kinds whose planned CRD the server does not have yet. It is filled before the first dry run.
 	coming map[schema.GroupKind]bool
 
 	replies   once.Memo[question, reply]
 	unchecked once.Set[string]
-	// denied holds the kinds and namespaces where we may not dry-run.
+	// denied holds the kinds and namespaces in which the user lacks the permission for a dry run.
 	denied once.Set[object.Key]
 }
 
-// A question is a dry run. For a delete, it has only the key.
+// A dryRunKey identifies a dry run. For a delete, only key is set.
 type question struct {
 	key     object.Key
 	content uint64
@@ -57,13 +56,13 @@ func (s *server) noteUnchecked(format string, args ...any) {
 
 func (s *server) ask(q question, send func() (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
 	r, _ := s.replies.Get(q, func() (r reply, _ error) {
-		r.object, r.err = send() // a refusal is an answer, and so is remembered
+		r.object, r.err = send() // a rejection is cached too
 		return r, nil
 	})
 	return r.object, r.err
 }
 
-// apply asks what an apply would do.
+// apply sends a dry-run apply. It returns errUnchecked if the server cannot check the object.
 func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string]any, force bool) (*unstructured.Unstructured, error) {
 	key := object.KeyOf(object.Wrap(desired))
 	place := object.Key{Kind: key.Kind, Namespace: key.Namespace}
@@ -92,7 +91,7 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 	return applied, err
 }
 
-// refusesPatch returns admission's refusal of a child's fix-up.
+// refusesPatch sends a child's fix-up patch as a dry run, and returns the error if admission rejects it.
 func (s *server) refusesPatch(ctx context.Context, c *assess.Child, patch []byte) error {
 	if s.unasked != "" {
 		return nil
@@ -104,7 +103,7 @@ func (s *server) refusesPatch(ctx context.Context, c *assess.Child, patch []byte
 	return err
 }
 
-// refusesDelete returns admission's refusal to delete a member.
+// refusesDelete sends a dry-run delete for a member, and returns the error if admission rejects it.
 func (s *server) refusesDelete(ctx context.Context, m assess.Member, secrets mask.Mask) error {
 	if s.unasked != "" || object.IsDeleting(m.Live) {
 		return nil
@@ -122,5 +121,5 @@ func (s *server) refusesDelete(ctx context.Context, m assess.Member, secrets mas
 	return nil
 }
 
-// isAdmissionRefusal leaves out a right that the planner lacks and the reconciler may have.
+// isAdmissionRefusal reports whether err is a rejection other than by RBAC. The reconciler may have permissions that we lack.
 func isAdmissionRefusal(err error) bool { return fault.IsRefusal(err) && !fault.LacksRight(err) }

@@ -17,7 +17,7 @@ import (
 
 var conditionsPath = object.StatusPath.Key("conditions")
 
-// addStatus words the outlook of a converging instance.
+// addStatus adds the predicted verdict and status changes of a converging instance.
 func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, removing assess.Obstacles, why *causes) {
 	o := a.Outlook(ctx, removing)
 	ip.outlook = o
@@ -31,10 +31,10 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 	}
 
 	status := &api.StatusPlan{From: assess.StoredVerdict(ip.live), To: o.Verdict, Message: o.Why, Changes: ip.statusChanges(ctx, a, why)}
-	if applyset.Suspended(ip.live) && status.From != api.StateReady { // kro says that of each such instance
+	if applyset.Suspended(ip.live) && status.From != api.StateReady { // kro marks every suspended instance unready
 		status.From = why.liveVerdict(ctx)
 	}
-	if object.State(ip.live) == field.Unknown { // an imagined one, which counts as ready for as long as that cannot be told
+	if object.State(ip.live) == field.Unknown { // a simulated instance counts as ready until it is known not to be
 		status.From = api.StateReady
 		if status.To == api.StateUnknown {
 			status.To, status.Message = api.StateReady, ""
@@ -48,7 +48,7 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 	}
 }
 
-// causeOfVerdict also goes by the entries, as only they have the server's refusals.
+// causeOfVerdict returns the cause of a new verdict. It also uses the plan's entries, as only they have the server's rejections.
 func (ip *instancePlanner) causeOfVerdict(ctx context.Context, why *causes) (api.Cause, bool) {
 	failures := slices.DeleteFunc(slices.Clone(ip.plan.Objects), func(o api.ObjectPlan) bool { return o.Action != api.ActionFail })
 	if ip.outlook.Verdict != api.StateFailed || len(failures) == 0 {
@@ -83,7 +83,7 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *assess.Assessme
 			return earlier.Status == nil || dueBefore[earlier][change.Path] != object.Digest(changes[i].Desired)
 		})
 		change.Aspect = m.Text(conditionType(stored, at))
-		// kro drops fields from a suspended instance, and words conditions in its own way.
+		// kro drops status fields from a suspended instance, and writes its own condition messages.
 		mayBeKros := applyset.Suspended(ip.live) && (change.Live == nil || at.HasPrefix(conditionsPath)) ||
 			at.HasPrefix(conditionsPath) && at[len(at)-1].Key == "message"
 		if change.Cause != "" && change.Cause != api.CauseUnknown || !mayBeKros {
@@ -94,7 +94,7 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *assess.Assessme
 	return shown
 }
 
-// conditionType is that of the stored condition that has a field, or is empty.
+// conditionType returns the type of the stored condition that a path points into, or "".
 func conditionType(stored map[string]any, at field.Path) string {
 	if !at.HasPrefix(conditionsPath) || len(at) != len(conditionsPath)+2 {
 		return ""
@@ -104,7 +104,7 @@ func conditionType(stored map[string]any, at field.Path) string {
 	return name
 }
 
-// digests returns, by path, that of each change's new value.
+// digests maps the path of each change to a hash of its new value.
 func digests(changes []delta.Change) map[string]uint64 {
 	byPath := make(map[string]uint64, len(changes))
 	for _, change := range changes {
@@ -129,7 +129,7 @@ func fieldChanges(stored, planned map[string]any) []delta.Change {
 	return changes
 }
 
-// conditionChanges returns the conditions that come or go and, if they are the definition's own, how the others change.
+// conditionChanges returns the conditions that are added or removed and, if the RGD defines them, the changes to the others.
 func conditionChanges(stored, planned map[string]any, authored bool) (changes []delta.Change) {
 	before, after := object.ConditionEntries(map[string]any{"status": stored}), object.ConditionEntries(map[string]any{"status": planned})
 	if len(before) == 0 || len(after) == 0 {

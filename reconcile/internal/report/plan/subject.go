@@ -20,12 +20,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// A subject is the graphs and instances that a plan is about. Exactly one of session and past is set.
+// A source provides the RGDs and instances to plan, from a cluster or a prior state. Exactly one of session and prior is set.
 type subject struct {
 	session *cluster.Session
 	prior   *offline.PriorState
 
-	// These are as in [cluster.Fleet].
+	// chosen holds the selected RGDs, and graphs all RGDs by kind. keys lists the selected instances, and live has those that exist.
 	set    *input.Set
 	chosen []*definition.Compiled
 	graphs map[schema.GroupKind]*definition.Compiled
@@ -34,7 +34,7 @@ type subject struct {
 	ready  func(context.Context, *definition.Compiled, *unstructured.Unstructured) assess.Instance
 	// documents holds the instances that are to be applied.
 	documents map[object.Key]api.Document
-	// share bounds the children of one instance that are looked at side by side.
+	// parallel limits how many children of one instance are predicted concurrently.
 	share int
 	warn  func(...string)
 	mask  mask.Mask
@@ -83,7 +83,7 @@ func subjectInPriorState(prior *offline.PriorState, opts api.DiffOptions) *subje
 	}
 }
 
-// brings returns the causes that the user's documents can be.
+// documentCauses returns the causes that stand for the user's documents: definition, instance, both or neither.
 func (s *subject) brings() (causes []api.Cause) {
 	if len(s.set.Given()) > 0 {
 		causes = append(causes, api.CauseDefinition)

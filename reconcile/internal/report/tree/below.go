@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// ownedShown bounds the objects under one owner, and ownedDepth the owners under a child.
+	// ownedShown limits the objects shown under one owner, and ownedDepth the levels of owners under a child.
 	ownedShown = 3
 	ownedDepth = 4
 )
 
-// entry describes any live object.
+// entry returns the tree entry for any live object.
 func (l *look) entry(live *unstructured.Unstructured, state api.State) api.ObjectTree {
 	entry := api.ObjectTree{
 		Object: object.Ref(live), State: state, Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Marked: l.stepOf(live) >= 0,
@@ -30,7 +30,7 @@ func (l *look) entry(live *unstructured.Unstructured, state api.State) api.Objec
 	return entry
 }
 
-// stepOf returns how far above the object that was asked for another one is, or -1.
+// ownerChainIndex returns how many owners above the requested object live is, or -1 if it is not in the owner chain.
 func (l *look) stepOf(live *unstructured.Unstructured) int {
 	if l.ownerChain == nil {
 		return -1
@@ -38,7 +38,7 @@ func (l *look) stepOf(live *unstructured.Unstructured) int {
 	return slices.IndexFunc(l.ownerChain.Objects, func(step *unstructured.Unstructured) bool { return object.KeyOf(step) == object.KeyOf(live) })
 }
 
-// nextOnWay returns what follows an object on the way down, or nil.
+// nextInOwnerChain returns the object that live owns in the owner chain, or nil.
 func (l *look) nextOnWay(live *unstructured.Unstructured) *unstructured.Unstructured {
 	if step := l.stepOf(live); step > 0 {
 		return l.ownerChain.Objects[step-1]
@@ -46,7 +46,7 @@ func (l *look) nextOnWay(live *unstructured.Unstructured) *unstructured.Unstruct
 	return nil
 }
 
-// explainsAll reports whether fields are asked for, and no way leads to one child.
+// explainsAll reports whether to list the fields of every child: fields were requested, and the selection names no child.
 func (l *look) explainsAll() bool {
 	return l.explain && (l.way == nil || len(l.way.Objects) == 1)
 }
@@ -56,7 +56,7 @@ func (l *look) isLastChildOnWay(child *unstructured.Unstructured) bool {
 	return l.stepOf(child) >= 0 && (l.fleet.Graphs[object.KeyOf(child).Kind] == nil || !applyset.IsPartOf(next, object.KeyOf(child).ApplySet()))
 }
 
-// lookBelow adds to a child what is failing under it, if it is unready, and the way down.
+// addDescendants adds to a child's entry the objects below it that are in the owner chain or, if it is unready, unhealthy.
 func (b *builder) lookBelow(ctx context.Context, entry *api.ObjectTree, live *unstructured.Unstructured, unready bool) {
 	if entry.Nested != nil {
 		return
@@ -106,7 +106,7 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 	}
 }
 
-// quoting puts another's message, if there is one, after a few words.
+// withMessage returns a masked summary, followed by another controller's message if there is one.
 func (b *builder) quoting(words, message string) string {
 	return strings.TrimSuffix(b.assessment.Mask.Text(words)+": "+b.assessment.Quote(message), ": ")
 }
@@ -118,15 +118,15 @@ func stateOf(unhealthy object.Unhealthy) api.State {
 	return api.StateWaiting
 }
 
-// alike is an owned object, and a count of the others that are unwell in the same way.
+// An ownedGroup is an owned object, and a count of the other objects that are unhealthy for the same reason.
 type alike struct {
 	first     *unstructured.Unstructured
 	unhealthy object.Unhealthy
 	others    int
 }
 
-// addAlike counts a Pod with its like. Other kinds differ in what they own, and so stand
-// alone. The first group stays first, and what will pass comes last.
+// addToGroups adds a Pod to the group with the same reason. Any other kind gets its own group, as it may
+// own different objects. The first group stays first, and groups with a transient problem come last.
 func addAlike(groups []alike, live *unstructured.Unstructured, unhealthy object.Unhealthy) []alike {
 	at := slices.IndexFunc(groups, func(g alike) bool { return g.unhealthy.Reason == unhealthy.Reason })
 	if at >= 0 && object.KeyOf(live).Kind == object.PodKind && groups[at].first.GetKind() == live.GetKind() {

@@ -10,16 +10,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 )
 
-// A cause is why an instance is not well, in one line.
+// A cause is a one-line reason why an instance is unhealthy.
 type cause struct {
 	text string
-	// likeness is the same for instances with the same trouble, once their own names are taken out.
+	// groupKey is equal for instances that have the same problem, once their own names are removed from it.
 	likeness string
-	// since is zero if the object at fault does not tell.
+	// since is zero if the object at fault does not record when the problem began.
 	since time.Time
-	// telling is set if it goes deeper than a wait that every rollout has.
+	// specific is set if the cause says more than the ordinary wait of a rollout.
 	telling bool
-	// isFromBelow is set once the text names the object, under a child, that it is about.
+	// isFromBelow is set once the text names the descendant of a child that it is about.
 	isFromBelow bool
 }
 
@@ -30,12 +30,12 @@ func (c cause) under(label, likeness string) cause {
 	return c
 }
 
-// mostTelling returns the first cause that is telling, or else the first. There must be one.
+// mostSpecific returns the first specific cause, or else the first cause. causes must not be empty.
 func mostTelling(causes []cause) cause {
 	return causes[max(slices.IndexFunc(causes, func(c cause) bool { return c.telling }), 0)]
 }
 
-// causeOf picks the root cause of an instance's state. Nodes are in dependency order, so the first is at the root.
+// causeOf returns the root cause of an instance's state. Nodes are in dependency order, so an earlier cause is preferred.
 func (s *evidence) causeOf(t api.InstanceTree) cause {
 	var causes []cause
 	for _, node := range t.Nodes {
@@ -67,7 +67,7 @@ func hasObjects(t api.InstanceTree) bool {
 	})
 }
 
-// causeIn goes as deep below an object as there is something to tell.
+// causeIn returns the deepest specific cause among an object and its descendants.
 func (s *evidence) causeIn(o api.ObjectTree) cause {
 	if o.Nested != nil && o.Nested.State == o.State && o.Deleted.IsZero() {
 		return s.causeOf(*o.Nested).under(o.Object.String(), o.Object.Kind)

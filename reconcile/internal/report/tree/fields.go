@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// fields lists what the graph declares of an object, also behind a node that is not ready.
+// fields lists the fields that the graph declares for an object, even if it depends on a node that is not ready.
 func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Field) {
 	if b.instance.Compiled.Graph == nil {
 		return nil
@@ -21,7 +21,7 @@ func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Fiel
 	if child == nil || child.Action == assess.Yield {
 		return nil
 	}
-	if child.Action == assess.Recreate { // it has not been compared
+	if child.Action == assess.Recreate { // the walk does not compare a terminating object
 		child.Changes = assess.ChildApplier(child.Kind()).Compare(child.Desired(), child.Live.Object).Changes
 	}
 	m := child.Mask(b.assessment.Mask.WithRedactor(b.ahead.Redact))

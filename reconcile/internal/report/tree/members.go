@@ -31,9 +31,9 @@ func (b *builder) addMembers(ctx context.Context, members []assess.Member, state
 		if m.Release != "" || m.Unwanted != "" && b.assessment.Phase != assess.TearingDown {
 			entry.Why = append(entry.Why, whyItGoes(m))
 		}
-		// With no graph to say what is ready, the object's own word counts.
+		// Without a graph there is no readyWhen, so the object's own status decides.
 		b.lookBelow(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.UnhealthyOf(m.Live).Text != "")
-		// A reference may have found it.
+		// Replace the entry if an externalRef has already listed the object.
 		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
 	}
 }
@@ -49,7 +49,7 @@ func whyItGoes(m assess.Member) string {
 	return "to be " + verb + ": " + m.Why()
 }
 
-// addBlocked lists the members of an instance whose graph is not at hand, or cannot run.
+// addBlocked lists the members of an instance whose RGD could not be read or cannot run.
 func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	var met assess.Obstacles
 	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.Newer() != "" {
@@ -63,7 +63,7 @@ func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	}
 }
 
-// addTeardown says what holds a deletion, and which nodes are queued behind that.
+// addTeardown describes what blocks the instance's deletion, and which nodes are queued behind it.
 func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 	queued := map[string]assess.Hold{}
 	obstacles := removal.Carry(func(wave []assess.Member, held assess.Hold) []assess.Deletion {

@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// Overview sums up the trees of the selected instances. It only reads.
+// Overview summarizes the health of the selected instances. It writes nothing to the cluster.
 func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, error) {
 	l, err := newLook(ctx, session, cluster.AlsoUnlisted)
 	if err != nil {
@@ -54,16 +54,16 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 	return overview, ctx.Err()
 }
 
-// A report is what an overview keeps of a tree.
+// An instanceSummary is the part of an instance's tree that the overview needs.
 type report struct {
 	key      object.Key
 	health   api.Unhealthy
 	likeness string
 	stale    bool
 	borrowed *api.Loan
-	// presumed is set if it counts as ready by its stored status, as parts may not be read.
+	// presumed is set if the instance counts as ready by its stored status, because the user may not read all its objects.
 	presumed bool
-	// kroVersion is that of whoever serves it, if that shows.
+	// kroVersion is the version of kro that reconciles the instance, if it can be detected.
 	kroVersion string
 }
 
@@ -98,7 +98,7 @@ func (l *look) report(ctx context.Context, key object.Key) report {
 	return r
 }
 
-// withoutNames takes an instance's name and namespace out of a text, where they stand as words.
+// withoutNames replaces an instance's name and namespace with "*" wherever they are whole words in text.
 func withoutNames(text string, key object.Key) string {
 	for _, name := range []string{key.Name, key.Namespace} {
 		if name != "" {
@@ -129,7 +129,7 @@ func (l *look) graphs(reports []report) []api.GraphHealth {
 	return graphs
 }
 
-// unhealthy lists the gravest first, and those with one cause together.
+// unhealthy returns the unhealthy instances, worst state first, with the instances that share a cause next to each other.
 func unhealthy(reports []report) []api.Unhealthy {
 	reports = slices.DeleteFunc(slices.Clone(reports), report.isWell)
 	slices.SortStableFunc(reports, func(a, b report) int {
@@ -141,7 +141,7 @@ func unhealthy(reports []report) []api.Unhealthy {
 	}
 	listed, groups, last := []api.Unhealthy{}, map[sort]int{}, 0
 	for _, r := range reports {
-		// A name may also be a word that the cause has anyway.
+		// Try the key with the names too, because an instance's name may be a word that the cause contains anyway.
 		verbatim, nameless := sort{r.health.Graph, r.likeness, r.health.State}, sort{r.health.Graph, withoutNames(r.likeness, r.key), r.health.State}
 		r.health.Group = cmp.Or(groups[verbatim], groups[nameless], last+1)
 		groups[verbatim], groups[nameless], last = r.health.Group, r.health.Group, max(last, r.health.Group)

@@ -1,4 +1,4 @@
-// Package tree words assessments of the live objects as a forest, and sums that up as an overview.
+// Package tree builds a tree of each instance's live objects from its assessment, and summarizes the trees as an overview.
 package tree
 
 import (
@@ -20,12 +20,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// Build says where each selected instance stands, and why. It only reads.
+// Build returns the state of each selected instance and its objects, with the reasons. It writes nothing to the cluster.
 func Build(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
 	return buildForest(ctx, session, false)
 }
 
-// Explain is [Build] with the declared fields of each child, or of the one on the selection's way.
+// Explain is like [Build], and adds the declared fields of each child, or only of the child that the selection leads to.
 func Explain(ctx context.Context, session *cluster.Session) (*api.Forest, error) {
 	return buildForest(ctx, session, true)
 }
@@ -48,24 +48,24 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 	return forest, ctx.Err()
 }
 
-// Of returns the tree of an instance that is in no cluster. Nested readies a child that is an instance itself.
+// Of returns the tree of a simulated instance. nested returns the [assess.Instance] for a child that is itself an instance.
 func Of(ctx context.Context, instance assess.Instance, nested func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)) api.InstanceTree {
 	return (&look{instance: nested}).buildLive(ctx, instance, newEvidence(), 0)
 }
 
-// A look is what the trees of one command share. Only instance must be set.
+// A forestBuilder holds what all the trees of one command share. Only the field instance is required.
 type look struct {
-	// instance readies an object to be assessed, if its graph is at hand.
+	// instance prepares an object to be assessed. It returns false if no known RGD defines the object's kind.
 	instance func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)
 	parallel int
 	descent  nesting.Descent
-	// ownerChain and way are set if an object has made the selection.
+	// ownerChain and selectedPath are set if the user selected the instance by naming an object.
 	ownerChain *input.OwnerChain
 	way        *api.Way
 	fleet      *cluster.Fleet
 	below      *cluster.Below
 	explain    bool
-	// kro reads the Lease when it is first needed.
+	// kro returns kro's health. It reads kro's Lease on the first call.
 	kro func() api.KroHealth
 }
 
@@ -85,10 +85,10 @@ func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leni
 	return l, nil
 }
 
-// evidence holds what was seen in making a tree, beyond its words.
+// evidence holds the facts that were seen while building a tree, and that the tree only has as text.
 type evidence struct {
 	unhealthy map[api.ObjectRef]object.Unhealthy
-	// inDoubt is set if something is not visible for another reason than a missing right.
+	// uncertain is set if something is not visible for a reason other than a missing permission.
 	inDoubt bool
 }
 
@@ -113,7 +113,7 @@ type builder struct {
 	depth      int
 	tree       api.InstanceTree
 	evidence   *evidence
-	// ahead goes past what is not ready. It is made on first use.
+	// speculative is a walk that continues past nodes that are not ready. It is computed on first use.
 	ahead *assess.Walk
 }
 
@@ -157,7 +157,7 @@ func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *ev
 
 func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
 
-// whoServes says whether anything is there to do the work that has not been done.
+// describeReconciler describes whether a reconciler is running that could do the outstanding work.
 func (b *builder) whoServes() string {
 	const question = "is a reconciler running?"
 	if b.look.kro == nil || !b.instance.Compiled.Definition.MayBeKros(b.instance.Object.GetLabels()) {
@@ -170,7 +170,7 @@ func (b *builder) whoServes() string {
 	return kro.Describe()
 }
 
-// object describes a live object, and looks into it if it is a nested instance.
+// object returns the entry for a live object, with the object's own tree if it is a nested instance.
 func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, state api.State) api.ObjectTree {
 	entry := b.look.entry(live, state)
 	if applyset.IsPartOf(live, b.instance.ID()) && b.look.descent.Enters(b.depth, true) {

@@ -14,21 +14,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// addWalk gives each node and object the state that the walk found, and the
-// instance its verdict.
+// addWalk adds each node and object with the state that the walk found, and sets the instance's verdict.
 func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 	a := b.assessment
 	for _, node := range a.Walk.Nodes {
 		b.tree.Nodes = append(b.tree.Nodes, b.node(ctx, node))
 	}
-	// What exists and was not reached: orphans, and the objects of nodes that wait.
+	// Add the members that the walk did not reach: orphans, and the objects of nodes that are waiting.
 	unreached := slices.DeleteFunc(slices.Clone(removal.Members), func(m assess.Member) bool { return a.Walk.Child(object.KeyOf(m.Live)) != nil })
 	b.addMembers(ctx, unreached, api.StateWaiting)
 
 	status := a.Status(ctx, a.Obstacles)
 	verdict := a.Verdict(status, b.unreadyNodes(removal))
 	for _, o := range verdict.Reasons {
-		if o.Message != "" { // a node explains itself
+		if o.Message != "" { // a node's obstacle has no message, as the node shows its own
 			b.explain(o.String())
 		}
 	}
@@ -66,7 +65,7 @@ func (b *builder) unreadyNodes(removal assess.Removal) (met assess.Obstacles) {
 	return met
 }
 
-// explainFailure says what the last pass failed at, unless the verdict so far has a failure to show.
+// explainFailure adds a failure of the last pass. A failure without a child is omitted if the verdict is already failed.
 func (b *builder) explainFailure(failure diagnose.StoredFailure, soFar assess.Verdict) {
 	switch {
 	case failure.Child != nil:
@@ -122,13 +121,13 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	return node
 }
 
-// isBehindHidden reports whether a node gets no further only for want of what could not be read.
+// isBehindHidden reports whether a node is stuck only because something that it depends on could not be read.
 func (b *builder) isBehindHidden(result graph.NodeResult) bool {
 	return result.State == graph.Deferred || result.Undecided || result.BlockedBy != "" &&
 		slices.ContainsFunc(b.tree.Nodes, func(n api.NodeTree) bool { return n.ID == result.BlockedBy && n.State == api.StateNotVisible })
 }
 
-// outcome describes one object of a node. A reference that found nothing is not shown.
+// outcome returns the entry for one object of a node. shown is false for an externalRef that found nothing.
 func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome graph.Outcome) (entry api.ObjectTree, shown bool) {
 	a := b.assessment
 	child := a.Walk.ChildOf(outcome)
@@ -170,7 +169,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		entry.State, entry.Why = api.StateFailed, []string{o.Message}
 	case blocked:
 		entry.State, entry.Why = api.StateWaiting, []string{o.Message}
-	case trouble.Type == "Failed": // ready by its readyWhen, and still worth knowing
+	case trouble.Type == "Failed": // it satisfies its readyWhen, but the failure is still worth showing
 		entry.Why = []string{a.Mask.Text(trouble.String())}
 	}
 	if live := outcome.Observed.Object; live != nil && action != assess.Yield {

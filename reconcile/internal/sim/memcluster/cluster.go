@@ -1,8 +1,7 @@
-// Package memcluster plays the life of one instance in a cluster that exists only in memory.
+// Package memcluster simulates the life of one instance in a cluster that exists only in memory.
 //
-// Its passes carry out the same assessment as a run's. In place of the API server it has a
-// forecast and package admission, and in place of every other controller what it is given.
-// It allocates no address or port, and its UIDs and times are fixed.
+// Its passes carry out the same assessment as a real run. Forecasts and package admission replace the API server, and the
+// caller's patches replace all other controllers. It allocates no IP address or port, and its UIDs and timestamps are fixed.
 package memcluster
 
 import (
@@ -24,50 +23,50 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// The limits of a world. Each round gives every instance one pass.
+// The limits of a cluster. In each round, every instance gets one pass.
 const (
 	maxObjects = 5000
 	maxRounds  = 100
 )
 
-// A Cluster is not safe for concurrent use.
+// A Cluster is an in-memory cluster with one root instance. It is not safe for concurrent use.
 type Cluster struct {
 	fixture *offline.Fixture
 	root    object.Key
 	records map[object.Key]*record
-	// members holds the records by the ApplySet that has applied them.
+	// members indexes the records by the ID of the ApplySet that applied them.
 	members map[string]map[object.Key]*record
-	// deletions counts them by key. A stand-in that has been deleted stays so.
+	// deletions counts how often each key was deleted. A deleted stand-in does not come back.
 	deletions map[object.Key]int
-	// given holds what others write, and found what references have found in the last round. Both go by node path.
+	// given holds the caller's patches, and found what each externalRef found in the last round. Both are keyed by node path.
 	given map[string][]*Patch
 	found map[string]map[object.Key]Object
 
 	descent nesting.Descent
 	changes Changes
-	// written holds what the present round has changed.
+	// written holds the objects that the current round has changed.
 	written []api.ObjectRef
-	// trouble ends a Settle.
+	// err, if set, ends RunToFixpoint.
 	trouble error
 }
 
-// Changes lists the children that have come and gone, nested ones too.
+// Changes lists the children that were created and deleted, including those of nested instances.
 type Changes struct{ Created, Deleted []api.ObjectRef }
 
-// An Object is a child or what a reference has found, with what is needed to show it.
+// An Object is a child or a referenced object, with what is needed to display it.
 type Object struct {
 	Live *unstructured.Unstructured
-	// Rendered is a child as its template last gave it.
+	// Rendered is the child as its template last rendered it. It is nil for a referenced object.
 	Rendered map[string]any
 	Node     *graph.Node
-	// Path is the node's id, after those of the nodes that its graph is nested in: topic.broker.
+	// Path is the node's ID, prefixed with the IDs of the nodes that it is nested in, such as topic.broker.
 	Path string
-	// Mask hides its secrets.
+	// Mask hides the object's secrets.
 	Mask mask.Mask
 }
 
-// New returns a world with an instance that no pass has seen, or why the server would refuse that.
-// The stage must have its graph.
+// New returns a cluster that holds an instance which has not been reconciled yet, or the reasons why a
+// server would reject the instance. The fixture must have the instance's RGD.
 func New(fixture *offline.Fixture, instance api.Document) (*Cluster, []api.Diagnostic) {
 	key := object.KeyOf(instance.Object)
 	rgd := fixture.Graph(key.Kind)
@@ -99,7 +98,7 @@ func (sim *Cluster) Edit(patch map[string]any) []api.Diagnostic {
 	return nil
 }
 
-// Swap goes over to other definitions, which must include every kind of the present ones.
+// Swap replaces the RGDs. The new fixture must have an RGD for every kind that the current fixture has.
 func (sim *Cluster) Swap(fixture *offline.Fixture) { sim.fixture = fixture }
 
 // Delete begins the deletion of the instance.
@@ -109,7 +108,7 @@ func (sim *Cluster) Delete() {
 	}
 }
 
-// RunToFixpoint runs passes until nothing changes. It fails if that is not to be had.
+// RunToFixpoint runs passes until nothing changes. It returns an error if that never happens, or a limit is exceeded.
 func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 	for round := 0; ; round++ {
 		sim.written, sim.found = nil, map[string]map[object.Key]Object{}
@@ -127,15 +126,15 @@ func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 	}
 }
 
-// hearsItself reports whether what a pass writes can give work to another. As in a run, it
-// cannot where a lone instance reads nothing but its spec and the replies to its applies.
+// writesCanRequeue reports whether the writes of one pass can create work for another. As in a real run,
+// they cannot if there is a single instance that reads only its spec and the responses to its applies.
 func (sim *Cluster) hearsItself() bool {
 	served, g := sim.served(), sim.Compiled().Graph
 	return len(served) > 1 || len(served) == 1 && object.KeyOf(served[0].live) != sim.root || len(sim.changes.Deleted) > 0 && len(served) > 0 ||
 		g.ReadsOwnMetadata() || len(sim.found) > 0
 }
 
-// served returns the records of the instance and of those nested in it, the outer ones first.
+// served returns the records of the root instance and its nested instances, outermost first.
 func (sim *Cluster) served() (served []*record) {
 	for _, key := range object.SortedKeys(sim.records) {
 		if r := sim.records[key]; sim.fixture.Graph(key.Kind) != nil && !r.released {
@@ -146,17 +145,17 @@ func (sim *Cluster) served() (served []*record) {
 	return served
 }
 
-// TakeChanges returns those since it was last called.
+// TakeChanges returns the changes since it was last called.
 func (sim *Cluster) TakeChanges() Changes {
 	changes := sim.changes
 	sim.changes = Changes{}
 	return changes
 }
 
-// Root readies the instance to be assessed, unless it is gone.
+// Root returns the root instance, ready to be assessed. It returns false if the instance is gone.
 func (sim *Cluster) Root() (assess.Instance, bool) { return sim.Instance(sim.root) }
 
-// Instance does the same for any that the world serves.
+// Instance is like Root, for the root instance or a nested instance.
 func (sim *Cluster) Instance(key object.Key) (assess.Instance, bool) {
 	r, rgd := sim.records[key], sim.fixture.Graph(key.Kind)
 	if r == nil || rgd == nil {
@@ -165,7 +164,7 @@ func (sim *Cluster) Instance(key object.Key) (assess.Instance, bool) {
 	return assess.Instance{Object: r.live, Compiled: rgd, Store: store{sim, r}, AssumeCRDs: true, BaseMask: sim.fixture.Mask}, true
 }
 
-// Instances returns all that it serves.
+// Instances returns the root instance and all nested instances, outermost first.
 func (sim *Cluster) Instances() (instances []assess.Instance) {
 	for _, r := range sim.served() {
 		instance, _ := sim.Instance(object.KeyOf(r.live))
@@ -174,7 +173,7 @@ func (sim *Cluster) Instances() (instances []assess.Instance) {
 	return instances
 }
 
-// Children returns those of the instance and of the nested ones, by node path and then in their collection's order.
+// Children returns the children of all instances, sorted by node path and then by collection index.
 func (sim *Cluster) Children() (children []Object) {
 	records := slices.DeleteFunc(slices.Collect(maps.Values(sim.records)), func(r *record) bool { return r.owner == nil || r.released })
 	slices.SortFunc(records, func(a, b *record) int {
@@ -187,7 +186,7 @@ func (sim *Cluster) Children() (children []Object) {
 	return children
 }
 
-// Objects returns the children of the node at a path, or what it refers to.
+// Objects returns the children of the node at a path or, for an externalRef, the objects that it found.
 func (sim *Cluster) Objects(path string) []Object {
 	objects := slices.DeleteFunc(sim.Children(), func(o Object) bool { return o.Path != path })
 	for _, key := range object.SortedKeys(sim.found[path]) {
@@ -196,7 +195,7 @@ func (sim *Cluster) Objects(path string) []Object {
 	return objects
 }
 
-// Mask hides the secrets of the instance itself.
+// Mask returns the mask for the root instance.
 func (sim *Cluster) Mask() mask.Mask {
 	m := sim.fixture.Mask
 	if r := sim.records[sim.root]; r != nil {
@@ -205,5 +204,5 @@ func (sim *Cluster) Mask() mask.Mask {
 	return m.WithFields(sim.fixture.Graph(sim.root.Kind).Graph.Kind().Sensitive)
 }
 
-// Compiled is the instance's.
+// Compiled returns the root instance's RGD.
 func (sim *Cluster) Compiled() *definition.Compiled { return sim.fixture.Graph(sim.root.Kind) }

@@ -17,29 +17,29 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A Patch is what someone else writes to the objects of a node.
+// A Patch simulates what another controller or a user writes to the objects of a node.
 type Patch struct {
 	// Name or else Index, if set, picks one member of a collection.
 	Name  string
 	Index *int
-	// Fields is merged in. Nil takes back the earlier patches of a child, and removes what a reference finds.
+	// Fields is merged into the object. Nil undoes the earlier patches of a child, and removes a referenced object.
 	Fields map[string]any
 
-	// offered is set once the node has had an object, and matched once the patch has been for one.
+	// offered is set once the node has had an object, and matched once the patch has selected an object.
 	offered, matched bool
 }
 
-// Missed reports whether the node has had objects, and the patch has been for none of them.
+// Missed reports whether the node has had objects and the patch selected none of them.
 func (p *Patch) Missed() bool { return p.offered && !p.matched }
 
-// Every write lays all of a node's patches over its objects again, and each item of a
-// list in a patch is looked for among all those of the object.
+// These limits bound quadratic costs: every write reapplies all of a node's patches, and every list
+// item in a patch is searched for in the object's list.
 const (
 	maxPatches   = 1000
 	maxListItems = 1000
 )
 
-// Give adds a patch for the node at a path. It stays in force.
+// Give adds a patch for the node at a path. The patch stays in force, and also applies to objects that are created later.
 func (sim *Cluster) Give(path string, p *Patch) error {
 	if len(sim.given[path]) == maxPatches {
 		return fmt.Errorf("it is past the limit of %d given patches for one node in one case", maxPatches)
@@ -80,7 +80,7 @@ func (sim *Cluster) withGiven(r *record) map[string]any {
 	return content
 }
 
-// supplied returns what a reference found, and what the patches make of that.
+// applyToReferenced returns the objects that an externalRef found, after patches have changed, added or removed some.
 func supplied(ref graph.Reference, found []*unstructured.Unstructured, patches []*Patch) []*unstructured.Unstructured {
 	for _, p := range patches {
 		given := object.Wrap(p.Fields)
@@ -104,7 +104,7 @@ func supplied(ref graph.Reference, found []*unstructured.Unstructured, patches [
 	return found
 }
 
-// blank returns the least object that a reference would find.
+// minimalMatch returns the smallest object that ref would find.
 func blank(ref graph.Reference, name string) *unstructured.Unstructured {
 	o := object.Wrap(map[string]any{})
 	o.SetGroupVersionKind(ref.Node.Kind.GVK)
@@ -122,7 +122,7 @@ func blank(ref graph.Reference, name string) *unstructured.Unstructured {
 	return o
 }
 
-// patched replaces a list in the status whole, as its controller writes that.
+// patched merges a patch into an object. Lists in the status are replaced whole, as a controller would write them.
 func patched(kind *kinds.Kind, content, patch map[string]any) map[string]any {
 	content = merged(kind.MergeSchema(), content, object.StatusPath.Without(delta.AsStored(kind, patch)))
 	if status, found := patch["status"]; found {
@@ -131,7 +131,7 @@ func patched(kind *kinds.Kind, content, patch map[string]any) map[string]any {
 	return content
 }
 
-// merged is a JSON merge patch, but for a list whose items have keys in the schema: those are merged one by one.
+// merged applies a JSON merge patch, except that a list with merge keys in the schema is merged item by item.
 func merged(s *kinds.MergeSchema, content, patch map[string]any) map[string]any {
 	result := make(map[string]any, len(content)+len(patch))
 	maps.Copy(result, content)

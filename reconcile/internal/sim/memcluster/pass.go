@@ -15,7 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// pass carries out what is due for one instance.
+// pass reconciles one instance.
 func (sim *Cluster) pass(ctx context.Context, r *record) (err error) {
 	key := object.KeyOf(r.live)
 	if sim.records[key] != r {
@@ -97,7 +97,7 @@ func (w writer) RemoveFinalizer(context.Context) error {
 	return nil
 }
 
-// apply answers as a server does, with what is given laid over the reply.
+// apply simulates a server-side apply, and returns the response with the caller's patches merged in.
 func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) graph.Observed {
 	if !c.Action.NeedsApply() {
 		return c.AsLive()
@@ -131,7 +131,7 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 	return graph.Observed{Object: r.live.Object}
 }
 
-// makeRoom fails if a new child would take the case past a limit.
+// checkLimits returns an error if a new child would exceed a limit.
 func (sim *Cluster) makeRoom(owner *record, key object.Key) error {
 	switch {
 	case sim.fixture.Graph(key.Kind) != nil && !sim.descent.Enters(owner.depth, false):
@@ -142,10 +142,10 @@ func (sim *Cluster) makeRoom(owner *record, key object.Key) error {
 	return sim.trouble
 }
 
-// place makes a record the child of an instance.
+// setOwner records that r is a child of owner.
 func (sim *Cluster) place(r, owner *record, c *assess.Child) {
 	r.kind, r.node, r.rendered, r.index, r.released = c.Kind(), c.Node(), c.Rendered.Object, c.Rendered.Index, false
-	if c.Key == sim.root { // it declares itself
+	if c.Key == sim.root { // the instance declares itself
 		return
 	}
 	r.owner, r.path, r.depth = owner, owner.pathOf(c.Node()), owner.depth+1

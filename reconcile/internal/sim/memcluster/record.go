@@ -15,13 +15,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// epoch is the time of everything that happens in a world.
+// epoch is the value of every timestamp in the cluster.
 const epoch = "2000-01-01T00:00:00Z"
 
-// A record is one object that the world holds.
+// A record is one object in the cluster.
 type record struct {
 	kind *kinds.Kind
-	// stored is as the passes left it, and live has what is given laid over that.
+	// stored is the object as the passes wrote it. live is stored with the caller's patches merged in.
 	stored map[string]any
 	live   *unstructured.Unstructured
 
@@ -34,11 +34,11 @@ type record struct {
 	depth    int
 	released bool
 
-	// mask is an instance's, from its last pass.
+	// mask is set for an instance, by its last pass.
 	mask mask.Mask
 }
 
-// write stores an object as a server does. One that is being deleted goes with its last finalizer.
+// write stores an object as an API server does. A terminating object is deleted when it has no finalizer left.
 func (sim *Cluster) write(r *record, content map[string]any) {
 	switch {
 	case r.stored == nil:
@@ -53,7 +53,7 @@ func (sim *Cluster) write(r *record, content map[string]any) {
 	sim.written = append(sim.written, object.Ref(r.live))
 }
 
-// refresh lays what is given over a record.
+// refresh recomputes the live object from the stored object and the caller's patches.
 func (sim *Cluster) refresh(r *record) {
 	r.live = object.Wrap(sim.withGiven(r))
 	if object.IsDeleting(r.live) && len(r.live.GetFinalizers()) == 0 {
@@ -80,7 +80,7 @@ func (sim *Cluster) drop(r *record) {
 	}
 }
 
-// asCreated adds what the server gives every object, where it is missing.
+// asCreated fills in the metadata and the initial status that a server gives a new object.
 func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[string]any {
 	key := object.KeyOf(object.Wrap(content))
 	sum := sha256.Sum256(fmt.Append(nil, key.Kind, " ", key, " ", sim.deletions[key]))
@@ -99,7 +99,7 @@ func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[stri
 	return content
 }
 
-// asUpdated counts the version on, and the generation if more than metadata and status has changed.
+// asUpdated increments the resourceVersion, and also the generation if anything but metadata and status has changed.
 func asUpdated(content, old map[string]any) map[string]any {
 	version, _ := strconv.Atoi(object.Wrap(old).GetResourceVersion())
 	content = object.MetadataPath("resourceVersion").With(content, strconv.Itoa(version+1))

@@ -17,7 +17,7 @@ import (
 
 // Describe returns the API of the one chosen graph in the documents.
 func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
-	opts.Warn = nil // they are for its author
+	opts.Warn = nil // the warnings are meant for the RGD's author
 	in, err := load(ctx, input.Request{Options: opts, Existing: func(object.Key) bool { return true }})
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
 	return in.describe(ctx, rgd, rgd.Graph.CRD())
 }
 
-// DescribeServed returns the API of a set's graph, as a CRD serves it. The graph need not have compiled.
+// DescribeServed returns the API of an RGD as the given CRD serves it. The RGD does not need to have compiled.
 func DescribeServed(ctx context.Context, opts api.Options, set *input.Set, rgd *definition.Compiled, served *apiextensionsv1.CustomResourceDefinition) (*api.InstanceAPI, error) {
 	return newWorkspace(ctx, api.WithDefaults(opts), set).describe(ctx, rgd, served)
 }
@@ -52,7 +52,7 @@ func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, ser
 	described.Schema = crd.InstanceSchema(served)
 	described.JSONSchema = crd.JSONSchema(described.Schema)
 
-	// One fault of its own outweighs any in its children, which are only looked at without that.
+	// A violation in the instance outweighs any number in its children, which are only checked if the instance is valid.
 	const ownWeight = 1000
 	faults := func(instance map[string]any) (found []string, weight int) {
 		for _, v := range admitter.Check(instance, nil) {

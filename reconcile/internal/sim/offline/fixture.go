@@ -18,22 +18,21 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// A Fixture is what a cluster has before any instance: definitions, CRDs and others' objects.
-// It is immutable.
+// A Fixture is what a cluster holds before any instance is created: RGDs, CRDs and other objects. It is immutable.
 type Fixture struct {
 	Options api.Options
 	Mask    mask.Mask
-	// Graphs holds the definitions in order, each for the release that is to be played.
+	// Graphs holds the RGDs in order, each compiled for the version of kro to simulate.
 	Graphs   []*definition.Compiled
 	StandIns assess.Files
-	// Refusal is why kro would not go over to these definitions from those before.
+	// Refusal, if set, is the reason why kro would reject the upgrade from the earlier fixture's RGDs.
 	Refusal error
 
 	input *workspace
 }
 
-// NewFixture compiles the documents in the options. If there is an earlier stage, they
-// replace their namesakes in it, and all else stays.
+// NewFixture compiles the documents in opts. If earlier is not nil, they replace its documents of the
+// same name, and its other documents are kept.
 func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixture, error) {
 	request := input.Request{Options: opts, Existing: func(object.Key) bool { return true }}
 	if earlier != nil {
@@ -50,7 +49,7 @@ func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixtu
 	for _, rgd := range in.chosen {
 		s.Graphs = append(s.Graphs, rgd.As(rgd.KroVersion))
 		if earlier != nil && s.Refusal == nil {
-			placed, _ := in.set.ResolveCRD(ctx, rgd) // only a source can fail
+			placed, _ := in.set.ResolveCRD(ctx, rgd) // it can only fail when it reads from a cluster
 			s.Refusal = placed.RefusalOfEdit()
 		}
 	}
@@ -62,7 +61,7 @@ func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixtu
 	return s, nil
 }
 
-// Graph returns the one for a kind, or nil.
+// Graph returns the RGD that defines a kind, or nil.
 func (s *Fixture) Graph(kind schema.GroupKind) *definition.Compiled {
 	if i := slices.IndexFunc(s.Graphs, func(rgd *definition.Compiled) bool { return rgd.GroupKind() == kind }); i >= 0 {
 		return s.Graphs[i]
@@ -70,12 +69,12 @@ func (s *Fixture) Graph(kind schema.GroupKind) *definition.Compiled {
 	return nil
 }
 
-// Admit returns what the apply of a child makes of old, which may be nil, and why a server would not take that.
+// Admit returns the result of applying a child to old, which may be nil, and the reasons why a server would reject it.
 func (s *Fixture) Admit(ctx context.Context, c *assess.Child, old map[string]any) (map[string]any, []crd.Violation) {
 	return c.Admit(s.input.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
 }
 
-// Misfits returns the fields of a part of an object that its kind does not have in that form.
+// Misfits returns the fields of a partial object that its kind does not have, or that have the wrong type.
 func (s *Fixture) Misfits(ctx context.Context, kind *kinds.Kind, part map[string]any) []crd.Violation {
 	return admission.Misfits(kind, s.input.set.Admitter(ctx, kind.GVK), part)
 }

@@ -1,4 +1,4 @@
-// Package offline holds what needs no cluster: rendering, checking, and clusters in memory.
+// Package offline implements the commands that need no cluster, and loads the fixtures and prior states of simulations.
 package offline
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// Inspect returns an evaluator over what [Render] makes of the one selected instance.
+// Inspect returns an evaluator over the objects that [Render] produces for the single selected instance.
 func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 	in, err := read(ctx, opts)
 	if err != nil {
@@ -60,7 +60,7 @@ func newWorkspace(ctx context.Context, opts api.Options, set *input.Set) *worksp
 	return in
 }
 
-// read refuses documents with mistakes.
+// read loads the documents, and returns an error if they have mistakes.
 func read(ctx context.Context, opts api.Options) (*workspace, error) {
 	in, err := load(ctx, input.Request{Options: opts})
 	if err != nil {
@@ -91,7 +91,7 @@ func (in *workspace) instance(ctx context.Context, given *unstructured.Unstructu
 	}
 }
 
-// check returns why a command cannot go on with its input, and else passes on the warnings.
+// check returns an error if the command cannot continue with its input. Otherwise it passes the warnings to opts.Warn.
 func check(ctx context.Context, set *input.Set, opts api.Options) error {
 	ignored, err := set.Check(ctx)
 	if err := cmp.Or(err, set.Selection.CheckFound(object.SortedKeys(set.Selection.Documents))); err != nil || opts.Warn == nil {
@@ -103,8 +103,7 @@ func check(ctx context.Context, set *input.Set, opts api.Options) error {
 	return nil
 }
 
-// asCreated returns an instance that is not being deleted, and whose missing
-// server metadata is unknown.
+// asCreated returns the instance without a deletionTimestamp, and with unknown values for missing server-set metadata.
 func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
 	content := object.MetadataPath("deletionTimestamp").Without(instance.Object)
 	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
@@ -115,7 +114,7 @@ func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
 	return object.Wrap(content)
 }
 
-// withUnknowns reads back what [Render] prints for a value that it does not know.
+// withUnknowns turns the "(known after apply)" that [Render] prints back into unknown values.
 func withUnknowns(content map[string]any) map[string]any {
 	draft := field.Draft{Object: content}
 	field.Leaves(content, func(at field.Path, value any) {

@@ -20,10 +20,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// A PriorState is a cluster as earlier definitions would have left it, and the present documents
-// that are to meet it. What only a server decides is unknown in it. It is immutable.
+// A PriorState is a simulated cluster as earlier RGDs would have left it, together with the current
+// documents to compare it with. Values that only a server decides are unknown in it. It is immutable.
 type PriorState struct {
-	// Set, Chosen and Graphs hold the present definitions.
+	// Set, Chosen and Graphs hold the current RGDs.
 	Set    *input.Set
 	Chosen []*definition.Compiled
 	Graphs map[schema.GroupKind]*definition.Compiled
@@ -32,26 +32,26 @@ type PriorState struct {
 	Live      map[object.Key]*unstructured.Unstructured
 	Documents map[object.Key]api.Document
 
-	// Rendered holds each child as its node gave it, and Unnamed, by instance, the nodes whose objects cannot be named.
+	// Rendered holds each child as the earlier RGD rendered it. Unnamed holds each instance's nodes whose object names are unknown.
 	Rendered map[object.Key]graph.Child
 	Unnamed  map[object.Key][]*graph.Node
-	// Shallow holds the instances whose [nesting.Descent] had to be.
+	// Shallow holds the instances that exceeded the nesting limits, so that only their own children were followed.
 	Shallow map[object.Key]bool
-	// Mask is the command's.
+	// Mask is the command's base mask.
 	Mask mask.Mask
-	// Gaps says what the documents do not tell, and Untried which edit no instance tries, if any.
+	// Gaps describes what cannot be concluded from the documents. Untried describes an edited RGD that has no instance, if any.
 	Gaps    []string
 	Untried string
 
 	opts    api.Options
 	earlier map[schema.GroupKind]*definition.Compiled
-	// standIns holds the documents that stand in for live objects, and children what each instance was left with.
+	// standIns holds the documents that stand in for live objects. children holds the simulated children of each instance.
 	standIns assess.Files
 	children map[object.Key][]*unstructured.Unstructured
 }
 
-// SimulatePrior converges the instances in the options under earlier definitions. An instance
-// is taken to have been as it is, unless the earlier documents have it too.
+// SimulatePrior converges the instances in opts under the earlier RGDs. An instance is assumed to be
+// unchanged unless the earlier documents have it too.
 func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options) (*PriorState, error) {
 	p := &PriorState{
 		opts: api.WithDefaults(opts), Mask: mask.New(opts), Graphs: map[schema.GroupKind]*definition.Compiled{},
@@ -80,7 +80,7 @@ func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options
 	return p, ctx.Err()
 }
 
-// loadEarlier adds what the earlier definitions need and only the present documents have: CRDs, and nested graphs.
+// loadEarlier loads the earlier documents, plus the CRDs and nested RGDs that they need and only the current documents have.
 func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) (*input.Set, error) {
 	request := input.Request{
 		Options:  api.Options{Documents: input.WithNeeds(earlier, opts.Documents), Namespace: opts.Namespace, KroVersion: opts.KroVersion, Limits: opts.Limits},
@@ -95,7 +95,7 @@ func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) 
 }
 
 func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
-	// One that has not been edited need only fit the earlier schema: the plan says if the new one invalidates it.
+	// An unedited instance only has to fit the earlier schema. The plan reports it if the new schema invalidates it.
 	unedited := func(key object.Key) bool {
 		rgd, doc := p.earlier[key.Kind], p.Set.Selection.Documents[key]
 		return rgd != nil && rgd.Accepts(doc) && object.Digest(object.Authored(p.asItWas(before, key))) == object.Digest(object.Authored(doc.Object))
@@ -131,7 +131,7 @@ func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
 	return nil
 }
 
-// isRead reports whether a graph has a node of that kind, or had one.
+// isRead reports whether a current or an earlier graph has a node of that kind.
 func (p *PriorState) isRead(kind schema.GroupKind) bool {
 	uses := func(rgd *definition.Compiled) bool {
 		return slices.ContainsFunc(rgd.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
@@ -143,7 +143,7 @@ func (p *PriorState) asItWas(before *input.Set, key object.Key) *unstructured.Un
 	return cmp.Or(before.Selection.Documents[key].Object, p.Set.Selection.Documents[key].Object)
 }
 
-// converge keeps an instance's children, and returns it as it would be left.
+// converge simulates reconciling an instance, records its children, and returns the instance with its status.
 func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, content map[string]any, descent *nesting.Descent, depth int) *unstructured.Unstructured {
 	given := object.Wrap(content)
 	key := object.KeyOf(given)
@@ -178,7 +178,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 	return a.Left(ctx)
 }
 
-// Instance readies an instance, selected or nested, to be assessed.
+// Instance returns a selected or nested instance, ready to be assessed against the prior state.
 func (p *PriorState) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	key := object.KeyOf(instance)
 	files := p.standIns.For(key, p.children[key]...)

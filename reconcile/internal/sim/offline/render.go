@@ -12,8 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// Render returns the children of the instances in the documents, as their
-// templates give them. The other documents stand in for live objects.
+// Render returns the rendered children of the instances in the documents. The other documents stand in for live objects.
 func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	opts.ShowSecrets = true
 	in, err := read(ctx, opts)
@@ -50,15 +49,15 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 
 var asRendered = assess.ForRender(asTemplate)
 
-// asTemplate shows dependents a child without kro's labels, laid over its stand-in.
-// What a server allocates stays unknown unless the stand-in has it.
+// asTemplate is an [assess.Observer] that merges a child, without kro's labels, into its stand-in.
+// Values that a server allocates stay unknown unless the stand-in has them.
 func asTemplate(_ context.Context, c *assess.Child) graph.Observed {
 	applier, template := assess.ChildApplier(c.Kind()), c.Rendered.Object
 	if c.Live == nil {
 		return assess.Forecast(applier, template, nil)
 	}
 	observed := assess.Forecast(applier, template, c.Live.Object)
-	if object.Digest(observed.Object) == object.Digest(applier.Forecast(template, nil)) { // it tells nothing new
+	if object.Digest(observed.Object) == object.Digest(applier.Forecast(template, nil)) { // the stand-in adds nothing
 		return assess.Forecast(applier, template, nil)
 	}
 	draft := field.Draft{Object: observed.Object}

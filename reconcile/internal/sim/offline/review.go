@@ -17,10 +17,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A review gathers what a server would say of the children of an input.
+// A review collects the errors that a server would return for the children of the instances in a workspace.
 type review struct {
 	input *workspace
-	// findings holds the first of each mistake in a template, and counts how many children have it.
+	// findings holds the first occurrence of each mistake in a template, and counts holds how many children have it.
 	findings []api.Diagnostic
 	sameAs   map[mistakeID]int
 	counts   []int
@@ -39,7 +39,7 @@ func newReview(in *workspace) *review {
 	return &review{input: in, sameAs: map[mistakeID]int{}, read: map[object.Key]bool{}}
 }
 
-// checkInstance also takes a failing expression for a mistake. Depth counts the instances that enclose this one.
+// checkInstance checks an instance's expressions and children. depth is the number of instances that it is nested in.
 func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstructured, depth int) {
 	instance := r.input.instance(ctx, given)
 	a, name := instance.Assess(ctx, asRendered), instance.Compiled.Name()
@@ -52,7 +52,7 @@ func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstruct
 		switch {
 		case s.Failed:
 			r.add(node.Path.String(), d)
-		case node.State == graph.Pending && node.BlockedBy == "" && len(node.WaitsOn) == 0: // nothing but the instance can end that
+		case node.State == graph.Pending && node.BlockedBy == "" && len(node.WaitsOn) == 0: // only an edit of the instance can end the wait
 			d.Severity, d.Message = api.SeverityWarning, "never gets rendered for "+s.Instance+": "+s.Message
 			r.add(node.Path.String(), d)
 		case r.said.Add(name + " " + s.Node):
@@ -94,7 +94,7 @@ func (r *review) checkNested(ctx context.Context, c *assess.Child, depth int) {
 	}
 }
 
-// describeRefusal points at the part of the template that gave the value, and says what that read.
+// describeRefusal returns a diagnostic that points at the template field which produced the value, and lists its inputs.
 func describeRefusal(instance assess.Instance, a *assess.Assessment, c *assess.Child, v crd.Violation) api.Diagnostic {
 	origin, offset := c.Rendered.Origin(v.Path), -1
 	if _, found := v.Path.Get(c.Rendered.Object); found && v.Message != "" || origin.Expression != "" {
@@ -130,7 +130,7 @@ func (r *review) diagnostics() []api.Diagnostic {
 	return diagnostics
 }
 
-// unusedStandIns names those that no node has found, unless one that was left out may.
+// unusedStandIns warns of stand-ins that no node has found. It returns nil if an instance was left out, which might use them.
 func (r *review) unusedStandIns() []api.Diagnostic {
 	if r.partial || len(r.input.opts.Targets) > 0 {
 		return nil

@@ -1,5 +1,4 @@
-// Package assesstest sets up an instance and its live objects without a server, for the
-// tests of the packages that decide from an assessment.
+// Package assesstest sets up an instance and its live objects without a server, for tests that need an assessment.
 package assesstest
 
 import (
@@ -26,7 +25,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/rgdtest"
 )
 
-// ShopGraph is a chain, in which the readiness of web gates front, and one optional node.
+// ShopGraph is an RGD with the chain settings, web, front, in which front waits for web to be ready, and an optional banner.
 const ShopGraph = `
 apiVersion: kro.run/v1alpha1
 kind: ResourceGraphDefinition
@@ -119,7 +118,7 @@ func AsApplied(desired map[string]any) *unstructured.Unstructured {
 	return live
 }
 
-// Set changes a field of a live object or, under the name "shop", of the instance.
+// Set changes a field of the named live object, or of the instance if name is "shop".
 func (s *Scene) Set(name, path string, value any) {
 	target := cmp.Or(s.Live[name], s.Object)
 	target.Object = field.Keys(strings.Split(path, ".")...).With(target.Object, value)
@@ -130,7 +129,7 @@ func (s *Scene) Label(name, key, value string) {
 	s.Live[name].Object = object.WithLabels(s.Live[name].Object, map[string]string{key: value})
 }
 
-// Terminate begins the deletion of a live object or, under the name "shop", of the instance.
+// Terminate marks the named live object as being deleted, or the instance if name is "shop".
 func (s *Scene) Terminate(name string) {
 	s.Set(name, "metadata.deletionTimestamp", "2026-01-01T00:00:00Z")
 	if name != "shop" {
@@ -157,7 +156,7 @@ func (s *Scene) AddNamespace(name string) {
 	s.Object.SetAnnotations(map[string]string{applyset.AnnotationKinds: "ConfigMap,Namespace", applyset.AnnotationNamespaces: "yard"})
 }
 
-// Restore leaves an object as one that another program has made from a copy.
+// Restore makes a live object look as if another program had restored it from a backup.
 func (s *Scene) Restore(name string) {
 	s.Live[name].SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "another-program"}})
 }
@@ -174,7 +173,7 @@ func (p partlyRead) Members(ctx context.Context, inventory applyset.Inventory, f
 	return listing
 }
 
-// Assess assesses the instance as the scene has it now.
+// Assess assesses the instance with the current live objects.
 func (s *Scene) Assess(view assess.View) *assess.Assessment {
 	var objects []*unstructured.Unstructured
 	for _, name := range slices.Sorted(maps.Keys(s.Live)) {
@@ -201,7 +200,7 @@ func Equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-// Reasons words each obstacle as its reason and its node.
+// Reasons formats each obstacle as its reason and its node.
 func Reasons(obstacles assess.Obstacles) (all []string) {
 	for _, o := range obstacles {
 		all = append(all, strings.TrimSpace(o.Reason+" "+o.Node))
@@ -212,7 +211,7 @@ func Reasons(obstacles assess.Obstacles) (all []string) {
 // NewerKro is the version that [Upgraded] assumes.
 var NewerKro = dialect.All[1]
 
-// Upgraded is [Converged] under the newer kro.
+// Upgraded is like [Converged], for the given RGD under [NewerKro].
 func Upgraded(t *testing.T, rgd string) *Scene {
 	s := NewScene(t, rgd)
 	s.Rehash()
@@ -220,7 +219,7 @@ func Upgraded(t *testing.T, rgd string) *Scene {
 	return s
 }
 
-// Rehash makes the instance one that the newer kro has served.
+// Rehash gives the instance the label and the hashed inventory that [NewerKro] writes.
 func (s *Scene) Rehash() {
 	id := object.KeyOf(s.Object).ApplySet()
 	inventory, _ := applyset.ReadInventory(s.Object)
@@ -229,7 +228,7 @@ func (s *Scene) Rehash() {
 	s.Compiled = s.Compiled.For(s.T.Context(), nil, s.Object)
 }
 
-// Annotate sets an annotation by an apply of kro's, or removes it if the value is empty.
+// Annotate sets an annotation as if kro had applied it, or removes it if value is empty.
 func (s *Scene) Annotate(name, key, value string) {
 	at, content := object.MetadataPath("annotations", key), s.Live[name].Object
 	content = at.With(content, value)
