@@ -34,14 +34,14 @@ type Assessment struct {
 
 	view View
 	// skipMember, if set, selects the members that a teardown leaves alone.
-	spares func(Member) bool
+	skipMember func(Member) bool
 	// These walks are computed on first use.
-	rehearsal, unchanged, speculation *Walk
+	nextPass, halted, speculation *Walk
 }
 
 // Assess reads the instance's live objects from its store, and decides which actions are due. It writes nothing.
 func (in Instance) Assess(ctx context.Context, view View) *Assessment {
-	return in.assess(ctx, view, in.hidingKnown())
+	return in.assess(ctx, view, in.maskKnownSecrets())
 }
 
 // Apply walks the graph again for the given state of the instance, and returns an assessment of what is left to
@@ -56,7 +56,7 @@ func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructu
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
 	a := &Assessment{Phase: in.Phase(), Owned: in.inventory(), Mask: known, Instance: in, view: view}
 	a.Reach = a.Owned
-	if a.Phase == Converging || a.Phase == Suspended && view.thorough {
+	if a.Phase == Converging || a.Phase == Suspended && view.anyPhase {
 		a.walk(ctx)
 	} else {
 		a.Mask = in.Mask(ctx)
@@ -115,14 +115,14 @@ func (a *Assessment) looksAhead() bool {
 
 // FinalWalk returns the walk that a real pass would end with. A halted pass sees only the live
 // objects. Any other pass gets as far as the responses to its applies allow.
-func (a *Assessment) AsPassed(ctx context.Context) *Walk {
+func (a *Assessment) FinalWalk(ctx context.Context) *Walk {
 	if !a.Halt.Holds() || !a.looksAhead() {
-		return a.Rehearse(ctx)
+		return a.NextPassWalk(ctx)
 	}
-	if a.unchanged == nil {
-		a.unchanged = a.Instance.Walk(ctx, View{overlay: a.view.overlay, absence: Cached})
+	if a.halted == nil {
+		a.halted = a.Instance.Walk(ctx, View{overlay: a.view.overlay, absence: Cached})
 	}
-	return a.unchanged
+	return a.halted
 }
 
 // speculate returns a walk that continues past nodes that are not ready, to learn the names of their dependents.

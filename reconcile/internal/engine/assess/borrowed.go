@@ -13,14 +13,14 @@ import (
 const ReasonAwaitingKro = "AwaitingKro"
 
 // errAdoptWhileBorrowed keeps a run that has borrowed an instance from adopting an object.
-var errWouldBeKros = errors.New("it exists and belongs to no instance: if it were adopted, kro would delete it after the hand-back")
+var errAdoptWhileBorrowed = errors.New("it exists and belongs to no instance: if it were adopted, kro would delete it after the hand-back")
 
 // Leftovers returns the removal of the members that a deleted instance's graph does not declare. The instance
 // may be terminating or already gone. A member is kept if it is not certain that the graph does not declare it.
 func (in Instance) Leftovers(ctx context.Context) Removal {
 	in.PlanDeletion = true
 	a := in.Assess(ctx, View{})
-	a.spares = func(m Member) bool {
+	a.skipMember = func(m Member) bool {
 		return applyset.Label(m.Live, applyset.LabelInstanceID) != string(in.Object.GetUID()) || // it belongs to a later instance
 			in.Compiled.Graph == nil || a.speculate(ctx).MayWant(m.Node(), m.Key())
 	}

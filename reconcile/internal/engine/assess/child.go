@@ -59,14 +59,14 @@ func (a Action) IsManaged() bool { return a == Keep || a == Verify || a == Updat
 
 var errTerminating = errors.New("it is being deleted")
 
-type takenError struct{ owner string }
+type ownedByOtherError struct{ owner string }
 
-func (e takenError) Error() string { return "belongs to " + e.owner }
+func (e ownedByOtherError) Error() string { return "belongs to " + e.owner }
 
 // A duplicateError means that two nodes render the same object, and would overwrite each other for ever.
-type twinError struct{ other string }
+type duplicateError struct{ other string }
 
-func (e twinError) Error() string {
+func (e duplicateError) Error() string {
 	return fmt.Sprintf("the node %s declares the same object", e.other)
 }
 
@@ -85,9 +85,9 @@ type Child struct {
 	// sets it when it returns a later state of the object to the dependents.
 	JustApplied *graph.Observed
 	// AfterControllers is the object once other controllers have acted, if the [Observer] can predict that.
-	Settled *graph.Observed
+	AfterControllers *graph.Observed
 
-	family *family
+	shared *walkContext
 	// These are computed on first use. A child that is known to be in sync needs only the recipe.
 	desired map[string]any
 	digest  uint64
@@ -103,7 +103,7 @@ type Recipe struct {
 }
 
 // A walkContext holds what all the children of one walk share.
-type family struct {
+type walkContext struct {
 	instance Instance
 	id       string
 	absence  Freshness
@@ -124,7 +124,7 @@ func (c *Child) Ref() api.ObjectRef { return object.Ref(object.Wrap(c.Rendered.O
 // Desired returns exactly what an apply would send, except for preconditions.
 func (c *Child) Desired() map[string]any {
 	if c.desired == nil {
-		c.desired = c.desiredBeside(c.Live)
+		c.desired = c.desiredGiven(c.Live)
 	}
 	return c.desired
 }
@@ -132,7 +132,7 @@ func (c *Child) Desired() map[string]any {
 // Recipe returns the child's recipe. It is cheaper than Desired, and an equal recipe shows that Desired has not changed.
 func (c *Child) Recipe() Recipe {
 	if c.recipe.node == nil {
-		r, f := c.Rendered, c.family
+		r, f := c.Rendered, c.shared
 		c.recipe = Recipe{r.Node, f.instance.Compiled.KroVersion, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest}
 	}
 	return c.recipe
@@ -157,17 +157,17 @@ func (c *Child) KnownChanges() []delta.Change {
 }
 
 // IsTaken reports whether another instance owns the object.
-func (c *Child) IsTaken() bool { _, is := errors.AsType[takenError](c.Err); return is }
+func (c *Child) IsTaken() bool { _, is := errors.AsType[ownedByOtherError](c.Err); return is }
 
-// IsTwin reports whether an earlier node declares the same object.
-func (c *Child) IsTwin() bool { _, is := errors.AsType[twinError](c.Err); return is }
+// IsDuplicate reports whether an earlier node declares the same object.
+func (c *Child) IsDuplicate() bool { _, is := errors.AsType[duplicateError](c.Err); return is }
 
 // IsHidden reports whether the user lacks the permission to read the child.
 func (c *Child) IsHidden() bool { return c.Action == Unknown && fault.LacksRight(c.Err) }
 
 // Mask returns base, extended to hide the secret fields of this child.
 func (c *Child) Mask(base mask.Mask) mask.Mask {
-	return base.WithTemplate(mask.Template{Rendered: c.Rendered.Object, Sensitive: c.Node().Sensitive, HideDropped: c.family.instance.handlesSecrets()})
+	return base.WithTemplate(mask.Template{Rendered: c.Rendered.Object, Sensitive: c.Node().Sensitive, HideDropped: c.shared.instance.handlesSecrets()})
 }
 
 // Shown returns the changes without the bookkeeping labels that every adoption adds.
@@ -175,11 +175,11 @@ func (c *Child) Shown(changes []delta.Change) []delta.Change {
 	if c.Action != Adopt {
 		return changes
 	}
-	return slices.DeleteFunc(slices.Clone(changes), func(change delta.Change) bool { return change.Live == nil && IsOwnLabel(change.Path) })
+	return slices.DeleteFunc(slices.Clone(changes), func(change delta.Change) bool { return change.Live == nil && isOwnLabel(change.Path) })
 }
 
-// IsOwnLabel reports whether path is a label that the reconciler adds to children, as opposed to the template.
-func IsOwnLabel(path field.Path) bool {
+// isOwnLabel reports whether path is a label that the reconciler adds to children, as opposed to the template.
+func isOwnLabel(path field.Path) bool {
 	section := object.MetadataPath("labels")
 	if !path.HasPrefix(section) || len(path) != len(section)+1 {
 		return false
@@ -191,12 +191,12 @@ func IsOwnLabel(path field.Path) bool {
 // read finds the live object and decides on the action.
 func (c *Child) read(ctx context.Context) {
 	var live *unstructured.Unstructured
-	missing, err := c.family.instance.lacks(c.Kind())
+	missing, err := c.shared.instance.lacks(c.Kind())
 	if !missing {
-		live, err = c.family.instance.Store.Child(ctx, c.Kind(), c.Key, c.family.absence)
+		live, err = c.shared.instance.Store.Child(ctx, c.Kind(), c.Key, c.shared.absence)
 	}
 	if err != nil {
-		c.Action, c.Err, c.desired = Unknown, err, c.desiredBeside(nil)
+		c.Action, c.Err, c.desired = Unknown, err, c.desiredGiven(nil)
 		return
 	}
 	c.Compare(live)
@@ -205,15 +205,15 @@ func (c *Child) read(ctx context.Context) {
 
 // Follow asks the store to watch a live object that does not belong to the instance, unless the pass is about to adopt it.
 func (c *Child) Follow(ctx context.Context) {
-	if taking := c.family.absence == Cached && c.Action.NeedsApply(); !taking {
+	if taking := c.shared.absence == Cached && c.Action.NeedsApply(); !taking {
 		c.FollowUntaken(ctx)
 	}
 }
 
 // FollowUntaken is like Follow, for use after an apply has failed. A change to the object may let the next apply succeed.
 func (c *Child) FollowUntaken(ctx context.Context) {
-	if c.Live != nil && !applyset.IsPartOf(c.Live, c.family.id) {
-		c.family.instance.Store.Follow(ctx, c.Kind(), c.Live)
+	if c.Live != nil && !applyset.IsPartOf(c.Live, c.shared.id) {
+		c.shared.instance.Store.Follow(ctx, c.Kind(), c.Live)
 	}
 }
 
@@ -228,18 +228,18 @@ func (c *Child) OwnHold() Hold {
 // Compare sets the action from the live object, which may be nil. Call it again when a newer state of the object is seen.
 func (c *Child) Compare(live *unstructured.Unstructured) {
 	c.Live, c.Changes, c.Err, c.desired, c.digest = live, nil, nil, nil, 0
-	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.family.instance.Recall
+	owner, recall := applyset.Label(live, applyset.LabelPartOf), c.shared.instance.Recall
 	if recall != nil && live != nil {
 		c.digest = recall.DigestOf(c)
 	}
 	if c.digest == 0 {
-		c.desired = c.desiredBeside(live)
+		c.desired = c.desiredGiven(live)
 	}
 	switch {
 	case live == nil:
 		c.Action = Create
-	case owner != "" && owner != c.family.id:
-		c.Action, c.Err = Yield, takenError{applyset.Owner(live)}
+	case owner != "" && owner != c.shared.id:
+		c.Action, c.Err = Yield, ownedByOtherError{applyset.Owner(live)}
 	case object.IsDeleting(live):
 		c.Action, c.Err = Recreate, errTerminating
 	case recall != nil && recall.Confirms(c):
@@ -248,8 +248,8 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 		c.Action = c.compareContent(recall)
 		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && (!applied || c.wasReleased()) && (recall == nil || !recall.Managed(c)) {
 			c.Action = Adopt
-			if in := c.family.instance; in.Borrower != "" && in.Compiled.Definition.Differs {
-				c.Action, c.Err = Yield, errWouldBeKros
+			if in := c.shared.instance; in.Borrower != "" && in.Compiled.Definition.Differs {
+				c.Action, c.Err = Yield, errAdoptWhileBorrowed
 			}
 		}
 	}
@@ -281,7 +281,7 @@ func (c *Child) AsLive() graph.Observed {
 
 // MarkSimulated marks observed as a forecast if it is based on a simulated live object.
 func (c *Child) MarkSimulated(observed graph.Observed) graph.Observed {
-	if c.family.instance.Existence == SimulatedStore && c.Live != nil {
+	if c.shared.instance.Existence == SimulatedStore && c.Live != nil {
 		observed.Forecast, observed.Open, observed.Presumed = true, hasUnknownDefaults(c.Kind()), true
 	}
 	return observed

@@ -24,23 +24,23 @@ const (
 const maxMessage = 2048
 
 // stateAndConditions returns the status.state and the built-in conditions of an instance with these obstacles.
-func stateAndConditions(met Obstacles) (state string, conditions []graph.Condition) {
-	if len(met) == 0 {
+func stateAndConditions(obstacles Obstacles) (state string, conditions []graph.Condition) {
+	if len(obstacles) == 0 {
 		return StateActive, builtinConditions("True", "AllResourcesReady", "all resources are created and ready")
 	}
 	state, reason := StateInProgress, reasonNotReady
-	if met.Failed() {
+	if obstacles.Failed() {
 		state = StateError
-	} else if slices.ContainsFunc(met, func(o Obstacle) bool { return o.Reason == reasonResourceDeleting }) {
+	} else if slices.ContainsFunc(obstacles, func(o Obstacle) bool { return o.Reason == reasonResourceDeleting }) {
 		reason = reasonResourceDeleting
 	}
-	return state, builtinConditions("False", reason, conditionMessage(met))
+	return state, builtinConditions("False", reason, conditionMessage(obstacles))
 }
 
-func conditionMessage(met Obstacles) string {
-	message := waitingPrefix + met.Summary()
-	if met.Failed() {
-		message = failedPrefix + met.Summary()
+func conditionMessage(obstacles Obstacles) string {
+	message := waitingPrefix + obstacles.Summary()
+	if obstacles.Failed() {
+		message = failedPrefix + obstacles.Summary()
 	}
 	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
 }

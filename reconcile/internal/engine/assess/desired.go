@@ -13,13 +13,13 @@ import (
 
 // desiredGiven returns what to apply, given the live object or nil. Some versions of kro omit empty optional values,
 // depending on a feature gate that we cannot see. For those versions, it returns the form that is closer to the live object.
-func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
-	asRendered := c.marked(c.Rendered.Object, live)
-	if live == nil || !c.family.instance.Compiled.KroVersion.MayOmitEmpty {
+func (c *Child) desiredGiven(live *unstructured.Unstructured) map[string]any {
+	asRendered := c.withBookkeeping(c.Rendered.Object, live)
+	if live == nil || !c.shared.instance.Compiled.KroVersion.MayOmitEmpty {
 		return asRendered
 	}
 	if sparse := c.Rendered.WithoutEmpty(); sparse != nil {
-		sparse = c.marked(sparse, live)
+		sparse = c.withBookkeeping(sparse, live)
 		if other := c.compareAs(sparse, live); other.InSync || len(other.Changes) < len(c.compareAs(asRendered, live).Changes) {
 			return sparse
 		}
@@ -28,8 +28,8 @@ func (c *Child) desiredBeside(live *unstructured.Unstructured) map[string]any {
 }
 
 // withBookkeeping adds kro's labels and annotations, and retains those from another version of kro that our apply would drop.
-func (c *Child) marked(rendered map[string]any, live *unstructured.Unstructured) map[string]any {
-	own := map[string]string{applyset.LabelNode: applyset.AsLabel(c.family.instance.Compiled.KroVersion, c.Node().ID)}
+func (c *Child) withBookkeeping(rendered map[string]any, live *unstructured.Unstructured) map[string]any {
+	own := map[string]string{applyset.LabelNode: applyset.AsLabel(c.shared.instance.Compiled.KroVersion, c.Node().ID)}
 	if c.Node().Collection {
 		own[applyset.LabelCollectionIndex] = strconv.Itoa(c.Rendered.Index)
 		own[applyset.LabelCollectionSize] = strconv.Itoa(c.Rendered.Size)
@@ -37,7 +37,7 @@ func (c *Child) marked(rendered map[string]any, live *unstructured.Unstructured)
 	if version := applyset.Label(live, applyset.LabelVersion); version != "" {
 		own[applyset.LabelVersion] = version
 	}
-	desired := object.WithLabels(rendered, c.family.labels, own)
+	desired := object.WithLabels(rendered, c.shared.labels, own)
 	if stamps := c.stamps(); len(stamps) > 0 {
 		desired = object.WithAnnotations(desired, stamps)
 	}
@@ -45,7 +45,7 @@ func (c *Child) marked(rendered map[string]any, live *unstructured.Unstructured)
 }
 
 func (c *Child) stamps() map[string]string {
-	in := c.family.instance
+	in := c.shared.instance
 	return applyset.Stamps(in.Object, in.Compiled.KroVersion, c.Node().ID, c.Node().ApplyOrder())
 }
 

@@ -24,8 +24,8 @@ type Files struct {
 	// byOwner indexes each object by kind and ApplySet ID. It omits objects that a later duplicate overrides.
 	byOwner fileIndex
 	// [Files.For] sets shared to the objects that all instances see, and id to the instance's ApplySet ID.
-	below *Files
-	id    string
+	shared *Files
+	id     string
 }
 
 type fileIndex map[kindAndName][]*unstructured.Unstructured
@@ -61,7 +61,7 @@ func NewFiles(namespace string, objects ...*unstructured.Unstructured) Files {
 // For returns the store of one instance: the objects of f, followed by more. Its cost depends only on the size of more.
 func (f Files) For(instance object.Key, more ...*unstructured.Unstructured) Files {
 	own := NewFiles(f.namespace, more...)
-	own.below, own.id = &f, instance.ApplySet()
+	own.shared, own.id = &f, instance.ApplySet()
 	return own
 }
 
@@ -85,10 +85,10 @@ func (f Files) candidates(kind schema.GroupKind, ref graph.Reference) []*unstruc
 			}
 		}
 	}
-	if f.below == nil {
+	if f.shared == nil {
 		return fewest
 	}
-	return slices.Concat(f.below.candidates(kind, ref), fewest)
+	return slices.Concat(f.shared.candidates(kind, ref), fewest)
 }
 
 // Child implements [Store].
@@ -122,10 +122,10 @@ func (f Files) MembersOf(_ context.Context, id string, inventory applyset.Invent
 func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (listing Listing) {
 	for _, kind := range inventory.Kinds() {
 		var objects []*unstructured.Unstructured
-		if f.below == nil || kind == secretKind {
+		if f.shared == nil || kind == secretKind {
 			objects = f.candidates(kind, graph.Reference{})
 		} else {
-			objects = slices.Concat(f.below.byOwner[kindAndName{kind, id}], f.byName[kindAndName{kind: kind}])
+			objects = slices.Concat(f.shared.byOwner[kindAndName{kind, id}], f.byName[kindAndName{kind: kind}])
 		}
 		for _, obj := range lastOfEach(objects) {
 			if from == Everywhere || inventory.Covers(kind, object.KeyOf(obj).Namespace) {

@@ -29,7 +29,7 @@ var Suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile
 var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
 
 // untilInventoryRestored names both annotations: if only the hash were removed, the edited list of kinds would be trusted.
-const untilInventoryMended = "its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"
+const untilInventoryRestored = "its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"
 
 // holdOnTeardown returns the hold that keeps all members from being deleted, if any, and the obstacle that reports it.
 func (in Instance) holdOnTeardown() (Hold, Obstacles) {
@@ -38,7 +38,7 @@ func (in Instance) holdOnTeardown() (Hold, Obstacles) {
 			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}
 	if what := applyset.Tampered(in.Object, in.ID()); what != "" && in.Compiled.KroVersion.HashesInventory {
-		held := Hold{"inventory", untilInventoryMended}
+		held := Hold{"inventory", untilInventoryRestored}
 		return held, Obstacles{{Type: api.EventError, Reason: "InventoryEdited", Message: what + ": nothing is deleted until " + held.Until}}
 	}
 	return Hold{}, nil
@@ -53,8 +53,8 @@ func (a *Assessment) HoldOn(ctx context.Context, id string) Hold {
 	if held := cmp.Or(a.Halt, a.Walk.HoldBy(cmp.Or(node.HeldBy, node.BlockedBy))); held.Holds() || !node.Rendered {
 		return held
 	}
-	if rehearsed := a.Rehearse(ctx).Node(id); !rehearsed.Rendered {
-		return a.awaitedBy(ctx, rehearsed)
+	if inNextPass := a.NextPassWalk(ctx).Node(id); !inNextPass.Rendered {
+		return a.awaitedBy(ctx, inNextPass)
 	}
 	return Hold{}
 }
@@ -69,7 +69,7 @@ func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 		id := rootOf(*node)
 		return cmp.Or(a.Walk.HoldBy(id), untilRendered(id))
 	}
-	if node := a.Rehearse(ctx).Incomplete(); node != nil {
+	if node := a.NextPassWalk(ctx).Incomplete(); node != nil {
 		return a.awaitedBy(ctx, node)
 	}
 	return Hold{}
@@ -77,8 +77,8 @@ func (a *Assessment) HoldOnPruning(ctx context.Context) Hold {
 
 // awaitedBy returns what a node is waiting for, given that the next pass does not get past it.
 func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold {
-	rehearsal := a.Rehearse(ctx)
-	node = rehearsal.Node(cmp.Or(node.BlockedBy, node.Node.ID))
+	nextPass := a.NextPassWalk(ctx)
+	node = nextPass.Node(cmp.Or(node.BlockedBy, node.Node.ID))
 	for _, id := range node.Node.DependsOn {
 		for _, outcome := range a.Walk.Node(id).Outcomes {
 			if slices.Contains(node.WaitsOn, id) && field.HasUnknown(outcome.Observed.Object["status"]) {
@@ -86,7 +86,7 @@ func (a *Assessment) awaitedBy(ctx context.Context, node *graph.NodeResult) Hold
 			}
 		}
 	}
-	return cmp.Or(rehearsal.HoldBy(node.Node.ID), untilRendered(node.Node.ID))
+	return cmp.Or(nextPass.HoldBy(node.Node.ID), untilRendered(node.Node.ID))
 }
 
 func untilRendered(id string) Hold { return Hold{id, id + " can be rendered"} }

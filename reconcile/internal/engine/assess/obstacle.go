@@ -88,8 +88,8 @@ var numbers = regexp.MustCompile(`\d+`)
 // Failure returns the obstacle for an error, with its reason and retry policy, and with a masked message.
 func Failure(err error, m mask.Mask) Obstacle {
 	o := Obstacle{Type: api.EventError, Reason: "RequestFailed", Message: m.Error(err), Retry: RetrySoon}
-	_, isTaken := errors.AsType[takenError](err)
-	_, isTwin := errors.AsType[twinError](err)
+	_, isTaken := errors.AsType[ownedByOtherError](err)
+	_, isDuplicate := errors.AsType[duplicateError](err)
 	switch {
 	case errors.Is(err, errTerminating):
 		o.Type, o.Reason, o.Retry = api.EventWait, reasonResourceDeleting, NoRetry
@@ -97,9 +97,9 @@ func Failure(err error, m mask.Mask) Obstacle {
 		o.Type, o.Reason, o.Retry = api.EventWait, reasonKindMissing, NoRetry
 	case isTaken:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "OwnedByOther", NoRetry
-	case errors.Is(err, errWouldBeKros):
+	case errors.Is(err, errAdoptWhileBorrowed):
 		o.Type, o.Reason, o.Retry = api.EventConflict, "NotAdopted", NoRetry
-	case isTwin:
+	case isDuplicate:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", NoRetry
 	case fault.IsDenial(err): // the numbers in a quota error keep changing
 		o.Reason, o.Retry, o.cause = "Refused", RetryQuietly, numbers.ReplaceAllString(o.Message, "")
@@ -144,21 +144,21 @@ func (all Obstacles) Summary() string {
 }
 
 // groupedByReason keeps the first obstacle of each reason, and adds a count of the others to its message.
-func (all Obstacles) folded() Obstacles {
-	var folded Obstacles
+func (all Obstacles) groupedByReason() Obstacles {
+	var grouped Obstacles
 	counts := map[string]int{}
 	for _, o := range all {
 		counts[o.Reason]++
-		if i := slices.IndexFunc(folded, func(first Obstacle) bool { return first.Reason == o.Reason }); i >= 0 {
-			folded[i].Retry = max(folded[i].Retry, o.Retry)
+		if i := slices.IndexFunc(grouped, func(first Obstacle) bool { return first.Reason == o.Reason }); i >= 0 {
+			grouped[i].Retry = max(grouped[i].Retry, o.Retry)
 		} else {
-			folded = append(folded, o)
+			grouped = append(grouped, o)
 		}
 	}
-	for i, o := range folded {
-		folded[i].Message = phrase.AndMore(o.Message, counts[o.Reason])
+	for i, o := range grouped {
+		grouped[i].Message = phrase.AndMore(o.Message, counts[o.Reason])
 	}
-	return folded
+	return grouped
 }
 
 // Obstacles returns the root causes in a walk, at most a few for each node.
@@ -166,7 +166,7 @@ func (w *Walk) Obstacles(m mask.Mask) Obstacles {
 	var all Obstacles
 	for _, node := range w.Nodes {
 		if node.HeldBy == "" && node.BlockedBy == "" {
-			all = append(all, w.obstaclesIn(node, m).folded()...)
+			all = append(all, w.obstaclesIn(node, m).groupedByReason()...)
 		}
 	}
 	return all
@@ -177,7 +177,7 @@ func (w *Walk) obstaclesAhead(m mask.Mask) Obstacles {
 	var all Obstacles
 	for _, node := range w.Nodes {
 		if node.HeldBy != "" && node.BlockedBy == "" {
-			all = append(all, w.obstaclesIn(node, m).folded()...)
+			all = append(all, w.obstaclesIn(node, m).groupedByReason()...)
 		}
 	}
 	return all

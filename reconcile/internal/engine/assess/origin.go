@@ -10,7 +10,7 @@ import (
 
 // Origin returns the part of the template that produces a changed field, or the zero value if there is none.
 func (c *Child) Origin(change delta.Change) graph.Origin {
-	if change.Template == nil || IsOwnLabel(change.Path) {
+	if change.Template == nil || isOwnLabel(change.Path) {
 		return graph.Origin{}
 	}
 	return c.Rendered.Origin(change.Template)
@@ -22,7 +22,7 @@ func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
 	if origin.Path == nil {
 		return nil
 	}
-	shown := &api.Origin{Position: c.family.instance.Compiled.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
+	shown := &api.Origin{Position: c.shared.instance.Compiled.Definition.Position(origin.Path), Expression: m.Text(origin.Expression)}
 	shown.Source = ""
 	for _, input := range origin.Inputs {
 		shown.Inputs = append(shown.Inputs, api.Input{Name: input.Name, Value: m.Text(input.Value)})

@@ -33,7 +33,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 			orphans = append(orphans, m)
 		}
 	}
-	unreached := slices.DeleteFunc(slices.Clone(a.Rehearse(ctx).Nodes), IsDecided)
+	unreached := slices.DeleteFunc(slices.Clone(a.NextPassWalk(ctx).Nodes), IsDecided)
 	r.Partial = len(unreached) > 0
 	if len(orphans) == 0 {
 		return nil
@@ -107,10 +107,10 @@ func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 // holdForUnreached holds back an orphan that an unreached node may still declare. While a node waits
 // for anything but a terminating child, only the orphans of fully rendered nodes are pruned.
 func (a *Assessment) holdForUnreached(ctx context.Context, m Member, unreached []graph.NodeResult) Hold {
-	rehearsal := a.Rehearse(ctx)
-	own := rehearsal.Node(m.Node())
+	nextPass := a.NextPassWalk(ctx)
+	own := nextPass.Node(m.Node())
 	for _, node := range unreached {
-		waits := !rehearsal.onlyTerminates(rootOf(node))
+		waits := !nextPass.onlyTerminates(rootOf(node))
 		mayWant := node.Node.ID == m.Node() || m.Collateral() != "" || waits && (own == nil || !own.Rendered)
 		if !mayWant && node.Node.Kind.GVK.GroupKind() == m.Key().Kind {
 			ahead := a.speculate(ctx)

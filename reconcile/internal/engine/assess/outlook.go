@@ -37,16 +37,16 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 		status.Fields = a.AsForecast(status, false)
 		return a.outlookOf(status, status.Fields, a.Obstacles)
 	}
-	nextPass, later := a.Rehearse(ctx), a.afterControllers(ctx)
-	passing := slices.Concat(nextPass.Obstacles(a.Mask), removing)
-	first := a.Status(ctx, passing)
-	first.Fields = a.AsForecast(first, nextPass.inDoubt() != nil)
+	nextPass, later := a.NextPassWalk(ctx), a.afterControllers(ctx)
+	inNextPass := slices.Concat(nextPass.Obstacles(a.Mask), removing)
+	first := a.Status(ctx, inNextPass)
+	first.Fields = a.AsForecast(first, nextPass.firstUndecided() != nil)
 
 	lasting := slices.Concat(later.Obstacles(a.Mask), removing)
-	if nothingMoves := nextPass == a.Walk && later == a.Walk && a.Walk.inDoubt() == nil; nothingMoves || len(lasting) > 0 {
+	if nothingMoves := nextPass == a.Walk && later == a.Walk && a.Walk.firstUndecided() == nil; nothingMoves || len(lasting) > 0 {
 		return a.outlookOf(first, first.Fields, lasting)
 	}
-	return a.outlookAfterWait(later, first.Fields, nextPass.awaited(passing))
+	return a.outlookAfterWait(later, first.Fields, nextPass.awaited(inNextPass))
 }
 
 // outlookAfterWait returns the outlook of an instance whose next pass meets no lasting obstacle.
@@ -67,18 +67,18 @@ func (a *Assessment) outlookAfterWait(later *Walk, first map[string]any, awaited
 }
 
 // awaited describes what a pass with these obstacles waits for or may wait for, or returns "".
-func (w *Walk) awaited(met Obstacles) string {
-	if len(met) > 0 {
-		return met.Summary()
+func (w *Walk) awaited(obstacles Obstacles) string {
+	if len(obstacles) > 0 {
+		return obstacles.Summary()
 	}
-	if node := w.inDoubt(); node != nil {
+	if node := w.firstUndecided(); node != nil {
 		return node.Node.ID + ": " + node.Why
 	}
 	return ""
 }
 
 // ConvergedInstance returns the instance as reconciling would leave it, with its finalizer, labels, inventory and status.
-func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
+func (a *Assessment) ConvergedInstance(ctx context.Context) *unstructured.Unstructured {
 	in := a.Instance
 	content := in.Compiled.Normalize(in.Marked(a.Reach).Object)
 	if status := a.Outlook(ctx, nil).Status; status != nil {
@@ -88,12 +88,12 @@ func (a *Assessment) Left(ctx context.Context) *unstructured.Unstructured {
 }
 
 // outlookOf builds the outlook for a status whose fields come from [Assessment.AsForecast].
-func (a *Assessment) outlookOf(status Status, first map[string]any, met Obstacles) Outlook {
-	verdict := a.Verdict(status, met)
+func (a *Assessment) outlookOf(status Status, first map[string]any, obstacles Obstacles) Outlook {
+	verdict := a.Verdict(status, obstacles)
 	o := Outlook{Verdict: verdict.State, Status: status.Fields, First: first, Failures: status.Obstacles}
 	switch {
-	case met.Failed():
-		o.Why = met.Summary()
+	case obstacles.Failed():
+		o.Why = obstacles.Summary()
 	case len(o.Failures) > 0 && o.Status == nil:
 		o.Why = o.Failures[0].Message + "; the stored status stays as it is, and so goes stale"
 	case len(o.Failures) > 0:
@@ -107,35 +107,35 @@ func (a *Assessment) outlookOf(status Status, first map[string]any, met Obstacle
 // afterControllers repeats a speculative walk as it would go after other controllers have acted. The
 // status of each changed child is treated as unknown, so a node that is still not ready will stay so.
 func (a *Assessment) afterControllers(ctx context.Context) *Walk {
-	if !a.view.speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.Settled != nil }) {
+	if !a.view.speculate || !slices.ContainsFunc(a.Walk.Children, func(c *Child) bool { return c.Action.NeedsApply() || c.AfterControllers != nil }) {
 		return a.Walk
 	}
 	return a.Replay(ctx, true, func(_ graph.Child, s ObservedChild) graph.Observed {
-		if s.Child != nil && s.Child.Settled == nil && s.Observed.Err == nil && s.Child.upsetsStatus(s.Observed.Object) {
+		if s.Child != nil && s.Child.AfterControllers == nil && s.Observed.Err == nil && s.Child.triggersController(s.Observed.Object) {
 			s.Observed.Object, s.Observed.Forecast = object.StatusPath.With(s.Observed.Object, field.Unknown), true
 		} else if s.Child != nil {
-			return *cmp.Or(s.Child.Settled, &s.Observed)
+			return *cmp.Or(s.Child.AfterControllers, &s.Observed)
 		}
 		return s.Observed
 	})
 }
 
 // triggersController reports whether changing the child to after gives its controller work that may change its status.
-func (c *Child) upsetsStatus(after map[string]any) bool {
+func (c *Child) triggersController(after map[string]any) bool {
 	if c.Live == nil || !c.Action.NeedsApply() || !c.Kind().HasStatus && (c.Live.Object["status"] == nil || c.Desired()["status"] != nil) {
 		return false
 	}
-	orders := func(content map[string]any) uint64 {
+	specDigest := func(content map[string]any) uint64 {
 		generation, _ := object.MetadataPath("generation").Get(content)
 		content = maps.Clone(content)
 		content["metadata"], content["status"] = generation, nil
 		return object.Digest(content)
 	}
-	return orders(c.Live.Object) != orders(after)
+	return specDigest(c.Live.Object) != specDigest(after)
 }
 
 // firstUndecided returns the first node whose readiness is known only after an apply, or nil.
-func (w *Walk) inDoubt() *graph.NodeResult {
+func (w *Walk) firstUndecided() *graph.NodeResult {
 	if i := slices.IndexFunc(w.Nodes, func(n graph.NodeResult) bool { return n.Undecided || n.State == graph.Deferred }); i >= 0 {
 		return &w.Nodes[i]
 	}

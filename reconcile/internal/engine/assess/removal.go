@@ -43,14 +43,14 @@ type Removal struct {
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	in := a.Instance
 	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Compiled.KroVersion.StampsChildren, graph: in.Compiled.Graph}
-	if a.Phase != Converging && a.Phase != TearingDown && !a.view.thorough {
+	if a.Phase != Converging && a.Phase != TearingDown && !a.view.anyPhase {
 		return r
 	}
 	listing := in.Store.Members(ctx, a.Reach, from)
 	r.Unserved, r.Unread = listing.Unserved, listing.Unread
-	r.Members, r.Spared = a.sortOut(ctx, listing.Found)
-	if a.spares != nil {
-		r.Members = slices.DeleteFunc(r.Members, a.spares)
+	r.Members, r.Spared = a.splitMembers(ctx, listing.Found)
+	if a.skipMember != nil {
+		r.Members = slices.DeleteFunc(r.Members, a.skipMember)
 	}
 
 	var due []Member
@@ -74,7 +74,7 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 
 // splitMembers separates the members from objects that only carry a copy of their labels. An object
 // that was restored from a backup is a member if the graph declares its name.
-func (a *Assessment) sortOut(ctx context.Context, found []Member) (members, spared []Member) {
+func (a *Assessment) splitMembers(ctx context.Context, found []Member) (members, spared []Member) {
 	id := a.Instance.ID()
 	for _, m := range found {
 		switch {

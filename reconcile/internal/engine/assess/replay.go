@@ -53,14 +53,14 @@ func (a *Assessment) Replay(ctx context.Context, speculate bool, show func(graph
 
 // NextPassWalk returns the walk that the next pass would make: it stops at nodes that are not ready, and
 // sees each child as just applied. If the view does not speculate, that is the assessment's own walk.
-func (a *Assessment) Rehearse(ctx context.Context) *Walk {
-	if a.rehearsal != nil {
-		return a.rehearsal
+func (a *Assessment) NextPassWalk(ctx context.Context) *Walk {
+	if a.nextPass != nil {
+		return a.nextPass
 	}
-	a.rehearsal = a.Walk
+	a.nextPass = a.Walk
 	speculated := slices.ContainsFunc(a.Walk.Nodes, func(node graph.NodeResult) bool { return node.HeldBy != "" })
 	if a.view.speculate && (speculated || a.Walk.NeedsApply()) {
-		a.rehearsal = a.Replay(ctx, false, func(_ graph.Child, s ObservedChild) graph.Observed { return s.JustApplied() })
+		a.nextPass = a.Replay(ctx, false, func(_ graph.Child, s ObservedChild) graph.Observed { return s.JustApplied() })
 	}
-	return a.rehearsal
+	return a.nextPass
 }

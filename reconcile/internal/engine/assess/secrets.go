@@ -48,28 +48,28 @@ func maskOf(ctx context.Context, base mask.Mask, rgd *definition.Compiled, insta
 // Mask returns a mask for the secrets that are known without a read. If the instance owns a Secret and
 // there is no graph to say which fields feed it, the mask hides every string in the spec.
 func (in Instance) Mask(ctx context.Context) mask.Mask {
-	m := in.hidingKnown()
+	m := in.maskKnownSecrets()
 	switch {
 	case in.Compiled.Graph != nil:
 		return m.WithRedactor(MaskOf(ctx, in.BaseMask, in.Compiled, in.Object).Text)
 	case in.handlesSecrets():
-		return in.hiding(m, func() []any { return valuesAt(in.Object, field.Keys("spec")) })
+		return in.maskValues(m, func() []any { return valuesAt(in.Object, field.Keys("spec")) })
 	}
 	return m
 }
 
-func (in Instance) hidingKnown() mask.Mask {
+func (in Instance) maskKnownSecrets() mask.Mask {
 	var names []string
 	if len(in.Secrets) > 0 {
 		for _, key := range in.Known {
 			names = append(names, key.Name)
 		}
 	}
-	return in.hiding(in.BaseMask, func() []any { return in.Secrets }, names...)
+	return in.maskValues(in.BaseMask, func() []any { return in.Secrets }, names...)
 }
 
 // maskValues extends m to hide some values. It calls values only when the mask is first used on a text.
-func (in Instance) hiding(m mask.Mask, values func() []any, names ...string) mask.Mask {
+func (in Instance) maskValues(m mask.Mask, values func() []any, names ...string) mask.Mask {
 	return m.WithRedactor(redact.New(func() ([]any, []string) {
 		return values(), append(names, in.Object.GetName(), in.Object.GetNamespace())
 	}))
@@ -111,7 +111,7 @@ func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 	}
 	a.Secrets = secrets
 	if len(secrets) > 0 {
-		a.Mask = a.Instance.hiding(a.Mask, func() []any { return secrets }, names...)
+		a.Mask = a.Instance.maskValues(a.Mask, func() []any { return secrets }, names...)
 	}
 }
 
@@ -122,7 +122,7 @@ func (a *Assessment) hideSecretsOf(members []Member) {
 	for i, m := range members {
 		names[i] = m.Live.GetName()
 	}
-	a.Mask = in.hiding(a.Mask, func() (values []any) {
+	a.Mask = in.maskValues(a.Mask, func() (values []any) {
 		for _, m := range members {
 			values = append(values, SecretsIn(m.Live)...)
 			if node := in.nodeOf(m); node != nil {

@@ -28,15 +28,15 @@ type Status struct {
 }
 
 // Status returns what a pass writes, given all the obstacles that it has met.
-func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
+func (a *Assessment) Status(ctx context.Context, obstacles Obstacles) Status {
 	if a.Phase == TearingDown {
-		return Status{Fields: a.Instance.deletingStatus(met)}
+		return Status{Fields: a.Instance.deletingStatus(obstacles)}
 	}
-	if a.awaitsNewKind(met) {
+	if a.awaitsNewKind(obstacles) {
 		return Status{}
 	}
-	w := a.AsPassed(ctx)
-	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.foresees() {
+	w := a.FinalWalk(ctx)
+	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.predictsApplies() {
 		// Our walk stopped a whole level early, but kro has already read the nodes that come before the broken node.
 		further := a.Instance.Walk(ctx, View{overlay: a.view.overlay, speculate: true, absence: Cached})
 		if further.FailedWith(ErrSyncing) {
@@ -46,24 +46,24 @@ func (a *Assessment) Status(ctx context.Context, met Obstacles) Status {
 			w = further
 		}
 	}
-	return a.project(w, met)
+	return a.project(w, obstacles)
 }
 
 // awaitsNewKind reports whether a ready instance is only waiting for the cluster to serve kinds that it
 // has never owned, because the RGD is ahead of the cluster. As in kro, such an instance keeps its status.
-func (a *Assessment) awaitsNewKind(met Obstacles) bool {
+func (a *Assessment) awaitsNewKind(obstacles Obstacles) bool {
 	instance := a.Instance.Object
-	return len(met) > 0 && object.State(instance) == StateActive && object.IsReconciled(instance) && !slices.ContainsFunc(met, func(o Obstacle) bool {
+	return len(obstacles) > 0 && object.State(instance) == StateActive && object.IsReconciled(instance) && !slices.ContainsFunc(obstacles, func(o Obstacle) bool {
 		return o.Reason != reasonKindMissing || a.Owned.Covers(a.Walk.Node(o.Node).Node.Kind.GVK.GroupKind(), "")
 	})
 }
 
 // predictsApplies reports whether a pass would end with objects that are not live yet.
-func (a *Assessment) foresees() bool { return a.looksAhead() && !a.Halt.Holds() }
+func (a *Assessment) predictsApplies() bool { return a.looksAhead() && !a.Halt.Holds() }
 
-func (a *Assessment) project(w *Walk, met Obstacles) Status {
+func (a *Assessment) project(w *Walk, obstacles Obstacles) Status {
 	in := a.Instance
-	state, builtin := stateAndConditions(met)
+	state, builtin := stateAndConditions(obstacles)
 	seen := w.result
 	if stop := w.KroStop(); stop != nil {
 		seen = seen.Before(stop)
@@ -80,7 +80,7 @@ func (a *Assessment) project(w *Walk, met Obstacles) Status {
 		return status
 	}
 	if projected.Err != nil { // the old fields stay
-		state, builtin = stateAndConditions(slices.Concat(met, status.Obstacles))
+		state, builtin = stateAndConditions(slices.Concat(obstacles, status.Obstacles))
 		projected = seen.Status(builtin)
 		stored, _ := in.Object.Object["status"].(map[string]any)
 		projected.Fields = field.Keys("state").With(stored, state)
@@ -96,13 +96,13 @@ func (a *Assessment) project(w *Walk, met Obstacles) Status {
 }
 
 // deletingStatus returns the status during a teardown. It keeps the projected fields and the RGD's own conditions.
-func (in Instance) deletingStatus(met Obstacles) map[string]any {
+func (in Instance) deletingStatus(obstacles Obstacles) map[string]any {
 	stored, _ := in.Object.Object["status"].(map[string]any)
 	fields := field.Keys("state").With(stored, StateDeleting)
 	if in.Compiled.Graph == nil || !in.Compiled.Graph.HasConditions() {
 		message := "deleting resources"
-		if len(met) > 0 {
-			message = conditionMessage(met)
+		if len(obstacles) > 0 {
+			message = conditionMessage(obstacles)
 		}
 		builtin := builtinConditions("Unknown", "UnderDeletion", message)
 		fields["conditions"] = conditionUpdate{conditions: builtin, builtin: builtin, state: StateDeleting, keepOthers: true}.mergedInto(in.Object)

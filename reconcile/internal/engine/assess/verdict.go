@@ -22,8 +22,8 @@ type Verdict struct {
 }
 
 // Verdict returns the instance's verdict, given the obstacles that a command has met and the [Assessment.Status] for them.
-func (a *Assessment) Verdict(status Status, met Obstacles) Verdict {
-	reasons := slices.Concat(met, status.Obstacles)
+func (a *Assessment) Verdict(status Status, obstacles Obstacles) Verdict {
+	reasons := slices.Concat(obstacles, status.Obstacles)
 	if a.Phase == Suspended {
 		return Verdict{State: api.StateSuspended, Reasons: reasons}
 	}
@@ -38,7 +38,7 @@ func (a *Assessment) Verdict(status Status, met Obstacles) Verdict {
 func VerdictOf(phase Phase, reasons Obstacles) Verdict {
 	v := Verdict{Reasons: reasons}
 	for _, o := range reasons {
-		v.State = Graver(v.State, o.instanceState())
+		v.State = WorseState(v.State, o.instanceState())
 	}
 	v.State = cmp.Or(v.State, stateOfPhase[phase])
 	return v
@@ -68,17 +68,17 @@ func (o Obstacle) instanceState() api.State {
 }
 
 // severity orders the states that an instance or a node can take from its parts, from best to worst.
-var gravity = []api.State{
+var severity = []api.State{
 	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateWaiting, api.StateDeleting, api.StateFailed,
 }
 
 // CompareStates orders states from best to worst.
 func CompareStates(a, b api.State) int {
-	return cmp.Compare(slices.Index(gravity, a), slices.Index(gravity, b))
+	return cmp.Compare(slices.Index(severity, a), slices.Index(severity, b))
 }
 
 // WorseState returns the worse of two states.
-func Graver(a, b api.State) api.State {
+func WorseState(a, b api.State) api.State {
 	if CompareStates(a, b) < 0 {
 		return b
 	}

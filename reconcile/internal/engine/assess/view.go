@@ -18,7 +18,7 @@ type View struct {
 	// speculate continues past nodes that are not ready. The actions that it finds there are held back.
 	speculate bool
 	// anyPhase also walks the graph of a suspended instance, and lists the members of a blocked or finalized instance.
-	thorough bool
+	anyPhase bool
 	// presumesHidden assumes that a child which the user may not read matches its template and is ready.
 	presumesHidden bool
 	// absence says whether the server must confirm that a child is absent. A cache is enough if a create-only apply follows.
@@ -57,7 +57,7 @@ func ForWatch(parallel int) View {
 
 // ForTree returns the view that uses the live objects in any phase, as far as the user may read them.
 func ForTree(parallel int) View {
-	return View{thorough: true, presumesHidden: true, parallel: parallel}
+	return View{anyPhase: true, presumesHidden: true, parallel: parallel}
 }
 
 // ForExplain returns the view that continues past nodes that are not ready, so that every child's fields can be listed.
@@ -73,7 +73,7 @@ func ForComparison() View { return View{observer: AsForecast, speculate: true, a
 
 // ForRender returns the view that renders every node that it can, in any phase.
 func ForRender(observer Observer) View {
-	return View{observer: observer, speculate: true, thorough: true}
+	return View{observer: observer, speculate: true, anyPhase: true}
 }
 
 // ForCoverage returns the view that calls judged with the result of each includeWhen and readyWhen on the live objects.

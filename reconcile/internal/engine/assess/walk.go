@@ -27,7 +27,7 @@ type Walk struct {
 	result     *graph.Result
 	byKey      map[object.Key]*Child
 	// duplicates holds the children whose object an earlier node declares too.
-	twins map[childID]*Child
+	duplicates map[childID]*Child
 	// unread maps a node ID to the error from reading its externalRef.
 	unread map[string]error
 }
@@ -42,10 +42,10 @@ type childID struct {
 // the view's observer. To learn which actions are due, call [Instance.Assess] instead.
 func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
-	f := &family{instance: in, id: in.ID(), absence: view.absence}
+	f := &walkContext{instance: in, id: in.ID(), absence: view.absence}
 	f.labels = applyset.ChildLabels(managed, in.Compiled.KroVersion, applyset.Label(managed, applyset.LabelVersion))
 	f.labelsDigest = object.Digest(f.labels)
-	w := &Walk{kroVersion: in.Compiled.KroVersion, byKey: map[object.Key]*Child{}, twins: map[childID]*Child{}, unread: map[string]error{}}
+	w := &Walk{kroVersion: in.Compiled.KroVersion, byKey: map[object.Key]*Child{}, duplicates: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
 	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Existence != InCluster, Speculate: view.speculate, Parallel: view.parallel, ShowSecrets: in.BaseMask.ShowsSecrets(), Judged: view.judged}
@@ -62,7 +62,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		return found, err
 	}
 	options.Child = func(ctx context.Context, rendered graph.Child) graph.Observed {
-		c := &Child{Rendered: rendered, Key: object.KeyOf(object.Wrap(rendered.Object)), family: f}
+		c := &Child{Rendered: rendered, Key: object.KeyOf(object.Wrap(rendered.Object)), shared: f}
 		mu.Lock()
 		isFirst := w.add(c)
 		mu.Unlock()
@@ -88,7 +88,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 			}
 		}
 	}
-	if w.kroVersion.ExactInventory && w.stopsShort() {
+	if w.kroVersion.ExactInventory && w.stoppedEarly() {
 		for _, node := range w.Nodes {
 			if kind := node.Node.Kind.GVK; !node.Node.External && !node.Rendered && !node.SwitchedOff && !in.Compiled.Lacks(kind) {
 				w.Inventory = w.Inventory.With(kind.GroupKind(), "")
@@ -105,8 +105,8 @@ func (w *Walk) add(c *Child) bool {
 		w.byKey[c.Key] = c
 		return true
 	}
-	c.Action, c.Err = Yield, twinError{first.Node().ID}
-	w.twins[childID{c.Node(), c.Key}] = c
+	c.Action, c.Err = Yield, duplicateError{first.Node().ID}
+	w.duplicates[childID{c.Node(), c.Key}] = c
 	return false
 }
 
@@ -119,7 +119,7 @@ func (w *Walk) Child(key object.Key) *Child { return w.byKey[key] }
 // ChildOf returns the child for one of a node's outcomes, or nil if the node is an externalRef.
 func (w *Walk) ChildOf(outcome graph.Outcome) *Child {
 	key := object.KeyOf(object.Wrap(outcome.Child.Object))
-	return cmp.Or(w.twins[childID{outcome.Child.Node, key}], w.byKey[key])
+	return cmp.Or(w.duplicates[childID{outcome.Child.Node, key}], w.byKey[key])
 }
 
 // Unread returns why a node's reference could not be read, or nil.
@@ -154,7 +154,7 @@ func IsTerminating(node graph.NodeResult) bool { return failedWith(node, errTerm
 func IsDecided(node graph.NodeResult) bool { return node.Rendered || node.State == graph.Excluded }
 
 // stoppedEarly reports whether a node was not reached or has failed.
-func (w *Walk) stopsShort() bool {
+func (w *Walk) stoppedEarly() bool {
 	return slices.ContainsFunc(w.Nodes, func(node graph.NodeResult) bool { return !IsDecided(node) || node.State == graph.Failed })
 }
 

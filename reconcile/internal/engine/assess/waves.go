@@ -28,7 +28,7 @@ type wave struct {
 
 // ancestors holds a node's index in the graph, and a bit set of the indexes of its direct and indirect dependencies.
 type ancestors struct {
-	place int
+	index int
 	needs big.Int
 }
 
@@ -46,7 +46,7 @@ func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 		return nil
 	}
 	due = slices.Clone(due)
-	slices.SortStableFunc(due, func(a, b Member) int { return cmp.Compare(b.urgency(), a.urgency()) })
+	slices.SortStableFunc(due, func(a, b Member) int { return cmp.Compare(b.releasePriority(), a.releasePriority()) })
 	var waves []wave
 	places, byNode := map[sort]int{}, r.ancestorsByNode()
 	for _, m := range due {
@@ -69,7 +69,7 @@ func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 		}
 		placed[i] = true
 		for j, other := range waves {
-			if !placed[j] && !other.ownContainer && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.liesIn(waves[i])) {
+			if !placed[j] && !other.ownContainer && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.isContainedIn(waves[i])) {
 				place(j)
 			}
 		}
@@ -85,7 +85,7 @@ func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 	return ordered
 }
 
-func (m Member) urgency() int {
+func (m Member) releasePriority() int {
 	switch {
 	case m.Release == "":
 		return 0
@@ -101,9 +101,9 @@ func (r Removal) ancestorsByNode() map[string]*ancestors {
 	}
 	all := map[string]*ancestors{}
 	for i, n := range r.graph.Nodes() {
-		own := &ancestors{place: i}
+		own := &ancestors{index: i}
 		for _, id := range n.DependsOn {
-			own.needs.Or(&own.needs, &all[id].needs).SetBit(&own.needs, all[id].place, 1)
+			own.needs.Or(&own.needs, &all[id].needs).SetBit(&own.needs, all[id].index, 1)
 		}
 		all[n.ID] = own
 	}
@@ -113,10 +113,10 @@ func (r Removal) ancestorsByNode() map[string]*ancestors {
 func (w wave) releases() bool { return w.members[0].Release != "" }
 
 func (w wave) dependsOn(other wave) bool {
-	return w.ancestors != nil && other.ancestors != nil && w.ancestors.needs.Bit(other.ancestors.place) == 1
+	return w.ancestors != nil && other.ancestors != nil && w.ancestors.needs.Bit(other.ancestors.index) == 1
 }
 
-func (w wave) liesIn(other wave) bool {
+func (w wave) isContainedIn(other wave) bool {
 	return other.deletesContents && slices.ContainsFunc(other.members, func(m Member) bool { return w.within[m.Key()] })
 }
 
@@ -142,8 +142,8 @@ func Undeleted(wave []Member) []Deletion {
 type blockedWave struct {
 	wave wave
 	// hold is passed on to the waves that wait for this wave. terminating is set if its deletes were accepted.
-	hold    Hold
-	lingers bool
+	hold        Hold
+	terminating bool
 	// inUse is set if the wave stays terminating until an object that uses it is deleted.
 	inUse     bool
 	obstacles Obstacles
@@ -157,8 +157,8 @@ const inUseFinalizer = "kubernetes.io/pvc-protection"
 func (r Removal) holds(s blockedWave, later wave) bool {
 	switch {
 	case s.wave.releases():
-		return s.wave.members[0].isContainer() || s.wave.liesIn(later)
-	case !r.teardown, later.ownContainer, !s.lingers && s.wave.liesIn(later):
+		return s.wave.members[0].isContainer() || s.wave.isContainedIn(later)
+	case !r.teardown, later.ownContainer, !s.terminating && s.wave.isContainedIn(later):
 		return true
 	case r.byStamp && !s.inUse:
 		return s.wave.members[0].Rank > later.members[0].Rank
@@ -169,7 +169,7 @@ func (r Removal) holds(s blockedWave, later wave) bool {
 // Carry calls remove for each wave in order, with the hold on that wave, and returns the obstacles that keep members
 // from being gone. remove returns one Deletion for each member. Its result is ignored for a wave that is held back.
 func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacles {
-	obstacles := slices.Clone(r.obstacles).folded()
+	obstacles := slices.Clone(r.obstacles).groupedByReason()
 	for _, unread := range r.Unread {
 		o := Failure(unread.Err, r.mask)
 		o.Object = unread.Kind
@@ -185,13 +185,13 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 			blocked = append(blocked, blockedWave{wave: w, hold: held, inUse: blocked[i].inUse})
 		}
 		if deletions := remove(w.members, held); !held.Holds() {
-			if s := r.judge(w, deletions); s.hold.Holds() {
+			if s := r.waveResult(w, deletions); s.hold.Holds() {
 				blocked = append(blocked, s)
 			}
 		}
 	}
 	for _, s := range blocked {
-		if behind := queued[s.hold]; s.lingers && len(behind) > 0 {
+		if behind := queued[s.hold]; s.terminating && len(behind) > 0 {
 			s.obstacles[0].Message += "; queued behind it: " + phrase.AndMore(behind[0].Ref().String(), len(behind))
 		}
 		obstacles = append(obstacles, s.obstacles...)
@@ -200,9 +200,9 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 }
 
 // waveResult summarizes the deletions of a wave. The result has no hold if later waves need not wait.
-func (r Removal) judge(w wave, deletions []Deletion) blockedWave {
+func (r Removal) waveResult(w wave, deletions []Deletion) blockedWave {
 	s := blockedWave{wave: w}
-	var lingering []Member
+	var terminating []Member
 	for i, d := range deletions {
 		m := w.members[i]
 		switch {
@@ -211,20 +211,20 @@ func (r Removal) judge(w wave, deletions []Deletion) blockedWave {
 			o.Node, o.Object, o.Retry = m.Node(), m.Ref(), max(o.Retry, RetryQuietly)
 			s.obstacles = append(s.obstacles, o)
 		case d.Left != nil && r.teardown && !w.ownContainer:
-			lingering = append(lingering, Member{Live: d.Left})
+			terminating = append(terminating, Member{Live: d.Left})
 		default:
 			continue
 		}
 		s.hold = cmp.Or(s.hold, Hold{cmp.Or(m.Node(), m.Ref().Kind), m.Ref().String() + " is gone"})
 	}
-	if s.obstacles = s.obstacles.folded(); len(s.obstacles) > 0 || len(lingering) == 0 {
+	if s.obstacles = s.obstacles.groupedByReason(); len(s.obstacles) > 0 || len(terminating) == 0 {
 		return s
 	}
-	first := lingering[0]
-	s.inUse = slices.ContainsFunc(lingering, func(m Member) bool { return slices.Contains(m.Live.GetFinalizers(), inUseFinalizer) })
-	s.lingers, s.obstacles = true, Obstacles{{
+	first := terminating[0]
+	s.inUse = slices.ContainsFunc(terminating, func(m Member) bool { return slices.Contains(m.Live.GetFinalizers(), inUseFinalizer) })
+	s.terminating, s.obstacles = true, Obstacles{{
 		Type: api.EventWait, Reason: ReasonFinalizer, Node: first.Node(), Object: first.Ref(),
-		Message: phrase.AndMore(object.DescribeDeletion(first.Live), len(lingering)), cause: strings.Join(first.Live.GetFinalizers(), ",") + ".",
+		Message: phrase.AndMore(object.DescribeDeletion(first.Live), len(terminating)), cause: strings.Join(first.Live.GetFinalizers(), ",") + ".",
 	}}
 	return s
 }

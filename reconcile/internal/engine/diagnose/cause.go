@@ -55,13 +55,13 @@ func (t Traces) CauseOf(child *assess.Child, change delta.Change) api.Cause {
 	case !object.IsReconciled(t.Instance), origin.ReadsNodes:
 		return api.CauseUnknown
 	case origin.ReadsInstance && t.mayHaveUnappliedEdit(applied):
-		if _, refused := assess.FailureAt(assess.LastFailure(t.Instance), child.Ref()); refused && !t.InForce || change.Ours && t.stoodSince(applied) {
+		if _, refused := assess.FailureAt(assess.LastFailure(t.Instance), child.Ref()); refused && !t.InForce || change.Ours && t.definitionUnchangedSince(applied) {
 			return api.CauseInstance
 		}
 		return api.CauseUnknown
 	case change.Ours:
 		return api.CauseDefinition
-	case t.stoodSince(applied):
+	case t.definitionUnchangedSince(applied):
 		return api.CauseDrift
 	}
 	return api.CauseUnknown
@@ -103,9 +103,9 @@ func (t Traces) WasDeleted(child *assess.Child) bool {
 
 // StatusIsOfDefinition reports whether the stored status is known to have been written under the cluster's current RGD.
 func (t Traces) StatusIsOfDefinition() bool {
-	return t.stoodSince(object.LastWriteBy(t.Instance, applyset.UpdateManager))
+	return t.definitionUnchangedSince(object.LastWriteBy(t.Instance, applyset.UpdateManager))
 }
 
-func (t Traces) stoodSince(since time.Time) bool {
+func (t Traces) definitionUnchangedSince(since time.Time) bool {
 	return t.InForce && t.Compiled.Definition.UnchangedSince(since)
 }

@@ -100,11 +100,11 @@ func StoredFailures(a *assess.Assessment) (failures []StoredFailure) {
 	if len(due) == 0 || !object.IsReconciled(instance) || object.State(instance) != assess.StateError && wrapping == "" {
 		return nil
 	}
-	words := kroRemark.ReplaceAllString(trouble.Message[len(wrapping):], "")
+	message := kroRemark.ReplaceAllString(trouble.Message[len(wrapping):], "")
 	for _, c := range due {
 		failure, found := assess.FailureAt(trouble.Message, c.Ref())
 		if !found && wrapping != "" {
-			failure, found = refusalOf(c, words)
+			failure, found = refusalOf(c, message)
 		}
 		if found {
 			failures = append(failures, StoredFailure{c, a.Mask.Text(failure)})
@@ -117,7 +117,7 @@ func StoredFailures(a *assess.Assessment) (failures []StoredFailure) {
 		due = named
 	}
 	if len(due) == 1 && wrapping != "" {
-		return []StoredFailure{{due[0], a.Mask.Text(words)}}
+		return []StoredFailure{{due[0], a.Mask.Text(message)}}
 	}
 	return []StoredFailure{{Message: a.Mask.Text(trouble.Message)}}
 }
@@ -130,8 +130,8 @@ func refusalOf(c *assess.Child, answers string) (string, bool) {
 			return fault.Shorten(answer), true
 		}
 		for _, subject := range []string{fmt.Sprintf("%s %q is invalid: ", kind.GVK.GroupKind(), name), fmt.Sprintf("%s %q is ", kind.Resource().GroupResource(), name)} {
-			if _, words, found := strings.Cut(answer, subject); found {
-				return fault.Shorten(words), true
+			if _, message, found := strings.Cut(answer, subject); found {
+				return fault.Shorten(message), true
 			}
 		}
 	}

@@ -132,7 +132,7 @@ func (f *finder) inPruning(ctx context.Context) {
 	contents, unwaited := f.assessment.Contents(), f.whyExclusionDoesNotWait()
 	for _, m := range f.removal.Members {
 		_, inUse := contents[m.Key()]
-		switch own := f.assessment.Rehearse(ctx).Node(m.Node()); {
+		switch own := f.assessment.NextPassWalk(ctx).Node(m.Node()); {
 		case m.Unwanted == "" || m.Release != "":
 		case f.kro.PrunesOnlyServed && len(f.removal.Unserved) > 0:
 			f.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+f.removal.Unserved[0].String()+", which is not served")

@@ -25,7 +25,7 @@ func (l lacking) Members(ctx context.Context, inventory applyset.Inventory, from
 }
 
 // What an edit of the definition leads to is tested in package plan.
-func TestWhereKroDeparts(t *testing.T) {
+func TestWhereKroDiverges(t *testing.T) {
 	type actions = map[string]api.Action
 	withNode := func(node string) string { return assesstest.ShopGraph + "    - " + node + "\n" }
 	collection := withNode(`{id: tills, forEach: [{till: "${['till']}"}], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${till}"}}}`)

@@ -31,7 +31,7 @@ type kroPass struct {
 	applies []*assess.Child
 	fails   bool
 	// duplicate, if set, is an object that two nodes declare. The pass then ends before any apply.
-	twin *assess.Child
+	duplicate *assess.Child
 }
 
 // inPasses simulates kro's passes and records their divergences. It returns false if it stopped at [MaxPasses].
@@ -49,8 +49,8 @@ func (f *finder) inPasses(ctx context.Context) (complete bool) {
 			run.noteStop(ctx, p.walk, stop)
 			return true
 		}
-		if p.twin != nil {
-			run.noteRest(ctx, api.ActionNone, "kro changes nothing while two nodes declare "+p.twin.Ref().String())
+		if p.duplicate != nil {
+			run.noteRest(ctx, api.ActionNone, "kro changes nothing while two nodes declare "+p.duplicate.Ref().String())
 			return true
 		}
 		if !p.fails && p.walk.Incomplete() == nil {
@@ -81,8 +81,8 @@ func (f *kroRun) pass(ctx context.Context) *kroPass {
 			return s.JustApplied()
 		case c.Action == assess.Recreate, c.Action == assess.Unknown:
 			return c.AsLive()
-		case c.IsTwin():
-			p.twin = c
+		case c.IsDuplicate():
+			p.duplicate = c
 		case c.Action == assess.Yield:
 			if !f.isTakenByKro(c) {
 				p.fails = true
@@ -117,7 +117,7 @@ func (f *kroRun) notePruned(p *kroPass) {
 func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node) {
 	action, why := api.ActionNone, "kro changes nothing until "+w.HoldBy(stop.ID).Until
 	if !assess.IsTerminating(*w.Node(stop.ID)) {
-		if f.assessment.Halt.Holds() || f.assessment.Rehearse(ctx).KroStop() != nil {
+		if f.assessment.Halt.Holds() || f.assessment.NextPassWalk(ctx).KroStop() != nil {
 			return // we fail too
 		}
 		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.Obstacles(f.assessment.Mask).Summary()+")"

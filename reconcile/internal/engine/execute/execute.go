@@ -52,18 +52,18 @@ func Converge(ctx context.Context, w Writer, due *assess.Assessment) (r Result, 
 	if r.Done, err = w.Apply(ctx, due); err != nil {
 		return r, err
 	}
-	met := r.Done.Obstacles
+	obstacles := r.Done.Obstacles
 	if !halted {
 		var pruning assess.Obstacles
 		if pruning, r.InventoryShrank, err = prune(ctx, w, r.Done, due.Owned); err != nil {
 			return r, err
 		}
-		met = slices.Concat(met, pruning)
+		obstacles = slices.Concat(obstacles, pruning)
 	}
-	status := r.Done.Status(ctx, met)
+	status := r.Done.Status(ctx, obstacles)
 	unwritten, err := w.WriteStatus(ctx, status.Fields)
 	status.Obstacles = append(status.Obstacles, unwritten...)
-	r.Verdict = r.Done.Verdict(status, met)
+	r.Verdict = r.Done.Verdict(status, obstacles)
 	return r, err
 }
 
@@ -77,7 +77,7 @@ func inventoryBeforeApply(due *assess.Assessment, instance *unstructured.Unstruc
 }
 
 // prune removes the orphans and writes the remaining inventory. owned is the inventory from before the pass.
-func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyset.Inventory) (met assess.Obstacles, shrank bool, err error) {
+func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyset.Inventory) (obstacles assess.Obstacles, shrank bool, err error) {
 	applied := done.Walk.Inventory
 	for _, key := range w.UnansweredCreates() {
 		applied = applied.With(key.Kind, key.Namespace)
@@ -86,16 +86,16 @@ func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyse
 	if done.HoldOnPruning(ctx).Holds() {
 		return nil, false, w.WriteInventory(ctx, inventory)
 	}
-	removal, met, err := w.Remove(ctx, done, assess.Cached)
+	removal, obstacles, err := w.Remove(ctx, done, assess.Cached)
 	if err != nil {
 		return nil, false, err
 	}
-	isComplete := func() bool { return len(met) == 0 && !removal.HasHeld() && !removal.Partial }
+	isComplete := func() bool { return len(obstacles) == 0 && !removal.HasHeld() && !removal.Partial }
 	// Some versions of kro shrink the inventory only in a pass that finds an orphan.
 	mayShrink := removal.HasUnwanted() || done.Instance.Compiled.KroVersion.ExactInventory
 	if isComplete() && mayShrink && !inventory.Equal(applied) {
 		// A kind that leaves the inventory is never listed again, so the cache is not proof enough.
-		if removal, met, err = w.Remove(ctx, done, assess.Fresh); err != nil {
+		if removal, obstacles, err = w.Remove(ctx, done, assess.Fresh); err != nil {
 			return nil, false, err
 		}
 		if shrank = isComplete(); shrank {
@@ -105,26 +105,26 @@ func prune(ctx context.Context, w Writer, done *assess.Assessment, owned applyse
 	for _, kind := range removal.Unserved {
 		inventory = inventory.Without(kind).Union(applied)
 	}
-	return met, shrank, w.WriteInventory(ctx, inventory)
+	return obstacles, shrank, w.WriteInventory(ctx, inventory)
 }
 
 // TearDown removes the members of an instance that is being deleted, and then its finalizer. It returns the remaining obstacles.
 func TearDown(ctx context.Context, w Writer, due *assess.Assessment) (assess.Obstacles, error) {
-	_, met, err := w.Remove(ctx, due, assess.Cached)
-	if err == nil && len(met) == 0 { // nothing lists the members again once the finalizer is removed, so confirm with the server
-		_, met, err = w.Remove(ctx, due, assess.Fresh)
+	_, obstacles, err := w.Remove(ctx, due, assess.Cached)
+	if err == nil && len(obstacles) == 0 { // nothing lists the members again once the finalizer is removed, so confirm with the server
+		_, obstacles, err = w.Remove(ctx, due, assess.Fresh)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// An instance that outlives our finalizer must not read as ready either.
-	if instance := w.Instance(); object.IsDeleting(instance) && (len(met) > 0 || len(object.OtherFinalizers(instance)) > 0) {
-		if unwritten, err := w.WriteStatus(ctx, due.Status(ctx, met).Fields); err != nil || len(unwritten) > 0 {
+	if instance := w.Instance(); object.IsDeleting(instance) && (len(obstacles) > 0 || len(object.OtherFinalizers(instance)) > 0) {
+		if unwritten, err := w.WriteStatus(ctx, due.Status(ctx, obstacles).Fields); err != nil || len(unwritten) > 0 {
 			return unwritten, err
 		}
 	}
-	if len(met) > 0 || !object.HasFinalizer(w.Instance()) {
-		return met, nil
+	if len(obstacles) > 0 || !object.HasFinalizer(w.Instance()) {
+		return obstacles, nil
 	}
 	return nil, w.RemoveFinalizer(ctx)
 }

@@ -17,12 +17,12 @@ import (
 
 var lastAppliedPath = object.MetadataPath("annotations", corev1.LastAppliedConfigAnnotation)
 
-var alwaysSensitive = &places{paths: []field.Path{lastAppliedPath}}
+var alwaysSensitive = &pathSet{paths: []field.Path{lastAppliedPath}}
 
 // A Mask hides the secrets that were added to it. It is immutable: the With methods return a copy.
 type Mask struct {
 	// sensitive holds the fields that are, or are computed from, a secret.
-	sensitive *places
+	sensitive *pathSet
 	// redactors remove known secrets from text outside the sensitive fields, such as a manual edit or a server's message.
 	redactors []func(string) string
 	// open returns the values that the template declares outside sensitive fields. It is nil without a template.
@@ -51,7 +51,7 @@ func (m Mask) ShowsSecrets() bool { return m.off }
 // WithFields returns a mask that also hides the values at some paths.
 func (m Mask) WithFields(sensitive []field.Path) Mask {
 	if len(sensitive) > 0 {
-		m.sensitive = &places{paths: slices.Concat(m.sensitive.list(), sensitive)}
+		m.sensitive = &pathSet{paths: slices.Concat(m.sensitive.list(), sensitive)}
 	}
 	return m
 }
@@ -143,15 +143,15 @@ func (m Mask) Documents(before, after map[string]any) (shownBefore, shownAfter m
 	for _, path := range m.sensitive.list() {
 		was, wasSet := path.Get(before)
 		is, isSet := path.Get(after)
-		stampBefore, stampAfter := api.Masked, api.Masked
+		placeholderBefore, placeholderAfter := api.Masked, api.Masked
 		if object.Digest(was) != object.Digest(is) {
-			stampBefore, stampAfter = api.Masked+" (before)", api.Masked+" (after)"
+			placeholderBefore, placeholderAfter = api.Masked+" (before)", api.Masked+" (after)"
 		}
 		if wasSet {
-			one.Set(path, m.value(was, nil, always, stampBefore))
+			one.Set(path, m.value(was, nil, always, placeholderBefore))
 		}
 		if isSet {
-			other.Set(path, m.value(is, nil, always, stampAfter))
+			other.Set(path, m.value(is, nil, always, placeholderAfter))
 		}
 	}
 	return one.Object, other.Object

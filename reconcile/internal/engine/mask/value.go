@@ -8,20 +8,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 )
 
-func (m Mask) desired(c delta.Change, stamp string) any {
-	return m.value(c.Desired, c.Path, func(below field.Path, leaf any) bool { return m.hides(c, below, leaf) }, stamp)
+func (m Mask) desired(c delta.Change, placeholder string) any {
+	return m.value(c.Desired, c.Path, func(below field.Path, leaf any) bool { return m.hides(c, below, leaf) }, placeholder)
 }
 
 // live masks the old value of a change. displaced holds the sensitive paths that change too: their
 // secret may have been at any index of its list.
-func (m Mask) live(c delta.Change, displaced *places, stamp string) any {
+func (m Mask) live(c delta.Change, displaced *pathSet, placeholder string) any {
 	dropped := m.hideDropped && c.Ours && (c.Desired == nil || !isScalar(c.Live))
 	return m.value(c.Live, c.Path, func(below field.Path, leaf any) bool {
 		at := slices.Concat(c.Path, below)
 		_, isText := leaf.(string)
 		return m.hides(c, below, leaf) || m.mayHaveMoved(at, leaf, displaced) ||
 			dropped && isText && !isIdentity(at) && !namesItem(at) && !m.declaresOpenly(at, leaf)
-	}, stamp)
+	}, placeholder)
 }
 
 // hides reports whether a leaf of a change's value is in a sensitive field. List indexes may differ between template and object.
@@ -35,7 +35,7 @@ func (m Mask) hides(c delta.Change, below field.Path, leaf any) bool {
 }
 
 // mayHaveMoved reports whether a leaf could be one of the secrets if list indexes are ignored.
-func (m Mask) mayHaveMoved(at field.Path, leaf any, secrets *places) bool {
+func (m Mask) mayHaveMoved(at field.Path, leaf any, secrets *pathSet) bool {
 	return secrets.coverSomeItem(at) && !m.declaresOpenly(at, leaf)
 }
 
@@ -45,7 +45,7 @@ func (m Mask) declaresOpenly(at field.Path, leaf any) bool {
 }
 
 // value returns a masked copy of the value at path. It replaces each leaf for which hidden returns true with placeholder.
-func (m Mask) value(value any, path field.Path, hidden func(below field.Path, leaf any) bool, stamp string) any {
+func (m Mask) value(value any, path field.Path, hidden func(below field.Path, leaf any) bool, placeholder string) any {
 	return mapLeaves(value, nil, func(below field.Path, leaf any) any {
 		text, isText := leaf.(string)
 		switch {
@@ -56,7 +56,7 @@ func (m Mask) value(value any, path field.Path, hidden func(below field.Path, le
 		case m.off:
 			return leaf
 		case hidden(below, leaf):
-			return stamp
+			return placeholder
 		case isText && !isIdentity(slices.Concat(path, below)):
 			return m.Text(text)
 		}

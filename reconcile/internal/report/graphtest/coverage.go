@@ -16,14 +16,14 @@ import (
 // coverage records what the steps of a run have exercised. It identifies an RGD by position, as several tests may compile it.
 type coverage struct {
 	graphs []*definition.Compiled
-	seen   once.Set[sight]
+	seen   once.Set[coverageEvent]
 }
 
 // A coverageEvent says that a node was rendered or found, or that an includeWhen or readyWhen was true or false.
-type sight struct{ graph, path, what string }
+type coverageEvent struct{ graph, path, what string }
 
 // coverageVerb returns what must happen to a node for it to count as covered.
-func use(node *graph.Node) string {
+func coverageVerb(node *graph.Node) string {
 	if node.External {
 		return "found"
 	}
@@ -48,11 +48,13 @@ func (c *coverage) observe(ctx context.Context, instance assess.Instance) {
 		return
 	}
 	id := idOf(instance.Compiled)
-	judged := func(test field.Path, holds bool) { c.seen.Add(sight{id, test.String(), strconv.FormatBool(holds)}) }
+	judged := func(test field.Path, holds bool) {
+		c.seen.Add(coverageEvent{id, test.String(), strconv.FormatBool(holds)})
+	}
 	for _, node := range instance.Walk(ctx, assess.ForCoverage(judged)).Nodes {
 		// An empty collection has rendered nothing, and a reference counts once it has found something.
 		if node.Rendered && slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return !node.Node.External || o.Observed.Object != nil }) {
-			c.seen.Add(sight{id, node.Node.Path().String(), use(node.Node)})
+			c.seen.Add(coverageEvent{id, node.Node.Path().String(), coverageVerb(node.Node)})
 		}
 	}
 }
@@ -62,7 +64,7 @@ func (c *coverage) report() (report []api.GraphCoverage) {
 		own, id := api.GraphCoverage{Graph: rgd.Name(), File: rgd.Definition.Position(nil).File, Gaps: []api.CoverageGap{}}, idOf(rgd)
 		count := func(total, seen *int, at field.Path, gap api.CoverageGap) {
 			*total++
-			if c.seen.Has(sight{id, at.String(), gap.Never}) {
+			if c.seen.Has(coverageEvent{id, at.String(), gap.Never}) {
 				*seen++
 			} else {
 				gap.Position = rgd.Definition.Position(at)
@@ -70,7 +72,7 @@ func (c *coverage) report() (report []api.GraphCoverage) {
 			}
 		}
 		for _, node := range rgd.Graph.Nodes() {
-			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: use(node)})
+			count(&own.Nodes, &own.Rendered, node.Path(), api.CoverageGap{Node: node.ID, Never: coverageVerb(node)})
 			for _, test := range node.Tests() {
 				for _, outcome := range []string{"true", "false"} {
 					count(&own.Outcomes, &own.Seen, test.Path, api.CoverageGap{Node: node.ID, Test: test.Name, Never: outcome})

@@ -21,48 +21,48 @@ import (
 const stateGone api.State = "gone"
 
 // check records a failure for each expectation of the step that is not met. It returns an error if a snapshot cannot be written.
-func (p *performance) check(ctx context.Context, sc *scene, changes memcluster.Changes) error {
-	e, at := cmp.Or(sc.step.Expect, &expectation{}), sc.at.Key("expect")
-	instance, exists := p.cluster.Root()
+func (run *caseRun) check(ctx context.Context, ps *preparedStep, changes memcluster.Changes) error {
+	e, at := cmp.Or(ps.step.Expect, &expectation{}), ps.at.Key("expect")
+	instance, exists := run.cluster.Root()
 	got := api.InstanceTree{State: stateGone}
 	if exists {
 		got = tree.Of(ctx, instance, func(_ context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
-			return p.cluster.Instance(object.KeyOf(live))
+			return run.cluster.Instance(object.KeyOf(live))
 		})
 	}
-	if got.State == api.StateFailed && !e.speaksOfFailure() {
-		p.fail(sc.at, "the instance has failed; if it is meant to, expect state: failed")
+	if got.State == api.StateFailed && !e.coversFailure() {
+		run.fail(ps.at, "the instance has failed; if it is meant to, expect state: failed")
 	}
 	if e.State != "" && e.State != got.State {
-		p.differ(at.Key("state"), string(e.State), string(got.State))
+		run.differ(at.Key("state"), string(e.State), string(got.State))
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Nodes)) {
 		states := statesAt(got, strings.Split(path, "."))
 		if i := slices.IndexFunc(states, func(s api.State) bool { return s != e.Nodes[path] }); i >= 0 {
-			p.differ(at.Key("nodes").Key(path), string(e.Nodes[path]), string(states[i]))
+			run.differ(at.Key("nodes").Key(path), string(e.Nodes[path]), string(states[i]))
 		}
 	}
-	p.checkChanges(at.Key("created"), e.Created, changes.Created)
-	p.checkChanges(at.Key("deleted"), e.Deleted, changes.Deleted)
+	run.checkChanges(at.Key("created"), e.Created, changes.Created)
+	run.checkChanges(at.Key("deleted"), e.Deleted, changes.Deleted)
 	for _, path := range slices.Sorted(maps.Keys(e.Objects)) {
-		p.checkObjects(at.Key("objects").Key(path), sc.nodes[path], e.Objects[path], p.cluster.Objects(path))
+		run.checkObjects(at.Key("objects").Key(path), ps.nodes[path], e.Objects[path], run.cluster.Objects(path))
 	}
 	switch {
 	case !exists && len(e.Status)+len(e.Assert) > 0:
-		p.fail(at.Key(map[bool]string{true: "status", false: "assert"}[len(e.Status) > 0]), "the instance is gone")
+		run.fail(at.Key(map[bool]string{true: "status", false: "assert"}[len(e.Status) > 0]), "the instance is gone")
 	case len(e.Status) > 0:
-		p.report(at, p.cluster.Mask(), mismatches(instance.Compiled.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
+		run.report(at, run.cluster.Mask(), mismatches(instance.Compiled.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
 	}
 	if exists && len(e.Assert) > 0 {
-		p.checkAssertions(ctx, sc, instance)
+		run.checkAssertions(ctx, ps, instance)
 	}
 	var err error
 	if e.Snapshot {
-		err = p.checkSnapshot(at.Key("snapshot"))
+		err = run.checkSnapshot(at.Key("snapshot"))
 	}
-	if len(p.result.Failures) > 0 {
-		slices.SortStableFunc(p.result.Failures, func(a, b api.TestFailure) int { return a.Line - b.Line })
-		p.result.Why = reasons(got, "", func(path string) bool {
+	if len(run.result.Failures) > 0 {
+		slices.SortStableFunc(run.result.Failures, func(a, b api.TestFailure) int { return a.Line - b.Line })
+		run.result.Why = reasons(got, "", func(path string) bool {
 			return e.Nodes[path] != api.StateExcluded && (e.Nodes[path] != "" || e.Objects[path] != nil)
 		})
 	}
@@ -122,27 +122,27 @@ func reasons(t api.InstanceTree, prefix string, wanted func(path string) bool) (
 	return lines
 }
 
-func (p *performance) checkChanges(at field.Path, want []string, changed []api.ObjectRef) {
+func (run *caseRun) checkChanges(at field.Path, want []string, changed []api.ObjectRef) {
 	got := []string{}
 	for _, ref := range changed {
 		got = append(got, ref.String())
 	}
 	slices.Sort(got)
 	if expected := append([]string{}, slices.Sorted(slices.Values(want))...); want != nil && !slices.Equal(expected, got) {
-		p.differ(at, expected, got)
+		run.differ(at, expected, got)
 	}
 }
 
-func (p *performance) checkAssertions(ctx context.Context, sc *scene, instance assess.Instance) {
-	at := sc.at.Key("expect").Key("assert")
+func (run *caseRun) checkAssertions(ctx context.Context, ps *preparedStep, instance assess.Instance) {
+	at := ps.at.Key("expect").Key("assert")
 	scope, m, err := instance.Scope(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	if err != nil {
-		p.fail(at, "%v", err)
+		run.fail(at, "%v", err)
 		return
 	}
-	for i, assertion := range sc.assertions {
+	for i, assertion := range ps.assertions {
 		if why := scope.WhyNot(ctx, assertion); why != "" {
-			p.fail(at.Index(i), "%s", m.Text(why))
+			run.fail(at.Index(i), "%s", m.Text(why))
 		}
 	}
 }

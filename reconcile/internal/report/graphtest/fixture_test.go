@@ -88,7 +88,7 @@ func options(t testing.TB, names, testCase string) api.TestOptions {
 	}}
 }
 
-// verdict words a run in lines: its mistakes, its failures, or "ok".
+// verdict describes a run in lines: its mistakes, its failures, or "ok".
 func verdict(t testing.TB, opts api.TestOptions) string {
 	t.Helper()
 	report, err := Run(t.Context(), opts)

@@ -82,7 +82,7 @@ func (e *expectation) isEmpty() bool {
 }
 
 // coversFailure reports whether the step already handles a failed instance, by expecting some state or a failed node.
-func (e *expectation) speaksOfFailure() bool {
+func (e *expectation) coversFailure() bool {
 	return e.State != "" || slices.Contains(slices.Collect(maps.Values(e.Nodes)), api.StateFailed)
 }
 
@@ -102,7 +102,7 @@ func (s *source) position(at field.Path) api.Position {
 	return position
 }
 
-func (s *source) refuse(at field.Path, hint, format string, args ...any) {
+func (s *source) addMistake(at field.Path, hint, format string, args ...any) {
 	s.mistakes = append(s.mistakes, api.Diagnostic{
 		Severity: api.SeverityError, Position: s.position(at), Path: at.String(), Message: fmt.Sprintf(format, args...), Hint: hint,
 	})
@@ -119,7 +119,7 @@ func (s *source) decode() *document {
 				v.Path = at[4:]
 			}
 		}
-		s.refuse(at, v.Hint, "%s", v)
+		s.addMistake(at, v.Hint, "%s", v)
 	}
 	if len(s.mistakes) > 0 {
 		return nil
@@ -130,7 +130,7 @@ func (s *source) decode() *document {
 		err = utiljson.Unmarshal(data, &decoded)
 	}
 	if err != nil {
-		s.refuse(nil, "", "%v", err)
+		s.addMistake(nil, "", "%v", err)
 		return nil
 	}
 	return &decoded

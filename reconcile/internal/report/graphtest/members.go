@@ -28,7 +28,7 @@ func (s *source) members(node *graph.Node, at field.Path, value any) (members []
 		if isMapping || value == nil {
 			members = append(members, m)
 		} else {
-			s.refuse(m.at, "", "%s takes the fields of a %s, or null", m.at[len(at)-1:], node.Kind.GVK.Kind)
+			s.addMistake(m.at, "", "%s takes the fields of a %s, or null", m.at[len(at)-1:], node.Kind.GVK.Kind)
 		}
 	}
 	byName, _ := value.(map[string]any)
@@ -42,7 +42,7 @@ func (s *source) members(node *graph.Node, at field.Path, value any) (members []
 			add(member{at: at.Key(name), name: name}, byName[name])
 		}
 	case node.Collection && value != nil:
-		s.refuse(at, "", "%s is a collection, and takes a list, a mapping by name, or null", node.ID)
+		s.addMistake(at, "", "%s is a collection, and takes a list, a mapping by name, or null", node.ID)
 	default:
 		add(member{at: at}, value)
 	}
@@ -50,30 +50,30 @@ func (s *source) members(node *graph.Node, at field.Path, value any) (members []
 }
 
 // A givenPatch is one patch from a step's given field.
-type gift struct {
+type givenPatch struct {
 	at    field.Path
 	path  string
 	patch memcluster.Patch
 }
 
-func (s *source) gifts(ctx context.Context, fixture *offline.Fixture, node *graph.Node, at field.Path, value any) (gifts []gift) {
+func (s *source) givenPatches(ctx context.Context, fixture *offline.Fixture, node *graph.Node, at field.Path, value any) (patches []givenPatch) {
 	path := at[len(at)-1].Key
 	if _, isList := value.([]any); isList && node.External { // a list replaces all that the selector finds
-		gifts = append(gifts, gift{at: at, path: path})
+		patches = append(patches, givenPatch{at: at, path: path})
 	}
 	for _, m := range s.members(node, at, value) {
 		for _, v := range fixture.Misfits(ctx, node.Kind, m.fields) {
 			if _, isField := node.Kind.MergeSchema().Fields[m.name]; isField {
 				v.Hint = node.ID + " is a collection: write a list of its objects, or a mapping by their names"
 			}
-			s.refuse(slices.Concat(m.at, v.Path), v.Hint, "given %s: %s", path, v)
+			s.addMistake(slices.Concat(m.at, v.Path), v.Hint, "given %s: %s", path, v)
 		}
 		for _, identity := range []field.Path{field.Keys("apiVersion"), field.Keys("kind"), field.Keys("metadata", "name"), field.Keys("metadata", "namespace")} {
 			if _, found := identity.Get(m.fields); found && !node.External {
-				s.refuse(slices.Concat(m.at, identity), "in a collection, a mapping by name picks a member", "given %s: nobody can change a child's %s", path, identity)
+				s.addMistake(slices.Concat(m.at, identity), "in a collection, a mapping by name picks a member", "given %s: nobody can change a child's %s", path, identity)
 			}
 		}
-		gifts = append(gifts, gift{m.at, path, memcluster.Patch{Name: m.name, Index: m.index, Fields: m.fields}})
+		patches = append(patches, givenPatch{m.at, path, memcluster.Patch{Name: m.name, Index: m.index, Fields: m.fields}})
 	}
-	return gifts
+	return patches
 }

@@ -13,30 +13,30 @@ import (
 )
 
 // checkObjects compares a node's objects with the value under its ID in expect.objects.
-func (p *performance) checkObjects(at field.Path, node *graph.Node, written any, objects []memcluster.Object) {
+func (run *caseRun) checkObjects(at field.Path, node *graph.Node, written any, objects []memcluster.Object) {
 	if list, isList := written.([]any); isList && len(list) > 0 {
-		p.checkSome(at, node, list, objects)
+		run.checkList(at, node, list, objects)
 		return
 	} else if isList {
 		written = nil
 	}
-	for _, m := range p.script.source.members(node, at, written) {
-		meant := slices.DeleteFunc(slices.Clone(objects), func(o memcluster.Object) bool { return m.name != "" && o.Live.GetName() != m.name })
+	for _, m := range run.prepared.source.members(node, at, written) {
+		selected := slices.DeleteFunc(slices.Clone(objects), func(o memcluster.Object) bool { return m.name != "" && o.Live.GetName() != m.name })
 		switch {
-		case m.fields == nil && len(meant) > 0:
-			p.fail(m.at, "expected no object, got %s", names(meant))
-		case m.fields != nil && len(meant) == 0:
-			p.fail(m.at, "there is no such object; the node has %s", names(objects))
+		case m.fields == nil && len(selected) > 0:
+			run.fail(m.at, "expected no object, got %s", names(selected))
+		case m.fields != nil && len(selected) == 0:
+			run.fail(m.at, "there is no such object; the node has %s", names(objects))
 		case m.fields != nil:
-			for _, o := range meant {
-				p.report(m.at, o.Mask, mismatches(node.Kind, m.fields, o.Live.Object))
+			for _, o := range selected {
+				run.report(m.at, o.Mask, mismatches(node.Kind, m.fields, o.Live.Object))
 			}
 		}
 	}
 }
 
 // checkList matches each expected item with a different object of the collection, in any order.
-func (p *performance) checkSome(at field.Path, node *graph.Node, want []any, objects []memcluster.Object) {
+func (run *caseRun) checkList(at field.Path, node *graph.Node, want []any, objects []memcluster.Object) {
 	wanted, present := make([]any, len(want)), make([]any, len(objects))
 	for i, item := range want {
 		wanted[i], _ = object.MetadataPath().Get(item)
@@ -50,9 +50,9 @@ func (p *performance) checkSome(at field.Path, node *graph.Node, want []any, obj
 	})
 	for i, j := range partners {
 		if j < 0 {
-			p.fail(at.Index(i), "no object is left for it; the node has %s", names(objects))
+			run.fail(at.Index(i), "no object is left for it; the node has %s", names(objects))
 		} else {
-			p.report(at.Index(i), objects[j].Mask, differences[i])
+			run.report(at.Index(i), objects[j].Mask, differences[i])
 		}
 	}
 }
@@ -65,14 +65,14 @@ func names(objects []memcluster.Object) string {
 	for i, o := range objects {
 		refs[i] = object.Ref(o.Live).String()
 	}
-	return phrase.Some(refs, listed)
+	return phrase.Some(refs, maxListed)
 }
 
 // report records the mismatches of one object as failures. at is the path of the expected fields in the test.
-func (p *performance) report(at field.Path, m mask.Mask, found []mismatch) {
+func (run *caseRun) report(at field.Path, m mask.Mask, found []mismatch) {
 	for _, one := range found {
 		shown := func(value any) any { return m.Fields(nil)(delta.Change{Path: one.inObject, Desired: value}).Desired }
-		failure := p.differ(slices.Concat(at, one.inTest), shown(one.want), shown(one.got))
+		failure := run.differ(slices.Concat(at, one.inTest), shown(one.want), shown(one.got))
 		if got, isText := one.got.(string); isText && failure.Got == got { // not masked, so this field is no secret
 			failure.Expected = m.Value(one.want)
 		}

@@ -67,10 +67,10 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 		{"no rest", "echo", steps("expect: {state: ready}"), "steps[0]: it never comes to rest: Echo/test"},
 	}
 	check(t, "", rows)
-	t.Run("as the newest release", func(t *testing.T) { check(t, dialect.Preferring(nil)[0].Name, rows) })
+	t.Run("as the newest version", func(t *testing.T) { check(t, dialect.Preferring(nil)[0].Name, rows) })
 }
 
-func TestReleasesDiffer(t *testing.T) {
+func TestKroVersionsDiffer(t *testing.T) {
 	for _, kro := range dialect.All {
 		created := map[bool]string{true: "ConfigMap/other"}[kro.GoesOnAfterFailure]
 		check(t, kro.Name, []row{{kro.Name, "broken", steps("expect: {state: failed, created: [" + created + "]}"), "ok"}})

@@ -17,14 +17,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-func (sc *script) hasSnapshot() bool {
-	return slices.ContainsFunc(sc.scenes, func(s scene) bool { return s.step.Expect != nil && s.step.Expect.Snapshot })
+func (pc *preparedCase) hasSnapshot() bool {
+	return slices.ContainsFunc(pc.steps, func(s preparedStep) bool { return s.step.Expect != nil && s.step.Expect.Snapshot })
 }
 
 // snapshotPath returns the file of a step's snapshot. Commands that read a folder ignore its extension.
-func (sc *script) snapshotPath(step int) string {
-	file := sc.source.position(nil).File
-	return filepath.Join(strings.TrimSuffix(file, filepath.Ext(file))+".snapshots", fmt.Sprintf("%s.%s.%d.snap", slug(sc.test), slug(sc.name), step))
+func (pc *preparedCase) snapshotPath(step int) string {
+	file := pc.source.position(nil).File
+	return filepath.Join(strings.TrimSuffix(file, filepath.Ext(file))+".snapshots", fmt.Sprintf("%s.%s.%d.snap", slug(pc.test), slug(pc.name), step))
 }
 
 // maxSlug keeps file names within the length limit of file systems.
@@ -38,23 +38,23 @@ func slug(name string) string {
 
 // snapshot returns the instance's status and its rendered children. Snapshots are meant to be committed,
 // so it omits secrets, and also the conditions, whose messages depend on the version of this plugin.
-func (p *performance) snapshot() []*unstructured.Unstructured {
-	g, instance := p.cluster.Compiled().Graph, object.Identity(p.script.instance).Object
-	if root, exists := p.cluster.Root(); exists && root.Object.Object["status"] != nil {
+func (run *caseRun) snapshot() []*unstructured.Unstructured {
+	g, instance := run.cluster.Compiled().Graph, object.Identity(run.prepared.instance).Object
+	if root, exists := run.cluster.Root(); exists && root.Object.Object["status"] != nil {
 		status, _ := root.Object.Object["status"].(map[string]any)
 		instance["status"] = field.Keys("conditions").Without(status)
 	}
 	base := mask.New(api.Options{}) // always mask, even with --show-secrets
 	objects := []*unstructured.Unstructured{object.Wrap(base.WithFields(g.Kind().Sensitive).Object(instance))}
-	for _, c := range p.cluster.Children() {
+	for _, c := range run.cluster.Children() {
 		m := base.WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
 		objects = append(objects, object.Wrap(m.Object(c.Rendered)))
 	}
 	return objects
 }
 
-func (p *performance) checkSnapshot(at field.Path) error {
-	opts, path, now := p.runner.opts, p.script.snapshotPath(p.result.Step), p.snapshot()
+func (run *caseRun) checkSnapshot(at field.Path) error {
+	opts, path, now := run.runner.opts, run.prepared.snapshotPath(run.result.Step), run.snapshot()
 	saved, err := opts.Read(path)
 	sides := map[object.Key]*[2]map[string]any{}
 	add := func(side int, o *unstructured.Unstructured) {
@@ -73,17 +73,17 @@ func (p *performance) checkSnapshot(at field.Path) error {
 
 	switch {
 	case err == nil && len(changed) == 0:
-	case opts.Update != nil && len(p.result.Failures) > 0: // never accept a snapshot of a failing step
+	case opts.Update != nil && len(run.result.Failures) > 0: // never accept a snapshot of a failing step
 	case opts.Update != nil:
-		p.updated = append(p.updated, path)
+		run.updated = append(run.updated, path)
 		return opts.Update(path, now)
 	case errors.Is(err, fs.ErrNotExist):
-		p.fail(at, "there is no %s; --update writes it", path)
+		run.fail(at, "there is no %s; --update writes it", path)
 	case err != nil:
-		p.fail(at, "%v; --update writes it anew", err)
+		run.fail(at, "%v; --update writes it anew", err)
 	default:
 		for _, key := range changed {
-			failure := p.fail(at, "%s differs from %s; --update accepts it", api.ObjectRef{Kind: key.Kind.Kind, Name: key.Name}, path)
+			failure := run.fail(at, "%s differs from %s; --update accepts it", api.ObjectRef{Kind: key.Kind.Kind, Name: key.Name}, path)
 			failure.Expected, failure.Got = orNil(sides[key][0]), orNil(sides[key][1])
 		}
 	}

@@ -40,7 +40,7 @@ func (ip *instancePlanner) causes() *causes {
 	p, rgd := ip.planner, ip.instance.Compiled
 	baseline := p.baselines[ip.key.Kind]
 	return &causes{
-		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.subject.brings()) > 0, withOrigins: p.opts.Explain,
+		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.source.documentCauses()) > 0, withOrigins: p.opts.Explain,
 		others: ip.causeInOthers(), changes: map[*assess.Child]*localChanges{},
 		traces: diagnose.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Definition.Differs == (baseline != nil)},
 	}
@@ -85,7 +85,7 @@ func (c *causes) anyInput(ctx context.Context) api.Cause {
 }
 
 // ofDivergence returns why kro would touch an object that we leave alone. Any changed input may be the cause.
-func (c *causes) ofKroAlone(ctx context.Context, node string, key object.Key, wanted bool) (api.Cause, bool) {
+func (c *causes) ofDivergence(ctx context.Context, node string, key object.Key, wanted bool) (api.Cause, bool) {
 	if !wanted {
 		return c.ofDelete(ctx, node, key, assess.Hold{})
 	}

@@ -18,7 +18,7 @@ import (
 
 // observe is the plan's [assess.Observer]. It predicts the result of applying a child, and returns that to the dependents.
 func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.Observed {
-	ip.meetOthers(c)
+	ip.adjustForOtherPlans(c)
 	ip.compareWithPriorState(c)
 	observed := c.AsLive()
 	if c.Action.NeedsApply() {
@@ -33,7 +33,7 @@ func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.O
 	}
 	observed.Presumed = observed.Presumed && ip.sameInPriorState(c.Node().ID, "readyWhen")
 	if observed.Err == nil {
-		observed = ip.lookInto(ctx, c, observed)
+		observed = ip.planNested(ctx, c, observed)
 	}
 	return observed
 }
@@ -48,7 +48,7 @@ func withStatus(observed graph.Observed, status any) *graph.Observed {
 }
 
 // adjustForOtherPlans changes a child's action if the plan of another instance deletes or claims the same object.
-func (ip *instancePlanner) meetOthers(c *assess.Child) {
+func (ip *instancePlanner) adjustForOtherPlans(c *assess.Child) {
 	key := c.Key
 	if c.Action == assess.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)) {
 		c.Compare(nil)
@@ -56,7 +56,7 @@ func (ip *instancePlanner) meetOthers(c *assess.Child) {
 	if c.Action != assess.Create && c.Action != assess.Adopt {
 		return
 	}
-	if rival := ip.others.rival(key, ip.key); rival != "" {
+	if rival := ip.others.firstClaimant(key, ip.key); rival != "" {
 		c.Action, c.Err = assess.Yield, fmt.Errorf("%s wants it too, and only the first to get there will have it", rival)
 	}
 }
@@ -68,7 +68,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 	if entry.Action != "" || showForeign {
 		m = c.Mask(m)
 		if c.Live != nil {
-			m = why.widen(ctx, m, c.Live)
+			m = why.extendMask(ctx, m, c.Live)
 		}
 	}
 	if showForeign {

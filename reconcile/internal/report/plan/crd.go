@@ -17,7 +17,7 @@ import (
 
 // planCRDs plans the generated CRDs. An RGD that is not in the cluster yet is planned as if it were applied.
 func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
-	s := p.subject
+	s := p.source
 	var entries []api.ObjectPlan
 	for _, rgd := range s.chosen {
 		if runs, err := p.checkRuns(rgd); err != nil {
@@ -37,7 +37,7 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 			s.warn(rgd.Definition.DraftWarning(true))
 		}
 		if decision.Action != "" || decision.Refusal != nil {
-			p.server.coming[rgd.GroupKind()] = true
+			p.server.pendingCRDs[rgd.GroupKind()] = true
 			entries = append(entries, p.planCRD(ctx, rgd, decision))
 		}
 	}
@@ -46,7 +46,7 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 	}
 	for _, rgd := range s.graphs {
 		for _, gvk := range rgd.CRDState.Missing {
-			p.server.coming[gvk.GroupKind()] = true
+			p.server.pendingCRDs[gvk.GroupKind()] = true
 		}
 	}
 	return entries, nil
@@ -55,7 +55,7 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decision definition.CRDDecision) api.ObjectPlan {
 	changes := rgd.CRDState.CRDChanges
 	baseline := p.baselines[rgd.GroupKind()]
-	m := assess.MaskOfCRD(p.subject.mask, rgd, baseline)
+	m := assess.MaskOfCRD(p.source.mask, rgd, baseline)
 	entry := api.ObjectPlan{Action: decision.Action, Object: rgd.CRDRef(), Message: crd.Describe(changes), Cause: api.CauseDefinition}
 	// A change to the CRD that kro has refused or missed stays due, regardless of the next edit.
 	due := map[string][]crd.Difference{}
@@ -67,7 +67,7 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	wasDue := func(d crd.Difference) bool {
 		return slices.ContainsFunc(due[d.Path], func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
 	}
-	unedited := len(p.subject.brings()) > 0 && rgd.Definition.IsAsStored()
+	unedited := len(p.source.documentCauses()) > 0 && rgd.Definition.IsAsStored()
 	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
 	before, after := map[string]any(nil), crd.Encode(crd.InOrder(rgd.DesiredCRD()))
 	if live := rgd.CRDState.CRD; live != nil {
@@ -86,7 +86,7 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	}
 
 	refusal := decision.Refusal
-	if refusal == nil && p.server.unasked == "" {
+	if refusal == nil && p.server.skipReason == "" {
 		if err := p.server.session.WriteCRD(ctx, rgd, m, true); isAdmissionRefusal(err) {
 			refusal = err
 		} else if err != nil {
@@ -107,10 +107,10 @@ func (p *planner) invalidated(ctx context.Context, rgd *definition.Compiled, m m
 	if !rgd.CRDState.Served {
 		return nil
 	}
-	instances, err := p.subject.allInstances(ctx, rgd.Definition)
+	instances, err := p.source.allInstances(ctx, rgd.Definition)
 	if err != nil {
 		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", m.Error(err))
-		instances = p.subject.selected(rgd.Definition)
+		instances = p.source.selected(rgd.Definition)
 	}
 	var invalidated []string
 	for _, instance := range instances {

@@ -42,8 +42,8 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *assess.Assessment,
 
 	// A kind that cannot be listed could hide a member, so add an entry unless a node has already reported the kind.
 	for _, unread := range removal.Unread {
-		told := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.Kind.Kind })
-		if !told && !errors.Is(unread.Err, context.Canceled) {
+		reported := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Unreadable && o.Object.Kind == unread.Kind.Kind })
+		if !reported && !errors.Is(unread.Err, context.Canceled) {
 			ip.add(api.ObjectPlan{Action: api.ActionUnknown, Object: unread.Kind, Unreadable: true, Message: a.Mask.Error(unread.Err)}, assess.Hold{})
 		}
 	}
@@ -65,9 +65,9 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 	key, live := object.KeyOf(member.Live), member.Live
 	inner := ip.innerGraph(key.Kind, true)
 	tearsDown := inner != nil && object.HasFinalizer(live)
-	lingers := len(live.GetFinalizers()) > 0 || object.IsDeleting(live)
+	remains := len(live.GetFinalizers()) > 0 || object.IsDeleting(live)
 	if tearsDown {
-		lingers = len(object.OtherFinalizers(live)) > 0
+		remains = len(object.OtherFinalizers(live)) > 0
 	}
 
 	if d.Err = ip.planner.server.refusesDelete(ctx, member, m); d.Err != nil {
@@ -75,14 +75,14 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 	}
 	if object.IsDeleting(live) { // the delete has already been sent
 		ip.plan.Untouched = append(ip.plan.Untouched, api.ObjectPlan{Node: entry.Node, Object: entry.Object, Message: object.DescribeDeletion(live)})
-		held, ip.going = assess.Hold{}, ip.going+1
+		held, ip.terminating = assess.Hold{}, ip.terminating+1
 	} else {
 		ip.add(entry, held)
 	}
 	if d.Err != nil {
 		return d
 	}
-	if !lingers && !held.Holds() {
+	if !remains && !held.Holds() {
 		ip.effects[key] = effect{by: ip.key}
 	}
 
@@ -92,9 +92,9 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, m mask.Mask, member 
 		nested.run(ctx)
 		nested.plan.Message = "goes with its parent"
 		ip.addNested(nested, held)
-		lingers = lingers || len(nested.effects) < len(nested.plan.Objects)+nested.going
+		remains = remains || len(nested.effects) < len(nested.plan.Objects)+nested.terminating
 	}
-	if lingers {
+	if remains {
 		d.Left = live
 	}
 	return d

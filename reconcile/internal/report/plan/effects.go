@@ -37,7 +37,7 @@ func effectsOf(roots []*instancePlanner) effects {
 }
 
 // otherPlans answers one plan's queries about the other plans. It records the queries, to detect when an answer changes.
-type consultation struct {
+type otherPlans struct {
 	effects effects
 	// overlaid is set once a reference has found something that another plan changes.
 	overlaid atomic.Bool
@@ -47,12 +47,12 @@ type consultation struct {
 	changed []func(effects) bool
 }
 
-func consult[T any](c *consultation, ask func(effects) T) T {
-	answer := ask(c.effects)
+func query[T any](o *otherPlans, ask func(effects) T) T {
+	answer := ask(o.effects)
 	digest := object.Digest(answer)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.changed = append(c.changed, func(now effects) bool { return object.Digest(ask(now)) != digest })
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.changed = append(o.changed, func(now effects) bool { return object.Digest(ask(now)) != digest })
 	return answer
 }
 
@@ -65,8 +65,8 @@ func (ip *instancePlanner) outdatedBy(now effects) (outdated bool) {
 }
 
 // firstClaimant names the instance that claims an object before the given instance does, or returns "".
-func (c *consultation) rival(key, instance object.Key) string {
-	return consult(c, func(all effects) string {
+func (o *otherPlans) firstClaimant(key, instance object.Key) string {
+	return query(o, func(all effects) string {
 		i := slices.IndexFunc(all[key], func(e effect) bool { return e.claims })
 		if i < 0 || all[key][i].by == instance {
 			return ""
@@ -76,25 +76,25 @@ func (c *consultation) rival(key, instance object.Key) string {
 }
 
 // deletes reports whether the instance with the given ApplySet ID plans to delete an object.
-func (c *consultation) deletes(key object.Key, applySet string) bool {
-	return consult(c, func(all effects) bool {
+func (o *otherPlans) deletes(key object.Key, applySet string) bool {
+	return query(o, func(all effects) bool {
 		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after == nil && e.by.ApplySet() == applySet })
 	})
 }
 
-func (c *consultation) createsNamespace(name string) bool {
+func (o *otherPlans) createsNamespace(name string) bool {
 	key := object.Key{Kind: schema.GroupKind{Kind: "Namespace"}, Name: name}
-	return consult(c, func(all effects) bool {
+	return query(o, func(all effects) bool {
 		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after != nil })
 	})
 }
 
 // overlay returns what a reference will find once the plans are carried out.
-func (c *consultation) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
-	if len(c.effects.within(ref)) > 0 {
-		c.overlaid.Store(true)
+func (o *otherPlans) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
+	if len(o.effects.within(ref)) > 0 {
+		o.overlaid.Store(true)
 	}
-	return consult(c, func(all effects) []map[string]any {
+	return query(o, func(all effects) []map[string]any {
 		objects := map[object.Key]map[string]any{}
 		for _, content := range found {
 			objects[object.KeyOf(object.Wrap(content))] = content

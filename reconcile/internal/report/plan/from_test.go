@@ -108,7 +108,7 @@ func TestWhatAnEditDoes(t *testing.T) {
 	for name, c := range map[string]struct {
 		// before is applied to both sides, and edit to the new one.
 		before, edit []string
-		release      string
+		kroVersion   string
 		causes       []api.Cause
 		want         []string
 		unchecked    string
@@ -185,13 +185,13 @@ func TestWhatAnEditDoes(t *testing.T) {
 			want: []string{"release ConfigMap/db, kro: delete", "Shop ready -> waiting"},
 		},
 		"a kept child":                  {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, want: []string{"release ConfigMap/db, kro: delete"}},
-		"a kept child, with kro's gate": {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, release: "0.10", want: []string{"release ConfigMap/db"}},
+		"a kept child, with kro's gate": {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, kroVersion: "0.10", want: []string{"release ConfigMap/db"}},
 		"a prune before a rollout's wait": {
 			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"},
 			want: []string{"update Deployment/web", "delete ConfigMap/db held by web, kro: delete", "Shop ready -> unknown"},
 		},
-		"which the later release holds": {
-			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"}, release: "0.10",
+		"which the later version holds": {
+			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"}, kroVersion: "0.10",
 			want: []string{"update Deployment/web", "delete ConfigMap/db held by web", "Shop ready -> unknown"},
 		},
 		"an includeWhen that reads an unready node": {
@@ -220,7 +220,7 @@ func TestWhatAnEditDoes(t *testing.T) {
     - {id: second, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${first.metadata.name}-2"}, data: {a: "${string(1 / (schema.spec.tills - 2))}"}}}` + "\n"},
 			want: []string{"create ConfigMap/first held by second, kro: create", "fail ConfigMap", "Shop ready -> failed"},
 		},
-		"what this release refuses": {
+		"what this version refuses": {
 			edit: []string{"kind: Shop\n", "kind: Shop\n    shortNames: [sh]\n"},
 			want: []string{"fail ResourceGraphDefinition/shop, kro: fail", "update " + crd + ", kro: none"},
 		},
@@ -257,7 +257,7 @@ func TestWhatAnEditDoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			before := edited(t, shopFiles, c.before)
-			opts := api.DiffOptions{Causes: c.causes, Options: api.Options{Documents: documents(t, edited(t, before, c.edit)), KroVersion: c.release}}
+			opts := api.DiffOptions{Causes: c.causes, Options: api.Options{Documents: documents(t, edited(t, before, c.edit)), KroVersion: c.kroVersion}}
 			plan, err := BuildFrom(t.Context(), documents(t, before), opts)
 			if err != nil {
 				t.Fatal(err)

@@ -31,14 +31,14 @@ type instancePlanner struct {
 	descent *nesting.Descent
 	// crdRefused is set if kro would run the graph although its CRD is refused.
 	crdRefused bool
-	others     *consultation
+	others     *otherPlans
 
 	plan api.InstancePlan
 	// effects holds what the plan does to each object. inner holds the planners of the nested instances.
 	effects map[object.Key]effect
 	inner   []*instancePlanner
 	// terminating counts the members whose delete has already been sent.
-	going int
+	terminating int
 	// outlook is zero unless the instance is converging.
 	outlook assess.Outlook
 
@@ -47,7 +47,7 @@ type instancePlanner struct {
 	predictions map[*assess.Child]prediction
 	nested      map[*assess.Child]*instancePlanner
 	// recomputed holds the nodes whose unknown values will differ from their unknown values in the prior state.
-	renewed once.Set[string]
+	recomputed once.Set[string]
 }
 
 func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
@@ -56,12 +56,12 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 		running = rgd.OnStoredCRD()
 	}
 	ip := &instancePlanner{
-		planner: p, key: object.KeyOf(instance), instance: p.subject.ready(ctx, cmp.Or(running, rgd), instance), live: live,
-		crdRefused: running != nil, others: &consultation{effects: others},
+		planner: p, key: object.KeyOf(instance), instance: p.source.newInstance(ctx, cmp.Or(running, rgd), instance), live: live,
+		crdRefused: running != nil, others: &otherPlans{effects: others},
 		effects: map[object.Key]effect{}, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
 	}
 	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
-	ip.instance.AssumeCRDs, ip.instance.Resumed = p.subject.set.Unobtainable(rgd) == "", true
+	ip.instance.AssumeCRDs, ip.instance.Resumed = p.source.set.Unobtainable(rgd) == "", true
 	if live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object)) {
 		ip.instance.Existence = max(ip.instance.Existence, assess.NotInCluster)
 	}

@@ -17,12 +17,12 @@ import (
 
 // planDefinitions returns an entry for each given RGD that kro would reject or fail on, and notes required feature gates.
 func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan) {
-	for _, d := range p.subject.set.Given() {
-		rgd := p.subject.graphs[d.GroupKind()]
+	for _, d := range p.source.set.Given() {
+		rgd := p.source.graphs[d.GroupKind()]
 		if rgd == nil || rgd.Graph == nil {
 			continue
 		}
-		isEdit := rgd.IsDraft() || slices.ContainsFunc(p.subject.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
+		isEdit := rgd.IsDraft() || slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
 		if isEdit || d.IsInactive() {
 			for _, need := range rgd.Gates() {
 				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
@@ -47,8 +47,8 @@ func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (servi
 	switch {
 	case serving != nil:
 		return serving
-	case rgd.Definition.Differs && p.subject.session != nil:
-		rgd = rgd.ForNew(ctx, p.subject.session.Catalog, p.opts.Namespace)
+	case rgd.Definition.Differs && p.source.session != nil:
+		rgd = rgd.ForNew(ctx, p.source.session.Catalog, p.opts.Namespace)
 	}
 	return []*definition.Compiled{rgd}
 }
@@ -78,7 +78,7 @@ func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessm
 		}
 		entry.Kro = &d.Kro
 		if entry.Action == "" {
-			entry.Cause, entry.Existing = why.ofKroAlone(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
+			entry.Cause, entry.Existing = why.ofDivergence(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
 		}
 		if d.Needed && ip.live != nil {
 			ip.waitForKrosDelete(d, entry)

@@ -16,9 +16,9 @@ import (
 )
 
 // planNested plans a child that is itself an instance, and returns it with the status that it is predicted to get.
-func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observed graph.Observed) graph.Observed {
+func (ip *instancePlanner) planNested(ctx context.Context, c *assess.Child, observed graph.Observed) graph.Observed {
 	rgd := ip.innerGraph(c.Key.Kind, c.Live != nil)
-	if rgd == nil || rgd.Newer() == "" && (rgd.Graph == nil || ip.planner.subject.set.Unobtainable(rgd) != "") {
+	if rgd == nil || rgd.Newer() == "" && (rgd.Graph == nil || ip.planner.source.set.Unobtainable(rgd) != "") {
 		return observed
 	}
 	inner := ip.nest(ctx, rgd, object.Wrap(observed.Object), c.Live)
@@ -37,14 +37,14 @@ func (ip *instancePlanner) lookInto(ctx context.Context, c *assess.Child, observ
 		observed.Object, observed.Forecast = object.StatusPath.With(observed.Object, o.Status), true
 	}
 	if o.Verdict != api.StateUnknown {
-		c.Settled = new(observed)
+		c.AfterControllers = new(observed)
 	}
 	return observed
 }
 
 // innerGraph returns the RGD of a kind, or nil if the kind has none or the nesting limits are reached.
 func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *definition.Compiled {
-	if rgd := ip.planner.subject.graphs[kind]; rgd != nil && ip.descent.Enters(ip.depth, exists) {
+	if rgd := ip.planner.source.graphs[kind]; rgd != nil && ip.descent.Enters(ip.depth, exists) {
 		return rgd
 	}
 	return nil
@@ -55,12 +55,12 @@ func (ip *instancePlanner) parallel() int {
 	if ip.depth > 1 && ip.live == nil && ip.nests() {
 		return 1
 	}
-	return ip.planner.subject.share
+	return ip.planner.source.parallel
 }
 
 func (ip *instancePlanner) nests() bool {
 	return slices.ContainsFunc(ip.instance.Compiled.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool {
-		return ip.planner.subject.graphs[gvk.GroupKind()] != nil
+		return ip.planner.source.graphs[gvk.GroupKind()] != nil
 	})
 }
 

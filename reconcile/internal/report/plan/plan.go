@@ -32,13 +32,13 @@ const maxRounds = 6
 // Build predicts what a run would change. It sends only reads and dry runs. If an RGD uses a kind that the cluster
 // lacks or is newer than this plugin, it returns an error, together with the plan if there is anything else to report.
 func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
-	s, err := subjectInCluster(ctx, session, opts)
+	s, err := clusterSource(ctx, session, opts)
 	if err != nil {
 		return nil, err
 	}
-	server := &server{session: session, coming: map[schema.GroupKind]bool{}}
+	server := &server{session: session, pendingCRDs: map[schema.GroupKind]bool{}}
 	if opts.Local {
-		server.unasked = "compared locally (--local): only a server can check all of validation, defaults and admission"
+		server.skipReason = "compared locally (--local): only a server can check all of validation, defaults and admission"
 	}
 	plan, err := newPlanner(ctx, s, opts, server).build(ctx)
 	if plan == nil {
@@ -53,25 +53,25 @@ func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions
 	if err != nil {
 		return nil, err
 	}
-	server := &server{coming: map[schema.GroupKind]bool{}}
-	server.unasked = "no cluster was asked: only a server can check all of validation, admission, readiness, drift and the live instances"
-	for _, gap := range append(prior.Gaps, server.unasked) {
+	server := &server{pendingCRDs: map[schema.GroupKind]bool{}}
+	server.skipReason = "no cluster was asked: only a server can check all of validation, admission, readiness, drift and the live instances"
+	for _, gap := range append(prior.Gaps, server.skipReason) {
 		server.noteUnchecked("%s", gap)
 	}
-	return newPlanner(ctx, subjectInPriorState(prior, opts), opts, server).build(ctx)
+	return newPlanner(ctx, priorStateSource(prior, opts), opts, server).build(ctx)
 }
 
 // A planner holds what the plans of all instances share.
 type planner struct {
-	subject *subject
-	opts    api.DiffOptions
-	server  *server
+	source *source
+	opts   api.DiffOptions
+	server *server
 	// baselines holds the cluster's RGD for each kind whose given RGD differs from it.
 	baselines map[schema.GroupKind]*definition.Compiled
 	// refused holds the kinds whose CRD change is refused, so that a run would not roll out their RGD.
 	refused map[schema.GroupKind]bool
 	// graphErr is the error of the first RGD that cannot be planned in full.
-	trouble error
+	graphErr error
 	// assumed holds the versions of kro that each RGD's instances were planned for.
 	assumed once.Set[assumption]
 	nodes   once.Memo[*definition.Definition, revision.Nodes]
@@ -82,13 +82,13 @@ type assumption struct {
 	kroVersion *dialect.Dialect
 }
 
-func newPlanner(ctx context.Context, s *subject, opts api.DiffOptions, server *server) *planner {
+func newPlanner(ctx context.Context, s *source, opts api.DiffOptions, server *server) *planner {
 	opts.Options = api.WithDefaults(opts.Options)
-	return &planner{subject: s, opts: opts, server: server, baselines: s.set.Baselines(ctx), refused: map[schema.GroupKind]bool{}}
+	return &planner{source: s, opts: opts, server: server, baselines: s.set.Baselines(ctx), refused: map[schema.GroupKind]bool{}}
 }
 
 func (p *planner) build(ctx context.Context) (*api.Plan, error) {
-	s := p.subject
+	s := p.source
 	var listing sync.WaitGroup
 	defer listing.Wait()
 	for _, d := range s.partlySelected() {
@@ -116,15 +116,15 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	plan.Definitions = p.planDefinitions(ctx)
 	p.countLeftOut(ctx, &plan.Scope, covered)
 
-	narrow(plan, p.opts.Causes, s.brings())
+	narrow(plan, p.opts.Causes, s.documentCauses())
 	plan.Instances = slices.DeleteFunc(plan.Instances, func(i api.InstancePlan) bool { return len(i.Entries()) == 0 && i.Status == nil && i.Message == "" })
 	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
 	plan.KroVersions = dialect.Names(p.kroVersionsOf(func(schema.GroupKind) bool { return true })...)
 	othersPlanned := slices.ContainsFunc(s.keys, func(key object.Key) bool { return s.graphs[key.Kind].Runnable() })
-	if p.trouble != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
-		return nil, p.trouble
+	if p.graphErr != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
+		return nil, p.graphErr
 	}
-	return plan, cmp.Or(ctx.Err(), p.trouble)
+	return plan, cmp.Or(ctx.Err(), p.graphErr)
 }
 
 // kroVersionsOf returns the versions of kro that were assumed for some kinds, oldest first.
@@ -139,7 +139,7 @@ func (p *planner) kroVersionsOf(among func(schema.GroupKind) bool) []*dialect.Di
 // because both want the same object or one reads what the other writes.
 func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
 	planned := map[object.Key]*instancePlanner{}
-	due, others, progress := p.subject.keys, effects{}, p.countProgress()
+	due, others, progress := p.source.keys, effects{}, p.countProgress()
 	for round := 0; len(due) > 0 && round < maxRounds; round++ {
 		for _, ip := range pace.Map(p.opts.Concurrency, due, func(key object.Key) *instancePlanner {
 			if round == 0 {
@@ -168,7 +168,7 @@ func (p *planner) countProgress() func() {
 	return func() {
 		done := <-count + 1
 		if p.opts.Progress != nil {
-			p.opts.Progress(done, len(p.subject.keys))
+			p.opts.Progress(done, len(p.source.keys))
 		}
 		count <- done
 	}
@@ -192,10 +192,10 @@ func topLevel(planned map[object.Key]*instancePlanner) []*instancePlanner {
 }
 
 func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *instancePlanner {
-	rgd, live := p.subject.graphs[key.Kind], p.subject.live[key]
+	rgd, live := p.source.graphs[key.Kind], p.source.live[key]
 	instance := live
 	var self *api.ObjectPlan
-	if doc, given := p.subject.documents[key]; given && rgd.Graph == nil {
+	if doc, given := p.source.documents[key]; given && rgd.Graph == nil {
 		instance = cmp.Or(live, doc.Object)
 	} else if given {
 		instance, self = p.planDocument(ctx, rgd, doc.Object, live)
@@ -215,7 +215,7 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 		ip.run(ctx)
 		return ip
 	}
-	ip := run(p.subject.prior != nil && p.subject.prior.Shallow[key])
+	ip := run(p.source.prior != nil && p.source.prior.Shallow[key])
 	if ip.descent.Overran() {
 		return run(true)
 	}

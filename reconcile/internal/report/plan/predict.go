@@ -93,7 +93,7 @@ func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, pa
 
 // refusedLocally validates the apply of a child to old, which may be nil, when the server cannot be asked.
 func (ip *instancePlanner) refusedLocally(ctx context.Context, c *assess.Child, old map[string]any) error {
-	_, violations := c.Admit(ip.planner.subject.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
+	_, violations := c.Admit(ip.planner.source.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
 	return assess.Refusal(violations)
 }
 

@@ -19,7 +19,7 @@ import (
 
 // earlierDefinition returns the instance's RGD in the prior state, or nil if there is no prior state or the instance is new.
 func (ip *instancePlanner) earlierDefinition() *definition.Definition {
-	if ip.planner.subject.prior == nil || ip.live == nil {
+	if ip.planner.source.prior == nil || ip.live == nil {
 		return nil
 	}
 	return cmp.Or(ip.planner.baselines[ip.key.Kind], ip.instance.Compiled).Definition
@@ -42,9 +42,9 @@ func (ip *instancePlanner) compareWithPriorState(c *assess.Child) {
 	if earlier == nil {
 		return
 	}
-	was, existed := ip.planner.subject.prior.Rendered[c.Key]
+	was, existed := ip.planner.source.prior.Rendered[c.Key]
 	if !existed || !c.Action.IsManaged() {
-		ip.renewed.Add(c.Node().ID)
+		ip.recomputed.Add(c.Node().ID)
 		return
 	}
 	changed := delta.IndexOf(c.Changes)
@@ -52,23 +52,23 @@ func (ip *instancePlanner) compareWithPriorState(c *assess.Child) {
 		change := delta.Change{Path: path, Template: path, Live: field.Unknown, Desired: field.Unknown}
 		from, to := was.Origin(path), c.Rendered.Origin(path)
 		same := revision.DigestAt(earlier, from.Path) == revision.DigestAt(ip.instance.Compiled.Definition, to.Path) &&
-			slices.Equal(from.Inputs, to.Inputs) && !ip.readsRenewed(to.Inputs)
+			slices.Equal(from.Inputs, to.Inputs) && !ip.readsRecomputed(to.Inputs)
 		if same {
 			continue
 		}
-		ip.renewed.Add(c.Node().ID)
+		ip.recomputed.Add(c.Node().ID)
 		if value, _ := path.Get(was.Object); value == field.Unknown && !changed.Overlaps(path) {
 			c.Action, c.Changes = assess.Update, append(c.Changes, change)
 		}
 	}
 }
 
-func (ip *instancePlanner) readsRenewed(inputs []graph.Input) bool {
-	return slices.ContainsFunc(inputs, func(in graph.Input) bool { return ip.renewed.Has(in.Variable) })
+func (ip *instancePlanner) readsRecomputed(inputs []graph.Input) bool {
+	return slices.ContainsFunc(inputs, func(in graph.Input) bool { return ip.recomputed.Has(in.Variable) })
 }
 
 // recomputedInStatus returns a change for each unknown value in the status that will differ from the prior state.
-func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (changes []delta.Change) {
+func (ip *instancePlanner) recomputedInStatus(stored, planned map[string]any) (changes []delta.Change) {
 	earlier, rgd := ip.earlierDefinition(), ip.instance.Compiled
 	if earlier == nil {
 		return nil
@@ -79,7 +79,7 @@ func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (chan
 			return
 		}
 		at = slices.Concat(object.StatusPath, at)
-		if !revision.SameInSchema(rgd.Definition, earlier, at) || slices.ContainsFunc(rgd.Graph.ReadByStatus(at), ip.renewed.Has) {
+		if !revision.SameInSchema(rgd.Definition, earlier, at) || slices.ContainsFunc(rgd.Graph.ReadByStatus(at), ip.recomputed.Has) {
 			changes = append(changes, delta.Change{Path: at, Live: field.Unknown, Desired: field.Unknown})
 		}
 	})
@@ -89,8 +89,8 @@ func (ip *instancePlanner) renewedInStatus(stored, planned map[string]any) (chan
 // staysUnnamed reports whether a node's object names were unknown in the prior state too, and none of its inputs has changed.
 func (ip *instancePlanner) staysUnnamed(node graph.NodeResult) bool {
 	id := node.Node.ID
-	if !ip.sameInPriorState(id) || slices.ContainsFunc(node.Node.DependsOn, ip.renewed.Has) || object.InstanceChange(ip.live, ip.instance.Object) != "" ||
-		!slices.ContainsFunc(ip.planner.subject.prior.Unnamed[ip.key], func(n *graph.Node) bool { return n.ID == id }) {
+	if !ip.sameInPriorState(id) || slices.ContainsFunc(node.Node.DependsOn, ip.recomputed.Has) || object.InstanceChange(ip.live, ip.instance.Object) != "" ||
+		!slices.ContainsFunc(ip.planner.source.prior.Unnamed[ip.key], func(n *graph.Node) bool { return n.ID == id }) {
 		return false
 	}
 	ip.planner.server.noteUnchecked("the node %s of %s is written as it was, and only a cluster can name its objects", id, ip.plan.Graph)
@@ -102,7 +102,7 @@ func (ip *instancePlanner) addUnnamed(a *assess.Assessment) {
 	if ip.earlierDefinition() == nil {
 		return
 	}
-	for _, earlier := range ip.planner.subject.prior.Unnamed[ip.key] {
+	for _, earlier := range ip.planner.source.prior.Unnamed[ip.key] {
 		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK)}
 		switch node := a.Walk.Node(earlier.ID); {
 		case node == nil || node.State == graph.Excluded:

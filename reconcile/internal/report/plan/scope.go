@@ -16,7 +16,7 @@ import (
 
 // countLeftOut counts the live instances that a given definition governs and the plan does not cover.
 func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered map[object.Key]bool) {
-	s := p.subject
+	s := p.source
 	if s.prior != nil {
 		scope.Uncounted = s.prior.Untried
 		return
@@ -45,28 +45,28 @@ func overlooksBroken(opts api.DiffOptions) bool { return opts.AllGraphs || len(o
 
 // checkRuns reports whether an RGD can be planned in full, and records the reason if not. An error ends the command.
 func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
-	var trouble error
-	switch lacking := p.subject.set.Unobtainable(rgd); {
+	var graphErr error
+	switch lacking := p.source.set.Unobtainable(rgd); {
 	case rgd.Newer() != "":
-		trouble = errors.New("could not tell: " + rgd.Newer())
+		graphErr = errors.New("could not tell: " + rgd.Newer())
 		p.server.noteUnchecked("%s", rgd.Newer())
 	case lacking != "":
-		trouble = errors.New(rgd.Name() + " cannot run: " + lacking)
+		graphErr = errors.New(rgd.Name() + " cannot run: " + lacking)
 	case rgd.Graph == nil:
-		trouble = errors.New(rgd.Name() + " cannot run: " + rgd.WhyNotRunnable())
+		graphErr = errors.New(rgd.Name() + " cannot run: " + rgd.WhyNotRunnable())
 	default:
 		return true, nil
 	}
 
-	bystander := overlooksBroken(p.opts) && rgd.Definition.IsAsStored()
-	if bystander && rgd.Newer() == "" {
-		p.server.noteUnchecked("%v", trouble)
+	tolerated := overlooksBroken(p.opts) && rgd.Definition.IsAsStored()
+	if tolerated && rgd.Newer() == "" {
+		p.server.noteUnchecked("%v", graphErr)
 	}
-	if !bystander || slices.ContainsFunc(p.subject.keys, func(key object.Key) bool { return key.Kind == rgd.GroupKind() }) {
-		p.trouble = cmp.Or(p.trouble, trouble)
+	if !tolerated || slices.ContainsFunc(p.source.keys, func(key object.Key) bool { return key.Kind == rgd.GroupKind() }) {
+		p.graphErr = cmp.Or(p.graphErr, graphErr)
 	}
-	if !bystander && rgd.Newer() == "" && !rgd.Servable() {
-		return false, p.trouble
+	if !tolerated && rgd.Newer() == "" && !rgd.Servable() {
+		return false, p.graphErr
 	}
 	return false, nil
 }

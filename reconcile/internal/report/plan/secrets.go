@@ -17,13 +17,13 @@ import (
 
 // extendMask extends m with what was secret in a child before the change. If an earlier walk renders
 // the child exactly as it is, all of its secret fields are known, and dropped fields can be shown.
-func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
+func (c *causes) extendMask(ctx context.Context, m mask.Mask, live *unstructured.Unstructured) mask.Mask {
 	for _, e := range c.walkEarlier(ctx) {
 		m = m.WithRedactor(e.walk.Redact)
 		if node := e.walk.Node(applyset.NodeOf(live)); node != nil {
 			m = m.WithFields(node.Node.Sensitive)
 		}
-		if accountingFor(e.walk, live) != nil {
+		if matchingChild(e.walk, live) != nil {
 			m = m.ShowingDropped()
 		}
 	}
@@ -31,7 +31,7 @@ func (c *causes) widen(ctx context.Context, m mask.Mask, live *unstructured.Unst
 }
 
 // extendStatusMask extends m with what was secret in the status before the change.
-func (c *causes) widenForStatus(ctx context.Context, m mask.Mask) mask.Mask {
+func (c *causes) extendStatusMask(ctx context.Context, m mask.Mask) mask.Mask {
 	for _, e := range c.walkEarlier(ctx) {
 		m = m.WithRedactor(e.walk.Redact)
 	}
@@ -73,15 +73,15 @@ func (ip *instancePlanner) hideEarlierSecrets(ctx context.Context, why *causes) 
 // shownContent returns an orphan's masked content, or nil if no earlier walk shows which of its values came from a secret.
 func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan assess.Member) map[string]any {
 	for _, e := range c.walkEarlier(ctx) {
-		if child := accountingFor(e.walk, orphan.Live); child != nil {
-			return c.widen(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
+		if child := matchingChild(e.walk, orphan.Live); child != nil {
+			return c.extendMask(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
 		}
 	}
 	return nil
 }
 
 // matchingChild returns the walk's child for a live object if it renders every field that we have written, or else nil.
-func accountingFor(w *assess.Walk, live *unstructured.Unstructured) *assess.Child {
+func matchingChild(w *assess.Walk, live *unstructured.Unstructured) *assess.Child {
 	child := w.Child(object.KeyOf(live))
 	if child == nil || !child.Action.IsManaged() || slices.ContainsFunc(child.Changes, func(c delta.Change) bool { return c.Ours }) {
 		return nil
@@ -91,6 +91,6 @@ func accountingFor(w *assess.Walk, live *unstructured.Unstructured) *assess.Chil
 
 // instanceMask returns a mask for the secrets in some states of an instance, under rgd or its baseline. A state may be nil.
 func (p *planner) instanceMask(ctx context.Context, rgd *definition.Compiled, states ...*unstructured.Unstructured) mask.Mask {
-	m := assess.MaskOf(ctx, p.subject.mask, rgd, states...)
+	m := assess.MaskOf(ctx, p.source.mask, rgd, states...)
 	return assess.MaskOf(ctx, m, p.baselines[rgd.GroupKind()], states...)
 }

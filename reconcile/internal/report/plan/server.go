@@ -28,24 +28,24 @@ type server struct {
 	// session is nil if there is no cluster.
 	session *cluster.Session
 	// skipReason, if set, is the reason why no dry run is sent at all.
-	unasked string
+	skipReason string
 	// pendingCRDs holds the kinds whose planned CRD the server does not have yet. It is filled before the first dry run.
-	coming map[schema.GroupKind]bool
+	pendingCRDs map[schema.GroupKind]bool
 
-	replies   once.Memo[question, reply]
+	results   once.Memo[dryRunKey, dryRunResult]
 	unchecked once.Set[string]
 	// denied holds the kinds and namespaces in which the user lacks the permission for a dry run.
 	denied once.Set[object.Key]
 }
 
 // A dryRunKey identifies a dry run. For a delete, only key is set.
-type question struct {
+type dryRunKey struct {
 	key     object.Key
 	content uint64
 	options kube.WriteOptions
 }
 
-type reply struct {
+type dryRunResult struct {
 	object *unstructured.Unstructured
 	err    error
 }
@@ -54,8 +54,8 @@ func (s *server) noteUnchecked(format string, args ...any) {
 	s.unchecked.Add(fmt.Sprintf(format, args...))
 }
 
-func (s *server) ask(q question, send func() (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
-	r, _ := s.replies.Get(q, func() (r reply, _ error) {
+func (s *server) sendOnce(q dryRunKey, send func() (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
+	r, _ := s.results.Get(q, func() (r dryRunResult, _ error) {
 		r.object, r.err = send() // a rejection is cached too
 		return r, nil
 	})
@@ -67,10 +67,10 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 	key := object.KeyOf(object.Wrap(desired))
 	place := object.Key{Kind: key.Kind, Namespace: key.Namespace}
 	switch {
-	case s.unasked != "":
-		s.noteUnchecked("%s", s.unasked)
+	case s.skipReason != "":
+		s.noteUnchecked("%s", s.skipReason)
 		return nil, errUnchecked
-	case s.coming[key.Kind]:
+	case s.pendingCRDs[key.Kind]:
 		s.noteUnchecked("%s objects were compared locally: the server does not have their planned CRD", key.Kind.Kind)
 		return nil, errUnchecked
 	case s.denied.Has(place):
@@ -78,7 +78,7 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 	}
 
 	options := kube.WriteOptions{Manager: by.Manager, Force: force, DryRun: true}
-	applied, err := s.ask(question{key, object.Digest(desired), options}, func() (*unstructured.Unstructured, error) {
+	applied, err := s.sendOnce(dryRunKey{key, object.Digest(desired), options}, func() (*unstructured.Unstructured, error) {
 		return s.session.Client.Apply(ctx, cluster.At(by.Kind, key), desired, options)
 	})
 	if fault.LacksRight(err) && !fault.LacksRightToCreate(err) {
@@ -93,7 +93,7 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 
 // refusesPatch sends a child's fix-up patch as a dry run, and returns the error if admission rejects it.
 func (s *server) refusesPatch(ctx context.Context, c *assess.Child, patch []byte) error {
-	if s.unasked != "" {
+	if s.skipReason != "" {
 		return nil
 	}
 	_, err := s.session.Client.Patch(ctx, cluster.At(c.Kind(), c.Key), patch, kube.WriteOptions{Manager: applyset.ChildManager, DryRun: true})
@@ -105,11 +105,11 @@ func (s *server) refusesPatch(ctx context.Context, c *assess.Child, patch []byte
 
 // refusesDelete sends a dry-run delete for a member, and returns the error if admission rejects it.
 func (s *server) refusesDelete(ctx context.Context, m assess.Member, secrets mask.Mask) error {
-	if s.unasked != "" || object.IsDeleting(m.Live) {
+	if s.skipReason != "" || object.IsDeleting(m.Live) {
 		return nil
 	}
 	key := object.KeyOf(m.Live)
-	_, err := s.ask(question{key: key}, func() (*unstructured.Unstructured, error) {
+	_, err := s.sendOnce(dryRunKey{key: key}, func() (*unstructured.Unstructured, error) {
 		return s.session.Client.Delete(ctx, cluster.At(m.Kind, key), m.Live, true)
 	})
 	if isAdmissionRefusal(err) && !fault.IsDryRunUnsupported(err) {

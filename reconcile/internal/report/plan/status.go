@@ -68,12 +68,12 @@ func (ip *instancePlanner) statusChanges(ctx context.Context, a *assess.Assessme
 	if planned == nil {
 		return nil
 	}
-	changes := slices.Concat(fieldChanges(stored, planned), ip.renewedInStatus(stored, planned), conditionChanges(stored, planned, ip.instance.Compiled.Graph.HasConditions()))
+	changes := slices.Concat(fieldChanges(stored, planned), ip.recomputedInStatus(stored, planned), conditionChanges(stored, planned, ip.instance.Compiled.Graph.HasConditions()))
 	if len(changes) == 0 {
 		return nil
 	}
 
-	m, dueBefore := why.widenForStatus(ctx, a.StatusMask()), map[*assess.Outlook]map[string]uint64{}
+	m, dueBefore := why.extendStatusMask(ctx, a.StatusMask()), map[*assess.Outlook]map[string]uint64{}
 	for i, change := range m.Changes(changes) {
 		at := changes[i].Path
 		change.Cause, change.Existing = why.ofOutlook(ctx, func(earlier *assess.Outlook) bool {

@@ -14,25 +14,25 @@ import (
 type cause struct {
 	text string
 	// groupKey is equal for instances that have the same problem, once their own names are removed from it.
-	likeness string
+	groupKey string
 	// since is zero if the object at fault does not record when the problem began.
 	since time.Time
 	// specific is set if the cause says more than the ordinary wait of a rollout.
-	telling bool
+	specific bool
 	// isFromBelow is set once the text names the descendant of a child that it is about.
 	isFromBelow bool
 }
 
-func plainCause(text string) cause { return cause{text: text, likeness: text} }
+func plainCause(text string) cause { return cause{text: text, groupKey: text} }
 
-func (c cause) under(label, likeness string) cause {
-	c.text, c.likeness = label+": "+c.text, likeness+": "+c.likeness
+func (c cause) under(label, groupKey string) cause {
+	c.text, c.groupKey = label+": "+c.text, groupKey+": "+c.groupKey
 	return c
 }
 
 // mostSpecific returns the first specific cause, or else the first cause. causes must not be empty.
-func mostTelling(causes []cause) cause {
-	return causes[max(slices.IndexFunc(causes, func(c cause) bool { return c.telling }), 0)]
+func mostSpecific(causes []cause) cause {
+	return causes[max(slices.IndexFunc(causes, func(c cause) bool { return c.specific }), 0)]
 }
 
 // causeOf returns the root cause of an instance's state. Nodes are in dependency order, so an earlier cause is preferred.
@@ -54,10 +54,10 @@ func (s *evidence) causeOf(t api.InstanceTree) cause {
 			causes = append(causes, plainCause(node.Why[0]).under(node.ID, node.ID))
 		}
 	}
-	if len(causes) == 0 || t.Stale && t.State == api.StateWaiting && !mostTelling(causes).telling && !hasObjects(t) {
+	if len(causes) == 0 || t.Stale && t.State == api.StateWaiting && !mostSpecific(causes).specific && !hasObjects(t) {
 		return plainCause(strings.Join(t.Why, "; "))
 	}
-	return mostTelling(causes)
+	return mostSpecific(causes)
 }
 
 // hasObjects reports whether any of an instance's own objects exists.
@@ -73,18 +73,18 @@ func (s *evidence) causeIn(o api.ObjectTree) cause {
 		return s.causeOf(*o.Nested).under(o.Object.String(), o.Object.Kind)
 	}
 	unhealthy := s.unhealthy[o.Object]
-	own := cause{since: cmp.Or(o.Deleted, unhealthy.Since), telling: unhealthy.Text != "" && !unhealthy.Transient}
+	own := cause{since: cmp.Or(o.Deleted, unhealthy.Since), specific: unhealthy.Text != "" && !unhealthy.Transient}
 	switch {
 	case len(o.Why) > 0:
 		own.text = o.Why[len(o.Why)-1]
 	case len(o.Changes) > 0:
 		own.text = phrase.AndMore(strings.TrimSuffix(o.Changes[0].Path+" was changed by "+o.Changes[0].Manager, " by "), len(o.Changes))
 	}
-	own.likeness = own.text
-	if own.telling {
-		own.likeness = unhealthy.Reason
+	own.groupKey = own.text
+	if own.specific {
+		own.groupKey = unhealthy.Reason
 	} else if o.Warning != nil {
-		own.text, own.likeness, own.telling = own.text+"; "+o.Warning.Reason+": "+o.Warning.Message, o.Warning.Reason, true
+		own.text, own.groupKey, own.specific = own.text+"; "+o.Warning.Reason+": "+o.Warning.Message, o.Warning.Reason, true
 	}
 
 	var deeper []cause
@@ -96,8 +96,8 @@ func (s *evidence) causeIn(o api.ObjectTree) cause {
 		c.isFromBelow = true
 		deeper = append(deeper, c)
 	}
-	if len(deeper) > 0 && mostTelling(deeper).telling && o.State != api.StateDrifted {
-		return mostTelling(deeper)
+	if len(deeper) > 0 && mostSpecific(deeper).specific && o.State != api.StateDrifted {
+		return mostSpecific(deeper)
 	}
 	return own
 }

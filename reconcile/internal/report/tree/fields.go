@@ -14,17 +14,17 @@ func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Fiel
 	if b.instance.Compiled.Graph == nil {
 		return nil
 	}
-	if b.ahead == nil {
-		b.ahead = b.instance.Walk(ctx, assess.ForExplain())
+	if b.speculative == nil {
+		b.speculative = b.instance.Walk(ctx, assess.ForExplain())
 	}
-	child := b.ahead.Child(key)
+	child := b.speculative.Child(key)
 	if child == nil || child.Action == assess.Yield {
 		return nil
 	}
 	if child.Action == assess.Recreate { // the walk does not compare a terminating object
 		child.Changes = assess.ChildApplier(child.Kind()).Compare(child.Desired(), child.Live.Object).Changes
 	}
-	m := child.Mask(b.assessment.Mask.WithRedactor(b.ahead.Redact))
+	m := child.Mask(b.assessment.Mask.WithRedactor(b.speculative.Redact))
 	show, differing := m.Fields(child.Changes), delta.IndexOf(child.KnownChanges())
 	for _, d := range child.Declared() {
 		origin, path := child.Explain(d.Change, m), d.Change.Template

@@ -29,16 +29,16 @@ func (b *builder) addMembers(ctx context.Context, members []assess.Member, state
 		}
 		entry := b.object(ctx, m.Live, state)
 		if m.Release != "" || m.Unwanted != "" && b.assessment.Phase != assess.TearingDown {
-			entry.Why = append(entry.Why, whyItGoes(m))
+			entry.Why = append(entry.Why, describeRemoval(m))
 		}
 		// Without a graph there is no readyWhen, so the object's own status decides.
-		b.lookBelow(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.UnhealthyOf(m.Live).Text != "")
+		b.addDescendants(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.UnhealthyOf(m.Live).Text != "")
 		// Replace the entry if an externalRef has already listed the object.
 		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
 	}
 }
 
-func whyItGoes(m assess.Member) string {
+func describeRemoval(m assess.Member) string {
 	verb := "pruned"
 	if m.Release != "" {
 		verb = "released"
@@ -51,15 +51,15 @@ func whyItGoes(m assess.Member) string {
 
 // addBlocked lists the members of an instance whose RGD could not be read or cannot run.
 func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
-	var met assess.Obstacles
+	var obstacles assess.Obstacles
 	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.Newer() != "" {
-		met, b.evidence.inDoubt = assess.Obstacles{{State: api.StateNotVisible}}, true
+		obstacles, b.evidence.uncertain = assess.Obstacles{{State: api.StateNotVisible}}, true
 	}
-	b.tree.State = assess.VerdictOf(b.assessment.Phase, met).State
+	b.tree.State = assess.VerdictOf(b.assessment.Phase, obstacles).State
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := diagnose.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.WorstCondition(b.instance.Object.Object)
-		b.explain(b.quoting("its stored status is "+stored, trouble.Message))
+		b.explain(b.withMessage("its stored status is "+stored, trouble.Message))
 	}
 }
 
@@ -72,15 +72,15 @@ func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 		}
 		return assess.Undeleted(wave)
 	})
-	lingering := slices.DeleteFunc(slices.Clone(obstacles), func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })
+	terminating := slices.DeleteFunc(slices.Clone(obstacles), func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })
 	failure := assess.LastFailure(b.instance.Object)
 
 	b.tree.State = assess.VerdictOf(b.assessment.Phase, nil).State
 	switch {
 	case b.assessment.Phase == assess.Finalized:
 		b.explain(object.DescribeDeletion(b.instance.Object))
-	case len(lingering) > 0:
-		for _, o := range lingering {
+	case len(terminating) > 0:
+		for _, o := range terminating {
 			b.explain(o.String())
 		}
 	case removal.Hold.Holds():
@@ -88,17 +88,17 @@ func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 	case failure != "" && object.State(b.instance.Object) == assess.StateDeleting:
 		b.explain("its teardown has " + b.assessment.Mask.Text(failure))
 	case len(removal.Members) == 0:
-		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: " + b.whoServes())
+		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: " + b.describeReconciler())
 	default:
-		b.explain("nothing has started on it: " + b.whoServes())
+		b.explain("nothing has started on it: " + b.describeReconciler())
 	}
 
 	b.addMembers(ctx, removal.Members, api.StateWaiting)
 	for i, node := range b.tree.Nodes {
 		if slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateDeleting }) {
 			b.tree.Nodes[i].State = api.StateDeleting
-		} else if j := slices.IndexFunc(lingering, func(o assess.Obstacle) bool { return o.Node == queued[node.ID].By }); j >= 0 {
-			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + lingering[j].Object.String()}
+		} else if j := slices.IndexFunc(terminating, func(o assess.Obstacle) bool { return o.Node == queued[node.ID].By }); j >= 0 {
+			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + terminating[j].Object.String()}
 		}
 	}
 }

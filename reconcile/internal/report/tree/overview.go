@@ -19,18 +19,18 @@ import (
 
 // Overview summarizes the health of the selected instances. It writes nothing to the cluster.
 func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, error) {
-	l, err := newLook(ctx, session, cluster.AlsoUnlisted)
+	f, err := newForestBuilder(ctx, session, cluster.AlsoUnlisted)
 	if err != nil {
 		return nil, err
 	}
 	kro := make(chan api.KroHealth, 1)
-	go func() { kro <- l.kro() }()
-	reports := pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) report { return l.report(ctx, key) })
+	go func() { kro <- f.kro() }()
+	summaries := pace.Map(session.Options.Concurrency, f.fleet.Keys, func(key object.Key) instanceSummary { return f.summarize(ctx, key) })
 
-	overview := &api.Overview{Scope: l.fleet.Scope(), Graphs: l.graphs(reports), Instances: unhealthy(reports), Kro: <-kro}
-	overview.KroVersions, overview.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
-	var releases, presumed []string
-	for _, r := range reports {
+	overview := &api.Overview{Scope: f.fleet.Scope(), Graphs: f.graphs(summaries), Instances: unhealthy(summaries), Kro: <-kro}
+	overview.KroVersions, overview.Unchecked = f.fleet.KroVersions(), f.below.Unchecked()
+	var versions, presumed []string
+	for _, r := range summaries {
 		if r.stale {
 			overview.StaleInstances = append(overview.StaleInstances, r.health.Graph+" "+r.health.Instance)
 		}
@@ -40,13 +40,13 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 		if r.presumed {
 			presumed = append(presumed, r.health.Why)
 		}
-		if r.kroVersion != "" && !slices.Contains(releases, r.kroVersion) {
-			releases = append(releases, r.kroVersion)
+		if r.kroVersion != "" && !slices.Contains(versions, r.kroVersion) {
+			versions = append(versions, r.kroVersion)
 		}
 	}
 	overview.Stale = len(overview.StaleInstances)
-	if len(releases) == 1 && overview.Kro.State == api.LivenessAlive {
-		overview.Kro.Version = releases[0]
+	if len(versions) == 1 && overview.Kro.State == api.LivenessAlive {
+		overview.Kro.Version = versions[0]
 	}
 	if len(presumed) > 0 {
 		overview.Unchecked = append(overview.Unchecked, fmt.Sprintf("parts of %s, counted as ready by the stored status (%s)", phrase.Count(len(presumed), "instance"), presumed[0]))
@@ -55,10 +55,10 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 }
 
 // An instanceSummary is the part of an instance's tree that the overview needs.
-type report struct {
+type instanceSummary struct {
 	key      object.Key
 	health   api.Unhealthy
-	likeness string
+	groupKey string
 	stale    bool
 	borrowed *api.Loan
 	// presumed is set if the instance counts as ready by its stored status, because the user may not read all its objects.
@@ -67,28 +67,28 @@ type report struct {
 	kroVersion string
 }
 
-func (r report) isWell() bool {
+func (r instanceSummary) isHealthy() bool {
 	return r.health.State == api.StateReady || r.health.State == api.StateSuspended
 }
 
-func (l *look) report(ctx context.Context, key object.Key) report {
+func (f *forestBuilder) summarize(ctx context.Context, key object.Key) instanceSummary {
 	seen := newEvidence()
-	t := l.build(ctx, key, seen)
-	r := report{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
-	live := l.fleet.Live[key]
-	if rgd := l.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
-		if r.presumed = !seen.inDoubt && assess.IsPresumedReady(t.State, live); r.presumed {
+	t := f.build(ctx, key, seen)
+	r := instanceSummary{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
+	live := f.fleet.Live[key]
+	if rgd := f.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
+		if r.presumed = !seen.uncertain && assess.IsPresumedReady(t.State, live); r.presumed {
 			r.health.State = api.StateReady
 		}
 		if detected := definition.DetectVersion(live); detected.KroVersion != nil && rgd.Definition.MayBeKros(live.GetLabels()) {
 			r.kroVersion = detected.KroVersion.Name
 		}
 	}
-	if r.isWell() && !r.presumed {
+	if r.isHealthy() && !r.presumed {
 		return r
 	}
 	c := seen.causeOf(t)
-	r.health.Why, r.likeness = c.text, c.likeness
+	r.health.Why, r.groupKey = c.text, c.groupKey
 	if live != nil {
 		r.health.Since = cmp.Or(t.Deleted, diagnose.UnreadySince(live), c.since)
 		if live.Object["status"] == nil {
@@ -108,17 +108,17 @@ func withoutNames(text string, key object.Key) string {
 	return text
 }
 
-func (l *look) graphs(reports []report) []api.GraphHealth {
+func (f *forestBuilder) graphs(summaries []instanceSummary) []api.GraphHealth {
 	graphs := []api.GraphHealth{}
-	for _, rgd := range l.fleet.Chosen {
+	for _, rgd := range f.fleet.Chosen {
 		g := api.GraphHealth{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Revision: rgd.Definition.Revision()}
 		g.State, g.Why = rgd.GraphState()
-		if err := l.fleet.Unlisted[rgd.GroupKind()]; err != nil {
-			g.Why = append(g.Why, "its instances are not visible: "+l.fleet.Session.Mask.Error(err))
+		if err := f.fleet.Unlisted[rgd.GroupKind()]; err != nil {
+			g.Why = append(g.Why, "its instances are not visible: "+f.fleet.Session.Mask.Error(err))
 		} else if rgd.CRDState.Served {
 			g.Counts = map[api.State]int{api.StateReady: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
 		}
-		for _, r := range reports {
+		for _, r := range summaries {
 			if r.key.Kind == rgd.GroupKind() && g.Counts != nil {
 				g.Counts[r.health.State]++
 			}
@@ -130,19 +130,19 @@ func (l *look) graphs(reports []report) []api.GraphHealth {
 }
 
 // unhealthy returns the unhealthy instances, worst state first, with the instances that share a cause next to each other.
-func unhealthy(reports []report) []api.Unhealthy {
-	reports = slices.DeleteFunc(slices.Clone(reports), report.isWell)
-	slices.SortStableFunc(reports, func(a, b report) int {
+func unhealthy(summaries []instanceSummary) []api.Unhealthy {
+	summaries = slices.DeleteFunc(slices.Clone(summaries), instanceSummary.isHealthy)
+	slices.SortStableFunc(summaries, func(a, b instanceSummary) int {
 		return assess.CompareStates(b.health.State, a.health.State)
 	})
 	type sort struct {
-		graph, likeness string
+		graph, groupKey string
 		state           api.State
 	}
 	listed, groups, last := []api.Unhealthy{}, map[sort]int{}, 0
-	for _, r := range reports {
+	for _, r := range summaries {
 		// Try the key with the names too, because an instance's name may be a word that the cause contains anyway.
-		verbatim, nameless := sort{r.health.Graph, r.likeness, r.health.State}, sort{r.health.Graph, withoutNames(r.likeness, r.key), r.health.State}
+		verbatim, nameless := sort{r.health.Graph, r.groupKey, r.health.State}, sort{r.health.Graph, withoutNames(r.groupKey, r.key), r.health.State}
 		r.health.Group = cmp.Or(groups[verbatim], groups[nameless], last+1)
 		groups[verbatim], groups[nameless], last = r.health.Group, r.health.Group, max(last, r.health.Group)
 		listed = append(listed, r.health)

@@ -31,99 +31,99 @@ func Explain(ctx context.Context, session *cluster.Session) (*api.Forest, error)
 }
 
 func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*api.Forest, error) {
-	l, err := newLook(ctx, session, cluster.AlsoGone)
+	f, err := newForestBuilder(ctx, session, cluster.AlsoGone)
 	if err != nil {
 		return nil, err
 	}
-	l.explain = explain
-	forest := &api.Forest{Scope: l.fleet.Scope(), Graphs: []api.Shape{}}
-	forest.Instances = pace.Map(session.Options.Concurrency, l.fleet.Keys, func(key object.Key) api.InstanceTree {
-		return l.build(ctx, key, newEvidence())
+	f.explain = explain
+	forest := &api.Forest{Scope: f.fleet.Scope(), Graphs: []api.Shape{}}
+	forest.Instances = pace.Map(session.Options.Concurrency, f.fleet.Keys, func(key object.Key) api.InstanceTree {
+		return f.build(ctx, key, newEvidence())
 	})
-	for _, rgd := range l.fleet.Chosen {
+	for _, rgd := range f.fleet.Chosen {
 		forest.Graphs = append(forest.Graphs, rgd.Shape())
 		session.Warn(rgd.Newer())
 	}
-	forest.KroVersions, forest.Unchecked = l.fleet.KroVersions(), l.below.Unchecked()
+	forest.KroVersions, forest.Unchecked = f.fleet.KroVersions(), f.below.Unchecked()
 	return forest, ctx.Err()
 }
 
 // Of returns the tree of a simulated instance. nested returns the [assess.Instance] for a child that is itself an instance.
 func Of(ctx context.Context, instance assess.Instance, nested func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)) api.InstanceTree {
-	return (&look{instance: nested}).buildLive(ctx, instance, newEvidence(), 0)
+	return (&forestBuilder{instance: nested}).buildLive(ctx, instance, newEvidence(), 0)
 }
 
 // A forestBuilder holds what all the trees of one command share. Only the field instance is required.
-type look struct {
+type forestBuilder struct {
 	// instance prepares an object to be assessed. It returns false if no known RGD defines the object's kind.
 	instance func(context.Context, *unstructured.Unstructured) (assess.Instance, bool)
 	parallel int
 	descent  nesting.Descent
 	// ownerChain and selectedPath are set if the user selected the instance by naming an object.
-	ownerChain *input.OwnerChain
-	way        *api.Way
-	fleet      *cluster.Fleet
-	below      *cluster.Below
-	explain    bool
+	ownerChain   *input.OwnerChain
+	selectedPath *api.Way
+	fleet        *cluster.Fleet
+	below        *cluster.Below
+	explain      bool
 	// kro returns kro's health. It reads kro's Lease on the first call.
 	kro func() api.KroHealth
 }
 
-func newLook(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*look, error) {
+func newForestBuilder(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*forestBuilder, error) {
 	fleet, err := cluster.List(ctx, session, lenient)
 	if err != nil {
 		return nil, err
 	}
-	l := &look{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), ownerChain: fleet.Set.Selection.OwnerChain, way: fleet.Set.Selection.Way}
-	l.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
-	l.instance = func(ctx context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
+	f := &forestBuilder{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), ownerChain: fleet.Set.Selection.OwnerChain, selectedPath: fleet.Set.Selection.Way}
+	f.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
+	f.instance = func(ctx context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
 		if rgd := fleet.Graphs[object.KeyOf(live).Kind]; rgd != nil {
 			return fleet.Instance(ctx, rgd, live), true
 		}
 		return assess.Instance{}, false
 	}
-	return l, nil
+	return f, nil
 }
 
 // evidence holds the facts that were seen while building a tree, and that the tree only has as text.
 type evidence struct {
 	unhealthy map[api.ObjectRef]object.Unhealthy
 	// uncertain is set if something is not visible for a reason other than a missing permission.
-	inDoubt bool
+	uncertain bool
 }
 
 func newEvidence() *evidence { return &evidence{unhealthy: map[api.ObjectRef]object.Unhealthy{}} }
 
-func (l *look) build(ctx context.Context, key object.Key, seen *evidence) api.InstanceTree {
-	if live := l.fleet.Live[key]; live != nil {
-		instance, _ := l.instance(ctx, live)
-		return l.buildLive(ctx, instance, seen, 0)
+func (f *forestBuilder) build(ctx context.Context, key object.Key, seen *evidence) api.InstanceTree {
+	if live := f.fleet.Live[key]; live != nil {
+		instance, _ := f.instance(ctx, live)
+		return f.buildLive(ctx, instance, seen, 0)
 	}
 	return api.InstanceTree{
-		Graph: l.fleet.Graphs[key.Kind].Name(), Kind: key.Kind.Kind, Instance: key.String(), State: api.StateWaiting,
+		Graph: f.fleet.Graphs[key.Kind].Name(), Kind: key.Kind.Kind, Instance: key.String(), State: api.StateWaiting,
 		Why: []string{"it is not in the cluster"}, Nodes: []api.NodeTree{},
 	}
 }
 
 // A builder makes the tree of one instance.
 type builder struct {
-	look       *look
+	forest     *forestBuilder
 	instance   assess.Instance
 	assessment *assess.Assessment
 	depth      int
 	tree       api.InstanceTree
 	evidence   *evidence
 	// speculative is a walk that continues past nodes that are not ready. It is computed on first use.
-	ahead *assess.Walk
+	speculative *assess.Walk
 }
 
-func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *evidence, depth int) api.InstanceTree {
+func (f *forestBuilder) buildLive(ctx context.Context, instance assess.Instance, seen *evidence, depth int) api.InstanceTree {
 	live, key, compiled := instance.Object, instance.Key(), instance.Compiled
-	b := &builder{look: l, instance: instance, depth: depth, evidence: seen, tree: api.InstanceTree{
+	b := &builder{forest: f, instance: instance, depth: depth, evidence: seen, tree: api.InstanceTree{
 		Graph: compiled.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: compiled.KroVersion.Name,
 		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: loan.Describe(live), Nodes: []api.NodeTree{},
 	}}
-	b.assessment = b.instance.Assess(ctx, assess.ForTree(l.parallel))
+	b.assessment = b.instance.Assess(ctx, assess.ForTree(f.parallel))
 	removal := b.assessment.Removal(ctx, assess.Cached)
 
 	switch b.assessment.Phase {
@@ -149,7 +149,7 @@ func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *ev
 			b.explain("its " + unread.Kind.Kind + " objects are not visible: " + b.assessment.Mask.Error(unread.Err))
 		}
 	}
-	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && l.way != nil {
+	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && f.selectedPath != nil {
 		b.explain("it is a child of " + parent.GetKind() + " " + object.KeyOf(parent).String())
 	}
 	return b.tree
@@ -158,12 +158,12 @@ func (l *look) buildLive(ctx context.Context, instance assess.Instance, seen *ev
 func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
 
 // describeReconciler describes whether a reconciler is running that could do the outstanding work.
-func (b *builder) whoServes() string {
+func (b *builder) describeReconciler() string {
 	const question = "is a reconciler running?"
-	if b.look.kro == nil || !b.instance.Compiled.Definition.MayBeKros(b.instance.Object.GetLabels()) {
+	if b.forest.kro == nil || !b.instance.Compiled.Definition.MayBeKros(b.instance.Object.GetLabels()) {
 		return question
 	}
-	kro := b.look.kro()
+	kro := b.forest.kro()
 	if kro.State == api.LivenessUnknown {
 		return question + " " + kro.Describe()
 	}
@@ -172,13 +172,13 @@ func (b *builder) whoServes() string {
 
 // object returns the entry for a live object, with the object's own tree if it is a nested instance.
 func (b *builder) object(ctx context.Context, live *unstructured.Unstructured, state api.State) api.ObjectTree {
-	entry := b.look.entry(live, state)
-	if applyset.IsPartOf(live, b.instance.ID()) && b.look.descent.Enters(b.depth, true) {
-		if nested, atHand := b.look.instance(ctx, live); atHand {
-			entry.Nested = new(b.look.buildLive(ctx, nested, b.evidence, b.depth+1))
+	entry := b.forest.entry(live, state)
+	if applyset.IsPartOf(live, b.instance.ID()) && b.forest.descent.Enters(b.depth, true) {
+		if nested, known := b.forest.instance(ctx, live); known {
+			entry.Nested = new(b.forest.buildLive(ctx, nested, b.evidence, b.depth+1))
 		}
 	}
-	if b.look.explainsAll() || b.look.explain && b.look.isLastChildOnWay(live) {
+	if b.forest.explainsAll() || b.forest.explain && b.forest.isLastChildInOwnerChain(live) {
 		entry.Fields = b.fields(ctx, object.KeyOf(live))
 	}
 	return entry

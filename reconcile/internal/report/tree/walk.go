@@ -45,24 +45,24 @@ func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 		if len(a.Due()) > 0 {
 			verdict = verdict.With(assess.Obstacle{State: api.StateWaiting})
 		}
-		b.explain(why + "; " + b.whoServes())
+		b.explain(why + "; " + b.describeReconciler())
 	}
 	b.tree.State = verdict.State
 }
 
 // unreadyNodes returns an obstacle for each node that is not ready, or has a member whose removal is held.
-func (b *builder) unreadyNodes(removal assess.Removal) (met assess.Obstacles) {
+func (b *builder) unreadyNodes(removal assess.Removal) (obstacles assess.Obstacles) {
 	for _, node := range b.tree.Nodes {
 		if node.State != api.StateReady && node.State != api.StateExcluded {
-			met = append(met, assess.Obstacle{Node: node.ID, State: node.State})
+			obstacles = append(obstacles, assess.Obstacle{Node: node.ID, State: node.State})
 		}
 	}
 	for _, m := range removal.Members {
 		if m.Held.Holds() {
-			met = append(met, assess.Obstacle{Node: m.Node(), State: api.StateWaiting})
+			obstacles = append(obstacles, assess.Obstacle{Node: m.Node(), State: api.StateWaiting})
 		}
 	}
-	return met
+	return obstacles
 }
 
 // explainFailure adds a failure of the last pass. A failure without a child is omitted if the verdict is already failed.
@@ -100,7 +100,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	case assess.IsKindMissing(unread):
 		node.Why = []string{b.assessment.Mask.Error(unread)}
 	case unread != nil:
-		b.evidence.inDoubt = b.evidence.inDoubt || !fault.LacksRight(unread)
+		b.evidence.uncertain = b.evidence.uncertain || !fault.LacksRight(unread)
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
 	case b.isBehindHidden(result):
 		node.State, node.Why = api.StateNotVisible, []string{"it depends on what could not be read"}
@@ -110,7 +110,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 	for _, outcome := range result.Outcomes {
 		if entry, shown := b.outcome(ctx, result, outcome); shown {
 			node.Objects = append(node.Objects, entry)
-			node.State = assess.Graver(node.State, entry.State)
+			node.State = assess.WorseState(node.State, entry.State)
 		} else if node.Why == nil && result.State != graph.Ready {
 			node.Why = []string{result.Why}
 		}
@@ -156,13 +156,13 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 	switch trouble, _ := object.WorstCondition(outcome.Observed.Object); {
 	case action == assess.Create:
 		entry.Why = []string{"it does not exist"}
-		if b.look.explainsAll() {
+		if b.forest.explainsAll() {
 			entry.Fields = b.fields(ctx, child.Key)
 		}
 	case action == assess.Adopt:
 		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
 	case action == assess.Unknown && o.Failed():
-		b.evidence.inDoubt = true
+		b.evidence.uncertain = true
 		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}
 	case action == assess.Recreate:
 	case blocked && (o.Failed() || trouble.Type == "Failed"):
@@ -173,14 +173,14 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		entry.Why = []string{a.Mask.Text(trouble.String())}
 	}
 	if live := outcome.Observed.Object; live != nil && action != assess.Yield {
-		b.lookBelow(ctx, &entry, object.Wrap(live), blocked && outcome.Observed.Err == nil)
+		b.addDescendants(ctx, &entry, object.Wrap(live), blocked && outcome.Observed.Err == nil)
 	}
 	if entry.State == api.StateDrifted {
 		by := entry.Changes[0].Manager
 		b.evidence.unhealthy[entry.Object] = object.Unhealthy{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
 	}
 	if entry.Nested != nil {
-		entry.State = assess.Graver(entry.State, entry.Nested.State)
+		entry.State = assess.WorseState(entry.State, entry.Nested.State)
 	}
 	return entry, true
 }

@@ -74,7 +74,7 @@ func (p *pass) applyAndPrune(ctx context.Context, due *assess.Assessment, drift 
 	if p.instance.Borrower != "" && len(out.obstacles) == 0 {
 		out.obstacles = result.Done.NestedBehind()
 	}
-	walk := result.Done.AsPassed(ctx)
+	walk := result.Done.FinalWalk(ctx)
 	r.Memory.churn.note(p.journal.changed.Keys(), writer.wroteStatus && walk.MayReadOwnStatus(r.Compiled.Graph))
 	// One more pass stops the informers that a smaller inventory no longer needs, or reads the metadata that this pass changed.
 	out.again = result.InventoryShrank || r.Compiled.Graph.ReadsOwnMetadata() && p.writer.latest != begun

@@ -33,11 +33,11 @@ func (w *clusterWriter) Apply(ctx context.Context, due *assess.Assessment) (*ass
 		done = due.Apply(ctx, p.writer.latest, p.request.Session.InstanceShare(), w.applier.apply)
 		p.collectSecrets(done)
 	} else {
-		for _, child := range due.AsPassed(ctx).Children {
+		for _, child := range due.FinalWalk(ctx).Children {
 			w.applier.drift.observe(child)
 		}
 	}
-	walk := done.AsPassed(ctx)
+	walk := done.FinalWalk(ctx)
 	p.request.Memory.noteWalk(walk)
 	for _, err := range []error{errStale, assess.ErrSyncing} {
 		if walk.FailedWith(err) {

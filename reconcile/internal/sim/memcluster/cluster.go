@@ -47,7 +47,7 @@ type Cluster struct {
 	// written holds the objects that the current round has changed.
 	written []api.ObjectRef
 	// err, if set, ends RunToFixpoint.
-	trouble error
+	err error
 }
 
 // Changes lists the children that were created and deleted, including those of nested instances.
@@ -117,7 +117,7 @@ func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 				return err
 			}
 		}
-		if len(sim.written) == 0 || !sim.hearsItself() {
+		if len(sim.written) == 0 || !sim.writesCanRequeue() {
 			return nil
 		}
 		if round >= maxRounds {
@@ -128,7 +128,7 @@ func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 
 // writesCanRequeue reports whether the writes of one pass can create work for another. As in a real run,
 // they cannot if there is a single instance that reads only its spec and the responses to its applies.
-func (sim *Cluster) hearsItself() bool {
+func (sim *Cluster) writesCanRequeue() bool {
 	served, g := sim.served(), sim.Compiled().Graph
 	return len(served) > 1 || len(served) == 1 && object.KeyOf(served[0].live) != sim.root || len(sim.changes.Deleted) > 0 && len(served) > 0 ||
 		g.ReadsOwnMetadata() || len(sim.found) > 0

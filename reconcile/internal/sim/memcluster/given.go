@@ -81,23 +81,23 @@ func (sim *Cluster) withGiven(r *record) map[string]any {
 }
 
 // applyToReferenced returns the objects that an externalRef found, after patches have changed, added or removed some.
-func supplied(ref graph.Reference, found []*unstructured.Unstructured, patches []*Patch) []*unstructured.Unstructured {
+func applyToReferenced(ref graph.Reference, found []*unstructured.Unstructured, patches []*Patch) []*unstructured.Unstructured {
 	for _, p := range patches {
 		given := object.Wrap(p.Fields)
 		name := cmp.Or(p.Name, given.GetName(), ref.Name)
 		if name == "" && p.Index != nil {
 			name = fmt.Sprint(strings.ToLower(ref.Node.ID), "-", *p.Index)
 		}
-		isMeant := func(o *unstructured.Unstructured) bool {
+		matches := func(o *unstructured.Unstructured) bool {
 			return (name == "" || o.GetName() == name) && (given.GetNamespace() == "" || o.GetNamespace() == given.GetNamespace())
 		}
 		if p.Fields == nil {
-			found = slices.DeleteFunc(found, isMeant)
+			found = slices.DeleteFunc(found, matches)
 			continue
 		}
-		i := slices.IndexFunc(found, isMeant)
+		i := slices.IndexFunc(found, matches)
 		if i < 0 {
-			i, found = len(found), append(found, blank(ref, name))
+			i, found = len(found), append(found, minimalMatch(ref, name))
 		}
 		found[i] = object.Wrap(patched(ref.Node.Kind, found[i].Object, p.Fields))
 	}
@@ -105,7 +105,7 @@ func supplied(ref graph.Reference, found []*unstructured.Unstructured, patches [
 }
 
 // minimalMatch returns the smallest object that ref would find.
-func blank(ref graph.Reference, name string) *unstructured.Unstructured {
+func minimalMatch(ref graph.Reference, name string) *unstructured.Unstructured {
 	o := object.Wrap(map[string]any{})
 	o.SetGroupVersionKind(ref.Node.Kind.GVK)
 	o.SetName(name)
@@ -160,13 +160,13 @@ func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
 	items = slices.Clone(items)
 	for _, item := range patch {
 		fields, _ := item.(map[string]any)
-		isMeant := func(other any) bool {
+		matches := func(other any) bool {
 			existing, _ := other.(map[string]any)
 			return !slices.ContainsFunc(s.Keys, func(key string) bool {
 				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(existing[key])
 			})
 		}
-		i := slices.IndexFunc(items, isMeant)
+		i := slices.IndexFunc(items, matches)
 		if i < 0 {
 			i, items = len(items), append(items, nil)
 		}

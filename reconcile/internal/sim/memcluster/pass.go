@@ -67,7 +67,7 @@ func (w writer) Apply(ctx context.Context, due *assess.Assessment) (*assess.Asse
 	}
 	done := due.Apply(ctx, w.record.live, 1, func(ctx context.Context, c *assess.Child) graph.Observed { return w.cluster.apply(ctx, w.record, c) })
 	w.record.mask = done.Mask
-	return done, w.cluster.trouble
+	return done, w.cluster.err
 }
 
 func (writer) UnansweredCreates() []object.Key { return nil }
@@ -111,8 +111,8 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 		return graph.Observed{Err: err}
 	}
 	if r == nil {
-		if sim.trouble = sim.makeRoom(owner, c.Key); sim.trouble != nil {
-			return graph.Observed{Err: sim.trouble}
+		if sim.err = sim.checkLimits(owner, c.Key); sim.err != nil {
+			return graph.Observed{Err: sim.err}
 		}
 		r = &record{}
 		sim.records[c.Key] = r
@@ -120,30 +120,30 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 	if old == nil {
 		sim.changes.Created = append(sim.changes.Created, c.Ref())
 	}
-	sim.place(r, owner, c)
+	sim.setOwner(r, owner, c)
 
 	sim.write(r, assess.ChildApplier(c.Kind()).Record(c.Desired(), merged))
 	if len(sim.given[r.path]) > 0 {
 		if undone := assess.ChildApplier(c.Kind()).Compare(c.Desired(), r.live.Object).Changes; len(undone) > 0 {
-			sim.trouble = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
+			sim.err = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
 		}
 	}
 	return graph.Observed{Object: r.live.Object}
 }
 
 // checkLimits returns an error if a new child would exceed a limit.
-func (sim *Cluster) makeRoom(owner *record, key object.Key) error {
+func (sim *Cluster) checkLimits(owner *record, key object.Key) error {
 	switch {
 	case sim.fixture.Graph(key.Kind) != nil && !sim.descent.Enters(owner.depth, false):
 		return fmt.Errorf("it %w", nesting.ErrLimit)
 	case len(sim.records) >= maxObjects:
 		return fmt.Errorf("it is past the limit of %d objects in one case", maxObjects)
 	}
-	return sim.trouble
+	return sim.err
 }
 
 // setOwner records that r is a child of owner.
-func (sim *Cluster) place(r, owner *record, c *assess.Child) {
+func (sim *Cluster) setOwner(r, owner *record, c *assess.Child) {
 	r.kind, r.node, r.rendered, r.index, r.released = c.Kind(), c.Node(), c.Rendered.Object, c.Rendered.Index, false
 	if c.Key == sim.root { // the instance declares itself
 		return

@@ -103,10 +103,10 @@ func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[stri
 func asUpdated(content, old map[string]any) map[string]any {
 	version, _ := strconv.Atoi(object.Wrap(old).GetResourceVersion())
 	content = object.MetadataPath("resourceVersion").With(content, strconv.Itoa(version+1))
-	orders := func(content map[string]any) map[string]any {
+	specOf := func(content map[string]any) map[string]any {
 		return object.MetadataPath().Without(object.StatusPath.Without(content))
 	}
-	if generation := object.Wrap(old).GetGeneration(); generation > 0 && !reflect.DeepEqual(orders(content), orders(old)) {
+	if generation := object.Wrap(old).GetGeneration(); generation > 0 && !reflect.DeepEqual(specOf(content), specOf(old)) {
 		content = object.MetadataPath("generation").With(content, generation+1)
 	}
 	return content

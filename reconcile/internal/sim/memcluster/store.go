@@ -47,7 +47,7 @@ func (s store) Reference(ctx context.Context, ref graph.Reference) ([]*unstructu
 	}
 	found, _ = assess.NewFiles(namespace, found...).Reference(ctx, ref)
 	if patches := sim.given[path]; len(patches) > 0 {
-		found, _ = assess.NewFiles(namespace, supplied(ref, found, patches)...).Reference(ctx, ref)
+		found, _ = assess.NewFiles(namespace, applyToReferenced(ref, found, patches)...).Reference(ctx, ref)
 	}
 
 	if sim.found[path] == nil {

@@ -61,8 +61,8 @@ func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, ser
 		if len(found) > 0 || rgd.Graph == nil {
 			return found, ownWeight * len(found)
 		}
-		r, placed := newReview(in), object.Wrap(object.MetadataPath("namespace").With(instance, in.opts.Namespace))
-		r.checkInstance(ctx, placed, 0)
+		r, resolved := newReview(in), object.Wrap(object.MetadataPath("namespace").With(instance, in.opts.Namespace))
+		r.checkInstance(ctx, resolved, 0)
 		for _, d := range r.findings {
 			found = append(found, d.Node+": "+d.Message)
 		}

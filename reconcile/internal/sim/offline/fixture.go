@@ -49,8 +49,8 @@ func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixtu
 	for _, rgd := range in.chosen {
 		s.Graphs = append(s.Graphs, rgd.As(rgd.KroVersion))
 		if earlier != nil && s.Refusal == nil {
-			placed, _ := in.set.ResolveCRD(ctx, rgd) // it can only fail when it reads from a cluster
-			s.Refusal = placed.RefusalOfEdit()
+			resolved, _ := in.set.ResolveCRD(ctx, rgd) // it can only fail when it reads from a cluster
+			s.Refusal = resolved.RefusalOfEdit()
 		}
 	}
 	var objects []*unstructured.Unstructured

@@ -175,7 +175,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 			p.Unnamed[key] = append(p.Unnamed[key], node.Node)
 		}
 	}
-	return a.Left(ctx)
+	return a.ConvergedInstance(ctx)
 }
 
 // Instance returns a selected or nested instance, ready to be assessed against the prior state.

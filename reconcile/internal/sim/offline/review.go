@@ -28,7 +28,7 @@ type review struct {
 	read      map[object.Key]bool
 	descent   nesting.Descent
 	unchecked []string
-	said      once.Set[string]
+	reported  once.Set[string]
 	// partial is set once an instance has been left out.
 	partial bool
 }
@@ -55,7 +55,7 @@ func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstruct
 		case node.State == graph.Pending && node.BlockedBy == "" && len(node.WaitsOn) == 0: // only an edit of the instance can end the wait
 			d.Severity, d.Message = api.SeverityWarning, "never gets rendered for "+s.Instance+": "+s.Message
 			r.add(node.Path.String(), d)
-		case r.said.Add(name + " " + s.Node):
+		case r.reported.Add(name + " " + s.Node):
 			r.unchecked = append(r.unchecked, fmt.Sprintf("the node %s for %s: %s", s.Node, s.Instance, s.Message))
 		}
 	}
@@ -117,7 +117,7 @@ func (r *review) add(what string, d api.Diagnostic) {
 
 func (r *review) leaveOut(what string) {
 	r.partial = true
-	if r.said.Add(what) {
+	if r.reported.Add(what) {
 		r.unchecked = append(r.unchecked, what)
 	}
 }

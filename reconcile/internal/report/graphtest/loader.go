@@ -15,54 +15,54 @@ import (
 )
 
 // A loader compiles each list of files once, for all the tests of a run.
-type stages struct {
+type loader struct {
 	opts      api.TestOptions
-	loaded    map[stageID]loadedStage
+	loaded    map[fixtureID]loadedFixture
 	asserters map[*graph.Graph]func(string) (graph.Assertion, error)
 }
 
-type stageID struct {
+type fixtureID struct {
 	earlier *offline.Fixture
 	paths   string
 }
 
-type loadedStage struct {
-	stage    *offline.Fixture
+type loadedFixture struct {
+	fixture  *offline.Fixture
 	mistakes []api.Diagnostic
 }
 
 // load returns the fixture for files, or adds mistakes to src and returns nil. at is the path of the list in the test.
-func (s *stages) load(ctx context.Context, src *source, at field.Path, files []string, earlier *offline.Fixture) *offline.Fixture {
+func (l *loader) load(ctx context.Context, src *source, at field.Path, files []string, earlier *offline.Fixture) *offline.Fixture {
 	paths := make([]string, len(files))
 	for i, name := range files {
 		if paths[i] = filepath.FromSlash(name); !filepath.IsAbs(paths[i]) {
 			paths[i] = filepath.Join(filepath.Dir(src.position(nil).File), paths[i])
 		}
 	}
-	id := stageID{earlier, strings.Join(paths, "\x00")}
-	if _, done := s.loaded[id]; !done {
+	id := fixtureID{earlier, strings.Join(paths, "\x00")}
+	if _, done := l.loaded[id]; !done {
 		own := &source{doc: src.doc}
-		fixture := s.compile(ctx, own, at, paths, earlier)
-		s.loaded[id] = loadedStage{fixture, own.mistakes}
+		fixture := l.compile(ctx, own, at, paths, earlier)
+		l.loaded[id] = loadedFixture{fixture, own.mistakes}
 	}
-	src.mistakes = append(src.mistakes, s.loaded[id].mistakes...)
-	return s.loaded[id].stage
+	src.mistakes = append(src.mistakes, l.loaded[id].mistakes...)
+	return l.loaded[id].fixture
 }
 
-func (s *stages) compile(ctx context.Context, src *source, at field.Path, paths []string, earlier *offline.Fixture) *offline.Fixture {
+func (l *loader) compile(ctx context.Context, src *source, at field.Path, paths []string, earlier *offline.Fixture) *offline.Fixture {
 	note := func(at field.Path, err error) {
 		if invalid, ok := errors.AsType[*api.InvalidError](err); ok {
 			src.mistakes = append(src.mistakes, invalid.Diagnostics...)
 		} else if err != nil {
-			src.refuse(at, "", "%v", err)
+			src.addMistake(at, "", "%v", err)
 		}
 	}
-	opts := s.opts.Options
+	opts := l.opts.Options
 	opts.Documents = nil
 	for i, path := range paths {
-		documents, err := s.opts.Read(path)
+		documents, err := l.opts.Read(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			src.refuse(at.Index(i), "a path is relative to the test's own file", "there is no file %s", path)
+			src.addMistake(at.Index(i), "a path is relative to the test's own file", "there is no file %s", path)
 			continue
 		}
 		note(at.Index(i), err)
@@ -76,9 +76,9 @@ func (s *stages) compile(ctx context.Context, src *source, at field.Path, paths 
 	return fixture
 }
 
-func (s *stages) assertion(rgd *definition.Compiled, text string) (graph.Assertion, error) {
-	if s.asserters[rgd.Graph] == nil {
-		s.asserters[rgd.Graph] = rgd.Graph.Asserter(rgd.KroVersion)
+func (l *loader) assertion(rgd *definition.Compiled, text string) (graph.Assertion, error) {
+	if l.asserters[rgd.Graph] == nil {
+		l.asserters[rgd.Graph] = rgd.Graph.Asserter(rgd.KroVersion)
 	}
-	return s.asserters[rgd.Graph](text)
+	return l.asserters[rgd.Graph](text)
 }

@@ -9,34 +9,34 @@ import (
 )
 
 // A pathSet holds sensitive paths, and indexes them on first use. A nil pathSet is empty.
-type places struct {
+type pathSet struct {
 	paths []field.Path
 	once  sync.Once
 	// inAnyItem indexes the paths without their list indexes.
 	exact, inAnyItem *field.Index
 }
 
-func (p *places) list() []field.Path {
+func (p *pathSet) list() []field.Path {
 	if p == nil {
 		return nil
 	}
 	return p.paths
 }
 
-func (p *places) indexed() *places {
+func (p *pathSet) indexed() *pathSet {
 	p.once.Do(func() { p.exact, p.inAnyItem = field.NewIndex(p.paths), field.IndexBy(p.paths, field.Path.Field) })
 	return p
 }
 
-func (p *places) cover(at field.Path) bool { return p != nil && p.indexed().exact.Covers(at) }
+func (p *pathSet) cover(at field.Path) bool { return p != nil && p.indexed().exact.Covers(at) }
 
 // coverSomeItem is like cover, but ignores list indexes.
-func (p *places) coverSomeItem(at field.Path) bool {
+func (p *pathSet) coverSomeItem(at field.Path) bool {
 	return p != nil && p.indexed().inAnyItem.Covers(at.Field())
 }
 
 // touchedBy returns the paths that overlap a change, by its path in either the object or the template.
-func (p *places) touchedBy(changes []delta.Change) *places {
+func (p *pathSet) touchedBy(changes []delta.Change) *pathSet {
 	var changed []field.Path
 	for _, c := range changes {
 		changed = append(changed, c.Path)
@@ -45,7 +45,7 @@ func (p *places) touchedBy(changes []delta.Change) *places {
 		}
 	}
 	index := field.NewIndex(changed)
-	return &places{paths: slices.DeleteFunc(slices.Clone(p.list()), func(secret field.Path) bool { return !index.Overlaps(secret) })}
+	return &pathSet{paths: slices.DeleteFunc(slices.Clone(p.list()), func(secret field.Path) bool { return !index.Overlaps(secret) })}
 }
 
 // A declaration is a scalar value and the path of its field, without list indexes.

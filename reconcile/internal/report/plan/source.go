@@ -21,23 +21,23 @@ import (
 )
 
 // A source provides the RGDs and instances to plan, from a cluster or a prior state. Exactly one of session and prior is set.
-type subject struct {
+type source struct {
 	session *cluster.Session
 	prior   *offline.PriorState
 
 	// chosen holds the selected RGDs, and graphs all RGDs by kind. keys lists the selected instances, and live has those that exist.
-	set    *input.Set
-	chosen []*definition.Compiled
-	graphs map[schema.GroupKind]*definition.Compiled
-	keys   []object.Key
-	live   map[object.Key]*unstructured.Unstructured
-	ready  func(context.Context, *definition.Compiled, *unstructured.Unstructured) assess.Instance
+	set         *input.Set
+	chosen      []*definition.Compiled
+	graphs      map[schema.GroupKind]*definition.Compiled
+	keys        []object.Key
+	live        map[object.Key]*unstructured.Unstructured
+	newInstance func(context.Context, *definition.Compiled, *unstructured.Unstructured) assess.Instance
 	// documents holds the instances that are to be applied.
 	documents map[object.Key]api.Document
 	// parallel limits how many children of one instance are predicted concurrently.
-	share int
-	warn  func(...string)
-	mask  mask.Mask
+	parallel int
+	warn     func(...string)
+	mask     mask.Mask
 
 	lists once.Memo[schema.GroupKind, listing]
 }
@@ -47,7 +47,7 @@ type listing struct {
 	err       error
 }
 
-func subjectInCluster(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*subject, error) {
+func clusterSource(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*source, error) {
 	if opts.Revision != 0 {
 		doc, err := session.Revision(ctx, opts.Revision)
 		if err != nil {
@@ -63,15 +63,15 @@ func subjectInCluster(ctx context.Context, session *cluster.Session, opts api.Di
 	if err != nil {
 		return nil, err
 	}
-	return &subject{
-		session: session, set: f.Set, chosen: f.Chosen, graphs: f.Graphs, keys: f.Keys, live: f.Live, ready: f.Instance,
-		documents: f.Set.Selection.Documents, share: session.InstanceShare(), warn: session.Warn, mask: session.Mask,
+	return &source{
+		session: session, set: f.Set, chosen: f.Chosen, graphs: f.Graphs, keys: f.Keys, live: f.Live, newInstance: f.Instance,
+		documents: f.Set.Selection.Documents, parallel: session.InstanceShare(), warn: session.Warn, mask: session.Mask,
 	}, nil
 }
 
-func subjectInPriorState(prior *offline.PriorState, opts api.DiffOptions) *subject {
-	return &subject{
-		prior: prior, set: prior.Set, chosen: prior.Chosen, graphs: prior.Graphs, keys: prior.Keys, live: prior.Live, ready: prior.Instance,
+func priorStateSource(prior *offline.PriorState, opts api.DiffOptions) *source {
+	return &source{
+		prior: prior, set: prior.Set, chosen: prior.Chosen, graphs: prior.Graphs, keys: prior.Keys, live: prior.Live, newInstance: prior.Instance,
 		documents: prior.Documents, mask: prior.Mask,
 		warn: func(warnings ...string) {
 			for _, warning := range warnings {
@@ -84,7 +84,7 @@ func subjectInPriorState(prior *offline.PriorState, opts api.DiffOptions) *subje
 }
 
 // documentCauses returns the causes that stand for the user's documents: definition, instance, both or neither.
-func (s *subject) brings() (causes []api.Cause) {
+func (s *source) documentCauses() (causes []api.Cause) {
 	if len(s.set.Given()) > 0 {
 		causes = append(causes, api.CauseDefinition)
 	}
@@ -95,7 +95,7 @@ func (s *subject) brings() (causes []api.Cause) {
 }
 
 // selected returns a graph's live instances that are in scope.
-func (s *subject) selected(d *definition.Definition) (instances []*unstructured.Unstructured) {
+func (s *source) selected(d *definition.Definition) (instances []*unstructured.Unstructured) {
 	for _, key := range s.keys {
 		if live := s.live[key]; live != nil && key.Kind == d.GroupKind() {
 			instances = append(instances, live)
@@ -105,7 +105,7 @@ func (s *subject) selected(d *definition.Definition) (instances []*unstructured.
 }
 
 // partlySelected returns the given definitions that may have live instances out of scope.
-func (s *subject) partlySelected() []*definition.Definition {
+func (s *source) partlySelected() []*definition.Definition {
 	return slices.DeleteFunc(slices.Clone(s.set.Given()), func(d *definition.Definition) bool {
 		rgd := s.graphs[d.GroupKind()]
 		return s.prior != nil || s.set.Selection.CoversAll(d) && rgd.CRDState.Served || rgd != nil && !rgd.CRDState.Served && rgd.CRDState.OtherPlural == ""
@@ -113,7 +113,7 @@ func (s *subject) partlySelected() []*definition.Definition {
 }
 
 // allInstances returns a graph's live instances, in scope or not. It asks the server at most once.
-func (s *subject) allInstances(ctx context.Context, d *definition.Definition) ([]*unstructured.Unstructured, error) {
+func (s *source) allInstances(ctx context.Context, d *definition.Definition) ([]*unstructured.Unstructured, error) {
 	if rgd := s.graphs[d.GroupKind()]; s.prior != nil || s.set.Selection.CoversAll(d) && rgd.CRDState.Served {
 		return s.selected(d), nil
 	}
@@ -124,7 +124,7 @@ func (s *subject) allInstances(ctx context.Context, d *definition.Definition) ([
 	return l.instances, l.err
 }
 
-func (s *subject) list(ctx context.Context, d *definition.Definition, namespace string) ([]*unstructured.Unstructured, error) {
+func (s *source) list(ctx context.Context, d *definition.Definition, namespace string) ([]*unstructured.Unstructured, error) {
 	kind := d.InstanceKind()
 	if rgd := s.graphs[d.GroupKind()]; rgd != nil && rgd.CRDState.OtherPlural != "" {
 		kind.Plural = rgd.CRDState.OtherPlural
