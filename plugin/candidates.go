@@ -43,12 +43,7 @@ func lookUp(ctx context.Context, query func(context.Context) []string) []string 
 	defer cancel()
 	found := make(chan []string, 1)
 	go func() { found <- query(ctx) }()
-	select {
-	case names := <-found:
-		return names
-	case <-ctx.Done():
-		return nil
-	}
+	return awaitEnd(ctx, found, func() (time.Duration, []string) { return 0, nil })
 }
 
 // completeList completes the last word of a comma-separated list.

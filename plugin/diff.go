@@ -68,7 +68,7 @@ definition, a fatal error or live state that could not be read.`,
 	flags.Int64Var(&d.diff.Revision, "revision", 0, "Plan a rollback of GRAPH to this revision")
 	completeFlag(cmd, "revision", d.app.completeRevisions)
 	d.addRareFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return d.execute(cmd, args) }
+	cmd.RunE = d.execute
 	return cmd
 }
 
@@ -136,21 +136,17 @@ func (d *diffFlags) plan(cmd *cobra.Command, args []string) (plan *api.Plan, err
 	return reconcile.DiffFrom(ctx, earlier, d.diff)
 }
 
-// against names what the plan was made against.
-func (d *diffFlags) against() view.Against {
-	if len(d.from) > 0 {
-		return view.Against{Files: d.from}
-	}
-	return view.Against{Context: d.app.contextName()}
-}
-
 func (d *diffFlags) print(ctx context.Context, plan *api.Plan) error {
 	out := d.app.streams.Out
 	switch d.output.value {
 	case "json":
 		return view.PlanJSON(out, plan)
 	case "markdown":
-		return view.PlanMarkdown(out, plan, d.against(), d.expand)
+		against := view.Against{Files: d.from}
+		if len(d.from) == 0 {
+			against.Context = d.app.contextName()
+		}
+		return view.PlanMarkdown(out, plan, against, d.expand)
 	case "unified":
 		return d.printUnified(ctx, plan)
 	}

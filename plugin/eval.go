@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -107,7 +108,7 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 		e.app.console.note(view.Reached(evaluator.Way()))
 	}
 	if len(expressions) == 0 {
-		return newPrompt(e, evaluator, inspect).run(ctx)
+		return (&prompt{flags: e, inspect: inspect, evaluator: evaluator, read: time.Now()}).run(ctx)
 	}
 	failed := false
 	for _, expression := range expressions {

@@ -35,10 +35,6 @@ type prompt struct {
 	read      time.Time
 }
 
-func newPrompt(flags *evalFlags, first api.Evaluator, inspect func(context.Context) (api.Evaluator, error)) *prompt {
-	return &prompt{flags: flags, inspect: inspect, evaluator: first, read: time.Now()}
-}
-
 func (p *prompt) run(ctx context.Context) error {
 	streams := p.flags.app.streams
 	if in, isFile := streams.In.(*os.File); isFile && term.IsTerminal(int(in.Fd())) && terminalWidth(streams.ErrOut) != nil {

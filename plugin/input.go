@@ -14,13 +14,14 @@ import (
 
 // inputFlags are the flags of every command that reads definitions.
 type inputFlags struct {
+	app         *app
 	files       load.Input
 	limits      api.Limits
 	showSecrets bool
 }
 
 func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
-	in := &inputFlags{files: load.Input{Stdin: a.streams.In, Warn: a.console.warn}}
+	in := &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Warn: a.console.warn}}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")
@@ -41,7 +42,7 @@ func (in *inputFlags) addRareFlags(cmd *cobra.Command) {
 }
 
 // options checks the flags and arguments. It reads neither files nor the kubeconfig.
-func (in *inputFlags) options(a *app, args []string) (api.Options, error) {
+func (in *inputFlags) options(args []string) (api.Options, error) {
 	targets, err := parseTargets(args)
 	if err != nil {
 		return api.Options{}, err
@@ -56,21 +57,21 @@ func (in *inputFlags) options(a *app, args []string) (api.Options, error) {
 	}
 	return api.Options{
 		Targets:          targets,
-		Namespace:        *a.kube.Namespace,
-		EnforceNamespace: *a.kube.Namespace != "",
-		KroVersion:       a.kroVersion.value,
+		Namespace:        *in.app.kube.Namespace,
+		EnforceNamespace: *in.app.kube.Namespace != "",
+		KroVersion:       in.app.kroVersion.value,
 		Limits:           in.limits,
 		ShowSecrets:      in.showSecrets,
-		Warn:             a.console.warn,
-	}, a.setUpLog(in.showSecrets)
+		Warn:             in.app.console.warn,
+	}, in.app.setUpLog(in.showSecrets)
 }
 
 // offline resolves the options of a command that needs files and no cluster.
-func (in *inputFlags) offline(cmd *cobra.Command, a *app, args []string) (api.Options, error) {
+func (in *inputFlags) offline(cmd *cobra.Command, args []string) (api.Options, error) {
 	if err := in.needFiles(cmd); err != nil {
 		return api.Options{}, err
 	}
-	options, err := in.options(a, args)
+	options, err := in.options(args)
 	if err == nil {
 		options.Documents, err = in.read(cmd.Context())
 	}

@@ -121,11 +121,14 @@ func (l *loop) checkFlags(flags *pflag.FlagSet) error {
 func (l *loop) execute(cmd *cobra.Command, args []string) error {
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
-	wait := max(l.run.ShutdownTimeout, time.Second) + exitPatience
+	wait, code := max(l.run.ShutdownTimeout, time.Second)+exitPatience, exitOK
+	if l.run.Once {
+		code = exitFindings
+	}
 	if l.run.Borrow {
 		wait += reconcile.HandBackTimeout
 	}
-	l.app.patience.Store(&patience{wait: wait, code: l.exitWhenStopped()})
+	l.app.patience.Store(&patience{wait: wait, code: code})
 	config, options, err := l.connect(args)
 	if err != nil {
 		return err
@@ -196,13 +199,6 @@ func (l *loop) printEvents(ctx context.Context, run *api.RunOptions, stop contex
 		err := awaitEnd(ctx, closed, func() (time.Duration, error) { return time.Second, nil }) // a reader that has stopped must not hold up the summary
 		return unlessClosed(err)
 	}
-}
-
-func (l *loop) exitWhenStopped() int {
-	if l.run.Once {
-		return exitFindings
-	}
-	return exitOK
 }
 
 // verdict decides the exit code. Stopped is why the run was cut short, if it was.

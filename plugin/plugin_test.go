@@ -138,7 +138,7 @@ func TestRunVerdict(t *testing.T) {
 		{true, api.Summary{Waiting: 1}, errOutputClosed, exitOK},
 		{false, api.Summary{Failed: 1}, signal, exitOK},
 	} {
-		l := loop{selection: &selection{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}, run: api.RunOptions{Once: c.once}}
+		l := loop{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}}, run: api.RunOptions{Once: c.once}}
 		if got := exitOf(l.verdict(c.summary, c.stopped)); got != c.want {
 			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
 		}

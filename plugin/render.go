@@ -35,7 +35,7 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
 	crd := cmd.Flags().Bool("crd", false, "Print the generated CRD instead of the children")
 	in.addRareFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options, err := in.offline(cmd, a, args)
+		options, err := in.offline(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -43,20 +43,16 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
 		if err != nil {
 			return err
 		}
-		if *crd {
-			return a.printCRDs(rendering, output.value)
+		if !*crd {
+			return a.printChildren(rendering, output.value)
 		}
-		return a.printChildren(rendering, output.value)
+		crds, err := view.CRDs(rendering)
+		if err != nil {
+			return err
+		}
+		return conclude(a.printManifests(crds, output.value), false)
 	}
 	return cmd
-}
-
-func (a *app) printCRDs(r *api.Rendering, format string) error {
-	crds, err := view.CRDs(r)
-	if err != nil {
-		return err
-	}
-	return conclude(a.printManifests(crds, format), false)
 }
 
 func (a *app) printChildren(r *api.Rendering, format string) error {

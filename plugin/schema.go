@@ -65,13 +65,13 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 
 func (a *app) describe(cmd *cobra.Command, in *inputFlags, args []string) (*api.InstanceAPI, error) {
 	if len(in.files.Paths) > 0 {
-		options, err := in.offline(cmd, a, args)
+		options, err := in.offline(cmd, args)
 		if err != nil {
 			return nil, err
 		}
 		return reconcile.DescribeFiles(cmd.Context(), options)
 	}
-	options, err := in.options(a, args)
+	options, err := in.options(args)
 	if err != nil {
 		return nil, err
 	}

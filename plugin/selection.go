@@ -18,7 +18,6 @@ const selectionUsage = " [GRAPH[/INSTANCE]]... [-f FILE]..."
 // A selection holds the flags of the commands that talk to a cluster.
 type selection struct {
 	*inputFlags
-	app                                    *app
 	allGraphs, allInstances, allNamespaces bool
 	output                                 *choice
 	selector, forObject                    string
@@ -27,7 +26,7 @@ type selection struct {
 }
 
 func (a *app) addSelectionFlags(cmd *cobra.Command, formats ...string) *selection {
-	s := &selection{app: a, inputFlags: a.addInputFlags(cmd)}
+	s := &selection{inputFlags: a.addInputFlags(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&s.allGraphs, "all", false, "Choose every RGD in the cluster")
 	flags.BoolVar(&s.allInstances, "all-instances", false, "Select the live instances as well as those in -f")
@@ -75,7 +74,7 @@ func (s *selection) resolve(ctx context.Context, args []string) (*rest.Config, a
 }
 
 func (s *selection) selectionOptions(args []string) (api.Options, error) {
-	options, err := s.options(s.app, args)
+	options, err := s.options(args)
 	if err != nil {
 		return options, err
 	}

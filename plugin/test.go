@@ -20,7 +20,6 @@ import (
 
 type testFlags struct {
 	*inputFlags
-	app              *app
 	output           *choice
 	run              string
 	update, coverage bool
@@ -47,7 +46,7 @@ Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no 
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	t := &testFlags{app: a, inputFlags: &inputFlags{files: load.Input{Stdin: a.streams.In, Recursive: true, Tests: true}}}
+	t := &testFlags{inputFlags: &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Recursive: true, Tests: true}}}
 	flags.StringVar(&t.run, "run", "", "Run only the cases whose name, or TEST/CASE, matches this regular expression")
 	flags.BoolVar(&t.update, "update", false, "Write the snapshots that are missing or differ")
 	flags.BoolVar(&t.coverage, "coverage", false, "List the nodes never rendered, and the outcomes of includeWhen and readyWhen never seen")
@@ -73,10 +72,10 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 	}
 	report := &api.TestReport{Cases: []api.CaseResult{}}
 	if len(options.Documents) > 0 {
-		if report, err = reconcile.Test(ctx, options); err != nil && !isInvalid {
+		if ran, err := reconcile.Test(ctx, options); err == nil {
+			report = ran
+		} else if !isInvalid { // otherwise the requested cases may be in a file that could not be read
 			return err
-		} else if err != nil { // the cases that were meant may be in what could not be read
-			report = &api.TestReport{Cases: []api.CaseResult{}}
 		}
 	}
 	if isInvalid {
@@ -90,7 +89,7 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 }
 
 func (t *testFlags) testOptions(ctx context.Context) (options api.TestOptions, err error) {
-	if options.Options, err = t.options(t.app, nil); err != nil {
+	if options.Options, err = t.options(nil); err != nil {
 		return options, err
 	}
 	if t.run != "" {

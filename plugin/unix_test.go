@@ -32,7 +32,7 @@ func TestClosedPipeStopsTheRun(t *testing.T) {
 	}
 
 	ctx, stop := context.WithCancelCause(t.Context())
-	l := loop{selection: &selection{app: newApp(genericiooptions.IOStreams{Out: writer}), output: newChoice("table")}}
+	l := loop{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.IOStreams{Out: writer})}, output: newChoice("table")}}
 	var run api.RunOptions
 	l.printEvents(ctx, &run, stop)
 	if err := run.Emit(api.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {

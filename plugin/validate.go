@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -14,7 +13,6 @@ import (
 
 type validateFlags struct {
 	*inputFlags
-	app    *app
 	output *choice
 	strict bool
 }
@@ -37,27 +35,25 @@ Exit code: 0 when valid, also with warnings unless --strict; 1 with mistakes; 2 
   helm template ./chart | kubectl rgd validate -f - -o json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	v := &validateFlags{app: a, inputFlags: a.addInputFlags(cmd), output: outputFlag(cmd, "text", "json", "github")}
+	v := &validateFlags{inputFlags: a.addInputFlags(cmd), output: outputFlag(cmd, "text", "json", "github")}
 	cmd.Flags().BoolVar(&v.strict, "strict", false, "Exit 1 on warnings too")
 	v.addRareFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := v.needFiles(cmd); err != nil {
-			return err
-		}
-		return v.execute(cmd.Context(), args)
-	}
+	cmd.RunE = v.execute
 	return cmd
 }
 
-func (v *validateFlags) execute(ctx context.Context, args []string) error {
-	options, err := v.options(v.app, args)
+func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
+	if err := v.needFiles(cmd); err != nil {
+		return err
+	}
+	options, err := v.options(args)
 	if err != nil {
 		return err
 	}
 	var found []api.Diagnostic
 	options.Warn, v.files.Warn = nil, func(d api.Diagnostic) { found = append(found, d) }
 	v.files.RelativeNames = v.output.value == "github"
-	options.Documents, err = v.files.ReadPartly(ctx)
+	options.Documents, err = v.files.ReadPartly(cmd.Context())
 	unreadable, isInvalid := errors.AsType[*api.InvalidError](err)
 	if err != nil && !isInvalid {
 		return err
@@ -65,7 +61,7 @@ func (v *validateFlags) execute(ctx context.Context, args []string) error {
 
 	findings, versions := &api.Findings{}, []string(nil)
 	if len(options.Documents) > 0 {
-		if findings, err = reconcile.Check(ctx, options); err != nil {
+		if findings, err = reconcile.Check(cmd.Context(), options); err != nil {
 			return err
 		}
 		if versions = reconcile.KroVersions(); slices.Contains(versions, options.KroVersion) {

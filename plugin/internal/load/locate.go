@@ -32,7 +32,9 @@ type pair struct{ key, value *yaml.Node }
 func newIndex(s *source) *index {
 	root, _ := s.tree()
 	lines := strings.Split(s.text, "\n")
-	return &index{source: s, root: root, lines: lines, secret: secretLines(root, lines), mappings: map[*yaml.Node]map[string]pair{}, scalars: placer{lines: lines, runes: map[int][]rune{}}}
+	x := &index{source: s, root: root, lines: lines, mappings: map[*yaml.Node]map[string]pair{}, scalars: placer{lines: lines, runes: map[int][]rune{}}}
+	x.secret = secretLines(root, lines, x.secretNodes())
+	return x
 }
 
 func (x *index) locate(path []string, offset int) api.Position {
@@ -64,7 +66,7 @@ func (x *index) step(parent *yaml.Node, name string) (label, value *yaml.Node) {
 	return found.key, found.value
 }
 
-// entries returns what [entry] finds for each name.
+// entries returns the key and value for each name in a mapping. The last one wins, whether it is written there or merged in.
 func (x *index) entries(mapping *yaml.Node) map[string]pair {
 	mapping = resolve(mapping)
 	if known, done := x.mappings[mapping]; done || mapping.Kind != yaml.MappingNode {

@@ -11,14 +11,13 @@ import (
 
 // secretLines returns the numbers of the lines that hold any part of a Secret's
 // data, wherever in the document the Secret is, of a value that may feed it, or of a last-applied annotation.
-func secretLines(root *yaml.Node, lines []string) map[int]bool {
+func secretLines(root *yaml.Node, lines []string, nodes nodeSet) map[int]bool {
 	hidden := map[int]bool{}
 	hide := func(from, to int) {
 		for line := from; line <= to; line++ {
 			hidden[line] = true
 		}
 	}
-	nodes := secretNodes(root)
 	if len(nodes) > 0 && slices.ContainsFunc(lines, hasUnicodeBreak) {
 		hide(1, len(lines)) // the parser's line numbers are not ours
 		return hidden
@@ -79,11 +78,11 @@ func (s nodeSet) addFields(mapping *yaml.Node, names ...string) {
 // textWithValues matches the schema of a field that holds text, and has a default or an enum.
 var textWithValues = regexp.MustCompile(`(?s)^[^|]*(?:string|object)\s*\|.*\b(?:default|enum)\s*=`)
 
-func secretNodes(root *yaml.Node) nodeSet {
+func (x *index) secretNodes() nodeSet {
 	nodes := nodeSet{}
-	visit(root, func(n *yaml.Node) {
+	visit(x.root, func(n *yaml.Node) {
 		nodes.addFields(n, corev1.LastAppliedConfigAnnotation)
-		_, kind := entry(n, "kind")
+		kind := x.entries(n)["kind"].value
 		if kind == nil {
 			return
 		}
@@ -95,7 +94,7 @@ func secretNodes(root *yaml.Node) nodeSet {
 		}
 	})
 	if len(nodes) > 0 { // any field of a definition's schema may feed one
-		visit(root, func(n *yaml.Node) {
+		visit(x.root, func(n *yaml.Node) {
 			if textWithValues.MatchString(n.Value) {
 				nodes.add(n)
 			}

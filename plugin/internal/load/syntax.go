@@ -47,13 +47,7 @@ func (s *source) syntaxMistake(err error) *api.Diagnostic {
 	if strings.HasPrefix(reason, "exceeded max depth") {
 		return tooDeep(s.at(line, 0))
 	}
-	if problem := s.templateMistake(); problem != nil {
-		return problem
-	}
-	if problem := s.pasteMistake(); problem != nil {
-		return problem
-	}
-	if problem := s.listTypeMistake(); problem != nil {
+	if problem := cmp.Or(s.templateMistake(), s.pasteMistake(), s.listTypeMistake()); problem != nil {
 		return problem
 	}
 	if problem := s.tabMistake(line, reason); problem != nil && reason != secondDocument {
@@ -61,9 +55,8 @@ func (s *source) syntaxMistake(err error) *api.Diagnostic {
 	}
 	if name, ok := strings.CutPrefix(reason, "unknown anchor '"); ok {
 		// The name may be a password that begins with a star.
-		c := startOfText()
-		c.advance(s.text, max(strings.Index(s.text, "*"+strings.TrimSuffix(name, "' referenced")), 0))
-		return mistake(s.quoteBroken(c.line, c.column), "invalid YAML: alias of an unknown anchor", "Quote a string that begins with *.")
+		at := positionIn(s.file, s.text, max(strings.Index(s.text, "*"+strings.TrimSuffix(name, "' referenced")), 0))
+		return mistake(s.quoteBroken(at.Line, at.Column), "invalid YAML: alias of an unknown anchor", "Quote a string that begins with *.")
 	}
 	if grammarError().MatchString(reason) {
 		// This parser names the enclosing block; its predecessor, the line before the culprit.

@@ -59,30 +59,6 @@ func keyName(key *yaml.Node) string {
 	return key.Value
 }
 
-// entry finds the key and value that count for a name: the last ones, whether
-// they are written in the mapping or merged into it. Both are nil if there are none.
-func entry(mapping *yaml.Node, name string) (key, value *yaml.Node) {
-	mapping = resolve(mapping)
-	if mapping.Kind != yaml.MappingNode {
-		return nil, nil
-	}
-	for i := len(mapping.Content) - 2; i >= 0; i -= 2 {
-		key, value := mapping.Content[i], mapping.Content[i+1]
-		if !isMerge(key) {
-			if keyName(key) == name {
-				return key, value
-			}
-			continue
-		}
-		for _, merged := range mergedMappings(value) {
-			if key, value := entry(merged, name); key != nil {
-				return key, value
-			}
-		}
-	}
-	return nil, nil
-}
-
 func mergedMappings(value *yaml.Node) []*yaml.Node {
 	if value.Kind == yaml.SequenceNode {
 		return value.Content

@@ -30,7 +30,7 @@ func Diagnostics(w io.Writer, style Style, diagnostics ...api.Diagnostic) error 
 			line, caret := source.excerpt(d.Column)
 			b.WriteString("    " + line + "\n")
 			if d.Column > 0 {
-				b.WriteString("    " + strings.Repeat(" ", caret) + style.paint(tone, "^") + "\n")
+				b.WriteString("    " + spaces(caret) + style.paint(tone, "^") + "\n")
 			}
 		}
 		for line := range strings.Lines(d.Hint) {

@@ -92,7 +92,7 @@ func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 		lines := s.body(expand)
 		for i, note := range notes(lines) {
 			l := lines[i]
-			b.WriteString(style.flow(spaces(l.indent), spaces(max(l.indent, fieldIndent)+4), span{join(" ", l.marker, l.text), l.tone}, span{note.padding + l.note, note.tone}))
+			b.WriteString(style.flow(spaces(l.indent), spaces(max(l.indent, fieldIndent)+4), span{join(" ", l.marker, l.text), l.tone}, note))
 		}
 		b.WriteString("\n")
 	}
@@ -102,13 +102,8 @@ func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 	return PlanTotals(w, style, plan)
 }
 
-type notePlacement struct {
-	padding string
-	tone    color.Attribute
-}
-
 // notes places each line's note. Those of objects line up, within reason.
-func notes(lines []line) []notePlacement {
+func notes(lines []line) []span {
 	const widest = 48
 	column := 0
 	for _, l := range lines {
@@ -116,17 +111,17 @@ func notes(lines []line) []notePlacement {
 			column = max(column, len(l.text))
 		}
 	}
-	placements := make([]notePlacement, len(lines))
+	padded := make([]span, len(lines))
 	for i, l := range lines {
 		switch {
 		case l.note == "":
 		case l.indent == objectIndent:
-			placements[i] = notePlacement{strings.Repeat(" ", max(column-len(l.text), 0)) + gap, l.tone}
+			padded[i] = span{spaces(column-len(l.text)) + gap + l.note, l.tone}
 		default:
-			placements[i] = notePlacement{gap, color.FgMagenta}
+			padded[i] = span{gap + l.note, color.FgMagenta}
 		}
 	}
-	return placements
+	return padded
 }
 
 // PlanJSON writes a plan as one document, in which no list is null.

@@ -82,7 +82,7 @@ func statusLines(s *api.StatusPlan) []line {
 	head.marker, head.tone = markerOf(action)
 	head.note = when(s.HasNewVerdict(), join(": ", string(s.From)+" -> "+to, s.Message))
 	if s.HeldUntil != "" {
-		head.suffixes = []suffix{holdSuffix(s.HeldUntil)}
+		head.suffixes = []suffix{holdSuffix("until " + s.HeldUntil)}
 	}
 	lines := []line{head}
 	for _, c := range s.Changes {
@@ -212,13 +212,9 @@ func originLines(o *api.Origin) []line {
 		return nil
 	}
 	expression := strings.Join(strings.Fields(o.Expression), " ")
-	texts := []string{join(" at ", "from "+cmp.Or(expression, "a literal"), o.String())}
+	lines := []line{{indent: valueIndent, text: join(" at ", "from "+cmp.Or(expression, "a literal"), o.String()), tone: color.Faint}}
 	for _, input := range o.Inputs {
-		texts = append(texts, "  "+input.Name+" = "+input.Value)
-	}
-	lines := make([]line, len(texts))
-	for i, text := range texts {
-		lines[i] = line{indent: valueIndent, text: text, tone: color.Faint}
+		lines = append(lines, line{indent: valueIndent, text: "  " + input.Name + " = " + input.Value, tone: color.Faint})
 	}
 	return lines
 }

@@ -135,8 +135,8 @@ func (c *comment) diffBlock(lines []line, room int) (block string, shown int) {
 	fence := "```"
 	for i, note := range notes(lines) {
 		l := lines[i]
-		margin := strings.Repeat(" ", l.indent-objectIndent+len(l.marker))
-		text := c.clipped(Escape(l.marker+margin+l.text+note.padding+l.note)) + "\n"
+		margin := spaces(l.indent - objectIndent + len(l.marker))
+		text := c.clipped(Escape(l.marker+margin+l.text+note.text)) + "\n"
 		longer := fenceFor(text, len(fence))
 		if b.Len()+len(text)+2*len(longer)+moreRoom > room {
 			fmt.Fprintf(&b, "… %s cut\n", count(len(lines)-shown, "more line"))

@@ -16,8 +16,8 @@ type suffix struct {
 	full, brief, reason string
 }
 
-func holdSuffix(until string) suffix {
-	return suffix{full: "held back until " + until, brief: "held back", reason: "held back until " + until}
+func holdSuffix(why string) suffix {
+	return suffix{full: "held back " + why, brief: "held back", reason: "held back " + why}
 }
 
 var kroVerbs = map[api.Action]string{
@@ -32,9 +32,9 @@ func kroDiffers(o api.ObjectPlan) bool {
 
 func suffixesOf(o api.ObjectPlan) (suffixes []suffix) {
 	if o.HeldUntil != "" {
-		suffixes = append(suffixes, holdSuffix(o.HeldUntil))
+		suffixes = append(suffixes, holdSuffix("until "+o.HeldUntil))
 	} else if o.HeldBy != "" {
-		suffixes = append(suffixes, suffix{full: "held back by " + o.HeldBy, brief: "held back", reason: "held back by " + o.HeldBy})
+		suffixes = append(suffixes, holdSuffix("by "+o.HeldBy))
 	}
 	if kroDiffers(o) {
 		would := "would " + kroVerbs[o.Kro.Action]

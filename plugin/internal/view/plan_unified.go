@@ -25,7 +25,7 @@ func Revisions(plan *api.Plan) ([]Revision, error) {
 	var revisions []Revision
 	taken := map[string]int{}
 	for _, o := range slices.Concat(plan.Entries(), statusesAsObjects(plan)) {
-		if !hasRevision(o) {
+		if o.After == nil && o.Action != api.ActionDelete { // the outcome is not known, and must not look like a deletion
 			continue
 		}
 		r := Revision{Name: fileName(o.Object)}
@@ -65,11 +65,6 @@ func statusesAsObjects(plan *api.Plan) (objects []api.ObjectPlan) {
 		objects = append(objects, api.ObjectPlan{Object: api.ObjectRef{Kind: p.Kind, Namespace: namespace, Name: name + ".status"}, Before: before, After: after})
 	}
 	return objects
-}
-
-// hasRevision keeps an object whose outcome is not known from reading as deleted.
-func hasRevision(o api.ObjectPlan) bool {
-	return o.After != nil || o.Action == api.ActionDelete
 }
 
 func sideText(object map[string]any) (string, error) {
@@ -124,7 +119,7 @@ func PlanRemarks(w io.Writer, style Style, plan *api.Plan) error {
 	}
 	var b strings.Builder
 	for _, l := range withSuffixes(remarks, false) {
-		b.WriteString(strings.Repeat(" ", l.indent-objectIndent) + style.paint(l.tone, join(gap, join(" ", l.marker, l.text), l.note)) + "\n")
+		b.WriteString(spaces(l.indent-objectIndent) + style.paint(l.tone, join(gap, join(" ", l.marker, l.text), l.note)) + "\n")
 	}
 	if err := write(w, b.String()); err != nil {
 		return err

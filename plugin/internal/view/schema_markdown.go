@@ -31,8 +31,8 @@ func referenceRows(prefix string, s *fieldSchema) (rows [][]string) {
 	for _, name := range names {
 		inner, path := new(s.Properties[name]), prefix+name
 		about := markdownText(strings.Join(strings.Fields(inner.Description), " "))
-		if rules := constraints(inner, codeSpan); len(rules) > 0 {
-			about = join(". ", strings.TrimSuffix(about, "."), asSentence(strings.Join(rules, "; ")))
+		if rules := strings.Join(constraints(inner, codeSpan), "; "); rules != "" {
+			about = join(". ", strings.TrimSuffix(about, "."), strings.ToUpper(rules[:1])+rules[1:]+".")
 		}
 		rows = append(rows, []string{
 			codeSpan(path), typeName(inner), when(required.Has(name) && inner.Default == nil, "yes"), when(defaultOf(inner) != "", codeSpan(defaultOf(inner))), about,
@@ -43,10 +43,6 @@ func referenceRows(prefix string, s *fieldSchema) (rows [][]string) {
 		rows = append(rows, referenceRows(path+".", inner)...)
 	}
 	return rows
-}
-
-func asSentence(words string) string {
-	return strings.ToUpper(words[:1]) + words[1:] + "."
 }
 
 // A bar ends a cell even inside a code span, unless it is escaped.

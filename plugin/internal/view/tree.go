@@ -119,13 +119,8 @@ func objectBranch(o api.ObjectTree, instance string) branch {
 	return b
 }
 
-// explains reports whether the reason stands under this branch or below it.
-func (b branch) explains(reason string) bool {
-	return slices.Contains(b.why, reason) || b.explainedBelow(reason)
-}
-
 func (b branch) explainedBelow(reason string) bool {
-	return slices.ContainsFunc(b.children, func(child branch) bool { return child.explains(reason) })
+	return slices.ContainsFunc(b.children, func(child branch) bool { return slices.Contains(child.why, reason) || child.explainedBelow(reason) })
 }
 
 // rows flattens a branch. Guide precedes its own row, and below those under it.
