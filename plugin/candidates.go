@@ -29,21 +29,21 @@ func completeFlag(cmd *cobra.Command, name string, f cobra.CompletionFunc) {
 	}
 }
 
-// offer returns the candidates that the word begins.
-func offer(candidates []string, word string) ([]string, cobra.ShellCompDirective) {
+// matchingCompletions returns the candidates that the word begins.
+func matchingCompletions(candidates []string, word string) ([]string, cobra.ShellCompDirective) {
 	candidates = slices.DeleteFunc(candidates, func(c string) bool { return !strings.HasPrefix(c, word) || c != view.Escape(c) })
 	slices.Sort(candidates)
 	return slices.Compact(candidates), cobra.ShellCompDirectiveNoFileComp
 }
 
-// lookUp runs a query against the cluster, and yields nothing if that fails or
+// queryWithTimeout runs a query against the cluster, and yields nothing if that fails or
 // is slow. It does not wait for the query, as a credential plugin ignores contexts.
-func lookUp(ctx context.Context, query func(context.Context) []string) []string {
+func queryWithTimeout(ctx context.Context, query func(context.Context) []string) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	found := make(chan []string, 1)
 	go func() { found <- query(ctx) }()
-	return awaitEnd(ctx, found, func() (time.Duration, []string) { return 0, nil })
+	return awaitResult(ctx, found, func() (time.Duration, []string) { return 0, nil })
 }
 
 // completeList completes the last word of a comma-separated list.
@@ -53,7 +53,7 @@ func completeList(words []string) cobra.CompletionFunc {
 		for _, word := range words {
 			candidates = append(candidates, typed[:strings.LastIndex(typed, ",")+1]+word)
 		}
-		return offer(candidates, typed)
+		return matchingCompletions(candidates, typed)
 	}
 }
 
@@ -61,14 +61,14 @@ func (a *app) completeConnectionFlags(root *cobra.Command) {
 	fromKubeconfig := func(flag string, names func(clientcmdapi.Config) []string) {
 		completeFlag(root, flag, func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
 			kubeconfig, _ := a.kube.ToRawKubeConfigLoader().RawConfig() // empty on error
-			return offer(names(kubeconfig), word)
+			return matchingCompletions(names(kubeconfig), word)
 		})
 	}
 	fromKubeconfig("context", func(c clientcmdapi.Config) []string { return slices.Collect(maps.Keys(c.Contexts)) })
 	fromKubeconfig("cluster", func(c clientcmdapi.Config) []string { return slices.Collect(maps.Keys(c.Clusters)) })
 	fromKubeconfig("user", func(c clientcmdapi.Config) []string { return slices.Collect(maps.Keys(c.AuthInfos)) })
 	completeFlag(root, "namespace", func(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-		return offer(lookUp(cmd.Context(), a.namespaces), word)
+		return matchingCompletions(queryWithTimeout(cmd.Context(), a.namespaces), word)
 	})
 }
 
@@ -93,7 +93,7 @@ func (a *app) namespaces(ctx context.Context) []string {
 }
 
 func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-	return offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
+	return matchingCompletions(queryWithTimeout(cmd.Context(), func(ctx context.Context) []string {
 		config, options, err := s.connect(nil)
 		if err != nil {
 			return nil
@@ -102,7 +102,7 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 		if !hasInstance {
 			return graphNames(ctx, config, word)
 		}
-		s.readQuietly()
+		s.prepareForCompletion()
 		options.Documents, _ = s.read(ctx) // without them, the cluster's graph is tried
 		options.Targets, options.Warn = []api.Target{{Graph: graph}}, nil
 		names, _ := reconcile.Instances(ctx, config, options)
@@ -113,13 +113,13 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 	}), word)
 }
 
-// readQuietly readies the files for a completion, in which standard input is the user's terminal.
-func (s *selection) readQuietly() {
+// prepareForCompletion readies the files for a completion, in which standard input is the user's terminal.
+func (s *selection) prepareForCompletion() {
 	s.files.Paths, s.files.Warn = slices.DeleteFunc(s.files.Paths, func(path string) bool { return path == "-" }), nil
 }
 
 func (s *selection) completeObjects(cmd *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-	candidates, directive := offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
+	candidates, directive := matchingCompletions(queryWithTimeout(cmd.Context(), func(ctx context.Context) []string {
 		s.forObject = ""
 		config, options, err := s.connect(nil)
 		if err != nil {
@@ -136,7 +136,7 @@ func (s *selection) completeObjects(cmd *cobra.Command, _ []string, word string)
 }
 
 func (a *app) completeGraph(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-	return offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
+	return matchingCompletions(queryWithTimeout(cmd.Context(), func(ctx context.Context) []string {
 		config, _, err := a.connectToGraph(nil, false)
 		if err != nil || len(args) > 0 {
 			return nil
@@ -146,7 +146,7 @@ func (a *app) completeGraph(cmd *cobra.Command, args []string, word string) ([]s
 }
 
 func (a *app) completeRevisions(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-	return offer(lookUp(cmd.Context(), func(ctx context.Context) (numbers []string) {
+	return matchingCompletions(queryWithTimeout(cmd.Context(), func(ctx context.Context) (numbers []string) {
 		config, options, err := a.connectToGraph(args, false)
 		if err != nil {
 			return nil

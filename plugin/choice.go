@@ -9,18 +9,18 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// A choice is a flag that takes one of a few words. The first is the default.
-type choice struct {
+// A enumFlag is a flag that takes one of a few words. The first is the default.
+type enumFlag struct {
 	value   string
 	allowed []string
 }
 
-func newChoice(allowed ...string) *choice { return &choice{value: allowed[0], allowed: allowed} }
+func newEnumFlag(allowed ...string) *enumFlag { return &enumFlag{value: allowed[0], allowed: allowed} }
 
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return "string" }
+func (c *enumFlag) String() string { return c.value }
+func (c *enumFlag) Type() string   { return "string" }
 
-func (c *choice) Set(value string) error {
+func (c *enumFlag) Set(value string) error {
 	if !slices.Contains(c.allowed, value) {
 		return fmt.Errorf("want one of %s", strings.Join(c.allowed, ", "))
 	}
@@ -28,20 +28,20 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
-func (c *choice) addTo(cmd *cobra.Command, flags *pflag.FlagSet, name, shorthand, usage string) {
+func (c *enumFlag) addTo(cmd *cobra.Command, flags *pflag.FlagSet, name, shorthand, usage string) {
 	flags.VarP(c, name, shorthand, usage+". One of: "+strings.Join(c.allowed, ", "))
 	completeFlag(cmd, name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // outputFlag adds -o with the given formats.
-func outputFlag(cmd *cobra.Command, formats ...string) *choice {
-	c := newChoice(formats...)
+func outputFlag(cmd *cobra.Command, formats ...string) *enumFlag {
+	c := newEnumFlag(formats...)
 	c.addTo(cmd, cmd.Flags(), "output", "o", "Output format")
 	return c
 }
 
-// wantAnyOf checks the words of a flag that takes several.
-func wantAnyOf(flag string, given, allowed []string) error {
+// validateValues checks the words of a flag that takes several.
+func validateValues(flag string, given, allowed []string) error {
 	for _, word := range given {
 		if !slices.Contains(allowed, word) {
 			return fmt.Errorf("invalid argument %q for --%s: want any of %s", word, flag, strings.Join(allowed, ", "))

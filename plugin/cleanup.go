@@ -27,26 +27,26 @@ var (
 
 // cleanupCommand returns the command line that undoes a run which has written, or is empty if that has left nothing.
 // A hand-back needs no file, which may be broken by then, and standard input cannot be read twice.
-func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s api.Summary) string {
+func (l *runCommand) cleanupCommand(cmd *cobra.Command, args []string, s api.Summary) string {
 	readsStdin := slices.Contains(l.files.Paths, "-")
 	verb, ending := "delete", []string(nil)
 	var selections [][]string
 	switch {
 	case s.Borrowed > maxNamed:
-		verb, ending, selections = "reconcile", []string{"--hand-back"}, [][]string{slices.Concat(graphsOf(s.Left), givenFlags(cmd, scopeFlags))}
+		verb, ending, selections = "reconcile", []string{"--hand-back"}, [][]string{slices.Concat(graphsOf(s.Left), changedFlagArgs(cmd, scopeFlags))}
 	case s.Borrowed > 0:
-		verb, ending, selections = "reconcile", []string{"--hand-back"}, byName(s.Left)
+		verb, ending, selections = "reconcile", []string{"--hand-back"}, argsByNamespace(s.Left)
 	case !l.run.Apply || l.run.Borrow || l.run.HandBack || l.run.Delete != nil || l.elect || s.Unserved == 0 && !s.OwnsCRD:
 		return ""
 	case readsStdin && !s.WholeGraph:
-		selections = byName(s.Left)
+		selections = argsByNamespace(s.Left)
 	case readsStdin:
-		ending, selections = []string{"--all-instances"}, [][]string{slices.Concat(s.Graphs, givenFlags(cmd, scopeFlags))}
+		ending, selections = []string{"--all-instances"}, [][]string{slices.Concat(s.Graphs, changedFlagArgs(cmd, scopeFlags))}
 	default:
 		if flags := cmd.Flags(); flags.Changed("all") || len(args) == 0 && !flags.Changed("filename") {
 			args = s.Graphs
 		}
-		selections = [][]string{slices.Concat(args, givenFlags(cmd, fileFlags), givenFlags(cmd, scopeFlags))}
+		selections = [][]string{slices.Concat(args, changedFlagArgs(cmd, fileFlags), changedFlagArgs(cmd, scopeFlags))}
 		if l.allInstances || s.WholeGraph && (s.Scope.Instances > 0 || len(args) > 0) {
 			ending = []string{"--all-instances"}
 		}
@@ -57,17 +57,17 @@ func (l *loop) cleanupCommand(cmd *cobra.Command, args []string, s api.Summary) 
 
 	var lines []string
 	for _, selection := range selections {
-		words := slices.Concat(selection, givenFlags(cmd, clusterFlags), ending)
+		words := slices.Concat(selection, changedFlagArgs(cmd, clusterFlags), ending)
 		for i, word := range words {
-			words[i] = shellWord(word)
+			words[i] = shellQuote(word)
 		}
 		lines = append(lines, cmd.Root().DisplayName()+" "+verb+" "+strings.Join(words, " "))
 	}
 	return strings.Join(lines, " && ")
 }
 
-// byName returns the arguments that select just some instances, for each of their namespaces.
-func byName(instances []api.InstanceName) (selections [][]string) {
+// argsByNamespace returns the arguments that select just some instances, for each of their namespaces.
+func argsByNamespace(instances []api.InstanceName) (selections [][]string) {
 	names := map[string][]string{}
 	for _, instance := range instances {
 		names[instance.Namespace] = append(names[instance.Namespace], instance.Graph+"/"+instance.Name)
@@ -88,8 +88,8 @@ func graphsOf(instances []api.InstanceName) (graphs []string) {
 	return slices.Compact(graphs)
 }
 
-// givenFlags repeats those of some flags that the user has set.
-func givenFlags(cmd *cobra.Command, names []string) (words []string) {
+// changedFlagArgs repeats those of some flags that the user has set.
+func changedFlagArgs(cmd *cobra.Command, names []string) (words []string) {
 	for _, name := range names {
 		flag := cmd.Flags().Lookup(name)
 		if !flag.Changed {
@@ -115,7 +115,7 @@ func givenFlags(cmd *cobra.Command, names []string) (words []string) {
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-func shellWord(word string) string {
+func shellQuote(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

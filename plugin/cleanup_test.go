@@ -36,7 +36,7 @@ func TestTheCleanupCommandCanBePasted(t *testing.T) {
 	} {
 		a, cmd := newApp(genericiooptions.NewTestIOStreamsDiscard()), &cobra.Command{}
 		a.command().AddCommand(cmd)
-		l := a.addLoop(cmd)
+		l := a.newRunCommand(cmd)
 		l.run.Apply = true
 		l.addFlags(cmd)
 		if err := cmd.ParseFlags(strings.Fields(c.run)); err != nil {

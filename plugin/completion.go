@@ -22,7 +22,7 @@ kubectl_complete-rgd. A link by that name to this plugin, on PATH, is enough.`,
   source <(kubectl-rgd completion bash)`,
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return conclude(a.printCompletion(cmd.Root(), args), false)
+			return commandResult(a.printCompletion(cmd.Root(), args), false)
 		},
 	}
 }

@@ -22,14 +22,14 @@ const progressInterval = 250 * time.Millisecond
 // a line of progress. A failed write to it has nowhere to be reported.
 type console struct {
 	streams genericiooptions.IOStreams
-	color   *choice
+	color   *enumFlag
 
 	mu            sync.Mutex
 	progressShown bool
 }
 
 func newConsole(streams genericiooptions.IOStreams) *console {
-	return &console{streams: streams, color: newChoice("auto", "always", "never")}
+	return &console{streams: streams, color: newEnumFlag("auto", "always", "never")}
 }
 
 func (c *console) outStyle() view.Style { return c.style(c.streams.Out) }
@@ -71,11 +71,11 @@ func (c *console) show(text string, isProgress bool) {
 	}
 }
 
-func (c *console) diagnose(diagnostics ...api.Diagnostic) {
+func (c *console) printDiagnostics(diagnostics ...api.Diagnostic) {
 	_ = view.Diagnostics(c, c.errStyle(), diagnostics...)
 }
 
-func (c *console) warn(d api.Diagnostic) { c.diagnose(d) }
+func (c *console) warn(d api.Diagnostic) { c.printDiagnostics(d) }
 
 func (c *console) warnText(message string) {
 	c.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: message})

@@ -27,8 +27,8 @@ the run timed out or was interrupted; 2 on bad usage or a fatal error.`,
   # Delete an instance and keep its children
   kubectl rgd delete webapp/shop --cascade=orphan`,
 	}
-	l := &loop{selection: a.addSelectionFlags(cmd, "table", "json"), run: api.RunOptions{Once: true, Delete: &api.Deletion{}}}
-	flags, cascade := cmd.Flags(), newChoice("delete", "orphan")
+	l := &runCommand{selection: a.addSelectionFlags(cmd, "table", "json"), run: api.RunOptions{Once: true, Delete: &api.Deletion{}}}
+	flags, cascade := cmd.Flags(), newEnumFlag("delete", "orphan")
 	flags.Lookup("all").Hidden = true
 	flags.Lookup("all-instances").Usage = "Delete every instance of the chosen graphs in the namespace, or with -A anywhere"
 	flags.BoolVar(&l.run.Delete.CRD, "crd", false, "Also remove a CRD that reconcile installed, once it has no instance and no stored RGD")
@@ -38,12 +38,12 @@ the run timed out or was interrupted; 2 on bad usage or a fatal error.`,
 	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "The longest the run may take; 0 means no limit")
 	flags.BoolVar(&l.run.Force, "force", false, "Tear down even though a live kro controller serves the same kind")
 	l.addEventFlags(cmd)
-	l.addRareFlags(cmd)
+	l.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		err := firstBroken(
-			rule{l.allGraphs, "--all would choose every graph: for every instance of some, name those and pass --all-instances"},
-			rule{len(args)+len(l.files.Paths) == 0, "say what to delete: GRAPH/INSTANCE, GRAPH with -l or --all-instances, or instances with -f"},
-			rule{l.run.Timeout < 0, "--timeout cannot be negative"},
+		err := checkRules(
+			flagRule{l.allGraphs, "--all would choose every graph: for every instance of some, name those and pass --all-instances"},
+			flagRule{len(args)+len(l.files.Paths) == 0, "say what to delete: GRAPH/INSTANCE, GRAPH with -l or --all-instances, or instances with -f"},
+			flagRule{l.run.Timeout < 0, "--timeout cannot be negative"},
 		)
 		if err != nil {
 			return err

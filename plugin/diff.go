@@ -67,7 +67,7 @@ definition, a fatal error or live state that could not be read.`,
 	completeFlag(cmd, "from", completeManifests)
 	flags.Int64Var(&d.diff.Revision, "revision", 0, "Plan a rollback of GRAPH to this revision")
 	completeFlag(cmd, "revision", d.app.completeRevisions)
-	d.addRareFlags(cmd)
+	d.addAdvancedFlags(cmd)
 	cmd.RunE = d.execute
 	return cmd
 }
@@ -82,10 +82,10 @@ func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
 	if plan == nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	}
-	if err := cmp.Or(conclude(d.print(ctx, plan), false), err); err != nil {
+	if err := cmp.Or(commandResult(d.print(ctx, plan), false), err); err != nil {
 		return err
 	}
-	if slices.Contains(d.failOn, gateForeign) && tripped(plan, true)[gateForeign] {
+	if slices.Contains(d.failOn, gateForeign) && trippedGates(plan, true)[gateForeign] {
 		d.app.console.note("Others have added fields. That is no change, but --fail-on names foreign.")
 	}
 	return planVerdict(plan, d.failOn)
@@ -99,12 +99,12 @@ func (d *diffFlags) check(cmd *cobra.Command) error {
 	d.diff.ShowForeign = d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
 	d.diff.Progress = d.app.console.progress()
 	rollsBack, offline := cmd.Flags().Changed("revision"), cmd.Flags().Changed("from")
-	return cmp.Or(wantAnyOf("fail-on", d.failOn, gates()), wantAnyOf("cause", d.causes, causes()), firstBroken(
-		rule{rollsBack && d.diff.Revision < 1, "--revision must be at least 1"},
-		rule{rollsBack && (offline || d.allGraphs || len(d.files.Paths) > 0), "--revision takes one graph from the cluster, so it cannot be combined with -f, --from or --all"},
-		rule{offline && (len(d.from) == 0 || len(d.files.Paths) == 0), "--from needs the old definitions, and -f the new ones and their instances"},
-		rule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
-		rule{offline && (d.allGraphs || d.allInstances || d.forObject != ""), "--from asks no cluster, so it cannot be combined with --all, --all-instances or --for"},
+	return cmp.Or(validateValues("fail-on", d.failOn, gates()), validateValues("cause", d.causes, causes()), checkRules(
+		flagRule{rollsBack && d.diff.Revision < 1, "--revision must be at least 1"},
+		flagRule{rollsBack && (offline || d.allGraphs || len(d.files.Paths) > 0), "--revision takes one graph from the cluster, so it cannot be combined with -f, --from or --all"},
+		flagRule{offline && (len(d.from) == 0 || len(d.files.Paths) == 0), "--from needs the old definitions, and -f the new ones and their instances"},
+		flagRule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
+		flagRule{offline && (d.allGraphs || d.allInstances || d.forObject != ""), "--from asks no cluster, so it cannot be combined with --all, --all-instances or --for"},
 	))
 }
 
@@ -142,11 +142,11 @@ func (d *diffFlags) print(ctx context.Context, plan *api.Plan) error {
 	case "json":
 		return view.PlanJSON(out, plan)
 	case "markdown":
-		against := view.Against{Files: d.from}
+		baseline := view.Baseline{Files: d.from}
 		if len(d.from) == 0 {
-			against.Context = d.app.contextName()
+			baseline.Context = d.app.contextName()
 		}
-		return view.PlanMarkdown(out, plan, against, d.expand)
+		return view.PlanMarkdown(out, plan, baseline, d.expand)
 	case "unified":
 		return d.printUnified(ctx, plan)
 	}
@@ -154,14 +154,14 @@ func (d *diffFlags) print(ctx context.Context, plan *api.Plan) error {
 }
 
 func (d *diffFlags) printUnified(ctx context.Context, plan *api.Plan) error {
-	revisions, err := view.Revisions(plan)
+	diffs, err := view.ObjectDiffs(plan)
 	if err != nil {
 		return err
 	}
 	if program := strings.Fields(os.Getenv("KUBECTL_EXTERNAL_DIFF")); len(program) > 0 {
-		err = externalDiff(ctx, program, revisions, d.app.streams)
+		err = externalDiff(ctx, program, diffs, d.app.streams)
 	} else {
-		err = view.Unified(d.app.streams.Out, d.app.console.outStyle(), revisions)
+		err = view.Unified(d.app.streams.Out, d.app.console.outStyle(), diffs)
 	}
 	if err != nil {
 		return err

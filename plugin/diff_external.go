@@ -17,7 +17,7 @@ import (
 
 // externalDiff runs a program as kubectl diff does: on two folders, followed by
 // its own arguments. An object that does not exist is an empty file.
-func externalDiff(ctx context.Context, program []string, revisions []view.Revision, streams genericiooptions.IOStreams) error {
+func externalDiff(ctx context.Context, program []string, diffs []view.ObjectDiff, streams genericiooptions.IOStreams) error {
 	root, err := os.MkdirTemp("", "kubectl-rgd-")
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func externalDiff(ctx context.Context, program []string, revisions []view.Revisi
 	if err := errors.Join(os.Mkdir(live, 0o700), os.Mkdir(planned, 0o700)); err != nil {
 		return err
 	}
-	for _, r := range revisions {
+	for _, r := range diffs {
 		if err := errors.Join(
 			os.WriteFile(filepath.Join(live, r.Name), []byte(r.Before), 0o600),
 			os.WriteFile(filepath.Join(planned, r.Name), []byte(r.After), 0o600),
@@ -38,13 +38,13 @@ func externalDiff(ctx context.Context, program []string, revisions []view.Revisi
 	cmd := exec.CommandContext(ctx, program[0], slices.Concat([]string{live, planned}, program[1:])...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = streams.In, streams.Out, streams.ErrOut
 	// Like diff, the program exits 1 when the folders differ.
-	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != 1 && !diedOfClosedPipe(cmd.ProcessState) {
+	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != 1 && !killedBySIGPIPE(cmd.ProcessState) {
 		return fmt.Errorf("KUBECTL_EXTERNAL_DIFF: %s: %w", program[0], err)
 	}
 	return nil
 }
 
-func diedOfClosedPipe(state *os.ProcessState) bool {
+func killedBySIGPIPE(state *os.ProcessState) bool {
 	if state == nil {
 		return false
 	}

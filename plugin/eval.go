@@ -47,7 +47,7 @@ Exit code: 0, 1 when an expression fails, 2 on bad usage or a fatal error.`,
 	e := &evalFlags{selection: a.addSelectionFlags(cmd, "text", "json")}
 	e.addForFlag(cmd)
 	cmd.Flags().BoolVar(&e.offline, "offline", false, "Use only the files, in which other documents stand in for live objects")
-	e.addRareFlags(cmd)
+	e.addAdvancedFlags(cmd)
 	for _, name := range []string{"all", "all-instances", "selector"} {
 		cmd.Flags().Lookup(name).Hidden = true
 	}
@@ -87,11 +87,11 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 && looksLikeTarget.MatchString(args[0]+"/"+args[1]) && !strings.Contains(args[1], ".") {
 		hint = fmt.Sprintf("; did you mean %s/%s?", args[0], args[1])
 	}
-	err := firstBroken(
-		rule{e.offline && !hasFiles, "--offline works on files: pass -f FILE, -f DIR or -f -"},
-		rule{e.offline && e.forObject != "", "--offline asks no cluster, so it cannot be combined with --for"},
-		rule{target == nil && e.forObject == "" && !hasFiles, "eval needs an instance first, as GRAPH/INSTANCE or with --for" + hint},
-		rule{len(expressions) == 0 && slices.Contains(e.files.Paths, "-"), "standard input holds the files, so give the expressions as arguments"},
+	err := checkRules(
+		flagRule{e.offline && !hasFiles, "--offline works on files: pass -f FILE, -f DIR or -f -"},
+		flagRule{e.offline && e.forObject != "", "--offline asks no cluster, so it cannot be combined with --for"},
+		flagRule{target == nil && e.forObject == "" && !hasFiles, "eval needs an instance first, as GRAPH/INSTANCE or with --for" + hint},
+		flagRule{len(expressions) == 0 && slices.Contains(e.files.Paths, "-"), "standard input holds the files, so give the expressions as arguments"},
 	)
 	if err != nil {
 		return err
@@ -105,10 +105,10 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if e.forObject != "" {
-		e.app.console.note(view.Reached(evaluator.Way()))
+		e.app.console.note(view.ReachedBy(evaluator.Way()))
 	}
 	if len(expressions) == 0 {
-		return (&prompt{flags: e, inspect: inspect, evaluator: evaluator, read: time.Now()}).run(ctx)
+		return (&prompt{flags: e, inspect: inspect, evaluator: evaluator, readAt: time.Now()}).run(ctx)
 	}
 	failed := false
 	for _, expression := range expressions {
@@ -116,23 +116,23 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 		if len(expressions) > 1 {
 			label = expression
 		}
-		ok, err := e.answer(ctx, evaluator, expression, label, e.app.streams.Out)
+		ok, err := e.evalAndPrint(ctx, evaluator, expression, label, e.app.streams.Out)
 		failed = failed || !ok
 		if err != nil {
-			return conclude(err, failed)
+			return commandResult(err, failed)
 		}
 	}
-	return conclude(nil, failed)
+	return commandResult(nil, failed)
 }
 
-// answer prints an expression's value, or on the console why it has none, after a label if there is one.
-func (e *evalFlags) answer(ctx context.Context, evaluator api.Evaluator, expression, label string, out io.Writer) (ok bool, err error) {
+// evalAndPrint prints an expression's value, or on the console why it has none, after a label if there is one.
+func (e *evalFlags) evalAndPrint(ctx context.Context, evaluator api.Evaluator, expression, label string, out io.Writer) (ok bool, err error) {
 	value, err := evaluator.Eval(ctx, expression)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return false, err
 	case err != nil:
-		e.app.console.fail(strings.TrimPrefix(view.Brief(label)+": "+err.Error(), ": "))
+		e.app.console.fail(strings.TrimPrefix(view.ClipExpression(label)+": "+err.Error(), ": "))
 		return false, nil
 	case e.output.value == "json":
 		return true, view.JSON(out, value)
@@ -152,8 +152,8 @@ func (e *evalFlags) complete(cmd *cobra.Command, args []string, word string) ([]
 		}
 		return candidates, directive
 	}
-	candidates, directive := offer(lookUp(cmd.Context(), func(ctx context.Context) []string {
-		e.readQuietly()
+	candidates, directive := matchingCompletions(queryWithTimeout(cmd.Context(), func(ctx context.Context) []string {
+		e.prepareForCompletion()
 		inspect, err := e.inspector(ctx, target)
 		if err != nil {
 			return nil

@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	// freshFor is how long a prompt answers from what it has read.
-	freshFor = 2 * time.Second
-	// longestInputLine is above the length of any expression.
-	longestInputLine = 1 << 20
+	// refreshInterval is how long a prompt answers from what it has read.
+	refreshInterval = 2 * time.Second
+	// maxInputLine is above the length of any expression.
+	maxInputLine = 1 << 20
 )
 
 // A prompt is eval without expressions: it takes them from standard input, one a line.
@@ -32,47 +32,47 @@ type prompt struct {
 	flags     *evalFlags
 	inspect   func(context.Context) (api.Evaluator, error)
 	evaluator api.Evaluator
-	read      time.Time
+	readAt    time.Time
 }
 
 func (p *prompt) run(ctx context.Context) error {
 	streams := p.flags.app.streams
 	if in, isFile := streams.In.(*os.File); isFile && term.IsTerminal(int(in.Fd())) && terminalWidth(streams.ErrOut) != nil {
-		return p.converse(ctx, in)
+		return p.runInteractive(ctx, in)
 	}
 	lines := bufio.NewScanner(transform.NewReader(streams.In, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, longestInputLine)
+	lines.Buffer(nil, maxInputLine)
 	failed := false
 	for lines.Scan() {
-		ok, err := p.answer(ctx, lines.Text(), lines.Text())
+		ok, err := p.evalLine(ctx, lines.Text(), lines.Text())
 		failed = failed || !ok
 		if err != nil {
-			return conclude(err, failed)
+			return commandResult(err, failed)
 		}
 	}
 	if err := lines.Err(); err != nil {
 		return fmt.Errorf("cannot read an expression from standard input: %w", err)
 	}
-	return conclude(nil, failed)
+	return commandResult(nil, failed)
 }
 
-// answer passes over a blank line and a comment. It never answers from objects that it has failed to read again.
-func (p *prompt) answer(ctx context.Context, line, label string) (ok bool, err error) {
+// evalLine passes over a blank line and a comment. It never answers from objects that it has failed to read again.
+func (p *prompt) evalLine(ctx context.Context, line, label string) (ok bool, err error) {
 	if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 		return true, nil
 	}
-	if !p.flags.offline && time.Since(p.read) > freshFor {
+	if !p.flags.offline && time.Since(p.readAt) > refreshInterval {
 		evaluator, err := p.inspect(ctx)
 		if err != nil {
 			return false, err
 		}
-		p.evaluator, p.read = evaluator, time.Now()
+		p.evaluator, p.readAt = evaluator, time.Now()
 	}
-	return p.flags.answer(ctx, p.evaluator, line, label, p.flags.app.streams.Out)
+	return p.flags.evalAndPrint(ctx, p.evaluator, line, label, p.flags.app.streams.Out)
 }
 
-// converse keeps the terminal raw only while a line is edited, so that Ctrl-C can stop an evaluation.
-func (p *prompt) converse(ctx context.Context, in *os.File) error {
+// runInteractive keeps the terminal raw only while a line is edited, so that Ctrl-C can stop an evaluation.
+func (p *prompt) runInteractive(ctx context.Context, in *os.File) error {
 	console, instance := p.flags.app.console, p.evaluator.Way().Objects[0]
 	editor := term.NewTerminal(struct {
 		io.Reader
@@ -95,8 +95,8 @@ func (p *prompt) converse(ctx context.Context, in *os.File) error {
 		if err != nil {
 			return err
 		}
-		if _, err := p.answer(ctx, line, ""); ctx.Err() != nil || isClosedPipe(err) {
-			return conclude(err, false)
+		if _, err := p.evalLine(ctx, line, ""); ctx.Err() != nil || isClosedPipe(err) {
+			return commandResult(err, false)
 		} else if err != nil {
 			console.fail(err.Error())
 		}

@@ -25,15 +25,15 @@ func planVerdict(plan *api.Plan, failOn []string) error {
 	if n := plan.Summary.Unreadable; n > 0 {
 		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", n)
 	}
-	found := tripped(plan, len(failOn) > 0)
+	found := trippedGates(plan, len(failOn) > 0)
 	if len(failOn) == 0 {
 		failOn = changeGates()
 	}
-	return conclude(nil, slices.ContainsFunc(failOn, func(gate string) bool { return found[gate] }))
+	return commandResult(nil, slices.ContainsFunc(failOn, func(gate string) bool { return found[gate] }))
 }
 
-// tripped says which gates a plan trips, by what we or kro would do. With onResume, what a suspension holds counts too.
-func tripped(plan *api.Plan, onResume bool) map[string]bool {
+// trippedGates says which gates a plan trips, by what we or kro would do. With onResume, what a suspension holds counts too.
+func trippedGates(plan *api.Plan, onResume bool) map[string]bool {
 	found := map[string]bool{}
 	note := func(gate string, trips bool) { found[gate] = found[gate] || trips }
 	note(gateLeftOut, plan.Scope.LeftOut > 0 || plan.Scope.Uncounted != "")

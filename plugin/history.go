@@ -16,7 +16,7 @@ import (
 
 type historyFlags struct {
 	app         *app
-	output      *choice
+	output      *enumFlag
 	revision    int64
 	showSecrets bool
 }
@@ -48,10 +48,10 @@ Exit code: 0, or 2 on bad usage or a fatal error.`,
 	flags.BoolVar(&h.showSecrets, "show-secrets", false, "Print a revision even if it may hold a secret's value")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printsOne := cmd.Flags().Changed("revision")
-		err := firstBroken(
-			rule{len(args) == 1 && strings.Contains(args[0], "/"), "revisions belong to a graph, not to an instance: name the graph alone"},
-			rule{printsOne && h.revision < 1, "--revision must be at least 1"},
-			rule{!printsOne && h.output.value == "yaml", "-o yaml prints one revision: name it with --revision"},
+		err := checkRules(
+			flagRule{len(args) == 1 && strings.Contains(args[0], "/"), "revisions belong to a graph, not to an instance: name the graph alone"},
+			flagRule{printsOne && h.revision < 1, "--revision must be at least 1"},
+			flagRule{!printsOne && h.output.value == "yaml", "-o yaml prints one revision: name it with --revision"},
 		)
 		if err != nil {
 			return err
@@ -73,18 +73,18 @@ func (h *historyFlags) execute(ctx context.Context, args []string) error {
 		case err != nil:
 			return err
 		case asJSON:
-			return conclude(view.JSON(out, rgd.Object), false)
+			return commandResult(view.JSON(out, rgd.Object), false)
 		}
-		return conclude(view.Manifests{rgd.Object}.YAML(out), false)
+		return commandResult(view.Manifests{rgd.Object}.YAML(out), false)
 	}
 	history, err := reconcile.History(ctx, config, options)
 	switch {
 	case err != nil:
 		return err
 	case asJSON:
-		return conclude(view.JSON(out, history), false)
+		return commandResult(view.JSON(out, history), false)
 	}
-	return conclude(view.History(out, h.app.console.outStyle(), history, time.Now()), false)
+	return commandResult(view.History(out, h.app.console.outStyle(), history, time.Now()), false)
 }
 
 // connectToGraph resolves a command that takes at most one graph, and no files. It sends no request.

@@ -32,8 +32,8 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 
 var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 
-// addRareFlags comes last, since help lists flags in the order they are added.
-func (in *inputFlags) addRareFlags(cmd *cobra.Command) {
+// addAdvancedFlags comes last, since help lists flags in the order they are added.
+func (in *inputFlags) addAdvancedFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&in.showSecrets, "show-secrets", false, "Do not mask Secret data and the values that feed it or come from it")
 	flags.Uint64Var(&in.limits.Cost, "cel-cost-limit", api.DefaultCostLimit, "Highest CEL cost of one evaluation of one expression")
@@ -47,10 +47,10 @@ func (in *inputFlags) options(args []string) (api.Options, error) {
 	if err != nil {
 		return api.Options{}, err
 	}
-	err = firstBroken(
-		rule{in.limits.Cost == 0, "--cel-cost-limit must be at least 1"},
-		rule{in.limits.Collection < 1, "--collection-limit must be at least 1"},
-		rule{in.files.LimitMiB < 1, "--input-limit must be at least 1"},
+	err = checkRules(
+		flagRule{in.limits.Cost == 0, "--cel-cost-limit must be at least 1"},
+		flagRule{in.limits.Collection < 1, "--collection-limit must be at least 1"},
+		flagRule{in.files.LimitMiB < 1, "--input-limit must be at least 1"},
 	)
 	if err != nil {
 		return api.Options{}, err
@@ -79,7 +79,7 @@ func (in *inputFlags) offline(cmd *cobra.Command, args []string) (api.Options, e
 }
 
 func (in *inputFlags) needFiles(cmd *cobra.Command) error {
-	return firstBroken(rule{len(in.files.Paths) == 0, cmd.Name() + " works on files: pass -f FILE, -f DIR or -f -"})
+	return checkRules(flagRule{len(in.files.Paths) == 0, cmd.Name() + " works on files: pass -f FILE, -f DIR or -f -"})
 }
 
 // read returns no documents without -f.
@@ -105,13 +105,13 @@ func parseTargets(args []string) ([]api.Target, error) {
 	return targets, nil
 }
 
-// A rule is one demand on the flags.
-type rule struct {
+// A flagRule is one demand on the flags.
+type flagRule struct {
 	broken  bool
 	message string
 }
 
-func firstBroken(rules ...rule) error {
+func checkRules(rules ...flagRule) error {
 	for _, r := range rules {
 		if r.broken {
 			return errors.New(r.message)

@@ -24,20 +24,20 @@ const (
 
 var errOutputClosed = errors.New("standard output was closed")
 
-// A loop is what watch, reconcile and delete share.
-type loop struct {
+// A runCommand is what watch, reconcile and delete share.
+type runCommand struct {
 	*selection
-	policy     *choice
+	policy     *enumFlag
 	only, hide eventTypes
 	run        api.RunOptions
 	elect      bool
 	election   api.Election
 }
 
-func (a *app) addLoop(cmd *cobra.Command) *loop {
-	l := &loop{
+func (a *app) newRunCommand(cmd *cobra.Command) *runCommand {
+	l := &runCommand{
 		selection: a.addSelectionFlags(cmd, "table", "json"),
-		policy:    newChoice(string(api.PolicyReactive), string(api.PolicyPeriodic)),
+		policy:    newEnumFlag(string(api.PolicyReactive), string(api.PolicyPeriodic)),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := l.checkFlags(cmd.Flags()); err != nil {
@@ -48,12 +48,12 @@ func (a *app) addLoop(cmd *cobra.Command) *loop {
 	return l
 }
 
-func (l *loop) addEventFlags(cmd *cobra.Command) {
+func (l *runCommand) addEventFlags(cmd *cobra.Command) {
 	l.only.addTo(cmd, "only", "Show only the events of these types, in any letter case")
 	l.hide.addTo(cmd, "hide", "Leave out the events of these types")
 }
 
-func (l *loop) addFlags(cmd *cobra.Command) {
+func (l *runCommand) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	l.addEventFlags(cmd)
 	flags.BoolVar(&l.run.Once, "once", false, "Do all that can be done without waiting for others, print a summary and exit")
@@ -73,7 +73,7 @@ func (l *loop) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&l.election.Name, "leader-elect-name", "", "Name of the Lease (default: derived from the graphs, namespace and selector)")
 	flags.StringVar(&l.election.Namespace, "leader-elect-namespace", "", "Namespace of the Lease (default: the current namespace)")
 	flags.DurationVar(&l.election.LeaseDuration, "leader-elect-duration", 15*time.Second, "How long a standby waits for a silent leader")
-	l.addRareFlags(cmd)
+	l.addAdvancedFlags(cmd)
 }
 
 func leaseFlags() []string {
@@ -86,49 +86,49 @@ func writeFlags() []string {
 }
 
 // checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
-func (l *loop) checkFlags(flags *pflag.FlagSet) error {
+func (l *runCommand) checkFlags(flags *pflag.FlagSet) error {
 	l.run.Policy = api.Policy(l.policy.value)
 	periodic := l.run.Policy == api.PolicyPeriodic
 	if periodic && !flags.Changed("resync") {
 		l.run.Resync = periodicResync
 	}
 	l.run.Once = l.run.Once || l.run.HandBack
-	var rules []rule
+	var rules []flagRule
 	for _, name := range writeFlags() {
-		rules = append(rules, rule{flags.Changed(name) && !l.run.Apply, fmt.Sprintf("--%s needs --apply: watch never writes", name)})
+		rules = append(rules, flagRule{flags.Changed(name) && !l.run.Apply, fmt.Sprintf("--%s needs --apply: watch never writes", name)})
 	}
 	for _, name := range leaseFlags() {
-		rules = append(rules, rule{flags.Changed(name) && !l.elect, fmt.Sprintf("--%s needs --leader-elect", name)})
+		rules = append(rules, flagRule{flags.Changed(name) && !l.elect, fmt.Sprintf("--%s needs --leader-elect", name)})
 	}
-	return firstBroken(append(rules,
-		rule{l.forObject != "" && l.run.Apply, "--for only reads: with --apply, name the instance as GRAPH/INSTANCE"},
-		rule{l.run.Borrow && l.run.HandBack, "--borrow and --hand-back are opposites: pass one"},
-		rule{l.run.Keep && !l.run.Borrow, "--keep needs --borrow"},
-		rule{l.run.Borrow && l.run.Once && !l.run.Keep, "--borrow with --once needs --keep: at exit the instances would be handed back, and kro would undo the run at once"},
-		rule{l.run.UpdateCRD && (l.run.Borrow || l.run.HandBack), "--update-crd cannot go with a loan: the CRD is every instance's, and stays kro's"},
-		rule{l.elect && (l.run.Borrow || l.run.HandBack), "--leader-elect cannot go with a loan: an instance has one borrower"},
-		rule{l.run.HandBack && l.run.Wait, "--hand-back does not wait: follow it with watch --once --wait"},
-		rule{l.run.Wait && !l.run.Once, "--wait needs --once"},
-		rule{flags.Changed("timeout") && !l.run.Once, "--timeout needs --once"},
-		rule{l.run.Timeout < 0, "--timeout cannot be negative"},
-		rule{l.run.ShutdownTimeout < 0, "--shutdown-timeout cannot be negative"},
-		rule{l.run.Resync < 0, "--resync cannot be negative"},
-		rule{periodic && l.run.Resync == 0, "--policy=periodic needs a --resync above 0"},
-		rule{l.election.LeaseDuration < time.Second, "--leader-elect-duration must be at least 1s"},
+	return checkRules(append(rules,
+		flagRule{l.forObject != "" && l.run.Apply, "--for only reads: with --apply, name the instance as GRAPH/INSTANCE"},
+		flagRule{l.run.Borrow && l.run.HandBack, "--borrow and --hand-back are opposites: pass one"},
+		flagRule{l.run.Keep && !l.run.Borrow, "--keep needs --borrow"},
+		flagRule{l.run.Borrow && l.run.Once && !l.run.Keep, "--borrow with --once needs --keep: at exit the instances would be handed back, and kro would undo the run at once"},
+		flagRule{l.run.UpdateCRD && (l.run.Borrow || l.run.HandBack), "--update-crd cannot go with a loan: the CRD is every instance's, and stays kro's"},
+		flagRule{l.elect && (l.run.Borrow || l.run.HandBack), "--leader-elect cannot go with a loan: an instance has one borrower"},
+		flagRule{l.run.HandBack && l.run.Wait, "--hand-back does not wait: follow it with watch --once --wait"},
+		flagRule{l.run.Wait && !l.run.Once, "--wait needs --once"},
+		flagRule{flags.Changed("timeout") && !l.run.Once, "--timeout needs --once"},
+		flagRule{l.run.Timeout < 0, "--timeout cannot be negative"},
+		flagRule{l.run.ShutdownTimeout < 0, "--shutdown-timeout cannot be negative"},
+		flagRule{l.run.Resync < 0, "--resync cannot be negative"},
+		flagRule{periodic && l.run.Resync == 0, "--policy=periodic needs a --resync above 0"},
+		flagRule{l.election.LeaseDuration < time.Second, "--leader-elect-duration must be at least 1s"},
 	)...)
 }
 
-func (l *loop) execute(cmd *cobra.Command, args []string) error {
+func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
-	wait, code := max(l.run.ShutdownTimeout, time.Second)+exitPatience, exitOK
+	wait, code := max(l.run.ShutdownTimeout, time.Second)+exitGracePeriod, exitOK
 	if l.run.Once {
 		code = exitFindings
 	}
 	if l.run.Borrow {
 		wait += reconcile.HandBackTimeout
 	}
-	l.app.patience.Store(&patience{wait: wait, code: code})
+	l.app.grace.Store(&shutdownGrace{wait: wait, code: code})
 	config, options, err := l.connect(args)
 	if err != nil {
 		return err
@@ -162,7 +162,7 @@ func (l *loop) execute(cmd *cobra.Command, args []string) error {
 	return l.verdict(summary, stopped)
 }
 
-func (l *loop) readInto(ctx context.Context, run *api.RunOptions) (err error) {
+func (l *runCommand) readInto(ctx context.Context, run *api.RunOptions) (err error) {
 	if run.Once || len(l.files.Paths) == 0 {
 		run.Documents, err = l.read(ctx)
 		return err
@@ -173,7 +173,7 @@ func (l *loop) readInto(ctx context.Context, run *api.RunOptions) (err error) {
 }
 
 // printEvents sets a run up to print, and turns a closed pipe into a graceful stop. Finish prints what was held back.
-func (l *loop) printEvents(ctx context.Context, run *api.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
+func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
 	table := view.NewEventTable(l.app.streams.Out, l.app.console.outStyle())
 	emit := table.Print
 	if l.output.value == "json" {
@@ -196,13 +196,13 @@ func (l *loop) printEvents(ctx context.Context, run *api.RunOptions, stop contex
 	return func() error {
 		closed := make(chan error, 1)
 		go func() { closed <- table.Close() }()
-		err := awaitEnd(ctx, closed, func() (time.Duration, error) { return time.Second, nil }) // a reader that has stopped must not hold up the summary
+		err := awaitResult(ctx, closed, func() (time.Duration, error) { return time.Second, nil }) // a reader that has stopped must not hold up the summary
 		return unlessClosed(err)
 	}
 }
 
 // verdict decides the exit code. Stopped is why the run was cut short, if it was.
-func (l *loop) verdict(s api.Summary, stopped error) error {
+func (l *runCommand) verdict(s api.Summary, stopped error) error {
 	if !l.run.Once || errors.Is(stopped, errOutputClosed) {
 		return nil
 	}

@@ -29,7 +29,7 @@ func TestRunOptionsHaveAnIntervalOnlyWhenAsked(t *testing.T) {
 	} {
 		for _, apply := range []bool{false, true} {
 			cmd := &cobra.Command{}
-			l := newApp(genericiooptions.NewTestIOStreamsDiscard()).addLoop(cmd)
+			l := newApp(genericiooptions.NewTestIOStreamsDiscard()).newRunCommand(cmd)
 			l.run.Apply = apply
 			l.addFlags(cmd)
 			if err := cmd.ParseFlags(strings.Fields(args)); err != nil {

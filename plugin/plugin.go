@@ -23,7 +23,7 @@ import (
 const (
 	exitOK       = 0
 	exitFindings = 1 // changes, mistakes or unready instances
-	exitTrouble  = 2
+	exitError    = 2
 )
 
 // errFindings ends a command that has done its job and printed what it found.
@@ -39,17 +39,17 @@ var errReported = errors.New("reported")
 // Run sets up klog for the whole process, so calls must not overlap.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	a := newApp(streams)
-	a.patience.Store(&patience{wait: exitPatience, code: exitTrouble})
+	a.grace.Store(&shutdownGrace{wait: exitGracePeriod, code: exitError})
 	ended := make(chan int, 1)
 	go func() { ended <- a.run(ctx, argv) }()
-	return awaitEnd(ctx, ended, func() (time.Duration, int) {
-		p := a.patience.Load()
+	return awaitResult(ctx, ended, func() (time.Duration, int) {
+		p := a.grace.Load()
 		return p.wait, p.code
 	})
 }
 
-// awaitEnd returns a result. Once ctx has ended, it asks how much longer to wait, and what to return after that.
-func awaitEnd[T any](ctx context.Context, ended <-chan T, grace func() (time.Duration, T)) T {
+// awaitResult returns a result. Once ctx has ended, it asks how much longer to wait, and what to return after that.
+func awaitResult[T any](ctx context.Context, ended <-chan T, grace func() (time.Duration, T)) T {
 	select {
 	case result := <-ended:
 		return result
@@ -64,11 +64,11 @@ func awaitEnd[T any](ctx context.Context, ended <-chan T, grace func() (time.Dur
 	}
 }
 
-// exitPatience is how long a stopped command gets to print its last words.
-const exitPatience = 3 * time.Second
+// exitGracePeriod is how long a stopped command gets to print its last words.
+const exitGracePeriod = 3 * time.Second
 
-// patience is how long a stopped command is waited for, and the exit code if that is in vain.
-type patience struct {
+// shutdownGrace is how long a stopped command is waited for, and the exit code if that is in vain.
+type shutdownGrace struct {
 	wait time.Duration
 	code int
 }
@@ -78,8 +78,8 @@ func (a *app) run(ctx context.Context, argv []string) int {
 	root.SetArgs(arguments(argv))
 	err := root.ExecuteContext(ctx)
 	if invalid, ok := errors.AsType[*api.InvalidError](err); ok {
-		a.console.diagnose(invalid.Diagnostics...)
-		return exitTrouble
+		a.console.printDiagnostics(invalid.Diagnostics...)
+		return exitError
 	}
 	switch {
 	case err == nil:
@@ -92,7 +92,7 @@ func (a *app) run(ctx context.Context, argv []string) int {
 	default:
 		a.console.fail(err.Error())
 	}
-	return exitTrouble
+	return exitError
 }
 
 // arguments drops the program's name. Under the name that kubectl calls for
@@ -114,15 +114,15 @@ type app struct {
 	kube    *genericclioptions.ConfigFlags
 	// timeoutFlag is --request-timeout.
 	timeoutFlag *pflag.Flag
-	kroVersion  *choice
+	kroVersion  *enumFlag
 	verbosity   int
-	patience    atomic.Pointer[patience]
+	grace       atomic.Pointer[shutdownGrace]
 }
 
 func newApp(streams genericiooptions.IOStreams) *app {
 	return &app{
 		streams: streams, console: newConsole(streams), kube: genericclioptions.NewConfigFlags(false),
-		kroVersion: newChoice(append([]string{"auto"}, reconcile.KroVersions()...)...),
+		kroVersion: newEnumFlag(append([]string{"auto"}, reconcile.KroVersions()...)...),
 	}
 }
 
@@ -182,9 +182,9 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	return root
 }
 
-// conclude ends a command that has printed its result. A reader that left early
+// commandResult ends a command that has printed its result. A reader that left early
 // does not change the verdict.
-func conclude(printErr error, findings bool) error {
+func commandResult(printErr error, findings bool) error {
 	switch {
 	case printErr != nil && !isClosedPipe(printErr):
 		return printErr

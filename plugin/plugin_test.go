@@ -63,7 +63,7 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 	} {
 		code, stdout, stderr := run(t, "", strings.Fields("kubectl-rgd "+line)...)
 		message, hint, _ := strings.Cut(stderr, "\n")
-		if code != exitTrouble || stdout != "" || !strings.Contains(message, want) || hint != "" && !strings.HasPrefix(hint, "    ") {
+		if code != exitError || stdout != "" || !strings.Contains(message, want) || hint != "" && !strings.HasPrefix(hint, "    ") {
 			t.Errorf("%s: exit %d, stdout %q, stderr %q, want %q", line, code, stdout, stderr, want)
 		}
 	}
@@ -89,7 +89,7 @@ func TestCommandsThatNeedNothing(t *testing.T) {
 
 func TestUnreadableInputAsJSON(t *testing.T) {
 	code, stdout, stderr := run(t, "a:\n\tb: c\n", "kubectl-rgd", "validate", "-f", "-", "-o", "json")
-	if code != exitTrouble || stderr != "" || !strings.Contains(stdout, `"valid": false`) || !strings.Contains(stdout, `"line": 2`) {
+	if code != exitError || stderr != "" || !strings.Contains(stdout, `"valid": false`) || !strings.Contains(stdout, `"line": 2`) {
 		t.Errorf("exit %d, stdout %s, stderr %s", code, stdout, stderr)
 	}
 }
@@ -119,7 +119,7 @@ func exitOf(err error) int {
 	case errors.Is(err, errFindings):
 		return exitFindings
 	}
-	return exitTrouble
+	return exitError
 }
 
 func TestRunVerdict(t *testing.T) {
@@ -138,7 +138,7 @@ func TestRunVerdict(t *testing.T) {
 		{true, api.Summary{Waiting: 1}, errOutputClosed, exitOK},
 		{false, api.Summary{Failed: 1}, signal, exitOK},
 	} {
-		l := loop{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}}, run: api.RunOptions{Once: c.once}}
+		l := runCommand{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}}, run: api.RunOptions{Once: c.once}}
 		if got := exitOf(l.verdict(c.summary, c.stopped)); got != c.want {
 			t.Errorf("case %d: exit %d, want %d", i, got, c.want)
 		}

@@ -31,7 +31,7 @@ and 1 when one waits or failed, or the run timed out or was interrupted.`,
   # Run as one of several replicas that serve a part of the fleet
   kubectl rgd reconcile webapp -A -l shard=a --leader-elect`,
 	}
-	l := a.addLoop(cmd)
+	l := a.newRunCommand(cmd)
 	l.run.Apply = true
 	l.addFlags(cmd)
 	return cmd

@@ -33,7 +33,7 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
 	in := a.addInputFlags(cmd)
 	output := outputFlag(cmd, "yaml", "json")
 	crd := cmd.Flags().Bool("crd", false, "Print the generated CRD instead of the children")
-	in.addRareFlags(cmd)
+	in.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options, err := in.offline(cmd, args)
 		if err != nil {
@@ -50,7 +50,7 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
 		if err != nil {
 			return err
 		}
-		return conclude(a.printManifests(crds, output.value), false)
+		return commandResult(a.printManifests(crds, output.value), false)
 	}
 	return cmd
 }
@@ -60,8 +60,8 @@ func (a *app) printChildren(r *api.Rendering, format string) error {
 		return errors.New("the input has no instance to render: add one with -f, or pass --crd for the generated CRD")
 	}
 	err := a.printManifests(view.Objects(r.Objects), format)
-	a.console.diagnose(append(view.Skipped(r), r.Warnings...)...)
-	return conclude(err, slices.ContainsFunc(r.Skipped, func(s api.SkippedNode) bool { return s.Failed }))
+	a.console.printDiagnostics(append(view.Skipped(r), r.Warnings...)...)
+	return commandResult(err, slices.ContainsFunc(r.Skipped, func(s api.SkippedNode) bool { return s.Failed }))
 }
 
 func (a *app) printManifests(manifests view.Manifests, format string) error {

@@ -33,14 +33,14 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 	in := a.addInputFlags(cmd)
 	output := outputFlag(cmd, "example", "jsonschema", "markdown")
 	testFormat := cmd.Flags().Bool("test-format", false, "Print the JSON Schema of a GraphTest instead")
-	in.addRareFlags(cmd)
+	in.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		out := a.streams.Out
 		if *testFormat {
 			if len(args)+len(in.files.Paths) > 0 || cmd.Flags().Changed("output") && output.value != "jsonschema" {
 				return errors.New("--test-format prints one JSON Schema, and takes no graph, file or other format")
 			}
-			return conclude(view.JSON(out, reconcile.TestFormat()), false)
+			return commandResult(view.JSON(out, reconcile.TestFormat()), false)
 		}
 		described, err := a.describe(cmd, in, args)
 		if err != nil {
@@ -51,14 +51,14 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 		}
 		switch output.value {
 		case "jsonschema":
-			return conclude(view.JSON(out, described.JSONSchema), false)
+			return commandResult(view.JSON(out, described.JSONSchema), false)
 		case "markdown":
-			return conclude(view.Reference(out, described), false)
+			return commandResult(view.SchemaMarkdown(out, described), false)
 		}
 		for _, fault := range described.Faults {
 			a.console.warnText(fmt.Sprintf("the example needs an edit, as no value that was tried fits: %s", fault))
 		}
-		return conclude(view.Example(out, described), false)
+		return commandResult(view.SchemaExample(out, described), false)
 	}
 	return cmd
 }

@@ -19,7 +19,7 @@ const selectionUsage = " [GRAPH[/INSTANCE]]... [-f FILE]..."
 type selection struct {
 	*inputFlags
 	allGraphs, allInstances, allNamespaces bool
-	output                                 *choice
+	output                                 *enumFlag
 	selector, forObject                    string
 	concurrency                            int
 	qps                                    float32
@@ -42,11 +42,11 @@ func (s *selection) addForFlag(cmd *cobra.Command) {
 	completeFlag(cmd, "for", s.completeObjects)
 }
 
-func (s *selection) addRareFlags(cmd *cobra.Command) {
+func (s *selection) addAdvancedFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.IntVar(&s.concurrency, "concurrency", api.DefaultConcurrency, "Most requests in flight, watches aside")
 	flags.Float32Var(&s.qps, "qps", 0, "Most requests a second; 0 leaves the pace to the server")
-	s.inputFlags.addRareFlags(cmd)
+	s.inputFlags.addAdvancedFlags(cmd)
 }
 
 // connect resolves flags and kubeconfig. It sends no request and reads no -f.
@@ -87,12 +87,12 @@ func (s *selection) selectionOptions(args []string) (api.Options, error) {
 		}
 	}
 	kind, name, _ := strings.Cut(s.forObject, "/")
-	return options, firstBroken(
-		rule{s.allGraphs && len(args) > 0, "--all chooses every graph, so it cannot be combined with GRAPH"},
-		rule{s.forObject != "" && (s.allGraphs || s.allInstances || s.selector != "" || strings.Contains(strings.Join(args, " "), "/")),
+	return options, checkRules(
+		flagRule{s.allGraphs && len(args) > 0, "--all chooses every graph, so it cannot be combined with GRAPH"},
+		flagRule{s.forObject != "" && (s.allGraphs || s.allInstances || s.selector != "" || strings.Contains(strings.Join(args, " "), "/")),
 			"--for selects the instance, so it cannot be combined with GRAPH/INSTANCE, -l, --all or --all-instances"},
-		rule{s.forObject != "" && (kind == "" || name == "" || strings.Contains(name, "/")), "--for takes KIND/NAME, as in pod/shop-7c9-x2k; give a namespace with -n"},
-		rule{s.concurrency < 1, "--concurrency must be at least 1"},
-		rule{s.qps < 0, "--qps cannot be negative"},
+		flagRule{s.forObject != "" && (kind == "" || name == "" || strings.Contains(name, "/")), "--for takes KIND/NAME, as in pod/shop-7c9-x2k; give a namespace with -n"},
+		flagRule{s.concurrency < 1, "--concurrency must be at least 1"},
+		flagRule{s.qps < 0, "--qps cannot be negative"},
 	)
 }

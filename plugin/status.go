@@ -27,7 +27,7 @@ Exit code: 0 when every graph runs and every instance is ready or suspended,
   kubectl rgd status webapp -o json | jq -r '.instances[] | .instance + ": " + .why'`,
 	}
 	s := a.addSelectionFlags(cmd, "text", "json")
-	s.addRareFlags(cmd)
+	s.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, options, err := s.resolve(cmd.Context(), args)
 		if err != nil {
@@ -42,7 +42,7 @@ Exit code: 0 when every graph runs and every instance is ready or suspended,
 		default:
 			err = view.StatusText(a.streams.Out, a.console.outStyle(), overview, time.Now())
 		}
-		return conclude(err, !overview.IsHealthy())
+		return commandResult(err, !overview.IsHealthy())
 	}
 	return cmd
 }

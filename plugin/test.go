@@ -20,7 +20,7 @@ import (
 
 type testFlags struct {
 	*inputFlags
-	output           *choice
+	output           *enumFlag
 	run              string
 	update, coverage bool
 }
@@ -51,7 +51,7 @@ Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no 
 	flags.BoolVar(&t.update, "update", false, "Write the snapshots that are missing or differ")
 	flags.BoolVar(&t.coverage, "coverage", false, "List the nodes never rendered, and the outcomes of includeWhen and readyWhen never seen")
 	t.output = outputFlag(cmd, "text", "json", "junit")
-	t.addRareFlags(cmd)
+	t.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return t.execute(cmd.Context(), args) }
 	return cmd
 }
@@ -82,7 +82,7 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 		report.Mistakes = append(unreadable.Diagnostics, report.Mistakes...)
 	}
 
-	if err := conclude(t.print(report), report.Failed > 0 && len(report.Mistakes) == 0); err != nil || len(report.Mistakes) == 0 {
+	if err := commandResult(t.print(report), report.Failed > 0 && len(report.Mistakes) == 0); err != nil || len(report.Mistakes) == 0 {
 		return err
 	}
 	return errReported
@@ -129,7 +129,7 @@ func (t *testFlags) print(report *api.TestReport) error {
 	if t.output.value == "json" {
 		return view.JSON(out, report)
 	}
-	console.diagnose(report.Mistakes...)
+	console.printDiagnostics(report.Mistakes...)
 	if t.output.value == "text" {
 		return view.TestReport(out, console.outStyle(), report)
 	}

@@ -44,13 +44,13 @@ Exit code: 0 whatever the state of the instances, 2 on bad usage or a fatal erro
 	t := &treeFlags{selection: a.addSelectionFlags(cmd, "text", "json", "mermaid", "dot")}
 	t.addForFlag(cmd)
 	cmd.Flags().BoolVar(&t.explain, "explain", false, "List each declared field with its value, expression, inputs and manager; with --for, of that child only")
-	t.addRareFlags(cmd)
+	t.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		forest, err := t.forest(cmd, args)
 		if err != nil {
 			return err
 		}
-		return conclude(a.printForest(forest, t.output.value), false)
+		return commandResult(a.printForest(forest, t.output.value), false)
 	}
 	return cmd
 }

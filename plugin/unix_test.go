@@ -32,7 +32,7 @@ func TestClosedPipeStopsTheRun(t *testing.T) {
 	}
 
 	ctx, stop := context.WithCancelCause(t.Context())
-	l := loop{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.IOStreams{Out: writer})}, output: newChoice("table")}}
+	l := runCommand{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.IOStreams{Out: writer})}, output: newEnumFlag("table")}}
 	var run api.RunOptions
 	l.printEvents(ctx, &run, stop)
 	if err := run.Emit(api.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {
@@ -44,8 +44,8 @@ func TestExternalDiff(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	streams, _, stdout, _ := genericiooptions.NewTestIOStreams()
-	revisions := []view.Revision{{Name: "a", Before: "old\n", After: "new\n"}, {Name: "b", After: "created\n"}}
-	if err := externalDiff(t.Context(), []string{"diff"}, revisions, streams); err != nil {
+	diffs := []view.ObjectDiff{{Name: "a", Before: "old\n", After: "new\n"}, {Name: "b", After: "created\n"}}
+	if err := externalDiff(t.Context(), []string{"diff"}, diffs, streams); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"< old\n", "> new\n", "> created\n"} {
@@ -54,7 +54,7 @@ func TestExternalDiff(t *testing.T) {
 		}
 	}
 	for _, program := range [][]string{{"diff", "--no-such-flag"}, {scratch + "/missing"}} {
-		if err := externalDiff(t.Context(), program, revisions, streams); err == nil {
+		if err := externalDiff(t.Context(), program, diffs, streams); err == nil {
 			t.Errorf("%q did not fail", program)
 		}
 	}

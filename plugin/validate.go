@@ -13,7 +13,7 @@ import (
 
 type validateFlags struct {
 	*inputFlags
-	output *choice
+	output *enumFlag
 	strict bool
 }
 
@@ -37,7 +37,7 @@ Exit code: 0 when valid, also with warnings unless --strict; 1 with mistakes; 2 
 	}
 	v := &validateFlags{inputFlags: a.addInputFlags(cmd), output: outputFlag(cmd, "text", "json", "github")}
 	cmd.Flags().BoolVar(&v.strict, "strict", false, "Exit 1 on warnings too")
-	v.addRareFlags(cmd)
+	v.addAdvancedFlags(cmd)
 	cmd.RunE = v.execute
 	return cmd
 }
@@ -71,9 +71,9 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	findings.Diagnostics = append(found, findings.Diagnostics...)
 	if !isInvalid {
 		result := view.NewValidation(findings, v.strict, versions...)
-		return conclude(v.print(result), !result.Valid)
+		return commandResult(v.print(result), !result.Valid)
 	}
-	if err := conclude(v.printPartial(unreadable.Diagnostics, findings, versions), false); err != nil {
+	if err := commandResult(v.printPartial(unreadable.Diagnostics, findings, versions), false); err != nil {
 		return err
 	}
 	return errReported
@@ -85,7 +85,7 @@ func (v *validateFlags) printPartial(unreadable []api.Diagnostic, findings *api.
 		findings.Diagnostics = append(unreadable, findings.Diagnostics...)
 		return v.print(view.NewValidation(findings, v.strict, versions...))
 	}
-	v.app.console.diagnose(unreadable...)
+	v.app.console.printDiagnostics(unreadable...)
 	if versions == nil {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (v *validateFlags) print(result view.Validation) error {
 	case "json":
 		return view.JSON(out, result)
 	case "github":
-		return view.Annotations(out, result)
+		return view.GitHubAnnotations(out, result)
 	}
 	return view.ValidationText(out, v.app.console.outStyle(), result)
 }

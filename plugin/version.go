@@ -31,7 +31,7 @@ func (a *app) versionCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := io.WriteString(a.streams.Out, versionLine())
-			return conclude(err, false)
+			return commandResult(err, false)
 		},
 	}
 }

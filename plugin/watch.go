@@ -25,7 +25,7 @@ Exit code: 0 when stopped by a signal, 2 on bad usage or a fatal error.`,
   # Report drift anywhere in the cluster as JSON
   kubectl rgd watch --all -A -o json --only drift,conflict`,
 	}
-	l := a.addLoop(cmd)
+	l := a.newRunCommand(cmd)
 	l.addForFlag(cmd)
 	cmd.Flags().BoolVar(&l.run.Apply, "apply", false, "Act instead of only reporting; the same as reconcile")
 	l.addFlags(cmd)

@@ -20,8 +20,8 @@ const stdinPath = "-"
 type file struct {
 	name string
 	data []byte
-	// named is false for a file found in a folder, which may hold anything.
-	named bool
+	// explicit is false for a file found in a folder, which may hold anything.
+	explicit bool
 }
 
 // A collector reads each file of an input once.
@@ -55,7 +55,7 @@ func (c *collector) path(ctx context.Context, path string) error {
 		return c.stream(ctx, path)
 	}
 	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
-		return invalid(mistake(api.Position{File: path}, "URLs are not read", "Download it, or pipe it in with -f -."))
+		return invalid(errorAt(api.Position{File: path}, "URLs are not read", "Download it, or pipe it in with -f -."))
 	}
 	info, err := os.Stat(path)
 	switch {
@@ -91,11 +91,11 @@ func (c *collector) folder(path string) error {
 	return nil
 }
 
-func (c *collector) file(path string, named bool) error {
+func (c *collector) file(path string, explicit bool) error {
 	c.observe(path, false)
 	key := realPath(path)
 	if i, ok := c.seen[key]; ok {
-		c.files[i].named = c.files[i].named || named
+		c.files[i].explicit = c.files[i].explicit || explicit
 		return nil
 	}
 	data, err := readFile(path, c.budget.left)
@@ -103,10 +103,10 @@ func (c *collector) file(path string, named bool) error {
 		c.unread = append(c.unread, *unreadable(path, err))
 		return nil
 	}
-	if c.in.Tests && !named && !mayHoldTest(data) {
+	if c.in.Tests && !explicit && !mayHoldTest(data) {
 		return nil
 	}
-	return c.add(key, file{name: c.in.nameOf(path), data: data, named: named})
+	return c.add(key, file{name: c.in.nameOf(path), data: data, explicit: explicit})
 }
 
 func (c *collector) stream(ctx context.Context, path string) error {
@@ -124,7 +124,7 @@ func (c *collector) stream(ctx context.Context, path string) error {
 		}
 		c.in.streams[path] = data
 	}
-	return c.add(path, file{name: displayName(path), data: data, named: true})
+	return c.add(path, file{name: displayName(path), data: data, explicit: true})
 }
 
 func (c *collector) add(key string, f file) error {
@@ -144,7 +144,7 @@ func (in *Input) drain(ctx context.Context, path string, limit int) ([]byte, err
 	go func() {
 		var err error
 		if path == stdinPath {
-			data, err = readPast(in.Stdin, limit)
+			data, err = readLimited(in.Stdin, limit)
 		} else {
 			data, err = readFile(path, limit)
 		}
@@ -167,11 +167,11 @@ func readFile(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	return readPast(f, limit)
+	return readLimited(f, limit)
 }
 
-// readPast reads at most one byte more than limit, enough to tell an excess.
-func readPast(r io.Reader, limit int) ([]byte, error) {
+// readLimited reads at most one byte more than limit, enough to tell an excess.
+func readLimited(r io.Reader, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
 }
 
@@ -179,7 +179,7 @@ func unreadable(name string, err error) *api.Diagnostic {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return mistake(api.Position{File: name}, "cannot be read: "+err.Error(), "")
+	return errorAt(api.Position{File: name}, "cannot be read: "+err.Error(), "")
 }
 
 func (in *Input) nameOf(path string) string {

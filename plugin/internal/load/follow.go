@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// stillFor is how long the files must rest before they are read again, and
+	// debounceInterval is how long the files must rest before they are read again, and
 	// wholeAfter before one that was written in place is taken to be whole.
-	stillFor   = 100 * time.Millisecond
-	wholeAfter = 2 * time.Second
+	debounceInterval   = 100 * time.Millisecond
+	writeCompleteAfter = 2 * time.Second
 )
 
 // Follow reads the input, and then delivers it again each time that its content changes,
@@ -34,7 +34,7 @@ func (in *Input) Follow(ctx context.Context) (first api.Reload, reloads <-chan a
 		first.Documents, first.Err = in.Read(ctx)
 		return first, nil
 	}
-	f := &follower{in: in, watcher: watcher, refused: map[string]bool{}, missed: make(chan struct{}, 1)}
+	f := &follower{in: in, watcher: watcher, unwatchable: map[string]bool{}, missed: make(chan struct{}, 1)}
 	f.last = f.scan(ctx)
 	if first = f.reload(ctx, f.last); first.Err != nil {
 		_ = watcher.Close()
@@ -57,8 +57,8 @@ type follower struct {
 
 	// These hold real paths. An event counts if it is about one of names, or
 	// about a manifest or subfolder in one of folders.
-	names, folders   map[string]bool
-	watched, refused map[string]bool
+	names, folders       map[string]bool
+	watched, unwatchable map[string]bool
 }
 
 // A snapshot is the raw input at one moment.
@@ -79,41 +79,41 @@ func (s snapshot) equal(other snapshot) bool {
 func (f *follower) run(ctx context.Context, reloads chan<- api.Reload) {
 	defer func() { _ = f.watcher.Close() }()
 	var (
-		still, whole <-chan time.Time
-		deliver      chan<- api.Reload // nil unless next is waiting
-		next         api.Reload
+		debounce, writeComplete <-chan time.Time
+		deliver                 chan<- api.Reload // nil unless next is waiting
+		next                    api.Reload
 	)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case event := <-f.watcher.Events:
-			if f.note(event) {
-				still = time.After(stillFor)
+			if f.recordEvent(event) {
+				debounce = time.After(debounceInterval)
 			}
 		case <-f.watcher.Errors: // events may have been lost
-			f.written, still = time.Now(), time.After(stillFor)
+			f.written, debounce = time.Now(), time.After(debounceInterval)
 		case <-f.missed:
-			still = cmp.Or(still, time.After(stillFor))
-		case <-whole:
-			still = cmp.Or(still, time.After(0))
-		case <-still:
+			debounce = cmp.Or(debounce, time.After(debounceInterval))
+		case <-writeComplete:
+			debounce = cmp.Or(debounce, time.After(0))
+		case <-debounce:
 			now := f.scan(ctx)
-			still = nil
-			if f.disturbed() {
-				still = time.After(stillFor)
+			debounce = nil
+			if f.hasPendingEvent() {
+				debounce = time.After(debounceInterval)
 				continue
 			}
-			unsure := wholeAfter - time.Since(f.written)
+			remaining := writeCompleteAfter - time.Since(f.written)
 			switch {
 			case !now.equal(f.last):
 				f.last, next, deliver = now, f.reload(ctx, now), reloads
-				next.Provisional = unsure > 0 && next.Err == nil
-			case next.Provisional && unsure <= 0:
+				next.Provisional = remaining > 0 && next.Err == nil
+			case next.Provisional && remaining <= 0:
 				next.Provisional, deliver = false, reloads
 			}
 			if next.Provisional {
-				whole = time.After(unsure)
+				writeComplete = time.After(remaining)
 			}
 		case deliver <- next:
 			deliver = nil
@@ -121,10 +121,10 @@ func (f *follower) run(ctx context.Context, reloads chan<- api.Reload) {
 	}
 }
 
-// note reports whether an event concerns the input. What is in a new folder may be
+// recordEvent reports whether an event concerns the input. What is in a new folder may be
 // in the middle of being written, unseen.
-func (f *follower) note(event fsnotify.Event) bool {
-	if !f.concerns(event) {
+func (f *follower) recordEvent(event fsnotify.Event) bool {
+	if !f.affectsInput(event) {
 		return false
 	}
 	info, err := os.Lstat(event.Name)
@@ -134,12 +134,12 @@ func (f *follower) note(event fsnotify.Event) bool {
 	return true
 }
 
-// disturbed reports whether a write began while the files were being read.
-func (f *follower) disturbed() bool {
+// hasPendingEvent reports whether a write began while the files were being read.
+func (f *follower) hasPendingEvent() bool {
 	for {
 		select {
 		case event := <-f.watcher.Events:
-			if f.note(event) {
+			if f.recordEvent(event) {
 				return true
 			}
 		default:
@@ -171,8 +171,8 @@ func (f *follower) reload(ctx context.Context, s snapshot) api.Reload {
 	return reload
 }
 
-// concerns keeps a busy neighbour, such as a log file, from postponing a reload for ever.
-func (f *follower) concerns(event fsnotify.Event) bool {
+// affectsInput keeps a busy neighbour, such as a log file, from postponing a reload for ever.
+func (f *follower) affectsInput(event fsnotify.Event) bool {
 	name := filepath.Clean(event.Name)
 	switch {
 	case f.names[name] || f.watched[name]:
@@ -200,7 +200,7 @@ func (f *follower) observe(path string, isFolder bool) {
 	// A link may be swapped before its folder is watched, so look until nothing is new.
 	for fresh := true; fresh; {
 		fresh = false
-		names := route(path)
+		names := resolvePath(path)
 		for i, name := range names {
 			if !f.names[name] {
 				f.names[name], fresh = true, true
@@ -219,8 +219,8 @@ func (f *follower) observe(path string, isFolder bool) {
 func (f *follower) watch(folder string, matters bool) {
 	f.watched[folder] = true
 	err := f.watcher.Add(folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !f.refused[folder] && matters {
-		f.refused[folder] = true
-		f.in.warn(*mistake(api.Position{File: folder}, "changes in this folder will not be noticed: "+err.Error(), ""))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !f.unwatchable[folder] && matters {
+		f.unwatchable[folder] = true
+		f.in.warn(*errorAt(api.Position{File: folder}, "changes in this folder will not be noticed: "+err.Error(), ""))
 	}
 }

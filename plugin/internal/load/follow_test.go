@@ -110,7 +110,7 @@ func TestFollowIgnoresUnchangedContent(t *testing.T) {
 	select {
 	case r := <-reloads:
 		t.Errorf("reloaded %q, %v", names(r.Documents), r.Err)
-	case <-time.After(4 * stillFor):
+	case <-time.After(4 * debounceInterval):
 	}
 }
 
@@ -123,7 +123,7 @@ func TestFollowIsNotStarvedByABusyNeighbour(t *testing.T) {
 	t.Cleanup(func() { <-stopped })
 	go func() {
 		defer close(stopped)
-		for tick := time.Tick(stillFor / 10); t.Context().Err() == nil; <-tick {
+		for tick := time.Tick(debounceInterval / 10); t.Context().Err() == nil; <-tick {
 			if err := os.WriteFile(dir+"/events.log", []byte("row"), 0o644); err != nil {
 				t.Error(err)
 			}
@@ -185,7 +185,7 @@ func TestAWriteInPlaceIsProvisionalUntilItHasRested(t *testing.T) {
 	for r.Provisional || r.Err != nil {
 		r = <-reloads
 	}
-	if rested := time.Since(began); names(r.Documents) != "c" || rested < wholeAfter {
+	if rested := time.Since(began); names(r.Documents) != "c" || rested < writeCompleteAfter {
 		t.Errorf("got %q as final after %v", names(r.Documents), rested)
 	}
 }

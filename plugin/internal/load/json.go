@@ -27,7 +27,7 @@ func splitJSON(name, text string) ([]*source, *api.Diagnostic) {
 			return sources, nil
 		}
 		if err != nil {
-			return sources, jsonMistake(name, text, skip(text, int(decoder.InputOffset()), " \t\n"))
+			return sources, jsonError(name, text, skip(text, int(decoder.InputOffset()), " \t\n"))
 		}
 		end := int(decoder.InputOffset())
 		start.advance(text, end-len(raw))
@@ -35,9 +35,9 @@ func splitJSON(name, text string) ([]*source, *api.Diagnostic) {
 	}
 }
 
-// jsonMistake explains the broken value that begins at offset. It parses it
+// jsonError explains the broken value that begins at offset. It parses it
 // again, since a Decoder's error offsets leave out the space between values.
-func jsonMistake(name, text string, offset int) *api.Diagnostic {
+func jsonError(name, text string, offset int) *api.Diagnostic {
 	reason := "malformed value"
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text[offset:]), new(json.RawMessage))); ok {
 		offset += max(int(syntax.Offset)-1, 0)
@@ -47,7 +47,7 @@ func jsonMistake(name, text string, offset int) *api.Diagnostic {
 	if strings.Contains(reason, "exceeded max depth") {
 		return tooDeep(at)
 	}
-	return mistake(at, "invalid JSON: "+reason, "")
+	return errorAt(at, "invalid JSON: "+reason, "")
 }
 
 func jsonTree(text string) (*yaml.Node, error) {

@@ -39,7 +39,7 @@ func (b *budget) spend(n int) bool {
 }
 
 func (b *budget) exceeded(at api.Position, what string) *api.Diagnostic {
-	return mistake(at, fmt.Sprintf("%s the input size limit of %d MiB; --input-limit raises it", what, b.limit>>20), "")
+	return errorAt(at, fmt.Sprintf("%s the input size limit of %d MiB; --input-limit raises it", what, b.limit>>20), "")
 }
 
 // checkDensity refuses a document that is small only until it is parsed.
@@ -55,7 +55,7 @@ func (b *budget) checkDensity(s *source) *api.Diagnostic {
 }
 
 func tooDeep(at api.Position) *api.Diagnostic {
-	return mistake(at, fmt.Sprintf("nested deeper than the nesting depth limit of %d levels", maxDepth), "")
+	return errorAt(at, fmt.Sprintf("nested deeper than the nesting depth limit of %d levels", maxDepth), "")
 }
 
 // An extent is the size and height of a node with its aliases expanded.
@@ -63,14 +63,14 @@ type extent struct {
 	size, height int
 }
 
-// A gauge measures a document without expanding it.
-type gauge struct {
+// A sizeChecker measures a document without expanding it.
+type sizeChecker struct {
 	source  *source
 	budget  *budget
 	anchors map[*yaml.Node]extent
 }
 
-func (g *gauge) measure(n *yaml.Node, depth int) (extent, *api.Diagnostic) {
+func (g *sizeChecker) measure(n *yaml.Node, depth int) (extent, *api.Diagnostic) {
 	if depth > maxDepth {
 		return extent{}, tooDeep(g.source.at(n.Line, n.Column))
 	}
@@ -91,12 +91,12 @@ func (g *gauge) measure(n *yaml.Node, depth int) (extent, *api.Diagnostic) {
 	return total, nil
 }
 
-func (g *gauge) expand(alias *yaml.Node, depth int) (extent, *api.Diagnostic) {
+func (g *sizeChecker) expand(alias *yaml.Node, depth int) (extent, *api.Diagnostic) {
 	at := g.source.at(alias.Line, alias.Column)
 	e, complete := g.anchors[alias.Alias]
 	switch {
 	case !complete:
-		return e, mistake(at, "this alias refers to a value that contains it", "")
+		return e, errorAt(at, "this alias refers to a value that contains it", "")
 	case depth+e.height > maxDepth:
 		return e, tooDeep(at)
 	case !g.budget.spend(e.size):

@@ -81,7 +81,7 @@ func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, 
 		p.file(f)
 	}
 	if p.unlisted > 0 {
-		p.problems = append(p.problems, *mistake(api.Position{}, fmt.Sprintf("at least %d more cannot be read, and are not listed", p.unlisted), ""))
+		p.problems = append(p.problems, *errorAt(api.Position{}, fmt.Sprintf("at least %d more cannot be read, and are not listed", p.unlisted), ""))
 	}
 	if len(p.problems) > 0 {
 		return p.documents, &api.InvalidError{Diagnostics: p.problems}
@@ -109,7 +109,7 @@ func (in *Input) nothingUsable() error {
 			message += "; -R reads subfolders too"
 		}
 	}
-	return invalid(mistake(api.Position{File: strings.Join(names, ", ")}, message, ""))
+	return invalid(errorAt(api.Position{File: strings.Join(names, ", ")}, message, ""))
 }
 
 func isFolder(path string) bool {
@@ -124,7 +124,7 @@ func (in *Input) warn(d api.Diagnostic) {
 	}
 }
 
-func mistake(at api.Position, message, hint string) *api.Diagnostic {
+func errorAt(at api.Position, message, hint string) *api.Diagnostic {
 	return &api.Diagnostic{Severity: api.SeverityError, Position: at, Message: message, Hint: hint}
 }
 

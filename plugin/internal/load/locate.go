@@ -23,7 +23,7 @@ type index struct {
 	// These spare many mistakes in one mapping or one scalar a search each.
 	mu       sync.Mutex
 	mappings map[*yaml.Node]map[string]pair
-	scalars  placer
+	scalars  scalarLocator
 }
 
 type pair struct{ key, value *yaml.Node }
@@ -32,7 +32,7 @@ type pair struct{ key, value *yaml.Node }
 func newIndex(s *source) *index {
 	root, _ := s.tree()
 	lines := strings.Split(s.text, "\n")
-	x := &index{source: s, root: root, lines: lines, mappings: map[*yaml.Node]map[string]pair{}, scalars: placer{lines: lines, runes: map[int][]rune{}}}
+	x := &index{source: s, root: root, lines: lines, mappings: map[*yaml.Node]map[string]pair{}, scalars: scalarLocator{lines: lines, runes: map[int][]rune{}}}
 	x.secret = secretLines(root, lines, x.secretNodes())
 	return x
 }
@@ -53,7 +53,7 @@ func (x *index) locate(path []string, offset int) api.Position {
 	if offset < 0 || value.Kind != yaml.ScalarNode || value.Tag == "!!null" && value.Value == "" {
 		return x.position(label.Line, label.Column)
 	}
-	return x.position(x.scalars.place(value, offset))
+	return x.position(x.scalars.locate(value, offset))
 }
 
 func (x *index) step(parent *yaml.Node, name string) (label, value *yaml.Node) {

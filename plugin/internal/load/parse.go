@@ -41,7 +41,7 @@ func (p *parser) file(f file) {
 		if p.unlisted > unlisted+maxProblems {
 			return
 		}
-		if problem := p.document(s, f.named); problem != nil {
+		if problem := p.document(s, f.explicit); problem != nil {
 			p.report(problem)
 		}
 	}
@@ -55,27 +55,27 @@ func (p *parser) report(problem *api.Diagnostic) {
 	}
 }
 
-func (p *parser) document(s *source, named bool) *api.Diagnostic {
+func (p *parser) document(s *source, explicit bool) *api.Diagnostic {
 	if problem := p.budget.checkDensity(s); problem != nil {
 		return problem
 	}
 	root, err := s.tree()
 	if err != nil {
-		return s.syntaxMistake(err)
+		return s.syntaxError(err)
 	}
 	if root == nil {
 		return nil
 	}
-	g := gauge{source: s, budget: &p.budget, anchors: map[*yaml.Node]extent{}}
+	g := sizeChecker{source: s, budget: &p.budget, anchors: map[*yaml.Node]extent{}}
 	if _, problem := g.measure(root, 0); problem != nil {
 		return problem
 	}
 	value, err := s.value()
 	if err != nil {
-		return s.valueMistake(root, err)
+		return s.valueError(root, err)
 	}
 	// Most documents are never asked for a position, so their nodes are not kept.
-	o := origin{index: sync.OnceValue(func() *index { return newIndex(s) }), named: named}
+	o := origin{index: sync.OnceValue(func() *index { return newIndex(s) }), explicit: explicit}
 	before := len(p.documents)
 	problem := p.object(value, o)
 	if len(p.documents) == before {
@@ -110,9 +110,9 @@ func (s *source) value() (any, error) {
 
 // An origin is where an object stands in its document.
 type origin struct {
-	index  func() *index
-	prefix []string
-	named  bool
+	index    func() *index
+	prefix   []string
+	explicit bool
 }
 
 func (o origin) locate(path []string, offset int) api.Position {
@@ -149,7 +149,7 @@ func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *a
 		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil && fields["apiVersion"] == nil {
 			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
 		}
-		inner := origin{index: o.index, prefix: slices.Concat(o.prefix, []string{"items", strconv.Itoa(i)}), named: true}
+		inner := origin{index: o.index, prefix: slices.Concat(o.prefix, []string{"items", strconv.Itoa(i)}), explicit: true}
 		if problem := p.object(item, inner); problem != nil {
 			return problem
 		}
@@ -167,13 +167,13 @@ func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *api.D
 	if object.GetKind() == "" {
 		missing = append(missing, "kind")
 	}
-	if !o.named && (len(missing) == 2 || object.Object["metadata"] == nil) {
+	if !o.explicit && (len(missing) == 2 || object.Object["metadata"] == nil) {
 		return nil
 	}
 	at := o.locate(nil, -1)
 	at.Source = ""
-	problem := mistake(at, "not a Kubernetes object: it has no "+strings.Join(missing, " and no "), "")
-	if o.named {
+	problem := errorAt(at, "not a Kubernetes object: it has no "+strings.Join(missing, " and no "), "")
+	if o.explicit {
 		return problem
 	}
 	problem.Message = "passed over, " + problem.Message
@@ -198,7 +198,7 @@ func repeatedKeys(s *source, root *yaml.Node, refused bool) (found []api.Diagnos
 			}
 			name, at := keyName(key), s.at(key.Line, key.Column)
 			if earlier, repeated := lines[name]; repeated {
-				found = append(found, *mistake(at, fmt.Sprintf(format, name, earlier), ""))
+				found = append(found, *errorAt(at, fmt.Sprintf(format, name, earlier), ""))
 			}
 			lines[name] = at.Line
 		}

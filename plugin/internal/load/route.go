@@ -10,10 +10,10 @@ import (
 // maxLinks ends the resolution of a loop of symbolic links.
 const maxLinks = 40
 
-// route returns the folder entries that decide what a path means: each folder and symbolic
+// resolvePath returns the folder entries that decide what a path means: each folder and symbolic
 // link on the way, and last the target or the first part of it that is missing. It follows
 // the path as the system does, where ".." leads out of a link's target and not back over the link.
-func route(path string) (names []string) {
+func resolvePath(path string) (names []string) {
 	at, err := os.Getwd()
 	if err == nil {
 		at, err = filepath.EvalSymlinks(at)
@@ -52,7 +52,7 @@ func route(path string) (names []string) {
 // realPath is absolute and free of links, as far as it can be resolved.
 func realPath(path string) string {
 	if _, err := os.Stat(path); err == nil {
-		if names := route(path); len(names) > 0 {
+		if names := resolvePath(path); len(names) > 0 {
 			return names[len(names)-1]
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A placer finds bytes of scalars in the source. It goes on from the last one, if it can.
-type placer struct {
+// A scalarLocator finds bytes of scalars in the source. It goes on from the last one, if it can.
+type scalarLocator struct {
 	lines []string
 	runes map[int][]rune
 	// at has passed the bytes of last before offset.
@@ -20,17 +20,17 @@ type placer struct {
 	at     scanner
 }
 
-func (p *placer) line(number int) []rune {
+func (p *scalarLocator) line(number int) []rune {
 	if p.runes[number] == nil {
 		p.runes[number] = []rune(p.lines[number-1])
 	}
 	return p.runes[number]
 }
 
-// place returns the line and column of a byte of a scalar's value.
+// locate returns the line and column of a byte of a scalar's value.
 // Folding and indentation add and remove only white space, so the nth visible
 // character of the value is the nth that the source spells.
-func (p *placer) place(n *yaml.Node, offset int) (line, column int) {
+func (p *scalarLocator) locate(n *yaml.Node, offset int) (line, column int) {
 	if n.Value == "" || n.Line > len(p.lines) {
 		return n.Line, n.Column
 	}
@@ -57,7 +57,7 @@ func (p *placer) place(n *yaml.Node, offset int) (line, column int) {
 
 // A scanner moves through the source of one scalar.
 type scanner struct {
-	source       *placer
+	source       *scalarLocator
 	line, column int
 	rest         []rune // of the current line
 	style        yaml.Style

@@ -53,7 +53,7 @@ func splitYAML(name, text string) ([]*source, *api.Diagnostic) {
 		}
 		if err != nil {
 			lastLine := strings.LastIndexByte(text[:consumed()-1], '\n') + 1
-			return nil, mistake(positionIn(name, text, lastLine), "only a comment may follow the document separator ---", "")
+			return nil, errorAt(positionIn(name, text, lastLine), "only a comment may follow the document separator ---", "")
 		}
 		end := begin + len(document)
 		body := text[begin:end]

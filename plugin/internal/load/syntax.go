@@ -34,33 +34,33 @@ var (
 	definitionKind = lazyPattern(`(?m)^kind: *["']?ResourceGraphDefinition\b`)
 )
 
-// syntaxMistake explains why the document does not parse.
-func (s *source) syntaxMistake(err error) *api.Diagnostic {
+// syntaxError explains why the document does not parse.
+func (s *source) syntaxError(err error) *api.Diagnostic {
 	if nul := strings.IndexByte(s.text, 0); nul >= 0 { // as in UTF-16 without a mark
 		at := positionIn(s.file, s.text, nul)
 		return notText(s.at(at.Line, at.Column))
 	}
 	if s.brokenJSON != nil {
-		return cmp.Or(s.templateMistake(), s.brokenJSON)
+		return cmp.Or(s.helmTemplateError(), s.brokenJSON)
 	}
 	line, reason := splitParserError(err)
 	if strings.HasPrefix(reason, "exceeded max depth") {
 		return tooDeep(s.at(line, 0))
 	}
-	if problem := cmp.Or(s.templateMistake(), s.pasteMistake(), s.listTypeMistake()); problem != nil {
+	if problem := cmp.Or(s.helmTemplateError(), s.pasteError(), s.listTypeError()); problem != nil {
 		return problem
 	}
-	if problem := s.tabMistake(line, reason); problem != nil && reason != secondDocument {
+	if problem := s.tabError(line, reason); problem != nil && reason != secondDocument {
 		return problem
 	}
 	if name, ok := strings.CutPrefix(reason, "unknown anchor '"); ok {
 		// The name may be a password that begins with a star.
 		at := positionIn(s.file, s.text, max(strings.Index(s.text, "*"+strings.TrimSuffix(name, "' referenced")), 0))
-		return mistake(s.quoteBroken(at.Line, at.Column), "invalid YAML: alias of an unknown anchor", "Quote a string that begins with *.")
+		return errorAt(s.positionInInvalid(at.Line, at.Column), "invalid YAML: alias of an unknown anchor", "Quote a string that begins with *.")
 	}
 	if grammarError().MatchString(reason) {
 		// This parser names the enclosing block; its predecessor, the line before the culprit.
-		if before, same := splitParserError(predecessorError(s.text)); same == reason {
+		if before, same := splitParserError(yamlV2Error(s.text)); same == reason {
 			line = min(before+1, strings.Count(s.text, "\n"))
 		}
 	}
@@ -71,11 +71,11 @@ func (s *source) syntaxMistake(err error) *api.Diagnostic {
 	if reason == secondDocument && !directiveLine().MatchString(s.text) {
 		hint = "Put --- between documents, and check the indentation of the first line."
 	}
-	return mistake(s.quoteBroken(line, 0), "invalid YAML: "+reason, hint)
+	return errorAt(s.positionInInvalid(line, 0), "invalid YAML: "+reason, hint)
 }
 
-// predecessorError returns what ends yaml.v2's reading of the text: io.EOF if it parses.
-func predecessorError(text string) error {
+// yamlV2Error returns what ends yaml.v2's reading of the text: io.EOF if it parses.
+func yamlV2Error(text string) error {
 	decoder := yamlv2.NewDecoder(strings.NewReader(text))
 	for {
 		if err := decoder.Decode(new(undecoded)); err != nil {
@@ -95,11 +95,11 @@ func splitParserError(err error) (line int, reason string) {
 	return max(line, 1), match[2]
 }
 
-// valueMistake explains why a document that parses has no JSON form. The
+// valueError explains why a document that parses has no JSON form. The
 // decoder's own words are not used, because they quote values.
-func (s *source) valueMistake(root *yaml.Node, err error) *api.Diagnostic {
+func (s *source) valueError(root *yaml.Node, err error) *api.Diagnostic {
 	if strings.Contains(err.Error(), "excessive aliasing") {
-		return mistake(s.at(root.Line, 0), "alias expansion goes past the YAML parser's limit: too much of the document comes from aliases", "")
+		return errorAt(s.at(root.Line, 0), "alias expansion goes past the YAML parser's limit: too much of the document comes from aliases", "")
 	}
 	culprit, reason := root, "a value cannot be read: check tags, merge keys and the range of numbers"
 	visit(root, func(n *yaml.Node) {
@@ -107,10 +107,10 @@ func (s *source) valueMistake(root *yaml.Node, err error) *api.Diagnostic {
 			culprit, reason = found, why
 		}
 	})
-	if problem := s.templateMistake(); problem != nil && problem.Line == s.at(culprit.Line, 0).Line {
+	if problem := s.helmTemplateError(); problem != nil && problem.Line == s.at(culprit.Line, 0).Line {
 		return problem
 	}
-	return mistake(s.quoteBroken(culprit.Line, culprit.Column), reason, "")
+	return errorAt(s.positionInInvalid(culprit.Line, culprit.Column), reason, "")
 }
 
 func withoutJSONForm(n *yaml.Node) (culprit *yaml.Node, reason string) {
@@ -127,13 +127,13 @@ func withoutJSONForm(n *yaml.Node) (culprit *yaml.Node, reason string) {
 	return nil, ""
 }
 
-func (s *source) templateMistake() *api.Diagnostic {
+func (s *source) helmTemplateError() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if !strings.Contains(line, "{{") || !strings.Contains(line, "}}") && !strings.HasPrefix(strings.TrimSpace(line), "{{") {
 			continue
 		}
 		if match := templateAction().FindStringSubmatchIndex(line); match != nil {
-			return mistake(s.quoteBroken(number, utf8.RuneCountInString(line[:match[2]])+1),
+			return errorAt(s.positionInInvalid(number, utf8.RuneCountInString(line[:match[2]])+1),
 				"this is an unrendered Helm template: render it first and pipe it in",
 				"helm template CHART | kubectl rgd validate -f -")
 		}
@@ -141,42 +141,42 @@ func (s *source) templateMistake() *api.Diagnostic {
 	return nil
 }
 
-// pasteMistake finds what copying from a web page or a chat leaves behind.
-func (s *source) pasteMistake() *api.Diagnostic {
+// pasteError finds what copying from a web page or a chat leaves behind.
+func (s *source) pasteError() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if strings.HasPrefix(line, "```") {
-			return mistake(s.quoteBroken(number, 1), "this is a Markdown code fence: remove the line", "")
+			return errorAt(s.positionInInvalid(number, 1), "this is a Markdown code fence: remove the line", "")
 		}
 		if match := noBreakSpace().FindStringSubmatchIndex(line); match != nil {
-			return mistake(s.quoteBroken(number, match[2]+1), "this is a no-break space (U+00A0): replace it by a plain one", "")
+			return errorAt(s.positionInInvalid(number, match[2]+1), "this is a no-break space (U+00A0): replace it by a plain one", "")
 		}
 	}
 	return nil
 }
 
-// listTypeMistake finds SimpleSchema's []TYPE, of which YAML takes the brackets for an empty list.
-func (s *source) listTypeMistake() *api.Diagnostic {
+// listTypeError finds SimpleSchema's []TYPE, of which YAML takes the brackets for an empty list.
+func (s *source) listTypeError() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if match := bareListType().FindStringSubmatchIndex(line); match != nil {
-			return mistake(s.quoteBroken(number, utf8.RuneCountInString(line[:match[2]])+1), "invalid YAML: a type that begins with [] needs quotes",
+			return errorAt(s.positionInInvalid(number, utf8.RuneCountInString(line[:match[2]])+1), "invalid YAML: a type that begins with [] needs quotes",
 				"Put it in single quotes, with its markers: '[]string | minItems=1'.")
 		}
 	}
 	return nil
 }
 
-func (s *source) tabMistake(reported int, reason string) *api.Diagnostic {
+func (s *source) tabError(reported int, reason string) *api.Diagnostic {
 	const message, hint = "a tab is used for indentation", "YAML is indented with spaces only."
 	for number, line := range s.structuralLines() {
 		if indent := indentOf(line); number >= reported && line[indent] == '\t' {
-			return mistake(s.quoteBroken(number, indent+1), message, hint)
+			return errorAt(s.positionInInvalid(number, indent+1), message, hint)
 		}
 		if number > reported+1 && !strings.Contains(reason, "tab character") {
 			return nil
 		}
 	}
 	if strings.Contains(reason, "tab character") {
-		return mistake(s.quoteBroken(reported, 0), message, hint)
+		return errorAt(s.positionInInvalid(reported, 0), message, hint)
 	}
 	return nil
 }
@@ -203,10 +203,10 @@ func (s *source) structuralLines() iter.Seq2[int, string] {
 	}
 }
 
-// quoteBroken returns a position in a document whose structure is not known.
+// positionInInvalid returns a position in a document whose structure is not known.
 // Any line of it could be a Secret's, or an instance's field that feeds one, so
 // only a definition that has no Secret is quoted.
-func (s *source) quoteBroken(line, column int) api.Position {
+func (s *source) positionInInvalid(line, column int) api.Position {
 	at := s.at(line, column)
 	lines := strings.Split(s.text, "\n")
 	if line <= len(lines) && definitionKind().MatchString(s.text) &&

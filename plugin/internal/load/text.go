@@ -19,5 +19,5 @@ func decodeText(data []byte) (string, error) {
 }
 
 func notText(at api.Position) *api.Diagnostic {
-	return mistake(at, "this is not UTF-8 text", "Save the file as UTF-8, or as UTF-16 with a byte order mark.")
+	return errorAt(at, "this is not UTF-8 text", "Save the file as UTF-8, or as UTF-16 with a byte order mark.")
 }

@@ -18,11 +18,11 @@ func Diagnostics(w io.Writer, style Style, diagnostics ...api.Diagnostic) error 
 	var b strings.Builder
 	var source sourceLine
 	for _, d := range diagnostics {
-		tone := color.FgRed
+		textColor := color.FgRed
 		if d.Severity == api.SeverityWarning {
-			tone = color.FgYellow
+			textColor = color.FgYellow
 		}
-		b.WriteString(style.paint(tone, d.String()) + "\n")
+		b.WriteString(style.paint(textColor, d.String()) + "\n")
 		if strings.TrimSpace(d.Source) != "" {
 			if source.text != d.Source {
 				source = newSourceLine(d.Source)
@@ -30,7 +30,7 @@ func Diagnostics(w io.Writer, style Style, diagnostics ...api.Diagnostic) error 
 			line, caret := source.excerpt(d.Column)
 			b.WriteString("    " + line + "\n")
 			if d.Column > 0 {
-				b.WriteString("    " + spaces(caret) + style.paint(tone, "^") + "\n")
+				b.WriteString("    " + spaces(caret) + style.paint(textColor, "^") + "\n")
 			}
 		}
 		for line := range strings.Lines(d.Hint) {

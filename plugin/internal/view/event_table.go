@@ -15,48 +15,48 @@ const (
 	// Informers that start or stop within informerPause of each other share a row.
 	informerPause = 2 * time.Second
 	// After a first row, its repeats get one row in each of these periods.
-	requeuePeriod, fightPeriod = 10 * time.Second, 30 * time.Second
+	requeuePeriod, conflictPeriod = 10 * time.Second, 30 * time.Second
 )
 
 // An EventTable prints events as rows, and folds what repeats. It writes once for
 // each row, and the header with the first. It is safe for concurrent use.
 type EventTable struct {
 	// mu is held while writing, which is what keeps the rows in order.
-	mu     sync.Mutex
-	out    io.Writer
-	stream *tableStream
-	headed bool
-	// lead precedes the next row. At the end, it goes back over the ^C that a terminal has echoed.
-	lead string
-	// clock is the time of the last row. One that was held back does not go behind it.
-	clock time.Time
-	err   error
+	mu            sync.Mutex
+	out           io.Writer
+	stream        *tableStream
+	headerWritten bool
+	// prefix precedes the next row. At the end, it goes back over the ^C that a terminal has echoed.
+	prefix string
+	// lastTime is the time of the last row. One that was held back does not go behind it.
+	lastTime time.Time
+	err      error
 
 	// informers holds Watch or Unwatch events that wait for more of their type.
 	informers []api.Event
 	pause     *time.Timer
-	// folds holds the repeats of each instance.
-	folds map[instanceID][]*fold
+	// repeats holds the repeats of each instance.
+	repeats map[instanceID][]*repeatCounter
 }
 
 type instanceID struct{ graph, instance string }
 
-// A fold counts the repeats of a row that has been shown.
-type fold struct {
-	cause  foldCause
+// A repeatCounter counts the repeats of a row that has been shown.
+type repeatCounter struct {
+	cause  repeatKey
 	last   api.Event
 	count  int
 	period *time.Timer
 }
 
-type foldCause struct {
+type repeatKey struct {
 	kind            api.EventType
 	reason, subject string
 }
 
 // NewEventTable returns a table with the usual widths. It must be closed.
 func NewEventTable(w io.Writer, style Style) *EventTable {
-	return &EventTable{out: w, stream: newTableStream(eventTable(style, api.Outline{})), folds: map[instanceID][]*fold{}}
+	return &EventTable{out: w, stream: newTableStream(eventTable(style, api.Outline{})), repeats: map[instanceID][]*repeatCounter{}}
 }
 
 // Begin sizes the columns. It must precede the first event.
@@ -79,7 +79,7 @@ func (t *EventTable) Print(e api.Event) error {
 	if e.Instance != "" && e.Type != api.EventGraph && !appliesInstance {
 		t.flushInformers()
 	}
-	if !t.foldRepeat(e) {
+	if !t.countRepeat(e) {
 		t.write(e)
 	}
 	return t.err
@@ -89,11 +89,11 @@ func (t *EventTable) Print(e api.Event) error {
 func (t *EventTable) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lead = when(t.stream.style.columns() > 0, "\r")
+	t.prefix = when(t.stream.style.columns() > 0, "\r")
 	t.flushInformers()
-	var all []*fold
-	for _, folds := range t.folds {
-		all = append(all, folds...)
+	var all []*repeatCounter
+	for _, counters := range t.repeats {
+		all = append(all, counters...)
 	}
 	t.flush(all)
 	t.forget(all)
@@ -101,18 +101,18 @@ func (t *EventTable) Close() error {
 }
 
 func (t *EventTable) write(e api.Event) {
-	if e.Time.Before(t.clock) {
-		e.Time = t.clock
+	if e.Time.Before(t.lastTime) {
+		e.Time = t.lastTime
 	}
 	rows := [][]span{eventRow(e)}
-	if !t.headed {
+	if !t.headerWritten {
 		rows = slices.Insert(rows, 0, t.stream.header())
 	}
 	if t.err == nil {
 		text, err := t.stream.next(rows...)
-		t.err = cmp.Or(err, write(t.out, t.lead+text))
+		t.err = cmp.Or(err, write(t.out, t.prefix+text))
 	}
-	t.clock, t.headed, t.lead = e.Time, true, ""
+	t.lastTime, t.headerWritten, t.prefix = e.Time, true, ""
 }
 
 // after runs a function under the lock.
@@ -156,7 +156,7 @@ func informersRow(events []api.Event) api.Event {
 			scopes = append(scopes, e.Message)
 		}
 		name := e.Resource
-		if len(name) >= narrowestText { // the group is what makes it long
+		if len(name) >= minTextWidth { // the group is what makes it long
 			name, _, _ = strings.Cut(name, ".")
 		}
 		resources[e.Message] = append(resources[e.Message], name)
@@ -172,15 +172,15 @@ func informersRow(events []api.Event) api.Event {
 	return row
 }
 
-// foldRepeat reports whether the event is only counted. A row that the Requeue rows of its
+// countRepeat reports whether the event is only counted. A row that the Requeue rows of its
 // instance have led to comes after their count, and once that is ready they start afresh.
-func (t *EventTable) foldRepeat(e api.Event) bool {
+func (t *EventTable) countRepeat(e api.Event) bool {
 	id := instanceID{e.Graph, e.Instance}
-	cause, period := foldCause{e.Type, e.Reason, e.Object.String()}, fightPeriod
+	cause, period := repeatKey{e.Type, e.Reason, e.Object.String()}, conflictPeriod
 	if e.Type == api.EventRequeue {
 		cause.subject, period = cmp.Or(e.Node, cause.subject), requeuePeriod
 	} else if e.Round == 0 {
-		requeues := slices.DeleteFunc(slices.Clone(t.folds[id]), func(f *fold) bool {
+		requeues := slices.DeleteFunc(slices.Clone(t.repeats[id]), func(f *repeatCounter) bool {
 			return f.cause.kind != api.EventRequeue || e.Type == api.EventDrift && f.cause.subject != cmp.Or(e.Node, cause.subject)
 		})
 		if e.Type == api.EventDrift || e.Type == api.EventReady {
@@ -192,18 +192,18 @@ func (t *EventTable) foldRepeat(e api.Event) bool {
 		return false
 	}
 
-	i := slices.IndexFunc(t.folds[id], func(f *fold) bool { return f.cause == cause })
+	i := slices.IndexFunc(t.repeats[id], func(f *repeatCounter) bool { return f.cause == cause })
 	if i >= 0 {
-		f := t.folds[id][i]
+		f := t.repeats[id][i]
 		if f.count > 0 && f.last.Object != e.Object { // members of a collection
 			e.Object.Name = ""
 		}
 		f.last, f.count = e, f.count+1
 		return true
 	}
-	f := &fold{cause: cause, last: e}
+	f := &repeatCounter{cause: cause, last: e}
 	f.period = t.after(period, func() { t.endPeriod(f, period) })
-	t.folds[id] = append(t.folds[id], f)
+	t.repeats[id] = append(t.repeats[id], f)
 	if e.Round > 0 { // the Conflict row stands for the first
 		f.count = 1
 	}
@@ -211,23 +211,23 @@ func (t *EventTable) foldRepeat(e api.Event) bool {
 }
 
 // endPeriod prints the count of a fold, with those of its instance that came before, or forgets one that has none.
-func (t *EventTable) endPeriod(f *fold, period time.Duration) {
+func (t *EventTable) endPeriod(f *repeatCounter, period time.Duration) {
 	if f.count == 0 {
-		t.forget([]*fold{f})
+		t.forget([]*repeatCounter{f})
 		return
 	}
-	t.flush(slices.DeleteFunc(slices.Clone(t.folds[instanceID{f.last.Graph, f.last.Instance}]), func(other *fold) bool {
+	t.flush(slices.DeleteFunc(slices.Clone(t.repeats[instanceID{f.last.Graph, f.last.Instance}]), func(other *repeatCounter) bool {
 		return (other.last.Round > 0) != (f.last.Round > 0)
 	}))
 	f.period.Reset(period)
 }
 
 // flush keeps the order of the last repeats, so the last row says how things stand.
-func (t *EventTable) flush(folds []*fold) {
-	slices.SortStableFunc(folds, func(a, b *fold) int {
+func (t *EventTable) flush(counters []*repeatCounter) {
+	slices.SortStableFunc(counters, func(a, b *repeatCounter) int {
 		return cmp.Or(a.last.Time.Compare(b.last.Time), cmp.Compare(a.last.Round, b.last.Round), cmp.Compare(a.last.Type, b.last.Type))
 	})
-	for _, f := range folds {
+	for _, f := range counters {
 		if row := f.last; f.count > 0 {
 			if f.count > 1 {
 				row.Count = f.count
@@ -238,12 +238,12 @@ func (t *EventTable) flush(folds []*fold) {
 	}
 }
 
-func (t *EventTable) forget(folds []*fold) {
-	for _, f := range folds {
+func (t *EventTable) forget(counters []*repeatCounter) {
+	for _, f := range counters {
 		f.period.Stop()
 		id := instanceID{f.last.Graph, f.last.Instance}
-		if t.folds[id] = slices.DeleteFunc(t.folds[id], func(other *fold) bool { return other == f }); len(t.folds[id]) == 0 {
-			delete(t.folds, id)
+		if t.repeats[id] = slices.DeleteFunc(t.repeats[id], func(other *repeatCounter) bool { return other == f }); len(t.repeats[id]) == 0 {
+			delete(t.repeats, id)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func eventTable(style Style, outline api.Outline) table {
 	if width > 0 && width < roomy {
 		t.gap, t.columns[2].width = "  ", len(api.EventConflict)
 	}
-	for width > 0 && width-t.textColumn() < max(narrowestText, width/3) && (instances.width > leastInstance || resources.width > leastResource) {
+	for width > 0 && width-t.textColumn() < max(minTextWidth, width/3) && (instances.width > leastInstance || resources.width > leastResource) {
 		if instances.width-leastInstance > resources.width-leastResource {
 			instances.width--
 		} else {
@@ -55,9 +55,9 @@ func eventTable(style Style, outline api.Outline) table {
 func eventRow(e api.Event) []span {
 	instance := span{text: "-"}
 	if e.Instance != "" {
-		instance = span{e.Instance, toneOfName(e.Instance)}
+		instance = span{e.Instance, nameColor(e.Instance)}
 	}
-	return []span{{e.Time.Format(time.TimeOnly), color.Faint}, instance, {string(e.Type), toneOfEvent(e.Type)}, {text: subject(e)}, {text: detail(e)}}
+	return []span{{e.Time.Format(time.TimeOnly), color.Faint}, instance, {string(e.Type), eventColor(e.Type)}, {text: subject(e)}, {text: detail(e)}}
 }
 
 func subject(e api.Event) string {
@@ -76,17 +76,17 @@ func detail(e api.Event) string {
 	default:
 		text = join("; ", text, "would act")
 	}
-	return join(" ", text, when(e.Count > 0, fmt.Sprintf("(%d more %s)", e.Count, agree(e.Count, "time", "times"))))
+	return join(" ", text, when(e.Count > 0, fmt.Sprintf("(%d more %s)", e.Count, plural(e.Count, "time", "times"))))
 }
 
 func changesText(e api.Event) string {
-	spell := updateText
+	format := updateText
 	if e.Type == api.EventDrift || e.Type == api.EventConflict {
-		spell = driftText
+		format = driftText
 	}
 	var parts []string
 	for _, c := range e.Changes[:min(len(e.Changes), changesPerRow)] {
-		parts = append(parts, spell(c))
+		parts = append(parts, format(c))
 	}
 	if more := len(e.Changes) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
@@ -94,7 +94,7 @@ func changesText(e api.Event) string {
 	return strings.Join(parts, "; ")
 }
 
-func toneOfEvent(t api.EventType) color.Attribute {
+func eventColor(t api.EventType) color.Attribute {
 	switch t {
 	case api.EventCreate, api.EventRepair, api.EventReady:
 		return color.FgGreen

@@ -17,7 +17,7 @@ type line struct {
 	indent     int
 	marker     string
 	text, note string
-	tone       color.Attribute
+	color      color.Attribute
 	// suffixes follow the note, unless many lines share them.
 	suffixes []suffix
 }
@@ -41,7 +41,7 @@ func (s section) body(expand bool) []line {
 	if len(s.others) == 0 {
 		return lines
 	}
-	return slices.Insert(lines, 0, line{indent: objectIndent, text: "also " + some(s.others), tone: color.Faint})
+	return slices.Insert(lines, 0, line{indent: objectIndent, text: "also " + abbreviateList(s.others), color: color.Faint})
 }
 
 // sections lays out a plan. Unless expand is set, instances with the same change share one.
@@ -65,7 +65,7 @@ func plainSection(entries []api.ObjectPlan, noun string, expand bool) []section 
 	if len(entries) == 0 {
 		return nil
 	}
-	s := section{title: agree(len(entries), noun, noun+"s")}
+	s := section{title: plural(len(entries), noun, noun+"s")}
 	for _, o := range entries {
 		s.lines = append(s.lines, objectLines(o, "", expand)...)
 	}
@@ -92,7 +92,7 @@ func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 		lines := s.body(expand)
 		for i, note := range notes(lines) {
 			l := lines[i]
-			b.WriteString(style.flow(spaces(l.indent), spaces(max(l.indent, fieldIndent)+4), span{join(" ", l.marker, l.text), l.tone}, note))
+			b.WriteString(style.wrap(spaces(l.indent), spaces(max(l.indent, fieldIndent)+4), span{join(" ", l.marker, l.text), l.color}, note))
 		}
 		b.WriteString("\n")
 	}
@@ -116,7 +116,7 @@ func notes(lines []line) []span {
 		switch {
 		case l.note == "":
 		case l.indent == objectIndent:
-			padded[i] = span{spaces(column-len(l.text)) + gap + l.note, l.tone}
+			padded[i] = span{spaces(column-len(l.text)) + gap + l.note, l.color}
 		default:
 			padded[i] = span{gap + l.note, color.FgMagenta}
 		}

@@ -20,19 +20,19 @@ func group(all []section) []section {
 	var groups []section
 	candidates := map[string][]int{} // positions in groups, by gist
 	for _, s := range all {
-		gist := s.gist(nameWords)
-		if i := slices.IndexFunc(candidates[gist], func(g int) bool { return s.sameChange(groups[g]) }); i >= 0 {
-			first := &groups[candidates[gist][i]]
+		fingerprint := s.fingerprint(nameWords)
+		if i := slices.IndexFunc(candidates[fingerprint], func(g int) bool { return s.sameChange(groups[g]) }); i >= 0 {
+			first := &groups[candidates[fingerprint][i]]
 			first.others = append(first.others, s.instance.Instance)
 		} else {
-			candidates[gist], groups = append(candidates[gist], len(groups)), append(groups, s)
+			candidates[fingerprint], groups = append(candidates[fingerprint], len(groups)), append(groups, s)
 		}
 	}
 	return groups
 }
 
-// gist is equal for sections with the same change, which spares comparing each with all.
-func (s section) gist(nameWords map[string]bool) string {
+// fingerprint is equal for sections with the same change, which spares comparing each with all.
+func (s section) fingerprint(nameWords map[string]bool) string {
 	var b strings.Builder
 	for _, l := range s.lines {
 		for word := range words(l.text + " " + l.fullNote()) {
@@ -61,17 +61,17 @@ func (s section) sameChange(other section) bool {
 	namespaceB, nameB := splitInstance(b.Instance)
 	names := renaming{{nameA, nameB}, {namespaceA, namespaceB}}
 	return slices.EqualFunc(s.lines, other.lines, func(x, y line) bool {
-		return x.marker == y.marker && names.relates(x.text, y.text) && names.relates(x.fullNote(), y.fullNote())
+		return x.marker == y.marker && names.equivalent(x.text, y.text) && names.equivalent(x.fullNote(), y.fullNote())
 	})
 }
 
 // A renaming pairs words of one text with words of another.
 type renaming [][2]string
 
-// relates reports whether a and b differ only where each has its word of a pair.
+// equivalent reports whether a and b differ only where each has its word of a pair.
 // Putting a placeholder for the name would not do: instance shop may well run
 // the image shop:1.0 that all the others run.
-func (r renaming) relates(a, b string) bool {
+func (r renaming) equivalent(a, b string) bool {
 	atWordStart := true
 	for a != b {
 		if atWordStart {

@@ -22,12 +22,12 @@ const (
 )
 
 func objectLines(o api.ObjectPlan, instance string, expand bool) []line {
-	marker, tone := markerOf(worseAction(o))
+	marker, textColor := markerOf(displayedAction(o))
 	name := objectText(o.Object, instance)
 	if o.Object.Name == "" {
 		name = join(" ", name, when(o.Node != "", "("+o.Node+")"))
 	}
-	lines := []line{{indent: objectIndent, marker: marker, text: name, note: objectNote(o), tone: tone, suffixes: suffixesOf(o)}}
+	lines := []line{{indent: objectIndent, marker: marker, text: name, note: objectNote(o), color: textColor, suffixes: suffixesOf(o)}}
 	if expand || o.Action != api.ActionCreate && o.Action != api.ActionDelete {
 		for _, c := range o.Changes {
 			lines = append(lines, changeLines(c)...)
@@ -37,7 +37,7 @@ func objectLines(o api.ObjectPlan, instance string, expand bool) []line {
 	lines = append(lines, invalidationLines(o.Invalidates, expand)...)
 	for _, c := range o.Foreign {
 		lines = append(lines, line{
-			indent: fieldIndent, text: c.Path + ": " + valueText(c.Live), tone: color.Faint,
+			indent: fieldIndent, text: c.Path + ": " + valueText(c.Live), color: color.Faint,
 			note: join(", ", "kept", when(c.Manager != "", "added by "+managerText(c))),
 		})
 	}
@@ -58,10 +58,10 @@ func invalidationLines(invalidated []string, expand bool) (lines []line) {
 	for _, reason := range reasons {
 		names := instances[reason]
 		if !expand {
-			names = []string{some(names)}
+			names = []string{abbreviateList(names)}
 		}
 		for _, name := range names {
-			lines = append(lines, line{indent: fieldIndent, marker: "!", text: join(": ", "invalidates "+name, reason), tone: color.FgRed})
+			lines = append(lines, line{indent: fieldIndent, marker: "!", text: join(": ", "invalidates "+name, reason), color: color.FgRed})
 		}
 	}
 	return lines
@@ -79,7 +79,7 @@ func statusLines(s *api.StatusPlan) []line {
 	} else if s.HasNewVerdict() && s.To == api.StateUnknown {
 		action, to = api.ActionUnknown, api.KnownAfterApply
 	}
-	head.marker, head.tone = markerOf(action)
+	head.marker, head.color = markerOf(action)
 	head.note = when(s.HasNewVerdict(), join(": ", string(s.From)+" -> "+to, s.Message))
 	if s.HeldUntil != "" {
 		head.suffixes = []suffix{holdSuffix("until " + s.HeldUntil)}
@@ -91,8 +91,8 @@ func statusLines(s *api.StatusPlan) []line {
 	return lines
 }
 
-// worseAction is ours, unless kro would delete or fail, or we do nothing.
-func worseAction(o api.ObjectPlan) api.Action {
+// displayedAction is ours, unless kro would delete or fail, or we do nothing.
+func displayedAction(o api.ObjectPlan) api.Action {
 	if o.Kro != nil && (o.Action == "" || o.Kro.Action == api.ActionDelete || o.Kro.Action == api.ActionFail) {
 		return o.Kro.Action
 	}
@@ -189,16 +189,16 @@ func lineDiff(before, after string) []line {
 	var lines []line
 	for i, hunk := range diff.Hunks {
 		if i > 0 || hunk.FromLine > 1 {
-			lines = append(lines, line{indent: valueIndent, marker: " ", text: fmt.Sprintf("@@ line %d", hunk.FromLine), tone: color.Faint})
+			lines = append(lines, line{indent: valueIndent, marker: " ", text: fmt.Sprintf("@@ line %d", hunk.FromLine), color: color.Faint})
 		}
 		for _, l := range hunk.Lines {
 			text, terminated := strings.CutSuffix(l.Content, "\n")
 			next := line{indent: valueIndent, marker: " ", text: text, note: when(endChanges && !terminated, "no final newline")}
 			switch l.Kind {
 			case udiff.Delete:
-				next.marker, next.tone = "-", color.FgRed
+				next.marker, next.color = "-", color.FgRed
 			case udiff.Insert:
-				next.marker, next.tone = "+", color.FgGreen
+				next.marker, next.color = "+", color.FgGreen
 			case udiff.Equal:
 			}
 			lines = append(lines, next)
@@ -212,9 +212,9 @@ func originLines(o *api.Origin) []line {
 		return nil
 	}
 	expression := strings.Join(strings.Fields(o.Expression), " ")
-	lines := []line{{indent: valueIndent, text: join(" at ", "from "+cmp.Or(expression, "a literal"), o.String()), tone: color.Faint}}
+	lines := []line{{indent: valueIndent, text: join(" at ", "from "+cmp.Or(expression, "a literal"), o.String()), color: color.Faint}}
 	for _, input := range o.Inputs {
-		lines = append(lines, line{indent: valueIndent, text: "  " + input.Name + " = " + input.Value, tone: color.Faint})
+		lines = append(lines, line{indent: valueIndent, text: "  " + input.Name + " = " + input.Value, color: color.Faint})
 	}
 	return lines
 }

@@ -12,44 +12,44 @@ import (
 const (
 	// commentLimit is the most characters that GitHub takes in a comment. No text has more of them than bytes.
 	commentLimit = 65_536
-	// frameRoom is kept for the fold, the note on what was cut, and a few words that a workflow may add.
-	frameRoom = 1500
-	// longestLine, longestBlock and longestList keep any one part from crowding out the others.
-	longestLine  = 1000
-	longestBlock = commentLimit / 4
-	longestList  = 10
+	// reservedSize is kept for the fold, the note on what was cut, and a few words that a workflow may add.
+	reservedSize = 1500
+	// maxLineLength, longestBlock and longestList keep any one part from crowding out the others.
+	maxLineLength = 1000
+	maxBlockSize  = commentLimit / 4
+	maxListItems  = 10
 )
 
-// Against says what a plan was made against: a cluster, whose context may have no name, or files.
-type Against struct {
+// Baseline says what a plan was made against: a cluster, whose context may have no name, or files.
+type Baseline struct {
 	Context string
 	Files   []string
 }
 
 // PlanMarkdown writes a plan for a pull request: deletes and failures, and then the rest in a fold. Text from
 // the cluster stands only in code spans and blocks, where it cannot link, mention or format.
-func PlanMarkdown(w io.Writer, plan *api.Plan, against Against, expand bool) error {
-	var c comment
-	c.text.WriteString("### " + markdownTitle(plan.Graphs, against) + "\n\n")
-	c.text.WriteString("**" + markdownText(c.clipped(totalsText(plan))) + "**" + assumption(plan.KroVersions) + "\n")
-	for i, what := range plan.Unchecked[:min(len(plan.Unchecked), longestList)] {
+func PlanMarkdown(w io.Writer, plan *api.Plan, baseline Baseline, expand bool) error {
+	var c prComment
+	c.text.WriteString("### " + markdownTitle(plan.Graphs, baseline) + "\n\n")
+	c.text.WriteString("**" + markdownText(c.clipped(totalsText(plan))) + "**" + assumedVersionText(plan.KroVersions) + "\n")
+	for i, what := range plan.Unchecked[:min(len(plan.Unchecked), maxListItems)] {
 		c.text.WriteString(when(i == 0, "\nNot checked:\n\n") + "- " + codeSpan(c.clipped(what)) + "\n")
 	}
-	if more := len(plan.Unchecked) - longestList; more > 0 {
+	if more := len(plan.Unchecked) - maxListItems; more > 0 {
 		fmt.Fprintf(&c.text, "- and %d more\n", more)
 	}
 
-	grave, rest := sections(part(plan, true), expand), sections(part(plan, false), expand)
-	c.cutGrave = c.add(grave, expand)
+	risky, rest := sections(filterPlan(plan, true), expand), sections(filterPlan(plan, false), expand)
+	c.cutRisky = c.add(risky, expand)
 	if len(rest) > 0 {
-		c.text.WriteString("\n<details><summary>" + when(len(grave) > 0, "Other changes") + when(len(grave) == 0, "Changes") + "</summary>\n")
+		c.text.WriteString("\n<details><summary>" + when(len(risky) > 0, "Other changes") + when(len(risky) == 0, "Changes") + "</summary>\n")
 		c.cutOther = c.add(rest, expand)
 		c.text.WriteString("\n</details>\n")
 	}
 	return write(w, c.text.String()+c.noteOnCuts())
 }
 
-func markdownTitle(graphs []string, against Against) string {
+func markdownTitle(graphs []string, baseline Baseline) string {
 	const longestName = 100
 	spans := func(names []string) string {
 		quoted := make([]string, len(names))
@@ -57,64 +57,64 @@ func markdownTitle(graphs []string, against Against) string {
 			clipped, _ := clip([]rune(name), 0, longestName)
 			quoted[i] = codeSpan(clipped)
 		}
-		return some(quoted)
+		return abbreviateList(quoted)
 	}
 	title := "Plan" + when(len(graphs) > 0, " for "+spans(graphs))
 	switch {
-	case len(against.Files) > 0:
-		return title + " without a cluster" + when(!slices.Contains(against.Files, "-"), ", from "+spans(against.Files))
-	case against.Context != "":
-		return title + " in context " + spans([]string{against.Context})
+	case len(baseline.Files) > 0:
+		return title + " without a cluster" + when(!slices.Contains(baseline.Files, "-"), ", from "+spans(baseline.Files))
+	case baseline.Context != "":
+		return title + " in context " + spans([]string{baseline.Context})
 	}
 	return title
 }
 
-func isGrave(o api.ObjectPlan) bool {
+func isRisky(o api.ObjectPlan) bool {
 	return o.Is(api.ActionDelete) || o.Is(api.ActionFail) || o.Unreadable || len(o.Invalidates) > 0 ||
 		slices.ContainsFunc(o.Changes, func(c api.Change) bool { return c.Breaking })
 }
 
-// part returns what a plan says of deletes and failures, or all else.
-func part(plan *api.Plan, grave bool) *api.Plan {
+// filterPlan returns what a plan says of deletes and failures, or all else.
+func filterPlan(plan *api.Plan, risky bool) *api.Plan {
 	pick := func(entries []api.ObjectPlan) []api.ObjectPlan {
-		return slices.DeleteFunc(slices.Clone(entries), func(o api.ObjectPlan) bool { return isGrave(o) != grave })
+		return slices.DeleteFunc(slices.Clone(entries), func(o api.ObjectPlan) bool { return isRisky(o) != risky })
 	}
 	picked := &api.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs)}
 	for _, p := range plan.Instances {
 		isBare := len(p.Entries()) == 0 && p.Status == nil
 		p.Objects, p.Self, p.Untouched = pick(p.Entries()), nil, nil
-		if p.Status.TurnsUnready() != grave {
+		if p.Status.TurnsUnready() != risky {
 			p.Status = nil
 		}
-		if len(p.Objects) > 0 || p.Status != nil || isBare && !grave {
+		if len(p.Objects) > 0 || p.Status != nil || isBare && !risky {
 			picked.Instances = append(picked.Instances, p)
 		}
 	}
 	return picked
 }
 
-// A comment is markdown that stays within the limit, and knows what it has left out.
-type comment struct {
+// A prComment is markdown that stays within the limit, and knows what it has left out.
+type prComment struct {
 	text strings.Builder
-	// cutGrave and cutOther count the lines that found no room, and shortened those that lost their end.
-	cutGrave, cutOther, shortened int
+	// cutRisky and cutOther count the lines that found no room, and shortened those that lost their end.
+	cutRisky, cutOther, shortened int
 }
 
-func (c *comment) clipped(text string) string {
-	if len(text) <= longestLine {
+func (c *prComment) clipped(text string) string {
+	if len(text) <= maxLineLength {
 		return text
 	}
 	c.shortened++
-	return strings.ToValidUTF8(text[:longestLine], "") + "…"
+	return strings.ToValidUTF8(text[:maxLineLength], "") + "…"
 }
 
 // add writes as much of some sections as there is room for, and counts the other lines.
-func (c *comment) add(all []section, expand bool) (cut int) {
+func (c *prComment) add(all []section, expand bool) (cut int) {
 	for _, s := range all {
 		heading := "\n#### " + codeSpan(c.clipped(s.title)) + strings.TrimPrefix(s.heading(), s.title) + "\n"
-		room := commentLimit - frameRoom - c.text.Len() - len(heading)
+		room := commentLimit - reservedSize - c.text.Len() - len(heading)
 		if len(all) > 1 {
-			room = min(room, longestBlock)
+			room = min(room, maxBlockSize)
 		}
 		lines := s.body(expand)
 		block, shown := c.diffBlock(lines, room)
@@ -129,7 +129,7 @@ func (c *comment) add(all []section, expand bool) (cut int) {
 }
 
 // diffBlock holds the first lines that fit. It moves the markers to the first column, where they are coloured.
-func (c *comment) diffBlock(lines []line, room int) (block string, shown int) {
+func (c *prComment) diffBlock(lines []line, room int) (block string, shown int) {
 	const moreRoom = 50
 	var b strings.Builder
 	fence := "```"
@@ -148,11 +148,11 @@ func (c *comment) diffBlock(lines []line, room int) (block string, shown int) {
 	return when(shown > 0, "\n"+fence+"diff\n"+b.String()+fence+"\n"), shown
 }
 
-func (c *comment) noteOnCuts() string {
+func (c *prComment) noteOnCuts() string {
 	cuts := tally(
-		amount{c.cutGrave, agree(c.cutGrave, "line", "lines") + " on deletes and failures"},
-		amount{c.cutOther, agree(c.cutOther, "line", "lines") + " on other changes"},
-		amount{c.shortened, agree(c.shortened, "end of a long line", "ends of long lines")},
+		amount{c.cutRisky, plural(c.cutRisky, "line", "lines") + " on deletes and failures"},
+		amount{c.cutOther, plural(c.cutOther, "line", "lines") + " on other changes"},
+		amount{c.shortened, plural(c.shortened, "end of a long line", "ends of long lines")},
 	)
 	return when(cuts != "", "\n**Cut to fit a comment: "+cuts+".** The totals count everything, and `-o text` prints it.\n")
 }

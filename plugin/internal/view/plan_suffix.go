@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// sharedBy is how many lines of a section must have a suffix for it to be said only once.
-const sharedBy = 3
+// minSharedLines is how many lines of a section must have a suffix for it to be said only once.
+const minSharedLines = 3
 
 // A suffix ends a line's note. Where lines share it, each keeps the brief form, and the reason gets a line of its own.
 type suffix struct {
@@ -60,7 +60,7 @@ func withSuffixes(lines []line, expand bool) []line {
 	for _, l := range lines {
 		for _, s := range l.suffixes {
 			sharing[s.reason] = append(sharing[s.reason], l.text)
-			if len(sharing[s.reason]) == sharedBy && !expand {
+			if len(sharing[s.reason]) == minSharedLines && !expand {
 				reasons = append(reasons, s.reason)
 			}
 		}
@@ -68,7 +68,7 @@ func withSuffixes(lines []line, expand bool) []line {
 	lines = slices.Clone(lines)
 	for i, l := range lines {
 		for _, s := range l.suffixes {
-			if len(sharing[s.reason]) >= sharedBy && !expand {
+			if len(sharing[s.reason]) >= minSharedLines && !expand {
 				s.full = s.brief
 			}
 			lines[i].note = join("; ", lines[i].note, s.full)
@@ -76,7 +76,7 @@ func withSuffixes(lines []line, expand bool) []line {
 		lines[i].suffixes = nil
 	}
 	for _, reason := range reasons {
-		lines = append(lines, line{indent: objectIndent, text: reason + ": " + some(sharing[reason]), tone: color.Bold})
+		lines = append(lines, line{indent: objectIndent, text: reason + ": " + abbreviateList(sharing[reason]), color: color.Bold})
 	}
 	return lines
 }

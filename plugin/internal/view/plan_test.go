@@ -23,7 +23,7 @@ func TestAHugePlanFitsACommentAndKeepsItsDeletes(t *testing.T) {
 	last.Objects = append(last.Objects, api.ObjectPlan{Action: api.ActionDelete, Object: api.ObjectRef{Kind: "Database", Name: "orders"}})
 
 	for _, expand := range []bool{false, true} {
-		text := printed(t, func(w io.Writer) error { return PlanMarkdown(w, plan, Against{}, expand) })
+		text := printed(t, func(w io.Writer) error { return PlanMarkdown(w, plan, Baseline{}, expand) })
 		shape := regexp.MustCompile(`(?s)3000 to update, 1 to delete.*\n- Database/orders\n.*<details>.*</details>\n\n\*\*Cut to fit a comment: \d+ lines on other changes, \d+ ends`)
 		if len(text) > commentLimit || len(text) < commentLimit*9/10 || !utf8.ValidString(text) || !shape.MatchString(text) {
 			t.Errorf("%d bytes, from %q to %q", len(text), text[:400], text[len(text)-400:])

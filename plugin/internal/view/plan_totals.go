@@ -12,7 +12,7 @@ import (
 
 // PlanTotals writes what could not be checked, and the totals with their scope.
 func PlanTotals(w io.Writer, style Style, plan *api.Plan) error {
-	return write(w, uncheckedLines(style, plan.Unchecked)+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumption(plan.KroVersions)}))
+	return write(w, uncheckedLines(style, plan.Unchecked)+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumedVersionText(plan.KroVersions)}))
 }
 
 // totalsText is the closing line, without the release that was assumed.
@@ -21,10 +21,10 @@ func totalsText(plan *api.Plan) string {
 	return join(" ",
 		verdictText(plan, now),
 		sentence("kro would differ", now.byKro()),
-		sentence("On resume", join(", ", onResume.ours(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
+		sentence("On resume", join(", ", onResume.byReconcile(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
 		sentence("Only these causes", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
-		Reached(plan.Scope.For),
+		ReachedBy(plan.Scope.For),
 	)
 }
 
@@ -39,25 +39,25 @@ func causesText(causes []api.Cause) string {
 }
 
 func leftOutText(scope api.Scope) string {
-	counted := when(scope.LeftOut > 0, "Left out: "+count(scope.LeftOut, "live instance")+"; to plan "+agree(scope.LeftOut, "it", "them")+", "+scope.Widen+".")
+	counted := when(scope.LeftOut > 0, "Left out: "+count(scope.LeftOut, "live instance")+"; to plan "+plural(scope.LeftOut, "it", "them")+", "+scope.Widen+".")
 	return join(" ", counted, sentence("What "+when(counted != "", "else ")+"is left out cannot be counted", scope.Uncounted))
 }
 
 func verdictText(plan *api.Plan, t totals) string {
 	changed, scope := changedInstances(plan), scopeText(plan.Scope)
 	switch {
-	case t.ours() == "":
+	case t.byReconcile() == "":
 		return "No changes to " + scope + when(t.byKro() != "", " by reconcile") + "."
 	case changed == 0 && t.unreadable == 0:
-		subject := agree(len(plan.CRDs)+len(plan.Definitions), "definition changes", "definitions change")
+		subject := plural(len(plan.CRDs)+len(plan.Definitions), "definition changes", "definitions change")
 		if len(plan.Definitions) == 0 {
-			subject = agree(len(plan.CRDs), "generated CRD changes", "generated CRDs change")
+			subject = plural(len(plan.CRDs), "generated CRD changes", "generated CRDs change")
 		}
-		return fmt.Sprintf("Only the %s, with %s: %s.", subject, scope, t.ours())
+		return fmt.Sprintf("Only the %s, with %s: %s.", subject, scope, t.byReconcile())
 	case t.unreadable > 0:
-		return fmt.Sprintf("%d of %s %s known to change: %s.", changed, scope, agree(changed, "is", "are"), t.ours())
+		return fmt.Sprintf("%d of %s %s known to change: %s.", changed, scope, plural(changed, "is", "are"), t.byReconcile())
 	}
-	return fmt.Sprintf("%d of %s %s: %s.", changed, scope, agree(changed, "changes", "change"), t.ours())
+	return fmt.Sprintf("%d of %s %s: %s.", changed, scope, plural(changed, "changes", "change"), t.byReconcile())
 }
 
 // totals count either what is due now, or what waits for a suspension to end.
@@ -103,7 +103,7 @@ var countedActions = []struct {
 	{api.ActionUnknown, "not known yet"}, {api.ActionNone, "left as is"},
 }
 
-func (t totals) ours() string {
+func (t totals) byReconcile() string {
 	var amounts []amount
 	for _, c := range countedActions {
 		amounts = append(amounts, amount{t.actions[c.action], c.what + when(t.held[c.action] > 0, fmt.Sprintf(" (%d held back)", t.held[c.action]))})

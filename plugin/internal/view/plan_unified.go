@@ -12,40 +12,40 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// A Revision is one object as YAML, before and after. A side is empty where the
+// A ObjectDiff is one object as YAML, before and after. A side is empty where the
 // object does not exist.
-type Revision struct {
+type ObjectDiff struct {
 	// Name is unique in a plan, and safe as a file name.
 	Name          string
 	Before, After string
 }
 
-// Revisions returns the objects whose content a plan changes.
-func Revisions(plan *api.Plan) ([]Revision, error) {
-	var revisions []Revision
+// ObjectDiffs returns the objects whose content a plan changes.
+func ObjectDiffs(plan *api.Plan) ([]ObjectDiff, error) {
+	var diffs []ObjectDiff
 	taken := map[string]int{}
 	for _, o := range slices.Concat(plan.Entries(), statusesAsObjects(plan)) {
 		if o.After == nil && o.Action != api.ActionDelete { // the outcome is not known, and must not look like a deletion
 			continue
 		}
-		r := Revision{Name: fileName(o.Object)}
+		r := ObjectDiff{Name: fileName(o.Object)}
 		// Some file systems ignore letter case.
 		key := strings.ToLower(r.Name)
 		if taken[key]++; taken[key] > 1 {
 			r.Name += fmt.Sprintf("~%d", taken[key])
 		}
 		var err error
-		if r.Before, err = sideText(o.Before); err != nil {
+		if r.Before, err = objectYAML(o.Before); err != nil {
 			return nil, err
 		}
-		if r.After, err = sideText(o.After); err != nil {
+		if r.After, err = objectYAML(o.After); err != nil {
 			return nil, err
 		}
 		if r.Before != r.After {
-			revisions = append(revisions, r)
+			diffs = append(diffs, r)
 		}
 	}
-	return revisions, nil
+	return diffs, nil
 }
 
 // statusesAsObjects gives each changed status two sides, which hold only what changes.
@@ -67,7 +67,7 @@ func statusesAsObjects(plan *api.Plan) (objects []api.ObjectPlan) {
 	return objects
 }
 
-func sideText(object map[string]any) (string, error) {
+func objectYAML(object map[string]any) (string, error) {
 	if object == nil {
 		return "", nil
 	}
@@ -87,17 +87,17 @@ func fileName(o api.ObjectRef) string {
 }
 
 // Unified writes revisions as diff -u -N would.
-func Unified(w io.Writer, style Style, revisions []Revision) error {
+func Unified(w io.Writer, style Style, diffs []ObjectDiff) error {
 	var b strings.Builder
-	for _, r := range revisions {
+	for _, r := range diffs {
 		for text := range strings.Lines(udiff.Unified("live/"+r.Name, "planned/"+r.Name, r.Before, r.After)) {
-			b.WriteString(style.tint(toneOfDiff(text), strings.TrimSuffix(text, "\n")) + "\n")
+			b.WriteString(style.colorize(diffLineColor(text), strings.TrimSuffix(text, "\n")) + "\n")
 		}
 	}
 	return write(w, b.String())
 }
 
-func toneOfDiff(line string) color.Attribute {
+func diffLineColor(line string) color.Attribute {
 	return map[byte]color.Attribute{'+': color.FgGreen, '-': color.FgRed, '@': color.FgCyan}[line[0]]
 }
 
@@ -119,7 +119,7 @@ func PlanRemarks(w io.Writer, style Style, plan *api.Plan) error {
 	}
 	var b strings.Builder
 	for _, l := range withSuffixes(remarks, false) {
-		b.WriteString(spaces(l.indent-objectIndent) + style.paint(l.tone, join(gap, join(" ", l.marker, l.text), l.note)) + "\n")
+		b.WriteString(spaces(l.indent-objectIndent) + style.paint(l.color, join(gap, join(" ", l.marker, l.text), l.note)) + "\n")
 	}
 	if err := write(w, b.String()); err != nil {
 		return err

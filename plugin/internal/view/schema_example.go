@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// Example writes an instance with a comment on each field. What it need not have is commented out.
-func Example(w io.Writer, api *api.InstanceAPI) error {
+// SchemaExample writes an instance with a comment on each field. What it need not have is commented out.
+func SchemaExample(w io.Writer, api *api.InstanceAPI) error {
 	lines := slices.Concat(yamlLines("apiVersion", api.APIVersion), yamlLines("kind", api.Kind), yamlLines("metadata", api.Example["metadata"]))
 	spec := api.Schema.Properties["spec"]
 	lines = append(lines, memberLines("spec", &spec, api.Example, api.Full)...)
@@ -17,7 +17,7 @@ func Example(w io.Writer, api *api.InstanceAPI) error {
 }
 
 func yamlLines(key string, value any) []string {
-	return strings.Split(strings.TrimSuffix(yamlOf(map[string]any{key: value}), "\n"), "\n")
+	return strings.Split(strings.TrimSuffix(valueYAML(map[string]any{key: value}), "\n"), "\n")
 }
 
 // fieldLines writes the fields of an object, of which value has those that are set and full has all.

@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// Reference writes the fields of an instance's spec and status as Markdown.
-func Reference(w io.Writer, api *api.InstanceAPI) error {
+// SchemaMarkdown writes the fields of an instance's spec and status as Markdown.
+func SchemaMarkdown(w io.Writer, api *api.InstanceAPI) error {
 	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[api.Namespaced]
 	text := "# " + markdownText(api.Kind) + "\n\n" + codeSpan(api.APIVersion) + ", " + scope + ". It is defined by the ResourceGraphDefinition " + codeSpan(api.Graph) + ".\n"
 	name := api.Schema.Properties["metadata"].Properties["name"]

@@ -22,9 +22,9 @@ const listedCauses = 15
 func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error {
 	kro := span{text: o.Kro.Describe() + "."}
 	if o.Kro.State == api.LivenessDead {
-		kro.tone = color.FgRed
+		kro.color = color.FgRed
 	}
-	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, some(o.StaleInstances)))
+	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, abbreviateList(o.StaleInstances)))
 	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
 	graphs, graphsErr := graphRows(style, o.Graphs)
 	causes, causesErr := causeRows(style, o.Instances, now)
@@ -41,7 +41,7 @@ func borrowedLines(style Style, borrowed []api.BorrowedInstance) (text string) {
 		for ; len(borrowed) > 0 && borrowed[0].Graph == first.Graph && borrowed[0].Loan == first.Loan; borrowed = borrowed[1:] {
 			names = append(names, borrowed[0].Instance)
 		}
-		text += style.paragraph(span{text: first.Graph + " " + some(names) + ": "}, span{first.String(), color.FgYellow})
+		text += style.paragraph(span{text: first.Graph + " " + abbreviateList(names) + ": "}, span{first.String(), color.FgYellow})
 	}
 	return text + when(len(borrowed) > 0, style.paragraph(span{text: "and " + count(len(borrowed), "more borrowed instance") + "; use -o json"}))
 }
@@ -55,13 +55,13 @@ func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 	for _, g := range graphs {
 		row := []span{{text: g.Name}, {text: g.Kind}, {text: string(g.State)}, {text: cmp.Or(when(g.Revision > 0, strconv.FormatInt(g.Revision, 10)), "-")}}
 		if g.State != api.GraphActive {
-			row[2].tone = color.FgRed
+			row[2].color = color.FgRed
 		}
 		others := maps.Clone(g.Counts)
 		for _, state := range counted {
 			cell := span{text: cmp.Or(when(g.Counts != nil, strconv.Itoa(g.Counts[state])), "-")}
 			if g.Counts[state] > 0 {
-				cell.tone = toneOfState(state)
+				cell.color = stateColor(state)
 			}
 			row = append(row, cell)
 			delete(others, state)
@@ -72,7 +72,7 @@ func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 	text, err := t.render(slices.Insert(rows, 0, t.header()))
 	for _, g := range graphs {
 		for _, why := range g.Why {
-			text += style.flow(spaces(2), spaces(4), span{g.Name + ": " + why, color.FgRed})
+			text += style.wrap(spaces(2), spaces(4), span{g.Name + ": " + why, color.FgRed})
 		}
 	}
 	return text, err
@@ -90,7 +90,7 @@ func causeRows(style Style, instances []api.Unhealthy, now time.Time) (string, e
 			}
 		}
 		who := join(" ", when(severalGraphs, first.Graph), first.Instance) + when(size > 1, fmt.Sprintf(", and %d more", size-1))
-		rows = append(rows, []span{{text: who}, {string(first.State), toneOfState(first.State)}, {text: cmp.Or(age(first.Since, now), "-")}, {text: first.Why}})
+		rows = append(rows, []span{{text: who}, {string(first.State), stateColor(first.State)}, {text: cmp.Or(age(first.Since, now), "-")}, {text: first.Why}})
 		instances = instances[size:]
 	}
 	text, err := fitTable(style, make([]string, 4), rows, style.columns()*2/5).render(rows)

@@ -24,27 +24,27 @@ func (s Style) columns() int {
 const plain = color.Reset
 
 // paint escapes text and colours it.
-func (s Style) paint(tone color.Attribute, text string) string {
-	return s.tint(tone, Escape(text))
+func (s Style) paint(textColor color.Attribute, text string) string {
+	return s.colorize(textColor, Escape(text))
 }
 
-// tint colours text that is already escaped.
-func (s Style) tint(tone color.Attribute, text string) string {
-	if !s.Color || tone == plain || text == "" {
+// colorize colours text that is already escaped.
+func (s Style) colorize(textColor color.Attribute, text string) string {
+	if !s.Color || textColor == plain || text == "" {
 		return text
 	}
-	c := color.New(tone)
+	c := color.New(textColor)
 	c.EnableColor()
 	return c.Sprint(text)
 }
 
-// toneOfName gives a name the same colour on every run. Red is kept for trouble.
-func toneOfName(name string) color.Attribute {
-	tones := [...]color.Attribute{
+// nameColor gives a name the same colour on every run. Red is kept for trouble.
+func nameColor(name string) color.Attribute {
+	colors := [...]color.Attribute{
 		color.FgCyan, color.FgGreen, color.FgMagenta, color.FgYellow, color.FgBlue,
 		color.FgHiCyan, color.FgHiGreen, color.FgHiMagenta, color.FgHiBlue,
 	}
 	h := fnv.New32a()
 	_, _ = h.Write([]byte(name))
-	return tones[h.Sum32()%uint32(len(tones))]
+	return colors[h.Sum32()%uint32(len(colors))]
 }

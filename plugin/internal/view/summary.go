@@ -21,13 +21,13 @@ const listedUnready, listedDrift = 50, 10
 func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cleanup string) error {
 	headline := headlineOf(s, run)
 	took := when(s.TimedOut, "timed out ") + "after " + roundDuration(s.Elapsed).String()
-	text := style.paragraph(span{fmt.Sprintf("%s (%s).", headline, took), color.Bold}, span{text: assumption(s.KroVersions)})
+	text := style.paragraph(span{fmt.Sprintf("%s (%s).", headline, took), color.Bold}, span{text: assumedVersionText(s.KroVersions)})
 	text += unreadyLines(style, s.Unready)
 	if activity := activityText(s.Events); activity != "" {
 		text += style.paragraph(span{text: "Events: " + activity + "." + when(!run.Apply, " Nothing was written.")})
 	}
 	text += driftLines(style, s.Drift)
-	if left := leftText(s, cleanup != ""); left != "" {
+	if left := leftoversText(s, cleanup != ""); left != "" {
 		text += style.paragraph(span{text: left})
 	}
 	// It is on a line of its own, and never wrapped, so that it can be copied.
@@ -49,13 +49,13 @@ func headlineOf(s api.Summary, run api.RunOptions) string {
 	return join(": ", scopeText(s.Scope), join("; ", states, tally(gone, amount{s.HandedBack, "handed back"})))
 }
 
-// leftText says what a run leaves in the cluster, and leads up to the command for that.
-func leftText(s api.Summary, hasCommand bool) string {
-	keep := count(s.Unserved, "instance") + " " + agree(s.Unserved, "keeps", "keep") + " a finalizer"
-	deletes := when(hasCommand, " To delete "+agree(s.Unserved, "it, with its", "them, with their")+" children"+when(s.OwnsCRD, " and the CRD")+":")
+// leftoversText says what a run leaves in the cluster, and leads up to the command for that.
+func leftoversText(s api.Summary, hasCommand bool) string {
+	keep := count(s.Unserved, "instance") + " " + plural(s.Unserved, "keeps", "keep") + " a finalizer"
+	deletes := when(hasCommand, " To delete "+plural(s.Unserved, "it, with its", "them, with their")+" children"+when(s.OwnsCRD, " and the CRD")+":")
 	switch {
 	case s.Borrowed > 0:
-		return count(s.Borrowed, "instance") + " " + agree(s.Borrowed, "stays", "stay") + " borrowed, and kro leaves " + agree(s.Borrowed, "it", "them") + " alone. To hand back:"
+		return count(s.Borrowed, "instance") + " " + plural(s.Borrowed, "stays", "stay") + " borrowed, and kro leaves " + plural(s.Borrowed, "it", "them") + " alone. To hand back:"
 	case s.Unserved > 0 && s.KroMayServe:
 		return keep + ", which holds up a deletion unless kro is running." + deletes
 	case s.Unserved > 0:
@@ -72,7 +72,7 @@ func unreadyLines(style Style, unready []api.Unready) (lines string) {
 			state = style.paint(color.FgRed, "failed") + " "
 		}
 		lead := "  " + state + "  "
-		lines += style.flow(lead, spaces(twwidth.Width(lead)), span{text: join(": ", join(" ", when(severalGraphs, u.Graph), u.Instance), u.Message)})
+		lines += style.wrap(lead, spaces(twwidth.Width(lead)), span{text: join(": ", join(" ", when(severalGraphs, u.Graph), u.Instance), u.Message)})
 	}
 	return lines + when(len(unready) > listedUnready, fmt.Sprintf("  and %d more; kubectl rgd status groups them\n", len(unready)-listedUnready))
 }
@@ -81,7 +81,7 @@ func driftLines(style Style, drift []api.DriftCount) (lines string) {
 	for i, d := range drift[:min(len(drift), listedDrift)] {
 		lead := fmt.Sprintf("  %*d  ", len(fmt.Sprint(drift[0].Count)), d.Count)
 		what := cmp.Or(d.Manager, "(unknown)") + ": " + d.Kind + " " + cmp.Or(d.Path, "deleted or unlabelled")
-		lines += when(i == 0, "Drift by manager and field:\n") + style.flow(lead, spaces(len(lead)), span{text: what})
+		lines += when(i == 0, "Drift by manager and field:\n") + style.wrap(lead, spaces(len(lead)), span{text: what})
 	}
 	return lines + when(len(drift) > listedDrift, fmt.Sprintf("  and %d more\n", len(drift)-listedDrift))
 }

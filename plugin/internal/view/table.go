@@ -43,7 +43,7 @@ func fitTable(style Style, titles []string, rows [][]span, widest int) table {
 	}
 	text := len(t.textTitle)
 	for _, row := range rows {
-		text = max(text, min(len(row[len(t.columns)].text), narrowestText))
+		text = max(text, min(len(row[len(t.columns)].text), minTextWidth))
 	}
 	if style.columns() > 0 && t.textColumn()+text > style.columns() {
 		t.gap = spaces(2)
@@ -108,7 +108,7 @@ func (t table) split(row []span) (lines []tableLine) {
 		if overflows {
 			width = size + 2
 		}
-		lines[len(lines)-1].add(t.style.tint(row[i].tone, text), width)
+		lines[len(lines)-1].add(t.style.colorize(row[i].color, text), width)
 		used += width
 		if overflows && screen > 0 {
 			startLine(nextColumn)
@@ -121,7 +121,7 @@ func (t table) split(row []span) (lines []tableLine) {
 // finish adds the free text to a line that tablewriter has drawn. If there is no text, it trims the padding and drops a blank line.
 func (t table) finish(drawn string, text span) string {
 	if text.text != "" {
-		return t.style.flow(strings.TrimSuffix(drawn, "\n"), spaces(t.textColumn()), text)
+		return t.style.wrap(strings.TrimSuffix(drawn, "\n"), spaces(t.textColumn()), text)
 	}
 	drawn = strings.TrimRight(drawn, " \n")
 	return when(drawn != "", drawn+"\n")

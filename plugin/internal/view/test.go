@@ -20,7 +20,7 @@ func TestReport(w io.Writer, style Style, report *api.TestReport) error {
 			verdict = span{"FAIL  ", color.FgRed}
 		}
 		name := c.Test + ": " + c.Name + when(c.Step > 0, fmt.Sprint(", step ", c.Step))
-		b.WriteString(style.flow(style.paint(verdict.tone, verdict.text), spaces(len(verdict.text)+2), span{name, plain}))
+		b.WriteString(style.wrap(style.paint(verdict.color, verdict.text), spaces(len(verdict.text)+2), span{name, plain}))
 		b.WriteString(failureLines(style, c, spaces(len(verdict.text))) + when(!c.Passed || i == len(report.Cases)-1, "\n"))
 	}
 	if err := write(w, b.String()); err != nil {
@@ -32,20 +32,20 @@ func TestReport(w io.Writer, style Style, report *api.TestReport) error {
 func failureLines(style Style, c api.CaseResult, margin string) string {
 	var b strings.Builder
 	for _, f := range c.Failures {
-		b.WriteString(style.flow(margin, margin+spaces(4), span{join(": ", f.String(), f.Path), color.Bold}, span{when(f.Message != "", ": "+f.Message), plain}))
+		b.WriteString(style.wrap(margin, margin+spaces(4), span{join(": ", f.String(), f.Path), color.Bold}, span{when(f.Message != "", ": "+f.Message), plain}))
 		for _, l := range differenceLines(f) {
-			b.WriteString(margin + spaces(2) + style.tint(l.tone, l.text) + "\n")
+			b.WriteString(margin + spaces(2) + style.colorize(l.color, l.text) + "\n")
 		}
 	}
 	for _, why := range c.Why {
-		b.WriteString(style.flow(margin, margin+spaces(4), span{why, color.FgYellow}))
+		b.WriteString(style.wrap(margin, margin+spaces(4), span{why, color.FgYellow}))
 	}
 	return b.String()
 }
 
 // differenceLines returns escaped text. Two scalars are labelled, and anything more is a diff of their YAML.
 func differenceLines(f api.TestFailure) []span {
-	expected, got := yamlOf(f.Expected), yamlOf(f.Got)
+	expected, got := valueYAML(f.Expected), valueYAML(f.Got)
 	switch {
 	case expected == got:
 		return nil
@@ -54,12 +54,12 @@ func differenceLines(f api.TestFailure) []span {
 	}
 	var lines []span
 	for text := range strings.Lines(udiff.Unified("expected", "got", expected, got)) {
-		lines = append(lines, span{strings.TrimSuffix(text, "\n"), toneOfDiff(text)})
+		lines = append(lines, span{strings.TrimSuffix(text, "\n"), diffLineColor(text)})
 	}
 	return lines
 }
 
-func yamlOf(value any) string {
+func valueYAML(value any) string {
 	if value == nil {
 		return ""
 	}
@@ -74,7 +74,7 @@ func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 		b.WriteString(style.paragraph(span{fmt.Sprintf("%s: %d of %s rendered, %d of %s seen",
 			g.Graph, g.Rendered, count(g.Nodes, "node"), g.Seen, count(g.Outcomes, "outcome")), color.Bold}))
 		for _, gap := range g.Gaps {
-			b.WriteString(style.flow(spaces(2), spaces(6), span{join(": ", gap.String(), gap.Node, join(" ", gap.Test, "never", gap.Never)), color.FgYellow}))
+			b.WriteString(style.wrap(spaces(2), spaces(6), span{join(": ", gap.String(), gap.Node, join(" ", gap.Test, "never", gap.Never)), color.FgYellow}))
 		}
 	}
 	b.WriteString(when(len(report.Coverage) > 0, "\n"))
@@ -86,5 +86,5 @@ func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 	}
 	totals := fmt.Sprintf("%s: %d passed", count(len(report.Cases), "case"), report.Passed) + when(report.Failed > 0, fmt.Sprintf(", %d failed", report.Failed)) + "."
 	notRun := when(len(report.Mistakes) > 0, " Tests with mistakes were not run.")
-	return write(w, b.String()+style.paragraph(span{totals + notRun, color.Bold}, span{assumption([]string{report.KroVersion}), plain}))
+	return write(w, b.String()+style.paragraph(span{totals + notRun, color.Bold}, span{assumedVersionText([]string{report.KroVersion}), plain}))
 }

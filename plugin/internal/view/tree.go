@@ -14,14 +14,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// widestLabel keeps one long name from pushing every state off the screen.
-const widestLabel = 64
+// maxLabelWidth keeps one long name from pushing every state off the screen.
+const maxLabelWidth = 64
 
-// longestWarning clips an event that quotes a log. JSON has all of it.
-const longestWarning = 600
+// maxWarningLength clips an event that quotes a log. JSON has all of it.
+const maxWarningLength = 600
 
-// wayMark follows the rows on the way down to the object that was asked for.
-const wayMark = "<--"
+// pathMarker follows the rows on the way down to the object that was asked for.
+const pathMarker = "<--"
 
 // A branch is an instance, a node or an object.
 type branch struct {
@@ -51,7 +51,7 @@ func TreeText(w io.Writer, style Style, forest *api.Forest, now time.Time) error
 		if g.State == api.GraphInactive {
 			b.WriteString(style.paragraph(span{"The graph " + g.Name + " is Inactive", color.Bold}))
 			for _, why := range g.Why {
-				b.WriteString(style.flow(spaces(2), spaces(4), span{why, color.FgRed}))
+				b.WriteString(style.wrap(spaces(2), spaces(4), span{why, color.FgRed}))
 			}
 			b.WriteString("\n")
 		}
@@ -63,8 +63,8 @@ func TreeText(w io.Writer, style Style, forest *api.Forest, now time.Time) error
 		b.WriteString(layOutTree(style, root.rows("", "", now), now) + "\n")
 		states[instance.State]++
 	}
-	closing := join(" ", join(": ", scopeText(forest.Scope), stateTally(states))+".", Reached(forest.Scope.For))
-	return write(w, b.String()+uncheckedLines(style, forest.Unchecked)+style.paragraph(span{closing, color.Bold}, span{text: assumption(forest.KroVersions)}))
+	closing := join(" ", join(": ", scopeText(forest.Scope), stateTally(states))+".", ReachedBy(forest.Scope.For))
+	return write(w, b.String()+uncheckedLines(style, forest.Unchecked)+style.paragraph(span{closing, color.Bold}, span{text: assumedVersionText(forest.KroVersions)}))
 }
 
 func stateTally(states map[api.State]int) string {
@@ -129,25 +129,25 @@ func (b branch) rows(guide, below string, now time.Time) []treeRow {
 	if len(b.children) > 0 {
 		stem = below + "│  "
 	}
-	rows, tone := []treeRow{{guide: guide, below: stem, branch: &b}}, toneOfState(b.state)
-	say := func(indent int, text ...span) {
+	rows, textColor := []treeRow{{guide: guide, below: stem, branch: &b}}, stateColor(b.state)
+	addText := func(indent int, text ...span) {
 		rows = append(rows, treeRow{guide: stem, below: stem, indent: indent, text: text})
 	}
 	for i, reason := range b.why {
 		if !slices.Contains(b.why[:i], reason) && !b.explainedBelow(reason) {
-			say(0, span{reason, tone})
+			addText(0, span{reason, textColor})
 		}
 	}
 	if w := b.warning; w != nil {
-		message, _ := clip([]rune(w.Message), 0, longestWarning)
+		message, _ := clip([]rune(w.Message), 0, maxWarningLength)
 		seen := join(", ", when(!w.Time.IsZero(), age(w.Time, now)+" ago"), when(w.Count > 1, fmt.Sprintf("%d times", w.Count)))
-		say(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), message), tone})
+		addText(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), message), textColor})
 	}
 	for _, f := range b.fields {
-		say(0, fieldSpans(f)...)
+		addText(0, fieldSpans(f)...)
 		if f.Origin != nil && f.Origin.Expression != "" {
 			for _, l := range originLines(f.Origin) {
-				say(2, span{l.text, l.tone})
+				addText(2, span{l.text, l.color})
 			}
 		}
 	}
@@ -173,8 +173,8 @@ func fieldSpans(f api.Field) []span {
 
 // layOutTree lines up the states. In a terminal, a label that leaves them no room gets a line of its own.
 func layOutTree(style Style, rows []treeRow, now time.Time) string {
-	const ageRoom = len(gap + "2d23h" + gap + wayMark)
-	labelWidth, stateWidth, widest := 0, 0, widestLabel
+	const ageRoom = len(gap + "2d23h" + gap + pathMarker)
+	labelWidth, stateWidth, widest := 0, 0, maxLabelWidth
 	for _, r := range rows {
 		if r.branch != nil {
 			stateWidth = max(stateWidth, len(r.branch.state))
@@ -192,26 +192,26 @@ func layOutTree(style Style, rows []treeRow, now time.Time) string {
 	for i, r := range rows {
 		guide, below, b := style.paint(color.Faint, r.guide), style.paint(color.Faint, r.below), r.branch
 		if b == nil {
-			text.WriteString(style.flow(guide+spaces(r.indent), below+spaces(r.indent+2), r.text...))
+			text.WriteString(style.wrap(guide+spaces(r.indent), below+spaces(r.indent+2), r.text...))
 			continue
 		}
 		label := span{text: b.label}
 		if i == 0 || b.marked {
-			label.tone = color.Bold
+			label.color = color.Bold
 		}
-		lead := guide + style.paint(label.tone, label.text)
+		lead := guide + style.paint(label.color, label.text)
 		if style.columns() > 0 && twwidth.Width(lead) > widest {
-			text.WriteString(style.flow(guide, below, label))
+			text.WriteString(style.wrap(guide, below, label))
 			lead = below
 		}
-		notes := join(gap, age(b.created, now), when(!b.deleted.IsZero(), "being deleted for "+age(b.deleted, now)), when(b.marked, wayMark))
-		state := span{string(b.state), toneOfState(b.state)}
-		text.WriteString(style.flow(pad(lead, labelWidth)+gap, pad(below, labelWidth)+gap, state, span{text: when(notes != "", spaces(stateWidth-len(b.state))+gap+notes)}))
+		notes := join(gap, age(b.created, now), when(!b.deleted.IsZero(), "being deleted for "+age(b.deleted, now)), when(b.marked, pathMarker))
+		state := span{string(b.state), stateColor(b.state)}
+		text.WriteString(style.wrap(pad(lead, labelWidth)+gap, pad(below, labelWidth)+gap, state, span{text: when(notes != "", spaces(stateWidth-len(b.state))+gap+notes)}))
 	}
 	return text.String()
 }
 
-func toneOfState(state api.State) color.Attribute {
+func stateColor(state api.State) color.Attribute {
 	switch state {
 	case api.StateReady:
 		return color.FgGreen

@@ -63,8 +63,8 @@ var (
 	asCommandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 )
 
-// Annotations writes the findings as the commands of a GitHub workflow, and then the verdict.
-func Annotations(w io.Writer, v Validation) error {
+// GitHubAnnotations writes the findings as the commands of a GitHub workflow, and then the verdict.
+func GitHubAnnotations(w io.Writer, v Validation) error {
 	var b strings.Builder
 	for _, d := range v.Diagnostics {
 		properties := join(",",

@@ -17,8 +17,8 @@ func Value(w io.Writer, value any) error {
 	return write(w, text)
 }
 
-// Brief clips an expression that a message repeats.
-func Brief(expression string) string {
+// ClipExpression clips an expression that a message repeats.
+func ClipExpression(expression string) string {
 	clipped, _ := clip([]rune(expression), 0, briefLength)
 	return clipped
 }

@@ -67,12 +67,12 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		},
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
 		"plan-expanded.txt": func(w io.Writer) error { return PlanText(w, style, r.Plan, true) },
-		"plan.md":           func(w io.Writer) error { return PlanMarkdown(w, r.Plan, Against{Context: "prod"}, false) },
+		"plan.md":           func(w io.Writer) error { return PlanMarkdown(w, r.Plan, Baseline{Context: "prod"}, false) },
 		"plan.diff": func(w io.Writer) error {
 			first := *r.Plan
 			first.Instances = first.Instances[:1]
-			revisions, err := Revisions(&first)
-			return errors.Join(err, Unified(w, style, revisions), PlanRemarks(w, style, &first))
+			diffs, err := ObjectDiffs(&first)
+			return errors.Join(err, Unified(w, style, diffs), PlanRemarks(w, style, &first))
 		},
 		"tree.txt": func(w io.Writer) error { return TreeText(w, style, r.Forest, noon) },
 		"tree.mmd": func(w io.Writer) error { return Mermaid(w, r.Forest) },
@@ -261,7 +261,7 @@ func TestRenaming(t *testing.T) {
 		{"shop: 1", "blog: 2", false},
 		{"shop", "blog-2", false},
 	} {
-		if got := r.relates(c.a, c.b); got != c.want {
+		if got := r.equivalent(c.a, c.b); got != c.want {
 			t.Errorf("%q and %q: got %t", c.a, c.b, got)
 		}
 	}
@@ -277,8 +277,8 @@ func TestUnreadableIsNeitherNoChangeNorADeletion(t *testing.T) {
 	if got := totalsText(plan); got != "0 of 1 instance in namespace a are known to change: 1 could not be read or understood." {
 		t.Error(got)
 	}
-	if revisions, err := Revisions(plan); err != nil || len(revisions) > 0 {
-		t.Errorf("got %v, %v", revisions, err)
+	if diffs, err := ObjectDiffs(plan); err != nil || len(diffs) > 0 {
+		t.Errorf("got %v, %v", diffs, err)
 	}
 }
 

@@ -17,10 +17,10 @@ import (
 const briefLength = 96
 
 func count(n int, noun string) string {
-	return fmt.Sprintf("%d %s", n, agree(n, noun, noun+"s"))
+	return fmt.Sprintf("%d %s", n, plural(n, noun, noun+"s"))
 }
 
-func agree(n int, one, many string) string {
+func plural(n int, one, many string) string {
 	if n == 1 {
 		return one
 	}
@@ -32,12 +32,12 @@ func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
 
-// firstFew is how many members of a group are named.
-const firstFew = 3
+// maxListedNames is how many members of a group are named.
+const maxListedNames = 3
 
-// some reads "a, b, c and 4 more".
-func some(names []string) string {
-	rest := max(len(names)-firstFew, 0)
+// abbreviateList reads "a, b, c and 4 more".
+func abbreviateList(names []string) string {
+	rest := max(len(names)-maxListedNames, 0)
 	return strings.Join(names[:len(names)-rest], ", ") + when(rest > 0, fmt.Sprintf(" and %d more", rest))
 }
 
@@ -54,8 +54,8 @@ func age(since, now time.Time) string {
 	return when(!since.IsZero(), duration.HumanDuration(max(now.Sub(since), 0)))
 }
 
-// Reached words the way to the object that has made a selection. It is empty for nil.
-func Reached(way *api.Way) string {
+// ReachedBy words the way to the object that has made a selection. It is empty for nil.
+func ReachedBy(way *api.Way) string {
 	if way == nil {
 		return ""
 	}
@@ -74,8 +74,8 @@ func scopeText(scope api.Scope) string {
 	return join(" ", count(scope.Instances, "instance"), scope.Where)
 }
 
-// assumption follows a closing line, and is empty if no release of kro was assumed.
-func assumption(versions []string) string {
+// assumedVersionText follows a closing line, and is empty if no release of kro was assumed.
+func assumedVersionText(versions []string) string {
 	return when(len(versions) > 0, " Assumed kro "+strings.Join(versions, " and ")+when(len(versions) > 1, ", by instance")+".")
 }
 
