@@ -29,15 +29,15 @@ func completeFlag(cmd *cobra.Command, name string, f cobra.CompletionFunc) {
 	}
 }
 
-// matchingCompletions returns the candidates that the word begins.
+// matchingCompletions returns the sorted candidates that start with word, except those that contain unprintable characters.
 func matchingCompletions(candidates []string, word string) ([]string, cobra.ShellCompDirective) {
 	candidates = slices.DeleteFunc(candidates, func(c string) bool { return !strings.HasPrefix(c, word) || c != view.Escape(c) })
 	slices.Sort(candidates)
 	return slices.Compact(candidates), cobra.ShellCompDirectiveNoFileComp
 }
 
-// queryWithTimeout runs a query against the cluster, and yields nothing if that fails or
-// is slow. It does not wait for the query, as a credential plugin ignores contexts.
+// queryWithTimeout returns the result of a query, or nil if it takes longer than completionTimeout. It does not wait for a slow
+// query to return, because a credential plugin ignores the context.
 func queryWithTimeout(ctx context.Context, query func(context.Context) []string) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
@@ -103,7 +103,7 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 			return graphNames(ctx, config, word)
 		}
 		s.prepareForCompletion()
-		options.Documents, _ = s.read(ctx) // without them, the cluster's graph is tried
+		options.Documents, _ = s.read(ctx) // if the files cannot be read, the cluster's RGD is used
 		options.Targets, options.Warn = []api.Target{{Graph: graph}}, nil
 		names, _ := reconcile.Instances(ctx, config, options)
 		for i, name := range names {
@@ -113,7 +113,7 @@ func (s *selection) completeTargets(cmd *cobra.Command, _ []string, word string)
 	}), word)
 }
 
-// prepareForCompletion readies the files for a completion, in which standard input is the user's terminal.
+// prepareForCompletion turns off warnings and drops "-" from -f, because during completion standard input is the user's terminal.
 func (s *selection) prepareForCompletion() {
 	s.files.Paths, s.files.Warn = slices.DeleteFunc(s.files.Paths, func(path string) bool { return path == "-" }), nil
 }
@@ -163,7 +163,7 @@ func (a *app) completeRevisions(cmd *cobra.Command, args []string, word string) 
 	}), word)
 }
 
-// graphNames offers a graph's kind or plural only where its name does not fit the word.
+// graphNames returns a completion for each graph that matches word: its name, or else its kind or plural.
 func graphNames(ctx context.Context, config *rest.Config, word string) []string {
 	graphs, _ := reconcile.Graphs(ctx, config)
 	var names []string

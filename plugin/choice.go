@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// A enumFlag is a flag that takes one of a few words. The first is the default.
+// An enumFlag is a flag that takes one of a fixed set of values. The first value is the default.
 type enumFlag struct {
 	value   string
 	allowed []string
@@ -40,7 +40,7 @@ func outputFlag(cmd *cobra.Command, formats ...string) *enumFlag {
 	return c
 }
 
-// validateValues checks the words of a flag that takes several.
+// validateValues returns an error if a list flag was given a value that is not allowed.
 func validateValues(flag string, given, allowed []string) error {
 	for _, word := range given {
 		if !slices.Contains(allowed, word) {

@@ -12,11 +12,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// maxNamed is how many borrowed instances a command names, before it repeats the selection instead.
+// maxNamed is the most borrowed instances that a cleanup command lists by name. With more, it repeats the run's selection.
 const maxNamed = 10
 
 var (
-	// clusterFlags say which cluster is meant. Credentials are not among them.
+	// clusterFlags identify the cluster and the user. Flags whose value is a secret, such as --token, are left out.
 	clusterFlags = []string{
 		"kubeconfig", "context", "cluster", "user", "as", "as-group", "as-uid", "certificate-authority", "client-certificate", "client-key",
 		"server", "insecure-skip-tls-verify", "tls-server-name", "kro-version",
@@ -25,8 +25,8 @@ var (
 	fileFlags  = []string{"filename", "recursive"}
 )
 
-// cleanupCommand returns the command line that undoes a run which has written, or is empty if that has left nothing.
-// A hand-back needs no file, which may be broken by then, and standard input cannot be read twice.
+// cleanupCommand returns the command line that undoes what a run wrote, or "" if the run left nothing behind. It does not repeat -f
+// for a hand-back, which needs no files and must work if they are broken by then, nor when -f read standard input.
 func (l *runCommand) cleanupCommand(cmd *cobra.Command, args []string, s api.Summary) string {
 	readsStdin := slices.Contains(l.files.Paths, "-")
 	verb, ending := "delete", []string(nil)
@@ -66,7 +66,7 @@ func (l *runCommand) cleanupCommand(cmd *cobra.Command, args []string, s api.Sum
 	return strings.Join(lines, " && ")
 }
 
-// argsByNamespace returns the arguments that select just some instances, for each of their namespaces.
+// argsByNamespace returns, for each namespace, the arguments that select exactly the given instances.
 func argsByNamespace(instances []api.InstanceName) (selections [][]string) {
 	names := map[string][]string{}
 	for _, instance := range instances {
@@ -88,7 +88,7 @@ func graphsOf(instances []api.InstanceName) (graphs []string) {
 	return slices.Compact(graphs)
 }
 
-// changedFlagArgs repeats those of some flags that the user has set.
+// changedFlagArgs returns the command-line arguments for each of the named flags that the user has set.
 func changedFlagArgs(cmd *cobra.Command, names []string) (words []string) {
 	for _, name := range names {
 		flag := cmd.Flags().Lookup(name)

@@ -21,14 +21,13 @@ const highestSafeVerbosity = 7
 
 const noTimeout = 100 * 365 * 24 * time.Hour
 
-// These say that no cluster was asked for, as opposed to one that cannot be found.
+// These errors mean that no cluster is configured at all, as opposed to a configured cluster that cannot be found.
 var (
 	errNoKubeconfig = errors.New("no kubeconfig: set KUBECONFIG or pass --kubeconfig (render, validate, eval --offline and diff --from need no cluster)")
 	errNoContext    = errors.New("the kubeconfig has no current context: pass --context, or run kubectl config use-context")
 )
 
-// restConfig resolves the kubeconfig and the connection flags. A qps of zero
-// means no limit.
+// restConfig builds the client configuration from the kubeconfig and the connection flags. A qps of zero means no rate limit.
 func (a *app) restConfig(qps float32) (*rest.Config, error) {
 	config, err := resolveConfig(a.kube, rest.InClusterConfig)
 	if err != nil {
@@ -36,7 +35,7 @@ func (a *app) restConfig(qps float32) (*rest.Config, error) {
 	}
 	config.UserAgent = "kubectl-rgd/" + buildVersion()
 	config.WarningHandler = &serverWarnings{console: a.console}
-	if a.timeoutFlag.Changed && config.Timeout == 0 { // which in a config means the default
+	if a.timeoutFlag.Changed && config.Timeout == 0 { // in a rest.Config, zero would select our default
 		config.Timeout = noTimeout
 	}
 	config.QPS = -1
@@ -46,7 +45,7 @@ func (a *app) restConfig(qps float32) (*rest.Config, error) {
 	return config, nil
 }
 
-// contextName is empty where the connection does not come from a context.
+// contextName returns the kubeconfig context in use, or "" if --server or --cluster overrides it.
 func (a *app) contextName() string {
 	if *a.kube.APIServer != "" || *a.kube.ClusterName != "" {
 		return ""
@@ -55,9 +54,8 @@ func (a *app) contextName() string {
 	return cmp.Or(*a.kube.Context, kubeconfig.CurrentContext)
 }
 
-// resolveConfig differs from kubectl in two ways. It never falls back to
-// localhost:8080, and in a Pod a flag such as --request-timeout or --as adds to
-// the in-cluster configuration instead of disabling it.
+// resolveConfig loads the configuration as kubectl does, with two differences. It never falls back to localhost:8080, and in a Pod a
+// flag such as --request-timeout or --as adds to the in-cluster configuration instead of disabling it.
 func resolveConfig(flags *genericclioptions.ConfigFlags, inCluster func() (*rest.Config, error)) (*rest.Config, error) {
 	kubeconfig, err := flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
@@ -92,7 +90,7 @@ func inClusterConfig(flags *genericclioptions.ConfigFlags, pod *rest.Config) (*r
 	return config, err
 }
 
-// missingServer says why the kubeconfig and the flags name no server, if they do not.
+// missingServer returns nil if the kubeconfig or the flags name a server, and otherwise an error that says what is missing.
 func missingServer(flags *genericclioptions.ConfigFlags, kubeconfig clientcmdapi.Config) error {
 	if *flags.APIServer != "" {
 		return nil

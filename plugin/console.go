@@ -15,11 +15,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// progressInterval is also how long a run goes before it shows progress at all.
+// progressInterval is the time before the first progress line, and between updates of it.
 const progressInterval = 250 * time.Millisecond
 
-// A console is standard error, shared by warnings from several goroutines and
-// a line of progress. A failed write to it has nowhere to be reported.
+// A console writes to standard error. It is safe for concurrent use, so warnings from several goroutines can share the stream with a
+// progress line. Write errors are ignored, because there is nowhere to report them.
 type console struct {
 	streams genericiooptions.IOStreams
 	color   *enumFlag
@@ -41,7 +41,7 @@ func (c *console) style(w io.Writer) view.Style {
 	return view.Style{Color: c.color.value == "always" || c.color.value == "auto" && auto, Width: width}
 }
 
-// terminalWidth returns nil unless w is a terminal that takes control codes.
+// terminalWidth returns a function that reads the current width of w, or nil if w is not a terminal that supports control codes.
 func terminalWidth(w io.Writer) func() int {
 	f, ok := w.(*os.File)
 	if !ok || os.Getenv("TERM") == "dumb" || !term.IsTerminal(int(f.Fd())) {
@@ -53,7 +53,7 @@ func terminalWidth(w io.Writer) func() int {
 	}
 }
 
-// Write takes the place of the progress line, if there is one.
+// Write erases the progress line, if one is shown, and writes p.
 func (c *console) Write(p []byte) (int, error) {
 	c.show(string(p), false)
 	return len(p), nil
@@ -81,10 +81,10 @@ func (c *console) warnText(message string) {
 	c.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: message})
 }
 
-// note says something beside a result.
+// note prints a remark that is not part of the command's result.
 func (c *console) note(text string) { _ = view.Note(c, c.errStyle(), text) }
 
-// fail prints the one line with which a command ends in trouble.
+// fail prints an error message, with its line breaks removed.
 func (c *console) fail(message string) {
 	_ = view.Failure(c, c.errStyle(), "error: "+strings.Join(strings.Fields(message), " "))
 }
@@ -97,7 +97,7 @@ func (c *console) summarize(summary api.Summary, run api.RunOptions, cleanup str
 	_ = view.Summary(c, style, summary, run, cleanup)
 }
 
-// progress returns a reporter for a long plan, or nil outside a terminal.
+// progress returns a callback that shows the progress of a long plan, or nil if standard error is not a terminal.
 func (c *console) progress() func(done, total int) {
 	if c.errStyle().Width == nil {
 		return nil

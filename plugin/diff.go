@@ -91,7 +91,7 @@ func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
 	return planVerdict(plan, d.failOn)
 }
 
-// check holds the flags to their rules, and completes the options with them.
+// check validates the flags, and fills in the diff options that depend on them.
 func (d *diffFlags) check(cmd *cobra.Command) error {
 	for _, cause := range d.causes {
 		d.diff.Causes = append(d.diff.Causes, api.Cause(cause))

@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 )
 
-// externalDiff runs a program as kubectl diff does: on two folders, followed by
-// its own arguments. An object that does not exist is an empty file.
+// externalDiff runs a diff program as kubectl diff does: the arguments are two folders, then the program's own arguments. An object
+// that does not exist on one side is an empty file there.
 func externalDiff(ctx context.Context, program []string, diffs []view.ObjectDiff, streams genericiooptions.IOStreams) error {
 	root, err := os.MkdirTemp("", "kubectl-rgd-")
 	if err != nil {

@@ -66,7 +66,7 @@ func (e *evalFlags) split(args []string) (target, expressions []string) {
 	return nil, args
 }
 
-// inspector returns what reads the instance, each time anew.
+// inspector returns a function that builds an evaluator for the instance. Each call reads the live objects again, unless --offline.
 func (e *evalFlags) inspector(ctx context.Context, target []string) (func(context.Context) (api.Evaluator, error), error) {
 	if e.offline {
 		options, err := e.selectionOptions(target)
@@ -125,7 +125,8 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 	return commandResult(nil, failed)
 }
 
-// evalAndPrint prints an expression's value, or on the console why it has none, after a label if there is one.
+// evalAndPrint prints the value of an expression. If evaluation fails, it prints the error to the console, after the label if there
+// is one, and ok is false. It returns an error only if it was cancelled or could not write.
 func (e *evalFlags) evalAndPrint(ctx context.Context, evaluator api.Evaluator, expression, label string, out io.Writer) (ok bool, err error) {
 	value, err := evaluator.Eval(ctx, expression)
 	switch {

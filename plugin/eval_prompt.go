@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	// refreshInterval is how long a prompt answers from what it has read.
+	// refreshInterval is how long a prompt uses the live objects that it has read before it reads them again.
 	refreshInterval = 2 * time.Second
-	// maxInputLine is above the length of any expression.
+	// maxInputLine is larger than any valid expression.
 	maxInputLine = 1 << 20
 )
 
-// A prompt is eval without expressions: it takes them from standard input, one a line.
+// A prompt reads expressions from standard input, one per line. It is what eval runs when the arguments hold no expression.
 type prompt struct {
 	flags     *evalFlags
 	inspect   func(context.Context) (api.Evaluator, error)
@@ -56,7 +56,8 @@ func (p *prompt) run(ctx context.Context) error {
 	return commandResult(nil, failed)
 }
 
-// evalLine passes over a blank line and a comment. It never answers from objects that it has failed to read again.
+// evalLine evaluates one line, and skips blank lines and comments. If the live objects are stale and cannot be read again, it
+// returns the error instead of using them.
 func (p *prompt) evalLine(ctx context.Context, line, label string) (ok bool, err error) {
 	if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 		return true, nil
@@ -71,7 +72,7 @@ func (p *prompt) evalLine(ctx context.Context, line, label string) (ok bool, err
 	return p.flags.evalAndPrint(ctx, p.evaluator, line, label, p.flags.app.streams.Out)
 }
 
-// runInteractive keeps the terminal raw only while a line is edited, so that Ctrl-C can stop an evaluation.
+// runInteractive runs the prompt in a terminal. Raw mode is on only while a line is edited, so that Ctrl-C can stop an evaluation.
 func (p *prompt) runInteractive(ctx context.Context, in *os.File) error {
 	console, instance := p.flags.app.console, p.evaluator.Way().Objects[0]
 	editor := term.NewTerminal(struct {
@@ -108,16 +109,16 @@ func editLine(ctx context.Context, editor *term.Terminal, in *os.File) (string, 
 	if err != nil {
 		return "", err
 	}
-	restore := func() { _ = term.Restore(int(in.Fd()), cooked) } // there is no other way back
+	restore := func() { _ = term.Restore(int(in.Fd()), cooked) } // nothing can be done if this fails
 	defer context.AfterFunc(ctx, restore)()
 	defer restore()
 	if width, height, err := term.GetSize(int(in.Fd())); err == nil && width > 0 {
-		_ = editor.SetSize(width, height) // the read meets the same failure
+		_ = editor.SetSize(width, height) // ReadLine reports the same write error
 	}
 	return editor.ReadLine()
 }
 
-// completeLine extends a line as far as its completions agree, and lists them where that is no further.
+// completeLine extends a line to the common prefix of its completions. If that adds nothing, it passes the candidates to list.
 func completeLine(ctx context.Context, evaluator api.Evaluator, line string, list func(string)) string {
 	candidates := completions(ctx, evaluator, line)
 	if len(candidates) == 0 {
@@ -143,7 +144,7 @@ var (
 	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
-// completions returns, sorted, the line with its last word completed to each id or field that fits.
+// completions returns the line with its last word completed, once for each matching node ID or field. The result is sorted.
 func completions(ctx context.Context, evaluator api.Evaluator, line string) (candidates []string) {
 	found := lastPath.FindStringSubmatch(line)
 	path, begun := found[1], found[2]

@@ -10,7 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// eventTypes is a flag that takes some, separated by commas and in any letter case.
+// eventTypes is a flag that takes a comma-separated list of event types, in any letter case.
 type eventTypes []api.EventType
 
 func (t eventTypes) names() []string {

@@ -7,18 +7,18 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// These two are no changes, and so count only where --fail-on names them.
+// These gates do not stand for changes, so they affect the exit code only if --fail-on names them.
 const (
 	gateForeign = "foreign"
 	gateLeftOut = "left-out"
 )
 
-// changeGates are the sorts of change. Without --fail-on, each of them means exit 1.
+// changeGates returns the kinds of change. Without --fail-on, any of them makes diff exit 1.
 func changeGates() []string {
 	return []string{"create", "update", "delete", "release", "adopt", "fail", "unknown", "held", "drift", "breaking", "status", "unready"}
 }
 
-// gates are the words that --fail-on takes.
+// gates returns the values that --fail-on accepts.
 func gates() []string { return append(changeGates(), gateForeign, gateLeftOut) }
 
 func planVerdict(plan *api.Plan, failOn []string) error {
@@ -32,7 +32,8 @@ func planVerdict(plan *api.Plan, failOn []string) error {
 	return commandResult(nil, slices.ContainsFunc(failOn, func(gate string) bool { return found[gate] }))
 }
 
-// trippedGates says which gates a plan trips, by what we or kro would do. With onResume, what a suspension holds counts too.
+// trippedGates returns the gates that a plan trips, counting both what reconcile and what kro would do. If onResume is set, it also
+// counts the changes that wait for a suspended instance to be resumed.
 func trippedGates(plan *api.Plan, onResume bool) map[string]bool {
 	found := map[string]bool{}
 	note := func(gate string, trips bool) { found[gate] = found[gate] || trips }

@@ -87,7 +87,7 @@ func (h *historyFlags) execute(ctx context.Context, args []string) error {
 	return commandResult(view.History(out, h.app.console.outStyle(), history, time.Now()), false)
 }
 
-// connectToGraph resolves a command that takes at most one graph, and no files. It sends no request.
+// connectToGraph builds the client configuration and options for a command that takes at most one graph. It sends no request.
 func (a *app) connectToGraph(args []string, showSecrets bool) (*rest.Config, api.Options, error) {
 	options := api.Options{KroVersion: a.kroVersion.value, ShowSecrets: showSecrets, Warn: a.console.warn}
 	if len(args) > 1 {

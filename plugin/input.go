@@ -32,7 +32,7 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 
 var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 
-// addAdvancedFlags comes last, since help lists flags in the order they are added.
+// addAdvancedFlags must be called last, because help lists flags in the order in which they were added.
 func (in *inputFlags) addAdvancedFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&in.showSecrets, "show-secrets", false, "Do not mask Secret data and the values that feed it or come from it")
@@ -41,7 +41,7 @@ func (in *inputFlags) addAdvancedFlags(cmd *cobra.Command) {
 	flags.IntVar(&in.files.LimitMiB, "input-limit", load.DefaultLimitMiB, "Largest input in MiB, over all files and with aliases expanded")
 }
 
-// options checks the flags and arguments. It reads neither files nor the kubeconfig.
+// options validates the flags and arguments, and converts them to options. It reads neither files nor the kubeconfig.
 func (in *inputFlags) options(args []string) (api.Options, error) {
 	targets, err := parseTargets(args)
 	if err != nil {
@@ -66,7 +66,7 @@ func (in *inputFlags) options(args []string) (api.Options, error) {
 	}, in.app.setUpLog(in.showSecrets)
 }
 
-// offline resolves the options of a command that needs files and no cluster.
+// offline returns the options, with the files read, for a command that needs files and no cluster.
 func (in *inputFlags) offline(cmd *cobra.Command, args []string) (api.Options, error) {
 	if err := in.needFiles(cmd); err != nil {
 		return api.Options{}, err
@@ -82,7 +82,7 @@ func (in *inputFlags) needFiles(cmd *cobra.Command) error {
 	return checkRules(flagRule{len(in.files.Paths) == 0, cmd.Name() + " works on files: pass -f FILE, -f DIR or -f -"})
 }
 
-// read returns no documents without -f.
+// read returns the documents of -f, or nil if -f was not given.
 func (in *inputFlags) read(ctx context.Context) ([]api.Document, error) {
 	if len(in.files.Paths) == 0 {
 		return nil, nil
@@ -105,7 +105,7 @@ func parseTargets(args []string) ([]api.Target, error) {
 	return targets, nil
 }
 
-// A flagRule is one demand on the flags.
+// A flagRule is a constraint on the flags, with the error message to show if it is broken.
 type flagRule struct {
 	broken  bool
 	message string

@@ -24,7 +24,7 @@ const (
 
 var errOutputClosed = errors.New("standard output was closed")
 
-// A runCommand is what watch, reconcile and delete share.
+// A runCommand holds the flags and logic shared by the commands that run the reconciler: watch, reconcile and delete.
 type runCommand struct {
 	*selection
 	policy     *enumFlag
@@ -80,12 +80,12 @@ func leaseFlags() []string {
 	return []string{"leader-elect-name", "leader-elect-namespace", "leader-elect-duration"}
 }
 
-// writeFlags mean nothing to a run that may not write.
+// writeFlags returns the flags that only apply to a run that may write.
 func writeFlags() []string {
 	return append([]string{"borrow", "keep", "hand-back", "force", "force-conflicts", "update-crd", "prune", "leader-elect"}, leaseFlags()...)
 }
 
-// checkFlags refuses contradictions, and fills in the defaults that depend on other flags.
+// checkFlags rejects contradictory flags, and fills in the defaults that depend on other flags.
 func (l *runCommand) checkFlags(flags *pflag.FlagSet) error {
 	l.run.Policy = api.Policy(l.policy.value)
 	periodic := l.run.Policy == api.PolicyPeriodic
@@ -147,12 +147,12 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	finish := l.printEvents(ctx, &run, stop)
 	if !run.Once {
 		run.Timeout = 0
-		// A quiet stream would otherwise outlive its reader until the next event.
+		// Without this, a closed pipe would go unnoticed until the next event is written.
 		defer onReaderGone(l.app.streams.Out, func() { stop(errOutputClosed) })()
 	}
 	summary, err := reconcile.Run(ctx, config, run)
 	if err = cmp.Or(err, finish()); err != nil {
-		if summary.Ready+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the trouble was not everybody's
+		if summary.Ready+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the error did not affect every instance
 			l.app.console.summarize(summary, run, l.cleanupCommand(cmd, args, summary))
 		}
 		return err
@@ -162,6 +162,7 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	return l.verdict(summary, stopped)
 }
 
+// readInto reads the files of -f into the run's options. Unless the run is --once, it also follows them for changes.
 func (l *runCommand) readInto(ctx context.Context, run *api.RunOptions) (err error) {
 	if run.Once || len(l.files.Paths) == 0 {
 		run.Documents, err = l.read(ctx)
@@ -172,7 +173,8 @@ func (l *runCommand) readInto(ctx context.Context, run *api.RunOptions) (err err
 	return first.Err
 }
 
-// printEvents sets a run up to print, and turns a closed pipe into a graceful stop. Finish prints what was held back.
+// printEvents makes a run print its events, and turns a closed pipe into a graceful stop. The returned function prints the rows that
+// the table still holds.
 func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
 	table := view.NewEventTable(l.app.streams.Out, l.app.console.outStyle())
 	emit := table.Print
@@ -196,12 +198,12 @@ func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop 
 	return func() error {
 		closed := make(chan error, 1)
 		go func() { closed <- table.Close() }()
-		err := awaitResult(ctx, closed, func() (time.Duration, error) { return time.Second, nil }) // a reader that has stopped must not hold up the summary
+		err := awaitResult(ctx, closed, func() (time.Duration, error) { return time.Second, nil }) // a blocked stdout must not delay the summary
 		return unlessClosed(err)
 	}
 }
 
-// verdict decides the exit code. Stopped is why the run was cut short, if it was.
+// verdict returns the error that decides the exit code. If the run was cut short, stopped is the reason.
 func (l *runCommand) verdict(s api.Summary, stopped error) error {
 	if !l.run.Once || errors.Is(stopped, errOutputClosed) {
 		return nil

@@ -13,8 +13,7 @@ import (
 
 func isClosedPipe(err error) bool { return errors.Is(err, unix.EPIPE) }
 
-// onReaderGone calls gone if w is a pipe and its reader closes it, until the
-// returned function is called.
+// onReaderGone calls gone, from another goroutine, when w is a pipe and its reader closes it. Call cancel to stop watching.
 func onReaderGone(w io.Writer, gone func()) (cancel func()) {
 	out, ok := w.(*os.File)
 	if !ok {

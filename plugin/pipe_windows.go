@@ -11,5 +11,5 @@ func isClosedPipe(err error) bool {
 	return errors.Is(err, windows.ERROR_BROKEN_PIPE) || errors.Is(err, windows.ERROR_NO_DATA)
 }
 
-// onReaderGone does nothing: on Windows only a write finds a closed pipe.
+// onReaderGone does nothing, because on Windows only a write can detect a closed pipe.
 func onReaderGone(io.Writer, func()) (cancel func()) { return func() {} }

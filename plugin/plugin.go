@@ -26,17 +26,17 @@ const (
 	exitError    = 2
 )
 
-// errFindings ends a command that has done its job and printed what it found.
+// errFindings makes a command exit 1 without a message. The command has already printed what it found.
 var errFindings = errors.New("findings")
 
-// errReported ends a command that has already printed its trouble.
+// errReported makes a command exit 2 without a message. The command has already printed its error.
 var errReported = errors.New("reported")
 
-// Run runs one command line, whose first word is the program's name, and
-// returns its exit code. Cancelling the context asks for a graceful stop. A
-// command that cannot end, as nobody reads its output, is then left behind.
+// Run runs a command line, whose first word is the program's name, and returns the exit code. Cancelling the context requests a
+// graceful stop. If the command is still running after a grace period, for example because nobody reads its output, Run returns and
+// leaves the command's goroutine running.
 //
-// Run sets up klog for the whole process, so calls must not overlap.
+// Run configures klog for the whole process, so calls must not overlap.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	a := newApp(streams)
 	a.grace.Store(&shutdownGrace{wait: exitGracePeriod, code: exitError})
@@ -48,7 +48,8 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 	})
 }
 
-// awaitResult returns a result. Once ctx has ended, it asks how much longer to wait, and what to return after that.
+// awaitResult blocks until it receives a result. If ctx is cancelled first, it calls grace to learn how much longer to wait and what
+// to return if that time runs out.
 func awaitResult[T any](ctx context.Context, ended <-chan T, grace func() (time.Duration, T)) T {
 	select {
 	case result := <-ended:
@@ -64,10 +65,10 @@ func awaitResult[T any](ctx context.Context, ended <-chan T, grace func() (time.
 	}
 }
 
-// exitGracePeriod is how long a stopped command gets to print its last words.
+// exitGracePeriod is how long a cancelled command gets to print its final output.
 const exitGracePeriod = 3 * time.Second
 
-// shutdownGrace is how long a stopped command is waited for, and the exit code if that is in vain.
+// shutdownGrace says how long to wait for a cancelled command, and which exit code to use if it does not return in time.
 type shutdownGrace struct {
 	wait time.Duration
 	code int
@@ -95,8 +96,8 @@ func (a *app) run(ctx context.Context, argv []string) int {
 	return exitError
 }
 
-// arguments drops the program's name. Under the name that kubectl calls for
-// completion, the words are a request to complete.
+// arguments returns argv without the program's name. When kubectl calls the program as kubectl_complete-rgd, it turns the arguments
+// into a completion request for cobra.
 func arguments(argv []string) []string {
 	if len(argv) == 0 {
 		return []string{}
@@ -182,8 +183,8 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	return root
 }
 
-// commandResult ends a command that has printed its result. A reader that left early
-// does not change the verdict.
+// commandResult returns the error with which a command ends after printing its result. A closed pipe is not an error, so piping into
+// head does not change the exit code.
 func commandResult(printErr error, findings bool) error {
 	switch {
 	case printErr != nil && !isClosedPipe(printErr):

@@ -49,7 +49,7 @@ func (s *selection) addAdvancedFlags(cmd *cobra.Command) {
 	s.inputFlags.addAdvancedFlags(cmd)
 }
 
-// connect resolves flags and kubeconfig. It sends no request and reads no -f.
+// connect builds the client configuration and the options. It sends no request and does not read the files of -f.
 func (s *selection) connect(args []string) (*rest.Config, api.Options, error) {
 	options, err := s.selectionOptions(args)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *selection) connect(args []string) (*rest.Config, api.Options, error) {
 	return config, options, err
 }
 
-// resolve is connect, with the files read once.
+// resolve calls connect, and then reads the files of -f into the options.
 func (s *selection) resolve(ctx context.Context, args []string) (*rest.Config, api.Options, error) {
 	config, options, err := s.connect(args)
 	if err == nil {

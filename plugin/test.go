@@ -102,7 +102,7 @@ func (t *testFlags) testOptions(ctx context.Context) (options api.TestOptions, e
 		if _, err := os.Stat(path); err != nil {
 			return nil, err
 		}
-		if path == "-" { // a file, here
+		if path == "-" { // in a test, "-" names a file and not standard input
 			path = "./-"
 		}
 		return (&load.Input{Paths: []string{path}, LimitMiB: t.files.LimitMiB, Warn: t.app.console.warn}).Read(ctx)

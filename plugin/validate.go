@@ -79,7 +79,8 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	return errReported
 }
 
-// printPartial is for input of which some, or all, could not be read. As text, that is trouble, and goes to standard error.
+// printPartial prints the result when some or all of the input could not be read. In text format the read errors go to standard
+// error. In the other formats they are listed with the findings.
 func (v *validateFlags) printPartial(unreadable []api.Diagnostic, findings *api.Findings, versions []string) error {
 	if v.output.value != "text" {
 		findings.Diagnostics = append(unreadable, findings.Diagnostics...)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set by the linker in a release.
+// version is set by the linker in a release build.
 var version string
 
 func buildVersion() string {

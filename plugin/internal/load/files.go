@@ -20,23 +20,23 @@ const stdinPath = "-"
 type file struct {
 	name string
 	data []byte
-	// explicit is false for a file found in a folder, which may hold anything.
+	// explicit is true if the user named the file. A file that was found in a folder need not hold Kubernetes objects.
 	explicit bool
 }
 
 // A collector reads each file of an input once.
 type collector struct {
 	in *Input
-	// observe is told of each file or folder before it is read.
+	// observe is called for each file or folder before it is read.
 	observe func(path string, folder bool)
 	budget  budget
 	files   []file
-	seen    map[string]int // real path to position in files
+	seen    map[string]int // maps a resolved path to its index in files
 	// unread holds the files and folders that could not be opened.
 	unread []api.Diagnostic
 }
 
-// collect goes on past a file that cannot be opened, and then returns the others beside the error.
+// collect reads the raw files. If some cannot be opened, it returns the other files along with the error.
 func (in *Input) collect(ctx context.Context, observe func(path string, folder bool)) ([]file, error) {
 	c := collector{in: in, observe: observe, budget: in.newBudget(), seen: map[string]int{}}
 	for _, path := range in.Paths {
@@ -136,8 +136,7 @@ func (c *collector) add(key string, f file) error {
 	return nil
 }
 
-// drain reads a stream to its end. A blocked read cannot be interrupted, so it
-// is left behind when the context ends.
+// drain reads a stream to its end. A blocked read cannot be interrupted, so on cancellation its goroutine is left running.
 func (in *Input) drain(ctx context.Context, path string, limit int) ([]byte, error) {
 	var data []byte
 	done := make(chan error, 1)
@@ -170,7 +169,7 @@ func readFile(path string, limit int) ([]byte, error) {
 	return readLimited(f, limit)
 }
 
-// readLimited reads at most one byte more than limit, enough to tell an excess.
+// readLimited reads at most limit+1 bytes, which is enough to detect that the limit is exceeded.
 func readLimited(r io.Reader, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
 }
@@ -186,7 +185,7 @@ func (in *Input) nameOf(path string) string {
 	if !in.RelativeNames || !filepath.IsAbs(path) {
 		return path
 	}
-	working, _ := os.Getwd() // nothing is relative to an empty one
+	working, _ := os.Getwd() // on error, Rel fails and the path is kept
 	if relative, err := filepath.Rel(working, path); err == nil && filepath.IsLocal(relative) {
 		return relative
 	}
@@ -200,7 +199,7 @@ func displayName(path string) string {
 	return path
 }
 
-// isHidden covers editors' lock files and the inner folders of a mounted ConfigMap.
+// isHidden matches dotfiles, such as editors' lock files and the inner folders of a mounted ConfigMap.
 func isHidden(path string) bool {
 	return strings.HasPrefix(filepath.Base(path), ".")
 }
@@ -216,7 +215,7 @@ func isSpecial(path string) bool {
 
 var testMark = regexp.MustCompile(`(?i)(kind"?\s*:\s*["']?` + api.TestKind + `|apiVersion"?\s*:\s*["']?` + api.TestGroup + `)`)
 
-// mayHoldTest keeps a folder's templates and other broken files from stopping a run, but not a broken test.
+// mayHoldTest looks for a GraphTest without parsing, so that a broken test stops a run but other broken files in a folder do not.
 func mayHoldTest(data []byte) bool {
 	text, _ := decodeText(data)
 	return testMark.MatchString(text) || testMark.Match(data)

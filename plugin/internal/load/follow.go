@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	// debounceInterval is how long the files must rest before they are read again, and
-	// wholeAfter before one that was written in place is taken to be whole.
+	// debounceInterval is how long the files must stay unchanged before they are read again. writeCompleteAfter is how long after an
+	// in-place write a file is assumed to be complete. Until then, a reload is provisional.
 	debounceInterval   = 100 * time.Millisecond
 	writeCompleteAfter = 2 * time.Second
 )
 
-// Follow reads the input, and then delivers it again each time that its content changes,
-// until the context ends. The channel is never closed, and is nil if the first read fails.
-// The Input belongs to Follow from then on, and Warn is called from its goroutine.
+// Follow reads the input, and then sends a reload each time its content changes, until the context is cancelled. The channel is
+// never closed. It is nil if the first read fails or the files cannot be watched. The caller must not use the Input afterwards, and
+// Warn is called from Follow's goroutine.
 func (in *Input) Follow(ctx context.Context) (first api.Reload, reloads <-chan api.Reload) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -50,13 +50,13 @@ type follower struct {
 	in      *Input
 	watcher *fsnotify.Watcher
 	last    snapshot
-	// missed has a value if a change was found that no event may have told of.
+	// missed is signalled when Outdated finds a change for which there may have been no event.
 	missed chan struct{}
 	// written is when a file was last written in place.
 	written time.Time
 
-	// These hold real paths. An event counts if it is about one of names, or
-	// about a manifest or subfolder in one of folders.
+	// These sets hold resolved paths. An event is relevant if it is about one of names, or about a manifest or subfolder in one of
+	// folders. unwatchable holds the folders for which a warning has been given.
 	names, folders       map[string]bool
 	watched, unwatchable map[string]bool
 }
@@ -80,7 +80,7 @@ func (f *follower) run(ctx context.Context, reloads chan<- api.Reload) {
 	defer func() { _ = f.watcher.Close() }()
 	var (
 		debounce, writeComplete <-chan time.Time
-		deliver                 chan<- api.Reload // nil unless next is waiting
+		deliver                 chan<- api.Reload // nil unless next is waiting to be sent
 		next                    api.Reload
 	)
 	for {
@@ -121,8 +121,8 @@ func (f *follower) run(ctx context.Context, reloads chan<- api.Reload) {
 	}
 }
 
-// recordEvent reports whether an event concerns the input. What is in a new folder may be
-// in the middle of being written, unseen.
+// recordEvent reports whether an event affects the input, and records the time of an in-place write. A new folder counts as such a
+// write, because files in it may be half written before it is watched.
 func (f *follower) recordEvent(event fsnotify.Event) bool {
 	if !f.affectsInput(event) {
 		return false
@@ -134,7 +134,7 @@ func (f *follower) recordEvent(event fsnotify.Event) bool {
 	return true
 }
 
-// hasPendingEvent reports whether a write began while the files were being read.
+// hasPendingEvent reports whether a relevant event is queued, which means that the files changed while they were being read.
 func (f *follower) hasPendingEvent() bool {
 	for {
 		select {
@@ -149,7 +149,7 @@ func (f *follower) hasPendingEvent() bool {
 }
 
 func (f *follower) reload(ctx context.Context, s snapshot) api.Reload {
-	// A copy, as it is used beside the follower's goroutine. What cannot be read twice is kept by now.
+	// Outdated runs on other goroutines, so it gets a copy of the Input. Standard input and pipes are already cached by now.
 	in := *f.in
 	in.streams = maps.Clone(in.streams)
 	reload := api.Reload{Err: s.err, Outdated: func() bool {
@@ -171,7 +171,7 @@ func (f *follower) reload(ctx context.Context, s snapshot) api.Reload {
 	return reload
 }
 
-// affectsInput keeps a busy neighbour, such as a log file, from postponing a reload for ever.
+// affectsInput filters out events for unrelated files, so that a busy log file in the same folder cannot postpone a reload for ever.
 func (f *follower) affectsInput(event fsnotify.Event) bool {
 	name := filepath.Clean(event.Name)
 	switch {
@@ -197,7 +197,7 @@ func (f *follower) scan(ctx context.Context) snapshot {
 }
 
 func (f *follower) observe(path string, isFolder bool) {
-	// A link may be swapped before its folder is watched, so look until nothing is new.
+	// A symbolic link may be replaced before its folder is watched, so resolve the path until it yields nothing new.
 	for fresh := true; fresh; {
 		fresh = false
 		names := resolvePath(path)
@@ -215,7 +215,8 @@ func (f *follower) observe(path string, isFolder bool) {
 	}
 }
 
-// watch warns of a refusal only if the folder matters: one further up is seldom replaced, and often not ours to read.
+// watch adds a folder to the watcher, and warns of a failure only if matters is set. A folder further up the path is seldom
+// replaced, and the user often may not read it.
 func (f *follower) watch(folder string, matters bool) {
 	f.watched[folder] = true
 	err := f.watcher.Add(folder)

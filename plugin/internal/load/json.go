@@ -12,10 +12,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// meantAsJSON tells JSON from YAML in braces, whose keys are seldom quoted.
+// meantAsJSON distinguishes JSON from flow-style YAML, whose keys are seldom quoted.
 var meantAsJSON = lazyPattern(`^[\s{]*["}]`)
 
-// splitJSON also returns the documents that precede a mistake.
+// splitJSON divides a stream of JSON values into documents. On a syntax error, it also returns the documents before the error.
 func splitJSON(name, text string) ([]*source, *api.Diagnostic) {
 	var sources []*source
 	decoder := json.NewDecoder(strings.NewReader(text))

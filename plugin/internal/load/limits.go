@@ -13,8 +13,8 @@ import (
 
 const (
 	maxDepth = 200
-	// valueCost is what a value counts against the size limit beside its text.
-	// A parsed value takes far more memory than its two or three bytes of source.
+	// valueCost is how many bytes each value counts against the size limit, in addition to its text. A parsed value takes far more
+	// memory than its two or three bytes of source.
 	valueCost = 16
 )
 
@@ -29,7 +29,7 @@ func (in *Input) newBudget() budget {
 	return budget{limit: limit, left: limit}
 }
 
-// spend takes n bytes, or reports that they are not there.
+// spend subtracts n bytes from the budget. It returns false, and subtracts nothing, if fewer are left.
 func (b *budget) spend(n int) bool {
 	if n > b.left {
 		return false
@@ -42,7 +42,7 @@ func (b *budget) exceeded(at api.Position, what string) *api.Diagnostic {
 	return errorAt(at, fmt.Sprintf("%s the input size limit of %d MiB; --input-limit raises it", what, b.limit>>20), "")
 }
 
-// checkDensity refuses a document that is small only until it is parsed.
+// checkDensity rejects a document whose text is small but holds so many values that parsing it would use too much memory.
 func (b *budget) checkDensity(s *source) *api.Diagnostic {
 	values := 0
 	for _, opener := range []string{",", "[", "{", ": ", ":\n", "- ", "-\n", "? ", "?\n"} {
@@ -63,7 +63,7 @@ type extent struct {
 	size, height int
 }
 
-// A sizeChecker measures a document without expanding it.
+// A sizeChecker checks the size and depth that a document would have with its aliases expanded, without expanding them.
 type sizeChecker struct {
 	source  *source
 	budget  *budget

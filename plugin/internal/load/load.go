@@ -1,17 +1,16 @@
-// Package load reads the files behind -f as kubectl would, keeps the position
+// Package load reads the files given with -f as kubectl would, keeps the position
 // of every field, and follows the files as they change.
 //
-// x/text decodes the bytes, apimachinery cuts YAML into documents and gives the
-// values, and yaml.v3 gives the positions. The rest is written by hand:
+// x/text decodes the bytes, apimachinery splits YAML into documents and decodes
+// the values, and yaml.v3 provides the positions. The rest is written by hand:
 //
-//   - Line ends are made uniform, because apimachinery's reader loses documents
-//     after a lone CR, and an unended last line that fills its buffer.
-//   - A file is cut before it is decoded, and so told to be JSON here, because
-//     apimachinery's decoder gives no offsets, and expands aliases before a
-//     limit could be checked.
-//   - Positions in JSON come from its tokens, because yaml.v3 refuses valid
+//   - Line endings are normalized, because apimachinery's reader loses documents
+//     after a lone CR, and loses an unterminated last line that fills its buffer.
+//   - JSON is detected, and a file is split, before decoding, because apimachinery's
+//     decoder reports no offsets and expands aliases before a limit could be checked.
+//   - Positions in JSON come from its tokens, because yaml.v3 rejects some valid
 //     JSON: surrogate pairs, long keys and a line break before a colon.
-//   - Limits, hints and places inside a scalar, which no parser offers.
+//   - Size limits, hints and positions inside a scalar, because no parser offers them.
 package load
 
 import (
@@ -37,19 +36,20 @@ type Input struct {
 	Stdin     io.Reader
 	// LimitMiB bounds the size of the whole input, with its aliases expanded.
 	LimitMiB int
-	// RelativeNames has a file in the working folder go by its relative path, however it was given.
+	// RelativeNames reports a file under the working directory by its relative path, even if it was given as an absolute path.
 	RelativeNames bool
-	// Tests reads only the GraphTests, and of a folder only the files that may hold one. Otherwise those are passed over.
+	// Tests selects only the GraphTests, and skips the files of a folder that cannot hold one. If it is false, GraphTests are
+	// skipped.
 	Tests bool
-	// Warn receives what is odd but readable. It may be nil.
+	// Warn is called for problems that do not prevent reading. It may be nil.
 	Warn func(api.Diagnostic)
 
-	// streams keeps what can be read only once: standard input and pipes.
+	// streams caches the inputs that can be read only once: standard input and pipes.
 	streams map[string][]byte
 }
 
-// Read returns the documents in order, and never none. Its error is the
-// context's or a [*api.InvalidError].
+// Read returns the documents in order. An input without documents is an error. Any error is either the context's error or an
+// [*api.InvalidError].
 func (in *Input) Read(ctx context.Context) ([]api.Document, error) {
 	documents, err := in.ReadPartly(ctx)
 	if err != nil {
@@ -58,7 +58,7 @@ func (in *Input) Read(ctx context.Context) ([]api.Document, error) {
 	return documents, nil
 }
 
-// ReadPartly is Read that, beside an error, still returns the documents that it could parse.
+// ReadPartly is like Read, but returns the documents that it could parse along with the error.
 func (in *Input) ReadPartly(ctx context.Context) ([]api.Document, error) {
 	files, err := in.collect(ctx, func(string, bool) {})
 	if unread, isInvalid := errors.AsType[*api.InvalidError](err); isInvalid {
@@ -92,8 +92,7 @@ func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, 
 	return p.documents, nil
 }
 
-// nothingUsable keeps an empty input from reading as no input, which would
-// choose the cluster's definition.
+// nothingUsable returns the error for an input without documents. Treating it as no input would select the cluster's RGD instead.
 func (in *Input) nothingUsable() error {
 	names := make([]string, len(in.Paths))
 	for i, path := range in.Paths {

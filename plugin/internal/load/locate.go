@@ -20,7 +20,7 @@ type index struct {
 	// secret holds the numbers of the lines that must not be quoted.
 	secret map[int]bool
 
-	// These spare many mistakes in one mapping or one scalar a search each.
+	// These caches avoid a new search for each of many errors in the same mapping or scalar.
 	mu       sync.Mutex
 	mappings map[*yaml.Node]map[string]pair
 	scalars  scalarLocator
@@ -28,7 +28,7 @@ type index struct {
 
 type pair struct{ key, value *yaml.Node }
 
-// newIndex takes a document that is known to parse, within the limits.
+// newIndex indexes a document, which must already have been parsed and checked against the limits.
 func newIndex(s *source) *index {
 	root, _ := s.tree()
 	lines := strings.Split(s.text, "\n")
@@ -40,7 +40,7 @@ func newIndex(s *source) *index {
 func (x *index) locate(path []string, offset int) api.Position {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	// label stands for the whole value: its key, or in a list the item itself.
+	// label is the node whose position represents the whole value: its key in a mapping, or the item itself in a list.
 	label, value := x.root, x.root
 	for _, name := range path {
 		key, child := x.step(value, name)
@@ -91,7 +91,7 @@ func (x *index) position(line, column int) api.Position {
 	if line <= len(x.lines) && !x.secret[line] {
 		at.Source = x.lines[line-1]
 		if line == 1 {
-			// What precedes a JSON document on its line belongs to another.
+			// Any text before a JSON document on its first line belongs to another document, so it is blanked out.
 			at.Source = strings.Repeat(" ", x.source.start.column-1) + at.Source
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// maxProblems ends the reading of a file that is clearly not what was meant, and the list for an input.
+// maxProblems is the most problems that are listed for an input. A file that adds more than that many unlisted ones is abandoned.
 const maxProblems = 20
 
 // A parser gathers the documents of an input, and the first mistake in each.
@@ -82,7 +82,7 @@ func (p *parser) document(s *source, explicit bool) *api.Diagnostic {
 		return problem
 	}
 	for _, repeated := range repeatedKeys(s, root, p.tests) {
-		if p.tests { // the first may hold what the test expects
+		if p.tests { // the overridden key may hold an expectation, which would then never be checked
 			p.documents = p.documents[:before]
 			return &repeated
 		}
@@ -108,7 +108,7 @@ func (s *source) value() (any, error) {
 	return value, err
 }
 
-// An origin is where an object stands in its document.
+// An origin says where an object is in its document. For an item of a List, prefix is the path to that item.
 type origin struct {
 	index    func() *index
 	prefix   []string
@@ -157,8 +157,8 @@ func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *a
 	return nil
 }
 
-// notAnObject refuses the document in a file that was named. In a folder it is
-// passed over, with a warning if it looks like an object with a slip in it.
+// notAnObject returns an error for a document without apiVersion or kind, if the user named its file. In a file found in a folder
+// the document is skipped, with a warning if it looks like a Kubernetes object with a typo.
 func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *api.Diagnostic {
 	var missing []string
 	if object.GetAPIVersion() == "" {

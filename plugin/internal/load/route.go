@@ -10,9 +10,8 @@ import (
 // maxLinks ends the resolution of a loop of symbolic links.
 const maxLinks = 40
 
-// resolvePath returns the folder entries that decide what a path means: each folder and symbolic
-// link on the way, and last the target or the first part of it that is missing. It follows
-// the path as the system does, where ".." leads out of a link's target and not back over the link.
+// resolvePath returns every directory entry that a path depends on: each folder and symbolic link along it, and last the target or
+// the first missing component. As in the operating system, ".." after a link leads to the parent of the link's target.
 func resolvePath(path string) (names []string) {
 	at, err := os.Getwd()
 	if err == nil {
@@ -49,7 +48,7 @@ func resolvePath(path string) (names []string) {
 	return append(names, at)
 }
 
-// realPath is absolute and free of links, as far as it can be resolved.
+// realPath returns the absolute path with symbolic links resolved, or the path unchanged if it cannot be resolved.
 func realPath(path string) string {
 	if _, err := os.Stat(path); err == nil {
 		if names := resolvePath(path); len(names) > 0 {

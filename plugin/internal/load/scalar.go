@@ -10,11 +10,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A scalarLocator finds bytes of scalars in the source. It goes on from the last one, if it can.
+// A scalarLocator maps an offset in a scalar's value to a position in the source. It resumes from the previous lookup if it can.
 type scalarLocator struct {
 	lines []string
 	runes map[int][]rune
-	// at has passed the bytes of last before offset.
+	// These fields record the previous lookup: the scanner at has consumed the value of last up to offset.
 	last   *yaml.Node
 	offset int
 	at     scanner
@@ -27,9 +27,8 @@ func (p *scalarLocator) line(number int) []rune {
 	return p.runes[number]
 }
 
-// locate returns the line and column of a byte of a scalar's value.
-// Folding and indentation add and remove only white space, so the nth visible
-// character of the value is the nth that the source spells.
+// locate returns the line and column of a byte of a scalar's value. Folding and indentation only add and remove white space, so the
+// nth visible character of the value is the nth visible character, or escape sequence, of the source.
 func (p *scalarLocator) locate(n *yaml.Node, offset int) (line, column int) {
 	if n.Value == "" || n.Line > len(p.lines) {
 		return n.Line, n.Column
@@ -76,7 +75,7 @@ func (s *scanner) nextLine() bool {
 	return true
 }
 
-// enter passes the anchor, the tag and the opening quote or block header.
+// enter skips the anchor, the tag and the opening quote or block header.
 func (s *scanner) enter() {
 	for len(s.rest) > 0 && strings.ContainsRune("&!#", s.rest[0]) {
 		comment := s.rest[0] == '#'
@@ -103,8 +102,7 @@ func (s *scanner) skipSpace() {
 	}
 }
 
-// peek tells whether the next character of the value is white space, and how
-// many characters of the source spell it.
+// peek reports whether the next character of the value is white space, and how many source characters encode it.
 func (s *scanner) peek() (space bool, width int) {
 	switch {
 	case len(s.rest) == 0:

@@ -9,8 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// secretLines returns the numbers of the lines that hold any part of a Secret's
-// data, wherever in the document the Secret is, of a value that may feed it, or of a last-applied annotation.
+// secretLines returns the numbers of the lines that hold any part of the given nodes.
 func secretLines(root *yaml.Node, lines []string, nodes nodeSet) map[int]bool {
 	hidden := map[int]bool{}
 	hide := func(from, to int) {
@@ -19,10 +18,10 @@ func secretLines(root *yaml.Node, lines []string, nodes nodeSet) map[int]bool {
 		}
 	}
 	if len(nodes) > 0 && slices.ContainsFunc(lines, hasUnicodeBreak) {
-		hide(1, len(lines)) // the parser's line numbers are not ours
+		hide(1, len(lines)) // the parser counts these as line breaks, so its line numbers differ from ours
 		return hidden
 	}
-	// A node has no end position: it reaches up to the start of the next.
+	// A node has no end position, so it is taken to extend to the start of the next node.
 	previous := root
 	visit(root, func(n *yaml.Node) {
 		if nodes[previous] {
@@ -45,7 +44,7 @@ func beginsLine(n *yaml.Node, lines []string) bool {
 	return n.Line <= len(lines) && n.Column <= skip(lines[n.Line-1], 0, " \t-")+1
 }
 
-// A nodeSet holds nodes with everything below them and behind their aliases.
+// A nodeSet is a set of nodes. Adding a node also adds its descendants and the targets of their aliases.
 type nodeSet map[*yaml.Node]bool
 
 func (s nodeSet) add(n *yaml.Node) {
@@ -59,7 +58,7 @@ func (s nodeSet) add(n *yaml.Node) {
 	}
 }
 
-// addFields adds the named fields of a mapping, repeated and merged ones too.
+// addFields adds the values of the named fields of a mapping, including repeated keys and keys merged in with <<.
 func (s nodeSet) addFields(mapping *yaml.Node, names ...string) {
 	if mapping = resolve(mapping); mapping.Kind != yaml.MappingNode {
 		return
@@ -78,6 +77,8 @@ func (s nodeSet) addFields(mapping *yaml.Node, names ...string) {
 // textWithValues matches the schema of a field that holds text, and has a default or an enum.
 var textWithValues = regexp.MustCompile(`(?s)^[^|]*(?:string|object)\s*\|.*\b(?:default|enum)\s*=`)
 
+// secretNodes returns the nodes that must not be quoted: the data of a Secret anywhere in the document, schema values that may feed
+// that data, and last-applied annotations.
 func (x *index) secretNodes() nodeSet {
 	nodes := nodeSet{}
 	visit(x.root, func(n *yaml.Node) {
@@ -93,7 +94,7 @@ func (x *index) secretNodes() nodeSet {
 			nodes.addFields(n, "items")
 		}
 	})
-	if len(nodes) > 0 { // any field of a definition's schema may feed one
+	if len(nodes) > 0 { // any field of an RGD's schema may feed a Secret
 		visit(x.root, func(n *yaml.Node) {
 			if textWithValues.MatchString(n.Value) {
 				nodes.add(n)

@@ -14,8 +14,7 @@ type source struct {
 	text   string
 	start  cursor
 	isJSON bool
-	// brokenJSON is the JSON parser's complaint about a file that was meant as
-	// JSON. It counts only if the text is not YAML either.
+	// brokenJSON is the JSON syntax error of a file that looks like JSON. It is reported only if the text is not valid YAML either.
 	brokenJSON *api.Diagnostic
 }
 
@@ -27,14 +26,14 @@ func (s *source) at(line, column int) api.Position {
 	return api.Position{File: s.file, Line: s.start.line + line - 1, Column: column}
 }
 
-// A cursor is a place in a text.
+// A cursor is a position in a text.
 type cursor struct {
 	offset, line, column int
 }
 
 func startOfText() cursor { return cursor{line: 1, column: 1} }
 
-// advance moves forward to a byte of text.
+// advance moves the cursor forward to a byte offset in text.
 func (c *cursor) advance(text string, offset int) {
 	passed := text[c.offset:offset]
 	if i := strings.LastIndexByte(passed, '\n'); i >= 0 {
@@ -45,7 +44,7 @@ func (c *cursor) advance(text string, offset int) {
 	c.offset = offset
 }
 
-// skip returns the first offset, from the given one, of a byte not in cutset.
+// skip returns the offset of the first byte at or after offset that is not in cutset.
 func skip(text string, offset int, cutset string) int {
 	return len(text) - len(strings.TrimLeft(text[offset:], cutset))
 }

@@ -13,8 +13,8 @@ import (
 
 var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// split cuts a file into documents where kubectl does. The file is JSON if it
-// is one JSON object or begins with two values, and otherwise YAML.
+// split divides a file into documents as kubectl does. The file is JSON if it is one JSON object or begins with two JSON values.
+// Otherwise it is YAML.
 func split(f file) ([]*source, *api.Diagnostic) {
 	text, err := decodeText(f.data)
 	text = toLineFeeds.Replace(text)
@@ -36,7 +36,7 @@ func split(f file) ([]*source, *api.Diagnostic) {
 	return sources, problem
 }
 
-// splitYAML leaves out blank documents.
+// splitYAML divides YAML text into documents, and leaves out the blank ones.
 func splitYAML(name, text string) ([]*source, *api.Diagnostic) {
 	unread := strings.NewReader(text)
 	buffer := bufio.NewReader(unread)
@@ -57,7 +57,7 @@ func splitYAML(name, text string) ([]*source, *api.Diagnostic) {
 		}
 		end := begin + len(document)
 		body := text[begin:end]
-		// The reader keeps a separator that ends no document.
+		// The reader leaves a separator in place if no document precedes it.
 		if strings.HasPrefix(body, "---") {
 			_, body, _ = strings.Cut(body, "\n")
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// secondDocument is how the parser words text after the end of a document.
+// secondDocument is the parser's error message for text after the end of a document.
 const secondDocument = "did not find expected <document start>"
 
 func lazyPattern(expr string) func() *regexp.Regexp {
@@ -36,7 +36,7 @@ var (
 
 // syntaxError explains why the document does not parse.
 func (s *source) syntaxError(err error) *api.Diagnostic {
-	if nul := strings.IndexByte(s.text, 0); nul >= 0 { // as in UTF-16 without a mark
+	if nul := strings.IndexByte(s.text, 0); nul >= 0 { // typical of UTF-16 without a byte order mark
 		at := positionIn(s.file, s.text, nul)
 		return notText(s.at(at.Line, at.Column))
 	}
@@ -59,7 +59,7 @@ func (s *source) syntaxError(err error) *api.Diagnostic {
 		return errorAt(s.positionInInvalid(at.Line, at.Column), "invalid YAML: alias of an unknown anchor", "Quote a string that begins with *.")
 	}
 	if grammarError().MatchString(reason) {
-		// This parser names the enclosing block; its predecessor, the line before the culprit.
+		// yaml.v3 reports the line of the enclosing block. yaml.v2 reports the line before the error, which is more useful.
 		if before, same := splitParserError(yamlV2Error(s.text)); same == reason {
 			line = min(before+1, strings.Count(s.text, "\n"))
 		}
@@ -74,7 +74,7 @@ func (s *source) syntaxError(err error) *api.Diagnostic {
 	return errorAt(s.positionInInvalid(line, 0), "invalid YAML: "+reason, hint)
 }
 
-// yamlV2Error returns what ends yaml.v2's reading of the text: io.EOF if it parses.
+// yamlV2Error returns the error at which yaml.v2 stops reading the text. It is io.EOF if the text parses.
 func yamlV2Error(text string) error {
 	decoder := yamlv2.NewDecoder(strings.NewReader(text))
 	for {
@@ -84,7 +84,7 @@ func yamlV2Error(text string) error {
 	}
 }
 
-// An undecoded takes any value and expands no alias.
+// An undecoded accepts any YAML value without expanding its aliases.
 type undecoded struct{}
 
 func (*undecoded) UnmarshalYAML(func(any) error) error { return nil }
@@ -95,8 +95,8 @@ func splitParserError(err error) (line int, reason string) {
 	return max(line, 1), match[2]
 }
 
-// valueError explains why a document that parses has no JSON form. The
-// decoder's own words are not used, because they quote values.
+// valueError explains why a document that parses cannot be converted to JSON. It does not use the decoder's message, because that
+// quotes values, which may be secret.
 func (s *source) valueError(root *yaml.Node, err error) *api.Diagnostic {
 	if strings.Contains(err.Error(), "excessive aliasing") {
 		return errorAt(s.at(root.Line, 0), "alias expansion goes past the YAML parser's limit: too much of the document comes from aliases", "")
@@ -141,7 +141,7 @@ func (s *source) helmTemplateError() *api.Diagnostic {
 	return nil
 }
 
-// pasteError finds what copying from a web page or a chat leaves behind.
+// pasteError finds code fences and no-break spaces, which copying from a web page or a chat leaves behind.
 func (s *source) pasteError() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if strings.HasPrefix(line, "```") {
@@ -154,7 +154,7 @@ func (s *source) pasteError() *api.Diagnostic {
 	return nil
 }
 
-// listTypeError finds SimpleSchema's []TYPE, of which YAML takes the brackets for an empty list.
+// listTypeError finds an unquoted SimpleSchema type such as []string, whose brackets YAML reads as an empty list.
 func (s *source) listTypeError() *api.Diagnostic {
 	for number, line := range s.structuralLines() {
 		if match := bareListType().FindStringSubmatchIndex(line); match != nil {
@@ -203,9 +203,8 @@ func (s *source) structuralLines() iter.Seq2[int, string] {
 	}
 }
 
-// positionInInvalid returns a position in a document whose structure is not known.
-// Any line of it could be a Secret's, or an instance's field that feeds one, so
-// only a definition that has no Secret is quoted.
+// positionInInvalid returns a position in a document that could not be decoded. Any line of it could belong to a Secret, or to an
+// instance field that feeds a Secret, so the source line is included only for an RGD that mentions no Secret.
 func (s *source) positionInInvalid(line, column int) api.Position {
 	at := s.at(line, column)
 	lines := strings.Split(s.text, "\n")

@@ -11,8 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// decodeText reads UTF-8, or what a byte order mark announces. With an error, it
-// returns the text that precedes the fault.
+// decodeText decodes UTF-8, or the encoding that a byte order mark announces. On error, it also returns the text decoded so far.
 func decodeText(data []byte) (string, error) {
 	text, err := io.ReadAll(transform.NewReader(bytes.NewReader(data), transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)))
 	return string(text), err

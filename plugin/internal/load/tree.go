@@ -27,7 +27,7 @@ func (s *source) tree() (*yaml.Node, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// kubectl would drop what follows the first value without a word.
+	// kubectl would silently drop whatever follows the first value.
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) && !endsInDirective().MatchString(s.text) {
 		return nil, cmp.Or(err, errors.New(secondDocument))
 	}

@@ -40,7 +40,7 @@ func Diagnostics(w io.Writer, style Style, diagnostics ...api.Diagnostic) error 
 	return write(w, b.String())
 }
 
-// A sourceLine is decoded once for all the findings on it.
+// A sourceLine is a line of input, decoded once for all the findings on it.
 type sourceLine struct {
 	text   string
 	indent int
@@ -52,8 +52,7 @@ func newSourceLine(text string) sourceLine {
 	return sourceLine{text, len(text) - len(rest), []rune(rest)}
 }
 
-// excerpt returns the escaped source around the column, and the column's place
-// in it on the screen.
+// excerpt returns the escaped source around a column, and the screen offset at which to draw the caret.
 func (s sourceLine) excerpt(column int) (line string, caret int) {
 	clipped, focus := clip(s.rest, min(max(column-1-s.indent, 0), len(s.rest)), excerptLength)
 	return Escape(clipped), twwidth.Width(Escape(string([]rune(clipped)[:focus])))
@@ -64,12 +63,12 @@ func orEmpty[T any](list []T) []T {
 	return append(make([]T, 0, len(list)), list...)
 }
 
-// Note writes a remark.
+// Note writes a remark in a faint colour.
 func Note(w io.Writer, style Style, text string) error {
 	return write(w, style.paragraph(span{text, color.Faint}))
 }
 
-// Failure writes what has gone wrong.
+// Failure writes an error message in red.
 func Failure(w io.Writer, style Style, text string) error {
 	return write(w, style.paragraph(span{text, color.FgRed}))
 }

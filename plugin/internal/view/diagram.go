@@ -8,8 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// A diagram is one graph as boxes and arrows. Its identifiers are made up, so
-// that no name can be taken for syntax.
+// A diagram is one graph as boxes and arrows. Its identifiers are generated, so that no name can be mistaken for syntax.
 type diagram struct {
 	id, title string
 	boxes     []box
@@ -48,7 +47,7 @@ func diagrams(forest *api.Forest) []diagram {
 	return all
 }
 
-// nodeStates is empty unless the graph has exactly one instance in the forest.
+// nodeStates returns the state of each node if the graph has exactly one instance in the forest, and nil otherwise.
 func nodeStates(forest *api.Forest, graph string) map[string]api.State {
 	var states map[string]api.State
 	for _, instance := range forest.Instances {

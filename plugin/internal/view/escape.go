@@ -1,5 +1,5 @@
-// Package view words and lays out what package reconcile reports. Whatever it
-// is given may come from the cluster, and is escaped for the format at hand.
+// Package view formats the results of package reconcile for output. Any text in them may come from the cluster, so all of it is
+// escaped for the output format.
 package view
 
 import (
@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 )
 
-// Escape makes text one inert line: control codes, bidirectional marks and
-// other invisible characters are spelt as in Go.
+// Escape makes text safe to print on one line. Control codes, bidirectional marks and other invisible characters are replaced by Go
+// escape sequences.
 func Escape(text string) string { return escapeExcept(text, "") }
 
 func escapeExcept(text, kept string) string {
@@ -45,7 +45,7 @@ func writeJSON(w io.Writer, value any, indent string) error {
 	return write(w, text+"\n")
 }
 
-// encodeJSON also escapes the invisible characters that JSON allows in a string.
+// encodeJSON encodes a value, and also escapes the invisible characters that JSON allows in a string.
 func encodeJSON(value any, indent string) (string, error) {
 	var raw bytes.Buffer
 	encoder := json.NewEncoder(&raw)

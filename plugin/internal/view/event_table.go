@@ -14,34 +14,34 @@ import (
 const (
 	// Informers that start or stop within informerPause of each other share a row.
 	informerPause = 2 * time.Second
-	// After a first row, its repeats get one row in each of these periods.
+	// After an event is first shown, its repeats are summed up in one row per period. conflictPeriod applies to the Drift and Repair
+	// events of a conflict with another writer.
 	requeuePeriod, conflictPeriod = 10 * time.Second, 30 * time.Second
 )
 
-// An EventTable prints events as rows, and folds what repeats. It writes once for
-// each row, and the header with the first. It is safe for concurrent use.
+// An EventTable prints events as rows, and collapses repeated events into a count. Each row is one write, and the header is part of
+// the first write. It is safe for concurrent use.
 type EventTable struct {
 	// mu is held while writing, which is what keeps the rows in order.
 	mu            sync.Mutex
 	out           io.Writer
 	stream        *tableStream
 	headerWritten bool
-	// prefix precedes the next row. At the end, it goes back over the ^C that a terminal has echoed.
+	// prefix is written before the next row. Close sets it to a carriage return, to overwrite the ^C that a terminal has echoed.
 	prefix string
-	// lastTime is the time of the last row. One that was held back does not go behind it.
+	// lastTime is the time on the last row. A delayed row is never shown with an earlier time.
 	lastTime time.Time
 	err      error
 
-	// informers holds Watch or Unwatch events that wait for more of their type.
+	// informers holds Watch or Unwatch events, all of one type, until they are printed as a single row.
 	informers []api.Event
 	pause     *time.Timer
-	// repeats holds the repeats of each instance.
-	repeats map[instanceID][]*repeatCounter
+	repeats   map[instanceID][]*repeatCounter
 }
 
 type instanceID struct{ graph, instance string }
 
-// A repeatCounter counts the repeats of a row that has been shown.
+// A repeatCounter counts the repeats of an event that has already been shown.
 type repeatCounter struct {
 	cause  repeatKey
 	last   api.Event
@@ -54,19 +54,19 @@ type repeatKey struct {
 	reason, subject string
 }
 
-// NewEventTable returns a table with the usual widths. It must be closed.
+// NewEventTable returns a table with default column widths. The caller must close it.
 func NewEventTable(w io.Writer, style Style) *EventTable {
 	return &EventTable{out: w, stream: newTableStream(eventTable(style, api.Outline{})), repeats: map[instanceID][]*repeatCounter{}}
 }
 
-// Begin sizes the columns. It must precede the first event.
+// Begin sizes the columns. It must be called before the first event.
 func (t *EventTable) Begin(outline api.Outline) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stream.table = eventTable(t.stream.style, outline)
 }
 
-// Print returns the first failure of a write, which may be that of an earlier row.
+// Print prints an event, now or as part of a later row. It returns the first write error, which may be from an earlier row.
 func (t *EventTable) Print(e api.Event) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -74,7 +74,7 @@ func (t *EventTable) Print(e api.Event) error {
 		t.holdInformer(e)
 		return t.err
 	}
-	// An instance from a file is applied before the informers have all started.
+	// An instance from a file is applied while informers are still starting, so that event does not end their shared row.
 	appliesInstance := e.Node == "" && (e.Type == api.EventCreate || e.Type == api.EventUpdate)
 	if e.Instance != "" && e.Type != api.EventGraph && !appliesInstance {
 		t.flushInformers()
@@ -85,7 +85,7 @@ func (t *EventTable) Print(e api.Event) error {
 	return t.err
 }
 
-// Close prints what was held back.
+// Close prints the pending informer events and repeat counts.
 func (t *EventTable) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -115,7 +115,7 @@ func (t *EventTable) write(e api.Event) {
 	t.lastTime, t.headerWritten, t.prefix = e.Time, true, ""
 }
 
-// after runs a function under the lock.
+// after calls f after a delay, with the lock held.
 func (t *EventTable) after(delay time.Duration, f func()) *time.Timer {
 	return time.AfterFunc(delay, func() {
 		t.mu.Lock()
@@ -143,7 +143,7 @@ func (t *EventTable) flushInformers() {
 	}
 }
 
-// informersRow names the resources under each scope.
+// informersRow merges informer events into one event that lists the resources by scope.
 func informersRow(events []api.Event) api.Event {
 	row := events[len(events)-1]
 	if len(events) == 1 {
@@ -156,7 +156,7 @@ func informersRow(events []api.Event) api.Event {
 			scopes = append(scopes, e.Message)
 		}
 		name := e.Resource
-		if len(name) >= minTextWidth { // the group is what makes it long
+		if len(name) >= minTextWidth { // shorten a long name by dropping its API group
 			name, _, _ = strings.Cut(name, ".")
 		}
 		resources[e.Message] = append(resources[e.Message], name)
@@ -172,8 +172,8 @@ func informersRow(events []api.Event) api.Event {
 	return row
 }
 
-// countRepeat reports whether the event is only counted. A row that the Requeue rows of its
-// instance have led to comes after their count, and once that is ready they start afresh.
+// countRepeat reports whether the event was counted as a repeat, in which case the caller must not print it. Before a Drift or Ready
+// event, it prints the counts of the Requeue events that led to it. After Ready, the next Requeue is shown again.
 func (t *EventTable) countRepeat(e api.Event) bool {
 	id := instanceID{e.Graph, e.Instance}
 	cause, period := repeatKey{e.Type, e.Reason, e.Object.String()}, conflictPeriod
@@ -195,7 +195,7 @@ func (t *EventTable) countRepeat(e api.Event) bool {
 	i := slices.IndexFunc(t.repeats[id], func(f *repeatCounter) bool { return f.cause == cause })
 	if i >= 0 {
 		f := t.repeats[id][i]
-		if f.count > 0 && f.last.Object != e.Object { // members of a collection
+		if f.count > 0 && f.last.Object != e.Object { // the repeats cover several members of a collection
 			e.Object.Name = ""
 		}
 		f.last, f.count = e, f.count+1
@@ -204,13 +204,14 @@ func (t *EventTable) countRepeat(e api.Event) bool {
 	f := &repeatCounter{cause: cause, last: e}
 	f.period = t.after(period, func() { t.endPeriod(f, period) })
 	t.repeats[id] = append(t.repeats[id], f)
-	if e.Round > 0 { // the Conflict row stands for the first
+	if e.Round > 0 { // the Conflict row was already shown, so even the first round is only counted
 		f.count = 1
 	}
 	return e.Round > 0
 }
 
-// endPeriod prints the count of a fold, with those of its instance that came before, or forgets one that has none.
+// endPeriod prints a counter's total, and the totals of the instance's other counters of the same sort (requeues or conflicts). A
+// counter with no repeats in this period is removed instead.
 func (t *EventTable) endPeriod(f *repeatCounter, period time.Duration) {
 	if f.count == 0 {
 		t.forget([]*repeatCounter{f})
@@ -222,7 +223,7 @@ func (t *EventTable) endPeriod(f *repeatCounter, period time.Duration) {
 	f.period.Reset(period)
 }
 
-// flush keeps the order of the last repeats, so the last row says how things stand.
+// flush prints and resets the counters, ordered by their latest event so that the last row shows the current state.
 func (t *EventTable) flush(counters []*repeatCounter) {
 	slices.SortStableFunc(counters, func(a, b *repeatCounter) int {
 		return cmp.Or(a.last.Time.Compare(b.last.Time), cmp.Compare(a.last.Round, b.last.Round), cmp.Compare(a.last.Type, b.last.Type))

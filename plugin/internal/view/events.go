@@ -12,13 +12,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// changesPerRow is how many of an event's changes a row spells out.
+// changesPerRow is the most changes of an event that a row lists.
 const changesPerRow = 3
 
-// EventLines returns a printer of one JSON object a line.
+// EventLines returns a function that prints each event as one line of JSON.
 func EventLines(w io.Writer) func(api.Event) error {
 	return func(e api.Event) error {
-		// The outer Time hides the event's, whose fraction varies in length.
+		// The outer Time field shadows the event's, so that the time always has three fractional digits.
 		return writeJSON(w, struct {
 			Time string `json:"time"`
 			api.Event
@@ -26,7 +26,7 @@ func EventLines(w io.Writer) func(api.Event) error {
 	}
 }
 
-// eventTable sizes the columns for a whole run. In a terminal, the names give way until the detail has its share.
+// eventTable sizes the columns for a whole run. In a terminal, INSTANCE and RESOURCE shrink until DETAIL has enough room.
 func eventTable(style Style, outline api.Outline) table {
 	const (
 		roomy                         = 100

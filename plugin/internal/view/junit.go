@@ -39,7 +39,7 @@ type junitProblem struct {
 	Text    string `xml:",cdata"`
 }
 
-// JUnit writes a suite for each test. A mistake that kept one from running is an error of its own.
+// JUnit writes a suite for each test. A mistake in the input that kept a test from running becomes a test case with an error.
 func JUnit(w io.Writer, report *api.TestReport) error {
 	var all junitReport
 	for _, c := range report.Cases {

@@ -8,7 +8,7 @@ func codeSpan(text string) string {
 	return fence + space + Escape(text) + space + fence
 }
 
-// fenceFor returns more backticks than the text has in a row.
+// fenceFor returns a fence of at least the given length that is longer than any run of backticks in text.
 func fenceFor(text string, least int) string {
 	run := 0
 	for _, r := range text {

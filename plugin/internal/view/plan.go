@@ -11,14 +11,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// A line is one line of a plan, before any escaping. Marker is +, -, ~, ! and
-// the like; note is an aside that follows the text.
+// A line is one line of a plan, before escaping. The marker is a symbol such as +, - or ~, and the note is printed after the text.
 type line struct {
 	indent     int
 	marker     string
 	text, note string
 	color      color.Attribute
-	// suffixes follow the note, unless many lines share them.
+	// suffixes are appended to the note by withSuffixes.
 	suffixes []suffix
 }
 
@@ -26,7 +25,7 @@ type line struct {
 type section struct {
 	title string
 	lines []line
-	// instance is nil for the definitions and CRDs. Others names those that it also stands for.
+	// instance is nil for the definitions and CRDs. others names the instances that were grouped with it.
 	instance *api.InstancePlan
 	others   []string
 }
@@ -44,7 +43,7 @@ func (s section) body(expand bool) []line {
 	return slices.Insert(lines, 0, line{indent: objectIndent, text: "also " + abbreviateList(s.others), color: color.Faint})
 }
 
-// sections lays out a plan. Unless expand is set, instances with the same change share one.
+// sections divides a plan into sections. Unless expand is set, instances with the same change share a section.
 func sections(plan *api.Plan, expand bool) []section {
 	var all []section
 	for i := range plan.Instances {
@@ -60,7 +59,7 @@ func sections(plan *api.Plan, expand bool) []section {
 	)
 }
 
-// plainSection returns none for no entries.
+// plainSection returns the section for definitions or CRDs, or nil if there are no entries.
 func plainSection(entries []api.ObjectPlan, noun string, expand bool) []section {
 	if len(entries) == 0 {
 		return nil
@@ -102,7 +101,7 @@ func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 	return PlanTotals(w, style, plan)
 }
 
-// notes places each line's note. Those of objects line up, within reason.
+// notes returns the note of each line, with its leading padding. The notes of objects are aligned, except after very long names.
 func notes(lines []line) []span {
 	const widest = 48
 	column := 0

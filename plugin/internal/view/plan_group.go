@@ -8,8 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// group folds each section into the first that reads the same, apart from the
-// instances' own names and namespaces.
+// group merges sections that are identical apart from the names and namespaces of their instances.
 func group(all []section) []section {
 	nameWords := map[string]bool{}
 	for _, s := range all {
@@ -18,7 +17,7 @@ func group(all []section) []section {
 		}
 	}
 	var groups []section
-	candidates := map[string][]int{} // positions in groups, by gist
+	candidates := map[string][]int{} // indexes into groups, by fingerprint
 	for _, s := range all {
 		fingerprint := s.fingerprint(nameWords)
 		if i := slices.IndexFunc(candidates[fingerprint], func(g int) bool { return s.sameChange(groups[g]) }); i >= 0 {
@@ -31,7 +30,7 @@ func group(all []section) []section {
 	return groups
 }
 
-// fingerprint is equal for sections with the same change, which spares comparing each with all.
+// fingerprint returns a key that is equal for sections with the same change, so that not every pair has to be compared.
 func (s section) fingerprint(nameWords map[string]bool) string {
 	var b strings.Builder
 	for _, l := range s.lines {
@@ -65,12 +64,11 @@ func (s section) sameChange(other section) bool {
 	})
 }
 
-// A renaming pairs words of one text with words of another.
+// A renaming lists pairs of words, such as the names of two instances, that count as equal when two texts are compared.
 type renaming [][2]string
 
-// equivalent reports whether a and b differ only where each has its word of a pair.
-// Putting a placeholder for the name would not do: instance shop may well run
-// the image shop:1.0 that all the others run.
+// equivalent reports whether a and b differ only where a has the first word of a pair and b has the second. Replacing each name with
+// a placeholder would not work: the instance shop may run the same image shop:1.0 as all the others.
 func (r renaming) equivalent(a, b string) bool {
 	atWordStart := true
 	for a != b {

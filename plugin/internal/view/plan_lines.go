@@ -44,7 +44,7 @@ func objectLines(o api.ObjectPlan, instance string, expand bool) []line {
 	return lines
 }
 
-// invalidationLines names, unless expand is set, the instances that share a reason on one line.
+// invalidationLines lists the instances that a CRD change invalidates. Unless expand is set, those with one reason share a line.
 func invalidationLines(invalidated []string, expand bool) (lines []line) {
 	var reasons []string
 	instances := map[string][]string{}
@@ -67,7 +67,6 @@ func invalidationLines(invalidated []string, expand bool) (lines []line) {
 	return lines
 }
 
-// statusLines returns none for nil.
 func statusLines(s *api.StatusPlan) []line {
 	if s == nil {
 		return nil
@@ -91,7 +90,7 @@ func statusLines(s *api.StatusPlan) []line {
 	return lines
 }
 
-// displayedAction is ours, unless kro would delete or fail, or we do nothing.
+// displayedAction returns kro's action if kro would delete or fail, or if reconcile has no action. Otherwise it is reconcile's.
 func displayedAction(o api.ObjectPlan) api.Action {
 	if o.Kro != nil && (o.Action == "" || o.Kro.Action == api.ActionDelete || o.Kro.Action == api.ActionFail) {
 		return o.Kro.Action
@@ -142,7 +141,7 @@ func changeLines(c api.Change) []line {
 	head := line{indent: fieldIndent, text: c.Path + ":", note: changeNote(c)}
 	aspect := when(c.Aspect != "", " ("+c.Aspect+")")
 	if needsLines(c.Live) || needsLines(c.Desired) {
-		// The line form loses a value's type, so the two sides can come out alike.
+		// A line diff ignores the type of a value, so it can be empty although the values differ.
 		if body := lineDiff(blockText(c.Live), blockText(c.Desired)); len(body) > 0 {
 			head.text += aspect
 			return append([]line{head}, body...)
@@ -184,7 +183,7 @@ func lineDiff(before, after string) []line {
 	if err != nil {
 		return nil
 	}
-	// A missing final newline is worth a word only where that is what changes.
+	// A missing final newline is mentioned only if it is part of the change.
 	endChanges := before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n")
 	var lines []line
 	for i, hunk := range diff.Hunks {

@@ -10,24 +10,24 @@ import (
 )
 
 const (
-	// commentLimit is the most characters that GitHub takes in a comment. No text has more of them than bytes.
+	// commentLimit is the most characters that GitHub allows in a comment. We count bytes, which can only overestimate.
 	commentLimit = 65_536
-	// reservedSize is kept for the fold, the note on what was cut, and a few words that a workflow may add.
+	// reservedSize leaves room for the <details> tags, the note on what was cut, and a few words that a workflow may add.
 	reservedSize = 1500
-	// maxLineLength, longestBlock and longestList keep any one part from crowding out the others.
+	// These limits keep one line, block or list from crowding out the rest.
 	maxLineLength = 1000
 	maxBlockSize  = commentLimit / 4
 	maxListItems  = 10
 )
 
-// Baseline says what a plan was made against: a cluster, whose context may have no name, or files.
+// A Baseline says what a plan was compared with: the files, if there are any, or else a cluster. Context may be empty.
 type Baseline struct {
 	Context string
 	Files   []string
 }
 
-// PlanMarkdown writes a plan for a pull request: deletes and failures, and then the rest in a fold. Text from
-// the cluster stands only in code spans and blocks, where it cannot link, mention or format.
+// PlanMarkdown writes a plan as a pull request comment: deletes and failures first, and the rest in a collapsed section. Text from
+// the cluster appears only in code spans and blocks, where it cannot create links, mentions or formatting.
 func PlanMarkdown(w io.Writer, plan *api.Plan, baseline Baseline, expand bool) error {
 	var c prComment
 	c.text.WriteString("### " + markdownTitle(plan.Graphs, baseline) + "\n\n")
@@ -74,7 +74,7 @@ func isRisky(o api.ObjectPlan) bool {
 		slices.ContainsFunc(o.Changes, func(c api.Change) bool { return c.Breaking })
 }
 
-// filterPlan returns what a plan says of deletes and failures, or all else.
+// filterPlan returns only the risky entries of a plan, such as deletes and failures, or only the other entries.
 func filterPlan(plan *api.Plan, risky bool) *api.Plan {
 	pick := func(entries []api.ObjectPlan) []api.ObjectPlan {
 		return slices.DeleteFunc(slices.Clone(entries), func(o api.ObjectPlan) bool { return isRisky(o) != risky })
@@ -93,10 +93,10 @@ func filterPlan(plan *api.Plan, risky bool) *api.Plan {
 	return picked
 }
 
-// A prComment is markdown that stays within the limit, and knows what it has left out.
+// A prComment builds Markdown that stays within commentLimit, and counts what it has left out.
 type prComment struct {
 	text strings.Builder
-	// cutRisky and cutOther count the lines that found no room, and shortened those that lost their end.
+	// cutRisky and cutOther count the lines that were left out, and shortened counts the lines that were clipped.
 	cutRisky, cutOther, shortened int
 }
 
@@ -108,7 +108,7 @@ func (c *prComment) clipped(text string) string {
 	return strings.ToValidUTF8(text[:maxLineLength], "") + "…"
 }
 
-// add writes as much of some sections as there is room for, and counts the other lines.
+// add writes as much of the sections as fits, and returns the number of lines that it left out.
 func (c *prComment) add(all []section, expand bool) (cut int) {
 	for _, s := range all {
 		heading := "\n#### " + codeSpan(c.clipped(s.title)) + strings.TrimPrefix(s.heading(), s.title) + "\n"
@@ -128,7 +128,7 @@ func (c *prComment) add(all []section, expand bool) (cut int) {
 	return cut
 }
 
-// diffBlock holds the first lines that fit. It moves the markers to the first column, where they are coloured.
+// diffBlock returns a diff code block with the first lines that fit. Markers go in the first column, so that GitHub colours them.
 func (c *prComment) diffBlock(lines []line, room int) (block string, shown int) {
 	const moreRoom = 50
 	var b strings.Builder

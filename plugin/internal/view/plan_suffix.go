@@ -8,10 +8,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// minSharedLines is how many lines of a section must have a suffix for it to be said only once.
+// minSharedLines is how many lines of a section must share a suffix before its reason is printed only once.
 const minSharedLines = 3
 
-// A suffix ends a line's note. Where lines share it, each keeps the brief form, and the reason gets a line of its own.
+// A suffix ends a line's note, normally in its full form. If many lines share it, each shows the brief form instead, and the reason
+// is printed once on a line of its own.
 type suffix struct {
 	full, brief, reason string
 }
@@ -25,7 +26,7 @@ var kroVerbs = map[api.Action]string{
 	api.ActionAdopt: "take it", api.ActionFail: "fail", api.ActionNone: "leave it",
 }
 
-// kroDiffers reports whether kro would take another action, or one that we hold back.
+// kroDiffers reports whether kro would take a different action from reconcile, or an action that reconcile holds back.
 func kroDiffers(o api.ObjectPlan) bool {
 	return o.Kro != nil && (o.Kro.Action != o.Action || o.HeldBy != "" && !o.OnResume)
 }
@@ -53,7 +54,7 @@ func (l line) fullNote() string {
 	return note
 }
 
-// withSuffixes returns lines whose notes are complete. Unless expand is set, shared reasons follow them.
+// withSuffixes returns a copy of lines with the suffixes appended to the notes. Unless expand is set, shared reasons come last.
 func withSuffixes(lines []line, expand bool) []line {
 	var reasons []string
 	sharing := map[string][]string{}

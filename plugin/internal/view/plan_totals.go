@@ -15,7 +15,7 @@ func PlanTotals(w io.Writer, style Style, plan *api.Plan) error {
 	return write(w, uncheckedLines(style, plan.Unchecked)+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumedVersionText(plan.KroVersions)}))
 }
 
-// totalsText is the closing line, without the release that was assumed.
+// totalsText returns the summary line, without the assumed version of kro.
 func totalsText(plan *api.Plan) string {
 	now, onResume := newTotals(plan, false), newTotals(plan, true)
 	return join(" ",
@@ -60,7 +60,7 @@ func verdictText(plan *api.Plan, t totals) string {
 	return fmt.Sprintf("%d of %s %s: %s.", changed, scope, plural(changed, "changes", "change"), t.byReconcile())
 }
 
-// totals count either what is due now, or what waits for a suspension to end.
+// totals counts either the changes that are due now, or the changes that wait for a suspended instance to be resumed.
 type totals struct {
 	actions, held, kro            map[api.Action]int
 	unreadable, statuses, unready int

@@ -12,8 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// A ObjectDiff is one object as YAML, before and after. A side is empty where the
-// object does not exist.
+// An ObjectDiff holds one object as YAML, before and after a plan. A side is empty if the object does not exist there.
 type ObjectDiff struct {
 	// Name is unique in a plan, and safe as a file name.
 	Name          string
@@ -48,7 +47,7 @@ func ObjectDiffs(plan *api.Plan) ([]ObjectDiff, error) {
 	return diffs, nil
 }
 
-// statusesAsObjects gives each changed status two sides, which hold only what changes.
+// statusesAsObjects turns each changed status into an object whose Before and After hold only the fields that change.
 func statusesAsObjects(plan *api.Plan) (objects []api.ObjectPlan) {
 	for _, p := range plan.Instances {
 		if p.Status == nil {
@@ -86,7 +85,7 @@ func fileName(o api.ObjectRef) string {
 	return name[:min(len(name), longest)]
 }
 
-// Unified writes revisions as diff -u -N would.
+// Unified writes the objects' changes as diff -u -N would.
 func Unified(w io.Writer, style Style, diffs []ObjectDiff) error {
 	var b strings.Builder
 	for _, r := range diffs {

@@ -16,7 +16,7 @@ import (
 // Manifests are objects to print.
 type Manifests []map[string]any
 
-// Objects returns the content of some.
+// Objects converts unstructured objects to Manifests.
 func Objects(objects []*unstructured.Unstructured) Manifests {
 	manifests := make(Manifests, len(objects))
 	for i, object := range objects {
@@ -51,7 +51,7 @@ func (m Manifests) YAML(w io.Writer) error {
 	return write(w, strings.Join(documents, "---\n"))
 }
 
-// JSON writes one List.
+// JSON writes the objects as one v1 List.
 func (m Manifests) JSON(w io.Writer) error {
 	return JSON(w, struct {
 		APIVersion string    `json:"apiVersion"`
@@ -60,7 +60,7 @@ func (m Manifests) JSON(w io.Writer) error {
 	}{"v1", "List", orEmpty(m)})
 }
 
-// Skipped words the nodes that could not be rendered. A pending one is a warning.
+// Skipped returns a diagnostic for each node that could not be rendered: an error if it failed, and a warning if it is pending.
 func Skipped(r *api.Rendering) []api.Diagnostic {
 	diagnostics := make([]api.Diagnostic, len(r.Skipped))
 	for i, s := range r.Skipped {
@@ -74,9 +74,8 @@ func Skipped(r *api.Rendering) []api.Diagnostic {
 	return diagnostics
 }
 
-// encodeYAML spells a value as kubectl does. The encoder lets bidirectional
-// marks through, so a value that has any is encoded again with those strings
-// in double quotes, where an escape means the same.
+// encodeYAML encodes a value as kubectl does. That encoder does not escape bidirectional marks, so a value that contains any is
+// encoded again with those strings in double quotes, where escaping does not change their meaning.
 func encodeYAML(value any) (string, error) {
 	data, err := yaml.Marshal(value)
 	if text := string(data); err == nil && text == escapeExcept(text, "\n\t") {

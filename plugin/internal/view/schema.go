@@ -13,7 +13,7 @@ import (
 
 type fieldSchema = apiextensionsv1.JSONSchemaProps
 
-// fieldNames returns those of an object, the required ones first.
+// fieldNames returns the sorted field names of an object, with the required fields first.
 func fieldNames(s *fieldSchema) (names []string, required sets.Set[string]) {
 	all := sets.KeySet(s.Properties)
 	required = all.Intersection(sets.New(s.Required...))
@@ -43,7 +43,7 @@ func typeName(s *fieldSchema) string {
 	return cmp.Or(s.Type, "any")
 }
 
-// defaultOf is empty for an object whose default only brings about those of its fields.
+// defaultOf returns a field's default as JSON, or "" if it has none. It ignores a {} that only triggers the defaults of subfields.
 func defaultOf(s *fieldSchema) string {
 	if s.Default == nil || len(s.Properties) > 0 && string(s.Default.Raw) == "{}" {
 		return ""
@@ -51,7 +51,7 @@ func defaultOf(s *fieldSchema) string {
 	return string(s.Default.Raw)
 }
 
-// constraints words what a schema asks of a value beyond its type. Code marks a literal.
+// constraints describes what a schema requires of a value, apart from its type. The code function formats each literal.
 func constraints(s *fieldSchema, code func(string) string) (words []string) {
 	if len(s.Enum) > 0 {
 		values := make([]string, len(s.Enum))

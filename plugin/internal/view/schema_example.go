@@ -8,7 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// SchemaExample writes an instance with a comment on each field. What it need not have is commented out.
+// SchemaExample writes an example instance with a comment on each field. Optional fields are commented out.
 func SchemaExample(w io.Writer, api *api.InstanceAPI) error {
 	lines := slices.Concat(yamlLines("apiVersion", api.APIVersion), yamlLines("kind", api.Kind), yamlLines("metadata", api.Example["metadata"]))
 	spec := api.Schema.Properties["spec"]
@@ -20,7 +20,7 @@ func yamlLines(key string, value any) []string {
 	return strings.Split(strings.TrimSuffix(valueYAML(map[string]any{key: value}), "\n"), "\n")
 }
 
-// fieldLines writes the fields of an object, of which value has those that are set and full has all.
+// fieldLines returns the YAML lines for the fields of an object. value holds the fields that are set, and full holds every field.
 func fieldLines(s *fieldSchema, value, full map[string]any) (lines []string) {
 	names, required := fieldNames(s)
 	for _, name := range names {
@@ -38,7 +38,7 @@ func fieldLines(s *fieldSchema, value, full map[string]any) (lines []string) {
 	return lines
 }
 
-// memberLines writes one field of an object, commented out unless it is set.
+// memberLines returns the YAML lines for one field of an object, commented out unless the field is set.
 func memberLines(name string, s *fieldSchema, value, full map[string]any) []string {
 	if own, isSet := value[name]; isSet {
 		return entryLines(name, s, own, full[name])

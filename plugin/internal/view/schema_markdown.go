@@ -45,7 +45,7 @@ func referenceRows(prefix string, s *fieldSchema) (rows [][]string) {
 	return rows
 }
 
-// A bar ends a cell even inside a code span, unless it is escaped.
+// asCell escapes |, which would end a table cell even inside a code span.
 var asCell = strings.NewReplacer(`\|`, `\|`, "|", `\|`)
 
 func referenceTable(header []string, rows [][]string) string {

@@ -15,10 +15,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// listedCauses keeps an overview to one screen.
+// listedCauses limits each list in the overview, so that it fits on one screen.
 const listedCauses = 15
 
-// StatusText writes the graphs, the causes of what is unhealthy, and how kro stands. Ages count up to now.
+// StatusText writes the graphs, why instances are unhealthy, and whether kro is running. Ages are relative to now.
 func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error {
 	kro := span{text: o.Kro.Describe() + "."}
 	if o.Kro.State == api.LivenessDead {
@@ -34,7 +34,7 @@ func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error 
 	return write(w, join("\n", graphs, causes, borrowedLines(style, o.Borrowed), closing))
 }
 
-// borrowedLines has one for each run of instances with the same loan.
+// borrowedLines returns a line for each group of consecutive instances with the same graph and loan.
 func borrowedLines(style Style, borrowed []api.BorrowedInstance) (text string) {
 	for lines := 0; len(borrowed) > 0 && lines < listedCauses; lines++ {
 		first, names := borrowed[0], []string(nil)
@@ -78,7 +78,7 @@ func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 	return text, err
 }
 
-// causeRows gives each group the row of its first instance, with the longest time of any.
+// causeRows returns a row for each group of instances with the same cause. It shows the first instance and the group's oldest age.
 func causeRows(style Style, instances []api.Unhealthy, now time.Time) (string, error) {
 	severalGraphs := slices.ContainsFunc(instances, func(u api.Unhealthy) bool { return u.Graph != instances[0].Graph })
 	var rows [][]span

@@ -6,14 +6,14 @@ import (
 	"github.com/fatih/color"
 )
 
-// A Style describes where text goes. The zero value suits a pipe.
+// A Style describes the output's colour support and width. The zero value is right for a pipe.
 type Style struct {
 	Color bool
-	// Width returns the terminal's columns as they are now. It is nil elsewhere.
+	// Width returns the current width of the terminal. It is nil if the output is not a terminal.
 	Width func() int
 }
 
-// columns returns 0 where lines have no limit.
+// columns returns the width of the terminal, or 0 if lines have no limit.
 func (s Style) columns() int {
 	if s.Width == nil {
 		return 0
@@ -38,7 +38,7 @@ func (s Style) colorize(textColor color.Attribute, text string) string {
 	return c.Sprint(text)
 }
 
-// nameColor gives a name the same colour on every run. Red is kept for trouble.
+// nameColor picks a colour for a name, the same on every run. Red is reserved for errors.
 func nameColor(name string) color.Attribute {
 	colors := [...]color.Attribute{
 		color.FgCyan, color.FgGreen, color.FgMagenta, color.FgYellow, color.FgBlue,

@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// These keep a large fleet from pushing the totals off the screen.
+// These limits keep a long list of instances from pushing the totals off the screen.
 const listedUnready, listedDrift = 50, 10
 
 // Summary writes how a run ended, and the command that cleans up after it, if there is one.
@@ -30,7 +30,7 @@ func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cleanu
 	if left := leftoversText(s, cleanup != ""); left != "" {
 		text += style.paragraph(span{text: left})
 	}
-	// It is on a line of its own, and never wrapped, so that it can be copied.
+	// The cleanup command is on a line of its own and is never wrapped, so that it can be copied.
 	return write(w, text+when(cleanup != "", "  "+style.paint(color.FgCyan, cleanup)+"\n"))
 }
 
@@ -49,7 +49,7 @@ func headlineOf(s api.Summary, run api.RunOptions) string {
 	return join(": ", scopeText(s.Scope), join("; ", states, tally(gone, amount{s.HandedBack, "handed back"})))
 }
 
-// leftoversText says what a run leaves in the cluster, and leads up to the command for that.
+// leftoversText describes what a run leaves in the cluster, and introduces the cleanup command.
 func leftoversText(s api.Summary, hasCommand bool) string {
 	keep := count(s.Unserved, "instance") + " " + plural(s.Unserved, "keeps", "keep") + " a finalizer"
 	deletes := when(hasCommand, " To delete "+plural(s.Unserved, "it, with its", "them, with their")+" children"+when(s.OwnsCRD, " and the CRD")+":")
@@ -102,7 +102,7 @@ type amount struct {
 	what string
 }
 
-// tally reads "2 ready, 1 failed", and leaves out the zeros.
+// tally formats amounts as "2 ready, 1 failed", and leaves out the zeros.
 func tally(amounts ...amount) string {
 	var parts []string
 	for _, a := range amounts {

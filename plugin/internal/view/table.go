@@ -21,7 +21,7 @@ type column struct {
 	width int
 }
 
-// A table has columns of fixed widths, and then free text.
+// A table has columns of fixed widths, followed by a column of free text that wraps in a terminal.
 type table struct {
 	style     Style
 	columns   []column
@@ -29,7 +29,8 @@ type table struct {
 	gap       string
 }
 
-// fitTable gives each column the width of its longest cell, up to a limit. The last title is that of the text.
+// fitTable makes each column as wide as its longest cell. In a terminal, it ignores cells wider than widest, and narrows the gaps if
+// the text would have too little room. The last title belongs to the text column.
 func fitTable(style Style, titles []string, rows [][]span, widest int) table {
 	t := table{style: style, textTitle: titles[len(titles)-1], gap: gap}
 	for i, title := range titles[:len(titles)-1] {
@@ -54,7 +55,7 @@ func fitTable(style Style, titles []string, rows [][]span, widest int) table {
 	return t
 }
 
-// textColumn is where the text begins.
+// textColumn returns the screen column at which the free text begins.
 func (t table) textColumn() (at int) {
 	for _, c := range t.columns {
 		at += c.width + len(t.gap)

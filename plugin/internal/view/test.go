@@ -43,7 +43,7 @@ func failureLines(style Style, c api.CaseResult, margin string) string {
 	return b.String()
 }
 
-// differenceLines returns escaped text. Two scalars are labelled, and anything more is a diff of their YAML.
+// differenceLines returns escaped lines that compare expected with got. Two scalars get a line each, and larger values a YAML diff.
 func differenceLines(f api.TestFailure) []span {
 	expected, got := valueYAML(f.Expected), valueYAML(f.Got)
 	switch {
@@ -63,7 +63,7 @@ func valueYAML(value any) string {
 	if value == nil {
 		return ""
 	}
-	text, _ := encodeYAML(value) // it is JSON
+	text, _ := encodeYAML(value) // a JSON value always encodes
 	return text
 }
 

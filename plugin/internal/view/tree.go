@@ -17,10 +17,10 @@ import (
 // maxLabelWidth keeps one long name from pushing every state off the screen.
 const maxLabelWidth = 64
 
-// maxWarningLength clips an event that quotes a log. JSON has all of it.
+// maxWarningLength clips a Warning event that quotes a log. The JSON output has the whole message.
 const maxWarningLength = 600
 
-// pathMarker follows the rows on the way down to the object that was asked for.
+// pathMarker marks the rows on the path to the object given with --for.
 const pathMarker = "<--"
 
 // A branch is an instance, a node or an object.
@@ -35,16 +35,16 @@ type branch struct {
 	children         []branch
 }
 
-// A treeRow is a branch's own row or, without one, a line of text under it.
+// A treeRow is the row of a branch or, if branch is nil, a line of text under a branch.
 type treeRow struct {
-	// guide precedes the row, and below the further lines that it may need.
+	// guide holds the tree lines drawn before the row, and below holds those drawn before its continuation lines.
 	guide, below string
 	branch       *branch
 	indent       int
 	text         []span
 }
 
-// TreeText writes each instance with its nodes and objects. Ages count up to now.
+// TreeText writes each instance with its nodes and objects. Ages are relative to now.
 func TreeText(w io.Writer, style Style, forest *api.Forest, now time.Time) error {
 	var b strings.Builder
 	for _, g := range forest.Graphs {
@@ -119,11 +119,12 @@ func objectBranch(o api.ObjectTree, instance string) branch {
 	return b
 }
 
+// explainedBelow reports whether a descendant of the branch already shows the reason.
 func (b branch) explainedBelow(reason string) bool {
 	return slices.ContainsFunc(b.children, func(child branch) bool { return slices.Contains(child.why, reason) || child.explainedBelow(reason) })
 }
 
-// rows flattens a branch. Guide precedes its own row, and below those under it.
+// rows flattens a branch. Its own row is prefixed with guide, and the rows under it with below.
 func (b branch) rows(guide, below string, now time.Time) []treeRow {
 	stem := below + "   "
 	if len(b.children) > 0 {
@@ -161,7 +162,7 @@ func (b branch) rows(guide, below string, now time.Time) []treeRow {
 	return rows
 }
 
-// fieldSpans reads "spec.replicas: 5, want 2   owned by kubectl (scale)".
+// fieldSpans formats a field as "spec.replicas: 5, want 2   owned by kubectl (scale)".
 func fieldSpans(f api.Field) []span {
 	live, desired := briefValues(api.Change{Live: f.Live, Desired: f.Desired})
 	value := span{text: f.Path + ": " + live}
@@ -171,7 +172,7 @@ func fieldSpans(f api.Field) []span {
 	return []span{value, {when(len(f.Managers) > 0, gap+"owned by "+strings.Join(f.Managers, ", ")), color.Faint}}
 }
 
-// layOutTree lines up the states. In a terminal, a label that leaves them no room gets a line of its own.
+// layOutTree aligns the states in a column. In a terminal, a label that leaves no room for its state gets a line of its own.
 func layOutTree(style Style, rows []treeRow, now time.Time) string {
 	const ageRoom = len(gap + "2d23h" + gap + pathMarker)
 	labelWidth, stateWidth, widest := 0, 0, maxLabelWidth

@@ -18,9 +18,9 @@ type Validation struct {
 	Warnings    int              `json:"warnings"`
 	Diagnostics []api.Diagnostic `json:"diagnostics"`
 	Unchecked   []string         `json:"unchecked,omitempty"`
-	// KroVersions names the releases of kro that the input was checked for.
+	// KroVersions lists the versions of kro that the input was checked for.
 	KroVersions []string `json:"kroVersions,omitempty"`
-	// Partial is set if some of the input could not be read, and Diagnostics does not say so.
+	// Partial is set if some of the input could not be read and those errors are not in Diagnostics.
 	Partial bool `json:"-"`
 }
 
@@ -57,7 +57,7 @@ func (v Validation) verdict(style Style) string {
 	return style.paint(color.Bold, verdict+".") + when(len(v.KroVersions) > 0, " Checked for kro "+strings.Join(v.KroVersions, " and ")+".") + "\n"
 }
 
-// These are how a workflow command spells what would end its message, or one of its properties.
+// These escape the characters that would end the message, or a property, of a GitHub workflow command.
 var (
 	asCommandData     = strings.NewReplacer("%", "%25", "\n", "%0A")
 	asCommandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")

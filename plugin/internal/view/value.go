@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Value writes a string as it is, apart from control codes, and any other JSON value as YAML.
+// Value writes a string unquoted, with control codes escaped, and any other JSON value as YAML.
 func Value(w io.Writer, value any) error {
 	if text, isText := value.(string); isText {
 		return write(w, strings.TrimSuffix(escapeExcept(text, "\n\t"), "\n")+"\n")
@@ -17,7 +17,7 @@ func Value(w io.Writer, value any) error {
 	return write(w, text)
 }
 
-// ClipExpression clips an expression that a message repeats.
+// ClipExpression shortens an expression so that an error message can quote it.
 func ClipExpression(expression string) string {
 	clipped, _ := clip([]rune(expression), 0, briefLength)
 	return clipped

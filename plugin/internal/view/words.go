@@ -27,21 +27,20 @@ func plural(n int, one, many string) string {
 	return many
 }
 
-// join leaves out the empty parts.
+// join joins the parts that are not empty.
 func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
 
-// maxListedNames is how many members of a group are named.
 const maxListedNames = 3
 
-// abbreviateList reads "a, b, c and 4 more".
+// abbreviateList formats names as "a, b, c and 4 more".
 func abbreviateList(names []string) string {
 	rest := max(len(names)-maxListedNames, 0)
 	return strings.Join(names[:len(names)-rest], ", ") + when(rest > 0, fmt.Sprintf(" and %d more", rest))
 }
 
-// when returns text if the condition holds, and else nothing.
+// when returns text if the condition holds, and "" otherwise.
 func when(condition bool, text string) string {
 	if condition {
 		return text
@@ -49,12 +48,12 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-// age is empty for the zero time.
+// age formats the time elapsed as kubectl does. It returns "" for the zero time.
 func age(since, now time.Time) string {
 	return when(!since.IsZero(), duration.HumanDuration(max(now.Sub(since), 0)))
 }
 
-// ReachedBy words the way to the object that has made a selection. It is empty for nil.
+// ReachedBy describes the path from an instance to the object given with --for. It returns "" for nil.
 func ReachedBy(way *api.Way) string {
 	if way == nil {
 		return ""
@@ -62,7 +61,7 @@ func ReachedBy(way *api.Way) string {
 	return "Reached by " + way.String() + "."
 }
 
-// uncheckedLines go before a closing line.
+// uncheckedLines lists what could not be checked. The lines are printed before the summary line.
 func uncheckedLines(style Style, unchecked []string) (lines string) {
 	for _, what := range unchecked {
 		lines += style.paragraph(span{"Not checked: " + what, color.FgYellow})
@@ -74,12 +73,12 @@ func scopeText(scope api.Scope) string {
 	return join(" ", count(scope.Instances, "instance"), scope.Where)
 }
 
-// assumedVersionText follows a closing line, and is empty if no release of kro was assumed.
+// assumedVersionText returns the sentence that follows a summary line and names the assumed versions of kro, or "" if none.
 func assumedVersionText(versions []string) string {
 	return when(len(versions) > 0, " Assumed kro "+strings.Join(versions, " and ")+when(len(versions) > 1, ", by instance")+".")
 }
 
-// splitInstance cuts namespace/name. A cluster-scoped instance has only a name.
+// splitInstance splits namespace/name. A cluster-scoped instance has only a name.
 func splitInstance(instance string) (namespace, name string) {
 	if namespace, name, ok := strings.Cut(instance, "/"); ok {
 		return namespace, name
@@ -87,7 +86,7 @@ func splitInstance(instance string) (namespace, name string) {
 	return "", instance
 }
 
-// objectText is Kind/name, with the namespace where it is not the instance's.
+// objectText formats an object as Kind/name, and adds the namespace if it differs from the instance's.
 func objectText(object api.ObjectRef, instance string) string {
 	if home, _ := splitInstance(instance); object.Namespace != "" && object.Namespace != home {
 		return object.String() + " in " + object.Namespace
@@ -95,8 +94,7 @@ func objectText(object api.ObjectRef, instance string) string {
 	return object.String()
 }
 
-// valueText spells a JSON value on one line. A string goes bare unless it could
-// be taken for something else.
+// valueText formats a JSON value on one line. A string is quoted only if it would otherwise be ambiguous.
 func valueText(value any) string {
 	if value == nil {
 		return "(none)"
@@ -118,8 +116,7 @@ func isPlain(s string) bool {
 	return s == strings.TrimSpace(s) && s == Escape(s) && !strings.ContainsAny(s[:1], `"[{`) && !strings.Contains(s, " -> ")
 }
 
-// briefValues spells both sides of a change. A long value is clipped, with an
-// ellipsis, around the first difference.
+// briefValues formats both sides of a change. A long value is clipped to the part around the first difference.
 func briefValues(c api.Change) (live, desired string) {
 	a, b := []rune(valueText(c.Live)), []rune(valueText(c.Desired))
 	same := 0
@@ -131,8 +128,7 @@ func briefValues(c api.Change) (live, desired string) {
 	return live, desired
 }
 
-// clip returns about length characters that include the one at focus, with an
-// ellipsis for each end that is cut, and where the focus then is.
+// clip returns at most length characters around index focus, plus an ellipsis at each cut end, and the new index of the focus.
 func clip(text []rune, focus, length int) (clipped string, moved int) {
 	start := max(0, min(focus-length/3, len(text)-length))
 	end := min(len(text), start+length)
@@ -140,13 +136,13 @@ func clip(text []rune, focus, length int) (clipped string, moved int) {
 	return clipped, focus - start + min(start, 1)
 }
 
-// driftText reads "spec.replicas: 5, want 2 (kubectl, scale)".
+// driftText formats a change as "spec.replicas: 5, want 2 (kubectl, scale)".
 func driftText(c api.Change) string {
 	live, desired := briefValues(c)
 	return fmt.Sprintf("%s: %s, want %s", c.Path, live, desired) + attribution(c)
 }
 
-// updateText reads "spec.replicas: 2 -> 3".
+// updateText formats a change as "spec.replicas: 2 -> 3".
 func updateText(c api.Change) string {
 	live, desired := briefValues(c)
 	return fmt.Sprintf("%s: %s -> %s", c.Path, live, desired) + attribution(c)

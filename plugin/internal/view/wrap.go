@@ -7,7 +7,7 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 )
 
-// minTextWidth is the least room in which wrapped text stays readable.
+// minTextWidth is the narrowest width at which wrapped text stays readable.
 const minTextWidth = 28
 
 // A span is text in one colour, before any escaping.
@@ -16,11 +16,10 @@ type span struct {
 	color color.Attribute
 }
 
-// wrap returns a lead and the spans that follow it, as one line or, in a terminal, as many as they
-// need. Further lines begin with hang. Lead and hang are painted already.
+// wrap returns lead followed by the spans. In a terminal the text is wrapped, and continuation lines begin with indent. Both lead
+// and indent must already be escaped and coloured.
 //
-// It breaks at spaces only, so that a path or a name can be copied. A word that is too long for
-// the room after hang starts further left.
+// Lines break only at spaces, so that a path or a name can be copied. A word that does not fit after indent starts further left.
 func (s Style) wrap(lead, indent string, spans ...span) string {
 	var b strings.Builder
 	width, used, margin := s.columns(), twwidth.Width(lead), twwidth.Width(indent)
@@ -50,7 +49,7 @@ func (s Style) wrap(lead, indent string, spans ...span) string {
 	return b.String() + line + "\n"
 }
 
-// paragraph is [Style.wrap] for text that stands alone.
+// paragraph wraps text that starts at the left margin.
 func (s Style) paragraph(spans ...span) string { return s.wrap("", spaces(2), spans...) }
 
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
