@@ -54,7 +54,7 @@ func TestEachGateTripsOnWhatItNames(t *testing.T) {
 	}
 }
 
-func TestAnIncompletePlanIsTroubleWhateverTheGate(t *testing.T) {
+func TestIncompletePlanIsAnErrorForEveryGate(t *testing.T) {
 	plan := &api.Plan{Summary: api.PlanSummary{Unknown: 1, Unreadable: 1}}
 	if got := exitOf(planVerdict(plan, []string{"delete"})); got != exitError {
 		t.Errorf("exit %d", got)

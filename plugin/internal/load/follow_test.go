@@ -162,7 +162,7 @@ func TestFollowLeavesALinkedFolderAsTheSystemDoes(t *testing.T) {
 	absolute("b")
 }
 
-func TestAWriteInPlaceIsProvisionalUntilItHasRested(t *testing.T) {
+func TestInPlaceWriteIsProvisionalAtFirst(t *testing.T) {
 	t.Parallel()
 	path := t.TempDir() + "/app.yaml"
 	put(t, path, thing("a"))

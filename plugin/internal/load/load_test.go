@@ -80,7 +80,7 @@ func utf16Text(t *testing.T, order unicode.Endianness, text string) string {
 	return encoded
 }
 
-func TestSpellingsReadAlike(t *testing.T) {
+func TestEquivalentInputsReadTheSame(t *testing.T) {
 	const clean = head + "spec:\n  count: 2\n  text: |\n    café\n    two\n"
 	const asJSON = `{"apiVersion":"v1","kind":"Thing","spec":{"count":2,"text":"caf\u00e9\ntwo\n"}}`
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
@@ -129,7 +129,7 @@ func TestScalarsReadAsInKubectl(t *testing.T) {
 	}
 }
 
-func TestUnendedLastLineOfAnyLengthIsRead(t *testing.T) {
+func TestUnterminatedLastLineOfAnyLengthIsRead(t *testing.T) {
 	value := strings.Repeat("x", 4096-len("a: "))
 	if got := mustRead(t, head+"a: "+value)[0].Object.Object["a"]; got != value {
 		t.Errorf("got %.20v", got)
