@@ -102,13 +102,6 @@ func (m *Memory) noteWalk(w *assess.Walk) {
 	}
 }
 
-// ForgetRefusals lets the next pass retry the applies that failed with a permanent error.
-func (m *Memory) ForgetRefusals() {
-	for _, child := range m.children.byKey {
-		child.refusal = nil
-	}
-}
-
 func (m *Memory) markBusy(since time.Time) {
 	if m.busySince.IsZero() {
 		m.busySince = since
@@ -140,6 +133,12 @@ func (m *childMemories) keepOnly(w *assess.Walk) {
 func (m *childMemories) disableReclaim() {
 	for _, child := range m.byKey {
 		child.node = ""
+	}
+}
+
+func (m *childMemories) forgetRefusals() {
+	for _, child := range m.byKey {
+		child.refusal = nil
 	}
 }
 

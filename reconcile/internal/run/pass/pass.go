@@ -26,58 +26,82 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 )
 
-// A Request is all that one pass goes by. The pass owns Subscriptions and Memory until it ends.
+// A Request is the input of one pass.
 type Request struct {
-	Session  *cluster.Session
-	Snapshot *snapshot.Snapshot
-	// Compiled is the instance's graph. A borrowed instance keeps its last one if the snapshot has lost it.
-	Compiled *definition.Compiled
-	Emit     func(api.Event)
-
-	Key           object.Key
+	Env
+	Target
+	Trigger
+	// Subscriptions and Memory last from one pass to the next. The pass owns them until it returns.
 	Subscriptions *cluster.Subscriptions
 	Memory        *Memory
-	// Live is the instance in the cluster. Document, if set, is laid over it by a pass
-	// that does not write. With neither, the pass only looks after the open creates.
-	Live, Document *unstructured.Unstructured
-	// PlanDeletion says that a run which deletes is to delete Live. Cached returns the instance as the caches have it by now, or nil.
-	PlanDeletion bool
-	Cached       func() *unstructured.Unstructured
-	// Ended is the last state of the last instance of that name to have gone, or nil.
-	Ended *unstructured.Unstructured
-	// Woken is when the first cause of this pass arrived, and Edits the states
-	// that children went through since the last one.
-	Woken time.Time
-	Edits []Edit
 }
 
-// A Result says what a pass left undone.
+// An Env is what the passes over all instances of a graph share.
+type Env struct {
+	Session  *cluster.Session
+	Snapshot *snapshot.Snapshot
+	// Compiled is the graph. If the snapshot no longer has it, a borrowed instance keeps the graph of its last pass.
+	Compiled *definition.Compiled
+	Emit     func(api.Event)
+}
+
+// A Target is the instance that a pass reconciles.
+type Target struct {
+	Key object.Key
+	// Live is the instance in the cluster. Document is the instance from the user's files, which a read-only pass
+	// merges over Live. If both are nil, the pass only cleans up after an instance that is gone.
+	Live, Document *unstructured.Unstructured
+	// Ended is the instance from the last delete event for this key, or nil.
+	Ended *unstructured.Unstructured
+	// Cached returns the instance as the caches have it at the time of the call, or nil.
+	Cached func() *unstructured.Unstructured
+	// PlanDeletion is set if Live is one of the instances that the run was asked to delete.
+	PlanDeletion bool
+}
+
+// A Trigger is what has happened to an instance since its last pass.
+type Trigger struct {
+	// Woken is when the first cause of this pass arrived.
+	Woken time.Time
+	Edits []Edit
+	// RetryRefused retries the applies that failed with a permanent error.
+	RetryRefused bool
+}
+
+// A Result is the state of an instance after a pass, and when it needs another.
 type Result struct {
-	// KroVersion is the kro that was assumed.
+	// KroVersion is the version of kro that was assumed.
 	KroVersion *dialect.Dialect
-	// Phase is the one that the instance is in afterwards.
-	Phase   assess.Phase
-	Verdict assess.Verdict
-	// Unfinished is set if the pass could not conclude: a cache is syncing, or
-	// what it read was stale. Phase and Verdict are then void.
+	Phase      assess.Phase
+	Verdict    assess.Verdict
+	// Unfinished is set if the pass stopped early, because a cache was syncing or stale. Ignore Phase and Verdict then.
 	Unfinished bool
-	// Syncing says that a cache will wake the instance, and Outdated that its
-	// definition has changed and is yet to be loaded.
-	Syncing, Outdated bool
-	// Again asks for another pass at once, and After for one in a while.
-	Again bool
-	After time.Duration
-	// Awaited says that the run is not over before that one.
+	Requeue    Requeue
+	Effects    Effects
+}
+
+// A Requeue says when an instance needs its next pass. With the zero value, it waits for a watch event.
+type Requeue struct {
+	// Now asks for a pass at once, and After for a pass after that delay. Awaited keeps the run from ending before then.
+	Now     bool
+	After   time.Duration
 	Awaited bool
-	// Echoes holds the events that the pass has caused and knows of already.
+	// OnSync is set if a cache is syncing, and will requeue the instance. OnReload is set if the RGD has changed,
+	// and the supervisor has yet to load it.
+	OnSync, OnReload bool
+}
+
+// Effects are what a pass did in the cluster, as far as the scheduler needs to know.
+type Effects struct {
+	// Echoes identifies the watch events that the pass caused itself, which need no further pass.
 	Echoes *once.Set[Echo]
-	// Unanswered is the version of the instance that a write without an answer was pinned to.
-	// Whatever replaces that version calls for a pass, as it may be that write.
+	// Unanswered is the resourceVersion precondition of a write to the instance that got no answer. Any update
+	// of that version needs a pass, because it may be that write.
 	Unanswered string
-	// HasFinalizer says that the instance awaits a teardown, and ToreDown that this pass finished one.
-	HasFinalizer, ToreDown bool
-	// HandedBack says that this pass ended a loan.
-	HandedBack bool
+	// HasFinalizer is set if the instance has kro's finalizer afterwards.
+	HasFinalizer bool
+	// ToreDown is set if the pass finished a teardown, and HandedBack if it ended a loan.
+	ToreDown, HandedBack bool
 }
 
 // NotConverging returns the verdict for an instance that has requeued itself more than [MaxImmediateRequeues] times in a row.
@@ -129,6 +153,9 @@ type pass struct {
 
 // Run makes one pass over an instance. Errors are returned as obstacles in the result's verdict.
 func Run(ctx context.Context, r Request) Result {
+	if r.RetryRefused {
+		r.Memory.children.forgetRefusals()
+	}
 	p := newPass(ctx, r)
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer func() { releaseWarnings(p.mask.Text) }()
@@ -178,10 +205,12 @@ func Run(ctx context.Context, r Request) Result {
 	}
 
 	return Result{
-		Phase: phase, KroVersion: p.instance.Compiled.KroVersion, Verdict: assess.VerdictOf(phase, out.reasons()), Unfinished: out.unfinished, Syncing: p.reader.Syncing(), Outdated: out.outdated,
-		Again: out.again || p.reader.Missed(), After: out.after, Echoes: p.recorder.echoes, ToreDown: out.toreDown, Unanswered: p.writer.unanswered,
-		Awaited: p.wakeIn > 0, HandedBack: out.handedBack,
-		HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
+		KroVersion: p.instance.Compiled.KroVersion, Phase: phase, Verdict: assess.VerdictOf(phase, out.reasons()), Unfinished: out.unfinished,
+		Requeue: Requeue{Now: out.again || p.reader.Missed(), After: out.after, Awaited: p.wakeIn > 0, OnSync: p.reader.Syncing(), OnReload: out.outdated},
+		Effects: Effects{
+			Echoes: p.recorder.echoes, Unanswered: p.writer.unanswered, ToreDown: out.toreDown, HandedBack: out.handedBack,
+			HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
+		},
 	}
 }
 

@@ -33,7 +33,7 @@ type entry struct {
 	lane    lane
 	running bool
 	// next collects what has happened since the last pass began.
-	next briefing
+	next pass.Trigger
 	// deferred holds the wakeups that arrived during a pass. Only its result shows which of them are echoes.
 	deferred []wakeup
 
@@ -56,14 +56,6 @@ type entry struct {
 	subscriptions *cluster.Subscriptions
 	// nested watches an instance that is in scope only as the child of another instance.
 	nested *watch.Subscription
-}
-
-// A briefing is what happened to an instance since its last pass.
-type briefing struct {
-	woken time.Time
-	edits []pass.Edit
-	// afresh tries again what was refused for good.
-	afresh bool
 }
 
 func (e *entry) stopTimer() {

@@ -20,7 +20,7 @@ import (
 // An owner is what the queue needs from the scheduler. Every method except refresh is called on the queue's goroutine.
 type owner interface {
 	// prepare returns the pass to run for an entry, or nil if there is nothing to run now.
-	prepare(*entry, briefing) func(context.Context) pass.Result
+	prepare(*entry, pass.Trigger) func(context.Context) pass.Result
 	reportRequeue(*entry, wakeup)
 	// keepsTrying reports whether a transient error is retried without limit.
 	keepsTrying(*entry) bool
@@ -145,17 +145,17 @@ func (q *queue) wake(e *entry, w wakeup) {
 	case e.running:
 		e.deferred = append(e.deferred, w)
 		return
-	case e.last.Echoes.Has(w.echo):
+	case e.last.Effects.Echoes.Has(w.echo):
 		return
 	}
 
-	if w.edit.Object != nil && len(e.next.edits) < maxWakeups {
-		e.next.edits = append(e.next.edits, w.edit)
+	if w.edit.Object != nil && len(e.next.Edits) < maxWakeups {
+		e.next.Edits = append(e.next.Edits, w.edit)
 	}
-	if e.next.woken.IsZero() {
-		e.next.woken = w.at
+	if e.next.Woken.IsZero() {
+		e.next.Woken = w.at
 	}
-	e.next.afresh = e.next.afresh || w.retryRefused
+	e.next.RetryRefused = e.next.RetryRefused || w.retryRefused
 
 	wanted, waiting := urgentLane, &q.urgent
 	if w.bulk {
@@ -207,7 +207,7 @@ func (q *queue) start(work context.Context, e *entry) {
 		return
 	}
 	e.stopTimer()
-	e.running, e.next = true, briefing{}
+	e.running, e.next = true, pass.Trigger{}
 	q.active++
 	if bulk {
 		q.activeBulk++
@@ -226,43 +226,43 @@ func (q *queue) start(work context.Context, e *entry) {
 }
 
 // complete records the result of a pass, and decides when the next pass runs.
-func (q *queue) complete(e *entry, trigger briefing, result pass.Result) {
+func (q *queue) complete(e *entry, trigger pass.Trigger, result pass.Result) {
 	e.repeats++
-	if !result.Again {
+	if !result.Requeue.Now {
 		e.repeats = 0
 	} else if e.repeats > pass.MaxImmediateRequeues {
-		result.Verdict, result.Again, result.Unfinished, result.After = pass.NotConverging(), false, false, 0
+		result.Verdict, result.Requeue.Now, result.Unfinished, result.Requeue.After = pass.NotConverging(), false, false, 0
 	}
-	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Unanswered, e.unanswered)
+	e.running, e.last, e.unanswered = false, result, cmp.Or(result.Effects.Unanswered, e.unanswered)
 	if result.Unfinished { // the next pass takes over this pass's trigger
-		e.next.woken, e.next.edits = trigger.woken, trigger.edits
+		e.next.Woken, e.next.Edits = trigger.Woken, trigger.Edits
 	} else {
 		e.concluded = &result
 	}
-	if result.ToreDown {
+	if result.Effects.ToreDown {
 		q.tornDown++
 		q.teardownVersions.Add(result.KroVersion)
 	}
-	if result.HandedBack {
+	if result.Effects.HandedBack {
 		q.handedBack++
 	}
 
 	delete(q.awaited, e)
-	if result.Syncing || result.Awaited {
+	if result.Requeue.OnSync || result.Requeue.Awaited {
 		q.awaited[e] = true
 	}
 	switch retry := result.Verdict.Reasons.Retry(); {
-	case result.Again:
+	case result.Requeue.Now:
 		q.wake(e, wakeup{})
-	case result.Outdated: // retry, because a new snapshot that changes nothing requeues nothing
+	case result.Requeue.OnReload: // retry, because a new snapshot that changes nothing requeues nothing
 		q.retry(e, assess.RetryPatiently, false, 0)
 	case result.Unfinished:
 	case retry != assess.NoRetry:
-		q.retry(e, retry, retry != assess.RetryQuietly, result.After)
+		q.retry(e, retry, retry != assess.RetryQuietly, result.Requeue.After)
 	default:
 		e.retries = 0
-		if result.After > 0 {
-			q.wakeAfter(e, result.After)
+		if result.Requeue.After > 0 {
+			q.wakeAfter(e, result.Requeue.After)
 		}
 	}
 	deferred := e.deferred

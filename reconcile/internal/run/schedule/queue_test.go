@@ -35,7 +35,7 @@ type fixture struct {
 	mu        sync.Mutex
 	passes    []string
 	times     []time.Duration
-	triggers  []briefing
+	triggers  []pass.Trigger
 	requeues  []string
 	refreshes int
 }
@@ -108,7 +108,7 @@ func (s *fixture) wantPasses(want ...string) {
 	}
 }
 
-func (s *fixture) prepare(e *entry, trigger briefing) func(context.Context) pass.Result {
+func (s *fixture) prepare(e *entry, trigger pass.Trigger) func(context.Context) pass.Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.passes, s.times, s.triggers = append(s.passes, e.key.Name), append(s.times, time.Since(s.began)), append(s.triggers, trigger)
@@ -146,7 +146,7 @@ func TestOnceWaitsForWakeupsThatAreOnTheirWay(t *testing.T) {
 func TestOnceWaitsForACacheButNotForAnotherController(t *testing.T) {
 	withFixture(t, func(s *fixture) {
 		s.once, s.pass = true, func(_ string, n int) pass.Result {
-			return pass.Result{Unfinished: n == 1, Syncing: n == 1, Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventWait}})}
+			return pass.Result{Unfinished: n == 1, Requeue: pass.Requeue{OnSync: n == 1}, Verdict: assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventWait}})}
 		}
 		s.start("a")
 		s.elapse(time.Hour)
@@ -184,7 +184,7 @@ func TestResyncRefreshesAndRetriesRefusedApplies(t *testing.T) {
 		s.start("b", "a")
 		s.elapse(2*time.Minute + time.Second)
 		s.wantPasses("b", "a", "a", "b", "a", "b")
-		if s.refreshes != 2 || s.triggers[0].afresh || !s.triggers[2].afresh {
+		if s.refreshes != 2 || s.triggers[0].RetryRefused || !s.triggers[2].RetryRefused {
 			t.Errorf("%d refreshes, and the triggers %+v", s.refreshes, s.triggers)
 		}
 	})
@@ -206,7 +206,7 @@ func TestWakeupsDuringAPassMakeOneMoreUnlessTheyAreItsEchoes(t *testing.T) {
 			withFixture(t, func(s *fixture) {
 				echoes := &once.Set[pass.Echo]{}
 				echoes.Add(own)
-				gate := s.hold(pass.Result{Echoes: echoes})
+				gate := s.hold(pass.Result{Effects: pass.Effects{Echoes: echoes}})
 				s.start("a")
 				for _, echo := range c.during {
 					s.post("a", wakeup{echo: echo})
@@ -273,7 +273,7 @@ func TestOnceTriesATransientErrorThreeTimes(t *testing.T) {
 
 func TestImmediateRequeuesAreLimited(t *testing.T) {
 	withFixture(t, func(s *fixture) {
-		s.pass = func(string, int) pass.Result { return pass.Result{Again: true, Unfinished: true} }
+		s.pass = func(string, int) pass.Result { return pass.Result{Requeue: pass.Requeue{Now: true}, Unfinished: true} }
 		s.start("a")
 		s.wantPasses(slices.Repeat([]string{"a"}, pass.MaxImmediateRequeues+1)...)
 		if concluded := s.queue.entries[object.Key{Name: "a"}].concluded; concluded == nil || !concluded.Verdict.Reasons.Failed() {
@@ -284,7 +284,9 @@ func TestImmediateRequeuesAreLimited(t *testing.T) {
 
 func TestRequeueAfterADelay(t *testing.T) {
 	withFixture(t, func(s *fixture) {
-		s.pass = func(_ string, n int) pass.Result { return pass.Result{After: time.Duration(2-n) * time.Second} }
+		s.pass = func(_ string, n int) pass.Result {
+			return pass.Result{Requeue: pass.Requeue{After: time.Duration(2-n) * time.Second}}
+		}
 		s.start("a")
 		s.elapse(time.Hour)
 		if want := []time.Duration{0, time.Second}; !slices.Equal(s.times, want) {
@@ -304,7 +306,7 @@ func TestAnUnfinishedPassLeavesItsTriggerToTheNext(t *testing.T) {
 		}
 		var got []string
 		for _, trigger := range s.triggers {
-			got = append(got, fmt.Sprint(len(trigger.edits), " since ", trigger.woken.Sub(s.began)))
+			got = append(got, fmt.Sprint(len(trigger.Edits), " since ", trigger.Woken.Sub(s.began)))
 		}
 		if want := []string{"1 since 0s", "2 since 0s", "1 since 2s"}; !slices.Equal(got, want) {
 			t.Errorf("edits: %q, want %q", got, want)
@@ -314,7 +316,7 @@ func TestAnUnfinishedPassLeavesItsTriggerToTheNext(t *testing.T) {
 
 func TestStoppingAwaitsRunningPassesAndStartsNoMore(t *testing.T) {
 	withFixture(t, func(s *fixture) {
-		gate := s.hold(pass.Result{ToreDown: true})
+		gate := s.hold(pass.Result{Effects: pass.Effects{ToreDown: true}})
 		s.start("a", "b", "c")
 		s.stop()
 		s.elapse(time.Hour)

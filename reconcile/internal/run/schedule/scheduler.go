@@ -134,7 +134,7 @@ func (s *Scheduler) reportRequeue(e *entry, w wakeup) {
 	s.config.Stream.Emit(event)
 }
 
-func (s *Scheduler) prepare(e *entry, trigger briefing) func(context.Context) pass.Result {
+func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context) pass.Result {
 	f := s.feeds[e.key.Kind]
 	if f == nil && e.memory.HasRequestedLoan() { // the instance must be handed back even if its graph is gone
 		request := s.request(e, e.compiled)
@@ -157,12 +157,9 @@ func (s *Scheduler) prepare(e *entry, trigger briefing) func(context.Context) pa
 	}
 
 	s.initEntry(e, live)
-	if trigger.afresh {
-		e.memory.ForgetRefusals()
-	}
 	e.compiled = f.compiled
 	request := s.request(e, f.compiled)
-	request.Live, request.Document, request.Woken, request.Edits = live, document, trigger.woken, trigger.edits
+	request.Live, request.Document, request.Trigger = live, document, trigger
 	request.PlanDeletion, request.Cached = live != nil && s.toDelete[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
@@ -175,8 +172,8 @@ func (s *Scheduler) prepare(e *entry, trigger briefing) func(context.Context) pa
 
 func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
 	return pass.Request{
-		Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit,
-		Key: e.key, Subscriptions: e.subscriptions, Memory: e.memory, Ended: e.ended,
+		Env:    pass.Env{Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit},
+		Target: pass.Target{Key: e.key, Ended: e.ended}, Subscriptions: e.subscriptions, Memory: e.memory,
 	}
 }
 

@@ -35,7 +35,7 @@ func (s *Scheduler) summary() api.Summary {
 		}
 		summary.Scope.Instances++
 		assumed.Add(e.last.KroVersion)
-		if e.last.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
+		if e.last.Effects.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}
