@@ -121,16 +121,8 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	if err != nil {
 		return err
 	}
-	r.scheduler = schedule.New(schedule.Config{
-		Session: r.session, Stream: r.stream,
-		Apply: opts.Apply, Once: opts.Once, Wait: opts.Wait, Resync: opts.Resync, Replicated: opts.Election != nil,
-	})
-	supervision := supervise.Config{
-		Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish,
-		Apply: opts.Apply, Once: opts.Once, Policy: opts.Policy, Reloads: opts.Reloads, Outdated: opts.Outdated,
-		Force: opts.Force, ForceConflicts: opts.ForceConflicts, UpdateCRD: opts.UpdateCRD, Prune: opts.Prune,
-		Mode: mode.Of(opts), RemovesCRDs: opts.Delete != nil && opts.Delete.CRD,
-	}
+	r.scheduler = schedule.New(schedule.Config{RunOptions: opts, Session: r.session, Stream: r.stream})
+	supervision := supervise.Config{RunOptions: opts, Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish}
 	if opts.Election != nil {
 		r.candidate, err = elect.New(elect.Config{
 			Session: r.session, REST: config, Access: access, Election: *opts.Election, Lost: lost,

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,13 +21,10 @@ import (
 
 // Config holds the dependencies and the options of a [Scheduler].
 type Config struct {
+	// RunOptions are the caller's. Read the common options from Session.Options instead, which has the defaults.
+	api.RunOptions
 	Session *cluster.Session
 	Stream  *stream.Stream
-	// These are as in [api.RunOptions].
-	Apply, Once, Wait bool
-	Resync            time.Duration
-	// Replicated says that another process serves the instances when this one ends.
-	Replicated bool
 }
 
 // A Scheduler runs passes for the instances that the latest snapshot selects.

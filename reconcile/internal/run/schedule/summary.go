@@ -35,7 +35,8 @@ func (s *Scheduler) summary() api.Summary {
 		}
 		summary.Scope.Instances++
 		assumed.Add(e.last.KroVersion)
-		if e.last.Effects.HasFinalizer && !s.config.Replicated && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
+		// With leader election, another replica takes over the finalizers when this run ends.
+		if e.last.Effects.HasFinalizer && s.config.Election == nil && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}

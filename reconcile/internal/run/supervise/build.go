@@ -31,7 +31,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	next := &snapshot.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Compiled{}, Unapplied: map[object.Key]string{},
-		Allowed: snapshot.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.Mode, Borrower: s.borrower},
+		Allowed: snapshot.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.mode(), Borrower: s.borrower},
 		InForce: map[schema.GroupKind]*definition.Compiled{}, IsCurrent: s.isCurrentFunc(stored, set.Selection),
 	}
 	if s.current == nil {
@@ -48,12 +48,12 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if err := s.checkPeer(ctx, set.Known(), next, journal); err != nil {
 		return err
 	}
-	if s.config.Mode.NeedsGraph {
+	if s.config.mode().NeedsGraph {
 		err = r.roll(ctx, chosen)
 	} else {
 		err = addForTeardown(ctx, set, next)
 	}
-	if err == nil && s.config.Mode.ReplacesKro {
+	if err == nil && s.config.mode().ReplacesKro {
 		err = s.applyDocuments(ctx, next)
 	} else if err == nil {
 		noteInForce(ctx, set, next, journal)
@@ -99,9 +99,9 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal
 	session := s.config.Session
 	request := session.Request()
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
-	request.KindsOnly = !s.config.Mode.NeedsGraph
+	request.KindsOnly = !s.config.mode().NeedsGraph
 	if s.current == nil {
-		request.Abandoned = s.config.Apply && s.config.Mode.ReplacesKro && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
+		request.Abandoned = s.config.Apply && s.config.mode().ReplacesKro && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
 		if err := s.claim(ctx, s.input); err != nil {
 			return nil, err
 		}

@@ -67,7 +67,7 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
 	switch {
 	case !r.next.Grant(rgd).WritesCRD():
-		if decision.Action != "" && r.config.Mode.ReplacesKro {
+		if decision.Action != "" && r.config.mode().ReplacesKro {
 			event.Pending = true
 			r.journal.EmitDistinct(event)
 		}

@@ -16,11 +16,11 @@ import (
 
 // checkSelection returns an error if the selection is too broad to delete or borrow, or names a graph that kro does not serve.
 func (s *Supervisor) checkSelection(selection *input.Selection) error {
-	opts, m, whole := s.config.Session.Options, s.config.Mode, selection.Whole()
+	opts, m, whole := s.config.Session.Options, s.config.mode(), selection.Whole()
 	switch {
 	case m.DeletesInstances && opts.AllGraphs:
 		return errors.New("instances are not deleted for all graphs at once: name them")
-	case m.DeletesInstances && whole != nil && !opts.AllInstances && (!s.config.RemovesCRDs || len(opts.Targets) > 0 || !whole.FromFile):
+	case m.DeletesInstances && whole != nil && !opts.AllInstances && (!s.config.Delete.CRD || len(opts.Targets) > 0 || !whole.FromFile):
 		return fmt.Errorf("say which instances to delete: %s/INSTANCE, -l, instances in -f, or --all-instances", whole.Header.Name)
 	case !m.TakesLoans:
 		return nil

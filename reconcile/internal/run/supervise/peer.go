@@ -38,7 +38,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		case ctx.Err() != nil:
 			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
 		case s.peerDoubt == "":
-		case s.config.Mode.KeepsChildren && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
+		case s.config.mode().KeepsChildren && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
 			return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
 		default:
 			session.Warnf(cannotTell, s.peerDoubt)
@@ -59,7 +59,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		}
 		return ctx.Err()
 	}
-	if s.config.Mode.DeletesInstances {
+	if s.config.mode().DeletesInstances {
 		return s.leaveToKro(next, kro)
 	}
 	name := served.OwnerName()
@@ -77,13 +77,13 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 
 // mustCheckForKro reports whether a running kro controller changes what this run may do.
 func (s *Supervisor) mustCheckForKro() bool {
-	return (s.config.Apply || s.config.Mode.DeletesInstances) && !s.config.Force && !s.config.Mode.HandlesLoans
+	return (s.config.Apply || s.config.mode().DeletesInstances) && !s.config.Force && !s.config.mode().HandlesLoans
 }
 
 // servedByKro returns a graph whose instances both this run and a running kro would reconcile, or nil.
 func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *definition.Definition {
 	among, isServed := chosen, (*definition.Definition).IsStored
-	if s.config.Mode.DeletesInstances { // any known graph may be nested in a deleted instance
+	if s.config.mode().DeletesInstances { // any known graph may be nested in a deleted instance
 		among, isServed = known, (*definition.Definition).KroTearsDown
 	}
 	if i := slices.IndexFunc(among, isServed); i >= 0 {
@@ -95,7 +95,7 @@ func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *defini
 // leaveToKro leaves the teardown to a running kro. It returns an error if the children must be kept, because kro would delete them.
 func (s *Supervisor) leaveToKro(next *snapshot.Snapshot, kro *cluster.LeaseObservation) error {
 	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
-	if s.config.Mode.KeepsChildren && i >= 0 {
+	if s.config.mode().KeepsChildren && i >= 0 {
 		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, next.Selection.Graphs[i].OwnerName())
 	}
 	next.KroServes = true

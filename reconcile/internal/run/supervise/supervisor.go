@@ -32,22 +32,17 @@ const blindRetryDelay, aggregatedRetryDelay = 5 * time.Second, 30 * time.Second
 
 // Config holds the dependencies and the options of a [Supervisor].
 type Config struct {
+	// RunOptions are the caller's. Read the common options from Session.Options instead, which has the defaults.
+	api.RunOptions
 	Session *cluster.Session
 	Stream  *stream.Stream
 	// Publish receives each new snapshot, and must not block.
 	Publish func(*snapshot.Snapshot)
-	// These are as in [api.RunOptions].
-	Apply, Once                             bool
-	Force, ForceConflicts, UpdateCRD, Prune bool
-	Policy                                  api.Policy
-	Reloads                                 <-chan api.Reload
-	Outdated                                func() bool
-	// Mode is what the run is for, and RemovesCRDs says that [Supervisor.RemoveCRDs] will follow it.
-	Mode        mode.Mode
-	RemovesCRDs bool
 	// Claim, if set, is called before the run switches to some documents. It blocks until this replica holds their Leases.
 	Claim func(context.Context, []api.Document) error
 }
+
+func (c *Config) mode() mode.Mode { return mode.Of(c.RunOptions) }
 
 // A Supervisor builds snapshots. Only [Supervisor.Notice] may be called concurrently with its other methods.
 type Supervisor struct {
@@ -116,7 +111,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	s.tracker.start(ctx)
 	s.prefetch = s.startPrefetch(ctx)
 	defer func() { s.prefetch.end(); s.prefetch = nil }()
-	if s.config.Mode.HandlesLoans {
+	if s.config.mode().HandlesLoans {
 		user, err := s.config.Session.Client.WhoAmI(ctx)
 		if err != nil {
 			return err
