@@ -37,8 +37,7 @@ func (c *Catalog) RGDs(ctx context.Context) (definition.Stored, error) {
 // Revision implements [definition.Source].
 func (c *Catalog) Revision(ctx context.Context, rgd string) (definition.Revision, error) {
 	return c.revisions.Get(rgd, func() (definition.Revision, error) {
-		revisions, err := c.Revisions(ctx, rgd)
-		return c.highest(revisions, err)
+		return c.highest(c.Revisions(ctx, rgd))
 	})
 }
 

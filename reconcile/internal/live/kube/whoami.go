@@ -12,7 +12,7 @@ import (
 func (c *Client) WhoAmI(ctx context.Context) (string, error) {
 	version := authenticationv1.SchemeGroupVersion
 	review := map[string]any{"apiVersion": version.String(), "kind": "SelfSubjectReview"}
-	reply, err := sendJSON(ctx, c, c.rest.Post(), Ref{Resource: version.WithResource("selfsubjectreviews")}, review)
+	reply, err := c.sendJSON(ctx, c.rest.Post(), Ref{Resource: version.WithResource("selfsubjectreviews")}, review)
 	if err != nil {
 		return "", fmt.Errorf("asking the server who you are: %w", err)
 	}

@@ -34,12 +34,12 @@ func (o WriteOptions) on(request *rest.Request) *rest.Request {
 
 // Apply is a server-side apply.
 func (c *Client) Apply(ctx context.Context, ref Ref, object map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, c, opts.on(c.rest.Patch(types.ApplyYAMLPatchType)), ref, object)
+	return c.sendJSON(ctx, opts.on(c.rest.Patch(types.ApplyYAMLPatchType)), ref, object)
 }
 
 // Merge is a JSON merge patch.
 func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, c, opts.on(c.rest.Patch(types.MergePatchType)), ref, patch)
+	return c.sendJSON(ctx, opts.on(c.rest.Patch(types.MergePatchType)), ref, patch)
 }
 
 // Patch is a JSON patch.
@@ -49,12 +49,12 @@ func (c *Client) Patch(ctx context.Context, ref Ref, patch []byte, opts WriteOpt
 
 // Create posts an object to a collection.
 func (c *Client) Create(ctx context.Context, collection Ref, object map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, c, opts.on(c.rest.Post()), collection, object)
+	return c.sendJSON(ctx, opts.on(c.rest.Post()), collection, object)
 }
 
 // UpdateStatus replaces the status, provided that the object's resourceVersion is current.
 func (c *Client) UpdateStatus(ctx context.Context, ref Ref, object map[string]any, opts WriteOptions) (*unstructured.Unstructured, error) {
-	return sendJSON(ctx, c, opts.on(c.rest.Put().SubResource("status")), ref, object)
+	return c.sendJSON(ctx, opts.on(c.rest.Put().SubResource("status")), ref, object)
 }
 
 // Delete deletes exactly the given version of an object, and leaves its dependents to the garbage
@@ -71,7 +71,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *unstructured.Unstruc
 		options.DryRun = []string{metav1.DryRunAll}
 		request.Param("dryRun", metav1.DryRunAll)
 	}
-	reply, err := sendJSON(ctx, c, request, ref, options)
+	reply, err := c.sendJSON(ctx, request, ref, options)
 	switch {
 	case ref.IsGone(err):
 		return nil, nil
@@ -91,7 +91,7 @@ func isTerminating(reply *unstructured.Unstructured) bool {
 	return len(reply.GetFinalizers()) > 0 || grace == nil || *grace > 0
 }
 
-func sendJSON[T any](ctx context.Context, c *Client, request *rest.Request, ref Ref, body T) (*unstructured.Unstructured, error) {
+func (c *Client) sendJSON(ctx context.Context, request *rest.Request, ref Ref, body any) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())

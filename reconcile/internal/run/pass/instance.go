@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -21,9 +22,7 @@ import (
 )
 
 // errStale means that the instance or a child changed during the pass. The caches have caught up, so the next pass can run at once.
-var errStale = errors.New(staleMessage)
-
-const staleMessage = "the instance keeps changing while it is reconciled"
+var errStale = errors.New("the instance keeps changing while it is reconciled")
 
 // errOutdated means that the RGD changed during the pass, and the supervisor has not loaded the change yet.
 var errOutdated = errors.New("the definition has changed")
@@ -56,17 +55,10 @@ type instanceWriter struct {
 	skipStatus bool
 }
 
-func newInstanceWriter(r *recorder, catalog *cluster.Catalog, rgd *definition.Compiled, key object.Key, live *unstructured.Unstructured) *instanceWriter {
-	return &instanceWriter{
-		recorder: r, catalog: catalog, compiled: rgd, kind: rgd.Definition.InstanceKind(),
-		key: key, applySet: key.ApplySet(), latest: live, turn: make(chan struct{}, 1),
-	}
-}
-
 // claim adds the finalizer and the labels to the instance, before any child is created. Some versions of kro add the inventory
 // in the same write. That is skipped unless knowsInventory is set, so that a lost inventory is not recorded as empty.
 func (w *instanceWriter) claim(ctx context.Context, ownerLabels map[string]string, knowsInventory bool) error {
-	if object.HasFinalizer(w.latest) && hasEntries(w.latest.GetLabels(), ownerLabels) {
+	if object.HasFinalizer(w.latest) && labels.ValidatedSetSelector(ownerLabels).Matches(labels.Set(w.latest.GetLabels())) {
 		return nil
 	}
 	metadata := object.Identity(w.latest)
@@ -94,7 +86,7 @@ func (w *instanceWriter) includeInInventory(ctx context.Context, child object.Ke
 // writeInventory writes the inventory annotations, unless they are already up to date.
 func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.Inventory) error {
 	annotations := inventory.Annotations(w.latest, w.applySet, w.compiled.KroVersion, applyset.Label(w.latest, applyset.LabelVersion))
-	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && hasEntries(w.latest.GetAnnotations(), annotations) {
+	if applyset.Label(w.latest, applyset.LabelID) == w.applySet && labels.ValidatedSetSelector(annotations).Matches(labels.Set(w.latest.GetAnnotations())) {
 		return nil
 	}
 	metadata := object.Identity(w.latest)
@@ -204,14 +196,4 @@ func (w *instanceWriter) checkUnanswered(ctx context.Context, version string) er
 		return errStale
 	}
 	return err
-}
-
-// hasEntries reports whether all of want is in have.
-func hasEntries(have, want map[string]string) bool {
-	for key, value := range want {
-		if got, found := have[key]; !found || got != value {
-			return false
-		}
-	}
-	return true
 }

@@ -106,7 +106,7 @@ type Effects struct {
 
 // NotConverging returns the verdict for an instance that has requeued itself more than [MaxImmediateRequeues] times in a row.
 func NotConverging() assess.Verdict {
-	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: "RequestFailed", Message: staleMessage, Retry: assess.RetrySoon}})
+	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: "RequestFailed", Message: errStale.Error(), Retry: assess.RetrySoon}})
 }
 
 // An outcome is the result of part of a pass, before its obstacles have been reported.
@@ -240,10 +240,12 @@ func newPass(ctx context.Context, r Request) *pass {
 		r.Session.Warn(rgd.Definition.DraftWarning(p.grant.PruneDraft))
 	}
 
-	key := r.Key
 	p.journal = newJournal(r)
 	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}
-	p.writer = newInstanceWriter(p.recorder, r.Session.Catalog, rgd, key, r.Live)
+	p.writer = &instanceWriter{
+		recorder: p.recorder, catalog: r.Session.Catalog, compiled: rgd, kind: rgd.Definition.InstanceKind(),
+		key: r.Key, applySet: r.Key.ApplySet(), latest: r.Live, turn: make(chan struct{}, 1),
+	}
 	return p
 }
 

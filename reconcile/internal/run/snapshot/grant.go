@@ -23,9 +23,6 @@ type Borrower struct {
 	Force bool
 }
 
-// WritesCRD reports whether the run may create and update the graph's CRD.
-func (g Grant) WritesCRD() bool { return g.Write && g.Mode.ReplacesKro }
-
 // Grant returns what passes may do for a graph's instances, which is less than Allowed if a running kro serves the graph.
 func (s *Snapshot) Grant(rgd *definition.Compiled) Grant {
 	grant := s.Allowed

@@ -66,7 +66,7 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 	}
 	r.config.Stream.Widen(api.Outline{CRD: event.Object.String()})
 	switch {
-	case !r.next.Grant(rgd).WritesCRD():
+	case !r.next.Grant(rgd).Write || !r.config.mode().ReplacesKro:
 		if decision.Action != "" && r.config.mode().ReplacesKro {
 			event.Pending = true
 			r.journal.EmitDistinct(event)
