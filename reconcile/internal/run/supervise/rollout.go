@@ -66,15 +66,19 @@ func (r *rollout) roll(ctx context.Context, chosen []*definition.Compiled) (err 
 	return nil
 }
 
-// vet returns the blueprint to go on with: the new one if it is sound, and else
-// the last good one, or one that only tears down.
+// vet reads the state of a graph's CRD and kinds from the cluster, and returns the graph that the run uses.
 func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*definition.Compiled, error) {
-	session, last := r.config.Session, r.running[compiled.GroupKind()]
-	rgd, err := compiled.ResolveCRD(ctx, session.Catalog)
+	rgd, err := compiled.ResolveCRD(ctx, r.config.Session.Catalog)
 	if err = cmp.Or(compiled.Err, err); err != nil {
 		return r.isolateFailure(ctx, compiled, err)
 	}
+	return r.choose(rgd)
+}
 
+// choose returns rgd if it is valid, and otherwise the last good graph or a graph that only tears instances down.
+// It sends no request. An error means that the run must not start, and is returned only in the first build.
+func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error) {
+	session, last := r.config.Session, r.running[rgd.GroupKind()]
 	if why := rgd.Newer(); why != "" {
 		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
 		r.noteError(errors.New("could not tell: " + why))
