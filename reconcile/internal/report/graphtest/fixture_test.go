@@ -59,6 +59,11 @@ var (
 		"echo":   rgd("Echo", "", `count: "${schema.metadata.resourceVersion + tick.data.text}"`, page("tick", "tick", "x")),
 		"broken": rgd("Broken", "parts: integer | default=0", "", page("share", "share", "${string(1 / schema.spec.parts)}"), page("other", "other", "x")),
 		"kept":   rgd("Kept", "", "", `{id: disk, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: disk, annotations: {kro.run/deletion-policy: Orphaned}}}}`),
+		"gated": rgd("Gated", "open: boolean | default=false",
+			`conditions: ["${runtime.newCondition({type: 'Ready', status: gate.data.text == 'true' ? 'True' : 'False', reason: 'Gate', message: ''})}"]`,
+			page("gate", "gate", "${string(schema.spec.open)}")),
+		"optional": rgd("Optional", "locked: boolean | default=true", "", page("note", "note", "x"),
+			`{id: key, includeWhen: ["${schema.spec.locked}"], template: {apiVersion: v1, kind: Secret, metadata: {name: key}}}`),
 		"fractal": rgd("Fractal", "width: integer | default=1", "", `{id: parts, forEach: [{part: "${lists.range(schema.spec.width).map(i, string(i))}"}],
 			template: {apiVersion: kro.run/v1, kind: Fractal, metadata: {name: "${schema.metadata.name}${part}"}}}`),
 	}

@@ -32,6 +32,8 @@ func steps(each ...string) string { return "steps: [{" + strings.Join(each, "}, 
 const (
 	up      = "given: {web: {status: {availableReplicas: 1}}}"
 	running = "{status: {phase: Running}}"
+
+	inventory = "schema.metadata.annotations['applyset.kubernetes.io/contains-group-kinds']"
 )
 
 func TestTheLifeOfAnInstance(t *testing.T) {
@@ -64,6 +66,11 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 		{"what is to be kept", "kept", steps("delete: true, expect: {state: gone, deleted: []}"), "ok"},
 		{"suspended", "app", "instance: {metadata: {annotations: {kro.run/reconcile: suspended}}}, " + steps("expect: {state: suspended, created: []}"), "ok"},
 		{"its own metadata", "clock", steps(`expect: {state: ready, assert: ["tick.data.text == schema.metadata.resourceVersion", "size(uid.data.text) == 36"]}`), "ok"},
+		{"its own Ready condition", "gated", steps("expect: {state: waiting, nodes: {gate: ready}, status: {state: ACTIVE}}", "spec: {open: true}, expect: {state: ready}"), "ok"},
+		{"its own Ready condition is the reason", "gated", steps("expect: {state: ready}"), "state: want ready, got waiting\nits own condition is Ready=False"},
+		{"a pruned kind leaves the inventory", "optional", steps(
+			`expect: {assert: ["`+inventory+` == 'ConfigMap,Secret'"]}`,
+			`spec: {locked: false}, expect: {deleted: [Secret/key], assert: ["`+inventory+` == 'ConfigMap'"]}`), "ok"},
 		{"no rest", "echo", steps("expect: {state: ready}"), "steps[0]: it never comes to rest: Echo/test"},
 	}
 	check(t, "", rows)

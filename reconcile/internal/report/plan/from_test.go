@@ -162,6 +162,22 @@ func TestWhatAnEditDoes(t *testing.T) {
 			edit: []string{"{size: 1}", "{size: 0}"},
 			want: []string{"fail Queue/q", "Shop ready -> failed"},
 		},
+		"an immutable field": {
+			edit: []string{"matchLabels: {app: web}", "matchLabels: {app: shop}", "labels: {app: web}", "labels: {app: shop}"},
+			want: []string{"fail Deployment/web", "Shop ready -> failed"},
+		},
+		"an invalid field": {
+			edit: []string{"{name: db}", `{name: db, labels: {a: "not a label"}}`},
+			want: []string{"fail ConfigMap/db", "Shop ready -> failed"},
+		},
+		"a nested graph drops a defaulted field while its instance changes": {
+			before: []string{`size: "integer | minimum=1"`, `size: "integer | minimum=1", tier: "string | default=basic"`},
+			edit: []string{
+				`, tier: "string | default=basic"`, "", "{size: 1}", "{size: 2}",
+				"metadata: {name: queue}", `metadata: {name: queue, annotations: {kro.run/allow-breaking-changes: "true"}}`,
+			},
+			want: []string{"update CustomResourceDefinition/queues.kro.run", "update Queue/q", "create ConfigMap/broker-2", "delete ConfigMap/broker-1"},
+		},
 		"a new address for a dependent": {
 			edit: []string{"}-front", "}-door"},
 			want: []string{"create Service/web-door", "update ConfigMap/note", "delete Service/web-front", "Shop ready -> ready, status.ip: " + unknown + " -> " + unknown},

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 func TestValidateLooksAtTheChildren(t *testing.T) {
@@ -88,6 +90,33 @@ func TestAStandInLeavesUnknownWhatItDoesNotTell(t *testing.T) {
 		rendering, err := Render(t.Context(), options(t, graph, instanceOf("App", "one", ""), "{apiVersion: v1, kind: Service, metadata: {name: door}, "+door+"}"))
 		if err != nil || len(rendering.Objects) != 2 || fmt.Sprint(rendering.Objects[1].Object["data"]) != "map[ip:"+want+"]" {
 			t.Errorf("with %s: got %+v, %v", door, rendering, err)
+		}
+	}
+}
+
+func TestValidateFollowsAGraphThatNestsItself(t *testing.T) {
+	// Each level nests the next until its count is 0. Only that last level has a Pod, with the given CPU limit.
+	countdown := graphOf("Level", `count: integer, step: integer | default=1, cpu: string | default="1"`,
+		`{id: next, includeWhen: ["${schema.spec.count > 0}"], template: {apiVersion: kro.run/v1, kind: Level, metadata: {name: "${schema.metadata.name}x"},
+			spec: {count: "${schema.spec.count - schema.spec.step}", step: "${schema.spec.step}", cpu: "${schema.spec.cpu}"}}}`,
+		strings.Replace(pod(`resources: {limits: {cpu: "${schema.spec.cpu}"}}`), "id: pod,", `id: pod, includeWhen: ["${schema.spec.count == 0}"],`, 1))
+	for _, c := range []struct{ name, spec, mistake, unchecked string }{
+		{"it ends", "count: 5", "", ""},
+		{"the last level has a mistake", "count: 5, cpu: lots", "Pod/pod of default/axxxxx would be refused", ""},
+		{"it never ends", "count: 5, step: 0", "", "some nested instances, as the input nests graphs past the limit of 16 levels"},
+	} {
+		findings := Validate(t.Context(), options(t, countdown, instanceOf("Level", "a", c.spec)))
+		var mistakes []string
+		for _, d := range findings.Diagnostics {
+			if d.Severity == api.SeverityError { // a graph's own kind has no schema yet, which is a warning
+				mistakes = append(mistakes, d.Message)
+			}
+		}
+		matches := func(got []string, want string) bool {
+			return want == "" && len(got) == 0 || want != "" && len(got) == 1 && strings.HasPrefix(got[0], want)
+		}
+		if !matches(mistakes, c.mistake) || !matches(findings.Unchecked, c.unchecked) {
+			t.Errorf("%s: got %q, and not checked: %q", c.name, mistakes, findings.Unchecked)
 		}
 	}
 }
