@@ -46,16 +46,24 @@ func (ip *instancePlanner) causes() *causes {
 	}
 }
 
-// finalCause returns the input that was blamed or else another cause, which may be empty, and
-// whether that is known to be at work without the documents too.
-func (c *causes) finalCause(input, otherwise api.Cause) (cause api.Cause, existing bool) {
-	switch {
-	case input != "":
-		return input, false
-	case otherwise == api.CauseDrift:
-		return otherwise, false
+// finalCause returns the Cause and Existing of a change, by which --cause filters a plan. changedInput is the input that this plan
+// changes and that explains the change, if any. Otherwise the cause is fromCluster, which was inferred from the live objects and
+// may be empty. existing is true only if the change is known to be due without the user's documents too.
+func (c *causes) finalCause(changedInput, fromCluster api.Cause) (cause api.Cause, existing bool) {
+	if changedInput != "" {
+		return changedInput, false
 	}
-	return otherwise, c.hasDocuments && (c.traces.InForce || otherwise == api.CauseInstance)
+	if !c.hasDocuments {
+		return fromCluster, false
+	}
+	switch fromCluster {
+	case api.CauseDrift: // never marked as existing, so that --cause drift always selects it
+		return fromCluster, false
+	case api.CauseInstance: // an edit that is already in the cluster has not been rolled out
+		return fromCluster, true
+	default: // the documents are only ruled out if the cluster's RGD was there to compare with
+		return fromCluster, c.traces.InForce
+	}
 }
 
 // ofDelete returns why a node's object is no longer wanted.
@@ -145,16 +153,16 @@ func commonCause(changes []api.Change) api.Cause {
 
 // explain sets the cause of a shown change and, if requested, its origin.
 func (c *causes) explain(ctx context.Context, m mask.Mask, child *assess.Child, change delta.Change, shown *api.Change) {
-	input, otherwise := c.inputBehind(ctx, child, change), api.CauseUnknown
+	input, fromCluster := c.inputBehind(ctx, child, change), api.CauseUnknown
 	if input == "" && c.instance.Existence == assess.SimulatedStore { // a simulated prior state has no drift
 		input = c.blameEarlier(ctx, func(e *earlierWalk) bool { return e == c.earlier[len(c.earlier)-1] })
 	}
 	// An unverified change that no input explains may just be a webhook rewriting the value, so its cause stays unknown.
 	shown.Unverified = shown.Unverified && input == ""
 	if input == "" && !shown.Unverified {
-		otherwise = c.traces.CauseOf(child, change)
+		fromCluster = c.traces.CauseOf(child, change)
 	}
-	shown.Cause, shown.Existing = c.finalCause(input, otherwise)
+	shown.Cause, shown.Existing = c.finalCause(input, fromCluster)
 	if c.withOrigins {
 		shown.Origin = child.Explain(change, m)
 	}
