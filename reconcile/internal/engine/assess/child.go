@@ -23,7 +23,6 @@ import (
 // An Action is what a pass must do with a child.
 type Action int
 
-// The actions.
 const (
 	// Keep means that the child is certainly in sync.
 	Keep Action = iota
@@ -188,7 +187,6 @@ func isOwnLabel(path field.Path) bool {
 	return applyset.IsBookkeeping(key) || key == applyset.LabelManagedBy
 }
 
-// read finds the live object and decides on the action.
 func (c *Child) read(ctx context.Context) {
 	var live *unstructured.Unstructured
 	missing, err := c.shared.instance.lacks(c.Kind())

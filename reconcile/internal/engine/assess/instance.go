@@ -81,7 +81,6 @@ type Recall interface {
 // A Phase says what sort of work is due for an instance.
 type Phase int
 
-// The phases.
 const (
 	// Converging means that children are applied and pruned.
 	Converging Phase = iota

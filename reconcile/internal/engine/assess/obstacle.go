@@ -162,21 +162,12 @@ func (all Obstacles) groupedByReason() Obstacles {
 }
 
 // Obstacles returns the root causes in a walk, at most a few for each node.
-func (w *Walk) Obstacles(m mask.Mask) Obstacles {
-	var all Obstacles
-	for _, node := range w.Nodes {
-		if node.HeldBy == "" && node.BlockedBy == "" {
-			all = append(all, w.obstaclesIn(node, m).groupedByReason()...)
-		}
-	}
-	return all
-}
+func (w *Walk) Obstacles(m mask.Mask) Obstacles { return w.obstacles(m, false) }
 
-// obstaclesAhead returns the obstacles that a speculative walk found in nodes that wait for another node.
-func (w *Walk) obstaclesAhead(m mask.Mask) Obstacles {
-	var all Obstacles
+// obstacles returns the obstacles of the nodes that a pass reaches or, with held, of the nodes that only speculation reaches.
+func (w *Walk) obstacles(m mask.Mask, held bool) (all Obstacles) {
 	for _, node := range w.Nodes {
-		if node.HeldBy != "" && node.BlockedBy == "" {
+		if (node.HeldBy != "") == held && node.BlockedBy == "" {
 			all = append(all, w.obstaclesIn(node, m).groupedByReason()...)
 		}
 	}

@@ -52,7 +52,7 @@ func (a *Assessment) Outlook(ctx context.Context, removing Obstacles) Outlook {
 // outlookAfterWait returns the outlook of an instance whose next pass meets no lasting obstacle.
 // awaited describes what that pass waits for, if anything. Other controllers decide how the wait ends.
 func (a *Assessment) outlookAfterWait(later *Walk, first map[string]any, awaited string) Outlook {
-	ahead := later.obstaclesAhead(a.Mask)
+	ahead := later.obstacles(a.Mask, true)
 	isUnknown := awaited != "" && len(ahead) == 0
 	final := a.project(a.Walk, ahead)
 	if later != a.Walk && final.Fields != nil && a.Instance.Compiled.Graph.HasConditions() {

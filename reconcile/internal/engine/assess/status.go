@@ -36,7 +36,7 @@ func (a *Assessment) Status(ctx context.Context, obstacles Obstacles) Status {
 		return Status{}
 	}
 	w := a.FinalWalk(ctx)
-	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && !a.predictsApplies() {
+	if stop := w.KroStop(); stop != nil && w.Node(stop.ID).State == graph.Broken && (a.Halt.Holds() || !a.looksAhead()) {
 		// Our walk stopped a whole level early, but kro has already read the nodes that come before the broken node.
 		further := a.Instance.Walk(ctx, View{overlay: a.view.overlay, speculate: true, absence: Cached})
 		if further.FailedWith(ErrSyncing) {
@@ -57,9 +57,6 @@ func (a *Assessment) awaitsNewKind(obstacles Obstacles) bool {
 		return o.Reason != reasonKindMissing || a.Owned.Covers(a.Walk.Node(o.Node).Node.Kind.GVK.GroupKind(), "")
 	})
 }
-
-// predictsApplies reports whether a pass would end with objects that are not live yet.
-func (a *Assessment) predictsApplies() bool { return a.looksAhead() && !a.Halt.Holds() }
 
 func (a *Assessment) project(w *Walk, obstacles Obstacles) Status {
 	in := a.Instance

@@ -31,7 +31,6 @@ func InForce(instance *unstructured.Unstructured) (applyset.Loan, bool) {
 	return loan, loan.WasSuspended || len(by) == 0 || slices.Contains(by, applyset.LoanManager)
 }
 
-// suspenders returns the field managers of the suspension.
 func suspenders(instance *unstructured.Unstructured) []string {
 	applier := delta.Applier{Kind: &kinds.Kind{GVK: instance.GroupVersionKind()}}
 	return applier.Declared(suspensionPath.With(nil, applyset.Suspension), instance.Object)[0].Managers

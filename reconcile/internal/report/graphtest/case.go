@@ -12,7 +12,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/memcluster"
 )
 
-// A caseRun is the state of one running case.
 type caseRun struct {
 	runner   *runner
 	prepared *preparedCase

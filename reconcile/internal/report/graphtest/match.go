@@ -80,13 +80,13 @@ func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismat
 		return compare(mismatch{inTest: m.inTest.Index(i), inObject: m.inObject.Index(j), want: want[i], got: got[j]}, item)
 	}
 	if !slices.ContainsFunc(want, func(value any) bool { _, isMapping := value.(map[string]any); return isMapping }) {
-		for i := range want {
-			if len(want) != len(got) || len(partsOf(i, i)) > 0 {
-				return []mismatch{m}
-			}
-		}
 		if len(want) != len(got) {
 			return []mismatch{m}
+		}
+		for i := range want {
+			if len(partsOf(i, i)) > 0 {
+				return []mismatch{m}
+			}
 		}
 		return nil
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// defaultName is the name of an instance that has none in the test.
 const defaultName = "test"
 
 // A preparedCase is a case that has passed every check that is possible without running it.

@@ -15,7 +15,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A runner holds what the cases of a run share.
 type runner struct {
 	opts     api.TestOptions
 	report   *api.TestReport

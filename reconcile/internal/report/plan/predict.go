@@ -58,7 +58,6 @@ func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) predict
 	return guess
 }
 
-// verified builds a prediction from the response to a dry run.
 func verified(c *assess.Child, applied map[string]any) prediction {
 	applier, p := assess.ChildApplier(c.Kind()), prediction{after: applied, verified: true}
 	if field.HasUnknown(c.Desired()) {

@@ -60,7 +60,6 @@ func (s *evidence) causeOf(t api.InstanceTree) cause {
 	return mostSpecific(causes)
 }
 
-// hasObjects reports whether any of an instance's own objects exists.
 func hasObjects(t api.InstanceTree) bool {
 	return slices.ContainsFunc(t.Nodes, func(n api.NodeTree) bool {
 		return !n.External && slices.ContainsFunc(n.Objects, func(o api.ObjectTree) bool { return !o.Created.IsZero() })

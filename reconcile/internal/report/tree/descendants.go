@@ -19,7 +19,6 @@ const (
 	ownedDepth = 4
 )
 
-// entry returns the tree entry for any live object.
 func (f *forestBuilder) entry(live *unstructured.Unstructured, state api.State) api.ObjectTree {
 	entry := api.ObjectTree{
 		Object: object.Ref(live), State: state, Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Marked: f.ownerChainIndex(live) >= 0,

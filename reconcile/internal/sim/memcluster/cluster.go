@@ -201,7 +201,7 @@ func (sim *Cluster) Mask() mask.Mask {
 	if r := sim.records[sim.root]; r != nil {
 		m = r.mask
 	}
-	return m.WithFields(sim.fixture.Graph(sim.root.Kind).Graph.Kind().Sensitive)
+	return m.WithFields(sim.Compiled().Graph.Kind().Sensitive)
 }
 
 // Compiled returns the root instance's RGD.

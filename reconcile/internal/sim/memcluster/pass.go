@@ -15,7 +15,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// pass reconciles one instance.
 func (sim *Cluster) pass(ctx context.Context, r *record) (err error) {
 	key := object.KeyOf(r.live)
 	if sim.records[key] != r {
@@ -131,7 +130,6 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 	return graph.Observed{Object: r.live.Object}
 }
 
-// checkLimits returns an error if a new child would exceed a limit.
 func (sim *Cluster) checkLimits(owner *record, key object.Key) error {
 	switch {
 	case sim.fixture.Graph(key.Kind) != nil && !sim.descent.Enters(owner.depth, false):
@@ -142,7 +140,6 @@ func (sim *Cluster) checkLimits(owner *record, key object.Key) error {
 	return sim.err
 }
 
-// setOwner records that r is a child of owner.
 func (sim *Cluster) setOwner(r, owner *record, c *assess.Child) {
 	r.kind, r.node, r.rendered, r.index, r.released = c.Kind(), c.Node(), c.Rendered.Object, c.Rendered.Index, false
 	if c.Key == sim.root { // the instance declares itself

@@ -18,7 +18,6 @@ import (
 // epoch is the value of every timestamp in the cluster.
 const epoch = "2000-01-01T00:00:00Z"
 
-// A record is one object in the cluster.
 type record struct {
 	kind *kinds.Kind
 	// stored is the object as the passes wrote it. live is stored with the caller's patches merged in.
@@ -112,7 +111,6 @@ func asUpdated(content, old map[string]any) map[string]any {
 	return content
 }
 
-// pathOf returns the path of one of an instance's nodes.
 func (r *record) pathOf(node *graph.Node) string {
 	if r.path == "" {
 		return node.ID

@@ -38,11 +38,8 @@ func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixtu
 	if earlier != nil {
 		request.Options.Documents, request.Before = input.Replacing(earlier.Options.Documents, opts.Documents), earlier.input.set
 	}
-	in, err := load(ctx, request)
+	in, err := read(ctx, request)
 	if err != nil {
-		return nil, err
-	}
-	if err := check(ctx, in.set, in.opts); err != nil {
 		return nil, err
 	}
 	s := &Fixture{Options: in.opts, Mask: in.mask, input: in}

@@ -19,7 +19,7 @@ import (
 
 // Inspect returns an evaluator over the objects that [Render] produces for the single selected instance.
 func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
-	in, err := read(ctx, opts)
+	in, err := read(ctx, input.Request{Options: opts})
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func Inspect(ctx context.Context, opts api.Options) (api.Evaluator, error) {
 
 // Shapes returns the graphs in the documents, as a forest without instances.
 func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
-	in, err := read(ctx, opts)
+	in, err := read(ctx, input.Request{Options: opts})
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +61,8 @@ func newWorkspace(ctx context.Context, opts api.Options, set *input.Set) *worksp
 }
 
 // read loads the documents, and returns an error if they have mistakes.
-func read(ctx context.Context, opts api.Options) (*workspace, error) {
-	in, err := load(ctx, input.Request{Options: opts})
+func read(ctx context.Context, request input.Request) (*workspace, error) {
+	in, err := load(ctx, request)
 	if err != nil {
 		return nil, err
 	}

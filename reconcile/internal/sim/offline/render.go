@@ -10,12 +10,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // Render returns the rendered children of the instances in the documents. The other documents stand in for live objects.
 func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	opts.ShowSecrets = true
-	in, err := read(ctx, opts)
+	in, err := read(ctx, input.Request{Options: opts})
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +30,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
 			continue
 		}
-		a := instance.Assess(ctx, asRendered)
+		a := instance.Assess(ctx, assess.ForRender(asTemplate))
 		rendering.Skipped = append(rendering.Skipped, skipped(instance, a.Walk)...)
 		for _, node := range a.Walk.Nodes {
 			for _, outcome := range node.Outcomes {
@@ -46,8 +47,6 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	}
 	return rendering, ctx.Err()
 }
-
-var asRendered = assess.ForRender(asTemplate)
 
 // asTemplate is an [assess.Observer] that merges a child, without kro's labels, into its stand-in.
 // Values that a server allocates stay unknown unless the stand-in has them.

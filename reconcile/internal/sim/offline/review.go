@@ -42,7 +42,7 @@ func newReview(in *workspace) *review {
 // checkInstance checks an instance's expressions and children. depth is the number of instances that it is nested in.
 func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstructured, depth int) {
 	instance := r.input.instance(ctx, given)
-	a, name := instance.Assess(ctx, asRendered), instance.Compiled.Name()
+	a, name := instance.Assess(ctx, assess.ForRender(asTemplate)), instance.Compiled.Name()
 	if a.Walk == nil {
 		return
 	}

@@ -161,7 +161,6 @@ func (s *Scene) Restore(name string) {
 	s.Live[name].SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "another-program"}})
 }
 
-// partlyRead is a store that could not list some kinds.
 type partlyRead struct {
 	assess.Store
 	unread []assess.Unread
