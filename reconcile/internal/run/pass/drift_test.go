@@ -3,6 +3,7 @@ package pass
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -41,11 +42,18 @@ func writeTitle(s *assesstest.Scene, manager string, value any) {
 }
 
 func TestDriftIsADifferenceThatSomeoneElseCaused(t *testing.T) {
+	graph := strings.Replace(assesstest.ShopGraph, `"${schema.spec.title}"}`, `"${schema.spec.title}", color: red}`, 1)
 	type step func(*assesstest.Scene, *driftTracker)
 	write := func(manager string, value any) step {
 		return func(s *assesstest.Scene, _ *driftTracker) { writeTitle(s, manager, value) }
 	}
+	useGraph := func(rgd string) step {
+		return func(s *assesstest.Scene, _ *driftTracker) { s.Compiled = assesstest.NewScene(s.T, rgd).Compiled }
+	}
 	var (
+		undeclare = useGraph(strings.Replace(graph, `title: "${schema.spec.title}", `, "", 1))
+		declare   = useGraph(graph)
+
 		handEdit   = write("kubectl", "Edited")
 		sameValue  = write("kubectl", "Shop")
 		removal    = write("", nil)
@@ -61,22 +69,24 @@ func TestDriftIsADifferenceThatSomeoneElseCaused(t *testing.T) {
 		steps     []step
 		wantDrift bool
 	}{
-		"a hand edit":                           {[]step{aPass, handEdit}, true},
-		"a hand edit before the first pass":     {[]step{handEdit}, true},
-		"a removed field":                       {[]step{aPass, removal}, true},
-		"a removed field before the first pass": {[]step{removal}, false},
-		"a new input":                           {[]step{aPass, newInput}, false},
-		"a new input before the first pass":     {[]step{newInput}, false},
-		"a new input that is still not applied": {[]step{aPass, newInput, aPass}, false},
-		"a new input and a hand edit at once":   {[]step{aPass, newInput, handEdit}, true},
-		"a hand edit after a new input":         {[]step{aPass, newInput, aPass, handEdit}, true},
-		"a new input after a reported removal":  {[]step{aPass, removal, aPass, newInput}, true},
-		"a new input for a shared field":        {[]step{sameValue, aPass, newInput}, false},
-		"another reconciler's write":            {[]step{aPass, ownManager}, true},
-		"a watched reconciler's write":          {[]step{readOnly, aPass, ownManager}, false},
+		"a hand edit":                               {[]step{aPass, handEdit}, true},
+		"a hand edit before the first pass":         {[]step{handEdit}, true},
+		"a removed field":                           {[]step{aPass, removal}, true},
+		"a removed field before the first pass":     {[]step{removal}, false},
+		"a new input":                               {[]step{aPass, newInput}, false},
+		"a new input before the first pass":         {[]step{newInput}, false},
+		"a new input that is still not applied":     {[]step{aPass, newInput, aPass}, false},
+		"a new input and a hand edit at once":       {[]step{aPass, newInput, handEdit}, true},
+		"a hand edit after a new input":             {[]step{aPass, newInput, aPass, handEdit}, true},
+		"a new input after a reported removal":      {[]step{aPass, removal, aPass, newInput}, true},
+		"a new input for a shared field":            {[]step{sameValue, aPass, newInput}, false},
+		"a newly declared field of another manager": {[]step{undeclare, handEdit, aPass, declare}, false},
+		"another reconciler's write":                {[]step{aPass, ownManager}, true},
+		"a watched reconciler's write":              {[]step{readOnly, aPass, ownManager}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, memory := assesstest.Converged(t), NewMemory(nil, nil)
+			s, memory := assesstest.NewScene(t, graph), NewMemory(nil, nil)
+			s.Converge()
 			writeTitle(s, "", "Shop")
 			tracker := &driftTracker{
 				memory: &memory.children, traces: diagnose.Traces{Instance: s.Object, Compiled: s.Compiled},
