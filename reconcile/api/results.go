@@ -107,7 +107,7 @@ const (
 
 // A Rendering is the result of Render.
 type Rendering struct {
-	// CRDs holds the generated CRD of each chosen graph.
+	// CRDs holds the generated CRD of each selected graph.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// Instances counts the instances that were rendered.
 	Instances int

@@ -4,11 +4,10 @@
 // Objects are read with client-go's dynamic client and pager. The rest is built on
 // its REST client:
 //
-//   - Writes. The dynamic client drops the reply to a delete, which tells whether
-//     the object lingers. It also parses a reply several times, which costs half
-//     as much CPU again, and nearly all of a run's requests are writes.
+//   - Writes. The dynamic client drops the reply to a delete, which shows whether the object is still terminating.
+//     It also parses a reply several times, which costs 50% more CPU, and nearly all of a run's requests are writes.
 //   - Discovery and OpenAPI. The discovery client reads every group to find one,
-//     takes any 404 for an absence, and reads an index before a schema.
+//     treats any 404 as proof of absence, and reads an index before a schema.
 package kube
 
 import (

@@ -184,7 +184,8 @@ func (w *instanceWriter) handleReply(ctx context.Context, sent time.Time, reply 
 	return err
 }
 
-// checkUnanswered returns errStale if an earlier pass's unanswered write has succeeded. It asks only if the cache is still at that version.
+// checkUnanswered returns errStale if an earlier pass's unanswered write has succeeded. It asks the server
+// only if the cached instance is still at the version that the write required.
 func (w *instanceWriter) checkUnanswered(ctx context.Context, version string) error {
 	if w.latest == nil || w.latest.GetResourceVersion() != version {
 		return nil

@@ -22,7 +22,8 @@ const (
 	firstLoopDelay, lastLoopDelay = 100 * time.Millisecond, 4 * time.Second
 )
 
-// MaxImmediateRequeues limits how many passes in a row may requeue at once. It is high enough for an unstable node to be reported first.
+// MaxImmediateRequeues limits how many passes in a row may requeue at once. It is high enough for an
+// unstable node to be reported first.
 const MaxImmediateRequeues = 2 * churnRounds
 
 // A streak counts writes that follow each other closely.

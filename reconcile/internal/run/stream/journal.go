@@ -7,7 +7,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 )
 
-// A Journal reports a lasting condition once. The work goes in rounds, such as the passes of an
+// A Journal reports a lasting condition once. Work is done in rounds, such as the passes of an
 // instance, and a condition is reported again only after a round without it. It is safe for concurrent use.
 type Journal struct {
 	// Emit reports an event whether or not it is a repeat.

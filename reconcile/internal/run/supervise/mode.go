@@ -39,7 +39,8 @@ func (s *Supervisor) checkSelection(selection *input.Selection) error {
 	return fmt.Errorf("the cluster has no ResourceGraphDefinition for %s, so kro does not serve it: run without --borrow", selection.Graphs[i].Header.GVK.Kind)
 }
 
-// addForTeardown replaces the rollout in a mode that needs no graph. It adds the graphs for teardown only, so an invalid RGD is no error.
+// addForTeardown replaces the rollout in a mode that needs no graph. It adds the graphs for teardown only,
+// so an invalid RGD is not an error.
 func addForTeardown(ctx context.Context, set *input.Set, next *snapshot.Snapshot) error {
 	chosen, _ := set.Compile(ctx)
 	if next.Allowed.Mode.DeletesInstances {
