@@ -51,29 +51,29 @@ func (c *connection) lost() error         { return context.Cause(c.ctx) }
 func (c *connection) inGracePeriod() bool { return time.Now().Before(c.graceUntil) }
 
 func newMonitor(ctx context.Context, client *api.Client, goroutines *sync.WaitGroup, notify func(Notice)) *monitor {
-	l := &monitor{ctx: ctx, client: client, goroutines: goroutines, notify: notify}
-	l.connect(0)
-	return l
+	m := &monitor{ctx: ctx, client: client, goroutines: goroutines, notify: notify}
+	m.connect(0)
+	return m
 }
 
-func (l *monitor) current() *connection { return l.connection.Load() }
+func (m *monitor) current() *connection { return m.connection.Load() }
 
-func (l *monitor) connect(grace time.Duration) {
+func (m *monitor) connect(grace time.Duration) {
 	c := &connection{replaced: make(chan struct{}), graceUntil: time.Now().Add(grace)}
-	c.ctx, c.cancel = context.WithCancelCause(l.ctx)
-	l.connection.Store(c)
+	c.ctx, c.cancel = context.WithCancelCause(m.ctx)
+	m.connection.Store(c)
 }
 
 // diagnose returns the outage that explains err, or nil if the server is there.
-func (l *monitor) diagnose(ctx context.Context, conn *connection, err error) error {
+func (m *monitor) diagnose(ctx context.Context, conn *connection, err error) error {
 	if conn.lost() != nil || !mayBeOutage(err) {
 		return conn.lost()
 	}
 	checked := make(chan struct{})
-	l.goroutines.Go(func() {
+	m.goroutines.Go(func() {
 		defer close(checked)
 		_, _, _ = conn.checks.Do("", func() (any, error) {
-			l.check(conn, err)
+			m.check(conn, err)
 			return nil, nil
 		})
 	})
@@ -86,10 +86,10 @@ func (l *monitor) diagnose(ctx context.Context, conn *connection, err error) err
 
 // check begins an outage if the server does not answer. Silence counts as one
 // even if it is over, since we were blind while it lasted.
-func (l *monitor) check(conn *connection, err error) {
+func (m *monitor) check(conn *connection, err error) {
 	silent := errors.Is(err, api.ErrSilent) || utilnet.IsHTTP2ConnectionLost(err)
 	if !silent {
-		if _, err = l.probe(conn.ctx); err == nil {
+		if _, err = m.probe(conn.ctx); err == nil {
 			return
 		}
 	}
@@ -97,12 +97,12 @@ func (l *monitor) check(conn *connection, err error) {
 		return
 	}
 	conn.cancel(err)
-	l.client.Disconnect()
-	l.notify(Notice{Type: Disconnected, Err: err})
-	l.goroutines.Go(func() {
-		if grace, back := l.awaitServer(); back {
-			l.connect(grace)
-			l.notify(Notice{Type: Reconnected})
+	m.client.Disconnect()
+	m.notify(Notice{Type: Disconnected, Err: err})
+	m.goroutines.Go(func() {
+		if grace, back := m.awaitServer(); back {
+			m.connect(grace)
+			m.notify(Notice{Type: Reconnected})
 			close(conn.replaced)
 		}
 	})
@@ -110,8 +110,8 @@ func (l *monitor) check(conn *connection, err error) {
 
 // awaitServer probes until the server is back or the hub closes. Probes overlap,
 // because one that was sent into the void says nothing until it times out.
-func (l *monitor) awaitServer() (grace time.Duration, back bool) {
-	ctx, cancel := context.WithCancel(l.ctx)
+func (m *monitor) awaitServer() (grace time.Duration, back bool) {
+	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
 	answers := make(chan bool)
 	var answering time.Time
@@ -122,7 +122,7 @@ func (l *monitor) awaitServer() (grace time.Duration, back bool) {
 			return 0, false
 		case <-next:
 			next = time.After(wait.Jitter(probeInterval, jitter))
-			l.goroutines.Go(func() { l.probeInto(ctx, answers) })
+			m.goroutines.Go(func() { m.probeInto(ctx, answers) })
 		case ready := <-answers:
 			if ready {
 				return graceIfReady, true
@@ -137,8 +137,8 @@ func (l *monitor) awaitServer() (grace time.Duration, back bool) {
 	}
 }
 
-func (l *monitor) probeInto(ctx context.Context, answers chan<- bool) {
-	if ready, err := l.probe(ctx); err == nil {
+func (m *monitor) probeInto(ctx context.Context, answers chan<- bool) {
+	if ready, err := m.probe(ctx); err == nil {
 		select {
 		case answers <- ready:
 		case <-ctx.Done():
@@ -148,8 +148,8 @@ func (l *monitor) probeInto(ctx context.Context, answers chan<- bool) {
 
 // probe returns an error if the API server does not answer. A proxy in front of
 // it may not know the path, which says nothing against the server.
-func (l *monitor) probe(ctx context.Context) (ready bool, err error) {
-	err = l.client.Ready(ctx, probeTimeout)
+func (m *monitor) probe(ctx context.Context) (ready bool, err error) {
+	err = m.client.Ready(ctx, probeTimeout)
 	if mayBeOutage(err) {
 		return false, err
 	}
