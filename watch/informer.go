@@ -47,14 +47,6 @@ func (i *informer) run() {
 	}
 }
 
-// open sends the notice Started, once.
-func (i *informer) open() {
-	if !i.opened && !i.scope.ListOnly {
-		i.opened = true
-		i.notice(Started, nil)
-	}
-}
-
 // stop returns the round for the caller to end.
 func (i *informer) stop() *round {
 	if i.opened {
@@ -67,7 +59,10 @@ func (i *informer) stop() *round {
 }
 
 func (i *informer) setSynced(out *outbox) {
-	i.open()
+	if !i.opened && !i.scope.ListOnly {
+		i.opened = true
+		i.notice(Started, nil)
+	}
 	i.outage = nil
 	wakeWaiters(&i.refreshed)
 	if i.synced {

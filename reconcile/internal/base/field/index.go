@@ -56,10 +56,7 @@ func (x *Index) Covers(p Path) bool {
 
 // Overlaps reports whether one of the paths contains p, or lies in it.
 func (x *Index) Overlaps(p Path) bool {
-	for range x.Overlapping(p) {
-		return true
-	}
-	return false
+	return !x.overlapping(p, func(int) bool { return false })
 }
 
 // Overlapping yields the positions of the paths that contain p or lie in it, in no order.

@@ -47,11 +47,6 @@ func (p Path) Overlaps(other Path) bool {
 	return p.HasPrefix(other) || other.HasPrefix(p)
 }
 
-// SameField compares two paths apart from their list positions.
-func (p Path) SameField(other Path) bool {
-	return slices.EqualFunc(p, other, func(a, b Step) bool { return a == b || a.IsIndex && b.IsIndex })
-}
-
 // Field returns p with every list position at 0, so that it is equal for paths of the same field.
 func (p Path) Field() Path {
 	general := slices.Clone(p)

@@ -85,22 +85,19 @@ func checkWorkload(c *checker, spec cursor) {
 			c.refuse(labels, "must have all the labels of spec.selector")
 		}
 	}
-	if policy, known := spec.at("template.spec.restartPolicy").text(); known {
-		c.wantOneOf(spec.at("template.spec.restartPolicy"), policy, "Always")
-	}
-	checkMounts(c, spec)
+	checkPodTemplate(c, spec, "Always")
 }
 
 func checkJob(c *checker, spec cursor) {
-	if policy, known := spec.at("template.spec.restartPolicy").text(); known {
-		c.wantOneOf(spec.at("template.spec.restartPolicy"), policy, "Never", "OnFailure")
-	}
-	checkMounts(c, spec)
+	checkPodTemplate(c, spec, "Never", "OnFailure")
 }
 
-// checkMounts takes the spec of a workload.
-func checkMounts(c *checker, spec cursor) {
+// checkPodTemplate takes the spec of a workload.
+func checkPodTemplate(c *checker, spec cursor, restartPolicies ...string) {
 	pod, claims := spec.at("template.spec"), spec.at("volumeClaimTemplates")
+	if policy, known := pod.at("restartPolicy").text(); known {
+		c.wantOneOf(pod.at("restartPolicy"), policy, restartPolicies...)
+	}
 	var names []any
 	for _, volume := range pod.at("volumes").items() {
 		names = append(names, volume.at("name").value)

@@ -93,15 +93,12 @@ func statusSchema(projected *props) props {
 		"type": text, "status": text, "reason": text, "message": text, "lastTransitionTime": text,
 		"observedGeneration": {Type: "integer"},
 	}}
-	fields := map[string]props{
-		"state":      text,
-		"conditions": {Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &condition}},
-	}
 	status := props{Type: "object", Properties: map[string]props{}}
 	if projected != nil {
 		maps.Copy(status.Properties, projected.Properties)
 	}
-	maps.Copy(status.Properties, fields)
+	status.Properties["state"] = text
+	status.Properties["conditions"] = props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &condition}}
 	return status
 }
 

@@ -211,27 +211,23 @@ func (c *comparison) enum(path location, live, desired []apiextensionsv1.JSON) {
 		c.add(path, "enum", "enum added", nil, desired, breaking)
 	case len(live) == 0 || len(desired) == 0:
 		c.value(path, "enum", live, desired, unnoticed)
-	case !containsAll(desired, live):
+	case !enumValues(desired).IsSuperset(enumValues(live)):
 		c.add(path, "enum", "enum value removed", live, desired, breaking)
-	case !containsAll(live, desired):
+	case !enumValues(live).IsSuperset(enumValues(desired)):
 		c.add(path, "enum", "enum value added", live, desired, compatible)
 	default:
 		c.value(path, "order of enum values", live, desired, unnoticed)
 	}
 }
 
-func containsAll(enum, wanted []apiextensionsv1.JSON) bool {
-	have := map[string]bool{}
+// enumValues returns the values of an enum as canonical JSON, so that differences in escaping do not count.
+func enumValues(enum []apiextensionsv1.JSON) sets.Set[string] {
+	found := sets.New[string]()
 	for _, entry := range enum {
-		have[canonicalJSON(entry)] = true
+		data, _ := json.Marshal(jsonValue(entry))
+		found.Insert(string(data))
 	}
-	return !slices.ContainsFunc(wanted, func(entry apiextensionsv1.JSON) bool { return !have[canonicalJSON(entry)] })
-}
-
-// canonicalJSON is the same for the same value, however its JSON was escaped.
-func canonicalJSON(entry apiextensionsv1.JSON) string {
-	data, _ := json.Marshal(jsonValue(entry))
-	return string(data)
+	return found
 }
 
 // tightening judges a bound that gets tighter in the given direction.

@@ -54,7 +54,9 @@ func (d *differ) value(at cursor, f kinds.Field, before, after any) {
 	case bothAre[Object](before, after):
 		d.fields(at, s, asObject(before), asObject(after))
 		if after == absent && at.owners.has(ourApply) {
-			d.claimUnowned(found)
+			for i := found; i < len(d.changes); i++ {
+				d.changes[i].Ours = d.changes[i].Manager == "" // defaults are removed with the struct that we drop
+			}
 		}
 	case bothAre[[]any](before, after) && mergesByItem(s) && !at.inAtomic:
 		d.keyedItems(at, s, asList(before), asList(after))
@@ -86,13 +88,6 @@ func bothAre[T any](a, b any) bool {
 	_, first := a.(T)
 	_, second := b.(T)
 	return (first || a == absent) && (second || b == absent)
-}
-
-// claimUnowned counts as ours the defaults that go with a struct that we drop.
-func (d *differ) claimUnowned(from int) {
-	for i := from; i < len(d.changes); i++ {
-		d.changes[i].Ours = d.changes[i].Manager == ""
-	}
 }
 
 func (d *differ) fields(at cursor, s *kinds.MergeSchema, before, after Object) {

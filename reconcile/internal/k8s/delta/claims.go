@@ -2,6 +2,7 @@ package delta
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -141,13 +142,7 @@ func (cs claims) at(steps ...step) claims {
 
 // members returns the claims on the node itself.
 func (cs claims) members() claims {
-	var members claims
-	for _, c := range cs {
-		if c.set.isMember() {
-			members = append(members, c)
-		}
-	}
-	return members
+	return slices.DeleteFunc(slices.Clone(cs), func(c claim) bool { return !c.set.isMember() })
 }
 
 // latest returns the newest claim of a role, or the zero claim.

@@ -71,12 +71,8 @@ func (k *Kind) FirstStatus() map[string]any {
 	return status
 }
 
-var objectMeta = sync.OnceValue(func() *spec.Schema { return openAPISchemas{}.of(objectMetaMergeSchema()) })
-
 // ObjectMeta returns the schema of every object's metadata. It is shared.
-func ObjectMeta() *spec.Schema {
-	return objectMeta()
-}
+var ObjectMeta = sync.OnceValue(func() *spec.Schema { return openAPISchemas{}.of(objectMetaMergeSchema()) })
 
 // openAPISchemas derives OpenAPI schemas from the merge schemas of API types. It
 // holds each struct's properties, and nil for a struct that is being derived.

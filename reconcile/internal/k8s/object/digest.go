@@ -10,9 +10,6 @@ import (
 
 var digestSeed = maphash.MakeSeed()
 
-// Digest is equal, within this process, for values that are equal as JSON.
-func Digest[T any](value T) uint64 { return digest(value) }
-
 // These keep values of different types apart.
 const (
 	nullTag uint64 = iota
@@ -25,7 +22,8 @@ const (
 
 func combine(a, b uint64) uint64 { return maphash.Comparable(digestSeed, [2]uint64{a, b}) }
 
-func digest(value any) (sum uint64) {
+// Digest is equal, within this process, for values that are equal as JSON.
+func Digest(value any) (sum uint64) {
 	switch v := value.(type) {
 	case nil:
 		return combine(nullTag, 0)
@@ -44,14 +42,14 @@ func digest(value any) (sum uint64) {
 		}
 	case []any:
 		for _, item := range v {
-			sum = combine(sum, digest(item))
+			sum = combine(sum, Digest(item))
 		}
 		if v != nil {
 			return combine(listTag, sum)
 		}
 	case map[string]any:
 		for key, item := range v {
-			sum += combine(maphash.String(digestSeed, key), digest(item))
+			sum += combine(maphash.String(digestSeed, key), Digest(item))
 		}
 		if v != nil {
 			return combine(mappingTag, sum)
@@ -62,5 +60,5 @@ func digest(value any) (sum uint64) {
 		// Only NaN and the infinities get here. The server will refuse them.
 		return maphash.String(digestSeed, fmt.Sprint(value))
 	}
-	return digest(decoded)
+	return Digest(decoded)
 }
