@@ -1,5 +1,5 @@
-// Package dialect is the table of what differs between kro's releases. Nothing
-// else spells a release: the rest of the engine asks for a fact.
+// Package dialect is the table of differences between kro versions. No other package compares versions: the engine reads the field
+// that describes the behaviour in question.
 package dialect
 
 import (
@@ -8,66 +8,61 @@ import (
 	"strings"
 )
 
-// A Dialect is the facts of one release. It is read-only.
+// A Dialect describes the behaviour of one kro version. It is read-only.
 type Dialect struct {
-	// Name is how a user asks for it, and Version what it labels objects with.
+	// Name is what a user passes to select this version. Version is the value of the kro-version label that it writes.
 	Name, Version string
-	// NewKind is a kind in kro.run/v1alpha1 that no earlier release installs.
+	// NewKind is a kind in kro.run/v1alpha1 that no earlier version installs, so its presence identifies this version.
 	NewKind string
 
-	// lacks holds what only a later release has, refuses what only an earlier one
-	// takes, and failsOn what it accepts and then cannot do.
+	// This version lacks features that were added later, refuses features that only earlier versions accept, and failsOn features
+	// that it accepts but cannot run.
 	lacks, refuses, failsOn []Feature
-	// SingleQuotes says that a brace between those does not end an expression, and
-	// RefusesUnclosed that a "${" which never ends is not taken for text.
+	// SingleQuotes means that a brace inside single quotes does not end an expression. RefusesUnclosed means that an unclosed "${"
+	// is an error instead of plain text.
 	SingleQuotes, RefusesUnclosed bool
-	// FirstEnumBreaks says that a CRD does not get one without leave for a breaking change.
+	// FirstEnumBreaks treats adding an enum to a field that had none as a breaking change to the CRD.
 	FirstEnumBreaks bool
 
-	// HashesInventory gives an instance an inventory from its first write, with a
-	// hash that a teardown checks.
+	// HashesInventory gives an instance an inventory in its first write, with a hash that is checked on deletion.
 	HashesInventory bool
-	// StampsChildren annotates each child with its node and its apply order, and
-	// has pruning and teardown go by that order.
+	// StampsChildren annotates each child with its node and apply order, and prunes and deletes by that order.
 	StampsChildren bool
-	// ShortensLabels replaces a value that is too long for a label by its hash.
+	// ShortensLabels replaces a value that is too long for a label with its hash.
 	ShortensLabels bool
 
-	// GoesOnAfterFailure applies the nodes that do not need one whose expression
-	// fails, and writes a status whatever has failed.
+	// GoesOnAfterFailure still applies the nodes that do not depend on a failed expression, and still writes the status.
 	GoesOnAfterFailure bool
-	// InclusionWaits asks includeWhen only once all dependencies are ready, and
-	// waits for a field of the instance that it misses.
+	// InclusionWaits evaluates includeWhen only once all dependencies are ready, and waits if it reads a missing instance field.
 	InclusionWaits bool
-	// PrunesWhileWaiting prunes the leftovers of the nodes that are done while others wait.
+	// PrunesWhileWaiting prunes the unwanted children of finished nodes while other nodes are still waiting.
 	PrunesWhileWaiting bool
-	// ExactInventory lists the kinds of the nodes that were not reached, and after
-	// a complete pass only what was applied.
+	// ExactInventory includes the kinds of nodes that a pass did not reach, and shrinks to what was applied after a complete pass.
 	ExactInventory bool
-	// AbsentIsEmpty shows the status a single node that is excluded, or waits, as {}.
+	// AbsentIsEmpty makes status expressions see an excluded or waiting node as {}, unless it is a collection.
 	AbsentIsEmpty bool
-	// MayOmitEmpty leaves an empty optional out of a child, if a feature gate is on.
+	// MayOmitEmpty omits an empty optional value from a child, if a feature gate is on.
 	MayOmitEmpty bool
 
-	// The rest is what the release does and we do not, so that a plan can warn of it.
+	// The remaining fields describe what kro does and we do not, so that a plan can warn about it.
 
-	// RendersFromLive renders all that it can from the live objects, and only then applies and prunes.
+	// RendersFromLive evaluates all the expressions it can against the live objects before it applies or prunes anything.
 	RendersFromLive bool
-	// SharesExpressions evaluates equal texts once, so an includeWhen that repeats a readyWhen does not wait for it.
+	// SharesExpressions evaluates identical expressions once, so an includeWhen that repeats a readyWhen does not wait for it.
 	SharesExpressions bool
-	// TakesMembers applies a collection's member that another instance owns.
+	// TakesMembers applies a member of a collection even if another instance owns it.
 	TakesMembers bool
 	// PrunesOnlyServed fails every prune while a kind in the inventory is not served.
 	PrunesOnlyServed bool
-	// AwaitsPruned is not ready for as long as a finalizer holds a pruned child.
+	// AwaitsPruned keeps the instance unready while a finalizer blocks the deletion of a pruned child.
 	AwaitsPruned bool
-	// AcknowledgesAtOnce writes a status when an instance is suspended. Otherwise that takes an event on a child.
+	// AcknowledgesAtOnce writes a status as soon as an instance is suspended, instead of after the next event on a child.
 	AcknowledgesAtOnce bool
-	// TearsDownByName deletes the names that the spec renders, whoever owns them, and no others.
+	// TearsDownByName deletes, with an instance, exactly the objects that its spec renders, whoever owns them.
 	TearsDownByName bool
-	// DeletesByLabel deletes every object with the instance's labels, even one that another controller has copied them to.
+	// DeletesByLabel deletes every object with the instance's labels, even if another controller copied the labels there.
 	DeletesByLabel bool
-	// DeletesReferenced deletes a former child that the graph now only refers to.
+	// DeletesReferenced deletes a former child that the graph now only reads as an external reference.
 	DeletesReferenced bool
 	// DeletesContainersInUse deletes a Namespace or a CRD although objects in it are still wanted.
 	DeletesContainersInUse bool
@@ -75,36 +70,36 @@ type Dialect struct {
 	LeavesJobPods bool
 	// AppliesAggregatedRules overwrites the rules that the control plane has aggregated into a ClusterRole.
 	AppliesAggregatedRules bool
-	// ReappliesEmptyParameters sends a StorageClass's empty parameters in each pass, which the server refuses.
+	// ReappliesEmptyParameters sends a StorageClass's empty parameters in each pass, which the API server rejects.
 	ReappliesEmptyParameters bool
 	// MissesCRDChanges leaves the CRD as it is after some kinds of change to the schema.
 	MissesCRDChanges bool
-	// RunsOnRefusedCRD runs the new templates on the old CRD if it refuses the change to that CRD.
+	// RunsOnRefusedCRD runs the new templates against the old CRD after refusing to update that CRD.
 	RunsOnRefusedCRD bool
 }
 
-// A Feature is a part of the language that not every release can run.
+// A Feature is a part of the RGD language that some kro version cannot run.
 type Feature int
 
-// The features.
+// The features that [Dialect.Objection] can be asked about.
 const (
-	Aliases Feature = iota + 1
-	Plural
-	NameRule
-	ComputedSelector
-	NewFunctions
-	Backticks
-	EachOfSeveralKinds
-	EngineID
-	ReservedKeys
-	DeletionPolicy
-	OtherDeletionPolicy
-	BytesInTemplate
-	BytesInStatus
-	UintInStatus
+	Aliases             Feature = iota + 1 // shortNames or categories in the schema
+	Plural                                 // an explicit plural in the schema
+	NameRule                               // a validation rule for instance names
+	ComputedSelector                       // a selector that is one expression as a whole
+	NewFunctions                           // a CEL function that older versions lack
+	Backticks                              // a CEL field name in backticks
+	EachOfSeveralKinds                     // readyWhen on collections of different kinds
+	EngineID                               // the node id "graphengine"
+	ReservedKeys                           // a label or annotation in a template that kro reserves
+	DeletionPolicy                         // the deletion-policy annotation
+	OtherDeletionPolicy                    // a literal deletion policy other than Delete or Orphaned
+	BytesInTemplate                        // a template expression that returns bytes
+	BytesInStatus                          // a status expression that returns bytes
+	UintInStatus                           // a status expression that returns a uint
 )
 
-// All holds the releases, the oldest first.
+// All holds the supported kro versions, oldest first.
 var All = []*Dialect{
 	{
 		Name: "0.9", Version: "v0.9.3",
@@ -128,13 +123,13 @@ var All = []*Dialect{
 	},
 }
 
-// Default is assumed where there is no sign of any.
+// Default is the version to assume when none can be detected.
 var Default = All[0]
 
-// Auto asks for the release to be told for each instance.
+// Auto is the version name that asks for the version to be detected for each instance.
 const Auto = "auto"
 
-// Named returns the release that a user asks for, or nil for [Auto] and for the empty name.
+// Named returns the version with the given name. It returns nil, and no error, for [Auto] and for the empty name.
 func Named(name string) (*Dialect, error) {
 	if i := slices.IndexFunc(All, func(d *Dialect) bool { return d.Name == name }); i >= 0 {
 		return All[i], nil
@@ -145,7 +140,7 @@ func Named(name string) (*Dialect, error) {
 	return nil, nil
 }
 
-// Names returns the distinct names of some releases, the oldest first.
+// Names returns the distinct names of the given versions, oldest first.
 func Names(some ...*Dialect) (names []string) {
 	for _, d := range All {
 		if slices.Contains(some, d) {
@@ -155,7 +150,7 @@ func Names(some ...*Dialect) (names []string) {
 	return names
 }
 
-// Preferring returns all releases: that one, if it is not nil, and then the newest first.
+// Preferring returns all versions, newest first, except that first leads if it is not nil.
 func Preferring(first *Dialect) []*Dialect {
 	order := slices.DeleteFunc(slices.Clone(All), func(d *Dialect) bool { return d == first })
 	if first != nil {
@@ -165,13 +160,13 @@ func Preferring(first *Dialect) []*Dialect {
 	return order
 }
 
-// ByHash returns the release that leaves an instance with or without the hash of its inventory.
+// ByHash returns the newest version that writes an inventory hash or, if hasHash is false, the newest that does not.
 func ByHash(hasHash bool) *Dialect {
 	newestFirst := Preferring(nil)
 	return newestFirst[slices.IndexFunc(newestFirst, func(d *Dialect) bool { return d.HashesInventory == hasHash })]
 }
 
-// Label returns the version to label with: the first found that is not another release's, or else our own.
+// Label returns the value for the kro-version label: the first in found that is not of another dialect, or else d.Version.
 func (d *Dialect) Label(found ...string) string {
 	for _, version := range found {
 		if version != "" && !slices.ContainsFunc(All, func(other *Dialect) bool { return other != d && strings.HasPrefix(version, "v"+other.Name+".") }) {
@@ -183,8 +178,8 @@ func (d *Dialect) Label(found ...string) string {
 
 func (d *Dialect) String() string { return "kro " + strings.TrimPrefix(d.Version, "v") }
 
-// Objection says what the release has against a use of a feature, or is empty.
-// Refused is set if it would not run the definition at all.
+// Objection describes the problem that this version has with a use of a feature, or returns "" if it has none. It sets refused if
+// the version would reject the whole RGD.
 func (d *Dialect) Objection(f Feature, use string) (objection string, refused bool) {
 	switch {
 	case slices.Contains(d.lacks, f):
@@ -197,5 +192,5 @@ func (d *Dialect) Objection(f Feature, use string) (objection string, refused bo
 	return "", false
 }
 
-// FailsOn reports whether the release accepts a feature, and then cannot do it.
+// FailsOn reports whether this version accepts a feature but cannot run it.
 func (d *Dialect) FailsOn(f Feature) bool { return slices.Contains(d.failsOn, f) }

@@ -1,4 +1,4 @@
-// Package fault classifies and words a failed request. It makes none.
+// Package fault classifies and describes the errors of API requests. It sends no requests itself.
 package fault
 
 import (
@@ -20,20 +20,19 @@ func IsPermanent(err error) bool {
 	return !IsDenial(err) && (judged || apierrors.IsRequestEntityTooLargeError(err) || messageContains(err, untypedPatch, undecodable))
 }
 
-// IsDenial reports whether a write was refused for how the cluster stands, which can
-// change with no event for us: by a webhook, a policy, a quota, a limit range or an allocator.
+// IsDenial reports whether a webhook, a policy, a quota, a LimitRange or an IP or port allocator denied a write. Such a denial
+// depends on cluster state that can change without any event that we watch.
 func IsDenial(err error) bool {
 	return messageContains(err, "denied the request", "denied request", "violates PodSecurity", "exceeded quota", "failed quota", " usage per ", "is already allocated", "range is full")
 }
 
-// IsRefusal reports whether the server looked at a write and said no, as
-// opposed to failing to answer.
+// IsRefusal reports whether the API server evaluated a write and rejected it, as opposed to failing to answer.
 func IsRefusal(err error) bool {
 	return IsPermanent(err) || IsDenial(err) || apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) ||
 		apierrors.IsNotFound(err) && !IsUnrouted(err)
 }
 
-// IsGone reports whether the API server says of that very object that it does not exist.
+// IsGone reports whether err is the API server's own confirmation that the named object does not exist.
 func IsGone(err error, resource schema.GroupResource, name string) bool {
 	if !apierrors.IsNotFound(err) || IsUnrouted(err) || IsNamespaceMissing(err) && resource.String() != "namespaces" {
 		return false
@@ -41,36 +40,35 @@ func IsGone(err error, resource schema.GroupResource, name string) bool {
 	return path.Base(status(err).Details.Name) == name // some servers put the namespace first
 }
 
-// IsUnrouted recognises a 404 that is about no object. A gateway sends it, and so does a
-// server that lacks the resource or has not heard of its CRD yet, so it proves nothing.
+// IsUnrouted reports whether err is a 404 that names no object, and so proves nothing about the object. It comes from a gateway, or
+// from an API server that lacks the resource or has not seen its CRD yet.
 func IsUnrouted(err error) bool {
 	details := status(err).Details
 	return apierrors.IsNotFound(err) && !IsDenial(err) && (details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err))
 }
 
-// ErrUnserved is in an error where discovery has confirmed that there is no such resource.
+// ErrUnserved is wrapped by an error when discovery has confirmed that the server has no such resource.
 var ErrUnserved = errors.New("the server does not have the resource")
 
-// A LoginError says that the kubeconfig's credential plugin gave no credentials.
+// A LoginError means that the kubeconfig's credential plugin returned no credentials.
 type LoginError struct{ Err error }
 
 func (e LoginError) Error() string {
 	return "the login failed: " + strings.TrimPrefix(e.Err.Error(), "getting credentials: ")
 }
 
-// IsLoginFailure reports whether a request was not sent for want of credentials.
+// IsLoginFailure reports whether a request was not sent because the credential plugin failed.
 func IsLoginFailure(err error) bool {
 	_, ok := errors.AsType[LoginError](err)
 	return ok
 }
 
-// LacksRight tells a missing right from admission's 403.
+// LacksRight reports whether err is a 403 for a missing RBAC permission, as opposed to a 403 from admission.
 func LacksRight(err error) bool {
 	return apierrors.IsForbidden(err) && missingRight.MatchString(err.Error())
 }
 
-// LacksRightToCreate reports whether the missing right is that to create. An
-// apply to an object that exists may then still be allowed.
+// LacksRightToCreate reports whether the missing permission is "create". An apply to an existing object may still be allowed.
 func LacksRightToCreate(err error) bool {
 	return LacksRight(err) && missingRight.FindStringSubmatch(err.Error())[1] == "create"
 }
@@ -80,7 +78,7 @@ func IsDryRunUnsupported(err error) bool {
 	return noDryRun.MatchString(status(err).Message)
 }
 
-// WhyNotJudged says why the server would not look at a dry run, or is empty. It quotes nothing that was sent.
+// WhyNotJudged returns why the API server would not evaluate a dry run, or "" if it did. It never quotes the request.
 func WhyNotJudged(err error) string {
 	if LacksRight(err) {
 		return Describe(err)
@@ -94,13 +92,13 @@ func IsUnreachable(err error) bool {
 	return ok && !IsLoginFailure(err)
 }
 
-// IsNamespaceMissing reports whether a write failed for want of its namespace.
+// IsNamespaceMissing reports whether a write failed because its namespace does not exist.
 func IsNamespaceMissing(err error) bool {
 	details := status(err).Details
 	return apierrors.IsNotFound(err) && !IsUnrouted(err) && details != nil && details.Kind == "namespaces"
 }
 
-// The server answers an apply that does not fit its kind with a 500 that says one of these.
+// The API server answers an apply that does not match the kind's schema with a 500 that contains one of these texts.
 const (
 	untypedPatch = "failed to create typed patch object"
 	undecodable  = "to proper version: unable to convert unstructured object"
@@ -114,7 +112,7 @@ var (
 	decodingPrefix = regexp.MustCompile(untypedPatch + ` \(.*?\): (?:errors:)?|failed to convert new object \(.*?\) ` + undecodable + ` to .*?, Kind=\w+: `)
 )
 
-// Describe words an error in one line, without what the caller says anyway.
+// Describe formats an error as one line, without the URL, user or object name that the API server repeats in it.
 func Describe(err error) string {
 	text := err.Error()
 	if login, ok := errors.AsType[LoginError](err); ok {
@@ -132,13 +130,12 @@ func Describe(err error) string {
 	return Shorten(text)
 }
 
-// Shorten makes a server's message one line, without its preface about decoding.
+// Shorten reduces an API server message to one line, and removes its prefix about decoding the request.
 func Shorten(message string) string {
 	return strings.Join(strings.Fields(decodingPrefix.ReplaceAllString(message, "")), " ")
 }
 
-// Explained returns an error that reads as message, and keeps its cause for
-// [errors.Is] and [errors.As].
+// Explained returns an error whose text is message, and which wraps cause for [errors.Is] and [errors.As].
 func Explained(message string, cause error) error {
 	return explained{message, cause}
 }
@@ -178,7 +175,7 @@ func status(err error) metav1.Status {
 	return metav1.Status{}
 }
 
-// messageContains matches the errors that have no reason or cause to go by.
+// messageContains matches errors by their text, for those that have no distinct reason or cause.
 func messageContains(err error, texts ...string) bool {
 	message := status(err).Message
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })

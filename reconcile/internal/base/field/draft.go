@@ -5,15 +5,14 @@ import (
 	"slices"
 )
 
-// With returns root with value at p. It copies only the containers on the way
-// and makes missing maps. A list position that does not exist changes nothing.
-// For many paths, use a [Draft].
+// With returns a copy of root with value at p, creating missing maps. It copies only the maps and lists along the path. If a list
+// index is out of range, nothing is set. To edit many paths, use a [Draft].
 func (p Path) With(root map[string]any, value any) map[string]any {
 	result, _ := p.rewrite(root, value, false, nil).(map[string]any)
 	return result
 }
 
-// Without returns root without the value at p, copying as With does.
+// Without returns root without the value at p. It copies only the maps and lists along the path.
 func (p Path) Without(root map[string]any) map[string]any {
 	if _, found := p.Get(root); !found {
 		return root
@@ -22,28 +21,28 @@ func (p Path) Without(root map[string]any) map[string]any {
 	return result
 }
 
-// A Draft is an object under many edits. It leaves the original as it is, and copies each container at most once.
+// A Draft makes many edits to an object without modifying the original. It copies each map or list at most once.
 type Draft struct {
 	// Object is the result so far. The next edit may change it in place.
 	Object map[string]any
 	copied copies
 }
 
-// Set is [Path.With].
+// Set sets the value at a path, with the semantics of [Path.With].
 func (d *Draft) Set(at Path, value any) {
 	d.Object, _ = at.rewrite(d.Object, value, false, &d.copied).(map[string]any)
 }
 
-// Remove is [Path.Without].
+// Remove removes the value at a path, if there is one.
 func (d *Draft) Remove(at Path) {
 	if _, found := at.Get(d.Object); found {
 		d.Object, _ = at.rewrite(d.Object, nil, true, &d.copied).(map[string]any)
 	}
 }
 
-// copies says which containers, from one place down, are a draft's own. Nil has none, and remembers none.
+// copies is a tree of the maps and lists that a draft has already copied, and may modify in place. A nil tree records nothing.
 type copies struct {
-	// below is nil unless the container at this place is.
+	// below is non-nil if the container at this position has been copied.
 	below map[Step]*copies
 }
 
@@ -83,7 +82,7 @@ func (p Path) rewrite(node, value any, remove bool, copied *copies) any {
 			copied.setOwn()
 		}
 		if removeHere {
-			copied.setOwn() // the items move, so their places say nothing
+			copied.setOwn() // the items shift, so forget which of them were copied
 			return slices.Delete(list, step.Index, step.Index+1)
 		}
 		list[step.Index] = p[1:].rewrite(list[step.Index], value, remove, copied.at(step))

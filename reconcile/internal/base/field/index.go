@@ -2,17 +2,17 @@ package field
 
 import "iter"
 
-// An Index finds the paths of a list that lie at, above or below another, without going through the list.
+// An Index is a trie over a list of paths. It finds the paths at, above or below a given path without scanning the list.
 type Index struct {
-	// positions holds those of the paths that end here.
+	// positions holds the list positions of the paths that end at this node.
 	positions []int
 	below     map[Step]*Index
 }
 
-// NewIndex indexes some paths.
+// NewIndex returns an index of paths.
 func NewIndex(paths []Path) *Index { return IndexBy(paths, func(p Path) Path { return p }) }
 
-// IndexBy indexes a list by a path of each item.
+// IndexBy returns an index of items by the path that the function returns for each.
 func IndexBy[T any](items []T, path func(T) Path) *Index {
 	root := &Index{}
 	for i, item := range items {
@@ -54,12 +54,12 @@ func (x *Index) Covers(p Path) bool {
 	return len(x.positions) > 0
 }
 
-// Overlaps reports whether one of the paths contains p, or lies in it.
+// Overlaps reports whether any indexed path is at, above or below p.
 func (x *Index) Overlaps(p Path) bool {
 	return !x.overlapping(p, func(int) bool { return false })
 }
 
-// Overlapping yields the positions of the paths that contain p or lie in it, in no order.
+// Overlapping yields the positions of the paths at, above or below p, in no particular order.
 func (x *Index) Overlapping(p Path) iter.Seq[int] {
 	return func(yield func(int) bool) { x.overlapping(p, yield) }
 }

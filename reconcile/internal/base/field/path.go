@@ -14,8 +14,7 @@ type Step struct {
 	IsIndex bool
 }
 
-// A Path leads from the root of an object to a value. Its methods never
-// modify the receiver, so paths can be shared.
+// A Path leads from the root of an object to a value. Its methods never modify the receiver, so paths can be shared.
 type Path []Step
 
 // Keys returns the path through the given map keys.
@@ -47,7 +46,7 @@ func (p Path) Overlaps(other Path) bool {
 	return p.HasPrefix(other) || other.HasPrefix(p)
 }
 
-// Field returns p with every list position at 0, so that it is equal for paths of the same field.
+// Field returns p with every list index set to 0, so that paths to the same field of different items compare equal.
 func (p Path) Field() Path {
 	general := slices.Clone(p)
 	for i := range general {
@@ -68,8 +67,7 @@ func (p Path) Segments() []string {
 	return segments
 }
 
-// String reads like spec.containers[0].image or
-// metadata.labels["app.kubernetes.io/name"]. Different paths never read alike.
+// String formats p like spec.containers[0].image or metadata.labels["app.kubernetes.io/name"]. Different paths never format alike.
 func (p Path) String() string {
 	var b strings.Builder
 	for i, step := range p {

@@ -5,12 +5,10 @@ import (
 	"slices"
 )
 
-// Unknown stands, in a forecast of an object, for a value that exists only
-// after an apply. It has that meaning nowhere else.
+// Unknown is the placeholder for a value that is only known after an apply. It has this meaning only in a predicted object.
 const Unknown = "\x00(known after apply)"
 
-// HasUnknown reports whether value is [Unknown] or holds it at any depth. It
-// does not allocate.
+// HasUnknown reports whether value is [Unknown] or contains it at any depth. It does not allocate.
 func HasUnknown(value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
@@ -54,7 +52,7 @@ func Leaves(root any, visit func(Path, any)) {
 	leaves(make(Path, 0, usualDepth), root, visit)
 }
 
-// leaves reuses the room behind at, so that only a leaf costs a path.
+// leaves appends to at in place, so that it allocates a path only for each leaf.
 func leaves(at Path, node any, visit func(Path, any)) {
 	switch container := node.(type) {
 	case map[string]any:

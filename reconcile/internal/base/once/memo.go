@@ -2,8 +2,7 @@ package once
 
 import "sync"
 
-// A Memo computes each value once, however many ask at a time. It does not
-// remember a failure. The zero value is ready to use.
+// A Memo computes each key's value once, even for concurrent callers. It does not cache errors. The zero value is ready to use.
 type Memo[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]*entry[V]
@@ -11,7 +10,7 @@ type Memo[K comparable, V any] struct {
 
 type entry[V any] struct{ get func() (V, error) }
 
-// Get returns the value for a key, and computes it if nobody has.
+// Get returns the value for key, calling compute if needed. It blocks while another caller is computing the value.
 func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
 	e, _ := m.entry(key, compute)
 	value, err := e.get()
@@ -25,7 +24,7 @@ func (m *Memo[K, V]) Get(key K, compute func() (V, error)) (V, error) {
 	return value, err
 }
 
-// Start begins to compute a value in the background, unless somebody has. A failure is kept for one Get.
+// Start computes a value in the background, unless it is cached or in progress. An error is kept until a Get has returned it.
 func (m *Memo[K, V]) Start(key K, compute func() (V, error)) {
 	if e, isNew := m.entry(key, compute); isNew {
 		go func() { _, _ = e.get() }()
@@ -44,7 +43,7 @@ func (m *Memo[K, V]) entry(key K, compute func() (V, error)) (_ *entry[V], isNew
 	return m.entries[key], isNew
 }
 
-// Has reports whether a value is there, or on its way.
+// Has reports whether the value for key is cached or being computed.
 func (m *Memo[K, V]) Has(key K) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

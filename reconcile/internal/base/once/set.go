@@ -1,4 +1,4 @@
-// Package once keeps a thing from being said, or computed, twice.
+// Package once avoids repeated work: a [Set] deduplicates messages, and a [Memo] caches computed values.
 package once
 
 import (
@@ -7,14 +7,13 @@ import (
 	"sync"
 )
 
-// A Set remembers what has been said. The zero value is ready to use, by several
-// goroutines at once.
+// A Set records the keys that have been seen. It is safe for concurrent use, and the zero value is ready to use.
 type Set[K comparable] struct {
 	mu   sync.Mutex
 	keys map[K]struct{}
 }
 
-// Add reports whether the key is new.
+// Add adds key to the set, and reports whether it was new.
 func (s *Set[K]) Add(key K) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -26,7 +25,7 @@ func (s *Set[K]) Add(key K) bool {
 	return !known
 }
 
-// Has reports whether the key was added. A nil set has none.
+// Has reports whether key was added. A nil set is empty.
 func (s *Set[K]) Has(key K) bool {
 	if s == nil {
 		return false
@@ -37,7 +36,7 @@ func (s *Set[K]) Has(key K) bool {
 	return known
 }
 
-// Keys returns the keys in no order. A nil set has none.
+// Keys returns the keys in no particular order. A nil set is empty.
 func (s *Set[K]) Keys() []K {
 	if s == nil {
 		return nil

@@ -1,5 +1,4 @@
-// Package pace says when work goes on: after which delay, on which signal, and
-// how much of it at a time.
+// Package pace provides retry delays, wake-up signals and bounded concurrency.
 package pace
 
 import (
@@ -10,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// FewTries is how often a passing error is tried where nothing waits for it to pass.
+// FewTries is the number of attempts to make after a transient error, where waiting until it clears is not an option.
 const FewTries = 3
 
 const firstRetryDelay, lastRetryDelay = 250 * time.Millisecond, 30 * time.Second
 
-// RetryDelay is the wait before the nth retry, counted from 1.
+// RetryDelay returns the exponential backoff, with jitter, before the nth retry. The first retry is 1.
 func RetryDelay(n int) time.Duration {
 	return wait.Jitter(Doubled(firstRetryDelay, n-1, lastRetryDelay), 0.25)
 }
@@ -25,7 +24,7 @@ func Doubled(delay time.Duration, times int, limit time.Duration) time.Duration 
 	return min(delay<<min(times, 16), limit)
 }
 
-// Sleep reports false if ctx ended first.
+// Sleep blocks for d and returns true, or returns false as soon as ctx is done.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -35,13 +34,13 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// A Signal wakes a goroutine. A burst wakes it once.
+// A Signal wakes a goroutine. Several calls to Raise before the goroutine receives wake it only once.
 type Signal chan struct{}
 
 // NewSignal returns a signal that is not raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never blocks.
+// Raise wakes the receiver. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:

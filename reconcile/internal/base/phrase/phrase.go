@@ -1,4 +1,4 @@
-// Package phrase words counts and durations for messages.
+// Package phrase formats counts and durations for messages.
 package phrase
 
 import (
@@ -15,7 +15,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// AndMore returns the first of some texts and says how many follow.
+// AndMore returns "first (and 2 more)" for a total of 3, and just first for a total of 1.
 func AndMore(first string, total int) string {
 	if total <= 1 {
 		return first
@@ -23,7 +23,7 @@ func AndMore(first string, total int) string {
 	return fmt.Sprintf("%s (and %d more)", first, total-1)
 }
 
-// Duration rounds to about two digits.
+// Duration formats d, rounded to about two significant digits.
 func Duration(d time.Duration) string {
 	switch {
 	case d < time.Second:
@@ -34,7 +34,7 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// Some names up to limit things, and counts the rest: "a, b and 3 more".
+// Some lists up to limit names and counts the rest: "a, b and 3 more".
 func Some(names []string, limit int) string {
 	if len(names) > limit {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)

@@ -8,20 +8,19 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// shortSecret is the length below which a value is masked only where it
-// stands as a word, since it occurs by chance inside others.
+// A secret shorter than shortSecret is masked only as a whole word, because it can occur by chance inside other words.
 const shortSecret = 6
 
-// A masker masks many secrets in one pass over a text, however they repeat or overlap.
-// It compares long ones by a rolling hash, whose collision could only mask more.
+// A masker masks many secrets in one pass over a text, even if they repeat or overlap. It matches long secrets by a rolling hash,
+// so a collision can only mask too much.
 type masker struct {
 	short map[string]bool
-	// spans lists the lengths of the long secrets by how they begin, the longest first.
+	// spans maps the first shortSecret bytes of the long secrets to their lengths, longest first.
 	spans map[string][]span
 	long  map[fingerprint]bool
 }
 
-// A span is a length, and hashBase to that power.
+// A span is the length of a secret, with hashBase raised to that length.
 type span struct {
 	length int
 	power  uint64
@@ -34,7 +33,7 @@ type fingerprint struct {
 
 const hashBase = 0x9e3779b97f4a7c15
 
-// newMasker takes no empty secret.
+// newMasker returns a masker for secrets, none of which may be empty.
 func newMasker(secrets map[string]bool) *masker {
 	c := &masker{short: map[string]bool{}, spans: map[string][]span{}, long: map[fingerprint]bool{}}
 	for secret := range secrets {
@@ -56,12 +55,12 @@ func newMasker(secrets map[string]bool) *masker {
 	return c
 }
 
-// mask puts one mask for each run of bytes that belong to secrets.
+// mask replaces each run of bytes that belong to secrets with a single mask.
 func (c *masker) mask(text string) string {
 	if len(c.short)+len(c.long) == 0 {
 		return text
 	}
-	// hashes[i] is that of text[:i].
+	// hashes[i] is the hash of text[:i].
 	hashes := make([]uint64, len(text)+1)
 	for i := range len(text) {
 		hashes[i+1] = hashes[i]*hashBase + uint64(text[i])
@@ -81,7 +80,7 @@ func (c *masker) mask(text string) string {
 	return b.String()
 }
 
-// endOfSecret returns where the longest one ends that begins at start, or 0.
+// endOfSecret returns the end of the longest secret that begins at start, or 0 if none does.
 func (c *masker) endOfSecret(text string, hashes []uint64, start int) int {
 	for _, s := range c.spans[text[start:min(start+shortSecret, len(text))]] {
 		if end := start + s.length; end <= len(text) && c.long[fingerprint{s.length, hashes[end] - hashes[start]*s.power}] {

@@ -13,9 +13,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// New returns a function that masks secret scalars in a text: as they are, in base64, and as Go or
-// JSON would quote them. It calls find when it is first used. A public text, such as an
-// object's name, stays visible even if a secret equals it.
+// New returns a function that masks secret scalars in a text: verbatim, in base64, or quoted as in Go or JSON. The function calls
+// find on its first use. A public string, such as an object's name, stays visible even if a secret equals it.
 func New(find func() (secret []any, public []string)) func(string) string {
 	matcher := sync.OnceValue(func() *masker {
 		secret, public := find()

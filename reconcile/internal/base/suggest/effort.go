@@ -3,10 +3,11 @@ package suggest
 // maxCandidates is enough for a hundred mistakes among thousands of names, or thousands among a hundred.
 const maxCandidates = 300_000
 
-// An Effort bounds the searches for one input, where both the mistakes and the names can be many. Its zero value is unspent.
+// An Effort limits the total cost of the suggestions for one input, which can have many typos and many
+// candidate names. The zero value is ready to use.
 type Effort struct{ spent int }
 
-// Allows reports whether a search among so many candidates is still to be made, and counts it.
+// Allows reports whether there is budget left for another search, and if so charges it for the number of candidates.
 func (e *Effort) Allows(candidates int) bool {
 	if e.spent >= maxCandidates {
 		return false

@@ -1,4 +1,4 @@
-// Package suggest finds what a mistyped word was meant to be.
+// Package suggest finds the name that a mistyped word was probably meant to be.
 package suggest
 
 import (
@@ -9,12 +9,12 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// DidYouMean returns the hint that names what was meant. Details follow the name.
+// DidYouMean formats a hint such as `did you mean "Pod", with apiVersion: v1?`. The details follow the name.
 func DidYouMean(meant string, details ...string) string {
 	return fmt.Sprintf("did you mean %s?", strings.Join(append([]string{strconv.Quote(meant)}, details...), ", "))
 }
 
-// Hint names the [Closest] candidate, or is empty.
+// Hint returns a [DidYouMean] hint for the [Closest] candidate, or "" if none is close.
 func Hint(word string, among []string) string {
 	if closest, ok := Closest(word, among); ok {
 		return DidYouMean(closest)
@@ -22,9 +22,8 @@ func Hint(word string, among []string) string {
 	return ""
 }
 
-// Closest returns the candidate nearest to word, ignoring letter case, if it is
-// near enough to be a slip. Of equally near ones it takes the first in sort
-// order. It never returns word itself.
+// Closest returns the candidate with the smallest edit distance to word, ignoring case, if it is close enough for word to be a
+// typo. Ties go to the first in sort order. It never returns word itself.
 func Closest(word string, among []string) (string, bool) {
 	lower := strings.ToLower(word)
 	best, bestDistance := "", tolerance(word)+1
@@ -40,8 +39,7 @@ func Closest(word string, among []string) (string, bool) {
 	return best, best != ""
 }
 
-// tolerance is how many edits still leave a word recognisable. Two swapped
-// letters count as two.
+// tolerance returns the largest edit distance that counts as a typo of word. Two swapped letters count as two edits.
 func tolerance(word string) int {
 	switch n := len(word); {
 	case n < 2:
