@@ -1,8 +1,8 @@
-// Package admission tells, without a server, why one would refuse an object.
+// Package admission predicts, without a server, why the API server would reject an object.
 //
-// A custom kind is judged by the server's own code. That for built-in kinds cannot be
-// imported, so they get their types and enums from client-go, and the common rules
-// from the tables here. Those may miss a refusal, and must never invent one.
+// Custom resources are validated by the API server's own code. Its code for built-in kinds cannot be imported,
+// so those get their types and enums from client-go, and their most common rules from the tables here. The
+// tables may miss a rejection, but must never report a false one.
 package admission
 
 import (
@@ -19,28 +19,29 @@ import (
 
 type object = map[string]any
 
-// A Write is one apply. A [field.Unknown] in it passes every check.
+// A Write is one server-side apply. A [field.Unknown] in it passes every check.
 type Write struct {
 	Kind *kinds.Kind
-	// Schema is a custom kind's. Without it, only the metadata of one is checked.
+	// Schema validates a custom resource. If it is nil, only a custom resource's metadata is checked.
 	Schema *crd.Admitter
-	// Applied is what is sent, and Merged the object that this makes of Old, with its defaults.
+	// Applied is the object that is sent. Merged is the result of applying it to Old, with defaults.
 	Applied, Merged map[string]any
-	// Old is nil for a create.
+	// Old is the stored object, or nil for a create.
 	Old map[string]any
 }
 
-// Check returns the reasons to refuse a write, one for each field, sorted by path.
+// Check returns the reasons why the API server would reject a write, one per field, sorted by path.
 func Check(w Write) []crd.Violation {
 	c := &checker{old: w.Old}
 	applied, merged := w.Applied, w.Merged
-	if w.Kind.HasStatus { // an apply cannot write it
+	if w.Kind.HasStatus { // an apply cannot write the status subresource
 		applied, merged = field.Keys("status").Without(applied), field.Keys("status").Without(merged)
 	}
 	root := w.Kind.MergeSchema()
 	visit(cursor{schema: root, value: applied}, c.checkShape)
 	if w.Schema != nil {
-		// The old object may have fields that the schema has lost since. A server drops those, and refuses only new ones.
+		// The old object may have fields that were since removed from the schema. The server prunes those, and
+		// rejects only new ones.
 		normalized, _ := w.Schema.Normalize(merged)
 		c.found = slices.Concat(c.found, w.Schema.Undeclared(applied), w.Schema.Validate(normalized, w.Old))
 	}
@@ -54,7 +55,7 @@ func Check(w Write) []crd.Violation {
 	return c.sorted()
 }
 
-// Misfits returns the fields of a part of an object that its kind does not have, or has with another type.
+// Misfits returns the fields of a partial object that are unknown to its kind or have the wrong type. The schema may be nil.
 func Misfits(kind *kinds.Kind, schema *crd.Admitter, part map[string]any) []crd.Violation {
 	c := &checker{}
 	visit(cursor{schema: kind.MergeSchema(), value: part}, c.checkShape)
@@ -64,14 +65,14 @@ func Misfits(kind *kinds.Kind, schema *crd.Admitter, part map[string]any) []crd.
 	return c.sorted()
 }
 
-// A cursor is a value in an object. Its schema is nil where nothing is declared.
+// A cursor points at a value in an object. Its schema is nil if the value is not declared.
 type cursor struct {
 	path   field.Path
 	schema *kinds.MergeSchema
 	value  any
 }
 
-// at follows a path such as "spec.selector", without the schema. What lies below an unknown value is unknown.
+// at follows a path such as "spec.selector". The result has no schema. Everything below an unknown value is unknown.
 func (p cursor) at(dotted string) cursor {
 	steps := field.Keys(strings.Split(dotted, ".")...)
 	value := p.value
@@ -105,13 +106,13 @@ func (p cursor) text() (string, bool) {
 	return text, text != "" && text != field.Unknown
 }
 
-// isUnset includes what a typed struct cannot tell from that.
+// isUnset reports whether the value is null, "" or an empty list, all of which a Go struct treats as absent.
 func (p cursor) isUnset() bool {
 	list, isList := p.value.([]any)
 	return p.value == nil || p.value == "" || isList && len(list) == 0
 }
 
-// isSet is false for an unknown value, which may turn out to be null.
+// isSet reports whether the value is certainly set. An unknown value is not, because it may turn out to be null.
 func (p cursor) isSet() bool { return !p.isUnset() && p.value != field.Unknown }
 
 // visit calls check for each known value that the server decodes into a Go type.
@@ -130,7 +131,7 @@ func visit(p cursor, check func(cursor)) {
 
 type checker struct {
 	found []crd.Violation
-	// old is as in Write.
+	// old is the stored object, or nil for a create.
 	old object
 }
 
@@ -145,7 +146,7 @@ func (c *checker) sorted() []crd.Violation {
 	})
 }
 
-// checkShape is what decoding does.
+// checkShape reports the errors that the server finds while decoding: wrong types, unknown fields and duplicate keys.
 func (c *checker) checkShape(p cursor) {
 	_, isObject := p.value.(object)
 	_, isList := p.value.([]any)
@@ -169,7 +170,7 @@ func (c *checker) checkShape(p cursor) {
 	}
 }
 
-// checkDistinct refuses two items with one key, which an apply could not tell apart.
+// checkDistinct rejects list items with the same merge key, which server-side apply could not tell apart.
 func (c *checker) checkDistinct(list cursor) {
 	seen := map[string]bool{}
 	for _, item := range list.items() {
@@ -188,7 +189,7 @@ func (c *checker) checkDistinct(list cursor) {
 	}
 }
 
-// checkRules is what validation does.
+// checkRules reports the errors that the server finds while validating a decoded value.
 func (c *checker) checkRules(p cursor) {
 	if text, known := p.text(); known {
 		c.wantOneOf(p, text, p.schema.Enum()...)

@@ -7,10 +7,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// A check looks at one value that is set and known.
+// A check validates one value that is set and known.
 type check func(*checker, cursor)
 
-// A format is a kind of text, with words that are shorter than the server's.
+// A format validates a string. Its want describes a valid string more briefly than the API server does.
 type format struct {
 	validate func(string) []string
 	want     string
@@ -62,7 +62,7 @@ func notNegative(c *checker, p cursor) {
 	}
 }
 
-// nameFormats holds the built-in kinds that ask more of a name than that it can stand in a URL.
+// nameFormats holds the built-in kinds whose names must be more than a valid URL path segment.
 var nameFormats = map[string]format{
 	"Namespace": dnsLabel, "Service": dnsLabel, "StatefulSet": dnsLabel,
 	"ConfigMap": subdomain, "CronJob": subdomain, "DaemonSet": subdomain, "Deployment": subdomain, "HorizontalPodAutoscaler": subdomain,
@@ -70,7 +70,7 @@ var nameFormats = map[string]format{
 	"Pod": subdomain, "ResourceQuota": subdomain, "Secret": subdomain, "ServiceAccount": subdomain,
 }
 
-// maxCronJobName leaves room for the suffix of its Jobs.
+// maxCronJobName leaves room for the suffix that a CronJob adds to the names of its Jobs.
 const maxCronJobName = 52
 
 func (c *checker) checkName(kind *kinds.Kind, root cursor) {

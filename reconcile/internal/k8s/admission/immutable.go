@@ -8,15 +8,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// An updateRule is what the server asks of an update of one kind.
+// An updateRule is the API server's validation of updates to one kind.
 type updateRule struct {
-	// immutable lists the fields that cannot change.
+	// immutable lists the fields that cannot change, separated by spaces.
 	immutable string
-	// custom checks those that can in some ways.
+	// custom checks the fields that can change only in certain ways.
 	custom func(c *checker, now, before cursor)
 }
 
-// updateRules is keyed by built-in kind. The tests hold every entry against a real server.
+// updateRules is keyed by built-in kind. The tests check every entry against a real API server.
 var updateRules = map[string]updateRule{
 	"ClusterRoleBinding":    {immutable: "roleRef"},
 	"DaemonSet":             {immutable: "spec.selector"},
@@ -49,7 +49,7 @@ func (c *checker) checkUpdate(kind *kinds.Kind, merged object) {
 	}
 }
 
-// isComplete is false for a stand-in that no server could hold. What that leaves out is not known.
+// isComplete reports whether old is valid. If not, it is a partial placeholder, and the fields that it omits are unknown.
 func isComplete(kind *kinds.Kind, old object) bool {
 	c := &checker{old: old}
 	visit(cursor{schema: kind.MergeSchema(), value: field.Keys("status").Without(old)}, c.checkRules)
@@ -64,7 +64,7 @@ func (c *checker) wantUnchanged(now, before cursor, names string) {
 	}
 }
 
-// differ takes an unknown value for equal to any, and an empty one for none.
+// differ reports whether a and b certainly differ. An unknown value equals anything, and an empty value equals an absent one.
 func differ(a, b any) bool {
 	if a == field.Unknown || b == field.Unknown {
 		return false
@@ -81,7 +81,7 @@ func differ(a, b any) bool {
 	return left.isUnset() != right.isUnset() || !left.isUnset() && a != b
 }
 
-// checkPodUpdate leaves out a container's requests and host ports, whose defaults a forecast lacks.
+// checkPodUpdate ignores a container's requests and host ports, because a predicted object lacks their defaults.
 func checkPodUpdate(c *checker, now, before cursor) {
 	const fixed = "name command args workingDir env envFrom resources.limits volumeMounts securityContext livenessProbe readinessProbe startupProbe"
 	for _, name := range []string{"spec.initContainers", "spec.containers"} {
@@ -109,7 +109,7 @@ func checkJobUpdate(c *checker, now, before cursor) {
 	}
 }
 
-// checkClaimUpdate lets a claim grow: whether it can depends on its volume and its class.
+// checkClaimUpdate always lets a PersistentVolumeClaim grow, because whether it can depends on its volume and StorageClass.
 func checkClaimUpdate(c *checker, now, before cursor) {
 	if before.at("spec.storageClassName").value != nil {
 		c.wantUnchanged(now, before, "spec.storageClassName")
@@ -122,7 +122,7 @@ func checkClaimUpdate(c *checker, now, before cursor) {
 	}
 }
 
-// checkServiceUpdate takes a Service that has no clusterIP for one whose address was allocated.
+// checkServiceUpdate assumes that an old Service without a clusterIP had one allocated.
 func checkServiceUpdate(c *checker, now, before cursor) {
 	hasAddress := func(service cursor) bool { return differ(service.at("spec.type").value, "ExternalName") }
 	address, old := now.at("spec.clusterIP"), before.at("spec.clusterIP")

@@ -12,7 +12,7 @@ import (
 
 // The checks here relate several fields of one struct.
 
-// atMostOne returns a check of fields that exclude each other.
+// atMostOne returns a check for mutually exclusive fields.
 func atMostOne(names ...string) check {
 	return func(c *checker, p cursor) {
 		set := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !p.at(name).isSet() })
@@ -22,7 +22,7 @@ func atMostOne(names ...string) check {
 	}
 }
 
-// atLeastOne returns a check of fields that cannot all be left out.
+// atLeastOne returns a check that at least one of the fields is set.
 func atLeastOne(names ...string) check {
 	return func(c *checker, p cursor) {
 		if !slices.ContainsFunc(names, func(name string) bool { return !p.at(name).isUnset() }) {
@@ -52,7 +52,7 @@ func checkStrategy(c *checker, strategy cursor) {
 	}
 }
 
-// secretKeys holds the keys that a type of Secret must have. They may be empty.
+// secretKeys holds the keys that each type of Secret must have. Their values may be empty.
 var secretKeys = map[string][]string{"kubernetes.io/tls": {"tls.crt", "tls.key"}, "kubernetes.io/dockerconfigjson": {".dockerconfigjson"}}
 
 func checkSecret(c *checker, secret cursor) {
@@ -92,7 +92,7 @@ func checkJob(c *checker, spec cursor) {
 	checkPodTemplate(c, spec, "Never", "OnFailure")
 }
 
-// checkPodTemplate takes the spec of a workload.
+// checkPodTemplate checks the restart policy and the volume mounts of the Pod template in a workload's spec.
 func checkPodTemplate(c *checker, spec cursor, restartPolicies ...string) {
 	pod, claims := spec.at("template.spec"), spec.at("volumeClaimTemplates")
 	if policy, known := pod.at("restartPolicy").text(); known {
@@ -127,7 +127,7 @@ func checkRequests(c *checker, resources cursor) {
 	}
 }
 
-// quantityOf returns nil for what is none, and for an exponent, which can take without end to compare.
+// quantityOf returns nil if value is not a quantity, or if it has an exponent, which can make a comparison arbitrarily slow.
 func quantityOf(value any) *resource.Quantity {
 	text := fmt.Sprint(value)
 	if strings.ContainsAny(text, "eE") {
@@ -159,7 +159,7 @@ func checkService(c *checker, spec cursor) {
 	if kind := spec.at("type").value; spec.at("clusterIP").value == "None" && (kind == "NodePort" || kind == "LoadBalancer") {
 		c.refuse(spec.at("clusterIP"), "cannot be None with the type %s", kind)
 	}
-	// An update to ClusterIP drops the node ports that it leaves as they were.
+	// When an update changes the type to ClusterIP, the server drops unchanged node ports instead of rejecting them.
 	refusesNodePorts := spec.at("type").value == "ClusterIP" && (c.old == nil || old.at("type").value == "ClusterIP")
 	for _, port := range ports.items() {
 		if refusesNodePorts && port.at("nodePort").isSet() {

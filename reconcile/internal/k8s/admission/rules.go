@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// A rule is what the server asks of one struct, once that has its defaults.
+// A rule is the API server's validation of one struct, after defaulting.
 type rule struct {
 	required   []string
 	fields     map[string]check
 	crossField check
 }
 
-// rules is keyed as [kinds.MergeSchema.Name]. The tests hold every entry against a real server.
+// rules is keyed by [kinds.MergeSchema.Name]. The tests check every entry against a real API server.
 var rules = sync.OnceValue(func() map[string]rule {
 	type fields = map[string]check
 	need := strings.Fields

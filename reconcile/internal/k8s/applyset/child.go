@@ -26,8 +26,8 @@ var childLabelKeys = []string{
 	LabelInstanceID, LabelInstanceName, LabelInstanceNamespace, LabelInstanceGroup, LabelInstanceVersion, LabelInstanceKind,
 }
 
-// StampKeys are the annotations that some releases put on a child. They follow
-// from the graph and the instance, and a difference in them is never a change.
+// StampKeys are the annotations that some kro versions put on a child. They are derived from the graph and the instance, and a
+// difference in them never counts as a change.
 var StampKeys = []string{AnnotationApplyOrder, AnnotationNode, AnnotationInstanceName, AnnotationInstanceGroup}
 
 // ChildLabels returns the labels that all children of an instance share.
@@ -50,7 +50,7 @@ func ChildLabels(instance *unstructured.Unstructured, kro *dialect.Dialect, vers
 	return labels
 }
 
-// AsLabel returns a name as a release puts it in a label.
+// AsLabel returns name as the kro version writes it in a label value: hashed if it is too long and the version does so.
 func AsLabel(kro *dialect.Dialect, name string) string {
 	if !kro.ShortensLabels || len(name) <= validation.LabelValueMaxLength {
 		return name
@@ -59,7 +59,7 @@ func AsLabel(kro *dialect.Dialect, name string) string {
 	return fmt.Sprintf("h-%x", sum[:20])
 }
 
-// Stamps returns the annotations of a node's children, if the release has any.
+// Stamps returns the annotations for a node's children, or nil if the kro version writes none.
 func Stamps(instance *unstructured.Unstructured, kro *dialect.Dialect, node string, applyOrder int) map[string]string {
 	if !kro.StampsChildren {
 		return nil
@@ -83,20 +83,20 @@ func unshortened(child *unstructured.Unstructured, annotation, label string) str
 	return cmp.Or(full, Label(child, label))
 }
 
-// ApplyOrder returns what a child is stamped with, or 0.
+// ApplyOrder returns the value of a child's apply-order annotation, or 0 if it has none.
 func ApplyOrder(child *unstructured.Unstructured) int {
 	stamp, _ := Annotation(child, AnnotationApplyOrder)
 	order, _ := strconv.Atoi(stamp)
 	return max(order, 0)
 }
 
-// IsKept reports whether a live child asks to be released in place of being deleted.
+// IsKept reports whether a live child's deletion policy asks for it to be released instead of deleted.
 func IsKept(child *unstructured.Unstructured) bool {
 	policy, _ := Annotation(child, AnnotationDeletionPolicy)
 	return policy == PolicyOrphaned
 }
 
-// Marks returns the keys of the labels and annotations by which a child belongs to its instance.
+// Marks returns the keys of the labels and annotations that tie a child to its instance.
 func Marks(child *unstructured.Unstructured) (labels, annotations []string) {
 	labels = slices.Clone(childLabelKeys)
 	if Label(child, LabelManagedBy) == "kro" {
@@ -105,13 +105,13 @@ func Marks(child *unstructured.Unstructured) (labels, annotations []string) {
 	return labels, append(slices.Clone(StampKeys), AnnotationDeletionPolicy)
 }
 
-// IsUnknownOnChild reports whether a label or annotation is the bookkeeping of a kro that we do not know.
+// IsUnknownOnChild reports whether a label or annotation key is bookkeeping written by a kro version that we do not know.
 func IsUnknownOnChild(key string) bool {
 	return IsReserved(key) && IsBookkeeping(key) && !slices.Contains(childLabelKeys, key) && !slices.Contains(StampKeys, key)
 }
 
-// InstanceOf returns the instance that a child's labels name, as an object with nothing but its
-// identity. It is nil unless they agree with the ApplySet label.
+// InstanceOf returns the instance that a child's labels name, with only its apiVersion, kind, namespace and name. It returns nil if
+// those labels do not match the child's ApplySet label.
 func InstanceOf(child *unstructured.Unstructured) *unstructured.Unstructured {
 	gvk := schema.GroupVersionKind{
 		Group: unshortened(child, AnnotationInstanceGroup, LabelInstanceGroup), Version: Label(child, LabelInstanceVersion), Kind: Label(child, LabelInstanceKind),
@@ -126,7 +126,7 @@ func InstanceOf(child *unstructured.Unstructured) *unstructured.Unstructured {
 	return instance
 }
 
-// GraphOf names the graph of an object that has been served as an instance. It is empty for any other.
+// GraphOf returns the name of the RGD of an object that has been reconciled as an instance, and "" for any other object or nil.
 func GraphOf(live *unstructured.Unstructured) string {
 	if live == nil || !slices.Contains(live.GetFinalizers(), Finalizer) && Label(live, LabelID) == "" {
 		return ""
@@ -134,7 +134,7 @@ func GraphOf(live *unstructured.Unstructured) string {
 	return Label(live, LabelGraphName)
 }
 
-// Owner names the instance, or failing that the ApplySet, that a child belongs to.
+// Owner names, for a message, the instance that a child belongs to, or its ApplySet if the labels name no instance.
 func Owner(child *unstructured.Unstructured) string {
 	kind, name := Label(child, LabelInstanceKind), unshortened(child, AnnotationInstanceName, LabelInstanceName)
 	if kind == "" || name == "" {

@@ -11,11 +11,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-// An Inventory says where an instance's children can be: any of its kinds in
-// any of its namespaces. Its methods return copies.
+// An Inventory lists the kinds and namespaces in which an instance may have children. Its methods return modified copies.
 type Inventory struct {
+	// home is the instance's own namespace.
 	home string
-	// Both are sorted, and namespaces never holds home.
+	// kinds and namespaces are sorted, and namespaces never contains home.
 	kinds, namespaces []string
 }
 
@@ -44,7 +44,7 @@ func (v Inventory) With(kind schema.GroupKind, namespace string) Inventory {
 	return v.withNamespace(namespace)
 }
 
-// withNamespace leaves out a name that no namespace can have, and so no list could ask for.
+// withNamespace ignores an invalid namespace name, because no list request could use it.
 func (v Inventory) withNamespace(namespace string) Inventory {
 	if namespace != v.home && !slices.Contains(v.namespaces, namespace) && len(validation.IsDNS1123Label(namespace)) == 0 {
 		v.namespaces = insert(v.namespaces, namespace)
@@ -52,12 +52,12 @@ func (v Inventory) withNamespace(namespace string) Inventory {
 	return v
 }
 
-// Covers reports whether the inventory leads to a kind in a namespace.
+// Covers reports whether the inventory includes both the kind and the namespace.
 func (v Inventory) Covers(kind schema.GroupKind, namespace string) bool {
 	return v.With(kind, namespace).Equal(v)
 }
 
-// Union returns an inventory that covers what either does.
+// Union returns an inventory with the kinds and namespaces of both.
 func (v Inventory) Union(other Inventory) Inventory {
 	v.kinds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.kinds, other.kinds))))
 	v.namespaces = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.namespaces, other.namespaces))))
@@ -70,7 +70,7 @@ func (v Inventory) Without(kind schema.GroupKind) Inventory {
 	return v
 }
 
-// Only returns the inventory without its other kinds.
+// Only returns the inventory without any kind but the given one.
 func (v Inventory) Only(kind schema.GroupKind) Inventory {
 	v.kinds = slices.DeleteFunc(slices.Clone(v.kinds), func(k string) bool { return k != kind.String() })
 	return v
@@ -95,7 +95,7 @@ func (v Inventory) Namespaces() []string {
 	return slices.Clone(insert(v.namespaces, v.home))
 }
 
-// Annotations returns what stores the inventory on an instance. A hash that is there stays correct.
+// Annotations returns the annotations that store the inventory on an instance. An existing hash is always kept up to date.
 func (v Inventory) Annotations(instance *unstructured.Unstructured, id string, kro *dialect.Dialect, version string) map[string]string {
 	tooling, _ := Annotation(instance, AnnotationTooling)
 	if !strings.HasPrefix(tooling, toolingPrefix) {
@@ -116,7 +116,7 @@ func (v Inventory) hash(id string) string {
 	return "sha256:" + digest(id+"\x00"+strings.Join(v.kinds, ",")+"\x00"+strings.Join(v.namespaces, ","))
 }
 
-// Tampered names what has been edited in an inventory that has a hash, or is empty.
+// Tampered describes how an instance's hashed inventory was edited. It returns "" if the inventory is intact or has no hash.
 func Tampered(instance *unstructured.Unstructured, id string) string {
 	hash, hasHash := Annotation(instance, AnnotationHash)
 	tooling, _ := Annotation(instance, AnnotationTooling)
@@ -137,7 +137,7 @@ func Tampered(instance *unstructured.Unstructured, id string) string {
 	return ""
 }
 
-// insert never modifies sorted, and returns it as it is if there is nothing to add.
+// insert adds entry to a copy of sorted. It returns sorted itself if entry is empty or already present.
 func insert(sorted []string, entry string) []string {
 	i, found := slices.BinarySearch(sorted, entry)
 	if found || entry == "" {

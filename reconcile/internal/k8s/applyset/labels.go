@@ -1,5 +1,4 @@
-// Package applyset reads and builds the metadata that ties children to their
-// instance, exactly as kro writes it. It makes no request.
+// Package applyset reads and builds the metadata that ties children to their instance, exactly as kro writes it.
 package applyset
 
 import (
@@ -11,11 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Finalizer holds an instance until its children are gone.
+// Finalizer blocks the deletion of an instance until its children are deleted.
 const Finalizer = "kro.run/finalizer"
 
-// The field managers. A field written under another name could never be
-// removed by kro.
+// kro's field managers. We use the same names, because kro could never remove a field that another manager owns.
 const (
 	ChildManager    = "kro.run/applyset"
 	ParentManager   = "kro.run/applyset-parent"
@@ -23,7 +21,7 @@ const (
 	UpdateManager   = "kro"
 )
 
-// Labels.
+// The labels that kro puts on instances, children and CRDs.
 const (
 	LabelID                = "applyset.kubernetes.io/id"
 	LabelPartOf            = "applyset.kubernetes.io/part-of"
@@ -43,19 +41,19 @@ const (
 	LabelCollectionSize    = "kro.run/collection-size"
 )
 
-// Annotations.
+// The annotations that kro reads or writes.
 const (
 	AnnotationTooling    = "applyset.kubernetes.io/tooling"
 	AnnotationKinds      = "applyset.kubernetes.io/contains-group-kinds"
 	AnnotationNamespaces = "applyset.kubernetes.io/additional-namespaces"
-	// Only some releases write these: the first on the instance, the others on its children.
+	// Only some kro versions write these: the hash on the instance, and the others on its children.
 	AnnotationHash          = "internal.kro.run/applyset-inventory-hash"
 	AnnotationApplyOrder    = "internal.kro.run/apply-order"
 	AnnotationNode          = "internal.kro.run/node-path"
 	AnnotationInstanceName  = "internal.kro.run/instance-name"
 	AnnotationInstanceGroup = "internal.kro.run/instance-group"
 
-	// These are for authors to write.
+	// Users write these, and kro reads them.
 	AnnotationDeletionPolicy = "kro.run/deletion-policy"
 	AnnotationRevision       = "kro.run/graph-revision"
 	AnnotationAllowBreaking  = "kro.run/allow-breaking-changes"
@@ -77,7 +75,7 @@ func Label(object *unstructured.Unstructured, key string) string {
 	return value
 }
 
-// Annotation is the same for an annotation.
+// Annotation returns an annotation's value without copying the others. The object may be nil.
 func Annotation(object *unstructured.Unstructured, key string) (value string, found bool) {
 	return metadataEntry(object, "annotations", key)
 }
@@ -90,18 +88,18 @@ func metadataEntry(object *unstructured.Unstructured, section, key string) (stri
 	return value, found
 }
 
-// IsPartOf reports whether an object, which may be nil, has an ApplySet's label.
+// IsPartOf reports whether an object is labelled as part of the ApplySet with this id. The object may be nil.
 func IsPartOf(object *unstructured.Unstructured, id string) bool {
 	return Label(object, LabelPartOf) == id
 }
 
-// Suspended reports whether an instance asks to be left alone.
+// Suspended reports whether an instance's annotation suspends its reconciliation.
 func Suspended(instance *unstructured.Unstructured) bool {
 	value, _ := Annotation(instance, AnnotationReconcile)
 	return strings.EqualFold(value, "suspended") || strings.EqualFold(value, "disabled")
 }
 
-// OwnerLabels returns the labels of a graph's CRD or instance. The id may be empty.
+// OwnerLabels returns the labels that tie a CRD or an instance to its RGD. The RGD's id may be empty.
 func OwnerLabels(graph, version, id string) map[string]string {
 	labels := map[string]string{LabelOwned: "true", LabelGraphName: graph, LabelVersion: version}
 	if id != "" {

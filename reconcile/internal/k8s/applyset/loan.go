@@ -17,17 +17,17 @@ const (
 	Suspension = "suspended"
 )
 
-// A Loan records that an instance is suspended for kro so that we can serve it.
+// A Loan records that we have suspended kro's reconciliation of an instance in order to reconcile it ourselves.
 type Loan struct {
 	By    string    `json:"by"`
 	Since time.Time `json:"since"`
-	// Run tells the process that serves it from others of the same user.
+	// Run distinguishes the borrowing process from other processes of the same user.
 	Run string `json:"run"`
-	// WasSuspended says that the suspension is somebody else's, and outlasts the loan.
+	// WasSuspended means that the instance was already suspended, and stays suspended when the loan ends.
 	WasSuspended bool `json:"wasSuspended,omitempty"`
 }
 
-// ReadLoan returns what an instance's annotation says. Someone may have ended the suspension since.
+// ReadLoan parses an instance's loan annotation. It does not check that the instance is still suspended.
 func ReadLoan(instance *unstructured.Unstructured) (loan Loan, found bool) {
 	text, found := Annotation(instance, AnnotationLoan)
 	return loan, found && json.Unmarshal([]byte(text), &loan) == nil && loan.By != ""
@@ -35,6 +35,6 @@ func ReadLoan(instance *unstructured.Unstructured) (loan Loan, found bool) {
 
 // Annotation returns the value of [AnnotationLoan].
 func (l Loan) Annotation() string {
-	data, _ := json.Marshal(l) // it holds nothing that could fail
+	data, _ := json.Marshal(l) // a Loan always encodes
 	return string(data)
 }

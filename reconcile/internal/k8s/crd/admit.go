@@ -26,16 +26,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// An Admitter treats instances as the API server does on their way in. It is
-// safe for concurrent use.
+// An Admitter prunes, defaults and validates custom resources as the API server does. It is safe for concurrent use.
 type Admitter struct {
 	structural *structuralschema.Structural
 	openAPI    *spec.Schema
-	// rules compiles on first use. It returns nil if the schema has none.
+	// rules compiles the CEL validation rules on first use. It returns nil if the schema has none.
 	rules func() *cel.Validator
 }
 
-// NewAdmitter returns an Admitter for the stored version of crd.
+// NewAdmitter returns an Admitter for the storage version of crd.
 func NewAdmitter(crd *apiextensionsv1.CustomResourceDefinition) (*Admitter, error) {
 	version, schema := storedVersion(crd)
 	if version.Name == "" {
@@ -67,7 +66,7 @@ func AdmitterOf(schema *apiextensionsv1.JSONSchemaProps) (*Admitter, error) {
 	return &Admitter{structural: structural, openAPI: openAPI, rules: rules}, nil
 }
 
-// dropComputedMessages keeps a rule's message from quoting the value.
+// dropComputedMessages removes each rule's messageExpression, which could quote a secret value.
 func dropComputedMessages(root *structuralschema.Structural) {
 	visitor := structuralschema.Visitor{Structural: func(s *structuralschema.Structural) bool {
 		for i := range s.XValidations {
@@ -78,8 +77,7 @@ func dropComputedMessages(root *structuralschema.Structural) {
 	visitor.Visit(root)
 }
 
-// Normalize returns a copy of instance as the server would store it, pruned and
-// defaulted, and the sorted paths of the undeclared fields that it lost.
+// Normalize returns a pruned and defaulted copy of instance, as the server would store it, and the sorted paths that were pruned.
 func (a *Admitter) Normalize(instance map[string]any) (result map[string]any, pruned []string) {
 	result = runtime.DeepCopyJSON(instance)
 	pruned = pruning.PruneWithOptions(result, a.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
@@ -96,8 +94,7 @@ func (a *Admitter) Normalize(instance map[string]any) (result map[string]any, pr
 	return result, pruned
 }
 
-// Check returns why the server would refuse an object as it is written: first the fields
-// that the schema lacks. Old is the stored object, or nil.
+// Check returns why the server would reject an object that is not yet normalized, unknown fields first. Old may be nil.
 func (a *Admitter) Check(object, old map[string]any) []Violation {
 	normalized, pruned := a.Normalize(object)
 	return append(a.undeclared(object, pruned), a.Validate(normalized, old)...)
@@ -127,7 +124,7 @@ func (a *Admitter) undeclared(object map[string]any, pruned []string) (violation
 	return violations
 }
 
-// declaredAt returns the fields of the object at a path.
+// declaredAt returns the names of the properties that the schema declares at path.
 func declaredAt(s *structuralschema.Structural, path field.Path) []string {
 	switch {
 	case s == nil:
@@ -142,14 +139,14 @@ func declaredAt(s *structuralschema.Structural, path field.Path) []string {
 	return declaredAt(new(s.Properties[path[0].Key]), path[1:])
 }
 
-// Validate returns, sorted by path, why the server would refuse a normalized object
-// in place of old, which may be nil. A check that involves a [field.Unknown] passes.
+// Validate returns why the server would reject a normalized object, sorted by path. Old is the stored object, or nil for a create.
+// A check that involves a [field.Unknown] passes.
 func (a *Admitter) Validate(instance, old map[string]any) []Violation {
 	errs := validation.ValidateCustomResource(nil, instance, &errorCollector{schema: a.openAPI})
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, a.structural, instance)...)
 	violations, wellFormed := toViolations(instance, errs, schemaMessage)
 	if wellFormed && a.rules() != nil {
-		var before any // the validator tells a create by an untyped nil
+		var before any // the validator needs an untyped nil for a create
 		if old != nil {
 			before = old
 		}
@@ -161,8 +158,7 @@ func (a *Admitter) Validate(instance, old map[string]any) []Violation {
 	return violations
 }
 
-// blocksRules reports whether an error makes the server skip the CEL rules,
-// which count on types and sizes being right.
+// blocksRules reports whether an error makes the server skip the CEL rules, which rely on correct types and sizes.
 func blocksRules(err *apifield.Error) bool {
 	return slices.Contains([]apifield.ErrorType{
 		apifield.ErrorTypeNotSupported, apifield.ErrorTypeRequired, apifield.ErrorTypeTooLong,

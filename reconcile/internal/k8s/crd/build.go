@@ -1,5 +1,4 @@
-// Package crd builds the CustomResourceDefinition of a graph's instances, and
-// does offline what an API server does with one. It makes no request.
+// Package crd builds and compares the CRDs of RGDs, and validates CRDs and their objects offline as the API server would.
 package crd
 
 import (
@@ -18,7 +17,7 @@ type (
 	column     = apiextensionsv1.CustomResourceColumnDefinition
 )
 
-// A Spec is what a graph says about its instance kind.
+// A Spec is what an RGD declares about the kind of its instances.
 type Spec struct {
 	Group, Version, Kind string
 	// Plural, if empty, is derived from Kind.
@@ -28,7 +27,7 @@ type Spec struct {
 	Labels, Annotations    map[string]string
 	// Columns, if there are any, replace State, Ready and Age.
 	Columns []apiextensionsv1.CustomResourceColumnDefinition
-	// Name constrains metadata.name, and Status holds only the projected fields. Each may be nil.
+	// Name constrains metadata.name, and Status has only the fields that the RGD declares. Each of the three may be nil.
 	Name, Spec, Status *apiextensionsv1.JSONSchemaProps
 }
 
@@ -37,8 +36,7 @@ func Plural(kind string) string {
 	return flect.Pluralize(strings.ToLower(kind))
 }
 
-// Build returns the CRD, without any label that says who owns it. It shares
-// nothing with s.
+// Build returns the CRD for s, without ownership labels. The result shares no memory with s.
 func Build(s Spec) *apiextensionsv1.CustomResourceDefinition {
 	scope := apiextensionsv1.ClusterScoped
 	if s.Namespaced {
@@ -110,8 +108,7 @@ func defaultColumns() []column {
 	}
 }
 
-// storedVersion returns the version in which objects are kept, with a schema
-// that is not nil.
+// storedVersion returns the storage version and its schema. Both are empty, never nil, if no storage version has a schema.
 func storedVersion(crd *definition) (apiextensionsv1.CustomResourceDefinitionVersion, *props) {
 	for _, v := range crd.Spec.Versions {
 		if v.Storage && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {

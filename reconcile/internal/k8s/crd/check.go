@@ -9,9 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Check returns the reasons for which an API server would refuse to create crd.
-// As in the server's own errors, the schema of a CRD with one version is at
-// spec.validation.openAPIV3Schema.
+// Check returns the reasons why the API server would reject crd. As in the server's own errors, the schema of a CRD with one
+// version is at spec.validation.openAPIV3Schema.
 func Check(crd *apiextensionsv1.CustomResourceDefinition) field.ErrorList {
 	defaulted := crd.DeepCopy()
 	defaulted.Status = apiextensionsv1.CustomResourceDefinitionStatus{}
@@ -23,7 +22,7 @@ func Check(crd *apiextensionsv1.CustomResourceDefinition) field.ErrorList {
 	return validation.ValidateCustomResourceDefinition(context.Background(), &internal)
 }
 
-// WithoutValues returns a refusal of a default that quotes neither that nor an enum.
+// WithoutValues rewrites an error about an invalid default so that it quotes neither the default nor the enum's values.
 func WithoutValues(refusal *field.Error) *field.Error {
 	message := schemaMessage(refusal)
 	if refusal.Type == field.ErrorTypeNotSupported {

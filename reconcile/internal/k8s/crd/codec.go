@@ -20,7 +20,7 @@ func Decode(object map[string]any) (*apiextensionsv1.CustomResourceDefinition, e
 	return decoded, runtime.DefaultUnstructuredConverter.FromUnstructured(object, decoded)
 }
 
-// Encode returns what is sent to store a CRD.
+// Encode returns a CRD in unstructured form, ready to apply: without status and creationTimestamp.
 func Encode(c *apiextensionsv1.CustomResourceDefinition) map[string]any {
 	// A CRD holds nothing that the converter cannot express.
 	encoded, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(c)
@@ -33,7 +33,7 @@ func IsEstablished(c *apiextensionsv1.CustomResourceDefinition) bool {
 	return apihelpers.IsCRDConditionTrue(c, apiextensionsv1.Established)
 }
 
-// InOrder returns a copy with each list of required properties sorted. kro writes them in any order.
+// InOrder returns a copy of c with each list of required properties sorted, because kro writes them in any order.
 func InOrder(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.CustomResourceDefinition {
 	c = c.DeepCopy()
 	_, root := storedVersion(c)
@@ -41,7 +41,7 @@ func InOrder(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.Custo
 	return c
 }
 
-// FromPublished returns a CRD with the schema that a server publishes for a kind, or nil for none.
+// FromPublished builds a CRD from the OpenAPI schema that the server publishes for a kind. It returns nil if there is none.
 func FromPublished(gvk schema.GroupVersionKind, published *spec.Schema) *apiextensionsv1.CustomResourceDefinition {
 	var root props
 	if data, err := json.Marshal(published); published == nil || err != nil || json.Unmarshal(data, &root) != nil {

@@ -9,11 +9,11 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 )
 
-// A errorCollector runs the server's validator once, and takes each value's errors aside. Left to
-// pass them upwards, the validator compares each error with all that it has.
+// An errorCollector runs the API server's schema validator once, and collects each value's errors directly. The validator would
+// otherwise pass them up to the parent and compare each with all earlier errors, which takes quadratic time.
 type errorCollector struct {
 	schema *spec.Schema
-	// found has an entry for each value, before those of its parts.
+	// found holds the errors of each value, with a parent before its children.
 	found [][]error
 }
 
@@ -28,7 +28,8 @@ func (g *errorCollector) Validate(value any, _ ...validation.ValidationOption) *
 	return result
 }
 
-// validator leaves the branches of anyOf and its like alone, whose errors decide: they inherit no options.
+// validator returns a collecting validator. The branches of anyOf and the like inherit no options, so they still return their
+// errors, which decide whether the branch matches.
 func (g *errorCollector) validator(s *spec.Schema, root any, path string, formats strfmt.Registry) validate.ValueValidator {
 	return collectingValidator{validate.NewSchemaValidator(s, root, path, formats, g.wrapNestedValidators), g}
 }

@@ -18,26 +18,23 @@ import (
 
 // A Difference is one way in which two CRDs differ.
 type Difference struct {
-	// Path is an instance's field, such as spec.ports[*].name, or else a part of
-	// the CRD, such as additionalPrinterColumns.
+	// Path is a field of an instance, such as spec.ports[*].name, or a part of the CRD, such as additionalPrinterColumns.
 	Path string
-	// Field is that field, as far as its first list or map. It is nil for a part of the CRD.
+	// Field is the instance's field, cut off at its first list or map. It is nil for a part of the CRD.
 	Field field.Path
-	// Literal is set if Live and Desired hold values of the field: its default, or its enum.
+	// Literal is set if Live and Desired are values that the field can take: its default or its enum.
 	Literal bool
-	// Live and Desired are JSON values, nil for none.
+	// Live and Desired are JSON values, or nil if absent.
 	Live, Desired any
-	// Aspect is what of a field's schema they are, such as minimum. It is empty for the field itself.
+	// Aspect is the part of the field's schema that differs, such as minimum. It is empty if the field as a whole differs.
 	Aspect, Message string
-	// Breaking is set for a change that needs the definition's consent, as
-	// instances that exist may no longer fit.
+	// Breaking is set if existing instances may become invalid, so that the RGD must allow breaking changes.
 	Breaking bool
-	// Noticed is set if kro finds it. Where it finds nothing, it leaves
-	// the CRD as it is.
+	// Noticed is set if kro detects this difference. If kro detects none at all, it does not update the CRD.
 	Noticed bool
 }
 
-// Describe words differences in one line.
+// Describe formats differences as one line.
 func Describe(differences []Difference) string {
 	texts := make([]string, len(differences))
 	for i, d := range differences {
@@ -46,7 +43,7 @@ func Describe(differences []Difference) string {
 	return strings.Join(texts, "; ")
 }
 
-// An impact is how kro takes a difference.
+// An impact is how kro classifies a difference.
 type impact int
 
 const (
@@ -60,8 +57,8 @@ type comparison struct {
 	differences     []Difference
 }
 
-// Compare returns how desired differs from live, sorted by path. Server
-// defaults, and labels and annotations that only live has, do not count.
+// Compare returns how desired differs from live, sorted by path. It ignores server defaults, and labels and
+// annotations that only live has.
 func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, kro *dialect.Dialect) []Difference {
 	liveVersion, liveSchema := storedVersion(live)
 	version, schema := storedVersion(desired)
@@ -86,7 +83,7 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, kro *diale
 }
 
 func (c *comparison) add(path location, aspect, message string, live, desired any, how impact) {
-	if path.field == nil { // the path says it all
+	if path.field == nil { // for a part of the CRD, the path already names the aspect
 		aspect = ""
 	}
 	c.differences = append(c.differences, Difference{
@@ -95,8 +92,7 @@ func (c *comparison) add(path location, aspect, message string, live, desired an
 	})
 }
 
-// value adds a difference if there is one, and says whether what was added,
-// removed or changed.
+// value records a difference if live and desired differ, with a message that says whether it was added, removed or changed.
 func (c *comparison) value(path location, what string, live, desired any, how impact) {
 	if reflect.DeepEqual(live, desired) {
 		return
@@ -142,7 +138,7 @@ func (c *comparison) schema(path location, live, desired *props) {
 	c.value(path, "preservation of unknown fields", live.XPreserveUnknownFields, desired.XPreserveUnknownFields, unnoticed)
 }
 
-// mapValues compares the schemas of a map's values, where kro does not look.
+// mapValues compares the schemas of a map's values. kro does not compare them, so no difference is noticed or breaking.
 func (c *comparison) mapValues(path location, live, desired *props) {
 	from, to := values(live), values(desired)
 	if from == nil || to == nil {
@@ -179,7 +175,7 @@ func (c *comparison) properties(path location, live, desired *props) {
 	}
 }
 
-// presence compares what decides whether an instance may leave a property out.
+// presence compares whether a property is required and its default, which together decide whether an instance may omit it.
 func (c *comparison) presence(path location, live, desired *props, wasRequired, required bool) {
 	switch {
 	case required && !wasRequired:
@@ -230,7 +226,7 @@ func enumValues(enum []apiextensionsv1.JSON) sets.Set[string] {
 	return found
 }
 
-// tightening judges a bound that gets tighter in the given direction.
+// tightening classifies a change to a bound. The direction is +1 if a larger bound is stricter, and -1 if a smaller one is.
 func tightening[N int64 | float64](live, desired *N, direction int) impact {
 	return breakingIf(desired != nil && (live == nil || cmp.Compare(*desired, *live) == direction))
 }
@@ -260,13 +256,12 @@ func typeName(s *props) string {
 	return cmp.Or(s.Type, "any")
 }
 
-// jsonValue returns the JSON value of v, and nil for an empty string or slice. A
-// pointer to an empty one is a value.
+// jsonValue converts v to a JSON value. An empty string or slice becomes nil, but a pointer to one does not.
 func jsonValue(v any) any {
 	if r := reflect.ValueOf(v); (r.Kind() == reflect.String || r.Kind() == reflect.Slice) && r.Len() == 0 {
 		return nil
 	}
-	// The second round makes the 2.0 of a raw value read like the server's 2.
+	// The second round trip turns a raw 2.0 into 2, as the server returns it.
 	result := v
 	for range 2 {
 		data, err := json.Marshal(result)

@@ -8,12 +8,13 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-// JSONSchema returns the schema of an object as plain JSON Schema, which takes what a
-// server with strict field validation does. CEL rules have no counterpart, and are left out.
+// JSONSchema converts a CRD schema to plain JSON Schema that accepts what the API server accepts with strict field validation. CEL
+// rules have no equivalent, and are omitted.
 func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
 	plain := s.DeepCopy()
 	visit(plain, func(s *props) {
-		// A server fills in defaults first, and an object's default need not have what that requires.
+		// The server defaults before it validates, so a field with a default is optional, unless that default
+		// is {} and lacks required fields.
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 			if inner := s.Properties[name]; inner.Default != nil {
 				s.Required = slices.DeleteFunc(s.Required, func(required string) bool { return required == name })
@@ -36,7 +37,7 @@ func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaP
 	return plain
 }
 
-// visit lets edit change each part of a schema, the innermost first.
+// visit calls edit for s and every schema nested in it, innermost first.
 func visit(s *props, edit func(*props)) {
 	if s == nil {
 		return
@@ -50,7 +51,7 @@ func visit(s *props, edit func(*props)) {
 	edit(s)
 }
 
-// InstanceSchema returns a copy of the schema of a CRD's objects. It also pins their apiVersion and kind, and lets them have any metadata.
+// InstanceSchema returns a copy of the schema of a CRD's objects that also fixes apiVersion and kind, and allows any metadata.
 func InstanceSchema(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.JSONSchemaProps {
 	version, stored := storedVersion(c)
 	s := stored.DeepCopy()

@@ -8,7 +8,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A location is where in an instance a schema applies. Its fields are as in [Difference].
+// A location is the position in an instance that a schema describes. Its text, field and literal become the
+// Path, Field and Literal of a [Difference].
 type location struct {
 	text    string
 	field   field.Path
@@ -39,13 +40,13 @@ func (p location) ofLiteral() location {
 	return p
 }
 
-// A Literal is a default or an enum: values of an instance's field, in its schema.
+// A Literal is a default or an enum in a CRD's schema, and so holds values that a field of an instance can take.
 type Literal struct {
-	// Field is as in [Difference], and At leads to the values in the encoded CRD.
+	// Field is the instance's field, cut off at its first list or map. At is the path of the values in the encoded CRD.
 	Field, At field.Path
 }
 
-// Literals returns all that a CRD has.
+// Literals returns every default and enum in a CRD.
 func Literals(c *apiextensionsv1.CustomResourceDefinition) (found []Literal) {
 	var visit func(p location, at field.Path, s *props)
 	visit = func(p location, at field.Path, s *props) {
@@ -72,12 +73,12 @@ func Literals(c *apiextensionsv1.CustomResourceDefinition) (found []Literal) {
 	return found
 }
 
-// WithoutLiterals returns a CRD less some of its literals, and counts those. A field that had a default stays optional.
+// WithoutLiterals returns a copy of c without the hidden literals, and their number. A field that loses its default stays optional.
 func WithoutLiterals(c *apiextensionsv1.CustomResourceDefinition, hidden func(Literal) bool) (*apiextensionsv1.CustomResourceDefinition, int) {
 	draft, n := field.Draft{Object: Encode(c)}, 0
 	var optional []field.Path
 	for _, literal := range Literals(c) {
-		// An object's empty default says nothing, and brings about those of its fields.
+		// Keep a default of {}: it reveals nothing, and the defaults of the object's fields depend on it.
 		value, _ := literal.At.Get(draft.Object)
 		if fields, isObject := value.(map[string]any); !hidden(literal) || isObject && len(fields) == 0 {
 			continue
@@ -102,6 +103,6 @@ func WithoutLiterals(c *apiextensionsv1.CustomResourceDefinition, hidden func(Li
 			return len(isOptional.At(properties.Key(key))) > 0
 		}))
 	}
-	less, _ := Decode(draft.Object) // it has lost only optional parts
+	less, _ := Decode(draft.Object) // only optional parts were removed
 	return less, n
 }

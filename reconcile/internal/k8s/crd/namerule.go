@@ -20,7 +20,7 @@ func withoutNameRule(root *props) *props {
 	return &bare
 }
 
-// nameRule counts whatever could refuse the name of an existing instance as breaking.
+// nameRule compares the rules for metadata.name. Any change that could reject an existing instance's name is breaking.
 func (c *comparison) nameRule(live, desired *props) {
 	at, rule := location{}.child("metadata").child("name"), comparison{firstEnumBreaks: true}
 	rule.constraints(at, live, desired)

@@ -10,16 +10,16 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 )
 
-// A Violation is a reason to refuse an object.
+// A Violation is a reason why the API server would reject an object.
 type Violation struct {
 	Path field.Path
-	// Message never quotes the value, which may be a secret. It is empty for a field that the schema lacks.
+	// Message never quotes the value, which may be a secret. It is empty for an unknown field.
 	Message, Hint string
-	// listsEnum is set if it quotes the values that are allowed.
+	// listsEnum is set if Message quotes the allowed values.
 	listsEnum bool
 }
 
-// UndeclaredField is the violation of a field that is none of the declared ones.
+// UndeclaredField returns the violation for an unknown field, with the closest declared name as a hint.
 func UndeclaredField(at field.Path, declared []string) Violation {
 	return Violation{Path: at, Hint: suggest.Hint(at[len(at)-1].Key, declared)}
 }
@@ -33,7 +33,7 @@ func (v Violation) String() string {
 
 const notInEnum = "must be one of the values of its enum"
 
-// Redacted returns the violation as it may be told of a field that is a secret.
+// Redacted returns the violation without the values of an enum, for a field that is secret.
 func (v Violation) Redacted() Violation {
 	if v.listsEnum {
 		v.Message = notInEnum
@@ -41,8 +41,7 @@ func (v Violation) Redacted() Violation {
 	return v
 }
 
-// toViolations rewords the server's errors, but for those about unknown values. It
-// also reports whether the instance is sound enough to run CEL rules on.
+// toViolations converts the server's errors, skipping those about unknown values. It sets wellFormed if CEL rules can be run.
 func toViolations(instance map[string]any, errs apifield.ErrorList, message func(*apifield.Error) string) (violations []Violation, wellFormed bool) {
 	wellFormed = true
 	for _, err := range errs {
@@ -74,11 +73,11 @@ func schemaMessage(err *apifield.Error) string {
 	return message
 }
 
-// numberOutOfRange starts the one error that names its field last, and only in its text.
+// numberOutOfRange is the prefix of the only error that names its field at the end of its text instead of in Field.
 const numberOutOfRange = "Checked value must be of type "
 
 func ruleMessage(err *apifield.Error) string {
-	// What precedes this is CEL's own error, which may quote the value.
+	// The text before this marker is CEL's own error, which may quote the value.
 	if _, rule, failed := strings.Cut(err.Detail, " evaluating rule: "); failed {
 		return "a rule cannot be evaluated: " + rule
 	}
@@ -99,8 +98,7 @@ func errorPath(instance map[string]any, err *apifield.Error) field.Path {
 	return parsePath(nil, instance, "."+text)
 }
 
-// parsePath reads a path of the server's along the value that it leads through,
-// since a key in it may itself hold dots and brackets.
+// parsePath parses a field path from a server error. It walks the value as it goes, because keys may contain dots and brackets.
 func parsePath(at field.Path, value any, rest string) field.Path {
 	switch container := value.(type) {
 	case []any:
@@ -119,7 +117,7 @@ func parsePath(at field.Path, value any, rest string) field.Path {
 	return at
 }
 
-// cutKey takes the longest key of object, as .key or [key], off the start of path.
+// cutKey cuts the longest key of object, written as .key or [key], from the start of path.
 func cutKey(object map[string]any, path string) (key, rest string, found bool) {
 	for end := len(path); end > 0; end-- {
 		if end < len(path) && path[end] != '.' && path[end] != '[' {

@@ -5,8 +5,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// MarkAllocated returns created, the reply to a dry create or a Forecast of
-// one, with [field.Unknown] in place of what only a real apply decides.
+// MarkAllocated replaces the values that the server only allocates in a real apply, such as the UID or a clusterIP, with
+// [field.Unknown]. The created object is the response to a dry-run create, or the Forecast of a create.
 func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 	m := allocationMarker{desired: desired, object: created}
 	for _, name := range []string{"uid", "resourceVersion", "creationTimestamp"} {

@@ -7,8 +7,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// Record returns an object whose managedFields say that we have applied desired, for
-// a command that has no server to keep them. The entries of others stay.
+// Record returns object with a managedFields entry for our apply of desired, for commands that have no API server to write one. The
+// entries of other managers are kept.
 func (a Applier) Record(desired, object Object) Object {
 	entries := slices.DeleteFunc(slices.Clone(managedFields(object)), func(entry any) bool { return a.claimOf(entry).role == ourApply })
 	entries = append(entries, Object{
@@ -18,7 +18,7 @@ func (a Applier) Record(desired, object Object) Object {
 	return field.Keys("metadata", "managedFields").With(object, entries)
 }
 
-// owned returns the field set of an applied value. It reuses the room behind at.
+// owned returns the field set that applying value would own. It appends to at in place.
 func (a Applier) owned(at field.Path, s *kinds.MergeSchema, value any) Object {
 	set := Object{}
 	switch {

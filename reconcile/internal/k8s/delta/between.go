@@ -9,9 +9,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// Between returns the differences in content from before to after, such as a
-// live object and the reply to an apply. Owners come from before. Desired only
-// serves to fill in Change.Template.
+// Between returns the differences in content from before to after, such as a live object and the response to an apply. Field
+// managers are read from before. Desired is only used to fill in Change.Template.
 func (a Applier) Between(desired, before, after Object) []Change {
 	d := differ{kind: a.Kind}
 	root := a.rootCursor(desired, before)
@@ -65,7 +64,7 @@ func (d *differ) value(at cursor, f kinds.Field, before, after any) {
 	default:
 		d.add(at, before, after)
 	}
-	// A container can come or go with nothing in it.
+	// An empty map or list that is added or removed is a change too.
 	addedOrRemoved := (before == absent || after == absent) && !f.ZeroIsUnset
 	if addedOrRemoved && len(d.changes) == found {
 		d.add(at, before, after)
@@ -143,7 +142,7 @@ func (d *differ) keyedItems(at cursor, s *kinds.MergeSchema, before, after []any
 	}
 }
 
-// order adds a change if the items that stay do so in another order.
+// order records a change if the items that are in both lists are in a different order.
 func (d *differ) order(at cursor, s *kinds.MergeSchema, before []any, origins []int) {
 	staying := slices.DeleteFunc(slices.Clone(origins), func(from int) bool { return from < 0 })
 	if slices.IsSorted(staying) {
@@ -158,7 +157,7 @@ func (d *differ) order(at cursor, s *kinds.MergeSchema, before []any, origins []
 	d.add(at, keys(slices.Sorted(slices.Values(staying))), keys(staying))
 }
 
-// keyLabel reads like web or 80/TCP.
+// keyLabel formats an item's merge keys, such as web or 80/TCP.
 func keyLabel(s *kinds.MergeSchema, item any) any {
 	if len(s.Keys) == 0 {
 		return item
@@ -170,8 +169,7 @@ func keyLabel(s *kinds.MergeSchema, item any) any {
 	return strings.Join(parts, "/")
 }
 
-// pairRekeyed takes an item that goes and one that comes for the same if they
-// share a name, as a renumbered port does.
+// pairRekeyed treats a removed item and an added item as the same item if they have the same name, as a renumbered port does.
 func pairRekeyed(s *kinds.MergeSchema, before, after []any, origins []int) {
 	if len(s.Keys) == 0 || slices.Contains(s.Keys, "name") {
 		return
@@ -190,7 +188,7 @@ func pairRekeyed(s *kinds.MergeSchema, before, after []any, origins []int) {
 	}
 }
 
-// orderedItems compares by position, but for the ends that the lists share.
+// orderedItems compares two lists by position, after skipping their common prefix and suffix.
 func (d *differ) orderedItems(at cursor, s *kinds.MergeSchema, before, after []any) {
 	start, beforeEnd, afterEnd := 0, len(before), len(after)
 	same := func(i, j int) bool { return d.same(elementOf(s), before[i], after[j]) }
@@ -217,7 +215,7 @@ func (d *differ) orderedItems(at cursor, s *kinds.MergeSchema, before, after []a
 	}
 }
 
-// same reports whether two parts of an atomic value differ in nothing but spelling.
+// same reports whether two parts of an atomic value are equal, treating an unset field and its zero value alike.
 func (d *differ) same(f kinds.Field, a, b any) bool {
 	probe := differ{kind: d.kind}
 	probe.value(cursor{inAtomic: true}.item("", 0, -1), f, a, b)

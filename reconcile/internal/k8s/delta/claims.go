@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// A fieldSet is a node of managedFields: "f:name" leads to a field, and an
-// item's id to that item. It is nil if nothing at or below it is owned.
+// A fieldSet is a node of a managedFields tree, keyed by "f:name" for a field and by [itemID] for a list item.
+// It is nil if nothing at or below it is owned.
 type fieldSet map[string]any
 
-// self marks a node that is owned itself and has children too.
+// self is the key that marks a node with children as being owned itself.
 const self = "."
 
 func (s fieldSet) field(name string) fieldSet {
@@ -21,7 +21,7 @@ func (s fieldSet) item(id string) fieldSet {
 	if child, ok := s[id]; ok || !strings.ContainsFunc(id, needsEscape) {
 		return asObject(child)
 	}
-	// The server may have escaped it in another way.
+	// The server may have escaped the id differently.
 	for key, child := range s {
 		if normalizeID(key) == id {
 			return asObject(child)
@@ -64,7 +64,7 @@ func (s fieldSet) isMember() bool {
 	return s.isLeaf() || s[self] != nil
 }
 
-// A step leads to a field by its name, or to a list item by its id.
+// A step selects a field by its name, or a list item by its id.
 type step struct {
 	name   string
 	isItem bool
@@ -83,7 +83,7 @@ type role int
 const (
 	otherManager role = iota
 	ourApply
-	// ourPatch is what the server records for a Fixup.
+	// ourPatch is the Update entry that the server records for a Fixup patch.
 	ourPatch
 )
 
@@ -100,7 +100,7 @@ func managedFields(live Object) []any {
 	return asList(asObject(live["metadata"])["managedFields"])
 }
 
-// isEntryOf is never true of the empty manager, though an entry may have no name.
+// isEntryOf reports whether entry belongs to manager. The empty manager matches nothing, not even an entry without a name.
 func isEntryOf(manager string, entry Object) bool {
 	return manager != "" && text(entry, "manager") == manager
 }
@@ -126,7 +126,7 @@ func (a Applier) claimsOf(live Object) claims {
 	return all
 }
 
-// at returns the claims that reach further down by the given steps.
+// at descends by the given steps, and returns the claims that own anything there.
 func (cs claims) at(steps ...step) claims {
 	var below claims
 	for _, c := range cs {
@@ -145,7 +145,7 @@ func (cs claims) members() claims {
 	return slices.DeleteFunc(slices.Clone(cs), func(c claim) bool { return !c.set.isMember() })
 }
 
-// latest returns the newest claim of a role, or the zero claim.
+// latest returns the newest claim with the given role, or the zero claim if there is none.
 func (cs claims) latest(r role) (latest claim) {
 	for _, c := range cs {
 		if c.role == r && c.time() >= latest.time() {
@@ -159,12 +159,12 @@ func (cs claims) has(r role) bool {
 	return cs.latest(r).entry != nil
 }
 
-// time sorts as text. A write to the scale subresource has none.
+// time returns the entry's timestamp, which sorts as text. It is empty for a write to the scale subresource.
 func (c claim) time() string {
 	return text(c.entry, "time")
 }
 
-// attribute names the claim's manager in a change.
+// attribute records the claim's manager and subresource in change.
 func (c claim) attribute(change *Change) {
 	change.Manager, change.Subresource = text(c.entry, "manager"), text(c.entry, "subresource")
 }

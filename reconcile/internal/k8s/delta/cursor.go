@@ -4,8 +4,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A cursor is a position in a live object, with what the desired object and
-// managedFields have for it.
+// A cursor is a position in a live object, with the desired value and the field managers at that position.
 type cursor struct {
 	path, template field.Path
 	// declared is the desired value, or absent.
@@ -27,8 +26,7 @@ func (p cursor) field(name string) cursor {
 	return child
 }
 
-// item leads to a list item, which is at position declaredAt of the desired
-// list, if that is in range.
+// item moves to a list item. If declaredAt is in range, it is the item's index in the desired list.
 func (p cursor) item(id string, position, declaredAt int) cursor {
 	child := p.below(step{name: id, isItem: true}, p.path.Index(position))
 	if items := asList(p.declared); declaredAt >= 0 && declaredAt < len(items) {

@@ -8,15 +8,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// A Declaration is one value of a desired object, beside the live one.
+// A Declaration is one value of a desired object, together with the corresponding live value.
 type Declaration struct {
-	// Change has both paths and both values, which may well be equal. It names no manager.
+	// Change holds both paths and both values, which may be equal. Its Manager is not set.
 	Change Change
-	// Managers own the live value. A subresource follows a name in parentheses.
+	// Managers lists the field managers of the live value, each followed by its subresource in parentheses if it has one.
 	Managers []string
 }
 
-// Declared returns the scalars and the empty containers of desired. Live may be nil.
+// Declared returns a Declaration for each scalar and each empty map or list in desired. Live may be nil.
 func (a Applier) Declared(desired, live Object) []Declaration {
 	root := a.rootCursor(desired, live)
 	found := declared(root, a.Kind.MergeSchema(), live)

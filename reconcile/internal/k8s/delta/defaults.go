@@ -7,8 +7,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// withDefaults fills in what the server would. It may modify object, but
-// nothing below it. Live is what object replaces, or nil if it is new.
+// withDefaults fills in the server's defaults. It may modify object, but no nested value. Live is nil for a new object.
 func withDefaults(s *kinds.MergeSchema, object, live Object) Object {
 	d := &defaulter{mergeSchema: s, object: object, live: live}
 	if s.Typed {
@@ -23,14 +22,14 @@ func withDefaults(s *kinds.MergeSchema, object, live Object) Object {
 	return d.object
 }
 
-// isDefault reports whether a field has the value that it would get if it had none.
+// isDefault reports whether a field has the value that the server would default it to.
 func isDefault(s *kinds.MergeSchema, object Object, name string) bool {
 	without := clone(object)
 	delete(without, name)
 	return equal(get(withDefaults(s, without, nil), name), object[name])
 }
 
-// A defaulter fills in one struct. Its methods take paths such as "spec.type".
+// A defaulter fills in the defaults of one struct. Its methods take paths such as "spec.type".
 type defaulter struct {
 	mergeSchema  *kinds.MergeSchema
 	object, live Object
@@ -49,8 +48,7 @@ func (d *defaulter) set(path string, value any) {
 	d.setPath(dotted(path), value)
 }
 
-// setPath gives a value to a field that has none. If the live object does
-// without the field, so does this server.
+// setPath sets a field that is unset, unless the live object lacks it too, which shows that this server does not default it.
 func (d *defaulter) setPath(path field.Path, value any) {
 	f := kinds.Field{MergeSchema: d.mergeSchema}
 	for _, st := range path {
@@ -70,14 +68,14 @@ func (d *defaulter) setPath(path field.Path, value any) {
 	}
 }
 
-// keep carries over values that the server allocated and does not give up.
+// keep copies from the live object the values that the server allocated and keeps across updates.
 func (d *defaulter) keep(names ...string) {
 	for _, name := range names {
 		d.set(name, d.live[name])
 	}
 }
 
-// each fills in the items of a list. An item's live one is that of the same name.
+// each calls fill for each item of a list, together with the live item of the same name.
 func (d *defaulter) each(name string, fill func(item *defaulter, liveItem Object)) {
 	items := asList(d.object[name])
 	if len(items) == 0 {

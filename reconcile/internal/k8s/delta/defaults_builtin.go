@@ -10,9 +10,8 @@ import (
 
 const rbacGroup = "rbac.authorization.k8s.io"
 
-// constantDefaults holds, by struct, the server's defaults that depend on
-// nothing. The server's own code for them cannot be imported. Lacking one here
-// makes a change that only the server can refute, never a false "in sync".
+// constantDefaults holds, by struct, the server's defaults that do not depend on other fields. The server's own defaulting code
+// cannot be imported. A missing entry can cause a false change, which the server then disproves, but never a false "in sync".
 var constantDefaults = sync.OnceValue(func() map[string]Object {
 	tcp := Object{"protocol": "TCP"}
 	fileMode := Object{"defaultMode": int64(0o644)}
@@ -169,7 +168,7 @@ func (d *defaulter) serviceAccount() {
 	}
 }
 
-// keepDefaultTolerations keeps the two that admission appends to a Pod's on every write.
+// keepDefaultTolerations keeps the two tolerations that the DefaultTolerationSeconds admission plugin adds on every Pod write.
 func (d *defaulter) keepDefaultTolerations() {
 	path := dotted("spec.tolerations")
 	live, _ := path.Get(d.live)

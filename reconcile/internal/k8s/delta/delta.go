@@ -1,10 +1,8 @@
-// Package delta works out what a forced server-side apply would do to an
-// object, and who made it differ. It makes no request and never modifies its
-// arguments; results may share structure with them.
+// Package delta predicts what a forced server-side apply would do to an object, and which field manager caused each difference. It
+// sends no requests and never modifies its arguments, but results may share memory with them.
 //
-// The merge is written here. The API server's field manager allocates some 250
-// times as much for one Deployment, and knows neither unknown values, defaults
-// nor stringData.
+// The package has its own merge. The API server's field manager allocates about 250 times as much for one Deployment, and does not
+// handle unknown values, defaults or stringData.
 package delta
 
 import (
@@ -18,64 +16,56 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// An Applier is a field manager that applies objects of one kind. In this
-// package, "we" and "our" mean that manager.
+// An Applier is a field manager that applies objects of one kind. In this package, "we" and "our" mean that manager.
 type Applier struct {
 	Kind *kinds.Kind
-	// Manager may be empty. It then owns nothing, so that every owner is named.
+	// Manager is the field manager's name. If it is empty, we own nothing, and so changes name every owner.
 	Manager string
 }
 
 // An Object is a JSON object in unstructured form.
 type Object = map[string]any
 
-// A Change is a field that differs. Maps differ leaf by leaf, but a list item
-// that comes or goes is one change, and so is a list of scalars that differs in
-// more than one place. A new order of a keyed list is a change of that list,
-// from one list of keys to another. A Secret's values are under data, in base64.
+// A Change is a field that differs. Maps are compared leaf by leaf. An added or removed list item is a single change, and so is a
+// list of scalars that differs in more than one position. Reordering a keyed list is a change to the list, whose values are the
+// keys in the old and the new order. A Secret's values are under data, in base64.
 type Change struct {
-	// Path has the list positions of the live object, except for a new item.
+	// Path uses the list indexes of the live object, except for an added item.
 	Path field.Path
 	// Live and Desired are nil for an absent or null value.
 	Live, Desired any
-	// Manager and Subresource say who else owns the live value. They are empty
-	// if we do, or if nobody does.
+	// Manager and Subresource identify the other manager that owns the live value. They are empty if we own it or nobody does.
 	Manager, Subresource string
-	// Ours is set if we still own the field: the input changed, the template
-	// dropped it, a webhook rewrote it, or someone reordered it.
+	// Ours is set if we still own the field: the input changed, the template dropped it, a webhook rewrote it, or it was reordered.
 	Ours bool
 	// Template is the field's path in the desired object, or nil if it has none.
 	Template field.Path
 }
 
-// IsOwnWrite reports whether the live value was last set under the applier's
-// manager. Ours is not enough: a list keeps its owner when someone reorders it.
+// IsOwnWrite reports whether we last wrote the live value. Ours is not enough: a list keeps its owner when someone reorders it.
 func (c Change) IsOwnWrite() bool {
 	_, isList := c.Live.([]any)
 	return c.Ours && !isList
 }
 
-// Overlaps reports whether the change's field contains, or lies in, that of one of the others.
+// Overlaps reports whether the change's path is at, above or below the path of any of the others.
 func (c Change) Overlaps(others []Change) bool {
 	return slices.ContainsFunc(others, func(other Change) bool { return other.Path.Overlaps(c.Path) })
 }
 
-// IndexOf indexes changes by their paths, for asking of many fields what [Change.Overlaps] tells of one.
+// IndexOf indexes changes by path. It is faster than calling [Change.Overlaps] for each of many fields.
 func IndexOf(changes []Change) *field.Index {
 	return field.IndexBy(changes, func(c Change) field.Path { return c.Path })
 }
 
-// A Comparison is what can be told without the server. If it has no changes and
-// is not in sync, only the server can tell.
+// A Comparison is the result of comparing locally. If it has no changes but is not InSync, only the API server can decide.
 type Comparison struct {
 	Changes []Change
-	// InSync means that a forced apply would certainly change no content and
-	// take no field over.
+	// InSync means that a forced apply would certainly change neither content nor field ownership.
 	InSync bool
 }
 
-// Compare returns the changes that a Fixup and a forced apply of desired are
-// expected to make to live. A [field.Unknown] always counts as a change.
+// Compare predicts the changes that a Fixup and a forced apply of desired would make to live. A [field.Unknown] is always a change.
 func (a Applier) Compare(desired, live Object) Comparison {
 	p := a.predict(desired, live)
 	var changes []Change
@@ -85,9 +75,8 @@ func (a Applier) Compare(desired, live Object) Comparison {
 	return Comparison{Changes: changes, InSync: len(changes) == 0 && !p.unsure}
 }
 
-// Forecast guesses the reply to a Fixup and a forced apply of desired. Live
-// may be nil. It knows a CRD's defaults and the common built-in ones, but
-// nothing of admission.
+// Forecast predicts the response to a Fixup and a forced apply of desired. Live may be nil. It applies a CRD's defaults and the
+// common built-in defaults, but does not run admission.
 func (a Applier) Forecast(desired, live Object) Object {
 	object := a.predict(desired, live).object
 	if live == nil {
@@ -112,16 +101,14 @@ func (a Applier) predict(desired, live Object) prediction {
 	return p
 }
 
-// AppliedBy reports whether live records its managers at all, and whether
-// manager is one of them.
+// AppliedBy reports whether live has any managedFields, and whether manager has an entry in them.
 func AppliedBy(manager string, live Object) (managed, applied bool) {
 	entries := managedFields(live)
 	return len(entries) > 0, slices.ContainsFunc(entries, func(entry any) bool { return isEntryOf(manager, asObject(entry)) })
 }
 
-// Clean drops what would make every apply a write: the empty metadata of a custom
-// resource, and the rules of an aggregated ClusterRole, which are the control plane's.
-// A built-in kind is otherwise left as it is, so that we own what kro would.
+// Clean removes what would make every apply a write: empty metadata fields of a custom resource, and the rules of an aggregated
+// ClusterRole, which the control plane owns. Built-in kinds are otherwise unchanged, so that we own the same fields as kro.
 func Clean(desired Object) Object {
 	gvk := schema.FromAPIVersionAndKind(text(desired, "apiVersion"), text(desired, "kind"))
 	if gvk.Group == rbacv1.GroupName && desired["aggregationRule"] != nil {
@@ -139,7 +126,7 @@ func Clean(desired Object) Object {
 	return desired
 }
 
-// Content returns object without what the server and kubectl keep for themselves.
+// Content returns object without server-managed metadata, the status subresource and kubectl's last-applied annotation.
 func Content(k *kinds.Kind, object Object) Object {
 	for _, name := range bookkeeping {
 		object = field.Keys("metadata", name).Without(object)

@@ -14,14 +14,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// Fixup returns a JSON patch that must precede the apply, or nil if a forced
-// apply can do it alone. It cannot where a named port was renumbered, where one
-// of several exclusive fields was swapped for another, where a stringData key
-// is dropped, or where a map or list of a custom resource loses its last entry.
-// The patch first tests the resourceVersion.
+// Fixup returns a JSON patch to send before the apply, or nil if a forced apply is enough. A patch is needed when a named port was
+// renumbered, one mutually exclusive field replaced another, a stringData key was dropped, or a map or list of a custom resource
+// loses its last entry. The patch first tests the resourceVersion.
 //
-// Send it as a.Manager: the server makes the sender an owner of what it sets,
-// and a later Fixup gives that up when it would keep a dropped field alive.
+// Send the patch as a.Manager. The server makes the sender an owner of the fields that it sets, and a later Fixup gives up that
+// ownership if it would stop a dropped field from being removed.
 func (a Applier) Fixup(desired, live Object) []byte {
 	p := a.merge(desired, live)
 	slices.SortFunc(p.emptied, func(x, y edit) int { return strings.Compare(pointer(x.path), pointer(y.path)) })
@@ -105,8 +103,7 @@ func (a Applier) releasePatches(live Object) (edits []edit) {
 	return edits
 }
 
-// fixupEdits returns, in the order to make them, the edits to live without which
-// the predicted apply would be refused or fall short.
+// fixupEdits returns, in order, the edits to live without which the predicted apply would be rejected or incomplete.
 func (a Applier) fixupEdits(desired, live Object, p prediction) []edit {
 	if live == nil || !p.touched && !p.unsure {
 		return nil
@@ -119,8 +116,7 @@ func (a Applier) fixupEdits(desired, live Object, p prediction) []edit {
 	return r.edits
 }
 
-// A fixupFinder looks for what is invalid in a merged object of a built-in kind.
-// Its paths are those of the live object.
+// A fixupFinder finds the edits that keep a merged built-in object valid. Its paths refer to the live object.
 type fixupFinder struct {
 	edits []edit
 }
@@ -163,8 +159,7 @@ func (r *fixupFinder) items(path field.Path, s *kinds.MergeSchema, desired, live
 	}
 }
 
-// renumber deals with a port that has the name of a declared one. Changing it in
-// place keeps its node port.
+// renumber handles a live port that has a desired port's name but other merge keys. Editing it in place keeps its nodePort.
 func (r *fixupFinder) renumber(path field.Path, s *kinds.MergeSchema, desired, live any, numberTaken bool) {
 	if numberTaken {
 		r.edits = append(r.edits, edit{path, absent})
@@ -196,7 +191,7 @@ func exclusive(s *kinds.MergeSchema) []string {
 	return nil
 }
 
-// exclusiveFields swaps in one step, as the object must be valid in between.
+// exclusiveFields removes the old field and sets the new one in the same patch, because the object must stay valid.
 func (r *fixupFinder) exclusiveFields(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
 	var declared, conflicting []string
 	for _, name := range exclusive(s) {
@@ -216,8 +211,7 @@ func (r *fixupFinder) exclusiveFields(path field.Path, s *kinds.MergeSchema, des
 	r.edits = append(r.edits, edit{path.Key(declared[0]), merged[declared[0]]})
 }
 
-// typeDependentField returns the field of a struct that may be set only if its type has
-// the given value.
+// typeDependentField returns the field of a struct that may only be set if the struct's type field equals byType.
 func typeDependentField(s *kinds.MergeSchema) (name, byType string) {
 	switch s.Name {
 	case "apps.v1.DeploymentStrategy", "apps.v1.StatefulSetUpdateStrategy":

@@ -7,9 +7,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// Foreign returns what other managers added to live and an apply would keep,
-// with Live and Manager set. It leaves out status, defaults and the annotations
-// of kubectl and of rollouts.
+// Foreign returns the fields that other managers added to live and that an apply would keep, with Live and Manager set. It omits
+// status, defaults, and the annotations that kubectl and rollouts write.
 func (a Applier) Foreign(desired, live Object) []Change {
 	root := a.rootCursor(desired, live)
 	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
@@ -52,7 +51,7 @@ func (f *foreignFinder) value(at cursor, described kinds.Field, live any) {
 	s := mergeSchemaOf(described, absent, live, at.owners)
 	holder := at.owners.members().latest(otherManager)
 	added := at.declared == absent && holder.entry != nil
-	// These are there whether or not anyone added them: what is in them counts.
+	// Such a container exists whether or not anyone added it, so only its contents count as additions.
 	implied := described.ZeroIsUnset || s.Form == kinds.Map
 	switch {
 	case mergesByItem(s):

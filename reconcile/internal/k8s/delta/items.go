@@ -12,8 +12,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// itemID names an item of a keyed list or a set as managedFields does:
-// k:{"port":80,"protocol":"TCP"}, or v:"value".
+// itemID returns the managedFields key of an item of a keyed list or a set: k:{"port":80,"protocol":"TCP"} or v:"value".
 func itemID(list *kinds.MergeSchema, item any) string {
 	id := make([]byte, 0, 64)
 	if len(list.Keys) == 0 {
@@ -49,8 +48,7 @@ func itemIDs(list *kinds.MergeSchema, items []any) []string {
 	return ids
 }
 
-// match returns, for each of ids, its position in among, or -1. A position is
-// given out once, so duplicates pair off in order.
+// match returns the position in among of each id, or -1. Each position is used once, so duplicates are paired in order.
 func match(ids, among []string) []int {
 	positions := make([]int, len(ids))
 	same := 0
@@ -91,13 +89,13 @@ func appendString(to []byte, s string) []byte {
 	return append(append(append(to, '"'), s...), '"')
 }
 
-// marshal encodes what was decoded from JSON, which cannot fail.
+// marshal encodes a value that was decoded from JSON, which cannot fail.
 func marshal(value any) []byte {
 	data, _ := json.Marshal(value)
 	return data
 }
 
-// needsEscape reports whether JSON encoders may disagree about r.
+// needsEscape reports whether JSON encoders may escape r in different ways.
 func needsEscape(r rune) bool {
 	return r < ' ' || r > '~' || r == '\\' || r == '<' || r == '>' || r == '&'
 }
@@ -122,7 +120,7 @@ func isDeclared(f kinds.Field) bool {
 	return f.MergeSchema != nil && f.Form != kinds.FreeForm
 }
 
-// inferMergeSchema tells how a value with no schema is merged, from how it is owned.
+// inferMergeSchema infers how a value without a schema is merged, from how managedFields records its ownership.
 func inferMergeSchema(desired, live any, owners claims) *kinds.MergeSchema {
 	if orNil(desired) == nil {
 		desired = live
@@ -152,7 +150,7 @@ func inferListSchema(owners claims) *kinds.MergeSchema {
 			}
 			for name, value := range key {
 				f := keys[name]
-				// A key that we did not send is there by default.
+				// A merge key that we did not send must have been defaulted.
 				if sent := fieldSet(asObject(owned)); c.role == ourApply && sent.isMember() && sent.field(name) == nil {
 					f.Default = value
 				}
@@ -166,7 +164,7 @@ func inferListSchema(owners claims) *kinds.MergeSchema {
 	return &kinds.MergeSchema{Form: kinds.List, Keys: slices.Sorted(maps.Keys(keys)), Elem: &kinds.MergeSchema{Form: kinds.Struct, Fields: keys}}
 }
 
-// mergeSchemaOf returns a field's declared merge schema, or else the one deduced.
+// mergeSchemaOf returns a field's declared merge schema, or infers one if it has none.
 func mergeSchemaOf(f kinds.Field, desired, live any, owners claims) *kinds.MergeSchema {
 	if isDeclared(f) {
 		return f.MergeSchema

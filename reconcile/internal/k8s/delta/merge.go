@@ -12,24 +12,22 @@ type prediction struct {
 	object Object
 	// touched is set if object may differ from the live one.
 	touched bool
-	// unsure is set if ownership would change, or the outcome cannot be told.
+	// unsure is set if field ownership would change, or if the result cannot be predicted.
 	unsure bool
-	// heldByPatch is set if a dropped field would stay only because an earlier
-	// Fixup owns it. The field is not in object.
+	// heldByPatch is set if a dropped field would remain only because an earlier Fixup owns it. The field is not in object.
 	heldByPatch bool
-	// emptied holds the maps and lists of a custom resource that lose their last
-	// entry. The server makes them null, which it then usually refuses.
+	// emptied holds the maps and lists of a custom resource that lose their last entry. The server turns them into null, and then
+	// usually rejects the object.
 	emptied []edit
 }
 
-// A merger walks the desired object, the live one and our claim together. Each
-// method returns the merged value, and whether it may differ from the live one.
-// What does not differ is not copied.
+// A merger walks the desired object, the live object and our field set together. Each method returns the merged value, and whether
+// it may differ from the live value. Unchanged values are not copied.
 type merger struct {
 	prediction
 	kind   *kinds.Kind
 	claims claims
-	// trail leads to the current value, and so does path, by live positions.
+	// trail and path both lead to the current value: trail by managedFields keys, and path by the live object's list indexes.
 	trail []step
 	path  field.Path
 }
@@ -38,7 +36,7 @@ func (a Applier) merge(desired, live Object) prediction {
 	const usualDepth = 12
 	m := merger{kind: a.Kind, claims: a.claimsOf(live), trail: make([]step, 0, usualDepth), path: make(field.Path, 0, usualDepth)}
 	ours := m.claims.latest(ourApply)
-	// In another version, the same fields may have other names.
+	// If we last applied another API version, the same fields may have other names there.
 	m.unsure = live == nil || ours.entry != nil && text(ours.entry, "apiVersion") != text(desired, "apiVersion")
 	m.object, m.touched = m.fields(a.Kind.MergeSchema(), desired, live, ours.set)
 	if isSecret(a.Kind) && m.touched {
@@ -63,7 +61,7 @@ func (m *merger) owners() claims {
 	return m.claims.at(m.trail...)
 }
 
-// mergeSchema is mergeSchemaOf, but looks the owners up only if it must.
+// mergeSchema is a faster mergeSchemaOf, which looks up the owners only when it needs them.
 func (m *merger) mergeSchema(f kinds.Field, desired, live any, ours fieldSet) *kinds.MergeSchema {
 	if isDeclared(f) {
 		return f.MergeSchema
@@ -87,8 +85,8 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 		m.checkCoOwners()
 	}
 	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) && !isSecret(m.kind) {
-		// The server dropped what we last sent. It drops null too, but a zero
-		// only if it has a Go type for it that we do not know.
+		// The server dropped the value that we last sent. It always drops null, but drops a zero value only if it has a Go type for
+		// the field that we do not know.
 		m.unsure = m.unsure || desired != nil
 		return absent, false
 	}
@@ -103,7 +101,7 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 		return m.normalizeEmpty(f, desired, live, merged, touched)
 	}
 	if list, ok := desired.([]any); mergesByItem(s) && (ok || desired == nil) {
-		// An apply claims a null list, but not an empty one.
+		// An apply takes ownership of a null list, but not of an empty one.
 		m.unsure = m.unsure || ok && ours.isLeaf()
 		merged, touched := m.items(s, list, asList(live), ours)
 		return m.normalizeEmpty(f, desired, live, merged, touched)
@@ -111,7 +109,7 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 	return m.replace(f, desired, live, ours)
 }
 
-// replace merges a value that has no parts of its own to own.
+// replace merges a scalar or an atomic value, which is owned as a whole.
 func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
 	m.unsure = m.unsure || !ours.isLeaf()
 	if equal(desired, live) {
@@ -122,14 +120,14 @@ func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, 
 	return merged, !equal(merged, live)
 }
 
-// checkCoOwners notes if anyone shares a value that we send otherwise than it is
-// stored. The server takes it from them, even if it then stores the same.
+// checkCoOwners sets unsure if another manager also owns a value that we send in another form than the stored one. The server takes
+// ownership away from that manager, even if it then stores the same value.
 func (m *merger) checkCoOwners() {
 	m.unsure = m.unsure || len(m.claims) > 1 && m.owners().members().has(otherManager)
 }
 
-// checkContainer notes if our claim on a map itself would change. The claim on
-// an empty one counts only while it is what keeps the map there.
+// checkContainer sets unsure if our ownership of a map itself would change. Owning an empty map matters only if
+// the map would otherwise be removed.
 func (m *merger) checkContainer(f kinds.Field, declared int, live any, ours fieldSet) {
 	switch {
 	case declared > 0:
@@ -139,7 +137,7 @@ func (m *merger) checkContainer(f kinds.Field, declared int, live any, ours fiel
 	}
 }
 
-// normalizeEmpty decides between null, absent and empty for a container with nothing in it.
+// normalizeEmpty returns the result of merging a map or list. If it is empty, the server stores it as null, absent or empty.
 func (m *merger) normalizeEmpty(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
 	switch {
 	case !isZero(merged) && touched:
@@ -208,7 +206,7 @@ func (m *merger) noteEmptied(s *kinds.MergeSchema, empty any) {
 		return
 	}
 	m.emptied = append(m.emptied, edit{slices.Clone(m.path), empty})
-	// A default that comes back with the same value would still be ours to drop.
+	// Also give up our ownership of its fields, or the apply would drop a default that comes back with the same value.
 	ours := slices.IndexFunc(m.claims, func(c claim) bool { return c.role == ourApply })
 	if len(withDefaults(s, Object{}, nil)) > 0 && ours >= 0 {
 		path := field.Keys("metadata", "managedFields").Index(ours).Key("fieldsV1")
@@ -220,7 +218,7 @@ func (m *merger) noteEmptied(s *kinds.MergeSchema, empty any) {
 }
 
 func (m *merger) dropField(parent *kinds.MergeSchema, name string, live any, ours fieldSet) (any, bool) {
-	// kro claims the empty metadata that Clean leaves out.
+	// kro owns the empty metadata fields that Clean omits.
 	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(droppedIfEmpty, name)
 	m.unsure = m.unsure || !harmless
 	f := fieldOf(parent, name)
@@ -230,9 +228,8 @@ func (m *merger) dropField(parent *kinds.MergeSchema, name string, live any, our
 	return m.drop(f, live, ours, named)
 }
 
-// drop removes a value that we own and no longer send, or only our part of it
-// if someone else holds it. A named field is held through anything below it; a
-// map entry or list item only by a claim on itself.
+// drop removes a value that we own and no longer send. If another manager holds the value, it removes only our part. A manager
+// holds a named struct field by owning anything below it, but a map entry or list item only by owning the entry itself.
 func (m *merger) drop(f kinds.Field, live any, ours fieldSet, named bool) (any, bool) {
 	if live == absent {
 		return absent, false

@@ -10,7 +10,7 @@ import (
 // items merges a keyed list or a set.
 func (m *merger) items(s *kinds.MergeSchema, desired, live []any, ours fieldSet) (any, bool) {
 	if len(live) > 0 && hasUnknownKey(s, desired) {
-		return field.Unknown, true // which items stay cannot be told
+		return field.Unknown, true // it is unknown which live items would remain
 	}
 	ids, liveIDs := itemIDs(s, desired), itemIDs(s, live)
 	positions := match(ids, liveIDs)
@@ -57,8 +57,8 @@ func hasUnknownKey(s *kinds.MergeSchema, items []any) bool {
 	})
 }
 
-// undeclaredItems returns, by live position, what becomes of the items that are
-// not declared. The others are absent, and so is a duplicate of one of them.
+// undeclaredItems returns, at their live positions, what remains of the items that are not declared. The positions of declared
+// items, and of their duplicates, hold absent.
 func (m *merger) undeclaredItems(s *kinds.MergeSchema, live []any, liveIDs, declaredIDs []string, ours fieldSet) (rest []any, touched bool) {
 	declared := make(map[string]bool, len(declaredIDs))
 	for _, id := range declaredIDs {
@@ -87,9 +87,8 @@ func countPresent(items []any) (n int) {
 	return n
 }
 
-// interleave orders a merged list as the server does. The declared items keep
-// their order. Before each come the other live items up to the next declared
-// one that is live, or all of them if that one has been passed.
+// interleave orders a merged list as the server does. Declared items keep their order. Each is preceded by the undeclared live
+// items up to the next declared item that is live, or by all the remaining ones if that item's position has already been passed.
 func interleave(declared []any, positions []int, rest []any) []any {
 	merged := make([]any, 0, len(declared)+len(rest))
 	next, anchor := 0, 0

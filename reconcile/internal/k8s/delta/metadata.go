@@ -16,13 +16,12 @@ var (
 	bookkeeping = []string{"managedFields", "resourceVersion", "uid", "generation", "creationTimestamp", "selfLink"}
 	// droppedIfEmpty is the metadata that [Clean] drops when it is empty.
 	droppedIfEmpty = []string{"labels", "annotations", "finalizers", "ownerReferences"}
-	// derivedAnnotations follow from a write, whoever made it.
+	// derivedAnnotations are set as a side effect of a write, whoever made it.
 	derivedAnnotations = []string{corev1.LastAppliedConfigAnnotation, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"}
 	rolloutAnnotations = []string{"kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause"}
 )
 
-// isContent reports whether an apply can change the field name of the object at
-// parent.
+// isContent reports whether an apply can change the named field of the object at parent.
 func isContent(k *kinds.Kind, parent field.Path, name string) bool {
 	switch {
 	case len(parent) == 0:
@@ -45,8 +44,7 @@ func isAnnotation(parent field.Path, name string, among []string) bool {
 	return n >= 2 && parent[n-2].Key == "metadata" && parent[n-1].Key == "annotations" && slices.Contains(among, name)
 }
 
-// Retain returns desired with those of live's labels and annotations that a manager's
-// apply of it would drop, and that are wanted. Live may be nil.
+// Retain returns desired plus the wanted labels and annotations of live that manager's apply would remove. Live may be nil.
 func Retain(manager string, desired, live Object, wanted func(key string) bool) Object {
 	for _, section := range []string{"labels", "annotations"} {
 		for key, value := range asObject(asObject(live["metadata"])[section]) {

@@ -8,8 +8,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
-// The server moves a Secret's stringData into data, but records it as owned
-// under stringData.
+// The server moves a Secret's stringData into data, but records the ownership under stringData.
 
 func isSecret(k *kinds.Kind) bool {
 	return k.GVK.Group == "" && k.GVK.Kind == "Secret"
@@ -47,7 +46,7 @@ func foldStringData(secret Object) Object {
 	return secret
 }
 
-// traceStringData corrects a change of data that goes back to stringData.
+// traceStringData corrects the Template and the owner of a change under data whose value came from stringData.
 func traceStringData(change *Change, desired Object, all claims) {
 	if change.Path[0].Key != "data" {
 		return
@@ -64,16 +63,15 @@ func traceStringData(change *Change, desired Object, all claims) {
 	}
 }
 
-// onSecretKey reports whether we have sent a key as stringData, and whether another has set
-// it in data since. An editor's claim outlives the repair of the edit, so the times decide.
+// onSecretKey reports whether we have sent a key in stringData, and whether another manager has since set it in data. That manager
+// keeps its entry after we have reverted its edit, so the timestamps decide.
 func (cs claims) onSecretKey(name string) (isOurs, isEdited bool) {
 	key := step{name: name}
 	ours, editor := cs.at(step{name: "stringData"}, key).latest(ourApply), cs.at(step{name: "data"}, key).latest(otherManager)
 	return ours.entry != nil, editor.entry != nil && editor.time() >= ours.time()
 }
 
-// droppedStringDataKeys returns the edits that remove what we once sent as stringData,
-// no longer send, and nobody else holds.
+// droppedStringDataKeys returns the edits that remove keys which we no longer send in stringData and no other manager owns.
 func (a Applier) droppedStringDataKeys(desired, live, merged Object) (edits []edit) {
 	if desired["stringData"] == field.Unknown {
 		return nil

@@ -96,7 +96,7 @@ func isTyped(f kinds.Field) bool {
 	return f.MergeSchema != nil && f.Typed
 }
 
-// isUnset reports whether the server takes value for none at all.
+// isUnset reports whether the server treats value as absent.
 func isUnset(f kinds.Field, value any) bool {
 	if value == absent || value == nil && isTyped(f) {
 		return true
@@ -104,7 +104,7 @@ func isUnset(f kinds.Field, value any) bool {
 	return f.ZeroIsUnset && isZeroOf(f.MergeSchema, value)
 }
 
-// isZeroOf is false for a zero of the wrong type, which the server refuses.
+// isZeroOf reports whether value is the zero value of s. A zero of the wrong type is not, because the server rejects it.
 func isZeroOf(s *kinds.MergeSchema, value any) bool {
 	switch value := value.(type) {
 	case Object:
@@ -124,8 +124,7 @@ func fieldOf(s *kinds.MergeSchema, name string) kinds.Field {
 	return elementOf(s)
 }
 
-// elementOf describes an item of a list or a value of a map. In a Go type, a null
-// one becomes the zero value.
+// elementOf describes an item of a list or a value of a map. In a Go type, a null element becomes the zero value.
 func elementOf(s *kinds.MergeSchema) kinds.Field {
 	switch {
 	case s == nil || s.Elem == nil:
@@ -139,8 +138,7 @@ func elementOf(s *kinds.MergeSchema) kinds.Field {
 
 var emptyObject = Object{}
 
-// stored returns value as the server would keep it if it replaced what was
-// there: respelt, defaulted, and absent if the server leaves it out.
+// stored returns value as the server would store it in place of the old value: canonical, defaulted, and absent if omitted.
 func stored(f kinds.Field, value any) any {
 	if value == nil && !f.Nullable && f.Default != nil {
 		value = f.Default
@@ -182,8 +180,7 @@ func storedList(s *kinds.MergeSchema, list []any) []any {
 	return result
 }
 
-// unset returns what is left of a field that nobody sets. A Go struct that is
-// not behind a pointer is always there.
+// unset returns what remains of a field that no manager sets. A Go struct that is not a pointer is always present.
 func unset(f kinds.Field) any {
 	if f.ZeroIsUnset && f.Form == kinds.Struct {
 		return storedObject(f.MergeSchema, nil)

@@ -15,7 +15,7 @@ import (
 
 //go:generate go test -run TestGeneratedTables -update
 
-// served says how the API server offers a built-in kind.
+// served is the discovery information for a built-in kind.
 type served struct {
 	plural             string
 	namespaced, status bool
@@ -29,8 +29,7 @@ var builtins = sync.OnceValue(func() map[schema.GroupVersionKind]func() *Kind {
 	return lazy
 })
 
-// Builtin returns a kind that Kubernetes itself defines, whether or not a given
-// cluster serves it. The result is shared.
+// Builtin returns a kind that Kubernetes itself defines, whether or not a given cluster serves it. The result is shared.
 func Builtin(gvk schema.GroupVersionKind) (*Kind, bool) {
 	kind, ok := builtins()[gvk]
 	if !ok {
@@ -55,10 +54,10 @@ func newBuiltin(gvk schema.GroupVersionKind, how served) *Kind {
 	return kind
 }
 
-// initialPhases holds the phases that the server itself gives a new object.
+// initialPhases holds the status.phase that the API server itself gives a new object.
 var initialPhases = map[string]string{"Namespace": "Active", "PersistentVolume": "Pending", "PersistentVolumeClaim": "Pending", "Pod": "Pending"}
 
-// FirstStatus returns the status of a built-in object that no controller has seen, or nil.
+// FirstStatus returns the status of a new built-in object before any controller has updated it, or nil for other kinds.
 func (k *Kind) FirstStatus() map[string]any {
 	if !k.Builtin || !k.HasStatus {
 		return nil
@@ -74,8 +73,7 @@ func (k *Kind) FirstStatus() map[string]any {
 // ObjectMeta returns the schema of every object's metadata. It is shared.
 var ObjectMeta = sync.OnceValue(func() *spec.Schema { return openAPISchemas{}.of(objectMetaMergeSchema()) })
 
-// openAPISchemas derives OpenAPI schemas from the merge schemas of API types. It
-// holds each struct's properties, and nil for a struct that is being derived.
+// openAPISchemas derives OpenAPI schemas from merge schemas. It caches each struct's properties, which are nil while in progress.
 type openAPISchemas map[reflect.Type]map[string]spec.Schema
 
 func (seen openAPISchemas) of(merge *MergeSchema) *spec.Schema {
@@ -98,7 +96,7 @@ func (seen openAPISchemas) of(merge *MergeSchema) *spec.Schema {
 	return s
 }
 
-// properties returns nil where a struct contains itself, which cuts the recursion.
+// properties returns nil for a struct nested inside itself, which ends the recursion.
 func (seen openAPISchemas) properties(merge *MergeSchema) map[string]spec.Schema {
 	if properties, ok := seen[merge.goType]; ok {
 		return properties

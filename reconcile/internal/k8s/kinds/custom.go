@@ -46,8 +46,7 @@ func fromProps(props *apiextensionsv1.JSONSchemaProps) *spec.Schema {
 	return s
 }
 
-// completeResources adds the fields that every resource has, at the root and
-// wherever another resource is embedded.
+// completeResources adds apiVersion, kind and metadata to the root schema and to every embedded resource.
 func completeResources(s *spec.Schema, isRoot bool) {
 	for name, property := range s.Properties {
 		completeResources(&property, false)
@@ -66,8 +65,8 @@ func completeResources(s *spec.Schema, isRoot bool) {
 	}
 }
 
-// SchemaFromOpenAPI returns the schema of gvk in the OpenAPI v3 document of its
-// group and version. Where a type contains itself, the inner one is a bare object.
+// SchemaFromOpenAPI returns the schema of gvk from the OpenAPI v3 document of its group and version. In a recursive type, the inner
+// occurrence becomes an object without properties.
 func SchemaFromOpenAPI(document []byte, gvk schema.GroupVersionKind) (*spec.Schema, error) {
 	var parsed struct {
 		Components struct {

@@ -1,5 +1,4 @@
-// Package kinds describes Kubernetes kinds: where they are served and what
-// schema they have. It makes no request.
+// Package kinds describes Kubernetes kinds: their resource, scope and schema. It sends no requests.
 package kinds
 
 import (
@@ -15,32 +14,30 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// A Kind is immutable once made, and may be copied. Compare kinds with [Kind.Equal].
+// A Kind describes one version of a Kubernetes kind. It is immutable and may be copied. Compare kinds with [Kind.Equal].
 type Kind struct {
 	GVK        schema.GroupVersionKind
 	Plural     string
 	Namespaced bool
-	// Schema has no references, and includes a full ObjectMeta and the
-	// x-kubernetes extensions. It is nil if unknown. Set it with
-	// [Kind.WithSchema].
+	// Schema has no $refs, and includes ObjectMeta and the x-kubernetes extensions. It is nil if unknown. Set it with WithSchema.
 	Schema *spec.Schema
 	// Builtin is set for a kind that has a typed struct in this binary.
 	Builtin bool
 	// HasStatus is set if status is a subresource, which an apply cannot write.
 	HasStatus bool
-	// Unwatchable is set if the server has no watch for it.
+	// Unwatchable is set if the resource does not support the watch verb.
 	Unwatchable bool
-	// MayBeAggregated is set if it is neither built in nor known to come from a CRD.
+	// MayBeAggregated is set if an aggregated API server may serve the kind: it is neither built in nor known to come from a CRD.
 	MayBeAggregated bool
-	// Sensitive lists the fields whose values must not be shown: a Secret's
-	// data, or what another graph's instance passes into a Secret or takes out.
+	// Sensitive lists the fields whose values must be masked: a Secret's data, or the fields of another RGD's instance that are
+	// written to or read from a Secret.
 	Sensitive []field.Path
 
-	// mergeSchema is worked out once, and shared by the copies of the kind.
+	// mergeSchema is computed once, and shared by all copies of the kind.
 	mergeSchema func() *MergeSchema
 }
 
-// Resource returns where the kind is served.
+// Resource returns the resource that serves the kind.
 func (k *Kind) Resource() schema.GroupVersionResource {
 	return k.GVK.GroupVersion().WithResource(k.Plural)
 }
@@ -57,15 +54,15 @@ func (k *Kind) WithSchema(s *spec.Schema) *Kind {
 	return &kind
 }
 
-// WithFieldsOf returns a copy of a built-in kind that also has the fields which only a
-// cluster's schema for it has. An apply merges those as values of no known form.
+// WithFieldsOf returns a copy of a built-in kind whose Schema also has the fields that only the cluster's published schema has. The
+// merge schema is unchanged, so an apply merges those fields as undeclared values.
 func (k *Kind) WithFieldsOf(published *spec.Schema) *Kind {
 	kind := *k
 	kind.Schema = withExtraFields(k.Schema, published)
 	return &kind
 }
 
-// withExtraFields leaves both schemas as they are. Either may be nil.
+// withExtraFields returns own plus the fields that only other has. It modifies neither, and either may be nil.
 func withExtraFields(own, other *spec.Schema) *spec.Schema {
 	if own == nil || other == nil {
 		return cmp.Or(own, other)
@@ -89,7 +86,7 @@ func withExtraFields(own, other *spec.Schema) *spec.Schema {
 	return &s
 }
 
-// Equal reports whether two kinds say the same. Either may be nil.
+// Equal reports whether two kinds have equal contents. Either may be nil.
 func (k *Kind) Equal(other *Kind) bool {
 	if k == nil || other == nil {
 		return k == other

@@ -17,54 +17,53 @@ const (
 // A Form is what sort of value a [MergeSchema] describes.
 type Form uint8
 
-// The forms.
+// The forms that a value can have.
 const (
 	FreeForm Form = iota // nothing is declared
 	Scalar
 	Struct // declared fields
-	Map    // any keys, one sort of value
+	Map    // arbitrary keys, with values of one type
 	List
 )
 
-// A MergeSchema says how the API server merges and stores a value. Unlike an
-// OpenAPI schema it is cheap to walk, and it may contain itself. It is immutable.
+// A MergeSchema describes how the API server merges and stores a value. Unlike an OpenAPI schema, it is cheap to walk and may be
+// recursive. It is immutable.
 type MergeSchema struct {
 	Form Form
-	// Name names a built-in struct, as in "core.v1.PodSpec".
+	// Name is the name of a built-in struct, such as "core.v1.PodSpec".
 	Name string
-	// Typed is set where the server decodes the value into a Go type, which
-	// cannot tell null from absent.
+	// Typed is set if the server decodes the value into a Go type, which cannot distinguish null from absent.
 	Typed bool
-	// Atomic is set where an apply replaces the value whole.
+	// Atomic is set if an apply replaces the value as a whole.
 	Atomic bool
 	Fields map[string]Field
 	// Elem describes a list's items or a map's values.
 	Elem *MergeSchema
-	// Keys identify the items of a list. One that has none and is not atomic is a set.
+	// Keys are the merge keys of a list. A list that has none and is not atomic is a set.
 	Keys []string
-	// Zero is what a typed scalar holds when nothing is put in it.
+	// Zero is the Go zero value of a typed scalar, in JSON form.
 	Zero any
 
 	goType reflect.Type
-	// hasCanonicalForm is set for a scalar that has several spellings.
+	// hasCanonicalForm is set for a scalar that the server normalizes, such as a quantity or a time.
 	hasCanonicalForm bool
 	// milli is set for a quantity that the server rounds up to a thousandth.
 	milli bool
 }
 
-// A Field is a member of a struct. The zero Field is an undeclared one.
+// A Field is a member of a struct. The zero value describes an undeclared field.
 type Field struct {
 	*MergeSchema
 	// Default is the schema's default. Built-in kinds have one for list keys only.
 	Default  any
 	Nullable bool
-	// ZeroIsUnset is set where the server cannot tell the zero value from none.
+	// ZeroIsUnset is set if the server cannot distinguish the zero value from an absent field.
 	ZeroIsUnset bool
-	// OmitsZero is set where the server also leaves that value out of its replies.
+	// OmitsZero is set if the server also omits the zero value from its responses (omitempty).
 	OmitsZero bool
 }
 
-// Below describes a struct's field, or any value of a map or item of a list. The receiver may be nil.
+// Below describes the named field of a struct, or any value of a map or item of a list. The receiver may be nil.
 func (s *MergeSchema) Below(name string) Field {
 	switch {
 	case s == nil:
@@ -79,15 +78,14 @@ var schemaless = sync.OnceValue(func() *MergeSchema {
 	return &MergeSchema{Form: Struct, Fields: map[string]Field{"metadata": metadataField()}}
 })
 
-// MergeSchema says how the kind's objects are merged. Without a schema, it
-// declares only metadata.
+// MergeSchema returns how objects of the kind are merged. For a kind without a schema, it declares only metadata.
 func (k *Kind) MergeSchema() *MergeSchema {
 	switch {
 	case k.mergeSchema != nil:
 		return k.mergeSchema()
 	case k.Schema == nil:
 		return schemaless()
-	default: // a literal, which has nowhere to keep it
+	default: // a Kind built as a struct literal has no cached merge schema
 		return structMergeSchema(k.Schema, true)
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 )
 
-// Misspelt returns the built-in kind that an unknown one is a slip for.
+// Misspelt returns the built-in kind that an unknown kind is probably a typo of.
 func Misspelt(gvk schema.GroupVersionKind) (schema.GroupVersionKind, bool) {
 	var names []string
 	for other := range builtins() {
-		if other.Group == gvk.Group || !strings.Contains(gvk.Group, ".") { // as in Successor
+		if other.Group == gvk.Group || !strings.Contains(gvk.Group, ".") { // a group without a dot cannot be a CRD's
 			names = append(names, other.Kind)
 		}
 	}

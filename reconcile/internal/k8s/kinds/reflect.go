@@ -14,8 +14,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// A mergeFact is what only the comments of an API type say about it or about
-// one of its fields. A list without a fact is atomic; a map or struct is not.
+// A mergeFact holds the merge markers of an API type or field, such as +listType, which are in comments and so invisible to
+// reflection. Without a mergeFact a list is atomic, and a map or struct is not.
 type mergeFact struct {
 	atomic     bool
 	set        bool
@@ -102,7 +102,7 @@ func isBytes(t reflect.Type) bool {
 	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
 }
 
-// declaredTypes returns the JSON types that a type with its own encoding admits to.
+// declaredTypes returns the JSON types that a type with a custom encoding declares for OpenAPI.
 func declaredTypes(t reflect.Type) []string {
 	switch declared := reflect.New(t).Interface().(type) {
 	case interface{ OpenAPIV3OneOfTypes() []string }:
@@ -138,8 +138,7 @@ func toJSONValue(typed any) (value any, err error) {
 // Rounding a quantity takes time in proportion to its exponent.
 var hugeExponent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[eE][-+]?\d{4}`) })
 
-// Canonical returns a scalar as the server spells it: 0.5 CPU as "500m", a time
-// in UTC. A value that the server would refuse is returned as it is.
+// Canonical returns a scalar as the server stores it: 0.5 CPU as "500m", a time in UTC. An invalid value is returned unchanged.
 func (s *MergeSchema) Canonical(value any) any {
 	if !s.hasCanonicalForm {
 		return value

@@ -12,7 +12,7 @@ import (
 
 var enums = sync.OnceValue(generatedEnums)
 
-// Enum returns the values that a built-in scalar is held to, if it is.
+// Enum returns the allowed values of a built-in scalar, or nil if it is not an enum.
 func (s *MergeSchema) Enum() []string {
 	if s.goType == nil || s.goType.PkgPath() == "" {
 		return nil
@@ -20,7 +20,7 @@ func (s *MergeSchema) Enum() []string {
 	return enums()[shortName(strings.ReplaceAll(s.goType.PkgPath(), "/", ".")+"."+s.goType.Name())]
 }
 
-// Takes reports whether the server can decode a value into a built-in scalar, and words what it can.
+// Takes reports whether the server can decode value into this built-in scalar. If not, want describes the valid values.
 func (s *MergeSchema) Takes(value any) (want string, ok bool) {
 	if _, isText := value.(string); isText && s.goType.Kind() == reflect.String {
 		return "", true

@@ -11,15 +11,15 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// oldestSupported is the minor release of Kubernetes before which a removal concerns every cluster.
+// oldestSupported is the oldest Kubernetes minor version that we support. No cluster serves an API that was removed by then.
 const oldestSupported = 30
 
-// Successor returns the stable version of a built-in kind, for a version of it that no cluster serves.
+// Successor returns the stable group and version of a built-in kind, if gvk names it in a version that no cluster serves.
 func Successor(gvk schema.GroupVersionKind) (schema.GroupVersion, bool) {
 	if _, known := builtins()[gvk]; known && !isRemoved(gvk) {
 		return schema.GroupVersion{}, false
 	}
-	// A group without a dot cannot be a CRD's, so the kind is meant wherever it is.
+	// A group without a dot cannot be a CRD's, so look for the kind in every built-in group.
 	candidates := slices.DeleteFunc(slices.Collect(maps.Keys(builtins())), func(other schema.GroupVersionKind) bool {
 		isStable := !strings.ContainsAny(other.Version, "ab")
 		return other.Kind != gvk.Kind || !isStable || other.Group != gvk.Group && strings.Contains(gvk.Group, ".")

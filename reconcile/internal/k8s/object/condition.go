@@ -10,7 +10,7 @@ import (
 // A Condition is an entry of status.conditions.
 type Condition struct {
 	Type, Status, Reason, Message string
-	// Since is its lastTransitionTime, or zero.
+	// Since is the lastTransitionTime, or zero if there is none.
 	Since time.Time
 }
 
@@ -38,7 +38,7 @@ func ConditionEntries(content map[string]any) []map[string]any {
 	return entries
 }
 
-// ReadCondition reads one of those entries.
+// ReadCondition parses an entry returned by [ConditionEntries].
 func ReadCondition(entry map[string]any) Condition {
 	text := func(key string) string {
 		value, _ := entry[key].(string)
@@ -48,13 +48,13 @@ func ReadCondition(entry map[string]any) Condition {
 	return Condition{Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"), Since: since}
 }
 
-// unhealthyConditions lists the conventional ways for an object to say that it is unwell, the gravest first.
+// unhealthyConditions lists the conventional conditions that report a problem, most severe first.
 var unhealthyConditions = []string{
 	"Failed=True", "FailureTarget=True", "Stalled=True", "ReplicaFailure=True", "Progressing=False",
 	"Degraded=True", "Synced=False", "Ready=False", "Available=False",
 }
 
-// WorstCondition returns the gravest condition by which an object says that it is unwell.
+// WorstCondition returns the most severe of an object's conditions that report a problem, if it has any.
 func WorstCondition(content map[string]any) (worst Condition, found bool) {
 	rank := len(unhealthyConditions)
 	for _, entry := range ConditionEntries(content) {

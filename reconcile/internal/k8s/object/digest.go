@@ -22,7 +22,7 @@ const (
 
 func combine(a, b uint64) uint64 { return maphash.Comparable(digestSeed, [2]uint64{a, b}) }
 
-// Digest is equal, within this process, for values that are equal as JSON.
+// Digest returns a hash that is equal for values that are equal as JSON. It is only stable within this process.
 func Digest(value any) (sum uint64) {
 	switch v := value.(type) {
 	case nil:

@@ -11,12 +11,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 )
 
-// HasFinalizer reports whether an instance has the finalizer that awaits its teardown.
+// HasFinalizer reports whether an instance has kro's finalizer.
 func HasFinalizer(instance *unstructured.Unstructured) bool {
 	return slices.Contains(instance.GetFinalizers(), applyset.Finalizer)
 }
 
-// OtherFinalizers returns an instance's finalizers apart from that one.
+// OtherFinalizers returns an instance's finalizers other than kro's.
 func OtherFinalizers(instance *unstructured.Unstructured) []string {
 	return slices.DeleteFunc(instance.GetFinalizers(), func(name string) bool { return name == applyset.Finalizer })
 }
@@ -27,14 +27,14 @@ func State(instance *unstructured.Unstructured) string {
 	return state
 }
 
-// IsReconciled reports whether a pass has seen the instance's current spec.
+// IsReconciled reports whether any of the instance's conditions has observed its current generation.
 func IsReconciled(instance *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(ConditionEntries(instance.Object), func(entry map[string]any) bool {
 		return entry["observedGeneration"] == instance.GetGeneration()
 	})
 }
 
-// InstanceChange says what makes a new version of an instance worth a pass, if anything.
+// InstanceChange returns why an update to an instance needs a reconcile pass, or "" if it does not.
 func InstanceChange(old, current *unstructured.Unstructured) string {
 	differs := func(name string) bool {
 		before, _ := MetadataPath(name).Get(old.Object)
@@ -54,8 +54,7 @@ func InstanceChange(old, current *unstructured.Unstructured) string {
 	return ""
 }
 
-// Authored returns what the author of an instance wrote: no status, and none of
-// the server's or kro's metadata.
+// Authored returns a copy of an instance as its author wrote it: without status, and without the server's or kro's metadata.
 func Authored(instance *unstructured.Unstructured) map[string]any {
 	authored := Wrap(StatusPath.Without(instance.DeepCopy().Object))
 	for _, name := range []string{

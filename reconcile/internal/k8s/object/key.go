@@ -1,5 +1,4 @@
-// Package object reads and addresses Kubernetes objects in unstructured form.
-// It never modifies one.
+// Package object reads and identifies Kubernetes objects in unstructured form. It never modifies its arguments.
 package object
 
 import (
@@ -46,12 +45,12 @@ func SortedKeys[V any](m map[Key]V) []Key {
 	return slices.SortedFunc(maps.Keys(m), Key.Compare)
 }
 
-// Ref names an object in a result.
+// Ref returns the reference that identifies obj in a result.
 func Ref(obj *unstructured.Unstructured) api.ObjectRef {
 	return api.ObjectRef{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
-// KindRef stands in a result for an object whose name is not known.
+// KindRef returns a reference for an object whose name is not known.
 func KindRef(gvk schema.GroupVersionKind) api.ObjectRef {
 	return api.ObjectRef{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}
 }

@@ -12,20 +12,20 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
-// StatusPath leads to an object's status.
+// StatusPath is the path of an object's status.
 var StatusPath = field.Keys("status")
 
-// MetadataPath leads into an object's metadata.
+// MetadataPath returns the path of a field under metadata.
 func MetadataPath(keys ...string) field.Path {
 	return field.Keys(append([]string{"metadata"}, keys...)...)
 }
 
-// Wrap gives JSON the accessors of an object, without copying it.
+// Wrap returns content as an Unstructured, without copying it.
 func Wrap(content map[string]any) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: content}
 }
 
-// Unwrap returns nil for a nil object.
+// Unwrap returns an object's content without copying it, or nil for a nil object.
 func Unwrap(obj *unstructured.Unstructured) map[string]any {
 	if obj == nil {
 		return nil
@@ -47,7 +47,7 @@ func IsDeleting(obj *unstructured.Unstructured) bool {
 	return value != nil
 }
 
-// DeletionBegan is zero unless the object is being deleted.
+// DeletionBegan returns when the object's deletion was requested, or the zero time if it is not being deleted.
 func DeletionBegan(obj *unstructured.Unstructured) time.Time {
 	deadline := obj.GetDeletionTimestamp()
 	if deadline == nil {
@@ -56,7 +56,7 @@ func DeletionBegan(obj *unstructured.Unstructured) time.Time {
 	return deadline.Add(-time.Duration(ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)) * time.Second)
 }
 
-// DescribeDeletion says what keeps an object that is being deleted.
+// DescribeDeletion describes an object that is being deleted, and names the finalizers that block it.
 func DescribeDeletion(obj *unstructured.Unstructured) string {
 	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
 		return "being deleted, held by the finalizer " + strings.Join(finalizers, ", ")
@@ -64,12 +64,12 @@ func DescribeDeletion(obj *unstructured.Unstructured) string {
 	return "being deleted"
 }
 
-// WithLabels returns content with more labels.
+// WithLabels returns a shallow copy of content with the labels added.
 func WithLabels(content map[string]any, labels ...map[string]string) map[string]any {
 	return withEntries(content, MetadataPath("labels"), labels)
 }
 
-// WithAnnotations returns content with more annotations.
+// WithAnnotations returns a shallow copy of content with the annotations added.
 func WithAnnotations(content map[string]any, annotations ...map[string]string) map[string]any {
 	return withEntries(content, MetadataPath("annotations"), annotations)
 }
@@ -97,11 +97,12 @@ func LastWriteBy(obj *unstructured.Unstructured, manager string) time.Time {
 	return LastWrite(obj, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
 }
 
-// LastWrite returns when one of the chosen managers last wrote, or the zero time.
+// LastWrite returns the latest time among the managedFields entries that by selects, or the zero time. The entries passed to by
+// have only Manager and Subresource set.
 func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry) bool) (last time.Time) {
 	listed, _ := MetadataPath("managedFields").Get(obj.Object)
 	entries, _ := listed.([]any)
-	for _, item := range entries { // decoding one whole would cost as much as the fields that it owns
+	for _, item := range entries { // GetManagedFields would also decode every field set
 		fields, _ := item.(map[string]any)
 		text := func(key string) string { value, _ := fields[key].(string); return value }
 		written, _ := time.Parse(time.RFC3339, text("time"))

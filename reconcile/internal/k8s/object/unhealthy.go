@@ -15,24 +15,24 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 )
 
-// PodKind is where owner references end.
+// PodKind is the kind of a Pod, which is the last object in a chain of owner references.
 var PodKind = schema.GroupKind{Kind: "Pod"}
 
-// An Unhealthy is how an object is unwell, by its own status. The zero value means that it is not.
+// An Unhealthy describes a problem that an object's own status reports. The zero value means that the object is healthy.
 type Unhealthy struct {
-	// Text says it in a few words, and Message, which may be empty, in a controller's own. Either can quote a secret.
+	// Text is a short summary, and Message is the controller's own message, if any. Either can contain a secret.
 	Text, Message string
-	// Reason is what equally unwell objects share.
+	// Reason is equal for objects with the same problem, so that they can be grouped.
 	Reason string
-	// Failed is set if it has ended badly, and so will not mend.
+	// Failed is set if the failure is terminal.
 	Failed bool
-	// Transient is set for what every rollout goes through.
+	// Transient is set for a state that every rollout goes through.
 	Transient bool
-	// Since is zero if the status does not tell.
+	// Since is when the problem began, or zero if the status does not say.
 	Since time.Time
 }
 
-// UnhealthyOf knows Pods, the workloads that make them, and the conventional conditions.
+// UnhealthyOf returns the problem that an object's status reports. It understands Pods, workloads and conventional conditions.
 func UnhealthyOf(live *unstructured.Unstructured) Unhealthy {
 	if KeyOf(live).Kind == PodKind {
 		return unhealthyPod(live)
@@ -99,7 +99,7 @@ func unhealthyPod(live *unstructured.Unstructured) Unhealthy {
 	return a
 }
 
-// unhealthyContainer leaves out a termination message, which can be the end of a log.
+// unhealthyContainer omits the termination message, which can contain the end of the container's log.
 func unhealthyContainer(c corev1.ContainerStatus) Unhealthy {
 	exit := func(t *corev1.ContainerStateTerminated) string {
 		return strings.TrimSuffix(fmt.Sprintf("container %s exited with %d (%s)", c.Name, t.ExitCode, t.Reason), " ()")
@@ -119,7 +119,7 @@ func unhealthyContainer(c corev1.ContainerStatus) Unhealthy {
 	case waiting == nil:
 		text := "container " + c.Name + " runs, but is not ready"
 		return Unhealthy{Text: text, Reason: text, Transient: true}
-	case strings.Contains(waiting.Reason, "Image"): // a pull goes back and forth between two reasons
+	case strings.Contains(waiting.Reason, "Image"): // a failing pull alternates between ErrImagePull and ImagePullBackOff
 		return Unhealthy{Text: waiting.Reason + ", " + c.Image, Reason: "image " + c.Image}
 	}
 	a := unhealthyBecause(cmp.Or(waiting.Reason, "waiting"), waiting.Message)
