@@ -5,23 +5,22 @@ import (
 	"reflect"
 )
 
-// A cache merges what lists, a watch and the caller's own requests say about
-// some objects, in whatever order that arrives, and tells subscribers what
-// changed. No object ever goes back to an older state. The hub's lock guards it.
+// A cache merges the results of lists, watch events and the caller's own requests, which arrive in any order, and notifies
+// subscribers of the changes. An object never goes back to an older state. The hub's lock guards the cache.
 type cache struct {
 	store       store
 	subscribers router[*Subscription]
-	// interests is set if the cache keeps only what is subscribed to.
+	// interests is set for a wide informer, whose cache keeps only the objects that are subscribed to.
 	interests *interests
 	forgotten *tombstones
 
 	listed bool
-	// position is how far lists and the watch have come.
+	// position is the resourceVersion that the last list or watch event has reached.
 	position version
-	// ahead has the keys whose state, or absence, is known beyond position.
+	// ahead holds the keys whose state, or deletion, is known at a version later than position.
 	ahead map[objectKey]version
-	// reads counts the first reads of interests that are under way. A reply may be
-	// older than position, so meanwhile ahead keeps every key that changes.
+	// reads counts the initial lists of interests that are in flight. Their results may be older than position, so until they
+	// finish, ahead keeps every key that changes.
 	reads int
 }
 
@@ -34,15 +33,15 @@ func newCache(forgotten *tombstones) cache {
 	}
 }
 
-// A observation is the state of one key at one version.
+// An observation is the state of one key at one version.
 type observation struct {
 	key     objectKey
 	version version
 	// entry is nil if the object's content is not known.
 	entry *entry
-	// outside: the object exists, but does not belong in the cache.
+	// outside means that the object exists, but does not belong in this cache.
 	outside bool
-	// deleted: as far as the watch can see, the object does not exist.
+	// deleted means that the object was deleted, or no longer matches the watch's selectors.
 	deleted bool
 }
 
@@ -50,7 +49,7 @@ func observationOf(e *entry) observation {
 	return observation{key: e.objectKey, version: e.version, entry: e}
 }
 
-// newest returns the version of what is known about a key.
+// newest returns the latest version at which the key's state is known.
 func (c *cache) newest(key objectKey) version {
 	if held := c.store.entries[key]; held != nil {
 		return max(held.version, c.ahead[key])
@@ -60,11 +59,11 @@ func (c *cache) newest(key objectKey) version {
 
 func (c *cache) isNewer(f observation) bool {
 	newest := c.newest(f.key)
-	// The reply to a delete can carry the version of the deletion itself.
+	// The response to a delete request can have the same version as the Deleted event.
 	return f.version == 0 || f.version > newest || (f.deleted && f.version == newest)
 }
 
-// observe takes a step of the watch. A bookmark has no fact.
+// observe applies a watch event. For a bookmark, f is nil.
 func (c *cache) observe(out *outbox, f *observation, position version) {
 	c.position = position
 	if f == nil {
@@ -79,17 +78,17 @@ func (c *cache) observe(out *outbox, f *observation, position version) {
 	}
 }
 
-// record takes the reply to someone else's request.
+// record applies the response to a request that the hub's user made.
 func (c *cache) record(out *outbox, f observation) {
 	if c.interests != nil && !c.listed {
-		return // every interest is yet to be read
+		return // the initial list of each interest will return the object
 	}
 	if f.version > c.position && c.isNewer(f) {
 		c.apply(out, f)
 	}
 }
 
-// forget removes a deleted object, or an earlier one of the same name.
+// forget removes a deleted object, or an older object with the same name.
 func (c *cache) forget(out *outbox, deleted *entry) {
 	at := deleted.version
 	if held := c.store.entries[deleted.objectKey]; held != nil {
@@ -101,19 +100,17 @@ func (c *cache) forget(out *outbox, deleted *entry) {
 	c.apply(out, observation{key: deleted.objectKey, version: at, deleted: true})
 }
 
-// fill takes an object from the first read of an interest. The watch may have
-// passed over that very version, when nobody wanted it.
+// fill applies an object from an interest's initial list. The watch may have skipped this same version before it was wanted.
 func (c *cache) fill(out *outbox, e *entry) {
 	if f := observationOf(e); c.isNewer(f) || (c.store.entries[f.key] == nil && f.version == c.newest(f.key)) {
 		c.apply(out, f)
 	}
 }
 
-// replace takes a complete list. With distrust, equal versions do not prove
-// that the contents are equal.
+// replace applies a complete list. With compareContent, objects are compared by content even if their versions are equal.
 func (c *cache) replace(out *outbox, entries []*entry, position version, compareContent bool) {
 	if position == 0 || position < c.position {
-		clear(c.ahead) // the server's history is not the one that we followed
+		clear(c.ahead) // the server's versions are not comparable with those seen so far
 	}
 	c.position = position
 	listed := make(map[objectKey]bool, len(entries))
@@ -146,7 +143,7 @@ func (c *cache) pruneAhead() {
 	}
 }
 
-// apply makes a fact the state of its key.
+// apply makes an observation the current state of its key, and queues the resulting events.
 func (c *cache) apply(out *outbox, f observation) {
 	if f.version > c.ahead[f.key] && (f.version > c.position || c.reads > 0) {
 		c.ahead[f.key] = f.version
@@ -170,7 +167,7 @@ func (c *cache) wants(e *entry) bool {
 	return c.interests == nil || c.interests.match(e)
 }
 
-// queueEvents words a change for each subscriber. last is old's latest known state.
+// queueEvents queues an event for each subscriber that the change affects. last is the latest known state of old.
 func (c *cache) queueEvents(out *outbox, old, next, last *entry) {
 	before, after := c.subscribers.matching(old), c.subscribers.matching(next)
 	for s := range before {

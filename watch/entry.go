@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// A version is a resourceVersion as a number. Zero stands for one that cannot
-// be ordered, as some aggregated servers send: there, the latest news wins.
+// A version is a resourceVersion as a number. Zero stands for a resourceVersion that cannot be ordered, which some aggregated API
+// servers send. In that case, the observation that arrives last wins.
 type version uint64
 
 func parseVersion(resourceVersion string) version {
@@ -30,7 +30,7 @@ func (k objectKey) compare(other objectKey) int {
 	return strings.Compare(k.name, other.name)
 }
 
-// An entry is an object with its identity at hand. It is immutable.
+// An entry is an object together with the metadata that indexes it. It is immutable.
 type entry struct {
 	objectKey
 	uid     types.UID
@@ -56,8 +56,8 @@ func newEntry(content map[string]any) *entry {
 	return e
 }
 
-// metadataOf returns what a MetadataOnly source keeps of an object. Annotations
-// go because last-applied-configuration can hold a Secret's values.
+// metadataOf returns what a MetadataOnly source keeps. It drops annotations, as last-applied-configuration can
+// hold a Secret's data.
 func metadataOf(content map[string]any) map[string]any {
 	metadata, _ := content["metadata"].(map[string]any)
 	kept := make(map[string]any, len(metadata))
@@ -69,7 +69,7 @@ func metadataOf(content map[string]any) map[string]any {
 	return map[string]any{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": kept}
 }
 
-// A labelView shows an object's labels to a selector without copying them.
+// A labelView implements labels.Labels on an object's labels without copying them.
 type labelView map[string]any
 
 func (v labelView) Lookup(name string) (string, bool) {

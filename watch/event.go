@@ -9,28 +9,25 @@ import (
 type EventType string
 
 const (
-	// Added means that an object was created or has come to match the query.
-	// The first list sends none.
+	// Added means that an object was created or has come to match the query. It is not sent for the initial list.
 	Added EventType = "Added"
 	// Modified means that an object changed and still matches.
 	Modified EventType = "Modified"
-	// Removed means that an object was deleted, or no longer matches the query
-	// or its source.
+	// Removed means that an object was deleted, or no longer matches the query or its source.
 	Removed EventType = "Removed"
-	// Synced means that the subscription has become ready: for the first time,
-	// after a failure, or after [Hub.Restart].
+	// Synced means that the subscription has become ready: for the first time, after a failure, or after [Hub.Restart].
 	Synced EventType = "Synced"
-	// Failed means that the subscription is not ready because of Err. The hub
-	// keeps trying. It is a [NoticeType] too, and so has no type of its own.
+	// Failed means that the subscription is not ready because of Err. The hub keeps retrying. The constant is
+	// untyped because it is also a [NoticeType].
 	Failed = "Failed"
 )
 
-// An Event is news for one subscriber. Its objects are shared and read-only.
+// An Event notifies one subscriber of a change. Its objects are shared and read-only.
 type Event struct {
 	Type EventType
-	// Object is the new state or, with Removed, the last one known.
+	// Object is the new state or, for Removed, the last known state.
 	Object *unstructured.Unstructured
-	// Old is what the subscriber could read before, with Modified and Removed.
+	// Old is the previously cached object, for Modified and Removed.
 	Old *unstructured.Unstructured
 	// Err is set with Failed.
 	Err error
@@ -38,24 +35,21 @@ type Event struct {
 	Recorded bool
 }
 
-// NoticeType says what a [Notice] reports: one of these, or [Failed], which is
-// sent once for each distinct refusal that an informer meets.
+// NoticeType says what a [Notice] reports. It can also be [Failed], which is sent once for each distinct error of an informer.
 type NoticeType string
 
 const (
-	// Started means that an informer has listed and began to watch. One that is
-	// refused sends Failed instead.
+	// Started means that an informer has listed and begun to watch. An informer that is refused sends Failed instead.
 	Started NoticeType = "Started"
 	// Stopped means that an informer lost its last subscriber.
 	Stopped NoticeType = "Stopped"
-	// Disconnected means that the API server was lost. It is sent once for each
-	// outage, and names no resource.
+	// Disconnected means that the API server is unreachable. It is sent once for each outage, and names no resource.
 	Disconnected NoticeType = "Disconnected"
-	// Reconnected ends an outage.
+	// Reconnected means that the outage is over.
 	Reconnected NoticeType = "Reconnected"
 )
 
-// A Notice is news of the hub itself, fit for a log.
+// A Notice reports a change in the state of the hub itself, and is meant for a log.
 type Notice struct {
 	Type NoticeType
 	// Resource, Namespace, Name and Selector are the informer's scope.
@@ -67,7 +61,7 @@ type Notice struct {
 	Err error
 }
 
-// An outbox collects events under the hub's lock, to deliver them without it.
+// An outbox collects events while the hub's lock is held, so that they can be delivered after it is released.
 type outbox struct {
 	recorded   bool
 	deliveries []delivery

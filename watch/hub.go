@@ -16,7 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
-// ErrClosed is the state of a subscription that is closed, or whose hub is.
+// ErrClosed is returned by a subscription after it or its hub has been closed.
 var ErrClosed = errors.New("the subscription is closed")
 
 // Options configure a [Hub].
@@ -24,11 +24,10 @@ type Options struct {
 	// Notify, if set, is called with one notice at a time, in order, on one of the
 	// hub's goroutines. It must not block.
 	Notify func(Notice)
-	// NewResourcePatience is how long a first list may meet a 404 before it fails. Raise
-	// it where every resource is known to exist: with several API servers, a new CRD
-	// takes seconds to reach them all. Zero means 250 ms.
+	// NewResourcePatience is how long an initial list retries a 404 before it fails. Zero means 250 ms. Raise it if every resource
+	// is known to exist: a new CRD can take seconds to reach all the API servers of a cluster.
 	NewResourcePatience time.Duration
-	// Wrap, if set, goes around the whole transport, and so outside the authentication.
+	// Wrap, if set, wraps the whole transport, including authentication, and so also sees the errors of a credential plugin.
 	Wrap func(http.RoundTripper) http.RoundTripper
 }
 
@@ -39,26 +38,25 @@ type Hub struct {
 	decoder      *compact.Decoder
 	notify       func(Notice)
 	watchTimeout time.Duration
-	// newResourcePatience is as in Options.
+	// newResourcePatience is how long an initial list retries a 404.
 	newResourcePatience time.Duration
 
 	ctx        context.Context
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
 
-	// mu guards these fields, and those of every pool, informer and subscription.
+	// mu guards the fields below, and those of every pool, informer and subscription.
 	mu        sync.RWMutex
 	closed    bool
 	pools     map[schema.GroupVersionResource]*pool
 	forgotten *tombstones
 	notices   []Notice
 	notifying bool
-	// delivering counts the outboxes that were filled and are not yet delivered.
+	// delivering counts the outboxes whose events are not yet delivered. Flush waits on it.
 	delivering *sync.WaitGroup
 }
 
-// New returns a hub, which sends no request before its first subscription. The
-// config's rate limit and timeout apply to lists, not to watches.
+// New returns a hub. It sends no requests. The config's rate limit and timeout apply to lists, but not to watches.
 func New(config *rest.Config, opts Options) (*Hub, error) {
 	decoder := compact.New()
 	client, err := api.NewClient(config, decoder, opts.Wrap)
@@ -83,25 +81,22 @@ func New(config *rest.Config, opts Options) (*Hub, error) {
 	return h, nil
 }
 
-// Connect begins to make a connection and returns at once. It spares the first list a
-// round trip or two, where other work has to come before that.
+// Connect opens a connection in the background, which saves the first list a round trip or two if other work precedes that list.
 func (h *Hub) Connect() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.closed {
-		h.goroutines.Go(func() { _ = h.client.Ready(h.ctx, connectTimeout) }) // the first list meets any failure again
+		h.goroutines.Go(func() { _ = h.client.Ready(h.ctx, connectTimeout) }) // the first list will report any error
 	}
 }
 
 const connectTimeout = 10 * time.Second
 
-// Subscribe begins to follow a query and returns at once. Nothing is replayed:
-// read the subscription when it is ready, and again when the handler is called.
-// A query that is not valid gives a subscription that stays failed.
+// Subscribe starts following a query, and does not block. Existing objects are not replayed as events: read the subscription when
+// it is ready, and again when the handler is called. An invalid query returns a subscription that stays failed.
 //
-// The handler, which may be nil, must not block. It is called with no lock held,
-// possibly from several goroutines at once, and may use the hub in any way but
-// Refresh, Flush and Close.
+// The handler may be nil, and must not block. It is called with no lock held, possibly from several goroutines at once, and may
+// call any method of the hub except Refresh, Flush and Close.
 func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 	s := &Subscription{hub: h, handler: handler, filter: query.filter(), hasSource: query.Source != nil}
 	var err error
@@ -119,7 +114,7 @@ func (h *Hub) Subscribe(query Query, handler func(Event)) *Subscription {
 	return s
 }
 
-// scopeOf parses a source once for all who share its informer.
+// scopeOf parses a source, or reuses the parsed scope of the informer that already serves it.
 func (h *Hub) scopeOf(resource schema.GroupVersionResource, source Source) (*scope, error) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
@@ -129,9 +124,8 @@ func (h *Hub) scopeOf(resource schema.GroupVersionResource, source Source) (*sco
 	return parseScope(resource, source)
 }
 
-// Flush returns once the subscribers have been told of all that the caches held
-// when it was called. A cache changes before its handlers run, so call Flush before
-// taking their silence to mean that nothing has changed.
+// Flush blocks until the handlers have been called for every change that the caches held when it was called. A cache is updated
+// before its handlers run, so call Flush before concluding from a lack of events that nothing has changed.
 func (h *Hub) Flush() {
 	later := new(sync.WaitGroup)
 	later.Add(1) // a Flush that overlaps this one waits for the same deliveries
@@ -143,9 +137,8 @@ func (h *Hub) Flush() {
 	earlier.Wait()
 }
 
-// Restart makes the informers of a resource list afresh, at once, and replace
-// even those copies whose resourceVersion is unchanged. Call it when a CRD has
-// changed or come back. Their subscriptions are not ready until that is done.
+// Restart makes the informers of a resource relist at once, and replace even the objects whose resourceVersion is unchanged. Call
+// it when a CRD has changed or been re-created. The subscriptions are not ready until the relist is done.
 func (h *Hub) Restart(resource schema.GroupResource) {
 	h.interrupt(func(i *informer) bool {
 		if i.scope.resource.GroupResource() != resource {
@@ -156,8 +149,8 @@ func (h *Hub) Restart(resource schema.GroupResource) {
 	})
 }
 
-// Refresh lists every ListOnly source again and sends the differences. It returns
-// when each has done so or failed, or when ctx ends.
+// Refresh relists every ListOnly source and sends the differences. It blocks until each list has finished or
+// failed, or ctx is done.
 func (h *Hub) Refresh(ctx context.Context) {
 	var lists []chan struct{}
 	h.interrupt(func(i *informer) bool {
@@ -196,7 +189,7 @@ func (h *Hub) Close() {
 	h.client.Disconnect()
 }
 
-// interrupt ends the current round of each informer that is chosen.
+// interrupt ends the current round of each informer that choose selects, which makes the informer relist.
 func (h *Hub) interrupt(choose func(*informer) bool) {
 	var rounds []*round
 	h.mu.Lock()
@@ -214,12 +207,12 @@ func (h *Hub) interrupt(choose func(*informer) bool) {
 	}
 }
 
-// update runs change under the lock, then delivers what it has to tell.
+// update runs change under the lock, and then delivers the notices and events that change has queued.
 func (h *Hub) update(change func(*outbox)) {
 	var out outbox
 	h.mu.Lock()
 	change(&out)
-	// Record and Forget run on the caller's goroutine, which takes no notices.
+	// Record and Forget run on the caller's goroutine, and Notify must only be called on the hub's goroutines.
 	notify := !out.recorded && len(h.notices) > 0 && !h.notifying
 	h.notifying = h.notifying || notify
 	delivering := h.delivering

@@ -7,12 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 )
 
-// A term is one exact fact about an object, such as a label with its value.
-// Objects and filters are both filed under terms, so each finds the other
-// without a scan. The zero term holds for every object.
+// A term is an attribute with an exact value, such as a label. Objects and filters are both indexed by terms, so that either can be
+// found from the other without a scan. Every object has the zero term.
 type term struct{ attribute, value string }
 
-// No label can have one of these names.
+// The leading space keeps these attributes distinct from any label key.
 const (
 	namespaceAttribute = " namespace"
 	nameAttribute      = " name"
@@ -31,8 +30,8 @@ func (e *entry) terms() []term {
 	return terms
 }
 
-// alternatives returns the ways to look for the filter's matches, the likely
-// best first. Every match has one of the terms of each.
+// alternatives returns the sets of terms by which the filter's matches can be looked up, the likely most selective first. Any one
+// set is enough, because every match has at least one term from each.
 func (f filter) alternatives() [][]term {
 	var ways [][]term
 	if f.name != "" {
@@ -69,10 +68,10 @@ func (f filter) labelAlternatives() (ways [][]term) {
 	return ways
 }
 
-// An index files values under terms.
+// An index maps each term to a set of values.
 type index[T comparable] map[term]bucket[T]
 
-// A bucket is a set that is never empty. Most hold only one value, and so need no map.
+// A bucket is a non-empty set. Most buckets hold a single value, and so need no map.
 type bucket[T comparable] struct {
 	only T
 	many map[T]struct{}
@@ -108,7 +107,7 @@ func (x index[T]) remove(value T, terms []term) {
 	}
 }
 
-// under yields a value once for each of the terms that it is filed under.
+// under yields the values indexed under the terms. A value is yielded once for each term that it has.
 func (x index[T]) under(terms []term) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, t := range terms {
@@ -125,7 +124,7 @@ func (x index[T]) under(terms []term) iter.Seq[T] {
 	}
 }
 
-// narrowest returns the filter's alternative that has the least filed under it.
+// narrowest returns the filter's alternative with the fewest values indexed under it.
 func (x index[T]) narrowest(f filter) (best []term) {
 	least := -1
 	for _, terms := range f.alternatives() {
@@ -183,7 +182,7 @@ func (r router[T]) matching(e *entry) map[T]struct{} {
 // A store holds one entry for each key.
 type store struct {
 	entries map[objectKey]*entry
-	// index has only the attributes that some filter has asked about. Most labels are of no interest.
+	// index covers only the attributes that some filter has used, because most labels are never queried.
 	index      index[*entry]
 	attributes map[string]bool
 }
@@ -192,7 +191,7 @@ func newStore() store {
 	return store{entries: map[objectKey]*entry{}, index: index[*entry]{}, attributes: map[string]bool{}}
 }
 
-// prepareFor must precede [store.matching] with that filter.
+// prepareFor indexes the attributes that f uses. It must be called before [store.matching] is called with f.
 func (s store) prepareFor(f filter) {
 	for _, terms := range f.alternatives() {
 		if len(terms) == 0 || s.attributes[terms[0].attribute] {
@@ -209,7 +208,7 @@ func (s store) indexedTerms(e *entry) []term {
 	return slices.DeleteFunc(e.terms(), func(t term) bool { return !s.attributes[t.attribute] })
 }
 
-// swap puts next, or nothing, in the key's place and returns what was there.
+// swap stores next under key, or deletes the key if next is nil, and returns the previous entry.
 func (s store) swap(key objectKey, next *entry) *entry {
 	old := s.entries[key]
 	if old != nil {

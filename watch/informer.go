@@ -2,8 +2,8 @@ package watch
 
 import "context"
 
-// An informer keeps one cache up to date, on a goroutine of its own, and knows
-// whether it can be relied on. The hub's lock guards it.
+// An informer keeps one cache up to date on its own goroutine, and tracks whether the cache is synced. An exact informer caches
+// everything in its scope, and a wide informer only what is subscribed to (see wide.go). The hub's lock guards it.
 type informer struct {
 	hub    *Hub
 	pool   *pool
@@ -11,19 +11,19 @@ type informer struct {
 	narrow bool
 	cache  cache
 
-	// round alone may change the informer. It is nil between two.
+	// round is the only round that may modify the informer. It is nil between rounds.
 	round   *round
 	opened  bool
 	stopped bool
-	// compareContent: the next list must compare contents, not only versions.
+	// compareContent makes the next list compare objects by content, not only by version.
 	compareContent bool
-	// refreshed, if anyone waits, is closed when the next list has ended.
+	// refreshed is closed when the next list has finished or failed. It is nil unless Refresh is waiting.
 	refreshed chan struct{}
 
 	synced  bool
 	refusal error
 	outage  error
-	// reported is the text of the last refusal that made a notice.
+	// reported is the text of the last error that was sent as a Failed notice.
 	reported string
 }
 
@@ -47,7 +47,7 @@ func (i *informer) run() {
 	}
 }
 
-// stop returns the round for the caller to end.
+// stop marks the informer as stopped, and returns its current round, which the caller must end.
 func (i *informer) stop() *round {
 	if i.opened {
 		i.notice(Stopped, nil)

@@ -1,21 +1,21 @@
 package watch
 
-// readAttempts is how often an interest's first read may fail before its subscribers hear of it.
+// readAttempts is how many times an interest's initial list must fail before its subscribers are notified.
 const readAttempts = 3
 
-// An interest is what the equal queries on a wide informer have in common.
+// An interest is one distinct query on a wide informer, shared by all subscriptions with the same scope.
 type interest struct {
 	scope       *scope
 	subscribers map[*Subscription]struct{}
-	// read: the objects that existed before the interest did are in the cache.
+	// read is set once the initial list has put the objects that already existed into the cache.
 	read bool
-	// failures counts the first reads that failed. err is set once they are too many.
+	// failures counts the failed initial lists. err is set when it reaches readAttempts.
 	failures int
 	err      error
 }
 
-// fail counts a failed read. A slow one leaves the watch open for long enough
-// to seem steady, so the informer as a whole might never report it.
+// fail counts a failed initial list. If the list fails slowly, the watch stays open long enough to look healthy, and the informer
+// itself might never report the error.
 func (n *interest) fail(out *outbox, err error) {
 	if n.failures++; n.failures == readAttempts {
 		n.err = err
@@ -29,16 +29,16 @@ func (n *interest) reportState(out *outbox) {
 	}
 }
 
-// isRead is true of nil, which a subscription on an exact informer has.
+// isRead reports whether the initial list is done. It is true for nil, the interest of a subscription on an exact informer.
 func (n *interest) isRead() bool { return n == nil || n.read }
 
-// interests decide what a wide informer keeps. The hub's lock guards them.
+// interests holds the queries that decide what a wide informer keeps. The hub's lock guards it.
 type interests struct {
 	bySource map[Source]*interest
 	router   router[*interest]
-	// unread is the queue for a first read. Those in it may have lost their subscribers.
+	// unread queues the interests that need an initial list. Some may have no subscribers left.
 	unread []*interest
-	// queued has a value when unread has grown.
+	// queued is signalled when unread grows.
 	queued chan struct{}
 }
 
@@ -68,7 +68,7 @@ func (x *interests) enqueue(n *interest) {
 	}
 }
 
-// dequeue returns nil if no interest waits for its first read.
+// dequeue returns the next interest that needs an initial list, or nil if there is none.
 func (x *interests) dequeue() *interest {
 	for len(x.unread) > 0 {
 		n := x.unread[0]
@@ -80,7 +80,7 @@ func (x *interests) dequeue() *interest {
 	return nil
 }
 
-// leave ends a subscription's interest, and drops what nobody else wants.
+// leave removes a subscription from its interest, and evicts the objects that no other interest matches.
 func (c *cache) leave(s *Subscription) {
 	n := s.interest
 	delete(n.subscribers, s)

@@ -19,15 +19,15 @@ import (
 const (
 	probeInterval = 250 * time.Millisecond
 	probeTimeout  = 5 * time.Second
-	// A server that answers, but does not say that it is ready, is used after readyWait.
+	// A server that answers but does not report ready is used anyway after readyWait.
 	readyWait = 3 * time.Second
-	// For a while after an outage no refusal is final: longer if the server was not ready.
+	// For a grace period after an outage, errors are retried instead of reported. It is longer if the server was not ready.
 	graceIfReady   = time.Second
 	graceIfUnready = 20 * time.Second
 )
 
-// A monitor tells an outage from the failure of one informer, and waits it out on
-// behalf of all. It sends nothing unless an informer has met an error.
+// A monitor distinguishes an API server outage from the failure of one informer, and probes for recovery on behalf of all
+// informers. It sends no requests until an informer gets an error.
 type monitor struct {
 	ctx        context.Context
 	client     *api.Client
@@ -36,9 +36,9 @@ type monitor struct {
 	connection atomic.Pointer[connection]
 }
 
-// A connection is the time from one outage to the next.
+// A connection represents the period between two outages.
 type connection struct {
-	// ctx ends when the server is lost, with the reason as its cause.
+	// ctx is cancelled when the server becomes unreachable, with the error as its cause.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// replaced is closed when the server is back.
@@ -64,7 +64,7 @@ func (m *monitor) connect(grace time.Duration) {
 	m.connection.Store(c)
 }
 
-// diagnose returns the outage that explains err, or nil if the server is there.
+// diagnose returns the outage that explains err, or nil if the server is reachable. It may block while it probes the server.
 func (m *monitor) diagnose(ctx context.Context, conn *connection, err error) error {
 	if conn.lost() != nil || !mayBeOutage(err) {
 		return conn.lost()
@@ -84,8 +84,8 @@ func (m *monitor) diagnose(ctx context.Context, conn *connection, err error) err
 	return conn.lost()
 }
 
-// check begins an outage if the server does not answer. Silence counts as one
-// even if it is over, since we were blind while it lasted.
+// check declares an outage if the server does not answer. A connection that went silent counts as an outage even if the server
+// answers now, because no events arrived in the meantime.
 func (m *monitor) check(conn *connection, err error) {
 	silent := errors.Is(err, api.ErrSilent) || utilnet.IsHTTP2ConnectionLost(err)
 	if !silent {
@@ -108,8 +108,7 @@ func (m *monitor) check(conn *connection, err error) {
 	})
 }
 
-// awaitServer probes until the server is back or the hub closes. Probes overlap,
-// because one that was sent into the void says nothing until it times out.
+// awaitServer probes until the server is back or the hub closes. Probes overlap, because a dropped probe only fails by timeout.
 func (m *monitor) awaitServer() (grace time.Duration, back bool) {
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
@@ -146,8 +145,7 @@ func (m *monitor) probeInto(ctx context.Context, answers chan<- bool) {
 	}
 }
 
-// probe returns an error if the API server does not answer. A proxy in front of
-// it may not know the path, which says nothing against the server.
+// probe returns an error if the API server does not answer. A 404 counts as ready, because a proxy may not forward /readyz.
 func (m *monitor) probe(ctx context.Context) (ready bool, err error) {
 	err = m.client.Ready(ctx, probeTimeout)
 	if mayBeOutage(err) {
@@ -156,7 +154,7 @@ func (m *monitor) probe(ctx context.Context) (ready bool, err error) {
 	return err == nil || apierrors.IsNotFound(err), nil
 }
 
-// mayBeOutage is true of errors that the network or a gateway can cause.
+// mayBeOutage reports whether the network or a gateway could have caused err.
 func mayBeOutage(err error) bool {
 	var status apierrors.APIStatus
 	if !errors.As(err, &status) {

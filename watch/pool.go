@@ -6,31 +6,29 @@ import (
 )
 
 const (
-	// narrowLimit is how many informers of a resource serve one query each.
+	// narrowLimit is how many queries without a Source get an informer of their own, per resource.
 	narrowLimit = 3
-	// namespaceLimit is how many namespaces get a wide informer of their own,
-	// before one for the whole cluster takes the rest.
+	// namespaceLimit is how many namespaces get their own wide informer before a cluster-wide one serves the rest.
 	namespaceLimit = 2
 	// readLimit bounds the lists of a resource that are in flight.
 	readLimit = 8
 )
 
-// A pool holds the informers of one resource and chooses one for each
-// subscription. The hub's lock guards it.
+// A pool holds the informers of one resource, and chooses one for each subscription. The hub's lock guards it.
 type pool struct {
 	hub      *Hub
 	resource schema.GroupVersionResource
 	reads    *semaphore.Weighted
 
-	// informers has them all, by what no update can change: namespace and name.
+	// informers holds every informer, indexed by namespace and name, which no update to an object can change.
 	informers router[*informer]
-	// exact has those that keep all that their source selects.
+	// exact holds the informers that cache everything that their source selects.
 	exact map[Source]*informer
-	// narrow counts the exact ones that were started for a query without a source.
+	// narrow counts the exact informers that were started for a query without a source.
 	narrow int
-	// wide has, by namespace, those that keep only what is subscribed to.
+	// wide holds, by namespace, the informers that cache only what is subscribed to. The key "" is the whole cluster.
 	wide map[string]*informer
-	// forbidden has the namespaces where a wide one was refused.
+	// forbidden holds the namespaces in which a wide informer got a 403.
 	forbidden map[string]bool
 }
 
@@ -115,8 +113,7 @@ func (p *pool) start(scope *scope) *informer {
 	return i
 }
 
-// detach takes a subscription off its informer. If that stops the informer, the
-// caller must end the round that is returned.
+// detach removes a subscription from its informer. If that stops the informer, it returns a round that the caller must end.
 func (p *pool) detach(s *Subscription) *round {
 	i := s.informer
 	i.cache.subscribers.remove(s)
@@ -148,7 +145,7 @@ func (p *pool) stop(i *informer) *round {
 	return i.stop()
 }
 
-// splitWide gives the subscribers of a forbidden wide informer to narrower ones.
+// splitWide stops a wide informer that got a 403, and moves its subscribers to informers with a narrower scope.
 func (p *pool) splitWide(out *outbox, i *informer) {
 	p.forbidden[i.scope.Namespace] = true
 	p.stop(i)

@@ -18,24 +18,21 @@ import (
 
 const nameField = "metadata.name"
 
-// A Query says which objects of a resource a subscriber wants: those that meet
-// every condition that is set.
+// A Query selects the objects of a resource that meet every condition that is set.
 type Query struct {
 	Resource  schema.GroupVersionResource
 	Namespace string
 	Name      string
 	Selector  labels.Selector
-	// Owner is the UID in one of the object's owner references. The server cannot
-	// select by it, so narrow the query or its source in some other way as well.
+	// Owner is the UID in one of the object's owner references. The server cannot select by owner, so also
+	// narrow the query or its source in another way.
 	Owner types.UID
-	// Source names the informer that serves the query. Without one, the first few
-	// distinct queries of a resource get an informer each. The rest share a watch
-	// on metadata, which fetches and keeps only the objects that are subscribed to.
+	// Source selects the informer that serves the query. If it is nil, the first few distinct queries of a resource get an informer
+	// each. The rest share a metadata watch, which fetches and caches only the objects that are subscribed to.
 	Source *Source
 }
 
-// A Source is the server-side scope of an informer. Queries that have the same
-// resource and equal sources share one.
+// A Source is the server-side scope of an informer. Queries with the same resource and equal sources share an informer.
 type Source struct {
 	Namespace     string
 	LabelSelector string
@@ -44,7 +41,7 @@ type Source struct {
 	MetadataOnly bool
 	// ListOnly never watches. Only Refresh, Restart, Record and Forget change the cache.
 	ListOnly bool
-	// Optional says that the server may well lack the resource. A 404 on the first list then fails at once, and is retried at the longest delay.
+	// Optional means that the resource may not exist. A 404 on the initial list then fails at once, and is retried every 15 s.
 	Optional bool
 }
 
@@ -123,8 +120,8 @@ func (s *scope) request() api.Request {
 	}
 }
 
-// contains tells whether the server would list a whole object. That is not
-// known if the field selector names a field that the object lacks.
+// contains reports whether listing the scope would return the object. The answer is not known if the field
+// selector names a field that the object lacks.
 func (s *scope) contains(e *entry) (contained, known bool) {
 	if !s.filter.matches(e) {
 		return false, true

@@ -7,19 +7,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Record writes the server's reply to a write or a GET through to the caches: the
-// object enters those where it belongs and leaves the others, unless they know
-// something newer. Subscribers are told once: before Record returns or, if the watch
-// was quicker, before the next [Hub.Flush] does. The hub keeps a copy. Never record
-// the reply to a dry run.
+// Record writes the server's response to a write or a GET through to the caches. The object is added to the caches that it matches
+// and removed from the others, unless a cache has a newer version. Subscribers are notified once: before Record returns or, if the
+// watch event came first, before the next [Hub.Flush] returns. The hub keeps a copy. Never record a dry run.
 func (h *Hub) Record(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
 	if object != nil {
 		h.RecordShared(resource, &unstructured.Unstructured{Object: h.copyOf(object.Object)})
 	}
 }
 
-// Decode reads the server's reply as the caches read their objects, so that what is alike is
-// decoded and kept once. The result is shared and read-only.
+// Decode decodes a server response with the caches' decoder, which stores equal values once. The result is shared and read-only.
 func (h *Hub) Decode(reply []byte) (*unstructured.Unstructured, error) {
 	content, err := h.decoder.Object(reply)
 	if err != nil {
@@ -51,9 +48,8 @@ func (h *Hub) RecordShared(resource schema.GroupVersionResource, object *unstruc
 	})
 }
 
-// Forget is Record for an object that is known to be gone. It goes by UID: a
-// successor of the same name stays, and late events do not bring the object back.
-// Only a list that begins afterwards can.
+// Forget removes an object that is known to be deleted from the caches. It matches by UID, so a newer object with the same name
+// stays. Late watch events do not bring the object back; only a list that starts afterwards can.
 func (h *Hub) Forget(resource schema.GroupVersionResource, object *unstructured.Unstructured) {
 	if object == nil || object.GetUID() == "" {
 		return
@@ -75,7 +71,7 @@ func (h *Hub) informersFor(resource schema.GroupVersionResource, e *entry) map[*
 	return nil
 }
 
-// copyOf returns a copy that is cheap to hold, or nil for what is not JSON.
+// copyOf returns a compact copy of content, or nil if content cannot be encoded as JSON.
 func (h *Hub) copyOf(content map[string]any) map[string]any {
 	text, _ := json.Marshal(content)
 	copied, _ := h.decoder.Object(text)

@@ -11,18 +11,18 @@ import (
 
 const (
 	firstDelay = 40 * time.Millisecond
-	// briefDelay caps the delay while a failure may still be a passing one.
+	// briefDelay caps the delay while a failure may still be transient.
 	briefDelay = 400 * time.Millisecond
 	longDelay  = 15 * time.Second
 	jitter     = 0.25
 
-	// How long an informer bears an error before it reports it.
+	// These are how long an informer retries an error before it reports it.
 	usualPatience    = 2 * time.Second
 	throttlePatience = 15 * time.Second
 	briefPatience    = 250 * time.Millisecond
 )
 
-// backoff is an unbroken run of attempts that came to nothing.
+// A backoff tracks a series of consecutive failed attempts.
 type backoff struct {
 	since    time.Time
 	delay    time.Duration
@@ -43,7 +43,7 @@ func (t *backoff) nextDelay(limit time.Duration) time.Duration {
 	return wait.Jitter(delay, jitter)
 }
 
-// prepareRetry deals with the end of an attempt, and returns when the next is due.
+// prepareRetry handles the error that ended an attempt, and blocks until the next attempt is due.
 func (r *round) prepareRetry(conn *connection, err error) {
 	monitor := r.informer.hub.monitor
 	if outage := monitor.diagnose(r.ctx, conn, err); outage != nil {
@@ -101,7 +101,7 @@ func (r *round) fail(err error) {
 	}
 }
 
-// isAbsent reports whether err says that an optional resource is not there, and never was.
+// isAbsent reports whether err is a 404 for an optional resource whose informer has not synced.
 func (r *round) isAbsent(err error) bool {
 	return r.informer.scope.Optional && apierrors.IsNotFound(err) && !r.hasSynced()
 }
@@ -111,8 +111,8 @@ func (r *round) hasSynced() (synced bool) {
 	return synced
 }
 
-// patience is short where someone waits for an answer that is unlikely to change.
-// An informer that has worked may instead have met a server that is starting.
+// patience returns how long to retry err before reporting it. It is short if a subscriber is waiting and the answer is unlikely to
+// change. It is longer for a synced informer, whose error may come from an API server that is still starting.
 func (r *round) patience(err error) time.Duration {
 	switch {
 	case r.backoff.reported:
@@ -130,14 +130,14 @@ func (r *round) patience(err error) time.Duration {
 	}
 }
 
-// isExpired tells whether the server cannot go on from our resourceVersion.
+// isExpired reports whether the server cannot resume from our resourceVersion, so that a relist is needed.
 func isExpired(err error) bool {
 	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
 		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
 }
 
-// retryAfter returns the delay that the server asks for. A watch cache that is
-// being filled asks for a second and needs a few milliseconds.
+// retryAfter returns the server's Retry-After delay. It ignores the second that an initializing watch cache asks for, because that
+// cache needs only a few milliseconds.
 func retryAfter(err error) time.Duration {
 	seconds, ok := apierrors.SuggestsClientDelay(err)
 	if !ok || strings.Contains(err.Error(), "storage is (re)initializing") {

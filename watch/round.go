@@ -14,24 +14,23 @@ import (
 )
 
 const (
-	// A watch that lasts for steadyAfter has shown that nothing is wrong.
+	// A watch that stays open for steadyAfter counts as healthy, and resets the backoff.
 	steadyAfter = time.Second
-	// The server ends the watches of a CRD's old schema within handoverTime.
+	// After a CRD changes, the server closes the watches that use the old schema within handoverTime.
 	handoverTime = 5 * time.Second
 )
 
-// A round is an informer's work from one Restart or Refresh to the next: a list,
-// then watches, and further lists only after a failure. Its own fields belong to
-// the informer's goroutine.
+// A round is an informer's list-and-watch loop from one Restart or Refresh to the next. It lists once and then watches, and relists
+// only after a failure. Only the informer's goroutine uses the round's fields.
 type round struct {
 	informer *informer
 	ctx      context.Context
 	cancel   context.CancelFunc
 
-	// resumeAt is the resourceVersion to watch from. Without one, a list is due.
+	// resumeAt is the resourceVersion to watch from. If it is empty, the next attempt lists first.
 	resumeAt       string
 	compareContent bool
-	// restarted holds from a Restart until the first watch after it has ended.
+	// restarted is set from a Restart until the first watch after it has ended.
 	restarted bool
 	backoff   backoff
 }
@@ -42,7 +41,7 @@ func (r *round) end() {
 	}
 }
 
-// update is Hub.update, unless the round has been ended.
+// update calls Hub.update, but skips change if this is no longer the informer's current round.
 func (r *round) update(change func(*informer, *outbox)) {
 	r.informer.hub.update(func(out *outbox) {
 		if r.informer.round == r {
@@ -64,7 +63,7 @@ func (r *round) run() {
 	}
 }
 
-// attempt lists if that is due, then watches until the watch or the connection ends.
+// attempt lists if needed, and then watches until the watch or the connection ends.
 func (r *round) attempt(conn *connection) error {
 	if err := conn.lost(); err != nil {
 		return err
@@ -107,7 +106,7 @@ func (r *round) listExact(ctx context.Context) ([]*entry, string, error) {
 	return r.read(ctx, r.informer.scope.request())
 }
 
-// read returns all that a request selects, and the resourceVersion of that state.
+// read lists the objects that a request selects, and returns them with the list's resourceVersion.
 func (r *round) read(ctx context.Context, request api.Request) (entries []*entry, resourceVersion string, err error) {
 	resourceVersion, err = r.list(ctx, request, func(content map[string]any) {
 		entries = append(entries, r.entryFor(content))
@@ -143,7 +142,7 @@ func (r *round) entryFor(content map[string]any) *entry {
 	return newEntry(content)
 }
 
-// watch returns nil if the server ends the watch in the ordinary way.
+// watch applies events until the watch ends. It returns nil if the server closed the watch normally.
 func (r *round) watch(ctx context.Context) error {
 	request, follow := r.informer.scope.request(), r.followExact
 	if r.informer.isWide() {
@@ -151,7 +150,7 @@ func (r *round) watch(ctx context.Context) error {
 	}
 	stream, err := r.informer.hub.client.Watch(ctx, request, r.resumeAt, wait.Jitter(r.informer.hub.watchTimeout, 1))
 	if apierrors.IsTooManyRequests(err) && !r.backoff.reported {
-		// The usual answer for a new CRD. The list is good, and no change will be missed.
+		// A 429 is usual for a new CRD. The list is valid, and the retried watch will miss no change.
 		r.update((*informer).setSynced)
 	}
 	if err != nil {
@@ -170,7 +169,7 @@ func (r *round) watch(ctx context.Context) error {
 		return err
 	}
 	if r.restarted && time.Since(began) < handoverTime {
-		r.resumeAt, r.compareContent = "", true // we were still served by the old schema
+		r.resumeAt, r.compareContent = "", true // the list may have used the old schema, so relist
 	}
 	r.restarted = false
 	return nil
@@ -196,7 +195,7 @@ func (r *round) advance(f *observation, resourceVersion string) {
 	r.update(func(i *informer, out *outbox) { i.cache.observe(out, f, parseVersion(resourceVersion)) })
 }
 
-// setSteady forgets past failures, so that the next is retried at once and reported.
+// setSteady resets the backoff, so that the next failure is retried at once and reported again.
 func (r *round) setSteady() {
 	r.backoff = backoff{}
 	r.update(func(i *informer, _ *outbox) { i.reported = "" })

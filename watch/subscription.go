@@ -8,8 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// A Subscription is a live view of the objects that match a query. It is safe
-// for concurrent use.
+// A Subscription is a live view of the objects that match a query. It is safe for concurrent use.
 type Subscription struct {
 	hub       *Hub
 	handler   func(Event)
@@ -19,18 +18,17 @@ type Subscription struct {
 	invalid   error
 	closed    atomic.Bool
 
-	// informer is nil if there is nothing to follow.
+	// informer is nil if the query is invalid or selects nothing, or if the subscription is closed.
 	informer *informer
 	// interest is set if the informer is a wide one.
 	interest *interest
-	// changed, if anyone waits, is closed when the state may have changed.
+	// changed is closed when the state may have changed. It is nil unless Wait is blocked.
 	changed chan struct{}
 }
 
-// Ready tells whether Get and List can be relied on. It returns false and no
-// error while the subscription syncs. An error is the server's refusal, which
-// package apierrors can inspect and which is retried in the background. Losing
-// the server fails only those subscriptions that are not ready yet.
+// Ready reports whether Get and List can be relied on. It returns false and no error while the subscription is
+// syncing. An API error can be inspected with package apierrors, and is retried in the background. An outage
+// fails only the subscriptions that are not ready yet.
 func (s *Subscription) Ready() (bool, error) {
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
@@ -89,9 +87,8 @@ func (s *Subscription) List() []*unstructured.Unstructured {
 	return objects
 }
 
-// Close ends the subscription, and its informer if no other uses that. It never
-// blocks, so a call of the handler that has begun may outlast it. It may be called
-// more than once.
+// Close ends the subscription, and stops its informer if no other subscription uses it. It never blocks, so a handler call that has
+// already begun may still be running when it returns. It may be called more than once.
 func (s *Subscription) Close() {
 	var ended *round
 	s.hub.mu.Lock()
@@ -120,7 +117,7 @@ func (s *Subscription) state() (ready bool, err error) {
 	}
 }
 
-// reportState tells the subscriber, and whoever waits, of a state other than syncing.
+// reportState queues a Synced or Failed event, unless the subscription is still syncing, and wakes the callers of Wait.
 func (s *Subscription) reportState(out *outbox) {
 	if ready, err := s.state(); ready {
 		out.add(s, Event{Type: Synced})
@@ -130,7 +127,7 @@ func (s *Subscription) reportState(out *outbox) {
 	wakeWaiters(&s.changed)
 }
 
-// wakeWaiters frees whoever waits on a channel that is made on demand.
+// wakeWaiters closes and clears a channel that waiters create on demand.
 func wakeWaiters(waiters *chan struct{}) {
 	if *waiters != nil {
 		close(*waiters)

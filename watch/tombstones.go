@@ -6,13 +6,12 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/recent"
 )
 
-// tombstoneLimit is how many deletions a watch may lag behind Forget without
-// showing one of those objects again for a moment.
+// tombstoneLimit is how many deletions a watch may lag behind Forget before a forgotten object can briefly reappear.
 const tombstoneLimit = 4096
 
-// tombstones remember the objects that were said to be gone. The hub's lock guards them.
+// tombstones holds the UIDs of the objects that were passed to Forget. The hub's lock guards it.
 type tombstones struct {
-	// serials numbers them from 1. One that was lifted has 0.
+	// serials numbers the tombstones in order, from 1. A revoked tombstone has 0.
 	serials *recent.Map[types.UID, uint64]
 	last    uint64
 }
@@ -31,7 +30,7 @@ func (t *tombstones) has(uid types.UID) bool {
 	return serial != 0
 }
 
-// revoke takes the server's word that an object exists, from a list that began when last was since.
+// revoke removes the tombstone of an object that a list returned, if it predates the list: since is last when the list began.
 func (t *tombstones) revoke(uid types.UID, since uint64) {
 	if serial, _ := t.serials.Get(uid); serial != 0 && serial <= since {
 		t.serials.Put(uid, 0)

@@ -13,10 +13,9 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/api"
 )
 
-// A wide informer serves any number of queries with one watch on the metadata of
-// a namespace or of the cluster. It reads each query once, while that watch is
-// open, and afterwards fetches the objects that change and are wanted. Fetches
-// are lists by name: they need no further right, and they date an absence.
+// A wide informer serves any number of queries with one metadata watch on a namespace or the cluster. It lists each query once
+// while that watch is open, and afterwards fetches the matching objects that change. A fetch is a list by name, which needs no
+// "get" permission and returns a resourceVersion even if the object does not exist.
 
 func wideScope(resource schema.GroupVersionResource, namespace string) *scope {
 	return &scope{
@@ -27,8 +26,8 @@ func wideScope(resource schema.GroupVersionResource, namespace string) *scope {
 	}
 }
 
-// listWide at first only learns where to watch from. After a gap it goes through
-// the metadata, and fetches what is wanted and has changed.
+// listWide only gets a resourceVersion to watch from, the first time. On a relist it scans the metadata, and fetches the wanted
+// objects that have changed.
 func (r *round) listWide(ctx context.Context) ([]*entry, string, error) {
 	request := r.informer.scope.request()
 	request.MetadataOnly = true
@@ -82,7 +81,7 @@ func (r *round) fetch(ctx context.Context, key objectKey) (observation, error) {
 	return observationOf(entries[0]), err
 }
 
-// A step is a watch event whose object may still be on its way.
+// A step is a watch event whose object may still be being fetched.
 type step struct {
 	resourceVersion string
 	done            chan struct{}
@@ -90,8 +89,8 @@ type step struct {
 	err             error
 }
 
-// followWide fetches for several events at once, but applies them in order, so
-// that the watch can be resumed from the last one applied.
+// followWide fetches the objects of several events concurrently, but applies the events in order, so that the
+// watch can resume from the last one applied.
 func (r *round) followWide(ctx context.Context, stream *api.Stream) error {
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, stream.Close)()
@@ -111,7 +110,7 @@ func (r *round) followWide(ctx context.Context, stream *api.Stream) error {
 	return group.Wait()
 }
 
-// nextStep returns the end of the stream as a step too, behind the others.
+// nextStep reads an event, and starts a fetch if it is wanted. The end of the stream is a step too, so that it is handled last.
 func (r *round) nextStep(ctx context.Context, group *errgroup.Group, stream *api.Stream) *step {
 	event, err := stream.Next()
 	if err != nil || event.Type == apiwatch.Bookmark {
@@ -150,11 +149,11 @@ func (r *round) applySteps(ctx context.Context, steps <-chan *step) error {
 	}
 }
 
-// readInterests gives each interest its first read, until one fails or ctx ends.
+// readInterests runs the initial list of each interest, until a list fails or ctx is done.
 func (r *round) readInterests(ctx context.Context) error {
 	hub, cache := r.informer.hub, &r.informer.cache
 	group, ctx := errgroup.WithContext(ctx)
-	// Fewer than the pool allows, so that a change does not queue behind them.
+	// Stay below the pool's limit, so that fetches for watch events do not queue behind these lists.
 	group.SetLimit(readLimit - 2)
 	for ctx.Err() == nil {
 		var n *interest
@@ -179,9 +178,9 @@ func (r *round) readInterest(ctx context.Context, n *interest) error {
 	entries, _, err := r.read(ctx, n.scope.request())
 	i := r.informer
 	if apierrors.IsNotFound(err) && n.scope.Namespace != i.scope.Namespace {
-		err = nil // the resource has no namespaces, which must not fail the other queries
+		err = nil // a namespaced query of a cluster-scoped resource must not fail the other queries
 	}
-	// Throttling is waited out, and a refusal moves the query to a narrower informer.
+	// A 429 is retried and a 403 moves the query to a narrower informer, so neither counts as a failure.
 	counts := err != nil && ctx.Err() == nil && !apierrors.IsTooManyRequests(err) && !apierrors.IsForbidden(err)
 	i.hub.update(func(out *outbox) {
 		if err == nil && i.round == r {

@@ -1,5 +1,5 @@
-// Package api lists and watches resources. Unlike the dynamic client it never
-// retries or hides a broken stream, and it decodes one object at a time, once.
+// Package api lists and watches resources. Unlike the dynamic client, it never retries or hides a broken stream, and it decodes
+// each object once, as it arrives.
 package api
 
 import (
@@ -23,9 +23,9 @@ import (
 const defaultTimeout = 70 * time.Second
 
 var (
-	// ErrEnded means that the server has ended a watch in the ordinary way.
+	// ErrEnded means that the server closed a watch normally.
 	ErrEnded = errors.New("the watch has ended")
-	// ErrSilent means that a watch outlived the time at which the server should have ended it.
+	// ErrSilent means that a watch stayed open past the timeout at which the server should have closed it.
 	ErrSilent = errors.New("the API server has gone silent")
 )
 
@@ -65,14 +65,13 @@ func NewClient(config *rest.Config, decoder *compact.Decoder, wrap func(http.Rou
 	return c, nil
 }
 
-// Disconnect closes every connection, and gives up those that are being made.
-// The next request makes a new one.
+// Disconnect closes every connection, and abandons those that are being dialled. The next request opens a new connection.
 func (c *Client) Disconnect() {
 	utilnet.CloseIdleConnectionsFor(c.http.Transport)
 	c.dialer.CloseAll()
 }
 
-// Ready returns nil if the server says that it is ready.
+// Ready returns nil if the server's /readyz succeeds.
 func (c *Client) Ready(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -98,7 +97,7 @@ type Request struct {
 
 func (c *Client) get() *rest.Request { return c.rest.Get().MaxRetries(0).Throttle(nil) }
 
-// request asks for objects as JSON, or for metadata as the given kind.
+// request builds a request for JSON objects or, with MetadataOnly, for their metadata as metadataKind.
 func (c *Client) request(r Request, metadataKind string) *rest.Request {
 	root := "/apis"
 	if r.Resource.Group == "" {

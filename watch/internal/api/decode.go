@@ -12,7 +12,7 @@ import (
 
 type decodeFunc func([]byte) (map[string]any, error)
 
-// decodeFor keeps what is only passed over, which may be anybody's, out of the decoder's memory.
+// decodeFor bypasses the sharing decoder for metadata, which is mostly of unrelated objects and would only fill its cache.
 func (c *Client) decodeFor(r Request) decodeFunc {
 	if r.MetadataOnly {
 		return compact.Plain
@@ -20,7 +20,7 @@ func (c *Client) decodeFor(r Request) decodeFunc {
 	return c.decoder.Object
 }
 
-// readFields calls read with the name of each field of the next object, whose value that must consume.
+// readFields calls read with the name of each field of the next JSON object. read must consume the field's value.
 func readFields(d *jsontext.Decoder, read func(name string) error) error {
 	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' {
 		return cmp.Or(err, errors.New("got no JSON object"))

@@ -12,10 +12,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
-// A page is never held whole, so its size matters only to the server.
+// A page is decoded as a stream and never held in memory, so its size matters only to the server.
 const pageSize = "500"
 
-// List passes on each object of a consistent list, and returns the list's resourceVersion.
+// List calls each for every object of a consistent list, and returns the list's resourceVersion.
 func (c *Client) List(ctx context.Context, r Request, each func(map[string]any)) (string, error) {
 	limit := pageSize
 	if r.VersionOnly {
@@ -53,19 +53,19 @@ func (c *Client) readPage(ctx context.Context, r Request, limit, next string, p 
 	return nil
 }
 
-// A page decodes a list and hands over its items as they arrive.
+// A page decodes one page of a list, and passes on its items as they arrive.
 type page struct {
 	decodeItem decodeFunc
 	each       func(map[string]any)
 	apiVersion string
 	kind       string
 	metadata   metav1.ListMeta
-	// untyped has items that need the list's apiVersion and kind, which have not come yet.
+	// untyped holds the items that arrived before the list's apiVersion and kind, which they need.
 	untyped []map[string]any
 }
 
 func (p *page) decode(d *jsontext.Decoder) error {
-	// This reads its end too, without which a list that was cut short could pass for a whole one.
+	// readFields also reads the closing brace, so a truncated list is an error.
 	if err := readFields(d, func(name string) error { return p.decodeField(d, name) }); err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (p *page) decodeItems(d *jsontext.Decoder) error {
 	return err
 }
 
-// emitWithKind adds what the items of a built-in kind leave to their list.
+// emitWithKind passes on an item with the list's apiVersion and kind, which the items of a built-in kind omit.
 func (p *page) emitWithKind(item map[string]any) {
 	item["apiVersion"], item["kind"] = p.apiVersion, strings.TrimSuffix(p.kind, "List")
 	p.each(item)

@@ -22,7 +22,7 @@ type Event struct {
 	Object map[string]any
 }
 
-// ResourceVersion returns where a watch can be resumed after the event.
+// ResourceVersion returns the version from which to resume a watch after this event.
 func (e Event) ResourceVersion() string {
 	return (&unstructured.Unstructured{Object: e.Object}).GetResourceVersion()
 }
@@ -37,7 +37,7 @@ type Stream struct {
 	decode   decodeFunc
 }
 
-// Watch opens a watch with bookmarks, which the server is to end after timeout.
+// Watch opens a watch with bookmarks, and asks the server to close it after timeout.
 func (c *Client) Watch(ctx context.Context, r Request, resourceVersion string, timeout time.Duration) (*Stream, error) {
 	s := &Stream{}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
@@ -57,7 +57,7 @@ func (c *Client) Watch(ctx context.Context, r Request, resourceVersion string, t
 	return s, nil
 }
 
-// Next waits for an event. It returns an error event as an error, and ErrEnded at the end.
+// Next blocks until the next event. It returns an ERROR event as an error, and ErrEnded when the server closes the watch.
 func (s *Stream) Next() (Event, error) {
 	var event Event
 	err := readFields(s.events, func(name string) error {
@@ -85,7 +85,7 @@ func (s *Stream) Next() (Event, error) {
 	}
 }
 
-// Close ends the watch. It may be called more than once, and while Next waits.
+// Close ends the watch. It may be called more than once, and while Next is blocked.
 func (s *Stream) Close() {
 	s.deadline.Stop()
 	s.cancel(nil)

@@ -1,6 +1,6 @@
-// Package compact decodes JSON objects that are cheap to keep. What a recent object had too is
-// shared with that, and not decoded again: short strings, the field sets in managedFields,
-// most of a spec, and all of an object that comes both as a reply and as an event.
+// Package compact decodes JSON objects so that they take little memory. A value that also occurred in a recent object is shared
+// with that object instead of being decoded again. This covers short strings, the field sets in managedFields, most of a spec, and
+// all of an object that arrives both as a response and as a watch event.
 package compact
 
 import (
@@ -16,20 +16,20 @@ import (
 )
 
 const (
-	// These bound the size of what is remembered, in bytes of JSON, and the number.
+	// These limit the size of a cached value, in bytes of JSON, and the number of cached values.
 	maxScalarSize, scalarLimit       = 66, 4096
 	maxContainerSize, containerLimit = 4096, 1024
-	// maxDepth is how deep parts are looked for. Each level reads its text once more.
+	// maxDepth is how deep to look for shared values. Each level scans its text once more.
 	maxDepth = 16
 )
 
-// Lenient takes what package encoding/json does.
+// Lenient makes a jsontext decoder accept what encoding/json accepts.
 var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 var errNoObject = errors.New("the JSON value is not one object")
 
-// A Decoder remembers a bounded number of values. It is safe for concurrent use.
-// Package unique would forget a value at each collection, as no handle is kept.
+// A Decoder caches a bounded number of decoded values. It is safe for concurrent use. Package unique would not do: no handles are
+// kept, so it would drop the values at every garbage collection.
 type Decoder struct {
 	seeds [2]maphash.Seed
 
@@ -38,10 +38,10 @@ type Decoder struct {
 	levels              [maxDepth]level
 }
 
-// A digest stands for a JSON text. With 128 bits and random seeds, no two share one.
+// A digest is the hash of a JSON text. With 128 bits and random seeds, collisions are negligible.
 type digest [2]uint64
 
-// A level reads the container that is open at one depth.
+// A level holds the reusable state for decoding the object or array at one depth.
 type level struct {
 	text   bytes.Buffer
 	tokens jsontext.Decoder
@@ -57,7 +57,7 @@ func New() *Decoder {
 	}
 }
 
-// Object decodes as [Plain] does. The map is the caller's, but all that is in it must never be modified.
+// Object decodes like [Plain]. The caller owns the top-level map, but the values in it are shared and must never be modified.
 func (d *Decoder) Object(text []byte) (map[string]any, error) {
 	if jsontext.Value(text).Kind() != '{' {
 		return nil, errNoObject
@@ -149,7 +149,7 @@ func (d *Decoder) container(text []byte, depth int) (any, error) {
 	return object, nil
 }
 
-// release keeps the room of a level, and nothing that was in it.
+// release clears a level's references, and keeps its buffers for reuse.
 func (l *level) release() {
 	clear(l.names)
 	clear(l.values)

@@ -1,9 +1,7 @@
-// Package recent provides a map of bounded size. Unlike a full LRU cache it has
-// no lock and costs no allocation for an entry.
+// Package recent provides a map of bounded size. Unlike a full LRU cache, it has no lock and does not allocate per entry.
 package recent
 
-// A Map keeps at least the last limit keys that were used, and at most twice
-// as many. It is not safe for concurrent use, not even of Get.
+// A Map keeps at least the limit most recently used keys, and at most twice as many. Not even Get is safe for concurrent use.
 type Map[K comparable, V any] struct {
 	limit      int
 	young, old map[K]V
@@ -14,7 +12,7 @@ func New[K comparable, V any](limit int) *Map[K, V] {
 	return &Map[K, V]{limit: limit, young: map[K]V{}}
 }
 
-// Get returns a key's value, and counts as a use of it.
+// Get returns a key's value, and marks the key as recently used.
 func (m *Map[K, V]) Get(key K) (V, bool) {
 	value, ok := m.young[key]
 	if !ok {
