@@ -30,11 +30,10 @@ const (
 	CRDLag = 10 * time.Second
 )
 
-// A Catalog is a cluster as a [definition.Source]. It asks only about the groups in
-// use, and remembers each answer until it is told to forget it.
+// A Catalog implements [definition.Source] for a cluster. It reads only the API groups in use, and
+// caches each answer until one of its Forget methods is called.
 type Catalog struct {
-	// CRDNames lists the cluster's CRDs. Discovery lags behind them, and leaves
-	// out one that serves no version.
+	// CRDNames lists the cluster's CRDs. Discovery is not enough: it lags behind, and omits a CRD that serves no version.
 	CRDNames func(context.Context) ([]string, error)
 
 	client *kube.Client
@@ -45,8 +44,8 @@ type Catalog struct {
 	versions  once.Memo[kube.Ref, datedVersion]
 	// schemaChanges holds when each resource's CRD was last seen to change.
 	schemaChanges sync.Map
-	// published holds the last schema that could be read of each kind, and
-	// unpublished is set while one could not be for a reason that may pass.
+	// published holds the last OpenAPI schema that was read for each kind. unpublished is set after a read
+	// failed with a transient error.
 	published   sync.Map
 	unpublished atomic.Bool
 }
@@ -64,22 +63,22 @@ func (c *Catalog) group(name string) *groupFacts {
 	return facts
 }
 
-// ForgetGroup drops what is known of an API group, and reports whether anything was.
+// ForgetGroup drops the cached answers about an API group, and reports whether there were any.
 func (c *Catalog) ForgetGroup(name string) bool { return c.groups.Forget(name) }
 
-// ForgetGroups does so for all.
+// ForgetGroups drops the cached answers about every API group, and reports whether there were any.
 func (c *Catalog) ForgetGroups() bool {
 	c.unpublished.Store(false)
 	return c.groups.Clear()
 }
 
-// ForgetAll drops all that is known of groups and revisions.
+// ForgetAll drops the cached answers about API groups and revisions.
 func (c *Catalog) ForgetAll() {
 	c.ForgetGroups()
 	c.ForgetRevisions()
 }
 
-// NamesIn waits for a subscription to CRDs, and is [Catalog.CRDNames].
+// NamesIn waits for a subscription to CRDs to sync, and returns their names. It is used to implement [Catalog.CRDNames].
 func NamesIn(ctx context.Context, crds *watch.Subscription) (names []string, err error) {
 	if err := crds.Wait(ctx); err != nil {
 		return nil, err
@@ -90,12 +89,12 @@ func NamesIn(ctx context.Context, crds *watch.Subscription) (names []string, err
 	return names, nil
 }
 
-// NoteSchemaChange begins the time in which a resource's schema is settling.
+// NoteSchemaChange records that a resource's CRD has just changed, for [Catalog.SchemaSettling].
 func (c *Catalog) NoteSchemaChange(resource schema.GroupResource) {
 	c.schemaChanges.Store(resource, time.Now())
 }
 
-// SchemaSettling reports whether the server may still refuse or drop a kind's new fields.
+// SchemaSettling reports whether a kind's CRD changed so recently that the server may still reject or prune the new fields.
 func (c *Catalog) SchemaSettling(kind *kinds.Kind) bool {
 	value, _ := c.schemaChanges.Load(kind.Resource().GroupResource())
 	changed, found := value.(time.Time)
@@ -165,13 +164,12 @@ func (c *Catalog) readKind(ctx context.Context, gvk schema.GroupVersionKind) (*k
 	return found.WithSchema(c.PublishedSchema(ctx, gvk)), nil
 }
 
-// Locate returns where a kind is served in any version, without its schema. It
-// returns nil only where the server definitely has no such kind.
+// Locate returns any served version of a kind, without its schema. A nil kind and error mean that it is definitely not served.
 func (c *Catalog) Locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind, error) {
 	return c.group(gk.Group).locations.Get(gk.Kind, func() (*kinds.Kind, error) { return c.locate(ctx, gk) })
 }
 
-// ExpectLocations is [Catalog.Expect] for Locate.
+// ExpectLocations starts the requests of [Catalog.Locate] for some kinds in the background.
 func (c *Catalog) ExpectLocations(ctx context.Context, of ...schema.GroupKind) {
 	for _, gk := range of {
 		c.group(gk.Group).locations.Start(gk.Kind, func() (*kinds.Kind, error) { return c.locate(ctx, gk) })
@@ -189,7 +187,7 @@ func (c *Catalog) locate(ctx context.Context, gk schema.GroupKind) (*kinds.Kind,
 	}
 	custom, failure := c.crdOf(ctx, gk, nil)
 	if custom == nil {
-		if apierrors.IsForbidden(failure) { // discovery is all that there is to go by
+		if apierrors.IsForbidden(failure) { // without the right to read CRDs, discovery decides
 			failure = nil
 		}
 		return nil, cmp.Or(err, failure)

@@ -22,29 +22,29 @@ import (
 const (
 	kroLease = "controller.kro.run"
 	noLease  = "no Lease " + kroLease + " was found, and kro can run without one"
-	// A start waits between these two to see a Lease renewed. kro renews it every 2 s.
+	// At the start of a run, the wait for a renewal is between these limits. kro renews its Lease every 2 s.
 	minPeerWait, maxPeerWait = 3 * time.Second, 10 * time.Second
 )
 
-// kroNamespaces is where to look without the right to look everywhere. Amazon's managed kro uses the second.
+// kroNamespaces is where to look for the Lease if it may not be listed cluster-wide. Amazon's managed kro uses kube-system.
 var kroNamespaces = []string{"kro-system", metav1.NamespaceSystem}
 
-// A Peer follows the kro controller's Lease. kro does not release it on exit,
-// and its clock is not ours, so only seeing a renewal shows that it is alive.
+// A Peer watches the kro controller's Lease. kro does not release the Lease on exit, and its clock may
+// differ from ours, so only an observed renewal shows that it is running.
 type Peer struct {
 	hub      *watch.Hub
 	observed atomic.Pointer[LeaseObservation]
-	// revived is raised when a controller shows itself after a silence.
+	// revived is raised when a renewal is observed while no controller was known to be running.
 	revived pace.Signal
 }
 
-// NewPeer sends no request.
+// NewPeer returns a Peer that is not watching yet. It sends no request.
 func NewPeer(s *Session, revived pace.Signal) *Peer { return &Peer{hub: s.Hub, revived: revived} }
 
 // A LeaseObservation is one state of the Lease.
 type LeaseObservation struct {
 	holder, namespace string
-	// renewed is by kro's clock, and seen by ours.
+	// renewed is the Lease's renewTime, by kro's clock. seen is when we observed the renewal, by our clock.
 	renewed, seen time.Time
 	duration      time.Duration
 }
@@ -59,12 +59,12 @@ func readLease(lease *unstructured.Unstructured) LeaseObservation {
 
 func (s *LeaseObservation) remaining() time.Duration { return s.duration - time.Since(s.seen) }
 
-// String says who runs.
+// String describes the running controller and its Lease.
 func (s *LeaseObservation) String() string {
 	return fmt.Sprintf("a kro controller is running (%s holds the Lease %s/%s)", s.holder, s.namespace, kroLease)
 }
 
-// Alive returns nil unless a controller is known to be running.
+// Alive returns the last observed renewal if it has not expired, and otherwise nil.
 func (p *Peer) Alive() *LeaseObservation {
 	if s := p.observed.Load(); s != nil && s.remaining() > 0 {
 		return s
@@ -72,13 +72,13 @@ func (p *Peer) Alive() *LeaseObservation {
 	return nil
 }
 
-// Remaining is how long the last sighting counts. There must have been one.
+// Remaining returns the time until the last observed renewal expires. A renewal must have been observed.
 func (p *Peer) Remaining() time.Duration { return p.observed.Load().remaining() }
 
-// Extend lets the last sighting count from now. There must have been one.
+// Extend treats the last observed renewal as if it had been observed just now. A renewal must have been observed.
 func (p *Peer) Extend() { p.observe(*p.observed.Load()) }
 
-// observe notes a sign of life, by our own clock.
+// observe records a renewal as seen now, by our own clock.
 func (p *Peer) observe(lease LeaseObservation) {
 	lease.seen = time.Now()
 	p.observed.Store(&lease)
@@ -89,11 +89,11 @@ func (p *Peer) subscribe(namespace string, listOnly bool, handler func(watch.Eve
 	return p.hub.Subscribe(watch.Query{Resource: LeaseResource, Namespace: namespace, Source: source}, handler)
 }
 
-// Prepare starts the informer that [Peer.Follow] needs, and keeps it running until it is closed.
+// Prepare starts the informer that [Peer.Follow] needs. The informer runs at least until the subscription is closed.
 func (p *Peer) Prepare() *watch.Subscription { return p.subscribe("", false, nil) }
 
-// ConfirmSilence asks the server whether the last sighting was the last renewal. The
-// silence may be ours: a watch that lags, or a process that has slept.
+// ConfirmSilence reads the Lease from the server, and records a renewal that the watch has missed. The
+// watch may be lagging, or this process may have been suspended.
 func (p *Peer) ConfirmSilence(ctx context.Context) error {
 	last := p.observed.Load()
 	leases := p.subscribe(last.namespace, true, nil)
@@ -109,8 +109,8 @@ func (p *Peer) ConfirmSilence(ctx context.Context) error {
 	return nil
 }
 
-// Follow starts to watch. Where a Lease has a holder, it waits to see whether
-// it is renewed. It returns why it cannot tell, if that is so.
+// Follow starts watching the Lease. If the Lease has a holder, it blocks for a while to see whether it
+// is renewed. If it cannot tell whether kro is running, it returns the reason.
 func (p *Peer) Follow(ctx context.Context) (doubt string) {
 	renewed := pace.NewSignal()
 	handler := func(event watch.Event) {
@@ -141,7 +141,7 @@ func (p *Peer) Follow(ctx context.Context) (doubt string) {
 		if lease.holder == "" {
 			continue
 		}
-		// kro renews several times in a third of the duration. Where that is too long to wait, the clocks are all there is.
+		// kro renews several times in a third of the duration. If that is too long to wait, compare renewTime with our clock instead.
 		if lease.duration/3 > maxPeerWait && time.Since(lease.renewed) < lease.duration {
 			p.observe(lease)
 			return ""
@@ -156,8 +156,7 @@ func (p *Peer) Follow(ctx context.Context) (doubt string) {
 	return ""
 }
 
-// list follows the Leases wherever they may be read, and returns them with the first refusal.
-// Without a handler it only reads them.
+// list returns the Leases from every namespace where they may be read, and the first error. With a handler, it keeps watching them.
 func (p *Peer) list(ctx context.Context, handler func(watch.Event)) (leases []*unstructured.Unstructured, err error) {
 	everywhere := p.subscribe("", handler == nil, handler)
 	if handler == nil {
@@ -178,11 +177,11 @@ func (p *Peer) list(ctx context.Context, handler func(watch.Event)) (leases []*u
 	return leases, err
 }
 
-// maxSkew is how far apart the clocks are taken to be at most, by a command that only looks.
+// maxSkew is the largest difference between kro's clock and ours that [Peer.Glance] allows for.
 const maxSkew = 10 * time.Minute
 
-// Glance says whether kro runs, for a command that only looks, and so can go by the clocks.
-// It waits for a renewal only where a Lease has lapsed by less than they may differ.
+// Glance reports whether kro is running, for a read-only command, which can afford to trust the clocks.
+// It waits for a renewal only if the Lease has expired and was last renewed less than maxSkew ago.
 func (p *Peer) Glance(ctx context.Context) api.KroHealth {
 	listed, err := p.list(ctx, nil)
 	switch {

@@ -18,33 +18,33 @@ import (
 )
 
 const (
-	// quiet is longer than kro rests between the passes of an instance that has work left.
+	// quiet is longer than kro waits between the passes of an instance that has work left.
 	quiet = 4 * time.Second
-	// acknowledgementPatience takes its place where kro should answer, and may only be slow.
+	// acknowledgementPatience replaces quiet when kro is expected to acknowledge, and may only be slow.
 	acknowledgementPatience = 15 * time.Second
-	// longAgo is longer than any request of a pass that began before a loan can take.
+	// longAgo is longer than any request can take that kro sent before the loan began.
 	longAgo = time.Minute
 )
 
-// An acknowledgement is the wait for kro to let go of an instance. A pass that is
-// under way when it is suspended goes on writing.
+// An acknowledgement tracks the wait for kro to stop writing. A pass of kro's that began before the suspension keeps writing.
 type acknowledgement struct {
 	done bool
-	// isMute says that the status cannot tell: it showed a suspension before this one, or this one is not new.
+	// isMute is set if the status cannot serve as kro's acknowledgement: it already showed a suspension, or the suspension is not new.
 	isMute   bool
 	provoked bool
-	// writes is a digest of what kro has written, which has stood since then.
+	// writes is a digest of what kro has written, and since is when that digest last changed.
 	writes uint64
 	since  time.Time
 }
 
-// newAcknowledgement takes the instance before the loan, and when an earlier loan that is in force began.
+// newAcknowledgement starts the wait. Live is the instance before the loan, and lentSince is when a
+// loan that is still in force began.
 func newAcknowledgement(live *unstructured.Unstructured, lentSince time.Time) acknowledgement {
 	suspended, shown := applyset.Suspended(live), loan.ShowsSuspension(live)
 	return acknowledgement{done: suspended && (shown || !lentSince.IsZero() && time.Since(lentSince) > longAgo), isMute: suspended || shown}
 }
 
-// awaitKro reports whether kro writes to the instance's children no more.
+// awaitKro reports whether kro has stopped writing to the instance's children.
 func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	wait, instance, rgd := &p.request.Memory.loan.wait, p.writer.latest, p.instance.Compiled
 	end := func(reason, message string) (outcome, bool) {
@@ -64,7 +64,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	if p.reader.Syncing() {
 		return outcome{unfinished: true}, false
 	}
-	// Where nothing is to be written, not even this is.
+	// Provoking kro is a write, so it is skipped if the run has nothing else to write.
 	if !rgd.KroVersion.AcknowledgesAtOnce && !wait.provoked && len(members.Members) > 0 && (due.Walk != nil && len(due.Due()) > 0 || members.HasUnwanted()) {
 		if err := p.provoke(ctx, members.Members); err != nil {
 			return p.failedWith(err), false
@@ -100,8 +100,8 @@ func krosWrites(instance *unstructured.Unstructured, members []assess.Member) ui
 	return object.Digest(writes)
 }
 
-// provoke gives kro the event on a child that it needs to look at the instance. It claims a label
-// with the value that it has, and lets go of it again: only managedFields change, which no controller acts on.
+// provoke causes the watch event on a child that makes kro reconcile the instance. It applies a label with its
+// current value and then gives up the field, so only managedFields change, which other controllers ignore.
 func (p *pass) provoke(ctx context.Context, members []assess.Member) error {
 	m := members[max(slices.IndexFunc(members, func(m assess.Member) bool { return m.Live.GetGeneration() == 0 && !object.IsDeleting(m.Live) }), 0)]
 	nothing := object.MetadataPath("uid").With(object.Identity(m.Live).Object, string(m.Live.GetUID()))
