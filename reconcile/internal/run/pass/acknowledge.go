@@ -29,9 +29,9 @@ const (
 // An acknowledgement tracks the wait for kro to stop writing. A pass of kro's that began before the suspension keeps writing.
 type acknowledgement struct {
 	done bool
-	// isMute is set if the status cannot serve as kro's acknowledgement: it already showed a suspension, or the suspension is not new.
-	isMute   bool
-	provoked bool
+	// statusAmbiguous is set if the status cannot serve as kro's acknowledgement: it already showed a suspension, or the suspension is not new.
+	statusAmbiguous bool
+	provoked        bool
 	// writes is a digest of what kro has written, and since is when that digest last changed.
 	writes uint64
 	since  time.Time
@@ -41,7 +41,7 @@ type acknowledgement struct {
 // loan that is still in force began.
 func newAcknowledgement(live *unstructured.Unstructured, lentSince time.Time) acknowledgement {
 	suspended, shown := applyset.Suspended(live), loan.ShowsSuspension(live)
-	return acknowledgement{done: suspended && (shown || !lentSince.IsZero() && time.Since(lentSince) > longAgo), isMute: suspended || shown}
+	return acknowledgement{done: suspended && (shown || !lentSince.IsZero() && time.Since(lentSince) > longAgo), statusAmbiguous: suspended || shown}
 }
 
 // awaitKro reports whether kro has stopped writing to the instance's children.
@@ -54,7 +54,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	}
 	if wait.done {
 		return outcome{}, true
-	} else if !wait.isMute && loan.ShowsSuspension(instance) {
+	} else if !wait.statusAmbiguous && loan.ShowsSuspension(instance) {
 		return end("Acknowledged", "kro has acknowledged the suspension")
 	}
 
@@ -71,13 +71,13 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 		}
 		wait.provoked = true
 	}
-	if writes := krosWrites(instance, members.Members); writes != wait.writes {
+	if writes := digestKroWrites(instance, members.Members); writes != wait.writes {
 		wait.writes, wait.since = writes, time.Now()
 	}
 
 	patience, verdict := acknowledgementPatience, "kro has not acknowledged, and may not be running"
 	hasOwnConditions := p.inForce.Graph != nil && p.inForce.Graph.HasConditions()
-	if wait.isMute || !rgd.KroVersion.AcknowledgesAtOnce && (!wait.provoked || hasOwnConditions) {
+	if wait.statusAmbiguous || !rgd.KroVersion.AcknowledgesAtOnce && (!wait.provoked || hasOwnConditions) {
 		patience, verdict = quiet, "no acknowledgement can be had"
 	}
 	rest := patience - time.Since(wait.since)
@@ -90,7 +90,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	}}}, false
 }
 
-func krosWrites(instance *unstructured.Unstructured, members []assess.Member) uint64 {
+func digestKroWrites(instance *unstructured.Unstructured, members []assess.Member) uint64 {
 	inventory, _ := applyset.Annotation(instance, applyset.AnnotationKinds)
 	writes := map[string]uint64{"status": object.Digest(instance.Object["status"]), "inventory": object.Digest(inventory)}
 	for _, m := range members {
