@@ -1,7 +1,7 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
-# It would find nothing in these: they only start a binary that lacks it, or hold nothing that changes.
-RACE_FREE := /(cmd/kubectl-rgd|conformance|bench|krew|applyset|delta|fault|field|object|simpleschema|suggest)$$
+# It runs where goroutines share state. The tests of these packages drive all the others too.
+CONCURRENT := /(e2e|plugin|plugin/internal/load|watch|watch/.*|once|graph|live/.*|report/tree|run/.*)$$
 # The tests, the plugin and the API servers under them trade memory for time.
 TEST_GOGC ?= 300
 GO_TEST = GOGC=$(TEST_GOGC) go test -count=1 -parallel=4 -timeout=30m
@@ -12,15 +12,18 @@ BENCH ?= ^BenchmarkFleet
 RUNS ?= 1
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-install lint fuzz bench demo sandbox picture dist generate clean help control-plane
+.PHONY: build check test test-install lint fuzz bench demo sandbox picture dist generate clean help control-plane
 
 build: ## Build bin/kubectl-rgd
 	go build -o bin/ ./cmd/kubectl-rgd
 
+check: ## Run the tests that need no server
+	go test -short ./...
+
 test: control-plane ## Run the tests, with the race detector
 	$(if $(RACE),,@echo "The race detector is off.")
-	$(GO_TEST) $$(go list ./... | grep -E '$(RACE_FREE)'); first=$$?; \
-		$(GO_TEST) $(RACE) $$(go list ./... | grep -vE '$(RACE_FREE)') && exit $$first
+	$(GO_TEST) $$(go list ./... | grep -vE '$(CONCURRENT)'); first=$$?; \
+		$(GO_TEST) $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)') && exit $$first
 
 test-install: control-plane ## Install a release with krew and with go install, and run it
 	krew=$$(.ci/tool krew) && validator=$$(.ci/tool validate-krew-manifest) && \

@@ -113,18 +113,20 @@ func missingServer(flags *genericclioptions.ConfigFlags, kubeconfig clientcmdapi
 	return fmt.Errorf("the kubeconfig has no server for cluster %q", clusterName)
 }
 
-// setUpLog silences klog, whose lines would break the table, unless -v asks for it.
+// klog's lines would break the table, so it is silent unless -v asks for them.
+func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
+
+// setUpLog applies -v. It changes klog for the whole process.
 func (a *app) setUpLog(showSecrets bool) error {
-	level := max(a.verbosity, 0)
+	level := a.verbosity
+	if level <= 0 {
+		return nil
+	}
 	if level > highestSafeVerbosity && !showSecrets {
 		level = highestSafeVerbosity
 		a.console.warnText(fmt.Sprintf("logging at -v=%d: higher levels print Secrets, and need --show-secrets", level))
 	}
-	if level == 0 {
-		klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	} else {
-		klog.ClearLogger()
-	}
+	klog.ClearLogger()
 	var flags flag.FlagSet
 	klog.InitFlags(&flags)
 	return flags.Set("v", strconv.Itoa(level))

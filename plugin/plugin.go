@@ -36,7 +36,7 @@ var errReported = errors.New("reported")
 // graceful stop. If the command is still running after a grace period, for example because nobody reads its output, Run returns and
 // leaves the command's goroutine running.
 //
-// Run configures klog for the whole process, so calls must not overlap.
+// Calls may overlap unless one passes -v, which changes klog for the whole process.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	a := newApp(streams)
 	a.grace.Store(&shutdownGrace{wait: exitGracePeriod, code: exitError})

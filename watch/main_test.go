@@ -2,6 +2,7 @@ package watch_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"slices"
@@ -42,6 +43,13 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		if err := flag.Set("test.skip", "^Example"); err != nil { // an example cannot skip itself
+			log.Fatal(err)
+		}
+		m.Run()
+		return
+	}
 	var err error
 	if server, err = cluster.Start(context.Background(), cluster.Options{}); err != nil {
 		log.Fatal(err)
@@ -140,6 +148,7 @@ type fixture struct {
 
 func newFixture(t testing.TB, adjust ...func(*rest.Config)) *fixture {
 	t.Helper()
+	cluster.SkipIfShort(t)
 	f := &fixture{t: t, namespace: unique("test"), proxy: newProxy(t)}
 	f.apply(namespaces, `{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, f.namespace)
 	config := f.proxy.Config()

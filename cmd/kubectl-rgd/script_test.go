@@ -15,15 +15,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in scripts")
 
-func TestMain(m *testing.M) {
-	harness.UsePlainBinary()
-	harness.Main(m)
-}
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // scriptSandboxes says where the scripts of each folder in testdata/script run.
 var scriptSandboxes = map[string]func(testing.TB) *harness.Sandbox{
@@ -67,6 +65,7 @@ func TestScripts(t *testing.T) {
 			if !ok {
 				t.Fatal("scriptSandboxes has no such folder")
 			}
+			cluster.SkipIfShort(t)
 			deadline, _ := t.Deadline()
 			testscript.Run(t, testscript.Params{
 				Dir:           folder,
@@ -98,7 +97,7 @@ type script struct {
 type scriptKey struct{}
 
 func setUpScript(env *testscript.Env, s *harness.Sandbox) error {
-	s = s.WithEnv("NS="+s.NS, "EXAMPLES="+examplesDir(s.T))
+	s = s.Binary().WithEnv("NS="+s.NS, "EXAMPLES="+examplesDir(s.T))
 	env.Vars = append(env.Vars, s.Env...)
 	env.Values[scriptKey{}] = &script{sandbox: s}
 	return filepath.WalkDir(env.WorkDir, func(path string, entry fs.DirEntry, err error) error {

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -5,10 +7,13 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 )
 
 // The lines that up prints must lead a shell to a cluster in which workloads get ready.
 func TestUp(t *testing.T) {
+	cluster.SkipIfShort(t)
 	const script = `
 kubectl create deployment web --image=web --replicas=2
 kubectl create job migrate --image=migrate

@@ -1,3 +1,5 @@
+//go:build unix
+
 package bench
 
 import (
@@ -37,7 +39,7 @@ type arena struct {
 }
 
 func newArena(t testing.TB, graph, kind string) *arena {
-	s := harness.PrivateCluster(t).SandboxIn(t, metav1.NamespaceDefault).As(contenderUser, "system:masters")
+	s := harness.PrivateCluster(t).SandboxIn(t, metav1.NamespaceDefault).Binary().As(contenderUser, "system:masters")
 	a := &arena{Sandbox: s, graph: graph, kind: kind}
 	a.install(writeFile(t, "crd.yaml", must(a.plugin("render", "--crd").Output())(t)))
 	a.instances = s.Cluster.ClientFor(t, s.Ref("kro.run/v1alpha1 "+kind))

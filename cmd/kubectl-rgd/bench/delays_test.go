@@ -1,3 +1,5 @@
+//go:build unix
+
 package bench
 
 import (
@@ -164,7 +166,7 @@ func failoverDelays(b *testing.B, d delays) {
 // outageDelays go from the API server's return to the drift in watch, and from
 // reconcile's being able to reach it to the repair.
 func outageDelays(b *testing.B, d delays) {
-	s := harness.PrivateCluster(b).Sandbox(b)
+	s := harness.PrivateCluster(b).Sandbox(b).Binary()
 	s.Write("graph.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	p := s.Foreground("reconcile", 1)
 	viewer := s.Foreground("watch", 1)

@@ -1,3 +1,5 @@
+//go:build unix
+
 package bench
 
 import (
@@ -39,7 +41,7 @@ func BenchmarkRoundTrips(b *testing.B) {
 
 // BenchmarkManyGraphs has a hundred graphs of one node, each with a revision and an instance.
 func BenchmarkManyGraphs(b *testing.B) {
-	a := &arena{Sandbox: harness.PrivateCluster(b).Sandbox(b).As(contenderUser, "system:masters")}
+	a := &arena{Sandbox: harness.PrivateCluster(b).Sandbox(b).Binary().As(contenderUser, "system:masters")}
 	var instances string
 	for i := range 100 {
 		kind := fmt.Sprint("Note", i)

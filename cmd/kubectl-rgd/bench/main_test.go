@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package bench measures the built binary on real control planes. Run it with
 // make bench; docs/performance.md has the method. It needs Linux's /proc.
 package bench

@@ -1,4 +1,4 @@
-// Package conformance holds the built binary to what kro does: to recordings of
+// Package conformance holds the plugin to what kro does: to recordings of
 // it, and to a real controller where one is given.
 package conformance
 
@@ -8,7 +8,4 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 )
 
-func TestMain(m *testing.M) {
-	harness.UsePlainBinary()
-	harness.Main(m)
-}
+func TestMain(m *testing.M) { harness.Main(m) }

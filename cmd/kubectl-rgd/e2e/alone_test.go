@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -168,7 +170,7 @@ func aLiveKroIsLeftToWork(s *harness.Sandbox) {
 
 func anOutageIsMadeGood(s *harness.Sandbox) {
 	s.Apply(harness.Graph("Note", harness.Page))
-	p := s.Start("reconcile", "note", "-o", "json")
+	p := s.Binary().Start("reconcile", "note", "-o", "json")
 	s.Apply(harness.Instance("Note", "a") + harness.Instance("Note", "b"))
 	p.AwaitEvent(api.EventReady, `/a"`)
 	p.AwaitEvent(api.EventReady, `/b"`)
@@ -202,5 +204,67 @@ func anOutageIsMadeGood(s *harness.Sandbox) {
 		if rows := harness.OfType(r.Events(), api.EventConnection); len(rows) != 2 {
 			s.T.Errorf("want one loss and one return:\n%s", r)
 		}
+	}
+}
+
+// statusTellsOfGraphsAndKro needs to be alone in its cluster.
+func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
+	s.Apply(harness.Graph("Note", harness.Page))
+	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.Exits(0, "status").WantStdout(`-note +Note +Active +- +1 +0`, `is unknown \(no Lease`)
+
+	s.Apply(harness.Graph("Orb", harness.CustomNode("Widget")))
+	s.Patch("ResourceGraphDefinition/$NS-orb", `status: {state: Inactive, conditions: [{type: Ready, status: "False"}, {type: GraphAccepted, status: "False", message: no schema}]}`, "status")
+	stopKro := s.RenewKroLease()
+	s.Exits(1, "status").WantStdout(`-orb +Orb +Inactive +- +- +-`, `-orb: GraphAccepted=False: no schema`, `kro v0.9 is running`)
+	stopKro()
+	s.Exits(0, "tree", "orb").WantStdout(`-orb is Inactive\n +GraphAccepted=False: no schema\n.*does not serve Widget`)
+
+	s.Patch(harness.KroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
+	s.Patch("Note/a", `spec: {text: edited}`)
+	s.Exits(0, "tree", "note").WantStdout(`for an earlier spec; kro is not running \(Lease last renewed \w+ ago\)`)
+	s.Exits(1, "status", "note").WantStdout(`/a +waiting .*for an earlier spec`)
+	s.Delete(harness.KroLease)
+
+	narrow := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: [get, list]}]`)
+	narrow.Exits(0, "tree", "note/a").WantStdout(`may not be read: give it with -f`, `ConfigMap/a-page`)
+	narrow.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}]`)
+	narrow.Exits(1, "status").WantStdout(`-note +Note +Unknown`).NeverPrinted("is gone")
+}
+
+func TestTheFirstInstanceGoesByDiscovery(t *testing.T) {
+	t.Parallel()
+	s := harness.PrivateCluster(t).Sandbox(t)
+	s.Apply(strings.NewReplacer("$NS.example.com\n  scope", "kro.run\n  scope", "graphs.$NS.example.com}",
+		"graphs.kro.run}").Replace(harness.CustomKind("Graph")))
+	s.WriteKitGraph()
+	s.Write("a.yaml", harness.Instance("Kit", "a"))
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml").WantStderr(`Assumed kro 0\.10\.$`)
+	s.WantField("ConfigMap/a-base", harness.ApplyOrderPath, "1")
+}
+
+func TestWhatIsNewerThanThePluginCannotBeTold(t *testing.T) {
+	t.Parallel()
+	s := harness.PrivateCluster(t).WithRGDAPI(t).Sandbox(t)
+	note, memo := harness.Graph("Note", harness.Page), harness.Graph("Memo", harness.Page)
+	s.Apply(note + memo)
+	s.Exits(0, "reconcile", "--once", "--all")
+	s.Apply(harness.Instance("Note", "a") + harness.Instance("Memo", "b") + harness.Instance("Memo", "pinned"))
+	s.Exits(0, "reconcile", "--once", "--all")
+
+	s.Apply(strings.Replace(note, "spec:\n  schema:", "spec:\n  rollout: {strategy: Manual}\n  schema:", 1))
+	s.Patch("Memo/pinned", `metadata: {annotations: {kro.run/graph-revision: "1"}}`)
+	for _, name := range []string{"Note/a", "Memo/b", "Memo/pinned"} {
+		s.Patch(name, `spec: {text: next}`)
+	}
+	const rollout, pinned = "could not tell: .*newer than this plugin.* spec.rollout", "could not tell: .*newer than this plugin.*kro.run/graph-revision"
+	s.Exits(2, "diff", "--all").WantStdout(rollout[len("could not tell: "):], pinned[len("could not tell: "):], "~ ConfigMap/b-page", "of 3 instances").NeverPrinted("No changes")
+	s.Exits(2, "diff", "memo/pinned").NeverPrinted("No changes")
+	s.Run("tree", "--all").WantStdout(rollout, pinned, "^3 instances")
+	for _, command := range []string{"watch", "reconcile"} {
+		s.Exits(2, command, "--once", "--all").WantStdout(rollout, pinned).WantStderr("spec.rollout")
+	}
+	for page, want := range map[string]string{"a": "a", "b": "next", "pinned": "pinned"} {
+		s.WantField("ConfigMap/"+page+"-page", ".data.text", want)
 	}
 }

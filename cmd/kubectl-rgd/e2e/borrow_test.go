@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -121,6 +123,7 @@ func whereNothingDiffersNoChildIsWritten(t *trial) {
 }
 
 func aKillIsMadeGood(t *trial) {
+	t.Sandbox = t.Binary()
 	t.borrow().Kill()
 	t.Sandbox = t.Plain()
 	const borrowed = `borrowed by\s+\S+\s+since\s+\d`
@@ -157,7 +160,7 @@ func aLoanEndsWithItsGraphOrItsTerminal(t *trial) {
 	t.Apply(harness.Graph("Memo", harness.Page))
 	t.Patch("Note/a", `metadata: {labels: {canary: "true"}}`)
 	t.before = t.Snapshot(t.subject)
-	p := t.Start("reconcile", "-f", "drafts", "-l", "canary", "--borrow", "-o", "json")
+	p := t.Binary().Start("reconcile", "-f", "drafts", "-l", "canary", "--borrow", "-o", "json")
 	p.AwaitEvent(api.EventReady)
 
 	t.Write("drafts/draft.yaml", strings.Replace(draft("draft"), "kind: Note", "kind: Nope", 1))

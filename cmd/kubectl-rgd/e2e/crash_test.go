@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -15,7 +17,7 @@ func killAtWrite(s *harness.Sandbox, n int) bool {
 	s.T.Helper()
 	var turn sync.Mutex
 	writes, reached := 0, make(chan struct{})
-	p := s.Intercepted(func(x cluster.Exchange) {
+	p := s.Binary().Intercepted(func(x cluster.Exchange) {
 		if !x.IsWrite() {
 			x.Forward()
 			return
@@ -93,9 +95,9 @@ func TestAKillAtAnyWriteLosesNothing(t *testing.T) {
 				survivor := s.Field("ConfigMap/a-base", ".metadata.uid")
 				tc.meanwhile(s)
 				s.ReconcileOnce(0)
-				wantStrings(t, fmt.Sprint("objects after a kill at write ", n), s.KitObjects(), tc.want...)
+				harness.WantStrings(t, fmt.Sprint("objects after a kill at write ", n), s.KitObjects(), tc.want...)
 				if tc.want == nil {
-					wantStrings(t, "instances", s.Names("Kit"))
+					harness.WantStrings(t, "instances", s.Names("Kit"))
 					continue
 				}
 				if survivor != "" {

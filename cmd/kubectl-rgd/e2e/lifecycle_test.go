@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -9,24 +11,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// noteGraph makes a ConfigMap for each Note, with the same name and text.
-var noteGraph = harness.Graph("Note",
-	harness.Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}"}, data: {text: "${schema.spec.text}"}}}`))
-
-const noteInstance = `
-apiVersion: $NS.example.com/v1alpha1
-kind: Note
-metadata:
-  name: first
-spec:
-  text: hello
-`
-
 func TestLifeOfAnInstance(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSandbox(t)
-	s.Write("graph.yaml", noteGraph)
-	created := s.WithStdin(noteInstance).Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "-", "-o", "json")
+	s := harness.NewSandbox(t).Binary()
+	s.Write("graph.yaml", harness.NoteGraph)
+	created := s.WithStdin(harness.NoteInstance).Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "-", "-o", "json")
 	if !slices.ContainsFunc(harness.OfType(created.Events(), api.EventCreate), func(e api.Event) bool { return e.Node == "page" }) {
 		t.Errorf("want a Create event for the page:\n%s", created)
 	}
@@ -78,6 +67,6 @@ func TestLifeOfAnInstance(t *testing.T) {
 func TestUnknownGraph(t *testing.T) {
 	t.Parallel()
 	s := harness.RGDCluster(t).Sandbox(t)
-	s.Apply(noteGraph)
+	s.Apply(harness.NoteGraph)
 	s.Exits(2, "diff", "no-such-graph").WantStderr("no-such-graph")
 }

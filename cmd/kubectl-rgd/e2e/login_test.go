@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -26,7 +28,7 @@ printf '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredentia
 
 func TestAFailingLoginIsNamedAndBacksOff(t *testing.T) {
 	t.Parallel()
-	s := harness.KitSandbox(t)
+	s := harness.KitSandbox(t).Binary()
 	s.Kit("a", "")
 	s.Kubectl("create", "serviceaccount", "robot")
 	s.Write("token", strings.TrimSpace(s.Kubectl("create", "token", "robot")))

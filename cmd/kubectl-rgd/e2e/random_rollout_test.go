@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -71,7 +73,7 @@ type randomRollout struct {
 
 func newRandomRollout(s *harness.Sandbox, seed int) *randomRollout {
 	r := &randomRollout{Sandbox: s, random: rand.New(rand.NewPCG(uint64(seed), 0))}
-	r.Apply(planFixture(s.T, "gadget-crd.yaml"))
+	r.Apply(harness.Fixture(s.T, "gadget-crd.yaml"))
 	for range 5 {
 		r.addNode()
 	}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -26,7 +28,7 @@ func TestTheDocumentedDeploymentFailsOver(t *testing.T) {
 	graphs := strings.TrimSuffix(s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page)), "/note.yaml")
 	s.Apply(s.Exits(0, "render", "--crd", "-f", graphs).Stdout)
 	s.Kubectl("label", "namespace", "$NS", "pod-security.kubernetes.io/warn=restricted")
-	s.WithStdin(documented(t, "deployment.md", "The manifest")).Kubectl("apply", "--warnings-as-errors", "-f", "-")
+	s.WithStdin(harness.Documented(t, "deployment.md", "The manifest")).Kubectl("apply", "--warnings-as-errors", "-f", "-")
 	harness.Eventually(t, func() error {
 		return s.Program(s.Cluster.BinDir+"/kubectl", "auth", "can-i", "create", "leases", "--as=system:serviceaccount:$NS:rgd").Run()
 	})
@@ -107,9 +109,9 @@ func TestAStandbyTakesOverWithTheLastGoodFiles(t *testing.T) {
 	standby := replica(s, "--leader-elect-duration=6s")
 	standby.AwaitEvent(api.EventWait, "Standby")
 
-	saveByRename(s, "graphs/note.yaml", harness.Graph("Note", harness.Page, harness.Vault))
+	s.SaveByRename("graphs/note.yaml", harness.Graph("Note", harness.Page, harness.Vault))
 	leader.AwaitEvent(api.EventCreate, "a-vault")
-	saveByRename(s, "graphs/note.yaml", harness.Graph("Note", harness.PageSaying("${schema.spec.txet}")))
+	s.SaveByRename("graphs/note.yaml", harness.Graph("Note", harness.PageSaying("${schema.spec.txet}")))
 	leader.AwaitEvent(api.EventError, "txet")
 	leader.Interrupt()
 
@@ -125,7 +127,7 @@ func TestAFurtherFileMakesNoSecondLeader(t *testing.T) {
 	s.Write("graphs/note.yaml", harness.Graph("Note", harness.Page))
 	leader := replica(s)
 	leader.AwaitEvent(api.EventCreate, "CustomResourceDefinition")
-	saveByRename(s, "graphs/memo.yaml", harness.Graph("Memo", harness.Page))
+	s.SaveByRename("graphs/memo.yaml", harness.Graph("Memo", harness.Page))
 	s.Apply(harness.Instance("Memo", "b"))
 	leader.AwaitEvent(api.EventReady)
 

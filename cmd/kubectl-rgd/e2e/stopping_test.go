@@ -1,7 +1,10 @@
+//go:build unix
+
 package e2e
 
 import (
 	"bufio"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // stuckInAPass starts reconcile behind a proxy that holds its first write to a
@@ -37,7 +41,7 @@ func TestCtrlC(t *testing.T) {
 	t.Parallel()
 	t.Run("lets a running pass finish", func(t *testing.T) {
 		t.Parallel()
-		s := harness.NewSandbox(t)
+		s := harness.NewSandbox(t).Binary()
 		p, release := stuckInAPass(s, "--shutdown-timeout=10m")
 		p.Signal(os.Interrupt)
 		s.Exits(0, "tree", "-f", "app.yaml") // by now the signal has arrived
@@ -47,19 +51,19 @@ func TestCtrlC(t *testing.T) {
 	})
 	t.Run("waits no longer than the shutdown timeout", func(t *testing.T) {
 		t.Parallel()
-		p, _ := stuckInAPass(harness.NewSandbox(t), "--shutdown-timeout=100ms", "--request-timeout=10m")
+		p, _ := stuckInAPass(harness.NewSandbox(t).Binary(), "--shutdown-timeout=100ms", "--request-timeout=10m")
 		p.Interrupt().WantStderr("1 waiting", "keeps a finalizer").NeverPrinted("Ready|Error")
 	})
 	t.Run("twice exits at once", func(t *testing.T) {
 		t.Parallel()
-		p, _ := stuckInAPass(harness.NewSandbox(t), "--shutdown-timeout=10m", "--request-timeout=10m")
+		p, _ := stuckInAPass(harness.NewSandbox(t).Binary(), "--shutdown-timeout=10m", "--request-timeout=10m")
 		p.Signal(syscall.SIGTERM) // two equal signals can arrive as one
 		p.Signal(os.Interrupt)
 		p.Wait().WantCode(130)
 	})
 	t.Run("is no success for once", func(t *testing.T) {
 		t.Parallel()
-		p, _ := stuckInAPass(harness.NewSandbox(t), "--once", "--shutdown-timeout=100ms")
+		p, _ := stuckInAPass(harness.NewSandbox(t).Binary(), "--once", "--shutdown-timeout=100ms")
 		p.Signal(os.Interrupt)
 		p.Wait().WantCode(1).WantStderr("interrupted")
 	})
@@ -79,7 +83,7 @@ func piped(s *harness.Sandbox, args ...string) (*harness.Process, *os.File) {
 
 func TestAClosedPipeEndsAQuietRun(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSandbox(t)
+	s := harness.NewSandbox(t).Binary()
 	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	for _, command := range []string{"reconcile", "watch"} {
 		p, pipe := piped(s, command, "-f", "app.yaml")
@@ -97,7 +101,7 @@ func TestAClosedPipeEndsAQuietRun(t *testing.T) {
 
 func TestABlockedPipeHoldsUpNeitherWorkNorCtrlC(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSandbox(t)
+	s := harness.NewSandbox(t).Binary()
 	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	p, _ := piped(s, "reconcile", "-f", "app.yaml", "-o", "json", "--shutdown-timeout=1s")
 	s.AwaitField("ConfigMap/a-page", ".data.text", "a")
@@ -107,7 +111,7 @@ func TestABlockedPipeHoldsUpNeitherWorkNorCtrlC(t *testing.T) {
 
 func TestSIGTERMEndsARunWhoseStreamsShareAFullPipe(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSandbox(t)
+	s := harness.NewSandbox(t).Binary()
 	s.Write("app.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	reader, writer, err := os.Pipe()
 	harness.Check(t, err)
@@ -128,4 +132,29 @@ func overfillThePipe(s *harness.Sandbox) {
 		s.Patch("Note/a", "spec: {text: "+text+"}")
 		s.AwaitField("ConfigMap/a-page", ".data.text", text)
 	}
+}
+
+func TestASleeperTakesBackWhatItMadeForFinalizedInstances(t *testing.T) {
+	t.Parallel()
+	const instances = 8
+	s := harness.KitSandbox(t).Binary()
+	s.CreateInstances("Kit", "k", instances)
+	behind, hold := s.Lagging("kits")
+	p := behind.Foreground("reconcile", instances)
+
+	p.Signal(syscall.SIGSTOP)
+	release := hold()
+	for i := range instances {
+		s.Delete(fmt.Sprint("Kit/k", i))
+	}
+	s.ReconcileOnce(0)
+	p.Signal(syscall.SIGCONT)
+	for range instances {
+		p.AwaitEvent(api.EventRepair)
+	}
+	release()
+	for range instances {
+		p.AwaitEvent(api.EventDelete, "InstanceGone")
+	}
+	s.WantKitObjects()
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -20,9 +22,8 @@ import (
 )
 
 const (
-	kitUIDLabel         = "kro.run/instance-id"
-	kitNameLabel        = "kro.run/instance-name"
-	inventoryAnnotation = "applyset.kubernetes.io/contains-group-kinds"
+	kitUIDLabel  = "kro.run/instance-id"
+	kitNameLabel = "kro.run/instance-name"
 )
 
 // list returns the objects of some kinds by Kind/name, without the foreign ones.
@@ -50,7 +51,7 @@ func (s *storm) findStrays() error {
 		if kit == nil || string(kit.GetUID()) != child.GetLabels()[kitUIDLabel] {
 			return fmt.Errorf("%s belongs to a Kit that is gone", name)
 		}
-		if !slices.Contains(strings.Split(kit.GetAnnotations()[inventoryAnnotation], ","), child.GetKind()) {
+		if !slices.Contains(strings.Split(kit.GetAnnotations()[harness.InventoryAnnotation], ","), child.GetKind()) {
 			return fmt.Errorf("%s is not in its Kit's inventory", name)
 		}
 	}
@@ -132,7 +133,7 @@ func (s *storm) awaitFreshState() {
 	for kit, spec := range s.specs {
 		fresh.Apply(s.manifest(kit, spec))
 	}
-	if r := fresh.Exits(0, "reconcile", "--once", "-f", "graph.yaml", s.asKro); quotesMarker(r.Stdout + r.Stderr) {
+	if r := fresh.Exits(0, "reconcile", "--once", "-f", "graph.yaml", s.asKro); harness.QuotesMarker(r.Stdout + r.Stderr) {
 		s.T.Errorf("the fresh reconcile printed a secret:\n%s", r)
 	}
 	want := s.state(fresh)
@@ -151,7 +152,7 @@ func (s *storm) state(in *harness.Sandbox) (state map[string]any) {
 		aliases = append(aliases, string(kit.GetUID()), "UID of "+name, kit.GetLabels()["applyset.kubernetes.io/id"], "ApplySet of "+name)
 		// The inventory can keep a kind whose last object went unseen, or whose create got no
 		// answer. A wrong hash would hold the last teardown.
-		unstructured.RemoveNestedField(kit.Object, "metadata", "annotations", inventoryAnnotation)
+		unstructured.RemoveNestedField(kit.Object, "metadata", "annotations", harness.InventoryAnnotation)
 		unstructured.RemoveNestedField(kit.Object, "metadata", "annotations", "internal.kro.run/applyset-inventory-hash")
 		unstructured.RemoveNestedField(kit.Object, "status", "conditions")
 		objects[name] = kit
@@ -199,7 +200,7 @@ func (s *storm) inspectWrite(x cluster.Exchange) {
 	switch {
 	case x.Targets("/status"):
 		var kit struct{ Status json.RawMessage }
-		if json.Unmarshal(x.Payload, &kit) == nil && quotesMarker(string(kit.Status)) {
+		if json.Unmarshal(x.Payload, &kit) == nil && harness.QuotesMarker(string(kit.Status)) {
 			s.T.Errorf("a secret is stored in the status of %s: %s", kitOf(x), kit.Status)
 		}
 	case x.Method == http.MethodDelete && x.Targets("/configmaps/"+kitOf(x)+"-base") && s.hitsALivingBase(x):
@@ -229,7 +230,7 @@ func (s *storm) reviewProcesses() {
 	for _, p := range s.processes {
 		r := p.Kill()
 		for line := range strings.Lines(r.Stdout + r.Stderr) {
-			if quotesMarker(line) {
+			if harness.QuotesMarker(line) {
 				s.T.Errorf("process %d printed a secret: %s", p.number, line)
 			}
 		}

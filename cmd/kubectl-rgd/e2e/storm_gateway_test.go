@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -162,7 +164,7 @@ func (g *stormGateway) serve(x cluster.Exchange) (answer func()) {
 	}
 	defer g.count(&g.landing, -1)
 	g.inspect(x)
-	return outlivingClient(x).Serve()
+	return x.OutlivingClient().Serve()
 }
 
 // admit counts a write as landing, or as waiting for the channel that it returns.
@@ -194,10 +196,4 @@ func (g *stormGateway) hasLanded() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.landing == 0
-}
-
-// outlivingClient returns the same exchange, to be served even if the client goes.
-func outlivingClient(x cluster.Exchange) cluster.Exchange {
-	x.Request = x.Clone(context.WithoutCancel(x.Context()))
-	return x
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -68,7 +70,7 @@ type stormSpec struct {
 }
 
 // stormPassword never changes, so a process that knows a Kit knows what to mask.
-func stormPassword(kit string) string { return marker + "-of-" + kit }
+func stormPassword(kit string) string { return harness.Marker + "-of-" + kit }
 
 func (s *storm) manifest(kit string, spec stormSpec) string {
 	return fmt.Sprintf(`{apiVersion: %s/v1alpha1, kind: Kit, metadata: {name: %s}, spec: {text: %s, parts: [%s], vault: %t, password: %s}}`,

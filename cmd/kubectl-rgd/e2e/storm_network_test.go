@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -124,7 +126,7 @@ func (s *storm) createLate() {
 			return x.Method == http.MethodPatch && x.Targets("/"+strings.ToLower(ref.Kind)+"s/"+ref.Name)
 		},
 		answer: func(x cluster.Exchange) {
-			late <- outlivingClient(x)
+			late <- x.OutlivingClient()
 			fail(x)
 		},
 	})

@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -101,8 +103,8 @@ func TestAStormEndsAsAFreshReconcileDoes(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s := &storm{
-				Sandbox: home.Cluster.Sandbox(t), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), group: group,
-				asKro: []string{"--kro-version=0.9", asNewerKro}[seed%2],
+				Sandbox: home.Cluster.Sandbox(t).Binary(), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), group: group,
+				asKro: []string{"--kro-version=0.9", harness.AsNewerKro}[seed%2],
 				specs: map[string]stormSpec{}, leaving: map[string]bool{}, foreign: map[string]types.UID{},
 			}
 			defer s.reviewProcesses()

@@ -1,3 +1,5 @@
+//go:build unix
+
 package cluster
 
 import (
@@ -26,9 +28,7 @@ func check(t *testing.T, err error) {
 
 func TestCluster(t *testing.T) {
 	ctx := t.Context()
-	c, err := Start(ctx, Options{AuditLog: true})
-	check(t, err)
-	t.Cleanup(func() { check(t, c.Stop()) })
+	c := ForTest(t, Options{AuditLog: true})
 	resource := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 	namespaces := dynamic.NewForConfigOrDie(c.Config).Resource(resource)
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -78,4 +79,10 @@ func (x Exchange) RefuseWith(status metav1.Status) {
 	x.Client.Header().Set("Content-Type", "application/json")
 	x.Client.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(x.Client).Encode(status) // the client may be gone
+}
+
+// OutlivingClient returns the same exchange, to be served even if the client disconnects.
+func (x Exchange) OutlivingClient() Exchange {
+	x.Request = x.Clone(context.WithoutCancel(x.Context()))
+	return x
 }

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
-	"syscall"
 )
 
 // janitorScript waits for its standard input to close, which the kernel sees to
@@ -33,7 +32,7 @@ func newGroup() (*group, error) {
 		return nil, err
 	}
 	janitor := exec.Command("/bin/sh", "-c", janitorScript, dir)
-	janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	janitor.SysProcAttr = inGroup(0)
 	lifeline, err := janitor.StdinPipe()
 	if err == nil {
 		err = janitor.Start()
@@ -42,16 +41,6 @@ func newGroup() (*group, error) {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
 	return &group{dir: dir, janitor: janitor, lifeline: lifeline}, nil
-}
-
-// scratchRoot prefers memory to disk, where there is room for etcd.
-func scratchRoot() string {
-	const shm, room = "/dev/shm", 2 << 30
-	var fs syscall.Statfs_t
-	if syscall.Statfs(shm, &fs) == nil && fs.Bavail*uint64(fs.Bsize) >= room {
-		return shm
-	}
-	return os.TempDir()
 }
 
 // start runs a server, with its output appended to a log in the folder.
@@ -63,7 +52,7 @@ func (g *group) start(binary string, args ...string) (*process, error) {
 	}
 	cmd := exec.Command(binary, args...)
 	cmd.Dir = g.dir
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.janitor.Process.Pid}
+	cmd.SysProcAttr = inGroup(g.janitor.Process.Pid)
 	p, err := startProcess(cmd, filepath.Join(g.dir, filepath.Base(binary)+".log"))
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", binary, err)

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 
 	_ "github.com/kubectl-rgd/kubectl-rgd/plugin" // so that a change to it voids cached test results
@@ -23,25 +25,31 @@ const (
 )
 
 var (
-	// binDir holds the binary under test, and the race detector's reports on it.
+	// binDir holds the binaries under test, and the race detector's reports on them.
 	binDir string
-	// built links the binary when a test first needs it.
-	built      = sync.OnceValue(func() error { return buildPlugin(pluginName, testsDetectRaces()) })
-	builtPlain = sync.OnceValue(func() error { return buildPlugin(plainName, false) })
+	// link builds each binary when a test first needs it.
+	link = map[string]func() error{
+		pluginName: sync.OnceValue(func() error { return buildPlugin(pluginName, testsDetectRaces()) }),
+		plainName:  sync.OnceValue(func() error { return buildPlugin(plainName, false) }),
+	}
 )
 
 // Main is the TestMain of a package that uses the harness. After the tests it
-// stops the shared clusters, and fails the run if the binary had a data race.
+// stops the shared clusters, and fails the run if a binary had a data race.
 func Main(m *testing.M) {
+	// A child inherits an ignored signal, as under nohup, but not a handled one.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// UseBinary has sandboxes run the program at path, and links none. Call it before [Main].
+// UseBinary makes [Sandbox.Binary] run the program at path, and link none. Call it before [Main].
 func UseBinary(path string) {
-	built = sync.OnceValue(func() error {
+	link[pluginName] = sync.OnceValue(func() error {
 		absolute, err := filepath.Abs(path)
 		if err != nil {
 			return err
@@ -50,16 +58,26 @@ func UseBinary(path string) {
 	})
 }
 
-// UsePlainBinary links the binary without the race detector, which makes each start several
-// times as dear. It is for tests of results that start it thousands of times. Call it before [Main].
-func UsePlainBinary() { built = sync.OnceValue(func() error { return buildPlugin(pluginName, false) }) }
+// Binary returns the same sandbox, with each command in a process of its own and kubectl-rgd on PATH.
+// It is for a test that needs a signal, a terminal, a pipe or an environment variable.
+func (s *Sandbox) Binary() *Sandbox { return s.withBinary(pluginName) }
 
-// Plain returns the same sandbox with such a binary, in a package whose other tests look for races.
+// Plain is [Sandbox.Binary] without the race detector, whether or not the tests have it.
 func (s *Sandbox) Plain() *Sandbox {
+	if !testsDetectRaces() {
+		return s.Binary()
+	}
+	return s.withBinary(plainName)
+}
+
+func (s *Sandbox) withBinary(name string) *Sandbox {
 	s.T.Helper()
-	Check(s.T, builtPlain())
+	if testing.Short() {
+		s.T.Skip("this test links the binary")
+	}
+	Check(s.T, link[name]())
 	next := *s
-	next.binary = plainName
+	next.binary = name
 	return &next
 }
 
@@ -81,7 +99,7 @@ func buildPlugin(name string, detectRaces bool) error {
 	if binDir == "" {
 		return errors.New("the package's TestMain must call harness.Main")
 	}
-	args := []string{"build", "-ldflags=-w", "-o", filepath.Join(binDir, name)}
+	args := []string{"build", "-ldflags=-s -w", "-o", filepath.Join(binDir, name)}
 	if detectRaces {
 		args = append(args, "-race")
 	}

@@ -22,18 +22,14 @@ type Cluster struct {
 	resources sync.Map // schema.GroupVersionKind to metav1.APIResource
 }
 
-func startCluster() (*Cluster, error) {
-	started, err := cluster.Start(context.Background(), cluster.Options{AuditLog: true})
-	if err != nil {
-		return nil, err
-	}
+func withClients(started *cluster.Cluster) *Cluster {
 	config := rest.CopyConfig(started.Config)
 	config.WarningHandler = rest.NoWarnings{}
 	return &Cluster{
 		Cluster:   started,
 		dynamic:   dynamic.NewForConfigOrDie(config),
 		discovery: discovery.NewDiscoveryClientForConfigOrDie(config),
-	}, nil
+	}
 }
 
 // A lazyCluster starts when a test first asks for it, and lasts for the run.
@@ -47,7 +43,13 @@ var plain, withRGDAPI lazyCluster
 
 func (l *lazyCluster) get(t testing.TB) *Cluster {
 	t.Helper()
-	l.once.Do(func() { l.cluster, l.err = startCluster() })
+	cluster.SkipIfShort(t)
+	l.once.Do(func() {
+		var started *cluster.Cluster
+		if started, l.err = cluster.Start(context.Background(), cluster.Options{AuditLog: true}); l.err == nil {
+			l.cluster = withClients(started)
+		}
+	})
 	Check(t, l.err)
 	return l.cluster
 }
@@ -78,10 +80,14 @@ func RGDCluster(t testing.TB) *Cluster {
 // in the cluster. It costs a few seconds, and stops with the test.
 func PrivateCluster(t testing.TB) *Cluster {
 	t.Helper()
-	c, err := startCluster()
-	Check(t, err)
-	t.Cleanup(func() { Check(t, c.Stop()) })
-	return c
+	return withClients(cluster.ForTest(t, cluster.Options{AuditLog: true}))
+}
+
+// UnauditedCluster is a [PrivateCluster] with no audit log, for a run so long
+// that one would fill the disk. Its sandboxes cannot list their requests.
+func UnauditedCluster(t testing.TB) *Cluster {
+	t.Helper()
+	return withClients(cluster.ForTest(t, cluster.Options{}))
 }
 
 //go:embed rgd-api.yaml

@@ -22,6 +22,9 @@ type Result struct {
 
 // Command prepares the binary, for a test that must wire up its streams itself.
 func (s *Sandbox) Command(args ...string) *exec.Cmd {
+	if s.binary == "" {
+		s = s.Binary()
+	}
 	return s.Program(filepath.Join(binDir, s.binary), args...)
 }
 
@@ -35,19 +38,22 @@ func (s *Sandbox) Program(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Start runs the binary in the background.
+// Start runs a command line of the plugin in the background.
 func (s *Sandbox) Start(args ...string) *Process {
 	s.T.Helper()
+	if s.binary == "" {
+		return s.startInProcess(args)
+	}
 	return StartProcess(s.T, s.Command(args...))
 }
 
-// Run runs the binary to its end, whatever its exit code.
+// Run runs a command line to its end, whatever its exit code.
 func (s *Sandbox) Run(args ...string) Result {
 	s.T.Helper()
 	return s.Start(args...).Wait()
 }
 
-// Exits runs the binary, which must end with that code.
+// Exits runs a command line, which must end with that code.
 func (s *Sandbox) Exits(code int, args ...string) Result {
 	s.T.Helper()
 	return s.Run(args...).WantCode(code)

@@ -1,8 +1,14 @@
 package harness
 
 import (
+	"embed"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
+	"testing"
 )
 
 // definition is the fixture graph. Each field and node starts a line, and comes
@@ -153,4 +159,42 @@ spec:
 // CRDNamed names the CRD of a kind, as [Sandbox.Ref] reads it.
 func CRDNamed(kind string) string {
 	return "CustomResourceDefinition/" + strings.ToLower(kind) + "s.$NS.example.com"
+}
+
+// NoteGraph makes a ConfigMap for each Note, with the same name and text.
+var NoteGraph = Graph("Note",
+	Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}"}, data: {text: "${schema.spec.text}"}}}`))
+
+// NoteInstance is the Note named first.
+const NoteInstance = `
+apiVersion: $NS.example.com/v1alpha1
+kind: Note
+metadata:
+  name: first
+spec:
+  text: hello
+`
+
+//go:embed testdata
+var testdata embed.FS
+
+// Fixture returns a file from this package's testdata.
+func Fixture(t testing.TB, name string) string {
+	t.Helper()
+	text, err := testdata.ReadFile("testdata/" + name)
+	Check(t, err)
+	return string(text)
+}
+
+// Documented returns the first YAML block under a heading of a page in docs.
+func Documented(t testing.TB, page, heading string) string {
+	t.Helper()
+	_, source, _, _ := runtime.Caller(0)
+	text, err := os.ReadFile(filepath.Join(filepath.Dir(source), "../../../docs", page))
+	Check(t, err)
+	block := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```yaml\n(.*?)```").FindSubmatch(text)
+	if block == nil {
+		t.Fatalf("%s has no YAML under %q", page, heading)
+	}
+	return strings.ReplaceAll(string(block[1]), "example.com", "$NS.example.com")
 }

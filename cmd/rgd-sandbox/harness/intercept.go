@@ -2,6 +2,7 @@ package harness
 
 import (
 	"path/filepath"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -38,7 +39,7 @@ func (s *Sandbox) Behind(handle func(cluster.Exchange)) *Sandbox {
 	}
 	path := filepath.Join(s.T.TempDir(), "kubeconfig")
 	Check(s.T, clientcmd.WriteToFile(*file, path))
-	return s.WithEnv("KUBECONFIG=" + path)
+	return s.withKubeconfig(path)
 }
 
 // Holding returns the same sandbox, with the requests that match held back.
@@ -68,5 +69,23 @@ func (s *Sandbox) Holding(matches func(cluster.Exchange) bool) (held *Sandbox, o
 		case <-time.After(patience):
 			s.T.Fatalf("no such request:\n%s", p.dump())
 		}
+	}
+}
+
+// Lagging returns the sandbox behind a proxy. From hold until release, the watches of a resource deliver nothing.
+func (s *Sandbox) Lagging(resource string) (behind *Sandbox, hold func() (release func())) {
+	var gate sync.RWMutex
+	behind = s.Behind(func(x cluster.Exchange) {
+		if x.IsWatch() && x.Targets("/"+resource) {
+			x.ForwardAfter(func() { gate.RLock(); defer gate.RUnlock() })
+		} else {
+			x.Forward()
+		}
+	})
+	return behind, func() func() {
+		gate.Lock()
+		release := sync.OnceFunc(gate.Unlock)
+		s.T.Cleanup(release)
+		return release
 	}
 }

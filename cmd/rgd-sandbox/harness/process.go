@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"syscall"
@@ -13,22 +14,52 @@ import (
 	"time"
 )
 
-// A Process is a running command. It is killed when the test ends.
+// A Process is a running command, in this process or in its own. It is stopped when the test ends.
 //
-// An await takes the first matching line that no earlier one took, so lines may
-// come in any order, and awaiting the same thing twice needs two of them.
+// An await takes the first matching line that no earlier await took, so lines may
+// come in any order, and awaiting the same thing twice needs two such lines.
 type Process struct {
-	t              testing.TB
+	t       testing.TB
+	command string
+	// Cmd is nil for a command that runs in this process.
 	Cmd            *exec.Cmd
 	stdout, stderr *stream
-	// Exited is closed when the command has ended.
+	interrupt      func()
+	// Exited is closed when the command has ended, and code is set by then.
 	Exited chan struct{}
+	code   int
+}
+
+func newProcess(t testing.TB, command string) *Process {
+	return &Process{t: t, command: command, stdout: newStream(), stderr: newStream(), Exited: make(chan struct{})}
+}
+
+// String returns the command line.
+func (p *Process) String() string { return p.command }
+
+func (p *Process) stopAtCleanup(stop func() Result) {
+	p.t.Cleanup(func() {
+		running := p.Running()
+		if r := stop(); running && p.t.Failed() {
+			p.t.Logf("still running at the end:\n%s", r)
+		}
+	})
+}
+
+// osProcess fails a test that needs a process and has none.
+func (p *Process) osProcess() *os.Process {
+	p.t.Helper()
+	if p.Cmd == nil {
+		p.t.Fatal("only a process of its own takes a signal: start it from Sandbox.Binary")
+	}
+	return p.Cmd.Process
 }
 
 // StartProcess starts cmd, and collects each stream that cmd has no writer for.
 func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p := &Process{t: t, Cmd: cmd, stdout: newStream(), stderr: newStream(), Exited: make(chan struct{})}
+	p := newProcess(t, strings.Join(append([]string{filepath.Base(cmd.Path)}, cmd.Args[1:]...), " "))
+	p.Cmd, p.interrupt = cmd, func() { p.Signal(os.Interrupt) }
 	if cmd.Stdout == nil {
 		cmd.Stdout = p.stdout
 	}
@@ -37,15 +68,11 @@ func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	Check(t, cmd.Start())
 	go func() {
-		_ = cmd.Wait() // wait reports the exit code
+		_ = cmd.Wait() // the exit code says it all
+		p.code = cmd.ProcessState.ExitCode()
 		close(p.Exited)
 	}()
-	t.Cleanup(func() {
-		running := p.Running()
-		if r := p.Kill(); running && t.Failed() {
-			t.Logf("still running at the end:\n%s", r)
-		}
-	})
+	p.stopAtCleanup(p.Kill)
 	return p
 }
 
@@ -115,7 +142,7 @@ func (p *Process) Drain() {
 // Signal sends a signal to a command that must still be running.
 func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()
-	if err := p.Cmd.Process.Signal(signal); err != nil {
+	if err := p.osProcess().Signal(signal); err != nil {
 		p.t.Fatalf("sending %v: %v:\n%s", signal, err, p.Wait())
 	}
 }
@@ -123,14 +150,17 @@ func (p *Process) Signal(signal os.Signal) {
 // Interrupt is Ctrl-C, after which the command must exit 0.
 func (p *Process) Interrupt() Result {
 	p.t.Helper()
-	p.Signal(os.Interrupt)
+	if !p.Running() {
+		p.t.Fatalf("ended before it was interrupted:\n%s", p.Wait())
+	}
+	p.interrupt()
 	return p.Wait().WantCode(0)
 }
 
 // Kill is kill -9.
 func (p *Process) Kill() Result {
 	p.t.Helper()
-	_ = p.Cmd.Process.Kill() // it may have ended already
+	_ = p.osProcess().Kill() // it may have ended already
 	return p.Wait()
 }
 
@@ -142,22 +172,24 @@ func (p *Process) Wait() Result {
 	case <-time.After(patience):
 		p.t.Fatalf("still running after %v:\n%s", patience, p.dump())
 	}
-	r := Result{
-		t:       p.t,
-		command: strings.Join(append([]string{filepath.Base(p.Cmd.Path)}, p.Cmd.Args[1:]...), " "),
-		Stdout:  p.stdout.String(),
-		Stderr:  p.stderr.String(),
-		Code:    p.Cmd.ProcessState.ExitCode(),
-	}
+	r := p.result(p.code)
 	if r.Code == raceExitCode {
 		p.t.Fatalf("data race, whose report ends this run's output:\n%s", r)
 	}
 	return r
 }
 
-// dump ends a command that is stuck, with its goroutines on standard error.
+func (p *Process) result(code int) Result {
+	return Result{t: p.t, command: p.command, Stdout: p.stdout.String(), Stderr: p.stderr.String(), Code: code}
+}
+
+// dump describes a command that is stuck, with its goroutines on standard error.
 func (p *Process) dump() Result {
 	p.t.Helper()
+	if p.Cmd == nil {
+		_ = pprof.Lookup("goroutine").WriteTo(p.stderr, 1) // a stream takes every write
+		return p.result(-1)
+	}
 	_ = p.Cmd.Process.Signal(syscall.SIGQUIT) // it may have ended already
 	select {
 	case <-p.Exited:

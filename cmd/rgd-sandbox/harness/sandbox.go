@@ -24,7 +24,7 @@ type Sandbox struct {
 	Dir     string
 	// user and Kubeconfig are the binary's. All else acts as the administrator.
 	user, Kubeconfig string
-	// binary is the file in binDir that is run.
+	// binary is the file in binDir that is run, or empty to run commands in this process.
 	binary string
 	// stdin and Env are given to every command.
 	stdin string
@@ -44,11 +44,14 @@ func NewSandbox(t testing.TB) *Sandbox {
 	return sharedCluster(t).Sandbox(t)
 }
 
-// Offline returns a sandbox with no cluster and no kubeconfig.
+// Offline returns a sandbox with no cluster and no kubeconfig. It runs the binary.
 func Offline(t testing.TB) *Sandbox {
 	t.Helper()
-	Check(t, built())
-	s := &Sandbox{T: t, NS: "default", Dir: t.TempDir(), binary: pluginName}
+	return newSandbox(t).Binary()
+}
+
+func newSandbox(t testing.TB) *Sandbox {
+	s := &Sandbox{T: t, NS: "default", Dir: t.TempDir()}
 	s.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GOGC=" + os.Getenv("GOGC"), raceOptions()}
 	return s
 }
@@ -62,7 +65,7 @@ func (c *Cluster) Sandbox(t testing.TB) *Sandbox {
 // SandboxIn is Sandbox with a namespace of that name.
 func (c *Cluster) SandboxIn(t testing.TB, namespace string) *Sandbox {
 	t.Helper()
-	s := Offline(t).WithEnv("PATH=" + binDir + ":" + c.BinDir + ":" + os.Getenv("PATH"))
+	s := newSandbox(t).withEnv("PATH=" + binDir + ":" + c.BinDir + ":" + os.Getenv("PATH"))
 	s.Cluster, s.NS = c, namespace
 	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
 	return s.As(namespace, "system:masters")
@@ -78,8 +81,14 @@ func (s *Sandbox) As(user string, groups ...string) *Sandbox {
 	config.Contexts[config.CurrentContext].Namespace = s.NS
 	Check(s.T, clientcmd.WriteToFile(*config, path))
 
-	next := s.WithEnv("KUBECONFIG=" + path)
-	next.user, next.Kubeconfig = user, path
+	next := s.withKubeconfig(path)
+	next.user = user
+	return next
+}
+
+func (s *Sandbox) withKubeconfig(path string) *Sandbox {
+	next := s.withEnv("KUBECONFIG=" + path)
+	next.Kubeconfig = path
 	return next
 }
 
@@ -90,8 +99,16 @@ func (s *Sandbox) In(t testing.TB) *Sandbox {
 	return &next
 }
 
-// WithEnv returns the same sandbox with further NAME=value variables.
+// WithEnv returns the same sandbox with further NAME=value variables. Only a process
+// of its own can have those, so it runs the binary.
 func (s *Sandbox) WithEnv(variables ...string) *Sandbox {
+	if s.binary == "" {
+		s = s.Binary()
+	}
+	return s.withEnv(variables...)
+}
+
+func (s *Sandbox) withEnv(variables ...string) *Sandbox {
 	next := *s
 	next.Env = slices.Concat(s.Env, variables)
 	return &next
@@ -116,4 +133,10 @@ func (s *Sandbox) Write(name, text string) string {
 	Check(s.T, os.MkdirAll(filepath.Dir(path), 0o700))
 	Check(s.T, os.WriteFile(path, []byte(s.Expand(text)), 0o600))
 	return path
+}
+
+// SaveByRename replaces a file in one step.
+func (s *Sandbox) SaveByRename(name, text string) {
+	s.T.Helper()
+	Check(s.T, os.Rename(s.Write(name+".new", text), filepath.Join(s.Dir, name)))
 }

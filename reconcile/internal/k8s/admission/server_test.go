@@ -91,9 +91,7 @@ func mutantsOf(specimen object) (mutants []mutant) {
 
 // Each specimen is edited in every field. Whatever we refuse, the server must.
 func TestTheServerRefusesAllThatWeDo(t *testing.T) {
-	server, err := cluster.Start(t.Context(), cluster.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
+	server := cluster.ForTest(t, cluster.Options{})
 	config := rest.CopyConfig(server.Config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	client := dynamic.NewForConfigOrDie(config)

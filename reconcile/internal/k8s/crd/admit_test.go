@@ -104,9 +104,7 @@ func TestUnknownValuesPass(t *testing.T) {
 }
 
 func TestAgreesWithTheServer(t *testing.T) {
-	server, err := cluster.Start(t.Context(), cluster.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
+	server := cluster.ForTest(t, cluster.Options{})
 	crds := clientset.NewForConfigOrDie(server.Config).ApiextensionsV1().CustomResourceDefinitions()
 	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore}
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
@@ -75,6 +76,7 @@ func TestOnlyTheOwnerIsInSync(t *testing.T) {
 }
 
 func TestFixupRemovesOnlyTheManagersOwnKeys(t *testing.T) {
+	cluster.SkipIfShort(t)
 	secret := object(`{apiVersion: v1, kind: Secret, stringData: {kept: a, dropped: b}}`)
 	s := newSubject(t, secret)
 	live, err := s.apply("first", secret)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
@@ -43,6 +44,7 @@ func TestUnknownIsAChange(t *testing.T) {
 }
 
 func TestZeroOfTheWrongTypeIsNotInSync(t *testing.T) {
+	cluster.SkipIfShort(t)
 	template := asObject(asObject(load("untouched.yaml"))["zero values"])
 	s := newSubject(t, template)
 	live, err := s.apply(ourManager, s.child(template))
@@ -61,6 +63,7 @@ func TestCustomResourceIsInSyncWithoutSchema(t *testing.T) {
 
 // kro sends the empty metadata that Clean drops.
 func TestUncleanedApplyIsInSync(t *testing.T) {
+	cluster.SkipIfShort(t)
 	template := object(`{apiVersion: example.com/v1, kind: Widget, metadata: {annotations: {}, finalizers: null}, spec: {size: 1}}`)
 	s := newSubject(t, template)
 	live, err := s.apply(ourManager, field.Keys("metadata", "labels", "kro.run/owned").With(template, "true"))

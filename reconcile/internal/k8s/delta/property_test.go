@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
@@ -80,6 +81,7 @@ func (v variant) omitter(t *rapid.T, at string) func(any) bool {
 }
 
 func TestPredictionsHoldOnRandomHistories(t *testing.T) {
+	cluster.SkipIfShort(t)
 	eachCase(t, "families.yaml", func(t *testing.T, family Object) {
 		outcomes := map[bool]int{}
 		rapid.Check(t, func(t *rapid.T) {

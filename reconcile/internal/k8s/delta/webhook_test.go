@@ -14,6 +14,7 @@ import (
 )
 
 func TestMutatingWebhook(t *testing.T) {
+	cluster.SkipIfShort(t)
 	hook := cluster.StartWebhook(cluster.InjectSidecar)
 	defer hook.Close()
 	configuration := object(fmt.Sprintf(`

@@ -18,9 +18,7 @@ import (
 )
 
 func TestAgainstTheServer(t *testing.T) {
-	server, err := cluster.Start(t.Context(), cluster.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
+	server := cluster.ForTest(t, cluster.Options{})
 	client, err := discovery.NewDiscoveryClientForConfig(server.Config)
 	must(t, err)
 	_, lists, err := client.ServerGroupsAndResources()

@@ -54,12 +54,7 @@ func connect(config *rest.Config, access Access) *Client {
 }
 
 func TestClient(t *testing.T) {
-	server := must(cluster.Start(t.Context(), cluster.Options{}))
-	t.Cleanup(func() {
-		if err := server.Stop(); err != nil {
-			t.Error(err)
-		}
-	})
+	server := cluster.ForTest(t, cluster.Options{})
 	c := connect(server.Config, ReadWrite)
 	ref, crd := manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com", widgetCRD)
 	ref.Namespace = ""

@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"strings"
@@ -38,7 +38,7 @@ func TestATemplateThatBecomesAReferenceIsReleased(t *testing.T) {
 	s.Exits(0, "diff", "-f", "graph.yaml", "--fail-on=delete")
 	s.Exits(1, "diff", "-f", "graph.yaml", "--fail-on=release")
 
-	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventRelease, api.EventDelete), "Release ConfigMap/a-page Referenced")
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventRelease, api.EventDelete), "Release ConfigMap/a-page Referenced")
 	s.WantField("ConfigMap/a-page", ".metadata.labels", `{"team":"shop"}`)
 	s.Delete("Kit/a")
 	s.ReconcileOnce(0)
@@ -61,12 +61,12 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: `pruned once ConfigMap/sign is not wanted in it(.|\n)*: 1 waiting`,
 	})
 	events := s.ReconcileOnce(1)
-	wantStrings(t, "rows", gist(events, api.EventDelete, api.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
+	harness.WantStrings(t, "rows", harness.Gist(events, api.EventDelete, api.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 
 	s.WriteKitGraph(space)
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*contents go too$`)
-	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
 }
 
 func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
@@ -100,7 +100,7 @@ func TestARestoredChildIsDeletedIfDeclaredAndElseNamed(t *testing.T) {
 	s.Delete("Kit/a")
 
 	wantStory(s, story{diff: `- ConfigMap/a-base(.|\n)*ConfigMap/a-p .*spared`, watch: `Wait +ConfigMap/a-p +spared`, tree: "ConfigMap/a-p is spared"})
-	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventWait, api.EventDelete),
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventWait, api.EventDelete),
 		"Wait ConfigMap/a-p Spared", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	s.WantKitObjects("ConfigMap/a-p")
 }

@@ -1,7 +1,6 @@
-package e2e
+package pass_test
 
 import (
-	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,24 +10,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// marker is part of every secret in these tests, and survives what vault.yaml computes.
-const marker = "hunter2marker"
-
-// quotesMarker finds it in any letter case, and in base64 at any alignment.
-func quotesMarker(text string) bool {
-	if strings.Contains(strings.ToLower(text), marker) {
-		return true
-	}
-	for skip := range 3 {
-		for _, spelling := range []string{marker, strings.ToUpper(marker)} {
-			if strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(spelling[skip:skip+9]))) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // A vault is a sandbox with vault.yaml rolled out.
 type vault struct {
 	*harness.Sandbox
@@ -37,19 +18,19 @@ type vault struct {
 
 func newVault(t *testing.T, s *harness.Sandbox) vault {
 	t.Helper()
-	v := vault{s, planFixture(t, "vault.yaml")}
-	s.Apply(planFixture(t, "gadget-crd.yaml"))
+	v := vault{s, harness.Fixture(t, "vault.yaml")}
+	s.Apply(harness.Fixture(t, "gadget-crd.yaml"))
 	v.rotate("a")
 	s.Write("graph.yaml", v.graph)
-	v.quiet(s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "vault.yaml", "--all-instances"))
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "vault.yaml", "--all-instances").KeepsSecrets()
 	return v
 }
 
 // rotate changes the Secret that the graph reads, and the password in vault.yaml.
 func (v vault) rotate(version string) {
-	v.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: master}, stringData: {token: master-` + marker + version + `}}`)
+	v.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: master}, stringData: {token: master-` + harness.Marker + version + `}}`)
 	v.Write("vault.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Vault\nmetadata: {name: vault}\n"+
-		"spec: {password: own-"+marker+version+", level: level-"+version+"}")
+		"spec: {password: own-"+harness.Marker+version+", level: level-"+version+"}")
 }
 
 // edit saves the graph as edited.yaml, with each tagged line replaced, or dropped.
@@ -59,14 +40,6 @@ func (v vault) edit(lines map[string]string) {
 		graph = regexp.MustCompile(`(?m)^( *).* #`+tag+`$`).ReplaceAllString(graph, "${1}"+strings.ReplaceAll(line, "$", "$$"))
 	}
 	v.Write("edited.yaml", graph)
-}
-
-func (v vault) quiet(r harness.Result) harness.Result {
-	v.T.Helper()
-	if quotesMarker(r.Stdout + r.Stderr) {
-		v.T.Errorf("a secret shows:\n%s", r)
-	}
-	return r
 }
 
 // look runs the commands that only read, and returns the plan as text.
@@ -79,7 +52,7 @@ func (v vault) look(selection ...string) harness.Result {
 		running = append(running, v.Start(slices.Concat(strings.Fields(command), selection)...))
 	}
 	for _, p := range running {
-		if r := v.quiet(p.Wait()); r.Code == 2 {
+		if r := p.Wait().KeepsSecrets(); r.Code == 2 {
 			v.T.Errorf("nothing was shown:\n%s", r)
 		}
 	}
@@ -89,8 +62,8 @@ func (v vault) look(selection ...string) harness.Result {
 // roll reconciles, and checks the events and the instance's conditions.
 func (v vault) roll(selection ...string) harness.Result {
 	v.T.Helper()
-	r := v.quiet(v.Run(slices.Concat([]string{"reconcile", "--once", "--prune"}, selection)...))
-	if conditions := v.Field("Vault/vault", ".status.conditions"); conditions == "" || quotesMarker(conditions) {
+	r := v.Run(slices.Concat([]string{"reconcile", "--once", "--prune"}, selection)...).KeepsSecrets()
+	if conditions := v.Field("Vault/vault", ".status.conditions"); conditions == "" || harness.QuotesMarker(conditions) {
 		v.T.Errorf("got the conditions %s after:\n%s", conditions, r)
 	}
 	return r
@@ -109,26 +82,26 @@ func TestSecretsStayMasked(t *testing.T) {
 		v.rotate("b")
 		watch.AwaitEvent(api.EventUpdate, `"node":"derived"`)
 		v.look(rotated...).WantStdout(`spec.password: \(sensitive\)`, `data.loud: \(sensitive\)`, `ConfigMap/shelf`, `-> level-b`)
-		if shown := v.Run(append([]string{"diff", "--show-secrets"}, rotated...)...); !quotesMarker(shown.Stdout) {
+		if shown := v.Run(append([]string{"diff", "--show-secrets"}, rotated...)...); !harness.QuotesMarker(shown.Stdout) {
 			t.Errorf("want the secrets on request:\n%s", shown)
 		}
 		v.roll(rotated...).WantCode(0).WantStdout(`Update +ConfigMap/shelf`)
-		v.quiet(watch.Interrupt())
+		watch.Interrupt().KeepsSecrets()
 	})
 
 	t.Run("in drift", func(t *testing.T) {
 		t.Parallel()
 		v := newVault(t, harness.NewSandbox(t).Plain())
-		v.Kubectl("apply", "-f", v.Write("key.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: x"+marker+", extra: y"+marker+"}"))
-		v.Patch("ConfigMap/derived", `data: {loud: z`+marker+`, file: null}`)
+		v.Kubectl("apply", "-f", v.Write("key.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: x"+harness.Marker+", extra: y"+harness.Marker+"}"))
+		v.Patch("ConfigMap/derived", `data: {loud: z`+harness.Marker+`, file: null}`)
 		v.Patch("ConfigMap/shelf", `data: {loud: null}`)
 		v.Patch("Deployment/web", `
 - {op: add, path: /spec/template/spec/containers/0/env/0, value: {name: EXTRA, value: x}}
-- {op: replace, path: /spec/template/spec/containers/0/env/2/value, value: w`+marker+`}
+- {op: replace, path: /spec/template/spec/containers/0/env/2/value, value: w`+harness.Marker+`}
 - {op: remove, path: /spec/template/spec/containers/0/args/0}`)
 		v.look("-f", "graph.yaml").WantStdout(`Secret/key`, `data.extra: \(sensitive\)`, `Deployment/web`)
 		for _, format := range []string{"text", "mermaid", "dot"} {
-			v.quiet(v.Exits(0, "tree", "-f", "graph.yaml", "-o", format))
+			v.Exits(0, "tree", "-f", "graph.yaml", "-o", format).KeepsSecrets()
 		}
 		v.roll("-f", "graph.yaml", "-o", "json").WantCode(0)
 	})
@@ -138,7 +111,7 @@ func TestSecretsStayMasked(t *testing.T) {
 			t.Parallel()
 			s := harness.RGDCluster(t).Sandbox(t).Plain()
 			if stored {
-				s.Apply(planFixture(t, "vault.yaml"))
+				s.Apply(harness.Fixture(t, "vault.yaml"))
 			}
 			v := newVault(t, s)
 			v.edit(map[string]string{"dropped": "", "shifted": ""})
@@ -164,10 +137,10 @@ func TestSecretsStayMasked(t *testing.T) {
 
 		v.edit(map[string]string{"schema": `password: string | pattern="^$"`})
 		v.look("-f", "edited.yaml").WantStdout(`invalidates .*spec.password`)
-		v.quiet(v.Exits(1, "validate", "-f", "edited.yaml", "-f", "vault.yaml"))
-		v.Write("vault.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Vault\nmetadata: {name: vault}\nspec: {password: ["+marker+"]}")
+		v.Exits(1, "validate", "-f", "edited.yaml", "-f", "vault.yaml").KeepsSecrets()
+		v.Write("vault.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Vault\nmetadata: {name: vault}\nspec: {password: ["+harness.Marker+"]}")
 		for _, command := range []string{"diff", "reconcile --once"} {
-			v.quiet(v.Run(append(strings.Fields(command), "-f", "graph.yaml", "-f", "vault.yaml")...)).WantStderr("password")
+			v.Run(append(strings.Fields(command), "-f", "graph.yaml", "-f", "vault.yaml")...).KeepsSecrets().WantStderr("password")
 		}
 	})
 }

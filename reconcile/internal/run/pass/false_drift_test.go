@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"errors"
@@ -32,8 +32,8 @@ spec:
 // newStack reconciles spellings.yaml behind the webhook.
 func newStack(t *testing.T, image string) (*harness.Sandbox, harness.Subject) {
 	t.Helper()
-	s, graph := harness.NewSandbox(t), planFixture(t, "spellings.yaml")
-	s.Apply(planFixture(t, "gadget-crd.yaml"))
+	s, graph := harness.NewSandbox(t), harness.Fixture(t, "spellings.yaml")
+	s.Apply(harness.Fixture(t, "gadget-crd.yaml"))
 	withSidecarWebhook(s)
 	s.Write("graph.yaml", graph)
 	s.Write("stack.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Stack\nmetadata: {name: stack}\nspec: {image: '"+image+"'}")

@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"fmt"
@@ -31,7 +31,7 @@ func TestAnErrorIsRetriedWithBackOffAndItsRowsFold(t *testing.T) {
 	events := p.Interrupt().Events()
 
 	retries := harness.OfType(events, api.EventRequeue)
-	wantStrings(t, "requeues", gist(retries, api.EventRequeue), "Requeue Retry", "Requeue Retry", "Requeue Retry")
+	harness.WantStrings(t, "requeues", harness.Gist(retries, api.EventRequeue), "Requeue Retry", "Requeue Retry", "Requeue Retry")
 	var last time.Duration
 	for i, retry := range retries {
 		delay, err := time.ParseDuration(strings.TrimPrefix(retry.Message, fmt.Sprintf("retry %d in ", i+1)))
@@ -91,7 +91,7 @@ func TestAPermanentRefusalIsReportedOnceAndWaitsForAChange(t *testing.T) {
 	}
 	s.Kit("a", "size: 3")
 	p.AwaitEvent(api.EventReady)
-	if rows := gist(p.Interrupt().Events(), api.EventError); len(rows) != 2 || strings.Contains(p.Output(), `"Retry"`) {
+	if rows := harness.Gist(p.Interrupt().Events(), api.EventError); len(rows) != 2 || strings.Contains(p.Output(), `"Retry"`) {
 		t.Errorf("want two errors and no retry:\n%s", p.Wait())
 	}
 }
@@ -115,7 +115,7 @@ func TestAHungRequestHoldsUpNobodyElseAndTimesOut(t *testing.T) {
 	s.Kit("a", "")
 	p.AwaitEvent(api.EventReady, `/a"`)
 	s.Scribble(p, "a")
-	wantStrings(t, "errors", gist(p.Interrupt().WantStderr("1 ready, 1 waiting").Events(), api.EventError))
+	harness.WantStrings(t, "errors", harness.Gist(p.Interrupt().WantStderr("1 ready, 1 waiting").Events(), api.EventError))
 
 	first.Store(false)
 	p = hanging.Foreground("reconcile", 0, "--request-timeout=3s")
@@ -146,7 +146,7 @@ func TestASlowWebhookHoldsUpNobodyElse(t *testing.T) {
 	s.Kit("a", "")
 	p.AwaitEvent(api.EventReady, `/a"`)
 	s.Scribble(p, "a")
-	wantStrings(t, "errors", gist(p.Events(), api.EventError))
+	harness.WantStrings(t, "errors", harness.Gist(p.Events(), api.EventError))
 
 	release()
 	for range slow {

@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"fmt"
@@ -31,7 +31,7 @@ func TestADenialIsRetriedWithoutFurtherRows(t *testing.T) {
 	tries := func() int {
 		return len(harness.Filter(s.Requests(), func(r cluster.Request) bool { return r.IsWrite() && r.Name == "a-door" }))
 	}
-	wantStrings(t, "rows", gist(s.ReconcileOnce(1), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(1), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
 	if got := tries(); got != 1 {
 		t.Errorf("--once tried %d times", got)
 	}
@@ -45,7 +45,7 @@ func TestADenialIsRetriedWithoutFurtherRows(t *testing.T) {
 	})
 	s.Delete("Service/squatter")
 	p.AwaitEvent(api.EventReady)
-	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
+	harness.WantStrings(t, "rows", harness.Gist(p.Interrupt().Events(), api.EventError, api.EventRequeue), "Error Service/a-door Refused")
 }
 
 func TestAValueThatTheServerCannotDecodeIsARefusal(t *testing.T) {
@@ -60,7 +60,7 @@ func TestAValueThatTheServerCannotDecodeIsARefusal(t *testing.T) {
 			t.Errorf("got %+v", e)
 		}
 	}
-	wantStrings(t, "requeues", gist(events, api.EventRequeue))
+	harness.WantStrings(t, "requeues", harness.Gist(events, api.EventRequeue))
 }
 
 // Admission gives a claim the finalizer that, in a whole cluster, stays while a Pod uses it.
@@ -97,7 +97,7 @@ func TestATerminatingChildHoldsOnlyItselfAndItsDependents(t *testing.T) {
 	s.Kit("a", "text: new")
 
 	wantStory(s, story{diff: `- Secret/a-vault +excluded[^(]*$`, watch: "Delete +Secret/a-vault", tree: "example.com/hold"})
-	wantStrings(t, "rows", gist(s.ReconcileOnce(1), api.EventUpdate, api.EventDelete, api.EventWait),
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(1), api.EventUpdate, api.EventDelete, api.EventWait),
 		"Update ConfigMap/a-base Updated", "Delete Secret/a-vault Pruned", "Wait ConfigMap/a-page ResourceDeleting")
 	s.WantField("ConfigMap/a-copy", ".data.text", "hello")
 }
@@ -148,7 +148,7 @@ func TestAStatusThatReadsItselfIsBraked(t *testing.T) {
 	s.Write("graph.yaml", strings.Replace(harness.KitGraph(self), "  resources:", "    status: {seen: \"${me.metadata.resourceVersion}\"}\n  resources:", 1))
 	s.Kit("a", "")
 	r := s.Exits(1, "reconcile", "--once", "-f", "graph.yaml", "-o", "json").WantStderr("status changes on every pass")
-	wantStrings(t, "conflicts", gist(r.Events(), api.EventConflict), "Conflict Unstable")
+	harness.WantStrings(t, "conflicts", harness.Gist(r.Events(), api.EventConflict), "Conflict Unstable")
 	if writes := harness.Filter(s.Requests(), cluster.Request.IsWrite); len(writes) > 40 {
 		t.Errorf("got %d writes", len(writes))
 	}

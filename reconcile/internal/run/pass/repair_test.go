@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"encoding/json"
@@ -46,7 +46,7 @@ func TestDriftNamesPathAndManager(t *testing.T) {
 		for _, run := range []*harness.Process{p, w} {
 			drift := run.AwaitEvent(api.EventDrift)
 			if diff := cmp.Diff(tc.want, drift.Changes); diff != "" || drift.Pending != (run == w) {
-				t.Errorf("%s after kubectl %s: pending %v, changes (-want +got):\n%s", run.Cmd.Args[1], tc.kubectl, drift.Pending, diff)
+				t.Errorf("%s after kubectl %s: pending %v, changes (-want +got):\n%s", run.String(), tc.kubectl, drift.Pending, diff)
 			}
 			run.AwaitEvent(api.EventRepair, `"name":"`+drift.Object.Name+`"`)
 		}
@@ -54,7 +54,7 @@ func TestDriftNamesPathAndManager(t *testing.T) {
 
 	for _, run := range []*harness.Process{w, p} {
 		events := run.Interrupt().Events()
-		wantStrings(t, run.Cmd.Args[1]+" beside its repairs", gist(events, api.EventReady, api.EventUpdate, api.EventConflict, api.EventError), "Ready Converged")
+		harness.WantStrings(t, run.String()+" beside its repairs", harness.Gist(events, api.EventReady, api.EventUpdate, api.EventConflict, api.EventError), "Ready Converged")
 	}
 	s.WantField("Kit/a", ".metadata.resourceVersion", instanceVersion)
 	if others := harness.Filter(watcher.Requests(), func(r cluster.Request) bool { return !r.IsRead() }); len(others) > 0 {
@@ -104,7 +104,7 @@ func TestOnlyTheOwnerIsRequeuedAndNeverByAnEcho(t *testing.T) {
 	for _, e := range harness.OfType(p.Interrupt().Events(), api.EventRequeue) {
 		got = append(got, fmt.Sprint(strings.TrimPrefix(e.Instance, s.NS+"/"), " ", e.Reason, " ", e.Object.Name))
 	}
-	wantStrings(t, "requeues", got, "b ChildChanged b-base", "a SpecChanged ", "c ChildRemoved c-vault", "b ChildChanged b-base")
+	harness.WantStrings(t, "requeues", got, "b ChildChanged b-base", "a SpecChanged ", "c ChildRemoved c-vault", "b ChildChanged b-base")
 }
 
 func TestInformersOnlyForTheGraph(t *testing.T) {
@@ -132,7 +132,7 @@ func TestInformersOnlyForTheGraph(t *testing.T) {
 				}
 				return nil
 			})
-			wantStrings(t, "resource, in the namespace, by label", watched,
+			harness.WantStrings(t, "resource, in the namespace, by label", watched,
 				"configmaps true true", "customresourcedefinitions false false", "kits true false", "secrets true true")
 		})
 	}
@@ -152,7 +152,7 @@ func TestAdditionsAreNotDriftAndSurviveARepair(t *testing.T) {
 	s.WantField("Deployment/a", ".spec.template.spec.containers[*].name", "proxy web")
 	s.WantField("Deployment/a", ".spec.template.spec.containers[1].env", `[{"name":"MODE","value":"plain"}]`)
 	s.WantField("Deployment/a", ".metadata.annotations.team", "x")
-	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventDrift, api.EventRepair, api.EventError, api.EventConflict),
+	harness.WantStrings(t, "rows", harness.Gist(p.Interrupt().Events(), api.EventDrift, api.EventRepair, api.EventError, api.EventConflict),
 		"Drift Deployment/a Edited", "Repair Deployment/a Reapplied")
 	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
 
@@ -176,20 +176,20 @@ func TestStrippedLabelsComeBack(t *testing.T) {
 	acts := []api.EventType{api.EventCreate, api.EventAdopt, api.EventDrift, api.EventRepair, api.EventUpdate, api.EventDelete}
 
 	w := s.Foreground("watch", 1)
-	s.Patch("ConfigMap/a-p", stripPartOf)
+	s.Patch("ConfigMap/a-p", harness.StripPartOf)
 	w.AwaitEvent(api.EventDrift, `"reason":"Edited"`, `part-of`)
 	s.ReconcileOnce(0)
 	same()
 	w.AwaitEvent(api.EventRepair)
-	wantStrings(t, "watch", gist(w.Interrupt().Events(), acts...), "Drift ConfigMap/a-p Edited", "Repair ConfigMap/a-p RestoredByOther")
+	harness.WantStrings(t, "watch", harness.Gist(w.Interrupt().Events(), acts...), "Drift ConfigMap/a-p Edited", "Repair ConfigMap/a-p RestoredByOther")
 
 	p := s.Foreground("reconcile", 1)
-	for _, patch := range []string{stripPartOf, `metadata: {labels: null}`, `metadata: {labels: {kro.run/instance-kind: null}}`} {
+	for _, patch := range []string{harness.StripPartOf, `metadata: {labels: null}`, `metadata: {labels: {kro.run/instance-kind: null}}`} {
 		s.Patch("ConfigMap/a-p", patch)
 		p.AwaitEvent(api.EventRepair)
 		same()
 	}
-	wantStrings(t, "reconcile", gist(p.Interrupt().Events(), acts...),
+	harness.WantStrings(t, "reconcile", harness.Gist(p.Interrupt().Events(), acts...),
 		slices.Repeat([]string{"Drift ConfigMap/a-p Edited", "Repair ConfigMap/a-p Reapplied"}, 3)...)
 }
 
@@ -209,7 +209,7 @@ func TestWaitIsSaidOncePerCause(t *testing.T) {
 	p.AwaitEvent(api.EventReady)
 	s.Patch("Deployment/a", `status: {replicas: 1}`, "status")
 	p.AwaitEvent(api.EventWait)
-	wantStrings(t, "rows", gist(p.Interrupt().Events(), api.EventWait, api.EventReady),
+	harness.WantStrings(t, "rows", harness.Gist(p.Interrupt().Events(), api.EventWait, api.EventReady),
 		"Wait Deployment/a NotReady", "Ready Converged", "Wait Deployment/a NotReady")
 }
 
@@ -234,9 +234,9 @@ func TestAWebhooksRewriteIsNotDrift(t *testing.T) {
 	if len(writes) != 1 {
 		t.Errorf("want only the repair of b, got %v", writes)
 	}
-	wantStrings(t, "drift", gist(p.Events(), api.EventDrift), "Drift ConfigMap/b-base Edited")
+	harness.WantStrings(t, "drift", harness.Gist(p.Events(), api.EventDrift), "Drift ConfigMap/b-base Edited")
 
 	version := s.Get("ConfigMap/a-p").GetResourceVersion()
-	wantStrings(t, "after a restart", gist(s.ReconcileOnce(0), api.EventDrift, api.EventRepair, api.EventUpdate, api.EventConflict))
+	harness.WantStrings(t, "after a restart", harness.Gist(s.ReconcileOnce(0), api.EventDrift, api.EventRepair, api.EventUpdate, api.EventConflict))
 	s.WantField("ConfigMap/a-p", ".metadata.resourceVersion", version)
 }

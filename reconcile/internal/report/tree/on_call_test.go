@@ -1,4 +1,4 @@
-package e2e
+package tree_test
 
 import (
 	"encoding/json"
@@ -34,18 +34,18 @@ func failToPull(s *harness.Sandbox, kit, quoted string) {
 
 func TestFromAnAlertToTheCause(t *testing.T) {
 	t.Parallel()
-	admin := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate, locker)
-	for kit, spec := range map[string]string{"well": "size: 0", "shop": "text: own-" + marker, "mall": "text: own-" + marker, "yard": "size: 0, parts: [Bad_Name]"} {
+	admin := harness.KitSandbox(t, harness.KitWeb, harness.KitWebGate, harness.Locker)
+	for kit, spec := range map[string]string{"well": "size: 0", "shop": "text: own-" + harness.Marker, "mall": "text: own-" + harness.Marker, "yard": "size: 0, parts: [Bad_Name]"} {
 		admin.Kit(kit, spec)
 	}
 	admin.ReconcileOnce(1)
-	failToPull(admin, "shop", "own-"+marker)
-	failToPull(admin, "mall", "own-"+marker)
+	failToPull(admin, "shop", "own-"+harness.Marker)
+	failToPull(admin, "mall", "own-"+harness.Marker)
 	admin.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: stray}}`)
-	viewer := vault{Sandbox: admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: ["*"], verbs: [get, list, watch]}]`)}
+	viewer := admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: ["*"], verbs: [get, list, watch]}]`)
 	run := func(code int, args ...string) harness.Result {
 		t.Helper()
-		return viewer.quiet(viewer.Exits(code, append(args, "-f", "graph.yaml")...))
+		return viewer.Exits(code, append(args, "-f", "graph.yaml")...).KeepsSecrets()
 	}
 
 	run(1, "status").WantStdout(
@@ -88,7 +88,7 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 	run(0, "tree", "kit/yard", "--explain").WantStdout(`metadata.name: \(none\), want yard-Bad_Name\n.*from `)
 
 	// With no definition at hand, the inventory still leads down.
-	viewer.quiet(viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x")).WantStdout(`not visible`, `stored status is IN_PROGRESS`, `ImagePullBackOff`, `Warning Failed .*could quote a secret`).NeverPrinted("is gone")
+	viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x").KeepsSecrets().WantStdout(`not visible`, `stored status is IN_PROGRESS`, `ImagePullBackOff`, `Warning Failed .*could quote a secret`).NeverPrinted("is gone")
 
 	admin.Patch("Deployment/shop", `{spec: {replicas: 2}}`)
 	admin.Patch("Deployment/shop", `{status: {replicas: 2}}`, "status")
@@ -101,7 +101,7 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 func TestAViewerWhoMayNotReadSecretsStillGetsTheCause(t *testing.T) {
 	t.Parallel()
 	web := strings.Replace(harness.KitWeb, "value: plain}", `value: "${locker.metadata.name}"}, {name: KEY, value: "${locker.metadata.uid}"}`, 1)
-	admin := harness.KitSandbox(t, locker, web, harness.KitWebGate)
+	admin := harness.KitSandbox(t, harness.Locker, web, harness.KitWebGate)
 	admin.Kit("well", "size: 0")
 	admin.Kit("shop", "")
 	admin.ReconcileOnce(1)
@@ -129,29 +129,4 @@ func TestLookingBelowAFleetTakesFewRequests(t *testing.T) {
 	if below := harness.Filter(requests, func(r cluster.Request) bool { return r.Resource == "replicasets" || r.Resource == "events" }); len(below) > 8 {
 		t.Errorf("got %d lists: %v", len(below), below)
 	}
-}
-
-// statusTellsOfGraphsAndKro needs to be alone in its cluster.
-func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
-	s.Apply(harness.Graph("Note", harness.Page))
-	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-")
-	s.Exits(0, "status").WantStdout(`-note +Note +Active +- +1 +0`, `is unknown \(no Lease`)
-
-	s.Apply(harness.Graph("Orb", harness.CustomNode("Widget")))
-	s.Patch("ResourceGraphDefinition/$NS-orb", `status: {state: Inactive, conditions: [{type: Ready, status: "False"}, {type: GraphAccepted, status: "False", message: no schema}]}`, "status")
-	stopKro := s.RenewKroLease()
-	s.Exits(1, "status").WantStdout(`-orb +Orb +Inactive +- +- +-`, `-orb: GraphAccepted=False: no schema`, `kro v0.9 is running`)
-	stopKro()
-	s.Exits(0, "tree", "orb").WantStdout(`-orb is Inactive\n +GraphAccepted=False: no schema\n.*does not serve Widget`)
-
-	s.Patch(harness.KroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
-	s.Patch("Note/a", `spec: {text: edited}`)
-	s.Exits(0, "tree", "note").WantStdout(`for an earlier spec; kro is not running \(Lease last renewed \w+ ago\)`)
-	s.Exits(1, "status", "note").WantStdout(`/a +waiting .*for an earlier spec`)
-	s.Delete(harness.KroLease)
-
-	narrow := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: [get, list]}]`)
-	narrow.Exits(0, "tree", "note/a").WantStdout(`may not be read: give it with -f`, `ConfigMap/a-page`)
-	narrow.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}]`)
-	narrow.Exits(1, "status").WantStdout(`-note +Note +Unknown`).NeverPrinted("is gone")
 }

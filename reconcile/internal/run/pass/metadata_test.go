@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"crypto/sha256"
@@ -16,7 +16,6 @@ const (
 	graphIDPath    = `.metadata.labels.kro\.run/resource-graph-definition-id`
 	toolingPath    = `.metadata.annotations.applyset\.kubernetes\.io/tooling`
 	hashPath       = `.metadata.annotations.internal\.kro\.run/applyset-inventory-hash`
-	applyOrderPath = `.metadata.annotations.internal\.kro\.run/apply-order`
 )
 
 func TestVersionToolingAndIDAreKeptAsFound(t *testing.T) {
@@ -64,8 +63,8 @@ func TestLaterAnnotationsAreKeptCorrectWhereFound(t *testing.T) {
 	id := s.Field("Kit/new", `.metadata.labels.applyset\.kubernetes\.io/id`)
 	sum := sha256.Sum256([]byte(id + "\x00ConfigMap,Secret\x00"))
 	s.WantField("Kit/new", hashPath, "sha256:"+base64.RawURLEncoding.EncodeToString(sum[:]))
-	s.WantField("ConfigMap/new-base", applyOrderPath, "1")
-	s.WantField("Secret/new-vault", applyOrderPath, "2")
+	s.WantField("ConfigMap/new-base", harness.ApplyOrderPath, "1")
+	s.WantField("Secret/new-vault", harness.ApplyOrderPath, "2")
 	s.WantField("Kit/old", hashPath, "")
 	s.WantField("Secret/old-vault", ".metadata.annotations", "")
 	s.WantNoWriteDuring(func() { s.ReconcileOnce(0) })
@@ -80,9 +79,9 @@ func TestFieldManagersAreKros(t *testing.T) {
 	managersOf := func(name string) []string {
 		return slices.Sorted(strings.FieldsSeq(s.Field(name, ".metadata.managedFields[*].manager")))
 	}
-	wantStrings(t, "the instance's managers", managersOf("Kit/a"), harness.AuthorManager, "kro", "kro.run/applyset-parent", "kro.run/labeller")
+	harness.WantStrings(t, "the instance's managers", managersOf("Kit/a"), harness.AuthorManager, "kro", "kro.run/applyset-parent", "kro.run/labeller")
 	s.WantField("Kit/a", ".metadata.finalizers[*]", "kro.run/finalizer")
-	wantStrings(t, "the child's managers", managersOf("ConfigMap/a-base"), "kro.run/applyset")
+	harness.WantStrings(t, "the child's managers", managersOf("ConfigMap/a-base"), "kro.run/applyset")
 	s.WantField("ConfigMap/a-base", ".metadata['ownerReferences','finalizers','annotations']", "")
 }
 
@@ -92,7 +91,9 @@ func TestASuspendedInstanceIsLeftAloneButTornDown(t *testing.T) {
 	s.Kit("a", "")
 	s.ReconcileOnce(0)
 	s.Patch("Kit/a", `{metadata: {annotations: {kro.run/reconcile: Suspended}}, spec: {text: other}}`)
-	s.WantNoWriteDuring(func() { wantStrings(t, "waits", gist(s.ReconcileOnce(0), api.EventWait), "Wait Suspended") })
+	s.WantNoWriteDuring(func() {
+		harness.WantStrings(t, "waits", harness.Gist(s.ReconcileOnce(0), api.EventWait), "Wait Suspended")
+	})
 	s.Delete("Kit/a")
 	s.ReconcileOnce(0)
 	s.WantKitObjects()

@@ -1,4 +1,4 @@
-package e2e
+package cluster_test
 
 import (
 	"fmt"
@@ -19,7 +19,7 @@ import (
 func storefrontSandbox(t testing.TB) *harness.Sandbox {
 	t.Helper()
 	s := harness.NewSandbox(t)
-	text, err := os.ReadFile("../bench/storefront.yaml")
+	text, err := os.ReadFile("../../../../cmd/kubectl-rgd/bench/storefront.yaml")
 	harness.Check(t, err)
 	s.Write("graph.yaml", strings.Replace(string(text), "kind: Storefront", "kind: Storefront\n    group: $NS.example.com", 1))
 	s.ReconcileOnce(0)
@@ -151,5 +151,5 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	if repeats.Load() != 2 {
 		t.Errorf("want the list and the apply sent once more each, got %d requests", repeats.Load())
 	}
-	wantStrings(t, "errors", gist(events, api.EventError))
+	harness.WantStrings(t, "errors", harness.Gist(events, api.EventError))
 }

@@ -1,4 +1,4 @@
-package e2e
+package cluster_test
 
 import (
 	"bytes"
@@ -44,7 +44,7 @@ func TestAnAggregatedKindIsCreatedWithoutAVersion(t *testing.T) {
 	s.Kit("b", "")
 	s.Apply(`{apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: b-widget, labels: {applyset.kubernetes.io/part-of: theirs}}, spec: {text: theirs}}`)
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`\+ Widget/a-widget`)
-	wantStrings(t, "failures", gist(s.ReconcileOnce(1), api.EventError, api.EventConflict), "Conflict Widget/b-widget OwnedByOther")
+	harness.WantStrings(t, "failures", harness.Gist(s.ReconcileOnce(1), api.EventError, api.EventConflict), "Conflict Widget/b-widget OwnedByOther")
 	s.WantField("Widget/a-widget", ".spec.text", "hello")
 	s.WantField("Widget/b-widget", ".spec.text", "theirs")
 }

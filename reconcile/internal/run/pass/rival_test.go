@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"context"
@@ -74,7 +74,7 @@ func TestARivalWriterIsNamedOnceAndRepairsBackOff(t *testing.T) {
 	}
 	stop()
 	events := p.Interrupt().Events()
-	wantStrings(t, "rows", gist(events, api.EventConflict, api.EventUpdate, api.EventError, api.EventReady),
+	harness.WantStrings(t, "rows", harness.Gist(events, api.EventConflict, api.EventUpdate, api.EventError, api.EventReady),
 		"Ready Converged", "Conflict Deployment/a RivalWriter")
 	s.WantField("Kit/a", ".metadata.resourceVersion", instanceVersion)
 }
@@ -96,7 +96,7 @@ func TestAWriteUnderOurManagerIsAnotherReconciler(t *testing.T) {
 	p.AwaitEvent(api.EventConflict, "another reconciler is at work", `"path":"data.text"`)
 	wantBackOff(s, p, "configmaps", "a-base")
 	stop()
-	wantStrings(t, "conflicts", gist(p.Interrupt().Events(), api.EventConflict),
+	harness.WantStrings(t, "conflicts", harness.Gist(p.Interrupt().Events(), api.EventConflict),
 		"Conflict ConfigMap/a-base AnotherReconciler", "Conflict ConfigMap/a-base RivalWriter")
 }
 
@@ -130,7 +130,7 @@ func TestAnUnstableObjectIsReportedAndOnceEnds(t *testing.T) {
 			s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: restless, labels: {restless: "yes"}}}`)
 			s.Kit("a", "")
 			r := s.Exits(1, "reconcile", "--once", "-f", "graph.yaml", "-o", "json").WantStderr("changes on every pass")
-			wantStrings(t, "conflicts", gist(r.Events(), api.EventConflict), "Conflict ConfigMap Unstable")
+			harness.WantStrings(t, "conflicts", harness.Gist(r.Events(), api.EventConflict), "Conflict ConfigMap Unstable")
 			if strings.Contains(r.Stderr, "timed out") {
 				t.Errorf("it did not end by itself:\n%s", r)
 			}
@@ -167,7 +167,7 @@ func TestABusyObjectDoesNotOutrunItsRepair(t *testing.T) {
 				overtake(p, func() { write(s) })
 			}
 			events := p.Wait().Events()
-			wantStrings(t, "rows", gist(events, api.EventUpdate, api.EventConflict, api.EventError), tc.row)
+			harness.WantStrings(t, "rows", harness.Gist(events, api.EventUpdate, api.EventConflict, api.EventError), tc.row)
 			s.WantField("ConfigMap/a-base", ".data.text", tc.text)
 			if strings.Contains(p.Output(), "beat") {
 				t.Errorf("a row claims another's change:\n%s", p.Wait())
@@ -203,7 +203,7 @@ func TestWatchNamesAFightOfTwoOthersAndFoldsIt(t *testing.T) {
 	}
 	s.Delete("ConfigMap/a-base")
 	table.AwaitLine("Drift +ConfigMap/a-base")
-	wantStrings(t, "conflicts", gist(stream.Interrupt().Events(), api.EventConflict), "Conflict ConfigMap/a-part RivalWriter")
+	harness.WantStrings(t, "conflicts", harness.Gist(stream.Interrupt().Events(), api.EventConflict), "Conflict ConfigMap/a-part RivalWriter")
 	r := table.Interrupt().
 		WantStdout(`Conflict .*`+harness.EditorManager+` keeps changing data.text, and kro.run/applyset keeps restoring it: 5 times in`, `Drift .*\(4 more times\)`).
 		WantStderr(`9  ` + harness.EditorManager + `: ConfigMap data.text`)

@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"encoding/json"
@@ -30,7 +30,7 @@ func TestCopiesOfOurLabelsAreSpared(t *testing.T) {
 	s.Delete("Kit/a")
 	s.ReconcileOnce(0)
 	s.WantKitObjects("ConfigMap/copy")
-	wantStrings(t, "instances", s.Names("Kit"))
+	harness.WantStrings(t, "instances", s.Names("Kit"))
 }
 
 func TestDeleteSparesWhatChangedHandsInFlight(t *testing.T) {
@@ -40,7 +40,7 @@ func TestDeleteSparesWhatChangedHandsInFlight(t *testing.T) {
 			s.Delete("ConfigMap/a-p")
 			s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a-p}}`)
 		},
-		"unlabelled": func(s *harness.Sandbox) { s.Patch("ConfigMap/a-p", stripPartOf) },
+		"unlabelled": func(s *harness.Sandbox) { s.Patch("ConfigMap/a-p", harness.StripPartOf) },
 	}
 	for name, swap := range swaps {
 		t.Run(name, func(t *testing.T) {
@@ -95,7 +95,7 @@ func TestTeardownGoesDependentsFirstInTheBackground(t *testing.T) {
 
 	s.Patch("ConfigMap/a-p", `metadata: {finalizers: null}`)
 	p.AwaitEvent(api.EventDelete, "Finalized")
-	wantStrings(t, "deletions", gist(p.Interrupt().Events(), api.EventDelete),
+	harness.WantStrings(t, "deletions", harness.Gist(p.Interrupt().Events(), api.EventDelete),
 		"Delete Secret/a-vault InstanceDeleted", "Delete ConfigMap/a-p InstanceDeleted",
 		"Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	s.WantKitObjects()
@@ -120,13 +120,13 @@ func TestABrokenExpressionChangesNothing(t *testing.T) {
 	s.Kit("a", "text: other, parts: [q], vault: true, size: 0")
 	s.Kit("new", "size: 0")
 	writes := s.WritesDuring(func() {
-		wantStrings(t, "errors", gist(s.ReconcileOnce(1), api.EventError), "Error ConfigMap ExpressionFailed", "Error ConfigMap ExpressionFailed")
+		harness.WantStrings(t, "errors", harness.Gist(s.ReconcileOnce(1), api.EventError), "Error ConfigMap ExpressionFailed", "Error ConfigMap ExpressionFailed")
 	})
 	if children := harness.Filter(writes, func(r cluster.Request) bool { return r.Resource != "kits" }); len(children) > 0 {
 		t.Errorf("got the writes %v", children)
 	}
-	s.WantField("Kit/a", inventoryPath, "ConfigMap")
-	s.WantField("Kit/new", inventoryPath, "")
+	s.WantField("Kit/a", harness.InventoryPath, "ConfigMap")
+	s.WantField("Kit/new", harness.InventoryPath, "")
 	s.WantField("Kit/a", ".status.state", "ERROR")
 	s.WantField("Kit/new", ".status.state", "ERROR")
 
@@ -180,7 +180,7 @@ func TestAChildUnlabelledWhileItsNodeWaits(t *testing.T) {
 			s.Patch("ServiceAccount/a", `metadata: {labels: {applyset.kubernetes.io/part-of: null, kro.run/node-id: null}}`)
 			p.AwaitEvent(api.EventRequeue, "ChildRemoved")
 			tc.then(s, p)
-			wantStrings(t, "accounts", s.Names("ServiceAccount"), tc.left...)
+			harness.WantStrings(t, "accounts", s.Names("ServiceAccount"), tc.left...)
 		})
 	}
 }
@@ -202,8 +202,8 @@ func TestPruningFollowsOnlyACompleteWalk(t *testing.T) {
 
 	s.WriteKitGraph(harness.KitWeb, harness.KitWebGate)
 	s.Kit("a", "size: 1") // only a leaf is not ready
-	wantStrings(t, "deletions", gist(s.ReconcileOnce(1), api.EventDelete), "Delete ServiceAccount/a Pruned", "Delete ConfigMap/a-p Pruned")
-	s.WantField("Kit/a", inventoryPath, "ConfigMap,Deployment.apps")
+	harness.WantStrings(t, "deletions", harness.Gist(s.ReconcileOnce(1), api.EventDelete), "Delete ServiceAccount/a Pruned", "Delete ConfigMap/a-p Pruned")
+	s.WantField("Kit/a", harness.InventoryPath, "ConfigMap,Deployment.apps")
 }
 
 func TestAKindLeavesTheInventoryOnlyOnADefinite404(t *testing.T) {
@@ -225,9 +225,9 @@ func TestAKindLeavesTheInventoryOnlyOnADefinite404(t *testing.T) {
 
 	listGizmo()
 	broken.ReconcileOnce(1)
-	s.WantField("Kit/a", inventoryPath, inventory)
+	s.WantField("Kit/a", harness.InventoryPath, inventory)
 	s.ReconcileOnce(0)
-	s.WantField("Kit/a", inventoryPath, "ConfigMap")
+	s.WantField("Kit/a", harness.InventoryPath, "ConfigMap")
 
 	listGizmo()
 	s.Delete("Kit/a")
@@ -235,7 +235,7 @@ func TestAKindLeavesTheInventoryOnlyOnADefinite404(t *testing.T) {
 	s.WantKitObjects("ConfigMap/a-base")
 	s.ReconcileOnce(0)
 	s.WantKitObjects()
-	wantStrings(t, "instances", s.Names("Kit"))
+	harness.WantStrings(t, "instances", s.Names("Kit"))
 }
 
 func TestTeardownWithoutAGraphThatCompiles(t *testing.T) {
@@ -251,7 +251,7 @@ func TestTeardownWithoutAGraphThatCompiles(t *testing.T) {
 	s.Delete("Kit/a")
 	s.Exits(2, "reconcile", "--once", "$NS")
 	s.WantKitObjects("ConfigMap/b-base")
-	wantStrings(t, "instances", s.Names("Kit"), "b")
+	harness.WantStrings(t, "instances", s.Names("Kit"), "b")
 }
 
 func TestTwoInstancesWantOneObject(t *testing.T) {
@@ -325,7 +325,7 @@ func TestAReplacedInstanceStillPrunes(t *testing.T) {
 	s.ReconcileOnce(0)
 	s.Patch("Kit/a", `{metadata: {labels: null, annotations: null, finalizers: null}, spec: {parts: [q]}}`)
 	watched := s.Exits(1, "watch", "--once", "-f", "graph.yaml", "-o", "json").Events()
-	wantStrings(t, "watch", gist(watched, api.EventDelete), "Delete ConfigMap/a-p Pruned")
+	harness.WantStrings(t, "watch", harness.Gist(watched, api.EventDelete), "Delete ConfigMap/a-p Pruned")
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout("- ConfigMap/a-p")
 	s.ReconcileOnce(0)
 	s.WantKitObjects("ConfigMap/a-base", "ConfigMap/a-q")
@@ -339,6 +339,6 @@ func TestATerminatingChildHoldsThePassBehindAMissingOne(t *testing.T) {
 	s.Patch("Secret/a-vault", `metadata: {finalizers: [example.com/hold]}`)
 	s.Delete("Secret/a-vault")
 	s.Delete("ConfigMap/a-base")
-	wantStrings(t, "waits", gist(s.ReconcileOnce(1), api.EventWait), "Wait Secret/a-vault ResourceDeleting")
+	harness.WantStrings(t, "waits", harness.Gist(s.ReconcileOnce(1), api.EventWait), "Wait Secret/a-vault ResourceDeleting")
 	s.WantField("Kit/a", `.status.conditions[?(@.type=="Ready")].reason`, "ResourceDeleting")
 }

@@ -1,9 +1,7 @@
-package e2e
+package supervise_test
 
 import (
 	"net/http"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,18 +13,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
-
-// documented returns the first YAML block under a heading of a page in docs.
-func documented(t testing.TB, page, heading string) string {
-	t.Helper()
-	text, err := os.ReadFile("../../../docs/" + page)
-	harness.Check(t, err)
-	block := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```yaml\n(.*?)```").FindSubmatch(text)
-	if block == nil {
-		t.Fatalf("%s has no YAML under %q", page, heading)
-	}
-	return strings.ReplaceAll(string(block[1]), "example.com", "$NS.example.com")
-}
 
 // wantAllUsed fails for each right that the sandbox's user has not needed.
 func wantAllUsed(s *harness.Sandbox, rules string) {
@@ -84,7 +70,7 @@ func TestTheDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 			s.Delete("ConfigMap/a-page")
 			s.Patch("ConfigMap/b-page", `data: {text: scribble}`)
 
-			rules := documented(t, "permissions.md", command)
+			rules := harness.Documented(t, "permissions.md", command)
 			user := s.NewUser(rules)
 			use(user)
 			wantAllUsed(user, rules)
@@ -100,7 +86,7 @@ func TestAnRGDIdOnTheCRDAloneKeepsADraftFromPruning(t *testing.T) {
 		harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-")
 	s.Kubectl("label", "crd", s.Expand("notes.$NS.example.com"), "kro.run/resource-graph-definition-id=1234")
 	s.Write("graph.yaml", harness.Graph("Note", harness.Page))
-	user := s.NewUser(documented(t, "permissions.md", "reconcile"))
+	user := s.NewUser(harness.Documented(t, "permissions.md", "reconcile"))
 	user.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}]`)
 
 	for _, command := range []string{"watch", "reconcile"} {
@@ -114,7 +100,7 @@ func TestAForbiddenKindIsNamedAndTheRestGoesOn(t *testing.T) {
 	admin := harness.NewSandbox(t)
 	admin.Write("graph.yaml", harness.Graph("Note", harness.Vault, harness.Page))
 	admin.Exits(0, "reconcile", "--once", "-f", "graph.yaml")
-	s := admin.NewUser(documented(t, "permissions.md", "reconcile"))
+	s := admin.NewUser(harness.Documented(t, "permissions.md", "reconcile"))
 	s.Apply(harness.Instance("Note", "a"))
 
 	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout("cannot list secrets").WantStderr("1 failed")

@@ -1,4 +1,4 @@
-package e2e
+package supervise_test
 
 import (
 	"os"

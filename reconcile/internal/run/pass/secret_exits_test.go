@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"fmt"
@@ -12,16 +12,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 )
 
-// locker keeps a Kit's text in a Secret.
-var locker = harness.ChildNode("locker", "v1", "Secret", `stringData: {password: "${schema.spec.text}"}`)
-
 func TestWhatTheServerSaysIsMasked(t *testing.T) {
 	t.Parallel()
-	v := vault{Sandbox: harness.KitSandbox(t, locker)}
+	v := harness.KitSandbox(t, harness.Locker)
 	var quoted, denied atomic.Pointer[string]
-	quoted.Store(new("own-" + marker))
+	quoted.Store(new("own-" + harness.Marker))
 	denied.Store(new("nothing"))
-	v.Sandbox = v.Intercepted(func(x cluster.Exchange) {
+	v = v.Intercepted(func(x cluster.Exchange) {
 		complaint := fmt.Sprintf("the password %s is weak", *quoted.Load())
 		switch {
 		case !x.IsWrite():
@@ -36,14 +33,14 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 	const masked = `the password \(sensitive\) is weak`
 	run := func(command ...string) harness.Result {
 		t.Helper()
-		r := v.quiet(v.Run(append(command, "-f", "graph.yaml")...))
-		if status := v.Field("Kit/a", ".status"); quotesMarker(status) {
+		r := v.Run(append(command, "-f", "graph.yaml")...).KeepsSecrets()
+		if status := v.Field("Kit/a", ".status"); harness.QuotesMarker(status) {
 			t.Errorf("a secret is stored in %s", status)
 		}
 		return r
 	}
 
-	v.Write("a.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Kit\nmetadata: {name: a}\nspec: {text: own-"+marker+"}")
+	v.Write("a.yaml", "apiVersion: $NS.example.com/v1alpha1\nkind: Kit\nmetadata: {name: a}\nspec: {text: own-"+harness.Marker+"}")
 	run("diff", "-f", "a.yaml").WantStderr(masked)
 	run("reconcile", "--once", "-f", "a.yaml").WantStderr(masked)
 
@@ -52,14 +49,14 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 	run("reconcile", "--once", "-f", "next.yaml").WantStdout("not applied: .*" + masked)
 
 	// Only the live Secret has this value, and the words are about another object.
-	quoted.Store(new("edited-" + marker))
+	quoted.Store(new("edited-" + harness.Marker))
 	denied.Store(new("PATCH a-base"))
-	v.Patch("Secret/a-locker", `stringData: {password: edited-`+marker+`}`)
+	v.Patch("Secret/a-locker", `stringData: {password: edited-`+harness.Marker+`}`)
 	v.Delete("ConfigMap/a-base")
 	run("diff").WantStdout(masked)
 	run("reconcile", "--once").WantStdout(masked)
 
-	quoted.Store(new("own-" + marker))
+	quoted.Store(new("own-" + harness.Marker))
 	v.Delete("Kit/a")
 	denied.Store(new("DELETE"))
 	run("diff").WantStdout(masked)
@@ -71,10 +68,10 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 
 func TestASecretInTheDefinitionIsMasked(t *testing.T) {
 	t.Parallel()
-	v := vault{Sandbox: harness.NewSandbox(t).Plain()}
+	v := vault{Sandbox: harness.NewSandbox(t)}
 	save := func(version string) {
-		literal := harness.ChildNode("key", "v1", "Secret", `stringData: {url: "db://app:literal-`+marker+version+`@${schema.metadata.name}"}`)
-		v.Write("graph.yaml", strings.Replace(harness.KitGraph(locker, literal), `default="hello"`, `default="default-`+marker+version+`"`, 1))
+		literal := harness.ChildNode("key", "v1", "Secret", `stringData: {url: "db://app:literal-`+harness.Marker+version+`@${schema.metadata.name}"}`)
+		v.Write("graph.yaml", strings.Replace(harness.KitGraph(harness.Locker, literal), `default="hello"`, `default="default-`+harness.Marker+version+`"`, 1))
 	}
 	save("a")
 	v.look("-f", "graph.yaml", "--all-instances")
@@ -83,14 +80,14 @@ func TestASecretInTheDefinitionIsMasked(t *testing.T) {
 	v.ReconcileOnce(0)
 	save("b")
 	v.look("-f", "graph.yaml").WantStdout(`spec.text: \(sensitive\)`, `data.url: \(sensitive\)`)
-	v.quiet(v.Exits(0, "reconcile", "--once", "-f", "graph.yaml"))
+	v.Exits(0, "reconcile", "--once", "-f", "graph.yaml").KeepsSecrets()
 
 	for markers, complaint := range map[string]string{
-		`enum="one-` + marker + `,two"`:                          "spec.text: must be one of",
-		`minLength=99 default="short-` + marker + `"`:            "at least 99 chars",
-		`enum="one-` + marker + `" default="two-` + marker + `"`: "must be one of",
+		`enum="one-` + harness.Marker + `,two"`:                                  "spec.text: must be one of",
+		`minLength=99 default="short-` + harness.Marker + `"`:                    "at least 99 chars",
+		`enum="one-` + harness.Marker + `" default="two-` + harness.Marker + `"`: "must be one of",
 	} {
-		v.Write("edited.yaml", strings.Replace(harness.KitGraph(locker), `default="hello"`, markers, 1)+harness.Instance("Kit", "a"))
-		v.quiet(v.Exits(1, "validate", "-f", "edited.yaml")).WantStdout(complaint)
+		v.Write("edited.yaml", strings.Replace(harness.KitGraph(harness.Locker), `default="hello"`, markers, 1)+harness.Instance("Kit", "a"))
+		v.Exits(1, "validate", "-f", "edited.yaml").KeepsSecrets().WantStdout(complaint)
 	}
 }

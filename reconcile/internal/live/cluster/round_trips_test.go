@@ -1,4 +1,4 @@
-package e2e
+package cluster_test
 
 import (
 	"os"
@@ -48,7 +48,7 @@ func inWaves(s *harness.Sandbox, code int, command string, waves ...wave) {
 func TestRequestsGoOutSideBySide(t *testing.T) {
 	t.Parallel()
 	s := harness.RGDCluster(t).Sandbox(t).Plain()
-	text, err := os.ReadFile("../bench/storefront.yaml")
+	text, err := os.ReadFile("../../../../cmd/kubectl-rgd/bench/storefront.yaml")
 	harness.Check(t, err)
 	graph := strings.NewReplacer("name: storefront", "name: $NS", "kind: Storefront", "kind: Storefront\n    group: $NS.example.com").Replace(string(text))
 	s.Apply(graph + harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Page))

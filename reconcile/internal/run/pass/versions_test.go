@@ -1,4 +1,4 @@
-package e2e
+package pass_test
 
 import (
 	"strings"
@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	asNewerKro   = "--kro-version=0.10"
 	nodePathPath = `.metadata.annotations.internal\.kro\.run/node-path`
 )
 
@@ -37,36 +36,25 @@ func TestEachInstanceIsServedAsItsKroWould(t *testing.T) {
 	s.Kit("old", "vault: true")
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`Assumed kro 0\.9\.$`)
 	s.Kit("new", "vault: true")
-	s.ReconcileOnce(0, asNewerKro, "kit/new")
-	s.WantField("Secret/new-vault", applyOrderPath, "2")
+	s.ReconcileOnce(0, harness.AsNewerKro, "kit/new")
+	s.WantField("Secret/new-vault", harness.ApplyOrderPath, "2")
 	s.WantField("Secret/new-vault", nodePathPath, "vault")
 	s.WantField("Secret/old-vault", ".metadata.annotations", "")
 
 	s.Exits(0, "diff", "-f", "graph.yaml").WantStdout(`^No changes .* Assumed kro 0\.9 and 0\.10, by instance\.$`)
 	s.WantNoWriteDuring(func() {
 		for _, e := range harness.OfType(s.ReconcileOnce(0), api.EventReady) {
-			wantStrings(t, e.Instance, []string{e.KroVersion}, map[string]string{"old": "0.9", "new": "0.10"}[strings.TrimPrefix(e.Instance, s.NS+"/")])
+			harness.WantStrings(t, e.Instance, []string{e.KroVersion}, map[string]string{"old": "0.9", "new": "0.10"}[strings.TrimPrefix(e.Instance, s.NS+"/")])
 		}
 	})
 
 	// One that was never served goes by its siblings.
 	s.Kit("next", "")
 	plan := harness.PlanOf(s.Run("diff", "-f", "graph.yaml", "-o", "json", "kit/next"))
-	wantStrings(t, "assumed", append(plan.KroVersions, plan.Instances[0].KroVersion), "0.10", "0.10")
+	harness.WantStrings(t, "assumed", append(plan.KroVersions, plan.Instances[0].KroVersion), "0.10", "0.10")
 	s.ReconcileOnce(0)
-	s.WantField("ConfigMap/next-base", applyOrderPath, "1")
+	s.WantField("ConfigMap/next-base", harness.ApplyOrderPath, "1")
 	s.WantField("Kit/next", kroVersionPath, "v0.10.0")
-}
-
-func TestTheFirstInstanceGoesByDiscovery(t *testing.T) {
-	t.Parallel()
-	s := harness.PrivateCluster(t).Sandbox(t)
-	s.Apply(strings.NewReplacer("$NS.example.com\n  scope", "kro.run\n  scope", "graphs.$NS.example.com}",
-		"graphs.kro.run}").Replace(harness.CustomKind("Graph")))
-	s.WriteKitGraph()
-	s.Write("a.yaml", harness.Instance("Kit", "a"))
-	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml").WantStderr(`Assumed kro 0\.10\.$`)
-	s.WantField("ConfigMap/a-base", applyOrderPath, "1")
 }
 
 func TestLongNamesAndAPluralOfTheAuthors(t *testing.T) {
@@ -77,7 +65,7 @@ func TestLongNamesAndAPluralOfTheAuthors(t *testing.T) {
 		"kind: Note", "kind: Note\n    plural: jottings\n    metadata: {validation: {name: 'pattern=^n'}}", 1)
 	s.Write("graph.yaml", graph)
 	s.Write("note.yaml", harness.Instance("Note", name))
-	s.ReconcileOnce(0, asNewerKro, "-f", "note.yaml")
+	s.ReconcileOnce(0, harness.AsNewerKro, "-f", "note.yaml")
 	s.WantField("ConfigMap/page", `.metadata.labels.kro\.run/instance-name`, "h-ce068a195ab380a813c713035ed74921acee4d3b")
 	s.WantField("ConfigMap/page", `.metadata.annotations.internal\.kro\.run/instance-name`, name)
 	s.WantField("ConfigMap/page", nodePathPath, id)
@@ -101,17 +89,17 @@ func TestAnOrphanedChildIsReleased(t *testing.T) {
 	}
 	s := harness.KitSandbox(t, kept("first"), kept("second"))
 	s.Kit("a", "")
-	s.ReconcileOnce(0, asNewerKro)
+	s.ReconcileOnce(0, harness.AsNewerKro)
 
 	s.WriteKitGraph(kept("second"))
 	wantStory(s, story{diff: `< ConfigMap/first .*Orphaned(.|\n)*1 to release`, watch: `Release +ConfigMap/first +would release`, tree: "to be released"})
-	wantStrings(t, "rows", gist(s.ReconcileOnce(0), api.EventDelete, api.EventRelease), "Release ConfigMap/first Orphaned")
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventDelete, api.EventRelease), "Release ConfigMap/first Orphaned")
 
 	s.Write("again.yaml", harness.KitGraph(kept("first"), kept("second")))
 	s.Exits(1, "diff", "-f", "again.yaml", "--fail-on=adopt").WantStdout("> ConfigMap/first")
 
 	s.Delete("Kit/a")
-	wantStrings(t, "rows", gist(s.ReconcileOnce(0, "--kro-version=0.9"), api.EventDelete, api.EventRelease),
+	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0, "--kro-version=0.9"), api.EventDelete, api.EventRelease),
 		"Release ConfigMap/second Orphaned", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	for _, name := range []string{"ConfigMap/first", "ConfigMap/second"} {
 		s.WantField(name, ".metadata['labels','annotations']", `{"team":"a"} {"note":"mine"}`)
@@ -148,13 +136,13 @@ func TestTheWayOutOfAnEditedInventoryLeavesNoChild(t *testing.T) {
 	const hash = "internal.kro.run/applyset-inventory-hash"
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.ReconcileOnce(0, asNewerKro)
-	s.Patch("Kit/a", `metadata: {annotations: {`+inventoryAnnotation+`: Secret}}`)
+	s.ReconcileOnce(0, harness.AsNewerKro)
+	s.Patch("Kit/a", `metadata: {annotations: {`+harness.InventoryAnnotation+`: Secret}}`)
 	s.Delete("Kit/a")
-	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout(inventoryAnnotation + " and " + hash + " are both removed")
+	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout(harness.InventoryAnnotation + " and " + hash + " are both removed")
 	s.WantKitObjects("ConfigMap/a-base")
 
-	s.Patch("Kit/a", `metadata: {annotations: {`+inventoryAnnotation+`: null, `+hash+`: null}}`)
+	s.Patch("Kit/a", `metadata: {annotations: {`+harness.InventoryAnnotation+`: null, `+hash+`: null}}`)
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`1 gone .* Assumed kro 0\.9\.$`)
 	s.WantKitObjects()
 }
@@ -164,7 +152,7 @@ func TestAnEmptyOptionalIsInSyncAsNullOrAsNothing(t *testing.T) {
 	s := harness.NewSandbox(t)
 	s.Write("graph.yaml", harness.Graph("Note", harness.ChildNode("page", "v1", "ConfigMap", `data: {kept: x, text: "${schema.spec.?text}"}`)))
 	s.Write("a.yaml", "{apiVersion: $NS.example.com/v1alpha1, kind: Note, metadata: {name: a}, spec: {}}")
-	s.ReconcileOnce(0, asNewerKro, "-f", "a.yaml")
+	s.ReconcileOnce(0, harness.AsNewerKro, "-f", "a.yaml")
 	for _, data := range []string{`{"kept":"x","text":""}`, `{"kept":"x"}`} {
 		page := s.Get("ConfigMap/a-page")
 		page.SetManagedFields(nil)
@@ -182,7 +170,7 @@ func TestTheBookkeepingOfALaterKroIsKept(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "")
-	s.ReconcileOnce(0, asNewerKro)
+	s.ReconcileOnce(0, harness.AsNewerKro)
 	reapply(s, "ConfigMap/a-base", func(labels, annotations map[string]string) {
 		labels["kro.run/later"], annotations["internal.kro.run/later"] = "label", "annotation"
 		delete(annotations, "internal.kro.run/node-path")
@@ -198,30 +186,4 @@ func TestTheBookkeepingOfALaterKroIsKept(t *testing.T) {
 	s.ReconcileOnce(0)
 	s.WantField("ConfigMap/a-base", `.metadata.labels.kro\.run/later`, "label")
 	s.WantField("ConfigMap/a-base", `.metadata.annotations.internal\.kro\.run/later`, "annotation")
-}
-
-func TestWhatIsNewerThanThePluginCannotBeTold(t *testing.T) {
-	t.Parallel()
-	s := harness.PrivateCluster(t).WithRGDAPI(t).Sandbox(t)
-	note, memo := harness.Graph("Note", harness.Page), harness.Graph("Memo", harness.Page)
-	s.Apply(note + memo)
-	s.Exits(0, "reconcile", "--once", "--all")
-	s.Apply(harness.Instance("Note", "a") + harness.Instance("Memo", "b") + harness.Instance("Memo", "pinned"))
-	s.Exits(0, "reconcile", "--once", "--all")
-
-	s.Apply(strings.Replace(note, "spec:\n  schema:", "spec:\n  rollout: {strategy: Manual}\n  schema:", 1))
-	s.Patch("Memo/pinned", `metadata: {annotations: {kro.run/graph-revision: "1"}}`)
-	for _, name := range []string{"Note/a", "Memo/b", "Memo/pinned"} {
-		s.Patch(name, `spec: {text: next}`)
-	}
-	const rollout, pinned = "could not tell: .*newer than this plugin.* spec.rollout", "could not tell: .*newer than this plugin.*kro.run/graph-revision"
-	s.Exits(2, "diff", "--all").WantStdout(rollout[len("could not tell: "):], pinned[len("could not tell: "):], "~ ConfigMap/b-page", "of 3 instances").NeverPrinted("No changes")
-	s.Exits(2, "diff", "memo/pinned").NeverPrinted("No changes")
-	s.Run("tree", "--all").WantStdout(rollout, pinned, "^3 instances")
-	for _, command := range []string{"watch", "reconcile"} {
-		s.Exits(2, command, "--once", "--all").WantStdout(rollout, pinned).WantStderr("spec.rollout")
-	}
-	for page, want := range map[string]string{"a": "a", "b": "next", "pinned": "pinned"} {
-		s.WantField("ConfigMap/"+page+"-page", ".data.text", want)
-	}
 }

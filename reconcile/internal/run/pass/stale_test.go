@@ -1,14 +1,10 @@
-package e2e
+package pass_test
 
 import (
-	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -17,35 +13,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// lagging returns the sandbox behind a proxy. From hold until release, the watches of a resource deliver nothing.
-func lagging(s *harness.Sandbox, resource string) (behind *harness.Sandbox, hold func() (release func())) {
-	var gate sync.RWMutex
-	behind = s.Behind(func(x cluster.Exchange) {
-		if x.IsWatch() && x.Targets("/"+resource) {
-			x.ForwardAfter(func() { gate.RLock(); defer gate.RUnlock() })
-		} else {
-			x.Forward()
-		}
-	})
-	return behind, func() func() {
-		gate.Lock()
-		release := sync.OnceFunc(gate.Unlock)
-		s.T.Cleanup(release)
-		return release
-	}
-}
-
-// saveByRename replaces a file in one step.
-func saveByRename(s *harness.Sandbox, name, text string) {
-	s.T.Helper()
-	harness.Check(s.T, os.Rename(s.Write(name+".new", text), filepath.Join(s.Dir, name)))
-}
-
 func TestTeardownSparesTheChildrenOfALaterInstance(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
 	s.Kit("a", "parts: [p]")
-	behind, hold := lagging(s, "kits")
+	behind, hold := s.Lagging("kits")
 	p := behind.Foreground("reconcile", 1)
 	s.Patch("ConfigMap/a-p", `metadata: {finalizers: [example.com/hold]}`)
 	s.Delete("Kit/a")
@@ -66,7 +38,7 @@ func TestPruningWaitsForThePresentDefinition(t *testing.T) {
 	t.Parallel()
 	s := harness.RGDCluster(t).Sandbox(t)
 	s.Apply(harness.Graph("Note", harness.Page))
-	behind, hold := lagging(s, "resourcegraphdefinitions")
+	behind, hold := s.Lagging("resourcegraphdefinitions")
 	p := behind.Start("reconcile", "$NS-note", "-o", "json")
 	s.Apply(harness.Instance("Note", "a"))
 	p.AwaitEvent(api.EventReady)
@@ -79,31 +51,6 @@ func TestPruningWaitsForThePresentDefinition(t *testing.T) {
 	p.Interrupt().NeverPrinted(`"type":"Delete"`)
 }
 
-func TestASleeperTakesBackWhatItMadeForFinalizedInstances(t *testing.T) {
-	t.Parallel()
-	const instances = 8
-	s := harness.KitSandbox(t)
-	s.CreateInstances("Kit", "k", instances)
-	behind, hold := lagging(s, "kits")
-	p := behind.Foreground("reconcile", instances)
-
-	p.Signal(syscall.SIGSTOP)
-	release := hold()
-	for i := range instances {
-		s.Delete(fmt.Sprint("Kit/k", i))
-	}
-	s.ReconcileOnce(0)
-	p.Signal(syscall.SIGCONT)
-	for range instances {
-		p.AwaitEvent(api.EventRepair)
-	}
-	release()
-	for range instances {
-		p.AwaitEvent(api.EventDelete, "InstanceGone")
-	}
-	s.WantKitObjects()
-}
-
 func TestACreateThatLandsAfterTeardownIsTakenBack(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)
@@ -111,7 +58,7 @@ func TestACreateThatLandsAfterTeardownIsTakenBack(t *testing.T) {
 	late := make(chan cluster.Exchange, 1)
 	p := s.Intercepted(func(x cluster.Exchange) {
 		if x.Method == http.MethodPatch && x.Targets("/a-vault") && !kept.Swap(true) {
-			late <- outlivingClient(x)
+			late <- x.OutlivingClient()
 			x.Refuse(http.StatusGatewayTimeout, "upstream request timeout")
 		} else {
 			x.Forward()
@@ -137,7 +84,7 @@ func TestAStatusThatLandsLateIsPutRight(t *testing.T) {
 	p := s.Intercepted(func(x cluster.Exchange) {
 		switch {
 		case x.Method == http.MethodPut && x.Targets("/status") && !kept.Swap(true):
-			late <- outlivingClient(x)
+			late <- x.OutlivingClient()
 			fallthrough
 		case x.Method == http.MethodPatch && !refused.Swap(true):
 			x.Refuse(http.StatusGatewayTimeout, "upstream request timeout")
@@ -177,7 +124,7 @@ func TestAHalfWrittenFilePrunesNothing(t *testing.T) {
 	write(harness.Vault)
 	harness.Check(t, file.Close())
 	s.Repairs(p, "a-page")
-	wantStrings(t, "deletions", gist(p.Events(), api.EventDelete))
+	harness.WantStrings(t, "deletions", harness.Gist(p.Events(), api.EventDelete))
 
 	s.Write("graph.yaml", harness.Graph("Note", harness.Page))
 	p.AwaitEvent(api.EventDelete, "a-vault")

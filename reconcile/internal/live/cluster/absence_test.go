@@ -1,4 +1,4 @@
-package e2e
+package cluster_test
 
 import (
 	"net/http"
@@ -92,7 +92,7 @@ func TestANamespacesNotFoundIsNotTheInstances(t *testing.T) {
 			x.Forward()
 		}
 	}).ReconcileOnce(1)
-	wantStrings(t, "deletions", gist(events, api.EventDelete), "Delete ConfigMap/a-base InstanceDeleted")
+	harness.WantStrings(t, "deletions", harness.Gist(events, api.EventDelete), "Delete ConfigMap/a-base InstanceDeleted")
 	if failures := harness.OfType(events, api.EventError); len(failures) == 0 || !strings.Contains(failures[0].Message, "namespaces") {
 		t.Errorf("want an error about the namespace, got %v", failures)
 	}

@@ -1,4 +1,4 @@
-package e2e
+package cluster_test
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ import (
 func TestDiffDryRunsOnlyWhatChanges(t *testing.T) {
 	t.Parallel()
 	const fleet = 25
-	graph := noteGraph + `
+	graph := harness.NoteGraph + `
     - id: cover
       template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${page.metadata.name}-cover"}, data: {colour: red}}
     - id: index
@@ -21,7 +21,7 @@ func TestDiffDryRunsOnlyWhatChanges(t *testing.T) {
 `
 	var instances, covers []string
 	for i := range fleet {
-		instances = append(instances, strings.Replace(noteInstance, "first", fmt.Sprintf("note%02d", i), 1))
+		instances = append(instances, strings.Replace(harness.NoteInstance, "first", fmt.Sprintf("note%02d", i), 1))
 		covers = append(covers, fmt.Sprintf("note%02d-cover", i))
 	}
 	s := harness.NewSandbox(t)
