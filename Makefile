@@ -7,12 +7,12 @@ TEST_GOGC ?= 300
 GO_TEST = GOGC=$(TEST_GOGC) go test -count=1 -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
-# Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, or . for all.
+# Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, Growth, or . for all.
 BENCH ?= ^BenchmarkFleet
 RUNS ?= 1
 
 .DEFAULT_GOAL := build
-.PHONY: build check test test-install lint fuzz bench demo sandbox picture dist generate clean help control-plane
+.PHONY: build check test test-install lint vulncheck fuzz bench demo sandbox picture dist generate clean help control-plane
 
 build: ## Build bin/kubectl-rgd
 	go build -o bin/ ./cmd/kubectl-rgd
@@ -36,6 +36,9 @@ lint: ## Run gofmt, go vet, golangci-lint and actionlint
 	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml && \
 		sed -n '/^name: Plan$$/,/^```$$/p' docs/diff.md | sed '$$d' | "$$tool" -stdin-filename docs/diff.md -
 
+vulncheck: ## Look for known vulnerabilities in the code that the binary calls
+	tool=$$(.ci/tool govulncheck) && "$$tool" ./cmd/kubectl-rgd
+
 fuzz: ## Run every fuzz target for FUZZTIME, and STORMS random histories
 	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \
 		for target in $$(cat /dev/null $$(find "$$dir" -maxdepth 1 -name '*_test.go') | sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p'); do \
@@ -47,6 +50,7 @@ fuzz: ## Run every fuzz target for FUZZTIME, and STORMS random histories
 
 bench: build ## Run the fleet benchmark RUNS times; with KRO_BIN or KRO_NEXT_BIN, beside kro
 	go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=4h ./cmd/kubectl-rgd/bench -runs=$(RUNS)
+	go test -run='^$$' -bench='$(BENCH)' -benchtime=1x ./cmd/kubectl-rgd
 
 demo: build ## Show the plugin at work on a throwaway local cluster
 	go build -o bin/ ./cmd/rgd-sandbox

@@ -1,6 +1,6 @@
 //go:build unix
 
-package e2e
+package main_test
 
 import (
 	"fmt"
@@ -74,7 +74,7 @@ func TestInputPastALimitIsRefusedCheaplyAndByName(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.Offline(t).Plain()
+			s := harness.Offline(t)
 			s.Write("input.yaml", c.input)
 			render := s.Start("render", "-f", "input.yaml")
 			r := render.Wait().WantCode(c.code).WantStderr(`^input.yaml.*` + c.message)
@@ -92,7 +92,7 @@ func TestInputPastALimitIsRefusedCheaplyAndByName(t *testing.T) {
 
 func TestFlagsRaiseTheLimits(t *testing.T) {
 	t.Parallel()
-	s := harness.Offline(t).Plain()
+	s := harness.Offline(t)
 	s.Write("padded.yaml", "# "+strings.Repeat("x", 1<<20)+"\n"+graphWithValue("", ""))
 	s.Exits(2, "validate", "-f", "padded.yaml", "--input-limit=1")
 	s.Exits(0, "validate", "-f", "padded.yaml", "--input-limit=2")

@@ -1,6 +1,4 @@
-//go:build unix
-
-package e2e
+package conformance
 
 import (
 	"encoding/json"
@@ -57,14 +55,14 @@ func TestTheExamplesTestsHoldOnARealServer(t *testing.T) {
 	harness.Check(t, err)
 	folders, err := filepath.Glob(filepath.Join(examples, "*"))
 	harness.Check(t, err)
-	harness.Offline(t).Plain().Exits(0, "test", examples).WantStdout(`^\d+ cases: \d+ passed\.`)
+	harness.Offline(t).Exits(0, "test", examples).WantStdout(`^\d+ cases: \d+ passed\.`)
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			t.Parallel()
 			var test exampleTest
 			harness.Check(t, yaml.UnmarshalStrict([]byte(readFile(t, folder, "test.yaml")), &test))
 			for _, c := range test.Cases {
-				r := &replay{Sandbox: harness.NewSandbox(t).Plain(), folder: folder, rgd: filepath.Join(folder, test.Files[0]), allocated: map[any]any{}}
+				r := &exampleReplay{Sandbox: harness.NewSandbox(t), folder: folder, rgd: filepath.Join(folder, test.Files[0]), allocated: map[any]any{}}
 				if err := r.create(c.Instance); (err == nil) != (c.Refused == "") || !strings.Contains(fmt.Sprint(err), c.Refused) {
 					t.Fatalf("%s: the server says %v", c.Name, err)
 				}
@@ -84,7 +82,7 @@ func readFile(t testing.TB, path ...string) string {
 	return string(data)
 }
 
-type replay struct {
+type exampleReplay struct {
 	*harness.Sandbox
 	folder, rgd, at string
 	graph           *harness.Object
@@ -95,7 +93,7 @@ type replay struct {
 	tree      api.InstanceTree
 }
 
-func (r *replay) create(written fields) error {
+func (r *exampleReplay) create(written fields) error {
 	r.Exits(0, "reconcile", "--once", "-f", r.rgd)
 	instance := &harness.Object{Object: written}
 	for _, graph := range harness.ParseObjects(r.T, readFile(r.T, r.rgd)) {
@@ -113,13 +111,13 @@ func (r *replay) create(written fields) error {
 	return err
 }
 
-func (r *replay) patch(ref api.ObjectRef, patch fields, subresources ...string) {
+func (r *exampleReplay) patch(ref api.ObjectRef, patch fields, subresources ...string) {
 	data, err := json.Marshal(patch)
 	harness.Check(r.T, err)
 	r.Cluster.PatchObject(r.T, ref, data, subresources...)
 }
 
-func (r *replay) get(ref api.ObjectRef) fields {
+func (r *exampleReplay) get(ref api.ObjectRef) fields {
 	ref.Namespace = r.NS
 	for _, o := range r.Cluster.ListObjects(r.T, ref, metav1.ListOptions{FieldSelector: "metadata.name=" + ref.Name}) {
 		return o.Object
@@ -127,12 +125,12 @@ func (r *replay) get(ref api.ObjectRef) fields {
 	return nil
 }
 
-func (r *replay) eval(expression string) string {
+func (r *exampleReplay) eval(expression string) string {
 	return strings.TrimSpace(r.Exits(0, "eval", "-f", r.rgd, r.instance.Kind+"/"+r.instance.Name, expression).Stdout)
 }
 
 // play returns the events of the runs that it takes until nothing is left to give.
-func (r *replay) play(step exampleStep) (events []api.Event) {
+func (r *exampleReplay) play(step exampleStep) (events []api.Event) {
 	r.given = append(r.given, step.Given)
 	r.supply(step.Given)
 	if step.Spec != nil {
@@ -151,7 +149,7 @@ func (r *replay) play(step exampleStep) (events []api.Event) {
 }
 
 // supply creates and deletes what the references are to find.
-func (r *replay) supply(given map[string]fields) {
+func (r *exampleReplay) supply(given map[string]fields) {
 	resources, _, _ := unstructured.NestedSlice(r.graph.Object, "spec", "resources")
 	for _, resource := range resources {
 		value, isGiven := given[resource.(fields)["id"].(string)]
@@ -184,7 +182,7 @@ func (r *replay) supply(given map[string]fields) {
 }
 
 // give writes the given status of the children that exist, and reports whether that was news.
-func (r *replay) give() (wrote bool) {
+func (r *exampleReplay) give() (wrote bool) {
 	for _, given := range r.given {
 		for id, value := range given {
 			node := nodeAt(r.tree, id)
@@ -217,7 +215,7 @@ func nodeAt(t api.InstanceTree, path string) api.NodeTree {
 	return api.NodeTree{}
 }
 
-func (r *replay) isSubset(want, got any) bool {
+func (r *exampleReplay) isSubset(want, got any) bool {
 	switch want := want.(type) {
 	case fields:
 		object, isObject := got.(fields)
@@ -234,7 +232,7 @@ func (r *replay) isSubset(want, got any) bool {
 	return fmt.Sprint(want) == fmt.Sprint(got)
 }
 
-func (r *replay) check(step exampleStep, events []api.Event, number int) {
+func (r *exampleReplay) check(step exampleStep, events []api.Event, number int) {
 	e := step.Expect
 	want := func(what string, want, got any) {
 		if !r.isSubset(want, got) {

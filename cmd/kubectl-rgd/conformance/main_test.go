@@ -1,5 +1,5 @@
-// Package conformance holds the plugin to what kro does: to recordings of
-// it, and to a real controller where one is given.
+// Package conformance compares the plugin with what kro does: with recordings of it, and with a real
+// controller where one is given. It also checks that plans and GraphTests come true on a real server.
 package conformance
 
 import (

@@ -1,6 +1,4 @@
-//go:build unix
-
-package e2e
+package conformance
 
 import (
 	"flag"
@@ -53,9 +51,6 @@ func TestRandomPlansComeTrue(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s := harness.NewSandbox(t)
-			if seed > 1 { // two are enough to find a race in planning
-				s = s.Plain()
-			}
 			r := newRandomRollout(s, seed)
 			r.Write("graph.yaml", r.graph())
 			r.Exits(0, "reconcile", "--once", "-f", "graph.yaml")

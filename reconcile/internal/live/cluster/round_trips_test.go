@@ -47,7 +47,7 @@ func inWaves(s *harness.Sandbox, code int, command string, waves ...wave) {
 
 func TestRequestsGoOutSideBySide(t *testing.T) {
 	t.Parallel()
-	s := harness.RGDCluster(t).Sandbox(t).Plain()
+	s := harness.RGDCluster(t).Sandbox(t)
 	text, err := os.ReadFile("../../../../cmd/kubectl-rgd/bench/storefront.yaml")
 	harness.Check(t, err)
 	graph := strings.NewReplacer("name: storefront", "name: $NS", "kind: Storefront", "kind: Storefront\n    group: $NS.example.com").Replace(string(text))

@@ -75,7 +75,7 @@ func TestSecretsStayMasked(t *testing.T) {
 
 	t.Run("in a rotation", func(t *testing.T) {
 		t.Parallel()
-		v := newVault(t, harness.NewSandbox(t).Plain())
+		v := newVault(t, harness.NewSandbox(t))
 		v.edit(nil)
 		watch := v.Start("watch", "-f", "graph.yaml", "-o", "json")
 		watch.AwaitEvent(api.EventReady, `/vault"`)
@@ -91,7 +91,7 @@ func TestSecretsStayMasked(t *testing.T) {
 
 	t.Run("in drift", func(t *testing.T) {
 		t.Parallel()
-		v := newVault(t, harness.NewSandbox(t).Plain())
+		v := newVault(t, harness.NewSandbox(t))
 		v.Kubectl("apply", "-f", v.Write("key.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: x"+harness.Marker+", extra: y"+harness.Marker+"}"))
 		v.Patch("ConfigMap/derived", `data: {loud: z`+harness.Marker+`, file: null}`)
 		v.Patch("ConfigMap/shelf", `data: {loud: null}`)
@@ -109,7 +109,7 @@ func TestSecretsStayMasked(t *testing.T) {
 	for name, stored := range map[string]bool{"dropped or shifted by a file": false, "dropped or shifted by a draft": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.RGDCluster(t).Sandbox(t).Plain()
+			s := harness.RGDCluster(t).Sandbox(t)
 			if stored {
 				s.Apply(harness.Fixture(t, "vault.yaml"))
 			}
@@ -123,7 +123,7 @@ func TestSecretsStayMasked(t *testing.T) {
 
 	t.Run("in errors", func(t *testing.T) {
 		t.Parallel()
-		v := newVault(t, harness.NewSandbox(t).Plain())
+		v := newVault(t, harness.NewSandbox(t))
 		for _, lines := range []map[string]string{
 			{"refused": "imagePullPolicy: ${schema.spec.password.upperAscii()}"},
 			{"expression": "replicas: ${timestamp(string(master.data.token)).getHours()}"},
