@@ -4,7 +4,9 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 CONCURRENT := /(e2e|plugin|plugin/internal/load|watch|watch/.*|once|graph|live/.*|report/tree|run/.*)$$
 # The tests, the plugin and the API servers under them trade memory for time.
 TEST_GOGC ?= 300
-GO_TEST = GOGC=$(TEST_GOGC) go test -count=1 -parallel=4 -timeout=30m
+# kustomize, which cli-runtime imports, can load Go plugins. We load none, and without that a link takes half the time.
+TEST_TAGS := -tags=kustomize_disable_go_plugin_support
+GO_TEST = GOGC=$(TEST_GOGC) go test $(TEST_TAGS) -count=1 -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
 # Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, Growth, or . for all.
@@ -18,7 +20,7 @@ build: ## Build bin/kubectl-rgd
 	go build -o bin/ ./cmd/kubectl-rgd
 
 check: ## Run the tests that need no server
-	go test -short ./...
+	go test $(TEST_TAGS) -short ./...
 
 test: control-plane ## Run the tests, with the race detector
 	$(if $(RACE),,@echo "The race detector is off.")

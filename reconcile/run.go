@@ -121,8 +121,8 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	if err != nil {
 		return err
 	}
-	r.scheduler = schedule.New(schedule.Config{RunOptions: opts, Session: r.session, Stream: r.stream})
-	supervision := supervise.Config{RunOptions: opts, Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish}
+	r.scheduler = schedule.New(schedule.Config{Run: opts, Session: r.session, Stream: r.stream})
+	supervision := supervise.Config{Run: opts, Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish}
 	if opts.Election != nil {
 		r.candidate, err = elect.New(elect.Config{
 			Session: r.session, REST: config, Access: access, Election: *opts.Election, Lost: lost,

@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -25,7 +24,7 @@ const (
 )
 
 var (
-	// binDir holds the binaries under test, and the race detector's reports on them.
+	// binDir holds the binaries under test, the race detector's reports on them, and the sandboxes' folders.
 	binDir string
 	// link builds each binary when a test first needs it.
 	link = map[string]func() error{
@@ -81,9 +80,18 @@ func (s *Sandbox) withBinary(name string) *Sandbox {
 	return &next
 }
 
-func testsDetectRaces() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+func testsDetectRaces() bool { return buildSetting("-race") == "true" }
+
+// buildSetting returns the value of a flag that the tests were built with, or an empty string.
+func buildSetting(flag string) string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == flag {
+				return setting.Value
+			}
+		}
+	}
+	return ""
 }
 
 func runTests(m *testing.M) (err error) {
@@ -100,6 +108,9 @@ func buildPlugin(name string, detectRaces bool) error {
 		return errors.New("the package's TestMain must call harness.Main")
 	}
 	args := []string{"build", "-ldflags=-s -w", "-o", filepath.Join(binDir, name)}
+	if tags := buildSetting("-tags"); tags != "" {
+		args = append(args, "-tags="+tags)
+	}
 	if detectRaces {
 		args = append(args, "-race")
 	}

@@ -51,7 +51,10 @@ func Offline(t testing.TB) *Sandbox {
 }
 
 func newSandbox(t testing.TB) *Sandbox {
-	s := &Sandbox{T: t, NS: "default", Dir: t.TempDir()}
+	// The folder is not named after the test, because -f would split a path at a comma.
+	dir, err := os.MkdirTemp(binDir, "work-")
+	Check(t, err)
+	s := &Sandbox{T: t, NS: "default", Dir: dir}
 	s.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GOGC=" + os.Getenv("GOGC"), raceOptions()}
 	return s
 }

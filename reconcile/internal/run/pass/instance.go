@@ -22,7 +22,9 @@ import (
 )
 
 // errStale means that the instance or a child changed during the pass. The caches have caught up, so the next pass can run at once.
-var errStale = errors.New("the instance keeps changing while it is reconciled")
+var errStale = errors.New(staleMessage)
+
+const staleMessage = "the instance keeps changing while it is reconciled"
 
 // errOutdated means that the RGD changed during the pass, and the supervisor has not loaded the change yet.
 var errOutdated = errors.New("the definition has changed")

@@ -176,7 +176,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	switch {
 	case event.Type == watch.Removed:
 		e.ended = event.Object
-		if !s.config.Apply && s.mode().ReplacesKro && object.IsDeleting(event.Object) {
+		if !s.config.Run.Apply && s.mode().ReplacesKro && object.IsDeleting(event.Object) {
 			s.config.Stream.Emit(api.Event{
 				Type: api.EventDelete, Graph: f.compiled.Name(), Instance: key.String(), Object: object.Ref(event.Object),
 				Reason: "Gone", Message: "the instance is gone",

@@ -21,8 +21,8 @@ import (
 
 // Config holds the dependencies and the options of a [Scheduler].
 type Config struct {
-	// RunOptions are the caller's. Read the common options from Session.Options instead, which has the defaults.
-	api.RunOptions
+	// Run holds the caller's options. Read the common options from Session.Options instead, which has the defaults.
+	Run     api.RunOptions
 	Session *cluster.Session
 	Stream  *stream.Stream
 }
@@ -48,7 +48,7 @@ type Scheduler struct {
 // New returns a scheduler that does nothing before [Scheduler.Run].
 func New(config Config) *Scheduler {
 	s := &Scheduler{config: config, feeds: map[schema.GroupKind]*feed{}}
-	s.queue = newQueue(s, config.Session.Options.Concurrency, config.Resync)
+	s.queue = newQueue(s, config.Session.Options.Concurrency, config.Run.Resync)
 	return s
 }
 
@@ -86,9 +86,9 @@ func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
 	}
 }
 
-func (s *Scheduler) endsByItself() bool { return s.config.Once || s.snapshot.TeardownOnly }
+func (s *Scheduler) endsByItself() bool { return s.config.Run.Once || s.snapshot.TeardownOnly }
 
-func (s *Scheduler) waitsForReady() bool { return s.config.Wait && s.snapshot.Err == nil }
+func (s *Scheduler) waitsForReady() bool { return s.config.Run.Wait && s.snapshot.Err == nil }
 
 // waitsFor reports whether an instance keeps the run from ending. A run that deletes does not wait for an instance that has failed.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
@@ -141,7 +141,7 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 	}
 	live, known := f.get(e, s.snapshot.Selection)
 	var document *unstructured.Unstructured
-	if !s.config.Apply && f.compiled.Runnable() {
+	if !s.config.Run.Apply && f.compiled.Runnable() {
 		document = s.snapshot.Selection.Documents[e.key].Object
 	}
 	switch {
@@ -200,7 +200,7 @@ func (s *Scheduler) initEntry(e *entry, live *unstructured.Unstructured) {
 	if e.subscriptions == nil {
 		e.memory = pass.NewMemory(nil, nil)
 		e.subscriptions = cluster.NewSubscriptions(s.config.Session.Hub, e.key, func(role cluster.Role, event watch.Event) {
-			w := wakeupFor(role, event, !s.config.Apply)
+			w := wakeupFor(role, event, !s.config.Run.Apply)
 			s.queue.inbox.post(func() { s.queue.wake(e, w) })
 		})
 	}

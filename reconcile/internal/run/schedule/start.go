@@ -20,7 +20,7 @@ func (s *Scheduler) checkStarted() {
 	if !s.endsByItself() && s.mode().ReplacesKro && s.instancesReadable() {
 		s.open() // the start can no longer fail, so events need not wait for the children's informers
 	}
-	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Once
+	mayLackRights := s.config.Session.Options.AllGraphs && !s.config.Run.Once
 	for _, f := range s.feeds {
 		if !f.listed {
 			return
@@ -33,7 +33,7 @@ func (s *Scheduler) checkStarted() {
 		}
 	}
 	if err := s.snapshot.Selection.CheckFound(object.SortedKeys(q.entries)); err != nil && s.snapshot.Err == nil {
-		if s.config.Once {
+		if s.config.Run.Once {
 			q.fatal = err
 			return
 		}

@@ -36,7 +36,7 @@ func (s *Scheduler) summary() api.Summary {
 		summary.Scope.Instances++
 		assumed.Add(e.last.KroVersion)
 		// With leader election, another replica takes over the finalizers when this run ends.
-		if e.last.Effects.HasFinalizer && s.config.Election == nil && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
+		if e.last.Effects.HasFinalizer && s.config.Run.Election == nil && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}
@@ -74,7 +74,7 @@ func (s *Scheduler) verdict(key object.Key, e *entry) assess.Verdict {
 	case len(e.concluded.Verdict.Reasons) > 0:
 	case e.concluded.Verdict.State == api.StateUnserved:
 		return because(api.EventWait, "its graph cannot run")
-	case s.config.Once && (e.lane != idle || s.queue.awaited[e]):
+	case s.config.Run.Once && (e.lane != idle || s.queue.awaited[e]):
 		return because(api.EventWait, "still had work to do when the run ended")
 	}
 	return e.concluded.Verdict

@@ -31,7 +31,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	next := &snapshot.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Compiled{}, Unapplied: map[object.Key]string{},
-		Allowed: snapshot.Grant{Write: s.config.Apply, PruneDraft: s.config.Prune, Mode: s.config.mode(), Borrower: s.borrower},
+		Allowed: snapshot.Grant{Write: s.config.Run.Apply, PruneDraft: s.config.Run.Prune, Mode: s.config.mode(), Borrower: s.borrower},
 		InForce: map[schema.GroupKind]*definition.Compiled{}, IsCurrent: s.isCurrentFunc(stored, set.Selection),
 	}
 	if s.current == nil {
@@ -62,7 +62,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 		return err
 	}
 
-	next.Informers = cluster.NewChildInformers(s.config.Session.Options, next.Graphs, s.config.Policy == api.PolicyPeriodic)
+	next.Informers = cluster.NewChildInformers(s.config.Session.Options, next.Graphs, s.config.Run.Policy == api.PolicyPeriodic)
 	// Keep the running informers if they suffice, so that removing one graph does not restart the informers of the others.
 	if len(r.running) > 0 && s.current.Informers.Covers(next.Informers) {
 		next.Informers = s.current.Informers
@@ -101,7 +101,7 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal
 	request.Input, request.Stored, request.Previous = s.input, &stored, s.previous
 	request.KindsOnly = !s.config.mode().NeedsGraph
 	if s.current == nil {
-		request.Abandoned = s.config.Apply && s.config.mode().ReplacesKro && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
+		request.Abandoned = s.config.Run.Apply && s.config.mode().ReplacesKro && len(session.Options.Targets) > 0 && !session.Options.AllGraphs
 		if err := s.claim(ctx, s.input); err != nil {
 			return nil, err
 		}
@@ -125,10 +125,10 @@ func (s *Supervisor) load(ctx context.Context, stored definition.Stored, journal
 		reportBroken(journal, "", err, true)
 		return input.Load(ctx, request)
 	}
-	if s.config.Apply && !set.Selection.SameDocuments(s.current.Selection) {
+	if s.config.Run.Apply && !set.Selection.SameDocuments(s.current.Selection) {
 		session.Warn("instances from files are applied only at the start: use kubectl apply for this change")
 	}
-	if err := set.CheckReload(ctx, !s.config.Apply); err != nil {
+	if err := set.CheckReload(ctx, !s.config.Run.Apply); err != nil {
 		reportBroken(journal, "", err, true)
 		return input.Load(ctx, request)
 	}

@@ -40,7 +40,7 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *snapshot.Snapshot
 		delete(s.unsent, key)
 		group.Go(func() error {
 			ctx, releaseWarnings := kube.HoldWarnings(ctx)
-			event, live, err := applyDocument(ctx, session, rgd, doc, s.config.ForceConflicts)
+			event, live, err := applyDocument(ctx, session, rgd, doc, s.config.Run.ForceConflicts)
 			m := assess.MaskOf(ctx, session.Mask, rgd, doc.Object, live)
 			releaseWarnings(m.Text)
 			if s.current == nil && (fault.LacksRight(err) || fault.IsUnreachable(err)) {

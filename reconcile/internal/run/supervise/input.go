@@ -41,7 +41,7 @@ func (s *Supervisor) inputOf(reload api.Reload) *input.Classified {
 // StandBy runs in a replica that is waiting to become leader, before [Supervisor.Start]. It blocks until
 // ctx ends, and remembers the last reloaded input that the leader would accept. It emits no events.
 func (s *Supervisor) StandBy(ctx context.Context) {
-	for reloads := s.config.Reloads; ; {
+	for reloads := s.config.Run.Reloads; ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -73,7 +73,7 @@ func (s *Supervisor) canRollOut(ctx context.Context, files *input.Classified) bo
 	chosen, _ := set.Compile(ctx)
 	return !slices.ContainsFunc(chosen, func(compiled *definition.Compiled) bool {
 		rgd, err := compiled.ResolveCRD(ctx, session.Catalog)
-		return cmp.Or(compiled.Err, err) != nil || rgd.Definition.FromFile && (rgd.DecideCRD(s.config.UpdateCRD).Refusal != nil || set.Unobtainable(rgd) != "")
+		return cmp.Or(compiled.Err, err) != nil || rgd.Definition.FromFile && (rgd.DecideCRD(s.config.Run.UpdateCRD).Refusal != nil || set.Unobtainable(rgd) != "")
 	})
 }
 

@@ -53,7 +53,7 @@ func (r *rollout) installAll(ctx context.Context, vetted []*definition.Compiled)
 // install creates or updates a graph's CRD if needed, and waits until the CRD is established. It reports whether it did either.
 func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, error) {
 	session, state, name := r.config.Session, rgd.CRDState, rgd.Definition.CRDName()
-	decision := rgd.DecideCRD(r.config.UpdateCRD)
+	decision := rgd.DecideCRD(r.config.Run.UpdateCRD)
 	session.Warn(decision.Warning)
 	event := api.Event{Type: api.EventCreate, Graph: rgd.Name(), Reason: "Installed", Object: rgd.CRDRef()}
 	if decision.Action == api.ActionUpdate {

@@ -20,7 +20,7 @@ func (s *Supervisor) checkSelection(selection *input.Selection) error {
 	switch {
 	case m.DeletesInstances && opts.AllGraphs:
 		return errors.New("instances are not deleted for all graphs at once: name them")
-	case m.DeletesInstances && whole != nil && !opts.AllInstances && (!s.config.Delete.CRD || len(opts.Targets) > 0 || !whole.FromFile):
+	case m.DeletesInstances && whole != nil && !opts.AllInstances && (!s.config.Run.Delete.CRD || len(opts.Targets) > 0 || !whole.FromFile):
 		return fmt.Errorf("say which instances to delete: %s/INSTANCE, -l, instances in -f, or --all-instances", whole.Header.Name)
 	case !m.TakesLoans:
 		return nil

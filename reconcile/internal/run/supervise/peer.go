@@ -68,7 +68,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		return refusal
 	}
 	next.KroServes = true
-	if s.config.Once {
+	if s.config.Run.Once {
 		next.Err, next.TeardownOnly = refusal, true
 	}
 	journal.EmitDistinct(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
@@ -77,7 +77,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 
 // mustCheckForKro reports whether a running kro controller changes what this run may do.
 func (s *Supervisor) mustCheckForKro() bool {
-	return (s.config.Apply || s.config.mode().DeletesInstances) && !s.config.Force && !s.config.mode().HandlesLoans
+	return (s.config.Run.Apply || s.config.mode().DeletesInstances) && !s.config.Run.Force && !s.config.mode().HandlesLoans
 }
 
 // servedByKro returns a graph whose instances both this run and a running kro would reconcile, or nil.

@@ -85,7 +85,7 @@ func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error)
 		return rgd, nil
 	}
 	flaw := cmp.Or(rgd.Absent(), rgd.Invalid())
-	if refusal := rgd.DecideCRD(r.config.UpdateCRD).Refusal; refusal != nil && r.config.Apply {
+	if refusal := rgd.DecideCRD(r.config.Run.UpdateCRD).Refusal; refusal != nil && r.config.Run.Apply {
 		flaw = refusal
 	} else if refusal != nil {
 		session.Warnf("reconcile would refuse %s: %v", rgd.Name(), refusal)
@@ -97,7 +97,7 @@ func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error)
 		return last.InPlaceOf(rgd), nil
 	case flaw == nil:
 		return rgd, nil
-	case r.first && (rgd.Definition.FromFile || named && !r.config.Apply):
+	case r.first && (rgd.Definition.FromFile || named && !r.config.Run.Apply):
 		return nil, flaw
 	case r.first && named:
 		r.noteError(flaw)
@@ -136,8 +136,8 @@ func (r *rollout) reportLoaded(rgd *definition.Compiled) {
 	}
 	d, last := rgd.Definition, r.running[rgd.GroupKind()]
 	r.config.Session.Warn(rgd.Warnings()...)
-	if rgd.IsDraft() && r.config.Apply {
-		r.config.Session.Warn(d.DraftWarning(r.config.Prune))
+	if rgd.IsDraft() && r.config.Run.Apply {
+		r.config.Session.Warn(d.DraftWarning(r.config.Run.Prune))
 	}
 	if !last.RolledOut() || !last.Definition.SameSpec(d) {
 		event, verb := api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Loaded"}, "loaded"

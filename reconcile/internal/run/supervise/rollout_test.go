@@ -78,7 +78,7 @@ func TestWhichGraphARunUses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var got outcome
 			r := &rollout{
-				config:  Config{RunOptions: api.RunOptions{Apply: !c.watches}, Session: &cluster.Session{Options: api.Options{AllGraphs: c.all}}},
+				config:  Config{Run: api.RunOptions{Apply: !c.watches}, Session: &cluster.Session{Options: api.Options{AllGraphs: c.all}}},
 				journal: stream.NewJournal(func(e api.Event) { got.events += e.Reason }, nil), first: c.first, next: &snapshot.Snapshot{},
 			}
 			rgd := resolve(t, c.rgd, c.file)

@@ -32,8 +32,8 @@ const blindRetryDelay, aggregatedRetryDelay = 5 * time.Second, 30 * time.Second
 
 // Config holds the dependencies and the options of a [Supervisor].
 type Config struct {
-	// RunOptions are the caller's. Read the common options from Session.Options instead, which has the defaults.
-	api.RunOptions
+	// Run holds the caller's options. Read the common options from Session.Options instead, which has the defaults.
+	Run     api.RunOptions
 	Session *cluster.Session
 	Stream  *stream.Stream
 	// Publish receives each new snapshot, and must not block.
@@ -42,7 +42,7 @@ type Config struct {
 	Claim func(context.Context, []api.Document) error
 }
 
-func (c *Config) mode() mode.Mode { return mode.Of(c.RunOptions) }
+func (c *Config) mode() mode.Mode { return mode.Of(c.Run) }
 
 // A Supervisor builds snapshots. Only [Supervisor.Notice] may be called concurrently with its other methods.
 type Supervisor struct {
@@ -82,7 +82,7 @@ type Supervisor struct {
 // New returns a supervisor that does nothing before [Supervisor.Start].
 func New(config Config) *Supervisor {
 	s := &Supervisor{config: config, dirty: pace.NewSignal(), journal: stream.NewJournal(config.Stream.Emit, nil)}
-	s.input, s.latest.Outdated = input.Classify(config.Session.Options.Documents, config.Session.Options.Limits), config.Outdated
+	s.input, s.latest.Outdated = input.Classify(config.Session.Options.Documents, config.Session.Options.Limits), config.Run.Outdated
 	s.tracker = newTracker(config.Session.Hub, config.Session.Catalog, s.dirty)
 	return s
 }
@@ -116,7 +116,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.borrower = snapshot.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Force}
+		s.borrower = snapshot.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Run.Force}
 	}
 	if err := s.tracker.awaitCRDs(ctx); err != nil {
 		return err
@@ -134,7 +134,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 // Follow publishes a snapshot after each change. It blocks until ctx ends or a snapshot has TeardownOnly set.
 func (s *Supervisor) Follow(ctx context.Context) {
 	var retry <-chan time.Time
-	reloads := s.config.Reloads
+	reloads := s.config.Run.Reloads
 	for !s.current.TeardownOnly {
 		var lapse <-chan time.Time
 		if s.current.KroServes && s.failures[""] == nil {

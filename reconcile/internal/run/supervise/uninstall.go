@@ -50,7 +50,7 @@ func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wo
 		if err != nil {
 			return err
 		}
-		instances = slices.DeleteFunc(instances, func(o *unstructured.Unstructured) bool { return !s.config.Apply && wouldBeDeleted(object.KeyOf(o)) })
+		instances = slices.DeleteFunc(instances, func(o *unstructured.Unstructured) bool { return !s.config.Run.Apply && wouldBeDeleted(object.KeyOf(o)) })
 		if len(instances) > 0 {
 			why = "it has the instance " + phrase.AndMore(object.KeyOf(instances[0]).String(), len(instances))
 		}
@@ -59,8 +59,8 @@ func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wo
 		session.Warnf("the CRD %s stays: %s", rgd.Definition.CRDName(), why)
 		return nil
 	}
-	event := api.Event{Type: api.EventDelete, Graph: rgd.Name(), Object: rgd.CRDRef(), Reason: "Uninstalled", Message: "no instance is left, and no RGD defines it", Pending: !s.config.Apply}
-	if s.config.Apply {
+	event := api.Event{Type: api.EventDelete, Graph: rgd.Name(), Object: rgd.CRDRef(), Reason: "Uninstalled", Message: "no instance is left, and no RGD defines it", Pending: !s.config.Run.Apply}
+	if s.config.Run.Apply {
 		at := kube.Ref{Resource: definition.CRDResource, Name: rgd.CRDState.CRD.Name}
 		left, err := session.Client.Delete(ctx, at, object.Wrap(crd.Encode(rgd.CRDState.CRD)), false)
 		// Wait until the CRD is gone, because until then a CRD with the same name cannot be installed.
