@@ -148,7 +148,7 @@ type fixture struct {
 
 func newFixture(t testing.TB, adjust ...func(*rest.Config)) *fixture {
 	t.Helper()
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	f := &fixture{t: t, namespace: unique("test"), proxy: newProxy(t)}
 	f.apply(namespaces, `{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, f.namespace)
 	config := f.proxy.Config()

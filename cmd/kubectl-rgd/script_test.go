@@ -65,7 +65,7 @@ func TestScripts(t *testing.T) {
 			if !ok {
 				t.Fatal("scriptSandboxes has no such folder")
 			}
-			cluster.SkipIfShort(t)
+			cluster.NeedsServer(t)
 			deadline, _ := t.Deadline()
 			testscript.Run(t, testscript.Params{
 				Dir:           folder,

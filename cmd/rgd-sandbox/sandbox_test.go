@@ -13,7 +13,7 @@ import (
 
 // The lines that up prints must lead a shell to a cluster in which workloads get ready.
 func TestUp(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	const script = `
 kubectl create deployment web --image=web --replicas=2
 kubectl create job migrate --image=migrate

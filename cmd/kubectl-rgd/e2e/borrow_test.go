@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -240,22 +239,4 @@ func deleteOnlyFollowsKro(t *trial) {
 	t.AwaitGone("Note/b")
 	t.WantObjects("ConfigMap")
 	t.WantObjects("Secret")
-}
-
-// Nothing serves the nested instance here, so it stays behind until the test says otherwise.
-func TestABorrowerWaitsForANestedInstance(t *testing.T) {
-	t.Parallel()
-	s := harness.RGDCluster(t).Sandbox(t).Plain()
-	outer := func(text string) string {
-		return harness.Graph("Memo", harness.ChildNode("note", "$NS.example.com/v1alpha1", "Note", "spec: {text: "+text+"}"))
-	}
-	s.Apply(harness.Graph("Note", harness.Page) + outer("old"))
-	s.WithStdin(harness.Instance("Memo", "a")).Exits(0, "reconcile", "--once", "$NS-memo", "$NS-note", "-f", "-", "--all-instances")
-	s.Patch("Memo/a", `metadata: {annotations: {kro.run/reconcile: suspended}}`)
-	s.Patch("Memo/a", `status: {conditions: [{type: ResourcesReady, status: "False", reason: ReconciliationSuspended}]}`, "status")
-
-	p := s.Start("reconcile", "$NS-memo/a", "-f", s.Write("draft.yaml", outer("new")), "--borrow", "--force", "--keep", "--once", "--wait", "-o", "json")
-	p.AwaitEvent(api.EventWait, "AwaitingKro", "a-note")
-	s.Exits(0, "reconcile", "--once", "$NS-note")
-	p.Wait().WantCode(0).WantStdout(`"Ready"`)
 }

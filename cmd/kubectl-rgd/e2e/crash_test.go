@@ -17,7 +17,7 @@ func killAtWrite(s *harness.Sandbox, n int) bool {
 	s.T.Helper()
 	var turn sync.Mutex
 	writes, reached := 0, make(chan struct{})
-	p := s.Binary().Intercepted(func(x cluster.Exchange) {
+	p := s.Plain().Intercepted(func(x cluster.Exchange) {
 		if !x.IsWrite() {
 			x.Forward()
 			return

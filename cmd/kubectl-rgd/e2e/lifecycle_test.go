@@ -63,10 +63,3 @@ func TestLifeOfAnInstance(t *testing.T) {
 		}
 	})
 }
-
-func TestUnknownGraph(t *testing.T) {
-	t.Parallel()
-	s := harness.RGDCluster(t).Sandbox(t)
-	s.Apply(harness.NoteGraph)
-	s.Exits(2, "diff", "no-such-graph").WantStderr("no-such-graph")
-}

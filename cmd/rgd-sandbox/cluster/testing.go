@@ -1,19 +1,25 @@
 package cluster
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
-// SkipIfShort skips a test that needs a control plane under go test -short, as make check runs it.
-func SkipIfShort(t testing.TB) {
+// NeedsServer marks a test that needs a control plane. Under go test -short, as make check runs it, the test is skipped.
+func NeedsServer(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("this test needs an API server")
 	}
+	// go test reuses a result unless a variable that the test read has changed. make test sets
+	// this one anew each time, because the same code need not get the same answers from a server.
+	os.Getenv("TEST_RUN")
 }
 
 // ForTest starts a cluster that stops when the test ends.
 func ForTest(t testing.TB, opts Options) *Cluster {
 	t.Helper()
-	SkipIfShort(t)
+	NeedsServer(t)
 	c, err := Start(t.Context(), opts)
 	if err != nil {
 		t.Fatal(err)

@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	// binDir holds the binaries under test, the race detector's reports on them, and the sandboxes' folders.
+	// binDir holds the binaries under test, and the race detector's reports on them.
 	binDir string
 	// link builds each binary when a test first needs it.
 	link = map[string]func() error{

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -166,4 +167,25 @@ func (c *Cluster) ListObjects(t testing.TB, ref api.ObjectRef, opts metav1.ListO
 	}
 	Check(t, err)
 	return list.Items
+}
+
+// removeCRDs deletes a group's CRDs without waiting for their objects. Every command lists the cluster's
+// CRDs and API groups, so those that earlier tests have left would make each later test slower.
+func (c *Cluster) removeCRDs(t testing.TB, group string) {
+	ctx, crds := context.Background(), c.dynamic.Resource(crdKind.GroupVersion().WithResource("customresourcedefinitions"))
+	served, err := c.discovery.ServerResourcesForGroupVersion(group + "/v1alpha1")
+	if err != nil { // most likely the test has made none
+		return
+	}
+	for _, resource := range served.APIResources {
+		if name := resource.Name + "." + group; !strings.Contains(name, "/") {
+			err := crds.Delete(ctx, name, metav1.DeleteOptions{})
+			if err == nil {
+				_, err = crds.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+			}
+			if !apierrors.IsNotFound(err) {
+				Check(t, err)
+			}
+		}
+	}
 }

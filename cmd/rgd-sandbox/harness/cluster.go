@@ -43,7 +43,7 @@ var plain, withRGDAPI lazyCluster
 
 func (l *lazyCluster) get(t testing.TB) *Cluster {
 	t.Helper()
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	l.once.Do(func() {
 		var started *cluster.Cluster
 		if started, l.err = cluster.Start(context.Background(), cluster.Options{AuditLog: true}); l.err == nil {

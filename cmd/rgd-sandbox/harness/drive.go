@@ -101,3 +101,11 @@ func (s *Sandbox) WantKitObjects(want ...string) {
 		s.T.Errorf("objects (-want +got):\n%s", diff)
 	}
 }
+
+// Storefronts creates n instances of the benchmark's graph, named prefix0 and so on, with the inside of a YAML flow mapping as their spec.
+func (s *Sandbox) Storefronts(prefix string, n int, spec string) {
+	s.T.Helper()
+	for i := range n {
+		s.Apply(fmt.Sprintf(`{apiVersion: $NS.example.com/v1alpha1, kind: Storefront, metadata: {name: %s%d}, spec: {%s}}`, prefix, i, spec))
+	}
+}

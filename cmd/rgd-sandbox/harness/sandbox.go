@@ -52,8 +52,9 @@ func Offline(t testing.TB) *Sandbox {
 
 func newSandbox(t testing.TB) *Sandbox {
 	// The folder is not named after the test, because -f would split a path at a comma.
-	dir, err := os.MkdirTemp(binDir, "work-")
+	dir, err := os.MkdirTemp("", "rgd-")
 	Check(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
 	s := &Sandbox{T: t, NS: "default", Dir: dir}
 	s.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GOGC=" + os.Getenv("GOGC"), raceOptions()}
 	return s
@@ -71,6 +72,7 @@ func (c *Cluster) SandboxIn(t testing.TB, namespace string) *Sandbox {
 	s := newSandbox(t).withEnv("PATH=" + binDir + ":" + c.BinDir + ":" + os.Getenv("PATH"))
 	s.Cluster, s.NS = c, namespace
 	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
+	t.Cleanup(func() { c.removeCRDs(t, namespace+".example.com") })
 	return s.As(namespace, "system:masters")
 }
 

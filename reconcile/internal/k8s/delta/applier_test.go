@@ -76,7 +76,7 @@ func TestOnlyTheOwnerIsInSync(t *testing.T) {
 }
 
 func TestFixupRemovesOnlyTheManagersOwnKeys(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	secret := object(`{apiVersion: v1, kind: Secret, stringData: {kept: a, dropped: b}}`)
 	s := newSubject(t, secret)
 	live, err := s.apply("first", secret)

@@ -44,7 +44,7 @@ func TestUnknownIsAChange(t *testing.T) {
 }
 
 func TestZeroOfTheWrongTypeIsNotInSync(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	template := asObject(asObject(load("untouched.yaml"))["zero values"])
 	s := newSubject(t, template)
 	live, err := s.apply(ourManager, s.child(template))
@@ -63,7 +63,7 @@ func TestCustomResourceIsInSyncWithoutSchema(t *testing.T) {
 
 // kro sends the empty metadata that Clean drops.
 func TestUncleanedApplyIsInSync(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	template := object(`{apiVersion: example.com/v1, kind: Widget, metadata: {annotations: {}, finalizers: null}, spec: {size: 1}}`)
 	s := newSubject(t, template)
 	live, err := s.apply(ourManager, field.Keys("metadata", "labels", "kro.run/owned").With(template, "true"))

@@ -81,7 +81,7 @@ func (v variant) omitter(t *rapid.T, at string) func(any) bool {
 }
 
 func TestPredictionsHoldOnRandomHistories(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	eachCase(t, "families.yaml", func(t *testing.T, family Object) {
 		outcomes := map[bool]int{}
 		rapid.Check(t, func(t *rapid.T) {

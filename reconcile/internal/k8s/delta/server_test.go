@@ -68,7 +68,7 @@ func wantLines(t *testing.T, what string, changes []Change, want any) {
 }
 
 func TestUntouchedObjectIsInSync(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	eachCase(t, "untouched.yaml", func(t *testing.T, template Object) {
 		s := newSubject(t, template)
 		desired := s.child(template)
@@ -91,7 +91,7 @@ func TestUntouchedObjectIsInSync(t *testing.T) {
 }
 
 func TestChanges(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	bases := asObject(load("bases.yaml"))
 	eachCase(t, "changes.yaml", func(t *testing.T, c Object) {
 		first := patched(t, asObject(bases[text(c, "base")]), c["first"])
@@ -176,7 +176,7 @@ func (s subject) checkFixup(t *testing.T, desired, live Object, want bool) {
 
 // What two creations of one template disagree on is exactly what must be unknown.
 func TestMarkAllocatedHidesWhatADryRunInvents(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	templates := asObject(load("untouched.yaml"))
 	for _, name := range []string{"cluster IP", "node ports", "headless service", "job", "widget"} {
 		t.Run(name, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 func TestMutatingWebhook(t *testing.T) {
-	cluster.SkipIfShort(t)
+	cluster.NeedsServer(t)
 	hook := cluster.StartWebhook(cluster.InjectSidecar)
 	defer hook.Close()
 	configuration := object(fmt.Sprintf(`

@@ -26,13 +26,6 @@ func storefrontSandbox(t testing.TB) *harness.Sandbox {
 	return s
 }
 
-func storefronts(s *harness.Sandbox, prefix string, n int, spec string) {
-	s.T.Helper()
-	for i := range n {
-		s.Apply(fmt.Sprintf(`{apiVersion: $NS.example.com/v1alpha1, kind: Storefront, metadata: {name: %s%d}, spec: {%s}}`, prefix, i, spec))
-	}
-}
-
 func TestRequestCounts(t *testing.T) {
 	t.Parallel()
 	const fleet = 10
@@ -45,11 +38,11 @@ func TestRequestCounts(t *testing.T) {
 		s.Patch("ConfigMap/"+name+"-settings", `data: {greeting: scribble}`)
 		p.AwaitEvent(api.EventRepair, name+"-settings")
 	}
-	storefronts(s, "first", 1, "")
+	s.Storefronts("first", 1, "")
 	p := s.Foreground("reconcile", 1)
 
 	created := during(func() {
-		storefronts(s, "shop", fleet, "")
+		s.Storefronts("shop", fleet, "")
 		for range fleet {
 			p.AwaitEvent(api.EventReady)
 		}
@@ -58,7 +51,7 @@ func TestRequestCounts(t *testing.T) {
 		t.Errorf("want six children, a finalizer, an inventory and a status for each of %d instances, got %d requests: %v", fleet, len(created), created)
 	}
 
-	storefronts(s, "gated", 3, "gated: true")
+	s.Storefronts("gated", 3, "gated: true")
 	for range 3 {
 		p.AwaitEvent(api.EventWait, "availableReplicas")
 	}
@@ -87,7 +80,7 @@ func TestRequestCounts(t *testing.T) {
 func TestConcurrencyBoundsTheRequestsInFlight(t *testing.T) {
 	t.Parallel()
 	s := storefrontSandbox(t)
-	storefronts(s, "shop", 8, "")
+	s.Storefronts("shop", 8, "")
 	var mu sync.Mutex
 	var inFlight, peak int
 	add := func(n int) {
@@ -112,7 +105,7 @@ func TestQPSPacesEveryRequestButWatches(t *testing.T) {
 	t.Parallel()
 	const qps = 20
 	s := storefrontSandbox(t)
-	storefronts(s, "shop", 4, "")
+	s.Storefronts("shop", 4, "")
 	var requests atomic.Int32
 	began := time.Now()
 	s.Intercepted(func(x cluster.Exchange) {

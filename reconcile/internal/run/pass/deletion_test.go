@@ -238,22 +238,6 @@ func TestAKindLeavesTheInventoryOnlyOnADefinite404(t *testing.T) {
 	harness.WantStrings(t, "instances", s.Names("Kit"))
 }
 
-func TestTeardownWithoutAGraphThatCompiles(t *testing.T) {
-	t.Parallel()
-	s := harness.RGDCluster(t).Sandbox(t)
-	s.Apply(harness.KitGraph())
-	s.Exits(0, "reconcile", "--once", "$NS")
-	s.Kit("a", "parts: [p], vault: true")
-	s.Kit("b", "")
-	s.Exits(0, "reconcile", "--once", "$NS")
-
-	s.Apply(strings.Replace(harness.KitGraph(), "${base.data.text}", "${nothing.data.text}", 1))
-	s.Delete("Kit/a")
-	s.Exits(2, "reconcile", "--once", "$NS")
-	s.WantKitObjects("ConfigMap/b-base")
-	harness.WantStrings(t, "instances", s.Names("Kit"), "b")
-}
-
 func TestTwoInstancesWantOneObject(t *testing.T) {
 	t.Parallel()
 	for name, node := range map[string]string{

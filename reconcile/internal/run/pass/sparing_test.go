@@ -1,7 +1,6 @@
 package pass_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
@@ -67,27 +66,6 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 	s.WriteKitGraph(space)
 	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*contents go too$`)
 	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
-}
-
-func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
-	t.Parallel()
-	s := harness.RGDCluster(t).Sandbox(t)
-	graph := harness.Graph("Note", harness.Page)
-	s.Apply(graph)
-	p := s.Start("reconcile", "$NS-note", "-o", "json")
-	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(api.EventReady)
-
-	s.Apply(strings.Replace(graph, "{id: page,", "{id: page, deletionPolicy: Orphan,", 1))
-	s.Delete("Note/a")
-	p.AwaitEvent(api.EventWait, "NewerThanPlugin", "deletionPolicy")
-	s.Exits(2, "reconcile", "--once", "$NS-note").WantStderr("deletionPolicy")
-	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*\n.*newer than this plugin.*deletionPolicy")
-	s.WantObjects("ConfigMap", "a-page")
-
-	s.Apply(graph)
-	p.AwaitEvent(api.EventDelete, "Finalized")
-	s.WantObjects("ConfigMap")
 }
 
 func TestARestoredChildIsDeletedIfDeclaredAndElseNamed(t *testing.T) {

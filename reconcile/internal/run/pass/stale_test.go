@@ -34,23 +34,6 @@ func TestTeardownSparesTheChildrenOfALaterInstance(t *testing.T) {
 	p.Interrupt().NeverPrinted(`"type":"Delete".*a-base`)
 }
 
-func TestPruningWaitsForThePresentDefinition(t *testing.T) {
-	t.Parallel()
-	s := harness.RGDCluster(t).Sandbox(t)
-	s.Apply(harness.Graph("Note", harness.Page))
-	behind, hold := s.Lagging("resourcegraphdefinitions")
-	p := behind.Start("reconcile", "$NS-note", "-o", "json")
-	s.Apply(harness.Instance("Note", "a"))
-	p.AwaitEvent(api.EventReady)
-
-	hold()
-	s.Apply(harness.Graph("Note", harness.Page, harness.Vault))
-	s.Exits(0, "reconcile", "--once", "$NS-note")
-	p.AwaitEvent(api.EventGraph, "Reloaded")
-	s.Repairs(p, "a-page")
-	p.Interrupt().NeverPrinted(`"type":"Delete"`)
-}
-
 func TestACreateThatLandsAfterTeardownIsTakenBack(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)

@@ -1,6 +1,6 @@
 //go:build unix
 
-package e2e
+package main_test
 
 import (
 	"io"
@@ -14,7 +14,7 @@ import (
 
 func TestBadInputGetsOneLine(t *testing.T) {
 	t.Parallel()
-	s := harness.NewSandbox(t).Plain()
+	s := harness.NewSandbox(t).Binary()
 	graph := harness.Graph("Note", harness.Page)
 	s.Write("graph.yaml", graph)
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml")
@@ -31,7 +31,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 	stranger.StartTLS()
 	t.Cleanup(stranger.Close)
 
-	named := harness.RGDCluster(t).Sandbox(t).Plain()
+	named := harness.RGDCluster(t).Sandbox(t).Binary()
 	named.Apply(graph)
 	nobody := s.NewUser("[]")
 	s.Write("anonymous", "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+
@@ -73,4 +73,11 @@ func TestBadInputGetsOneLine(t *testing.T) {
 			s.Exits(2, append(command, "-f", "typo.yaml")...).WantStderr(`^typo.yaml:\d+:\d+: page: .*txet`).NeverPrinted(".")
 		})
 	}
+}
+
+func TestUnknownGraph(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.Apply(harness.NoteGraph)
+	s.Exits(2, "diff", "no-such-graph").WantStderr("no-such-graph")
 }

@@ -1,4 +1,4 @@
-package cluster_test
+package main_test
 
 import (
 	"os"
@@ -48,12 +48,12 @@ func inWaves(s *harness.Sandbox, code int, command string, waves ...wave) {
 func TestRequestsGoOutSideBySide(t *testing.T) {
 	t.Parallel()
 	s := harness.RGDCluster(t).Sandbox(t)
-	text, err := os.ReadFile("../../../../cmd/kubectl-rgd/bench/storefront.yaml")
+	text, err := os.ReadFile("bench/storefront.yaml")
 	harness.Check(t, err)
 	graph := strings.NewReplacer("name: storefront", "name: $NS", "kind: Storefront", "kind: Storefront\n    group: $NS.example.com").Replace(string(text))
 	s.Apply(graph + harness.Graph("Note", harness.Page) + harness.Graph("Memo", harness.Page))
 	s.Exits(0, "reconcile", "--once", "$NS", "$NS-note", "$NS-memo")
-	storefronts(s, "shop", 4, "")
+	s.Storefronts("shop", 4, "")
 	s.Exits(0, "reconcile", "--once", "$NS")
 
 	var (

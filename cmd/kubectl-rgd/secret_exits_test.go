@@ -1,4 +1,4 @@
-package pass_test
+package main_test
 
 import (
 	"fmt"
