@@ -25,6 +25,8 @@ type Outlook struct {
 	Status, First map[string]any
 	// Failures holds the errors of the status's own expressions.
 	Failures Obstacles
+	// LacksReady is set if the RGD's own Ready condition has no value, and the stored status has none either.
+	LacksReady bool
 }
 
 // Outlook predicts the instance's state. removing holds the obstacles from [Removal.Carry]. The phase must be Converging.
@@ -56,7 +58,8 @@ func (a *Assessment) outlookAfterWait(later *Walk, first map[string]any, awaited
 	isUnknown := awaited != "" && len(ahead) == 0
 	final := a.project(a.Walk, ahead)
 	if later != a.Walk && final.Fields != nil && a.Instance.Compiled.Graph.HasConditions() {
-		final.Fields["conditions"] = a.project(later, ahead).Fields["conditions"]
+		eventual := a.project(later, ahead)
+		final.Fields["conditions"], final.readyPending = eventual.Fields["conditions"], eventual.readyPending
 	}
 	final.Fields = a.AsForecast(final, isUnknown)
 	o := a.outlookOf(final, first, ahead)
@@ -91,6 +94,8 @@ func (a *Assessment) ConvergedInstance(ctx context.Context) *unstructured.Unstru
 func (a *Assessment) outlookOf(status Status, first map[string]any, obstacles Obstacles) Outlook {
 	verdict := a.Verdict(status, obstacles)
 	o := Outlook{Verdict: verdict.State, Status: status.Fields, First: first, Failures: status.Obstacles}
+	_, stored := readyCondition(a.Instance.Object.Object)
+	o.LacksReady = status.readyPending != "" && !stored
 	switch {
 	case obstacles.Failed():
 		o.Why = obstacles.Summary()

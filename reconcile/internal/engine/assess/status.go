@@ -25,6 +25,8 @@ type Status struct {
 	Fields map[string]any
 	// Obstacles holds the errors of the status's own expressions.
 	Obstacles Obstacles
+	// readyPending says why the RGD's own Ready condition has no value. Fields then lacks it, or keeps an outdated one.
+	readyPending string
 }
 
 // Status returns what a pass writes, given all the obstacles that it has met.
@@ -86,6 +88,7 @@ func (a *Assessment) project(w *Walk, obstacles Obstacles) Status {
 	update := conditionUpdate{conditions: builtin, builtin: builtin, state: state}
 	if in.Compiled.Graph.HasConditions() {
 		update.conditions, update.authored, update.keepOthers = projected.Conditions, true, projected.Incomplete
+		status.readyPending = a.Mask.Text(projected.ReadyPending)
 	}
 	status.Fields = maps.Clone(projected.Fields)
 	status.Fields["state"], status.Fields["conditions"] = state, update.mergedInto(in.Object)

@@ -27,11 +27,22 @@ func (a *Assessment) Verdict(status Status, obstacles Obstacles) Verdict {
 	if a.Phase == Suspended {
 		return Verdict{State: api.StateSuspended, Reasons: reasons}
 	}
-	// The built-in Ready condition is True whenever the state is ACTIVE, so an unready condition must be the RGD's own.
-	if c, unready := UnreadyCondition(map[string]any{"status": status.Fields}); unready && status.Fields["state"] == StateActive {
-		reasons = append(reasons, Obstacle{Type: api.EventWait, Reason: reasonOwnCondition, Message: "its own condition is " + c.Type + "=" + c.Status})
+	if why := status.unmetCondition(); why != "" {
+		reasons = append(reasons, Obstacle{Type: api.EventWait, Reason: reasonOwnCondition, Message: why})
 	}
 	return VerdictOf(a.Phase, reasons)
+}
+
+// unmetCondition says why the RGD's own Ready condition is not True although nothing else is wrong, or returns "".
+func (s Status) unmetCondition() string {
+	switch c, unready := UnreadyCondition(map[string]any{"status": s.Fields}); {
+	case s.Fields["state"] != StateActive:
+	case s.readyPending != "":
+		return "its own Ready condition has no value: " + s.readyPending
+	case unready: // the built-in condition is True whenever the state is ACTIVE
+		return "its own condition is " + c.Type + "=" + c.Status
+	}
+	return ""
 }
 
 // VerdictOf returns a verdict with the worst state among reasons or, if there are none, the state for the phase.
@@ -104,8 +115,13 @@ func StoredVerdict(instance *unstructured.Unstructured) api.State {
 
 // UnreadyCondition returns the Ready condition if it exists and is not True. It may be built in or defined by the RGD.
 func UnreadyCondition(instance map[string]any) (c object.Condition, found bool) {
+	c, found = readyCondition(instance)
+	return c, found && c.Status != "True"
+}
+
+func readyCondition(instance map[string]any) (c object.Condition, found bool) {
 	for _, entry := range object.ConditionEntries(instance) {
-		if c = object.ReadCondition(entry); c.Type == "Ready" && c.Status != "True" {
+		if c = object.ReadCondition(entry); c.Type == "Ready" {
 			return c, true
 		}
 	}

@@ -31,7 +31,8 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 	}
 
 	status := &api.StatusPlan{From: assess.StoredVerdict(ip.live), To: o.Verdict, Message: o.Why, Changes: ip.statusChanges(ctx, a, why)}
-	if applyset.Suspended(ip.live) && status.From != api.StateReady { // kro marks every suspended instance unready
+	// The stored status does not tell if it lacks the Ready condition, or if kro has marked a suspended instance unready.
+	if o.LacksReady || applyset.Suspended(ip.live) && status.From != api.StateReady {
 		status.From = why.liveVerdict(ctx)
 	}
 	if object.State(ip.live) == field.Unknown { // a simulated instance counts as ready until it is known not to be

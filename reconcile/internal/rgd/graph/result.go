@@ -192,6 +192,8 @@ type Status struct {
 	Conditions []Condition
 	// Incomplete is set if a condition was pending, failed or duplicated. Existing conditions of other types must then be kept.
 	Incomplete bool
+	// ReadyPending says what the definition's own Ready condition is missing, if it cannot be evaluated yet.
+	ReadyPending string
 	// ConditionErr is set if a condition failed or was duplicated. It puts the instance in the error state.
 	ConditionErr error
 	// Err is the first error in a status field, other than missing data.

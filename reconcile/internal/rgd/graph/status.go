@@ -121,6 +121,8 @@ func (w *walk) conditions(status *Status, builtin []Condition) {
 		conditions, stop := run.conditionsOf(s, scope)
 		if stop != nil && stop.state == Broken {
 			failures = append(failures, stop.why)
+		} else if stop != nil && stop.state == Pending && s.expression.ConditionType == "Ready" {
+			status.ReadyPending = stop.why
 		}
 		for _, c := range conditions {
 			count[c.Type]++
