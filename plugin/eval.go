@@ -105,7 +105,7 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if e.forObject != "" {
-		e.app.console.note(view.ReachedBy(evaluator.Way()))
+		e.app.console.note(view.ReachedBy(evaluator.OwnerPath()))
 	}
 	if len(expressions) == 0 {
 		return (&prompt{flags: e, inspect: inspect, evaluator: evaluator, readAt: time.Now()}).run(ctx)

@@ -74,7 +74,7 @@ func (p *prompt) evalLine(ctx context.Context, line, label string) (ok bool, err
 
 // runInteractive runs the prompt in a terminal. Raw mode is on only while a line is edited, so that Ctrl-C can stop an evaluation.
 func (p *prompt) runInteractive(ctx context.Context, in *os.File) error {
-	console, instance := p.flags.app.console, p.evaluator.Way().Objects[0]
+	console, instance := p.flags.app.console, p.evaluator.OwnerPath().Objects[0]
 	editor := term.NewTerminal(struct {
 		io.Reader
 		io.Writer

@@ -15,7 +15,7 @@ type Scope struct {
 	// Where describes the selection, for example "in namespace shop" or "in all namespaces with tier=web".
 	Where string `json:"where"`
 	// For is the path to the object that [Options.For] names, if that option is set.
-	For *Way `json:"for,omitempty"`
+	For *OwnerPath `json:"for,omitempty"`
 
 	// LeftOut counts the live instances that an RGD in the documents would affect but the plan does not cover.
 	// Widen says how to include them, and Uncounted says why there may be more. All three are set only in a [Plan].
@@ -24,16 +24,16 @@ type Scope struct {
 	Uncounted string `json:"uncounted,omitempty"`
 }
 
-// A Way is the chain of ownership from an instance down to an object.
-type Way struct {
+// An OwnerPath is the chain of ownership from an instance down to an object.
+type OwnerPath struct {
 	// Objects begins with the instance.
 	Objects []ObjectRef `json:"objects"`
 }
 
 // String formats the chain, for example "WebApp/shop > Deployment/shop".
-func (w *Way) String() string {
-	steps := make([]string, len(w.Objects))
-	for i, ref := range w.Objects {
+func (p *OwnerPath) String() string {
+	steps := make([]string, len(p.Objects))
+	for i, ref := range p.Objects {
 		steps[i] = ref.String()
 	}
 	return strings.Join(steps, " > ")
@@ -156,8 +156,8 @@ type Evaluator interface {
 	Eval(ctx context.Context, expression string) (any, error)
 	// Members returns the names of the fields at a path such as web.status. For an empty path, it returns the variables.
 	Members(ctx context.Context, path string) []string
-	// Way returns the chain from the instance to the object that [Options.For] names, or only the instance without that option.
-	Way() *Way
+	// OwnerPath returns the chain from the instance to the object that [Options.For] names, or only the instance without that option.
+	OwnerPath() *OwnerPath
 }
 
 // A Loan says who has borrowed an instance from kro.

@@ -54,11 +54,11 @@ func age(since, now time.Time) string {
 }
 
 // ReachedBy describes the path from an instance to the object given with --for. It returns "" for nil.
-func ReachedBy(way *api.Way) string {
-	if way == nil {
+func ReachedBy(ownerPath *api.OwnerPath) string {
+	if ownerPath == nil {
 		return ""
 	}
-	return "Reached by " + way.String() + "."
+	return "Reached by " + ownerPath.String() + "."
 }
 
 // uncheckedLines lists what could not be checked. The lines are printed before the summary line.

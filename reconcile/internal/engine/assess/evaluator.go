@@ -15,19 +15,19 @@ import (
 )
 
 // Evaluator returns an evaluator of CEL expressions in [Instance.Scope]. The last argument may be nil.
-func (in Instance) Evaluator(ctx context.Context, view View, way *api.Way) (api.Evaluator, error) {
+func (in Instance) Evaluator(ctx context.Context, view View, ownerPath *api.OwnerPath) (api.Evaluator, error) {
 	scope, m, err := in.Scope(ctx, view)
 	if err != nil {
 		return nil, err
 	}
-	return &evaluator{scope: scope, mask: m, way: cmp.Or(way, &api.Way{Objects: []api.ObjectRef{object.Ref(in.Object)}})}, nil
+	return &evaluator{scope: scope, mask: m, ownerPath: cmp.Or(ownerPath, &api.OwnerPath{Objects: []api.ObjectRef{object.Ref(in.Object)}})}, nil
 }
 
 // Scope returns a CEL scope with the objects that view observes. If view has no [Observer], these are the live objects in
 // any phase, including members that the walk no longer reaches. The returned mask hides more secrets than the scope does.
 func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mask, error) {
-	if in.Compiled.Graph == nil || in.Newer() != "" {
-		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.Newer(), in.Compiled.WhyNotRunnable()))
+	if in.Compiled.Graph == nil || in.WhyUnsupported() != "" {
+		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.WhyUnsupported(), in.Compiled.WhyNotRunnable()))
 	}
 	view.speculate, view.anyPhase = true, true
 	a := in.Assess(ctx, view)
@@ -59,9 +59,9 @@ func (in Instance) byNode(members []Member) map[string][]graph.Object {
 
 // An evaluator evaluates in a scope, and also masks the values of the instance's live Secrets in the results.
 type evaluator struct {
-	scope *graph.Scope
-	mask  mask.Mask
-	way   *api.Way
+	scope     *graph.Scope
+	mask      mask.Mask
+	ownerPath *api.OwnerPath
 }
 
 func (e *evaluator) Eval(ctx context.Context, expression string) (any, error) {
@@ -76,4 +76,4 @@ func (e *evaluator) Members(ctx context.Context, path string) []string {
 	return e.scope.Members(ctx, path)
 }
 
-func (e *evaluator) Way() *api.Way { return e.way }
+func (e *evaluator) OwnerPath() *api.OwnerPath { return e.ownerPath }

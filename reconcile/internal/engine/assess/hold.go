@@ -33,7 +33,7 @@ const untilInventoryRestored = "its inventory is restored, or the annotations " 
 
 // holdOnTeardown returns the hold that keeps all members from being deleted, if any, and the obstacle that reports it.
 func (in Instance) holdOnTeardown() (Hold, Obstacles) {
-	if why := in.Newer(); why != "" { // a field that we do not know may say what to keep
+	if why := in.WhyUnsupported(); why != "" { // a field that we do not know may say what to keep
 		return Hold{"definition", "this plugin can tell what is to be kept"},
 			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}

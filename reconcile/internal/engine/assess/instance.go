@@ -101,7 +101,7 @@ func (in Instance) Phase() Phase {
 		return TearingDown
 	case deleting:
 		return Finalized
-	case in.Compiled.Graph == nil, in.Newer() != "", !in.AssumeCRDs && !in.Compiled.Servable():
+	case in.Compiled.Graph == nil, in.WhyUnsupported() != "", !in.AssumeCRDs && !in.Compiled.Servable():
 		return Blocked
 	case applyset.Suspended(in.Object) && !in.Resumed && !loan.IsLentTo(in.Object, in.Borrower):
 		return Suspended
@@ -109,9 +109,9 @@ func (in Instance) Phase() Phase {
 	return Converging
 }
 
-// Newer returns why the instance cannot be assessed if it depends on a newer kro than this plugin knows, and otherwise "".
-func (in Instance) Newer() string {
-	if why := in.Compiled.NewerFor(in.Object); why != "" {
+// WhyUnsupported returns why the instance cannot be assessed if it depends on a newer kro than this plugin knows, and otherwise "".
+func (in Instance) WhyUnsupported() string {
+	if why := in.Compiled.WhyUnsupportedFor(in.Object); why != "" {
 		return "could not tell: " + why
 	}
 	return ""

@@ -25,5 +25,5 @@ func Inspect(ctx context.Context, session *Session) (api.Evaluator, error) {
 	}
 	instance := f.Instance(ctx, rgd, subject)
 	instance.Existence, instance.AssumeCRDs = assess.ExistenceOf(live), true
-	return instance.Evaluator(ctx, assess.ForLiveObjects(assess.Fresh, session.InstanceShare()), selection.Way)
+	return instance.Evaluator(ctx, assess.ForLiveObjects(assess.Fresh, session.InstanceShare()), selection.OwnerPath)
 }

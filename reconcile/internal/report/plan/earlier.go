@@ -67,7 +67,7 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 
 func (c *causes) liveUnder(rgd *definition.Compiled) assess.Instance {
 	earlier := c.instance
-	earlier.Compiled, earlier.Object = rgd.Like(c.instance.Compiled), c.live
+	earlier.Compiled, earlier.Object = rgd.WithKroVersionOf(c.instance.Compiled), c.live
 	if earlier.Existence == assess.NotInCluster {
 		earlier.Existence = assess.InCluster
 	}

@@ -115,7 +115,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 // whyUnplanned returns why the instance cannot be planned at all, or "".
 func (ip *instancePlanner) whyUnplanned(phase assess.Phase) string {
 	rgd := ip.instance.Compiled
-	switch newer := rgd.NewerFor(ip.instance.Object); {
+	switch newer := rgd.WhyUnsupportedFor(ip.instance.Object); {
 	case phase == assess.Finalized:
 		return ""
 	case newer == "" && rgd.Graph == nil:

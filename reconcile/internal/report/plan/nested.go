@@ -18,7 +18,7 @@ import (
 // planNested plans a child that is itself an instance, and returns it with the status that it is predicted to get.
 func (ip *instancePlanner) planNested(ctx context.Context, c *assess.Child, observed graph.Observed) graph.Observed {
 	rgd := ip.innerGraph(c.Key.Kind, c.Live != nil)
-	if rgd == nil || rgd.Newer() == "" && (rgd.Graph == nil || ip.planner.source.set.Unobtainable(rgd) != "") {
+	if rgd == nil || rgd.WhyUnsupported() == "" && (rgd.Graph == nil || ip.planner.source.set.Unobtainable(rgd) != "") {
 		return observed
 	}
 	inner := ip.nest(ctx, rgd, object.Wrap(observed.Object), c.Live)

@@ -47,9 +47,9 @@ func overlooksBroken(opts api.DiffOptions) bool { return opts.AllGraphs || len(o
 func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 	var graphErr error
 	switch lacking := p.source.set.Unobtainable(rgd); {
-	case rgd.Newer() != "":
-		graphErr = errors.New("could not tell: " + rgd.Newer())
-		p.server.noteUnchecked("%s", rgd.Newer())
+	case rgd.WhyUnsupported() != "":
+		graphErr = errors.New("could not tell: " + rgd.WhyUnsupported())
+		p.server.noteUnchecked("%s", rgd.WhyUnsupported())
 	case lacking != "":
 		graphErr = errors.New(rgd.Name() + " cannot run: " + lacking)
 	case rgd.Graph == nil:
@@ -59,13 +59,13 @@ func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 	}
 
 	tolerated := overlooksBroken(p.opts) && rgd.Definition.IsAsStored()
-	if tolerated && rgd.Newer() == "" {
+	if tolerated && rgd.WhyUnsupported() == "" {
 		p.server.noteUnchecked("%v", graphErr)
 	}
 	if !tolerated || slices.ContainsFunc(p.source.keys, func(key object.Key) bool { return key.Kind == rgd.GroupKind() }) {
 		p.graphErr = cmp.Or(p.graphErr, graphErr)
 	}
-	if !tolerated && rgd.Newer() == "" && !rgd.Servable() {
+	if !tolerated && rgd.WhyUnsupported() == "" && !rgd.Servable() {
 		return false, p.graphErr
 	}
 	return false, nil

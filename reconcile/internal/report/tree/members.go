@@ -52,7 +52,7 @@ func describeRemoval(m assess.Member) string {
 // addBlocked lists the members of an instance whose RGD could not be read or cannot run.
 func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	var obstacles assess.Obstacles
-	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.Newer() != "" {
+	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.WhyUnsupported() != "" {
 		obstacles, b.evidence.uncertain = assess.Obstacles{{State: api.StateNotVisible}}, true
 	}
 	b.tree.State = assess.VerdictOf(b.assessment.Phase, obstacles).State

@@ -42,7 +42,7 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 	})
 	for _, rgd := range f.fleet.Chosen {
 		forest.Graphs = append(forest.Graphs, rgd.Shape())
-		session.Warn(rgd.Newer())
+		session.Warn(rgd.WhyUnsupported())
 	}
 	forest.KroVersions, forest.Unchecked = f.fleet.KroVersions(), f.below.Unchecked()
 	return forest, ctx.Err()
@@ -61,7 +61,7 @@ type forestBuilder struct {
 	descent  nesting.Descent
 	// ownerChain and selectedPath are set if the user selected the instance by naming an object.
 	ownerChain   *input.OwnerChain
-	selectedPath *api.Way
+	selectedPath *api.OwnerPath
 	fleet        *cluster.Fleet
 	below        *cluster.Below
 	explain      bool
@@ -74,7 +74,7 @@ func newForestBuilder(ctx context.Context, session *cluster.Session, lenient clu
 	if err != nil {
 		return nil, err
 	}
-	f := &forestBuilder{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), ownerChain: fleet.Set.Selection.OwnerChain, selectedPath: fleet.Set.Selection.Way}
+	f := &forestBuilder{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), ownerChain: fleet.Set.Selection.OwnerChain, selectedPath: fleet.Set.Selection.OwnerPath}
 	f.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
 	f.instance = func(ctx context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
 		if rgd := fleet.Graphs[object.KeyOf(live).Kind]; rgd != nil {
@@ -134,7 +134,7 @@ func (f *forestBuilder) buildLive(ctx context.Context, instance assess.Instance,
 	default:
 		b.addWalk(ctx, removal)
 	}
-	why := instance.Newer()
+	why := instance.WhyUnsupported()
 	if !instance.AssumeCRDs {
 		why = cmp.Or(why, compiled.WhyNotRunnable())
 	}

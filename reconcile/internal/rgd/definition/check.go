@@ -30,7 +30,7 @@ func (rgd *Compiled) CheckInstance(doc api.Document, old map[string]any) []api.D
 		diagnostics = append(diagnostics, Mistake(doc, object.MetadataPath("name"),
 			"metadata.name: must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"))
 	}
-	if why := rgd.NewerFor(doc.Object); why != "" {
+	if why := rgd.WhyUnsupportedFor(doc.Object); why != "" {
 		pinned := Mistake(doc, object.MetadataPath(), "%s", why)
 		pinned.Severity = api.SeverityWarning
 		diagnostics = append(diagnostics, pinned)

@@ -133,13 +133,13 @@ func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 	case rgd.Definition.isPlaceholder():
 		return "", rgd.Definition.absence
 	case rgd.UnknownField != "":
-		return "", rgd.Newer()
+		return "", rgd.WhyUnsupported()
 	case rgd.Err != nil:
 		return "its graph could not be loaded: ", fault.Describe(rgd.Err)
 	case len(rgd.CRDState.Missing) == 0 && len(mistakes) > 0:
 		return "its graph is invalid: ", phrase.AndMore(mistakes[0].String(), len(mistakes))
-	case rgd.Lacking() != "":
-		return "its graph cannot run: ", rgd.Lacking()
+	case rgd.MissingKindsMessage() != "":
+		return "its graph cannot run: ", rgd.MissingKindsMessage()
 	}
 	return "", ""
 }

@@ -139,8 +139,8 @@ type MissingKindError struct{ gvk schema.GroupVersionKind }
 
 func (e MissingKindError) Error() string { return "the cluster does not serve " + describeKind(e.gvk) }
 
-// Lacking describes the kinds that the graph needs and the cluster does not serve, or returns "".
-func (rgd *Compiled) Lacking() string {
+// MissingKindsMessage describes the kinds that the graph needs and the cluster does not serve, or returns "".
+func (rgd *Compiled) MissingKindsMessage() string {
 	return rgd.DescribeMissing(rgd.CRDState.Served, rgd.CRDState.Missing)
 }
 

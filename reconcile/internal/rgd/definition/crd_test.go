@@ -86,7 +86,7 @@ func TestMissingKindsAreNamedUnlessTheInputBringsThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		rgdtest.WantText(t, "what is lacking", rgd.Lacking(), lacking)
+		rgdtest.WantText(t, "what is lacking", rgd.MissingKindsMessage(), lacking)
 		rgdtest.WantText(t, "what is unobtainable", set.Unobtainable(rgd), unobtainable)
 	}
 }

@@ -16,8 +16,8 @@ func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
 	switch {
 	case d.isPlaceholder() && !d.StoredUnknown:
 		return api.GraphAbsent, []string{ours}
-	case d.isPlaceholder(), rgd.Newer() != "", rgd.Err != nil:
-		return api.GraphUnknown, []string{cmp.Or(rgd.Newer(), ours)}
+	case d.isPlaceholder(), rgd.WhyUnsupported() != "", rgd.Err != nil:
+		return api.GraphUnknown, []string{cmp.Or(rgd.WhyUnsupported(), ours)}
 	case d.IsInactive():
 		return api.GraphInactive, slices.DeleteFunc([]string{d.whyInactive(), ours}, func(text string) bool { return text == "" })
 	case ours != "":

@@ -53,8 +53,8 @@ func (rgd *Compiled) As(kro *dialect.Dialect) *Compiled {
 	return rgd.as(DetectedVersion{KroVersion: kro})
 }
 
-// Like returns a copy of the RGD that behaves as the same kro version as other.
-func (rgd *Compiled) Like(other *Compiled) *Compiled {
+// WithKroVersionOf returns a copy of the RGD that behaves as the same kro version as other.
+func (rgd *Compiled) WithKroVersionOf(other *Compiled) *Compiled {
 	return rgd.as(DetectedVersion{other.KroVersion, other.versionLabel})
 }
 
@@ -124,8 +124,8 @@ func (rgd *Compiled) Gates() (needs []string) {
 
 const newer = "newer than this plugin"
 
-// Newer returns a message if the RGD has a field that this plugin does not know, so its instances cannot be assessed, or else "".
-func (rgd *Compiled) Newer() string {
+// WhyUnsupported returns a message if the RGD has a field that this plugin does not know, so its instances cannot be assessed, or else "".
+func (rgd *Compiled) WhyUnsupported() string {
 	if rgd.UnknownField == "" {
 		return ""
 	}
@@ -135,13 +135,13 @@ func (rgd *Compiled) Newer() string {
 // revisionField is the status field in which a later version of kro records the revision that an instance is pinned to.
 const revisionField = "graphRevision"
 
-// NewerFor is like [Compiled.Newer], but also returns a message for an instance that is pinned to a revision.
-func (rgd *Compiled) NewerFor(instance *unstructured.Unstructured) string {
+// WhyUnsupportedFor is like [Compiled.WhyUnsupported], but also returns a message for an instance that is pinned to a revision.
+func (rgd *Compiled) WhyUnsupportedFor(instance *unstructured.Unstructured) string {
 	_, pinned := applyset.Annotation(instance, applyset.AnnotationRevision)
 	_, reported := object.StatusPath.Key(revisionField).Get(instance.Object)
 	switch {
 	case rgd.UnknownField != "":
-		return rgd.Newer()
+		return rgd.WhyUnsupported()
 	case pinned:
 		return "the instance is " + newer + ": the annotation " + applyset.AnnotationRevision + " pins it to a revision"
 	case reported && !rgd.declaresStatusField(revisionField):

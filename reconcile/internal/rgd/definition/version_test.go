@@ -73,7 +73,7 @@ func TestWhenAnInstanceIsPinned(t *testing.T) {
 		{rgdtest.Shop, reporting, "newer than this plugin: status.graphRevision"},
 		{projecting, reporting, ""},
 	} {
-		rgdtest.WantText(t, c.instance, compiled(t, "", c.rgd).NewerFor(rgdtest.Parse(t, c.instance)), c.want)
+		rgdtest.WantText(t, c.instance, compiled(t, "", c.rgd).WhyUnsupportedFor(rgdtest.Parse(t, c.instance)), c.want)
 	}
 }
 

@@ -44,13 +44,13 @@ func (chain *OwnerChain) Instance() *unstructured.Unstructured {
 	return nil
 }
 
-// way lists the objects from the given index down to the starting object.
-func (chain *OwnerChain) way(from int) *api.Way {
-	way := &api.Way{}
+// ownerPath lists the objects from the given index down to the starting object.
+func (chain *OwnerChain) ownerPath(from int) *api.OwnerPath {
+	ownerPath := &api.OwnerPath{}
 	for _, obj := range slices.Backward(chain.Objects[:from+1]) {
-		way.Objects = append(way.Objects, object.Ref(obj))
+		ownerPath.Objects = append(ownerPath.Objects, object.Ref(obj))
 	}
-	return way
+	return ownerPath
 }
 
 // chooseByOwnerChain selects the one instance that owns the chain's object. It prefers the graphs that the options name or the input
@@ -77,7 +77,7 @@ func (s *Selection) chooseByOwnerChain(chain *OwnerChain, known []*definition.De
 	for _, d := range s.Graphs {
 		s.names[d.GroupKind()] = nil
 	}
-	s.OwnerChain, s.Way, s.names[key.Kind] = chain, chain.way(at), []string{key.Name}
+	s.OwnerChain, s.OwnerPath, s.names[key.Kind] = chain, chain.ownerPath(at), []string{key.Name}
 	s.opts.AllNamespaces, s.opts.EnforceNamespace, s.opts.AllInstances = false, false, true
 	if key.Namespace != "" {
 		s.opts.Namespace = key.Namespace

@@ -22,9 +22,9 @@ type Selection struct {
 	Graphs []*definition.Definition
 	// Documents holds the selected instances from the input, with their namespace defaulted.
 	Documents map[object.Key]api.Document
-	// OwnerChain and Way are set if the instance was selected through an object that it owns.
+	// OwnerChain and OwnerPath are set if the instance was selected through an object that it owns.
 	OwnerChain *OwnerChain
-	Way        *api.Way
+	OwnerPath  *api.OwnerPath
 
 	opts api.Options
 	// names restricts a graph to the named instances. A graph without an entry is not restricted.
@@ -59,7 +59,7 @@ var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the g
 
 // HowToSelect tells the user which flags to change so that the given live instances are selected too.
 func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
-	if s.Way != nil && len(instances) > 0 {
+	if s.OwnerPath != nil && len(instances) > 0 {
 		return "choose the graph with -A in place of --for"
 	}
 	needed := make([]bool, len(widenings))
@@ -132,7 +132,7 @@ func (s *Selection) SameDocuments(other *Selection) bool {
 
 // Scope describes the selection for a summary, given the number of selected instances.
 func (s *Selection) Scope(instances int) api.Scope {
-	return api.Scope{Instances: instances, Where: s.Where(), For: s.Way}
+	return api.Scope{Instances: instances, Where: s.Where(), For: s.OwnerPath}
 }
 
 // Where describes the scope of the selection, such as "in namespace shop".

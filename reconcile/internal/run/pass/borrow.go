@@ -40,7 +40,7 @@ func (p *pass) serveBorrowed(ctx context.Context) (outcome, assess.Phase) {
 	if object.IsDeleting(r.Live) {
 		return p.leaveTeardownToKro(ctx), assess.TearingDown
 	}
-	if p.instance.Compiled.Graph == nil || p.instance.Newer() != "" {
+	if p.instance.Compiled.Graph == nil || p.instance.WhyUnsupported() != "" {
 		return p.blocked(), assess.Blocked
 	}
 	if out, holds := p.holdLoan(ctx); !holds {
@@ -188,7 +188,7 @@ func (p *pass) reportGone(instance *unstructured.Unstructured) {
 // removeLeftovers deletes the children of a deleted instance that kro's RGD does not declare.
 func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
 	in := p.instance
-	in.Object, in.Existence, in.Compiled = instance, assess.InCluster, p.inForce.Like(in.Compiled)
+	in.Object, in.Existence, in.Compiled = instance, assess.InCluster, p.inForce.WithKroVersionOf(in.Compiled)
 	removal := in.Leftovers(ctx)
 	for _, m := range removal.Members { // so that they are not reported as deleted by kro
 		delete(p.request.Memory.deletion.members, m.Key())

@@ -53,7 +53,7 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 // deleteAndTearDown deletes an instance that has the finalizer before its children, which stops other reconcilers from recreating
 // them. With orphaning, the instance is deleted last: if the process were killed, the next teardown would delete the children.
 func (p *pass) deleteAndTearDown(ctx context.Context) outcome {
-	if why := p.instance.Newer(); why != "" {
+	if why := p.instance.WhyUnsupported(); why != "" {
 		return p.blocked()
 	}
 	if object.HasFinalizer(p.writer.latest) && !p.instance.Orphans {

@@ -251,7 +251,7 @@ func newPass(ctx context.Context, r Request) *pass {
 
 // blocked returns an obstacle only if the instance is newer than this plugin. The supervisor reports a graph that cannot run.
 func (p *pass) blocked() (out outcome) {
-	if why := p.instance.Newer(); why != "" {
+	if why := p.instance.WhyUnsupported(); why != "" {
 		out.obstacles = assess.Obstacles{{Type: api.EventError, Reason: assess.ReasonNewer, Message: why}}
 	}
 	return out

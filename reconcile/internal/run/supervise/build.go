@@ -67,9 +67,9 @@ func (s *Supervisor) build(ctx context.Context) error {
 	if len(r.running) > 0 && s.current.Informers.Covers(next.Informers) {
 		next.Informers = s.current.Informers
 	}
-	if way := set.Selection.Way; way != nil {
-		instance := object.Key{Namespace: way.Objects[0].Namespace, Name: way.Objects[0].Name}
-		journal.EmitDistinct(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: way.Objects[0], Reason: "Selected", Message: "reached by " + way.String()})
+	if ownerPath := set.Selection.OwnerPath; ownerPath != nil {
+		instance := object.Key{Namespace: ownerPath.Objects[0].Namespace, Name: ownerPath.Objects[0].Name}
+		journal.EmitDistinct(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: ownerPath.Objects[0], Reason: "Selected", Message: "reached by " + ownerPath.String()})
 	}
 	s.tracker.use(all)
 	s.current, s.previous, s.journal = next, set.AsPrevious(), journal

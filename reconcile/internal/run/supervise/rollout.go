@@ -79,7 +79,7 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 // It sends no request. An error means that the run must not start, and is returned only in the first build.
 func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error) {
 	session, last := r.config.Session, r.running[rgd.GroupKind()]
-	if why := rgd.Newer(); why != "" {
+	if why := rgd.WhyUnsupported(); why != "" {
 		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
 		r.noteError(errors.New("could not tell: " + why))
 		return rgd, nil
@@ -93,7 +93,7 @@ func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error)
 	usable, named := last.RolledOut(), !session.Options.AllGraphs
 	switch {
 	case flaw == nil && len(rgd.CRDState.Missing) > 0 && usable && !slices.ContainsFunc(last.Definition.Header.Uses, rgd.Lacks):
-		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.Lacking() + "; the last good graph keeps running"})
+		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.MissingKindsMessage() + "; the last good graph keeps running"})
 		return last.InPlaceOf(rgd), nil
 	case flaw == nil:
 		return rgd, nil
@@ -150,7 +150,7 @@ func (r *rollout) reportLoaded(rgd *definition.Compiled) {
 		}
 		r.config.Stream.Emit(event)
 	}
-	if lacking := rgd.Lacking(); lacking != "" {
+	if lacking := rgd.MissingKindsMessage(); lacking != "" {
 		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: lacking})
 		r.noteError(errors.New(rgd.Name() + " cannot run: " + lacking))
 	}

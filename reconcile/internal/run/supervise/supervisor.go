@@ -195,7 +195,7 @@ func (s *Supervisor) planRetry() <-chan time.Time {
 	for _, name := range slices.Sorted(maps.Keys(s.failures)) {
 		s.config.Stream.Emit(api.Event{Type: api.EventError, Graph: name, Reason: "LoadFailed", Message: fault.Describe(s.failures[name]) + "; will retry"})
 	}
-	lacksKinds := slices.ContainsFunc(slices.Collect(maps.Values(s.current.Graphs)), func(rgd *definition.Compiled) bool { return rgd.Lacking() != "" })
+	lacksKinds := slices.ContainsFunc(slices.Collect(maps.Values(s.current.Graphs)), func(rgd *definition.Compiled) bool { return rgd.MissingKindsMessage() != "" })
 	s.retries++
 	switch {
 	case lacksKinds && !s.tracker.followsCRDs():

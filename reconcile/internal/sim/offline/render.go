@@ -26,7 +26,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	}
 	for _, key := range in.keys {
 		instance := in.instance(ctx, in.set.Selection.Documents[key].Object)
-		if why := instance.Newer(); why != "" {
+		if why := instance.WhyUnsupported(); why != "" {
 			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
 			continue
 		}

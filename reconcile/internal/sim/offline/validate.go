@@ -26,7 +26,7 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 			r.leaveOut("the instances of " + rgd.Name() + ", as its schema has mistakes")
 		case rgd.Graph == nil:
 			r.leaveOut("the children of " + rgd.Name() + ", as its definition has mistakes")
-		case !rgd.Accepts(doc) || rgd.NewerFor(doc.Object) != "":
+		case !rgd.Accepts(doc) || rgd.WhyUnsupportedFor(doc.Object) != "":
 			r.leaveOut("the children of the instances that are named above")
 		default:
 			r.checkInstance(ctx, doc.Object, 0)
