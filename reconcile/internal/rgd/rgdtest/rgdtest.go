@@ -37,7 +37,10 @@ func RGD(kind, specFields string) string {
 }
 
 // Shop and Blog are two definitions with the field title.
-var Shop, Blog = RGD("Shop", "title: string"), RGD("Blog", "title: string")
+var (
+	Shop = RGD("Shop", "title: string")
+	Blog = RGD("Blog", "title: string")
+)
 
 // Instance returns an instance with those entries in its metadata.
 func Instance(kind, metadata string) string {

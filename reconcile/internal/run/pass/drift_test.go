@@ -14,10 +14,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// childNamed assesses the scene and returns one of its children.
-func childNamed(s *assesstest.Scene, name string) *assess.Child {
+// settingsChild assesses the scene and returns its ConfigMap settings.
+func settingsChild(s *assesstest.Scene) *assess.Child {
 	children := s.Assess(assesstest.WatchView).Walk.Children
-	return children[slices.IndexFunc(children, func(c *assess.Child) bool { return c.Key.Name == name })]
+	return children[slices.IndexFunc(children, func(c *assess.Child) bool { return c.Key.Name == "settings" })]
 }
 
 // writeTitle simulates an apply to data.title of the ConfigMap settings. A nil value removes the field, and an empty
@@ -60,7 +60,7 @@ func TestDriftIsADifferenceThatSomeoneElseCaused(t *testing.T) {
 		ownManager = write("", "Edited")
 
 		newInput step = func(s *assesstest.Scene, _ *driftTracker) { s.Set("shop", "spec.title", "New") }
-		aPass    step = func(s *assesstest.Scene, tracker *driftTracker) { tracker.observe(childNamed(s, "settings")) }
+		aPass    step = func(s *assesstest.Scene, tracker *driftTracker) { tracker.observe(settingsChild(s)) }
 		readOnly step = func(_ *assesstest.Scene, tracker *driftTracker) {
 			tracker.wouldRepair = func(*assess.Child) bool { return true }
 		}
@@ -95,7 +95,7 @@ func TestDriftIsADifferenceThatSomeoneElseCaused(t *testing.T) {
 			for _, step := range c.steps {
 				step(s, tracker)
 			}
-			child := childNamed(s, "settings")
+			child := settingsChild(s)
 			if len(child.Changes) != 1 {
 				t.Fatalf("the child differs in %v, want only data.title", child.Changes)
 			}

@@ -15,7 +15,7 @@ import (
 )
 
 func TestACreateIsOpenUnlessItCertainlyFailed(t *testing.T) {
-	child, configMaps := childNamed(assesstest.NewScene(t, assesstest.ShopGraph), "settings"), schema.GroupResource{Resource: "configmaps"}
+	child, configMaps := settingsChild(assesstest.NewScene(t, assesstest.ShopGraph)), schema.GroupResource{Resource: "configmaps"}
 	forbidden, timeout := apierrors.NewForbidden(configMaps, "settings", errors.New("no")), context.DeadlineExceeded
 	for name, c := range map[string]struct {
 		replies                  []error
@@ -42,7 +42,7 @@ func TestACreateIsOpenUnlessItCertainlyFailed(t *testing.T) {
 }
 
 func TestACreateClosesOnceItsInstanceIsKnownToHaveOutlivedIt(t *testing.T) {
-	child := childNamed(assesstest.NewScene(t, assesstest.ShopGraph), "settings")
+	child := settingsChild(assesstest.NewScene(t, assesstest.ShopGraph))
 	const never, before, after, tooOld = 0, -time.Second, time.Second, createTimeout + time.Second
 	for name, c := range map[string]struct {
 		reply    error
