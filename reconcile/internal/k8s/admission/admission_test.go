@@ -53,6 +53,7 @@ func writes() []write {
 		toPort = `backend: {service: {name: a, port: {number: 80}}}`
 	)
 	var (
+		podAs      = of("v1", "Pod", `spec: {containers: [{name: a, image: a}], %s}`)
 		deployment = of("apps/v1", "Deployment", `spec: {`+pods+`, strategy: {%s}}`)
 		set        = of("apps/v1", "StatefulSet", `spec: {`+pods+`, volumeClaimTemplates: [{metadata: {name: %s}, spec: {%s resources: {requests: {storage: %s}}}}]}`)
 		claim      = of("v1", "PersistentVolumeClaim", `spec: {`+once+`resources: {requests: {storage: %s}}, %s}`)
@@ -123,6 +124,10 @@ func writes() []write {
 		{pod(`name: a, image: a, env: [{name: A, value: b}]`), pod(`name: a, image: a`), "[spec.containers[0].env: cannot be changed]"},
 		{pod(`name: a, image: a}, {name: b, image: b`), pod(`name: a, image: a`), "[spec.containers: cannot gain or lose a container]"},
 		{pod(`name: a, image: "a:2", env: []`), pod(`name: a, image: a`), accepted},
+		{podAs("serviceAccountName: default"), podAs(""), accepted},
+		{podAs(""), podAs("serviceAccountName: default"), accepted},
+		{podAs("serviceAccountName: other"), podAs(""), "[spec.serviceAccountName: cannot be changed]"},
+		{podAs("serviceAccountName: default"), podAs("serviceAccountName: other"), "[spec.serviceAccountName: cannot be changed]"},
 		{class("example.com/b", ""), class("example.com/a", ""), "[provisioner: cannot be changed]"},
 		{class("example.com/a", "parameters: {a: b}"), class("example.com/a", ""), "[parameters: cannot be changed]"},
 		{class("example.com/a", "allowVolumeExpansion: true"), class("example.com/a", ""), accepted},

@@ -23,7 +23,7 @@ var updateRules = map[string]updateRule{
 	"Deployment":            {immutable: "spec.selector"},
 	"Job":                   {"spec.template.spec.containers spec.completionMode", checkJobUpdate},
 	"PersistentVolumeClaim": {"spec.accessModes spec.volumeMode spec.selector", checkClaimUpdate},
-	"Pod":                   {"spec.restartPolicy spec.serviceAccountName spec.securityContext spec.volumes", checkPodUpdate},
+	"Pod":                   {"spec.restartPolicy spec.securityContext spec.volumes", checkPodUpdate},
 	"RoleBinding":           {immutable: "roleRef"},
 	"Secret":                {immutable: "type"},
 	"Service":               {custom: checkServiceUpdate},
@@ -83,6 +83,11 @@ func differ(a, b any) bool {
 
 // checkPodUpdate ignores a container's requests and host ports, because a predicted object lacks their defaults.
 func checkPodUpdate(c *checker, now, before cursor) {
+	account, oldAccount := now.at("spec.serviceAccountName"), before.at("spec.serviceAccountName")
+	isDefault := func(name cursor) bool { return name.isUnset() || name.value == "default" } // admission fills it in
+	if !isDefault(account) || !isDefault(oldAccount) {
+		c.wantUnchanged(now, before, "spec.serviceAccountName")
+	}
 	const fixed = "name command args workingDir env envFrom resources.limits volumeMounts securityContext livenessProbe readinessProbe startupProbe"
 	for _, name := range []string{"spec.initContainers", "spec.containers"} {
 		list, old := now.at(name), before.at(name)
