@@ -155,6 +155,9 @@ func TestALeaderWhoseLeaseRequestsHangStopsBeforeTheNextBegins(t *testing.T) {
 	standby := replica(s, "--leader-elect-duration=6s")
 	standby.AwaitEvent(api.EventWait, "Standby")
 
+	// A slow machine may fit no write into the leader's last seconds, so one comes before them.
+	s.Patch("Note/a", "spec: {text: before}")
+	leader.AwaitEvent(api.EventUpdate)
 	isolated.Store(true)
 	for i := 0; leader.Running(); i++ { // work until the end
 		s.Patch("ConfigMap/a-page", fmt.Sprintf("data: {text: scribble%d}", i))
@@ -162,9 +165,9 @@ func TestALeaderWhoseLeaseRequestsHangStopsBeforeTheNextBegins(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	events := leader.Wait().WantCode(2).WantStderr("lost the leader's Lease").Events()
-	updates := harness.OfType(events, api.EventUpdate)
-	if began := standby.AwaitEvent(api.EventGraph).Time; len(updates) == 0 || !updates[len(updates)-1].Time.Before(began) {
-		t.Errorf("the standby began at %v, and the leader wrote %v", began, updates)
+	writes := harness.Filter(events, func(e api.Event) bool { return e.Type == api.EventUpdate || e.Type == api.EventRepair })
+	if began := standby.AwaitEvent(api.EventGraph).Time; len(writes) == 0 || !writes[len(writes)-1].Time.Before(began) {
+		t.Errorf("the standby began at %v, and the leader wrote %v", began, writes)
 	}
 }
 
