@@ -7,7 +7,7 @@ TEST_GOGC ?= 300
 # kustomize, which cli-runtime imports, can load Go plugins. We load none, and without that a link takes half the time.
 TEST_TAGS := -tags=kustomize_disable_go_plugin_support
 # A test that needs a server always runs, as it reads TEST_RUN. The others run again when their code has changed.
-GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test $(TEST_TAGS) -parallel=6 -timeout=30m
+GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test $(TEST_TAGS) -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
 # Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, Growth, or . for all.

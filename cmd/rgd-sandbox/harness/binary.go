@@ -107,14 +107,15 @@ func buildPlugin(name string, detectRaces bool) error {
 	if binDir == "" {
 		return errors.New("the package's TestMain must call harness.Main")
 	}
-	args := []string{"build", "-ldflags=-s -w", "-o", filepath.Join(binDir, name)}
+	// Unlike go build, go run keeps the linked binary in the build cache. Its -exec copies it out instead of running it.
+	args := []string{"run", "-exec=cp", "-ldflags=-s -w"}
 	if tags := buildSetting("-tags"); tags != "" {
 		args = append(args, "-tags="+tags)
 	}
 	if detectRaces {
 		args = append(args, "-race")
 	}
-	if output, err := exec.Command("go", append(args, pluginPackage)...).CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", append(args, pluginPackage, filepath.Join(binDir, name))...).CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pluginName, err, output)
 	}
 	return nil
