@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
@@ -26,13 +27,14 @@ const (
 
 // An authority signs the API server's certificate and those of its users.
 type authority struct {
-	key  *ecdsa.PrivateKey
+	key  *rsa.PrivateKey
 	cert *x509.Certificate
 	pem  []byte
 }
 
 func newAuthority() (*authority, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	// The API server verifies the client's certificate on every request, and RSA is the cheapest to verify.
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return nil, err
 	}

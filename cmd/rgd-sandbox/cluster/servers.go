@@ -78,6 +78,10 @@ func (c *Cluster) apiServerArgs() []string {
 		fmt.Sprint("--secure-port=", c.ports[apiServerPort].number),
 		// Endpoints may not hold a loopback address.
 		"--endpoint-reconciler-type=none",
+		// These cost CPU time, and serve only a shared cluster and its monitoring.
+		"--etcd-count-metric-poll-period=0",
+		"--etcd-db-metric-poll-interval=0",
+		"--enable-priority-and-fairness=false",
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--authorization-mode=RBAC",
 		"--client-ca-file=" + c.path(authorityFile),
