@@ -2,12 +2,17 @@
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # It runs where goroutines share state. The tests of these packages drive all the others too.
 CONCURRENT := /(e2e|plugin|plugin/internal/load|watch|watch/.*|once|graph|live/.*|report/tree|run/.*)$$
-# The tests, the plugin and the API servers under them trade memory for time.
-TEST_GOGC ?= 300
+# Every test in these packages needs a server, so make check need not link them.
+SERVER_ONLY := /cmd/kubectl-rgd/(bench|conformance|e2e)$$
+# The compiler, the tests, the plugin and the API servers trade memory for time.
+TEST_GOGC ?= 600
 # kustomize, which cli-runtime imports, can load Go plugins. We load none, and without that a link takes half the time.
-TEST_TAGS := -tags=kustomize_disable_go_plugin_support
+# make lint runs go vet.
+TEST_FLAGS := -tags=kustomize_disable_go_plugin_support -vet=off
+# One more package than there are cores runs at a time, as some tests mostly wait.
+TEST_PACKAGES ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # A test that needs a server always runs, as it reads TEST_RUN. The others run again when their code has changed.
-GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test $(TEST_TAGS) -parallel=4 -timeout=30m
+GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test $(TEST_FLAGS) -p=$(TEST_PACKAGES) -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
 # Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, Growth, or . for all.
@@ -21,7 +26,7 @@ build: ## Build bin/kubectl-rgd
 	go build -o bin/ ./cmd/kubectl-rgd
 
 check: ## Run the tests that need no server
-	go test $(TEST_TAGS) -short ./...
+	GOGC=$(TEST_GOGC) go test $(TEST_FLAGS) -short $$(go list ./... | grep -vE '$(SERVER_ONLY)')
 
 # The tests of watch mostly wait, so they start first, beside tests that keep the cores busy.
 test: control-plane ## Run the tests, with the race detector
