@@ -7,12 +7,11 @@ SERVER_ONLY := /cmd/kubectl-rgd/(bench|conformance|e2e)$$
 # The compiler, the tests, the plugin and the API servers trade memory for time.
 TEST_GOGC ?= 600
 # kustomize, which cli-runtime imports, can load Go plugins. We load none, and without that a link takes half the time.
-# make lint runs go vet.
-TEST_FLAGS := -tags=kustomize_disable_go_plugin_support -vet=off
+TEST_TAGS := kustomize_disable_go_plugin_support
 # One more package than there are cores runs at a time, as some tests mostly wait.
 TEST_PACKAGES ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # A test that needs a server always runs, as it reads TEST_RUN. The others run again when their code has changed.
-GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test $(TEST_FLAGS) -p=$(TEST_PACKAGES) -parallel=4 -timeout=30m
+GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test -tags=$(TEST_TAGS) -vet=off -p=$(TEST_PACKAGES) -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
 # Also: Converge, RoundTrips, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, Growth, or . for all.
@@ -25,8 +24,9 @@ RUNS ?= 1
 build: ## Build bin/kubectl-rgd
 	go build -o bin/ ./cmd/kubectl-rgd
 
+# The tag noserver leaves out the files that import the whole plugin, which Go would compile again for each package under test.
 check: ## Run the tests that need no server
-	GOGC=$(TEST_GOGC) go test $(TEST_FLAGS) -short $$(go list ./... | grep -vE '$(SERVER_ONLY)')
+	GOGC=$(TEST_GOGC) go test -tags=$(TEST_TAGS),noserver -vet=off -short $$(go list ./... | grep -vE '$(SERVER_ONLY)')
 
 # The tests of watch mostly wait, so they start first, beside tests that keep the cores busy.
 test: control-plane ## Run the tests, with the race detector

@@ -1,3 +1,5 @@
+//go:build !noserver
+
 package cluster_test
 
 import (

@@ -1,3 +1,5 @@
+//go:build !noserver
+
 package tree_test
 
 import (

@@ -1,3 +1,5 @@
+//go:build !noserver
+
 package supervise_test
 
 import (
