@@ -82,13 +82,18 @@ func SchemaFromOpenAPI(document []byte, gvk schema.GroupVersionKind) (*spec.Sche
 		return nil, fmt.Errorf("the OpenAPI document of %s has no kind %s", gvk.GroupVersion(), gvk.Kind)
 	}
 	const prefix = "#/components/schemas/"
+	decode := func(ref string) (definition *spec.Schema, ok bool) {
+		definition = &spec.Schema{}
+		return definition, json.Unmarshal(definitions[strings.TrimPrefix(ref, prefix)], definition) == nil
+	}
 	decoded := map[string]*spec.Schema{}
 	s, err := resolver.PopulateRefs(func(ref string) (*spec.Schema, bool) {
 		if decoded[ref] == nil {
-			definition := &spec.Schema{}
-			if json.Unmarshal(definitions[strings.TrimPrefix(ref, prefix)], definition) != nil {
+			definition, ok := decode(ref)
+			if !ok {
 				return nil, false
 			}
+			keepMapTypes(definition, decode)
 			decoded[ref] = definition
 		}
 		return decoded[ref], true
@@ -97,6 +102,18 @@ func SchemaFromOpenAPI(document []byte, gvk schema.GroupVersionKind) (*spec.Sche
 		return nil, fmt.Errorf("reading the schema of %s: %w", gvk.Kind, err)
 	}
 	return s, nil
+}
+
+// keepMapTypes inlines the type of each field that overrides its type's map type, because PopulateRefs drops what stands beside a $ref.
+func keepMapTypes(s *spec.Schema, decode func(ref string) (*spec.Schema, bool)) {
+	for name, property := range s.Properties {
+		if mapType, overrides := property.Extensions.GetString(extMapType); overrides && len(property.AllOf) == 1 {
+			if inlined, ok := decode(property.AllOf[0].Ref.String()); ok {
+				inlined.AddExtension(extMapType, mapType)
+				s.Properties[name] = *inlined
+			}
+		}
+	}
 }
 
 func definitionOf(definitions map[string]json.RawMessage, gvk schema.GroupVersionKind) (string, bool) {

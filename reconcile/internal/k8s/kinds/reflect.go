@@ -17,7 +17,9 @@ import (
 // A mergeFact holds the merge markers of an API type or field, such as +listType, which are in comments and so invisible to
 // reflection. Without a mergeFact a list is atomic, and a map or struct is not.
 type mergeFact struct {
-	atomic     bool
+	atomic bool
+	// granular is set on a field that is merged field by field, although its type is atomic elsewhere.
+	granular   bool
 	set        bool
 	keys       []string
 	keyDefault any
@@ -84,7 +86,7 @@ func (seen typeMergeSchemas) addFields(to *MergeSchema, t reflect.Type) {
 func (seen typeMergeSchemas) field(t reflect.Type, tagOptions string, fact mergeFact) Field {
 	f := Field{MergeSchema: seen.of(t), Default: fact.keyDefault, ZeroIsUnset: t.Kind() != reflect.Pointer}
 	f.OmitsZero = f.ZeroIsUnset && t.Kind() != reflect.Struct && strings.Contains(tagOptions, "omitempty")
-	if fact.atomic || fact.set || fact.keys != nil {
+	if fact.atomic || fact.granular || fact.set || fact.keys != nil {
 		own := *f.MergeSchema
 		own.Atomic, own.Keys = fact.atomic, fact.keys
 		f.MergeSchema = &own

@@ -312,6 +312,7 @@ func generatedMergeFacts() map[string]mergeFact {
 		"core.v1.ObjectReference":                                                               {atomic: true},
 		"core.v1.PersistentVolumeClaimCondition.type":                                           {keyDefault: ""},
 		"core.v1.PersistentVolumeClaimStatus.conditions":                                        {keys: []string{"type"}},
+		"core.v1.PersistentVolumeSpec.claimRef":                                                 {granular: true},
 		"core.v1.PodCondition.type":                                                             {keyDefault: ""},
 		"core.v1.PodIP.ip":                                                                      {keyDefault: ""},
 		"core.v1.PodResourceClaim.name":                                                         {keyDefault: ""},

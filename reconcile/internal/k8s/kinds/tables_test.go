@@ -131,6 +131,8 @@ func fieldRows(all *smd.Schema, name string, ref smd.TypeRef) []string {
 	case ref.ElementRelationship != nil && *ref.ElementRelationship == smd.Atomic,
 		object != nil && object.ElementRelationship == smd.Atomic:
 		return []string{fmt.Sprintf("%q: {atomic: true},", name)}
+	case ref.ElementRelationship != nil && *ref.ElementRelationship == smd.Separable:
+		return []string{fmt.Sprintf("%q: {granular: true},", name)}
 	case list == nil || list.ElementRelationship != smd.Associative:
 		return nil
 	case len(list.Keys) == 0:

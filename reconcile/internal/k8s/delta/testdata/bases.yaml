@@ -39,3 +39,11 @@ widget:
     env: {a: "1", b: "2"}
     tags: [p, q]
     routes: [{path: /a, to: a}, {path: /b, to: b}]
+volume:
+  apiVersion: v1
+  kind: PersistentVolume
+  spec:
+    capacity: {storage: 1Gi}
+    accessModes: [ReadWriteOnce]
+    hostPath: {path: /data}
+    claimRef: {namespace: shop, name: data}

@@ -259,3 +259,11 @@ status written:
   subresource: status
   edit: {status: {ready: true}}
   inSync: true
+volume bound:
+  base: volume
+  edit: {spec: {claimRef: {apiVersion: v1, kind: PersistentVolumeClaim, uid: "7"}}}
+  inSync: true
+  foreign:
+  - 'spec.claimRef.apiVersion: "v1" -> null (editor)'
+  - 'spec.claimRef.kind: "PersistentVolumeClaim" -> null (editor)'
+  - 'spec.claimRef.uid: "7" -> null (editor)'
