@@ -111,15 +111,15 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 		return (&prompt{flags: e, inspect: inspect, evaluator: evaluator, readAt: time.Now()}).run(ctx)
 	}
 	failed := false
-	for _, expression := range expressions {
+	for i, expression := range expressions {
 		label := ""
 		if len(expressions) > 1 {
 			label = expression
 		}
 		ok, err := e.evalAndPrint(ctx, evaluator, expression, label, e.app.streams.Out)
 		failed = failed || !ok
-		if err != nil {
-			return commandResult(err, failed)
+		if err != nil && (!isClosedPipe(err) || i < len(expressions)-1) { // the remaining expressions might fail
+			return err
 		}
 	}
 	return commandResult(nil, failed)

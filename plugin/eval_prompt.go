@@ -46,8 +46,8 @@ func (p *prompt) run(ctx context.Context) error {
 	for lines.Scan() {
 		ok, err := p.evalLine(ctx, lines.Text(), lines.Text())
 		failed = failed || !ok
-		if err != nil {
-			return commandResult(err, failed)
+		if err != nil { // even a closed pipe is an error, as the remaining expressions might fail
+			return err
 		}
 	}
 	if err := lines.Err(); err != nil {

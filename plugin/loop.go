@@ -57,7 +57,7 @@ func (l *runCommand) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	l.addEventFlags(cmd)
 	flags.BoolVar(&l.run.Once, "once", false, "Do all that can be done without waiting for others, print a summary and exit")
-	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, go on until every instance is ready")
+	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, go on until every instance is ready and its workloads have rolled out, or a child has failed for good")
 	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "With --once, the longest the run may take; 0 means no limit")
 	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", defaultShutdownTimeout, "How long running passes get to finish after a signal")
 	l.policy.addTo(cmd, flags, "policy", "", "How changes to children are found: by watching them, or by listing them at each resync")
@@ -126,7 +126,7 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 		code = exitFindings
 	}
 	if l.run.Borrow {
-		wait += reconcile.HandBackTimeout
+		wait, code = wait+reconcile.HandBackTimeout, exitError // if the time runs out, an instance may not have been handed back
 	}
 	l.app.grace.Store(&shutdownGrace{wait: wait, code: code})
 	config, options, err := l.connect(args)
@@ -147,12 +147,14 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	finish := l.printEvents(ctx, &run, stop)
 	if !run.Once {
 		run.Timeout = 0
+	}
+	if !run.Once || run.Wait {
 		// Without this, a closed pipe would go unnoticed until the next event is written.
 		defer onReaderGone(l.app.streams.Out, func() { stop(errOutputClosed) })()
 	}
 	summary, err := reconcile.Run(ctx, config, run)
 	if err = cmp.Or(err, finish()); err != nil {
-		if summary.Ready+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the error did not affect every instance
+		if summary.Ready+summary.Degraded+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the error did not affect every instance
 			l.app.console.summarize(summary, run, l.cleanupCommand(cmd, args, summary))
 		}
 		return err
@@ -205,14 +207,18 @@ func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop 
 
 // verdict returns the error that decides the exit code. If the run was cut short, stopped is the reason.
 func (l *runCommand) verdict(s api.Summary, stopped error) error {
-	if !l.run.Once || errors.Is(stopped, errOutputClosed) {
+	switch {
+	case !l.run.Once:
 		return nil
-	}
-	if stopped != nil {
+	case errors.Is(stopped, errOutputClosed) && !s.CutShort: // only the last rows were lost
+		stopped = nil
+	case errors.Is(stopped, errOutputClosed):
+		l.app.console.warnText("stopped before the run was complete, because " + errOutputClosed.Error())
+	case stopped != nil:
 		l.app.console.warnText("interrupted before the run was complete")
 	}
 	isDryRun := l.run.Delete != nil && !l.run.Apply
-	if stopped != nil || s.TimedOut || s.Failed > 0 || s.Waiting > 0 && !isDryRun {
+	if stopped != nil || s.TimedOut || s.Failed > 0 || s.Waiting > 0 && !isDryRun || s.Degraded > 0 && l.run.Wait {
 		return errFindings
 	}
 	return nil

@@ -183,8 +183,8 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	return root
 }
 
-// commandResult returns the error with which a command ends after printing its result. A closed pipe is not an error, so piping into
-// head does not change the exit code.
+// commandResult returns the error with which a command ends after printing its result. The work is complete by then, so a closed
+// pipe is not an error, and piping into head does not change the exit code.
 func commandResult(printErr error, findings bool) error {
 	switch {
 	case printErr != nil && !isClosedPipe(printErr):

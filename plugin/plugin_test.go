@@ -135,7 +135,10 @@ func TestRunVerdict(t *testing.T) {
 		{true, api.Summary{Failed: 1}, nil, exitFindings},
 		{true, api.Summary{TimedOut: true}, nil, exitFindings},
 		{true, api.Summary{}, signal, exitFindings},
-		{true, api.Summary{Waiting: 1}, errOutputClosed, exitOK},
+		{true, api.Summary{Waiting: 1}, errOutputClosed, exitFindings},
+		{true, api.Summary{Ready: 1, CutShort: true}, errOutputClosed, exitFindings},
+		{true, api.Summary{Ready: 1}, errOutputClosed, exitOK},
+		{true, api.Summary{Degraded: 1}, nil, exitOK},
 		{false, api.Summary{Failed: 1}, signal, exitOK},
 	} {
 		l := runCommand{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.NewTestIOStreamsDiscard())}}, run: api.RunOptions{Once: c.once}}

@@ -18,7 +18,8 @@ stderr. A second one exits at once.
 
 Exit code: 0 when stopped by a signal, 2 on bad usage, an invalid definition or
 a fatal error. With --once: 0 when every instance is ready, suspended or gone,
-and 1 when one waits or failed, or the run timed out or was interrupted.`,
+and 1 when one waits or failed, or the run was cut short. With --wait, also 1
+when an instance is degraded or a workload has not finished its rollout.`,
 		Example: `  # Keep the instances of a definition in a file converged
   kubectl rgd reconcile -f webapp.yaml
 

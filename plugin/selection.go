@@ -38,7 +38,7 @@ func (a *app) addSelectionFlags(cmd *cobra.Command, formats ...string) *selectio
 }
 
 func (s *selection) addForFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.forObject, "for", "", "Select the instance that this object belongs to, as in pod/shop-7c9-x2k or deploy/shop")
+	cmd.Flags().StringVar(&s.forObject, "for", "", "Select the instance that this object belongs to, or those that refer to it, as in pod/shop-7c9-x2k or deploy/shop")
 	completeFlag(cmd, "for", s.completeObjects)
 }
 

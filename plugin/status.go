@@ -18,8 +18,12 @@ grouped by root cause and with how long that has lasted. It also says whether kr
 is running, and how many instances have a status that is out of date. With neither
 GRAPH nor -f it takes every graph. It only reads.
 
-Exit code: 0 when every graph runs and every instance is ready or suspended,
-1 otherwise, 2 on bad usage or a fatal error.`,
+An instance is degraded if kro counts it as ready, but a child reports its own
+failure: a rollout that stalled, a failed Job, or a Pod that crashes.
+
+Exit code: 0 when every graph runs and every instance is ready or suspended;
+1 otherwise, and when kro is dead and no replica takes its place; 2 on bad usage
+or a fatal error.`,
 		Example: `  # See how the whole cluster stands
   kubectl rgd status -A
 

@@ -13,7 +13,7 @@ import (
 
 type treeFlags struct {
 	*selection
-	explain bool
+	explain, expand bool
 }
 
 func (a *app) treeCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) treeCommand() *cobra.Command {
 		Use:   "tree" + selectionUsage,
 		Short: "Show each instance's nodes and objects, and why one is stuck",
 		Long: `Show each instance with its nodes in dependency order and their objects, down
-through nested graphs. Under whatever is not ready stands the root cause: the
+through nested graphs. Under whatever is unhealthy stands the root cause: the
 expression, the failing Pod with its container's state, and the latest Warning.
 
 -o mermaid and -o dot draw the graph, with an arrow from each node to those that
@@ -44,13 +44,14 @@ Exit code: 0 whatever the state of the instances, 2 on bad usage or a fatal erro
 	t := &treeFlags{selection: a.addSelectionFlags(cmd, "text", "json", "mermaid", "dot")}
 	t.addForFlag(cmd)
 	cmd.Flags().BoolVar(&t.explain, "explain", false, "List each declared field with its value, expression, inputs and manager; with --for, of that child only")
+	cmd.Flags().BoolVar(&t.expand, "expand", false, "List the ready nodes of an unhealthy instance one by one, instead of in one line")
 	t.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		forest, err := t.forest(cmd, args)
 		if err != nil {
 			return err
 		}
-		return commandResult(a.printForest(forest, t.output.value), false)
+		return commandResult(t.print(forest), false)
 	}
 	return cmd
 }
@@ -75,8 +76,9 @@ func (t *treeFlags) forest(cmd *cobra.Command, args []string) (*api.Forest, erro
 	return reconcile.Tree(cmd.Context(), config, options)
 }
 
-func (a *app) printForest(forest *api.Forest, format string) error {
-	switch format {
+func (t *treeFlags) print(forest *api.Forest) error {
+	a := t.app
+	switch t.output.value {
 	case "json":
 		return view.TreeJSON(a.streams.Out, forest)
 	case "mermaid":
@@ -84,5 +86,5 @@ func (a *app) printForest(forest *api.Forest, format string) error {
 	case "dot":
 		return view.DOT(a.streams.Out, forest)
 	}
-	return view.TreeText(a.streams.Out, a.console.outStyle(), forest, time.Now())
+	return view.TreeText(a.streams.Out, a.console.outStyle(), forest, t.expand, time.Now())
 }

@@ -37,8 +37,8 @@ func (w *noticeFormatter) event(notice watch.Notice, m mask.Mask) (event api.Eve
 		}
 	default:
 		optional := notice.Resource == definition.CRDResource || notice.Resource == definition.RGDResource ||
-			notice.Resource == definition.RevisionResource || notice.Resource == cluster.LeaseResource
-		// The supervisor reports what a 404 means, and it can work without the right to watch the optional resources.
+			notice.Resource == definition.RevisionResource || notice.Resource == cluster.LeaseResource || notice.Resource == cluster.PodResource
+		// The supervisor reports what a 404 means. Whatever needs an optional resource reports a missing right itself.
 		if apierrors.IsNotFound(notice.Err) || optional && apierrors.IsForbidden(notice.Err) {
 			return event, false
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/schedule"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/supervise"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
@@ -68,7 +69,7 @@ func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Sum
 	summary, err := r.execute(ctx, config)
 	r.stream.Close()
 	summary.Events, summary.Drift, summary.Elapsed = r.stream.Totals(), r.stream.Drift(), time.Since(began)
-	summary.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
+	summary.CutShort, summary.TimedOut = ctx.Err() != nil, errors.Is(context.Cause(ctx), errTimedOut)
 
 	// A reader that has stopped reading must not keep an interrupted run alive.
 	grace, cancel := withGracePeriod(interrupted, max(opts.ShutdownTimeout, time.Second))
@@ -132,6 +133,10 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 			},
 		})
 		supervision.Claim = r.candidate.Claim
+		supervision.Publish = func(next *snapshot.Snapshot) {
+			r.candidate.Announce(next.Selection.Coverage())
+			r.scheduler.Publish(next)
+		}
 	}
 	r.supervisor = supervise.New(supervision)
 	return err
@@ -191,7 +196,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 
 // standBy blocks until this replica is the leader. It validates the input first, so that a mistake shows now and not at failover.
 func (r *run) standBy(ctx context.Context) error {
-	_, err := r.session.Load(ctx, r.session.Request())
+	set, err := r.session.Load(ctx, r.session.Request())
 	r.session.Catalog.ForgetAll() // no informer keeps the catalog current during the wait
 	if err == nil {
 		err = r.candidate.CheckAccess(ctx)
@@ -199,6 +204,7 @@ func (r *run) standBy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.candidate.Announce(set.Selection.Coverage())
 	waiting, done := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	defer following.Wait()

@@ -54,6 +54,7 @@ func besideKro(t testing.TB) *harness.Sandbox {
 //	interrupt                   Ctrl-C: it must exit 0; sets stdout and stderr
 //	eventually PATTERN PROGRAM ARG...   repeat until stdout matches
 //	stand-in GRAPH KIND CHILDKIND...    play kro for a stored graph, unless a real one runs
+//	roll-out                    play the Deployment controller; the image tag "bad" stalls
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	folders, err := filepath.Glob("testdata/script/*")
@@ -80,6 +81,7 @@ func TestScripts(t *testing.T) {
 					"interrupt":  scriptCommand((*script).interrupt, 0),
 					"eventually": scriptCommand((*script).eventually, 2),
 					"stand-in":   scriptCommand((*script).standIn, 2),
+					"roll-out":   scriptCommand((*script).rollOut, 0),
 				},
 			})
 		})
@@ -201,4 +203,8 @@ func (s *script) standIn(args []string) {
 	if !harness.OlderKro.IsAvailable() && !harness.NextKro.IsAvailable() {
 		harness.NextKro.StandIn(s.sandbox, args[0], args[1], args[2:]...)
 	}
+}
+
+func (s *script) rollOut([]string) {
+	s.sandbox.ControlDeployments()
 }

@@ -20,6 +20,8 @@ const (
 	EventAdopt      EventType = "Adopt"      // an unmanaged object was taken over
 	EventWait       EventType = "Wait"       // work is blocked
 	EventReady      EventType = "Ready"      // an instance converged
+	EventDegraded   EventType = "Degraded"   // a child reports its own failure
+	EventHealthy    EventType = "Healthy"    // a degraded child has recovered
 	EventConflict   EventType = "Conflict"   // an object has another owner, or another writer keeps changing it
 	EventError      EventType = "Error"      // something failed
 	EventConnection EventType = "Connection" // the connection to the API server was lost or restored
@@ -30,7 +32,8 @@ const (
 func EventTypes() []EventType {
 	return []EventType{
 		EventGraph, EventWatch, EventUnwatch, EventRequeue, EventDrift, EventRepair, EventCreate, EventUpdate,
-		EventDelete, EventRelease, EventAdopt, EventWait, EventReady, EventConflict, EventError, EventConnection, EventBorrow,
+		EventDelete, EventRelease, EventAdopt, EventWait, EventReady, EventDegraded, EventHealthy,
+		EventConflict, EventError, EventConnection, EventBorrow,
 	}
 }
 

@@ -22,10 +22,10 @@ type Overview struct {
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
-// IsHealthy reports whether every graph with an RGD is known to be active, and every instance to be ready or suspended.
+// IsHealthy reports whether every graph with an RGD is known to be active and attended, and every instance to be ready or suspended.
 func (o *Overview) IsHealthy() bool {
 	for _, g := range o.Graphs {
-		if g.State != GraphAbsent && (g.State != GraphActive || g.Counts == nil) {
+		if g.State != GraphAbsent && (g.State != GraphActive || g.Counts == nil || g.Unattended) {
 			return false
 		}
 	}
@@ -39,10 +39,14 @@ type GraphHealth struct {
 	State GraphState `json:"state"`
 	// Revision is the revision that kro runs. It is 0 if there is none, or if the RGD comes from a file.
 	Revision int64 `json:"revision,omitempty"`
-	// Counts holds the number of selected instances in each state, and always has ready, waiting, failed
-	// and drifted. It is nil if there is no CRD or the instances cannot be listed.
+	// Counts holds the number of selected instances in each state, and always has ready, degraded, waiting,
+	// failed and drifted. It is nil if there is no CRD or the instances cannot be listed.
 	Counts map[State]int `json:"counts"`
-	Why    []string      `json:"why,omitempty"`
+	// Unattended is set if the cluster stores the RGD, kro is not running, and no replica of this plugin takes its place.
+	Unattended bool `json:"unattended,omitempty"`
+	// Replicas names the replicas of this plugin that hold a Lease for the graph. It is set only if kro is not running.
+	Replicas []string `json:"replicas,omitempty"`
+	Why      []string `json:"why,omitempty"`
 }
 
 // Unhealthy is an instance that is neither ready nor suspended.
@@ -55,9 +59,20 @@ type Unhealthy struct {
 	Group int    `json:"group"`
 	// Since is when the instance became unhealthy, if the cluster records that.
 	Since time.Time `json:"since,omitzero"`
+	// Causes holds every root cause, beginning with Why.
+	Causes []RootCause `json:"causes"`
 }
 
-// A BorrowedInstance is an instance that a user has borrowed from kro. It counts as suspended.
+// A RootCause is one reason why an instance is unhealthy.
+type RootCause struct {
+	// State is the state that this cause alone would put the instance in.
+	State State  `json:"state"`
+	Why   string `json:"why"`
+	// Group is equal for the instances that share the cause. Groups are numbered from the most severe.
+	Group int `json:"group"`
+}
+
+// A BorrowedInstance is an instance that a user has borrowed from kro. It counts as suspended, unless it is degraded.
 type BorrowedInstance struct {
 	Graph    string `json:"graph"`
 	Instance string `json:"instance"`

@@ -44,8 +44,8 @@ type Summary struct {
 	Scope Scope
 	// KroVersions lists the versions of kro that were assumed for the instances, oldest first.
 	KroVersions []string
-	// Each instance in the scope is counted in exactly one of these four fields.
-	Ready, Suspended, Waiting, Failed int
+	// Each instance in the scope is counted in exactly one of these five fields.
+	Ready, Suspended, Degraded, Waiting, Failed int
 	// Gone counts the instances whose teardown this run finished.
 	Gone int
 	// HandedBack counts the instances that this run returned to kro, and Borrowed counts the instances that stay borrowed.
@@ -60,14 +60,15 @@ type Summary struct {
 	Events map[EventType]int
 	// Drift counts the changes in the Drift events, most frequent first.
 	Drift []DriftCount
-	// Unready lists the waiting and failed instances.
+	// Unready lists the degraded, waiting and failed instances.
 	Unready []Unready
 	// Unserved counts the instances that keep kro's finalizer although no controller is known to reconcile
 	// them after this run. KroMayServe is set if a kro controller may still do so.
 	Unserved    int
 	KroMayServe bool
-	TimedOut    bool
-	Elapsed     time.Duration
+	// CutShort is set if the run was cancelled before it had ended by itself, and TimedOut if the timeout was the cause.
+	CutShort, TimedOut bool
+	Elapsed            time.Duration
 }
 
 // An InstanceName identifies an instance. Namespace is empty if the instance is cluster-scoped.
@@ -83,7 +84,7 @@ type DriftCount struct {
 // Unready is an instance that has not converged, and why.
 type Unready struct {
 	Graph, Instance string
-	Failed          bool
+	State           State
 	Message         string
 }
 
@@ -92,9 +93,11 @@ type State string
 
 // The states.
 const (
-	StateReady      State = "ready"
-	StateWaiting    State = "waiting"
-	StateDrifted    State = "drifted"
+	StateReady   State = "ready"
+	StateWaiting State = "waiting"
+	StateDrifted State = "drifted"
+	// StateDegraded means that a child reports its own failure, although kro counts the instance as ready or it is suspended.
+	StateDegraded   State = "degraded"
 	StateExcluded   State = "excluded"
 	StateFailed     State = "failed"
 	StateDeleting   State = "deleting"

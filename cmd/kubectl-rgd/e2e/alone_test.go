@@ -20,6 +20,7 @@ func TestAloneInACluster(t *testing.T) {
 		run  func(*harness.Sandbox)
 	}{
 		{"status tells of graphs and kro", statusTellsOfGraphsAndKro},
+		{"status fails when nothing reconciles a graph", statusFailsWhenNothingReconciles},
 		{"the only graph needs no name", theOnlyGraphNeedsNoName},
 		{"all follows graphs as they come and go", allFollowsGraphs},
 		{"a broken graph stalls no other", aBrokenGraphStallsNoOther},
@@ -230,6 +231,26 @@ func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
 	narrow.Exits(0, "tree", "note/a").WantStdout(`may not be read: give it with -f`, `ConfigMap/a-page`)
 	narrow.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}]`)
 	narrow.Exits(1, "status").WantStdout(`-note +Note +Unknown`).NeverPrinted("is gone")
+}
+
+func statusFailsWhenNothingReconciles(s *harness.Sandbox) {
+	s.Apply(harness.Graph("Note", harness.Page))
+	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.Patch("Note/a", `status: {state: ERROR, conditions: [{type: Ready, status: "False", message: its last words, observedGeneration: 1}]}`, "status")
+	s.RenewKroLease()()
+	defer s.Delete(harness.KroLease)
+	s.Patch(harness.KroLease, `spec: {holderIdentity: null}`)
+	s.Exits(1, "status").WantStdout(`-note +Note +Active +- +1 +0`, `nothing reconciles it`, `the status of 1 is out of date`).NeverPrinted("last words")
+
+	others := s.Start("reconcile", "note", "--leader-elect", "-l", "shard=other")
+	others.AwaitLine("loaded")
+	s.Exits(1, "status").WantStdout(`nothing reconciles 1 of its instances`)
+	replica := s.Start("reconcile", "note", "--leader-elect")
+	replica.AwaitLine("Ready")
+	s.Exits(0, "status").WantStdout(`kro is not running .* kubectl rgd reconcile runs in its place`)
+	replica.Interrupt()
+	others.Interrupt()
+	s.Exits(1, "status").WantStdout(`nothing reconciles it`)
 }
 
 func TestTheFirstInstanceGoesByDiscovery(t *testing.T) {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -97,6 +98,32 @@ func TestAClosedPipeEndsAQuietRun(t *testing.T) {
 			t.Errorf("want no complaint:\n%s", r)
 		}
 	}
+}
+
+func TestAClosedPipeIsNoSuccessForUnfinishedWork(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSandbox(t).Plain()
+	s.Write("graph.yaml", harness.Graph("Note", harness.Page, harness.WorkloadNode("Deployment")))
+	s.Write("a.yaml", harness.Instance("Note", "a"))
+	s.ReconcileOnce(0, "-f", "a.yaml")
+	s.Patch("ConfigMap/a-page", `metadata: {finalizers: [example.com/hold]}`)
+	for _, args := range [][]string{{"watch", "--once", "--wait"}, {"reconcile", "--once", "--wait"}, {"delete", "--all-instances"}} {
+		p, pipe := piped(s, append(args, "-f", "graph.yaml")...)
+		for lines := bufio.NewScanner(pipe); lines.Scan() && !strings.Contains(lines.Text(), "Wait"); {
+			continue
+		}
+		harness.Check(t, pipe.Close())
+		p.Wait().WantCode(1).WantStderr("stopped before the run was complete, because standard output was closed")
+	}
+
+	// The second expression would fail.
+	reader, writer, err := os.Pipe()
+	harness.Check(t, errors.Join(err, reader.Close()))
+	cmd := s.Command("eval", "--offline", "-f", "graph.yaml", "-f", "a.yaml", "1", "1 / 0")
+	cmd.Stdout = writer
+	p := harness.StartProcess(t, cmd)
+	harness.Check(t, writer.Close())
+	p.Wait().WantCode(2).WantStderr("broken pipe")
 }
 
 func TestABlockedPipeHoldsUpNeitherWorkNorCtrlC(t *testing.T) {

@@ -150,11 +150,17 @@ func (p *Process) Signal(signal os.Signal) {
 // Interrupt is Ctrl-C, after which the command must exit 0.
 func (p *Process) Interrupt() Result {
 	p.t.Helper()
+	return p.CutShort().WantCode(0)
+}
+
+// CutShort is Ctrl-C for a command that must still be running, whatever its exit code.
+func (p *Process) CutShort() Result {
+	p.t.Helper()
 	if !p.Running() {
 		p.t.Fatalf("ended before it was interrupted:\n%s", p.Wait())
 	}
 	p.interrupt()
-	return p.Wait().WantCode(0)
+	return p.Wait()
 }
 
 // Kill is kill -9.

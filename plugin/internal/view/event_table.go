@@ -138,37 +138,38 @@ func (t *EventTable) holdInformer(e api.Event) {
 func (t *EventTable) flushInformers() {
 	if len(t.informers) > 0 {
 		t.pause.Stop()
-		t.write(informersRow(t.informers))
+		t.write(informersRow(t.informers, t.stream.table))
 		t.informers = nil
 	}
 }
 
-// informersRow merges informer events into one event that lists the resources by scope.
-func informersRow(events []api.Event) api.Event {
+// informersRow merges informer events into one event that fits on a line. It names the resources only if there is room for them.
+func informersRow(events []api.Event, t table) api.Event {
+	const roomInPipes = 80
 	row := events[len(events)-1]
 	if len(events) == 1 {
 		return row
 	}
-	var scopes []string
+	var scopes, parts []string
 	resources := map[string][]string{}
 	for _, e := range events {
 		if resources[e.Message] == nil {
 			scopes = append(scopes, e.Message)
 		}
-		name := e.Resource
-		if len(name) >= minTextWidth { // shorten a long name by dropping its API group
-			name, _, _ = strings.Cut(name, ".")
-		}
-		resources[e.Message] = append(resources[e.Message], name)
+		resources[e.Message] = append(resources[e.Message], e.Resource)
 	}
-	const scopesNamed = 6
-	var parts []string
-	for _, scope := range scopes[:min(len(scopes), scopesNamed)] {
+	for _, scope := range scopes {
 		slices.Sort(resources[scope])
 		parts = append(parts, scope+": "+strings.Join(slices.Compact(resources[scope]), ", "))
 	}
-	row.Resource = count(len(events), "informer")
-	row.Message = join("; ", append(parts, when(len(scopes) > scopesNamed, "and "+count(len(scopes)-scopesNamed, "more scope")))...)
+	room := roomInPipes
+	if columns := t.style.columns(); columns > 0 {
+		room = columns - t.textColumn()
+	}
+	row.Resource, row.Message = count(len(events), "informer"), strings.Join(parts, "; ")
+	if len(row.Message) > room {
+		row.Message = "-o json lists them"
+	}
 	return row
 }
 

@@ -96,7 +96,7 @@ func changesText(e api.Event) string {
 
 func eventColor(t api.EventType) color.Attribute {
 	switch t {
-	case api.EventCreate, api.EventRepair, api.EventReady:
+	case api.EventCreate, api.EventRepair, api.EventReady, api.EventHealthy:
 		return color.FgGreen
 	case api.EventUpdate, api.EventAdopt, api.EventRelease:
 		return color.FgCyan
@@ -104,7 +104,7 @@ func eventColor(t api.EventType) color.Attribute {
 		return color.FgYellow
 	case api.EventDrift:
 		return color.FgMagenta
-	case api.EventDelete, api.EventConflict, api.EventError:
+	case api.EventDelete, api.EventDegraded, api.EventConflict, api.EventError:
 		return color.FgRed
 	case api.EventGraph, api.EventBorrow:
 		return color.FgBlue

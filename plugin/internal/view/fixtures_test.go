@@ -127,7 +127,8 @@ func sampleForest() *api.Forest {
 }
 
 func sampleOverview() *api.Overview {
-	const pull = "web: Pod/shop-7c9-x2k: ImagePullBackOff, reg.example.com/shop:1.1"
+	refused := api.RootCause{State: api.StateFailed, Group: 1, Why: `db: its last apply failed: spec.version: "14" is not one of 15, 16, 17`}
+	pulling := api.RootCause{State: api.StateWaiting, Group: 2, Why: "web: Pod/shop-7c9-x2k: ImagePullBackOff, reg.example.com/shop:1.1"}
 	return &api.Overview{
 		Scope: api.Scope{Instances: 31, Where: "in all namespaces"}, Stale: 1, StaleInstances: []string{"app team-b/blog"},
 		Graphs: []api.GraphHealth{
@@ -135,9 +136,9 @@ func sampleOverview() *api.Overview {
 			{Name: "queue", Kind: "Queue", State: api.GraphInactive, Why: []string{"resources[broker]: unknown kind Brokr"}},
 		},
 		Instances: []api.Unhealthy{
-			{Graph: "app", Instance: "team-b/mail", State: api.StateFailed, Group: 1, Why: `db: its last apply failed: spec.version: "14" is not one of 15, 16, 17`},
-			{Graph: "app", Instance: "team-a/shop", State: api.StateWaiting, Group: 2, Why: pull, Since: noon.Add(-time.Minute)},
-			{Graph: "app", Instance: "team-c/shop", State: api.StateWaiting, Group: 2, Why: pull, Since: noon.Add(-12 * time.Minute)},
+			{Graph: "app", Instance: "team-b/mail", State: api.StateFailed, Group: 1, Why: refused.Why, Causes: []api.RootCause{refused, pulling}},
+			{Graph: "app", Instance: "team-a/shop", State: api.StateWaiting, Group: 2, Why: pulling.Why, Causes: []api.RootCause{pulling}, Since: noon.Add(-time.Minute)},
+			{Graph: "app", Instance: "team-c/shop", State: api.StateWaiting, Group: 2, Why: pulling.Why, Causes: []api.RootCause{pulling}, Since: noon.Add(-12 * time.Minute)},
 		},
 		Kro: api.KroHealth{State: api.LivenessAlive, Version: "0.10", Message: "Lease renewed 2s ago"},
 	}
@@ -148,8 +149,8 @@ func sampleSummary() api.Summary {
 		Scope: api.Scope{Instances: 3, Where: "in namespace default"}, Ready: 1, Waiting: 1, Failed: 1, Gone: 2,
 		Events: map[api.EventType]int{api.EventCreate: 6, api.EventError: 1, api.EventWatch: 4},
 		Unready: []api.Unready{
-			{Graph: "storefront", Instance: "default/shop", Message: "ConfigMap default/iberia not found"},
-			{Graph: "storefront", Instance: "default/blog", Failed: true, Message: "spec.template is immutable"},
+			{Graph: "storefront", Instance: "default/shop", State: api.StateWaiting, Message: "ConfigMap default/iberia not found"},
+			{Graph: "storefront", Instance: "default/blog", State: api.StateFailed, Message: "spec.template is immutable"},
 		},
 		Drift:    []api.DriftCount{{Manager: "autoscaler", Kind: "Deployment", Path: "spec.replicas", Count: 12}, {Kind: "ConfigMap", Count: 1}},
 		Unserved: 3, TimedOut: true, Elapsed: 2940 * time.Millisecond,

@@ -25,13 +25,23 @@ func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error 
 		kro.color = color.FgRed
 	}
 	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, abbreviateList(o.StaleInstances)))
-	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
+	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{text: replicasText(o.Graphs)}, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
 	graphs, graphsErr := graphRows(style, o.Graphs)
 	causes, causesErr := causeRows(style, o.Instances, now)
 	if err := cmp.Or(graphsErr, causesErr); err != nil {
 		return err
 	}
 	return write(w, join("\n", graphs, causes, borrowedLines(style, o.Borrowed), closing))
+}
+
+// replicasText returns a sentence that names the replicas of this plugin that run in kro's place, or "" if there are none.
+func replicasText(graphs []api.GraphHealth) string {
+	var names []string
+	for _, g := range graphs {
+		names = append(names, g.Replicas...)
+	}
+	slices.Sort(names)
+	return when(len(names) > 0, " kubectl rgd reconcile runs in its place ("+abbreviateList(slices.Compact(names))+").")
 }
 
 // borrowedLines returns a line for each group of consecutive instances with the same graph and loan.
@@ -66,7 +76,11 @@ func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 			row = append(row, cell)
 			delete(others, state)
 		}
-		rows = append(rows, append(row, span{text: cmp.Or(stateTally(others), "-")}))
+		cell := span{text: cmp.Or(stateTally(others), "-")}
+		if others[api.StateDegraded] > 0 {
+			cell.color = stateColor(api.StateDegraded)
+		}
+		rows = append(rows, append(row, cell))
 	}
 	t := fitTable(style, strings.Fields("GRAPH KIND STATE REVISION READY WAITING FAILED DRIFTED OTHER"), rows, style.columns()/5)
 	text, err := t.render(slices.Insert(rows, 0, t.header()))
@@ -78,24 +92,45 @@ func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 	return text, err
 }
 
-// causeRows returns a row for each group of instances with the same cause. It shows the first instance and the group's oldest age.
+// A causeGroup is the instances that share a root cause.
+type causeGroup struct {
+	cause api.RootCause
+	first api.Unhealthy
+	size  int
+	// since is the earliest time at which one of the instances became unhealthy.
+	since time.Time
+}
+
+// groupByCause counts each instance under every one of its causes, and returns the most severe group first.
+func groupByCause(instances []api.Unhealthy) []*causeGroup {
+	groups := map[int]*causeGroup{}
+	for _, u := range instances {
+		for i, c := range u.Causes {
+			if slices.ContainsFunc(u.Causes[:i], func(earlier api.RootCause) bool { return earlier.Group == c.Group }) {
+				continue
+			}
+			g := cmp.Or(groups[c.Group], &causeGroup{cause: c, first: u})
+			if g.size++; g.since.IsZero() || !u.Since.IsZero() && u.Since.Before(g.since) {
+				g.since = u.Since
+			}
+			groups[c.Group] = g
+		}
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b *causeGroup) int { return cmp.Compare(a.cause.Group, b.cause.Group) })
+}
+
+// causeRows returns a row for each root cause, with the first of its instances and their number.
 func causeRows(style Style, instances []api.Unhealthy, now time.Time) (string, error) {
 	severalGraphs := slices.ContainsFunc(instances, func(u api.Unhealthy) bool { return u.Graph != instances[0].Graph })
+	groups := groupByCause(instances)
 	var rows [][]span
-	for len(instances) > 0 && len(rows) < listedCauses {
-		first, size := instances[0], 0
-		for ; size < len(instances) && instances[size].Group == first.Group; size++ {
-			if since := instances[size].Since; first.Since.IsZero() || !since.IsZero() && since.Before(first.Since) {
-				first.Since = since
-			}
-		}
-		who := join(" ", when(severalGraphs, first.Graph), first.Instance) + when(size > 1, fmt.Sprintf(", and %d more", size-1))
-		rows = append(rows, []span{{text: who}, {string(first.State), stateColor(first.State)}, {text: cmp.Or(age(first.Since, now), "-")}, {text: first.Why}})
-		instances = instances[size:]
+	for _, g := range groups[:min(len(groups), listedCauses)] {
+		who := join(" ", when(severalGraphs, g.first.Graph), g.first.Instance) + when(g.size > 1, fmt.Sprintf(", and %d more", g.size-1))
+		rows = append(rows, []span{{text: who}, {string(g.cause.State), stateColor(g.cause.State)}, {text: cmp.Or(age(g.since, now), "-")}, {text: g.cause.Why}})
 	}
 	text, err := fitTable(style, make([]string, 4), rows, style.columns()*2/5).render(rows)
-	if len(instances) > 0 {
-		text += style.paragraph(span{text: "and " + count(len(instances), "more instance") + " with other causes; name a graph, or use -o json"})
+	if rest := len(groups) - len(rows); rest > 0 {
+		text += style.paragraph(span{text: "and " + count(rest, "more cause") + "; name a graph, or use -o json"})
 	}
 	return text, err
 }

@@ -35,7 +35,7 @@ func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cleanu
 }
 
 func headlineOf(s api.Summary, run api.RunOptions) string {
-	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}}, amount{s.Gone, "gone"}
+	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}, {s.Degraded, "degraded"}}, amount{s.Gone, "gone"}
 	switch {
 	case run.Delete != nil && !run.Apply:
 		return join(": ", scopeText(s.Scope), tally(amount{s.Ready + s.Waiting, "would be deleted"}, unready[1]))
@@ -66,12 +66,12 @@ func leftoversText(s api.Summary, hasCommand bool) string {
 
 func unreadyLines(style Style, unready []api.Unready) (lines string) {
 	severalGraphs := slices.ContainsFunc(unready, func(u api.Unready) bool { return u.Graph != unready[0].Graph })
+	width := len(api.StateWaiting)
+	for _, u := range unready {
+		width = max(width, len(u.State))
+	}
 	for _, u := range unready[:min(len(unready), listedUnready)] {
-		state := style.paint(color.FgYellow, "waiting")
-		if u.Failed {
-			state = style.paint(color.FgRed, "failed") + " "
-		}
-		lead := "  " + state + "  "
+		lead := "  " + pad(style.paint(stateColor(u.State), string(u.State)), width) + "  "
 		lines += style.wrap(lead, spaces(twwidth.Width(lead)), span{text: join(": ", join(" ", when(severalGraphs, u.Graph), u.Instance), u.Message)})
 	}
 	return lines + when(len(unready) > listedUnready, fmt.Sprintf("  and %d more; kubectl rgd status groups them\n", len(unready)-listedUnready))

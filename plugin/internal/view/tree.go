@@ -44,8 +44,9 @@ type treeRow struct {
 	text         []span
 }
 
-// TreeText writes each instance with its nodes and objects. Ages are relative to now.
-func TreeText(w io.Writer, style Style, forest *api.Forest, now time.Time) error {
+// TreeText writes each instance with its nodes and objects. Ages are relative to now. Unless expand
+// is set, the ready nodes of an unhealthy instance share one line.
+func TreeText(w io.Writer, style Style, forest *api.Forest, expand bool, now time.Time) error {
 	var b strings.Builder
 	for _, g := range forest.Graphs {
 		if g.State == api.GraphInactive {
@@ -60,6 +61,9 @@ func TreeText(w io.Writer, style Style, forest *api.Forest, now time.Time) error
 	for _, instance := range forest.Instances {
 		root := instanceBranch(instance)
 		root.marked = forest.Scope.For != nil
+		if !expand {
+			root = root.folded()
+		}
 		b.WriteString(layOutTree(style, root.rows("", "", now), now) + "\n")
 		states[instance.State]++
 	}
@@ -117,6 +121,33 @@ func objectBranch(o api.ObjectTree, instance string) branch {
 		b.why, b.children = append(b.why, nested.why...), nested.children
 	}
 	return b
+}
+
+// folded returns an unhealthy branch with its ready parts merged into one last row, if they would take several rows.
+func (b branch) folded() branch {
+	if b.state == api.StateReady || b.state == api.StateSuspended {
+		return b
+	}
+	isFoldable := func(child branch) bool { return child.state == api.StateReady && child.isPlain() }
+	var names []string
+	rows := 0
+	b.children = slices.Clone(b.children)
+	for i, child := range b.children {
+		if b.children[i] = child.folded(); isFoldable(child) {
+			name, _, _ := strings.Cut(child.label, ": ")
+			names, rows = append(names, name), rows+1+len(child.children)
+		}
+	}
+	if rows > 1 {
+		b.children = append(slices.DeleteFunc(b.children, isFoldable), branch{label: abbreviateList(names), state: api.StateReady})
+	}
+	return b
+}
+
+// isPlain reports whether a branch and its descendants show nothing but their states.
+func (b branch) isPlain() bool {
+	hasText := len(b.why) > 0 && b.state != api.StateExcluded || len(b.fields) > 0
+	return !b.marked && !hasText && !slices.ContainsFunc(b.children, func(child branch) bool { return !child.isPlain() })
 }
 
 // explainedBelow reports whether a descendant of the branch already shows the reason.
@@ -216,7 +247,7 @@ func stateColor(state api.State) color.Attribute {
 	switch state {
 	case api.StateReady:
 		return color.FgGreen
-	case api.StateFailed, api.StateUnserved:
+	case api.StateFailed, api.StateDegraded, api.StateUnserved:
 		return color.FgRed
 	case api.StateDrifted:
 		return color.FgMagenta

@@ -59,7 +59,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		"events-110.txt": table(Style{colored, terminal(110)}),
 		"status.txt":     func(w io.Writer) error { return StatusText(w, style, r.Overview, noon) },
 		"status-80.txt":  func(w io.Writer) error { return StatusText(w, narrow, r.Overview, noon) },
-		"tree-80.txt":    func(w io.Writer) error { return TreeText(w, narrow, r.Forest, noon) },
+		"tree-80.txt":    func(w io.Writer) error { return TreeText(w, narrow, r.Forest, false, noon) },
 		"plan-80.txt":    func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
 		"events.jsonl":   func(w io.Writer) error { return stream(EventLines(w)) },
 		"summary.txt": func(w io.Writer) error {
@@ -74,7 +74,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 			diffs, err := ObjectDiffs(&first)
 			return errors.Join(err, Unified(w, style, diffs), PlanRemarks(w, style, &first))
 		},
-		"tree.txt": func(w io.Writer) error { return TreeText(w, style, r.Forest, noon) },
+		"tree.txt": func(w io.Writer) error { return TreeText(w, style, r.Forest, true, noon) },
 		"tree.mmd": func(w io.Writer) error { return Mermaid(w, r.Forest) },
 		"tree.dot": func(w io.Writer) error { return DOT(w, r.Forest) },
 		"validate.txt": func(w io.Writer) error {

@@ -177,6 +177,24 @@ func (c *Child) Shown(changes []delta.Change) []delta.Change {
 	return slices.DeleteFunc(slices.Clone(changes), func(change delta.Change) bool { return change.Live == nil && isOwnLabel(change.Path) })
 }
 
+// Foreign returns the fields that others have added to the live child. What a reconciler writes on a nested instance is not foreign.
+func (c *Child) Foreign() []delta.Change {
+	return slices.DeleteFunc(ChildApplier(c.Kind()).Foreign(c.Desired(), c.Live.Object), func(change delta.Change) bool {
+		return applyset.GraphOf(c.Live) != "" && isInstanceMark(change)
+	})
+}
+
+// isInstanceMark reports whether a field is the finalizer, a label or an annotation that a reconciler puts on an instance.
+func isInstanceMark(change delta.Change) bool {
+	switch path := change.Path; {
+	case path.HasPrefix(object.MetadataPath("finalizers")):
+		return change.Live == applyset.Finalizer
+	case path.HasPrefix(object.MetadataPath("annotations")):
+		return applyset.IsBookkeeping(path[len(path)-1].Key)
+	}
+	return isOwnLabel(change.Path)
+}
+
 // isOwnLabel reports whether path is a label that the reconciler adds to children, as opposed to the template.
 func isOwnLabel(path field.Path) bool {
 	section := object.MetadataPath("labels")

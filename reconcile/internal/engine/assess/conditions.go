@@ -20,6 +20,10 @@ const (
 	failedPrefix  = "failed at "
 )
 
+func isOurMessage(message string) bool {
+	return strings.HasPrefix(message, waitingPrefix) || strings.HasPrefix(message, failedPrefix)
+}
+
 // maxMessage limits the bytes in a condition message, so that a long error does not bloat the instance.
 const maxMessage = 2048
 
@@ -115,8 +119,7 @@ func (u conditionUpdate) mergedInto(instance *unstructured.Unstructured) []any {
 		}
 		c, since := fresh[i], stored["lastTransitionTime"]
 		fresh = slices.Delete(fresh, i, i+1)
-		ours := strings.HasPrefix(old.Message, waitingPrefix) || strings.HasPrefix(old.Message, failedPrefix)
-		keepMessage := !ours && slices.Contains(u.builtin, c) && object.State(instance) == u.state
+		keepMessage := !isOurMessage(old.Message) && slices.Contains(u.builtin, c) && object.State(instance) == u.state
 		if c.Status != old.Status {
 			since = now
 		} else if keepMessage && c.Reason == old.Reason && stored["observedGeneration"] == instance.GetGeneration() {

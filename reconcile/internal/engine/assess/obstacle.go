@@ -48,7 +48,7 @@ const (
 
 // An Obstacle is a root cause of an instance not being ready. Events, conditions, plans and trees are all built from it.
 type Obstacle struct {
-	// Type is EventWait, EventError or EventConflict.
+	// Type is EventWait, EventError or EventConflict, or EventDegraded in a [Finding].
 	Type    api.EventType
 	Reason  string
 	Node    string

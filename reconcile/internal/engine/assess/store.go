@@ -1,8 +1,10 @@
 package assess
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -75,4 +77,19 @@ func Refers(ref graph.Reference, obj *unstructured.Unstructured) bool {
 		return obj.GetName() == ref.Name
 	}
 	return ref.Selector.Matches(labels.Set(obj.GetLabels()))
+}
+
+// RefersTo reports whether one of the instance's external references selects an object, whether or not that object exists.
+func (in Instance) RefersTo(ctx context.Context, obj *unstructured.Unstructured) bool {
+	var refers atomic.Bool
+	key := object.KeyOf(obj)
+	view := ForExplain()
+	view.overlay = func(ref graph.Reference, found []map[string]any) []map[string]any {
+		if ref.Node.Kind.GVK.GroupKind() == key.Kind && cmp.Or(ref.Namespace, key.Namespace) == key.Namespace && Refers(ref, obj) {
+			refers.Store(true)
+		}
+		return found
+	}
+	in.Walk(ctx, view)
+	return refers.Load()
 }

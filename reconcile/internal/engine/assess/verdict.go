@@ -3,6 +3,7 @@ package assess
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -17,8 +18,10 @@ const reasonOwnCondition = "ConditionNotMet"
 // affect the status that a pass writes, which stays the same as kro's.
 type Verdict struct {
 	State api.State
-	// Reasons is empty for a ready instance. It may also be empty for an instance that is not converging.
+	// Reasons says why kro would not count the instance as ready. It may be empty for an instance that is not converging.
 	Reasons Obstacles
+	// Health is empty unless [Verdict.WithHealth] has set it.
+	Health Findings
 }
 
 // Verdict returns the instance's verdict, given the obstacles that a command has met and the [Assessment.Status] for them.
@@ -60,6 +63,51 @@ func (v Verdict) With(o Obstacle) Verdict {
 	return VerdictOf(Converging, append(slices.Clip(v.Reasons), o))
 }
 
+// WithReport returns the verdict given what [Assessment.Reported] found. A report adds nothing to a verdict that is as bad already.
+func (v Verdict) WithReport(reported Obstacle) Verdict {
+	if CompareStates(reported.instanceState(), v.State) <= 0 {
+		return v
+	}
+	return v.With(reported)
+}
+
+// WithHealth returns the verdict given the members' own health. A rollout that is still in progress does not change the state.
+func (v Verdict) WithHealth(findings Findings) Verdict {
+	v.Health = findings
+	for _, f := range findings {
+		// The instance waits for an object that will never be ready.
+		if f.Final && f.Problem.Failed && slices.ContainsFunc(v.Reasons, func(o Obstacle) bool { return o.Object == f.Object }) {
+			v.State = api.StateFailed
+		}
+		if f.State != "" {
+			v.State = WorseState(v.State, f.State)
+		}
+	}
+	return v
+}
+
+// AwaitingRollouts returns the verdict for a command that waits for rollouts: an unfinished rollout then makes the instance wait.
+func (v Verdict) AwaitingRollouts() Verdict {
+	if len(v.Health) > 0 && CompareStates(v.State, api.StateDegraded) < 0 {
+		v.State = api.StateWaiting
+	}
+	return v
+}
+
+// Summary describes why the instance is not ready and healthy, or returns "".
+func (v Verdict) Summary() string {
+	var parts []string
+	for _, obstacles := range []Obstacles{v.Reasons, v.Health.In(api.StateDegraded, api.StateNotVisible)} {
+		if len(obstacles) > 0 {
+			parts = append(parts, obstacles.Summary())
+		}
+	}
+	if rollouts := v.Health.In(""); parts == nil && len(rollouts) > 0 {
+		return rollouts.Summary()
+	}
+	return strings.Join(parts, "; ")
+}
+
 var stateOfPhase = map[Phase]api.State{
 	Converging: api.StateReady, Suspended: api.StateSuspended, Blocked: api.StateUnserved,
 	TearingDown: api.StateDeleting, Finalized: api.StateDeleting,
@@ -80,7 +128,8 @@ func (o Obstacle) instanceState() api.State {
 
 // severity orders the states that an instance or a node can take from its parts, from best to worst.
 var severity = []api.State{
-	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateWaiting, api.StateDeleting, api.StateFailed,
+	"", api.StateExcluded, api.StateReady, api.StateNotVisible, api.StateDrifted, api.StateDegraded,
+	api.StateWaiting, api.StateDeleting, api.StateFailed,
 }
 
 // CompareStates orders states from best to worst.

@@ -17,14 +17,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// DescribeStored summarizes the stored status, for example as "IN_PROGRESS, Ready=False".
-func DescribeStored(instance *unstructured.Unstructured) string {
-	if c, unready := assess.UnreadyCondition(instance.Object); unready {
-		return strings.TrimPrefix(object.State(instance)+", "+c.Type+"="+c.Status, ", ")
-	}
-	return object.State(instance)
-}
-
 // UnreadySince returns when the stored Ready condition stopped being True, or the zero time.
 func UnreadySince(instance *unstructured.Unstructured) time.Time {
 	if c, unready := assess.UnreadyCondition(instance.Object); unready {
@@ -44,7 +36,7 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 		return "no reconciler has picked it up"
 	}
 	stale := func(why string) string {
-		return "its stored status (" + a.Mask.Text(DescribeStored(instance)) + ") is out of date: " + why
+		return "its stored status (" + a.Mask.Text(assess.DescribeStored(instance)) + ") is out of date: " + why
 	}
 	if len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance) {
 		return stale("it is for an earlier spec")

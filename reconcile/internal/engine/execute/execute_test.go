@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess/assesstest"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/execute"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
@@ -109,7 +110,7 @@ func TestTheOrderOfWritesInConverge(t *testing.T) {
 			r.scene.Adjust = func(in *assess.Instance) { in.PruneHold = assess.Hold{By: "draft", Until: "later"} }
 		}, both + "remove cached, " + both + "status ACTIVE"},
 		{"it keeps the kind of an unanswered create", func(r *recorder) {
-			r.unanswered = []object.Key{{Kind: object.PodKind, Namespace: "default", Name: "a"}}
+			r.unanswered = []object.Key{{Kind: health.PodKind, Namespace: "default", Name: "a"}}
 		}, one + "remove cached, inventory [ConfigMap Pod], status ACTIVE"},
 	}, func(r *recorder) error {
 		_, err := execute.Converge(t.Context(), r, r.scene.Assess(assesstest.PassView))

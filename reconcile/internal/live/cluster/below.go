@@ -21,6 +21,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
@@ -35,8 +36,11 @@ const (
 
 var errTooManyRequests = fmt.Errorf("below some unready objects, as that takes over %d requests; select fewer instances", maxBelowRequests)
 
+// PodResource is the API resource of Pods.
+var PodResource = corev1.SchemeGroupVersion.WithResource("pods")
+
 var (
-	pods         = corev1.SchemeGroupVersion.WithResource("pods")
+	claims       = corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
 	events       = corev1.SchemeGroupVersion.WithResource("events")
 	jobs         = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
 	deployments  = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
@@ -53,15 +57,15 @@ func mayOwn(owner *unstructured.Unstructured) []schema.GroupVersionResource {
 	case "CronJob.batch":
 		return []schema.GroupVersionResource{jobs}
 	case "ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "Job.batch", "ReplicationController":
-		return []schema.GroupVersionResource{pods}
+		return []schema.GroupVersionResource{PodResource}
 	}
 	if _, isBuiltin := kinds.Builtin(owner.GroupVersionKind()); isBuiltin {
 		return nil
 	}
-	return []schema.GroupVersionResource{deployments, statefulSets, daemonSets, replicaSets, jobs, pods}
+	return []schema.GroupVersionResource{deployments, statefulSets, daemonSets, replicaSets, jobs, PodResource}
 }
 
-// Below reads the workloads and Pods that children own, and their events, with a limited number of
+// Below reads the workloads and Pods that children own, and their claims and events, with a limited number of
 // requests. It is safe for concurrent use.
 type Below struct {
 	client   *kube.Client
@@ -98,7 +102,9 @@ func (b *Below) Owned(ctx context.Context, owner *unstructured.Unstructured) (ow
 	for _, resource := range mayOwn(owner) {
 		whole := belowQuery{in: kube.Ref{Resource: resource, Namespace: owner.GetNamespace()}}
 		narrow := whole
-		narrow.byLabel = selectorOf(owner)
+		if selector := health.PodSelector(owner); selector != nil {
+			narrow.byLabel = selector.String()
+		}
 		for _, live := range b.read(ctx, whole, narrow) {
 			if slices.ContainsFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() }) {
 				owned = append(owned, live)
@@ -111,18 +117,19 @@ func (b *Below) Owned(ctx context.Context, owner *unstructured.Unstructured) (ow
 	return owned
 }
 
-// selectorOf returns the label selector of a built-in workload, and an empty string for any other object.
-func selectorOf(owner *unstructured.Unstructured) string {
-	var selector metav1.LabelSelector
-	content, _, _ := unstructured.NestedMap(owner.Object, "spec", "selector")
-	if _, isBuiltin := kinds.Builtin(owner.GroupVersionKind()); !isBuiltin || runtime.DefaultUnstructuredConverter.FromUnstructured(content, &selector) != nil {
-		return ""
+// Claims returns the claims that a Pod mounts.
+func (b *Below) Claims(ctx context.Context, pod *unstructured.Unstructured) (mounted []*unstructured.Unstructured) {
+	whole := belowQuery{in: kube.Ref{Resource: claims, Namespace: pod.GetNamespace()}}
+	for _, name := range health.ClaimsOf(pod) {
+		narrow := whole
+		narrow.byField = fields.OneTermEqualSelector("metadata.name", name).String()
+		for _, claim := range b.read(ctx, whole, narrow) {
+			if claim.GetName() == name {
+				mounted = append(mounted, claim)
+			}
+		}
 	}
-	parsed, err := metav1.LabelSelectorAsSelector(&selector)
-	if err != nil {
-		return ""
-	}
-	return parsed.String()
+	return mounted
 }
 
 // LatestWarning returns the latest Warning event about an object, or nil. Its message is not masked.

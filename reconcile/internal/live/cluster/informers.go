@@ -29,6 +29,8 @@ type ChildInformers struct {
 
 	mu     sync.Mutex
 	narrow []string
+	// selective holds the lists below children that select by label on the server.
+	selective []subscriptionKey
 	// outsiders caches the keys of the members that the informers miss, by collection and ApplySet. See [Reader.addOutsiders].
 	outsiders once.Memo[kube.Ref, map[string][]object.Key]
 }
@@ -70,6 +72,17 @@ func (c *ChildInformers) claimNarrow(namespace string) bool {
 		c.narrow = append(c.narrow, namespace)
 	}
 	return slices.Contains(c.narrow, namespace)
+}
+
+// claimSelector reports whether a list below a child should select on the server. Each such list
+// makes the server scan the namespace, so after the first few, one list for each namespace is cheaper.
+func (c *ChildInformers) claimSelector(key subscriptionKey) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(c.selective, key) && len(c.selective) < narrowLists {
+		c.selective = append(c.selective, key)
+	}
+	return slices.Contains(c.selective, key)
 }
 
 // Queries returns queries that start the informers that a graph's instances will certainly need, so

@@ -55,17 +55,20 @@ const (
 
 // List reads the selected graphs and instances. Its errors are formatted for the user.
 func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, error) {
-	f := &Fleet{Session: session, Graphs: map[schema.GroupKind]*definition.Compiled{}, Live: map[object.Key]*unstructured.Unstructured{}}
-	session.Hub.Connect()
-	err := f.readGraphs(ctx, lenient)
-	if err == nil {
-		err = f.readInstances(ctx, lenient == AlsoUnlisted && session.Options.AllGraphs)
-	}
-	return f, session.Explain(err)
+	return session.list(ctx, session.Request(), lenient)
 }
 
-func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
-	request := f.Session.Request()
+func (s *Session) list(ctx context.Context, request input.Request, lenient Leniency) (*Fleet, error) {
+	f := &Fleet{Session: s, Graphs: map[schema.GroupKind]*definition.Compiled{}, Live: map[object.Key]*unstructured.Unstructured{}}
+	s.Hub.Connect()
+	err := f.readGraphs(ctx, request, lenient)
+	if err == nil {
+		err = f.readInstances(ctx, lenient == AlsoUnlisted && request.Options.AllGraphs)
+	}
+	return f, s.Explain(err)
+}
+
+func (f *Fleet) readGraphs(ctx context.Context, request input.Request, lenient Leniency) (err error) {
 	request.Abandoned, request.SparesStored = lenient >= AlsoGone, lenient == AlsoInvalid
 	if f.Set, err = f.Session.Load(ctx, request); err != nil {
 		return err
@@ -85,7 +88,7 @@ func (f *Fleet) readGraphs(ctx context.Context, lenient Leniency) (err error) {
 	for _, rgd := range chosen {
 		f.Chosen = append(f.Chosen, f.Graphs[rgd.GroupKind()])
 	}
-	f.informers = NewChildInformers(f.Session.Options, f.Graphs, true)
+	f.informers = NewChildInformers(request.Options, f.Graphs, true)
 	return nil
 }
 

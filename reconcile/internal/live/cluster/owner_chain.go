@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,8 +15,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
@@ -34,12 +37,31 @@ func (s *Session) ResolveOwnerChain(ctx context.Context) error {
 		return nil
 	}
 	start, err := s.find(ctx, s.Options.For)
-	if err != nil {
+	missing, isMissing := errors.AsType[missingObjectError](err)
+	if isMissing { // instances may be waiting for it
+		start = missing.object
+	} else if err != nil {
 		return s.Explain(err)
 	}
 	c := &ownerWalk{session: s, seen: map[object.Key]bool{}}
-	s.ownerChain = &input.OwnerChain{Objects: c.from(ctx, start), Broken: c.broken}
+	chain := &input.OwnerChain{Objects: c.from(ctx, start), Broken: c.broken}
+	if chain.Instance() == nil {
+		if chain.Referrers, err = s.findReferrers(ctx, chain); err != nil {
+			return s.Explain(err)
+		}
+	}
+	if isMissing && len(chain.Referrers) == 0 {
+		return missing
+	}
+	s.ownerChain = chain
 	return ctx.Err()
+}
+
+// A missingObjectError holds an object that does not exist, with only its kind, namespace and name.
+type missingObjectError struct{ object *unstructured.Unstructured }
+
+func (e missingObjectError) Error() string {
+	return strings.TrimSuffix(object.Ref(e.object).String()+" not found in namespace "+e.object.GetNamespace(), " in namespace ")
 }
 
 func (s *Session) find(ctx context.Context, reference string) (*unstructured.Unstructured, error) {
@@ -54,15 +76,19 @@ func (s *Session) find(ctx context.Context, reference string) (*unstructured.Uns
 	if kind == nil {
 		return nil, fmt.Errorf("the cluster has no kind %q", kindName)
 	}
-	key, where := object.Key{Name: name}, ""
+	key := object.Key{Name: name}
 	if kind.Namespaced && s.Options.AllNamespaces {
 		return s.findAnywhere(ctx, kind, name)
 	} else if kind.Namespaced {
-		key.Namespace, where = s.Options.Namespace, " in namespace "+s.Options.Namespace
+		key.Namespace = s.Options.Namespace
 	}
 	live, err := s.Client.Get(ctx, At(kind, key))
 	if live == nil && err == nil {
-		err = fmt.Errorf("%s/%s not found%s", kind.GVK.Kind, name, where)
+		missing := &unstructured.Unstructured{}
+		missing.SetGroupVersionKind(kind.GVK)
+		missing.SetNamespace(key.Namespace)
+		missing.SetName(name)
+		err = missingObjectError{missing}
 	}
 	return live, err
 }
@@ -84,7 +110,7 @@ func (s *Session) findAnywhere(ctx context.Context, kind *kinds.Kind, name strin
 	return nil, fmt.Errorf("%s/%s is in several namespaces; name one with -n: %s", kind.GVK.Kind, name, phrase.Some(namespaces, 5))
 }
 
-// A ownerWalk follows the owners of an object upwards.
+// An ownerWalk follows the owners of an object upwards.
 type ownerWalk struct {
 	session *Session
 	seen    map[object.Key]bool
@@ -101,8 +127,12 @@ func (c *ownerWalk) from(ctx context.Context, live *unstructured.Unstructured) [
 	c.seen[object.KeyOf(live)] = true
 	instance := applyset.InstanceOf(live)
 	var above []*unstructured.Unstructured
-	if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); instance == nil || !applied {
+	_, applied := delta.AppliedBy(applyset.ChildManager, live.Object)
+	if instance == nil || !applied {
 		above = c.byOwners(ctx, live)
+	}
+	if above == nil && object.KeyOf(live).Kind == health.ClaimKind && live.GetUID() != "" && !applied {
+		above = c.byClaimTemplate(ctx, live)
 	}
 	if instance != nil && !leadsToInstance(above) {
 		above = []*unstructured.Unstructured{instance}
@@ -134,6 +164,20 @@ func (c *ownerWalk) byOwners(ctx context.Context, live *unstructured.Unstructure
 		}
 	}
 	return best
+}
+
+// byClaimTemplate returns the StatefulSet that made a claim, followed by its owners.
+func (c *ownerWalk) byClaimTemplate(ctx context.Context, claim *unstructured.Unstructured) []*unstructured.Unstructured {
+	sets, err := c.session.Client.List(ctx, kube.Ref{Resource: statefulSets, Namespace: claim.GetNamespace()}, "")
+	if err != nil {
+		c.broken = fault.Describe(err)
+	}
+	for _, set := range sets {
+		if health.MakesClaim(set, claim.GetName()) {
+			return c.from(ctx, set)
+		}
+	}
+	return nil
 }
 
 func leadsToInstance(objects []*unstructured.Unstructured) bool {

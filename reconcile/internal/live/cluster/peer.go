@@ -180,6 +180,12 @@ func (p *Peer) list(ctx context.Context, handler func(watch.Event)) (leases []*u
 // maxSkew is the largest difference between kro's clock and ours that [Peer.Glance] allows for.
 const maxSkew = 10 * time.Minute
 
+// mayBeSkewed reports whether a held Lease has expired by our clock, but so recently that its holder's clock may just be behind.
+func (s LeaseObservation) mayBeSkewed() bool {
+	age := time.Since(s.renewed)
+	return s.holder != "" && age >= s.duration && age < maxSkew
+}
+
 // Glance reports whether kro is running, for a read-only command, which can afford to trust the clocks.
 // It waits for a renewal only if the Lease has expired and was last renewed less than maxSkew ago.
 func (p *Peer) Glance(ctx context.Context) api.KroHealth {
@@ -198,7 +204,7 @@ func (p *Peer) Glance(ctx context.Context) api.KroHealth {
 		health.Message = "nobody holds its Lease"
 	case age < lease.duration:
 		health.State, health.Message = api.LivenessAlive, "Lease renewed "+duration.HumanDuration(age)+" ago"
-	case age < maxSkew && pace.Sleep(ctx, minPeerWait):
+	case lease.mayBeSkewed() && pace.Sleep(ctx, minPeerWait):
 		now, _ := p.list(ctx, nil) // a failure shows no renewal
 		if slices.ContainsFunc(now, func(again *unstructured.Unstructured) bool { return readLease(again).renewed.After(lease.renewed) }) {
 			health.State, health.Message = api.LivenessAlive, "Lease renewed just now, by a clock that is behind this one"

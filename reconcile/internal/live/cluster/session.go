@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,8 +42,9 @@ type Session struct {
 	Catalog *Catalog
 
 	// ownerChain is set by [Session.ResolveOwnerChain].
-	ownerChain *input.OwnerChain
-	warned     once.Set[api.Diagnostic]
+	ownerChain  *input.OwnerChain
+	reconcilers atomic.Pointer[Reconcilers]
+	warned      once.Set[api.Diagnostic]
 	// turn is a lock that serializes the calls of Options.Warn.
 	turn chan struct{}
 }

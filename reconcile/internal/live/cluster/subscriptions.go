@@ -24,6 +24,8 @@ const (
 	RoleReference
 	// RoleWanted is for an object that the graph declares but the instance does not own.
 	RoleWanted
+	// RoleBelow is for the objects below a child that affect its health: a workload's Pods, and a nested instance's members.
+	RoleBelow
 )
 
 type subscriptionKey struct {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -20,6 +21,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // ErrLost means that this process is no longer the leader.
@@ -43,6 +45,7 @@ type Candidate struct {
 	config   Config
 	lock     *lock
 	duration time.Duration
+	coverage atomic.Pointer[input.Coverage]
 
 	leading, ended chan struct{}
 	endTerm        context.CancelFunc
@@ -61,13 +64,17 @@ func New(config Config) (*Candidate, error) {
 		return nil, err
 	}
 	client, err := coordination.NewForConfigAndClient(guarded, httpClient)
+	if err != nil {
+		return nil, err
+	}
 	host, _ := os.Hostname()
 	c := &Candidate{config: config, duration: duration, leading: make(chan struct{}), ended: make(chan struct{}), lock: &lock{
-		client: client, namespace: cmp.Or(config.Election.Namespace, config.Session.Options.Namespace), identity: host + "_" + rand.String(8),
+		namespace: cmp.Or(config.Election.Namespace, config.Session.Options.Namespace), identity: host + "_" + rand.String(8),
 		timeout: duration / 3, renewed: pace.NewSignal(), refused: make(chan error, 1),
 	}}
+	c.lock.client = announcingClient{LeaseInterface: client.Leases(c.lock.namespace), coverage: &c.coverage}
 	c.want(config.Session.Options.Documents)
-	return c, err
+	return c, nil
 }
 
 // want sets and returns the names of the Leases that are needed to serve some documents.

@@ -72,7 +72,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 		}
 	}
 	if showForeign {
-		entry.Foreign = m.Changes(assess.ChildApplier(c.Kind()).Foreign(c.Desired(), c.Live.Object))
+		entry.Foreign = m.Changes(c.Foreign())
 	}
 	switch {
 	case entry.Action != "":

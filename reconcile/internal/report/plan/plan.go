@@ -5,6 +5,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -157,6 +158,9 @@ func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
 				due = append(due, root.key)
 			}
 		}
+	}
+	if len(due) > 0 {
+		p.graphErr = cmp.Or(p.graphErr, fmt.Errorf("the plan is incomplete: %s and other instances still affect each other after the limit of %d rounds", due[0], maxRounds))
 	}
 	return roots
 }

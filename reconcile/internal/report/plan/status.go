@@ -41,12 +41,24 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 			status.To, status.Message = api.StateReady, ""
 		}
 	}
+	if reported, holds := ip.lastingReport(ctx, a); holds && assess.CompareStates(status.To, status.From) < 0 {
+		ip.planner.server.noteUnchecked("%s %s stays %s, as nothing in this plan changes it: %s", ip.live.GetKind(), ip.key, status.From, reported.Message)
+		status.To, status.Message, status.Changes = status.From, "", nil
+	}
 	if status.HasNewVerdict() {
 		status.Cause, status.Existing = ip.causeOfVerdict(ctx, why)
 	}
 	if status.HasNewVerdict() || len(status.Changes) > 0 {
 		ip.plan.Status = status
 	}
+}
+
+// lastingReport returns the error or wait that the instance's reconciler reports, if the plan gives that reconciler no new input.
+func (ip *instancePlanner) lastingReport(ctx context.Context, a *assess.Assessment) (reported assess.Obstacle, holds bool) {
+	session := ip.planner.source.session
+	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && len(ip.plan.Objects) == 0 && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
+	reported, found := a.Reported()
+	return reported, found && isUnchanged && ip.outlook.Verdict != assess.StoredVerdict(ip.live) && session.Reconcilers(ctx).VouchFor(a.Instance)
 }
 
 // causeOfVerdict returns the cause of a new verdict. It also uses the plan's entries, as only they have the server's rejections.

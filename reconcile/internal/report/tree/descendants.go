@@ -3,13 +3,13 @@ package tree
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
@@ -64,13 +64,13 @@ func (b *builder) addDescendants(ctx context.Context, entry *api.ObjectTree, liv
 		entry.Why = slices.Insert(entry.Why, 0, "not looked into: it is an instance of the graph "+inner+", which is not at hand")
 		return
 	}
-	unhealthy := object.UnhealthyOf(live)
-	b.evidence.unhealthy[entry.Object] = unhealthy
-	if object.KeyOf(live).Kind == object.PodKind && unhealthy.Text != "" && (unready || entry.Marked) {
-		entry.Why = append(entry.Why, b.withMessage(unhealthy.Text, unhealthy.Message))
+	problem := health.ProblemOf(live)
+	b.evidence.problems[entry.Object] = problem
+	if object.KeyOf(live).Kind == health.PodKind && problem.Text != "" && (unready || entry.Marked) {
+		entry.Why = append(entry.Why, b.assessment.DescribeProblem(problem))
 	}
 	if b.forest.below != nil {
-		b.addOwned(ctx, entry, live, unready || entry.Marked && unhealthy.Text != "", 0)
+		b.addOwned(ctx, entry, live, unready || entry.Marked && problem.Text != "", 0)
 	}
 }
 
@@ -78,12 +78,12 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 	var owned []ownedGroup
 	next := b.forest.nextInOwnerChain(live)
 	if next != nil {
-		owned = append(owned, ownedGroup{first: next, unhealthy: object.UnhealthyOf(next)})
+		owned = append(owned, ownedGroup{first: next, problem: health.ProblemOf(next)})
 	}
 	if unready && depth < ownedDepth {
-		for _, o := range b.forest.below.Owned(ctx, live) {
-			if unhealthy := object.UnhealthyOf(o); unhealthy.Text != "" && (next == nil || o.GetUID() != next.GetUID()) {
-				owned = addToGroups(owned, o, unhealthy)
+		for _, o := range slices.Concat(b.forest.below.Owned(ctx, live), b.forest.below.Claims(ctx, live)) {
+			if problem := health.ProblemOf(o); problem.Text != "" && (next == nil || o.GetUID() != next.GetUID()) {
+				owned = addToGroups(owned, o, problem)
 			}
 		}
 	}
@@ -93,25 +93,20 @@ func (b *builder) addOwned(ctx context.Context, entry *api.ObjectTree, live *uns
 		}
 	}
 	for _, group := range owned[:min(len(owned), ownedShown)] {
-		unhealthy := group.unhealthy
+		problem := group.problem
 		below := b.forest.entry(group.first, api.StateReady)
-		if unhealthy.Text != "" {
-			below.Why = append(below.Why, b.withMessage(unhealthy.Text, unhealthy.Message))
-			below.State = assess.WorseState(below.State, stateOf(unhealthy))
+		if problem.Text != "" {
+			below.Why = append(below.Why, b.assessment.DescribeProblem(problem))
+			below.State = assess.WorseState(below.State, stateOf(problem))
 		}
-		below.Alike, b.evidence.unhealthy[below.Object] = group.others, unhealthy
-		b.addOwned(ctx, &below, group.first, unhealthy.Text != "", depth+1)
+		below.Alike, b.evidence.problems[below.Object] = group.others, problem
+		b.addOwned(ctx, &below, group.first, problem.Text != "", depth+1)
 		entry.Owned = append(entry.Owned, below)
 	}
 }
 
-// withMessage returns a masked summary, followed by another controller's message if there is one.
-func (b *builder) withMessage(summary, message string) string {
-	return strings.TrimSuffix(b.assessment.Mask.Text(summary)+": "+b.assessment.Quote(message), ": ")
-}
-
-func stateOf(unhealthy object.Unhealthy) api.State {
-	if unhealthy.Failed {
+func stateOf(problem health.Problem) api.State {
+	if problem.Failed {
 		return api.StateFailed
 	}
 	return api.StateWaiting
@@ -119,22 +114,22 @@ func stateOf(unhealthy object.Unhealthy) api.State {
 
 // An ownedGroup is an owned object, and a count of the other objects that are unhealthy for the same reason.
 type ownedGroup struct {
-	first     *unstructured.Unstructured
-	unhealthy object.Unhealthy
-	others    int
+	first   *unstructured.Unstructured
+	problem health.Problem
+	others  int
 }
 
 // addToGroups adds a Pod to the group with the same reason. Any other kind gets its own group, as it may
 // own different objects. The first group stays first, and groups with a transient problem come last.
-func addToGroups(groups []ownedGroup, live *unstructured.Unstructured, unhealthy object.Unhealthy) []ownedGroup {
-	at := slices.IndexFunc(groups, func(g ownedGroup) bool { return g.unhealthy.Reason == unhealthy.Reason })
-	if at >= 0 && object.KeyOf(live).Kind == object.PodKind && groups[at].first.GetKind() == live.GetKind() {
+func addToGroups(groups []ownedGroup, live *unstructured.Unstructured, problem health.Problem) []ownedGroup {
+	at := slices.IndexFunc(groups, func(g ownedGroup) bool { return g.problem.Reason == problem.Reason })
+	if at >= 0 && object.KeyOf(live).Kind == health.PodKind && groups[at].first.GetKind() == live.GetKind() {
 		groups[at].others++
 		return groups
 	}
 	at = len(groups)
-	for !unhealthy.Transient && at > 1 && groups[at-1].unhealthy.Transient {
+	for !problem.Transient && at > 1 && groups[at-1].problem.Transient {
 		at--
 	}
-	return slices.Insert(groups, at, ownedGroup{first: live, unhealthy: unhealthy})
+	return slices.Insert(groups, at, ownedGroup{first: live, problem: problem})
 }

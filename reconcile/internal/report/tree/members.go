@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
@@ -32,7 +32,8 @@ func (b *builder) addMembers(ctx context.Context, members []assess.Member, state
 			entry.Why = append(entry.Why, describeRemoval(m))
 		}
 		// Without a graph there is no readyWhen, so the object's own status decides.
-		b.addDescendants(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && object.UnhealthyOf(m.Live).Text != "")
+		b.addDescendants(ctx, &entry, m.Live, b.assessment.Phase == assess.Blocked && health.ProblemOf(m.Live).Text != "" || b.looksBelow(entry.Object))
+		b.addHealth(&entry)
 		// Replace the entry if an externalRef has already listed the object.
 		b.tree.Nodes[i].Objects = append(slices.DeleteFunc(b.tree.Nodes[i].Objects, func(o api.ObjectTree) bool { return o.Object == entry.Object }), entry)
 	}
@@ -57,9 +58,9 @@ func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	}
 	b.tree.State = assess.VerdictOf(b.assessment.Phase, obstacles).State
 	b.addMembers(ctx, removal.Members, b.tree.State)
-	if stored := diagnose.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
+	if stored := assess.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.WorstCondition(b.instance.Object.Object)
-		b.explain(b.withMessage("its stored status is "+stored, trouble.Message))
+		b.explain(b.assessment.DescribeProblem(health.Problem{Text: "its stored status is " + stored, Message: trouble.Message}))
 	}
 }
 

@@ -111,7 +111,7 @@ func TestAViewerWhoMayNotReadSecretsStillGetsTheCause(t *testing.T) {
 	viewer := admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: [kits, configmaps, deployments, replicasets, pods], verbs: [get, list]}]`)
 	viewer.Exits(1, "status", "-f", "graph.yaml").WantStdout(
 		`Active +- +1 +1 +0 +0 +-`, `/shop +waiting .*ImagePullBackOff`, `Not checked: .*right to list events`, `Not checked: parts of 1 instance.*cannot list secrets`)
-	viewer.Exits(0, "tree", "-f", "graph.yaml", "kit/well").WantStdout(`/well +not visible`, `Deployment/well +ready`).NeverPrinted("known after apply")
+	viewer.Exits(0, "tree", "-f", "graph.yaml", "kit/well", "--expand").WantStdout(`/well +not visible`, `Deployment/well +ready`).NeverPrinted("known after apply")
 	admin.Intercepted(func(x cluster.Exchange) {
 		if x.Targets("/secrets") {
 			x.Refuse(http.StatusInternalServerError, "etcd is down")

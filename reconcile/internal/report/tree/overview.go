@@ -23,8 +23,9 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 	if err != nil {
 		return nil, err
 	}
+	f.onlyCauses = true
 	kro := make(chan api.KroHealth, 1)
-	go func() { kro <- f.kro() }()
+	go func() { kro <- f.reconcilers.Kro() }()
 	summaries := pace.Map(session.Options.Concurrency, f.fleet.Keys, func(key object.Key) instanceSummary { return f.summarize(ctx, key) })
 
 	overview := &api.Overview{Scope: f.fleet.Scope(), Graphs: f.graphs(summaries), Instances: unhealthy(summaries), Kro: <-kro}
@@ -58,7 +59,7 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 type instanceSummary struct {
 	key      object.Key
 	health   api.Unhealthy
-	groupKey string
+	causes   []cause
 	stale    bool
 	borrowed *api.Loan
 	// presumed is set if the instance counts as ready by its stored status, because the user may not read all its objects.
@@ -77,7 +78,7 @@ func (f *forestBuilder) summarize(ctx context.Context, key object.Key) instanceS
 	r := instanceSummary{key: key, stale: t.Stale, borrowed: t.Borrowed, health: api.Unhealthy{Graph: t.Graph, Instance: t.Instance, State: t.State}}
 	live := f.fleet.Live[key]
 	if rgd := f.fleet.Graphs[key.Kind]; live != nil && t.State != api.StateSuspended && object.IsReconciled(live) {
-		if r.presumed = !seen.uncertain && assess.IsPresumedReady(t.State, live); r.presumed {
+		if r.presumed = !seen.uncertain && hasObjects(t) && assess.IsPresumedReady(t.State, live); r.presumed {
 			r.health.State = api.StateReady
 		}
 		if detected := definition.DetectVersion(live); detected.KroVersion != nil && rgd.Definition.MayBeKros(live.GetLabels()) {
@@ -87,8 +88,9 @@ func (f *forestBuilder) summarize(ctx context.Context, key object.Key) instanceS
 	if r.isHealthy() && !r.presumed {
 		return r
 	}
-	c := seen.causeOf(t)
-	r.health.Why, r.groupKey = c.text, c.groupKey
+	r.causes = seen.causesOf(t)
+	c := r.causes[0]
+	r.health.Why = c.text
 	if live != nil {
 		r.health.Since = cmp.Or(t.Deleted, diagnose.UnreadySince(live), c.since)
 		if live.Object["status"] == nil {
@@ -116,35 +118,84 @@ func (f *forestBuilder) graphs(summaries []instanceSummary) []api.GraphHealth {
 		if err := f.fleet.Unlisted[rgd.GroupKind()]; err != nil {
 			g.Why = append(g.Why, "its instances are not visible: "+f.fleet.Session.Mask.Error(err))
 		} else if rgd.CRDState.Served {
-			g.Counts = map[api.State]int{api.StateReady: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
+			g.Counts = map[api.State]int{api.StateReady: 0, api.StateDegraded: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
 		}
 		for _, r := range summaries {
 			if r.key.Kind == rgd.GroupKind() && g.Counts != nil {
 				g.Counts[r.health.State]++
 			}
 		}
+		if stale := rgd.DescribeStaleCRD(); stale != "" {
+			g.Why = append(g.Why, f.fleet.Session.Mask.Text(stale))
+		}
+		f.addAttendance(&g, rgd)
 		graphs = append(graphs, g)
 	}
 	slices.SortStableFunc(graphs, func(a, b api.GraphHealth) int { return cmp.Compare(a.Name, b.Name) })
 	return graphs
 }
 
-// unhealthy returns the unhealthy instances, worst state first, with the instances that share a cause next to each other.
+// addAttendance records who reconciles a graph that is kro's to serve, if kro is known not to be running.
+func (f *forestBuilder) addAttendance(g *api.GraphHealth, rgd *definition.Compiled) {
+	if f.reconcilers.Kro().State != api.LivenessDead {
+		return
+	}
+	isKros, unserved := rgd.Definition.IsStored(), 0
+	for key, live := range f.fleet.Live {
+		if key.Kind == rgd.GroupKind() && (rgd.Definition.IsStored() || rgd.Definition.IsDraft(live.GetLabels())) {
+			if isKros = true; !f.reconcilers.ReplicaServes(live) {
+				unserved++
+			}
+		}
+	}
+	if !isKros {
+		return
+	}
+	for _, replica := range f.reconcilers.Replicas() {
+		if replica.Serves.HasGraph(rgd.GroupKind()) && !slices.Contains(g.Replicas, replica.Name) {
+			g.Replicas = append(g.Replicas, replica.Name)
+		}
+	}
+	switch {
+	case len(g.Replicas) == 0:
+		g.Unattended, g.Why = true, append(g.Why, "nothing reconciles it: kro is not running, and no replica of kubectl rgd reconcile holds a Lease for it")
+	case unserved > 0:
+		g.Unattended, g.Why = true, append(g.Why, fmt.Sprintf("nothing reconciles %d of its instances: kro is not running, and the replica %s selects others", unserved, g.Replicas[0]))
+	}
+}
+
+// unhealthy returns the unhealthy instances, worst state first, with the instances that share their main cause next to each other.
 func unhealthy(summaries []instanceSummary) []api.Unhealthy {
 	summaries = slices.DeleteFunc(slices.Clone(summaries), instanceSummary.isHealthy)
-	slices.SortStableFunc(summaries, func(a, b instanceSummary) int {
-		return assess.CompareStates(b.health.State, a.health.State)
+	// The groups are numbered from the worst state on, so each cause is listed on its own first.
+	type occurrence struct{ instance, cause int }
+	var occurrences []occurrence
+	for i, r := range summaries {
+		summaries[i].health.Causes = make([]api.RootCause, len(r.causes))
+		for j := range r.causes {
+			occurrences = append(occurrences, occurrence{i, j})
+		}
+	}
+	slices.SortStableFunc(occurrences, func(a, b occurrence) int {
+		return assess.CompareStates(summaries[b.instance].causes[b.cause].state, summaries[a.instance].causes[a.cause].state)
 	})
 	type sort struct {
 		graph, groupKey string
 		state           api.State
 	}
-	listed, groups, last := []api.Unhealthy{}, map[sort]int{}, 0
-	for _, r := range summaries {
+	groups, last := map[sort]int{}, 0
+	for _, at := range occurrences {
+		r := summaries[at.instance]
+		c := r.causes[at.cause]
 		// Try the key with the names too, because an instance's name may be a word that the cause contains anyway.
-		verbatim, nameless := sort{r.health.Graph, r.groupKey, r.health.State}, sort{r.health.Graph, withoutNames(r.groupKey, r.key), r.health.State}
-		r.health.Group = cmp.Or(groups[verbatim], groups[nameless], last+1)
-		groups[verbatim], groups[nameless], last = r.health.Group, r.health.Group, max(last, r.health.Group)
+		verbatim, nameless := sort{r.health.Graph, c.groupKey, c.state}, sort{r.health.Graph, withoutNames(c.groupKey, r.key), c.state}
+		group := cmp.Or(groups[verbatim], groups[nameless], last+1)
+		groups[verbatim], groups[nameless], last = group, group, max(last, group)
+		r.health.Causes[at.cause] = api.RootCause{State: c.state, Why: c.text, Group: group}
+	}
+	listed := []api.Unhealthy{}
+	for _, r := range summaries {
+		r.health.Group = r.health.Causes[0].Group
 		listed = append(listed, r.health)
 	}
 	slices.SortStableFunc(listed, func(a, b api.Unhealthy) int { return cmp.Compare(a.Group, b.Group) })

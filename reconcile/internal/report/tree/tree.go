@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -65,8 +64,9 @@ type forestBuilder struct {
 	fleet        *cluster.Fleet
 	below        *cluster.Below
 	explain      bool
-	// kro returns kro's health. It reads kro's Lease on the first call.
-	kro func() api.KroHealth
+	// onlyCauses is set if the trees are summarized and not shown, so that what is below a degraded child need not be read.
+	onlyCauses  bool
+	reconcilers *cluster.Reconcilers
 }
 
 func newForestBuilder(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*forestBuilder, error) {
@@ -75,7 +75,7 @@ func newForestBuilder(ctx context.Context, session *cluster.Session, lenient clu
 		return nil, err
 	}
 	f := &forestBuilder{fleet: fleet, below: session.Below(), parallel: session.InstanceShare(), ownerChain: fleet.Set.Selection.OwnerChain, selectedPath: fleet.Set.Selection.OwnerPath}
-	f.kro = sync.OnceValue(func() api.KroHealth { return cluster.NewPeer(session, nil).Glance(ctx) })
+	f.reconcilers = session.Reconcilers(ctx)
 	f.instance = func(ctx context.Context, live *unstructured.Unstructured) (assess.Instance, bool) {
 		if rgd := fleet.Graphs[object.KeyOf(live).Kind]; rgd != nil {
 			return fleet.Instance(ctx, rgd, live), true
@@ -84,15 +84,6 @@ func newForestBuilder(ctx context.Context, session *cluster.Session, lenient clu
 	}
 	return f, nil
 }
-
-// evidence holds the facts that were seen while building a tree, and that the tree only has as text.
-type evidence struct {
-	unhealthy map[api.ObjectRef]object.Unhealthy
-	// uncertain is set if something is not visible for a reason other than a missing permission.
-	uncertain bool
-}
-
-func newEvidence() *evidence { return &evidence{unhealthy: map[api.ObjectRef]object.Unhealthy{}} }
 
 func (f *forestBuilder) build(ctx context.Context, key object.Key, seen *evidence) api.InstanceTree {
 	if live := f.fleet.Live[key]; live != nil {
@@ -113,6 +104,8 @@ type builder struct {
 	depth      int
 	tree       api.InstanceTree
 	evidence   *evidence
+	// findings holds the health of the members that are not known to be healthy.
+	findings map[api.ObjectRef]assess.Finding
 	// speculative is a walk that continues past nodes that are not ready. It is computed on first use.
 	speculative *assess.Walk
 }
@@ -152,6 +145,9 @@ func (f *forestBuilder) buildLive(ctx context.Context, instance assess.Instance,
 	if parent := applyset.InstanceOf(live); parent != nil && depth == 0 && f.selectedPath != nil {
 		b.explain("it is a child of " + parent.GetKind() + " " + object.KeyOf(parent).String())
 	}
+	if stale := compiled.DescribeStaleCRD(); stale != "" && b.tree.State != api.StateReady {
+		b.explain(b.assessment.Mask.Text(stale))
+	}
 	return b.tree
 }
 
@@ -160,10 +156,10 @@ func (b *builder) explain(why string) { b.tree.Why = append(b.tree.Why, why) }
 // describeReconciler describes whether a reconciler is running that could do the outstanding work.
 func (b *builder) describeReconciler() string {
 	const question = "is a reconciler running?"
-	if b.forest.kro == nil || !b.instance.Compiled.Definition.MayBeKros(b.instance.Object.GetLabels()) {
+	if b.forest.reconcilers == nil || !b.instance.Compiled.Definition.MayBeKros(b.instance.Object.GetLabels()) {
 		return question
 	}
-	kro := b.forest.kro()
+	kro := b.forest.reconcilers.Kro()
 	if kro.State == api.LivenessUnknown {
 		return question + " " + kro.Describe()
 	}

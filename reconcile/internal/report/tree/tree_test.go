@@ -135,7 +135,7 @@ func TestStateAndCauseInAnInMemoryCluster(t *testing.T) {
 func TestUnhealthyInstancesAreGroupedByCauseWorstFirst(t *testing.T) {
 	summary := func(graph, name string, state api.State, groupKey string) instanceSummary {
 		return instanceSummary{
-			key: object.Key{Namespace: "prod", Name: name}, groupKey: groupKey,
+			key: object.Key{Namespace: "prod", Name: name}, causes: []cause{{state: state, groupKey: groupKey}},
 			health: api.Unhealthy{Graph: graph, Instance: name, State: state},
 		}
 	}

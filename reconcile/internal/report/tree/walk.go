@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -16,7 +17,7 @@ import (
 
 // addWalk adds each node and object with the state that the walk found, and sets the instance's verdict.
 func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
-	a := b.assessment
+	a, findings := b.assessment, b.checkHealth(ctx)
 	for _, node := range a.Walk.Nodes {
 		b.tree.Nodes = append(b.tree.Nodes, b.node(ctx, node))
 	}
@@ -32,22 +33,31 @@ func (b *builder) addWalk(ctx context.Context, removal assess.Removal) {
 		}
 	}
 	if a.Phase == assess.Suspended {
-		b.tree.State = verdict.State
+		b.tree.State = verdict.WithHealth(findings).State
+		if slices.ContainsFunc(b.tree.Nodes, hasDegraded) { // as in a nested instance
+			b.tree.State = api.StateDegraded
+		}
 		b.explain(loan.WhySuspended(b.instance.Object))
 		return
 	}
-	for _, failure := range diagnose.StoredFailures(a) {
+	failures := diagnose.StoredFailures(a)
+	for _, failure := range failures {
 		b.explainFailure(failure, verdict)
 		verdict = verdict.With(assess.Obstacle{State: api.StateFailed})
 	}
-	if why := diagnose.WhyStale(a, status, removal); why != "" {
+	verdict, reportHolds := b.addReport(verdict, len(failures) > 0)
+	if why := diagnose.WhyStale(a, status, removal); why != "" && !reportHolds {
 		b.tree.Stale = true
 		if len(a.Due()) > 0 {
 			verdict = verdict.With(assess.Obstacle{State: api.StateWaiting})
 		}
 		b.explain(why + "; " + b.describeReconciler())
 	}
-	b.tree.State = verdict.State
+	b.tree.State = verdict.WithHealth(findings).State
+}
+
+func hasDegraded(node api.NodeTree) bool {
+	return slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.Nested != nil && o.Nested.State == api.StateDegraded })
 }
 
 // unreadyNodes returns an obstacle for each node that is not ready, or has a member whose removal is held.
@@ -90,6 +100,9 @@ func (b *builder) markFailed(ref api.ObjectRef, why string) {
 
 func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTree {
 	node := api.NodeTree{NodeShape: definition.ShapeOf(result.Node), State: api.StateWaiting}
+	if result.BlockedBy != "" {
+		b.evidence.dependents[keyOf(b.tree, node.ID)] = true
+	}
 	switch unread := b.assessment.Walk.Unread(node.ID); {
 	case result.State == graph.Ready:
 		node.State = api.StateReady
@@ -169,18 +182,29 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 		entry.State, entry.Why = api.StateFailed, []string{o.Message}
 	case blocked:
 		entry.State, entry.Why = api.StateWaiting, []string{o.Message}
-	case trouble.Type == "Failed": // it satisfies its readyWhen, but the failure is still worth showing
+	case trouble.Type == "Failed" && b.findings[entry.Object].State == "": // an external reference, or a child in a test
 		entry.Why = []string{a.Mask.Text(trouble.String())}
 	}
 	if live := outcome.Observed.Object; live != nil && action != assess.Yield {
-		b.addDescendants(ctx, &entry, object.Wrap(live), blocked && outcome.Observed.Err == nil)
+		b.addDescendants(ctx, &entry, object.Wrap(live), blocked && outcome.Observed.Err == nil || b.looksBelow(entry.Object))
 	}
 	if entry.State == api.StateDrifted {
 		by := entry.Changes[0].Manager
-		b.evidence.unhealthy[entry.Object] = object.Unhealthy{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
+		b.evidence.problems[entry.Object] = health.Problem{Since: object.LastWriteBy(object.Wrap(outcome.Observed.Object), by)}
 	}
 	if entry.Nested != nil {
-		entry.State = assess.WorseState(entry.State, entry.Nested.State)
+		entry.State = assess.WorseState(entry.State, asChild(entry.Nested.State))
+	}
+	if child != nil {
+		b.addHealth(&entry)
 	}
 	return entry, true
+}
+
+// asChild returns the state that a nested instance gives its parent's node.
+func asChild(nested api.State) api.State {
+	if nested == api.StateUnserved {
+		return api.StateWaiting
+	}
+	return nested
 }

@@ -166,10 +166,13 @@ func (rgd *Compiled) UsedKind(gk schema.GroupKind) *kinds.Kind {
 }
 
 // Normalize prunes and defaults an instance as expressions must see it. The API server has already done so, unless the CRD has just
-// changed or the RGD is a draft. Where kro runs new templates on an old CRD, the instance is returned unchanged.
+// changed or the RGD is a draft. Where kro runs new templates on an old CRD, that CRD decides.
 func (rgd *Compiled) Normalize(instance map[string]any) map[string]any {
 	if rgd.onStoredCRD || rgd.Definition.revision > 0 && rgd.breaksCRD() {
 		return instance
+	}
+	if rgd.kroMissesCRDChange() {
+		return rgd.AsStored(instance)
 	}
 	return normalize(rgd.admitter, instance)
 }

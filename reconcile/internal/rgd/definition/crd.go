@@ -86,6 +86,19 @@ func (rgd *Compiled) KroNoticesCRD() bool {
 	return slices.ContainsFunc(rgd.CRDState.CRDChanges, func(c crd.Difference) bool { return c.Noticed || !rgd.KroVersion.MissesCRDChanges })
 }
 
+// kroMissesCRDChange reports whether kro serves the kind, and keeps its CRD although the definition generates another.
+func (rgd *Compiled) kroMissesCRDChange() bool {
+	return rgd.Definition.InCluster() && len(rgd.CRDState.CRDChanges) > 0 && !rgd.KroNoticesCRD()
+}
+
+// DescribeStaleCRD says how the served CRD differs from the cluster's RGD if kro has left it so, and otherwise returns "".
+func (rgd *Compiled) DescribeStaleCRD() string {
+	if !rgd.Definition.IsAsStored() {
+		return ""
+	}
+	return rgd.DecideCRD(false).Warning
+}
+
 // IsDraft reports whether the definition may differ from the RGD that owns its CRD. See [Definition.IsDraft].
 func (rgd *Compiled) IsDraft() bool { return rgd.Definition.IsDraft(rgd.CRDState.CRDLabels()) }
 

@@ -81,7 +81,7 @@ func (s *Selection) chooseTargets(known []*definition.Definition) (firstErr erro
 
 // pinnedTargets returns targets that will still choose the same graphs after other RGDs are created.
 func (s *Selection) pinnedTargets(known []*definition.Definition) []api.Target {
-	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs && s.OwnerPath == nil {
+	if len(s.opts.Targets) == 0 && len(s.opts.Documents) == 0 && !s.opts.AllGraphs && s.OwnerChain == nil {
 		return []api.Target{{Graph: s.Graphs[0].Header.Name}}
 	}
 	pinned := slices.Clone(s.opts.Targets)

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,13 @@ type OwnerChain struct {
 	Objects []*unstructured.Unstructured
 	// Broken says why the chain could not be followed past its last object. It is empty if the chain is complete.
 	Broken string
+	// Referrers holds the instances whose external references select the first object, in order. It is set only if no instance owns it.
+	Referrers []object.Key
+}
+
+// IsOwnedBy reports whether the chain has an instance of one of the definitions, or of an unknown definition.
+func (chain *OwnerChain) IsOwnedBy(known []*definition.Definition) bool {
+	return chain.nearest(known) >= 0 || chain.Instance() != nil
 }
 
 // nearest returns the index of the first instance of any of the definitions, or -1. It tries the starting object last, because a
@@ -56,6 +64,10 @@ func (chain *OwnerChain) ownerPath(from int) *api.OwnerPath {
 // chooseByOwnerChain selects the one instance that owns the chain's object. It prefers the graphs that the options name or the input
 // holds. All of those graphs stay chosen, because the instance may have nested instances of them.
 func (s *Selection) chooseByOwnerChain(chain *OwnerChain, known []*definition.Definition, unavailable error) error {
+	if len(chain.Referrers) > 0 {
+		s.chooseReferrers(chain, known)
+		return nil
+	}
 	if len(s.opts.Targets) > 0 {
 		if err := s.chooseTargets(known); err != nil {
 			return err
@@ -85,6 +97,27 @@ func (s *Selection) chooseByOwnerChain(chain *OwnerChain, known []*definition.De
 	return nil
 }
 
+// chooseReferrers selects exactly the instances that refer to the chain's object.
+func (s *Selection) chooseReferrers(chain *OwnerChain, known []*definition.Definition) {
+	for _, key := range chain.Referrers {
+		if d := definition.ByKind(known, key.Kind); d != nil && !slices.Contains(s.Graphs, d) {
+			s.Graphs = append(s.Graphs, d)
+		}
+		s.names[key.Kind] = append(s.names[key.Kind], key.Name)
+	}
+	s.OwnerChain, s.opts.Namespace = chain, cmp.Or(chain.Referrers[0].Namespace, s.opts.Namespace)
+	s.opts.EnforceNamespace, s.opts.AllInstances = false, true
+	s.opts.AllNamespaces = slices.ContainsFunc(chain.Referrers, func(key object.Key) bool { return key.Namespace != "" && key.Namespace != s.opts.Namespace })
+}
+
+// referrers returns the only instances that may be selected, or nil if the selection is not by reference.
+func (s *Selection) referrers() []object.Key {
+	if s.OwnerChain == nil {
+		return nil
+	}
+	return s.OwnerChain.Referrers
+}
+
 func (chain *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) error {
 	subject, top := object.Ref(chain.Objects[0]), object.Ref(chain.Objects[len(chain.Objects)-1])
 	if instance := chain.Instance(); instance != nil {
@@ -100,9 +133,9 @@ func (chain *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) err
 	case chain.Broken != "":
 		return fmt.Errorf("cannot tell which instance %s belongs to: %s", subject, chain.Broken)
 	case len(chain.Objects) == 1:
-		return fmt.Errorf("%s belongs to no instance: it has no owner, and lacks the labels of a child", subject)
+		return fmt.Errorf("%s belongs to no instance: it has no owner, lacks the labels of a child, and no instance refers to it", subject)
 	}
-	return fmt.Errorf("%s belongs to no instance: its owners end at %s, which lacks the labels of a child", subject, top)
+	return fmt.Errorf("%s belongs to no instance: its owners end at %s, which lacks the labels of a child, and no instance refers to it", subject, top)
 }
 
 // An unknownInstanceError means that an owner chain contains an instance whose definition is unknown or not chosen.

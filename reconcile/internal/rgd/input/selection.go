@@ -22,7 +22,7 @@ type Selection struct {
 	Graphs []*definition.Definition
 	// Documents holds the selected instances from the input, with their namespace defaulted.
 	Documents map[object.Key]api.Document
-	// OwnerChain and OwnerPath are set if the instance was selected through an object that it owns.
+	// OwnerChain is set if the options select by an object, and OwnerPath if an instance owns that object.
 	OwnerChain *OwnerChain
 	OwnerPath  *api.OwnerPath
 
@@ -50,6 +50,11 @@ func (s *Selection) Selects(instance *unstructured.Unstructured) bool {
 
 // matches applies the names and the label selector.
 func (s *Selection) matches(instance *unstructured.Unstructured) bool {
+	if only := s.referrers(); only != nil {
+		if _, refers := slices.BinarySearchFunc(only, object.KeyOf(instance), object.Key.Compare); !refers {
+			return false
+		}
+	}
 	names, narrowed := s.names[instance.GroupVersionKind().GroupKind()]
 	return (!narrowed || slices.Contains(names, instance.GetName())) && s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
 }
@@ -59,7 +64,7 @@ var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the g
 
 // HowToSelect tells the user which flags to change so that the given live instances are selected too.
 func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
-	if s.OwnerPath != nil && len(instances) > 0 {
+	if s.OwnerChain != nil && len(instances) > 0 {
 		return "choose the graph with -A in place of --for"
 	}
 	needed := make([]bool, len(widenings))
@@ -164,6 +169,9 @@ func (s *Selection) Where() string {
 	}
 	if s.onlyDocuments {
 		where += " (from files)"
+	}
+	if s.referrers() != nil {
+		where += " with a reference to " + object.Ref(s.OwnerChain.Objects[0]).String()
 	}
 	return where
 }

@@ -23,7 +23,9 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	}
 	if phase == assess.Suspended {
 		p.journal.events.EmitOnce(loan.WhySuspended(p.instance.Object), api.Event{Type: api.EventWait, Reason: "Suspended", Message: loan.WhySuspended(p.instance.Object)})
-		return outcome{}
+		var out outcome
+		p.checkHealth(ctx, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Cached, r.Session.InstanceShare())), &out)
+		return out
 	}
 	r.Memory.churn.resetIfInputChanged(r.Compiled.Graph, p.instance.Object.GetGeneration())
 	if unstable, rest := r.Memory.churn.backoff(); rest > 0 {
@@ -49,26 +51,27 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
 	drift.traces = diagnose.Traces{Instance: p.instance.Object, Compiled: p.instance.Compiled, InForce: p.instance.Compiled.Definition.IsAsStored()}
 	var out outcome
-	var resources int
+	done := due
 	if p.grant.Write {
-		out, resources = p.applyAndPrune(ctx, due, drift)
+		out, done = p.applyAndPrune(ctx, due, drift)
 	} else {
-		out, resources = p.preview(ctx, due, drift), len(due.Walk.Children)
+		out = p.preview(ctx, due, drift)
 	}
-	if !out.unfinished {
-		p.noteReady(out, resources)
+	if !out.unfinished && done != nil {
+		p.checkHealth(ctx, done, &out)
+		p.noteReady(out, len(done.Walk.Children))
 	}
 	return out
 }
 
-// applyAndPrune applies the children, prunes, and writes the status. It also returns the number of children.
-func (p *pass) applyAndPrune(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, resources int) {
+// applyAndPrune applies the children, prunes, and writes the status. It also returns what is left to do, or nil if the pass failed.
+func (p *pass) applyAndPrune(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, done *assess.Assessment) {
 	r, begun := p.request, p.writer.latest
 	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
 	writer := &clusterWriter{pass: p, applier: applier}
 	result, err := execute.Converge(ctx, writer, due)
 	if err != nil {
-		return p.failedWith(err), 0
+		return p.failedWith(err), nil
 	}
 	out.obstacles, out.pending, out.after = result.Verdict.Reasons, applier.postponed, applier.nextRepair
 	if p.instance.Borrower != "" && len(out.obstacles) == 0 {
@@ -78,17 +81,18 @@ func (p *pass) applyAndPrune(ctx context.Context, due *assess.Assessment, drift 
 	r.Memory.churn.note(p.journal.changed.Keys(), writer.wroteStatus && walk.MayReadOwnStatus(r.Compiled.Graph))
 	// One more pass stops the informers that a smaller inventory no longer needs, or reads the metadata that this pass changed.
 	out.again = result.InventoryShrank || r.Compiled.Graph.ReadsOwnMetadata() && p.writer.latest != begun
-	return out, len(walk.Children)
+	return out, result.Done
 }
 
-// noteReady emits a Ready event if the instance has converged, unless it was ready all along.
+// noteReady emits a Ready event if the instance has converged and is healthy, unless it was ready all along.
 func (p *pass) noteReady(out outcome, resources int) {
 	memory, changed := p.request.Memory, len(p.journal.changed.Keys()) > 0
 	if changed {
 		memory.markBusy(p.request.Woken)
 	}
 	converged := assess.VerdictOf(assess.Converging, out.reasons()).State == api.StateReady && !out.again
-	if !converged || memory.busySince.IsZero() || changed && memory.churn.unstable() {
+	isHealthy := len(memory.degraded) == 0 && (len(out.health) == 0 || !p.request.AwaitsRollouts)
+	if !converged || !isHealthy || memory.busySince.IsZero() || changed && memory.churn.unstable() {
 		return
 	}
 	p.journal.events.Emit(api.Event{

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
@@ -24,11 +25,13 @@ type Memory struct {
 	reported *once.Set[string]
 	// busySince is when the instance stopped being ready. It is zero while the instance is ready.
 	busySince time.Time
-	churn     churn
-	children  childMemories
-	creates   *createLog
-	loan      loanMemory
-	deletion  deletionMemory
+	// degraded holds the last failure that was reported for each member that has not been healthy since.
+	degraded map[api.ObjectRef]assess.Obstacle
+	churn    churn
+	children childMemories
+	creates  *createLog
+	loan     loanMemory
+	deletion deletionMemory
 	// walk is the last pass's walk, if it had at least largeWalk children.
 	walk *assess.Walk
 	// unfamiliar is set if another process has reconciled the instance, until a pass finds no child that the informers miss.

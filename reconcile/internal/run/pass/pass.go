@@ -43,6 +43,8 @@ type Env struct {
 	// Compiled is the graph. If the snapshot no longer has it, a borrowed instance keeps the graph of its last pass.
 	Compiled *definition.Compiled
 	Emit     func(api.Event)
+	// AwaitsRollouts is set if the run goes on until every workload has finished its rollout.
+	AwaitsRollouts bool
 }
 
 // A Target is the instance that a pass reconciles.
@@ -114,6 +116,7 @@ type outcome struct {
 	obstacles assess.Obstacles
 	// pending holds more obstacles, which have already been reported in events of their own.
 	pending                     []pending
+	health                      assess.Findings
 	unfinished, again, outdated bool
 	after                       time.Duration
 	toreDown, handedBack        bool
@@ -205,7 +208,7 @@ func Run(ctx context.Context, r Request) Result {
 	}
 
 	return Result{
-		KroVersion: p.instance.Compiled.KroVersion, Phase: phase, Verdict: assess.VerdictOf(phase, out.reasons()), Unfinished: out.unfinished,
+		KroVersion: p.instance.Compiled.KroVersion, Phase: phase, Verdict: assess.VerdictOf(phase, out.reasons()).WithHealth(out.health), Unfinished: out.unfinished,
 		Requeue: Requeue{Now: out.again || p.reader.Missed(), After: out.after, Awaited: p.wakeIn > 0, OnSync: p.reader.Syncing(), OnReload: out.outdated},
 		Effects: Effects{
 			Echoes: p.recorder.echoes, Unanswered: p.writer.unanswered, ToreDown: out.toreDown, HandedBack: out.handedBack,

@@ -62,7 +62,7 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 		}
 		p.wouldRemove(due.Phase, removal, &out)
 	}
-	out.obstacles = due.Verdict(due.Status(ctx, out.obstacles), out.obstacles).Reasons
+	out.obstacles = p.withReport(ctx, due, due.Verdict(due.Status(ctx, out.obstacles), out.obstacles)).Reasons
 	return out
 }
 

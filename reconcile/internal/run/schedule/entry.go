@@ -94,6 +94,8 @@ func wakeupFor(role cluster.Role, event watch.Event, keepEdit bool) wakeup {
 	case cluster.RoleReference: // no echo: even our own write changes an input of the graph
 		w.reason, w.message = "ReferenceChanged", "reference changed"
 		return w
+	case cluster.RoleBelow: // only a change of health is reported
+		return wakeup{bulk: true}
 	case cluster.RoleWanted:
 		w.reason, w.message = "ObjectChanged", "wanted object changed"
 	default:

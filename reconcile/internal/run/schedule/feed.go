@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -192,6 +193,8 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 			w.message = "a write that got no answer may have landed"
 		case s.mode().TakesLoans: // kro's acknowledgement, or a status of its own
 			w.reason = ""
+		case !s.config.Run.Apply && s.mode().NeedsGraph && assess.ReportsDiffer(event.Old, event.Object):
+			w = wakeup{bulk: true}
 		default:
 			return
 		}

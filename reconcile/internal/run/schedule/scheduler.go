@@ -88,11 +88,22 @@ func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
 
 func (s *Scheduler) endsByItself() bool { return s.config.Run.Once || s.snapshot.TeardownOnly }
 
-func (s *Scheduler) waitsForReady() bool { return s.config.Run.Wait && s.snapshot.Err == nil }
+// waitsForReady reports whether the run goes on until every instance is ready. It stops waiting once that has become impossible.
+func (s *Scheduler) waitsForReady() bool {
+	if !s.config.Run.Wait || s.snapshot.Err != nil {
+		return false
+	}
+	for _, e := range s.queue.entries {
+		if e.concluded != nil && e.concluded.Verdict.Health.HasFinal() {
+			return false
+		}
+	}
+	return true
+}
 
-// waitsFor reports whether an instance keeps the run from ending. A run that deletes does not wait for an instance that has failed.
+// waitsFor reports whether an instance keeps a waiting run from ending. A run that deletes does not wait for an instance that has failed.
 func (s *Scheduler) waitsFor(result *pass.Result) bool {
-	return s.waitsForReady() && result != nil && len(result.Verdict.Reasons) > 0 && (!s.mode().DeletesInstances || !result.Verdict.Reasons.Failed())
+	return result != nil && len(result.Verdict.Reasons)+len(result.Verdict.Health) > 0 && (!s.mode().DeletesInstances || !result.Verdict.Reasons.Failed())
 }
 
 func (s *Scheduler) keepsTrying(e *entry) bool {
@@ -168,7 +179,7 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 
 func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
 	return pass.Request{
-		Env:    pass.Env{Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit},
+		Env:    pass.Env{Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit, AwaitsRollouts: s.config.Run.Wait},
 		Target: pass.Target{Key: e.key, Ended: e.ended}, Subscriptions: e.subscriptions, Memory: e.memory,
 	}
 }

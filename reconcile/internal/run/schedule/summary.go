@@ -40,18 +40,23 @@ func (s *Scheduler) summary() api.Summary {
 			summary.Unserved++
 			summary.Left = append(summary.Left, nameOf(e))
 		}
-		switch verdict := s.verdict(key, e); verdict.State {
+		verdict := s.verdict(key, e)
+		switch verdict.State {
 		case api.StateReady, api.StateDeleting: // only a dry run ends with an instance that is deleting and not blocked
 			summary.Ready++
+			continue
 		case api.StateSuspended:
 			summary.Suspended++
+			continue
+		case api.StateDegraded:
+			summary.Degraded++
 		case api.StateFailed:
 			summary.Failed++
-			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Failed: true, Message: verdict.Reasons.Summary()})
 		default:
 			summary.Waiting++
-			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), Message: verdict.Reasons.Summary()})
+			verdict.State = api.StateWaiting
 		}
+		summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), State: verdict.State, Message: verdict.Summary()})
 	}
 	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.teardownVersions.Keys()...)...)
 	return summary
@@ -74,8 +79,13 @@ func (s *Scheduler) verdict(key object.Key, e *entry) assess.Verdict {
 	case len(e.concluded.Verdict.Reasons) > 0:
 	case e.concluded.Verdict.State == api.StateUnserved:
 		return because(api.EventWait, "its graph cannot run")
+	case s.config.Run.Wait && len(e.concluded.Verdict.Health) > 0:
+		return e.concluded.Verdict.AwaitingRollouts()
 	case s.config.Run.Once && (e.lane != idle || s.queue.awaited[e]):
 		return because(api.EventWait, "still had work to do when the run ended")
+	}
+	if verdict := e.concluded.Verdict; verdict.State == api.StateNotVisible { // a run that does not wait does not judge rollouts
+		return assess.VerdictOf(e.concluded.Phase, nil)
 	}
 	return e.concluded.Verdict
 }

@@ -1,16 +1,18 @@
-package object
+package health
 
 import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-func TestUnhealthyOf(t *testing.T) {
+func TestProblemOf(t *testing.T) {
 	const pod, set = "apiVersion: v1, kind: Pod, ", "apiVersion: apps/v1, kind: ReplicaSet, "
 	containers := func(list string) string { return pod + "status: {phase: Running, containerStatuses: [" + list + "]}" }
 	const pulling = `{name: web, image: "shop:1.1", state: {waiting: {reason: ImagePullBackOff, message: Back-off}}}`
-	for content, want := range map[string]Unhealthy{
+	for content, want := range map[string]Problem{
 		pod + `status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`: {},
 		pod + "status: {phase: Succeeded}":                                            {},
 		pod + "status: {phase: Pending}":                                              {Text: "Pending", Transient: true},
@@ -34,7 +36,7 @@ func TestUnhealthyOf(t *testing.T) {
 		if err := yaml.Unmarshal([]byte("{"+content+"}"), &parsed); err != nil {
 			t.Fatal(err)
 		}
-		if got := UnhealthyOf(Wrap(parsed)); got.Text != want.Text || got.Message != want.Message || got.Failed != want.Failed || got.Transient != want.Transient {
+		if got := ProblemOf(object.Wrap(parsed)); got.Text != want.Text || got.Message != want.Message || got.Failed != want.Failed || got.Transient != want.Transient {
 			t.Errorf("%s: got %+v, want %+v", content, got, want)
 		}
 	}
