@@ -56,7 +56,8 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 // lastingReport returns the error or wait that the instance's reconciler reports, if the plan gives that reconciler no new input.
 func (ip *instancePlanner) lastingReport(ctx context.Context, a *assess.Assessment) (reported assess.Obstacle, holds bool) {
 	session := ip.planner.source.session
-	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && len(ip.plan.Objects) == 0 && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
+	writes := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Action != api.ActionUnknown && o.Action != api.ActionFail })
+	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && !writes && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
 	reported, found := a.Reported()
 	return reported, found && isUnchanged && ip.outlook.Verdict != assess.StoredVerdict(ip.live) && session.Reconcilers(ctx).VouchFor(a.Instance)
 }
