@@ -25,33 +25,25 @@ var (
 	fileFlags  = []string{"filename", "recursive"}
 )
 
-// cleanupCommand returns the command line that undoes what a run wrote, or "" if the run left nothing behind. It does not repeat -f
-// for a hand-back, which needs no files and must work if they are broken by then, nor when -f read standard input.
+// cleanupCommand returns the command line that hands back what stays borrowed, or deletes what this run has created. It returns ""
+// if there is neither. It does not repeat -f for a hand-back, which needs no files and must work if they are broken by then.
 func (l *runCommand) cleanupCommand(cmd *cobra.Command, args []string, s api.Summary) string {
-	readsStdin := slices.Contains(l.files.Paths, "-")
+	filesSelectCreated := s.CreatedAllDocuments && len(args) == 0 && l.selector == "" && !l.allGraphs && !slices.Contains(l.files.Paths, "-")
 	verb, ending := "delete", []string(nil)
 	var selections [][]string
 	switch {
-	case s.Borrowed > maxNamed:
+	case s.Borrowed > maxNamed && l.run.Borrow:
 		verb, ending, selections = "reconcile", []string{"--hand-back"}, [][]string{slices.Concat(graphsOf(s.Left), changedFlagArgs(cmd, scopeFlags))}
 	case s.Borrowed > 0:
 		verb, ending, selections = "reconcile", []string{"--hand-back"}, argsByNamespace(s.Left)
-	case !l.run.Apply || l.run.Borrow || l.run.HandBack || l.run.Delete != nil || l.elect || s.Unserved == 0 && !s.OwnsCRD:
+	case len(s.Created) == 0 && !s.InstalledCRD || l.elect:
 		return ""
-	case readsStdin && !s.WholeGraph:
-		selections = argsByNamespace(s.Left)
-	case readsStdin:
-		ending, selections = []string{"--all-instances"}, [][]string{slices.Concat(s.Graphs, changedFlagArgs(cmd, scopeFlags))}
+	case filesSelectCreated:
+		selections = [][]string{slices.Concat(changedFlagArgs(cmd, fileFlags), changedFlagArgs(cmd, scopeFlags))}
 	default:
-		if flags := cmd.Flags(); flags.Changed("all") || len(args) == 0 && !flags.Changed("filename") {
-			args = s.Graphs
-		}
-		selections = [][]string{slices.Concat(args, changedFlagArgs(cmd, fileFlags), changedFlagArgs(cmd, scopeFlags))}
-		if l.allInstances || s.WholeGraph && (s.Scope.Instances > 0 || len(args) > 0) {
-			ending = []string{"--all-instances"}
-		}
+		selections = argsByNamespace(s.Created)
 	}
-	if verb == "delete" && s.OwnsCRD {
+	if verb == "delete" && s.InstalledCRD {
 		ending = append(ending, "--crd")
 	}
 

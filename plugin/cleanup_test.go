@@ -13,8 +13,8 @@ import (
 
 func TestTheCleanupCommandCanBePasted(t *testing.T) {
 	shop, blog := api.InstanceName{Graph: "webapp", Namespace: "a", Name: "shop"}, api.InstanceName{Graph: "webapp", Namespace: "b", Name: "blog"}
-	served := func(whole, ownsCRD bool, left ...api.InstanceName) api.Summary {
-		return api.Summary{Graphs: []string{"webapp"}, Scope: api.Scope{Instances: len(left)}, Unserved: len(left), Left: left, WholeGraph: whole, OwnsCRD: ownsCRD}
+	created := func(allDocuments, crd bool, names ...api.InstanceName) api.Summary {
+		return api.Summary{Unserved: 50, Created: names, CreatedAllDocuments: allDocuments, InstalledCRD: crd}
 	}
 	borrowed := func(left ...api.InstanceName) api.Summary {
 		return api.Summary{Borrowed: len(left), Left: left}
@@ -24,13 +24,14 @@ func TestTheCleanupCommandCanBePasted(t *testing.T) {
 		summary api.Summary
 		want    string
 	}{
-		{"webapp/shop", served(false, false), ""},
-		{"webapp/shop --context prod --token hunter2", served(false, false, shop), "kubectl rgd delete webapp/shop --context prod"},
-		{"--all -A", served(true, false, shop), "kubectl rgd delete webapp -A --all-instances"},
-		{"-f it's.yaml -l a!=b", served(false, true, shop), `kubectl rgd delete -f 'it'\''s.yaml' -l 'a!=b' --crd`},
-		{"-f rgd.yaml", served(true, true), "kubectl rgd delete -f rgd.yaml --crd"},
-		{"-f -", served(false, true, shop, blog), "kubectl rgd delete webapp/shop -n a --crd && kubectl rgd delete webapp/blog -n b --crd"},
-		{"-f - -n a", served(true, true, shop), "kubectl rgd delete webapp -n a --all-instances --crd"},
+		{"--all -A", created(true, false), ""},
+		{"-f rgd.yaml --all-instances", created(true, false), ""},
+		{"webapp -f shop.yaml --context prod --token hunter2", created(true, false, shop), "kubectl rgd delete webapp/shop -n a --context prod"},
+		{"-f it's.yaml --all-instances", created(true, true, shop), `kubectl rgd delete -f 'it'\''s.yaml' --crd`},
+		{"-f both.yaml", created(false, false, shop), "kubectl rgd delete webapp/shop -n a"},
+		{"-f both.yaml -l a!=b", created(true, false, shop), "kubectl rgd delete webapp/shop -n a"},
+		{"-f rgd.yaml", created(true, true), "kubectl rgd delete -f rgd.yaml --crd"},
+		{"-f -", created(true, true, shop, blog), "kubectl rgd delete webapp/shop -n a --crd && kubectl rgd delete webapp/blog -n b --crd"},
 		{"-f draft.yaml -l canary --borrow", borrowed(shop), "kubectl rgd reconcile webapp/shop -n a --hand-back"},
 		{"-f draft.yaml -l canary -A --borrow", borrowed(slices.Repeat([]api.InstanceName{shop}, maxNamed+1)...), "kubectl rgd reconcile webapp -l canary -A --hand-back"},
 	} {

@@ -89,12 +89,12 @@ func (c *console) fail(message string) {
 	_ = view.Failure(c, c.errStyle(), "error: "+strings.Join(strings.Fields(message), " "))
 }
 
-func (c *console) summarize(summary api.Summary, run api.RunOptions, cleanup string) {
+func (c *console) summarize(summary api.Summary, run api.RunOptions, cluster, cleanup string) {
 	style := c.errStyle()
 	if style.Width != nil {
 		c.show("\n", false) // also ends the line on which the terminal echoed ^C
 	}
-	_ = view.Summary(c, style, summary, run, cleanup)
+	_ = view.Summary(c, style, summary, run, cluster, cleanup)
 }
 
 // progress returns a callback that shows the progress of a long plan, or nil if standard error is not a terminal.

@@ -3,6 +3,7 @@ package plugin
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
@@ -53,4 +54,16 @@ the run timed out or was interrupted; 2 on bad usage or a fatal error.`,
 		return l.execute(cmd, args)
 	}
 	return cmd
+}
+
+// printAsPlan makes a dry run collect its events. The returned function prints them as diff prints a plan.
+func (l *runCommand) printAsPlan(run *api.RunOptions) (finish func() error) {
+	var events []api.Event
+	run.Emit = func(e api.Event) error {
+		if l.shows(e.Type) {
+			events = append(events, e)
+		}
+		return nil
+	}
+	return func() error { return view.DeletionPlan(l.app.streams.Out, l.app.console.outStyle(), events) }
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -65,7 +66,8 @@ func (l *runCommand) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&l.run.Borrow, "borrow", false, "Suspend the named or selected instances for kro, serve them, and hand them back at exit")
 	flags.BoolVar(&l.run.Keep, "keep", false, "With --borrow, leave them borrowed at exit")
 	flags.BoolVar(&l.run.HandBack, "hand-back", false, "Return borrowed instances to kro, and exit")
-	flags.BoolVar(&l.run.Force, "force", false, "Run even though a live kro controller serves the same kind; with --borrow or --hand-back, overrule whoever else holds an instance")
+	flags.BoolVar(&l.run.Force, "force", false, "Run even though a kro controller serves the same kind, or may; with a loan, overrule whoever else holds an instance, and make changes that cannot be undone")
+	flags.BoolVar(&l.run.TakeOwnership, "take-ownership", false, "Adopt an object even if Helm, Argo CD, Flux or a controller manages it")
 	flags.BoolVar(&l.run.ForceConflicts, "force-conflicts", false, "Take fields of the instances in -f from other field managers")
 	flags.BoolVar(&l.run.UpdateCRD, "update-crd", false, "Let a draft, an RGD in -f that differs from the cluster's, change the CRD")
 	flags.BoolVar(&l.run.Prune, "prune", false, "Let a draft delete the objects that it no longer declares")
@@ -82,7 +84,7 @@ func leaseFlags() []string {
 
 // writeFlags returns the flags that only apply to a run that may write.
 func writeFlags() []string {
-	return append([]string{"borrow", "keep", "hand-back", "force", "force-conflicts", "update-crd", "prune", "leader-elect"}, leaseFlags()...)
+	return append([]string{"borrow", "keep", "hand-back", "force", "take-ownership", "force-conflicts", "update-crd", "prune", "leader-elect"}, leaseFlags()...)
 }
 
 // checkFlags rejects contradictory flags, and fills in the defaults that depend on other flags.
@@ -104,7 +106,7 @@ func (l *runCommand) checkFlags(flags *pflag.FlagSet) error {
 		flagRule{l.forObject != "" && l.run.Apply, "--for only reads: with --apply, name the instance as GRAPH/INSTANCE"},
 		flagRule{l.run.Borrow && l.run.HandBack, "--borrow and --hand-back are opposites: pass one"},
 		flagRule{l.run.Keep && !l.run.Borrow, "--keep needs --borrow"},
-		flagRule{l.run.Borrow && l.run.Once && !l.run.Keep, "--borrow with --once needs --keep: at exit the instances would be handed back, and kro would undo the run at once"},
+		flagRule{l.run.Borrow && l.run.Once && !l.run.Keep, "--borrow with --once needs --keep: at exit the hand-back would undo the run at once"},
 		flagRule{l.run.UpdateCRD && (l.run.Borrow || l.run.HandBack), "--update-crd cannot go with a loan: the CRD is every instance's, and stays kro's"},
 		flagRule{l.elect && (l.run.Borrow || l.run.HandBack), "--leader-elect cannot go with a loan: an instance has one borrower"},
 		flagRule{l.run.HandBack && l.run.Wait, "--hand-back does not wait: follow it with watch --once --wait"},
@@ -126,7 +128,7 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 		code = exitFindings
 	}
 	if l.run.Borrow {
-		wait, code = wait+reconcile.HandBackTimeout, exitError // if the time runs out, an instance may not have been handed back
+		wait = math.MaxInt64 // the hand-backs give up by themselves, and take as long as there are instances to restore
 	}
 	l.app.grace.Store(&shutdownGrace{wait: wait, code: code})
 	config, options, err := l.connect(args)
@@ -144,7 +146,12 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	if l.elect {
 		run.Election = &l.election
 	}
-	finish := l.printEvents(ctx, &run, stop)
+	var finish func() error
+	if run.Delete != nil && !run.Apply && l.output.value == "table" {
+		finish = l.printAsPlan(&run)
+	} else {
+		finish = l.printEvents(ctx, &run, stop)
+	}
 	if !run.Once {
 		run.Timeout = 0
 	}
@@ -152,15 +159,19 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 		// Without this, a closed pipe would go unnoticed until the next event is written.
 		defer onReaderGone(l.app.streams.Out, func() { stop(errOutputClosed) })()
 	}
+	cluster := "the cluster at " + config.Host
+	if name := l.app.contextName(); name != "" {
+		cluster = "context " + name
+	}
 	summary, err := reconcile.Run(ctx, config, run)
 	if err = cmp.Or(err, finish()); err != nil {
 		if summary.Ready+summary.Degraded+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the error did not affect every instance
-			l.app.console.summarize(summary, run, l.cleanupCommand(cmd, args, summary))
+			l.app.console.summarize(summary, run, cluster, l.cleanupCommand(cmd, args, summary))
 		}
 		return err
 	}
 	stopped := context.Cause(ctx)
-	l.app.console.summarize(summary, run, l.cleanupCommand(cmd, args, summary))
+	l.app.console.summarize(summary, run, cluster, l.cleanupCommand(cmd, args, summary))
 	return l.verdict(summary, stopped)
 }
 
@@ -192,7 +203,7 @@ func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop 
 	}
 	run.Begin = table.Begin
 	run.Emit = func(e api.Event) error {
-		if len(l.only) > 0 && !slices.Contains(l.only, e.Type) || slices.Contains(l.hide, e.Type) {
+		if !l.shows(e.Type) {
 			return nil
 		}
 		return unlessClosed(emit(e))
@@ -205,9 +216,16 @@ func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop 
 	}
 }
 
+// shows reports whether --only and --hide let an event through.
+func (l *runCommand) shows(t api.EventType) bool {
+	return (len(l.only) == 0 || slices.Contains(l.only, t)) && !slices.Contains(l.hide, t)
+}
+
 // verdict returns the error that decides the exit code. If the run was cut short, stopped is the reason.
 func (l *runCommand) verdict(s api.Summary, stopped error) error {
 	switch {
+	case s.Unrestored > 0, l.run.HandBack && l.selector != "" && s.Borrowed > 0: // a sync may have removed the label that was to select it
+		return errFindings
 	case !l.run.Once:
 		return nil
 	case errors.Is(stopped, errOutputClosed) && !s.CutShort: // only the last rows were lost
@@ -216,6 +234,10 @@ func (l *runCommand) verdict(s api.Summary, stopped error) error {
 		l.app.console.warnText("stopped before the run was complete, because " + errOutputClosed.Error())
 	case stopped != nil:
 		l.app.console.warnText("interrupted before the run was complete")
+	}
+	if stopped == nil && l.run.Wait && l.run.Delete == nil && l.selector != "" && s.Scope.Instances+s.Gone == 0 {
+		l.app.console.warnText("no instance matches " + l.selector + ", so there was nothing to wait for")
+		return errFindings
 	}
 	isDryRun := l.run.Delete != nil && !l.run.Apply
 	if stopped != nil || s.TimedOut || s.Failed > 0 || s.Waiting > 0 && !isDryRun || s.Degraded > 0 && l.run.Wait {

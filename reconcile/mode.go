@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 )
-
-// HandBackTimeout is how long a [Run] that borrows instances may take to hand them back to kro, after its last pass.
-const HandBackTimeout = 15 * time.Second
 
 func checkOptions(opts api.RunOptions) error {
 	m := mode.Of(opts)
@@ -34,9 +30,9 @@ func checkOptions(opts api.RunOptions) error {
 func (r *run) finishMode(ctx context.Context, summary *api.Summary, err error) error {
 	switch {
 	case mode.Of(r.opts).TakesLoans:
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HandBackTimeout)
-		defer cancel()
-		return cmp.Or(r.scheduler.EndLoans(ctx, r.opts.Keep, summary), err)
+		return cmp.Or(r.scheduler.EndLoans(context.WithoutCancel(ctx), r.opts.Keep, summary), err)
+	case r.opts.HandBack && err == nil && ctx.Err() == nil:
+		return r.exitError(ctx, r.scheduler.CountOtherLoans(ctx, summary))
 	case r.opts.Delete != nil && r.opts.Delete.CRD && err == nil && ctx.Err() == nil:
 		return r.exitError(ctx, r.supervisor.RemoveCRDs(ctx, r.scheduler.Covers))
 	}

@@ -43,9 +43,11 @@ type Event struct {
 	Type  EventType `json:"type"`
 	Graph string    `json:"graph,omitempty"`
 	// Instance is namespace/name, or the name of a cluster-scoped instance.
-	Instance string    `json:"instance,omitempty"`
-	Node     string    `json:"node,omitempty"`
-	Object   ObjectRef `json:"object,omitzero"`
+	Instance string `json:"instance,omitempty"`
+	// InstanceKind is the kind of the instance. It is set on the events of a pass.
+	InstanceKind string    `json:"-"`
+	Node         string    `json:"node,omitempty"`
+	Object       ObjectRef `json:"object,omitzero"`
 	// Resource is the resource that an informer watches, such as deployments.apps.
 	Resource string `json:"resource,omitempty"`
 	// Reason is one CamelCase word.

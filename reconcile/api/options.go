@@ -90,12 +90,15 @@ type RunOptions struct {
 	// Resync requeues every instance at this interval. Zero means never, which is an error with PolicyPeriodic.
 	Resync time.Duration
 
-	// Force writes even if a kro controller is running. With Borrow or HandBack, it overrides another user's loan or suspension.
+	// Force writes even if a kro controller is running, or may be. With Borrow or HandBack, it overrides another user's loan or
+	// suspension, and lets a draft make changes that no hand-back can undo.
 	Force bool
+	// TakeOwnership adopts an object even if Helm, Argo CD, Flux or a controller manages it.
+	TakeOwnership bool
 	// ForceConflicts takes over fields from other field managers when the instances in Documents are applied.
 	ForceConflicts bool
 	// UpdateCRD lets a draft change its CRD, and Prune lets it delete children. A draft is an RGD in
-	// Documents that differs from the RGD in the cluster.
+	// Documents that differs from the revision in force.
 	UpdateCRD bool
 	Prune     bool
 

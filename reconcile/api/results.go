@@ -50,12 +50,14 @@ type Summary struct {
 	Gone int
 	// HandedBack counts the instances that this run returned to kro, and Borrowed counts the instances that stay borrowed.
 	HandedBack, Borrowed int
-	// Left names the instances that are counted in Borrowed or Unserved.
+	// Left names the instances that are counted in Borrowed.
 	Left []InstanceName
-	// Graphs names the selected graphs. WholeGraph is set if a graph was selected without naming or filtering its
-	// instances. OwnsCRD is set if a graph's CRD was installed from a file, and no RGD in the cluster defines it.
-	Graphs              []string
-	WholeGraph, OwnsCRD bool
+	// Unrestored counts the instances on which a hand-back left something of the draft's.
+	Unrestored int
+	// Created names those of the Unserved instances that this run has created. CreatedAllDocuments is set unless an instance in
+	// the documents existed before. InstalledCRD is set if the run has installed a CRD that no RGD in the cluster defines.
+	Created                           []InstanceName
+	CreatedAllDocuments, InstalledCRD bool
 	// Events counts the events of each type, including repeats and dropped events.
 	Events map[EventType]int
 	// Drift counts the changes in the Drift events, most frequent first.

@@ -127,8 +127,20 @@ func (t *trial) awaitAsBefore() {
 			o := stored.DeepCopy()
 			o.SetResourceVersion("")
 			o.SetManagedFields(nil)
+			// A child whose spec was changed and restored has a later generation. Only whether it has been observed must be as before.
+			isObserved := func(status map[string]any) {
+				if generation, found := status["observedGeneration"]; found {
+					status["observedGeneration"] = generation == stored.GetGeneration()
+				}
+			}
+			status, _ := o.Object["status"].(map[string]any)
+			isObserved(status)
+			if o.GetLabels()["kro.run/node-id"] != "" {
+				o.SetGeneration(0)
+			}
 			for _, condition := range harness.MapsAt(o.Object, "status", "conditions") {
 				delete(condition, "lastTransitionTime")
+				isObserved(condition)
 				texts[fmt.Sprint(key, " ", condition["type"])] = harness.JSON(condition)
 			}
 			unstructured.RemoveNestedField(o.Object, "status", "conditions")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,7 +100,8 @@ func aDeletedLoanLeavesNothing(t *trial) {
 		p.AwaitEvent(api.EventDelete, `"Gone"`)
 	})
 	for _, write := range ours {
-		if write.Name != "a-vault" && write.Subresource != "status" {
+		dropsSecrets := t.peer.Stamps && write.Name == "a" && strings.Contains(fmt.Sprint(write), "applyset-parent") // from the inventory
+		if write.Name != "a-vault" && write.Subresource != "status" && !dropsSecrets {
 			t.T.Errorf("raced kro's teardown with %v", write)
 		}
 	}
@@ -225,6 +227,12 @@ func deleteOnlyFollowsKro(t *trial) {
 	blind := t.Plain().As(harness.UniqueName("user"))
 	blind.Grant("ClusterRole", `[{apiGroups: ["", kro.run, internal.kro.run, apiextensions.k8s.io, $NS.example.com], resources: ["*"], verbs: ["*"]}]`)
 	blind.Refuses("cannot tell whether a kro.*--force", "delete", "$NS-note/a", "--cascade=orphan")
+	t.Patch("ConfigMap/a-page", `metadata: {annotations: {kro.run/deletion-policy: Orphaned}}`)
+	t.Exits(1, "delete", "$NS-note/a", "--dry-run").WantStdout(`! ConfigMap/a-page .*kro ignores the deletion policy`)
+	t.WantNoWriteDuring(func() {
+		t.Exits(1, "delete", "$NS-note/a").WantStdout(`Conflict +ConfigMap/a-page .*the instance is not deleted`)
+	})
+	t.Patch("ConfigMap/a-page", `metadata: {annotations: {kro.run/deletion-policy: null}}`)
 	writes := t.WritesDuring(func() {
 		t.Exits(0, "delete", "$NS-note/a", "--crd").WantStdout(`Delete +ConfigMap/a-page +by kro`).WantStderr(`the CRD \S+ stays: the cluster has its ResourceGraphDefinition`)
 	})

@@ -23,6 +23,9 @@ func (s *Sandbox) NewUser(rules string) *Sandbox {
 	return user
 }
 
+// User is the name of the sandbox's user.
+func (s *Sandbox) User() string { return s.user }
+
 // Grant gives the sandbox's user further rights through a Role or a
 // ClusterRole, and returns once the API server honours them.
 func (s *Sandbox) Grant(roleKind, rules string) {

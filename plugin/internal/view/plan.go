@@ -85,6 +85,13 @@ func instanceSection(p *api.InstancePlan, expand bool) section {
 
 // PlanText writes a plan for a terminal.
 func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
+	if err := writeSections(w, style, plan, expand); err != nil {
+		return err
+	}
+	return PlanTotals(w, style, plan)
+}
+
+func writeSections(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 	var b strings.Builder
 	for _, s := range sections(plan, expand) {
 		b.WriteString(style.paragraph(span{s.heading(), color.Bold}))
@@ -95,10 +102,7 @@ func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
 		}
 		b.WriteString("\n")
 	}
-	if err := write(w, b.String()); err != nil {
-		return err
-	}
-	return PlanTotals(w, style, plan)
+	return write(w, b.String())
 }
 
 // notes returns the note of each line, with its leading padding. The notes of objects are aligned, except after very long names.

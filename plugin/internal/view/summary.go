@@ -17,8 +17,12 @@ import (
 // These limits keep a long list of instances from pushing the totals off the screen.
 const listedUnready, listedDrift = 50, 10
 
-// Summary writes how a run ended, and the command that cleans up after it, if there is one.
-func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cleanup string) error {
+// Summary writes how a run ended, and the command that cleans up after it, if there is one. The
+// summary of a run that writes names the cluster, as in "context prod".
+func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cluster, cleanup string) error {
+	if run.Apply && cluster != "" {
+		s.Scope.Where = join(" ", s.Scope.Where, "of "+cluster)
+	}
 	headline := headlineOf(s, run)
 	took := when(s.TimedOut, "timed out ") + "after " + roundDuration(s.Elapsed).String()
 	text := style.paragraph(span{fmt.Sprintf("%s (%s).", headline, took), color.Bold}, span{text: assumedVersionText(s.KroVersions)})
@@ -36,6 +40,7 @@ func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cleanu
 
 func headlineOf(s api.Summary, run api.RunOptions) string {
 	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}, {s.Degraded, "degraded"}}, amount{s.Gone, "gone"}
+	unrestored := amount{s.Unrestored, "not fully restored"}
 	switch {
 	case run.Delete != nil && !run.Apply:
 		return join(": ", scopeText(s.Scope), tally(amount{s.Ready + s.Waiting, "would be deleted"}, unready[1]))
@@ -43,16 +48,16 @@ func headlineOf(s api.Summary, run api.RunOptions) string {
 		s.Scope.Instances += s.Gone
 		return join(": ", scopeText(s.Scope), tally(append([]amount{gone}, unready...)...))
 	case run.HandBack:
-		return join(": ", scopeText(s.Scope), tally(append([]amount{{s.HandedBack, "handed back"}, {s.Suspended - s.HandedBack, "not borrowed"}}, unready...)...))
+		return join(": ", scopeText(s.Scope), tally(append([]amount{{s.HandedBack, "handed back"}, unrestored, {s.Suspended - s.HandedBack, "not borrowed"}}, unready...)...))
 	}
 	states := tally(append([]amount{{s.Ready, "ready"}, {s.Suspended, "suspended"}}, unready...)...)
-	return join(": ", scopeText(s.Scope), join("; ", states, tally(gone, amount{s.HandedBack, "handed back"})))
+	return join(": ", scopeText(s.Scope), join("; ", states, tally(gone, amount{s.HandedBack, "handed back"}, unrestored)))
 }
 
 // leftoversText describes what a run leaves in the cluster, and introduces the cleanup command.
 func leftoversText(s api.Summary, hasCommand bool) string {
 	keep := count(s.Unserved, "instance") + " " + plural(s.Unserved, "keeps", "keep") + " a finalizer"
-	deletes := when(hasCommand, " To delete "+plural(s.Unserved, "it, with its", "them, with their")+" children"+when(s.OwnsCRD, " and the CRD")+":")
+	deletes := when(hasCommand, " To delete what this run has created:")
 	switch {
 	case s.Borrowed > 0:
 		return count(s.Borrowed, "instance") + " " + plural(s.Borrowed, "stays", "stay") + " borrowed, and kro leaves " + plural(s.Borrowed, "it", "them") + " alone. To hand back:"

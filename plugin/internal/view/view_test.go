@@ -63,7 +63,7 @@ func formats(t *testing.T, r *results, colored bool) map[string]string {
 		"plan-80.txt":    func(w io.Writer) error { return PlanText(w, narrow, r.Plan, false) },
 		"events.jsonl":   func(w io.Writer) error { return stream(EventLines(w)) },
 		"summary.txt": func(w io.Writer) error {
-			return Summary(w, style, r.Summary, api.RunOptions{Apply: true}, "kubectl rgd delete webapp --all-instances")
+			return Summary(w, style, r.Summary, api.RunOptions{Apply: true}, "context prod", "kubectl rgd delete webapp/shop -n shop")
 		},
 		"plan.txt":          func(w io.Writer) error { return PlanText(w, style, r.Plan, false) },
 		"plan-expanded.txt": func(w io.Writer) error { return PlanText(w, style, r.Plan, true) },

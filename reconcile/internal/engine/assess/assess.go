@@ -35,6 +35,8 @@ type Assessment struct {
 	view View
 	// skipMember, if set, selects the members that a teardown leaves alone.
 	skipMember func(Member) bool
+	// whyRemoved, if set, replaces the instance's deletion as the reason why a teardown removes members.
+	whyRemoved string
 	// These walks are computed on first use.
 	nextPass, halted, speculation *Walk
 }

@@ -87,6 +87,8 @@ type Child struct {
 	AfterControllers *graph.Observed
 
 	shared *walkContext
+	// loss says which child a nested instance would lose, if a guard has held its change back.
+	loss string
 	// These are computed on first use. A child that is known to be in sync needs only the recipe.
 	desired map[string]any
 	digest  uint64
@@ -184,6 +186,14 @@ func (c *Child) Foreign() []delta.Change {
 	})
 }
 
+// Lingering returns the fields that the template has dropped and an apply would keep, because another manager also owns them.
+func (c *Child) Lingering() []delta.Change {
+	if c.Action != Update && c.Action != Verify {
+		return nil
+	}
+	return ChildApplier(c.Kind()).Lingering(c.Desired(), c.Live.Object)
+}
+
 // isInstanceMark reports whether a field is the finalizer, a label or an annotation that a reconciler puts on an instance.
 func isInstanceMark(change delta.Change) bool {
 	switch path := change.Path; {
@@ -215,18 +225,28 @@ func (c *Child) read(ctx context.Context) {
 		c.Action, c.Err, c.desired = Unknown, err, c.desiredGiven(nil)
 		return
 	}
-	c.Compare(live)
-	c.Follow(ctx)
+	c.Decide(ctx, live)
 }
 
-// Follow asks the store to watch a live object that does not belong to the instance, unless the pass is about to adopt it.
-func (c *Child) Follow(ctx context.Context) {
+// Decide is [Child.Compare] for the object that an apply would meet. It also asks the guards, and follows an object that is not ours.
+func (c *Child) Decide(ctx context.Context, live *unstructured.Unstructured) {
+	c.Compare(live)
+	if err := c.shared.instance.Guards.check(ctx, c); isGuardError(err) {
+		c.Action, c.Err = Yield, err
+	} else if err != nil {
+		c.Action, c.Err = Unknown, err
+	}
+	c.follow(ctx)
+}
+
+// follow asks the store to watch a live object that does not belong to the instance, unless the pass is about to adopt it.
+func (c *Child) follow(ctx context.Context) {
 	if taking := c.shared.absence == Cached && c.Action.NeedsApply(); !taking {
 		c.FollowUntaken(ctx)
 	}
 }
 
-// FollowUntaken is like Follow, for use after an apply has failed. A change to the object may let the next apply succeed.
+// FollowUntaken watches an object that does not belong to the instance, after an apply has failed. A change to it may let the next apply succeed.
 func (c *Child) FollowUntaken(ctx context.Context) {
 	if c.Live != nil && !applyset.IsPartOf(c.Live, c.shared.id) {
 		c.shared.instance.Store.Follow(ctx, c.Kind(), c.Live)
@@ -264,9 +284,6 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 		c.Action = c.compareContent(recall)
 		if _, applied := delta.AppliedBy(applyset.ChildManager, live.Object); owner == "" && (!applied || c.wasReleased()) && (recall == nil || !recall.Managed(c)) {
 			c.Action = Adopt
-			if in := c.shared.instance; in.Borrower != "" && in.Compiled.Definition.Differs {
-				c.Action, c.Err = Yield, errAdoptWhileBorrowed
-			}
 		}
 	}
 	if c.Action == Keep && c.needsStamp() {

@@ -37,6 +37,10 @@ func (c *Child) withBookkeeping(rendered map[string]any, live *unstructured.Unst
 	if version := applyset.Label(live, applyset.LabelVersion); version != "" {
 		own[applyset.LabelVersion] = version
 	}
+	if mark := applyset.Label(live, applyset.LabelDraft); mark != "" && applyset.Suspended(c.shared.instance.Object) && !c.shared.instance.Restores {
+		own[applyset.LabelDraft] = mark
+		rendered = ChildApplier(c.Kind()).WithRemovableKeys(rendered, live.Object)
+	}
 	desired := object.WithLabels(rendered, c.shared.labels, own)
 	if stamps := c.stamps(); len(stamps) > 0 {
 		desired = object.WithAnnotations(desired, stamps)
@@ -86,11 +90,11 @@ func (c *Child) wasReleased() bool {
 	return applyset.Label(c.Live, applyset.LabelInstanceID) == "" && !isMarked(c.Live) && isMarked(object.Wrap(c.Desired()))
 }
 
-// ChangesTo returns the differences between the live object and the response to its apply, ignoring [applyset.StampKeys].
+// ChangesTo returns the differences between the live object and the response to its apply, ignoring [applyset.StampKeys] and a draft's mark.
 func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
 	annotations := object.MetadataPath("annotations")
 	return slices.DeleteFunc(ChildApplier(c.Kind()).Between(c.Desired(), c.Live.Object, reply), func(change delta.Change) bool {
-		return len(change.Path) == len(annotations)+1 && change.Path.HasPrefix(annotations) && isStampKey(change.Path[len(annotations)].Key)
+		return change.Path.HasPrefix(object.MetadataPath("labels", applyset.LabelDraft)) || len(change.Path) == len(annotations)+1 && change.Path.HasPrefix(annotations) && isStampKey(change.Path[len(annotations)].Key)
 	})
 }
 

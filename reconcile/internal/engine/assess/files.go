@@ -118,6 +118,9 @@ func (f Files) MembersOf(_ context.Context, id string, inventory applyset.Invent
 	return f.list(id, inventory, Fresh)
 }
 
+// Search implements [Store]. Files do not say what else a cluster holds, so it finds nothing.
+func (Files) Search(context.Context, Search) Listing { return Listing{} }
+
 // list omits shared objects that lack the ApplySet's label, except for Secrets, because the mask must hide them all.
 func (f Files) list(id string, inventory applyset.Inventory, from Freshness) (listing Listing) {
 	for _, kind := range inventory.Kinds() {

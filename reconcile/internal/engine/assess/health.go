@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // The reasons of a [Finding].
@@ -36,6 +37,8 @@ type HealthStore interface {
 	Pods(ctx context.Context, namespace string, selector labels.Selector) ([]*unstructured.Unstructured, error)
 	// NestedMembers lists the members of the nested instance with an ApplySet id.
 	NestedMembers(ctx context.Context, id string, inventory applyset.Inventory) Listing
+	// NestedStore returns the store of the nested instance with an ApplySet id.
+	NestedStore(id string) Store
 }
 
 // A Finding is a member that is not known to be healthy. Its State is degraded if the member reports a failure,
@@ -76,6 +79,8 @@ type HealthScope struct {
 	IsAssessed func(schema.GroupKind) bool
 	// Descends also checks the members of any other nested instance. Otherwise only its stored status is read.
 	Descends bool
+	// GraphOf, if set, returns the graph of such an instance, or nil. Its children are then also compared with that graph.
+	GraphOf func(*unstructured.Unstructured) *definition.Compiled
 }
 
 // Health returns what the members report about themselves. It reads the Pods of a workload only if
@@ -197,6 +202,12 @@ func (c healthCheck) ofNested(ctx context.Context, nested *unstructured.Unstruct
 			f.Message, f.Final = f.Object.String()+": "+f.Message, f.Final && !isForEarlierSpec(nested)
 			findings = append(findings, f)
 		}
+		if f, isBehind := c.behindItsGraph(ctx, nested); isBehind {
+			findings = append(findings, f)
+			for i := range findings { // the change that is due may end a failure
+				findings[i].Final = false
+			}
+		}
 	}
 	if len(findings) == 0 {
 		return Finding{}, false
@@ -204,6 +215,34 @@ func (c healthCheck) ofNested(ctx context.Context, nested *unstructured.Unstruct
 	worst := slices.MaxFunc(findings, func(a, b Finding) int { return CompareStates(a.State, b.State) })
 	worst.Final = findings.HasFinal()
 	return worst, true
+}
+
+// behindItsGraph returns a finding if a nested instance's children are not what its graph declares, whatever its stored status says.
+func (c healthCheck) behindItsGraph(ctx context.Context, nested *unstructured.Unstructured) (_ Finding, isBehind bool) {
+	var rgd *definition.Compiled
+	if c.scope.GraphOf != nil {
+		rgd = c.scope.GraphOf(nested)
+	}
+	if rgd == nil || rgd.Graph == nil || applyset.Suspended(nested) {
+		return Finding{}, false
+	}
+	if rgd.Definition.AwaitsRevision() { // a new revision need not change any object that this instance watches
+		return Finding{Obstacle: rollingOut("kro has not put the latest edit of " + rgd.Name() + " in force"), Started: true, Deadline: c.now}, true
+	}
+	inner := Instance{Object: nested, Compiled: rgd, Store: c.below.NestedStore(object.KeyOf(nested).ApplySet()), BaseMask: c.assessment.Instance.BaseMask}
+	for _, child := range inner.Walk(ctx, View{presumesHidden: true}).Children {
+		switch {
+		case child.Action == Create:
+			return Finding{Obstacle: rollingOut(child.Ref().String() + " does not exist"), Started: true}, true
+		case child.Action == Update && !child.IsDrifted() && rgd.Definition.UnchangedSince(object.LastWriteBy(child.Live, applyset.ChildManager)):
+			// It has been applied from this very definition, so a webhook has rewritten the values.
+		case child.Action.IsChange():
+			return Finding{Obstacle: rollingOut(child.Ref().String() + " differs from the graph " + rgd.Name()), Started: true}, true
+		case child.Action == Unknown && !child.IsHidden():
+			return c.unknown(child.Ref().String()+" could not be checked", child.Err), true
+		}
+	}
+	return Finding{}, false
 }
 
 func (c healthCheck) unknown(what string, err error) Finding {

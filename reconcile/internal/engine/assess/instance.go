@@ -33,6 +33,8 @@ type Instance struct {
 	Existence Existence
 	// Resumed assesses a suspended instance as if it were not suspended.
 	Resumed bool
+	// Restores assesses a borrowed instance for its hand-back, which removes the draft's marks from the children.
+	Restores bool
 	// Borrower is the ID of the current run. An instance that is lent to this run does not count as suspended.
 	Borrower string
 	// PlanDeletion assesses the instance as if it were being deleted. With Orphans, a teardown releases every member.
@@ -41,6 +43,7 @@ type Instance struct {
 	AssumeCRDs bool
 	// Hold, if set, holds back every action. PruneHold holds back only pruning.
 	Hold, PruneHold Hold
+	Guards          Guards
 	// BaseMask is the command's mask, which knows none of this instance's secrets yet.
 	BaseMask mask.Mask
 }

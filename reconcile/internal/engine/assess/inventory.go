@@ -2,6 +2,7 @@ package assess
 
 import (
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -26,7 +27,7 @@ func (in Instance) HasLostInventory() bool {
 }
 
 // recoverInventory searches all namespaces for members of every kind in the graph, including the kinds
-// of excluded nodes. A kind that cannot be listed is assumed to have members.
+// of excluded nodes. A kind that cannot be listed is assumed to have members. Without a graph, it searches every kind.
 func (a *Assessment) recoverInventory(ctx context.Context) {
 	guess := a.Reach
 	for _, node := range a.Instance.nodes() {
@@ -35,6 +36,9 @@ func (a *Assessment) recoverInventory(ctx context.Context) {
 		}
 	}
 	listing := a.Instance.Store.Members(ctx, guess, Everywhere)
+	if a.Instance.Compiled.Graph == nil {
+		listing = a.Instance.SearchMembers(ctx, applyset.LabelPartOf+"="+a.Instance.ID())
+	}
 	for _, m := range listing.Found {
 		if applyset.IsPartOf(m.Live, a.Instance.ID()) {
 			a.Owned = a.Owned.With(m.Key().Kind, m.Key().Namespace)
@@ -47,4 +51,17 @@ func (a *Assessment) recoverInventory(ctx context.Context) {
 		}
 	}
 	a.Reach = a.Reach.Union(a.Owned)
+}
+
+// SearchMembers searches every kind in all namespaces, and in the instance's own for the kinds that the user may list only there.
+// It leaves out the kinds that the user may not list at all.
+func (in Instance) SearchMembers(ctx context.Context, selector string) Listing {
+	isForbidden := func(u Unread) bool { return apierrors.IsForbidden(u.Err) }
+	listing := in.Store.Search(ctx, Search{Selector: selector})
+	if home := in.Object.GetNamespace(); home != "" && slices.ContainsFunc(listing.Unread, isForbidden) {
+		more := in.Store.Search(ctx, Search{Selector: selector, Namespace: home})
+		listing = Listing{Found: slices.Concat(listing.Found, more.Found), Unread: slices.Concat(listing.Unread, more.Unread)}
+	}
+	listing.Unread = slices.DeleteFunc(slices.Clone(listing.Unread), isForbidden)
+	return listing
 }

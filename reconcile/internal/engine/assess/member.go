@@ -33,6 +33,8 @@ type Member struct {
 	Disowned bool
 	// Held, if set, holds back the removal of this member only.
 	Held Hold
+	// Shared is set if the member is held back because it holds the children of another instance.
+	Shared bool
 	// Rank is the position of the member's node in dependency order. A node that is no longer in the graph ranks
 	// last, and so is deleted first. Some versions of kro use the member's apply-order annotation instead.
 	Rank int

@@ -22,6 +22,9 @@ const (
 	ReasonFinalizer = "Finalizer"
 	// ReasonPruneHeld means that the pruning of a member is held back.
 	ReasonPruneHeld = "PruneHeld"
+	// ReasonForbidden means that the user lacks a right, and ReasonRequestFailed that a request failed for no lasting reason.
+	ReasonForbidden     = "Forbidden"
+	ReasonRequestFailed = "RequestFailed"
 	// ReasonNewer marks a definition or an instance that is newer than this plugin.
 	ReasonNewer = "NewerThanPlugin"
 
@@ -87,8 +90,9 @@ var numbers = regexp.MustCompile(`\d+`)
 
 // Failure returns the obstacle for an error, with its reason and retry policy, and with a masked message.
 func Failure(err error, m mask.Mask) Obstacle {
-	o := Obstacle{Type: api.EventError, Reason: "RequestFailed", Message: m.Error(err), Retry: RetrySoon}
+	o := Obstacle{Type: api.EventError, Reason: ReasonRequestFailed, Message: m.Error(err), Retry: RetrySoon}
 	_, isTaken := errors.AsType[ownedByOtherError](err)
+	guarded, isGuarded := errors.AsType[guardError](err)
 	_, isDuplicate := errors.AsType[duplicateError](err)
 	switch {
 	case errors.Is(err, errTerminating):
@@ -97,8 +101,8 @@ func Failure(err error, m mask.Mask) Obstacle {
 		o.Type, o.Reason, o.Retry = api.EventWait, reasonKindMissing, NoRetry
 	case isTaken:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "OwnedByOther", NoRetry
-	case errors.Is(err, errAdoptWhileBorrowed):
-		o.Type, o.Reason, o.Retry = api.EventConflict, "NotAdopted", NoRetry
+	case isGuarded:
+		o.Type, o.Reason, o.Retry = guarded.eventType, guarded.reason, NoRetry
 	case isDuplicate:
 		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", NoRetry
 	case fault.IsDenial(err): // the numbers in a quota error keep changing
@@ -106,7 +110,7 @@ func Failure(err error, m mask.Mask) Obstacle {
 	case fault.IsPermanent(err):
 		o.Reason, o.Retry = "Refused", NoRetry
 	case apierrors.IsForbidden(err):
-		o.Reason = "Forbidden"
+		o.Reason = ReasonForbidden
 	case fault.IsLoginFailure(err):
 		o.Reason = "LoginFailed"
 	case fault.IsUnrouted(err):

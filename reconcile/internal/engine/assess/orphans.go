@@ -49,13 +49,13 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	}
 	a.releaseKept(ctx, r, orphans)
 	for _, m := range orphans {
-		if content, inUse := contents[m.Key()]; inUse && m.Release == "" {
+		if content, inUse := contents[m.Key()]; inUse && m.Release == "" && !m.Shared {
 			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), content.String() + " is not wanted in it"}
 			r.obstacles = append(r.obstacles, Obstacle{
 				Type: api.EventWait, Reason: ReasonPruneHeld, Node: m.Node(), Object: m.Ref(),
 				Message: "not pruned, because " + content.String() + " is still wanted and would go with it",
 			})
-		} else if r.Partial && !r.Hold.Holds() {
+		} else if r.Partial && !r.Hold.Holds() && !m.Shared {
 			m.Held = a.holdForUnreached(ctx, *m, unreached)
 		}
 		due = append(due, *m)
@@ -82,7 +82,7 @@ func (w *Walk) whyUnwanted(id string) string {
 	return "the node " + id + " no longer declares it"
 }
 
-// Contents maps each Namespace and CRD that is in use to one object in it: the instance, a child or a referenced object.
+// Contents maps each Namespace and CRD that is in use to one object in it: a child or a referenced object.
 func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 	contents := map[object.Key]api.ObjectRef{}
 	for _, node := range slices.Backward(a.Walk.Nodes) {
@@ -97,9 +97,6 @@ func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 				}
 			}
 		}
-	}
-	for _, container := range containersOf(a.Instance.Compiled.Definition.InstanceKind(), a.Instance.Key()) {
-		contents[container] = object.Ref(a.Instance.Object)
 	}
 	return contents
 }

@@ -1,11 +1,8 @@
 package assess
 
 import (
-	"cmp"
-	"context"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -17,6 +14,8 @@ import (
 const (
 	ReleaseReferenced = "Referenced"
 	ReleaseOrphaned   = "Orphaned"
+	ReleaseOlder      = "OlderThanInstance"
+	ReleaseShared     = "Shared"
 )
 
 // release marks a member to lose the instance's labels instead of being deleted.
@@ -51,58 +50,4 @@ func (m *Member) KeepIfOrphaned() {
 	if applyset.IsKept(m.Live) {
 		m.release(ReleaseOrphaned, m.Unwanted+", and its deletion policy is "+applyset.PolicyOrphaned)
 	}
-}
-
-// releaseKept releases the members whose deletion policy is Orphaned. It also releases each Namespace
-// and CRD whose deletion would delete a released member, or an object that a nested instance must keep.
-func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member) {
-	var kept []Member
-	for _, m := range due {
-		m.KeepIfOrphaned()
-		if m.Release != "" {
-			kept = append(kept, *m)
-		}
-	}
-	if slices.ContainsFunc(due, func(m *Member) bool { return m.Collateral() != "" && !object.IsDeleting(m.Live) }) {
-		kept = append(kept, a.keptBelow(ctx, r, r.Members, map[string]bool{a.Instance.ID(): true})...)
-	}
-	holders := map[object.Key]Member{}
-	for _, m := range kept {
-		for _, container := range containersOf(m.Kind, m.Key()) {
-			holders[container] = m
-		}
-	}
-	for _, m := range due {
-		if holder, found := holders[m.Key()]; found {
-			m.release(holder.Release, m.Unwanted+", and "+holder.Ref().String()+" would go with it")
-		}
-	}
-}
-
-// keptBelow returns the objects that nested instances among members must keep, at any depth. A failed list holds
-// back the removal, unless it is forbidden: the user need not have access to the children of a nested graph.
-func (a *Assessment) keptBelow(ctx context.Context, r *Removal, members []Member, seen map[string]bool) (kept []Member) {
-	for _, m := range members {
-		inventory, isInstance := applyset.ReadInventory(m.Live)
-		if !isInstance || seen[m.Key().ApplySet()] {
-			continue
-		}
-		id := m.Key().ApplySet()
-		seen[id] = true
-		listing := a.Instance.Store.MembersOf(ctx, id, inventory)
-		for _, unread := range listing.Unread {
-			if !apierrors.IsForbidden(unread.Err) {
-				r.Unread, r.Hold = append(r.Unread, unread), cmp.Or(r.Hold, unread.hold())
-			}
-		}
-		inner := slices.DeleteFunc(listing.Found, func(child Member) bool { return !applyset.IsPartOf(child.Live, id) })
-		for _, child := range inner {
-			child.KeepIfOrphaned()
-			if child.Release != "" {
-				kept = append(kept, child)
-			}
-		}
-		kept = append(kept, a.keptBelow(ctx, r, inner, seen)...)
-	}
-	return kept
 }

@@ -68,7 +68,7 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	if len(due) > 0 {
 		a.hideSecretsOf(due)
 	}
-	r.waves, r.mask = r.order(due, containersOf(in.Compiled.Definition.InstanceKind(), in.Key())), a.Mask
+	r.waves, r.mask = r.order(due), a.Mask
 	return r
 }
 
@@ -117,7 +117,7 @@ func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 	members := r.Members
 	var referenced map[object.Key]*graph.Node
 	for i, m := range members {
-		members[i].Unwanted = "the instance is being deleted"
+		members[i].Unwanted = cmp.Or(a.whyRemoved, "the instance is being deleted")
 		if a.Instance.Orphans {
 			members[i].orphan()
 			continue

@@ -97,16 +97,12 @@ func TestRemoval(t *testing.T) {
 			changes: []func(*assesstest.Scene){tearDown, yard, func(s *assesstest.Scene) { s.AddMember("banner", "banner"); s.Live["banner"].SetNamespace("yard") }}, lingers: "banner",
 			want: []string{"banner", "yard", "front", "web", "settings"}, obstacles: []string{"Finalizer banner"},
 		},
-		"the instance's own Namespace goes last, and is not waited for": {
-			changes: []func(*assesstest.Scene){tearDown, ownContainer}, lingers: "default", want: []string{"front", "web", "settings", "default"},
-		},
-		"it waits for all the others": {
+		"the instance's own Namespace is released": {
 			changes: []func(*assesstest.Scene){tearDown, ownContainer}, lingers: "settings",
-			want: []string{"front", "web", "settings", "default until ConfigMap/settings is gone"}, obstacles: []string{"Finalizer settings"},
+			want: []string{"release default", "front", "web", "settings"}, obstacles: []string{"Finalizer settings"},
 		},
 		"it is never pruned, and holds no other orphan": {
-			changes: []func(*assesstest.Scene){orphans, ownContainer},
-			want:    []string{"old", "banner", "default until Shop/shop is not wanted in it"}, obstacles: []string{"PruneHeld space"},
+			changes: []func(*assesstest.Scene){orphans, ownContainer}, want: []string{"release default", "old", "banner"},
 		},
 		"an orphaned child is released under this kro too": {
 			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Annotate("web", applyset.AnnotationDeletionPolicy, "Orphaned") }},

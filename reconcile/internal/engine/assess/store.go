@@ -29,6 +29,23 @@ type Store interface {
 	Members(context.Context, applyset.Inventory, Freshness) Listing
 	// MembersOf is like Members for another ApplySet, such as that of a nested instance. The result is always Fresh.
 	MembersOf(ctx context.Context, id string, inventory applyset.Inventory) Listing
+	// Search looks through every kind that the server has. It costs a request for each, and the result is always Fresh.
+	Search(context.Context, Search) Listing
+}
+
+// A Search finds objects by a label selector, where no inventory says which kinds to list.
+type Search struct {
+	Selector string
+	// Namespace, if set, limits the search to the objects in it. Resource, if set, limits it to one kind.
+	Namespace string
+	Resource  schema.GroupResource
+}
+
+// Finds reports whether the search finds an object, for a store that has no server to ask.
+func (s Search) Finds(m Member) bool {
+	selector, err := labels.Parse(s.Selector)
+	return err == nil && selector.Matches(labels.Set(m.Live.GetLabels())) && (s.Namespace == "" || s.Namespace == m.Live.GetNamespace()) &&
+		(s.Resource.Empty() || s.Resource == m.Kind.Resource().GroupResource())
 }
 
 // Freshness says whether a read may be answered from a cache.

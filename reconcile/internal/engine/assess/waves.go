@@ -16,9 +16,6 @@ import (
 // A wave is a group of members that are removed together: they have the same node, rank, hold and kind of removal.
 type wave struct {
 	members []Member
-	// ownContainer is set for the Namespace or the CRD of the instance itself. It cannot be gone before
-	// the instance is, so it is deleted last and is not waited for.
-	ownContainer bool
 	// within holds the Namespaces and CRDs that contain the members. deletesContents is set if the wave deletes Namespaces or CRDs.
 	within          map[object.Key]bool
 	deletesContents bool
@@ -35,12 +32,12 @@ type ancestors struct {
 // order splits members, given with dependents first, into waves. A Namespace or a CRD then moves
 // behind its contents, and so do its dependencies. Releases wait for nothing and come first, starting
 // with Namespaces and CRDs: once their contents are released, nothing shows that they must be kept.
-func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
+func (r Removal) order(due []Member) []wave {
 	type sort struct {
-		node                             string
-		rank                             int
-		held                             Hold
-		release, container, ownContainer bool
+		node               string
+		rank               int
+		held               Hold
+		release, container bool
 	}
 	if len(due) == 0 {
 		return nil
@@ -50,9 +47,9 @@ func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 	var waves []wave
 	places, byNode := map[sort]int{}, r.ancestorsByNode()
 	for _, m := range due {
-		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer(), m.Release == "" && slices.Contains(ownContainers[:], m.Key())}
+		s := sort{m.Node(), m.Rank, m.Held, m.Release != "", m.isContainer()}
 		if _, found := places[s]; !found {
-			places[s], waves = len(waves), append(waves, wave{ownContainer: s.ownContainer, within: map[object.Key]bool{}, deletesContents: m.Collateral() != "", ancestors: byNode[m.Node()]})
+			places[s], waves = len(waves), append(waves, wave{within: map[object.Key]bool{}, deletesContents: m.Collateral() != "", ancestors: byNode[m.Node()]})
 		}
 		w := &waves[places[s]]
 		w.members = append(w.members, m)
@@ -69,18 +66,14 @@ func (r Removal) order(due []Member, ownContainers [2]object.Key) []wave {
 		}
 		placed[i] = true
 		for j, other := range waves {
-			if !placed[j] && !other.ownContainer && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.isContainedIn(waves[i])) {
+			if !placed[j] && !waves[i].releases() && (!r.byStamp && other.dependsOn(waves[i]) || other.isContainedIn(waves[i])) {
 				place(j)
 			}
 		}
 		ordered = append(ordered, waves[i])
 	}
-	for _, ownContainer := range []bool{false, true} {
-		for i, w := range waves {
-			if w.ownContainer == ownContainer {
-				place(i)
-			}
-		}
+	for i := range waves {
+		place(i)
 	}
 	return ordered
 }
@@ -158,7 +151,7 @@ func (r Removal) holds(s blockedWave, later wave) bool {
 	switch {
 	case s.wave.releases():
 		return s.wave.members[0].isContainer() || s.wave.isContainedIn(later)
-	case !r.teardown, later.ownContainer, !s.terminating && s.wave.isContainedIn(later):
+	case !r.teardown, !s.terminating && s.wave.isContainedIn(later):
 		return true
 	case r.byStamp && !s.inUse:
 		return s.wave.members[0].Rank > later.members[0].Rank
@@ -210,7 +203,7 @@ func (r Removal) waveResult(w wave, deletions []Deletion) blockedWave {
 			o := Failure(d.Err, r.mask)
 			o.Node, o.Object, o.Retry = m.Node(), m.Ref(), max(o.Retry, RetryQuietly)
 			s.obstacles = append(s.obstacles, o)
-		case d.Left != nil && r.teardown && !w.ownContainer:
+		case d.Left != nil && r.teardown:
 			terminating = append(terminating, Member{Live: d.Left})
 		default:
 			continue

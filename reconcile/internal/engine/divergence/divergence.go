@@ -108,6 +108,8 @@ func (f *finder) whyNotKept(m assess.Member) string {
 		return ""
 	case !applyset.IsKept(m.Live) && m.Release == assess.ReleaseReferenced:
 		return onlyIf(f.kro.DeletesReferenced, "kro keeps only what a template declares")
+	case !applyset.IsKept(m.Live) && m.Release == assess.ReleaseOlder:
+		return onlyIf(f.kro.DeletesContainersInUse, "kro deletes what it has adopted, with all that is in it")
 	case !applyset.IsKept(m.Live):
 		return onlyIf(f.kro.DeletesContainersInUse, ignoresContents)
 	case f.kro.FailsOn(dialect.DeletionPolicy):
@@ -136,7 +138,7 @@ func (f *finder) inPruning(ctx context.Context) {
 		case m.Unwanted == "" || m.Release != "":
 		case f.kro.PrunesOnlyServed && len(f.removal.Unserved) > 0:
 			f.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+f.removal.Unserved[0].String()+", which is not served")
-		case inUse:
+		case inUse, m.Shared:
 			f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesContainersInUse, ignoresContents))
 		case unwaited != "" && (f.removal.Hold.Holds() || m.Held.Holds()):
 			f.ofMember(m, api.ActionDelete, unwaited)

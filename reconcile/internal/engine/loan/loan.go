@@ -3,9 +3,11 @@ package loan
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -28,7 +30,7 @@ func InForce(instance *unstructured.Unstructured) (applyset.Loan, bool) {
 		return applyset.Loan{}, false
 	}
 	by := suspenders(instance)
-	return loan, loan.WasSuspended || len(by) == 0 || slices.Contains(by, applyset.LoanManager)
+	return loan, loan.WasSuspended || len(by) == 0 || slices.ContainsFunc(by, applyset.IsLoanManager)
 }
 
 func suspenders(instance *unstructured.Unstructured) []string {
@@ -52,15 +54,41 @@ func WhySuspended(instance *unstructured.Unstructured) string {
 	return "suspended by the annotation " + applyset.AnnotationReconcile
 }
 
-// HeldByAnother describes who, other than user, has borrowed or suspended an instance. It returns "" if nobody has.
-func HeldByAnother(instance *unstructured.Unstructured, user string) string {
-	switch loan := Describe(instance); {
-	case loan != nil && loan.By != user:
-		return loan.String()
-	case loan == nil && applyset.Suspended(instance):
+// HeldByAnother describes who, other than the borrower, has borrowed or suspended an instance. It returns "" if nobody has.
+func (b Borrower) HeldByAnother(instance *unstructured.Unstructured) string {
+	switch _, isLent := InForce(instance); {
+	case isLent && !b.Holds(instance):
+		return Describe(instance).String()
+	case !isLent && applyset.Suspended(instance):
 		return "suspended by " + cmp.Or(strings.Join(suspenders(instance), " and "), "someone")
 	}
 	return ""
+}
+
+// StaysSuspended reports whether an instance's suspension outlasts its loan: it was there before, or someone has applied it since.
+func StaysSuspended(instance *unstructured.Unstructured) bool {
+	record, _ := applyset.ReadLoan(instance)
+	var lastApplied unstructured.Unstructured
+	text, _ := applyset.Annotation(instance, corev1.LastAppliedConfigAnnotation)
+	isDeclared := json.Unmarshal([]byte(text), &lastApplied.Object) == nil && applyset.Suspended(&lastApplied)
+	return record.WasSuspended || isDeclared || slices.ContainsFunc(suspenders(instance), func(manager string) bool { return !applyset.IsLoanManager(manager) })
+}
+
+// EndingPatch returns the merge patch that removes a loan's record and, unless that is someone else's, the suspension.
+func EndingPatch(instance *unstructured.Unstructured) map[string]any {
+	patch := loanPath.With(nil, nil)
+	if _, inForce := InForce(instance); inForce && !StaysSuspended(instance) {
+		return suspensionPath.With(patch, nil)
+	}
+	// If we went on owning the suspension, it would stay when its other owner drops it.
+	managedFields := object.MetadataPath("managedFields")
+	stored, _ := managedFields.Get(instance.Object)
+	entries, _ := stored.([]any)
+	return managedFields.With(patch, slices.DeleteFunc(slices.Clone(entries), func(entry any) bool {
+		fields, _ := entry.(map[string]any)
+		manager, _ := fields["manager"].(string)
+		return applyset.IsLoanManager(manager)
+	}))
 }
 
 // IsLentTo reports whether the instance is lent to a run, which may then reconcile it although it is suspended.

@@ -39,7 +39,7 @@ func TestWhoHoldsAnInstance(t *testing.T) {
 				entries = fmt.Sprintf(`{manager: %s, operation: Update, apiVersion: kro.run/v1, fieldsType: FieldsV1, fieldsV1: {"f:metadata": {"f:annotations": {"f:kro.run/reconcile": {}}}}}`, c.suspender)
 			}
 			instance := rgdtest.Parse(t, fmt.Sprintf("{apiVersion: kro.run/v1, kind: Shop, metadata: {name: a, annotations: {%s}, managedFields: [%s]}}", c.annotations, entries))
-			if forDev, forOps := HeldByAnother(instance, "dev"), HeldByAnother(instance, "ops"); forDev != c.forDev || forOps != c.forOps {
+			if forDev, forOps := (Borrower{User: "dev"}).HeldByAnother(instance), (Borrower{User: "ops"}).HeldByAnother(instance); forDev != c.forDev || forOps != c.forOps {
 				t.Errorf("got %q and %q, want %q and %q", forDev, forOps, c.forDev, c.forOps)
 			}
 			if IsLentTo(instance, "r1") != c.isLent || IsLentTo(instance, "r2") || IsLentTo(instance, "") {
@@ -49,5 +49,29 @@ func TestWhoHoldsAnInstance(t *testing.T) {
 				t.Errorf("a template sees %v", seen)
 			}
 		})
+	}
+}
+
+func TestAPersonIsKnownAcrossLogins(t *testing.T) {
+	const role = "arn:aws:sts::1:assumed-role/dev/botocore-session-"
+	first := NewBorrower(role+"1700000000", "ana@laptop")
+	record := applyset.Loan{By: first.User, Machine: first.Machine, Run: first.Run}
+	instance := object.Wrap(object.WithAnnotations(map[string]any{}, map[string]string{
+		applyset.AnnotationReconcile: applyset.Suspension, applyset.AnnotationLoan: record.Annotation(),
+	}))
+	for _, c := range []struct {
+		user, account string
+		holds         bool
+	}{
+		{first.User, "ana@desk", true},
+		{role + "1700009999", "ana@laptop", true},
+		{"", "ana@laptop", true},
+		{role + "1700009999", "ben@desk", false},
+		{"", "ben@desk", false},
+		{"admin", "ana@laptop", false},
+	} {
+		if got := NewBorrower(c.user, c.account).Holds(instance); got != c.holds {
+			t.Errorf("%q at %s holds the loan: got %t", c.user, c.account, got)
+		}
 	}
 }

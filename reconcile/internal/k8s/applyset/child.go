@@ -98,7 +98,7 @@ func IsKept(child *unstructured.Unstructured) bool {
 
 // Marks returns the keys of the labels and annotations that tie a child to its instance.
 func Marks(child *unstructured.Unstructured) (labels, annotations []string) {
-	labels = slices.Clone(childLabelKeys)
+	labels = append(slices.Clone(childLabelKeys), LabelDraft)
 	if Label(child, LabelManagedBy) == "kro" {
 		labels = append(labels, LabelManagedBy)
 	}

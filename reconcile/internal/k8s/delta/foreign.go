@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
@@ -22,6 +23,19 @@ func (a Applier) Foreign(desired, live Object) []Change {
 		_, inStringData := asObject(desired["stringData"])[addition.Path[len(addition.Path)-1].Key]
 		return isSecret(a.Kind) && addition.Path[0].Key == "data" && inStringData ||
 			slices.ContainsFunc(changes, func(c Change) bool { return undoes(c, addition) })
+	})
+}
+
+// Lingering returns those of the [Applier.Foreign] fields that we have applied before, and that would go if we alone owned them.
+func (a Applier) Lingering(desired, live Object) []Change {
+	foreign := a.Foreign(desired, live)
+	if len(foreign) == 0 {
+		return nil
+	}
+	ours := slices.DeleteFunc(slices.Clone(managedFields(live)), func(entry any) bool { return a.claimOf(entry).role == otherManager })
+	alone := a.Compare(desired, field.Keys("metadata", "managedFields").With(live, ours)).Changes
+	return slices.DeleteFunc(foreign, func(addition Change) bool {
+		return !slices.ContainsFunc(alone, func(c Change) bool { return c.Ours && c.Desired == nil && c.Path.HasPrefix(addition.Path) })
 	})
 }
 

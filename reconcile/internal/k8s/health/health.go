@@ -92,14 +92,14 @@ func ofCustomResource(live *unstructured.Unstructured) (worst Report) {
 var terminalConditions = []string{string(kstatus.ConditionStalled), "Failed", "ACK.Terminal"}
 
 // failureReason matches reasons such as InstallFailed and ReconcileError, as opposed to Creating or ReconcilePaused.
-var failureReason = regexp.MustCompile(`(?i)fail|error|DeadlineExceeded`)
+var failureReason = regexp.MustCompile(`(?i)fail(ed|ure|ing|$)|error|denied|forbidden|invalid|timeout|timedout|DeadlineExceeded|^Unavailable$`)
 
 func stateOfCondition(c object.Condition) State {
 	switch {
 	case c.Status == "True" && slices.Contains(terminalConditions, c.Type):
 		return Failed
-	case c.Status == "True" && c.Type == "Degraded",
-		c.Status == "False" && slices.Contains([]string{"Ready", "Synced", "Available", "Progressing"}, c.Type) && failureReason.MatchString(c.Reason):
+	case c.Status == "True" && (c.Type == "Degraded" || c.Type == "ACK.Recoverable"),
+		c.Status == "False" && slices.Contains([]string{"Ready", "Synced", "Available", "Progressing", "Healthy"}, c.Type) && failureReason.MatchString(c.Reason):
 		return Failing
 	}
 	return Healthy

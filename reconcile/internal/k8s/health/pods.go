@@ -32,8 +32,8 @@ func PodSelector(workload *unstructured.Unstructured) labels.Selector {
 	return parsed
 }
 
-// FailingPod returns the newest of a workload's Pods that is failing, and its problem. It returns nil if there is none.
-// selected holds the Pods that match [PodSelector], some of which may belong to another workload.
+// FailingPod returns the newest of a workload's Pods that is failing, or that was ready and leaves it with none, and its problem.
+// It returns nil if there is none. selected holds the Pods that match [PodSelector], some of which may belong to another workload.
 func FailingPod(workload *unstructured.Unstructured, selected []*unstructured.Unstructured) (*unstructured.Unstructured, Problem) {
 	newestFirst := slices.SortedFunc(slices.Values(selected), func(a, b *unstructured.Unstructured) int {
 		return cmp.Or(b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
@@ -45,6 +45,8 @@ func FailingPod(workload *unstructured.Unstructured, selected []*unstructured.Un
 			continue
 		}
 		if problem := ProblemOf(pod); problem.Failing && (!problem.Failed || awaitsRetry) {
+			return pod, problem
+		} else if ready, wanted := readyPods(workload); problem.WasReady && ready == 0 && wanted > 0 {
 			return pod, problem
 		}
 	}

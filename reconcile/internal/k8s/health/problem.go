@@ -25,6 +25,8 @@ type Problem struct {
 	Failed bool
 	// Failing is set if a Pod crashes, cannot pull an image, cannot start a container or cannot be scheduled.
 	Failing bool
+	// WasReady is set if a running Pod has stopped being ready.
+	WasReady bool
 	// Transient is set for a state that every rollout goes through.
 	Transient bool
 	// Since is when the problem began, or zero if the status does not say.
@@ -61,6 +63,9 @@ func problemOfCondition(c object.Condition) Problem {
 	return Problem{Text: brief.String(), Message: c.Message, Reason: c.Type + c.Reason, Failed: c.Type == "Failed", Transient: c.Type == "Available", Since: c.Since}
 }
 
+// clockSlack is how long a kubelet may take to report the first status of a container that has started.
+const clockSlack = 10 * time.Second
+
 func podProblem(live *unstructured.Unstructured) Problem {
 	var status corev1.PodStatus
 	content, _ := live.Object["status"].(map[string]any)
@@ -96,6 +101,10 @@ func podProblem(live *unstructured.Unstructured) Problem {
 		a = problemNamed(cmp.Or(string(status.Phase), "not started"), "")
 		a.Failing, a.Transient = status.Phase == corev1.PodFailed, status.Phase != corev1.PodFailed
 	}
+	// The Ready condition of a Pod that has never been ready is no newer than the start of its containers.
+	a.WasReady = ready.Status == corev1.ConditionFalse && len(status.ContainerStatuses) > 0 && !slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.State.Running == nil || ready.LastTransitionTime.Sub(c.State.Running.StartedAt.Time) < clockSlack
+	})
 	a.Failed, a.Since = status.Phase == corev1.PodFailed, cmp.Or(ready.LastTransitionTime.Time, live.GetCreationTimestamp().Time)
 	return a
 }

@@ -34,6 +34,9 @@ var (
 // defaultProgressDeadline is that of a Deployment. It also applies to the workloads that have no such field.
 const defaultProgressDeadline = 10 * time.Minute
 
+// creationDeadline is how long a workload may lack a Pod that nothing delays. Only an event says why its controller cannot create one.
+const creationDeadline = 30 * time.Second
+
 // IsWorkload reports whether a kind is a Pod, or a built-in kind that runs Pods until a rollout or a Job is finished.
 func IsWorkload(kind schema.GroupKind) bool { return slices.Contains(workloadKinds, kind) }
 
@@ -57,7 +60,7 @@ func ofWorkload(live *unstructured.Unstructured, now time.Time) Report {
 	case c.Type == "ReplicaFailure":
 		return Report{State: Failing, Problem: problem}
 	case kind == jobKind:
-		return ofJob(live, problem)
+		return ofJob(live, problem, now)
 	}
 
 	ready, wanted := readyPods(live)
@@ -75,19 +78,45 @@ func ofWorkload(live *unstructured.Unstructured, now time.Time) Report {
 	if isPaused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); isPaused && ready >= wanted {
 		return report
 	}
-	progressed := object.LastWrite(live, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
-	return report.stalledAfter(progressed, cmp.Or(time.Duration(number(live, "spec", "progressDeadlineSeconds"))*time.Second, defaultProgressDeadline), now)
+	if lacksPods(live) {
+		return unableToCreatePods(live, now)
+	}
+	return report.stalledAfter(lastProgress(live), cmp.Or(time.Duration(number(live, "spec", "progressDeadlineSeconds"))*time.Second, defaultProgressDeadline), now)
 }
 
 // ofJob differs from kstatus, which calls a Job current as soon as it has started.
-func ofJob(live *unstructured.Unstructured, problem Problem) Report {
+func ofJob(live *unstructured.Unstructured, problem Problem, now time.Time) Report {
 	switch {
 	case problem.Text == "", hasCondition(live, object.Condition{Type: "Complete", Status: "True"}):
 		return Report{}
 	case text(live, "status", "startTime") == "":
 		return Report{State: Unobserved, Problem: problemNamed("not started", "")}
+	case lacksPods(live):
+		return unableToCreatePods(live, now)
 	}
 	return Report{State: RollingOut, Problem: problem}
+}
+
+func lastProgress(live *unstructured.Unstructured) time.Time {
+	return object.LastWrite(live, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
+}
+
+// lacksPods reports whether a workload that has no ReplicaFailure condition should have created another Pod by its own status.
+func lacksPods(live *unstructured.Unstructured) bool {
+	status := func(name string) int64 { return number(live, "status", name) }
+	switch object.KeyOf(live).Kind {
+	case StatefulSetKind:
+		return status("replicas") < number(live, "spec", "replicas") && status("availableReplicas") == status("replicas")
+	case daemonSetKind:
+		return status("currentNumberScheduled") < status("desiredNumberScheduled")
+	case jobKind:
+		return status("active")+status("failed")+status("succeeded")+status("terminating") == 0 && number(live, "spec", "parallelism") > 0
+	}
+	return false
+}
+
+func unableToCreatePods(live *unstructured.Unstructured, now time.Time) Report {
+	return Report{State: RollingOut, Problem: problemNamed("a Pod has not been created", "")}.stalledAfter(lastProgress(live), creationDeadline, now)
 }
 
 func ofPod(live *unstructured.Unstructured, now time.Time) Report {

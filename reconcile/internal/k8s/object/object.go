@@ -106,7 +106,7 @@ func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry
 		fields, _ := item.(map[string]any)
 		text := func(key string) string { value, _ := fields[key].(string); return value }
 		written, _ := time.Parse(time.RFC3339, text("time"))
-		if written.After(last) && by(metav1.ManagedFieldsEntry{Manager: text("manager"), Subresource: text("subresource")}) {
+		if written.After(last) && by(metav1.ManagedFieldsEntry{Manager: text("manager"), Subresource: text("subresource"), Time: &metav1.Time{Time: written}}) {
 			last = written.Local()
 		}
 	}

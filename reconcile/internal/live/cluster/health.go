@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
@@ -27,6 +29,27 @@ func (r *Reader) NestedMembers(ctx context.Context, id string, inventory applyse
 	return r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
 		return r.below(ctx, kind, namespace, members)
 	})
+}
+
+// NestedStore implements [assess.HealthStore].
+func (r *Reader) NestedStore(id string) assess.Store { return nestedStore{r, id} }
+
+// A nestedStore reads the objects of a nested instance through the subscriptions of the instance that nests it.
+type nestedStore struct {
+	*Reader
+	id string
+}
+
+func (n nestedStore) Child(ctx context.Context, kind *kinds.Kind, key object.Key, _ assess.Freshness) (*unstructured.Unstructured, error) {
+	members, err := n.below(ctx, kind, key.Namespace, labels.SelectorFromValidatedSet(labels.Set{applyset.LabelPartOf: n.id}))
+	if i := slices.IndexFunc(members, func(live *unstructured.Unstructured) bool { return live.GetName() == key.Name }); i >= 0 {
+		return members[i], nil
+	}
+	return nil, err
+}
+
+func (n nestedStore) Members(ctx context.Context, inventory applyset.Inventory, _ assess.Freshness) assess.Listing {
+	return n.NestedMembers(ctx, n.id, inventory)
 }
 
 // below returns the objects that a selector matches, and subscribes to their changes if the run watches children.

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
@@ -44,6 +45,8 @@ type Session struct {
 	// ownerChain is set by [Session.ResolveOwnerChain].
 	ownerChain  *input.OwnerChain
 	reconcilers atomic.Pointer[Reconcilers]
+	inForce     once.Memo[string, inForceReading]
+	searches    once.Memo[assess.Search, assess.Listing]
 	warned      once.Set[api.Diagnostic]
 	// turn is a lock that serializes the calls of Options.Warn.
 	turn chan struct{}
@@ -63,8 +66,12 @@ func Connect(config *rest.Config, opts api.Options, access kube.Access, notify f
 		return nil, err
 	}
 	s.Client.Decode = s.Hub.Decode
-	s.Catalog = &Catalog{client: s.Client, warnf: s.Warnf, CRDNames: s.listCRDNames}
+	s.Catalog = s.newCatalog()
 	return s, nil
+}
+
+func (s *Session) newCatalog() *Catalog {
+	return &Catalog{client: s.Client, warnf: s.Warnf, CRDNames: s.listCRDNames}
 }
 
 // listCRDNames is the default [Catalog.CRDNames], for a command that does not watch CRDs. It lists them only once.

@@ -68,6 +68,7 @@ func (c *Catalog) highest(revisions []definition.Revision, err error) (highest d
 		return highest, err
 	case len(revisions) > 0:
 		highest = revisions[len(revisions)-1]
+		highest.Earlier = revisions[:len(revisions)-1]
 	}
 	return highest, nil
 }

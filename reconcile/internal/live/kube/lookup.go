@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -53,4 +54,20 @@ func (c *Client) KindNames(ctx context.Context) (names []string) {
 		}
 	}
 	return names
+}
+
+// ListableKinds returns the kinds whose objects can be listed and deleted, without their schemas. It skips the
+// groups whose discovery fails, as those are aggregated APIs that are down, unless all of it fails.
+func (c *Client) ListableKinds(ctx context.Context) (found []*kinds.Kind, err error) {
+	lists, err := discovery.ServerPreferredResourcesWithContext(ctx, c.discovery)
+	if err != nil && (len(lists) == 0 || !discovery.IsGroupDiscoveryFailedError(err)) {
+		return nil, err
+	}
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
+		for _, resource := range list.APIResources {
+			found = append(found, &kinds.Kind{GVK: schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind), Plural: resource.Name, Namespaced: resource.Namespaced})
+		}
+	}
+	slices.SortFunc(found, func(a, b *kinds.Kind) int { return strings.Compare(a.GVK.String(), b.GVK.String()) })
+	return found, nil
 }

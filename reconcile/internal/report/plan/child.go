@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -74,6 +75,10 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 	if showForeign {
 		entry.Foreign = m.Changes(c.Foreign())
 	}
+	if lingering := c.Lingering(); len(lingering) > 0 && entry.Message == "" {
+		entry.Message = phrase.AndMore(fmt.Sprintf("%s stays although the template drops it, as %s also owns it", lingering[0].Path, lingering[0].Manager), len(lingering))
+		entry.Cause = api.CauseUnknown
+	}
 	switch {
 	case entry.Action != "":
 		if predicted.verified || entry.Action == api.ActionFail {
@@ -92,7 +97,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 			entry.Before, entry.After = m.Objects(contentOf(c.Kind(), object.Unwrap(c.Live)), contentOf(c.Kind(), predicted.after), predicted.changes)
 		}
 		ip.add(entry, held)
-	case len(entry.Foreign) > 0:
+	case len(entry.Foreign) > 0 || entry.Message != "":
 		ip.plan.Untouched = append(ip.plan.Untouched, entry)
 	}
 
@@ -124,6 +129,9 @@ func entryFor(c *assess.Child, predicted prediction, m mask.Mask) (api.ObjectPla
 		}
 	case c.Action == assess.Adopt:
 		entry.Action, entry.Message, changes = api.ActionAdopt, "it belongs to no instance, and would go with this one", c.Shown(changes)
+		if tool := c.FormerOwner(); tool != "" {
+			entry.Message = "it belongs to " + tool + ", which may still prune it; kro adopts it, and reconcile does with --take-ownership"
+		}
 	case len(changes) > 0:
 		entry.Action = api.ActionUpdate
 	}

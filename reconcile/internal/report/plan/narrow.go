@@ -88,7 +88,7 @@ func (f causeFilter) entry(o api.ObjectPlan) (narrowed api.ObjectPlan, kept bool
 		o.Changes = f.changes(o.Changes, false)
 		return o, len(o.Changes) > 0
 	case o.Action == "" && o.Kro == nil:
-		return o, len(o.Foreign) > 0 || o.Message != "" && !f.onlyNew
+		return o, len(o.Foreign) > 0 || o.Message != "" && (!f.onlyNew || o.Cause == api.CauseUnknown)
 	}
 	return o, f.keeps(o.Cause, o.Existing, o.Action != api.ActionCreate)
 }

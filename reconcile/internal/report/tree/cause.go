@@ -88,7 +88,7 @@ func (s *evidence) causesOf(t api.InstanceTree) []cause {
 	main := plainCause(strings.Join(t.Why, "; "))
 	if reported, found := s.reports[keyOf(t, "")]; found {
 		main = plainCause(reported.Message)
-	} else if len(candidates) > 0 && !(t.Stale && t.State == api.StateWaiting && !mostSpecific(candidates).specific && !hasObjects(t)) {
+	} else if len(candidates) > 0 && (!t.Stale || t.State != api.StateWaiting || mostSpecific(candidates).specific || hasObjects(t)) {
 		main = mostSpecific(candidates)
 	} else if t.Stale {
 		roots = nil // nothing has been done for the instance yet

@@ -71,6 +71,11 @@ func TestEveryCommandAgreesThatAnInstanceIsUnhealthy(t *testing.T) {
 			s.Observe("DaemonSet/a-web", "desiredNumberScheduled: 1")
 			s.StartPod("DaemonSet/a-web", harness.PodUnschedulable)
 		}},
+		"the only Pod stops being ready": {node: harness.WorkloadNode("StatefulSet"), cause: "runs, but is not ready", harm: func(s *harness.Sandbox) {
+			s.Observe("StatefulSet/a-web", "replicas: 1")
+			s.StartPod("StatefulSet/a-web", `{phase: Running, conditions: [{type: Ready, status: "False", lastTransitionTime: "2020-01-02T00:00:00Z"}],
+				containerStatuses: [{name: web, image: "web:1", imageID: "", ready: false, restartCount: 0, state: {running: {startedAt: "2020-01-01T00:00:00Z"}}}]}`)
+		}},
 		"a Job's Pod cannot pull": {node: job, cause: "ImagePullBackOff", harm: func(s *harness.Sandbox) {
 			s.Patch("Job/a-web", `status: {startTime: "2020-01-01T00:00:00Z", active: 1}`, "status")
 			s.StartPod("Job/a-web", harness.PodCannotPull)
@@ -120,6 +125,33 @@ func TestEveryCommandAgreesThatAnInstanceIsUnhealthy(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWaitComparesTheChildrenOfANestedInstance(t *testing.T) {
+	t.Parallel()
+	s := storedNote(t, harness.Graph("Inner", harness.Page), harness.CustomNode("Inner"))
+	for cause, harm := range map[string]func(){
+		"a-inner-page does not exist": func() { s.Delete("ConfigMap/a-inner-page") },
+		"a-inner-page differs":        func() { s.Apply(harness.Graph("Inner", harness.PageSaying("edited"))) },
+	} {
+		harm()
+		watch, reconcile := s.Start("watch", "$NS-note", "--once", "--wait"), s.Start("reconcile", "$NS-note", "--once", "--wait")
+		watch.AwaitLine(cause)
+		reconcile.AwaitLine(cause)
+		s.Exits(0, "reconcile", "$NS-inner", "--once")
+		watch.Wait().WantCode(0)
+		reconcile.Wait().WantCode(0)
+	}
+}
+
+func TestWaitFailsIfThereIsNothingLeftToWaitFor(t *testing.T) {
+	t.Parallel()
+	s := storedNote(t, "", harness.WorkloadNode("Deployment"))
+	s.Exits(1, "watch", "$NS-note", "-l", "canary=typo", "--once", "--wait").WantStderr("no instance matches canary=typo")
+	p := s.Start("watch", "$NS-note/a", "--once", "--wait")
+	p.AwaitLine("no controller has observed")
+	s.Exits(0, "delete", "$NS-note/a")
+	p.Wait().WantCode(1).WantStderr("it was deleted during the wait")
 }
 
 func TestWaitEndsWithTheRollout(t *testing.T) {

@@ -142,7 +142,7 @@ func (f *forestBuilder) addAttendance(g *api.GraphHealth, rgd *definition.Compil
 	}
 	isKros, unserved := rgd.Definition.IsStored(), 0
 	for key, live := range f.fleet.Live {
-		if key.Kind == rgd.GroupKind() && (rgd.Definition.IsStored() || rgd.Definition.IsDraft(live.GetLabels())) {
+		if key.Kind == rgd.GroupKind() && rgd.Definition.MayBeStored(live.GetLabels()) {
 			if isKros = true; !f.reconcilers.ReplicaServes(live) {
 				unserved++
 			}

@@ -61,7 +61,7 @@ func (c *Compiler) Compile(ctx context.Context, d *Definition) *Compiled {
 	}
 	rgd := c.Uncompiled(d)
 	if old := c.Previous[d.GroupKind()]; old != nil {
-		rgd.inherited, rgd.widened = old.inherited, old.widened
+		rgd.inherited, rgd.traced, rgd.widened = old.inherited, old.traced, old.widened
 	}
 	c.done[d.GroupKind()] = rgd
 	c.compileAndPropagate(ctx, rgd)
@@ -76,8 +76,8 @@ func (c *Compiler) questions() (q Questions) {
 		if !seen.Add(d) {
 			continue
 		}
-		if !d.FromFile && !d.isPlaceholder() {
-			q.Revisions = append(q.Revisions, d.Header.Name)
+		if stored := d.Stored(); !stored.FromFile && !stored.isPlaceholder() {
+			q.Revisions = append(q.Revisions, stored.Header.Name)
 		}
 		q.CRDs, q.Kinds = append(q.CRDs, d.CRDName()), append(q.Kinds, d.Header.Uses...)
 		for _, gvk := range d.Header.Uses {
@@ -94,7 +94,12 @@ func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) 
 	if rgd.Definition.isPlaceholder() {
 		return nil
 	}
-	if rgd.Definition, err = rgd.Definition.inForce(ctx, c.source); err != nil {
+	if rgd.Definition.FromFile {
+		rgd.Definition, err = rgd.Definition.comparedWithInForce(ctx, c.source, c.Previous[rgd.GroupKind()])
+	} else {
+		rgd.Definition, err = rgd.Definition.inForce(ctx, c.source)
+	}
+	if err != nil {
 		return err
 	}
 	rgd.UnknownField = cmp.Or(rgd.UnknownField, rgd.Definition.unknownField())
@@ -180,7 +185,7 @@ func (rgd *Compiled) addWidenedKinds(problems []graph.Problem) bool {
 
 func (rgd *Compiled) sameCompileInputs(other *Compiled) bool {
 	return rgd.Name() == other.Name() && reflect.DeepEqual(rgd.Definition.Document.Object.Object["spec"], other.Definition.Document.Object.Object["spec"]) &&
-		slices.EqualFunc(rgd.used, other.used, (*kinds.Kind).Equal) && slices.EqualFunc(rgd.inherited, other.inherited, slices.Equal)
+		slices.EqualFunc(rgd.used, other.used, (*kinds.Kind).Equal) && rgd.inherited.Equal(other.inherited)
 }
 
 // kind looks up a kind. Definitions in the input, and CRDs that this command will install, take precedence over the cluster.

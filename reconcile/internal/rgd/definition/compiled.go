@@ -10,7 +10,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -44,8 +43,9 @@ type Compiled struct {
 	nested map[schema.GroupKind]string
 	// widened holds the built-in kinds whose bundled schema is extended with the schema that the cluster publishes.
 	widened []schema.GroupVersionKind
-	// inherited holds the spec fields that an enclosing graph fills with secrets.
-	inherited []field.Path
+	// inherited holds the fields that other definitions make secret. traced identifies the other versions that it covers.
+	inherited graph.Inherited
+	traced    []tracedVersion
 	admitter  func() (*crd.Admitter, error)
 	withheld  bool
 	// onStoredCRD is set if the graph runs on the cluster's existing CRD because the update to that CRD was refused.
@@ -149,7 +149,9 @@ func (rgd *Compiled) Equivalent(other *Compiled) bool {
 	d, o := rgd.Definition, other.Definition
 	return rgd.Graph == other.Graph && rgd.withheld == other.withheld && rgd.CRDState.equivalent(other.CRDState) &&
 		rgd.UnknownField == other.UnknownField && d.Provisional == o.Provisional &&
-		d.Differs == o.Differs && d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
+		d.Differs == o.Differs && rgd.IsDraft() == other.IsDraft() && d.AwaitsRevision() == o.AwaitsRevision() &&
+		(!d.AwaitsRevision() || d.IsInactive() == o.IsInactive()) &&
+		d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
 }
 
 // NestedGraph returns the name of the RGD that defines a kind used by this graph, or "" if no known RGD does.

@@ -99,9 +99,6 @@ func (rgd *Compiled) DescribeStaleCRD() string {
 	return rgd.DecideCRD(false).Warning
 }
 
-// IsDraft reports whether the definition may differ from the RGD that owns its CRD. See [Definition.IsDraft].
-func (rgd *Compiled) IsDraft() bool { return rgd.Definition.IsDraft(rgd.CRDState.CRDLabels()) }
-
 func (d *Definition) checkOwns(live *apiextensionsv1.CustomResourceDefinition) error {
 	owned, labelled := live.Labels[applyset.LabelOwned]
 	switch owner := live.Labels[applyset.LabelGraphName]; {

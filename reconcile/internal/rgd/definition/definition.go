@@ -20,8 +20,8 @@ import (
 type Definition struct {
 	Header   graph.Header
 	FromFile bool
-	// Differs is set on a definition from a file if the cluster's RGD for the same kind has a different spec. StoredUnknown is set if
-	// the user may not read the cluster's RGDs.
+	// Differs is set on a definition from a file if another spec is in force for the same kind. Until the definition is compiled, that
+	// is taken to be the spec of the cluster's RGD. StoredUnknown is set if the user may not read the cluster's RGDs.
 	Differs, StoredUnknown bool
 	// Provisional is set on a definition from a file that may no longer be what its author intends.
 	Provisional bool
@@ -39,6 +39,11 @@ type Definition struct {
 	revision int64
 	outdated bool
 	edited   time.Time
+	// For a definition from a file, revisionRead is set if the revision in force could be read. wasDraft is set if the
+	// definition differed from an RGD that has been deleted since.
+	revisionRead, wasDraft bool
+	// otherVersions holds the cluster's RGD and its revisions, once the definition has been compiled.
+	otherVersions []*Definition
 }
 
 // GroupKind returns the group and kind of the instances.
@@ -61,12 +66,17 @@ func (d *Definition) InCluster() bool { return !d.FromFile || d.stored != nil }
 // IsStored reports whether the cluster has an RGD for this kind. Unlike InCluster, it is false for a placeholder.
 func (d *Definition) IsStored() bool { return d.InCluster() && !d.Stored().isPlaceholder() }
 
-// IsAsStored reports whether the definition came from the cluster, or from a file with the same spec as the cluster's RGD.
+// MayBeStored reports whether the cluster has the RGD or, if RGDs may not be read, whether an object with these labels has an RGD's id.
+func (d *Definition) MayBeStored(labels map[string]string) bool {
+	return d.IsStored() || d.StoredUnknown && labels[applyset.LabelGraphID] != ""
+}
+
+// IsAsStored reports whether the definition came from the cluster, or from a file with the spec that is in force.
 func (d *Definition) IsAsStored() bool { return d.InCluster() && !d.Differs }
 
 // MayBeKros reports whether kro may serve an object with these labels: the cluster has the RGD, or the labels suggest that it does.
 func (d *Definition) MayBeKros(labels map[string]string) bool {
-	return d.InCluster() || d.IsDraft(labels)
+	return d.InCluster() || d.MayBeStored(labels)
 }
 
 // IsInactive reports whether kro has marked the cluster's RGD for this kind as Inactive.
@@ -95,23 +105,6 @@ func (d *Definition) Ref() api.ObjectRef {
 	ref := object.KindRef(RGDKind)
 	ref.Name = d.Header.Name
 	return ref
-}
-
-// IsDraft reports whether a definition from a file may differ from the RGD that owns an object with these labels.
-func (d *Definition) IsDraft(labels map[string]string) bool {
-	return d.Differs || d.StoredUnknown && labels[applyset.LabelGraphID] != ""
-}
-
-// DraftWarning says why the definition is a draft and, unless prunes is set, that nothing will be pruned.
-func (d *Definition) DraftWarning(prunes bool) string {
-	warning := fmt.Sprintf("%s is a draft: the cluster's ResourceGraphDefinition %s has another spec", d.Provenance(), d.OwnerName())
-	if !d.Differs {
-		warning = d.Provenance() + " is a draft: its objects belong to a ResourceGraphDefinition that may not be read"
-	}
-	if !prunes {
-		warning += "; nothing is pruned without --prune"
-	}
-	return warning
 }
 
 // Revision returns the number of the revision in force, or 0 if the spec does not come from a revision.

@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
-
-// maxInheritedDepth ends the tracing of secrets in a graph that nests itself.
-const maxInheritedDepth = 8
 
 // InheritSecrets marks a spec field as secret in a compiled graph if it is secret in the graph of the same kind among others.
 func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKind]*Compiled) {
@@ -21,9 +21,13 @@ func (c *Compiler) InheritSecrets(ctx context.Context, others map[schema.GroupKi
 	}
 }
 
-// compileAndPropagate compiles a graph, and then recompiles each nested graph whose spec fields it fills with secrets.
+// compileAndPropagate compiles a graph with the secrets of its other versions, and then recompiles each nested graph whose
+// spec fields it fills with secrets.
 func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
 	outer.Err = c.compileGraph(ctx, outer)
+	if outer.Graph != nil && c.inheritFromVersions(ctx, outer) {
+		outer.Err = c.compileGraph(ctx, outer)
+	}
 	if outer.Graph == nil {
 		return
 	}
@@ -42,10 +46,45 @@ func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
 // inherit marks the spec fields among the paths as sensitive, and reports whether any of them was not sensitive before.
 func (rgd *Compiled) inherit(paths []field.Path) bool {
 	known := len(rgd.inherited)
-	for _, path := range paths {
-		if path.HasPrefix(field.Keys("spec")) && !slices.ContainsFunc(slices.Concat(rgd.inherited, rgd.Graph.Kind().Sensitive), path.HasPrefix) {
-			rgd.inherited = append(slices.Clip(rgd.inherited), path[:min(len(path), maxInheritedDepth)])
+	rgd.inherited = rgd.inherited.WithSpec(rgd.Graph, paths)
+	return len(rgd.inherited) > known
+}
+
+// A tracedVersion identifies another version of a definition by the digest of its spec, and says how many fields it was given as secret.
+type tracedVersion struct {
+	spec      uint64
+	inherited int
+}
+
+// inheritFromVersions adds what the definition's other versions make secret, and reports whether any of that is new. Those
+// are the cluster's RGD, its revisions, and the version that the run had before a reload.
+func (c *Compiler) inheritFromVersions(ctx context.Context, rgd *Compiled) bool {
+	known := len(rgd.inherited)
+	if old := c.Previous[rgd.GroupKind()]; old != nil && old.Graph != nil {
+		rgd.inherited = rgd.inherited.WithVersion(rgd.Graph, old.Graph)
+	}
+	for _, version := range rgd.Definition.otherVersions {
+		traced := tracedVersion{object.Digest(version.Spec()), len(rgd.inherited)}
+		if slices.Contains(rgd.traced, traced) || version.SameSpec(rgd.Definition) || len(rgd.inherited) == 0 && !c.mayHandleSecrets(version) {
+			continue
 		}
+		options := compileOptions(c.limits, func(gvk schema.GroupVersionKind) *kinds.Kind {
+			kind, _ := c.kind(ctx, gvk) // a kind without a schema is traced just as well
+			return kind
+		})
+		options.Inherited = rgd.inherited
+		if g, _ := graph.Compile(version.Document.Object.Object, options); g != nil {
+			rgd.inherited = rgd.inherited.WithVersion(rgd.Graph, g)
+		}
+		rgd.traced = append(slices.Clip(rgd.traced), traced)
 	}
 	return len(rgd.inherited) > known
+}
+
+// mayHandleSecrets reports whether a definition uses a kind that has secret fields, or another graph, which may.
+func (c *Compiler) mayHandleSecrets(d *Definition) bool {
+	return slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool {
+		kind := builtinKind(gvk)
+		return kind != nil && len(kind.Sensitive) > 0 || ByKind(c.known, gvk.GroupKind()) != nil
+	})
 }

@@ -84,6 +84,8 @@ type Revision struct {
 	Number  int64
 	Created time.Time
 	Spec    map[string]any
+	// Earlier is set by [Source.Revision], and holds the revisions that the cluster keeps besides.
+	Earlier []Revision
 }
 
 // Definitions returns the RGDs that define a kind and are not being deleted, oldest first. The oldest RGD of a kind owns the CRD.
@@ -109,16 +111,23 @@ func lastEdit(rgd *unstructured.Unstructured) time.Time {
 	return created
 }
 
-// inForce returns the definition with the spec that kro runs. For a stored RGD, that is the spec of its highest revision.
+// inForce returns a stored RGD with the spec that kro runs, which is that of its highest revision.
 func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, error) {
-	if d.FromFile {
+	if d.revision > 0 {
 		return d, nil
 	}
 	highest, err := source.Revision(ctx, d.Header.Name)
 	if err != nil || highest.Number == 0 {
 		return d, err
 	}
-	return cmp.Or(d.At(highest), d), nil
+	running := *cmp.Or(d.At(highest), d)
+	running.otherVersions = []*Definition{d}
+	for _, revision := range highest.Earlier {
+		if earlier := d.At(revision); earlier != nil {
+			running.otherVersions = append(running.otherVersions, earlier)
+		}
+	}
+	return &running, nil
 }
 
 // At returns a stored definition with a revision's spec, or nil if the revision defines another kind: an earlier RGD left it behind.

@@ -33,8 +33,8 @@ type Options struct {
 	CollectionLimit int
 	// ShowSecrets lets a problem quote the literals of an expression that fills a secret.
 	ShowSecrets bool
-	// Inherited holds the spec fields that an enclosing graph fills with secrets.
-	Inherited []field.Path
+	// Inherited holds the fields that other definitions make secret.
+	Inherited Inherited
 	// KroVersions lists the kro versions to check against, or is empty for all. If there are several, what only one of them refuses is
 	// a warning. Where versions read a value differently, the first version decides.
 	KroVersions []*dialect.Dialect

@@ -38,7 +38,7 @@ func (c *compiler) possibleSecrets() []field.Path {
 	if slices.ContainsFunc(c.problems, func(p *Problem) bool { return !p.Warning && p.Path.HasPrefix(resourcesPath) }) {
 		return []field.Path{field.Keys("spec"), field.Keys("types")}
 	}
-	fields := slices.Concat(c.options.Inherited, mapped(c.graph.feedingSpec(), func(p expr.Pattern) field.Path { return below(nil, p) }))
+	fields := slices.Concat(c.options.Inherited.inInstance("spec"), mapped(c.graph.feedingSpec(), func(p expr.Pattern) field.Path { return below(nil, p) }))
 	if len(fields) == 0 {
 		return nil
 	}

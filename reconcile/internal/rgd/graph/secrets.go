@@ -21,14 +21,14 @@ const maxPatterns = 512
 
 // traceSecrets finds the sensitive fields of the instance and of every node. It traces data backwards from fields such as a Secret's
 // data to the instance's spec, and then forwards from both of these and from the inherited fields.
-func (g *Graph) traceSecrets(inherited []field.Path) {
-	inSpec := simplified(slices.Concat(g.feedingSpec(), patternsOf(inherited)))
+func (g *Graph) traceSecrets(inherited Inherited) {
+	inSpec := simplified(slices.Concat(g.feedingSpec(), patternsOf(inherited.inInstance("spec"))))
 	g.secrets = secrets{instanceVariable: withLastApplied(inSpec)}
 	for _, n := range g.nodes {
-		g.taint(n)
+		g.taint(n, inherited.inNode(g, n))
 	}
 	kind := *g.kind
-	kind.Sensitive = nil
+	kind.Sensitive = inherited.inInstance("status")
 	for _, p := range inSpec {
 		kind.Sensitive = append(kind.Sensitive, below(nil, p))
 	}
@@ -88,13 +88,14 @@ func (s secrets) addSources(x *expr.Expression, at expr.Pattern, wanted []expr.P
 	}
 }
 
-// taint finds the sensitive parts of a node, given those of its dependencies.
-func (g *Graph) taint(n *Node) {
+// taint finds the sensitive parts of a node, given those of its dependencies and those that it inherits.
+func (g *Graph) taint(n *Node, inherited []field.Path) {
 	n.secrets = secrets{}
 	for _, it := range n.iterators {
 		n.secrets[it.name] = ofItems(g.taintedParts(nil, it.list.expression))
 	}
-	paths, patterns := slices.Clone(n.Kind.Sensitive), patternsOf(n.Kind.Sensitive)
+	paths := slices.Concat(n.Kind.Sensitive, inherited)
+	patterns := patternsOf(paths)
 	for _, s := range n.body.slots {
 		if at := n.body.relative(s); !n.External && !isIdentity(at) {
 			for _, p := range g.taintedParts(n, s.expression) {

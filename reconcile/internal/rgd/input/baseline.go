@@ -39,10 +39,10 @@ func (s *Set) compileBaselines(ctx context.Context) map[schema.GroupKind]*defini
 	return baselines
 }
 
-// InForce returns the RGD that kro runs for rgd's kind. The result has no graph if that RGD could not be compiled.
+// InForce returns the RGD that kro runs for rgd's kind. The result has no graph if that RGD could not be read or compiled.
 func (s *Set) InForce(ctx context.Context, rgd *definition.Compiled) *definition.Compiled {
 	d := rgd.Definition
-	if !d.Differs {
+	if !d.Differs && (!d.StoredUnknown || !d.FromFile) {
 		return rgd
 	}
 	if baseline := s.Baselines(ctx)[rgd.GroupKind()]; baseline != nil {

@@ -65,3 +65,16 @@ func (c Coverage) hasKey(key object.Key) bool {
 		return g.Kind == key.Kind.String() && inNamespace && (len(g.Names) == 0 || slices.Contains(g.Names, key.Name))
 	})
 }
+
+// Overlaps reports whether both may include the same instance. It assumes that any two label selectors may.
+func (c Coverage) Overlaps(other Coverage) bool {
+	share := func(a, b []string) bool {
+		return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
+	}
+	return slices.ContainsFunc(c.Graphs, func(g GraphCoverage) bool {
+		return slices.ContainsFunc(other.Graphs, func(h GraphCoverage) bool {
+			namespaces := slices.Contains(g.Namespaces, "") || slices.Contains(h.Namespaces, "") || share(g.Namespaces, h.Namespaces)
+			return g.Kind == h.Kind && namespaces && (len(g.Names) == 0 || len(h.Names) == 0 || share(g.Names, h.Names))
+		})
+	})
+}

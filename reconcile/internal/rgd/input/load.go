@@ -154,15 +154,14 @@ func (r Request) newCompiler(known, chosen []*definition.Definition) *definition
 
 // Compile returns the chosen graphs in order, and a map by kind that also holds the graphs nested in them.
 //
-// They are compiled together because other definitions affect which fields are secret. A spec field that is secret in the cluster's
-// RGD stays secret, whatever a file says. So does a field that an enclosing graph, chosen or not, fills with a secret.
+// They are compiled together because other definitions affect which fields are secret. A field that is secret in the cluster's RGD
+// or in one of its revisions stays secret, whatever a file says. So does a field that an enclosing graph, chosen or not, fills with a secret.
 func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all map[schema.GroupKind]*definition.Compiled) {
 	for _, d := range s.Selection.Graphs {
 		chosen = append(chosen, s.compiler.Compile(ctx, d))
 	}
 	if s.baselines == nil {
 		s.baselines = s.compileBaselines(ctx)
-		s.compiler.InheritSecrets(ctx, s.baselines)
 		s.compiler.InheritSecrets(ctx, s.compileEnclosing(ctx))
 	}
 	return chosen, s.compiler.Done()

@@ -110,10 +110,12 @@ func TestDrafts(t *testing.T) {
 		labels map[string]string
 		want   bool
 	}{
-		"not in the cluster":                {source: rgdtest.Storing(t, rgdtest.Blog), labels: withID},
+		"not in the cluster":                {source: rgdtest.Storing(t, rgdtest.Blog)},
+		"deleted from the cluster":          {source: rgdtest.Storing(t, rgdtest.Blog), labels: withID, want: true},
 		"the same, with defaults":           {source: rgdtest.Storing(t, spelledOut), labels: withID},
 		"another spec":                      {source: rgdtest.Storing(t, rgdtest.RGD("Shop", "size: integer")), want: true},
-		"no RGD API":                        {source: &rgdtest.Source{Stored: definition.Stored{Unavailable: definition.ErrNoAPI}}, labels: withID},
+		"no RGD API":                        {source: &rgdtest.Source{Stored: definition.Stored{Unavailable: definition.ErrNoAPI}}},
+		"kro has been uninstalled":          {source: &rgdtest.Source{Stored: definition.Stored{Unavailable: definition.ErrNoAPI}}, labels: withID, want: true},
 		"unreadable, with no sign of kro":   {source: &rgdtest.Source{Stored: definition.Stored{Unavailable: errors.New("forbidden")}}},
 		"unreadable, and kro has been here": {source: &rgdtest.Source{Stored: definition.Stored{Unavailable: errors.New("forbidden")}}, labels: withID, want: true},
 	} {

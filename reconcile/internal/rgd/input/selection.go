@@ -93,7 +93,7 @@ func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
 // CoversAll reports whether every live instance of a graph is selected.
 func (s *Selection) CoversAll(d *definition.Definition) bool {
 	_, narrowed := s.names[d.GroupKind()]
-	return slices.Contains(s.Graphs, d) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
+	return s.Chooses(d.GroupKind()) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
 }
 
 // Namespaces returns the namespaces of a graph's selected instances. The namespace "" means all namespaces.
@@ -218,4 +218,21 @@ func (s *Selection) Whole() *definition.Definition {
 		}
 	}
 	return nil
+}
+
+// IgnoresNamespace returns a cluster-scoped graph whose instances are selected in bulk although the user gave a namespace, or nil.
+func (s *Selection) IgnoresNamespace() *definition.Definition {
+	inBulk := s.opts.EnforceNamespace && !s.onlyDocuments && (s.opts.AllInstances || !s.opts.Selector.Empty())
+	for _, d := range s.Graphs {
+		if _, named := s.names[d.GroupKind()]; inBulk && !named && !d.Header.Namespaced {
+			return d
+		}
+	}
+	return nil
+}
+
+// Names reports whether the user has given an instance by its name, or in a file.
+func (s *Selection) Names(key object.Key) bool {
+	_, given := s.Documents[key]
+	return given || slices.Contains(s.names[key.Kind], key.Name)
 }

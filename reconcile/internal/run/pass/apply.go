@@ -32,12 +32,22 @@ type applier struct {
 	catalog  *cluster.Catalog
 	journal  *journal
 	drift    *driftTracker
-	creates  *createLog
+	memory   *Memory
+	// marksDraft is set for a draft on a borrowed instance. yieldsTo is [pass.yieldsTo].
+	marksDraft bool
+	yieldsTo   func(*rivalry) bool
 
 	mu sync.Mutex
 	// postponed holds the repairs that are backing off because another writer keeps undoing them. nextRepair is the shortest back-off left.
 	postponed  []pending
 	nextRepair time.Duration
+}
+
+func (p *pass) newApplier(drift *driftTracker) *applier {
+	return &applier{
+		recorder: p.recorder, writer: p.writer, catalog: p.request.Session.Catalog, journal: p.journal, drift: drift, memory: p.request.Memory,
+		marksDraft: p.isDraft && p.grant.Mode.TakesLoans, yieldsTo: p.yieldsTo,
+	}
 }
 
 // apply applies one child if it needs that, and returns the object that dependent nodes should see.
@@ -56,8 +66,15 @@ func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Obser
 		if !child.Action.NeedsApply() {
 			return child.AsLive()
 		}
+		if a.yieldsTo(&known.rivalry) {
+			a.memory.contested.Store(new(child.Ref()))
+			return graph.Observed{Err: errStale}
+		}
 		if a.postpones(child, known) {
 			return asRepaired(child)
+		}
+		if a.marksDraft {
+			child.MarkAsDraft()
 		}
 		if err := known.refused(child); err != nil {
 			return graph.Observed{Err: err}
@@ -80,8 +97,7 @@ func (a *applier) tryApply(ctx context.Context, child *assess.Child) graph.Obser
 		if err != nil {
 			return graph.Observed{Err: err}
 		}
-		child.Compare(live)
-		child.Follow(ctx)
+		child.Decide(ctx, live)
 	}
 }
 
@@ -146,7 +162,7 @@ func (a *applier) create(ctx context.Context, child *assess.Child, options kube.
 		desired = object.MetadataPath("resourceVersion").Without(desired)
 	}
 	reply, err := client.Apply(ctx, ref, desired, options)
-	a.creates.note(child, err)
+	a.memory.creates.note(child, err)
 	return reply, err
 }
 
@@ -197,6 +213,9 @@ func (a *applier) noteApplied(child *assess.Child, known *childMemory, reply *un
 		event := childEvent(child, api.EventUpdate, "Updated")
 		if child.Action == assess.Adopt {
 			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance, and now goes with this one"
+			if tool := child.FormerOwner(); tool != "" {
+				event.Message = "taken from " + tool + ", which may still prune it"
+			}
 		}
 		if child.Action == assess.Adopt || len(changes) > 0 && (known.drift == nil || len(known.expected) > 0) {
 			event.Changes = child.Mask(a.drift.mask).Changes(child.Shown(changes))

@@ -19,6 +19,8 @@ import (
 type loanMemory struct {
 	// requested is set as soon as the write that borrows the instance may have succeeded, and taken once it is known to have.
 	requested, taken bool
+	// returned is set once a run that only hands back has dealt with the instance.
+	returned bool
 	// lost says how someone else ended the loan. The run never borrows the instance again.
 	lost string
 	// last is the instance as the last pass saw it.
@@ -87,7 +89,7 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 		return outcome{}, true
 	case state.taken && !applyset.Suspended(live):
 		state.lost = "its suspension was removed, so kro serves it again"
-	case state.taken && loan.HeldByAnother(live, borrower.User) == "":
+	case state.taken && borrower.HeldByAnother(live) == "":
 		state.lost = "another run of yours has taken it over"
 	case state.taken:
 		state.lost = "it is now " + loan.WhySuspended(live) + ", and no longer this run's"
@@ -95,8 +97,16 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 	if state.lost != "" {
 		return conflict("LoanLost", state.lost+"; stopped writing"), false
 	}
-	if other := loan.HeldByAnother(live, borrower.User); other != "" && !borrower.Force {
+	if other := borrower.HeldByAnother(live); other != "" && !p.grant.Force {
 		return conflict("NotLent", "not borrowed: it is "+other+"; --force takes it"), false
+	}
+	if p.instance.Guards.Immutable && p.instance.Compiled.Servable() {
+		if o, found := p.instance.FirstIrreversible(ctx); p.reader.Syncing() {
+			return outcome{unfinished: true}, false
+		} else if found {
+			o.Message = "not borrowed, and " + o.Message
+			return outcome{obstacles: assess.Obstacles{o}}, false
+		}
 	}
 	if err := p.takeLoan(ctx); err != nil {
 		return p.failedWith(err), false
@@ -107,9 +117,9 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 func (p *pass) takeLoan(ctx context.Context) error {
 	live, memory, borrower := p.request.Live, &p.request.Memory.loan, p.grant.Borrower
 	earlier, wasLent := loan.InForce(live)
-	record := applyset.Loan{By: borrower.User, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
+	record := applyset.Loan{By: borrower.User, Machine: borrower.Machine, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
 	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + record.By}
-	if other := loan.HeldByAnother(live, borrower.User); other != "" {
+	if other := borrower.HeldByAnother(live); other != "" {
 		event.Reason, event.Message = "Forced", fmt.Sprintf("taken by force: it was %s", other)
 	} else if wasLent {
 		record.Since, event.Reason, event.Message = earlier.Since, "Resumed", "resumed: it is "+loan.WhySuspended(live)
@@ -123,7 +133,7 @@ func (p *pass) takeLoan(ctx context.Context) error {
 		annotations[applyset.AnnotationReconcile] = applyset.Suspension
 	}
 	memory.requested, memory.wait = true, newAcknowledgement(live, earlier.Since)
-	if err := p.writer.annotate(ctx, annotations); err != nil {
+	if err := p.writer.patchLoan(ctx, object.MetadataPath("annotations").With(nil, annotations)); err != nil {
 		return err
 	}
 	memory.taken = true
@@ -134,11 +144,11 @@ func (p *pass) takeLoan(ctx context.Context) error {
 // leaveTeardownToKro handles a borrowed instance that is being deleted. It deletes only the children that kro would miss.
 func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
 	live, state := p.request.Live, &p.request.Memory.loan
-	if held := loan.Describe(live); held != nil && held.By == p.grant.Borrower.User {
+	if p.grant.Borrower.Holds(live) {
 		state.requested = true // an earlier run may have left it borrowed
 	}
-	if state.requested && p.instance.Compiled.KroVersion.TearsDownByName {
-		out = p.removeLeftovers(ctx, live)
+	if state.requested {
+		out = p.prepareKroTeardown(ctx, live)
 	}
 	out.obstacles = append(out.obstacles, leftToKro(live))
 	return out
@@ -158,18 +168,19 @@ func (p *pass) endLoan(ctx context.Context) outcome {
 	if err != nil {
 		return p.failedWith(err)
 	}
+	var returned Return
 	isGone := live == nil || live.GetUID() != state.last.GetUID()
 	if isGone {
 		if out := p.removeLeftovers(ctx, p.lastState(state.last)); out.unfinished || len(out.obstacles) > 0 {
 			return out
 		}
 		p.reportGone(state.last)
-	} else if _, err := p.handBack(ctx, live); err != nil {
+	} else if returned, err = p.handBack(ctx); err != nil {
 		return p.failedWith(err)
 	}
 	*state = loanMemory{}
 	out := p.forget()
-	out.toreDown = isGone
+	out.toreDown, out.returned.Incomplete = isGone, returned.Incomplete
 	return out
 }
 
@@ -185,11 +196,29 @@ func (p *pass) reportGone(instance *unstructured.Unstructured) {
 	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
 }
 
+// prepareKroTeardown deletes those children of a borrowed instance that kro's teardown would miss or fail on. A kro that goes by the
+// inventory never finishes if that has a kind which it may not list.
+func (p *pass) prepareKroTeardown(ctx context.Context, instance *unstructured.Unstructured) outcome {
+	out := p.removeLeftovers(ctx, instance)
+	if out.unfinished || len(out.obstacles) > 0 || p.instance.Compiled.KroVersion.TearsDownByName {
+		return out
+	}
+	if err := p.dropDraftFromInventory(ctx, p.underKro(instance)); err != nil {
+		return p.failedWith(err)
+	}
+	return out
+}
+
+// underKro returns the instance with the graph that kro runs.
+func (p *pass) underKro(instance *unstructured.Unstructured) assess.Instance {
+	in := p.instance
+	in.Object, in.Existence, in.Compiled, in.Guards = instance, assess.InCluster, p.inForce.WithKroVersionOf(in.Compiled), assess.Guards{}
+	return in
+}
+
 // removeLeftovers deletes the children of a deleted instance that kro's RGD does not declare.
 func (p *pass) removeLeftovers(ctx context.Context, instance *unstructured.Unstructured) outcome {
-	in := p.instance
-	in.Object, in.Existence, in.Compiled = instance, assess.InCluster, p.inForce.WithKroVersionOf(in.Compiled)
-	removal := in.Leftovers(ctx)
+	removal := p.underKro(instance).Leftovers(ctx)
 	for _, m := range removal.Members { // so that they are not reported as deleted by kro
 		delete(p.request.Memory.deletion.members, m.Key())
 	}

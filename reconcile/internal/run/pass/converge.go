@@ -8,13 +8,15 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/diagnose"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/execute"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 )
 
 func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	r := p.request
+	if child := r.Memory.contested.Load(); child != nil && p.isDraft {
+		return stoppedForRival(*child)
+	}
 	if p.grant.Write {
 		if err := p.writer.claim(ctx, p.instance.OwnerLabels(), !p.instance.HasLostInventory()); err != nil {
 			return p.failedWith(err)
@@ -48,8 +50,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		return outcome{unfinished: true}
 	}
 
-	drift := &driftTracker{memory: &r.Memory.children, journal: p.journal, mask: due.Mask, woken: r.Woken}
-	drift.traces = diagnose.Traces{Instance: p.instance.Object, Compiled: p.instance.Compiled, InForce: p.instance.Compiled.Definition.IsAsStored()}
+	drift := p.newDriftTracker(due.Mask)
 	var out outcome
 	done := due
 	if p.grant.Write {
@@ -67,7 +68,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 // applyAndPrune applies the children, prunes, and writes the status. It also returns what is left to do, or nil if the pass failed.
 func (p *pass) applyAndPrune(ctx context.Context, due *assess.Assessment, drift *driftTracker) (out outcome, done *assess.Assessment) {
 	r, begun := p.request, p.writer.latest
-	applier := &applier{recorder: p.recorder, writer: p.writer, catalog: r.Session.Catalog, journal: p.journal, drift: drift, creates: r.Memory.creates}
+	applier := p.newApplier(drift)
 	writer := &clusterWriter{pass: p, applier: applier}
 	result, err := execute.Converge(ctx, writer, due)
 	if err != nil {
@@ -91,7 +92,7 @@ func (p *pass) noteReady(out outcome, resources int) {
 		memory.markBusy(p.request.Woken)
 	}
 	converged := assess.VerdictOf(assess.Converging, out.reasons()).State == api.StateReady && !out.again
-	isHealthy := len(memory.degraded) == 0 && (len(out.health) == 0 || !p.request.AwaitsRollouts)
+	isHealthy := len(memory.degraded) == 0 && !p.reader.Syncing() && (len(out.health) == 0 || !p.request.AwaitsRollouts)
 	if !converged || !isHealthy || memory.busySince.IsZero() || changed && memory.churn.unstable() {
 		return
 	}

@@ -1,9 +1,7 @@
 package pass
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,7 +28,7 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 		return p.endDeletion(ctx), assess.Finalized
 	}
 	orphans := p.grant.Mode.KeepsChildren
-	wouldFollow := !p.grant.Write && !orphans && !applyset.IsKept(r.Live)
+	wouldFollow := !p.grant.Write && r.IsNested && !orphans && !applyset.IsKept(r.Live)
 	if !r.PlanDeletion && !object.IsDeleting(r.Live) && !wouldFollow {
 		return outcome{}, assess.Finalized
 	}
@@ -40,6 +38,11 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 		}}}, assess.Blocked
 	}
 	p.instance.PlanDeletion, p.instance.Orphans = true, orphans && r.PlanDeletion
+	if p.grant.KroTearsDown && !object.IsDeleting(r.Live) {
+		if out, isSafe := p.checkKroKeeps(ctx); !isSafe {
+			return out, assess.Blocked
+		}
+	}
 	switch {
 	case !p.grant.Write:
 		return p.previewDeletion(ctx), assess.TearingDown
@@ -118,56 +121,6 @@ func (p *pass) previewDeletion(ctx context.Context) outcome {
 	return outcome{obstacles: out.obstacles}
 }
 
-// followKroTeardown deletes the instance, and reports each child as kro deletes it.
-func (p *pass) followKroTeardown(ctx context.Context) outcome {
-	memory, due := &p.request.Memory.deletion, p.instance.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
-	removal := p.removal(ctx, due, assess.Cached)
-	if p.reader.Syncing() {
-		return outcome{unfinished: true}
-	}
-	memory.last = p.request.Live
-	if len(removal.Unread) == 0 {
-		p.reportRemovedByKro(removal.Members)
-	}
-	if err := p.sendDelete(ctx); err != nil {
-		return p.failedWith(err)
-	}
-	instance := p.writer.latest
-	// Delete the leftovers first: once the instance is gone, no inventory records them.
-	if _, wasLent := applyset.ReadLoan(instance); wasLent && p.instance.Compiled.KroVersion.TearsDownByName {
-		if out := p.removeLeftovers(ctx, instance); out.unfinished || len(out.obstacles) > 0 {
-			return out
-		}
-	}
-	if !object.HasFinalizer(instance) {
-		return p.awaitOtherFinalizers()
-	}
-	obstacles := removal.Carry(func(wave []assess.Member, _ assess.Hold) []assess.Deletion { return assess.Undeleted(wave) })
-	out := outcome{obstacles: slices.DeleteFunc(obstacles, func(o assess.Obstacle) bool { return o.Reason != assess.ReasonFinalizer })}
-	out.obstacles = append(out.obstacles, leftToKro(instance))
-	return out
-}
-
-// reportRemovedByKro reports the children that have disappeared since the last pass, given the members that remain.
-func (p *pass) reportRemovedByKro(members []assess.Member) {
-	memory, left := &p.request.Memory.deletion, map[object.Key]assess.Member{}
-	for _, m := range members {
-		left[m.Key()] = m
-	}
-	keys := object.SortedKeys(memory.members)
-	slices.SortStableFunc(keys, func(a, b object.Key) int { return cmp.Compare(memory.members[b].Rank, memory.members[a].Rank) })
-	for _, key := range keys {
-		if m := memory.members[key]; left[key].Live == nil {
-			event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: "InstanceDeleted", Message: "by kro"}
-			if applyset.IsKept(m.Live) {
-				event.Type, event.Message = api.EventRelease, "by kro, unless that ignores its deletion policy and has deleted it"
-			}
-			p.journal.events.Emit(event)
-		}
-	}
-	memory.members = left
-}
-
 // endDeletion finishes the deletion of an instance that is no longer in the caches.
 func (p *pass) endDeletion(ctx context.Context) outcome {
 	memory := &p.request.Memory.deletion
@@ -191,26 +144,4 @@ func (p *pass) endDeletion(ctx context.Context) outcome {
 	out := p.forget()
 	out.toreDown = true
 	return out
-}
-
-// checkKroTeardown reports the children that kro's teardown missed. Children that a borrower created are deleted instead.
-func (p *pass) checkKroTeardown(ctx context.Context, gone *unstructured.Unstructured) outcome {
-	members := func() []assess.Member {
-		inventory, _ := applyset.ReadInventory(gone)
-		return slices.DeleteFunc(p.reader.Members(ctx, inventory, assess.Fresh).Found, func(m assess.Member) bool {
-			return !assess.IsMember(m.Live, p.writer.applySet) || applyset.Label(m.Live, applyset.LabelInstanceID) != string(gone.GetUID()) || object.IsDeleting(m.Live)
-		})
-	}
-	left := members()
-	p.reportRemovedByKro(left)
-	if _, wasLent := applyset.ReadLoan(gone); wasLent && len(left) > 0 {
-		if out := p.removeLeftovers(ctx, gone); out.unfinished || len(out.obstacles) > 0 {
-			return out
-		}
-		left = members()
-	}
-	for _, m := range left {
-		p.journal.events.Emit(api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: "LeftBehind", Message: "kro has left it behind: delete it with kubectl"})
-	}
-	return outcome{}
 }

@@ -46,6 +46,12 @@ type driftTracker struct {
 	wouldRepair func(*assess.Child) bool
 }
 
+func (p *pass) newDriftTracker(m mask.Mask) *driftTracker {
+	in := p.instance
+	traces := diagnose.Traces{Instance: in.Object, Compiled: in.Compiled, InForce: in.Compiled.Definition.IsAsStored()}
+	return &driftTracker{memory: &p.request.Memory.children, journal: p.journal, mask: m, woken: p.request.Woken, traces: traces}
+}
+
 // observe reports a child's drift, or that its drift has been undone. It ignores a child that does not
 // exist, because only the caller knows whether the cache miss has been confirmed.
 func (t *driftTracker) observe(child *assess.Child) {
@@ -152,6 +158,7 @@ func (t *driftTracker) noteRound(child *assess.Child, changes []delta.Change, op
 	if r.repairs.rounds != rivalRounds {
 		return
 	}
+	r.isPersistentReconciler = len(changes) == 0 || changes[0].IsOwnWrite()
 	what := "someone keeps deleting it"
 	if len(changes) > 0 {
 		who := cmp.Or(changes[0].Manager, "someone")

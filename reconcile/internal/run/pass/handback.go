@@ -3,96 +3,161 @@ package pass
 import (
 	"context"
 	"errors"
+	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// HandBack ends a run's loan of an instance after the last pass. It reports whether the loan was still in force.
-func HandBack(ctx context.Context, r Request) (bool, error) {
+// handBackPatience is how long a hand-back goes on retrying after its first failure, and how long it waits for kro.
+const handBackPatience = 15 * time.Second
+
+// A Return is the result of a hand-back.
+type Return struct {
+	// HandedBack is set if a loan was in force, and has been ended.
+	HandedBack bool
+	// Incomplete is set if something of the draft's remains. An event names each such object.
+	Incomplete bool
+}
+
+// HandBack ends a run's loan of an instance after the last pass.
+func HandBack(ctx context.Context, r Request) (Return, error) {
 	r.Live = r.Memory.loan.last
-	p := newPass(ctx, r)
-	live, err := p.recorder.client.Get(ctx, p.writer.ref())
-	if live == nil {
-		return false, err
-	}
-	return p.handBack(ctx, live)
+	return newPass(ctx, r).handBack(ctx)
 }
 
 // returnLoan is the pass of a run that only hands instances back.
 func (p *pass) returnLoan(ctx context.Context) outcome {
-	live, borrower := p.request.Live, p.grant.Borrower
-	if other := loan.HeldByAnother(live, borrower.User); other != "" && loan.Describe(live) == nil {
+	live, state := p.request.Live, &p.request.Memory.loan
+	if other := p.grant.Borrower.HeldByAnother(live); other != "" && loan.Describe(live) == nil {
 		p.journal.events.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
-	} else if other != "" && !borrower.Force {
+	} else if other != "" && !p.grant.Force {
 		return outcome{obstacles: assess.Obstacles{{
 			Type: api.EventConflict, Reason: "NotLent", Object: object.Ref(live), Message: "not handed back: it is " + other + "; --force does it",
 		}}}
 	}
-	returned, err := p.handBack(ctx, live)
+	if state.returned {
+		return outcome{}
+	}
+	// Replacing an instance wipes both the loan and the inventory, so only a search finds what a draft has left.
+	var marked []object.Key
+	err := persist(ctx, func() (err error) {
+		marked, err = p.request.Session.DraftChildren(ctx, p.instance)
+		return err
+	})
+	var returned Return
+	if _, isRecorded := applyset.ReadLoan(live); err == nil && (isRecorded || len(marked) > 0) {
+		p.instance.Known = marked
+		returned, err = p.handBack(ctx)
+	}
 	if err != nil {
 		return p.failedWith(err)
 	}
-	return outcome{handedBack: returned}
+	state.returned = true
+	return outcome{returned: returned}
 }
 
-// handBack removes the loan's annotations from an instance, and retries if the instance changes in the meantime.
-func (p *pass) handBack(ctx context.Context, live *unstructured.Unstructured) (returned bool, err error) {
-	for attempt := 1; live != nil; attempt++ {
-		p.writer.latest = live
-		if returned, err = p.tryHandBack(ctx); !errors.Is(err, errStale) || attempt == maxAttempts {
-			return returned, err
+// persist calls try until it succeeds, the server refuses it, or it has failed for handBackPatience.
+func persist(ctx context.Context, try func() error) error {
+	var failingSince time.Time
+	for attempt := 1; ; attempt++ {
+		err := try()
+		if attempt == 1 {
+			failingSince = time.Now()
 		}
-		if live, err = p.recorder.client.Get(ctx, p.writer.ref()); err != nil {
-			return false, err
+		isFinal := err == nil || fault.IsRefusal(err) || apierrors.IsForbidden(err) || time.Since(failingSince) > handBackPatience
+		if isFinal || !pace.Sleep(ctx, pace.Doubled(10*time.Millisecond, attempt, time.Second)) {
+			return err
 		}
 	}
-	return false, nil
 }
 
-func (p *pass) tryHandBack(ctx context.Context) (bool, error) {
-	live, grant := p.writer.latest, p.grant
-	recorded, isRecorded := applyset.ReadLoan(live)
-	if grant.Mode.TakesLoans && isRecorded && recorded.Run != grant.Borrower.Run { // another run has taken over
-		return false, nil
+// A handBack is the state of one hand-back, which lasts over its attempts.
+type handBack struct {
+	*pass
+	// ending is the event for the write that ends the loan, from when that write may have succeeded until it is known to have.
+	ending *api.Event
+	result Return
+}
+
+// handBack restores the definition in force, and only then lifts the suspension. All its state is in the cluster, so it may be repeated.
+func (p *pass) handBack(ctx context.Context) (Return, error) {
+	h := &handBack{pass: p}
+	err := persist(ctx, func() error { return h.try(ctx) })
+	return h.result, err
+}
+
+func (h *handBack) try(ctx context.Context) error {
+	live, err := h.recorder.client.Get(ctx, h.writer.ref())
+	if live == nil {
+		return err
 	}
-	// kro prunes only the kinds in the inventory. We write the inventory before the children, but it may have been overwritten since.
-	stored, _ := applyset.ReadInventory(live)
-	inventory := stored
-	for _, key := range p.request.Memory.known() {
-		inventory = inventory.With(key.Kind, key.Namespace)
+	record, isRecorded := applyset.ReadLoan(live)
+	if h.grant.Mode.TakesLoans && isRecorded && record.Run != h.grant.Borrower.Run { // another run has taken over
+		return nil
 	}
-	record, inForce := loan.InForce(live)
-	if (inForce || !isRecorded) && !inventory.Equal(stored) {
-		if err := p.writer.writeInventory(ctx, inventory); err != nil {
-			return false, err
+	restorer, err := h.newRestorer(ctx, live)
+	if err != nil {
+		return err
+	}
+	defer restorer.close()
+	defer func() { h.writer.latest, h.instance.Known = restorer.writer.latest, restorer.instance.Known }()
+
+	_, inForce := loan.InForce(live)
+	if inForce {
+		if err := restorer.restore(ctx); err != nil {
+			return err
 		}
 	}
-	if !isRecorded {
-		return false, nil
+	if isRecorded {
+		h.ending = restorer.endingEvent()
+		if err := restorer.writer.patchLoan(ctx, loan.EndingPatch(restorer.writer.latest)); err != nil {
+			return err
+		}
 	}
+	if h.ending != nil {
+		h.journal.events.Emit(*h.ending)
+		h.result.HandedBack, h.ending = h.ending.Reason == "HandedBack", nil
+	}
+	if !inForce || !restorer.knowsGraph() {
+		if err := restorer.cleanUpAfterLoan(ctx); err != nil {
+			return err
+		}
+	}
+	for _, o := range restorer.unrestored {
+		h.result.Incomplete = true
+		h.journal.events.Emit(api.Event{Type: api.EventConflict, Reason: "NotRestored", Node: o.Node, Object: o.Object, Message: "not restored: " + o.Message})
+	}
+	return nil
+}
 
-	annotations := map[string]any{applyset.AnnotationLoan: nil}
-	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "HandedBack", Message: "handed back: kro restores its own definition"}
-	switch {
+// endingEvent returns the event for the write that is about to end the loan.
+func (r *restorer) endingEvent() *api.Event {
+	live := r.writer.latest
+	event := &api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "HandedBack"}
+	switch record, inForce := loan.InForce(live); {
 	case !inForce:
 		event.Reason, event.Message = "Cleared", "the loan had ended already; its annotation is removed"
-	case record.WasSuspended:
-		event.Message = "handed back, and still suspended as it was before: the children stay as they are until that ends"
-	default:
-		annotations[applyset.AnnotationReconcile] = nil
-	}
-	if inForce && object.IsDeleting(live) {
+	case object.IsDeleting(live):
 		event.Message = "handed back: kro goes on with its teardown"
+	case record.WasSuspended:
+		event.Message = "handed back, and still suspended as it was before"
+	case loan.StaysSuspended(live):
+		event.Message = "handed back, and still suspended, as someone has applied that since"
+	case !r.knowsGraph():
+		event.Message = "handed back: the definition in force is not at hand, so kro restores it"
+	default:
+		event.Message = "handed back, on the definition in force"
 	}
-	if err := p.writer.annotate(ctx, annotations); err != nil {
-		return false, err
-	}
-	p.journal.events.Emit(event)
-	return inForce, nil
+	return event
 }
+
+// errUnsettled means that another attempt at a hand-back may get further.
+var errUnsettled = errors.New("the definition in force could not be restored")

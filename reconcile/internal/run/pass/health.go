@@ -7,14 +7,22 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // checkHealth adds the members' own health to an outcome, and emits an event when a member's failure begins, changes or ends.
 func (p *pass) checkHealth(ctx context.Context, a *assess.Assessment, out *outcome) {
 	r := p.request
-	out.health = a.Health(ctx, assess.HealthScope{IsAssessed: r.Snapshot.Serves, Descends: r.AwaitsRollouts})
+	out.health = a.Health(ctx, assess.HealthScope{
+		IsAssessed: r.Snapshot.Serves, Descends: r.AwaitsRollouts,
+		GraphOf: func(nested *unstructured.Unstructured) *definition.Compiled {
+			return p.nestedInstance(ctx, nested).Compiled
+		},
+	})
 	// A failure lasts until the member is healthy: a Pod that replaces a failing Pod may fail in the same way.
 	recovered, stillDegraded := r.Memory.degraded, map[api.ObjectRef]assess.Obstacle{}
 	for _, f := range out.health {
@@ -30,6 +38,7 @@ func (p *pass) checkHealth(ctx context.Context, a *assess.Assessment, out *outco
 			r.Memory.markBusy(r.Woken)
 		case wasDegraded:
 			stillDegraded[f.Object] = reported
+		case p.reader.Syncing(): // the next pass knows more
 		case f.State == api.StateNotVisible, r.AwaitsRollouts && !slices.ContainsFunc(out.reasons(), func(o assess.Obstacle) bool { return o.Node == f.Node }):
 			p.journal.events.EmitOnce(f.Identity(), event)
 		}

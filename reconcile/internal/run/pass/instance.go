@@ -119,10 +119,10 @@ func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any)
 	return nil
 }
 
-// annotate patches the annotations of a loan. A nil value removes the annotation.
-func (w *instanceWriter) annotate(ctx context.Context, annotations map[string]any) error {
-	sent, patch := time.Now(), pinned(object.MetadataPath("annotations").With(nil, annotations), w.latest)
-	reply, err := w.recorder.client.Merge(ctx, w.ref(), patch, kube.WriteOptions{Manager: applyset.LoanManager})
+// patchLoan sends a merge patch that begins or ends a loan.
+func (w *instanceWriter) patchLoan(ctx context.Context, patch map[string]any) error {
+	sent := time.Now()
+	reply, err := w.recorder.client.Merge(ctx, w.ref(), pinned(patch, w.latest), kube.WriteOptions{Manager: applyset.LoanManager})
 	return w.handleReply(ctx, sent, reply, err)
 }
 

@@ -18,7 +18,7 @@ type journal struct {
 func newJournal(r Request) *journal {
 	graph, instance := r.Compiled.Name(), r.Key.String()
 	return &journal{events: stream.NewJournal(func(event api.Event) {
-		event.Graph, event.Instance = graph, instance
+		event.Graph, event.Instance, event.InstanceKind = graph, instance, r.Key.Kind.Kind
 		r.Emit(event)
 	}, r.Memory.reported)}
 }

@@ -58,6 +58,8 @@ type rivalry struct {
 	// message is the message of the Conflict event.
 	message            string
 	reconcilerReported bool
+	// isPersistentReconciler is set once the rival has kept writing under our field manager, or kept deleting the object.
+	isPersistentReconciler bool
 }
 
 func (r *rivalry) established() bool {

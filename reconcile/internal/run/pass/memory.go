@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,10 +29,12 @@ type Memory struct {
 	// degraded holds the last failure that was reported for each member that has not been healthy since.
 	degraded map[api.ObjectRef]assess.Obstacle
 	churn    churn
-	children childMemories
-	creates  *createLog
-	loan     loanMemory
-	deletion deletionMemory
+	// contested is the child over which a draft has met another reconciler, or nil.
+	contested atomic.Pointer[api.ObjectRef]
+	children  childMemories
+	creates   *createLog
+	loan      loanMemory
+	deletion  deletionMemory
 	// walk is the last pass's walk, if it had at least largeWalk children.
 	walk *assess.Walk
 	// unfamiliar is set if another process has reconciled the instance, until a pass finds no child that the informers miss.

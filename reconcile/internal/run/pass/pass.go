@@ -59,6 +59,8 @@ type Target struct {
 	Cached func() *unstructured.Unstructured
 	// PlanDeletion is set if Live is one of the instances that the run was asked to delete.
 	PlanDeletion bool
+	// IsNested is set if the instance is a child of another instance that the run has looked into.
+	IsNested bool
 }
 
 // A Trigger is what has happened to an instance since its last pass.
@@ -102,8 +104,9 @@ type Effects struct {
 	Unanswered string
 	// HasFinalizer is set if the instance has kro's finalizer afterwards.
 	HasFinalizer bool
-	// ToreDown is set if the pass finished a teardown, and HandedBack if it ended a loan.
-	ToreDown, HandedBack bool
+	// ToreDown is set if the pass finished a teardown.
+	ToreDown bool
+	Return   Return
 }
 
 // NotConverging returns the verdict for an instance that has requeued itself more than [MaxImmediateRequeues] times in a row.
@@ -119,7 +122,8 @@ type outcome struct {
 	health                      assess.Findings
 	unfinished, again, outdated bool
 	after                       time.Duration
-	toreDown, handedBack        bool
+	toreDown                    bool
+	returned                    Return
 }
 
 // reasons returns everything that keeps the instance from being ready.
@@ -142,6 +146,9 @@ type pass struct {
 	request  Request
 	grant    snapshot.Grant
 	instance assess.Instance
+	// isDraft is set if the graph is a draft for this instance. refusal, if set, says why the pass may not run it.
+	isDraft bool
+	refusal error
 	// inForce is the graph that kro runs for the instance's kind.
 	inForce  *definition.Compiled
 	reader   *cluster.Reader
@@ -192,6 +199,9 @@ func Run(ctx context.Context, r Request) Result {
 	case r.Live == nil && r.Document == nil:
 		out = p.forget()
 	}
+	if phase == assess.Converging || phase == assess.Suspended {
+		out.obstacles = append(out.obstacles, p.definitionObstacles()...)
+	}
 	if p.wakeIn > 0 {
 		out.after = min(cmp.Or(out.after, p.wakeIn), p.wakeIn)
 	}
@@ -211,7 +221,7 @@ func Run(ctx context.Context, r Request) Result {
 		KroVersion: p.instance.Compiled.KroVersion, Phase: phase, Verdict: assess.VerdictOf(phase, out.reasons()).WithHealth(out.health), Unfinished: out.unfinished,
 		Requeue: Requeue{Now: out.again || p.reader.Missed(), After: out.after, Awaited: p.wakeIn > 0, OnSync: p.reader.Syncing(), OnReload: out.outdated},
 		Effects: Effects{
-			Echoes: p.recorder.echoes, Unanswered: p.writer.unanswered, ToreDown: out.toreDown, HandedBack: out.handedBack,
+			Echoes: p.recorder.echoes, Unanswered: p.writer.unanswered, ToreDown: out.toreDown, Return: out.returned,
 			HasFinalizer: r.Live != nil && object.HasFinalizer(p.writer.latest) && !out.toreDown,
 		},
 	}
@@ -235,13 +245,7 @@ func newPass(ctx context.Context, r Request) *pass {
 	}
 	p.instance.Object = cmp.Or(p.instance.Object, r.Ended, object.Wrap(map[string]any{}))
 	p.mask = p.instance.Mask(ctx)
-	isDraft := rgd.Definition.IsDraft(p.instance.OwnerLabels()) // the labels that the instance will have once it is claimed
-	if isDraft && !p.grant.PruneDraft {
-		p.instance.PruneHold = draftHold
-	}
-	if isDraft && p.grant.Write && p.grant.Mode.NeedsGraph && !rgd.Definition.Differs { // if neither the RGD nor the CRD may be read, only the instance's labels reveal a draft
-		r.Session.Warn(rgd.Definition.DraftWarning(p.grant.PruneDraft))
-	}
+	p.limitWrites()
 
 	p.journal = newJournal(r)
 	p.recorder = &recorder{client: r.Session.Client, hub: r.Session.Hub, echoes: &once.Set[Echo]{}}

@@ -20,9 +20,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
-// draftHold keeps a draft from pruning children that the cluster's RGD may still declare.
-var draftHold = assess.Hold{By: "draft", Until: "--prune is given"}
-
 // removal lists the members to delete or release, and reports the members that are spared.
 func (p *pass) removal(ctx context.Context, a *assess.Assessment, from assess.Freshness) assess.Removal {
 	removal := a.Removal(ctx, from)

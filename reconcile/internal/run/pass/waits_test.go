@@ -80,13 +80,14 @@ func TestTeardownIsOrderedByEdgesAlone(t *testing.T) {
 	p := s.Foreground("reconcile", 1)
 	s.Patch("PersistentVolumeClaim/a-claim", holdIt)
 	s.Delete("Kit/a")
-	p.AwaitEvent(api.EventWait, "a-claim", "queued behind it: Namespace/")
+	p.AwaitEvent(api.EventRelease, "OlderThanInstance")
+	p.AwaitEvent(api.EventWait, "a-claim", "example.com/hold")
 	s.WantObjects("Pod")
 	s.WantKitObjects("ServiceAccount/default")
 
 	s.Patch("PersistentVolumeClaim/a-claim", letGo)
 	p.AwaitEvent(api.EventDelete, "Finalized")
-	s.WantField("Namespace/$NS", ".status.phase", "Terminating")
+	s.WantField("Namespace/$NS", ".status.phase", "Active")
 }
 
 func TestATerminatingChildHoldsOnlyItselfAndItsDependents(t *testing.T) {

@@ -226,7 +226,7 @@ func (s *Scheduler) followNested(children map[object.Key]watch.Source) {
 				}
 			})
 		})
-		if known == nil {
+		if known == nil || s.mode().DeletesInstances { // a dry run has passed it over, if it came before its parent
 			s.queue.awaited[e] = true
 			s.queue.wake(e, wakeup{})
 		}

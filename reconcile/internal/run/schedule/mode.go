@@ -14,7 +14,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
@@ -38,16 +37,23 @@ func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
 // deletes fixes its list of instances here, and does not delete instances that match the selection later.
 func (s *Scheduler) beginMode() error {
 	borrower := s.snapshot.Allowed.Borrower
+	if s.config.Run.Wait && s.mode().NeedsGraph {
+		for _, live := range s.selected() {
+			if key := object.KeyOf(live); s.snapshot.Selection.Names(key) && !object.IsDeleting(live) {
+				s.named = append(s.named, key)
+			}
+		}
+	}
 	switch m := s.mode(); {
 	case m.DeletesInstances && (s.snapshot.Selection.Whole() == nil || s.config.Session.Options.AllInstances):
 		s.toDelete = map[types.UID]bool{}
 		for _, live := range s.selected() {
 			s.toDelete[live.GetUID()] = true
 		}
-	case m.TakesLoans && !borrower.Force:
-		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return loan.HeldByAnother(live, borrower.User) == "" })
+	case m.TakesLoans && !s.snapshot.Allowed.Force:
+		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return borrower.HeldByAnother(live) == "" })
 		if len(held) > 0 {
-			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), loan.HeldByAnother(held[0], borrower.User))
+			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), borrower.HeldByAnother(held[0]))
 			return errors.New(phrase.AndMore(first, len(held)) + "; --force takes it all the same")
 		}
 	}
@@ -74,20 +80,50 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 		}
 	}
 	type result struct {
-		returned bool
+		returned pass.Return
 		err      error
 	}
+	// Each hand-back retries for a while, so the rest give up as soon as one has found the server unreachable.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	var failure error
 	for i, r := range pace.Map(s.config.Session.Options.Concurrency, requests, func(r pass.Request) result {
 		returned, err := pass.HandBack(ctx, r)
+		if fault.IsUnreachable(err) {
+			giveUp()
+		}
 		return result{returned, err}
 	}) {
-		if r.returned {
-			summary.HandedBack++
-		} else if r.err != nil {
+		countReturn(summary, r.returned)
+		if r.err != nil && !r.returned.HandedBack {
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(s.queue.entries[requests[i].Key]))
-			failure = fault.Explained(fmt.Sprintf("%s could not be handed back: %s", requests[i].Key, fault.Describe(r.err)), r.err)
+		}
+		if r.err != nil && (failure == nil || !errors.Is(r.err, context.Canceled)) {
+			failure = fault.Explained(fmt.Sprintf("the hand-back of %s did not finish: %s", requests[i].Key, fault.Describe(r.err)), r.err)
 		}
 	}
 	return failure
+}
+
+func countReturn(summary *api.Summary, r pass.Return) {
+	if r.HandedBack {
+		summary.HandedBack++
+	}
+	if r.Incomplete {
+		summary.Unrestored++
+	}
+}
+
+// CountOtherLoans adds to the summary the instances of the selected graphs that the user still holds. Call it after [Scheduler.Run].
+func (s *Scheduler) CountOtherLoans(ctx context.Context, summary *api.Summary) error {
+	for _, d := range s.snapshot.Selection.Graphs {
+		held, err := s.config.Session.LentTo(ctx, s.snapshot.Allowed.Borrower, d)
+		if err != nil {
+			return fault.Explained("cannot tell whether other instances are still borrowed: "+fault.Describe(err), err)
+		}
+		for _, live := range held {
+			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, instanceName(d, object.KeyOf(live)))
+		}
+	}
+	return nil
 }

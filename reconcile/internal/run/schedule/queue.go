@@ -52,7 +52,7 @@ type queue struct {
 	// tornDown counts the finished teardowns, and teardownVersions holds the versions of kro that they assumed.
 	tornDown         int
 	teardownVersions once.Set[*dialect.Dialect]
-	handedBack       int
+	returns          []pass.Return
 }
 
 func newQueue(o owner, concurrency int, resync time.Duration) *queue {
@@ -243,8 +243,8 @@ func (q *queue) complete(e *entry, trigger pass.Trigger, result pass.Result) {
 		q.tornDown++
 		q.teardownVersions.Add(result.KroVersion)
 	}
-	if result.Effects.HandedBack {
-		q.handedBack++
+	if result.Effects.Return != (pass.Return{}) {
+		q.returns = append(q.returns, result.Effects.Return)
 	}
 
 	delete(q.awaited, e)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
@@ -41,6 +42,8 @@ type Scheduler struct {
 	opened   bool
 	// toDelete holds the instances that the run is to delete.
 	toDelete map[types.UID]bool
+	// named holds the instances that a waiting run was given by name or in a file, and that were not being deleted at its start.
+	named []object.Key
 	// lost is the connection error while the API server is unreachable, and otherwise nil.
 	lost error
 }
@@ -166,7 +169,7 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 	s.initEntry(e, live)
 	e.compiled = f.compiled
 	request := s.request(e, f.compiled)
-	request.Live, request.Document, request.Trigger = live, document, trigger
+	request.Live, request.Document, request.Trigger, request.IsNested = live, document, trigger, e.nested != nil
 	request.PlanDeletion, request.Cached = live != nil && s.toDelete[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)

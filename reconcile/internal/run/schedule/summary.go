@@ -3,12 +3,15 @@ package schedule
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
 // summary counts the instances by the verdict of their last pass.
@@ -16,12 +19,16 @@ func (s *Scheduler) summary() api.Summary {
 	if !s.queue.started {
 		return api.Summary{}
 	}
-	summary := api.Summary{Gone: s.queue.tornDown, HandedBack: s.queue.handedBack, Scope: s.snapshot.Selection.Scope(0), KroMayServe: s.snapshot.KroMayServe}
-	summary.WholeGraph = s.snapshot.Selection.Whole() != nil
+	summary := api.Summary{Gone: s.queue.tornDown, Scope: s.snapshot.Selection.Scope(0), KroMayServe: s.snapshot.KroMayServe}
+	for _, r := range s.queue.returns {
+		countReturn(&summary, r)
+	}
+	created := s.snapshot.Created
 	for _, d := range s.snapshot.Selection.Graphs {
 		rgd := s.snapshot.Graphs[d.GroupKind()]
-		summary.Graphs, summary.OwnsCRD = append(summary.Graphs, d.Header.Name), summary.OwnsCRD || rgd != nil && rgd.WhyCRDStays() == ""
+		summary.InstalledCRD = summary.InstalledCRD || rgd != nil && rgd.WhyCRDStays() == "" && created.CRDs.Has(d.GroupKind())
 	}
+	summary.CreatedAllDocuments = !slices.ContainsFunc(object.SortedKeys(s.snapshot.Selection.Documents), func(key object.Key) bool { return !created.Instances.Has(key) })
 	entries := maps.Clone(s.queue.entries)
 	for key := range s.snapshot.Unapplied {
 		entries[key] = cmp.Or(entries[key], &entry{})
@@ -38,7 +45,9 @@ func (s *Scheduler) summary() api.Summary {
 		// With leader election, another replica takes over the finalizers when this run ends.
 		if e.last.Effects.HasFinalizer && s.config.Run.Election == nil && s.snapshot.Grant(rgd).Write && s.mode().ReplacesKro {
 			summary.Unserved++
-			summary.Left = append(summary.Left, nameOf(e))
+			if created.Instances.Has(key) {
+				summary.Created = append(summary.Created, nameOf(e))
+			}
 		}
 		verdict := s.verdict(key, e)
 		switch verdict.State {
@@ -58,12 +67,25 @@ func (s *Scheduler) summary() api.Summary {
 		}
 		summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), State: verdict.State, Message: verdict.Summary()})
 	}
+	for _, key := range s.named {
+		if e, rgd := entries[key], s.snapshot.Graphs[key.Kind]; rgd != nil && (e == nil || e.concluded != nil && e.concluded.Phase == assess.Finalized) {
+			summary.Scope.Instances, summary.Failed = summary.Scope.Instances+1, summary.Failed+1
+			summary.Unready = append(summary.Unready, api.Unready{Graph: rgd.Name(), Instance: key.String(), State: api.StateFailed, Message: "it was deleted during the wait"})
+		}
+	}
 	summary.KroVersions = dialect.Names(append(assumed.Keys(), s.queue.teardownVersions.Keys()...)...)
 	return summary
 }
 
-func nameOf(e *entry) api.InstanceName {
-	return api.InstanceName{Graph: e.compiled.Definition.OwnerName(), Namespace: e.key.Namespace, Name: e.key.Name}
+func nameOf(e *entry) api.InstanceName { return instanceName(e.compiled.Definition, e.key) }
+
+// instanceName names an instance so that a command without -f finds it. For a user who may not read RGDs, only the kind does that.
+func instanceName(d *definition.Definition, key object.Key) api.InstanceName {
+	name := api.InstanceName{Graph: d.OwnerName(), Namespace: key.Namespace, Name: key.Name}
+	if d.StoredUnknown {
+		name.Graph = strings.ToLower(key.Kind.Kind)
+	}
+	return name
 }
 
 // verdict returns the verdict of an instance's last pass, unless the scheduler knows another reason why the instance is not ready.

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -24,6 +25,12 @@ type Snapshot struct {
 	KroServes bool
 	// KroMayServe is set unless it is known that no kro controller serves the graphs.
 	KroMayServe bool
+	// KroDoubt, if set, says why kro is not known to be absent although KroServes is not set. It is empty in a run that need not know.
+	KroDoubt string
+	// Nested holds the graphs that serve the instances nested in the run's instances, as far as they are known.
+	Nested map[schema.GroupKind]*definition.Compiled
+	// Created is shared by all snapshots of a run.
+	Created *Created
 	// Unapplied holds the error message for each instance in the user's files that could not be applied.
 	Unapplied map[object.Key]string
 	// Err says why a graph cannot run. A run that ends by itself with this snapshot returns it.
@@ -39,4 +46,10 @@ type Snapshot struct {
 // borrowed instance are left to kro, unless they are selected too.
 func (s *Snapshot) Serves(kind schema.GroupKind) bool {
 	return s.Graphs[kind] != nil && !s.Allowed.Mode.HandlesLoans
+}
+
+// Created records which instances from the user's files, and which graphs' CRDs, did not exist before the run.
+type Created struct {
+	Instances once.Set[object.Key]
+	CRDs      once.Set[schema.GroupKind]
 }

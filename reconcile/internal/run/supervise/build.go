@@ -31,7 +31,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	next := &snapshot.Snapshot{
 		Selection: set.Selection, Graphs: map[schema.GroupKind]*definition.Compiled{}, Unapplied: map[object.Key]string{},
-		Allowed: snapshot.Grant{Write: s.config.Run.Apply, PruneDraft: s.config.Run.Prune, Mode: s.config.mode(), Borrower: s.borrower},
+		Allowed: s.allowed(), Created: &s.created,
 		InForce: map[schema.GroupKind]*definition.Compiled{}, IsCurrent: s.isCurrentFunc(stored, set.Selection),
 	}
 	if s.current == nil {
@@ -45,7 +45,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 		maps.Copy(next.Unapplied, s.current.Unapplied)
 	}
 	chosen, all := set.Compile(ctx)
-	if err := s.checkPeer(ctx, set.Known(), next, journal); err != nil {
+	if err := s.checkPeer(ctx, set.Known(), chosen, next, journal); err != nil {
 		return err
 	}
 	if s.config.mode().NeedsGraph {
@@ -62,6 +62,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 		return err
 	}
 
+	next.Nested = nestedGraphs(ctx, set, next)
 	next.Informers = cluster.NewChildInformers(s.config.Session.Options, next.Graphs, s.config.Run.Policy == api.PolicyPeriodic)
 	// Keep the running informers if they suffice, so that removing one graph does not restart the informers of the others.
 	if len(r.running) > 0 && s.current.Informers.Covers(next.Informers) {

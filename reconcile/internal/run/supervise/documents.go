@@ -53,6 +53,9 @@ func (s *Supervisor) applyDocuments(ctx context.Context, next *snapshot.Snapshot
 				next.Unapplied[key] = event.Message
 				mu.Unlock()
 			}
+			if event.Type == api.EventCreate {
+				s.created.Instances.Add(key)
+			}
 			if event.Type != "" {
 				event.Graph, event.Instance, event.Object = rgd.Name(), key.String(), object.Ref(doc.Object)
 				s.config.Stream.Open()

@@ -96,7 +96,7 @@ func (s *Supervisor) isCurrentFunc(stored definition.Stored, selection *input.Se
 		if files && d.FromFile && outdated != nil && outdated() {
 			return false, nil
 		}
-		if !d.InCluster() {
+		if !d.IsStored() {
 			return true, nil
 		}
 		now, err := session.Client.List(ctx, kube.Ref{Resource: definition.RGDResource, Name: d.OwnerName()}, "")

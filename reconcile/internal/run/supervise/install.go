@@ -84,6 +84,9 @@ func (r *rollout) install(ctx context.Context, rgd *definition.Compiled) (bool, 
 			r.config.Stream.Emit(event)
 		}
 	}
+	if decision.Action == api.ActionCreate && err == nil {
+		r.next.Created.CRDs.Add(rgd.GroupKind())
+	}
 	if decision.Action == api.ActionUpdate {
 		session.Catalog.NoteSchemaChange(schema.ParseGroupResource(name))
 	}

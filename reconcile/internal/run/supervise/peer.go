@@ -7,8 +7,11 @@ import (
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
 )
@@ -17,34 +20,50 @@ import (
 var ErrLookingForKro = errors.New("it takes up to 5s to see whether kro renews its Lease")
 
 // checkPeer returns an error if kro is running when the run starts. If kro starts later, the snapshot stops the run's writes.
-func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, next *snapshot.Snapshot, journal *stream.Journal) error {
+func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definition, compiled []*definition.Compiled, next *snapshot.Snapshot, journal *stream.Journal) error {
 	if !s.mustCheckForKro() {
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
 	}
 	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
 	session, chosen := s.config.Session, next.Selection.Graphs
+	if err := s.checkReplicas(ctx, next.Selection); err != nil {
+		return err
+	}
 	served := s.servedByKro(known, chosen)
-	if served == nil {
-		if slices.ContainsFunc(chosen, func(d *definition.Definition) bool { return d.StoredUnknown }) {
-			next.KroMayServe = true
-			session.Warnf(cannotTell, "ResourceGraphDefinitions may not be read")
-		}
+	if served == nil && !slices.ContainsFunc(chosen, mayBeStored) {
 		return nil
 	}
 	if s.peer == nil {
 		s.peer = cluster.NewPeer(session, s.dirty)
-		switch s.peerDoubt = s.peer.Follow(ctx); {
-		case ctx.Err() != nil:
+		if s.peerDoubt = s.peer.Follow(ctx); ctx.Err() != nil {
 			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
-		case s.peerDoubt == "":
-		case s.config.mode().KeepsChildren && slices.ContainsFunc(chosen, (*definition.Definition).KroTearsDown):
-			return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
-		default:
-			session.Warnf(cannotTell, s.peerDoubt)
 		}
 	}
-	next.KroMayServe = s.peerDoubt != "" || s.peer.Alive() != nil
+	if s.peer.Alive() != nil {
+		s.peerDoubt = "" // it takes a Lease after all
+	}
+	if s.config.mode().KeepsChildren {
+		if err := s.checkOrphaning(chosen); err != nil {
+			return err
+		}
+	}
+	next.KroDoubt, next.KroMayServe = s.peerDoubt, s.peerDoubt != "" || s.peer.Alive() != nil
+	if served == nil && s.peer.Alive() != nil {
+		next.KroDoubt = s.peer.Alive().String() + ", and ResourceGraphDefinitions may not be read"
+	}
+	if served == nil && s.config.mode().DeletesInstances { // kro tears down no instance of an Inactive graph
+		return nil
+	}
+	if err := s.checkDrafts(ctx, next, compiled, journal); err != nil {
+		return err
+	}
+	if next.KroDoubt != "" {
+		session.Warnf(cannotTell, next.KroDoubt)
+	}
+	if served == nil {
+		return nil
+	}
 
 	paused := s.current != nil && s.current.KroServes
 	if paused && s.peer.Alive() == nil {
@@ -60,7 +79,8 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		return ctx.Err()
 	}
 	if s.config.mode().DeletesInstances {
-		return s.leaveToKro(next, kro)
+		next.KroServes = true
+		return nil
 	}
 	name := served.OwnerName()
 	refusal := fmt.Errorf("%s and serves %s: take an instance from it with --borrow, use watch or diff beside it, stop it first, or pass --force", kro, name)
@@ -92,12 +112,62 @@ func (s *Supervisor) servedByKro(known, chosen []*definition.Definition) *defini
 	return nil
 }
 
-// leaveToKro leaves the teardown to a running kro. It returns an error if the children must be kept, because kro would delete them.
-func (s *Supervisor) leaveToKro(next *snapshot.Snapshot, kro *cluster.LeaseObservation) error {
-	i := slices.IndexFunc(next.Selection.Graphs, (*definition.Definition).KroTearsDown)
-	if s.config.mode().KeepsChildren && i >= 0 {
-		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, next.Selection.Graphs[i].OwnerName())
+func mayBeStored(d *definition.Definition) bool { return d.IsStored() || d.StoredUnknown }
+
+// checkOrphaning returns an error unless kro is known to be absent. Even for an Inactive RGD, kro goes on serving the last revision.
+func (s *Supervisor) checkOrphaning(chosen []*definition.Definition) error {
+	switch i, kro := slices.IndexFunc(chosen, mayBeStored), s.peer.Alive(); {
+	case i < 0:
+	case kro != nil:
+		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, chosen[i].OwnerName())
+	case s.peerDoubt != "":
+		return fmt.Errorf("cannot tell whether a kro controller also serves this graph: %s; one would take the children back, so pass --force only if none runs", s.peerDoubt)
 	}
-	next.KroServes = true
+	return nil
+}
+
+// checkReplicas returns an error if children are to be kept, and a replica of this plugin would take them back.
+func (s *Supervisor) checkReplicas(ctx context.Context, selection *input.Selection) error {
+	if !s.config.mode().KeepsChildren {
+		return nil
+	}
+	for _, replica := range s.config.Session.Reconcilers(ctx).Replicas() {
+		if replica.Serves.Overlaps(selection.Coverage()) {
+			return fmt.Errorf("the replica %s of reconcile --leader-elect serves this graph, so it would delete the children that --cascade=orphan is to keep: stop it first", replica.Name)
+		}
+	}
+	return nil
+}
+
+// checkDrafts returns an error if the run starts with a draft that kro may fight. A draft that appears later is held by its grant.
+func (s *Supervisor) checkDrafts(ctx context.Context, next *snapshot.Snapshot, chosen []*definition.Compiled, journal *stream.Journal) error {
+	for _, rgd := range chosen {
+		if next.KroDoubt == "" || !rgd.Definition.FromFile {
+			continue
+		}
+		switch refusal := next.RefusesDraft(rgd, s.ownerLabels(ctx, rgd, next.Selection)); {
+		case refusal == nil:
+		case s.current == nil:
+			return refusal
+		default:
+			journal.EmitDistinct(api.Event{Type: api.EventConflict, Graph: rgd.Name(), Reason: "KroMayServe", Message: refusal.Error()})
+		}
+	}
+	return nil
+}
+
+// ownerLabels returns the labels of a graph's CRD or, if that may not be read, of an instance that has an RGD's id. After a
+// failed request it returns nil, and leaves the decision to the passes, which see the labels of each instance.
+func (s *Supervisor) ownerLabels(ctx context.Context, rgd *definition.Compiled, selection *input.Selection) map[string]string {
+	session, d := s.config.Session, rgd.Definition
+	if live, _ := session.Catalog.CRD(ctx, d.CRDName()); live != nil {
+		return live.Labels
+	}
+	for _, namespace := range selection.Namespaces(d) {
+		instances := kube.Ref{Resource: d.InstanceKind().Resource(), Namespace: namespace}
+		if found, _ := session.Client.Sample(ctx, instances, applyset.LabelGraphID, "", 1); len(found) > 0 {
+			return found[0].GetLabels()
+		}
+	}
 	return nil
 }

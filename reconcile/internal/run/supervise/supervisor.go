@@ -11,11 +11,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -53,7 +53,7 @@ type Supervisor struct {
 	peerDoubt string
 	dirty     pace.Signal
 	// borrower is set by Start, in a mode that handles loans.
-	borrower snapshot.Borrower
+	borrower loan.Borrower
 	// offline is set while the API server is unreachable.
 	offline atomic.Bool
 
@@ -71,7 +71,8 @@ type Supervisor struct {
 	prefetch *prefetch
 	sawRGDs  bool
 	// unsent holds the instances from the initial documents that have not been applied yet.
-	unsent map[object.Key]api.Document
+	unsent  map[object.Key]api.Document
+	created snapshot.Created
 	// journal holds the conditions that the last build reported.
 	journal *stream.Journal
 	// failures holds the errors of the last build by graph name. The key "" is for an error that failed the whole build.
@@ -112,11 +113,10 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	s.prefetch = s.startPrefetch(ctx)
 	defer func() { s.prefetch.end(); s.prefetch = nil }()
 	if s.config.mode().HandlesLoans {
-		user, err := s.config.Session.Client.WhoAmI(ctx)
-		if err != nil {
+		var err error
+		if s.borrower, err = s.config.Session.NewBorrower(ctx); err != nil {
 			return err
 		}
-		s.borrower = snapshot.Borrower{User: user, Run: utilrand.String(8), Force: s.config.Run.Force}
 	}
 	if err := s.tracker.awaitCRDs(ctx); err != nil {
 		return err

@@ -73,3 +73,12 @@ func (s store) MembersOf(_ context.Context, id string, inventory applyset.Invent
 	}
 	return listing
 }
+
+func (s store) Search(_ context.Context, search assess.Search) (listing assess.Listing) {
+	for _, key := range object.SortedKeys(s.cluster.records) {
+		if r := s.cluster.records[key]; search.Finds(assess.Member{Live: r.live, Kind: r.kind}) {
+			listing.Found = append(listing.Found, assess.Member{Live: r.live, Kind: r.kind})
+		}
+	}
+	return listing
+}

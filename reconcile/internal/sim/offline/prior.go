@@ -194,7 +194,7 @@ func (p *PriorState) noteGaps(before *input.Set) {
 		switch d := rgd.Definition; {
 		case p.earlier[rgd.GroupKind()] == nil:
 			p.Gaps = append(p.Gaps, rgd.Name()+" has no earlier definition, so it and its instances are planned as new")
-		case !slices.Contains(p.Set.Given(), d):
+		case definition.ByKind(p.Set.Given(), d.GroupKind()) == nil:
 			p.Gaps = append(p.Gaps, rgd.Name()+" has only an earlier definition: if its RGD is deleted, nothing serves its instances")
 		case d.Differs && !tried[rgd.GroupKind()]:
 			p.Untried = cmp.Or(p.Untried, "the input has no instance of "+rgd.Name()+", so only its schema was compared")
