@@ -58,7 +58,9 @@ func TestBesideKro(t *testing.T) {
 			for _, trial := range trials {
 				t.Run(trial.name, func(t *testing.T) {
 					t.Parallel()
-					trial.play(newTrial(c.Sandbox(t), peer, func(*harness.Sandbox) {}))
+					beside := newTrial(c.Sandbox(t), peer, func(*harness.Sandbox) {})
+					beside.isReal = true
+					trial.play(beside)
 				})
 			}
 		})
@@ -69,6 +71,7 @@ func TestBesideKro(t *testing.T) {
 type trial struct {
 	*harness.Sandbox
 	peer    harness.Peer
+	isReal  bool
 	kro     *harness.Sandbox
 	subject harness.Subject
 	before  harness.Snapshot

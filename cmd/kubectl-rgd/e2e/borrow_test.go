@@ -113,7 +113,15 @@ func aDeletedLoanLeavesNothing(t *trial) {
 func whereNothingDiffersNoChildIsWritten(t *trial) {
 	t.Refuses(`holds the Lease.*: take an instance from it with --borrow, use watch`, "reconcile", "$NS-note/a")
 	p := t.Start("reconcile", "$NS-note/a", "--borrow", "-o", "json")
-	p.AwaitEvent(api.EventBorrow, map[bool]string{true: "Acknowledged", false: "Quiet.*no acknowledgement can be had"}[t.peer.Stamps])
+	const quiet = "Quiet.*no acknowledgement can be had"
+	switch {
+	case t.peer.Stamps:
+		p.AwaitEvent(api.EventBorrow, "Acknowledged")
+	case t.isReal: // it acknowledges after all if it has a pass left in its queue
+		p.AwaitEvent(api.EventBorrow, "Acknowledged|"+quiet)
+	default:
+		p.AwaitEvent(api.EventBorrow, quiet)
+	}
 	p.AwaitEvent(api.EventReady)
 	p.Interrupt()
 	t.awaitAsBefore()

@@ -187,7 +187,10 @@ func (f *finder) isTakenByKro(c *assess.Child) bool {
 
 // inTeardownByName records the divergences of a kro whose teardown deletes the names that the spec renders.
 func (f *finder) inTeardownByName(ctx context.Context) {
-	if f.assessment.Instance.Compiled.Graph == nil {
+	if f.assessment.Instance.Compiled.Graph == nil { // the spec most likely renders every member
+		for _, m := range f.removal.Members {
+			f.ofMember(m, api.ActionDelete, f.whyNotKept(m))
+		}
 		return
 	}
 	w := f.assessment.WalkLive(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -37,8 +38,12 @@ func (s *Session) NewBorrower(ctx context.Context) (loan.Borrower, error) {
 	return loan.NewBorrower(name, account+"@"+host), nil
 }
 
-// inForceLifetime is how long hand-backs share one reading of the definition in force.
-const inForceLifetime = 2 * time.Second
+const (
+	// inForceLifetime is how long hand-backs share one reading of the definition in force.
+	inForceLifetime = 2 * time.Second
+	// revisionPatience is how long kro gets to make the revision for an edit. Until then, a hand-back would delete what the edit adds.
+	revisionPatience = 5 * time.Second
+)
 
 type inForceReading struct {
 	// compiled is nil if the definition is absent, may not be read or cannot run.
@@ -53,6 +58,9 @@ func (s *Session) InForce(ctx context.Context, name string) (*definition.Compile
 	for {
 		reading, err := s.inForce.Get(name, func() (inForceReading, error) {
 			rgd, err := s.readInForce(ctx, name)
+			for began := time.Now(); isAboutToChange(rgd) && time.Since(began) < revisionPatience && pace.Sleep(ctx, revisionPatience/20); {
+				rgd, err = s.readInForce(ctx, name)
+			}
 			return inForceReading{rgd, time.Now()}, err
 		})
 		if err != nil || asked.Sub(reading.read) < inForceLifetime {
@@ -60,6 +68,11 @@ func (s *Session) InForce(ctx context.Context, name string) (*definition.Compile
 		}
 		s.inForce.Forget(name)
 	}
+}
+
+// isAboutToChange reports whether the RGD has an edit that kro has neither put in force nor refused.
+func isAboutToChange(rgd *definition.Compiled) bool {
+	return rgd != nil && rgd.Definition.AwaitsRevision() && !rgd.Definition.IsInactive()
 }
 
 func (s *Session) readInForce(ctx context.Context, name string) (*definition.Compiled, error) {

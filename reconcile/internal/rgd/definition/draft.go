@@ -22,7 +22,7 @@ func (d *Definition) AwaitsRevision() bool { return d.outdated || d.Differs && d
 
 // KroHasServed reports whether a running kro would serve an object with these labels, because it has served the kind before.
 func (d *Definition) KroHasServed(labels map[string]string) bool {
-	return d.MayBeStored(labels) && (labels[applyset.LabelGraphID] != "" || object.State(d.Stored().Document.Object) != "")
+	return d.MayBeStored(labels) && (labels[applyset.LabelGraphID] != "" || d.IsStored() && object.State(d.Stored().Document.Object) != "")
 }
 
 // DraftWarning says why the definition is a draft and, unless prunes is set, that nothing will be pruned.

@@ -38,7 +38,8 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 		}}}, assess.Blocked
 	}
 	p.instance.PlanDeletion, p.instance.Orphans = true, orphans && r.PlanDeletion
-	if p.grant.KroTearsDown && !object.IsDeleting(r.Live) {
+	kroMayTearDown := r.Snapshot.KroDoubt != "" && p.instance.Compiled.Definition.KroHasServed(r.Live.GetLabels())
+	if (p.grant.KroTearsDown || kroMayTearDown) && !object.IsDeleting(r.Live) {
 		if out, isSafe := p.checkKroKeeps(ctx); !isSafe {
 			return out, assess.Blocked
 		}

@@ -98,6 +98,22 @@ func TestAHandBackKeepsWhatHasBeenMerged(t *testing.T) {
 	s.WantField("ServiceAccount/a-robot", draftMark, "")
 }
 
+func TestAHandBackStaysBorrowedIfItIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := storedNote(t, harness.Page)
+	tryDraft(s, harness.Graph("Note", harness.PageSaying("draft"))).WantCode(0)
+	s.Intercepted(func(x cluster.Exchange) {
+		if x.Method == http.MethodPatch && x.Targets("/a-page") {
+			x.Refuse(http.StatusServiceUnavailable, "the server is restarting")
+		} else {
+			x.Forward()
+		}
+	}).Exits(1, "reconcile", "$NS-note/a", "--hand-back", "--timeout=1s")
+	s.WantField("Note/a", suspension, "suspended")
+	handBack(s, 0)
+	s.WantField("ConfigMap/a-page", ".data.text", "a")
+}
+
 func TestADraftMayNotMakeAChildImmutable(t *testing.T) {
 	t.Parallel()
 	s := storedNote(t, harness.Page)

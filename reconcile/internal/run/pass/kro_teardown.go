@@ -51,7 +51,7 @@ func (p *pass) lostToKro(ctx context.Context, in assess.Instance, depth int) (lo
 		if d := divergences[key]; d.Kro.Action == api.ActionDelete {
 			lost = append(lost, assess.Obstacle{
 				Type: api.EventConflict, Reason: "KroWouldDelete", Node: d.Node, Object: d.Object,
-				Message: "it must stay, but " + d.Kro.Message + "; the instance is not deleted: stop kro first, or use kubectl delete if this may go",
+				Message: "it must stay, but " + d.Kro.Message + "; the instance is not deleted: stop kro first, pass --force if none runs, or use kubectl delete if this may go",
 			})
 		}
 	}

@@ -44,6 +44,7 @@ func (p *pass) newRestorer(ctx context.Context, live *unstructured.Unstructured)
 	r.Memory.secrets = p.request.Memory.secrets
 
 	q := newPass(ctx, r)
+	q.recorder.echoes = p.recorder.echoes
 	in := &q.instance
 	in.Store, in.Recall, in.Known = r.Session.DirectStore(in.Compiled, r.Key), nil, p.instance.Known
 	in.Resumed, in.Restores, in.Guards.OtherTools = true, true, true
@@ -94,8 +95,8 @@ func (r *restorer) restore(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.dropDraftFromInventory(ctx, r.current()); err != nil {
-		return r.noteUnlessTransient(assess.Obstacles{assess.Failure(err, r.mask)})
+	if err := r.writeKrosInventory(ctx); err != nil {
+		return err
 	}
 	if object.IsDeleting(r.writer.latest) || !r.knowsGraph() && !loan.StaysSuspended(r.writer.latest) {
 		return nil
@@ -108,6 +109,9 @@ func (r *restorer) restore(ctx context.Context) error {
 // reapply applies the definition in force, deletes what the draft has added, and writes the status.
 func (r *restorer) reapply(ctx context.Context) error {
 	if err := r.revertMarked(ctx); err != nil {
+		return err
+	}
+	if err := r.writeKrosInventory(ctx); err != nil { // otherwise the pass would record the kinds of what has just been deleted
 		return err
 	}
 	out, _ := r.applyAndPrune(ctx, r.current().Assess(ctx, assess.ForReconcile(nil)), r.newDriftTracker(r.mask))
@@ -124,6 +128,13 @@ func (r *restorer) revertMarked(ctx context.Context) error {
 		return r.noteUnlessTransient(failures)
 	}
 	return r.removeAdditions(ctx)
+}
+
+func (r *restorer) writeKrosInventory(ctx context.Context) error {
+	if err := r.dropDraftFromInventory(ctx, r.current()); err != nil {
+		return r.noteUnlessTransient(assess.Obstacles{assess.Failure(err, r.mask)})
+	}
+	return nil
 }
 
 func (r *restorer) removeAdditions(ctx context.Context) error {
@@ -204,8 +215,11 @@ func (p *pass) dropDraftFromInventory(ctx context.Context, in assess.Instance) e
 	if err != nil {
 		return err
 	}
+	p.instance.Known = nil
 	for _, m := range members { // so that they are still found when the inventory no longer covers them
-		p.instance.Known = append(slices.Clip(p.instance.Known), m.Key())
+		if !object.IsDeleting(m.Live) {
+			p.instance.Known = append(p.instance.Known, m.Key())
+		}
 	}
 	stored, _ := applyset.ReadInventory(in.Object)
 	if inventory := in.InventoryWithoutDraft(members); !inventory.Equal(stored) && applyset.Tampered(in.Object, in.ID()) == "" {

@@ -71,6 +71,8 @@ func TestADraftNeedsKroToBeKnownAbsent(t *testing.T) {
 		p.Interrupt()
 		s.Refuses("kro can run without one.*--borrow.*--force", "reconcile", "--once", "-f", "draft.yaml")
 		s.Refuses("cannot tell whether a kro.*--force", "delete", "$NS-note/a", "--cascade=orphan")
+		s.Patch("ConfigMap/a-page", `metadata: {annotations: {kro.run/deletion-policy: Orphaned}}`)
+		s.Exits(1, "delete", "$NS-note/a").WantStdout("a-page +it must stay, but kro ignores the deletion policy")
 	})
 	s.Exits(0, "reconcile", "--once", "-f", "draft.yaml", "--force")
 	s.WantField("ConfigMap/a-page", ".data.text", "draft")

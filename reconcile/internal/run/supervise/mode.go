@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -80,10 +81,10 @@ func noteInForce(ctx context.Context, set *input.Set, next *snapshot.Snapshot, j
 
 // nestedGraphs returns the graph that serves each nested kind: the run's own, or else the one that kro runs.
 func nestedGraphs(ctx context.Context, set *input.Set, next *snapshot.Snapshot) map[schema.GroupKind]*definition.Compiled {
-	nested := map[schema.GroupKind]*definition.Compiled{}
+	nested := maps.Clone(next.Graphs)
 	_, all := set.Compile(ctx)
 	for kind, rgd := range all {
-		if nested[kind] = next.Graphs[kind]; !next.Serves(kind) || next.KroServes {
+		if !next.Serves(kind) || next.KroServes {
 			nested[kind] = set.InForce(ctx, rgd)
 		}
 	}

@@ -50,9 +50,9 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	}
 	next.KroDoubt, next.KroMayServe = s.peerDoubt, s.peerDoubt != "" || s.peer.Alive() != nil
 	if served == nil && s.peer.Alive() != nil {
-		next.KroDoubt = s.peer.Alive().String() + ", and ResourceGraphDefinitions may not be read"
+		next.KroDoubt = s.peer.Alive().String()
 	}
-	if served == nil && s.config.mode().DeletesInstances { // kro tears down no instance of an Inactive graph
+	if served == nil && s.config.mode().DeletesInstances { // kro may not serve an Inactive graph, so the teardown is ours
 		return nil
 	}
 	if err := s.checkDrafts(ctx, next, compiled, journal); err != nil {
