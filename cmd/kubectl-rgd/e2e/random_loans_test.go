@@ -23,9 +23,9 @@ var loanSeeds = flag.Int("loan-seeds", 4, "how many random loans to play beside 
 
 func TestRandomLoansBesideAStandIn(t *testing.T) {
 	t.Parallel()
-	c := harness.StandInHost(t)
-	playLoans(t, c, func(s *harness.Sandbox, seed int) {
+	playLoans(t, harness.StandInHost, func(s *harness.Sandbox, seed int) {
 		peer := []harness.Peer{harness.OlderKro, harness.NextKro}[seed%2]
+		s.Apply(shelfGraph + "---" + shopGraph)
 		peer.StandIn(s, "$NS-shelf", "Shelf")
 		peer.StandIn(s, "$NS-shop", "Shop", "ConfigMap", "Deployment", "Shelf")
 	})
@@ -36,7 +36,11 @@ func TestRandomLoansBesideKro(t *testing.T) {
 	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
 		t.Run(peer.Version, func(t *testing.T) {
 			peer.Require(t)
-			playLoans(t, peer.Host(t), func(*harness.Sandbox, int) {})
+			playLoans(t, peer.Host, func(s *harness.Sandbox, _ int) {
+				s.Apply(shelfGraph)
+				s.AwaitField("ResourceGraphDefinition/$NS-shelf", ".status.state", "Active") // kro backs off from a graph whose kinds it cannot find
+				s.Apply(shopGraph)
+			})
 		})
 	}
 }
@@ -110,18 +114,25 @@ var draftEdits = [][2]string{
 	{"  resources:\n", "  resources:\n    - {id: spare, template: {apiVersion: v1, kind: Secret, metadata: {name: spare}, stringData: {key: \"${schema.spec.password}\"}}}\n"},
 }
 
-func playLoans(t *testing.T, c *harness.Cluster, serve func(s *harness.Sandbox, seed int)) {
-	for seed := range *loanSeeds {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			s := c.Sandbox(t)
-			s.Apply(shelfGraph + "---" + shopGraph)
-			serve(s, seed)
-			s.ControlDeployments()
-			s.Apply(shopInstance)
-			s.AwaitField("Shelf/shelf", readyStatus, "True")
-			s.AwaitField("Shop/a", readyStatus, "True")
-			playLoan(s, rand.New(rand.NewPCG(uint64(seed), 25)))
+// loansPerCluster bounds the memory of the API server, which keeps two CRDs for each loan.
+const loansPerCluster = 25
+
+func playLoans(t *testing.T, host func(testing.TB) *harness.Cluster, serve func(s *harness.Sandbox, seed int)) {
+	for first := 0; first < *loanSeeds; first += loansPerCluster {
+		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
+			c := host(t)
+			for seed := first; seed < min(first+loansPerCluster, *loanSeeds); seed++ {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) {
+					t.Parallel()
+					s := c.Sandbox(t)
+					serve(s, seed)
+					s.ControlDeployments()
+					s.Apply(shopInstance)
+					s.AwaitField("Shelf/shelf", readyStatus, "True")
+					s.AwaitField("Shop/a", readyStatus, "True")
+					playLoan(s, rand.New(rand.NewPCG(uint64(seed), 25)))
+				})
+			}
 		})
 	}
 }

@@ -63,7 +63,7 @@ func TestAHandBackUndoesWhatKroCannot(t *testing.T) {
 		} else {
 			x.Forward()
 		}
-	}), 0).WantStdout(`Update +Deployment/a-web +restored`, `Delete +ServiceAccount/a-robot +the draft had added it`).WantStderr("1 handed back")
+	}), 0).WantStdout(`Update +Secret/a-vault +restored`, `Delete +ServiceAccount/a-robot +the draft had added it`).WantStderr("1 handed back")
 	s.WantField("Deployment/a-web", ".spec.strategy", `{"type":"Recreate"}`)
 	s.WantField("Deployment/a-web", draftMark, "")
 	s.WantField("Secret/a-vault", ".data", `{"key":"Zml4ZWQ="}`)

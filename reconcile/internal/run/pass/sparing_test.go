@@ -51,9 +51,10 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 	t.Parallel()
 	space := harness.Node(`{id: space, includeWhen: ["${schema.spec.vault}"], template: {apiVersion: v1, kind: Namespace, metadata: {name: $NS-estate}}}`)
 	sign := harness.Node(`{id: sign, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: sign, namespace: $NS-estate}}}`)
-	s := harness.KitSandbox(t, space, sign)
-	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-estate}}`)
+	s := harness.KitSandbox(t, space)
 	s.Kit("a", "vault: true")
+	s.ReconcileOnce(0)
+	s.WriteKitGraph(space, sign)
 	s.ReconcileOnce(0)
 
 	s.Kit("a", "")
