@@ -22,8 +22,9 @@ const (
 	ReasonFinalizer = "Finalizer"
 	// ReasonPruneHeld means that the pruning of a member is held back.
 	ReasonPruneHeld = "PruneHeld"
-	// ReasonForbidden means that the user lacks a right, and ReasonRequestFailed that a request failed for no lasting reason.
-	ReasonForbidden     = "Forbidden"
+	// ReasonForbidden means that the user lacks a right.
+	ReasonForbidden = "Forbidden"
+	// ReasonRequestFailed means that a request failed for no lasting reason.
 	ReasonRequestFailed = "RequestFailed"
 	// ReasonNewer marks a definition or an instance that is newer than this plugin.
 	ReasonNewer = "NewerThanPlugin"

@@ -111,7 +111,7 @@ type Effects struct {
 
 // NotConverging returns the verdict for an instance that has requeued itself more than [MaxImmediateRequeues] times in a row.
 func NotConverging() assess.Verdict {
-	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: "RequestFailed", Message: staleMessage, Retry: assess.RetrySoon}})
+	return assess.VerdictOf(assess.Converging, assess.Obstacles{{Type: api.EventError, Reason: assess.ReasonRequestFailed, Message: staleMessage, Retry: assess.RetrySoon}})
 }
 
 // An outcome is the result of part of a pass, before its obstacles have been reported.

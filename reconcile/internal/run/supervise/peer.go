@@ -25,8 +25,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 		next.KroMayServe = slices.ContainsFunc(next.Selection.Graphs, func(d *definition.Definition) bool { return d.InCluster() || d.StoredUnknown })
 		return nil
 	}
-	const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
-	session, chosen := s.config.Session, next.Selection.Graphs
+	chosen := next.Selection.Graphs
 	if err := s.checkReplicas(ctx, next.Selection); err != nil {
 		return err
 	}
@@ -34,8 +33,37 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	if served == nil && !slices.ContainsFunc(chosen, mayBeStored) {
 		return nil
 	}
+	if err := s.followPeer(ctx); err != nil {
+		return err
+	}
+	if s.config.mode().KeepsChildren {
+		if err := s.checkOrphaning(chosen); err != nil {
+			return err
+		}
+	}
+	kro := s.peer.Alive()
+	next.KroDoubt, next.KroMayServe = s.peerDoubt, s.peerDoubt != "" || kro != nil
+	if served == nil && kro != nil { // the RGD is Inactive or may not be read
+		next.KroDoubt = kro.String()
+	}
+	if err := s.checkDrafts(ctx, next, compiled, journal); err != nil {
+		return err
+	}
+	if next.KroDoubt != "" {
+		s.config.Session.Warnf(cannotTell, next.KroDoubt)
+	}
+	if served == nil {
+		return nil
+	}
+	return s.yieldToKro(ctx, served, next, journal)
+}
+
+const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
+
+// followPeer starts watching kro's Lease, unless the run does so already, and keeps peerDoubt up to date.
+func (s *Supervisor) followPeer(ctx context.Context) error {
 	if s.peer == nil {
-		s.peer = cluster.NewPeer(session, s.dirty)
+		s.peer = cluster.NewPeer(s.config.Session, s.dirty)
 		if s.peerDoubt = s.peer.Follow(ctx); ctx.Err() != nil {
 			return fmt.Errorf("%w: %w", ErrLookingForKro, ctx.Err())
 		}
@@ -43,28 +71,11 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	if s.peer.Alive() != nil {
 		s.peerDoubt = "" // it takes a Lease after all
 	}
-	if s.config.mode().KeepsChildren {
-		if err := s.checkOrphaning(chosen); err != nil {
-			return err
-		}
-	}
-	next.KroDoubt, next.KroMayServe = s.peerDoubt, s.peerDoubt != "" || s.peer.Alive() != nil
-	if served == nil && s.peer.Alive() != nil {
-		next.KroDoubt = s.peer.Alive().String()
-	}
-	if served == nil && s.config.mode().DeletesInstances { // kro may not serve an Inactive graph, so the teardown is ours
-		return nil
-	}
-	if err := s.checkDrafts(ctx, next, compiled, journal); err != nil {
-		return err
-	}
-	if next.KroDoubt != "" {
-		session.Warnf(cannotTell, next.KroDoubt)
-	}
-	if served == nil {
-		return nil
-	}
+	return nil
+}
 
+// yieldToKro limits the run for as long as a kro controller is seen to serve a graph.
+func (s *Supervisor) yieldToKro(ctx context.Context, served *definition.Definition, next *snapshot.Snapshot, journal *stream.Journal) error {
 	paused := s.current != nil && s.current.KroServes
 	if paused && s.peer.Alive() == nil {
 		if err := s.peer.ConfirmSilence(ctx); err != nil {
@@ -121,7 +132,7 @@ func (s *Supervisor) checkOrphaning(chosen []*definition.Definition) error {
 	case kro != nil:
 		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, chosen[i].OwnerName())
 	case s.peerDoubt != "":
-		return fmt.Errorf("cannot tell whether a kro controller also serves this graph: %s; one would take the children back, so pass --force only if none runs", s.peerDoubt)
+		return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
 	}
 	return nil
 }
