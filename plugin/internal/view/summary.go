@@ -18,9 +18,9 @@ import (
 const listedUnready, listedDrift = 50, 10
 
 // Summary writes how a run ended, and the command that cleans up after it, if there is one. The
-// summary of a run that writes names the cluster, as in "context prod".
+// summary of a run that writes, or of its dry run, names the cluster, as in "context prod".
 func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cluster, cleanup string) error {
-	if run.Apply && cluster != "" {
+	if (run.Apply || run.Delete != nil) && cluster != "" {
 		s.Scope.Where = join(" ", s.Scope.Where, "of "+cluster)
 	}
 	headline := headlineOf(s, run)

@@ -53,7 +53,7 @@ func (c *Child) MarkAsDraft() {
 	}
 	desired, mark := c.Desired(), applyset.DraftAdded
 	if c.Live != nil {
-		desired, mark = ChildApplier(c.Kind()).WithRemovableKeys(desired, c.Live.Object), applyset.DraftChanged
+		desired, mark = ChildApplier(c.Kind()).Removable(desired, c.Live.Object), applyset.DraftChanged
 	}
 	c.desired, c.digest = object.WithLabels(desired, map[string]string{applyset.LabelDraft: mark}), 0
 }
@@ -62,8 +62,11 @@ func (c *Child) MarkAsDraft() {
 // wait for a node to be ready, as the draft may be the reason why it is not.
 func (in Instance) RevertDraft(ctx context.Context, parallel int, apply Observer) (failures Obstacles) {
 	a := in.assess(ctx, View{speculate: true, applies: true, parallel: parallel, observer: func(ctx context.Context, c *Child) graph.Observed {
-		if applyset.Label(c.Live, applyset.LabelDraft) == "" {
+		switch {
+		case applyset.Label(c.Live, applyset.LabelDraft) == "":
 			return c.AsLive()
+		case len(c.Rendered.Unknown) > 0:
+			return graph.Observed{Err: guardError{api.EventConflict, "NotRestored", "the definition in force has no value for " + c.Rendered.Unknown[0].String() + " yet"}}
 		}
 		return apply(ctx, c)
 	}}, in.maskKnownSecrets())

@@ -87,8 +87,6 @@ type Child struct {
 	AfterControllers *graph.Observed
 
 	shared *walkContext
-	// loss says which child a nested instance would lose, if a guard has held its change back.
-	loss string
 	// These are computed on first use. A child that is known to be in sync needs only the recipe.
 	desired map[string]any
 	digest  uint64

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -21,8 +22,8 @@ func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member)
 	own := containersOf(a.Instance.Compiled.Definition.InstanceKind(), a.Instance.Key())
 	for _, m := range due {
 		m.KeepIfOrphaned()
-		if m.isContainer() && (object.Predates(m.Live, a.Instance.Object) || slices.Contains(own[:], m.Key())) {
-			m.release(ReleaseOlder, m.Unwanted+", but it was there before the instance")
+		if m.isContainer() && (object.Predates(m.Live, a.Instance.Object) || m.hasOtherCreator() || slices.Contains(own[:], m.Key())) {
+			m.release(ReleaseOlder, m.Unwanted+", but the instance has not created it")
 		}
 		if m.Release != "" {
 			kept = append(kept, *m)
@@ -49,6 +50,14 @@ func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member)
 			a.spareIfShared(ctx, r, m, leaving)
 		}
 	}
+}
+
+// hasOtherCreator reports whether another manager owns a field that a Namespace or a CRD has from its creation on.
+func (m *Member) hasOtherCreator() bool {
+	if m.Key().Kind == crdKind {
+		return ChildApplier(m.Kind).IsOwnedByOther(m.Live.Object, "spec", "group")
+	}
+	return ChildApplier(m.Kind).IsOwnedByOther(m.Live.Object, "metadata", "labels", corev1.LabelMetadataName)
 }
 
 func (m *Member) deletesContents() bool { return m.Collateral() != "" && !object.IsDeleting(m.Live) }

@@ -39,7 +39,7 @@ func (c *Child) withBookkeeping(rendered map[string]any, live *unstructured.Unst
 	}
 	if mark := applyset.Label(live, applyset.LabelDraft); mark != "" && applyset.Suspended(c.shared.instance.Object) && !c.shared.instance.Restores {
 		own[applyset.LabelDraft] = mark
-		rendered = ChildApplier(c.Kind()).WithRemovableKeys(rendered, live.Object)
+		rendered = ChildApplier(c.Kind()).Removable(rendered, live.Object)
 	}
 	desired := object.WithLabels(rendered, c.shared.labels, own)
 	if stamps := c.stamps(); len(stamps) > 0 {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
@@ -23,11 +23,14 @@ const ReasonIrreversible = "Irreversible"
 type Guards struct {
 	// OtherTools refuses to adopt an object that another tool manages, and Adoption refuses to adopt any object.
 	OtherTools, Adoption bool
-	// Immutable refuses a change that the API server would not let anyone undo. BeyondKro also refuses one that kro could not undo.
-	Immutable, BeyondKro bool
-	// Nested, if set, holds back a change to a nested instance that would cost it a child. It returns the instance as its own
-	// reconciler sees it, which has no graph if that is not known.
-	Nested func(context.Context, *unstructured.Unstructured) Instance
+	// Irreversible refuses a change that no hand-back could undo. BeyondKro also refuses one that kro could not undo.
+	Irreversible, BeyondKro bool
+	// Earlier returns the walk that a hand-back would apply. It may be nil.
+	Earlier func(context.Context) *Walk
+	// Nested, if set, extends the guards to the children of a nested instance. It returns the instance as its own reconciler sees
+	// it, which has no graph if that is not known. NestedLoss also holds back a change that would cost it a child.
+	Nested     func(context.Context, *unstructured.Unstructured) Instance
+	NestedLoss bool
 
 	depth int
 }
@@ -56,6 +59,16 @@ func (in Instance) FirstIrreversible(ctx context.Context) (_ Obstacle, found boo
 	return Obstacle{}, false
 }
 
+// WalkOnce returns a function for [Guards.Earlier], which walks the instance's graph when it is first called.
+func (in Instance) WalkOnce() func(context.Context) *Walk {
+	var once sync.Once
+	var walk *Walk
+	return func(ctx context.Context) *Walk {
+		once.Do(func() { walk = in.Walk(ctx, ForWatch(1)) })
+		return walk
+	}
+}
+
 // FormerOwner names the tool that manages an object which is to be adopted, or returns "".
 func (c *Child) FormerOwner() string {
 	if c.Action != Adopt {
@@ -70,22 +83,19 @@ func (g Guards) check(ctx context.Context, c *Child) error {
 		return guardError{api.EventConflict, "NotAdopted", "it exists and belongs to no instance: if it were adopted, it would be deleted at the hand-back"}
 	case g.OtherTools && c.FormerOwner() != "":
 		return guardError{api.EventConflict, "NotAdopted", "it belongs to " + c.FormerOwner() + "; --take-ownership adopts it all the same"}
-	case c.Action != Update && c.Action != Adopt:
+	case !c.Action.IsChange():
 		return nil
 	}
-	if why := g.whyIrreversible(c); why != "" {
+	if why := g.whyIrreversible(ctx, c); why != "" {
 		return guardError{api.EventConflict, ReasonIrreversible, "not changed, because " + why + "; --force changes it all the same"}
 	}
-	var err error
-	if c.loss, err = g.lossBelow(ctx, c); c.loss != "" {
-		return guardError{api.EventWait, ReasonPruneHeld, "not changed, because the definition is a draft and " + c.loss + "; --prune allows that"}
-	}
-	return err
+	return g.checkBelow(ctx, c)
 }
 
-// whyIrreversible says why a hand-back could not undo an apply, or returns "". An apply that the server will refuse needs no undoing.
-func (g Guards) whyIrreversible(c *Child) string {
-	if !g.Immutable {
+// whyIrreversible says why a hand-back could not undo an apply, or returns "". An apply that the server will refuse needs no
+// undoing, and neither does one to a child that the hand-back deletes.
+func (g Guards) whyIrreversible(ctx context.Context, c *Child) string {
+	if !g.Irreversible || c.Live == nil || applyset.Label(c.Live, applyset.LabelDraft) == applyset.DraftAdded {
 		return ""
 	}
 	applier, before := ChildApplier(c.Kind()), delta.Content(c.Kind(), c.Live.Object)
@@ -96,40 +106,24 @@ func (g Guards) whyIrreversible(c *Child) string {
 	if undoing := admission.Check(admission.Write{Kind: c.Kind(), Applied: before, Merged: c.Live.Object, Old: after}); len(undoing) > 0 {
 		return "the hand-back could not undo it: " + undoing[0].Redacted().String()
 	}
+	if lost := g.lostValues(ctx, c); len(lost) > 0 {
+		return fmt.Sprintf("the hand-back could not bring back the value of %s, which the definition in force does not declare", lost[0].Path)
+	}
 	if g.BeyondKro && c.Key.Kind != secretKind && !field.HasUnknown(after) && (applier.Fixup(c.Desired(), c.Live.Object) != nil || applier.Fixup(before, after) != nil) {
-		return "kro could not undo it, and without the right to list ResourceGraphDefinitions neither could the hand-back"
+		return "kro could not undo it, and the hand-back has to leave this child to kro"
 	}
 	return ""
 }
 
-// lossBelow says which child a nested instance would or may lose if it were applied, or returns "".
-func (g Guards) lossBelow(ctx context.Context, c *Child) (string, error) {
-	if g.Nested == nil || applyset.GraphOf(c.Live) == "" || field.HasUnknown(c.Desired()) { // the apply itself knows every value
-		return "", nil
+// lostValues returns the live values that an apply would replace, and that the earlier definition does not declare.
+func (g Guards) lostValues(ctx context.Context, c *Child) []delta.Change {
+	applier := ChildApplier(c.Kind())
+	lost := applier.Lost(c.KnownChanges(), nil, c.Live.Object)
+	if len(lost) == 0 || g.Earlier == nil { // the walk is made only if it can matter
+		return lost
 	}
-	inner := g.Nested(ctx, c.Live)
-	if inner.Compiled == nil || inner.Compiled.Graph == nil || !new(nesting.Descent).Enters(g.depth, true) {
-		return "the graph " + applyset.GraphOf(c.Live) + " is not at hand to tell whether the change would delete one of its children", nil
+	if earlier := g.Earlier(ctx).Child(c.Key); earlier != nil {
+		return applier.Lost(c.KnownChanges(), earlier.Desired(), c.Live.Object)
 	}
-	inner.Object = object.Wrap(ChildApplier(c.Kind()).Forecast(c.Desired(), c.Live.Object))
-	inner.Guards = Guards{Nested: g.Nested, depth: g.depth + 1}
-	members, err := inner.LiveMembers(ctx)
-	if err != nil {
-		return "", fmt.Errorf("cannot tell whether the change would delete one of its children: %w", err)
-	}
-	walk := inner.Walk(ctx, ForWatch(1))
-	for _, m := range members {
-		switch child := walk.Child(m.Key()); {
-		case object.IsDeleting(m.Live):
-		case child == nil && walk.MayWant(m.Node(), m.Key()):
-			return fmt.Sprintf("the change may delete its child %s", m.Ref()), nil
-		case child == nil:
-			return fmt.Sprintf("the change would delete its child %s", m.Ref()), nil
-		case child.Action == Unknown:
-			return "", child.Err
-		case child.loss != "":
-			return fmt.Sprintf("in its child %s, %s", m.Ref(), child.loss), nil
-		}
-	}
-	return "", nil
+	return lost
 }

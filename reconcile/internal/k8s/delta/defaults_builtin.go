@@ -187,6 +187,7 @@ func (d *defaulter) keepDefaultTolerations() {
 
 func (d *defaulter) service() {
 	kind := d.object["type"]
+	d.freeAllocated()
 	if kind == "ExternalName" {
 		return
 	}
@@ -209,6 +210,29 @@ func (d *defaulter) service() {
 	}
 	if needsNodePorts(d.object) {
 		d.each("ports", func(port *defaulter, live Object) { port.set("nodePort", live["nodePort"]) })
+	}
+}
+
+// freeAllocated removes what the server has allocated for a Service's former type, and its new type has no use for.
+func (d *defaulter) freeAllocated() {
+	kind := d.object["type"]
+	if d.live == nil || kind == field.Unknown || kind == d.live["type"] {
+		return
+	}
+	if kind == "ExternalName" {
+		for _, name := range []string{"clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "internalTrafficPolicy"} {
+			delete(d.object, name)
+		}
+	}
+	if kind != "LoadBalancer" {
+		delete(d.object, "healthCheckNodePort")
+		delete(d.object, "allocateLoadBalancerNodePorts")
+	}
+	if kind == "ExternalName" || kind == "ClusterIP" {
+		d.each("ports", func(port *defaulter, _ Object) { port.object = field.Keys("nodePort").Without(port.object) })
+		if kind == "ExternalName" || isZero(d.object["externalIPs"]) {
+			delete(d.object, "externalTrafficPolicy")
+		}
 	}
 }
 

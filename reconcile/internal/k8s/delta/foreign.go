@@ -11,19 +11,34 @@ import (
 // Foreign returns the fields that other managers added to live and that an apply would keep, with Live and Manager set. It omits
 // status, defaults, and the annotations that kubectl and rollouts write.
 func (a Applier) Foreign(desired, live Object) []Change {
-	root := a.rootCursor(desired, live)
-	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
-	f := foreignFinder{kind: a.Kind}
-	f.fields(root, a.Kind.MergeSchema(), live)
-	if len(f.additions) == 0 {
+	additions := a.additions(desired, live)
+	if len(additions) == 0 {
 		return nil
 	}
 	changes := a.Compare(desired, live).Changes
-	return slices.DeleteFunc(f.additions, func(addition Change) bool {
+	return slices.DeleteFunc(additions, func(addition Change) bool {
 		_, inStringData := asObject(desired["stringData"])[addition.Path[len(addition.Path)-1].Key]
 		return isSecret(a.Kind) && addition.Path[0].Key == "data" && inStringData ||
 			slices.ContainsFunc(changes, func(c Change) bool { return undoes(c, addition) })
 	})
+}
+
+// additions returns the fields of live that another manager owns and desired does not declare, whether or not an apply would keep them.
+func (a Applier) additions(desired, live Object) []Change {
+	root := a.rootCursor(desired, live)
+	root.owners = slices.DeleteFunc(root.owners, func(c claim) bool { return text(c.entry, "subresource") == "status" })
+	f := foreignFinder{kind: a.Kind}
+	f.fields(root, a.Kind.MergeSchema(), live)
+	return f.additions
+}
+
+// IsOwnedByOther reports whether another manager owns the field that the keys lead to.
+func (a Applier) IsOwnedByOther(live Object, keys ...string) bool {
+	owners := a.claimsOf(live)
+	for _, key := range keys {
+		owners = owners.at(step{name: key})
+	}
+	return owners.has(otherManager)
 }
 
 // Lingering returns those of the [Applier.Foreign] fields that we have applied before, and that would go if we alone owned them.

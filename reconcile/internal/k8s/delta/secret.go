@@ -92,22 +92,3 @@ func (a Applier) droppedStringDataKeys(desired, live, merged Object) (edits []ed
 	}
 	return edits
 }
-
-// WithRemovableKeys moves into data those keys of a Secret's stringData that we have not sent there before. The result is stored
-// the same, but a plain apply that lacks such a key removes it. Any other object is returned as it is.
-func (a Applier) WithRemovableKeys(desired, live Object) Object {
-	if !isSecret(a.Kind) || field.HasUnknown(desired) {
-		return desired
-	}
-	sent := a.claimsOf(live).at(step{name: "stringData"}).latest(ourApply).set
-	for key, value := range asObject(desired["stringData"]) {
-		if sent.field(key) == nil {
-			encoded := asObject(foldStringData(Object{"stringData": Object{key: value}})["data"])[key]
-			desired = field.Keys("data", key).With(field.Keys("stringData", key).Without(desired), encoded)
-		}
-	}
-	if plain, found := desired["stringData"]; found && isZero(plain) {
-		return field.Keys("stringData").Without(desired)
-	}
-	return desired
-}

@@ -100,7 +100,7 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 	if other := borrower.HeldByAnother(live); other != "" && !p.grant.Force {
 		return conflict("NotLent", "not borrowed: it is "+other+"; --force takes it"), false
 	}
-	if p.instance.Guards.Immutable && p.instance.Compiled.Servable() {
+	if p.instance.Guards.Irreversible && p.instance.Compiled.Servable() {
 		if o, found := p.instance.FirstIrreversible(ctx); p.reader.Syncing() {
 			return outcome{unfinished: true}, false
 		} else if found {

@@ -32,11 +32,15 @@ func (p *pass) limitWrites() {
 		return
 	}
 	r.Session.Warn(d.DraftWarning(grant.PruneDraft)) // if the CRD may not be read, only the instance's labels reveal a draft
-	if !grant.PruneDraft {
-		in.Guards.Nested = p.nestedInstance
+	in.Guards.Nested, in.Guards.NestedLoss = p.nestedInstance, !grant.PruneDraft
+	if !grant.Mode.TakesLoans {
+		return
 	}
-	if grant.Mode.TakesLoans {
-		in.Guards.Adoption, in.Guards.Immutable, in.Guards.BeyondKro = true, !grant.Force, p.inForce.Graph == nil
+	in.Guards.Adoption, in.Guards.Irreversible, in.Guards.BeyondKro = true, !grant.Force, p.inForce.Graph == nil
+	if p.inForce.Graph != nil {
+		earlier := p.underKro(in.Object)
+		earlier.Store, earlier.Recall = r.Session.DirectStore(earlier.Compiled, r.Key), nil
+		in.Guards.Earlier = earlier.WalkOnce()
 	}
 }
 
@@ -45,7 +49,7 @@ func (p *pass) nestedInstance(ctx context.Context, live *unstructured.Unstructur
 	session, key := p.request.Session, object.KeyOf(live)
 	rgd := p.request.Snapshot.Nested[key.Kind]
 	if rgd == nil {
-		return assess.Instance{Object: live}
+		return assess.Instance{Object: live, BaseMask: session.Mask}
 	}
 	rgd = session.For(ctx, rgd, live)
 	return assess.Instance{Object: live, Compiled: rgd, Store: session.DirectStore(rgd, key), BaseMask: session.Mask}

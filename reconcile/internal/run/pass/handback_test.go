@@ -200,3 +200,66 @@ func TestAUserOfOneNamespaceBorrows(t *testing.T) {
 	s.WantField("ConfigMap/a-page", ".data.text", "a")
 	s.WantObjects("ServiceAccount")
 }
+
+func TestAHandBackAppliesNoUnknownValue(t *testing.T) {
+	t.Parallel()
+	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {text: shared}}`
+	reference := harness.Node(`{id: settings, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}}`)
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.Apply(settings)
+	s.Apply(harness.Graph("Note", reference, harness.PageSaying("${settings.data.text}")))
+	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-", "--kro-version=0.10")
+	tryDraft(s, harness.Graph("Note", harness.PageSaying("draft"))).WantCode(0)
+	s.Delete("ConfigMap/settings")
+	handBack(s, 1).WantStdout(`ConfigMap/a-page +not restored: .*no value for data.text`)
+	s.WantField("ConfigMap/a-page", ".data.text", "draft")
+}
+
+func TestADraftMayNotReplaceWhatTheDefinitionCannotBringBack(t *testing.T) {
+	t.Parallel()
+	web, door := harness.WorkloadNode("Deployment"), harness.ChildNode("door", "v1", "Service", "spec: {type: NodePort, ports: [{port: 80}]}")
+	graph := harness.Graph("Note", harness.Vault, web, door)
+	s := storedNote(t, harness.Vault, web, door)
+	s.Patch("Secret/a-vault", `stringData: {patched: theirs}`)
+	s.Kubectl("apply", "--server-side", "-f", s.Write("key.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: a-vault}, stringData: {applied: theirs}}`))
+	s.Kubectl("scale", "deployment", "a-web", "--replicas=8")
+	for _, edit := range []struct{ from, to, lost string }{
+		{"key: fixed", "key: fixed, patched: x", "data.patched"},
+		{"key: fixed", "key: fixed, applied: x", "data.applied"},
+		{"spec: {selector", "spec: {replicas: 2, selector", "spec.replicas"},
+		{"type: NodePort", "type: ClusterIP", `spec.ports\[0\].nodePort`},
+		{"type: NodePort", "type: ExternalName, externalName: example.com", "spec.clusterIP"},
+	} {
+		s.Write("draft.yaml", strings.Replace(graph, edit.from, edit.to, 1))
+		s.Exits(1, "reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "--keep", "--once").WantStdout("not borrowed.*could not bring back the value of " + edit.lost + ", ")
+	}
+
+	s.Patch("Secret/a-vault", `stringData: {key: edited}`) // the definition in force does declare this one
+	tryDraft(s, strings.NewReplacer("key: fixed", "key: draft", "port: 80", "port: 81").Replace(graph)).WantCode(0)
+	handBack(s, 0)
+	s.WantField("Secret/a-vault", ".data.key", "Zml4ZWQ=")
+	s.WantField("Deployment/a-web", ".spec.replicas", "8")
+}
+
+func TestADraftsServiceAccountGoesAgain(t *testing.T) {
+	t.Parallel()
+	web := harness.WorkloadNode("Deployment")
+	for _, name := range []string{"serviceAccountName", "serviceAccount"} {
+		s := storedNote(t, web)
+		tryDraft(s, harness.Graph("Note", robot, strings.Replace(web, harness.PodSpec, harness.PodSpec+", "+name+": a-robot", 1))).WantCode(0)
+		s.WantField("Deployment/a-web", ".spec.template.spec.serviceAccountName", "a-robot")
+		s.Exits(0, "diff", "$NS-note/a", "-f", "draft.yaml")
+		handBack(s, 0)
+		s.WantField("Deployment/a-web", ".spec.template.spec.serviceAccountName", "")
+	}
+}
+
+func TestADraftAdoptsNothingThroughANestedInstance(t *testing.T) {
+	t.Parallel()
+	s := storedNote(t, harness.Page)
+	s.Apply(harness.Graph("Memo", harness.Page))
+	s.Exits(0, "reconcile", "--once", "$NS-memo")
+	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a-memo-page}, data: {text: theirs}}`)
+	tryDraft(s, harness.Graph("Note", harness.Page, harness.CustomNode("Memo"))).WantCode(1).WantStdout("not applied, because of its child ConfigMap/a-memo-page: it exists and belongs to no instance")
+	s.WantObjects("Memo")
+}

@@ -14,6 +14,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
 // checkKroKeeps reports whether kro's teardown would keep all that ours does. A child cannot be released first, as kro would take it back.
@@ -42,9 +44,13 @@ func (p *pass) lostToKro(ctx context.Context, in assess.Instance, depth int) (lo
 		}
 		delete(divergences, m.Key())
 		if applyset.GraphOf(m.Live) != "" && new(nesting.Descent).Enters(depth, true) {
-			if inner := p.nestedInstance(ctx, m.Live); inner.Compiled != nil {
-				lost = append(lost, p.lostToKro(ctx, inner, depth+1)...)
+			inner := p.nestedInstance(ctx, m.Live)
+			if inner.Compiled == nil { // its inventory still says what it has
+				header := graph.Header{Name: applyset.GraphOf(m.Live), GVK: m.Kind.GVK, Plural: m.Kind.Plural, Namespaced: m.Kind.Namespaced}
+				inner.Compiled = &definition.Compiled{Definition: &definition.Definition{Header: header}, KroVersion: in.Compiled.KroVersion}
+				inner.Store = p.request.Session.DirectStore(inner.Compiled, m.Key())
 			}
+			lost = append(lost, p.lostToKro(ctx, inner, depth+1)...)
 		}
 	}
 	for _, key := range object.SortedKeys(divergences) {

@@ -3,8 +3,10 @@
 package pass_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -59,9 +61,27 @@ func TestANamespaceOlderThanItsInstanceIsReleased(t *testing.T) {
 	s.ReconcileOnce(0)
 
 	s.Kit("a", "")
-	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`Namespace/\S+ .*it was there before the instance`, "kro deletes what it has adopted")
+	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`Namespace/\S+ .*the instance has not created it`, "kro deletes what it has adopted")
 	s.Kit("a", "vault: true")
 	s.Exits(0, "delete", "$NS/a").WantStdout(`Release +Namespace/`)
+	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
+}
+
+func TestAnAdoptedNamespaceYoungerThanItsInstanceIsReleased(t *testing.T) {
+	t.Parallel()
+	s := harness.KitSandbox(t, estate)
+	s.Kit("a", "")
+	created := s.Get("Kit/a").GetCreationTimestamp()
+	harness.Eventually(t, func() error {
+		if time.Since(created.Time) <= time.Second {
+			return errors.New("the Namespace would have the instance's creation time")
+		}
+		return nil
+	})
+	s.Kubectl("create", "namespace", s.Expand("$NS-estate"))
+	s.Kit("a", "vault: true")
+	s.ReconcileOnce(0)
+	s.Exits(0, "delete", "-f", "graph.yaml", "$NS/a").WantStdout(`Release +Namespace/.*has not created it`)
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 }
 
@@ -92,7 +112,7 @@ func TestADraftDeletesNothingThroughANestedInstance(t *testing.T) {
 	run(0, "-f", s.Write("a.yaml", harness.Instance("Note", "a")))
 
 	run(0, "-f", s.Write("draft.yaml", nesting("Note", "Memo", "text: more")))
-	run(1, "-f", s.Write("draft.yaml", nesting("Note", "Memo", "text: none"))).WantStdout(`Wait +Memo/a-memo +not changed.*would delete its child Secret/a-memo-kit-vault; --prune`)
+	run(1, "-f", s.Write("draft.yaml", nesting("Note", "Memo", "text: none"))).WantStdout(`Wait +Memo/a-memo +not applied, because of its child Kit/a-memo-kit: .*would delete its child Secret/a-memo-kit-vault; --prune`)
 	s.WantField("Memo/a-memo", ".spec.text", "more")
 	run(0, "-f", "draft.yaml", "--prune")
 	s.WantObjects("Secret")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -173,7 +174,7 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 	request.PlanDeletion, request.Cached = live != nil && s.toDelete[live.GetUID()], func() *unstructured.Unstructured { return s.cached(e.key) }
 	return func(ctx context.Context) pass.Result {
 		result := pass.Run(ctx, request)
-		if nested := request.Subscriptions.Children(request.Snapshot.Serves); len(nested) > 0 {
+		if nested := request.Subscriptions.Children(request.Snapshot.Serves); len(nested) > 0 && result.Phase != assess.Blocked {
 			s.queue.inbox.post(func() { s.followNested(nested) })
 		}
 		return result

@@ -78,6 +78,21 @@ func TestADraftNeedsKroToBeKnownAbsent(t *testing.T) {
 	s.WantField("ConfigMap/a-page", ".data.text", "draft")
 }
 
+func TestANestedChildThatKroWouldNotKeepStopsADelete(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.Apply(harness.Graph("Memo", harness.Page) + harness.Graph("Note", harness.CustomNode("Memo")))
+	s.WithStdin(harness.Instance("Note", "a")).Exits(0, "reconcile", "--once", "-f", "-", "$NS-note", "$NS-memo", "--all-instances")
+	s.Patch("ResourceGraphDefinition/$NS-note", "status: {state: Active}", "status")
+	s.Patch("Note/a", `metadata: {labels: {kro.run/resource-graph-definition-id: "1"}}`)
+	s.Patch("ConfigMap/a-memo-page", `metadata: {annotations: {kro.run/deletion-policy: Orphaned}}`)
+	const refusal = "a-memo-page .*it must stay, but kro ignores the deletion policy"
+	s.Exits(1, "delete", "$NS-note/a", "--dry-run").WantStdout(refusal).NeverPrinted("Memo/a-memo ")
+	developer := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: ["*"]}]`)
+	developer.Exits(1, "delete", s.Expand("notes.$NS.example.com/a")).WantStdout(refusal)
+	s.WantObjects("Memo", "a-memo")
+}
+
 func TestChildrenAreNotOrphanedBesideOurOwnReplica(t *testing.T) {
 	t.Parallel()
 	s := harness.KitSandbox(t)

@@ -127,6 +127,13 @@ port renumbered by the template:
   base: service
   then: [{op: replace, path: /spec/ports/0/port, value: 81}]
   changes: ['spec.ports[0].port: 80 -> 81 (ours)']
+node ports freed:
+  base: service
+  first: {spec: {type: NodePort, ports: [{port: 80}]}}
+  edit: [{op: replace, path: /spec/ports/0/nodePort, value: 30007}]
+  then: {spec: {type: ClusterIP}}
+  schemaless: false
+  changes: ['spec.externalTrafficPolicy: "Cluster" -> null', 'spec.ports[0].nodePort: 30007 -> null (editor)', 'spec.type: "NodePort" -> "ClusterIP" (ours)']
 port renumbered by hand:
   base: service
   first: {spec: {type: NodePort}}
