@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
@@ -149,12 +150,14 @@ func playLoan(s *harness.Sandbox, random *rand.Rand) {
 	loan := &trial{Sandbox: s, subject: harness.Subject{}.With(harness.ParseObjects(s.T, s.Expand(shelfGraph+"---"+draft)))}
 	loan.before = s.Snapshot(loan.subject)
 
-	isReplaced := random.IntN(4) == 0
+	wantsReplace := random.IntN(4) == 0
 	runWithFault(s, random, "reconcile", "$NS-shop/a", "-f", "draft.yaml", "--borrow", "--keep", "--once", "--timeout=60s")
+	// A fault at the first write prevents the loan. A replace would then only test kro, and 0.9 does not notice that its marks are gone.
+	suspended := s.Field("Shop/a", suspension)
+	isReplaced := wantsReplace && suspended != ""
 	if isReplaced {
-		s.Kubectl("replace", "-f", s.Write("shop.yaml", shopInstance))
+		replaceAsKubectl(s, "Shop/a", shopInstance)
 	} else {
-		suspended := s.Field("Shop/a", suspension)
 		syncAsFlux(s, "Shop/a", shopInstance)
 		s.WantField("Shop/a", suspension, suspended)
 	}
@@ -204,6 +207,16 @@ func runWithFault(s *harness.Sandbox, random *rand.Rand, args ...string) harness
 	defer inFlight.Unlock()
 	s.T.Log(r)
 	return r
+}
+
+// replaceAsKubectl replaces an object as kubectl does, and tries again when kro has written to it in the meantime.
+func replaceAsKubectl(s *harness.Sandbox, name, manifest string) {
+	client, desired := s.Cluster.ClientFor(s.T, s.Ref(name)), harness.ParseObjects(s.T, s.Expand(manifest))[0]
+	harness.Check(s.T, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		desired.SetResourceVersion(s.Get(name).GetResourceVersion())
+		_, err := client.Update(s.T.Context(), desired, metav1.UpdateOptions{FieldManager: "kubectl-replace"})
+		return err
+	}))
 }
 
 // syncAsFlux applies an object as Flux does, which first takes over the fields of every manager whose name begins with kubectl.
