@@ -22,7 +22,7 @@ var (
 		"server", "insecure-skip-tls-verify", "tls-server-name", "kro-version",
 	}
 	scopeFlags = []string{"selector", "namespace", "all-namespaces"}
-	fileFlags  = []string{"filename", "recursive"}
+	fileFlags  = []string{"filename", "recursive", "kustomize"}
 )
 
 // cleanupCommand returns the command line that hands back what stays borrowed, or deletes what this run has created. It returns ""

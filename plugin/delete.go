@@ -43,7 +43,7 @@ the run timed out or was interrupted; 2 on bad usage or a fatal error.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := checkRules(
 			flagRule{l.allGraphs, "--all would choose every graph: for every instance of some, name those and pass --all-instances"},
-			flagRule{len(args)+len(l.files.Paths) == 0, "say what to delete: GRAPH/INSTANCE, GRAPH with -l or --all-instances, or instances with -f"},
+			flagRule{len(args) == 0 && !l.files.IsGiven(), "say what to delete: GRAPH/INSTANCE, GRAPH with -l or --all-instances, or instances with -f"},
 			flagRule{l.run.Timeout < 0, "--timeout cannot be negative"},
 		)
 		if err != nil {

@@ -17,9 +17,11 @@ import (
 
 type diffFlags struct {
 	*selection
-	diff                 api.DiffOptions
-	expand               bool
-	failOn, causes, from []string
+	diff                        api.DiffOptions
+	expand, gate, live          bool
+	by                          *enumFlag
+	failOn, causes, from, allow []string
+	allowances                  []allowance
 }
 
 func (a *app) diffCommand() *cobra.Command {
@@ -28,8 +30,11 @@ func (a *app) diffCommand() *cobra.Command {
 		Short: "Predict what a change does to the cluster, field by field",
 		Long: `Predict what happens to every instance in scope, its children and its status,
 given a changed definition, changed instances or nothing but drift. Where the
-cluster stores the RGD and kro would do worse than reconcile, the plan says so.
-It sends only reads and dry runs, and with --from needs no cluster.
+cluster stores the RGD, the plan shows what kro will do. It sends only reads and
+dry runs.
+
+--from gives the files before the change, so that removals are planned too. It
+needs no cluster; add --live to plan the change against one.
 
 An object is marked + to create, ~ to update, - to delete, < to release, > to
 adopt, ! if it will fail, ? if that cannot be told yet, and = if it stays as it
@@ -43,11 +48,11 @@ definition, a fatal error or live state that could not be read.`,
   # Predict the rollout of an edited definition, with the expression behind each change
   kubectl rgd diff -f webapp.yaml -A --explain
 
-  # Comment on a pull request, and fail only on the harm that it does
-  kubectl rgd diff -f webapp.yaml -A -o markdown --cause=definition --fail-on=delete,fail,breaking,unready,left-out
+  # Comment on a pull request, and fail if merging it does harm
+  kubectl rgd diff --gate --from git:origin/main --live -k overlays/prod -o markdown
 
   # Compare with the main branch, without a cluster
-  git show main:webapp.yaml | kubectl rgd diff --from - -f .
+  kubectl rgd diff --from git:main -f .
 
   # Plan a rollback
   kubectl rgd diff webapp --revision 3 -A`,
@@ -55,16 +60,22 @@ definition, a fatal error or live state that could not be read.`,
 	d := &diffFlags{selection: a.addSelectionFlags(cmd, "text", "json", "markdown", "unified")}
 	d.addForFlag(cmd)
 	flags := cmd.Flags()
+	flags.BoolVar(&d.gate, "gate", false, "Judge a merge: the same as --cause=definition,instance --fail-on="+strings.Join(mergeGates(), ",")+", and with a cluster -A --all-instances")
+	flags.StringSliceVar(&d.from, "from", nil, "The files before the change: git:REF for the same paths at a revision, a file, a folder, or - for standard input")
+	completeFlag(cmd, "from", completeManifests)
+	flags.BoolVar(&d.live, "live", false, "Plan --from against the cluster")
+	flags.StringSliceVar(&d.allow, "allow", nil, "Accept the changes to KIND, KIND/NAME or KIND/NAMESPACE/NAME, with globs: they are shown, and do not count for the exit code")
+	d.by = newEnumFlag("auto", string(api.ActorKro), string(api.ActorReconcile))
+	d.by.addTo(cmd, flags, "by", "", "Whose actions to predict; auto is kro wherever the cluster stores the RGD")
+	d.addKroUserFlags(cmd)
 	flags.BoolVar(&d.diff.Local, "local", false, "Compare locally and send no dry run")
 	flags.BoolVar(&d.diff.Explain, "explain", false, "Show the expression behind each change, its place and its inputs")
 	flags.BoolVar(&d.diff.ShowForeign, "show-foreign", false, "List what other managers added and a repair would keep")
 	flags.BoolVar(&d.expand, "expand", false, "List every instance instead of grouping those with the same change")
 	flags.StringSliceVar(&d.failOn, "fail-on", nil, "Exit 1 only for these, not for every change. Any of: "+strings.Join(gates(), ", "))
 	completeFlag(cmd, "fail-on", completeList(gates()))
-	flags.StringSliceVar(&d.causes, "cause", nil, "Plan and fail only on what these cause, and on what has no cause that can be told. Any of: "+strings.Join(causes(), ", "))
+	flags.StringSliceVar(&d.causes, "cause", nil, "Show only changes with these causes, and those whose cause is unknown. Any of: "+strings.Join(causes(), ", "))
 	completeFlag(cmd, "cause", completeList(causes()))
-	flags.StringSliceVar(&d.from, "from", nil, "File or folder of the old definitions, or - for standard input: plan -f against them, without a cluster")
-	completeFlag(cmd, "from", completeManifests)
 	flags.Int64Var(&d.diff.Revision, "revision", 0, "Plan a rollback of GRAPH to this revision")
 	completeFlag(cmd, "revision", d.app.completeRevisions)
 	d.addAdvancedFlags(cmd)
@@ -82,31 +93,52 @@ func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
 	if plan == nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	}
+	unused := markAllowed(plan, d.allowances)
+	if len(d.failOn) > 0 && err == nil && plan.Summary.Unreadable == 0 {
+		plan.Gate = judge(plan, d.failOn)
+	}
 	if err := cmp.Or(commandResult(d.print(ctx, plan), false), err); err != nil {
 		return err
 	}
-	if slices.Contains(d.failOn, gateForeign) && trippedGates(plan, true)[gateForeign] {
-		d.app.console.note("Others have added fields. That is no change, but --fail-on names foreign.")
+	for _, text := range unused {
+		d.app.console.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: "--allow " + text + " matches no row of the plan; give the kind as the plan spells it"})
 	}
-	return planVerdict(plan, d.failOn)
+	return planVerdict(plan)
 }
 
 // check validates the flags, and fills in the diff options that depend on them.
-func (d *diffFlags) check(cmd *cobra.Command) error {
+func (d *diffFlags) check(cmd *cobra.Command) (err error) {
+	rollsBack, hasBase := cmd.Flags().Changed("revision"), cmd.Flags().Changed("from")
+	d.allowances, err = parseAllowances(d.allow)
+	err = cmp.Or(err, validateValues("fail-on", d.failOn, gates()), validateValues("cause", d.causes, causes()), checkRules(
+		flagRule{rollsBack && d.diff.Revision < 1, "--revision must be at least 1"},
+		flagRule{rollsBack && (hasBase || d.allGraphs || d.files.IsGiven()), "--revision takes one graph from the cluster, so it cannot be combined with -f, -k, --from or --all"},
+		flagRule{hasBase && (len(d.from) == 0 || !d.files.IsGiven()), "--from needs the old files, and -f or -k the new ones"},
+		flagRule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
+		flagRule{d.isOffline() && (d.allGraphs || d.allInstances || d.forObject != ""), "without --live, --from asks no cluster, so it cannot be combined with --all, --all-instances or --for"},
+		flagRule{d.live && !hasBase, "--live plans --from against the cluster, so it needs --from"},
+		flagRule{d.gate && !d.files.IsGiven() && !rollsBack, "--gate judges a change: give it with -f, -k or --revision"},
+		flagRule{(d.gate || d.live) && d.forObject != "", "--gate and --live plan every instance that a change affects, so they cannot be combined with --for"},
+	))
+
+	if d.gate {
+		d.failOn = append(mergeGates(), slices.DeleteFunc(d.failOn, func(word string) bool { return slices.Contains(mergeGates(), word) })...)
+		d.causes = slices.Compact(slices.Sorted(slices.Values(append(d.causes, string(api.CauseDefinition), string(api.CauseInstance)))))
+		d.allNamespaces = d.allNamespaces || !d.isOffline()
+	}
+	d.allInstances = d.allInstances || d.live || d.gate && !d.isOffline()
 	for _, cause := range d.causes {
 		d.diff.Causes = append(d.diff.Causes, api.Cause(cause))
 	}
-	d.diff.ShowForeign = d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
+	if d.by.value != "auto" {
+		d.diff.By = api.Actor(d.by.value)
+	}
+	d.diff.Merged, d.diff.ShowForeign = d.gate && !rollsBack, d.diff.ShowForeign || slices.Contains(d.failOn, gateForeign)
 	d.diff.Progress = d.app.console.progress()
-	rollsBack, offline := cmd.Flags().Changed("revision"), cmd.Flags().Changed("from")
-	return cmp.Or(validateValues("fail-on", d.failOn, gates()), validateValues("cause", d.causes, causes()), checkRules(
-		flagRule{rollsBack && d.diff.Revision < 1, "--revision must be at least 1"},
-		flagRule{rollsBack && (offline || d.allGraphs || len(d.files.Paths) > 0), "--revision takes one graph from the cluster, so it cannot be combined with -f, --from or --all"},
-		flagRule{offline && (len(d.from) == 0 || len(d.files.Paths) == 0), "--from needs the old definitions, and -f the new ones and their instances"},
-		flagRule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
-		flagRule{offline && (d.allGraphs || d.allInstances || d.forObject != ""), "--from asks no cluster, so it cannot be combined with --all, --all-instances or --for"},
-	))
+	return err
 }
+
+func (d *diffFlags) isOffline() bool { return len(d.from) > 0 && !d.live }
 
 func causes() []string {
 	return []string{string(api.CauseDefinition), string(api.CauseInstance), string(api.CauseDrift)}
@@ -114,26 +146,26 @@ func causes() []string {
 
 func (d *diffFlags) plan(cmd *cobra.Command, args []string) (plan *api.Plan, err error) {
 	ctx := cmd.Context()
-	if len(d.from) == 0 {
-		var config *rest.Config
-		if config, d.diff.Options, err = d.resolve(ctx, args); err != nil {
-			return nil, err
-		}
-		return reconcile.Diff(ctx, config, d.diff)
+	var config *rest.Config
+	if d.isOffline() {
+		d.diff.Options, err = d.selectionOptions(args)
+	} else {
+		config, d.diff.Options, err = d.connect(args)
 	}
-	if d.diff.Options, err = d.selectionOptions(args); err != nil {
+	switch {
+	case err != nil:
+	case len(d.from) > 0:
+		d.diff.Base, d.diff.Documents, err = d.files.ReadChange(ctx, d.from)
+	default:
+		d.diff.Documents, err = d.read(ctx)
+	}
+	switch {
+	case err != nil:
 		return nil, err
+	case d.isOffline():
+		return reconcile.DiffOffline(ctx, d.diff)
 	}
-	old := d.files
-	old.Paths = d.from
-	earlier, err := old.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if d.diff.Documents, err = d.read(ctx); err != nil {
-		return nil, err
-	}
-	return reconcile.DiffFrom(ctx, earlier, d.diff)
+	return reconcile.Diff(ctx, config, d.diff)
 }
 
 func (d *diffFlags) print(ctx context.Context, plan *api.Plan) error {
@@ -142,8 +174,8 @@ func (d *diffFlags) print(ctx context.Context, plan *api.Plan) error {
 	case "json":
 		return view.PlanJSON(out, plan)
 	case "markdown":
-		baseline := view.Baseline{Files: d.from}
-		if len(d.from) == 0 {
+		baseline := view.Baseline{From: d.from, IsOffline: d.isOffline()}
+		if !baseline.IsOffline {
 			baseline.Context = d.app.contextName()
 		}
 		return view.PlanMarkdown(out, plan, baseline, d.expand)

@@ -81,7 +81,7 @@ func (e *evalFlags) inspector(ctx context.Context, target []string) (func(contex
 }
 
 func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
-	ctx, hasFiles := cmd.Context(), len(e.files.Paths) > 0
+	ctx, hasFiles := cmd.Context(), e.files.IsGiven()
 	target, expressions := e.split(args)
 	hint := ""
 	if len(args) > 1 && looksLikeTarget.MatchString(args[0]+"/"+args[1]) && !strings.Contains(args[1], ".") {

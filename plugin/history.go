@@ -28,7 +28,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Long: `List the GraphRevisions that kro keeps of a graph: number, age, the one in force,
 and what each changed.
 
---revision prints one as an RGD that kubectl apply takes, with the RGD's present
+--revision prints one as an RGD for kubectl replace, with the RGD's present
 labels and annotations. One that may spell out a secret needs --show-secrets.
 
 Exit code: 0, or 2 on bad usage or a fatal error.`,
@@ -37,7 +37,7 @@ Exit code: 0, or 2 on bad usage or a fatal error.`,
 
   # Plan a rollback, and carry it out
   kubectl rgd diff webapp --revision 3 -A
-  kubectl rgd history webapp --revision 3 | kubectl apply -f -`,
+  kubectl rgd history webapp --revision 3 | kubectl replace -f -`,
 		ValidArgsFunction: a.completeGraph,
 	}
 	flags := cmd.Flags()

@@ -26,7 +26,9 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 	flags.SortFlags = false
 	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")
 	flags.BoolVarP(&in.files.Recursive, "recursive", "R", false, "Read the subfolders of -f too")
+	flags.StringSliceVarP(&in.files.Kustomizations, "kustomize", "k", nil, "Folder to build with kustomize, and to use like -f; can be repeated")
 	completeFlag(cmd, "filename", completeManifests)
+	completeFlag(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	return in
 }
 
@@ -79,12 +81,12 @@ func (in *inputFlags) offline(cmd *cobra.Command, args []string) (api.Options, e
 }
 
 func (in *inputFlags) needFiles(cmd *cobra.Command) error {
-	return checkRules(flagRule{len(in.files.Paths) == 0, cmd.Name() + " works on files: pass -f FILE, -f DIR or -f -"})
+	return checkRules(flagRule{!in.files.IsGiven(), cmd.Name() + " works on files: pass -f FILE, -f DIR, -f - or -k DIR"})
 }
 
-// read returns the documents of -f, or nil if -f was not given.
+// read returns the documents of -f and -k, or nil if neither was given.
 func (in *inputFlags) read(ctx context.Context) ([]api.Document, error) {
-	if len(in.files.Paths) == 0 {
+	if !in.files.IsGiven() {
 		return nil, nil
 	}
 	return in.files.Read(ctx)

@@ -177,7 +177,7 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 
 // readInto reads the files of -f into the run's options. Unless the run is --once, it also follows them for changes.
 func (l *runCommand) readInto(ctx context.Context, run *api.RunOptions) (err error) {
-	if run.Once || len(l.files.Paths) == 0 {
+	if run.Once || !l.files.IsGiven() {
 		run.Documents, err = l.read(ctx)
 		return err
 	}

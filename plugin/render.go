@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -27,17 +29,24 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
   kubectl rgd render -f webapp.yaml -f shop.yaml
 
   # Print the CRD that a definition generates
-  kubectl rgd render -f webapp.yaml --crd`,
+  kubectl rgd render -f webapp.yaml --crd
+
+  # Give kro the rights that a definition needs
+  kubectl rgd render -f webapp.yaml --rbac | kubectl apply -f -`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	in := a.addInputFlags(cmd)
 	output := outputFlag(cmd, "yaml", "json")
 	crd := cmd.Flags().Bool("crd", false, "Print the generated CRD instead of the children")
+	rbac := cmd.Flags().Bool("rbac", false, "Print the least ClusterRole with which kro can serve each graph, instead of the children")
 	in.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options, err := in.offline(cmd, args)
-		if err != nil {
+		if err := cmp.Or(checkRules(flagRule{*crd && *rbac, "--crd and --rbac cannot be combined"}), err); err != nil {
 			return err
+		}
+		if *rbac {
+			return a.printRoles(cmd.Context(), options, output.value)
 		}
 		rendering, err := reconcile.Render(cmd.Context(), options)
 		if err != nil {
@@ -46,13 +55,25 @@ Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid 
 		if !*crd {
 			return a.printChildren(rendering, output.value)
 		}
-		crds, err := view.CRDs(rendering)
+		crds, err := view.Typed(rendering.CRDs)
 		if err != nil {
 			return err
 		}
 		return commandResult(a.printManifests(crds, output.value), false)
 	}
 	return cmd
+}
+
+func (a *app) printRoles(ctx context.Context, options api.Options, format string) error {
+	roles, err := reconcile.Roles(ctx, options)
+	if err != nil {
+		return err
+	}
+	manifests, err := view.Typed(roles)
+	if err != nil {
+		return err
+	}
+	return commandResult(a.printManifests(manifests, format), false)
 }
 
 func (a *app) printChildren(r *api.Rendering, format string) error {

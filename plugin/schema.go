@@ -37,7 +37,7 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		out := a.streams.Out
 		if *testFormat {
-			if len(args)+len(in.files.Paths) > 0 || cmd.Flags().Changed("output") && output.value != "jsonschema" {
+			if len(args) > 0 || in.files.IsGiven() || cmd.Flags().Changed("output") && output.value != "jsonschema" {
 				return errors.New("--test-format prints one JSON Schema, and takes no graph, file or other format")
 			}
 			return commandResult(view.JSON(out, reconcile.TestFormat()), false)
@@ -64,7 +64,7 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 }
 
 func (a *app) describe(cmd *cobra.Command, in *inputFlags, args []string) (*api.InstanceAPI, error) {
-	if len(in.files.Paths) > 0 {
+	if in.files.IsGiven() {
 		options, err := in.offline(cmd, args)
 		if err != nil {
 			return nil, err

@@ -23,6 +23,7 @@ type selection struct {
 	selector, forObject                    string
 	concurrency                            int
 	qps                                    float32
+	kroUser                                api.Subject
 }
 
 func (a *app) addSelectionFlags(cmd *cobra.Command, formats ...string) *selection {
@@ -40,6 +41,12 @@ func (a *app) addSelectionFlags(cmd *cobra.Command, formats ...string) *selectio
 func (s *selection) addForFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.forObject, "for", "", "Select the instance that this object belongs to, or those that refer to it, as in pod/shop-7c9-x2k or deploy/shop")
 	completeFlag(cmd, "for", s.completeObjects)
+}
+
+func (s *selection) addKroUserFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.kroUser.User, "kro-user", "", "User that kro runs as, for checking its rights; by default the service account of the Pod that holds its Lease")
+	flags.StringSliceVar(&s.kroUser.Groups, "kro-group", nil, "Group of --kro-user; can be repeated")
 }
 
 func (s *selection) addAdvancedFlags(cmd *cobra.Command) {
@@ -80,7 +87,7 @@ func (s *selection) selectionOptions(args []string) (api.Options, error) {
 	}
 	options.AllGraphs, options.AllInstances, options.AllNamespaces = s.allGraphs, s.allInstances, s.allNamespaces
 	s.files.RelativeNames = s.output.value != "json"
-	options.Concurrency, options.For = s.concurrency, s.forObject
+	options.Concurrency, options.For, options.KroUser = s.concurrency, s.forObject, s.kroUser
 	if s.selector != "" {
 		if options.Selector, err = labels.Parse(s.selector); err != nil {
 			return options, fmt.Errorf("invalid selector %q: %w", s.selector, err)
@@ -92,6 +99,7 @@ func (s *selection) selectionOptions(args []string) (api.Options, error) {
 		flagRule{s.forObject != "" && (s.allGraphs || s.allInstances || s.selector != "" || strings.Contains(strings.Join(args, " "), "/")),
 			"--for selects the instance, so it cannot be combined with GRAPH/INSTANCE, -l, --all or --all-instances"},
 		flagRule{s.forObject != "" && (kind == "" || name == "" || strings.Contains(name, "/")), "--for takes KIND/NAME, as in pod/shop-7c9-x2k; give a namespace with -n"},
+		flagRule{len(s.kroUser.Groups) > 0 && s.kroUser.User == "", "--kro-group needs --kro-user"},
 		flagRule{s.concurrency < 1, "--concurrency must be at least 1"},
 		flagRule{s.qps < 0, "--qps cannot be negative"},
 	)

@@ -31,6 +31,7 @@ or a fatal error.`,
   kubectl rgd status webapp -o json | jq -r '.instances[] | .instance + ": " + .why'`,
 	}
 	s := a.addSelectionFlags(cmd, "text", "json")
+	s.addKroUserFlags(cmd)
 	s.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, options, err := s.resolve(cmd.Context(), args)

@@ -63,7 +63,7 @@ func (t *treeFlags) forest(cmd *cobra.Command, args []string) (*api.Forest, erro
 	}
 	config, options, err := t.resolve(cmd.Context(), args)
 	switch noCluster := errors.Is(err, errNoKubeconfig) || errors.Is(err, errNoContext); {
-	case noCluster && draws && len(t.files.Paths) > 0 && t.forObject == "":
+	case noCluster && draws && t.files.IsGiven() && t.forObject == "":
 		if options.Documents, err = t.read(cmd.Context()); err != nil {
 			return nil, err
 		}

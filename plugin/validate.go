@@ -53,6 +53,7 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	var found []api.Diagnostic
 	options.Warn, v.files.Warn = nil, func(d api.Diagnostic) { found = append(found, d) }
 	v.files.RelativeNames = v.output.value == "github"
+	v.files.IgnoresKustomizations = v.files.Recursive // a whole repository is checked file by file
 	options.Documents, err = v.files.ReadPartly(cmd.Context())
 	unreadable, isInvalid := errors.AsType[*api.InvalidError](err)
 	if err != nil && !isInvalid {

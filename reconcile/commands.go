@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
@@ -18,7 +19,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/sim/offline"
 )
 
-// Diff predicts what [Run] would change. It sends only reads and dry runs.
+// Diff predicts what kro, or [Run], would change. It sends only reads and dry runs.
 //
 // It returns an error if a graph uses a kind that the cluster does not serve, or is newer than this
 // plugin. A plan is returned along with that error if there is more to report.
@@ -32,10 +33,10 @@ func Diff(ctx context.Context, config *rest.Config, opts api.DiffOptions) (*api.
 	})
 }
 
-// DiffFrom is [Diff] without a cluster: it compares the documents in opts with the state that the earlier documents
-// would have produced. Documents other than RGDs and instances take the place of live objects, as they do for [Render].
-func DiffFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
-	return plan.BuildFrom(ctx, earlier, opts)
+// DiffOffline is [Diff] without a cluster: it compares the documents in opts with the state that its Base, which must be
+// set, would have produced. Documents other than RGDs and instances take the place of live objects, as they do for [Render].
+func DiffOffline(ctx context.Context, opts api.DiffOptions) (*api.Plan, error) {
+	return plan.BuildOffline(ctx, opts)
 }
 
 // History returns the revisions that the cluster keeps of a graph. The options must select exactly one graph.
@@ -105,6 +106,11 @@ func Instances(ctx context.Context, config *rest.Config, opts api.Options) ([]st
 // kro's labels. Other documents take the place of live objects. It makes no request and masks nothing.
 func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	return offline.Render(ctx, opts)
+}
+
+// Roles returns, for each graph in the documents, the least ClusterRole with which kro can serve it. It makes no request.
+func Roles(ctx context.Context, opts api.Options) ([]*rbacv1.ClusterRole, error) {
+	return offline.Roles(ctx, opts)
 }
 
 // Check returns every error and warning in the documents, in order. It also renders their instances,

@@ -39,6 +39,8 @@ type Options struct {
 
 	// KroVersion is the version of kro to behave as. If it is empty or "auto", the version is detected for each instance.
 	KroVersion string
+	// KroUser, if it has a name, is whom kro runs as. Otherwise that is looked up through kro's Lease.
+	KroUser Subject
 
 	Limits Limits
 	// Concurrency is the maximum number of requests in flight, not counting watches.
@@ -154,6 +156,13 @@ type Reload struct {
 type DiffOptions struct {
 	Options
 
+	// Base, if set, is the input before the change. What it has and Documents lack is planned as removed.
+	Base *Base
+	// By says whose actions to predict. If it is empty, that is kro for each graph that the cluster stores, and in a plan without a cluster.
+	By Actor
+	// Merged says that a GitOps tool will apply Documents, so that the cluster will store their new RGDs too. Base implies it.
+	Merged bool
+
 	// Local compares objects locally, and sends no dry runs.
 	Local bool
 	// Explain fills in [Change.Origin], and ShowForeign [ObjectPlan.Foreign].
@@ -165,6 +174,28 @@ type DiffOptions struct {
 	Revision int64
 	// Progress, if set, is called after each instance is planned. It is never called concurrently.
 	Progress func(done, total int)
+}
+
+// A Base is the user's input as it was before a change.
+type Base struct {
+	Documents []Document
+	// Unreadable holds the errors of the files that could not be read or built.
+	Unreadable []Diagnostic
+}
+
+// An Actor is a reconciler whose actions a [Plan] predicts.
+type Actor string
+
+// The actors.
+const (
+	ActorKro       Actor = "kro"
+	ActorReconcile Actor = "reconcile"
+)
+
+// A Subject is a user of the API server, as RBAC sees it.
+type Subject struct {
+	User   string
+	Groups []string
 }
 
 // WithDefaults returns o with the defaults in place of zero values.

@@ -18,7 +18,18 @@ const (
 	ActionNone Action = "none"
 )
 
-// A Plan is what Run would change.
+// A Risk is the harm that an action can do even if it succeeds.
+type Risk string
+
+// The risks.
+const (
+	// RiskDataLoss marks the delete of an object that holds data, or that stands for something outside the cluster.
+	RiskDataLoss Risk = "data-loss"
+	// RiskRestart marks a change to a Pod template.
+	RiskRestart Risk = "restart"
+)
+
+// A Plan is what kro, or Run, would change.
 type Plan struct {
 	Scope Scope `json:"scope"`
 	// Graphs names the selected graphs.
@@ -27,15 +38,28 @@ type Plan struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// KroVersions lists the versions of kro that were assumed for the instances, oldest first.
 	KroVersions []string `json:"kroVersions,omitempty"`
-	// Definitions holds the edited RGDs that kro would reject or fail to run.
+	// Definitions holds the RGDs that are deleted, and the edited RGDs that kro would reject or fail to run.
 	Definitions []ObjectPlan `json:"definitions,omitempty"`
 	// CRDs holds the changes to generated CRDs.
 	CRDs []ObjectPlan `json:"crds,omitempty"`
+	// Pruned holds the Namespaces and CRDs whose files are removed, and that hold instances or their children.
+	Pruned []ObjectPlan `json:"pruned,omitempty"`
 	// Instances holds the instances that have something to report, in order.
 	Instances []InstancePlan `json:"instances"`
 	Summary   PlanSummary    `json:"summary"`
 	// Unchecked lists what could not be checked with the API server.
 	Unchecked []string `json:"unchecked,omitempty"`
+	// Checkable lists those of Unchecked that a right, a flag or a CRD would have let the plan check, or that a limit has cut short.
+	Checkable []string `json:"checkable,omitempty"`
+	// Gate is set by the caller that judges the plan.
+	Gate *Gate `json:"gate,omitempty"`
+}
+
+// A Gate is the verdict on a plan.
+type Gate struct {
+	// FailOn lists what the plan must not have, and Tripped those of them that it has.
+	FailOn  []string `json:"failOn"`
+	Tripped []string `json:"tripped"`
 }
 
 // PlanSummary counts a plan's objects by action, including CRDs. An object that is held back also
@@ -50,6 +74,9 @@ type PlanSummary struct {
 	Unknown    int `json:"unknown"`
 	Held       int `json:"held"`
 	Unreadable int `json:"unreadable,omitempty"`
+	// DataLoss and Restart count the objects with each [Risk].
+	DataLoss int `json:"dataLoss,omitempty"`
+	Restart  int `json:"restart,omitempty"`
 	// Kro counts the objects with a [KroPlan].
 	Kro int `json:"kro,omitempty"`
 	// Status counts the instances whose status changes, and Unready those that stop being ready.
@@ -62,19 +89,20 @@ type InstancePlan struct {
 	Graph    string `json:"graph"`
 	Kind     string `json:"kind"`
 	Instance string `json:"instance"`
-	// KroVersion is the version of kro that was assumed.
+	// By is whose actions are planned, and KroVersion the version of kro that was assumed.
+	By         Actor  `json:"by,omitempty"`
 	KroVersion string `json:"kroVersion,omitempty"`
 	// Parent is set if this instance is planned as the child of another instance, and is that instance's
 	// Kind/namespace/name. A nested instance is not counted in the [Scope].
 	Parent string `json:"parent,omitempty"`
-	// Message names a state that affects the plan: the instance is new, suspended or being deleted.
+	// Message names a state that affects the plan: the instance is new, generated, suspended or being deleted.
 	Message  string `json:"message,omitempty"`
 	Borrowed *Loan  `json:"borrowed,omitempty"`
-	// Self is what would be written to the instance itself: its document from the input, and any of kro's metadata that it lacks.
+	// Self is what would be written to the instance itself: its document from the input, any of kro's metadata that it lacks, or its delete.
 	Self    *ObjectPlan  `json:"self,omitempty"`
 	Objects []ObjectPlan `json:"objects"`
 	// Untouched lists objects that would not change but are worth reporting: they have fields from other
-	// managers, are spared from deletion, are already being deleted, or would be changed only by kro.
+	// managers, are spared from deletion, are already being deleted, or are left behind by kro.
 	Untouched []ObjectPlan `json:"untouched,omitempty"`
 	// Status is nil if the instance is new, or its status would not change.
 	Status *StatusPlan `json:"status,omitempty"`
@@ -84,7 +112,7 @@ type InstancePlan struct {
 type StatusPlan struct {
 	// Changes holds the changes to the status fields and conditions that the RGD declares.
 	Changes []Change `json:"changes,omitempty"`
-	// From and To are ready, waiting or failed, and To can also be unknown. Message says why the instance would not be ready.
+	// From and To are ready, waiting or failed, and To can also be unknown or unserved. Message says why the instance would not be ready.
 	From    State  `json:"from"`
 	To      State  `json:"to"`
 	Message string `json:"message,omitempty"`
@@ -94,6 +122,8 @@ type StatusPlan struct {
 	Existing  bool   `json:"existing,omitempty"`
 	HeldUntil string `json:"heldUntil,omitempty"`
 	OnResume  bool   `json:"onResume,omitempty"`
+	// Allowed is set if the user has accepted the changes to the instance, so that they trip no gate.
+	Allowed bool `json:"allowed,omitempty"`
 }
 
 // HasNewVerdict reports whether the state changes. A change to unknown counts only if the instance is ready now.
@@ -101,9 +131,9 @@ func (s *StatusPlan) HasNewVerdict() bool {
 	return s.To != s.From && (s.To != StateUnknown || s.From == StateReady)
 }
 
-// TurnsUnready reports whether a ready instance would become waiting or failed. The receiver may be nil.
+// TurnsUnready reports whether a ready instance would become waiting, failed or unserved. The receiver may be nil.
 func (s *StatusPlan) TurnsUnready() bool {
-	return s != nil && s.From == StateReady && (s.To == StateWaiting || s.To == StateFailed)
+	return s != nil && s.From == StateReady && s.To != StateReady && s.To != StateUnknown
 }
 
 // An ObjectPlan is what would happen to one object. For a node that cannot be rendered, Object has no name.
@@ -122,7 +152,12 @@ type ObjectPlan struct {
 	HeldUntil string `json:"heldUntil,omitempty"`
 	// OnResume is set if the action waits for a suspended instance to be resumed.
 	OnResume bool `json:"onResume,omitempty"`
-	// Kro is set if the cluster stores the RGD, and kro would do something more harmful than Action.
+	Risk     Risk `json:"risk,omitempty"`
+	// MovesTo is set on the delete of an object that another instance creates, and is that instance's Kind/namespace/name.
+	MovesTo string `json:"movesTo,omitempty"`
+	// Allowed is set if the user has accepted the action, so that it trips no gate.
+	Allowed bool `json:"allowed,omitempty"`
+	// Kro is set if kro acts otherwise than Run would, and says why. Action is then kro's.
 	Kro *KroPlan `json:"kro,omitempty"`
 	// Unreadable is set if the live state could not be read, or is newer than this plugin.
 	Unreadable bool `json:"unreadable,omitempty"`
@@ -145,7 +180,7 @@ type KroPlan struct {
 
 // Entries returns every [ObjectPlan] in the plan: for RGDs, CRDs, instances and children.
 func (p *Plan) Entries() []ObjectPlan {
-	entries := slices.Concat(p.Definitions, p.CRDs)
+	entries := slices.Concat(p.Definitions, p.CRDs, p.Pruned)
 	for i := range p.Instances {
 		entries = append(entries, p.Instances[i].Entries()...)
 	}
@@ -159,9 +194,4 @@ func (p *InstancePlan) Entries() []ObjectPlan {
 		self = append(self, *p.Self)
 	}
 	return slices.Concat(self, p.Objects, p.Untouched)
-}
-
-// Is reports whether this plugin or kro would take the action.
-func (o ObjectPlan) Is(action Action) bool {
-	return o.Action == action || o.Kro != nil && o.Kro.Action == action
 }

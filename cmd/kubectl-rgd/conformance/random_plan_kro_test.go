@@ -81,7 +81,7 @@ func namesForDeletion(p api.InstancePlan, key string, child *harness.Object) boo
 	labels := child.GetLabels()
 	return slices.ContainsFunc(p.Entries(), func(o api.ObjectPlan) bool {
 		undecided := o.Action == api.ActionUnknown && o.Node == labels["kro.run/node-id"] && p.Instance == child.GetNamespace()+"/"+labels["kro.run/instance-name"]
-		return undecided || o.Is(api.ActionDelete) && harness.KeyOf(o.Object) == key
+		return undecided || o.Action == api.ActionDelete && harness.KeyOf(o.Object) == key
 	})
 }
 

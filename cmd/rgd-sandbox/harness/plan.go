@@ -17,7 +17,7 @@ import (
 // to say of a ready instance. A run that is refused must change nothing.
 func (s *Sandbox) ReconcileAsPlanned(of Subject, selection ...string) (run Result, after Snapshot) {
 	s.T.Helper()
-	diffArgs := append([]string{"diff", "-o", "json", "--show-secrets"}, selection...)
+	diffArgs := append([]string{"diff", "-o", "json", "--show-secrets", "--by=reconcile"}, selection...)
 	before := s.Snapshot(of)
 	diff := s.Run(diffArgs...)
 	run = s.Run(append([]string{"reconcile", "--once", "--timeout=20s", "-o", "json"}, selection...)...)

@@ -44,6 +44,11 @@ func (in *Input) collect(ctx context.Context, observe func(path string, folder b
 			return nil, err
 		}
 	}
+	for _, folder := range in.Kustomizations {
+		if err := c.kustomization(ctx, folder); err != nil {
+			return nil, err
+		}
+	}
 	if len(c.unread) > 0 {
 		return c.files, &api.InvalidError{Diagnostics: c.unread}
 	}
@@ -69,6 +74,10 @@ func (c *collector) path(ctx context.Context, path string) error {
 
 func (c *collector) folder(path string) error {
 	c.observe(path, true)
+	if !c.in.IgnoresKustomizations && hasKustomization(path) {
+		c.unread = append(c.unread, *needsKustomize(c.in.nameOf(path)))
+		return nil
+	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		c.unread = append(c.unread, *unreadable(path, err))
@@ -100,7 +109,7 @@ func (c *collector) file(path string, explicit bool) error {
 	}
 	data, err := readFile(path, c.budget.left)
 	if err != nil {
-		c.unread = append(c.unread, *unreadable(path, err))
+		c.unread = append(c.unread, *unreadable(c.in.checkout.describe(path), err))
 		return nil
 	}
 	if c.in.Tests && !explicit && !mayHoldTest(data) {
@@ -182,6 +191,9 @@ func unreadable(name string, err error) *api.Diagnostic {
 }
 
 func (in *Input) nameOf(path string) string {
+	if in.checkout != nil {
+		return in.checkout.describe(path)
+	}
 	if !in.RelativeNames || !filepath.IsAbs(path) {
 		return path
 	}

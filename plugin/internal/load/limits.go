@@ -54,6 +54,25 @@ func (b *budget) checkDensity(s *source) *api.Diagnostic {
 	return b.exceeded(s.at(1, 0), fmt.Sprintf("the document has more than %d values, the most under", b.limit/valueCost))
 }
 
+// admit charges a file that kustomize is about to parse, with its aliases expanded. Other mistakes are for kustomize to report.
+func (b *budget) admit(f file) *api.Diagnostic {
+	if !b.spend(len(f.data)) {
+		return b.exceeded(api.Position{File: f.name}, "the input is larger than")
+	}
+	sources, _ := split(f)
+	for _, s := range sources {
+		if !strings.Contains(s.text, "*") {
+			continue
+		}
+		if root, err := s.tree(); err == nil && root != nil {
+			if _, problem := (&sizeChecker{source: s, budget: b, anchors: map[*yaml.Node]extent{}}).measure(root, 0); problem != nil {
+				return problem
+			}
+		}
+	}
+	return nil
+}
+
 func tooDeep(at api.Position) *api.Diagnostic {
 	return errorAt(at, fmt.Sprintf("nested deeper than the nesting depth limit of %d levels", maxDepth), "")
 }

@@ -1,4 +1,4 @@
-// Package load reads the files given with -f as kubectl would, keeps the position
+// Package load reads the files given with -f and -k as kubectl would, keeps the position
 // of every field, and follows the files as they change.
 //
 // x/text decodes the bytes, apimachinery splits YAML into documents and decodes
@@ -34,6 +34,10 @@ type Input struct {
 	Paths     []string
 	Recursive bool
 	Stdin     io.Reader
+	// Kustomizations holds the folders to build with kustomize.
+	Kustomizations []string
+	// IgnoresKustomizations reads the files of a folder in Paths although it has a kustomization. Otherwise that is an error.
+	IgnoresKustomizations bool
 	// LimitMiB bounds the size of the whole input, with its aliases expanded.
 	LimitMiB int
 	// RelativeNames reports a file under the working directory by its relative path, even if it was given as an absolute path.
@@ -46,7 +50,13 @@ type Input struct {
 
 	// streams caches the inputs that can be read only once: standard input and pipes.
 	streams map[string][]byte
+	// mayBeEmpty accepts an input without documents. checkout is set if the paths are in a copy of a Git revision.
+	mayBeEmpty bool
+	checkout   *checkout
 }
+
+// IsGiven reports whether there is anything to read.
+func (in *Input) IsGiven() bool { return len(in.Paths)+len(in.Kustomizations) > 0 }
 
 // Read returns the documents in order. An input without documents is an error. Any error is either the context's error or an
 // [*api.InvalidError].
@@ -86,7 +96,7 @@ func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, 
 	if len(p.problems) > 0 {
 		return p.documents, &api.InvalidError{Diagnostics: p.problems}
 	}
-	if len(p.documents) == 0 {
+	if len(p.documents) == 0 && !in.mayBeEmpty {
 		return nil, in.nothingUsable()
 	}
 	return p.documents, nil
@@ -94,8 +104,8 @@ func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, 
 
 // nothingUsable returns the error for an input without documents. Treating it as no input would select the cluster's RGD instead.
 func (in *Input) nothingUsable() error {
-	names := make([]string, len(in.Paths))
-	for i, path := range in.Paths {
+	names := slices.Concat(in.Paths, in.Kustomizations)
+	for i, path := range names {
 		names[i] = displayName(path)
 	}
 	message := "nothing usable: the input holds no Kubernetes object"

@@ -26,8 +26,9 @@ type section struct {
 	title string
 	lines []line
 	// instance is nil for the definitions and CRDs. others names the instances that were grouped with it.
-	instance *api.InstancePlan
-	others   []string
+	instance  *api.InstancePlan
+	others    []string
+	losesData bool
 }
 
 func (s section) heading() string {
@@ -43,7 +44,7 @@ func (s section) body(expand bool) []line {
 	return slices.Insert(lines, 0, line{indent: objectIndent, text: "also " + abbreviateList(s.others), color: color.Faint})
 }
 
-// sections divides a plan into sections. Unless expand is set, instances with the same change share a section.
+// sections divides a plan into sections. Those that lose data come first. Unless expand is set, instances with the same change share a section.
 func sections(plan *api.Plan, expand bool) []section {
 	var all []section
 	for i := range plan.Instances {
@@ -52,11 +53,28 @@ func sections(plan *api.Plan, expand bool) []section {
 	if !expand {
 		all = group(all)
 	}
-	return slices.Concat(
+	all = slices.Concat(
+		plainSection(plan.Pruned, "Removed file", expand),
 		plainSection(plan.Definitions, "Definition", expand),
 		plainSection(plan.CRDs, "Generated CRD", expand),
 		all,
 	)
+	return withFirst(all, func(s section) bool { return s.losesData })
+}
+
+// withFirst returns the items that pass a test, and then the others, each in their order.
+func withFirst[T any](items []T, isFirst func(T) bool) []T {
+	return slices.Concat(slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !isFirst(item) }), slices.DeleteFunc(slices.Clone(items), isFirst))
+}
+
+func losesData(o api.ObjectPlan) bool { return o.Risk == api.RiskDataLoss }
+
+// add appends the lines of some entries, with those that lose data first.
+func (s *section) add(entries []api.ObjectPlan, instance string, expand bool) {
+	s.losesData = slices.ContainsFunc(entries, losesData)
+	for _, o := range withFirst(entries, losesData) {
+		s.lines = append(s.lines, objectLines(o, instance, expand)...)
+	}
 }
 
 // plainSection returns the section for definitions or CRDs, or nil if there are no entries.
@@ -65,9 +83,7 @@ func plainSection(entries []api.ObjectPlan, noun string, expand bool) []section 
 		return nil
 	}
 	s := section{title: plural(len(entries), noun, noun+"s")}
-	for _, o := range entries {
-		s.lines = append(s.lines, objectLines(o, "", expand)...)
-	}
+	s.add(entries, "", expand)
 	return []section{s}
 }
 
@@ -76,9 +92,7 @@ func instanceSection(p *api.InstancePlan, expand bool) section {
 	if state := join("; ", when(p.Parent != "", "child of "+p.Parent), p.Message); state != "" {
 		s.title += " (" + state + ")"
 	}
-	for _, o := range p.Entries() {
-		s.lines = append(s.lines, objectLines(o, p.Instance, expand)...)
-	}
+	s.add(p.Entries(), p.Instance, expand)
 	s.lines = append(s.lines, statusLines(p.Status)...)
 	return s
 }

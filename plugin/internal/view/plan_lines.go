@@ -22,7 +22,7 @@ const (
 )
 
 func objectLines(o api.ObjectPlan, instance string, expand bool) []line {
-	marker, textColor := markerOf(displayedAction(o))
+	marker, textColor := markerOf(o.Action)
 	name := objectText(o.Object, instance)
 	if o.Object.Name == "" {
 		name = join(" ", name, when(o.Node != "", "("+o.Node+")"))
@@ -80,6 +80,7 @@ func statusLines(s *api.StatusPlan) []line {
 	}
 	head.marker, head.color = markerOf(action)
 	head.note = when(s.HasNewVerdict(), join(": ", string(s.From)+" -> "+to, s.Message))
+	head.note = join(" ", allowedMark(s.Allowed), head.note)
 	if s.HeldUntil != "" {
 		head.suffixes = []suffix{holdSuffix("until " + s.HeldUntil)}
 	}
@@ -88,14 +89,6 @@ func statusLines(s *api.StatusPlan) []line {
 		lines = append(lines, changeLines(c)...)
 	}
 	return lines
-}
-
-// displayedAction returns kro's action if kro would delete or fail, or if reconcile has no action. Otherwise it is reconcile's.
-func displayedAction(o api.ObjectPlan) api.Action {
-	if o.Kro != nil && (o.Action == "" || o.Kro.Action == api.ActionDelete || o.Kro.Action == api.ActionFail) {
-		return o.Kro.Action
-	}
-	return o.Action
 }
 
 func markerOf(action api.Action) (string, color.Attribute) {
@@ -125,16 +118,20 @@ func objectNote(o api.ObjectPlan) string {
 		note = join(": ", "will fail", note)
 	case o.Action == api.ActionAdopt:
 		note = join(": ", "will be adopted", note)
-	case o.Action == api.ActionRelease && o.Kro != nil:
-		note = join(": ", "reconcile would release it", note)
 	case o.Action == api.ActionRelease:
 		note = join(": ", "will be released", note)
 	case o.Unreadable:
 		note = join(": ", "could not tell", note)
 	case o.Action == api.ActionUnknown:
 		note = cmp.Or(note, api.KnownAfterApply)
+	case o.Risk == api.RiskDataLoss:
+		note = join(": ", "DATA LOSS", note)
 	}
-	return note
+	return join(" ", allowedMark(o.Allowed), join("; ", note, when(o.Risk == api.RiskRestart, "restarts its Pods")))
+}
+
+func allowedMark(allowed bool) string {
+	return when(allowed, "(allowed)")
 }
 
 func changeLines(c api.Change) []line {

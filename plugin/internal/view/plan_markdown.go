@@ -20,19 +20,21 @@ const (
 	maxListItems  = 10
 )
 
-// A Baseline says what a plan was compared with: the files, if there are any, or else a cluster. Context may be empty.
+// A Baseline says what a plan was compared with: a cluster, the earlier files, or both. Context may be empty.
 type Baseline struct {
-	Context string
-	Files   []string
+	IsOffline bool
+	Context   string
+	From      []string
 }
 
-// PlanMarkdown writes a plan as a pull request comment: deletes and failures first, and the rest in a collapsed section. Text from
+// PlanMarkdown writes a plan as a pull request comment: data loss first, then other deletes and failures, and the rest in a collapsed section. Text from
 // the cluster appears only in code spans and blocks, where it cannot create links, mentions or formatting.
 func PlanMarkdown(w io.Writer, plan *api.Plan, baseline Baseline, expand bool) error {
 	var c prComment
 	c.text.WriteString("### " + markdownTitle(plan.Graphs, baseline) + "\n\n")
 	c.text.WriteString("**" + markdownText(c.clipped(totalsText(plan))) + "**" + assumedVersionText(plan.KroVersions) + "\n")
-	for i, what := range plan.Unchecked[:min(len(plan.Unchecked), maxListItems)] {
+	c.text.WriteString(when(plan.Gate != nil, "\n**"+gateText(plan.Gate)+"**\n"))
+	for i, what := range uncheckedOf(plan)[:min(len(plan.Unchecked), maxListItems)] {
 		c.text.WriteString(when(i == 0, "\nNot checked:\n\n") + "- " + codeSpan(c.clipped(what)) + "\n")
 	}
 	if more := len(plan.Unchecked) - maxListItems; more > 0 {
@@ -61,16 +63,16 @@ func markdownTitle(graphs []string, baseline Baseline) string {
 	}
 	title := "Plan" + when(len(graphs) > 0, " for "+spans(graphs))
 	switch {
-	case len(baseline.Files) > 0:
-		return title + " without a cluster" + when(!slices.Contains(baseline.Files, "-"), ", from "+spans(baseline.Files))
+	case baseline.IsOffline:
+		title += " without a cluster"
 	case baseline.Context != "":
-		return title + " in context " + spans([]string{baseline.Context})
+		title += " in context " + spans([]string{baseline.Context})
 	}
-	return title
+	return title + when(len(baseline.From) > 0 && !slices.Contains(baseline.From, "-"), ", from "+spans(baseline.From))
 }
 
 func isRisky(o api.ObjectPlan) bool {
-	return o.Is(api.ActionDelete) || o.Is(api.ActionFail) || o.Unreadable || len(o.Invalidates) > 0 ||
+	return o.Action == api.ActionDelete || o.Action == api.ActionFail || o.Unreadable || len(o.Invalidates) > 0 ||
 		slices.ContainsFunc(o.Changes, func(c api.Change) bool { return c.Breaking })
 }
 
@@ -79,7 +81,7 @@ func filterPlan(plan *api.Plan, risky bool) *api.Plan {
 	pick := func(entries []api.ObjectPlan) []api.ObjectPlan {
 		return slices.DeleteFunc(slices.Clone(entries), func(o api.ObjectPlan) bool { return isRisky(o) != risky })
 	}
-	picked := &api.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs)}
+	picked := &api.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs), Pruned: pick(plan.Pruned)}
 	for _, p := range plan.Instances {
 		isBare := len(p.Entries()) == 0 && p.Status == nil
 		p.Objects, p.Self, p.Untouched = pick(p.Entries()), nil, nil

@@ -21,26 +21,13 @@ func holdSuffix(why string) suffix {
 	return suffix{full: "held back " + why, brief: "held back", reason: "held back " + why}
 }
 
-var kroVerbs = map[api.Action]string{
-	api.ActionCreate: "create it", api.ActionUpdate: "update it", api.ActionDelete: "delete it", api.ActionRelease: "release it",
-	api.ActionAdopt: "take it", api.ActionFail: "fail", api.ActionNone: "leave it",
-}
-
-// kroDiffers reports whether kro would take a different action from reconcile, or an action that reconcile holds back.
-func kroDiffers(o api.ObjectPlan) bool {
-	return o.Kro != nil && (o.Kro.Action != o.Action || o.HeldBy != "" && !o.OnResume)
-}
-
 func suffixesOf(o api.ObjectPlan) (suffixes []suffix) {
 	if o.HeldUntil != "" {
 		suffixes = append(suffixes, holdSuffix("until "+o.HeldUntil))
 	} else if o.HeldBy != "" {
 		suffixes = append(suffixes, holdSuffix("by "+o.HeldBy))
 	}
-	if kroDiffers(o) {
-		would := "would " + kroVerbs[o.Kro.Action]
-		suffixes = append(suffixes, suffix{full: o.Kro.Message + ", and " + would, brief: "kro " + would, reason: o.Kro.Message})
-	} else if o.Kro != nil {
+	if o.Kro != nil && o.Kro.Message != o.Message {
 		suffixes = append(suffixes, suffix{full: o.Kro.Message, reason: o.Kro.Message})
 	}
 	return suffixes

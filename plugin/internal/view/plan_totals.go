@@ -12,7 +12,31 @@ import (
 
 // PlanTotals writes what could not be checked, and the totals with their scope.
 func PlanTotals(w io.Writer, style Style, plan *api.Plan) error {
-	return write(w, uncheckedLines(style, plan.Unchecked)+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumedVersionText(plan.KroVersions)}))
+	return write(w, uncheckedLines(style, uncheckedOf(plan))+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumedVersionText(plan.KroVersions)})+
+		when(plan.Gate != nil, style.paragraph(span{gateText(plan.Gate), color.Bold})))
+}
+
+// uncheckedOf returns what a plan could not check. What fails its gate comes first, and is marked.
+func uncheckedOf(plan *api.Plan) []string {
+	if plan.Gate == nil || !slices.Contains(plan.Gate.Tripped, "unchecked") {
+		return plan.Unchecked
+	}
+	lines := withFirst(plan.Unchecked, func(what string) bool { return slices.Contains(plan.Checkable, what) })
+	for i := range plan.Checkable {
+		lines[i] += " (fails the gate)"
+	}
+	return lines
+}
+
+// gateText returns the verdict of a gate, which may be nil.
+func gateText(gate *api.Gate) string {
+	switch {
+	case gate == nil:
+		return ""
+	case len(gate.Tripped) == 0:
+		return "The gate passes."
+	}
+	return "The gate fails on: " + join(", ", gate.Tripped...) + "."
 }
 
 // totalsText returns the summary line, without the assumed version of kro.
@@ -20,8 +44,7 @@ func totalsText(plan *api.Plan) string {
 	now, onResume := newTotals(plan, false), newTotals(plan, true)
 	return join(" ",
 		verdictText(plan, now),
-		sentence("kro would differ", now.byKro()),
-		sentence("On resume", join(", ", onResume.byReconcile(), when(onResume.byKro() != "", "and by kro "+onResume.byKro()))),
+		sentence("On resume", onResume.text()),
 		sentence("Only these causes", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
 		ReachedBy(plan.Scope.For),
@@ -46,28 +69,28 @@ func leftOutText(scope api.Scope) string {
 func verdictText(plan *api.Plan, t totals) string {
 	changed, scope := changedInstances(plan), scopeText(plan.Scope)
 	switch {
-	case t.byReconcile() == "":
-		return "No changes to " + scope + when(t.byKro() != "", " by reconcile") + "."
-	case changed == 0 && t.unreadable == 0:
+	case t.text() == "":
+		return "No changes to " + scope + "."
+	case changed == 0 && t.unreadable == 0 && len(plan.Pruned) == 0:
 		subject := plural(len(plan.CRDs)+len(plan.Definitions), "definition changes", "definitions change")
 		if len(plan.Definitions) == 0 {
 			subject = plural(len(plan.CRDs), "generated CRD changes", "generated CRDs change")
 		}
-		return fmt.Sprintf("Only the %s, with %s: %s.", subject, scope, t.byReconcile())
+		return fmt.Sprintf("Only the %s, with %s: %s.", subject, scope, t.text())
 	case t.unreadable > 0:
-		return fmt.Sprintf("%d of %s %s known to change: %s.", changed, scope, plural(changed, "is", "are"), t.byReconcile())
+		return fmt.Sprintf("%d of %s %s known to change: %s.", changed, scope, plural(changed, "is", "are"), t.text())
 	}
-	return fmt.Sprintf("%d of %s %s: %s.", changed, scope, plural(changed, "changes", "change"), t.byReconcile())
+	return fmt.Sprintf("%d of %s %s: %s.", changed, scope, plural(changed, "changes", "change"), t.text())
 }
 
 // totals counts either the changes that are due now, or the changes that wait for a suspended instance to be resumed.
 type totals struct {
-	actions, held, kro            map[api.Action]int
+	actions, held, dataLoss       map[api.Action]int
 	unreadable, statuses, unready int
 }
 
 func newTotals(plan *api.Plan, onResume bool) totals {
-	t := totals{actions: map[api.Action]int{}, held: map[api.Action]int{}, kro: map[api.Action]int{}}
+	t := totals{actions: map[api.Action]int{}, held: map[api.Action]int{}, dataLoss: map[api.Action]int{}}
 	for _, o := range plan.Entries() {
 		switch {
 		case o.Unreadable && !onResume:
@@ -78,8 +101,8 @@ func newTotals(plan *api.Plan, onResume bool) totals {
 			if o.HeldBy != "" && !onResume {
 				t.held[o.Action]++
 			}
-			if kroDiffers(o) {
-				t.kro[o.Kro.Action]++
+			if losesData(o) {
+				t.dataLoss[o.Action]++
 			}
 		}
 	}
@@ -100,27 +123,20 @@ var countedActions = []struct {
 }{
 	{api.ActionCreate, "to create"}, {api.ActionUpdate, "to update"}, {api.ActionDelete, "to delete"},
 	{api.ActionRelease, "to release"}, {api.ActionAdopt, "to adopt"}, {api.ActionFail, "will fail"},
-	{api.ActionUnknown, "not known yet"}, {api.ActionNone, "left as is"},
+	{api.ActionUnknown, "not known yet"},
 }
 
-func (t totals) byReconcile() string {
+func (t totals) text() string {
 	var amounts []amount
 	for _, c := range countedActions {
-		amounts = append(amounts, amount{t.actions[c.action], c.what + when(t.held[c.action] > 0, fmt.Sprintf(" (%d held back)", t.held[c.action]))})
+		details := tally(amount{t.dataLoss[c.action], "with data loss"}, amount{t.held[c.action], "held back"})
+		amounts = append(amounts, amount{t.actions[c.action], c.what + when(details != "", " ("+details+")")})
 	}
 	return tally(append(amounts,
 		amount{t.unreadable, "could not be read or understood"},
 		amount{t.statuses - t.unready, "with a new status"},
 		amount{t.unready, "no longer ready"},
 	)...)
-}
-
-func (t totals) byKro() string {
-	var amounts []amount
-	for _, c := range countedActions {
-		amounts = append(amounts, amount{t.kro[c.action], c.what})
-	}
-	return tally(amounts...)
 }
 
 // changedInstances counts the instances in scope that change now, themselves or in a nested graph.

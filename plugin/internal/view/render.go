@@ -25,11 +25,11 @@ func Objects(objects []*unstructured.Unstructured) Manifests {
 	return manifests
 }
 
-// CRDs returns the generated CRDs, without their empty status.
-func CRDs(r *api.Rendering) (Manifests, error) {
-	manifests := make(Manifests, len(r.CRDs))
-	for i, crd := range r.CRDs {
-		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
+// Typed returns typed objects, such as generated CRDs, without their empty status.
+func Typed[T runtime.Object](objects []T) (Manifests, error) {
+	manifests := make(Manifests, len(objects))
+	for i, typed := range objects {
+		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 		if err != nil {
 			return nil, err
 		}

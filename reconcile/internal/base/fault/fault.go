@@ -83,6 +83,9 @@ func WhyNotJudged(err error) string {
 	if LacksRight(err) {
 		return Describe(err)
 	}
+	if apierrors.IsForbidden(err) && messageContains(err, "attempting to grant RBAC permissions not currently held") {
+		return "forbidden: cannot grant rights that the user does not hold, without the verb escalate or bind"
+	}
 	return noDryRun.FindString(status(err).Message)
 }
 

@@ -14,8 +14,11 @@ import (
 // of applying to old, which may be nil, and the reasons why a server would reject it. schema is the CRD's
 // schema for a custom kind, and may be nil. The violations never quote the value of a sensitive field.
 func (c *Child) Admit(schema *crd.Admitter, applied, old map[string]any) (merged map[string]any, violations []crd.Violation) {
-	merged = ChildApplier(c.Kind()).Forecast(applied, old)
+	merged = c.Applier().Forecast(applied, old)
 	violations = admission.Check(admission.Write{Kind: c.Kind(), Schema: schema, Applied: applied, Merged: merged, Old: old})
+	for _, path := range c.Applier().Nulled(applied, old) {
+		violations = append(violations, crd.Violation{Path: path, Message: "cannot lose its last entry: a server-side apply turns it into null"})
+	}
 	sensitive := field.NewIndex(c.Node().Sensitive)
 	for i, v := range violations {
 		if sensitive.Overlaps(v.Path) {

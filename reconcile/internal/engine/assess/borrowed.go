@@ -53,7 +53,7 @@ func (c *Child) MarkAsDraft() {
 	}
 	desired, mark := c.Desired(), applyset.DraftAdded
 	if c.Live != nil {
-		desired, mark = ChildApplier(c.Kind()).Removable(desired, c.Live.Object), applyset.DraftChanged
+		desired, mark = c.Applier().Removable(desired, c.Live.Object), applyset.DraftChanged
 	}
 	c.desired, c.digest = object.WithLabels(desired, map[string]string{applyset.LabelDraft: mark}), 0
 }

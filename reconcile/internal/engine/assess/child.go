@@ -117,6 +117,13 @@ func (c *Child) Node() *graph.Node { return c.Rendered.Node }
 // Kind returns the kind of the child's node.
 func (c *Child) Kind() *kinds.Kind { return c.Rendered.Node.Kind }
 
+// Applier returns the applier of whoever will write the child.
+func (c *Child) Applier() delta.Applier {
+	applier := ChildApplier(c.Kind())
+	applier.ApplyOnly = c.shared.instance.ByKro
+	return applier
+}
+
 // Ref names the child in a result.
 func (c *Child) Ref() api.ObjectRef { return object.Ref(object.Wrap(c.Rendered.Object)) }
 
@@ -179,7 +186,7 @@ func (c *Child) Shown(changes []delta.Change) []delta.Change {
 
 // Foreign returns the fields that others have added to the live child. What a reconciler writes on a nested instance is not foreign.
 func (c *Child) Foreign() []delta.Change {
-	return slices.DeleteFunc(ChildApplier(c.Kind()).Foreign(c.Desired(), c.Live.Object), func(change delta.Change) bool {
+	return slices.DeleteFunc(c.Applier().Foreign(c.Desired(), c.Live.Object), func(change delta.Change) bool {
 		return applyset.GraphOf(c.Live) != "" && isInstanceMark(change)
 	})
 }
@@ -189,7 +196,15 @@ func (c *Child) Lingering() []delta.Change {
 	if c.Action != Update && c.Action != Verify {
 		return nil
 	}
-	return ChildApplier(c.Kind()).Lingering(c.Desired(), c.Live.Object)
+	return c.Applier().Lingering(c.Desired(), c.Live.Object)
+}
+
+// StaleKeys returns the keys of a Secret that the template has dropped from stringData, and that kro's apply would keep.
+func (c *Child) StaleKeys() []field.Path {
+	if c.Action != Update && c.Action != Verify {
+		return nil
+	}
+	return c.Applier().StaleKeys(c.Desired(), c.Live.Object)
 }
 
 // isInstanceMark reports whether a field is the finalizer, a label or an annotation that a reconciler puts on an instance.
@@ -290,7 +305,7 @@ func (c *Child) Compare(live *unstructured.Unstructured) {
 }
 
 func (c *Child) compareContent(recall Recall) Action {
-	applier, comparison := ChildApplier(c.Kind()), c.compareAs(c.Desired(), c.Live)
+	applier, comparison := c.Applier(), c.compareAs(c.Desired(), c.Live)
 	differences := len(comparison.Changes)
 	c.Changes = slices.DeleteFunc(comparison.Changes, func(change delta.Change) bool { return recall != nil && recall.IsRewrite(c, change) })
 	switch {

@@ -39,7 +39,7 @@ func (c *Child) withBookkeeping(rendered map[string]any, live *unstructured.Unst
 	}
 	if mark := applyset.Label(live, applyset.LabelDraft); mark != "" && applyset.Suspended(c.shared.instance.Object) && !c.shared.instance.Restores {
 		own[applyset.LabelDraft] = mark
-		rendered = ChildApplier(c.Kind()).Removable(rendered, live.Object)
+		rendered = c.Applier().Removable(rendered, live.Object)
 	}
 	desired := object.WithLabels(rendered, c.shared.labels, own)
 	if stamps := c.stamps(); len(stamps) > 0 {
@@ -55,7 +55,7 @@ func (c *Child) stamps() map[string]string {
 
 // compareAs compares desired with live, and ignores the annotations in [applyset.StampKeys].
 func (c *Child) compareAs(desired map[string]any, live *unstructured.Unstructured) delta.Comparison {
-	return ChildApplier(c.Kind()).Compare(withStampsOf(live.Object, desired), live.Object)
+	return c.Applier().Compare(withStampsOf(live.Object, desired), live.Object)
 }
 
 func withStampsOf(live, desired map[string]any) map[string]any {
@@ -93,7 +93,7 @@ func (c *Child) wasReleased() bool {
 // ChangesTo returns the differences between the live object and the response to its apply, ignoring [applyset.StampKeys] and a draft's mark.
 func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
 	annotations := object.MetadataPath("annotations")
-	return slices.DeleteFunc(ChildApplier(c.Kind()).Between(c.Desired(), c.Live.Object, reply), func(change delta.Change) bool {
+	return slices.DeleteFunc(c.Applier().Between(c.Desired(), c.Live.Object, reply), func(change delta.Change) bool {
 		return change.Path.HasPrefix(object.MetadataPath("labels", applyset.LabelDraft)) || len(change.Path) == len(annotations)+1 && change.Path.HasPrefix(annotations) && isStampKey(change.Path[len(annotations)].Key)
 	})
 }

@@ -45,7 +45,7 @@ func AsForecast(_ context.Context, c *Child) graph.Observed {
 	if !c.Action.IsChange() {
 		return c.AsLive()
 	}
-	observed := Forecast(ChildApplier(c.Kind()), c.Desired(), object.Unwrap(c.Live))
+	observed := Forecast(c.Applier(), c.Desired(), object.Unwrap(c.Live))
 	if c.Live != nil {
 		for _, name := range []string{"resourceVersion", "generation"} {
 			observed.Object = object.MetadataPath(name).With(observed.Object, field.Unknown)
@@ -56,7 +56,15 @@ func AsForecast(_ context.Context, c *Child) graph.Observed {
 
 // ForecastInstance returns the instance that results from applying document to live, which may be nil.
 func ForecastInstance(rgd *definition.Compiled, document, live *unstructured.Unstructured) *unstructured.Unstructured {
-	forecast := Forecast(DocumentApplier(rgd), object.Authored(document), object.Unwrap(live)).Object
+	applier, applied := DocumentApplier(rgd), object.Authored(document)
+	return AfterWrite(applier.Kind, applied, applier.Forecast(applied, object.Unwrap(live)), live)
+}
+
+// AfterWrite completes the forecast of a write to an instance with the metadata that a server sets. live may be nil.
+func AfterWrite(kind *kinds.Kind, applied, forecast map[string]any, live *unstructured.Unstructured) *unstructured.Unstructured {
+	if live == nil {
+		forecast = delta.MarkAllocated(kind, applied, forecast)
+	}
 	generation := int64(1)
 	if live != nil {
 		generation = live.GetGeneration()

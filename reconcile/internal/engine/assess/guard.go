@@ -98,7 +98,7 @@ func (g Guards) whyIrreversible(ctx context.Context, c *Child) string {
 	if !g.Irreversible || c.Live == nil || applyset.Label(c.Live, applyset.LabelDraft) == applyset.DraftAdded {
 		return ""
 	}
-	applier, before := ChildApplier(c.Kind()), delta.Content(c.Kind(), c.Live.Object)
+	applier, before := c.Applier(), delta.Content(c.Kind(), c.Live.Object)
 	after, refusals := c.Admit(nil, c.Desired(), c.Live.Object)
 	if len(refusals) > 0 {
 		return ""
@@ -117,7 +117,7 @@ func (g Guards) whyIrreversible(ctx context.Context, c *Child) string {
 
 // lostValues returns the live values that an apply would replace, and that the earlier definition does not declare.
 func (g Guards) lostValues(ctx context.Context, c *Child) []delta.Change {
-	applier := ChildApplier(c.Kind())
+	applier := c.Applier()
 	lost := applier.Lost(c.KnownChanges(), nil, c.Live.Object)
 	if len(lost) == 0 || g.Earlier == nil { // the walk is made only if it can matter
 		return lost

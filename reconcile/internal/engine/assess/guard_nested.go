@@ -17,7 +17,7 @@ func (g Guards) checkBelow(ctx context.Context, c *Child) error {
 		return nil
 	}
 	mayLose := g.NestedLoss && applyset.GraphOf(c.Live) != ""
-	inner := g.Nested(ctx, object.Wrap(Forecast(ChildApplier(c.Kind()), c.Desired(), object.Unwrap(c.Live)).Object))
+	inner := g.Nested(ctx, object.Wrap(Forecast(c.Applier(), c.Desired(), object.Unwrap(c.Live)).Object))
 	if inner.Compiled == nil || inner.Compiled.Graph == nil || !new(nesting.Descent).Enters(g.depth, true) {
 		if mayLose {
 			return heldForLoss("the graph " + applyset.GraphOf(c.Live) + " is not at hand to tell whether the change would delete one of its children")

@@ -81,6 +81,8 @@ type HealthScope struct {
 	Descends bool
 	// GraphOf, if set, returns the graph of such an instance, or nil. Its children are then also compared with that graph.
 	GraphOf func(*unstructured.Unstructured) *definition.Compiled
+	// KroServes, if set, reports whether kro is the instance's reconciler. It is only called if that matters, as it may need a request.
+	KroServes func() bool
 }
 
 // Health returns what the members report about themselves. It reads the Pods of a workload only if
@@ -91,7 +93,7 @@ func (a *Assessment) Health(ctx context.Context, scope HealthScope) Findings {
 		return nil
 	}
 	c := healthCheck{assessment: a, below: below, scope: scope, now: time.Now()}
-	return c.ofMembers(ctx, a.Instance.Store.Members(ctx, mayReportHealth(a.Reach), Cached), 0)
+	return a.withRewrites(ctx, c.ofMembers(ctx, a.Instance.Store.Members(ctx, mayReportHealth(a.Reach), Cached), 0), scope.KroServes)
 }
 
 func mayReportHealth(inventory applyset.Inventory) applyset.Inventory {

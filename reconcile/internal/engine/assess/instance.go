@@ -31,6 +31,8 @@ type Instance struct {
 	Secrets []any
 
 	Existence Existence
+	// ByKro predicts kro's requests: one forced apply for each child, without the patches that we send before some applies.
+	ByKro bool
 	// Resumed assesses a suspended instance as if it were not suspended.
 	Resumed bool
 	// Restores assesses a borrowed instance for its hand-back, which removes the draft's marks from the children.

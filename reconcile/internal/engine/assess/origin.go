@@ -32,5 +32,5 @@ func (c *Child) Explain(change delta.Change, m mask.Mask) *api.Origin {
 
 // Declared returns the fields that the child's template sets, each with its desired and its live value.
 func (c *Child) Declared() []delta.Declaration {
-	return ChildApplier(c.Kind()).Declared(c.Rendered.Object, object.Unwrap(c.Live))
+	return c.Applier().Declared(c.Rendered.Object, object.Unwrap(c.Live))
 }

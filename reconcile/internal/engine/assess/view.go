@@ -81,7 +81,7 @@ func ForCoverage(judged func(test field.Path, holds bool)) View { return View{ju
 
 func (v View) observe(ctx context.Context, c *Child) graph.Observed {
 	if v.presumesHidden && c.IsHidden() {
-		observed := Forecast(ChildApplier(c.Kind()), c.Desired(), nil)
+		observed := Forecast(c.Applier(), c.Desired(), nil)
 		observed.Presumed = true
 		return observed
 	}

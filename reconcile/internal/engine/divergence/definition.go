@@ -9,8 +9,8 @@ import (
 )
 
 // OfDefinition predicts how kro treats an RGD, given as compiled for each version of kro in use.
-// refusal is set if kro rejects the RGD. The plan is nil if kro runs it as we do.
-func OfDefinition(versions []*definition.Compiled, isEdit bool) (refusal string, kro *api.KroPlan) {
+// failure is set if kro rejects the RGD, or cannot run it. The plan is nil if kro runs it as we do.
+func OfDefinition(versions []*definition.Compiled, isEdit bool) (failure string, kro *api.KroPlan) {
 	var refused, failing []string
 	for _, rgd := range versions {
 		r, f := rgd.Refusals(isEdit)
@@ -20,7 +20,7 @@ func OfDefinition(versions []*definition.Compiled, isEdit bool) (refusal string,
 	case len(refused) > 0:
 		return strings.Join(slices.Compact(refused), "; "), &api.KroPlan{Action: api.ActionFail, Message: "kro goes on with the definition in force"}
 	case len(failing) > 0:
-		return "", &api.KroPlan{Action: api.ActionFail, Message: strings.Join(failing, "; ")}
+		return strings.Join(failing, "; "), &api.KroPlan{Action: api.ActionFail, Message: strings.Join(failing, "; ")}
 	}
 	return "", nil
 }
@@ -30,7 +30,7 @@ func OfCRD(rgd *definition.Compiled) *api.KroPlan {
 	if !rgd.Definition.Differs || rgd.CRDState.CRD == nil || rgd.KroNoticesCRD() {
 		return nil
 	}
-	return &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change"}
+	return &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change, and leaves the CRD as it is"}
 }
 
 // DespiteRefusedCRD returns the plan for an action that kro takes and we do not, after a change to the

@@ -5,6 +5,7 @@ package divergence
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -29,6 +30,8 @@ type Divergence struct {
 	Node   string
 	Object api.ObjectRef
 	Kro    api.KroPlan
+	// Live is nil if the object does not exist.
+	Live *unstructured.Unstructured
 	// Needed is set if kro deletes an object that an externalRef names, and then waits for it.
 	Needed bool
 }
@@ -41,9 +44,10 @@ type finder struct {
 	found      map[object.Key]Divergence
 }
 
-func (f *finder) note(key object.Key, node string, ref api.ObjectRef, action api.Action, why string) {
+func (f *finder) note(key object.Key, d Divergence, action api.Action, why string) {
 	if _, noted := f.found[key]; !noted && why != "" {
-		f.found[key] = Divergence{Node: node, Object: ref, Kro: api.KroPlan{Action: action, Message: why}}
+		d.Kro = api.KroPlan{Action: action, Message: why}
+		f.found[key] = d
 	}
 }
 
@@ -57,12 +61,12 @@ func onlyIf(hasFlaw bool, why string) string {
 
 func (f *finder) ofMember(m assess.Member, action api.Action, why string) {
 	if !object.IsDeleting(m.Live) {
-		f.note(m.Key(), m.Node(), m.Ref(), action, why)
+		f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live}, action, why)
 	}
 }
 
 func (f *finder) ofChild(c *assess.Child, action api.Action, why string) {
-	f.note(c.Key, c.Node().ID, c.Ref(), action, why)
+	f.note(c.Key, Divergence{Node: c.Node().ID, Object: c.Ref(), Live: c.Live}, action, why)
 }
 
 // Find returns the objects for which the instance's version of kro would not do what the assessment and its removal

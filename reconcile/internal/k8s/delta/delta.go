@@ -21,6 +21,8 @@ type Applier struct {
 	Kind *kinds.Kind
 	// Manager is the field manager's name. If it is empty, we own nothing, and so changes name every owner.
 	Manager string
+	// ApplyOnly predicts a writer that sends no [Applier.Fixup] before its apply, as kro does.
+	ApplyOnly bool
 }
 
 // An Object is a JSON object in unstructured form.
@@ -91,7 +93,7 @@ func (a Applier) Forecast(desired, live Object) Object {
 
 func (a Applier) predict(desired, live Object) prediction {
 	p := a.merge(desired, live)
-	if edits := a.fixupEdits(desired, live, p); len(edits) > 0 {
+	if edits := a.fixupEdits(desired, live, p); len(edits) > 0 && !a.ApplyOnly {
 		for _, e := range edits {
 			live = e.applyTo(live)
 		}

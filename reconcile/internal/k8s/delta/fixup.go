@@ -21,6 +21,9 @@ import (
 // Send the patch as a.Manager. The server makes the sender an owner of the fields that it sets, and a later Fixup gives up that
 // ownership if it would stop a dropped field from being removed.
 func (a Applier) Fixup(desired, live Object) []byte {
+	if a.ApplyOnly {
+		return nil
+	}
 	p := a.merge(desired, live)
 	slices.SortFunc(p.emptied, func(x, y edit) int { return strings.Compare(pointer(x.path), pointer(y.path)) })
 	edits := append(a.fixupEdits(desired, live, p), p.emptied...)
@@ -39,6 +42,29 @@ func (a Applier) Fixup(desired, live Object) []byte {
 		patch = append(patch, e.operation())
 	}
 	return marshal(patch)
+}
+
+// StaleKeys returns the keys of a Secret that desired no longer has in stringData, and that only a Fixup would remove.
+func (a Applier) StaleKeys(desired, live Object) (stale []field.Path) {
+	if a.ApplyOnly && isSecret(a.Kind) {
+		for _, e := range a.fixupEdits(desired, live, a.merge(desired, live)) {
+			stale = append(stale, e.path)
+		}
+	}
+	return stale
+}
+
+// Nulled returns the maps and lists of a custom resource that lose their last entry, and that an apply without a Fixup turns into null.
+func (a Applier) Nulled(desired, live Object) (nulled []field.Path) {
+	if !a.ApplyOnly || a.Kind.Builtin {
+		return nil
+	}
+	for _, e := range a.merge(desired, live).emptied {
+		if e.path[0].Key != "metadata" {
+			nulled = append(nulled, e.path)
+		}
+	}
+	return nulled
 }
 
 // ApplyFixup returns live as it would be after the patch.

@@ -58,6 +58,13 @@ func List(ctx context.Context, session *Session, lenient Leniency) (*Fleet, erro
 	return session.list(ctx, session.Request(), lenient)
 }
 
+// ListFor is like List, and also selects what a change affects. The change may be nil.
+func ListFor(ctx context.Context, session *Session, change *input.Change, lenient Leniency) (*Fleet, error) {
+	request := session.Request()
+	request.Change = change
+	return session.list(ctx, request, lenient)
+}
+
 func (s *Session) list(ctx context.Context, request input.Request, lenient Leniency) (*Fleet, error) {
 	f := &Fleet{Session: s, Graphs: map[schema.GroupKind]*definition.Compiled{}, Live: map[object.Key]*unstructured.Unstructured{}}
 	s.Hub.Connect()

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -177,7 +178,7 @@ func (p *Peer) list(ctx context.Context, handler func(watch.Event)) (leases []*u
 	return leases, err
 }
 
-// maxSkew is the largest difference between kro's clock and ours that [Peer.Glance] allows for.
+// maxSkew is the largest difference between kro's clock and ours that [Peer.glance] allows for.
 const maxSkew = 10 * time.Minute
 
 // mayBeSkewed reports whether a held Lease has expired by our clock, but so recently that its holder's clock may just be behind.
@@ -186,17 +187,22 @@ func (s LeaseObservation) mayBeSkewed() bool {
 	return s.holder != "" && age >= s.duration && age < maxSkew
 }
 
-// Glance reports whether kro is running, for a read-only command, which can afford to trust the clocks.
-// It waits for a renewal only if the Lease has expired and was last renewed less than maxSkew ago.
-func (p *Peer) Glance(ctx context.Context) api.KroHealth {
+// latest returns the Lease that was renewed last, or why none was found.
+func (p *Peer) latest(ctx context.Context) (LeaseObservation, error) {
 	listed, err := p.list(ctx, nil)
-	switch {
-	case len(listed) == 0 && err != nil:
-		return api.KroHealth{State: api.LivenessUnknown, Message: fault.Describe(err)}
-	case len(listed) == 0:
-		return api.KroHealth{State: api.LivenessUnknown, Message: noLease}
+	if len(listed) == 0 {
+		return LeaseObservation{}, cmp.Or(err, errors.New(noLease))
 	}
-	lease := readLease(slices.MaxFunc(listed, func(a, b *unstructured.Unstructured) int { return readLease(a).renewed.Compare(readLease(b).renewed) }))
+	return readLease(slices.MaxFunc(listed, func(a, b *unstructured.Unstructured) int { return readLease(a).renewed.Compare(readLease(b).renewed) })), nil
+}
+
+// glance reports whether kro is running, for a read-only command, which can afford to trust the clocks.
+// It waits for a renewal only if the Lease has expired and was last renewed less than maxSkew ago.
+func (p *Peer) glance(ctx context.Context, read func() (LeaseObservation, error)) api.KroHealth {
+	lease, err := read()
+	if err != nil {
+		return api.KroHealth{State: api.LivenessUnknown, Message: fault.Describe(err)}
+	}
 	age := max(time.Since(lease.renewed), 0)
 	health := api.KroHealth{State: api.LivenessDead, Message: "Lease last renewed " + duration.HumanDuration(age) + " ago", Renewed: lease.renewed}
 	switch {

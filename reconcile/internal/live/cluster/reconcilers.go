@@ -34,7 +34,9 @@ type Reconcilers struct {
 	// Replicas returns the replicas of this plugin that hold a live Lease, as far as the user may list Leases.
 	Replicas func() []Replica
 
-	expires time.Time
+	// kroLease returns kro's Lease as it was first read, or why there is none.
+	kroLease func() (LeaseObservation, error)
+	expires  time.Time
 }
 
 // A Replica is a run of reconcile --leader-elect that is the leader.
@@ -50,8 +52,11 @@ func (s *Session) Reconcilers(ctx context.Context) *Reconcilers {
 		if known != nil && time.Now().Before(known.expires) {
 			return known
 		}
+		peer := NewPeer(s, nil)
+		kroLease := sync.OnceValues(func() (LeaseObservation, error) { return peer.latest(ctx) })
 		s.reconcilers.CompareAndSwap(known, &Reconcilers{
-			Kro:      sync.OnceValue(func() api.KroHealth { return NewPeer(s, nil).Glance(ctx) }),
+			kroLease: kroLease,
+			Kro:      sync.OnceValue(func() api.KroHealth { return peer.glance(ctx, kroLease) }),
 			Replicas: sync.OnceValue(func() []Replica { return s.liveReplicas(ctx) }),
 			expires:  time.Now().Add(reconcilersLifetime),
 		})
@@ -62,6 +67,11 @@ func (s *Session) Reconcilers(ctx context.Context) *Reconcilers {
 func (r *Reconcilers) VouchFor(in assess.Instance) bool {
 	mayBeKros := !assess.HasOurMessage(in.Object) && in.Compiled.Definition.MayBeKros(in.Object.GetLabels())
 	return mayBeKros && r.Kro().State != api.LivenessDead || r.ReplicaServes(in.Object)
+}
+
+// KroServes reports whether an instance is kro's to reconcile, and kro is not known to be gone.
+func (r *Reconcilers) KroServes(in assess.Instance) bool {
+	return in.Compiled.Definition.MayBeKros(in.Object.GetLabels()) && r.Kro().State != api.LivenessDead && !r.ReplicaServes(in.Object)
 }
 
 // ReplicaServes reports whether a replica of this plugin serves an instance.

@@ -6,12 +6,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
@@ -30,12 +28,12 @@ func (s *Session) findReferrers(ctx context.Context, chain *input.OwnerChain) ([
 	kind := object.KeyOf(target).Kind
 	request.Options.Targets, request.Options.AllGraphs, request.Options.AllInstances = nil, false, true
 	for _, d := range candidates {
-		if slices.ContainsFunc(d.Header.Uses, func(used schema.GroupVersionKind) bool { return used.GroupKind() == kind }) {
+		if slices.Contains(d.Header.RefersTo, kind) {
 			request.Options.Targets = append(request.Options.Targets, api.Target{Graph: d.GroupKind().String()})
 		}
 	}
-	if request.Options.Targets, err = graphsReferringTo(ctx, request, kind); len(request.Options.Targets) == 0 {
-		return nil, err
+	if len(request.Options.Targets) == 0 {
+		return nil, nil
 	}
 
 	request.Options.AllNamespaces, request.Options.EnforceNamespace = true, false
@@ -49,24 +47,6 @@ func (s *Session) findReferrers(ctx context.Context, chain *input.OwnerChain) ([
 		return nil, err
 	}
 	return fleet.referringTo(ctx, target), nil
-}
-
-// graphsReferringTo returns those of the request's targets that have an external reference to a kind.
-func graphsReferringTo(ctx context.Context, request input.Request, kind schema.GroupKind) (targets []api.Target, err error) {
-	if len(request.Options.Targets) == 0 {
-		return nil, nil
-	}
-	set, err := input.Load(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	chosen, _ := set.Compile(ctx)
-	for _, rgd := range chosen {
-		if rgd.Graph != nil && slices.ContainsFunc(rgd.Graph.Nodes(), func(n *graph.Node) bool { return n.External && n.Kind.GVK.GroupKind() == kind }) {
-			targets = append(targets, api.Target{Graph: rgd.GroupKind().String()})
-		}
-	}
-	return targets, nil
 }
 
 func (f *Fleet) referringTo(ctx context.Context, target *unstructured.Unstructured) (referrers []object.Key) {

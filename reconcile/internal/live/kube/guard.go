@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -67,7 +68,8 @@ type guard struct {
 func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	noteLoggedIn(request.Context())
 	query := request.URL.Query()
-	allowed := request.Method == http.MethodGet || g.access == ReadWrite || g.access == DryRunOnly && query.Has("dryRun")
+	isQuestion := request.Method == http.MethodGet || request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, accessReviewPath)
+	allowed := isQuestion || g.access == ReadWrite || g.access == DryRunOnly && query.Has("dryRun")
 	if !allowed {
 		return nil, ErrNotAllowed
 	}

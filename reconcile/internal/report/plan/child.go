@@ -36,6 +36,7 @@ func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.O
 	if observed.Err == nil {
 		observed = ip.planNested(ctx, c, observed)
 	}
+	ip.judgeEditedReadyWhen(ctx, c, observed)
 	return observed
 }
 
@@ -51,8 +52,14 @@ func withStatus(observed graph.Observed, status any) *graph.Observed {
 // adjustForOtherPlans changes a child's action if the plan of another instance deletes or claims the same object.
 func (ip *instancePlanner) adjustForOtherPlans(c *assess.Child) {
 	key := c.Key
-	if c.Action == assess.Yield && ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf)) {
-		c.Compare(nil)
+	if c.Action == assess.Yield {
+		deletes, lingers := ip.others.deletes(key, applyset.Label(c.Live, applyset.LabelPartOf))
+		if deletes {
+			c.Compare(nil)
+		}
+		if lingers {
+			ip.awaited.Add(key)
+		}
 	}
 	if c.Action != assess.Create && c.Action != assess.Adopt {
 		return
@@ -64,7 +71,10 @@ func (ip *instancePlanner) adjustForOtherPlans(c *assess.Child) {
 
 func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.Child, held assess.Hold, why *causes) {
 	predicted := ip.predictions[c]
-	entry, changes := entryFor(c, predicted, m)
+	entry, changes := entryFor(c, predicted, m, ip.instance.ByKro)
+	if ip.awaited.Has(c.Key) {
+		held = cmp.Or(held, assess.Hold{By: c.Node().ID, Until: "the present " + c.Ref().String() + " is gone"})
+	}
 	showForeign := ip.planner.opts.ShowForeign && c.Live != nil && c.Action != assess.Yield
 	if entry.Action != "" || showForeign {
 		m = c.Mask(m)
@@ -78,6 +88,10 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 	if lingering := c.Lingering(); len(lingering) > 0 && entry.Message == "" {
 		entry.Message = phrase.AndMore(fmt.Sprintf("%s stays although the template drops it, as %s also owns it", lingering[0].Path, lingering[0].Manager), len(lingering))
 		entry.Cause = api.CauseUnknown
+	}
+	if stale := c.StaleKeys(); len(stale) > 0 && entry.Message == "" {
+		entry.Message, entry.Cause = phrase.AndMore(stale[0].String(), len(stale))+" stays although the template drops it", api.CauseUnknown
+		entry.Kro = &api.KroPlan{Action: cmp.Or(entry.Action, api.ActionNone), Message: "kro's apply never removes a key that came in through stringData"}
 	}
 	switch {
 	case entry.Action != "":
@@ -101,6 +115,10 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 		ip.plan.Untouched = append(ip.plan.Untouched, entry)
 	}
 
+	if c.Action != assess.Yield && entry.Action != api.ActionFail {
+		ip.addKrosRewrites(ctx, c, held, why)
+	}
+
 	if !held.Holds() && slices.Contains([]api.Action{api.ActionCreate, api.ActionUpdate, api.ActionAdopt}, entry.Action) {
 		ip.effects[c.Key] = effect{by: ip.key, after: predicted.after, claims: entry.Action != api.ActionUpdate}
 	}
@@ -113,7 +131,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 }
 
 // entryFor returns the plan entry for a child's predicted action, and the changes to show. An unchanged child has no action.
-func entryFor(c *assess.Child, predicted prediction, m mask.Mask) (api.ObjectPlan, []delta.Change) {
+func entryFor(c *assess.Child, predicted prediction, m mask.Mask, byKro bool) (api.ObjectPlan, []delta.Change) {
 	entry, changes := api.ObjectPlan{Node: c.Node().ID, Object: c.Ref()}, predicted.changes
 	switch {
 	case c.Action == assess.Unknown || predicted.failure != nil:
@@ -128,9 +146,12 @@ func entryFor(c *assess.Child, predicted prediction, m mask.Mask) (api.ObjectPla
 			changes = append(changes, delta.Change{Path: path, Template: path, Desired: field.Unknown})
 		}
 	case c.Action == assess.Adopt:
-		entry.Action, entry.Message, changes = api.ActionAdopt, "it belongs to no instance, and would go with this one", c.Shown(changes)
+		entry.Action, entry.Message, changes = api.ActionAdopt, "deleting this instance will then delete it too", c.Shown(changes)
 		if tool := c.FormerOwner(); tool != "" {
-			entry.Message = "it belongs to " + tool + ", which may still prune it; kro adopts it, and reconcile does with --take-ownership"
+			entry.Message = "it belongs to " + tool + ", which may still prune it"
+			if !byKro {
+				entry.Message += "; reconcile needs --take-ownership"
+			}
 		}
 	case len(changes) > 0:
 		entry.Action = api.ActionUpdate

@@ -25,20 +25,25 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 		} else if !runs {
 			continue // its CRD stays as it is
 		}
+		if s.change.RemovesDefinition(rgd.Definition) {
+			continue
+		}
 		decision := rgd.DecideCRD(true)
 		s.warn(decision.Warning)
 		if rgd.CRDState.CRD == nil && rgd.CRDState.Served {
-			p.server.noteUnchecked("the CRD %s may not be read, so changes to it are not shown", rgd.Definition.CRDName())
+			p.server.noteCheckable("the CRD %s may not be read, so changes to it are not shown", rgd.Definition.CRDName())
 		}
 		if rgd.Definition.IsInactive() && !rgd.Definition.Differs {
 			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, and so may not do what is planned", rgd.Definition.OwnerName())
 		}
-		if rgd.Definition.Differs && s.prior == nil && p.opts.Revision == 0 {
+		if rgd.Definition.Differs && s.prior == nil && !p.actsByKro(rgd) && p.opts.Revision == 0 {
 			s.warn(rgd.Definition.DraftWarning(true))
 		}
 		if decision.Action != "" || decision.Refusal != nil {
-			p.server.pendingCRDs[rgd.GroupKind()] = true
-			entries = append(entries, p.planCRD(ctx, rgd, decision))
+			entry := p.planCRD(ctx, rgd, decision)
+			// Where kro goes on with the CRD that it serves now, the server can check the objects.
+			staysAsServed := p.actsByKro(rgd) && rgd.CRDState.Served && entry.Action != api.ActionUpdate
+			p.server.pendingCRDs[rgd.GroupKind()], entries = !staysAsServed, append(entries, entry)
 		}
 	}
 	for _, why := range s.set.Shadowed() {
@@ -90,14 +95,14 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 		if err := p.server.session.WriteCRD(ctx, rgd, m, true); isAdmissionRefusal(err) {
 			refusal = err
 		} else if err != nil {
-			p.server.noteUnchecked("the server did not check the CRD %s: %s", rgd.Definition.CRDName(), m.Error(err))
+			p.server.noteCheckable("the server did not check the CRD %s: %s", rgd.Definition.CRDName(), m.Error(err))
 		}
 	}
 	if refusal != nil {
 		entry.Action, entry.Message = api.ActionFail, m.Error(refusal)
 		p.refused[rgd.GroupKind()] = true
-	} else {
-		entry.Kro = divergence.OfCRD(rgd)
+	} else if kro := divergence.OfCRD(rgd); kro != nil && p.actsByKro(rgd) {
+		entry.Action, entry.Kro, entry.Invalidates = "", kro, nil
 	}
 	return entry
 }
@@ -109,7 +114,7 @@ func (p *planner) invalidated(ctx context.Context, rgd *definition.Compiled, m m
 	}
 	instances, err := p.source.allInstances(ctx, rgd.Definition)
 	if err != nil {
-		p.server.noteUnchecked("only the instances in scope were checked against the new CRD: %s", m.Error(err))
+		p.server.noteCheckable("only the instances in scope were checked against the new CRD: %s", m.Error(err))
 		instances = p.source.selected(rgd.Definition)
 	}
 	var invalidated []string

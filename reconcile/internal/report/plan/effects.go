@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -19,6 +20,22 @@ type effect struct {
 	after map[string]any
 	// claims is set if the object does not belong to the instance yet.
 	claims bool
+	// lingers is set for a deletion that a finalizer holds up.
+	lingers bool
+}
+
+// recordOwnEffect records what the plan does to a selected instance itself, which other instances may refer to.
+func (ip *instancePlanner) recordOwnEffect() {
+	switch self := ip.plan.Self; {
+	case self != nil && self.Action == api.ActionDelete:
+		ip.effects[ip.key] = effect{by: ip.key}
+	case self != nil && self.Cause == api.CauseInstance && self.Action != api.ActionFail, ip.plan.Status != nil && len(ip.plan.Status.Changes) > 0:
+		after := ip.instance.Object.Object
+		if ip.outlook.Status != nil {
+			after = object.StatusPath.With(after, ip.outlook.Status)
+		}
+		ip.effects[ip.key] = effect{by: ip.key, after: after}
+	}
 }
 
 // effects holds what the plans of the previous round would do to each object.
@@ -75,11 +92,14 @@ func (o *otherPlans) firstClaimant(key, instance object.Key) string {
 	})
 }
 
-// deletes reports whether the instance with the given ApplySet ID plans to delete an object.
-func (o *otherPlans) deletes(key object.Key, applySet string) bool {
-	return query(o, func(all effects) bool {
-		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after == nil && e.by.ApplySet() == applySet })
-	})
+// deletes reports whether the instance with the given ApplySet ID plans to delete an object, and whether a finalizer holds that up.
+func (o *otherPlans) deletes(key object.Key, applySet string) (deletes, lingers bool) {
+	some := func(test func(effect) bool) bool {
+		return query(o, func(all effects) bool {
+			return slices.ContainsFunc(all[key], func(e effect) bool { return e.after == nil && e.by.ApplySet() == applySet && test(e) })
+		})
+	}
+	return some(func(effect) bool { return true }), some(func(e effect) bool { return e.lingers })
 }
 
 func (o *otherPlans) createsNamespace(name string) bool {
@@ -95,10 +115,7 @@ func (o *otherPlans) overlay(ref graph.Reference, found []map[string]any) []map[
 		o.overlaid.Store(true)
 	}
 	return query(o, func(all effects) []map[string]any {
-		objects := map[object.Key]map[string]any{}
-		for _, content := range found {
-			objects[object.KeyOf(object.Wrap(content))] = content
-		}
+		objects := byKey(found)
 		for _, key := range all.within(ref) {
 			delete(objects, key)
 			// What one instance deletes, another may create.
@@ -106,11 +123,7 @@ func (o *otherPlans) overlay(ref graph.Reference, found []map[string]any) []map[
 				objects[key] = all[key][i].after
 			}
 		}
-		overlaid := make([]map[string]any, 0, len(objects))
-		for _, key := range object.SortedKeys(objects) {
-			overlaid = append(overlaid, objects[key])
-		}
-		return overlaid
+		return inOrder(objects)
 	})
 }
 

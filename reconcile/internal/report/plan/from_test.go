@@ -274,7 +274,8 @@ func TestWhatAnEditDoes(t *testing.T) {
 			t.Parallel()
 			before := edited(t, shopFiles, c.before)
 			opts := api.DiffOptions{Causes: c.causes, Options: api.Options{Documents: documents(t, edited(t, before, c.edit)), KroVersion: c.kroVersion}}
-			plan, err := BuildFrom(t.Context(), documents(t, before), opts)
+			opts.Base = &api.Base{Documents: documents(t, before)}
+			plan, err := BuildOffline(t.Context(), opts)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -298,7 +299,8 @@ func TestWhatWasSecretBeforeAnEditStaysSo(t *testing.T) {
 	})
 	for _, showSecrets := range []bool{false, true} {
 		opts := api.DiffOptions{Explain: true, Options: api.Options{Documents: documents(t, after), ShowSecrets: showSecrets}}
-		plan, err := BuildFrom(t.Context(), documents(t, before), opts)
+		opts.Base = &api.Base{Documents: documents(t, before)}
+		plan, err := BuildOffline(t.Context(), opts)
 		if err != nil {
 			t.Fatal(err)
 		}

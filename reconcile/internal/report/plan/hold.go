@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// holdAll holds back the finished plan if the instance is suspended or its CRD is refused. Planning itself ignores both.
+// holdAll holds back the finished plan if the instance is suspended or if its CRD is refused and kro does not go on regardless.
 func (ip *instancePlanner) holdAll(phase assess.Phase) {
 	switch rgd := ip.instance.Compiled; {
 	case phase == assess.Converging && applyset.Suspended(ip.instance.Object):
@@ -17,60 +17,62 @@ func (ip *instancePlanner) holdAll(phase assess.Phase) {
 		if ip.plan.Borrowed = loan.Describe(ip.instance.Object); ip.plan.Borrowed != nil {
 			ip.plan.Message = ip.plan.Borrowed.String() + ": nothing changes until it is handed back"
 		}
-		ip.hold(assess.Suspension, false)
+		ip.hold(assess.Suspension)
+	case ip.crdRefused:
+		for i, entry := range ip.plan.Objects {
+			if entry.Kro == nil && entry.HeldBy == "" && entry.Action != api.ActionUnknown && phase == assess.Converging {
+				ip.plan.Objects[i].Kro = divergence.DespiteRefusedCRD(entry.Action)
+			}
+		}
 	case ip.planner.refused[ip.key.Kind]:
-		ip.hold(assess.Hold{By: "schema", Until: "the CRD " + rgd.Definition.CRDName() + " can be updated"}, ip.crdRefused)
+		ip.hold(assess.Hold{By: "schema", Until: "the CRD " + rgd.Definition.CRDName() + " can be updated"})
 	}
 }
 
-// hold holds back a whole plan, and the changes that it causes in nested plans. kroActs means that kro ignores the hold.
-func (ip *instancePlanner) hold(held assess.Hold, kroActs bool) {
+// hold holds back a whole plan, and the changes that it causes in nested plans.
+func (ip *instancePlanner) hold(held assess.Hold) {
 	changed := map[api.ObjectRef]bool{}
 	for _, entry := range ip.plan.Objects {
 		changed[entry.Object] = true
 	}
 	for _, inner := range ip.inner {
 		if changed[object.Ref(inner.instance.Object)] {
-			inner.holdBehindParent(held, kroActs)
+			inner.holdBehindParent(held)
 		}
 	}
 	clear(ip.effects)
 	for _, list := range [][]api.ObjectPlan{ip.plan.Objects, ip.plan.Untouched} {
 		for i := range list {
-			holdEntry(&list[i], held, kroActs)
+			holdEntry(&list[i], held)
 		}
 	}
-	holdStatus(ip.plan.Status, held, kroActs)
+	holdStatus(ip.plan.Status, held)
 }
 
 // holdBehindParent holds back a nested plan, except for drift, which is repaired regardless of the parent.
-func (ip *instancePlanner) holdBehindParent(held assess.Hold, kroActs bool) {
+func (ip *instancePlanner) holdBehindParent(held assess.Hold) {
 	ip.visit(func(ip *instancePlanner) {
 		clear(ip.effects)
 		for i, entry := range ip.plan.Objects {
 			isDrift := entry.Cause == api.CauseDrift || commonCause(entry.Changes) == api.CauseDrift
 			if !isDrift && (entry.HeldBy == "" || held == assess.Suspension) {
-				holdEntry(&ip.plan.Objects[i], held, kroActs)
+				holdEntry(&ip.plan.Objects[i], held)
 			}
 		}
-		holdStatus(ip.plan.Status, held, kroActs)
+		holdStatus(ip.plan.Status, held)
 	})
 }
 
-func holdEntry(entry *api.ObjectPlan, held assess.Hold, kroActs bool) {
+func holdEntry(entry *api.ObjectPlan, held assess.Hold) {
 	entry.OnResume = held == assess.Suspension && (entry.Action != "" || entry.Kro != nil)
 	if entry.Action == "" {
 		return
 	}
-	if kroActs && entry.Kro == nil && entry.HeldBy == "" && entry.Action != api.ActionUnknown {
-		entry.Kro = divergence.DespiteRefusedCRD(entry.Action)
-	}
 	entry.HeldBy, entry.HeldUntil = held.By, held.Until
 }
 
-// holdStatus holds back a status change, unless kro will write it anyway.
-func holdStatus(status *api.StatusPlan, held assess.Hold, kroActs bool) {
-	if status != nil && !kroActs {
+func holdStatus(status *api.StatusPlan, held assess.Hold) {
+	if status != nil {
 		status.HeldUntil, status.OnResume = held.Until, held == assess.Suspension
 	}
 }

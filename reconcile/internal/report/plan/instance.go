@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -37,6 +38,10 @@ type instancePlanner struct {
 	// effects holds what the plan does to each object. inner holds the planners of the nested instances.
 	effects map[object.Key]effect
 	inner   []*instancePlanner
+	// divergences holds the objects for which kro does not do what the assessment says.
+	divergences map[object.Key]divergence.Divergence
+	// declared walks the graph locally, on first use.
+	declared func() *assess.Walk
 	// terminating counts the members whose delete has already been sent.
 	terminating int
 	// outlook is zero unless the instance is converging.
@@ -48,11 +53,13 @@ type instancePlanner struct {
 	nested      map[*assess.Child]*instancePlanner
 	// recomputed holds the nodes whose unknown values will differ from their unknown values in the prior state.
 	recomputed once.Set[string]
+	// awaited holds the children that can only be created once another instance's delete of them has finished.
+	awaited once.Set[object.Key]
 }
 
 func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
 	var running *definition.Compiled
-	if p.refused[rgd.GroupKind()] {
+	if p.refused[rgd.GroupKind()] && p.actsByKro(rgd) {
 		running = rgd.OnStoredCRD()
 	}
 	ip := &instancePlanner{
@@ -62,10 +69,14 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 	}
 	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
 	ip.instance.AssumeCRDs, ip.instance.Resumed = p.source.set.Unobtainable(rgd) == "", true
+	ip.instance.ByKro, ip.declared = p.actsByKro(rgd), sync.OnceValue(func() *assess.Walk { return ip.instance.Walk(ctx, assess.ForComparison()) })
 	if live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object)) {
 		ip.instance.Existence = max(ip.instance.Existence, assess.NotInCluster)
 	}
 	ip.plan = api.InstancePlan{Graph: rgd.Name(), Kind: rgd.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Compiled.KroVersion.Name, Objects: []api.ObjectPlan{}}
+	if ip.plan.By = api.ActorReconcile; ip.instance.ByKro {
+		ip.plan.By = api.ActorKro
+	}
 	return ip
 }
 
@@ -79,8 +90,13 @@ func (ip *instancePlanner) visit(do func(*instancePlanner)) {
 
 // run assesses the instance with dry runs, and fills in the plan.
 func (ip *instancePlanner) run(ctx context.Context) {
+	if ip.planner.source.change.RemovesDefinition(ip.instance.Compiled.Definition) && !object.IsDeleting(ip.instance.Object) {
+		ip.addUnserved()
+		return
+	}
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
-	a := ip.instance.Assess(ctx, assess.ForPlan(ip.observe, ip.others.overlay, ip.parallel()))
+	addMissingRights := ip.checkRightsToRead(ctx)
+	a := ip.instance.Assess(ctx, assess.ForPlan(ip.observe, ip.overlay, ip.parallel()))
 	if why := ip.whyUnplanned(a.Phase); why != "" {
 		ip.add(api.ObjectPlan{Action: api.ActionUnknown, Unreadable: true, Object: object.Ref(ip.instance.Object), Message: why}, assess.Hold{})
 		return
@@ -88,24 +104,27 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	why := ip.causes()
 	switch a.Phase {
 	case assess.TearingDown, assess.Finalized:
-		ip.plan.Message = "being deleted"
+		if ip.plan.Self == nil {
+			ip.plan.Message = "being deleted"
+		}
 	case assess.Converging:
 		if ip.live == nil {
 			ip.plan.Message = "new"
 		}
+		addMissingRights(a.Walk)
 		for _, node := range a.Walk.Nodes {
 			ip.addNode(ctx, a, node, why)
 		}
 		ip.addUnnamed(a)
+		ip.addUntried(a)
 	}
 	removal := a.Removal(ctx, assess.Cached)
+	ip.findDivergences(ctx, a, removal)
 	removing := ip.addRemoval(ctx, a, removal, why)
 	if a.Phase == assess.Converging {
 		ip.addStatus(ctx, a, removing, why)
 	}
-	if ip.instance.Compiled.Definition.MayBeKros(ip.instance.OwnerLabels()) && !ip.instance.Hold.Holds() {
-		ip.addDivergences(ctx, a, removal, why)
-	}
+	ip.followKro(ctx, a, why)
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)
 	ip.addLostMarks()

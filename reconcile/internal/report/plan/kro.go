@@ -5,93 +5,111 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// planDefinitions returns an entry for each given RGD that kro would reject or fail on, and notes required feature gates.
-func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan) {
-	for _, d := range p.source.set.Given() {
-		rgd := p.source.graphs[d.GroupKind()]
-		if rgd == nil || rgd.Graph == nil {
-			continue
-		}
-		isEdit := rgd.IsDraft() || slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
-		if isEdit || d.IsInactive() {
-			for _, need := range rgd.Gates() {
-				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
-			}
-		}
-		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}
-		if entry.Message, entry.Kro = divergence.OfDefinition(p.asServed(ctx, rgd), isEdit); entry.Message != "" {
-			entry.Action = api.ActionFail
-		}
-		if entry.Kro != nil {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
-}
+// An assessment has our safeguards. This file rewrites an instance's entries where kro, which lacks them, is the one who acts.
 
-// asServed returns rgd for each version of kro that reconciles its planned instances, or else for that of a new instance.
-func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (serving []*definition.Compiled) {
-	for _, kro := range p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() }) {
-		serving = append(serving, rgd.As(kro))
-	}
-	switch {
-	case serving != nil:
-		return serving
-	case rgd.Definition.Differs && p.source.session != nil:
-		rgd = rgd.ForNew(ctx, p.source.session.Catalog, p.opts.Namespace)
-	}
-	return []*definition.Compiled{rgd}
-}
-
-// addDivergences adds what kro would do to each object's entry, or as an entry of its own.
-func (ip *instancePlanner) addDivergences(ctx context.Context, a *assess.Assessment, removal assess.Removal, why *causes) {
-	divergences, complete := divergence.Find(ctx, a, removal)
-	if !complete {
-		ip.planner.server.noteUnchecked("kro needs more than the limit of %d passes to roll this change out in %s, so what it prunes in the later passes was not predicted", divergence.MaxPasses, ip.plan.Graph)
-	}
-	if len(divergences) == 0 {
+// findDivergences records where kro will not do what the assessment says.
+func (ip *instancePlanner) findDivergences(ctx context.Context, a *assess.Assessment, removal assess.Removal) {
+	if !ip.instance.ByKro || ip.instance.Hold.Holds() {
 		return
 	}
-	entries := map[api.ObjectRef]*api.ObjectPlan{}
-	for _, list := range [][]api.ObjectPlan{ip.plan.Untouched, ip.plan.Objects} {
-		for i := range list {
-			entries[list[i].Object] = &list[i]
-		}
+	var complete bool
+	if ip.divergences, complete = divergence.Find(ctx, a, removal); !complete {
+		ip.planner.server.noteCheckable("kro needs more than the limit of %d passes to roll this change out in %s, so what it prunes in the later passes was not predicted", divergence.MaxPasses, ip.plan.Graph)
 	}
-	var added []api.ObjectPlan
-	for _, key := range object.SortedKeys(divergences) {
-		d := divergences[key]
-		entry := entries[d.Object]
-		if entry == nil {
-			added = append(added, api.ObjectPlan{Node: d.Node, Object: d.Object})
-			entry = &added[len(added)-1]
-		}
-		entry.Kro = &d.Kro
-		if entry.Action == "" {
-			entry.Cause, entry.Existing = why.ofDivergence(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
-		}
-		if d.Needed && ip.live != nil {
-			ip.waitForKrosDelete(d, entry)
-		}
-	}
-	ip.plan.Untouched = append(ip.plan.Untouched, added...)
 }
 
-// waitForKrosDelete plans a ready instance as waiting, because kro deletes an object that an externalRef needs.
-func (ip *instancePlanner) waitForKrosDelete(d divergence.Divergence, entry *api.ObjectPlan) {
-	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: assess.StoredVerdict(ip.live)})
+// kroDeletes reports whether kro deletes a member at once, whatever keeps us from doing so.
+func (ip *instancePlanner) kroDeletes(m assess.Member) bool {
+	return ip.divergences[m.Key()].Kro.Action == api.ActionDelete
+}
+
+// followKro gives each object with a divergence the action that kro takes.
+func (ip *instancePlanner) followKro(ctx context.Context, a *assess.Assessment, why *causes) {
+	if len(ip.divergences) == 0 {
+		return
+	}
+	entries, positions := slices.Concat(ip.plan.Objects, ip.plan.Untouched), map[api.ObjectRef]int{}
+	for i, entry := range slices.Backward(entries) {
+		positions[entry.Object] = i
+	}
+	for _, key := range object.SortedKeys(ip.divergences) {
+		d := ip.divergences[key]
+		i, found := positions[d.Object]
+		if !found {
+			i, entries = len(entries), append(entries, api.ObjectPlan{Node: d.Node, Object: d.Object})
+		}
+		entry := &entries[i]
+		if entry.Action == "" || entry.Action == api.ActionUpdate && d.Kro.Action != api.ActionUpdate && d.Kro.Action != api.ActionNone {
+			entry.Cause, entry.Existing = why.ofDivergence(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
+		}
+		asKro(entry, d, a.Phase)
+		switch {
+		case entry.Action == "" || entry.Action == api.ActionFail:
+			delete(ip.effects, key)
+		case d.Needed:
+			ip.turnUnready(api.StateWaiting, "kro deletes "+d.Object.String()+", which a reference then misses", entry)
+		}
+		if d.Kro.Action == api.ActionFail {
+			ip.turnUnready(api.StateFailed, d.Object.String()+": "+d.Kro.Message, entry)
+		}
+	}
+	isUntouched := func(entry api.ObjectPlan) bool { return entry.Action == "" }
+	ip.plan.Untouched = slices.DeleteFunc(slices.Clone(entries), func(entry api.ObjectPlan) bool { return !isUntouched(entry) })
+	ip.plan.Objects = slices.DeleteFunc(entries, isUntouched)
+}
+
+// asKro replaces our action in an entry with kro's.
+func asKro(entry *api.ObjectPlan, d divergence.Divergence, phase assess.Phase) {
+	entry.Kro = &d.Kro
+	switch action := d.Kro.Action; {
+	case action == api.ActionNone && phase == assess.Converging: // the action is still due, and follows once kro can go on
+		entry.HeldBy = cmp.Or(entry.HeldBy, "kro")
+	case action == api.ActionNone:
+		*entry = api.ObjectPlan{Node: entry.Node, Object: entry.Object, Cause: entry.Cause, Existing: entry.Existing, Kro: entry.Kro}
+	case entry.Action == api.ActionFail: // taking another instance's object ends in a fight, which is a failure too
+	case action == api.ActionDelete && entry.Action != action:
+		*entry = api.ObjectPlan{
+			Action: action, Node: entry.Node, Object: entry.Object, Cause: entry.Cause, Existing: entry.Existing, Kro: entry.Kro,
+			Risk: riskOfDeleting(d.Live), Before: object.Identity(d.Live).Object,
+		}
+	case action == api.ActionFail:
+		entry.Action, entry.Message, entry.Risk, entry.HeldBy, entry.HeldUntil = action, d.Kro.Message, "", "", ""
+	default:
+		entry.HeldBy, entry.HeldUntil = "", ""
+	}
+}
+
+// turnUnready plans a worse state for a live instance, because of an entry.
+func (ip *instancePlanner) turnUnready(to api.State, message string, entry *api.ObjectPlan) {
+	if ip.live == nil || object.IsDeleting(ip.instance.Object) {
+		return
+	}
+	status := cmp.Or(ip.plan.Status, &api.StatusPlan{From: ip.stateNow()})
 	if status.From == api.StateReady && !status.TurnsUnready() {
-		status.To, status.Message = api.StateWaiting, "kro would delete "+d.Object.String()+", which a reference then misses"
+		status.To, status.Message = to, message
 		status.Cause, status.Existing, ip.plan.Status = entry.Cause, entry.Existing, status
 	}
+}
+
+// addKrosRewrites adds a failure for a child that kro would update without end.
+func (ip *instancePlanner) addKrosRewrites(ctx context.Context, c *assess.Child, held assess.Hold, why *causes) {
+	if !ip.instance.ByKro {
+		return
+	}
+	entry := api.ObjectPlan{Action: api.ActionFail, Node: c.Node().ID, Object: c.Ref(), Message: c.WhyKroRewrites(ctx)}
+	if entry.Message == "" {
+		return
+	}
+	entry.Kro = &api.KroPlan{Action: api.ActionFail, Message: entry.Message}
+	entry.Cause, entry.Existing = why.finalCause(why.blame(ctx, func(w *assess.Walk) bool {
+		earlier := w.Child(c.Key)
+		return earlier == nil || earlier.WhyKroRewrites(ctx) == ""
+	}), "")
+	ip.add(entry, held)
 }

@@ -74,6 +74,6 @@ func (ip *instancePlanner) nest(ctx context.Context, rgd *definition.Compiled, i
 func (ip *instancePlanner) addNested(inner *instancePlanner, held assess.Hold) {
 	ip.inner = append(ip.inner, inner)
 	if held.Holds() {
-		inner.holdBehindParent(held, false)
+		inner.holdBehindParent(held)
 	}
 }

@@ -28,11 +28,17 @@ import (
 )
 
 // maxRounds limits how often instances are planned again because of each other's plans.
-const maxRounds = 6
+const maxRounds = 50
 
 // Build predicts what a run would change. It sends only reads and dry runs. If an RGD uses a kind that the cluster
 // lacks or is newer than this plugin, it returns an error, together with the plan if there is anything else to report.
 func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*api.Plan, error) {
+	kroRights := session.KroRights(ctx)
+	if opts.Local || opts.By == api.ActorReconcile {
+		kroRights = nil
+	} else if isMerge(opts) {
+		kroRights.Prefetch(ctx)
+	}
 	s, err := clusterSource(ctx, session, opts)
 	if err != nil {
 		return nil, err
@@ -41,16 +47,19 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 	if opts.Local {
 		server.skipReason = "compared locally (--local): only a server can check all of validation, defaults and admission"
 	}
-	plan, err := newPlanner(ctx, s, opts, server).build(ctx)
+	p := newPlanner(ctx, s, opts, server)
+	p.kroRights = kroRights
+	plan, err := p.build(ctx)
 	if plan == nil {
 		return nil, session.Explain(err)
 	}
 	return plan, err
 }
 
-// BuildFrom is like Build, against the simulated state that earlier documents would have left. It sends no request.
-func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions) (*api.Plan, error) {
-	prior, err := offline.SimulatePrior(ctx, earlier, opts.Options)
+// BuildOffline is like Build, against the simulated state that the base would have left. It sends no request.
+func BuildOffline(ctx context.Context, opts api.DiffOptions) (*api.Plan, error) {
+	change := changeOf(opts)
+	prior, err := offline.SimulatePrior(ctx, opts.Base, change, opts.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +68,8 @@ func BuildFrom(ctx context.Context, earlier []api.Document, opts api.DiffOptions
 	for _, gap := range append(prior.Gaps, server.skipReason) {
 		server.noteUnchecked("%s", gap)
 	}
-	return newPlanner(ctx, priorStateSource(prior, opts), opts, server).build(ctx)
+	opts.Base = &api.Base{Documents: opts.Base.Documents, Unreadable: slices.Concat(opts.Base.Unreadable, prior.BaseMistakes)}
+	return newPlanner(ctx, priorStateSource(prior, change, opts), opts, server).build(ctx)
 }
 
 // A planner holds what the plans of all instances share.
@@ -76,6 +86,11 @@ type planner struct {
 	// assumed holds the versions of kro that each RGD's instances were planned for.
 	assumed once.Set[assumption]
 	nodes   once.Memo[*definition.Definition, revision.Nodes]
+	// actors says for each graph whether kro acts. kroRights is nil if kro's rights are not asked about.
+	actors    once.Memo[schema.GroupKind, bool]
+	kroRights *cluster.KroRights
+	// usedKinds holds the kinds that kro has worked with for each graph.
+	usedKinds once.Memo[schema.GroupKind, []schema.GroupKind]
 }
 
 type assumption struct {
@@ -114,12 +129,16 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 			}
 		})
 	}
-	plan.Definitions = p.planDefinitions(ctx)
+	plan.Definitions, plan.Pruned = slices.Concat(p.planRemovedDefinitions(), p.planDefinitions(ctx)), p.planRemovedContainers()
 	p.countLeftOut(ctx, &plan.Scope, covered)
+	p.noteUnseen()
 
+	markMoves(plan)
 	narrow(plan, p.opts.Causes, s.documentCauses())
+	markRestarts(plan)
 	plan.Instances = slices.DeleteFunc(plan.Instances, func(i api.InstancePlan) bool { return len(i.Entries()) == 0 && i.Status == nil && i.Message == "" })
 	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
+	plan.Checkable = slices.Sorted(slices.Values(p.server.checkable.Keys()))
 	plan.KroVersions = dialect.Names(p.kroVersionsOf(func(schema.GroupKind) bool { return true })...)
 	othersPlanned := slices.ContainsFunc(s.keys, func(key object.Key) bool { return s.graphs[key.Kind].Runnable() })
 	if p.graphErr != nil && !othersPlanned && plan.Summary == (api.PlanSummary{Unknown: plan.Summary.Unknown, Held: plan.Summary.Held}) {
@@ -199,24 +218,31 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 	rgd, live := p.source.graphs[key.Kind], p.source.live[key]
 	instance := live
 	var self *api.ObjectPlan
-	if doc, given := p.source.documents[key]; given && rgd.Graph == nil {
+	switch doc, given := p.source.documents[key]; {
+	case p.source.whyPruned(key) != "":
+		instance, self = p.planPruned(ctx, rgd, live, p.source.whyPruned(key))
+	case given && rgd.Graph == nil:
 		instance = cmp.Or(live, doc.Object)
-	} else if given {
+	case given:
 		instance, self = p.planDocument(ctx, rgd, doc.Object, live)
 	}
 	run := func(shallow bool) *instancePlanner {
 		if shallow {
-			p.server.noteUnchecked("%s %s %v, so only the first level below it was planned", key.Kind.Kind, key, nesting.ErrLimit)
+			p.server.noteCheckable("%s %s %v, so only the first level below it was planned", key.Kind.Kind, key, nesting.ErrLimit)
 		}
 		ip := p.newInstancePlanner(ctx, rgd, instance, live, others)
 		ip.descent = &nesting.Descent{Shallow: shallow}
 		if self != nil {
 			ip.plan.Self = new(*self) // copied, because run adds to it
 		}
-		if self != nil && self.Action == api.ActionFail {
+		if self != nil && self.Action == api.ActionFail && instance != live {
 			ip.instance.Hold = assess.Hold{By: "schema", Until: self.Object.String() + " applies"}
 		}
 		ip.run(ctx)
+		ip.recordOwnEffect()
+		if prior := p.source.prior; prior != nil && prior.Generated[key] && (len(ip.plan.Objects) > 0 || ip.plan.Status != nil) {
+			ip.plan.Message = "generated"
+		}
 		return ip
 	}
 	ip := run(p.source.prior != nil && p.source.prior.Shallow[key])
@@ -241,6 +267,8 @@ func summarize(plan *api.Plan) (s api.PlanSummary) {
 		count(&s.Held, entry.HeldBy != "")
 		count(&s.Unreadable, entry.Unreadable)
 		count(&s.Kro, entry.Kro != nil)
+		count(&s.DataLoss, entry.Risk == api.RiskDataLoss)
+		count(&s.Restart, entry.Risk == api.RiskRestart)
 	}
 	for _, instance := range plan.Instances {
 		count(&s.Status, instance.Status != nil)

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
@@ -26,9 +29,19 @@ type prediction struct {
 	refusal, failure error
 }
 
-// predict sends a dry run for a child, and falls back on the local forecast.
+// predict returns the result of a child's apply, which also fails if kro lacks a right for it.
 func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) prediction {
-	server, applier := ip.planner.server, assess.ChildApplier(c.Kind())
+	lacksRight := ip.checkRightsToApply(ctx, c)
+	p := ip.predictWrite(ctx, c)
+	if p.failure == nil && p.refusal == nil && (c.Live == nil || len(p.changes) > 0) {
+		p.refusal = lacksRight()
+	}
+	return p
+}
+
+// predictWrite sends a dry run for a child, and falls back on the local forecast.
+func (ip *instancePlanner) predictWrite(ctx context.Context, c *assess.Child) prediction {
+	server, applier := ip.planner.server, c.Applier()
 	forecast := assess.AsForecast(ctx, c)
 	guess := prediction{after: forecast.Object, open: forecast.Open, changes: c.Changes}
 	if c.Live != nil {
@@ -38,11 +51,13 @@ func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) predict
 	}
 
 	sendable, complete := withoutUnknowns(c)
-	applied, err := server.apply(ctx, applier, sendable, true)
+	applied, err := server.write(ctx, dryRun{by: applier, object: sendable, force: true})
 	switch {
 	case errors.Is(err, errUnchecked):
-	case fault.IsNamespaceMissing(err) && (c.Key.Namespace == ip.key.Namespace || ip.others.createsNamespace(c.Key.Namespace)):
+	case fault.IsNamespaceMissing(err) && ip.willHaveNamespace(c.Key.Namespace):
 		server.noteUnchecked("objects in the namespace %s were not checked with the server: it does not exist yet", c.Key.Namespace)
+	case apierrors.IsNotFound(err) && !fault.IsNamespaceMissing(err) && c.Key.Kind.Group == rbacv1.GroupName:
+		server.noteCheckable("%s objects were not checked with the server: binding a role that does not exist yet needs the verb bind", c.Key.Kind.Kind)
 	case fault.IsRefusal(err) && !complete:
 		server.noteUnchecked("%s objects that hold values known only after apply were not checked with the server", c.Key.Kind.Kind)
 	case fault.IsRefusal(err):
@@ -58,8 +73,13 @@ func (ip *instancePlanner) predict(ctx context.Context, c *assess.Child) predict
 	return guess
 }
 
+// willHaveNamespace reports whether a namespace that does not exist is about to be created, or is needed by the instance itself.
+func (ip *instancePlanner) willHaveNamespace(name string) bool {
+	return name == ip.key.Namespace || ip.planner.source.change.Namespace(name).After != nil || ip.others.createsNamespace(name)
+}
+
 func verified(c *assess.Child, applied map[string]any) prediction {
-	applier, p := assess.ChildApplier(c.Kind()), prediction{after: applied, verified: true}
+	applier, p := c.Applier(), prediction{after: applied, verified: true}
 	if field.HasUnknown(c.Desired()) {
 		p.after = assess.Forecast(applier, c.Desired(), applied).Object
 	}
@@ -84,7 +104,7 @@ func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, pa
 	if err != nil {
 		return guess
 	}
-	guess.after = object.MetadataPath("resourceVersion").With(assess.Forecast(assess.ChildApplier(c.Kind()), c.Desired(), patched).Object, field.Unknown)
+	guess.after = object.MetadataPath("resourceVersion").With(assess.Forecast(c.Applier(), c.Desired(), patched).Object, field.Unknown)
 	guess.refusal = cmp.Or(ip.planner.server.refusesPatch(ctx, c, patch), ip.refusedLocally(ctx, c, patched))
 	ip.planner.server.noteUnchecked("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", c.Ref())
 	return guess
@@ -92,6 +112,9 @@ func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, pa
 
 // refusedLocally validates the apply of a child to old, which may be nil, when the server cannot be asked.
 func (ip *instancePlanner) refusedLocally(ctx context.Context, c *assess.Child, old map[string]any) error {
+	if kind := c.Kind(); kind.Schema == nil && c.Action.IsChange() {
+		ip.planner.server.noteCheckable("the fields of %s objects: there is no schema for them; give their CRD with -f", kind.GVK.Kind)
+	}
 	_, violations := c.Admit(ip.planner.source.set.Admitter(ctx, c.Kind().GVK), c.Desired(), old)
 	return assess.Refusal(violations)
 }

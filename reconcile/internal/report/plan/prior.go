@@ -47,6 +47,15 @@ func (ip *instancePlanner) compareWithPriorState(c *assess.Child) {
 		ip.recomputed.Add(c.Node().ID)
 		return
 	}
+	// A list whose keys are unknown cannot be matched with itself. Whether its unknown values change is decided below.
+	c.Changes = slices.DeleteFunc(c.Changes, func(change delta.Change) bool {
+		before, _ := change.Path.Get(was.Object)
+		after, _ := change.Path.Get(c.Rendered.Object)
+		return field.HasUnknown(change.Desired) && object.Digest(before) == object.Digest(after)
+	})
+	if c.Action == assess.Update && len(c.Changes) == 0 {
+		c.Action = assess.Keep
+	}
 	changed := delta.IndexOf(c.Changes)
 	for _, path := range c.Rendered.Unknown {
 		change := delta.Change{Path: path, Template: path, Live: field.Unknown, Desired: field.Unknown}
@@ -106,9 +115,34 @@ func (ip *instancePlanner) addUnnamed(a *assess.Assessment) {
 		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK)}
 		switch node := a.Walk.Node(earlier.ID); {
 		case node == nil || node.State == graph.Excluded:
-			entry.Message = "the node no longer declares any; only a cluster can name those that it has"
+			entry.Message, entry.Risk = "the node no longer declares any; only a cluster can name those that it has", riskOfDeletingKind(earlier.Kind)
 		case node.Rendered:
 			entry.Action, entry.Message = api.ActionUnknown, "only a cluster can name the objects that the node has now"
+		default:
+			continue
+		}
+		ip.add(entry, assess.Hold{})
+	}
+}
+
+// addUntried adds an entry for each dropped or edited node that the generated instances switch off, as real instances may have it.
+func (ip *instancePlanner) addUntried(a *assess.Assessment) {
+	prior := ip.planner.source.prior
+	if prior == nil || !prior.Generated[ip.key] {
+		return
+	}
+	baseline := ip.planner.baselines[ip.key.Kind]
+	isFirst := !slices.ContainsFunc(ip.planner.source.keys, func(key object.Key) bool { return key.Kind == ip.key.Kind && key.Compare(ip.key) < 0 })
+	for _, earlier := range baseline.Graph.Nodes() {
+		if earlier.External || !isFirst || prior.WasTried(ip.key.Kind, earlier.ID) {
+			continue
+		}
+		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK), Cause: api.CauseDefinition}
+		switch node := a.Walk.Node(earlier.ID); {
+		case node == nil || node.Node.External:
+			entry.Message, entry.Risk = "the graph no longer has the node, which real instances may switch on", riskOfDeletingKind(earlier.Kind)
+		case !ip.sameInPriorState(earlier.ID):
+			entry.Action, entry.Message = api.ActionUnknown, "the node is edited, and no generated instance switches it on; give an instance that does"
 		default:
 			continue
 		}

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
@@ -69,4 +71,49 @@ func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 		return false, p.graphErr
 	}
 	return false, nil
+}
+
+// noteUnseen notes the parts of the change that the plan could not see at all.
+func (p *planner) noteUnseen() {
+	switch base := p.opts.Base; {
+	case base == nil && p.opts.Merged:
+		p.server.noteUnchecked("removed files are not seen, and so neither is the delete of an instance or a definition; --from shows them")
+	case base != nil && len(base.Unreadable) > 0:
+		p.server.noteCheckable("a part of the base cannot be read, so what is removed from it is not seen; give --from the revision that was last applied: %s",
+			phrase.AndMore(base.Unreadable[0].String(), len(base.Unreadable)))
+	}
+	p.noteUnapplied()
+	if isMerge(p.opts) && p.source.set.StoredUnknown() {
+		p.server.noteCheckable("the cluster's ResourceGraphDefinitions may not be listed, so only the graphs in the input were planned, and not compared with those in force")
+	}
+}
+
+// noteUnapplied notes the instances of the base that the cluster lacks. If a namesake lives
+// in another namespace, the GitOps tool probably sets the namespace, and the plan is about the wrong object.
+func (p *planner) noteUnapplied() {
+	s := p.source
+	if s.prior != nil {
+		return
+	}
+	var absent []string
+	for _, rgd := range s.chosen {
+		edits, namesakes := s.change.Edits(rgd.GroupKind(), rgd.Definition.Header.Namespaced), map[string]string{}
+		for _, live := range s.selected(rgd.Definition) {
+			if edits[object.KeyOf(live)].Before == nil && applyset.Label(live, applyset.LabelPartOf) == "" {
+				namesakes[live.GetName()] = live.GetNamespace()
+			}
+		}
+		for _, key := range object.SortedKeys(edits) {
+			if was := edits[key].Before; was == nil || s.live[key] != nil || !s.set.Selection.Selects(was) {
+				continue
+			}
+			absent = append(absent, key.Kind.Kind+" "+key.String())
+			if other := namesakes[key.Name]; other != "" && edits[key].InDefaultNamespace {
+				p.server.noteCheckable("the files give %s objects no namespace, and the cluster has them in %s; say so with -n", key.Kind.Kind, other)
+			}
+		}
+	}
+	if len(absent) > 0 {
+		p.server.noteUnchecked("the cluster lacks instances that the base has, so it may be behind or another cluster: %s", phrase.Some(absent, 3))
+	}
 }

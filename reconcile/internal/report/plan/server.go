@@ -32,8 +32,9 @@ type server struct {
 	// pendingCRDs holds the kinds whose planned CRD the server does not have yet. It is filled before the first dry run.
 	pendingCRDs map[schema.GroupKind]bool
 
-	results   once.Memo[dryRunKey, dryRunResult]
-	unchecked once.Set[string]
+	results once.Memo[dryRunKey, dryRunResult]
+	// unchecked holds all that was not checked, and checkable the part of it that the user can do something about.
+	unchecked, checkable once.Set[string]
 	// denied holds the kinds and namespaces in which the user lacks the permission for a dry run.
 	denied once.Set[object.Key]
 }
@@ -50,8 +51,15 @@ type dryRunResult struct {
 	err    error
 }
 
+// noteUnchecked records what only an apply can show, or what the user has asked to leave out.
 func (s *server) noteUnchecked(format string, args ...any) {
 	s.unchecked.Add(fmt.Sprintf(format, args...))
+}
+
+// noteCheckable records what a right, a flag or a CRD would have let the plan check, or what a limit has cut short.
+func (s *server) noteCheckable(format string, args ...any) {
+	s.noteUnchecked(format, args...)
+	s.checkable.Add(fmt.Sprintf(format, args...))
 }
 
 func (s *server) sendOnce(q dryRunKey, send func() (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
@@ -62,9 +70,16 @@ func (s *server) sendOnce(q dryRunKey, send func() (*unstructured.Unstructured, 
 	return r.object, r.err
 }
 
-// apply sends a dry-run apply. It returns errUnchecked if the server cannot check the object.
-func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string]any, force bool) (*unstructured.Unstructured, error) {
-	key := object.KeyOf(object.Wrap(desired))
+// A dryRun is a server-side apply of object or, if patch is set, that merge patch to it.
+type dryRun struct {
+	by            delta.Applier
+	object, patch map[string]any
+	force         bool
+}
+
+// write sends a dry run. It returns errUnchecked if the server cannot check the object.
+func (s *server) write(ctx context.Context, request dryRun) (*unstructured.Unstructured, error) {
+	key := object.KeyOf(object.Wrap(request.object))
 	place := object.Key{Kind: key.Kind, Namespace: key.Namespace}
 	switch {
 	case s.skipReason != "":
@@ -77,15 +92,23 @@ func (s *server) apply(ctx context.Context, by delta.Applier, desired map[string
 		return nil, errUnchecked
 	}
 
-	options := kube.WriteOptions{Manager: by.Manager, Force: force, DryRun: true}
-	applied, err := s.sendOnce(dryRunKey{key, object.Digest(desired), options}, func() (*unstructured.Unstructured, error) {
-		return s.session.Client.Apply(ctx, cluster.At(by.Kind, key), desired, options)
+	send, body := s.session.Client.Apply, request.object
+	options := kube.WriteOptions{Manager: request.by.Manager, Force: request.force, DryRun: true}
+	if request.patch != nil {
+		send, body, options.Force = s.session.Client.Merge, request.patch, false
+	}
+	applied, err := s.sendOnce(dryRunKey{key, object.Digest(body), options}, func() (*unstructured.Unstructured, error) {
+		return send(ctx, cluster.At(request.by.Kind, key), body, options)
 	})
 	if fault.LacksRight(err) && !fault.LacksRightToCreate(err) {
 		s.denied.Add(place)
 	}
 	if why := fault.WhyNotJudged(err); why != "" {
-		s.noteUnchecked("%s objects were compared locally, without the server's validation or admission: %s", key.Kind.Kind, why)
+		note := s.noteCheckable
+		if fault.IsDryRunUnsupported(err) {
+			note = s.noteUnchecked
+		}
+		note("%s objects were compared locally, without the server's validation or admission: %s", key.Kind.Kind, why)
 		return nil, errUnchecked
 	}
 	return applied, err
@@ -115,8 +138,10 @@ func (s *server) refusesDelete(ctx context.Context, m assess.Member, secrets mas
 	if isAdmissionRefusal(err) && !fault.IsDryRunUnsupported(err) {
 		return err
 	}
-	if err != nil && !apierrors.IsConflict(err) {
+	if fault.IsDryRunUnsupported(err) {
 		s.noteUnchecked("deleting %s objects was not checked with the server: %s", key.Kind.Kind, secrets.Error(err))
+	} else if err != nil && !apierrors.IsConflict(err) {
+		s.noteCheckable("deleting %s objects was not checked with the server: %s", key.Kind.Kind, secrets.Error(err))
 	}
 	return nil
 }

@@ -34,6 +34,8 @@ type source struct {
 	newInstance func(context.Context, *definition.Compiled, *unstructured.Unstructured) assess.Instance
 	// documents holds the instances that are to be applied.
 	documents map[object.Key]api.Document
+	// change is nil if reconcile applies the documents, and not a GitOps tool.
+	change *input.Change
 	// parallel limits how many children of one instance are predicted concurrently.
 	parallel int
 	warn     func(...string)
@@ -59,20 +61,21 @@ func clusterSource(ctx context.Context, session *cluster.Session, opts api.DiffO
 	if overlooksBroken(opts) {
 		leniency = cluster.AlsoInvalid
 	}
-	f, err := cluster.List(ctx, session, leniency)
+	change := changeOf(opts)
+	f, err := cluster.ListFor(ctx, session, change, leniency)
 	if err != nil {
 		return nil, err
 	}
 	return &source{
 		session: session, set: f.Set, chosen: f.Chosen, graphs: f.Graphs, keys: f.Keys, live: f.Live, newInstance: f.Instance,
-		documents: f.Set.Selection.Documents, parallel: session.InstanceShare(), warn: session.Warn, mask: session.Mask,
+		documents: f.Set.Selection.Documents, change: change, parallel: session.InstanceShare(), warn: session.Warn, mask: session.Mask,
 	}, nil
 }
 
-func priorStateSource(prior *offline.PriorState, opts api.DiffOptions) *source {
+func priorStateSource(prior *offline.PriorState, change *input.Change, opts api.DiffOptions) *source {
 	return &source{
 		prior: prior, set: prior.Set, chosen: prior.Chosen, graphs: prior.Graphs, keys: prior.Keys, live: prior.Live, newInstance: prior.Instance,
-		documents: prior.Documents, mask: prior.Mask,
+		documents: prior.Documents, change: change, mask: prior.Mask,
 		warn: func(warnings ...string) {
 			for _, warning := range warnings {
 				if warning != "" && opts.Warn != nil {
@@ -85,10 +88,10 @@ func priorStateSource(prior *offline.PriorState, opts api.DiffOptions) *source {
 
 // documentCauses returns the causes that stand for the user's documents: definition, instance, both or neither.
 func (s *source) documentCauses() (causes []api.Cause) {
-	if len(s.set.Given()) > 0 {
+	if len(s.set.Given()) > 0 || slices.ContainsFunc(s.chosen, func(rgd *definition.Compiled) bool { return s.change.Reaches(rgd.Definition) }) {
 		causes = append(causes, api.CauseDefinition)
 	}
-	if len(s.documents) > 0 {
+	if len(s.documents)+len(s.set.Selection.Removed) > 0 {
 		causes = append(causes, api.CauseInstance)
 	}
 	return causes
@@ -104,9 +107,15 @@ func (s *source) selected(d *definition.Definition) (instances []*unstructured.U
 	return instances
 }
 
-// partlySelected returns the given definitions that may have live instances out of scope.
+// partlySelected returns the definitions that the documents affect, and that may have live instances out of scope.
 func (s *source) partlySelected() []*definition.Definition {
-	return slices.DeleteFunc(slices.Clone(s.set.Given()), func(d *definition.Definition) bool {
+	affected := slices.Clone(s.set.Given())
+	for _, rgd := range s.chosen {
+		if !rgd.Definition.FromFile && s.change.Reaches(rgd.Definition) {
+			affected = append(affected, rgd.Definition)
+		}
+	}
+	return slices.DeleteFunc(affected, func(d *definition.Definition) bool {
 		rgd := s.graphs[d.GroupKind()]
 		return s.prior != nil || s.set.Selection.CoversAll(d) && rgd.CRDState.Served || rgd != nil && !rgd.CRDState.Served && rgd.CRDState.OtherPlural == ""
 	})

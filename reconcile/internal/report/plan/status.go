@@ -30,12 +30,12 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 		return
 	}
 
-	status := &api.StatusPlan{From: assess.StoredVerdict(ip.live), To: o.Verdict, Message: o.Why, Changes: ip.statusChanges(ctx, a, why)}
+	status := &api.StatusPlan{From: ip.stateNow(), To: o.Verdict, Message: o.Why, Changes: ip.statusChanges(ctx, a, why)}
 	// The stored status does not tell if it lacks the Ready condition, or if kro has marked a suspended instance unready.
 	if o.LacksReady || applyset.Suspended(ip.live) && status.From != api.StateReady {
 		status.From = why.liveVerdict(ctx)
 	}
-	if object.State(ip.live) == field.Unknown { // a simulated instance counts as ready until it is known not to be
+	if object.State(ip.live) == field.Unknown {
 		status.From = api.StateReady
 		if status.To == api.StateUnknown {
 			status.To, status.Message = api.StateReady, ""
@@ -51,6 +51,14 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 	if status.HasNewVerdict() || len(status.Changes) > 0 {
 		ip.plan.Status = status
 	}
+}
+
+// stateNow returns the live instance's state. A simulated instance counts as ready until it is known not to be.
+func (ip *instancePlanner) stateNow() api.State {
+	if object.State(ip.live) == field.Unknown {
+		return api.StateReady
+	}
+	return assess.StoredVerdict(ip.live)
 }
 
 // lastingReport returns the error or wait that the instance's reconciler reports, if the plan gives that reconciler no new input.

@@ -22,7 +22,7 @@ func (b *builder) fields(ctx context.Context, key object.Key) (fields []api.Fiel
 		return nil
 	}
 	if child.Action == assess.Recreate { // the walk does not compare a terminating object
-		child.Changes = assess.ChildApplier(child.Kind()).Compare(child.Desired(), child.Live.Object).Changes
+		child.Changes = child.Applier().Compare(child.Desired(), child.Live.Object).Changes
 	}
 	m := child.Mask(b.assessment.Mask.WithRedactor(b.speculative.Redact))
 	show, differing := m.Fields(child.Changes), delta.IndexOf(child.KnownChanges())

@@ -15,7 +15,8 @@ import (
 // checkHealth reads the members' own health. A nested instance of a known graph gets a tree of its own instead.
 func (b *builder) checkHealth(ctx context.Context) assess.Findings {
 	isKnown := func(kind schema.GroupKind) bool { return b.forest.fleet.Graphs[kind] != nil }
-	findings := b.assessment.Health(ctx, assess.HealthScope{IsAssessed: isKnown, Descends: true})
+	kroServes := func() bool { return b.forest.reconcilers != nil && b.forest.reconcilers.KroServes(b.instance) }
+	findings := b.assessment.Health(ctx, assess.HealthScope{IsAssessed: isKnown, Descends: true, KroServes: kroServes})
 	b.findings = map[api.ObjectRef]assess.Finding{}
 	for _, f := range findings {
 		b.findings[f.Object] = f

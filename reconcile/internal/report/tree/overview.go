@@ -19,6 +19,8 @@ import (
 
 // Overview summarizes the health of the selected instances. It writes nothing to the cluster.
 func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, error) {
+	kroRights := session.KroRights(ctx)
+	kroRights.Prefetch(ctx)
 	f, err := newForestBuilder(ctx, session, cluster.AlsoUnlisted)
 	if err != nil {
 		return nil, err
@@ -26,9 +28,10 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 	f.onlyCauses = true
 	kro := make(chan api.KroHealth, 1)
 	go func() { kro <- f.reconcilers.Kro() }()
+	missingRights := pace.Map(session.Options.Concurrency, f.fleet.Chosen, func(rgd *definition.Compiled) string { return f.missingRights(ctx, kroRights, rgd) })
 	summaries := pace.Map(session.Options.Concurrency, f.fleet.Keys, func(key object.Key) instanceSummary { return f.summarize(ctx, key) })
 
-	overview := &api.Overview{Scope: f.fleet.Scope(), Graphs: f.graphs(summaries), Instances: unhealthy(summaries), Kro: <-kro}
+	overview := &api.Overview{Scope: f.fleet.Scope(), Graphs: f.graphs(summaries, missingRights), Instances: unhealthy(summaries), Kro: <-kro}
 	overview.KroVersions, overview.Unchecked = f.fleet.KroVersions(), f.below.Unchecked()
 	var versions, presumed []string
 	for _, r := range summaries {
@@ -110,9 +113,10 @@ func withoutNames(text string, key object.Key) string {
 	return text
 }
 
-func (f *forestBuilder) graphs(summaries []instanceSummary) []api.GraphHealth {
+// graphs returns the health of the chosen graphs. missingRights has an entry for each of them.
+func (f *forestBuilder) graphs(summaries []instanceSummary, missingRights []string) []api.GraphHealth {
 	graphs := []api.GraphHealth{}
-	for _, rgd := range f.fleet.Chosen {
+	for i, rgd := range f.fleet.Chosen {
 		g := api.GraphHealth{Name: rgd.Name(), Kind: rgd.GroupKind().Kind, Revision: rgd.Definition.Revision()}
 		g.State, g.Why = rgd.GraphState()
 		if err := f.fleet.Unlisted[rgd.GroupKind()]; err != nil {
@@ -127,6 +131,9 @@ func (f *forestBuilder) graphs(summaries []instanceSummary) []api.GraphHealth {
 		}
 		if stale := rgd.DescribeStaleCRD(); stale != "" {
 			g.Why = append(g.Why, f.fleet.Session.Mask.Text(stale))
+		}
+		if missingRights[i] != "" {
+			g.Why = append(g.Why, missingRights[i])
 		}
 		f.addAttendance(&g, rgd)
 		graphs = append(graphs, g)

@@ -40,6 +40,8 @@ func (s *Scope) Lookup(name string) (Value, bool) {
 
 // A Result is the value of an expression.
 type Result struct {
+	// LoopedOverMap is set if a loop has walked a map with several keys, so that their order may show in the value.
+	LoopedOverMap bool
 	// JSON holds field.Unknown where the value is unknown. See also IsOmitted.
 	JSON any
 	// Unknown is set if all of the value is unknown, and Partial if any of it is.
@@ -137,7 +139,16 @@ func (x *Expression) Eval(ctx context.Context, scope *Scope, budget *Budget) (Re
 }
 
 // EvalInto is like Eval for a field of an object. It adds the result to the object's size, and fails if the object gets too large.
-func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget, object *Size) (result Result, failure *Error) {
+func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget, object *Size) (Result, *Error) {
+	return x.eval(&evaluation{meter: meter{ctx: ctx, budget: budget}, scope: scope}, object)
+}
+
+// EvalReversingMaps is like Eval, but each loop over a map takes the keys in descending order.
+func (x *Expression) EvalReversingMaps(ctx context.Context, scope *Scope, budget *Budget) (Result, *Error) {
+	return x.eval(&evaluation{meter: meter{ctx: ctx, budget: budget}, scope: scope, reversesMaps: true}, nil)
+}
+
+func (x *Expression) eval(run *evaluation, object *Size) (result Result, failure *Error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -148,7 +159,6 @@ func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget,
 			failure.Panicked = true
 		}
 	}()
-	run := &evaluation{meter: meter{ctx: ctx, budget: budget}, scope: scope}
 	value, _, err := x.program.Eval(run)
 	if err != nil {
 		failure = x.failure(err)
@@ -163,6 +173,7 @@ func (x *Expression) EvalInto(ctx context.Context, scope *Scope, budget *Budget,
 	}
 	run.size = object
 	result = Result{cel: value, Empty: isOptional && !optional.HasValue(), Unknown: types.IsUnknown(value), Partial: run.chargeRead(value)&holdsUnknown != 0}
+	result.LoopedOverMap = run.loopedOverMap
 	if result.JSON, err = toJSON(value); err != nil {
 		return Result{}, x.failure(err)
 	}
@@ -175,6 +186,8 @@ type evaluation struct {
 	scope *Scope
 	// forecast is set once a variable has been read that can yield unknowns.
 	forecast bool
+	// loopedOverMap is set once a loop has walked a map with several keys. reversesMaps makes it take them in descending order.
+	loopedOverMap, reversesMaps bool
 }
 
 // evaluationName is not a valid identifier, so it cannot clash with a variable.

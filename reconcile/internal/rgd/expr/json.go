@@ -88,7 +88,7 @@ func unwrap(optional *types.Optional) ref.Val {
 
 func (c converter) convertMap(m traits.Mapper) (any, error) {
 	result := map[string]any{}
-	for key := range each(sortedMap{m}) {
+	for key := range each(sortedMap{Mapper: m}) {
 		name, ok := key.(types.String)
 		if !ok {
 			return nil, fmt.Errorf("the result cannot be written as JSON: a map has a key of type %s", key.Type().TypeName())

@@ -127,10 +127,16 @@ func entries(m traits.Mapper) map[ref.Val]ref.Val {
 }
 
 // A sortedMap wraps a map so that it is iterated in key order.
-type sortedMap struct{ traits.Mapper }
+type sortedMap struct {
+	traits.Mapper
+	descending bool
+}
 
 func (m sortedMap) Iterator() traits.Iterator {
 	keys := slices.SortedFunc(each(m.Mapper), compareKeys)
+	if m.descending {
+		slices.Reverse(keys)
+	}
 	return types.NewRefValList(types.DefaultTypeAdapter, keys).Iterator()
 }
 

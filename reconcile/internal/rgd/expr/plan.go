@@ -146,12 +146,12 @@ func (c *guardedCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	if !known || !run.chargeCall(c.function, args) {
 		return unknown
 	}
-	result := c.invoke(args)
+	result := c.invoke(run, args)
 	run.chargeResult(result)
 	return result
 }
 
-func (c *guardedCall) invoke(args []ref.Val) ref.Val {
+func (c *guardedCall) invoke(run *evaluation, args []ref.Val) ref.Val {
 	switch c.function {
 	case operators.Equals:
 		return types.Equal(args[0], args[1])
@@ -163,7 +163,8 @@ func (c *guardedCall) invoke(args []ref.Val) ref.Val {
 		}
 	case loopRange:
 		if m, ok := args[0].(traits.Mapper); ok {
-			return sortedMap{m}
+			run.loopedOverMap = run.loopedOverMap || m.Size() != types.IntZero && m.Size() != types.IntOne
+			return sortedMap{m, run.reversesMaps}
 		}
 		return args[0]
 	}

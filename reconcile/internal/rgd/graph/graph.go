@@ -72,6 +72,13 @@ type Header struct {
 	ShortNames []string
 	// Uses lists the distinct kinds of the templates and references, in order.
 	Uses []schema.GroupVersionKind
+	// RefersTo lists the kinds of the references alone.
+	RefersTo []schema.GroupKind
+}
+
+// UsesKind reports whether a template or a reference has that kind, in any version.
+func (h Header) UsesKind(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(h.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
 }
 
 // A Graph is a compiled definition. It is immutable and safe for concurrent use.

@@ -29,9 +29,13 @@ func ReadHeader(rgd Object) (Header, bool) {
 		ShortNames: stringList(declared["shortNames"]),
 	}
 	for _, resource := range get[[]any](rgd, "spec", "resources") {
-		_, body := bodyOf(resource)
-		if gvk, ok := kindOf(body); ok && !slices.Contains(h.Uses, gvk) {
+		key, body := bodyOf(resource)
+		gvk, ok := kindOf(body)
+		if ok && !slices.Contains(h.Uses, gvk) {
 			h.Uses = append(h.Uses, gvk)
+		}
+		if ok && key == "externalRef" && !slices.Contains(h.RefersTo, gvk.GroupKind()) {
+			h.RefersTo = append(h.RefersTo, gvk.GroupKind())
 		}
 	}
 	if h.GVK.Kind == "" || h.GVK.Version == "" {

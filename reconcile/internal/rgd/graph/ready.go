@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -121,4 +122,12 @@ func (e *evaluator) readyWhen(scope *expr.Scope) *halt {
 		}
 	}
 	return undecided
+}
+
+// FailsReadyWhen reports whether a state of the child is known not to pass its node's readyWhen.
+func (c Child) FailsReadyWhen(ctx context.Context, state Observed) bool {
+	w := c.source.walk
+	run := &evaluator{walk: w, ctx: ctx, node: c.Node, budget: expr.Budget{Limit: w.graph.costLimit}}
+	stop := run.readiness(&Outcome{Child: c, Observed: state}, Reference{})
+	return stop != nil && stop.state != Deferred
 }

@@ -22,6 +22,14 @@ type renderInputs struct {
 	// empty lists the slots whose value is an empty optional.
 	empty []int
 	size  expr.Size
+	// mapLoops holds the slots and forEach lists whose value may depend on the order of a map's keys.
+	mapLoops []mapLoop
+}
+
+func (in *renderInputs) noteMapLoop(s slot, result expr.Result) {
+	if result.LoopedOverMap {
+		in.mapLoops = append(slices.Clip(in.mapLoops), mapLoop{s, result.JSON})
+	}
 }
 
 // render renders a node's children, or its reference. On failure it records the reason in r and returns nil.
@@ -51,6 +59,7 @@ func (e *evaluator) fill(into *renderInputs, perMember bool) *halt {
 			return stop
 		}
 		into.values[i], into.partial = result.JSON, into.partial || result.Partial
+		into.noteMapLoop(s, result)
 		if result.Empty {
 			into.empty = append(slices.Clip(into.empty), i)
 		}
@@ -69,7 +78,7 @@ func (e *evaluator) members() ([]Outcome, *halt) {
 	if stop != nil {
 		return nil, stop
 	}
-	lists, size, stop := e.lists()
+	lists, size, stop := e.lists(shared)
 	if stop != nil {
 		return nil, stop
 	}
@@ -95,7 +104,7 @@ func (e *evaluator) members() ([]Outcome, *halt) {
 }
 
 // lists evaluates the forEach lists, and checks the number of members against the limit before any is rendered.
-func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
+func (e *evaluator) lists(shared *renderInputs) (lists [][]expr.Value, size int, stop *halt) {
 	product := 1.0 // a float cannot overflow, and is exact for any size within the limit
 	for _, it := range e.node.iterators {
 		result, stop := e.eval(it.list, e.scope)
@@ -109,6 +118,7 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 		if !ok {
 			return nil, 0, broken(it.list.path, "forEach: %s is %s, want a list", brief(it.list.expression.Code()), expr.JSONType(result.JSON))
 		}
+		shared.noteMapLoop(it.list, result)
 		lists, product = append(lists, items), product*float64(len(items))
 	}
 	if e.node.Collection && product > float64(e.graph.collectionLimit) {
@@ -120,7 +130,8 @@ func (e *evaluator) lists() (lists [][]expr.Value, size int, stop *halt) {
 
 // memberInputs binds the iterators for the member at index. The last iterator varies fastest.
 func (e *evaluator) memberInputs(shared *renderInputs, lists [][]expr.Value, index int) *renderInputs {
-	member := &renderInputs{walk: e.walk, scope: e.scope.Child(), values: slices.Clone(shared.values), partial: shared.partial, empty: shared.empty, size: shared.size}
+	member := new(*shared)
+	member.scope, member.values = e.scope.Child(), slices.Clone(shared.values)
 	for i, list := range slices.Backward(lists) {
 		member.scope.Bind(e.node.iterators[i].name, list[index%len(list)])
 		index /= len(list)

@@ -28,6 +28,9 @@ func (s *Set) Diagnostics(ctx context.Context) []api.Diagnostic {
 	return diagnostics
 }
 
+// DocumentDiagnostics returns the mistakes that keep a document from being used at all, such as an RGD without a kind.
+func (s *Set) DocumentDiagnostics() []api.Diagnostic { return s.diagnostics }
+
 // Objections returns the diagnostics of the chosen definitions that apply to only some versions of kro.
 func (s *Set) Objections(ctx context.Context) (warnings []api.Diagnostic) {
 	for _, d := range s.Selection.Graphs {

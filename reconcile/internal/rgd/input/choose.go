@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -20,7 +21,7 @@ var ErrSeveralGraphs = errors.New("name a graph, or use --all")
 
 // choosesByDocuments reports whether the input documents alone determine which graphs are chosen.
 func (s *Selection) choosesByDocuments() bool {
-	return len(s.opts.Documents) > 0 && len(s.opts.Targets) == 0 && !s.opts.AllGraphs
+	return (len(s.opts.Documents) > 0 || s.change != nil && len(s.change.base) > 0) && len(s.opts.Targets) == 0 && !s.opts.AllGraphs
 }
 
 // chooseGraphs sets s.Graphs from the options. Unavailable is why the cluster's RGDs could not be listed, or nil.
@@ -28,7 +29,8 @@ func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api
 	switch {
 	case s.choosesByDocuments():
 		for _, d := range known {
-			if d.FromFile || slices.ContainsFunc(documents, func(doc api.Document) bool { return groupKindOf(doc) == d.GroupKind() }) {
+			hasInstance := s.change.HasBase(d.GroupKind()) || slices.ContainsFunc(documents, func(doc api.Document) bool { return groupKindOf(doc) == d.GroupKind() })
+			if d.FromFile || hasInstance || s.change.Reaches(d) {
 				s.Graphs = append(s.Graphs, d)
 			}
 		}
@@ -122,4 +124,16 @@ func (s *Selection) addDocument(d *definition.Definition, doc api.Document) (mis
 		s.Documents[key] = api.Document{Object: instance, Locate: doc.Locate}
 	}
 	return mistakes
+}
+
+// addRemoved selects the instances of the chosen graphs that the change removes.
+func (s *Selection) addRemoved() {
+	s.Removed = map[object.Key]*unstructured.Unstructured{}
+	for _, d := range s.Graphs {
+		for key, edit := range s.change.Edits(d.GroupKind(), d.Header.Namespaced) {
+			if edit.After == nil && s.matches(edit.Before) {
+				s.Removed[key] = edit.Before
+			}
+		}
+	}
 }

@@ -44,16 +44,22 @@ func Classify(documents []api.Document, limits api.Limits) *Classified {
 	return in
 }
 
-// WithNeeds returns documents plus what they need from others: all CRDs, and the RGDs of the kinds that they use, transitively.
+// WithNeeds returns documents plus what they need from others: all CRDs, and the RGDs of their instances and of the kinds that they use.
 func WithNeeds(documents, others []api.Document) []api.Document {
 	crds := slices.DeleteFunc(slices.Clone(others), func(doc api.Document) bool { return groupKindOf(doc) != definition.CRDKind.GroupKind() })
 	documents = slices.Concat(crds, documents)
 	have, available := Classify(documents, api.Limits{}).definitions, Classify(others, api.Limits{}).definitions
+	need := func(kind schema.GroupKind) {
+		if needed := definition.ByKind(available, kind); needed != nil && definition.ByKind(have, kind) == nil {
+			have, documents = append(have, needed), append(documents, needed.Document)
+		}
+	}
+	for _, doc := range documents {
+		need(groupKindOf(doc))
+	}
 	for i := 0; i < len(have); i++ {
 		for _, gvk := range have[i].Header.Uses {
-			if needed := definition.ByKind(available, gvk.GroupKind()); needed != nil && definition.ByKind(have, gvk.GroupKind()) == nil {
-				have, documents = append(have, needed), append(documents, needed.Document)
-			}
+			need(gvk.GroupKind())
 		}
 	}
 	return documents

@@ -33,6 +33,8 @@ type Request struct {
 	SparesStored bool
 	// Before, if set, replaces Source: its definitions are treated as the cluster's RGDs.
 	Before *Set
+	// Change, if set, says that a GitOps tool applies all of the documents. It also chooses the graphs and instances that it affects.
+	Change *Change
 	// Existing, if set, reports which instances in the input represent live objects. These are not validated against the schema.
 	Existing func(object.Key) bool
 
@@ -58,7 +60,8 @@ type Set struct {
 	diagnostics []api.Diagnostic
 	compiler    *definition.Compiler
 	// shadowed holds the cluster's RGDs whose kind is already defined by an older RGD.
-	shadowed []*definition.Definition
+	shadowed      []*definition.Definition
+	storedUnknown bool
 	// baselines is nil before the first [Set.Compile].
 	baselines map[schema.GroupKind]*definition.Compiled
 }
@@ -111,10 +114,10 @@ func (r Request) readStored(ctx context.Context) (definition.Stored, error) {
 }
 
 func newSet(r Request, inCluster []*definition.Definition, unavailable error) *Set {
-	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics)}
+	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics), storedUnknown: definition.Stored{Unavailable: unavailable}.IsUnreadable()}
 	for _, file := range r.Input.definitions {
 		d := file.RelativeTo(inCluster)
-		d.Provisional, d.StoredUnknown = r.Input.provisional, definition.Stored{Unavailable: unavailable}.IsUnreadable()
+		d.Provisional, d.StoredUnknown = r.Input.provisional, s.storedUnknown
 		s.known = append(s.known, d)
 	}
 	for _, d := range inCluster {
@@ -125,7 +128,7 @@ func newSet(r Request, inCluster []*definition.Definition, unavailable error) *S
 		}
 	}
 
-	s.Selection = &Selection{opts: r.Options, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}}
+	s.Selection = &Selection{opts: r.Options, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}, change: r.Change}
 	if r.OwnerChain != nil {
 		s.Unselected = s.Selection.chooseByOwnerChain(r.OwnerChain, s.known, unavailable)
 	} else {
@@ -138,6 +141,8 @@ func newSet(r Request, inCluster []*definition.Definition, unavailable error) *S
 			s.diagnostics = append(s.diagnostics, s.Selection.addDocument(d, doc)...)
 		}
 	}
+
+	s.Selection.addRemoved()
 
 	s.compiler = r.newCompiler(s.known, s.Selection.Graphs)
 	if r.Previous != nil {
@@ -218,6 +223,9 @@ func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*definition.Com
 	}
 	return others
 }
+
+// StoredUnknown reports whether the user may not read the cluster's RGDs.
+func (s *Set) StoredUnknown() bool { return s.storedUnknown }
 
 // Known returns one definition for each kind, chosen or not.
 func (s *Set) Known() []*definition.Definition { return s.known }

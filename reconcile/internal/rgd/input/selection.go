@@ -22,11 +22,14 @@ type Selection struct {
 	Graphs []*definition.Definition
 	// Documents holds the selected instances from the input, with their namespace defaulted.
 	Documents map[object.Key]api.Document
+	// Removed holds the selected instances that only the base of a [Change] has.
+	Removed map[object.Key]*unstructured.Unstructured
 	// OwnerChain is set if the options select by an object, and OwnerPath if an instance owns that object.
 	OwnerChain *OwnerChain
 	OwnerPath  *api.OwnerPath
 
-	opts api.Options
+	opts   api.Options
+	change *Change
 	// names restricts a graph to the named instances. A graph without an entry is not restricted.
 	names map[schema.GroupKind][]string
 	// onlyDocuments is set if only the instances in Documents are selected.
@@ -41,7 +44,7 @@ func (s *Selection) Chooses(kind schema.GroupKind) bool {
 // Selects reports whether a live instance is in scope.
 func (s *Selection) Selects(instance *unstructured.Unstructured) bool {
 	key := object.KeyOf(instance)
-	if _, given := s.Documents[key]; given {
+	if _, given := s.Documents[key]; given || s.Removed[key] != nil {
 		return true
 	}
 	inNamespace := s.opts.AllNamespaces || key.Namespace == "" || key.Namespace == s.opts.Namespace
@@ -102,7 +105,7 @@ func (s *Selection) Namespaces(d *definition.Definition) []string {
 	if !s.onlyDocuments {
 		namespaces = []string{s.opts.Namespace}
 	}
-	for key := range s.Documents {
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(s.Documents)), maps.Keys(s.Removed)) {
 		if key.Kind == d.GroupKind() {
 			namespaces = append(namespaces, key.Namespace)
 		}
@@ -117,9 +120,9 @@ func (s *Selection) Namespaces(d *definition.Definition) []string {
 // Selectors returns the label and field selectors with which to list a graph's instances on the server.
 func (s *Selection) Selectors(d *definition.Definition) (labelSelector, fieldSelector string) {
 	names := s.names[d.GroupKind()]
-	if len(s.Documents) == 0 { // a document is selected by its own labels, not by the live ones
+	if len(s.Documents)+len(s.Removed) == 0 { // a document is selected by its own labels, not by the live ones
 		labelSelector = s.opts.Selector.String()
-	} else if s.onlyDocuments && len(s.Documents) == 1 {
+	} else if s.onlyDocuments && len(s.Documents) == 1 && len(s.Removed) == 0 {
 		names = []string{object.SortedKeys(s.Documents)[0].Name}
 	}
 	if len(names) == 1 {

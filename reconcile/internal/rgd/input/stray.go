@@ -19,11 +19,12 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 		return nil
 	}
 	for _, doc := range s.strays {
-		if !s.request.StandIns || !s.uses(groupKindOf(doc)) {
-			diagnostics = append(diagnostics, s.diagnoseStray(doc))
+		isUsed := s.request.Change != nil || s.request.StandIns && s.uses(groupKindOf(doc))
+		if d := s.diagnoseStray(doc); d.Severity == api.SeverityError || !isUsed {
+			diagnostics = append(diagnostics, d)
 		}
 	}
-	if s.Selection.choosesByDocuments() && len(s.Selection.Graphs) == 0 && api.Invalid(diagnostics) == nil {
+	if s.Selection.choosesByDocuments() && len(s.Selection.Graphs) == 0 && api.Invalid(diagnostics) == nil && len(s.request.Options.Documents) > 0 {
 		first := s.request.Options.Documents[0]
 		return []api.Diagnostic{definition.Mistake(first, field.Keys("kind"),
 			"nothing usable in the input: it has no ResourceGraphDefinition, and no instance of a known one (no ResourceGraphDefinition defines the kind %s)",
@@ -86,7 +87,5 @@ func (s *Set) kindsIn(group string) []string {
 
 // uses reports whether a definition has a node of that kind.
 func (s *Set) uses(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(s.known, func(d *definition.Definition) bool {
-		return slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
-	})
+	return slices.ContainsFunc(s.known, func(d *definition.Definition) bool { return d.Header.UsesKind(kind) })
 }

@@ -53,6 +53,7 @@ func Restored(d *definition.Definition, revisions []definition.Revision, number 
 			rgd.SetAnnotations(annotations)
 		}
 		rgd.SetLabels(d.Document.Object.GetLabels())
+		rgd.SetFinalizers(d.Document.Object.GetFinalizers()) // kubectl replace would drop them
 		source := api.Position{File: fmt.Sprintf("revision %d", number)}
 		return api.Document{Object: rgd, Locate: func([]string, int) api.Position { return source }}, nil
 	}

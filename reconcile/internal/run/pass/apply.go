@@ -121,7 +121,7 @@ func asRepaired(child *assess.Child) graph.Observed {
 	if child.Live == nil {
 		return graph.Observed{}
 	}
-	return graph.Observed{Object: assess.Forecast(assess.ChildApplier(child.Kind()), child.Desired(), child.Live.Object).Object}
+	return graph.Observed{Object: assess.Forecast(child.Applier(), child.Desired(), child.Live.Object).Object}
 }
 
 // send applies the child to the object that was compared, or creates it if there was none. Unless
@@ -132,7 +132,7 @@ func (a *applier) send(ctx context.Context, child *assess.Child, anyVersion bool
 	if live == nil {
 		return a.create(ctx, child, forced)
 	}
-	if patch := assess.ChildApplier(child.Kind()).Fixup(child.Desired(), live.Object); patch != nil {
+	if patch := child.Applier().Fixup(child.Desired(), live.Object); patch != nil {
 		var err error
 		if live, err = client.Patch(ctx, ref, patch, kube.WriteOptions{Manager: applyset.ChildManager}); err != nil {
 			return nil, a.conflictIfChanged(ctx, child, object.Version, err)

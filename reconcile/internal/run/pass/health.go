@@ -22,6 +22,7 @@ func (p *pass) checkHealth(ctx context.Context, a *assess.Assessment, out *outco
 		GraphOf: func(nested *unstructured.Unstructured) *definition.Compiled {
 			return p.nestedInstance(ctx, nested).Compiled
 		},
+		KroServes: func() bool { return !p.grant.Write && r.Session.Reconcilers(ctx).KroServes(a.Instance) },
 	})
 	// A failure lasts until the member is healthy: a Pod that replaces a failing Pod may fail in the same way.
 	recovered, stillDegraded := r.Memory.degraded, map[api.ObjectRef]assess.Obstacle{}

@@ -224,7 +224,7 @@ func (m *childMemory) markInSync(child *assess.Child, live *unstructured.Unstruc
 func (m *childMemory) recordApplied(child *assess.Child, reply *unstructured.Unstructured) {
 	m.markInSync(child, reply)
 	m.stored, m.rewrites = 0, nil
-	if comparison := assess.ChildApplier(child.Kind()).Compare(child.Desired(), reply.Object); !comparison.InSync {
+	if comparison := child.Applier().Compare(child.Desired(), reply.Object); !comparison.InSync {
 		m.stored, m.rewrites = contentDigest(child.Kind(), reply), liveValues(comparison.Changes)
 	}
 }

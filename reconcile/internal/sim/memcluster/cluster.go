@@ -161,7 +161,7 @@ func (sim *Cluster) Instance(key object.Key) (assess.Instance, bool) {
 	if r == nil || rgd == nil {
 		return assess.Instance{}, false
 	}
-	return assess.Instance{Object: r.live, Compiled: rgd, Store: store{sim, r}, AssumeCRDs: true, BaseMask: sim.fixture.Mask}, true
+	return assess.Instance{Object: r.live, Compiled: rgd, Store: store{sim, r}, AssumeCRDs: true, ByKro: true, BaseMask: sim.fixture.Mask}, true
 }
 
 // Instances returns the root instance and all nested instances, outermost first.

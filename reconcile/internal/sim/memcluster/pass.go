@@ -121,9 +121,9 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 	}
 	sim.setOwner(r, owner, c)
 
-	sim.write(r, assess.ChildApplier(c.Kind()).Record(c.Desired(), merged))
+	sim.write(r, c.Applier().Record(c.Desired(), merged))
 	if len(sim.given[r.path]) > 0 {
-		if undone := assess.ChildApplier(c.Kind()).Compare(c.Desired(), r.live.Object).Changes; len(undone) > 0 {
+		if undone := c.Applier().Compare(c.Desired(), r.live.Object).Changes; len(undone) > 0 {
 			sim.err = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
 		}
 	}

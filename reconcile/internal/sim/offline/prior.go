@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
@@ -39,71 +40,90 @@ type PriorState struct {
 	Shallow map[object.Key]bool
 	// Mask is the command's base mask.
 	Mask mask.Mask
-	// Gaps describes what cannot be concluded from the documents. Untried describes an edited RGD that has no instance, if any.
+	// Generated holds the instances that were made up, because the input has none of their graph.
+	Generated map[object.Key]bool
+	// Gaps describes what cannot be concluded from the documents. Untried describes an edited RGD that has no instance even so, if any.
 	Gaps    []string
 	Untried string
+	// BaseMistakes holds the errors of the earlier documents that could not be used at all.
+	BaseMistakes []api.Diagnostic
 
 	opts    api.Options
+	change  *input.Change
 	earlier map[schema.GroupKind]*definition.Compiled
 	// standIns holds the documents that stand in for live objects. children holds the simulated children of each instance.
 	standIns assess.Files
 	children map[object.Key][]*unstructured.Unstructured
 }
 
-// SimulatePrior converges the instances in opts under the earlier RGDs. An instance is assumed to be
-// unchanged unless the earlier documents have it too.
-func SimulatePrior(ctx context.Context, earlier []api.Document, opts api.Options) (*PriorState, error) {
+// SimulatePrior converges the instances under the RGDs of the base. If the base has no instance of a kind, those in opts are taken to exist.
+func SimulatePrior(ctx context.Context, base *api.Base, change *input.Change, opts api.Options) (*PriorState, error) {
 	p := &PriorState{
-		opts: api.WithDefaults(opts), Mask: mask.New(opts), Graphs: map[schema.GroupKind]*definition.Compiled{},
+		opts: api.WithDefaults(opts), change: change, Mask: mask.New(opts), Graphs: map[schema.GroupKind]*definition.Compiled{},
 		Live: map[object.Key]*unstructured.Unstructured{}, Documents: map[object.Key]api.Document{}, Rendered: map[object.Key]graph.Child{},
-		Unnamed: map[object.Key][]*graph.Node{}, Shallow: map[object.Key]bool{}, children: map[object.Key][]*unstructured.Unstructured{},
+		Unnamed: map[object.Key][]*graph.Node{}, Shallow: map[object.Key]bool{}, Generated: map[object.Key]bool{},
+		children: map[object.Key][]*unstructured.Unstructured{},
 	}
-	before, err := loadEarlier(ctx, earlier, p.opts)
+	before, err := p.loadEarlier(ctx, input.WithNeeds(base.Documents, opts.Documents))
 	if err != nil {
 		return nil, err
 	}
-	_, p.earlier = before.Compile(ctx)
-	if err := p.load(ctx, before); err != nil {
+	p.earlier = before.graphs
+	if err := p.load(ctx, before.set, base); err != nil {
 		return nil, err
 	}
 	for _, key := range p.Keys {
-		if rgd := p.earlier[key.Kind]; rgd != nil {
-			authored := object.Authored(p.asItWas(before, key))
-			content, descent := assess.DocumentApplier(rgd).Record(authored, asCreated(object.Wrap(authored)).Object), &nesting.Descent{}
-			p.Live[key] = p.converge(ctx, rgd, content, descent, 0)
-			if descent.Overran() {
-				p.Live[key], p.Shallow[key] = p.converge(ctx, rgd, content, &nesting.Descent{Shallow: true}, 0), true
-			}
+		rgd := p.earlier[key.Kind]
+		if p.Set.Selection.Removed[key] != nil { // if the earlier definition is unusable, the present one shows best what the instance has
+			rgd = cmp.Or(rgd, p.Graphs[key.Kind])
+		}
+		if was := p.asItWas(key); rgd != nil && was != nil {
+			p.simulate(ctx, rgd, was)
 		}
 	}
-	p.noteGaps(before)
+	p.generateMissing(ctx, before)
 	return p, ctx.Err()
 }
 
-// loadEarlier loads the earlier documents, plus the CRDs and nested RGDs that they need and only the current documents have.
-func loadEarlier(ctx context.Context, earlier []api.Document, opts api.Options) (*input.Set, error) {
-	request := input.Request{
-		Options:  api.Options{Documents: input.WithNeeds(earlier, opts.Documents), Namespace: opts.Namespace, KroVersion: opts.KroVersion, Limits: opts.Limits},
-		StandIns: true, Existing: func(object.Key) bool { return true },
-	}
-	before, err := input.Load(ctx, request)
+// loadEarlier loads the earlier documents. It leaves out the definitions that have mistakes, which the change may be repairing.
+func (p *PriorState) loadEarlier(ctx context.Context, documents []api.Document) (*workspace, error) {
+	before, err := load(ctx, input.Request{
+		Options:  api.Options{Documents: documents, Namespace: p.opts.Namespace, KroVersion: p.opts.KroVersion, Limits: p.opts.Limits},
+		Existing: func(object.Key) bool { return true },
+	})
 	if err != nil {
 		return nil, err
 	}
-	_, err = before.Check(ctx)
-	return before, err
+	for _, rgd := range before.chosen {
+		if mistakes := api.Mistakes(rgd.Diagnostics()); len(mistakes) > 0 {
+			p.Gaps = append(p.Gaps, fmt.Sprintf("the earlier definition of %s could not run: %s", rgd.Name(), phrase.AndMore(mistakes[0].String(), len(mistakes))))
+			return p.loadEarlier(ctx, slices.DeleteFunc(documents, func(doc api.Document) bool { return doc.Object == rgd.Definition.Document.Object }))
+		}
+	}
+	p.BaseMistakes = api.Mistakes(before.set.DocumentDiagnostics())
+	return before, nil
 }
 
-func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
+// simulate converges an instance, and makes it a live one.
+func (p *PriorState) simulate(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) {
+	key, authored := object.KeyOf(instance), object.Authored(instance)
+	content, descent := assess.DocumentApplier(rgd).Record(authored, asCreated(object.Wrap(authored)).Object), &nesting.Descent{}
+	p.Live[key] = p.converge(ctx, rgd, content, descent, 0)
+	if descent.Overran() {
+		p.Live[key], p.Shallow[key] = p.converge(ctx, rgd, content, &nesting.Descent{Shallow: true}, 0), true
+	}
+}
+
+func (p *PriorState) load(ctx context.Context, before *input.Set, base *api.Base) (err error) {
 	// An unedited instance only has to fit the earlier schema. The plan reports it if the new schema invalidates it.
 	unedited := func(key object.Key) bool {
-		rgd, doc := p.earlier[key.Kind], p.Set.Selection.Documents[key]
-		return rgd != nil && rgd.Accepts(doc) && object.Digest(object.Authored(p.asItWas(before, key))) == object.Digest(object.Authored(doc.Object))
+		rgd, doc, was := p.earlier[key.Kind], p.Set.Selection.Documents[key], p.asItWas(key)
+		return rgd != nil && was != nil && rgd.Accepts(doc) && object.Digest(object.Authored(was)) == object.Digest(object.Authored(doc.Object))
 	}
-	if p.Set, err = input.Load(ctx, input.Request{Options: p.opts, StandIns: true, Before: before, Existing: unedited}); err != nil {
+	if p.Set, err = input.Load(ctx, input.Request{Options: p.opts, StandIns: true, Before: before, Change: p.change, Existing: unedited}); err != nil {
 		return err
 	}
-	p.Keys = object.SortedKeys(p.Set.Selection.Documents)
+	p.Keys = slices.SortedFunc(slices.Values(slices.Concat(object.SortedKeys(p.Set.Selection.Documents), object.SortedKeys(p.Set.Selection.Removed))), object.Key.Compare)
 	if err := check(ctx, p.Set, p.opts); err != nil {
 		return err
 	}
@@ -123,7 +143,14 @@ func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
 	}
 	var standIns []*unstructured.Unstructured
 	for _, doc := range p.opts.Documents {
-		if p.isRead(object.KeyOf(doc.Object).Kind) {
+		// What a reference could find is new if the base has others of its kind. Any other document stands for a live object.
+		kind := object.KeyOf(doc.Object).Kind
+		if p.someGraph(func(h graph.Header) bool { return h.UsesKind(kind) }) && (!p.change.HasBase(kind) || !p.someGraph(func(h graph.Header) bool { return slices.Contains(h.RefersTo, kind) })) {
+			standIns = append(standIns, doc.Object)
+		}
+	}
+	for _, doc := range base.Documents {
+		if p.someGraph(func(h graph.Header) bool { return h.UsesKind(object.KeyOf(doc.Object).Kind) }) {
 			standIns = append(standIns, doc.Object)
 		}
 	}
@@ -131,16 +158,17 @@ func (p *PriorState) load(ctx context.Context, before *input.Set) (err error) {
 	return nil
 }
 
-// isRead reports whether a current or an earlier graph has a node of that kind.
-func (p *PriorState) isRead(kind schema.GroupKind) bool {
-	uses := func(rgd *definition.Compiled) bool {
-		return slices.ContainsFunc(rgd.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool { return gvk.GroupKind() == kind })
-	}
-	return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(p.Graphs)), maps.Values(p.earlier)), uses)
+// someGraph reports whether a current or an earlier graph passes a test.
+func (p *PriorState) someGraph(test func(graph.Header) bool) bool {
+	return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(p.Graphs)), maps.Values(p.earlier)), func(rgd *definition.Compiled) bool { return test(rgd.Definition.Header) })
 }
 
-func (p *PriorState) asItWas(before *input.Set, key object.Key) *unstructured.Unstructured {
-	return cmp.Or(before.Selection.Documents[key].Object, p.Set.Selection.Documents[key].Object)
+// asItWas returns a selected instance as it was before the change, or nil if it is new.
+func (p *PriorState) asItWas(key object.Key) *unstructured.Unstructured {
+	if !p.change.HasBase(key.Kind) {
+		return p.Set.Selection.Documents[key].Object
+	}
+	return p.change.Edits(key.Kind, key.Namespace != "")[key].Before
 }
 
 // converge simulates reconciling an instance, records its children, and returns the instance with its status.
@@ -154,7 +182,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 		if c.Err != nil {
 			return c.AsLive()
 		}
-		applier := assess.ChildApplier(c.Kind())
+		applier := c.Applier()
 		observed := assess.Forecast(applier, c.Desired(), object.Unwrap(c.Live))
 		observed.Object, observed.Presumed = applier.Record(c.Desired(), observed.Object), true
 		if inner := p.earlier[c.Key.Kind]; inner != nil && descent.Enters(depth, false) {
@@ -182,27 +210,5 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 func (p *PriorState) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	key := object.KeyOf(instance)
 	files := p.standIns.For(key, p.children[key]...)
-	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Existence: assess.SimulatedStore, BaseMask: p.Mask}
-}
-
-func (p *PriorState) noteGaps(before *input.Set) {
-	tried := map[schema.GroupKind]bool{}
-	for key := range p.children {
-		tried[key.Kind] = true
-	}
-	for _, rgd := range p.Chosen {
-		switch d := rgd.Definition; {
-		case p.earlier[rgd.GroupKind()] == nil:
-			p.Gaps = append(p.Gaps, rgd.Name()+" has no earlier definition, so it and its instances are planned as new")
-		case definition.ByKind(p.Set.Given(), d.GroupKind()) == nil:
-			p.Gaps = append(p.Gaps, rgd.Name()+" has only an earlier definition: if its RGD is deleted, nothing serves its instances")
-		case d.Differs && !tried[rgd.GroupKind()]:
-			p.Untried = cmp.Or(p.Untried, "the input has no instance of "+rgd.Name()+", so only its schema was compared")
-		}
-	}
-	for _, key := range object.SortedKeys(before.Selection.Documents) {
-		if _, stays := p.Set.Selection.Documents[key]; !stays {
-			p.Gaps = append(p.Gaps, "the earlier documents have instances of "+key.Kind.Kind+" that are not selected now: deleting one deletes its children")
-		}
-	}
+	return assess.Instance{Object: instance, Compiled: rgd.For(ctx, nil, instance), Store: files, Existence: assess.SimulatedStore, ByKro: true, BaseMask: p.Mask}
 }

@@ -2,11 +2,15 @@ package offline
 
 import (
 	"context"
+	"fmt"
 	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -48,10 +52,27 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	return rendering, ctx.Err()
 }
 
+// Roles returns the least ClusterRole with which kro can serve each of the chosen graphs.
+func Roles(ctx context.Context, opts api.Options) (roles []*rbacv1.ClusterRole, err error) {
+	in, err := read(ctx, input.Request{Options: opts, Existing: func(object.Key) bool { return true }})
+	if err != nil {
+		return nil, err
+	}
+	for _, rgd := range in.chosen {
+		for _, node := range rgd.Graph.Nodes() {
+			if node.Kind.Schema == nil && opts.Warn != nil {
+				opts.Warn(api.Diagnostic{Severity: api.SeverityWarning, Message: fmt.Sprintf("the resource name %s is a guess: give the CRD of %s with -f", node.Kind.Plural, node.Kind.GVK.Kind)})
+			}
+		}
+		roles = append(roles, rights.ClusterRole(rgd))
+	}
+	return roles, nil
+}
+
 // asTemplate is an [assess.Observer] that merges a child, without kro's labels, into its stand-in.
 // Values that a server allocates stay unknown unless the stand-in has them.
 func asTemplate(_ context.Context, c *assess.Child) graph.Observed {
-	applier, template := assess.ChildApplier(c.Kind()), c.Rendered.Object
+	applier, template := c.Applier(), c.Rendered.Object
 	if c.Live == nil {
 		return assess.Forecast(applier, template, nil)
 	}

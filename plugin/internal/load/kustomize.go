@@ -1,0 +1,75 @@
+package load
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+)
+
+// hasKustomization reports whether kustomize can build a folder.
+func hasKustomization(folder string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
+		_, err := os.Stat(filepath.Join(folder, name))
+		return err == nil
+	})
+}
+
+// needsKustomize is the error for -f on a folder whose files, read as they are, need not be what a GitOps tool applies.
+func needsKustomize(name string) *api.Diagnostic {
+	return errorAt(api.Position{File: name}, "this folder has a kustomization, which -f would ignore", "Build it with -k "+name+", or name its files with -f.")
+}
+
+// kustomization builds a folder as kubectl apply -k does, and adds the output as one file.
+func (c *collector) kustomization(ctx context.Context, folder string) error {
+	c.observe(folder, true)
+	name := c.in.nameOf(folder)
+	if _, err := os.Stat(folder); err != nil { // kustomize would take the path for a URL
+		c.unread = append(c.unread, *unreadable(name, err))
+		return nil
+	}
+	disk := &observedDisk{FileSystem: filesys.MakeFsOnDisk(), ctx: ctx, collector: c, budget: c.budget}
+	var built []byte
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, folder)
+	if err == nil {
+		built, err = resources.AsYaml()
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case disk.overLimit != nil:
+		return invalid(disk.overLimit)
+	case err != nil:
+		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build it: "+c.in.checkout.describe(err.Error()), ""))
+		return nil
+	}
+	return c.add(realPath(folder), file{name: name + " (built)", data: built, explicit: true})
+}
+
+// An observedDisk is the file system that kustomize reads. It applies the input's limits to each file, and lets a follower watch it.
+type observedDisk struct {
+	filesys.FileSystem
+	ctx       context.Context
+	collector *collector
+	budget    budget
+	overLimit *api.Diagnostic
+}
+
+func (d *observedDisk) ReadFile(path string) ([]byte, error) {
+	d.collector.observe(path, false)
+	data, err := readFile(path, d.budget.left)
+	if err != nil {
+		return nil, err
+	}
+	if problem := d.budget.admit(file{name: d.collector.in.nameOf(path), data: data}); problem != nil {
+		d.overLimit = problem
+		return nil, invalid(problem)
+	}
+	return data, d.ctx.Err()
+}

@@ -1,0 +1,119 @@
+package gitops
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+)
+
+// clientSideManager is the field manager of kubectl apply.
+const clientSideManager = "kubectl-client-side-apply"
+
+var (
+	gitOpsManagers = []string{"kustomize-controller", "argocd-controller", "helm-controller", "helm"}
+	// helmManagers patch by the manifest in their release, which only their managedFields entry reflects on the object.
+	helmManagers = []string{"helm-controller", "helm"}
+)
+
+// A tool is a writer that applies an object from a file. The zero value stands for none.
+type tool struct {
+	manager string
+	// lastApplied is what the tool applied last, if it computes its own patch. It is nil for a tool that applies on the server.
+	lastApplied map[string]any
+}
+
+func (t tool) serverSideManager() string {
+	if t.lastApplied != nil {
+		return ""
+	}
+	return t.manager
+}
+
+// A candidate is a writer that may be the object's tool, with the evidence for that.
+type candidate struct {
+	tool tool
+	// isGitOps is 1 for a well-known tool. shared counts the writer's fields that the file has too, and owned all of them.
+	isGitOps, shared, owned int
+}
+
+// toolOf returns the writer whose earlier writes look most like the file, or like its earlier version, which may be nil.
+func toolOf(live *unstructured.Unstructured, file, before map[string]any) tool {
+	var candidates []candidate
+	consider := func(t tool, written map[string]any) {
+		c := candidate{tool: t}
+		if slices.Contains(gitOpsManagers, t.manager) {
+			c.isGitOps = 1
+		}
+		field.Leaves(written, func(at field.Path, _ any) {
+			if len(at) == 0 || slices.Contains([]string{"apiVersion", "kind", "metadata"}, at[0].Key) {
+				return
+			}
+			_, inFile := at.Field().Get(file)
+			if _, inBefore := at.Field().Get(before); inFile || inBefore {
+				c.shared++
+			}
+			c.owned++
+		})
+		if c.isGitOps+c.owned > 0 {
+			candidates = append(candidates, c)
+		}
+	}
+
+	annotationWriter := clientSideManager
+	for _, entry := range live.GetManagedFields() {
+		if entry.Subresource != "" || entry.FieldsV1 == nil {
+			continue
+		}
+		var set map[string]any
+		_ = utiljson.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) // the server has validated it
+		written := project(set, live.Object)
+		switch _, wroteAnnotation := object.MetadataPath("annotations", corev1.LastAppliedConfigAnnotation).Get(written); {
+		case entry.Operation == metav1.ManagedFieldsOperationApply:
+			consider(tool{manager: entry.Manager}, written)
+		case slices.Contains(helmManagers, entry.Manager):
+			consider(tool{manager: entry.Manager, lastApplied: written}, written)
+		case wroteAnnotation:
+			annotationWriter = entry.Manager
+		}
+	}
+	var lastApplied map[string]any
+	if utiljson.Unmarshal([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied) == nil && lastApplied != nil {
+		lastApplied = object.Authored(object.Wrap(lastApplied))
+		consider(tool{manager: annotationWriter, lastApplied: lastApplied}, lastApplied)
+		if len(candidates) == 0 {
+			return tool{manager: annotationWriter, lastApplied: lastApplied}
+		}
+	}
+	if len(candidates) == 0 {
+		return tool{}
+	}
+	return slices.MaxFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.isGitOps, b.isGitOps), cmp.Compare(a.shared, b.shared), cmp.Compare(a.owned, b.owned))
+	}).tool
+}
+
+// project returns the part of an object that a field set of managedFields covers. It takes a list as a whole.
+func project(set, content map[string]any) map[string]any {
+	part := map[string]any{}
+	for key, below := range set {
+		name, isField := strings.CutPrefix(key, "f:")
+		value, exists := content[name]
+		if !isField || !exists {
+			continue
+		}
+		part[name] = value
+		innerSet, _ := below.(map[string]any)
+		if inner, isMap := value.(map[string]any); isMap {
+			part[name] = project(innerSet, inner)
+		}
+	}
+	return part
+}

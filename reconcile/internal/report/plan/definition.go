@@ -1,0 +1,57 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+)
+
+// planDefinitions returns an entry for each given RGD that kro would reject or fail on, and notes required feature gates.
+func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan) {
+	for _, d := range p.source.set.Given() {
+		rgd := p.source.graphs[d.GroupKind()]
+		if rgd == nil || rgd.Graph == nil {
+			continue
+		}
+		isEdit := rgd.IsDraft() || slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
+		if isEdit || d.IsInactive() {
+			for _, need := range rgd.Gates() {
+				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
+			}
+		}
+		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}
+		if entry.Message, entry.Kro = divergence.OfDefinition(p.asServed(ctx, rgd), isEdit); entry.Message != "" {
+			entry.Action = api.ActionFail
+		}
+		if entry.Action == "" && !rgd.CRDState.Served {
+			if err := p.checkRights(ctx, rgd, rgd.Graph.Kind(), rights.ToWatch(rgd.Graph.Kind()))(); err != nil {
+				entry.Action, entry.Message = api.ActionFail, p.source.mask.Error(err)
+			}
+		}
+		if entry.Action != "" {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// asServed returns rgd for each version of kro that reconciles its planned instances, or else for that of a new instance.
+func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (serving []*definition.Compiled) {
+	for _, kro := range p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() }) {
+		serving = append(serving, rgd.As(kro))
+	}
+	switch {
+	case serving != nil:
+		return serving
+	case rgd.Definition.Differs && p.source.session != nil:
+		rgd = rgd.ForNew(ctx, p.source.session.Catalog, p.opts.Namespace)
+	}
+	return []*definition.Compiled{rgd}
+}

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/gitops"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+)
+
+// overlay is the plan's [assess.Overlay]. It returns what a reference will find once the documents are applied and the other plans are carried out.
+func (ip *instancePlanner) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
+	kind := ref.Node.Kind
+	if !ip.planner.source.set.Selection.Chooses(kind.GVK.GroupKind()) { // an instance's document has a plan of its own
+		found = ip.afterDocuments(ref, found)
+	}
+	return ip.others.overlay(ref, found)
+}
+
+func (ip *instancePlanner) afterDocuments(ref graph.Reference, found []map[string]any) []map[string]any {
+	kind, change := ref.Node.Kind, ip.planner.source.change
+	edits := change.Edits(kind.GVK.GroupKind(), kind.Namespaced)
+	if len(edits) == 0 && !change.HasBase(input.NamespaceKind) {
+		return found
+	}
+	objects := byKey(found)
+	candidates := []object.Key{{Kind: kind.GVK.GroupKind(), Namespace: ref.Namespace, Name: ref.Name}}
+	if ref.Selector != nil {
+		candidates = object.SortedKeys(edits)
+	}
+	for _, key := range candidates {
+		if edit := edits[key]; !edit.Changes() || ref.Namespace != "" && key.Namespace != ref.Namespace {
+			continue
+		}
+		after := afterEdit(kind, edits[key], objects[key])
+		if delete(objects, key); after != nil && assess.Refers(ref, object.Wrap(after)) {
+			objects[key] = after
+		}
+	}
+	for key := range objects {
+		if isRemoved(change.Namespace(key.Namespace)) {
+			delete(objects, key)
+		}
+	}
+	after := inOrder(objects)
+	if object.Digest(after) != object.Digest(inOrder(byKey(found))) {
+		ip.others.overlaid.Store(true)
+	}
+	return after
+}
+
+func isRemoved(edit input.Edit) bool { return edit.Before != nil && edit.After == nil }
+
+// afterEdit returns an object once its document is applied, or nil if that is removed. live may be nil.
+func afterEdit(kind *kinds.Kind, edit input.Edit, live map[string]any) map[string]any {
+	if edit.After == nil {
+		return nil
+	}
+	edit.After = object.Wrap(withoutCiphertext(edit.After.Object))
+	if live == nil {
+		write := gitops.Predict(kind, edit, nil, nil)
+		return delta.MarkAllocated(kind, write.Applied, write.Result)
+	}
+	after := gitops.Predict(kind, edit, object.Wrap(live), nil).Result
+	if object.Digest(delta.Content(kind, after)) == object.Digest(delta.Content(kind, live)) {
+		return live
+	}
+	return object.MetadataPath("resourceVersion").With(after, field.Unknown)
+}
+
+// withoutCiphertext makes the values that SOPS has encrypted unknown, as the GitOps tool decrypts them before it applies.
+func withoutCiphertext(content map[string]any) map[string]any {
+	if content["sops"] == nil {
+		return content
+	}
+	draft := field.Draft{Object: field.Keys("sops").Without(content)}
+	field.Leaves(draft.Object, func(at field.Path, value any) {
+		if text, _ := value.(string); strings.HasPrefix(text, "ENC[") {
+			draft.Set(at, field.Unknown)
+		}
+	})
+	return draft.Object
+}
+
+func byKey(objects []map[string]any) map[object.Key]map[string]any {
+	keyed := make(map[object.Key]map[string]any, len(objects))
+	for _, content := range objects {
+		keyed[object.KeyOf(object.Wrap(content))] = content
+	}
+	return keyed
+}
+
+func inOrder(objects map[object.Key]map[string]any) []map[string]any {
+	ordered := make([]map[string]any, 0, len(objects))
+	for _, key := range object.SortedKeys(objects) {
+		ordered = append(ordered, objects[key])
+	}
+	return ordered
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+)
+
+// This file plans what a GitOps tool prunes, because the base has its document and the head does not.
+
+// whyPruned says why the change deletes a live instance, or returns "".
+func (s *source) whyPruned(key object.Key) string {
+	switch {
+	case s.live[key] == nil || object.IsDeleting(s.live[key]):
+		return ""
+	case s.set.Selection.Removed[key] != nil:
+		return "its file is removed"
+	case isRemoved(s.change.Namespace(key.Namespace)):
+		return "its Namespace is removed"
+	}
+	return ""
+}
+
+// planPruned returns an instance as it will be once it is deleted, and the entry for that. If the server refuses, the instance stays as it is.
+func (p *planner) planPruned(ctx context.Context, rgd *definition.Compiled, live *unstructured.Unstructured, why string) (*unstructured.Unstructured, *api.ObjectPlan) {
+	entry := &api.ObjectPlan{Action: api.ActionDelete, Object: object.Ref(live), Message: why, Cause: api.CauseInstance, Risk: riskOfDeleting(live), Before: object.Identity(live).Object}
+	m := p.instanceMask(ctx, rgd, live)
+	if err := p.server.refusesDelete(ctx, assess.Member{Live: live, Kind: rgd.Definition.InstanceKind()}, m); err != nil {
+		entry.Action, entry.Risk, entry.Message = api.ActionFail, "", "cannot be deleted: "+m.Error(err)
+		return live, entry
+	}
+	if p.source.change.RemovesDefinition(rgd.Definition) {
+		entry.Message += "; if its RGD is deleted first, the instance stays Terminating and keeps its children"
+	}
+	return asDeleted(live), entry
+}
+
+func asDeleted(live *unstructured.Unstructured) *unstructured.Unstructured {
+	return object.Wrap(object.MetadataPath("deletionTimestamp").With(live.Object, field.Unknown))
+}
+
+// addUnserved plans an instance that outlives its RGD.
+func (ip *instancePlanner) addUnserved() {
+	const why = "its ResourceGraphDefinition is removed, so nothing will reconcile or tear it down"
+	if ip.live == nil {
+		ip.add(api.ObjectPlan{Action: api.ActionFail, Object: object.Ref(ip.instance.Object), Message: why, Cause: api.CauseDefinition}, assess.Hold{})
+		return
+	}
+	ip.plan.Status = &api.StatusPlan{From: ip.stateNow(), To: api.StateUnserved, Message: why, Cause: api.CauseDefinition}
+}
+
+// planRemovedDefinitions returns an entry for each chosen RGD that the change deletes.
+func (p *planner) planRemovedDefinitions() (entries []api.ObjectPlan) {
+	for _, rgd := range p.source.chosen {
+		if d := rgd.Definition; p.source.change.RemovesDefinition(d) {
+			entries = append(entries, api.ObjectPlan{
+				Action: api.ActionDelete, Object: d.Ref(), Cause: api.CauseDefinition, Before: object.Identity(d.Document.Object).Object,
+				Message: "its file is removed; a kro that runs with --allow-crd-deletion also deletes the CRD " + d.CRDName() + " and every instance",
+			})
+		}
+	}
+	return entries
+}
+
+// planRemovedContainers returns an entry for each Namespace and CRD that the change deletes, and that holds instances or their children.
+func (p *planner) planRemovedContainers() (entries []api.ObjectPlan) {
+	s := p.source
+	add := func(container *unstructured.Unstructured, holds func(*unstructured.Unstructured, applyset.Inventory) bool) {
+		affected := 0
+		for _, live := range s.live {
+			if inventory, _ := applyset.ReadInventory(live); holds(live, inventory) {
+				affected++
+			}
+		}
+		if affected > 0 {
+			entries = append(entries, api.ObjectPlan{
+				Action: api.ActionDelete, Object: object.Ref(container), Risk: riskOfDeleting(container), Before: object.Identity(container).Object,
+				Message: "its file is removed, and it holds objects of " + phrase.Count(affected, "instance"),
+			})
+		}
+	}
+	for _, namespace := range s.change.Removed(input.NamespaceKind) {
+		add(namespace, func(live *unstructured.Unstructured, inventory applyset.Inventory) bool {
+			return live.GetNamespace() == namespace.GetName() || slices.Contains(inventory.Namespaces(), namespace.GetName())
+		})
+	}
+	for _, crd := range s.change.Removed(definition.CRDKind.GroupKind()) {
+		kind := input.KindOfCRD(crd)
+		add(crd, func(live *unstructured.Unstructured, inventory applyset.Inventory) bool {
+			own := object.KeyOf(live).Kind
+			return own == kind || slices.Contains(inventory.Kinds(), kind) || slices.Contains(s.graphs[own].Definition.Header.RefersTo, kind)
+		})
+	}
+	return entries
+}

@@ -1,0 +1,141 @@
+package input
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
+)
+
+// NamespaceKind is the kind of a Namespace.
+var NamespaceKind = schema.GroupKind{Kind: "Namespace"}
+
+// A Change is what a GitOps tool is about to apply: every document of the head, and a delete for each that only the base has.
+// It is safe for concurrent use. A nil Change has no edits.
+type Change struct {
+	base, head map[schema.GroupKind][]*unstructured.Unstructured
+	// namespace is the default for documents that name none.
+	namespace string
+	edits     once.Memo[scopedKind, map[object.Key]Edit]
+}
+
+type scopedKind struct {
+	kind       schema.GroupKind
+	namespaced bool
+}
+
+// An Edit is one object's document before and after a change. Before is nil if the base lacks it, and After if it is removed.
+type Edit struct {
+	Before, After *unstructured.Unstructured
+	// InDefaultNamespace is set if the base's document names no namespace.
+	InDefaultNamespace bool
+}
+
+// Changes reports whether the two documents differ.
+func (e Edit) Changes() bool {
+	return object.Digest(object.Unwrap(e.Before)) != object.Digest(object.Unwrap(e.After))
+}
+
+// NewChange returns the change from base, which may be nil, to the documents in opts.
+func NewChange(base *api.Base, opts api.Options) *Change {
+	byKind := func(documents []api.Document) map[schema.GroupKind][]*unstructured.Unstructured {
+		objects := map[schema.GroupKind][]*unstructured.Unstructured{}
+		for _, doc := range documents {
+			objects[groupKindOf(doc)] = append(objects[groupKindOf(doc)], doc.Object)
+		}
+		return objects
+	}
+	return &Change{base: byKind(cmp.Or(base, &api.Base{}).Documents), head: byKind(opts.Documents), namespace: api.WithDefaults(opts).Namespace}
+}
+
+// Edits returns the documents of a kind, changed or not, each in the namespace that it is applied to. The result must not be modified.
+func (c *Change) Edits(kind schema.GroupKind, namespaced bool) map[object.Key]Edit {
+	if c == nil || len(c.base[kind])+len(c.head[kind]) == 0 {
+		return nil
+	}
+	edits, _ := c.edits.Get(scopedKind{kind, namespaced}, func() (map[object.Key]Edit, error) {
+		edits := map[object.Key]Edit{}
+		for _, doc := range c.base[kind] {
+			before := c.placed(doc, namespaced)
+			edits[object.KeyOf(before)] = Edit{Before: before, InDefaultNamespace: namespaced && doc.GetNamespace() == ""}
+		}
+		for _, doc := range c.head[kind] {
+			after := c.placed(doc, namespaced)
+			edit := edits[object.KeyOf(after)]
+			edit.After = after
+			edits[object.KeyOf(after)] = edit
+		}
+		return edits, nil
+	})
+	return edits
+}
+
+// placed sets a document's namespace. kustomize gives one to every kind that it does not know, cluster-scoped or not.
+func (c *Change) placed(doc *unstructured.Unstructured, namespaced bool) *unstructured.Unstructured {
+	if !namespaced {
+		return object.Wrap(object.MetadataPath("namespace").Without(doc.Object))
+	}
+	return object.Wrap(object.MetadataPath("namespace").With(doc.Object, cmp.Or(doc.GetNamespace(), c.namespace)))
+}
+
+// HasBase reports whether the base has any document of a kind.
+func (c *Change) HasBase(kind schema.GroupKind) bool { return c != nil && len(c.base[kind]) > 0 }
+
+// Removed returns the removed documents of a cluster-scoped kind, in order.
+func (c *Change) Removed(kind schema.GroupKind) (removed []*unstructured.Unstructured) {
+	edits := c.Edits(kind, false)
+	for _, key := range object.SortedKeys(edits) {
+		if edits[key].After == nil {
+			removed = append(removed, edits[key].Before)
+		}
+	}
+	return removed
+}
+
+// Namespace returns the edit of a Namespace. It is zero if neither side has that document.
+func (c *Change) Namespace(name string) Edit {
+	return c.Edits(NamespaceKind, false)[object.Key{Kind: NamespaceKind, Name: name}]
+}
+
+// RemovesDefinition reports whether the RGD of a kind is removed, and no other in the head defines that kind.
+func (c *Change) RemovesDefinition(d *definition.Definition) bool {
+	rgds := definition.RGDKind.GroupKind()
+	edit := c.Edits(rgds, false)[object.Key{Kind: rgds, Name: d.Header.Name}]
+	return edit.Before != nil && edit.After == nil && !slices.ContainsFunc(c.head[rgds], func(rgd *unstructured.Unstructured) bool {
+		header, _ := graph.ReadHeader(rgd.Object)
+		return header.GVK.GroupKind() == d.GroupKind()
+	})
+}
+
+// KindOfCRD returns the kind that a CRD's document defines, or the zero value if it is malformed.
+func KindOfCRD(doc *unstructured.Unstructured) schema.GroupKind {
+	decoded, err := crd.Decode(doc.Object)
+	if err != nil {
+		return schema.GroupKind{}
+	}
+	return schema.GroupKind{Group: decoded.Spec.Group, Kind: decoded.Spec.Names.Kind}
+}
+
+// Reaches reports whether the change may affect a graph's instances other than through their own files or an edit of the RGD.
+func (c *Change) Reaches(d *definition.Definition) bool {
+	if c == nil {
+		return false
+	}
+	for _, kind := range d.Header.RefersTo {
+		for _, edit := range c.Edits(kind, true) {
+			if edit.Changes() {
+				return true
+			}
+		}
+	}
+	return c.RemovesDefinition(d) || len(c.Removed(NamespaceKind)) > 0 ||
+		slices.ContainsFunc(c.Removed(definition.CRDKind.GroupKind()), func(doc *unstructured.Unstructured) bool { return d.Header.UsesKind(KindOfCRD(doc)) })
+}
