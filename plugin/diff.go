@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -58,6 +59,7 @@ definition, a fatal error or live state that could not be read.`,
   kubectl rgd diff webapp --revision 3 -A`,
 	}
 	d := &diffFlags{selection: a.addSelectionFlags(cmd, "text", "json", "markdown", "unified")}
+	d.files.OnKustomization = load.Refuse // a plan of other objects than the GitOps tool applies would be a false pass
 	d.addForFlag(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&d.gate, "gate", false, "Judge a merge: the same as --cause=definition,instance --fail-on="+strings.Join(mergeGates(), ",")+", and with a cluster -A --all-instances")

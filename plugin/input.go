@@ -21,7 +21,7 @@ type inputFlags struct {
 }
 
 func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
-	in := &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Warn: a.console.warn}}
+	in := &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Warn: a.console.warn, OnKustomization: load.Advise}}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")

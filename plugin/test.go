@@ -46,7 +46,7 @@ Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no 
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	t := &testFlags{inputFlags: &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Recursive: true, Tests: true, IgnoresKustomizations: true}}}
+	t := &testFlags{inputFlags: &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Recursive: true, Tests: true}}}
 	flags.StringVar(&t.run, "run", "", "Run only the cases whose name, or TEST/CASE, matches this regular expression")
 	flags.BoolVar(&t.update, "update", false, "Write the snapshots that are missing or differ")
 	flags.BoolVar(&t.coverage, "coverage", false, "List the nodes never rendered, and the outcomes of includeWhen and readyWhen never seen")
@@ -105,7 +105,7 @@ func (t *testFlags) testOptions(ctx context.Context) (options api.TestOptions, e
 		if path == "-" { // in a test, "-" names a file and not standard input
 			path = "./-"
 		}
-		return (&load.Input{Paths: []string{path}, IgnoresKustomizations: true, LimitMiB: t.files.LimitMiB, Warn: t.app.console.warn}).Read(ctx)
+		return (&load.Input{Paths: []string{path}, LimitMiB: t.files.LimitMiB, Warn: t.app.console.warn}).Read(ctx)
 	}
 	if t.update {
 		options.Update = writeSnapshot

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -53,7 +54,9 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	var found []api.Diagnostic
 	options.Warn, v.files.Warn = nil, func(d api.Diagnostic) { found = append(found, d) }
 	v.files.RelativeNames = v.output.value == "github"
-	v.files.IgnoresKustomizations = v.files.Recursive // a whole repository is checked file by file
+	if v.files.Recursive { // a whole repository is checked file by file
+		v.files.OnKustomization = load.Ignore
+	}
 	options.Documents, err = v.files.ReadPartly(cmd.Context())
 	unreadable, isInvalid := errors.AsType[*api.InvalidError](err)
 	if err != nil && !isInvalid {

@@ -133,7 +133,7 @@ func (s *StatusPlan) HasNewVerdict() bool {
 
 // TurnsUnready reports whether a ready instance would become waiting, failed or unserved. The receiver may be nil.
 func (s *StatusPlan) TurnsUnready() bool {
-	return s != nil && s.From == StateReady && s.To != StateReady && s.To != StateUnknown
+	return s != nil && s.From == StateReady && slices.Contains([]State{StateWaiting, StateFailed, StateUnserved}, s.To)
 }
 
 // An ObjectPlan is what would happen to one object. For a node that cannot be rendered, Object has no name.

@@ -89,19 +89,20 @@ func namesForDeletion(p api.InstancePlan, key string, child *harness.Object) boo
 func (r *kroRollout) merge() {
 	r.Apply(r.graph())
 	r.subject = r.subject.With(harness.ParseObjects(r.T, r.Expand(r.graph())))
-	harness.Eventually(r.T, func() error {
-		rgd := r.Get("ResourceGraphDefinition/" + r.NS)
-		seen := map[string]bool{}
-		for _, c := range harness.MapsAt(rgd.Object, "status", "conditions") {
-			if c["observedGeneration"] == rgd.GetGeneration() {
-				seen[fmt.Sprint(c["type"], "=", c["status"])] = true
-			}
+	harness.Eventually(r.T, func() error { return hasTakenUp(r.Get("ResourceGraphDefinition/" + r.NS)) })
+}
+
+func hasTakenUp(rgd *harness.Object) error {
+	seen := map[string]bool{}
+	for _, c := range harness.MapsAt(rgd.Object, "status", "conditions") {
+		if c["observedGeneration"] == rgd.GetGeneration() {
+			seen[fmt.Sprint(c["type"], "=", c["status"])] = true
 		}
-		if !seen["GraphRevisionsResolved=True"] || !seen["Ready=True"] && !seen["KindReady=False"] {
-			return fmt.Errorf("kro has not taken up the definition: %s\n%s", harness.JSON(rgd.Object["status"]), r.graph())
-		}
-		return nil
-	})
+	}
+	if !seen["GraphRevisionsResolved=True"] || !seen["Ready=True"] && !seen["KindReady=False"] {
+		return fmt.Errorf("kro has not taken up the definition: %s", harness.JSON(rgd.Object))
+	}
+	return nil
 }
 
 // settle wakes the instances until two passes in a row have changed no child.

@@ -49,12 +49,38 @@ func (s *Sandbox) ReconcileAsPlanned(of Subject, selection ...string) (run Resul
 	return run, after
 }
 
+// VerifyMerge returns where the plan of a merge differs from what has happened between two snapshots.
+func VerifyMerge(plan api.Plan, before, after Snapshot) error {
+	plan.Instances = slices.Clone(plan.Instances)
+	for i, instance := range plan.Instances {
+		if instance.Self != nil {
+			plan.Instances[i].Objects = append(slices.Clip(instance.Objects), *instance.Self)
+		}
+	}
+	o := outcome{before, after}
+	return errors.Join(o.verify(plan), o.verifyStatuses(plan), o.verifyHolds(plan))
+}
+
+// verifyHolds requires that what was held back has happened too, where its instance has ended up ready.
+func (o outcome) verifyHolds(plan api.Plan) error {
+	var errs []error
+	for _, instance := range plan.Instances {
+		for _, p := range instance.Objects {
+			key, isCertain := KeyOf(p.Object), p.Action == api.ActionCreate || p.Action == api.ActionDelete
+			if p.HeldBy != "" && isCertain && o.after.ready().Has(instanceKey(instance)) && instance.Parent == "" && o.happened(key) == "" {
+				errs = append(errs, fmt.Errorf("%s, planned as %s once %s: nothing happened", key, p.Action, p.HeldUntil))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // PlanOf reads diff's output, and holds its exit code to it.
 func PlanOf(diff Result) api.Plan {
 	diff.t.Helper()
 	plan := decode[api.Plan](diff)
 	byKro := slices.ContainsFunc(plan.Entries(), func(o api.ObjectPlan) bool { return o.Kro != nil && !o.OnResume })
-	if len(plan.CRDs) > 0 || byKro || slices.ContainsFunc(plan.Instances, isDue) {
+	if len(plan.CRDs)+len(plan.Definitions) > 0 || byKro || slices.ContainsFunc(plan.Instances, isDue) {
 		diff.WantCode(1)
 	} else {
 		diff.WantCode(0)

@@ -49,7 +49,7 @@ func (o outcome) statusLeftOpen(key string, planned map[string]api.InstancePlan)
 	p := planned[key]
 	switch {
 	case p.Status != nil:
-		return p.Status.To == api.StateUnknown || p.Status.HeldUntil != "" && !p.Status.OnResume
+		return p.Status.To == api.StateUnknown || p.Status.To == api.StateUnserved || p.Status.HeldUntil != "" && !p.Status.OnResume
 	case VerdictOf(o.before.Instances[key]) == api.StateReady:
 		return false
 	}

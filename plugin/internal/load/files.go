@@ -74,7 +74,7 @@ func (c *collector) path(ctx context.Context, path string) error {
 
 func (c *collector) folder(path string) error {
 	c.observe(path, true)
-	if !c.in.IgnoresKustomizations && hasKustomization(path) {
+	if c.in.OnKustomization == Refuse && hasKustomization(path) {
 		c.unread = append(c.unread, *needsKustomize(c.in.nameOf(path)))
 		return nil
 	}

@@ -13,6 +13,19 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
+// Strictness says how to treat a folder with a kustomization that was given with -f.
+type Strictness int
+
+// The levels of strictness.
+const (
+	// Ignore reads its files.
+	Ignore Strictness = iota
+	// Advise reads its files, and warns if the user has named that very folder.
+	Advise
+	// Refuse makes it an error, in a subfolder too.
+	Refuse
+)
+
 // hasKustomization reports whether kustomize can build a folder.
 func hasKustomization(folder string) bool {
 	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
@@ -21,9 +34,9 @@ func hasKustomization(folder string) bool {
 	})
 }
 
-// needsKustomize is the error for -f on a folder whose files, read as they are, need not be what a GitOps tool applies.
+// needsKustomize is the message for -f on a folder whose files, read as they are, need not be what a GitOps tool applies.
 func needsKustomize(name string) *api.Diagnostic {
-	return errorAt(api.Position{File: name}, "this folder has a kustomization, which -f would ignore", "Build it with -k "+name+", or name its files with -f.")
+	return errorAt(api.Position{File: name}, "this folder has a kustomization, which -f ignores", "Build it with -k "+name+", or name its files with -f.")
 }
 
 // kustomization builds a folder as kubectl apply -k does, and adds the output as one file.

@@ -36,8 +36,8 @@ type Input struct {
 	Stdin     io.Reader
 	// Kustomizations holds the folders to build with kustomize.
 	Kustomizations []string
-	// IgnoresKustomizations reads the files of a folder in Paths although it has a kustomization. Otherwise that is an error.
-	IgnoresKustomizations bool
+	// OnKustomization says what happens if a folder that is read through Paths has a kustomization.
+	OnKustomization Strictness
 	// LimitMiB bounds the size of the whole input, with its aliases expanded.
 	LimitMiB int
 	// RelativeNames reports a file under the working directory by its relative path, even if it was given as an absolute path.
@@ -83,6 +83,11 @@ func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, 
 	p := parser{budget: in.newBudget(), warn: in.warn, tests: in.Tests}
 	for _, problem := range unread {
 		p.report(&problem)
+	}
+	for _, path := range in.Paths {
+		if in.OnKustomization == Advise && path != stdinPath && hasKustomization(path) {
+			in.warn(*needsKustomize(in.nameOf(path)))
+		}
 	}
 	for _, f := range files {
 		p.budget.spend(len(f.data))

@@ -122,9 +122,11 @@ func objectNote(o api.ObjectPlan) string {
 		note = join(": ", "will be released", note)
 	case o.Unreadable:
 		note = join(": ", "could not tell", note)
+	case o.Action == api.ActionUnknown && losesData(o):
+		note = join(": ", "possible DATA LOSS", note)
 	case o.Action == api.ActionUnknown:
 		note = cmp.Or(note, api.KnownAfterApply)
-	case o.Risk == api.RiskDataLoss:
+	case losesData(o):
 		note = join(": ", "DATA LOSS", note)
 	}
 	return join(" ", allowedMark(o.Allowed), join("; ", note, when(o.Risk == api.RiskRestart, "restarts its Pods")))

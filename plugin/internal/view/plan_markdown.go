@@ -72,7 +72,7 @@ func markdownTitle(graphs []string, baseline Baseline) string {
 }
 
 func isRisky(o api.ObjectPlan) bool {
-	return o.Action == api.ActionDelete || o.Action == api.ActionFail || o.Unreadable || len(o.Invalidates) > 0 ||
+	return losesData(o) || o.Action == api.ActionDelete || o.Action == api.ActionFail || o.Unreadable || len(o.Invalidates) > 0 ||
 		slices.ContainsFunc(o.Changes, func(c api.Change) bool { return c.Breaking })
 }
 

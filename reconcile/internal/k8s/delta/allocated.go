@@ -1,6 +1,8 @@
 package delta
 
 import (
+	"fmt"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
@@ -33,6 +35,28 @@ func MarkAllocated(k *kinds.Kind, desired, created Object) Object {
 		}
 	}
 	return m.object
+}
+
+// MarkNewlyAllocated is like [MarkAllocated] for the response to a dry-run update of live. It marks only the values that
+// live does not have yet, such as the nodePort of a Service that changes its type.
+func MarkNewlyAllocated(k *kinds.Kind, desired, live, updated Object) Object {
+	if k.GVK.GroupKind().String() != "Service" {
+		return updated
+	}
+	m := allocationMarker{desired: desired, object: updated}
+	m.service()
+	known := map[string]bool{}
+	field.Leaves(live["spec"], func(_ field.Path, value any) { known[fmt.Sprint(value)] = true })
+	field.Leaves(m.object, func(at field.Path, value any) {
+		allocated, found := at.Get(updated)
+		if list := asList(allocated); len(list) > 0 {
+			allocated = list[len(list)-1]
+		}
+		if value == field.Unknown && found && !known[fmt.Sprint(allocated)] {
+			updated = at.With(updated, field.Unknown)
+		}
+	})
+	return updated
 }
 
 type allocationMarker struct {

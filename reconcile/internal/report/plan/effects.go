@@ -109,14 +109,15 @@ func (o *otherPlans) createsNamespace(name string) bool {
 	})
 }
 
-// overlay returns what a reference will find once the plans are carried out.
-func (o *otherPlans) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
-	if len(o.effects.within(ref)) > 0 {
+// overlay returns what a reference will find once the plans are carried out. It ignores the deletes of the
+// instance that asks: one of an object that it refers to is a divergence of kro's, and is explained as such.
+func (o *otherPlans) overlay(instance object.Key, ref graph.Reference, found []map[string]any) []map[string]any {
+	if len(o.effects.within(instance, ref)) > 0 {
 		o.overlaid.Store(true)
 	}
 	return query(o, func(all effects) []map[string]any {
 		objects := byKey(found)
-		for _, key := range all.within(ref) {
+		for _, key := range all.within(instance, ref) {
 			delete(objects, key)
 			// What one instance deletes, another may create.
 			if i := slices.IndexFunc(all[key], func(e effect) bool { return e.after != nil }); i >= 0 && assess.Refers(ref, object.Wrap(all[key][i].after)) {
@@ -128,16 +129,19 @@ func (o *otherPlans) overlay(ref graph.Reference, found []map[string]any) []map[
 }
 
 // within returns the affected objects that a reference could find.
-func (all effects) within(ref graph.Reference) (keys []object.Key) {
+func (all effects) within(instance object.Key, ref graph.Reference) (keys []object.Key) {
+	isAffected := func(key object.Key) bool {
+		return slices.ContainsFunc(all[key], func(e effect) bool { return e.after != nil || e.by != instance })
+	}
 	kind := ref.Node.Kind.GVK.GroupKind()
 	if ref.Selector == nil {
-		if key := (object.Key{Kind: kind, Namespace: ref.Namespace, Name: ref.Name}); len(all[key]) > 0 {
+		if key := (object.Key{Kind: kind, Namespace: ref.Namespace, Name: ref.Name}); isAffected(key) {
 			keys = append(keys, key)
 		}
 		return keys
 	}
 	for key := range all {
-		if key.Kind == kind && (ref.Namespace == "" || key.Namespace == ref.Namespace) {
+		if key.Kind == kind && (ref.Namespace == "" || key.Namespace == ref.Namespace) && isAffected(key) {
 			keys = append(keys, key)
 		}
 	}

@@ -190,21 +190,21 @@ func TestWhatAnEditDoes(t *testing.T) {
 		},
 		"a dropped node and field": {
 			edit: []string{dbNode, "", " theme: string,", ""},
-			want: []string{"fail " + crd, "delete ConfigMap/db held by schema, kro: delete"},
+			want: []string{"fail " + crd, "delete ConfigMap/db, kro: delete"},
 		},
 		"a default that the refused CRD does not give": {
 			edit: []string{"theme: string", `keep: "boolean | default=true"`, "{id: db,", `{id: db, includeWhen: ["${schema.spec.?keep.orValue(false)}"],`},
-			want: []string{"fail " + crd, "delete ConfigMap/db held by schema, kro: delete"},
+			want: []string{"fail " + crd, "delete ConfigMap/db, kro: delete"},
 		},
 		"a template that becomes a reference": {
 			edit: []string{"{id: db, template:", "{id: db, externalRef:"},
-			want: []string{"release ConfigMap/db, kro: delete", "Shop ready -> waiting"},
+			want: []string{"delete ConfigMap/db, kro: delete", "Shop ready -> waiting"},
 		},
-		"a kept child":                  {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, want: []string{"release ConfigMap/db, kro: delete"}},
+		"a kept child":                  {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, want: []string{"delete ConfigMap/db, kro: delete"}},
 		"a kept child, with kro's gate": {before: orphaned, edit: []string{"{id: db,", `{id: db, includeWhen: ["${false}"],`}, kroVersion: "0.10", want: []string{"release ConfigMap/db"}},
 		"a prune before a rollout's wait": {
 			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"},
-			want: []string{"update Deployment/web", "delete ConfigMap/db held by web, kro: delete", "Shop ready -> unknown"},
+			want: []string{"update Deployment/web", "delete ConfigMap/db, kro: delete", "Shop ready -> unknown"},
 		},
 		"which the later version holds": {
 			edit: []string{dbNode, "", "{replicas: 2,", "{replicas: 3,"}, kroVersion: "0.10",
@@ -216,29 +216,29 @@ func TestWhatAnEditDoes(t *testing.T) {
 		},
 		"an includeWhen that repeats a readyWhen": {
 			edit: []string{`sale: "on"`, `sale: "off"`, "{id: settings,", `{id: settings, readyWhen: ["${settings.data.sale == 'on'}"],`},
-			want: []string{"update ConfigMap/settings", "delete ConfigMap/banner held by settings, kro: delete", "Shop ready -> waiting"},
+			want: []string{"update ConfigMap/settings", "delete ConfigMap/banner, kro: delete", "Shop ready -> waiting"},
 		},
 		"two nodes for one object, beside a change": {
 			edit: []string{dbNode, dbNode + strings.Replace(dbNode, "id: db", "id: twin", 1), "{name: key}", "{name: key, labels: {a: b}}"},
-			want: []string{"update Secret/key, kro: none", "fail ConfigMap/db", "Shop ready -> failed"},
+			want: []string{"update Secret/key held by kro, kro: none", "fail ConfigMap/db", "Shop ready -> failed"},
 		},
 		"another name for the RGD": {edit: []string{"{name: shop}", "{name: mall}"}, want: []string{"fail ResourceGraphDefinition/mall, kro: fail"}},
 		"a prune by a sibling's old value": {
 			edit: []string{`sale: "on"`, `sale: "yes"`, "== 'on'", "== 'yes'"},
-			want: []string{"update ConfigMap/settings", "ConfigMap/banner, kro: delete"},
+			want: []string{"update ConfigMap/settings", "delete ConfigMap/banner, kro: delete"},
 		},
 		"a live value that breaks an expression": {
 			edit: []string{`sale: "on"`, `sale: "1"`, "settings.data.sale == 'on'", "int(settings.data.sale) == 1"},
-			want: []string{"update ConfigMap/settings, kro: fail"},
+			want: []string{"fail ConfigMap/settings, kro: fail", "Shop ready -> failed"},
 		},
 		"nodes before a broken one": {
 			edit: []string{dbNode, dbNode + `    - {id: first, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: first}}}
     - {id: second, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${first.metadata.name}-2"}, data: {a: "${string(1 / (schema.spec.tills - 2))}"}}}` + "\n"},
-			want: []string{"create ConfigMap/first held by second, kro: create", "fail ConfigMap", "Shop ready -> failed"},
+			want: []string{"create ConfigMap/first, kro: create", "fail ConfigMap", "Shop ready -> failed"},
 		},
 		"what this version refuses": {
 			edit: []string{"kind: Shop\n", "kind: Shop\n    shortNames: [sh]\n"},
-			want: []string{"fail ResourceGraphDefinition/shop, kro: fail", "update " + crd + ", kro: none"},
+			want: []string{"fail ResourceGraphDefinition/shop, kro: fail", crd + ", kro: none"},
 		},
 		"a feature gate": {
 			edit:      []string{"{title: Shop,", `{title: Shop, theme: "${has(schema.spec.theme) ? schema.spec.theme : omit()}",`},

@@ -125,6 +125,9 @@ func (ip *instancePlanner) run(ctx context.Context) {
 		ip.addStatus(ctx, a, removing, why)
 	}
 	ip.followKro(ctx, a, why)
+	if a.Phase == assess.Converging {
+		ip.addOrderHazards(ctx, removal, why)
+	}
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)
 	ip.addLostMarks()

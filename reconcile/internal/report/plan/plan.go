@@ -91,6 +91,7 @@ type planner struct {
 	kroRights *cluster.KroRights
 	// usedKinds holds the kinds that kro has worked with for each graph.
 	usedKinds once.Memo[schema.GroupKind, []schema.GroupKind]
+	unasked   once.Set[unaskedRight]
 }
 
 type assumption struct {
@@ -132,6 +133,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	plan.Definitions, plan.Pruned = slices.Concat(p.planRemovedDefinitions(), p.planDefinitions(ctx)), p.planRemovedContainers()
 	p.countLeftOut(ctx, &plan.Scope, covered)
 	p.noteUnseen()
+	p.noteUnaskedRights()
 
 	markMoves(plan)
 	narrow(plan, p.opts.Causes, s.documentCauses())

@@ -79,6 +79,9 @@ func (ip *instancePlanner) willHaveNamespace(name string) bool {
 }
 
 func verified(c *assess.Child, applied map[string]any) prediction {
+	if c.Live != nil {
+		applied = delta.MarkNewlyAllocated(c.Kind(), c.Desired(), c.Live.Object, applied)
+	}
 	applier, p := c.Applier(), prediction{after: applied, verified: true}
 	if field.HasUnknown(c.Desired()) {
 		p.after = assess.Forecast(applier, c.Desired(), applied).Object

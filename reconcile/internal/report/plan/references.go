@@ -19,7 +19,7 @@ func (ip *instancePlanner) overlay(ref graph.Reference, found []map[string]any) 
 	if !ip.planner.source.set.Selection.Chooses(kind.GVK.GroupKind()) { // an instance's document has a plan of its own
 		found = ip.afterDocuments(ref, found)
 	}
-	return ip.others.overlay(ref, found)
+	return ip.others.overlay(ip.key, ref, found)
 }
 
 func (ip *instancePlanner) afterDocuments(ref graph.Reference, found []map[string]any) []map[string]any {

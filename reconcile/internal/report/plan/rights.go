@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -36,9 +37,23 @@ func (p *planner) checkRights(ctx context.Context, rgd *definition.Compiled, kin
 	return func() error {
 		missing, err := ask()
 		if err != nil && !p.kroHasUsed(ctx, rgd, kind.GVK.GroupKind()) {
-			p.server.noteCheckable("whether kro may use %s objects, which it has not done for %s: %s", kind.GVK.Kind, rgd.Name(), p.source.mask.Error(err))
+			p.unasked.Add(unaskedRight{"use " + kind.GVK.Kind + " objects in " + rgd.Name(), p.source.mask.Error(err)})
 		}
 		return forbidden(missing)
+	}
+}
+
+// An unaskedRight is something that kro has not done yet, and why the server could not be asked whether it may.
+type unaskedRight struct{ what, why string }
+
+// noteUnaskedRights gives one note for each reason.
+func (p *planner) noteUnaskedRights() {
+	byReason := map[string][]string{}
+	for _, right := range p.unasked.Keys() {
+		byReason[right.why] = append(byReason[right.why], right.what)
+	}
+	for why, all := range byReason {
+		p.server.noteCheckable("whether kro may %s: %s", phrase.Some(slices.Sorted(slices.Values(all)), 3), why)
 	}
 }
 
@@ -100,7 +115,7 @@ func (ip *instancePlanner) checkRightsToApply(ctx context.Context, c *assess.Chi
 	return func() error {
 		missing, err := toGrant()
 		if err != nil {
-			p.server.noteCheckable("whether kro may grant what the %s objects of %s grant: %s", c.Key.Kind.Kind, rgd.Name(), p.source.mask.Error(err))
+			p.unasked.Add(unaskedRight{"grant the rights of the " + c.Key.Kind.Kind + " objects in " + rgd.Name(), p.source.mask.Error(err)})
 		}
 		if refusal := toApply(); refusal != nil {
 			return refusal

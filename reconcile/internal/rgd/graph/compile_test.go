@@ -147,7 +147,7 @@ status: {state: Active}`), builtinKinds)
 		t.Fatal(problems)
 	}
 	checkEqual(t, g.header, Header{Name: "a.b", GVK: schema.GroupVersionKind{Group: "kro.run", Version: "v1", Kind: "Index"},
-		Plural: "indices", Namespaced: true, Uses: []schema.GroupVersionKind{{Version: "v1", Kind: "Secret"}}})
+		Plural: "indices", Namespaced: true, Uses: []schema.GroupVersionKind{{Version: "v1", Kind: "Secret"}}, RefersTo: []schema.GroupKind{{Kind: "Secret"}}})
 }
 
 func TestNoSchema(t *testing.T) {

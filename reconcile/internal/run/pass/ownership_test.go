@@ -61,7 +61,8 @@ func TestANamespaceOlderThanItsInstanceIsReleased(t *testing.T) {
 	s.ReconcileOnce(0)
 
 	s.Kit("a", "")
-	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`Namespace/\S+ .*the instance has not created it`, "kro deletes what it has adopted")
+	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/\S+ +DATA LOSS; kro deletes what it has adopted`)
+	s.Exits(1, "diff", "-f", "graph.yaml", "--by=reconcile").WantStdout(`< Namespace/\S+ .*the instance has not created it`)
 	s.Kit("a", "vault: true")
 	s.Exits(0, "delete", "$NS/a").WantStdout(`Release +Namespace/`)
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")

@@ -99,7 +99,7 @@ func TestATerminatingChildHoldsOnlyItselfAndItsDependents(t *testing.T) {
 	s.Delete("ConfigMap/a-page")
 	s.Kit("a", "text: new")
 
-	wantStory(s, story{diff: `- Secret/a-vault +excluded[^(]*$`, watch: "Delete +Secret/a-vault", tree: "example.com/hold"})
+	wantStory(s, story{diff: `- Secret/a-vault +DATA LOSS: excluded[^(]*$`, watch: "Delete +Secret/a-vault", tree: "example.com/hold"})
 	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(1), api.EventUpdate, api.EventDelete, api.EventWait),
 		"Update ConfigMap/a-base Updated", "Delete Secret/a-vault Pruned", "Wait ConfigMap/a-page ResourceDeleting")
 	s.WantField("ConfigMap/a-copy", ".data.text", "hello")
