@@ -43,7 +43,7 @@ lint: ## Run gofmt, go vet, golangci-lint and actionlint
 	go vet -tags=install ./...
 	tool=$$(.ci/tool golangci-lint) && "$$tool" run ./...
 	tool=$$(.ci/tool actionlint) && "$$tool" .github/workflows/*.yml && \
-		sed -n '/^name: Plan$$/,/^```$$/p' docs/diff.md | sed '$$d' | "$$tool" -stdin-filename docs/diff.md -
+		sed -n '/^name: Plan$$/,/^```$$/p' docs/gitops.md | sed '$$d' | "$$tool" -stdin-filename docs/gitops.md -
 
 vulncheck: ## Look for known vulnerabilities in the code that the binary calls
 	tool=$$(.ci/tool govulncheck) && "$$tool" ./cmd/kubectl-rgd

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -26,7 +27,9 @@ const mergesPerSeed = 5
 
 func TestRandomMergesComeTrue(t *testing.T) {
 	t.Parallel()
-	playMerges(t, func(t *testing.T) *merges { return &merges{Sandbox: harness.RGDCluster(t).Sandbox(t), by: api.ActorReconcile} })
+	playMerges(t, func(t *testing.T) *merges {
+		return &merges{Sandbox: harness.RGDCluster(t).Sandbox(t), by: api.ActorReconcile}
+	})
 }
 
 func TestRandomMergesBesideKro(t *testing.T) {
@@ -38,7 +41,9 @@ func TestRandomMergesBesideKro(t *testing.T) {
 			admin := cluster.Sandbox(t)
 			peer.Install(admin)
 			peer.Start(admin.As(harness.KroUser, "system:masters"), "--dynamic-controller-concurrent-reconciles=8", "--resource-graph-definition-concurrent-reconciles=4")
-			playMerges(t, func(t *testing.T) *merges { return &merges{Sandbox: cluster.Sandbox(t), by: api.ActorKro} })
+			playMerges(t, func(t *testing.T) *merges {
+				return &merges{Sandbox: cluster.Sandbox(t), by: api.ActorKro, prunesLate: peer.Stamps}
+			})
 		})
 	}
 }
@@ -71,12 +76,16 @@ type merges struct {
 	*harness.Sandbox
 	by         api.Actor
 	serverSide bool
+	// prunesLate is set for the build that stands for kro 0.10. Unlike that release, it prunes nothing while any node waits.
+	prunesLate bool
 	repository *repository
 	// base and head hold the files of the last two commits, which are also in folders of those names.
 	base, head map[string]string
 	subject    harness.Subject
 	last       harness.Snapshot
 	wakes      int
+	// blockers holds what the last plan says must be deleted by hand, or else kro's teardown will not end.
+	blockers []api.ObjectRef
 }
 
 func (m *merges) commit() {
@@ -98,9 +107,12 @@ func (m *merges) tryMerge() {
 		m.T.Fatalf("%s\n%s", diff, gate)
 	}
 	before, text := m.last, m.Run(args...).Stdout
+	plan := harness.PlanOf(diff)
+	m.blockers = teardownBlockers(plan)
 	m.sync()
 	harm := harmBetween(before, m.last)
-	err := harness.VerifyMerge(harness.PlanOf(diff), before, m.last)
+	open := m.leaveOpen(&plan)
+	err := harness.VerifyMerge(plan, without(before, open), without(m.last, open))
 	if err == nil && gate.Code == 0 && harm != "" {
 		err = fmt.Errorf("the gate passed, but %s", harm)
 	}
@@ -108,7 +120,51 @@ func (m *merges) tryMerge() {
 		m.T.Fatalf("the plan was not true:\n%v\n%s\n%s", err, m.describeChange(), text)
 	}
 	summary := harness.PlanOf(diff).Summary
-	m.T.Logf("merge: create=%d update=%d delete=%d fail=%d unknown=%d gate=%d harm=%t", summary.Create, summary.Update, summary.Delete, summary.Fail, summary.Unknown, gate.Code, harm != "")
+	m.T.Logf("merge: create=%d update=%d delete=%d fail=%d unknown=%d open=%d gate=%d harm=%t", summary.Create, summary.Update, summary.Delete, summary.Fail, summary.Unknown, len(open), gate.Code, harm != "")
+}
+
+func teardownBlockers(plan api.Plan) (blockers []api.ObjectRef) {
+	for _, o := range plan.Entries() {
+		if o.Action == api.ActionFail && strings.Contains(o.Message, "teardown waits") {
+			blockers = append(blockers, o.Object)
+		}
+	}
+	return blockers
+}
+
+// leaveOpen takes out of a plan the instances whose outcome it says depends on the order of the applies or on a delete by hand, and returns their names.
+func (m *merges) leaveOpen(plan *api.Plan) (names []string) {
+	for _, p := range plan.Instances {
+		_, name := path.Split(p.Instance)
+		if slices.ContainsFunc(p.Objects, func(o api.ObjectPlan) bool {
+			return o.Action == api.ActionUnknown && o.Object.Name != "" || slices.Contains(m.blockers, o.Object)
+		}) {
+			names = append(names, name)
+		}
+		if is := m.last.Instances[p.Kind+"/"+p.Instance]; m.prunesLate && is != nil && harness.VerdictOf(is) == api.StateWaiting {
+			for i := range p.Objects {
+				if p.Objects[i].Action == api.ActionDelete {
+					p.Objects[i].HeldBy = "a waiting node"
+				}
+			}
+		}
+	}
+	plan.Instances = slices.DeleteFunc(plan.Instances, func(p api.InstancePlan) bool { return belongsTo(path.Base(p.Instance), names) })
+	return names
+}
+
+// belongsTo reports whether an instance is one of those named, or is nested in one.
+func belongsTo(instance string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return instance == name || strings.HasPrefix(instance, name+"-") })
+}
+
+func without(s harness.Snapshot, instances []string) harness.Snapshot {
+	s.Instances, s.Children = maps.Clone(s.Instances), maps.Clone(s.Children)
+	maps.DeleteFunc(s.Instances, func(_ string, o *harness.Object) bool { return belongsTo(o.GetName(), instances) })
+	maps.DeleteFunc(s.Children, func(_ string, o *harness.Object) bool {
+		return belongsTo(o.GetLabels()["kro.run/instance-name"], instances)
+	})
+	return s
 }
 
 // harmBetween names an object that was deleted or an instance that is no longer ready, or returns "".
@@ -152,6 +208,9 @@ func (m *merges) sync() {
 		if m.head[name] == "" {
 			m.Kubectl("delete", "--wait=false", "-f", "base/"+name)
 		}
+	}
+	for _, blocker := range m.blockers {
+		m.Kubectl("delete", "--ignore-not-found", blocker.Kind, blocker.Name)
 	}
 	m.awaitDefinitions()
 	for quiet := 0; quiet < 2; {
@@ -254,6 +313,7 @@ func (m *merges) snapshot() harness.Snapshot {
 	}
 	for _, instance := range s.Instances {
 		unstructured.RemoveNestedField(instance.Object, "spec", "wake")
+		unstructured.RemoveNestedField(instance.Object, "spec", "note") // a new default, which a wake stores
 		unstructured.RemoveNestedField(instance.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 	}
 	return s

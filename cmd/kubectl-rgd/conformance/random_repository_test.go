@@ -71,7 +71,9 @@ func newRepository(seed int) *repository {
 
 func oneOf[T any](r *repository, items []T) T { return items[r.random.IntN(len(items))] }
 
-func anyKey[V any](r *repository, m map[string]V) string { return oneOf(r, slices.Sorted(maps.Keys(m))) }
+func anyKey[V any](r *repository, m map[string]V) string {
+	return oneOf(r, slices.Sorted(maps.Keys(m)))
+}
 
 // edit makes one random change.
 func (r *repository) edit() {

@@ -46,9 +46,9 @@ func (r Request) IsRead() bool {
 	return r.Verb == "get" || r.Verb == "list" || r.Verb == "watch"
 }
 
-// IsWrite reports whether the request asked for a change. A dry run does not.
+// IsWrite reports whether the request asked for a change. A dry run and an access review do not.
 func (r Request) IsWrite() bool {
-	return !r.IsRead() && !r.DryRun
+	return !r.IsRead() && !r.DryRun && r.Resource != "subjectaccessreviews"
 }
 
 // String returns the verb, the URI and the status.

@@ -187,7 +187,7 @@ func (c *Child) Shown(changes []delta.Change) []delta.Change {
 // Foreign returns the fields that others have added to the live child. What a reconciler writes on a nested instance is not foreign.
 func (c *Child) Foreign() []delta.Change {
 	return slices.DeleteFunc(c.Applier().Foreign(c.Desired(), c.Live.Object), func(change delta.Change) bool {
-		return applyset.GraphOf(c.Live) != "" && isInstanceMark(change)
+		return applyset.GraphOf(c.Live) != "" && IsInstanceMark(change)
 	})
 }
 
@@ -207,11 +207,11 @@ func (c *Child) StaleKeys() []field.Path {
 	return c.Applier().StaleKeys(c.Desired(), c.Live.Object)
 }
 
-// isInstanceMark reports whether a field is the finalizer, a label or an annotation that a reconciler puts on an instance.
-func isInstanceMark(change delta.Change) bool {
+// IsInstanceMark reports whether a field is the finalizer, a label or an annotation that a reconciler puts on an instance.
+func IsInstanceMark(change delta.Change) bool {
 	switch path := change.Path; {
 	case path.HasPrefix(object.MetadataPath("finalizers")):
-		return change.Live == applyset.Finalizer
+		return change.Live == applyset.Finalizer || change.Desired == applyset.Finalizer
 	case path.HasPrefix(object.MetadataPath("annotations")):
 		return applyset.IsBookkeeping(path[len(path)-1].Key)
 	}

@@ -4,6 +4,7 @@ package divergence
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,6 +33,8 @@ type Divergence struct {
 	Kro    api.KroPlan
 	// Live is nil if the object does not exist.
 	Live *unstructured.Unstructured
+	// Held is set if kro's action is none only for as long as something else lasts.
+	Held bool
 	// Needed is set if kro deletes an object that an externalRef names, and then waits for it.
 	Needed bool
 }
@@ -198,6 +201,7 @@ func (f *finder) inTeardownByName(ctx context.Context) {
 		return
 	}
 	w := f.assessment.WalkLive(ctx)
+	f.inEndlessTeardown(w)
 	members := map[object.Key]bool{}
 	for _, m := range f.removal.Members {
 		members[m.Key()] = true
@@ -211,5 +215,28 @@ func (f *finder) inTeardownByName(ctx context.Context) {
 		if c.Live != nil && !members[c.Key] && !object.IsDeleting(c.Live) {
 			f.ofChild(c, api.ActionDelete, "kro deletes each name that the spec renders, whoever owns it")
 		}
+	}
+}
+
+// inEndlessTeardown records the members that keep a teardown by name from ending. kro waits until a collection has no
+// member left, but deletes only those that the spec renders. It goes from the last node to the first, so earlier nodes wait too.
+func (f *finder) inEndlessTeardown(w *assess.Walk) {
+	for i, node := range slices.Backward(w.Nodes) {
+		isStuck := false
+		for _, m := range f.removal.Members {
+			if node.Node.Collection && len(node.Outcomes) > 0 && m.Node() == node.Node.ID && w.Child(m.Key()) == nil && !object.IsDeleting(m.Live) {
+				f.ofMember(m, api.ActionFail, "kro's teardown waits for ever for a member that the collection no longer renders; delete it with kubectl")
+				isStuck = true
+			}
+		}
+		if !isStuck {
+			continue
+		}
+		for _, m := range f.removal.Members {
+			if w.Child(m.Key()) != nil && slices.ContainsFunc(w.Nodes[:i], func(earlier graph.NodeResult) bool { return earlier.Node.ID == m.Node() }) {
+				f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live, Held: true}, api.ActionNone, "kro's teardown is stuck at the node "+node.Node.ID)
+			}
+		}
+		return
 	}
 }

@@ -85,6 +85,14 @@ func TestWhereKroDiverges(t *testing.T) {
 			},
 			older: actions{"front": api.ActionDelete, "old": api.ActionNone},
 		},
+		"a teardown that never ends": {
+			graph: withNode(`{id: tills, forEach: [{till: "${['a']}"}], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${front.metadata.name}-${till}"}}}`),
+			arrange: func(s *assesstest.Scene) {
+				s.AddMember("front-b", "tills")
+				s.Terminate("shop")
+			},
+			older: actions{"front-b": api.ActionFail, "front": api.ActionNone, "web": api.ActionNone, "settings": api.ActionNone},
+		},
 		"empty parameters": {
 			graph:   withNode(`{id: class, template: {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: class}, provisioner: a, parameters: {}}}`),
 			arrange: func(s *assesstest.Scene) { delete(s.Live, "class") },

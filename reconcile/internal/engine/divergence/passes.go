@@ -129,12 +129,12 @@ func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node)
 func (f *kroRun) noteRest(ctx context.Context, action api.Action, why string) {
 	for _, c := range f.assessment.Walk.Children {
 		if c.Action.IsChange() && !f.applied[c] && !f.assessment.HoldOn(ctx, c.Node().ID).Holds() {
-			f.ofChild(c, action, why)
+			f.note(c.Key, Divergence{Node: c.Node().ID, Object: c.Ref(), Live: c.Live, Held: action == api.ActionNone}, action, why)
 		}
 	}
 	for _, m := range f.removal.Members {
-		if m.Unwanted != "" && !f.removal.Hold.Holds() && !m.Held.Holds() {
-			f.ofMember(m, action, why)
+		if m.Unwanted != "" && !f.removal.Hold.Holds() && !m.Held.Holds() && !object.IsDeleting(m.Live) {
+			f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live, Held: action == api.ActionNone}, action, why)
 		}
 	}
 }

@@ -47,7 +47,8 @@ type candidate struct {
 // toolOf returns the writer whose earlier writes look most like the file, or like its earlier version, which may be nil.
 func toolOf(live *unstructured.Unstructured, file, before map[string]any) tool {
 	var candidates []candidate
-	consider := func(t tool, written map[string]any) {
+	isFileWritten := false
+	weigh := func(t tool, written map[string]any) candidate {
 		c := candidate{tool: t}
 		if slices.Contains(gitOpsManagers, t.manager) {
 			c.isGitOps = 1
@@ -62,9 +63,8 @@ func toolOf(live *unstructured.Unstructured, file, before map[string]any) tool {
 			}
 			c.owned++
 		})
-		if c.isGitOps+c.owned > 0 {
-			candidates = append(candidates, c)
-		}
+		isFileWritten = isFileWritten || c.shared > 0
+		return c
 	}
 
 	annotationWriter := clientSideManager
@@ -77,20 +77,21 @@ func toolOf(live *unstructured.Unstructured, file, before map[string]any) tool {
 		written := project(set, live.Object)
 		switch _, wroteAnnotation := object.MetadataPath("annotations", corev1.LastAppliedConfigAnnotation).Get(written); {
 		case entry.Operation == metav1.ManagedFieldsOperationApply:
-			consider(tool{manager: entry.Manager}, written)
+			candidates = append(candidates, weigh(tool{manager: entry.Manager}, written))
 		case slices.Contains(helmManagers, entry.Manager):
-			consider(tool{manager: entry.Manager, lastApplied: written}, written)
+			candidates = append(candidates, weigh(tool{manager: entry.Manager, lastApplied: written}, written))
 		case wroteAnnotation:
 			annotationWriter = entry.Manager
+		default:
+			weigh(tool{}, written)
 		}
 	}
+	// An unknown manager is no candidate if it sets only metadata, or none of the file's fields although someone else does.
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.isGitOps == 0 && (c.owned == 0 || c.shared == 0 && isFileWritten) })
 	var lastApplied map[string]any
 	if utiljson.Unmarshal([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied) == nil && lastApplied != nil {
 		lastApplied = object.Authored(object.Wrap(lastApplied))
-		consider(tool{manager: annotationWriter, lastApplied: lastApplied}, lastApplied)
-		if len(candidates) == 0 {
-			return tool{manager: annotationWriter, lastApplied: lastApplied}
-		}
+		candidates = append(candidates, weigh(tool{manager: annotationWriter, lastApplied: lastApplied}, lastApplied))
 	}
 	if len(candidates) == 0 {
 		return tool{}

@@ -88,6 +88,7 @@ func writes() []write {
 		{pod(`name: a, image: a, env: [{name: A, value: a, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]`), "", "[spec.containers[0].env[0].valueFrom: cannot be set together with value]"},
 		{pod(`name: a, image: a, env: [{name: A, value: "", valueFrom: {fieldRef: {fieldPath: metadata.name}}}]`), "", accepted},
 		{pod(`name: a, image: a}], initContainers: [{name: a, image: a`), "", "[spec.initContainers[0].name: is also that of a container]"},
+		{of("apps/v1", "StatefulSet", `spec: {`+pods+`, updateStrategy: {%s}}`)("", "type: OnDelete, rollingUpdate: {partition: 1}"), "", "[spec.updateStrategy.rollingUpdate: cannot be set with the type OnDelete]"},
 		{deployment("", "type: Recreate, rollingUpdate: {maxSurge: 1}"), "", "[spec.strategy.rollingUpdate: cannot be set with the type Recreate]"},
 		{deployment("", "type: Recreate"), deployment("", ""), accepted},
 		{set(mount, "other", once, "1Gi"), "", "[spec.template.spec.containers[0].volumeMounts[0].name: must name one of the volumes]"},

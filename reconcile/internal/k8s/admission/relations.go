@@ -52,6 +52,12 @@ func checkStrategy(c *checker, strategy cursor) {
 	}
 }
 
+func checkUpdateStrategy(c *checker, strategy cursor) {
+	if strategy.at("type").value == "OnDelete" && strategy.at("rollingUpdate").isSet() {
+		c.refuse(strategy.at("rollingUpdate"), "cannot be set with the type OnDelete")
+	}
+}
+
 // secretKeys holds the keys that each type of Secret must have. Their values may be empty.
 var secretKeys = map[string][]string{"kubernetes.io/tls": {"tls.crt", "tls.key"}, "kubernetes.io/dockerconfigjson": {".dockerconfigjson"}}
 

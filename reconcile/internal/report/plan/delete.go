@@ -21,6 +21,9 @@ func (ip *instancePlanner) addRemoval(ctx context.Context, a *assess.Assessment,
 	obstacles := removal.Carry(func(wave []assess.Member, waveHold assess.Hold) []assess.Deletion {
 		deletions := make([]assess.Deletion, len(wave))
 		for i, m := range wave {
+			if ip.kroMisses(m) {
+				continue
+			}
 			held := waveHold
 			if ip.kroDeletes(m) && (m.Release != "" || a.Phase == assess.Converging) {
 				held = assess.Hold{}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -74,7 +75,8 @@ func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, do
 	case live == nil:
 		instance = object.Wrap(delta.MarkAllocated(applier.Kind, write.Applied, applied.Object))
 	default:
-		instance, changes = applied, applier.Between(write.Applied, live.Object, applied.Object)
+		// kro may have written its marks since the instance was listed.
+		instance, changes = applied, slices.DeleteFunc(applier.Between(write.Applied, live.Object, applied.Object), assess.IsInstanceMark)
 		if len(changes) == 0 {
 			return instance, nil
 		}

@@ -126,7 +126,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	}
 	ip.followKro(ctx, a, why)
 	if a.Phase == assess.Converging {
-		ip.addOrderHazards(ctx, removal, why)
+		ip.addOrderHazards(ctx, a, removal, why)
 	}
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)

@@ -29,6 +29,12 @@ func (ip *instancePlanner) kroDeletes(m assess.Member) bool {
 	return ip.divergences[m.Key()].Kro.Action == api.ActionDelete
 }
 
+// kroMisses reports whether kro's teardown does not find a member.
+func (ip *instancePlanner) kroMisses(m assess.Member) bool {
+	d := ip.divergences[m.Key()]
+	return d.Kro.Action == api.ActionNone && !d.Held
+}
+
 // followKro gives each object with a divergence the action that kro takes.
 func (ip *instancePlanner) followKro(ctx context.Context, a *assess.Assessment, why *causes) {
 	if len(ip.divergences) == 0 {
@@ -48,7 +54,11 @@ func (ip *instancePlanner) followKro(ctx context.Context, a *assess.Assessment, 
 		if entry.Action == "" || entry.Action == api.ActionUpdate && d.Kro.Action != api.ActionUpdate && d.Kro.Action != api.ActionNone {
 			entry.Cause, entry.Existing = why.ofDivergence(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
 		}
-		asKro(entry, d, a.Phase)
+		asKro(entry, d)
+		if entry.Action == "" && why.baseline != nil && !object.IsDeleting(ip.live) {
+			entry.Action, entry.Risk = api.ActionUnknown, riskWithChildren(d.Live)
+			entry.Message = "it is deleted or left behind, depending on when kro sees the new definition"
+		}
 		switch {
 		case entry.Action == "" || entry.Action == api.ActionFail:
 			delete(ip.effects, key)
@@ -65,13 +75,12 @@ func (ip *instancePlanner) followKro(ctx context.Context, a *assess.Assessment, 
 }
 
 // asKro replaces our action in an entry with kro's.
-func asKro(entry *api.ObjectPlan, d divergence.Divergence, phase assess.Phase) {
+func asKro(entry *api.ObjectPlan, d divergence.Divergence) {
 	entry.Kro = &d.Kro
 	switch action := d.Kro.Action; {
-	case action == api.ActionNone && phase == assess.Converging: // the action is still due, and follows once kro can go on
+	case d.Held: // the action is still due, and follows once kro can go on
 		entry.HeldBy = cmp.Or(entry.HeldBy, "kro")
-	case action == api.ActionNone:
-		*entry = api.ObjectPlan{Node: entry.Node, Object: entry.Object, Cause: entry.Cause, Existing: entry.Existing, Kro: entry.Kro}
+	case action == api.ActionNone: // a teardown misses the object
 	case entry.Action == api.ActionFail: // taking another instance's object ends in a fight, which is a failure too
 	case action == api.ActionDelete && entry.Action != action:
 		*entry = api.ObjectPlan{

@@ -241,6 +241,9 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 			ip.instance.Hold = assess.Hold{By: "schema", Until: self.Object.String() + " applies"}
 		}
 		ip.run(ctx)
+		if doc, given := p.source.documents[key]; given && !object.IsDeleting(instance) {
+			ip.addDefaultHazard(doc.Object)
+		}
 		ip.recordOwnEffect()
 		if prior := p.source.prior; prior != nil && prior.Generated[key] && (len(ip.plan.Objects) > 0 || ip.plan.Status != nil) {
 			ip.plan.Message = "generated"

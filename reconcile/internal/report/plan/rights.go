@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
@@ -37,23 +37,28 @@ func (p *planner) checkRights(ctx context.Context, rgd *definition.Compiled, kin
 	return func() error {
 		missing, err := ask()
 		if err != nil && !p.kroHasUsed(ctx, rgd, kind.GVK.GroupKind()) {
-			p.unasked.Add(unaskedRight{"use " + kind.GVK.Kind + " objects in " + rgd.Name(), p.source.mask.Error(err)})
+			p.unasked.Add(unaskedRight{kind.GVK.Kind, unaskedFor{rgd.Name(), p.source.mask.Error(err)}})
 		}
 		return forbidden(missing)
 	}
 }
 
-// An unaskedRight is something that kro has not done yet, and why the server could not be asked whether it may.
-type unaskedRight struct{ what, why string }
+// An unaskedRight is a kind that kro is about to use in a new way, where the server could not be asked whether it may.
+type unaskedRight struct {
+	kind string
+	in   unaskedFor
+}
 
-// noteUnaskedRights gives one note for each reason.
+type unaskedFor struct{ graph, why string }
+
+// noteUnaskedRights gives one note for each graph and reason.
 func (p *planner) noteUnaskedRights() {
-	byReason := map[string][]string{}
+	grouped := map[unaskedFor][]string{}
 	for _, right := range p.unasked.Keys() {
-		byReason[right.why] = append(byReason[right.why], right.what)
+		grouped[right.in] = append(grouped[right.in], right.kind)
 	}
-	for why, all := range byReason {
-		p.server.noteCheckable("whether kro may %s: %s", phrase.Some(slices.Sorted(slices.Values(all)), 3), why)
+	for in, names := range grouped {
+		p.server.noteCheckable("kro's rights over %s for the graph %s: %s", strings.Join(slices.Sorted(slices.Values(names)), ", "), in.graph, in.why)
 	}
 }
 
@@ -115,7 +120,7 @@ func (ip *instancePlanner) checkRightsToApply(ctx context.Context, c *assess.Chi
 	return func() error {
 		missing, err := toGrant()
 		if err != nil {
-			p.unasked.Add(unaskedRight{"grant the rights of the " + c.Key.Kind.Kind + " objects in " + rgd.Name(), p.source.mask.Error(err)})
+			p.unasked.Add(unaskedRight{c.Key.Kind.Kind, unaskedFor{rgd.Name(), p.source.mask.Error(err)}})
 		}
 		if refusal := toApply(); refusal != nil {
 			return refusal

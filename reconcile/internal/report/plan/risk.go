@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -79,12 +80,13 @@ func markMoves(plan *api.Plan) {
 
 // howToKeep says how to take an object from an instance without deleting it, so that another instance adopts it.
 func howToKeep(from api.InstancePlan) string {
-	if from.Self == nil || from.Self.Action != api.ActionDelete {
-		return fmt.Sprintf("suspend this instance and remove the object's label %s before the merge, and resume afterwards", applyset.LabelPartOf)
+	kro, _ := dialect.Named(from.KroVersion)
+	if isDeleted := from.Self != nil && from.Self.Action == api.ActionDelete; !isDeleted || !kro.TearsDownByName {
+		return "pause the sync, suspend this instance and remove the object's label " + applyset.LabelPartOf + " before the merge"
 	}
 	target := from.Graph + "/" + from.Self.Object.Name
 	if from.Self.Object.Namespace != "" {
 		target += " -n " + from.Self.Object.Namespace
 	}
-	return "pause the sync and run kubectl rgd delete " + target + " --cascade=orphan before the merge"
+	return "pause the sync, stop kro and run kubectl rgd delete " + target + " --cascade=orphan before the merge"
 }

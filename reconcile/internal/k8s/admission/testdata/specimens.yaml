@@ -149,6 +149,7 @@ metadata: {name: specimen}
 spec:
   serviceName: headless
   podManagementPolicy: Parallel
+  updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 1}}
   selector: {matchLabels: {app: a}, matchExpressions: [{key: app, operator: Exists}]}
   template:
     metadata: {labels: {app: a}}
