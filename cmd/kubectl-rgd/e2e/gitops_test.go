@@ -40,7 +40,7 @@ func TestThePrintedRoleSufficesForKro(t *testing.T) {
 			harness.ChildNode("binding", rbac+"/v1", "RoleBinding", `roleRef: {apiGroup: `+rbac+`, kind: Role, name: "${role.metadata.name}"}`),
 			harness.ChildNode("viewer", rbac+"/v1", "RoleBinding", `roleRef: {apiGroup: `+rbac+`, kind: ClusterRole, name: view}`))
 		s.Write("graphs.yaml", inner+outer)
-		roles := s.Exits(0, "render", "-f", "graphs.yaml", "--rbac").NeverPrinted(`\*|escalate`).Stdout
+		roles := s.Exits(0, "render", "-f", "graphs.yaml", "--rbac", "--kro-version", peer.Version).NeverPrinted(`\*|escalate`).Stdout
 		s.Apply(roles)
 		for _, role := range harness.ParseObjects(t, roles) {
 			s.Apply(fmt.Sprintf(`{apiVersion: %s/v1, kind: ClusterRoleBinding, metadata: {name: %q}, roleRef: {apiGroup: %[1]s, kind: ClusterRole, name: %[2]q}, subjects: [{kind: User, name: kro}]}`, rbac, role.GetName()))
@@ -112,7 +112,7 @@ func TestTheRecipesOfAPlanHoldBesideKro(t *testing.T) {
 		before := harness.JSON(s.Get("ResourceGraphDefinition/$NS").Object["spec"])
 		s.Apply(strings.Replace(graph, "    spec:\n", "    status: {page: \"${page.metadata.name}\"}\n    spec:\n", 1) + harness.Page)
 		s.AwaitField("Kit/a", ".status.page", "a-page")
-		s.Kubectl("replace", "-f", s.Write("first.yaml", s.Exits(0, "history", "$NS", "--revision", "1").Stdout))
+		s.Kubectl("replace", "-f", s.Write("first.yaml", s.Exits(0, "history", "$NS", "--revision", "1", "--show-secrets").Stdout))
 		if after := harness.JSON(s.Get("ResourceGraphDefinition/$NS").Object["spec"]); after != before {
 			t.Errorf("got the spec %s, want %s", after, before)
 		}

@@ -58,6 +58,8 @@ type Dialect struct {
 	AwaitsPruned bool
 	// AcknowledgesAtOnce writes a status as soon as an instance is suspended, instead of after the next event on a child.
 	AcknowledgesAtOnce bool
+	// AppliesStatus also writes an instance's status with a server-side apply, which needs the right to patch it.
+	AppliesStatus bool
 	// TearsDownByName deletes, with an instance, exactly the objects that its spec renders, whoever owns them.
 	TearsDownByName bool
 	// DeletesByLabel deletes every object with the instance's labels, even if another controller copied the labels there.
@@ -117,7 +119,7 @@ var All = []*Dialect{
 		SingleQuotes: true, RefusesUnclosed: true, FirstEnumBreaks: true,
 		HashesInventory: true, StampsChildren: true, ShortensLabels: true,
 		GoesOnAfterFailure: true, InclusionWaits: true, PrunesWhileWaiting: true, ExactInventory: true,
-		AbsentIsEmpty: true, MayOmitEmpty: true, AcknowledgesAtOnce: true,
+		AbsentIsEmpty: true, MayOmitEmpty: true, AcknowledgesAtOnce: true, AppliesStatus: true,
 		DeletesByLabel: true, DeletesReferenced: true, DeletesContainersInUse: true, LeavesJobPods: true,
 		AppliesAggregatedRules: true, ReappliesEmptyParameters: true, MissesCRDChanges: true, RunsOnRefusedCRD: true,
 	},

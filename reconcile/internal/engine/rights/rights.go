@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -58,10 +59,14 @@ func ToDelete(kind *kinds.Kind, namespace string) []Right {
 	return on(kind.Resource().GroupResource(), namespace, "list", "delete")
 }
 
-// ToServe returns the rights to reconcile the instances of a kind.
-func ToServe(kind *kinds.Kind, namespace string) []Right {
+// ToServe returns the rights that a version of kro needs to reconcile the instances of a kind.
+func ToServe(kro *dialect.Dialect, kind *kinds.Kind, namespace string) []Right {
 	status := schema.GroupResource{Group: kind.GVK.Group, Resource: kind.Plural + "/status"}
-	return slices.Concat(ToUpdate(kind, namespace), on(status, namespace, "update"))
+	needed := slices.Concat(ToUpdate(kind, namespace), on(status, namespace, "update"))
+	if kro.AppliesStatus {
+		needed = append(needed, on(status, namespace, "patch")...)
+	}
+	return needed
 }
 
 // ToRefer returns the rights to read what an externalRef finds for an instance in a namespace.
@@ -78,8 +83,8 @@ func namespaceOf(node *graph.Node, ofInstance string) string {
 }
 
 // OfGraph returns the rights that kro needs over a graph's kinds in the whole life of an instance in a namespace.
-func OfGraph(g *graph.Graph, namespace string) []Right {
-	all := ToServe(g.Kind(), namespace)
+func OfGraph(kro *dialect.Dialect, g *graph.Graph, namespace string) []Right {
+	all := ToServe(kro, g.Kind(), namespace)
 	for _, node := range g.Nodes() {
 		if in := namespaceOf(node, namespace); node.External {
 			all = append(all, toRead(node.Kind, in)...)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -17,12 +18,16 @@ import (
 // aggregationLabel makes kro's Helm chart add a ClusterRole's rules to the controller's, if rbac.mode is aggregation.
 const aggregationLabel = "rbac.kro.run/aggregate-to-controller"
 
-// ClusterRole returns the least ClusterRole with which kro can serve a graph.
-func ClusterRole(rgd *definition.Compiled) *rbacv1.ClusterRole {
+// ClusterRole returns the least ClusterRole with which each of some versions of kro can serve a graph.
+func ClusterRole(rgd *definition.Compiled, versions []*dialect.Dialect) *rbacv1.ClusterRole {
+	needed := toGrant(rgd.Definition.Document.Object.Object)
+	for _, kro := range versions {
+		needed = append(needed, OfGraph(kro, rgd.Graph, "")...)
+	}
 	return &rbacv1.ClusterRole{
 		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole"},
 		ObjectMeta: metav1.ObjectMeta{Name: "kro:graph:" + rgd.Name(), Labels: map[string]string{aggregationLabel: "true"}},
-		Rules:      Rules(slices.Concat(OfGraph(rgd.Graph, ""), toGrant(rgd.Definition.Document.Object.Object))),
+		Rules:      Rules(needed),
 	}
 }
 

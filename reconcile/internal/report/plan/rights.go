@@ -146,7 +146,7 @@ func (ip *instancePlanner) checkRightsToRead(ctx context.Context) func(*assess.W
 	}
 	toServe, toRefer := rightsCheck(noCheck), map[*graph.Node]rightsCheck{}
 	if ip.live == nil {
-		toServe = p.checkRights(ctx, rgd, rgd.Graph.Kind(), rights.ToServe(rgd.Graph.Kind(), ip.key.Namespace))
+		toServe = p.checkRights(ctx, rgd, rgd.Graph.Kind(), rights.ToServe(rgd.KroVersion, rgd.Graph.Kind(), ip.key.Namespace))
 	}
 	for _, node := range rgd.Graph.Nodes() {
 		if node.External {

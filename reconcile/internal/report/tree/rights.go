@@ -2,8 +2,8 @@ package tree
 
 import (
 	"context"
-	"slices"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -15,15 +15,18 @@ func (f *forestBuilder) missingRights(ctx context.Context, kro *cluster.KroRight
 	if rgd.Graph == nil || !rgd.Definition.IsStored() {
 		return ""
 	}
-	var namespaces []string
-	for key := range f.fleet.Live {
-		if key.Kind == rgd.GroupKind() {
-			namespaces = append(namespaces, key.Namespace)
-		}
+	type place struct {
+		kro       *dialect.Dialect
+		namespace string
 	}
-	needed := rights.ToWatch(rgd.Graph.Kind())
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
-		needed = append(needed, rights.OfGraph(rgd.Graph, namespace)...)
+	needed, seen := rights.ToWatch(rgd.Graph.Kind()), map[place]bool{}
+	for key, live := range f.fleet.Live {
+		if key.Kind != rgd.GroupKind() {
+			continue
+		}
+		if at := (place{f.fleet.Session.For(ctx, rgd, live).KroVersion, key.Namespace}); !seen[at] {
+			needed, seen[at] = append(needed, rights.OfGraph(at.kro, rgd.Graph, at.namespace)...), true
+		}
 	}
 	if missing, _ := kro.Missing(ctx, needed); len(missing) > 0 {
 		return rights.DescribeMissing(missing)

@@ -8,6 +8,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
@@ -58,13 +59,17 @@ func Roles(ctx context.Context, opts api.Options) (roles []*rbacv1.ClusterRole, 
 	if err != nil {
 		return nil, err
 	}
+	versions := dialect.All
+	if named, _ := dialect.Named(opts.KroVersion); named != nil {
+		versions = []*dialect.Dialect{named}
+	}
 	for _, rgd := range in.chosen {
 		for _, node := range rgd.Graph.Nodes() {
 			if node.Kind.Schema == nil && opts.Warn != nil {
 				opts.Warn(api.Diagnostic{Severity: api.SeverityWarning, Message: fmt.Sprintf("the resource name %s is a guess: give the CRD of %s with -f", node.Kind.Plural, node.Kind.GVK.Kind)})
 			}
 		}
-		roles = append(roles, rights.ClusterRole(rgd))
+		roles = append(roles, rights.ClusterRole(rgd, versions))
 	}
 	return roles, nil
 }
