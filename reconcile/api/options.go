@@ -176,6 +176,9 @@ type DiffOptions struct {
 	Progress func(done, total int)
 }
 
+// IsMerge reports whether the documents are known to be applied by a GitOps tool.
+func (o DiffOptions) IsMerge() bool { return o.Merged || o.Base != nil }
+
 // A Base is the user's input as it was before a change.
 type Base struct {
 	Documents []Document

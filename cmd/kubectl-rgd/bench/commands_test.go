@@ -72,7 +72,11 @@ func (a *arena) commands(b *testing.B, results *table) {
 }
 
 func (a *arena) timeToEnd(code int, path string, args ...string) time.Duration {
-	cmd, began := a.command(path, args...), time.Now()
+	return a.timeCommand(code, a.command(path, args...))
+}
+
+func (a *arena) timeCommand(code int, cmd *exec.Cmd) time.Duration {
+	began := time.Now()
 	if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code {
 		a.T.Fatalf("%v: %v\n%s", cmd, cmd.ProcessState, output)
 	}

@@ -40,9 +40,9 @@ func GrantOf(obj *unstructured.Unstructured) (g Grant, found bool) {
 	return g, true
 }
 
-// RightsIn returns the rights that a role grants in a namespace. It returns false if the role has rules that
+// GrantedBy returns the rights that a role grants in a namespace. It returns false if the role has rules that
 // a [Right] cannot express, or that are not known yet: only escalate or bind is then certain to suffice.
-func RightsIn(role map[string]any, namespace string) (granted []Right, complete bool) {
+func GrantedBy(role map[string]any, namespace string) (granted []Right, complete bool) {
 	var typed rbacv1.ClusterRole
 	content := map[string]any{"rules": role["rules"]}
 	if role == nil || role["aggregationRule"] != nil || field.HasUnknown(content) || runtime.DefaultUnstructuredConverter.FromUnstructured(content, &typed) != nil {

@@ -53,7 +53,7 @@ func toGrant(rgd map[string]any) (needed []Right) {
 				role = other.Object
 			}
 		}
-		if granted, complete := RightsIn(role, ""); complete && !slices.ContainsFunc(granted, isOpenEnded) {
+		if granted, complete := GrantedBy(role, ""); complete && !slices.ContainsFunc(granted, isOpenEnded) {
 			needed = append(needed, granted...)
 			continue
 		}

@@ -119,7 +119,7 @@ func (k *KroRights) MissingToGrant(ctx context.Context, grant rights.Grant, plan
 		}
 		role = object.Unwrap(stored)
 	}
-	granted, complete := rights.RightsIn(role, grant.Namespace)
+	granted, complete := rights.GrantedBy(role, grant.Namespace)
 	if !complete {
 		return instead, nil
 	}

@@ -71,6 +71,7 @@ func TestTheLifeOfAnInstance(t *testing.T) {
 		{"a pruned kind leaves the inventory", "optional", steps(
 			`expect: {assert: ["`+inventory+` == 'ConfigMap,Secret'"]}`,
 			`spec: {locked: false}, expect: {deleted: [Secret/key], assert: ["`+inventory+` == 'ConfigMap'"]}`), "ok"},
+		{"an order from a map", "shuffle", steps("expect: {state: ready}"), "steps[0]: ConfigMap/keys: kro keeps rewriting it"},
 		{"no rest", "echo", steps("expect: {state: ready}"), "steps[0]: it never comes to rest: Echo/test"},
 	}
 	check(t, "", rows)

@@ -12,14 +12,11 @@ import (
 
 // changeOf returns what a GitOps tool will apply, or nil if the user asks what reconcile -f would do with the documents.
 func changeOf(opts api.DiffOptions) *input.Change {
-	if opts.By == api.ActorReconcile && !isMerge(opts) {
+	if opts.By == api.ActorReconcile && !opts.IsMerge() {
 		return nil
 	}
-	return input.NewChange(opts.Base, opts.Options)
+	return input.NewChange(opts)
 }
-
-// isMerge reports whether the documents are known to be applied by a GitOps tool.
-func isMerge(opts api.DiffOptions) bool { return opts.Merged || opts.Base != nil }
 
 // actsByKro reports whether kro is the one who will reconcile a graph's instances.
 func (p *planner) actsByKro(rgd *definition.Compiled) bool {
@@ -28,7 +25,7 @@ func (p *planner) actsByKro(rgd *definition.Compiled) bool {
 			return p.opts.By == api.ActorKro, nil
 		}
 		d := rgd.Definition
-		return isMerge(p.opts) || d.MayBeKros(rgd.CRDState.CRDLabels()) ||
+		return p.opts.IsMerge() || d.MayBeKros(rgd.CRDState.CRDLabels()) ||
 			slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.MayBeKros(live.GetLabels()) }), nil
 	})
 	return byKro

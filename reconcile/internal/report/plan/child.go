@@ -115,6 +115,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 		ip.plan.Untouched = append(ip.plan.Untouched, entry)
 	}
 
+	ip.addPrunedChild(c)
 	if c.Action != assess.Yield && entry.Action != api.ActionFail {
 		ip.addKrosRewrites(ctx, c, held, why)
 	}

@@ -36,7 +36,7 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 		if rgd.Definition.IsInactive() && !rgd.Definition.Differs {
 			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, and so may not do what is planned", rgd.Definition.OwnerName())
 		}
-		if rgd.Definition.Differs && !isMerge(p.opts) && !p.actsByKro(rgd) && p.opts.Revision == 0 {
+		if rgd.Definition.Differs && !p.opts.IsMerge() && !p.actsByKro(rgd) && p.opts.Revision == 0 {
 			s.warn(rgd.Definition.DraftWarning(true))
 		}
 		if decision.Action != "" || decision.Refusal != nil {

@@ -27,7 +27,7 @@ func (p *planner) writeOf(rgd *definition.Compiled, document, live *unstructured
 		before := change.Edits(rgd.GroupKind(), rgd.Definition.Header.Namespaced)[object.KeyOf(document)].Before
 		write = gitops.Predict(own.Kind, input.Edit{Before: before, After: document}, live, rgd.Normalize)
 		write.Manager = cmp.Or(write.Manager, own.Manager)
-		if write.Manager != own.Manager || isMerge(p.opts) || p.actsByKro(rgd) {
+		if write.Manager != own.Manager || p.opts.IsMerge() || p.actsByKro(rgd) {
 			return write, false
 		}
 	}

@@ -4,6 +4,7 @@ package plan_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -48,7 +49,7 @@ func TestAFileIsPlannedAsItsToolAppliesIt(t *testing.T) {
 			withBase := []string{"--from", "base.yaml", "--live"}
 			for _, flags := range [][]string{nil, withBase} {
 				if flags != nil || command != "create" {
-					s.Exits(1, append([]string{"diff", "--gate", "-f", "head.yaml"}, flags...)...).
+					s.Exits(1, append([]string{"diff", "$NS", "--gate", "-f", "head.yaml"}, flags...)...).
 						WantStdout(`- Secret/a-vault +DATA LOSS`, `spec.vault: true -> false`, `metadata.labels.tier: gold -> \(none\)`).NeverPrinted(`parts|a-p|fluxcd|force-conflicts`)
 				}
 			}
@@ -64,7 +65,7 @@ func TestAMoveSaysHowToKeepTheObject(t *testing.T) {
 	s.Write("base.yaml", kit("a", ""))
 	s.Write("head.yaml", kit("b", ""))
 	s.Exits(0, "reconcile", "--once", "-f", "base.yaml")
-	gate := []string{"diff", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml", "--fail-on=data-loss", "--kro-user=kro", "--kro-group=system:masters"}
+	gate := []string{"diff", "$NS", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml", "--fail-on=data-loss", "--kro-user=kro", "--kro-group=system:masters"}
 	s.Exits(1, gate...).WantStdout(
 		s.Expand(`- PersistentVolumeClaim/data +DATA LOSS: it moves to Kit/$NS/b, .* kubectl rgd delete $NS/a -n $NS --cascade=orphan before the merge`),
 		`\+ PersistentVolumeClaim/data +held back until`, "gate fails on: delete, data-loss")
@@ -139,7 +140,7 @@ func TestTheGateFailsOnWhatARightWouldHaveChecked(t *testing.T) {
 	s.Write("base.yaml", harness.Graph("Note", harness.Page)+harness.Instance("Note", "a"))
 	s.Write("head.yaml", strings.Replace(harness.Graph("Note", edited...), "text: string", "text: string\n      more: string", 1)+harness.Instance("Note", "b"))
 	runner.WantNoWriteDuring(func() {
-		runner.Exits(0, "diff", "--from", "base.yaml", "--live", "-f", "head.yaml", "-A", "--fail-on=unchecked,fail,left-out", "--kro-user=kro", "--kro-group=system:masters").
+		runner.Exits(0, "diff", "$NS-note", "--from", "base.yaml", "--live", "-f", "head.yaml", "-A", "--fail-on=unchecked,fail,left-out", "--kro-user=kro", "--kro-group=system:masters").
 			WantStdout("2 to create, 1 to update, 2 to delete")
 	})
 }
@@ -159,7 +160,7 @@ func TestDeletesAreAskedAboutSideBySide(t *testing.T) {
 		close(all)
 	}()
 	s.Intercepted(func(x cluster.Exchange) {
-		if x.Method == "DELETE" && strings.Contains(x.URL.Path, "configmaps") {
+		if x.Method == http.MethodDelete && strings.Contains(x.URL.Path, "configmaps") {
 			arrived <- struct{}{}
 			select {
 			case <-all:
@@ -167,5 +168,30 @@ func TestDeletesAreAskedAboutSideBySide(t *testing.T) {
 			}
 		}
 		x.Forward()
-	}).Exits(1, "diff", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml").WantStdout("5 to delete").NeverPrinted("Not checked")
+	}).Exits(1, "diff", "$NS", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml").WantStdout("5 to delete").NeverPrinted("Not checked")
+}
+
+func TestAManifestThatMovesIntoADefinitionIsPruned(t *testing.T) {
+	t.Parallel()
+	s := stored(t, harness.Page)
+	const vault = "---\n{apiVersion: v1, kind: Secret, metadata: {name: a-vault}, stringData: {key: fixed}}\n"
+	s.Apply(vault)
+	s.Write("base.yaml", harness.Graph("Note", harness.Page)+vault)
+	planEdit(s, 1, []string{harness.Page, harness.Vault}, "--from", "base.yaml", "--live", "--fail-on=data-loss").WantStdout(`- Secret/a-vault +DATA LOSS: its own file is removed`)
+}
+
+func TestAMergeIsFollowedIntoGraphsThatAreNotInItsFiles(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	widget := func(text string) string {
+		return harness.ChildNode("widget", "$NS.example.com/v1alpha1", "Widget", "spec: {text: "+text+"}")
+	}
+	s.Apply(harness.CustomKind("Widget") + harness.Graph("Note", widget("kept")) + harness.Graph("Reader",
+		harness.Node(`{id: source, externalRef: {apiVersion: $NS.example.com/v1alpha1, kind: Widget, metadata: {name: a-widget}}}`),
+		strings.Replace(widget("copy"), "{id: widget,", `{id: widget, includeWhen: ["${source.spec.text == 'kept'}"],`, 1)))
+	s.Exits(0, "reconcile", "--once", "$NS-note", "$NS-reader")
+	s.Apply(harness.Instance("Note", "a") + harness.Instance("Reader", "b"))
+	s.Exits(0, "reconcile", "--once", "--wait", "$NS-note", "$NS-reader")
+	s.Write("edited.yaml", harness.Graph("Note", widget("other")))
+	s.Exits(1, "diff", "--gate", "-f", "edited.yaml").WantStdout(`- Widget/b-widget +excluded`)
 }

@@ -36,7 +36,7 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 	kroRights := session.KroRights(ctx)
 	if opts.Local || opts.By == api.ActorReconcile {
 		kroRights = nil
-	} else if isMerge(opts) {
+	} else if opts.IsMerge() {
 		kroRights.Prefetch(ctx)
 	}
 	s, err := clusterSource(ctx, session, opts)

@@ -43,7 +43,7 @@ func (ip *instancePlanner) afterDocuments(ref graph.Reference, found []map[strin
 		}
 	}
 	for key := range objects {
-		if isRemoved(change.Namespace(key.Namespace)) {
+		if change.Namespace(key.Namespace).Removes() {
 			delete(objects, key)
 		}
 	}
@@ -53,8 +53,6 @@ func (ip *instancePlanner) afterDocuments(ref graph.Reference, found []map[strin
 	}
 	return after
 }
-
-func isRemoved(edit input.Edit) bool { return edit.Before != nil && edit.After == nil }
 
 // afterEdit returns an object once its document is applied, or nil if that is removed. live may be nil.
 func afterEdit(kind *kinds.Kind, edit input.Edit, live map[string]any) map[string]any {

@@ -25,7 +25,7 @@ func (s *source) whyPruned(key object.Key) string {
 		return ""
 	case s.set.Selection.Removed[key] != nil:
 		return "its file is removed"
-	case isRemoved(s.change.Namespace(key.Namespace)):
+	case s.change.Namespace(key.Namespace).Removes():
 		return "its Namespace is removed"
 	}
 	return ""
@@ -57,6 +57,16 @@ func (ip *instancePlanner) addUnserved() {
 		return
 	}
 	ip.plan.Status = &api.StatusPlan{From: ip.stateNow(), To: api.StateUnserved, Message: why, Cause: api.CauseDefinition}
+}
+
+// addPrunedChild adds the delete of a child that had a file of its own, as when a manifest moves into a definition.
+func (ip *instancePlanner) addPrunedChild(c *assess.Child) {
+	if c.Live != nil && ip.planner.source.change.Edits(c.Key.Kind, c.Kind().Namespaced)[c.Key].Removes() {
+		ip.add(api.ObjectPlan{
+			Action: api.ActionDelete, Node: c.Node().ID, Object: c.Ref(), Risk: riskWithChildren(c.Live), Before: object.Identity(c.Live).Object,
+			Message: "its own file is removed, so the GitOps tool deletes it and kro creates it anew; to keep it, turn pruning off for it first, and pass --allow",
+		}, assess.Hold{})
+	}
 }
 
 // planRemovedDefinitions returns an entry for each chosen RGD that the change deletes.

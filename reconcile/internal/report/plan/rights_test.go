@@ -45,7 +45,7 @@ func TestAMissingRightOfKrosIsAFailure(t *testing.T) {
 	planEdit(s, 0, withVault, gate...)
 
 	s.Write("new.yaml", harness.Graph("Memo", harness.Page))
-	s.Exits(1, append([]string{"diff", "-f", "new.yaml"}, gate...)...).WantStdout(`! ResourceGraphDefinition/\S+ +will fail: .*resources: \[memoes\], verbs: \[list, watch\]`)
+	s.Exits(1, append([]string{"diff", "$NS-memo", "-f", "new.yaml"}, gate...)...).WantStdout(`! ResourceGraphDefinition/\S+ +will fail: .*resources: \[memoes\], verbs: \[list, watch\]`)
 }
 
 func TestKroMayGrantOnlyWhatItHolds(t *testing.T) {

@@ -83,7 +83,7 @@ func (p *planner) noteUnseen() {
 			phrase.AndMore(base.Unreadable[0].String(), len(base.Unreadable)))
 	}
 	p.noteUnapplied()
-	if isMerge(p.opts) && p.source.set.StoredUnknown() {
+	if p.opts.IsMerge() && p.source.set.StoredUnknown() {
 		p.server.noteCheckable("the cluster's ResourceGraphDefinitions may not be listed, so only the graphs in the input were planned, and not compared with those in force")
 	}
 }

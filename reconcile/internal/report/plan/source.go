@@ -88,7 +88,7 @@ func priorStateSource(prior *offline.PriorState, change *input.Change, opts api.
 
 // documentCauses returns the causes that stand for the user's documents: definition, instance, both or neither.
 func (s *source) documentCauses() (causes []api.Cause) {
-	if len(s.set.Given()) > 0 || slices.ContainsFunc(s.chosen, func(rgd *definition.Compiled) bool { return s.change.Reaches(rgd.Definition) }) {
+	if len(s.set.Given()) > 0 || slices.ContainsFunc(s.chosen, func(rgd *definition.Compiled) bool { return s.set.Selection.Reached[rgd.GroupKind()] }) {
 		causes = append(causes, api.CauseDefinition)
 	}
 	if len(s.documents)+len(s.set.Selection.Removed) > 0 {
@@ -111,7 +111,7 @@ func (s *source) selected(d *definition.Definition) (instances []*unstructured.U
 func (s *source) partlySelected() []*definition.Definition {
 	affected := slices.Clone(s.set.Given())
 	for _, rgd := range s.chosen {
-		if !rgd.Definition.FromFile && s.change.Reaches(rgd.Definition) {
+		if !rgd.Definition.FromFile && s.set.Selection.Reached[rgd.GroupKind()] {
 			affected = append(affected, rgd.Definition)
 		}
 	}

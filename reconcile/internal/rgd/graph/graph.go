@@ -72,9 +72,12 @@ type Header struct {
 	ShortNames []string
 	// Uses lists the distinct kinds of the templates and references, in order.
 	Uses []schema.GroupVersionKind
-	// RefersTo lists the kinds of the references alone.
-	RefersTo []schema.GroupKind
+	// Templates lists the kinds of the templates alone, and RefersTo those of the references.
+	Templates, RefersTo []schema.GroupKind
 }
+
+// Declares reports whether a template has that kind.
+func (h Header) Declares(kind schema.GroupKind) bool { return slices.Contains(h.Templates, kind) }
 
 // UsesKind reports whether a template or a reference has that kind, in any version.
 func (h Header) UsesKind(kind schema.GroupKind) bool {

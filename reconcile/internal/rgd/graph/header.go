@@ -34,8 +34,12 @@ func ReadHeader(rgd Object) (Header, bool) {
 		if ok && !slices.Contains(h.Uses, gvk) {
 			h.Uses = append(h.Uses, gvk)
 		}
-		if ok && key == "externalRef" && !slices.Contains(h.RefersTo, gvk.GroupKind()) {
-			h.RefersTo = append(h.RefersTo, gvk.GroupKind())
+		among := &h.Templates
+		if key == "externalRef" {
+			among = &h.RefersTo
+		}
+		if ok && !slices.Contains(*among, gvk.GroupKind()) {
+			*among = append(*among, gvk.GroupKind())
 		}
 	}
 	if h.GVK.Kind == "" || h.GVK.Version == "" {

@@ -24,7 +24,9 @@ type Change struct {
 	base, head map[schema.GroupKind][]*unstructured.Unstructured
 	// namespace is the default for documents that name none.
 	namespace string
-	edits     once.Memo[scopedKind, map[object.Key]Edit]
+	// isMerge is set if the change is followed into the graphs that it affects only through other graphs.
+	isMerge bool
+	edits   once.Memo[scopedKind, map[object.Key]Edit]
 }
 
 type scopedKind struct {
@@ -44,8 +46,11 @@ func (e Edit) Changes() bool {
 	return object.Digest(object.Unwrap(e.Before)) != object.Digest(object.Unwrap(e.After))
 }
 
-// NewChange returns the change from base, which may be nil, to the documents in opts.
-func NewChange(base *api.Base, opts api.Options) *Change {
+// Removes reports whether only the base has the document.
+func (e Edit) Removes() bool { return e.Before != nil && e.After == nil }
+
+// NewChange returns the change from the base in opts, which may be nil, to its documents.
+func NewChange(opts api.DiffOptions) *Change {
 	byKind := func(documents []api.Document) map[schema.GroupKind][]*unstructured.Unstructured {
 		objects := map[schema.GroupKind][]*unstructured.Unstructured{}
 		for _, doc := range documents {
@@ -53,7 +58,7 @@ func NewChange(base *api.Base, opts api.Options) *Change {
 		}
 		return objects
 	}
-	return &Change{base: byKind(cmp.Or(base, &api.Base{}).Documents), head: byKind(opts.Documents), namespace: api.WithDefaults(opts).Namespace}
+	return &Change{base: byKind(cmp.Or(opts.Base, &api.Base{}).Documents), head: byKind(opts.Documents), namespace: api.WithDefaults(opts.Options).Namespace, isMerge: opts.IsMerge()}
 }
 
 // Edits returns the documents of a kind, changed or not, each in the namespace that it is applied to. The result must not be modified.
@@ -93,7 +98,7 @@ func (c *Change) HasBase(kind schema.GroupKind) bool { return c != nil && len(c.
 func (c *Change) Removed(kind schema.GroupKind) (removed []*unstructured.Unstructured) {
 	edits := c.Edits(kind, false)
 	for _, key := range object.SortedKeys(edits) {
-		if edits[key].After == nil {
+		if edits[key].Removes() {
 			removed = append(removed, edits[key].Before)
 		}
 	}
@@ -109,7 +114,7 @@ func (c *Change) Namespace(name string) Edit {
 func (c *Change) RemovesDefinition(d *definition.Definition) bool {
 	rgds := definition.RGDKind.GroupKind()
 	edit := c.Edits(rgds, false)[object.Key{Kind: rgds, Name: d.Header.Name}]
-	return edit.Before != nil && edit.After == nil && !slices.ContainsFunc(c.head[rgds], func(rgd *unstructured.Unstructured) bool {
+	return edit.Removes() && !slices.ContainsFunc(c.head[rgds], func(rgd *unstructured.Unstructured) bool {
 		header, _ := graph.ReadHeader(rgd.Object)
 		return header.GVK.GroupKind() == d.GroupKind()
 	})
@@ -124,18 +129,47 @@ func KindOfCRD(doc *unstructured.Unstructured) schema.GroupKind {
 	return schema.GroupKind{Group: decoded.Spec.Group, Kind: decoded.Spec.Names.Kind}
 }
 
-// Reaches reports whether the change may affect a graph's instances other than through their own files or an edit of the RGD.
-func (c *Change) Reaches(d *definition.Definition) bool {
+// reached returns the graphs whose instances the change may affect other than through their own files or an edit of their RGD.
+func (c *Change) reached(known []*definition.Definition) map[schema.GroupKind]bool {
 	if c == nil {
-		return false
+		return nil
 	}
-	for _, kind := range d.Header.RefersTo {
-		for _, edit := range c.Edits(kind, true) {
-			if edit.Changes() {
-				return true
+	reached := map[schema.GroupKind]bool{}
+	var due []*definition.Definition
+	for _, d := range known {
+		reached[d.GroupKind()] = c.reachesDirectly(d)
+		rgds := definition.RGDKind.GroupKind()
+		isEdited := c.Edits(rgds, false)[object.Key{Kind: rgds, Name: d.Header.Name}].Changes() || c.editsSome(d.GroupKind(), Edit.Changes)
+		if c.isMerge && (isEdited || reached[d.GroupKind()]) {
+			due = append(due, d)
+		}
+	}
+	// What happens to one graph's instances and children goes on to the graphs that nest it, are nested in it or refer to them.
+	for ; len(due) > 0; due = due[1:] {
+		from := due[0].Header
+		for _, d := range known {
+			isLinked := d.Header.UsesKind(from.GVK.GroupKind()) || from.Declares(d.GroupKind()) || slices.ContainsFunc(d.Header.RefersTo, from.Declares)
+			if isLinked && d != due[0] && !reached[d.GroupKind()] {
+				reached[d.GroupKind()], due = true, append(due, d)
 			}
 		}
 	}
+	return reached
+}
+
+func (c *Change) reachesDirectly(d *definition.Definition) bool {
 	return c.RemovesDefinition(d) || len(c.Removed(NamespaceKind)) > 0 ||
+		slices.ContainsFunc(d.Header.RefersTo, func(kind schema.GroupKind) bool { return c.editsSome(kind, Edit.Changes) }) ||
+		slices.ContainsFunc(d.Header.Uses, func(gvk schema.GroupVersionKind) bool { return c.editsSome(gvk.GroupKind(), Edit.Removes) }) ||
 		slices.ContainsFunc(c.Removed(definition.CRDKind.GroupKind()), func(doc *unstructured.Unstructured) bool { return d.Header.UsesKind(KindOfCRD(doc)) })
+}
+
+// editsSome reports whether some document of a kind passes a test. It takes the kind as namespaced, which can only find more.
+func (c *Change) editsSome(kind schema.GroupKind, test func(Edit) bool) bool {
+	for _, edit := range c.Edits(kind, true) {
+		if test(edit) {
+			return true
+		}
+	}
+	return false
 }

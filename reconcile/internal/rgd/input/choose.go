@@ -30,7 +30,7 @@ func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api
 	case s.choosesByDocuments():
 		for _, d := range known {
 			hasInstance := s.change.HasBase(d.GroupKind()) || slices.ContainsFunc(documents, func(doc api.Document) bool { return groupKindOf(doc) == d.GroupKind() })
-			if d.FromFile || hasInstance || s.change.Reaches(d) {
+			if d.FromFile || hasInstance || s.Reached[d.GroupKind()] {
 				s.Graphs = append(s.Graphs, d)
 			}
 		}
@@ -131,7 +131,7 @@ func (s *Selection) addRemoved() {
 	s.Removed = map[object.Key]*unstructured.Unstructured{}
 	for _, d := range s.Graphs {
 		for key, edit := range s.change.Edits(d.GroupKind(), d.Header.Namespaced) {
-			if edit.After == nil && s.matches(edit.Before) {
+			if edit.Removes() && s.matches(edit.Before) {
 				s.Removed[key] = edit.Before
 			}
 		}

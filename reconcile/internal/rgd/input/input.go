@@ -49,17 +49,22 @@ func WithNeeds(documents, others []api.Document) []api.Document {
 	crds := slices.DeleteFunc(slices.Clone(others), func(doc api.Document) bool { return groupKindOf(doc) != definition.CRDKind.GroupKind() })
 	documents = slices.Concat(crds, documents)
 	have, available := Classify(documents, api.Limits{}).definitions, Classify(others, api.Limits{}).definitions
-	need := func(kind schema.GroupKind) {
-		if needed := definition.ByKind(available, kind); needed != nil && definition.ByKind(have, kind) == nil {
-			have, documents = append(have, needed), append(documents, needed.Document)
+	var wanted []schema.GroupKind
+	wantUsesOf := func(d *definition.Definition) {
+		for _, gvk := range d.Header.Uses {
+			wanted = append(wanted, gvk.GroupKind())
 		}
 	}
 	for _, doc := range documents {
-		need(groupKindOf(doc))
+		wanted = append(wanted, groupKindOf(doc))
 	}
-	for i := 0; i < len(have); i++ {
-		for _, gvk := range have[i].Header.Uses {
-			need(gvk.GroupKind())
+	for _, d := range have {
+		wantUsesOf(d)
+	}
+	for ; len(wanted) > 0; wanted = wanted[1:] {
+		if needed := definition.ByKind(available, wanted[0]); needed != nil && definition.ByKind(have, wanted[0]) == nil {
+			have, documents = append(have, needed), append(documents, needed.Document)
+			wantUsesOf(needed)
 		}
 	}
 	return documents

@@ -128,7 +128,7 @@ func newSet(r Request, inCluster []*definition.Definition, unavailable error) *S
 		}
 	}
 
-	s.Selection = &Selection{opts: r.Options, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}, change: r.Change}
+	s.Selection = &Selection{opts: r.Options, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}, change: r.Change, Reached: r.Change.reached(s.known)}
 	if r.OwnerChain != nil {
 		s.Unselected = s.Selection.chooseByOwnerChain(r.OwnerChain, s.known, unavailable)
 	} else {

@@ -24,6 +24,8 @@ type Selection struct {
 	Documents map[object.Key]api.Document
 	// Removed holds the selected instances that only the base of a [Change] has.
 	Removed map[object.Key]*unstructured.Unstructured
+	// Reached is true for the graphs that a [Change] may affect other than through the files of their RGD or their instances.
+	Reached map[schema.GroupKind]bool
 	// OwnerChain is set if the options select by an object, and OwnerPath if an instance owns that object.
 	OwnerChain *OwnerChain
 	OwnerPath  *api.OwnerPath

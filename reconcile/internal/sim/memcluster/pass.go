@@ -31,6 +31,11 @@ func (sim *Cluster) pass(ctx context.Context, r *record) (err error) {
 	r.mask = due.Mask
 	switch due.Phase {
 	case assess.Converging:
+		for _, c := range due.Walk.Children {
+			if why := c.WhyKroRewrites(ctx); why != "" {
+				return fmt.Errorf("%s: %s", c.Ref(), why)
+			}
+		}
 		_, err = execute.Converge(ctx, w, due)
 	case assess.TearingDown:
 		_, err = execute.TearDown(ctx, w, due)
