@@ -58,7 +58,7 @@ func markAllowed(plan *api.Plan, allowances []allowance) (unused []string) {
 			}
 		}
 	}
-	mark(plan.Definitions, plan.CRDs, plan.Pruned)
+	mark(plan.Definitions, plan.CRDs, plan.Others)
 	for _, instance := range plan.Instances {
 		mark(instance.Objects, instance.Untouched)
 		if instance.Self != nil {

@@ -36,7 +36,7 @@ func TestEachGateTripsOnWhatItNames(t *testing.T) {
 		"allowed":            {child(object{Action: api.ActionDelete, Risk: api.RiskDataLoss, Allowed: true}), "", exitOK},
 		"an allowed status":  {status(api.StatusPlan{From: ready, To: waiting, Allowed: true}), "", exitOK},
 		"unserved":           {status(api.StatusPlan{From: ready, To: api.StateUnserved}), "status unready", exitFindings},
-		"a pruned Namespace": {api.Plan{Pruned: []object{{Action: api.ActionDelete}}}, "delete", exitFindings},
+		"a pruned Namespace": {api.Plan{Others: []object{{Action: api.ActionDelete}}}, "delete", exitFindings},
 		"checkable":          {api.Plan{Unchecked: []string{"a right"}, Checkable: []string{"a right"}}, "unchecked", exitOK},
 		"a refused RGD":      {api.Plan{Definitions: []object{{Action: api.ActionFail}}}, "fail", exitFindings},
 		"going already":      {untouched(object{Message: "being deleted"}), "", exitOK},

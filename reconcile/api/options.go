@@ -184,6 +184,8 @@ type Base struct {
 	Documents []Document
 	// Unreadable holds the errors of the files that could not be read or built.
 	Unreadable []Diagnostic
+	// Nearby holds the documents of deleted files beside or below the paths that were read. It may repeat some of Documents.
+	Nearby []Document
 }
 
 // An Actor is a reconciler whose actions a [Plan] predicts.

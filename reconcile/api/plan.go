@@ -42,8 +42,8 @@ type Plan struct {
 	Definitions []ObjectPlan `json:"definitions,omitempty"`
 	// CRDs holds the changes to generated CRDs.
 	CRDs []ObjectPlan `json:"crds,omitempty"`
-	// Pruned holds the Namespaces and CRDs whose files are removed, and that hold instances or their children.
-	Pruned []ObjectPlan `json:"pruned,omitempty"`
+	// Others holds the other documents that instances depend on as a whole: a removed Namespace or CRD, or a ClusterRole of kro's.
+	Others []ObjectPlan `json:"others,omitempty"`
 	// Instances holds the instances that have something to report, in order.
 	Instances []InstancePlan `json:"instances"`
 	Summary   PlanSummary    `json:"summary"`
@@ -180,7 +180,7 @@ type KroPlan struct {
 
 // Entries returns every [ObjectPlan] in the plan: for RGDs, CRDs, instances and children.
 func (p *Plan) Entries() []ObjectPlan {
-	entries := slices.Concat(p.Definitions, p.CRDs, p.Pruned)
+	entries := slices.Concat(p.Definitions, p.CRDs, p.Others)
 	for i := range p.Instances {
 		entries = append(entries, p.Instances[i].Entries()...)
 	}

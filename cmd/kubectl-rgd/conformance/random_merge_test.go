@@ -298,7 +298,7 @@ func (m *merges) makePass() {
 // patch writes as another writer than the GitOps tool, to an object that may be gone by now.
 func (m *merges) patch(o *harness.Object, patch string) {
 	ref := api.ObjectRef{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace()}
-	_, err := m.Cluster.ClientFor(m.T, ref).Patch(m.T.Context(), o.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: harness.EditorManager})
+	_, err := m.Cluster.ClientFor(m.T, ref).Patch(m.T.Context(), o.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "waker"})
 	if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) {
 		harness.Check(m.T, err)
 	}

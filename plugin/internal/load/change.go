@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,17 +21,19 @@ func (in *Input) ReadChange(ctx context.Context, from []string) (base *api.Base,
 	before, after := *in, *in
 	before.Warn, before.Paths, before.Kustomizations = nil, nil, nil
 	before.mayBeEmpty, after.mayBeEmpty = true, true
+	base = &api.Base{}
 	if revision, isGit := strings.CutPrefix(from[0], gitPrefix); isGit && len(from) == 1 {
 		if before.checkout, err = checkOut(ctx, revision); err != nil {
 			return nil, nil, err
 		}
 		defer before.checkout.remove()
-		if before.Paths, after.Paths, err = in.pairPaths(ctx, before.checkout, in.Paths); err != nil {
+		if before.Paths, after.Paths, err = in.pairPaths(ctx, before.checkout, in.Paths, base); err != nil {
 			return nil, nil, err
 		}
-		if before.Kustomizations, after.Kustomizations, err = in.pairPaths(ctx, before.checkout, in.Kustomizations); err != nil {
+		if before.Kustomizations, after.Kustomizations, err = in.pairPaths(ctx, before.checkout, in.Kustomizations, base); err != nil {
 			return nil, nil, err
 		}
+		base.Nearby = before.readDeletedNearby(ctx)
 	} else if before.Paths, err = existingPaths(from); err != nil {
 		return nil, nil, err
 	}
@@ -39,10 +42,9 @@ func (in *Input) ReadChange(ctx context.Context, from []string) (base *api.Base,
 	if head, err = after.Read(ctx); err != nil {
 		return nil, nil, err
 	}
-	base = &api.Base{}
 	base.Documents, err = before.ReadPartly(ctx)
 	if unreadable, isInvalid := errors.AsType[*api.InvalidError](err); isInvalid { // the change may be the one that repairs these files
-		base.Unreadable, err = unreadable.Diagnostics, nil
+		base.Unreadable, err = append(base.Unreadable, unreadable.Diagnostics...), nil
 	}
 	switch {
 	case err != nil || len(base.Documents) > 0:
@@ -54,15 +56,16 @@ func (in *Input) ReadChange(ctx context.Context, from []string) (base *api.Base,
 	return base, head, err
 }
 
-// pairPaths returns the paths that exist at the checked-out revision, and those to read now. A path that has been removed is left out.
-func (in *Input) pairPaths(ctx context.Context, c *checkout, paths []string) (before, after []string, err error) {
+// pairPaths returns the paths that exist at the checked-out revision, and those to read now. A path that has been removed
+// is left out. A new path counts as unreadable in the base if the change also deletes files, because it may have been renamed.
+func (in *Input) pairPaths(ctx context.Context, c *checkout, paths []string, base *api.Base) (before, after []string, err error) {
 	for _, path := range paths {
 		earlier, err := c.pathOf(ctx, path, in.Recursive)
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case isMissing(earlier) && !isMissing(path):
-			in.warn(api.Diagnostic{Position: api.Position{File: path}, Message: "it does not exist at " + c.revision + ", so nothing is planned as removed from it"})
+		case isMissing(earlier) && isFolder(path) && len(c.deleted) > 0:
+			base.Unreadable = append(base.Unreadable, *errorAt(api.Position{File: c.describe(earlier)}, "it does not exist, and may have had another name, as "+c.describe(c.deleted[0])+" is deleted", ""))
 		case !isMissing(earlier):
 			before = append(before, earlier)
 		}
@@ -71,6 +74,21 @@ func (in *Input) pairPaths(ctx context.Context, c *checkout, paths []string) (be
 		}
 	}
 	return before, after, nil
+}
+
+// readDeletedNearby returns the documents of the deleted files that the paths miss narrowly: those beside
+// a named file, which a shell's glob no longer finds, and those in a subfolder. It passes over what it cannot read.
+func (in *Input) readDeletedNearby(ctx context.Context) []api.Document {
+	nearby := Input{LimitMiB: in.LimitMiB, checkout: in.checkout}
+	for _, deleted := range in.checkout.deleted {
+		if slices.ContainsFunc(in.Paths, func(path string) bool {
+			return isWithin(deleted, path) || filepath.Dir(deleted) == filepath.Dir(path) && !isFolder(path)
+		}) {
+			nearby.Paths = append(nearby.Paths, deleted)
+		}
+	}
+	documents, _ := nearby.ReadPartly(ctx)
+	return documents
 }
 
 func existingPaths(paths []string) ([]string, error) {

@@ -48,7 +48,8 @@ func TestTheSamePathsAreReadAtARevision(t *testing.T) {
 		from string
 		want string
 	}{
-		{Input{Paths: []string{"plain", "gone/b.yaml", "new"}}, "git:main", "a b -> a2 e"},
+		{Input{Paths: []string{"plain", "gone/b.yaml", "new/e.yaml"}}, "git:main", "a b -> a2 e"},
+		{Input{Paths: []string{"new"}}, "git:main", " -> e, but not main:new"},
 		{Input{Paths: []string{"gone"}}, "git:main", "b -> "},
 		{Input{Kustomizations: []string{"prod"}}, "git:main", "old-d -> new-d"},
 		{Input{Kustomizations: []string{"prod"}}, "base", "d -> new-d"},
@@ -80,6 +81,9 @@ func TestTheSamePathsAreReadAtARevision(t *testing.T) {
 		t.Errorf("%v is left in the temporary folder", left)
 	}
 
+	if base, _, err := (&Input{Paths: []string{"."}}).ReadChange(t.Context(), []string{"git:main"}); err == nil && names(base.Nearby) != "b" || err != nil {
+		t.Errorf("a file deleted from a subfolder: got %v, %v", base, err)
+	}
 	t.Chdir("plain")
 	if base, _, err := (&Input{Paths: []string{"."}}).ReadChange(t.Context(), []string{"git:main"}); err != nil || names(base.Documents) != "a" {
 		t.Errorf("in a subfolder: got %v, %v", base, err)
@@ -106,12 +110,14 @@ func TestAKustomizationIsBuiltWithinTheLimits(t *testing.T) {
 		bomb += next + ": &" + next + " [" + strings.Repeat("*"+previous+", ", 4) + "]\n"
 	}
 	save(t, map[string]string{
-		"bomb/kustomization.yaml": "resources: [a.yaml]", "bomb/a.yaml": bomb, "missing/kustomization.yaml": "resources: [a.yaml]", "plain/a.yaml": thing("a"),
+		"bomb/kustomization.yaml": "resources: [a.yaml]", "bomb/a.yaml": bomb, "missing/kustomization.yaml": "resources: [a.yaml]",
+		"secret/kustomization.yaml": "secretGenerator: [{name: a, literals: [password=hunter2, hunter2]}]", "plain/a.yaml": thing("a"),
 	})
 	for folder, want := range map[string]string{
 		"bomb": "alias expansion goes past the input size limit", "missing": "missing: kustomize cannot build it", "plain": "unable to find one of", "typo": "typo: cannot be read",
+		"secret": "a generator has a literal that is not KEY=VALUE",
 	} {
-		if _, err := (&Input{Kustomizations: []string{folder}, LimitMiB: 1}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (&Input{Kustomizations: []string{folder}, LimitMiB: 1}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", folder, err, want)
 		}
 	}

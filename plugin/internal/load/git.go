@@ -18,6 +18,8 @@ type checkout struct {
 	workTree, root, scratch string
 	// submodules holds the paths, from the top, that the copy lacks because they are other repositories.
 	submodules []string
+	// deleted holds the files of the copy that the work tree no longer has.
+	deleted []string
 }
 
 // checkOut copies a revision of the repository that holds the working directory. The caller must call remove.
@@ -56,6 +58,15 @@ func (c *checkout) fill(ctx context.Context, tree string) error {
 		const submoduleMode = "160000 "
 		if details, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(details, submoduleMode) {
 			c.submodules = append(c.submodules, filepath.FromSlash(path))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	deleted, err := git(ctx, c.workTree, nil, "diff-index", "--name-only", "--diff-filter=D", "-z", tree, "--")
+	for path := range strings.SplitSeq(deleted, "\x00") {
+		if isManifest(path) && isMissing(filepath.Join(c.workTree, path)) {
+			c.deleted = append(c.deleted, filepath.Join(c.root, path))
 		}
 	}
 	return err

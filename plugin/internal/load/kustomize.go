@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -59,10 +60,18 @@ func (c *collector) kustomization(ctx context.Context, folder string) error {
 	case disk.overLimit != nil:
 		return invalid(disk.overLimit)
 	case err != nil:
-		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build it: "+c.in.checkout.describe(err.Error()), ""))
+		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build it: "+c.in.checkout.describe(withoutValues(err.Error())), ""))
 		return nil
 	}
 	return c.add(realPath(folder), file{name: name + " (built)", data: built, explicit: true})
+}
+
+// withoutValues cuts an error of kustomize where it would begin to quote a generator's literals or files, which may be secrets.
+func withoutValues(message string) string {
+	if before, _, quotes := strings.Cut(message, "loading KV pairs"); quotes {
+		return before + "a generator has a literal that is not KEY=VALUE, or a file that is missing or malformed"
+	}
+	return message
 }
 
 // An observedDisk is the file system that kustomize reads. It applies the input's limits to each file, and lets a follower watch it.

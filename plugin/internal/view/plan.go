@@ -54,7 +54,7 @@ func sections(plan *api.Plan, expand bool) []section {
 		all = group(all)
 	}
 	all = slices.Concat(
-		plainSection(plan.Pruned, "Removed file", expand),
+		plainSection(plan.Others, "Other file", expand),
 		plainSection(plan.Definitions, "Definition", expand),
 		plainSection(plan.CRDs, "Generated CRD", expand),
 		all,

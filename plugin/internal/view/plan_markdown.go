@@ -81,7 +81,7 @@ func filterPlan(plan *api.Plan, risky bool) *api.Plan {
 	pick := func(entries []api.ObjectPlan) []api.ObjectPlan {
 		return slices.DeleteFunc(slices.Clone(entries), func(o api.ObjectPlan) bool { return isRisky(o) != risky })
 	}
-	picked := &api.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs), Pruned: pick(plan.Pruned)}
+	picked := &api.Plan{Definitions: pick(plan.Definitions), CRDs: pick(plan.CRDs), Others: pick(plan.Others)}
 	for _, p := range plan.Instances {
 		isBare := len(p.Entries()) == 0 && p.Status == nil
 		p.Objects, p.Self, p.Untouched = pick(p.Entries()), nil, nil

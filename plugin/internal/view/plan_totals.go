@@ -71,7 +71,7 @@ func verdictText(plan *api.Plan, t totals) string {
 	switch {
 	case t.text() == "":
 		return "No changes to " + scope + "."
-	case changed == 0 && t.unreadable == 0 && len(plan.Pruned) == 0:
+	case changed == 0 && t.unreadable == 0 && len(plan.Others) == 0:
 		subject := plural(len(plan.CRDs)+len(plan.Definitions), "definition changes", "definitions change")
 		if len(plan.Definitions) == 0 {
 			subject = plural(len(plan.CRDs), "generated CRD changes", "generated CRDs change")

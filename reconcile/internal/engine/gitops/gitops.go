@@ -4,6 +4,7 @@ package gitops
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -27,10 +28,19 @@ type Write struct {
 	Result map[string]any
 }
 
-// Predict returns how edit.After will be applied to live, which may be nil. A field that the tool applied
-// earlier, or that edit.Before has, is removed if the file lacks it. A field that only another writer has set stays.
-// normalize, if not nil, prunes and defaults an object as its CRD does.
-func Predict(kind *kinds.Kind, edit input.Edit, live *unstructured.Unstructured, normalize func(map[string]any) map[string]any) Write {
+// An Applier predicts the writes to objects of one kind.
+type Applier struct {
+	Kind *kinds.Kind
+	// Normalize, if set, prunes and defaults an object as its CRD does.
+	Normalize func(map[string]any) map[string]any
+	// PresumesFlux takes Flux to be the tool of an object that no well-known tool manages yet.
+	PresumesFlux bool
+}
+
+// Predict returns how edit.After will be applied to live, which may be nil. A field that the tool applied earlier, or that
+// edit.Before has, is removed if the file lacks it. A field that only another writer has set stays, unless Flux takes it over from kubectl.
+func (a Applier) Predict(edit input.Edit, live *unstructured.Unstructured) Write {
+	kind, normalize := a.Kind, a.Normalize
 	if normalize == nil {
 		normalize = func(content map[string]any) map[string]any { return content }
 	}
@@ -49,6 +59,11 @@ func Predict(kind *kinds.Kind, edit input.Edit, live *unstructured.Unstructured,
 	// A client-side tool removes a map as a whole. For the base, only what it has itself is certain to be removed.
 	stored := delta.AsStored(kind, w.Applied)
 	patched := withoutDropped(w.Result, delta.AsStored(kind, t.lastApplied), stored, true)
+	if t.manager == fluxManager || a.PresumesFlux && !slices.Contains(gitOpsManagers, t.manager) {
+		for _, written := range writtenByKubectl(live) {
+			patched = withoutDropped(patched, written, stored, false)
+		}
+	}
 	patched = normalize(withoutDropped(patched, delta.AsStored(kind, before), delta.AsStored(kind, file), false))
 	if t.lastApplied != nil || object.Digest(patched) != object.Digest(w.Result) {
 		w.Result, w.Patch = patched, mergePatch(live.Object, patched)

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -14,11 +15,14 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// clientSideManager is the field manager of kubectl apply.
-const clientSideManager = "kubectl-client-side-apply"
+// The field managers of kubectl apply and of Flux.
+const (
+	clientSideManager = "kubectl-client-side-apply"
+	fluxManager       = "kustomize-controller"
+)
 
 var (
-	gitOpsManagers = []string{"kustomize-controller", "argocd-controller", "helm-controller", "helm"}
+	gitOpsManagers = []string{fluxManager, "argocd-controller", "helm-controller", "helm"}
 	// helmManagers patch by the manifest in their release, which only their managedFields entry reflects on the object.
 	helmManagers = []string{"helm-controller", "helm"}
 )
@@ -68,13 +72,7 @@ func toolOf(live *unstructured.Unstructured, file, before map[string]any) tool {
 	}
 
 	annotationWriter := clientSideManager
-	for _, entry := range live.GetManagedFields() {
-		if entry.Subresource != "" || entry.FieldsV1 == nil {
-			continue
-		}
-		var set map[string]any
-		_ = utiljson.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) // the server has validated it
-		written := project(set, live.Object)
+	for entry, written := range writes(live) {
 		switch _, wroteAnnotation := object.MetadataPath("annotations", corev1.LastAppliedConfigAnnotation).Get(written); {
 		case entry.Operation == metav1.ManagedFieldsOperationApply:
 			candidates = append(candidates, weigh(tool{manager: entry.Manager}, written))
@@ -99,6 +97,49 @@ func toolOf(live *unstructured.Unstructured, file, before map[string]any) tool {
 	return slices.MaxFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.isGitOps, b.isGitOps), cmp.Compare(a.shared, b.shared), cmp.Compare(a.owned, b.owned))
 	}).tool
+}
+
+// IsManagedByFlux reports whether Flux has applied an object, which may be nil.
+func IsManagedByFlux(live *unstructured.Unstructured) bool {
+	return live != nil && !object.LastWriteBy(live, fluxManager).IsZero()
+}
+
+// writtenByKubectl returns the fields that Flux takes over at its next sync: those of each manager whose name begins with kubectl.
+func writtenByKubectl(live *unstructured.Unstructured) (parts []map[string]any) {
+	for entry, written := range writes(live) {
+		if strings.HasPrefix(entry.Manager, "kubectl") {
+			parts = append(parts, object.Authored(object.Wrap(written)))
+		}
+	}
+	return parts
+}
+
+// OwnedSpec returns the fields of an object's spec that some manager owns. The others can only be defaults.
+func OwnedSpec(live *unstructured.Unstructured) map[string]any {
+	owned := field.Draft{Object: map[string]any{}}
+	for _, written := range writes(live) {
+		field.Leaves(written["spec"], func(at field.Path, _ any) {
+			if i := slices.IndexFunc(at, func(step field.Step) bool { return step.IsIndex }); i >= 0 {
+				at = at[:i]
+			}
+			if value, _ := at.Get(written["spec"]); len(at) > 0 {
+				owned.Set(at, value)
+			}
+		})
+	}
+	return owned.Object
+}
+
+// writes yields each entry of managedFields that is not for a subresource, with the part of the object that it owns.
+func writes(live *unstructured.Unstructured) iter.Seq2[metav1.ManagedFieldsEntry, map[string]any] {
+	return func(yield func(metav1.ManagedFieldsEntry, map[string]any) bool) {
+		for _, entry := range live.GetManagedFields() {
+			var set map[string]any
+			if entry.Subresource == "" && entry.FieldsV1 != nil && utiljson.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) == nil && !yield(entry, project(set, live.Object)) {
+				return
+			}
+		}
+	}
 }
 
 // project returns the part of an object that a field set of managedFields covers. It takes a list as a whole.

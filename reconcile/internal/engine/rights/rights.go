@@ -120,16 +120,21 @@ func Rules(rights []Right) (rules []rbacv1.PolicyRule) {
 
 // DescribeMissing says which rules to add so that kro has the given rights.
 func DescribeMissing(missing []Right) string {
+	return "kro lacks a right; add to its ClusterRole: " + Describe(missing)
+}
+
+// Describe returns rights as the rules of a role, in YAML's flow style.
+func Describe(rights []Right) string {
 	const mostRules = 10
 	var texts []string
-	for _, rule := range Rules(missing) {
+	for _, rule := range Rules(rights) {
 		names := ""
 		if len(rule.ResourceNames) > 0 {
 			names = fmt.Sprintf(", resourceNames: [%q]", rule.ResourceNames[0])
 		}
 		texts = append(texts, fmt.Sprintf("{apiGroups: [%q], resources: [%s]%s, verbs: [%s]}", rule.APIGroups[0], plain(rule.Resources[0]), names, plain(rule.Verbs...)))
 	}
-	return "kro lacks a right; add to its ClusterRole: " + phrase.Some(texts, mostRules)
+	return phrase.Some(texts, mostRules)
 }
 
 // plain lists words in YAML's flow style, in which a wildcard needs quotes.

@@ -75,3 +75,20 @@ func isOpenEnded(r Right) bool {
 	text := r.Verb + r.Resource.String() + r.Name
 	return isComputed(text) || strings.Contains(text, "*")
 }
+
+// OfAggregated returns the rights that a ClusterRole, which may be nil, gives kro through its Helm chart.
+func OfAggregated(role *unstructured.Unstructured) []Right {
+	if role == nil || role.GetLabels()[aggregationLabel] != "true" {
+		return nil
+	}
+	granted, _ := GrantedBy(role.Object, "")
+	return granted
+}
+
+// IsAmong reports whether some rights for the whole cluster include this one, be it through a wildcard.
+func (r Right) IsAmong(granted []Right) bool {
+	covers := func(pattern, value string) bool { return pattern == value || pattern == rbacv1.ResourceAll }
+	return slices.ContainsFunc(granted, func(g Right) bool {
+		return covers(g.Verb, r.Verb) && covers(g.Resource.Group, r.Resource.Group) && covers(g.Resource.Resource, r.Resource.Resource) && (g.Name == "" || g.Name == r.Name)
+	})
+}

@@ -36,7 +36,7 @@ func (ip *instancePlanner) observe(ctx context.Context, c *assess.Child) graph.O
 	if observed.Err == nil {
 		observed = ip.planNested(ctx, c, observed)
 	}
-	ip.judgeEditedReadyWhen(ctx, c, observed)
+	ip.judgeSettled(ctx, c, observed)
 	return observed
 }
 

@@ -4,8 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	validationfield "k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
@@ -20,7 +23,7 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 		if rgd == nil || rgd.Graph == nil {
 			continue
 		}
-		isEdit := rgd.IsDraft() || slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
+		isEdit := rgd.IsDraft() || !d.InCluster() && !d.StoredUnknown && p.actsByKro(rgd) || slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
 		if isEdit || d.IsInactive() {
 			for _, need := range rgd.Gates() {
 				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
@@ -29,6 +32,9 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}
 		if entry.Message, entry.Kro = divergence.OfDefinition(p.asServed(ctx, rgd), isEdit); entry.Message != "" {
 			entry.Action = api.ActionFail
+		}
+		if err := refusedMetadata(d); err != nil && p.actsByKro(rgd) {
+			entry.Action, entry.Message = api.ActionFail, p.source.mask.Error(err)
 		}
 		if entry.Action == "" && !rgd.CRDState.Served {
 			if err := p.checkRights(ctx, rgd, rgd.Graph.Kind(), rights.ToWatch(rgd.Graph.Kind()))(); err != nil {
@@ -42,6 +48,13 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 	return entries
 }
 
+// refusedMetadata returns the error that a server would give for an RGD's name, labels or annotations, or nil.
+func refusedMetadata(d *definition.Definition) error {
+	doc := d.Document.Object
+	metadata := &metav1.ObjectMeta{Name: doc.GetName(), Labels: doc.GetLabels(), Annotations: doc.GetAnnotations()}
+	return validation.ValidateObjectMeta(metadata, false, validation.NameIsDNSSubdomain, validationfield.NewPath("metadata")).ToAggregate()
+}
+
 // asServed returns rgd for each version of kro that reconciles its planned instances, or else for that of a new instance.
 func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (serving []*definition.Compiled) {
 	for _, kro := range p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() }) {
@@ -50,7 +63,7 @@ func (p *planner) asServed(ctx context.Context, rgd *definition.Compiled) (servi
 	switch {
 	case serving != nil:
 		return serving
-	case rgd.Definition.Differs && p.source.session != nil:
+	case !rgd.Definition.IsAsStored() && p.source.session != nil:
 		rgd = rgd.ForNew(ctx, p.source.session.Catalog, p.opts.Namespace)
 	}
 	return []*definition.Compiled{rgd}

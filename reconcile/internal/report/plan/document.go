@@ -25,7 +25,8 @@ func (p *planner) writeOf(rgd *definition.Compiled, document, live *unstructured
 	own := assess.DocumentApplier(rgd)
 	if change := p.source.change; change != nil {
 		before := change.Edits(rgd.GroupKind(), rgd.Definition.Header.Namespaced)[object.KeyOf(document)].Before
-		write = gitops.Predict(own.Kind, input.Edit{Before: before, After: document}, live, rgd.Normalize)
+		tool := gitops.Applier{Kind: own.Kind, Normalize: rgd.Normalize, PresumesFlux: before == nil && p.source.usesFlux() && p.opts.IsMerge()}
+		write = tool.Predict(input.Edit{Before: before, After: document}, live)
 		write.Manager = cmp.Or(write.Manager, own.Manager)
 		if write.Manager != own.Manager || p.opts.IsMerge() || p.actsByKro(rgd) {
 			return write, false
@@ -44,6 +45,7 @@ func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, do
 	if live != nil {
 		// A default that only the new schema has is not the document's doing.
 		entry.Action, changes = api.ActionUpdate, applier.Between(write.Applied, rgd.Normalize(live.Object), rgd.Normalize(write.Result))
+		changes = slices.DeleteFunc(changes, assess.IsInstanceMark)
 		if len(changes) == 0 {
 			return live, nil
 		}
@@ -59,14 +61,20 @@ func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, do
 		entry.Message, request.force = "another manager owns these fields: reconcile needs --force-conflicts", true
 		applied, err = p.server.write(ctx, request)
 	}
-	switch {
+	switch d := rgd.Definition; {
+	case !byUs && d.IsAsStored() && d.IsInactive() && !rgd.CRDState.Served:
+		entry.Action, entry.Message = api.ActionFail, "its ResourceGraphDefinition is Inactive, and kro has not created its CRD"
+		entry.Existing = !p.source.change.Edits(rgd.GroupKind(), d.Header.Namespaced)[object.KeyOf(document)].Changes()
 	case errors.Is(err, errUnchecked):
 		if refusal := refusedByCRD(rgd, instance, live); refusal != nil {
 			entry.Action, entry.Message = api.ActionFail, m.Error(refusal)
 		}
 	case fault.IsNamespaceMissing(err):
-		if p.source.change.Namespace(document.GetNamespace()).After == nil {
-			entry.Message = "its namespace has to be created first"
+		if p.source.change.Namespace(document.GetNamespace()).After != nil {
+			break
+		}
+		if entry.Message = "its namespace has to be created first"; p.opts.IsMerge() { // the tool may do that, or fail
+			entry.Action = api.ActionUnknown
 		}
 	case fault.IsRefusal(err):
 		entry.Action, entry.Message = api.ActionFail, m.Error(err)

@@ -22,7 +22,7 @@ type earlierWalk struct {
 
 // causeInOthers returns a cause if the documents may change a nested instance's status or a referenced object, or else "".
 func (ip *instancePlanner) causeInOthers() (cause api.Cause) {
-	if ip.others.overlaid.Load() {
+	if ip.readsChanges() {
 		return api.CauseUnknown
 	}
 	for _, inner := range ip.nested {

@@ -55,6 +55,8 @@ type instancePlanner struct {
 	recomputed once.Set[string]
 	// awaited holds the children that can only be created once another instance's delete of them has finished.
 	awaited once.Set[object.Key]
+	// editedReferences holds the objects that the user's documents change, and that a reference finds before or after that.
+	editedReferences once.Set[object.Key]
 }
 
 func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured, others effects) *instancePlanner {
@@ -125,8 +127,9 @@ func (ip *instancePlanner) run(ctx context.Context) {
 		ip.addStatus(ctx, a, removing, why)
 	}
 	ip.followKro(ctx, a, why)
-	if a.Phase == assess.Converging {
+	if a.Phase == assess.Converging && ip.instance.ByKro {
 		ip.addOrderHazards(ctx, a, removal, why)
+		ip.addUnstoredDefaultHazard(ctx, removal, why)
 	}
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)

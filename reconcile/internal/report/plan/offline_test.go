@@ -55,7 +55,14 @@ func TestWhatAMergeDoesOffline(t *testing.T) {
 		"a dropped node, with no instance":    {wikiGraph, edit(wikiGraph, uploadsNode, ""), []string{"delete Secret/example-full"}},
 		"a dropped node that no example has":  {wikiGraph, edit(wikiGraph, backupNode, ""), []string{"delete Secret"}},
 		"an edited node that no example has":  {wikiGraph, edit(wikiGraph, "{name: backup}", "{name: copy}"), []string{"unknown Secret"}},
-		"the repair of an unusable definition": {edit(withA, "shared.data.text", "shard.data.text"), withA, []string{
+		"a repair that also removes a field":  {edit(withA, "shared.data.text", "shard.data.text"), edit(withA, ", uploads: true", ""), []string{"update Wiki/a", "delete Secret/a"}},
+		"a removed annotation":                {edit(withA, "{name: a}", "{name: a, annotations: {team: x}}"), withA, []string{"update Wiki/a"}},
+		"a default that an instance may follow": {
+			edit(withA, "default=false", "default=true", ", uploads: true", ""), edit(withA, ", uploads: true", ""),
+			[]string{"update CustomResourceDefinition/wikis.kro.run", "unknown Secret/a"},
+		},
+		"a label that no server takes": {withA, edit(withA, "{name: wiki}", "{name: wiki, labels: {team: a b}}"), []string{"fail ResourceGraphDefinition/wiki"}},
+		"the repair of an unusable definition": {edit(wikiGraph, "shared.data.text", "shard.data.text"), withA, []string{
 			"create CustomResourceDefinition/wikis.kro.run", "create Wiki/a", "create ConfigMap/a", "create Secret/a",
 		}},
 	} {
@@ -69,10 +76,12 @@ func TestWhatAMergeDoesOffline(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 			for _, entry := range plan.Entries() {
-				if isSecretDeleted := entry.Action == api.ActionDelete && entry.Object.Kind == "Secret"; isSecretDeleted != (entry.Risk == api.RiskDataLoss) {
+				if isSecretDeleted := (entry.Action == api.ActionDelete || strings.Contains(entry.Message, "deleted")) && entry.Object.Kind == "Secret"; isSecretDeleted != (entry.Risk == api.RiskDataLoss) {
 					t.Errorf("%s %s has the risk %q", entry.Action, entry.Object, entry.Risk)
 				}
-				if entry.Action == api.ActionUpdate && slices.ContainsFunc(entry.Changes, func(c api.Change) bool { return strings.Contains(c.Path, "ownerReferences") || c.Desired == "ENC[x]" }) {
+				if entry.Action == api.ActionUpdate && slices.ContainsFunc(entry.Changes, func(c api.Change) bool {
+					return strings.Contains(c.Path, "ownerReferences") || strings.Contains(c.Path, "applyset") || c.Desired == "ENC[x]"
+				}) {
 					t.Errorf("%s has the changes %v", entry.Object, entry.Changes)
 				}
 			}

@@ -68,7 +68,8 @@ func BuildOffline(ctx context.Context, opts api.DiffOptions) (*api.Plan, error) 
 	for _, gap := range append(prior.Gaps, server.skipReason) {
 		server.noteUnchecked("%s", gap)
 	}
-	opts.Base = &api.Base{Documents: opts.Base.Documents, Unreadable: slices.Concat(opts.Base.Unreadable, prior.BaseMistakes)}
+	opts.Base = new(*opts.Base)
+	opts.Base.Unreadable = slices.Concat(opts.Base.Unreadable, prior.BaseMistakes)
 	return newPlanner(ctx, priorStateSource(prior, change, opts), opts, server).build(ctx)
 }
 
@@ -130,7 +131,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 			}
 		})
 	}
-	plan.Definitions, plan.Pruned = slices.Concat(p.planRemovedDefinitions(), p.planDefinitions(ctx)), p.planRemovedContainers()
+	plan.Definitions, plan.Others = slices.Concat(p.planRemovedDefinitions(), p.planDefinitions(ctx)), slices.Concat(p.planRemovedContainers(), p.planRevokedRights())
 	p.countLeftOut(ctx, &plan.Scope, covered)
 	p.noteUnseen()
 	p.noteUnaskedRights()

@@ -3,41 +3,59 @@ package plan
 import (
 	"context"
 	"maps"
-	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// judgeEditedReadyWhen predicts that a changed child will stay unready if its readyWhen is edited, and holds neither for the
-// object as it is nor once it has settled again. Otherwise the outcome of its rollout is left open.
-func (ip *instancePlanner) judgeEditedReadyWhen(ctx context.Context, c *assess.Child, applied graph.Observed) {
-	p, baseline := ip.planner, ip.planner.baselines[ip.key.Kind]
-	if baseline == nil || c.Live == nil || c.Live.Object["status"] == nil || !c.Action.IsChange() || c.AfterControllers != nil || applied.Err != nil ||
-		p.nodesOf(ip.instance.Compiled.Definition).Same(p.nodesOf(baseline.Definition), c.Node().ID, "readyWhen") {
+// judgeSettled predicts that a changed child will stay unready, if it fails readyWhen once it has settled again. That is trusted for a
+// workload that is scaled, and for an edited readyWhen that the child fails now too. Otherwise the outcome of its rollout is left open.
+func (ip *instancePlanner) judgeSettled(ctx context.Context, c *assess.Child, applied graph.Observed) {
+	if c.Live == nil || c.Live.Object["status"] == nil || !c.Action.IsChange() || c.AfterControllers != nil || applied.Err != nil {
 		return
 	}
-	applied.Object = settled(c.Live.Object, applied.Object)
-	if c.Rendered.FailsReadyWhen(ctx, c.AsLive()) && c.Rendered.FailsReadyWhen(ctx, applied) {
+	p, baseline := ip.planner, ip.planner.baselines[ip.key.Kind]
+	isEdited := baseline != nil && !p.nodesOf(ip.instance.Compiled.Definition).Same(p.nodesOf(baseline.Definition), c.Node().ID, "readyWhen")
+	before, _ := replicasPath.Get(c.Live.Object)
+	after, _ := replicasPath.Get(applied.Object)
+	replicas, isKnown := after.(int64)
+	isScaled := health.IsWorkload(c.Key.Kind) && isKnown && before != after
+	if !isEdited && !isScaled {
+		return
+	}
+
+	status, _ := c.Live.Object["status"].(map[string]any)
+	if status = maps.Clone(status); status == nil {
+		return
+	}
+	if generation, found := object.MetadataPath("generation").Get(applied.Object); found && status["observedGeneration"] != nil {
+		status["observedGeneration"] = generation
+	}
+	if isScaled {
+		setCounts(status, c.Key.Kind.Kind, replicas)
+	}
+	applied.Object = object.StatusPath.With(applied.Object, status)
+	if failsNow := c.Rendered.FailsReadyWhen(ctx, c.AsLive()); (isEdited && failsNow || isScaled && !failsNow) && c.Rendered.FailsReadyWhen(ctx, applied) {
 		c.AfterControllers = &applied
 	}
 }
 
-// settled returns a changed object with the status that it had before, adjusted to its new generation and number of replicas.
-func settled(before, after map[string]any) map[string]any {
-	status, _ := before["status"].(map[string]any)
-	status = maps.Clone(status)
-	replicasBefore, _ := field.Keys("spec", "replicas").Get(before)
-	replicasAfter, scales := field.Keys("spec", "replicas").Get(after)
-	for name, value := range status {
-		if count, isCount := value.(int64); scales && isCount && count == replicasBefore && strings.HasSuffix(strings.ToLower(name), "replicas") {
-			status[name] = replicasAfter
+var replicasPath = field.Keys("spec", "replicas")
+
+// setCounts gives a workload's status the counts of a finished rollout. The server omits most counts that are zero.
+func setCounts(status map[string]any, kind string, replicas int64) {
+	delete(status, "unavailableReplicas")
+	names := []string{"replicas", "readyReplicas", "availableReplicas", "updatedReplicas"}
+	if kind == "StatefulSet" {
+		names = append(names, "currentReplicas")
+	}
+	for _, name := range names {
+		keepsZero := name == "replicas" && kind != "Deployment" || name == "availableReplicas" && kind == "StatefulSet"
+		if status[name] = replicas; replicas == 0 && !keepsZero {
+			delete(status, name)
 		}
 	}
-	if generation, found := object.MetadataPath("generation").Get(after); found && status["observedGeneration"] != nil {
-		status["observedGeneration"] = generation
-	}
-	return object.StatusPath.With(after, status)
 }

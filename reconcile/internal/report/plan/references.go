@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
@@ -15,43 +17,50 @@ import (
 
 // overlay is the plan's [assess.Overlay]. It returns what a reference will find once the documents are applied and the other plans are carried out.
 func (ip *instancePlanner) overlay(ref graph.Reference, found []map[string]any) []map[string]any {
-	kind := ref.Node.Kind
-	if !ip.planner.source.set.Selection.Chooses(kind.GVK.GroupKind()) { // an instance's document has a plan of its own
-		found = ip.afterDocuments(ref, found)
-	}
-	return ip.others.overlay(ip.key, ref, found)
+	return ip.others.overlay(ip.key, ref, ip.afterDocuments(ref, found, nil))
 }
 
-func (ip *instancePlanner) afterDocuments(ref graph.Reference, found []map[string]any) []map[string]any {
+// readsChanges reports whether a reference has found something that the documents or the other plans change.
+func (ip *instancePlanner) readsChanges() bool {
+	return ip.others.overlaid.Load() || len(ip.editedReferences.Keys()) > 0
+}
+
+// afterDocuments returns what a reference finds once all documents but the pending ones are applied.
+func (ip *instancePlanner) afterDocuments(ref graph.Reference, found []map[string]any, pending map[object.Key]bool) []map[string]any {
 	kind, change := ref.Node.Kind, ip.planner.source.change
 	edits := change.Edits(kind.GVK.GroupKind(), kind.Namespaced)
+	if ip.planner.source.set.Selection.Chooses(kind.GVK.GroupKind()) { // an instance's document has a plan of its own
+		edits = nil
+	}
 	if len(edits) == 0 && !change.HasBase(input.NamespaceKind) {
 		return found
 	}
 	objects := byKey(found)
 	candidates := []object.Key{{Kind: kind.GVK.GroupKind(), Namespace: ref.Namespace, Name: ref.Name}}
 	if ref.Selector != nil {
-		candidates = object.SortedKeys(edits)
+		candidates = slices.AppendSeq(object.SortedKeys(edits), maps.Keys(objects))
 	}
+	seen := map[object.Key]bool{}
 	for _, key := range candidates {
-		if edit := edits[key]; !edit.Changes() || ref.Namespace != "" && key.Namespace != ref.Namespace {
+		before, after := objects[key], objects[key]
+		switch {
+		case seen[key] || pending[key] || ref.Namespace != "" && key.Namespace != ref.Namespace:
 			continue
+		case change.Namespace(key.Namespace).Removes():
+			after = nil
+		case edits[key].Changes():
+			after = afterEdit(kind, edits[key], before)
 		}
-		after := afterEdit(kind, edits[key], objects[key])
-		if delete(objects, key); after != nil && assess.Refers(ref, object.Wrap(after)) {
+		if seen[key] = true; after != nil && assess.Refers(ref, object.Wrap(after)) {
 			objects[key] = after
-		}
-	}
-	for key := range objects {
-		if change.Namespace(key.Namespace).Removes() {
+		} else {
 			delete(objects, key)
 		}
+		if object.Digest(objects[key]) != object.Digest(before) {
+			ip.editedReferences.Add(key)
+		}
 	}
-	after := inOrder(objects)
-	if object.Digest(after) != object.Digest(inOrder(byKey(found))) {
-		ip.others.overlaid.Store(true)
-	}
-	return after
+	return inOrder(objects)
 }
 
 // afterEdit returns an object once its document is applied, or nil if that is removed. live may be nil.
@@ -61,10 +70,10 @@ func afterEdit(kind *kinds.Kind, edit input.Edit, live map[string]any) map[strin
 	}
 	edit.After = object.Wrap(withoutCiphertext(edit.After.Object))
 	if live == nil {
-		write := gitops.Predict(kind, edit, nil, nil)
+		write := gitops.Applier{Kind: kind}.Predict(edit, nil)
 		return delta.MarkAllocated(kind, write.Applied, write.Result)
 	}
-	after := gitops.Predict(kind, edit, object.Wrap(live), nil).Result
+	after := gitops.Applier{Kind: kind}.Predict(edit, object.Wrap(live)).Result
 	if object.Digest(delta.Content(kind, after)) == object.Digest(delta.Content(kind, live)) {
 		return live
 	}

@@ -4,12 +4,16 @@ import (
 	"context"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -112,4 +116,39 @@ func (p *planner) planRemovedContainers() (entries []api.ObjectPlan) {
 		})
 	}
 	return entries
+}
+
+// planRevokedRights returns an entry for each of kro's aggregated ClusterRoles from which the change takes a right that a graph needs.
+func (p *planner) planRevokedRights() (entries []api.ObjectPlan) {
+	edits := p.source.change.Edits(schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRole"}, false)
+	var kept []rights.Right
+	for _, edit := range edits {
+		kept = append(kept, rights.OfAggregated(edit.After)...)
+	}
+	for _, key := range object.SortedKeys(edits) {
+		had := rights.OfAggregated(edits[key].Before)
+		if len(had) == 0 || !edits[key].Changes() {
+			continue
+		}
+		var lost []rights.Right
+		for _, rgd := range p.source.chosen {
+			if rgd.Graph != nil && !p.source.change.RemovesDefinition(rgd.Definition) {
+				needed := rights.OfGraph(p.kroVersionFor(rgd), rgd.Graph, "")
+				lost = append(lost, slices.DeleteFunc(needed, func(r rights.Right) bool { return !r.IsAmong(had) || r.IsAmong(kept) })...)
+			}
+		}
+		if len(lost) > 0 {
+			entries = append(entries, api.ObjectPlan{
+				Action: api.ActionUnknown, Object: object.Ref(edits[key].Before),
+				Message: "kro loses rights that it needs, unless another role grants them: " + rights.Describe(lost),
+			})
+		}
+	}
+	return entries
+}
+
+// kroVersionFor returns the newest version of kro that was assumed for a graph's instances.
+func (p *planner) kroVersionFor(rgd *definition.Compiled) *dialect.Dialect {
+	versions := append([]*dialect.Dialect{rgd.KroVersion}, p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() })...)
+	return versions[len(versions)-1]
 }

@@ -29,7 +29,8 @@ type rightsCheck func() error
 func noCheck() error { return nil }
 
 // checkRights starts to ask whether kro has some rights over one of a graph's kinds, so that the question travels beside the dry runs.
-func (p *planner) checkRights(ctx context.Context, rgd *definition.Compiled, kind *kinds.Kind, needed []rights.Right) rightsCheck {
+// If it lacks any, the error also names those of neededLater that it lacks, so that the rule to add is complete.
+func (p *planner) checkRights(ctx context.Context, rgd *definition.Compiled, kind *kinds.Kind, needed []rights.Right, neededLater ...rights.Right) rightsCheck {
 	if p.kroRights == nil || !p.actsByKro(rgd) {
 		return noCheck
 	}
@@ -38,6 +39,10 @@ func (p *planner) checkRights(ctx context.Context, rgd *definition.Compiled, kin
 		missing, err := ask()
 		if err != nil && !p.kroHasUsed(ctx, rgd, kind.GVK.GroupKind()) {
 			p.unasked.Add(unaskedRight{kind.GVK.Kind, unaskedFor{rgd.Name(), p.source.mask.Error(err)}})
+		}
+		if len(missing) > 0 {
+			later, _ := p.kroRights.Missing(ctx, neededLater)
+			missing = slices.Concat(missing, later)
 		}
 		return forbidden(missing)
 	}
@@ -109,7 +114,7 @@ func (ip *instancePlanner) checkRightsToApply(ctx context.Context, c *assess.Chi
 	if c.Live == nil {
 		needs = rights.ToCreate
 	}
-	toApply := p.checkRights(ctx, rgd, c.Kind(), needs(c.Kind(), c.Key.Namespace))
+	toApply := p.checkRights(ctx, rgd, c.Kind(), needs(c.Kind(), c.Key.Namespace), rights.ToDelete(c.Kind(), c.Key.Namespace)...)
 	grant, grants := rights.GrantOf(object.Wrap(c.Desired()))
 	if !grants {
 		return toApply

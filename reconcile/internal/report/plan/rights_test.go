@@ -27,11 +27,11 @@ func TestAMissingRightOfKrosIsAFailure(t *testing.T) {
 	planEdit(s, 0, []string{harness.PageSaying("new")}, gate...)
 	reviews := harness.Filter(s.RequestsDuring(func() {
 		planEdit(s, 1, withVault, gate...).WantStdout("ready -> failed",
-			`! Secret/a-vault +will fail: kro lacks a right; add to its ClusterRole: \{apiGroups: \[""\], resources: \[secrets\], verbs: \[get, list, watch, create, patch\]\}`)
+			`! Secret/a-vault +will fail: kro lacks a right; add to its ClusterRole: \{apiGroups: \[""\], resources: \[secrets\], verbs: \[get, list, watch, create, patch, delete\]\}`)
 	}), func(r cluster.Request) bool { return r.Resource == "subjectaccessreviews" })
-	// One asks for everything, five for the whole cluster, and three for the namespace. The second instance adds none.
-	if len(reviews) != 9 {
-		t.Errorf("got %d reviews, want 9", len(reviews))
+	// One asks for everything, six for the whole cluster, and four for the namespace. The second instance adds none.
+	if len(reviews) != 11 {
+		t.Errorf("got %d reviews, want 11", len(reviews))
 	}
 	planEdit(s, 1, []string{harness.ChildNode("other", "v1", "ConfigMap", "data: {}")}, gate...).WantStdout(`! ConfigMap/a-page +will fail: cannot be deleted: .*verbs: \[delete\]`)
 	planEdit(s, 1, []string{harness.Page, harness.Node(`{id: accounts, externalRef: {apiVersion: v1, kind: ServiceAccount, metadata: {selector: {matchLabels: {a: b}}}}}`)}, gate...).
@@ -39,7 +39,7 @@ func TestAMissingRightOfKrosIsAFailure(t *testing.T) {
 	s.Exits(0, "status", "$NS-note", "--kro-user", kro.User()).WantStdout(`kro lacks a right; .*resources: \[configmaps\], verbs: \[delete\]`)
 
 	// Writes may be granted for each namespace, but kro's informers cover the cluster.
-	kro.Grant("Role", `[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}]`)
+	kro.Grant("Role", `[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}]`)
 	planEdit(s, 1, withVault, gate...).WantStdout(`verbs: \[list, watch\]`)
 	kro.Grant("ClusterRole", `[{apiGroups: [""], resources: [secrets], verbs: [list, watch]}]`)
 	planEdit(s, 0, withVault, gate...)

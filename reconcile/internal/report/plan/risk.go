@@ -90,3 +90,12 @@ func howToKeep(from api.InstancePlan) string {
 	}
 	return "pause the sync, stop kro and run kubectl rgd delete " + target + " --cascade=orphan before the merge"
 }
+
+// riskWithChildren is riskOfDeleting for a member whose own children, if it is a nested instance, get no entries.
+func riskWithChildren(live *unstructured.Unstructured) api.Risk {
+	inventory, _ := applyset.ReadInventory(live)
+	if slices.ContainsFunc(inventory.Kinds(), func(kind schema.GroupKind) bool { return slices.Contains(kindsWithData, kind) }) {
+		return api.RiskDataLoss
+	}
+	return riskOfDeleting(live)
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
 // countLeftOut counts the live instances that a given definition governs and the plan does not cover.
@@ -79,10 +80,11 @@ func (p *planner) noteUnseen() {
 	case base == nil && p.opts.Merged:
 		p.server.noteUnchecked("removed files are not seen, and so neither is the delete of an instance or a definition; --from shows them")
 	case base != nil && len(base.Unreadable) > 0:
-		p.server.noteCheckable("a part of the base cannot be read, so what is removed from it is not seen; give --from the revision that was last applied: %s",
+		p.server.noteCheckable("a part of the base cannot be read, so what is removed from it is not seen; give --from the files that were last applied: %s",
 			phrase.AndMore(base.Unreadable[0].String(), len(base.Unreadable)))
 	}
 	p.noteUnapplied()
+	p.noteDeletedNearby()
 	if p.opts.IsMerge() && p.source.set.StoredUnknown() {
 		p.server.noteCheckable("the cluster's ResourceGraphDefinitions may not be listed, so only the graphs in the input were planned, and not compared with those in force")
 	}
@@ -115,5 +117,20 @@ func (p *planner) noteUnapplied() {
 	}
 	if len(absent) > 0 {
 		p.server.noteUnchecked("the cluster lacks instances that the base has, so it may be behind or another cluster: %s", phrase.Some(absent, 3))
+	}
+}
+
+// noteDeletedNearby notes the RGDs and instances whose files are deleted, but were not among the paths to read.
+func (p *planner) noteDeletedNearby() {
+	for _, doc := range cmp.Or(p.opts.Base, &api.Base{}).Nearby {
+		key := object.KeyOf(doc.Object)
+		d := definition.ByKind(p.source.set.Known(), key.Kind)
+		isNamespaced := d != nil && d.Header.Namespaced
+		if key.Namespace = cmp.Or(key.Namespace, p.opts.Namespace); !isNamespaced {
+			key.Namespace = ""
+		}
+		if edit := p.source.change.Edits(key.Kind, isNamespaced)[key]; edit == (input.Edit{}) && (d != nil || key.Kind == definition.RGDKind.GroupKind()) {
+			p.server.noteCheckable("%s is deleted and has %s, but is not among the paths to read; give its folder with -f and -R", definition.FileOf(doc), object.Ref(doc.Object))
+		}
 	}
 }

@@ -3,7 +3,9 @@ package plan
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/gitops"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
@@ -41,6 +44,9 @@ type source struct {
 	warn     func(...string)
 	mask     mask.Mask
 
+	// usesFlux reports whether Flux applies any of the chosen RGDs or their instances.
+	usesFlux func() bool
+
 	lists once.Memo[schema.GroupKind, listing]
 }
 
@@ -69,13 +75,19 @@ func clusterSource(ctx context.Context, session *cluster.Session, opts api.DiffO
 	return &source{
 		session: session, set: f.Set, chosen: f.Chosen, graphs: f.Graphs, keys: f.Keys, live: f.Live, newInstance: f.Instance,
 		documents: f.Set.Selection.Documents, change: change, parallel: session.InstanceShare(), warn: session.Warn, mask: session.Mask,
+		usesFlux: sync.OnceValue(func() bool {
+			return slices.ContainsFunc(slices.Collect(maps.Values(f.Live)), gitops.IsManagedByFlux) ||
+				slices.ContainsFunc(f.Chosen, func(rgd *definition.Compiled) bool {
+					return gitops.IsManagedByFlux(rgd.Definition.Stored().Document.Object)
+				})
+		}),
 	}, nil
 }
 
 func priorStateSource(prior *offline.PriorState, change *input.Change, opts api.DiffOptions) *source {
 	return &source{
 		prior: prior, set: prior.Set, chosen: prior.Chosen, graphs: prior.Graphs, keys: prior.Keys, live: prior.Live, newInstance: prior.Instance,
-		documents: prior.Documents, change: change, mask: prior.Mask,
+		documents: prior.Documents, change: change, mask: prior.Mask, usesFlux: func() bool { return false },
 		warn: func(warnings ...string) {
 			for _, warning := range warnings {
 				if warning != "" && opts.Warn != nil {

@@ -65,7 +65,7 @@ func (ip *instancePlanner) stateNow() api.State {
 func (ip *instancePlanner) lastingReport(ctx context.Context, a *assess.Assessment) (reported assess.Obstacle, holds bool) {
 	session := ip.planner.source.session
 	writes := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Action != api.ActionUnknown && o.Action != api.ActionFail })
-	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && !writes && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
+	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && !writes && !ip.readsChanges() && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
 	reported, found := a.Reported()
 	return reported, found && isUnchanged && ip.outlook.Verdict != assess.StoredVerdict(ip.live) && session.Reconcilers(ctx).VouchFor(a.Instance)
 }

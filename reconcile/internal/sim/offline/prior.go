@@ -1,7 +1,6 @@
 package offline
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -64,7 +63,7 @@ func SimulatePrior(ctx context.Context, base *api.Base, change *input.Change, op
 		Unnamed: map[object.Key][]*graph.Node{}, Shallow: map[object.Key]bool{}, Generated: map[object.Key]bool{},
 		children: map[object.Key][]*unstructured.Unstructured{},
 	}
-	before, err := p.loadEarlier(ctx, input.WithNeeds(base.Documents, opts.Documents))
+	before, err := p.loadEarlier(ctx, input.WithNeeds(base.Documents, opts.Documents), opts.Documents)
 	if err != nil {
 		return nil, err
 	}
@@ -73,11 +72,7 @@ func SimulatePrior(ctx context.Context, base *api.Base, change *input.Change, op
 		return nil, err
 	}
 	for _, key := range p.Keys {
-		rgd := p.earlier[key.Kind]
-		if p.Set.Selection.Removed[key] != nil { // if the earlier definition is unusable, the present one shows best what the instance has
-			rgd = cmp.Or(rgd, p.Graphs[key.Kind])
-		}
-		if was := p.asItWas(key); rgd != nil && was != nil {
+		if rgd, was := p.earlier[key.Kind], p.asItWas(key); rgd != nil && was != nil {
 			p.simulate(ctx, rgd, was)
 		}
 	}
@@ -85,8 +80,9 @@ func SimulatePrior(ctx context.Context, base *api.Base, change *input.Change, op
 	return p, ctx.Err()
 }
 
-// loadEarlier loads the earlier documents. It leaves out the definitions that have mistakes, which the change may be repairing.
-func (p *PriorState) loadEarlier(ctx context.Context, documents []api.Document) (*workspace, error) {
+// loadEarlier loads the earlier documents. It leaves out a definition that has mistakes, which the change may be
+// repairing. If the earlier documents have instances of it, the definition among substitutes takes its place.
+func (p *PriorState) loadEarlier(ctx context.Context, documents, substitutes []api.Document) (*workspace, error) {
 	before, err := load(ctx, input.Request{
 		Options:  api.Options{Documents: documents, Namespace: p.opts.Namespace, KroVersion: p.opts.KroVersion, Limits: p.opts.Limits},
 		Existing: func(object.Key) bool { return true },
@@ -97,7 +93,9 @@ func (p *PriorState) loadEarlier(ctx context.Context, documents []api.Document) 
 	for _, rgd := range before.chosen {
 		if mistakes := api.Mistakes(rgd.Diagnostics()); len(mistakes) > 0 {
 			p.Gaps = append(p.Gaps, fmt.Sprintf("the earlier definition of %s could not run: %s", rgd.Name(), phrase.AndMore(mistakes[0].String(), len(mistakes))))
-			return p.loadEarlier(ctx, slices.DeleteFunc(documents, func(doc api.Document) bool { return doc.Object == rgd.Definition.Document.Object }))
+			isUnusable := func(doc api.Document) bool { return doc.Object == rgd.Definition.Document.Object }
+			substitutes = slices.DeleteFunc(slices.Clone(substitutes), isUnusable)
+			return p.loadEarlier(ctx, input.WithNeeds(slices.DeleteFunc(documents, isUnusable), substitutes), substitutes)
 		}
 	}
 	p.BaseMistakes = api.Mistakes(before.set.DocumentDiagnostics())
