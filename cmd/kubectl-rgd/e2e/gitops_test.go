@@ -118,3 +118,25 @@ func TestTheRecipesOfAPlanHoldBesideKro(t *testing.T) {
 		}
 	})
 }
+
+func TestANewDefinitionIsJudgedByTheKroThatRuns(t *testing.T) {
+	t.Parallel()
+	forEachKro(t, func(t *testing.T, peer harness.Peer) {
+		s := peer.Host(t).Sandbox(t)
+		s.Apply(harness.KitGraph())
+		s.AwaitField("ResourceGraphDefinition/$NS", ".status.state", "Active")
+		s.Kit("a", "")
+		s.AwaitField("Kit/a", ".status.state", "ACTIVE")
+
+		// Only kro 0.10 reserves this annotation.
+		note := harness.Graph("Note", harness.Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: page, annotations: {kro.run/owner: me}}}}`))
+		s.Write("head.yaml", note)
+		code, says, state := 0, "gate passes", "Active"
+		if peer.Version == harness.NextKro.Version {
+			code, says, state = 1, "will fail: .*kro.run/owner", "Inactive"
+		}
+		s.Exits(code, "diff", "$NS-note", "--gate", "-f", "head.yaml", "--kro-user=kro", "--kro-group=system:masters").WantStdout(says)
+		s.Apply(note)
+		s.AwaitField("ResourceGraphDefinition/$NS-note", ".status.state", state)
+	})
+}

@@ -89,3 +89,19 @@ func TestAnEditedReadyWhenIsJudgedOnTheSettledObject(t *testing.T) {
 	planEdit(s, 0, web("5", "web:2", "web.status.availableReplicas == 5"), "--gate")
 	planEdit(s, 0, web("3", "web:2", "web.status.availableReplicas == web.spec.replicas"), "--gate")
 }
+
+func TestAScaledWorkloadIsJudgedWithItsNewCounts(t *testing.T) {
+	t.Parallel()
+	web := func(replicas string) []string {
+		return []string{strings.Replace(workload("Deployment", "replicas: "+replicas+",", `image: "web:1"`), "{id: web,", `{id: web, readyWhen: ["${web.status.availableReplicas == web.spec.replicas}"],`, 1)}
+	}
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.Apply(harness.Graph("Note", web("2")...))
+	s.Exits(0, "reconcile", "--once", "$NS-note")
+	s.Apply(harness.Instance("Note", "a"))
+	s.Run("reconcile", "--once", "$NS-note")
+	s.RollOut("Deployment/a-web")
+	s.Exits(0, "reconcile", "--once", "$NS-note")
+	planEdit(s, 0, web("3"), "--gate")
+	planEdit(s, 1, web("0"), "--gate").WantStdout("gate fails on: unready") // the server omits a count of zero
+}

@@ -195,3 +195,42 @@ func TestAMergeIsFollowedIntoGraphsThatAreNotInItsFiles(t *testing.T) {
 	s.Write("edited.yaml", harness.Graph("Note", widget("other")))
 	s.Exits(1, "diff", "--gate", "-f", "edited.yaml").WantStdout(`- Widget/b-widget +excluded`)
 }
+
+func TestReferencedObjectsArriveOneAtATime(t *testing.T) {
+	t.Parallel()
+	s := stored(t,
+		harness.Node(`{id: shards, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: {matchLabels: {shard: active}}}}}`),
+		harness.Node(`{id: vaults, forEach: [{shard: "${shards}"}], template: {apiVersion: v1, kind: Secret, metadata: {name: "vault-${shard.data.id}"}}}`))
+	shards := func(first, second string) string {
+		const shard = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {shard: %s}}, data: {id: b}}\n"
+		return fmt.Sprintf(shard+shard, "first", first, "second", second)
+	}
+	s.Apply(shards("active", "spare"))
+	s.Exits(0, "reconcile", "--once", "$NS-note")
+	s.Write("base.yaml", shards("active", "spare"))
+	s.Write("head.yaml", shards("spare", "active"))
+	s.Exits(1, "diff", "$NS-note", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml").
+		WantStdout(`\? Secret/vault-b +possible DATA LOSS: if kro sees the new ConfigMap/first before the new ConfigMap/second`)
+}
+
+func TestFluxRemovesWhatKubectlHasSet(t *testing.T) {
+	t.Parallel()
+	s := storedKit(t)
+	s.Kubectl("apply", "--server-side", "--field-manager=kustomize-controller", "-f", s.Write("base.yaml", kit("a", "text: hi")))
+	s.Kubectl("patch", "-f", "base.yaml", "--type=merge", "-p", `{"spec": {"vault": true}}`)
+	s.Exits(0, "reconcile", "--once", "$NS")
+	s.Write("head.yaml", kit("a", "text: new"))
+	s.Exits(1, "diff", "$NS", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml").WantStdout(`- Secret/a-vault +DATA LOSS`, `spec.vault: true -> false`)
+}
+
+func TestAnInstanceInAMissingNamespaceFailsTheGate(t *testing.T) {
+	t.Parallel()
+	s := storedKit(t)
+	instance := strings.Replace(kit("a", ""), "{name: a}", "{name: a, namespace: $NS-typo}", 1)
+	gate := func(code int, head string) harness.Result {
+		s.Write("head.yaml", head)
+		return s.Exits(code, "diff", "$NS", "--gate", "-f", "head.yaml", "--kro-user=kro", "--kro-group=system:masters")
+	}
+	gate(1, instance).WantStdout(`\? Kit/a +its namespace has to be created first`)
+	gate(0, instance+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-typo}}")
+}

@@ -4,6 +4,7 @@ package plan_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
@@ -29,9 +30,9 @@ func TestAMissingRightOfKrosIsAFailure(t *testing.T) {
 		planEdit(s, 1, withVault, gate...).WantStdout("ready -> failed",
 			`! Secret/a-vault +will fail: kro lacks a right; add to its ClusterRole: \{apiGroups: \[""\], resources: \[secrets\], verbs: \[get, list, watch, create, patch, delete\]\}`)
 	}), func(r cluster.Request) bool { return r.Resource == "subjectaccessreviews" })
-	// One asks for everything, six for the whole cluster, and four for the namespace. The second instance adds none.
-	if len(reviews) != 11 {
-		t.Errorf("got %d reviews, want 11", len(reviews))
+	// One asks for everything, six for the whole cluster, and five for the namespace. The second instance adds none.
+	if len(reviews) != 12 {
+		t.Errorf("got %d reviews, want 12", len(reviews))
 	}
 	planEdit(s, 1, []string{harness.ChildNode("other", "v1", "ConfigMap", "data: {}")}, gate...).WantStdout(`! ConfigMap/a-page +will fail: cannot be deleted: .*verbs: \[delete\]`)
 	planEdit(s, 1, []string{harness.Page, harness.Node(`{id: accounts, externalRef: {apiVersion: v1, kind: ServiceAccount, metadata: {selector: {matchLabels: {a: b}}}}}`)}, gate...).
@@ -100,4 +101,23 @@ func TestKrosUserIsFoundThroughItsLease(t *testing.T) {
 			t.Errorf("got %d requests for %s, want 1", n, resource)
 		}
 	}
+}
+
+func TestARoleThatKroLosesFailsTheGate(t *testing.T) {
+	t.Parallel()
+	s := stored(t, harness.Page)
+	role := func(rules string) string {
+		return `---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS, labels: {rbac.kro.run/aggregate-to-controller: "true"}}, rules: [` + rules + "]}\n"
+	}
+	const everything, unused = `{apiGroups: [""], resources: [configmaps], verbs: ["*"]}`, `{apiGroups: [batch], resources: [jobs], verbs: [get]}`
+	s.Write("base.yaml", harness.Graph("Note", harness.Page)+role(everything+", "+unused))
+	gate := func(code int, head string) harness.Result {
+		s.Write("head.yaml", harness.Graph("Note", harness.Page)+head)
+		return s.Exits(code, "diff", "$NS-note", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml")
+	}
+	gate(0, role(everything))
+	gate(0, strings.Replace(role(everything), "name: $NS", "name: renamed", 1))
+	gate(1, "").WantStdout(`\? ClusterRole/\S+ +kro loses rights that it needs, .*resources: \[configmaps\]`)
+	gate(1, role(strings.Replace(everything, `"*"`, "get, list, watch, create, patch", 1))).WantStdout(`verbs: \[delete\]`)
 }
