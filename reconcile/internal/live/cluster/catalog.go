@@ -126,7 +126,11 @@ func (c *Catalog) readCRD(ctx context.Context, name string) (*apiextensionsv1.Cu
 	if live == nil {
 		return nil, err
 	}
-	live.SetManagedFields(nil)
+	writes := live.GetManagedFields()
+	for i := range writes {
+		writes[i].FieldsV1 = nil // only their times are needed
+	}
+	live.SetManagedFields(writes)
 	return crd.Decode(live.Object)
 }
 

@@ -78,7 +78,7 @@ func (ip *instancePlanner) isWrittenSinceCRD() bool {
 			return false
 		}
 	}
-	return true
+	return len(crd.ManagedFields) > 0
 }
 
 func (ip *instancePlanner) documentSets(at field.Path) bool {

@@ -234,3 +234,22 @@ func TestAnInstanceInAMissingNamespaceFailsTheGate(t *testing.T) {
 	gate(1, instance).WantStdout(`\? Kit/a +its namespace has to be created first`)
 	gate(0, instance+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-typo}}")
 }
+
+func TestAnInstanceFollowsADefaultThatWasNeverStored(t *testing.T) {
+	t.Parallel()
+	s := stored(t, harness.Page, harness.Vault)
+	version := s.Get("Note/a").GetResourceVersion()
+	withDefault := func(value string) string {
+		vault := strings.Replace(harness.Vault, "{id: vault,", `{id: vault, includeWhen: ["${schema.spec.keep}"],`, 1)
+		return strings.Replace(harness.Graph("Note", harness.Page, vault), "text: string", "text: string\n      keep: boolean | default="+value, 1)
+	}
+	s.Apply(withDefault("true"))
+	s.Exits(0, "reconcile", "--once", "$NS-note")
+	s.WantField("Note/a", ".metadata.resourceVersion", version)
+	s.Write("head.yaml", withDefault("false"))
+	s.Exits(1, "diff", "--gate", "-f", "head.yaml").WantStdout(`\? Secret/a-vault +possible DATA LOSS: it is deleted if the server has never stored the old default of spec.keep`)
+
+	s.Kubectl("patch", "notes.$NS.example.com", "a", "--type=merge", "-p", `{"spec": {"keep": false}}`)
+	s.Kubectl("patch", "notes.$NS.example.com", "a", "--type=merge", "-p", `{"spec": {"keep": true}}`)
+	s.Exits(0, "diff", "--gate", "-f", "head.yaml")
+}
