@@ -221,6 +221,12 @@ func TestFluxRemovesWhatKubectlHasSet(t *testing.T) {
 	s.Exits(0, "reconcile", "--once", "$NS")
 	s.Write("head.yaml", kit("a", "text: new"))
 	s.Exits(1, "diff", "$NS", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml").WantStdout(`- Secret/a-vault +DATA LOSS`, `spec.vault: true -> false`)
+
+	// An instance that was made by hand is put into the repository, without one of its fields.
+	s.Kubectl("create", "-f", s.Write("b.yaml", kit("b", "vault: true")))
+	s.Exits(0, "reconcile", "--once", "$NS")
+	s.Write("head.yaml", kit("a", "text: hi")+kit("b", "text: hi"))
+	s.Exits(1, "diff", "$NS", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml").WantStdout(`- Secret/b-vault +DATA LOSS`)
 }
 
 func TestAnInstanceInAMissingNamespaceFailsTheGate(t *testing.T) {
