@@ -13,6 +13,8 @@ import (
 type enumFlag struct {
 	value   string
 	allowed []string
+	// resolve, if set, maps other spellings to the allowed values.
+	resolve func(string) (string, error)
 }
 
 func newEnumFlag(allowed ...string) *enumFlag { return &enumFlag{value: allowed[0], allowed: allowed} }
@@ -20,7 +22,12 @@ func newEnumFlag(allowed ...string) *enumFlag { return &enumFlag{value: allowed[
 func (c *enumFlag) String() string { return c.value }
 func (c *enumFlag) Type() string   { return "string" }
 
-func (c *enumFlag) Set(value string) error {
+func (c *enumFlag) Set(value string) (err error) {
+	if c.resolve != nil {
+		if value, err = c.resolve(value); err != nil {
+			return err
+		}
+	}
 	if !slices.Contains(c.allowed, value) {
 		return fmt.Errorf("want one of %s", strings.Join(c.allowed, ", "))
 	}

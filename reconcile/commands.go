@@ -147,6 +147,15 @@ func DescribeFiles(ctx context.Context, opts api.Options) (*api.InstanceAPI, err
 // KroVersions returns the versions of kro that [api.Options.KroVersion] accepts, oldest first.
 func KroVersions() []string { return dialect.Names(dialect.All...) }
 
+// KroVersionOf returns the one of [KroVersions] that a release such as v0.10.2 behaves as. It returns "auto" unchanged.
+func KroVersionOf(release string) (string, error) {
+	kro, err := dialect.Named(release)
+	if kro == nil {
+		return dialect.Auto, err
+	}
+	return kro.Name, nil
+}
+
 // withSession connects to the cluster, runs a one-shot command, and closes the session.
 func withSession[T any](ctx context.Context, config *rest.Config, opts api.Options, access kube.Access, command func(context.Context, *cluster.Session) (T, error)) (result T, err error) {
 	session, err := cluster.Connect(config, opts, access, nil)

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,7 +34,7 @@ var scriptSandboxes = map[string]func(testing.TB) *harness.Sandbox{
 
 // besideKro has a cluster to itself, with a real kro if there is one.
 func besideKro(t testing.TB) *harness.Sandbox {
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		if peer.IsAvailable() {
 			return peer.Host(t).Sandbox(t)
 		}
@@ -200,7 +201,7 @@ func (s *script) eventually(args []string) {
 }
 
 func (s *script) standIn(args []string) {
-	if !harness.OlderKro.IsAvailable() && !harness.NextKro.IsAvailable() {
+	if !slices.ContainsFunc(harness.Peers, harness.Peer.IsAvailable) {
 		harness.NextKro.StandIn(s.sandbox, args[0], args[1], args[2:]...)
 	}
 }

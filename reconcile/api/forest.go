@@ -23,7 +23,7 @@ const (
 	GraphInactive GraphState = "Inactive"
 	// GraphAbsent means that the cluster has the graph's CRD but no RGD.
 	GraphAbsent GraphState = "Absent"
-	// GraphUnknown means that the RGD could not be read, or is newer than this plugin.
+	// GraphUnknown means that the RGD could not be read, or is newer than this plugin and not known to be Active.
 	GraphUnknown GraphState = "Unknown"
 )
 
@@ -54,9 +54,11 @@ type InstanceTree struct {
 	Kind     string `json:"kind"`
 	Instance string `json:"instance"`
 	// KroVersion is the version of kro that was assumed.
-	KroVersion string    `json:"kroVersion,omitempty"`
-	State      State     `json:"state"`
-	Created    time.Time `json:"created,omitzero"`
+	KroVersion string `json:"kroVersion,omitempty"`
+	// Revision is the revision that the instance is judged by. It is 0 unless kro pins revisions.
+	Revision int64     `json:"revision,omitempty"`
+	State    State     `json:"state"`
+	Created  time.Time `json:"created,omitzero"`
 	// Deleted is the instance's deletionTimestamp.
 	Deleted  time.Time `json:"deleted,omitzero"`
 	Borrowed *Loan     `json:"borrowed,omitempty"`

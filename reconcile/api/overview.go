@@ -18,7 +18,7 @@ type Overview struct {
 	// Stale counts the instances whose stored status is out of date. StaleInstances names them, each prefixed with its graph.
 	Stale          int      `json:"stale"`
 	StaleInstances []string `json:"staleInstances,omitempty"`
-	// Unchecked lists what could not be read while looking for the cause of unready objects.
+	// Unchecked lists what could not be read or understood.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
@@ -37,8 +37,10 @@ type GraphHealth struct {
 	Name  string     `json:"name"`
 	Kind  string     `json:"kind"`
 	State GraphState `json:"state"`
-	// Revision is the revision that kro runs. It is 0 if there is none, or if the RGD comes from a file.
+	// Revision is the newest revision that kro runs. It is 0 if there is none, or if the RGD comes from a file.
 	Revision int64 `json:"revision,omitempty"`
+	// Revisions says how many of the selected instances run each revision, newest first. It is empty unless kro pins revisions.
+	Revisions []RevisionCount `json:"revisions,omitempty"`
 	// Counts holds the number of selected instances in each state, and always has ready, degraded, waiting,
 	// failed and drifted. It is nil if there is no CRD or the instances cannot be listed.
 	Counts map[State]int `json:"counts"`
@@ -47,6 +49,12 @@ type GraphHealth struct {
 	// Replicas names the replicas of this plugin that hold a Lease for the graph. It is set only if kro is not running.
 	Replicas []string `json:"replicas,omitempty"`
 	Why      []string `json:"why,omitempty"`
+}
+
+// A RevisionCount is the number of instances whose last pass ran a revision.
+type RevisionCount struct {
+	Revision  int64 `json:"revision"`
+	Instances int   `json:"instances"`
 }
 
 // Unhealthy is an instance that is neither ready nor suspended.

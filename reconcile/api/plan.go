@@ -79,6 +79,8 @@ type PlanSummary struct {
 	Restart  int `json:"restart,omitempty"`
 	// Kro counts the objects with a [KroPlan].
 	Kro int `json:"kro,omitempty"`
+	// OnPromotion counts the objects that change only once a pinned instance is promoted. They also count under their actions.
+	OnPromotion int `json:"onPromotion,omitempty"`
 	// Status counts the instances whose status changes, and Unready those that stop being ready.
 	Status  int `json:"status,omitempty"`
 	Unready int `json:"unready,omitempty"`
@@ -92,6 +94,11 @@ type InstancePlan struct {
 	// By is whose actions are planned, and KroVersion the version of kro that was assumed.
 	By         Actor  `json:"by,omitempty"`
 	KroVersion string `json:"kroVersion,omitempty"`
+	// Revision is the revision that the instance runs after the change. It is 0 unless kro pins revisions.
+	Revision int64 `json:"revision,omitempty"`
+	// OnPromotion is set on a second plan for an instance that stays behind an edited RGD. That plan has what
+	// else changes once the instance is promoted from Revision to the edit.
+	OnPromotion bool `json:"onPromotion,omitempty"`
 	// Parent is set if this instance is planned as the child of another instance, and is that instance's
 	// Kind/namespace/name. A nested instance is not counted in the [Scope].
 	Parent string `json:"parent,omitempty"`

@@ -142,6 +142,8 @@ type RevisionList struct {
 	Graph string `json:"graph"`
 	// Revisions holds the revisions that the cluster has kept, oldest first.
 	Revisions []Revision `json:"revisions"`
+	// Running says how many instances run each revision, newest first. It is empty unless kro pins revisions.
+	Running []RevisionCount `json:"running,omitempty"`
 	// Unaccepted is set if the RGD's spec differs from the revision that kro runs.
 	Unaccepted bool `json:"unaccepted,omitempty"`
 }

@@ -38,7 +38,7 @@ func BenchmarkFleet(b *testing.B) {
 		a.convergeAndRepair(results.column("floor"), a.floor()).Kill()
 		a.stop()
 
-		for _, kro := range harness.Filter([]harness.Peer{harness.OlderKro, harness.NextKro}, harness.Peer.IsAvailable) {
+		for _, kro := range harness.Filter(harness.Peers, harness.Peer.IsAvailable) {
 			a = newFleet(b, fleetSize)
 			a.install(kro.CRDs())
 			a.Kubectl("apply", "-f", must(filepath.Abs(storefront))(b))

@@ -47,6 +47,8 @@ type replay struct {
 	subject   harness.Subject
 	// flags are given to every command.
 	flags []string
+	// ignored holds the annotations that are left out of the comparison.
+	ignored []string
 	// file holds the definitions that were last accepted.
 	file string
 	// lastRGD is the outcome of the last rgd step.
@@ -63,18 +65,26 @@ func TestConformance(t *testing.T) {
 	for _, path := range paths {
 		unpatched[strings.TrimSuffix(filepath.Base(path), ".yaml")] = json.RawMessage("{}")
 	}
-	replayCases(t, unpatched, "-A")
+	replayCases(t, unpatched, nil, "-A")
+}
+
+func TestConformanceWithKro094(t *testing.T) {
+	t.Parallel()
+	var patches map[string]json.RawMessage
+	readCaseFile(t, cases+"kro-0.9.4.json", &patches)
+	replayCases(t, patches, nil, "-A", "--kro-version=0.9.4")
 }
 
 func TestConformanceWithTheNextKro(t *testing.T) {
 	t.Parallel()
 	var patches map[string]json.RawMessage
 	readCaseFile(t, cases+"kro-0.10.json", &patches)
-	replayCases(t, patches, "-A", "--kro-version=0.10")
+	// The recorded build of kro differs from its release in these annotations.
+	replayCases(t, patches, []string{nodePath, "internal.kro.run/patch-contributions"}, "-A", "--kro-version=0.10")
 }
 
 // replayCases runs each case against its recording under a JSON merge patch.
-func replayCases(t *testing.T, patches map[string]json.RawMessage, flags ...string) {
+func replayCases(t *testing.T, patches map[string]json.RawMessage, ignored []string, flags ...string) {
 	if len(patches) == 0 {
 		t.Fatal("no cases")
 	}
@@ -86,7 +96,7 @@ func replayCases(t *testing.T, patches map[string]json.RawMessage, flags ...stri
 			var scenario struct {
 				Steps []step `json:"steps"`
 			}
-			r := &replay{Sandbox: c.SandboxIn(t, name), flags: slices.Clip(flags)}
+			r := &replay{Sandbox: c.SandboxIn(t, name), flags: slices.Clip(flags), ignored: ignored}
 			readCaseFile(t, cases+name+".yaml", &scenario)
 			var recorded json.RawMessage
 			readCaseFile(t, cases+name+".expected.json", &recorded)
@@ -183,7 +193,7 @@ func (r *replay) expect(label string, mentions []string) {
 	}
 
 	run, got := r.ReconcileAsPlanned(r.subject, append(r.flags, "-f", r.file)...)
-	if difference := differenceFrom(got, r.T, want); difference != "" {
+	if difference := differenceFrom(got, r.T, want, r.ignored); difference != "" {
 		r.T.Errorf("checkpoint %q differs:\n%s\n%s", label, difference, run)
 	}
 	if codes := want.exitCodes(); !slices.Contains(codes, run.Code) {

@@ -48,6 +48,11 @@ func TestHandOver(t *testing.T) {
 	handOver(t, harness.OlderKro)
 }
 
+func TestHandOverWithKro094(t *testing.T) {
+	t.Parallel()
+	handOver(t, harness.Kro094)
+}
+
 func TestHandOverWithTheNextKro(t *testing.T) {
 	t.Parallel()
 	handOver(t, harness.NextKro)
@@ -213,7 +218,7 @@ func (h *handover) wantOnlyNodePathGone(before, after harness.Snapshot) {
 	before.Instances, after.Instances = nil, nil // kro words their conditions anew
 	for _, key := range harness.WrittenKeys(before, after) {
 		was, is := before.Children[key], after.Children[key]
-		if !h.kro.Stamps || was == nil || is == nil || was.GetUID() != is.GetUID() {
+		if h.kro != harness.NextKro || was == nil || is == nil || was.GetUID() != is.GetUID() {
 			h.T.Errorf("kro changed %s", key)
 			continue
 		}

@@ -10,8 +10,17 @@ import (
 // Each kro takes over from the other, with a look of ours before, between and after.
 func TestHandOverAcrossAnUpgrade(t *testing.T) {
 	t.Parallel()
+	for _, later := range harness.Peers[1:] {
+		t.Run(later.Version, func(t *testing.T) {
+			t.Parallel()
+			handOverAcrossAnUpgrade(t, later)
+		})
+	}
+}
+
+func handOverAcrossAnUpgrade(t *testing.T, later harness.Peer) {
 	require(t, harness.OlderKro)
-	require(t, harness.NextKro)
+	require(t, later)
 	h, kro := newHandover(t, harness.OlderKro)
 	h.withoutFailure = true
 	h.createShops()
@@ -19,10 +28,10 @@ func TestHandOverAcrossAnUpgrade(t *testing.T) {
 	h.stopKro(kro)
 
 	// Helm would not even do this much, and no instance has seen the new controller yet.
-	harness.NextKro.Install(h.Sandbox)
+	later.Install(h.Sandbox)
 	h.wantInSyncWith(harness.OlderKro)
 
-	for _, next := range []harness.Peer{harness.NextKro, harness.OlderKro} {
+	for _, next := range []harness.Peer{later, harness.OlderKro} {
 		h.kro = next
 		kro = h.startKro()
 		h.awaitServedBy(next)

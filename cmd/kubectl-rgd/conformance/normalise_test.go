@@ -20,14 +20,19 @@ import (
 const nodePath = "internal.kro.run/node-path"
 
 // differenceFrom returns a unified diff for each object that is not as recorded.
-func differenceFrom(s harness.Snapshot, t testing.TB, want checkpoint) string {
+func differenceFrom(s harness.Snapshot, t testing.TB, want checkpoint, ignoredAnnotations []string) string {
+	withoutIgnored := func(o *harness.Object) {
+		for _, key := range ignoredAnnotations {
+			unstructured.RemoveNestedField(o.Object, "metadata", "annotations", key)
+		}
+	}
 	crds := map[string]map[string]any{}
 	for _, crd := range normalised(s, t, s.CRDs, normaliseCRD) {
 		crds[(&harness.Object{Object: crd}).GetName()] = crd
 	}
 	return diffObjects(t, want.CRDs, crds) +
-		diffObjects(t, want.Instances, normalised(s, t, s.Instances, normaliseInstance)) +
-		diffObjects(t, want.Children, normalised(s, t, s.Children, func(*harness.Object) {}))
+		diffObjects(t, want.Instances, normalised(s, t, s.Instances, func(o *harness.Object) { withoutIgnored(o); normaliseInstance(o) })) +
+		diffObjects(t, want.Children, normalised(s, t, s.Children, withoutIgnored))
 }
 
 func diffObjects(t testing.TB, want, got map[string]map[string]any) string {
@@ -85,9 +90,6 @@ func normaliseMetadata(metadata map[string]any) {
 
 	const toolingKey = "applyset.kubernetes.io/tooling"
 	annotations, _ := metadata["annotations"].(map[string]any)
-	// The recorded build of kro differs from its release in these.
-	delete(annotations, nodePath)
-	delete(annotations, "internal.kro.run/patch-contributions")
 	tooling, _ := annotations[toolingKey].(string)
 	if tool, _, versioned := strings.Cut(tooling, "/"); versioned {
 		annotations[toolingKey] = tool + "/<version>"

@@ -34,7 +34,7 @@ func TestRandomMergesComeTrue(t *testing.T) {
 
 func TestRandomMergesBesideKro(t *testing.T) {
 	t.Parallel()
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		t.Run("kro "+peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			cluster := harness.UnauditedCluster(t)
@@ -42,7 +42,7 @@ func TestRandomMergesBesideKro(t *testing.T) {
 			peer.Install(admin)
 			peer.Start(admin.As(harness.KroUser, "system:masters"), "--dynamic-controller-concurrent-reconciles=8", "--resource-graph-definition-concurrent-reconciles=4")
 			playMerges(t, func(t *testing.T) *merges {
-				return &merges{Sandbox: cluster.Sandbox(t), by: api.ActorKro, prunesLate: peer.Stamps}
+				return &merges{Sandbox: cluster.Sandbox(t), by: api.ActorKro, prunesLate: peer == harness.NextKro}
 			})
 		})
 	}

@@ -16,7 +16,7 @@ const editsPerSeed = 6
 
 func TestKroDeletesOnlyWhatARandomPlanNames(t *testing.T) {
 	t.Parallel()
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		t.Run("kro "+peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()

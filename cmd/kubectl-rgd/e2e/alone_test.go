@@ -270,22 +270,22 @@ func TestWhatIsNewerThanThePluginCannotBeTold(t *testing.T) {
 	note, memo := harness.Graph("Note", harness.Page), harness.Graph("Memo", harness.Page)
 	s.Apply(note + memo)
 	s.Exits(0, "reconcile", "--once", "--all")
-	s.Apply(harness.Instance("Note", "a") + harness.Instance("Memo", "b") + harness.Instance("Memo", "pinned"))
+	s.Apply(harness.Instance("Note", "a") + harness.Instance("Memo", "b") + harness.Instance("Memo", "annotated"))
 	s.Exits(0, "reconcile", "--once", "--all")
 
-	s.Apply(strings.Replace(note, "spec:\n  schema:", "spec:\n  rollout: {strategy: Manual}\n  schema:", 1))
-	s.Patch("Memo/pinned", `metadata: {annotations: {kro.run/graph-revision: "1"}}`)
-	for _, name := range []string{"Note/a", "Memo/b", "Memo/pinned"} {
+	s.Apply(strings.Replace(note, "spec:\n  schema:", "spec:\n  waves: [1, 10]\n  schema:", 1))
+	s.Patch("Memo/annotated", `metadata: {annotations: {kro.run/graph-revision: "1"}}`) // ignored, as this kro does not pin revisions
+	for _, name := range []string{"Note/a", "Memo/b", "Memo/annotated"} {
 		s.Patch(name, `spec: {text: next}`)
 	}
-	const rollout, pinned = "could not tell: .*newer than this plugin.* spec.rollout", "could not tell: .*newer than this plugin.*kro.run/graph-revision"
-	s.Exits(2, "diff", "--all").WantStdout(rollout[len("could not tell: "):], pinned[len("could not tell: "):], "~ ConfigMap/b-page", "of 3 instances").NeverPrinted("No changes")
-	s.Exits(2, "diff", "memo/pinned").NeverPrinted("No changes")
-	s.Run("tree", "--all").WantStdout(rollout, pinned, "^3 instances")
+	const newer = "newer than this plugin.* spec.waves"
+	s.Exits(2, "diff", "--all").WantStdout(newer, "~ ConfigMap/annotated-page", "of 3 instances").NeverPrinted("No changes")
+	s.Exits(2, "diff", "note/a").NeverPrinted("No changes")
+	s.Run("tree", "--all").WantStdout("could not tell: .*"+newer, "^3 instances")
 	for _, command := range []string{"watch", "reconcile"} {
-		s.Exits(2, command, "--once", "--all").WantStdout(rollout, pinned).WantStderr("spec.rollout")
+		s.Exits(2, command, "--once", "--all").WantStdout(newer).WantStderr("could not tell: .*" + newer)
 	}
-	for page, want := range map[string]string{"a": "a", "b": "next", "pinned": "pinned"} {
+	for page, want := range map[string]string{"a": "a", "b": "next", "annotated": "next"} {
 		s.WantField("ConfigMap/"+page+"-page", ".data.text", want)
 	}
 }

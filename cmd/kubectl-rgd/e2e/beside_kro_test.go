@@ -37,7 +37,7 @@ func TestBesideAStandInForKro(t *testing.T) {
 	t.Parallel()
 	c := harness.StandInHost(t)
 	for _, trial := range trials {
-		for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+		for _, peer := range harness.Peers {
 			if peer == harness.NextKro || trial.byRelease {
 				t.Run(trial.name+"/"+peer.Version, func(t *testing.T) {
 					t.Parallel()
@@ -50,7 +50,7 @@ func TestBesideAStandInForKro(t *testing.T) {
 
 func TestBesideKro(t *testing.T) {
 	t.Parallel()
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		t.Run(peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()

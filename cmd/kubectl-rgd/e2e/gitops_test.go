@@ -12,7 +12,7 @@ import (
 )
 
 func forEachKro(t *testing.T, play func(*testing.T, harness.Peer)) {
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		t.Run("kro "+peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()
@@ -128,11 +128,11 @@ func TestANewDefinitionIsJudgedByTheKroThatRuns(t *testing.T) {
 		s.Kit("a", "")
 		s.AwaitField("Kit/a", ".status.state", "ACTIVE")
 
-		// Only kro 0.10 reserves this annotation.
+		// kro reserves this annotation from 0.9.4 on.
 		note := harness.Graph("Note", harness.Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: page, annotations: {kro.run/owner: me}}}}`))
 		s.Write("head.yaml", note)
 		code, says, state := 0, "gate passes", "Active"
-		if peer.Version == harness.NextKro.Version {
+		if peer != harness.OlderKro {
 			code, says, state = 1, "will fail: .*kro.run/owner", "Inactive"
 		}
 		s.Exits(code, "diff", "$NS-note", "--gate", "-f", "head.yaml", "--kro-user=kro", "--kro-group=system:masters").WantStdout(says)

@@ -24,7 +24,7 @@ func eventuallyExits(s *harness.Sandbox, code int, text string, args ...string) 
 // In each case our own assessment finds nothing wrong, or less than kro does.
 func TestKrosOwnWordOutranksOurs(t *testing.T) {
 	t.Parallel()
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		t.Run(peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()

@@ -25,7 +25,7 @@ var loanSeeds = flag.Int("loan-seeds", 4, "how many random loans to play beside 
 func TestRandomLoansBesideAStandIn(t *testing.T) {
 	t.Parallel()
 	playLoans(t, harness.StandInHost, func(s *harness.Sandbox, seed int) {
-		peer := []harness.Peer{harness.OlderKro, harness.NextKro}[seed%2]
+		peer := harness.Peers[seed%len(harness.Peers)]
 		s.Apply(shelfGraph + "---" + shopGraph)
 		peer.StandIn(s, "$NS-shelf", "Shelf")
 		peer.StandIn(s, "$NS-shop", "Shop", "ConfigMap", "Deployment", "Shelf")
@@ -34,7 +34,7 @@ func TestRandomLoansBesideAStandIn(t *testing.T) {
 
 func TestRandomLoansBesideKro(t *testing.T) {
 	t.Parallel()
-	for _, peer := range []harness.Peer{harness.OlderKro, harness.NextKro} {
+	for _, peer := range harness.Peers {
 		t.Run(peer.Version, func(t *testing.T) {
 			peer.Require(t)
 			playLoans(t, peer.Host, func(s *harness.Sandbox, _ int) {

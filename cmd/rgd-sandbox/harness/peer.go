@@ -24,7 +24,10 @@ type Peer struct {
 // The peers.
 var (
 	OlderKro = Peer{Version: "0.9", variables: "KRO"}
+	Kro094   = Peer{Version: "0.9.4", variables: "KRO_094", Stamps: true}
 	NextKro  = Peer{Version: "0.10", variables: "KRO_NEXT", Stamps: true}
+	// Peers holds them all, oldest first.
+	Peers = []Peer{OlderKro, Kro094, NextKro}
 )
 
 // Binary is the path of its controller.

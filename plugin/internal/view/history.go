@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,13 +18,28 @@ func History(w io.Writer, style Style, history *api.RevisionList, now time.Time)
 		return write(w, Escape("The graph "+history.Graph+" has no revisions: kro has never accepted it.")+"\n")
 	}
 	t := table{style, []column{{"REVISION", 8}, {"AGE", 6}, {"IN FORCE", 8}}, "CHANGE", gap}
+	isPinned, missing := len(history.Running) > 0, slices.Clone(history.Running)
+	if isPinned {
+		t.columns[2] = column{"INSTANCES", 9}
+	}
 	rows := [][]span{t.header()}
 	for _, r := range history.Revisions {
-		rows = append(rows, []span{{text: strconv.FormatInt(r.Number, 10)}, {text: age(r.Created, now)}, {when(r.InForce, "yes"), color.FgGreen}, {text: r.Change}})
+		use := span{cmp.Or(when(isPinned, "0"), when(r.InForce, "yes")), plain}
+		if i := slices.IndexFunc(missing, func(c api.RevisionCount) bool { return c.Revision == r.Number }); i >= 0 {
+			use.text = strconv.Itoa(missing[i].Instances)
+			missing = slices.Delete(missing, i, i+1)
+		}
+		if r.InForce {
+			use.color = color.FgGreen
+		}
+		rows = append(rows, []span{{text: strconv.FormatInt(r.Number, 10)}, {text: age(r.Created, now)}, use, {text: r.Change}})
 	}
 	text, err := t.render(rows)
 	if err != nil {
 		return err
+	}
+	if len(missing) > 0 {
+		text += style.paragraph(span{"On revisions that no longer exist: " + revisionCounts(missing) + ".", color.FgRed})
 	}
 	if history.Unaccepted {
 		text += style.paint(color.FgYellow, "The ResourceGraphDefinition has another spec, which kro has not accepted.") + "\n"

@@ -89,12 +89,19 @@ func plainSection(entries []api.ObjectPlan, noun string, expand bool) []section 
 
 func instanceSection(p *api.InstancePlan, expand bool) section {
 	s := section{instance: p, title: p.Kind + " " + p.Instance}
-	if state := join("; ", when(p.Parent != "", "child of "+p.Parent), p.Message); state != "" {
+	if state := join("; ", when(p.Parent != "", "child of "+p.Parent), p.Message, when(p.OnPromotion, promotionText(p))); state != "" {
 		s.title += " (" + state + ")"
 	}
 	s.add(p.Entries(), p.Instance, expand)
 	s.lines = append(s.lines, statusLines(p.Status)...)
 	return s
+}
+
+func promotionText(p *api.InstancePlan) string {
+	if p.Parent != "" {
+		return "once that is promoted"
+	}
+	return "once promoted" + when(p.Revision > 0, fmt.Sprintf(" from revision %d", p.Revision))
 }
 
 // PlanText writes a plan for a terminal.

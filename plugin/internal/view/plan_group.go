@@ -47,7 +47,7 @@ func words(text string) iter.Seq[string] {
 
 func (s section) sameChange(other section) bool {
 	a, b := s.instance, other.instance
-	if a.Graph != b.Graph || a.Message != b.Message || (a.Parent == "") != (b.Parent == "") ||
+	if a.Graph != b.Graph || a.Message != b.Message || a.OnPromotion != b.OnPromotion || a.OnPromotion && a.Revision != b.Revision || (a.Parent == "") != (b.Parent == "") ||
 		len(s.lines) != len(other.lines) || len(a.Objects) != len(b.Objects) {
 		return false
 	}

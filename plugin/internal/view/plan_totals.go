@@ -41,10 +41,20 @@ func gateText(gate *api.Gate) string {
 
 // totalsText returns the summary line, without the assumed version of kro.
 func totalsText(plan *api.Plan) string {
-	now, onResume := newTotals(plan, false), newTotals(plan, true)
+	atMerge, promoted := *plan, &api.Plan{}
+	atMerge.Instances = nil
+	for _, p := range plan.Instances {
+		if p.OnPromotion {
+			promoted.Instances = append(promoted.Instances, p)
+		} else {
+			atMerge.Instances = append(atMerge.Instances, p)
+		}
+	}
 	return join(" ",
-		verdictText(plan, now),
-		sentence("On resume", onResume.text()),
+		verdictText(&atMerge, newTotals(&atMerge, false)),
+		sentence("On resume", newTotals(&atMerge, true).text()),
+		sentence("Once promoted", newTotals(promoted, false).text()),
+		sentence("Once promoted and resumed", newTotals(promoted, true).text()),
 		sentence("Only these causes", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
 		ReachedBy(plan.Scope.For),

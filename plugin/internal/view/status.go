@@ -85,11 +85,23 @@ func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 	t := fitTable(style, strings.Fields("GRAPH KIND STATE REVISION READY WAITING FAILED DRIFTED OTHER"), rows, style.columns()/5)
 	text, err := t.render(slices.Insert(rows, 0, t.header()))
 	for _, g := range graphs {
+		if len(g.Revisions) > 0 {
+			text += style.wrap(spaces(2), spaces(4), span{text: g.Name + ": " + revisionCounts(g.Revisions)})
+		}
 		for _, why := range g.Why {
 			text += style.wrap(spaces(2), spaces(4), span{g.Name + ": " + why, color.FgRed})
 		}
 	}
 	return text, err
+}
+
+// revisionCounts returns a text such as "2 instances on revision 4, 1 on revision 3".
+func revisionCounts(counts []api.RevisionCount) string {
+	parts := make([]string, len(counts))
+	for i, c := range counts {
+		parts[i] = fmt.Sprintf("%s on revision %d", cmp.Or(when(i == 0, count(c.Instances, "instance")), strconv.Itoa(c.Instances)), c.Revision)
+	}
+	return strings.Join(parts, ", ")
 }
 
 // A causeGroup is the instances that share a root cause.

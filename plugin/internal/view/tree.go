@@ -80,7 +80,7 @@ func stateTally(states map[api.State]int) string {
 }
 
 func instanceBranch(t api.InstanceTree) branch {
-	b := branch{label: t.Kind + " " + t.Instance, state: t.State, created: t.Created, deleted: t.Deleted, why: t.Why}
+	b := branch{label: t.Kind + " " + t.Instance + when(t.Revision > 0, fmt.Sprintf(" (revision %d)", t.Revision)), state: t.State, created: t.Created, deleted: t.Deleted, why: t.Why}
 	for _, n := range t.Nodes {
 		b.children = append(b.children, nodeBranch(n, t.Instance))
 	}

@@ -54,7 +54,7 @@ func (v Validation) verdict(style Style) string {
 	case !v.Valid:
 		verdict = "Found " + count(v.Warnings, "warning") + ", and --strict allows none"
 	}
-	return style.paint(color.Bold, verdict+".") + when(len(v.KroVersions) > 0, " Checked for kro "+strings.Join(v.KroVersions, " and ")+".") + "\n"
+	return style.paint(color.Bold, verdict+".") + when(len(v.KroVersions) > 0, " Checked for kro "+listed(v.KroVersions)+".") + "\n"
 }
 
 // These escape the characters that would end the message, or a property, of a GitHub workflow command.

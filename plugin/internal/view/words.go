@@ -75,7 +75,13 @@ func scopeText(scope api.Scope) string {
 
 // assumedVersionText returns the sentence that follows a summary line and names the assumed versions of kro, or "" if none.
 func assumedVersionText(versions []string) string {
-	return when(len(versions) > 0, " Assumed kro "+strings.Join(versions, " and ")+when(len(versions) > 1, ", by instance")+".")
+	return when(len(versions) > 0, " Assumed kro "+listed(versions)+when(len(versions) > 1, ", by instance")+".")
+}
+
+// listed joins words as in "a, b and c".
+func listed(words []string) string {
+	last := max(len(words)-1, 0)
+	return join(" and ", strings.Join(words[:last], ", "), strings.Join(words[last:], ""))
 }
 
 // splitInstance splits namespace/name. A cluster-scoped instance has only a name.

@@ -2,15 +2,12 @@
 // that describes the behaviour in question.
 package dialect
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // A Dialect describes the behaviour of one kro version. It is read-only.
 type Dialect struct {
-	// Name is what a user passes to select this version. Version is the value of the kro-version label that it writes.
+	// Name is what a user passes to select this version, and is the first release that behaves so. Version is the
+	// value of the kro-version label that it writes.
 	Name, Version string
 	// NewKind is a kind in kro.run/v1alpha1 that no earlier version installs, so its presence identifies this version.
 	NewKind string
@@ -23,11 +20,17 @@ type Dialect struct {
 	SingleQuotes, RefusesUnclosed bool
 	// FirstEnumBreaks treats adding an enum to a field that had none as a breaking change to the CRD.
 	FirstEnumBreaks bool
+	// NoticesPresentation updates the CRD if only its printer columns, short names or categories change.
+	NoticesPresentation bool
 
 	// HashesInventory gives an instance an inventory in its first write, with a hash that is checked on deletion.
 	HashesInventory bool
-	// StampsChildren annotates each child with its node and apply order, and prunes and deletes by that order.
-	StampsChildren bool
+	// StampsOrder annotates each child with its apply order, and tears down by that order. PrunesByStamp prunes by it too.
+	StampsOrder, PrunesByStamp bool
+	// StampsNode annotates each child with the id of its node.
+	StampsNode bool
+	// PinsRevisions can keep an instance on an earlier revision of its graph, if a feature gate is on.
+	PinsRevisions bool
 	// ShortensLabels replaces a value that is too long for a label with its hash.
 	ShortensLabels bool
 
@@ -58,6 +61,8 @@ type Dialect struct {
 	AwaitsPruned bool
 	// AcknowledgesAtOnce writes a status as soon as an instance is suspended, instead of after the next event on a child.
 	AcknowledgesAtOnce bool
+	// HidesSuspension does not show a suspension in the status of an instance whose graph has its own conditions.
+	HidesSuspension bool
 	// AppliesStatus also writes an instance's status with a server-side apply, which needs the right to patch it.
 	AppliesStatus bool
 	// TearsDownByName deletes, with an instance, exactly the objects that its spec renders, whoever owns them.
@@ -94,105 +99,79 @@ const (
 	EachOfSeveralKinds                     // readyWhen on collections of different kinds
 	EngineID                               // the node id "graphengine"
 	ReservedKeys                           // a label or annotation in a template that kro reserves
-	DeletionPolicy                         // the deletion-policy annotation
+	DeletionPolicyKey                      // the deletion-policy annotation in a template
+	DeletionPolicy                         // a deletion policy that may keep a child
 	OtherDeletionPolicy                    // a literal deletion policy other than Delete or Orphaned
 	BytesInTemplate                        // a template expression that returns bytes
 	BytesInStatus                          // a status expression that returns bytes
 	UintInStatus                           // a status expression that returns a uint
+	Rollout                                // spec.rollout
+	PreviousVersions                       // several API versions in the schema
+	SpecValidation                         // validation rules for the whole spec of an instance
+	Selectable                             // the marker selectable
 )
 
 // All holds the supported kro versions, oldest first.
-var All = []*Dialect{
-	{
-		Name: "0.9", Version: "v0.9.3",
-		lacks:           []Feature{Aliases, Plural, NameRule, ComputedSelector, NewFunctions, Backticks},
+var All = releases()
+
+// releases describes the oldest version in full, and each later version by what it changes.
+func releases() (all []*Dialect) {
+	d := Dialect{
+		lacks: []Feature{
+			Aliases, Plural, NameRule, ComputedSelector, NewFunctions, Backticks, Rollout, PreviousVersions, SpecValidation, Selectable,
+		},
 		failsOn:         []Feature{EachOfSeveralKinds, DeletionPolicy, BytesInStatus, UintInStatus},
 		RendersFromLive: true, SharesExpressions: true, TakesMembers: true, PrunesOnlyServed: true,
-		AwaitsPruned: true, TearsDownByName: true,
+		AwaitsPruned: true, TearsDownByName: true, HidesSuspension: true,
 		DeletesByLabel: true, DeletesReferenced: true, DeletesContainersInUse: true, LeavesJobPods: true,
 		AppliesAggregatedRules: true, ReappliesEmptyParameters: true, MissesCRDChanges: true, RunsOnRefusedCRD: true,
-	},
-	{
-		Name: "0.10", Version: "v0.10.0", NewKind: "Graph",
-		refuses:      []Feature{EngineID, ReservedKeys, OtherDeletionPolicy},
-		failsOn:      []Feature{BytesInTemplate, BytesInStatus, UintInStatus},
-		SingleQuotes: true, RefusesUnclosed: true, FirstEnumBreaks: true,
-		HashesInventory: true, StampsChildren: true, ShortensLabels: true,
-		GoesOnAfterFailure: true, InclusionWaits: true, PrunesWhileWaiting: true, ExactInventory: true,
-		AbsentIsEmpty: true, MayOmitEmpty: true, AcknowledgesAtOnce: true, AppliesStatus: true,
-		DeletesByLabel: true, DeletesReferenced: true, DeletesContainersInUse: true, LeavesJobPods: true,
-		AppliesAggregatedRules: true, ReappliesEmptyParameters: true, MissesCRDChanges: true, RunsOnRefusedCRD: true,
-	},
-}
-
-// Default is the version to assume when none can be detected.
-var Default = All[0]
-
-// Auto is the version name that asks for the version to be detected for each instance.
-const Auto = "auto"
-
-// Named returns the version with the given name. It returns nil, and no error, for [Auto] and for the empty name.
-func Named(name string) (*Dialect, error) {
-	if i := slices.IndexFunc(All, func(d *Dialect) bool { return d.Name == name }); i >= 0 {
-		return All[i], nil
 	}
-	if name != "" && name != Auto {
-		return nil, fmt.Errorf("unknown kro version %q: want %s, %s", name, Auto, strings.Join(Names(All...), ", "))
+	release := func(name, version, newKind string) {
+		d.Name, d.Version, d.NewKind = name, version, newKind
+		all = append(all, new(d))
 	}
-	return nil, nil
+	release("0.9", "v0.9.3", "")
+
+	// The old engine, with new bookkeeping.
+	d.lacks = []Feature{Plural, NameRule, Rollout, PreviousVersions, SpecValidation, Selectable}
+	d.refuses = []Feature{ReservedKeys, DeletionPolicyKey}
+	d.failsOn = []Feature{DeletionPolicy, BytesInTemplate, BytesInStatus, UintInStatus}
+	d.HashesInventory, d.StampsOrder, d.AcknowledgesAtOnce, d.NoticesPresentation = true, true, true, true
+	d.TearsDownByName, d.PrunesOnlyServed = false, false
+	release("0.9.4", "v0.9.4", "")
+
+	// A new engine.
+	d.lacks = []Feature{Rollout, PreviousVersions, SpecValidation, Selectable}
+	d.refuses = []Feature{EngineID, ReservedKeys, OtherDeletionPolicy}
+	d.failsOn = []Feature{BytesInTemplate, BytesInStatus, UintInStatus}
+	d.SingleQuotes, d.RefusesUnclosed, d.FirstEnumBreaks = true, true, true
+	d.PrunesByStamp, d.StampsNode, d.ShortensLabels, d.AppliesStatus = true, true, true, true
+	d.GoesOnAfterFailure, d.InclusionWaits, d.PrunesWhileWaiting, d.ExactInventory = true, true, true, true
+	d.AbsentIsEmpty, d.MayOmitEmpty = true, true
+	d.RendersFromLive, d.SharesExpressions, d.TakesMembers, d.AwaitsPruned, d.HidesSuspension = false, false, false, false, false
+	release("0.10", "v0.10.0", "Graph")
+
+	d.lacks, d.PinsRevisions = nil, true
+	release("0.11", "v0.11.0", "")
+	return all
 }
 
-// Names returns the distinct names of the given versions, oldest first.
-func Names(some ...*Dialect) (names []string) {
-	for _, d := range All {
-		if slices.Contains(some, d) {
-			names = append(names, d.Name)
-		}
-	}
-	return names
-}
-
-// Preferring returns all versions, newest first, except that first leads if it is not nil.
-func Preferring(first *Dialect) []*Dialect {
-	order := slices.DeleteFunc(slices.Clone(All), func(d *Dialect) bool { return d == first })
-	if first != nil {
-		order = append(order, first)
-	}
-	slices.Reverse(order)
-	return order
-}
-
-// ByHash returns the newest version that writes an inventory hash or, if hasHash is false, the newest that does not.
-func ByHash(hasHash bool) *Dialect {
-	newestFirst := Preferring(nil)
-	return newestFirst[slices.IndexFunc(newestFirst, func(d *Dialect) bool { return d.HashesInventory == hasHash })]
-}
-
-// Label returns the value for the kro-version label: the first in found that is not of another dialect, or else d.Version.
-func (d *Dialect) Label(found ...string) string {
-	for _, version := range found {
-		if version != "" && !slices.ContainsFunc(All, func(other *Dialect) bool { return other != d && strings.HasPrefix(version, "v"+other.Name+".") }) {
-			return version
-		}
-	}
-	return d.Version
-}
-
-func (d *Dialect) String() string { return "kro " + strings.TrimPrefix(d.Version, "v") }
-
-// Objection describes the problem that this version has with a use of a feature, or returns "" if it has none. It sets refused if
-// the version would reject the whole RGD.
+// Objection completes "kro ..." with the problem that this version has with a use of a feature, or returns "" if it has none.
+// It sets refused if the version would reject the whole RGD.
 func (d *Dialect) Objection(f Feature, use string) (objection string, refused bool) {
 	switch {
 	case slices.Contains(d.lacks, f):
-		return fmt.Sprintf("%s has no %s: it needs a later release", d, use), true
+		return "has no " + use + ": it needs a later release", true
 	case slices.Contains(d.refuses, f):
-		return fmt.Sprintf("%s refuses %s", d, use), true
+		return "refuses " + use, true
 	case d.FailsOn(f):
-		return fmt.Sprintf("%s %s", d, use), false
+		return use, false
 	}
 	return "", false
 }
+
+// Lacks reports whether a feature was added after this version.
+func (d *Dialect) Lacks(f Feature) bool { return slices.Contains(d.lacks, f) }
 
 // FailsOn reports whether this version accepts a feature but cannot run it.
 func (d *Dialect) FailsOn(f Feature) bool { return slices.Contains(d.failsOn, f) }

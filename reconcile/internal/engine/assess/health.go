@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -133,7 +134,7 @@ func (c healthCheck) ofMembers(ctx context.Context, members Listing, depth int) 
 
 // willChange reports whether a member may still be updated or pruned, which could end its failure.
 func (a *Assessment) willChange(key object.Key) bool {
-	if a.Phase == Suspended {
+	if a.Phase == Suspended || a.Walk == nil {
 		return false
 	}
 	child := a.Walk.Child(key)
@@ -227,6 +228,9 @@ func (c healthCheck) behindItsGraph(ctx context.Context, nested *unstructured.Un
 	}
 	if rgd == nil || rgd.Graph == nil || applyset.Suspended(nested) {
 		return Finding{}, false
+	}
+	if rgd.IsMoving(nested) {
+		return Finding{Obstacle: rollingOut(fmt.Sprintf("it has yet to move to revision %d", rgd.PinnedRevision())), Started: true}, true
 	}
 	if rgd.Definition.AwaitsRevision() { // a new revision need not change any object that this instance watches
 		return Finding{Obstacle: rollingOut("kro has not put the latest edit of " + rgd.Name() + " in force"), Started: true, Deadline: c.now}, true

@@ -91,7 +91,7 @@ const (
 	Converging Phase = iota
 	// Suspended means that the instance gets its finalizer and labels, and is otherwise left alone.
 	Suspended
-	// Blocked means that the graph cannot run, or that the instance needs a newer plugin (see [Instance.Newer]).
+	// Blocked means that the graph cannot run, or that the instance needs a newer plugin (see [Instance.WhyUnsupported]).
 	Blocked
 	// TearingDown means that the children are deleted, and then the finalizer is removed.
 	TearingDown
@@ -116,7 +116,7 @@ func (in Instance) Phase() Phase {
 
 // WhyUnsupported returns why the instance cannot be assessed if it depends on a newer kro than this plugin knows, and otherwise "".
 func (in Instance) WhyUnsupported() string {
-	if why := in.Compiled.WhyUnsupportedFor(in.Object); why != "" {
+	if why := in.Compiled.WhyUnsupported(); why != "" {
 		return "could not tell: " + why
 	}
 	return ""
@@ -134,6 +134,9 @@ func (in Instance) OwnerLabels() map[string]string { return in.Compiled.OwnerLab
 // asManaged returns the instance with the finalizer and the labels that a pass adds.
 func (in Instance) asManaged() *unstructured.Unstructured {
 	managed := object.Wrap(object.WithLabels(in.Object.Object, in.OwnerLabels(), map[string]string{applyset.LabelID: in.ID()}))
+	if gvk := in.Compiled.Definition.Header.GVK; managed.GroupVersionKind().Version != gvk.Version { // kro reads an instance in the API version of its revision
+		managed.SetAPIVersion(gvk.GroupVersion().String())
+	}
 	if !object.HasFinalizer(managed) {
 		managed.SetFinalizers(append(managed.GetFinalizers(), applyset.Finalizer))
 	}
@@ -176,9 +179,10 @@ func (in Instance) lacks(kind *kinds.Kind) (missing bool, err error) {
 	return err != nil, err
 }
 
-// handlesSecrets reports whether the graph has a sensitive field, or the inventory still lists Secrets.
+// handlesSecrets reports whether the graph uses Secrets or has a sensitive field, or the inventory still lists Secrets.
 func (in Instance) handlesSecrets() bool {
-	return slices.ContainsFunc(in.nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) || slices.Contains(in.inventory().Kinds(), secretKind)
+	return in.Compiled.Definition.Header.UsesKind(secretKind) ||
+		slices.ContainsFunc(in.nodes(), func(n *graph.Node) bool { return len(n.Sensitive) > 0 }) || slices.Contains(in.inventory().Kinds(), secretKind)
 }
 
 // nodes returns the graph's nodes, or nil if there is no graph.

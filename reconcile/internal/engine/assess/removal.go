@@ -42,7 +42,7 @@ type Removal struct {
 // Removal lists the members and decides which to remove. A teardown uses the inventory, so it works even if expressions fail.
 func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	in := a.Instance
-	r := Removal{teardown: a.Phase == TearingDown, byStamp: in.Compiled.KroVersion.StampsChildren, graph: in.Compiled.Graph}
+	r := Removal{teardown: a.Phase == TearingDown, byStamp: a.ordersByStamp(), graph: in.Compiled.Graph}
 	if a.Phase != Converging && a.Phase != TearingDown && !a.view.anyPhase {
 		return r
 	}
@@ -72,6 +72,12 @@ func (a *Assessment) Removal(ctx context.Context, from Freshness) Removal {
 	return r
 }
 
+// ordersByStamp reports whether members are removed in the order of their apply-order annotations.
+func (a *Assessment) ordersByStamp() bool {
+	kro := a.Instance.Compiled.KroVersion
+	return kro.PrunesByStamp || kro.StampsOrder && a.Phase == TearingDown
+}
+
 // splitMembers separates the members from objects that only carry a copy of their labels. An object
 // that was restored from a backup is a member if the graph declares its name.
 func (a *Assessment) splitMembers(ctx context.Context, found []Member) (members, spared []Member) {
@@ -91,7 +97,7 @@ func (a *Assessment) splitMembers(ctx context.Context, found []Member) (members,
 	}
 	for i, m := range members {
 		members[i].Rank = ranks[m.Node()]
-		if a.Instance.Compiled.KroVersion.StampsChildren {
+		if a.ordersByStamp() {
 			members[i].Rank = applyset.ApplyOrder(m.Live)
 			if members[i].Rank == 0 && a.Phase != TearingDown {
 				members[i].Rank = math.MaxInt

@@ -13,6 +13,8 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess/assesstest"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/rgdtest"
 )
 
 func TestRemoval(t *testing.T) {
@@ -20,7 +22,11 @@ func TestRemoval(t *testing.T) {
 	orphans := func(s *assesstest.Scene) { s.AddMember("banner", "banner"); s.AddMember("old", "dropped") }
 	yard := func(s *assesstest.Scene) { s.AddNamespace("yard") }
 	ownContainer := func(s *assesstest.Scene) { s.AddNamespace("default") }
-	unknownField := func(s *assesstest.Scene) { s.Compiled.UnknownField = "spec.policy" }
+	unknownField := func(s *assesstest.Scene) {
+		stored := rgdtest.Storing(s.T, strings.Replace(rgdtest.Shop, "id: page,", "id: page, policy: keep,", 1))
+		newer, _ := rgdtest.Load(s.T, input.Request{Source: stored}).Compile(s.T.Context())
+		s.Compiled = s.Compiled.InPlaceOf(newer[0])
+	}
 	const unknown = "this plugin can tell what is to be kept"
 	forbidden := assess.Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
 	checkRemovals(t, assesstest.Converged, map[string]removalCase{

@@ -107,5 +107,5 @@ func (t Traces) StatusIsOfDefinition() bool {
 }
 
 func (t Traces) definitionUnchangedSince(since time.Time) bool {
-	return t.InForce && t.Compiled.Definition.UnchangedSince(since)
+	return t.InForce && !t.Compiled.IsMoving(t.Instance) && t.Compiled.Definition.UnchangedSince(since)
 }

@@ -41,6 +41,9 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 	if len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance) {
 		return stale("it is for an earlier spec")
 	}
+	if rgd := a.Instance.Compiled; rgd.IsMoving(instance) {
+		return stale(fmt.Sprintf("it is for revision %d, and revision %d is due", object.RecordedRevision(instance), rgd.PinnedRevision()))
+	}
 	unread := len(removal.Unread) > 0 || a.Walk.HasUnread()
 	fresh := a.AsForecast(status, false)
 	if unread || fresh == nil || a.Instance.Compiled.IsDraft() {

@@ -22,7 +22,7 @@ var (
 	account    = schema.GroupKind{Kind: "ServiceAccount"}
 	deployment = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 
-	older, newer = dialect.All[0], dialect.All[1]
+	older, newer = dialect.All[0], dialect.All[2]
 )
 
 func instance(kind, namespace string, annotations map[string]string) *unstructured.Unstructured {

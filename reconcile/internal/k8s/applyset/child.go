@@ -61,10 +61,13 @@ func AsLabel(kro *dialect.Dialect, name string) string {
 
 // Stamps returns the annotations for a node's children, or nil if the kro version writes none.
 func Stamps(instance *unstructured.Unstructured, kro *dialect.Dialect, node string, applyOrder int) map[string]string {
-	if !kro.StampsChildren {
+	if !kro.StampsOrder {
 		return nil
 	}
-	stamps := map[string]string{AnnotationApplyOrder: strconv.Itoa(applyOrder), AnnotationNode: node}
+	stamps := map[string]string{AnnotationApplyOrder: strconv.Itoa(applyOrder)}
+	if kro.StampsNode {
+		stamps[AnnotationNode] = node
+	}
 	for key, name := range map[string]string{AnnotationInstanceName: instance.GetName(), AnnotationInstanceGroup: instance.GroupVersionKind().Group} {
 		if AsLabel(kro, name) != name {
 			stamps[key] = name

@@ -19,6 +19,8 @@ const (
 	ParentManager   = "kro.run/applyset-parent"
 	LabellerManager = "kro.run/labeller"
 	UpdateManager   = "kro"
+	// StatusManager applies an instance's state and conditions in some versions of kro. We never use it.
+	StatusManager = "kro-instance-status"
 )
 
 // The labels that kro puts on instances, children and CRDs.
@@ -46,8 +48,9 @@ const (
 	AnnotationTooling    = "applyset.kubernetes.io/tooling"
 	AnnotationKinds      = "applyset.kubernetes.io/contains-group-kinds"
 	AnnotationNamespaces = "applyset.kubernetes.io/additional-namespaces"
-	// Only some kro versions write these: the hash on the instance, and the others on its children.
+	// Only some kro versions write these: the first two on the instance, and the others on its children.
 	AnnotationHash          = "internal.kro.run/applyset-inventory-hash"
+	AnnotationContributions = "internal.kro.run/patch-contributions"
 	AnnotationApplyOrder    = "internal.kro.run/apply-order"
 	AnnotationNode          = "internal.kro.run/node-path"
 	AnnotationInstanceName  = "internal.kro.run/instance-name"

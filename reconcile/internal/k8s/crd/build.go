@@ -4,6 +4,7 @@ package crd
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/gobuffalo/flect"
@@ -29,6 +30,8 @@ type Spec struct {
 	Columns []apiextensionsv1.CustomResourceColumnDefinition
 	// Name constrains metadata.name, and Status has only the fields that the RGD declares. Each of the three may be nil.
 	Name, Spec, Status *apiextensionsv1.JSONSchemaProps
+	// Previous holds the API versions besides Version, which is the stored version.
+	Previous []PreviousVersion
 }
 
 // Plural returns the resource name of a kind.
@@ -64,6 +67,7 @@ func Build(s Spec) *apiextensionsv1.CustomResourceDefinition {
 			}},
 		},
 	}
+	addPreviousVersions(&crd, s)
 	return crd.DeepCopy()
 }
 
@@ -116,4 +120,22 @@ func storedVersion(crd *definition) (apiextensionsv1.CustomResourceDefinitionVer
 		}
 	}
 	return apiextensionsv1.CustomResourceDefinitionVersion{}, &props{}
+}
+
+// HasStatusFields reports whether the status of a CRD's stored version has all of the named fields.
+func HasStatusFields(crd *apiextensionsv1.CustomResourceDefinition, names ...string) bool {
+	_, schema := storedVersion(crd)
+	return !slices.ContainsFunc(names, func(name string) bool { return schema.Properties["status"].Properties[name].Type == "" })
+}
+
+// WithStatusFieldsOf returns a copy of a built CRD, in which every version has the named status fields of another CRD.
+func WithStatusFieldsOf(other, built *apiextensionsv1.CustomResourceDefinition, names ...string) *apiextensionsv1.CustomResourceDefinition {
+	_, from := storedVersion(other)
+	built = built.DeepCopy()
+	for _, version := range built.Spec.Versions {
+		for _, name := range names {
+			version.Schema.OpenAPIV3Schema.Properties["status"].Properties[name] = from.Properties["status"].Properties[name]
+		}
+	}
+	return built
 }

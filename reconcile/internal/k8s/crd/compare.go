@@ -63,19 +63,26 @@ func Compare(live, desired *apiextensionsv1.CustomResourceDefinition, kro *diale
 	liveVersion, liveSchema := storedVersion(live)
 	version, schema := storedVersion(desired)
 
-	c := comparison{firstEnumBreaks: kro.FirstEnumBreaks}
+	c, presentation := comparison{firstEnumBreaks: kro.FirstEnumBreaks}, unnoticed
+	if kro.NoticesPresentation {
+		presentation = compatible
+	}
 	c.entries("labels", live.Labels, desired.Labels)
 	c.entries("annotations", live.Annotations, desired.Annotations)
 	c.value(location{text: "scope"}, "scope", live.Spec.Scope, desired.Spec.Scope, breaking)
 	c.value(location{text: "kind"}, "kind", live.Spec.Names.Kind, desired.Spec.Names.Kind, breaking)
-	c.value(location{text: "version"}, "version", liveVersion.Name, version.Name, breaking)
-	c.value(location{text: "shortNames"}, "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, unnoticed)
-	c.value(location{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, unnoticed)
+	c.versions(live, desired)
+	c.value(location{text: "shortNames"}, "short names", live.Spec.Names.ShortNames, desired.Spec.Names.ShortNames, presentation)
+	c.value(location{text: "categories"}, "categories", live.Spec.Names.Categories, desired.Spec.Names.Categories, presentation)
 	c.value(location{text: "subresources"}, "subresources", liveVersion.Subresources, version.Subresources, unnoticed)
-	c.value(location{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, unnoticed)
+	c.value(location{text: "additionalPrinterColumns"}, "printer columns", liveVersion.AdditionalPrinterColumns, version.AdditionalPrinterColumns, presentation)
 	c.nameRule(nameRuleOf(liveSchema), nameRuleOf(schema))
 	c.schema(location{}, withoutNameRule(liveSchema), withoutNameRule(schema))
 
+	return c.sorted()
+}
+
+func (c *comparison) sorted() []Difference {
 	slices.SortFunc(c.differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
 	})

@@ -32,9 +32,10 @@ func mapping(t testing.TB, document string) (result map[string]any) {
 // thing returns the Spec of a kind whose fields are given as SimpleSchema.
 func thing(t testing.TB, fields string) Spec {
 	t.Helper()
-	spec, problems := simpleschema.Convert(mapping(t, fields), mapping(t, `Route: {path: string | required=true, to: string | default=home}`))
-	if problems != nil {
-		t.Fatalf("%s: %+v", fields, problems)
+	converted := simpleschema.Convert(mapping(t, fields), mapping(t, `Route: {path: string | required=true, to: string | default=home}`))
+	spec := converted.Schema
+	if converted.Problems != nil {
+		t.Fatalf("%s: %+v", fields, converted.Problems)
 	}
 	return Spec{Group: "example.com", Version: "v1", Kind: "Thing", Namespaced: true, Spec: spec}
 }
@@ -160,7 +161,7 @@ func BenchmarkCheck(b *testing.B) {
 
 func TestAFirstEnumBreaksInTheNewerVersion(t *testing.T) {
 	live, desired := Build(thing(t, `{a: string}`)), Build(thing(t, `{a: string | enum=x}`))
-	if got := describeDifferences(Compare(live, desired, dialect.All[1])); got != "spec.a: enum added (breaking)" {
+	if got := describeDifferences(Compare(live, desired, dialect.All[2])); got != "spec.a: enum added (breaking)" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -183,7 +184,7 @@ func TestCompareNameRules(t *testing.T) {
 		{``, `validation="self != 'a'"`, `metadata.name: validation rules added (breaking)`},
 		{`validation="self != 'a'"`, ``, `metadata.name: validation rules removed (compatible)`},
 	} {
-		if got := describeDifferences(Compare(build(c[0]), build(c[1]), dialect.All[1])); got != c[2] {
+		if got := describeDifferences(Compare(build(c[0]), build(c[1]), dialect.All[2])); got != c[2] {
 			t.Errorf("%s to %s: got %s, want %s", c[0], c[1], got, c[2])
 		}
 	}

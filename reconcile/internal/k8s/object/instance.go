@@ -50,6 +50,8 @@ func InstanceChange(old, current *unstructured.Unstructured) string {
 		return "spec changed"
 	case differs("labels") || differs("annotations") || differs("finalizers") || differs("ownerReferences"):
 		return "metadata changed"
+	case RecordedRevision(old) != 0 && RecordedRevision(old) != RecordedRevision(current):
+		return "revision changed"
 	}
 	return ""
 }

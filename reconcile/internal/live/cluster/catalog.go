@@ -41,7 +41,7 @@ type Catalog struct {
 	groups once.Memo[string, *groupFacts]
 	// revisions holds the highest revision of each RGD, by name.
 	revisions once.Memo[string, definition.Revision]
-	versions  once.Memo[kube.Ref, datedVersion]
+	versions  once.Memo[detectionKey, detection]
 	// schemaChanges holds when each resource's CRD was last seen to change.
 	schemaChanges sync.Map
 	// published holds the last OpenAPI schema that was read for each kind. unpublished is set after a read

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
@@ -20,7 +22,25 @@ func History(ctx context.Context, s *Session) (*api.RevisionList, error) {
 	if err != nil {
 		return nil, err
 	}
-	return revision.History(d, revisions), nil
+	history := revision.History(d, revisions)
+	instances, err := s.pinnedInstances(ctx, d)
+	if apierrors.IsForbidden(err) {
+		s.Warnf("cannot count the instances of each revision: %s", fault.Describe(err))
+		return history, nil
+	}
+	history.Running = revision.Count(d, instances)
+	return history, s.Explain(err)
+}
+
+// pinnedInstances returns a graph's instances in all namespaces, or nil if its CRD does not show that kro pins revisions.
+func (s *Session) pinnedInstances(ctx context.Context, d *definition.Definition) ([]*unstructured.Unstructured, error) {
+	live, err := s.Catalog.CRD(ctx, d.CRDName())
+	if apierrors.IsForbidden(err) && !d.Header.Manual || err == nil && !d.RecordsRevisions(live) {
+		return nil, nil
+	} else if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	return s.Client.List(ctx, kube.Ref{Resource: d.InstanceKind().Resource()}, "")
 }
 
 // Restored returns the selected graph's RGD at a revision. Unless secrets may be shown, it returns an
@@ -67,6 +87,7 @@ func (s *Session) revisions(ctx context.Context) (*definition.Definition, []defi
 		return nil, nil, errors.New("revisions belong to one graph: name exactly one")
 	}
 	d := set.Selection.Graphs[0]
+	s.Catalog.Expect(ctx, definition.Questions{CRDs: []string{d.CRDName()}})
 	revisions, err := s.Catalog.Revisions(ctx, d.Header.Name)
 	if errors.Is(err, fault.ErrUnserved) {
 		return nil, nil, errors.New("this cluster has no GraphRevision API, and so keeps no history")

@@ -95,7 +95,10 @@ func (c *Catalog) listRevisions(ctx context.Context, rgds []string) (map[string]
 		snapshot, _ := field.Keys("spec", "snapshot", "spec").Get(revision.Object)
 		if spec, found := snapshot.(map[string]any); found && number > 0 && !object.IsDeleting(revision) {
 			rgd := applyset.Label(revision, applyset.LabelGraphName)
-			byRGD[rgd] = append(byRGD[rgd], definition.Revision{Number: number, Created: revision.GetCreationTimestamp().Time, Spec: spec})
+			failed := slices.ContainsFunc(object.ConditionEntries(revision.Object), func(entry map[string]any) bool {
+				return entry["type"] == "GraphVerified" && entry["status"] == "False"
+			})
+			byRGD[rgd] = append(byRGD[rgd], definition.Revision{Number: number, Created: revision.GetCreationTimestamp().Time, Spec: spec, Failed: failed})
 		}
 	}
 	for _, revisions := range byRGD {

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
@@ -25,10 +26,17 @@ const (
 	detectionTTL  = time.Minute
 )
 
-type datedVersion struct {
+// A detection is a cached answer about the version of kro. A Forbidden error is an answer too.
+type detection struct {
 	version   definition.DetectedVersion
 	forbidden error
 	read      time.Time
+}
+
+// A detectionKey says whether a collection of instances, or their children, were asked.
+type detectionKey struct {
+	instances  kube.Ref
+	childrenOf schema.GroupKind
 }
 
 // For returns the compiled graph for the version of kro that serves an instance, and warns about what that version would not do.
@@ -46,15 +54,10 @@ func (c *Catalog) DetectVersion(ctx context.Context, kind *kinds.Kind, served bo
 			detected, err = c.siblingsVersion(ctx, At(kind, object.Key{Namespace: namespace}))
 		}
 	}
-	for _, kro := range dialect.Preferring(nil) {
-		if detected.KroVersion != nil || kro.NewKind == "" {
-			break
-		}
-		found, failure := c.Discover(ctx, definition.RGDKind.GroupVersion().WithKind(kro.NewKind))
+	if detected.KroVersion == nil {
+		var failure error
+		detected.KroVersion, failure = c.installedVersion(ctx)
 		err = cmp.Or(failure, err)
-		if found != nil {
-			detected.KroVersion = kro
-		}
 	}
 	if detected.KroVersion == nil && err != nil && ctx.Err() == nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		c.warnf("cannot tell which kro serves new %s instances (%s); --kro-version says it", kind.GVK.Kind, fault.Describe(err))
@@ -62,26 +65,77 @@ func (c *Catalog) DetectVersion(ctx context.Context, kind *kinds.Kind, served bo
 	return detected
 }
 
+// installedVersion returns the version of kro that its CRDs show, or nil.
+func (c *Catalog) installedVersion(ctx context.Context) (*dialect.Dialect, error) {
+	for _, kro := range dialect.Preferring(nil) {
+		if kro.NewKind == "" {
+			continue
+		}
+		if found, err := c.Discover(ctx, definition.RGDKind.GroupVersion().WithKind(kro.NewKind)); found != nil {
+			return kro, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
 // siblingsVersion returns the newest version of kro among a sample of instances. Suspended instances may have missed an upgrade.
 func (c *Catalog) siblingsVersion(ctx context.Context, collection kube.Ref) (definition.DetectedVersion, error) {
-	ask := func() (datedVersion, error) {
+	return c.detect(detectionKey{instances: collection}, func() (newest definition.DetectedVersion, _ error) {
 		siblings, err := c.client.Sample(ctx, collection, applyset.LabelID, "", siblingSample)
-		found := datedVersion{read: time.Now()}
-		for _, sibling := range siblings {
+		for _, sibling := range slices.DeleteFunc(siblings, applyset.Suspended) {
 			detected := definition.DetectVersion(sibling)
-			if !applyset.Suspended(sibling) && slices.Index(dialect.All, detected.KroVersion) > slices.Index(dialect.All, found.version.KroVersion) {
-				found.version = detected
+			if detected.Inconclusive {
+				detected.KroVersion = cmp.Or(c.VersionOfChildren(ctx, sibling), detected.KroVersion)
+			}
+			if dialect.Compare(detected.KroVersion, newest.KroVersion) > 0 {
+				newest = detected
 			}
 		}
-		if apierrors.IsForbidden(err) { // cache this answer too
+		return newest, err
+	})
+}
+
+// VersionOfChildren implements [definition.Source]. The answer for one instance stands for all of its kind.
+func (c *Catalog) VersionOfChildren(ctx context.Context, instance *unstructured.Unstructured) *dialect.Dialect {
+	key, found := object.KeyOf(instance), definition.DetectedVersion{}
+	if inventory, _ := applyset.ReadInventory(instance); len(inventory.Kinds()) > 0 {
+		found, _ = c.detect(detectionKey{childrenOf: key.Kind}, func() (found definition.DetectedVersion, _ error) {
+			kind, err := c.Locate(ctx, inventory.Kinds()[0])
+			if kind == nil {
+				return found, err
+			}
+			collection := kube.Ref{Resource: kind.Resource()}
+			if kind.Namespaced {
+				collection.Namespace = key.Namespace
+			}
+			children, err := c.client.Sample(ctx, collection, applyset.LabelPartOf+"="+key.ApplySet(), "", 1)
+			if len(children) > 0 {
+				found.KroVersion = definition.VersionOfChild(children[0])
+			}
+			return found, err
+		})
+	}
+	if found.KroVersion == nil {
+		found.KroVersion, _ = c.installedVersion(ctx) // the instance's own marks stand in
+	}
+	return found.KroVersion
+}
+
+// detect returns the cached answer for a key, unless it is older than detectionTTL.
+func (c *Catalog) detect(key detectionKey, ask func() (definition.DetectedVersion, error)) (definition.DetectedVersion, error) {
+	dated := func() (found detection, err error) {
+		found.read = time.Now()
+		if found.version, err = ask(); apierrors.IsForbidden(err) {
 			found.forbidden, err = err, nil
 		}
 		return found, err
 	}
-	found, err := c.versions.Get(collection, ask)
+	found, err := c.versions.Get(key, dated)
 	if err == nil && time.Since(found.read) > detectionTTL {
-		c.versions.Forget(collection)
-		found, err = c.versions.Get(collection, ask)
+		c.versions.Forget(key)
+		found, err = c.versions.Get(key, dated)
 	}
 	return found.version, cmp.Or(err, found.forbidden)
 }

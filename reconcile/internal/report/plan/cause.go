@@ -33,7 +33,9 @@ type causes struct {
 	// earlier is computed on first use, which sets walked.
 	earlier []*earlierWalk
 	walked  bool
-	changes map[*assess.Child]*localChanges
+	// unblocking is the input without whose change the instance has no revision to run, so that it causes every change. It is set with earlier.
+	unblocking api.Cause
+	changes    map[*assess.Child]*localChanges
 }
 
 func (ip *instancePlanner) causes() *causes {
@@ -42,7 +44,7 @@ func (ip *instancePlanner) causes() *causes {
 	return &causes{
 		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.source.documentCauses()) > 0, withOrigins: p.opts.Explain,
 		others: ip.causeInOthers(), changes: map[*assess.Child]*localChanges{},
-		traces: diagnose.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Definition.Differs == (baseline != nil)},
+		traces: diagnose.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Newest().Definition.Differs == (baseline != nil)},
 	}
 }
 

@@ -39,6 +39,15 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 		if rgd.Definition.Differs && !p.opts.IsMerge() && !p.actsByKro(rgd) && p.opts.Revision == 0 {
 			s.warn(rgd.Definition.DraftWarning(true))
 		}
+		if !p.actsByKro(rgd) {
+			decision.Refusal = rgd.RefusalToWrite(decision)
+		}
+		if part := rgd.UncheckedEdit(); part != "" {
+			message := "the edit changes " + part + ", and this plugin does not know what that does to the CRD"
+			entries = append(entries, api.ObjectPlan{Action: api.ActionUnknown, Object: rgd.CRDRef(), Message: message, Cause: api.CauseDefinition})
+		} else if unknown := rgd.UncheckedSchema(); unknown != "" && rgd.Definition.FromFile {
+			p.server.noteUnchecked("%s", unknown)
+		}
 		if decision.Action != "" || decision.Refusal != nil {
 			entry := p.planCRD(ctx, rgd, decision)
 			// Where kro goes on with the CRD that it serves now, the server can check the objects.
@@ -75,9 +84,7 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	unedited := len(p.source.documentCauses()) > 0 && rgd.Definition.IsAsStored()
 	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
 	before, after := map[string]any(nil), crd.Encode(crd.InOrder(rgd.DesiredCRD()))
-	if live := rgd.CRDState.CRD; live != nil {
-		stored := rgd.DesiredCRD()
-		stored.Spec.Versions, stored.Spec.Names = live.Spec.Versions, live.Spec.Names
+	if stored := rgd.CRDBeforeEdit(); stored != nil {
 		before, entry.Invalidates = crd.Encode(crd.InOrder(stored)), p.invalidated(ctx, rgd, m)
 	}
 	entry.Before, entry.After = m.Documents(before, after)

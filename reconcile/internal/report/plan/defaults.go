@@ -19,7 +19,7 @@ import (
 // addDefaultHazard adds an entry if a document leaves out a field whose default the same change edits. The server stores the default
 // of the CRD that it has at that moment, and kro updates the CRD only after the GitOps tool has applied the definition.
 func (ip *instancePlanner) addDefaultHazard(document *unstructured.Unstructured) {
-	p, rgd, baseline := ip.planner, ip.instance.Compiled, ip.planner.baselines[ip.key.Kind]
+	p, rgd, baseline := ip.planner, ip.instance.Compiled.Newest(), ip.planner.baselines[ip.key.Kind]
 	if baseline == nil || !ip.instance.ByKro || rgd.Graph == nil || p.source.change == nil {
 		return
 	}

@@ -50,8 +50,11 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 	}
 	c.walked = true
 	add := func(input api.Cause, rgd *definition.Compiled) {
-		instance := c.liveUnder(rgd)
-		c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, assess.ForComparison())})
+		if instance := c.liveUnder(rgd); instance.Compiled.Graph == nil {
+			c.unblocking = cmp.Or(c.unblocking, input)
+		} else {
+			c.earlier = append(c.earlier, &earlierWalk{input: input, instance: instance, walk: instance.Walk(ctx, assess.ForComparison())})
+		}
 	}
 	if object.InstanceChange(c.live, c.instance.Object) != "" {
 		add(api.CauseInstance, c.instance.Compiled)
@@ -67,7 +70,7 @@ func (c *causes) walkEarlier(ctx context.Context) []*earlierWalk {
 
 func (c *causes) liveUnder(rgd *definition.Compiled) assess.Instance {
 	earlier := c.instance
-	earlier.Compiled, earlier.Object = rgd.WithKroVersionOf(c.instance.Compiled), c.live
+	earlier.Compiled, earlier.Object = rgd.InsteadOf(c.instance.Compiled, c.live), c.live
 	if earlier.Existence == assess.NotInCluster {
 		earlier.Existence = assess.InCluster
 	}
@@ -86,7 +89,7 @@ func (c *causes) blameEarlier(ctx context.Context, differs func(*earlierWalk) bo
 	if i := slices.IndexFunc(c.walkEarlier(ctx), differs); i >= 0 {
 		return c.earlier[i].input
 	}
-	return ""
+	return c.unblocking
 }
 
 // liveVerdict returns the verdict for the live objects under the cluster's RGD.

@@ -70,12 +70,13 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 		effects: map[object.Key]effect{}, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
 	}
 	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
-	ip.instance.AssumeCRDs, ip.instance.Resumed = p.source.set.Unobtainable(rgd) == "", true
+	ip.instance.AssumeCRDs, ip.instance.Resumed = p.source.set.Unobtainable(ip.instance.Compiled) == "", true
 	ip.instance.ByKro, ip.declared = p.actsByKro(rgd), sync.OnceValue(func() *assess.Walk { return ip.instance.Walk(ctx, assess.ForComparison()) })
 	if live == nil || field.HasUnknown(object.MetadataPath("managedFields").Without(instance.Object)) {
 		ip.instance.Existence = max(ip.instance.Existence, assess.NotInCluster)
 	}
 	ip.plan = api.InstancePlan{Graph: rgd.Name(), Kind: rgd.GroupKind().Kind, Instance: ip.key.String(), KroVersion: ip.instance.Compiled.KroVersion.Name, Objects: []api.ObjectPlan{}}
+	ip.plan.Revision = ip.instance.Compiled.PinnedRevision()
 	if ip.plan.By = api.ActorReconcile; ip.instance.ByKro {
 		ip.plan.By = api.ActorKro
 	}
@@ -105,6 +106,8 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	}
 	why := ip.causes()
 	switch a.Phase {
+	case assess.Blocked:
+		ip.addRevisionFailure(why)
 	case assess.TearingDown, assess.Finalized:
 		if ip.plan.Self == nil {
 			ip.plan.Message = "being deleted"
@@ -119,6 +122,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 		}
 		ip.addUnnamed(a)
 		ip.addUntried(a)
+		ip.addUnseenPromotion(why)
 	}
 	removal := a.Removal(ctx, assess.Cached)
 	ip.findDivergences(ctx, a, removal)
@@ -127,7 +131,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 		ip.addStatus(ctx, a, removing, why)
 	}
 	ip.followKro(ctx, a, why)
-	if a.Phase == assess.Converging && ip.instance.ByKro {
+	if a.Phase == assess.Converging && ip.instance.ByKro && !ip.plan.OnPromotion {
 		ip.addOrderHazards(ctx, a, removal, why)
 		ip.addUnstoredDefaultHazard(ctx, removal, why)
 	}
@@ -140,8 +144,8 @@ func (ip *instancePlanner) run(ctx context.Context) {
 // whyUnplanned returns why the instance cannot be planned at all, or "".
 func (ip *instancePlanner) whyUnplanned(phase assess.Phase) string {
 	rgd := ip.instance.Compiled
-	switch newer := rgd.WhyUnsupportedFor(ip.instance.Object); {
-	case phase == assess.Finalized:
+	switch newer := rgd.WhyUnsupported(); {
+	case phase == assess.Finalized, rgd.WhyRevisionUnavailable() != "": // a teardown needs no revision
 		return ""
 	case newer == "" && rgd.Graph == nil:
 		return rgd.WhyNotRunnable()

@@ -66,6 +66,7 @@ func (ip *instancePlanner) nests() bool {
 
 func (ip *instancePlanner) nest(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured) *instancePlanner {
 	inner := ip.planner.newInstancePlanner(ctx, rgd, instance, live, ip.others.effects)
+	inner.plan.OnPromotion = ip.plan.OnPromotion
 	inner.descent, inner.depth, inner.plan.Parent = ip.descent, ip.depth+1, ip.key.Kind.Kind+"/"+ip.key.String()
 	return inner
 }

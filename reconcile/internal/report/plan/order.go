@@ -35,7 +35,7 @@ type changedInput struct {
 
 func (ip *instancePlanner) changedInputs(why *causes) (inputs []changedInput) {
 	if why.baseline != nil {
-		inputs = append(inputs, changedInput{"definition", func(in *interim) { in.instance.Compiled = why.baseline.WithKroVersionOf(in.instance.Compiled) }})
+		inputs = append(inputs, changedInput{"definition", func(in *interim) { in.instance.Compiled = why.baseline }})
 	}
 	if ip.live != nil && object.InstanceChange(ip.live, ip.instance.Object) != "" {
 		inputs = append(inputs, changedInput{"instance", func(in *interim) { in.instance.Object = ip.live }})
@@ -80,7 +80,8 @@ func (ip *instancePlanner) addOrderHazards(ctx context.Context, a *assess.Assess
 			input.undo(&in)
 			pending = append(pending, input.name)
 		}
-		if len(arrived) == 0 {
+		in.instance.Compiled = in.instance.Compiled.InsteadOf(ip.instance.Compiled, in.instance.Object)
+		if len(arrived) == 0 || in.instance.Compiled.Graph == nil { // kro waits for a revision that has not arrived
 			continue
 		}
 		walk := ip.walkInterim(ctx, in)

@@ -122,7 +122,8 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 		return nil, err
 	}
 	covered := map[object.Key]bool{}
-	for _, root := range p.planAll(ctx) {
+	roots := p.planAll(ctx)
+	for _, root := range roots {
 		root.visit(func(ip *instancePlanner) {
 			covered[ip.key] = true
 			plan.Instances = append(plan.Instances, ip.plan)
@@ -131,6 +132,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 			}
 		})
 	}
+	plan.Instances = append(plan.Instances, p.planPromotions(ctx, roots)...)
 	plan.Definitions, plan.Others = slices.Concat(p.planRemovedDefinitions(), p.planDefinitions(ctx)), slices.Concat(p.planRemovedContainers(), p.planRevokedRights())
 	p.countLeftOut(ctx, &plan.Scope, covered)
 	p.noteUnseen()
@@ -277,6 +279,9 @@ func summarize(plan *api.Plan) (s api.PlanSummary) {
 		count(&s.Restart, entry.Risk == api.RiskRestart)
 	}
 	for _, instance := range plan.Instances {
+		if instance.OnPromotion {
+			s.OnPromotion += len(instance.Objects)
+		}
 		count(&s.Status, instance.Status != nil)
 		count(&s.Unready, instance.Status.TurnsUnready())
 	}

@@ -17,8 +17,8 @@ func (ip *instancePlanner) judgeSettled(ctx context.Context, c *assess.Child, ap
 	if c.Live == nil || c.Live.Object["status"] == nil || !c.Action.IsChange() || c.AfterControllers != nil || applied.Err != nil {
 		return
 	}
-	p, baseline := ip.planner, ip.planner.baselines[ip.key.Kind]
-	isEdited := baseline != nil && !p.nodesOf(ip.instance.Compiled.Definition).Same(p.nodesOf(baseline.Definition), c.Node().ID, "readyWhen")
+	p, planned, running := ip.planner, ip.instance.Compiled.Definition, ip.running().Definition
+	isEdited := running != planned && !p.nodesOf(planned).Same(p.nodesOf(running), c.Node().ID, "readyWhen")
 	before, _ := replicasPath.Get(c.Live.Object)
 	after, _ := replicasPath.Get(applied.Object)
 	replicas, isKnown := after.(int64)

@@ -65,7 +65,7 @@ func (ip *instancePlanner) stateNow() api.State {
 func (ip *instancePlanner) lastingReport(ctx context.Context, a *assess.Assessment) (reported assess.Obstacle, holds bool) {
 	session := ip.planner.source.session
 	writes := slices.ContainsFunc(ip.plan.Objects, func(o api.ObjectPlan) bool { return o.Action != api.ActionUnknown && o.Action != api.ActionFail })
-	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && !writes && !ip.readsChanges() && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
+	isUnchanged := session != nil && a.Instance.Compiled.Definition.IsAsStored() && !a.Instance.Compiled.IsMoving(ip.live) && !writes && !ip.readsChanges() && a.Instance.Object.GetGeneration() == ip.live.GetGeneration()
 	reported, found := a.Reported()
 	return reported, found && isUnchanged && ip.outlook.Verdict != assess.StoredVerdict(ip.live) && session.Reconcilers(ctx).VouchFor(a.Instance)
 }
@@ -86,7 +86,7 @@ func (ip *instancePlanner) causeOfVerdict(ctx context.Context, why *causes) (api
 
 func (ip *instancePlanner) statusChanges(ctx context.Context, a *assess.Assessment, why *causes) (shown []api.Change) {
 	stored, _ := ip.live.Object["status"].(map[string]any)
-	planned := ip.outlook.Status
+	stored, planned := ip.instance.Compiled.WithoutRevisions(stored), ip.instance.Compiled.WithoutRevisions(ip.outlook.Status)
 	if planned == nil {
 		return nil
 	}

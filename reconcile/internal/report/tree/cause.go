@@ -71,7 +71,7 @@ func (s *evidence) causeOf(t api.InstanceTree) cause { return s.causesOf(t)[0] }
 func (s *evidence) causesOf(t api.InstanceTree) []cause {
 	var candidates, roots []cause
 	for _, node := range t.Nodes {
-		if !t.Deleted.IsZero() || t.State == api.StateUnserved {
+		if !t.Deleted.IsZero() || t.State == api.StateUnserved || node.State == api.StateUnserved {
 			break
 		}
 		for _, c := range s.causesIn(node, s.dependents[keyOf(t, node.ID)]) {

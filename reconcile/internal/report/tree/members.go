@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/health"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -52,8 +54,17 @@ func describeRemoval(m assess.Member) string {
 
 // addBlocked lists the members of an instance whose RGD could not be read or cannot run.
 func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
+	if b.isObserved() {
+		b.addObserved(ctx, removal)
+		return
+	}
 	var obstacles assess.Obstacles
-	if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.WhyUnsupported() != "" {
+	if failure, found := b.instance.RevisionFailure(); found {
+		b.tree.State = assess.VerdictOf(b.assessment.Phase, assess.Obstacles{failure}).State
+		b.evidence.reports[keyOf(b.tree, "")] = failure
+		b.addMembers(ctx, removal.Members, api.StateUnserved)
+		return
+	} else if state, _ := b.instance.Compiled.GraphState(); state == api.GraphUnknown || b.instance.WhyUnsupported() != "" {
 		obstacles, b.evidence.uncertain = assess.Obstacles{{State: api.StateNotVisible}}, true
 	}
 	b.tree.State = assess.VerdictOf(b.assessment.Phase, obstacles).State
@@ -61,6 +72,38 @@ func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	if stored := assess.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.WorstCondition(b.instance.Object.Object)
 		b.explain(b.assessment.DescribeProblem(health.Problem{Text: "its stored status is " + stored, Message: trouble.Message}))
+	}
+}
+
+// isObserved reports whether only kro can run the instance's graph, and is not known to be gone.
+func (b *builder) isObserved() bool {
+	return b.instance.Compiled.IsLeftToKro() && b.forest.reconcilers != nil && b.forest.reconcilers.Kro().State != api.LivenessDead
+}
+
+// addObserved judges an instance by its stored status, its inventory and the health of its members.
+func (b *builder) addObserved(ctx context.Context, removal assess.Removal) {
+	findings := b.checkHealth(ctx)
+	b.addMembers(ctx, removal.Members, api.StateReady)
+	verdict := b.assessment.ObservedVerdict(removal)
+	for _, o := range verdict.Reasons {
+		if o.Message != "" {
+			b.explain(o.Message)
+		}
+	}
+	state := verdict.WithHealth(findings).State
+	for i, node := range b.tree.Nodes {
+		for j, entry := range node.Objects {
+			if entry.Nested != nil && entry.Deleted.IsZero() {
+				node.Objects[j].State = asChild(entry.Nested.State)
+			}
+			b.tree.Nodes[i].State = assess.WorseState(b.tree.Nodes[i].State, node.Objects[j].State)
+		}
+		if worst := b.tree.Nodes[i].State; verdict.State != api.StateSuspended && worst != api.StateDeleting || worst == api.StateDegraded {
+			state = assess.WorseState(state, worst)
+		}
+	}
+	if b.tree.State = state; verdict.State == api.StateSuspended {
+		b.explain(loan.WhySuspended(b.instance.Object))
 	}
 }
 
@@ -84,6 +127,8 @@ func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 		for _, o := range terminating {
 			b.explain(o.String())
 		}
+	case b.isObserved():
+		b.explain(strings.TrimSuffix("kro tears it down: "+b.assessment.Quote(assess.StoredMessage(b.instance.Object)), ": "))
 	case removal.Hold.Holds():
 		b.explain("its teardown is held back until " + removal.Hold.Until)
 	case failure != "" && object.State(b.instance.Object) == assess.StateDeleting:

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
@@ -15,6 +17,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/revision"
 )
 
 // Overview summarizes the health of the selected instances. It writes nothing to the cluster.
@@ -32,7 +35,7 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 	summaries := pace.Map(session.Options.Concurrency, f.fleet.Keys, func(key object.Key) instanceSummary { return f.summarize(ctx, key) })
 
 	overview := &api.Overview{Scope: f.fleet.Scope(), Graphs: f.graphs(summaries, missingRights), Instances: unhealthy(summaries), Kro: <-kro}
-	overview.KroVersions, overview.Unchecked = f.fleet.KroVersions(), f.below.Unchecked()
+	overview.KroVersions, overview.Unchecked = f.fleet.KroVersions(), f.unchecked()
 	var versions, presumed []string
 	for _, r := range summaries {
 		if r.stale {
@@ -84,8 +87,8 @@ func (f *forestBuilder) summarize(ctx context.Context, key object.Key) instanceS
 		if r.presumed = !seen.uncertain && hasObjects(t) && assess.IsPresumedReady(t.State, live); r.presumed {
 			r.health.State = api.StateReady
 		}
-		if detected := definition.DetectVersion(live); detected.KroVersion != nil && rgd.Definition.MayBeKros(live.GetLabels()) {
-			r.kroVersion = detected.KroVersion.Name
+		if definition.DetectVersion(live).KroVersion != nil && rgd.Definition.MayBeKros(live.GetLabels()) {
+			r.kroVersion = rgd.Detect(ctx, f.fleet.Session.Catalog, live).Release()
 		}
 	}
 	if r.isHealthy() && !r.presumed {
@@ -124,11 +127,14 @@ func (f *forestBuilder) graphs(summaries []instanceSummary, missingRights []stri
 		} else if rgd.CRDState.Served {
 			g.Counts = map[api.State]int{api.StateReady: 0, api.StateDegraded: 0, api.StateWaiting: 0, api.StateFailed: 0, api.StateDrifted: 0}
 		}
+		var instances []*unstructured.Unstructured
 		for _, r := range summaries {
 			if r.key.Kind == rgd.GroupKind() && g.Counts != nil {
 				g.Counts[r.health.State]++
+				instances = append(instances, f.fleet.Live[r.key])
 			}
 		}
+		g.Revisions = revision.Count(rgd.Definition, instances)
 		if stale := rgd.DescribeStaleCRD(); stale != "" {
 			g.Why = append(g.Why, f.fleet.Session.Mask.Text(stale))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/rights"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
 // missingRights says which rights kro lacks over a stored graph's kinds, where it has instances.
@@ -17,6 +18,7 @@ func (f *forestBuilder) missingRights(ctx context.Context, kro *cluster.KroRight
 	}
 	type place struct {
 		kro       *dialect.Dialect
+		graph     *graph.Graph
 		namespace string
 	}
 	needed, seen := rights.ToWatch(rgd.Graph.Kind()), map[place]bool{}
@@ -24,8 +26,9 @@ func (f *forestBuilder) missingRights(ctx context.Context, kro *cluster.KroRight
 		if key.Kind != rgd.GroupKind() {
 			continue
 		}
-		if at := (place{f.fleet.Session.For(ctx, rgd, live).KroVersion, key.Namespace}); !seen[at] {
-			needed, seen[at] = append(needed, rights.OfGraph(at.kro, rgd.Graph, at.namespace)...), true
+		running := f.fleet.Session.For(ctx, rgd, live)
+		if at := (place{running.KroVersion, running.Graph, key.Namespace}); !seen[at] && at.graph != nil {
+			needed, seen[at] = append(needed, rights.OfGraph(at.kro, at.graph, at.namespace)...), true
 		}
 	}
 	if missing, _ := kro.Missing(ctx, needed); len(missing) > 0 {

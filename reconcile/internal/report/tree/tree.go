@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
@@ -41,9 +42,8 @@ func buildForest(ctx context.Context, session *cluster.Session, explain bool) (*
 	})
 	for _, rgd := range f.fleet.Chosen {
 		forest.Graphs = append(forest.Graphs, rgd.Shape())
-		session.Warn(rgd.WhyUnsupported())
 	}
-	forest.KroVersions, forest.Unchecked = f.fleet.KroVersions(), f.below.Unchecked()
+	forest.KroVersions, forest.Unchecked = f.fleet.KroVersions(), f.unchecked()
 	return forest, ctx.Err()
 }
 
@@ -67,6 +67,21 @@ type forestBuilder struct {
 	// onlyCauses is set if the trees are summarized and not shown, so that what is below a degraded child need not be read.
 	onlyCauses  bool
 	reconcilers *cluster.Reconcilers
+	// leftToKro holds why some graphs could not be walked, although kro runs them.
+	leftToKro once.Set[string]
+}
+
+// unchecked lists what the trees do not cover.
+func (f *forestBuilder) unchecked() (lines []string) {
+	for _, rgd := range f.fleet.Chosen {
+		if rgd.IsLeftToKro() {
+			f.leftToKro.Add(rgd.WhyUnsupported())
+		}
+	}
+	for _, why := range slices.Sorted(slices.Values(f.leftToKro.Keys())) {
+		lines = append(lines, "drift and missing children, because "+why)
+	}
+	return append(lines, f.below.Unchecked()...)
 }
 
 func newForestBuilder(ctx context.Context, session *cluster.Session, lenient cluster.Leniency) (*forestBuilder, error) {
@@ -113,7 +128,7 @@ type builder struct {
 func (f *forestBuilder) buildLive(ctx context.Context, instance assess.Instance, seen *evidence, depth int) api.InstanceTree {
 	live, key, compiled := instance.Object, instance.Key(), instance.Compiled
 	b := &builder{forest: f, instance: instance, depth: depth, evidence: seen, tree: api.InstanceTree{
-		Graph: compiled.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: compiled.KroVersion.Name,
+		Graph: compiled.Name(), Kind: key.Kind.Kind, Instance: key.String(), KroVersion: compiled.KroVersion.Name, Revision: compiled.PinnedRevision(),
 		Created: live.GetCreationTimestamp().Time, Deleted: object.DeletionBegan(live), Borrowed: loan.Describe(live), Nodes: []api.NodeTree{},
 	}}
 	b.assessment = b.instance.Assess(ctx, assess.ForTree(f.parallel))
@@ -131,7 +146,9 @@ func (f *forestBuilder) buildLive(ctx context.Context, instance assess.Instance,
 	if !instance.AssumeCRDs {
 		why = cmp.Or(why, compiled.WhyNotRunnable())
 	}
-	if why != "" && b.assessment.Walk == nil {
+	if b.isObserved() {
+		f.leftToKro.Add(compiled.WhyUnsupported())
+	} else if why != "" && b.assessment.Walk == nil {
 		b.explain(why)
 	}
 	for _, m := range removal.Spared {

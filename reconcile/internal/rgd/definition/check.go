@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -30,10 +31,12 @@ func (rgd *Compiled) CheckInstance(doc api.Document, old map[string]any) []api.D
 		diagnostics = append(diagnostics, Mistake(doc, object.MetadataPath("name"),
 			"metadata.name: must be at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"))
 	}
-	if why := rgd.WhyUnsupportedFor(doc.Object); why != "" {
-		pinned := Mistake(doc, object.MetadataPath(), "%s", why)
-		pinned.Severity = api.SeverityWarning
-		diagnostics = append(diagnostics, pinned)
+	if _, err := object.PinOf(doc.Object); err != nil {
+		malformed := Mistake(doc, object.MetadataPath("annotations", applyset.AnnotationRevision), "%v", err)
+		if !rgd.Definition.Header.Manual { // kro may not pin revisions, and then ignores the annotation
+			malformed.Severity = api.SeverityWarning
+		}
+		diagnostics = append(diagnostics, malformed)
 	}
 	for _, violation := range admitter.Check(object.Authored(doc.Object), old) {
 		d := Mistake(doc, violation.Path, "%s", rgd.Describe(violation))

@@ -48,7 +48,9 @@ func (c *Compiler) Done() map[schema.GroupKind]*Compiled { return c.done }
 
 // Uncompiled wraps a definition without compiling it. The result has no graph.
 func (c *Compiler) Uncompiled(d *Definition) *Compiled {
-	return &Compiled{Definition: d, UnknownField: d.unknownField(), KroVersion: cmp.Or(c.requestedVersion, dialect.Default), requestedVersion: c.requestedVersion}
+	rgd := &Compiled{Definition: d, KroVersion: cmp.Or(c.requestedVersion, dialect.Default), requestedVersion: c.requestedVersion}
+	rgd.unsupported = d.whyFieldIsUnknown()
+	return rgd
 }
 
 // Compile compiles a definition, once per kind. A recursive call for a kind that is still compiling returns it without a graph.
@@ -102,10 +104,26 @@ func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) 
 	if err != nil {
 		return err
 	}
-	rgd.UnknownField = cmp.Or(rgd.UnknownField, rgd.Definition.unknownField())
-	if rgd.UnknownField != "" {
+	if rgd.unsupported = cmp.Or(rgd.unsupported, rgd.Definition.whyFieldIsUnknown()); rgd.unsupported != "" {
 		return c.discoverInstanceKind(ctx, rgd)
 	}
+	if err := c.lookUpKinds(ctx, rgd); err != nil {
+		return err
+	}
+	old := c.Previous[rgd.GroupKind()]
+	if old != nil && old.Graph != nil && old.sameCompileInputs(rgd) {
+		rgd.Graph, rgd.graphByVersion, rgd.problems, rgd.admitter = old.Graph, old.graphByVersion, old.problems, old.admitter
+	} else if rgd.compile(c.options()); c.source != nil && rgd.addWidenedKinds(rgd.problems) {
+		return c.compileGraph(ctx, rgd)
+	}
+	if rgd.Definition.IsAsStored() && rgd.Definition.isAccepted() {
+		rgd.excuseMistakes("the ResourceGraphDefinition " + rgd.Definition.OwnerName())
+	}
+	return c.addRevisions(ctx, rgd, old)
+}
+
+// lookUpKinds records the kinds that a definition uses.
+func (c *Compiler) lookUpKinds(ctx context.Context, rgd *Compiled) (err error) {
 	uses := rgd.Definition.Header.Uses
 	rgd.used, rgd.nested = make([]*kinds.Kind, len(uses)), map[schema.GroupKind]string{}
 	for i, gvk := range uses {
@@ -119,43 +137,45 @@ func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) 
 			rgd.used[i] = rgd.used[i].WithFieldsOf(c.source.PublishedSchema(ctx, gvk))
 		}
 	}
-	if old := c.Previous[rgd.GroupKind()]; old != nil && old.Graph != nil && old.sameCompileInputs(rgd) {
-		rgd.Graph, rgd.graphByVersion, rgd.problems, rgd.admitter = old.Graph, old.graphByVersion, old.problems, old.admitter
-		return nil
-	}
+	return nil
+}
 
-	options := compileOptions(c.limits, func(gvk schema.GroupVersionKind) *kinds.Kind {
-		if i := slices.Index(uses, gvk); i >= 0 {
-			return rgd.used[i]
-		}
-		return nil
-	})
-	options.Inherited, options.ShowSecrets = rgd.inherited, c.showSecrets
+// options returns the options that all graphs are compiled with.
+func (c *Compiler) options() graph.Options {
+	options := compileOptions(c.limits, nil)
+	options.ShowSecrets = c.showSecrets
 	if c.requestedVersion != nil {
 		options.KroVersions = []*dialect.Dialect{c.requestedVersion}
 	}
-	g, problems := graph.Compile(rgd.Definition.Document.Object.Object, options)
-	if c.source != nil && rgd.addWidenedKinds(problems) {
-		return c.compileGraph(ctx, rgd)
+	return options
+}
+
+// compile sets the graph and its problems, once the kinds have been looked up. It sends no request.
+func (rgd *Compiled) compile(options graph.Options) {
+	document := rgd.Definition.Document.Object.Object
+	options.Inherited, options.Kinds = rgd.inherited, func(gvk schema.GroupVersionKind) *kinds.Kind {
+		if i := slices.Index(rgd.Definition.Header.Uses, gvk); i >= 0 {
+			return rgd.used[i]
+		}
+		return nil
 	}
-	rgd.Graph, rgd.problems, rgd.graphByVersion = g, problems, nil
+	g, problems := graph.Compile(document, options)
+	rgd.Graph, rgd.problems, rgd.graphByVersion, rgd.admitter = g, problems, nil, nil
 	if g != nil && g.IsAmbiguous() {
 		rgd.graphByVersion = map[*dialect.Dialect]*graph.Graph{}
 		for _, kro := range dialect.Preferring(nil)[1:] {
-			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && p.KroVersion == kro }) {
+			if !slices.ContainsFunc(problems, func(p graph.Problem) bool { return p.Refused && slices.Contains(p.KroVersions, kro) }) {
 				options.KroVersions = dialect.Preferring(kro)
-				rgd.graphByVersion[kro], _ = graph.Compile(rgd.Definition.Document.Object.Object, options)
+				rgd.graphByVersion[kro], _ = graph.Compile(document, options)
 			}
 		}
 	}
 	if g == nil && rgd.Definition.FromFile {
-		g, _ = graph.Compile(graph.InstancesOnly(rgd.Definition.Document.Object.Object), options)
+		g, _ = graph.Compile(graph.InstancesOnly(document), options)
 	}
-	rgd.admitter = nil
 	if g != nil {
 		rgd.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(g.CRD()) })
 	}
-	return nil
 }
 
 // discoverInstanceKind replaces compilation for an RGD with a field that this plugin does not know. That field may change where

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
@@ -25,8 +26,6 @@ type Compiled struct {
 	Err error
 	// CRDState is zero before [Compiled.ResolveCRD].
 	CRDState CRDState
-	// UnknownField is the path of a field in the cluster's RGD that this plugin does not know, or empty.
-	UnknownField string
 
 	// KroVersion is the version of kro to behave as. [Compiled.For] sets it to the version that serves a given instance.
 	KroVersion *dialect.Dialect
@@ -34,22 +33,36 @@ type Compiled struct {
 	// requestedVersion is the kro version that the user asked for, or nil. versionLabel is the version label found on instances.
 	requestedVersion *dialect.Dialect
 	versionLabel     string
-	// graphByVersion is set if kro versions find different expressions in the RGD. It omits the versions that reject the RGD.
-	graphByVersion map[*dialect.Dialect]*graph.Graph
-	problems       []graph.Problem
-	// used holds the kind for each entry of Header.Uses, or nil where the kind is unknown.
-	used []*kinds.Kind
-	// nested maps each used kind that another RGD defines to the name of that RGD.
-	nested map[schema.GroupKind]string
+	compilation
+	// baseline is the graph in force, if the definition is from a file and differs from it.
+	baseline *Compiled
+	// revisions is nil without a cluster. pinned is set by [Compiled.RevisionFor], if kro pins the instance's revision.
+	revisions *revisions
+	pinned    *pinned
+	// promoted is set if every instance runs this graph, whatever its revision.
+	promoted bool
 	// widened holds the built-in kinds whose bundled schema is extended with the schema that the cluster publishes.
 	widened []schema.GroupVersionKind
 	// inherited holds the fields that other definitions make secret. traced identifies the other versions that it covers.
 	inherited graph.Inherited
 	traced    []tracedVersion
-	admitter  func() (*crd.Admitter, error)
 	withheld  bool
 	// onStoredCRD is set if the graph runs on the cluster's existing CRD because the update to that CRD was refused.
 	onStoredCRD bool
+}
+
+// A compilation holds the inputs and results of compiling one spec, apart from the graph itself.
+type compilation struct {
+	// used holds the kind for each entry of Header.Uses, or nil where the kind is unknown.
+	used []*kinds.Kind
+	// nested maps each used kind that another RGD defines to the name of that RGD.
+	nested map[schema.GroupKind]string
+	// graphByVersion is set if kro versions find different expressions in the RGD. It omits the versions that reject the RGD.
+	graphByVersion map[*dialect.Dialect]*graph.Graph
+	problems       []graph.Problem
+	admitter       func() (*crd.Admitter, error)
+	// unsupported says why this plugin cannot tell what a spec asks for although kro may run it, or is empty.
+	unsupported string
 }
 
 // Name returns the name of the RGD.
@@ -59,7 +72,7 @@ func (rgd *Compiled) Name() string { return rgd.Definition.Header.Name }
 func (rgd *Compiled) GroupKind() schema.GroupKind { return rgd.Definition.GroupKind() }
 
 // Admitter returns what prunes, defaults and validates instances as the generated CRD does. [Compiled.KnowsInstances] must be true.
-func (rgd *Compiled) Admitter() (*crd.Admitter, error) { return rgd.admitter() }
+func (rgd *Compiled) Admitter() (*crd.Admitter, error) { return rgd.Newest().admitter() }
 
 // Absent returns an error that says why the RGD is unavailable if the definition is a placeholder, and otherwise nil.
 func (rgd *Compiled) Absent() error {
@@ -77,7 +90,7 @@ func (rgd *Compiled) Diagnostics() []api.Diagnostic { return rgd.Definition.diag
 
 // VersionDiagnostics returns the diagnostics that hold for only some versions of kro.
 func (rgd *Compiled) VersionDiagnostics() []api.Diagnostic {
-	return rgd.Definition.diagnose(slices.DeleteFunc(slices.Clone(rgd.problems), func(p graph.Problem) bool { return p.KroVersion == nil }))
+	return rgd.Definition.diagnose(slices.DeleteFunc(slices.Clone(rgd.problems), func(p graph.Problem) bool { return p.KroVersions == nil }))
 }
 
 // Warnings describes where the graph may run differently from what the user expects.
@@ -111,7 +124,7 @@ func (rgd *Compiled) RolledOut() bool { return rgd != nil && rgd.Graph != nil &&
 // InPlaceOf returns a copy of the last good RGD, to keep running while the present version cannot be rolled out.
 func (rgd *Compiled) InPlaceOf(present *Compiled) *Compiled {
 	last := *rgd
-	last.UnknownField = present.UnknownField
+	last.unsupported = present.unsupported
 	return &last
 }
 
@@ -132,8 +145,10 @@ func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 	switch mistakes := api.Mistakes(rgd.Diagnostics()); {
 	case rgd.Definition.isPlaceholder():
 		return "", rgd.Definition.absence
-	case rgd.UnknownField != "":
-		return "", rgd.WhyUnsupported()
+	case rgd.unsupported != "":
+		return "", rgd.unsupported
+	case rgd.WhyRevisionUnavailable() != "":
+		return "", rgd.WhyRevisionUnavailable()
 	case rgd.Err != nil:
 		return "its graph could not be loaded: ", fault.Describe(rgd.Err)
 	case len(rgd.CRDState.Missing) == 0 && len(mistakes) > 0:
@@ -148,7 +163,7 @@ func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 func (rgd *Compiled) Equivalent(other *Compiled) bool {
 	d, o := rgd.Definition, other.Definition
 	return rgd.Graph == other.Graph && rgd.withheld == other.withheld && rgd.CRDState.equivalent(other.CRDState) &&
-		rgd.UnknownField == other.UnknownField && d.Provisional == o.Provisional &&
+		rgd.unsupported == other.unsupported && rgd.revisions.equal(other.revisions) && d.Provisional == o.Provisional &&
 		d.Differs == o.Differs && rgd.IsDraft() == other.IsDraft() && d.AwaitsRevision() == o.AwaitsRevision() &&
 		(!d.AwaitsRevision() || d.IsInactive() == o.IsInactive()) &&
 		d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
@@ -170,13 +185,17 @@ func (rgd *Compiled) UsedKind(gk schema.GroupKind) *kinds.Kind {
 // Normalize prunes and defaults an instance as expressions must see it. The API server has already done so, unless the CRD has just
 // changed or the RGD is a draft. Where kro runs new templates on an old CRD, that CRD decides.
 func (rgd *Compiled) Normalize(instance map[string]any) map[string]any {
-	if rgd.onStoredCRD || rgd.Definition.revision > 0 && rgd.breaksCRD() {
+	switch rgd = rgd.Newest(); { // all revisions share the CRD of the newest
+	case rgd.onStoredCRD || rgd.Definition.revision > 0 && rgd.breaksCRD():
 		return instance
-	}
-	if rgd.kroMissesCRDChange() {
+	case rgd.kroMissesCRDChange(), rgd.CRDState.hasAdditions && len(rgd.CRDState.CRDChanges) == 0:
 		return rgd.AsStored(instance)
 	}
-	return normalize(rgd.admitter, instance)
+	normalized := normalize(rgd.admitter, instance)
+	if status, found := normalized["status"].(map[string]any); found && rgd.CRDState.recordsRevisions {
+		return object.StatusPath.With(normalized, withRevisionsOf(object.Wrap(instance), status))
+	}
+	return normalized
 }
 
 // AsWritten returns an instance as its CRD will store it, once the graph is rolled out.

@@ -27,6 +27,7 @@ type CRDDecision struct {
 
 // DecideCRD decides whether to create or update the graph's CRD. A draft may change the CRD only if updateDraft is set.
 func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
+	rgd = rgd.Newest()
 	d, live, changes := rgd.Definition, rgd.CRDState.CRD, rgd.CRDState.CRDChanges
 	heldAsDraft := rgd.IsDraft() && !updateDraft
 	switch {
@@ -35,6 +36,8 @@ func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	case rgd.CRDState.OtherPlural != "":
 		return CRDDecision{Refusal: fmt.Errorf("the cluster serves the kind %s as %s, and its plural cannot be changed to %s",
 			d.Header.GVK.Kind, rgd.CRDState.OtherPlural, d.Header.Plural)}
+	case live == nil && rgd.breaksCRD():
+		return rgd.refuseBreaking()
 	case live == nil && heldAsDraft:
 		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not installed from a draft without --update-crd", d.CRDName())}
 	case live == nil:
@@ -53,14 +56,26 @@ func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	case rgd.breaksCRD() && d.revision > 0 && rgd.KroVersion.RunsOnRefusedCRD:
 		return stale("kro refuses a breaking change to it, yet runs the new templates")
 	case rgd.breaksCRD():
-		return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
-			d.CRDName(), crd.Describe(rgd.breakingChanges()), applyset.AnnotationAllowBreaking)}
+		return rgd.refuseBreaking()
 	case heldAsDraft:
 		return stale("a draft changes it only with --update-crd, and never on a loan")
 	case !rgd.KroNoticesCRD() && d.IsAsStored():
 		return stale("kro does not notice such a change")
 	}
 	return CRDDecision{Action: api.ActionUpdate}
+}
+
+func (rgd *Compiled) refuseBreaking() CRDDecision {
+	return CRDDecision{Refusal: fmt.Errorf("breaking change to the CRD %s (%s); to allow it, annotate the ResourceGraphDefinition with %s: \"true\"",
+		rgd.Definition.CRDName(), crd.Describe(rgd.breakingChanges()), applyset.AnnotationAllowBreaking)}
+}
+
+// RefusalToWrite is the refusal of a decision, for a run that would write the CRD itself. Unlike kro, we may not know all that belongs in it.
+func (rgd *Compiled) RefusalToWrite(decision CRDDecision) error {
+	if unknown := rgd.UncheckedSchema(); decision.Action != "" && unknown != "" {
+		return errors.New("only kro can write this CRD, because of " + unknown)
+	}
+	return decision.Refusal
 }
 
 // RefusalOfEdit returns why kro would refuse this definition as an edit of the stored RGD, or nil. The CRD must be resolved.
@@ -93,7 +108,7 @@ func (rgd *Compiled) kroMissesCRDChange() bool {
 
 // DescribeStaleCRD says how the served CRD differs from the cluster's RGD if kro has left it so, and otherwise returns "".
 func (rgd *Compiled) DescribeStaleCRD() string {
-	if !rgd.Definition.IsAsStored() {
+	if !rgd.Newest().Definition.IsAsStored() {
 		return ""
 	}
 	return rgd.DecideCRD(false).Warning
@@ -106,14 +121,18 @@ func (d *Definition) checkOwns(live *apiextensionsv1.CustomResourceDefinition) e
 		return fmt.Errorf("the CRD %s exists and is not kro's: it lacks the label %s=true", d.CRDName(), applyset.LabelOwned)
 	case owner != d.OwnerName():
 		return fmt.Errorf("the CRD %s belongs to the ResourceGraphDefinition %q, not to %q", d.CRDName(), owner, d.OwnerName())
-	case !serves(live, d.Header.GVK) || (live.Spec.Scope == apiextensionsv1.NamespaceScoped) != d.Header.Namespaced:
+	case servedVersion(live, d.Header) == "" || (live.Spec.Scope == apiextensionsv1.NamespaceScoped) != d.Header.Namespaced:
 		return fmt.Errorf("the CRD %s has another kind, version or scope, and these cannot be changed", d.CRDName())
 	}
 	return nil
 }
 
 func (rgd *Compiled) breakingChanges() []crd.Difference {
-	return slices.DeleteFunc(slices.Clone(rgd.CRDState.CRDChanges), func(c crd.Difference) bool { return !c.Breaking })
+	changes := slices.DeleteFunc(slices.Clone(rgd.CRDState.CRDChanges), func(c crd.Difference) bool { return !c.Breaking })
+	if state := rgd.CRDState; rgd.Graph != nil && (len(state.CRDChanges) > 0 || state.Known && state.CRD == nil && !state.Served) {
+		changes = append(changes, crd.BrokenVersions(rgd.Graph.CRD(), rgd.KroVersion)...)
+	}
+	return changes
 }
 
 func (rgd *Compiled) breaksCRD() bool {
@@ -123,7 +142,7 @@ func (rgd *Compiled) breaksCRD() bool {
 
 // DesiredCRD returns a copy of the generated CRD with the labels that mark it as the graph's.
 func (rgd *Compiled) DesiredCRD() *apiextensionsv1.CustomResourceDefinition {
-	desired := rgd.Graph.CRD().DeepCopy()
+	desired := rgd.generatedCRD(rgd.Graph).DeepCopy()
 	live := rgd.CRDState.CRDLabels()
 	owner := applyset.OwnerLabels(rgd.Definition.OwnerName(), cmp.Or(live[applyset.LabelVersion], rgd.KroVersion.Version), live[applyset.LabelGraphID])
 	desired.Labels = labels.Merge(desired.Labels, owner)

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,7 +16,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
 // A CRDState describes a definition's CRD in the cluster, and which of the graph's kinds the cluster serves.
@@ -33,6 +34,10 @@ type CRDState struct {
 	// Missing lists the graph's kinds that the cluster does not serve. Unwatchable lists the kinds that it serves without watch.
 	Missing, Unwatchable []schema.GroupVersionKind
 
+	// unserved and withoutWatch are like Missing and Unwatchable, and also cover the earlier revisions.
+	unserved, withoutWatch []schema.GroupVersionKind
+	// recordsRevisions is set if the CRD shows that kro pins revisions. hasAdditions is set if kro generates it otherwise than we do.
+	recordsRevisions, hasAdditions bool
 	// admitter prunes and defaults an instance as the cluster does. It is nil if the cluster's schema is unknown.
 	admitter func() (*crd.Admitter, error)
 }
@@ -48,12 +53,20 @@ func (state CRDState) CRDLabels() map[string]string {
 func (state CRDState) equivalent(other CRDState) bool {
 	sameCRD := state.CRD == other.CRD || state.CRD != nil && other.CRD != nil &&
 		state.CRD.UID == other.CRD.UID && state.CRD.Generation == other.CRD.Generation && maps.Equal(state.CRD.Labels, other.CRD.Labels)
-	return sameCRD && state.Served == other.Served && state.OtherPlural == other.OtherPlural && slices.Equal(state.Missing, other.Missing) && slices.Equal(state.Unwatchable, other.Unwatchable)
+	return sameCRD && state.Served == other.Served && state.OtherPlural == other.OtherPlural && slices.Equal(state.unserved, other.unserved) && slices.Equal(state.withoutWatch, other.withoutWatch)
+}
+
+// using returns the state for a graph that uses some kinds.
+func (state CRDState) using(uses []schema.GroupVersionKind) CRDState {
+	isUnused := func(gvk schema.GroupVersionKind) bool { return !slices.Contains(uses, gvk) }
+	state.Missing = slices.DeleteFunc(slices.Clone(state.unserved), isUnused)
+	state.Unwatchable = slices.DeleteFunc(slices.Clone(state.withoutWatch), isUnused)
+	return state
 }
 
 // ResolveCRD looks up the CRD and the graph's kinds in the cluster, and returns a copy with CRDState set.
 func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, error) {
-	header := rgd.Definition.Header
+	d, header := *rgd.Definition, rgd.Definition.Header
 	live, err := source.CRD(ctx, rgd.Definition.CRDName())
 	state := CRDState{Known: true, CRD: live}
 	switch {
@@ -70,36 +83,41 @@ func (rgd *Compiled) ResolveCRD(ctx context.Context, source Source) (*Compiled, 
 	case err != nil:
 		return nil, err
 	default:
-		state.Served = crd.IsEstablished(live) && serves(live, header.GVK)
+		d.servedVersion = servedVersion(live, header)
+		state.Served, state.recordsRevisions = crd.IsEstablished(live) && d.servedVersion != "", d.RecordsRevisions(live)
 		state.admitter = sync.OnceValues(func() (*crd.Admitter, error) { return crd.NewAdmitter(live) })
-		if rgd.Graph != nil {
-			state.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.KroVersion)
-		}
-		if len(state.CRDChanges) > 0 && rgd.requestedVersion == nil { // the version matters only if the CRD differs
-			state.CRDChanges = crd.Compare(live, rgd.Graph.CRD(), rgd.versionFor(source.DetectVersion(ctx, rgd.Definition.InstanceKind(), state.Served, "")))
-		}
 	}
-	if rgd.Graph != nil && len(state.CRDChanges) == 0 {
-		state.admitter = rgd.admitter
-	}
-
-	for _, gvk := range header.Uses {
+	for _, gvk := range rgd.usesOfAllRevisions() {
 		kind, err := source.Kind(ctx, gvk)
 		if err != nil {
 			return nil, err
 		}
 		if kind == nil {
-			state.Missing = append(state.Missing, gvk)
+			state.unserved = append(state.unserved, gvk)
 		} else if kind.Unwatchable {
-			state.Unwatchable = append(state.Unwatchable, gvk)
+			state.withoutWatch = append(state.withoutWatch, gvk)
 		}
 	}
-	if slices.Contains(rgd.used, nil) { // the status schema cannot be inferred without every node's schema
-		state.CRDChanges = slices.DeleteFunc(state.CRDChanges, func(d crd.Difference) bool { return d.Field.HasPrefix(object.StatusPath) })
-	}
 	resolved := *rgd
-	resolved.CRDState = state
+	resolved.Definition, resolved.CRDState = &d, state.using(header.Uses)
+	if rgd.Graph != nil {
+		resolved.compareCRD(ctx, source)
+	}
 	return &resolved, nil
+}
+
+// usesOfAllRevisions returns the kinds that the graph and its earlier revisions use.
+func (rgd *Compiled) usesOfAllRevisions() []schema.GroupVersionKind {
+	uses := slices.Clone(rgd.Definition.Header.Uses)
+	earlier := cmp.Or(rgd.revisions, &revisions{}).earlier
+	for _, number := range slices.Sorted(maps.Keys(earlier)) {
+		for _, gvk := range earlier[number].inputs.Definition.Header.Uses {
+			if !slices.Contains(uses, gvk) {
+				uses = append(uses, gvk)
+			}
+		}
+	}
+	return uses
 }
 
 // ResolveCRDAfter is ResolveCRD for a simulated cluster that has the CRD of an earlier definition and serves every kind.
@@ -112,8 +130,14 @@ func (rgd *Compiled) ResolveCRDAfter(earlier *Compiled) *Compiled {
 	return &resolved
 }
 
-func serves(c *apiextensionsv1.CustomResourceDefinition, gvk schema.GroupVersionKind) bool {
-	return c.Spec.Names.Kind == gvk.Kind && apihelpers.HasServedCRDVersion(c, gvk.Version)
+// servedVersion returns the first of a definition's API versions that a CRD serves for its kind, or "".
+func servedVersion(c *apiextensionsv1.CustomResourceDefinition, header graph.Header) string {
+	for _, version := range append([]string{header.GVK.Version}, header.PreviousVersions...) {
+		if c.Spec.Names.Kind == header.GVK.Kind && apihelpers.HasServedCRDVersion(c, version) {
+			return version
+		}
+	}
+	return ""
 }
 
 // Lacks reports whether the graph uses a kind that the cluster does not serve.

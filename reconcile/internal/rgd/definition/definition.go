@@ -39,6 +39,10 @@ type Definition struct {
 	revision int64
 	outdated bool
 	edited   time.Time
+	// failed is set if kro could not compile the revision.
+	failed bool
+	// servedVersion, if set, is the API version in which the instances are read and written, in place of the definition's own.
+	servedVersion string
 	// For a definition from a file, revisionRead is set if the revision in force could be read. wasDraft is set if the
 	// definition differed from an RGD that has been deleted since.
 	revisionRead, wasDraft bool
@@ -54,7 +58,8 @@ func (d *Definition) CRDName() string { return d.Header.Plural + "." + d.Header.
 
 // InstanceKind describes the instance kind without its schema, which only compiling provides.
 func (d *Definition) InstanceKind() *kinds.Kind {
-	return &kinds.Kind{GVK: d.Header.GVK, Plural: d.Header.Plural, Namespaced: d.Header.Namespaced, HasStatus: true}
+	gvk := d.GroupKind().WithVersion(cmp.Or(d.servedVersion, d.Header.GVK.Version))
+	return &kinds.Kind{GVK: gvk, Plural: d.Header.Plural, Namespaced: d.Header.Namespaced, HasStatus: true}
 }
 
 // Stored returns the cluster's RGD that a definition from a file overrides, or else d itself.
@@ -83,6 +88,35 @@ func (d *Definition) MayBeKros(labels map[string]string) bool {
 func (d *Definition) IsInactive() bool {
 	stored := d.Stored()
 	return !stored.FromFile && !stored.isPlaceholder() && object.State(stored.Document.Object) == "Inactive"
+}
+
+// compared returns the definition in force that a compiled definition from a file was compared with, or else d itself.
+func (d *Definition) compared() *Definition {
+	if d.FromFile && len(d.otherVersions) > 0 {
+		return d.otherVersions[0]
+	}
+	return d
+}
+
+// isActive reports whether kro has marked the cluster's RGD for this kind as Active.
+func (d *Definition) isActive() bool {
+	stored := d.Stored()
+	return !stored.FromFile && !stored.isPlaceholder() && object.State(stored.Document.Object) == "Active"
+}
+
+// isSettled reports whether kro has done all that it does for the spec in force: the
+// RGD is Active as of its last edit, or has been edited since that spec.
+func (d *Definition) isSettled() bool {
+	if !d.isActive() {
+		return d.compared().outdated
+	}
+	rgd := d.Stored().Document.Object
+	return d.compared().outdated || object.IsReconciled(rgd) || len(object.ConditionEntries(rgd.Object)) == 0
+}
+
+// isAccepted reports whether kro is known to have compiled the spec in force.
+func (d *Definition) isAccepted() bool {
+	return !d.compared().failed && (d.isSettled() || d.isActive() && d.compared().revision > 0)
 }
 
 // OwnerName returns the RGD name that the CRD and the instances are labelled with.
@@ -129,14 +163,6 @@ func (d *Definition) PositionIn(path field.Path, offset int) api.Position {
 	return PositionOf(d.Document, path, offset)
 }
 
-// unknownField returns the path of the first field in the cluster's RGD that this plugin does not know, or "".
-func (d *Definition) unknownField() string {
-	if stored := d.Stored(); !stored.FromFile && !stored.isPlaceholder() {
-		return graph.UnknownField(stored.Document.Object.Object).String()
-	}
-	return ""
-}
-
 func (d *Definition) isPlaceholder() bool { return d.Document.Object == nil }
 
 func (d *Definition) diagnose(problems []graph.Problem) []api.Diagnostic {
@@ -174,6 +200,9 @@ func (d *Definition) SameSpec(other *Definition) bool {
 // Spec returns the spec as kro's Go types would store it: with defaults applied and empty fields omitted.
 func (d *Definition) Spec() map[string]any {
 	spec, _ := withoutEmpty("spec", object.Unwrap(d.Document.Object)["spec"]).(map[string]any)
+	if !d.Header.Manual { // the default strategy
+		spec = graph.RolloutPath[1:].Without(spec)
+	}
 	for key, value := range map[string]string{"group": kroGroup, "scope": "Namespaced"} {
 		if _, found := field.Keys("schema", key).Get(spec); !found {
 			spec = field.Keys("schema", key).With(spec, value)

@@ -1,7 +1,6 @@
 package definition
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -16,8 +15,9 @@ func (rgd *Compiled) GraphState() (state api.GraphState, why []string) {
 	switch {
 	case d.isPlaceholder() && !d.StoredUnknown:
 		return api.GraphAbsent, []string{ours}
-	case d.isPlaceholder(), rgd.WhyUnsupported() != "", rgd.Err != nil:
-		return api.GraphUnknown, []string{cmp.Or(rgd.WhyUnsupported(), ours)}
+	case rgd.IsLeftToKro() && rgd.CRDState.Served:
+	case d.isPlaceholder(), rgd.unsupported != "" && !d.IsInactive(), rgd.Err != nil:
+		return api.GraphUnknown, []string{ours}
 	case d.IsInactive():
 		return api.GraphInactive, slices.DeleteFunc([]string{d.whyInactive(), ours}, func(text string) bool { return text == "" })
 	case ours != "":

@@ -31,16 +31,20 @@ func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
 	if outer.Graph == nil {
 		return
 	}
-	grew := false
-	for _, node := range outer.Graph.Nodes() {
+	if c.propagate(ctx, outer.Graph) { // the inner status may be sensitive now
+		c.compileAndPropagate(ctx, outer)
+	}
+}
+
+// propagate recompiles each nested graph whose spec fields a graph fills with new secrets, and reports whether there was one.
+func (c *Compiler) propagate(ctx context.Context, outer *graph.Graph) (grew bool) {
+	for _, node := range outer.Nodes() {
 		if inner := c.done[node.Kind.GVK.GroupKind()]; !node.External && inner != nil && inner.Graph != nil && inner.inherit(node.Sensitive) {
 			c.compileAndPropagate(ctx, inner)
 			grew = true
 		}
 	}
-	if grew { // the inner status may be sensitive now
-		c.compileAndPropagate(ctx, outer)
-	}
+	return grew
 }
 
 // inherit marks the spec fields among the paths as sensitive, and reports whether any of them was not sensitive before.
@@ -73,10 +77,11 @@ func (c *Compiler) inheritFromVersions(ctx context.Context, rgd *Compiled) bool 
 			return kind
 		})
 		options.Inherited = rgd.inherited
+		rgd.traced = append(slices.Clip(rgd.traced), traced)
 		if g, _ := graph.Compile(version.Document.Object.Object, options); g != nil {
 			rgd.inherited = rgd.inherited.WithVersion(rgd.Graph, g)
+			c.propagate(ctx, g) // a pinned instance may still run that version
 		}
-		rgd.traced = append(slices.Clip(rgd.traced), traced)
 	}
 	return len(rgd.inherited) > known
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -52,6 +53,8 @@ type Source interface {
 	PublishedSchema(context.Context, schema.GroupVersionKind) *spec.Schema
 	// DetectVersion detects which version of kro would serve a new instance of a kind in a namespace.
 	DetectVersion(ctx context.Context, kind *kinds.Kind, served bool, namespace string) DetectedVersion
+	// VersionOfChildren detects the version of kro from a child of an instance, or else from kro's own CRDs. It may return nil.
+	VersionOfChildren(ctx context.Context, instance *unstructured.Unstructured) *dialect.Dialect
 	// Discover returns a kind without its schema, or nil if discovery does not list it.
 	Discover(context.Context, schema.GroupVersionKind) (*kinds.Kind, error)
 	// Lookup is like Discover, but takes any resource name that kubectl accepts.
@@ -84,6 +87,8 @@ type Revision struct {
 	Number  int64
 	Created time.Time
 	Spec    map[string]any
+	// Failed is set if kro could not compile it.
+	Failed bool
 	// Earlier is set by [Source.Revision], and holds the revisions that the cluster keeps besides.
 	Earlier []Revision
 }
@@ -131,13 +136,19 @@ func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, e
 }
 
 // At returns a stored definition with a revision's spec, or nil if the revision defines another kind: an earlier RGD left it behind.
+// It keeps the RGD's own rollout strategy, as a change to that issues no revision.
 func (d *Definition) At(revision Revision) *Definition {
 	rgd := field.Keys("spec").With(d.Document.Object.Object, revision.Spec)
+	rgd = graph.RolloutPath.Without(rgd)
+	if rollout, found := graph.RolloutPath.Get(d.Document.Object.Object); found {
+		rgd = graph.RolloutPath.With(rgd, rollout)
+	}
 	header, ok := graph.ReadHeader(rgd)
-	if !ok || header.GVK != d.Header.GVK {
+	if !ok || !d.Header.Defines(header.GVK) && !header.Defines(d.Header.GVK) {
 		return nil
 	}
 	then := *d
+	then.failed = revision.Failed
 	then.Header, then.revision, then.Document = header, revision.Number, api.Document{Object: object.Wrap(rgd)}
 	then.outdated = !then.SameSpec(d)
 	return &then

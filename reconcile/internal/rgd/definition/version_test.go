@@ -20,31 +20,40 @@ func compiled(t *testing.T, kroVersion, text string) *definition.Compiled {
 
 func TestWhichKroVersionServesAnInstance(t *testing.T) {
 	const (
-		hash   = "annotations: {internal.kro.run/applyset-inventory-hash: x}"
-		served = "annotations: {applyset.kubernetes.io/contains-group-kinds: ''}"
+		hash    = "annotations: {internal.kro.run/applyset-inventory-hash: x}"
+		manager = "managedFields: [{manager: kro-instance-status, operation: Apply, subresource: status}]"
+		served  = "annotations: {applyset.kubernetes.io/contains-group-kinds: ''}"
 	)
-	upgraded := definition.DetectedVersion{KroVersion: dialect.All[1], Label: "v0.10.2"}
+	upgraded := definition.DetectedVersion{KroVersion: dialect.All[2], Label: "v0.10.2"}
 	for name, c := range map[string]struct {
 		requestedVersion, metadata string
 		cluster                    definition.DetectedVersion
+		ofChildren                 *dialect.Dialect
 		// want is the kro version and the version label.
 		want string
 	}{
 		"no sign":                           {want: "0.9 v0.9.3"},
-		"its hash":                          {metadata: hash, want: "0.10 v0.10.0"},
-		"its hash, among older siblings":    {metadata: hash, cluster: definition.DetectedVersion{KroVersion: dialect.All[0], Label: "v0.9.1"}, want: "0.10 v0.10.0"},
+		"its hash":                          {metadata: hash, want: "0.9.4 v0.9.4"},
+		"its hash, among older siblings":    {metadata: hash, cluster: definition.DetectedVersion{KroVersion: dialect.All[0], Label: "v0.9.1"}, want: "0.9.4 v0.9.4"},
+		"its hash and its children":         {metadata: hash, ofChildren: dialect.All[2], want: "0.10 v0.10.0"},
+		"its hash and a release's label":    {metadata: hash + ", labels: {kro.run/kro-version: v0.10.1}", want: "0.10 v0.10.1"},
+		"a later release's label":           {metadata: hash + ", labels: {kro.run/kro-version: v0.12.0}", want: "0.11 v0.12.0"},
+		"a pseudo-version is no release":    {metadata: hash + ", " + manager + ", labels: {kro.run/kro-version: v0.9.4-0.20260822-7a7f57c2}", want: "0.10 v0.9.4-0."},
+		"the manager of its status":         {metadata: hash + ", " + manager, want: "0.10 v0.10.0"},
+		"its patch contributions":           {metadata: strings.Replace(hash, "{", "{internal.kro.run/patch-contributions: x, ", 1), want: "0.10 v0.10.0"},
+		"a mark that outlived a downgrade":  {metadata: hash + ", " + manager + ", labels: {kro.run/kro-version: v0.9.4}", want: "0.9.4 v0.9.4"},
 		"served without one, among newer":   {metadata: served, cluster: upgraded, want: "0.9 v0.9.3"},
 		"never served, among newer":         {cluster: upgraded, want: "0.10 v0.10.2"},
-		"beside a stale label":              {cluster: definition.DetectedVersion{KroVersion: dialect.All[1], Label: "v0.9.1"}, want: "0.10 v0.10.0"},
-		"never served, by discovery":        {cluster: definition.DetectedVersion{KroVersion: dialect.All[1]}, want: "0.10 v0.10.0"},
+		"beside a stale label":              {cluster: definition.DetectedVersion{KroVersion: dialect.All[2], Label: "v0.9.1"}, want: "0.10 v0.10.0"},
+		"never served, by discovery":        {cluster: definition.DetectedVersion{KroVersion: dialect.All[2]}, want: "0.10 v0.10.0"},
 		"its label is copied, not believed": {metadata: served + ", labels: {kro.run/kro-version: v0.10.0}", want: "0.9 v0.10.0"},
-		"nor is a free text":                {metadata: hash + ", labels: {kro.run/kro-version: devel}", want: "0.10 devel"},
+		"nor is a free text":                {metadata: hash + ", labels: {kro.run/kro-version: devel}", want: "0.9.4 devel"},
 		"the flag overrules a hash":         {requestedVersion: "0.9", metadata: hash, want: "0.9 v0.9.3"},
 		"and the siblings":                  {requestedVersion: "0.9", cluster: upgraded, want: "0.9 v0.9.3"},
 		"and the lack of a sign":            {requestedVersion: "0.10", want: "0.10 v0.10.0"},
 	} {
 		live := rgdtest.Parse(t, rgdtest.Instance("Shop", "name: a, "+c.metadata))
-		rgd := compiled(t, c.requestedVersion, rgdtest.Shop).For(t.Context(), &rgdtest.Source{Detected: c.cluster}, live)
+		rgd := compiled(t, c.requestedVersion, rgdtest.Shop).For(t.Context(), &rgdtest.Source{Detected: c.cluster, OfChildren: c.ofChildren}, live)
 		rgdtest.WantText(t, name, rgd.KroVersion.Name+" "+rgd.OwnerLabels(live)[applyset.LabelVersion], c.want)
 	}
 }
@@ -60,21 +69,8 @@ func TestAKroVersionReadsOnlyWhatItWouldRun(t *testing.T) {
 }
 
 func TestAnUnknownKroVersionIsRefused(t *testing.T) {
-	_, err := input.Load(t.Context(), input.Request{Options: api.Options{KroVersion: "0.11"}})
-	rgdtest.WantText(t, "the error", rgdtest.TextOf(err), `unknown kro version "0.11": want auto, 0.9, 0.10`)
-}
-
-func TestWhenAnInstanceIsPinned(t *testing.T) {
-	reporting := `{kind: Shop, status: {graphRevision: 1}}`
-	projecting := strings.Replace(rgdtest.Shop, "kind: Shop,", "kind: Shop, status: {graphRevision: '${page.metadata.name}'},", 1)
-	for _, c := range []struct{ rgd, instance, want string }{
-		{rgdtest.Shop, rgdtest.Instance("Shop", "name: a"), ""},
-		{rgdtest.Shop, rgdtest.Instance("Shop", "annotations: {kro.run/graph-revision: '1'}"), "newer than this plugin: the annotation kro.run/graph-revision"},
-		{rgdtest.Shop, reporting, "newer than this plugin: status.graphRevision"},
-		{projecting, reporting, ""},
-	} {
-		rgdtest.WantText(t, c.instance, compiled(t, "", c.rgd).WhyUnsupportedFor(rgdtest.Parse(t, c.instance)), c.want)
-	}
+	_, err := input.Load(t.Context(), input.Request{Options: api.Options{KroVersion: "0.12"}})
+	rgdtest.WantText(t, "the error", rgdtest.TextOf(err), `unknown kro version "0.12": want auto, 0.9, 0.9.4, 0.10, 0.11`)
 }
 
 func TestWhatStorageDropsIsNoDifference(t *testing.T) {

@@ -32,9 +32,9 @@ type Issue struct {
 	NotBytes bool
 	// Feature is set if the issue only notes the use of a feature that some kro versions object to. Message then names the use.
 	Feature dialect.Feature
-	// KroVersion is the version that a warning is about. Ambiguous is set if that version reads the value differently.
-	KroVersion *dialect.Dialect
-	Ambiguous  bool
+	// KroVersions are the versions that a warning is about. Ambiguous is set if they read the value differently.
+	KroVersions []*dialect.Dialect
+	Ambiguous   bool
 	// Panicked is set if the compiler panicked, which is a bug. The fuzz tests check it.
 	Panicked bool
 

@@ -124,7 +124,7 @@ func (e *Env) typeIssues(src source, tree *ast.AST, failures []*common.Error, in
 			issue.Offset = src.offsetOf(tree, node)
 			e.improveMessage(&issue, src, node)
 		}
-		if !slices.Contains(issues, issue) {
+		if !slices.ContainsFunc(issues, func(other Issue) bool { return other.Offset == issue.Offset && other.Message == issue.Message }) {
 			issues = append(issues, issue)
 		}
 	}

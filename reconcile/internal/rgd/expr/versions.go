@@ -6,10 +6,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-// A scanResult is a value split into text and expressions, as one version of kro splits it.
+// A scanResult is a value split into text and expressions, as some versions of kro split it.
 type scanResult struct {
-	kroVersion *dialect.Dialect
-	segments   []segment
+	kroVersions []*dialect.Dialect
+	segments    []segment
 	// issue is why it could not be scanned.
 	issue *Issue
 }
@@ -22,11 +22,16 @@ func (r scanResult) equal(other scanResult) bool {
 	return (r.issue == nil) == (other.issue == nil) && slices.Equal(r.segments, other.segments)
 }
 
-func (e *Env) scanPerVersion(value string) []scanResult {
-	scans := make([]scanResult, len(e.kroVersions))
-	for i, kro := range e.kroVersions {
-		scans[i].kroVersion = kro
-		scans[i].segments, scans[i].issue = scan(value, kro)
+// scanPerVersion returns each distinct way in which the kro versions split a value.
+func (e *Env) scanPerVersion(value string) (scans []scanResult) {
+	for _, kro := range e.kroVersions {
+		var r scanResult
+		r.segments, r.issue = scan(value, kro)
+		i := slices.IndexFunc(scans, r.equal)
+		if i < 0 {
+			i, scans = len(scans), append(scans, r)
+		}
+		scans[i].kroVersions = append(scans[i].kroVersions, kro)
 	}
 	return scans
 }
@@ -42,12 +47,9 @@ func (e *Env) compilePerVersion(s cacheKey) compiled {
 	scans := e.scanPerVersion(s.value)
 	results := make([]compiled, len(scans))
 	for i, r := range scans {
-		switch same := slices.IndexFunc(scans[:i], r.equal); {
-		case same >= 0:
-			results[i] = results[same]
-		case s.standalone && r.hasText():
+		if s.standalone && r.hasText() {
 			results[i] = compiled{&Expression{Text: s.value}, []Issue{{Message: "it must be one ${...} expression with nothing around it"}}}
-		default:
+		} else {
 			results[i].expression, results[i].issues = e.compileValue(s.value, r)
 		}
 	}
@@ -57,15 +59,15 @@ func (e *Env) compilePerVersion(s cacheKey) compiled {
 	}
 	result := results[chosen]
 	for i, r := range scans {
-		if r.equal(scans[chosen]) {
+		if i == chosen {
 			continue
 		}
-		warning := Issue{Warning: true, KroVersion: r.kroVersion, Hint: "releases differ on quotes and on a ${ that is never closed"}
+		warning := Issue{Warning: true, KroVersions: r.kroVersions, Hint: "releases differ on quotes and on a ${ that is never closed"}
 		if j := slices.IndexFunc(results[i].issues, isMistake); j >= 0 {
-			refuses, reason := r.kroVersion.String()+" refuses this value: ", results[i].issues[j]
+			refuses, reason := dialect.Describe(r.kroVersions)+" refuses this value: ", results[i].issues[j]
 			warning.Offset, warning.Message, warning.redacted.message = reason.Offset, refuses+reason.Message, refuses+reason.Redacted().Message
 		} else {
-			warning.Ambiguous, warning.Message = true, r.kroVersion.String()+" finds other expressions in this value than "+scans[chosen].kroVersion.String()
+			warning.Ambiguous, warning.Message = true, dialect.Describe(r.kroVersions)+" finds other expressions in this value than "+dialect.Describe(scans[chosen].kroVersions)
 		}
 		result.issues = append(slices.Clip(result.issues), warning)
 	}

@@ -210,17 +210,16 @@ func (c *compiler) checkReservedKeys(at field.Path, metadata Object) {
 }
 
 func (c *compiler) checkDeletionPolicy(at field.Path, policy string) {
+	versions := c.noteUse(dialect.DeletionPolicyKey, at, -1, "the reserved key "+applyset.AnnotationDeletionPolicy)
 	if policy != applyset.PolicyDelete && policy != applyset.PolicyOrphaned && !strings.Contains(policy, "${") {
-		c.noteUse(dialect.OtherDeletionPolicy, at, 0, fmt.Sprintf("a deletion policy other than %s, %s or an expression", applyset.PolicyDelete, applyset.PolicyOrphaned))
+		c.noteUseBy(versions, dialect.OtherDeletionPolicy, at, 0, fmt.Sprintf("a deletion policy other than %s, %s or an expression", applyset.PolicyDelete, applyset.PolicyOrphaned))
 		return
 	}
 	if policy != applyset.PolicyDelete {
-		c.noteUse(dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
+		c.noteUseBy(versions, dialect.DeletionPolicy, at, -1, "ignores the deletion policy, and deletes the child")
 	}
-	for _, kro := range c.options.KroVersions {
-		if !kro.FailsOn(dialect.DeletionPolicy) {
-			c.needsGate(at, -1, kro.String()+" accepts a deletion policy", "DeletionPolicy")
-		}
+	if honouring := slices.DeleteFunc(versions, func(kro *dialect.Dialect) bool { return kro.FailsOn(dialect.DeletionPolicy) }); len(honouring) > 0 {
+		c.needsGate(at, -1, dialect.Describe(honouring)+" accepts a deletion policy", "DeletionPolicy")
 	}
 }
 

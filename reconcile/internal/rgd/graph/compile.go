@@ -57,6 +57,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 		return nil, c.sortedProblems()
 	}
 	c.checkDocument(nil, rgd, documentSchema())
+	c.checkRollout()
 	definition := c.instanceDefinition()
 	c.declare()
 	for _, n := range c.declared {
@@ -67,6 +68,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	c.checkAutoscalers()
 	definition.Status = c.compileStatus()
 	c.buildCRD(definition)
+	c.checkPreviousVersions()
 	if c.failed() {
 		return nil, c.sortedProblems()
 	}
@@ -147,7 +149,7 @@ func (c *compiler) compileValue(at field.Path, value string, where exprContext) 
 		}
 		p := report(at, "%s", issue.Message)
 		p.Offset, p.Hint = issue.Offset, cmp.Or(where.outOfScope[issue.Undeclared], where.env.FieldHint(cmp.Or(where.subject, instanceVariable), issue), issue.Hint)
-		p.KroVersion, p.Refused = issue.KroVersion, issue.KroVersion != nil && !issue.Ambiguous
+		p.KroVersions, p.Refused = issue.KroVersions, issue.KroVersions != nil && !issue.Ambiguous
 		if issue.NoSuchField {
 			p.Lacking = c.kindsReadBy(x)
 		}

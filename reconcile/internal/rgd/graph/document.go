@@ -29,15 +29,20 @@ var documentSchema = sync.OnceValue(func() *expr.Schema {
 	text, anything := spec.StringProperty(), new(spec.Schema)
 	texts, textMap, mapping := spec.ArrayProperty(text), spec.MapProperty(text), spec.MapProperty(anything)
 	column := object(properties{"name": text, "type": text, "format": text, "description": text, "jsonPath": text, "priority": spec.Int32Property()})
+	previousVersion := object(properties{"apiVersion": text, "served": spec.BoolProperty(), "deprecated": spec.BoolProperty(),
+		"deprecationWarning": text, "spec": mapping, "types": mapping, "status": mapping})
 	selector := object(properties{"matchLabels": textMap,
 		"matchExpressions": spec.ArrayProperty(object(properties{"key": text, "operator": text, "values": texts}))})
 	return expr.NewSchema("definition", object(properties{
 		"apiVersion": text, "kind": text, "metadata": mapping, "status": anything,
 		"spec": object(properties{
+			"rollout": object(properties{"strategy": text}),
 			"schema": object(properties{
 				"apiVersion": text, "kind": text, "plural": text, "group": text, "scope": text,
 				"spec": mapping, "types": mapping, "status": mapping, "shortNames": texts, "categories": texts,
 				"additionalPrinterColumns": spec.ArrayProperty(column),
+				"previousVersions":         spec.ArrayProperty(previousVersion),
+				"validation":               object(properties{"spec": anything}),
 				"metadata":                 object(properties{"labels": textMap, "annotations": textMap, "validation": object(properties{"name": text})}),
 			}),
 			"resources": spec.ArrayProperty(object(properties{

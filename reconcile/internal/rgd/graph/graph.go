@@ -52,10 +52,10 @@ type Problem struct {
 	Message, Hint string
 	// Lacking is set if the problem is an unknown field. It lists the kinds whose schema may be missing that field.
 	Lacking []schema.GroupVersionKind
-	// KroVersion is set if only that version has the problem. Refused is set if that version would reject the definition.
-	KroVersion *dialect.Dialect
-	Refused    bool
-	// Feature is the language feature that KroVersion objects to, or 0.
+	// KroVersions is set if only those versions have the problem. Refused is set if they would reject the definition.
+	KroVersions []*dialect.Dialect
+	Refused     bool
+	// Feature is the language feature that KroVersions object to, or 0.
 	Feature dialect.Feature
 	// Redacted is set if the line of the file may hold a secret, and must not be quoted.
 	Redacted bool
@@ -70,6 +70,10 @@ type Header struct {
 	Plural     string
 	Namespaced bool
 	ShortNames []string
+	// PreviousVersions lists the kind's other API versions.
+	PreviousVersions []string
+	// Manual is set if instances stay on their revision until they are promoted.
+	Manual bool
 	// Uses lists the distinct kinds of the templates and references, in order.
 	Uses []schema.GroupVersionKind
 	// Templates lists the kinds of the templates alone, and RefersTo those of the references.
@@ -86,12 +90,13 @@ func (h Header) UsesKind(kind schema.GroupKind) bool {
 
 // A Graph is a compiled definition. It is immutable and safe for concurrent use.
 type Graph struct {
-	header Header
-	crd    *apiextensionsv1.CustomResourceDefinition
-	kind   *kinds.Kind
-	nodes  []*Node
-	byID   map[string]*Node
-	levels [][]*Node
+	header    Header
+	crd       *apiextensionsv1.CustomResourceDefinition
+	kind      *kinds.Kind
+	unchecked []UncheckedPart
+	nodes     []*Node
+	byID      map[string]*Node
+	levels    [][]*Node
 
 	instance   *expr.Schema
 	status     *template

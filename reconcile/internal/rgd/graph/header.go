@@ -27,6 +27,10 @@ func ReadHeader(rgd Object) (Header, bool) {
 		},
 		Namespaced: declared["scope"] != "Cluster",
 		ShortNames: stringList(declared["shortNames"]),
+		Manual:     get[string](rgd, "spec", "rollout", "strategy") == strategyManual,
+	}
+	for _, previous := range get[[]any](declared, "previousVersions") {
+		h.PreviousVersions = append(h.PreviousVersions, get[string](previous, "apiVersion"))
 	}
 	for _, resource := range get[[]any](rgd, "spec", "resources") {
 		key, body := bodyOf(resource)
@@ -47,6 +51,11 @@ func ReadHeader(rgd Object) (Header, bool) {
 	}
 	h.Plural = cmp.Or(get[string](declared, "plural"), crd.Plural(h.GVK.Kind))
 	return h, true
+}
+
+// Defines reports whether a kind is the instance kind, in its stored API version or a previous one.
+func (h Header) Defines(gvk schema.GroupVersionKind) bool {
+	return gvk == h.GVK || gvk.GroupKind() == h.GVK.GroupKind() && slices.Contains(h.PreviousVersions, gvk.Version)
 }
 
 // TemplatePaths yields the index and path of each resource that has a template.

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/simpleschema"
 )
@@ -45,20 +46,46 @@ func (c *compiler) instanceDefinition() crd.Spec {
 		return crd.Spec{}
 	}
 	c.checkNames(declared)
-	converted, problems := simpleschema.Convert(get[Object](declared, "spec"), get[Object](declared, "types"))
-	for _, problem := range problems {
+	converted := simpleschema.Convert(get[Object](declared, "spec"), get[Object](declared, "types"))
+	c.noteSelectable(schemaPath, converted.Selectable)
+	c.noteSpecValidation(declared)
+	for _, problem := range converted.Problems {
 		p := c.mistake(slices.Concat(schemaPath, problem.Path), "%s", problem.Message)
 		p.Offset, p.Hint = problem.Offset, problem.Hint
 		c.schemaProblems = append(c.schemaProblems, schemaProblem{p, problem})
 	}
 	if !c.reported[schemaPath.Key("spec").String()] {
-		c.graph.instance = instanceSchema(converted, h.Namespaced)
+		c.graph.instance = instanceSchema(converted.Schema, h.Namespaced)
 	}
 	return crd.Spec{
 		Group: h.GVK.Group, Version: h.GVK.Version, Kind: h.GVK.Kind, Plural: h.Plural, Namespaced: h.Namespaced,
 		ShortNames: c.aliases(declared, "shortNames"), Categories: c.aliases(declared, "categories"),
 		Labels: stringMap(get[any](declared, "metadata", "labels")), Annotations: stringMap(get[any](declared, "metadata", "annotations")),
-		Columns: c.columns(declared), Name: c.nameRule(declared), Spec: converted,
+		Columns: c.columns(declared), Name: c.nameRule(declared), Spec: converted.Schema, Previous: c.previousVersions(declared),
+	}
+}
+
+// An UncheckedPart is a part of the schema that kro accepts, and whose effect on the CRD this plugin does not know.
+type UncheckedPart struct {
+	What string
+	// digest changes with the part's value.
+	digest uint64
+}
+
+// Unchecked returns the parts of the schema that [Graph.CRD] leaves out.
+func (g *Graph) Unchecked() []UncheckedPart { return g.unchecked }
+
+func (c *compiler) noteSelectable(base field.Path, uses []simpleschema.MarkerUse) {
+	for _, use := range uses {
+		c.noteUse(dialect.Selectable, slices.Concat(base, use.Path), use.Offset, "marker selectable")
+		c.graph.unchecked = append(c.graph.unchecked, UncheckedPart{"the marker selectable on " + use.Path.String(), object.Digest(use.Value)})
+	}
+}
+
+func (c *compiler) noteSpecValidation(declared Object) {
+	if rules := get[any](declared, "validation", "spec"); rules != nil && rules != "" {
+		c.noteUse(dialect.SpecValidation, schemaPath.Key("validation"), -1, "schema.validation")
+		c.graph.unchecked = append(c.graph.unchecked, UncheckedPart{"schema.validation", object.Digest(rules)})
 	}
 }
 
@@ -205,8 +232,9 @@ func (c *compiler) brokenInSchema() *field.Index {
 }
 
 var (
-	propertyStep = lazyRegexp(`\.properties\[([^\]]*)\]`)
-	columnIndex  = lazyRegexp(`additionalPrinterColumns\[(\d+)\]`)
+	propertyStep  = lazyRegexp(`\.properties\[([^\]]*)\]`)
+	previousIndex = lazyRegexp(`^spec\.versions\[([1-9]\d*)\]`)
+	columnIndex   = lazyRegexp(`additionalPrinterColumns\[(\d+)\]`)
 )
 
 // shortField converts a path in a CRD's schema to the corresponding path in an instance.
@@ -220,8 +248,11 @@ func shortField(crdField string) string {
 // sourceOfCRDField finds the part of spec.schema that a field of the CRD came from.
 func (c *compiler) sourceOfCRDField(crdField string) field.Path {
 	var steps field.Path
-	column := columnIndex().FindStringSubmatch(crdField)
+	column, previous := columnIndex().FindStringSubmatch(crdField), previousIndex().FindStringSubmatch(crdField)
 	switch {
+	case previous != nil:
+		i, _ := strconv.Atoi(previous[1])
+		steps = previousVersionsPath[len(schemaPath):].Index(i - 1)
 	case strings.Contains(crdField, "openAPIV3Schema.properties[metadata]"):
 		steps = nameRulePath[len(schemaPath):]
 	case strings.Contains(crdField, "openAPIV3Schema"):

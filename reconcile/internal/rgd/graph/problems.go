@@ -22,15 +22,32 @@ func (c *compiler) warning(at field.Path, format string, args ...any) *Problem {
 	return p
 }
 
-// noteUse warns for each kro version that objects to a feature. It is an error only if the only version checked refuses it.
-func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use string) {
-	for _, kro := range c.options.KroVersions {
-		if objection, refused := kro.Objection(f, use); objection != "" {
-			p := c.warning(at, "%s", objection)
-			p.Warning, p.Offset, p.KroVersion, p.Refused = !refused || len(c.options.KroVersions) > 1, offset, kro, refused
-			p.Feature = f
+// noteUse warns of the kro versions that object to a feature, and returns those that accept the definition despite it.
+// It is an error only if the only version checked refuses it.
+func (c *compiler) noteUse(f dialect.Feature, at field.Path, offset int, use string) []*dialect.Dialect {
+	return c.noteUseBy(c.options.KroVersions, f, at, offset, use)
+}
+
+// noteUseBy is like noteUse, for some of the versions that are checked.
+func (c *compiler) noteUseBy(versions []*dialect.Dialect, f dialect.Feature, at field.Path, offset int, use string) (accepting []*dialect.Dialect) {
+	byObjection := map[string]*Problem{}
+	for _, kro := range versions {
+		objection, refused := kro.Objection(f, use)
+		if !refused {
+			accepting = append(accepting, kro)
 		}
+		if objection == "" {
+			continue
+		}
+		if byObjection[objection] == nil {
+			byObjection[objection] = c.warning(at, "")
+		}
+		p := byObjection[objection]
+		p.KroVersions = append(p.KroVersions, kro)
+		p.Message = dialect.Describe(p.KroVersions) + " " + objection
+		p.Warning, p.Offset, p.Refused, p.Feature = !refused || len(c.options.KroVersions) > 1, offset, refused, f
 	}
+	return accepting
 }
 
 func (c *compiler) needsGate(at field.Path, offset int, accepts, gate string) {

@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
 
-var older, newer = dialect.All[0], dialect.All[1]
+var older, newer = dialect.All[0], dialect.All[2]
 
 func annotated(annotations string) string {
 	return resource("ConfigMap", "a", "metadata: {name: a, annotations: {"+annotations+"}}", "")

@@ -30,7 +30,8 @@ func (s *Set) compileBaselines(ctx context.Context) map[schema.GroupKind]*defini
 		if !rgd.Definition.Differs {
 			continue
 		}
-		if baseline := c.Compile(ctx, rgd.Definition.Stored()); baseline.Graph != nil {
+		baseline := c.Compile(ctx, rgd.Definition.Stored())
+		if rgd.Replaces(baseline); baseline.Graph != nil {
 			if resolved, err := s.ResolveCRD(ctx, baseline); err == nil {
 				baselines[kind] = resolved
 			}

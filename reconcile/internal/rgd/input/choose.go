@@ -114,13 +114,14 @@ func (s *Selection) addDocument(d *definition.Definition, doc api.Document) (mis
 	key := object.KeyOf(instance)
 	earlier, repeated := s.Documents[key]
 	switch {
-	case instance.GroupVersionKind() != d.Header.GVK:
+	case !d.Header.Defines(instance.GroupVersionKind()):
 		refuse(field.Keys("apiVersion"), "the graph %s serves %s, not %s", d.Header.Name, d.Header.GVK.GroupVersion(), instance.GetAPIVersion())
 	case key.Name == "":
 		refuse(object.MetadataPath(), "an instance needs metadata.name")
 	case repeated && object.Digest(earlier.Object.Object) != object.Digest(instance.Object):
 		refuse(object.MetadataPath("name"), "this instance is also given, differently, at %s", definition.PositionOf(earlier, nil, -1))
 	case s.matches(instance):
+		instance.SetGroupVersionKind(d.Header.GVK) // all versions of a kind hold the same object
 		s.Documents[key] = api.Document{Object: instance, Locate: doc.Locate}
 	}
 	return mistakes

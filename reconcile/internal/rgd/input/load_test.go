@@ -227,7 +227,7 @@ func TestAnUnknownFieldOfTheStoredDefinitionIsNoted(t *testing.T) {
 		"in a template":          {stored: strings.Replace(rgdtest.Shop, "{name: page}", "{name: page}, colour: red", 1)},
 	} {
 		chosen, _ := rgdtest.Load(t, input.Request{Options: api.Options{Documents: rgdtest.Documents(t, c.files...)}, Source: rgdtest.Storing(t, c.stored)}).Compile(t.Context())
-		rgdtest.WantText(t, name, chosen[0].UnknownField, c.want)
+		rgdtest.WantText(t, name, chosen[0].WhyUnsupported(), c.want)
 	}
 }
 

@@ -2,10 +2,12 @@ package revision
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
@@ -36,8 +38,22 @@ func History(d *definition.Definition, revisions []definition.Revision) *api.Rev
 	return list
 }
 
-// Restored returns a stored RGD with the spec of one of its revisions, ready for kubectl apply. It keeps the RGD's current labels
-// and annotations, because a revision records none.
+// Count returns how many instances of a definition run each revision, newest first, as their status records it. An instance may be nil.
+func Count(d *definition.Definition, instances []*unstructured.Unstructured) (counts []api.RevisionCount) {
+	byNumber := map[int64]int{}
+	for _, instance := range instances {
+		if number := object.RecordedRevision(instance); number > 0 && !d.Stored().DeclaresRevisionField() {
+			byNumber[number]++
+		}
+	}
+	for _, number := range slices.Backward(slices.Sorted(maps.Keys(byNumber))) {
+		counts = append(counts, api.RevisionCount{Revision: number, Instances: byNumber[number]})
+	}
+	return counts
+}
+
+// Restored returns a stored RGD with the spec of one of its revisions, ready for kubectl apply. It keeps the RGD's current labels,
+// annotations and rollout strategy, because a revision does not stand for those.
 func Restored(d *definition.Definition, revisions []definition.Revision, number int64) (api.Document, error) {
 	var kept []string
 	for _, revision := range slices.DeleteFunc(slices.Clone(revisions), func(r definition.Revision) bool { return d.At(r) == nil }) {
@@ -48,7 +64,7 @@ func Restored(d *definition.Definition, revisions []definition.Revision, number 
 		annotations := d.Document.Object.GetAnnotations()
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
 		rgd := object.Identity(d.Document.Object)
-		rgd.Object["spec"] = revision.Spec
+		rgd.Object["spec"] = d.At(revision).Document.Object.Object["spec"]
 		if len(annotations) > 0 {
 			rgd.SetAnnotations(annotations)
 		}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
@@ -64,7 +65,9 @@ type Source struct {
 	// Published is the schema that PublishedSchema returns for every kind. Asked records the kinds that it was called with.
 	Published *spec.Schema
 	Asked     []string
-	Detected  definition.DetectedVersion
+	// Detected and OfChildren are what DetectVersion and VersionOfChildren return.
+	Detected   definition.DetectedVersion
+	OfChildren *dialect.Dialect
 }
 
 // Storing returns a source that has the given RGDs.
@@ -125,6 +128,11 @@ func (f *Source) PublishedSchema(_ context.Context, gvk schema.GroupVersionKind)
 // DetectVersion implements [definition.Source].
 func (f *Source) DetectVersion(context.Context, *kinds.Kind, bool, string) definition.DetectedVersion {
 	return f.Detected
+}
+
+// VersionOfChildren implements [definition.Source].
+func (f *Source) VersionOfChildren(context.Context, *unstructured.Unstructured) *dialect.Dialect {
+	return f.OfChildren
 }
 
 // Discover implements [definition.Source].

@@ -46,9 +46,24 @@ func (p Problem) Redacted() Problem {
 	return p
 }
 
-// Convert returns the schema of an instance's spec, and every independent mistake. The schema is never nil, so that checking can
-// continue: an invalid marker is skipped, and a field with an invalid type is dyn in expressions.
-func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Problem) {
+// A Result is a converted schema with every independent mistake in it.
+type Result struct {
+	// Schema is never nil, so that checking can continue: an invalid marker is skipped, and a field with an invalid type is dyn in expressions.
+	Schema   *apiextensionsv1.JSONSchemaProps
+	Problems []Problem
+	// Selectable holds the uses of the marker selectable, which is accepted but has no effect on Schema.
+	Selectable []MarkerUse
+}
+
+// A MarkerUse is a marker of a field or a type. Path and Offset locate it as they locate a [Problem].
+type MarkerUse struct {
+	Path   field.Path
+	Offset int
+	Value  string
+}
+
+// Convert converts the schema of an instance's spec.
+func Convert(spec, types map[string]any) Result {
 	c := &converter{declared: types, resolved: map[string]member{}}
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		c.customType(name)
@@ -61,7 +76,7 @@ func Convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Pr
 		}
 		root = hollow.object(field.Keys("spec"), spec)
 	}
-	return root.schema.DeepCopy(), c.problems
+	return Result{root.schema.DeepCopy(), c.problems, c.selectable}
 }
 
 // nameMarkers lists the markers that can constrain an instance's name.
@@ -94,12 +109,13 @@ func unknownMember() member {
 }
 
 type converter struct {
-	declared  map[string]any
-	resolved  map[string]member
-	resolving []string
-	problems  []Problem
-	tooLarge  bool
-	hints     suggest.Effort
+	declared   map[string]any
+	resolved   map[string]member
+	resolving  []string
+	problems   []Problem
+	selectable []MarkerUse
+	tooLarge   bool
+	hints      suggest.Effort
 }
 
 // report records a problem. The returned pointer is valid until the next call.
@@ -178,6 +194,11 @@ func (c *converter) shorthand(path field.Path, text string) member {
 	markers, mistakes := parseMarkers(text, len(typeText)+1)
 	for _, m := range append(mistakes, applyMarkers(&result, markers)...) {
 		c.report(path, m.Offset, m.Message, m.Hint).redacted = m.redacted
+	}
+	for _, m := range markers {
+		if m.key == "selectable" {
+			c.selectable = append(c.selectable, MarkerUse{path, m.keyAt, m.value})
+		}
 	}
 	result.size += len(text) - len(typeText)
 	return result

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -67,7 +68,7 @@ func TestFields(t *testing.T) {
 			{rule: self == oldSelf, message: field is immutable}, {rule: self<9, message: validation failed}]}`,
 	} {
 		t.Run(text, func(t *testing.T) {
-			schema, problems := Convert(map[string]any{"f": text}, mapping(t, sampleTypes))
+			schema, problems := convert(map[string]any{"f": text}, mapping(t, sampleTypes))
 			wantSchema(t, schema.Properties["f"], problems, want)
 		})
 	}
@@ -87,7 +88,7 @@ func TestWhatPropagates(t *testing.T) {
 		{`{a: string | default=x required=true}`, false, []string{"a"}},
 		{`{z: Code | required=false, a: Alias, m: '[]Code', p: Port}`, false, []string{"a", "z"}},
 	} {
-		schema, problems := Convert(mapping(t, c.spec), mapping(t, sampleTypes))
+		schema, problems := convert(mapping(t, c.spec), mapping(t, sampleTypes))
 		if problems != nil || (schema.Default != nil) != c.hasDefault || !slices.Equal(schema.Required, c.required) {
 			t.Errorf("%s: default %v, required %v, problems %+v", c.spec, schema.Default, schema.Required, problems)
 		}
@@ -95,7 +96,7 @@ func TestWhatPropagates(t *testing.T) {
 }
 
 func TestMarkersLeaveACustomTypeAlone(t *testing.T) {
-	schema, problems := Convert(mapping(t, `{a: Checked | validation=a maximum=1, b: Checked}`), mapping(t, sampleTypes))
+	schema, problems := convert(mapping(t, `{a: Checked | validation=a maximum=1, b: Checked}`), mapping(t, sampleTypes))
 	wantSchema(t, schema.Properties["b"], problems, `{type: integer, x-kubernetes-validations: [{rule: self > 0, message: validation failed}]}`)
 }
 
@@ -141,7 +142,7 @@ func TestMistakes(t *testing.T) {
 		`[]Route | listType=map listMapKey=path listMapKey=‸path`: `twice`,
 	} {
 		before, after, _ := strings.Cut(marked, "‸")
-		_, problems := Convert(map[string]any{"f": before + after}, mapping(t, sampleTypes))
+		_, problems := convert(map[string]any{"f": before + after}, mapping(t, sampleTypes))
 		if len(problems) != 1 || problems[0].Offset != len(before) || !strings.Contains(problems[0].Message+problems[0].Hint, want) {
 			t.Errorf("%s: got %+v, want %q at %d", marked, problems, want, len(before))
 		}
@@ -149,7 +150,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestEveryIndependentMistakeIsReportedOnce(t *testing.T) {
-	schema, problems := Convert(
+	schema, problems := convert(
 		mapping(t, `{a: A, b: Bad, c: Bad, d: [string], e: 5, f: null, g: {h: string | a=1 b=2 minLength=1}}`),
 		mapping(t, `{A: {b: B}, B: '[]A', Bad: nothing, Unused: nothing}`))
 	var paths []string
@@ -171,7 +172,7 @@ func TestTypesCannotGrowWithoutBound(t *testing.T) {
 	for i := range 100 {
 		types[fmt.Sprint("T", i+1)] = map[string]any{"a": fmt.Sprint("T", i), "b": fmt.Sprint("[]T", i)}
 	}
-	_, problems := Convert(map[string]any{"f": "T100"}, types)
+	_, problems := convert(map[string]any{"f": "T100"}, types)
 	if len(problems) != 1 || !strings.Contains(problems[0].Message, "grows past") {
 		t.Errorf("got %+v", problems)
 	}
@@ -184,7 +185,7 @@ func FuzzMarkers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, markers string) {
 		for _, typeName := range []string{"string", "integer", "[]object"} {
 			text := typeName + " | " + markers
-			schema, problems := Convert(map[string]any{"f": text}, nil)
+			schema, problems := convert(map[string]any{"f": text}, nil)
 			if _, err := json.Marshal(schema); err != nil {
 				t.Errorf("%q gives a schema that is not JSON: %v", text, err)
 			}
@@ -193,8 +194,13 @@ func FuzzMarkers(f *testing.F) {
 			}
 		}
 		quoted := `string | description="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(markers) + `"`
-		if schema, problems := Convert(map[string]any{"f": quoted}, nil); problems != nil || schema.Properties["f"].Description != markers {
+		if schema, problems := convert(map[string]any{"f": quoted}, nil); problems != nil || schema.Properties["f"].Description != markers {
 			t.Errorf("%q gives %q, %+v", quoted, schema.Properties["f"].Description, problems)
 		}
 	})
+}
+
+func convert(spec, types map[string]any) (*apiextensionsv1.JSONSchemaProps, []Problem) {
+	result := Convert(spec, types)
+	return result.Schema, result.Problems
 }

@@ -33,6 +33,7 @@ var markerRules = map[string]markerRule{
 	"description": {apply: func(m *member, v string) error { m.schema.Description = v; return nil }},
 	"default":     {apply: (*member).setDefault},
 	"validation":  {apply: (*member).addValidation},
+	"selectable":  {apply: func(*member, string) error { return nil }},
 	"minimum":     {apply: func(m *member, v string) error { return setNumber(&m.schema.Minimum, v) }},
 	"maximum":     {apply: func(m *member, v string) error { return setNumber(&m.schema.Maximum, v) }},
 	"enum":        {[]string{"string", "integer"}, (*member).setEnum},

@@ -76,8 +76,9 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 	}
 
 	patience, verdict := acknowledgementPatience, "kro has not acknowledged, and may not be running"
-	hasOwnConditions := p.inForce.Graph != nil && p.inForce.Graph.HasConditions()
-	if wait.statusAmbiguous || !rgd.KroVersion.AcknowledgesAtOnce && (!wait.provoked || hasOwnConditions) {
+	inForce := p.underKro(instance).Compiled.Graph
+	isHidden := rgd.KroVersion.HidesSuspension && inForce != nil && inForce.HasConditions()
+	if wait.statusAmbiguous || isHidden || !rgd.KroVersion.AcknowledgesAtOnce && !wait.provoked {
 		patience, verdict = quiet, "no acknowledgement can be had"
 	}
 	rest := patience - time.Since(wait.since)

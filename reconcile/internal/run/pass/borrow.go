@@ -212,7 +212,7 @@ func (p *pass) prepareKroTeardown(ctx context.Context, instance *unstructured.Un
 // underKro returns the instance with the graph that kro runs.
 func (p *pass) underKro(instance *unstructured.Unstructured) assess.Instance {
 	in := p.instance
-	in.Object, in.Existence, in.Compiled, in.Guards = instance, assess.InCluster, p.inForce.WithKroVersionOf(in.Compiled), assess.Guards{}
+	in.Object, in.Existence, in.Compiled, in.Guards = instance, assess.InCluster, p.inForce.InsteadOf(in.Compiled, instance), assess.Guards{}
 	return in
 }
 

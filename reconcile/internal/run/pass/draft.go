@@ -36,9 +36,9 @@ func (p *pass) limitWrites() {
 	if !grant.Mode.TakesLoans {
 		return
 	}
-	in.Guards.Adoption, in.Guards.Irreversible, in.Guards.BeyondKro = true, !grant.Force, p.inForce.Graph == nil
-	if p.inForce.Graph != nil {
-		earlier := p.underKro(in.Object)
+	earlier := p.underKro(in.Object)
+	in.Guards.Adoption, in.Guards.Irreversible, in.Guards.BeyondKro = true, !grant.Force, earlier.Compiled.Graph == nil
+	if !in.Guards.BeyondKro {
 		earlier.Store, earlier.Recall = r.Session.DirectStore(earlier.Compiled, r.Key), nil
 		in.Guards.Earlier = earlier.WalkOnce()
 	}

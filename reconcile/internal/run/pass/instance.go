@@ -97,10 +97,13 @@ func (w *instanceWriter) writeInventory(ctx context.Context, inventory applyset.
 	return w.apply(ctx, metadata, applyset.ParentManager)
 }
 
-// writeStatus replaces the status, unless that would change nothing or status is nil.
+// writeStatus replaces the status, unless that would change nothing or status is nil. It adds kro's revision fields.
 func (w *instanceWriter) writeStatus(ctx context.Context, status map[string]any) error {
+	if status == nil || w.skipStatus {
+		return nil
+	}
 	stored := object.Digest(w.latest.Object["status"])
-	if status == nil || w.skipStatus || object.Digest(status) == stored {
+	if status = w.compiled.WithRevisions(w.latest, status); object.Digest(status) == stored {
 		return nil
 	}
 	desired := object.StatusPath.With(object.MetadataPath("managedFields").Without(w.latest.Object), status)

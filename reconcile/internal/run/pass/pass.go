@@ -195,7 +195,7 @@ func Run(ctx context.Context, r Request) Result {
 	case phase == assess.Converging, phase == assess.Suspended:
 		out = p.converge(ctx, phase)
 	case phase == assess.Blocked:
-		out = p.blocked()
+		out = p.serveBlocked(ctx)
 	case r.Live == nil && r.Document == nil:
 		out = p.forget()
 	}
@@ -230,8 +230,11 @@ func Run(ctx context.Context, r Request) Result {
 func newPass(ctx context.Context, r Request) *pass {
 	inForce := cmp.Or(r.Snapshot.InForce[r.Key.Kind], r.Compiled)
 	r.Compiled = r.Session.For(ctx, r.Compiled, cmp.Or(r.Live, r.Document, r.Ended, object.Wrap(map[string]any{})))
+	if r.Snapshot.Allowed.Mode.TakesLoans && r.Compiled.Newest().Definition.FromFile { // a loan tries the file, whatever the instance is pinned to
+		r.Compiled = r.Compiled.Promoted()
+	}
 	rgd := r.Compiled
-	p := &pass{request: r, grant: r.Snapshot.Grant(rgd), inForce: inForce, reader: r.Session.Reader(rgd, r.Snapshot.Informers, r.Subscriptions)}
+	p := &pass{request: r, grant: r.Snapshot.Grant(rgd.Newest()), inForce: inForce, reader: r.Session.Reader(rgd, r.Snapshot.Informers, r.Subscriptions)}
 	p.reader.Unfamiliar = r.Memory.unfamiliar
 	for _, edit := range r.Edits {
 		r.Memory.noteSecrets(assess.SecretsIn(edit.Object))
@@ -254,14 +257,6 @@ func newPass(ctx context.Context, r Request) *pass {
 		key: r.Key, applySet: r.Key.ApplySet(), latest: r.Live, turn: make(chan struct{}, 1),
 	}
 	return p
-}
-
-// blocked returns an obstacle only if the instance is newer than this plugin. The supervisor reports a graph that cannot run.
-func (p *pass) blocked() (out outcome) {
-	if why := p.instance.WhyUnsupported(); why != "" {
-		out.obstacles = assess.Obstacles{{Type: api.EventError, Reason: assess.ReasonNewer, Message: why}}
-	}
-	return out
 }
 
 // forget requeues an instance that is gone, so that the scheduler drops its entry, unless its memory is still needed.

@@ -18,8 +18,9 @@ import (
 
 // An Edit is a state of a child from a watch event. A read-only pass replays edits, and so sees drift that kro has already undone.
 type Edit struct {
-	Object  *unstructured.Unstructured
-	Removed bool
+	// Old is the state before, or nil for a child that is new to the cache.
+	Object, Old *unstructured.Unstructured
+	Removed     bool
 }
 
 // preview reports what a writing pass would do, as pending events.

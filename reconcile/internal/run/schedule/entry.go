@@ -106,7 +106,7 @@ func wakeupFor(role cluster.Role, event watch.Event, keepEdit bool) wakeup {
 			w.bulk, w.message = true, "child changed: status"
 		}
 		if keepEdit && !w.bulk {
-			w.edit = pass.Edit{Object: event.Object, Removed: event.Type == watch.Removed}
+			w.edit = pass.Edit{Object: event.Object, Old: event.Old, Removed: event.Type == watch.Removed}
 		}
 	}
 	w.echo = echoOf(event)

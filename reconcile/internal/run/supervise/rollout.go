@@ -80,12 +80,16 @@ func (r *rollout) vet(ctx context.Context, compiled *definition.Compiled) (*defi
 func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error) {
 	session, last := r.config.Session, r.running[rgd.GroupKind()]
 	if why := rgd.WhyUnsupported(); why != "" {
-		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + "; its instances are left as they are"})
+		consequence := "; its instances are left as they are"
+		if !r.config.Run.Apply {
+			consequence = "; changes to its children are shown, but not compared with the graph"
+		}
+		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + consequence})
 		r.noteError(errors.New("could not tell: " + why))
 		return rgd, nil
 	}
 	flaw := cmp.Or(rgd.Absent(), rgd.Invalid())
-	if refusal := rgd.DecideCRD(r.config.Run.UpdateCRD).Refusal; refusal != nil && r.config.Run.Apply {
+	if refusal := rgd.RefusalToWrite(rgd.DecideCRD(r.config.Run.UpdateCRD)); refusal != nil && r.config.Run.Apply {
 		flaw = refusal
 	} else if refusal != nil {
 		session.Warnf("reconcile would refuse %s: %v", rgd.Name(), refusal)

@@ -26,14 +26,19 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		return nil, err
 	}
 	rendering, r := &api.Rendering{Instances: len(in.keys)}, newReview(in)
+	caveat := func(format string, args ...any) {
+		rendering.Warnings = append(rendering.Warnings, api.Diagnostic{Message: fmt.Sprintf(format, args...)})
+	}
 	for _, rgd := range in.chosen {
 		rendering.CRDs = append(rendering.CRDs, rgd.DesiredCRD())
+		if unknown := rgd.UncheckedSchema(); unknown != "" {
+			caveat("not checked or rendered: %s", unknown)
+		}
 	}
 	for _, key := range in.keys {
 		instance := in.instance(ctx, in.set.Selection.Documents[key].Object)
-		if why := instance.WhyUnsupported(); why != "" {
-			rendering.Skipped = append(rendering.Skipped, api.SkippedNode{Instance: key.String(), Failed: true, Message: why})
-			continue
+		if pin, _ := object.PinOf(instance.Object); pin.Number > 0 {
+			caveat("%s %s is pinned to revision %d, and is rendered with the given definition instead", key.Kind.Kind, key, pin.Number)
 		}
 		a := instance.Assess(ctx, assess.ForRender(asTemplate))
 		rendering.Skipped = append(rendering.Skipped, skipped(instance, a.Walk)...)
@@ -46,7 +51,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 		}
 		r.checkChildren(ctx, instance, a, 0)
 	}
-	rendering.Warnings = slices.Concat(in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
+	rendering.Warnings = slices.Concat(rendering.Warnings, in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
 	for i := range rendering.Warnings {
 		rendering.Warnings[i].Severity = api.SeverityWarning
 	}

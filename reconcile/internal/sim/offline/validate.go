@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
@@ -20,15 +21,23 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 	}
 
 	r := newReview(in)
+	for _, rgd := range in.chosen {
+		if unknown := rgd.UncheckedSchema(); unknown != "" {
+			r.leaveOut(unknown)
+		}
+	}
 	for _, key := range in.keys {
 		switch rgd, doc := in.graphs[key.Kind], in.set.Selection.Documents[key]; {
 		case !rgd.KnowsInstances():
 			r.leaveOut("the instances of " + rgd.Name() + ", as its schema has mistakes")
 		case rgd.Graph == nil:
 			r.leaveOut("the children of " + rgd.Name() + ", as its definition has mistakes")
-		case !rgd.Accepts(doc) || rgd.WhyUnsupportedFor(doc.Object) != "":
+		case !rgd.Accepts(doc):
 			r.leaveOut("the children of the instances that are named above")
 		default:
+			if pin, _ := object.PinOf(doc.Object); pin.Number > 0 {
+				r.leaveOut("the revisions that instances are pinned to, which only a cluster has; the given definition stands in")
+			}
 			r.checkInstance(ctx, doc.Object, 0)
 		}
 	}

@@ -208,7 +208,7 @@ func Reasons(obstacles assess.Obstacles) (all []string) {
 }
 
 // NewerKro is the version that [Upgraded] assumes.
-var NewerKro = dialect.All[1]
+var NewerKro = dialect.All[2]
 
 // Upgraded is like [Converged], for the given RGD under [NewerKro].
 func Upgraded(t *testing.T, rgd string) *Scene {
