@@ -26,7 +26,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Use:   "history [GRAPH]",
 		Short: "List the revisions of a graph, or print one",
 		Long: `List the GraphRevisions that kro keeps of a graph: number, age, the one in force,
-and what each changed.
+and what each changed. If kro pins revisions, it counts the instances on each.
 
 --revision prints one as an RGD for kubectl replace, with the RGD's present
 labels and annotations. One that may spell out a secret needs --show-secrets.

@@ -165,7 +165,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	a.timeoutFlag.DefValue = ""
 	flags.IntVarP(&a.verbosity, "v", "v", 0, "Level of client-go's log on stderr; 6 shows each request")
 	a.console.color.addTo(root, flags, "color", "", "When to use colour; auto follows the terminal and NO_COLOR")
-	a.kroVersion.addTo(root, flags, "kro-version", "", "Release of kro to behave as, also in full, as in v0.10.2; auto detects it for each instance")
+	a.kroVersion.addTo(root, flags, "kro-version", "", "Release of kro to behave as, by name or full version; auto detects it for each instance")
 	a.completeConnectionFlags(root)
 
 	addJob := func(title string, commands ...*cobra.Command) {

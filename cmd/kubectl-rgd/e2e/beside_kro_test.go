@@ -36,6 +36,10 @@ var trials = []struct {
 func TestBesideAStandInForKro(t *testing.T) {
 	t.Parallel()
 	c := harness.StandInHost(t)
+	t.Run("a pinned instance goes back to its revision", func(t *testing.T) {
+		t.Parallel()
+		aPinnedInstanceGoesBackToItsRevision(c.Sandbox(t))
+	})
 	for _, trial := range trials {
 		for _, peer := range harness.Peers {
 			if peer == harness.NextKro || trial.byRelease {

@@ -27,6 +27,8 @@ type Dialect struct {
 	HashesInventory bool
 	// StampsOrder annotates each child with its apply order, and tears down by that order. PrunesByStamp prunes by it too.
 	StampsOrder, PrunesByStamp bool
+	// OrdersByDependents gives a node the latest apply order that its dependents allow, instead of the earliest that its dependencies allow.
+	OrdersByDependents bool
 	// StampsNode annotates each child with the id of its node.
 	StampsNode bool
 	// PinsRevisions can keep an instance on an earlier revision of its graph, if a feature gate is on.
@@ -53,6 +55,8 @@ type Dialect struct {
 	RendersFromLive bool
 	// SharesExpressions evaluates identical expressions once, so an includeWhen that repeats a readyWhen does not wait for it.
 	SharesExpressions bool
+	// ChecksRootsForDuplicates changes nothing while two nodes without dependencies declare the same object.
+	ChecksRootsForDuplicates bool
 	// TakesMembers applies a member of a collection even if another instance owns it.
 	TakesMembers bool
 	// PrunesOnlyServed fails every prune while a kind in the inventory is not served.
@@ -137,7 +141,7 @@ func releases() (all []*Dialect) {
 	d.refuses = []Feature{ReservedKeys, DeletionPolicyKey}
 	d.failsOn = []Feature{DeletionPolicy, BytesInTemplate, BytesInStatus, UintInStatus}
 	d.HashesInventory, d.StampsOrder, d.AcknowledgesAtOnce, d.NoticesPresentation = true, true, true, true
-	d.TearsDownByName, d.PrunesOnlyServed = false, false
+	d.OrdersByDependents, d.TearsDownByName, d.PrunesOnlyServed = true, false, false
 	release("0.9.4", "v0.9.4", "")
 
 	// A new engine.
@@ -147,8 +151,9 @@ func releases() (all []*Dialect) {
 	d.SingleQuotes, d.RefusesUnclosed, d.FirstEnumBreaks = true, true, true
 	d.PrunesByStamp, d.StampsNode, d.ShortensLabels, d.AppliesStatus = true, true, true, true
 	d.GoesOnAfterFailure, d.InclusionWaits, d.PrunesWhileWaiting, d.ExactInventory = true, true, true, true
-	d.AbsentIsEmpty, d.MayOmitEmpty = true, true
+	d.AbsentIsEmpty, d.MayOmitEmpty, d.ChecksRootsForDuplicates = true, true, true
 	d.RendersFromLive, d.SharesExpressions, d.TakesMembers, d.AwaitsPruned, d.HidesSuspension = false, false, false, false, false
+	d.OrdersByDependents = false
 	release("0.10", "v0.10.0", "Graph")
 
 	d.lacks, d.PinsRevisions = nil, true

@@ -50,7 +50,7 @@ func (c *Child) withBookkeeping(rendered map[string]any, live *unstructured.Unst
 
 func (c *Child) stamps() map[string]string {
 	in := c.shared.instance
-	return applyset.Stamps(in.Object, in.Compiled.KroVersion, c.Node().ID, c.Node().ApplyOrder())
+	return applyset.Stamps(in.Object, in.Compiled.KroVersion, c.Node().ID, c.Node().ApplyOrder(in.Compiled.KroVersion))
 }
 
 // compareAs compares desired with live, and ignores the annotations in [applyset.StampKeys].

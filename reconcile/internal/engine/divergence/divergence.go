@@ -78,6 +78,7 @@ func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[ob
 	f, complete := &finder{assessment: a, removal: r, kro: a.Instance.Compiled.KroVersion, found: map[object.Key]Divergence{}}, true
 	switch {
 	case f.assessment.Phase == assess.Converging:
+		f.inDuplicateRoots(ctx)
 		f.inPruning(ctx)
 		complete = !f.kro.RendersFromLive || f.inPasses(ctx)
 		f.inApplying()
@@ -128,6 +129,19 @@ func (f *finder) whyNotKept(m assess.Member) string {
 		return ""
 	}
 	return "kro ignores the deletion policy unless its feature gate DeletionPolicy is on"
+}
+
+// inDuplicateRoots records that kro changes nothing, if it finds two nodes for one object before it starts a pass.
+func (f *finder) inDuplicateRoots(ctx context.Context) {
+	w, isRoot := f.assessment.Walk, func(c *assess.Child) bool { return len(c.Node().DependsOn) == 0 }
+	for _, node := range w.Nodes {
+		for _, outcome := range node.Outcomes {
+			if c := w.ChildOf(outcome); f.kro.ChecksRootsForDuplicates && c != nil && c.IsDuplicate() && isRoot(c) && isRoot(w.Child(c.Key)) {
+				(&kroRun{finder: f}).noteDuplicate(ctx, c)
+				return
+			}
+		}
+	}
 }
 
 func (f *finder) inPruning(ctx context.Context) {

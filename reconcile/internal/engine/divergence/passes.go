@@ -50,7 +50,7 @@ func (f *finder) inPasses(ctx context.Context) (complete bool) {
 			return true
 		}
 		if p.duplicate != nil {
-			run.noteRest(ctx, api.ActionNone, "kro changes nothing while two nodes declare "+p.duplicate.Ref().String())
+			run.noteDuplicate(ctx, p.duplicate)
 			return true
 		}
 		if !p.fails && p.walk.Incomplete() == nil {
@@ -123,6 +123,11 @@ func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node)
 		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.Obstacles(f.assessment.Mask).Summary()+")"
 	}
 	f.noteRest(ctx, action, why)
+}
+
+// noteDuplicate records the divergences of a pass that ends before any apply, because an earlier node declares a child's object.
+func (f *kroRun) noteDuplicate(ctx context.Context, c *assess.Child) {
+	f.noteRest(ctx, api.ActionNone, "kro changes nothing while two nodes declare "+c.Ref().String())
 }
 
 // noteRest records every action that we would take and that the simulated passes have not taken.

@@ -222,6 +222,15 @@ func TestWhatAnEditDoes(t *testing.T) {
 			edit: []string{dbNode, dbNode + strings.Replace(dbNode, "id: db", "id: twin", 1), "{name: key}", "{name: key, labels: {a: b}}"},
 			want: []string{"update Secret/key held by kro, kro: none", "fail ConfigMap/db", "Shop ready -> failed"},
 		},
+		"which the later version finds before any write": {
+			edit: []string{dbNode, dbNode + strings.Replace(dbNode, "id: db", "id: twin", 1), "{name: key}", "{name: key, labels: {a: b}}"}, kroVersion: "0.10",
+			want: []string{"update Secret/key held by kro, kro: none", "fail ConfigMap/db", "Shop ready -> failed"},
+		},
+		"unless one of them has a dependency": {
+			edit: []string{dbNode, dbNode + strings.NewReplacer("id: db", "id: twin", "}}}", `}, data: {a: "${settings.data.title}"}}}`).Replace(dbNode),
+				"{name: key}", "{name: key, labels: {a: b}}"}, kroVersion: "0.10",
+			want: []string{"update Secret/key", "fail ConfigMap/db", "Shop ready -> failed"},
+		},
 		"another name for the RGD": {edit: []string{"{name: shop}", "{name: mall}"}, want: []string{"fail ResourceGraphDefinition/mall, kro: fail"}},
 		"a prune by a sibling's old value": {
 			edit: []string{`sale: "on"`, `sale: "yes"`, "== 'on'", "== 'yes'"},

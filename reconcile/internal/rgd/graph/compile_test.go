@@ -12,6 +12,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
@@ -121,7 +122,7 @@ func TestWarnings(t *testing.T) {
 		{"", of(resource("Airship", "a", "", ""), resource("ConfigMap", "b", "metadata: {name: '${x}'}", "forEach: [{x: '${a.status.list}'}]")), "no schema for"},
 		{"", of(collection("ConfigMap", "a"), collection("Secret", "b")), "one type for each"},
 		{"", of(external("ConfigMap", "a", "selector: {}", "readyWhen: ['${size(a) > 0}']")), "stays not ready"},
-		{"", of(resource("ConfigMap", "a", "metadata: {name: a, annotations: {kro.run/x: b}}", "")), "kro 0.10.0 refuses the reserved key kro.run/x"},
+		{"", of(resource("ConfigMap", "a", "metadata: {name: a, annotations: {kro.run/x: b}}", "")), "kro 0.9.4 or later refuses the reserved key kro.run/x"},
 	})
 }
 
@@ -161,8 +162,10 @@ func TestNoSchema(t *testing.T) {
 func TestOrder(t *testing.T) {
 	g := mustCompile(t, "", configMap("a", "${d.data.k}", ""), configMap("b", "", ""), configMap("c", "", "includeWhen: ['${has(b.data)}']"),
 		configMap("d", "", ""), configMap("e", "${[1].map(a, 'x')[0]}", ""))
-	checkEqual(t, mapped(g.Nodes(), func(n *Node) string { return fmt.Sprint(n.ID, n.DependsOn, n.Level, n.ApplyOrder()) }),
-		[]string{"b[] 0 1", "c[b] 1 2", "d[] 0 1", "a[d] 1 2", "e[] 0 1"})
+	checkEqual(t, mapped(g.Nodes(), func(n *Node) string {
+		return fmt.Sprint(n.ID, n.DependsOn, n.Level, n.ApplyOrder(newer), n.ApplyOrder(dialect.All[1]))
+	}),
+		[]string{"b[] 0 1 1", "c[b] 1 2 2", "d[] 0 1 1", "a[d] 1 2 2", "e[] 0 1 2"})
 }
 
 // For any value at any path in a definition, Compile returns, and a graph that compiles can be walked.

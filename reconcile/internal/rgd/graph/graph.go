@@ -152,6 +152,8 @@ type Node struct {
 	index  int        // in Graph.Nodes
 	path   field.Path // in the definition
 	schema *expr.Schema
+	// lastLevel is the highest level that the node could have without moving a dependent beyond the graph's last level.
+	lastLevel int
 	// scopeKnown is false if Kind.Namespaced is only a guess.
 	scopeKnown bool
 	// body is the template or the externalRef.
@@ -165,7 +167,12 @@ type Node struct {
 }
 
 // ApplyOrder is the value of kro's apply-order annotation.
-func (n *Node) ApplyOrder() int { return n.Level + 1 }
+func (n *Node) ApplyOrder(kro *dialect.Dialect) int {
+	if kro.OrdersByDependents {
+		return n.lastLevel + 1
+	}
+	return n.Level + 1
+}
 
 // RepeatsReadyWhen reports whether an includeWhen entry of the node has exactly the same text as a dependency's readyWhen entry.
 func (n *Node) RepeatsReadyWhen() bool {

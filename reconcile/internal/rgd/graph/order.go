@@ -88,7 +88,7 @@ func (c *compiler) reportCycle(cycle []*Node) {
 	}
 }
 
-// assignLevels sets each node's index, DependsOn and Level, and groups the nodes by level.
+// assignLevels sets each node's index, DependsOn and levels, and groups the nodes by level.
 func (g *Graph) assignLevels() {
 	for i, n := range g.nodes {
 		n.index = i
@@ -99,5 +99,12 @@ func (g *Graph) assignLevels() {
 			g.levels = append(g.levels, nil)
 		}
 		g.levels[n.Level] = append(g.levels[n.Level], n)
+	}
+	heights := make([]int, len(g.nodes))
+	for i, n := range slices.Backward(g.nodes) {
+		n.lastLevel = len(g.levels) - 1 - heights[i]
+		for _, d := range n.needs {
+			heights[d.index] = max(heights[d.index], heights[i]+1)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,39 +30,48 @@ func TestWhatEachKroVersionAccepts(t *testing.T) {
 		return takes
 	}
 	for _, c := range []struct {
-		schema       string
-		resources    []string
-		older, newer string
+		schema    string
+		resources []string
+		// want holds the verdict of each version, oldest first.
+		want string
 	}{
-		{"plural: appz", nil, refuses, takes},
-		{"plural: Appz", nil, refuses, refuses},
-		{"shortNames: [ap], categories: [all]", nil, refuses, takes},
-		{"metadata: {validation: {name: 'maxLength=9 pattern=^a'}}", nil, refuses, takes},
-		{"metadata: {validation: {name: 'default=a'}}", nil, refuses, refuses},
-		{"metadata: {validation: {name: 'string | maxLength=9'}}", nil, refuses, refuses},
-		{"status: {n: '${uint(schema.spec.number)}'}", nil, warns, warns},
-		{"", of(configMap("a", "${json.encode({}.deepMerge({}))}", "")), refuses, takes},
-		{"", of(configMap("a", "${'}'}", "")), refuses, takes},
-		{"", of(configMap("a", "${ never closed", "")), takes, refuses},
-		{"", of(configMap("graphengine", "", "")), takes, refuses},
-		{"", of(annotated("kro.run/x: b")), takes, refuses},
-		{"", of(annotated("internal.kro.run/x: b")), takes, refuses},
-		{"", of(annotated("kro.run/deletion-policy: Orphaned")), warns, warns},
-		{"", of(annotated("kro.run/deletion-policy: '${schema.spec.text}'")), warns, warns},
-		{"", of(annotated("kro.run/deletion-policy: Delete")), takes, warns},
-		{"", of(annotated("kro.run/deletion-policy: Keep")), takes, refuses},
-		{"", of(external("ConfigMap", "a", `selector: '${{"matchLabels": {"a": "b"}}}'`, "")), refuses, takes},
-		{"", of(external("ConfigMap", "a", "selector: {matchLabels: '${schema.metadata.labels}'}", "")), refuses, takes},
-		{"", of(external("ConfigMap", "a", "selector: '${schema.spec.text}'", "")), refuses, refuses},
-		{"", of(external("Secret", "a", "name: a", ""), resource("Secret", "b", "data: {k: '${a.data.k}'}", "")), takes, warns},
+		{"plural: appz", nil, "refuses refuses takes takes"},
+		{"plural: Appz", nil, "refuses refuses refuses refuses"},
+		{"shortNames: [ap], categories: [all]", nil, "refuses takes takes takes"},
+		{"metadata: {validation: {name: 'maxLength=9 pattern=^a'}}", nil, "refuses refuses takes takes"},
+		{"metadata: {validation: {name: 'default=a'}}", nil, "refuses refuses refuses refuses"},
+		{"metadata: {validation: {name: 'string | maxLength=9'}}", nil, "refuses refuses refuses refuses"},
+		{"status: {n: '${uint(schema.spec.number)}'}", nil, "warns warns warns warns"},
+		{"spec: {a: 'string | selectable=true'}", nil, "refuses refuses refuses takes"},
+		{"validation: {spec: anything}", nil, "refuses refuses refuses takes"},
+		{"apiVersion: v2, previousVersions: [{apiVersion: v1}]", nil, "refuses refuses refuses warns"},
+		{"apiVersion: v2, previousVersions: [{apiVersion: v3}]", nil, "refuses refuses refuses refuses"},
+		{"apiVersion: v2, previousVersions: [{apiVersion: v1}, {apiVersion: v1}]", nil, "refuses refuses refuses refuses"},
+		{"apiVersion: v2, previousVersions: [{apiVersion: v1, status: {a: '${a}'}}]", nil, "refuses refuses refuses refuses"},
+		{"", of(configMap("a", "${json.encode({}.deepMerge({}))}", "")), "refuses takes takes takes"},
+		{"", of(configMap("a", "${'}'}", "")), "refuses refuses takes takes"},
+		{"", of(configMap("a", "${ never closed", "")), "takes takes refuses refuses"},
+		{"", of(configMap("graphengine", "", "")), "takes takes refuses refuses"},
+		{"", of(annotated("kro.run/x: b")), "takes refuses refuses refuses"},
+		{"", of(annotated("internal.kro.run/x: b")), "takes refuses refuses refuses"},
+		{"", of(annotated("kro.run/deletion-policy: Orphaned")), "warns refuses warns warns"},
+		{"", of(annotated("kro.run/deletion-policy: '${schema.spec.text}'")), "warns refuses warns warns"},
+		{"", of(annotated("kro.run/deletion-policy: Delete")), "takes refuses warns warns"},
+		{"", of(annotated("kro.run/deletion-policy: Keep")), "takes refuses refuses refuses"},
+		{"", of(external("ConfigMap", "a", `selector: '${{"matchLabels": {"a": "b"}}}'`, "")), "refuses takes takes takes"},
+		{"", of(external("ConfigMap", "a", "selector: {matchLabels: '${schema.metadata.labels}'}", "")), "refuses takes takes takes"},
+		{"", of(external("ConfigMap", "a", "selector: '${schema.spec.text}'", "")), "refuses refuses refuses refuses"},
+		{"", of(external("Secret", "a", "name: a", ""), resource("Secret", "b", "data: {k: '${a.data.k}'}", "")), "takes warns warns warns"},
 	} {
-		either := warns
-		if c.older == c.newer {
-			either = c.older
+		rgd, want := definition(t, c.schema, c.resources...), strings.Fields(c.want)
+		// If no version is asked for, a disagreement is a warning.
+		if len(slices.Compact(slices.Clone(want))) == 1 {
+			want = append(want, want[0])
+		} else {
+			want = append(want, warns)
 		}
-		rgd := definition(t, c.schema, c.resources...)
-		got, want := []string{verdict(rgd, older), verdict(rgd, newer), verdict(rgd)}, []string{c.older, c.newer, either}
-		if fmt.Sprint(got) != fmt.Sprint(want) {
+		got := append(mapped(dialect.All, func(kro *dialect.Dialect) string { return verdict(rgd, kro) }), verdict(rgd))
+		if !slices.Equal(got, want) {
 			t.Errorf("%s %s: got %v, want %v", c.schema, c.resources, got, want)
 		}
 	}

@@ -21,7 +21,7 @@ func (p *pass) blocked() (out outcome) {
 	} else if failure, found := p.instance.RevisionFailure(); found {
 		out.obstacles = assess.Obstacles{failure}
 	} else if rgd := p.instance.Compiled; rgd.IsBehind() && rgd.Graph == nil {
-		out.obstacles = assess.Obstacles{{Type: api.EventError, Reason: "Invalid", Message: rgd.WhyNotRunnable()}}
+		out.obstacles = assess.Obstacles{{Type: api.EventError, Reason: "InvalidDefinition", Message: rgd.WhyNotRunnable()}}
 	}
 	return out
 }

@@ -222,7 +222,7 @@ func Upgraded(t *testing.T, rgd string) *Scene {
 func (s *Scene) Rehash() {
 	id := object.KeyOf(s.Object).ApplySet()
 	inventory, _ := applyset.ReadInventory(s.Object)
-	s.Object.SetLabels(map[string]string{applyset.LabelID: id})
+	s.Object.SetLabels(map[string]string{applyset.LabelID: id, applyset.LabelVersion: NewerKro.Version})
 	s.Object.SetAnnotations(inventory.Annotations(s.Object, id, NewerKro, NewerKro.Version))
 	s.Compiled = s.Compiled.For(s.T.Context(), nil, s.Object)
 }
