@@ -1,7 +1,7 @@
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # It runs where goroutines share state. The tests of these packages drive all the others too.
-CONCURRENT := /(e2e|plugin|plugin/internal/load|watch|watch/.*|once|graph|live/.*|report/tree|run/.*)$$
+CONCURRENT := /(e2e|plugin|plugin/internal/load|watch|watch/.*|once|graph|live/.*|report/tree|run/.*|rollout)$$
 # Every test in these packages needs a server, so make check need not link them.
 SERVER_ONLY := /cmd/kubectl-rgd/(bench|conformance|e2e)$$
 # The compiler, the tests, the plugin and the API servers trade memory for time.

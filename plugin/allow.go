@@ -7,12 +7,17 @@ import (
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/spf13/cobra"
 )
 
 // An allowance is a value of --allow: globs for the kind, in any letter case, and optionally for the namespace and the name.
 type allowance struct {
 	text                  string
 	kind, namespace, name string
+}
+
+func addAllowFlag(cmd *cobra.Command, values *[]string) {
+	cmd.Flags().StringSliceVar(values, "allow", nil, "Accept the changes to KIND, KIND/NAME or KIND/NAMESPACE/NAME, with globs: they are shown, and do not fail the gate")
 }
 
 func parseAllowances(values []string) ([]allowance, error) {

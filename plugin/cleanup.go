@@ -49,13 +49,18 @@ func (l *runCommand) cleanupCommand(cmd *cobra.Command, args []string, s api.Sum
 
 	var lines []string
 	for _, selection := range selections {
-		words := slices.Concat(selection, changedFlagArgs(cmd, clusterFlags), ending)
-		for i, word := range words {
-			words[i] = shellQuote(word)
-		}
-		lines = append(lines, cmd.Root().DisplayName()+" "+verb+" "+strings.Join(words, " "))
+		lines = append(lines, commandLine(cmd, verb, slices.Concat(selection, changedFlagArgs(cmd, clusterFlags), ending)))
 	}
 	return strings.Join(lines, " && ")
+}
+
+// commandLine returns a command of this plugin as a user would type it.
+func commandLine(cmd *cobra.Command, verb string, args []string) string {
+	words := []string{cmd.Root().DisplayName(), verb}
+	for _, arg := range args {
+		words = append(words, shellQuote(arg))
+	}
+	return strings.Join(words, " ")
 }
 
 // argsByNamespace returns, for each namespace, the arguments that select exactly the given instances.

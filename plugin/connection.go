@@ -131,3 +131,11 @@ func (a *app) setUpLog(showSecrets bool) error {
 	klog.InitFlags(&flags)
 	return flags.Set("v", strconv.Itoa(level))
 }
+
+// clusterName names the cluster for a summary, as in "context prod".
+func (a *app) clusterName(config *rest.Config) string {
+	if name := a.contextName(); name != "" {
+		return "context " + name
+	}
+	return "the cluster at " + config.Host
+}

@@ -90,11 +90,15 @@ func (c *console) fail(message string) {
 }
 
 func (c *console) summarize(summary api.Summary, run api.RunOptions, cluster, cleanup string) {
-	style := c.errStyle()
-	if style.Width != nil {
-		c.show("\n", false) // also ends the line on which the terminal echoed ^C
+	c.endStream()
+	_ = view.Summary(c, c.errStyle(), summary, run, cluster, cleanup)
+}
+
+// endStream separates a summary from the events in a terminal. It also ends the line on which the terminal has echoed ^C.
+func (c *console) endStream() {
+	if c.errStyle().Width != nil {
+		c.show("\n", false)
 	}
-	_ = view.Summary(c, style, summary, run, cluster, cleanup)
 }
 
 // progress returns a callback that shows the progress of a long plan, or nil if standard error is not a terminal.

@@ -66,7 +66,7 @@ definition, a fatal error or live state that could not be read.`,
 	flags.StringSliceVar(&d.from, "from", nil, "The files before the change: git:REF for the same paths at a revision, a file, a folder, or - for standard input")
 	completeFlag(cmd, "from", completeManifests)
 	flags.BoolVar(&d.live, "live", false, "Plan --from against the cluster")
-	flags.StringSliceVar(&d.allow, "allow", nil, "Accept the changes to KIND, KIND/NAME or KIND/NAMESPACE/NAME, with globs: they are shown, and do not count for the exit code")
+	addAllowFlag(cmd, &d.allow)
 	d.by = newEnumFlag("auto", string(api.ActorKro), string(api.ActorReconcile))
 	d.by.addTo(cmd, flags, "by", "", "Whose actions to predict; auto is kro wherever the cluster stores the RGD")
 	d.addKroUserFlags(cmd)

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -38,8 +37,8 @@ func judge(plan *api.Plan, failOn []string) *api.Gate {
 
 // planVerdict returns the result of diff. A plan without a gate fails on every change that does not wait for a resume.
 func planVerdict(plan *api.Plan) error {
-	if n := plan.Summary.Unreadable; n > 0 {
-		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", n)
+	if err := plan.Incomplete(); err != nil {
+		return err
 	}
 	if plan.Gate != nil {
 		return commandResult(nil, len(plan.Gate.Tripped) > 0)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"time"
@@ -150,7 +151,7 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	if run.Delete != nil && !run.Apply && l.output.value == "table" {
 		finish = l.printAsPlan(&run)
 	} else {
-		finish = l.printEvents(ctx, &run, stop)
+		finish = l.printEvents(ctx, l.app.streams.Out, &run, stop)
 	}
 	if !run.Once {
 		run.Timeout = 0
@@ -159,10 +160,7 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 		// Without this, a closed pipe would go unnoticed until the next event is written.
 		defer onReaderGone(l.app.streams.Out, func() { stop(errOutputClosed) })()
 	}
-	cluster := "the cluster at " + config.Host
-	if name := l.app.contextName(); name != "" {
-		cluster = "context " + name
-	}
+	cluster := l.app.clusterName(config)
 	summary, err := reconcile.Run(ctx, config, run)
 	if err = cmp.Or(err, finish()); err != nil {
 		if summary.Ready+summary.Degraded+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the error did not affect every instance
@@ -188,11 +186,11 @@ func (l *runCommand) readInto(ctx context.Context, run *api.RunOptions) (err err
 
 // printEvents makes a run print its events, and turns a closed pipe into a graceful stop. The returned function prints the rows that
 // the table still holds.
-func (l *runCommand) printEvents(ctx context.Context, run *api.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
-	table := view.NewEventTable(l.app.streams.Out, l.app.console.outStyle())
+func (l *runCommand) printEvents(ctx context.Context, out io.Writer, run *api.RunOptions, stop context.CancelCauseFunc) (finish func() error) {
+	table := view.NewEventTable(out, l.app.console.outStyle())
 	emit := table.Print
 	if l.output.value == "json" {
-		emit = view.EventLines(l.app.streams.Out)
+		emit = view.EventLines(out)
 	}
 	unlessClosed := func(err error) error {
 		if isClosedPipe(err) {

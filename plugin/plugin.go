@@ -176,7 +176,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 		root.AddCommand(commands...)
 	}
 	addJob("Write a graph:", a.validateCommand(), a.renderCommand(), a.testCommand(), a.schemaCommand())
-	addJob("Review a change:", a.diffCommand(), a.historyCommand(), a.reconcileCommand(), a.deleteCommand())
+	addJob("Review a change:", a.diffCommand(), a.rolloutCommand(), a.historyCommand(), a.reconcileCommand(), a.deleteCommand())
 	addJob("Be on call:", a.statusCommand(), a.treeCommand(), a.watchCommand(), a.evalCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand())
 	return root

@@ -34,7 +34,7 @@ func TestClosedPipeStopsTheRun(t *testing.T) {
 	ctx, stop := context.WithCancelCause(t.Context())
 	l := runCommand{selection: &selection{inputFlags: &inputFlags{app: newApp(genericiooptions.IOStreams{Out: writer})}, output: newEnumFlag("table")}}
 	var run api.RunOptions
-	l.printEvents(ctx, &run, stop)
+	l.printEvents(ctx, l.app.streams.Out, &run, stop)
 	if err := run.Emit(api.Event{}); err != nil || !errors.Is(context.Cause(ctx), errOutputClosed) {
 		t.Errorf("a write gave %v, and the stop %v", err, context.Cause(ctx))
 	}

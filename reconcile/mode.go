@@ -29,6 +29,7 @@ func checkOptions(opts api.RunOptions) error {
 // finishMode does what the mode requires after the last pass. Borrowed instances are handed back even if the run ended with err.
 func (r *run) finishMode(ctx context.Context, summary *api.Summary, err error) error {
 	switch {
+	case r.steering != nil: // the rollout decides what becomes of the loans
 	case mode.Of(r.opts).TakesLoans:
 		return cmp.Or(r.scheduler.EndLoans(context.WithoutCancel(ctx), r.opts.Keep, summary), err)
 	case r.opts.HandBack && err == nil && ctx.Err() == nil:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -38,47 +39,62 @@ func Run(ctx context.Context, config *rest.Config, opts api.RunOptions) (api.Sum
 		return api.Summary{}, err
 	}
 	opts.Once = opts.Once || mode.Of(opts).EndsByItself
-	began, interrupted := time.Now(), ctx
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	if opts.Once && opts.Timeout > 0 {
-		timer := time.AfterFunc(opts.Timeout, func() { stop(errTimedOut) })
-		defer timer.Stop()
-	}
+	began, r := time.Now(), &run{opts: opts, stream: stream.New()}
+	var summary api.Summary
+	err := deliver(ctx, r.stream, reader{opts.Begin, opts.Emit}, opts.ShutdownTimeout, func(ctx context.Context) (err error) {
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		if opts.Once && opts.Timeout > 0 {
+			timer := time.AfterFunc(opts.Timeout, func() { stop(errTimedOut) })
+			defer timer.Stop()
+		}
+		summary, err = r.execute(ctx, config)
+		summary.Events, summary.Drift, summary.Elapsed = r.stream.Totals(), r.stream.Drift(), time.Since(began)
+		summary.CutShort, summary.TimedOut = ctx.Err() != nil, errors.Is(context.Cause(ctx), errTimedOut)
+		return err
+	})
+	return summary, err
+}
 
-	r := &run{opts: opts, stream: stream.New()}
+// A reader holds the caller's callbacks for a stream. Either may be nil.
+type reader struct {
+	begin func(api.Outline)
+	emit  func(api.Event) error
+}
+
+// deliver passes a stream's events to a reader while work runs, and then closes the stream. It cancels the work if the reader fails.
+// Once ctx has ended, the reader gets the given time for the last events.
+func deliver(ctx context.Context, events *stream.Stream, to reader, patience time.Duration, work func(context.Context) error) error {
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	drained := make(chan error, 1)
 	go func() {
-		begin := opts.Begin
-		err := r.stream.Drain(func(event api.Event) error {
-			if begin != nil {
-				begin(r.stream.Outline())
-				begin = nil
+		err := events.Drain(func(event api.Event) error {
+			if to.begin != nil {
+				to.begin(events.Outline())
+				to.begin = nil
 			}
-			if opts.Emit == nil {
+			if to.emit == nil {
 				return nil
 			}
-			return opts.Emit(event)
+			return to.emit(event)
 		})
 		drained <- err
 		if err != nil {
 			stop(err)
 		}
 	}()
-
-	summary, err := r.execute(ctx, config)
-	r.stream.Close()
-	summary.Events, summary.Drift, summary.Elapsed = r.stream.Totals(), r.stream.Drift(), time.Since(began)
-	summary.CutShort, summary.TimedOut = ctx.Err() != nil, errors.Is(context.Cause(ctx), errTimedOut)
+	err := work(working)
+	events.Close()
 
 	// A reader that has stopped reading must not keep an interrupted run alive.
-	grace, cancel := withGracePeriod(interrupted, max(opts.ShutdownTimeout, time.Second))
+	grace, cancel := withGracePeriod(ctx, max(patience, time.Second))
 	defer cancel()
 	select {
 	case failure := <-drained:
-		return summary, cmp.Or(err, failure)
+		return cmp.Or(err, failure)
 	case <-grace.Done():
-		return summary, err
+		return err
 	}
 }
 
@@ -97,6 +113,10 @@ type run struct {
 	opts    api.RunOptions
 	stream  *stream.Stream
 	session *cluster.Session
+	// steering is set for a run within a rollout.
+	steering *schedule.Steering
+	// hasEnded is set once the only further notices are about informers stopping.
+	hasEnded atomic.Bool
 
 	// candidate is nil without leader election.
 	candidate  *elect.Candidate
@@ -109,21 +129,23 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	opts, access := r.opts, kube.ReadOnly
 	if opts.Apply {
 		access = kube.ReadWrite
+	} else if r.steering != nil {
+		access = kube.DryRunOnly
 	}
 	// No notice arrives before the first subscription, so the supervisor and the scheduler are set by then.
 	var notices noticeFormatter
 	r.session, err = cluster.Connect(config, opts.Options, access, func(notice watch.Notice) {
 		r.supervisor.Notice(notice)
 		r.scheduler.Notice(notice)
-		if event, ok := notices.event(notice, r.session.Mask); ok {
+		if event, ok := notices.event(notice, r.session.Mask); ok && !r.hasEnded.Load() {
 			r.stream.Emit(event)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	r.scheduler = schedule.New(schedule.Config{Run: opts, Session: r.session, Stream: r.stream})
-	supervision := supervise.Config{Run: opts, Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish}
+	r.scheduler = schedule.New(schedule.Config{Run: opts, Session: r.session, Stream: r.stream, Steering: r.steering})
+	supervision := supervise.Config{Run: opts, Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish, ForRollout: r.steering != nil}
 	if opts.Election != nil {
 		r.candidate, err = elect.New(elect.Config{
 			Session: r.session, REST: config, Access: access, Election: *opts.Election, Lost: lost,
@@ -158,7 +180,7 @@ func (r *run) execute(caller context.Context, config *rest.Config) (summary api.
 		return summary, err
 	}
 	defer r.session.Close()
-	defer r.stream.Close() // the only later events would be about informers stopping
+	defer r.hasEnded.Store(true)
 	background.Go(func() {
 		if err := r.session.AwaitUnauthorized(ctx); err != nil {
 			fail(err)

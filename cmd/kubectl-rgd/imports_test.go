@@ -20,9 +20,9 @@ const (
 )
 
 // layers lists the folders of reconcile/internal, the lowest first. A package imports
-// only from its own folder and from those before it. The last two are peers, and never
-// import each other.
-var layers = strings.Fields("base k8s rgd engine sim live report run")
+// only from its own folder and from those before it. The folders report and run are peers,
+// and never import each other.
+var layers = strings.Fields("base k8s rgd engine sim live report run rollout")
 
 // serverless lists the layers that work from values alone, and so are tested with tables.
 var serverless = layers[:slices.Index(layers, "live")]

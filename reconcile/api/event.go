@@ -26,6 +26,7 @@ const (
 	EventError      EventType = "Error"      // something failed
 	EventConnection EventType = "Connection" // the connection to the API server was lost or restored
 	EventBorrow     EventType = "Borrow"     // an instance was taken from kro, or handed back
+	EventWave       EventType = "Wave"       // a rollout has taken a step
 )
 
 // EventTypes returns every type of event.
@@ -33,7 +34,7 @@ func EventTypes() []EventType {
 	return []EventType{
 		EventGraph, EventWatch, EventUnwatch, EventRequeue, EventDrift, EventRepair, EventCreate, EventUpdate,
 		EventDelete, EventRelease, EventAdopt, EventWait, EventReady, EventDegraded, EventHealthy,
-		EventConflict, EventError, EventConnection, EventBorrow,
+		EventConflict, EventError, EventConnection, EventBorrow, EventWave,
 	}
 }
 
@@ -63,6 +64,11 @@ type Event struct {
 	Count int `json:"count,omitempty"`
 	// Round numbers the Drift and Repair events of an object, once a Conflict event has reported that it keeps drifting.
 	Round int `json:"round,omitempty"`
+
+	// Only Wave events have these: the wave that they are about, its plan, and the trees of the instances that have stopped it.
+	Wave  *Wave          `json:"wave,omitempty"`
+	Plan  *Plan          `json:"plan,omitempty"`
+	Trees []InstanceTree `json:"trees,omitempty"`
 }
 
 // An Outline estimates the longest names in a run's events, so that a printer can size its columns.

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The defaults for options that are zero.
@@ -36,6 +37,8 @@ type Options struct {
 	AllNamespaces    bool
 	// Selector filters instances by label. Nil selects all instances.
 	Selector labels.Selector
+	// Only, if not nil, narrows the selection to the instances with these names, each as namespace/name. They need not exist.
+	Only sets.Set[string]
 
 	// KroVersion is the version of kro to behave as. If it is empty or "auto", the version is detected for each instance.
 	KroVersion string
@@ -172,6 +175,8 @@ type DiffOptions struct {
 	Causes []Cause
 	// Revision, if not 0, plans a rollback of the single selected graph to that revision.
 	Revision int64
+	// Promote, if not 0, plans pinning each selected instance to that revision.
+	Promote int64
 	// Progress, if set, is called after each instance is planned. It is never called concurrently.
 	Progress func(done, total int)
 }

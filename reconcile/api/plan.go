@@ -1,6 +1,9 @@
 package api
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Action is what a [Plan] expects to happen to an object.
 type Action string
@@ -201,4 +204,12 @@ func (p *InstancePlan) Entries() []ObjectPlan {
 		self = append(self, *p.Self)
 	}
 	return slices.Concat(self, p.Objects, p.Untouched)
+}
+
+// Incomplete returns an error if the plan has entries whose live state is unknown. No gate can judge such a plan.
+func (p *Plan) Incomplete() error {
+	if n := p.Summary.Unreadable; n > 0 {
+		return fmt.Errorf("the plan is incomplete: live state could not be read or understood for %d of its entries", n)
+	}
+	return nil
 }

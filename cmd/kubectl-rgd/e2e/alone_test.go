@@ -255,11 +255,16 @@ func statusFailsWhenNothingReconciles(s *harness.Sandbox) {
 
 func TestTheFirstInstanceGoesByDiscovery(t *testing.T) {
 	t.Parallel()
-	s := harness.PrivateCluster(t).Sandbox(t)
-	s.Apply(strings.NewReplacer("$NS.example.com\n  scope", "kro.run\n  scope", "graphs.$NS.example.com}",
-		"graphs.kro.run}").Replace(harness.CustomKind("Graph")))
+	s := harness.PrivateCluster(t).WithRGDAPI(t).Sandbox(t)
 	s.WriteKitGraph()
 	s.Write("a.yaml", harness.Instance("Kit", "a"))
+	for _, c := range [][2]string{{"shortNames", "0.9.4"}, {"categories", "0.9"}} {
+		s.Patch("CustomResourceDefinition/resourcegraphdefinitions.kro.run", `[{op: add, path: /spec/versions/0/schema/openAPIV3Schema/properties,
+			value: {spec: {type: object, properties: {schema: {type: object, properties: {`+c[0]+`: {type: string}}}}}}}]`)
+		s.Exits(1, "diff", "-f", "graph.yaml", "-f", "a.yaml").WantStdout(`Assumed kro ` + c[1] + `\.$`)
+	}
+	s.Apply(strings.NewReplacer("$NS.example.com\n  scope", "kro.run\n  scope", "graphs.$NS.example.com}",
+		"graphs.kro.run}").Replace(harness.CustomKind("Graph")))
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml", "-f", "a.yaml").WantStderr(`Assumed kro 0\.10\.$`)
 	s.WantField("ConfigMap/a-base", harness.ApplyOrderPath, "1")
 }

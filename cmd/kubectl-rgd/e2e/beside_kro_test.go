@@ -36,6 +36,7 @@ var trials = []struct {
 func TestBesideAStandInForKro(t *testing.T) {
 	t.Parallel()
 	c := harness.StandInHost(t)
+	playRollouts(t, c, func(s *harness.Sandbox) { harness.NextKro.StandIn(s, "$NS-note", "Note", "ConfigMap") })
 	t.Run("a pinned instance goes back to its revision", func(t *testing.T) {
 		t.Parallel()
 		aPinnedInstanceGoesBackToItsRevision(c.Sandbox(t))
@@ -59,6 +60,7 @@ func TestBesideKro(t *testing.T) {
 			peer.Require(t)
 			t.Parallel()
 			c := peer.Host(t)
+			playRollouts(t, c, func(*harness.Sandbox) {})
 			for _, trial := range trials {
 				t.Run(trial.name, func(t *testing.T) {
 					t.Parallel()

@@ -9,7 +9,7 @@ import (
 
 // aPinnedInstanceGoesBackToItsRevision needs a cluster with kro's Lease.
 func aPinnedInstanceGoesBackToItsRevision(s *harness.Sandbox) {
-	harness.NextKro.StandIn(harness.PinnedNotes(s), "$NS-note", "Note", "ConfigMap")
+	harness.Peer{Version: "0.11", Stamps: true}.StandIn(harness.PinnedNotes(s), "$NS-note", "Note", "ConfigMap")
 	for _, text := range []string{"draft", "second"} { // the newest revision is a draft too, for an instance that is behind it
 		s.Write("draft.yaml", harness.Manual(harness.Graph("Note", harness.PageSaying(text))))
 		p := s.Start("reconcile", "$NS-note/old", "-f", "draft.yaml", "--borrow", "-o", "json")

@@ -52,3 +52,20 @@ func parseEvents(t testing.TB, text string) (events []api.Event) {
 func OfType(events []api.Event, eventType api.EventType) []api.Event {
 	return Filter(events, func(e api.Event) bool { return e.Type == eventType })
 }
+
+// Steps formats the Wave events as their reason, followed by the names of the instances for one that starts a wave or skips an instance.
+func Steps(events []api.Event) (steps []string) {
+	for _, e := range OfType(events, api.EventWave) {
+		names := []string{e.Instance}
+		if e.Reason == "Started" || e.Reason == "Planned" && e.Wave != nil {
+			names = e.Wave.Instances
+		}
+		step := e.Reason
+		for _, name := range names {
+			_, name, _ = strings.Cut(name, "/")
+			step = strings.TrimSpace(step + " " + name)
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}

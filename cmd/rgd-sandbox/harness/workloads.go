@@ -107,3 +107,20 @@ func (s *Sandbox) StartPod(workload, status string) string {
 	s.Patch("Pod/"+pod, "status: "+status, "status")
 	return "Pod/" + pod
 }
+
+// WebGraph returns a graph for Notes with the Deployment <instance>-web, and more nodes. It has the
+// image web:<tag>, except for the Note named stalls, whose rollout [Sandbox.ControlDeployments] stalls.
+func WebGraph(tag, stalls string, nodes ...string) string {
+	image := fmt.Sprintf(`"${schema.metadata.name == '%s' ? 'web:bad' : 'web:%s'}"`, stalls, tag)
+	return Graph("Note", append(nodes, strings.Replace(WorkloadNode("Deployment"), `"web:1"`, image, 1))...)
+}
+
+// WantImageTags checks the image tags of the sandbox's Deployments, in the order of their names.
+func (s *Sandbox) WantImageTags(want string) {
+	s.T.Helper()
+	var tags []string
+	for _, name := range s.Names("Deployment") {
+		tags = append(tags, strings.TrimPrefix(s.Field("Deployment/"+name, ".spec.template.spec.containers[0].image"), "web:"))
+	}
+	WantStrings(s.T, "the image tags", tags, strings.Fields(want)...)
+}

@@ -110,7 +110,7 @@ func (t *EventTable) write(e api.Event) {
 	}
 	if t.err == nil {
 		text, err := t.stream.next(rows...)
-		t.err = cmp.Or(err, write(t.out, t.prefix+text))
+		t.err = cmp.Or(err, write(t.out, t.prefix+text+attachments(t.stream.style, e)))
 	}
 	t.lastTime, t.headerWritten, t.prefix = e.Time, true, ""
 }

@@ -106,7 +106,7 @@ func eventColor(t api.EventType) color.Attribute {
 		return color.FgMagenta
 	case api.EventDelete, api.EventDegraded, api.EventConflict, api.EventError:
 		return color.FgRed
-	case api.EventGraph, api.EventBorrow:
+	case api.EventGraph, api.EventBorrow, api.EventWave:
 		return color.FgBlue
 	default:
 		return color.Faint

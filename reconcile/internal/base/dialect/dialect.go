@@ -9,8 +9,8 @@ type Dialect struct {
 	// Name is what a user passes to select this version, and is the first release that behaves so. Version is the
 	// value of the kro-version label that it writes.
 	Name, Version string
-	// NewKind is a kind in kro.run/v1alpha1 that no earlier version installs, so its presence identifies this version.
-	NewKind string
+	// NewKind is a kind in kro.run/v1alpha1, and NewField a field of an RGD, that no earlier version installs. Either identifies this version.
+	NewKind, NewField string
 
 	// This version lacks features that were added later, refuses features that only earlier versions accept, and failsOn features
 	// that it accepts but cannot run.
@@ -130,11 +130,11 @@ func releases() (all []*Dialect) {
 		DeletesByLabel: true, DeletesReferenced: true, DeletesContainersInUse: true, LeavesJobPods: true,
 		AppliesAggregatedRules: true, ReappliesEmptyParameters: true, MissesCRDChanges: true, RunsOnRefusedCRD: true,
 	}
-	release := func(name, version, newKind string) {
-		d.Name, d.Version, d.NewKind = name, version, newKind
+	release := func(name, version, newKind, newField string) {
+		d.Name, d.Version, d.NewKind, d.NewField = name, version, newKind, newField
 		all = append(all, new(d))
 	}
-	release("0.9", "v0.9.3", "")
+	release("0.9", "v0.9.3", "", "")
 
 	// The old engine, with new bookkeeping.
 	d.lacks = []Feature{Plural, NameRule, Rollout, PreviousVersions, SpecValidation, Selectable}
@@ -142,7 +142,7 @@ func releases() (all []*Dialect) {
 	d.failsOn = []Feature{DeletionPolicy, BytesInTemplate, BytesInStatus, UintInStatus}
 	d.HashesInventory, d.StampsOrder, d.AcknowledgesAtOnce, d.NoticesPresentation = true, true, true, true
 	d.OrdersByDependents, d.TearsDownByName, d.PrunesOnlyServed = true, false, false
-	release("0.9.4", "v0.9.4", "")
+	release("0.9.4", "v0.9.4", "", "spec.schema.shortNames")
 
 	// A new engine.
 	d.lacks = []Feature{Rollout, PreviousVersions, SpecValidation, Selectable}
@@ -154,10 +154,10 @@ func releases() (all []*Dialect) {
 	d.AbsentIsEmpty, d.MayOmitEmpty, d.ChecksRootsForDuplicates = true, true, true
 	d.RendersFromLive, d.SharesExpressions, d.TakesMembers, d.AwaitsPruned, d.HidesSuspension = false, false, false, false, false
 	d.OrdersByDependents = false
-	release("0.10", "v0.10.0", "Graph")
+	release("0.10", "v0.10.0", "Graph", "spec.schema.plural")
 
 	d.lacks, d.PinsRevisions = nil, true
-	release("0.11", "v0.11.0", "")
+	release("0.11", "v0.11.0", "", "spec.rollout")
 	return all
 }
 

@@ -69,6 +69,11 @@ type Obstacle struct {
 // Failed reports whether the obstacle is a failure, as opposed to a wait.
 func (o Obstacle) Failed() bool { return o.Type != api.EventWait }
 
+// IsTransient reports whether another attempt may get past the obstacle, without anyone changing the cluster.
+func (o Obstacle) IsTransient() bool {
+	return o.Retry >= RetrySoon && o.Reason != ReasonForbidden || o.Reason == ReasonRequestFailed
+}
+
 // Identity returns a key that stays the same as long as the obstacle does not need to be reported again.
 func (o Obstacle) Identity() string {
 	if o.cause != "" {

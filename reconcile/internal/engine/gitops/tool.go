@@ -159,3 +159,15 @@ func project(set, content map[string]any) map[string]any {
 	}
 	return part
 }
+
+// Declares reports whether the file from which a tool applies an object sets a field.
+func Declares(live *unstructured.Unstructured, at field.Path) bool {
+	t := toolOf(live, object.Authored(live), nil)
+	_, found := at.Get(t.lastApplied)
+	for entry, written := range writes(live) {
+		if _, owns := at.Get(written); owns && (entry.Manager == t.manager || slices.Contains(gitOpsManagers, entry.Manager)) {
+			return true
+		}
+	}
+	return found
+}

@@ -14,6 +14,8 @@ type Borrower struct {
 	// User is the name that the API server gives the person or, if it does not tell, their account on their machine.
 	User         string
 	Machine, Run string
+	// ForRollout is set if the run is part of a rollout.
+	ForRollout bool
 	// isUnnamed is set if the API server has not told the name.
 	isUnnamed bool
 }

@@ -42,6 +42,8 @@ type Loan struct {
 	Run string `json:"run"`
 	// WasSuspended means that the instance was already suspended, and stays suspended when the loan ends.
 	WasSuspended bool `json:"wasSuspended,omitempty"`
+	// Rollout means that a rollout has borrowed the instance, so that the user's next rollout goes on with it.
+	Rollout bool `json:"rollout,omitempty"`
 }
 
 // ReadLoan parses an instance's loan annotation. It does not check that the instance is still suspended.

@@ -4,7 +4,6 @@ package crd
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/gobuffalo/flect"
@@ -122,10 +121,13 @@ func storedVersion(crd *definition) (apiextensionsv1.CustomResourceDefinitionVer
 	return apiextensionsv1.CustomResourceDefinitionVersion{}, &props{}
 }
 
-// HasStatusFields reports whether the status of a CRD's stored version has all of the named fields.
-func HasStatusFields(crd *apiextensionsv1.CustomResourceDefinition, names ...string) bool {
+// HasField reports whether the schema of a CRD's stored version has the field at a path.
+func HasField(crd *apiextensionsv1.CustomResourceDefinition, path ...string) bool {
 	_, schema := storedVersion(crd)
-	return !slices.ContainsFunc(names, func(name string) bool { return schema.Properties["status"].Properties[name].Type == "" })
+	for _, name := range path {
+		schema = new(schema.Properties[name])
+	}
+	return schema.Type != ""
 }
 
 // WithStatusFieldsOf returns a copy of a built CRD, in which every version has the named status fields of another CRD.

@@ -43,3 +43,8 @@ func PinOf(instance *unstructured.Unstructured) (Pin, error) {
 	}
 	return Pin{Number: number}, nil
 }
+
+// Pinned returns a copy of an instance that is pinned to a revision.
+func Pinned(instance *unstructured.Unstructured, revision int64) *unstructured.Unstructured {
+	return Wrap(MetadataPath("annotations", applyset.AnnotationRevision).With(instance.Object, strconv.FormatInt(revision, 10)))
+}

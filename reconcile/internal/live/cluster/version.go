@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
@@ -67,8 +69,14 @@ func (c *Catalog) DetectVersion(ctx context.Context, kind *kinds.Kind, served bo
 
 // installedVersion returns the version of kro that its CRDs show, or nil.
 func (c *Catalog) installedVersion(ctx context.Context) (*dialect.Dialect, error) {
+	if served, err := c.Discover(ctx, definition.RGDKind); served == nil {
+		return nil, err
+	}
+	rgds, err := c.CRD(ctx, definition.RGDResource.GroupResource().String())
 	for _, kro := range dialect.Preferring(nil) {
-		if kro.NewKind == "" {
+		if rgds != nil && kro.NewField != "" && crd.HasField(rgds, strings.Split(kro.NewField, ".")...) {
+			return kro, nil
+		} else if kro.NewKind == "" {
 			continue
 		}
 		if found, err := c.Discover(ctx, definition.RGDKind.GroupVersion().WithKind(kro.NewKind)); found != nil {
@@ -77,7 +85,7 @@ func (c *Catalog) installedVersion(ctx context.Context) (*dialect.Dialect, error
 			return nil, err
 		}
 	}
-	return nil, nil
+	return nil, err
 }
 
 // siblingsVersion returns the newest version of kro among a sample of instances. Suspended instances may have missed an upgrade.

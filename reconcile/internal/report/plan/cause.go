@@ -42,7 +42,7 @@ func (ip *instancePlanner) causes() *causes {
 	p, rgd := ip.planner, ip.instance.Compiled
 	baseline := p.baselines[ip.key.Kind]
 	return &causes{
-		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.source.documentCauses()) > 0, withOrigins: p.opts.Explain,
+		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.documentCauses()) > 0, withOrigins: p.opts.Explain,
 		others: ip.causeInOthers(), changes: map[*assess.Child]*localChanges{},
 		traces: diagnose.Traces{Instance: ip.live, Compiled: rgd, InForce: rgd.Definition.InCluster() && rgd.Newest().Definition.Differs == (baseline != nil)},
 	}

@@ -81,7 +81,7 @@ func (p *planner) planCRD(ctx context.Context, rgd *definition.Compiled, decisio
 	wasDue := func(d crd.Difference) bool {
 		return slices.ContainsFunc(due[d.Path], func(other crd.Difference) bool { return reflect.DeepEqual(d, other) })
 	}
-	unedited := len(p.source.documentCauses()) > 0 && rgd.Definition.IsAsStored()
+	unedited := len(p.documentCauses()) > 0 && rgd.Definition.IsAsStored()
 	entry.Existing = unedited || len(changes) > 0 && !slices.ContainsFunc(changes, func(d crd.Difference) bool { return !wasDue(d) })
 	before, after := map[string]any(nil), crd.Encode(crd.InOrder(rgd.DesiredCRD()))
 	if stored := rgd.CRDBeforeEdit(); stored != nil {

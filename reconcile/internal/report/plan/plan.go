@@ -110,7 +110,9 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	var listing sync.WaitGroup
 	defer listing.Wait()
 	for _, d := range s.partlySelected() {
-		listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // prefetch: the result is cached
+		if p.opts.Only == nil {
+			listing.Go(func() { _, _ = s.allInstances(ctx, d) }) // prefetch: the result is cached
+		}
 	}
 
 	plan := &api.Plan{Scope: s.set.Selection.Scope(len(s.keys)), Instances: []api.InstancePlan{}}
@@ -139,7 +141,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	p.noteUnaskedRights()
 
 	markMoves(plan)
-	narrow(plan, p.opts.Causes, s.documentCauses())
+	narrow(plan, p.opts.Causes, p.documentCauses())
 	markRestarts(plan)
 	plan.Instances = slices.DeleteFunc(plan.Instances, func(i api.InstancePlan) bool { return len(i.Entries()) == 0 && i.Status == nil && i.Message == "" })
 	plan.Summary, plan.Unchecked = summarize(plan), slices.Sorted(slices.Values(p.server.unchecked.Keys()))
@@ -230,6 +232,8 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 		instance = cmp.Or(live, doc.Object)
 	case given:
 		instance, self = p.planDocument(ctx, rgd, doc.Object, live)
+	case p.opts.Promote > 0:
+		instance = object.Pinned(live, p.opts.Promote)
 	}
 	run := func(shallow bool) *instancePlanner {
 		if shallow {

@@ -23,6 +23,8 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 	if s.prior != nil {
 		scope.Uncounted = s.prior.Untried
 		return
+	} else if p.opts.Only != nil { // the caller plans the others in their turn
+		return
 	}
 	var leftOut []*unstructured.Unstructured
 	for _, d := range s.partlySelected() {
@@ -77,7 +79,7 @@ func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 // noteUnseen notes the parts of the change that the plan could not see at all.
 func (p *planner) noteUnseen() {
 	switch base := p.opts.Base; {
-	case base == nil && p.opts.Merged:
+	case base == nil && p.opts.Merged && p.opts.Only == nil:
 		p.server.noteUnchecked("removed files are not seen, and so neither is the delete of an instance or a definition; --from shows them")
 	case base != nil && len(base.Unreadable) > 0:
 		p.server.noteCheckable("a part of the base cannot be read, so what is removed from it is not seen; give --from the files that were last applied: %s",

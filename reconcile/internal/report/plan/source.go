@@ -99,11 +99,12 @@ func priorStateSource(prior *offline.PriorState, change *input.Change, opts api.
 }
 
 // documentCauses returns the causes that stand for the user's documents: definition, instance, both or neither.
-func (s *source) documentCauses() (causes []api.Cause) {
+func (p *planner) documentCauses() (causes []api.Cause) {
+	s := p.source
 	if len(s.set.Given()) > 0 || slices.ContainsFunc(s.chosen, func(rgd *definition.Compiled) bool { return s.set.Selection.Reached[rgd.GroupKind()] }) {
 		causes = append(causes, api.CauseDefinition)
 	}
-	if len(s.documents)+len(s.set.Selection.Removed) > 0 {
+	if len(s.documents)+len(s.set.Selection.Removed) > 0 || p.opts.Promote > 0 {
 		causes = append(causes, api.CauseInstance)
 	}
 	return causes

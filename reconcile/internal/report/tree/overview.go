@@ -61,6 +61,22 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 	return overview, ctx.Err()
 }
 
+// Survey returns the selected instances, and why each one that is neither ready nor suspended is not.
+func Survey(ctx context.Context, session *cluster.Session) (*cluster.Fleet, map[object.Key]api.Unhealthy, error) {
+	f, err := newForestBuilder(ctx, session, cluster.OnlyValid)
+	if err != nil {
+		return nil, nil, err
+	}
+	f.onlyCauses = true
+	unhealthy := map[object.Key]api.Unhealthy{}
+	for _, r := range pace.Map(session.Options.Concurrency, f.fleet.Keys, func(key object.Key) instanceSummary { return f.summarize(ctx, key) }) {
+		if !r.isHealthy() {
+			unhealthy[r.key] = r.health
+		}
+	}
+	return f.fleet, unhealthy, ctx.Err()
+}
+
 // An instanceSummary is the part of an instance's tree that the overview needs.
 type instanceSummary struct {
 	key      object.Key

@@ -20,6 +20,11 @@ func (rgd *Compiled) IsDraft() bool { return rgd.Definition.IsDraft(rgd.CRDState
 // AwaitsRevision reports whether kro has not put the RGD's latest edit in force. For a definition from a file, that edit must be the file.
 func (d *Definition) AwaitsRevision() bool { return d.outdated || d.Differs && d.SameSpec(d.Stored()) }
 
+// IsInForce reports whether kro runs this definition, and has made the changes to its CRD that it will make.
+func (rgd *Compiled) IsInForce() bool {
+	return rgd.Definition.IsStored() && !rgd.Definition.Differs && rgd.DecideCRD(true).Action == ""
+}
+
 // KroHasServed reports whether a running kro would serve an object with these labels, because it has served the kind before.
 func (d *Definition) KroHasServed(labels map[string]string) bool {
 	return d.MayBeStored(labels) && (labels[applyset.LabelGraphID] != "" || d.IsStored() && object.State(d.Stored().Document.Object) != "")

@@ -116,7 +116,8 @@ func (d *Definition) sameGraph(other *Definition) bool {
 
 // RecordsRevisions reports whether kro has added its revision fields to the kind's CRD, and so pins revisions. The CRD may be nil.
 func (d *Definition) RecordsRevisions(live *apiextensionsv1.CustomResourceDefinition) bool {
-	return live != nil && crd.HasStatusFields(live, object.RevisionFields...) && !d.Stored().DeclaresRevisionField()
+	isMissing := func(name string) bool { return !crd.HasField(live, "status", name) }
+	return live != nil && !slices.ContainsFunc(object.RevisionFields, isMissing) && !d.Stored().DeclaresRevisionField()
 }
 
 // DeclaresRevisionField reports whether the graph's own status has a field with the name of one of kro's revision fields.

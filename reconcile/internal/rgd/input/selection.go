@@ -60,6 +60,9 @@ func (s *Selection) matches(instance *unstructured.Unstructured) bool {
 			return false
 		}
 	}
+	if s.opts.Only != nil && !s.opts.Only.Has(object.KeyOf(instance).String()) {
+		return false
+	}
 	names, narrowed := s.names[instance.GroupVersionKind().GroupKind()]
 	return (!narrowed || slices.Contains(names, instance.GetName())) && s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
 }
@@ -97,8 +100,13 @@ func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
 
 // CoversAll reports whether every live instance of a graph is selected.
 func (s *Selection) CoversAll(d *definition.Definition) bool {
-	_, narrowed := s.names[d.GroupKind()]
-	return s.Chooses(d.GroupKind()) && (s.opts.AllNamespaces || !d.Header.Namespaced) && !s.onlyDocuments && !narrowed && s.opts.Selector.Empty()
+	return s.Chooses(d.GroupKind()) && (s.opts.AllNamespaces || !d.Header.Namespaced) && s.isWhole(d)
+}
+
+// isWhole reports whether only the namespace restricts a graph's instances.
+func (s *Selection) isWhole(d *definition.Definition) bool {
+	_, named := s.names[d.GroupKind()]
+	return !named && !s.onlyDocuments && s.opts.Selector.Empty() && s.opts.Only == nil
 }
 
 // Namespaces returns the namespaces of a graph's selected instances. The namespace "" means all namespaces.
@@ -218,7 +226,7 @@ func (s *Selection) CheckFound(found []object.Key) error {
 // Whole returns a chosen graph whose instances are not restricted by name, label selector or input documents, or nil.
 func (s *Selection) Whole() *definition.Definition {
 	for _, d := range s.Graphs {
-		if _, named := s.names[d.GroupKind()]; !named && !s.onlyDocuments && s.opts.Selector.Empty() {
+		if s.isWhole(d) {
 			return d
 		}
 	}

@@ -118,6 +118,7 @@ func (p *pass) takeLoan(ctx context.Context) error {
 	live, memory, borrower := p.request.Live, &p.request.Memory.loan, p.grant.Borrower
 	earlier, wasLent := loan.InForce(live)
 	record := applyset.Loan{By: borrower.User, Machine: borrower.Machine, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
+	record.Rollout = borrower.ForRollout
 	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + record.By}
 	if other := borrower.HeldByAnother(live); other != "" {
 		event.Reason, event.Message = "Forced", fmt.Sprintf("taken by force: it was %s", other)

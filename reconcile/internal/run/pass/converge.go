@@ -50,6 +50,10 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 		return outcome{unfinished: true}
 	}
 
+	if r.SendsDryRuns && p.learnRewrites(ctx, due) {
+		return outcome{unfinished: true, again: true}
+	}
+
 	drift := p.newDriftTracker(due.Mask)
 	var out outcome
 	done := due

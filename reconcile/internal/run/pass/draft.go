@@ -31,7 +31,7 @@ func (p *pass) limitWrites() {
 	if !p.isDraft {
 		return
 	}
-	r.Session.Warn(d.DraftWarning(grant.PruneDraft)) // if the CRD may not be read, only the instance's labels reveal a draft
+	r.Session.Warn(grant.DraftWarning(d)) // if the CRD may not be read, only the instance's labels reveal a draft
 	in.Guards.Nested, in.Guards.NestedLoss = p.nestedInstance, !grant.PruneDraft
 	if !grant.Mode.TakesLoans {
 		return

@@ -5,18 +5,15 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 )
 
-// handBackPatience is how long a hand-back goes on retrying after its first failure, and how long it waits for kro.
+// handBackPatience is how long a hand-back waits for kro.
 const handBackPatience = 15 * time.Second
 
 // A Return is the result of a hand-back.
@@ -48,7 +45,7 @@ func (p *pass) returnLoan(ctx context.Context) outcome {
 	}
 	// Replacing an instance wipes both the loan and the inventory, so only a search finds what a draft has left.
 	var marked []object.Key
-	err := persist(ctx, func() (err error) {
+	err := cluster.Persist(ctx, func() (err error) {
 		marked, err = p.request.Session.DraftChildren(ctx, p.instance)
 		return err
 	})
@@ -64,21 +61,6 @@ func (p *pass) returnLoan(ctx context.Context) outcome {
 	return outcome{returned: returned}
 }
 
-// persist calls try until it succeeds, the server refuses it, or it has failed for handBackPatience.
-func persist(ctx context.Context, try func() error) error {
-	var failingSince time.Time
-	for attempt := 1; ; attempt++ {
-		err := try()
-		if attempt == 1 {
-			failingSince = time.Now()
-		}
-		isFinal := err == nil || fault.IsRefusal(err) || apierrors.IsForbidden(err) || time.Since(failingSince) > handBackPatience
-		if isFinal || !pace.Sleep(ctx, pace.Doubled(10*time.Millisecond, attempt, time.Second)) {
-			return err
-		}
-	}
-}
-
 // A handBack is the state of one hand-back, which lasts over its attempts.
 type handBack struct {
 	*pass
@@ -90,7 +72,7 @@ type handBack struct {
 // handBack restores the definition in force, and only then lifts the suspension. All its state is in the cluster, so it may be repeated.
 func (p *pass) handBack(ctx context.Context) (Return, error) {
 	h := &handBack{pass: p}
-	err := persist(ctx, func() error { return h.try(ctx) })
+	err := cluster.Persist(ctx, func() error { return h.try(ctx) })
 	return h.result, err
 }
 

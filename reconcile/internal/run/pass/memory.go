@@ -186,6 +186,8 @@ type childMemory struct {
 	// and rewrites holds the values that the server changed.
 	stored   uint64
 	rewrites valueSet
+	// tried identifies the desired and the live content that a dry run has last shown to differ.
+	tried [2]uint64
 
 	// drift is what was last reported and is not yet repaired, or nil.
 	drift   *openDrift

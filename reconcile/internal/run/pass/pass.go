@@ -45,6 +45,8 @@ type Env struct {
 	Emit     func(api.Event)
 	// AwaitsRollouts is set if the run goes on until every workload has finished its rollout.
 	AwaitsRollouts bool
+	// SendsDryRuns lets a pass that may not write ask the server whether a difference is a webhook's doing.
+	SendsDryRuns bool
 }
 
 // A Target is the instance that a pass reconciles.

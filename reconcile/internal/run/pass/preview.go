@@ -10,10 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
 // An Edit is a state of a child from a watch event. A read-only pass replays edits, and so sees drift that kro has already undone.
@@ -65,6 +68,31 @@ func (p *pass) preview(ctx context.Context, due *assess.Assessment, drift *drift
 	}
 	out.obstacles = p.withReport(ctx, due, due.Verdict(due.Status(ctx, out.obstacles), out.obstacles)).Reasons
 	return out
+}
+
+// learnRewrites sends a dry run for each child that may differ only because a webhook rewrites it, once the stored status says that
+// nothing is due. It reports whether one has proved to be in sync, so that the assessment is out of date.
+func (p *pass) learnRewrites(ctx context.Context, due *assess.Assessment) (learnt bool) {
+	if in := p.instance; assess.StoredVerdict(in.Object) != api.StateReady || in.Compiled.IsMoving(in.Object) {
+		return false
+	}
+	for _, child := range due.Walk.Children {
+		if child.Action != assess.Update || child.IsDrifted() || field.HasUnknown(child.Desired()) {
+			continue
+		}
+		known, stored := p.request.Memory.children.of(child.Key), contentDigest(child.Kind(), child.Live)
+		if known.tried == [2]uint64{child.Digest(), stored} {
+			continue
+		}
+		dryRun := kube.WriteOptions{Manager: applyset.ChildManager, Force: true, DryRun: true}
+		if reply, err := p.recorder.client.Apply(ctx, cluster.At(child.Kind(), child.Key), child.Desired(), dryRun); err == nil {
+			if known.tried = [2]uint64{child.Digest(), stored}; contentDigest(child.Kind(), reply) == stored {
+				known.recordApplied(child, child.Live)
+				known.tried, learnt = [2]uint64{}, true
+			}
+		}
+	}
+	return learnt
 }
 
 // noteUnwatched reports, once for each node, a child that is an instance of a graph that the run does not watch.

@@ -148,7 +148,7 @@ func (r *restorer) removeAdditions(ctx context.Context) error {
 // noteUnlessTransient records the failures among the obstacles as not restored. It returns an error if another attempt may help.
 func (r *restorer) noteUnlessTransient(obstacles assess.Obstacles) error {
 	for _, o := range obstacles {
-		if o.Retry >= assess.RetrySoon && o.Reason != assess.ReasonForbidden || o.Reason == assess.ReasonRequestFailed {
+		if o.IsTransient() {
 			return fmt.Errorf("%w: %s", errUnsettled, o)
 		}
 		if o.Failed() {

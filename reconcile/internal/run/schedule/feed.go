@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
@@ -28,14 +27,14 @@ type feed struct {
 }
 
 // get returns an entry's instance, or nil if it is not in scope. Known is false until the caches that could hold it have synced.
-func (f *feed) get(e *entry, selection *input.Selection) (instance *unstructured.Unstructured, known bool) {
+func (f *feed) get(e *entry, selects func(*unstructured.Unstructured) bool) (instance *unstructured.Unstructured, known bool) {
 	if !f.listed {
 		return nil, false
 	}
 	known = true
 	for _, subscription := range f.instances {
 		synced, _ := subscription.Ready()
-		if live := subscription.Get(e.key.Namespace, e.key.Name); synced && live != nil && selection.Selects(live) {
+		if live := subscription.Get(e.key.Namespace, e.key.Name); synced && live != nil && selects(live) {
 			return live, true
 		}
 		known = known && synced
@@ -78,7 +77,9 @@ func (f *feed) close() {
 // switchTo changes to a new snapshot. It opens new feeds before it closes old feeds, so that shared informers keep running.
 func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 	last, old := s.snapshot, maps.Clone(s.feeds)
-	s.snapshot = next
+	if s.snapshot = next; s.config.Steering != nil {
+		s.config.Steering.Switched(next)
+	}
 	for kind, rgd := range next.Graphs {
 		running := old[kind]
 		if running != nil && running.compiled == rgd && last.Informers == next.Informers && last.Grant(rgd) == next.Grant(rgd) &&
@@ -148,7 +149,7 @@ func (s *Scheduler) list(f *feed) {
 	keys := map[object.Key]bool{}
 	for _, subscription := range f.instances {
 		for _, instance := range subscription.List() {
-			if s.snapshot.Selection.Selects(instance) {
+			if s.selects(instance) {
 				keys[object.KeyOf(instance)] = true
 			}
 		}
@@ -170,7 +171,7 @@ func (s *Scheduler) list(f *feed) {
 func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 	key := object.KeyOf(event.Object)
 	f, e := s.feeds[key.Kind], s.queue.entries[key]
-	if f == nil || e == nil && (event.Type == watch.Removed || !nested && !s.snapshot.Selection.Selects(event.Object)) {
+	if f == nil || e == nil && (event.Type == watch.Removed || !nested && !s.selects(event.Object)) {
 		return
 	}
 	var w wakeup
@@ -221,7 +222,7 @@ func (s *Scheduler) followNested(children map[object.Key]watch.Source) {
 				switch {
 				case event.Object == nil:
 					s.queue.wake(e, wakeup{})
-				case !s.snapshot.Selection.Selects(event.Object):
+				case !s.selects(event.Object):
 					s.instanceChanged(event, true)
 				}
 			})

@@ -25,7 +25,7 @@ func (s *Scheduler) mode() mode.Mode { return s.snapshot.Allowed.Mode }
 func (s *Scheduler) selected() (instances []*unstructured.Unstructured) {
 	for _, key := range object.SortedKeys(s.queue.entries) {
 		if f := s.feeds[key.Kind]; f != nil {
-			if live, _ := f.get(s.queue.entries[key], s.snapshot.Selection); live != nil {
+			if live, _ := f.get(s.queue.entries[key], s.selects); live != nil {
 				instances = append(instances, live)
 			}
 		}

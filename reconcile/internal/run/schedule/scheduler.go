@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
@@ -27,6 +28,8 @@ type Config struct {
 	Run     api.RunOptions
 	Session *cluster.Session
 	Stream  *stream.Stream
+	// Steering may be nil.
+	Steering *Steering
 }
 
 // A Scheduler runs passes for the instances that the latest snapshot selects.
@@ -45,13 +48,15 @@ type Scheduler struct {
 	toDelete map[types.UID]bool
 	// named holds the instances that a waiting run was given by name or in a file, and that were not being deleted at its start.
 	named []object.Key
+	// admitted holds the instances that [Config.Steering] has let the run take on.
+	admitted sets.Set[object.Key]
 	// lost is the connection error while the API server is unreachable, and otherwise nil.
 	lost error
 }
 
 // New returns a scheduler that does nothing before [Scheduler.Run].
 func New(config Config) *Scheduler {
-	s := &Scheduler{config: config, feeds: map[schema.GroupKind]*feed{}}
+	s := &Scheduler{config: config, feeds: map[schema.GroupKind]*feed{}, admitted: sets.New[object.Key]()}
 	s.queue = newQueue(s, config.Session.Options.Concurrency, config.Run.Resync)
 	return s
 }
@@ -65,18 +70,29 @@ func (s *Scheduler) Publish(next *snapshot.Snapshot) {
 func (s *Scheduler) Notice(notice watch.Notice) {
 	switch notice.Type {
 	case watch.Disconnected:
-		s.queue.inbox.post(func() { s.lost = notice.Err })
+		s.queue.inbox.post(func() { s.setLost(notice.Err) })
 	case watch.Reconnected:
 		s.queue.inbox.post(func() {
-			s.lost = nil
+			s.setLost(nil)
 			s.queue.retryNow(wakeup{reason: "Reconnected", message: "connection restored"})
 		})
+	}
+}
+
+func (s *Scheduler) setLost(err error) {
+	if s.lost = err; s.config.Steering != nil {
+		s.config.Steering.Connected(err == nil)
 	}
 }
 
 // Run blocks until ctx ends or the work is done, and then waits for the running passes. The passes use
 // the work context. A snapshot must have been published first.
 func (s *Scheduler) Run(ctx, work context.Context) (api.Summary, error) {
+	if s.config.Steering != nil {
+		done := make(chan struct{})
+		defer close(done)
+		go s.followAdmissions(done)
+	}
 	s.queue.run(ctx, work)
 	switch summary := s.summary(); {
 	case s.queue.fatal != nil:
@@ -154,7 +170,7 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 		s.drop(e)
 		return nil
 	}
-	live, known := f.get(e, s.snapshot.Selection)
+	live, known := f.get(e, s.selects)
 	var document *unstructured.Unstructured
 	if !s.config.Run.Apply && f.compiled.Runnable() {
 		document = s.snapshot.Selection.Documents[e.key].Object
@@ -163,6 +179,7 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 	case !known: // its subscription will requeue it
 		return nil
 	case live == nil && document == nil && !e.memory.OutlastsInstance():
+		s.tellSteering(e.key, nil, assess.Verdict{})
 		s.drop(e)
 		return nil
 	}
@@ -177,13 +194,19 @@ func (s *Scheduler) prepare(e *entry, trigger pass.Trigger) func(context.Context
 		if nested := request.Subscriptions.Children(request.Snapshot.Serves); len(nested) > 0 && result.Phase != assess.Blocked {
 			s.queue.inbox.post(func() { s.followNested(nested) })
 		}
+		if s.config.Steering != nil && !result.Unfinished && !result.Requeue.OnSync {
+			s.queue.inbox.post(func() { s.tellSteering(e.key, live, result.Verdict) })
+		}
 		return result
 	}
 }
 
 func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
 	return pass.Request{
-		Env:    pass.Env{Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit, AwaitsRollouts: s.config.Run.Wait},
+		Env: pass.Env{
+			Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit, AwaitsRollouts: s.config.Run.Wait,
+			SendsDryRuns: s.config.Steering != nil && !s.config.Run.Apply,
+		},
 		Target: pass.Target{Key: e.key, Ended: e.ended}, Subscriptions: e.subscriptions, Memory: e.memory,
 	}
 }

@@ -104,7 +104,7 @@ func (s *Scheduler) hasWork() bool {
 		if f == nil {
 			continue
 		}
-		if live, _ := f.get(e, s.snapshot.Selection); f.compiled.Runnable() || live != nil && object.IsDeleting(live) {
+		if live, _ := f.get(e, s.selects); f.compiled.Runnable() || live != nil && object.IsDeleting(live) {
 			return true
 		}
 	}

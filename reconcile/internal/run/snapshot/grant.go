@@ -23,6 +23,14 @@ type Grant struct {
 	KroTearsDown bool
 }
 
+// DraftWarning says that a definition is a draft, or returns "" in a rollout, which says itself what it cannot try.
+func (g Grant) DraftWarning(d *definition.Definition) string {
+	if g.Borrower.ForRollout {
+		return ""
+	}
+	return d.DraftWarning(g.PruneDraft)
+}
+
 // Grant returns what passes may do for a graph's instances, which is less than Allowed if a running kro serves the graph.
 func (s *Snapshot) Grant(rgd *definition.Compiled) Grant {
 	grant := s.Allowed

@@ -141,7 +141,7 @@ func (r *rollout) reportLoaded(rgd *definition.Compiled) {
 	d, last := rgd.Definition, r.running[rgd.GroupKind()]
 	r.config.Session.Warn(rgd.Warnings()...)
 	if rgd.IsDraft() && r.config.Run.Apply {
-		r.config.Session.Warn(d.DraftWarning(r.config.Run.Prune))
+		r.config.Session.Warn(r.next.Allowed.DraftWarning(d))
 	}
 	if !last.RolledOut() || !last.Definition.SameSpec(d) {
 		event, verb := api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Loaded"}, "loaded"

@@ -38,6 +38,8 @@ type Config struct {
 	Stream  *stream.Stream
 	// Publish receives each new snapshot, and must not block.
 	Publish func(*snapshot.Snapshot)
+	// ForRollout marks the run's loans as those of a rollout.
+	ForRollout bool
 	// Claim, if set, is called before the run switches to some documents. It blocks until this replica holds their Leases.
 	Claim func(context.Context, []api.Document) error
 }
@@ -117,6 +119,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 		if s.borrower, err = s.config.Session.NewBorrower(ctx); err != nil {
 			return err
 		}
+		s.borrower.ForRollout = s.config.ForRollout
 	}
 	if err := s.tracker.awaitCRDs(ctx); err != nil {
 		return err

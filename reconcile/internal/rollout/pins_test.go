@@ -1,0 +1,175 @@
+//go:build !noserver
+
+package rollout_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+)
+
+// pinnedFleet returns a sandbox in which our own reconcile serves the Notes a to d on revision 1 of first, and next is revision 2.
+func pinnedFleet(t *testing.T, first, next string) (*harness.Sandbox, *harness.Process) {
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.ControlDeployments()
+	s.PublishWithPinning(harness.Manual(first))
+	for _, name := range strings.Fields("a b c d") {
+		s.Apply(harness.Instance("Note", name))
+	}
+	server := s.As("server", "system:masters")
+	server.Exits(0, "reconcile", "$NS-note", "--once", "--wait")
+	s.PublishWithPinning(harness.Manual(next))
+	return s, server.Start("reconcile", "$NS-note")
+}
+
+func promote(more ...string) []string {
+	return append([]string{"rollout", "$NS-note", "--to=2", "--waves=1,50%,100%", "--soak=0", "-o", "json", "--kro-user=kro", "--kro-group=system:masters"}, more...)
+}
+
+const recordPath = `.metadata.annotations.kubectl-rgd/rollout`
+
+func TestARevisionReachesTheFleetInWaves(t *testing.T) {
+	t.Parallel()
+	s, server := pinnedFleet(t, harness.WebGraph("1", ""), harness.WebGraph("2", ""))
+	defer server.Interrupt()
+	s.Patch("Note/d", `metadata: {labels: {env: test}}`)
+	s.Patch("Note/b", `metadata: {annotations: {kro.run/reconcile: suspended}}`)
+
+	s.WantNoWriteDuring(func() {
+		events := s.Exits(0, promote("--first=env=test", "--dry-run")...).Events()
+		harness.WantStrings(t, "the dry run", harness.Steps(events), "Skipped b", "Planned d", "Planned a", "Planned c")
+		s.Exits(0, promote("--dry-run", "-o", "table")...).WantStdout("wave 1 of 3", "web:1 -> web:2", "The gate passes")
+	})
+	r := s.Exits(0, promote("--first=env=test", "--soak=300ms")...).WantStderr("is complete.* 3 healthy on the new definition, 1 skipped")
+	harness.WantStrings(t, "the rollout", harness.Steps(r.Events()), "Skipped b", "Started d", "Healthy", "Started a", "Healthy", "Started c", "Healthy")
+	s.WantImageTags("2 1 2 2")
+	s.WantField("Note/a", recordPath, "")
+	s.WantField("Note/a", `.metadata.managedFields[?(@.manager=="rgd-rollout")].operation`, "Update")
+
+	s.WantNoWriteDuring(func() {
+		s.Exits(0, promote()...)
+		s.Exits(0, "rollout", "$NS-note", "--undo").WantStderr("none was left moved")
+	})
+}
+
+func TestABadRevisionIsUndone(t *testing.T) {
+	t.Parallel()
+	s, server := pinnedFleet(t, harness.WebGraph("1", ""), harness.WebGraph("2", "b"))
+	defer server.Interrupt()
+	r := s.Exits(1, promote()...).WantStderr("has stopped.* 2 moved back", "Cause: .*/b is degraded")
+	harness.WantStrings(t, "the rollout", harness.Steps(r.Events()), "Started a", "Healthy", "Started b", "Failed", "Undoing", "Undone")
+	s.WantImageTags("1 1 1 1")
+	s.WantField("Note/b", `.metadata.annotations.kro\.run/graph-revision`, "1")
+
+	s.Exits(1, promote("--keep", "-o", "table")...).WantStdout(`web: Deployment/b-web +degraded`).WantStderr("2 left moved", `^  kubectl rgd rollout \S+-note --undo$`)
+	s.WantImageTags("2 bad 1 1")
+	// The degraded instance is not skipped, as the rollout has moved it.
+	harness.WantStrings(t, "the same again", harness.Steps(s.Exits(1, promote("--keep")...).Events()), "Started a b", "Failed")
+	s.Exits(0, "rollout", "$NS-note", "--undo").WantStderr("2 moved back")
+	s.WantImageTags("1 1 1 1")
+	s.Exits(0, "status", "$NS-note")
+}
+
+func TestAnEarlierWaveIsStillWatched(t *testing.T) {
+	t.Parallel()
+	ready := strings.Replace(harness.Page, "{id: page,", `{id: page, readyWhen: ["${page.data.text != 'b' || has(page.data.go)}"],`, 1)
+	s, server := pinnedFleet(t, harness.WebGraph("1", ""), harness.WebGraph("2", "", ready))
+	defer server.Interrupt()
+	s.Exits(1, promote()...).WantStderr("wave 2 of 3 fails the gate on: unready", "1 moved back")
+
+	p := s.Start(promote("--allow=Note/b")...)
+	p.AwaitEvent(api.EventWave, "Started", `/b"`)
+	s.AwaitField("Note/b", ".status.graphRevision", "2")
+	s.Patch("Deployment/a-web", `spec: {template: {metadata: {annotations: {image: "sidecar:bad"}}}}`)
+	p.AwaitEvent(api.EventWave, `"Failed"`, "/a is degraded")
+	p.AwaitEvent(api.EventWave, "Undoing")
+	s.Patch("Deployment/a-web", `spec: {template: {metadata: {annotations: null}}}`)
+	p.Wait().WantCode(1)
+	s.WantImageTags("1 1 1 1")
+}
+
+func TestARolloutThatNobodyCarriesOutTimesOut(t *testing.T) {
+	t.Parallel()
+	graph := harness.WebGraph("1", "")
+	s, server := pinnedFleet(t, graph, strings.Replace(graph, "{id: web,", `{id: web, readyWhen: ["${true}"],`, 1))
+	server.Interrupt()
+	s.Exits(1, promote("--timeout=2s")...).WantStderr("timed out after 2s: .*/a: no reconciler has moved it to revision 2", "1 moved back")
+}
+
+func TestAnInterruptUndoesARollout(t *testing.T) {
+	t.Parallel()
+	s, server := pinnedFleet(t, harness.WebGraph("1", ""), harness.WebGraph("2", ""))
+	defer server.Interrupt()
+	p := s.Start(promote("--soak=5m")...)
+	s.AwaitField("Note/a", ".status.graphRevision", "2")
+	p.CutShort().WantStderr("1 moved back", "interrupted")
+	s.WantImageTags("1 1 1 1")
+}
+
+func TestAValueThatAWebhookRewritesDoesNotStallARollout(t *testing.T) {
+	t.Parallel()
+	s, server := pinnedFleet(t, harness.Graph("Note", harness.PageSaying("first")), harness.Graph("Note", harness.PageSaying("second")))
+	defer server.Interrupt()
+	s.Webhook(`apiGroups: [""], apiVersions: [v1], resources: [configmaps]`, `namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}`,
+		func(*admissionv1.AdmissionRequest) (string, error) {
+			return `[{"op": "add", "path": "/data", "value": {"text": "rewritten"}}]`, nil
+		})
+	harness.Eventually(t, func() error {
+		if got := s.Kubectl("create", "configmap", "probe", "--dry-run=server", "-o", "yaml"); !strings.Contains(got, "rewritten") {
+			return fmt.Errorf("the webhook is not called: %s", got)
+		}
+		return nil
+	})
+	s.Exits(0, promote("--timeout=30s")...)
+	s.WantField("ConfigMap/d-page", ".data.text", "rewritten")
+}
+
+func TestWhatCannotBeStagedIsRefused(t *testing.T) {
+	t.Parallel()
+	first, next := harness.WebGraph("1", ""), harness.WebGraph("2", "")
+	s, server := pinnedFleet(t, first, next)
+	server.Interrupt()
+	s.Write("next.yaml", harness.Manual(harness.WebGraph("3", "")))
+	s.Write("c.yaml", strings.Replace(harness.Instance("Note", "c"), "{name: c}", "{name: c, annotations: {kro.run/graph-revision: '1'}}", 1))
+	s.Kubectl("apply", "--server-side", "--field-manager=kustomize-controller", "-f", "c.yaml")
+	s.Kubectl("annotate", "notes."+s.NS+".example.com", "d", "kro.run/graph-revision=1")
+	s.WantNoWriteDuring(func() {
+		s.Exits(2, promote()...).WantStderr("1 of the instances", `^  Note \S+/c: kro.run/graph-revision: "2"$`)
+		s.Refuses("no revision 7", promote("--to=7")...)
+		s.Refuses("has no instance", promote("-l", "env=none")...)
+		s.Refuses("a merge moves no instance", "rollout", "-f", "next.yaml")
+		s.PublishWithPinning(next)
+	})
+	s.Refuses("nothing to stage", promote()...)
+
+	plain := harness.RGDCluster(t).Sandbox(t)
+	plain.Activate(first)
+	plain.InstallCRD(first, nil)
+	plain.Apply(harness.Instance("Note", "a"))
+	plain.Refuses("does not pin revisions.* with -f", promote("--to=1")...)
+	plain.Write("next.yaml", next)
+	plain.Exits(1, "rollout", "-f", "next.yaml").WantStderr("every instance was skipped")
+}
+
+func TestRequestsFollowTheInstancesThatAreMoved(t *testing.T) {
+	t.Parallel()
+	var counts []int
+	for _, size := range []int{0, 40} {
+		s, server := pinnedFleet(t, harness.Graph("Note", harness.PageSaying("first")), harness.Graph("Note", harness.PageSaying("second")))
+		s.CreateInstances("Note", "n", size)
+		s.Exits(0, "watch", "$NS-note", "--once", "--wait")
+		requests := s.RequestsDuring(func() { s.Exits(0, promote("--waves=1,2,3")...) })
+		counts = append(counts, len(slices.DeleteFunc(requests, func(r cluster.Request) bool { return r.Name == "" || r.Namespace != s.NS })))
+		server.Interrupt()
+	}
+	if counts[1] > counts[0] {
+		t.Errorf("three instances take %d requests for single objects among 4, and %d among 44", counts[0], counts[1])
+	}
+}

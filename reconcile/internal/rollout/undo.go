@@ -1,0 +1,74 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+)
+
+// reasonUnrecovered means that an instance is not healthy again after it was moved back.
+const reasonUnrecovered = "Unrecovered"
+
+// undo moves every moved instance back, and waits until they are healthy again.
+func (r *rollout) undo(ctx context.Context) error {
+	moved := r.moved()
+	if len(moved) == 0 {
+		return nil
+	}
+	r.say("Undoing", "moving %s back", phrase.Count(len(moved), "instance"))
+	err := r.moveBack(ctx)
+	moved = slices.DeleteFunc(moved, func(m *member) bool { return m.isMoved })
+	if err != nil || len(moved) == 0 || r.result.IsMerged { // after a merge, there is no earlier definition to recover on
+		return err
+	}
+	w := r.watch(ctx, api.RunOptions{Options: r.inForce(keysOf(moved))})
+	w.awaitsRecovery = true
+	defer w.close()
+	healthy, err := w.await(ctx, "the undo", moved, 0)
+	if h, isHalt := errors.AsType[*halt](err); isHalt {
+		h.reason, r.result.Unrecovered = reasonUnrecovered, h.message
+		r.explain(ctx, h)
+		return nil
+	} else if err == nil {
+		r.say("Undone", "%s moved back, and healthy", phrase.Count(healthy, "instance"))
+	}
+	return err
+}
+
+// moveBack unpins the pinned instances, and hands the borrowed instances back to kro. It goes on after an error.
+func (r *rollout) moveBack(ctx context.Context) error {
+	var pinned, borrowed []*member
+	for _, m := range r.moved() {
+		if m.revision > 0 {
+			pinned = append(pinned, m)
+		} else {
+			borrowed = append(borrowed, m)
+		}
+	}
+	err := cmp.Or(r.unpin(ctx, pinned), r.handBack(ctx, borrowed))
+	r.result.Undone = len(pinned) + len(borrowed) - len(r.moved())
+	return err
+}
+
+func (r *rollout) handBack(ctx context.Context, borrowed []*member) error {
+	if len(borrowed) == 0 {
+		return nil
+	}
+	summary, err := r.env.Run(ctx, api.RunOptions{Options: r.inForce(keysOf(borrowed)), Apply: true, HandBack: true, Once: true}, nil)
+	if err != nil {
+		return err
+	}
+	for _, m := range borrowed {
+		m.isMoved = slices.ContainsFunc(summary.Left, func(left api.InstanceName) bool { return left.Namespace == m.key.Namespace && left.Name == m.key.Name })
+	}
+	if summary.Unrestored > 0 {
+		r.result.Unrecovered = "the hand-back has not fully restored " + phrase.Count(summary.Unrestored, "instance")
+	} else if len(summary.Unready) > 0 {
+		r.result.Unrecovered = phrase.AndMore(summary.Unready[0].Instance+": "+summary.Unready[0].Message, len(summary.Unready))
+	}
+	return nil
+}
