@@ -3,9 +3,11 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
@@ -23,7 +25,9 @@ const narrowNamespaces = 8
 
 // ChildInformers decides which informers cache the children. It is safe for concurrent use.
 type ChildInformers struct {
-	selector      string
+	selector string
+	// applySets is set if the selector names these ApplySets.
+	applySets     sets.Set[string]
 	allNamespaces bool
 	listOnly      bool
 
@@ -46,13 +50,31 @@ func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition
 	return c
 }
 
-// Covers reports whether c caches every object that other would.
-func (c *ChildInformers) Covers(other *ChildInformers) bool {
-	return c.selector == other.selector || c.selectsAllApplySets()
+// maxNamedInstances is the most ApplySets that one label selector names, which keeps its URL under 4 KiB.
+const maxNamedInstances = 50
+
+// narrowedTo returns informers that select only the members of some instances, or nil if there are none or too many to name.
+func (c *ChildInformers) narrowedTo(instances []object.Key) *ChildInformers {
+	if len(instances) == 0 || len(instances) > maxNamedInstances {
+		return nil
+	}
+	ids := sets.New[string]()
+	for _, key := range instances {
+		ids.Insert(key.ApplySet())
+	}
+	selector := applyset.LabelPartOf + " in (" + strings.Join(sets.List(ids), ",") + ")"
+	return &ChildInformers{selector: selector, applySets: ids, allNamespaces: c.allNamespaces, listOnly: c.listOnly}
 }
 
-// selectsAllApplySets reports whether the informers select by the ApplySet label alone.
-func (c *ChildInformers) selectsAllApplySets() bool { return c.selector == applyset.LabelPartOf }
+// Covers reports whether c caches every object that other would.
+func (c *ChildInformers) Covers(other *ChildInformers) bool {
+	return c.selector == other.selector || c.selector == applyset.LabelPartOf
+}
+
+// hasWhole reports whether the informers cache every member of an ApplySet, whichever other labels it has lost.
+func (c *ChildInformers) hasWhole(applySet string) bool {
+	return c.selector == applyset.LabelPartOf || c.applySets.Has(applySet)
+}
 
 // sources returns the informer source for a kind in a namespace, followed by any fallback for when the first is forbidden.
 func (c *ChildInformers) sources(rgd *definition.Compiled, kind *kinds.Kind, namespace string) []watch.Source {

@@ -34,8 +34,9 @@ type Fleet struct {
 	// Unlisted holds the error for each graph whose instances could not be listed. It is empty except with [AlsoUnlisted].
 	Unlisted map[schema.GroupKind]error
 
-	informers *ChildInformers
-	assumed   once.Set[*dialect.Dialect]
+	// informers lists the children of any instance. named, if not nil, lists only those of the few instances that are selected.
+	informers, named *ChildInformers
+	assumed          once.Set[*dialect.Dialect]
 }
 
 // Leniency says which graphs [List] accepts although they cannot run. Any other such graph is an error.
@@ -96,6 +97,9 @@ func (f *Fleet) readGraphs(ctx context.Context, request input.Request, lenient L
 		f.Chosen = append(f.Chosen, f.Graphs[rgd.GroupKind()])
 	}
 	f.informers = NewChildInformers(request.Options, f.Graphs, true)
+	if len(f.Graphs) == 1 { // the names of nested instances are not known yet
+		f.named = f.informers.narrowedTo(f.Set.Selection.Named(f.Chosen[0].Definition))
+	}
 	return nil
 }
 
@@ -107,7 +111,7 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 		for _, query := range InstanceQueries(selection, rgd, true) {
 			lists, listed = append(lists, f.Session.Hub.Subscribe(query, nil)), append(listed, rgd.GroupKind())
 		}
-		for _, query := range f.informers.Queries(selection, rgd) {
+		for _, query := range cmp.Or(f.named, f.informers).Queries(selection, rgd) {
 			f.Session.Hub.Subscribe(query, nil)
 		}
 	}
@@ -142,7 +146,11 @@ func (f *Fleet) Scope() api.Scope { return f.Set.Selection.Scope(len(f.Keys)) }
 func (f *Fleet) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	rgd = f.Session.For(ctx, rgd, instance)
 	f.assumed.Add(rgd.KroVersion)
-	reader := f.Session.Reader(rgd, f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil))
+	informers, subscriptions := f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil)
+	if f.named != nil && f.named.hasWhole(subscriptions.applySet) {
+		informers = f.named
+	}
+	reader := f.Session.Reader(rgd, informers, subscriptions)
 	reader.Unfamiliar = instance.Object["status"] != nil
 	return assess.Instance{Object: instance, Compiled: rgd, Store: reader, BaseMask: f.Session.Mask}
 }

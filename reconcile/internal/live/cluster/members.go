@@ -36,7 +36,7 @@ func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from
 		}
 		return cache.List(), nil
 	})
-	if r.Unfamiliar && len(listing.Unread) == 0 && !r.informers.selectsAllApplySets() {
+	if r.Unfamiliar && len(listing.Unread) == 0 && !r.informers.hasWhole(r.subscriptions.applySet) {
 		r.addOutsiders(ctx, &listing, inventory)
 	}
 	return listing

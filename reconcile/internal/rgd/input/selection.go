@@ -3,6 +3,7 @@ package input
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -125,6 +126,31 @@ func (s *Selection) Namespaces(d *definition.Definition) []string {
 	}
 	slices.Sort(namespaces)
 	return slices.Compact(namespaces)
+}
+
+// Named returns the instances of a graph that the selection is limited to, whether or not they exist. It returns nil if
+// only a list from the server can tell which they are.
+func (s *Selection) Named(d *definition.Definition) (keys []object.Key) {
+	names, isNamed := s.names[d.GroupKind()]
+	switch {
+	case s.onlyDocuments:
+	case s.opts.Only != nil:
+		for text := range s.opts.Only {
+			namespace, name := path.Split(text)
+			keys = append(keys, object.Key{Kind: d.GroupKind(), Namespace: strings.TrimSuffix(namespace, "/"), Name: name})
+		}
+	case !isNamed || s.opts.AllNamespaces && d.Header.Namespaced:
+		return nil
+	default:
+		for _, name := range names {
+			key := object.Key{Kind: d.GroupKind(), Name: name}
+			if d.Header.Namespaced {
+				key.Namespace = s.opts.Namespace
+			}
+			keys = append(keys, key)
+		}
+	}
+	return slices.AppendSeq(slices.AppendSeq(keys, maps.Keys(s.Documents)), maps.Keys(s.Removed))
 }
 
 // Selectors returns the label and field selectors with which to list a graph's instances on the server.
