@@ -61,9 +61,11 @@ func TestRequestsGoOutSideBySide(t *testing.T) {
 		lists     = wave{`instance-kind%3D|/storefronts\?`, 7}
 		outsiders = wave{`%21kro.run%2Finstance-kind`, 6}
 	)
-	for _, command := range []string{"tree $NS", "status $NS", "diff $NS", "eval $NS/shop0 service.spec", "watch --once $NS", "reconcile --once $NS"} {
+	for _, command := range []string{"tree $NS", "status $NS", "diff $NS", "watch --once $NS", "reconcile --once $NS"} {
 		inWaves(s, 0, command, facts, lists, outsiders)
 	}
+	// The lists for a named instance select by its ApplySet alone, so they miss no member.
+	inWaves(s, 0, "eval $NS/shop0 service.spec", facts, wave{`part-of\+in|/storefronts\?`, 7}, wave{outsiders.uri, 0})
 
 	// One list has the revisions of all graphs.
 	inWaves(s, 0, "diff $NS $NS-note $NS-memo", wave{facts.uri, facts.size + 2}, wave{`graphrevisions`, 1})

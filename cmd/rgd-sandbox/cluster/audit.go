@@ -46,9 +46,9 @@ func (r Request) IsRead() bool {
 	return r.Verb == "get" || r.Verb == "list" || r.Verb == "watch"
 }
 
-// IsWrite reports whether the request asked for a change. A dry run and an access review do not.
+// IsWrite reports whether the request asked for a change. A dry run and a review of rights or identity do not.
 func (r Request) IsWrite() bool {
-	return !r.IsRead() && !r.DryRun && r.Resource != "subjectaccessreviews"
+	return !r.IsRead() && !r.DryRun && r.Resource != "subjectaccessreviews" && r.Resource != "selfsubjectreviews"
 }
 
 // String returns the verb, the URI and the status.
