@@ -43,6 +43,9 @@ func handOverAcrossAnUpgrade(t *testing.T, later harness.Peer) {
 // awaitServedBy waits until the instances and their last children bear a kro's marks.
 func (h *handover) awaitServedBy(p harness.Peer) {
 	orders := map[string]string{"ConfigMap/ready-eu": "1", "ConfigMap/ready-broker": "1", "ConfigMap/waiting-broker": "1", "Service/ready": "3"}
+	if p == harness.Kro094 { // it puts a node that nothing needs last, and not first
+		orders["ConfigMap/ready-eu"] = "3"
+	}
 	for name, order := range orders {
 		if !p.Stamps {
 			order = ""

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -55,13 +56,20 @@ func aGoodFileIsServedUntilItIsMerged(s *harness.Sandbox) {
 	p := s.Start(rollOutFile()...)
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.WantImageTags("2 2 1 1")
-	generation := s.Field("Deployment/a-web", ".metadata.generation")
+	served := s.Get("Deployment/a-web")
 
 	s.Apply(next)
 	r := p.Wait().WantCode(0).WantStderr("4 healthy on the new definition")
 	harness.WantStrings(s.T, "the rollout", harness.Steps(r.Events()), "Started a", "Healthy", "Started b", "Healthy", "Mergeable", "Merged", "Complete")
 	s.WantImageTags("2 2 2 2")
-	s.WantField("Deployment/a-web", ".metadata.generation", generation)
+	// A new spec raises the generation, and so do new annotations. The build of 0.10 that we run removes node-path.
+	handedBack, generation := s.Get("Deployment/a-web"), served.GetGeneration()
+	if !maps.Equal(handedBack.GetAnnotations(), served.GetAnnotations()) {
+		generation++
+	}
+	if harness.JSON(handedBack.Object["spec"]) != harness.JSON(served.Object["spec"]) || handedBack.GetGeneration() > generation {
+		s.T.Errorf("the hand-back has restarted the Pods:\n%s\n%s", harness.JSON(served), harness.JSON(handedBack))
+	}
 	wantNoLoans(s)
 }
 
