@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
@@ -27,9 +28,14 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")
 	flags.BoolVarP(&in.files.Recursive, "recursive", "R", false, "Read the subfolders of -f too")
 	flags.StringSliceVarP(&in.files.Kustomizations, "kustomize", "k", nil, "Folder to build with kustomize, and to use like -f; can be repeated")
+	in.addExcludeFlag(cmd)
 	completeFlag(cmd, "filename", completeManifests)
 	completeFlag(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	return in
+}
+
+func (in *inputFlags) addExcludeFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&in.files.Exclude, "exclude", nil, "Leave out the files and folders that match this pattern, such as 'charts' or 'apps/**/*.draft.yaml'; can be repeated")
 }
 
 var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
@@ -48,6 +54,11 @@ func (in *inputFlags) options(args []string) (api.Options, error) {
 	targets, err := parseTargets(args)
 	if err != nil {
 		return api.Options{}, err
+	}
+	for _, pattern := range in.files.Exclude {
+		if pattern == "" || !doublestar.ValidatePathPattern(pattern) {
+			return api.Options{}, fmt.Errorf("invalid --exclude pattern %q", pattern)
+		}
 	}
 	err = checkRules(
 		flagRule{in.limits.Cost == 0, "--cel-cost-limit must be at least 1"},

@@ -65,6 +65,7 @@ Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
 
 func (a *app) describe(cmd *cobra.Command, in *inputFlags, args []string) (*api.InstanceAPI, error) {
 	if in.files.IsGiven() {
+		in.files.HasAllGraphs = true
 		options, err := in.offline(cmd, args)
 		if err != nil {
 			return nil, err

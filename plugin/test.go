@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/load"
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
@@ -50,6 +47,7 @@ Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no 
 	flags.StringVar(&t.run, "run", "", "Run only the cases whose name, or TEST/CASE, matches this regular expression")
 	flags.BoolVar(&t.update, "update", false, "Write the snapshots that are missing or differ")
 	flags.BoolVar(&t.coverage, "coverage", false, "List the nodes never rendered, and the outcomes of includeWhen and readyWhen never seen")
+	t.addExcludeFlag(cmd)
 	t.output = outputFlag(cmd, "text", "json", "junit")
 	t.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return t.execute(cmd.Context(), args) }
@@ -65,6 +63,8 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 	if len(paths) == 0 {
 		t.files.Paths = []string{"."}
 	}
+	var folders []string
+	t.files.OnFolder = func(path string) { folders = append(folders, path) }
 	options.Documents, err = t.files.ReadPartly(ctx)
 	unreadable, isInvalid := errors.AsType[*api.InvalidError](err)
 	if err != nil && !isInvalid {
@@ -80,6 +80,9 @@ func (t *testFlags) execute(ctx context.Context, paths []string) error {
 	}
 	if isInvalid {
 		report.Mistakes = append(unreadable.Diagnostics, report.Mistakes...)
+	}
+	if len(report.Mistakes) == 0 { // a test with a mistake does not tell which snapshots it has
+		report.Obsolete = obsoleteSnapshots(report.Snapshots, options.Documents, folders)
 	}
 
 	if err := commandResult(t.print(report), report.Failed > 0 && len(report.Mistakes) == 0); err != nil || len(report.Mistakes) == 0 {
@@ -111,17 +114,6 @@ func (t *testFlags) testOptions(ctx context.Context) (options api.TestOptions, e
 		options.Update = writeSnapshot
 	}
 	return options, nil
-}
-
-func writeSnapshot(path string, objects []*unstructured.Unstructured) error {
-	var text strings.Builder
-	if err := view.Objects(objects).YAML(&text); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(text.String()), 0o666)
 }
 
 func (t *testFlags) print(report *api.TestReport) error {

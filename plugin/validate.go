@@ -1,8 +1,11 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,13 +27,17 @@ func (a *app) validateCommand() *cobra.Command {
 		Short: "Report the mistakes in definitions and instances, without a cluster",
 		Long: `Report every independent mistake in the definitions of the input, with its file,
 line and column. Check the instances against the generated schema, render them,
-and check each child as a server would. Built-in kinds are typed from schemas
-inside the plugin, and other kinds from the CRDs and RGDs in the input. It needs
-no kubeconfig and sends no request.
+and check each child as a server would. A template that no instance renders is
+checked too, apart from the values of its expressions. Built-in kinds are typed
+from schemas inside the plugin, and other kinds from the CRDs and RGDs in the
+input. It needs no kubeconfig and sends no request.
+
+In a folder, what has nothing to do with kro is passed over. Folders may hold
+different versions of a definition or an instance, one for each cluster.
 
 Exit code: 0 when valid, also with warnings unless --strict; 1 with mistakes; 2 on unreadable input.`,
-		Example: `  # Check a folder and its subfolders, in a GitHub workflow
-  kubectl rgd validate -f graphs/ -R --strict -o github
+		Example: `  # Check a whole repository, in a GitHub workflow
+  kubectl rgd validate -f . -R --exclude vendor --strict -o github
 
   # Check what a chart produces
   helm template ./chart | kubectl rgd validate -f - -o json`,
@@ -53,7 +60,8 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	}
 	var found []api.Diagnostic
 	options.Warn, v.files.Warn = nil, func(d api.Diagnostic) { found = append(found, d) }
-	v.files.RelativeNames = v.output.value == "github"
+	var patched []string
+	v.files.HasAllGraphs, v.files.OnPatches = true, func(folder string) { patched = append(patched, folder) }
 	if v.files.Recursive { // a whole repository is checked file by file
 		v.files.OnKustomization = load.Ignore
 	}
@@ -73,6 +81,9 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 		}
 	}
 	findings.Diagnostics = append(found, findings.Diagnostics...)
+	if len(patched) > 0 {
+		findings.Unchecked = append(findings.Unchecked, "what the patches in "+strings.Join(patched, ", ")+" change; to check that, build each folder with -k")
+	}
 	if !isInvalid {
 		result := view.NewValidation(findings, v.strict, versions...)
 		return commandResult(v.print(result), !result.Valid)
@@ -105,7 +116,7 @@ func (v *validateFlags) print(result view.Validation) error {
 	case "json":
 		return view.JSON(out, result)
 	case "github":
-		return view.GitHubAnnotations(out, result)
+		return view.GitHubAnnotations(out, result, cmp.Or(os.Getenv("GITHUB_WORKSPACE"), "."))
 	}
 	return view.ValidationText(out, v.app.console.outStyle(), result)
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
@@ -126,7 +126,7 @@ func Test(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 }
 
 // TestFormat returns the JSON Schema of a GraphTest.
-func TestFormat() *apiextensionsv1.JSONSchemaProps { return crd.JSONSchema(graphtest.Format()) }
+func TestFormat() *spec.Schema { return crd.JSONSchema(graphtest.Format()) }
 
 // Describe returns the instance API of the single selected graph, as the cluster serves it.
 func Describe(ctx context.Context, config *rest.Config, opts api.Options) (*api.InstanceAPI, error) {

@@ -16,6 +16,10 @@ type Document struct {
 	// keys and decimal list indexes; if the field does not exist, the longest prefix that does is located.
 	// The offset is a byte offset into the field's string value, or negative to locate the field's key.
 	Locate func(path []string, offset int) Position
+	// Folder is the absolute path of the folder that has the document's file or kustomization, or is empty.
+	Folder string
+	// Found is set if the user has named only a folder, and not the file. Such a document may have nothing to do with kro.
+	Found bool
 }
 
 // A Position is a place in a file. Line and Column count from 1, in characters, and are 0 if unknown.

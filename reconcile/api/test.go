@@ -1,8 +1,10 @@
 package api
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -12,6 +14,17 @@ const (
 	TestGroup = "kubectl-rgd"
 	TestKind  = "GraphTest"
 )
+
+// The extensions of the folder that has a test file's snapshots, and of a snapshot. Commands that read a folder ignore the latter.
+const (
+	SnapshotFolderExt = ".snapshots"
+	SnapshotExt       = ".snap"
+)
+
+// SnapshotFolder returns the folder for the snapshots of the tests in a file.
+func SnapshotFolder(file string) string {
+	return strings.TrimSuffix(file, filepath.Ext(file)) + SnapshotFolderExt
+}
 
 // IsTest reports whether an object is meant to be a GraphTest: either its group or its kind matches.
 func IsTest(object *unstructured.Unstructured) bool {
@@ -42,7 +55,11 @@ type TestReport struct {
 	// Mistakes says why some tests could not be run.
 	Mistakes []Diagnostic `json:"mistakes,omitempty"`
 	// Updated lists the snapshots that were written.
-	Updated    []string        `json:"updated,omitempty"`
+	Updated []string `json:"updated,omitempty"`
+	// Snapshots lists the snapshot of every step that has one, whether or not its case was selected.
+	Snapshots []string `json:"-"`
+	// Obsolete is for the caller to set. It lists the snapshot files that no step has.
+	Obsolete   []string        `json:"obsolete,omitempty"`
 	Coverage   []GraphCoverage `json:"coverage,omitempty"`
 	KroVersion string          `json:"kroVersion,omitempty"`
 }
@@ -50,9 +67,10 @@ type TestReport struct {
 // A CaseResult is the result of one test case. A case stops at the first step that fails.
 type CaseResult struct {
 	Position
-	Test   string `json:"test"`
-	Name   string `json:"name"`
-	Passed bool   `json:"passed"`
+	Test    string        `json:"test"`
+	Name    string        `json:"name"`
+	Passed  bool          `json:"passed"`
+	Elapsed time.Duration `json:"-"`
 	// Step is the number of the step that failed, counted from 1.
 	Step     int           `json:"step,omitempty"`
 	Failures []TestFailure `json:"failures,omitempty"`

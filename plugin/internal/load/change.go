@@ -82,7 +82,7 @@ func (in *Input) readDeletedNearby(ctx context.Context) []api.Document {
 	nearby := Input{LimitMiB: in.LimitMiB, checkout: in.checkout}
 	for _, deleted := range in.checkout.deleted {
 		if slices.ContainsFunc(in.Paths, func(path string) bool {
-			return isWithin(deleted, path) || filepath.Dir(deleted) == filepath.Dir(path) && !isFolder(path)
+			return (isWithin(deleted, path) || filepath.Dir(deleted) == filepath.Dir(path) && !isFolder(path)) && !in.excludes(deleted, path)
 		}) {
 			nearby.Paths = append(nearby.Paths, deleted)
 		}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,40 +18,67 @@ const stdinPath = "-"
 // A file is the raw content of one input.
 type file struct {
 	name string
-	data []byte
+	// key identifies the file, whichever path has led to it. folder is as in [api.Document].
+	key, folder string
+	data        []byte
 	// explicit is true if the user named the file. A file that was found in a folder need not hold Kubernetes objects.
 	explicit bool
+	// sieve chooses among the documents of a file. If it is nil, all are required.
+	sieve sieve
+}
+
+// A collection is what the paths of an input lead to.
+type collection struct {
+	files []file
+	// charts and patched hold the names of the Helm charts and the kustomizations that may produce or change an RGD or an instance.
+	charts, patched []string
 }
 
 // A collector reads each file of an input once.
 type collector struct {
-	in *Input
+	collection
+	in    *Input
+	sieve sieve
 	// observe is called for each file or folder before it is read.
 	observe func(path string, folder bool)
 	budget  budget
-	files   []file
-	seen    map[string]int // maps a resolved path to its index in files
+	seen    map[string]int // maps a file's key to its index in files
+	// patches maps the key of each kustomize patch to the folder of its kustomization.
+	patches map[string]string
+	// root is the path of the input that is being read.
+	root string
 	// unread holds the files and folders that could not be opened.
 	unread []api.Diagnostic
 }
 
 // collect reads the raw files. If some cannot be opened, it returns the other files along with the error.
-func (in *Input) collect(ctx context.Context, observe func(path string, folder bool)) ([]file, error) {
-	c := collector{in: in, observe: observe, budget: in.newBudget(), seen: map[string]int{}}
-	for _, path := range in.Paths {
-		if err := c.path(ctx, path); err != nil {
-			return nil, err
+func (in *Input) collect(ctx context.Context, observe func(path string, folder bool)) (collection, error) {
+	switch {
+	case in.Tests:
+		return in.collectThrough(ctx, onlyTests{}, observe)
+	case in.HasAllGraphs && slices.ContainsFunc(in.Paths, isFolder):
+		definitions, _ := in.collectThrough(ctx, onlyDefinitions{}, observe) // the second reading meets the same errors
+		return in.collectThrough(ctx, newSieveForGraphs(definitions.files, in.newBudget()), observe)
+	}
+	return in.collectThrough(ctx, anyObject{}, observe)
+}
+
+func (in *Input) collectThrough(ctx context.Context, s sieve, observe func(path string, folder bool)) (collection, error) {
+	c := collector{in: in, sieve: s, observe: observe, budget: in.newBudget(), seen: map[string]int{}, patches: map[string]string{}}
+	for _, c.root = range in.Paths {
+		if err := c.path(ctx, c.root); err != nil {
+			return collection{}, err
 		}
 	}
 	for _, folder := range in.Kustomizations {
 		if err := c.kustomization(ctx, folder); err != nil {
-			return nil, err
+			return collection{}, err
 		}
 	}
-	if len(c.unread) > 0 {
-		return c.files, &api.InvalidError{Diagnostics: c.unread}
+	if c.dropPatches(); len(c.unread) > 0 {
+		return c.collection, &api.InvalidError{Diagnostics: c.unread}
 	}
-	return c.files, nil
+	return c.collection, nil
 }
 
 func (c *collector) path(ctx context.Context, path string) error {
@@ -64,6 +90,8 @@ func (c *collector) path(ctx context.Context, path string) error {
 	}
 	info, err := os.Stat(path)
 	switch {
+	case c.in.excludes(path, path):
+		return nil
 	case err == nil && info.IsDir():
 		return c.folder(path)
 	case err == nil && !info.Mode().IsRegular():
@@ -83,9 +111,11 @@ func (c *collector) folder(path string) error {
 		c.unread = append(c.unread, *unreadable(path, err))
 		return nil
 	}
+	c.notePatches(path, entries)
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
 		switch {
+		case c.in.excludes(child, c.root):
 		case entry.IsDir():
 			if c.in.Recursive && !isHidden(child) {
 				err = c.folder(child)
@@ -104,18 +134,44 @@ func (c *collector) file(path string, explicit bool) error {
 	c.observe(path, false)
 	key := realPath(path)
 	if i, ok := c.seen[key]; ok {
-		c.files[i].explicit = c.files[i].explicit || explicit
+		if explicit {
+			c.files[i].explicit, c.files[i].sieve = true, nil
+		}
 		return nil
 	}
-	data, err := readFile(path, c.budget.left)
+	data, err := readFile(path, c.budget.limit)
 	if err != nil {
 		c.unread = append(c.unread, *unreadable(c.in.checkout.describe(path), err))
 		return nil
 	}
-	if c.in.Tests && !explicit && !mayHoldTest(data) {
+	f := file{name: c.in.nameOf(path), key: key, folder: filepath.Dir(absolutePath(path)), data: data, explicit: explicit}
+	if !explicit && !c.wants(path, &f) {
 		return nil
 	}
-	return c.add(key, file{name: c.in.nameOf(path), data: data, explicit: explicit})
+	return c.add(f)
+}
+
+// wants reports whether to parse a file that was found in a folder, and sets its sieve.
+func (c *collector) wants(path string, f *file) bool {
+	text := searchable(f.data)
+	if len(f.data) > c.budget.limit && !c.in.Tests { // its end has not been read, and may hold anything that its beginning does
+		return mentionsObject(text)
+	}
+	if c.sieve.interestIn(f.name, text) == unrelated {
+		return false
+	}
+	mayBeOurs := c.sieve.mayHoldGraphOrInstance(text)
+	if chart, isTemplate := chartOf(path); isTemplate && strings.Contains(text, "{{") {
+		if name := c.in.nameOf(chart); mayBeOurs && !slices.Contains(c.charts, name) {
+			c.charts = append(c.charts, name)
+		}
+		return false
+	}
+	// kubectl rejects a whole file for one broken document, so a file with an RGD or an instance must parse as a whole.
+	if _, isNarrow := c.sieve.(forGraphs); isNarrow && !mayBeOurs {
+		f.sieve = c.sieve
+	}
+	return true
 }
 
 func (c *collector) stream(ctx context.Context, path string) error {
@@ -133,14 +189,14 @@ func (c *collector) stream(ctx context.Context, path string) error {
 		}
 		c.in.streams[path] = data
 	}
-	return c.add(path, file{name: displayName(path), data: data, explicit: true})
+	return c.add(file{name: displayName(path), key: path, data: data, explicit: true})
 }
 
-func (c *collector) add(key string, f file) error {
+func (c *collector) add(f file) error {
 	if !c.budget.spend(len(f.data)) {
 		return invalid(c.budget.exceeded(api.Position{File: f.name}, "the input is larger than"))
 	}
-	c.seen[key] = len(c.files)
+	c.seen[f.key] = len(c.files)
 	c.files = append(c.files, f)
 	return nil
 }
@@ -223,12 +279,4 @@ func isManifest(path string) bool {
 func isSpecial(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular()
-}
-
-var testMark = regexp.MustCompile(`(?i)(kind"?\s*:\s*["']?` + api.TestKind + `|apiVersion"?\s*:\s*["']?` + api.TestGroup + `)`)
-
-// mayHoldTest looks for a GraphTest without parsing, so that a broken test stops a run but other broken files in a folder do not.
-func mayHoldTest(data []byte) bool {
-	text, _ := decodeText(data)
-	return testMark.MatchString(text) || testMark.Match(data)
 }

@@ -63,15 +63,15 @@ type follower struct {
 
 // A snapshot is the raw input at one moment.
 type snapshot struct {
-	files []file
-	err   error
+	collection
+	err error
 }
 
 func (s snapshot) equal(other snapshot) bool {
 	if s.err != nil || other.err != nil {
 		return s.err != nil && other.err != nil && s.err.Error() == other.err.Error()
 	}
-	return slices.EqualFunc(s.files, other.files, func(a, b file) bool {
+	return slices.Equal(s.charts, other.charts) && slices.EqualFunc(s.files, other.files, func(a, b file) bool {
 		return a.name == b.name && bytes.Equal(a.data, b.data)
 	})
 }
@@ -164,7 +164,7 @@ func (f *follower) reload(ctx context.Context, s snapshot) api.Reload {
 		return true
 	}}
 	if s.err == nil {
-		if reload.Documents, reload.Err = f.in.parse(s.files); reload.Err != nil {
+		if reload.Documents, reload.Err = f.in.parse(s.collection); reload.Err != nil {
 			reload.Documents = nil
 		}
 	}
@@ -193,7 +193,7 @@ func (f *follower) scan(ctx context.Context) snapshot {
 			_ = f.watcher.Remove(folder) // fails if the folder is gone
 		}
 	}
-	return snapshot{files: files, err: err}
+	return snapshot{files, err}
 }
 
 func (f *follower) observe(path string, isFolder bool) {

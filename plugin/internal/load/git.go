@@ -83,10 +83,7 @@ func missingRevision(ctx context.Context, workTree, revision string) error {
 
 // pathOf returns where the copy has a path of the work tree, whether or not the revision has that path.
 func (c *checkout) pathOf(ctx context.Context, path string, recursive bool) (string, error) {
-	absolute := path
-	if !filepath.IsAbs(path) {
-		absolute = filepath.Join(realPath("."), path)
-	}
+	absolute := absolutePath(path)
 	relative, err := filepath.Rel(c.workTree, filepath.Join(realPath(filepath.Dir(absolute)), filepath.Base(absolute)))
 	if path == stdinPath || err != nil || !filepath.IsLocal(relative) {
 		return "", fmt.Errorf("%s is not in the repository, so it cannot be read at %s: give its earlier version with --from FILE", displayName(path), c.revision)
@@ -100,6 +97,14 @@ func (c *checkout) pathOf(ctx context.Context, path string, recursive bool) (str
 		}
 	}
 	return filepath.Join(c.root, relative), nil
+}
+
+// inWorkTree is the inverse of pathOf. It returns a path outside the copy unchanged. The receiver may be nil.
+func (c *checkout) inWorkTree(path string) string {
+	if c == nil || !isWithin(path, c.root) {
+		return path
+	}
+	return filepath.Join(c.workTree, strings.TrimPrefix(path, c.root))
 }
 
 func isWithin(path, folder string) bool {

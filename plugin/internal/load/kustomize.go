@@ -23,7 +23,7 @@ const (
 	Ignore Strictness = iota
 	// Advise reads its files, and warns if the user has named that very folder.
 	Advise
-	// Refuse makes it an error, in a subfolder too.
+	// Refuse makes it an error, in a subfolder too. So is a Helm chart that may hold an RGD or an instance.
 	Refuse
 )
 
@@ -63,7 +63,7 @@ func (c *collector) kustomization(ctx context.Context, folder string) error {
 		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build it: "+c.in.checkout.describe(withoutValues(err.Error())), ""))
 		return nil
 	}
-	return c.add(realPath(folder), file{name: name + " (built)", data: built, explicit: true})
+	return c.add(file{name: name + " (built)", key: realPath(folder), folder: absolutePath(folder), data: built, explicit: true})
 }
 
 // withoutValues cuts an error of kustomize where it would begin to quote a generator's literals or files, which may be secrets.

@@ -34,6 +34,11 @@ type Input struct {
 	Paths     []string
 	Recursive bool
 	Stdin     io.Reader
+	// Exclude holds glob patterns for the paths to leave out. A pattern without a slash matches a name at any depth. Any other is
+	// relative to the working directory or to one of Paths.
+	Exclude []string
+	// HasAllGraphs says that no RGD comes from a cluster. Only what the input's RGDs define or use is then read from a folder.
+	HasAllGraphs bool
 	// Kustomizations holds the folders to build with kustomize.
 	Kustomizations []string
 	// OnKustomization says what happens if a folder that is read through Paths has a kustomization.
@@ -47,6 +52,10 @@ type Input struct {
 	Tests bool
 	// Warn is called for problems that do not prevent reading. It may be nil.
 	Warn func(api.Diagnostic)
+	// OnPatches, if set, is called in place of Warn with each kustomization whose patches are passed over, and may matter.
+	OnPatches func(folder string)
+	// OnFolder, if set, is called with each folder that is read.
+	OnFolder func(path string)
 
 	// streams caches the inputs that can be read only once: standard input and pipes.
 	streams map[string][]byte
@@ -70,7 +79,11 @@ func (in *Input) Read(ctx context.Context) ([]api.Document, error) {
 
 // ReadPartly is like Read, but returns the documents that it could parse along with the error.
 func (in *Input) ReadPartly(ctx context.Context) ([]api.Document, error) {
-	files, err := in.collect(ctx, func(string, bool) {})
+	files, err := in.collect(ctx, func(path string, isFolder bool) {
+		if isFolder && in.OnFolder != nil {
+			in.OnFolder(path)
+		}
+	})
 	if unread, isInvalid := errors.AsType[*api.InvalidError](err); isInvalid {
 		return in.parse(files, unread.Diagnostics...)
 	} else if err != nil {
@@ -79,7 +92,7 @@ func (in *Input) ReadPartly(ctx context.Context) ([]api.Document, error) {
 	return in.parse(files)
 }
 
-func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, error) {
+func (in *Input) parse(c collection, unread ...api.Diagnostic) ([]api.Document, error) {
 	p := parser{budget: in.newBudget(), warn: in.warn, tests: in.Tests}
 	for _, problem := range unread {
 		p.report(&problem)
@@ -89,10 +102,24 @@ func (in *Input) parse(files []file, unread ...api.Diagnostic) ([]api.Document, 
 			in.warn(*needsKustomize(in.nameOf(path)))
 		}
 	}
-	for _, f := range files {
+	for _, chart := range c.charts {
+		if in.OnKustomization == Refuse {
+			p.report(unrenderedChart(chart))
+		} else {
+			in.warn(*unrenderedChart(chart))
+		}
+	}
+	for _, folder := range c.patched {
+		if in.OnPatches != nil {
+			in.OnPatches(folder)
+		} else if !slices.Contains(in.Paths, folder) {
+			in.warn(*needsKustomize(folder))
+		}
+	}
+	for _, f := range c.files {
 		p.budget.spend(len(f.data))
 	}
-	for _, f := range files {
+	for _, f := range c.files {
 		p.file(f)
 	}
 	if p.unlisted > 0 {
@@ -116,12 +143,17 @@ func (in *Input) nothingUsable() error {
 	message := "nothing usable: the input holds no Kubernetes object"
 	if in.Tests {
 		message = "found no " + api.TestKind
+	} else if in.HasAllGraphs && slices.ContainsFunc(in.Paths, isFolder) {
+		message = "nothing usable: the input holds no ResourceGraphDefinition"
 	}
 	if slices.ContainsFunc(in.Paths, isFolder) {
 		message += " in a .yaml, .yml or .json file"
 		if !in.Recursive {
 			message += "; -R reads subfolders too"
 		}
+	}
+	if len(in.Exclude) > 0 {
+		message += "; --exclude may have left it out"
 	}
 	return invalid(errorAt(api.Position{File: strings.Join(names, ", ")}, message, ""))
 }

@@ -32,8 +32,10 @@ type parser struct {
 
 func (p *parser) file(f file) {
 	sources, problem := split(f)
-	if problem != nil {
+	if problem != nil && f.interestIn(searchable(f.data)) == required {
 		p.report(problem)
+	}
+	if problem != nil {
 		return
 	}
 	unlisted := p.unlisted
@@ -41,10 +43,24 @@ func (p *parser) file(f file) {
 		if p.unlisted > unlisted+maxProblems {
 			return
 		}
-		if problem := p.document(s, f.explicit); problem != nil {
-			p.report(problem)
+		switch o := (origin{folder: f.folder, found: !f.explicit}); f.interestIn(s.text) {
+		case required:
+			if problem := p.document(s, o); problem != nil {
+				p.report(problem)
+			}
+		case useful:
+			o.isQuiet = true
+			p.document(s, o)
+		case unrelated:
 		}
 	}
+}
+
+func (f file) interestIn(text string) interest {
+	if f.sieve == nil {
+		return required
+	}
+	return f.sieve.interestIn(f.name, text)
 }
 
 func (p *parser) report(problem *api.Diagnostic) {
@@ -55,7 +71,7 @@ func (p *parser) report(problem *api.Diagnostic) {
 	}
 }
 
-func (p *parser) document(s *source, explicit bool) *api.Diagnostic {
+func (p *parser) document(s *source, o origin) *api.Diagnostic {
 	if problem := p.budget.checkDensity(s); problem != nil {
 		return problem
 	}
@@ -75,10 +91,10 @@ func (p *parser) document(s *source, explicit bool) *api.Diagnostic {
 		return s.valueError(root, err)
 	}
 	// Most documents are never asked for a position, so their nodes are not kept.
-	o := origin{index: sync.OnceValue(func() *index { return newIndex(s) }), explicit: explicit}
+	o.index = sync.OnceValue(func() *index { return newIndex(s) })
 	before := len(p.documents)
 	problem := p.object(value, o)
-	if len(p.documents) == before {
+	if len(p.documents) == before || o.isQuiet {
 		return problem
 	}
 	for _, repeated := range repeatedKeys(s, root, p.tests) {
@@ -110,9 +126,15 @@ func (s *source) value() (any, error) {
 
 // An origin says where an object is in its document. For an item of a List, prefix is the path to that item.
 type origin struct {
-	index    func() *index
-	prefix   []string
-	explicit bool
+	index  func() *index
+	prefix []string
+	// folder and found are as in [api.Document]. isQuiet is set if nothing is said about the document's flaws.
+	folder         string
+	found, isQuiet bool
+}
+
+func (o origin) document(object *unstructured.Unstructured) api.Document {
+	return api.Document{Object: object, Locate: o.locate, Folder: o.folder, Found: o.found}
 }
 
 func (o origin) locate(path []string, offset int) api.Position {
@@ -127,7 +149,7 @@ func (p *parser) object(value any, o origin) *api.Diagnostic {
 	object := &unstructured.Unstructured{Object: fields}
 	switch isTest := api.IsTest(object); {
 	case isTest && p.tests:
-		p.documents = append(p.documents, api.Document{Object: object, Locate: o.locate})
+		p.documents = append(p.documents, o.document(object))
 		return nil
 	case isTest || p.tests:
 		return nil
@@ -139,7 +161,7 @@ func (p *parser) object(value any, o origin) *api.Diagnostic {
 	if strings.HasSuffix(object.GetKind(), "List") && (isSequence || hasItems && items == nil) {
 		return p.list(object, list, o)
 	}
-	p.documents = append(p.documents, api.Document{Object: object, Locate: o.locate})
+	p.documents = append(p.documents, o.document(object))
 	return nil
 }
 
@@ -149,7 +171,8 @@ func (p *parser) list(list *unstructured.Unstructured, items []any, o origin) *a
 		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil && fields["apiVersion"] == nil {
 			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
 		}
-		inner := origin{index: o.index, prefix: slices.Concat(o.prefix, []string{"items", strconv.Itoa(i)}), explicit: true}
+		inner := o
+		inner.prefix = slices.Concat(o.prefix, []string{"items", strconv.Itoa(i)})
 		if problem := p.object(item, inner); problem != nil {
 			return problem
 		}
@@ -167,13 +190,14 @@ func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *api.D
 	if object.GetKind() == "" {
 		missing = append(missing, "kind")
 	}
-	if !o.explicit && (len(missing) == 2 || object.Object["metadata"] == nil) {
+	mustBeObject := !o.found || len(o.prefix) > 0
+	if o.isQuiet || !mustBeObject && (len(missing) == 2 || object.Object["metadata"] == nil) {
 		return nil
 	}
 	at := o.locate(nil, -1)
 	at.Source = ""
 	problem := errorAt(at, "not a Kubernetes object: it has no "+strings.Join(missing, " and no "), "")
-	if o.explicit {
+	if mustBeObject {
 		return problem
 	}
 	problem.Message = "passed over, " + problem.Message

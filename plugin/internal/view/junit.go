@@ -2,15 +2,24 @@ package view
 
 import (
 	"encoding/xml"
+	"fmt"
 	"io"
+	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 type junitCounts struct {
-	Tests    int `xml:"tests,attr"`
-	Failures int `xml:"failures,attr"`
-	Errors   int `xml:"errors,attr"`
+	Tests    int     `xml:"tests,attr"`
+	Failures int     `xml:"failures,attr"`
+	Errors   int     `xml:"errors,attr"`
+	Time     seconds `xml:"time,attr"`
+}
+
+type seconds time.Duration
+
+func (s seconds) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%.3f", time.Duration(s).Seconds()), nil
 }
 
 type junitReport struct {
@@ -30,6 +39,7 @@ type junitCase struct {
 	Class   string        `xml:"classname,attr"`
 	File    string        `xml:"file,attr,omitempty"`
 	Line    int           `xml:"line,attr,omitempty"`
+	Time    seconds       `xml:"time,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
 }
@@ -43,7 +53,7 @@ type junitProblem struct {
 func JUnit(w io.Writer, report *api.TestReport) error {
 	var all junitReport
 	for _, c := range report.Cases {
-		one := junitCase{Name: Escape(c.Name), Class: Escape(c.Test), File: Escape(c.File), Line: c.Line}
+		one := junitCase{Name: Escape(c.Name), Class: Escape(c.Test), File: Escape(c.File), Line: c.Line, Time: seconds(c.Elapsed)}
 		if !c.Passed {
 			first := c.Failures[0]
 			one.Failure = &junitProblem{Escape(join(": ", first.String(), first.Path, first.Message)), failureLines(Style{}, c, "")}
@@ -69,6 +79,7 @@ func (r *junitReport) add(c junitCase) {
 	suite.Cases = append(suite.Cases, c)
 	for _, counts := range []*junitCounts{&r.junitCounts, &suite.junitCounts} {
 		counts.Tests++
+		counts.Time += c.Time
 		if c.Failure != nil {
 			counts.Failures++
 		} else if c.Error != nil {

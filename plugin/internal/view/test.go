@@ -67,7 +67,7 @@ func valueYAML(value any) string {
 	return text
 }
 
-// TestTotals writes the snapshots that were updated, the coverage and the closing line.
+// TestTotals writes the snapshots that were updated or are obsolete, the coverage and the closing line.
 func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 	var b strings.Builder
 	for _, g := range report.Coverage {
@@ -80,6 +80,9 @@ func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 	b.WriteString(when(len(report.Coverage) > 0, "\n"))
 	for _, path := range report.Updated {
 		b.WriteString(style.paragraph(span{"Wrote " + path, plain}))
+	}
+	for _, path := range report.Obsolete {
+		b.WriteString(style.paragraph(span{"No case has the snapshot " + path + " any more: delete it.", color.FgYellow}))
 	}
 	if len(report.Cases) == 0 {
 		return write(w, b.String())

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -63,18 +64,37 @@ var (
 	asCommandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 )
 
-// GitHubAnnotations writes the findings as the commands of a GitHub workflow, and then the verdict.
-func GitHubAnnotations(w io.Writer, v Validation) error {
+// GitHubAnnotations writes the findings as the commands of a GitHub workflow, and then the verdict. GitHub resolves a file's
+// name against the workspace. It shows only ten annotations of a step, and its log has only the messages, so those have the position too.
+func GitHubAnnotations(w io.Writer, v Validation, workspace string) error {
 	var b strings.Builder
 	for _, d := range v.Diagnostics {
+		d.File = relativeTo(workspace, d.File)
 		properties := join(",",
-			when(d.File != "", "file="+asCommandProperty.Replace(Escape(filepath.ToSlash(d.File)))),
+			when(d.File != "", "file="+asCommandProperty.Replace(Escape(d.File))),
 			when(d.Line > 0, fmt.Sprint("line=", d.Line)), when(d.Column > 0, fmt.Sprint("col=", d.Column)))
-		message := join("\n", Escape(join(": ", d.Node, d.Message)), escapeExcept(d.Hint, "\n"))
+		message := join("\n", Escape(join(": ", d.Position.String(), d.Node, d.Message)), escapeExcept(d.Hint, "\n"))
 		b.WriteString("::" + join(" ", string(d.Severity), properties) + "::" + asCommandData.Replace(message) + "\n")
 	}
 	for _, what := range v.Unchecked {
 		b.WriteString("::notice::" + asCommandData.Replace("Not checked: "+Escape(what)) + "\n")
 	}
 	return write(w, b.String()+v.verdict(Style{}))
+}
+
+// relativeTo returns the path of a file from a folder, with slashes. A name that is not a file in that folder is returned unchanged.
+func relativeTo(folder, name string) string {
+	resolve := func(path string) (string, error) {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
+		return filepath.EvalSymlinks(absolute)
+	}
+	from, fromErr := resolve(folder)
+	to, toErr := resolve(name)
+	if relative, err := filepath.Rel(from, to); name != "" && cmp.Or(fromErr, toErr, err) == nil && filepath.IsLocal(relative) {
+		name = relative
+	}
+	return filepath.ToSlash(name)
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
@@ -32,7 +31,7 @@ type Write struct {
 
 // Check returns the reasons why the API server would reject a write, one per field, sorted by path.
 func Check(w Write) []crd.Violation {
-	c := &checker{old: w.Old}
+	c := &checker{merged: w.Merged, old: w.Old}
 	applied, merged := w.Applied, w.Merged
 	if w.Kind.HasStatus { // an apply cannot write the status subresource
 		applied, merged = field.Keys("status").Without(applied), field.Keys("status").Without(merged)
@@ -46,7 +45,7 @@ func Check(w Write) []crd.Violation {
 		c.found = slices.Concat(c.found, w.Schema.Undeclared(applied), w.Schema.Validate(normalized, w.Old))
 	}
 	if len(c.found) == 0 || w.Kind.Builtin {
-		visit(cursor{schema: root, value: merged}, c.checkRules)
+		visit(cursor{schema: root, value: withoutReplacedVolumes(merged)}, c.checkRules)
 	}
 	c.checkName(w.Kind, cursor{value: merged})
 	if w.Old != nil {
@@ -106,6 +105,18 @@ func (p cursor) text() (string, bool) {
 	return text, text != "" && text != field.Unknown
 }
 
+// scalar returns the value in a form that can be compared with ==. That is nil for "", and a marker for a list or a mapping.
+func (p cursor) scalar() any {
+	switch p.value.(type) {
+	case object, []any:
+		return struct{}{}
+	}
+	if p.value == "" {
+		return nil
+	}
+	return p.value
+}
+
 // isUnset reports whether the value is null, "" or an empty list, all of which a Go struct treats as absent.
 func (p cursor) isUnset() bool {
 	list, isList := p.value.([]any)
@@ -131,8 +142,8 @@ func visit(p cursor, check func(cursor)) {
 
 type checker struct {
 	found []crd.Violation
-	// old is the stored object, or nil for a create.
-	old object
+	// merged and old are as in [Write].
+	merged, old object
 }
 
 func (c *checker) refuse(p cursor, format string, args ...any) {
@@ -191,21 +202,15 @@ func (c *checker) checkDistinct(list cursor) {
 
 // checkRules reports the errors that the server finds while validating a decoded value.
 func (c *checker) checkRules(p cursor) {
-	if text, known := p.text(); known {
-		c.wantOneOf(p, text, p.schema.Enum()...)
-	}
+	oneOf(p.schema.Enum()...)(c, p)
 	if _, isObject := p.value.(object); !isObject {
 		return
 	}
 	r := rules()[p.schema.Name]
-	for _, name := range r.required {
-		if p.at(name).isUnset() {
-			c.refuse(p.at(name), "is required")
-		}
-	}
-	for name, check := range r.fields {
-		if inner := p.at(name); inner.isSet() {
-			check(c, inner)
+	requires(r.required...)(c, p)
+	for names, check := range r.fields {
+		for name := range strings.FieldsSeq(names) {
+			inField(name, check)(c, p)
 		}
 	}
 	if r.crossField != nil {
@@ -213,13 +218,9 @@ func (c *checker) checkRules(p cursor) {
 	}
 }
 
-func (c *checker) wantOneOf(p cursor, text string, allowed ...string) {
-	if len(allowed) == 0 || slices.Contains(allowed, text) {
-		return
-	}
-	quoted := make([]string, len(allowed))
-	for i, value := range allowed {
-		quoted[i] = strconv.Quote(value)
-	}
-	c.refuse(p, "must be one of %s", strings.Join(quoted, ", "))
+// mayHaveAnnotation reports whether the object has an annotation, or has unknown annotations.
+func (c *checker) mayHaveAnnotation(key string) bool {
+	annotations := cursor{value: c.merged}.at("metadata.annotations").value
+	have, _ := annotations.(object)
+	return have[key] != nil || annotations == field.Unknown
 }

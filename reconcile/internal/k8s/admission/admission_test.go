@@ -50,6 +50,7 @@ func writes() []write {
 		pods   = `selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{name: a, image: a, volumeMounts: [%s]}]}}`
 		mount  = `{name: disk, mountPath: /a}`
 		once   = `accessModes: [ReadWriteOnce], `
+		scales = `scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}`
 		toPort = `backend: {service: {name: a, port: {number: 80}}}`
 	)
 	var (
@@ -59,6 +60,7 @@ func writes() []write {
 		claim      = of("v1", "PersistentVolumeClaim", `spec: {`+once+`resources: {requests: {storage: %s}}, %s}`)
 		service    = of("v1", "Service", `spec: {ports: [{port: 80, %s}], %s}`)
 		job        = of("batch/v1", "Job", `spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}, %s}`)
+		cronJob    = of("batch/v1", "CronJob", `spec: {schedule: %q, jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}`)
 		class      = of("storage.k8s.io/v1", "StorageClass", `provisioner: %s, %s`)
 		secret     = of("v1", "Secret", `type: kubernetes.io/%s, stringData: {%s}`)
 		ingress    = of("networking.k8s.io/v1", "Ingress", `spec: {%s}`)
@@ -105,6 +107,30 @@ func writes() []write {
 		{route("pathType: ImplementationSpecific"), "", accepted},
 		{ingress("ingressClassName: a"), "", "[spec: needs one of rules, defaultBackend]"},
 		{ingress("defaultBackend: {service: {name: a, port: {number: 80}}}"), "", accepted},
+
+		{of("rbac.authorization.k8s.io/v1", "Role", "rules: [{resources: [pods], verbs: [get]}]")(), "", "[rules[0].apiGroups: is required]"},
+		{of("rbac.authorization.k8s.io/v1", "RoleBinding", "roleRef: {kind: Role, name: a}, subjects: [{kind: Serviceaccount, name: a}]")(), "", "[subjects[0].kind: must be one of"},
+		{service("targetPort: 80800", ""), "", "[spec.ports[0].targetPort: must be between 1 and 65535]"},
+		{service("targetPort: 0", ""), "", accepted},
+		{of("networking.k8s.io/v1", "NetworkPolicy", `spec: {podSelector: {}, ingress: [{ports: [{port: "8080"}]}]}`)(), "", "[spec.ingress[0].ports[0].port: must be at most 15"},
+		{pod(`name: a, image: a, volumeMounts: [` + mount + `]`), "", "[spec.containers[0].volumeMounts[0].name: must name one of the volumes]"},
+		{pod(`name: a, image: a, env: [{name: A, valueFrom: {configMapKeyRef: {name: App_Settings, key: a}}}]`), "", "[spec.containers[0].env[0].valueFrom.configMapKeyRef.name: must be at most 253"},
+		{cronJob("0 0 3 * * *"), "", "[spec.schedule: must be a cron schedule of five fields"},
+		{cronJob("TZ=UTC"), "", "[spec.schedule: cannot name a time zone"},
+		{cronJob("*/5 1-3 ? JAN mon"), "", accepted},
+		{of("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {minReplicas: 0, maxReplicas: 3, "+scales+"}")(), "", "[spec.minReplicas: must be at least 1]"},
+		{of("autoscaling/v1", "HorizontalPodAutoscaler", "spec: {minReplicas: 4, maxReplicas: 3, "+scales+"}")(), "", "[spec.maxReplicas: must be at least minReplicas"},
+		{deployment("", "rollingUpdate: {maxSurge: 0, maxUnavailable: 0%}"), "", "[spec.strategy.rollingUpdate.maxUnavailable: cannot be set to 0"},
+		{podAs("dnsPolicy: None"), "", "[spec.dnsConfig.nameservers: is required]"},
+		{podAs("volumes: [{name: a, emptyDir: {}, secret: {secretName: a}}]"), "", "[spec.volumes[0].secret: cannot be set together with emptyDir]"},
+		{podAs("initContainers: [{name: b, image: b, startupProbe: {tcpSocket: {port: 1}}}]"), "", "[spec.initContainers[0].startupProbe: cannot be set in an init"},
+		{pod(`name: a, image: a, securityContext: {privileged: true, allowPrivilegeEscalation: false}`), "", "[spec.containers[0].securityContext.privileged: cannot be set"},
+		{pod(`name: a, image: a, ports: [{containerPort: 80, hostPort: 81}]}], hostNetwork: true, tolerations: [{operator: Exists`), "", "[spec.containers[0].ports[0].hostPort: must equal"},
+		{service("", "externalTrafficPolicy: Local"), "", "[spec.externalTrafficPolicy: cannot be set with the type ClusterIP]"},
+		{secret("basic-auth", "user: a"), "", "[data: needs one of username, password]"},
+		{secret("dockerconfigjson", ".dockerconfigjson: a"), "", `[data[".dockerconfigjson"]: must hold JSON]`},
+		{secret("service-account-token", ""), "", `[metadata.annotations["kubernetes.io/service-account.name"]: is required`},
+		{of("v1", "ConfigMap", "data: {a: b}, binaryData: {a: ZA==}")(), "", "[data.a: is also a key of binaryData]"},
 
 		{set(mount, "disk", once, "2Gi"), set(mount, "disk", once, "1Gi"), "[spec.volumeClaimTemplates: cannot be changed]"},
 		{set("", "disk", once+"volumeMode: Filesystem,", "1024Mi"), set(mount, "disk", once, "1Gi"), accepted},

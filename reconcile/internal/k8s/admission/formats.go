@@ -1,8 +1,17 @@
 package admission
 
 import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
+	netutils "k8s.io/utils/net"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
@@ -26,7 +35,47 @@ var (
 	labelValue  = format{content.IsLabelValue, "at most 63 letters, digits, '-', '_' and '.'" + eachEnd}
 	labelKey    = format{content.IsLabelKey, "an optional domain and '/', then " + labelValue.want}
 	dataKey     = format{validation.IsConfigMapKey, "at most 253 letters, digits, '-', '_' and '.'"}
+
+	annotationKey = format{func(key string) []string { return labelKey.validate(strings.ToLower(key)) }, labelKey.want}
+	namePrefix    = format{func(name string) []string { return apivalidation.NameIsDNSSubdomain(name, true) }, subdomain.want}
+	percentage    = matching(`[0-9]+%`, "an integer or a percentage")
+	upToAll       = matching(`0*([0-9]?[0-9]|100)%`, "an integer or a percentage of at most 100%")
+	ipAddress     = satisfying(func(text string) bool { return netutils.ParseIPSloppy(text) != nil }, "an IP address")
+	cidr          = satisfying(func(text string) bool { _, _, err := netutils.ParseCIDRSloppy(text); return err == nil }, "a CIDR, such as 10.0.0.0/8")
+	relativePath  = satisfying(func(text string) bool {
+		return !strings.HasPrefix(text, "/") && !slices.Contains(strings.Split(text, "/"), "..")
+	}, "a relative path without '..'")
 )
+
+func satisfying(isValid func(string) bool, want string) format {
+	return format{func(text string) []string {
+		if isValid(text) {
+			return nil
+		}
+		return []string{want}
+	}, want}
+}
+
+// matching returns the format of the strings that match a pattern as a whole.
+func matching(pattern, want string) format {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^(?:` + pattern + `)$`) })
+	return satisfying(func(text string) bool { return compiled().MatchString(text) }, want)
+}
+
+// orCount checks a value that is either a string in the format, or a count.
+func (f format) orCount(c *checker, p cursor) { all(f.value, notNegative)(c, p) }
+
+func oneOf(allowed ...string) check {
+	return func(c *checker, p cursor) {
+		if text, known := p.text(); known && len(allowed) > 0 && !slices.Contains(allowed, text) {
+			quoted := make([]string, len(allowed))
+			for i, value := range allowed {
+				quoted[i] = strconv.Quote(value)
+			}
+			c.refuse(p, "must be one of %s", strings.Join(quoted, ", "))
+		}
+	}
+}
 
 func (f format) value(c *checker, p cursor) {
 	if text, known := p.text(); known && len(f.validate(text)) > 0 {
@@ -49,12 +98,26 @@ func checkLabels(c *checker, p cursor) {
 	}
 }
 
-func checkPort(c *checker, p cursor) {
-	if number, isNumber := p.value.(int64); isNumber && len(validation.IsValidPortNum(int(number))) > 0 {
-		c.refuse(p, "must be between 1 and 65535")
+// checkPort checks the number or the name of a port.
+func checkPort(c *checker, p cursor) { all(between(1, math.MaxUint16), portName.value)(c, p) }
+
+var userID = between(0, math.MaxInt32)
+
+func between(least, most int64) check {
+	return func(c *checker, p cursor) {
+		switch number, isNumber := p.value.(int64); {
+		case !isNumber || least <= number && number <= most:
+		case least == most:
+			c.refuse(p, "must be %d", least)
+		case most == math.MaxInt64:
+			c.refuse(p, "must be at least %d", least)
+		default:
+			c.refuse(p, "must be between %d and %d", least, most)
+		}
 	}
-	portName.value(c, p)
 }
+
+func atLeast(least int64) check { return between(least, math.MaxInt64) }
 
 func notNegative(c *checker, p cursor) {
 	if number, _ := p.value.(int64); number < 0 {
@@ -68,6 +131,8 @@ var nameFormats = map[string]format{
 	"ConfigMap": subdomain, "CronJob": subdomain, "DaemonSet": subdomain, "Deployment": subdomain, "HorizontalPodAutoscaler": subdomain,
 	"Ingress": subdomain, "Job": subdomain, "LimitRange": subdomain, "NetworkPolicy": subdomain, "PersistentVolumeClaim": subdomain,
 	"Pod": subdomain, "ResourceQuota": subdomain, "Secret": subdomain, "ServiceAccount": subdomain,
+	"Endpoints": subdomain, "IngressClass": subdomain, "MutatingWebhookConfiguration": subdomain, "PersistentVolume": subdomain, "PriorityClass": subdomain,
+	"ReplicaSet": subdomain, "ReplicationController": subdomain, "StorageClass": subdomain, "ValidatingWebhookConfiguration": subdomain,
 }
 
 // maxCronJobName leaves room for the suffix that a CronJob adds to the names of its Jobs.

@@ -51,8 +51,8 @@ func (c *checker) checkUpdate(kind *kinds.Kind, merged object) {
 
 // isComplete reports whether old is valid. If not, it is a partial placeholder, and the fields that it omits are unknown.
 func isComplete(kind *kinds.Kind, old object) bool {
-	c := &checker{old: old}
-	visit(cursor{schema: kind.MergeSchema(), value: field.Keys("status").Without(old)}, c.checkRules)
+	c := &checker{merged: old, old: old}
+	visit(cursor{schema: kind.MergeSchema(), value: withoutReplacedVolumes(field.Keys("status").Without(old))}, c.checkRules)
 	return len(c.found) == 0
 }
 

@@ -73,9 +73,9 @@ func mutantsOf(specimen object) (mutants []mutant) {
 		}
 		switch value := p.value.(type) {
 		case string:
-			with("Not a_Name", "dotted.name", strings.Repeat("a", 64))
+			with("Not a_Name", "dotted.name", strings.Repeat("a", 64), strings.ToLower(value)+"s", "/"+value)
 		case int64:
-			with(int64(-1), int64(70000))
+			with(int64(-1), int64(0), int64(70000), fmt.Sprint(value))
 		case []any:
 			with(append([]any{value[0]}, value...))
 		case object:

@@ -1,16 +1,18 @@
 package crd
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // JSONSchema converts a CRD schema to plain JSON Schema that accepts what the API server accepts with strict field validation. CEL
 // rules have no equivalent, and are omitted.
-func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
+func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *spec.Schema {
 	plain := s.DeepCopy()
 	visit(plain, func(s *props) {
 		// The server defaults before it validates, so a field with a default is optional, unless that default
@@ -34,7 +36,39 @@ func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaP
 		s.XIntOrString, s.XEmbeddedResource, s.Nullable = false, false, false
 	})
 	plain.Schema = "http://json-schema.org/draft-07/schema#"
-	return plain
+	converted := &spec.Schema{}
+	data, _ := json.Marshal(plain) // both types describe the same JSON
+	_ = json.Unmarshal(data, converted)
+	allowNulls(converted)
+	return converted
+}
+
+// allowNulls lets each optional field be null, which the API server takes to mean that the field is absent.
+func allowNulls(s *spec.Schema) {
+	orNull := func(inner *spec.Schema) {
+		if len(inner.Type) > 0 {
+			inner.Type = append(inner.Type, "null")
+		}
+		if len(inner.Enum) > 0 {
+			inner.Enum = append(inner.Enum, nil)
+		}
+		if len(inner.AnyOf) > 0 {
+			inner.AnyOf = append(inner.AnyOf, *new(spec.Schema).Typed("null", ""))
+		}
+	}
+	for name, property := range s.Properties {
+		if allowNulls(&property); !slices.Contains(s.Required, name) {
+			orNull(&property)
+		}
+		s.Properties[name] = property
+	}
+	if s.Items != nil && s.Items.Schema != nil {
+		allowNulls(s.Items.Schema)
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		allowNulls(s.AdditionalProperties.Schema)
+		orNull(s.AdditionalProperties.Schema)
+	}
 }
 
 // visit calls edit for s and every schema nested in it, innermost first.

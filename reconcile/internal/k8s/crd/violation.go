@@ -24,6 +24,9 @@ func UndeclaredField(at field.Path, declared []string) Violation {
 	return Violation{Path: at, Hint: suggest.Hint(at[len(at)-1].Key, declared)}
 }
 
+// EmptyUnknownField ends the warning for an unknown field that is null.
+const EmptyUnknownField = ": kubectl apply drops it, as it has no value, but a server-side apply, as by Flux, is refused"
+
 func (v Violation) String() string {
 	if v.Message == "" {
 		return "unknown field " + v.Path.String()

@@ -101,18 +101,37 @@ func (m *allocationMarker) service() {
 	}
 }
 
-func (m *allocationMarker) job() {
-	if asObject(m.desired["spec"])["manualSelector"] == true {
-		return
+// jobUIDLabels are the labels in which the server gives a Job's Pods its UID. The Job selects by the first.
+var jobUIDLabels = []string{"batch.kubernetes.io/controller-uid", "controller-uid"}
+
+// jobUIDPaths returns the fields in which the server writes a new Job's UID.
+func jobUIDPaths(job Object) []field.Path {
+	if asObject(job["spec"])["manualSelector"] == true {
+		return nil
 	}
-	const uidLabel, legacyUIDLabel = "batch.kubernetes.io/controller-uid", "controller-uid"
-	m.mark(dotted("spec.selector.matchLabels").Key(uidLabel))
-	for _, label := range []string{uidLabel, legacyUIDLabel} {
-		m.mark(dotted("spec.template.metadata.labels").Key(label))
-		// A Job with no labels of its own gets those of its Pods.
+	labels := dotted("spec.template.metadata.labels")
+	return []field.Path{dotted("spec.selector.matchLabels").Key(jobUIDLabels[0]), labels.Key(jobUIDLabels[0]), labels.Key(jobUIDLabels[1])}
+}
+
+func (m *allocationMarker) job() {
+	m.mark(jobUIDPaths(m.desired)...)
+	// A Job with no labels of its own gets those of its Pods.
+	for _, label := range jobUIDLabels {
 		own := dotted("metadata.labels").Key(label)
 		if _, copied := own.Get(m.object); copied {
 			m.mark(own)
 		}
 	}
+}
+
+// WithUID fills in the fields that the server derives from a new object's UID.
+func WithUID(k *kinds.Kind, created Object) Object {
+	if k.GVK.GroupKind().String() != "Job.batch" {
+		return created
+	}
+	uid := asObject(created["metadata"])["uid"]
+	for _, path := range jobUIDPaths(created) {
+		created = path.With(created, uid)
+	}
+	return created
 }

@@ -1,11 +1,13 @@
 package delta
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
 const rbacGroup = "rbac.authorization.k8s.io"
@@ -105,6 +107,8 @@ func (d *defaulter) builtin() {
 		if !slices.ContainsFunc(exclusive(d.mergeSchema), func(source string) bool { return d.object[source] != nil }) {
 			d.set("emptyDir", Object{})
 		}
+	case "core.v1.Namespace":
+		d.set("spec.finalizers", []any{"kubernetes"})
 	case "core.v1.Pod":
 		d.keepDefaultTolerations()
 	case "core.v1.ServicePort":
@@ -270,6 +274,25 @@ func (d *defaulter) job() {
 	if d.get("spec.backoffLimitPerIndex") == nil {
 		d.set("spec.backoffLimit", int64(6))
 	}
+	d.set("spec.backoffLimit", int64(math.MaxInt32))
+	if d.get("spec.podFailurePolicy") == nil {
+		d.set("spec.podReplacementPolicy", "TerminatingOrFailed")
+	}
+	d.set("spec.podReplacementPolicy", "Failed")
+}
+
+// withNameLabels adds the labels in which the server repeats the name of a new object.
+func withNameLabels(k *kinds.Kind, created Object) Object {
+	d, name := &defaulter{mergeSchema: k.MergeSchema(), object: created}, asObject(created["metadata"])["name"]
+	switch kind := d.mergeSchema.Name; {
+	case kind == "core.v1.Namespace":
+		d.setPath(dotted("metadata.labels").Key("kubernetes.io/metadata.name"), name)
+	case kind == "batch.v1.Job" && isZero(d.get("spec.manualSelector")) && asObject(d.get("spec.template")) != nil && d.get("spec.template.metadata") != field.Unknown:
+		for _, label := range []string{"batch.kubernetes.io/job-name", "job-name"} {
+			d.setPath(dotted("spec.template.metadata.labels").Key(label), name)
+		}
+	}
+	return d.object
 }
 
 func (d *defaulter) policyTypes() {

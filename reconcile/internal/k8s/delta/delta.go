@@ -87,6 +87,7 @@ func (a Applier) Forecast(desired, live Object) Object {
 				object = path.With(object, value)
 			}
 		}
+		object = withNameLabels(a.Kind, object)
 	}
 	return object
 }

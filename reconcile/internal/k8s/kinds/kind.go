@@ -25,6 +25,8 @@ type Kind struct {
 	Builtin bool
 	// HasStatus is set if status is a subresource, which an apply cannot write.
 	HasStatus bool
+	// HasGuessedTypes is set for an RGD's kind if the type of a status field depends on a schema that is missing.
+	HasGuessedTypes bool
 	// Unwatchable is set if the resource does not support the watch verb.
 	Unwatchable bool
 	// MayBeAggregated is set if an aggregated API server may serve the kind: it is neither built in nor known to come from a CRD.
@@ -93,5 +95,5 @@ func (k *Kind) Equal(other *Kind) bool {
 	}
 	return k.GVK == other.GVK && k.Plural == other.Plural && k.Namespaced == other.Namespaced &&
 		k.Builtin == other.Builtin && k.HasStatus == other.HasStatus && k.Unwatchable == other.Unwatchable && k.MayBeAggregated == other.MayBeAggregated &&
-		slices.EqualFunc(k.Sensitive, other.Sensitive, slices.Equal) && reflect.DeepEqual(k.Schema, other.Schema)
+		k.HasGuessedTypes == other.HasGuessedTypes && slices.EqualFunc(k.Sensitive, other.Sensitive, slices.Equal) && reflect.DeepEqual(k.Schema, other.Schema)
 }

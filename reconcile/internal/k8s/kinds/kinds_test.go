@@ -165,6 +165,7 @@ func TestEqual(t *testing.T) {
 		"Builtin":         func(k *Kind) { k.Builtin = true },
 		"HasStatus":       func(k *Kind) { k.HasStatus = false },
 		"Unwatchable":     func(k *Kind) { k.Unwatchable = true },
+		"HasGuessedTypes": func(k *Kind) { k.HasGuessedTypes = true },
 		"MayBeAggregated": func(k *Kind) { k.MayBeAggregated = true },
 		"Sensitive":       func(k *Kind) { k.Sensitive = []field.Path{field.Keys("spec")} },
 	}

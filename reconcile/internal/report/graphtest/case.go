@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
@@ -29,6 +30,10 @@ type caseRun struct {
 // runCase runs one case in a new in-memory cluster. It is safe for concurrent use.
 func (r *runner) runCase(ctx context.Context, pc *preparedCase) *caseRun {
 	run := &caseRun{runner: r, prepared: pc, result: api.CaseResult{Position: pc.source.position(pc.at), Test: pc.test, Name: pc.name}}
+	defer func(began time.Time) {
+		run.result.Elapsed = time.Since(began)
+		run.cluster, run.given = nil, nil // the results of all cases are kept until the end
+	}(time.Now())
 	var refusals []api.Diagnostic
 	run.cluster, refusals = memcluster.New(pc.fixture, pc.instanceDocument())
 	run.checkRefusals(pc.at, "instance", pc.refused, refusals)

@@ -27,6 +27,9 @@ func Run(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 	r := &runner{opts: opts, report: &api.TestReport{Cases: []api.CaseResult{}}, coverage: &coverage{}}
 	cases := r.prepare(ctx)
 	total := len(cases)
+	for _, pc := range cases {
+		r.report.Snapshots = append(r.report.Snapshots, pc.snapshots()...)
+	}
 	cases = slices.DeleteFunc(cases, func(pc *preparedCase) bool {
 		return opts.Run != nil && !opts.Run.MatchString(pc.name) && !opts.Run.MatchString(pc.test+"/"+pc.name)
 	})

@@ -1,6 +1,7 @@
 package graphtest
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,14 +18,21 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-func (pc *preparedCase) hasSnapshot() bool {
-	return slices.ContainsFunc(pc.steps, func(s preparedStep) bool { return s.step.Expect != nil && s.step.Expect.Snapshot })
+// snapshots returns the files of the case's snapshots.
+func (pc *preparedCase) snapshots() (paths []string) {
+	for i, s := range pc.steps {
+		if s.step.Expect != nil && s.step.Expect.Snapshot {
+			paths = append(paths, pc.snapshotPath(i+1))
+		}
+	}
+	return paths
 }
 
-// snapshotPath returns the file of a step's snapshot. Commands that read a folder ignore its extension.
+func (pc *preparedCase) hasSnapshot() bool { return len(pc.snapshots()) > 0 }
+
+// snapshotPath returns the file of a step's snapshot.
 func (pc *preparedCase) snapshotPath(step int) string {
-	file := pc.source.position(nil).File
-	return filepath.Join(strings.TrimSuffix(file, filepath.Ext(file))+".snapshots", fmt.Sprintf("%s.%s.%d.snap", slug(pc.test), slug(pc.name), step))
+	return filepath.Join(api.SnapshotFolder(pc.source.position(nil).File), fmt.Sprintf("%s.%s.%d%s", slug(pc.test), slug(pc.name), step, api.SnapshotExt))
 }
 
 // maxSlug keeps file names within the length limit of file systems.
@@ -37,7 +45,7 @@ func slug(name string) string {
 }
 
 // snapshot returns the instance's status and its rendered children. Snapshots are meant to be committed,
-// so it omits secrets, and also the conditions, whose messages depend on the version of this plugin.
+// so it has only digests of secrets. It omits the conditions, whose messages depend on the version of this plugin.
 func (run *caseRun) snapshot() []*unstructured.Unstructured {
 	g, instance := run.cluster.Compiled().Graph, object.Identity(run.prepared.instance).Object
 	if root, exists := run.cluster.Root(); exists && root.Object.Object["status"] != nil {
@@ -45,12 +53,26 @@ func (run *caseRun) snapshot() []*unstructured.Unstructured {
 		instance["status"] = field.Keys("conditions").Without(status)
 	}
 	base := mask.New(api.Options{}) // always mask, even with --show-secrets
-	objects := []*unstructured.Unstructured{object.Wrap(base.WithFields(g.Kind().Sensitive).Object(instance))}
+	objects := []*unstructured.Unstructured{withDigests(base.WithFields(g.Kind().Sensitive), instance)}
 	for _, c := range run.cluster.Children() {
 		m := base.WithTemplate(mask.Template{Rendered: c.Rendered, Sensitive: c.Node.Sensitive})
-		objects = append(objects, object.Wrap(m.Object(c.Rendered)))
+		objects = append(objects, withDigests(m, c.Rendered))
 	}
 	return objects
+}
+
+// withDigests masks an object, and follows each placeholder with a digest of the hidden value, so that a change to it still shows.
+// The digest is salted with the value's place, so that it neither reveals equal values nor can be looked up in a table.
+func withDigests(m mask.Mask, content map[string]any) *unstructured.Unstructured {
+	masked := m.Object(content)
+	draft := field.Draft{Object: masked}
+	field.Leaves(masked, func(at field.Path, shown any) {
+		if hidden, _ := at.Get(content); shown == api.Masked {
+			sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%#v", object.Ref(object.Wrap(content)), at, hidden))
+			draft.Set(at, fmt.Sprintf("%s sha256:%x", api.Masked, sum[:6]))
+		}
+	})
+	return object.Wrap(draft.Object)
 }
 
 func (run *caseRun) checkSnapshot(at field.Path) error {

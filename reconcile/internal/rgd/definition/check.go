@@ -41,6 +41,9 @@ func (rgd *Compiled) CheckInstance(doc api.Document, old map[string]any) []api.D
 	for _, violation := range admitter.Check(object.Authored(doc.Object), old) {
 		d := Mistake(doc, violation.Path, "%s", rgd.Describe(violation))
 		d.Hint = violation.Hint
+		if value, _ := violation.Path.Get(doc.Object.Object); violation.Message == "" && value == nil {
+			d.Severity, d.Message = api.SeverityWarning, d.Message+crd.EmptyUnknownField
+		}
 		diagnostics = append(diagnostics, d)
 	}
 	return diagnostics

@@ -85,8 +85,19 @@ func (rgd *Compiled) Absent() error {
 // Invalid returns the definition's mistakes as an error, or nil.
 func (rgd *Compiled) Invalid() error { return api.Invalid(rgd.Diagnostics()) }
 
-// Diagnostics returns the definition's mistakes and warnings.
-func (rgd *Compiled) Diagnostics() []api.Diagnostic { return rgd.Definition.diagnose(rgd.problems) }
+// Diagnostics returns the definition's mistakes and warnings, apart from those of [Compiled.Schemaless].
+func (rgd *Compiled) Diagnostics() []api.Diagnostic {
+	return rgd.Definition.diagnose(slices.DeleteFunc(slices.Clone(rgd.problems), func(p graph.Problem) bool { return !p.Schemaless.Empty() }))
+}
+
+// Schemaless yields a warning for each node whose kind has no schema.
+func (rgd *Compiled) Schemaless(yield func(schema.GroupVersionKind, api.Diagnostic) bool) {
+	for i, d := range rgd.Definition.diagnose(rgd.problems) {
+		if kind := rgd.problems[i].Schemaless; !kind.Empty() && !yield(kind, d) {
+			return
+		}
+	}
+}
 
 // VersionDiagnostics returns the diagnostics that hold for only some versions of kro.
 func (rgd *Compiled) VersionDiagnostics() []api.Diagnostic {

@@ -69,6 +69,8 @@ type Expression struct {
 	Reads []Read
 	// Flows says which data reaches which part of the result.
 	Flows []Flow
+	// Disorder says how the result depends on the order of a map's keys.
+	Disorder Disorder
 	// ConditionType is the type of the condition that the expression builds, if that type is a literal.
 	ConditionType string
 
@@ -210,7 +212,7 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 			return slices.ContainsFunc(issues, func(wider Issue) bool { return wider.Offset < issue.Offset && issue.Offset < wider.end })
 		})
 	}
-	x.Flows, x.interpolations = trace(tree), interpolationsOf(src, tree)
+	x.Flows, x.interpolations, x.Disorder = trace(tree), interpolationsOf(src, tree), disorderOf(src, tree)
 	t := Type{checked.OutputType(), e.objects}
 	if x.program, err = plan(env, tree); err != nil {
 		return x, append(issues, Issue{Offset: src.inValue(0), Message: err.Error(), redacted: hideDetails(notValid)})

@@ -8,6 +8,8 @@ import (
 	"github.com/google/cel-go/common/types"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // A Schema is an OpenAPI schema as expressions see it. It is expanded lazily, and safe for concurrent use. Nil means free-form.
@@ -18,6 +20,7 @@ type Schema struct {
 	form       form
 	preserves  bool // x-kubernetes-preserve-unknown-fields
 	plainLists bool
+	isGuessed  bool // set by MarkGuessed
 
 	once       sync.Once
 	properties map[string]*Schema
@@ -65,7 +68,27 @@ func (s *Schema) part(name, typeName string, openAPI *spec.Schema) *Schema {
 		return nil
 	}
 	preserves, _ := openAPI.Extensions.GetBool("x-kubernetes-preserve-unknown-fields")
-	return &Schema{name: s.name + name, typeName: s.typeName + typeName, openAPI: openAPI, form: formOf(openAPI), preserves: preserves, plainLists: s.plainLists}
+	isGuessed, _ := openAPI.Extensions.GetBool(extGuessed)
+	return &Schema{
+		name: s.name + name, typeName: s.typeName + typeName, openAPI: openAPI, form: formOf(openAPI),
+		preserves: preserves, plainLists: s.plainLists, isGuessed: isGuessed,
+	}
+}
+
+const extGuessed = "x-kubectl-rgd-guessed"
+
+// MarkGuessed marks the properties along a path of an OpenAPI schema, so that expressions may select them even if they have no type.
+func MarkGuessed(s *spec.Schema, at field.Path) {
+	s.AddExtension(extGuessed, true)
+	if len(at) == 0 {
+		return
+	}
+	if at[0].IsIndex && s.Items != nil && s.Items.Schema != nil {
+		MarkGuessed(s.Items.Schema, at[1:])
+	} else if property, found := s.Properties[at[0].Key]; found {
+		MarkGuessed(&property, at[1:])
+		s.Properties[at[0].Key] = property
+	}
 }
 
 func formOf(openAPI *spec.Schema) form {

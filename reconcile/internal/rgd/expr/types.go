@@ -135,7 +135,7 @@ func (o *objectTypes) FindStructFieldType(name, field string) (*types.FieldType,
 		return o.Provider.FindStructFieldType(name, field)
 	}
 	_, property := s.property(field)
-	if property.is(formUntyped) && !s.preserves {
+	if property.is(formUntyped) && !s.preserves && (property == nil || !property.isGuessed) {
 		o.missed[field] = append(o.missed[field], s)
 		return nil, false
 	}

@@ -106,7 +106,7 @@ func (b *bodyCompiler) refused(at field.Path) bool {
 }
 
 func (b *bodyCompiler) contextAt(at field.Path) exprContext {
-	where := exprContext{env: b.env, redact: !b.options.ShowSecrets && b.node.keepsSecretAt(at)}
+	where := exprContext{env: b.env, ignoresOrder: b.node.External, redact: !b.options.ShowSecrets && b.node.keepsSecretAt(at)}
 	if slices.Equal(at, namePath) || slices.Equal(at, namespacePath) && !b.graph.header.Namespaced && !b.node.selects() {
 		where.noOmit = at.String()
 	}

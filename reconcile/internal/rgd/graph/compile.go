@@ -68,6 +68,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 	c.checkAutoscalers()
 	definition.Status = c.compileStatus()
 	c.buildCRD(definition)
+	c.markGuessedStatus()
 	c.checkPreviousVersions()
 	if c.failed() {
 		return nil, c.sortedProblems()
@@ -114,6 +115,8 @@ type exprContext struct {
 	// noOmit is set where omit() is not allowed. It names that part of the definition in the message.
 	noOmit              string
 	runtime, standalone bool
+	// ignoresOrder is set where the order of a list has no effect.
+	ignoresOrder bool
 	// refusesText is set for a field that does not accept a string, and takesBytes for a field that takes base64.
 	refusesText, takesBytes bool
 	// subject is the variable whose fields a hint suggests for an unknown identifier. It defaults to the instance.
@@ -168,6 +171,9 @@ func (c *compiler) compileValue(at field.Path, value string, where exprContext) 
 	}
 	if slices.ContainsFunc(x.Reads, reachesOwnMetadata) {
 		c.graph.readsOwnMetadata = true
+	}
+	if x.Disorder.Content || x.Disorder.Exists() && !where.ignoresOrder {
+		c.warnOfMapOrder(at, x.Disorder)
 	}
 	if len(x.Runtime) > 0 && !where.runtime {
 		c.mistake(at, "%s can only be used in status.conditions", x.Runtime[0].Name).Offset = x.Runtime[0].Offset

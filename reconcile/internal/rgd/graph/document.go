@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
@@ -120,6 +121,11 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 		return inner, true
 	}
 	path := slices.Concat(base, at)
+	if base == nil && object[key] == nil {
+		p := c.warning(path.Key(key), "unknown field %s%s", subject(base, at.Key(key)), crd.EmptyUnknownField)
+		p.Offset, p.Hint = -1, suggest.Hint(key, schema.Fields())
+		return nil, false
+	}
 	p := c.mistake(path.Key(key), "unknown field %s", subject(base, at.Key(key)))
 	p.Offset, p.Hint = -1, suggest.Hint(key, schema.Fields())
 	if gvk, ok := kindOf(c.templateAt(base)); ok {
@@ -154,7 +160,7 @@ func unknownField(at field.Path, value any, declared *expr.Schema) field.Path {
 	}
 	for _, key := range sortedKeys(get[Object](value)) {
 		inner, known := declared.Field(key)
-		if !known {
+		if !known && get[any](value, key) != nil {
 			return at.Key(key)
 		}
 		if found := unknownField(at.Key(key), get[any](value, key), inner); found != nil {

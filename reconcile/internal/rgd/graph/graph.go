@@ -52,6 +52,8 @@ type Problem struct {
 	Message, Hint string
 	// Lacking is set if the problem is an unknown field. It lists the kinds whose schema may be missing that field.
 	Lacking []schema.GroupVersionKind
+	// Schemaless is set if the problem is that this kind has no schema.
+	Schemaless schema.GroupVersionKind
 	// KroVersions is set if only those versions have the problem. Refused is set if they would reject the definition.
 	KroVersions []*dialect.Dialect
 	Refused     bool
@@ -192,6 +194,36 @@ func (n *Node) GuessName(text string) string {
 		return expressionInText().ReplaceAllLiteralString(n.body.slots[p.slot].expression.Text, text)
 	}
 	return get[string](p.literal)
+}
+
+// Unrendered returns the node's template with an unknown value in place of each expression.
+func (n *Node) Unrendered() Object {
+	return n.body.root.fill(slices.Repeat([]any{field.Unknown}, len(n.body.slots))).(Object)
+}
+
+// PathOf returns where the definition has a field of [Node.Unrendered], or else the field's nearest parent.
+func (n *Node) PathOf(at field.Path) field.Path {
+	_, written := n.body.root.locate(at, make([]any, len(n.body.slots)))
+	return slices.Concat(n.body.base, written)
+}
+
+// HasExpressions reports whether the node's template has any.
+func (n *Node) HasExpressions() bool { return len(n.body.slots) > 0 }
+
+// InstanceReads returns the fields of the instance that the node's template, forEach and includeWhen name.
+func (n *Node) InstanceReads() (paths []field.Path) {
+	slots := slices.Clone(n.body.slots)
+	for _, it := range n.iterators {
+		slots = append(slots, it.list)
+	}
+	for _, s := range slices.Concat(slots, n.includeWhen) {
+		for _, read := range s.expression.Reads {
+			if read.Variable == instanceVariable {
+				paths = append(paths, read.Path)
+			}
+		}
+	}
+	return paths
 }
 
 // selects reports whether the node is an externalRef with a selector.

@@ -8,6 +8,11 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
+func (c *compiler) warnOfMapOrder(at field.Path, d expr.Disorder) {
+	p := c.warning(at, "the order of this value comes from a map, which kro walks in another order each time, so it keeps rewriting the object")
+	p.Offset, p.Hint = d.Offset, "sort the keys first, as in m.map(k, k).sort().map(k, m[k])"
+}
+
 // A mapLoop is an expression that has looped over a map with several keys, and the value that it gave.
 type mapLoop struct {
 	slot  slot

@@ -102,7 +102,8 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 	case ok && isGone && (n.Kind.Builtin || n.Kind.Schema == nil):
 		c.warning(at.Key("apiVersion"), "Kubernetes does not serve %s in %s", gvk.Kind, gvk.GroupVersion()).Hint = "write apiVersion: " + served.String()
 	case ok && n.Kind.Schema == nil:
-		c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind).Hint = kindHint(gvk)
+		p := c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind)
+		p.Hint, p.Schemaless = kindHint(gvk), gvk
 	case !ok && body != nil:
 		c.explainBadKind(at, body)
 	}
@@ -226,7 +227,7 @@ func (c *compiler) compileList(n *Node, at field.Path, value any, where exprCont
 	}
 	if element, ok = list.expression.Type.Element(); !ok && !c.readsUnchecked(n, list) {
 		p := c.mistake(at, "forEach needs a list, but %s is %s", brief(list.expression.Code()), list.expression.Type)
-		p.Offset, p.Hint = list.expression.Offset, "x.map(e, e) makes a list of a dyn or of a map's keys, and x.orValue([]) of an optional"
+		p.Offset, p.Hint = list.expression.Offset, "x.map(e, e) makes a list of a dyn, x.map(k, k).sort() of a map's keys, and x.orValue([]) of an optional"
 	}
 	return list, element
 }
@@ -260,11 +261,14 @@ func (c *compiler) readsUnchecked(n *Node, s slot) bool {
 			return c.graph.instance == nil || c.brokenInSchema().Overlaps(schemaPath.Key("spec"))
 		}
 		if m.Name == memberVariable {
-			return n.schema == nil
+			return n.isUnchecked()
 		}
-		return c.graph.byID[m.Name] != nil && c.graph.byID[m.Name].schema == nil
+		return c.graph.byID[m.Name].isUnchecked()
 	})
 }
+
+// isUnchecked reports whether a missing schema leaves the types of some of a node's fields unknown. The receiver may be nil.
+func (n *Node) isUnchecked() bool { return n != nil && (n.schema == nil || n.Kind.HasGuessedTypes) }
 
 func (c *compiler) compileReadyWhen(n *Node, where exprContext) {
 	own := n.ID

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
 var statusPath = schemaPath.Key("status")
@@ -42,6 +43,21 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 		c.noteUse(dialect.UintInStatus, at, x.Offset, "fails on a uint in a status field; convert it with int()")
 	}
 	return status.add(slot{x, at})
+}
+
+// markGuessedStatus marks the status fields that may lack a type only because a node lacks a schema. With that schema they could be
+// selected, so a graph that nests this one may select them.
+func (c *compiler) markGuessedStatus() {
+	kind := c.graph.kind
+	if kind == nil || kind.Schema == nil {
+		return
+	}
+	for _, s := range c.graph.status.slots {
+		if slices.ContainsFunc(s.expression.Variables, func(m expr.Mention) bool { return c.graph.byID[m.Name].isUnchecked() }) {
+			kind.HasGuessedTypes = true
+			expr.MarkGuessed(kind.Schema, s.path[len(schemaPath):])
+		}
+	}
 }
 
 // schemaOf infers the schema of a piece from the types of its expressions. It returns nil if the piece has none.

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -21,8 +20,10 @@ type Classified struct {
 
 	provisional bool
 	definitions []*definition.Definition
-	schemas     map[schema.GroupVersionKind]*kinds.Kind
-	admitters   map[schema.GroupVersionKind]func() (*crd.Admitter, error)
+	// claimed maps each [definition.Claim] to the definition that has it.
+	claimed   map[string]*definition.Definition
+	schemas   map[schema.GroupVersionKind]*kinds.Kind
+	admitters map[schema.GroupVersionKind]func() (*crd.Admitter, error)
 	// others holds the remaining documents. Which of them are instances also depends on the cluster's RGDs.
 	others      []api.Document
 	diagnostics []api.Diagnostic
@@ -30,7 +31,10 @@ type Classified struct {
 
 // Classify groups documents into RGDs, CRDs and the rest.
 func Classify(documents []api.Document, limits api.Limits) *Classified {
-	in := &Classified{Documents: documents, schemas: map[schema.GroupVersionKind]*kinds.Kind{}, admitters: map[schema.GroupVersionKind]func() (*crd.Admitter, error){}}
+	in := &Classified{
+		Documents: documents, claimed: map[string]*definition.Definition{},
+		schemas: map[schema.GroupVersionKind]*kinds.Kind{}, admitters: map[schema.GroupVersionKind]func() (*crd.Admitter, error){},
+	}
 	for _, doc := range documents {
 		switch groupKindOf(doc) {
 		case definition.RGDKind.GroupKind():
@@ -99,11 +103,14 @@ func (in *Classified) addDefinition(doc api.Document, limits api.Limits) {
 		in.diagnostics = append(in.diagnostics, mistakes...)
 		return
 	}
-	if other := definition.ByKind(in.definitions, d.GroupKind()); other != nil {
-		at := field.Keys("spec", "schema", "kind")
-		in.diagnostics = append(in.diagnostics, definition.Mistake(doc, at,
-			"two ResourceGraphDefinitions define the kind %s: this one, and %s at %s", d.GroupKind(), other.Header.Name, definition.PositionOf(other.Document, at, -1)))
-		return
+	for _, claim := range d.Claims() {
+		if other := in.claimed[claim.What]; other != nil {
+			in.diagnostics = append(in.diagnostics, *d.Collision(other))
+			return
+		}
+	}
+	for _, claim := range d.Claims() {
+		in.claimed[claim.What] = d
 	}
 	in.definitions = append(in.definitions, d)
 }

@@ -3,12 +3,14 @@ package input
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/suggest"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
@@ -20,7 +22,7 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 	}
 	for _, doc := range s.strays {
 		isUsed := s.request.Change != nil || s.request.StandIns && s.uses(groupKindOf(doc))
-		if d := s.diagnoseStray(doc); d.Severity == api.SeverityError || !isUsed {
+		if d := s.diagnoseStray(doc); d.Severity == api.SeverityError || !isUsed && !s.isUnrelated(doc) {
 			diagnostics = append(diagnostics, d)
 		}
 	}
@@ -33,10 +35,20 @@ func (s *Set) strayDiagnostics() (diagnostics []api.Diagnostic) {
 	return diagnostics
 }
 
-// Unmatched returns a warning for each stand-in document that no node has read.
+// isUnrelated reports whether a document was only found in a folder, and no graph uses its kind or seems to be meant by it.
+func (s *Set) isUnrelated(doc api.Document) bool {
+	gk := groupKindOf(doc)
+	return doc.Found && !s.uses(gk) && !slices.ContainsFunc(s.known, func(d *definition.Definition) bool {
+		_, isMisspelt := suggest.Closest(gk.Group, []string{d.Header.GVK.Group})
+		_, isBuiltin := kinds.Builtin(doc.Object.GroupVersionKind())
+		return d.Header.GVK.Kind == gk.Kind && !isBuiltin && (isMisspelt || !strings.Contains(gk.Group, "."))
+	})
+}
+
+// Unmatched returns a warning for each stand-in that the user has named, and that no node has read.
 func (s *Set) Unmatched(wasRead func(object.Key) bool) (warnings []api.Diagnostic) {
 	for _, doc := range s.strays {
-		if s.uses(groupKindOf(doc)) && !wasRead(object.KeyOf(doc.Object)) {
+		if !doc.Found && s.uses(groupKindOf(doc)) && !wasRead(object.KeyOf(doc.Object)) {
 			d := definition.Mistake(doc, field.Keys("kind"), "ignored: %s matches no node of an instance in the input", object.Ref(doc.Object))
 			d.Severity, d.Node = api.SeverityWarning, ""
 			warnings = append(warnings, d)

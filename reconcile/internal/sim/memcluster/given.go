@@ -32,7 +32,7 @@ type Patch struct {
 // Missed reports whether the node has had objects and the patch selected none of them.
 func (p *Patch) Missed() bool { return p.offered && !p.matched }
 
-// These limits bound quadratic costs: every write reapplies all of a node's patches, and every list
+// These limits bound quadratic costs: every write to an object reapplies all of a node's patches, and every list
 // item in a patch is searched for in the object's list.
 const (
 	maxPatches   = 1000
@@ -50,7 +50,7 @@ func (sim *Cluster) Give(path string, p *Patch) error {
 	sim.given[path] = append(sim.given[path], p)
 	for _, key := range object.SortedKeys(sim.records) {
 		if r := sim.records[key]; r.path == path {
-			sim.refresh(r)
+			sim.setLive(r, p.applyTo(r, r.live.Object))
 		}
 	}
 	return nil
@@ -66,18 +66,21 @@ func hasLongList(fields map[string]any) (found bool) {
 func (sim *Cluster) withGiven(r *record) map[string]any {
 	content := r.stored
 	for _, p := range sim.given[r.path] {
-		p.offered = true
-		if p.Name != "" && p.Name != object.Wrap(content).GetName() || p.Index != nil && *p.Index != r.index {
-			continue
-		}
-		p.matched = true
-		if p.Fields == nil {
-			content = r.stored
-		} else {
-			content = patched(r.kind, content, p.Fields)
-		}
+		content = p.applyTo(r, content)
 	}
 	return content
+}
+
+// applyTo returns the content of a record after the patch, given its content after the earlier patches.
+func (p *Patch) applyTo(r *record, content map[string]any) map[string]any {
+	p.offered = true
+	if p.Name != "" && p.Name != object.Wrap(content).GetName() || p.Index != nil && *p.Index != r.index {
+		return content
+	}
+	if p.matched = true; p.Fields == nil {
+		return r.stored
+	}
+	return patched(r.kind, content, p.Fields)
 }
 
 // applyToReferenced returns the objects that an externalRef found, after patches have changed, added or removed some.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -48,13 +49,13 @@ func (sim *Cluster) write(r *record, content map[string]any) {
 		content = asUpdated(content, r.stored)
 	}
 	r.stored = content
-	sim.refresh(r)
+	sim.setLive(r, sim.withGiven(r))
 	sim.written = append(sim.written, object.Ref(r.live))
 }
 
-// refresh recomputes the live object from the stored object and the caller's patches.
-func (sim *Cluster) refresh(r *record) {
-	r.live = object.Wrap(sim.withGiven(r))
+// setLive sets the live object, which is the stored object with the caller's patches.
+func (sim *Cluster) setLive(r *record, content map[string]any) {
+	r.live = object.Wrap(content)
 	if object.IsDeleting(r.live) && len(r.live.GetFinalizers()) == 0 {
 		sim.drop(r)
 	}
@@ -79,7 +80,7 @@ func (sim *Cluster) drop(r *record) {
 	}
 }
 
-// asCreated fills in the metadata and the initial status that a server gives a new object.
+// asCreated fills in the metadata, what follows from the UID, and the initial status that a server gives a new object.
 func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[string]any {
 	key := object.KeyOf(object.Wrap(content))
 	sum := sha256.Sum256(fmt.Append(nil, key.Kind, " ", key, " ", sim.deletions[key]))
@@ -95,7 +96,7 @@ func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[stri
 	if status := kind.FirstStatus(); status != nil && content["status"] == nil {
 		content["status"] = status
 	}
-	return content
+	return delta.WithUID(kind, content)
 }
 
 // asUpdated increments the resourceVersion, and also the generation if anything but metadata and status has changed.

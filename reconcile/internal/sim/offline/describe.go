@@ -50,7 +50,7 @@ func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, ser
 	described.JSONSchema = crd.JSONSchema(described.Schema)
 
 	// A violation in the instance outweighs any number in its children, which are only checked if the instance is valid.
-	const ownWeight = 1000
+	const ownWeight = 1_000_000
 	faults := func(instance map[string]any) (found []string, weight int) {
 		for _, v := range admitter.Check(instance, nil) {
 			found = append(found, v.Redacted().String())
@@ -63,7 +63,7 @@ func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, ser
 		for _, d := range r.findings {
 			found = append(found, d.Node+": "+d.Message)
 		}
-		return found, len(found)
+		return found, len(found) + r.stuck
 	}
 	written := described.Schema.DeepCopy()
 	delete(written.Properties, "status")

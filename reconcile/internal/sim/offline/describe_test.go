@@ -2,6 +2,7 @@ package offline
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,9 @@ func TestTheExampleValidates(t *testing.T) {
 		graphOf("App", "cpu: string | required=true", pod(`resources: {limits: {cpu: "${schema.spec.cpu}"}}`)),
 		graphOf("App", "wanted: boolean", strings.Replace(pod(""), "id: pod,", `id: pod, includeWhen: ["${schema.spec.wanted}"],`, 1)),
 		graphOf("App", "db: {size: integer | required=true minimum=5, tier: string | default=a}"),
+		graphOf("App", "word: string, person: string", node("card", "v1", "ConfigMap", `data: {a: "${schema.spec.word}", b: "${schema.spec.person}"}`)),
+		graphOf("App", "a: string, b: string, c: {d: string, e: integer}", node("first", "v1", "ConfigMap", `data: {a: "${schema.spec.a}"}`),
+			node("second", "v1", "ConfigMap", `data: {k: "${first.data.a}${schema.spec.b}${schema.spec.c.d}${string(schema.spec.c.e)}"}`)),
 	}
 	for _, field := range []string{
 		`string | enum="b,c"`, `string | minLength=12`, `string | maxLength=3`, `string | pattern="^[A-Z]{2}-\\d+(\\.x)?$"`, `string | pattern="^[a-f0-9]+$" minLength=32`,
@@ -59,7 +63,8 @@ func TestTheJSONSchemaAgreesWithTheCRD(t *testing.T) {
 	}
 	const c = "c: {d: x}, "
 	accepted := 0
-	for _, fields := range []string{"", c, "c: {}", c + "a: 0", c + "b: z", c + "b: x", c + "f: [a, a]", c + "f: [a]", c + "g: {any: [1]}", c + "h: {k: v}", c + "h: {k: 1}", c + "z: 1", "c: {d: x, z: 1}"} {
+	for _, fields := range []string{"", c, "c: {}", c + "a: 0", c + "b: z", c + "b: x", c + "f: [a, a]", c + "f: [a]", c + "g: {any: [1]}", c + "h: {k: v}", c + "h: {k: 1}", c + "z: 1", "c: {d: x, z: 1}",
+		c + "a: null", c + "f: null", c + "h: {k: null}", c + "f: [null]", "c: {d: null}", "c: {d: x, e: null}"} {
 		opts := options(t, graph, instanceOf("App", "one", fields))
 		byCRD := len(Validate(t.Context(), opts).Diagnostics) == 0
 		if err := validate.AgainstSchema(&plain, opts.Documents[1].Object.Object, strfmt.Default); (err == nil) != byCRD {
@@ -67,6 +72,9 @@ func TestTheJSONSchemaAgreesWithTheCRD(t *testing.T) {
 		} else if byCRD {
 			accepted++
 		}
+	}
+	if enum := plain.Properties["spec"].Properties["b"].Enum; !slices.Contains(enum, nil) { // this validator overlooks a null in an enum
+		t.Errorf("an optional enum does not take null: %v", enum)
 	}
 	if accepted < 5 {
 		t.Errorf("only %d were accepted", accepted)

@@ -94,7 +94,7 @@ func TestAHintOnceFollowedGivesWhatWasMeant(t *testing.T) {
 		{app(node("fence", "«extensions/v1beta1»", "NetworkPolicy", "spec: {podSelector: {}}")), `apiVersion: (.*)`, "", "networking.k8s.io/v1 "},
 		{each(`[«"${schema.spec.list}"»]`), `- element: \$\{schema.spec.list\}`, `{element: "${schema.spec.list}"}`, "l:a"},
 		{each(`«"${schema.spec.list}"»`), `- element: \$\{schema.spec.list\}`, `[{element: "${schema.spec.list}"}]`, "l:a"},
-		{each(`[{element: "${«schema.spec.tags»}"}]`), `x.map\(e, e\)`, `schema.spec.tags.map(e, e)`, "l:k"},
+		{each(`[{element: "${«schema.spec.tags»}"}]`), `x.map\(k, k\).sort\(\)`, `schema.spec.tags.map(k, k).sort()`, "l:k"},
 		{declared(`integer | «4»`), `write (.*)`, "", `{"x":4}`},
 		{declared(`string | «"steel"»`), `write (.*)`, "", `{"x":"steel"}`},
 		{declared(`string | «brushed steel»`), `write (default=".*?"),`, "", `{"x":"brushed steel"}`},

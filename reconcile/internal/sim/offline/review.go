@@ -8,17 +8,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// A review collects the errors that a server would return for the children of the instances in a workspace.
+// A review collects the errors that a server would return for the children of instances, and for the templates that none renders.
 type review struct {
+	// input is the workspace that is being checked.
 	input *workspace
 	// findings holds the first occurrence of each mistake in a template, and counts holds how many children have it.
 	findings []api.Diagnostic
@@ -31,9 +34,32 @@ type review struct {
 	reported  once.Set[string]
 	// partial is set once an instance has been left out.
 	partial bool
+	// checked holds the nodes whose template has been checked, and waiting those that unchecked names with an instance.
+	checked, waiting once.Set[nodeID]
+	// tried holds the RGDs that have had an instance. untried names the others.
+	tried   once.Set[*unstructured.Unstructured]
+	untried []string
+	// stuck weighs the nodes that only an edit of their instance lets render, by how many fields of the instance they lack.
+	stuck int
 }
 
-type mistakeID struct{ graph, node, what string }
+// A nodeID identifies a node across workspaces.
+type nodeID struct {
+	rgd  *unstructured.Unstructured
+	node string
+}
+
+func idOf(rgd *definition.Compiled, node *graph.Node) nodeID {
+	return nodeID{rgd.Definition.Document.Object, node.ID}
+}
+
+type mistakeID struct {
+	nodeID
+	what string
+}
+
+// stuckWeight makes a node that does not render count for more than the usual mistakes in a child.
+const stuckWeight = 20
 
 func newReview(in *workspace) *review {
 	return &review{input: in, sameAs: map[mistakeID]int{}, read: map[object.Key]bool{}}
@@ -46,20 +72,39 @@ func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstruct
 	if a.Walk == nil {
 		return
 	}
+	r.tried.Add(instance.Compiled.Definition.Document.Object)
 	for _, s := range skipped(instance, a.Walk) {
 		node := a.Walk.Node(s.Node)
+		id := idOf(instance.Compiled, node.Node)
+		if r.waiting.Add(id); needsEdit(node) || node.BlockedBy != "" && needsEdit(a.Walk.Node(node.BlockedBy)) {
+			r.stuck += stuckWeight + countAbsent(node.Node.InstanceReads(), instance.Compiled.Normalize(given.Object))
+		}
 		d := api.Diagnostic{Severity: api.SeverityError, Position: s.Position, Graph: name, Node: s.Node, Message: "fails for " + s.Instance + ": " + s.Message}
 		switch {
 		case s.Failed:
-			r.add(node.Path.String(), d)
-		case node.State == graph.Pending && node.BlockedBy == "" && len(node.WaitsOn) == 0: // only an edit of the instance can end the wait
+			r.add(id, node.Path.String(), d)
+		case needsEdit(node):
 			d.Severity, d.Message = api.SeverityWarning, "never gets rendered for "+s.Instance+": "+s.Message
-			r.add(node.Path.String(), d)
+			r.add(id, node.Path.String(), d)
 		case r.reported.Add(name + " " + s.Node):
 			r.unchecked = append(r.unchecked, fmt.Sprintf("the node %s for %s: %s", s.Node, s.Instance, s.Message))
 		}
 	}
 	r.checkChildren(ctx, instance, a, depth)
+}
+
+// needsEdit reports whether a node waits, and only an edit of the instance can end the wait.
+func needsEdit(node *graph.NodeResult) bool {
+	return node.State == graph.Pending && node.BlockedBy == "" && len(node.WaitsOn) == 0
+}
+
+func countAbsent(paths []field.Path, content map[string]any) (absent int) {
+	for _, path := range paths {
+		if _, found := path.Get(content); !found {
+			absent++
+		}
+	}
+	return absent
 }
 
 func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a *assess.Assessment, depth int) {
@@ -69,13 +114,14 @@ func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a 
 			if node.Node.External {
 				continue
 			}
-			c := a.Walk.ChildOf(outcome)
+			c, id := a.Walk.ChildOf(outcome), idOf(instance.Compiled, node.Node)
+			r.checked.Add(id)
 			_, violations := c.Admit(r.input.set.Admitter(ctx, c.Kind().GVK), c.Rendered.Object, object.Unwrap(c.Live))
 			for _, v := range violations {
-				r.add(v.String(), describeRefusal(instance, a, c, v))
+				r.add(id, v.String(), describeRefusal(instance, a, c, v))
 			}
 			if c.Action == assess.Yield && c.Live == nil {
-				r.add("twin", describeRefusal(instance, a, c, crd.Violation{Path: object.MetadataPath("name"), Message: c.Err.Error()}))
+				r.add(id, "twin", describeRefusal(instance, a, c, crd.Violation{Path: object.MetadataPath("name"), Message: c.Err.Error()}))
 			} else if len(violations) == 0 {
 				r.checkNested(ctx, c, depth)
 			}
@@ -107,8 +153,8 @@ func describeRefusal(instance assess.Instance, a *assess.Assessment, c *assess.C
 	}
 }
 
-func (r *review) add(what string, d api.Diagnostic) {
-	id := mistakeID{d.Graph, d.Node, what}
+func (r *review) add(node nodeID, what string, d api.Diagnostic) {
+	id := mistakeID{node, what}
 	if _, found := r.sameAs[id]; !found {
 		r.sameAs[id], r.findings, r.counts = len(r.findings), append(r.findings, d), append(r.counts, 0)
 	}

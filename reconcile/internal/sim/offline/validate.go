@@ -5,22 +5,42 @@ import (
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
 
-// Validate returns every mistake and warning in the documents and in the children of their instances, in order.
+// Validate returns every mistake and warning in the documents, in their templates and in the children of their instances, in order.
+// Different folders may hold different versions of an object, as in a repository with a folder for each cluster.
 func Validate(ctx context.Context, opts api.Options) *api.Findings {
-	in, err := load(ctx, input.Request{Options: opts})
-	if err != nil {
-		return &api.Findings{Diagnostics: []api.Diagnostic{{Severity: api.SeverityError, Message: err.Error()}}}
+	opts = api.WithDefaults(opts)
+	clusters, diagnostics := input.ByCluster(opts.Documents, opts.Namespace)
+	r := newReview(nil)
+	var workspaces []*workspace
+	for _, opts.Documents = range clusters {
+		in, err := load(ctx, input.Request{Options: opts})
+		if err != nil {
+			return &api.Findings{Diagnostics: []api.Diagnostic{{Severity: api.SeverityError, Message: err.Error()}}}
+		}
+		r.input, workspaces = in, append(workspaces, in)
+		r.checkInstances(ctx)
+		diagnostics = slices.Concat(diagnostics, in.set.Diagnostics(ctx), in.set.LongNames())
 	}
-	diagnostics := in.set.Diagnostics(ctx)
-	if in.set.Unselected != nil && api.Invalid(diagnostics) == nil {
-		diagnostics = slices.Insert(diagnostics, 0, api.Diagnostic{Severity: api.SeverityError, Message: in.set.Unselected.Error()})
+	if api.Invalid(diagnostics) == nil && !slices.ContainsFunc(workspaces, func(in *workspace) bool { return in.set.Unselected == nil }) {
+		diagnostics = append(diagnostics, api.Diagnostic{Severity: api.SeverityError, Message: workspaces[0].set.Unselected.Error()})
 	}
+	for _, r.input = range workspaces {
+		r.checkTemplates(ctx)
+		diagnostics = append(diagnostics, r.unusedStandIns()...)
+	}
+	var reported once.Set[api.Diagnostic]
+	diagnostics = slices.DeleteFunc(slices.Concat(diagnostics, r.diagnostics(), schemaWarnings(workspaces)), func(d api.Diagnostic) bool { return !reported.Add(d) })
+	api.SortByPosition(diagnostics)
+	return &api.Findings{Diagnostics: diagnostics, Unchecked: append(r.unchecked, r.unrenderedNotes()...)}
+}
 
-	r := newReview(in)
+func (r *review) checkInstances(ctx context.Context) {
+	in := r.input
 	for _, rgd := range in.chosen {
 		if unknown := rgd.UncheckedSchema(); unknown != "" {
 			r.leaveOut(unknown)
@@ -41,7 +61,4 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 			r.checkInstance(ctx, doc.Object, 0)
 		}
 	}
-	diagnostics = slices.Concat(diagnostics, in.set.LongNames(), r.diagnostics(), r.unusedStandIns())
-	api.SortByPosition(diagnostics)
-	return &api.Findings{Diagnostics: diagnostics, Unchecked: r.unchecked}
 }

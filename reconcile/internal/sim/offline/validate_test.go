@@ -15,12 +15,18 @@ func TestValidateLooksAtTheChildren(t *testing.T) {
 	limited := app(pod(`resources: {limits: {cpu: "${schema.spec.cpu}"}}`))
 	page := func(id, value string) string { return node(id, "v1", "ConfigMap", "data: {k: '"+value+"'}") }
 	web := func(replicas, more string) string {
-		return `{id: web, ` + more + `template: {apiVersion: apps/v1, kind: Deployment, metadata: {name: "${schema.metadata.name}"}, spec: {` + replicas + `}}}`
+		return `{id: web, ` + more + `template: {apiVersion: apps/v1, kind: Deployment, metadata: {name: "${schema.metadata.name}"}, spec: {` + replicas + `
+			selector: {matchLabels: {a: a}}, template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: a}]}}}}}`
 	}
 	scaler := func(name, more string) string {
-		return `{id: scaler, ` + more + `template: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {scaleTargetRef: {kind: Deployment, name: "` + name + `"}}}}`
+		return `{id: scaler, ` + more + `template: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {maxReplicas: 3, scaleTargetRef: {kind: Deployment, name: "` + name + `"}}}}`
 	}
-	const fights = "web: warning: scaler scales this Deployment"
+	switchedOff := func(container string) string {
+		return app(strings.Replace(pod(container), "id: pod,", `id: pod, includeWhen: ["${schema.spec.parts > 1}"],`, 1))
+	}
+	store := strings.Replace(graphOf("Store", "", widget("size: 1")), "spec: {}", `status: {url: "${widget.status.url}", ready: "${widget.status.ready}"}`, 1)
+	shelved := node("store", "kro.run/v1", "Store", "spec: {}")
+	const fights, untried = "web: warning: scaler scales this Deployment", "unchecked: the values of the expressions in app, for lack of a valid instance"
 	for _, c := range []struct {
 		name, kro string
 		documents []string
@@ -54,11 +60,29 @@ func TestValidateLooksAtTheChildren(t *testing.T) {
 		{"long names that are hashed", "0.10", []string{app(page(long, "a")), instanceOf("App", long, "")}, nil},
 		{"a long definition", "0.10", []string{strings.Replace(app(), "name: app", "name: "+long, 1)}, []string{"name: the definition's name has 64"}},
 
-		{"an autoscaler by reference", "", []string{app(web("replicas: 2", ""), scaler("${web.metadata.name}", ""))}, []string{fights}},
-		{"an optional autoscaler by name", "", []string{app(web("replicas: 2", ""), scaler("${ schema.metadata.name }", `includeWhen: ["${schema.spec.parts > 1}"], `))}, []string{fights}},
-		{"another's autoscaler", "", []string{app(web("replicas: 2", ""), scaler("other", ""))}, nil},
-		{"no replicas", "", []string{app(web("", ""), scaler("${web.metadata.name}", ""))}, nil},
-		{"optional replicas", "", []string{app(web(`replicas: "${schema.spec.?parts}"`, ""), scaler("${web.metadata.name}", ""))}, nil},
+		{"an autoscaler by reference", "", []string{app(web("replicas: 2,", ""), scaler("${web.metadata.name}", ""))}, []string{fights, untried}},
+		{"an optional autoscaler by name", "", []string{app(web("replicas: 2,", ""), scaler("${ schema.metadata.name }", `includeWhen: ["${schema.spec.parts > 1}"], `))}, []string{fights, untried}},
+		{"another's autoscaler", "", []string{app(web("replicas: 2,", ""), scaler("other", ""))}, []string{untried}},
+		{"no replicas", "", []string{app(web("", ""), scaler("${web.metadata.name}", ""))}, []string{untried}},
+		{"optional replicas", "", []string{app(web(`replicas: "${schema.spec.?parts}",`, ""), scaler("${web.metadata.name}", ""))}, []string{untried}},
+
+		{"a template without an instance", "", []string{app(pod("ports: [{containerPort: 800000}]"))}, []string{"containerPort: pod: the Pod would be refused: spec.containers[0].ports[0].containerPort: must be between"}},
+		{"its expressions are unknown", "", []string{limited}, []string{untried}},
+		{"a node that is switched off", "", []string{switchedOff(`ports: [{containerPort: "${schema.spec.parts}", name: Web}]`), one},
+			[]string{"the Pod would be refused: spec.containers[0].ports[0].name", "unchecked: the values of the expressions in pod of app, which no instance"}},
+		{"a custom kind without an instance", "", []string{app(widget(`size: "${schema.spec.parts}", shape: square`)), widgetCRD}, []string{"spec.shape: must be one of", untried}},
+		{"an unrendered part of an object that exists", "", []string{app(node("pod", "v1", "Pod", "spec: {containers: [{name: a}]}")),
+			"{apiVersion: v1, kind: Pod, metadata: {name: pod}, spec: {containers: [{name: a, image: a}]}}"}, []string{"ignored: Pod/pod matches no node"}},
+
+		{"one warning for a kind without a schema", "", []string{app(widget("size: 1")), graphOf("Other", "", widget("size: 2"))}, []string{"no schema for example.com/v1 Widget: its fields are not checked (and 1 more)"}},
+		{"a nested status that reads such a kind", "", []string{store, graphOf("Shelf", "", shelved, page("page", "${store.status.url}"), `{id: late, includeWhen: ["${store.status.ready}"],
+			template: {apiVersion: v1, kind: ConfigMap, metadata: {name: late}}}`)}, []string{"no schema for", "unchecked: the values of the expressions in shelf"}},
+		{"a misspelt field of that status", "", []string{store, graphOf("Shelf", "", shelved, page("page", "${store.status.uri}"))}, []string{`has no field "uri"`, "no schema for"}},
+
+		{"one name for two kinds", "", []string{app(), strings.Replace(graphOf("Other", ""), "name: other", "name: app", 1)}, []string{"two ResourceGraphDefinitions have the name app"}},
+		{"one CRD for two kinds", "", []string{graphOf("WebSite", ""), strings.Replace(graphOf("Website", ""), "name: website", "name: back", 1)}, []string{"need the resource name websites.kro.run"}},
+		{"an unknown key without a value", "", []string{strings.Replace(app(), "resources:", "notes: null, resources:", 1), instanceOf("App", "one", "colour: null")},
+			[]string{"warning: unknown field spec.notes: kubectl apply drops it", "warning: unknown field spec.colour: kubectl apply drops it"}},
 	} {
 		opts := options(t, c.documents...)
 		opts.KroVersion = c.kro
@@ -115,8 +139,45 @@ func TestValidateFollowsAGraphThatNestsItself(t *testing.T) {
 		matches := func(got []string, want string) bool {
 			return want == "" && len(got) == 0 || want != "" && len(got) == 1 && strings.HasPrefix(got[0], want)
 		}
-		if !matches(mistakes, c.mistake) || !matches(findings.Unchecked, c.unchecked) {
+		if !matches(mistakes, c.mistake) || !matches(findings.Unchecked[:min(len(findings.Unchecked), 1)], c.unchecked) {
 			t.Errorf("%s: got %q, and not checked: %q", c.name, mistakes, findings.Unchecked)
+		}
+	}
+}
+
+func TestAnOrderThatComesFromAMapIsWarnedOf(t *testing.T) {
+	for code, warns := range map[string]bool{
+		`m.map(k, k)`:                                                  true,
+		`m.filter(k, k != "a")`:                                        true,
+		`m.transformList(k, v, v)`:                                     true,
+		`[m.map(k, k).join(",")]`:                                      true,
+		`[m.map(k, k)[0]].sort()`:                                      true,
+		`["a"] + m.map(k, k)`:                                          true,
+		`m.map(k, k).map(k, m[k])`:                                     true,
+		`cel.bind(keys, m.map(k, k), keys)`:                            true,
+		`l.map(x, m.map(k, k + x)).flatten()`:                          true,
+		`l.map(x, m.map(k, k).join(x)).sort()`:                         true,
+		`[json.marshal({"a": m.map(k, k)})]`:                           true,
+		`dyn(m).map(k, dyn(m)[k])`:                                     true,
+		`schema.spec.?m.orValue({}).map(k, k)`:                         true,
+		`m.map(k, k).sort()`:                                           false,
+		`m.map(k, k).sort().map(k, m[k])`:                              false,
+		`m.map(k, {"k": k}).sortBy(e, e.k).map(e, e.k)`:                false,
+		`(["a"] + m.map(k, k)).distinct().sort()`:                      false,
+		`l.map(x, m.map(k, k + x)).flatten().sort()`:                   false,
+		`cel.bind(keys, m.map(k, k), keys.sort())`:                     false,
+		`[string(size(m.filter(k, k != "a")))]`:                        false,
+		`[string(m.map(k, size(k)).sum())]`:                            false,
+		`"a" in m.map(k, m[k]) ? l : []`:                               false,
+		`m.exists(k, k == "a") && m.filter(k, k > "a") != [] ? l : []`: false,
+		`m.filter(k, k == "a")`:                                        false,
+		`[json.marshal(m.transformMap(k, v, v + k))]`:                  false,
+		`l.filter(x, x in m).map(x, m[x])`:                             false,
+	} {
+		bound := "cel.bind(m, schema.spec.m, cel.bind(l, schema.spec.l, " + code + "))"
+		found := Validate(t.Context(), options(t, graphOf("App", `m: "map[string]string", l: "[]string"`, pod(`args: '${`+bound+`}'`)))).Diagnostics
+		if warns != (len(found) == 1 && strings.Contains(found[0].Hint, "sort()")) || !warns && len(found) > 0 {
+			t.Errorf("%s: got %v", code, found)
 		}
 	}
 }

@@ -35,6 +35,7 @@ metadata: {name: specimen}
 apiVersion: v1
 kind: LimitRange
 metadata: {name: specimen}
+spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 1Ti}}]}
 ---
 apiVersion: v1
 kind: ResourceQuota
@@ -153,7 +154,9 @@ spec:
   selector: {matchLabels: {app: a}, matchExpressions: [{key: app, operator: Exists}]}
   template:
     metadata: {labels: {app: a}}
-    spec: {containers: [{name: a, image: a, volumeMounts: [{name: disk, mountPath: /data}]}]}
+    spec:
+      containers: [{name: a, image: a, volumeMounts: [{name: disk, mountPath: /data}]}]
+      volumes: [{name: disk, persistentVolumeClaim: {}}] # the claim template replaces it
   volumeClaimTemplates:
     - metadata: {name: disk}
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
@@ -164,6 +167,10 @@ metadata: {name: specimen}
 spec:
   completions: 1
   completionMode: Indexed
+  parallelism: 1
+  backoffLimit: 1
+  activeDeadlineSeconds: 60
+  ttlSecondsAfterFinished: 60
   template:
     spec: {restartPolicy: Never, containers: [{name: a, image: a}]}
 ---
@@ -172,6 +179,9 @@ kind: CronJob
 metadata: {name: specimen}
 spec:
   schedule: "@daily"
+  startingDeadlineSeconds: 60
+  successfulJobsHistoryLimit: 1
+  failedJobsHistoryLimit: 1
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
@@ -185,13 +195,19 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: specimen}
   minReplicas: 2
   maxReplicas: 3
-  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}]
-  behavior: {scaleDown: {policies: [{type: Pods, value: 1, periodSeconds: 60}]}}
+  metrics:
+    - {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}
+    - {type: Pods, pods: {metric: {name: a}, target: {type: AverageValue, averageValue: 5}}}
+    - {type: External, external: {metric: {name: a}, target: {type: Value, value: 5}}}
+  behavior: {scaleDown: {stabilizationWindowSeconds: 60, selectPolicy: Min, policies: [{type: Pods, value: 1, periodSeconds: 60}]}}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {name: specimen}
 spec:
+  ingressClassName: specimen
+  tls: [{hosts: [example.com], secretName: certificate}]
+  defaultBackend: {service: {name: specimen, port: {number: 80}}}
   rules:
     - host: "*.example.com"
       http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: specimen, port: {name: http}}}}]}
@@ -202,7 +218,7 @@ metadata: {name: specimen}
 spec:
   podSelector: {}
   policyTypes: [Ingress]
-  ingress: [{from: [{ipBlock: {cidr: 10.0.0.0/8}}]}]
+  ingress: [{from: [{ipBlock: {cidr: 10.0.0.0/8, except: [10.1.0.0/16]}}, {podSelector: {}}], ports: [{port: 80, endPort: 90}, {port: http}]}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -224,4 +240,105 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: specimen}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
-subjects: [{kind: Group, name: specimens}]
+subjects: [{kind: Group, name: specimens, apiGroup: rbac.authorization.k8s.io}, {kind: ServiceAccount, name: a, namespace: a}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: specimen}
+rules: [{nonResourceURLs: [/metrics], verbs: [get]}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: external}
+spec: {type: NodePort, externalIPs: [192.0.2.1], ports: [{port: 80, targetPort: 8080, nodePort: 30090}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: scheduled}
+spec:
+  minReadySeconds: 5
+  progressDeadlineSeconds: 60
+  revisionHistoryLimit: 2
+  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 10%}}
+  selector: {matchLabels: {app: a}}
+  template:
+    metadata: {labels: {app: a}}
+    spec:
+      hostname: a
+      subdomain: a
+      nodeName: a
+      priorityClassName: a
+      runtimeClassName: a
+      hostAliases: [{ip: 192.0.2.1, hostnames: [a]}]
+      securityContext: {runAsGroup: 1, fsGroup: 1, supplementalGroups: [1], seccompProfile: {type: Localhost, localhostProfile: a}}
+      tolerations: [{key: a, value: a, effect: NoExecute, tolerationSeconds: 5}]
+      topologySpreadConstraints: [{maxSkew: 1, minDomains: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule}]
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In, values: [a]}]}]}
+          preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {}}]
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: zone, namespaces: [a]}}]
+      containers: [{name: a, image: a}]
+---
+apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: specimen}
+spec:
+  selector: {matchLabels: {app: a}}
+  template:
+    metadata: {labels: {app: a}}
+    spec:
+      containers:
+        - name: a
+          image: a
+          ports: [{name: a, containerPort: 80, hostPort: 80}]
+          env: [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}, {name: B, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: "metadata.labels['a']"}}}]
+          livenessProbe: {grpc: {port: 80}, initialDelaySeconds: 1, timeoutSeconds: 1, periodSeconds: 1, successThreshold: 1, failureThreshold: 1}
+          lifecycle: {preStop: {httpGet: {port: 80, httpHeaders: [{name: A, value: a}]}}}
+          volumeMounts: [{name: a, mountPath: /a, subPath: a}]
+      volumes:
+        - {name: a, emptyDir: {sizeLimit: 1Gi}}
+        - {name: b, hostPath: {path: /a}}
+        - {name: c, nfs: {server: a, path: /a}}
+        - {name: d, csi: {driver: a}}
+        - {name: e, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}
+        - name: f
+          projected:
+            defaultMode: 256
+            sources:
+              - configMap: {name: a, items: [{key: a, path: a, mode: 256}]}
+              - secret: {name: a}
+              - serviceAccountToken: {path: token, expirationSeconds: 600}
+              - downwardAPI: {items: [{path: b, fieldRef: {fieldPath: metadata.labels}}, {path: c, resourceFieldRef: {containerName: a, resource: limits.cpu}}]}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: specimen}
+spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, storageClassName: specimen, csi: {driver: a, volumeHandle: a}}
+---
+apiVersion: autoscaling/v1
+kind: HorizontalPodAutoscaler
+metadata: {name: specimen}
+spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: specimen}, minReplicas: 2, maxReplicas: 3, targetCPUUtilizationPercentage: 80}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: specimen}
+spec: {controller: example.com/ingress}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: specimen}
+webhooks:
+  - name: a.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig: {service: {name: a, namespace: a, port: 443}}
+    rules: [{apiGroups: [example.com], apiVersions: [v1], operations: [CREATE], resources: [widgets]}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: specimen}
+webhooks: [{name: a.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {name: a, namespace: a}}}]
