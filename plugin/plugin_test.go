@@ -59,7 +59,7 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"rollout -f a.yaml --to=2":               "pass one",
 		"rollout --undo --keep":                  "cannot be combined",
 		"rollout --to=0":                         "--to must be at least 1",
-		"rollout --to=2 --once":                  "--once and --force need -f",
+		"rollout --to=2 --once":                  "--once needs -f",
 		"rollout --to=2 --waves=0":               "--waves takes counts from 1",
 		"rollout --to=2 --waves=1,101%":          `got "101%"`,
 		"rollout --to=2 --waves=":                "--waves takes counts from 1",

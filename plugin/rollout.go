@@ -72,7 +72,7 @@ bad usage or a fatal error.`,
 	flags.BoolVar(&r.rollout.Keep, "keep", false, "If the rollout stops, leave the instances moved for inspection")
 	flags.BoolVar(&r.rollout.Undo, "undo", false, "Move back the instances that a stopped or killed rollout has left moved")
 	addAllowFlag(cmd, &r.allow)
-	flags.BoolVar(&r.rollout.Force, "force", false, "With -f, also make changes that a hand-back cannot undo, such as growing a claim")
+	flags.BoolVar(&r.rollout.Force, "force", false, "Go on although no Pod has run a changed template, or a hand-back cannot undo a change")
 	r.addKroUserFlags(cmd)
 	r.addEventFlags(cmd)
 	r.addAdvancedFlags(cmd)
@@ -107,7 +107,7 @@ func (r *rolloutFlags) check(cmd *cobra.Command) error {
 		flagRule{hasFile && hasRevision, "-f is for before the merge, and --to for after it: pass one"},
 		flagRule{o.Undo && (hasFile || hasRevision || o.DryRun || o.Keep), "--undo goes by what the cluster shows, so it cannot be combined with -f, --to, --dry-run or --keep"},
 		flagRule{hasRevision && o.To < 1, "--to must be at least 1"},
-		flagRule{(o.Trial || o.Force) && !hasFile, "--once and --force need -f"},
+		flagRule{o.Trial && !hasFile, "--once needs -f"},
 		flagRule{r.allGraphs, "a rollout changes one graph, so it cannot be combined with --all"},
 		flagRule{o.Soak < 0 || o.Timeout < 0, "--soak and --timeout cannot be negative"},
 		flagRule{o.Timeout > 0 && o.Timeout <= o.Soak && !o.Undo && !o.DryRun, fmt.Sprintf("--timeout includes the soak, so it must be longer than --soak (%s)", o.Soak)},

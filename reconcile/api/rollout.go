@@ -26,7 +26,7 @@ type RolloutOptions struct {
 	Trial bool
 	// Keep leaves the instances moved if the rollout stops. DryRun only plans the waves.
 	Keep, DryRun bool
-	// Force makes changes that no hand-back can undo.
+	// Force makes changes that no hand-back can undo, and accepts a Pod template that no Pod has run.
 	Force bool
 
 	// Judge returns the verdict of the gate on a wave's plan, and may mark the plan's rows. It is required.

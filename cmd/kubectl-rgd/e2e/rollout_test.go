@@ -16,6 +16,8 @@ var rollouts = map[string]func(*harness.Sandbox){
 	"a good file is served until it is merged": aGoodFileIsServedUntilItIsMerged,
 	"a bad file stops at its wave":             aBadFileStopsAtItsWave,
 	"a killed rollout goes on":                 aKilledRolloutGoesOn,
+	"the gate holds until the merge":           theGateHoldsUntilTheMerge,
+	"what was not tried does not pass":         whatWasNotTriedDoesNotPass,
 	"a trial says what it cannot try":          aTrialSaysWhatItCannotTry,
 }
 
@@ -97,6 +99,7 @@ func aKilledRolloutGoesOn(s *harness.Sandbox) {
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	p.Kill()
 
+	s.Exits(1, "rollout", "$NS-note/b", "--undo").WantStderr("still holds .*/a, outside the selection")
 	p = s.Start(rollOutFile("--waves=100%")...)
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.WantImageTags("2 2 1 2")
@@ -120,5 +123,32 @@ func aTrialSaysWhatItCannotTry(s *harness.Sandbox) {
 		"Partial", "Partial", "Started a", "Healthy", "Mergeable", "Undoing", "Undone")
 	s.WantImageTags("1 1 1 1")
 	s.WantObjects("ConfigMap", "a-page", "b-page", "c-page", "d-page")
+	wantNoLoans(s)
+}
+
+func theGateHoldsUntilTheMerge(s *harness.Sandbox) {
+	exceptLate := strings.Replace(harness.Page, "{id: page,", `{id: page, includeWhen: ["${schema.metadata.name != 'late'}"],`, 1)
+	s.Write("next.yaml", harness.WebGraph("2", "", exceptLate))
+	p := s.Start(rollOutFile("--waves=1")...)
+	p.AwaitEvent(api.EventWave, "Mergeable")
+	s.Apply(harness.Instance("Note", "late"))
+	s.AwaitField("Note/late", readyStatus, "True")
+	p.Wait().WantCode(1).WantStderr("only the merge moves fails the gate on: delete", "1 moved back")
+
+	// Someone else's merge makes every plan out of date.
+	s.Write("next.yaml", harness.WebGraph("2", "", harness.Page))
+	p = s.Start(rollOutFile("--waves=1")...)
+	p.AwaitEvent(api.EventWave, "Mergeable")
+	s.Apply(harness.WebGraph("3", "", harness.Page))
+	p.Wait().WantCode(1).WantStderr("has been changed, and not to next.yaml", "1 moved back")
+	s.WantField("Deployment/a-web", ".spec.template.spec.containers[0].image", "web:3")
+	wantNoLoans(s)
+}
+
+func whatWasNotTriedDoesNotPass(s *harness.Sandbox) {
+	s.Write("next.yaml", strings.Replace(harness.WebGraph("2", "", harness.Page), "spec: {selector:", "spec: {replicas: 0, selector:", 1))
+	trial := rollOutFile("--once", "--waves=1", "--allow=Deployment")
+	s.Exits(1, trial...).WantStderr("no Pod has run the new template of Deployment/a-web", "1 moved back")
+	s.Exits(0, append(trial, "--force")...).WantStdout("no Pod has run")
 	wantNoLoans(s)
 }

@@ -52,7 +52,7 @@ func RolloutSummary(w io.Writer, style Style, r api.RolloutResult, cluster, undo
 	case api.RolloutUndone:
 		headline, counts = "The rollout of %s is undone", tally(undone)+when(r.Undone == 0, "none was left moved")
 	default:
-		headline, counts = "The rollout of %s has stopped", tally(undone, amount{r.Left, "left moved"}, skipped)
+		headline, counts = "The rollout of %s has stopped", join(", ", tally(undone, amount{r.Left, "left moved"})+when(r.Undone+r.Left == 0 && !r.IsMerged, "none moved"), tally(skipped))
 	}
 	text := style.paragraph(span{fmt.Sprintf(headline+" (after %s).", r.Graph, roundDuration(r.Elapsed)), color.Bold}, span{text: " " + join(": ", scopeText(r.Scope), counts) + "."})
 	for _, line := range []string{sentence("Cause", r.Why), sentence("Still not healthy", r.Unrecovered)} {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -172,4 +174,59 @@ func TestRequestsFollowTheInstancesThatAreMoved(t *testing.T) {
 	if counts[1] > counts[0] {
 		t.Errorf("three instances take %d requests for single objects among 4, and %d among 44", counts[0], counts[1])
 	}
+}
+
+func TestASoakIsNotPassedOnTheWordOfWatchesAlone(t *testing.T) {
+	t.Parallel()
+	s, server := pinnedFleet(t, harness.WebGraph("1", ""), harness.WebGraph("1", "", harness.Page))
+	defer server.Interrupt()
+	s.Patch("Note/a", `metadata: {annotations: {kro.run/graph-revision: "2"}}`)
+	s.Exits(0, "watch", "$NS-note", "--once", "--wait")
+	// The watches show nothing during the soak, as the Deployment degrades only when its instance is read again.
+	var isWatching atomic.Bool
+	var degrade sync.Once
+	s.Behind(func(x cluster.Exchange) {
+		if isDeployments := strings.HasSuffix(x.URL.Path, "/deployments"); isDeployments && x.IsWatch() {
+			isWatching.Store(true)
+		} else if isDeployments && isWatching.Load() && strings.Contains(x.URL.RawQuery, "part-of+in") {
+			degrade.Do(func() {
+				s.Patch("Deployment/a-web", `spec: {template: {metadata: {annotations: {image: "sidecar:bad"}}}}`)
+				s.AwaitField("Deployment/a-web", ".status.conditions[*].reason", "ProgressDeadlineExceeded")
+			})
+		}
+		x.Forward()
+	}).Exits(1, promote("--waves=1", "--soak=1s")...).WantStderr("/a is degraded")
+}
+
+func TestANestedChangeThatIsWithheldIsNotHealthy(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	named := harness.Node(`{id: page, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.spec.text}"}}}`)
+	outer := func(text string) string {
+		return harness.Graph("Note", harness.ChildNode("inner", "$NS.example.com/v1alpha1", "Memo", "spec: {text: "+text+"}"))
+	}
+	s.Activate(harness.Graph("Memo", named))
+	s.Activate(outer("first"))
+	s.Exits(0, "reconcile", "--once", "$NS-memo", "$NS-note")
+	s.Apply(harness.Instance("Note", "a"))
+	s.Exits(0, "reconcile", "--once", "--wait", "$NS-memo", "$NS-note")
+	s.Write("next.yaml", outer("second"))
+	s.Exits(1, "rollout", "-f", "next.yaml", "--once", "--soak=0", "--allow=ConfigMap", "--kro-user=kro", "--kro-group=system:masters").
+		WantStderr("cannot be tried on the file, as the change to Memo/a-inner would delete")
+}
+
+func TestAnUndoKeepsWhatAPendingMergeDeclares(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.Activate(harness.Graph("Note", harness.Page))
+	s.Exits(0, "reconcile", "--once", "$NS-note")
+	s.Apply(harness.Instance("Note", "a"))
+	s.Exits(0, "reconcile", "--once", "--wait", "$NS-note")
+	next := harness.Graph("Note", harness.Page, harness.Vault)
+	s.Write("next.yaml", next)
+	p := s.Start("rollout", "-f", "next.yaml", "--soak=0", "-o", "json", "--kro-user=kro", "--kro-group=system:masters")
+	p.AwaitEvent(api.EventWave, "Mergeable")
+	s.Apply(next) // no kro makes a revision of it
+	p.CutShort().WantStderr("1 left moved", "has not put the latest edit")
+	s.WantObjects("Secret", "a-vault")
 }

@@ -49,14 +49,16 @@ type rollout struct {
 	members []*member
 	skipped []object.Key
 	// wave is the wave in progress, or nil.
-	wave   *api.Wave
-	result api.RolloutResult
+	wave *api.Wave
+	// restarted holds the workloads whose Pod template the waves have changed, by node.
+	restarted map[workloadNode][]api.ObjectRef
+	result    api.RolloutResult
 }
 
 // Run carries out a rollout. An error means that it could not start or go on. What it had moved has then been moved back, if possible.
 func Run(ctx context.Context, env Env, opts api.RolloutOptions) (api.RolloutResult, error) {
 	opts.Warn = onlyOnce(opts.Warn)
-	r := &rollout{env: env, opts: opts, result: api.RolloutResult{Outcome: api.RolloutStopped}}
+	r := &rollout{env: env, opts: opts, restarted: map[workloadNode][]api.ObjectRef{}, result: api.RolloutResult{Outcome: api.RolloutStopped}}
 	if err := r.survey(ctx); err != nil {
 		return r.result, err
 	}
@@ -74,13 +76,16 @@ func Run(ctx context.Context, env Env, opts api.RolloutOptions) (api.RolloutResu
 
 	r.wave = nil
 	switch stopped := r.result.Outcome == api.RolloutStopped; {
-	case opts.DryRun, r.result.Outcome == api.RolloutComplete:
+	case opts.DryRun, r.result.Outcome == api.RolloutComplete && !r.borrows():
 		return r.result, err
 	case stopped && opts.Keep:
 	default:
 		err = cmp.Or(err, r.undo(lasting))
 	}
-	if r.result.Left = len(r.moved()); err != nil || r.result.Left > 0 || r.result.Unrecovered != "" {
+	if outcome := r.result.Outcome; err == nil && (outcome == api.RolloutComplete || outcome == api.RolloutUndone) {
+		r.result.Why, err = r.describeOtherLoans(lasting)
+	}
+	if r.result.Left = len(r.moved()); err != nil || r.result.Left > 0 || r.result.Why != "" || r.result.Unrecovered != "" {
 		r.result.Outcome = api.RolloutStopped
 	}
 	return r.result, err
@@ -123,6 +128,7 @@ func (r *rollout) moveAll(ctx context.Context) error {
 	waves := r.waves()
 	for i, wave := range waves {
 		if w.isMerged() {
+			r.say("Partial", "the file was merged before wave %d of %d, so kro moves the other instances without a plan or a trial", i+1, len(waves))
 			return nil
 		}
 		r.wave = describe(waves, i)
@@ -130,10 +136,20 @@ func (r *rollout) moveAll(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.wave = nil; !r.borrows() || w.isMerged() {
+	if r.wave = nil; w.isMerged() {
 		return nil
 	}
-	if err := r.gate(ctx, r.unreached(waves), true); err != nil {
+	if err := r.checkPodsHaveRun(ctx); err != nil || !r.borrows() {
+		return err
+	}
+	gateTheRest := func() error {
+		if err := r.addNewcomers(ctx); err != nil {
+			return err
+		}
+		return r.gate(ctx, r.unreached(waves), true)
+	}
+	w.takeEdited()
+	if err := cmp.Or(gateTheRest(), w.failure()); err != nil {
 		return err
 	}
 	message := r.graph.Definition.Provenance() + " can be merged"
@@ -142,7 +158,7 @@ func (r *rollout) moveAll(ctx context.Context) error {
 		return nil
 	}
 	r.say("Mergeable", "%s; the instances stay borrowed until kro has put it in force", message)
-	return w.awaitMerge(ctx)
+	return w.awaitMerge(ctx, gateTheRest)
 }
 
 func (r *rollout) moveWave(ctx context.Context, w *watcher, wave []*member) error {
@@ -160,7 +176,7 @@ func (r *rollout) moveWave(ctx context.Context, w *watcher, wave []*member) erro
 	} else if err := r.pin(ctx, wave); err != nil {
 		return err
 	}
-	healthy, err := w.await(ctx, r.step(), wave, r.opts.Soak)
+	healthy, err := r.soak(ctx, w, r.step(), wave)
 	if err == nil {
 		r.result.Reached = healthy
 		r.say("Healthy", "%s: %s healthy for %s", r.step(), phrase.Count(len(wave), "instance"), r.opts.Soak)
@@ -180,8 +196,10 @@ func (r *rollout) followMerge(ctx context.Context) error {
 		return err
 	}
 	w := r.watch(ctx, api.RunOptions{Options: r.forNew(r.members)})
-	defer w.close()
-	healthy, err := w.await(ctx, "kro's rollout", r.members, r.opts.Soak)
+	healthy, err := r.soak(ctx, w, "kro's rollout", r.members)
+	if isMerged := w.close(); !isMerged && err != nil && w.failure() != nil { // the merge may have been reverted
+		r.result.IsMerged = false
+	}
 	if r.result.Reached = healthy; err == nil {
 		r.say("Complete", "%s healthy for %s", phrase.Count(healthy, "instance"), r.opts.Soak)
 	}

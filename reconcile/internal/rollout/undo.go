@@ -8,6 +8,10 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 )
 
 // reasonUnrecovered means that an instance is not healthy again after it was moved back.
@@ -19,10 +23,10 @@ func (r *rollout) undo(ctx context.Context) error {
 	if len(moved) == 0 {
 		return nil
 	}
-	r.say("Undoing", "moving %s back", phrase.Count(len(moved), "instance"))
+	r.say("Undoing", "moving %s back; if this is cut short, --undo finishes it", phrase.Count(len(moved), "instance"))
 	err := r.moveBack(ctx)
 	moved = slices.DeleteFunc(moved, func(m *member) bool { return m.isMoved })
-	if err != nil || len(moved) == 0 || r.result.IsMerged { // after a merge, there is no earlier definition to recover on
+	if err != nil || len(moved) == 0 || r.result.IsMerged || r.result.Unrecovered != "" { // after a merge, there is no earlier definition to recover on
 		return err
 	}
 	w := r.watch(ctx, api.RunOptions{Options: r.inForce(keysOf(moved))})
@@ -71,4 +75,25 @@ func (r *rollout) handBack(ctx context.Context, borrowed []*member) error {
 		r.result.Unrecovered = phrase.AndMore(summary.Unready[0].Instance+": "+summary.Unready[0].Message, len(summary.Unready))
 	}
 	return nil
+}
+
+// describeOtherLoans names the instances outside the selection that an earlier rollout of the user's has left borrowed, or returns "".
+func (r *rollout) describeOtherLoans(ctx context.Context) (string, error) {
+	return inSession(r, r.opts.Options, kube.ReadWrite, func(s *cluster.Session) (string, error) {
+		borrower, err := s.NewBorrower(ctx)
+		if err != nil {
+			return "", err
+		}
+		held, err := s.LentTo(ctx, borrower, r.graph.Definition)
+		var names []string
+		for _, live := range held {
+			if lent, _ := loan.InForce(live); lent.Rollout && !slices.Contains(keysOf(r.moved()), object.KeyOf(live)) {
+				names = append(names, object.KeyOf(live).String())
+			}
+		}
+		if len(names) == 0 {
+			return "", err
+		}
+		return "a rollout of yours still holds " + phrase.Some(names, namesPerRow) + ", outside the selection; to move those back, pass --undo with -A", nil
+	})
 }

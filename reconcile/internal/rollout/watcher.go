@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/schedule"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
 )
@@ -23,6 +24,8 @@ import (
 const (
 	// lookInterval is the least time between two looks at all the instances, however many verdicts arrive.
 	lookInterval = 20 * time.Millisecond
+	// recheckPause is how many times as long as a plan took a rollout waits before the next, so that a busy fleet is not listed without end.
+	recheckPause = 4
 	// shutdownTimeout is how long running passes get to finish when a watcher is closed.
 	shutdownTimeout = 10 * time.Second
 )
@@ -42,11 +45,12 @@ type watcher struct {
 
 	mu        sync.Mutex
 	standings map[object.Key]*standing
-	// firstFailed is the first instance that has failed or degraded, even if it has recovered since.
+	// firstFailed is the first instance that has failed or degraded, even if it has recovered since, or else another reason to stop.
 	firstFailed *halt
 	// connected is since when the verdicts have been current. It is zero while the API server is unreachable.
 	connected time.Time
-	merged    bool
+	// merged is set while the file is in force. edited is set when an instance is created or edited.
+	merged, edited bool
 }
 
 // A standing is what is known of one instance.
@@ -65,16 +69,23 @@ func (r *rollout) watch(ctx context.Context, opts api.RunOptions) *watcher {
 		opts: r.opts, admissions: make(chan []object.Key), changed: pace.NewSignal(), ended: make(chan struct{}),
 		standings: map[object.Key]*standing{}, connected: time.Now(),
 	}
+	expected := r.graph.Definition.Stored()
+	if r.result.IsMerged {
+		expected = r.graph.Definition
+	}
 	opts.Wait, opts.ShutdownTimeout = true, shutdownTimeout
 	steering := &schedule.Steering{
 		Admissions: w.admissions,
 		Passed: func(key object.Key, live *unstructured.Unstructured, verdict assess.Verdict) {
 			w.update(func() { w.record(key, live, verdict) })
 		},
+		Edited: func() { w.update(func() { w.edited = true }) },
 		Switched: func(s *snapshot.Snapshot) {
-			rgd := s.Graphs[r.graph.GroupKind()]
-			isMerged := rgd != nil && rgd.Definition.FromFile && rgd.IsInForce()
-			w.update(func() { w.merged = isMerged })
+			if rgd := s.Graphs[r.graph.GroupKind()]; rgd != nil && rgd.Definition.FromFile {
+				w.update(func() {
+					w.merged, w.firstFailed = rgd.IsInForce(), cmp.Or(w.firstFailed, superseded(rgd.Definition, expected))
+				})
+			}
 		},
 		Connected: func(isConnected bool) {
 			w.update(func() {
@@ -91,6 +102,18 @@ func (r *rollout) watch(ctx context.Context, opts api.RunOptions) *watcher {
 		w.err = cmp.Or(err, ctx.Err(), errors.New("the reconciler has stopped"))
 	}()
 	return w
+}
+
+// superseded returns a halt if the cluster's RGD is neither the file nor the expected one. All plans were made against that.
+func superseded(file, expected *definition.Definition) *halt {
+	switch stored := file.Stored(); {
+	case !file.IsStored():
+		return &halt{reason: "Superseded", message: "the ResourceGraphDefinition " + expected.Header.Name + " has been deleted"}
+	case !stored.SameSpec(file) && !stored.SameSpec(expected):
+		return &halt{reason: "Superseded", message: fmt.Sprintf("the ResourceGraphDefinition %s has been changed, and not to %s; do not merge that without a new rollout",
+			expected.Header.Name, file.Provenance())}
+	}
+	return nil
 }
 
 // close stops the run, and reports whether its file was in force by then.
@@ -113,10 +136,6 @@ func (w *watcher) record(key object.Key, live *unstructured.Unstructured, verdic
 	if s == nil {
 		return
 	}
-	// A prune has to wait for the merge, and the rollout has said so.
-	verdict.Reasons = slices.DeleteFunc(slices.Clone(verdict.Reasons), func(o assess.Obstacle) bool {
-		return o.Reason == assess.ReasonPruneHeld && !w.merged && len(w.opts.Documents) > 0
-	})
 	if s.isGone, s.why = live == nil || object.IsDeleting(live), verdict.Summary(); s.isGone {
 		return
 	}
@@ -131,6 +150,10 @@ func (w *watcher) record(key object.Key, live *unstructured.Unstructured, verdic
 		s.healthySince = time.Time{}
 	} else if s.healthySince.IsZero() {
 		s.healthySince = time.Now()
+	}
+	if i := slices.IndexFunc(verdict.Reasons, func(o assess.Obstacle) bool { return o.Reason == assess.ReasonPruneHeld }); i >= 0 && !w.merged && len(w.opts.Documents) > 0 {
+		w.firstFailed = cmp.Or(w.firstFailed, &halt{reason: "Untried", message: fmt.Sprintf("%s cannot be tried on the file, as the change to %s would delete an object, "+
+			"which only the merge may do; roll out the rest of the edit first", key, verdict.Reasons[i].Object)})
 	}
 	hasFailed := slices.ContainsFunc(verdict.Reasons, func(o assess.Obstacle) bool { return o.Failed() && !o.IsTransient() })
 	if isDegraded := len(verdict.Health.In(api.StateDegraded)) > 0; (hasFailed || isDegraded) && w.firstFailed == nil {
@@ -246,9 +269,18 @@ func (w *watcher) timedOut(step string, wave []*member) *halt {
 	return h
 }
 
-// awaitMerge blocks until the file is in force. It returns a halt if an instance fails, or is unhealthy for longer than a wave may take.
-func (w *watcher) awaitMerge(ctx context.Context) error {
-	const step = "the wait for the merge"
+// takeEdited reports whether an instance has been created or edited since the last call.
+func (w *watcher) takeEdited() (edited bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	edited, w.edited = w.edited, false
+	return edited
+}
+
+// awaitMerge blocks until the file is in force, and calls recheck whenever instances have been created or edited.
+// It returns a halt if an instance fails, or is unhealthy for longer than a wave may take.
+func (w *watcher) awaitMerge(ctx context.Context, recheck func() error) error {
+	const step = "waiting for the merge"
 	defer w.report(api.WaveProgress{})
 	for {
 		healthy, err := w.await(ctx, step, nil, 0)
@@ -256,6 +288,13 @@ func (w *watcher) awaitMerge(ctx context.Context) error {
 			return err
 		}
 		w.report(api.WaveProgress{Step: step, Healthy: healthy, Total: healthy})
+		if began := time.Now(); w.takeEdited() {
+			if err := recheck(); err != nil {
+				return err
+			}
+			pace.Sleep(ctx, recheckPause*time.Since(began))
+			continue
+		}
 		select {
 		case <-w.changed:
 			pace.Sleep(ctx, lookInterval)

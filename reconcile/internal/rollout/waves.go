@@ -80,6 +80,9 @@ func (r *rollout) gate(ctx context.Context, keys []object.Key, isRest bool) erro
 	if p.Gate = r.opts.Judge(p); len(p.Gate.Tripped) > 0 {
 		return &halt{reason: "GateFailed", plan: p, message: fmt.Sprintf("the plan for %s fails the gate on: %s", subject, strings.Join(p.Gate.Tripped, ", "))}
 	}
+	if !isRest {
+		r.noteRestarts(p)
+	}
 	if r.opts.DryRun && isRest {
 		r.emit(api.Event{Reason: "Planned", Plan: p, Message: subject})
 	} else if r.opts.DryRun {

@@ -107,6 +107,7 @@ const (
 	DeletionPolicy                         // a deletion policy that may keep a child
 	OtherDeletionPolicy                    // a literal deletion policy other than Delete or Orphaned
 	BytesInTemplate                        // a template expression that returns bytes
+	EncodedObject                          // json.encode of a map, a list or an object that a variable holds
 	BytesInStatus                          // a status expression that returns bytes
 	UintInStatus                           // a status expression that returns a uint
 	Rollout                                // spec.rollout
@@ -139,7 +140,7 @@ func releases() (all []*Dialect) {
 	// The old engine, with new bookkeeping.
 	d.lacks = []Feature{Plural, NameRule, Rollout, PreviousVersions, SpecValidation, Selectable}
 	d.refuses = []Feature{ReservedKeys, DeletionPolicyKey}
-	d.failsOn = []Feature{DeletionPolicy, BytesInTemplate, BytesInStatus, UintInStatus}
+	d.failsOn = []Feature{DeletionPolicy, EncodedObject, BytesInTemplate, BytesInStatus, UintInStatus}
 	d.HashesInventory, d.StampsOrder, d.AcknowledgesAtOnce, d.NoticesPresentation = true, true, true, true
 	d.OrdersByDependents, d.TearsDownByName, d.PrunesOnlyServed = true, false, false
 	release("0.9.4", "v0.9.4", "", "spec.schema.shortNames")

@@ -162,7 +162,7 @@ func SecretFields(by ...*definition.Compiled) *field.Index {
 	var paths []field.Path
 	for _, rgd := range by {
 		if rgd != nil {
-			paths = append(paths, rgd.Graph.Kind().Sensitive...)
+			paths = append(paths, rgd.SensitiveFields()...)
 		}
 	}
 	return field.NewIndex(paths)

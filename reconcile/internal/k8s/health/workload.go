@@ -40,6 +40,16 @@ const creationDeadline = 30 * time.Second
 // IsWorkload reports whether a kind is a Pod, or a built-in kind that runs Pods until a rollout or a Job is finished.
 func IsWorkload(kind schema.GroupKind) bool { return slices.Contains(workloadKinds, kind) }
 
+// ReplacesPods reports whether a change to the Pod template of a kind can start a rollout.
+func ReplacesPods(kind schema.GroupKind) bool {
+	return kind == deploymentKind || kind == StatefulSetKind || kind == daemonSetKind
+}
+
+// HasUpdatedPods reports whether a workload that [ReplacesPods] has a Pod of its current template.
+func HasUpdatedPods(live *unstructured.Unstructured) bool {
+	return number(live, "status", "updatedReplicas")+number(live, "status", "updatedNumberScheduled") > 0
+}
+
 func ofWorkload(live *unstructured.Unstructured, now time.Time) Report {
 	kind := object.KeyOf(live).Kind
 	if isSuspended, _, _ := unstructured.NestedBool(live.Object, "spec", "suspend"); isSuspended && !ProblemOf(live).Failed {

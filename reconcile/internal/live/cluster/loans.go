@@ -58,7 +58,7 @@ func (s *Session) InForce(ctx context.Context, name string) (*definition.Compile
 	for {
 		reading, err := s.inForce.Get(name, func() (inForceReading, error) {
 			rgd, err := s.readInForce(ctx, name)
-			for began := time.Now(); isAboutToChange(rgd) && time.Since(began) < revisionPatience && pace.Sleep(ctx, revisionPatience/20); {
+			for began := time.Now(); rgd != nil && rgd.Definition.IsAboutToChange() && time.Since(began) < revisionPatience && pace.Sleep(ctx, revisionPatience/20); {
 				rgd, err = s.readInForce(ctx, name)
 			}
 			return inForceReading{rgd, time.Now()}, err
@@ -68,11 +68,6 @@ func (s *Session) InForce(ctx context.Context, name string) (*definition.Compile
 		}
 		s.inForce.Forget(name)
 	}
-}
-
-// isAboutToChange reports whether the RGD has an edit that kro has neither put in force nor refused.
-func isAboutToChange(rgd *definition.Compiled) bool {
-	return rgd != nil && rgd.Definition.AwaitsRevision() && !rgd.Definition.IsInactive()
 }
 
 func (s *Session) readInForce(ctx context.Context, name string) (*definition.Compiled, error) {

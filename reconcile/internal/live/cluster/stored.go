@@ -69,6 +69,8 @@ func (c *Catalog) highest(revisions []definition.Revision, err error) (highest d
 	case len(revisions) > 0:
 		highest = revisions[len(revisions)-1]
 		highest.Earlier = revisions[:len(revisions)-1]
+	default:
+		highest.IsAbsent = true
 	}
 	return highest, nil
 }

@@ -3,6 +3,7 @@
 package tree_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -42,6 +43,8 @@ func TestANewerGraphIsJudgedByWhatCanBeObserved(t *testing.T) {
 			s.WantNoWriteDuring(func() {
 				s.Exits(2, "diff", "$NS-note")
 				s.Exits(2, "reconcile", "--once", "--force", "$NS-note")
+				s.Exits(1, "delete", "$NS-note/a", "--dry-run").NeverPrinted("would be deleted")
+				s.Exits(1, "delete", "$NS-note/a", "--force").WantStdout("not deleted, as .*newer than this plugin")
 			})
 		})
 	}
@@ -100,4 +103,48 @@ func TestInstancesAreCountedByRevision(t *testing.T) {
 	s.Delete(harness.RevisionNamed("$NS-note", 1))
 	s.Exits(1, "status", "$NS-note").WantStdout("old +failed .*revision 1 .* does not exist")
 	s.Exits(0, "history", "$NS-note").WantStdout("no longer exist: 1 instance on revision 1")
+}
+
+func TestAMissingPinFailsUnderANewerGraphToo(t *testing.T) {
+	t.Parallel()
+	s := harness.PinnedNotes(harness.RGDCluster(t).Sandbox(t))
+	s.PublishWithPinning(harness.Manual(harness.Graph("Note", harness.PageSaying("third"))))
+	s.Activate(harness.Manual(harness.Graph("Note", harness.PageSaying("${string(time.now())}"))))
+	s.Exits(0, "tree", "$NS-note").WantStdout(`old \(revision 1\) +ready`, "Not checked: drift")
+	s.Patch("Note/old", `metadata: {annotations: {kro.run/graph-revision: "9"}}`)
+	s.Exits(1, "status", "$NS-note").WantStdout("old +failed .*revision 9 .* does not exist")
+
+	for revision := range int64(4) {
+		s.Delete(harness.RevisionNamed("$NS-note", revision+1))
+	}
+	s.Exits(1, "status", "$NS-note").WantStdout("old +failed .*revision 9 .* does not exist")
+}
+
+func TestASecretStaysMaskedBesideANewerGraph(t *testing.T) {
+	t.Parallel()
+	nests := func(kind string) string {
+		return harness.ChildNode("inner", "$NS.example.com/v1alpha1", kind, `spec: {text: "${schema.spec.text}"}`)
+	}
+	vault := harness.ChildNode("vault", "v1", "Secret", `stringData: {key: "${schema.spec.text}"}`)
+	for name, c := range map[string]struct{ inner, outer, newer, asked string }{
+		"the outer graph": {harness.Graph("Memo", harness.Page), harness.Graph("Note", nests("Memo"), vault), "note", "memo/a-inner"},
+		"the inner graph": {harness.Graph("Memo", vault), harness.Graph("Note", nests("Memo")), "memo", "note/a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.RGDCluster(t).Sandbox(t)
+			graphs := map[string]string{"memo": c.inner, "note": c.outer}
+			for _, name := range []string{"memo", "note"} {
+				graphs[name] = regexp.MustCompile(`text: string.*`).ReplaceAllString(graphs[name], `text: string | default=hunter2`)
+				s.Activate(graphs[name])
+			}
+			s.Exits(0, "reconcile", "--once", "--force", "$NS-memo", "$NS-note")
+			s.Apply(`{apiVersion: $NS.example.com/v1alpha1, kind: Note, metadata: {name: a}, spec: {}}`)
+			s.Exits(0, "reconcile", "--once", "--force", "--wait", "$NS-memo", "$NS-note")
+			s.Activate(strings.Replace(graphs[c.newer], "{id: vault,", "{id: vault, dependsOn: [],", 1))
+
+			s.Exits(0, "eval", "$NS-"+c.asked, "schema.spec.text").WantStdout("sensitive").NeverPrinted("hunter2")
+			s.Exits(0, "schema", "$NS-"+c.newer).NeverPrinted("hunter2")
+		})
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -105,7 +106,7 @@ func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) 
 		return err
 	}
 	if rgd.unsupported = cmp.Or(rgd.unsupported, rgd.Definition.whyFieldIsUnknown()); rgd.unsupported != "" {
-		return c.discoverInstanceKind(ctx, rgd)
+		return cmp.Or(c.discoverInstanceKind(ctx, rgd), c.addRevisions(ctx, rgd, nil))
 	}
 	if err := c.lookUpKinds(ctx, rgd); err != nil {
 		return err
@@ -211,8 +212,10 @@ func (rgd *Compiled) sameCompileInputs(other *Compiled) bool {
 // kind looks up a kind. Definitions in the input, and CRDs that this command will install, take precedence over the cluster.
 func (c *Compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kinds.Kind, error) {
 	var generated *kinds.Kind
+	var sensitive []field.Path
 	if d := ByKind(c.known, gvk.GroupKind()); d != nil && d.Header.GVK == gvk {
-		if inner := c.Compile(ctx, d); inner.Graph != nil {
+		inner := c.Compile(ctx, d)
+		if sensitive = inner.SensitiveFields(); inner.Graph != nil {
 			generated = inner.Graph.Kind()
 			if d.FromFile || slices.Contains(c.chosen, d) {
 				return generated, nil
@@ -226,11 +229,11 @@ func (c *Compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kind
 			return nil, err
 		}
 	}
-	if kind == nil || generated == nil {
+	if kind == nil || sensitive == nil {
 		return cmp.Or(kind, generated), nil
 	}
 	withSecrets := *kind
-	withSecrets.Sensitive = generated.Sensitive
+	withSecrets.Sensitive = sensitive
 	return &withSecrets, nil
 }
 

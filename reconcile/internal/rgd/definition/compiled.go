@@ -46,7 +46,9 @@ type Compiled struct {
 	// inherited holds the fields that other definitions make secret. traced identifies the other versions that it covers.
 	inherited graph.Inherited
 	traced    []tracedVersion
-	withheld  bool
+	// hasUntracedSecrets is set if there is no graph, and the definition may handle secrets.
+	hasUntracedSecrets bool
+	withheld           bool
 	// onStoredCRD is set if the graph runs on the cluster's existing CRD because the update to that CRD was refused.
 	onStoredCRD bool
 }
@@ -177,7 +179,8 @@ func (rgd *Compiled) Equivalent(other *Compiled) bool {
 		rgd.unsupported == other.unsupported && rgd.revisions.equal(other.revisions) && d.Provisional == o.Provisional &&
 		d.Differs == o.Differs && rgd.IsDraft() == other.IsDraft() && d.AwaitsRevision() == o.AwaitsRevision() &&
 		(!d.AwaitsRevision() || d.IsInactive() == o.IsInactive()) &&
-		d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster()
+		d.StoredUnknown == o.StoredUnknown && d.OwnerName() == o.OwnerName() && d.InCluster() == o.InCluster() &&
+		(!d.Differs || d.Stored().SameSpec(o.Stored()))
 }
 
 // NestedGraph returns the name of the RGD that defines a kind used by this graph, or "" if no known RGD does.

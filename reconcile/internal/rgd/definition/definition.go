@@ -39,8 +39,8 @@ type Definition struct {
 	revision int64
 	outdated bool
 	edited   time.Time
-	// failed is set if kro could not compile the revision.
-	failed bool
+	// failed is set if kro could not compile the revision. hasNoRevisions is set if the cluster is known to keep none.
+	failed, hasNoRevisions bool
 	// servedVersion, if set, is the API version in which the instances are read and written, in place of the definition's own.
 	servedVersion string
 	// For a definition from a file, revisionRead is set if the revision in force could be read. wasDraft is set if the

@@ -55,10 +55,14 @@ func (rgd *Compiled) asCapable(detected DetectedVersion, pins bool) DetectedVers
 		return detected
 	}
 	detected.KroVersion = dialect.FirstThat(func(kro *dialect.Dialect) bool {
-		lacksFeature := hasAccepted && slices.ContainsFunc(rgd.problems, func(p graph.Problem) bool { return kro.Lacks(p.Feature) })
-		return dialect.Compare(kro, detected.KroVersion) >= 0 && !lacksFeature && (kro.PinsRevisions || !pins)
+		return dialect.Compare(kro, detected.KroVersion) >= 0 && (!hasAccepted || rgd.IsKnownTo(kro)) && (kro.PinsRevisions || !pins)
 	})
 	return detected
+}
+
+// IsKnownTo reports whether a version of kro has every feature that the definition uses.
+func (rgd *Compiled) IsKnownTo(kro *dialect.Dialect) bool {
+	return !slices.ContainsFunc(rgd.problems, func(p graph.Problem) bool { return kro.Lacks(p.Feature) })
 }
 
 // DetectVersion infers the kro version from the marks on an instance. It returns the zero value if it was never reconciled.

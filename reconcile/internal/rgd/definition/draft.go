@@ -20,6 +20,9 @@ func (rgd *Compiled) IsDraft() bool { return rgd.Definition.IsDraft(rgd.CRDState
 // AwaitsRevision reports whether kro has not put the RGD's latest edit in force. For a definition from a file, that edit must be the file.
 func (d *Definition) AwaitsRevision() bool { return d.outdated || d.Differs && d.SameSpec(d.Stored()) }
 
+// IsAboutToChange reports whether the cluster's RGD has an edit that kro has neither put in force nor refused.
+func (d *Definition) IsAboutToChange() bool { return d.outdated && !d.IsInactive() }
+
 // IsInForce reports whether kro runs this definition, and has made the changes to its CRD that it will make.
 func (rgd *Compiled) IsInForce() bool {
 	return rgd.Definition.IsStored() && !rgd.Definition.Differs && rgd.DecideCRD(true).Action == ""

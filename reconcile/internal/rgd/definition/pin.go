@@ -43,7 +43,7 @@ func (rgd *Compiled) Promoted() *Compiled {
 // RevisionFor returns the graph at the revision that an instance runs. The result has no graph if that revision cannot be used.
 func (rgd *Compiled) RevisionFor(instance *unstructured.Unstructured) *Compiled {
 	newest := rgd.Newest()
-	if newest.revisions == nil || newest.promoted || newest.unsupported != "" || !newest.pinsRevisionOf(instance) {
+	if newest.revisions == nil || newest.promoted || !newest.pinsRevisionOf(instance) {
 		return newest
 	}
 	r, running := newest.revisions, *newest
@@ -67,6 +67,8 @@ func (rgd *Compiled) RevisionFor(instance *unstructured.Unstructured) *Compiled 
 		running.pinned.unavailable = "it is pinned to " + subject + ", which does not exist"
 	case earlier.inputs.Definition.failed:
 		running.pinned.unavailable = "it is pinned to " + subject + ", which kro could not compile"
+	case earlier.result == nil:
+		running.compilation = newest.compilation
 	default:
 		then := earlier.result.get()
 		running.Definition, running.compilation, running.Graph = earlier.inputs.Definition, then.compilation, cmp.Or(then.graphByVersion[running.KroVersion], then.Graph)

@@ -32,7 +32,7 @@ type revisions struct {
 type earlierRevision struct {
 	// inputs has the definition and its kinds, but no graph.
 	inputs *Compiled
-	// result is shared with the compilations before a reload, if the inputs were the same.
+	// result is shared with the compilations before a reload, if the inputs were the same. It is nil if the newest revision is unsupported.
 	result *lazyGraph
 }
 
@@ -50,12 +50,12 @@ func (r *revisions) equal(other *revisions) bool {
 
 // addRevisions prepares the earlier revisions of a compiled graph. old is the result of the last compilation, or nil.
 func (c *Compiler) addRevisions(ctx context.Context, rgd, old *Compiled) error {
-	if c.source == nil || rgd.Graph == nil {
+	if c.source == nil || rgd.Graph == nil && rgd.unsupported == "" {
 		return nil
 	}
 	d, inForce := rgd.Definition, rgd.Definition.compared()
-	r := &revisions{newest: inForce.revision, isIssued: !d.Differs || d.sameGraph(inForce), areListed: inForce.revision > 0, earlier: map[int64]earlierRevision{}}
-	if d.IsStored() && (!r.isIssued || !r.areListed && d.isSettled()) {
+	r := &revisions{newest: inForce.revision, isIssued: !d.Differs || d.sameGraph(inForce), areListed: inForce.revision > 0 || inForce.hasNoRevisions, earlier: map[int64]earlierRevision{}}
+	if d.IsStored() && (!r.isIssued || inForce.revision == 0 && d.isSettled()) {
 		issued, _, _ := unstructured.NestedInt64(d.Stored().Document.Object.Object, "status", "lastIssuedRevision")
 		r.newest = max(r.newest, issued)
 	}
@@ -73,6 +73,10 @@ func (c *Compiler) addRevisions(ctx context.Context, rgd, old *Compiled) error {
 	for _, then := range kept {
 		running := *then
 		running.outdated, running.servedVersion = false, d.Header.GVK.Version
+		if rgd.Graph == nil { // the CRD follows the newest revision, so no earlier one can be run either
+			r.earlier[then.revision] = earlierRevision{inputs: &Compiled{Definition: &running}}
+			continue
+		}
 		inputs := &Compiled{Definition: &running, widened: rgd.widened, inherited: rgd.inherited.WithVersion(nil, rgd.Graph)}
 		if err := c.lookUpKinds(ctx, inputs); err != nil {
 			return err
@@ -102,7 +106,7 @@ func (rgd *Compiled) reusableRevision(inputs *Compiled) *lazyGraph {
 	if rgd == nil || rgd.revisions == nil {
 		return nil
 	}
-	if earlier, found := rgd.revisions.earlier[inputs.Definition.revision]; found && earlier.inputs.sameCompileInputs(inputs) {
+	if earlier, found := rgd.revisions.earlier[inputs.Definition.revision]; found && earlier.result != nil && earlier.inputs.sameCompileInputs(inputs) {
 		return earlier.result
 	}
 	return nil

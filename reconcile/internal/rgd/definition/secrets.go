@@ -29,6 +29,10 @@ func (c *Compiler) compileAndPropagate(ctx context.Context, outer *Compiled) {
 		outer.Err = c.compileGraph(ctx, outer)
 	}
 	if outer.Graph == nil {
+		outer.hasUntracedSecrets = c.mayHandleSecrets(outer.Definition)
+		if outer.hasUntracedSecrets && outer.unsupported != "" {
+			c.propagateUntraced(ctx, outer.Definition)
+		}
 		return
 	}
 	if c.propagate(ctx, outer.Graph) { // the inner status may be sensitive now
@@ -45,6 +49,31 @@ func (c *Compiler) propagate(ctx context.Context, outer *graph.Graph) (grew bool
 		}
 	}
 	return grew
+}
+
+// untraced holds the fields of an instance that count as secret if its graph may handle secrets and cannot be compiled.
+var untraced = []field.Path{field.Keys("spec"), field.Keys("status")}
+
+// propagateUntraced makes the whole spec secret in each graph that a definition nests, as nothing tells which fields it fills with secrets.
+func (c *Compiler) propagateUntraced(ctx context.Context, outer *Definition) {
+	for _, kind := range outer.Header.Templates {
+		if d := ByKind(c.known, kind); d != nil {
+			if inner := c.Compile(ctx, d); inner.Graph != nil && inner.inherit(untraced) {
+				c.compileAndPropagate(ctx, inner)
+			}
+		}
+	}
+}
+
+// SensitiveFields returns the fields of an instance that are secret. Without a graph to tell, all are if any may be.
+func (rgd *Compiled) SensitiveFields() []field.Path {
+	switch {
+	case rgd.Graph != nil:
+		return rgd.Graph.Kind().Sensitive
+	case rgd.hasUntracedSecrets:
+		return untraced
+	}
+	return nil
 }
 
 // inherit marks the spec fields among the paths as sensitive, and reports whether any of them was not sensitive before.

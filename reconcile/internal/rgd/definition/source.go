@@ -89,6 +89,8 @@ type Revision struct {
 	Spec    map[string]any
 	// Failed is set if kro could not compile it.
 	Failed bool
+	// IsAbsent is set by [Source.Revision] if the revisions could be listed, and there are none.
+	IsAbsent bool
 	// Earlier is set by [Source.Revision], and holds the revisions that the cluster keeps besides.
 	Earlier []Revision
 }
@@ -123,7 +125,9 @@ func (d *Definition) inForce(ctx context.Context, source Source) (*Definition, e
 	}
 	highest, err := source.Revision(ctx, d.Header.Name)
 	if err != nil || highest.Number == 0 {
-		return d, err
+		unrevised := *d
+		unrevised.hasNoRevisions = highest.IsAbsent
+		return &unrevised, err
 	}
 	running := *cmp.Or(d.At(highest), d)
 	running.otherVersions = []*Definition{d}

@@ -86,7 +86,7 @@ func (rgd *Compiled) Refusals(isEdit bool) (refused, failing []string) {
 		refused = append(refused, rgd.refusalsByPinning()...)
 	}
 	for _, p := range rgd.problems {
-		switch text := p.Node + ": " + p.Message; {
+		switch text := strings.TrimPrefix(p.Node+": "+p.Message, ": "); {
 		case !isEdit || !slices.Contains(p.KroVersions, rgd.KroVersion):
 		case p.Refused:
 			refused = append(refused, text)

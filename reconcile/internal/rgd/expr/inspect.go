@@ -226,6 +226,18 @@ func (in *inspector) unknownFunction(node ast.Expr, name string) {
 	in.issues = append(in.issues, issue)
 }
 
+// holdsObjectOfVariable reports whether an expression is a map, a list or an object that a variable holds, or a literal that has one.
+func (in *inspector) holdsObjectOfVariable(node ast.Expr) bool {
+	root := node
+	for operand, _, ok := constantStep(in.tree, root); ok; operand, _, ok = constantStep(in.tree, root) {
+		root = operand
+	}
+	if _, _, declared := in.resolve(root); declared {
+		return slices.Contains([]types.Kind{types.MapKind, types.ListKind, types.StructKind}, in.tree.GetType(node.ID()).Kind())
+	}
+	return slices.ContainsFunc(elements(node), in.holdsObjectOfVariable)
+}
+
 // checkSpecialCall records and checks the calls that have rules beyond their argument types.
 func (in *inspector) checkSpecialCall(node ast.Expr, name string, args []ast.Expr) {
 	report := func(warning bool, at ast.Expr, format string, a ...any) {
@@ -247,6 +259,10 @@ func (in *inspector) checkSpecialCall(node ast.Expr, name string, args []ast.Exp
 		}
 	case name == "deepMerge", name == "json.encode":
 		in.issues = append(in.issues, Issue{Warning: true, Offset: in.src.offsetOf(in.tree, node), Feature: dialect.NewFunctions, Message: name})
+		if name == "json.encode" && slices.ContainsFunc(args, in.holdsObjectOfVariable) {
+			in.issues = append(in.issues, Issue{Warning: true, Offset: in.src.offsetOf(in.tree, node), Feature: dialect.EncodedObject,
+				Message: "fails on json.encode of a map, a list or an object that it has read; use json.marshal"})
+		}
 	case name == "random.seededString" && len(args) == 2:
 		if n, literal := args[0].AsLiteral().(types.Int); literal && n > seededPeriod {
 			report(true, args[0], "random.seededString repeats after %d characters: these %d are no harder to guess", seededPeriod, n)

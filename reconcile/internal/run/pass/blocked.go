@@ -54,7 +54,8 @@ func (p *pass) observe(ctx context.Context, blocked outcome) (out outcome) {
 		p.reportEdit(ctx, a, e)
 	}
 	if out = blocked; p.instance.Compiled.Newest().WhyUnsupported() != "" { // the supervisor has reported that
-		out.obstacles, out.pending = nil, []pending{{obstacle: blocked.obstacles[0]}}
+		unseen := assess.Obstacle{Type: api.EventWait, State: api.StateNotVisible, Reason: assess.ReasonNewer, Message: blocked.obstacles[0].Message}
+		out.obstacles, out.pending = nil, []pending{{obstacle: unseen}}
 	}
 	if p.instance.Compiled.IsLeftToKro() {
 		reported := slices.DeleteFunc(a.ObservedVerdict(members).Reasons, func(o assess.Obstacle) bool { return o.Message == "" })

@@ -37,6 +37,9 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 			Type: api.EventConflict, Reason: "NoInstance", Object: object.Ref(r.Live), Message: "not deleted: nothing shows that it is the instance of a graph",
 		}}}, assess.Blocked
 	}
+	if p.instance.WhyUnsupported() != "" && !object.IsDeleting(r.Live) {
+		return outcome{obstacles: assess.Obstacles{notDeletable(p.instance)}}, assess.Blocked
+	}
 	p.instance.PlanDeletion, p.instance.Orphans = true, orphans && r.PlanDeletion
 	kroMayTearDown := r.Snapshot.KroDoubt != "" && p.instance.Compiled.Definition.KroHasServed(r.Live.GetLabels())
 	if (p.grant.KroTearsDown || kroMayTearDown) && !object.IsDeleting(r.Live) {
@@ -52,6 +55,14 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	}
 	r.Memory.deletion = deletionMemory{last: r.Live}
 	return p.deleteAndTearDown(ctx), assess.TearingDown
+}
+
+// notDeletable is the obstacle for an instance of which this plugin cannot tell what a teardown deletes, and what must stay.
+func notDeletable(in assess.Instance) assess.Obstacle {
+	return assess.Obstacle{
+		Type: api.EventConflict, Reason: assess.ReasonNewer, Object: object.Ref(in.Object),
+		Message: "not deleted, as " + in.WhyUnsupported() + "; use kubectl delete",
+	}
 }
 
 // deleteAndTearDown deletes an instance that has the finalizer before its children, which stops other reconcilers from recreating

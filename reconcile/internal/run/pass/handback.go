@@ -94,6 +94,9 @@ func (h *handBack) try(ctx context.Context) error {
 
 	_, inForce := loan.InForce(live)
 	if inForce {
+		if !h.grant.Force && restorer.wouldDeletePending(ctx) {
+			return errEditPending
+		}
 		if err := restorer.restore(ctx); err != nil {
 			return err
 		}
@@ -140,6 +143,9 @@ func (r *restorer) endingEvent() *api.Event {
 	}
 	return event
 }
+
+var errEditPending = errors.New("not handed back: kro has not put the latest edit of the ResourceGraphDefinition in force, and that may declare " +
+	"what the draft has added; try again when kro runs, or delete the additions with reconcile --hand-back --force")
 
 // errUnsettled means that another attempt at a hand-back may get further.
 var errUnsettled = errors.New("the definition in force could not be restored")

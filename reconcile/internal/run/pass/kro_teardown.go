@@ -29,6 +29,9 @@ func (p *pass) checkKroKeeps(ctx context.Context) (out outcome, isSafe bool) {
 
 // lostToKro returns an obstacle for each object that kro's teardown would delete and ours would keep, in nested instances too.
 func (p *pass) lostToKro(ctx context.Context, in assess.Instance, depth int) (lost assess.Obstacles) {
+	if in.WhyUnsupported() != "" {
+		return assess.Obstacles{notDeletable(in)}
+	}
 	in.PlanDeletion = true
 	due := in.Assess(ctx, assess.ForLiveObjects(assess.Fresh, 0))
 	removal := due.Removal(ctx, assess.Cached)

@@ -76,6 +76,11 @@ func (r *restorer) current() assess.Instance {
 	return r.instance
 }
 
+// wouldDeletePending reports whether undoing the draft would delete an object, although the draft may have been merged.
+func (r *restorer) wouldDeletePending(ctx context.Context) bool {
+	return r.instance.Compiled.Definition.IsAboutToChange() && !object.IsDeleting(r.writer.latest) && len(r.current().DraftLeftovers(ctx).Members) > 0
+}
+
 // restore undoes the draft while the instance is still suspended. An error means that it must stay so.
 func (r *restorer) restore(ctx context.Context) error {
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)

@@ -125,6 +125,7 @@ func (s *Scheduler) openFeed(rgd *definition.Compiled, running *feed) *feed {
 			post(func() {
 				if event.Object != nil {
 					s.instanceChanged(event, false)
+					s.tellSteeringOfEdit(event)
 					return
 				}
 				f.listed = false

@@ -1,11 +1,14 @@
 package schedule
 
 import (
+	"reflect"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/snapshot"
+	"github.com/kubectl-rgd/kubectl-rgd/watch"
 )
 
 // A Steering lets a caller decide when a run takes on each of the selected instances, and learn how they fare. Its functions
@@ -15,6 +18,8 @@ type Steering struct {
 	Admissions <-chan []object.Key
 	// Passed is called after each pass that reaches a verdict. Live is nil if the instance no longer exists.
 	Passed func(key object.Key, live *unstructured.Unstructured, verdict assess.Verdict)
+	// Edited is called when an instance is created or edited, and when its conditions change, whether or not the run has taken it on.
+	Edited func()
 	// Switched is called with each snapshot.
 	Switched func(*snapshot.Snapshot)
 	// Connected is called when the connection to the API server is lost, and when it is back.
@@ -41,6 +46,17 @@ func (s *Scheduler) followAdmissions(done <-chan struct{}) {
 // selects reports whether a live instance is in scope now.
 func (s *Scheduler) selects(instance *unstructured.Unstructured) bool {
 	return s.snapshot.Selection.Selects(instance) && (s.config.Steering == nil || s.admitted.Has(object.KeyOf(instance)))
+}
+
+// tellSteeringOfEdit reports a watch event that creates an instance or changes its spec or its conditions, if the run is steered.
+func (s *Scheduler) tellSteeringOfEdit(event watch.Event) {
+	if s.config.Steering == nil {
+		return
+	}
+	if old, now := event.Old, event.Object; old == nil || old.GetGeneration() != now.GetGeneration() ||
+		!reflect.DeepEqual(object.ConditionEntries(old.Object), object.ConditionEntries(now.Object)) {
+		s.config.Steering.Edited()
+	}
 }
 
 // tellSteering reports a verdict, if the run is steered.

@@ -42,7 +42,7 @@ func (in *workspace) describe(ctx context.Context, rgd *definition.Compiled, ser
 	}
 	header := rgd.Definition.Header
 	described := &api.InstanceAPI{Graph: rgd.Name(), APIVersion: header.GVK.GroupVersion().String(), Kind: header.GVK.Kind, Namespaced: header.Namespaced}
-	if rgd.Graph != nil && !in.opts.ShowSecrets {
+	if !in.opts.ShowSecrets {
 		secret := assess.SecretFields(rgd)
 		served, described.Hidden = crd.WithoutLiterals(served, func(l crd.Literal) bool { return secret.Overlaps(l.Field) })
 	}

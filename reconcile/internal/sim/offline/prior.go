@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
@@ -97,6 +98,14 @@ func (p *PriorState) loadEarlier(ctx context.Context, documents, substitutes []a
 			substitutes = slices.DeleteFunc(slices.Clone(substitutes), isUnusable)
 			return p.loadEarlier(ctx, input.WithNeeds(slices.DeleteFunc(documents, isUnusable), substitutes), substitutes)
 		}
+	}
+	// The earlier definitions have run, so the cluster's kro has all of their features.
+	oldest := dialect.FirstThat(func(kro *dialect.Dialect) bool {
+		return !slices.ContainsFunc(before.chosen, func(rgd *definition.Compiled) bool { return !rgd.IsKnownTo(kro) })
+	})
+	if requested, _ := dialect.Named(p.opts.KroVersion); requested == nil && oldest != dialect.Default {
+		p.opts.KroVersion = oldest.Name
+		return p.loadEarlier(ctx, documents, substitutes)
 	}
 	p.BaseMistakes = api.Mistakes(before.set.DocumentDiagnostics())
 	return before, nil
