@@ -116,6 +116,7 @@ func writes() []write {
 		{pod(`name: a, image: a, volumeMounts: [` + mount + `]`), "", "[spec.containers[0].volumeMounts[0].name: must name one of the volumes]"},
 		{pod(`name: a, image: a, env: [{name: A, valueFrom: {configMapKeyRef: {name: App_Settings, key: a}}}]`), "", "[spec.containers[0].env[0].valueFrom.configMapKeyRef.name: must be at most 253"},
 		{cronJob("0 0 3 * * *"), "", "[spec.schedule: must be a cron schedule of five fields"},
+		{pod(`name: a, image: "a "`), "", "[spec.containers[0].image: must be free of spaces"},
 		{cronJob("TZ=UTC"), "", "[spec.schedule: cannot name a time zone"},
 		{cronJob("*/5 1-3 ? JAN mon"), "", accepted},
 		{of("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {minReplicas: 0, maxReplicas: 3, "+scales+"}")(), "", "[spec.minReplicas: must be at least 1]"},

@@ -16,7 +16,10 @@ func networkRules() map[string]rule {
 		"core.v1.Service": hasSpec,
 		"core.v1.ServiceSpec": {nil, fields{"selector": checkLabels, "ports": distinctNames, "externalIPs": each(ipAddress.value)},
 			all(checkService, when("type", is("ExternalName"), all(requires("externalName"), inField("externalName", externalName.value))))},
-		"core.v1.ServicePort": {need("port"), fields{"name": dnsLabel.value, "port targetPort": checkPort}, nil},
+		"core.v1.ServicePort":     {need("port"), fields{"name": dnsLabel.value, "port targetPort": checkPort}, nil},
+		"core.v1.EndpointSubset":  {crossField: atLeastOne("addresses", "notReadyAddresses")},
+		"core.v1.EndpointAddress": {need("ip"), fields{"ip": ipAddress.value}, nil},
+		"core.v1.EndpointPort":    {need("port"), fields{"name": dnsLabel.value, "port": checkPort}, nil},
 
 		"networking.v1.Ingress":               hasSpec,
 		"networking.v1.IngressSpec":           {nil, fields{"ingressClassName": subdomain.value}, atLeastOne("rules", "defaultBackend")},

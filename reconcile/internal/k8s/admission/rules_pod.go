@@ -2,6 +2,7 @@ package admission
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
@@ -9,7 +10,7 @@ import (
 func podRules() map[string]rule {
 	weight := fields{"weight": between(1, 100)}
 	return map[string]rule{
-		"core.v1.Pod":             {need("spec"), nil, func(c *checker, pod cursor) { checkMounts(c, pod.at("spec"), cursor{}) }},
+		"core.v1.Pod":             {need("spec"), fields{"spec": checkBarePod}, nil},
 		"core.v1.PodTemplateSpec": hasSpec,
 		"core.v1.PodSpec": {need("containers"), fields{
 			"serviceAccountName nodeName priorityClassName runtimeClassName": subdomain.value, "hostname subdomain": dnsLabel.value,
@@ -31,6 +32,14 @@ func podRules() map[string]rule {
 
 func containersOf(pod cursor) []cursor {
 	return append(pod.at("initContainers").items(), pod.at("containers").items()...)
+}
+
+// checkBarePod checks the spec of a Pod that is no template. A template's image may have spaces around it, although its Pods are then refused.
+func checkBarePod(c *checker, pod cursor) {
+	checkMounts(c, pod, cursor{})
+	for _, container := range containersOf(pod) {
+		satisfying(func(image string) bool { return image == strings.TrimSpace(image) }, "free of spaces at each end").value(c, container.at("image"))
+	}
 }
 
 func checkContainerNames(c *checker, pod cursor) {

@@ -31,6 +31,8 @@ func workloadRules() map[string]rule {
 		"apps.v1.StatefulSetSpec":                  {workload.required, fields{"replicas minReadySeconds": notNegative, "serviceName": dnsLabel.value}, checkWorkload},
 		"apps.v1.StatefulSetUpdateStrategy":        {crossField: replaces("OnDelete")},
 		"apps.v1.RollingUpdateStatefulSetStrategy": {fields: fields{"partition": notNegative}},
+		"core.v1.ReplicationController":            hasSpec,
+		"core.v1.ReplicationControllerSpec":        {need("template"), counts, all(selectsOwnPods("selector"), podTemplate("Always"))},
 
 		"batch.v1.Job": hasSpec,
 		"batch.v1.JobSpec": {need("template"), fields{"parallelism completions backoffLimit activeDeadlineSeconds ttlSecondsAfterFinished": notNegative},
@@ -57,20 +59,29 @@ func workloadRules() map[string]rule {
 	}
 }
 
-func checkWorkload(c *checker, spec cursor) {
-	labels, selector := spec.at("template.metadata.labels"), spec.at("selector")
-	if !field.HasUnknown(spec.at("template.metadata").value) && spec.at("template.spec").value != nil {
+// selectsOwnPods returns a check that the Pod template in a workload's spec has the labels in one of its fields.
+func selectsOwnPods(name string) check {
+	return func(c *checker, spec cursor) {
+		if field.HasUnknown(spec.at("template.metadata").value) || spec.at("template.spec").value == nil {
+			return
+		}
+		labels := spec.at("template.metadata.labels")
 		have, _ := labels.value.(object)
-		if slices.ContainsFunc(selector.at("matchLabels").entries(), func(want cursor) bool {
-			return want.value != field.Unknown && want.value != nil && (cursor{value: have[want.key()]}.scalar() != want.scalar() || have[want.key()] == nil)
+		if slices.ContainsFunc(spec.at(name).entries(), func(want cursor) bool {
+			value, isText := want.value.(string)
+			return isText && value != field.Unknown && have[want.key()] != value
 		}) {
 			c.refuse(labels, "must have all the labels of spec.selector")
 		}
 	}
+}
+
+func checkWorkload(c *checker, spec cursor) {
+	selector := spec.at("selector")
 	if selector.isSet() && !field.HasUnknown(selector.value) && len(selector.at("matchLabels").entries()) == 0 && selector.at("matchExpressions").isUnset() {
 		c.refuse(selector, "cannot be empty")
 	}
-	all(podTemplate("Always"), forbids("in Pods that are restarted", "template.spec.activeDeadlineSeconds"))(c, spec)
+	all(selectsOwnPods("selector.matchLabels"), podTemplate("Always"), forbids("in Pods that are restarted", "template.spec.activeDeadlineSeconds"))(c, spec)
 }
 
 // podTemplate returns a check for the restart policy and the volume mounts of the Pod template in a workload's spec.

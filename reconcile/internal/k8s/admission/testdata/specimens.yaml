@@ -342,3 +342,18 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: specimen}
 webhooks: [{name: a.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {name: a, namespace: a}}}]
+---
+apiVersion: v1
+kind: ReplicationController
+metadata: {name: specimen}
+spec:
+  replicas: 1
+  selector: {app: a}
+  template:
+    metadata: {labels: {app: a}}
+    spec: {containers: [{name: a, image: a}]}
+---
+apiVersion: v1
+kind: Endpoints
+metadata: {name: specimen}
+subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{name: a, port: 80}]}]
