@@ -61,7 +61,7 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	var found []api.Diagnostic
 	options.Warn, v.files.Warn = nil, func(d api.Diagnostic) { found = append(found, d) }
 	var patched []string
-	v.files.HasAllGraphs, v.files.OnPatches = true, func(folder string) { patched = append(patched, folder) }
+	v.files.HasAllGraphs, v.files.ByFolder, v.files.OnPatches = true, true, func(folder string) { patched = append(patched, folder) }
 	if v.files.Recursive { // a whole repository is checked file by file
 		v.files.OnKustomization = load.Ignore
 	}
@@ -82,7 +82,7 @@ func (v *validateFlags) execute(cmd *cobra.Command, args []string) error {
 	}
 	findings.Diagnostics = append(found, findings.Diagnostics...)
 	if len(patched) > 0 {
-		findings.Unchecked = append(findings.Unchecked, "what the patches in "+strings.Join(patched, ", ")+" change; to check that, build each folder with -k")
+		findings.Unchecked = append(findings.Unchecked, "the patches of these kustomizations, which only -k applies: "+strings.Join(patched, ", "))
 	}
 	if !isInvalid {
 		result := view.NewValidation(findings, v.strict, versions...)

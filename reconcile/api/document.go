@@ -19,7 +19,8 @@ type Document struct {
 	// Folder is the absolute path of the folder that has the document's file or kustomization, or is empty.
 	Folder string
 	// Found is set if the user has named only a folder, and not the file. Such a document may have nothing to do with kro.
-	Found bool
+	// InSubfolder is set if the file is not even directly in that folder.
+	Found, InSubfolder bool
 }
 
 // A Position is a place in a file. Line and Column count from 1, in characters, and are 0 if unknown.

@@ -18,11 +18,11 @@ const stdinPath = "-"
 // A file is the raw content of one input.
 type file struct {
 	name string
-	// key identifies the file, whichever path has led to it. folder is as in [api.Document].
-	key, folder string
-	data        []byte
+	// real identifies the file, whichever path has led to it. folder is as in [api.Document].
+	real, folder string
+	data         []byte
 	// explicit is true if the user named the file. A file that was found in a folder need not hold Kubernetes objects.
-	explicit bool
+	explicit, inSubfolder bool
 	// sieve chooses among the documents of a file. If it is nil, all are required.
 	sieve sieve
 }
@@ -42,11 +42,13 @@ type collector struct {
 	// observe is called for each file or folder before it is read.
 	observe func(path string, folder bool)
 	budget  budget
-	seen    map[string]int // maps a file's key to its index in files
-	// patches maps the key of each kustomize patch to the folder of its kustomization.
+	seen    map[string]int // maps the key of a file to its index in files
+	// patches maps the real path of each kustomize patch to the folder of its kustomization.
 	patches map[string]string
 	// root is the path of the input that is being read.
 	root string
+	// isInLink is set while a folder is read through a symbolic link.
+	isInLink bool
 	// unread holds the files and folders that could not be opened.
 	unread []api.Diagnostic
 }
@@ -97,7 +99,10 @@ func (c *collector) path(ctx context.Context, path string) error {
 	case err == nil && !info.Mode().IsRegular():
 		return c.stream(ctx, path)
 	}
-	return c.file(path, true)
+	if f, isNew := c.read(path, true); isNew {
+		return c.add(f)
+	}
+	return nil
 }
 
 func (c *collector) folder(path string) error {
@@ -112,66 +117,91 @@ func (c *collector) folder(path string) error {
 		return nil
 	}
 	c.notePatches(path, entries)
+	// A manifest that is neither an RGD, an instance nor a CRD can only stand in for a live object, and only beside its instance or RGD.
+	var standIns []string
+	isBesideOurs := path == c.root
 	for _, entry := range entries {
-		child := filepath.Join(path, entry.Name())
-		switch {
-		case c.in.excludes(child, c.root):
-		case entry.IsDir():
-			if c.in.Recursive && !isHidden(child) {
-				err = c.folder(child)
-			}
+		switch child := filepath.Join(path, entry.Name()); {
+		case isHidden(child) || c.in.excludes(child, c.root):
+		case entry.IsDir() && c.in.Recursive:
+			err = c.folder(child)
+		case entry.Type() == fs.ModeSymlink && isFolder(child) && c.in.Recursive:
+			err = c.linkedFolder(child)
 		case isManifest(child) && !isSpecial(child):
-			err = c.file(child, false)
+			f, level := c.sift(child)
+			if isBesideOurs = isBesideOurs || level == required; level == standIn {
+				standIns = append(standIns, child)
+			} else if level != unrelated {
+				err = c.add(f)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	for i := 0; i < len(standIns) && isBesideOurs && err == nil; i++ {
+		if f, level := c.sift(standIns[i]); level != unrelated {
+			err = c.add(f)
+		}
+	}
+	return err
 }
 
-func (c *collector) file(path string, explicit bool) error {
+// linkedFolder follows a link for the commands that only check files. The others read a folder as kubectl does, without its links.
+// It follows no link within a linked folder, and none to a folder above it, so that it always ends.
+func (c *collector) linkedFolder(path string) error {
+	if !c.in.HasAllGraphs && !c.in.Tests || c.isInLink || isWithin(realPath(filepath.Dir(path)), realPath(path)) {
+		return nil
+	}
+	c.isInLink = true
+	defer func() { c.isInLink = false }()
+	return c.folder(path)
+}
+
+// read returns a file, or false if it cannot be read or has been added already.
+func (c *collector) read(path string, explicit bool) (file, bool) {
 	c.observe(path, false)
-	key := realPath(path)
-	if i, ok := c.seen[key]; ok {
+	f := file{name: c.in.nameOf(path), real: realPath(path), folder: filepath.Dir(absolutePath(path)), explicit: explicit}
+	if i, isSeen := c.seen[c.keyOf(f)]; isSeen {
 		if explicit {
 			c.files[i].explicit, c.files[i].sieve = true, nil
 		}
-		return nil
+		return f, false
 	}
-	data, err := readFile(path, c.budget.limit)
-	if err != nil {
+	var err error
+	if f.data, err = readFile(path, c.budget.limit); err != nil {
 		c.unread = append(c.unread, *unreadable(c.in.checkout.describe(path), err))
-		return nil
 	}
-	f := file{name: c.in.nameOf(path), key: key, folder: filepath.Dir(absolutePath(path)), data: data, explicit: explicit}
-	if !explicit && !c.wants(path, &f) {
-		return nil
-	}
-	return c.add(f)
+	return f, err == nil
 }
 
-// wants reports whether to parse a file that was found in a folder, and sets its sieve.
-func (c *collector) wants(path string, f *file) bool {
+// sift reads a file that was found in a folder, and says how much it matters.
+func (c *collector) sift(path string) (file, interest) {
+	f, isNew := c.read(path, false)
 	text := searchable(f.data)
-	if len(f.data) > c.budget.limit && !c.in.Tests { // its end has not been read, and may hold anything that its beginning does
-		return mentionsObject(text)
+	f.inSubfolder = filepath.Dir(path) != filepath.Clean(c.root)
+	switch {
+	case !isNew:
+		return f, unrelated
+	case len(f.data) > c.budget.limit && !c.in.Tests: // its end has not been read, and may hold any kind
+		return f, requiredIf(kindMention.MatchString(text) && apiVersionMention.MatchString(text))
 	}
-	if c.sieve.interestIn(f.name, text) == unrelated {
-		return false
+	level := c.sieve.interestIn(f.name, text)
+	if level == unrelated {
+		return f, level
 	}
 	mayBeOurs := c.sieve.mayHoldGraphOrInstance(text)
 	if chart, isTemplate := chartOf(path); isTemplate && strings.Contains(text, "{{") {
 		if name := c.in.nameOf(chart); mayBeOurs && !slices.Contains(c.charts, name) {
 			c.charts = append(c.charts, name)
 		}
-		return false
+		return f, unrelated
 	}
 	// kubectl rejects a whole file for one broken document, so a file with an RGD or an instance must parse as a whole.
 	if _, isNarrow := c.sieve.(forGraphs); isNarrow && !mayBeOurs {
-		f.sieve = c.sieve
+		f.sieve, level = c.sieve, min(level, useful)
 	}
-	return true
+	return f, level
 }
 
 func (c *collector) stream(ctx context.Context, path string) error {
@@ -189,14 +219,21 @@ func (c *collector) stream(ctx context.Context, path string) error {
 		}
 		c.in.streams[path] = data
 	}
-	return c.add(file{name: displayName(path), key: path, data: data, explicit: true})
+	return c.add(file{name: displayName(path), real: path, data: data, explicit: true})
+}
+
+func (c *collector) keyOf(f file) string {
+	if c.in.ByFolder && f.folder != "" {
+		return f.folder + "\x00" + f.real
+	}
+	return f.real
 }
 
 func (c *collector) add(f file) error {
 	if !c.budget.spend(len(f.data)) {
 		return invalid(c.budget.exceeded(api.Position{File: f.name}, "the input is larger than"))
 	}
-	c.seen[f.key] = len(c.files)
+	c.seen[c.keyOf(f)] = len(c.files)
 	c.files = append(c.files, f)
 	return nil
 }

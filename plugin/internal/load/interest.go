@@ -21,6 +21,8 @@ type interest int
 const (
 	// unrelated text is not parsed.
 	unrelated interest = iota
+	// standIn text is useful beside an RGD or an instance, and otherwise unrelated.
+	standIn
 	// useful text is used if it parses, and is otherwise passed over in silence.
 	useful
 	// required text must parse.
@@ -51,15 +53,17 @@ func mentioned(pattern *regexp.Regexp, text string) (words []string) {
 	return words
 }
 
-func mentionsDefinition(text string) bool {
-	return slices.Contains(mentioned(kindMention, text), "ResourceGraphDefinition")
-}
+const rgdKind = "ResourceGraphDefinition"
+
+func mentionsDefinition(text string) bool { return strings.Contains(text, rgdKind) }
 
 func mentionsObject(text string) bool {
 	return kindMention.MatchString(text) || apiVersionMention.MatchString(text)
 }
 
-func mentionsKro(text string) bool { return kroMention.MatchString(text) || mentionsDefinition(text) }
+func mentionsKro(text string) bool {
+	return kroMention.MatchString(text) || slices.Contains(mentioned(kindMention, text), rgdKind)
+}
 
 func requiredIf(condition bool) interest {
 	if condition {
@@ -136,8 +140,10 @@ func (s forGraphs) interestIn(_, text string) interest {
 	switch {
 	case s.mayHoldGraphOrInstance(text), isUsed && slices.Contains(kinds, crdKind):
 		return required
-	case isUsed:
+	case s.defined.HasAny(kinds...): // it may be an instance with a misspelt group
 		return useful
+	case isUsed:
+		return standIn
 	}
 	return unrelated
 }

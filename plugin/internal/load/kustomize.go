@@ -63,7 +63,7 @@ func (c *collector) kustomization(ctx context.Context, folder string) error {
 		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build it: "+c.in.checkout.describe(withoutValues(err.Error())), ""))
 		return nil
 	}
-	return c.add(file{name: name + " (built)", key: realPath(folder), folder: absolutePath(folder), data: built, explicit: true})
+	return c.add(file{name: name + " (built)", real: realPath(folder), folder: absolutePath(folder), data: built, explicit: true})
 }
 
 // withoutValues cuts an error of kustomize where it would begin to quote a generator's literals or files, which may be secrets.

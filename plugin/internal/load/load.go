@@ -39,6 +39,8 @@ type Input struct {
 	Exclude []string
 	// HasAllGraphs says that no RGD comes from a cluster. Only what the input's RGDs define or use is then read from a folder.
 	HasAllGraphs bool
+	// ByFolder reads a file again for each folder that has a link to it.
+	ByFolder bool
 	// Kustomizations holds the folders to build with kustomize.
 	Kustomizations []string
 	// OnKustomization says what happens if a folder that is read through Paths has a kustomization.

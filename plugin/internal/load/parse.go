@@ -43,12 +43,12 @@ func (p *parser) file(f file) {
 		if p.unlisted > unlisted+maxProblems {
 			return
 		}
-		switch o := (origin{folder: f.folder, found: !f.explicit}); f.interestIn(s.text) {
+		switch o := (origin{folder: f.folder, found: !f.explicit, inSubfolder: !f.explicit && f.inSubfolder}); f.interestIn(s.text) {
 		case required:
 			if problem := p.document(s, o); problem != nil {
 				p.report(problem)
 			}
-		case useful:
+		case standIn, useful:
 			o.isQuiet = true
 			p.document(s, o)
 		case unrelated:
@@ -128,13 +128,13 @@ func (s *source) value() (any, error) {
 type origin struct {
 	index  func() *index
 	prefix []string
-	// folder and found are as in [api.Document]. isQuiet is set if nothing is said about the document's flaws.
-	folder         string
-	found, isQuiet bool
+	// folder, found and inSubfolder are as in [api.Document]. isQuiet is set if nothing is said about the document's flaws.
+	folder                      string
+	found, inSubfolder, isQuiet bool
 }
 
 func (o origin) document(object *unstructured.Unstructured) api.Document {
-	return api.Document{Object: object, Locate: o.locate, Folder: o.folder, Found: o.found}
+	return api.Document{Object: object, Locate: o.locate, Folder: o.folder, Found: o.found, InSubfolder: o.inSubfolder}
 }
 
 func (o origin) locate(path []string, offset int) api.Position {

@@ -28,7 +28,7 @@ func (in *Input) excludes(path, root string) bool {
 	return slices.ContainsFunc(in.Exclude, func(pattern string) bool {
 		names := []string{belowRoot, fromHere, absolute}
 		if pattern = strings.TrimSuffix(filepath.ToSlash(pattern), "/"); !strings.Contains(pattern, "/") {
-			pattern, names = "**/"+pattern, slices.DeleteFunc([]string{belowRoot, fromHere, filepath.Base(path)}, func(name string) bool { return name == "." || !filepath.IsLocal(name) })
+			pattern, names = "**/"+pattern, slices.DeleteFunc([]string{belowRoot, fromHere, filepath.Base(absolute)}, func(name string) bool { return name == "." || !filepath.IsLocal(name) })
 		}
 		return slices.ContainsFunc(names, func(name string) bool {
 			return doublestar.MatchUnvalidated(strings.TrimPrefix(pattern, "./")+"/**", filepath.ToSlash(name))
@@ -78,7 +78,8 @@ func (c *collector) notePatches(folder string, entries []os.DirEntry) {
 		}
 		for _, patch := range append(k.Patches, k.PatchesJson6902...) { //nolint:staticcheck // as above
 			c.patches[realPath(filepath.Join(folder, patch.Path))] = folder
-			if patch.Target != nil && c.sieve.mayHoldGraphOrInstance("kind: "+patch.Target.Kind) || c.sieve.mayHoldGraphOrInstance(patch.Patch) {
+			mayTargetOurs := patch.Target != nil && (patch.Target.Kind == "" || c.sieve.mayHoldGraphOrInstance("kind: "+patch.Target.Kind))
+			if mayTargetOurs && !c.in.Tests || c.sieve.mayHoldGraphOrInstance(patch.Patch) {
 				c.notePatched(folder)
 			}
 		}
@@ -94,7 +95,7 @@ func (c *collector) notePatched(folder string) {
 // dropPatches removes the patches from the files that were found in folders. It must wait until all kustomizations have been seen.
 func (c *collector) dropPatches() {
 	c.files = slices.DeleteFunc(c.files, func(f file) bool {
-		folder, isPatch := c.patches[f.key]
+		folder, isPatch := c.patches[f.real]
 		if isPatch && !f.explicit && c.sieve.mayHoldGraphOrInstance(searchable(f.data)) {
 			c.notePatched(folder)
 		}

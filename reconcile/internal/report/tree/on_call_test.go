@@ -141,7 +141,9 @@ func TestNamedInstancesListOnlyTheirOwnChildren(t *testing.T) {
 	s.CreateInstances("Note", "n", 3)
 	s.ReconcileOnce(0)
 	s.Patch("ConfigMap/n1-page", `metadata: {labels: {kro.run/instance-kind: null}}`)
-	requests := s.RequestsDuring(func() { s.Exits(0, "tree", "-f", "graph.yaml", "note/n1", "note/n2").WantStdout("ConfigMap/n1-page", "ConfigMap/n2-page") })
+	requests := s.RequestsDuring(func() {
+		s.Exits(0, "tree", "-f", "graph.yaml", "note/n1", "note/n2").WantStdout("ConfigMap/n1-page", "ConfigMap/n2-page")
+	})
 	reads := harness.Filter(requests, func(r cluster.Request) bool { return r.Resource == "configmaps" })
 	if len(reads) != 1 || strings.Count(reads[0].URI, "applyset-") != 2 {
 		t.Errorf("want one list of the members of two ApplySets, got %v", reads)

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
@@ -69,7 +70,10 @@ func (t orderTracer) call(call ast.CallExpr, locals map[string]Disorder) (d Diso
 	if call.IsMemberFunction() {
 		args = append([]ast.Expr{call.Target()}, args...)
 	}
-	if call.FunctionName() == sortByFunction { // its other argument holds the keys, in the same order as the list
+	if call.FunctionName() == sortByFunction { // its other argument holds the keys to sort by, in the same order as the list
+		if looksUpItem(args[1].AsComprehension()) { // items with equal values keep the map's order
+			return t.trace(args[0], locals)
+		}
 		args = args[:1]
 	}
 	for _, arg := range args {
@@ -101,6 +105,14 @@ func (t orderTracer) call(call ast.CallExpr, locals map[string]Disorder) (d Diso
 
 // sortByFunction is what the macro sortBy expands to.
 const sortByFunction = "@sortByAssociatedKeys"
+
+// looksUpItem reports whether a loop is map(k, m[k]).
+func looksUpItem(loop ast.ComprehensionExpr) bool {
+	step := loop.LoopStep().AsCall().Args()
+	return len(step) == 2 && slices.ContainsFunc(step[1].AsList().Elements(), func(item ast.Expr) bool {
+		return isIndex(item) && item.AsCall().Args()[1].AsIdent() == loop.IterVar()
+	})
+}
 
 func isEmptyList(node ast.Expr) bool { return node.Kind() == ast.ListKind && node.AsList().Size() == 0 }
 

@@ -52,7 +52,7 @@ type Problem struct {
 	Message, Hint string
 	// Lacking is set if the problem is an unknown field. It lists the kinds whose schema may be missing that field.
 	Lacking []schema.GroupVersionKind
-	// Schemaless is set if the problem is that this kind has no schema.
+	// Schemaless is set if the problem is that this kind has no schema, or is no longer served.
 	Schemaless schema.GroupVersionKind
 	// KroVersions is set if only those versions have the problem. Refused is set if they would reject the definition.
 	KroVersions []*dialect.Dialect
@@ -210,13 +210,23 @@ func (n *Node) PathOf(at field.Path) field.Path {
 // HasExpressions reports whether the node's template has any.
 func (n *Node) HasExpressions() bool { return len(n.body.slots) > 0 }
 
-// InstanceReads returns the fields of the instance that the node's template, forEach and includeWhen name.
-func (n *Node) InstanceReads() (paths []field.Path) {
-	slots := slices.Clone(n.body.slots)
+// MayBeUnordered reports whether the compiler has warned that a value in the node comes in the order of a map.
+func (n *Node) MayBeUnordered() bool {
+	return slices.ContainsFunc(n.inputSlots(), func(s slot) bool { return s.expression.Disorder.Exists() })
+}
+
+// inputSlots returns the expressions of the node's template, forEach and includeWhen.
+func (n *Node) inputSlots() []slot {
+	slots := slices.Concat(n.body.slots, n.includeWhen)
 	for _, it := range n.iterators {
 		slots = append(slots, it.list)
 	}
-	for _, s := range slices.Concat(slots, n.includeWhen) {
+	return slots
+}
+
+// InstanceReads returns the fields of the instance that the node's template, forEach and includeWhen name.
+func (n *Node) InstanceReads() (paths []field.Path) {
+	for _, s := range n.inputSlots() {
 		for _, read := range s.expression.Reads {
 			if read.Variable == instanceVariable {
 				paths = append(paths, read.Path)

@@ -100,7 +100,8 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 	}
 	switch served, isGone := kinds.Successor(gvk); {
 	case ok && isGone && (n.Kind.Builtin || n.Kind.Schema == nil):
-		c.warning(at.Key("apiVersion"), "Kubernetes does not serve %s in %s", gvk.Kind, gvk.GroupVersion()).Hint = "write apiVersion: " + served.String()
+		p := c.warning(at.Key("apiVersion"), "Kubernetes does not serve %s in %s", gvk.Kind, gvk.GroupVersion())
+		p.Hint, p.Schemaless = "write apiVersion: "+served.String(), gvk
 	case ok && n.Kind.Schema == nil:
 		p := c.warning(at.Key("kind"), "no schema for %s %s: its fields are not checked", gvk.GroupVersion(), gvk.Kind)
 		p.Hint, p.Schemaless = kindHint(gvk), gvk

@@ -33,8 +33,12 @@ func ByCluster(documents []api.Document, namespace string) (clusters [][]api.Doc
 		}
 		groups[i].add(wanted)
 	}
-	for _, e := range r.entries {
-		if !slices.ContainsFunc(groups, func(c *cluster) bool { return c.members.Has(e) }) {
+	placed := sets.New[*entry]()
+	for _, c := range groups {
+		maps.Copy(placed, c.members)
+	}
+	for _, e := range r.entries { // Load reports what no RGD needs, such as an instance without one
+		if !placed.Has(e) && (!e.doc.InSubfolder || !r.used.Has(groupKindOf(e.doc))) {
 			r.place(groups[0], e)
 		}
 	}
@@ -63,6 +67,16 @@ type repository struct {
 	byClaim map[string][]*entry
 	// rgds and crds are keyed by the kind that they define, and objects by their own kind.
 	rgds, crds, objects map[schema.GroupKind][]*entry
+	// standIns holds the objects that are not instances. One that was found in a subfolder is only for the
+	// RGDs and instances there. The others have the folder "", and are for all.
+	standIns map[kindInFolder][]*entry
+	// used holds the kinds that the RGDs use, other than RGDs and CRDs.
+	used sets.Set[schema.GroupKind]
+}
+
+type kindInFolder struct {
+	kind   schema.GroupKind
+	folder string
 }
 
 func newRepository(documents []api.Document, namespace string) *repository {
@@ -92,7 +106,23 @@ func newRepository(documents []api.Document, namespace string) *repository {
 			r.byClaim[claim] = append(r.byClaim[claim], e)
 		}
 	}
+	r.findStandIns()
 	return r
+}
+
+func (r *repository) findStandIns() {
+	r.standIns, r.used = map[kindInFolder][]*entry{}, sets.New[schema.GroupKind]()
+	for _, e := range r.entries {
+		if e.rgd != nil {
+			r.used.Insert(slices.Concat(e.rgd.Header.Templates, e.rgd.Header.RefersTo)...).Delete(definition.RGDKind.GroupKind(), definition.CRDKind.GroupKind())
+		}
+		if at := (kindInFolder{kind: groupKindOf(e.doc)}); r.objects[at.kind] != nil && r.rgds[at.kind] == nil {
+			if e.doc.InSubfolder {
+				at.folder = e.doc.Folder
+			}
+			r.standIns[at] = append(r.standIns[at], e)
+		}
+	}
 }
 
 // pairs returns the least cluster for each RGD, and for the instances of one kind in one folder with each of their nearest RGDs.
@@ -123,7 +153,7 @@ func (r *repository) pairs() (pairs []*cluster) {
 	return pairs
 }
 
-// placeWithNeeds adds an RGD to a cluster, with the RGDs, CRDs and stand-ins of the kinds that it uses that are nearest to a folder.
+// placeWithNeeds adds an RGD to a cluster, with the stand-ins for the kinds that it uses, and the RGDs and CRDs of those that are nearest to a folder.
 func (r *repository) placeWithNeeds(c *cluster, e *entry, folder string) {
 	if !r.place(c, e) {
 		return
@@ -136,9 +166,9 @@ func (r *repository) placeWithNeeds(c *cluster, e *entry, folder string) {
 		for _, crd := range nearest(r.crds[kind], folder) {
 			r.place(c, crd)
 		}
-		for _, standIn := range r.objects[kind] {
-			if versions := r.byClaim[standIn.claims[0]]; versions[0] == standIn && r.rgds[kind] == nil {
-				r.place(c, nearest(versions, folder)[0])
+		for _, from := range []string{folder, e.doc.Folder, ""} {
+			for _, standIn := range r.standIns[kindInFolder{kind, from}] {
+				r.place(c, standIn)
 			}
 		}
 	}
@@ -181,20 +211,24 @@ func (r *repository) collisions() (warnings []api.Diagnostic) {
 	return warnings
 }
 
-// nearest returns the entries whose folders share the most of their path with a folder, and among those the least deep.
+// nearest returns the entries whose folders share the longest path with a folder. Among those it prefers folders with the same
+// names further down, as infra/prod is for apps/prod, and then the least deep.
 func nearest(entries []*entry, folder string) (best []*entry) {
 	if len(entries) < 2 {
 		return entries
 	}
-	from, mostShared, leastDeep := strings.Split(folder, string(filepath.Separator)), -1, 0
+	from := strings.Split(folder, string(filepath.Separator))
+	var bestRank []int
 	for _, e := range entries {
 		to, shared := strings.Split(e.doc.Folder, string(filepath.Separator)), 0
 		for shared < min(len(from), len(to)) && from[shared] == to[shared] {
 			shared++
 		}
-		switch cmp.Or(cmp.Compare(shared, mostShared), cmp.Compare(leastDeep, len(to))) {
+		depth := len(to)
+		namesakes := len(slices.DeleteFunc(to[shared:], func(name string) bool { return !slices.Contains(from[shared:], name) }))
+		switch rank := []int{shared, namesakes, -depth}; slices.Compare(rank, bestRank) {
 		case 1:
-			best, mostShared, leastDeep = []*entry{e}, shared, len(to)
+			best, bestRank = []*entry{e}, rank
 		case 0:
 			best = append(best, e)
 		}

@@ -120,6 +120,11 @@ func (r *review) checkChildren(ctx context.Context, instance assess.Instance, a 
 			for _, v := range violations {
 				r.add(id, v.String(), describeRefusal(instance, a, c, v))
 			}
+			if why := c.WhyKroRewrites(ctx); why != "" && !node.Node.MayBeUnordered() {
+				d := describeRefusal(instance, a, c, crd.Violation{})
+				d.Severity, d.Message = api.SeverityWarning, fmt.Sprintf("%s of %s: %s", c.Ref(), instance.Key(), why)
+				r.add(id, "order", d)
+			}
 			if c.Action == assess.Yield && c.Live == nil {
 				r.add(id, "twin", describeRefusal(instance, a, c, crd.Violation{Path: object.MetadataPath("name"), Message: c.Err.Error()}))
 			} else if len(violations) == 0 {

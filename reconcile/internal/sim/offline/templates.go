@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
@@ -59,7 +60,7 @@ func (r *review) unrenderedNotes() []string {
 	if len(r.untried) == 0 {
 		return nil
 	}
-	return []string{"the values of the expressions in " + strings.Join(r.untried, ", ") + ", for lack of a valid instance in the input"}
+	return []string{"the values of expressions in the graphs that have no valid instance in the input: " + strings.Join(r.untried, ", ")}
 }
 
 // standInFor returns the document that has the kind and the literal name of a node's template, which may only patch it, or nil.
@@ -73,7 +74,8 @@ func (in *workspace) standInFor(node *graph.Node) map[string]any {
 	return nil
 }
 
-// schemaWarnings returns one warning for each kind without a schema. The last one has the command that saves their CRDs.
+// schemaWarnings returns one finding for each kind without a schema, which is a mistake if no cluster can serve the kind.
+// The last one has the command that saves their CRDs.
 func schemaWarnings(workspaces []*workspace) (warnings []api.Diagnostic) {
 	nodes, crds := map[schema.GroupVersionKind]sets.Set[api.Diagnostic]{}, sets.New[string]()
 	for _, in := range workspaces {
@@ -90,10 +92,16 @@ func schemaWarnings(workspaces []*workspace) (warnings []api.Diagnostic) {
 			}
 		}
 	}
-	for _, ofKind := range nodes {
+	for gvk, ofKind := range nodes {
 		all := slices.Collect(maps.Keys(ofKind))
 		api.SortByPosition(all)
-		all[0].Message = phrase.AndMore(all[0].Message, len(all))
+		if len(all) > 1 {
+			all[0].Message += ", here and in " + phrase.Count(len(all)-1, "more node")
+		}
+		// The group of a CRD has a dot, so no CRD can supply a misspelt built-in kind.
+		if _, isGone := kinds.Successor(gvk); isGone || all[0].Hint != "" && !strings.Contains(gvk.Group, ".") {
+			all[0].Severity = api.SeverityError
+		}
 		warnings = append(warnings, all[0])
 	}
 	if api.SortByPosition(warnings); len(crds) > 0 {

@@ -53,7 +53,7 @@ func (r *review) checkInstances(ctx context.Context) {
 		case rgd.Graph == nil:
 			r.leaveOut("the children of " + rgd.Name() + ", as its definition has mistakes")
 		case !rgd.Accepts(doc):
-			r.leaveOut("the children of the instances that are named above")
+			r.leaveOut("the children of the instances that have mistakes")
 		default:
 			if pin, _ := object.PinOf(doc.Object); pin.Number > 0 {
 				r.leaveOut("the revisions that instances are pinned to, which only a cluster has; the given definition stands in")

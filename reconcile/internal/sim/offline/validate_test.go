@@ -26,7 +26,7 @@ func TestValidateLooksAtTheChildren(t *testing.T) {
 	}
 	store := strings.Replace(graphOf("Store", "", widget("size: 1")), "spec: {}", `status: {url: "${widget.status.url}", ready: "${widget.status.ready}"}`, 1)
 	shelved := node("store", "kro.run/v1", "Store", "spec: {}")
-	const fights, untried = "web: warning: scaler scales this Deployment", "unchecked: the values of the expressions in app, for lack of a valid instance"
+	const fights, untried = "web: warning: scaler scales this Deployment", "have no valid instance in the input: app"
 	for _, c := range []struct {
 		name, kro string
 		documents []string
@@ -74,10 +74,14 @@ func TestValidateLooksAtTheChildren(t *testing.T) {
 		{"an unrendered part of an object that exists", "", []string{app(node("pod", "v1", "Pod", "spec: {containers: [{name: a}]}")),
 			"{apiVersion: v1, kind: Pod, metadata: {name: pod}, spec: {containers: [{name: a, image: a}]}}"}, []string{"ignored: Pod/pod matches no node"}},
 
-		{"one warning for a kind without a schema", "", []string{app(widget("size: 1")), graphOf("Other", "", widget("size: 2"))}, []string{"no schema for example.com/v1 Widget: its fields are not checked (and 1 more)"}},
+		{"one warning for a kind without a schema", "", []string{app(widget("size: 1")), graphOf("Other", "", widget("size: 2"))}, []string{"no schema for example.com/v1 Widget: its fields are not checked, here and in 1 more node"}},
 		{"a nested status that reads such a kind", "", []string{store, graphOf("Shelf", "", shelved, page("page", "${store.status.url}"), `{id: late, includeWhen: ["${store.status.ready}"],
-			template: {apiVersion: v1, kind: ConfigMap, metadata: {name: late}}}`)}, []string{"no schema for", "unchecked: the values of the expressions in shelf"}},
+			template: {apiVersion: v1, kind: ConfigMap, metadata: {name: late}}}`)}, []string{"no schema for", "no valid instance in the input: shelf"}},
 		{"a misspelt field of that status", "", []string{store, graphOf("Shelf", "", shelved, page("page", "${store.status.uri}"))}, []string{`has no field "uri"`, "no schema for"}},
+
+		{"a misspelt built-in kind", "", []string{app(node("web", "apps/v1", "Deploymnet", "spec: {}"))}, []string{"web: no schema for apps/v1 Deploymnet"}},
+		{"a version that is gone", "", []string{app(node("budget", "policy/v1beta1", "PodDisruptionBudget", "spec: {}"))}, []string{"budget: Kubernetes does not serve"}},
+		{"a map that only a value shows", "", []string{app(page("page", `${json.unmarshal("{\"a\": 1, \"b\": 2}").map(k, k).join(",")}`)), one}, []string{"warning: ConfigMap/page of default/one"}},
 
 		{"one name for two kinds", "", []string{app(), strings.Replace(graphOf("Other", ""), "name: other", "name: app", 1)}, []string{"two ResourceGraphDefinitions have the name app"}},
 		{"one CRD for two kinds", "", []string{graphOf("WebSite", ""), strings.Replace(graphOf("Website", ""), "name: website", "name: back", 1)}, []string{"need the resource name websites.kro.run"}},
@@ -160,6 +164,7 @@ func TestAnOrderThatComesFromAMapIsWarnedOf(t *testing.T) {
 		`[json.marshal({"a": m.map(k, k)})]`:                           true,
 		`dyn(m).map(k, dyn(m)[k])`:                                     true,
 		`schema.spec.?m.orValue({}).map(k, k)`:                         true,
+		`m.map(k, k).sortBy(k, m[k])`:                                  true,
 		`m.map(k, k).sort()`:                                           false,
 		`m.map(k, k).sort().map(k, m[k])`:                              false,
 		`m.map(k, {"k": k}).sortBy(e, e.k).map(e, e.k)`:                false,
