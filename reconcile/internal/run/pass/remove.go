@@ -173,11 +173,12 @@ func removalEvent(reason string, m assess.Member) api.Event {
 // reportHeld reports the members that are not pruned because the RGD is a draft or provisional. Obstacles report every other hold.
 func (p *pass) reportHeld(wave []assess.Member, held assess.Hold) {
 	message := "not pruned until " + held.Until
-	if held == draftHold && p.grant.Borrower.ForRollout {
+	switch {
+	case held == draftHold && p.grant.Borrower.ForRollout:
 		held, message = assess.Hold{}, "stays until the definition is merged"
-	} else if held == draftHold {
+	case held == draftHold:
 		message = "not pruned, because the definition is a draft; --prune deletes it"
-	} else if !held.IsProvisional() {
+	case !held.IsProvisional():
 		return
 	}
 	for _, m := range wave {
