@@ -40,15 +40,23 @@ func BenchmarkFleet(b *testing.B) {
 
 		for _, kro := range harness.Filter(harness.Peers, harness.Peer.IsAvailable) {
 			a = newFleet(b, fleetSize)
-			a.install(kro.CRDs())
-			a.Kubectl("apply", "-f", must(filepath.Abs(storefront))(b))
-			a.reconciler(results.column("tuned kro "+kro.Version), func() *exec.Cmd {
-				return a.command(kro.Binary(), "--metrics-bind-address=0", "--health-probe-bind-address=0",
-					"--dynamic-controller-concurrent-reconciles=16", "--client-qps=5000", "--client-burst=10000",
-					"--dynamic-controller-rate-limiter-rate-limit=5000", "--dynamic-controller-rate-limiter-burst-limit=10000")
-			})
+			a.installFor(kro)
+			a.reconciler(results.column("tuned kro "+kro.Version), func() *exec.Cmd { return a.tuned(kro) })
 		}
 	})
+}
+
+// installFor stores the graph for a kro.
+func (a *arena) installFor(kro harness.Peer) {
+	a.install(kro.CRDs())
+	a.Kubectl("apply", "-f", must(filepath.Abs(a.graph))(a.T))
+}
+
+// tuned runs a kro with its rate limits lifted.
+func (a *arena) tuned(kro harness.Peer, flags ...string) *exec.Cmd {
+	return a.command(kro.Binary(), append(flags, "--metrics-bind-address=0", "--health-probe-bind-address=0",
+		"--dynamic-controller-concurrent-reconciles=16", "--client-qps=5000", "--client-burst=10000",
+		"--dynamic-controller-rate-limiter-rate-limit=5000", "--dynamic-controller-rate-limiter-burst-limit=10000")...)
 }
 
 // BenchmarkConverge is the first figure of BenchmarkFleet alone, for tuning.
