@@ -33,7 +33,7 @@ spec:
       readyWhen: ["${web.status.availableReplicas == web.spec.replicas}"]
       template: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {app: web}},
         template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}}}
-    - {id: front, template: {apiVersion: v1, kind: Service, metadata: {name: "${web.metadata.name}-front"}}}
+    - {id: front, template: {apiVersion: v1, kind: Service, metadata: {name: "${web.metadata.name}-front"}, spec: {ports: [{port: 80}]}}}
     - {id: note, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {ip: "${front.spec.clusterIP}"}}}
     - {id: queue, readyWhen: ["${queue.status.state == 'ACTIVE'}"], template: {apiVersion: kro.run/v1alpha1, kind: Queue, metadata: {name: q}, spec: {size: 1}}}
 ---
