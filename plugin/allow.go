@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/spf13/cobra"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
 // An allowance is a value of --allow: globs for the kind, in any letter case, and optionally for the namespace and the name.

@@ -22,7 +22,9 @@ type file struct {
 	real, folder string
 	data         []byte
 	// explicit is true if the user named the file. A file that was found in a folder need not hold Kubernetes objects.
-	explicit, inSubfolder bool
+	explicit bool
+	// inSubfolder is set if a file that was found is not directly in the folder that the user named.
+	inSubfolder bool
 	// sieve chooses among the documents of a file. If it is nil, all are required.
 	sieve sieve
 }
@@ -184,14 +186,14 @@ func (c *collector) sift(path string) (file, interest) {
 	case !isNew:
 		return f, unrelated
 	case len(f.data) > c.budget.limit && !c.in.Tests: // its end has not been read, and may hold any kind
-		return f, requiredIf(kindMention.MatchString(text) && apiVersionMention.MatchString(text))
+		return f, requiredIf(kindMention().MatchString(text) && apiVersionMention().MatchString(text))
 	}
 	level := c.sieve.interestIn(f.name, text)
 	if level == unrelated {
 		return f, level
 	}
 	mayBeOurs := c.sieve.mayHoldGraphOrInstance(text)
-	if chart, isTemplate := chartOf(path); isTemplate && strings.Contains(text, "{{") {
+	if chart, isTemplate := chartOf(path, text); isTemplate {
 		if name := c.in.nameOf(chart); mayBeOurs && !slices.Contains(c.charts, name) {
 			c.charts = append(c.charts, name)
 		}

@@ -37,9 +37,9 @@ type sieve interface {
 }
 
 var (
-	kindMention       = regexp.MustCompile(`kind["']?\s*:\s*["']?(\w+)`)
-	apiVersionMention = regexp.MustCompile(`apiVersion["']?\s*:\s*["']?([\w.-]+)`)
-	kroMention        = regexp.MustCompile(`kro\.run/v\d`)
+	kindMention       = lazyPattern(`kind["']?\s*:\s*["']?(\w+)`)
+	apiVersionMention = lazyPattern(`apiVersion["']?\s*:\s*["']?([\w.-]+)`)
+	kroMention        = lazyPattern(`kro\.run/v\d`)
 	testMention       = lazyPattern(`(?i)(kind"?\s*:\s*["']?` + api.TestKind + `|apiVersion"?\s*:\s*["']?` + api.TestGroup + `)`)
 )
 
@@ -58,11 +58,11 @@ const rgdKind = "ResourceGraphDefinition"
 func mentionsDefinition(text string) bool { return strings.Contains(text, rgdKind) }
 
 func mentionsObject(text string) bool {
-	return kindMention.MatchString(text) || apiVersionMention.MatchString(text)
+	return kindMention().MatchString(text) || apiVersionMention().MatchString(text)
 }
 
 func mentionsKro(text string) bool {
-	return kroMention.MatchString(text) || slices.Contains(mentioned(kindMention, text), rgdKind)
+	return kroMention().MatchString(text) || slices.Contains(mentioned(kindMention(), text), rgdKind)
 }
 
 func requiredIf(condition bool) interest {
@@ -80,7 +80,7 @@ func (anyObject) interestIn(name, text string) interest {
 }
 
 func (anyObject) mayHoldGraphOrInstance(text string) bool {
-	return mentionsKro(text) || slices.ContainsFunc(mentioned(apiVersionMention, text), func(group string) bool {
+	return mentionsKro(text) || slices.ContainsFunc(mentioned(apiVersionMention(), text), func(group string) bool {
 		return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
 	})
 }
@@ -115,7 +115,7 @@ func newSieveForGraphs(files []file, b budget) forGraphs {
 	p := parser{budget: b, warn: func(api.Diagnostic) {}}
 	for _, f := range files {
 		if text := searchable(f.data); mentionsDefinition(text) {
-			s.kinds.Insert(mentioned(kindMention, text)...)
+			s.kinds.Insert(mentioned(kindMention(), text)...)
 			f.sieve = onlyDefinitions{}
 			p.file(f)
 		}
@@ -135,7 +135,7 @@ func newSieveForGraphs(files []file, b budget) forGraphs {
 const crdKind = "CustomResourceDefinition"
 
 func (s forGraphs) interestIn(_, text string) interest {
-	kinds := mentioned(kindMention, text)
+	kinds := mentioned(kindMention(), text)
 	isUsed := slices.ContainsFunc(kinds, func(kind string) bool { return s.kinds.HasAny(kind, strings.TrimSuffix(kind, "List")) })
 	switch {
 	case s.mayHoldGraphOrInstance(text), isUsed && slices.Contains(kinds, crdKind):
@@ -149,7 +149,7 @@ func (s forGraphs) interestIn(_, text string) interest {
 }
 
 func (s forGraphs) mayHoldGraphOrInstance(text string) bool {
-	if !apiVersionMention.MatchString(text) && s.defined.HasAny(mentioned(kindMention, text)...) {
+	if !apiVersionMention().MatchString(text) && s.defined.HasAny(mentioned(kindMention(), text)...) {
 		return true
 	}
 	return mentionsKro(text) || slices.ContainsFunc(s.groups.UnsortedList(), func(group string) bool { return strings.Contains(text, group+"/v") })

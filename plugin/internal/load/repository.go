@@ -44,8 +44,11 @@ func absolutePath(path string) string {
 	return filepath.Join(realPath("."), path)
 }
 
-// chartOf returns the folder of the Helm chart that has a file among its templates.
-func chartOf(path string) (chart string, found bool) {
+// chartOf returns the folder of the Helm chart that has a file among its templates, unless the file needs no rendering.
+func chartOf(path, text string) (chart string, found bool) {
+	if !strings.Contains(text, "{{") {
+		return "", false
+	}
 	for folder := filepath.Dir(path); ; folder = filepath.Join(folder, "..") {
 		switch absolute := absolutePath(folder); {
 		case absolute == filepath.Dir(absolute):

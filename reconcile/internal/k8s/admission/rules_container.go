@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -51,14 +52,14 @@ func containerRules() map[string]rule {
 
 var (
 	containerResource = matching(`cpu|memory|ephemeral-storage|hugepages-.*|.*/.*`, "cpu, memory, ephemeral-storage, hugepages-SIZE, or a name with a domain")
-	labelOrAnnotation = regexp.MustCompile(`^metadata\.(labels|annotations)\['.+'\]$`)
+	labelOrAnnotation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^metadata\.(labels|annotations)\['.+'\]$`) })
 )
 
 // podField returns a check for a fieldRef, which may name the Pod's identity, one label or annotation, or one of more fields.
 func podField(more ...string) check {
 	allowed := append(need("metadata.name metadata.namespace metadata.uid"), more...)
 	return inField("fieldPath", func(c *checker, p cursor) {
-		if text, known := p.text(); known && !slices.Contains(allowed, text) && !labelOrAnnotation.MatchString(text) {
+		if text, known := p.text(); known && !slices.Contains(allowed, text) && !labelOrAnnotation().MatchString(text) {
 			c.refuse(p, "must be metadata.labels['KEY'], metadata.annotations['KEY'] or one of %s", strings.Join(allowed, ", "))
 		}
 	})

@@ -56,7 +56,7 @@ func ByCluster(documents []api.Document, namespace string) (clusters [][]api.Doc
 type entry struct {
 	index int
 	doc   api.Document
-	// claims holds the names that no other object in the same cluster can have. The first identifies the object.
+	// claims holds the names that no other object in the same cluster can have.
 	claims []string
 	// rgd is set for an RGD whose kind can be read.
 	rgd *definition.Definition

@@ -24,7 +24,7 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 		}
 		r.input, workspaces = in, append(workspaces, in)
 		r.checkInstances(ctx)
-		diagnostics = slices.Concat(diagnostics, in.set.Diagnostics(ctx), in.set.LongNames())
+		diagnostics = append(diagnostics, slices.Concat(in.set.Diagnostics(ctx), in.set.LongNames())...)
 	}
 	if api.Invalid(diagnostics) == nil && !slices.ContainsFunc(workspaces, func(in *workspace) bool { return in.set.Unselected == nil }) {
 		diagnostics = append(diagnostics, api.Diagnostic{Severity: api.SeverityError, Message: workspaces[0].set.Unselected.Error()})
