@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
@@ -97,11 +96,8 @@ func (r *rolloutFlags) check(cmd *cobra.Command) error {
 		return judge(plan, mergeGates())
 	}
 	var badWaves, badFirst error
-	if o.Waves, badWaves = parseWaves(r.waves); r.first != "" {
-		if o.First, badFirst = labels.Parse(r.first); badFirst != nil {
-			badFirst = fmt.Errorf("invalid selector %q: %w", r.first, badFirst)
-		}
-	}
+	o.Waves, badWaves = parseWaves(r.waves)
+	o.First, badFirst = parseSelector(r.first)
 	return cmp.Or(badAllowance, badWaves, badFirst, checkRules(
 		flagRule{!hasFile && !hasRevision && !o.Undo, "say what to roll out: an edited definition with -f, or a revision with --to"},
 		flagRule{hasFile && hasRevision, "-f is for before the merge, and --to for after it: pass one"},

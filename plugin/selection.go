@@ -88,10 +88,8 @@ func (s *selection) selectionOptions(args []string) (api.Options, error) {
 	options.AllGraphs, options.AllInstances, options.AllNamespaces = s.allGraphs, s.allInstances, s.allNamespaces
 	s.files.RelativeNames = s.output.value != "json"
 	options.Concurrency, options.For, options.KroUser = s.concurrency, s.forObject, s.kroUser
-	if s.selector != "" {
-		if options.Selector, err = labels.Parse(s.selector); err != nil {
-			return options, fmt.Errorf("invalid selector %q: %w", s.selector, err)
-		}
+	if options.Selector, err = parseSelector(s.selector); err != nil {
+		return options, err
 	}
 	kind, name, _ := strings.Cut(s.forObject, "/")
 	return options, checkRules(
@@ -103,4 +101,16 @@ func (s *selection) selectionOptions(args []string) (api.Options, error) {
 		flagRule{s.concurrency < 1, "--concurrency must be at least 1"},
 		flagRule{s.qps < 0, "--qps cannot be negative"},
 	)
+}
+
+// parseSelector reads the label selector of a flag. It returns nil if the flag is empty.
+func parseSelector(text string) (labels.Selector, error) {
+	if text == "" {
+		return nil, nil
+	}
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("invalid selector %q: %w", text, err)
+	}
+	return selector, nil
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
@@ -85,9 +87,10 @@ func (r *rollout) describeOtherLoans(ctx context.Context) (string, error) {
 			return "", err
 		}
 		held, err := s.LentTo(ctx, borrower, r.graph.Definition)
+		moved := sets.New(keysOf(r.moved())...)
 		var names []string
 		for _, live := range held {
-			if lent, _ := loan.InForce(live); lent.Rollout && !slices.Contains(keysOf(r.moved()), object.KeyOf(live)) {
+			if lent, _ := loan.InForce(live); lent.Rollout && !moved.Has(object.KeyOf(live)) {
 				names = append(names, object.KeyOf(live).String())
 			}
 		}
