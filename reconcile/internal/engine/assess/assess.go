@@ -52,7 +52,7 @@ func (in Instance) Assess(ctx context.Context, view View) *Assessment {
 func (a *Assessment) Apply(ctx context.Context, instance *unstructured.Unstructured, parallel int, apply Observer) *Assessment {
 	in := a.Instance
 	in.Object = instance
-	return in.assess(ctx, View{observer: apply, absence: a.view.absence, parallel: parallel, applies: true, earlier: a.Walk}, a.Mask)
+	return in.assess(ctx, View{observer: apply, absence: a.view.absence, parallel: parallel, applies: true}, a.Mask)
 }
 
 func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Assessment {
@@ -75,7 +75,7 @@ func (in Instance) assess(ctx context.Context, view View, known mask.Mask) *Asse
 
 func (a *Assessment) walk(ctx context.Context) {
 	in, view := a.Instance, a.view
-	a.Walk, a.view.earlier = in.Walk(ctx, view), nil
+	a.Walk = in.Walk(ctx, view)
 	a.Mask = a.Mask.WithRedactor(a.Walk.Redact)
 	a.Reach = a.Reach.Union(a.Walk.Inventory)
 	a.hideLiveSecrets(ctx)

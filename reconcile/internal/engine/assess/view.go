@@ -27,8 +27,6 @@ type View struct {
 	judged func(test field.Path, holds bool)
 	// parallel limits how many children are processed concurrently.
 	parallel int
-	// earlier is a previous walk of the instance, or nil. Nodes whose inputs are unchanged are not rendered again.
-	earlier *Walk
 	// applies is set if the observer really applies each child, so that it is too late to halt.
 	applies bool
 }
@@ -45,9 +43,9 @@ func ForLiveObjects(absence Freshness, parallel int) View {
 	return View{absence: absence, parallel: parallel}
 }
 
-// ForReconcile returns the view that predicts the applies of a pass from the caches alone. earlier may be nil.
-func ForReconcile(earlier *Walk) View {
-	return View{observer: AsForecast, absence: Cached, earlier: earlier}
+// ForReconcile returns the view that predicts the applies of a pass from the caches alone.
+func ForReconcile() View {
+	return View{observer: AsForecast, absence: Cached}
 }
 
 // ForWatch returns the view that predicts the applies and continues past nodes that are not ready.

@@ -49,9 +49,6 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	var mu sync.Mutex
 
 	options := graph.WalkOptions{KroVersion: in.Compiled.KroVersion, Forecast: in.Existence != InCluster, Speculate: view.speculate, Parallel: view.parallel, ShowSecrets: in.BaseMask.ShowsSecrets(), Judged: view.judged}
-	if view.earlier != nil {
-		options.Earlier, w.byKey = view.earlier.result, make(map[object.Key]*Child, len(view.earlier.byKey))
-	}
 	options.Reference = func(ctx context.Context, ref graph.Reference) ([]map[string]any, error) {
 		found, err := view.reference(ctx, in, ref)
 		if err != nil {
@@ -72,7 +69,6 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		return c.keepsLive(view.observe(ctx, c))
 	}
 	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(loan.Without(managed)), options)
-	view.earlier = nil // the callbacks outlive the walk, and must not keep the previous walk in memory
 
 	stored, _ := applyset.ReadInventory(in.Object)
 	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()

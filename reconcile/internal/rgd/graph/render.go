@@ -38,7 +38,7 @@ func (w *walk) render(r *NodeResult) *batch {
 	var stop *halt
 	if r.Node.External {
 		b.reference, stop = run.reference()
-	} else if r.Outcomes = w.renderedEarlier(r.Node); r.Outcomes == nil {
+	} else {
 		r.Outcomes, stop = run.members()
 	}
 	if stop != nil {

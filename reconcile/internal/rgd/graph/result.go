@@ -26,8 +26,6 @@ type WalkOptions struct {
 	// any data that they need from it and that is missing becomes unknown.
 	Speculate   bool
 	ShowSecrets bool
-	// Earlier, if set, is a previous walk of the same graph. A node whose inputs have not changed is not rendered again.
-	Earlier *Result
 	// Judged, if set, is called with the path and the result of each includeWhen and readyWhen entry whose result is known.
 	Judged func(test field.Path, holds bool)
 }

@@ -23,8 +23,6 @@ type walk struct {
 	// scope binds the instance, and each node once it has been observed.
 	scope   *expr.Scope
 	results []NodeResult
-	// earlier is the previous walk if its rendered children can be reused, or else nil.
-	earlier *walk
 	// redactor masks the secrets that the walk has seen.
 	redactor func(string) string
 }
@@ -43,7 +41,7 @@ type batch struct {
 func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) *Result {
 	options.KroVersion = cmp.Or(options.KroVersion, dialect.Default)
 	w := &walk{ctx: ctx, graph: g, options: options, instance: instance, results: make([]NodeResult, len(g.nodes))}
-	w.earlier, w.redactor = w.reusable(), redact.New(w.sensitiveValues)
+	w.redactor = redact.New(w.sensitiveValues)
 	w.bindInstance()
 	for i, n := range g.nodes {
 		w.results[i] = NodeResult{Node: n, State: Pending}
@@ -55,7 +53,6 @@ func (g *Graph) Walk(ctx context.Context, instance Object, options WalkOptions) 
 		}
 	}
 	w.explainFailures()
-	w.earlier, w.options.Earlier = nil, nil // otherwise each walk would keep all earlier walks in memory
 	return &Result{Nodes: w.results, walk: w}
 }
 
@@ -100,20 +97,15 @@ func (w *walk) markUnreached(broken *Node) {
 
 // runCallbacks runs the callback for every child and reference of a level, and waits for all of them.
 func (w *walk) runCallbacks(batches []*batch) {
-	var calls, urgent []func()
+	var calls []func()
 	for _, b := range batches {
 		if b.result.Node.External {
 			calls = append(calls, func() { w.readReference(b) })
 		}
 		for i := range b.result.Outcomes {
-			if call := func() { w.observeChild(&b.result.Outcomes[i]) }; w.options.Parallel > 1 && w.wasForecast(b.result.Node, i) {
-				urgent = append(urgent, call)
-			} else {
-				calls = append(calls, call)
-			}
+			calls = append(calls, func() { w.observeChild(&b.result.Outcomes[i]) })
 		}
 	}
-	calls = append(urgent, calls...)
 	var taken atomic.Int64
 	work := func() {
 		for n := taken.Add(1); n <= int64(len(calls)); n = taken.Add(1) {

@@ -58,7 +58,7 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 		return end("Acknowledged", "kro has acknowledged the suspension")
 	}
 
-	due := p.instance.Assess(ctx, assess.ForReconcile(nil))
+	due := p.instance.Assess(ctx, assess.ForReconcile())
 	members := due.Removal(ctx, assess.Cached)
 	p.collectSecrets(due)
 	if p.reader.Syncing() {

@@ -39,7 +39,7 @@ func (p *pass) converge(ctx context.Context, phase assess.Phase) outcome {
 	}
 
 	// The assessment writes nothing. It is all that a converged instance needs, and it finds a broken expression before any change.
-	view := assess.ForReconcile(r.Memory.walk)
+	view := assess.ForReconcile()
 	if !p.grant.Write {
 		view = assess.ForWatch(r.Session.InstanceShare())
 	}

@@ -35,8 +35,6 @@ type Memory struct {
 	creates   *createLog
 	loan      loanMemory
 	deletion  deletionMemory
-	// walk is the last pass's walk, if it had at least largeWalk children.
-	walk *assess.Walk
 	// unfamiliar is set if another process has reconciled the instance, until a pass finds no child that the informers miss.
 	unfamiliar bool
 	// unanswered is the resourceVersion precondition of the last pass's write to the instance, if that write got no answer.
@@ -96,16 +94,6 @@ func (m *Memory) noteSecrets(present []any) {
 	}
 	former := slices.DeleteFunc(slices.Clone(m.secrets), func(value any) bool { return isPresent[value] })
 	m.secrets = slices.Concat(present, former[:min(len(former), formerSecrets)])
-}
-
-// largeWalk is the number of children from which a walk is kept in memory, to avoid rendering them again.
-const largeWalk = 100
-
-func (m *Memory) noteWalk(w *assess.Walk) {
-	m.walk = nil
-	if len(w.Children) >= largeWalk {
-		m.walk = w
-	}
 }
 
 func (m *Memory) markBusy(since time.Time) {

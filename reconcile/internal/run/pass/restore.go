@@ -119,7 +119,7 @@ func (r *restorer) reapply(ctx context.Context) error {
 	if err := r.writeKrosInventory(ctx); err != nil { // otherwise the pass would record the kinds of what has just been deleted
 		return err
 	}
-	out, _ := r.applyAndPrune(ctx, r.current().Assess(ctx, assess.ForReconcile(nil)), r.newDriftTracker(r.mask))
+	out, _ := r.applyAndPrune(ctx, r.current().Assess(ctx, assess.ForReconcile()), r.newDriftTracker(r.mask))
 	if out.unfinished {
 		return errStale
 	}

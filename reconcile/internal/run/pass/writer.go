@@ -38,7 +38,6 @@ func (w *clusterWriter) Apply(ctx context.Context, due *assess.Assessment) (*ass
 		}
 	}
 	walk := done.FinalWalk(ctx)
-	p.request.Memory.noteWalk(walk)
 	for _, err := range []error{errStale, assess.ErrSyncing} {
 		if walk.FailedWith(err) {
 			return nil, err

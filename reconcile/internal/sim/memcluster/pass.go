@@ -27,7 +27,7 @@ func (sim *Cluster) pass(ctx context.Context, r *record) (err error) {
 		w.mark(stored)
 		instance.Object = r.live
 	}
-	due := instance.Assess(ctx, assess.ForReconcile(nil))
+	due := instance.Assess(ctx, assess.ForReconcile())
 	r.mask = due.Mask
 	switch due.Phase {
 	case assess.Converging:

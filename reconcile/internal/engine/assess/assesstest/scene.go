@@ -186,7 +186,7 @@ func (s *Scene) Assess(view assess.View) *assess.Assessment {
 
 // The views of the commands.
 var (
-	PassView  = assess.ForReconcile(nil)
+	PassView  = assess.ForReconcile()
 	WatchView = assess.ForWatch(0)
 	TreeView  = assess.ForTree(0)
 )
