@@ -18,7 +18,7 @@ type allowance struct {
 }
 
 func addAllowFlag(cmd *cobra.Command, values *[]string) {
-	cmd.Flags().StringSliceVar(values, "allow", nil, "Accept the changes to KIND, KIND/NAME or KIND/NAMESPACE/NAME, with globs: they are shown, and do not fail the gate")
+	cmd.Flags().StringSliceVar(values, "allow", nil, "Do not fail the gate for changes to objects that match this `PATTERN`: KIND, KIND/NAME or KIND/NAMESPACE/NAME, with wildcards as in Secret/shop-*. The changes are still shown")
 }
 
 func parseAllowances(values []string) ([]allowance, error) {

@@ -10,34 +10,38 @@ import (
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete [GRAPH/INSTANCE]... [-f FILE]...",
-		Short: "Delete instances, tear their children down, and wait until they are gone",
-		Long: `Delete the instances that are named, selected by -l, or given with -f, and tear
-their children down in order, nested instances too. It never acts on a bare graph
-name. It needs no definition: an instance whose RGD is gone goes by its inventory.
+		Short: "Delete instances and their objects, even when kro is not running",
+		Long: `Delete instances and the objects that they manage, including nested instances,
+and wait until they are gone. Unlike kubectl delete, this does not hang on kro's
+finalizer when kro is not running, and it works even if the RGD was deleted.
+If kro is running, the command deletes the instances and lets kro do the rest.
 
-Beside a kro that serves the instances, it only deletes them and follows.
+Select the instances by name, with -l, with -f, or with --all-instances. The
+name of an RGD alone is not enough. The RGD itself is never deleted.
 
-Exit code: 0 when all are gone, and after a dry run; 1 when one waits or failed, or
-the run timed out or was interrupted; 2 on bad usage or a fatal error.`,
-		Example: `  # End an experiment: the instance, its children and the CRD
+Exit codes:
+  0  All the instances are gone, or the dry run succeeded.
+  1  An instance is still there, or the run timed out or was interrupted.
+  2  Bad usage or another error.`,
+		Example: `  # Clean up after reconcile: delete the instance, its objects and the CRD
   kubectl rgd delete -f webapp.yaml -f shop.yaml --crd
 
-  # See what would go
+  # See what would be deleted
   kubectl rgd delete webapp -l team=a --dry-run
 
-  # Delete an instance and keep its children
+  # Delete an instance but keep its objects
   kubectl rgd delete webapp/shop --cascade=orphan`,
 	}
 	l := &runCommand{selection: a.addSelectionFlags(cmd, "table", "json"), run: api.RunOptions{Once: true, Delete: &api.Deletion{}}}
 	flags, cascade := cmd.Flags(), newEnumFlag("delete", "orphan")
-	flags.Lookup("all").Hidden = true
-	flags.Lookup("all-instances").Usage = "Delete every instance of the chosen graphs in the namespace, or with -A anywhere"
-	flags.BoolVar(&l.run.Delete.CRD, "crd", false, "Also remove a CRD that reconcile installed, once it has no instance and no stored RGD")
-	cascade.addTo(cmd, flags, "cascade", "", "What becomes of the children; orphan keeps them, without the instance's labels")
-	dryRun := flags.Bool("dry-run", false, "Print what would go, and write nothing")
-	flags.BoolVar(&l.run.Wait, "wait", true, "Wait for finalizers, and for kro")
-	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "The longest the run may take; 0 means no limit")
-	flags.BoolVar(&l.run.Force, "force", false, "Tear down even though a live kro controller serves the same kind")
+	hideFlags(cmd, "all")
+	flags.Lookup("all-instances").Usage = "Delete every instance of the given RGDs in the namespace, or with -A in all namespaces"
+	flags.BoolVar(&l.run.Delete.CRD, "crd", false, "Also delete the CRD, if reconcile installed it and it has no instances and no RGD in the cluster")
+	cascade.addTo(cmd, flags, "cascade", "", "What to do with the objects of an instance; orphan keeps them and removes the instance's labels, and is refused while kro is running")
+	dryRun := flags.Bool("dry-run", false, "Only print what would be deleted")
+	flags.BoolVar(&l.run.Wait, "wait", true, "Wait for finalizers to be removed, and for kro to finish")
+	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "Give up after this time; 0 means no limit")
+	flags.BoolVar(&l.run.Force, "force", false, "Delete the objects directly, even if kro is running and manages the instances")
 	l.addEventFlags(cmd)
 	l.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -28,58 +28,69 @@ type diffFlags struct {
 func (a *app) diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff" + selectionUsage,
-		Short: "Predict what a change does to the cluster, field by field",
-		Long: `Predict what happens to every instance in scope, its children and its status,
-given a changed definition, changed instances or nothing but drift. Where the
-cluster stores the RGD, the plan shows what kro will do. It sends only reads and
-dry runs.
+		Short: "Preview what a changed RGD or instance would do, and show drift",
+		Long: `Show what would change for each instance: which objects would be created,
+updated or deleted, field by field, and whether the instance would stay ready.
+Pass a changed RGD or changed instances with -f or -k. Without files, diff shows
+drift: how the live objects differ from what the RGD declares.
 
---from gives the files before the change, so that removals are planned too. It
-needs no cluster; add --live to plan the change against one.
+The command changes nothing: it sends only reads and server-side dry runs.
 
-An object is marked + to create, ~ to update, - to delete, < to release, > to
-adopt, ! if it will fail, ? if that cannot be told yet, and = if it stays as it
-is. -o unified runs KUBECTL_EXTERNAL_DIFF, if that is set, on two folders.
+To check a pull request, use --gate, which fails only on harmful changes. Add
+--from with the old files, so that removed RGDs and instances are detected too.
 
-Exit code: 0 without changes, 1 with changes, 2 on bad usage, an invalid
-definition, a fatal error or live state that could not be read.`,
-		Example: `  # Show the drift of one instance
-  kubectl rgd diff webapp/shop
+Each object in the output has a mark:
+  +  will be created    <  will be kept, but no longer belong to the instance
+  ~  will be updated    >  already exists, and the instance will adopt it
+  -  will be deleted    ?  cannot be predicted yet
+  !  will fail          =  will not be changed
 
-  # Predict the rollout of an edited definition, with the expression behind each change
+With -o unified, KUBECTL_EXTERNAL_DIFF selects the diff program, as in kubectl.
+
+Exit codes:
+  0  There are no changes, except perhaps for suspended instances. With --gate
+     or --fail-on: no check failed.
+  1  There are changes. With --gate or --fail-on: a check failed.
+  2  Bad usage, an invalid RGD, live state that cannot be read or another error.`,
+		Example: `  # Preview an edited RGD for all instances, with the expression of each change
   kubectl rgd diff -f webapp.yaml -A --explain
 
-  # Comment on a pull request, and fail if merging it does harm
-  kubectl rgd diff --gate --from git:origin/main --live -k overlays/prod -o markdown
+  # Show the drift of one instance
+  kubectl rgd diff webapp/shop
 
-  # Compare with the main branch, without a cluster
+  # Check a pull request against the cluster, and write a comment for it
+  kubectl rgd diff --gate --from git:origin/main --live -k prod -o markdown
+
+  # Compare your files with the main branch, without a cluster
   kubectl rgd diff --from git:main -f .
 
-  # Plan a rollback
+  # Preview a rollback to revision 3
   kubectl rgd diff webapp --revision 3 -A`,
 	}
 	d := &diffFlags{selection: a.addSelectionFlags(cmd, "text", "json", "markdown", "unified")}
 	d.files.OnKustomization = load.Refuse // a plan of other objects than the GitOps tool applies would be a false pass
 	d.addForFlag(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&d.gate, "gate", false, "Judge a merge: the same as --cause=definition,instance --fail-on="+strings.Join(mergeGates(), ",")+", and with a cluster -A --all-instances")
-	flags.StringSliceVar(&d.from, "from", nil, "The files before the change: git:REF for the same paths at a revision, a file, a folder, or - for standard input")
+	flags.BoolVar(&d.gate, "gate", false, "Exit 1 only if merging the files would do harm, or if that cannot be checked. Short for --cause=definition,instance and --fail-on with "+strings.Join(mergeGates(), ", ")+". With a cluster, it also implies -A and --all-instances")
+	flags.StringSliceVar(&d.from, "from", nil, "The `SOURCE` of the files before the change: git:REF for the same paths at a Git revision, a file, a directory, or - for stdin. No cluster is used unless you add --live")
 	completeFlag(cmd, "from", completeManifests)
-	flags.BoolVar(&d.live, "live", false, "Plan --from against the cluster")
+	flags.BoolVar(&d.live, "live", false, "With --from, also compare with the cluster. Implies --all-instances")
 	addAllowFlag(cmd, &d.allow)
 	d.by = newEnumFlag("auto", string(api.ActorKro), string(api.ActorReconcile))
-	d.by.addTo(cmd, flags, "by", "", "Whose actions to predict; auto is kro wherever the cluster stores the RGD")
+	d.by.addTo(cmd, flags, "by", "", "Predict what kro would do, or what the reconcile command would do; auto means kro if the RGD is in the cluster, and with --gate or --from")
 	d.addKroUserFlags(cmd)
-	flags.BoolVar(&d.diff.Local, "local", false, "Compare locally and send no dry run")
-	flags.BoolVar(&d.diff.Explain, "explain", false, "Show the expression behind each change, its place and its inputs")
-	flags.BoolVar(&d.diff.ShowForeign, "show-foreign", false, "List what other managers added and a repair would keep")
-	flags.BoolVar(&d.expand, "expand", false, "List every instance instead of grouping those with the same change")
-	flags.StringSliceVar(&d.failOn, "fail-on", nil, "Exit 1 only for these, not for every change. Any of: "+strings.Join(gates(), ", "))
+	flags.BoolVar(&d.diff.Local, "local", false, "Send no server-side dry runs. This misses some changes that the API server would reject")
+	flags.BoolVar(&d.diff.Explain, "explain", false, "For each change, show the expression, its file and line, and the values that it read")
+	flags.BoolVar(&d.diff.ShowForeign, "show-foreign", false, "Also list fields that other field managers have added, which are not drift")
+	flags.BoolVar(&d.expand, "expand", false, "List every instance, instead of grouping those with the same change")
+	flags.StringSliceVar(&d.failOn, "fail-on", nil, "Exit 1 only for these kinds of change. Any of: "+strings.Join(gates(), ", "))
 	completeFlag(cmd, "fail-on", completeList(gates()))
-	flags.StringSliceVar(&d.causes, "cause", nil, "Show only changes with these causes, and those whose cause is unknown. Any of: "+strings.Join(causes(), ", "))
+	flags.StringSliceVar(&d.causes, "cause", nil, "Show only changes with these causes. Changes with an unknown cause are always shown. Any of: "+strings.Join(causes(), ", "))
 	completeFlag(cmd, "cause", completeList(causes()))
-	flags.Int64Var(&d.diff.Revision, "revision", 0, "Plan a rollback of GRAPH to this revision")
+	flags.Int64Var(&d.diff.Revision, "revision", 0, "Preview a rollback of GRAPH to this revision; history lists the revisions")
 	completeFlag(cmd, "revision", d.app.completeRevisions)
+	listUnder("Checking a pull request", flags, "gate", "from", "live", "allow", "fail-on", "cause")
+	listUnder("How changes are predicted", flags, "by", "kro-user", "kro-group", "local")
 	d.addAdvancedFlags(cmd)
 	cmd.RunE = d.execute
 	return cmd

@@ -25,32 +25,36 @@ type evalFlags struct {
 func (a *app) evalCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "eval GRAPH/INSTANCE [EXPRESSION]...",
-		Short: "Evaluate CEL against an instance and its live objects",
-		Long: `Evaluate CEL in an instance's scope: schema, and every node as it is live. The
-${...} around an expression is optional. A string prints bare, and anything else as
-YAML. What comes from a secret is masked. It only reads.
+		Short: "Evaluate a CEL expression against a live instance",
+		Long: `Evaluate CEL expressions as if they were in the RGD: "schema" is the instance,
+and each resource ID is the live object. The ${...} around an expression is
+optional. Strings are printed as they are, and other values as YAML. Values that
+come from a Secret are masked. The command only reads from the cluster.
 
-With no expression it is a console, with history and completion in a terminal, and
-one expression a line from a pipe. With --offline it uses only the files, as render
-does. GRAPH/INSTANCE is left out with --for, and where -f has just one instance.
+Without an expression, eval opens a prompt with history and Tab completion. If
+stdin is a pipe, it evaluates one expression per line.
 
-Exit code: 0, 1 when an expression fails, 2 on bad usage or a fatal error.`,
-		Example: `  # Try a readyWhen against the live Deployment
-  kubectl rgd eval webapp/shop 'web.status.availableReplicas == web.spec.replicas'
+You can leave out GRAPH/INSTANCE if you use --for, or if the files that you pass
+with -f contain exactly one instance.
 
-  # Open a console on the instance that a Pod belongs to
+Exit codes:
+  0  Every expression was evaluated, even if its value is false.
+  1  An expression failed.
+  2  Bad usage or another error.`,
+		Example: `  # Try a readyWhen expression against the live Deployment
+  kubectl rgd eval webapp/shop 'web.status.readyReplicas == web.spec.replicas'
+
+  # Open a prompt for the instance that a Pod belongs to
   kubectl rgd eval --for pod/shop-7c9-x2k
 
-  # Without a cluster
+  # Evaluate an expression without a cluster
   kubectl rgd eval -f webapp.yaml -f shop.yaml --offline 'service.spec.selector'`,
 	}
 	e := &evalFlags{selection: a.addSelectionFlags(cmd, "text", "json")}
 	e.addForFlag(cmd)
-	cmd.Flags().BoolVar(&e.offline, "offline", false, "Use only the files, in which other documents stand in for live objects")
+	cmd.Flags().BoolVar(&e.offline, "offline", false, "Use only the files, and no cluster. Other manifests in the files are treated as live objects")
 	e.addAdvancedFlags(cmd)
-	for _, name := range []string{"all", "all-instances", "selector"} {
-		cmd.Flags().Lookup(name).Hidden = true
-	}
+	hideFlags(cmd, "all", "all-instances", "selector")
 	cmd.ValidArgsFunction = e.complete
 	cmd.RunE = e.execute
 	return cmd

@@ -24,18 +24,21 @@ type historyFlags struct {
 func (a *app) historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [GRAPH]",
-		Short: "List the revisions of a graph, or print one",
-		Long: `List the GraphRevisions that kro keeps of a graph: number, age, the one in force,
-and what each changed. If kro pins revisions, it counts the instances on each.
+		Short: "List the revisions of an RGD, or print one to roll back to",
+		Long: `List the GraphRevisions that kro keeps for an RGD: how old each revision is,
+what it changed, and which one is in use. If your version of kro can pin
+instances to revisions, the list also counts the instances on each revision.
 
---revision prints one as an RGD for kubectl replace, with the RGD's present
-labels and annotations. One that may spell out a secret needs --show-secrets.
+With --revision, print that revision as an RGD that you can pass to kubectl
+replace. It has the labels and annotations of the current RGD.
 
-Exit code: 0, or 2 on bad usage or a fatal error.`,
+Exit codes:
+  0  Success.
+  2  Bad usage or another error.`,
 		Example: `  # List the revisions
   kubectl rgd history webapp
 
-  # Plan a rollback, and carry it out
+  # Preview a rollback to revision 3, and then roll back
   kubectl rgd diff webapp --revision 3 -A
   kubectl rgd history webapp --revision 3 | kubectl replace -f -`,
 		ValidArgsFunction: a.completeGraph,
@@ -45,7 +48,7 @@ Exit code: 0, or 2 on bad usage or a fatal error.`,
 	h := &historyFlags{app: a, output: outputFlag(cmd, "text", "json", "yaml")}
 	flags.Int64Var(&h.revision, "revision", 0, "Print this revision as an RGD")
 	completeFlag(cmd, "revision", a.completeRevisions)
-	flags.BoolVar(&h.showSecrets, "show-secrets", false, "Print a revision even if it may hold a secret's value")
+	flags.BoolVar(&h.showSecrets, "show-secrets", false, "Print the revision even if it may contain the value of a Secret. Without this flag, such a revision is refused")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printsOne := cmd.Flags().Changed("revision")
 		err := checkRules(

@@ -25,9 +25,9 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 	in := &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Warn: a.console.warn, OnKustomization: load.Advise}}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "File or folder of definitions, instances and CRDs, or - for standard input; can be repeated")
-	flags.BoolVarP(&in.files.Recursive, "recursive", "R", false, "Read the subfolders of -f too")
-	flags.StringSliceVarP(&in.files.Kustomizations, "kustomize", "k", nil, "Folder to build with kustomize, and to use like -f; can be repeated")
+	flags.StringSliceVarP(&in.files.Paths, "filename", "f", nil, "Read RGDs, instances and CRDs from this `FILE` or directory, or from stdin with -; can be repeated")
+	flags.BoolVarP(&in.files.Recursive, "recursive", "R", false, "Also read the subdirectories of -f")
+	flags.StringSliceVarP(&in.files.Kustomizations, "kustomize", "k", nil, "Build the kustomization in `DIR`, and use the result like -f; can be repeated")
 	in.addExcludeFlag(cmd)
 	completeFlag(cmd, "filename", completeManifests)
 	completeFlag(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
@@ -35,7 +35,7 @@ func (a *app) addInputFlags(cmd *cobra.Command) *inputFlags {
 }
 
 func (in *inputFlags) addExcludeFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&in.files.Exclude, "exclude", nil, "Leave out the files and folders that match this pattern, such as 'charts' or 'apps/**/*.draft.yaml'; can be repeated")
+	cmd.Flags().StringArrayVar(&in.files.Exclude, "exclude", nil, "Skip files and directories that match `PATTERN`, such as 'charts' or 'apps/**/*.draft.yaml'; can be repeated")
 }
 
 var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
@@ -43,10 +43,11 @@ var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, 
 // addAdvancedFlags must be called last, because help lists flags in the order in which they were added.
 func (in *inputFlags) addAdvancedFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&in.showSecrets, "show-secrets", false, "Do not mask Secret data and the values that feed it or come from it")
-	flags.Uint64Var(&in.limits.Cost, "cel-cost-limit", api.DefaultCostLimit, "Highest CEL cost of one evaluation of one expression")
-	flags.IntVar(&in.limits.Collection, "collection-limit", api.DefaultCollectionLimit, "Most members of one forEach collection")
-	flags.IntVar(&in.files.LimitMiB, "input-limit", load.DefaultLimitMiB, "Largest input in MiB, over all files and with aliases expanded")
+	flags.BoolVar(&in.showSecrets, "show-secrets", false, "Do not mask the data of Secrets, or values that are copied into or out of them")
+	flags.Uint64Var(&in.limits.Cost, "cel-cost-limit", api.DefaultCostLimit, "Maximum CEL cost of evaluating one expression")
+	flags.IntVar(&in.limits.Collection, "collection-limit", api.DefaultCollectionLimit, "Maximum number of items in one forEach collection")
+	flags.IntVar(&in.files.LimitMiB, "input-limit", load.DefaultLimitMiB, "Maximum total size of the input files in MiB, with YAML aliases expanded")
+	listUnder(tuningHeading, flags, "cel-cost-limit", "collection-limit", "input-limit")
 }
 
 // options validates the flags and arguments, and converts them to options. It reads neither files nor the kubeconfig.

@@ -51,31 +51,35 @@ func (a *app) newRunCommand(cmd *cobra.Command) *runCommand {
 }
 
 func (l *runCommand) addEventFlags(cmd *cobra.Command) {
-	l.only.addTo(cmd, "only", "Show only the events of these types, in any letter case")
-	l.hide.addTo(cmd, "hide", "Leave out the events of these types")
+	l.only.addTo(cmd, "only", "Show only events of these `TYPES`, such as drift,error")
+	l.hide.addTo(cmd, "hide", "Hide events of these `TYPES`, such as watch,requeue")
 }
 
 func (l *runCommand) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	l.addEventFlags(cmd)
-	flags.BoolVar(&l.run.Once, "once", false, "Do all that can be done without waiting for others, print a summary and exit")
-	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, go on until every instance is ready and its workloads have rolled out, or a child has failed for good")
-	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "With --once, the longest the run may take; 0 means no limit")
-	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", defaultShutdownTimeout, "How long running passes get to finish after a signal")
-	l.policy.addTo(cmd, flags, "policy", "", "How changes to children are found: by watching them, or by listing them at each resync")
-	flags.DurationVar(&l.run.Resync, "resync", 0, "Requeue every instance at this interval (default: never when reactive, 1m when periodic)")
-	flags.BoolVar(&l.run.Borrow, "borrow", false, "Suspend the named or selected instances for kro, serve them, and hand them back at exit")
-	flags.BoolVar(&l.run.Keep, "keep", false, "With --borrow, leave them borrowed at exit")
-	flags.BoolVar(&l.run.HandBack, "hand-back", false, "Return borrowed instances to kro, and exit")
-	flags.BoolVar(&l.run.Force, "force", false, "Run even though a kro controller serves the same kind, or may; with a loan, overrule whoever else holds an instance, and make changes that cannot be undone")
-	flags.BoolVar(&l.run.TakeOwnership, "take-ownership", false, "Adopt an object even if Helm, Argo CD, Flux or a controller manages it")
-	flags.BoolVar(&l.run.ForceConflicts, "force-conflicts", false, "Take fields of the instances in -f from other field managers")
-	flags.BoolVar(&l.run.UpdateCRD, "update-crd", false, "Let a draft, an RGD in -f that differs from the cluster's, change the CRD")
-	flags.BoolVar(&l.run.Prune, "prune", false, "Let a draft delete the objects that it no longer declares")
-	flags.BoolVar(&l.elect, "leader-elect", false, "Act only while holding a Lease, so that replicas can stand by")
-	flags.StringVar(&l.election.Name, "leader-elect-name", "", "Name of the Lease (default: derived from the graphs, namespace and selector)")
+	flags.BoolVar(&l.run.Once, "once", false, "Make all the changes that are possible now, print a summary and exit")
+	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, wait until every instance is ready and its workloads have rolled out. Stops early if an object fails permanently")
+	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "With --once, give up after this time; 0 means no limit")
+	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", defaultShutdownTimeout, "Time that running reconciliations get to finish after Ctrl-C or SIGTERM")
+	l.policy.addTo(cmd, flags, "policy", "", "How to detect changes to objects: reactive watches them, and periodic lists them at every resync")
+	flags.DurationVar(&l.run.Resync, "resync", 0, "Reconcile every instance again at this interval (default: never, or 1m with --policy=periodic)")
+	flags.BoolVar(&l.run.Borrow, "borrow", false, "Take over the named or selected instances from kro, and hand them back on exit")
+	flags.BoolVar(&l.run.Keep, "keep", false, "With --borrow, do not hand the instances back on exit. Nothing reconciles them until you borrow them again or use --hand-back")
+	flags.BoolVar(&l.run.HandBack, "hand-back", false, "Hand borrowed instances back to kro, and exit")
+	flags.BoolVar(&l.run.Force, "force", false, "Run even if kro may be managing the same instances. When borrowing, also take instances that someone else has suspended or borrowed, and allow changes that cannot be undone")
+	flags.BoolVar(&l.run.TakeOwnership, "take-ownership", false, "Adopt an existing object even if Helm, Argo CD, Flux or a controller manages it")
+	flags.BoolVar(&l.run.ForceConflicts, "force-conflicts", false, "When applying the instances in -f, overwrite fields that other field managers own")
+	flags.BoolVar(&l.run.UpdateCRD, "update-crd", false, "Update the CRD even if the RGD in -f differs from the one in the cluster")
+	flags.BoolVar(&l.run.Prune, "prune", false, "Delete objects that the RGD in -f no longer declares, even if it differs from the one in the cluster")
+	flags.BoolVar(&l.elect, "leader-elect", false, "Reconcile only while holding a Lease, so that other replicas can stand by")
+	flags.StringVar(&l.election.Name, "leader-elect-name", "", "Name of the Lease (default: derived from the RGDs, namespace and selector)")
 	flags.StringVar(&l.election.Namespace, "leader-elect-namespace", "", "Namespace of the Lease (default: the current namespace)")
-	flags.DurationVar(&l.election.LeaseDuration, "leader-elect-duration", 15*time.Second, "How long a standby waits for a silent leader")
+	flags.DurationVar(&l.election.LeaseDuration, "leader-elect-duration", 15*time.Second, "Time after which a standby replica takes over a Lease that is not renewed")
+	listUnder("Borrowing instances from kro", flags, "borrow", "keep", "hand-back")
+	listUnder("Overriding safety checks", flags, "force", "take-ownership", "force-conflicts", "update-crd", "prune")
+	listUnder("Leader election", flags, append(leaseFlags(), "leader-elect")...)
+	listUnder(tuningHeading, flags, "shutdown-timeout", "policy", "resync")
 	l.addAdvancedFlags(cmd)
 }
 
@@ -98,7 +102,7 @@ func (l *runCommand) checkFlags(flags *pflag.FlagSet) error {
 	l.run.Once = l.run.Once || l.run.HandBack
 	var rules []flagRule
 	for _, name := range writeFlags() {
-		rules = append(rules, flagRule{flags.Changed(name) && !l.run.Apply, fmt.Sprintf("--%s needs --apply: watch never writes", name)})
+		rules = append(rules, flagRule{flags.Changed(name) && !l.run.Apply, fmt.Sprintf("--%s needs --apply: without it, watch only reads", name)})
 	}
 	for _, name := range leaseFlags() {
 		rules = append(rules, flagRule{flags.Changed(name) && !l.elect, fmt.Sprintf("--%s needs --leader-elect", name)})

@@ -130,19 +130,22 @@ func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-rgd",
 		Short: "Watch, diff and reconcile kro ResourceGraphDefinitions from your terminal",
-		Long: `Watch, diff and reconcile kro ResourceGraphDefinitions (RGDs) from your terminal,
-with or without kro in the cluster.
+		Long: `Watch, diff and reconcile kro ResourceGraphDefinitions (RGDs) from your
+terminal, with or without kro in the cluster.
 
-A GRAPH is an RGD's name, or the kind, plural or short name of its instances, in
-any letter case. With neither GRAPH nor -f, the cluster's only RGD is chosen. An
-RGD from -f stands in for the cluster's, and is never stored there.`,
-		Example: `  # See what the reconciler sees, and change nothing
+In a command, GRAPH names an RGD: by its own name, or by the kind, plural or
+short name of its instances. For example, webapp/shop is the WebApp named shop.
+You can leave GRAPH out if you pass -f, or if the cluster has only one RGD.
+
+An RGD that you pass with -f is used in place of the one in the cluster. The
+plugin never creates or changes an RGD in the cluster.`,
+		Example: `  # Follow the instances of an RGD, without changing anything
   kubectl rgd watch webapp
 
-  # Predict what an edited definition does to every instance
+  # Preview what an edited RGD would do to every instance
   kubectl rgd diff -f webapp.yaml -A
 
-  # Converge once, without kro
+  # Without kro: create an instance and its objects, and wait until it is ready
   kubectl rgd reconcile -f webapp.yaml -f shop.yaml --once --wait`,
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rgd"},
 		Version:           buildVersion(),
@@ -153,6 +156,7 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	root.SetIn(a.streams.In)
 	root.SetOut(a.streams.Out)
 	root.SetErr(a.streams.ErrOut)
+	root.SetUsageFunc(printUsage)
 	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
@@ -161,24 +165,26 @@ RGD from -f stands in for the cluster's, and is never stored there.`,
 	flags := root.PersistentFlags()
 	a.kube.AddFlags(flags)
 	a.timeoutFlag = flags.Lookup("request-timeout")
-	a.timeoutFlag.Usage = "How long to wait for the answer to one request, such as 10s or 2m; 0 means no limit (default: 40s)"
+	a.timeoutFlag.Usage = "Maximum `duration` of a single request, such as 10s or 2m; 0 means no limit (default 40s, where kubectl has no limit)"
 	a.timeoutFlag.DefValue = ""
-	flags.IntVarP(&a.verbosity, "v", "v", 0, "Level of client-go's log on stderr; 6 shows each request")
-	a.console.color.addTo(root, flags, "color", "", "When to use colour; auto follows the terminal and NO_COLOR")
-	a.kroVersion.addTo(root, flags, "kro-version", "", "Release of kro to behave as, by name or full version; auto detects it for each instance")
+	flags.IntVarP(&a.verbosity, "v", "v", 0, "Log level of the Kubernetes client, on stderr; 6 shows every request")
+	a.console.color.addTo(root, flags, "color", "", "When to use color; auto uses it in a terminal, unless NO_COLOR is set")
+	a.kroVersion.addTo(root, flags, "kro-version", "", "Version of kro whose behavior to follow; auto detects it for each instance. A full version such as v0.9.3 is also accepted")
+	listUnder(globalHeading, flags, "color", "kro-version", "request-timeout", "v")
 	a.completeConnectionFlags(root)
 
-	addJob := func(title string, commands ...*cobra.Command) {
+	addGroup := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, cmd := range commands {
 			cmd.GroupID = title
 		}
 		root.AddCommand(commands...)
 	}
-	addJob("Write a graph:", a.validateCommand(), a.renderCommand(), a.testCommand(), a.schemaCommand())
-	addJob("Review a change:", a.diffCommand(), a.rolloutCommand(), a.historyCommand(), a.reconcileCommand(), a.deleteCommand())
-	addJob("Be on call:", a.statusCommand(), a.treeCommand(), a.watchCommand(), a.evalCommand())
-	root.AddCommand(a.versionCommand(), a.completionCommand())
+	addGroup("Main commands", a.watchCommand(), a.diffCommand(), a.reconcileCommand())
+	addGroup("Troubleshoot instances", a.statusCommand(), a.treeCommand(), a.evalCommand())
+	addGroup("Write and test RGDs", a.validateCommand(), a.renderCommand(), a.testCommand(), a.schemaCommand())
+	addGroup("Roll out and clean up", a.rolloutCommand(), a.historyCommand(), a.deleteCommand())
+	addGroup("Other commands", a.versionCommand(), a.completionCommand())
 	return root
 }
 

@@ -16,30 +16,38 @@ import (
 func (a *app) renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render [GRAPH[/INSTANCE]]... -f FILE...",
-		Short: "Print the children of an instance, without a cluster",
-		Long: `Print the children of the instances in the input, in dependency order and with
-the schema's defaults applied. Other documents stand in for live objects and
-external references. What only a cluster can know prints as (known after apply),
-and stderr names a node that cannot be rendered and a child that a server would
-refuse. Secrets are printed as they were given. It needs no kubeconfig and sends
-no request.
+		Short: "Print the objects that an instance would create, without a cluster",
+		Long: `Print the objects that kro would create for the instances in the files, in
+dependency order and with the defaults of the schema applied. No cluster is
+needed. Secrets are not masked in the output.
 
-Exit code: 0, also with pending nodes; 1 when an expression fails; 2 on invalid input.`,
-		Example: `  # Print the children of an instance
+A value that only a cluster can provide, such as a status field, is printed as
+"(known after apply)". To provide such a value, or an external reference, add a
+manifest of that object to the files: it is treated as the live object.
+
+Resources that cannot be rendered yet, and objects that the API server would
+reject, are reported on stderr.
+
+Exit codes:
+  0  Success, even if some resources cannot be rendered yet.
+  1  An expression failed.
+  2  Bad usage or invalid input.`,
+		Example: `  # Print the objects of an instance
   kubectl rgd render -f webapp.yaml -f shop.yaml
 
-  # Print the CRD that a definition generates
+  # Print the CRD that kro would generate for an RGD
   kubectl rgd render -f webapp.yaml --crd
 
-  # Give kro the rights that a definition needs
+  # Give kro the permissions that an RGD needs
   kubectl rgd render -f webapp.yaml --rbac | kubectl apply -f -`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	in := a.addInputFlags(cmd)
 	output := outputFlag(cmd, "yaml", "json")
-	crd := cmd.Flags().Bool("crd", false, "Print the generated CRD instead of the children")
-	rbac := cmd.Flags().Bool("rbac", false, "Print the least ClusterRole with which kro can serve each graph, instead of the children")
+	crd := cmd.Flags().Bool("crd", false, "Print the generated CRD instead of the objects")
+	rbac := cmd.Flags().Bool("rbac", false, "Print the minimal ClusterRole that kro needs for each RGD, instead of the objects")
 	in.addAdvancedFlags(cmd)
+	cmd.Flags().Lookup("show-secrets").Usage = "Does not change the printed manifests, because render never masks Secrets"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options, err := in.offline(cmd, args)
 		if err := cmp.Or(checkRules(flagRule{*crd && *rbac, "--crd and --rbac cannot be combined"}), err); err != nil {

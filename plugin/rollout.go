@@ -31,49 +31,54 @@ type rolloutFlags struct {
 func (a *app) rolloutCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollout [GRAPH] (-f FILE | --to REVISION | --undo)",
-		Short: "Move instances to a changed graph in waves, and stop at a bad one",
-		Long: `Move the instances of a graph to a new definition in waves. Each wave is planned,
-must pass the gate of diff --gate, and must then stay healthy for --soak. If an
-instance fails, degrades or times out, or on Ctrl-C, every instance is moved back.
-Instances that are unhealthy, suspended or borrowed at the start are skipped.
+		Short: "Roll out a changed RGD in waves, and roll back if a wave fails",
+		Long: `When an RGD changes, kro normally updates all of its instances at once. This
+command updates them in waves instead. Each wave must first pass the checks of
+diff --gate, and must then stay healthy for the time given by --soak. If a wave
+fails or times out, or if you press Ctrl-C, all updated instances are rolled
+back. Instances that are already unhealthy, suspended or borrowed are skipped.
 
-With -f, before you merge the file: the instances are borrowed from kro. After the
-last wave the command waits for the merge, hands them back, and follows kro's
-rollout of the rest.
+Use -f before you merge or apply the changed RGD. The command borrows each wave
+from kro: it suspends kro for those instances, and reconciles them from the
+file. After the last wave it waits for you to merge the file, hands the
+instances back, and watches kro update the remaining instances.
 
-With --to, after the merge: the instances are pinned to that revision. This needs
-a kro that pins revisions, and the rollout strategy Manual.
+Use --to after the merge, to pin each wave to the new revision. This needs a
+version of kro that can pin revisions, and the rollout strategy Manual.
 
-If the command is killed, run it again to go on, or use --undo.
+If the command is killed, run it again to continue, or roll back with --undo.
 
-Exit code: 0 when every wave is healthy, 1 when the rollout has stopped, and 2 on
-bad usage or a fatal error.`,
-		Example: `  # Roll an edit out before you merge it
+Exit codes:
+  0  Every wave was healthy, or the dry run or --undo succeeded.
+  1  The rollout was stopped, or every instance was skipped.
+  2  Bad usage or another error.`,
+		Example: `  # Before merging: update one instance, then 10%, then half of them
   kubectl rgd rollout webapp -A -f webapp.yaml --waves 1,10%,50%
 
-  # Try it on the staging instances, and hand them back
-  kubectl rgd rollout webapp -A -f webapp.yaml -l env=staging --waves 100% --once
+  # Try an edited RGD on the staging instances, and then roll them back
+  kubectl rgd rollout webapp -f webapp.yaml -l env=staging --waves 100% --once
 
-  # Promote a revision
+  # After merging: move all instances to revision 4
   kubectl rgd rollout webapp -A --to 4 --waves 1,10%,100%`,
 	}
 	r := &rolloutFlags{runCommand: &runCommand{selection: a.addSelectionFlags(cmd, "table", "json")}}
 	flags := cmd.Flags()
-	flags.Lookup("all").Hidden, flags.Lookup("all-instances").Hidden = true, true
-	flags.Int64Var(&r.rollout.To, "to", 0, "Revision to pin the instances to")
+	hideFlags(cmd, "all", "all-instances")
+	flags.Int64Var(&r.rollout.To, "to", 0, "Pin the instances to this `REVISION`")
 	completeFlag(cmd, "to", a.completeRevisions)
-	flags.StringVar(&r.waves, "waves", "", "How many instances are moved after each wave, as counts or shares (default: 1,10%,50% with -f, and 1,10%,50%,100% with --to)")
-	flags.StringVar(&r.first, "first", "", "Move the instances with these labels first, as in env=staging")
-	flags.DurationVar(&r.rollout.Soak, "soak", defaultSoak, "How long each instance must stay healthy")
-	flags.DurationVar(&r.rollout.Timeout, "timeout", defaultWaveTimeout, "The longest a wave may take, with its soak; 0 means no limit")
-	flags.BoolVar(&r.rollout.Trial, "once", false, "With -f, only try the file: hand the instances back after the last wave")
-	flags.BoolVar(&r.rollout.DryRun, "dry-run", false, "Print the waves and their plans, and write nothing")
-	flags.BoolVar(&r.rollout.Keep, "keep", false, "If the rollout stops, leave the instances moved for inspection")
-	flags.BoolVar(&r.rollout.Undo, "undo", false, "Move back the instances that a stopped or killed rollout has left moved")
+	flags.StringVar(&r.waves, "waves", "", "Total number or percentage of instances that are updated after each wave (default: 1,10%,50% with -f, and 1,10%,50%,100% with --to)")
+	flags.StringVar(&r.first, "first", "", "Update the instances with these labels first, such as env=staging")
+	flags.DurationVar(&r.rollout.Soak, "soak", defaultSoak, "How long each wave must stay healthy")
+	flags.DurationVar(&r.rollout.Timeout, "timeout", defaultWaveTimeout, "Time limit for each wave, including its soak; 0 means no limit. The default grows with a longer --soak")
+	flags.BoolVar(&r.rollout.Trial, "once", false, "With -f, only try the file: roll the instances back after the last wave, instead of waiting for the merge")
+	flags.BoolVar(&r.rollout.DryRun, "dry-run", false, "Only print the waves and what would change in each")
+	flags.BoolVar(&r.rollout.Keep, "keep", false, "If the rollout stops, do not roll back, so that you can inspect the instances")
+	flags.BoolVar(&r.rollout.Undo, "undo", false, "Roll back the instances that a stopped or killed rollout has updated")
 	addAllowFlag(cmd, &r.allow)
-	flags.BoolVar(&r.rollout.Force, "force", false, "Go on although no Pod has run a changed template, or a hand-back cannot undo a change")
+	flags.BoolVar(&r.rollout.Force, "force", false, "Continue even if no Pod has run a changed Pod template, or if a change cannot be rolled back")
 	r.addKroUserFlags(cmd)
 	r.addEventFlags(cmd)
+	listUnder("Checks before and after a wave", flags, "allow", "force", "kro-user", "kro-group")
 	r.addAdvancedFlags(cmd)
 	cmd.RunE = r.execute
 	return cmd

@@ -14,26 +14,30 @@ import (
 func (a *app) schemaCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schema [GRAPH] [-f FILE]...",
-		Short: "Describe a graph's API for those who write its instances",
-		Long: `Describe the instances of one graph: as a commented example that validates, as a
-JSON Schema for an editor or kubeconform, or as a reference in Markdown.
+		Short: "Print an example instance, a JSON Schema or API docs for an RGD",
+		Long: `Describe the API that an RGD defines, for people who write its instances. The
+output is an example instance with comments, a JSON Schema for an editor or for
+kubeconform, or reference documentation in Markdown.
 
-With -f it needs no kubeconfig and sends no request. Otherwise it describes what
-the cluster serves, also to a user who may read neither the RGD nor the CRD.
+With -f, no cluster is needed. Otherwise the command describes the API that the
+cluster serves. That works even if you may not read the RGD or its CRD.
 
-Exit code: 0, or 2 on bad usage, an invalid definition or a fatal error.`,
-		Example: `  # Start an instance
+Exit codes:
+  0  Success.
+  2  Bad usage, an invalid RGD or another error.`,
+		Example: `  # Start a new instance from an example
   kubectl rgd schema webapp > shop.yaml
 
-  # Publish the API of a definition
-  kubectl rgd schema -f rgd.yaml -o markdown > API.md
-  kubectl rgd schema -f rgd.yaml -o jsonschema > webapp.schema.json`,
+  # Publish the API of an RGD
+  kubectl rgd schema -f webapp.yaml -o markdown > API.md
+  kubectl rgd schema -f webapp.yaml -o jsonschema > webapp.schema.json`,
 		ValidArgsFunction: a.completeGraph,
 	}
 	in := a.addInputFlags(cmd)
 	output := outputFlag(cmd, "example", "jsonschema", "markdown")
-	testFormat := cmd.Flags().Bool("test-format", false, "Print the JSON Schema of a GraphTest instead")
+	testFormat := cmd.Flags().Bool("test-format", false, "Print the JSON Schema of the GraphTest files that the test command runs")
 	in.addAdvancedFlags(cmd)
+	cmd.Flags().Lookup("show-secrets").Usage = "Include the defaults and enums of fields that are copied into a Secret"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		out := a.streams.Out
 		if *testFormat {

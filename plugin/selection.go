@@ -29,30 +29,31 @@ type selection struct {
 func (a *app) addSelectionFlags(cmd *cobra.Command, formats ...string) *selection {
 	s := &selection{inputFlags: a.addInputFlags(cmd)}
 	flags := cmd.Flags()
-	flags.BoolVar(&s.allGraphs, "all", false, "Choose every RGD in the cluster")
-	flags.BoolVar(&s.allInstances, "all-instances", false, "Select the live instances as well as those in -f")
-	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Select instances in every namespace")
-	flags.StringVarP(&s.selector, "selector", "l", "", "Select instances by label, as in tier=web,env!=test")
+	flags.BoolVar(&s.allGraphs, "all", false, "Use every RGD in the cluster")
+	flags.BoolVar(&s.allInstances, "all-instances", false, "Select the instances in the cluster too, when -f contains instances")
+	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Select instances in all namespaces")
+	flags.StringVarP(&s.selector, "selector", "l", "", "Select instances by label, such as tier=web,env!=test")
 	s.output = outputFlag(cmd, formats...)
 	cmd.ValidArgsFunction = s.completeTargets
 	return s
 }
 
 func (s *selection) addForFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.forObject, "for", "", "Select the instance that this object belongs to, or those that refer to it, as in pod/shop-7c9-x2k or deploy/shop")
+	cmd.Flags().StringVar(&s.forObject, "for", "", "Select the instance that manages the object `KIND/NAME`, or the instances that refer to it, such as pod/shop-7c9-x2k or deploy/shop")
 	completeFlag(cmd, "for", s.completeObjects)
 }
 
 func (s *selection) addKroUserFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.kroUser.User, "kro-user", "", "User that kro runs as, for checking its rights; by default the service account of the Pod that holds its Lease")
-	flags.StringSliceVar(&s.kroUser.Groups, "kro-group", nil, "Group of --kro-user; can be repeated")
+	flags.StringVar(&s.kroUser.User, "kro-user", "", "User that kro runs as, for checking its permissions (default: the service account of the Pod that holds kro's Lease)")
+	flags.StringSliceVar(&s.kroUser.Groups, "kro-group", nil, "Group that --kro-user belongs to; can be repeated")
 }
 
 func (s *selection) addAdvancedFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&s.concurrency, "concurrency", api.DefaultConcurrency, "Most requests in flight, watches aside")
-	flags.Float32Var(&s.qps, "qps", 0, "Most requests a second; 0 leaves the pace to the server")
+	flags.IntVar(&s.concurrency, "concurrency", api.DefaultConcurrency, "Maximum number of concurrent requests, not counting watches")
+	flags.Float32Var(&s.qps, "qps", 0, "Maximum number of requests per second (default: no limit)")
+	listUnder(tuningHeading, flags, "concurrency", "qps")
 	s.inputFlags.addAdvancedFlags(cmd)
 }
 

@@ -12,23 +12,25 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [GRAPH]... [-f FILE]...",
-		Short: "Show on one screen what is unhealthy, why, and whether kro runs",
-		Long: `Count the instances of each graph by state, and list those that are unhealthy,
-grouped by root cause and with how long that has lasted. It also says whether kro
-is running, and how many instances have a status that is out of date. With neither
-GRAPH nor -f it takes every graph. It only reads.
+		Short: "Show which instances are unhealthy and why, and whether kro runs",
+		Long: `Count the instances of each RGD by state, and list the unhealthy instances,
+grouped by root cause and with how long they have been unhealthy. The command
+also reports whether kro is running, and how many instances have an outdated
+status. Without GRAPH or -f, it covers every RGD. It changes nothing.
 
-An instance is degraded if kro counts it as ready, but a child reports its own
-failure: a rollout that stalled, a failed Job, or a Pod that crashes.
+An instance is "degraded" if kro considers it ready, but one of its objects is
+failing: for example a stalled Deployment, a failed Job or a crashing Pod.
 
-Exit code: 0 when every graph runs and every instance is ready or suspended;
-1 otherwise, and when kro is dead and no replica takes its place; 2 on bad usage
-or a fatal error.`,
-		Example: `  # See how the whole cluster stands
+Exit codes:
+  0  Every RGD works, and every instance is ready or suspended.
+  1  An RGD or an instance is unhealthy or could not be checked, or kro is down
+     and nothing has taken over from it.
+  2  Bad usage or another error.`,
+		Example: `  # Check the whole cluster
   kubectl rgd status -A
 
-  # List the unhealthy instances of one graph
-  kubectl rgd status webapp -o json | jq -r '.instances[] | .instance + ": " + .why'`,
+  # List the unhealthy instances of one RGD in a script
+  kubectl rgd status webapp -o json | jq -r '.instances[].instance'`,
 	}
 	s := a.addSelectionFlags(cmd, "text", "json")
 	s.addKroUserFlags(cmd)

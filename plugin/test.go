@@ -25,31 +25,37 @@ type testFlags struct {
 func (a *app) testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [FILE|DIR]...",
-		Short: "Run the unit tests of graphs, without a cluster",
-		Long: `Run every GraphTest in the files and folders, subfolders included; with none, in
-the working folder. A case creates an instance on a cluster in memory. Each of its
-steps changes something, runs passes until nothing changes, and checks the states,
-objects and status. It needs no kubeconfig and sends no request.
+		Short: "Run the unit tests of RGDs, without a cluster",
+		Long: `Run every GraphTest in the given files and directories, including their
+subdirectories. The default is the current directory. No cluster is needed.
 
-kubectl rgd schema --test-format prints the format.
+Each test case creates an instance in a simulated cluster. Each step of the case
+makes a change, reconciles the instance until it settles, and then checks its
+state, its objects and its status.
 
-Exit code: 0 when all pass; 1 when one fails; 2 on bad input, or if there is no test.`,
-		Example: `  # Run all tests, and list what they never reach
+To see all the fields of a GraphTest, run "kubectl rgd schema --test-format".
+
+Exit codes:
+  0  All tests passed.
+  1  A test failed.
+  2  Bad usage, invalid input, or no tests were found.`,
+		Example: `  # Run all tests, and list the parts of the RGDs that they do not cover
   kubectl rgd test --coverage
 
-  # Run some cases, and accept their snapshots
+  # Run the cases with "ingress" in their name, and update their snapshots
   kubectl rgd test graphs/webapp --run ingress --update`,
 		ValidArgsFunction: completeManifests,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	t := &testFlags{inputFlags: &inputFlags{app: a, files: load.Input{Stdin: a.streams.In, Recursive: true, Tests: true}}}
-	flags.StringVar(&t.run, "run", "", "Run only the cases whose name, or TEST/CASE, matches this regular expression")
-	flags.BoolVar(&t.update, "update", false, "Write the snapshots that are missing or differ")
-	flags.BoolVar(&t.coverage, "coverage", false, "List the nodes never rendered, and the outcomes of includeWhen and readyWhen never seen")
+	flags.StringVar(&t.run, "run", "", "Run only the cases whose name, or TEST/CASE, matches `REGEXP`")
+	flags.BoolVar(&t.update, "update", false, "Write the snapshot files that are missing or out of date")
+	flags.BoolVar(&t.coverage, "coverage", false, "List the resources that no test renders, and the outcomes of includeWhen and readyWhen that no test reaches")
 	t.addExcludeFlag(cmd)
 	t.output = outputFlag(cmd, "text", "json", "junit")
 	t.addAdvancedFlags(cmd)
+	flags.Lookup("show-secrets").Usage = "Do not mask the values of Secrets in failure messages. Snapshots never contain them"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return t.execute(cmd.Context(), args) }
 	return cmd
 }

@@ -19,32 +19,35 @@ type treeFlags struct {
 func (a *app) treeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tree" + selectionUsage,
-		Short: "Show each instance's nodes and objects, and why one is stuck",
-		Long: `Show each instance with its nodes in dependency order and their objects, down
-through nested graphs. Under whatever is unhealthy stands the root cause: the
-expression, the failing Pod with its container's state, and the latest Warning.
+		Short: "Show the objects of an instance, and why it is not ready",
+		Long: `Show each instance as a tree of its resources and their live objects, in
+dependency order and including nested instances. For anything unhealthy, the
+tree shows the root cause: the expression that is not satisfied, the failing Pod
+with the state of its container, and the latest Warning event.
 
--o mermaid and -o dot draw the graph, with an arrow from each node to those that
-depend on it, and with the nodes' states if exactly one instance is selected.
-A file is drawn without a kubeconfig too.
+With -o mermaid or -o dot, draw the dependencies between the resources instead.
+If exactly one instance is selected, the diagram shows their states too. An RGD
+that you pass with -f can be drawn without a kubeconfig.
 
-Exit code: 0 whatever the state of the instances, 2 on bad usage or a fatal error.`,
+Exit codes:
+  0  Success, even if instances are unhealthy. To check health, use status.
+  2  Bad usage or another error.`,
 		Example: `  # Find out why an instance is not ready
   kubectl rgd tree webapp/shop
 
-  # Start from the Pod in an alert
+  # Start from the Pod that an alert names
   kubectl rgd tree --for pod/shop-7c9-x2k
 
-  # See where each field of a Deployment comes from, and who owns it
+  # See where each field of a Deployment comes from, and who manages it
   kubectl rgd tree --for deploy/shop --explain
 
-  # Draw a graph
+  # Draw the dependency graph of an RGD
   kubectl rgd tree -f webapp.yaml -o dot | dot -Tsvg > webapp.svg`,
 	}
 	t := &treeFlags{selection: a.addSelectionFlags(cmd, "text", "json", "mermaid", "dot")}
 	t.addForFlag(cmd)
-	cmd.Flags().BoolVar(&t.explain, "explain", false, "List each declared field with its value, expression, inputs and manager; with --for, of that child only")
-	cmd.Flags().BoolVar(&t.expand, "expand", false, "List the ready nodes of an unhealthy instance one by one, instead of in one line")
+	cmd.Flags().BoolVar(&t.explain, "explain", false, "List each field that the RGD sets, with its value, expression, inputs and field manager. With --for, list only the fields of that object")
+	cmd.Flags().BoolVar(&t.expand, "expand", false, "List each ready resource of an unhealthy instance on its own line")
 	t.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		forest, err := t.forest(cmd, args)

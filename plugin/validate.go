@@ -24,23 +24,31 @@ type validateFlags struct {
 func (a *app) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate [GRAPH]... -f FILE...",
-		Short: "Report the mistakes in definitions and instances, without a cluster",
-		Long: `Report every independent mistake in the definitions of the input, with its file,
-line and column. Check the instances against the generated schema, render them,
-and check each child as a server would. A template that no instance renders is
-checked too, apart from the values of its expressions. Built-in kinds are typed
-from schemas inside the plugin, and other kinds from the CRDs and RGDs in the
-input. It needs no kubeconfig and sends no request.
+		Short: "Find mistakes in RGDs and instances, without a cluster",
+		Long: `Check RGDs and instances, and report each mistake with its file, line and
+column. No cluster is needed. Instances are checked against the schema of their
+RGD and then rendered, and the resulting objects are checked for the common
+errors that the API server would reject. Templates that no instance uses are
+checked too, except for the values of their expressions.
 
-In a folder, what has nothing to do with kro is passed over. Folders may hold
-different versions of a definition or an instance, one for each cluster.
+The schemas of the built-in Kubernetes kinds are included in the plugin. To
+check the templates of other kinds, add their CRDs or RGDs to the files.
 
-Exit code: 0 when valid, also with warnings unless --strict; 1 with mistakes; 2 on unreadable input.`,
-		Example: `  # Check a whole repository, in a GitHub workflow
+In a directory, files that have nothing to do with kro are ignored. Different
+directories may hold different versions of an RGD, such as one for each cluster.
+
+Exit codes:
+  0  The files are valid. There may be warnings, unless you pass --strict.
+  1  There are mistakes or, with --strict, warnings.
+  2  Bad usage, or a file could not be read.`,
+		Example: `  # Check an RGD and an instance
+  kubectl rgd validate -f webapp.yaml -f shop.yaml
+
+  # Check a whole repository in a GitHub Actions workflow
   kubectl rgd validate -f . -R --exclude vendor --strict -o github
 
-  # Check what a chart produces
-  helm template ./chart | kubectl rgd validate -f - -o json`,
+  # Check the output of a Helm chart
+  helm template ./chart | kubectl rgd validate -f -`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	v := &validateFlags{inputFlags: a.addInputFlags(cmd), output: outputFlag(cmd, "text", "json", "github")}

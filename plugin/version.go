@@ -25,7 +25,7 @@ func versionLine() string { return "kubectl-rgd " + buildVersion() + "\n" }
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "version",
-		Short:             "Print the plugin's version",
+		Short:             "Print the version of the plugin",
 		Example:           "  kubectl rgd version",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
