@@ -176,7 +176,7 @@ type ObjectPlan struct {
 	// Invalidates lists, for a CRD, the live instances that its new schema would reject or prune, each as "namespace/name: reason".
 	Invalidates []string `json:"invalidates,omitempty"`
 	// Before and After are the whole object without bookkeeping metadata, or nil if the object does not
-	// exist. If a masked value changes, its placeholders in Before and After differ.
+	// exist. If a masked value changes, its placeholders in Before and After differ. They share memory, and must not be modified.
 	Before map[string]any `json:"-"`
 	After  map[string]any `json:"-"`
 }

@@ -108,7 +108,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 			entry.Message = "drift: it was deleted"
 		}
 		if predicted.after != nil {
-			entry.Before, entry.After = m.Objects(contentOf(c.Kind(), object.Unwrap(c.Live)), contentOf(c.Kind(), predicted.after), predicted.changes)
+			entry.Before, entry.After = shownStates(m, c.Kind(), object.Unwrap(c.Live), predicted.after, predicted.changes)
 		}
 		ip.add(entry, held)
 	case len(entry.Foreign) > 0 || entry.Message != "":

@@ -55,7 +55,7 @@ func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, do
 	m := p.instanceMask(ctx, rgd, instance, live)
 	ctx, releaseWarnings := kube.HoldWarnings(ctx)
 	defer releaseWarnings(m.Text)
-	request := dryRun{by: applier, object: write.Applied, patch: write.Patch, force: !byUs}
+	request := dryRun{by: applier, object: write.Applied, patch: write.Patch, live: live, force: !byUs}
 	applied, err := p.server.write(ctx, request)
 	if apierrors.IsConflict(err) && byUs {
 		entry.Message, request.force = "another manager owns these fields: reconcile needs --force-conflicts", true
@@ -97,7 +97,7 @@ func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, do
 			entry.Changes[i].Manager = ""
 		}
 	}
-	entry.Before, entry.After = m.Objects(contentOf(applier.Kind, object.Unwrap(live)), contentOf(applier.Kind, instance.Object), changes)
+	entry.Before, entry.After = shownStates(m, applier.Kind, object.Unwrap(live), instance.Object, changes)
 	return instance, entry
 }
 

@@ -41,10 +41,10 @@ func (ip *instancePlanner) recordOwnEffect() {
 // effects holds what the plans of the previous round would do to each object.
 type effects map[object.Key][]effect
 
-func effectsOf(roots []*instancePlanner) effects {
+func effectsOf(roots []*plannedInstance) effects {
 	all := effects{}
 	for _, root := range roots {
-		root.visit(func(ip *instancePlanner) {
+		root.visit(func(ip *plannedInstance) {
 			for key, e := range ip.effects {
 				all[key] = append(all[key], e)
 			}
@@ -73,8 +73,8 @@ func query[T any](o *otherPlans, ask func(effects) T) T {
 	return answer
 }
 
-func (ip *instancePlanner) outdatedBy(now effects) (outdated bool) {
-	ip.visit(func(ip *instancePlanner) {
+func (ip *plannedInstance) outdatedBy(now effects) (outdated bool) {
+	ip.visit(func(ip *plannedInstance) {
 		outdated = outdated || len(now)+len(ip.others.effects) > 0 &&
 			slices.ContainsFunc(ip.others.changed, func(changed func(effects) bool) bool { return changed(now) })
 	})

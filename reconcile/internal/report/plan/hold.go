@@ -50,8 +50,8 @@ func (ip *instancePlanner) hold(held assess.Hold) {
 }
 
 // holdBehindParent holds back a nested plan, except for drift, which is repaired regardless of the parent.
-func (ip *instancePlanner) holdBehindParent(held assess.Hold) {
-	ip.visit(func(ip *instancePlanner) {
+func (ip *plannedInstance) holdBehindParent(held assess.Hold) {
+	ip.visit(func(ip *plannedInstance) {
 		clear(ip.effects)
 		for i, entry := range ip.plan.Objects {
 			isDrift := entry.Cause == api.CauseDrift || commonCause(entry.Changes) == api.CauseDrift

@@ -20,24 +20,31 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
-// An instancePlanner makes the plan of one instance.
-type instancePlanner struct {
-	planner  *planner
+// A plannedInstance is all that is kept of an instance once it is planned. There is one for each instance
+// of a fleet, so it must not refer to an assessment, a walk or a child.
+type plannedInstance struct {
 	key      object.Key
 	instance assess.Instance
 	// live is the instance in the cluster, or nil.
-	live  *unstructured.Unstructured
-	depth int
+	live   *unstructured.Unstructured
+	others *otherPlans
+
+	plan api.InstancePlan
+	// effects holds what the plan does to each object. inner holds the nested instances.
+	effects map[object.Key]effect
+	inner   []*plannedInstance
+}
+
+// An instancePlanner makes the plan of one instance.
+type instancePlanner struct {
+	*plannedInstance
+	planner *planner
+	depth   int
 	// descent is shared by all the planners under the same top-level instance.
 	descent *nesting.Descent
 	// crdRefused is set if kro would run the graph although its CRD is refused.
 	crdRefused bool
-	others     *otherPlans
 
-	plan api.InstancePlan
-	// effects holds what the plan does to each object. inner holds the planners of the nested instances.
-	effects map[object.Key]effect
-	inner   []*instancePlanner
 	// divergences holds the objects for which kro does not do what the assessment says.
 	divergences map[object.Key]divergence.Divergence
 	// declared walks the graph locally, on first use.
@@ -65,9 +72,11 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 		running = rgd.OnStoredCRD()
 	}
 	ip := &instancePlanner{
-		planner: p, key: object.KeyOf(instance), instance: p.source.newInstance(ctx, cmp.Or(running, rgd), instance), live: live,
-		crdRefused: running != nil, others: &otherPlans{effects: others},
-		effects: map[object.Key]effect{}, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
+		plannedInstance: &plannedInstance{
+			key: object.KeyOf(instance), instance: p.source.newInstance(ctx, cmp.Or(running, rgd), instance), live: live,
+			others: &otherPlans{effects: others}, effects: map[object.Key]effect{},
+		},
+		planner: p, crdRefused: running != nil, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
 	}
 	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
 	ip.instance.AssumeCRDs, ip.instance.Resumed = p.source.set.Unobtainable(ip.instance.Compiled) == "", true
@@ -83,8 +92,8 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 	return ip
 }
 
-// visit calls do for this planner and then for those nested in it.
-func (ip *instancePlanner) visit(do func(*instancePlanner)) {
+// visit calls do for this instance and then for those nested in it.
+func (ip *plannedInstance) visit(do func(*plannedInstance)) {
 	do(ip)
 	for _, inner := range ip.inner {
 		inner.visit(do)

@@ -73,7 +73,7 @@ func (ip *instancePlanner) nest(ctx context.Context, rgd *definition.Compiled, i
 
 // addNested adds a nested plan. If the nested instance's own entry is held back, so are the changes that it causes.
 func (ip *instancePlanner) addNested(inner *instancePlanner, held assess.Hold) {
-	ip.inner = append(ip.inner, inner)
+	ip.inner = append(ip.inner, inner.plannedInstance)
 	if held.Holds() {
 		inner.holdBehindParent(held)
 	}

@@ -18,8 +18,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/nesting"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
@@ -126,7 +124,7 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 	covered := map[object.Key]bool{}
 	roots := p.planAll(ctx)
 	for _, root := range roots {
-		root.visit(func(ip *instancePlanner) {
+		root.visit(func(ip *plannedInstance) {
 			covered[ip.key] = true
 			plan.Instances = append(plan.Instances, ip.plan)
 			if _, inScope := slices.BinarySearchFunc(s.keys, ip.key, object.Key.Compare); inScope {
@@ -164,11 +162,11 @@ func (p *planner) kroVersionsOf(among func(schema.GroupKind) bool) []*dialect.Di
 
 // planAll plans each instance on its own. It then plans again each instance that another plan affects,
 // because both want the same object or one reads what the other writes.
-func (p *planner) planAll(ctx context.Context) (roots []*instancePlanner) {
-	planned := map[object.Key]*instancePlanner{}
+func (p *planner) planAll(ctx context.Context) (roots []*plannedInstance) {
+	planned := map[object.Key]*plannedInstance{}
 	due, others, progress := p.source.keys, effects{}, p.countProgress()
 	for round := 0; len(due) > 0 && round < maxRounds; round++ {
-		for _, ip := range pace.Map(p.opts.Concurrency, due, func(key object.Key) *instancePlanner {
+		for _, ip := range pace.Map(p.opts.Concurrency, due, func(key object.Key) *plannedInstance {
 			if round == 0 {
 				defer progress()
 			}
@@ -205,23 +203,23 @@ func (p *planner) countProgress() func() {
 }
 
 // topLevel drops the instances that were also planned as another's child. The nested plan includes the parent's changes.
-func topLevel(planned map[object.Key]*instancePlanner) []*instancePlanner {
+func topLevel(planned map[object.Key]*plannedInstance) []*plannedInstance {
 	roots := maps.Clone(planned)
 	for _, outer := range planned {
-		outer.visit(func(inner *instancePlanner) {
+		outer.visit(func(inner *plannedInstance) {
 			if inner.key != outer.key {
 				delete(roots, inner.key)
 			}
 		})
 	}
-	var ordered []*instancePlanner
+	var ordered []*plannedInstance
 	for _, key := range object.SortedKeys(roots) {
 		ordered = append(ordered, roots[key])
 	}
 	return ordered
 }
 
-func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *instancePlanner {
+func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *plannedInstance {
 	rgd, live := p.source.graphs[key.Kind], p.source.live[key]
 	instance := live
 	var self *api.ObjectPlan
@@ -259,9 +257,9 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 	}
 	ip := run(p.source.prior != nil && p.source.prior.Shallow[key])
 	if ip.descent.Overran() {
-		return run(true)
+		ip = run(true)
 	}
-	return ip
+	return ip.plannedInstance
 }
 
 func summarize(plan *api.Plan) (s api.PlanSummary) {
@@ -290,12 +288,4 @@ func summarize(plan *api.Plan) (s api.PlanSummary) {
 		count(&s.Unready, instance.Status.TurnsUnready())
 	}
 	return s
-}
-
-// contentOf returns an object without bookkeeping, or nil for nil.
-func contentOf(kind *kinds.Kind, content map[string]any) map[string]any {
-	if content == nil {
-		return nil
-	}
-	return delta.Content(kind, assess.WithoutStamps(content))
 }

@@ -51,7 +51,7 @@ func (ip *instancePlanner) predictWrite(ctx context.Context, c *assess.Child) pr
 	}
 
 	sendable, complete := withoutUnknowns(c)
-	applied, err := server.write(ctx, dryRun{by: applier, object: sendable, force: true})
+	applied, err := server.write(ctx, dryRun{by: applier, object: sendable, live: c.Live, force: true})
 	switch {
 	case errors.Is(err, errUnchecked):
 	case fault.IsNamespaceMissing(err) && ip.willHaveNamespace(c.Key.Namespace):

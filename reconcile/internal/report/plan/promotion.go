@@ -18,11 +18,11 @@ import (
 // Where kro pins revisions, an edited RGD reaches some instances only once they are promoted. This file plans that too.
 
 // planPromotions returns what promoting each instance that stays behind an edited RGD would add to its plan.
-func (p *planner) planPromotions(ctx context.Context, roots []*instancePlanner) (plans []api.InstancePlan) {
-	var behind []*instancePlanner
+func (p *planner) planPromotions(ctx context.Context, roots []*plannedInstance) (plans []api.InstancePlan) {
+	var behind []*plannedInstance
 	atMerge := map[object.Key]*api.InstancePlan{}
 	for _, root := range roots {
-		root.visit(func(ip *instancePlanner) {
+		root.visit(func(ip *plannedInstance) {
 			atMerge[ip.key] = &ip.plan
 			if rgd := ip.instance.Compiled; rgd.IsBehind() && rgd.IssuesRevision() && ip.live != nil && !object.IsDeleting(ip.instance.Object) {
 				behind = append(behind, ip)
@@ -33,21 +33,20 @@ func (p *planner) planPromotions(ctx context.Context, roots []*instancePlanner) 
 		return nil
 	}
 	others := effectsOf(roots)
-	for _, promoted := range pace.Map(p.opts.Concurrency, behind, func(ip *instancePlanner) *instancePlanner { return ip.promoted(ctx, others) }) {
-		promoted.visit(func(ip *instancePlanner) { plans = append(plans, beyond(ip.plan, atMerge[ip.key])) })
+	for _, promoted := range pace.Map(p.opts.Concurrency, behind, func(ip *plannedInstance) *plannedInstance { return p.planPromoted(ctx, ip, others) }) {
+		promoted.visit(func(ip *plannedInstance) { plans = append(plans, beyond(ip.plan, atMerge[ip.key])) })
 	}
 	return plans
 }
 
-func (ip *instancePlanner) promoted(ctx context.Context, others effects) *instancePlanner {
-	p := ip.planner
+func (p *planner) planPromoted(ctx context.Context, ip *plannedInstance, others effects) *plannedInstance {
 	promoted := p.newInstancePlanner(ctx, p.source.graphs[ip.key.Kind].Promoted(), ip.instance.Object, ip.live, others)
 	promoted.descent, promoted.instance.Hold = &nesting.Descent{}, ip.instance.Hold
 	promoted.plan.OnPromotion, promoted.plan.Revision = true, ip.plan.Revision
 	if promoted.run(ctx); promoted.descent.Overran() {
 		p.server.noteCheckable("once promoted, %s %s %v, so its plan is cut short", ip.key.Kind.Kind, ip.key, nesting.ErrLimit)
 	}
-	return promoted
+	return promoted.plannedInstance
 }
 
 // beyond returns a promoted instance's plan without what happens at the merge anyway. atMerge may be nil.

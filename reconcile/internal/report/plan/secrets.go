@@ -74,7 +74,8 @@ func (ip *instancePlanner) hideEarlierSecrets(ctx context.Context, why *causes) 
 func (c *causes) shownContent(ctx context.Context, m mask.Mask, orphan assess.Member) map[string]any {
 	for _, e := range c.walkEarlier(ctx) {
 		if child := matchingChild(e.walk, orphan.Live); child != nil {
-			return c.extendMask(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
+			shown := c.extendMask(ctx, child.Mask(m), orphan.Live).Object(contentOf(orphan.Kind, orphan.Live.Object))
+			return sharingWith(orphan.Live.Object, shown)
 		}
 	}
 	return nil

@@ -75,6 +75,8 @@ type dryRun struct {
 	by            delta.Applier
 	object, patch map[string]any
 	force         bool
+	// live is the object that is written to, or nil.
+	live *unstructured.Unstructured
 }
 
 // write sends a dry run. It returns errUnchecked if the server cannot check the object.
@@ -98,7 +100,11 @@ func (s *server) write(ctx context.Context, request dryRun) (*unstructured.Unstr
 		send, body, options.Force = s.session.Client.Merge, request.patch, false
 	}
 	applied, err := s.sendOnce(dryRunKey{key, object.Digest(body), options}, func() (*unstructured.Unstructured, error) {
-		return send(ctx, cluster.At(request.by.Kind, key), body, options)
+		reply, err := send(ctx, cluster.At(request.by.Kind, key), body, options)
+		if err != nil {
+			return nil, err
+		}
+		return object.Wrap(sharingWith(object.Unwrap(request.live), reply.Object)), nil
 	})
 	if fault.LacksRight(err) && !fault.LacksRightToCreate(err) {
 		s.denied.Add(place)

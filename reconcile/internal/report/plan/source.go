@@ -155,5 +155,10 @@ func (s *source) list(ctx context.Context, d *definition.Definition, namespace s
 	if errors.Is(err, fault.ErrUnserved) {
 		return nil, nil
 	}
+	for i, instance := range instances { // most are in memory already
+		if live := s.live[object.KeyOf(instance)]; live != nil {
+			instances[i] = object.Wrap(sharingWith(live.Object, instance.Object))
+		}
+	}
 	return instances, err
 }
