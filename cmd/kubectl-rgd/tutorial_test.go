@@ -33,7 +33,7 @@ func TestThePageForAuthorsCanBeFollowed(t *testing.T) {
 }
 
 func TestEveryRecipeIsInItsScript(t *testing.T) {
-	page, err := os.ReadFile("../../docs/kro.md")
+	page, err := os.ReadFile("../../docs/borrowing.md")
 	harness.Check(t, err)
 	script, err := os.ReadFile("testdata/script/beside-kro/kro-recipes.txtar")
 	harness.Check(t, err)
