@@ -138,3 +138,16 @@ func TestHasUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestAt(t *testing.T) {
+	root := map[string]any{"spec": map[string]any{"name": "web", "replicas": int64(2)}}
+	var name string
+	if allocations := testing.AllocsPerRun(10, func() { name = At[string](root, "spec", "name") }); name != "web" || allocations > 0 {
+		t.Errorf("got %q with %v allocations, want web with none", name, allocations)
+	}
+	for _, keys := range [][]string{{"spec", "replicas"}, {"spec", "name", "below"}, {"status", "name"}} {
+		if got := At[string](root, keys...); got != "" {
+			t.Errorf("got %q at %v, want the zero value", got, keys)
+		}
+	}
+}

@@ -3,6 +3,8 @@ package field
 import (
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // Unknown is the placeholder for a value that is only known after an apply. It has this meaning only in a predicted object.
@@ -44,6 +46,25 @@ func (p Path) Get(root any) (value any, found bool) {
 		}
 	}
 	return value, true
+}
+
+// At returns the value that some map keys lead to, or the zero T if there is no value of that type. It does not allocate.
+func At[T any](root any, keys ...string) T {
+	for _, key := range keys {
+		object, _ := root.(map[string]any)
+		root = object[key]
+	}
+	value, _ := root.(T)
+	return value
+}
+
+// Convert encodes value as JSON, and decodes that into a T. A whole number without a Go type becomes an int64.
+func Convert[T any](value any) (converted T, err error) {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(data, &converted)
+	}
+	return converted, err
 }
 
 // Leaves calls visit for every scalar below root, in sorted order.

@@ -221,6 +221,5 @@ func (c *checker) checkRules(p cursor) {
 // mayHaveAnnotation reports whether the object has an annotation, or has unknown annotations.
 func (c *checker) mayHaveAnnotation(key string) bool {
 	annotations := cursor{value: c.merged}.at("metadata.annotations").value
-	have, _ := annotations.(object)
-	return have[key] != nil || annotations == field.Unknown
+	return annotations == field.Unknown || field.At[any](annotations, key) != nil
 }

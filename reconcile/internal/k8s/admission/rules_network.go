@@ -66,17 +66,14 @@ func checkService(c *checker, spec cursor) {
 	if isInternal && spec.at("externalIPs").isUnset() {
 		forbids("with the type ClusterIP", "externalTrafficPolicy", "loadBalancerClass", "loadBalancerSourceRanges")(c, spec)
 	}
+	// An unknown port may be omitted, so it does not count.
+	hasSeveral := len(slices.DeleteFunc(ports.items(), func(port cursor) bool { return !port.isSet() })) > 1
 	for _, port := range ports.items() {
 		if isInternal && port.at("nodePort").isSet() {
 			c.refuse(port.at("nodePort"), "needs the type NodePort or LoadBalancer")
 		}
-		if hasSeveral(ports) && port.value != field.Unknown && port.at("name").isUnset() {
+		if hasSeveral && port.value != field.Unknown && port.at("name").isUnset() {
 			c.refuse(port.at("name"), "is required where there are several ports")
 		}
 	}
-}
-
-// hasSeveral reports whether a list certainly has more than one item. An unknown item may be omitted.
-func hasSeveral(list cursor) bool {
-	return len(slices.DeleteFunc(list.items(), func(item cursor) bool { return !item.isSet() })) > 1
 }

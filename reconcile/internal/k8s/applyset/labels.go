@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // Finalizer blocks the deletion of an instance until its children are deleted.
@@ -87,7 +89,7 @@ func metadataEntry(object *unstructured.Unstructured, section, key string) (stri
 	if object == nil {
 		return "", false
 	}
-	value, found, _ := unstructured.NestedString(object.Object, "metadata", section, key)
+	value, found := field.At[any](object.Object, "metadata", section, key).(string)
 	return value, found
 }
 

@@ -1,15 +1,13 @@
 package crd
 
 import (
-	"encoding/json"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
@@ -43,8 +41,8 @@ func InOrder(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.Custo
 
 // FromPublished builds a CRD from the OpenAPI schema that the server publishes for a kind. It returns nil if there is none.
 func FromPublished(gvk schema.GroupVersionKind, published *spec.Schema) *apiextensionsv1.CustomResourceDefinition {
-	var root props
-	if data, err := json.Marshal(published); published == nil || err != nil || json.Unmarshal(data, &root) != nil {
+	root, err := field.Convert[props](published)
+	if published == nil || err != nil {
 		return nil
 	}
 	return Build(Spec{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Spec: new(root.Properties["spec"]), Status: new(root.Properties["status"])})

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
@@ -269,12 +268,11 @@ func jsonValue(v any) any {
 		return nil
 	}
 	// The second round trip turns a raw 2.0 into 2, as the server returns it.
-	result := v
 	for range 2 {
-		data, err := json.Marshal(result)
-		if result = nil; err != nil || utiljson.Unmarshal(data, &result) != nil {
+		var err error
+		if v, err = field.Convert[any](v); err != nil {
 			return "(not JSON)"
 		}
 	}
-	return result
+	return v
 }

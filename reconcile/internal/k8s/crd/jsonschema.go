@@ -1,13 +1,14 @@
 package crd
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // JSONSchema converts a CRD schema to plain JSON Schema that accepts what the API server accepts with strict field validation. CEL
@@ -36,9 +37,7 @@ func JSONSchema(s *apiextensionsv1.JSONSchemaProps) *spec.Schema {
 		s.XIntOrString, s.XEmbeddedResource, s.Nullable = false, false, false
 	})
 	plain.Schema = "http://json-schema.org/draft-07/schema#"
-	converted := &spec.Schema{}
-	data, _ := json.Marshal(plain) // both types describe the same JSON
-	_ = json.Unmarshal(data, converted)
+	converted, _ := field.Convert[*spec.Schema](plain) // both types describe the same JSON
 	allowNulls(converted)
 	return converted
 }

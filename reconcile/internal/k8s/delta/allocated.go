@@ -106,7 +106,7 @@ var jobUIDLabels = []string{"batch.kubernetes.io/controller-uid", "controller-ui
 
 // jobUIDPaths returns the fields in which the server writes a new Job's UID.
 func jobUIDPaths(job Object) []field.Path {
-	if asObject(job["spec"])["manualSelector"] == true {
+	if field.At[bool](job, "spec", "manualSelector") {
 		return nil
 	}
 	labels := dotted("spec.template.metadata.labels")
@@ -129,7 +129,7 @@ func WithUID(k *kinds.Kind, created Object) Object {
 	if k.GVK.GroupKind().String() != "Job.batch" {
 		return created
 	}
-	uid := asObject(created["metadata"])["uid"]
+	uid := field.At[any](created, "metadata", "uid")
 	for _, path := range jobUIDPaths(created) {
 		created = path.With(created, uid)
 	}

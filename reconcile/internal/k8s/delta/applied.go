@@ -25,7 +25,7 @@ func (a Applier) owned(at field.Path, s *kinds.MergeSchema, value any) Object {
 	case mergesByField(s):
 		for name, inner := range asObject(value) {
 			if isContent(a.Kind, at, name) {
-				set[step{name: name}.key()] = a.owned(append(at, field.Step{Key: name}), mergeSchemaOf(fieldOf(s, name), inner, absent, nil), inner)
+				set["f:"+name] = a.owned(append(at, field.Step{Key: name}), mergeSchemaOf(fieldOf(s, name), inner, absent, nil), inner)
 			}
 		}
 	case mergesByItem(s):

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // A fieldSet is a node of a managedFields tree, keyed by "f:name" for a field and by [itemID] for a list item.
@@ -14,7 +16,8 @@ type fieldSet map[string]any
 const self = "."
 
 func (s fieldSet) field(name string) fieldSet {
-	return asObject(s["f:"+name])
+	key := append(make([]byte, 0, 128), "f:"...) // concatenating strings would allocate for a name as long as most label keys
+	return asObject(s[string(append(key, name...))])
 }
 
 func (s fieldSet) item(id string) fieldSet {
@@ -28,13 +31,6 @@ func (s fieldSet) item(id string) fieldSet {
 		}
 	}
 	return nil
-}
-
-func (s fieldSet) at(st step) fieldSet {
-	if st.isItem {
-		return s.item(st.name)
-	}
-	return s.field(st.name)
 }
 
 // fields yields the children that are fields, by name.
@@ -64,20 +60,6 @@ func (s fieldSet) isMember() bool {
 	return s.isLeaf() || s[self] != nil
 }
 
-// A step selects a field by its name, or a list item by its id.
-type step struct {
-	name   string
-	isItem bool
-}
-
-// key returns the step as managedFields writes it.
-func (st step) key() string {
-	if st.isItem {
-		return st.name
-	}
-	return "f:" + st.name
-}
-
 type role int
 
 const (
@@ -97,7 +79,7 @@ type claim struct {
 type claims []claim
 
 func managedFields(live Object) []any {
-	return asList(asObject(live["metadata"])["managedFields"])
+	return field.At[[]any](live, "metadata", "managedFields")
 }
 
 // isEntryOf reports whether entry belongs to manager. The empty manager matches nothing, not even an entry without a name.
@@ -126,12 +108,15 @@ func (a Applier) claimsOf(live Object) claims {
 	return all
 }
 
-// at descends by the given steps, and returns the claims that own anything there.
-func (cs claims) at(steps ...step) claims {
-	var below claims
+// at descends by the given steps, and returns the claims that own anything there. The Key of a step to a list item is its [itemID].
+func (cs claims) at(steps ...field.Step) (below claims) {
 	for _, c := range cs {
-		for _, st := range steps {
-			c.set = c.set.at(st)
+		for _, step := range steps {
+			if step.IsIndex {
+				c.set = c.set.item(step.Key)
+			} else {
+				c.set = c.set.field(step.Key)
+			}
 		}
 		if c.set != nil {
 			below = append(below, c)
@@ -139,6 +124,9 @@ func (cs claims) at(steps ...step) claims {
 	}
 	return below
 }
+
+// under is like at, for a path of map keys.
+func (cs claims) under(keys ...string) claims { return cs.at(field.Keys(keys...)...) }
 
 // members returns the claims on the node itself.
 func (cs claims) members() claims {

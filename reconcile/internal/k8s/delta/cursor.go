@@ -19,7 +19,7 @@ func (a Applier) rootCursor(desired, live Object) cursor {
 }
 
 func (p cursor) field(name string) cursor {
-	child := p.below(step{name: name}, p.path.Key(name))
+	child := p.below(field.Step{Key: name}, p.path.Key(name))
 	if child.declared = get(asObject(p.declared), name); child.declared != absent {
 		child.template = p.template.Key(name)
 	}
@@ -28,17 +28,17 @@ func (p cursor) field(name string) cursor {
 
 // item moves to a list item. If declaredAt is in range, it is the item's index in the desired list.
 func (p cursor) item(id string, position, declaredAt int) cursor {
-	child := p.below(step{name: id, isItem: true}, p.path.Index(position))
+	child := p.below(field.Step{Key: id, IsIndex: true}, p.path.Index(position))
 	if items := asList(p.declared); declaredAt >= 0 && declaredAt < len(items) {
 		child.declared, child.template = items[declaredAt], p.template.Index(declaredAt)
 	}
 	return child
 }
 
-func (p cursor) below(st step, path field.Path) cursor {
+func (p cursor) below(step field.Step, path field.Path) cursor {
 	child := cursor{path: path, declared: absent, owners: p.owners, inAtomic: p.inAtomic}
 	if !p.inAtomic {
-		child.owners = p.owners.at(st)
+		child.owners = p.owners.at(step)
 	}
 	return child
 }

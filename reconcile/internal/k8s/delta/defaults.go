@@ -50,10 +50,7 @@ func (d *defaulter) set(path string, value any) {
 
 // setPath sets a field that is unset, unless the live object lacks it too, which shows that this server does not default it.
 func (d *defaulter) setPath(path field.Path, value any) {
-	f := kinds.Field{MergeSchema: d.mergeSchema}
-	for _, st := range path {
-		f = fieldOf(f.MergeSchema, st.Key)
-	}
+	f := fieldAt(d.mergeSchema, path)
 	if current, found := path.Get(d.object); value == nil || found && !isUnset(f, current) {
 		return
 	}

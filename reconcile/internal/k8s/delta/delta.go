@@ -131,16 +131,17 @@ func Clean(desired Object) Object {
 
 // Content returns object without server-managed metadata, the status subresource and kubectl's last-applied annotation.
 func Content(k *kinds.Kind, object Object) Object {
+	content := field.Draft{Object: object}
 	for _, name := range bookkeeping {
-		object = field.Keys("metadata", name).Without(object)
+		content.Remove(field.Keys("metadata", name))
 	}
 	if k.HasStatus {
-		object = field.Keys("status").Without(object)
+		content.Remove(field.Keys("status"))
 	}
 	annotations := field.Keys("metadata", "annotations")
-	object = annotations.Key(corev1.LastAppliedConfigAnnotation).Without(object)
-	if value, _ := annotations.Get(object); isZero(value) {
-		object = annotations.Without(object)
+	content.Remove(annotations.Key(corev1.LastAppliedConfigAnnotation))
+	if value, _ := annotations.Get(content.Object); isZero(value) {
+		content.Remove(annotations)
 	}
-	return object
+	return content.Object
 }

@@ -134,11 +134,7 @@ func TestConstantDefaultsNameRealFields(t *testing.T) {
 
 	for name, defaults := range constantDefaults() {
 		for path := range defaults {
-			f := kinds.Field{MergeSchema: structs[name]}
-			for _, st := range dotted(path) {
-				f = fieldOf(f.MergeSchema, st.Key)
-			}
-			if f.MergeSchema == nil {
+			if fieldAt(structs[name], dotted(path)).MergeSchema == nil {
 				t.Errorf("%s has no field %s", name, path)
 			}
 		}

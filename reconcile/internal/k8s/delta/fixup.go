@@ -1,7 +1,6 @@
 package delta
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,11 +75,8 @@ func ApplyFixup(live Object, patch []byte) (Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the patch: %w", err)
 	}
-	data, err := json.Marshal(live)
+	data, err := operations.Apply(marshal(live))
 	if err != nil {
-		return nil, fmt.Errorf("encoding the object: %w", err)
-	}
-	if data, err = operations.Apply(data); err != nil {
 		return nil, fmt.Errorf("applying the patch: %w", err)
 	}
 	var patched Object
@@ -237,20 +233,17 @@ func (r *fixupFinder) exclusiveFields(path field.Path, s *kinds.MergeSchema, des
 	r.edits = append(r.edits, edit{path.Key(declared[0]), merged[declared[0]]})
 }
 
-// typeDependentField returns the field of a struct that may only be set if the struct's type field equals byType.
-func typeDependentField(s *kinds.MergeSchema) (name, byType string) {
-	switch s.Name {
-	case "apps.v1.DeploymentStrategy", "apps.v1.StatefulSetUpdateStrategy":
-		return "rollingUpdate", "RollingUpdate"
-	case "core.v1.SeccompProfile", "core.v1.AppArmorProfile":
-		return "localhostProfile", "Localhost"
-	}
-	return "", ""
+// typeDependentFields holds, by struct, the field that may only be set if the struct's type field equals byType.
+var typeDependentFields = map[string]struct{ name, byType string }{
+	"apps.v1.DeploymentStrategy":        {"rollingUpdate", "RollingUpdate"},
+	"apps.v1.StatefulSetUpdateStrategy": {"rollingUpdate", "RollingUpdate"},
+	"core.v1.SeccompProfile":            {"localhostProfile", "Localhost"},
+	"core.v1.AppArmorProfile":           {"localhostProfile", "Localhost"},
 }
 
 func (r *fixupFinder) typeDependentField(path field.Path, s *kinds.MergeSchema, desired, live, merged Object) {
-	name, byType := typeDependentField(s)
-	mergedType := text(merged, "type")
+	dependent, mergedType := typeDependentFields[s.Name], text(merged, "type")
+	name, byType := dependent.name, dependent.byType
 	if name == "" || merged[name] == nil || mergedType == byType || mergedType == "" || mergedType == field.Unknown {
 		return
 	}

@@ -34,11 +34,7 @@ func (a Applier) additions(desired, live Object) []Change {
 
 // IsOwnedByOther reports whether another manager owns the field that the keys lead to.
 func (a Applier) IsOwnedByOther(live Object, keys ...string) bool {
-	owners := a.claimsOf(live)
-	for _, key := range keys {
-		owners = owners.at(step{name: key})
-	}
-	return owners.has(otherManager)
+	return a.claimsOf(live).under(keys...).has(otherManager)
 }
 
 // Lingering returns those of the [Applier.Foreign] fields that we have applied before, and that would go if we alone owned them.

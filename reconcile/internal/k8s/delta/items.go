@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -14,28 +15,33 @@ import (
 
 // itemID returns the managedFields key of an item of a keyed list or a set: k:{"port":80,"protocol":"TCP"} or v:"value".
 func itemID(list *kinds.MergeSchema, item any) string {
-	id := make([]byte, 0, 64)
+	return string(appendID(make([]byte, 0, usualIDLength), list, item))
+}
+
+// hasID compares an item's [itemID] without allocating it.
+func hasID(list *kinds.MergeSchema, item any, id string) bool {
+	return string(appendID(make([]byte, 0, usualIDLength), list, item)) == id
+}
+
+const usualIDLength = 128
+
+func appendID(id []byte, list *kinds.MergeSchema, item any) []byte {
 	if len(list.Keys) == 0 {
-		return string(appendJSON(append(id, "v:"...), item))
+		return appendJSON(append(id, "v:"...), item)
 	}
 	id = append(id, "k:{"...)
 	for _, name := range list.Keys {
-		value := keyValue(list, item, name)
-		if value == absent {
-			continue
+		if value := keyValue(list, item, name); value != absent {
+			id = append(appendJSON(append(appendString(id, name), ':'), value), ',')
 		}
-		if len(id) > len("k:{") {
-			id = append(id, ',')
-		}
-		id = appendJSON(append(appendString(id, name), ':'), value)
 	}
-	return string(append(id, '}'))
+	return append(bytes.TrimSuffix(id, []byte(",")), '}')
 }
 
 func keyValue(list *kinds.MergeSchema, item any, name string) any {
 	value := get(asObject(item), name)
-	if fallback := list.Elem.Fields[name].Default; value == absent && fallback != nil {
-		return fallback
+	if value == absent && list.Elem.Fields[name].Default != nil {
+		return list.Elem.Fields[name].Default
 	}
 	return value
 }

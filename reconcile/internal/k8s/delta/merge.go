@@ -23,46 +23,29 @@ type prediction struct {
 
 // A merger walks the desired object, the live object and our field set together. Each method returns the merged value, and whether
 // it may differ from the live value. Unchanged values are not copied.
+//
+// The methods append to path in place. A step to a list item has both the item's index in the live list and its [itemID].
 type merger struct {
 	prediction
 	kind   *kinds.Kind
 	claims claims
-	// trail and path both lead to the current value: trail by managedFields keys, and path by the live object's list indexes.
-	trail []step
-	path  field.Path
 }
 
 func (a Applier) merge(desired, live Object) prediction {
-	const usualDepth = 12
-	m := merger{kind: a.Kind, claims: a.claimsOf(live), trail: make([]step, 0, usualDepth), path: make(field.Path, 0, usualDepth)}
+	const usualDepth = 32
+	m := merger{kind: a.Kind, claims: a.claimsOf(live)}
 	ours := m.claims.latest(ourApply)
 	// If we last applied another API version, the same fields may have other names there.
 	m.unsure = live == nil || ours.entry != nil && text(ours.entry, "apiVersion") != text(desired, "apiVersion")
-	m.object, m.touched = m.fields(a.Kind.MergeSchema(), desired, live, ours.set)
+	m.object, m.touched = m.fields(make(field.Path, 0, usualDepth), a.Kind.MergeSchema(), desired, live, ours.set)
 	if isSecret(a.Kind) && m.touched {
 		m.object = foldStringData(m.object)
 	}
 	return m.prediction
 }
 
-func (m *merger) enterField(name string) {
-	m.trail, m.path = append(m.trail, step{name: name}), append(m.path, field.Step{Key: name})
-}
-
-func (m *merger) enterItem(id string, position int) {
-	m.trail, m.path = append(m.trail, step{name: id, isItem: true}), append(m.path, field.Step{Index: position, IsIndex: true})
-}
-
-func (m *merger) leave() {
-	m.trail, m.path = m.trail[:len(m.trail)-1], m.path[:len(m.path)-1]
-}
-
-func (m *merger) owners() claims {
-	return m.claims.at(m.trail...)
-}
-
 // mergeSchema is a faster mergeSchemaOf, which looks up the owners only when it needs them.
-func (m *merger) mergeSchema(f kinds.Field, desired, live any, ours fieldSet) *kinds.MergeSchema {
+func (m *merger) mergeSchema(path field.Path, f kinds.Field, desired, live any, ours fieldSet) *kinds.MergeSchema {
 	if isDeclared(f) {
 		return f.MergeSchema
 	}
@@ -74,15 +57,15 @@ func (m *merger) mergeSchema(f kinds.Field, desired, live any, ours fieldSet) *k
 			return granularMap
 		}
 	}
-	return inferMergeSchema(desired, live, m.owners())
+	return inferMergeSchema(desired, live, m.claims.at(path...))
 }
 
-func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
+func (m *merger) value(path field.Path, f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
 	if desired == field.Unknown {
 		return desired, true
 	}
 	if live == absent {
-		m.checkCoOwners()
+		m.checkCoOwners(path)
 	}
 	if live == absent && !isTyped(f) && ours.isLeaf() && isZero(desired) && !isSecret(m.kind) {
 		// The server dropped the value that we last sent. It always drops null, but drops a zero value only if it has a Go type for
@@ -90,40 +73,40 @@ func (m *merger) value(f kinds.Field, desired, live any, ours fieldSet) (any, bo
 		m.unsure = m.unsure || desired != nil
 		return absent, false
 	}
-	s := m.mergeSchema(f, desired, live, ours)
+	s := m.mergeSchema(path, f, desired, live, ours)
 	if object, ok := desired.(Object); mergesByField(s) && (ok || desired == nil) {
 		m.checkContainer(f, len(object), live, ours)
 		if desired == nil && asObject(live) == nil {
 			m.unsure = m.unsure || ours.children() > 0
-			return m.normalizeEmpty(f, nil, live, nil, false)
+			return m.normalizeEmpty(path, f, nil, live, nil, false)
 		}
-		merged, touched := m.fields(s, object, asObject(live), ours)
-		return m.normalizeEmpty(f, desired, live, merged, touched)
+		merged, touched := m.fields(path, s, object, asObject(live), ours)
+		return m.normalizeEmpty(path, f, desired, live, merged, touched)
 	}
 	if list, ok := desired.([]any); mergesByItem(s) && (ok || desired == nil) {
 		// An apply takes ownership of a null list, but not of an empty one.
 		m.unsure = m.unsure || ok && ours.isLeaf()
-		merged, touched := m.items(s, list, asList(live), ours)
-		return m.normalizeEmpty(f, desired, live, merged, touched)
+		merged, touched := m.items(path, s, list, asList(live), ours)
+		return m.normalizeEmpty(path, f, desired, live, merged, touched)
 	}
-	return m.replace(f, desired, live, ours)
+	return m.replace(path, f, desired, live, ours)
 }
 
 // replace merges a scalar or an atomic value, which is owned as a whole.
-func (m *merger) replace(f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
+func (m *merger) replace(path field.Path, f kinds.Field, desired, live any, ours fieldSet) (any, bool) {
 	m.unsure = m.unsure || !ours.isLeaf()
 	if equal(desired, live) {
 		return live, false
 	}
-	m.checkCoOwners()
+	m.checkCoOwners(path)
 	merged := stored(f, desired)
 	return merged, !equal(merged, live)
 }
 
 // checkCoOwners sets unsure if another manager also owns a value that we send in another form than the stored one. The server takes
 // ownership away from that manager, even if it then stores the same value.
-func (m *merger) checkCoOwners() {
-	m.unsure = m.unsure || len(m.claims) > 1 && m.owners().members().has(otherManager)
+func (m *merger) checkCoOwners(path field.Path) {
+	m.unsure = m.unsure || len(m.claims) > 1 && m.claims.at(path...).members().has(otherManager)
 }
 
 // checkContainer sets unsure if our ownership of a map itself would change. Owning an empty map matters only if
@@ -138,14 +121,14 @@ func (m *merger) checkContainer(f kinds.Field, declared int, live any, ours fiel
 }
 
 // normalizeEmpty returns the result of merging a map or list. If it is empty, the server stores it as null, absent or empty.
-func (m *merger) normalizeEmpty(f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
+func (m *merger) normalizeEmpty(path field.Path, f kinds.Field, desired, live, merged any, touched bool) (any, bool) {
 	switch {
 	case !isZero(merged) && touched:
 		return merged, true
 	case !isZero(merged), equal(desired, live):
 		return live, false
 	case isZero(desired):
-		m.checkCoOwners()
+		m.checkCoOwners(path)
 	}
 	switch {
 	case desired == nil:
@@ -156,7 +139,7 @@ func (m *merger) normalizeEmpty(f kinds.Field, desired, live, merged any, touche
 	return merged, !equal(merged, live)
 }
 
-func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSet) (Object, bool) {
+func (m *merger) fields(path field.Path, s *kinds.MergeSchema, desired, live Object, ours fieldSet) (Object, bool) {
 	var merged Object
 	keep := func(name string, value any, touched bool) {
 		if touched && merged == nil {
@@ -168,22 +151,20 @@ func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSe
 	}
 	stillOurs := 0
 	for name, want := range desired {
-		if !isContent(m.kind, m.path, name) {
+		if !isContent(m.kind, path, name) {
 			continue
 		}
 		owned := ours.field(name)
 		if owned != nil {
 			stillOurs++
 		}
-		m.enterField(name)
-		value, touched := m.value(fieldOf(s, name), want, get(live, name), owned)
-		m.leave()
+		value, touched := m.value(append(path, field.Step{Key: name}), fieldOf(s, name), want, get(live, name), owned)
 		keep(name, value, touched)
 	}
 	if stillOurs < ours.children() {
 		for name, owned := range ours.fields() {
-			if _, wanted := desired[name]; !wanted && isContent(m.kind, m.path, name) {
-				value, touched := m.dropField(s, name, get(live, name), owned)
+			if _, wanted := desired[name]; !wanted && isContent(m.kind, path, name) {
+				value, touched := m.dropField(path, s, name, get(live, name), owned)
 				keep(name, value, touched)
 			}
 		}
@@ -191,7 +172,7 @@ func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSe
 	switch {
 	case merged != nil:
 		if len(merged) == 0 && len(live) > 0 && desired != nil {
-			m.noteEmptied(s, Object{})
+			m.noteEmptied(path, s, Object{})
 		}
 		return withDefaults(s, merged, live), true
 	case live == nil:
@@ -201,40 +182,42 @@ func (m *merger) fields(s *kinds.MergeSchema, desired, live Object, ours fieldSe
 	}
 }
 
-func (m *merger) noteEmptied(s *kinds.MergeSchema, empty any) {
+func (m *merger) noteEmptied(path field.Path, s *kinds.MergeSchema, empty any) {
 	if s.Typed || m.kind.Builtin {
 		return
 	}
-	m.emptied = append(m.emptied, edit{slices.Clone(m.path), empty})
-	// Also give up our ownership of its fields, or the apply would drop a default that comes back with the same value.
 	ours := slices.IndexFunc(m.claims, func(c claim) bool { return c.role == ourApply })
-	if len(withDefaults(s, Object{}, nil)) > 0 && ours >= 0 {
-		path := field.Keys("metadata", "managedFields").Index(ours).Key("fieldsV1")
-		for _, st := range m.trail {
-			path = path.Key(st.key())
+	inObject, inOurSet := field.Path{}, field.Keys("metadata", "managedFields").Index(ours).Key("fieldsV1")
+	for _, step := range path {
+		if step.IsIndex {
+			inObject, inOurSet = inObject.Index(step.Index), inOurSet.Key(step.Key)
+		} else {
+			inObject, inOurSet = inObject.Key(step.Key), inOurSet.Key("f:"+step.Key)
 		}
-		m.emptied = append(m.emptied, edit{path, Object{}})
+	}
+	m.emptied = append(m.emptied, edit{inObject, empty})
+	// Also give up our ownership of its fields, or the apply would drop a default that comes back with the same value.
+	if len(withDefaults(s, Object{}, nil)) > 0 && ours >= 0 {
+		m.emptied = append(m.emptied, edit{inOurSet, Object{}})
 	}
 }
 
-func (m *merger) dropField(parent *kinds.MergeSchema, name string, live any, ours fieldSet) (any, bool) {
+func (m *merger) dropField(path field.Path, parent *kinds.MergeSchema, name string, live any, ours fieldSet) (any, bool) {
 	// kro owns the empty metadata fields that Clean omits.
-	harmless := ours.isLeaf() && isMetadata(m.path) && slices.Contains(droppedIfEmpty, name)
+	harmless := ours.isLeaf() && isMetadata(path) && slices.Contains(droppedIfEmpty, name)
 	m.unsure = m.unsure || !harmless
 	f := fieldOf(parent, name)
-	m.enterField(name)
-	defer m.leave()
 	named := parent.Form == kinds.Struct && (f.MergeSchema != nil || m.kind.Schema == nil)
-	return m.drop(f, live, ours, named)
+	return m.drop(append(path, field.Step{Key: name}), f, live, ours, named)
 }
 
 // drop removes a value that we own and no longer send. If another manager holds the value, it removes only our part. A manager
 // holds a named struct field by owning anything below it, but a map entry or list item only by owning the entry itself.
-func (m *merger) drop(f kinds.Field, live any, ours fieldSet, named bool) (any, bool) {
+func (m *merger) drop(path field.Path, f kinds.Field, live any, ours fieldSet, named bool) (any, bool) {
 	if live == absent {
 		return absent, false
 	}
-	holders := m.owners()
+	holders := m.claims.at(path...)
 	if !named {
 		holders = holders.members()
 	}
@@ -242,11 +225,11 @@ func (m *merger) drop(f kinds.Field, live any, ours fieldSet, named bool) (any, 
 	if !holders.has(otherManager) {
 		return unset(f), true
 	}
-	switch s := m.mergeSchema(f, absent, live, ours); {
+	switch s := m.mergeSchema(path, f, absent, live, ours); {
 	case mergesByField(s):
-		return m.fields(s, Object{}, asObject(live), ours)
+		return m.fields(path, s, Object{}, asObject(live), ours)
 	case mergesByItem(s):
-		return m.items(s, []any{}, asList(live), ours)
+		return m.items(path, s, []any{}, asList(live), ours)
 	default:
 		return live, false
 	}

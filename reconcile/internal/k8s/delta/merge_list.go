@@ -3,16 +3,22 @@ package delta
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
 )
 
 // items merges a keyed list or a set.
-func (m *merger) items(s *kinds.MergeSchema, desired, live []any, ours fieldSet) (any, bool) {
+func (m *merger) items(path field.Path, s *kinds.MergeSchema, desired, live []any, ours fieldSet) (any, bool) {
 	if len(live) > 0 && hasUnknownKey(s, desired) {
 		return field.Unknown, true // it is unknown which live items would remain
 	}
-	ids, liveIDs := itemIDs(s, desired), itemIDs(s, live)
+	ids := itemIDs(s, desired)
+	liveIDs := ids
+	if !slices.EqualFunc(ids, live, func(id string, item any) bool { return hasID(s, item, id) }) {
+		liveIDs = itemIDs(s, live)
+	}
 	positions := match(ids, liveIDs)
 	touched := !slices.IsSorted(positions)
 	declared := make([]any, len(desired))
@@ -27,22 +33,20 @@ func (m *merger) items(s *kinds.MergeSchema, desired, live []any, ours fieldSet)
 		} else {
 			m.unsure = true
 		}
-		m.enterItem(ids[i], positions[i])
-		value, changed := m.value(elementOf(s), want, current, owned)
-		m.leave()
+		value, changed := m.value(append(path, field.Step{Key: ids[i], Index: positions[i], IsIndex: true}), elementOf(s), want, current, owned)
 		declared[i], touched = orNil(value), touched || changed || current == absent
 	}
 	m.unsure = m.unsure || stillOurs != ours.children()
 	if !touched && len(live) == len(desired) {
 		return live, false
 	}
-	rest, changed := m.undeclaredItems(s, live, liveIDs, ids, ours)
+	rest, changed := m.undeclaredItems(path, s, live, liveIDs, ids, ours)
 	if !touched && !changed && countPresent(rest)+len(desired) == len(live) {
 		return live, false
 	}
 	merged := interleave(declared, positions, rest)
 	if len(merged) == 0 && desired != nil {
-		m.noteEmptied(s, merged)
+		m.noteEmptied(path, s, merged)
 	}
 	return merged, true
 }
@@ -59,19 +63,14 @@ func hasUnknownKey(s *kinds.MergeSchema, items []any) bool {
 
 // undeclaredItems returns, at their live positions, what remains of the items that are not declared. The positions of declared
 // items, and of their duplicates, hold absent.
-func (m *merger) undeclaredItems(s *kinds.MergeSchema, live []any, liveIDs, declaredIDs []string, ours fieldSet) (rest []any, touched bool) {
-	declared := make(map[string]bool, len(declaredIDs))
-	for _, id := range declaredIDs {
-		declared[id] = true
-	}
+func (m *merger) undeclaredItems(path field.Path, s *kinds.MergeSchema, live []any, liveIDs, declaredIDs []string, ours fieldSet) (rest []any, touched bool) {
+	declared := sets.New(declaredIDs...)
 	rest = slices.Clone(live)
 	for i, id := range liveIDs {
-		if declared[id] {
+		if declared.Has(id) {
 			rest[i] = absent
 		} else if owned := ours.item(id); owned != nil {
-			m.enterItem(id, i)
-			value, changed := m.drop(elementOf(s), live[i], owned, false)
-			m.leave()
+			value, changed := m.drop(append(path, field.Step{Key: id, Index: i, IsIndex: true}), elementOf(s), live[i], owned, false)
 			rest[i], touched = value, touched || changed
 		}
 	}

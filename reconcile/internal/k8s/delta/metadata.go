@@ -47,11 +47,11 @@ func isAnnotation(parent field.Path, name string, among []string) bool {
 // Retain returns desired plus the wanted labels and annotations of live that manager's apply would remove. Live may be nil.
 func Retain(manager string, desired, live Object, wanted func(key string) bool) Object {
 	for _, section := range []string{"labels", "annotations"} {
-		for key, value := range asObject(asObject(live["metadata"])[section]) {
-			if _, declared := asObject(asObject(desired["metadata"])[section])[key]; declared || !wanted(key) {
+		for key, value := range field.At[Object](live, "metadata", section) {
+			if _, declared := field.At[Object](desired, "metadata", section)[key]; declared || !wanted(key) {
 				continue
 			}
-			if (Applier{Manager: manager}).claimsOf(live).at(step{name: "metadata"}, step{name: section}, step{name: key}).has(ourApply) {
+			if (Applier{Manager: manager}).claimsOf(live).under("metadata", section, key).has(ourApply) {
 				desired = field.Keys("metadata", section, key).With(desired, value)
 			}
 		}

@@ -3,6 +3,7 @@ package delta
 import (
 	"encoding/base64"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -66,8 +67,7 @@ func traceStringData(change *Change, desired Object, all claims) {
 // onSecretKey reports whether we have sent a key in stringData, and whether another manager has since set it in data. That manager
 // keeps its entry after we have reverted its edit, so the timestamps decide.
 func (cs claims) onSecretKey(name string) (isOurs, isEdited bool) {
-	key := step{name: name}
-	ours, editor := cs.at(step{name: "stringData"}, key).latest(ourApply), cs.at(step{name: "data"}, key).latest(otherManager)
+	ours, editor := cs.under("stringData", name).latest(ourApply), cs.under("data", name).latest(otherManager)
 	return ours.entry != nil, editor.entry != nil && editor.time() >= ours.time()
 }
 
@@ -77,18 +77,14 @@ func (a Applier) droppedStringDataKeys(desired, live, merged Object) (edits []ed
 		return nil
 	}
 	all := a.claimsOf(live)
-	var keys []string
-	for key := range all.at(step{name: "stringData"}).latest(ourApply).set.fields() {
+	for key := range all.under("stringData").latest(ourApply).set.fields() {
 		_, inStringData := asObject(desired["stringData"])[key]
 		_, inData := asObject(desired["data"])[key]
 		_, stays := asObject(merged["data"])[key]
-		if stays && !inStringData && !inData && !all.at(step{name: "data"}, step{name: key}).has(otherManager) {
-			keys = append(keys, key)
+		if stays && !inStringData && !inData && !all.under("data", key).has(otherManager) {
+			edits = append(edits, edit{field.Keys("data", key), absent})
 		}
 	}
-	slices.Sort(keys)
-	for _, key := range keys {
-		edits = append(edits, edit{field.Keys("data", key), absent})
-	}
+	slices.SortFunc(edits, func(x, y edit) int { return strings.Compare(x.path[1].Key, y.path[1].Key) })
 	return edits
 }

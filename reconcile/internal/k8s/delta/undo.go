@@ -21,7 +21,7 @@ func (a Applier) Removable(desired, live Object) Object {
 
 // withNewKeysInData moves into data those keys of a Secret's stringData that we have not sent there before.
 func (a Applier) withNewKeysInData(desired, live Object) Object {
-	sent := a.claimsOf(live).at(step{name: "stringData"}).latest(ourApply).set
+	sent := a.claimsOf(live).under("stringData").latest(ourApply).set
 	for key, value := range asObject(desired["stringData"]) {
 		if sent.field(key) == nil {
 			encoded := asObject(foldStringData(Object{"stringData": Object{key: value}})["data"])[key]
@@ -77,17 +77,7 @@ func (a Applier) replacesUnowned(change Change, live Object) bool {
 		return false
 	}
 	above, name := change.Path[:len(change.Path)-1], change.Path[len(change.Path)-1].Key
-	s := a.Kind.MergeSchema()
-	for _, st := range above {
-		if st.IsIndex {
-			s = elementOf(s).MergeSchema
-		} else {
-			s = fieldOf(s, st.Key).MergeSchema
-		}
-		if s == nil {
-			return true
-		}
-	}
+	s := fieldAt(a.Kind.MergeSchema(), above).MergeSchema
 	parent, _ := above.Get(live)
-	return !isDefault(s, asObject(parent), name)
+	return s == nil || !isDefault(s, asObject(parent), name)
 }

@@ -124,6 +124,15 @@ func fieldOf(s *kinds.MergeSchema, name string) kinds.Field {
 	return elementOf(s)
 }
 
+// fieldAt describes the value at a path below s.
+func fieldAt(s *kinds.MergeSchema, path field.Path) kinds.Field {
+	f := kinds.Field{MergeSchema: s}
+	for _, step := range path {
+		f = fieldOf(f.MergeSchema, step.Key)
+	}
+	return f
+}
+
 // elementOf describes an item of a list or a value of a map. In a Go type, a null element becomes the zero value.
 func elementOf(s *kinds.MergeSchema) kinds.Field {
 	switch {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
@@ -106,11 +107,9 @@ func stateOfCondition(c object.Condition) State {
 }
 
 func text(live *unstructured.Unstructured, path ...string) string {
-	value, _, _ := unstructured.NestedString(live.Object, path...)
-	return value
+	return field.At[string](live.Object, path...)
 }
 
 func number(live *unstructured.Unstructured, path ...string) int64 {
-	value, _, _ := unstructured.NestedInt64(live.Object, path...)
-	return value
+	return field.At[int64](live.Object, path...)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
@@ -66,11 +67,11 @@ func runs(workload, pod *unstructured.Unstructured) bool {
 
 // ClaimsOf returns the names of the claims that a Pod mounts.
 func ClaimsOf(pod *unstructured.Unstructured) (names []string) {
-	for _, volume := range objectsAt(pod, "spec", "volumes") {
-		if name := text(volume, "persistentVolumeClaim", "claimName"); name != "" {
+	for _, volume := range object.MapsAt(pod.Object, "spec", "volumes") {
+		if name := field.At[string](volume, "persistentVolumeClaim", "claimName"); name != "" {
 			names = append(names, name)
-		} else if volume.Object["ephemeral"] != nil {
-			names = append(names, pod.GetName()+"-"+text(volume, "name"))
+		} else if volume["ephemeral"] != nil {
+			names = append(names, pod.GetName()+"-"+field.At[string](volume, "name"))
 		}
 	}
 	return names
@@ -78,20 +79,9 @@ func ClaimsOf(pod *unstructured.Unstructured) (names []string) {
 
 // MakesClaim reports whether a claim's name follows from one of a StatefulSet's claim templates. By default, such a claim has no owner.
 func MakesClaim(set *unstructured.Unstructured, claim string) bool {
-	return slices.ContainsFunc(objectsAt(set, "spec", "volumeClaimTemplates"), func(template *unstructured.Unstructured) bool {
-		ordinal, found := strings.CutPrefix(claim, template.GetName()+"-"+set.GetName()+"-")
+	return slices.ContainsFunc(object.MapsAt(set.Object, "spec", "volumeClaimTemplates"), func(template map[string]any) bool {
+		ordinal, found := strings.CutPrefix(claim, object.Wrap(template).GetName()+"-"+set.GetName()+"-")
 		_, err := strconv.ParseUint(ordinal, 10, 32)
 		return found && err == nil
 	})
-}
-
-func objectsAt(live *unstructured.Unstructured, path ...string) (objects []*unstructured.Unstructured) {
-	value, _, _ := unstructured.NestedFieldNoCopy(live.Object, path...)
-	items, _ := value.([]any)
-	for _, item := range items {
-		if content, ok := item.(map[string]any); ok {
-			objects = append(objects, object.Wrap(content))
-		}
-	}
-	return objects
 }

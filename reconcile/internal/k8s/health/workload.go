@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
@@ -52,7 +53,7 @@ func HasUpdatedPods(live *unstructured.Unstructured) bool {
 
 func ofWorkload(live *unstructured.Unstructured, now time.Time) Report {
 	kind := object.KeyOf(live).Kind
-	if isSuspended, _, _ := unstructured.NestedBool(live.Object, "spec", "suspend"); isSuspended && !ProblemOf(live).Failed {
+	if field.At[bool](live.Object, "spec", "suspend") && !ProblemOf(live).Failed {
 		return Report{}
 	}
 	if kind != jobKind && number(live, "status", "observedGeneration") < live.GetGeneration() {
@@ -85,7 +86,7 @@ func ofWorkload(live *unstructured.Unstructured, now time.Time) Report {
 	if hasLostAvailability(live) {
 		return Report{State: Failing, Problem: ProblemOf(live)}
 	}
-	if isPaused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); isPaused && ready >= wanted {
+	if field.At[bool](live.Object, "spec", "paused") && ready >= wanted {
 		return report
 	}
 	if lacksPods(live) {

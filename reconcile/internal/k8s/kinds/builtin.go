@@ -117,18 +117,10 @@ func addListType(s *spec.Schema, merge *MergeSchema) {
 	case merge.Keys == nil:
 		s.AddExtension(extListType, "set")
 	default:
+		keys, _ := field.Convert[[]any](merge.Keys) // Extensions.GetStringSlice reads only []any
 		s.AddExtension(extListType, "map")
-		s.AddExtension(extListMapKeys, untyped(merge.Keys))
+		s.AddExtension(extListMapKeys, keys)
 	}
-}
-
-// untyped converts a list for Extensions.GetStringSlice, which reads only []any.
-func untyped(list []string) []any {
-	result := make([]any, len(list))
-	for i, item := range list {
-		result[i] = item
-	}
-	return result
 }
 
 func setScalarType(s *spec.Schema, t reflect.Type) {

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/cel/openapi/resolver"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // FromCRD returns the kind that crd defines, or false if version is not served.
@@ -37,9 +39,8 @@ func FromCRD(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Ki
 
 // fromProps returns the schema as the server publishes it, or nil if it is malformed.
 func fromProps(props *apiextensionsv1.JSONSchemaProps) *spec.Schema {
-	data, err := json.Marshal(props)
-	s := &spec.Schema{}
-	if err != nil || json.Unmarshal(data, s) != nil {
+	s, err := field.Convert[*spec.Schema](props)
+	if err != nil {
 		return nil
 	}
 	completeResources(s, true)

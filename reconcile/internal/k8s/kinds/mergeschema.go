@@ -2,9 +2,12 @@ package kinds
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 const (
@@ -74,9 +77,7 @@ func (s *MergeSchema) Below(name string) Field {
 	return Field{MergeSchema: s.Elem}
 }
 
-var schemaless = sync.OnceValue(func() *MergeSchema {
-	return &MergeSchema{Form: Struct, Fields: map[string]Field{"metadata": metadataField()}}
-})
+var schemaless = sync.OnceValue(func() *MergeSchema { return structMergeSchema(&spec.Schema{}, true) })
 
 // MergeSchema returns how objects of the kind are merged. For a kind without a schema, it declares only metadata.
 func (k *Kind) MergeSchema() *MergeSchema {
@@ -88,10 +89,6 @@ func (k *Kind) MergeSchema() *MergeSchema {
 	default: // a Kind built as a struct literal has no cached merge schema
 		return structMergeSchema(k.Schema, true)
 	}
-}
-
-func metadataField() Field {
-	return Field{MergeSchema: objectMetaMergeSchema(), ZeroIsUnset: true}
 }
 
 func mergeSchemaOf(s *spec.Schema) *MergeSchema {
@@ -118,7 +115,7 @@ func listMergeSchema(s *spec.Schema) *MergeSchema {
 	switch listType, _ := s.Extensions.GetString(extListType); listType {
 	case "map":
 		keys, _ := s.Extensions.GetStringSlice(extListMapKeys)
-		merge.Keys = sorted(keys)
+		merge.Keys = slices.Sorted(slices.Values(keys))
 	case "set":
 	default:
 		merge.Atomic = true
@@ -134,12 +131,12 @@ func structMergeSchema(s *spec.Schema, isResource bool) *MergeSchema {
 		}
 		f := Field{MergeSchema: mergeSchemaOf(&property), Nullable: property.Nullable}
 		if property.Default != nil {
-			f.Default, _ = toJSONValue(property.Default) // in a schema, every number is a float
+			f.Default, _ = field.Convert[any](property.Default) // in a schema, every number is a float
 		}
 		merge.Fields[name] = f
 	}
 	if isResource {
-		merge.Fields["metadata"] = metadataField()
+		merge.Fields["metadata"] = Field{MergeSchema: objectMetaMergeSchema(), ZeroIsUnset: true}
 	}
 	return merge
 }

@@ -3,15 +3,13 @@ package kinds
 import (
 	"encoding/json"
 	"reflect"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // A mergeFact holds the merge markers of an API type or field, such as +listType, which are in comments and so invisible to
@@ -44,7 +42,7 @@ func (seen typeMergeSchemas) of(t reflect.Type) *MergeSchema {
 		return seen.ofStruct(t)
 	case t.Kind() == reflect.Struct && len(declaredTypes(t)) == 0:
 		merge.Typed = false // raw JSON is stored as it comes
-	case t.Kind() == reflect.Struct || isBytes(t):
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		merge.Form, merge.hasCanonicalForm, merge.Zero = Scalar, true, zeroOf(t)
 	case t.Kind() == reflect.Slice:
 		merge.Form, merge.Atomic, merge.Elem = List, true, seen.of(t.Elem())
@@ -100,10 +98,6 @@ func shortName(model string) string {
 	return strings.Join(parts[max(0, len(parts)-3):], ".")
 }
 
-func isBytes(t reflect.Type) bool {
-	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
-}
-
 // declaredTypes returns the JSON types that a type with a custom encoding declares for OpenAPI.
 func declaredTypes(t reflect.Type) []string {
 	switch declared := reflect.New(t).Interface().(type) {
@@ -122,48 +116,9 @@ func zeroOf(t reflect.Type) any {
 	case reflect.Bool:
 		return false
 	case reflect.Struct:
-		zero, _ := toJSONValue(reflect.New(t).Interface())
+		zero, _ := field.Convert[any](reflect.New(t).Interface())
 		return zero
 	default:
 		return int64(0)
 	}
-}
-
-func toJSONValue(typed any) (value any, err error) {
-	data, err := json.Marshal(typed)
-	if err == nil {
-		err = utiljson.Unmarshal(data, &value)
-	}
-	return value, err
-}
-
-// Rounding a quantity takes time in proportion to its exponent.
-var hugeExponent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[eE][-+]?\d{4}`) })
-
-// Canonical returns a scalar as the server stores it: 0.5 CPU as "500m", a time in UTC. An invalid value is returned unchanged.
-func (s *MergeSchema) Canonical(value any) any {
-	if !s.hasCanonicalForm {
-		return value
-	}
-	data, err := json.Marshal(value)
-	if err != nil {
-		return value
-	}
-	typed := reflect.New(s.goType).Interface()
-	quantity, isQuantity := typed.(*resource.Quantity)
-	if isQuantity && hugeExponent().Match(data) || json.Unmarshal(data, typed) != nil {
-		return value
-	}
-	if s.milli {
-		quantity.RoundUp(resource.Milli)
-	}
-	canonical, err := toJSONValue(typed)
-	if err != nil {
-		return value
-	}
-	return canonical
-}
-
-func sorted(keys []string) []string {
-	return slices.Sorted(slices.Values(keys))
 }

@@ -73,6 +73,8 @@ func TestGeneratedTables(t *testing.T) {
 	}
 }
 
+func sorted(texts []string) []string { return slices.Sorted(slices.Values(texts)) }
+
 func table(rows []string) string {
 	return strings.Join(slices.Compact(sorted(rows)), "\n")
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
 // A Condition is an entry of status.conditions.
@@ -27,23 +29,12 @@ func (c Condition) String() string {
 
 // ConditionEntries returns the entries of status.conditions as they are stored.
 func ConditionEntries(content map[string]any) []map[string]any {
-	value, _ := StatusPath.Key("conditions").Get(content)
-	list, _ := value.([]any)
-	var entries []map[string]any
-	for _, item := range list {
-		if entry, ok := item.(map[string]any); ok {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
+	return MapsAt(content, "status", "conditions")
 }
 
 // ReadCondition parses an entry returned by [ConditionEntries].
 func ReadCondition(entry map[string]any) Condition {
-	text := func(key string) string {
-		value, _ := entry[key].(string)
-		return value
-	}
+	text := func(key string) string { return field.At[string](entry, key) }
 	since, _ := time.Parse(time.RFC3339, text("lastTransitionTime"))
 	return Condition{Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"), Since: since}
 }

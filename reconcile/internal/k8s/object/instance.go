@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 )
@@ -23,8 +24,7 @@ func OtherFinalizers(instance *unstructured.Unstructured) []string {
 
 // State returns an instance's status.state.
 func State(instance *unstructured.Unstructured) string {
-	state, _, _ := unstructured.NestedString(instance.Object, "status", "state")
-	return state
+	return field.At[string](instance.Object, "status", "state")
 }
 
 // IsReconciled reports whether any of the instance's conditions has observed its current generation.
@@ -37,9 +37,7 @@ func IsReconciled(instance *unstructured.Unstructured) bool {
 // InstanceChange returns why an update to an instance needs a reconcile pass, or "" if it does not.
 func InstanceChange(old, current *unstructured.Unstructured) string {
 	differs := func(name string) bool {
-		before, _ := MetadataPath(name).Get(old.Object)
-		after, _ := MetadataPath(name).Get(current.Object)
-		return Digest(before) != Digest(after)
+		return Digest(field.At[any](old.Object, "metadata", name)) != Digest(field.At[any](current.Object, "metadata", name))
 	}
 	switch {
 	case differs("uid"):
@@ -67,8 +65,7 @@ func Authored(instance *unstructured.Unstructured) map[string]any {
 	}
 	unstructured.RemoveNestedField(authored.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	for _, section := range []string{"labels", "annotations"} {
-		value, _ := MetadataPath(section).Get(authored.Object)
-		entries, _ := value.(map[string]any)
+		entries := field.At[map[string]any](authored.Object, "metadata", section)
 		maps.DeleteFunc(entries, func(key string, _ any) bool { return applyset.IsBookkeeping(key) })
 	}
 	authored.SetFinalizers(OtherFinalizers(authored))

@@ -33,6 +33,16 @@ func Unwrap(obj *unstructured.Unstructured) map[string]any {
 	return obj.Object
 }
 
+// MapsAt returns the maps in the list that some keys lead to.
+func MapsAt(content map[string]any, keys ...string) (entries []map[string]any) {
+	for _, item := range field.At[[]any](content, keys...) {
+		if entry, ok := item.(map[string]any); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
 // Version returns the resourceVersion, which is empty for a nil object.
 func Version(obj *unstructured.Unstructured) string {
 	if obj == nil {
@@ -43,8 +53,7 @@ func Version(obj *unstructured.Unstructured) string {
 
 // IsDeleting reports whether an object's deletion has begun.
 func IsDeleting(obj *unstructured.Unstructured) bool {
-	value, _ := MetadataPath("deletionTimestamp").Get(obj.Object)
-	return value != nil
+	return field.At[any](obj.Object, "metadata", "deletionTimestamp") != nil
 }
 
 // DeletionBegan returns when the object's deletion was requested, or the zero time if it is not being deleted.
@@ -66,30 +75,28 @@ func DescribeDeletion(obj *unstructured.Unstructured) string {
 
 // WithLabels returns a shallow copy of content with the labels added.
 func WithLabels(content map[string]any, labels ...map[string]string) map[string]any {
-	return withEntries(content, MetadataPath("labels"), labels)
+	return withEntries(content, "labels", labels)
 }
 
 // WithAnnotations returns a shallow copy of content with the annotations added.
 func WithAnnotations(content map[string]any, annotations ...map[string]string) map[string]any {
-	return withEntries(content, MetadataPath("annotations"), annotations)
+	return withEntries(content, "annotations", annotations)
 }
 
-func withEntries(content map[string]any, section field.Path, entries []map[string]string) map[string]any {
-	existing, _ := section.Get(content)
-	size := 0
+func withEntries(content map[string]any, section string, entries []map[string]string) map[string]any {
+	existing := field.At[map[string]any](content, "metadata", section)
+	size := len(existing)
 	for _, more := range entries {
 		size += len(more)
 	}
 	merged := make(map[string]any, size)
-	if existing, ok := existing.(map[string]any); ok {
-		maps.Copy(merged, existing)
-	}
+	maps.Copy(merged, existing)
 	for _, more := range entries {
 		for key, value := range more {
 			merged[key] = value
 		}
 	}
-	return section.With(content, merged)
+	return MetadataPath(section).With(content, merged)
 }
 
 // LastWriteBy returns when a field manager last wrote, or the zero time.
@@ -98,13 +105,10 @@ func LastWriteBy(obj *unstructured.Unstructured, manager string) time.Time {
 }
 
 // LastWrite returns the latest time among the managedFields entries that by selects, or the zero time. The entries passed to by
-// have only Manager and Subresource set.
+// have only Manager, Subresource and Time set.
 func LastWrite(obj *unstructured.Unstructured, by func(metav1.ManagedFieldsEntry) bool) (last time.Time) {
-	listed, _ := MetadataPath("managedFields").Get(obj.Object)
-	entries, _ := listed.([]any)
-	for _, item := range entries { // GetManagedFields would also decode every field set
-		fields, _ := item.(map[string]any)
-		text := func(key string) string { value, _ := fields[key].(string); return value }
+	for _, entry := range field.At[[]any](obj.Object, "metadata", "managedFields") { // GetManagedFields would also decode every field set
+		text := func(key string) string { return field.At[string](entry, key) }
 		written, _ := time.Parse(time.RFC3339, text("time"))
 		if written.After(last) && by(metav1.ManagedFieldsEntry{Manager: text("manager"), Subresource: text("subresource"), Time: &metav1.Time{Time: written}}) {
 			last = written.Local()

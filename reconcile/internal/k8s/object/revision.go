@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 )
 
@@ -20,8 +21,7 @@ var RevisionFields = []string{RevisionField, TargetRevisionField}
 
 // RecordedRevision returns the revision of an instance's last pass, or 0 if its status records none.
 func RecordedRevision(instance *unstructured.Unstructured) int64 {
-	number, _, _ := unstructured.NestedInt64(Unwrap(instance), "status", RevisionField)
-	return number
+	return field.At[int64](Unwrap(instance), "status", RevisionField)
 }
 
 // A Pin is what an instance's revision annotation asks for. The zero value means that there is no annotation.

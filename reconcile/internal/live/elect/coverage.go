@@ -26,22 +26,16 @@ type announcingClient struct {
 func (c announcingClient) Leases(string) coordination.LeaseInterface { return c }
 
 func (c announcingClient) Create(ctx context.Context, lease *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
-	if err := c.mark(lease); err != nil {
-		return nil, err
-	}
-	return c.LeaseInterface.Create(ctx, lease, opts)
+	return c.LeaseInterface.Create(ctx, c.marked(lease), opts)
 }
 
 func (c announcingClient) Update(ctx context.Context, lease *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
-	if err := c.mark(lease); err != nil {
-		return nil, err
-	}
-	return c.LeaseInterface.Update(ctx, lease, opts)
+	return c.LeaseInterface.Update(ctx, c.marked(lease), opts)
 }
 
-func (c announcingClient) mark(lease *coordinationv1.Lease) error {
-	coverage, err := json.Marshal(c.coverage.Load())
+func (c announcingClient) marked(lease *coordinationv1.Lease) *coordinationv1.Lease {
+	coverage, _ := json.Marshal(c.coverage.Load()) // a Coverage always encodes
 	metav1.SetMetaDataLabel(&lease.ObjectMeta, cluster.LeaderLabel, "true")
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, cluster.CoverageAnnotation, string(coverage))
-	return err
+	return lease
 }

@@ -48,8 +48,10 @@ func (run *caseRun) check(ctx context.Context, ps *preparedStep, changes memclus
 		run.checkObjects(at.Key("objects").Key(path), ps.nodes[path], e.Objects[path], run.cluster.Objects(path))
 	}
 	switch {
-	case !exists && len(e.Status)+len(e.Assert) > 0:
-		run.fail(at.Key(map[bool]string{true: "status", false: "assert"}[len(e.Status) > 0]), "the instance is gone")
+	case !exists && len(e.Status) > 0:
+		run.fail(at.Key("status"), "the instance is gone")
+	case !exists && len(e.Assert) > 0:
+		run.fail(at.Key("assert"), "the instance is gone")
 	case len(e.Status) > 0:
 		run.report(at, run.cluster.Mask(), mismatches(instance.Compiled.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
 	}

@@ -3,14 +3,12 @@ package graphtest
 
 import (
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -124,14 +122,10 @@ func (s *source) decode() *document {
 	if len(s.mistakes) > 0 {
 		return nil
 	}
-	var decoded document
-	data, err := json.Marshal(content)
-	if err == nil {
-		err = utiljson.Unmarshal(data, &decoded)
-	}
+	decoded, err := field.Convert[*document](content)
 	if err != nil {
 		s.addMistake(nil, "", "%v", err)
 		return nil
 	}
-	return &decoded
+	return decoded
 }

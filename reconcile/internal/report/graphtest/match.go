@@ -27,9 +27,8 @@ func mismatches(kind *kinds.Kind, want, live map[string]any) []mismatch {
 
 // withStringData lets a test expect a Secret's values as a template writes them.
 func withStringData(secret map[string]any) map[string]any {
-	data, _ := secret["data"].(map[string]any)
 	plain := map[string]any{}
-	for key, value := range data {
+	for key, value := range field.At[map[string]any](secret, "data") {
 		encoded, _ := value.(string)
 		decoded, _ := base64.StdEncoding.DecodeString(encoded) // admission has checked the encoding
 		plain[key] = string(decoded)
@@ -76,21 +75,15 @@ func isSame(f kinds.Field, want, got any) bool {
 
 // compareLists matches each wanted mapping with a different item, in any order. A list without mappings must be equal.
 func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismatch) {
-	partsOf := func(i, j int) []mismatch {
-		return compare(mismatch{inTest: m.inTest.Index(i), inObject: m.inObject.Index(j), want: want[i], got: got[j]}, item)
-	}
 	if !slices.ContainsFunc(want, func(value any) bool { _, isMapping := value.(map[string]any); return isMapping }) {
-		if len(want) != len(got) {
-			return []mismatch{m}
+		if slices.EqualFunc(want, got, func(w, g any) bool { return len(compare(mismatch{want: w, got: g}, item)) == 0 }) {
+			return nil
 		}
-		for i := range want {
-			if len(partsOf(i, i)) > 0 {
-				return []mismatch{m}
-			}
-		}
-		return nil
+		return []mismatch{m}
 	}
-	partners, differences := pair(len(want), len(got), likelyItems(want, got, item), partsOf)
+	partners, differences := pair(len(want), len(got), likelyItems(want, got, item), func(i, j int) []mismatch {
+		return compare(mismatch{inTest: m.inTest.Index(i), inObject: m.inObject.Index(j), want: want[i], got: got[j]}, item)
+	})
 	for i, j := range partners {
 		if j < 0 {
 			differences[i] = []mismatch{{inTest: m.inTest.Index(i), inObject: m.inObject.Index(0), want: want[i], message: "no item is left for it"}}
@@ -101,7 +94,7 @@ func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismat
 }
 
 // likelyItems returns a function that narrows the candidates for a wanted item to the items that share its rarest string field.
-func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int, narrowed bool) {
+func likelyItems(want, got []any, item kinds.Field) func(i int) []int {
 	digest := func(key string, value any) uint64 {
 		if f := item.Below(key); f.MergeSchema != nil {
 			value = f.Canonical(value)
@@ -112,8 +105,9 @@ func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int
 		key    string
 		digest uint64
 	}
-	having := map[entry][]int{}
+	all, having := make([]int, len(got)), map[entry][]int{}
 	for j, present := range got {
+		all[j] = j
 		fields, _ := present.(map[string]any)
 		for key, value := range fields {
 			if value != nil {
@@ -122,36 +116,30 @@ func likelyItems(want, got []any, item kinds.Field) func(i int) (positions []int
 			}
 		}
 	}
-	return func(i int) (positions []int, narrowed bool) {
+	return func(i int) []int {
+		positions := all
 		fields, _ := want[i].(map[string]any)
 		for key, value := range fields {
 			text, _ := value.(string)
 			if text == "" || isSame(item.Below(key), text, nil) {
 				continue
 			}
-			if with := having[entry{key, digest(key, text)}]; !narrowed || len(with) < len(positions) {
-				positions, narrowed = with, true
+			if with := having[entry{key, digest(key, text)}]; len(with) < len(positions) {
+				positions = with
 			}
 		}
-		return positions, narrowed
+		return positions
 	}
 }
 
 // pair computes a maximum matching between wanted and present items that have no mismatch. Each unmatched wanted item then
-// gets the closest remaining item and its mismatches, or else -1. likely may narrow the candidates, in ascending order.
-func pair(wanted, present int, likely func(i int) ([]int, bool), between func(i, j int) []mismatch) (partners []int, differences [][]mismatch) {
+// gets the closest remaining item and its mismatches, or else -1. likely returns the candidates, in ascending order.
+func pair(wanted, present int, likely func(i int) []int, between func(i, j int) []mismatch) (partners []int, differences [][]mismatch) {
 	partners, differences = slices.Repeat([]int{-1}, wanted), make([][]mismatch, wanted)
 	takenBy := slices.Repeat([]int{-1}, present)
-	all := make([]int, present)
-	for j := range all {
-		all[j] = j
-	}
 	var claim func(i int, tried []bool) bool
 	claim = func(i int, tried []bool) bool {
-		among, narrowed := likely(i)
-		if !narrowed {
-			among = all
-		}
+		among := likely(i)
 		first, _ := slices.BinarySearch(among, i%max(present, 1))
 		// Try the free items first, so that equal items need no exchange.
 		for _, exchanges := range []bool{false, true} {

@@ -39,7 +39,7 @@ func (run *caseRun) checkObjects(at field.Path, node *graph.Node, written any, o
 func (run *caseRun) checkList(at field.Path, node *graph.Node, want []any, objects []memcluster.Object) {
 	wanted, present := make([]any, len(want)), make([]any, len(objects))
 	for i, item := range want {
-		wanted[i], _ = object.MetadataPath().Get(item)
+		wanted[i] = field.At[any](item, "metadata")
 	}
 	for j, o := range objects {
 		present[j] = o.Live.Object["metadata"]

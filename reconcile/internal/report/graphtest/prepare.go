@@ -1,6 +1,7 @@
 package graphtest
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -90,7 +91,7 @@ func (pc *preparedCase) complete(written map[string]any) *unstructured.Unstructu
 	}
 	header := graphs[0].Definition.Header
 	instance.SetGroupVersionKind(header.GVK)
-	if name, _ := object.MetadataPath("name").Get(instance.Object); name == nil {
+	if field.At[any](instance.Object, "metadata", "name") == nil {
 		instance.SetName(defaultName)
 	}
 	if !header.Namespaced {
@@ -170,10 +171,7 @@ func (s *source) resolve(fixture *offline.Fixture, kind schema.GroupKind, at fie
 	path := at[len(at)-1].Key
 	node, siblings := nodeAt(fixture, kind, path)
 	if node == nil {
-		hint := suggest.Hint(path, siblings)
-		if hint == "" {
-			hint = "there are: " + phrase.Some(siblings, maxListed)
-		}
+		hint := cmp.Or(suggest.Hint(path, siblings), "there are: "+phrase.Some(siblings, maxListed))
 		s.addMistake(at, hint, "%s has no node %q", fixture.Graph(kind).Name(), path)
 	}
 	return node

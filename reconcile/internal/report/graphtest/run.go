@@ -18,13 +18,13 @@ import (
 type runner struct {
 	opts     api.TestOptions
 	report   *api.TestReport
-	coverage *coverage
+	coverage coverage
 }
 
 // Run runs the tests among the documents. A test with a mistake is skipped entirely, and the other tests still run.
 func Run(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 	opts.Warn = distinct(opts.Warn)
-	r := &runner{opts: opts, report: &api.TestReport{Cases: []api.CaseResult{}}, coverage: &coverage{}}
+	r := &runner{opts: opts, report: &api.TestReport{Cases: []api.CaseResult{}}}
 	cases := r.prepare(ctx)
 	total := len(cases)
 	for _, pc := range cases {

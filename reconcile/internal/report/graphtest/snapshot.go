@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,20 +79,16 @@ func withDigests(m mask.Mask, content map[string]any) *unstructured.Unstructured
 func (run *caseRun) checkSnapshot(at field.Path) error {
 	opts, path, now := run.runner.opts, run.prepared.snapshotPath(run.result.Step), run.snapshot()
 	saved, err := opts.Read(path)
-	sides := map[object.Key]*[2]map[string]any{}
-	add := func(side int, o *unstructured.Unstructured) {
-		if sides[object.KeyOf(o)] == nil {
-			sides[object.KeyOf(o)] = &[2]map[string]any{}
-		}
-		sides[object.KeyOf(o)][side] = o.Object
-	}
+	was, is := map[object.Key]any{}, map[object.Key]any{}
 	for _, doc := range saved {
-		add(0, doc.Object)
+		was[object.KeyOf(doc.Object)] = doc.Object.Object
 	}
 	for _, o := range now {
-		add(1, o)
+		is[object.KeyOf(o)] = o.Object
 	}
-	changed := slices.DeleteFunc(object.SortedKeys(sides), func(key object.Key) bool { return object.Digest(sides[key][0]) == object.Digest(sides[key][1]) })
+	either := maps.Clone(was)
+	maps.Copy(either, is)
+	changed := slices.DeleteFunc(object.SortedKeys(either), func(key object.Key) bool { return object.Digest(was[key]) == object.Digest(is[key]) })
 
 	switch {
 	case err == nil && len(changed) == 0:
@@ -106,15 +103,8 @@ func (run *caseRun) checkSnapshot(at field.Path) error {
 	default:
 		for _, key := range changed {
 			failure := run.fail(at, "%s differs from %s; --update accepts it", api.ObjectRef{Kind: key.Kind.Kind, Name: key.Name}, path)
-			failure.Expected, failure.Got = orNil(sides[key][0]), orNil(sides[key][1])
+			failure.Expected, failure.Got = was[key], is[key]
 		}
 	}
 	return nil
-}
-
-func orNil(content map[string]any) any {
-	if content == nil {
-		return nil
-	}
-	return content
 }

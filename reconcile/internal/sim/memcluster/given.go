@@ -144,11 +144,9 @@ func merged(s *kinds.MergeSchema, content, patch map[string]any) map[string]any 
 		case nil:
 			delete(result, name)
 		case map[string]any:
-			existing, _ := content[name].(map[string]any)
-			result[name] = merged(inner, existing, value)
+			result[name] = merged(inner, field.At[map[string]any](content, name), value)
 		case []any:
-			existing, _ := content[name].([]any)
-			result[name] = mergedItems(inner, existing, value)
+			result[name] = mergedItems(inner, field.At[[]any](content, name), value)
 		default:
 			result[name] = value
 		}
@@ -164,9 +162,8 @@ func mergedItems(s *kinds.MergeSchema, items, patch []any) []any {
 	for _, item := range patch {
 		fields, _ := item.(map[string]any)
 		matches := func(other any) bool {
-			existing, _ := other.(map[string]any)
 			return !slices.ContainsFunc(s.Keys, func(key string) bool {
-				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(existing[key])
+				return fields[key] != nil && object.Digest(fields[key]) != object.Digest(field.At[any](other, key))
 			})
 		}
 		i := slices.IndexFunc(items, matches)

@@ -85,8 +85,7 @@ func (w writer) WriteStatus(_ context.Context, fields map[string]any) (assess.Ob
 	if fields == nil {
 		return nil, nil
 	}
-	conditions, _ := fields["conditions"].([]any)
-	for i := range conditions {
+	for i := range field.At[[]any](fields, "conditions") {
 		fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, epoch)
 	}
 	stored := w.instance.Compiled.Normalize(object.StatusPath.With(object.Identity(w.record.live).Object, fields))

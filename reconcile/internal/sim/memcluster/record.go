@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -90,8 +91,7 @@ func (sim *Cluster) asCreated(kind *kinds.Kind, content map[string]any) map[stri
 	if kind.HasStatus || !kind.Builtin {
 		given["generation"] = int64(1)
 	}
-	own, _ := content["metadata"].(map[string]any)
-	maps.Copy(given, own)
+	maps.Copy(given, field.At[map[string]any](content, "metadata"))
 	content = object.MetadataPath().With(content, given)
 	if status := kind.FirstStatus(); status != nil && content["status"] == nil {
 		content["status"] = status

@@ -1,6 +1,7 @@
 package memcluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -41,10 +42,7 @@ func (s store) Reference(ctx context.Context, ref graph.Reference) ([]*unstructu
 			found = append(found, r.live)
 		}
 	}
-	namespace := s.instance.live.GetNamespace()
-	if namespace == "" {
-		namespace = sim.fixture.Options.Namespace
-	}
+	namespace := cmp.Or(s.instance.live.GetNamespace(), sim.fixture.Options.Namespace)
 	found, _ = assess.NewFiles(namespace, found...).Reference(ctx, ref)
 	if patches := sim.given[path]; len(patches) > 0 {
 		found, _ = assess.NewFiles(namespace, applyToReferenced(ref, found, patches)...).Reference(ctx, ref)

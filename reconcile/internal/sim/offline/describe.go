@@ -18,7 +18,7 @@ import (
 // Describe returns the API of the one chosen graph in the documents.
 func Describe(ctx context.Context, opts api.Options) (*api.InstanceAPI, error) {
 	opts.Warn = nil // the warnings are meant for the RGD's author
-	in, err := read(ctx, input.Request{Options: opts, Existing: func(object.Key) bool { return true }})
+	in, err := read(ctx, input.Request{Options: opts, Existing: allExist})
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/admission"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/input"
 )
@@ -34,7 +33,7 @@ type Fixture struct {
 // NewFixture compiles the documents in opts. If earlier is not nil, they replace its documents of the
 // same name, and its other documents are kept.
 func NewFixture(ctx context.Context, opts api.Options, earlier *Fixture) (*Fixture, error) {
-	request := input.Request{Options: opts, Existing: func(object.Key) bool { return true }}
+	request := input.Request{Options: opts, Existing: allExist}
 	if earlier != nil {
 		request.Options.Documents, request.Before = input.Replacing(earlier.Options.Documents, opts.Documents), earlier.input.set
 	}

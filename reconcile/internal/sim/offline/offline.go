@@ -60,6 +60,9 @@ func newWorkspace(ctx context.Context, opts api.Options, set *input.Set) *worksp
 	return in
 }
 
+// allExist is the [input.Request.Existing] of a command that takes every instance in its input to exist already.
+func allExist(object.Key) bool { return true }
+
 // read loads the documents, and returns an error if they have mistakes.
 func read(ctx context.Context, request input.Request) (*workspace, error) {
 	in, err := load(ctx, request)
@@ -107,7 +110,7 @@ func check(ctx context.Context, set *input.Set, opts api.Options) error {
 func asCreated(instance *unstructured.Unstructured) *unstructured.Unstructured {
 	content := object.MetadataPath("deletionTimestamp").Without(instance.Object)
 	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
-		if value, _ := object.MetadataPath(name).Get(content); value == nil {
+		if field.At[any](content, "metadata", name) == nil {
 			content = object.MetadataPath(name).With(content, field.Unknown)
 		}
 	}

@@ -86,7 +86,7 @@ func SimulatePrior(ctx context.Context, base *api.Base, change *input.Change, op
 func (p *PriorState) loadEarlier(ctx context.Context, documents, substitutes []api.Document) (*workspace, error) {
 	before, err := load(ctx, input.Request{
 		Options:  api.Options{Documents: documents, Namespace: p.opts.Namespace, KroVersion: p.opts.KroVersion, Limits: p.opts.Limits},
-		Existing: func(object.Key) bool { return true },
+		Existing: allExist,
 	})
 	if err != nil {
 		return nil, err

@@ -60,7 +60,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 
 // Roles returns the least ClusterRole with which kro can serve each of the chosen graphs.
 func Roles(ctx context.Context, opts api.Options) (roles []*rbacv1.ClusterRole, err error) {
-	in, err := read(ctx, input.Request{Options: opts, Existing: func(object.Key) bool { return true }})
+	in, err := read(ctx, input.Request{Options: opts, Existing: allExist})
 	if err != nil {
 		return nil, err
 	}

@@ -56,13 +56,6 @@ func (r *review) checkTemplates(ctx context.Context) {
 	}
 }
 
-func (r *review) unrenderedNotes() []string {
-	if len(r.untried) == 0 {
-		return nil
-	}
-	return []string{"the values of expressions in the graphs that have no valid instance in the input: " + strings.Join(r.untried, ", ")}
-}
-
 // standInFor returns the document that has the kind and the literal name of a node's template, which may only patch it, or nil.
 func (in *workspace) standInFor(node *graph.Node) map[string]any {
 	want := object.KeyOf(object.Wrap(node.Unrendered()))

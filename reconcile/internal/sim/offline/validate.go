@@ -3,6 +3,7 @@ package offline
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
@@ -36,7 +37,10 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 	var reported once.Set[api.Diagnostic]
 	diagnostics = slices.DeleteFunc(slices.Concat(diagnostics, r.diagnostics(), schemaWarnings(workspaces)), func(d api.Diagnostic) bool { return !reported.Add(d) })
 	api.SortByPosition(diagnostics)
-	return &api.Findings{Diagnostics: diagnostics, Unchecked: append(r.unchecked, r.unrenderedNotes()...)}
+	if len(r.untried) > 0 {
+		r.leaveOut("the values of expressions in the graphs that have no valid instance in the input: " + strings.Join(r.untried, ", "))
+	}
+	return &api.Findings{Diagnostics: diagnostics, Unchecked: r.unchecked}
 }
 
 func (r *review) checkInstances(ctx context.Context) {
