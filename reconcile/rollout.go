@@ -7,8 +7,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/kube"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rollout"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/schedule"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
@@ -20,9 +18,7 @@ func Rollout(ctx context.Context, config *rest.Config, opts api.RolloutOptions) 
 	began, events := time.Now(), stream.New()
 	env := rollout.Env{
 		Stream: events,
-		Connect: func(opts api.Options, access kube.Access) (*cluster.Session, error) {
-			return cluster.Connect(config, opts, access, nil)
-		},
+		Config: config,
 		Run: func(ctx context.Context, opts api.RunOptions, steering *schedule.Steering) (api.Summary, error) {
 			return (&run{opts: opts, stream: events, steering: steering}).execute(ctx, config)
 		},

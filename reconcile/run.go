@@ -144,6 +144,9 @@ func (r *run) connect(config *rest.Config, lost func()) (err error) {
 	if err != nil {
 		return err
 	}
+	r.session.Throttled = func(message string) {
+		r.stream.Emit(api.Event{Type: api.EventConnection, Reason: "Throttled", Message: message})
+	}
 	r.scheduler = schedule.New(schedule.Config{Run: opts, Session: r.session, Stream: r.stream, Steering: r.steering})
 	supervision := supervise.Config{Run: opts, Session: r.session, Stream: r.stream, Publish: r.scheduler.Publish, ForRollout: r.steering != nil}
 	if opts.Election != nil {

@@ -18,8 +18,12 @@ const (
 	ownerAttribute     = " owner"
 )
 
-func (e *entry) terms() []term {
-	terms := make([]term, 0, 3+len(e.owners)+len(e.labels))
+// termRoom is enough for most objects, so that their terms need no allocation.
+const termRoom = 24
+
+func (e *entry) terms() []term { return e.appendTerms(make([]term, 0, termRoom)) }
+
+func (e *entry) appendTerms(terms []term) []term {
 	terms = append(terms, term{}, term{namespaceAttribute, e.namespace}, term{nameAttribute, e.name})
 	for _, owner := range e.owners {
 		terms = append(terms, term{ownerAttribute, string(owner)})
@@ -204,21 +208,17 @@ func (s store) prepareFor(f filter) {
 	}
 }
 
-func (s store) indexedTerms(e *entry) []term {
-	return slices.DeleteFunc(e.terms(), func(t term) bool { return !s.attributes[t.attribute] })
-}
-
 // swap stores next under key, or deletes the key if next is nil, and returns the previous entry.
 func (s store) swap(key objectKey, next *entry) *entry {
-	old := s.entries[key]
+	old, isUnindexed := s.entries[key], func(t term) bool { return !s.attributes[t.attribute] }
 	if old != nil {
-		s.index.remove(old, s.indexedTerms(old))
+		s.index.remove(old, slices.DeleteFunc(old.terms(), isUnindexed))
 	}
 	if next == nil {
 		delete(s.entries, key)
 	} else {
 		s.entries[key] = next
-		s.index.add(next, s.indexedTerms(next))
+		s.index.add(next, slices.DeleteFunc(next.terms(), isUnindexed))
 	}
 	return old
 }

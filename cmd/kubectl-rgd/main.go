@@ -20,16 +20,18 @@ import (
 // exitAborted is what a shell reports for a program that Ctrl-C ended.
 const exitAborted = 130
 
-// The heap of a command that lasts is mostly caches, so it may grow by only a quarter between two collections.
 // The ballast counts as heap and is never touched: it takes no memory, and gives a small heap room.
-const lastingGCPercent, ballastSize = 25, 64 << 20
+const ballastSize = 64 << 20
+
+// gcPercents says how far the heap of a command may grow between two collections, if that heap is mostly caches.
+var gcPercents = map[string]int{"watch": 25, "reconcile": 25, "rollout": 40, "delete": 40, "status": 40, "tree": 40, "diff": 40}
 
 func main() {
 	var ballast []byte
 	if os.Getenv("GOGC") == "" {
 		ballast = make([]byte, ballastSize)
-		if slices.Contains(os.Args, "watch") || slices.Contains(os.Args, "reconcile") {
-			debug.SetGCPercent(lastingGCPercent)
+		if i := slices.IndexFunc(os.Args, func(arg string) bool { return gcPercents[arg] > 0 }); i >= 0 {
+			debug.SetGCPercent(gcPercents[os.Args[i]])
 		}
 	}
 	// A closed pipe becomes a failed write instead of a kill in the middle of a pass.

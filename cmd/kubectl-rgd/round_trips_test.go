@@ -58,11 +58,18 @@ func TestRequestsGoOutSideBySide(t *testing.T) {
 
 	var (
 		facts     = wave{`graphrevisions\?labelSelector|definitions/\w+\.` + s.NS + `|^/api/v1$|^/apis/(apps|rbac[\w.]+)/v1$`, 5}
-		lists     = wave{`instance-kind%3D|/storefronts\?`, 7}
+		lists     = wave{`instance-kind(%3D|\+notin)|/storefronts\?`, 7}
 		outsiders = wave{`%21kro.run%2Finstance-kind`, 6}
 	)
-	for _, command := range []string{"tree $NS", "status $NS", "diff $NS", "watch --once $NS", "reconcile --once $NS"} {
+	for _, command := range []string{"watch --once $NS", "reconcile --once $NS"} {
 		inWaves(s, 0, command, facts, lists, outsiders)
+	}
+	// These leave out the children of the other graphs, so they miss no member that has lost a label.
+	for _, command := range []string{"tree $NS", "status $NS", "diff $NS"} {
+		inWaves(s, 0, command, facts, lists, wave{outsiders.uri, 0})
+	}
+	for _, command := range []string{"tree $NS/shop0 -A", "tree $NS -l kro.run/owned", "tree --for deploy/shop0"} {
+		inWaves(s, 0, command, wave{`part-of\+in`, 6}, wave{`instance-kind`, 0})
 	}
 	// The lists for a named instance select by its ApplySet alone, so they miss no member.
 	inWaves(s, 0, "eval $NS/shop0 service.spec", facts, wave{`part-of\+in|/storefronts\?`, 7}, wave{outsiders.uri, 0})

@@ -80,7 +80,7 @@ func (r *rollout) forgetPins(ctx context.Context) {
 // patchEach sends each instance the merge patch for its present state, unless that is nil or the instance is gone, and
 // then calls done. The functions are called concurrently. It returns the first error.
 func (r *rollout) patchEach(ctx context.Context, members []*member, patchFor func(*member, *unstructured.Unstructured) map[string]any, done func(*member)) error {
-	_, err := inSession(r, r.opts.Options, kube.ReadWrite, func(s *cluster.Session) (struct{}, error) {
+	_, err := inSession(ctx, r, r.opts.Options, kube.ReadWrite, func(ctx context.Context, s *cluster.Session) (struct{}, error) {
 		// Each instance is retried for a while, so the rest give up as soon as one has found the server unreachable.
 		ctx, giveUp := context.WithCancelCause(ctx)
 		defer giveUp(nil)

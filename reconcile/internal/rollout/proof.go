@@ -28,7 +28,7 @@ func (r *rollout) soak(ctx context.Context, w *watcher, step string, wave []*mem
 	if healthy, err = w.await(ctx, step, wave, r.opts.Soak); err != nil {
 		return healthy, err
 	}
-	_, err = inSession(r, r.inForce(keysOf(wave)), kube.ReadOnly, func(s *cluster.Session) (*cluster.Fleet, error) {
+	_, err = inSession(ctx, r, r.inForce(keysOf(wave)), kube.ReadOnly, func(ctx context.Context, s *cluster.Session) (*cluster.Fleet, error) {
 		fleet, unhealthy, err := tree.Survey(ctx, s)
 		for _, key := range object.SortedKeys(unhealthy) {
 			if u := unhealthy[key]; u.State == api.StateDegraded {
@@ -59,7 +59,7 @@ func (r *rollout) noteRestarts(p *api.Plan) {
 func (r *rollout) checkPodsHaveRun(ctx context.Context) error {
 	for _, node := range slices.SortedFunc(maps.Keys(r.restarted), func(a, b workloadNode) int { return cmp.Compare(a.id, b.id) }) {
 		workloads := r.restarted[node]
-		hasRun, err := inSession(r, r.opts.Options, kube.ReadOnly, func(s *cluster.Session) (bool, error) {
+		hasRun, err := inSession(ctx, r, r.opts.Options, kube.ReadOnly, func(ctx context.Context, s *cluster.Session) (bool, error) {
 			for _, ref := range workloads {
 				kind, _ := kinds.Builtin(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 				live, err := s.Client.Get(ctx, cluster.At(kind, object.Key{Namespace: ref.Namespace, Name: ref.Name}))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
@@ -23,8 +25,8 @@ import (
 
 // An Env is a rollout's way to the cluster.
 type Env struct {
-	Stream  *stream.Stream
-	Connect func(api.Options, kube.Access) (*cluster.Session, error)
+	Stream *stream.Stream
+	Config *rest.Config
 	// Run runs the reconciler, with its events on Stream. If it is steered, it leaves its loans in place when it ends.
 	Run func(context.Context, api.RunOptions, *schedule.Steering) (api.Summary, error)
 }
@@ -226,15 +228,12 @@ func (r *rollout) moved() []*member {
 	return slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return !m.isMoved })
 }
 
-// inSession runs one step on a connection of its own, so that it reads the cluster as it is now.
-func inSession[T any](r *rollout, opts api.Options, access kube.Access, step func(*cluster.Session) (T, error)) (result T, err error) {
-	session, err := r.env.Connect(opts, access)
-	if err != nil {
-		return result, err
-	}
-	defer session.Close()
-	result, err = step(session)
-	return result, session.Explain(err)
+// inSession runs one step in a session of its own, so that it reads the cluster as it is now. Its errors are formatted for the user.
+func inSession[T any](ctx context.Context, r *rollout, opts api.Options, access kube.Access, step func(context.Context, *cluster.Session) (T, error)) (T, error) {
+	return cluster.WithSession(ctx, r.env.Config, opts, access, func(ctx context.Context, s *cluster.Session) (T, error) {
+		result, err := step(ctx, s)
+		return result, s.Explain(err)
+	})
 }
 
 // onlyOnce returns a function that passes on each distinct warning of all the sessions once, and never concurrently.

@@ -75,11 +75,11 @@ func (r *rollout) selection() api.Options {
 
 // survey chooses the graph and the members. It writes nothing.
 func (r *rollout) survey(ctx context.Context) (err error) {
-	if r.graph, err = inSession(r, r.opts.Options, kube.ReadOnly, func(s *cluster.Session) (*definition.Compiled, error) { return r.chooseGraph(ctx, s) }); err != nil {
+	if r.graph, err = inSession(ctx, r, r.opts.Options, kube.ReadOnly, r.chooseGraph); err != nil {
 		return err
 	}
 	r.result.Graph, r.result.IsMerged = r.graph.Definition.OwnerName(), r.borrows() && r.graph.IsInForce()
-	skips, err := inSession(r, r.selection(), kube.ReadWrite, func(s *cluster.Session) ([]api.Event, error) { return r.chooseMembers(ctx, s) })
+	skips, err := inSession(ctx, r, r.selection(), kube.ReadWrite, r.chooseMembers)
 	if err != nil {
 		return err
 	}
@@ -216,7 +216,9 @@ func (r *rollout) checkFleet(fleet *cluster.Fleet) error {
 
 // addNewcomers adds the instances that have been created, or have joined the selection, since the survey.
 func (r *rollout) addNewcomers(ctx context.Context) error {
-	fleet, err := inSession(r, r.selection(), kube.ReadOnly, func(s *cluster.Session) (*cluster.Fleet, error) { return cluster.List(ctx, s, cluster.OnlyValid) })
+	fleet, err := inSession(ctx, r, r.selection(), kube.ReadOnly, func(ctx context.Context, s *cluster.Session) (*cluster.Fleet, error) {
+		return cluster.List(ctx, s, cluster.OnlyValid)
+	})
 	if err != nil {
 		return err
 	}

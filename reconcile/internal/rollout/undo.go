@@ -81,7 +81,7 @@ func (r *rollout) handBack(ctx context.Context, borrowed []*member) error {
 
 // describeOtherLoans names the instances outside the selection that an earlier rollout of the user's has left borrowed, or returns "".
 func (r *rollout) describeOtherLoans(ctx context.Context) (string, error) {
-	return inSession(r, r.opts.Options, kube.ReadWrite, func(s *cluster.Session) (string, error) {
+	return inSession(ctx, r, r.opts.Options, kube.ReadWrite, func(ctx context.Context, s *cluster.Session) (string, error) {
 		borrower, err := s.NewBorrower(ctx)
 		if err != nil {
 			return "", err

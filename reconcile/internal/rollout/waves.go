@@ -56,7 +56,7 @@ func (r *rollout) plan(ctx context.Context, selection api.Options, local bool) (
 		Options: selection, By: api.ActorKro, Merged: r.borrows(), Promote: r.opts.To, Local: local,
 		Causes: []api.Cause{api.CauseDefinition, api.CauseInstance},
 	}
-	p, err := inSession(r, selection, kube.DryRunOnly, func(s *cluster.Session) (*api.Plan, error) { return plan.Build(ctx, s, opts) })
+	p, err := inSession(ctx, r, selection, kube.DryRunOnly, func(ctx context.Context, s *cluster.Session) (*api.Plan, error) { return plan.Build(ctx, s, opts) })
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (r *rollout) explain(ctx context.Context, h *halt) {
 		// The message has the cause too, so an error here loses little, and must not delay moving the instances back.
 		ctx, cancel := context.WithTimeout(ctx, explanationTimeout)
 		defer cancel()
-		if forest, err := inSession(r, opts, kube.ReadOnly, func(s *cluster.Session) (*api.Forest, error) { return tree.Build(ctx, s) }); err == nil {
+		if forest, err := inSession(ctx, r, opts, kube.ReadOnly, tree.Build); err == nil {
 			event.Trees = forest.Instances
 		}
 	}

@@ -9,7 +9,7 @@ type Map[K comparable, V any] struct {
 
 // New returns an empty Map.
 func New[K comparable, V any](limit int) *Map[K, V] {
-	return &Map[K, V]{limit: limit, young: map[K]V{}}
+	return &Map[K, V]{limit: limit, young: map[K]V{}, old: map[K]V{}}
 }
 
 // Get returns a key's value, and marks the key as recently used.
@@ -26,7 +26,8 @@ func (m *Map[K, V]) Get(key K) (V, bool) {
 // Put sets a key's value.
 func (m *Map[K, V]) Put(key K, value V) {
 	if len(m.young) >= m.limit {
-		m.young, m.old = map[K]V{}, m.young
+		clear(m.old)
+		m.young, m.old = m.old, m.young
 	}
 	m.young[key] = value
 }

@@ -3,6 +3,7 @@ package pace
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -61,4 +62,18 @@ func Map[T, R any](limit int, items []T, do func(T) R) []R {
 	}
 	_ = group.Wait() // nothing fails
 	return results
+}
+
+type yieldKey struct{}
+
+// WithYield returns a context for a worker's job. yield lets another job have the worker, and is called at most once.
+func WithYield(ctx context.Context, yield func()) context.Context {
+	return context.WithValue(ctx, yieldKey{}, sync.OnceFunc(yield))
+}
+
+// Yield says that a job is about to wait for other jobs, and has little left to do afterwards. It never blocks.
+func Yield(ctx context.Context) {
+	if yield, ok := ctx.Value(yieldKey{}).(func()); ok {
+		yield()
+	}
 }

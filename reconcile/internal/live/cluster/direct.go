@@ -53,7 +53,7 @@ func (d directStore) Members(ctx context.Context, inventory applyset.Inventory, 
 }
 
 // Search implements [assess.Store].
-func (r *Reader) Search(ctx context.Context, search assess.Search) (listing assess.Listing) {
+func (r *Reader) Search(ctx context.Context, search assess.Search) assess.Listing {
 	ctx, _ = kube.HoldWarnings(ctx) // the user has not asked for the deprecated kinds
 	all, err := r.session.Client.ListableKinds(ctx)
 	if err != nil {
@@ -62,7 +62,7 @@ func (r *Reader) Search(ctx context.Context, search assess.Search) (listing asse
 	all = slices.DeleteFunc(all, func(kind *kinds.Kind) bool {
 		return kind.Plural == "events" || search.Namespace != "" && !kind.Namespaced || !search.Resource.Empty() && search.Resource != kind.Resource().GroupResource()
 	})
-	for _, part := range pace.Map(r.session.InstanceShare(), all, func(kind *kinds.Kind) (part assess.Listing) {
+	return joined(pace.Map(r.session.InstanceShare(), all, func(kind *kinds.Kind) (part assess.Listing) {
 		found, err := r.session.Client.List(ctx, At(kind, object.Key{Namespace: search.Namespace}), search.Selector)
 		if err != nil && !errors.Is(err, fault.ErrUnserved) {
 			part.Unread = []assess.Unread{{GroupKind: kind.GVK.GroupKind(), Kind: object.KindRef(kind.GVK), Err: err}}
@@ -71,8 +71,5 @@ func (r *Reader) Search(ctx context.Context, search assess.Search) (listing asse
 			part.Found = append(part.Found, assess.Member{Live: live, Kind: kind})
 		}
 		return part
-	}) {
-		listing.Found, listing.Unread = append(listing.Found, part.Found...), append(listing.Unread, part.Unread...)
-	}
-	return listing
+	})...)
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
@@ -27,7 +28,9 @@ const narrowNamespaces = 8
 type ChildInformers struct {
 	selector string
 	// applySets is set if the selector names these ApplySets.
-	applySets     sets.Set[string]
+	applySets sets.Set[string]
+	// byKind is set if the selector requires the instance-kind label, which a member may have lost.
+	byKind        bool
 	allNamespaces bool
 	listOnly      bool
 
@@ -45,25 +48,46 @@ func NewChildInformers(opts api.Options, graphs map[schema.GroupKind]*definition
 	c := &ChildInformers{selector: applyset.LabelPartOf, allNamespaces: opts.AllNamespaces, listOnly: listOnly}
 	if len(graphs) == 1 && !opts.AllGraphs {
 		only := slices.Collect(maps.Keys(graphs))[0]
-		c.selector += "," + applyset.LabelInstanceKind + "=" + only.Kind
+		c.selector, c.byKind = c.selector+","+applyset.LabelInstanceKind+"="+only.Kind, true
 	}
 	return c
 }
 
-// maxNamedInstances is the most ApplySets that one label selector names, which keeps its URL under 4 KiB.
-const maxNamedInstances = 50
+// maxExcludedKinds is the most kinds that one label selector names, which keeps its URL under 4 KiB.
+const maxExcludedKinds = 50
+
+// selectByExclusion selects the children of one kind by leaving out those of every other graph that the cluster has. That
+// includes the members that have lost the instance-kind label, and so saves a second list of each kind for them.
+func (c *ChildInformers) selectByExclusion(kind string, known []*definition.Definition) {
+	others := sets.New[string]()
+	for _, d := range known {
+		if other := d.GroupKind().Kind; other != kind && other != "" && len(validation.IsValidLabelValue(other)) == 0 {
+			others.Insert(other)
+		}
+	}
+	if !c.byKind || len(others) > maxExcludedKinds {
+		return
+	}
+	if c.selector, c.byKind = applyset.LabelPartOf, false; len(others) > 0 {
+		c.selector += "," + applyset.LabelInstanceKind + " notin (" + strings.Join(sets.List(others), ",") + ")"
+	}
+}
 
 // narrowedTo returns informers that select only the members of some instances, or nil if there are none or too many to name.
 func (c *ChildInformers) narrowedTo(instances []object.Key) *ChildInformers {
 	if len(instances) == 0 || len(instances) > maxNamedInstances {
 		return nil
 	}
+	ids := applySetsOf(instances)
+	return &ChildInformers{selector: selectMembers(sets.List(ids)), applySets: ids, allNamespaces: c.allNamespaces, listOnly: c.listOnly}
+}
+
+func applySetsOf(instances []object.Key) sets.Set[string] {
 	ids := sets.New[string]()
 	for _, key := range instances {
 		ids.Insert(key.ApplySet())
 	}
-	selector := applyset.LabelPartOf + " in (" + strings.Join(sets.List(ids), ",") + ")"
-	return &ChildInformers{selector: selector, applySets: ids, allNamespaces: c.allNamespaces, listOnly: c.listOnly}
+	return ids
 }
 
 // Covers reports whether c caches every object that other would.
@@ -73,7 +97,7 @@ func (c *ChildInformers) Covers(other *ChildInformers) bool {
 
 // hasWhole reports whether the informers cache every member of an ApplySet, whichever other labels it has lost.
 func (c *ChildInformers) hasWhole(applySet string) bool {
-	return c.selector == applyset.LabelPartOf || c.applySets.Has(applySet)
+	return !c.byKind && (c.applySets == nil || c.applySets.Has(applySet))
 }
 
 // sources returns the informer source for a kind in a namespace, followed by any fallback for when the first is forbidden.

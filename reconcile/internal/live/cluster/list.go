@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,7 +37,10 @@ type Fleet struct {
 
 	// informers lists the children of any instance. named, if not nil, lists only those of the few instances that are selected.
 	informers, named *ChildInformers
-	assumed          once.Set[*dialect.Dialect]
+	// unnamed holds the informers of each further instance that has been asked for, if named is not nil.
+	unnamed      once.Memo[object.Key, *ChildInformers]
+	unnamedCount atomic.Int32
+	assumed      once.Set[*dialect.Dialect]
 }
 
 // Leniency says which graphs [List] accepts although they cannot run. Any other such graph is an error.
@@ -97,10 +101,20 @@ func (f *Fleet) readGraphs(ctx context.Context, request input.Request, lenient L
 		f.Chosen = append(f.Chosen, f.Graphs[rgd.GroupKind()])
 	}
 	f.informers = NewChildInformers(request.Options, f.Graphs, true)
-	if len(f.Graphs) == 1 { // the names of nested instances are not known yet
-		f.named = f.informers.narrowedTo(f.Set.Selection.Named(f.Chosen[0].Definition))
+	if len(f.Graphs) == 1 && f.Chosen[0].Definition.IsStored() {
+		f.informers.selectByExclusion(f.Chosen[0].GroupKind().Kind, f.Set.Known())
 	}
 	return nil
+}
+
+// listChildren starts the lists of the children that the selected instances will need. If those are few, they can be named in keys.
+func (f *Fleet) listChildren(keys []object.Key) {
+	f.named = f.informers.narrowedTo(keys)
+	for _, rgd := range f.Chosen {
+		for _, query := range cmp.Or(f.named, f.informers).Queries(f.Set.Selection, rgd) {
+			f.Session.Hub.Subscribe(query, nil)
+		}
+	}
 }
 
 func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
@@ -111,9 +125,16 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 		for _, query := range InstanceQueries(selection, rgd, true) {
 			lists, listed = append(lists, f.Session.Hub.Subscribe(query, nil)), append(listed, rgd.GroupKind())
 		}
-		for _, query := range cmp.Or(f.named, f.informers).Queries(selection, rgd) {
-			f.Session.Hub.Subscribe(query, nil)
-		}
+	}
+	var named []object.Key
+	var awaitsKeys bool
+	if len(f.Chosen) == 1 {
+		named = selection.Named(f.Chosen[0].Definition)
+		byLabel, byField := selection.Selectors(f.Chosen[0].Definition)
+		awaitsKeys = named == nil && byLabel+byField != "" // few may match, which is worth a round trip
+	}
+	if !awaitsKeys {
+		f.listChildren(named)
 	}
 	f.Unlisted = map[schema.GroupKind]error{}
 	for i, list := range lists {
@@ -130,7 +151,9 @@ func (f *Fleet) readInstances(ctx context.Context, mayLackRights bool) error {
 	}
 	keys := slices.Concat(slices.Collect(maps.Keys(f.Live)), slices.Collect(maps.Keys(selection.Documents)))
 	slices.SortFunc(keys, object.Key.Compare)
-	f.Keys = slices.Compact(keys)
+	if f.Keys = slices.Compact(keys); awaitsKeys {
+		f.listChildren(f.Keys)
+	}
 	err := selection.CheckFound(f.Keys)
 	if err != nil && len(f.Chosen) == 1 && f.Chosen[0].Definition.IsInactive() {
 		_, why := f.Chosen[0].GraphState()
@@ -146,13 +169,28 @@ func (f *Fleet) Scope() api.Scope { return f.Set.Selection.Scope(len(f.Keys)) }
 func (f *Fleet) Instance(ctx context.Context, rgd *definition.Compiled, instance *unstructured.Unstructured) assess.Instance {
 	rgd = f.Session.For(ctx, rgd, instance)
 	f.assumed.Add(rgd.KroVersion)
-	informers, subscriptions := f.informers, NewSubscriptions(f.Session.Hub, object.KeyOf(instance), nil)
-	if f.named != nil && f.named.hasWhole(subscriptions.applySet) {
-		informers = f.named
-	}
-	reader := f.Session.Reader(rgd, informers, subscriptions)
+	key := object.KeyOf(instance)
+	reader := f.Session.Reader(rgd, f.informersFor(key), NewSubscriptions(f.Session.Hub, key, nil))
 	reader.Unfamiliar = instance.Object["status"] != nil
 	return assess.Instance{Object: instance, Compiled: rgd, Store: reader, BaseMask: f.Session.Mask}
+}
+
+// informersFor returns the informers that list an instance's children at the least cost.
+func (f *Fleet) informersFor(key object.Key) *ChildInformers {
+	switch {
+	case f.named == nil:
+		return f.informers
+	case f.named.hasWhole(key.ApplySet()):
+		return f.named
+	}
+	// This one is nested in a named instance, or is not selected. After a few of those, one list for all is cheaper.
+	informers, _ := f.unnamed.Get(key, func() (*ChildInformers, error) {
+		if f.unnamedCount.Add(1) > narrowLists {
+			return f.informers, nil
+		}
+		return f.informers.narrowedTo([]object.Key{key}), nil
+	})
+	return informers
 }
 
 // KroVersions returns the versions of kro that [Fleet.Instance] has assumed so far.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/kinds"
@@ -21,13 +22,16 @@ import (
 func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from assess.Freshness) assess.Listing {
 	fresh := r.fromServer(ctx, r.subscriptions.applySet)
 	if from == assess.Everywhere {
-		listing := r.listIn(ctx, inventory.Kinds(), []string{""}, fresh)
+		listing := r.listSideBySide(ctx, inventory.Kinds(), []string{""}, fresh)
 		if !slices.ContainsFunc(listing.Unread, func(u assess.Unread) bool { return apierrors.IsForbidden(u.Err) }) {
 			return listing
 		}
 	}
 	if from != assess.Cached {
-		return r.list(ctx, inventory, fresh)
+		if r.subscriptions.watches() {
+			fresh = r.fromSharedList(ctx)
+		}
+		return r.listSideBySide(ctx, inventory.Kinds(), inventory.Namespaces(), fresh)
 	}
 	listing := r.list(ctx, inventory, func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
 		cache, err := r.labelled(ctx, kind, namespace)
@@ -44,7 +48,7 @@ func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from
 
 // MembersOf implements [assess.Store].
 func (r *Reader) MembersOf(ctx context.Context, id string, inventory applyset.Inventory) assess.Listing {
-	return r.list(ctx, inventory, r.fromServer(ctx, id))
+	return r.listSideBySide(ctx, inventory.Kinds(), inventory.Namespaces(), r.fromServer(ctx, id))
 }
 
 func (r *Reader) fromServer(ctx context.Context, applySet string) lister {
@@ -118,6 +122,20 @@ type lister func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructur
 
 func (r *Reader) list(ctx context.Context, inventory applyset.Inventory, list lister) assess.Listing {
 	return r.listIn(ctx, inventory.Kinds(), inventory.Namespaces(), list)
+}
+
+// listSideBySide is listIn for a lister that waits for the server.
+func (r *Reader) listSideBySide(ctx context.Context, of []schema.GroupKind, namespaces []string, list lister) assess.Listing {
+	return joined(pace.Map(r.session.InstanceShare(), of, func(gk schema.GroupKind) assess.Listing {
+		return r.listIn(ctx, []schema.GroupKind{gk}, namespaces, list)
+	})...)
+}
+
+func joined(parts ...assess.Listing) (all assess.Listing) {
+	for _, part := range parts {
+		all.Found, all.Unserved, all.Unread = append(all.Found, part.Found...), append(all.Unserved, part.Unserved...), append(all.Unread, part.Unread...)
+	}
+	return all
 }
 
 func (r *Reader) listIn(ctx context.Context, of []schema.GroupKind, namespaces []string, list lister) (listing assess.Listing) {

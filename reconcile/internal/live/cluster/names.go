@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -35,14 +38,18 @@ func InstanceNames(ctx context.Context, s *Session) ([]string, error) {
 	var names []string
 	for _, d := range set.Selection.Graphs {
 		for _, namespace := range set.Selection.Namespaces(d) {
-			instances, err := s.Client.List(ctx, At(d.InstanceKind(), object.Key{Namespace: namespace}), "")
+			err := s.Client.EachMetadata(ctx, At(d.InstanceKind(), object.Key{Namespace: namespace}), "", func(listed *metav1.PartialObjectMetadata) {
+				instance := &unstructured.Unstructured{}
+				instance.SetGroupVersionKind(d.Header.GVK)
+				instance.SetNamespace(listed.Namespace)
+				instance.SetName(listed.Name)
+				instance.SetLabels(listed.Labels)
+				if set.Selection.Selects(instance) {
+					names = append(names, listed.Name)
+				}
+			})
 			if err != nil && !errors.Is(err, fault.ErrUnserved) {
 				return nil, s.Explain(err)
-			}
-			for _, instance := range instances {
-				if set.Selection.Selects(instance) {
-					names = append(names, instance.GetName())
-				}
 			}
 		}
 	}

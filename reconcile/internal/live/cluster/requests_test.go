@@ -147,4 +147,5 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		t.Errorf("want the list and the apply sent once more each, got %d requests", repeats.Load())
 	}
 	harness.WantStrings(t, "errors", harness.Gist(events, api.EventError))
+	harness.WantStrings(t, "rows about the connection", harness.Gist(events, api.EventConnection), "Connection Throttled")
 }

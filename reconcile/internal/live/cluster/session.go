@@ -41,12 +41,15 @@ type Session struct {
 	Client  *kube.Client
 	Hub     *watch.Hub
 	Catalog *Catalog
+	// Throttled is told when the server begins to answer 429. It warns, unless it is replaced before the first request.
+	Throttled func(message string)
 
 	// ownerChain is set by [Session.ResolveOwnerChain].
 	ownerChain  *input.OwnerChain
 	reconcilers atomic.Pointer[Reconcilers]
 	inForce     once.Memo[string, inForceReading]
 	searches    once.Memo[assess.Search, assess.Listing]
+	memberLists once.Memo[kube.Ref, *memberListQueue]
 	warned      once.Set[api.Diagnostic]
 	// turn is a lock that serializes the calls of Options.Warn.
 	turn chan struct{}
@@ -55,7 +58,10 @@ type Session struct {
 // Connect creates a session, and sends no request. Notify receives the informers' notices, and may be nil.
 func Connect(config *rest.Config, opts api.Options, access kube.Access, notify func(watch.Notice)) (*Session, error) {
 	s := &Session{Options: api.WithDefaults(opts), Mask: mask.New(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
-	guarded := kube.Guard(config, access, s.Options.Concurrency)
+	s.Throttled = func(message string) { s.Warn(message) }
+	guarded := kube.Guard(config, access, s.Options.Concurrency, func() {
+		s.Throttled("the API server answers 429 Too Many Requests; sending fewer requests at a time until it recovers")
+	})
 	var err error
 	if s.Client, err = kube.New(guarded, s.Login); err != nil {
 		return nil, err
@@ -68,6 +74,19 @@ func Connect(config *rest.Config, opts api.Options, access kube.Access, notify f
 	s.Client.Decode = s.Hub.Decode
 	s.Catalog = s.newCatalog()
 	return s, nil
+}
+
+// WithSession connects to the cluster, runs a command that ends by itself, and closes the session.
+func WithSession[T any](ctx context.Context, config *rest.Config, opts api.Options, access kube.Access, command func(context.Context, *Session) (T, error)) (result T, err error) {
+	session, err := Connect(config, opts, access, nil)
+	if err != nil {
+		return result, err
+	}
+	defer session.Close()
+	if err := session.ResolveOwnerChain(ctx); err != nil {
+		return result, err
+	}
+	return command(ctx, session)
 }
 
 func (s *Session) newCatalog() *Catalog {

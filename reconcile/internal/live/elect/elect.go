@@ -58,7 +58,7 @@ func New(config Config) (*Candidate, error) {
 	// The election has its own client, so that a renewal never queues behind the run's requests.
 	unpaced := rest.CopyConfig(config.REST)
 	unpaced.QPS, unpaced.RateLimiter = -1, nil
-	guarded := kube.Guard(unpaced, config.Access, 1)
+	guarded := kube.Guard(unpaced, config.Access, 1, nil)
 	httpClient, err := config.Session.Login.HTTPClient(guarded)
 	if err != nil {
 		return nil, err

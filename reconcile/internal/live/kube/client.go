@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -24,13 +23,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
 )
 
-const pageSize = 250
+const pageSize, metadataPageSize = 250, 2000
 
 // A Ref addresses an object or, without a name, a collection.
 type Ref struct {
@@ -59,6 +59,7 @@ type Client struct {
 
 	rest      *rest.RESTClient
 	dynamic   *dynamic.DynamicClient
+	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
 }
 
@@ -73,6 +74,9 @@ func New(config *rest.Config, login *Login) (*Client, error) {
 		return nil, err
 	}
 	c.dynamic = dynamic.New(c.rest)
+	if c.metadata, err = metadata.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
 	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, transport)
 	return c, err
 }
@@ -104,29 +108,38 @@ func (c *Client) Sample(ctx context.Context, ref Ref, byLabel, byField string, n
 
 // List returns the objects that match a label selector and, if ref has a name, that name. The error
 // wraps [fault.ErrUnserved] if the server definitely does not serve the resource.
-func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstructured.Unstructured, error) {
-	if err := ref.validate(); err != nil {
+func (c *Client) List(ctx context.Context, ref Ref, selector string) (objects []*unstructured.Unstructured, err error) {
+	err = c.eachListed(ctx, ref, selector, pageSize, func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, options)
+	}, func(item runtime.Object) { objects = append(objects, item.(*unstructured.Unstructured)) })
+	if err != nil {
 		return nil, err
 	}
-	// Unlike pager.New, this pager does not fall back to one unpaged list when a continue token expires.
-	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.dynamic.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, options)
-	}}
+	return objects, nil
+}
+
+// EachMetadata is like [Client.List], and calls visit with the metadata of each object. That costs both sides much less.
+func (c *Client) EachMetadata(ctx context.Context, ref Ref, selector string, visit func(*metav1.PartialObjectMetadata)) error {
+	return c.eachListed(ctx, ref, selector, metadataPageSize, func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.metadata.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, options)
+	}, func(item runtime.Object) { visit(item.(*metav1.PartialObjectMetadata)) })
+}
+
+func (c *Client) eachListed(ctx context.Context, ref Ref, selector string, size int64, page pager.ListPageFunc, visit func(runtime.Object)) error {
+	if err := ref.validate(); err != nil {
+		return err
+	}
 	options := metav1.ListOptions{LabelSelector: selector}
 	if ref.Name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", ref.Name).String()
 	}
-	list, _, err := pages.List(withResource(ctx, ref.Resource), options)
-	if apierrors.IsNotFound(err) && c.lacks(ctx, ref.Resource) {
-		return nil, fmt.Errorf("%w: %w", fault.ErrUnserved, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var objects []*unstructured.Unstructured
-	err = meta.EachListItem(list, func(item runtime.Object) error {
-		objects = append(objects, item.(*unstructured.Unstructured))
+	pages := pager.ListPager{PageSize: size, PageFn: page}
+	err := pages.EachListItem(withResource(ctx, ref.Resource), options, func(item runtime.Object) error {
+		visit(item)
 		return nil
 	})
-	return objects, err
+	if apierrors.IsNotFound(err) && c.lacks(ctx, ref.Resource) {
+		return fmt.Errorf("%w: %w", fault.ErrUnserved, err)
+	}
+	return err
 }

@@ -50,7 +50,7 @@ const (
 )
 
 func connect(config *rest.Config, access Access) *Client {
-	return must(New(Guard(config, access, 16), NewLogin(config)))
+	return must(New(Guard(config, access, 16, nil), NewLogin(config)))
 }
 
 func TestClient(t *testing.T) {

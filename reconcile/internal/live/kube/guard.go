@@ -39,7 +39,8 @@ func Fenced(ctx context.Context, mayWrite func() error) context.Context {
 
 // Guard returns a copy of config whose clients reject the requests that access does not allow. Together they
 // keep at most concurrency requests in flight, each with a timeout. Watches count against neither limit.
-func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
+// If the server begins to answer 429, they keep fewer in flight and call throttled, which may be nil.
+func Guard(config *rest.Config, access Access, concurrency int, throttled func()) *rest.Config {
 	config = rest.CopyConfig(config)
 	if config.QPS <= 0 {
 		config.QPS = -1
@@ -47,6 +48,7 @@ func Guard(config *rest.Config, access Access, concurrency int) *rest.Config {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
 	}
 	slots, timeout := newSlots(concurrency), cmp.Or(config.Timeout, defaultTimeout)
+	slots.throttled = throttled
 	if access == DryRunOnly { // a plan needs every answer, so there is no point in reserving slots for other resources
 		slots.laneSize = concurrency
 	}
@@ -83,13 +85,14 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	if mayWrite, fenced := request.Context().Value(fenceKey{}).(func() error); fenced && request.Method != http.MethodGet {
 		if err := mayWrite(); err != nil {
-			release()
+			release(false)
 			return nil, err
 		}
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), g.timeout)
-	done := sync.OnceFunc(func() { cancel(); release() })
 	response, err := g.next.RoundTrip(request.WithContext(ctx))
+	wasThrottled := err == nil && isThrottled(response)
+	done := sync.OnceFunc(func() { cancel(); release(wasThrottled) })
 	if err != nil {
 		done()
 		return nil, err
@@ -99,6 +102,12 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = closeHook{response.Body, done}
 	return response, nil
+}
+
+// isThrottled reports whether a response asks for fewer requests. API Priority and Fairness and gateways do that with a plain 429.
+// A 429 with a Status has another cause, such as a watch cache that is still starting.
+func isThrottled(response *http.Response) bool {
+	return response.StatusCode == http.StatusTooManyRequests && !strings.HasPrefix(response.Header.Get("Content-Type"), "application/")
 }
 
 // WrappedRoundTripper lets client-go reach the underlying transport.

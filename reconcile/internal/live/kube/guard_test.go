@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
@@ -47,7 +49,7 @@ func TestGuardRefusesWhatAccessDoesNotAllow(t *testing.T) {
 		{http.MethodDelete, "", ReadWrite},
 	} {
 		for _, access := range []Access{ReadOnly, DryRunOnly, ReadWrite} {
-			guard := Guard(&rest.Config{}, access, 1).WrapTransport(roundTripper(answer))
+			guard := Guard(&rest.Config{}, access, 1, nil).WrapTransport(roundTripper(answer))
 			if err := roundTrip(t.Context(), guard, tc.method, tc.query); (err == nil) != (access >= tc.least) {
 				t.Errorf("%s ?%s with access %d: got %v", tc.method, tc.query, access, err)
 			}
@@ -57,7 +59,7 @@ func TestGuardRefusesWhatAccessDoesNotAllow(t *testing.T) {
 
 func TestAFenceStopsWritesAndNoReads(t *testing.T) {
 	over := errors.New("the term is over")
-	guard, ctx := Guard(&rest.Config{}, ReadWrite, 1).WrapTransport(roundTripper(answer)), Fenced(t.Context(), func() error { return over })
+	guard, ctx := Guard(&rest.Config{}, ReadWrite, 1, nil).WrapTransport(roundTripper(answer)), Fenced(t.Context(), func() error { return over })
 	if err := roundTrip(ctx, guard, http.MethodDelete, ""); !errors.Is(err, over) {
 		t.Errorf("a write got %v", err)
 	}
@@ -68,7 +70,7 @@ func TestAFenceStopsWritesAndNoReads(t *testing.T) {
 
 func TestAWarningAboutAWriteGetsOnlyToWhoWillMaskIt(t *testing.T) {
 	var header http.Header
-	guard := Guard(&rest.Config{}, ReadWrite, 1).WrapTransport(roundTripper(func(*http.Request) (*http.Response, error) {
+	guard := Guard(&rest.Config{}, ReadWrite, 1, nil).WrapTransport(roundTripper(func(*http.Request) (*http.Response, error) {
 		header = http.Header{"Warning": {`299 - "weak"`}}
 		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody}, nil
 	}))
@@ -82,7 +84,7 @@ func TestAWarningAboutAWriteGetsOnlyToWhoWillMaskIt(t *testing.T) {
 
 func TestGuardTimesOutAllButWatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := Guard(&rest.Config{Timeout: time.Second}, ReadOnly, 1).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
+		guard := Guard(&rest.Config{Timeout: time.Second}, ReadOnly, 1, nil).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
 			select {
 			case <-time.After(time.Hour):
 				return answer(r)
@@ -104,7 +106,7 @@ func TestGuardTimesOutAllButWatches(t *testing.T) {
 func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlots(16)
-		var releases []func()
+		var releases []func(bool)
 		fill := func(ctx context.Context, resource string, want int) {
 			t.Helper()
 			ctx, cancel := context.WithTimeout(withResource(ctx, schema.GroupVersionResource{Resource: resource}), time.Second)
@@ -122,9 +124,44 @@ func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 			fill(Bulk(t.Context()), "configmaps", 2)
 			fill(t.Context(), "secrets", 2)
 			for _, release := range releases {
-				release()
+				release(false)
 			}
 			releases = nil
 		}
 	})
+}
+
+func TestA429ReducesTheRequestsInFlightUntilTheServerRecovers(t *testing.T) {
+	for contentType, wantReports := range map[string]int32{"text/plain": 1, "application/json": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			var admits, inFlight, peak, refused, reports atomic.Int32
+			guard := Guard(&rest.Config{}, DryRunOnly, 16, func() { reports.Add(1) }).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
+				defer inFlight.Add(-1)
+				n := inFlight.Add(1)
+				if n > admits.Load() {
+					refused.Add(1)
+					return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Content-Type": {contentType}}, Body: http.NoBody}, nil
+				}
+				if n == 16 {
+					peak.Store(n)
+				}
+				time.Sleep(10 * time.Millisecond)
+				return answer(r)
+			}))
+			send := func(n int) {
+				pace.Map(32, make([]struct{}, n), func(struct{}) error { return roundTrip(t.Context(), guard, http.MethodGet, "") })
+			}
+
+			admits.Store(2)
+			send(2000)
+			if got := refused.Load(); (got < 40) != (wantReports > 0) {
+				t.Errorf("%s: the server refused %d of 2000 requests", contentType, got)
+			}
+			admits.Store(16)
+			send(20_000)
+			if peak.Load() != 16 || reports.Load() != wantReports {
+				t.Errorf("%s: got a peak of %d and %d reports, want 16 and %d", contentType, peak.Load(), reports.Load(), wantReports)
+			}
+		})
+	}
 }

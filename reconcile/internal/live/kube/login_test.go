@@ -18,7 +18,7 @@ import (
 // withPlugin returns a transport on which plugin stands where client-go runs a credential plugin.
 func withPlugin(plugin func() error, server roundTripper) http.RoundTripper {
 	config := &rest.Config{ExecProvider: &clientcmdapi.ExecConfig{}}
-	guard := Guard(config, ReadOnly, 16).WrapTransport(server)
+	guard := Guard(config, ReadOnly, 16, nil).WrapTransport(server)
 	return NewLogin(config).Wrap(roundTripper(func(r *http.Request) (*http.Response, error) {
 		if err := plugin(); err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -30,19 +31,26 @@ type lane struct {
 
 // slots limits the requests in flight. A lane, which is one resource at one priority, gets at most
 // three quarters of the slots, so that a slow webhook on one resource does not block the others.
+// There are fewer slots while the server answers 429.
 type slots struct {
 	all, bulk semaphore
 	laneSize  int
+	// throttled, if set, is called when the server begins to answer 429.
+	throttled func()
 
 	mu    sync.Mutex
 	lanes map[lane]semaphore
+	// withheld counts the slots of all that are out of use because of a 429. regrowth gives some of them back.
+	withheld int
+	regrowth *time.Timer
 }
 
 func newSlots(n int) *slots {
 	return &slots{all: make(semaphore, n), bulk: make(semaphore, n-n/8), laneSize: max(n*3/4, 1), lanes: map[lane]semaphore{}}
 }
 
-func (s *slots) acquire(ctx context.Context) (release func(), err error) {
+// acquire blocks until a request may be sent. The caller must call release once, and say whether the server answered 429.
+func (s *slots) acquire(ctx context.Context) (release func(wasThrottled bool), err error) {
 	var l lane
 	l.resource, _ = ctx.Value(resourceKey{}).(schema.GroupResource)
 	l.bulk, _ = ctx.Value(bulkKey{}).(bool)
@@ -52,7 +60,10 @@ func (s *slots) acquire(ctx context.Context) (release func(), err error) {
 	}
 
 	held := 0
-	release = func() {
+	release = func(wasThrottled bool) {
+		if wasThrottled && s.withhold() {
+			held-- // the last semaphore is all
+		}
 		for _, sem := range needed[:held] {
 			<-sem
 		}
@@ -62,11 +73,49 @@ func (s *slots) acquire(ctx context.Context) (release func(), err error) {
 		case sem <- struct{}{}:
 			held++
 		case <-ctx.Done():
-			release()
+			release(false)
 			return nil, ctx.Err()
 		}
 	}
 	return release, nil
+}
+
+// regrowthDelay is how long the server must go without a 429 before more requests are tried. Each try can cost a Retry-After.
+const regrowthDelay = 2 * time.Second
+
+// withhold reports whether the slot of a throttled request must stay out of use. One slot always remains. As each
+// 429 takes one slot away, a burst of them leaves as many slots as the server has admitted requests.
+func (s *slots) withhold() bool {
+	s.mu.Lock()
+	isFirst, withholds := s.regrowth == nil, s.withheld < cap(s.all)-1
+	if withholds {
+		s.withheld++
+	}
+	if isFirst {
+		s.regrowth = time.AfterFunc(regrowthDelay, s.regrow)
+	} else {
+		s.regrowth.Reset(regrowthDelay)
+	}
+	s.mu.Unlock()
+	if isFirst && s.throttled != nil {
+		s.throttled()
+	}
+	return withholds
+}
+
+// regrow raises the number of usable slots by half.
+func (s *slots) regrow() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for range min(s.withheld, max((cap(s.all)-s.withheld)/2, 1)) {
+		<-s.all // never blocks, as a withheld slot is still taken
+		s.withheld--
+	}
+	if s.withheld > 0 {
+		s.regrowth.Reset(regrowthDelay)
+	} else {
+		s.regrowth = nil
+	}
 }
 
 func (s *slots) lane(l lane) semaphore {

@@ -19,6 +19,8 @@ type deletionMemory struct {
 	last *unstructured.Unstructured
 	// members holds the children that kro has yet to delete. It is nil unless the teardown is left to kro.
 	members map[object.Key]assess.Member
+	// isGone is set if the server's answer to one of our own requests has shown that last is gone.
+	isGone bool
 }
 
 // deleteInstance is the pass of a run that deletes instances. It also runs for the instances that are nested in the deleted ones.
@@ -53,8 +55,9 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	case p.grant.KroTearsDown:
 		return p.followKroTeardown(ctx), assess.TearingDown
 	}
-	r.Memory.deletion = deletionMemory{last: r.Live}
-	return p.deleteAndTearDown(ctx), assess.TearingDown
+	out := p.deleteAndTearDown(ctx)
+	r.Memory.deletion = deletionMemory{last: r.Live, isGone: p.recorder.sawGone(r.Live)}
+	return out, assess.TearingDown
 }
 
 // notDeletable is the obstacle for an instance of which this plugin cannot tell what a teardown deletes, and what must stay.
@@ -139,12 +142,14 @@ func (p *pass) endDeletion(ctx context.Context) outcome {
 	if memory.last == nil {
 		return p.forget()
 	}
-	if live, err := p.recorder.client.Get(ctx, p.writer.ref()); err != nil {
-		return p.failedWith(err)
-	} else if live != nil && live.GetUID() == memory.last.GetUID() {
-		return outcome{obstacles: assess.Obstacles{{
-			Type: api.EventConflict, Reason: "Unselected", Object: object.Ref(live), Message: "it has left the selection, and is not gone",
-		}}}
+	if !memory.isGone {
+		if live, err := p.recorder.client.Get(ctx, p.writer.ref()); err != nil {
+			return p.failedWith(err)
+		} else if live != nil && live.GetUID() == memory.last.GetUID() {
+			return outcome{obstacles: assess.Obstacles{{
+				Type: api.EventConflict, Reason: "Unselected", Object: object.Ref(live), Message: "it has left the selection, and is not gone",
+			}}}
+		}
 	}
 	if memory.members != nil {
 		if out := p.checkKroTeardown(ctx, p.lastState(memory.last)); out.unfinished || len(out.obstacles) > 0 {

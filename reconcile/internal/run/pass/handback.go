@@ -72,7 +72,10 @@ type handBack struct {
 // handBack restores the definition in force, and only then lifts the suspension. All its state is in the cluster, so it may be repeated.
 func (p *pass) handBack(ctx context.Context) (Return, error) {
 	h := &handBack{pass: p}
-	err := cluster.Persist(ctx, func() error { return h.try(ctx) })
+	err := cluster.Persist(ctx, func() error {
+		defer func() { h.request.Borrowed = nil }() // the index does not have what an attempt has created
+		return h.try(ctx)
+	})
 	return h.result, err
 }
 

@@ -47,6 +47,8 @@ type Env struct {
 	AwaitsRollouts bool
 	// SendsDryRuns lets a pass that may not write ask the server whether a difference is a webhook's doing.
 	SendsDryRuns bool
+	// Borrowed, if set, indexes the members of the instances that the run hands back together.
+	Borrowed *cluster.MemberIndex
 }
 
 // A Target is the instance that a pass reconciles.

@@ -39,6 +39,11 @@ func (r *recorder) recordGone(kind *kinds.Kind, gone *unstructured.Unstructured)
 	r.hub.Forget(kind.Resource(), gone)
 }
 
+// sawGone reports whether the pass has recorded that an instance is gone.
+func (r *recorder) sawGone(instance *unstructured.Unstructured) bool {
+	return r.echoes.Has(Echo{UID: instance.GetUID()})
+}
+
 // recordReleased records an object whose labels were removed, which the instance's informers will report as a removal.
 func (r *recorder) recordReleased(kind *kinds.Kind, reply *unstructured.Unstructured) {
 	r.echoes.Add(Echo{UID: reply.GetUID()})

@@ -46,7 +46,7 @@ func (p *pass) newRestorer(ctx context.Context, live *unstructured.Unstructured)
 	q := newPass(ctx, r)
 	q.recorder.echoes = p.recorder.echoes
 	in := &q.instance
-	in.Store, in.Recall, in.Known = r.Session.StoreWhileSuspended(in.Compiled, r.Key), nil, p.instance.Known
+	in.Store, in.Recall, in.Known = r.Session.StoreWhileSuspended(in.Compiled, r.Key, r.Borrowed), nil, p.instance.Known
 	in.Resumed, in.Restores, in.Guards.OtherTools = true, true, true
 	return &restorer{pass: q}, nil
 }

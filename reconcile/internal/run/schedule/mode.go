@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/pass"
 )
@@ -50,6 +51,14 @@ func (s *Scheduler) beginMode() error {
 		for _, live := range s.selected() {
 			s.toDelete[live.GetUID()] = true
 		}
+	case m.HandlesLoans && !m.TakesLoans:
+		var lent []object.Key
+		for _, live := range s.selected() {
+			if borrower.Holds(live) {
+				lent = append(lent, object.KeyOf(live))
+			}
+		}
+		s.borrowed = cluster.NewMemberIndex(lent...)
 	case m.TakesLoans && !s.snapshot.Allowed.Force:
 		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return borrower.HeldByAnother(live) == "" })
 		if len(held) > 0 {
@@ -68,7 +77,7 @@ func (s *Scheduler) Covers(key object.Key) bool {
 
 // EndLoans hands the borrowed instances back unless keep is set, and counts them in the summary. Call it after [Scheduler.Run].
 func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summary) error {
-	var requests []pass.Request
+	var lent []object.Key
 	for _, key := range object.SortedKeys(s.queue.entries) {
 		e := s.queue.entries[key]
 		switch {
@@ -76,9 +85,10 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
 			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.compiled.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
 		case e.memory.HasRequestedLoan():
-			requests = append(requests, s.request(e, e.compiled))
+			lent = append(lent, key)
 		}
 	}
+	s.borrowed = cluster.NewMemberIndex(lent...)
 	type result struct {
 		returned pass.Return
 		err      error
@@ -87,8 +97,9 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var failure error
-	for i, r := range pace.Map(s.config.Session.Options.Concurrency, requests, func(r pass.Request) result {
-		returned, err := pass.HandBack(ctx, r)
+	for i, r := range pace.Map(s.config.Session.Options.Concurrency, lent, func(key object.Key) result {
+		e := s.queue.entries[key]
+		returned, err := pass.HandBack(ctx, s.request(e, e.compiled))
 		if fault.IsUnreachable(err) {
 			giveUp()
 		}
@@ -96,10 +107,10 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 	}) {
 		countReturn(summary, r.returned)
 		if r.err != nil && !r.returned.HandedBack {
-			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(s.queue.entries[requests[i].Key]))
+			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(s.queue.entries[lent[i]]))
 		}
 		if r.err != nil && (failure == nil || !errors.Is(r.err, context.Canceled)) {
-			failure = fault.Explained(fmt.Sprintf("the hand-back of %s did not finish: %s", requests[i].Key, fault.Describe(r.err)), r.err)
+			failure = fault.Explained(fmt.Sprintf("the hand-back of %s did not finish: %s", lent[i], fault.Describe(r.err)), r.err)
 		}
 	}
 	return failure

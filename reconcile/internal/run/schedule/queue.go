@@ -45,8 +45,9 @@ type queue struct {
 
 	entries map[object.Key]*entry
 	// The urgent lane holds repairs and edits. It is served before the bulk lane, which holds first passes and resyncs.
-	urgent, bulk       []*entry
-	active, activeBulk int
+	urgent, bulk []*entry
+	// running counts the passes in progress. Of those, active counts the ones that hold a worker, as they have not yielded it.
+	running, active, activeBulk int
 	// awaited holds the entries that a syncing cache or a timer will requeue. The run does not end while there are any.
 	awaited map[*entry]bool
 	// tornDown counts the finished teardowns, and teardownVersions holds the versions of kro that they assumed.
@@ -92,7 +93,7 @@ func (q *queue) run(ctx, work context.Context) {
 	}
 	stopResync()
 	resyncs.Wait()
-	for q.active > 0 {
+	for q.running > 0 {
 		<-q.inbox.ready
 		q.inbox.runAll()
 	}
@@ -102,7 +103,7 @@ func (q *queue) run(ctx, work context.Context) {
 }
 
 func (q *queue) finished() bool {
-	return q.active+len(q.urgent)+len(q.bulk)+len(q.awaited) == 0 && q.owner.mayEnd()
+	return q.running+len(q.urgent)+len(q.bulk)+len(q.awaited) == 0 && q.owner.mayEnd()
 }
 
 func (q *queue) resyncForever(ctx context.Context) {
@@ -180,10 +181,13 @@ func (q *queue) retryNow(w wakeup) {
 	}
 }
 
+// maxYielded limits the passes that wait for a shared list, each of which keeps its assessment in memory.
+const maxYielded = 1000
+
 // dispatch starts passes. There are more workers than request slots, so that passes stuck on one slow
 // kind leave room for others. Half of the workers are reserved for the urgent lane.
 func (q *queue) dispatch(work context.Context) {
-	for q.started && q.active < 4*q.concurrency {
+	for q.started && q.active < 4*q.concurrency && q.running-q.active < maxYielded {
 		var e *entry
 		switch {
 		case len(q.urgent) > 0:
@@ -208,18 +212,23 @@ func (q *queue) start(work context.Context, e *entry) {
 	}
 	e.stopTimer()
 	e.running, e.next = true, pass.Trigger{}
+	q.running++
 	q.active++
 	if bulk {
 		q.activeBulk++
 		work = kube.Bulk(work)
 	}
+	freeWorker := sync.OnceFunc(func() {
+		q.active--
+		if bulk {
+			q.activeBulk--
+		}
+	})
 	go func() {
-		result := run(work)
+		result := run(pace.WithYield(work, func() { q.inbox.post(freeWorker) }))
 		q.inbox.post(func() {
-			q.active--
-			if bulk {
-				q.activeBulk--
-			}
+			freeWorker()
+			q.running--
 			q.complete(e, trigger, result)
 		})
 	}()

@@ -46,6 +46,8 @@ type Scheduler struct {
 	opened   bool
 	// toDelete holds the instances that the run is to delete.
 	toDelete map[types.UID]bool
+	// borrowed is set once the run knows which instances it hands back.
+	borrowed *cluster.MemberIndex
 	// named holds the instances that a waiting run was given by name or in a file, and that were not being deleted at its start.
 	named []object.Key
 	// admitted holds the instances that [Config.Steering] has let the run take on.
@@ -205,7 +207,7 @@ func (s *Scheduler) request(e *entry, rgd *definition.Compiled) pass.Request {
 	return pass.Request{
 		Env: pass.Env{
 			Session: s.config.Session, Snapshot: s.snapshot, Compiled: rgd, Emit: s.emit, AwaitsRollouts: s.config.Run.Wait,
-			SendsDryRuns: s.config.Steering != nil && !s.config.Run.Apply,
+			SendsDryRuns: s.config.Steering != nil && !s.config.Run.Apply, Borrowed: s.borrowed,
 		},
 		Target: pass.Target{Key: e.key, Ended: e.ended}, Subscriptions: e.subscriptions, Memory: e.memory,
 	}
