@@ -14,7 +14,8 @@ TEST_PACKAGES ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 GO_TEST = GOGC=$(TEST_GOGC) TEST_RUN=$$(date +%s) go test -tags=$(TEST_TAGS) -vet=off -p=$(TEST_PACKAGES) -parallel=4 -timeout=30m
 FUZZTIME ?= 30s
 STORMS ?= 1000
-# Also: Converge, RoundTrips, Gate, Rollout, ManyGraphs, Commands, Scale, LargeFleet, RepairUnderLoad, Churn, Delays, Growth, or . for all.
+# Also: Converge, RoundTrips, ManyGraphs, Commands, ReadFleet, Delete, Health, Gate, Rollout, Scale, LargeFleet,
+# RepairUnderLoad, Throttling, Soak, Churn, Delays, Growth, or . for all.
 BENCH ?= ^BenchmarkFleet
 RUNS ?= 1
 

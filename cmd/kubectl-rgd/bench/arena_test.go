@@ -39,7 +39,11 @@ type arena struct {
 }
 
 func newArena(t testing.TB, graph, kind string) *arena {
-	s := harness.PrivateCluster(t).SandboxIn(t, metav1.NamespaceDefault).Binary().As(contenderUser, "system:masters")
+	return newArenaIn(t, harness.PrivateCluster(t), graph, kind)
+}
+
+func newArenaIn(t testing.TB, c *harness.Cluster, graph, kind string) *arena {
+	s := c.SandboxIn(t, metav1.NamespaceDefault).Binary().As(contenderUser, "system:masters")
 	a := &arena{Sandbox: s, graph: graph, kind: kind}
 	a.install(writeFile(t, "crd.yaml", must(a.plugin("render", "--crd").Output())(t)))
 	a.instances = s.Cluster.ClientFor(t, s.Ref("kro.run/v1alpha1 "+kind))

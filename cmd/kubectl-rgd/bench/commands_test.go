@@ -63,7 +63,7 @@ func (a *arena) commands(b *testing.B, results *table) {
 	for _, diff := range []struct {
 		row, file string
 		code      int
-	}{{"diff, 200 converged", storefront, 0}, {"diff, one node changed", oneNodeChanged(b), 1}} {
+	}{{"diff, 200 converged", storefront, 0}, {"diff, one node changed", a.oneNodeChanged(), 1}} {
 		const runs = 5
 		before := len(a.requests())
 		measure(diff.row, runs, toEnd(diff.code, *binary, "diff", "-f", diff.file))
@@ -83,8 +83,9 @@ func (a *arena) timeCommand(code int, cmd *exec.Cmd) time.Duration {
 	return time.Since(began)
 }
 
-func oneNodeChanged(t testing.TB) string {
-	return writeFile(t, "changed.yaml", bytes.Replace(must(os.ReadFile(storefront))(t), []byte("verbs: [get]"), []byte("verbs: [get, list]"), 1))
+// oneNodeChanged returns a file that has the arena's graph with an edit to its Role.
+func (a *arena) oneNodeChanged() string {
+	return writeFile(a.T, "changed.yaml", bytes.Replace(must(os.ReadFile(a.graph))(a.T), []byte("verbs: [get]"), []byte("verbs: [get, list]"), 1))
 }
 
 // hundredCases returns a test that has the first case of examples/webapp that often.

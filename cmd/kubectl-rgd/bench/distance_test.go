@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,8 +18,7 @@ const roundTrip = 300 * time.Millisecond
 // BenchmarkRoundTrips counts how often a command waits for a server that is far away.
 func BenchmarkRoundTrips(b *testing.B) {
 	a := newFleet(b, fleetSize)
-	a.store(must(os.ReadFile(storefront))(b))
-	a.timeToEnd(0, *binary, "reconcile", "--once", "storefront")
+	a.storeAndConverge()
 	near, far := relay(b, a.Cluster.Config.Host, 0), relay(b, a.Cluster.Config.Host, roundTrip)
 
 	tabulate(func(results *table) {
@@ -32,10 +30,10 @@ func BenchmarkRoundTrips(b *testing.B) {
 			results.column("round trips")(row, "%.1f", float64(bestOfTwo(far)-bestOfTwo(near))/float64(roundTrip))
 		}
 		measure("kubectl get", 0, filepath.Join(a.Cluster.BinDir, "kubectl"), "get", "storefronts", "--cache-dir", b.TempDir())
-		for _, command := range []string{"tree storefront", "diff storefront", "status storefront", "eval storefront/shop-0001 service.spec", "watch --once storefront", "reconcile --once storefront"} {
+		for _, command := range []string{"tree storefront", "diff storefront", "status storefront", "eval storefront/shop-0001 service.spec", "tree --for deploy/shop-0001", "watch --once storefront", "reconcile --once storefront"} {
 			measure(command, 0, *binary, strings.Fields(command)...)
 		}
-		measure("diff, 200 dry runs", 1, *binary, "diff", "-f", oneNodeChanged(b))
+		measure("diff, 200 dry runs", 1, *binary, "diff", "-f", a.oneNodeChanged())
 	})
 }
 

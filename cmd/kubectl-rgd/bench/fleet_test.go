@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,7 +19,9 @@ import (
 
 const (
 	storefront = "storefront.yaml"
+	tenant     = "tenant.yaml"
 	fleetSize  = 200
+	largeFleet = 2000
 	editCount  = 30
 )
 
@@ -26,6 +29,23 @@ func newFleet(t testing.TB, size int) *arena {
 	a := newArena(t, storefront, "Storefront")
 	a.addInstances(0, size, map[string]any{})
 	return a
+}
+
+// platform is the object that every Tenant refers to.
+const platform = `{apiVersion: v1, kind: ConfigMap, metadata: {name: platform}, data: {broker: broker.example}}`
+
+// newTenants is like newFleet, for the graph that nothing was tuned for.
+func newTenants(t testing.TB, size int) *arena {
+	a := newArena(t, tenant, "Tenant")
+	a.Apply(platform)
+	a.addInstances(0, size, map[string]any{})
+	return a
+}
+
+// storeAndConverge puts the arena's graph in the cluster, and returns how long the plugin takes to converge its instances.
+func (a *arena) storeAndConverge() time.Duration {
+	a.store(must(os.ReadFile(a.graph))(a.T))
+	return a.timeToEnd(0, *binary, "reconcile", "--once", a.kind, "--timeout=10m")
 }
 
 // BenchmarkFleet runs one workload for us, for bare requests and for each kro that is at hand.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
@@ -16,28 +17,33 @@ func BenchmarkRollout(b *testing.B) {
 	if !harness.NextKro.IsAvailable() {
 		b.Skip("a rollout needs a kro: set KRO_NEXT_BIN and KRO_NEXT_CRDS")
 	}
-	tabulate(func(results *table) {
-		for _, size := range []int{fleetSize, 10 * fleetSize} {
-			a := newFleet(b, size)
-			a.installFor(harness.NextKro)
-			a.ControlDeployments()
-			kro, _ := a.converge(a.tuned(harness.NextKro, "--leader-elect", "--leader-election-namespace=kube-system"), size)
-			near, far := relay(b, a.Cluster.Config.Host, 0), relay(b, a.Cluster.Config.Host, roundTrip)
-			trial := []string{"rollout", "-f", oneNodeChanged(b), "--once", "--soak=0", "--kro-user=kro", "--kro-group=system:masters"}
-			for _, waves := range []string{"1", "1,2,3,4,5", "1,10,100"} {
-				a.requestsUntilQuiet(0)
-				before := len(a.requests())
-				took := a.timeToEnd(0, *binary, append(trial, "--waves", waves, "--server", near)...)
-				ours := harness.Filter(a.requests()[before:], func(r cluster.Request) bool { return strings.HasPrefix(r.UserAgent, "kubectl-rgd") })
-				results.column(fmt.Sprint("among ", size))(waves, "%.1f s", took.Seconds())
-				results.column(fmt.Sprint("requests among ", size))(waves, "%.0f", count(ours))
-				if size == fleetSize && waves == "1" {
-					delayed := a.timeToEnd(0, *binary, append(trial, "--waves", waves, "--server", far)...)
-					results.column("round trips")(waves, "%.0f", float64(delayed-took)/float64(roundTrip))
-				}
-			}
-			kro.Kill()
-			a.stop()
+	for _, size := range []int{fleetSize, largeFleet} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) { tabulate(func(results *table) { newTenants(b, size).rollouts(results, size) }) })
+	}
+}
+
+func (a *arena) rollouts(results *table, size int) {
+	defer a.stop()
+	a.installFor(harness.NextKro)
+	a.ControlDeployments()
+	kro, _ := a.converge(a.tuned(harness.NextKro, "--leader-elect", "--leader-election-namespace=kube-system"), size)
+	defer kro.Kill()
+	trial := func(waves string, delay time.Duration) time.Duration {
+		return a.timeToEnd(0, *binary, "rollout", "-f", a.oneNodeChanged(), "--once", "--soak=0", "--kro-user=kro", "--kro-group=system:masters",
+			"--waves", waves, "--server", relay(a.T, a.Cluster.Config.Host, delay))
+	}
+	for _, waves := range []string{"1", "1,10%,50%"} {
+		a.requestsUntilQuiet(0)
+		before := len(a.requests())
+		results.column("near")(waves, "%.1f s", trial(waves, 0).Seconds())
+		results.column("requests")(waves, "%.0f", count(ours(a.requests()[before:])))
+		if waves == "1" {
+			results.column("far")(waves, "%.1f s", trial(waves, roundTrip).Seconds())
 		}
-	})
+	}
+}
+
+// ours leaves out the requests of a kro that runs as the same user.
+func ours(requests []cluster.Request) []cluster.Request {
+	return harness.Filter(requests, func(r cluster.Request) bool { return strings.HasPrefix(r.UserAgent, "kubectl-rgd") })
 }

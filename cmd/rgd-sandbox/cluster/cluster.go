@@ -28,6 +28,8 @@ type Options struct {
 	ControllerManager bool
 	// AuditLog records every request, for [Cluster.Requests].
 	AuditLog bool
+	// PriorityAndFairness turns API Priority and Fairness on.
+	PriorityAndFairness bool
 	// Log is told when binaries must be installed first. Nil means stderr.
 	Log io.Writer
 }

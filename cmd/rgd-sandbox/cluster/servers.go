@@ -81,7 +81,7 @@ func (c *Cluster) apiServerArgs() []string {
 		// These cost CPU time, and serve only a shared cluster and its monitoring.
 		"--etcd-count-metric-poll-period=0",
 		"--etcd-db-metric-poll-interval=0",
-		"--enable-priority-and-fairness=false",
+		fmt.Sprint("--enable-priority-and-fairness=", c.opts.PriorityAndFairness),
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--authorization-mode=RBAC",
 		"--client-ca-file=" + c.path(authorityFile),

@@ -90,6 +90,12 @@ func UnauditedCluster(t testing.TB) *Cluster {
 	return withClients(cluster.ForTest(t, cluster.Options{}))
 }
 
+// FairCluster is an [UnauditedCluster] with API Priority and Fairness.
+func FairCluster(t testing.TB) *Cluster {
+	t.Helper()
+	return withClients(cluster.ForTest(t, cluster.Options{PriorityAndFairness: true}))
+}
+
 //go:embed rgd-api.yaml
 var rgdAPI string
 
