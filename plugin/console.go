@@ -89,11 +89,6 @@ func (c *console) fail(message string) {
 	_ = view.Failure(c, c.errStyle(), "error: "+strings.Join(strings.Fields(message), " "))
 }
 
-func (c *console) summarize(summary api.Summary, run api.RunOptions, cluster, cleanup string) {
-	c.endStream()
-	_ = view.Summary(c, c.errStyle(), summary, run, cluster, cleanup)
-}
-
 // endStream separates a summary from the events in a terminal. It also ends the line on which the terminal has echoed ^C.
 func (c *console) endStream() {
 	if c.errStyle().Width != nil {

@@ -57,10 +57,10 @@ func (l *runCommand) addEventFlags(cmd *cobra.Command) {
 
 func (l *runCommand) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	l.addEventFlags(cmd)
 	flags.BoolVar(&l.run.Once, "once", false, "Make all the changes that are possible now, print a summary and exit")
 	flags.BoolVar(&l.run.Wait, "wait", false, "With --once, wait until every instance is ready and its workloads have rolled out. Stops early if an object fails permanently")
 	flags.DurationVar(&l.run.Timeout, "timeout", defaultTimeout, "With --once, give up after this time; 0 means no limit")
+	l.addEventFlags(cmd)
 	flags.DurationVar(&l.run.ShutdownTimeout, "shutdown-timeout", defaultShutdownTimeout, "Time that running reconciliations get to finish after Ctrl-C or SIGTERM")
 	l.policy.addTo(cmd, flags, "policy", "", "How to detect changes to objects: reactive watches them, and periodic lists them at every resync")
 	flags.DurationVar(&l.run.Resync, "resync", 0, "Reconcile every instance again at this interval (default: never, or 1m with --policy=periodic)")
@@ -166,14 +166,15 @@ func (l *runCommand) execute(cmd *cobra.Command, args []string) error {
 	}
 	cluster := l.app.clusterName(config)
 	summary, err := reconcile.Run(ctx, config, run)
-	if err = cmp.Or(err, finish()); err != nil {
-		if summary.Ready+summary.Degraded+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // the error did not affect every instance
-			l.app.console.summarize(summary, run, cluster, l.cleanupCommand(cmd, args, summary))
-		}
+	err = cmp.Or(err, finish())
+	stopped := context.Cause(ctx)
+	if err == nil || summary.Ready+summary.Degraded+summary.Gone+summary.Borrowed+summary.HandedBack > 0 { // an error may spare some instances
+		l.app.console.endStream()
+		_ = view.Summary(l.app.console, l.app.console.errStyle(), summary, run, cluster, l.cleanupCommand(cmd, args, summary))
+	}
+	if err != nil {
 		return err
 	}
-	stopped := context.Cause(ctx)
-	l.app.console.summarize(summary, run, cluster, l.cleanupCommand(cmd, args, summary))
 	return l.verdict(summary, stopped)
 }
 

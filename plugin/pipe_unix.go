@@ -15,10 +15,7 @@ func isClosedPipe(err error) bool { return errors.Is(err, unix.EPIPE) }
 
 // onReaderGone calls gone, from another goroutine, when w is a pipe and its reader closes it. Call cancel to stop watching.
 func onReaderGone(w io.Writer, gone func()) (cancel func()) {
-	out, ok := w.(*os.File)
-	if !ok {
-		return func() {}
-	}
+	out, _ := w.(*os.File) // Stat fails if out is nil
 	if info, err := out.Stat(); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
 		return func() {}
 	}

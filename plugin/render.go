@@ -2,11 +2,11 @@ package plugin
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubectl-rgd/kubectl-rgd/plugin/internal/view"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile"
@@ -54,30 +54,26 @@ Exit codes:
 			return err
 		}
 		if *rbac {
-			return a.printRoles(cmd.Context(), options, output.value)
+			roles, err := reconcile.Roles(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			return printTyped(a, roles, output.value)
 		}
 		rendering, err := reconcile.Render(cmd.Context(), options)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
+		case *crd:
+			return printTyped(a, rendering.CRDs, output.value)
 		}
-		if !*crd {
-			return a.printChildren(rendering, output.value)
-		}
-		crds, err := view.Typed(rendering.CRDs)
-		if err != nil {
-			return err
-		}
-		return commandResult(a.printManifests(crds, output.value), false)
+		return a.printChildren(rendering, output.value)
 	}
 	return cmd
 }
 
-func (a *app) printRoles(ctx context.Context, options api.Options, format string) error {
-	roles, err := reconcile.Roles(ctx, options)
-	if err != nil {
-		return err
-	}
-	manifests, err := view.Typed(roles)
+func printTyped[T runtime.Object](a *app, objects []T, format string) error {
+	manifests, err := view.Typed(objects)
 	if err != nil {
 		return err
 	}

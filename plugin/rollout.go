@@ -146,7 +146,7 @@ func (r *rolloutFlags) execute(cmd *cobra.Command, args []string) error {
 	opts, console := r.rollout, r.app.console
 	line := console.newWaveLine()
 	var events api.RunOptions
-	finish := r.printEvents(ctx, line.above(r.app.streams.Out), &events, stop)
+	finish := r.printEvents(ctx, line, &events, stop)
 	opts.Options, opts.Begin, opts.Emit, opts.Progress = options, events.Begin, events.Emit, line.set
 	defer onReaderGone(r.app.streams.Out, func() { stop(errOutputClosed) })()
 

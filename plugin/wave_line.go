@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +10,7 @@ import (
 )
 
 // A waveLine keeps the progress of a rollout on the last line of a terminal. It shows nothing if standard error is not one.
+// As a writer, it erases that line before each write to standard output, which may be the same terminal.
 type waveLine struct {
 	console *console
 	latest  atomic.Pointer[api.WaveProgress]
@@ -52,17 +52,9 @@ func (l *waveLine) close() {
 	l.drawing.Wait()
 }
 
-// above returns a writer that erases the line before each write to out, which may be the same terminal.
-func (l *waveLine) above(out io.Writer) io.Writer { return aboveLine{l, out} }
-
-type aboveLine struct {
-	line *waveLine
-	out  io.Writer
-}
-
-func (a aboveLine) Write(p []byte) (int, error) {
-	a.line.mu.Lock()
-	defer a.line.mu.Unlock()
-	a.line.console.clearProgress()
-	return a.out.Write(p)
+func (l *waveLine) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.console.clearProgress()
+	return l.console.streams.Out.Write(p)
 }

@@ -59,9 +59,9 @@ type collector struct {
 func (in *Input) collect(ctx context.Context, observe func(path string, folder bool)) (collection, error) {
 	switch {
 	case in.Tests:
-		return in.collectThrough(ctx, onlyTests{}, observe)
+		return in.collectThrough(ctx, onlyIf(testMention().MatchString), observe)
 	case in.HasAllGraphs && slices.ContainsFunc(in.Paths, isFolder):
-		definitions, _ := in.collectThrough(ctx, onlyDefinitions{}, observe) // the second reading meets the same errors
+		definitions, _ := in.collectThrough(ctx, onlyIf(mentionsDefinition), observe) // the second reading meets the same errors
 		return in.collectThrough(ctx, newSieveForGraphs(definitions.files, in.newBudget()), observe)
 	}
 	return in.collectThrough(ctx, anyObject{}, observe)

@@ -85,23 +85,12 @@ func (anyObject) mayHoldGraphOrInstance(text string) bool {
 	})
 }
 
-// onlyTests is the sieve for GraphTests, and onlyDefinitions that for RGDs.
-type (
-	onlyTests       struct{}
-	onlyDefinitions struct{}
-)
+// onlyIf is the sieve for one kind of document, such as GraphTests. It requires the text for which the function returns true.
+type onlyIf func(text string) bool
 
-func (onlyTests) interestIn(_, text string) interest {
-	return requiredIf(testMention().MatchString(text))
-}
+func (mentions onlyIf) interestIn(_, text string) interest { return requiredIf(mentions(text)) }
 
-func (onlyTests) mayHoldGraphOrInstance(string) bool { return false }
-
-func (onlyDefinitions) interestIn(_, text string) interest {
-	return requiredIf(mentionsDefinition(text))
-}
-
-func (onlyDefinitions) mayHoldGraphOrInstance(string) bool { return false }
+func (onlyIf) mayHoldGraphOrInstance(string) bool { return false }
 
 // forGraphs is the sieve of a command that has all of its RGDs in the input.
 type forGraphs struct {
@@ -116,7 +105,7 @@ func newSieveForGraphs(files []file, b budget) forGraphs {
 	for _, f := range files {
 		if text := searchable(f.data); mentionsDefinition(text) {
 			s.kinds.Insert(mentioned(kindMention(), text)...)
-			f.sieve = onlyDefinitions{}
+			f.sieve = onlyIf(mentionsDefinition)
 			p.file(f)
 		}
 	}

@@ -32,10 +32,10 @@ type parser struct {
 
 func (p *parser) file(f file) {
 	sources, problem := split(f)
-	if problem != nil && f.interestIn(searchable(f.data)) == required {
-		p.report(problem)
-	}
 	if problem != nil {
+		if f.interestIn(searchable(f.data)) == required {
+			p.report(problem)
+		}
 		return
 	}
 	unlisted := p.unlisted
@@ -133,10 +133,6 @@ type origin struct {
 	found, inSubfolder, isQuiet bool
 }
 
-func (o origin) document(object *unstructured.Unstructured) api.Document {
-	return api.Document{Object: object, Locate: o.locate, Folder: o.folder, Found: o.found, InSubfolder: o.inSubfolder}
-}
-
 func (o origin) locate(path []string, offset int) api.Position {
 	return o.index().locate(slices.Concat(o.prefix, path), offset)
 }
@@ -147,21 +143,18 @@ func (p *parser) object(value any, o origin) *api.Diagnostic {
 	}
 	fields, _ := value.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
-	switch isTest := api.IsTest(object); {
-	case isTest && p.tests:
-		p.documents = append(p.documents, o.document(object))
-		return nil
-	case isTest || p.tests:
-		return nil
-	case object.GetAPIVersion() == "" || object.GetKind() == "":
-		return p.notAnObject(object, o)
-	}
 	items, hasItems := fields["items"]
 	list, isSequence := items.([]any)
-	if strings.HasSuffix(object.GetKind(), "List") && (isSequence || hasItems && items == nil) {
+	switch isTest := api.IsTest(object); {
+	case isTest != p.tests:
+		return nil
+	case isTest: // a test is taken as it is, so that its own mistakes can be reported
+	case object.GetAPIVersion() == "" || object.GetKind() == "":
+		return p.notAnObject(object, o)
+	case strings.HasSuffix(object.GetKind(), "List") && (isSequence || hasItems && items == nil):
 		return p.list(object, list, o)
 	}
-	p.documents = append(p.documents, o.document(object))
+	p.documents = append(p.documents, api.Document{Object: object, Locate: o.locate, Folder: o.folder, Found: o.found, InSubfolder: o.inSubfolder})
 	return nil
 }
 

@@ -75,13 +75,11 @@ func (s *source) syntaxError(err error) *api.Diagnostic {
 }
 
 // yamlV2Error returns the error at which yaml.v2 stops reading the text. It is io.EOF if the text parses.
-func yamlV2Error(text string) error {
-	decoder := yamlv2.NewDecoder(strings.NewReader(text))
-	for {
-		if err := decoder.Decode(new(undecoded)); err != nil {
-			return err
-		}
+func yamlV2Error(text string) (err error) {
+	for decoder := yamlv2.NewDecoder(strings.NewReader(text)); err == nil; {
+		err = decoder.Decode(new(undecoded))
 	}
+	return err
 }
 
 // An undecoded accepts any YAML value without expanding its aliases.

@@ -34,5 +34,5 @@ func DeletionPlan(w io.Writer, style Style, events []api.Event) error {
 			plan.Instances = append(plan.Instances, api.InstancePlan{Graph: e.Graph, Kind: e.InstanceKind, Instance: e.Instance, Objects: []api.ObjectPlan{entry}})
 		}
 	}
-	return writeSections(w, style, &plan, true)
+	return write(w, sectionLines(style, &plan, true))
 }

@@ -124,9 +124,6 @@ func DOT(w io.Writer, forest *api.Forest) error {
 
 func dotLabel(lines ...string) string {
 	quoter := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
-	quoted := make([]string, len(lines))
-	for i, text := range lines {
-		quoted[i] = quoter.Replace(Escape(text))
-	}
+	quoted := mapped(lines, func(text string) string { return quoter.Replace(Escape(text)) })
 	return `"` + strings.Join(quoted, `\n`) + `"`
 }

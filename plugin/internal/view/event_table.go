@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -91,10 +92,7 @@ func (t *EventTable) Close() error {
 	defer t.mu.Unlock()
 	t.prefix = when(t.stream.style.columns() > 0, "\r")
 	t.flushInformers()
-	var all []*repeatCounter
-	for _, counters := range t.repeats {
-		all = append(all, counters...)
-	}
+	all := slices.Concat(slices.Collect(maps.Values(t.repeats))...)
 	t.flush(all)
 	t.forget(all)
 	return t.err

@@ -84,10 +84,7 @@ func changesText(e api.Event) string {
 	if e.Type == api.EventDrift || e.Type == api.EventConflict {
 		format = driftText
 	}
-	var parts []string
-	for _, c := range e.Changes[:min(len(e.Changes), changesPerRow)] {
-		parts = append(parts, format(c))
-	}
+	parts := mapped(e.Changes[:min(len(e.Changes), changesPerRow)], format)
 	if more := len(e.Changes) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}

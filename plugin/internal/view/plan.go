@@ -106,13 +106,10 @@ func promotionText(p *api.InstancePlan) string {
 
 // PlanText writes a plan for a terminal.
 func PlanText(w io.Writer, style Style, plan *api.Plan, expand bool) error {
-	if err := writeSections(w, style, plan, expand); err != nil {
-		return err
-	}
-	return PlanTotals(w, style, plan)
+	return write(w, sectionLines(style, plan, expand)+totalsLines(style, plan))
 }
 
-func writeSections(w io.Writer, style Style, plan *api.Plan, expand bool) error {
+func sectionLines(style Style, plan *api.Plan, expand bool) string {
 	var b strings.Builder
 	for _, s := range sections(plan, expand) {
 		b.WriteString(style.paragraph(span{s.heading(), color.Bold}))
@@ -123,7 +120,7 @@ func writeSections(w io.Writer, style Style, plan *api.Plan, expand bool) error 
 		}
 		b.WriteString("\n")
 	}
-	return write(w, b.String())
+	return b.String()
 }
 
 // notes returns the note of each line, with its leading padding. The notes of objects are aligned, except after very long names.

@@ -91,22 +91,27 @@ func statusLines(s *api.StatusPlan) []line {
 	return lines
 }
 
+// actionStyles says how each action is marked in a plan and worded in its totals, in the order of the totals.
+var actionStyles = []struct {
+	action  api.Action
+	marker  string
+	color   color.Attribute
+	counted string
+}{
+	{api.ActionCreate, "+", color.FgGreen, "to create"},
+	{api.ActionUpdate, "~", color.FgYellow, "to update"},
+	{api.ActionDelete, "-", color.FgRed, "to delete"},
+	{api.ActionRelease, "<", color.FgCyan, "to release"},
+	{api.ActionAdopt, ">", color.FgCyan, "to adopt"},
+	{api.ActionFail, "!", color.FgHiRed, "will fail"},
+	{api.ActionUnknown, "?", color.FgMagenta, "not known yet"},
+}
+
 func markerOf(action api.Action) (string, color.Attribute) {
-	switch action {
-	case api.ActionCreate:
-		return "+", color.FgGreen
-	case api.ActionUpdate:
-		return "~", color.FgYellow
-	case api.ActionDelete:
-		return "-", color.FgRed
-	case api.ActionRelease:
-		return "<", color.FgCyan
-	case api.ActionAdopt:
-		return ">", color.FgCyan
-	case api.ActionFail:
-		return "!", color.FgHiRed
-	case api.ActionUnknown:
-		return "?", color.FgMagenta
+	for _, s := range actionStyles {
+		if s.action == action {
+			return s.marker, s.color
+		}
 	}
 	return "=", plain
 }
@@ -167,14 +172,10 @@ func needsLines(value any) bool {
 }
 
 func blockText(value any) string {
-	if s, ok := value.(string); ok || value == nil {
+	if s, ok := value.(string); ok {
 		return s
 	}
-	text, err := encodeYAML(value)
-	if err != nil {
-		return valueText(value)
-	}
-	return text
+	return valueYAML(value)
 }
 
 func lineDiff(before, after string) []line {

@@ -54,12 +54,7 @@ func PlanMarkdown(w io.Writer, plan *api.Plan, baseline Baseline, expand bool) e
 func markdownTitle(graphs []string, baseline Baseline) string {
 	const longestName = 100
 	spans := func(names []string) string {
-		quoted := make([]string, len(names))
-		for i, name := range names {
-			clipped, _ := clip([]rune(name), 0, longestName)
-			quoted[i] = codeSpan(clipped)
-		}
-		return abbreviateList(quoted)
+		return abbreviateList(mapped(names, func(name string) string { return codeSpan(shorten(name, longestName)) }))
 	}
 	title := "Plan" + when(len(graphs) > 0, " for "+spans(graphs))
 	switch {

@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/fatih/color"
@@ -10,10 +9,10 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 )
 
-// PlanTotals writes what could not be checked, and the totals with their scope.
-func PlanTotals(w io.Writer, style Style, plan *api.Plan) error {
-	return write(w, uncheckedLines(style, uncheckedOf(plan))+style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumedVersionText(plan.KroVersions)})+
-		when(plan.Gate != nil, style.paragraph(span{gateText(plan.Gate), color.Bold})))
+// totalsLines returns what could not be checked, and the totals with their scope.
+func totalsLines(style Style, plan *api.Plan) string {
+	return uncheckedLines(style, uncheckedOf(plan)) + style.paragraph(span{totalsText(plan), color.Bold}, span{text: assumedVersionText(plan.KroVersions)}) +
+		when(plan.Gate != nil, style.paragraph(span{gateText(plan.Gate), color.Bold}))
 }
 
 // uncheckedOf returns what a plan could not check. What fails its gate comes first, and is marked.
@@ -64,11 +63,7 @@ func totalsText(plan *api.Plan) string {
 func sentence(subject, text string) string { return when(text != "", subject+": "+text+".") }
 
 func causesText(causes []api.Cause) string {
-	names := make([]string, len(causes))
-	for i, cause := range causes {
-		names[i] = string(cause)
-	}
-	return join(", ", names...)
+	return join(", ", mapped(causes, func(cause api.Cause) string { return string(cause) })...)
 }
 
 func leftOutText(scope api.Scope) string {
@@ -127,20 +122,11 @@ func newTotals(plan *api.Plan, onResume bool) totals {
 	return t
 }
 
-var countedActions = []struct {
-	action api.Action
-	what   string
-}{
-	{api.ActionCreate, "to create"}, {api.ActionUpdate, "to update"}, {api.ActionDelete, "to delete"},
-	{api.ActionRelease, "to release"}, {api.ActionAdopt, "to adopt"}, {api.ActionFail, "will fail"},
-	{api.ActionUnknown, "not known yet"},
-}
-
 func (t totals) text() string {
 	var amounts []amount
-	for _, c := range countedActions {
+	for _, c := range actionStyles {
 		details := tally(amount{t.dataLoss[c.action], "with data loss"}, amount{t.held[c.action], "held back"})
-		amounts = append(amounts, amount{t.actions[c.action], c.what + when(details != "", " ("+details+")")})
+		amounts = append(amounts, amount{t.actions[c.action], c.counted + when(details != "", " ("+details+")")})
 	}
 	return tally(append(amounts,
 		amount{t.unreadable, "could not be read or understood"},

@@ -120,8 +120,5 @@ func PlanRemarks(w io.Writer, style Style, plan *api.Plan) error {
 	for _, l := range withSuffixes(remarks, false) {
 		b.WriteString(spaces(l.indent-objectIndent) + style.paint(l.color, join(gap, join(" ", l.marker, l.text), l.note)) + "\n")
 	}
-	if err := write(w, b.String()); err != nil {
-		return err
-	}
-	return PlanTotals(w, style, plan)
+	return write(w, b.String()+totalsLines(style, plan))
 }

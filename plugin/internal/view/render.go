@@ -18,11 +18,7 @@ type Manifests []map[string]any
 
 // Objects converts unstructured objects to Manifests.
 func Objects(objects []*unstructured.Unstructured) Manifests {
-	manifests := make(Manifests, len(objects))
-	for i, object := range objects {
-		manifests[i] = object.Object
-	}
-	return manifests
+	return mapped(objects, func(object *unstructured.Unstructured) map[string]any { return object.Object })
 }
 
 // Typed returns typed objects, such as generated CRDs, without their empty status.
@@ -60,18 +56,28 @@ func (m Manifests) JSON(w io.Writer) error {
 	}{"v1", "List", orEmpty(m)})
 }
 
+// Value writes a string unquoted, with control codes escaped, and any other JSON value as YAML.
+func Value(w io.Writer, value any) error {
+	if text, isText := value.(string); isText {
+		return write(w, strings.TrimSuffix(escapeExcept(text, "\n\t"), "\n")+"\n")
+	}
+	text, err := encodeYAML(value)
+	if err != nil {
+		return err
+	}
+	return write(w, text)
+}
+
 // Skipped returns a diagnostic for each node that could not be rendered: an error if it failed, and a warning if it is pending.
 func Skipped(r *api.Rendering) []api.Diagnostic {
-	diagnostics := make([]api.Diagnostic, len(r.Skipped))
-	for i, s := range r.Skipped {
+	return mapped(r.Skipped, func(s api.SkippedNode) api.Diagnostic {
 		d := api.Diagnostic{Severity: api.SeverityWarning, Position: s.Position, Node: s.Node}
 		if s.Failed {
 			d.Severity = api.SeverityError
 		}
 		d.Message = join(": ", join(" for ", "not rendered", s.Instance), s.Message)
-		diagnostics[i] = d
-	}
-	return diagnostics
+		return d
+	})
 }
 
 // encodeYAML encodes a value as kubectl does. That encoder does not escape bidirectional marks, so a value that contains any is
@@ -92,6 +98,15 @@ func encodeYAML(value any) (string, error) {
 	encoder.CompactSeqIndent()
 	err = errors.Join(encoder.Encode(&root), encoder.Close())
 	return escapeExcept(b.String(), "\n\t"), err
+}
+
+// valueYAML encodes a JSON value, which cannot fail. It returns "" for nil.
+func valueYAML(value any) string {
+	if value == nil {
+		return ""
+	}
+	text, _ := encodeYAML(value)
+	return text
 }
 
 func quoteInvisible(n *yamlv3.Node) {

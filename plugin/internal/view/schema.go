@@ -54,10 +54,7 @@ func defaultOf(s *fieldSchema) string {
 // constraints describes what a schema requires of a value, apart from its type. The code function formats each literal.
 func constraints(s *fieldSchema, code func(string) string) (words []string) {
 	if len(s.Enum) > 0 {
-		values := make([]string, len(s.Enum))
-		for i, value := range s.Enum {
-			values[i] = code(string(value.Raw))
-		}
+		values := mapped(s.Enum, func(value apiextensionsv1.JSON) string { return code(string(value.Raw)) })
 		words = append(words, "one of "+strings.Join(values, ", "))
 	}
 	words = append(words,

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/fatih/color"
@@ -128,42 +127,8 @@ func (t table) finish(drawn string, text span) string {
 	return when(drawn != "", drawn+"\n")
 }
 
-// newTableWriter returns a tablewriter that draws no borders and leaves the content of cells as it is.
-// It draws into a buffer because tablewriter ignores a failed write.
-func newTableWriter(buffer *bytes.Buffer, option tablewriter.Option) *tablewriter.Table {
-	borderless := tw.Rendition{Borders: tw.BorderNone, Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone}}
-	return tablewriter.NewTable(buffer, option,
-		tablewriter.WithRenderer(renderer.NewBlueprint(borderless)),
-		tablewriter.WithPadding(tw.PaddingNone),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithBehavior(tw.Behavior{TrimSpace: tw.Off, TrimTab: tw.Off, TrimLine: tw.Off}),
-	)
-}
-
-// render draws rows that are all known in advance. Consecutive lines with the same widths form one table of tablewriter's.
-func (t table) render(rows [][]span) (string, error) {
-	var lines []tableLine
-	for _, row := range rows {
-		lines = append(lines, t.split(row)...)
-	}
-	var drawn bytes.Buffer
-	for rest := lines; len(rest) > 0; {
-		widths := rest[0].widths
-		var cells [][]string
-		for ; len(rest) > 0 && maps.Equal(rest[0].widths, widths); rest = rest[1:] {
-			cells = append(cells, rest[0].cells)
-		}
-		writer := newTableWriter(&drawn, tablewriter.WithColumnWidths(widths))
-		if err := errors.Join(writer.Bulk(cells), writer.Render()); err != nil {
-			return "", err
-		}
-	}
-	var b strings.Builder
-	for i, line := range slices.Collect(strings.Lines(drawn.String())) {
-		b.WriteString(t.finish(line, lines[i].text))
-	}
-	return b.String(), nil
-}
+// render draws rows that are all known in advance.
+func (t table) render(rows [][]span) (string, error) { return newTableStream(t).next(rows...) }
 
 // A tableStream draws the rows of a table one at a time, as they arrive.
 type tableStream struct {
@@ -171,17 +136,27 @@ type tableStream struct {
 	writer *tablewriter.Table
 	// widths are the column widths that writer was last started with.
 	widths tw.Mapper[int, int]
-	drawn  bytes.Buffer
+	// drawn receives what writer draws, because tablewriter would ignore a failed write to the real output.
+	drawn bytes.Buffer
 }
 
+// newTableStream sets up a tablewriter that draws no borders and leaves the content of cells as it is.
 func newTableStream(t table) *tableStream {
 	s := &tableStream{table: t}
-	s.writer = newTableWriter(&s.drawn, tablewriter.WithStreaming(tw.StreamConfig{Enable: true}))
+	borderless := tw.Rendition{Borders: tw.BorderNone, Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone}}
+	s.writer = tablewriter.NewTable(&s.drawn,
+		tablewriter.WithStreaming(tw.StreamConfig{Enable: true}),
+		tablewriter.WithRenderer(renderer.NewBlueprint(borderless)),
+		tablewriter.WithPadding(tw.PaddingNone),
+		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithBehavior(tw.Behavior{TrimSpace: tw.Off, TrimTab: tw.Off, TrimLine: tw.Off}),
+	)
 	return s
 }
 
 // next returns the text of the given rows.
-func (s *tableStream) next(rows ...[]span) (text string, err error) {
+func (s *tableStream) next(rows ...[]span) (_ string, err error) {
+	var text strings.Builder
 	for _, row := range rows {
 		for _, line := range s.split(row) {
 			// The widths of a stream are fixed when it starts, so it is restarted for a line that needs others.
@@ -192,8 +167,8 @@ func (s *tableStream) next(rows ...[]span) (text string, err error) {
 			}
 			s.drawn.Reset()
 			err = errors.Join(err, s.writer.Append(line.cells))
-			text += s.finish(s.drawn.String(), line.text)
+			text.WriteString(s.finish(s.drawn.String(), line.text))
 		}
 	}
-	return text, err
+	return text.String(), err
 }

@@ -59,14 +59,6 @@ func differenceLines(f api.TestFailure) []span {
 	return lines
 }
 
-func valueYAML(value any) string {
-	if value == nil {
-		return ""
-	}
-	text, _ := encodeYAML(value) // a JSON value always encodes
-	return text
-}
-
 // TestTotals writes the snapshots that were updated or are obsolete, the coverage and the closing line.
 func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 	var b strings.Builder

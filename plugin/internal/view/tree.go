@@ -108,13 +108,9 @@ func nodeBranch(n api.NodeTree, instance string) branch {
 func objectBranch(o api.ObjectTree, instance string) branch {
 	b := branch{
 		label: objectText(o.Object, instance) + when(o.Alike > 0, fmt.Sprintf(", and %d more", o.Alike)), state: o.State,
-		created: o.Created, deleted: o.Deleted, marked: o.Marked, why: slices.Clone(o.Why), warning: o.Warning, fields: o.Fields,
-	}
-	for _, owned := range o.Owned {
-		b.children = append(b.children, objectBranch(owned, instance))
-	}
-	for _, c := range o.Changes {
-		b.why = append(b.why, driftText(c))
+		created: o.Created, deleted: o.Deleted, marked: o.Marked, warning: o.Warning, fields: o.Fields,
+		why:      slices.Concat(o.Why, mapped(o.Changes, driftText)),
+		children: mapped(o.Owned, func(owned api.ObjectTree) branch { return objectBranch(owned, instance) }),
 	}
 	if o.Nested != nil {
 		nested := instanceBranch(*o.Nested)
@@ -171,9 +167,8 @@ func (b branch) rows(guide, below string, now time.Time) []treeRow {
 		}
 	}
 	if w := b.warning; w != nil {
-		message, _ := clip([]rune(w.Message), 0, maxWarningLength)
 		seen := join(", ", when(!w.Time.IsZero(), age(w.Time, now)+" ago"), when(w.Count > 1, fmt.Sprintf("%d times", w.Count)))
-		addText(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), message), textColor})
+		addText(0, span{join(": ", join(" ", "Warning", w.Reason, when(seen != "", "("+seen+")")), shorten(w.Message, maxWarningLength)), textColor})
 	}
 	for _, f := range b.fields {
 		addText(0, fieldSpans(f)...)

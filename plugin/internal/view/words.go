@@ -32,6 +32,15 @@ func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
 
+// mapped returns the result of f for each item.
+func mapped[T, U any](items []T, f func(T) U) []U {
+	results := make([]U, len(items))
+	for i, item := range items {
+		results[i] = f(item)
+	}
+	return results
+}
+
 const maxListedNames = 3
 
 // abbreviateList formats names as "a, b, c and 4 more".
@@ -141,6 +150,15 @@ func clip(text []rune, focus, length int) (clipped string, moved int) {
 	clipped = when(start > 0, "…") + string(text[start:end]) + when(end < len(text), "…")
 	return clipped, focus - start + min(start, 1)
 }
+
+// shorten returns the first length characters of text, with an ellipsis if there are more.
+func shorten(text string, length int) string {
+	clipped, _ := clip([]rune(text), 0, length)
+	return clipped
+}
+
+// ClipExpression shortens an expression so that an error message can quote it.
+func ClipExpression(expression string) string { return shorten(expression, briefLength) }
 
 // driftText formats a change as "spec.replicas: 5, want 2 (kubectl, scale)".
 func driftText(c api.Change) string {
