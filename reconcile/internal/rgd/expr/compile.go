@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
@@ -219,19 +218,4 @@ func (e *Env) compileSource(src source) (*Expression, []Issue) {
 	}
 	x.Type = t
 	return x, issues
-}
-
-// offsetOf returns the offset of a node's name in the value. CEL itself locates a selection at its dot, and a call at its "(".
-func (s source) offsetOf(tree *ast.AST, node ast.Expr) int {
-	span, _ := tree.SourceInfo().GetOffsetRange(node.ID())
-	at := s.byteAt(span.Start)
-	if _, name, ok := selection(node); ok {
-		at += max(strings.Index(s.text[at:], name), 0)
-	} else if node.Kind() == ast.CallKind && strings.HasPrefix(s.text[at:], "(") {
-		name := strings.ReplaceAll(node.AsCall().FunctionName(), "@", "")
-		if before := strings.TrimRight(s.text[:at], " \t\n"); strings.HasSuffix(before, name) {
-			at = len(before) - len(name)
-		}
-	}
-	return s.inValue(at)
 }

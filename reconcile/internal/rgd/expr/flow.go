@@ -62,14 +62,14 @@ const maxFlows = 256
 // A tracer follows data through a checked expression. By default, all of a function's arguments reach all of its result.
 type tracer struct {
 	tree   *ast.AST
-	locals map[string][]Flow
+	locals *local[[]Flow]
 }
 
 func trace(tree *ast.AST) []Flow {
-	return (&tracer{tree: tree, locals: map[string][]Flow{}}).flows(tree.Expr())
+	return tracer{tree: tree}.flows(tree.Expr())
 }
 
-func (t *tracer) flows(node ast.Expr) []Flow {
+func (t tracer) flows(node ast.Expr) []Flow {
 	flows := distinct(t.flowsOf(node))
 	if len(flows) > maxFlows {
 		return distinct(asComputed(flows))
@@ -77,7 +77,7 @@ func (t *tracer) flows(node ast.Expr) []Flow {
 	return flows
 }
 
-func (t *tracer) flowsOf(node ast.Expr) []Flow {
+func (t tracer) flowsOf(node ast.Expr) []Flow {
 	if operand, step, ok := constantStep(t.tree, node); ok {
 		flows := narrow(t.flows(operand), patternStep(step))
 		if node.Kind() == ast.SelectKind && node.AsSelect().IsTestOnly() {
@@ -87,7 +87,7 @@ func (t *tracer) flowsOf(node ast.Expr) []Flow {
 	}
 	switch node.Kind() {
 	case ast.IdentKind:
-		if flows, local := t.locals[node.AsIdent()]; local {
+		if flows, isLocal := t.locals.lookup(node.AsIdent()); isLocal {
 			return flows
 		}
 		return []Flow{{From: Pattern{strings.TrimPrefix(node.AsIdent(), ".")}, Copied: true}}
@@ -107,7 +107,7 @@ func (t *tracer) flowsOf(node ast.Expr) []Flow {
 	return asComputed(t.all(elements(node)))
 }
 
-func (t *tracer) all(nodes []ast.Expr) []Flow {
+func (t tracer) all(nodes []ast.Expr) []Flow {
 	var flows []Flow
 	for _, node := range nodes {
 		flows = append(flows, t.flows(node)...)
@@ -115,7 +115,7 @@ func (t *tracer) all(nodes []ast.Expr) []Flow {
 	return flows
 }
 
-func (t *tracer) entry(key, value ast.Expr) []Flow {
+func (t tracer) entry(key, value ast.Expr) []Flow {
 	step, literal := stringLiteral(key)
 	if !literal {
 		step = Any
@@ -123,13 +123,9 @@ func (t *tracer) entry(key, value ast.Expr) []Flow {
 	return slices.Concat(asComputed(t.flows(key)), under(step, t.flows(value)))
 }
 
-func (t *tracer) call(node ast.Expr) []Flow {
-	call := node.AsCall()
-	args := call.Args()
-	if call.IsMemberFunction() {
-		args = slices.Concat([]ast.Expr{call.Target()}, args)
-	}
-	switch name := call.FunctionName(); {
+func (t tracer) call(node ast.Expr) []Flow {
+	args := operands(node.AsCall())
+	switch name := node.AsCall().FunctionName(); {
 	case isIndex(node):
 		return slices.Concat(narrow(t.flows(args[0]), Any), asChoosing(t.flows(args[1])))
 	case name == operators.Conditional:
@@ -154,37 +150,22 @@ var (
 	rearrangingLists = []string{operators.Add, "reverse", "distinct", "sort"}
 )
 
-func (t *tracer) isContainer(node ast.Expr) bool {
+func (t tracer) isContainer(node ast.Expr) bool {
 	kind := t.tree.GetType(node.ID()).Kind()
 	return kind == types.ListKind || kind == types.MapKind
 }
 
 // loop traces a comprehension. One iteration is enough, because macros read their accumulator only to add to it.
-func (t *tracer) loop(loop ast.ComprehensionExpr) []Flow {
+func (t tracer) loop(loop ast.ComprehensionExpr) []Flow {
 	source, initial := t.flows(loop.IterRange()), t.flows(loop.AccuInit())
 	values, keys := narrow(source, Any), structureOnly(source)
 	first := values
 	if loop.HasIterVar2() || t.tree.GetType(loop.IterRange().ID()).Kind() == types.MapKind {
 		first = keys
 	}
-	defer t.bind(loop.AccuVar(), initial)()
-	unbindFirst, unbindSecond := t.bind(loop.IterVar(), first), t.bind(loop.IterVar2(), values)
-	accumulated := slices.Concat(initial, t.flows(loop.LoopStep()), asChoosing(keys))
-	unbindSecond()
-	unbindFirst()
-	t.locals[loop.AccuVar()] = accumulated
-	return t.flows(loop.Result())
-}
-
-func (t *tracer) bind(name string, flows []Flow) (unbind func()) {
-	outer, shadows := t.locals[name]
-	t.locals[name] = flows
-	return func() {
-		delete(t.locals, name)
-		if shadows {
-			t.locals[name] = outer
-		}
-	}
+	body := tracer{t.tree, t.locals.inBody(loop, initial, first, values)}
+	accumulated := slices.Concat(initial, body.flows(loop.LoopStep()), asChoosing(keys))
+	return tracer{t.tree, t.locals.with(loop.AccuVar(), accumulated)}.flows(loop.Result())
 }
 
 // narrow returns the flows into one field or item of a value.

@@ -7,29 +7,25 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
+var jsonTypes = map[types.Kind]string{
+	types.BoolKind: "boolean", types.IntKind: "integer", types.UintKind: "integer", types.DoubleKind: "number", types.StringKind: "string",
+}
+
 // OpenAPI returns the OpenAPI schema that kro gives a status field of type t.
 func (t Type) OpenAPI() apiextensionsv1.JSONSchemaProps { return t.openAPI(false) }
 
 func (t Type) openAPI(inObject bool) apiextensionsv1.JSONSchemaProps {
-	switch t.kind() {
-	case types.BoolKind:
-		return apiextensionsv1.JSONSchemaProps{Type: "boolean"}
-	case types.IntKind, types.UintKind:
-		return apiextensionsv1.JSONSchemaProps{Type: "integer"}
-	case types.DoubleKind:
-		return apiextensionsv1.JSONSchemaProps{Type: "number"}
-	case types.StringKind:
-		return apiextensionsv1.JSONSchemaProps{Type: "string"}
-	case types.BytesKind:
+	switch {
+	case jsonTypes[t.kind()] != "":
+		return apiextensionsv1.JSONSchemaProps{Type: jsonTypes[t.kind()]}
+	case t.kind() == types.BytesKind:
 		return apiextensionsv1.JSONSchemaProps{Type: "string", Format: "byte"}
-	case types.ListKind:
+	case t.kind() == types.ListKind:
 		items := t.parameter(0).openAPI(inObject)
 		return apiextensionsv1.JSONSchemaProps{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &items}}
-	case types.MapKind:
+	case t.kind() == types.MapKind:
 		values := t.parameter(1).openAPI(inObject)
 		return apiextensionsv1.JSONSchemaProps{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &values}}
-	}
-	switch {
 	case t.schema() != nil:
 		return t.objectOpenAPI()
 	case t.kind() == types.StructKind: // a quantity, a URL or a version

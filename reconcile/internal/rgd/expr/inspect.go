@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
@@ -76,24 +75,6 @@ func (in *inspector) visit(node ast.Expr) {
 	}
 }
 
-// elements returns the expressions inside a list, map or struct literal.
-func elements(node ast.Expr) []ast.Expr {
-	var parts []ast.Expr
-	switch node.Kind() {
-	case ast.ListKind:
-		parts = node.AsList().Elements()
-	case ast.MapKind:
-		for _, entry := range node.AsMap().Entries() {
-			parts = append(parts, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
-		}
-	case ast.StructKind:
-		for _, entry := range node.AsStruct().Fields() {
-			parts = append(parts, entry.AsStructField().Value())
-		}
-	}
-	return parts
-}
-
 // chain splits a node such as a.b[0].c into its root and the path of selections and literal indexes.
 func (in *inspector) chain(node ast.Expr) (root ast.Expr, path field.Path) {
 	for {
@@ -116,59 +97,16 @@ func (in *inspector) noteBackticks(node ast.Expr) {
 	}
 }
 
-// selection splits x.name, x.?name or has(x.name) into its operand and field name.
-func selection(node ast.Expr) (operand ast.Expr, name string, ok bool) {
-	if node.Kind() == ast.SelectKind {
-		return node.AsSelect().Operand(), node.AsSelect().FieldName(), true
-	}
-	if node.Kind() == ast.CallKind && node.AsCall().FunctionName() == operators.OptSelect {
-		name, ok = stringLiteral(node.AsCall().Args()[1])
-		return node.AsCall().Args()[0], name, ok
-	}
-	return nil, "", false
-}
-
-// constantStep splits a selection, or an index with a literal, into its operand and path step.
-func constantStep(tree *ast.AST, node ast.Expr) (operand ast.Expr, step field.Step, ok bool) {
-	if operand, name, ok := selection(node); ok {
-		if tree.GetType(operand.ID()).Kind() != types.MapKind {
-			name = unescape(name)
-		}
-		return operand, field.Step{Key: name}, true
-	}
-	if !isIndex(node) {
-		return nil, step, false
-	}
-	args := node.AsCall().Args()
-	switch index := args[1].AsLiteral().(type) {
-	case types.String:
-		return args[0], field.Step{Key: string(index)}, true
-	case types.Int:
-		return args[0], field.Step{Index: int(index), IsIndex: true}, index >= 0
-	}
-	return nil, step, false
-}
-
-func isIndex(node ast.Expr) bool {
-	name := node.AsCall().FunctionName()
-	return node.Kind() == ast.CallKind && (name == operators.Index || name == operators.OptIndex)
-}
-
-func stringLiteral(node ast.Expr) (string, bool) {
-	s, ok := node.AsLiteral().(types.String)
-	return string(s), ok
-}
-
 // resolve returns the name of an identifier, and whether it is a loop variable or a declared variable.
-func (in *inspector) resolve(node ast.Expr) (name string, local, declared bool) {
+func (in *inspector) resolve(node ast.Expr) (name string, isLocal, declared bool) {
 	name = strings.TrimPrefix(node.AsIdent(), ".")
 	_, declared = in.env.variables[name]
 	return name, slices.Contains(in.locals, node.AsIdent()), declared
 }
 
 func (in *inspector) identifier(node ast.Expr, path field.Path, conditionsOnly bool) {
-	name, local, declared := in.resolve(node)
-	if local {
+	name, isLocal, declared := in.resolve(node)
+	if isLocal {
 		return
 	}
 	offset := in.src.offsetOf(in.tree, node)
@@ -197,7 +135,7 @@ func (in *inspector) call(node ast.Expr) {
 	name, target := call.FunctionName(), call.IsMemberFunction()
 	if !sharedLanguage().env.HasFunction(name) {
 		if target && call.Target().Kind() == ast.IdentKind {
-			if library, local, declared := in.resolve(call.Target()); !local && !declared {
+			if library, isLocal, declared := in.resolve(call.Target()); !isLocal && !declared {
 				name, target = library+"."+name, false
 			}
 		}
@@ -220,7 +158,7 @@ func (in *inspector) unknownFunction(node ast.Expr, name string) {
 	issue := Issue{Offset: in.src.offsetOf(in.tree, node), Message: fmt.Sprintf("unknown function %q", name), Hint: suggest.Hint(name, names)}
 	if slices.Contains(names, name) {
 		issue.Message, issue.Hint = fmt.Sprintf("%s cannot be called with these arguments", name), ""
-	} else if library, _, _ := strings.Cut(name, "."); library == "math" || library == "sets" || library == "format" {
+	} else if library, _, _ := strings.Cut(name, "."); slices.Contains(absentLibraries, library) {
 		issue.Hint = "kro has no " + library + " library"
 	}
 	in.issues = append(in.issues, issue)

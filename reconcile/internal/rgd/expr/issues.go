@@ -1,13 +1,13 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
@@ -80,6 +80,9 @@ func notAString(s segment, t Type) Issue {
 	return issue
 }
 
+// absentLibraries lists the well-known CEL libraries that kro does not have.
+var absentLibraries = []string{"math", "sets", "format"}
+
 func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	issue := Issue{Offset: offset, Message: fmt.Sprintf("unknown identifier %q", name), Undeclared: name}
 	_, isType := e.objects.FindIdent(name)
@@ -91,7 +94,7 @@ func (e *Env) unknownIdentifier(src source, name string, offset int) Issue {
 	switch isUpper := name == strings.ToUpper(name); {
 	case isUpper && (isShell || strings.HasPrefix(src.text, name+"-")): // the rest is shell syntax, not CEL
 		issue.Hint, issue.end = shellHint(src.text), offset+len(src.text)
-	case name == "math" || name == "sets" || name == "format":
+	case slices.Contains(absentLibraries, name):
 		issue.Hint = "kro has no " + name + " library"
 	case isType && !isShell:
 		issue.Hint = "kro does not know type names: compare with the type of a value, as in type(x) == type(0)"
@@ -159,17 +162,6 @@ func (e *Env) improveMessage(issue *Issue, src source, node ast.Expr) {
 	}
 }
 
-// runeAt returns the character at a byte offset in the value, or 0.
-func (s source) runeAt(offset int) rune {
-	for _, part := range s.segments {
-		if at := offset - part.offset; at >= 0 && at < len(part.text) {
-			r, _ := utf8.DecodeRuneInString(part.text[at:])
-			return r
-		}
-	}
-	return 0
-}
-
 func (e *Env) undefinedField(issue *Issue, s *Schema, name string, next rune) {
 	if _, property := s.property(name); property != nil {
 		issue.Message = fmt.Sprintf("%s.%s has no single type, so it cannot be selected", s.name, name)
@@ -190,3 +182,32 @@ func (e *Env) undefinedField(issue *Issue, s *Schema, name string, next rune) {
 		issue.end = issue.Offset + len(unescape(fields[i]))
 	}
 }
+
+const (
+	// Masked replaces a possible secret in a message.
+	Masked = "(sensitive)"
+	// Elided replaces code that a hint does not quote.
+	Elided = "..."
+	// HiddenDetails is appended to a message whose details were removed because they could quote a secret.
+	HiddenDetails = " (details could quote a secret; see them with --show-secrets)"
+)
+
+var literalInCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`["']|\b\d{3,}\b`) })
+
+// HasLiteral reports whether code contains a string literal, or a number that is long enough to be a secret.
+func HasLiteral(code string) bool { return literalInCode().MatchString(code) }
+
+// A redactedText replaces the message and the hint of a redacted issue. An empty field replaces nothing.
+type redactedText struct{ message, hint string }
+
+// Redacted returns the issue for a value that is a secret. It may mention names and types, but quotes no literal.
+func (i Issue) Redacted() Issue {
+	i.Message, i.Hint = cmp.Or(i.redacted.message, i.Message), cmp.Or(i.redacted.hint, i.Hint)
+	return i
+}
+
+// hideDetails returns the redacted form of one of CEL's own messages, which can quote any part of the code.
+func hideDetails(summary string) redactedText { return redactedText{message: summary + HiddenDetails} }
+
+// aboutTypes lists the prefixes of the checker's messages that contain only names and types.
+var aboutTypes = []string{"found no matching overload", "undefined field", "undeclared reference", "expected type", "expression of type", "type '"}

@@ -65,7 +65,7 @@ func (l *listValue) Add(other ref.Val) ref.Val {
 		}
 		items = append(items, item)
 	}
-	return &listValue{Lister: types.NewRefValList(types.DefaultTypeAdapter, items), view: l.view}
+	return &listValue{Lister: newList(items), view: l.view}
 }
 
 func (l *listValue) Equal(other ref.Val) ref.Val {

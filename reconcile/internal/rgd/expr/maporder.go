@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/google/cel-go/common/ast"
@@ -46,13 +45,14 @@ func disorderOf(src source, tree *ast.AST) Disorder {
 	return orderTracer{src, tree}.trace(tree.Expr(), nil)
 }
 
-func (t orderTracer) trace(node ast.Expr, locals map[string]Disorder) (d Disorder) {
+func (t orderTracer) trace(node ast.Expr, locals *local[Disorder]) (d Disorder) {
 	if operand, _, isSelection := selection(node); isSelection {
 		return t.trace(operand, locals).item()
 	}
 	switch node.Kind() {
 	case ast.IdentKind:
-		return locals[node.AsIdent()]
+		d, _ = locals.lookup(node.AsIdent())
+		return d
 	case ast.CallKind:
 		return t.call(node.AsCall(), locals)
 	case ast.ComprehensionKind:
@@ -65,12 +65,9 @@ func (t orderTracer) trace(node ast.Expr, locals map[string]Disorder) (d Disorde
 	}
 }
 
-func (t orderTracer) call(call ast.CallExpr, locals map[string]Disorder) (d Disorder) {
-	args := call.Args()
-	if call.IsMemberFunction() {
-		args = append([]ast.Expr{call.Target()}, args...)
-	}
-	if call.FunctionName() == sortByFunction { // its other argument holds the keys to sort by, in the same order as the list
+func (t orderTracer) call(call ast.CallExpr, locals *local[Disorder]) (d Disorder) {
+	args := operands(call)
+	if call.FunctionName() == sortByKeys { // its other argument holds the keys to sort by, in the same order as the list
 		if looksUpItem(args[1].AsComprehension()) { // items with equal values keep the map's order
 			return t.trace(args[0], locals)
 		}
@@ -82,7 +79,7 @@ func (t orderTracer) call(call ast.CallExpr, locals map[string]Disorder) (d Diso
 	switch call.FunctionName() {
 	case "size":
 		return Disorder{}
-	case "sort", sortByFunction, "sum", "min", "max", operators.In:
+	case "sort", sortByKeys, "sum", "min", "max", operators.In:
 		d.shuffled &^= 1
 	case operators.Equals, operators.NotEquals:
 		if isEmptyList(args[0]) || isEmptyList(args[1]) {
@@ -103,50 +100,45 @@ func (t orderTracer) call(call ast.CallExpr, locals map[string]Disorder) (d Diso
 	return d
 }
 
-// sortByFunction is what the macro sortBy expands to.
-const sortByFunction = "@sortByAssociatedKeys"
-
 // looksUpItem reports whether a loop is map(k, m[k]).
 func looksUpItem(loop ast.ComprehensionExpr) bool {
 	step := loop.LoopStep().AsCall().Args()
-	return len(step) == 2 && slices.ContainsFunc(step[1].AsList().Elements(), func(item ast.Expr) bool {
-		return isIndex(item) && item.AsCall().Args()[1].AsIdent() == loop.IterVar()
-	})
+	return len(step) == 2 && slices.ContainsFunc(step[1].AsList().Elements(), func(item ast.Expr) bool { return isIndexedBy(item, loop.IterVar()) })
+}
+
+func isIndexedBy(node ast.Expr, variable string) bool {
+	return isIndex(node) && node.AsCall().Args()[1].AsIdent() == variable
 }
 
 func isEmptyList(node ast.Expr) bool { return node.Kind() == ast.ListKind && node.AsList().Size() == 0 }
 
 // loop traces a macro such as map, filter, transformList or cel.bind.
-func (t orderTracer) loop(loop ast.ComprehensionExpr, outer map[string]Disorder) Disorder {
-	over, locals := t.trace(loop.IterRange(), outer), map[string]Disorder{}
-	maps.Copy(locals, outer)
-	locals[loop.IterVar()], locals[loop.IterVar2()], locals[loop.AccuVar()] = over.item(), over.item(), t.trace(loop.AccuInit(), outer)
+func (t orderTracer) loop(loop ast.ComprehensionExpr, outer *local[Disorder]) Disorder {
+	over := t.trace(loop.IterRange(), outer)
+	first := over.item()
 	if loop.HasIterVar2() { // the first variable is then a key or an index
-		locals[loop.IterVar()] = Disorder{Offset: over.Offset, Content: over.isShuffled()}
+		first = Disorder{Offset: over.Offset, Content: over.isShuffled()}
 	}
-	result := t.trace(loop.LoopStep(), locals)
+	result := t.trace(loop.LoopStep(), outer.inBody(loop, t.trace(loop.AccuInit(), outer), first, over.item()))
 	switch collects := isEmptyList(loop.AccuInit()) && !keepsOneKey(loop); {
 	case collects && t.walksMap(loop):
 		result = Disorder{Offset: t.src.offsetOf(t.tree, loop.IterRange()), shuffled: 1}.or(result)
 	case collects && over.isShuffled():
 		result = Disorder{Offset: over.Offset, shuffled: 1}.or(result)
 	}
-	locals[loop.AccuVar()] = result
-	return t.trace(loop.Result(), locals)
+	return t.trace(loop.Result(), outer.with(loop.AccuVar(), result))
 }
 
 // walksMap reports whether a loop's range is a map that may have several keys. A dyn counts if the loop looks up a string in it.
-func (t orderTracer) walksMap(loop ast.ComprehensionExpr) (isMap bool) {
+func (t orderTracer) walksMap(loop ast.ComprehensionExpr) bool {
 	over := loop.IterRange()
 	switch t.tree.GetType(over.ID()).Kind() {
 	case types.MapKind:
 		return over.Kind() != ast.MapKind || over.AsMap().Size() > 1
 	case types.DynKind:
-		ast.PostOrderVisit(loop.LoopStep(), ast.NewExprVisitor(func(node ast.Expr) {
-			isMap = isMap || isIndex(node) && node.AsCall().Args()[1].AsIdent() == loop.IterVar() && !loop.HasIterVar2() &&
-				t.tree.GetType(node.AsCall().Args()[0].ID()).Kind() == types.DynKind
-		}))
-		return isMap
+		return !loop.HasIterVar2() && containsNode(loop.LoopStep(), func(node ast.Expr) bool {
+			return isIndexedBy(node, loop.IterVar()) && t.tree.GetType(node.AsCall().Args()[0].ID()).Kind() == types.DynKind
+		})
 	default:
 		return false
 	}
@@ -163,9 +155,8 @@ func keepsOneKey(loop ast.ComprehensionExpr) bool {
 }
 
 // names reports whether an expression uses a variable of a loop.
-func names(node ast.Expr, loop ast.ComprehensionExpr) (found bool) {
-	ast.PostOrderVisit(node, ast.NewExprVisitor(func(inner ast.Expr) {
-		found = found || inner.Kind() == ast.IdentKind && (inner.AsIdent() == loop.IterVar() || inner.AsIdent() == loop.IterVar2())
-	}))
-	return found
+func names(node ast.Expr, loop ast.ComprehensionExpr) bool {
+	return containsNode(node, func(inner ast.Expr) bool {
+		return inner.Kind() == ast.IdentKind && (inner.AsIdent() == loop.IterVar() || inner.AsIdent() == loop.IterVar2())
+	})
 }

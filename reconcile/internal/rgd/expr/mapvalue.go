@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -137,7 +138,7 @@ func (m sortedMap) Iterator() traits.Iterator {
 	if m.descending {
 		slices.Reverse(keys)
 	}
-	return types.NewRefValList(types.DefaultTypeAdapter, keys).Iterator()
+	return newList(keys).Iterator()
 }
 
 func compareKeys(a, b ref.Val) int {
@@ -146,5 +147,5 @@ func compareKeys(a, b ref.Val) int {
 			return int(order)
 		}
 	}
-	return int(types.String(a.Type().TypeName()).Compare(types.String(b.Type().TypeName())).(types.Int))
+	return cmp.Compare(a.Type().TypeName(), b.Type().TypeName())
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/google/cel-go/cel"
@@ -46,7 +47,7 @@ func plan(env *cel.Env, tree *ast.AST) (cel.Program, error) {
 	return env.PlanProgram(tree, cel.CustomDecoratorV2(guardCall))
 }
 
-// withCheckedKeys rewrites a map literal so that every key, except for string literals, passes through a checkedKey.
+// withCheckedKeys rewrites a map literal so that every key, except for string literals, passes through checkedKey.
 func withCheckedKeys(factory ast.ExprFactory, literal ast.Expr, id func() int64) ast.Expr {
 	entries := slices.Clone(literal.AsMap().Entries())
 	for i, e := range entries {
@@ -58,23 +59,32 @@ func withCheckedKeys(factory ast.ExprFactory, literal ast.Expr, id func() int64)
 	return factory.NewMap(literal.ID(), entries)
 }
 
+// A customStep is a step of a program that this package implements in place of cel-go.
+type customStep struct {
+	id   int64
+	exec func(*interpreter.ExecutionFrame) ref.Val
+}
+
+func (s *customStep) ID() int64                                      { return s.id }
+func (s *customStep) Exec(frame *interpreter.ExecutionFrame) ref.Val { return s.exec(frame) }
+func (s *customStep) Eval(vars interpreter.Activation) ref.Val {
+	return s.exec(interpreter.AsFrame(vars))
+}
+
 func guardCall(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, ok := step.(interpreter.InterpretableCall)
-	if !ok || trivial[call.Function()] {
+	switch {
+	case !ok || trivial[call.Function()]:
 		return step, nil
-	}
-	if call.Function() == mapKey {
-		return &checkedKey{call.Args()[0]}, nil
-	}
-	if call.Function() == loopTurn {
+	case call.Function() == mapKey:
+		return checkedKey(call.Args()[0]), nil
+	case call.Function() == loopTurn:
 		price, _ := call.Args()[1].(interpreter.InterpretableConst).Value().(types.Int)
-		return &loopCondition{InterpretableV2: call.Args()[0], price: int(price)}, nil
+		return chargedCondition(call.Args()[0], int(price)), nil
 	}
-	guarded := &guardedCall{id: call.ID(), function: call.Function(), overload: call.OverloadID(), args: call.Args()}
-	if guarded.binding = sharedLanguage().bindings[guarded.overload]; guarded.binding == nil {
-		guarded.binding = sharedLanguage().bindings[guarded.function]
-	}
-	return guarded, nil
+	bindings := sharedLanguage().bindings
+	guarded := &guardedCall{call.Function(), call.OverloadID(), call.Args(), cmp.Or(bindings[call.OverloadID()], bindings[call.Function()])}
+	return &customStep{call.ID(), guarded.exec}, nil
 }
 
 // trivial lists the functions that need no guard, because they take constant time and do not look inside containers.
@@ -89,52 +99,34 @@ func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
 	return run.(*evaluation)
 }
 
-// A loopCondition wraps the condition of a loop, and charges for each iteration of the body.
-type loopCondition struct {
-	interpreter.InterpretableV2
-	price int
+// chargedCondition wraps the condition of a loop, and charges for each iteration of the body.
+func chargedCondition(condition interpreter.InterpretableV2, price int) *customStep {
+	return &customStep{condition.ID(), func(frame *interpreter.ExecutionFrame) ref.Val {
+		evaluationOf(frame).charge(price)
+		return condition.Exec(frame)
+	}}
 }
 
-func (t *loopCondition) Eval(vars interpreter.Activation) ref.Val {
-	return t.Exec(interpreter.AsFrame(vars))
-}
-
-func (t *loopCondition) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	evaluationOf(frame).charge(t.price)
-	return t.InterpretableV2.Exec(frame)
-}
-
-// A checkedKey wraps a key in a map literal. It rejects bytes, because cel-go panics when it hashes them.
-type checkedKey struct{ interpreter.InterpretableV2 }
-
-func (k *checkedKey) Eval(vars interpreter.Activation) ref.Val {
-	return k.Exec(interpreter.AsFrame(vars))
-}
-
-func (k *checkedKey) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	key := k.InterpretableV2.Exec(frame)
-	if key.Type() == types.BytesType {
-		return types.NewErr("a map key cannot be bytes")
-	}
-	return key
+// checkedKey wraps a key in a map literal. It rejects bytes, because cel-go panics when it hashes them.
+func checkedKey(key interpreter.InterpretableV2) *customStep {
+	return &customStep{key.ID(), func(frame *interpreter.ExecutionFrame) ref.Val {
+		value := key.Exec(frame)
+		if value.Type() == types.BytesType {
+			return types.NewErr("a map key cannot be bytes")
+		}
+		return value
+	}}
 }
 
 // A guardedCall is a call that is charged for before it runs. Its result is unknown if it would read an unknown nested in an
 // argument. CEL itself notices only arguments that are entirely unknown.
 type guardedCall struct {
-	id                 int64
 	function, overload string
 	args               []interpreter.InterpretableV2
 	binding            *functions.Overload
 }
 
-func (c *guardedCall) ID() int64 { return c.id }
-
-func (c *guardedCall) Eval(vars interpreter.Activation) ref.Val {
-	return c.Exec(interpreter.AsFrame(vars))
-}
-
-func (c *guardedCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+func (c *guardedCall) exec(frame *interpreter.ExecutionFrame) ref.Val {
 	args, known := make([]ref.Val, len(c.args)), true
 	for i, arg := range c.args {
 		if args[i] = arg.Exec(frame); types.IsError(args[i]) {

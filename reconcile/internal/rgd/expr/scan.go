@@ -1,8 +1,12 @@
 package expr
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/google/cel-go/common/ast"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
 )
@@ -125,4 +129,61 @@ func (s source) inValue(position int) int {
 		i--
 	}
 	return s.segments[i].offset + min(max(position-s.starts[i], 0), len(s.segments[i].text))
+}
+
+// offsetOf returns the offset of a node's name in the value. CEL itself locates a selection at its dot, and a call at its "(".
+func (s source) offsetOf(tree *ast.AST, node ast.Expr) int {
+	span, _ := tree.SourceInfo().GetOffsetRange(node.ID())
+	at := s.byteAt(span.Start)
+	if _, name, ok := selection(node); ok {
+		at += max(strings.Index(s.text[at:], name), 0)
+	} else if node.Kind() == ast.CallKind && strings.HasPrefix(s.text[at:], "(") {
+		name := strings.ReplaceAll(node.AsCall().FunctionName(), "@", "")
+		if before := strings.TrimRight(s.text[:at], " \t\n"); strings.HasSuffix(before, name) {
+			at = len(before) - len(name)
+		}
+	}
+	return s.inValue(at)
+}
+
+// runeAt returns the character at a byte offset in the value, or 0.
+func (s source) runeAt(offset int) rune {
+	for _, part := range s.segments {
+		if at := offset - part.offset; at >= 0 && at < len(part.text) {
+			r, _ := utf8.DecodeRuneInString(part.text[at:])
+			return r
+		}
+	}
+	return 0
+}
+
+// An interpolation is one ${...} of a value, and the ids of its AST nodes.
+type interpolation struct {
+	code  Mention
+	nodes []int64
+}
+
+// HasSeveralParts reports whether the value holds more than one ${...}.
+func (x *Expression) HasSeveralParts() bool { return len(x.interpolations) > 1 }
+
+// interpolationsOf groups the nodes of an AST by the ${...} that they were parsed from.
+func interpolationsOf(src source, tree *ast.AST) (interpolations []interpolation) {
+	if len(src.segments) == 1 {
+		return nil
+	}
+	var starts []int32 // in code points, as CEL counts
+	from, at := 0, int32(0)
+	for i, s := range src.segments {
+		if s.code {
+			at, from = at+int32(utf8.RuneCountInString(src.text[from:src.starts[i]])), src.starts[i]
+			interpolations, starts = append(interpolations, interpolation{code: Mention{s.text, s.offset}}), append(starts, at)
+		}
+	}
+	for id, span := range tree.SourceInfo().OffsetRanges() {
+		after, _ := slices.BinarySearch(starts, span.Start+1)
+		if i := after - 1; i >= 0 && int(span.Start-starts[i]) < utf8.RuneCountInString(interpolations[i].code.Name) {
+			interpolations[i].nodes = append(interpolations[i].nodes, id)
+		}
+	}
+	return interpolations
 }

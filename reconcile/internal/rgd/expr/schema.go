@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -256,27 +257,13 @@ func (s *Schema) selectable() map[string]*Schema {
 	return result
 }
 
-// scalarType returns the CEL type of a scalar schema, or dyn for any other schema.
-func (s *Schema) scalarType() *types.Type {
-	switch s.form {
-	case formBool:
-		return types.BoolType
-	case formInt:
-		return types.IntType
-	case formDouble:
-		return types.DoubleType
-	case formString:
-		return types.StringType
-	case formBytes:
-		return types.BytesType
-	case formDate, formDateTime:
-		return types.TimestampType
-	case formDuration:
-		return types.DurationType
-	default:
-		return types.DynType
-	}
+var scalarTypes = map[form]*types.Type{
+	formBool: types.BoolType, formInt: types.IntType, formDouble: types.DoubleType, formString: types.StringType, formBytes: types.BytesType,
+	formDate: types.TimestampType, formDateTime: types.TimestampType, formDuration: types.DurationType,
 }
+
+// scalarType returns the CEL type of a scalar schema, or dyn for any other schema.
+func (s *Schema) scalarType() *types.Type { return cmp.Or(scalarTypes[s.form], types.DynType) }
 
 // TakesBytes reports whether a field holds bytes, which JSON writes in base64.
 func (s *Schema) TakesBytes() bool { return s.is(formBytes) }

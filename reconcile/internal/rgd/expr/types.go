@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -14,12 +15,7 @@ type Type struct {
 	objects *objectTypes
 }
 
-func (t Type) orDyn() *types.Type {
-	if t.cel == nil {
-		return types.DynType
-	}
-	return t.cel
-}
+func (t Type) orDyn() *types.Type { return cmp.Or(t.cel, types.DynType) }
 
 func (t Type) with(other *types.Type) Type { return Type{other, t.objects} }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
@@ -57,7 +58,9 @@ func ListOf(values []Value) Value {
 	return Value{cel: newList(items), JSON: data, forecast: forecast}
 }
 
-func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
+func newList(items []ref.Val) traits.Lister {
+	return types.NewRefValList(types.DefaultTypeAdapter, items)
+}
 
 func (v View) into(s *Schema) View {
 	v.Schema, v.StatusPending = s, false

@@ -65,14 +65,9 @@ func oversizedType(src source, tree *ast.AST) *Issue {
 }
 
 type typeSizer struct {
-	locals  []local
+	locals  *local[shape]
 	culprit ast.Expr
 	tooWide bool
-}
-
-type local struct {
-	name  string
-	shape shape
 }
 
 func (g *typeSizer) shapeOf(node ast.Expr) (s shape) {
@@ -81,11 +76,8 @@ func (g *typeSizer) shapeOf(node ast.Expr) (s shape) {
 	}
 	switch node.Kind() {
 	case ast.IdentKind:
-		for _, l := range slices.Backward(g.locals) {
-			if l.name == node.AsIdent() {
-				return l.shape
-			}
-		}
+		s, _ = g.locals.lookup(node.AsIdent())
+		return s
 	case ast.SelectKind:
 		operand := g.shapeOf(node.AsSelect().Operand())
 		s = operand.part(operand.item)
@@ -119,10 +111,7 @@ func (g *typeSizer) widest(nodes []ast.Expr) (s shape) {
 }
 
 func (g *typeSizer) call(call ast.CallExpr) shape {
-	name, args := call.FunctionName(), call.Args()
-	if call.IsMemberFunction() {
-		args = append([]ast.Expr{call.Target()}, args...)
-	}
+	name, args := call.FunctionName(), operands(call)
 	switch {
 	case name == operators.Add, name == operators.Conditional:
 		return g.widest(args)
@@ -144,7 +133,7 @@ func (g *typeSizer) call(call ast.CallExpr) shape {
 }
 
 func (g *typeSizer) loop(loop ast.ComprehensionExpr) shape {
-	over, outer := g.shapeOf(loop.IterRange()), len(g.locals)
+	over, outer := g.shapeOf(loop.IterRange()), g.locals
 	first, second := over.part(over.item), over.part(over.item)
 	if over.key != nil {
 		first = *over.key
@@ -152,12 +141,12 @@ func (g *typeSizer) loop(loop ast.ComprehensionExpr) shape {
 		first = shape{}
 	}
 	start := g.shapeOf(loop.AccuInit())
-	g.locals = append(g.locals, local{loop.AccuVar(), start}, local{loop.IterVar(), first}, local{loop.IterVar2(), second})
+	g.locals = outer.inBody(loop, start, first, second)
 	g.shapeOf(loop.LoopCondition())
 	end := wider(start, g.shapeOf(loop.LoopStep()))
-	g.locals = append(g.locals[:outer], local{loop.AccuVar(), end})
+	g.locals = outer.with(loop.AccuVar(), end)
 	result := g.shapeOf(loop.Result())
-	g.locals = g.locals[:outer]
+	g.locals = outer
 	return result
 }
 
