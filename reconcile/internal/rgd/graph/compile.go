@@ -35,7 +35,9 @@ type compiler struct {
 	reported map[string]bool
 	// unnamedForEach holds the nodes whose forEach names no iterator. An unknown identifier in them may be meant as the iterator.
 	unnamedForEach map[string]bool
-	warnedOfOmit   bool
+	// firstUnknown is the path of the first field that was reported as unknown.
+	firstUnknown field.Path
+	warnedOfOmit bool
 	// eachKind is the kind of the first collection that has a readyWhen.
 	eachKind *kinds.Kind
 }
@@ -173,7 +175,8 @@ func (c *compiler) compileValue(at field.Path, value string, where exprContext) 
 		c.graph.readsOwnMetadata = true
 	}
 	if x.Disorder.Content || x.Disorder.Exists() && !where.ignoresOrder {
-		c.warnOfMapOrder(at, x.Disorder)
+		p := c.warning(at, "the order of this value comes from a map, which kro walks in another order each time, so it keeps rewriting the object")
+		p.Offset, p.Hint = x.Disorder.Offset, "sort the keys first, as in m.map(k, k).sort().map(k, m[k])"
 	}
 	if len(x.Runtime) > 0 && !where.runtime {
 		c.mistake(at, "%s can only be used in status.conditions", x.Runtime[0].Name).Offset = x.Runtime[0].Offset

@@ -126,6 +126,9 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 		p.Offset, p.Hint = -1, suggest.Hint(key, schema.Fields())
 		return nil, false
 	}
+	if c.firstUnknown == nil {
+		c.firstUnknown = path.Key(key)
+	}
 	p := c.mistake(path.Key(key), "unknown field %s", subject(base, at.Key(key)))
 	p.Offset, p.Hint = -1, suggest.Hint(key, schema.Fields())
 	if gvk, ok := kindOf(c.templateAt(base)); ok {
@@ -150,29 +153,10 @@ func (c *compiler) templateAt(base field.Path) Object {
 
 // UnknownField returns the path of the first field in a definition's spec that this plugin does not know, or nil.
 func UnknownField(rgd Object) field.Path {
+	c := &compiler{rgd: rgd, reported: map[string]bool{}, unnamedForEach: map[string]bool{}}
 	declared, _ := documentSchema().Field("spec")
-	return unknownField(field.Keys("spec"), rgd["spec"], declared)
-}
-
-func unknownField(at field.Path, value any, declared *expr.Schema) field.Path {
-	if _, fits := declared.Takes(value); declared == nil || !fits {
-		return nil
-	}
-	for _, key := range sortedKeys(get[Object](value)) {
-		inner, known := declared.Field(key)
-		if !known && get[any](value, key) != nil {
-			return at.Key(key)
-		}
-		if found := unknownField(at.Key(key), get[any](value, key), inner); found != nil {
-			return found
-		}
-	}
-	for i, item := range get[[]any](value) {
-		if found := unknownField(at.Index(i), item, declared.Element()); found != nil {
-			return found
-		}
-	}
-	return nil
+	c.checkDocument(field.Keys("spec"), rgd["spec"], declared)
+	return c.firstUnknown
 }
 
 // subject shortens a path for a message by dropping the prefix spec.resources[i].

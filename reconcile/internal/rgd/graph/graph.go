@@ -189,7 +189,7 @@ var expressionInText = lazyRegexp(`\$\{[^}]*\}`)
 
 // GuessName returns the node's metadata.name with every ${...} in it replaced by text.
 func (n *Node) GuessName(text string) string {
-	p, _ := n.body.root.locate(metadataPath.Key("name"), nil)
+	p, _ := n.body.root.locate(namePath, nil)
 	if p.isSlot {
 		return expressionInText().ReplaceAllLiteralString(n.body.slots[p.slot].expression.Text, text)
 	}
@@ -203,7 +203,7 @@ func (n *Node) Unrendered() Object {
 
 // PathOf returns where the definition has a field of [Node.Unrendered], or else the field's nearest parent.
 func (n *Node) PathOf(at field.Path) field.Path {
-	_, written := n.body.root.locate(at, make([]any, len(n.body.slots)))
+	_, written := n.body.root.locate(at, nil)
 	return slices.Concat(n.body.base, written)
 }
 
@@ -212,21 +212,12 @@ func (n *Node) HasExpressions() bool { return len(n.body.slots) > 0 }
 
 // MayBeUnordered reports whether the compiler has warned that a value in the node comes in the order of a map.
 func (n *Node) MayBeUnordered() bool {
-	return slices.ContainsFunc(n.inputSlots(), func(s slot) bool { return s.expression.Disorder.Exists() })
-}
-
-// inputSlots returns the expressions of the node's template, forEach and includeWhen.
-func (n *Node) inputSlots() []slot {
-	slots := slices.Concat(n.body.slots, n.includeWhen)
-	for _, it := range n.iterators {
-		slots = append(slots, it.list)
-	}
-	return slots
+	return slices.ContainsFunc(n.inputs(), func(s slot) bool { return s.expression.Disorder.Exists() })
 }
 
 // InstanceReads returns the fields of the instance that the node's template, forEach and includeWhen name.
 func (n *Node) InstanceReads() (paths []field.Path) {
-	for _, s := range n.inputSlots() {
+	for _, s := range n.inputs() {
 		for _, read := range s.expression.Reads {
 			if read.Variable == instanceVariable {
 				paths = append(paths, read.Path)

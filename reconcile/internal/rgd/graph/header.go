@@ -108,15 +108,4 @@ func stringList(list any) []string {
 	return result
 }
 
-func stringMap(object any) map[string]string {
-	var result map[string]string
-	for key, value := range get[Object](object) {
-		if result == nil {
-			result = map[string]string{}
-		}
-		result[key] = get[string](value)
-	}
-	return result
-}
-
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

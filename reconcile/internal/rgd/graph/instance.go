@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/dialect"
@@ -57,10 +58,11 @@ func (c *compiler) instanceDefinition() crd.Spec {
 	if !c.reported[schemaPath.Key("spec").String()] {
 		c.graph.instance = instanceSchema(converted.Schema, h.Namespaced)
 	}
+	labels, _, _ := unstructured.NestedNullCoercingStringMap(declared, "metadata", "labels") // checkDocument reports any other type
+	annotations, _, _ := unstructured.NestedNullCoercingStringMap(declared, "metadata", "annotations")
 	return crd.Spec{
 		Group: h.GVK.Group, Version: h.GVK.Version, Kind: h.GVK.Kind, Plural: h.Plural, Namespaced: h.Namespaced,
-		ShortNames: c.aliases(declared, "shortNames"), Categories: c.aliases(declared, "categories"),
-		Labels: stringMap(get[any](declared, "metadata", "labels")), Annotations: stringMap(get[any](declared, "metadata", "annotations")),
+		ShortNames: c.aliases(declared, "shortNames"), Categories: c.aliases(declared, "categories"), Labels: labels, Annotations: annotations,
 		Columns: c.columns(declared), Name: c.nameRule(declared), Spec: converted.Schema, Previous: c.previousVersions(declared),
 	}
 }
@@ -200,7 +202,7 @@ func (c *compiler) buildCRD(definition crd.Spec) {
 			continue
 		}
 		reported[at.String()] = true
-		if strings.Contains(refusal.Field, ".default") && slices.ContainsFunc(c.declared, func(n *Node) bool { return len(n.Kind.Sensitive) > 0 }) {
+		if strings.Contains(refusal.Field, ".default") && c.hasSensitiveKind() {
 			refusal = crd.WithoutValues(refusal) // the field may feed a Secret
 		}
 		p := &Problem{Path: at, Node: instanceVariable, Message: "the API server would refuse the CRD: " + shortField(refusal.Field) + ": " + oneLine(refusal.ErrorBody())}

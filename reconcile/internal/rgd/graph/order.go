@@ -35,13 +35,9 @@ func (c *compiler) order() {
 	}
 }
 
-// inputs lists the expressions that a node is rendered from.
+// inputs returns the expressions of the node's includeWhen, forEach and template.
 func (n *Node) inputs() []slot {
-	slots := slices.Clone(n.includeWhen)
-	for _, it := range n.iterators {
-		slots = append(slots, it.list)
-	}
-	return append(slots, n.body.slots...)
+	return slices.Concat(n.includeWhen, mapped(n.iterators, func(it iterator) slot { return it.list }), n.body.slots)
 }
 
 // referencedNodes returns the nodes that the expressions refer to, in the order of the definition.
@@ -70,11 +66,7 @@ func findCycle(n *Node, sorted []bool) []*Node {
 
 func (c *compiler) reportCycle(cycle []*Node) {
 	first, second := cycle[0], cycle[1%len(cycle)]
-	var ids []string
-	for _, n := range cycle {
-		ids = append(ids, n.ID)
-	}
-	message := "dependency cycle: " + strings.Join(append(ids, first.ID), " -> ")
+	message := "dependency cycle: " + strings.Join(append(idsOf(cycle), first.ID), " -> ")
 	hint := "each uses the next, so none can be created first; compute the shared value from schema instead"
 	if first == second {
 		hint = "a resource can refer to itself only in readyWhen"
@@ -108,3 +100,5 @@ func (g *Graph) assignLevels() {
 		}
 	}
 }
+
+func idsOf(nodes []*Node) []string { return mapped(nodes, func(n *Node) string { return n.ID }) }

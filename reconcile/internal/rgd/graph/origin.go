@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"context"
+	"reflect"
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
@@ -40,35 +42,23 @@ func (o *Origin) addReads(n *Node, s slot) {
 	}
 }
 
-// locate follows a path of the rendered object through the template. It returns the last piece reached, and its template path.
-func (p *piece) locate(at field.Path, values []any) (last *piece, written field.Path) {
-	for _, step := range at {
-		next := p.fields[step.Key]
-		switch {
-		case p.isLiteral():
-			if value, found := (field.Path{step}).Get(p.literal); found {
-				next = &piece{literal: value}
-			}
-		case step.IsIndex:
-			next, step.Index = p.item(step.Index, values)
-		}
-		if next == nil {
-			break
-		}
-		p, written = next, append(written, step)
-	}
-	return p, written
+// A mapLoop is an expression that has looped over a map with several keys, and the value that it gave.
+type mapLoop struct {
+	slot  slot
+	value any
 }
 
-// item returns the piece behind an index of the rendered list, and its index in the template. They differ after an omitted item.
-func (p *piece) item(rendered int, values []any) (*piece, int) {
-	for i, item := range p.items {
-		if item.isSlot && expr.IsOmitted(values[item.slot]) {
-			continue
-		}
-		if rendered--; rendered < 0 {
-			return item, i
+// UnorderedValue returns the place in the node of a value that depends on the order of a map's keys, such as
+// spec.env or forEach[0].name. We walk a map in key order and kro in no fixed order, so kro renders that value differently each time.
+func (c Child) UnorderedValue(ctx context.Context) (at field.Path, found bool) {
+	if c.source == nil {
+		return nil, false
+	}
+	for _, loop := range c.source.mapLoops {
+		reversed, failure := loop.slot.expression.EvalReversingMaps(ctx, c.source.scope, &expr.Budget{Limit: c.source.walk.graph.costLimit})
+		if failure == nil && !reflect.DeepEqual(reversed.JSON, loop.value) {
+			return label(loop.slot.path), true
 		}
 	}
-	return nil, 0
+	return nil, false
 }

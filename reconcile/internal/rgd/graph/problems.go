@@ -89,10 +89,7 @@ func (c *compiler) failed() bool {
 
 // sortedProblems returns the problems in the order in which the fields of a definition are usually written.
 func (c *compiler) sortedProblems() []Problem {
-	var problems []Problem
-	for _, p := range c.problems {
-		problems = append(problems, *p)
-	}
+	problems := mapped(c.problems, func(p *Problem) Problem { return *p })
 	slices.SortStableFunc(problems, func(a, b Problem) int {
 		return cmp.Or(slices.CompareFunc(a.Path, b.Path, compareSteps), cmp.Compare(a.Offset, b.Offset))
 	})

@@ -10,12 +10,9 @@ import (
 )
 
 // evaluateReadiness sets a node's state after its callbacks have run.
-func (w *walk) evaluateReadiness(b *batch) {
-	r := b.result
-	if r.Node.External {
-		r.Outcomes = w.referenced(b)
-	}
-	r.State, r.Rendered = Ready, b.err == nil && w.ctx.Err() == nil
+func (w *walk) evaluateReadiness(r *NodeResult) {
+	unread := r.Node.External && len(r.Outcomes) > 0 && r.Outcomes[0].Observed.Err != nil
+	r.State, r.Rendered = Ready, !unread && w.ctx.Err() == nil
 	run := w.evaluator(r)
 	run.held = false // evaluate the object as it is now, even if the node is held
 	var worst *halt
@@ -23,7 +20,7 @@ func (w *walk) evaluateReadiness(b *batch) {
 	unready := 0
 	for i := range r.Outcomes {
 		m := &r.Outcomes[i]
-		stop := run.readiness(m, b.reference)
+		stop := run.readiness(m, r.reference)
 		if m.Ready = stop == nil; m.Ready {
 			continue
 		}
@@ -64,16 +61,6 @@ func collectionWhy(r *NodeResult, culprit *Outcome, unready int) string {
 		why += fmt.Sprintf("; %d of %d are not ready", unready, len(r.Outcomes))
 	}
 	return why
-}
-
-// referenced returns the members of an externalRef. A missing or unreadable reference gets one member without an object.
-func (w *walk) referenced(b *batch) []Outcome {
-	if b.err != nil || len(b.found) == 0 && !b.result.Node.Collection {
-		return []Outcome{{Observed: Observed{Err: b.err}}}
-	}
-	return mapped(b.found, func(object Object) Outcome {
-		return Outcome{Observed: Observed{Object: object, Forecast: w.options.Forecast || w.options.Speculate}}
-	})
 }
 
 // readiness returns why a member is not ready, or nil if it is ready.

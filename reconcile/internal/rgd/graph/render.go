@@ -32,20 +32,15 @@ func (in *renderInputs) noteMapLoop(s slot, result expr.Result) {
 	}
 }
 
-// render renders a node's children, or its reference. On failure it records the reason in r and returns nil.
-func (w *walk) render(r *NodeResult) *batch {
-	b, run := &batch{result: r}, w.evaluator(r)
+// render renders a node's children, or its reference. On failure it records the reason in r and returns false.
+func (w *walk) render(r *NodeResult) bool {
 	var stop *halt
 	if r.Node.External {
-		b.reference, stop = run.reference()
+		r.reference, stop = w.evaluator(r).reference()
 	} else {
-		r.Outcomes, stop = run.members()
+		r.Outcomes, stop = w.evaluator(r).members()
 	}
-	if stop != nil {
-		r.stop(stop)
-		return nil
-	}
-	return b
+	return stop == nil || r.stop(stop)
 }
 
 // fill evaluates the slots that use an iterator if perMember is set, and otherwise the slots that do not.

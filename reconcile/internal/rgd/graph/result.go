@@ -138,6 +138,8 @@ type NodeResult struct {
 
 	// keepsLive is set if the node failed, but its live objects exist and are ready.
 	keepsLive bool
+	// reference is what an externalRef asks for, once it is rendered.
+	reference Reference
 }
 
 // An Outcome is the result for one object of a node.

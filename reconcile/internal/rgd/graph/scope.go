@@ -164,7 +164,7 @@ func (s *Scope) explainAbsence(read expr.Read) string {
 // Members returns the field names of an expression's result. If code is "", it returns the names of the variables.
 func (s *Scope) Members(ctx context.Context, code string) []string {
 	if code == "" {
-		return append([]string{instanceVariable}, mapped(s.walk.graph.nodes, func(n *Node) string { return n.ID })...)
+		return append([]string{instanceVariable}, idsOf(s.walk.graph.nodes)...)
 	}
 	value, _ := s.Eval(ctx, code)
 	return sortedKeys(get[Object](value))

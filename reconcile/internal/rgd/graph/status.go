@@ -23,17 +23,7 @@ func (r *Result) Status(builtin []Condition) Status {
 
 // ReadByStatus returns the variables that the expressions of a status field, such as status.url, read.
 func (g *Graph) ReadByStatus(at field.Path) (variables []string) {
-	p := g.status.root
-	for _, step := range at[1:] {
-		switch {
-		case p == nil || p.isSlot:
-		case step.IsIndex && step.Index < len(p.items):
-			p = p.items[step.Index]
-		default:
-			p = p.fields[step.Key]
-		}
-	}
-	if p != nil {
+	if p, written := g.status.root.locate(at[1:], nil); p.isSlot || len(written) == len(at[1:]) {
 		p.eachSlot(func(i int) {
 			variables = append(variables, mapped(g.status.slots[i].expression.Variables, func(m expr.Mention) string { return m.Name })...)
 		})

@@ -112,3 +112,37 @@ func (p *piece) fill(values []any) any {
 	}
 	return p.literal
 }
+
+// locate follows a path of the rendered object through the template. It returns the last piece reached, and its template path.
+// Values holds the value of each slot, or is nil if no list item was omitted.
+func (p *piece) locate(at field.Path, values []any) (last *piece, written field.Path) {
+	for _, step := range at {
+		next := p.fields[step.Key]
+		switch {
+		case p.isLiteral():
+			if value, found := (field.Path{step}).Get(p.literal); found {
+				next = &piece{literal: value}
+			}
+		case step.IsIndex:
+			next, step.Index = p.item(step.Index, values)
+		}
+		if next == nil {
+			break
+		}
+		p, written = next, append(written, step)
+	}
+	return p, written
+}
+
+// item returns the piece behind an index of the rendered list, and its index in the template. They differ after an omitted item.
+func (p *piece) item(rendered int, values []any) (*piece, int) {
+	for i, item := range p.items {
+		if item.isSlot && values != nil && expr.IsOmitted(values[item.slot]) {
+			continue
+		}
+		if rendered--; rendered < 0 {
+			return item, i
+		}
+	}
+	return nil, 0
+}

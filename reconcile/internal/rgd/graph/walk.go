@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/expr"
 )
 
-// A walk is the state of one pass over a graph. Only the goroutine that called Walk changes it, and never while a callback runs.
+// A walk is the state of one pass over a graph. While callbacks run, each changes only its own outcomes.
 type walk struct {
 	ctx      context.Context
 	graph    *Graph
@@ -25,14 +25,6 @@ type walk struct {
 	results []NodeResult
 	// redactor masks the secrets that the walk has seen.
 	redactor func(string) string
-}
-
-// A batch holds a rendered node and, for an externalRef, the argument and the results of the Reference callback.
-type batch struct {
-	result    *NodeResult
-	reference Reference
-	found     []Object
-	err       error
 }
 
 // Walk renders the nodes for an instance, which must already be pruned and defaulted. It renders a whole level of dependencies, runs
@@ -64,21 +56,19 @@ func (w *walk) bindInstance() {
 
 // walkLevel renders and observes one level. It returns the Broken node that ends the walk, or nil.
 func (w *walk) walkLevel(level []*Node) *Node {
-	var batches []*batch
+	var rendered []*NodeResult
 	for _, n := range level {
-		if r := &w.results[n.index]; w.shouldRender(r) {
-			if b := w.render(r); b != nil {
-				batches = append(batches, b)
-			}
+		if r := &w.results[n.index]; w.shouldRender(r) && w.render(r) {
+			rendered = append(rendered, r)
 		}
 	}
 	continues := w.options.Speculate || w.options.KroVersion.GoesOnAfterFailure
 	if i := slices.IndexFunc(level, func(n *Node) bool { return w.results[n.index].State == Broken }); i >= 0 && !continues {
 		return level[i]
 	}
-	w.runCallbacks(batches)
-	for _, b := range batches {
-		w.evaluateReadiness(b)
+	w.runCallbacks(rendered)
+	for _, r := range rendered {
+		w.evaluateReadiness(r)
 	}
 	for _, n := range level {
 		w.bind(&w.results[n.index])
@@ -96,14 +86,14 @@ func (w *walk) markUnreached(broken *Node) {
 }
 
 // runCallbacks runs the callback for every child and reference of a level, and waits for all of them.
-func (w *walk) runCallbacks(batches []*batch) {
+func (w *walk) runCallbacks(rendered []*NodeResult) {
 	var calls []func()
-	for _, b := range batches {
-		if b.result.Node.External {
-			calls = append(calls, func() { w.readReference(b) })
+	for _, r := range rendered {
+		if r.Node.External {
+			calls = append(calls, func() { r.Outcomes = w.readReference(r.reference) })
 		}
-		for i := range b.result.Outcomes {
-			calls = append(calls, func() { w.observeChild(&b.result.Outcomes[i]) })
+		for i := range r.Outcomes {
+			calls = append(calls, func() { w.observeChild(&r.Outcomes[i]) })
 		}
 	}
 	var taken atomic.Int64
@@ -120,10 +110,19 @@ func (w *walk) runCallbacks(batches []*batch) {
 	workers.Wait()
 }
 
-func (w *walk) readReference(b *batch) {
-	if b.err = w.ctx.Err(); b.err == nil && w.options.Reference != nil {
-		b.found, b.err = w.options.Reference(w.ctx, b.reference)
+// readReference returns the members of an externalRef. A missing or unreadable reference gets one member without an object.
+func (w *walk) readReference(ref Reference) []Outcome {
+	var found []Object
+	err := w.ctx.Err()
+	if err == nil && w.options.Reference != nil {
+		found, err = w.options.Reference(w.ctx, ref)
 	}
+	if err != nil || len(found) == 0 && !ref.Node.Collection {
+		return []Outcome{{Observed: Observed{Err: err}}}
+	}
+	return mapped(found, func(object Object) Outcome {
+		return Outcome{Observed: Observed{Object: object, Forecast: w.options.Forecast || w.options.Speculate}}
+	})
 }
 
 func (w *walk) observeChild(m *Outcome) {
