@@ -23,8 +23,8 @@ type Compiler struct {
 	// Previous holds the results of the last compilation. A graph is reused if its inputs have not changed.
 	Previous map[schema.GroupKind]*Compiled
 
-	limits      api.Limits
-	showSecrets bool
+	// options holds the options that all graphs are compiled with.
+	options graph.Options
 	// requestedVersion is the kro version that the user asked for, or nil.
 	requestedVersion *dialect.Dialect
 	source           Source
@@ -38,8 +38,12 @@ type Compiler struct {
 // input define, and chosen holds the definitions whose CRD this command installs.
 func NewCompiler(opts api.Options, source Source, schemas map[schema.GroupVersionKind]*kinds.Kind, known, chosen []*Definition) *Compiler {
 	requested, _ := dialect.Named(opts.KroVersion) // input.Load has already validated the name
+	options := graph.Options{CostLimit: opts.Limits.Cost, CollectionLimit: opts.Limits.Collection, ShowSecrets: opts.ShowSecrets}
+	if requested != nil {
+		options.KroVersions = []*dialect.Dialect{requested}
+	}
 	return &Compiler{
-		requestedVersion: requested, limits: opts.Limits, showSecrets: opts.ShowSecrets, source: source, schemas: schemas,
+		requestedVersion: requested, options: options, source: source, schemas: schemas,
 		known: known, chosen: chosen, done: map[schema.GroupKind]*Compiled{},
 	}
 }
@@ -79,8 +83,8 @@ func (c *Compiler) questions() (q Questions) {
 		if !seen.Add(d) {
 			continue
 		}
-		if stored := d.Stored(); !stored.FromFile && !stored.isPlaceholder() {
-			q.Revisions = append(q.Revisions, stored.Header.Name)
+		if d.storedObject() != nil {
+			q.Revisions = append(q.Revisions, d.OwnerName())
 		}
 		q.CRDs, q.Kinds = append(q.CRDs, d.CRDName()), append(q.Kinds, d.Header.Uses...)
 		for _, gvk := range d.Header.Uses {
@@ -114,7 +118,7 @@ func (c *Compiler) compileGraph(ctx context.Context, rgd *Compiled) (err error) 
 	old := c.Previous[rgd.GroupKind()]
 	if old != nil && old.Graph != nil && old.sameCompileInputs(rgd) {
 		rgd.Graph, rgd.graphByVersion, rgd.problems, rgd.admitter = old.Graph, old.graphByVersion, old.problems, old.admitter
-	} else if rgd.compile(c.options()); c.source != nil && rgd.addWidenedKinds(rgd.problems) {
+	} else if rgd.compile(c.options); c.source != nil && rgd.addWidenedKinds(rgd.problems) {
 		return c.compileGraph(ctx, rgd)
 	}
 	if rgd.Definition.IsAsStored() && rgd.Definition.isAccepted() {
@@ -139,16 +143,6 @@ func (c *Compiler) lookUpKinds(ctx context.Context, rgd *Compiled) (err error) {
 		}
 	}
 	return nil
-}
-
-// options returns the options that all graphs are compiled with.
-func (c *Compiler) options() graph.Options {
-	options := compileOptions(c.limits, nil)
-	options.ShowSecrets = c.showSecrets
-	if c.requestedVersion != nil {
-		options.KroVersions = []*dialect.Dialect{c.requestedVersion}
-	}
-	return options
 }
 
 // compile sets the graph and its problems, once the kinds have been looked up. It sends no request.
@@ -240,8 +234,4 @@ func (c *Compiler) kind(ctx context.Context, gvk schema.GroupVersionKind) (*kind
 func builtinKind(gvk schema.GroupVersionKind) *kinds.Kind {
 	kind, _ := kinds.Builtin(gvk)
 	return kind
-}
-
-func compileOptions(limits api.Limits, lookup func(schema.GroupVersionKind) *kinds.Kind) graph.Options {
-	return graph.Options{Kinds: lookup, CostLimit: limits.Cost, CollectionLimit: limits.Collection}
 }

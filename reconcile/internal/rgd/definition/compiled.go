@@ -38,7 +38,7 @@ type Compiled struct {
 	baseline *Compiled
 	// revisions is nil without a cluster. pinned is set by [Compiled.RevisionFor], if kro pins the instance's revision.
 	revisions *revisions
-	pinned    *pinned
+	pinned    pinned
 	// promoted is set if every instance runs this graph, whatever its revision.
 	promoted bool
 	// widened holds the built-in kinds whose bundled schema is extended with the schema that the cluster publishes.

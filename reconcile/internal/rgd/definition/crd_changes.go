@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -51,7 +51,7 @@ type aspect struct{ path, name string }
 
 // editedAspects returns the parts of the CRD that differ between this definition and the one in force, or an earlier revision.
 // kro leaves the CRD stale after some edits, so the earlier revisions count too.
-func (rgd *Compiled) editedAspects() *once.Set[aspect] {
+func (rgd *Compiled) editedAspects() sets.Set[aspect] {
 	var differences []crd.Difference
 	if rgd.baseline != nil {
 		differences = crd.Compare(rgd.baseline.Graph.CRD(), rgd.Graph.CRD(), rgd.KroVersion)
@@ -64,9 +64,9 @@ func (rgd *Compiled) editedAspects() *once.Set[aspect] {
 			differences = append(differences, slices.DeleteFunc(crd.Compare(g.CRD(), rgd.Graph.CRD(), rgd.KroVersion), isInStatus)...)
 		}
 	}
-	edited := &once.Set[aspect]{}
+	edited := sets.New[aspect]()
 	for _, d := range differences {
-		edited.Add(aspect{d.Path, d.Aspect})
+		edited.Insert(aspect{d.Path, d.Aspect})
 	}
 	return edited
 }

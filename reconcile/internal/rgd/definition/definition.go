@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
@@ -34,11 +36,10 @@ type Definition struct {
 	stored *Definition
 	// sameName is the cluster's RGD of the same name, if it defines a different kind or group.
 	sameName *Definition
-	// For an RGD from the cluster, revision is the number of the revision in force (or 0), outdated is set if the RGD's spec differs
-	// from that revision, and edited is when the RGD was last edited.
+	// For an RGD from the cluster, revision is the number of the revision in force (or 0), and outdated is set if the RGD's spec
+	// differs from that revision.
 	revision int64
 	outdated bool
-	edited   time.Time
 	// failed is set if kro could not compile the revision. hasNoRevisions is set if the cluster is known to keep none.
 	failed, hasNoRevisions bool
 	// servedVersion, if set, is the API version in which the instances are read and written, in place of the definition's own.
@@ -85,9 +86,19 @@ func (d *Definition) MayBeKros(labels map[string]string) bool {
 }
 
 // IsInactive reports whether kro has marked the cluster's RGD for this kind as Inactive.
-func (d *Definition) IsInactive() bool {
-	stored := d.Stored()
-	return !stored.FromFile && !stored.isPlaceholder() && object.State(stored.Document.Object) == "Inactive"
+func (d *Definition) IsInactive() bool { return d.storedState() == "Inactive" }
+
+// storedObject returns the RGD that was read from the cluster for this kind, or nil.
+func (d *Definition) storedObject() *unstructured.Unstructured {
+	if d.Stored().FromFile {
+		return nil
+	}
+	return d.Stored().Document.Object
+}
+
+// storedState returns the status.state of the cluster's RGD for this kind, or "".
+func (d *Definition) storedState() string {
+	return object.State(object.Wrap(object.Unwrap(d.storedObject())))
 }
 
 // compared returns the definition in force that a compiled definition from a file was compared with, or else d itself.
@@ -99,10 +110,7 @@ func (d *Definition) compared() *Definition {
 }
 
 // isActive reports whether kro has marked the cluster's RGD for this kind as Active.
-func (d *Definition) isActive() bool {
-	stored := d.Stored()
-	return !stored.FromFile && !stored.isPlaceholder() && object.State(stored.Document.Object) == "Active"
-}
+func (d *Definition) isActive() bool { return d.storedState() == "Active" }
 
 // isSettled reports whether kro has done all that it does for the spec in force: the
 // RGD is Active as of its last edit, or has been edited since that spec.
@@ -124,14 +132,15 @@ func (d *Definition) OwnerName() string { return d.Stored().Header.Name }
 
 // UnchangedSince reports whether the cluster's RGD for this kind is known not to have changed since t. Times are in whole seconds.
 func (d *Definition) UnchangedSince(t time.Time) bool {
-	stored := d.Stored()
-	switch {
-	case stored.FromFile || stored.isPlaceholder():
+	switch rgd := d.storedObject(); {
+	case rgd == nil:
 		return false
-	case stored.Document.Object.GetGeneration() == 1:
-		return !stored.Document.Object.GetCreationTimestamp().After(t)
+	case rgd.GetGeneration() == 1:
+		return !rgd.GetCreationTimestamp().After(t)
+	default:
+		lastEdit := object.LastWrite(rgd, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" })
+		return lastEdit.Before(t) && rgd.GetCreationTimestamp().Time.Before(t)
 	}
-	return stored.edited.Before(t)
 }
 
 // Ref returns a reference to the RGD.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/graph"
 )
 
@@ -20,11 +21,7 @@ func (rgd *Compiled) IsLeftToKro() bool {
 
 // whyFieldIsUnknown returns a message if the cluster's RGD has a field that this plugin does not know, or else "".
 func (d *Definition) whyFieldIsUnknown() string {
-	stored := d.Stored()
-	if stored.FromFile || stored.isPlaceholder() {
-		return ""
-	}
-	if at := graph.UnknownField(stored.Document.Object.Object); at != nil {
+	if at := graph.UnknownField(object.Unwrap(d.storedObject())); at != nil {
 		return fmt.Sprintf("the ResourceGraphDefinition %s is %s: it has the field %s", d.OwnerName(), newer, at)
 	}
 	return ""

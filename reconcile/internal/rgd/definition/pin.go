@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 )
 
-// pinned says which revision an instance runs, where kro pins revisions.
+// pinned says which revision an instance runs, where kro pins revisions. Elsewhere it is zero.
 type pinned struct {
 	// newest is the graph that the revision was chosen from.
 	newest *Compiled
@@ -24,12 +24,7 @@ type pinned struct {
 }
 
 // Newest returns the graph at its newest revision, which is the one that the CRD follows.
-func (rgd *Compiled) Newest() *Compiled {
-	if rgd.pinned == nil {
-		return rgd
-	}
-	return rgd.pinned.newest
-}
+func (rgd *Compiled) Newest() *Compiled { return cmp.Or(rgd.pinned.newest, rgd) }
 
 // Promoted returns the graph at its newest revision, for use on an instance whatever that is pinned to. If the
 // graph is from a file and the instance runs an earlier revision, the result is a draft.
@@ -51,7 +46,7 @@ func (rgd *Compiled) RevisionFor(instance *unstructured.Unstructured) *Compiled 
 	if pin == (object.Pin{}) && newest.Definition.Header.Manual {
 		pin.Number = object.RecordedRevision(instance)
 	}
-	running.pinned = &pinned{newest: newest, number: cmp.Or(pin.Number, r.newest)}
+	running.pinned = pinned{newest: newest, number: cmp.Or(pin.Number, r.newest)}
 	if malformed == nil && running.pinned.number == r.newest {
 		return &running
 	}
@@ -90,15 +85,10 @@ func (rgd *Compiled) pinsRevisionOf(instance *unstructured.Unstructured) bool {
 }
 
 // PinnedRevision returns the number of the revision that [Compiled.RevisionFor] chose, or 0 if kro does not pin revisions.
-func (rgd *Compiled) PinnedRevision() int64 {
-	if rgd.pinned == nil {
-		return 0
-	}
-	return rgd.pinned.number
-}
+func (rgd *Compiled) PinnedRevision() int64 { return rgd.pinned.number }
 
 // IsBehind reports whether [Compiled.RevisionFor] chose anything but the newest revision.
-func (rgd *Compiled) IsBehind() bool { return rgd.pinned != nil && rgd.pinned.isEarlier }
+func (rgd *Compiled) IsBehind() bool { return rgd.pinned.isEarlier }
 
 // IssuesRevision reports whether the definition is an edit for which kro would issue a new revision.
 func (rgd *Compiled) IssuesRevision() bool { return rgd.revisions != nil && !rgd.revisions.isIssued }
@@ -114,12 +104,7 @@ func (rgd *Compiled) isIssuedRevision() bool {
 }
 
 // WhyRevisionUnavailable says why kro cannot run the revision that [Compiled.RevisionFor] chose, or returns "".
-func (rgd *Compiled) WhyRevisionUnavailable() string {
-	if rgd.pinned == nil {
-		return ""
-	}
-	return rgd.pinned.unavailable
-}
+func (rgd *Compiled) WhyRevisionUnavailable() string { return rgd.pinned.unavailable }
 
 // WithRevisions returns a status for an instance with kro's revision fields. It keeps the stored
 // values unless the graph is an issued revision: without them, kro would move the instance to the newest.

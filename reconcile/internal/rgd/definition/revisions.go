@@ -81,7 +81,7 @@ func (c *Compiler) addRevisions(ctx context.Context, rgd, old *Compiled) error {
 		if err := c.lookUpKinds(ctx, inputs); err != nil {
 			return err
 		}
-		r.earlier[then.revision] = earlierRevision{inputs, cmp.Or(old.reusableRevision(inputs), compileLater(inputs, c.options()))}
+		r.earlier[then.revision] = earlierRevision{inputs, cmp.Or(old.reusableRevision(inputs), compileLater(inputs, c.options))}
 	}
 	return nil
 }

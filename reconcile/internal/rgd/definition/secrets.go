@@ -101,11 +101,10 @@ func (c *Compiler) inheritFromVersions(ctx context.Context, rgd *Compiled) bool 
 		if slices.Contains(rgd.traced, traced) || version.SameSpec(rgd.Definition) || len(rgd.inherited) == 0 && !c.mayHandleSecrets(version) {
 			continue
 		}
-		options := compileOptions(c.limits, func(gvk schema.GroupVersionKind) *kinds.Kind {
+		options := graph.Options{Inherited: rgd.inherited, Kinds: func(gvk schema.GroupVersionKind) *kinds.Kind {
 			kind, _ := c.kind(ctx, gvk) // a kind without a schema is traced just as well
 			return kind
-		})
-		options.Inherited = rgd.inherited
+		}}
 		rgd.traced = append(slices.Clip(rgd.traced), traced)
 		if g, _ := graph.Compile(version.Document.Object.Object, options); g != nil {
 			rgd.inherited = rgd.inherited.WithVersion(rgd.Graph, g)

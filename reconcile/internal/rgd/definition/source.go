@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -100,22 +99,13 @@ func (s Stored) Definitions() []*Definition {
 	var definitions []*Definition
 	for _, rgd := range s.RGDs {
 		if header, ok := graph.ReadHeader(rgd.Object); ok && !object.IsDeleting(rgd) {
-			definitions = append(definitions, &Definition{Header: header, Document: api.Document{Object: rgd}, edited: lastEdit(rgd)})
+			definitions = append(definitions, &Definition{Header: header, Document: api.Document{Object: rgd}})
 		}
 	}
 	slices.SortStableFunc(definitions, func(a, b *Definition) int {
 		return a.Document.Object.GetCreationTimestamp().Compare(b.Document.Object.GetCreationTimestamp().Time)
 	})
 	return definitions
-}
-
-func lastEdit(rgd *unstructured.Unstructured) time.Time {
-	created := rgd.GetCreationTimestamp().Time
-	written := object.LastWrite(rgd, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "" })
-	if written.After(created) {
-		return written
-	}
-	return created
 }
 
 // inForce returns a stored RGD with the spec that kro runs, which is that of its highest revision.

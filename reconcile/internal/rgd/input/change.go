@@ -106,15 +106,17 @@ func (c *Change) Removed(kind schema.GroupKind) (removed []*unstructured.Unstruc
 }
 
 // Namespace returns the edit of a Namespace. It is zero if neither side has that document.
-func (c *Change) Namespace(name string) Edit {
-	return c.Edits(NamespaceKind, false)[object.Key{Kind: NamespaceKind, Name: name}]
+func (c *Change) Namespace(name string) Edit { return c.editOf(NamespaceKind, name) }
+
+// editOf returns the edit of a cluster-scoped object.
+func (c *Change) editOf(kind schema.GroupKind, name string) Edit {
+	return c.Edits(kind, false)[object.Key{Kind: kind, Name: name}]
 }
 
 // RemovesDefinition reports whether the RGD of a kind is removed, and no other in the head defines that kind.
 func (c *Change) RemovesDefinition(d *definition.Definition) bool {
 	rgds := definition.RGDKind.GroupKind()
-	edit := c.Edits(rgds, false)[object.Key{Kind: rgds, Name: d.Header.Name}]
-	return edit.Removes() && !slices.ContainsFunc(c.head[rgds], func(rgd *unstructured.Unstructured) bool {
+	return c.editOf(rgds, d.Header.Name).Removes() && !slices.ContainsFunc(c.head[rgds], func(rgd *unstructured.Unstructured) bool {
 		header, _ := graph.ReadHeader(rgd.Object)
 		return header.GVK.GroupKind() == d.GroupKind()
 	})
@@ -138,8 +140,7 @@ func (c *Change) reached(known []*definition.Definition) map[schema.GroupKind]bo
 	var due []*definition.Definition
 	for _, d := range known {
 		reached[d.GroupKind()] = c.reachesDirectly(d)
-		rgds := definition.RGDKind.GroupKind()
-		isEdited := c.Edits(rgds, false)[object.Key{Kind: rgds, Name: d.Header.Name}].Changes() || c.editsSome(d.GroupKind(), Edit.Changes)
+		isEdited := c.editOf(definition.RGDKind.GroupKind(), d.Header.Name).Changes() || c.editsSome(d.GroupKind(), Edit.Changes)
 		if c.isMerge && (isEdited || reached[d.GroupKind()]) {
 			due = append(due, d)
 		}

@@ -87,7 +87,7 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 	if r.Before != nil {
 		inCluster = r.Before.Given()
 	}
-	s := newSet(r, inCluster, stored.Unavailable)
+	s := newSet(r, inCluster, stored)
 
 	if r.Abandoned || r.KindsOnly {
 		found, err := s.findAbandoned(ctx, stored)
@@ -95,7 +95,7 @@ func Load(ctx context.Context, r Request) (*Set, error) {
 			return nil, err
 		}
 		if len(found) > 0 {
-			s = newSet(r, append(inCluster, found...), stored.Unavailable)
+			s = newSet(r, append(inCluster, found...), stored)
 		}
 	}
 	return s, nil
@@ -113,8 +113,8 @@ func (r Request) readStored(ctx context.Context) (definition.Stored, error) {
 	return r.Source.RGDs(ctx)
 }
 
-func newSet(r Request, inCluster []*definition.Definition, unavailable error) *Set {
-	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics), storedUnknown: definition.Stored{Unavailable: unavailable}.IsUnreadable()}
+func newSet(r Request, inCluster []*definition.Definition, stored definition.Stored) *Set {
+	s := &Set{request: r, diagnostics: slices.Clone(r.Input.diagnostics), storedUnknown: stored.IsUnreadable()}
 	for _, file := range r.Input.definitions {
 		d := file.RelativeTo(inCluster)
 		d.Provisional, d.StoredUnknown = r.Input.provisional, s.storedUnknown
@@ -130,9 +130,9 @@ func newSet(r Request, inCluster []*definition.Definition, unavailable error) *S
 
 	s.Selection = &Selection{opts: r.Options, names: map[schema.GroupKind][]string{}, Documents: map[object.Key]api.Document{}, change: r.Change, Reached: r.Change.reached(s.known)}
 	if r.OwnerChain != nil {
-		s.Unselected = s.Selection.chooseByOwnerChain(r.OwnerChain, s.known, unavailable)
+		s.Unselected = s.Selection.chooseByOwnerChain(r.OwnerChain, s.known, stored.Unavailable)
 	} else {
-		s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, unavailable)
+		s.Unselected = s.Selection.chooseGraphs(s.known, r.Input.others, stored.Unavailable)
 	}
 	for _, doc := range r.Input.others {
 		if d := definition.ByKind(s.known, groupKindOf(doc)); d == nil {
@@ -157,33 +157,6 @@ func (r Request) newCompiler(known, chosen []*definition.Definition) *definition
 	return definition.NewCompiler(r.Options, r.Source, r.Input.schemas, known, chosen)
 }
 
-// Compile returns the chosen graphs in order, and a map by kind that also holds the graphs nested in them.
-//
-// They are compiled together because other definitions affect which fields are secret. A field that is secret in the cluster's RGD
-// or in one of its revisions stays secret, whatever a file says. So does a field that an enclosing graph, chosen or not, fills with a secret.
-func (s *Set) Compile(ctx context.Context) (chosen []*definition.Compiled, all map[schema.GroupKind]*definition.Compiled) {
-	for _, d := range s.Selection.Graphs {
-		chosen = append(chosen, s.compiler.Compile(ctx, d))
-	}
-	if s.baselines == nil {
-		s.baselines = s.compileBaselines(ctx)
-		s.compiler.InheritSecrets(ctx, s.compileEnclosing(ctx))
-	}
-	return chosen, s.compiler.Done()
-}
-
-// ResolveCRD calls [definition.Compiled.ResolveCRD] with the set's source, or resolves against the CRDs of [Request.Before] if set.
-func (s *Set) ResolveCRD(ctx context.Context, rgd *definition.Compiled) (*definition.Compiled, error) {
-	before := s.request.Before
-	if before == nil {
-		return rgd.ResolveCRD(ctx, s.request.Source)
-	}
-	if earlier := definition.ByKind(before.known, rgd.GroupKind()); earlier != nil {
-		return rgd.ResolveCRDAfter(before.compiler.Compile(ctx, earlier)), nil
-	}
-	return rgd, nil
-}
-
 // OnlyGraph returns the chosen graph, or an error unless exactly one is chosen.
 func (s *Set) OnlyGraph() (*definition.Definition, error) {
 	switch {
@@ -203,25 +176,6 @@ func (s *Set) Shadowed() (why []string) {
 		}
 	}
 	return why
-}
-
-// Unchosen returns the graphs that are not chosen, for teardown only: any of them may be nested in an instance. The graphs that a
-// chosen graph is known to use are compiled, so that their children are deleted in order.
-func (s *Set) Unchosen(ctx context.Context) map[schema.GroupKind]*definition.Compiled {
-	_, compiled := s.Compile(ctx)
-	others := map[schema.GroupKind]*definition.Compiled{}
-	for _, d := range s.known {
-		if s.Selection.Chooses(d.GroupKind()) {
-			continue
-		}
-		rgd := compiled[d.GroupKind()]
-		if rgd == nil {
-			rgd = s.compiler.Uncompiled(d)
-		}
-		others[d.GroupKind()] = rgd.Withheld()
-		others[d.GroupKind()].CRDState.Served = true // it is only looked up for an existing instance
-	}
-	return others
 }
 
 // StoredUnknown reports whether the user may not read the cluster's RGDs.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
@@ -50,22 +51,31 @@ func (s *Selection) Selects(instance *unstructured.Unstructured) bool {
 	if _, given := s.Documents[key]; given || s.Removed[key] != nil {
 		return true
 	}
-	inNamespace := s.opts.AllNamespaces || key.Namespace == "" || key.Namespace == s.opts.Namespace
-	return !s.onlyDocuments && inNamespace && s.matches(instance) && s.Chooses(key.Kind)
+	return !s.onlyDocuments && s.allowsNamespace(key) && s.matches(instance) && s.Chooses(key.Kind)
+}
+
+func (s *Selection) allowsNamespace(key object.Key) bool {
+	return s.opts.AllNamespaces || key.Namespace == "" || key.Namespace == s.opts.Namespace
+}
+
+func (s *Selection) allowsName(key object.Key) bool {
+	names, narrowed := s.names[key.Kind]
+	return !narrowed || slices.Contains(names, key.Name)
+}
+
+func (s *Selection) allowsLabels(instance *unstructured.Unstructured) bool {
+	return s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
 }
 
 // matches applies the names and the label selector.
 func (s *Selection) matches(instance *unstructured.Unstructured) bool {
+	key := object.KeyOf(instance)
 	if only := s.referrers(); only != nil {
-		if _, refers := slices.BinarySearchFunc(only, object.KeyOf(instance), object.Key.Compare); !refers {
+		if _, refers := slices.BinarySearchFunc(only, key, object.Key.Compare); !refers {
 			return false
 		}
 	}
-	if s.opts.Only != nil && !s.opts.Only.Has(object.KeyOf(instance).String()) {
-		return false
-	}
-	names, narrowed := s.names[instance.GroupVersionKind().GroupKind()]
-	return (!narrowed || slices.Contains(names, instance.GetName())) && s.opts.Selector.Matches(labels.Set(instance.GetLabels()))
+	return (s.opts.Only == nil || s.opts.Only.Has(key.String())) && s.allowsName(key) && s.allowsLabels(instance)
 }
 
 // widenings lists the ways to widen a selection, in the order in which HowToSelect suggests them.
@@ -79,15 +89,8 @@ func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
 	needed := make([]bool, len(widenings))
 	for _, instance := range instances {
 		key := object.KeyOf(instance)
-		names, narrowed := s.names[key.Kind]
-		for i, stops := range []bool{
-			!s.opts.AllNamespaces && key.Namespace != "" && key.Namespace != s.opts.Namespace,
-			s.onlyDocuments,
-			!s.opts.Selector.Matches(labels.Set(instance.GetLabels())),
-			narrowed && !slices.Contains(names, key.Name),
-			definition.ByKind(s.Graphs, key.Kind) == nil,
-		} {
-			needed[i] = needed[i] || stops
+		for i, allows := range []bool{s.allowsNamespace(key), !s.onlyDocuments, s.allowsLabels(instance), s.allowsName(key), s.Chooses(key.Kind)} {
+			needed[i] = needed[i] || !allows
 		}
 	}
 	var steps []string
@@ -181,27 +184,25 @@ func (s *Selection) Scope(instances int) api.Scope {
 
 // Where describes the scope of the selection, such as "in namespace shop".
 func (s *Selection) Where() string {
-	var namespaces []string
+	namespaces := sets.New[string]()
 	for _, d := range s.Graphs {
 		if d.Header.Namespaced {
-			namespaces = append(namespaces, s.Namespaces(d)...)
+			namespaces.Insert(s.Namespaces(d)...)
 		}
 	}
-	slices.Sort(namespaces)
-	namespaces = slices.Compact(namespaces)
 
 	var where string
 	switch {
 	case len(namespaces) == 0 && len(s.Graphs) > 0 && !s.Graphs[0].Header.Namespaced:
 		where = "at cluster scope"
-	case s.opts.AllNamespaces && !s.onlyDocuments || slices.Contains(namespaces, ""):
+	case s.opts.AllNamespaces && !s.onlyDocuments || namespaces.Has(""):
 		where = "in all namespaces"
 	case len(namespaces) == 0:
 		where = "in namespace " + s.opts.Namespace
 	case len(namespaces) == 1:
-		where = "in namespace " + namespaces[0]
+		where = "in namespace " + sets.List(namespaces)[0]
 	default:
-		where = "in namespaces " + strings.Join(namespaces, ", ")
+		where = "in namespaces " + strings.Join(sets.List(namespaces), ", ")
 	}
 	if !s.opts.Selector.Empty() {
 		where += " with " + s.opts.Selector.String()

@@ -2,9 +2,10 @@ package revision
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
@@ -65,9 +66,7 @@ func sameAt(at field.Path, a, b any) bool {
 func EditSince(d, earlier *definition.Definition) string {
 	edits := map[string][]string{}
 	note := func(prefix string, was, is map[string]any, changed func(key string)) {
-		keys := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(is)))
-		slices.Sort(keys)
-		for _, key := range slices.Compact(keys) {
+		for _, key := range sets.List(sets.KeySet(was).Union(sets.KeySet(is))) {
 			switch {
 			case was[key] == nil:
 				edits["added"] = append(edits["added"], prefix+key)
@@ -117,15 +116,15 @@ func schemaFields(d *definition.Definition) map[string]any {
 
 // differingPaths returns the paths at which two versions of a node differ, without the prefix "template.".
 func differingPaths(was, is any) []string {
-	paths := map[string]bool{}
+	paths := sets.New[string]()
 	compare := func(one, other any) {
 		field.Leaves(one, func(at field.Path, leaf any) {
 			if value, _ := at.Get(other); object.Digest(value) != object.Digest(leaf) {
-				paths[strings.TrimPrefix(at.String(), "template.")] = true
+				paths.Insert(strings.TrimPrefix(at.String(), "template."))
 			}
 		})
 	}
 	compare(was, is)
 	compare(is, was)
-	return slices.Sorted(maps.Keys(paths))
+	return sets.List(paths)
 }
