@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	soakMembers, soakEvents = 300, 500
+	soakMembers, warmUpEvents, soakEvents = 300, 20, 500
 	// maxSoakGrowth is in MiB. A process that keeps something for each event grows by over 100 MiB.
 	maxSoakGrowth = 20
 )
@@ -51,12 +51,12 @@ func BenchmarkSoak(b *testing.B) {
 		for _, command := range []string{"watch crowd", "reconcile crowd", "reconcile crowd/shop-0000 --borrow"} {
 			p := start(b, a.command(*binary, strings.Fields(command+" -o json")...))
 			p.awaitOutput(`"type":"Ready"`, 1)
-			a.changeReferences(p, 0, soakEvents/5)
-			warm := p.rss()
-			a.changeReferences(p, soakEvents/5, soakEvents/5+soakEvents)
+			a.changeReferences(p, 0, warmUpEvents)
+			warm := p.peakRSS()
+			a.changeReferences(p, warmUpEvents, warmUpEvents+soakEvents)
 			results.column("warm")(command, "%.0f MiB", warm)
-			results.column(fmt.Sprint(soakEvents, " events later"))(command, "%.0f MiB", p.rss())
-			if growth := p.rss() - warm; growth > maxSoakGrowth {
+			results.column(fmt.Sprint(soakEvents, " events later"))(command, "%.0f MiB", p.peakRSS())
+			if growth := p.peakRSS() - warm; growth > maxSoakGrowth {
 				b.Errorf("%s has grown by %.0f MiB", command, growth)
 			}
 			p.Kill()
@@ -70,6 +70,7 @@ func (a *arena) changeReferences(p *process, first, end int) {
 		patch := fmt.Appendf(nil, `{"data":{"unread":"%d"}}`, i)
 		must(a.configMaps.Patch(a.T.Context(), []string{"left", "right"}[i%2], types.MergePatchType, patch, metav1.PatchOptions{}))(a.T)
 		p.awaitOutput(`"reason":"ReferenceChanged"`, i+1)
+		time.Sleep(25 * time.Millisecond) // nothing shows the end of the pass, and one that saw two events would hide a leak
 	}
 }
 

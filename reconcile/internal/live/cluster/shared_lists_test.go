@@ -67,7 +67,7 @@ func TestHandBacksShareOneListOfEachKind(t *testing.T) {
 	s.CreateInstances("Note", "n", sharingFleet)
 	s.Exits(0, "reconcile", "--once", "$NS-note")
 	s.Write("draft.yaml", harness.Graph("Note", harness.Page, harness.Vault))
-	borrow := []string{"reconcile", "-f", "draft.yaml", "--all-instances", "--borrow", "-o", "json"}
+	borrow := []string{"reconcile", "-f", "draft.yaml", "-l", "kro.run/owned", "--borrow", "-o", "json"}
 
 	for name, handBack := range map[string]func(){
 		"at the end of a run": func() {
