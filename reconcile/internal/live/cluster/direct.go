@@ -62,7 +62,7 @@ func (r *Reader) Search(ctx context.Context, search assess.Search) assess.Listin
 	all = slices.DeleteFunc(all, func(kind *kinds.Kind) bool {
 		return kind.Plural == "events" || search.Namespace != "" && !kind.Namespaced || !search.Resource.Empty() && search.Resource != kind.Resource().GroupResource()
 	})
-	return joined(pace.Map(r.session.InstanceShare(), all, func(kind *kinds.Kind) (part assess.Listing) {
+	return joined(pace.Map(r.session.Options.Concurrency, all, func(kind *kinds.Kind) (part assess.Listing) {
 		found, err := r.session.Client.List(ctx, At(kind, object.Key{Namespace: search.Namespace}), search.Selector)
 		if err != nil && !errors.Is(err, fault.ErrUnserved) {
 			part.Unread = []assess.Unread{{GroupKind: kind.GVK.GroupKind(), Kind: object.KindRef(kind.GVK), Err: err}}

@@ -30,28 +30,38 @@ func NewMemberIndex(instances ...object.Key) *MemberIndex {
 	return &MemberIndex{applySets: applySetsOf(instances)}
 }
 
-// A suspendedStore is a [directStore] for an instance whose members only the caller creates. It reads the members by name.
-type suspendedStore struct {
+// A SuspendedStore is an [assess.Store] for an instance whose members only the caller writes. It reads each
+// member from the server by name, and reads it again only after the caller has said that it has changed.
+type SuspendedStore struct {
 	directStore
 	index *MemberIndex
 	// asked holds every child that the caller has asked for, as it may have created that since the index was listed.
 	asked once.Set[object.Key]
+	read  once.Memo[object.Key, *unstructured.Unstructured]
 }
 
 // StoreWhileSuspended is like [Session.DirectStore], for a suspended instance. The index may be nil, or lack the instance.
-func (s *Session) StoreWhileSuspended(rgd *definition.Compiled, instance object.Key, index *MemberIndex) assess.Store {
+func (s *Session) StoreWhileSuspended(rgd *definition.Compiled, instance object.Key, index *MemberIndex) *SuspendedStore {
 	if index == nil || !index.applySets.Has(instance.ApplySet()) {
 		index = NewMemberIndex(instance)
 	}
-	return &suspendedStore{directStore: directStore{s.Reader(rgd, nil, NewSubscriptions(s.Hub, instance, nil))}, index: index}
+	return &SuspendedStore{directStore: directStore{s.Reader(rgd, nil, NewSubscriptions(s.Hub, instance, nil))}, index: index}
 }
 
-func (s *suspendedStore) Child(ctx context.Context, kind *kinds.Kind, key object.Key, from assess.Freshness) (*unstructured.Unstructured, error) {
+// Forget says that an object has changed.
+func (s *SuspendedStore) Forget(key object.Key) { s.read.Forget(key) }
+
+// ForgetAll says that any object may have changed.
+func (s *SuspendedStore) ForgetAll() { s.read.Clear() }
+
+// Child implements [assess.Store].
+func (s *SuspendedStore) Child(ctx context.Context, kind *kinds.Kind, key object.Key, from assess.Freshness) (*unstructured.Unstructured, error) {
 	s.asked.Add(key)
-	return s.directStore.Child(ctx, kind, key, from)
+	return s.read.Get(key, func() (*unstructured.Unstructured, error) { return s.directStore.Child(ctx, kind, key, from) })
 }
 
-func (s *suspendedStore) Members(ctx context.Context, inventory applyset.Inventory, from assess.Freshness) assess.Listing {
+// Members implements [assess.Store].
+func (s *SuspendedStore) Members(ctx context.Context, inventory applyset.Inventory, from assess.Freshness) assess.Listing {
 	if from == assess.Everywhere {
 		return s.directStore.Members(ctx, inventory, from)
 	}
@@ -71,14 +81,14 @@ func (s *suspendedStore) Members(ctx context.Context, inventory applyset.Invento
 		if len(names) > maxRereadMembers {
 			return s.fromServer(ctx, id)(kind, namespace)
 		}
-		return s.reread(ctx, collection, sets.List(names))
+		return s.readByName(ctx, kind, namespace, sets.List(names))
 	})
 }
 
-// reread returns those of some objects that are members now.
-func (s *suspendedStore) reread(ctx context.Context, ref kube.Ref, names []string) (members []*unstructured.Unstructured, _ error) {
-	for _, ref.Name = range names {
-		live, err := s.session.Client.Get(ctx, ref)
+// readByName returns those of some objects that are members.
+func (s *SuspendedStore) readByName(ctx context.Context, kind *kinds.Kind, namespace string, names []string) (members []*unstructured.Unstructured, _ error) {
+	for _, name := range names {
+		live, err := s.Child(ctx, kind, object.Key{Kind: kind.GVK.GroupKind(), Namespace: namespace, Name: name}, assess.Fresh)
 		if err != nil {
 			return nil, err
 		}

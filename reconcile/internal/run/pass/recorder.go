@@ -27,16 +27,26 @@ type recorder struct {
 	client *kube.Client
 	hub    *watch.Hub
 	echoes *once.Set[Echo]
+	// suspended, if set, is the store of a hand-back, which is a cache too.
+	suspended *cluster.SuspendedStore
 }
 
 func (r *recorder) record(kind *kinds.Kind, reply *unstructured.Unstructured) {
 	r.echoes.Add(Echo{reply.GetUID(), reply.GetResourceVersion()})
 	r.hub.RecordShared(kind.Resource(), reply)
+	r.invalidate(reply)
 }
 
 func (r *recorder) recordGone(kind *kinds.Kind, gone *unstructured.Unstructured) {
 	r.echoes.Add(Echo{UID: gone.GetUID()})
 	r.hub.Forget(kind.Resource(), gone)
+	r.invalidate(gone)
+}
+
+func (r *recorder) invalidate(changed *unstructured.Unstructured) {
+	if r.suspended != nil {
+		r.suspended.Forget(object.KeyOf(changed))
+	}
 }
 
 // sawGone reports whether the pass has recorded that an instance is gone.

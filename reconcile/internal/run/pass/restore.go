@@ -44,9 +44,9 @@ func (p *pass) newRestorer(ctx context.Context, live *unstructured.Unstructured)
 	r.Memory.secrets = p.request.Memory.secrets
 
 	q := newPass(ctx, r)
-	q.recorder.echoes = p.recorder.echoes
 	in := &q.instance
-	in.Store, in.Recall, in.Known = r.Session.StoreWhileSuspended(in.Compiled, r.Key, r.Borrowed), nil, p.instance.Known
+	q.recorder.echoes, q.recorder.suspended = p.recorder.echoes, r.Session.StoreWhileSuspended(in.Compiled, r.Key, r.Borrowed)
+	in.Store, in.Recall, in.Known = q.recorder.suspended, nil, p.instance.Known
 	in.Resumed, in.Restores, in.Guards.OtherTools = true, true, true
 	return &restorer{pass: q}, nil
 }
@@ -201,6 +201,7 @@ func (r *restorer) cleanUpAfterLoan(ctx context.Context) error {
 			return err
 		}
 		r.writer.latest = live
+		r.recorder.suspended.ForgetAll() // kro writes again
 		if object.HasFinalizer(live) && assess.StoredVerdict(live) == api.StateReady {
 			if err := r.removeAdditions(ctx); err != nil {
 				return err
