@@ -110,6 +110,7 @@ func (a *arena) costOf(code int, cmd *exec.Cmd) (c cost) {
 
 // bestOfThree records the cost of the fastest of three runs in a row of a table.
 func (a *arena) bestOfThree(results *table, row string, code int, path string, args ...string) {
+	evict(a.T, path)
 	run := func() cost { return a.costOf(code, a.command(path, args...)) }
 	best := slices.MinFunc([]cost{run(), run(), run()}, func(x, y cost) int { return cmp.Compare(x.wall, y.wall) })
 	results.column("time")(row, "%.2f s", best.wall.Seconds())

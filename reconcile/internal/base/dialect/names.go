@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
@@ -44,12 +45,24 @@ func ofRelease(release string) (_ *Dialect, isLater bool) {
 // OfLabel returns the dialect that a kro-version label names, or the newest for a later release. It returns nil unless the label is
 // that of a release: a development build has free text there, or a pseudo-version that only says which release came before it.
 func OfLabel(label string) *Dialect {
-	if parsed, err := version.ParseSemantic(label); err != nil || strings.HasPrefix(parsed.PreRelease(), "0.") {
-		return nil
+	if last := lastLabel.Load(); last != nil && last.label == label {
+		return last.dialect
 	}
-	d, _ := ofRelease(label)
-	return d
+	answer := &labelled{label: label}
+	if parsed, err := version.ParseSemantic(label); err == nil && !strings.HasPrefix(parsed.PreRelease(), "0.") {
+		answer.dialect, _ = ofRelease(label)
+	}
+	lastLabel.Store(answer)
+	return answer.dialect
 }
+
+type labelled struct {
+	label   string
+	dialect *Dialect
+}
+
+// lastLabel holds the last answer of [OfLabel], because nearly all the objects of a fleet have the same label.
+var lastLabel atomic.Pointer[labelled]
 
 // Label returns the value for the kro-version label: the first in found that is not of another dialect, or else d.Version.
 func (d *Dialect) Label(found ...string) string {
