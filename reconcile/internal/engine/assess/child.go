@@ -108,7 +108,7 @@ type walkContext struct {
 	absence  Freshness
 	// labels are the labels that every child gets.
 	labels       map[string]string
-	labelsDigest uint64
+	labelsDigest func() uint64
 }
 
 // Node is the node that declares the child.
@@ -139,7 +139,7 @@ func (c *Child) Desired() map[string]any {
 func (c *Child) Recipe() Recipe {
 	if c.recipe.node == nil {
 		r, f := c.Rendered, c.shared
-		c.recipe = Recipe{r.Node, f.instance.Compiled.KroVersion, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest}
+		c.recipe = Recipe{r.Node, f.instance.Compiled.KroVersion, r.Index, r.Size, object.Digest(r.Object), f.labelsDigest()}
 	}
 	return c.recipe
 }
@@ -212,7 +212,7 @@ func IsInstanceMark(change delta.Change) bool {
 	switch path := change.Path; {
 	case path.HasPrefix(object.MetadataPath("finalizers")):
 		return change.Live == applyset.Finalizer || change.Desired == applyset.Finalizer
-	case path.HasPrefix(object.MetadataPath("annotations")):
+	case path.HasPrefix(annotationsPath):
 		return applyset.IsBookkeeping(path[len(path)-1].Key)
 	}
 	return isOwnLabel(change.Path)
@@ -220,11 +220,7 @@ func IsInstanceMark(change delta.Change) bool {
 
 // isOwnLabel reports whether path is a label that the reconciler adds to children, as opposed to the template.
 func isOwnLabel(path field.Path) bool {
-	section := object.MetadataPath("labels")
-	if !path.HasPrefix(section) || len(path) != len(section)+1 {
-		return false
-	}
-	key := path[len(section)].Key
+	key := keyIn(labelsPath, path)
 	return applyset.IsBookkeeping(key) || key == applyset.LabelManagedBy
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/applyset"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/delta"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
@@ -58,11 +59,12 @@ func (c *Child) compareAs(desired map[string]any, live *unstructured.Unstructure
 	return c.Applier().Compare(withStampsOf(live.Object, desired), live.Object)
 }
 
+var annotationsPath, labelsPath = object.MetadataPath("annotations"), object.MetadataPath("labels")
+
 func withStampsOf(live, desired map[string]any) map[string]any {
-	annotations := object.MetadataPath("annotations")
 	for _, key := range applyset.StampKeys {
-		if _, found := annotations.Key(key).Get(desired); found {
-			desired = annotations.Key(key).Without(desired)
+		if _, found := applyset.Annotation(object.Wrap(desired), key); found {
+			desired = annotationsPath.Key(key).Without(desired)
 		}
 	}
 	return delta.Retain(applyset.ChildManager, delta.Clean(desired), live, isStampKey)
@@ -92,10 +94,17 @@ func (c *Child) wasReleased() bool {
 
 // ChangesTo returns the differences between the live object and the response to its apply, ignoring [applyset.StampKeys] and a draft's mark.
 func (c *Child) ChangesTo(reply map[string]any) []delta.Change {
-	annotations := object.MetadataPath("annotations")
 	return slices.DeleteFunc(c.Applier().Between(c.Desired(), c.Live.Object, reply), func(change delta.Change) bool {
-		return change.Path.HasPrefix(object.MetadataPath("labels", applyset.LabelDraft)) || len(change.Path) == len(annotations)+1 && change.Path.HasPrefix(annotations) && isStampKey(change.Path[len(annotations)].Key)
+		return keyIn(labelsPath, change.Path) == applyset.LabelDraft || isStampKey(keyIn(annotationsPath, change.Path))
 	})
+}
+
+// keyIn returns the key of the entry that path names in the map at section, or "" if it names something else.
+func keyIn(section, path field.Path) string {
+	if len(path) != len(section)+1 || !path.HasPrefix(section) {
+		return ""
+	}
+	return path[len(section)].Key
 }
 
 // WithoutStamps returns an object without the annotations in [applyset.StampKeys], for display.

@@ -29,7 +29,7 @@ func (in Instance) Scope(ctx context.Context, view View) (*graph.Scope, mask.Mas
 	if in.Compiled.Graph == nil || in.WhyUnsupported() != "" {
 		return nil, mask.Mask{}, errors.New(in.Key().Kind.Kind + " " + in.Key().String() + ": " + cmp.Or(in.WhyUnsupported(), in.Compiled.WhyNotRunnable()))
 	}
-	view.speculate, view.anyPhase = true, true
+	view.speculate, view.anyPhase, view.evaluates = true, true, true
 	a := in.Assess(ctx, view)
 	w := a.Walk
 	if w == nil {

@@ -164,7 +164,7 @@ func (in Instance) LostMarks() (lost []delta.Change) {
 			lost = append(lost, delta.Change{Path: path, Live: live, Desired: owner[key]})
 		}
 	}
-	if _, found := applyset.ReadInventory(in.Object); !found && StoredVerdict(in.Object) == api.StateReady && !applyset.Suspended(in.Object) {
+	if !in.hasInventory() && StoredVerdict(in.Object) == api.StateReady && !applyset.Suspended(in.Object) {
 		lost = append(lost, delta.Change{Path: object.MetadataPath("annotations", applyset.AnnotationKinds), Desired: field.Unknown})
 	}
 	return lost

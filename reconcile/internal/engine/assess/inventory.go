@@ -22,8 +22,13 @@ func (in Instance) inventory() applyset.Inventory {
 // HasLostInventory reports whether the instance may have children that its inventory does not cover.
 // This happens after kubectl replace, which wipes the annotations and keeps the status.
 func (in Instance) HasLostInventory() bool {
-	_, found := applyset.ReadInventory(in.Object)
-	return (!found || applyset.Tampered(in.Object, in.ID()) != "") && in.Existence == InCluster && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object))
+	return in.Existence == InCluster && (in.Object.Object["status"] != nil || object.IsDeleting(in.Object)) &&
+		(!in.hasInventory() || applyset.Tampered(in.Object, in.ID()) != "")
+}
+
+func (in Instance) hasInventory() bool {
+	_, found := applyset.Annotation(in.Object, applyset.AnnotationKinds)
+	return found
 }
 
 // recoverInventory searches all namespaces for members of every kind in the graph, including the kinds

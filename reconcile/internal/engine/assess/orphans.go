@@ -33,8 +33,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 			orphans = append(orphans, m)
 		}
 	}
-	unreached := slices.DeleteFunc(slices.Clone(a.NextPassWalk(ctx).Nodes), IsDecided)
-	r.Partial = len(unreached) > 0
+	r.Partial = slices.ContainsFunc(a.NextPassWalk(ctx).Nodes, func(node graph.NodeResult) bool { return !IsDecided(node) })
 	if len(orphans) == 0 {
 		return nil
 	}
@@ -56,7 +55,7 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 				Message: "not pruned, because " + content.String() + " is still wanted and would go with it",
 			})
 		} else if r.Partial && !r.Hold.Holds() && !m.Shared {
-			m.Held = a.holdForUnreached(ctx, *m, unreached)
+			m.Held = a.holdForUnreached(ctx, *m)
 		}
 		due = append(due, *m)
 	}
@@ -103,10 +102,13 @@ func (a *Assessment) Contents() map[object.Key]api.ObjectRef {
 
 // holdForUnreached holds back an orphan that an unreached node may still declare. While a node waits
 // for anything but a terminating child, only the orphans of fully rendered nodes are pruned.
-func (a *Assessment) holdForUnreached(ctx context.Context, m Member, unreached []graph.NodeResult) Hold {
+func (a *Assessment) holdForUnreached(ctx context.Context, m Member) Hold {
 	nextPass := a.NextPassWalk(ctx)
 	own := nextPass.Node(m.Node())
-	for _, node := range unreached {
+	for _, node := range nextPass.Nodes {
+		if IsDecided(node) {
+			continue
+		}
 		waits := !nextPass.onlyTerminates(rootOf(node))
 		mayWant := node.Node.ID == m.Node() || m.Collateral() != "" || waits && (own == nil || !own.Rendered)
 		if !mayWant && node.Node.Kind.GVK.GroupKind() == m.Key().Kind {

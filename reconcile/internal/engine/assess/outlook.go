@@ -160,6 +160,10 @@ func (a *Assessment) AsForecast(status Status, inDoubt bool) map[string]any {
 			fields = field.Keys("conditions").Index(i).Key("lastTransitionTime").With(fields, field.Unknown)
 		}
 	}
+	isCRDCurrent := in.Existence == InCluster && in.Compiled.CRDState.CRD != nil && len(in.Compiled.Newest().CRDState.CRDChanges) == 0
+	if isCRDCurrent && object.Digest(fields) == object.Digest(in.Object.Object["status"]) { // the server has stored just this
+		return fields
+	}
 	fields, _ = in.Compiled.AsWritten(object.StatusPath.With(object.Identity(in.Object).Object, fields))["status"].(map[string]any)
 	return fields
 }

@@ -38,7 +38,7 @@ func (a *Assessment) Replay(ctx context.Context, speculate bool, show func(graph
 		}
 	}
 	again := *w
-	again.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(in.asManaged().Object), graph.WalkOptions{
+	again.result = in.Compiled.Graph.Walk(ctx, in.asVariable(in.asManaged().Object, a.view), graph.WalkOptions{
 		KroVersion: in.Compiled.KroVersion, Forecast: true, Speculate: speculate, ShowSecrets: in.BaseMask.ShowsSecrets(),
 		Child: func(_ context.Context, child graph.Child) graph.Observed {
 			return show(child, seen[childID{child.Node, object.KeyOf(object.Wrap(child.Object))}])

@@ -169,10 +169,13 @@ func UnreadyCondition(instance map[string]any) (c object.Condition, found bool) 
 }
 
 func readyCondition(instance map[string]any) (c object.Condition, found bool) {
-	for _, entry := range object.ConditionEntries(instance) {
-		if c = object.ReadCondition(entry); c.Type == "Ready" {
-			return c, true
-		}
+	return firstCondition(instance, func(entry map[string]any) bool { return entry["type"] == "Ready" })
+}
+
+func firstCondition(instance map[string]any, matches func(entry map[string]any) bool) (c object.Condition, found bool) {
+	entries := object.ConditionEntries(instance)
+	if i := slices.IndexFunc(entries, matches); i >= 0 {
+		return object.ReadCondition(entries[i]), true
 	}
 	return c, false
 }

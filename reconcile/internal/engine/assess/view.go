@@ -29,6 +29,8 @@ type View struct {
 	parallel int
 	// applies is set if the observer really applies each child, so that it is too late to halt.
 	applies bool
+	// evaluates is set if the walk's scope is for the user's own expressions, which may read what the graph does not.
+	evaluates bool
 }
 
 // An Observer returns the state of a child that its dependents see after its action is taken. It is

@@ -44,7 +44,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 	managed := in.asManaged()
 	f := &walkContext{instance: in, id: in.ID(), absence: view.absence}
 	f.labels = applyset.ChildLabels(managed, in.Compiled.KroVersion, applyset.Label(managed, applyset.LabelVersion))
-	f.labelsDigest = object.Digest(f.labels)
+	f.labelsDigest = sync.OnceValue(func() uint64 { return object.Digest(f.labels) })
 	w := &Walk{kroVersion: in.Compiled.KroVersion, byKey: map[object.Key]*Child{}, duplicates: map[childID]*Child{}, unread: map[string]error{}}
 	var mu sync.Mutex
 
@@ -68,7 +68,7 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		}
 		return c.keepsLive(view.observe(ctx, c))
 	}
-	w.result = in.Compiled.Graph.Walk(ctx, in.Compiled.Normalize(loan.Without(managed)), options)
+	w.result = in.Compiled.Graph.Walk(ctx, in.asVariable(loan.Without(managed), view), options)
 
 	stored, _ := applyset.ReadInventory(in.Object)
 	w.Nodes, w.Inventory = w.result.Nodes, stored.Empty()
@@ -92,6 +92,18 @@ func (in Instance) Walk(ctx context.Context, view View) *Walk {
 		}
 	}
 	return w
+}
+
+// asVariable prunes and defaults a state of the instance for a walk. That copies it, so it first drops the largest
+// parts if the walk has no use for them. No expression reads the status, but a walk hides the secrets in it.
+func (in Instance) asVariable(content map[string]any, view View) map[string]any {
+	if g := in.Compiled.Graph; !view.evaluates && !g.ReadsOwnMetadata() {
+		content = object.MetadataPath("managedFields").Without(content)
+		if !slices.ContainsFunc(g.Kind().Sensitive, object.StatusPath.Overlaps) {
+			content = object.StatusPath.Without(content)
+		}
+	}
+	return in.Compiled.Normalize(content)
 }
 
 // add records a child, and reports whether it is the first to declare its object.

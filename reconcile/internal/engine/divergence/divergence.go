@@ -152,6 +152,9 @@ func (f *finder) inPruning(ctx context.Context) {
 			f.found[key] = d
 		}
 	}
+	if !f.removal.HasUnwanted() {
+		return
+	}
 	contents, unwaited := f.assessment.Contents(), f.whyExclusionDoesNotWait()
 	for _, m := range f.removal.Members {
 		_, inUse := contents[m.Key()]
