@@ -133,7 +133,7 @@ func (a *Assessment) speculate(ctx context.Context) *Walk {
 	case a.Walk != nil && a.view.speculate:
 		return a.Walk
 	case a.speculation == nil:
-		a.speculation = a.Instance.Walk(ctx, View{observer: AsForecast, overlay: a.view.overlay, speculate: true, absence: Cached})
+		a.speculation = a.Instance.Walk(ctx, ForInterim(a.view.overlay))
 	}
 	return a.speculation
 }

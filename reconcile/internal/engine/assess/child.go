@@ -163,10 +163,10 @@ func (c *Child) KnownChanges() []delta.Change {
 }
 
 // IsTaken reports whether another instance owns the object.
-func (c *Child) IsTaken() bool { _, is := errors.AsType[ownedByOtherError](c.Err); return is }
+func (c *Child) IsTaken() bool { return isError[ownedByOtherError](c.Err) }
 
 // IsDuplicate reports whether an earlier node declares the same object.
-func (c *Child) IsDuplicate() bool { _, is := errors.AsType[duplicateError](c.Err); return is }
+func (c *Child) IsDuplicate() bool { return isError[duplicateError](c.Err) }
 
 // IsHidden reports whether the user lacks the permission to read the child.
 func (c *Child) IsHidden() bool { return c.Action == Unknown && fault.LacksRight(c.Err) }
@@ -240,17 +240,12 @@ func (c *Child) read(ctx context.Context) {
 // Decide is [Child.Compare] for the object that an apply would meet. It also asks the guards, and follows an object that is not ours.
 func (c *Child) Decide(ctx context.Context, live *unstructured.Unstructured) {
 	c.Compare(live)
-	if err := c.shared.instance.Guards.check(ctx, c); isGuardError(err) {
+	if err := c.shared.instance.Guards.check(ctx, c); isError[guardError](err) {
 		c.Action, c.Err = Yield, err
 	} else if err != nil {
 		c.Action, c.Err = Unknown, err
 	}
-	c.follow(ctx)
-}
-
-// follow asks the store to watch a live object that does not belong to the instance, unless the pass is about to adopt it.
-func (c *Child) follow(ctx context.Context) {
-	if taking := c.shared.absence == Cached && c.Action.NeedsApply(); !taking {
+	if taking := c.shared.absence == Cached && c.Action.NeedsApply(); !taking { // a pass that is about to adopt it need not watch it
 		c.FollowUntaken(ctx)
 	}
 }

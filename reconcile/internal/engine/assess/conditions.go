@@ -60,12 +60,13 @@ func FailureAt(message string, ref api.ObjectRef) (failure string, found bool) {
 
 // LastFailure returns the condition message in which a pass recorded a failure, or "" if there is none.
 func LastFailure(instance *unstructured.Unstructured) string {
-	for _, entry := range object.ConditionEntries(instance.Object) {
-		if message := object.ReadCondition(entry).Message; strings.HasPrefix(message, failedPrefix) {
-			return message
-		}
-	}
-	return ""
+	c, _ := firstCondition(instance.Object, func(entry map[string]any) bool { return strings.HasPrefix(messageOf(entry), failedPrefix) })
+	return c.Message
+}
+
+func messageOf(entry map[string]any) string {
+	message, _ := entry["message"].(string)
+	return message
 }
 
 func builtinConditions(status, reason, message string) []graph.Condition {

@@ -62,15 +62,11 @@ func ForecastInstance(rgd *definition.Compiled, document, live *unstructured.Uns
 
 // AfterWrite completes the forecast of a write to an instance with the metadata that a server sets. live may be nil.
 func AfterWrite(kind *kinds.Kind, applied, forecast map[string]any, live *unstructured.Unstructured) *unstructured.Unstructured {
+	generation := int64(1)
 	if live == nil {
 		forecast = delta.MarkAllocated(kind, applied, forecast)
-	}
-	generation := int64(1)
-	if live != nil {
-		generation = live.GetGeneration()
-		if object.Digest(forecast["spec"]) != object.Digest(live.Object["spec"]) {
-			generation++
-		}
+	} else if generation = live.GetGeneration(); object.Digest(forecast["spec"]) != object.Digest(live.Object["spec"]) {
+		generation++
 	}
 	return object.Wrap(object.MetadataPath("generation").With(forecast, generation))
 }

@@ -43,8 +43,6 @@ type guardError struct {
 
 func (e guardError) Error() string { return e.message }
 
-func isGuardError(err error) bool { _, is := errors.AsType[guardError](err); return is }
-
 // FirstIrreversible returns the first change that a guard finds irreversible, also behind nodes that are not ready.
 func (in Instance) FirstIrreversible(ctx context.Context) (_ Obstacle, found bool) {
 	in.Resumed = true

@@ -34,7 +34,7 @@ func (g Guards) checkBelow(ctx context.Context, c *Child) error {
 
 	walk := inner.Walk(ctx, ForWatch(1))
 	for _, child := range walk.Children {
-		if isGuardError(child.Err) {
+		if isError[guardError](child.Err) {
 			return fmt.Errorf("not applied, because of its child %s: %w", child.Ref(), child.Err)
 		}
 		if child.Action == Unknown && !child.IsHidden() && !IsKindMissing(child.Err) {

@@ -156,8 +156,7 @@ func (c healthCheck) ofMember(ctx context.Context, live *unstructured.Unstructur
 		case pod != nil:
 			return c.becauseOfPod(f, pod, problem), true
 		case err != nil && report.State == health.RollingOut:
-			unknown := c.unknown(f.Message+", and its Pods could not be checked", err)
-			f.Obstacle = unknown.Obstacle
+			f.Obstacle = c.unknown(f.Message+", and its Pods could not be checked", err).Obstacle
 		}
 	}
 	return f, report.State != health.Healthy

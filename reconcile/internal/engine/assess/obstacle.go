@@ -97,19 +97,17 @@ var numbers = regexp.MustCompile(`\d+`)
 // Failure returns the obstacle for an error, with its reason and retry policy, and with a masked message.
 func Failure(err error, m mask.Mask) Obstacle {
 	o := Obstacle{Type: api.EventError, Reason: ReasonRequestFailed, Message: m.Error(err), Retry: RetrySoon}
-	_, isTaken := errors.AsType[ownedByOtherError](err)
 	guarded, isGuarded := errors.AsType[guardError](err)
-	_, isDuplicate := errors.AsType[duplicateError](err)
 	switch {
 	case errors.Is(err, errTerminating):
 		o.Type, o.Reason, o.Retry = api.EventWait, reasonResourceDeleting, NoRetry
 	case IsKindMissing(err):
 		o.Type, o.Reason, o.Retry = api.EventWait, reasonKindMissing, NoRetry
-	case isTaken:
+	case isError[ownedByOtherError](err):
 		o.Type, o.Reason, o.Retry = api.EventConflict, "OwnedByOther", NoRetry
 	case isGuarded:
 		o.Type, o.Reason, o.Retry = guarded.eventType, guarded.reason, NoRetry
-	case isDuplicate:
+	case isError[duplicateError](err):
 		o.Type, o.Reason, o.Retry = api.EventConflict, "DeclaredTwice", NoRetry
 	case fault.IsDenial(err): // the numbers in a quota error keep changing
 		o.Reason, o.Retry, o.cause = "Refused", RetryQuietly, numbers.ReplaceAllString(o.Message, "")
@@ -122,16 +120,18 @@ func Failure(err error, m mask.Mask) Obstacle {
 	case fault.IsUnrouted(err):
 		o.Retry = RetryPatiently
 	}
-	if _, isCached := errors.AsType[CacheError](err); isCached {
+	if isError[CacheError](err) {
 		o.Retry = NoRetry
 	}
 	return o
 }
 
 // IsKindMissing reports whether err means that the cluster does not serve a node's kind.
-func IsKindMissing(err error) bool {
-	_, missing := errors.AsType[definition.MissingKindError](err)
-	return missing
+func IsKindMissing(err error) bool { return isError[definition.MissingKindError](err) }
+
+func isError[E error](err error) bool {
+	_, is := errors.AsType[E](err)
+	return is
 }
 
 // Obstacles holds everything that keeps an instance from being ready. An instance without obstacles is ready.

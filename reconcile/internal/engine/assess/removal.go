@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -121,8 +122,10 @@ func (a *Assessment) declares(ctx context.Context, key object.Key) bool {
 // as pruning would have done. So is a member whose node has become an externalRef that cannot be resolved yet.
 func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 	members := r.Members
-	var referenced map[object.Key]*graph.Node
+	due := make([]*Member, len(members))
+	referenced := sync.OnceValue(func() map[object.Key]*graph.Node { return a.speculate(ctx).Referenced() })
 	for i, m := range members {
+		due[i] = &members[i]
 		members[i].Unwanted = cmp.Or(a.whyRemoved, "the instance is being deleted")
 		if a.Instance.Orphans {
 			members[i].orphan()
@@ -133,19 +136,11 @@ func (a *Assessment) markAll(ctx context.Context, r *Removal) []Member {
 		if own != nil && !own.External || !refersToKind {
 			continue
 		}
-		w := a.speculate(ctx)
-		if referenced == nil {
-			referenced = w.Referenced()
-		}
-		if own != nil && !IsDecided(*w.Node(own.ID)) {
+		if w := a.speculate(ctx); own != nil && !IsDecided(*w.Node(own.ID)) {
 			members[i].releaseTo(own)
 		} else if w.Child(m.Key()) == nil {
-			members[i].releaseTo(referenced[m.Key()])
+			members[i].releaseTo(referenced()[m.Key()])
 		}
-	}
-	due := make([]*Member, len(members))
-	for i := range members {
-		due[i] = &members[i]
 	}
 	a.releaseKept(ctx, r, due)
 	return members

@@ -63,17 +63,11 @@ func StoredMessage(instance *unstructured.Unstructured) string {
 	if c, unready := UnreadyCondition(instance.Object); unready && c.Message != "" {
 		return c.Message
 	}
-	for _, entry := range object.ConditionEntries(instance.Object) {
-		if c := object.ReadCondition(entry); c.Status != "True" && c.Message != "" {
-			return c.Message
-		}
-	}
-	return ""
+	c, _ := firstCondition(instance.Object, func(entry map[string]any) bool { return entry["status"] != "True" && messageOf(entry) != "" })
+	return c.Message
 }
 
 // HasOurMessage reports whether this plugin, and not kro, wrote why an instance is not ready.
 func HasOurMessage(instance *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(object.ConditionEntries(instance.Object), func(entry map[string]any) bool {
-		return isOurMessage(object.ReadCondition(entry).Message)
-	})
+	return slices.ContainsFunc(object.ConditionEntries(instance.Object), func(entry map[string]any) bool { return isOurMessage(messageOf(entry)) })
 }

@@ -96,17 +96,12 @@ func valuesAt(obj *unstructured.Unstructured, paths ...field.Path) (values []any
 func (a *Assessment) hideLiveSecrets(ctx context.Context) {
 	var secrets []any
 	var names []string
-	note := func(live *unstructured.Unstructured) {
-		secrets = append(secrets, SecretsIn(live)...)
-	}
 	for _, m := range a.Instance.Store.Members(ctx, a.Reach.Only(secretKind), Cached).Found {
-		note(m.Live)
-		names = append(names, m.Live.GetName())
+		secrets, names = append(secrets, SecretsIn(m.Live)...), append(names, m.Live.GetName())
 	}
 	if a.Walk != nil {
 		for _, c := range a.Walk.Children {
-			note(c.Live)
-			names = append(names, c.Key.Name)
+			secrets, names = append(secrets, SecretsIn(c.Live)...), append(names, c.Key.Name)
 		}
 	}
 	a.Secrets = secrets

@@ -138,12 +138,7 @@ func CompareStates(a, b api.State) int {
 }
 
 // WorseState returns the worse of two states.
-func WorseState(a, b api.State) api.State {
-	if CompareStates(a, b) < 0 {
-		return b
-	}
-	return a
-}
+func WorseState(a, b api.State) api.State { return slices.MaxFunc([]api.State{a, b}, CompareStates) }
 
 // IsPresumedReady reports whether a summary counts an instance as ready although the user may not read some of its
 // objects. That requires all other objects to be ready, and a stored status that says ready for the current generation.

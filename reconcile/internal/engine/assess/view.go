@@ -69,13 +69,11 @@ func ForPlan(predict Observer, overlay Overlay, parallel int) View {
 }
 
 // ForComparison returns the view that looks ahead as a plan does, but uses only caches and local forecasts.
-func ForComparison() View { return View{observer: AsForecast, speculate: true, absence: Cached} }
+func ForComparison() View { return ForInterim(nil) }
 
 // ForInterim is [ForComparison] with an overlay, which may be nil.
 func ForInterim(overlay Overlay) View {
-	view := ForComparison()
-	view.overlay = overlay
-	return view
+	return View{observer: AsForecast, overlay: overlay, speculate: true, absence: Cached}
 }
 
 // ForRender returns the view that renders every node that it can, in any phase.

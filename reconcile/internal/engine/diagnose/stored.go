@@ -54,7 +54,7 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 	switch {
 	case wasReady && !isReady:
 		return stale("it is no longer ready")
-	case !wasReady && isReady && len(a.Due()) == 0 && !slices.ContainsFunc(removal.Members, func(m assess.Member) bool { return m.Unwanted != "" }):
+	case !wasReady && isReady && len(a.Due()) == 0 && !removal.HasUnwanted():
 		return stale("it is ready now")
 	case !wasReady, len(a.Due()) > 0: // a repair would bring back the stored values
 		return ""

@@ -62,6 +62,9 @@ func onlyIf(hasFlaw bool, why string) string {
 	return why
 }
 
+// isHeld reports whether we hold back the removal of a member.
+func (f *finder) isHeld(m assess.Member) bool { return f.removal.Hold.Holds() || m.Held.Holds() }
+
 func (f *finder) ofMember(m assess.Member, action api.Action, why string) {
 	if !object.IsDeleting(m.Live) {
 		f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live}, action, why)
@@ -89,7 +92,7 @@ func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[ob
 	}
 	for _, m := range f.removal.Members {
 		switch {
-		case m.Unwanted == "" || m.Release != "" || f.removal.Hold.Holds() || m.Held.Holds():
+		case m.Unwanted == "" || m.Release != "" || f.isHeld(m):
 		case f.kro.LeavesJobPods && m.Key().Kind == jobKind:
 			f.ofMember(m, api.ActionDelete, "kro leaves a Job's Pods behind")
 		case f.assessment.Phase == assess.Converging && f.kro.AwaitsPruned && len(m.Live.GetFinalizers()) > 0:
@@ -164,7 +167,7 @@ func (f *finder) inPruning(ctx context.Context) {
 			f.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+f.removal.Unserved[0].String()+", which is not served")
 		case inUse, m.Shared:
 			f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesContainersInUse, ignoresContents))
-		case unwaited != "" && (f.removal.Hold.Holds() || m.Held.Holds()):
+		case unwaited != "" && f.isHeld(m):
 			f.ofMember(m, api.ActionDelete, unwaited)
 		case f.kro.PrunesWhileWaiting && m.Held.Holds() && !f.removal.Hold.Holds() && own != nil && own.Rendered:
 			f.ofMember(m, api.ActionDelete, "kro prunes the leftovers of a finished node while others wait")

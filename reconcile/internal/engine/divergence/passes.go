@@ -107,7 +107,7 @@ func (f *kroRun) notePruned(p *kroPass) {
 		case p.rendered[key]:
 		case m.Unwanted == "":
 			f.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
-		case f.removal.Hold.Holds() || m.Held.Holds():
+		case f.isHeld(m):
 			f.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
 		}
 	}
@@ -138,7 +138,7 @@ func (f *kroRun) noteRest(ctx context.Context, action api.Action, why string) {
 		}
 	}
 	for _, m := range f.removal.Members {
-		if m.Unwanted != "" && !f.removal.Hold.Holds() && !m.Held.Holds() && !object.IsDeleting(m.Live) {
+		if m.Unwanted != "" && !f.isHeld(m) && !object.IsDeleting(m.Live) {
 			f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live, Held: action == api.ActionNone}, action, why)
 		}
 	}

@@ -106,12 +106,7 @@ var toolMarks = []string{
 func withToolMarks(file map[string]any, live *unstructured.Unstructured) map[string]any {
 	marksIn := func(entries map[string]string) map[string]string {
 		maps.DeleteFunc(entries, func(key, _ string) bool {
-			for _, prefix := range toolMarks {
-				if strings.HasPrefix(key, prefix) {
-					return false
-				}
-			}
-			return true
+			return !slices.ContainsFunc(toolMarks, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 		})
 		return entries
 	}

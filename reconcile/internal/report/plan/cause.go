@@ -39,8 +39,7 @@ type causes struct {
 }
 
 func (ip *instancePlanner) causes() *causes {
-	p, rgd := ip.planner, ip.instance.Compiled
-	baseline := p.baselines[ip.key.Kind]
+	p, rgd, baseline := ip.planner, ip.instance.Compiled, ip.baseline
 	return &causes{
 		instance: ip.instance, live: ip.live, baseline: baseline, hasDocuments: len(p.documentCauses()) > 0, withOrigins: p.opts.Explain,
 		others: ip.causeInOthers(), changes: map[*assess.Child]*localChanges{},

@@ -13,11 +13,13 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/crd"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // planCRDs plans the generated CRDs. An RGD that is not in the cluster yet is planned as if it were applied.
 func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 	s := p.source
+	p.server.pendingCRDs = map[schema.GroupKind]bool{}
 	var entries []api.ObjectPlan
 	for _, rgd := range s.chosen {
 		if runs, err := p.checkRuns(rgd); err != nil {
@@ -122,7 +124,6 @@ func (p *planner) invalidated(ctx context.Context, rgd *definition.Compiled, m m
 	instances, err := p.source.allInstances(ctx, rgd.Definition)
 	if err != nil {
 		p.server.noteCheckable("only the instances in scope were checked against the new CRD: %s", m.Error(err))
-		instances = p.source.selected(rgd.Definition)
 	}
 	var invalidated []string
 	for _, instance := range instances {

@@ -19,7 +19,7 @@ import (
 // addDefaultHazard adds an entry if a document leaves out a field whose default the same change edits. The server stores the default
 // of the CRD that it has at that moment, and kro updates the CRD only after the GitOps tool has applied the definition.
 func (ip *instancePlanner) addDefaultHazard(document *unstructured.Unstructured) {
-	p, rgd, baseline := ip.planner, ip.instance.Compiled.Newest(), ip.planner.baselines[ip.key.Kind]
+	p, rgd, baseline := ip.planner, ip.instance.Compiled.Newest(), ip.baseline
 	if baseline == nil || !ip.instance.ByKro || rgd.Graph == nil || p.source.change == nil {
 		return
 	}
@@ -42,15 +42,16 @@ func (ip *instancePlanner) addDefaultHazard(document *unstructured.Unstructured)
 
 // addUnstoredDefaultHazard adds an entry for each child that is pruned if the instance follows an edited default.
 // The server fills a default in on every read, so an instance shows one that was never stored with it, and that the edit replaces.
-func (ip *instancePlanner) addUnstoredDefaultHazard(ctx context.Context, removal assess.Removal, why *causes) {
+func (ip *instancePlanner) addUnstoredDefaultHazard(ctx context.Context, removal assess.Removal) {
 	rgd := ip.instance.Compiled
-	if why.baseline == nil || ip.live == nil || len(rgd.CRDState.CRDChanges) == 0 || ip.isWrittenSinceCRD() {
+	if ip.baseline == nil || ip.live == nil || len(rgd.CRDState.CRDChanges) == 0 || ip.isWrittenSinceCRD() {
 		return
 	}
 	explicit := field.Keys("spec").With(ip.live.Object, gitops.OwnedSpec(ip.live))
 	following, paths := field.Draft{Object: ip.instance.Object.Object}, []string(nil)
-	for _, change := range assess.DocumentApplier(rgd).Between(nil, why.baseline.Normalize(explicit), rgd.Normalize(explicit)) {
-		if planned, _ := change.Path.Get(following.Object); change.Live != nil && object.Digest(planned) == object.Digest(change.Live) && !ip.documentSets(change.Path) {
+	for _, change := range assess.DocumentApplier(rgd).Between(nil, ip.baseline.Normalize(explicit), rgd.Normalize(explicit)) {
+		_, isGiven := change.Path.Get(object.Unwrap(ip.planner.source.documents[ip.key].Object))
+		if planned, _ := change.Path.Get(following.Object); change.Live != nil && object.Digest(planned) == object.Digest(change.Live) && !isGiven {
 			following.Set(change.Path, change.Desired)
 			paths = append(paths, change.Path.String())
 		}
@@ -79,9 +80,4 @@ func (ip *instancePlanner) isWrittenSinceCRD() bool {
 		}
 	}
 	return len(crd.ManagedFields) > 0
-}
-
-func (ip *instancePlanner) documentSets(at field.Path) bool {
-	_, found := at.Get(object.Unwrap(ip.planner.source.documents[ip.key].Object))
-	return found
 }

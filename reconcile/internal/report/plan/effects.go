@@ -41,14 +41,12 @@ func (ip *instancePlanner) recordOwnEffect() {
 // effects holds what the plans of the previous round would do to each object.
 type effects map[object.Key][]effect
 
-func effectsOf(roots []*plannedInstance) effects {
+func effectsOf(planned []*plannedInstance) effects {
 	all := effects{}
-	for _, root := range roots {
-		root.visit(func(ip *plannedInstance) {
-			for key, e := range ip.effects {
-				all[key] = append(all[key], e)
-			}
-		})
+	for _, ip := range planned {
+		for key, e := range ip.effects {
+			all[key] = append(all[key], e)
+		}
 	}
 	return all
 }
@@ -73,12 +71,8 @@ func query[T any](o *otherPlans, ask func(effects) T) T {
 	return answer
 }
 
-func (ip *plannedInstance) outdatedBy(now effects) (outdated bool) {
-	ip.visit(func(ip *plannedInstance) {
-		outdated = outdated || len(now)+len(ip.others.effects) > 0 &&
-			slices.ContainsFunc(ip.others.changed, func(changed func(effects) bool) bool { return changed(now) })
-	})
-	return outdated
+func (o *otherPlans) outdatedBy(now effects) bool {
+	return len(now)+len(o.effects) > 0 && slices.ContainsFunc(o.changed, func(changed func(effects) bool) bool { return changed(now) })
 }
 
 // firstClaimant names the instance that claims an object before the given instance does, or returns "".

@@ -51,7 +51,7 @@ func (ip *instancePlanner) hold(held assess.Hold) {
 
 // holdBehindParent holds back a nested plan, except for drift, which is repaired regardless of the parent.
 func (ip *plannedInstance) holdBehindParent(held assess.Hold) {
-	ip.visit(func(ip *plannedInstance) {
+	for _, ip := range withNested(ip) {
 		clear(ip.effects)
 		for i, entry := range ip.plan.Objects {
 			isDrift := entry.Cause == api.CauseDrift || commonCause(entry.Changes) == api.CauseDrift
@@ -60,15 +60,14 @@ func (ip *plannedInstance) holdBehindParent(held assess.Hold) {
 			}
 		}
 		holdStatus(ip.plan.Status, held)
-	})
+	}
 }
 
 func holdEntry(entry *api.ObjectPlan, held assess.Hold) {
 	entry.OnResume = held == assess.Suspension && (entry.Action != "" || entry.Kro != nil)
-	if entry.Action == "" {
-		return
+	if entry.Action != "" {
+		entry.HeldBy, entry.HeldUntil = held.By, held.Until
 	}
-	entry.HeldBy, entry.HeldUntil = held.By, held.Until
 }
 
 func holdStatus(status *api.StatusPlan, held assess.Hold) {

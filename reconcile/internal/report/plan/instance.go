@@ -39,7 +39,9 @@ type plannedInstance struct {
 type instancePlanner struct {
 	*plannedInstance
 	planner *planner
-	depth   int
+	// baseline is the cluster's RGD if it differs from the planned RGD, and otherwise nil.
+	baseline *definition.Compiled
+	depth    int
 	// descent is shared by all the planners under the same top-level instance.
 	descent *nesting.Descent
 	// crdRefused is set if kro would run the graph although its CRD is refused.
@@ -76,7 +78,8 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 			key: object.KeyOf(instance), instance: p.source.newInstance(ctx, cmp.Or(running, rgd), instance), live: live,
 			others: &otherPlans{effects: others}, effects: map[object.Key]effect{},
 		},
-		planner: p, crdRefused: running != nil, predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
+		planner: p, baseline: p.baselines[rgd.GroupKind()], crdRefused: running != nil,
+		predictions: map[*assess.Child]prediction{}, nested: map[*assess.Child]*instancePlanner{},
 	}
 	p.assumed.Add(assumption{rgd.GroupKind(), ip.instance.Compiled.KroVersion})
 	ip.instance.AssumeCRDs, ip.instance.Resumed = p.source.set.Unobtainable(ip.instance.Compiled) == "", true
@@ -92,12 +95,12 @@ func (p *planner) newInstancePlanner(ctx context.Context, rgd *definition.Compil
 	return ip
 }
 
-// visit calls do for this instance and then for those nested in it.
-func (ip *plannedInstance) visit(do func(*plannedInstance)) {
-	do(ip)
-	for _, inner := range ip.inner {
-		inner.visit(do)
+// withNested returns the given instances, each followed by those that are nested in it.
+func withNested(roots ...*plannedInstance) (all []*plannedInstance) {
+	for _, root := range roots {
+		all = append(append(all, root), withNested(root.inner...)...)
 	}
+	return all
 }
 
 // run assesses the instance with dry runs, and fills in the plan.
@@ -131,7 +134,7 @@ func (ip *instancePlanner) run(ctx context.Context) {
 		}
 		ip.addUnnamed(a)
 		ip.addUntried(a)
-		ip.addUnseenPromotion(why)
+		ip.addUnseenPromotion()
 	}
 	removal := a.Removal(ctx, assess.Cached)
 	ip.findDivergences(ctx, a, removal)
@@ -141,8 +144,8 @@ func (ip *instancePlanner) run(ctx context.Context) {
 	}
 	ip.followKro(ctx, a, why)
 	if a.Phase == assess.Converging && ip.instance.ByKro && !ip.plan.OnPromotion {
-		ip.addOrderHazards(ctx, a, removal, why)
-		ip.addUnstoredDefaultHazard(ctx, removal, why)
+		ip.addOrderHazards(ctx, a, removal)
+		ip.addUnstoredDefaultHazard(ctx, removal)
 	}
 	ip.hideEarlierSecrets(ctx, why)
 	ip.holdAll(a.Phase)

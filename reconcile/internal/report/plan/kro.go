@@ -55,7 +55,7 @@ func (ip *instancePlanner) followKro(ctx context.Context, a *assess.Assessment, 
 			entry.Cause, entry.Existing = why.ofDivergence(ctx, d.Node, key, a.Walk != nil && a.Walk.Child(key) != nil)
 		}
 		asKro(entry, d)
-		if entry.Action == "" && why.baseline != nil && !object.IsDeleting(ip.live) {
+		if entry.Action == "" && ip.baseline != nil && !object.IsDeleting(ip.live) {
 			entry.Action, entry.Risk = api.ActionUnknown, riskWithChildren(d.Live)
 			entry.Message = "it is deleted or left behind, depending on when kro sees the new definition"
 		}

@@ -52,16 +52,11 @@ func (ip *instancePlanner) innerGraph(kind schema.GroupKind, exists bool) *defin
 
 // parallel returns how many children to predict at a time. It is 1 deep in a new nesting, so that endless nesting stops early.
 func (ip *instancePlanner) parallel() int {
-	if ip.depth > 1 && ip.live == nil && ip.nests() {
+	isGraph := func(gvk schema.GroupVersionKind) bool { return ip.planner.source.graphs[gvk.GroupKind()] != nil }
+	if ip.depth > 1 && ip.live == nil && slices.ContainsFunc(ip.instance.Compiled.Definition.Header.Uses, isGraph) {
 		return 1
 	}
 	return ip.planner.source.parallel
-}
-
-func (ip *instancePlanner) nests() bool {
-	return slices.ContainsFunc(ip.instance.Compiled.Definition.Header.Uses, func(gvk schema.GroupVersionKind) bool {
-		return ip.planner.source.graphs[gvk.GroupKind()] != nil
-	})
 }
 
 func (ip *instancePlanner) nest(ctx context.Context, rgd *definition.Compiled, instance, live *unstructured.Unstructured) *instancePlanner {

@@ -33,9 +33,9 @@ type changedInput struct {
 	undo func(*interim)
 }
 
-func (ip *instancePlanner) changedInputs(why *causes) (inputs []changedInput) {
-	if why.baseline != nil {
-		inputs = append(inputs, changedInput{"definition", func(in *interim) { in.instance.Compiled = why.baseline }})
+func (ip *instancePlanner) changedInputs() (inputs []changedInput) {
+	if ip.baseline != nil {
+		inputs = append(inputs, changedInput{"definition", func(in *interim) { in.instance.Compiled = ip.baseline }})
 	}
 	if ip.live != nil && object.InstanceChange(ip.live, ip.instance.Object) != "" {
 		inputs = append(inputs, changedInput{"instance", func(in *interim) { in.instance.Object = ip.live }})
@@ -64,8 +64,8 @@ func (ip *instancePlanner) walkInterim(ctx context.Context, in interim) *assess.
 }
 
 // addOrderHazards adds an entry for each child whose fate depends on what arrives first.
-func (ip *instancePlanner) addOrderHazards(ctx context.Context, a *assess.Assessment, removal assess.Removal, why *causes) {
-	inputs, reported := ip.changedInputs(why), map[api.ObjectRef]bool{}
+func (ip *instancePlanner) addOrderHazards(ctx context.Context, a *assess.Assessment, removal assess.Removal) {
+	inputs, reported := ip.changedInputs(), map[api.ObjectRef]bool{}
 	for late := 1; late < 1<<len(inputs); late++ { // each bit stands for an input that has not arrived yet
 		in := interim{instance: ip.instance, pending: map[object.Key]bool{}}
 		var arrived, pending []string

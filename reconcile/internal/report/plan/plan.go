@@ -41,7 +41,7 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 	if err != nil {
 		return nil, err
 	}
-	server := &server{session: session, pendingCRDs: map[schema.GroupKind]bool{}}
+	server := &server{session: session}
 	if opts.Local {
 		server.skipReason = "compared locally (--local): only a server can check all of validation, defaults and admission"
 	}
@@ -61,8 +61,7 @@ func BuildOffline(ctx context.Context, opts api.DiffOptions) (*api.Plan, error) 
 	if err != nil {
 		return nil, err
 	}
-	server := &server{pendingCRDs: map[schema.GroupKind]bool{}}
-	server.skipReason = "no cluster was asked: only a server can check all of validation, admission, readiness, drift and the live instances"
+	server := &server{skipReason: "no cluster was asked: only a server can check all of validation, admission, readiness, drift and the live instances"}
 	for _, gap := range append(prior.Gaps, server.skipReason) {
 		server.noteUnchecked("%s", gap)
 	}
@@ -91,6 +90,9 @@ type planner struct {
 	// usedKinds holds the kinds that kro has worked with for each graph.
 	usedKinds once.Memo[schema.GroupKind, []schema.GroupKind]
 	unasked   once.Set[unaskedRight]
+	// progress guards done, which counts the instances that have been planned.
+	progress sync.Mutex
+	done     int
 }
 
 type assumption struct {
@@ -122,17 +124,14 @@ func (p *planner) build(ctx context.Context) (*api.Plan, error) {
 		return nil, err
 	}
 	covered := map[object.Key]bool{}
-	roots := p.planAll(ctx)
-	for _, root := range roots {
-		root.visit(func(ip *plannedInstance) {
-			covered[ip.key] = true
-			plan.Instances = append(plan.Instances, ip.plan)
-			if _, inScope := slices.BinarySearchFunc(s.keys, ip.key, object.Key.Compare); inScope {
-				plan.Instances[len(plan.Instances)-1].Parent = ""
-			}
-		})
+	planned := withNested(p.planAll(ctx)...)
+	for _, ip := range planned {
+		if _, inScope := slices.BinarySearchFunc(s.keys, ip.key, object.Key.Compare); inScope {
+			ip.plan.Parent = ""
+		}
+		covered[ip.key], plan.Instances = true, append(plan.Instances, ip.plan)
 	}
-	plan.Instances = append(plan.Instances, p.planPromotions(ctx, roots)...)
+	plan.Instances = append(plan.Instances, p.planPromotions(ctx, planned)...)
 	plan.Definitions, plan.Others = slices.Concat(p.planRemovedDefinitions(), p.planDefinitions(ctx)), slices.Concat(p.planRemovedContainers(), p.planRevokedRights())
 	p.countLeftOut(ctx, &plan.Scope, covered)
 	p.noteUnseen()
@@ -164,11 +163,11 @@ func (p *planner) kroVersionsOf(among func(schema.GroupKind) bool) []*dialect.Di
 // because both want the same object or one reads what the other writes.
 func (p *planner) planAll(ctx context.Context) (roots []*plannedInstance) {
 	planned := map[object.Key]*plannedInstance{}
-	due, others, progress := p.source.keys, effects{}, p.countProgress()
+	due, others := p.source.keys, effects{}
 	for round := 0; len(due) > 0 && round < maxRounds; round++ {
 		for _, ip := range pace.Map(p.opts.Concurrency, due, func(key object.Key) *plannedInstance {
-			if round == 0 {
-				defer progress()
+			if round == 0 && p.opts.Progress != nil {
+				defer p.countProgress()
 			}
 			return p.planSelected(ctx, key, others)
 		}) {
@@ -176,9 +175,9 @@ func (p *planner) planAll(ctx context.Context) (roots []*plannedInstance) {
 		}
 
 		roots = topLevel(planned)
-		due, others = nil, effectsOf(roots)
+		due, others = nil, effectsOf(withNested(roots...))
 		for _, root := range roots {
-			if root.outdatedBy(others) {
+			if slices.ContainsFunc(withNested(root), func(ip *plannedInstance) bool { return ip.others.outdatedBy(others) }) {
 				due = append(due, root.key)
 			}
 		}
@@ -189,34 +188,25 @@ func (p *planner) planAll(ctx context.Context) (roots []*plannedInstance) {
 	return roots
 }
 
-// countProgress returns a function to call after each planned instance. It is safe for concurrent use.
-func (p *planner) countProgress() func() {
-	count := make(chan int, 1)
-	count <- 0
-	return func() {
-		done := <-count + 1
-		if p.opts.Progress != nil {
-			p.opts.Progress(done, len(p.source.keys))
-		}
-		count <- done
-	}
+// countProgress counts one more planned instance. It is safe for concurrent use.
+func (p *planner) countProgress() {
+	p.progress.Lock()
+	defer p.progress.Unlock()
+	p.done++
+	p.opts.Progress(p.done, len(p.source.keys))
 }
 
 // topLevel drops the instances that were also planned as another's child. The nested plan includes the parent's changes.
 func topLevel(planned map[object.Key]*plannedInstance) []*plannedInstance {
 	roots := maps.Clone(planned)
 	for _, outer := range planned {
-		outer.visit(func(inner *plannedInstance) {
+		for _, inner := range withNested(outer.inner...) {
 			if inner.key != outer.key {
 				delete(roots, inner.key)
 			}
-		})
+		}
 	}
-	var ordered []*plannedInstance
-	for _, key := range object.SortedKeys(roots) {
-		ordered = append(ordered, roots[key])
-	}
-	return ordered
+	return inOrder(roots)
 }
 
 func (p *planner) planSelected(ctx context.Context, key object.Key, others effects) *plannedInstance {

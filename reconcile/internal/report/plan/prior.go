@@ -22,7 +22,7 @@ func (ip *instancePlanner) earlierDefinition() *definition.Definition {
 	if ip.planner.source.prior == nil || ip.live == nil {
 		return nil
 	}
-	return cmp.Or(ip.planner.baselines[ip.key.Kind], ip.instance.Compiled).Definition
+	return cmp.Or(ip.baseline, ip.instance.Compiled).Definition
 }
 
 // sameInPriorState reports whether a part of a node is unchanged from the earlier RGD.
@@ -131,9 +131,8 @@ func (ip *instancePlanner) addUntried(a *assess.Assessment) {
 	if prior == nil || !prior.Generated[ip.key] {
 		return
 	}
-	baseline := ip.planner.baselines[ip.key.Kind]
 	isFirst := !slices.ContainsFunc(ip.planner.source.keys, func(key object.Key) bool { return key.Kind == ip.key.Kind && key.Compare(ip.key) < 0 })
-	for _, earlier := range baseline.Graph.Nodes() {
+	for _, earlier := range ip.baseline.Graph.Nodes() {
 		if earlier.External || !isFirst || prior.WasTried(ip.key.Kind, earlier.ID) {
 			continue
 		}

@@ -18,23 +18,22 @@ import (
 // Where kro pins revisions, an edited RGD reaches some instances only once they are promoted. This file plans that too.
 
 // planPromotions returns what promoting each instance that stays behind an edited RGD would add to its plan.
-func (p *planner) planPromotions(ctx context.Context, roots []*plannedInstance) (plans []api.InstancePlan) {
+func (p *planner) planPromotions(ctx context.Context, planned []*plannedInstance) (plans []api.InstancePlan) {
 	var behind []*plannedInstance
 	atMerge := map[object.Key]*api.InstancePlan{}
-	for _, root := range roots {
-		root.visit(func(ip *plannedInstance) {
-			atMerge[ip.key] = &ip.plan
-			if rgd := ip.instance.Compiled; rgd.IsBehind() && rgd.IssuesRevision() && ip.live != nil && !object.IsDeleting(ip.instance.Object) {
-				behind = append(behind, ip)
-			}
-		})
+	for _, ip := range planned {
+		atMerge[ip.key] = &ip.plan
+		if rgd := ip.instance.Compiled; rgd.IsBehind() && rgd.IssuesRevision() && ip.live != nil && !object.IsDeleting(ip.instance.Object) {
+			behind = append(behind, ip)
+		}
 	}
 	if len(behind) == 0 {
 		return nil
 	}
-	others := effectsOf(roots)
-	for _, promoted := range pace.Map(p.opts.Concurrency, behind, func(ip *plannedInstance) *plannedInstance { return p.planPromoted(ctx, ip, others) }) {
-		promoted.visit(func(ip *plannedInstance) { plans = append(plans, beyond(ip.plan, atMerge[ip.key])) })
+	others := effectsOf(planned)
+	promoted := pace.Map(p.opts.Concurrency, behind, func(ip *plannedInstance) *plannedInstance { return p.planPromoted(ctx, ip, others) })
+	for _, ip := range withNested(promoted...) {
+		plans = append(plans, beyond(ip.plan, atMerge[ip.key]))
 	}
 	return plans
 }
@@ -91,7 +90,7 @@ func changesBeyond(changes, earlier []api.Change) []api.Change {
 // running returns the graph that the live instance runs now.
 func (ip *instancePlanner) running() *definition.Compiled {
 	planned := ip.instance.Compiled
-	return cmp.Or(ip.planner.baselines[ip.key.Kind], planned).InsteadOf(planned, cmp.Or(ip.live, ip.instance.Object))
+	return cmp.Or(ip.baseline, planned).InsteadOf(planned, cmp.Or(ip.live, ip.instance.Object))
 }
 
 // addRevisionFailure adds the failure of an instance that is pinned to a revision that kro cannot run.
@@ -114,14 +113,14 @@ func (ip *instancePlanner) addRevisionFailure(why *causes) {
 }
 
 // addUnseenPromotion says what an offline plan misses, as it has no revisions and takes every instance to run the given definition.
-func (ip *instancePlanner) addUnseenPromotion(why *causes) {
+func (ip *instancePlanner) addUnseenPromotion() {
 	if ip.planner.source.prior == nil {
 		return
 	}
-	wasManual, isManual := why.baseline != nil && why.baseline.Definition.Header.Manual, ip.instance.Compiled.Definition.Header.Manual
+	wasManual, isManual := ip.baseline != nil && ip.baseline.Definition.Header.Manual, ip.instance.Compiled.Definition.Header.Manual
 	before, _ := object.PinOf(ip.live)
 	after, _ := object.PinOf(ip.instance.Object)
-	wasPinned := before.Number > 0 || !before.Latest && (wasManual || why.baseline == nil && isManual)
+	wasPinned := before.Number > 0 || !before.Latest && (wasManual || ip.baseline == nil && isManual)
 	entry := api.ObjectPlan{Action: api.ActionUnknown, Object: object.Ref(ip.instance.Object)}
 	switch {
 	case after.Number > 0 && after != before:

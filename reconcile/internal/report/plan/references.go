@@ -102,8 +102,8 @@ func byKey(objects []map[string]any) map[object.Key]map[string]any {
 	return keyed
 }
 
-func inOrder(objects map[object.Key]map[string]any) []map[string]any {
-	ordered := make([]map[string]any, 0, len(objects))
+func inOrder[V any](objects map[object.Key]V) []V {
+	ordered := make([]V, 0, len(objects))
 	for _, key := range object.SortedKeys(objects) {
 		ordered = append(ordered, objects[key])
 	}

@@ -37,7 +37,7 @@ func (s *source) whyPruned(key object.Key) string {
 
 // planPruned returns an instance as it will be once it is deleted, and the entry for that. If the server refuses, the instance stays as it is.
 func (p *planner) planPruned(ctx context.Context, rgd *definition.Compiled, live *unstructured.Unstructured, why string) (*unstructured.Unstructured, *api.ObjectPlan) {
-	entry := &api.ObjectPlan{Action: api.ActionDelete, Object: object.Ref(live), Message: why, Cause: api.CauseInstance, Risk: riskOfDeleting(live), Before: object.Identity(live).Object}
+	entry := new(deleteEntry(live, api.CauseInstance, why))
 	m := p.instanceMask(ctx, rgd, live)
 	if err := p.server.refusesDelete(ctx, assess.Member{Live: live, Kind: rgd.Definition.InstanceKind()}, m); err != nil {
 		entry.Action, entry.Risk, entry.Message = api.ActionFail, "", "cannot be deleted: "+m.Error(err)
@@ -97,10 +97,7 @@ func (p *planner) planRemovedContainers() (entries []api.ObjectPlan) {
 			}
 		}
 		if affected > 0 {
-			entries = append(entries, api.ObjectPlan{
-				Action: api.ActionDelete, Object: object.Ref(container), Risk: riskOfDeleting(container), Before: object.Identity(container).Object,
-				Message: "its file is removed, and it holds objects of " + phrase.Count(affected, "instance"),
-			})
+			entries = append(entries, deleteEntry(container, "", "its file is removed, and it holds objects of "+phrase.Count(affected, "instance")))
 		}
 	}
 	for _, namespace := range s.change.Removed(input.NamespaceKind) {
@@ -151,4 +148,9 @@ func (p *planner) planRevokedRights() (entries []api.ObjectPlan) {
 func (p *planner) kroVersionFor(rgd *definition.Compiled) *dialect.Dialect {
 	versions := append([]*dialect.Dialect{rgd.KroVersion}, p.kroVersionsOf(func(kind schema.GroupKind) bool { return kind == rgd.GroupKind() })...)
 	return versions[len(versions)-1]
+}
+
+// deleteEntry returns the entry for the delete of an object. It shows only the object's identity.
+func deleteEntry(live *unstructured.Unstructured, cause api.Cause, message string) api.ObjectPlan {
+	return api.ObjectPlan{Action: api.ActionDelete, Object: object.Ref(live), Message: message, Cause: cause, Risk: riskOfDeleting(live), Before: object.Identity(live).Object}
 }

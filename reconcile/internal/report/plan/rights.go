@@ -86,10 +86,7 @@ func (p *planner) kroHasUsed(ctx context.Context, rgd *definition.Compiled, kind
 		if !rgd.CRDState.Served {
 			return nil, nil
 		}
-		instances, err := p.source.allInstances(ctx, rgd.Definition)
-		if err != nil {
-			instances = p.source.selected(rgd.Definition)
-		}
+		instances, _ := p.source.allInstances(ctx, rgd.Definition)
 		var all applyset.Inventory
 		for _, instance := range instances {
 			if inventory, found := applyset.ReadInventory(instance); found && assess.StoredVerdict(instance) != api.StateFailed {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,7 +33,7 @@ type server struct {
 	// pendingCRDs holds the kinds whose planned CRD the server does not have yet. It is filled before the first dry run.
 	pendingCRDs map[schema.GroupKind]bool
 
-	results once.Memo[dryRunKey, dryRunResult]
+	replies answers[dryRunKey, *unstructured.Unstructured]
 	// unchecked holds all that was not checked, and checkable the part of it that the user can do something about.
 	unchecked, checkable once.Set[string]
 	// denied holds the kinds and namespaces in which the user lacks the permission for a dry run.
@@ -46,9 +47,14 @@ type dryRunKey struct {
 	options kube.WriteOptions
 }
 
-type dryRunResult struct {
-	object *unstructured.Unstructured
-	err    error
+// answers sends the request for each key once. Unlike a [once.Memo], it keeps an error too.
+type answers[K comparable, V any] struct {
+	memo once.Memo[K, func() (V, error)]
+}
+
+func (a *answers[K, V]) get(key K, send func() (V, error)) (V, error) {
+	answer, _ := a.memo.Get(key, func() (func() (V, error), error) { return sync.OnceValues(send), nil })
+	return answer()
 }
 
 // noteUnchecked records what only an apply can show, or what the user has asked to leave out.
@@ -60,14 +66,6 @@ func (s *server) noteUnchecked(format string, args ...any) {
 func (s *server) noteCheckable(format string, args ...any) {
 	s.noteUnchecked(format, args...)
 	s.checkable.Add(fmt.Sprintf(format, args...))
-}
-
-func (s *server) sendOnce(q dryRunKey, send func() (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
-	r, _ := s.results.Get(q, func() (r dryRunResult, _ error) {
-		r.object, r.err = send() // a rejection is cached too
-		return r, nil
-	})
-	return r.object, r.err
 }
 
 // A dryRun is a server-side apply of object or, if patch is set, that merge patch to it.
@@ -99,7 +97,7 @@ func (s *server) write(ctx context.Context, request dryRun) (*unstructured.Unstr
 	if request.patch != nil {
 		send, body, options.Force = s.session.Client.Merge, request.patch, false
 	}
-	applied, err := s.sendOnce(dryRunKey{key, object.Digest(body), options}, func() (*unstructured.Unstructured, error) {
+	applied, err := s.replies.get(dryRunKey{key, object.Digest(body), options}, func() (*unstructured.Unstructured, error) {
 		reply, err := send(ctx, cluster.At(request.by.Kind, key), body, options)
 		if err != nil {
 			return nil, err
@@ -138,7 +136,7 @@ func (s *server) refusesDelete(ctx context.Context, m assess.Member, secrets mas
 		return nil
 	}
 	key := object.KeyOf(m.Live)
-	_, err := s.sendOnce(dryRunKey{key: key}, func() (*unstructured.Unstructured, error) {
+	_, err := s.replies.get(dryRunKey{key: key}, func() (*unstructured.Unstructured, error) {
 		return s.session.Client.Delete(ctx, cluster.At(m.Kind, key), m.Live, true)
 	})
 	if isAdmissionRefusal(err) && !fault.IsDryRunUnsupported(err) {

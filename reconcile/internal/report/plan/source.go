@@ -12,7 +12,6 @@ import (
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/fault"
-	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/gitops"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/mask"
@@ -47,12 +46,7 @@ type source struct {
 	// usesFlux reports whether Flux applies any of the chosen RGDs or their instances.
 	usesFlux func() bool
 
-	lists once.Memo[schema.GroupKind, listing]
-}
-
-type listing struct {
-	instances []*unstructured.Unstructured
-	err       error
+	lists answers[schema.GroupKind, []*unstructured.Unstructured]
 }
 
 func clusterSource(ctx context.Context, session *cluster.Session, opts api.DiffOptions) (*source, error) {
@@ -135,15 +129,16 @@ func (s *source) partlySelected() []*definition.Definition {
 }
 
 // allInstances returns a graph's live instances, in scope or not. It asks the server at most once.
+// With an error, it returns the instances in scope.
 func (s *source) allInstances(ctx context.Context, d *definition.Definition) ([]*unstructured.Unstructured, error) {
 	if rgd := s.graphs[d.GroupKind()]; s.prior != nil || s.set.Selection.CoversAll(d) && rgd.CRDState.Served {
 		return s.selected(d), nil
 	}
-	l, _ := s.lists.Get(d.GroupKind(), func() (l listing, _ error) {
-		l.instances, l.err = s.list(ctx, d, "")
-		return l, nil
-	})
-	return l.instances, l.err
+	instances, err := s.lists.get(d.GroupKind(), func() ([]*unstructured.Unstructured, error) { return s.list(ctx, d, "") })
+	if err != nil {
+		return s.selected(d), err
+	}
+	return instances, nil
 }
 
 func (s *source) list(ctx context.Context, d *definition.Definition, namespace string) ([]*unstructured.Unstructured, error) {
