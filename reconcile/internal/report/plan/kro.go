@@ -5,13 +5,16 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/divergence"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rgd/definition"
 )
 
-// An assessment has our safeguards. This file rewrites an instance's entries where kro, which lacks them, is the one who acts.
+// An assessment has our safeguards. This file decides whether kro, which lacks them, is the one who acts, and then rewrites the entries.
 
 // findDivergences records where kro will not do what the assessment says.
 func (ip *instancePlanner) findDivergences(ctx context.Context, a *assess.Assessment, removal assess.Removal) {
@@ -121,4 +124,17 @@ func (ip *instancePlanner) addKrosRewrites(ctx context.Context, c *assess.Child,
 		return earlier == nil || earlier.WhyKroRewrites(ctx) == ""
 	}), "")
 	ip.add(entry, held)
+}
+
+// actsByKro reports whether kro is the one who will reconcile a graph's instances.
+func (p *planner) actsByKro(rgd *definition.Compiled) bool {
+	byKro, _ := p.actors.Get(rgd.GroupKind(), func() (bool, error) {
+		if p.opts.By != "" {
+			return p.opts.By == api.ActorKro, nil
+		}
+		d := rgd.Definition
+		return p.opts.IsMerge() || d.MayBeKros(rgd.CRDState.CRDLabels()) ||
+			slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.MayBeKros(live.GetLabels()) }), nil
+	})
+	return byKro
 }

@@ -157,3 +157,11 @@ func (s *source) list(ctx context.Context, d *definition.Definition, namespace s
 	}
 	return instances, err
 }
+
+// changeOf returns what a GitOps tool will apply, or nil if the user asks what reconcile -f would do with the documents.
+func changeOf(opts api.DiffOptions) *input.Change {
+	if opts.By == api.ActorReconcile && !opts.IsMerge() {
+		return nil
+	}
+	return input.NewChange(opts)
+}
