@@ -169,7 +169,7 @@ plugin never creates or changes an RGD in the cluster.`,
 	a.timeoutFlag.DefValue = ""
 	flags.IntVarP(&a.verbosity, "v", "v", 0, "Log level of the Kubernetes client, on stderr; 6 shows every request")
 	a.console.color.addTo(root, flags, "color", "", "When to use color; auto uses it in a terminal, unless NO_COLOR is set")
-	a.kroVersion.addTo(root, flags, "kro-version", "", "Version of kro whose behavior to follow; auto detects it for each instance. A full version such as v0.9.3 is also accepted")
+	a.kroVersion.addTo(root, flags, "kro-version", "", "Version of kro whose behavior to follow; auto detects it for each instance. A full version, with its patch number, is also accepted")
 	listUnder(globalHeading, flags, "color", "kro-version", "request-timeout", "v")
 	a.completeConnectionFlags(root)
 

@@ -28,7 +28,7 @@ func Diff(ctx context.Context, config *rest.Config, opts api.DiffOptions) (*api.
 	if opts.Local {
 		access = kube.ReadOnly
 	}
-	return cluster.WithSession(ctx, config, opts.Options, access, func(ctx context.Context, session *cluster.Session) (*api.Plan, error) {
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts.Options, access, func(ctx context.Context, session *cluster.Session) (*api.Plan, error) {
 		return plan.Build(ctx, session, opts)
 	})
 }
@@ -41,26 +41,26 @@ func DiffOffline(ctx context.Context, opts api.DiffOptions) (*api.Plan, error) {
 
 // History returns the revisions that the cluster keeps of a graph. The options must select exactly one graph.
 func History(ctx context.Context, config *rest.Config, opts api.Options) (*api.RevisionList, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, cluster.History)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, cluster.History)
 }
 
 // DefinitionAt returns a revision of the selected graph, as an RGD that can be applied. It masks nothing,
 // so it returns an error for an RGD that may contain a secret unless [api.Options.ShowSecrets] is set.
 func DefinitionAt(ctx context.Context, config *rest.Config, opts api.Options, revision int64) (*unstructured.Unstructured, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*unstructured.Unstructured, error) {
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*unstructured.Unstructured, error) {
 		return cluster.Restored(ctx, session, revision)
 	})
 }
 
 // Tree returns the state of each selected instance and its nodes, with the reasons why they are not ready. It only reads.
 func Tree(ctx context.Context, config *rest.Config, opts api.Options) (*api.Forest, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, tree.Build)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, tree.Build)
 }
 
 // Explain is [Tree] plus the declared fields of each child. With [api.Options.For], only the child
 // that leads to that object has them.
 func Explain(ctx context.Context, config *rest.Config, opts api.Options) (*api.Forest, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, tree.Explain)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, tree.Explain)
 }
 
 // Shapes returns the nodes and dependencies of the graphs in the documents, as a forest without instances. It makes no request.
@@ -71,12 +71,12 @@ func Shapes(ctx context.Context, opts api.Options) (*api.Forest, error) {
 // Status summarizes [Tree] and reports whether kro is running. With no targets and no documents, it covers every graph.
 func Status(ctx context.Context, config *rest.Config, opts api.Options) (*api.Overview, error) {
 	opts.AllGraphs = opts.AllGraphs || len(opts.Targets)+len(opts.Documents) == 0 && opts.For == ""
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, tree.Overview)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, tree.Overview)
 }
 
 // Inspect returns a CEL evaluator for the single selected instance and its live objects. The evaluator makes no further request.
 func Inspect(ctx context.Context, config *rest.Config, opts api.Options) (api.Evaluator, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, cluster.Inspect)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, cluster.Inspect)
 }
 
 // InspectFiles is [Inspect] for the objects that [Render] produces from the documents. It makes no request.
@@ -87,19 +87,19 @@ func InspectFiles(ctx context.Context, opts api.Options) (api.Evaluator, error) 
 // Objects returns shell completions for [api.Options.For]: every KIND/ if word has no slash yet, and otherwise every KIND/NAME.
 func Objects(ctx context.Context, config *rest.Config, opts api.Options, word string) ([]string, error) {
 	opts.For = ""
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) ([]string, error) {
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) ([]string, error) {
 		return cluster.ObjectNames(ctx, session, word)
 	})
 }
 
 // Graphs returns the names of the RGDs in the cluster.
 func Graphs(ctx context.Context, config *rest.Config) ([]api.GraphName, error) {
-	return cluster.WithSession(ctx, config, api.Options{}, kube.ReadOnly, cluster.GraphNames)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, api.Options{}, kube.ReadOnly, cluster.GraphNames)
 }
 
 // Instances returns the names of the selected live instances, sorted. It compiles nothing.
 func Instances(ctx context.Context, config *rest.Config, opts api.Options) ([]string, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, cluster.InstanceNames)
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, cluster.InstanceNames)
 }
 
 // Render returns the children of the instances in the documents, as their templates declare them, without
@@ -130,7 +130,7 @@ func TestFormat() *spec.Schema { return crd.JSONSchema(graphtest.Format()) }
 
 // Describe returns the instance API of the single selected graph, as the cluster serves it.
 func Describe(ctx context.Context, config *rest.Config, opts api.Options) (*api.InstanceAPI, error) {
-	return cluster.WithSession(ctx, config, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*api.InstanceAPI, error) {
+	return cluster.WithSession(ctx, cluster.Server{Config: config}, opts, kube.ReadOnly, func(ctx context.Context, session *cluster.Session) (*api.InstanceAPI, error) {
 		served, err := session.Served(ctx)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/rollout"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/schedule"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/stream"
@@ -18,7 +19,7 @@ func Rollout(ctx context.Context, config *rest.Config, opts api.RolloutOptions) 
 	began, events := time.Now(), stream.New()
 	env := rollout.Env{
 		Stream: events,
-		Config: config,
+		Server: cluster.Server{Config: config},
 		Run: func(ctx context.Context, opts api.RunOptions, steering *schedule.Steering) (api.Summary, error) {
 			return (&run{opts: opts, stream: events, steering: steering}).execute(ctx, config)
 		},

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/api"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/once"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
@@ -26,7 +24,7 @@ import (
 // An Env is a rollout's way to the cluster.
 type Env struct {
 	Stream *stream.Stream
-	Config *rest.Config
+	Server cluster.Server
 	// Run runs the reconciler, with its events on Stream. If it is steered, it leaves its loans in place when it ends.
 	Run func(context.Context, api.RunOptions, *schedule.Steering) (api.Summary, error)
 }
@@ -230,7 +228,7 @@ func (r *rollout) moved() []*member {
 
 // inSession runs one step in a session of its own, so that it reads the cluster as it is now. Its errors are formatted for the user.
 func inSession[T any](ctx context.Context, r *rollout, opts api.Options, access kube.Access, step func(context.Context, *cluster.Session) (T, error)) (T, error) {
-	return cluster.WithSession(ctx, r.env.Config, opts, access, func(ctx context.Context, s *cluster.Session) (T, error) {
+	return cluster.WithSession(ctx, r.env.Server, opts, access, func(ctx context.Context, s *cluster.Session) (T, error) {
 		result, err := step(ctx, s)
 		return result, s.Explain(err)
 	})

@@ -195,13 +195,13 @@ func (c healthCheck) ofNested(ctx context.Context, nested *unstructured.Unstruct
 		findings = Findings{{Obstacle: degraded(reasonChildFailing, reported.Message, problem), Problem: problem, Started: true}}
 	case isReported:
 		findings = Findings{{Obstacle: rollingOut(reported.Message), Started: true}}
-	case nested.Object["status"] == nil || isForEarlierSpec(nested):
+	case nested.Object["status"] == nil || object.IsForEarlierSpec(nested):
 		findings = Findings{{Obstacle: rollingOut("no reconciler has acted on its spec yet")}}
 	}
 	if inventory, _ := applyset.ReadInventory(nested); c.scope.Descends && new(nesting.Descent).Enters(depth, true) {
 		for _, f := range c.ofMembers(ctx, c.below.NestedMembers(ctx, object.KeyOf(nested).ApplySet(), mayReportHealth(inventory)), depth+1) {
 			// A nested instance that has yet to be reconciled may replace what has failed.
-			f.Message, f.Final = f.Object.String()+": "+f.Message, f.Final && !isForEarlierSpec(nested)
+			f.Message, f.Final = f.Object.String()+": "+f.Message, f.Final && !object.IsForEarlierSpec(nested)
 			findings = append(findings, f)
 		}
 		if f, isBehind := c.behindItsGraph(ctx, nested); isBehind {

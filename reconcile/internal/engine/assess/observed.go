@@ -56,7 +56,7 @@ func (a *Assessment) ObservedVerdict(members Removal) Verdict {
 	switch reported, isReported := a.reportOf(in.Object, "kro"); {
 	case isReported:
 		return VerdictOf(Converging, Obstacles{reported})
-	case object.State(in.Object) == "" || isForEarlierSpec(in.Object):
+	case object.State(in.Object) == "" || object.IsForEarlierSpec(in.Object):
 		return waits("kro has not acted on its spec yet")
 	case !hasInventory:
 		return VerdictOf(Converging, Obstacles{{Type: api.EventWait, State: api.StateNotVisible, Message: "it has no inventory, so its children cannot be found"}})

@@ -27,7 +27,7 @@ func (a *Assessment) Reported() (o Obstacle, found bool) {
 
 func (a *Assessment) reportOf(instance *unstructured.Unstructured, reporter string) (o Obstacle, found bool) {
 	state := StoredVerdict(instance)
-	if state == api.StateReady || object.State(instance) == "" || isForEarlierSpec(instance) {
+	if state == api.StateReady || object.State(instance) == "" || object.IsForEarlierSpec(instance) {
 		return o, false
 	}
 	o = Obstacle{Type: api.EventWait, Reason: reasonReported}
@@ -43,11 +43,6 @@ func (a *Assessment) reportOf(instance *unstructured.Unstructured, reporter stri
 func ReportsDiffer(a, b *unstructured.Unstructured) bool {
 	isReady := StoredVerdict(a) == api.StateReady && StoredVerdict(b) == api.StateReady
 	return !isReady && (DescribeStored(a) != DescribeStored(b) || StoredMessage(a) != StoredMessage(b) || object.IsReconciled(a) != object.IsReconciled(b))
-}
-
-// isForEarlierSpec reports whether an instance's stored conditions all observed an earlier generation.
-func isForEarlierSpec(instance *unstructured.Unstructured) bool {
-	return len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance)
 }
 
 // DescribeStored summarizes the stored status, for example as "IN_PROGRESS, Ready=False".

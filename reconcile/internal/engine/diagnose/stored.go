@@ -38,7 +38,7 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 	stale := func(why string) string {
 		return "its stored status (" + a.Mask.Text(assess.DescribeStored(instance)) + ") is out of date: " + why
 	}
-	if len(object.ConditionEntries(instance.Object)) > 0 && !object.IsReconciled(instance) {
+	if object.IsForEarlierSpec(instance) {
 		return stale("it is for an earlier spec")
 	}
 	if rgd := a.Instance.Compiled; rgd.IsMoving(instance) {

@@ -104,8 +104,7 @@ func Without(instance *unstructured.Unstructured) map[string]any {
 
 // ShowsSuspension reports whether the status is what some version of kro writes for a suspended instance.
 func ShowsSuspension(instance *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(object.ConditionEntries(instance.Object), func(entry map[string]any) bool {
-		c := object.ReadCondition(entry)
+	return object.HasCondition(instance, func(c object.Condition) bool {
 		return c.Type == "ResourcesReady" && (c.Reason == "ReconciliationSuspended" || strings.HasSuffix(c.Message, "awaiting resource readiness: <nil>"))
 	})
 }

@@ -46,7 +46,7 @@ func (v Inventory) With(kind schema.GroupKind, namespace string) Inventory {
 
 // withNamespace ignores an invalid namespace name, because no list request could use it.
 func (v Inventory) withNamespace(namespace string) Inventory {
-	if namespace != v.home && !slices.Contains(v.namespaces, namespace) && len(validation.IsDNS1123Label(namespace)) == 0 {
+	if namespace != "" && namespace != v.home && !slices.Contains(v.namespaces, namespace) && len(validation.IsDNS1123Label(namespace)) == 0 {
 		v.namespaces = insert(v.namespaces, namespace)
 	}
 	return v

@@ -154,8 +154,7 @@ func hasLostAvailability(live *unstructured.Unstructured) bool {
 
 // hasCondition compares the type, the status and, if want has one, the reason.
 func hasCondition(live *unstructured.Unstructured, want object.Condition) bool {
-	return slices.ContainsFunc(object.ConditionEntries(live.Object), func(entry map[string]any) bool {
-		c := object.ReadCondition(entry)
+	return object.HasCondition(live, func(c object.Condition) bool {
 		return c.Type == want.Type && c.Status == want.Status && c.Reason == cmp.Or(want.Reason, c.Reason)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/field"
 )
 
@@ -30,6 +32,11 @@ func (c Condition) String() string {
 // ConditionEntries returns the entries of status.conditions as they are stored.
 func ConditionEntries(content map[string]any) []map[string]any {
 	return MapsAt(content, "status", "conditions")
+}
+
+// HasCondition reports whether one of an object's conditions matches.
+func HasCondition(obj *unstructured.Unstructured, matches func(Condition) bool) bool {
+	return slices.ContainsFunc(ConditionEntries(obj.Object), func(entry map[string]any) bool { return matches(ReadCondition(entry)) })
 }
 
 // ReadCondition parses an entry returned by [ConditionEntries].

@@ -71,3 +71,8 @@ func Authored(instance *unstructured.Unstructured) map[string]any {
 	authored.SetFinalizers(OtherFinalizers(authored))
 	return delta.Clean(authored.Object)
 }
+
+// IsForEarlierSpec reports whether an object has conditions, and they all observed an earlier generation.
+func IsForEarlierSpec(obj *unstructured.Unstructured) bool {
+	return len(ConditionEntries(obj.Object)) > 0 && !IsReconciled(obj)
+}

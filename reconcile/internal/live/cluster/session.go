@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
@@ -76,9 +77,12 @@ func Connect(config *rest.Config, opts api.Options, access kube.Access, notify f
 	return s, nil
 }
 
-// WithSession connects to the cluster, runs a command that ends by itself, and closes the session.
-func WithSession[T any](ctx context.Context, config *rest.Config, opts api.Options, access kube.Access, command func(context.Context, *Session) (T, error)) (result T, err error) {
-	session, err := Connect(config, opts, access, nil)
+// A Server is a cluster's address and credentials, for a package that opens sessions but sends no request of its own.
+type Server struct{ Config *rest.Config }
+
+// WithSession connects to a server, runs a command that ends by itself, and closes the session.
+func WithSession[T any](ctx context.Context, server Server, opts api.Options, access kube.Access, command func(context.Context, *Session) (T, error)) (result T, err error) {
+	session, err := Connect(server.Config, opts, access, nil)
 	if err != nil {
 		return result, err
 	}
@@ -97,6 +101,16 @@ func (s *Session) newCatalog() *Catalog {
 func (s *Session) listCRDNames(ctx context.Context) ([]string, error) {
 	source := &watch.Source{MetadataOnly: true, ListOnly: true}
 	return NamesIn(ctx, s.Hub.Subscribe(watch.Query{Resource: definition.CRDResource, Source: source}, nil))
+}
+
+// ListCached lists a collection that is known to be served, at most once. The objects are compact, and must not be modified.
+func (s *Session) ListCached(ctx context.Context, collection kube.Ref) ([]*unstructured.Unstructured, error) {
+	source := &watch.Source{Namespace: collection.Namespace, ListOnly: true}
+	list := s.Hub.Subscribe(watch.Query{Resource: collection.Resource, Source: source}, nil)
+	if err := list.Wait(ctx); err != nil {
+		return nil, err
+	}
+	return list.List(), nil
 }
 
 // Close stops all informers.

@@ -97,9 +97,7 @@ func (c *Catalog) listRevisions(ctx context.Context, rgds []string) (map[string]
 		snapshot, _ := field.Keys("spec", "snapshot", "spec").Get(revision.Object)
 		if spec, found := snapshot.(map[string]any); found && number > 0 && !object.IsDeleting(revision) {
 			rgd := applyset.Label(revision, applyset.LabelGraphName)
-			failed := slices.ContainsFunc(object.ConditionEntries(revision.Object), func(entry map[string]any) bool {
-				return entry["type"] == "GraphVerified" && entry["status"] == "False"
-			})
+			failed := object.HasCondition(revision, func(c object.Condition) bool { return c.Type == "GraphVerified" && c.Status == "False" })
 			byRGD[rgd] = append(byRGD[rgd], definition.Revision{Number: number, Created: revision.GetCreationTimestamp().Time, Spec: spec, Failed: failed})
 		}
 	}

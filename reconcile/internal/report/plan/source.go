@@ -142,18 +142,17 @@ func (s *source) allInstances(ctx context.Context, d *definition.Definition) ([]
 }
 
 func (s *source) list(ctx context.Context, d *definition.Definition, namespace string) ([]*unstructured.Unstructured, error) {
-	kind := d.InstanceKind()
-	if rgd := s.graphs[d.GroupKind()]; rgd != nil && rgd.CRDState.OtherPlural != "" {
+	kind, rgd := d.InstanceKind(), s.graphs[d.GroupKind()]
+	if rgd != nil && rgd.CRDState.OtherPlural != "" {
 		kind.Plural = rgd.CRDState.OtherPlural
 	}
-	instances, err := s.session.Client.List(ctx, cluster.At(kind, object.Key{Namespace: namespace}), "")
+	collection := cluster.At(kind, object.Key{Namespace: namespace})
+	if rgd != nil && rgd.CRDState.Served {
+		return s.session.ListCached(ctx, collection)
+	}
+	instances, err := s.session.Client.List(ctx, collection, "")
 	if errors.Is(err, fault.ErrUnserved) {
 		return nil, nil
-	}
-	for i, instance := range instances { // most are in memory already
-		if live := s.live[object.KeyOf(instance)]; live != nil {
-			instances[i] = object.Wrap(sharingWith(live.Object, instance.Object))
-		}
 	}
 	return instances, err
 }

@@ -119,7 +119,7 @@ func (d *Definition) isSettled() bool {
 		return d.compared().outdated
 	}
 	rgd := d.Stored().Document.Object
-	return d.compared().outdated || object.IsReconciled(rgd) || len(object.ConditionEntries(rgd.Object)) == 0
+	return d.compared().outdated || !object.IsForEarlierSpec(rgd)
 }
 
 // isAccepted reports whether kro is known to have compiled the spec in force.
