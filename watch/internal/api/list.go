@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,27 +14,31 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/watch/internal/compact"
 )
 
-// A page is decoded as a stream and never held in memory, so its size matters only to the server.
-const pageSize = "500"
+// A page is decoded as a stream and never held in memory, but each costs a round trip and must arrive within the timeout. So the
+// next page is pageGrowth times as large, up to maxPageSize, if even that would take only a fraction of the timeout.
+const firstPageSize, maxPageSize, pageGrowth = 500, 4000, 4
 
 // List calls each for every object of a consistent list, and returns the list's resourceVersion.
 func (c *Client) List(ctx context.Context, r Request, each func(map[string]any)) (string, error) {
-	limit := pageSize
+	limit := firstPageSize
 	if r.VersionOnly {
-		limit, each = "1", func(map[string]any) {}
+		limit, each = 1, func(map[string]any) {}
 	}
 	for next := ""; ; {
-		p := page{decodeItem: c.decodeFor(r), each: each}
+		p, began := page{decodeItem: c.decodeFor(r), each: each}, time.Now()
 		if err := c.readPage(ctx, r, limit, next, &p); err != nil {
 			return "", err
 		}
 		if next = p.metadata.Continue; next == "" || r.VersionOnly {
 			return p.metadata.ResourceVersion, nil
 		}
+		if pageGrowth*time.Since(began) < c.timeout/5 {
+			limit = min(pageGrowth*limit, maxPageSize)
+		}
 	}
 }
 
-func (c *Client) readPage(ctx context.Context, r Request, limit, next string, p *page) error {
+func (c *Client) readPage(ctx context.Context, r Request, limit int, next string, p *page) error {
 	if limiter := c.rest.GetRateLimiter(); limiter != nil {
 		if err := limiter.Wait(ctx); err != nil {
 			return err
@@ -40,7 +46,7 @@ func (c *Client) readPage(ctx context.Context, r Request, limit, next string, p 
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	request := c.request(r, "PartialObjectMetadataList").Param("limit", limit)
+	request := c.request(r, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
 	setParam(request, "continue", next)
 	body, err := request.Stream(ctx)
 	if err != nil {
