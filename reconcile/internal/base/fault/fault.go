@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"net/url"
 	"path"
@@ -120,6 +121,8 @@ func Describe(err error) string {
 	text := err.Error()
 	if login, ok := errors.AsType[LoginError](err); ok {
 		text = login.Error()
+	} else if _, isExplained := errors.AsType[explained](err); !isExplained && errors.Is(err, context.Canceled) {
+		text = "the command ended before the API server answered"
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		text = "no answer from the API server: " + failure.Err.Error()
 	} else if m := missingRight.FindStringSubmatch(text); m != nil {

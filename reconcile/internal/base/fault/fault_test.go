@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -97,6 +98,7 @@ func TestClassifyAndDescribe(t *testing.T) {
 		{bare(400, `admission webhook "w" does not support dry run`), `admission webhook "w" does not support dry run`, "dry-run permanent refusal"},
 		{bare(409, "the object has been modified"), "the object has been modified", ""},
 		{bare(503, "unavailable"), "unavailable", ""},
+		{context.Canceled, "the command ended before the API server answered", ""},
 	} {
 		if got := Describe(c.err); got != c.text {
 			t.Errorf("got %q, want %q", got, c.text)

@@ -78,16 +78,11 @@ func (c *ChildInformers) narrowedTo(instances []object.Key) *ChildInformers {
 	if len(instances) == 0 || len(instances) > maxNamedInstances {
 		return nil
 	}
-	ids := applySetsOf(instances)
-	return &ChildInformers{selector: selectMembers(sets.List(ids)), applySets: ids, allNamespaces: c.allNamespaces, listOnly: c.listOnly}
-}
-
-func applySetsOf(instances []object.Key) sets.Set[string] {
 	ids := sets.New[string]()
 	for _, key := range instances {
 		ids.Insert(key.ApplySet())
 	}
-	return ids
+	return &ChildInformers{selector: selectMembers(sets.List(ids)), applySets: ids, allNamespaces: c.allNamespaces, listOnly: c.listOnly}
 }
 
 // Covers reports whether c caches every object that other would.

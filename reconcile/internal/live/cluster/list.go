@@ -109,7 +109,9 @@ func (f *Fleet) readGraphs(ctx context.Context, request input.Request, lenient L
 
 // listChildren starts the lists of the children that the selected instances will need. If those are few, they can be named in keys.
 func (f *Fleet) listChildren(keys []object.Key) {
-	f.named = f.informers.narrowedTo(keys)
+	if len(f.Graphs) == 1 || len(keys) <= narrowLists { // more would have too many nested instances to list one by one
+		f.named = f.informers.narrowedTo(keys)
+	}
 	for _, rgd := range f.Chosen {
 		for _, query := range cmp.Or(f.named, f.informers).Queries(f.Set.Selection, rgd) {
 			f.Session.Hub.Subscribe(query, nil)

@@ -30,6 +30,7 @@ func (r *Reader) Members(ctx context.Context, inventory applyset.Inventory, from
 	if from != assess.Cached {
 		if r.subscriptions.watches() {
 			fresh = r.fromSharedList(ctx)
+			pace.Yield(ctx)
 		}
 		return r.listSideBySide(ctx, inventory.Kinds(), inventory.Namespaces(), fresh)
 	}

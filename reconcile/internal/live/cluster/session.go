@@ -61,7 +61,7 @@ func Connect(config *rest.Config, opts api.Options, access kube.Access, notify f
 	s := &Session{Options: api.WithDefaults(opts), Mask: mask.New(opts), Login: kube.NewLogin(config), turn: make(chan struct{}, 1)}
 	s.Throttled = func(message string) { s.Warn(message) }
 	guarded := kube.Guard(config, access, s.Options.Concurrency, func() {
-		s.Throttled("the API server answers 429 Too Many Requests; sending fewer requests at a time until it recovers")
+		s.Throttled("the API server is throttling requests (429); slowing down until it recovers")
 	})
 	var err error
 	if s.Client, err = kube.New(guarded, s.Login); err != nil {

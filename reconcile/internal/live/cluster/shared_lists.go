@@ -73,6 +73,9 @@ func (s *Session) members(ctx context.Context, collection kube.Ref, applySets se
 
 // A memberListQueue sends the lists of one collection one after the other. Callers who arrive meanwhile share the next list.
 type memberListQueue struct {
+	// inFlight has room for a second list, so that one that hangs does not hold up every instance.
+	inFlight chan struct{}
+
 	mu sync.Mutex
 	// next is the list that has not been sent yet, or nil. last is the list before it, or nil.
 	next, last *memberList
@@ -91,9 +94,8 @@ type memberList struct {
 func (r *Reader) fromSharedList(ctx context.Context) lister {
 	return func(kind *kinds.Kind, namespace string) ([]*unstructured.Unstructured, error) {
 		collection, id := At(kind, object.Key{Namespace: namespace}), r.subscriptions.applySet
-		queue, _ := r.session.memberLists.Get(collection, func() (*memberListQueue, error) { return &memberListQueue{}, nil })
+		queue, _ := r.session.memberLists.Get(collection, func() (*memberListQueue, error) { return &memberListQueue{inFlight: make(chan struct{}, 2)}, nil })
 		list, isFirst := queue.join(id)
-		pace.Yield(ctx)
 		if isFirst {
 			queue.send(ctx, func(ids sets.Set[string]) (map[string][]*unstructured.Unstructured, error) {
 				return r.session.members(ctx, collection, ids)
@@ -115,15 +117,20 @@ func (q *memberListQueue) join(applySet string) (_ *memberList, isFirst bool) {
 	return q.next, isFirst
 }
 
-// send waits for the list in flight, if there is one, and then sends the next list.
+// send waits a while for the list in flight, if there is one, and then sends the next list.
 func (q *memberListQueue) send(ctx context.Context, read func(sets.Set[string]) (map[string][]*unstructured.Unstructured, error)) {
 	q.mu.Lock()
 	last := q.last
 	q.mu.Unlock()
 	if last != nil {
-		<-last.done
-		pace.Sleep(ctx, last.pause)
+		select {
+		case <-last.done:
+			pace.Sleep(ctx, last.pause)
+		case <-time.After(maxListPause):
+		}
 	}
+	q.inFlight <- struct{}{}
+	defer func() { <-q.inFlight }()
 	q.mu.Lock()
 	list := q.next
 	q.last, q.next = list, nil

@@ -43,7 +43,7 @@ func TestTeardownsShareTheListsThatConfirmThem(t *testing.T) {
 		case strings.HasSuffix(x.URL.Path, "/storefronts/shop9"): // the last instance gets a member that the informers miss
 			<-listing
 			s.Patch("Secret/shop9-token", `metadata: {labels: {kro.run/instance-kind: null}}`)
-		case x.Targets("/serviceaccounts/") && accounts.Add(1) == sharingFleet:
+		case strings.Contains(x.URL.Path, "/serviceaccounts/") && accounts.Add(1) == sharingFleet:
 			close(allWait)
 		}
 		x.Forward()
@@ -91,4 +91,52 @@ func TestHandBacksShareOneListOfEachKind(t *testing.T) {
 		}
 		s.WantObjects("Secret")
 	}
+}
+
+func TestAHandBackFindsWhatADraftAddsAfterItHasBegun(t *testing.T) {
+	t.Parallel()
+	s := harness.RGDCluster(t).Sandbox(t)
+	s.Apply(harness.Graph("Note", harness.Page))
+	s.WithStdin(harness.Instance("Note", "a")+harness.Instance("Note", "b")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.Exits(0, "reconcile", "-f", s.Write("draft.yaml", harness.Graph("Note", harness.Page, harness.Vault)), "-l", "kro.run/owned", "--borrow", "--once", "--keep")
+
+	// The turn of b comes only after a has been handed back, and after another run has added to b.
+	var isHeld atomic.Bool
+	held, overtake := s.Holding(func(x cluster.Exchange) bool {
+		return x.Method == http.MethodGet && x.Targets("/notes/b") && !isHeld.Swap(true)
+	})
+	p := held.Start("reconcile", "$NS-note", "--hand-back", "-o", "json")
+	overtake(p, func() {
+		p.AwaitEvent(api.EventBorrow, "HandedBack")
+		extra := []string{harness.Page, harness.Vault, harness.ChildNode("key", "v1", "Secret", "type: Opaque"), harness.ChildNode("more", "v1", "ConfigMap", "immutable: false")}
+		s.Exits(0, "reconcile", "$NS-note/b", "-f", s.Write("later.yaml", harness.Graph("Note", extra...)), "--borrow", "--once", "--keep")
+	})
+	p.Wait().WantCode(0)
+	s.WantObjects("Secret")
+	s.WantObjects("ConfigMap", "a-page", "b-page")
+}
+
+func TestOneListThatHangsHoldsUpOnlyItsOwnInstances(t *testing.T) {
+	t.Parallel()
+	s := storefrontSandbox(t)
+	s.Storefronts("shop", 2, "")
+	s.ReconcileOnce(0)
+	hanging, released := make(chan struct{}), make(chan struct{})
+	var hangs atomic.Bool
+	p := s.Intercepted(func(x cluster.Exchange) {
+		switch {
+		case x.Targets("/secrets") && strings.Contains(x.URL.RawQuery, "part-of+in") && !hangs.Swap(true):
+			close(hanging)
+			select {
+			case <-released:
+			case <-x.Context().Done():
+			}
+		case x.Method == http.MethodDelete && x.Targets("/storefronts/shop1"):
+			<-hanging
+		}
+		x.Forward()
+	}).Start("delete", "-f", "graph.yaml", "--all-instances", "--request-timeout=10m")
+	s.AwaitGone("Storefront/shop1")
+	close(released)
+	p.Wait().WantCode(0)
 }

@@ -1,11 +1,14 @@
 package kube
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -85,14 +88,14 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	if mayWrite, fenced := request.Context().Value(fenceKey{}).(func() error); fenced && request.Method != http.MethodGet {
 		if err := mayWrite(); err != nil {
-			release(false)
+			release(0)
 			return nil, err
 		}
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), g.timeout)
 	response, err := g.next.RoundTrip(request.WithContext(ctx))
-	wasThrottled := err == nil && isThrottled(response)
-	done := sync.OnceFunc(func() { cancel(); release(wasThrottled) })
+	throttled := throttledFor(response)
+	done := sync.OnceFunc(func() { cancel(); release(throttled) })
 	if err != nil {
 		done()
 		return nil, err
@@ -104,10 +107,21 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// isThrottled reports whether a response asks for fewer requests. API Priority and Fairness and gateways do that with a plain 429.
-// A 429 with a Status has another cause, such as a watch cache that is still starting.
-func isThrottled(response *http.Response) bool {
-	return response.StatusCode == http.StatusTooManyRequests && !strings.HasPrefix(response.Header.Get("Content-Type"), "application/")
+// throttledFor returns how long a response, which may be nil, asks the client to wait. It returns 0 unless the server is overloaded.
+func throttledFor(response *http.Response) time.Duration {
+	if response == nil || response.StatusCode != http.StatusTooManyRequests {
+		return 0
+	}
+	body := bufio.NewReader(response.Body)
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	if start, _ := body.Peek(body.Size()); bytes.Contains(start, []byte("storage is (re)initializing")) { // the watch cache of a new CRD
+		return 0
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	return time.Duration(min(max(seconds, 1), 60)) * time.Second
 }
 
 // WrappedRoundTripper lets client-go reach the underlying transport.

@@ -3,7 +3,9 @@ package kube
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -106,7 +108,7 @@ func TestGuardTimesOutAllButWatches(t *testing.T) {
 func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlots(16)
-		var releases []func(bool)
+		var releases []func(time.Duration)
 		fill := func(ctx context.Context, resource string, want int) {
 			t.Helper()
 			ctx, cancel := context.WithTimeout(withResource(ctx, schema.GroupVersionResource{Resource: resource}), time.Second)
@@ -124,7 +126,7 @@ func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 			fill(Bulk(t.Context()), "configmaps", 2)
 			fill(t.Context(), "secrets", 2)
 			for _, release := range releases {
-				release(false)
+				release(0)
 			}
 			releases = nil
 		}
@@ -132,7 +134,9 @@ func TestSlotsLeaveRoomForOtherWork(t *testing.T) {
 }
 
 func TestA429ReducesTheRequestsInFlightUntilTheServerRecovers(t *testing.T) {
-	for contentType, wantReports := range map[string]int32{"text/plain": 1, "application/json": 0} {
+	for body, wantReports := range map[string]int32{
+		"Too many requests, please try again later.": 1, `{"message": "API rate limit exceeded"}`: 1, `{"kind": "Status", "message": "storage is (re)initializing"}`: 0,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			var admits, inFlight, peak, refused, reports atomic.Int32
 			guard := Guard(&rest.Config{}, DryRunOnly, 16, func() { reports.Add(1) }).WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -140,7 +144,7 @@ func TestA429ReducesTheRequestsInFlightUntilTheServerRecovers(t *testing.T) {
 				n := inFlight.Add(1)
 				if n > admits.Load() {
 					refused.Add(1)
-					return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Content-Type": {contentType}}, Body: http.NoBody}, nil
+					return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3"}}, Body: io.NopCloser(strings.NewReader(body))}, nil
 				}
 				if n == 16 {
 					peak.Store(n)
@@ -155,12 +159,12 @@ func TestA429ReducesTheRequestsInFlightUntilTheServerRecovers(t *testing.T) {
 			admits.Store(2)
 			send(2000)
 			if got := refused.Load(); (got < 40) != (wantReports > 0) {
-				t.Errorf("%s: the server refused %d of 2000 requests", contentType, got)
+				t.Errorf("%s: the server refused %d of 2000 requests", body, got)
 			}
 			admits.Store(16)
 			send(20_000)
 			if peak.Load() != 16 || reports.Load() != wantReports {
-				t.Errorf("%s: got a peak of %d and %d reports, want 16 and %d", contentType, peak.Load(), reports.Load(), wantReports)
+				t.Errorf("%s: got a peak of %d and %d reports, want 16 and %d", body, peak.Load(), reports.Load(), wantReports)
 			}
 		})
 	}

@@ -43,14 +43,16 @@ type slots struct {
 	// withheld counts the slots of all that are out of use because of a 429. regrowth gives some of them back.
 	withheld int
 	regrowth *time.Timer
+	// lastThrottled is the time of the last 429.
+	lastThrottled time.Time
 }
 
 func newSlots(n int) *slots {
 	return &slots{all: make(semaphore, n), bulk: make(semaphore, n-n/8), laneSize: max(n*3/4, 1), lanes: map[lane]semaphore{}}
 }
 
-// acquire blocks until a request may be sent. The caller must call release once, and say whether the server answered 429.
-func (s *slots) acquire(ctx context.Context) (release func(wasThrottled bool), err error) {
+// acquire blocks until a request may be sent. The caller must call release once, with the result of [throttledFor].
+func (s *slots) acquire(ctx context.Context) (release func(throttled time.Duration), err error) {
 	var l lane
 	l.resource, _ = ctx.Value(resourceKey{}).(schema.GroupResource)
 	l.bulk, _ = ctx.Value(bulkKey{}).(bool)
@@ -60,8 +62,8 @@ func (s *slots) acquire(ctx context.Context) (release func(wasThrottled bool), e
 	}
 
 	held := 0
-	release = func(wasThrottled bool) {
-		if wasThrottled && s.withhold() {
+	release = func(throttled time.Duration) {
+		if throttled > 0 && s.withhold(throttled) {
 			held-- // the last semaphore is all
 		}
 		for _, sem := range needed[:held] {
@@ -73,31 +75,34 @@ func (s *slots) acquire(ctx context.Context) (release func(wasThrottled bool), e
 		case sem <- struct{}{}:
 			held++
 		case <-ctx.Done():
-			release(false)
+			release(0)
 			return nil, ctx.Err()
 		}
 	}
 	return release, nil
 }
 
-// regrowthDelay is how long the server must go without a 429 before more requests are tried. Each try can cost a Retry-After.
-const regrowthDelay = 2 * time.Second
+const (
+	// regrowthDelay is the time between two increases of the usable slots. Each increase can cost a request its Retry-After.
+	regrowthDelay = 2 * time.Second
+	// reportGap is how long the server must go without a 429 before the next one is reported again.
+	reportGap = time.Minute
+)
 
-// withhold reports whether the slot of a throttled request must stay out of use. One slot always remains. As each
-// 429 takes one slot away, a burst of them leaves as many slots as the server has admitted requests.
-func (s *slots) withhold() bool {
+// withhold reports whether the slot of a throttled request must stay out of use, until some time after its retry. One slot always
+// remains. As each 429 takes one slot away, a burst of them leaves as many slots as the server has admitted requests.
+func (s *slots) withhold(retryAfter time.Duration) bool {
 	s.mu.Lock()
-	isFirst, withholds := s.regrowth == nil, s.withheld < cap(s.all)-1
-	if withholds {
+	isNews, withholds := time.Since(s.lastThrottled) > reportGap, s.withheld < cap(s.all)-1
+	if s.lastThrottled = time.Now(); withholds {
 		s.withheld++
 	}
-	if isFirst {
+	if s.regrowth == nil {
 		s.regrowth = time.AfterFunc(regrowthDelay, s.regrow)
-	} else {
-		s.regrowth.Reset(regrowthDelay)
 	}
+	s.regrowth.Reset(retryAfter + regrowthDelay/2)
 	s.mu.Unlock()
-	if isFirst && s.throttled != nil {
+	if isNews && s.throttled != nil {
 		s.throttled()
 	}
 	return withholds
@@ -113,8 +118,6 @@ func (s *slots) regrow() {
 	}
 	if s.withheld > 0 {
 		s.regrowth.Reset(regrowthDelay)
-	} else {
-		s.regrowth = nil
 	}
 }
 

@@ -45,7 +45,7 @@ func (p *pass) newRestorer(ctx context.Context, live *unstructured.Unstructured)
 
 	q := newPass(ctx, r)
 	in := &q.instance
-	q.recorder.echoes, q.recorder.suspended = p.recorder.echoes, r.Session.StoreWhileSuspended(in.Compiled, r.Key, r.Borrowed)
+	q.recorder.echoes, q.recorder.suspended = p.recorder.echoes, r.Session.StoreWhileSuspended(in.Compiled, live, r.Borrowed)
 	in.Store, in.Recall, in.Known = q.recorder.suspended, nil, p.instance.Known
 	in.Resumed, in.Restores, in.Guards.OtherTools = true, true, true
 	return &restorer{pass: q}, nil

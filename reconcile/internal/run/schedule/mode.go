@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/pace"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/base/phrase"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/assess"
+	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/engine/loan"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/k8s/object"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/live/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/reconcile/internal/run/mode"
@@ -52,13 +53,13 @@ func (s *Scheduler) beginMode() error {
 			s.toDelete[live.GetUID()] = true
 		}
 	case m.HandlesLoans && !m.TakesLoans:
-		var lent []object.Key
+		borrowers := map[object.Key]string{}
 		for _, live := range s.selected() {
-			if borrower.Holds(live) {
-				lent = append(lent, object.KeyOf(live))
+			if record, inForce := loan.InForce(live); inForce {
+				borrowers[object.KeyOf(live)] = record.Run
 			}
 		}
-		s.borrowed = cluster.NewMemberIndex(lent...)
+		s.borrowed = cluster.NewMemberIndex(borrowers)
 	case m.TakesLoans && !s.snapshot.Allowed.Force:
 		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return borrower.HeldByAnother(live) == "" })
 		if len(held) > 0 {
@@ -77,7 +78,7 @@ func (s *Scheduler) Covers(key object.Key) bool {
 
 // EndLoans hands the borrowed instances back unless keep is set, and counts them in the summary. Call it after [Scheduler.Run].
 func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summary) error {
-	var lent []object.Key
+	borrowers := map[object.Key]string{}
 	for _, key := range object.SortedKeys(s.queue.entries) {
 		e := s.queue.entries[key]
 		switch {
@@ -85,10 +86,11 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
 			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.compiled.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
 		case e.memory.HasRequestedLoan():
-			lent = append(lent, key)
+			borrowers[key] = s.snapshot.Allowed.Borrower.Run
 		}
 	}
-	s.borrowed = cluster.NewMemberIndex(lent...)
+	s.borrowed = cluster.NewMemberIndex(borrowers)
+	lent := object.SortedKeys(borrowers)
 	type result struct {
 		returned pass.Return
 		err      error
