@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -12,22 +13,38 @@ import (
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
 )
 
-// BenchmarkRollout times trials of an edit beside the engine of kro 0.10. They have no soak, so that only the command's own work counts.
+// BenchmarkRollout times trials of an edit. They have no soak, so that only the command's own work counts. A stand-in acknowledges
+// the loans, because kro's own passes would saturate the server in a large fleet. A small fleet is timed beside a real kro too.
 func BenchmarkRollout(b *testing.B) {
-	if !harness.NextKro.IsAvailable() {
-		b.Skip("a rollout needs a kro: set KRO_NEXT_BIN and KRO_NEXT_CRDS")
-	}
 	for _, size := range []int{fleetSize, largeFleet} {
-		b.Run(fmt.Sprint(size), func(b *testing.B) { tabulate(func(results *table) { newTenants(b, size).rollouts(results, size) }) })
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			tabulate(func(results *table) {
+				a := newTenants(b, size)
+				defer a.stop()
+				a.store(must(os.ReadFile(a.graph))(b))
+				a.ControlDeployments()
+				a.timeToEnd(0, *binary, "reconcile", "--once", "--wait", "tenant", "--kro-version", harness.NextKro.Version, "--timeout=10m")
+				harness.NextKro.AcknowledgeSuspensions(a.Sandbox, "kro.run/v1alpha1 Tenant")
+				a.rollouts(results)
+			})
+		})
+	}
+	if harness.NextKro.IsAvailable() {
+		b.Run("beside-kro", func(b *testing.B) {
+			tabulate(func(results *table) {
+				a := newTenants(b, fleetSize)
+				defer a.stop()
+				a.installFor(harness.NextKro)
+				a.ControlDeployments()
+				kro, _ := a.converge(a.tuned(harness.NextKro, "--leader-elect", "--leader-election-namespace=kube-system"), fleetSize)
+				defer kro.Kill()
+				a.rollouts(results)
+			})
+		})
 	}
 }
 
-func (a *arena) rollouts(results *table, size int) {
-	defer a.stop()
-	a.installFor(harness.NextKro)
-	a.ControlDeployments()
-	kro, _ := a.converge(a.tuned(harness.NextKro, "--leader-elect", "--leader-election-namespace=kube-system"), size)
-	defer kro.Kill()
+func (a *arena) rollouts(results *table) {
 	trial := func(waves string, delay time.Duration) time.Duration {
 		return a.timeToEnd(0, *binary, "rollout", "-f", a.oneNodeChanged(), "--once", "--soak=0", "--kro-user=kro", "--kro-group=system:masters",
 			"--waves", waves, "--server", relay(a.T, a.Cluster.Config.Host, delay))

@@ -89,6 +89,28 @@ func (p Peer) StandIn(s *Sandbox, graph, kind string, childKinds ...string) {
 	running.Go(func() { k.work(ctx) })
 }
 
+// AcknowledgeSuspensions is the least that a borrower needs from kro. Unlike [Peer.StandIn], it is quick for any number of instances.
+func (p Peer) AcknowledgeSuspensions(s *Sandbox, kind string) {
+	s.T.Helper()
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	s.T.Cleanup(func() { stop(); running.Wait() })
+	k := &standIn{peer: p, instances: s.Cluster.ClientFor(s.T, s.Ref(kind))}
+	w, err := k.instances.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	Check(s.T, err)
+	running.Go(func() {
+		wasSuspended := map[types.UID]bool{}
+		for event := range w.ResultChan() {
+			if instance, ok := event.Object.(*Object); ok {
+				if isSuspended(instance) && !wasSuspended[instance.GetUID()] {
+					_ = k.acknowledge(ctx, instance) // a borrower that gets no acknowledgement goes on after a while
+				}
+				wasSuspended[instance.GetUID()] = isSuspended(instance)
+			}
+		}
+	})
+}
+
 const instanceLabel = "kro.run/instance-name"
 
 func isSuspended(instance *Object) bool {

@@ -65,7 +65,8 @@ func TestHandBacksShareOneListOfEachKind(t *testing.T) {
 	s.Apply(harness.Graph("Note", harness.Page))
 	s.Exits(0, "reconcile", "--once", "$NS-note")
 	s.CreateInstances("Note", "n", sharingFleet)
-	s.Exits(0, "reconcile", "--once", "$NS-note")
+	s.Exits(0, "reconcile", "--once", "$NS-note", "--kro-version=0.10")
+	harness.NextKro.AcknowledgeSuspensions(s, "Note")
 	s.Write("draft.yaml", harness.Graph("Note", harness.Page, harness.Vault))
 	borrow := []string{"reconcile", "-f", "draft.yaml", "-l", "kro.run/owned", "--borrow", "-o", "json"}
 
@@ -97,7 +98,8 @@ func TestAHandBackFindsWhatADraftAddsAfterItHasBegun(t *testing.T) {
 	t.Parallel()
 	s := harness.RGDCluster(t).Sandbox(t)
 	s.Apply(harness.Graph("Note", harness.Page))
-	s.WithStdin(harness.Instance("Note", "a")+harness.Instance("Note", "b")).Exits(0, "reconcile", "--once", "-f", "-")
+	s.WithStdin(harness.Instance("Note", "a")+harness.Instance("Note", "b")).Exits(0, "reconcile", "--once", "-f", "-", "--kro-version=0.10")
+	harness.NextKro.AcknowledgeSuspensions(s, "Note")
 	s.Exits(0, "reconcile", "-f", s.Write("draft.yaml", harness.Graph("Note", harness.Page, harness.Vault)), "-l", "kro.run/owned", "--borrow", "--once", "--keep")
 
 	// The turn of b comes only after a has been handed back, and after another run has added to b.
