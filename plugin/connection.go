@@ -124,7 +124,7 @@ func (a *app) setUpLog(showSecrets bool) error {
 	}
 	if level > highestSafeVerbosity && !showSecrets {
 		level = highestSafeVerbosity
-		a.console.warnText(fmt.Sprintf("logging at -v=%d: higher levels print Secrets, and need --show-secrets", level))
+		a.console.warnText(fmt.Sprintf("logging at -v=%d: higher levels print Secrets, so they need --show-secrets", level))
 	}
 	klog.ClearLogger()
 	var flags flag.FlagSet

@@ -46,8 +46,8 @@ Exit codes:
 	l.addAdvancedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := checkRules(
-			flagRule{l.allGraphs, "--all would choose every graph: for every instance of some, name those and pass --all-instances"},
-			flagRule{len(args) == 0 && !l.files.IsGiven(), "say what to delete: GRAPH/INSTANCE, GRAPH with -l or --all-instances, or instances with -f"},
+			flagRule{l.allGraphs, "delete does not take --all: name the graphs, and pass --all-instances to delete all their instances"},
+			flagRule{len(args) == 0 && !l.files.IsGiven(), "name what to delete: GRAPH/INSTANCE, GRAPH with -l or --all-instances, or instances with -f"},
 			flagRule{l.run.Timeout < 0, "--timeout cannot be negative"},
 		)
 		if err != nil {

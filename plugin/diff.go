@@ -114,7 +114,7 @@ func (d *diffFlags) execute(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, text := range unused {
-		d.app.console.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: "--allow " + text + " matches no row of the plan; give the kind as the plan spells it"})
+		d.app.console.warn(api.Diagnostic{Severity: api.SeverityWarning, Message: "--allow " + text + " matches no change in the plan; spell the kind as the plan does"})
 	}
 	return planVerdict(plan)
 }
@@ -125,12 +125,12 @@ func (d *diffFlags) check(cmd *cobra.Command) (err error) {
 	d.allowances, err = parseAllowances(d.allow)
 	err = cmp.Or(err, validateValues("fail-on", d.failOn, gates()), validateValues("cause", d.causes, causes()), checkRules(
 		flagRule{rollsBack && d.diff.Revision < 1, "--revision must be at least 1"},
-		flagRule{rollsBack && (hasBase || d.allGraphs || d.files.IsGiven()), "--revision takes one graph from the cluster, so it cannot be combined with -f, -k, --from or --all"},
-		flagRule{hasBase && (len(d.from) == 0 || !d.files.IsGiven()), "--from needs the old files, and -f or -k the new ones"},
+		flagRule{rollsBack && (hasBase || d.allGraphs || d.files.IsGiven()), "--revision plans a rollback of one RGD in the cluster, so it cannot be combined with -f, -k, --from or --all"},
+		flagRule{hasBase && (len(d.from) == 0 || !d.files.IsGiven()), "--from compares two sets of files: give the old files with --from, and the new files with -f or -k"},
 		flagRule{slices.Contains(d.from, "-") && slices.Contains(d.files.Paths, "-"), "only one of --from and -f can read standard input"},
-		flagRule{d.isOffline() && (d.allGraphs || d.allInstances || d.forObject != ""), "without --live, --from asks no cluster, so it cannot be combined with --all, --all-instances or --for"},
-		flagRule{d.live && !hasBase, "--live plans --from against the cluster, so it needs --from"},
-		flagRule{d.gate && !d.files.IsGiven() && !rollsBack, "--gate judges a change: give it with -f, -k or --revision"},
+		flagRule{d.isOffline() && (d.allGraphs || d.allInstances || d.forObject != ""), "without --live, --from does not contact a cluster, so it cannot be combined with --all, --all-instances or --for"},
+		flagRule{d.live && !hasBase, "--live needs --from: it checks the change between two sets of files against the cluster"},
+		flagRule{d.gate && !d.files.IsGiven() && !rollsBack, "--gate needs a change to check: give the change with -f, -k or --revision"},
 		flagRule{(d.gate || d.live) && d.forObject != "", "--gate and --live plan every instance that a change affects, so they cannot be combined with --for"},
 	))
 

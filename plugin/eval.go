@@ -93,9 +93,9 @@ func (e *evalFlags) execute(cmd *cobra.Command, args []string) error {
 	}
 	err := checkRules(
 		flagRule{e.offline && !hasFiles, "--offline works on files: pass -f FILE, -f DIR or -f -"},
-		flagRule{e.offline && e.forObject != "", "--offline asks no cluster, so it cannot be combined with --for"},
+		flagRule{e.offline && e.forObject != "", "--offline does not contact a cluster, so it cannot be combined with --for"},
 		flagRule{target == nil && e.forObject == "" && !hasFiles, "eval needs an instance first, as GRAPH/INSTANCE or with --for" + hint},
-		flagRule{len(expressions) == 0 && slices.Contains(e.files.Paths, "-"), "standard input holds the files, so give the expressions as arguments"},
+		flagRule{len(expressions) == 0 && slices.Contains(e.files.Paths, "-"), "-f - already reads standard input, so give the expressions as arguments"},
 	)
 	if err != nil {
 		return err

@@ -86,7 +86,7 @@ func (p *prompt) runInteractive(ctx context.Context, in *os.File) error {
 		typed := completeLine(ctx, p.evaluator, line[:at], func(names string) { _ = view.Note(editor, console.errStyle(), names) })
 		return typed + line[at:], len(typed), true
 	}
-	console.note(fmt.Sprintf("%s has %s. Tab completes, and Ctrl-D ends.", instance, strings.Join(p.evaluator.Members(ctx, ""), ", ")))
+	console.note(fmt.Sprintf("Expressions on %s can use: %s. Tab completes a name, and Ctrl-D exits.", instance, strings.Join(p.evaluator.Members(ctx, ""), ", ")))
 	for {
 		line, err := editLine(ctx, editor, in)
 		if errors.Is(err, io.EOF) || err == nil && slices.Contains([]string{"exit", "quit"}, strings.TrimSpace(line)) {

@@ -52,7 +52,7 @@ Exit codes:
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printsOne := cmd.Flags().Changed("revision")
 		err := checkRules(
-			flagRule{len(args) == 1 && strings.Contains(args[0], "/"), "revisions belong to a graph, not to an instance: name the graph alone"},
+			flagRule{len(args) == 1 && strings.Contains(args[0], "/"), "revisions belong to an RGD, not to an instance: give GRAPH without /INSTANCE"},
 			flagRule{printsOne && h.revision < 1, "--revision must be at least 1"},
 			flagRule{!printsOne && h.output.value == "yaml", "-o yaml prints one revision: name it with --revision"},
 		)
@@ -94,7 +94,7 @@ func (h *historyFlags) execute(ctx context.Context, args []string) error {
 func (a *app) connectToGraph(args []string, showSecrets bool) (*rest.Config, api.Options, error) {
 	options := api.Options{KroVersion: a.kroVersion.value, ShowSecrets: showSecrets, Warn: a.console.warn}
 	if len(args) > 1 {
-		return nil, options, errors.New("revisions belong to one graph: name exactly one")
+		return nil, options, errors.New("history shows the revisions of one RGD: name exactly one graph")
 	}
 	for _, arg := range args {
 		graph, _, _ := strings.Cut(arg, "/") // an instance has the revisions of its graph

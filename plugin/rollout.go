@@ -104,9 +104,9 @@ func (r *rolloutFlags) check(cmd *cobra.Command) error {
 	o.Waves, badWaves = parseWaves(r.waves)
 	o.First, badFirst = parseSelector(r.first)
 	return cmp.Or(badAllowance, badWaves, badFirst, checkRules(
-		flagRule{!hasFile && !hasRevision && !o.Undo, "say what to roll out: an edited definition with -f, or a revision with --to"},
-		flagRule{hasFile && hasRevision, "-f is for before the merge, and --to for after it: pass one"},
-		flagRule{o.Undo && (hasFile || hasRevision || o.DryRun || o.Keep), "--undo goes by what the cluster shows, so it cannot be combined with -f, --to, --dry-run or --keep"},
+		flagRule{!hasFile && !hasRevision && !o.Undo, "name what to roll out: an edited RGD with -f, or a revision with --to"},
+		flagRule{hasFile && hasRevision, "-f and --to cannot be combined: use -f before the change is merged, and --to afterwards"},
+		flagRule{o.Undo && (hasFile || hasRevision || o.DryRun || o.Keep), "--undo finds the moved instances in the cluster, so it cannot be combined with -f, --to, --dry-run or --keep"},
 		flagRule{hasRevision && o.To < 1, "--to must be at least 1"},
 		flagRule{o.Trial && !hasFile, "--once needs -f"},
 		flagRule{r.allGraphs, "a rollout changes one graph, so it cannot be combined with --all"},
@@ -123,9 +123,9 @@ func parseWaves(text string) (sizes []intstr.IntOrString, _ error) {
 		n, err := strconv.ParseInt(digits, 10, 32)
 		switch {
 		case err != nil || n < 1 || isShare && n > 100:
-			return nil, fmt.Errorf("--waves takes counts from 1 and whole shares up to 100%%, as in 1,10%%,50%%; got %q", word)
+			return nil, fmt.Errorf("--waves takes counts of at least 1 and whole percentages up to 100%%, as in 1,10%%,50%%; got %q", word)
 		case n <= last[isShare]:
-			return nil, fmt.Errorf("--waves says how many instances are moved in all after each wave, so it must rise; got %s", text)
+			return nil, fmt.Errorf("--waves gives the total number of instances moved after each wave, so the values must increase; got %s", text)
 		}
 		sizes, last[isShare] = append(sizes, intstr.Parse(strings.TrimSpace(word))), n
 	}

@@ -51,7 +51,7 @@ Exit codes:
 			return err
 		}
 		if described.Hidden > 0 {
-			a.console.note("The defaults and enums of fields that feed a Secret are left out; --show-secrets keeps them.")
+			a.console.note("The defaults and enums of fields that are used in a Secret are hidden; pass --show-secrets to include them.")
 		}
 		switch output.value {
 		case "jsonschema":
@@ -60,7 +60,7 @@ Exit codes:
 			return commandResult(view.SchemaMarkdown(out, described), false)
 		}
 		for _, fault := range described.Faults {
-			a.console.warnText(fmt.Sprintf("the example needs an edit, as no value that was tried fits: %s", fault))
+			a.console.warnText(fmt.Sprintf("edit the example before you use it, because no valid value could be generated: %s", fault))
 		}
 		return commandResult(view.SchemaExample(out, described), false)
 	}

@@ -15,13 +15,13 @@ func checkOptions(opts api.RunOptions) error {
 	case opts.Policy == api.PolicyPeriodic && opts.Resync <= 0:
 		return errors.New("the periodic policy needs a resync interval")
 	case opts.For != "" && opts.Apply:
-		return errors.New("a run that writes cannot select its instance by an object")
+		return errors.New("a run that writes cannot select its instance with --for")
 	case opts.Borrow && opts.HandBack, m.HandlesLoans && opts.Delete != nil:
-		return errors.New("a run borrows, hands back or deletes, and only one of these")
+		return errors.New("a run can do only one of borrowing, handing back and deleting")
 	case m.HandlesLoans && !opts.Apply:
-		return errors.New("a run that may not write can neither borrow nor hand back")
+		return errors.New("a read-only run cannot borrow or hand back instances")
 	case !m.ReplacesKro && (opts.Election != nil || opts.UpdateCRD):
-		return errors.New("only a run that serves instances itself takes a Lease or changes a CRD")
+		return errors.New("only a run that reconciles in place of kro can take a Lease or change a CRD")
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (w *noticeFormatter) event(notice watch.Notice, m mask.Mask) (event api.Eve
 			event.Reason, event.Message = "LoginFailed", fault.Describe(notice.Err)+"; will retry"
 		}
 	case watch.Reconnected:
-		event = api.Event{Type: api.EventConnection, Reason: "Restored", Message: "the API server is back"}
+		event = api.Event{Type: api.EventConnection, Reason: "Restored", Message: "the API server is reachable again"}
 		if w.loggedOut {
 			event.Message = "the login works again"
 		}

@@ -119,7 +119,7 @@ func growingCases(shrink int) map[string]costCase {
 func limitedCases() map[string]costCase {
 	return map[string]costCase{
 		"too many given items": {"test new.yaml", noteOf("", pod("{name: E}"), "") + graphTest(
-			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(4000, "{name: G#},\n")+"]}]}}}, expect: {state: ready}}"), 1, `past the limit of 1000 items in a given list`},
+			"{given: {pod: {spec: {containers: [{name: a, env: ["+repeated(4000, "{name: G#},\n")+"]}]}}}, expect: {state: ready}}"), 1, `a given list is past the limit of 1000 items`},
 		"too many given patches": {"test new.yaml", noteOf("", page("page", "k: a"), "") + graphTest(repeated(2000, "{given: {page: {data: {g: g#}}}, expect: {state: ready}},\n")),
 			1, `past the limit of 1000 given patches`},
 		"types that double": {validateCommand, noteOf("spec: {a: T40}, types: {T0: {a: string},"+repeated(40, "T#: {a: T^, b: T^},\n")+"}", "", ""),

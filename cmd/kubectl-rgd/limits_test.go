@@ -59,10 +59,10 @@ func TestInputPastALimitIsRefusedCheaplyAndByName(t *testing.T) {
 		code    int
 		message string
 	}{
-		"size":                      {"# " + strings.Repeat("x", 17<<20), 2, `input size limit of 16 MiB; --input-limit raises it`},
-		"values":                    {"a: [" + strings.Repeat("1,", 4<<20) + "]", 2, `:1: .*input size limit of 16 MiB; --input-limit raises it`},
+		"size":                      {"# " + strings.Repeat("x", 17<<20), 2, `input size limit of 16 MiB; raise it with --input-limit`},
+		"values":                    {"a: [" + strings.Repeat("1,", 4<<20) + "]", 2, `:1: .*input size limit of 16 MiB; raise it with --input-limit`},
 		"depth":                     {"a: " + strings.Repeat("[", 100_000), 2, `:1: .*nesting depth limit of 200`},
-		"aliases":                   {aliasBomb(), 2, `:\d+:\d+: alias expansion goes past the input size limit of 16 MiB; --input-limit`},
+		"aliases":                   {aliasBomb(), 2, `:\d+:\d+: alias expansion goes past the input size limit of 16 MiB; raise it with --input-limit`},
 		"expression length":         {graphWithValue("${'"+strings.Repeat("x", 1<<20)+"'}", ""), 2, `:8:\d+: .*expression length limit of 100000`},
 		"text around an expression": {graphWithValue(strings.Repeat("x", 1<<17)+"${'a'}", ""), 2, `:8:\d+: .*expression length limit of 100000\n(?s:.*)the text around it counts`},
 		"expression depth":          {graphWithValue("${"+strings.Repeat("(", 5000)+"''"+strings.Repeat(")", 5000)+"}", ""), 2, `:8:\d+: .*nesting depth limit of 250`},

@@ -51,7 +51,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 				{s, "refused the credentials", []string{"--kubeconfig=anonymous", "--token=wrong", "-f", "graph.yaml"}},
 				{nobody, "cannot list notes", []string{"-f", "graph.yaml"}},
 				{s, "cannot list notes", []string{"--as=nobody", "-f", "graph.yaml"}},
-				{named, `unknown graph "nope"; there are: .*$NS-note`, []string{"nope"}},
+				{named, `unknown graph "nope"; the graphs are: .*$NS-note`, []string{"nope"}},
 				{named, "cannot list resourcegraphdefinitions.*-f", []string{"--as=nobody", "$NS-note"}},
 				{s, "absent.yaml", []string{"-f", "absent.yaml"}},
 				{s, "empty.yaml: nothing usable", []string{"-f", "empty.yaml"}},

@@ -61,7 +61,7 @@ func TestWhatTheServerSaysIsMasked(t *testing.T) {
 	denied.Store(new("DELETE"))
 	run("diff").WantStdout(masked)
 	run("reconcile", "--once").WantStdout(masked)
-	run("tree").WantStdout("its teardown has failed at .*" + masked)
+	run("tree").WantStdout("deleting its children has failed at .*" + masked)
 	denied.Store(new("PATCH a"))
 	run("reconcile", "--once").WantStdout(masked)
 }

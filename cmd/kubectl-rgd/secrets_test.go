@@ -131,7 +131,7 @@ func TestSecretsStayMasked(t *testing.T) {
 			{"status": "length: ${timestamp(derived.data.loud).getHours()}"},
 		} {
 			v.edit(lines)
-			v.roll("-f", "edited.yaml").WantCode(1).WantStdout(`\(sensitive\)|could quote a secret`)
+			v.roll("-f", "edited.yaml").WantCode(1).WantStdout(`\(sensitive\)|could quote a secret|may contain a secret`)
 			v.look("-f", "edited.yaml")
 		}
 

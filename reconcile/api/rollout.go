@@ -99,5 +99,5 @@ type PinsInGitError struct {
 }
 
 func (e *PinsInGitError) Error() string {
-	return fmt.Sprintf("the revision of %d of the instances is set by their files, so the next sync would undo a rollout; commit these annotations instead", len(e.Instances))
+	return fmt.Sprintf("the files in Git set the revision of %d of the instances, so the next sync would undo a rollout; commit these annotations instead", len(e.Instances))
 }

@@ -125,7 +125,7 @@ func (m *merges) tryMerge() {
 
 func teardownBlockers(plan api.Plan) (blockers []api.ObjectRef) {
 	for _, o := range plan.Entries() {
-		if o.Action == api.ActionFail && strings.Contains(o.Message, "teardown waits") {
+		if o.Action == api.ActionFail && strings.Contains(o.Message, "waits for it forever") {
 			blockers = append(blockers, o.Object)
 		}
 	}

@@ -127,7 +127,7 @@ func aBrokenGraphSpoilsNoOthersPlan(s *harness.Sandbox) {
 		Exits(1, "diff", "-f", "-", "--cause=definition").WantStdout(`-> new`, `Not checked: .*-wick cannot run`)
 
 	s.Apply(harness.Graph("Memo", broken))
-	s.Exits(2, "diff", "--all").WantStdout("scribble", `\? Memo/b +could not tell: its graph is invalid`).WantStderr("memo cannot run")
+	s.Exits(2, "diff", "--all").WantStdout("scribble", `\? Memo/b +cannot be checked: its RGD is invalid`).WantStderr("memo cannot run")
 }
 
 func aLiveKroIsLeftToWork(s *harness.Sandbox) {
@@ -223,14 +223,14 @@ func statusTellsOfGraphsAndKro(s *harness.Sandbox) {
 
 	s.Patch(harness.KroLease, `spec: {renewTime: "2020-01-01T00:00:00.000000Z"}`)
 	s.Patch("Note/a", `spec: {text: edited}`)
-	s.Exits(0, "tree", "note").WantStdout(`for an earlier spec; kro is not running \(Lease last renewed \w+ ago\)`)
-	s.Exits(1, "status", "note").WantStdout(`/a +waiting .*for an earlier spec`)
+	s.Exits(0, "tree", "note").WantStdout(`the spec has changed since; kro is not running \(Lease last renewed \w+ ago\)`)
+	s.Exits(1, "status", "note").WantStdout(`/a +waiting .*the spec has changed since`)
 	s.Delete(harness.KroLease)
 
 	narrow := s.NewUser(`[{apiGroups: ["", $NS.example.com], resources: ["*"], verbs: [get, list]}]`)
-	narrow.Exits(0, "tree", "note/a").WantStdout(`may not be read: give it with -f`, `ConfigMap/a-page`)
+	narrow.Exits(0, "tree", "note/a").WantStdout(`not allowed to read its ResourceGraphDefinition: give the RGD with -f`, `ConfigMap/a-page`)
 	narrow.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list]}]`)
-	narrow.Exits(1, "status").WantStdout(`-note +Note +Unknown`).NeverPrinted("is gone")
+	narrow.Exits(1, "status").WantStdout(`-note +Note +Unknown`).NeverPrinted("(is|has been) deleted|no longer exists")
 }
 
 func statusFailsWhenNothingReconciles(s *harness.Sandbox) {
@@ -240,14 +240,14 @@ func statusFailsWhenNothingReconciles(s *harness.Sandbox) {
 	s.RenewKroLease()()
 	defer s.Delete(harness.KroLease)
 	s.Patch(harness.KroLease, `spec: {holderIdentity: null}`)
-	s.Exits(1, "status").WantStdout(`-note +Note +Active +- +1 +0`, `nothing reconciles it`, `the status of 1 is out of date`).NeverPrinted("last words")
+	s.Exits(1, "status").WantStdout(`-note +Note +Active +- +1 +0`, `nothing reconciles it`, `1 with an out-of-date status`).NeverPrinted("last words")
 
 	others := s.Start("reconcile", "note", "--leader-elect", "-l", "shard=other")
 	others.AwaitLine("loaded")
 	s.Exits(1, "status").WantStdout(`nothing reconciles 1 of its instances`)
 	replica := s.Start("reconcile", "note", "--leader-elect")
 	replica.AwaitLine("Ready")
-	s.Exits(0, "status").WantStdout(`kro is not running .* kubectl rgd reconcile runs in its place`)
+	s.Exits(0, "status").WantStdout(`kro is not running .* kubectl rgd reconcile is running instead`)
 	replica.Interrupt()
 	others.Interrupt()
 	s.Exits(1, "status").WantStdout(`nothing reconciles it`)
@@ -286,9 +286,9 @@ func TestWhatIsNewerThanThePluginCannotBeTold(t *testing.T) {
 	const newer = "newer than this plugin.* spec.waves"
 	s.Exits(2, "diff", "--all").WantStdout(newer, "~ ConfigMap/annotated-page", "of 3 instances").NeverPrinted("No changes")
 	s.Exits(2, "diff", "note/a").NeverPrinted("No changes")
-	s.Run("tree", "--all").WantStdout("could not tell: .*"+newer, "^3 instances")
+	s.Run("tree", "--all").WantStdout("cannot be checked: .*"+newer, "^3 instances")
 	for _, command := range []string{"watch", "reconcile"} {
-		s.Exits(2, command, "--once", "--all").WantStdout(newer).WantStderr("could not tell: .*" + newer)
+		s.Exits(2, command, "--once", "--all").WantStdout(newer).WantStderr("cannot be checked: .*" + newer)
 	}
 	for page, want := range map[string]string{"a": "a", "b": "next", "annotated": "next"} {
 		s.WantField("ConfigMap/"+page+"-page", ".data.text", want)

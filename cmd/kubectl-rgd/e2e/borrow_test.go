@@ -111,9 +111,9 @@ func aDeletedLoanLeavesNothing(t *trial) {
 }
 
 func whereNothingDiffersNoChildIsWritten(t *trial) {
-	t.Refuses(`holds the Lease.*: take an instance from it with --borrow, use watch`, "reconcile", "$NS-note/a")
+	t.Refuses(`holds the Lease.*: borrow an instance with --borrow, use watch`, "reconcile", "$NS-note/a")
 	p := t.Start("reconcile", "$NS-note/a", "--borrow", "-o", "json")
-	const quiet = "Quiet.*no acknowledgement can be had"
+	const quiet = "Quiet.*kro cannot acknowledge the suspension of this instance"
 	switch {
 	case t.peer.Stamps:
 		p.AwaitEvent(api.EventBorrow, "Acknowledged")
@@ -191,14 +191,14 @@ func canariesAreKept(t *trial) {
 	t.Patch("Note/a", `metadata: {labels: {canary: "true"}}`)
 	t.before = t.Snapshot(t.subject)
 	keep := []string{"reconcile", "-f", "draft.yaml", "-l", "canary=true", "--borrow", "--once", "--keep"}
-	t.Refuses("a whole graph is never borrowed", "reconcile", "-f", "draft.yaml", "--borrow")
+	t.Refuses("cannot borrow a whole graph", "reconcile", "-f", "draft.yaml", "--borrow")
 	t.Exits(0, keep...).WantStderr(t.Expand(`kubectl rgd reconcile $NS-note/a -n $NS --hand-back`))
 	t.WantField("ConfigMap/a-page", ".data.text", "draft")
 	t.WantField("Note/b", suspension, "")
 
 	// A draft prunes only when it is told to.
 	t.Write("draft.yaml", harness.Graph("Note", harness.PageSaying("second")))
-	t.Run(keep...).WantStdout("resumed: it is borrowed by", "--prune")
+	t.Run(keep...).WantStdout("borrowing it again: it is already borrowed by", "--prune")
 	t.WantField("ConfigMap/a-page", ".data.text", "second")
 	t.WantObjects("Secret", "a-vault")
 
@@ -219,7 +219,7 @@ func canariesAreKept(t *trial) {
 func anothersSuspensionOutlastsALoan(t *trial) {
 	t.Sandbox = t.Plain()
 	t.Patch("Note/a", `metadata: {annotations: {kro.run/reconcile: suspended}}`)
-	t.Refuses(`Note $NS/a is suspended by `+harness.EditorManager+`; --force`, "reconcile", "$NS-note/a", "--borrow")
+	t.Refuses(`Note $NS/a is suspended by `+harness.EditorManager+`; pass --force`, "reconcile", "$NS-note/a", "--borrow")
 	p := t.Start("reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "--force", "-o", "json")
 	t.AwaitField("ConfigMap/a-page", ".data.text", "draft")
 	p.Interrupt().WantStdout("still suspended as it was before")
@@ -242,7 +242,7 @@ func deleteOnlyFollowsKro(t *trial) {
 	})
 	t.Patch("ConfigMap/a-page", `metadata: {annotations: {kro.run/deletion-policy: null}}`)
 	writes := t.WritesDuring(func() {
-		t.Exits(0, "delete", "$NS-note/a", "--crd").WantStdout(`Delete +ConfigMap/a-page +by kro`).WantStderr(`the CRD \S+ stays: the cluster has its ResourceGraphDefinition`)
+		t.Exits(0, "delete", "$NS-note/a", "--crd").WantStdout(`Delete +ConfigMap/a-page +by kro`).WantStderr(`the CRD \S+ is not deleted: the cluster still has its ResourceGraphDefinition`)
 	})
 	if len(writes) != 1 || writes[0].Verb != "delete" || writes[0].Name != "a" {
 		t.T.Errorf("want the instance's deletion alone, got %v", writes)

@@ -62,7 +62,7 @@ func TestThePrintedRoleSufficesForKro(t *testing.T) {
 		s.Kit("a", "text: new, parts: [p]")
 		s.AwaitGone("Secret/a-vault")
 		s.AwaitField("ConfigMap/a-note-page", ".data.text", "new")
-		s.Run("status", "--kro-user", harness.KroUser).NeverPrinted("lacks a right")
+		s.Run("status", "--kro-user", harness.KroUser).NeverPrinted("lacks a permission")
 		s.Delete("Kit/a")
 		s.AwaitGone("Kit/a")
 		s.AwaitGone("ConfigMap/a-note-page")

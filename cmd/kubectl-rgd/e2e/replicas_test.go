@@ -67,7 +67,7 @@ func TestTheDocumentedDeploymentFailsOver(t *testing.T) {
 	third.AwaitEvent(api.EventReady)
 
 	s.Patch("Lease/"+s.Names("Lease")[0], `spec: {holderIdentity: usurper, leaseDurationSeconds: 600}`)
-	third.Wait().WantCode(2).WantStderr("lost the leader's Lease")
+	third.Wait().WantCode(2).WantStderr("stopped after losing the leader election Lease")
 }
 
 func TestSelectorsSplitAFleet(t *testing.T) {
@@ -115,7 +115,7 @@ func TestAStandbyTakesOverWithTheLastGoodFiles(t *testing.T) {
 	leader.AwaitEvent(api.EventError, "txet")
 	leader.Interrupt()
 
-	standby.AwaitEvent(api.EventError, "txet", "last good graph")
+	standby.AwaitEvent(api.EventError, "txet", "last valid RGD")
 	standby.AwaitEvent(api.EventReady)
 	s.Repairs(standby, "a-page")
 	standby.Interrupt().NeverPrinted(`"type":"Delete"`)
@@ -164,7 +164,7 @@ func TestALeaderWhoseLeaseRequestsHangStopsBeforeTheNextBegins(t *testing.T) {
 		s.Patch("Note/a", fmt.Sprintf("spec: {text: text%d}", i))
 		time.Sleep(100 * time.Millisecond)
 	}
-	events := leader.Wait().WantCode(2).WantStderr("lost the leader's Lease").Events()
+	events := leader.Wait().WantCode(2).WantStderr("stopped after losing the leader election Lease").Events()
 	writes := harness.Filter(events, func(e api.Event) bool { return e.Type == api.EventUpdate || e.Type == api.EventRepair })
 	if began := standby.AwaitEvent(api.EventGraph).Time; len(writes) == 0 || !writes[len(writes)-1].Time.Before(began) {
 		t.Errorf("the standby began at %v, and the leader wrote %v", began, writes)
@@ -179,7 +179,7 @@ func TestACandidateThatMayNotWriteTakesNoLease(t *testing.T) {
 	graph := api.Document{Object: harness.ParseObjects(t, s.Expand(harness.KitGraph()))[0]}
 	options := api.RunOptions{Options: api.Options{Namespace: s.NS, Documents: []api.Document{graph}}, Once: true, Election: &api.Election{}}
 	s.WantNoWriteDuring(func() {
-		if _, err := reconcile.Run(t.Context(), config, options); err == nil || !strings.Contains(err.Error(), "may not write") {
+		if _, err := reconcile.Run(t.Context(), config, options); err == nil || !strings.Contains(err.Error(), "not allowed to write") {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -61,7 +61,7 @@ func aGoodFileIsServedUntilItIsMerged(s *harness.Sandbox) {
 	served := s.Get("Deployment/a-web")
 
 	s.Apply(next)
-	r := p.Wait().WantCode(0).WantStderr("4 healthy on the new definition")
+	r := p.Wait().WantCode(0).WantStderr("4 healthy on the new RGD")
 	harness.WantStrings(s.T, "the rollout", harness.Steps(r.Events()), "Started a", "Healthy", "Started b", "Healthy", "Mergeable", "Merged", "Complete")
 	s.WantImageTags("2 2 2 2")
 	// A new spec raises the generation, and so do new annotations. The build of 0.10 that we run removes node-path.
@@ -87,7 +87,7 @@ func aBadFileStopsAtItsWave(s *harness.Sandbox) {
 	p := s.Start(rollOutFile("--waves=1")...)
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.Apply(next)
-	p.Wait().WantCode(1).WantStderr("/d is degraded", "only reverting the merge")
+	p.Wait().WantCode(1).WantStderr("/d is degraded", "To undo the change, revert the merge")
 	s.Exits(1, rollOutFile()...).WantStderr("/d is degraded")
 	wantNoLoans(s)
 }
@@ -99,7 +99,7 @@ func aKilledRolloutGoesOn(s *harness.Sandbox) {
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	p.Kill()
 
-	s.Exits(1, "rollout", "$NS-note/b", "--undo").WantStderr("still holds .*/a, outside the selection")
+	s.Exits(1, "rollout", "$NS-note/b", "--undo").WantStderr("has also moved .*/a, outside the selection")
 	p = s.Start(rollOutFile("--waves=100%")...)
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.WantImageTags("2 2 1 2")
@@ -133,14 +133,14 @@ func theGateHoldsUntilTheMerge(s *harness.Sandbox) {
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.Apply(harness.Instance("Note", "late"))
 	s.AwaitField("Note/late", readyStatus, "True")
-	p.Wait().WantCode(1).WantStderr("only the merge moves fails the gate on: delete", "1 moved back")
+	p.Wait().WantCode(1).WantStderr("outside the waves fails the gate on: delete", "1 moved back")
 
 	// Someone else's merge makes every plan out of date.
 	s.Write("next.yaml", harness.WebGraph("2", "", harness.Page))
 	p = s.Start(rollOutFile("--waves=1")...)
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.Apply(harness.WebGraph("3", "", harness.Page))
-	p.Wait().WantCode(1).WantStderr("has been changed, and not to next.yaml", "1 moved back")
+	p.Wait().WantCode(1).WantStderr("was changed during the rollout, and does not match next.yaml", "1 moved back")
 	s.WantField("Deployment/a-web", ".spec.template.spec.containers[0].image", "web:3")
 	wantNoLoans(s)
 }

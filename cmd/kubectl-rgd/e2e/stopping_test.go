@@ -47,13 +47,13 @@ func TestCtrlC(t *testing.T) {
 		p.Signal(os.Interrupt)
 		s.Exits(0, "tree", "-f", "app.yaml") // by now the signal has arrived
 		release()
-		p.Wait().WantCode(0).WantStdout("Ready").WantStderr("1 instance in namespace .*: 1 ready", `1 instance keeps a finalizer.*\n  kubectl[ -]rgd delete -f app.yaml`)
+		p.Wait().WantCode(0).WantStdout("Ready").WantStderr("1 instance in namespace .*: 1 ready", `1 instance keeps kro's finalizer.*\n  kubectl[ -]rgd delete -f app.yaml`)
 		s.WantField("Note/a", ".status.state", "ACTIVE")
 	})
 	t.Run("waits no longer than the shutdown timeout", func(t *testing.T) {
 		t.Parallel()
 		p, _ := stuckInAPass(harness.NewSandbox(t).Binary(), "--shutdown-timeout=100ms", "--request-timeout=10m")
-		p.Interrupt().WantStderr("1 waiting", "keeps a finalizer").NeverPrinted("Ready|Error")
+		p.Interrupt().WantStderr("1 waiting", "keeps kro's finalizer").NeverPrinted("Ready|Error")
 	})
 	t.Run("twice exits at once", func(t *testing.T) {
 		t.Parallel()

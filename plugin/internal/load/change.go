@@ -65,7 +65,7 @@ func (in *Input) pairPaths(ctx context.Context, c *checkout, paths []string, bas
 		case err != nil:
 			return nil, nil, err
 		case isMissing(earlier) && isFolder(path) && len(c.deleted) > 0:
-			base.Unreadable = append(base.Unreadable, *errorAt(api.Position{File: c.describe(earlier)}, "it does not exist, and may have had another name, as "+c.describe(c.deleted[0])+" is deleted", ""))
+			base.Unreadable = append(base.Unreadable, *errorAt(api.Position{File: c.describe(earlier)}, "this folder does not exist at that revision; it may have been renamed, because the change deletes "+c.describe(c.deleted[0]), ""))
 		case !isMissing(earlier):
 			before = append(before, earlier)
 		}

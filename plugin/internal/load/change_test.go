@@ -114,7 +114,7 @@ func TestAKustomizationIsBuiltWithinTheLimits(t *testing.T) {
 		"secret/kustomization.yaml": "secretGenerator: [{name: a, literals: [password=hunter2, hunter2]}]", "plain/a.yaml": thing("a"),
 	})
 	for folder, want := range map[string]string{
-		"bomb": "alias expansion goes past the input size limit", "missing": "missing: kustomize cannot build it", "plain": "unable to find one of", "typo": "typo: cannot be read",
+		"bomb": "alias expansion goes past the input size limit", "missing": "missing: kustomize cannot build this folder", "plain": "unable to find one of", "typo": "typo: cannot be read",
 		"secret": "a generator has a literal that is not KEY=VALUE",
 	} {
 		if _, err := (&Input{Kustomizations: []string{folder}, LimitMiB: 1}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

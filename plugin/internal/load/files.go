@@ -90,7 +90,7 @@ func (c *collector) path(ctx context.Context, path string) error {
 		return c.stream(ctx, path)
 	}
 	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
-		return invalid(errorAt(api.Position{File: path}, "URLs are not read", "Download it, or pipe it in with -f -."))
+		return invalid(errorAt(api.Position{File: path}, "-f does not accept URLs", "Download it, or pipe it in with -f -."))
 	}
 	info, err := os.Stat(path)
 	switch {

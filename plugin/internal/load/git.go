@@ -93,7 +93,7 @@ func (c *checkout) pathOf(ctx context.Context, path string, recursive bool) (str
 	}
 	for _, submodule := range c.submodules {
 		if isWithin(relative, submodule) || recursive && isWithin(submodule, relative) {
-			return "", fmt.Errorf("the submodule %s cannot be read at %s: check that revision out, and give it with --from FOLDER", submodule, c.revision)
+			return "", fmt.Errorf("the submodule %s cannot be read at %s: check out that revision in another folder, and pass --from FOLDER", submodule, c.revision)
 		}
 	}
 	return filepath.Join(c.root, relative), nil

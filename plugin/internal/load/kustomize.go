@@ -60,7 +60,7 @@ func (c *collector) kustomization(ctx context.Context, folder string) error {
 	case disk.overLimit != nil:
 		return invalid(disk.overLimit)
 	case err != nil:
-		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build it: "+c.in.checkout.describe(withoutValues(err.Error())), ""))
+		c.unread = append(c.unread, *errorAt(api.Position{File: name}, "kustomize cannot build this folder: "+c.in.checkout.describe(withoutValues(err.Error())), ""))
 		return nil
 	}
 	return c.add(file{name: name + " (built)", real: realPath(folder), folder: absolutePath(folder), data: built, explicit: true})

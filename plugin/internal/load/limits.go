@@ -39,7 +39,7 @@ func (b *budget) spend(n int) bool {
 }
 
 func (b *budget) exceeded(at api.Position, what string) *api.Diagnostic {
-	return errorAt(at, fmt.Sprintf("%s the input size limit of %d MiB; --input-limit raises it", what, b.limit>>20), "")
+	return errorAt(at, fmt.Sprintf("%s the input size limit of %d MiB; raise it with --input-limit", what, b.limit>>20), "")
 }
 
 // checkDensity rejects a document whose text is small but holds so many values that parsing it would use too much memory.
@@ -51,7 +51,7 @@ func (b *budget) checkDensity(s *source) *api.Diagnostic {
 	if values <= b.limit/valueCost {
 		return nil
 	}
-	return b.exceeded(s.at(1, 0), fmt.Sprintf("the document has more than %d values, the most under", b.limit/valueCost))
+	return b.exceeded(s.at(1, 0), fmt.Sprintf("the document has more than %d values, which is the most allowed by", b.limit/valueCost))
 }
 
 // admit charges a file that kustomize is about to parse, with its aliases expanded. Other mistakes are for kustomize to report.

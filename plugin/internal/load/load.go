@@ -125,7 +125,7 @@ func (in *Input) parse(c collection, unread ...api.Diagnostic) ([]api.Document, 
 		p.file(f)
 	}
 	if p.unlisted > 0 {
-		p.problems = append(p.problems, *errorAt(api.Position{}, fmt.Sprintf("at least %d more cannot be read, and are not listed", p.unlisted), ""))
+		p.problems = append(p.problems, *errorAt(api.Position{}, fmt.Sprintf("at least %d more files or documents cannot be read, and are not listed", p.unlisted), ""))
 	}
 	if len(p.problems) > 0 {
 		return p.documents, &api.InvalidError{Diagnostics: p.problems}

@@ -161,8 +161,8 @@ func TestRepeatedKeyWarnsAndTheLastWins(t *testing.T) {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff([]string{
-		`<stdin>:10:3: warning: repeated key "password": the last one wins over line 9`,
-		`<stdin>:12:3: warning: repeated key "true": the last one wins over line 11`,
+		`<stdin>:10:3: warning: repeated key "password": this value replaces the value on line 9`,
+		`<stdin>:12:3: warning: repeated key "true": this value replaces the value on line 11`,
 	}, warnings); diff != "" {
 		t.Error(diff)
 	}
@@ -211,13 +211,13 @@ func TestRefusals(t *testing.T) {
 		"null key":            {head + "null: 1\n", "3:1: a key must be a string"},
 		"empty":               {"# nothing\n", " nothing usable"},
 		"empty List":          {"apiVersion: v1\nkind: List\nitems: []\n", " nothing usable"},
-		"size":                {head + "a: " + strings.Repeat("x", 1<<20), " the input is larger than the input size limit of 1 MiB; --input-limit raises it"},
+		"size":                {head + "a: " + strings.Repeat("x", 1<<20), " the input is larger than the input size limit of 1 MiB; raise it with --input-limit"},
 		"density":             {head + "a: [" + strings.Repeat("1,", 1<<17) + "]", "1: the document has more than 65536 values"},
 		"depth":               {head + "a: " + nested(201, ""), "3:204: nested deeper than the nesting depth limit of 200"},
 		"depth of the parser": {head + "a: " + nested(20000, ""), "3: nested deeper than"},
 		"depth of JSON":       {`{"a":` + nested(20000, "") + "}", "1:10005: nested deeper than"},
 		"depth by alias":      {head + "a: &a " + nested(150, "") + "\nb: " + nested(150, "*a"), "4:154: nested deeper than"},
-		"many aliases":        {aliasBomb("x"), "8:38: alias expansion goes past the input size limit of 1 MiB; --input-limit raises it"},
+		"many aliases":        {aliasBomb("x"), "8:38: alias expansion goes past the input size limit of 1 MiB; raise it with --input-limit"},
 		"large aliases":       {aliasBomb(strings.Repeat("x", 1<<18)), "4:18: alias expansion goes past"},
 		"alias of itself":     {head + "a: &a [*a]\n", "3:8: this alias refers to a value that contains it"},
 	} {
@@ -271,7 +271,7 @@ func TestFolders(t *testing.T) {
 		if got := names(documents); err != nil || got != c.want {
 			t.Errorf("%v: got %q, %v, want %q", c.in.Paths, got, err, c.want)
 		}
-		if diff := cmp.Diff([]string{"my é/slip.yaml:1:1: warning: passed over, not a Kubernetes object: it has no apiVersion"}, warnings); diff != "" {
+		if diff := cmp.Diff([]string{"my é/slip.yaml:1:1: warning: skipped, not a Kubernetes object: it has no apiVersion"}, warnings); diff != "" {
 			t.Error(diff)
 		}
 	}

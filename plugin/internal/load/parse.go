@@ -193,15 +193,15 @@ func (p *parser) notAnObject(object *unstructured.Unstructured, o origin) *api.D
 	if mustBeObject {
 		return problem
 	}
-	problem.Message = "passed over, " + problem.Message
+	problem.Message = "skipped, " + problem.Message
 	p.warn(*problem)
 	return nil
 }
 
 func repeatedKeys(s *source, root *yaml.Node, refused bool) (found []api.Diagnostic) {
-	format := "repeated key %q: the last one wins over line %d"
+	format := "repeated key %q: this value replaces the value on line %d"
 	if refused {
-		format = "repeated key %q: it would hide the one in line %d"
+		format = "repeated key %q: this value would replace the value on line %d"
 	}
 	visit(root, func(n *yaml.Node) {
 		if n.Kind != yaml.MappingNode || len(n.Content) < 4 {

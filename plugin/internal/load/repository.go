@@ -61,8 +61,8 @@ func chartOf(path, text string) (chart string, found bool) {
 
 // unrenderedChart is the message for a chart whose templates may hold an RGD or an instance.
 func unrenderedChart(name string) *api.Diagnostic {
-	return errorAt(api.Position{File: name}, "this Helm chart may hold definitions or instances, and its templates are not read",
-		"Render it and pipe it in, and leave it out here with --exclude:\n  helm template "+name+" | kubectl rgd validate -f -")
+	return errorAt(api.Position{File: name}, "this Helm chart may contain RGDs or instances, but Helm templates are not read",
+		"Skip the chart with --exclude, and check its rendered output separately:\n  helm template "+name+" | kubectl rgd validate -f -")
 }
 
 // notePatches records the files that a folder's kustomization applies as patches. A patch is only a part of an object.

@@ -146,7 +146,7 @@ func (s *source) pasteError() *api.Diagnostic {
 			return errorAt(s.positionInInvalid(number, 1), "this is a Markdown code fence: remove the line", "")
 		}
 		if match := noBreakSpace().FindStringSubmatchIndex(line); match != nil {
-			return errorAt(s.positionInInvalid(number, match[2]+1), "this is a no-break space (U+00A0): replace it by a plain one", "")
+			return errorAt(s.positionInInvalid(number, match[2]+1), "this is a no-break space (U+00A0): replace it with a normal space", "")
 		}
 	}
 	return nil

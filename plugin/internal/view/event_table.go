@@ -166,7 +166,7 @@ func informersRow(events []api.Event, t table) api.Event {
 	}
 	row.Resource, row.Message = count(len(events), "informer"), strings.Join(parts, "; ")
 	if len(row.Message) > room {
-		row.Message = "-o json lists them"
+		row.Message = "use -o json to list them"
 	}
 	return row
 }

@@ -50,7 +50,7 @@ func rollout(name, image string) api.InstancePlan {
 			{Path: "spec.image", Live: image, Desired: "shop:1.1", Cause: api.CauseDefinition}, scaled(),
 		}},
 		{Action: api.ActionCreate, Node: "eu", Object: ref("ConfigMap", name+"-eu"), After: content("new"), Changes: []api.Change{{Path: "data.size", Desired: int64(len(name))}}},
-		{Action: api.ActionDelete, Node: "us", Object: ref("ConfigMap", name+"-us"), Before: content("old"), HeldBy: "job", HeldUntil: "Job/" + name + "-migrate applies"},
+		{Action: api.ActionDelete, Node: "us", Object: ref("ConfigMap", name+"-us"), Before: content("old"), HeldBy: "job", HeldUntil: "Job/" + name + "-migrate is applied"},
 		{Action: api.ActionFail, Node: "job", Object: ref("Job", name+"-migrate"), Before: content("job"), Message: "spec.template is immutable"},
 	}}
 }

@@ -17,7 +17,7 @@ func History(w io.Writer, style Style, history *api.RevisionList, now time.Time)
 	if len(history.Revisions) == 0 {
 		return write(w, Escape("The graph "+history.Graph+" has no revisions: kro has never accepted it.")+"\n")
 	}
-	t := table{style, []column{{"REVISION", 8}, {"AGE", 6}, {"IN FORCE", 8}}, "CHANGE", gap}
+	t := table{style, []column{{"REVISION", 8}, {"AGE", 6}, {"IN USE", 8}}, "CHANGE", gap}
 	isPinned, missing := len(history.Running) > 0, slices.Clone(history.Running)
 	if isPinned {
 		t.columns[2] = column{"INSTANCES", 9}
@@ -39,10 +39,10 @@ func History(w io.Writer, style Style, history *api.RevisionList, now time.Time)
 		return err
 	}
 	if len(missing) > 0 {
-		text += style.paragraph(span{"On revisions that no longer exist: " + revisionCounts(missing) + ".", color.FgRed})
+		text += style.paragraph(span{"Some instances are on revisions that no longer exist: " + revisionCounts(missing) + ".", color.FgRed})
 	}
 	if history.Unaccepted {
-		text += style.paint(color.FgYellow, "The ResourceGraphDefinition has another spec, which kro has not accepted.") + "\n"
+		text += style.paint(color.FgYellow, "The RGD differs from the revision in use: kro has not accepted the latest edit.") + "\n"
 	}
 	return write(w, text)
 }

@@ -55,7 +55,7 @@ func sections(plan *api.Plan, expand bool) []section {
 	}
 	all = slices.Concat(
 		plainSection(plan.Others, "Other file", expand),
-		plainSection(plan.Definitions, "Definition", expand),
+		plainSection(plan.Definitions, "RGD", expand),
 		plainSection(plan.CRDs, "Generated CRD", expand),
 		all,
 	)
@@ -99,7 +99,7 @@ func instanceSection(p *api.InstancePlan, expand bool) section {
 
 func promotionText(p *api.InstancePlan) string {
 	if p.Parent != "" {
-		return "once that is promoted"
+		return "once its parent is promoted"
 	}
 	return "once promoted" + when(p.Revision > 0, fmt.Sprintf(" from revision %d", p.Revision))
 }

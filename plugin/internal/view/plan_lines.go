@@ -126,7 +126,7 @@ func objectNote(o api.ObjectPlan) string {
 	case o.Action == api.ActionRelease:
 		note = join(": ", "will be released", note)
 	case o.Unreadable:
-		note = join(": ", "could not tell", note)
+		note = join(": ", "cannot be checked", note)
 	case o.Action == api.ActionUnknown && losesData(o):
 		note = join(": ", "possible DATA LOSS", note)
 	case o.Action == api.ActionUnknown:

@@ -147,9 +147,9 @@ func (c *prComment) diffBlock(lines []line, room int) (block string, shown int) 
 
 func (c *prComment) noteOnCuts() string {
 	cuts := tally(
-		amount{c.cutRisky, plural(c.cutRisky, "line", "lines") + " on deletes and failures"},
-		amount{c.cutOther, plural(c.cutOther, "line", "lines") + " on other changes"},
+		amount{c.cutRisky, plural(c.cutRisky, "line", "lines") + " about deletions and failures"},
+		amount{c.cutOther, plural(c.cutOther, "line", "lines") + " about other changes"},
 		amount{c.shortened, plural(c.shortened, "end of a long line", "ends of long lines")},
 	)
-	return when(cuts != "", "\n**Cut to fit a comment: "+cuts+".** The totals count everything, and `-o text` prints it.\n")
+	return when(cuts != "", "\n**Left out to fit in a comment: "+cuts+".** The totals include everything; use `-o text` for the whole plan.\n")
 }

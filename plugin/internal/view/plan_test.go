@@ -24,7 +24,7 @@ func TestAHugePlanFitsACommentAndKeepsItsDeletes(t *testing.T) {
 
 	for _, expand := range []bool{false, true} {
 		text := printed(t, func(w io.Writer) error { return PlanMarkdown(w, plan, Baseline{}, expand) })
-		shape := regexp.MustCompile(`(?s)3000 to update, 1 to delete.*\n- Database/orders\n.*<details>.*</details>\n\n\*\*Cut to fit a comment: \d+ lines on other changes, \d+ ends`)
+		shape := regexp.MustCompile(`(?s)3000 to update, 1 to delete.*\n- Database/orders\n.*<details>.*</details>\n\n\*\*Left out to fit in a comment: \d+ lines about other changes, \d+ ends`)
 		if len(text) > commentLimit || len(text) < commentLimit*9/10 || !utf8.ValidString(text) || !shape.MatchString(text) {
 			t.Errorf("%d bytes, from %q to %q", len(text), text[:400], text[len(text)-400:])
 		}
@@ -43,7 +43,7 @@ func TestInvalidatedInstancesAreGroupedByReason(t *testing.T) {
 
 func TestAChangeToTheCRDAloneIsNotBlamedOnNoInstance(t *testing.T) {
 	plan := &api.Plan{Scope: api.Scope{Where: "in namespace a"}, CRDs: []api.ObjectPlan{{Action: api.ActionUpdate}}}
-	if got := totalsText(plan); got != "Only the generated CRD changes, with 0 instances in namespace a: 1 to update." {
+	if got := totalsText(plan); got != "Only the generated CRD changes (checked 0 instances in namespace a): 1 to update." {
 		t.Error(got)
 	}
 }

@@ -51,10 +51,10 @@ func totalsText(plan *api.Plan) string {
 	}
 	return join(" ",
 		verdictText(&atMerge, newTotals(&atMerge, false)),
-		sentence("On resume", newTotals(&atMerge, true).text()),
+		sentence("Once resumed", newTotals(&atMerge, true).text()),
 		sentence("Once promoted", newTotals(promoted, false).text()),
 		sentence("Once promoted and resumed", newTotals(promoted, true).text()),
-		sentence("Only these causes", causesText(plan.Causes)),
+		sentence("Causes shown", causesText(plan.Causes)),
 		leftOutText(plan.Scope),
 		ReachedBy(plan.Scope.For),
 	)
@@ -68,7 +68,7 @@ func causesText(causes []api.Cause) string {
 
 func leftOutText(scope api.Scope) string {
 	counted := when(scope.LeftOut > 0, "Left out: "+count(scope.LeftOut, "live instance")+"; to plan "+plural(scope.LeftOut, "it", "them")+", "+scope.Widen+".")
-	return join(" ", counted, sentence("What "+when(counted != "", "else ")+"is left out cannot be counted", scope.Uncounted))
+	return join(" ", counted, sentence("Cannot count the "+when(counted != "", "other ")+"instances that are left out", scope.Uncounted))
 }
 
 func verdictText(plan *api.Plan, t totals) string {
@@ -77,11 +77,11 @@ func verdictText(plan *api.Plan, t totals) string {
 	case t.text() == "":
 		return "No changes to " + scope + "."
 	case changed == 0 && t.unreadable == 0 && len(plan.Others) == 0:
-		subject := plural(len(plan.CRDs)+len(plan.Definitions), "definition changes", "definitions change")
+		subject := plural(len(plan.CRDs)+len(plan.Definitions), "RGD changes", "RGDs change")
 		if len(plan.Definitions) == 0 {
 			subject = plural(len(plan.CRDs), "generated CRD changes", "generated CRDs change")
 		}
-		return fmt.Sprintf("Only the %s, with %s: %s.", subject, scope, t.text())
+		return fmt.Sprintf("Only the %s (checked %s): %s.", subject, scope, t.text())
 	case t.unreadable > 0:
 		return fmt.Sprintf("%d of %s %s known to change: %s.", changed, scope, plural(changed, "is", "are"), t.text())
 	}

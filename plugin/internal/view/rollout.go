@@ -32,7 +32,7 @@ func WaveProgress(style Style, p api.WaveProgress, now time.Time) string {
 	}
 	text := fmt.Sprintf("%s%s: %d of %d healthy", strings.ToUpper(p.Step[:1]), p.Step[1:], p.Healthy, p.Total)
 	if left := p.SoakEnds.Sub(now).Round(time.Second); left > 0 {
-		text += fmt.Sprintf(", %s of the soak left", left)
+		text += fmt.Sprintf(", %s of soak time left", left)
 	}
 	return twwidth.Truncate(text, max(style.columns()-1, minTextWidth))
 }
@@ -44,22 +44,22 @@ func RolloutSummary(w io.Writer, style Style, r api.RolloutResult, cluster, undo
 	var headline, counts string
 	switch r.Outcome {
 	case api.RolloutComplete:
-		headline, counts = "The rollout of %s is complete", tally(amount{r.Reached, "healthy on the new definition"}, amount{r.Scope.Instances - r.Reached - r.Skipped, "in no wave"}, skipped)
+		headline, counts = "The rollout of %s is complete", tally(amount{r.Reached, "healthy on the new RGD"}, amount{r.Scope.Instances - r.Reached - r.Skipped, "not in any wave"}, skipped)
 	case api.RolloutTried:
-		headline, counts = "The trial of %s has passed", tally(amount{r.Reached, "tried and handed back"}, amount{r.Scope.Instances - r.Reached - r.Skipped, "in no wave"}, skipped)
+		headline, counts = "The trial of %s has passed", tally(amount{r.Reached, "tried and handed back"}, amount{r.Scope.Instances - r.Reached - r.Skipped, "not in any wave"}, skipped)
 	case api.RolloutPlanned:
 		headline, counts = "Every wave of %s passes the gate, and nothing was written", tally(skipped)
 	case api.RolloutUndone:
-		headline, counts = "The rollout of %s is undone", tally(undone)+when(r.Undone == 0, "none was left moved")
+		headline, counts = "The rollout of %s is undone", tally(undone)+when(r.Undone == 0, "no instance had to be moved back")
 	default:
-		headline, counts = "The rollout of %s has stopped", join(", ", tally(undone, amount{r.Left, "left moved"})+when(r.Undone+r.Left == 0 && !r.IsMerged, "none moved"), tally(skipped))
+		headline, counts = "The rollout of %s has stopped", join(", ", tally(undone, amount{r.Left, "not moved back"})+when(r.Undone+r.Left == 0 && !r.IsMerged, "none moved"), tally(skipped))
 	}
 	text := style.paragraph(span{fmt.Sprintf(headline+" (after %s).", r.Graph, roundDuration(r.Elapsed)), color.Bold}, span{text: " " + join(": ", scopeText(r.Scope), counts) + "."})
 	for _, line := range []string{sentence("Cause", r.Why), sentence("Still not healthy", r.Unrecovered)} {
 		text += when(line != "", style.paragraph(span{line, color.FgRed}))
 	}
 	if r.Outcome == api.RolloutStopped && r.IsMerged {
-		text += style.paragraph(span{text: "The new definition is in force, so only reverting the merge undoes it."})
+		text += style.paragraph(span{text: "kro already runs the new RGD. To undo the change, revert the merge."})
 	}
 	// The command is on a line of its own and is never wrapped, so that it can be copied.
 	return write(w, text+when(r.Left > 0, "To move them back:\n  "+style.paint(color.FgCyan, undo)+"\n"))

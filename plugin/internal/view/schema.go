@@ -59,13 +59,13 @@ func constraints(s *fieldSchema, code func(string) string) (words []string) {
 	}
 	words = append(words,
 		bounds(s.Minimum, s.Maximum, ""), bounds(s.MinLength, s.MaxLength, "character"), bounds(s.MinItems, s.MaxItems, "item"),
-		when(s.Pattern != "", "matches "+code(s.Pattern)), when(s.XListType != nil && *s.XListType == "set", "no item twice"),
-		when(len(s.XListMapKeys) > 0, "one item for each "+code(strings.Join(s.XListMapKeys, ", "))))
+		when(s.Pattern != "", "matches "+code(s.Pattern)), when(s.XListType != nil && *s.XListType == "set", "unique items"),
+		when(len(s.XListMapKeys) > 0, "items unique by "+code(strings.Join(s.XListMapKeys, ", "))))
 	for _, rule := range s.XValidations {
 		if rule.Rule == "self == oldSelf" {
 			words = append(words, "cannot be changed")
 		} else {
-			words = append(words, "must meet "+code(rule.Rule))
+			words = append(words, "must satisfy "+code(rule.Rule))
 		}
 	}
 	if element := elementOf(s); element != nil {

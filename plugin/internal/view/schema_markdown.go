@@ -14,7 +14,7 @@ func SchemaMarkdown(w io.Writer, api *api.InstanceAPI) error {
 	text := "# " + markdownText(api.Kind) + "\n\n" + codeSpan(api.APIVersion) + ", " + scope + ". It is defined by the ResourceGraphDefinition " + codeSpan(api.Graph) + ".\n"
 	name := api.Schema.Properties["metadata"].Properties["name"]
 	if rules := constraints(&name, codeSpan); len(rules) > 0 {
-		text += "\nThe name: " + strings.Join(rules, "; ") + ".\n"
+		text += "\nRules for the name: " + strings.Join(rules, "; ") + ".\n"
 	}
 	spec, status := api.Schema.Properties["spec"], api.Schema.Properties["status"]
 	text += "\n## Spec\n\n" + referenceTable([]string{"Field", "Type", "Required", "Default", "Description"}, referenceRows("", &spec))
@@ -23,7 +23,7 @@ func SchemaMarkdown(w io.Writer, api *api.InstanceAPI) error {
 		rows = append(rows, []string{row[0], row[1]})
 	}
 	return write(w, text+"\n## Status\n\n"+referenceTable([]string{"Field", "Type"}, rows)+
-		"\n`state` is `IN_PROGRESS`, `ACTIVE`, `ERROR` or `DELETING`. A field is absent until what it is computed from exists.\n")
+		"\n`state` is `IN_PROGRESS`, `ACTIVE`, `ERROR` or `DELETING`. A field is absent until the values that it is computed from exist.\n")
 }
 
 func referenceRows(prefix string, s *fieldSchema) (rows [][]string) {

@@ -24,7 +24,7 @@ func StatusText(w io.Writer, style Style, o *api.Overview, now time.Time) error 
 	if o.Kro.State == api.LivenessDead {
 		kro.color = color.FgRed
 	}
-	stale := when(o.Stale > 0, fmt.Sprintf("; the status of %d is out of date (%s)", o.Stale, abbreviateList(o.StaleInstances)))
+	stale := when(o.Stale > 0, fmt.Sprintf("; %d with an out-of-date status (%s)", o.Stale, abbreviateList(o.StaleInstances)))
 	closing := uncheckedLines(style, o.Unchecked) + style.paragraph(kro, span{text: replicasText(o.Graphs)}, span{" " + scopeText(o.Scope) + stale + ".", color.Bold})
 	graphs, graphsErr := graphRows(style, o.Graphs)
 	causes, causesErr := causeRows(style, o.Instances, now)
@@ -41,7 +41,7 @@ func replicasText(graphs []api.GraphHealth) string {
 		names = append(names, g.Replicas...)
 	}
 	slices.Sort(names)
-	return when(len(names) > 0, " kubectl rgd reconcile runs in its place ("+abbreviateList(slices.Compact(names))+").")
+	return when(len(names) > 0, " kubectl rgd reconcile is running instead ("+abbreviateList(slices.Compact(names))+").")
 }
 
 // borrowedLines returns a line for each group of consecutive instances with the same graph and loan.
@@ -53,12 +53,12 @@ func borrowedLines(style Style, borrowed []api.BorrowedInstance) (text string) {
 		}
 		text += style.paragraph(span{text: first.Graph + " " + abbreviateList(names) + ": "}, span{first.String(), color.FgYellow})
 	}
-	return text + when(len(borrowed) > 0, style.paragraph(span{text: "and " + count(len(borrowed), "more borrowed instance") + "; use -o json"}))
+	return text + when(len(borrowed) > 0, style.paragraph(span{text: "and " + count(len(borrowed), "more borrowed instance") + "; use -o json to list them"}))
 }
 
 func graphRows(style Style, graphs []api.GraphHealth) (string, error) {
 	if len(graphs) == 0 {
-		return "There is no graph.\n", nil
+		return "No RGDs found.\n", nil
 	}
 	counted := []api.State{api.StateReady, api.StateWaiting, api.StateFailed, api.StateDrifted}
 	var rows [][]span
@@ -142,7 +142,7 @@ func causeRows(style Style, instances []api.Unhealthy, now time.Time) (string, e
 	}
 	text, err := fitTable(style, make([]string, 4), rows, style.columns()*2/5).render(rows)
 	if rest := len(groups) - len(rows); rest > 0 {
-		text += style.paragraph(span{text: "and " + count(rest, "more cause") + "; name a graph, or use -o json"})
+		text += style.paragraph(span{text: "and " + count(rest, "more cause") + "; to see them, name a graph or use -o json"})
 	}
 	return text, err
 }

@@ -56,15 +56,15 @@ func headlineOf(s api.Summary, run api.RunOptions) string {
 
 // leftoversText describes what a run leaves in the cluster, and introduces the cleanup command.
 func leftoversText(s api.Summary, hasCommand bool) string {
-	keep := count(s.Unserved, "instance") + " " + plural(s.Unserved, "keeps", "keep") + " a finalizer"
+	keep := count(s.Unserved, "instance") + " " + plural(s.Unserved, "keeps", "keep") + " kro's finalizer"
 	deletes := when(hasCommand, " To delete what this run has created:")
 	switch {
 	case s.Borrowed > 0:
-		return count(s.Borrowed, "instance") + " " + plural(s.Borrowed, "stays", "stay") + " borrowed, and kro leaves " + plural(s.Borrowed, "it", "them") + " alone. To hand back:"
+		return count(s.Borrowed, "instance") + " " + plural(s.Borrowed, "stays", "stay") + " borrowed, so kro does not reconcile " + plural(s.Borrowed, "it", "them") + ". To hand back to kro:"
 	case s.Unserved > 0 && s.KroMayServe:
-		return keep + ", which holds up a deletion unless kro is running." + deletes
+		return keep + ", so kubectl delete will hang unless kro is running." + deletes
 	case s.Unserved > 0:
-		return keep + " that neither this run nor kro serves now." + deletes
+		return keep + ", so kubectl delete will hang while no reconciler is running." + deletes
 	}
 	return when(hasCommand, "The CRD stays installed. To remove it:")
 }
@@ -79,7 +79,7 @@ func unreadyLines(style Style, unready []api.Unready) (lines string) {
 		lead := "  " + pad(style.paint(stateColor(u.State), string(u.State)), width) + "  "
 		lines += style.wrap(lead, spaces(twwidth.Width(lead)), span{text: join(": ", join(" ", when(severalGraphs, u.Graph), u.Instance), u.Message)})
 	}
-	return lines + when(len(unready) > listedUnready, fmt.Sprintf("  and %d more; kubectl rgd status groups them\n", len(unready)-listedUnready))
+	return lines + when(len(unready) > listedUnready, fmt.Sprintf("  and %d more; kubectl rgd status groups them by cause\n", len(unready)-listedUnready))
 }
 
 func driftLines(style Style, drift []api.DriftCount) (lines string) {

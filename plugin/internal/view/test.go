@@ -74,7 +74,7 @@ func TestTotals(w io.Writer, style Style, report *api.TestReport) error {
 		b.WriteString(style.paragraph(span{"Wrote " + path, plain}))
 	}
 	for _, path := range report.Obsolete {
-		b.WriteString(style.paragraph(span{"No case has the snapshot " + path + " any more: delete it.", color.FgYellow}))
+		b.WriteString(style.paragraph(span{"No test case uses the snapshot " + path + " any more: delete the file.", color.FgYellow}))
 	}
 	if len(report.Cases) == 0 {
 		return write(w, b.String())

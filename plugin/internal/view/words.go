@@ -67,7 +67,7 @@ func ReachedBy(ownerPath *api.OwnerPath) string {
 	if ownerPath == nil {
 		return ""
 	}
-	return "Reached by " + ownerPath.String() + "."
+	return "Ownership: " + ownerPath.String() + "."
 }
 
 // uncheckedLines lists what could not be checked. The lines are printed before the summary line.
@@ -84,7 +84,7 @@ func scopeText(scope api.Scope) string {
 
 // assumedVersionText returns the sentence that follows a summary line and names the assumed versions of kro, or "" if none.
 func assumedVersionText(versions []string) string {
-	return when(len(versions) > 0, " Assumed kro "+listed(versions)+when(len(versions) > 1, ", by instance")+".")
+	return when(len(versions) > 0, " Assumed kro "+listed(versions)+when(len(versions) > 1, ", depending on the instance")+".")
 }
 
 // listed joins words as in "a, b and c".

@@ -49,7 +49,7 @@ func TestARevisionReachesTheFleetInWaves(t *testing.T) {
 		harness.WantStrings(t, "the dry run", harness.Steps(events), "Skipped b", "Planned d", "Planned a", "Planned c")
 		s.Exits(0, promote("--dry-run", "-o", "table")...).WantStdout("wave 1 of 3", "web:1 -> web:2", "The gate passes")
 	})
-	r := s.Exits(0, promote("--first=env=test", "--soak=300ms")...).WantStderr("is complete.* 3 healthy on the new definition, 1 skipped")
+	r := s.Exits(0, promote("--first=env=test", "--soak=300ms")...).WantStderr("is complete.* 3 healthy on the new RGD, 1 skipped")
 	harness.WantStrings(t, "the rollout", harness.Steps(r.Events()), "Skipped b", "Started d", "Healthy", "Started a", "Healthy", "Started c", "Healthy")
 	s.WantImageTags("2 1 2 2")
 	s.WantField("Note/a", recordPath, "")
@@ -57,7 +57,7 @@ func TestARevisionReachesTheFleetInWaves(t *testing.T) {
 
 	s.WantNoWriteDuring(func() {
 		s.Exits(0, promote()...)
-		s.Exits(0, "rollout", "$NS-note", "--undo").WantStderr("none was left moved")
+		s.Exits(0, "rollout", "$NS-note", "--undo").WantStderr("no instance had to be moved back")
 	})
 }
 
@@ -70,7 +70,7 @@ func TestABadRevisionIsUndone(t *testing.T) {
 	s.WantImageTags("1 1 1 1")
 	s.WantField("Note/b", `.metadata.annotations.kro\.run/graph-revision`, "1")
 
-	s.Exits(1, promote("--keep", "-o", "table")...).WantStdout(`web: Deployment/b-web +degraded`).WantStderr("2 left moved", `^  kubectl rgd rollout \S+-note --undo$`)
+	s.Exits(1, promote("--keep", "-o", "table")...).WantStdout(`web: Deployment/b-web +degraded`).WantStderr("2 not moved back", `^  kubectl rgd rollout \S+-note --undo$`)
 	s.WantImageTags("2 bad 1 1")
 	// The degraded instance is not skipped, as the rollout has moved it.
 	harness.WantStrings(t, "the same again", harness.Steps(s.Exits(1, promote("--keep")...).Events()), "Started a b", "Failed")
@@ -146,7 +146,7 @@ func TestWhatCannotBeStagedIsRefused(t *testing.T) {
 		s.Exits(2, promote()...).WantStderr("1 of the instances", `^  Note \S+/c: kro.run/graph-revision: "2"$`)
 		s.Refuses("no revision 7", promote("--to=7")...)
 		s.Refuses("has no instance", promote("-l", "env=none")...)
-		s.Refuses("a merge moves no instance", "rollout", "-f", "next.yaml")
+		s.Refuses("merging it updates no instance", "rollout", "-f", "next.yaml")
 		s.PublishWithPinning(next)
 	})
 	s.Refuses("nothing to stage", promote()...)
@@ -212,7 +212,7 @@ func TestANestedChangeThatIsWithheldIsNotHealthy(t *testing.T) {
 	s.Exits(0, "reconcile", "--once", "--wait", "$NS-memo", "$NS-note")
 	s.Write("next.yaml", outer("second"))
 	s.Exits(1, "rollout", "-f", "next.yaml", "--once", "--soak=0", "--allow=ConfigMap", "--kro-user=kro", "--kro-group=system:masters").
-		WantStderr("cannot be tried on the file, as the change to Memo/a-inner would delete")
+		WantStderr("the new RGD cannot be tried on .*, because the change to Memo/a-inner would delete")
 }
 
 func TestAnUndoKeepsWhatAPendingMergeDeclares(t *testing.T) {
@@ -227,6 +227,6 @@ func TestAnUndoKeepsWhatAPendingMergeDeclares(t *testing.T) {
 	p := s.Start("rollout", "-f", "next.yaml", "--soak=0", "-o", "json", "--kro-user=kro", "--kro-group=system:masters")
 	p.AwaitEvent(api.EventWave, "Mergeable")
 	s.Apply(next) // no kro makes a revision of it
-	p.CutShort().WantStderr("1 left moved", "has not put the latest edit")
+	p.CutShort().WantStderr("1 not moved back", "has not accepted the latest edit")
 	s.WantObjects("Secret", "a-vault")
 }

@@ -69,7 +69,7 @@ func (r *rollout) checkPodsHaveRun(ctx context.Context) error {
 			}
 			return false, nil
 		})
-		why := "no Pod has run the new template of " + phrase.AndMore(workloads[0].String(), len(workloads)) + ", for lack of replicas or because of its update strategy"
+		why := "no Pod has run the new template of " + phrase.AndMore(workloads[0].String(), len(workloads)) + ", because it has no replicas or because of its update strategy"
 		switch {
 		case err != nil:
 			return err

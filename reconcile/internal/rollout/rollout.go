@@ -128,7 +128,7 @@ func (r *rollout) moveAll(ctx context.Context) error {
 	waves := r.waves()
 	for i, wave := range waves {
 		if w.isMerged() {
-			r.say("Partial", "the file was merged before wave %d of %d, so kro moves the other instances without a plan or a trial", i+1, len(waves))
+			r.say("Partial", "the file was merged before wave %d of %d, so kro updates the remaining instances at once, without checks", i+1, len(waves))
 			return nil
 		}
 		r.wave = describe(waves, i)
@@ -154,10 +154,10 @@ func (r *rollout) moveAll(ctx context.Context) error {
 	}
 	message := r.graph.Definition.Provenance() + " can be merged"
 	if r.opts.Trial {
-		r.say("Mergeable", "%s; this trial hands the instances back", message)
+		r.say("Mergeable", "%s; handing the instances back to kro, because of --once", message)
 		return nil
 	}
-	r.say("Mergeable", "%s; the instances stay borrowed until kro has put it in force", message)
+	r.say("Mergeable", "%s; the instances stay borrowed until kro runs the merged RGD", message)
 	return w.awaitMerge(ctx, gateTheRest)
 }
 
@@ -186,11 +186,11 @@ func (r *rollout) moveWave(ctx context.Context, w *watcher, wave []*member) erro
 
 // followMerge hands the borrowed instances back, and waits until kro has brought every instance to the merged definition.
 func (r *rollout) followMerge(ctx context.Context) error {
-	r.say("Merged", "%s is in force; following kro's rollout", r.graph.Definition.Provenance())
+	r.say("Merged", "kro now runs the RGD in %s; following kro's rollout", r.graph.Definition.Provenance())
 	if err := r.moveBack(context.WithoutCancel(ctx)); err != nil {
 		return err
 	} else if r.result.Undone = 0; r.result.Unrecovered != "" {
-		return &halt{reason: "Failed", message: "the hand-back was not complete"}
+		return &halt{reason: "Failed", message: "not every instance was fully handed back to kro"}
 	}
 	if err := r.addNewcomers(ctx); err != nil {
 		return err

@@ -109,7 +109,7 @@ func (r *rollout) chooseGraph(ctx context.Context, session *cluster.Session) (*d
 	}
 	chosen, _ := set.Compile(ctx)
 	if len(chosen) != 1 || len(set.Given()) > 1 {
-		return nil, errors.New("a rollout changes one graph: name only that graph, and give only its definition with -f")
+		return nil, errors.New("a rollout changes one graph: name only that graph, and give only its RGD with -f")
 	}
 	rgd, err := set.ResolveCRD(ctx, chosen[0])
 	if err = cmp.Or(chosen[0].Err, chosen[0].Invalid(), err); err != nil {
@@ -117,17 +117,17 @@ func (r *rollout) chooseGraph(ctx context.Context, session *cluster.Session) (*d
 	}
 	switch d := rgd.Definition; {
 	case len(set.Selection.Documents) > 0:
-		return nil, errors.New("a rollout applies no instances: give only the definition with -f")
+		return nil, errors.New("a rollout does not apply instances: give only the RGD with -f")
 	case r.borrows() && !d.FromFile:
-		return nil, fmt.Errorf("the files have no definition of %s", rgd.Name())
+		return nil, fmt.Errorf("the files do not contain the RGD %s", rgd.Name())
 	case d.StoredUnknown:
-		return nil, errors.New("a rollout needs the right to list ResourceGraphDefinitions")
+		return nil, errors.New("a rollout needs permission to list ResourceGraphDefinitions")
 	case !d.IsStored():
 		return nil, fmt.Errorf("the cluster has no ResourceGraphDefinition for %s, so there is nothing to roll out from", d.Header.GVK.Kind)
 	case rgd.WhyUnsupported() != "":
-		return nil, errors.New("could not tell: " + rgd.WhyUnsupported())
+		return nil, errors.New("cannot be checked: " + rgd.WhyUnsupported())
 	case r.borrows() && d.Header.Manual && (!r.opts.Trial && !r.opts.DryRun || rgd.IsInForce()):
-		return nil, errors.New("under the strategy Manual a merge moves no instance: try the file with --once, merge it, and then roll its revision out with --to")
+		return nil, errors.New("the RGD has the rollout strategy Manual, so merging it updates no instance: try the file with --once, merge it, and then roll its revision out with --to")
 	case r.opts.To > 0:
 		_, err = session.Revision(ctx, r.opts.To)
 	}
@@ -167,7 +167,7 @@ func (r *rollout) chooseMembers(ctx context.Context, session *cluster.Session) (
 		switch pin, _ := object.PinOf(live); {
 		case m.isMoved:
 		case r.opts.Undo && lent.Rollout:
-			return nil, fmt.Errorf("%s is %s, for a rollout that only they can undo; reconcile --hand-back --force overrules them", key, loan.WhySuspended(live))
+			return nil, fmt.Errorf("%s is %s for a rollout, which only that user can undo; to hand it back anyway, run reconcile --hand-back --force", key, loan.WhySuspended(live))
 		case r.opts.Undo:
 			continue
 		case applyset.Suspended(live):
@@ -179,12 +179,12 @@ func (r *rollout) chooseMembers(ctx context.Context, session *cluster.Session) (
 		case unhealthy[key].State != "" && !r.result.IsMerged: // after the merge, the new definition may be the cause
 			why = fmt.Sprintf("it is %s: %s", unhealthy[key].State, unhealthy[key].Why)
 		case r.opts.To > 0 && object.RecordedRevision(live) == 0:
-			why = "its status names no revision to go back to"
+			why = "its status records no revision, so it could not be moved back"
 		case r.opts.To > 0 && object.RecordedRevision(live) != r.opts.To && gitops.Declares(live, pinPath):
 			inGit.Instances = append(inGit.Instances, key.Kind.Kind+" "+key.String())
 		}
 		if why != "" {
-			r.skipped, skips = append(r.skipped, key), append(skips, api.Event{Instance: key.String(), Reason: "Skipped", Message: "skipped, as " + why})
+			r.skipped, skips = append(r.skipped, key), append(skips, api.Event{Instance: key.String(), Reason: "Skipped", Message: "skipped, because " + why})
 		} else {
 			r.members = append(r.members, m)
 		}
@@ -201,15 +201,15 @@ func (r *rollout) checkFleet(fleet *cluster.Fleet) error {
 	pins := slices.ContainsFunc(fleet.Keys, func(key object.Key) bool { return rgd.RevisionFor(fleet.Live[key]).PinnedRevision() > 0 })
 	switch {
 	case fleet.Set.Selection.IgnoresNamespace() != nil:
-		return fmt.Errorf("%s is cluster-scoped, so -n cannot narrow the selection: drop it", rgd.GroupKind().Kind)
+		return fmt.Errorf("%s is cluster-scoped, so -n cannot narrow the selection: remove -n", rgd.GroupKind().Kind)
 	case len(fleet.Keys) == 0:
 		return fmt.Errorf("%s has no instance %s", rgd.Name(), fleet.Scope().Where)
 	case r.opts.To == 0:
 	case !pins:
-		return fmt.Errorf("kro does not pin revisions in this cluster, which takes its feature gate %s: roll the definition out with -f, before you merge it", graph.PinningGate)
+		return fmt.Errorf("kro does not pin revisions in this cluster, because its feature gate %s is off: roll the RGD out with -f before you merge it", graph.PinningGate)
 	case !rgd.Definition.Header.Manual:
 		return fmt.Errorf("%s has the strategy Latest, so each revision reaches its instances at once, and there is nothing to stage: "+
-			"set spec.rollout.strategy to Manual, or roll the definition out with -f, before you merge it", rgd.Name())
+			"set spec.rollout.strategy to Manual, or roll the RGD out with -f before you merge it", rgd.Name())
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (r *rollout) undo(ctx context.Context) error {
 	if len(moved) == 0 {
 		return nil
 	}
-	r.say("Undoing", "moving %s back; if this is cut short, --undo finishes it", phrase.Count(len(moved), "instance"))
+	r.say("Undoing", "moving %s back; if this is interrupted, finish it with --undo", phrase.Count(len(moved), "instance"))
 	err := r.moveBack(ctx)
 	moved = slices.DeleteFunc(moved, func(m *member) bool { return m.isMoved })
 	if err != nil || len(moved) == 0 || r.result.IsMerged || r.result.Unrecovered != "" { // after a merge, there is no earlier definition to recover on
@@ -72,7 +72,7 @@ func (r *rollout) handBack(ctx context.Context, borrowed []*member) error {
 		m.isMoved = slices.ContainsFunc(summary.Left, func(left api.InstanceName) bool { return left.Namespace == m.key.Namespace && left.Name == m.key.Name })
 	}
 	if summary.Unrestored > 0 {
-		r.result.Unrecovered = "the hand-back has not fully restored " + phrase.Count(summary.Unrestored, "instance")
+		r.result.Unrecovered = "handing back to kro did not fully restore " + phrase.Count(summary.Unrestored, "instance")
 	} else if len(summary.Unready) > 0 {
 		r.result.Unrecovered = phrase.AndMore(summary.Unready[0].Instance+": "+summary.Unready[0].Message, len(summary.Unready))
 	}
@@ -97,6 +97,6 @@ func (r *rollout) describeOtherLoans(ctx context.Context) (string, error) {
 		if len(names) == 0 {
 			return "", err
 		}
-		return "a rollout of yours still holds " + phrase.Some(names, namesPerRow) + ", outside the selection; to move those back, pass --undo with -A", nil
+		return "one of your rollouts has also moved " + phrase.Some(names, namesPerRow) + ", outside the selection; to move those instances back, pass --undo with -A", nil
 	})
 }

@@ -110,7 +110,7 @@ func superseded(file, expected *definition.Definition) *halt {
 	case !file.IsStored():
 		return &halt{reason: "Superseded", message: "the ResourceGraphDefinition " + expected.Header.Name + " has been deleted"}
 	case !stored.SameSpec(file) && !stored.SameSpec(expected):
-		return &halt{reason: "Superseded", message: fmt.Sprintf("the ResourceGraphDefinition %s has been changed, and not to %s; do not merge that without a new rollout",
+		return &halt{reason: "Superseded", message: fmt.Sprintf("the ResourceGraphDefinition %s was changed during the rollout, and does not match %s; run the rollout again before you merge the file",
 			expected.Header.Name, file.Provenance())}
 	}
 	return nil
@@ -152,8 +152,8 @@ func (w *watcher) record(key object.Key, live *unstructured.Unstructured, verdic
 		s.healthySince = time.Now()
 	}
 	if i := slices.IndexFunc(verdict.Reasons, func(o assess.Obstacle) bool { return o.Reason == assess.ReasonPruneHeld }); i >= 0 && !w.merged && len(w.opts.Documents) > 0 {
-		w.firstFailed = cmp.Or(w.firstFailed, &halt{reason: "Untried", message: fmt.Sprintf("%s cannot be tried on the file, as the change to %s would delete an object, "+
-			"which only the merge may do; roll out the rest of the edit first", key, verdict.Reasons[i].Object)})
+		w.firstFailed = cmp.Or(w.firstFailed, &halt{reason: "Untried", message: fmt.Sprintf("the new RGD cannot be tried on %s, because the change to %s would delete an object, "+
+			"and nothing is deleted before the merge; roll out the rest of the edit first", key, verdict.Reasons[i].Object)})
 	}
 	hasFailed := slices.ContainsFunc(verdict.Reasons, func(o assess.Obstacle) bool { return o.Failed() && !o.IsTransient() })
 	if isDegraded := len(verdict.Health.In(api.StateDegraded)) > 0; (hasFailed || isDegraded) && w.firstFailed == nil {
@@ -218,7 +218,7 @@ func (w *watcher) tally(wave []*member) tally {
 func (w *watcher) await(ctx context.Context, step string, wave []*member, soak time.Duration) (healthy int, err error) {
 	w.update(func() {
 		for _, m := range wave {
-			w.standings[m.key] = &standing{revision: m.revision, why: "it has not been looked at yet"}
+			w.standings[m.key] = &standing{revision: m.revision, why: "it has not been checked yet"}
 		}
 	})
 	var timeout <-chan time.Time
@@ -233,7 +233,7 @@ func (w *watcher) await(ctx context.Context, step string, wave []*member, soak t
 		case err != nil:
 			return t.healthy, err
 		case len(wave) > 0 && t.inWave == 0 && !w.awaitsRecovery:
-			return t.healthy, &halt{reason: "Failed", message: "every instance of " + step + " has been deleted, so it has shown nothing"}
+			return t.healthy, &halt{reason: "Failed", message: "every instance of " + step + " has been deleted, so the change was not tested"}
 		case t.isHealthy() && time.Since(t.healthySince) >= soak:
 			return t.healthy, nil
 		case t.isHealthy():
@@ -257,7 +257,7 @@ func (w *watcher) await(ctx context.Context, step string, wave []*member, soak t
 func (w *watcher) timedOut(step string, wave []*member) *halt {
 	t := w.tally(wave)
 	h := &halt{reason: "TimedOut", culprits: slices.SortedFunc(slices.Values(t.unhealthy), object.Key.Compare)}
-	why := "its instances have not stayed healthy for the whole soak"
+	why := "its instances have not stayed healthy for the whole soak time"
 	if !t.isConnected {
 		why = "the API server is unreachable"
 	} else if len(h.culprits) > 0 {

@@ -73,7 +73,7 @@ func (r *rollout) gate(ctx context.Context, keys []object.Key, isRest bool) erro
 	if err != nil {
 		return err
 	}
-	subject := "the " + phrase.Count(len(keys), "instance") + " that only the merge moves"
+	subject := "the " + phrase.Count(len(keys), "instance") + " outside the waves"
 	if !isRest {
 		subject = r.step()
 	}
@@ -94,7 +94,7 @@ func (r *rollout) gate(ctx context.Context, keys []object.Key, isRest bool) erro
 // planAll reports the plan of every wave, and returns a halt if one of them fails the gate.
 func (r *rollout) planAll(ctx context.Context) error {
 	if r.result.IsMerged {
-		r.say("Merged", "%s is in force already, so there are no waves", r.graph.Definition.Provenance())
+		r.say("Merged", "kro already runs the RGD in %s, so there are no waves", r.graph.Definition.Provenance())
 		return nil
 	}
 	if err := r.sayWhatIsNotTried(ctx); err != nil {
@@ -138,9 +138,9 @@ func (r *rollout) sayWhatIsNotTried(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const partial = "cannot be tried in full: "
+	const partial = "not fully tested: "
 	for _, crd := range p.CRDs {
-		r.say("Partial", partial+"the edit changes %s, which only the merge does", crd.Object)
+		r.say("Partial", partial+"the edit changes %s, which happens only after the merge", crd.Object)
 	}
 	var pruned []string
 	for _, entry := range p.Entries() {
@@ -149,10 +149,10 @@ func (r *rollout) sayWhatIsNotTried(ctx context.Context) error {
 		}
 	}
 	if len(pruned) > 0 {
-		r.say("Partial", partial+"the edit prunes %s, which only the merge does", phrase.Some(pruned, namesPerRow))
+		r.say("Partial", partial+"the edit prunes %s, which happens only after the merge", phrase.Some(pruned, namesPerRow))
 	}
 	if p.Scope.LeftOut > 0 {
-		r.say("Partial", partial+"the merge also changes %s outside the selection; to include those, %s", phrase.Count(p.Scope.LeftOut, "instance"), p.Scope.Widen)
+		r.say("Partial", partial+"the merge also changes %s outside the selection; to include them, %s", phrase.Count(p.Scope.LeftOut, "instance"), p.Scope.Widen)
 	} else if p.Scope.Uncounted != "" {
 		r.say("Partial", partial+"the merge may also change instances outside the selection, which cannot be counted: %s", p.Scope.Uncounted)
 	}

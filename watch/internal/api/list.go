@@ -103,7 +103,7 @@ func (p *page) decodeItems(d *jsontext.Decoder) error {
 	if open, err := d.ReadToken(); err != nil || open.Kind() == 'n' {
 		return err
 	} else if open.Kind() != '[' {
-		return errors.New("its items are no list")
+		return errors.New("its items field is not a list")
 	}
 	for d.PeekKind() != ']' {
 		var item map[string]any

@@ -85,7 +85,7 @@ func WhyNotJudged(err error) string {
 		return Describe(err)
 	}
 	if apierrors.IsForbidden(err) && messageContains(err, "attempting to grant RBAC permissions not currently held") {
-		return "forbidden: cannot grant rights that the user does not hold, without the verb escalate or bind"
+		return "forbidden: granting permissions that the user does not have needs the verb escalate or bind"
 	}
 	return noDryRun.FindString(status(err).Message)
 }

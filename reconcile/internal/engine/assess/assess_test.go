@@ -98,7 +98,7 @@ func TestHoldsAndObstaclesAreTheSameInEveryView(t *testing.T) {
 		},
 		"a child that is being deleted holds only its dependents": {
 			change: func(s *assesstest.Scene) { s.Terminate("web") },
-			front:  "ConfigMap/web is gone", obstacles: []string{"ResourceDeleting web"}, state: assess.StateInProgress,
+			front:  "ConfigMap/web is deleted", obstacles: []string{"ResourceDeleting web"}, state: assess.StateInProgress,
 		},
 		"a child is being deleted behind what is not ready": {
 			change: func(s *assesstest.Scene) { unready(s); s.Terminate("front") },
@@ -122,7 +122,7 @@ func TestHoldsAndObstaclesAreTheSameInEveryView(t *testing.T) {
 		},
 		"another instance has a leaf": {
 			change:  func(s *assesstest.Scene) { s.Label("front", applyset.LabelPartOf, "other") },
-			pruning: "ConfigMap/front applies", obstacles: []string{"OwnedByOther front"}, state: assess.StateError,
+			pruning: "ConfigMap/front is applied", obstacles: []string{"OwnedByOther front"}, state: assess.StateError,
 		},
 	} {
 		for command, view := range map[string]assess.View{"reconcile": assesstest.PassView, "watch": assesstest.WatchView, "tree": assesstest.TreeView} {

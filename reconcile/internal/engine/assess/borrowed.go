@@ -30,7 +30,7 @@ func (in Instance) Leftovers(ctx context.Context) Removal {
 func (in Instance) DraftLeftovers(ctx context.Context) Removal {
 	in.PlanDeletion = true
 	a := in.Assess(ctx, View{})
-	a.whyRemoved = "the draft had added it"
+	a.whyRemoved = "it was added by the draft RGD"
 	a.skipMember = func(m Member) bool { return !m.IsAddedByDraft() || a.mayDeclare(ctx, m) }
 	removal := a.Removal(ctx, Fresh)
 	removal.teardown = false // as in pruning, no delete waits for a finalizer
@@ -66,7 +66,7 @@ func (in Instance) RevertDraft(ctx context.Context, parallel int, apply Observer
 		case applyset.Label(c.Live, applyset.LabelDraft) == "":
 			return c.AsLive()
 		case len(c.Rendered.Unknown) > 0:
-			return graph.Observed{Err: guardError{api.EventConflict, "NotRestored", "the definition in force has no value for " + c.Rendered.Unknown[0].String() + " yet"}}
+			return graph.Observed{Err: guardError{api.EventConflict, "NotRestored", "the RGD that kro runs has no value for " + c.Rendered.Unknown[0].String() + " yet"}}
 		}
 		return apply(ctx, c)
 	}}, in.maskKnownSecrets())
@@ -110,7 +110,7 @@ func (a *Assessment) NestedBehind() (waits Obstacles) {
 		}
 		for _, outcome := range node.Outcomes {
 			if nested := object.Wrap(outcome.Observed.Object); nested.GetUID() != "" && !object.IsReconciled(nested) && !applyset.Suspended(nested) {
-				waits = append(waits, Obstacle{Type: api.EventWait, Reason: ReasonAwaitingKro, Node: node.Node.ID, Object: object.Ref(nested), Message: "for kro to reconcile it"})
+				waits = append(waits, Obstacle{Type: api.EventWait, Reason: ReasonAwaitingKro, Node: node.Node.ID, Object: object.Ref(nested), Message: "waiting for kro to reconcile it"})
 			}
 		}
 	}

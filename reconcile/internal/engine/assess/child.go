@@ -262,7 +262,7 @@ func (c *Child) OwnHold() Hold {
 	if c.Action != Recreate {
 		return Hold{}
 	}
-	return Hold{c.Node().ID, c.Ref().String() + " is gone"}
+	return Hold{c.Node().ID, c.Ref().String() + " is deleted"}
 }
 
 // Compare sets the action from the live object, which may be nil. Call it again when a newer state of the object is seen.

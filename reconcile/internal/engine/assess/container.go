@@ -23,7 +23,7 @@ func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member)
 	for _, m := range due {
 		m.KeepIfOrphaned()
 		if m.isContainer() && (object.Predates(m.Live, a.Instance.Object) || m.hasOtherCreator() || slices.Contains(own[:], m.Key())) {
-			m.release(ReleaseOlder, m.Unwanted+", but the instance has not created it")
+			m.release(ReleaseOlder, m.Unwanted+", but this instance did not create it")
 		}
 		if m.Release != "" {
 			kept = append(kept, *m)
@@ -45,7 +45,7 @@ func (a *Assessment) releaseKept(ctx context.Context, r *Removal, due []*Member)
 	}
 	for _, m := range due {
 		if holder, found := holders[m.Key()]; found {
-			m.release(holder.Release, m.Unwanted+", and "+holder.Ref().String()+" would go with it")
+			m.release(holder.Release, m.Unwanted+", but it contains "+holder.Ref().String()+", which is kept")
 		} else if m.deletesContents() {
 			a.spareIfShared(ctx, r, m, leaving)
 		}
@@ -81,13 +81,13 @@ func (a *Assessment) spareIfShared(ctx context.Context, r *Removal, container *M
 	}
 	names := phrase.Some(others, 3)
 	if r.teardown {
-		container.release(ReleaseShared, container.Unwanted+", but "+names+" would go with it")
+		container.release(ReleaseShared, container.Unwanted+", but it contains "+names)
 		return
 	}
-	container.Held, container.Shared = Hold{cmp.Or(container.Node(), container.Ref().Kind), "it no longer holds " + names}, true
+	container.Held, container.Shared = Hold{cmp.Or(container.Node(), container.Ref().Kind), "it no longer contains " + names}, true
 	r.obstacles = append(r.obstacles, Obstacle{
 		Type: api.EventWait, Reason: ReasonPruneHeld, Node: container.Node(), Object: container.Ref(), Retry: RetryQuietly,
-		Message: "not pruned, because " + names + " would go with it",
+		Message: "not pruned, because deleting it would also delete " + names,
 	})
 }
 

@@ -79,14 +79,14 @@ func (c *Child) FormerOwner() string {
 func (g Guards) check(ctx context.Context, c *Child) error {
 	switch {
 	case c.Action == Adopt && g.Adoption:
-		return guardError{api.EventConflict, "NotAdopted", "it exists and belongs to no instance: if it were adopted, it would be deleted at the hand-back"}
+		return guardError{api.EventConflict, "NotAdopted", "not adopted: it already exists, and handing the instance back to kro would delete it"}
 	case g.OtherTools && c.FormerOwner() != "":
-		return guardError{api.EventConflict, "NotAdopted", "it belongs to " + c.FormerOwner() + "; --take-ownership adopts it all the same"}
+		return guardError{api.EventConflict, "NotAdopted", "it belongs to " + c.FormerOwner() + "; pass --take-ownership to adopt it anyway"}
 	case !c.Action.IsChange():
 		return nil
 	}
 	if why := g.whyIrreversible(ctx, c); why != "" {
-		return guardError{api.EventConflict, ReasonIrreversible, "not changed, because " + why + "; --force changes it all the same"}
+		return guardError{api.EventConflict, ReasonIrreversible, "not changed, because " + why + "; pass --force to change it anyway"}
 	}
 	return g.checkBelow(ctx, c)
 }
@@ -103,13 +103,13 @@ func (g Guards) whyIrreversible(ctx context.Context, c *Child) string {
 		return ""
 	}
 	if undoing := admission.Check(admission.Write{Kind: c.Kind(), Applied: before, Merged: c.Live.Object, Old: after}); len(undoing) > 0 {
-		return "the hand-back could not undo it: " + undoing[0].Redacted().String()
+		return "the change could not be undone when the instance is handed back: " + undoing[0].Redacted().String()
 	}
 	if lost := g.lostValues(ctx, c); len(lost) > 0 {
-		return fmt.Sprintf("the hand-back could not bring back the value of %s, which the definition in force does not declare", lost[0].Path)
+		return fmt.Sprintf("handing the instance back could not restore %s, which the RGD that kro runs does not declare", lost[0].Path)
 	}
 	if g.BeyondKro && c.Key.Kind != secretKind && !field.HasUnknown(after) && (applier.Fixup(c.Desired(), c.Live.Object) != nil || applier.Fixup(before, after) != nil) {
-		return "kro could not undo it, and the hand-back has to leave this child to kro"
+		return "kro has to restore this child when the instance is handed back, and could not undo the change"
 	}
 	return ""
 }
@@ -136,7 +136,7 @@ func (g Guards) checkBelow(ctx context.Context, c *Child) error {
 	inner := g.Nested(ctx, object.Wrap(Forecast(c.Applier(), c.Desired(), object.Unwrap(c.Live)).Object))
 	if inner.Compiled == nil || inner.Compiled.Graph == nil || !new(nesting.Descent).Enters(g.depth, true) {
 		if mayLose {
-			return heldForLoss("the graph " + applyset.GraphOf(c.Live) + " is not at hand to tell whether the change would delete one of its children")
+			return heldForLoss("the change may delete one of its children (the RGD " + applyset.GraphOf(c.Live) + " could not be read)")
 		}
 		return nil
 	}
@@ -184,5 +184,5 @@ func (in Instance) checkNoLoss(ctx context.Context, walk *Walk) error {
 }
 
 func heldForLoss(why string) error {
-	return guardError{api.EventWait, ReasonPruneHeld, "not changed, because the definition is a draft and " + why + "; --prune allows that"}
+	return guardError{api.EventWait, ReasonPruneHeld, "not changed, because the RGD is a draft and " + why + "; pass --prune to allow the change"}
 }

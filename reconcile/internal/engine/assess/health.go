@@ -196,7 +196,7 @@ func (c healthCheck) ofNested(ctx context.Context, nested *unstructured.Unstruct
 	case isReported:
 		findings = Findings{{Obstacle: rollingOut(reported.Message), Started: true}}
 	case nested.Object["status"] == nil || object.IsForEarlierSpec(nested):
-		findings = Findings{{Obstacle: rollingOut("no reconciler has acted on its spec yet")}}
+		findings = Findings{{Obstacle: rollingOut("its current spec has not been reconciled yet")}}
 	}
 	if inventory, _ := applyset.ReadInventory(nested); c.scope.Descends && new(nesting.Descent).Enters(depth, true) {
 		for _, f := range c.ofMembers(ctx, c.below.NestedMembers(ctx, object.KeyOf(nested).ApplySet(), mayReportHealth(inventory)), depth+1) {
@@ -229,10 +229,10 @@ func (c healthCheck) behindItsGraph(ctx context.Context, nested *unstructured.Un
 		return Finding{}, false
 	}
 	if rgd.IsMoving(nested) {
-		return Finding{Obstacle: rollingOut(fmt.Sprintf("it has yet to move to revision %d", rgd.PinnedRevision())), Started: true}, true
+		return Finding{Obstacle: rollingOut(fmt.Sprintf("it has not moved to revision %d yet", rgd.PinnedRevision())), Started: true}, true
 	}
 	if rgd.Definition.AwaitsRevision() { // a new revision need not change any object that this instance watches
-		return Finding{Obstacle: rollingOut("kro has not put the latest edit of " + rgd.Name() + " in force"), Started: true, Deadline: c.now}, true
+		return Finding{Obstacle: rollingOut("kro has not accepted the latest edit of " + rgd.Name() + " yet"), Started: true, Deadline: c.now}, true
 	}
 	inner := Instance{Object: nested, Compiled: rgd, Store: c.below.NestedStore(object.KeyOf(nested).ApplySet()), BaseMask: c.assessment.Instance.BaseMask}
 	for _, child := range inner.Walk(ctx, View{presumesHidden: true}).Children {
@@ -242,7 +242,7 @@ func (c healthCheck) behindItsGraph(ctx context.Context, nested *unstructured.Un
 		case child.Action == Update && !child.IsDrifted() && rgd.Definition.UnchangedSince(object.LastWriteBy(child.Live, applyset.ChildManager)):
 			// It has been applied from this very definition, so a webhook has rewritten the values.
 		case child.Action.IsChange():
-			return Finding{Obstacle: rollingOut(child.Ref().String() + " differs from the graph " + rgd.Name()), Started: true}, true
+			return Finding{Obstacle: rollingOut(child.Ref().String() + " differs from the RGD " + rgd.Name()), Started: true}, true
 		case child.Action == Unknown && !child.IsHidden():
 			return c.unknown(child.Ref().String()+" could not be checked", child.Err), true
 		}
@@ -280,7 +280,7 @@ func (c *Child) WhyKroRewrites(ctx context.Context) string {
 	if !found {
 		return ""
 	}
-	return "kro keeps rewriting it: " + at.String() + " takes its order from a map, which kro walks in no fixed order; sort the keys first, as in m.map(k, k).sort()"
+	return "kro keeps rewriting it: " + at.String() + " takes its order from a map, which kro iterates in random order; sort the keys first, as in m.map(k, k).sort()"
 }
 
 // withRewrites adds a finding for each child that kro keeps rewriting. It explains an unfinished rollout, and so takes the place of one.

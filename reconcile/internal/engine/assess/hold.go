@@ -23,18 +23,18 @@ type Hold struct {
 func (h Hold) Holds() bool { return h.By != "" }
 
 // Suspension is the hold on every action of a suspended instance.
-var Suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile goes"}
+var Suspension = Hold{By: "suspension", Until: "the annotation kro.run/reconcile is removed"}
 
 // provisional holds back pruning while the RGD's file may be half written or out of date, and so may lack nodes.
-var provisional = Hold{By: "file", Until: "the definition's file is valid and has been still for 2 s"}
+var provisional = Hold{By: "file", Until: "the RGD's file is valid and has not changed for 2s"}
 
 // untilInventoryRestored names both annotations: if only the hash were removed, the edited list of kinds would be trusted.
-const untilInventoryRestored = "its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"
+const untilInventoryRestored = "its ApplySet inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"
 
 // holdOnTeardown returns the hold that keeps all members from being deleted, if any, and the obstacle that reports it.
 func (in Instance) holdOnTeardown() (Hold, Obstacles) {
 	if why := in.WhyUnsupported(); why != "" { // a field that we do not know may say what to keep
-		return Hold{"definition", "this plugin can tell what is to be kept"},
+		return Hold{"definition", "this plugin is upgraded and can tell which children to keep"},
 			Obstacles{{Type: api.EventWait, Reason: ReasonNewer, Message: why + "; nothing is deleted"}}
 	}
 	if what := applyset.Tampered(in.Object, in.ID()); what != "" && in.Compiled.KroVersion.HashesInventory {
@@ -109,19 +109,19 @@ func (w *Walk) HoldBy(id string) Hold {
 	}
 	switch {
 	case errors.Is(err, errTerminating):
-		return Hold{id, what + " is gone"}
+		return Hold{id, what + " is deleted"}
 	case IsKindMissing(err):
 		return Hold{id, "the cluster serves " + node.Node.Kind.GVK.Kind}
 	case w.unread[id] != nil:
 		return Hold{id, what + " can be read"}
 	case err != nil:
-		return Hold{id, what + " applies"}
+		return Hold{id, what + " is applied"}
 	case node.State == graph.Broken:
 		return Hold{id, "the expression in " + id + " is fixed"}
 	case !node.Rendered:
 		return untilRendered(id)
 	case node.Node.External && !slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object != nil }):
-		return Hold{id, "the reference " + id + " exists"}
+		return Hold{id, "the externalRef " + id + " is found"}
 	}
 	return Hold{id, what + " is ready"}
 }

@@ -117,7 +117,7 @@ func (in Instance) Phase() Phase {
 // WhyUnsupported returns why the instance cannot be assessed if it depends on a newer kro than this plugin knows, and otherwise "".
 func (in Instance) WhyUnsupported() string {
 	if why := in.Compiled.WhyUnsupported(); why != "" {
-		return "could not tell: " + why
+		return "cannot be checked: " + why
 	}
 	return ""
 }

@@ -22,7 +22,7 @@ var (
 )
 
 // SparedNote explains an entry of [Removal.Spared].
-const SparedNote = "spared: it has this instance's labels, but no reconciler wrote it and the graph does not declare it"
+const SparedNote = "not deleted: it has this instance's labels, but no reconciler applied it and the RGD does not declare it"
 
 // A Member is a live object that belongs to the instance, and so may be deleted.
 type Member struct {
@@ -60,9 +60,9 @@ func (m Member) Collateral() string {
 	switch kind := m.Key().Kind; {
 	case m.Release != "":
 	case kind == namespaceKind:
-		return "all its contents go too"
+		return "everything in it is deleted too"
 	case kind == crdKind:
-		return "its contents go too: every object of its kind"
+		return "every object of its kind is deleted too"
 	}
 	return ""
 }
@@ -100,17 +100,17 @@ func (m *Member) release(reason, why string) {
 	if object.IsDeleting(m.Live) || m.Release != "" {
 		return
 	}
-	m.Release, m.Unwanted = reason, why+"; it stays, without this instance's labels"
+	m.Release, m.Unwanted = reason, why+"; it is kept, and loses this instance's labels"
 	instance := applyset.Label(m.Live, applyset.LabelInstanceID)
 	if slices.ContainsFunc(m.Live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return string(owner.UID) == instance }) {
-		m.Unwanted += ", until the garbage collector follows its owner reference"
+		m.Unwanted += ", but its owner reference lets the garbage collector delete it with the instance"
 	}
 }
 
 // orphan releases a member unconditionally, and drops its owner reference so that the garbage collector keeps it too.
 func (m *Member) orphan() {
 	if !object.IsDeleting(m.Live) {
-		m.Release, m.Disowned, m.Unwanted = ReleaseOrphaned, true, "the instance goes without it; it stays, without this instance's labels"
+		m.Release, m.Disowned, m.Unwanted = ReleaseOrphaned, true, "the instance is deleted with --cascade=orphan; it is kept, and loses this instance's labels"
 	}
 }
 
@@ -118,7 +118,7 @@ func (m *Member) orphan() {
 // members, because it can easily match an object that another node has dropped on purpose.
 func (m *Member) releaseTo(reference *graph.Node) {
 	if reference != nil && (!reference.Collection || reference.ID == m.Node()) {
-		m.release(ReleaseReferenced, "the node "+reference.ID+" now only refers to it")
+		m.release(ReleaseReferenced, "the node "+reference.ID+" now reads it as an externalRef")
 	}
 }
 

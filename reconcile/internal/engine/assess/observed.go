@@ -57,16 +57,16 @@ func (a *Assessment) ObservedVerdict(members Removal) Verdict {
 	case isReported:
 		return VerdictOf(Converging, Obstacles{reported})
 	case object.State(in.Object) == "" || object.IsForEarlierSpec(in.Object):
-		return waits("kro has not acted on its spec yet")
+		return waits("kro has not reconciled its current spec yet")
 	case !hasInventory:
-		return VerdictOf(Converging, Obstacles{{Type: api.EventWait, State: api.StateNotVisible, Message: "it has no inventory, so its children cannot be found"}})
+		return VerdictOf(Converging, Obstacles{{Type: api.EventWait, State: api.StateNotVisible, Message: "it has no ApplySet inventory annotations, so its children cannot be found"}})
 	case len(members.Unread) > 0:
 		return VerdictOf(Converging, Obstacles{{Type: api.EventWait, State: api.StateNotVisible}})
 	}
 	for _, kind := range inventory.Kinds() {
 		hasKind := func(m Member) bool { return m.Key().Kind == kind && !object.IsDeleting(m.Live) }
 		if in.Compiled.KroVersion.ExactInventory && !slices.ContainsFunc(slices.Concat(members.Members, members.Spared), hasKind) {
-			return waits("its inventory lists the kind " + kind.Kind + ", but it has no such child")
+			return waits("its ApplySet inventory lists the kind " + kind.Kind + ", but it has no child of that kind")
 		}
 	}
 	return VerdictOf(Converging, nil)

@@ -49,10 +49,10 @@ func (a *Assessment) markOrphans(ctx context.Context, r *Removal) (due []Member)
 	a.releaseKept(ctx, r, orphans)
 	for _, m := range orphans {
 		if content, inUse := contents[m.Key()]; inUse && m.Release == "" && !m.Shared {
-			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), content.String() + " is not wanted in it"}
+			m.Held = Hold{cmp.Or(m.Node(), m.Ref().Kind), "the instance no longer needs " + content.String()}
 			r.obstacles = append(r.obstacles, Obstacle{
 				Type: api.EventWait, Reason: ReasonPruneHeld, Node: m.Node(), Object: m.Ref(),
-				Message: "not pruned, because " + content.String() + " is still wanted and would go with it",
+				Message: "not pruned, because deleting it would also delete " + content.String() + ", which is still needed",
 			})
 		} else if r.Partial && !r.Hold.Holds() && !m.Shared {
 			m.Held = a.holdForUnreached(ctx, *m)
@@ -70,7 +70,7 @@ func (w *Walk) MayWant(node string, key object.Key) bool {
 func (w *Walk) whyUnwanted(id string) string {
 	switch node := w.Node(id); {
 	case node == nil:
-		return "the graph no longer has the node " + id
+		return "the RGD no longer has the node " + id
 	case !IsDecided(*node):
 		return ""
 	case node.State == graph.Excluded && node.Why != "":

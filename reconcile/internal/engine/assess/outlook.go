@@ -100,7 +100,7 @@ func (a *Assessment) outlookOf(status Status, first map[string]any, obstacles Ob
 	case obstacles.Failed():
 		o.Why = obstacles.Summary()
 	case len(o.Failures) > 0 && o.Status == nil:
-		o.Why = o.Failures[0].Message + "; the stored status stays as it is, and so goes stale"
+		o.Why = o.Failures[0].Message + "; the instance's status will no longer be updated"
 	case len(o.Failures) > 0:
 		o.Why = o.Failures[0].Message
 	case len(verdict.Reasons) > 0:

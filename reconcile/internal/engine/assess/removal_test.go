@@ -27,7 +27,7 @@ func TestRemoval(t *testing.T) {
 		newer, _ := rgdtest.Load(s.T, input.Request{Source: stored}).Compile(s.T.Context())
 		s.Compiled = s.Compiled.InPlaceOf(newer[0])
 	}
-	const unknown = "this plugin can tell what is to be kept"
+	const unknown = "this plugin is upgraded and can tell which children to keep"
 	forbidden := assess.Unread{Kind: api.ObjectRef{Kind: "Secret"}, Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "", errors.New("no"))}
 	checkRemovals(t, assesstest.Converged, map[string]removalCase{
 		"nothing to prune": {},
@@ -42,7 +42,7 @@ func TestRemoval(t *testing.T) {
 		},
 		"a refusal holds back the rest": {
 			changes: []func(*assesstest.Scene){orphans}, refused: "old",
-			want: []string{"old", "banner until ConfigMap/old is gone"}, obstacles: []string{"Refused dropped"},
+			want: []string{"old", "banner until ConfigMap/old is deleted"}, obstacles: []string{"Refused dropped"},
 		},
 		"an incomplete walk holds back all": {
 			changes: []func(*assesstest.Scene){orphans, func(s *assesstest.Scene) { s.Set("web", "data.ready", "no") }},
@@ -81,11 +81,11 @@ func TestRemoval(t *testing.T) {
 		},
 		"teardown waits for what lingers": {
 			changes: []func(*assesstest.Scene){tearDown}, lingers: "front",
-			want: []string{"front", "web until ConfigMap/front is gone", "settings until ConfigMap/front is gone"}, obstacles: []string{"Finalizer front"},
+			want: []string{"front", "web until ConfigMap/front is deleted", "settings until ConfigMap/front is deleted"}, obstacles: []string{"Finalizer front"},
 		},
 		"a dependency that is going does not hold back its dependents": {
 			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { s.Terminate("web") }},
-			want:    []string{"front", "web", "settings until ConfigMap/web is gone"}, obstacles: []string{"Finalizer web"},
+			want:    []string{"front", "web", "settings until ConfigMap/web is deleted"}, obstacles: []string{"Finalizer web"},
 		},
 		"what lingers holds only what it depends on": {
 			changes: []func(*assesstest.Scene){tearDown, orphans}, lingers: "banner",
@@ -93,11 +93,11 @@ func TestRemoval(t *testing.T) {
 		},
 		"and so does what is refused": {
 			changes: []func(*assesstest.Scene){tearDown, orphans}, refused: "web",
-			want: []string{"old", "front", "web", "banner", "settings until ConfigMap/web is gone"}, obstacles: []string{"Refused web"},
+			want: []string{"old", "front", "web", "banner", "settings until ConfigMap/web is deleted"}, obstacles: []string{"Refused web"},
 		},
 		"an edge counts through a node that has no member": {
 			changes: []func(*assesstest.Scene){tearDown, func(s *assesstest.Scene) { delete(s.Live, "web") }}, lingers: "front",
-			want: []string{"front", "settings until ConfigMap/front is gone"}, obstacles: []string{"Finalizer front"},
+			want: []string{"front", "settings until ConfigMap/front is deleted"}, obstacles: []string{"Finalizer front"},
 		},
 		"a Namespace follows its contents, but does not wait for them to go": {
 			changes: []func(*assesstest.Scene){tearDown, yard, func(s *assesstest.Scene) { s.AddMember("banner", "banner"); s.Live["banner"].SetNamespace("yard") }}, lingers: "banner",
@@ -199,7 +199,7 @@ func TestWhyAMemberIsUnwanted(t *testing.T) {
 	}
 	assesstest.Equal(t, "reasons", got, map[string]string{
 		"banner":   "excluded: includeWhen schema.spec.banner is false",
-		"old":      "the graph no longer has the node dropped",
+		"old":      "the RGD no longer has the node dropped",
 		"renamed":  "the node settings no longer declares it",
 		"settings": "", "web": "", "front": "", "undecided": "",
 	})

@@ -167,7 +167,7 @@ func SecretFields(by ...*definition.Compiled) *field.Index {
 // message if the instance owns Secrets and there is no graph to say which values are computed from them.
 func (a *Assessment) Quote(message string) string {
 	if in := a.Instance; message != "" && in.Compiled.Graph == nil && in.handlesSecrets() && !in.BaseMask.ShowsSecrets() {
-		return "(the message could quote a secret; see it with the definition in -f, or --show-secrets)"
+		return "(message hidden, because it may contain a secret; give the RGD with -f, or pass --show-secrets)"
 	}
 	return strings.Join(strings.Fields(a.Mask.Text(message)), " ")
 }

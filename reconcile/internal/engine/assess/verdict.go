@@ -41,9 +41,9 @@ func (s Status) unmetCondition() string {
 	switch c, unready := UnreadyCondition(map[string]any{"status": s.Fields}); {
 	case s.Fields["state"] != StateActive:
 	case s.readyPending != "":
-		return "its own Ready condition has no value: " + s.readyPending
+		return "the Ready condition that its RGD defines has no value: " + s.readyPending
 	case unready: // the built-in condition is True whenever the state is ACTIVE
-		return "its own condition is " + c.Type + "=" + c.Status
+		return "its RGD sets the condition " + c.Type + "=" + c.Status
 	}
 	return ""
 }

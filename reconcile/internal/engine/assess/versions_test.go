@@ -44,7 +44,7 @@ func TestRemovalByStamps(t *testing.T) {
 		},
 		"a wave waits for the one above, with or without an edge": {
 			changes: []func(*assesstest.Scene){tearDown, member("side", "side", "2")}, lingers: "side",
-			want: []string{"front", "side", "web", "settings until ConfigMap/side is gone"}, obstacles: []string{"Finalizer side"},
+			want: []string{"front", "side", "web", "settings until ConfigMap/side is deleted"}, obstacles: []string{"Finalizer side"},
 		},
 		"but not for a claim that a lower one may use": {
 			changes: []func(*assesstest.Scene){tearDown, member("side", "side", "2"), func(s *assesstest.Scene) { s.Live["side"].SetFinalizers([]string{"kubernetes.io/pvc-protection"}) }}, lingers: "side",
@@ -52,7 +52,7 @@ func TestRemovalByStamps(t *testing.T) {
 		},
 		"an orphaned child is released, and waits for no wave": {
 			changes: []func(*assesstest.Scene){tearDown, kept("settings")}, lingers: "front",
-			want: []string{"release settings", "front", "web until ConfigMap/front is gone"}, obstacles: []string{"Finalizer front"},
+			want: []string{"release settings", "front", "web until ConfigMap/front is deleted"}, obstacles: []string{"Finalizer front"},
 		},
 		"a release that fails holds no wave, but stays in the way": {
 			changes: []func(*assesstest.Scene){tearDown, kept("front")}, refused: "front",
@@ -73,7 +73,7 @@ func TestRemovalByStamps(t *testing.T) {
 				delete(s.Live, "web")
 				delete(s.Live, "front")
 			}},
-			want:      []string{"settings until its inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"},
+			want:      []string{"settings until its ApplySet inventory is restored, or the annotations " + applyset.AnnotationKinds + " and " + applyset.AnnotationHash + " are both removed"},
 			obstacles: []string{"InventoryEdited"},
 		},
 	})

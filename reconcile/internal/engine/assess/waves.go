@@ -185,7 +185,7 @@ func (r Removal) Carry(remove func(wave []Member, held Hold) []Deletion) Obstacl
 	}
 	for _, s := range blocked {
 		if behind := queued[s.hold]; s.terminating && len(behind) > 0 {
-			s.obstacles[0].Message += "; queued behind it: " + phrase.AndMore(behind[0].Ref().String(), len(behind))
+			s.obstacles[0].Message += "; this blocks the deletion of " + phrase.AndMore(behind[0].Ref().String(), len(behind))
 		}
 		obstacles = append(obstacles, s.obstacles...)
 	}
@@ -208,7 +208,7 @@ func (r Removal) waveResult(w wave, deletions []Deletion) blockedWave {
 		default:
 			continue
 		}
-		s.hold = cmp.Or(s.hold, Hold{cmp.Or(m.Node(), m.Ref().Kind), m.Ref().String() + " is gone"})
+		s.hold = cmp.Or(s.hold, Hold{cmp.Or(m.Node(), m.Ref().Kind), m.Ref().String() + " is deleted"})
 	}
 	if s.obstacles = s.obstacles.groupedByReason(); len(s.obstacles) > 0 || len(terminating) == 0 {
 		return s

@@ -33,16 +33,16 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 	case a.Phase != assess.Converging:
 		return ""
 	case instance.Object["status"] == nil:
-		return "no reconciler has picked it up"
+		return "it has no status: nothing has reconciled it yet"
 	}
 	stale := func(why string) string {
-		return "its stored status (" + a.Mask.Text(assess.DescribeStored(instance)) + ") is out of date: " + why
+		return "its status (" + a.Mask.Text(assess.DescribeStored(instance)) + ") is out of date: " + why
 	}
 	if object.IsForEarlierSpec(instance) {
-		return stale("it is for an earlier spec")
+		return stale("the spec has changed since")
 	}
 	if rgd := a.Instance.Compiled; rgd.IsMoving(instance) {
-		return stale(fmt.Sprintf("it is for revision %d, and revision %d is due", object.RecordedRevision(instance), rgd.PinnedRevision()))
+		return stale(fmt.Sprintf("it was written for revision %d, and the instance should be on revision %d", object.RecordedRevision(instance), rgd.PinnedRevision()))
 	}
 	unread := len(removal.Unread) > 0 || a.Walk.HasUnread()
 	fresh := a.AsForecast(status, false)
@@ -53,9 +53,9 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 	isReady := assess.StoredVerdict(object.Wrap(map[string]any{"status": fresh})) == api.StateReady
 	switch {
 	case wasReady && !isReady:
-		return stale("it is no longer ready")
+		return stale("the instance is no longer ready")
 	case !wasReady && isReady && len(a.Due()) == 0 && !removal.HasUnwanted():
-		return stale("it is ready now")
+		return stale("the instance is ready now")
 	case !wasReady, len(a.Due()) > 0: // a repair would bring back the stored values
 		return ""
 	}
@@ -70,7 +70,7 @@ func WhyStale(a *assess.Assessment, status assess.Status, removal assess.Removal
 		return ""
 	}
 	slices.Sort(changed)
-	return stale(phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has another value now")
+	return stale(phrase.AndMore(changed[0], len(slices.Compact(changed))) + " has changed")
 }
 
 // A StoredFailure is a failure of the last pass, as recorded in the instance's conditions.

@@ -9,23 +9,23 @@ import (
 )
 
 func TestStaleness(t *testing.T) {
-	const stale = "its stored status (ACTIVE) is out of date: "
+	const stale = "its status (ACTIVE) is out of date: "
 	for name, c := range map[string]struct {
 		change func(*assesstest.Scene)
 		want   string
 	}{
 		"current":           {func(*assesstest.Scene) {}, ""},
-		"never served":      {func(s *assesstest.Scene) { delete(s.Object.Object, "status") }, "no reconciler has picked it up"},
-		"an edited spec":    {func(s *assesstest.Scene) { s.Object.SetGeneration(2) }, stale + "it is for an earlier spec"},
-		"no longer ready":   {func(s *assesstest.Scene) { s.Set("web", "data.ready", "no") }, stale + "it is no longer ready"},
-		"a projected field": {func(s *assesstest.Scene) { s.Set("shop", "status.title", "Mall") }, stale + "status.title has another value now"},
+		"never served":      {func(s *assesstest.Scene) { delete(s.Object.Object, "status") }, "it has no status: nothing has reconciled it yet"},
+		"an edited spec":    {func(s *assesstest.Scene) { s.Object.SetGeneration(2) }, stale + "the spec has changed since"},
+		"no longer ready":   {func(s *assesstest.Scene) { s.Set("web", "data.ready", "no") }, stale + "the instance is no longer ready"},
+		"a projected field": {func(s *assesstest.Scene) { s.Set("shop", "status.title", "Mall") }, stale + "status.title has changed"},
 		"drift":             {func(s *assesstest.Scene) { s.Set("settings", "data.title", "Mall") }, ""},
 		"suspended":         {func(s *assesstest.Scene) { s.Suspend(); s.Object.SetGeneration(2) }, ""},
 		"unreadable":        {func(s *assesstest.Scene) { s.Set("web", "data.ready", "no"); s.Unread = []assess.Unread{{}} }, ""},
 		"still waiting":     {func(s *assesstest.Scene) { s.Set("web", "data.ready", "no"); s.StoreStatus() }, ""},
 		"ready now": {
 			func(s *assesstest.Scene) { s.StoreFailure(assess.StateInProgress, "") },
-			"its stored status (IN_PROGRESS, Ready=False) is out of date: it is ready now",
+			"its status (IN_PROGRESS, Ready=False) is out of date: the instance is ready now",
 		},
 		"an update may be refused": {func(s *assesstest.Scene) { s.StoreFailure(assess.StateError, ""); s.Set("front", "data.web", "other") }, ""},
 		"a prune may be refused":   {func(s *assesstest.Scene) { s.StoreFailure(assess.StateError, ""); s.AddMember("old", "old") }, ""},

@@ -18,7 +18,7 @@ func OfDefinition(versions []*definition.Compiled, isEdit bool) (failure string,
 	}
 	switch {
 	case len(refused) > 0:
-		return strings.Join(slices.Compact(refused), "; "), &api.KroPlan{Action: api.ActionFail, Message: "kro goes on with the definition in force"}
+		return strings.Join(slices.Compact(refused), "; "), &api.KroPlan{Action: api.ActionFail, Message: "kro keeps running the current revision"}
 	case len(failing) > 0:
 		return strings.Join(failing, "; "), &api.KroPlan{Action: api.ActionFail, Message: strings.Join(failing, "; ")}
 	}
@@ -30,11 +30,11 @@ func OfCRD(rgd *definition.Compiled) *api.KroPlan {
 	if !rgd.Definition.Differs || rgd.CRDState.CRD == nil || rgd.KroNoticesCRD() {
 		return nil
 	}
-	return &api.KroPlan{Action: api.ActionNone, Message: "kro does not notice such a change, and leaves the CRD as it is"}
+	return &api.KroPlan{Action: api.ActionNone, Message: "kro does not detect this kind of change, and does not update the CRD"}
 }
 
 // DespiteRefusedCRD returns the plan for an action that kro takes and we do not, after a change to the
 // CRD was refused. It applies to a graph from [definition.Compiled.OnStoredCRD].
 func DespiteRefusedCRD(action api.Action) *api.KroPlan {
-	return &api.KroPlan{Action: action, Message: "kro refuses the change to the CRD, yet runs the new templates"}
+	return &api.KroPlan{Action: action, Message: "kro refuses the change to the CRD, but still applies the new templates"}
 }

@@ -24,7 +24,7 @@ var (
 	storageClassKind = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 )
 
-const ignoresContents = "kro does not look at what would go with it"
+const ignoresContents = "kro deletes it without checking what it contains"
 
 // A Divergence is an object that kro would handle worse than our reconciler does.
 type Divergence struct {
@@ -105,7 +105,7 @@ func Find(ctx context.Context, a *assess.Assessment, r assess.Removal) (_ map[ob
 // inKeeping records the objects that we spare or release, and that kro deletes.
 func (f *finder) inKeeping() {
 	for _, m := range f.removal.Spared {
-		f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesByLabel, "kro goes by the labels alone"))
+		f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesByLabel, "kro deletes every object that has the instance's labels"))
 	}
 	for _, m := range f.removal.Members {
 		f.ofMember(m, api.ActionDelete, f.whyNotKept(m))
@@ -118,9 +118,9 @@ func (f *finder) whyNotKept(m assess.Member) string {
 	case m.Release == "":
 		return ""
 	case !applyset.IsKept(m.Live) && m.Release == assess.ReleaseReferenced:
-		return onlyIf(f.kro.DeletesReferenced, "kro keeps only what a template declares")
+		return onlyIf(f.kro.DeletesReferenced, "kro deletes a child that no template declares, even if an externalRef reads it")
 	case !applyset.IsKept(m.Live) && m.Release == assess.ReleaseOlder:
-		return onlyIf(f.kro.DeletesContainersInUse, "kro deletes what it has adopted, with all that is in it")
+		return onlyIf(f.kro.DeletesContainersInUse, "kro deletes an object that it has adopted, and everything in it")
 	case !applyset.IsKept(m.Live):
 		return onlyIf(f.kro.DeletesContainersInUse, ignoresContents)
 	case f.kro.FailsOn(dialect.DeletionPolicy):
@@ -164,13 +164,13 @@ func (f *finder) inPruning(ctx context.Context) {
 		switch own := f.assessment.NextPassWalk(ctx).Node(m.Node()); {
 		case m.Unwanted == "" || m.Release != "":
 		case f.kro.PrunesOnlyServed && len(f.removal.Unserved) > 0:
-			f.ofMember(m, api.ActionFail, "kro prunes nothing while the inventory has "+f.removal.Unserved[0].String()+", which is not served")
+			f.ofMember(m, api.ActionFail, "kro prunes nothing while the ApplySet inventory lists "+f.removal.Unserved[0].String()+", which the cluster does not serve")
 		case inUse, m.Shared:
 			f.ofMember(m, api.ActionDelete, onlyIf(f.kro.DeletesContainersInUse, ignoresContents))
 		case unwaited != "" && f.isHeld(m):
 			f.ofMember(m, api.ActionDelete, unwaited)
 		case f.kro.PrunesWhileWaiting && m.Held.Holds() && !f.removal.Hold.Holds() && own != nil && own.Rendered:
-			f.ofMember(m, api.ActionDelete, "kro prunes the leftovers of a finished node while others wait")
+			f.ofMember(m, api.ActionDelete, "kro prunes a finished node's old objects while other nodes are still waiting")
 		}
 	}
 }
@@ -183,9 +183,9 @@ func (f *finder) whyExclusionDoesNotWait() (why string) {
 			return ""
 		case node.HeldBy == "" || node.BlockedBy != "":
 		case f.kro.InclusionWaits:
-			why = "a build of kro from before its release asks includeWhen without waiting"
+			why = "a pre-release build of kro evaluates includeWhen without waiting for the nodes that it reads"
 		case f.kro.SharesExpressions && node.Node.RepeatsReadyWhen():
-			why = "kro does not wait where an includeWhen repeats a readyWhen"
+			why = "kro does not wait for readiness when an includeWhen has the same expression as a readyWhen"
 		default:
 			return ""
 		}
@@ -198,12 +198,12 @@ func (f *finder) inApplying() {
 		parameters, _ := c.Desired()["parameters"].(map[string]any)
 		switch {
 		case f.isTakenByKro(c):
-			f.ofChild(c, api.ActionAdopt, "kro does not ask who owns a member of a collection")
+			f.ofChild(c, api.ActionAdopt, "kro does not check who owns an object in a forEach collection")
 		case !c.Action.IsChange():
 		case f.kro.AppliesAggregatedRules && c.Key.Kind == clusterRoleKind && c.Desired()["rules"] == nil && c.Rendered.Object["rules"] != nil:
-			f.ofChild(c, c.Action.AsPlanned(), "kro also applies the rules, over those that were aggregated")
+			f.ofChild(c, c.Action.AsPlanned(), "kro also applies the template's rules, which overwrites the aggregated rules")
 		case f.kro.ReappliesEmptyParameters && c.Key.Kind == storageClassKind && parameters != nil && len(parameters) == 0:
-			f.ofChild(c, api.ActionFail, "kro applies the empty parameters again in each pass, which the server refuses")
+			f.ofChild(c, api.ActionFail, "kro applies the empty parameters again on every reconcile, and the API server refuses that")
 		}
 	}
 }
@@ -228,12 +228,12 @@ func (f *finder) inTeardownByName(ctx context.Context) {
 		if own := w.Node(m.Node()); w.Child(m.Key()) != nil {
 			f.ofMember(m, api.ActionDelete, f.whyNotKept(m))
 		} else if m.Release == "" && (own == nil || assess.IsDecided(*own)) {
-			f.ofMember(m, api.ActionNone, "kro deletes only the names that the spec renders now")
+			f.ofMember(m, api.ActionNone, "kro deletes only the objects that the current spec renders")
 		}
 	}
 	for _, c := range w.Children {
 		if c.Live != nil && !members[c.Key] && !object.IsDeleting(c.Live) {
-			f.ofChild(c, api.ActionDelete, "kro deletes each name that the spec renders, whoever owns it")
+			f.ofChild(c, api.ActionDelete, "kro deletes every object that the spec renders, whoever owns it")
 		}
 	}
 }
@@ -245,7 +245,7 @@ func (f *finder) inEndlessTeardown(w *assess.Walk) {
 		isStuck := false
 		for _, m := range f.removal.Members {
 			if node.Node.Collection && len(node.Outcomes) > 0 && m.Node() == node.Node.ID && w.Child(m.Key()) == nil && !object.IsDeleting(m.Live) {
-				f.ofMember(m, api.ActionFail, "kro's teardown waits for ever for a member that the collection no longer renders; delete it with kubectl")
+				f.ofMember(m, api.ActionFail, "the collection no longer renders this object, so kro never deletes it and waits for it forever; delete it with kubectl")
 				isStuck = true
 			}
 		}
@@ -254,7 +254,7 @@ func (f *finder) inEndlessTeardown(w *assess.Walk) {
 		}
 		for _, m := range f.removal.Members {
 			if w.Child(m.Key()) != nil && slices.ContainsFunc(w.Nodes[:i], func(earlier graph.NodeResult) bool { return earlier.Node.ID == m.Node() }) {
-				f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live, Held: true}, api.ActionNone, "kro's teardown is stuck at the node "+node.Node.ID)
+				f.note(m.Key(), Divergence{Node: m.Node(), Object: m.Ref(), Live: m.Live, Held: true}, api.ActionNone, "kro's deletion of the instance is stuck at the node "+node.Node.ID)
 			}
 		}
 		return

@@ -62,7 +62,7 @@ func (f *finder) inPasses(ctx context.Context) (complete bool) {
 		for _, c := range p.applies {
 			run.applied[c] = true
 			if f.assessment.Halt.Holds() && c.Action.IsChange() {
-				f.ofChild(c, c.Action.AsPlanned(), "kro applies what it reaches before the expression fails")
+				f.ofChild(c, c.Action.AsPlanned(), "kro still applies the nodes that come before the failing expression")
 			}
 		}
 	}
@@ -106,9 +106,9 @@ func (f *kroRun) notePruned(p *kroPass) {
 		switch {
 		case p.rendered[key]:
 		case m.Unwanted == "":
-			f.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so for one pass it does not want this")
+			f.ofMember(m, api.ActionDelete, "kro evaluates expressions before it applies anything, so for one pass they see old values and kro prunes this object")
 		case f.isHeld(m):
-			f.ofMember(m, api.ActionDelete, "kro renders from the live objects before it applies, so it does not wait")
+			f.ofMember(m, api.ActionDelete, "kro evaluates expressions before it applies anything, so it prunes this object without waiting")
 		}
 	}
 }
@@ -120,7 +120,7 @@ func (f *kroRun) noteStop(ctx context.Context, w *assess.Walk, stop *graph.Node)
 		if f.assessment.Halt.Holds() || f.assessment.NextPassWalk(ctx).KroStop() != nil {
 			return // we fail too
 		}
-		action, why = api.ActionFail, "kro gets no further than an expression that the live objects break ("+w.Obstacles(f.assessment.Mask).Summary()+")"
+		action, why = api.ActionFail, "kro stops at an expression that fails on the live objects ("+w.Obstacles(f.assessment.Mask).Summary()+")"
 	}
 	f.noteRest(ctx, action, why)
 }

@@ -120,7 +120,7 @@ func Rules(rights []Right) (rules []rbacv1.PolicyRule) {
 
 // DescribeMissing says which rules to add so that kro has the given rights.
 func DescribeMissing(missing []Right) string {
-	return "kro lacks a right; add to its ClusterRole: " + Describe(missing)
+	return "kro lacks a permission; add to its ClusterRole: " + Describe(missing)
 }
 
 // Describe returns rights as the rules of a role, in YAML's flow style.

@@ -142,9 +142,9 @@ func TestTampered(t *testing.T) {
 	for want, edit := range map[string]func(labels, annotations map[string]string){
 		"":                                   func(_, _ map[string]string) {},
 		"the label " + LabelID + " is wrong": func(labels, _ map[string]string) { labels[LabelID] = globID },
-		"the annotation " + AnnotationTooling + " is not kro's": func(_, a map[string]string) { a[AnnotationTooling] = "kubectl/v1" },
-		"a list of its inventory is missing":                    func(_, a map[string]string) { delete(a, AnnotationNamespaces) },
-		"its inventory does not match its hash":                 func(_, a map[string]string) { a[AnnotationKinds] = "Secret" },
+		"the annotation " + AnnotationTooling + " is not kro's":   func(_, a map[string]string) { a[AnnotationTooling] = "kubectl/v1" },
+		"one of its ApplySet inventory annotations is missing":    func(_, a map[string]string) { delete(a, AnnotationNamespaces) },
+		"its ApplySet inventory does not match the recorded hash": func(_, a map[string]string) { a[AnnotationKinds] = "Secret" },
 	} {
 		app := instance("App", "default", nil)
 		inventory, _ := ReadInventory(app)

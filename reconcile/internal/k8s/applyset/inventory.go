@@ -130,9 +130,9 @@ func Tampered(instance *unstructured.Unstructured, id string) string {
 	case !strings.HasPrefix(tooling, toolingPrefix):
 		return "the annotation " + AnnotationTooling + " is not kro's"
 	case !hasKinds || !hasNamespaces:
-		return "a list of its inventory is missing"
+		return "one of its ApplySet inventory annotations is missing"
 	case hash != inventory.hash(id):
-		return "its inventory does not match its hash"
+		return "its ApplySet inventory does not match the recorded hash"
 	}
 	return ""
 }

@@ -34,7 +34,7 @@ const (
 	narrowLists = 6
 )
 
-var errTooManyRequests = fmt.Errorf("below some unready objects, as that takes over %d requests; select fewer instances", maxBelowRequests)
+var errTooManyRequests = fmt.Errorf("the objects owned by some unready children, because reading them takes over %d requests; select fewer instances", maxBelowRequests)
 
 // PodResource is the API resource of Pods.
 var PodResource = corev1.SchemeGroupVersion.WithResource("pods")
@@ -92,7 +92,7 @@ func (s *Session) Below() *Below { return &Below{client: s.Client} }
 func (b *Below) Unchecked() []string {
 	unchecked := slices.Sorted(slices.Values(b.unchecked.Keys()))
 	if forbidden := slices.Sorted(slices.Values(b.forbidden.Keys())); len(forbidden) > 0 {
-		unchecked = append(unchecked, "below what is not ready, for lack of the right to list "+strings.Join(forbidden, ", "))
+		unchecked = append(unchecked, "the objects owned by unready children, because you are not allowed to list "+strings.Join(forbidden, ", "))
 	}
 	return unchecked
 }
@@ -179,9 +179,9 @@ func (b *Below) read(ctx context.Context, whole, narrow belowQuery) []*unstructu
 	case fault.LacksRight(list.err):
 		b.forbidden.Add(resource.String())
 	case list.err != nil:
-		b.unchecked.Add(fmt.Sprintf("the %s of what is not ready: %s", resource, fault.Describe(list.err)))
+		b.unchecked.Add(fmt.Sprintf("the %s owned by unready children: %s", resource, fault.Describe(list.err)))
 	case len(list.objects) == belowPageSize:
-		b.unchecked.Add(fmt.Sprintf("more than the first %d %s below an object", belowPageSize, resource))
+		b.unchecked.Add(fmt.Sprintf("all but the first %d %s owned by a child", belowPageSize, resource))
 	}
 	return list.objects
 }

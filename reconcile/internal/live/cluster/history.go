@@ -84,7 +84,7 @@ func (s *Session) revisions(ctx context.Context) (*definition.Definition, []defi
 	case set.Unselected != nil && !errors.Is(set.Unselected, input.ErrSeveralGraphs):
 		return nil, nil, set.Unselected
 	case len(set.Selection.Graphs) != 1:
-		return nil, nil, errors.New("revisions belong to one graph: name exactly one")
+		return nil, nil, errors.New("history shows the revisions of one RGD: name exactly one graph")
 	}
 	d := set.Selection.Graphs[0]
 	s.Catalog.Expect(ctx, definition.Questions{CRDs: []string{d.CRDName()}})

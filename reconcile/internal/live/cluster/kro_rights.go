@@ -50,7 +50,7 @@ func (s *Session) kroSubject(ctx context.Context) (api.Subject, error) {
 	if subject.User == "" {
 		pod, err := s.kroPod(ctx)
 		if err != nil {
-			return subject, fmt.Errorf("kro's user is not known (%s); give it with --kro-user", s.Mask.Error(err))
+			return subject, fmt.Errorf("cannot tell which user kro runs as (%s); give the user with --kro-user", s.Mask.Error(err))
 		}
 		account, _, _ := unstructured.NestedString(pod.Object, "spec", "serviceAccountName")
 		subject.User = serviceaccount.MakeUsername(pod.GetNamespace(), cmp.Or(account, "default"))

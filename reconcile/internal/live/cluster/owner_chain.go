@@ -154,7 +154,7 @@ func (c *ownerWalk) byOwners(ctx context.Context, live *unstructured.Unstructure
 		case err != nil:
 			c.broken = fault.Describe(err)
 		case owner == nil || owner.GetUID() != ref.UID:
-			c.broken = fmt.Sprintf("%s/%s, the owner of %s, is gone", ref.Kind, ref.Name, object.Ref(live))
+			c.broken = fmt.Sprintf("%s/%s, the owner of %s, no longer exists", ref.Kind, ref.Name, object.Ref(live))
 		default:
 			if above := c.from(ctx, owner); leadsToInstance(above) {
 				return above

@@ -22,7 +22,7 @@ import (
 
 const (
 	kroLease = "controller.kro.run"
-	noLease  = "no Lease " + kroLease + " was found, and kro can run without one"
+	noLease  = "no Lease " + kroLease + " was found, but kro can run without a Lease"
 	// At the start of a run, the wait for a renewal is between these limits. kro renews its Lease every 2 s.
 	minPeerWait, maxPeerWait = 3 * time.Second, 10 * time.Second
 )
@@ -213,7 +213,7 @@ func (p *Peer) glance(ctx context.Context, read func() (LeaseObservation, error)
 	case lease.mayBeSkewed() && pace.Sleep(ctx, minPeerWait):
 		now, _ := p.list(ctx, nil) // a failure shows no renewal
 		if slices.ContainsFunc(now, func(again *unstructured.Unstructured) bool { return readLease(again).renewed.After(lease.renewed) }) {
-			health.State, health.Message = api.LivenessAlive, "Lease renewed just now, by a clock that is behind this one"
+			health.State, health.Message = api.LivenessAlive, "Lease renewed just now, by a machine whose clock is behind"
 		}
 	}
 	return health

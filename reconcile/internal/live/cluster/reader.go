@@ -97,7 +97,7 @@ func (r *Reader) Reference(ctx context.Context, ref graph.Reference) ([]*unstruc
 		return nil, err
 	}
 	if r.subscriptions.watches() {
-		r.session.Warnf("changes to the reference %s are not followed: %s", ref.Node.ID, fault.Describe(err))
+		r.session.Warnf("cannot watch the externalRef %s for changes: %s", ref.Node.ID, fault.Describe(err))
 	}
 	if live == nil {
 		return nil, nil

@@ -39,7 +39,7 @@ func (s *Session) findReferrers(ctx context.Context, chain *input.OwnerChain) ([
 	request.Options.AllNamespaces, request.Options.EnforceNamespace = true, false
 	fleet, err := s.list(ctx, request, AlsoGone)
 	if apierrors.IsForbidden(err) && !s.Options.AllNamespaces {
-		s.Warnf("instances in other namespaces may refer to %s too, but may not be listed", object.Ref(target))
+		s.Warnf("instances in other namespaces may also refer to %s, but you are not allowed to list them", object.Ref(target))
 		request.Options.AllNamespaces = false
 		fleet, err = s.list(ctx, request, AlsoGone)
 	}

@@ -40,7 +40,7 @@ func (s *Session) Served(ctx context.Context) (Served, error) {
 		served.CRD = crd.FromPublished(header.GVK, s.Catalog.PublishedSchema(ctx, header.GVK))
 	}
 	if served.CRD == nil && rgd.Graph != nil {
-		s.Warnf("the cluster does not serve %s: this is the API that its definition would give", header.GVK.Kind)
+		s.Warnf("the cluster does not serve %s: showing the API that its RGD would create", header.GVK.Kind)
 		served.CRD = rgd.Graph.CRD()
 	}
 	if served.CRD == nil {

@@ -62,7 +62,7 @@ func (c *Catalog) expectRevisions(ctx context.Context, rgds []string) {
 func (c *Catalog) highest(revisions []definition.Revision, err error) (highest definition.Revision, _ error) {
 	switch {
 	case apierrors.IsForbidden(err):
-		c.warnf("cannot tell which revision is in force (%s), so the ResourceGraphDefinition's own spec is used", fault.Describe(err))
+		c.warnf("cannot tell which revision kro runs (%s), so the ResourceGraphDefinition's own spec is used", fault.Describe(err))
 	case errors.Is(err, fault.ErrUnserved), fault.IsPermanent(err):
 	case err != nil:
 		return highest, err

@@ -62,7 +62,7 @@ func (c *Catalog) DetectVersion(ctx context.Context, kind *kinds.Kind, served bo
 		err = cmp.Or(failure, err)
 	}
 	if detected.KroVersion == nil && err != nil && ctx.Err() == nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-		c.warnf("cannot tell which kro serves new %s instances (%s); --kro-version says it", kind.GVK.Kind, fault.Describe(err))
+		c.warnf("cannot tell which version of kro reconciles new %s instances (%s); set it with --kro-version", kind.GVK.Kind, fault.Describe(err))
 	}
 	return detected
 }

@@ -25,7 +25,7 @@ import (
 )
 
 // ErrLost means that this process is no longer the leader.
-var ErrLost = errors.New("lost the leader's Lease, so another replica may be at work: stopped")
+var ErrLost = errors.New("stopped after losing the leader election Lease: another replica may have taken over")
 
 // Config holds the dependencies and the options of a [Candidate].
 type Config struct {

@@ -98,7 +98,7 @@ func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	now := renewal{began: time.Now(), names: *l.wanted.Load()}
 	if !slices.Equal(now.names, slices.Sorted(maps.Keys(l.read))) {
-		return errors.New("the Leases have yet to be read")
+		return errors.New("the Leases have not been read yet")
 	}
 	for _, name := range now.names {
 		if err := l.write(ctx, l.read[name], record); err != nil {

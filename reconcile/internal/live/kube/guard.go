@@ -31,7 +31,7 @@ const (
 )
 
 // ErrNotAllowed is returned for a request that the command's [Access] does not allow.
-var ErrNotAllowed = errors.New("this command may not write")
+var ErrNotAllowed = errors.New("this command is not allowed to write to the cluster")
 
 type fenceKey struct{}
 

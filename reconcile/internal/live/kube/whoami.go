@@ -14,7 +14,7 @@ func (c *Client) WhoAmI(ctx context.Context) (string, error) {
 	review := map[string]any{"apiVersion": version.String(), "kind": "SelfSubjectReview"}
 	reply, err := c.sendJSON(ctx, c.rest.Post(), Ref{Resource: version.WithResource("selfsubjectreviews")}, review)
 	if err != nil {
-		return "", fmt.Errorf("asking the server who you are: %w", err)
+		return "", fmt.Errorf("asking the API server for your user name: %w", err)
 	}
 	name, _, err := unstructured.NestedString(reply.Object, "status", "userInfo", "username")
 	return name, err

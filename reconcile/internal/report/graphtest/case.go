@@ -50,7 +50,7 @@ func (r *runner) runCase(ctx context.Context, pc *preparedCase) *caseRun {
 		run.result.Step = 0
 		for _, g := range run.given {
 			if g.patch.Missed() {
-				run.fail(g.at, "it is for no member that the collection has had in this case")
+				run.fail(g.at, "this entry matches no object that the collection had during the case")
 			}
 		}
 	}
@@ -113,14 +113,14 @@ func (run *caseRun) checkRefusals(at field.Path, edit, want string, refusals []a
 	switch {
 	case want == "":
 		for i, message := range messages {
-			if failure := run.fail(at.Key(edit), "it is refused: %s", message); refusals[i].Line > 0 {
+			if failure := run.fail(at.Key(edit), "the input is refused: %s", message); refusals[i].Line > 0 {
 				failure.Position = refusals[i].Position
 			}
 		}
 	case len(refusals) == 0:
-		run.fail(at.Key("refused"), "it is accepted, and was to be refused with %q", want)
+		run.fail(at.Key("refused"), "the input is accepted, but the test expects it to be refused with %q", want)
 	case !slices.ContainsFunc(refusals, func(d api.Diagnostic) bool { return strings.Contains(d.Message, want) }):
-		run.differ(at.Key("refused"), want, strings.Join(messages, "\n")).Message = "it is refused for another reason"
+		run.differ(at.Key("refused"), want, strings.Join(messages, "\n")).Message = "the input is refused, but for another reason"
 	}
 }
 

@@ -31,7 +31,7 @@ func (run *caseRun) check(ctx context.Context, ps *preparedStep, changes memclus
 		})
 	}
 	if got.State == api.StateFailed && !e.coversFailure() {
-		run.fail(ps.at, "the instance has failed; if it is meant to, expect state: failed")
+		run.fail(ps.at, "the instance has failed; if that is intended, add state: failed to expect")
 	}
 	if e.State != "" && e.State != got.State {
 		run.differ(at.Key("state"), string(e.State), string(got.State))
@@ -49,9 +49,9 @@ func (run *caseRun) check(ctx context.Context, ps *preparedStep, changes memclus
 	}
 	switch {
 	case !exists && len(e.Status) > 0:
-		run.fail(at.Key("status"), "the instance is gone")
+		run.fail(at.Key("status"), "the instance has been deleted")
 	case !exists && len(e.Assert) > 0:
-		run.fail(at.Key("assert"), "the instance is gone")
+		run.fail(at.Key("assert"), "the instance has been deleted")
 	case len(e.Status) > 0:
 		run.report(at, run.cluster.Mask(), mismatches(instance.Compiled.Graph.Kind(), map[string]any{"status": e.Status}, instance.Object.Object))
 	}

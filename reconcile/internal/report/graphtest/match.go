@@ -86,7 +86,7 @@ func compareLists(m mismatch, want, got []any, item kinds.Field) (found []mismat
 	})
 	for i, j := range partners {
 		if j < 0 {
-			differences[i] = []mismatch{{inTest: m.inTest.Index(i), inObject: m.inObject.Index(0), want: want[i], message: "no item is left for it"}}
+			differences[i] = []mismatch{{inTest: m.inTest.Index(i), inObject: m.inObject.Index(0), want: want[i], message: "the list has no item left to match this entry"}}
 		}
 		found = append(found, differences[i]...)
 	}

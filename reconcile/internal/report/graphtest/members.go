@@ -70,7 +70,7 @@ func (s *source) givenPatches(ctx context.Context, fixture *offline.Fixture, nod
 		}
 		for _, identity := range []field.Path{field.Keys("apiVersion"), field.Keys("kind"), field.Keys("metadata", "name"), field.Keys("metadata", "namespace")} {
 			if _, found := identity.Get(m.fields); found && !node.External {
-				s.addMistake(slices.Concat(m.at, identity), "in a collection, a mapping by name picks a member", "given %s: nobody can change a child's %s", path, identity)
+				s.addMistake(slices.Concat(m.at, identity), "to pick one object of a collection, use its name as the key", "given %s: a child's %s cannot be changed", path, identity)
 			}
 		}
 		patches = append(patches, givenPatch{m.at, path, memcluster.Patch{Name: m.name, Index: m.index, Fields: m.fields}})

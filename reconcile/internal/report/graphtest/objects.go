@@ -50,7 +50,7 @@ func (run *caseRun) checkList(at field.Path, node *graph.Node, want []any, objec
 	})
 	for i, j := range partners {
 		if j < 0 {
-			run.fail(at.Index(i), "no object is left for it; the node has %s", names(objects))
+			run.fail(at.Index(i), "no object is left to match this entry; the node has %s", names(objects))
 		} else {
 			run.report(at.Index(i), objects[j].Mask, differences[i])
 		}
@@ -83,4 +83,4 @@ func (run *caseRun) report(at field.Path, m mask.Mask, found []mismatch) {
 	}
 }
 
-const differsInSecret = "they differ in a secret; see it with --show-secrets"
+const differsInSecret = "a secret value differs; pass --show-secrets to see it"

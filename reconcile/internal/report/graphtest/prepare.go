@@ -59,11 +59,11 @@ func (l *loader) prepare(ctx context.Context, src *source) (cases []*preparedCas
 		pc := &preparedCase{source: src, at: field.Keys("cases").Index(i), test: doc.Metadata.Name, name: c.Name, fixture: fixture, refused: c.Refused}
 		switch last := len(c.Steps) - 1; {
 		case c.Refused != "" && len(c.Steps) > 0:
-			src.addMistake(pc.at.Key("steps"), "", "an instance that is refused has no steps")
+			src.addMistake(pc.at.Key("steps"), "", "a case that expects its instance to be refused cannot have steps")
 		case c.Refused == "" && !slices.ContainsFunc(c.Steps, step.expects):
-			src.addMistake(pc.at, "give it a step with expect, or say why it is refused", "the case %q expects nothing", c.Name)
+			src.addMistake(pc.at, "add a step with expect, or set refused to the expected error", "the case %q expects nothing", c.Name)
 		case c.Refused == "" && !c.Steps[last].expects():
-			src.addMistake(pc.at.Key("steps").Index(last), "give it expect, or remove it", "the last step of %q expects nothing", c.Name)
+			src.addMistake(pc.at.Key("steps").Index(last), "add expect to the step, or remove the step", "the last step of %q expects nothing", c.Name)
 		}
 		if pc.instance = pc.complete(c.Instance); pc.instance != nil {
 			src.checkUnknownFields(fixture.Graph(object.KeyOf(pc.instance).Kind), pc.at.Key("instance"), pc.instance.Object, c.Refused)
@@ -85,8 +85,8 @@ func (pc *preparedCase) complete(written map[string]any) *unstructured.Unstructu
 		return kind != "" && kind != gvk.Kind || apiVersion != "" && apiVersion != gvk.GroupVersion().String()
 	})
 	if len(graphs) != 1 {
-		why := map[bool]string{true: "no graph in files has this apiVersion and kind", false: "files has several graphs, so the instance needs its kind"}
-		pc.source.addMistake(pc.at.Key("instance").Key("kind"), "there are: "+phrase.Some(all, maxListed), "%s", why[len(graphs) == 0])
+		why := map[bool]string{true: "no RGD under files defines this apiVersion and kind", false: "files lists several RGDs, so the instance needs a kind"}
+		pc.source.addMistake(pc.at.Key("instance").Key("kind"), "the kinds are: "+phrase.Some(all, maxListed), "%s", why[len(graphs) == 0])
 		return nil
 	}
 	header := graphs[0].Definition.Header
@@ -117,7 +117,7 @@ func (l *loader) prepareSteps(ctx context.Context, pc *preparedCase, steps []ste
 			}
 		}
 		if step.Refused != "" && step.Spec == nil && next.upgrade == nil {
-			src.addMistake(next.at.Key("refused"), "", "the step has no spec or files that could be refused")
+			src.addMistake(next.at.Key("refused"), "", "refused needs a spec or files in the same step")
 		}
 		if step.Spec != nil {
 			src.checkUnknownFields(fixtures[0].Graph(kind), next.at, map[string]any{"spec": step.Spec}, step.Refused)
@@ -140,7 +140,7 @@ func (l *loader) prepareSteps(ctx context.Context, pc *preparedCase, steps []ste
 func (l *loader) prepareExpectation(src *source, fixture *offline.Fixture, kind schema.GroupKind, ps *preparedStep) {
 	e, at, rgd := ps.step.Expect, ps.at.Key("expect"), fixture.Graph(kind)
 	if e.isEmpty() {
-		src.addMistake(at, "", "expect holds nothing that could fail")
+		src.addMistake(at, "", "expect checks nothing, so it can never fail")
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Nodes)) {
 		src.resolve(fixture, kind, at.Key("nodes").Key(path))
@@ -171,7 +171,7 @@ func (s *source) resolve(fixture *offline.Fixture, kind schema.GroupKind, at fie
 	path := at[len(at)-1].Key
 	node, siblings := nodeAt(fixture, kind, path)
 	if node == nil {
-		hint := cmp.Or(suggest.Hint(path, siblings), "there are: "+phrase.Some(siblings, maxListed))
+		hint := cmp.Or(suggest.Hint(path, siblings), "the nodes are: "+phrase.Some(siblings, maxListed))
 		s.addMistake(at, hint, "%s has no node %q", fixture.Graph(kind).Name(), path)
 	}
 	return node

@@ -36,7 +36,7 @@ func Run(ctx context.Context, opts api.TestOptions) (*api.TestReport, error) {
 	switch {
 	case len(cases) > 0 || len(r.report.Mistakes) > 0:
 	case total > 0:
-		return nil, fmt.Errorf("%q matches none of %s", opts.Run, phrase.Count(total, "case"))
+		return nil, fmt.Errorf("--run %q matches none of the %s", opts.Run, phrase.Count(total, "case"))
 	default:
 		return nil, errors.New("found no " + api.TestKind)
 	}
@@ -72,7 +72,7 @@ func (r *runner) prepare(ctx context.Context) (cases []*preparedCase) {
 			// Some file systems ignore letter case.
 			name := strings.ToLower(pc.snapshotPath(0))
 			if other := names[name]; other != nil && (other.name == pc.name && other.test == pc.test || other.hasSnapshot() && pc.hasSnapshot()) {
-				src.addMistake(pc.at.Key("name"), "names must differ and, for their snapshots, by more than letter case and punctuation", "this name cannot be told from that of the case at %s", other.source.position(other.at))
+				src.addMistake(pc.at.Key("name"), "give each case its own name; with snapshots, names must differ by more than letter case and punctuation", "this name clashes with the name of the case at %s", other.source.position(other.at))
 			} else if other == nil || pc.hasSnapshot() {
 				names[name] = pc
 			}

@@ -97,12 +97,12 @@ func (run *caseRun) checkSnapshot(at field.Path) error {
 		run.updated = append(run.updated, path)
 		return opts.Update(path, now)
 	case errors.Is(err, fs.ErrNotExist):
-		run.fail(at, "there is no %s; --update writes it", path)
+		run.fail(at, "the snapshot %s does not exist; pass --update to write it", path)
 	case err != nil:
-		run.fail(at, "%v; --update writes it anew", err)
+		run.fail(at, "%v; pass --update to write the snapshot again", err)
 	default:
 		for _, key := range changed {
-			failure := run.fail(at, "%s differs from %s; --update accepts it", api.ObjectRef{Kind: key.Kind.Kind, Name: key.Name}, path)
+			failure := run.fail(at, "%s differs from %s; pass --update to accept the change", api.ObjectRef{Kind: key.Kind.Kind, Name: key.Name}, path)
 			failure.Expected, failure.Got = was[key], is[key]
 		}
 	}

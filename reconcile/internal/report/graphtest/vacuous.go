@@ -26,7 +26,7 @@ func (s *source) checkAbsences(kind *kinds.Kind, at, in field.Path, fields map[s
 			inner := schema.Below(step.Key).MergeSchema
 			if inner == nil && schema != nil && kind.Schema != nil && len(schema.Fields) > 0 {
 				v := crd.UndeclaredField(path[:i+1], slices.Collect(maps.Keys(schema.Fields)))
-				s.addMistake(slices.Concat(at, path), v.Hint, "%s, so it is absent whatever the graph does", v)
+				s.addMistake(slices.Concat(at, path), v.Hint, "%s, so this check passes whatever the RGD does", v)
 			}
 			schema = inner
 		}
@@ -44,7 +44,7 @@ func (s *source) checkUnknownFields(rgd *definition.Compiled, at field.Path, ins
 	}
 	for _, v := range admitter.Undeclared(instance) {
 		if !strings.HasPrefix(v.String(), refused) {
-			s.addMistake(slices.Concat(at, v.Path), strings.TrimPrefix(v.Hint+" If that is the test, write refused: unknown field", " "), "%s, so it is refused whatever its value", v)
+			s.addMistake(slices.Concat(at, v.Path), strings.TrimPrefix(v.Hint+" To test for that, write refused: unknown field", " "), "%s, so it is refused whatever its value", v)
 		}
 	}
 }
@@ -56,7 +56,7 @@ func (s *source) checkUpgrade(at field.Path, before, after *offline.Fixture) {
 			return slices.ContainsFunc(rgd.Graph.Nodes(), func(n *graph.Node) bool { return n.Kind.GVK.GroupKind() == added.GroupKind() })
 		}
 		if before.Graph(added.GroupKind()) == nil && !slices.ContainsFunc(after.Graphs, uses) {
-			s.addMistake(at, "an upgrade keeps the name and the kind", "%s replaces no definition, and no node uses its kind", added.Name())
+			s.addMistake(at, "an upgraded RGD must keep its name and its kind", "%s replaces no earlier RGD, and no node uses its kind", added.Name())
 		}
 	}
 }

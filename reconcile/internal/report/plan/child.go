@@ -65,7 +65,7 @@ func (ip *instancePlanner) adjustForOtherPlans(c *assess.Child) {
 		return
 	}
 	if rival := ip.others.firstClaimant(key, ip.key); rival != "" {
-		c.Action, c.Err = assess.Yield, fmt.Errorf("%s wants it too, and only the first to get there will have it", rival)
+		c.Action, c.Err = assess.Yield, fmt.Errorf("%s declares it too, and only the instance that applies it first will own it", rival)
 	}
 }
 
@@ -73,7 +73,7 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 	predicted := ip.predictions[c]
 	entry, changes := entryFor(c, predicted, m, ip.instance.ByKro)
 	if ip.awaited.Has(c.Key) {
-		held = cmp.Or(held, assess.Hold{By: c.Node().ID, Until: "the present " + c.Ref().String() + " is gone"})
+		held = cmp.Or(held, assess.Hold{By: c.Node().ID, Until: "the existing " + c.Ref().String() + " is deleted"})
 	}
 	showForeign := ip.planner.opts.ShowForeign && c.Live != nil && c.Action != assess.Yield
 	if entry.Action != "" || showForeign {
@@ -86,12 +86,12 @@ func (ip *instancePlanner) addChild(ctx context.Context, m mask.Mask, c *assess.
 		entry.Foreign = m.Changes(c.Foreign())
 	}
 	if lingering := c.Lingering(); len(lingering) > 0 && entry.Message == "" {
-		entry.Message = phrase.AndMore(fmt.Sprintf("%s stays although the template drops it, as %s also owns it", lingering[0].Path, lingering[0].Manager), len(lingering))
+		entry.Message = phrase.AndMore(fmt.Sprintf("%s is removed from the template but stays on the object, because %s also owns the field", lingering[0].Path, lingering[0].Manager), len(lingering))
 		entry.Cause = api.CauseUnknown
 	}
 	if stale := c.StaleKeys(); len(stale) > 0 && entry.Message == "" {
-		entry.Message, entry.Cause = phrase.AndMore(stale[0].String(), len(stale))+" stays although the template drops it", api.CauseUnknown
-		entry.Kro = &api.KroPlan{Action: cmp.Or(entry.Action, api.ActionNone), Message: "kro's apply never removes a key that came in through stringData"}
+		entry.Message, entry.Cause = phrase.AndMore(stale[0].String(), len(stale))+" is removed from the template but stays on the object", api.CauseUnknown
+		entry.Kro = &api.KroPlan{Action: cmp.Or(entry.Action, api.ActionNone), Message: "kro never removes a key that was set through stringData"}
 	}
 	switch {
 	case entry.Action != "":

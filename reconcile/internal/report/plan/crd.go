@@ -33,10 +33,10 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 		decision := rgd.DecideCRD(true)
 		s.warn(decision.Warning)
 		if rgd.CRDState.CRD == nil && rgd.CRDState.Served {
-			p.server.noteCheckable("the CRD %s may not be read, so changes to it are not shown", rgd.Definition.CRDName())
+			p.server.noteCheckable("you are not allowed to read the CRD %s, so changes to it are not shown", rgd.Definition.CRDName())
 		}
 		if rgd.Definition.IsInactive() && !rgd.Definition.Differs {
-			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, and so may not do what is planned", rgd.Definition.OwnerName())
+			p.server.noteUnchecked("kro reports the ResourceGraphDefinition %s as Inactive, so kro might not carry out this plan", rgd.Definition.OwnerName())
 		}
 		if rgd.Definition.Differs && !p.opts.IsMerge() && !p.actsByKro(rgd) && p.opts.Revision == 0 {
 			s.warn(rgd.Definition.DraftWarning(true))
@@ -45,7 +45,7 @@ func (p *planner) planCRDs(ctx context.Context) ([]api.ObjectPlan, error) {
 			decision.Refusal = rgd.RefusalToWrite(decision)
 		}
 		if part := rgd.UncheckedEdit(); part != "" {
-			message := "the edit changes " + part + ", and this plugin does not know what that does to the CRD"
+			message := "the edit changes " + part + ", and this plugin does not know how that affects the CRD"
 			entries = append(entries, api.ObjectPlan{Action: api.ActionUnknown, Object: rgd.CRDRef(), Message: message, Cause: api.CauseDefinition})
 		} else if unknown := rgd.UncheckedSchema(); unknown != "" && rgd.Definition.FromFile {
 			p.server.noteUnchecked("%s", unknown)

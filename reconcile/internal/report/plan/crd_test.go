@@ -56,7 +56,7 @@ func TestAnEditOfWhatIsNotCheckedFailsTheGate(t *testing.T) {
 	s.Exits(0, gateFlags...).WantStdout("a -> next", "Not checked: .*selectable")
 	for _, head := range []string{plain, strings.Replace(selectable, "    spec:", "    validation: {spec: 'validation=\"has(self.text)\"'}\n    spec:", 1)} {
 		s.Write("head.yaml", head)
-		s.Exits(1, gateFlags...).WantStdout("does not know what that does to the CRD", "fails on: unknown")
+		s.Exits(1, gateFlags...).WantStdout("does not know how that affects the CRD", "fails on: unknown")
 	}
 }
 

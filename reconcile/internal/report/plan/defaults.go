@@ -35,7 +35,7 @@ func (ip *instancePlanner) addDefaultHazard(document *unstructured.Unstructured)
 	if len(paths) > 0 {
 		ip.add(api.ObjectPlan{
 			Action: api.ActionUnknown, Object: object.Ref(document),
-			Message: "if it is applied before kro has updated the CRD, it keeps the old default of " + phrase.Some(paths, 3) + "; set that in its file, or merge the definition first",
+			Message: "if the instance is applied before kro has updated the CRD, it keeps the old default of " + phrase.Some(paths, 3) + "; set the field in the instance's file, or merge the RGD first",
 		}, assess.Hold{})
 	}
 }
@@ -62,7 +62,7 @@ func (ip *instancePlanner) addUnstoredDefaultHazard(ctx context.Context, removal
 	instance := ip.instance
 	instance.Object = object.Wrap(following.Object)
 	for _, entry := range ip.prunedMeanwhile(instance.Walk(ctx, assess.ForInterim(ip.overlay)), removal) {
-		entry.Message = "it is deleted if the server has never stored the old default of " + phrase.Some(paths, 3) + " with the instance; set that field in the instance first"
+		entry.Message = "it will be deleted unless the API server has stored the old default of " + phrase.Some(paths, 3) + " in the instance; set that field in the instance first"
 		ip.add(entry, assess.Hold{})
 	}
 }

@@ -26,7 +26,7 @@ func (p *planner) planDefinitions(ctx context.Context) (entries []api.ObjectPlan
 		isEdit := rgd.IsDraft() || !d.InCluster() && !d.StoredUnknown && p.actsByKro(rgd) || slices.ContainsFunc(p.source.selected(d), func(live *unstructured.Unstructured) bool { return d.IsDraft(live.GetLabels()) })
 		if isEdit || d.IsInactive() {
 			for _, need := range rgd.Gates() {
-				p.server.noteUnchecked("%s needs a feature gate, which cannot be seen: %s", rgd.Name(), need)
+				p.server.noteUnchecked("whether kro has the feature gate that %s needs: %s", rgd.Name(), need)
 			}
 		}
 		entry := api.ObjectPlan{Object: d.Ref(), Cause: api.CauseDefinition}

@@ -115,7 +115,7 @@ func (ip *instancePlanner) addDeletion(ctx context.Context, member assess.Member
 	if tearsDown {
 		nested := ip.nest(ctx, inner, asDeleted(live), live)
 		nested.run(ctx)
-		nested.plan.Message = "goes with its parent"
+		nested.plan.Message = "deleted with its parent"
 		ip.addNested(nested, held)
 		remains = remains || nested.countGone() < len(nested.plan.Objects)+nested.terminating
 	}

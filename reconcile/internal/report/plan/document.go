@@ -73,7 +73,7 @@ func (p *planner) planDocument(ctx context.Context, rgd *definition.Compiled, do
 		if p.source.change.Namespace(document.GetNamespace()).After != nil {
 			break
 		}
-		if entry.Message = "its namespace has to be created first"; p.opts.IsMerge() { // the tool may do that, or fail
+		if entry.Message = "its namespace does not exist, and has to be created first"; p.opts.IsMerge() { // the tool may do that, or fail
 			entry.Action = api.ActionUnknown
 		}
 	case fault.IsRefusal(err):

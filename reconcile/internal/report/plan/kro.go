@@ -23,7 +23,7 @@ func (ip *instancePlanner) findDivergences(ctx context.Context, a *assess.Assess
 	}
 	var complete bool
 	if ip.divergences, complete = divergence.Find(ctx, a, removal); !complete {
-		ip.planner.server.noteCheckable("kro needs more than the limit of %d passes to roll this change out in %s, so what it prunes in the later passes was not predicted", divergence.MaxPasses, ip.plan.Graph)
+		ip.planner.server.noteCheckable("what kro prunes after the limit of %d passes: rolling this change out in %s takes more passes", divergence.MaxPasses, ip.plan.Graph)
 	}
 }
 
@@ -60,13 +60,13 @@ func (ip *instancePlanner) followKro(ctx context.Context, a *assess.Assessment, 
 		asKro(entry, d)
 		if entry.Action == "" && ip.baseline != nil && !object.IsDeleting(ip.live) {
 			entry.Action, entry.Risk = api.ActionUnknown, riskWithChildren(d.Live)
-			entry.Message = "it is deleted or left behind, depending on when kro sees the new definition"
+			entry.Message = "it is deleted or left behind, depending on when kro sees the new RGD"
 		}
 		switch {
 		case entry.Action == "" || entry.Action == api.ActionFail:
 			delete(ip.effects, key)
 		case d.Needed:
-			ip.turnUnready(api.StateWaiting, "kro deletes "+d.Object.String()+", which a reference then misses", entry)
+			ip.turnUnready(api.StateWaiting, "kro deletes "+d.Object.String()+", which an externalRef still needs", entry)
 		}
 		if d.Kro.Action == api.ActionFail {
 			ip.turnUnready(api.StateFailed, d.Object.String()+": "+d.Kro.Message, entry)

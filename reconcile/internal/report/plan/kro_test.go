@@ -51,8 +51,8 @@ func TestAKeyDroppedFromStringDataStaysUnderKro(t *testing.T) {
 		return []string{harness.ChildNode("ring", "v1", "Secret", "stringData: "+keys)}
 	}
 	s := stored(t, secret("{key: one, spare: two}")...)
-	planEdit(s, 1, secret("{key: one}")).WantStdout(`= Secret/a-ring +data.spare stays although the template drops it`)
-	s.Exits(1, "diff", "--from", "graph.yaml", "-f", "edited.yaml").WantStdout(`= Secret/example-ring +data.spare stays`)
+	planEdit(s, 1, secret("{key: one}")).WantStdout(`= Secret/a-ring +data.spare is removed from the template but stays on the object`)
+	s.Exits(1, "diff", "--from", "graph.yaml", "-f", "edited.yaml").WantStdout(`= Secret/example-ring +data.spare is removed from the template but stays`)
 	planEdit(s, 1, secret("{key: one}"), "--by=reconcile").WantStdout(`data.spare: .* -> \(none\)`)
 }
 

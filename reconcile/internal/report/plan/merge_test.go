@@ -85,9 +85,9 @@ func TestTheOrderOfAppliesIsNotLeftToChance(t *testing.T) {
 		return s.Exits(code, "diff", "$NS", "--gate", "--from", "base.yaml", "--live", "-f", "head.yaml")
 	}
 	gate(1, strings.Replace(harness.KitGraph(), "${schema.spec.vault}", "${schema.spec.size > 2}", 1)+kit("a", "size: 3")).
-		WantStdout(`\? Secret/a-vault +possible DATA LOSS: if kro sees the new instance before the new definition, it is deleted and created again`)
+		WantStdout(`\? Secret/a-vault +possible DATA LOSS: if kro sees the new instance before the new RGD, this object is deleted and created again`)
 	gate(1, strings.Replace(harness.KitGraph(), "boolean | default=false", "boolean | default=true", 1)+kit("a", "text: hello")).
-		WantStdout(`\? Kit/a +if it is applied before kro has updated the CRD, it keeps the old default of spec.vault`)
+		WantStdout(`\? Kit/a +if the instance is applied before kro has updated the CRD, it keeps the old default of spec.vault`)
 	gate(0, strings.Replace(harness.KitGraph(), "of ${base", "for ${base", 1)+kit("a", "vault: true, text: new"))
 }
 
@@ -237,7 +237,7 @@ func TestAnInstanceInAMissingNamespaceFailsTheGate(t *testing.T) {
 		s.Write("head.yaml", head)
 		return s.Exits(code, "diff", "$NS", "--gate", "-f", "head.yaml", "--kro-user=kro", "--kro-group=system:masters")
 	}
-	gate(1, instance).WantStdout(`\? Kit/a +its namespace has to be created first`)
+	gate(1, instance).WantStdout(`\? Kit/a +its namespace does not exist, and has to be created first`)
 	gate(0, instance+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-typo}}")
 }
 
@@ -253,7 +253,7 @@ func TestAnInstanceFollowsADefaultThatWasNeverStored(t *testing.T) {
 	s.Exits(0, "reconcile", "--once", "$NS-note")
 	s.WantField("Note/a", ".metadata.resourceVersion", version)
 	s.Write("head.yaml", withDefault("false"))
-	s.Exits(1, "diff", "--gate", "-f", "head.yaml").WantStdout(`\? Secret/a-vault +possible DATA LOSS: it is deleted if the server has never stored the old default of spec.keep`)
+	s.Exits(1, "diff", "--gate", "-f", "head.yaml").WantStdout(`\? Secret/a-vault +possible DATA LOSS: it will be deleted unless the API server has stored the old default of spec.keep`)
 
 	s.Kubectl("patch", "notes.$NS.example.com", "a", "--type=merge", "-p", `{"spec": {"keep": false}}`)
 	s.Kubectl("patch", "notes.$NS.example.com", "a", "--type=merge", "-p", `{"spec": {"keep": true}}`)

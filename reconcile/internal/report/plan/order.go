@@ -35,7 +35,7 @@ type changedInput struct {
 
 func (ip *instancePlanner) changedInputs() (inputs []changedInput) {
 	if ip.baseline != nil {
-		inputs = append(inputs, changedInput{"definition", func(in *interim) { in.instance.Compiled = ip.baseline }})
+		inputs = append(inputs, changedInput{"RGD", func(in *interim) { in.instance.Compiled = ip.baseline }})
 	}
 	if ip.live != nil && object.InstanceChange(ip.live, ip.instance.Object) != "" {
 		inputs = append(inputs, changedInput{"instance", func(in *interim) { in.instance.Object = ip.live }})
@@ -100,7 +100,7 @@ func (ip *instancePlanner) addOrderHazards(ctx context.Context, a *assess.Assess
 func (ip *instancePlanner) prunedMeanwhile(walk *assess.Walk, removal assess.Removal) (entries []api.ObjectPlan) {
 	for _, m := range removal.Members {
 		if m.Unwanted == "" && !ip.kroDeletes(m) && !object.IsDeleting(m.Live) && !walk.MayWant(m.Node(), m.Key()) {
-			entries = append(entries, api.ObjectPlan{Action: api.ActionUnknown, Node: m.Node(), Object: m.Ref(), Risk: riskWithChildren(m.Live), Message: "it is deleted and created again"})
+			entries = append(entries, api.ObjectPlan{Action: api.ActionUnknown, Node: m.Node(), Object: m.Ref(), Risk: riskWithChildren(m.Live), Message: "this object is deleted and created again"})
 		}
 	}
 	return entries
@@ -119,7 +119,7 @@ func (ip *instancePlanner) spoiltMeanwhile(ctx context.Context, a *assess.Assess
 			continue
 		}
 		if _, violations = final.Admit(admitter, final.Desired(), first.Applier().Record(first.Desired(), written)); len(violations) > 0 {
-			message := "it cannot be updated afterwards: " + a.Mask.Error(assess.Refusal(violations))
+			message := "this object cannot be updated afterwards: " + a.Mask.Error(assess.Refusal(violations))
 			entries = append(entries, api.ObjectPlan{Action: api.ActionUnknown, Node: final.Node().ID, Object: final.Ref(), Message: message})
 		}
 	}

@@ -43,7 +43,7 @@ func Build(ctx context.Context, session *cluster.Session, opts api.DiffOptions) 
 	}
 	server := &server{session: session}
 	if opts.Local {
-		server.skipReason = "compared locally (--local): only a server can check all of validation, defaults and admission"
+		server.skipReason = "the API server's full validation, defaults and admission, because --local sends no dry runs"
 	}
 	p := newPlanner(ctx, s, opts, server)
 	p.kroRights = kroRights
@@ -61,7 +61,7 @@ func BuildOffline(ctx context.Context, opts api.DiffOptions) (*api.Plan, error) 
 	if err != nil {
 		return nil, err
 	}
-	server := &server{skipReason: "no cluster was asked: only a server can check all of validation, admission, readiness, drift and the live instances"}
+	server := &server{skipReason: "full validation, admission, readiness, drift and the live instances, because no cluster was contacted"}
 	for _, gap := range append(prior.Gaps, server.skipReason) {
 		server.noteUnchecked("%s", gap)
 	}
@@ -225,7 +225,7 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 	}
 	run := func(shallow bool) *instancePlanner {
 		if shallow {
-			p.server.noteCheckable("%s %s %v, so only the first level below it was planned", key.Kind.Kind, key, nesting.ErrLimit)
+			p.server.noteCheckable("%s %s %v, so only its first level of nested instances was planned", key.Kind.Kind, key, nesting.ErrLimit)
 		}
 		ip := p.newInstancePlanner(ctx, rgd, instance, live, others)
 		ip.descent = &nesting.Descent{Shallow: shallow}
@@ -233,7 +233,7 @@ func (p *planner) planSelected(ctx context.Context, key object.Key, others effec
 			ip.plan.Self = new(*self) // copied, because run adds to it
 		}
 		if self != nil && self.Action == api.ActionFail && instance != live {
-			ip.instance.Hold = assess.Hold{By: "schema", Until: self.Object.String() + " applies"}
+			ip.instance.Hold = assess.Hold{By: "schema", Until: self.Object.String() + " is applied"}
 		}
 		ip.run(ctx)
 		if doc, given := p.source.documents[key]; given && !object.IsDeleting(instance) {

@@ -55,7 +55,7 @@ func (ip *instancePlanner) predictWrite(ctx context.Context, c *assess.Child) pr
 	switch {
 	case errors.Is(err, errUnchecked):
 	case fault.IsNamespaceMissing(err) && ip.willHaveNamespace(c.Key.Namespace):
-		server.noteUnchecked("objects in the namespace %s were not checked with the server: it does not exist yet", c.Key.Namespace)
+		server.noteUnchecked("objects in the namespace %s were not checked with the server: the namespace does not exist yet", c.Key.Namespace)
 	case apierrors.IsNotFound(err) && !fault.IsNamespaceMissing(err) && c.Key.Kind.Group == rbacv1.GroupName:
 		server.noteCheckable("%s objects were not checked with the server: binding a role that does not exist yet needs the verb bind", c.Key.Kind.Kind)
 	case fault.IsRefusal(err) && !complete:
@@ -109,7 +109,7 @@ func (ip *instancePlanner) predictFixup(ctx context.Context, c *assess.Child, pa
 	}
 	guess.after = object.MetadataPath("resourceVersion").With(assess.Forecast(c.Applier(), c.Desired(), patched).Object, field.Unknown)
 	guess.refusal = cmp.Or(ip.planner.server.refusesPatch(ctx, c, patch), ip.refusedLocally(ctx, c, patched))
-	ip.planner.server.noteUnchecked("%s takes a patch and then an apply, which a dry run cannot chain: compared locally", c.Ref())
+	ip.planner.server.noteUnchecked("%s was compared locally: it needs a patch and then an apply, and a dry run can check only one request", c.Ref())
 	return guess
 }
 

@@ -102,7 +102,7 @@ func (ip *instancePlanner) staysUnnamed(node graph.NodeResult) bool {
 		!slices.ContainsFunc(ip.planner.source.prior.Unnamed[ip.key], func(n *graph.Node) bool { return n.ID == id }) {
 		return false
 	}
-	ip.planner.server.noteUnchecked("the node %s of %s is written as it was, and only a cluster can name its objects", id, ip.plan.Graph)
+	ip.planner.server.noteUnchecked("the objects of the unchanged node %s of %s, because their names are known only in a cluster", id, ip.plan.Graph)
 	return true
 }
 
@@ -115,9 +115,9 @@ func (ip *instancePlanner) addUnnamed(a *assess.Assessment) {
 		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK)}
 		switch node := a.Walk.Node(earlier.ID); {
 		case node == nil || node.State == graph.Excluded:
-			entry.Message, entry.Risk = "the node no longer declares any; only a cluster can name those that it has", riskOfDeletingKind(earlier.Kind)
+			entry.Message, entry.Risk = "the node no longer declares any objects; the names of its existing objects are known only in a cluster", riskOfDeletingKind(earlier.Kind)
 		case node.Rendered:
-			entry.Action, entry.Message = api.ActionUnknown, "only a cluster can name the objects that the node has now"
+			entry.Action, entry.Message = api.ActionUnknown, "the names of the node's existing objects are known only in a cluster"
 		default:
 			continue
 		}
@@ -139,9 +139,9 @@ func (ip *instancePlanner) addUntried(a *assess.Assessment) {
 		entry := api.ObjectPlan{Action: api.ActionDelete, Node: earlier.ID, Object: object.KindRef(earlier.Kind.GVK), Cause: api.CauseDefinition}
 		switch node := a.Walk.Node(earlier.ID); {
 		case node == nil || node.Node.External:
-			entry.Message, entry.Risk = "the graph no longer has the node, which real instances may switch on", riskOfDeletingKind(earlier.Kind)
+			entry.Message, entry.Risk = "the RGD no longer has this node, which real instances may include", riskOfDeletingKind(earlier.Kind)
 		case !ip.sameInPriorState(earlier.ID):
-			entry.Action, entry.Message = api.ActionUnknown, "the node is edited, and no generated instance switches it on; give an instance that does"
+			entry.Action, entry.Message = api.ActionUnknown, "the node is edited, but no generated instance includes it; add an instance that includes it with -f"
 		default:
 			continue
 		}

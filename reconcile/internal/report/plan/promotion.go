@@ -43,7 +43,7 @@ func (p *planner) planPromoted(ctx context.Context, ip *plannedInstance, others 
 	promoted.descent, promoted.instance.Hold = &nesting.Descent{}, ip.instance.Hold
 	promoted.plan.OnPromotion, promoted.plan.Revision = true, ip.plan.Revision
 	if promoted.run(ctx); promoted.descent.Overran() {
-		p.server.noteCheckable("once promoted, %s %s %v, so its plan is cut short", ip.key.Kind.Kind, ip.key, nesting.ErrLimit)
+		p.server.noteCheckable("once promoted, %s %s %v, so its plan is incomplete", ip.key.Kind.Kind, ip.key, nesting.ErrLimit)
 	}
 	return promoted.plannedInstance
 }
@@ -124,12 +124,12 @@ func (ip *instancePlanner) addUnseenPromotion() {
 	entry := api.ObjectPlan{Action: api.ActionUnknown, Object: object.Ref(ip.instance.Object)}
 	switch {
 	case after.Number > 0 && after != before:
-		entry.Message = fmt.Sprintf("it moves to revision %d, which only a cluster has; add --live", after.Number)
+		entry.Message = fmt.Sprintf("it moves to revision %d, which exists only in the cluster; add --live", after.Number)
 	case after.Number > 0 || !after.Latest && isManual:
-		ip.planner.server.noteUnchecked("the revisions that instances of %s are pinned to, which only a cluster has; each is planned as if it were promoted", ip.plan.Graph)
+		ip.planner.server.noteUnchecked("the revisions that instances of %s are pinned to, which exist only in the cluster; each instance is planned with the new RGD", ip.plan.Graph)
 		return
 	case wasPinned && ip.live != nil:
-		entry.Message = "it leaves the revision that it was pinned to, which only a cluster has; add --live"
+		entry.Message = "it leaves the revision that it was pinned to, which exists only in the cluster; add --live"
 	default:
 		return
 	}

@@ -55,7 +55,7 @@ func asDeleted(live *unstructured.Unstructured) *unstructured.Unstructured {
 
 // addUnserved plans an instance that outlives its RGD.
 func (ip *instancePlanner) addUnserved() {
-	const why = "its ResourceGraphDefinition is removed, so nothing will reconcile or tear it down"
+	const why = "its ResourceGraphDefinition is removed, so nothing will reconcile the instance or delete its children"
 	if ip.live == nil {
 		ip.add(api.ObjectPlan{Action: api.ActionFail, Object: object.Ref(ip.instance.Object), Message: why, Cause: api.CauseDefinition}, assess.Hold{})
 		return
@@ -68,7 +68,7 @@ func (ip *instancePlanner) addPrunedChild(c *assess.Child) {
 	if c.Live != nil && ip.planner.source.change.Edits(c.Key.Kind, c.Kind().Namespaced)[c.Key].Removes() {
 		ip.add(api.ObjectPlan{
 			Action: api.ActionDelete, Node: c.Node().ID, Object: c.Ref(), Risk: riskWithChildren(c.Live), Before: object.Identity(c.Live).Object,
-			Message: "its own file is removed, so the GitOps tool deletes it and kro creates it anew; to keep it, turn pruning off for it first, and pass --allow",
+			Message: "its own file is removed, so the GitOps tool deletes the object and kro creates it again; to keep the object, first turn off pruning for it, and pass --allow",
 		}, assess.Hold{})
 	}
 }
@@ -79,7 +79,7 @@ func (p *planner) planRemovedDefinitions() (entries []api.ObjectPlan) {
 		if d := rgd.Definition; p.source.change.RemovesDefinition(d) {
 			entries = append(entries, api.ObjectPlan{
 				Action: api.ActionDelete, Object: d.Ref(), Cause: api.CauseDefinition, Before: object.Identity(d.Document.Object).Object,
-				Message: "its file is removed; a kro that runs with --allow-crd-deletion also deletes the CRD " + d.CRDName() + " and every instance",
+				Message: "its file is removed; if kro runs with --allow-crd-deletion, it also deletes the CRD " + d.CRDName() + " and every instance",
 			})
 		}
 	}
@@ -97,7 +97,7 @@ func (p *planner) planRemovedContainers() (entries []api.ObjectPlan) {
 			}
 		}
 		if affected > 0 {
-			entries = append(entries, deleteEntry(container, "", "its file is removed, and it holds objects of "+phrase.Count(affected, "instance")))
+			entries = append(entries, deleteEntry(container, "", "its file is removed, and it contains objects of "+phrase.Count(affected, "instance")))
 		}
 	}
 	for _, namespace := range s.change.Removed(input.NamespaceKind) {
@@ -137,7 +137,7 @@ func (p *planner) planRevokedRights() (entries []api.ObjectPlan) {
 		if len(lost) > 0 {
 			entries = append(entries, api.ObjectPlan{
 				Action: api.ActionUnknown, Object: object.Ref(edits[key].Before),
-				Message: "kro loses rights that it needs, unless another role grants them: " + rights.Describe(lost),
+				Message: "kro loses permissions that it needs, unless another role grants them: " + rights.Describe(lost),
 			})
 		}
 	}

@@ -63,7 +63,7 @@ func (p *planner) noteUnaskedRights() {
 		grouped[right.in] = append(grouped[right.in], right.kind)
 	}
 	for in, names := range grouped {
-		p.server.noteCheckable("kro's rights over %s for the graph %s: %s", strings.Join(slices.Sorted(slices.Values(names)), ", "), in.graph, in.why)
+		p.server.noteCheckable("kro's permissions on %s for the RGD %s: %s", strings.Join(slices.Sorted(slices.Values(names)), ", "), in.graph, in.why)
 	}
 }
 

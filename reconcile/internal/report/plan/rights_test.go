@@ -28,7 +28,7 @@ func TestAMissingRightOfKrosIsAFailure(t *testing.T) {
 	planEdit(s, 0, []string{harness.PageSaying("new")}, gate...)
 	reviews := harness.Filter(s.RequestsDuring(func() {
 		planEdit(s, 1, withVault, gate...).WantStdout("ready -> failed",
-			`! Secret/a-vault +will fail: kro lacks a right; add to its ClusterRole: \{apiGroups: \[""\], resources: \[secrets\], verbs: \[get, list, watch, create, patch, delete\]\}`)
+			`! Secret/a-vault +will fail: kro lacks a permission; add to its ClusterRole: \{apiGroups: \[""\], resources: \[secrets\], verbs: \[get, list, watch, create, patch, delete\]\}`)
 	}), func(r cluster.Request) bool { return r.Resource == "subjectaccessreviews" })
 	// One asks for everything, six for the whole cluster, and five for the namespace. The second instance adds none.
 	if len(reviews) != 12 {
@@ -37,7 +37,7 @@ func TestAMissingRightOfKrosIsAFailure(t *testing.T) {
 	planEdit(s, 1, []string{harness.ChildNode("other", "v1", "ConfigMap", "data: {}")}, gate...).WantStdout(`! ConfigMap/a-page +will fail: cannot be deleted: .*verbs: \[delete\]`)
 	planEdit(s, 1, []string{harness.Page, harness.Node(`{id: accounts, externalRef: {apiVersion: v1, kind: ServiceAccount, metadata: {selector: {matchLabels: {a: b}}}}}`)}, gate...).
 		WantStdout(`! ServiceAccount \(accounts\) +will fail: .*verbs: \[get, list, watch\]`)
-	s.Exits(0, "status", "$NS-note", "--kro-user", kro.User()).WantStdout(`kro lacks a right; .*resources: \[configmaps\], verbs: \[delete\]`)
+	s.Exits(0, "status", "$NS-note", "--kro-user", kro.User()).WantStdout(`kro lacks a permission; .*resources: \[configmaps\], verbs: \[delete\]`)
 
 	// Writes may be granted for each namespace, but kro's informers cover the cluster.
 	kro.Grant("Role", `[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}]`)
@@ -80,8 +80,8 @@ func TestKrosUserIsFoundThroughItsLease(t *testing.T) {
 	s.Exits(0, "reconcile", "--once", "$NS-note")
 	withVault := []string{harness.Page, harness.Vault}
 
-	planEdit(s, 0, []string{harness.PageSaying("new")}, "--gate").NeverPrinted("kro's rights")
-	planEdit(s, 1, withVault, "--gate").WantStdout(`kro's rights over Secret for the graph \S+: kro's user is not known \(no Lease.*--kro-user`, "gate fails on: unchecked")
+	planEdit(s, 0, []string{harness.PageSaying("new")}, "--gate").NeverPrinted("kro's permissions")
+	planEdit(s, 1, withVault, "--gate").WantStdout(`kro's permissions on Secret for the RGD \S+: cannot tell which user kro runs as \(no Lease.*--kro-user`, "gate fails on: unchecked")
 
 	s.Apply(`
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: kro}}
@@ -89,7 +89,7 @@ func TestKrosUserIsFoundThroughItsLease(t *testing.T) {
 {apiVersion: v1, kind: Pod, metadata: {name: kro-7c9-x}, spec: {serviceAccountName: kro, ` + harness.PodSpec + `}}
 ---
 {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: controller.kro.run}, spec: {holderIdentity: kro-7c9-x_1234}}`)
-	planEdit(s, 1, withVault, "--gate").WantStdout(`! Secret/a-vault +will fail: kro lacks a right`)
+	planEdit(s, 1, withVault, "--gate").WantStdout(`! Secret/a-vault +will fail: kro lacks a permission`)
 	s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: kro},
 		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: "system:serviceaccounts:$NS"}]}`)
 	s.As(s.Expand("system:serviceaccount:$NS:kro"), s.Expand("system:serviceaccounts:$NS")).Grant("Role", `[{apiGroups: [""], resources: [pods], verbs: [get]}]`) // waits for the authorizer
@@ -118,6 +118,6 @@ func TestARoleThatKroLosesFailsTheGate(t *testing.T) {
 	}
 	gate(0, role(everything))
 	gate(0, strings.Replace(role(everything), "name: $NS", "name: renamed", 1))
-	gate(1, "").WantStdout(`\? ClusterRole/\S+ +kro loses rights that it needs, .*resources: \[configmaps\]`)
+	gate(1, "").WantStdout(`\? ClusterRole/\S+ +kro loses permissions that it needs, .*resources: \[configmaps\]`)
 	gate(1, role(strings.Replace(everything, `"*"`, "get, list, watch, create, patch", 1))).WantStdout(`verbs: \[delete\]`)
 }

@@ -72,7 +72,7 @@ func markMoves(plan *api.Plan) {
 			creator := creators[keyOf(entry.Object)]
 			if entry.Action == api.ActionDelete && entry.Object.Name != "" && creator != "" && creator != instance.Kind+"/"+instance.Instance {
 				instance.Objects[i].MovesTo = creator
-				instance.Objects[i].Message = fmt.Sprintf("it moves to %s, so it is deleted and created anew; to keep it, %s", creator, howToKeep(instance))
+				instance.Objects[i].Message = fmt.Sprintf("it moves to %s, so it is deleted and created again; to keep it, %s", creator, howToKeep(instance))
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func (p *planner) countLeftOut(ctx context.Context, scope *api.Scope, covered ma
 		if err != nil {
 			why := s.mask.Error(err)
 			if apierrors.IsForbidden(err) {
-				why = "that needs the right to list " + d.CRDName() + " in the whole cluster"
+				why = "you need permission to list " + d.CRDName() + " in the whole cluster"
 			}
 			scope.Uncounted = cmp.Or(scope.Uncounted, why)
 			if d.Header.Namespaced {
@@ -53,7 +53,7 @@ func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 	var graphErr error
 	switch lacking := p.source.set.Unobtainable(rgd); {
 	case rgd.WhyUnsupported() != "":
-		graphErr = errors.New("could not tell: " + rgd.WhyUnsupported())
+		graphErr = errors.New("cannot be checked: " + rgd.WhyUnsupported())
 		p.server.noteUnchecked("%s", rgd.WhyUnsupported())
 	case lacking != "":
 		graphErr = errors.New(rgd.Name() + " cannot run: " + lacking)
@@ -80,15 +80,15 @@ func (p *planner) checkRuns(rgd *definition.Compiled) (runs bool, err error) {
 func (p *planner) noteUnseen() {
 	switch base := p.opts.Base; {
 	case base == nil && p.opts.Merged && p.opts.Only == nil:
-		p.server.noteUnchecked("removed files are not seen, and so neither is the delete of an instance or a definition; --from shows them")
+		p.server.noteUnchecked("whether the change deletes an instance or an RGD by removing its file; pass --from to check that")
 	case base != nil && len(base.Unreadable) > 0:
-		p.server.noteCheckable("a part of the base cannot be read, so what is removed from it is not seen; give --from the files that were last applied: %s",
+		p.server.noteCheckable("some of the --from files cannot be read, so objects removed from them are not detected; give --from the files that were last applied: %s",
 			phrase.AndMore(base.Unreadable[0].String(), len(base.Unreadable)))
 	}
 	p.noteUnapplied()
 	p.noteDeletedNearby()
 	if p.opts.IsMerge() && p.source.set.StoredUnknown() {
-		p.server.noteCheckable("the cluster's ResourceGraphDefinitions may not be listed, so only the graphs in the input were planned, and not compared with those in force")
+		p.server.noteCheckable("you are not allowed to list ResourceGraphDefinitions, so only the RGDs in the input were planned, and they were not compared with the cluster's RGDs")
 	}
 }
 
@@ -113,12 +113,12 @@ func (p *planner) noteUnapplied() {
 			}
 			absent = append(absent, key.Kind.Kind+" "+key.String())
 			if other := namesakes[key.Name]; other != "" && edits[key].InDefaultNamespace {
-				p.server.noteCheckable("the files give %s objects no namespace, and the cluster has them in %s; say so with -n", key.Kind.Kind, other)
+				p.server.noteCheckable("the %s objects in the files have no namespace, and the cluster has them in %s; pass that namespace with -n", key.Kind.Kind, other)
 			}
 		}
 	}
 	if len(absent) > 0 {
-		p.server.noteUnchecked("the cluster lacks instances that the base has, so it may be behind or another cluster: %s", phrase.Some(absent, 3))
+		p.server.noteUnchecked("some instances in the --from files are not in the cluster, which may be out of sync or the wrong cluster: %s", phrase.Some(absent, 3))
 	}
 }
 
@@ -132,7 +132,7 @@ func (p *planner) noteDeletedNearby() {
 			key.Namespace = ""
 		}
 		if edit := p.source.change.Edits(key.Kind, isNamespaced)[key]; edit == (input.Edit{}) && (d != nil || key.Kind == definition.RGDKind.GroupKind()) {
-			p.server.noteCheckable("%s is deleted and has %s, but is not among the paths to read; give its folder with -f and -R", definition.FileOf(doc), object.Ref(doc.Object))
+			p.server.noteCheckable("the deleted file %s contained %s, but is outside the given paths; add its folder with -f and -R", definition.FileOf(doc), object.Ref(doc.Object))
 		}
 	}
 }

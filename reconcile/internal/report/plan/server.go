@@ -86,7 +86,7 @@ func (s *server) write(ctx context.Context, request dryRun) (*unstructured.Unstr
 		s.noteUnchecked("%s", s.skipReason)
 		return nil, errUnchecked
 	case s.pendingCRDs[key.Kind]:
-		s.noteUnchecked("%s objects were compared locally: the server does not have their planned CRD", key.Kind.Kind)
+		s.noteUnchecked("%s objects were compared locally: their new or changed CRD is not installed yet", key.Kind.Kind)
 		return nil, errUnchecked
 	case s.denied.Has(place):
 		return nil, errUnchecked

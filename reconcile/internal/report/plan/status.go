@@ -42,7 +42,7 @@ func (ip *instancePlanner) addStatus(ctx context.Context, a *assess.Assessment, 
 		}
 	}
 	if reported, holds := ip.lastingReport(ctx, a); holds && assess.CompareStates(status.To, status.From) < 0 {
-		ip.planner.server.noteUnchecked("%s %s stays %s, as nothing in this plan changes it: %s", ip.live.GetKind(), ip.key, status.From, reported.Message)
+		ip.planner.server.noteUnchecked("%s %s stays %s, because nothing in this plan changes it: %s", ip.live.GetKind(), ip.key, status.From, reported.Message)
 		status.To, status.Message, status.Changes = status.From, "", nil
 	}
 	if status.HasNewVerdict() {

@@ -61,7 +61,7 @@ func (b *builder) addDescendants(ctx context.Context, entry *api.ObjectTree, liv
 		return
 	}
 	if inner := applyset.GraphOf(live); inner != "" && applyset.IsPartOf(live, b.instance.ID()) {
-		entry.Why = slices.Insert(entry.Why, 0, "not looked into: it is an instance of the graph "+inner+", which is not at hand")
+		entry.Why = slices.Insert(entry.Why, 0, "its children are not shown: it is an instance of the RGD "+inner+", which could not be read")
 		return
 	}
 	problem := health.ProblemOf(live)

@@ -230,7 +230,7 @@ func TestKrosReportIsStaleOnlyForAnEarlierSpec(t *testing.T) {
 
 	kroReports("ERROR", "kro may not patch")(s)
 	s.Patch("Note/a", "spec: {text: edited}")
-	s.Exits(0, "tree", "$NS-note").WantStdout("it is for an earlier spec").NeverPrinted("kro reports")
+	s.Exits(0, "tree", "$NS-note").WantStdout("the spec has changed since").NeverPrinted("kro reports")
 }
 
 func TestAStaleCRDGivesNoDefaults(t *testing.T) {
@@ -247,7 +247,7 @@ func TestAStaleCRDGivesNoDefaults(t *testing.T) {
 	s.Exits(1, "diff", "-f", "edited.yaml", "--fail-on=unready").WantStdout("ready -> waiting").NeverPrinted("shop:80")
 
 	s.Apply(edited)
-	s.Exits(1, "status", "$NS-note").WantStdout(`/a +waiting .*port`, "is left stale")
-	s.Exits(0, "tree", "$NS-note").WantStdout(`/a +waiting`, `is left stale \(.*port`)
+	s.Exits(1, "status", "$NS-note").WantStdout(`/a +waiting .*port`, "is not updated")
+	s.Exits(0, "tree", "$NS-note").WantStdout(`/a +waiting`, `is not updated \(.*port`)
 	s.Exits(0, "eval", "$NS-note/a", "schema.spec").NeverPrinted("port")
 }

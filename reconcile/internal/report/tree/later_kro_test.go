@@ -44,7 +44,7 @@ func TestANewerGraphIsJudgedByWhatCanBeObserved(t *testing.T) {
 				s.Exits(2, "diff", "$NS-note")
 				s.Exits(2, "reconcile", "--once", "--force", "$NS-note")
 				s.Exits(1, "delete", "$NS-note/a", "--dry-run").NeverPrinted("would be deleted")
-				s.Exits(1, "delete", "$NS-note/a", "--force").WantStdout("not deleted, as .*newer than this plugin")
+				s.Exits(1, "delete", "$NS-note/a", "--force").WantStdout("not deleted, because it .*newer than this plugin")
 			})
 		})
 	}
@@ -58,8 +58,8 @@ func TestANewerGraphCanStillBeUnhealthy(t *testing.T) {
 	}{
 		"a stalled rollout": {func(s *harness.Sandbox) { s.Observe("Deployment/a-web", harness.StalledRollout) }, "degraded"},
 		"a deleted child":   {func(s *harness.Sandbox) { s.Delete("ConfigMap/a-page") }, "lists the kind ConfigMap"},
-		"an unserved edit":  {func(s *harness.Sandbox) { s.Patch("Note/a", `spec: {text: b}`) }, "has not acted"},
-		"a new instance":    {func(s *harness.Sandbox) { s.Apply(harness.Instance("Note", "b")) }, "has not acted"},
+		"an unserved edit":  {func(s *harness.Sandbox) { s.Patch("Note/a", `spec: {text: b}`) }, "has not reconciled its current spec"},
+		"a new instance":    {func(s *harness.Sandbox) { s.Apply(harness.Instance("Note", "b")) }, "has not reconciled its current spec"},
 		"an error of kro's": {func(s *harness.Sandbox) {
 			s.Patch("Note/a", `status: {state: ERROR, conditions: [{type: Ready, status: "False", message: boom, observedGeneration: 1}]}`, "status")
 		}, "failed .*boom"},

@@ -71,7 +71,7 @@ func (b *builder) addBlocked(ctx context.Context, removal assess.Removal) {
 	b.addMembers(ctx, removal.Members, b.tree.State)
 	if stored := assess.DescribeStored(b.instance.Object); b.tree.State == api.StateNotVisible && stored != "" {
 		trouble, _ := object.WorstCondition(b.instance.Object.Object)
-		b.explain(b.assessment.DescribeProblem(health.Problem{Text: "its stored status is " + stored, Message: trouble.Message}))
+		b.explain(b.assessment.DescribeProblem(health.Problem{Text: "its status is " + stored, Message: trouble.Message}))
 	}
 }
 
@@ -128,15 +128,15 @@ func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 			b.explain(o.String())
 		}
 	case b.isObserved():
-		b.explain(strings.TrimSuffix("kro tears it down: "+b.assessment.Quote(assess.StoredMessage(b.instance.Object)), ": "))
+		b.explain(strings.TrimSuffix("kro is deleting its children: "+b.assessment.Quote(assess.StoredMessage(b.instance.Object)), ": "))
 	case removal.Hold.Holds():
-		b.explain("its teardown is held back until " + removal.Hold.Until)
+		b.explain("its children are not deleted until " + removal.Hold.Until)
 	case failure != "" && object.State(b.instance.Object) == assess.StateDeleting:
-		b.explain("its teardown has " + b.assessment.Mask.Text(failure))
+		b.explain("deleting its children has " + b.assessment.Mask.Text(failure))
 	case len(removal.Members) == 0:
 		b.explain(object.DescribeDeletion(b.instance.Object) + "; no children are left: " + b.describeReconciler())
 	default:
-		b.explain("nothing has started on it: " + b.describeReconciler())
+		b.explain("deletion of its children has not started: " + b.describeReconciler())
 	}
 
 	b.addMembers(ctx, removal.Members, api.StateWaiting)
@@ -144,7 +144,7 @@ func (b *builder) addTeardown(ctx context.Context, removal assess.Removal) {
 		if slices.ContainsFunc(node.Objects, func(o api.ObjectTree) bool { return o.State == api.StateDeleting }) {
 			b.tree.Nodes[i].State = api.StateDeleting
 		} else if j := slices.IndexFunc(terminating, func(o assess.Obstacle) bool { return o.Node == queued[node.ID].By }); j >= 0 {
-			b.tree.Nodes[i].Why = []string{"queued for deletion behind " + terminating[j].Object.String()}
+			b.tree.Nodes[i].Why = []string{"will be deleted after " + terminating[j].Object.String()}
 		}
 	}
 }

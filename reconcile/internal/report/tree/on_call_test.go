@@ -90,13 +90,13 @@ func TestFromAnAlertToTheCause(t *testing.T) {
 	run(0, "tree", "kit/yard", "--explain").WantStdout(`metadata.name: \(none\), want yard-Bad_Name\n.*from `)
 
 	// With no definition at hand, the inventory still leads down.
-	viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x").KeepsSecrets().WantStdout(`not visible`, `stored status is IN_PROGRESS`, `ImagePullBackOff`, `Warning Failed .*could quote a secret`).NeverPrinted("is gone")
+	viewer.Exits(0, "tree", "--for", "pod/shop-7c9-x").KeepsSecrets().WantStdout(`not visible`, `its status is IN_PROGRESS`, `ImagePullBackOff`, `Warning Failed .*may contain a secret`).NeverPrinted("(is|has been) deleted|no longer exists")
 
 	admin.Patch("Deployment/shop", `{spec: {replicas: 2}}`)
 	admin.Patch("Deployment/shop", `{status: {replicas: 2}}`, "status")
-	run(0, "tree", "kit/shop").WantStdout(`stored status \(IN_PROGRESS, Ready=False\) is out of date: it is ready now; is a reconciler running\?`)
+	run(0, "tree", "kit/shop").WantStdout(`its status \(IN_PROGRESS, Ready=False\) is out of date: the instance is ready now; is a reconciler running\?`)
 	admin.Delete("Kit/well")
-	run(1, "status").WantStdout(`1 deleting`, `the status of 1 is out of date`)
+	run(1, "status").WantStdout(`1 deleting`, `1 with an out-of-date status`)
 	run(0, "tree", "kit/well").WantStdout(`deleting .*being deleted for \d+s`)
 }
 
@@ -110,7 +110,7 @@ func TestAViewerWhoMayNotReadSecretsStillGetsTheCause(t *testing.T) {
 	failToPull(admin, "shop", "nobody")
 	viewer := admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: [kits, configmaps, deployments, replicasets, pods], verbs: [get, list]}]`)
 	viewer.Exits(1, "status", "-f", "graph.yaml").WantStdout(
-		`Active +- +1 +1 +0 +0 +-`, `/shop +waiting .*ImagePullBackOff`, `Not checked: .*right to list events`, `Not checked: parts of 1 instance.*cannot list secrets`)
+		`Active +- +1 +1 +0 +0 +-`, `/shop +waiting .*ImagePullBackOff`, `Not checked: .*not allowed to list events`, `Not checked: parts of 1 instance.*cannot list secrets`)
 	viewer.Exits(0, "tree", "-f", "graph.yaml", "kit/well", "--expand").WantStdout(`/well +not visible`, `Deployment/well +ready`).NeverPrinted("known after apply")
 	admin.Intercepted(func(x cluster.Exchange) {
 		if x.Targets("/secrets") {

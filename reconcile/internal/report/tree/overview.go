@@ -56,7 +56,7 @@ func Overview(ctx context.Context, session *cluster.Session) (*api.Overview, err
 		overview.Kro.Version = versions[0]
 	}
 	if len(presumed) > 0 {
-		overview.Unchecked = append(overview.Unchecked, fmt.Sprintf("parts of %s, counted as ready by the stored status (%s)", phrase.Count(len(presumed), "instance"), presumed[0]))
+		overview.Unchecked = append(overview.Unchecked, fmt.Sprintf("parts of %s, counted as ready because the status says so (%s)", phrase.Count(len(presumed), "instance"), presumed[0]))
 	}
 	return overview, ctx.Err()
 }
@@ -189,7 +189,7 @@ func (f *forestBuilder) addAttendance(g *api.GraphHealth, rgd *definition.Compil
 	case len(g.Replicas) == 0:
 		g.Unattended, g.Why = true, append(g.Why, "nothing reconciles it: kro is not running, and no replica of kubectl rgd reconcile holds a Lease for it")
 	case unserved > 0:
-		g.Unattended, g.Why = true, append(g.Why, fmt.Sprintf("nothing reconciles %d of its instances: kro is not running, and the replica %s selects others", unserved, g.Replicas[0]))
+		g.Unattended, g.Why = true, append(g.Why, fmt.Sprintf("nothing reconciles %d of its instances: kro is not running, and the replica %s does not select them", unserved, g.Replicas[0]))
 	}
 }
 

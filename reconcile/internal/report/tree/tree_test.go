@@ -107,10 +107,10 @@ func TestStateAndCauseInAnInMemoryCluster(t *testing.T) {
 	}
 	for _, c := range []struct{ name, kind, spec, want string }{
 		{"its own Ready condition is True", "Queue", "", "ready [broker=ready]"},
-		{"its own Ready condition is False", "Queue", "open: false", "waiting [broker=ready] its own condition is Ready=False"},
+		{"its own Ready condition is False", "Queue", "open: false", "waiting [broker=ready] its RGD sets the condition Ready=False"},
 		{"a nested instance is ready", "Site", "", "ready [queue=ready]"},
 		{"a nested instance waits for its child", "Site", "up: down", `waiting [queue=waiting] queue: Queue/jobs: broker: broker.data.state == 'up', is "down"`},
-		{"a nested instance's own Ready condition is False", "Site", "open: false", "waiting [queue=waiting] queue: Queue/jobs: its own condition is Ready=False"},
+		{"a nested instance's own Ready condition is False", "Site", "open: false", "waiting [queue=waiting] queue: Queue/jobs: its RGD sets the condition Ready=False"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			instance := rgdtest.Parse(t, "{apiVersion: kro.run/v1, kind: "+c.kind+", metadata: {name: a, namespace: default}, spec: {"+c.spec+"}}")

@@ -82,9 +82,9 @@ func (b *builder) explainFailure(failure diagnose.StoredFailure, soFar assess.Ve
 		b.markFailed(failure.Child.Ref(), "its last apply failed: "+failure.Message)
 	case soFar.State == api.StateFailed:
 	case failure.Message == "":
-		b.explain("its last pass failed, and diff will tell if the server refuses a child")
+		b.explain("its last reconcile failed; run kubectl rgd diff to see whether the API server refuses a child")
 	default:
-		b.explain("its last pass reported: " + failure.Message)
+		b.explain("its last reconcile reported: " + failure.Message)
 	}
 }
 
@@ -116,7 +116,7 @@ func (b *builder) node(ctx context.Context, result graph.NodeResult) api.NodeTre
 		b.evidence.uncertain = b.evidence.uncertain || !fault.LacksRight(unread)
 		node.State, node.Why = api.StateNotVisible, []string{b.assessment.Mask.Error(unread)}
 	case b.isBehindHidden(result):
-		node.State, node.Why = api.StateNotVisible, []string{"it depends on what could not be read"}
+		node.State, node.Why = api.StateNotVisible, []string{"it depends on a node that could not be read"}
 	case len(result.Outcomes) == 0:
 		node.Why = []string{result.Why}
 	}
@@ -173,7 +173,7 @@ func (b *builder) outcome(ctx context.Context, node graph.NodeResult, outcome gr
 			entry.Fields = b.fields(ctx, child.Key)
 		}
 	case action == assess.Adopt:
-		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance: to be adopted"}
+		entry.State, entry.Why = api.StateWaiting, []string{"it exists but belongs to no instance, and will be adopted"}
 	case action == assess.Unknown && o.Failed():
 		b.evidence.uncertain = true
 		entry.State, entry.Why = api.StateNotVisible, []string{o.Message}

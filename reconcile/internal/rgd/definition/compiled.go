@@ -111,7 +111,7 @@ func (rgd *Compiled) Warnings() []string {
 	var warnings []string
 	if d := rgd.Definition; d.outdated {
 		warnings = append(warnings, fmt.Sprintf(
-			"the ResourceGraphDefinition %s differs from the spec in force, revision %d; using that revision, as kro does", rgd.Name(), d.revision))
+			"the ResourceGraphDefinition %s differs from revision %d, which kro runs; using that revision", rgd.Name(), d.revision))
 	}
 	for i, kind := range rgd.used {
 		if kind != nil && kind.Schema == nil {
@@ -119,7 +119,7 @@ func (rgd *Compiled) Warnings() []string {
 		}
 	}
 	for _, gvk := range rgd.CRDState.Unwatchable {
-		warnings = append(warnings, fmt.Sprintf("the server cannot watch %s: a run reads it again only at each --resync", describeKind(gvk)))
+		warnings = append(warnings, fmt.Sprintf("the server cannot watch %s: changes are noticed only at each --resync", describeKind(gvk)))
 	}
 	return warnings
 }
@@ -163,11 +163,11 @@ func (rgd *Compiled) notRunnableParts() (verdict, detail string) {
 	case rgd.WhyRevisionUnavailable() != "":
 		return "", rgd.WhyRevisionUnavailable()
 	case rgd.Err != nil:
-		return "its graph could not be loaded: ", fault.Describe(rgd.Err)
+		return "its RGD could not be loaded: ", fault.Describe(rgd.Err)
 	case len(rgd.CRDState.Missing) == 0 && len(mistakes) > 0:
-		return "its graph is invalid: ", phrase.AndMore(mistakes[0].String(), len(mistakes))
+		return "its RGD is invalid: ", phrase.AndMore(mistakes[0].String(), len(mistakes))
 	case rgd.MissingKindsMessage() != "":
-		return "its graph cannot run: ", rgd.MissingKindsMessage()
+		return "its RGD cannot run: ", rgd.MissingKindsMessage()
 	}
 	return "", ""
 }

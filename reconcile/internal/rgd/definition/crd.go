@@ -39,7 +39,7 @@ func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	case live == nil && rgd.breaksCRD():
 		return rgd.refuseBreaking()
 	case live == nil && heldAsDraft:
-		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not installed from a draft without --update-crd", d.CRDName())}
+		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not installed, because the RGD is a draft; pass --update-crd to install it", d.CRDName())}
 	case live == nil:
 		return CRDDecision{Action: api.ActionCreate}
 	}
@@ -48,19 +48,19 @@ func (rgd *Compiled) DecideCRD(updateDraft bool) CRDDecision {
 	}
 
 	stale := func(why string) CRDDecision {
-		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is left stale (%s): %s", d.CRDName(), crd.Describe(changes), why)}
+		return CRDDecision{Warning: fmt.Sprintf("the CRD %s is not updated (%s): %s", d.CRDName(), crd.Describe(changes), why)}
 	}
 	switch {
 	case len(changes) == 0:
 		return CRDDecision{}
 	case rgd.breaksCRD() && d.revision > 0 && rgd.KroVersion.RunsOnRefusedCRD:
-		return stale("kro refuses a breaking change to it, yet runs the new templates")
+		return stale("kro refuses a breaking change to the CRD, but still applies the new templates")
 	case rgd.breaksCRD():
 		return rgd.refuseBreaking()
 	case heldAsDraft:
-		return stale("a draft changes it only with --update-crd, and never on a loan")
+		return stale("the RGD is a draft, which changes the CRD only with --update-crd, and never with --borrow")
 	case !rgd.KroNoticesCRD() && d.IsAsStored():
-		return stale("kro does not notice such a change")
+		return stale("kro does not detect this kind of change")
 	}
 	return CRDDecision{Action: api.ActionUpdate}
 }
@@ -73,7 +73,7 @@ func (rgd *Compiled) refuseBreaking() CRDDecision {
 // RefusalToWrite is the refusal of a decision, for a run that would write the CRD itself. Unlike kro, we may not know all that belongs in it.
 func (rgd *Compiled) RefusalToWrite(decision CRDDecision) error {
 	if unknown := rgd.UncheckedSchema(); decision.Action != "" && unknown != "" {
-		return errors.New("only kro can write this CRD, because of " + unknown)
+		return errors.New("only kro can write this CRD, because it depends on " + unknown)
 	}
 	return decision.Refusal
 }
@@ -161,13 +161,13 @@ func (rgd *Compiled) WhyCRDStays() string {
 	d, live := rgd.Definition, rgd.CRDState.CRD
 	switch {
 	case live == nil:
-		return "it is absent, or may not be read"
+		return "it does not exist, or you are not allowed to read it"
 	case d.StoredUnknown:
-		return "ResourceGraphDefinitions may not be read, so one may define it"
+		return "you are not allowed to read ResourceGraphDefinitions, so an RGD in the cluster may still define it"
 	case d.IsStored():
-		return "the cluster has its ResourceGraphDefinition " + d.OwnerName()
+		return "the cluster still has its ResourceGraphDefinition " + d.OwnerName()
 	case live.Labels[applyset.LabelGraphID] != "":
-		return "it was installed for a stored ResourceGraphDefinition, and is kro's"
+		return "it was installed for a ResourceGraphDefinition in the cluster, so it belongs to kro"
 	}
 	if err := d.checkOwns(live); err != nil {
 		return err.Error()

@@ -198,7 +198,7 @@ func (rgd *Compiled) neededBy(gvk schema.GroupVersionKind) string {
 			nodes = append(nodes, node.ID)
 		}
 		if node.Defines == gvk.GroupKind() && !rgd.CRDState.Served {
-			advice = ": the graph waits on itself, as its own node " + node.ID + " would install that CRD; install it first, or from another graph"
+			advice = ": the RGD's own node " + node.ID + " would install that CRD, but cannot run before the CRD exists; install the CRD first, or from another RGD"
 		}
 	}
 	return ", needed by " + strings.Join(nodes, ", ") + advice

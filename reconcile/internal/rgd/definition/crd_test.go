@@ -28,14 +28,14 @@ func TestDecideCRD(t *testing.T) {
 		warning, refusal string
 	}{
 		"absent":                   {absent: true, file: rgdtest.Shop, action: api.ActionCreate},
-		"absent, for a draft":      {absent: true, stored: rgdtest.Shop, file: grown, warning: "not installed from a draft"},
+		"absent, for a draft":      {absent: true, stored: rgdtest.Shop, file: grown, warning: "not installed, because the RGD is a draft"},
 		"the same":                 {file: rgdtest.Shop},
 		"a new field":              {file: grown, action: api.ActionUpdate},
 		"a new field in a draft":   {stored: rgdtest.Shop, file: grown, warning: "only with --update-crd"},
 		"the same, with the flag":  {stored: rgdtest.Shop, file: grown, updateDraft: true, action: api.ActionUpdate},
 		"a breaking change":        {file: retyped, refusal: "breaking change to the CRD shops.kro.run"},
 		"the same, with consent":   {file: consenting, action: api.ActionUpdate},
-		"the same, run by kro":     {stored: retyped, revision: retyped, warning: "yet runs the new templates"},
+		"the same, run by kro":     {stored: retyped, revision: retyped, warning: "but still applies the new templates"},
 		"an edit that kro refused": {stored: retyped, revision: rgdtest.Shop},
 		"not kro's":                {file: rgdtest.Shop, change: func(c *apiextensionsv1.CustomResourceDefinition) { c.Labels = nil }, refusal: "is not kro's"},
 		"another definition's":     {file: strings.Replace(rgdtest.Shop, "shop-graph", "store", 1), refusal: `belongs to the ResourceGraphDefinition "shop-graph"`},

@@ -38,13 +38,13 @@ func (d *Definition) DraftWarning(prunes bool) string {
 	var why string
 	switch rgd := "the cluster's ResourceGraphDefinition " + d.OwnerName(); {
 	case d.AwaitsRevision():
-		why = rgd + " has its spec, but kro has not put that in force"
+		why = rgd + " has the same spec, but kro has not accepted it yet"
 	case d.Differs:
-		why = rgd + " has another spec"
+		why = rgd + " has a different spec"
 	case d.StoredUnknown:
-		why = "its objects belong to a ResourceGraphDefinition that may not be read"
+		why = "its objects belong to a ResourceGraphDefinition that you are not allowed to read"
 	case d.IsStored():
-		why = rgd + " is Inactive, and the revision in force cannot be read"
+		why = rgd + " is Inactive, and the revision that kro runs cannot be read"
 	default:
 		why = "its objects belong to a ResourceGraphDefinition that has been deleted"
 	}

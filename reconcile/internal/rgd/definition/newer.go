@@ -35,7 +35,7 @@ func (rgd *Compiled) excuseMistakes(subject string) {
 		return
 	}
 	first := phrase.AndMore(mistakes[0].Path.String()+": "+mistakes[0].Message, len(mistakes))
-	rgd.unsupported, rgd.problems = fmt.Sprintf("%s is %s: kro accepts it, and the plugin finds a mistake at %s", subject, newer, first), nil
+	rgd.unsupported, rgd.problems = fmt.Sprintf("%s is %s: kro accepts it, but the plugin finds a mistake at %s", subject, newer, first), nil
 }
 
 // Replaces records the graph in force for a definition from a file that differs from it. It must be called before the RGD is shared.

@@ -79,7 +79,7 @@ var ErrNoAPI error = UnavailableError{Why: "this cluster has no ResourceGraphDef
 // An UnavailableError says why a cluster's RGDs cannot be listed.
 type UnavailableError struct{ Why string }
 
-func (e UnavailableError) Error() string { return e.Why + "; give the definition with -f" }
+func (e UnavailableError) Error() string { return e.Why + "; give the RGD with -f" }
 
 // A Revision is a spec that kro has accepted for an RGD.
 type Revision struct {
@@ -159,15 +159,15 @@ func (s Stored) Placeholder(header graph.Header, labels map[string]string) *Defi
 	d := &Definition{Header: header, StoredUnknown: s.IsUnreadable()}
 	switch rgd := "the ResourceGraphDefinition " + header.Name; {
 	case d.StoredUnknown:
-		d.absence = "its ResourceGraphDefinition may not be read: give it with -f"
+		d.absence = "you are not allowed to read its ResourceGraphDefinition: give the RGD with -f"
 	case slices.ContainsFunc(s.RGDs, func(other *unstructured.Unstructured) bool {
 		return other.GetName() == header.Name && other.GetDeletionTimestamp() != nil
 	}):
 		d.absence = rgd + " is being deleted"
 	case labels[applyset.LabelGraphID] != "": // only a stored RGD has an id
-		d.absence = "kro does not serve this instance: " + rgd + " is gone"
+		d.absence = "kro does not reconcile this instance: " + rgd + " has been deleted"
 	default:
-		d.absence = "the cluster has no ResourceGraphDefinition " + header.Name + ": if it runs from a file, give that with -f"
+		d.absence = "the cluster has no ResourceGraphDefinition " + header.Name + ": if the RGD is in a file, give the file with -f"
 	}
 	return d
 }

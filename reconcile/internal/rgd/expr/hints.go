@@ -24,7 +24,7 @@ func (t Type) ConversionHint(code, quoted string, target *Schema) string {
 		return call("double")
 	// Not every kro version accepts bytes in a result, but all accept a base64 string that dyn() gets past the type check.
 	case target.is(formBytes) && isString && strings.Contains(code, "base64.encode"):
-		return fmt.Sprintf("it is base64 already, so only its type must go: ${dyn(%s)}", quoted)
+		return fmt.Sprintf("it is base64 already, so it only needs dyn() to pass the type check: ${dyn(%s)}", quoted)
 	case target.is(formBytes) && isString:
 		return fmt.Sprintf("encode it: ${dyn(base64.encode(bytes(%[1]s)))}; or, if it is base64 already, ${dyn(%[1]s)}", quoted)
 	case target.is(formDateTime) && isString:
@@ -45,7 +45,7 @@ func (t Type) printable() bool {
 func (t Type) textHint(code, quoted string) string {
 	switch {
 	case t.isOptional():
-		return `say what stands there when it is empty, with .orValue(...)`
+		return `give a value for when it is empty, with .orValue(...)`
 	case t.kind() == types.BytesKind && strings.Contains(code, "hash."): // string() fails on invalid UTF-8
 		return fmt.Sprintf(`write it in hex: ${"%%x".format([%s])}`, quoted)
 	case t.printable():
@@ -87,7 +87,7 @@ func (t Type) TestHint(code string) string {
 	default:
 		return "compare it, or one of its fields, with something"
 	}
-	return "make a test of it, as in ${" + test + "}"
+	return "turn it into a condition, as in ${" + test + "}"
 }
 
 // FieldHint suggests a full path, such as schema.spec.name, if the issue's undeclared identifier is a field of the variable.

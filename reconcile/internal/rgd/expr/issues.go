@@ -156,7 +156,7 @@ func (e *Env) improveMessage(issue *Issue, src source, node ast.Expr) {
 	case strings.Contains(issue.Message, "optional_type("):
 		issue.Hint = "unwrap an optional with .orValue(...)"
 	case function == operators.Add && strings.Contains(issue.Message, "string"):
-		issue.Hint = "nothing becomes a string by itself: use string(...)"
+		issue.Hint = "CEL does not convert values to strings implicitly: use string(...)"
 	case strings.Contains(issue.Message, "'(object(") || strings.Contains(issue.Message, "'object("):
 		issue.Hint = "to treat an object as a map, wrap it in dyn(...)"
 	}

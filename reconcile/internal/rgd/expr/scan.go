@@ -34,7 +34,7 @@ func scan(value string, kro *dialect.Dialect) ([]segment, *Issue) {
 				Hint: `for a literal ${NAME}, write ${"${NAME}"} with double quotes`}
 		}
 		if end < 0 && kro.RefusesUnclosed {
-			return nil, &Issue{Offset: from + i, Message: `this "${" is never closed`, Hint: `for a literal one, write ${"${"}`}
+			return nil, &Issue{Offset: from + i, Message: `this "${" is never closed`, Hint: `for a literal "${", write ${"${"}`}
 		}
 		if end < 0 {
 			if budget -= len(value) - start; budget < 0 {

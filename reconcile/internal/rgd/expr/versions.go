@@ -62,7 +62,7 @@ func (e *Env) compilePerVersion(s cacheKey) compiled {
 		if i == chosen {
 			continue
 		}
-		warning := Issue{Warning: true, KroVersions: r.kroVersions, Hint: "releases differ on quotes and on a ${ that is never closed"}
+		warning := Issue{Warning: true, KroVersions: r.kroVersions, Hint: "releases of kro differ in how they read quotes and an unclosed ${"}
 		if j := slices.IndexFunc(results[i].issues, isMistake); j >= 0 {
 			refuses, reason := dialect.Describe(r.kroVersions)+" refuses this value: ", results[i].issues[j]
 			warning.Offset, warning.Message, warning.redacted.message = reason.Offset, refuses+reason.Message, refuses+reason.Redacted().Message

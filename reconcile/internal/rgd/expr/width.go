@@ -59,7 +59,7 @@ func oversizedType(src source, tree *ast.AST) *Issue {
 	issue := &Issue{Offset: src.offsetOf(tree, g.culprit), Message: fmt.Sprintf("the type of the expression is past the type depth limit of %d levels", maxTypeDepth)}
 	if g.tooWide {
 		issue.Message = fmt.Sprintf("the type of the expression is past the type size limit of %d maps", maxTypeWidth)
-		issue.Hint = "a map that has another for its key and its value doubles the type"
+		issue.Hint = "each map whose key and value are both maps doubles the size of the type"
 	}
 	return issue
 }

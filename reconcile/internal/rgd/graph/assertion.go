@@ -28,7 +28,7 @@ func (g *Graph) Asserter(kro *dialect.Dialect) func(text string) (Assertion, err
 		case !x.Type.IsBool() && !x.Type.Unwrapped().IsDyn():
 			return Assertion{}, fmt.Errorf("it is %s, want a bool", x.Type)
 		case len(x.Variables) == 0:
-			return Assertion{}, errors.New("it reads nothing of the graph, so no graph could change it")
+			return Assertion{}, errors.New("it reads neither schema nor a node, so it does not test the RGD")
 		}
 		done[text] = Assertion{slot{expression: x}}
 		return done[text], nil

@@ -53,7 +53,7 @@ func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.
 		n.Defines = schema.GroupKind{Group: get[string](body, "spec", "group"), Kind: get[string](body, "spec", "names", "kind")}
 	}
 	if n.Kind.GVK.GroupKind() == clusterRoleKind && body["aggregationRule"] != nil && body["rules"] != nil {
-		c.warning(base.Key("rules"), "the control plane writes the rules of a role with an aggregationRule: these are left out, but kro would fight over them").Offset = -1
+		c.warning(base.Key("rules"), "the control plane writes the rules of a role with an aggregationRule: this plugin does not apply these rules, but kro would keep overwriting the aggregated rules").Offset = -1
 	}
 }
 

@@ -55,7 +55,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 		collectionLimit: cmp.Or(options.CollectionLimit, DefaultCollectionLimit),
 	}}
 	if at := tooDeep(rgd["spec"], 0); at != nil {
-		c.mistake(append(field.Keys("spec"), at...), "the definition is past the nesting depth limit of %d", maxDepth)
+		c.mistake(append(field.Keys("spec"), at...), "the RGD is past the nesting depth limit of %d", maxDepth)
 		return nil, c.sortedProblems()
 	}
 	c.checkDocument(nil, rgd, documentSchema())
@@ -165,7 +165,7 @@ func (c *compiler) compileValue(at field.Path, value string, where exprContext) 
 			p.Hint = "it takes bytes, and so does this field: write dyn(base64.encode(bytes(...)))"
 		}
 		if issue.Undeclared == memberVariable {
-			p.Hint = "each exists only in the readyWhen of a resource with forEach"
+			p.Hint = "the variable each exists only in the readyWhen of a resource with forEach"
 		}
 	}
 	if x == nil {
@@ -175,7 +175,7 @@ func (c *compiler) compileValue(at field.Path, value string, where exprContext) 
 		c.graph.readsOwnMetadata = true
 	}
 	if x.Disorder.Content || x.Disorder.Exists() && !where.ignoresOrder {
-		p := c.warning(at, "the order of this value comes from a map, which kro walks in another order each time, so it keeps rewriting the object")
+		p := c.warning(at, "the order of this value comes from a map, which kro iterates in random order, so kro keeps rewriting the object")
 		p.Offset, p.Hint = x.Disorder.Offset, "sort the keys first, as in m.map(k, k).sort().map(k, m[k])"
 	}
 	if len(x.Runtime) > 0 && !where.runtime {

@@ -121,7 +121,7 @@ func TestWarnings(t *testing.T) {
 		{"", of(resource("Airship", "a", "any: 1", "readyWhen: ['${a.status.up}']")), "template.kind@0: no schema for v1 Airship"},
 		{"", of(resource("Airship", "a", "", ""), resource("ConfigMap", "b", "metadata: {name: '${x}'}", "forEach: [{x: '${a.status.list}'}]")), "no schema for"},
 		{"", of(collection("ConfigMap", "a"), collection("Secret", "b")), "one type for each"},
-		{"", of(external("ConfigMap", "a", "selector: {}", "readyWhen: ['${size(a) > 0}']")), "stays not ready"},
+		{"", of(external("ConfigMap", "a", "selector: {}", "readyWhen: ['${size(a) > 0}']")), "never becomes ready"},
 		{"", of(resource("ConfigMap", "a", "metadata: {name: a, annotations: {kro.run/x: b}}", "")), "kro 0.9.4 or later refuses the reserved key kro.run/x"},
 	})
 }

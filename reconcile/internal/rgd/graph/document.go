@@ -134,7 +134,7 @@ func (c *compiler) checkKey(base, at field.Path, object Object, key string, sche
 	if gvk, ok := kindOf(c.templateAt(base)); ok {
 		p.Lacking = append(p.Lacking, gvk)
 	} else if p.Hint == "" && path.HasPrefix(field.Keys("spec")) {
-		p.Hint = "if it is no mistake, the definition is newer than this plugin"
+		p.Hint = "if the field is correct, the RGD is for a newer kro than this plugin knows"
 	}
 	if meant, ok := suggest.Closest(key, schema.Fields()); ok && object[meant] == nil {
 		c.reported[path.Key(meant).String()] = true

@@ -40,9 +40,9 @@ func (c *compiler) instanceDefinition() crd.Spec {
 	declared, h := get[Object](c.rgd, "spec", "schema"), c.graph.header
 	if declared == nil {
 		if c.rgd["spec"] == nil {
-			c.missing(nil, "spec", "the definition has no spec, so no schema for its instances")
+			c.missing(nil, "spec", "the RGD has no spec, so it has no schema for its instances")
 		} else {
-			c.missing(schemaPath[:1], "schema", "the definition has no schema: spec.schema needs at least apiVersion and kind")
+			c.missing(schemaPath[:1], "schema", "the RGD has no schema: spec.schema needs at least apiVersion and kind")
 		}
 		return crd.Spec{}
 	}

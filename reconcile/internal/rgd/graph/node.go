@@ -69,7 +69,7 @@ func (c *compiler) checkName(at field.Path, what, name string) *Problem {
 	case slices.Contains(reservedNames, name):
 		p := c.mistake(at, "the %s %q is a reserved word", what, name)
 		if name == "true" || name == "false" {
-			p.Hint = "YAML also reads y, n, yes, no, on and off as that, unless they are in quotes"
+			p.Hint = "YAML also reads y, n, yes, no, on and off as booleans, unless they are in quotes"
 		}
 		return p
 	case !namePattern().MatchString(name):
@@ -288,7 +288,7 @@ func (c *compiler) compileReadyWhen(n *Node, where exprContext) {
 	switch {
 	case len(n.readyWhen) == 0 || !n.Collection:
 	case n.External:
-		c.warning(at, "kro gives readyWhen no objects to look at for a selector: with any match, the resource stays not ready").Offset = -1
+		c.warning(at, "kro does not pass the objects that a selector matches to readyWhen: if any object matches, the resource never becomes ready").Offset = -1
 	case c.eachKind == nil:
 		c.eachKind = n.Kind
 	case c.eachKind.GVK != n.Kind.GVK:

@@ -67,7 +67,7 @@ func findCycle(n *Node, sorted []bool) []*Node {
 func (c *compiler) reportCycle(cycle []*Node) {
 	first, second := cycle[0], cycle[1%len(cycle)]
 	message := "dependency cycle: " + strings.Join(append(idsOf(cycle), first.ID), " -> ")
-	hint := "each uses the next, so none can be created first; compute the shared value from schema instead"
+	hint := "each resource uses the next, so none can be created first; compute the shared value from schema instead"
 	if first == second {
 		hint = "a resource can refer to itself only in readyWhen"
 	}

@@ -126,7 +126,7 @@ func compileAdHoc(env *expr.Env, text string) (*expr.Expression, *expr.Issue) {
 func (s *Scope) explainIssue(x *expr.Expression, issue expr.Issue) error {
 	detail := issue.Hint
 	if issue.Undeclared != "" {
-		detail = "there are: " + phrase.Some(s.Members(context.Background(), ""), listedFields)
+		detail = "the variables are: " + phrase.Some(s.Members(context.Background(), ""), listedFields)
 	}
 	for _, read := range x.Reads {
 		_, steps, found := follow(read, s.vars)
@@ -146,7 +146,7 @@ func (s *Scope) explainAbsence(read expr.Read) string {
 		return read.Variable + " has no object: " + cmp.Or(result.Why, "it does not exist")
 	}
 	if read.Variable == instanceVariable && read.Path[0].Key == "status" {
-		return "schema.status is in no expression's scope, as it is computed from them; kubectl get shows it"
+		return "expressions cannot read schema.status, because it is computed from expressions; use kubectl get to see it"
 	}
 	parent, step := expr.Read{Variable: read.Variable, Path: read.Path[:steps]}, read.Path[steps]
 	value, _, _ := follow(parent, s.vars)

@@ -98,7 +98,7 @@ func (s *Set) LongNames() (diagnostics []api.Diagnostic) {
 	check := func(doc api.Document, at field.Path, node, what, labelled string, by []*dialect.Dialect) {
 		value, _ := at.Get(doc.Object.Object)
 		if name, _ := value.(string); len(name) > content.LabelValueMaxLength && len(by) > 0 {
-			d := definition.Mistake(doc, at, "%s has %d characters, and a label holds %d: under kro %s, it labels %s",
+			d := definition.Mistake(doc, at, "%s has %d characters, but a label value can have at most %d: kro %s puts it in a label on %s",
 				what, len(name), content.LabelValueMaxLength, strings.Join(dialect.Names(by...), " and "), labelled)
 			d.Node = node
 			if len(by) < len(versions) {
@@ -108,7 +108,7 @@ func (s *Set) LongNames() (diagnostics []api.Diagnostic) {
 		}
 	}
 	for _, d := range s.Selection.Graphs {
-		check(d.Document, object.MetadataPath("name"), "", "the definition's name", "its CRD", versions)
+		check(d.Document, object.MetadataPath("name"), "", "the RGD's name", "its CRD", versions)
 		check(d.Document, field.Keys("spec", "schema", "group"), "schema", "the group", "each child", failing)
 		for i, at := range graph.TemplatePaths(d.Document.Object.Object) {
 			check(d.Document, at.Key("id"), fmt.Sprintf("resources[%d]", i), "the id", "its children", failing)

@@ -47,7 +47,7 @@ func (s *Selection) chooseGraphs(known []*definition.Definition, documents []api
 		s.Graphs = known
 		return nil
 	case len(known) > 1:
-		return fmt.Errorf("%w; there are: %s", ErrSeveralGraphs, formatNames(known))
+		return fmt.Errorf("%w; the graphs are: %s", ErrSeveralGraphs, formatNames(known))
 	}
 	return errors.New("this cluster has no ResourceGraphDefinition: give one with -f")
 }
@@ -116,11 +116,11 @@ func (s *Selection) addDocument(d *definition.Definition, doc api.Document) (mis
 	earlier, repeated := s.Documents[key]
 	switch {
 	case !d.Header.Defines(instance.GroupVersionKind()):
-		refuse(field.Keys("apiVersion"), "the graph %s serves %s, not %s", d.Header.Name, d.Header.GVK.GroupVersion(), instance.GetAPIVersion())
+		refuse(field.Keys("apiVersion"), "the RGD %s defines %s, not %s", d.Header.Name, d.Header.GVK.GroupVersion(), instance.GetAPIVersion())
 	case key.Name == "":
 		refuse(object.MetadataPath(), "an instance needs metadata.name")
 	case repeated && object.Digest(earlier.Object.Object) != object.Digest(instance.Object):
-		refuse(object.MetadataPath("name"), "this instance is also given, differently, at %s", definition.PositionOf(earlier, nil, -1))
+		refuse(object.MetadataPath("name"), "a different instance with the same name is at %s", definition.PositionOf(earlier, nil, -1))
 	case s.matches(instance):
 		instance.SetGroupVersionKind(d.Header.GVK) // all versions of a kind hold the same object
 		s.Documents[key] = api.Document{Object: instance, Locate: doc.Locate}
@@ -158,7 +158,7 @@ func byName(among []*definition.Definition, name string) (*definition.Definition
 	case 1:
 		return matches[0], nil
 	}
-	return nil, fmt.Errorf("%q could be several graphs; name one of: %s", name, formatNames(matches))
+	return nil, fmt.Errorf("%q matches several graphs; name one of: %s", name, formatNames(matches))
 }
 
 // An unknownGraphError means that no definition matches a name.
@@ -173,7 +173,7 @@ func (e *unknownGraphError) Error() string {
 	if len(e.known) == 0 {
 		return fmt.Sprintf("unknown graph %q: there is no ResourceGraphDefinition; give one with -f", e.name)
 	}
-	message := fmt.Sprintf("unknown graph %q; there are: %s", e.name, formatNames(e.known))
+	message := fmt.Sprintf("unknown graph %q; the graphs are: %s", e.name, formatNames(e.known))
 	names := make([]string, len(e.known))
 	for i, d := range e.known {
 		names[i] = d.Header.Name

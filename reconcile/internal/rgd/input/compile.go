@@ -124,7 +124,7 @@ func WrittenSecret(ctx context.Context, r Request) (string, error) {
 	set.Compile(ctx)
 	rgd := set.compiler.Compile(ctx, set.Given()[0])
 	if rgd.Graph == nil {
-		return "it does not compile, so its secrets cannot be told", rgd.Err
+		return "it does not compile, so the plugin cannot tell whether it contains secrets", rgd.Err
 	}
 	if place := rgd.Graph.WrittenSecret(); place != "" {
 		return place + " may hold a secret's value", nil

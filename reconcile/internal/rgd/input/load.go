@@ -163,7 +163,7 @@ func (s *Set) OnlyGraph() (*definition.Definition, error) {
 	case s.Unselected != nil && !errors.Is(s.Unselected, ErrSeveralGraphs):
 		return nil, s.Unselected
 	case len(s.Selection.Graphs) != 1:
-		return nil, fmt.Errorf("name one graph; there are: %s", formatNames(s.known))
+		return nil, fmt.Errorf("name one graph; the graphs are: %s", formatNames(s.known))
 	}
 	return s.Selection.Graphs[0], nil
 }

@@ -34,7 +34,7 @@ func TestChoosingGraphs(t *testing.T) {
 		want, err string
 	}{
 		"the only one":           {source: rgdtest.Storing(t, rgdtest.Shop), want: storedShop},
-		"one of two":             {source: rgdtest.Storing(t, rgdtest.Shop, rgdtest.Blog), err: "name a graph, or use --all; there are: shop-graph (Shop.kro.run), blog-graph"},
+		"one of two":             {source: rgdtest.Storing(t, rgdtest.Shop, rgdtest.Blog), err: "name a graph, or use --all; the graphs are: shop-graph (Shop.kro.run), blog-graph"},
 		"none":                   {source: rgdtest.Storing(t), err: "this cluster has no ResourceGraphDefinition"},
 		"no such API":            {source: &rgdtest.Source{Stored: definition.Stored{Unavailable: definition.ErrNoAPI}}, opts: named("shop"), err: definition.ErrNoAPI.Error()},
 		"all":                    {source: rgdtest.Storing(t, rgdtest.Shop, rgdtest.Blog), opts: api.Options{AllGraphs: true}, want: storedShop + ", " + storedBlog},
@@ -76,7 +76,7 @@ func TestSelectingInstances(t *testing.T) {
 		"only those given":      {given: []string{"namespace: other, name: c"}, want: "c", where: "in namespace other (from files)"},
 		"and the live ones":     {opts: api.Options{AllInstances: true}, given: []string{"namespace: other, name: c"}, want: "abc", where: "in namespaces default, other"},
 		"given twice alike":     {given: []string{"name: a", "name: a, namespace: default"}, want: "a", where: "in namespace default (from files)"},
-		"given twice otherwise": {given: []string{"name: a", "name: a, labels: {x: z}"}, want: "a", where: "in namespace default (from files)", err: "also given, differently"},
+		"given twice otherwise": {given: []string{"name: a", "name: a, labels: {x: z}"}, want: "a", where: "in namespace default (from files)", err: "a different instance with the same name"},
 		"against --namespace": {
 			opts: api.Options{EnforceNamespace: true}, given: []string{"namespace: other, name: c"},
 			want: "c", where: "in namespace other (from files)", err: "its namespace is other, but --namespace says default",
@@ -141,9 +141,9 @@ func TestAGraphOfWhichOnlyTheCRDIsLeft(t *testing.T) {
 	for _, c := range source.CRDs {
 		c.Labels[applyset.LabelGraphID] = "uid"
 	}
-	rgdtest.WantText(t, "once stored", reason(), "the ResourceGraphDefinition shop-graph is gone")
+	rgdtest.WantText(t, "once stored", reason(), "the ResourceGraphDefinition shop-graph has been deleted")
 	source.Stored = definition.Stored{Unavailable: errors.New("forbidden")}
-	rgdtest.WantText(t, "unreadable", reason(), "may not be read")
+	rgdtest.WantText(t, "unreadable", reason(), "not allowed to read")
 }
 
 func TestAReloadKeepsTheChoiceAndWhatDidNotChange(t *testing.T) {

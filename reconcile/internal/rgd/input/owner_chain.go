@@ -123,7 +123,7 @@ func (chain *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) err
 	if instance := chain.Instance(); instance != nil {
 		why := "the cluster has no ResourceGraphDefinition for that kind: give it with -f"
 		if graphIsNamed {
-			why = "that is of no graph that was named"
+			why = "that instance does not belong to a graph that you named"
 		} else if unavailable != nil {
 			why = unavailable.Error()
 		}
@@ -133,9 +133,9 @@ func (chain *OwnerChain) whyNoInstance(graphIsNamed bool, unavailable error) err
 	case chain.Broken != "":
 		return fmt.Errorf("cannot tell which instance %s belongs to: %s", subject, chain.Broken)
 	case len(chain.Objects) == 1:
-		return fmt.Errorf("%s belongs to no instance: it has no owner, lacks the labels of a child, and no instance refers to it", subject)
+		return fmt.Errorf("%s belongs to no instance: it has no owner and no kro labels, and no instance refers to it", subject)
 	}
-	return fmt.Errorf("%s belongs to no instance: its owners end at %s, which lacks the labels of a child, and no instance refers to it", subject, top)
+	return fmt.Errorf("%s belongs to no instance: its topmost owner %s has no kro labels, and no instance refers to it", subject, top)
 }
 
 // An unknownInstanceError means that an owner chain contains an instance whose definition is unknown or not chosen.

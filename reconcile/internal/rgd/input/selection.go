@@ -79,12 +79,12 @@ func (s *Selection) matches(instance *unstructured.Unstructured) bool {
 }
 
 // widenings lists the ways to widen a selection, in the order in which HowToSelect suggests them.
-var widenings = []string{"add -A", "add --all-instances", "drop -l", "name the graph alone", "choose its graph"}
+var widenings = []string{"add -A", "add --all-instances", "drop -l", "give GRAPH without /INSTANCE", "name its graph too"}
 
 // HowToSelect tells the user which flags to change so that the given live instances are selected too.
 func (s *Selection) HowToSelect(instances []*unstructured.Unstructured) string {
 	if s.OwnerChain != nil && len(instances) > 0 {
-		return "choose the graph with -A in place of --for"
+		return "name the graph and pass -A instead of --for"
 	}
 	needed := make([]bool, len(widenings))
 	for _, instance := range instances {
@@ -231,7 +231,7 @@ func (s *Selection) Only(keys []object.Key) (object.Key, error) {
 			names[i] += " in " + key.Namespace
 		}
 	}
-	return object.Key{}, fmt.Errorf("name one instance, as GRAPH/INSTANCE and with -n; there are: %s", phrase.Some(names, 5))
+	return object.Key{}, fmt.Errorf("name one instance, as GRAPH/INSTANCE and with -n; the instances are: %s", phrase.Some(names, 5))
 }
 
 // CheckFound returns an error for the named instances that are not among those found.

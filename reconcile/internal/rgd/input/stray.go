@@ -78,7 +78,7 @@ func (s *Set) diagnoseStray(doc api.Document) api.Diagnostic {
 	}
 	if i := slices.IndexFunc(s.known, func(d *definition.Definition) bool { return d.Header.GVK.Kind == gk.Kind }); i >= 0 {
 		namesake := s.known[i].Header
-		d.Hint = fmt.Sprintf("the graph %s defines this kind under apiVersion: %s", namesake.Name, namesake.GVK.GroupVersion())
+		d.Hint = fmt.Sprintf("the RGD %s defines this kind under apiVersion: %s", namesake.Name, namesake.GVK.GroupVersion())
 	}
 	return d
 }

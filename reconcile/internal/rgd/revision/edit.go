@@ -94,7 +94,7 @@ func EditSince(d, earlier *definition.Definition) string {
 	if clauses == nil && !d.SameSpec(earlier) {
 		return "reordered the nodes"
 	}
-	return cmp.Or(strings.Join(clauses, "; "), "the same spec")
+	return cmp.Or(strings.Join(clauses, "; "), "no change to the spec")
 }
 
 // schemaFields returns the schema's settings and the instance's fields, by their paths.

@@ -13,7 +13,7 @@ import (
 func TestAnEditIsDescribedWithoutItsValues(t *testing.T) {
 	const second = "}}}, {id: more, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: more}}}]"
 	for want, edited := range map[string]string{
-		"the same spec":                            strings.Replace(rgdtest.Shop, "kind: Shop", "kind: Shop, scope: Namespaced", 1),
+		"no change to the spec":                    strings.Replace(rgdtest.Shop, "kind: Shop", "kind: Shop, scope: Namespaced", 1),
 		"added node more":                          strings.Replace(rgdtest.Shop, "}}}]", second, 1),
 		"removed spec.title; added spec.id":        strings.Replace(rgdtest.Shop, "title:", "id:", 1),
 		"changed spec.title":                       strings.Replace(rgdtest.Shop, "string", "string | default=secret", 1),

@@ -29,9 +29,9 @@ func History(d *definition.Definition, revisions []definition.Revision) *api.Rev
 		case last != nil:
 			entry.Change = EditSince(then, last)
 		case revision.Number == 1:
-			entry.Change = "the first, with " + size
+			entry.Change = "first revision, with " + size
 		default:
-			entry.Change = "the oldest that is kept, with " + size
+			entry.Change = "oldest remaining revision, with " + size
 		}
 		list.Revisions, list.Unaccepted, last = append(list.Revisions, entry), entry.InForce && !then.SameSpec(d), then
 	}

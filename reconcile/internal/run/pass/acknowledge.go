@@ -75,19 +75,19 @@ func (p *pass) awaitKro(ctx context.Context) (_ outcome, done bool) {
 		wait.writes, wait.since = writes, time.Now()
 	}
 
-	patience, verdict := acknowledgementPatience, "kro has not acknowledged, and may not be running"
+	patience, verdict := acknowledgementPatience, "kro has not acknowledged the suspension, and might not be running"
 	inForce := p.underKro(instance).Compiled.Graph
 	isHidden := rgd.KroVersion.HidesSuspension && inForce != nil && inForce.HasConditions()
 	if wait.statusAmbiguous || isHidden || !rgd.KroVersion.AcknowledgesAtOnce && !wait.provoked {
-		patience, verdict = quiet, "no acknowledgement can be had"
+		patience, verdict = quiet, "kro cannot acknowledge the suspension of this instance"
 	}
 	rest := patience - time.Since(wait.since)
 	if rest <= 0 {
-		return end("Quiet", verdict+"; it has been quiet for "+phrase.Duration(patience))
+		return end("Quiet", verdict+"; continuing, because kro has written nothing for "+phrase.Duration(patience))
 	}
 	p.wakeIn = rest
 	return outcome{obstacles: assess.Obstacles{{
-		Type: api.EventWait, Reason: assess.ReasonAwaitingKro, Object: object.Ref(instance), Message: "for kro to finish any pass that is under way",
+		Type: api.EventWait, Reason: assess.ReasonAwaitingKro, Object: object.Ref(instance), Message: "waiting for kro to finish any reconcile in progress",
 	}}}, false
 }
 
@@ -114,6 +114,6 @@ func (p *pass) provoke(ctx context.Context, members []assess.Member) error {
 		}
 		p.recorder.record(m.Kind, reply)
 	}
-	p.journal.events.Emit(api.Event{Type: api.EventBorrow, Node: m.Node(), Object: m.Ref(), Reason: "Provoked", Message: "touched, as this kro acknowledges only when a child changes"})
+	p.journal.events.Emit(api.Event{Type: api.EventBorrow, Node: m.Node(), Object: m.Ref(), Reason: "Provoked", Message: "touched, because this version of kro notices a suspension only when a child changes"})
 	return nil
 }

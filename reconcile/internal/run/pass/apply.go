@@ -212,7 +212,7 @@ func (a *applier) noteApplied(child *assess.Child, known *childMemory, reply *un
 		changes := slices.DeleteFunc(child.ChangesTo(reply.Object), func(c delta.Change) bool { return known.drift.covers(c) || anyVersion && !c.Overlaps(child.Changes) })
 		event := childEvent(child, api.EventUpdate, "Updated")
 		if child.Action == assess.Adopt {
-			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance, and now goes with this one"
+			event.Type, event.Reason, event.Message = api.EventAdopt, "Adopted", "it belonged to no instance; deleting this instance will now delete it too"
 			if tool := child.FormerOwner(); tool != "" {
 				event.Message = "taken from " + tool + ", which may still prune it"
 			}

@@ -88,17 +88,17 @@ func (p *pass) holdLoan(ctx context.Context) (_ outcome, holds bool) {
 		state.taken = true
 		return outcome{}, true
 	case state.taken && !applyset.Suspended(live):
-		state.lost = "its suspension was removed, so kro serves it again"
+		state.lost = "its suspension was removed, so kro reconciles it again"
 	case state.taken && borrower.HeldByAnother(live) == "":
-		state.lost = "another run of yours has taken it over"
+		state.lost = "another of your kubectl rgd processes has borrowed it"
 	case state.taken:
-		state.lost = "it is now " + loan.WhySuspended(live) + ", and no longer this run's"
+		state.lost = "it is now " + loan.WhySuspended(live) + ", and no longer borrowed by this process"
 	}
 	if state.lost != "" {
 		return conflict("LoanLost", state.lost+"; stopped writing"), false
 	}
 	if other := borrower.HeldByAnother(live); other != "" && !p.grant.Force {
-		return conflict("NotLent", "not borrowed: it is "+other+"; --force takes it"), false
+		return conflict("NotLent", "not borrowed: it is "+other+"; pass --force to borrow it anyway"), false
 	}
 	if p.instance.Guards.Irreversible && p.instance.Compiled.Servable() {
 		if o, found := p.instance.FirstIrreversible(ctx); p.reader.Syncing() {
@@ -119,11 +119,11 @@ func (p *pass) takeLoan(ctx context.Context) error {
 	earlier, wasLent := loan.InForce(live)
 	record := applyset.Loan{By: borrower.User, Machine: borrower.Machine, Since: time.Now().UTC().Truncate(time.Second), Run: borrower.Run, WasSuspended: applyset.Suspended(live)}
 	record.Rollout = borrower.ForRollout
-	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, as borrowed by " + record.By}
+	event := api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "Suspended", Message: "suspended for kro, and borrowed by " + record.By}
 	if other := borrower.HeldByAnother(live); other != "" {
-		event.Reason, event.Message = "Forced", fmt.Sprintf("taken by force: it was %s", other)
+		event.Reason, event.Message = "Forced", fmt.Sprintf("borrowed with --force: it was %s", other)
 	} else if wasLent {
-		record.Since, event.Reason, event.Message = earlier.Since, "Resumed", "resumed: it is "+loan.WhySuspended(live)
+		record.Since, event.Reason, event.Message = earlier.Since, "Resumed", "borrowing it again: it is already "+loan.WhySuspended(live)
 	}
 	if wasLent {
 		record.WasSuspended = earlier.WasSuspended
@@ -156,7 +156,7 @@ func (p *pass) leaveTeardownToKro(ctx context.Context) (out outcome) {
 }
 
 func leftToKro(instance *unstructured.Unstructured) assess.Obstacle {
-	return assess.Obstacle{Type: api.EventWait, Reason: "KroTearsDown", Object: object.Ref(instance), Message: "being deleted; kro tears it down"}
+	return assess.Obstacle{Type: api.EventWait, Reason: "KroTearsDown", Object: object.Ref(instance), Message: "being deleted; kro deletes its children"}
 }
 
 // endLoan handles an instance that has left the selection. It hands the instance back or, if it was deleted, deletes its leftovers.
@@ -194,7 +194,7 @@ func (p *pass) lastState(seen *unstructured.Unstructured) *unstructured.Unstruct
 }
 
 func (p *pass) reportGone(instance *unstructured.Unstructured) {
-	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance is gone"})
+	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Gone", Message: "the instance has been deleted"})
 }
 
 // prepareKroTeardown deletes those children of a borrowed instance that kro's teardown would miss or fail on. A kro that goes by the

@@ -36,7 +36,7 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 	}
 	if rgd := p.instance.Compiled; rgd.Definition.StoredUnknown && rgd.Graph == nil && applyset.GraphOf(r.Live) == "" && !object.IsDeleting(r.Live) {
 		return outcome{obstacles: assess.Obstacles{{
-			Type: api.EventConflict, Reason: "NoInstance", Object: object.Ref(r.Live), Message: "not deleted: nothing shows that it is the instance of a graph",
+			Type: api.EventConflict, Reason: "NoInstance", Object: object.Ref(r.Live), Message: "not deleted: nothing shows that it is an instance of an RGD",
 		}}}, assess.Blocked
 	}
 	if p.instance.WhyUnsupported() != "" && !object.IsDeleting(r.Live) {
@@ -64,7 +64,7 @@ func (p *pass) deleteInstance(ctx context.Context) (outcome, assess.Phase) {
 func notDeletable(in assess.Instance) assess.Obstacle {
 	return assess.Obstacle{
 		Type: api.EventConflict, Reason: assess.ReasonNewer, Object: object.Ref(in.Object),
-		Message: "not deleted, as " + in.WhyUnsupported() + "; use kubectl delete",
+		Message: "not deleted, because it " + in.WhyUnsupported() + "; use kubectl delete",
 	}
 }
 
@@ -117,7 +117,7 @@ func (p *pass) sendDelete(ctx context.Context) error {
 		w.latest = left
 		p.recorder.record(w.kind, left)
 	}
-	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as asked"})
+	p.journal.events.Emit(api.Event{Type: api.EventDelete, Object: object.Ref(instance), Reason: "Requested", Message: "as requested"})
 	return nil
 }
 
@@ -129,7 +129,7 @@ func (p *pass) previewDeletion(ctx context.Context) outcome {
 		return outcome{unfinished: true}
 	}
 	if p.request.PlanDeletion && !object.IsDeleting(live) {
-		p.wouldDelete(live, api.Event{Type: api.EventDelete, Object: object.Ref(live), Reason: "Requested", Message: "as asked"})
+		p.wouldDelete(live, api.Event{Type: api.EventDelete, Object: object.Ref(live), Reason: "Requested", Message: "as requested"})
 	}
 	var out outcome
 	p.wouldRemove(due.Phase, removal, &out)
@@ -147,7 +147,7 @@ func (p *pass) endDeletion(ctx context.Context) outcome {
 			return p.failedWith(err)
 		} else if live != nil && live.GetUID() == memory.last.GetUID() {
 			return outcome{obstacles: assess.Obstacles{{
-				Type: api.EventConflict, Reason: "Unselected", Object: object.Ref(live), Message: "it has left the selection, and is not gone",
+				Type: api.EventConflict, Reason: "Unselected", Object: object.Ref(live), Message: "it no longer matches the selection, but still exists",
 			}}}
 		}
 	}

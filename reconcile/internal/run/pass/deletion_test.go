@@ -91,7 +91,7 @@ func TestTeardownGoesDependentsFirstInTheBackground(t *testing.T) {
 		}
 		x.Forward()
 	}).Foreground("reconcile", 0)
-	p.AwaitEvent(api.EventWait, "example.com/hold", "queued behind it: ConfigMap/a-base")
+	p.AwaitEvent(api.EventWait, "example.com/hold", "this blocks the deletion of ConfigMap/a-base")
 	s.WantKitObjects("ConfigMap/a-base", "ConfigMap/a-p")
 	s.WantField("Kit/a", ".status.state", "DELETING")
 

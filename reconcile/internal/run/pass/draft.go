@@ -11,7 +11,7 @@ import (
 )
 
 // draftHold keeps a draft from pruning children that the revision in force may still declare.
-var draftHold = assess.Hold{By: "draft", Until: "--prune is given"}
+var draftHold = assess.Hold{By: "draft", Until: "you pass --prune"}
 
 // limitWrites sets the holds and the guards that follow from the grant, and from whether the graph is a draft for this instance.
 func (p *pass) limitWrites() {
@@ -63,9 +63,9 @@ func (p *pass) definitionObstacles() assess.Obstacles {
 	case !r.Snapshot.Allowed.Mode.ReplacesKro || d.FromFile && r.Snapshot.Allowed.Write || !d.FromFile && !r.AwaitsRollouts || !d.AwaitsRevision():
 		return nil
 	case d.IsInactive():
-		return assess.Obstacles{{Type: api.EventError, Reason: "RevisionRefused", Message: "kro has not put the latest edit of " + d.OwnerName() + " in force, and reports it as Inactive"}}
+		return assess.Obstacles{{Type: api.EventError, Reason: "RevisionRefused", Message: "kro has not accepted the latest edit of " + d.OwnerName() + ", and reports the RGD as Inactive"}}
 	default:
-		return assess.Obstacles{{Type: api.EventWait, Reason: assess.ReasonAwaitingKro, Message: "for kro to put the latest edit of " + d.OwnerName() + " in force"}}
+		return assess.Obstacles{{Type: api.EventWait, Reason: assess.ReasonAwaitingKro, Message: "waiting for kro to accept the latest edit of " + d.OwnerName()}}
 	}
 }
 
@@ -79,6 +79,6 @@ func (p *pass) yieldsTo(r *rivalry) bool {
 func stoppedForRival(child api.ObjectRef) outcome {
 	return outcome{obstacles: assess.Obstacles{{
 		Type: api.EventConflict, Reason: "DraftStopped", Object: child,
-		Message: "the draft is no longer run on this instance, because another reconciler writes its children; stop that one, or pass --force",
+		Message: "stopped applying the draft RGD to this instance, because another reconciler writes its children; stop the other reconciler, or pass --force",
 	}}}
 }

@@ -118,7 +118,7 @@ func (t *driftTracker) noteDrift(child *assess.Child, reason, message string, ch
 	if slices.ContainsFunc(changes, delta.Change.IsOwnWrite) && !known.rivalry.reconcilerReported {
 		known.rivalry.reconcilerReported = true
 		event.Type, event.Reason, event.Round = api.EventConflict, "AnotherReconciler", 0
-		event.Message = "another reconciler is at work: it wrote under our field manager, " + applyset.ChildManager
+		event.Message = "another reconciler is running: it wrote as the field manager " + applyset.ChildManager
 		t.journal.events.Emit(event)
 	}
 }

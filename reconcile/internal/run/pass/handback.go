@@ -34,10 +34,10 @@ func HandBack(ctx context.Context, r Request) (Return, error) {
 func (p *pass) returnLoan(ctx context.Context) outcome {
 	live, state := p.request.Live, &p.request.Memory.loan
 	if other := p.grant.Borrower.HeldByAnother(live); other != "" && loan.Describe(live) == nil {
-		p.journal.events.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left as it is"})
+		p.journal.events.EmitOnce("suspended", api.Event{Type: api.EventWait, Object: object.Ref(live), Reason: "Suspended", Message: "not borrowed, but " + other + "; left unchanged"})
 	} else if other != "" && !p.grant.Force {
 		return outcome{obstacles: assess.Obstacles{{
-			Type: api.EventConflict, Reason: "NotLent", Object: object.Ref(live), Message: "not handed back: it is " + other + "; --force does it",
+			Type: api.EventConflict, Reason: "NotLent", Object: object.Ref(live), Message: "not handed back: it is " + other + "; pass --force to hand it back anyway",
 		}}}
 	}
 	if state.returned {
@@ -132,23 +132,23 @@ func (r *restorer) endingEvent() *api.Event {
 	event := &api.Event{Type: api.EventBorrow, Object: object.Ref(live), Reason: "HandedBack"}
 	switch record, inForce := loan.InForce(live); {
 	case !inForce:
-		event.Reason, event.Message = "Cleared", "the loan had ended already; its annotation is removed"
+		event.Reason, event.Message = "Cleared", "it was no longer borrowed; removed the leftover annotation"
 	case object.IsDeleting(live):
-		event.Message = "handed back: kro goes on with its teardown"
+		event.Message = "handed back: kro continues deleting it"
 	case record.WasSuspended:
 		event.Message = "handed back, and still suspended as it was before"
 	case loan.StaysSuspended(live):
-		event.Message = "handed back, and still suspended, as someone has applied that since"
+		event.Message = "handed back, and still suspended, because someone suspended it while it was borrowed"
 	case !r.knowsGraph():
-		event.Message = "handed back: the definition in force is not at hand, so kro restores it"
+		event.Message = "handed back: the cluster's RGD could not be read, so kro restores the children"
 	default:
-		event.Message = "handed back, on the definition in force"
+		event.Message = "handed back, and restored to the RGD that kro runs"
 	}
 	return event
 }
 
-var errEditPending = errors.New("not handed back: kro has not put the latest edit of the ResourceGraphDefinition in force, and that may declare " +
-	"what the draft has added; try again when kro runs, or delete the additions with reconcile --hand-back --force")
+var errEditPending = errors.New("not handed back: kro has not accepted the latest edit of the ResourceGraphDefinition yet, and that edit may declare " +
+	"the objects that the draft added; try again when kro is running, or delete those objects with reconcile --hand-back --force")
 
 // errUnsettled means that another attempt at a hand-back may get further.
-var errUnsettled = errors.New("the definition in force could not be restored")
+var errUnsettled = errors.New("the instance could not be restored to the RGD that kro runs")

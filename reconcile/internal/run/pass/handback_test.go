@@ -63,7 +63,7 @@ func TestAHandBackUndoesWhatKroCannot(t *testing.T) {
 		} else {
 			x.Forward()
 		}
-	}), 0).WantStdout(`Update +Secret/a-vault +restored`, `Delete +ServiceAccount/a-robot +the draft had added it`).WantStderr("1 handed back")
+	}), 0).WantStdout(`Update +Secret/a-vault +restored`, `Delete +ServiceAccount/a-robot +it was added by the draft RGD`).WantStderr("1 handed back")
 	s.WantField("Deployment/a-web", ".spec.strategy", `{"type":"Recreate"}`)
 	s.WantField("Deployment/a-web", draftMark, "")
 	s.WantField("Secret/a-vault", ".data", `{"key":"Zml4ZWQ="}`)
@@ -118,7 +118,7 @@ func TestADraftMayNotMakeAChildImmutable(t *testing.T) {
 	t.Parallel()
 	s := storedNote(t, harness.Page)
 	frozen := harness.Graph("Note", strings.Replace(harness.PageSaying("draft"), " data:", " immutable: true, data:", 1))
-	s.Exits(1, "reconcile", "$NS-note/a", "-f", s.Write("draft.yaml", frozen), "--borrow", "--keep", "--once").WantStdout(`ConfigMap/a-page +not borrowed.*could not undo.*--force`)
+	s.Exits(1, "reconcile", "$NS-note/a", "-f", s.Write("draft.yaml", frozen), "--borrow", "--keep", "--once").WantStdout(`ConfigMap/a-page +not borrowed.*could not be undone.*--force`)
 	s.WantField("Note/a", suspension, "")
 
 	tryDraft(s, frozen, "--force").WantCode(0)
@@ -187,8 +187,8 @@ func TestAUserOfOneNamespaceBorrows(t *testing.T) {
 	admin.Patch("Note/a", `metadata: {labels: {kro.run/resource-graph-definition-id: "1"}}`)
 	s := admin.NewUser(`[{apiGroups: ["", apps, $NS.example.com], resources: ["*"], verbs: ["*"]}]`)
 	s.Write("draft.yaml", harness.Graph("Note", harness.PageSaying("draft"), strings.Replace(web, "spec: {selector", "spec: {strategy: {type: Recreate}, selector", 1)))
-	s.Refuses("kro has served and may still serve.*--borrow", "reconcile", "-f", "draft.yaml", "--once")
-	s.Exits(1, "reconcile", "note/a", "-f", "draft.yaml", "--borrow", "--keep", "--once").WantStdout("not borrowed.*kro could not undo it")
+	s.Refuses("kro may still be reconciling its instances.*--borrow", "reconcile", "-f", "draft.yaml", "--once")
+	s.Exits(1, "reconcile", "note/a", "-f", "draft.yaml", "--borrow", "--keep", "--once").WantStdout("not borrowed.*kro has to restore this child .* could not undo the change")
 
 	tryDraft(s, harness.Graph("Note", harness.PageSaying("draft"), web, robot)).WantCode(0).WantStderr(s.Expand("reconcile note/a -n $NS --hand-back"))
 	s.WantField("ConfigMap/a-page", ".data.text", "draft")
@@ -231,7 +231,7 @@ func TestADraftMayNotReplaceWhatTheDefinitionCannotBringBack(t *testing.T) {
 		{"type: NodePort", "type: ExternalName, externalName: example.com", "spec.clusterIP"},
 	} {
 		s.Write("draft.yaml", strings.Replace(graph, edit.from, edit.to, 1))
-		s.Exits(1, "reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "--keep", "--once").WantStdout("not borrowed.*could not bring back the value of " + edit.lost + ", ")
+		s.Exits(1, "reconcile", "$NS-note/a", "-f", "draft.yaml", "--borrow", "--keep", "--once").WantStdout("not borrowed.*could not restore " + edit.lost + ", ")
 	}
 
 	s.Patch("Secret/a-vault", `stringData: {key: edited}`) // the definition in force does declare this one
@@ -260,6 +260,6 @@ func TestADraftAdoptsNothingThroughANestedInstance(t *testing.T) {
 	s.Apply(harness.Graph("Memo", harness.Page))
 	s.Exits(0, "reconcile", "--once", "$NS-memo")
 	s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a-memo-page}, data: {text: theirs}}`)
-	tryDraft(s, harness.Graph("Note", harness.Page, harness.CustomNode("Memo"))).WantCode(1).WantStdout("not applied, because of its child ConfigMap/a-memo-page: it exists and belongs to no instance")
+	tryDraft(s, harness.Graph("Note", harness.Page, harness.CustomNode("Memo"))).WantCode(1).WantStdout("not applied, because of its child ConfigMap/a-memo-page: not adopted: it already exists")
 	s.WantObjects("Memo")
 }

@@ -27,7 +27,7 @@ var errStale = errors.New(staleMessage)
 const staleMessage = "the instance keeps changing while it is reconciled"
 
 // errOutdated means that the RGD changed during the pass, and the supervisor has not loaded the change yet.
-var errOutdated = errors.New("the definition has changed")
+var errOutdated = errors.New("the RGD has changed")
 
 // errStopped says that the run ended in the middle of the pass.
 var errStopped = errors.New("the run has been stopped")

@@ -60,7 +60,7 @@ func (p *pass) lostToKro(ctx context.Context, in assess.Instance, depth int) (lo
 		if d := divergences[key]; d.Kro.Action == api.ActionDelete {
 			lost = append(lost, assess.Obstacle{
 				Type: api.EventConflict, Reason: "KroWouldDelete", Node: d.Node, Object: d.Object,
-				Message: "it must stay, but " + d.Kro.Message + "; the instance is not deleted: stop kro first, pass --force if none runs, or use kubectl delete if this may go",
+				Message: "the instance is not deleted, because this object must be kept and " + d.Kro.Message + "; stop kro first, pass --force if kro is not running, or use kubectl delete to delete both",
 			})
 		}
 	}
@@ -109,7 +109,7 @@ func (p *pass) reportRemovedByKro(members []assess.Member) {
 		if m := memory.members[key]; left[key].Live == nil {
 			event := api.Event{Type: api.EventDelete, Node: m.Node(), Object: m.Ref(), Reason: "InstanceDeleted", Message: "by kro"}
 			if applyset.IsKept(m.Live) {
-				event.Type, event.Message = api.EventRelease, "by kro, unless that ignores its deletion policy and has deleted it"
+				event.Type, event.Message = api.EventRelease, "by kro, unless kro ignored the deletion policy and deleted it"
 			}
 			p.journal.events.Emit(event)
 		}

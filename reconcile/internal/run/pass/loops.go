@@ -122,7 +122,7 @@ func (c *churn) backoff() (assess.Obstacle, time.Duration) {
 	if streak := c.nodes[statusNode]; streak != nil {
 		return assess.Obstacle{
 			Type: api.EventConflict, Reason: "Unstable", Node: statusNode,
-			Message: "the status changes on every pass: does it read what writing it changes? Backing off",
+			Message: "the status changes on every pass, perhaps because it reads a field that each status update changes; backing off",
 		}, streak.remaining(churnRounds)
 	}
 	return assess.Obstacle{}, 0

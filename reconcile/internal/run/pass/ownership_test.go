@@ -28,7 +28,7 @@ func TestAnotherToolsObjectIsNotAdopted(t *testing.T) {
 	plan, run := s.Exits(1, "diff", "-f", "graph.yaml"), s.Exits(1, "reconcile", "--once", "-f", "graph.yaml")
 	for name, owner := range owners {
 		plan.WantStdout(owner[1] + ", which may still prune it")
-		run.WantStdout(owner[1] + "; --take-ownership")
+		run.WantStdout(owner[1] + "; pass --take-ownership")
 		s.WantField("ConfigMap/"+name+"-base", ".data.text", "theirs")
 	}
 	s.ReconcileOnce(0, "--take-ownership")
@@ -43,7 +43,7 @@ func TestAPlanSaysThatACoOwnedFieldStays(t *testing.T) {
 	s.Kit("a", "")
 	s.ReconcileOnce(0)
 	s.WriteKitGraph(harness.ChildNode("flags", "v1", "ConfigMap", `data: {level: info}`))
-	s.Run("diff", "-f", "graph.yaml", "--cause=definition,instance").WantStdout(`a-flags +.*data.debug stays although the template drops it, as \S+ also owns it\n`)
+	s.Run("diff", "-f", "graph.yaml", "--cause=definition,instance").WantStdout(`a-flags +.*data.debug is removed from the template but stays on the object, because \S+ also owns the field\n`)
 	s.ReconcileOnce(0)
 	s.WantField("ConfigMap/a-flags", ".data.debug", "on")
 }
@@ -61,8 +61,8 @@ func TestANamespaceOlderThanItsInstanceIsReleased(t *testing.T) {
 	s.ReconcileOnce(0)
 
 	s.Kit("a", "")
-	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/\S+ +DATA LOSS; kro deletes what it has adopted`)
-	s.Exits(1, "diff", "-f", "graph.yaml", "--by=reconcile").WantStdout(`< Namespace/\S+ .*the instance has not created it`)
+	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/\S+ +DATA LOSS; kro deletes an object that it has adopted`)
+	s.Exits(1, "diff", "-f", "graph.yaml", "--by=reconcile").WantStdout(`< Namespace/\S+ .*this instance did not create it`)
 	s.Kit("a", "vault: true")
 	s.Exits(0, "delete", "$NS/a").WantStdout(`Release +Namespace/`)
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
@@ -82,7 +82,7 @@ func TestAnAdoptedNamespaceYoungerThanItsInstanceIsReleased(t *testing.T) {
 	s.Kubectl("create", "namespace", s.Expand("$NS-estate"))
 	s.Kit("a", "vault: true")
 	s.ReconcileOnce(0)
-	s.Exits(0, "delete", "-f", "graph.yaml", "$NS/a").WantStdout(`Release +Namespace/.*has not created it`)
+	s.Exits(0, "delete", "-f", "graph.yaml", "$NS/a").WantStdout(`Release +Namespace/.*did not create it`)
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 }
 
@@ -95,7 +95,7 @@ func TestANamespaceWithAnotherInstancesChildIsSpared(t *testing.T) {
 	s.WithStdin(tenant+harness.Instance("Note", "b")).Exits(0, "reconcile", "--once", "-f", "-")
 
 	s.Kit("a", "")
-	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout(`not pruned, because ServiceAccount/robot of Note \S+/b would go with it`)
+	s.Exits(1, "reconcile", "--once", "-f", "graph.yaml").WantStdout(`not pruned, because deleting it would also delete ServiceAccount/robot of Note \S+/b`)
 	s.Exits(0, "delete", "-f", "graph.yaml", "$NS/a").WantStdout(`Release +Namespace/.*ServiceAccount/robot of Note`)
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 }
@@ -113,7 +113,7 @@ func TestADraftDeletesNothingThroughANestedInstance(t *testing.T) {
 	run(0, "-f", s.Write("a.yaml", harness.Instance("Note", "a")))
 
 	run(0, "-f", s.Write("draft.yaml", nesting("Note", "Memo", "text: more")))
-	run(1, "-f", s.Write("draft.yaml", nesting("Note", "Memo", "text: none"))).WantStdout(`Wait +Memo/a-memo +not applied, because of its child Kit/a-memo-kit: .*would delete its child Secret/a-memo-kit-vault; --prune`)
+	run(1, "-f", s.Write("draft.yaml", nesting("Note", "Memo", "text: none"))).WantStdout(`Wait +Memo/a-memo +not applied, because of its child Kit/a-memo-kit: .*would delete its child Secret/a-memo-kit-vault; pass --prune`)
 	s.WantField("Memo/a-memo", ".spec.text", "more")
 	run(0, "-f", "draft.yaml", "--prune")
 	s.WantObjects("Secret")
@@ -149,7 +149,7 @@ func TestDeleteRefusesAScopeThatIsNotWhatItSeems(t *testing.T) {
 		s.Refuses("Team is cluster-scoped", "delete", "-f", "graph.yaml", "-n", "scratch", "--all-instances")
 		s.Refuses("Team is cluster-scoped", "delete", "-f", "graph.yaml", "-n", "scratch", "-l", "!x")
 		s.Refuses("cannot be named together with -A", "delete", "$NS-team/a", "-A")
-		s.Exits(0, "delete", "-f", "graph.yaml", "--crd", "--dry-run").NeverPrinted("a-page").WantStderr("stays: it has the instance a")
+		s.Exits(0, "delete", "-f", "graph.yaml", "--crd", "--dry-run").NeverPrinted("a-page").WantStderr("is not deleted: it still has the instance a")
 	})
 	s.ReconcileOnce(0)
 	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").NeverPrinted("rgd delete")

@@ -102,7 +102,7 @@ func (p *pass) noteUnwatched(child *assess.Child) {
 		return
 	}
 	event := childEvent(child, api.EventGraph, "NestedNotWatched")
-	event.Message = "an instance of the graph " + inner + ", which is not watched: to see inside it, name " + inner + " too, or add its file with -f"
+	event.Message = "an instance of the RGD " + inner + ", which is not watched: to see its children, name " + inner + " too, or add its file with -f"
 	p.journal.events.EmitOnce(event.Reason+event.Node, event)
 }
 

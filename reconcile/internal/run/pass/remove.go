@@ -89,7 +89,7 @@ func (p *pass) removeMember(ctx context.Context, phase assess.Phase, m assess.Me
 		if m.Remains(later) {
 			return true, p.confirmCurrent(ctx, phase) // whoever changed it may know better
 		}
-		p.reportSpared(m, "spared: it changed hands as it was about to be deleted")
+		p.reportSpared(m, "not deleted: its owner changed just before the deletion")
 		return false, errStale
 	})
 }
@@ -175,16 +175,16 @@ func (p *pass) reportHeld(wave []assess.Member, held assess.Hold) {
 	message := "not pruned until " + held.Until
 	switch {
 	case held == draftHold && p.grant.Borrower.ForRollout:
-		held, message = assess.Hold{}, "stays until the definition is merged"
+		held, message = assess.Hold{}, "not pruned until the RGD is merged"
 	case held == draftHold:
-		message = "not pruned, because the definition is a draft; --prune deletes it"
+		message = "not pruned, because the RGD is a draft; pass --prune to delete it"
 	case !held.IsProvisional():
 		return
 	}
 	for _, m := range wave {
 		event := api.Event{Type: api.EventWait, Node: m.Node(), Object: m.Ref(), Reason: assess.ReasonPruneHeld, Message: message}
 		if m.Release != "" && held == draftHold {
-			event.Message = "not released, because the definition is a draft; --prune releases it"
+			event.Message = "not released, because the RGD is a draft; pass --prune to release it"
 		}
 		p.journal.events.EmitOnce(held.By+" holds "+string(m.Live.GetUID()), event)
 	}

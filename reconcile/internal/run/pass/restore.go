@@ -57,7 +57,7 @@ func emitRestored(emit func(api.Event), event api.Event) {
 	case api.EventDrift, api.EventConflict:
 		return
 	case api.EventUpdate, api.EventRepair:
-		event.Type, event.Reason, event.Message = api.EventUpdate, "Restored", "restored to the definition in force"
+		event.Type, event.Reason, event.Message = api.EventUpdate, "Restored", "restored to the RGD that kro runs"
 	}
 	event.Changes = nil
 	emit(event)
@@ -107,7 +107,7 @@ func (r *restorer) restore(ctx context.Context) error {
 		return nil
 	}
 	marked, err := r.marked(ctx)
-	r.noteMarked(marked, "the definition in force cannot be applied to it yet")
+	r.noteMarked(marked, "the RGD that kro runs cannot be applied to it yet")
 	return err
 }
 
@@ -208,7 +208,7 @@ func (r *restorer) cleanUpAfterLoan(ctx context.Context) error {
 			}
 		}
 		if marked, err := r.marked(ctx); len(marked) == 0 || time.Since(began) > handBackPatience {
-			r.noteMarked(marked, "kro has not made the instance ready yet; run --hand-back again when it has")
+			r.noteMarked(marked, "kro has not made the instance ready yet; run --hand-back again when the instance is ready")
 			return err
 		}
 	}

@@ -163,7 +163,7 @@ func (p *pass) retractOne(ctx context.Context, key createKey, c *create, from as
 	if !isFor(live) || live.GetUID() == c.legitimate || predatesDeletion(live, p.request.Ended) {
 		return err
 	}
-	m := assess.Member{Live: live, Kind: c.kind, Unwanted: "it was created for an instance that had gone, or no longer had it"}
+	m := assess.Member{Live: live, Kind: c.kind, Unwanted: "it was created just as its instance was deleted or stopped declaring it"}
 	return p.delete(ctx, "InstanceGone", m, func(later *unstructured.Unstructured) (bool, error) { return isFor(later), nil }).Err
 }
 

@@ -95,7 +95,7 @@ func TestAWriteUnderOurManagerIsAnotherReconciler(t *testing.T) {
 	harness.Check(t, err)
 
 	stop := rival(s, "ConfigMap/a-base", types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "kro.run/applyset", Force: new(true)})
-	p.AwaitEvent(api.EventConflict, "another reconciler is at work", `"path":"data.text"`)
+	p.AwaitEvent(api.EventConflict, "another reconciler is running", `"path":"data.text"`)
 	wantBackOff(s, p, "configmaps", "a-base")
 	stop()
 	harness.WantStrings(t, "conflicts", harness.Gist(p.Interrupt().Events(), api.EventConflict),

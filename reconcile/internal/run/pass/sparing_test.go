@@ -59,15 +59,15 @@ func TestANamespaceIsNotPrunedFromUnderAChild(t *testing.T) {
 
 	s.Kit("a", "")
 	wantStory(s, story{
-		diff:  `- Namespace/.*contents go too.*ConfigMap/sign is not wanted in it`,
-		watch: `Wait +Namespace/.*ConfigMap/sign is still wanted`, tree: `pruned once ConfigMap/sign is not wanted in it(.|\n)*: 1 waiting`,
+		diff:  `- Namespace/.*everything in it is deleted too.*the instance no longer needs ConfigMap/sign`,
+		watch: `Wait +Namespace/.*ConfigMap/sign, which is still needed`, tree: `pruned once the instance no longer needs ConfigMap/sign(.|\n)*: 1 waiting`,
 	})
 	events := s.ReconcileOnce(1)
 	harness.WantStrings(t, "rows", harness.Gist(events, api.EventDelete, api.EventWait), "Delete Secret/a-vault Pruned", s.Expand("Wait Namespace/$NS-estate PruneHeld"))
 	s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 
 	s.WriteKitGraph(space)
-	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*contents go too$`)
+	s.Exits(1, "diff", "-f", "graph.yaml").WantStdout(`- Namespace/.*everything in it is deleted too$`)
 	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventDelete), "Delete ConfigMap/sign Pruned", s.Expand("Delete Namespace/$NS-estate Pruned"))
 }
 
@@ -80,7 +80,7 @@ func TestARestoredChildIsDeletedIfDeclaredAndElseNamed(t *testing.T) {
 	s.Kit("a", "")
 	s.Delete("Kit/a")
 
-	wantStory(s, story{diff: `- ConfigMap/a-base(.|\n)*ConfigMap/a-p .*spared`, watch: `Wait +ConfigMap/a-p +spared`, tree: "ConfigMap/a-p is spared"})
+	wantStory(s, story{diff: `- ConfigMap/a-base(.|\n)*ConfigMap/a-p .*not deleted: it has this instance's labels`, watch: `Wait +ConfigMap/a-p +not deleted: it has this instance's labels`, tree: "ConfigMap/a-p is not deleted: it has this instance's labels"})
 	harness.WantStrings(t, "rows", harness.Gist(s.ReconcileOnce(0), api.EventWait, api.EventDelete),
 		"Wait ConfigMap/a-p Spared", "Delete ConfigMap/a-base InstanceDeleted", "Delete Kit/a Finalized")
 	s.WantKitObjects("ConfigMap/a-p")

@@ -81,7 +81,7 @@ func TestAStatusThatLandsLateIsPutRight(t *testing.T) {
 	p.AwaitEvent(api.EventReady)
 
 	(<-late).Serve()
-	p.AwaitEvent(api.EventRequeue, "got no answer")
+	p.AwaitEvent(api.EventRequeue, "got no response")
 	s.AwaitField("Kit/a", ".status.state", "ACTIVE")
 }
 

@@ -43,7 +43,7 @@ func TestEachInstanceIsServedAsItsKroWould(t *testing.T) {
 	s.WantField("Secret/new-vault", nodePathPath, "vault")
 	s.WantField("Secret/old-vault", ".metadata.annotations", "")
 
-	s.Exits(0, "diff", "-f", "graph.yaml").WantStdout(`^No changes .* Assumed kro 0\.9 and 0\.10, by instance\.$`)
+	s.Exits(0, "diff", "-f", "graph.yaml").WantStdout(`^No changes .* Assumed kro 0\.9 and 0\.10, depending on the instance\.$`)
 	s.WantNoWriteDuring(func() {
 		for _, e := range harness.OfType(s.ReconcileOnce(0), api.EventReady) {
 			harness.WantStrings(t, e.Instance, []string{e.KroVersion}, map[string]string{"old": "0.9", "new": "0.10"}[strings.TrimPrefix(e.Instance, s.NS+"/")])
@@ -125,7 +125,7 @@ func TestANamespaceStaysForWhatANestedInstanceKeeps(t *testing.T) {
 			s.Write("a.yaml", harness.Instance("Kit", "a"))
 			s.ReconcileOnce(0, "-A", "--wait", "--all-instances", "-f", "a.yaml")
 			drop(s)
-			s.Exits(1, "diff", "-A", "-f", "graph.yaml").WantStdout(`< Namespace/.*ConfigMap/kept would go with it`)
+			s.Exits(1, "diff", "-A", "-f", "graph.yaml").WantStdout(`< Namespace/.*it contains ConfigMap/kept, which is kept`)
 			s.ReconcileOnce(0, "-A", "--wait")
 			s.WantField("Namespace/$NS-estate", ".status.phase", "Active")
 			s.WantField("ConfigMap/$NS-estate/kept", ".metadata.labels", "")

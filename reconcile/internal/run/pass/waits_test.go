@@ -185,6 +185,6 @@ func TestAGraphThatInstallsItsOwnKindIsSaidToWaitOnItself(t *testing.T) {
 	s := harness.NewSandbox(t)
 	crd := harness.JSON(harness.ParseObjects(t, harness.CustomKind("Plug"))[0])
 	s.Write("graph.yaml", harness.Graph("Note", harness.Node("{id: api, template: "+crd+"}"), harness.CustomNode("Plug")))
-	s.Refuses("waits on itself.*node api", "diff", "-f", "graph.yaml")
-	s.Foreground("reconcile", 0).AwaitEvent(api.EventWait, "waits on itself.*node api")
+	s.Refuses("own node api .* cannot run before the CRD exists", "diff", "-f", "graph.yaml")
+	s.Foreground("reconcile", 0).AwaitEvent(api.EventWait, "own node api .* cannot run before the CRD exists")
 }

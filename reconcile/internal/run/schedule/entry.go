@@ -97,7 +97,7 @@ func wakeupFor(role cluster.Role, event watch.Event, keepEdit bool) wakeup {
 	case cluster.RoleBelow: // only a change of health is reported
 		return wakeup{bulk: true}
 	case cluster.RoleWanted:
-		w.reason, w.message = "ObjectChanged", "wanted object changed"
+		w.reason, w.message = "ObjectChanged", "an object that the instance declares but does not own changed"
 	default:
 		w.node = applyset.NodeOf(event.Object)
 		if event.Type == watch.Removed {

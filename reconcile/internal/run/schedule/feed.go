@@ -110,7 +110,7 @@ func (s *Scheduler) switchTo(next *snapshot.Snapshot) {
 func (s *Scheduler) openFeed(rgd *definition.Compiled, running *feed) *feed {
 	f := &feed{compiled: rgd, cause: wakeup{bulk: true, retryRefused: true}}
 	if running != nil && running.compiled.Graph != rgd.Graph && rgd.Runnable() {
-		f.cause.reason, f.cause.message = "DefinitionChanged", "definition changed"
+		f.cause.reason, f.cause.message = "DefinitionChanged", "RGD changed"
 		if running.compiled.RolledOut() && running.compiled.Definition.SameSpec(rgd.Definition) {
 			f.cause.reason, f.cause.message = "KindChanged", "a CRD was installed or changed"
 		}
@@ -182,7 +182,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		if !s.config.Run.Apply && s.mode().ReplacesKro && object.IsDeleting(event.Object) {
 			s.config.Stream.Emit(api.Event{
 				Type: api.EventDelete, Graph: f.compiled.Name(), Instance: key.String(), Object: object.Ref(event.Object),
-				Reason: "Gone", Message: "the instance is gone",
+				Reason: "Gone", Message: "the instance has been deleted",
 			})
 		}
 	case e == nil || event.Old == nil:
@@ -192,7 +192,7 @@ func (s *Scheduler) instanceChanged(event watch.Event, nested bool) {
 		switch {
 		case w.message != "":
 		case event.Old.GetResourceVersion() == e.unanswered:
-			w.message = "a write that got no answer may have landed"
+			w.message = "a write that got no response may have succeeded"
 		case s.mode().TakesLoans: // kro's acknowledgement, or a status of its own
 			w.reason = ""
 		case !s.config.Run.Apply && s.mode().NeedsGraph && assess.ReportsDiffer(event.Old, event.Object):

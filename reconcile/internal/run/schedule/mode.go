@@ -64,7 +64,7 @@ func (s *Scheduler) beginMode() error {
 		held := slices.DeleteFunc(s.selected(), func(live *unstructured.Unstructured) bool { return borrower.HeldByAnother(live) == "" })
 		if len(held) > 0 {
 			first := fmt.Sprintf("%s %s is %s", held[0].GetKind(), object.KeyOf(held[0]), borrower.HeldByAnother(held[0]))
-			return errors.New(phrase.AndMore(first, len(held)) + "; --force takes it all the same")
+			return errors.New(phrase.AndMore(first, len(held)) + "; pass --force to borrow it anyway")
 		}
 	}
 	return nil
@@ -84,7 +84,7 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 		switch {
 		case keep && e.memory.HoldsLoan():
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(e))
-			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.compiled.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing serves it until it is resumed or handed back"})
+			s.config.Stream.Emit(api.Event{Type: api.EventBorrow, Graph: e.compiled.Name(), Instance: key.String(), Reason: "Kept", Message: "stays borrowed: nothing reconciles it until you run --borrow again or --hand-back"})
 		case e.memory.HasRequestedLoan():
 			borrowers[key] = s.snapshot.Allowed.Borrower.Run
 		}
@@ -112,7 +112,7 @@ func (s *Scheduler) EndLoans(ctx context.Context, keep bool, summary *api.Summar
 			summary.Borrowed, summary.Left = summary.Borrowed+1, append(summary.Left, nameOf(s.queue.entries[lent[i]]))
 		}
 		if r.err != nil && (failure == nil || !errors.Is(r.err, context.Canceled)) {
-			failure = fault.Explained(fmt.Sprintf("the hand-back of %s did not finish: %s", lent[i], fault.Describe(r.err)), r.err)
+			failure = fault.Explained(fmt.Sprintf("handing %s back to kro did not finish: %s", lent[i], fault.Describe(r.err)), r.err)
 		}
 	}
 	return failure

@@ -97,10 +97,10 @@ func (s *Scheduler) verdict(key object.Key, e *entry) assess.Verdict {
 	case s.snapshot.Unapplied[key] != "":
 		return because(api.EventError, s.snapshot.Unapplied[key])
 	case e.concluded == nil:
-		return because(api.EventWait, "not reached before the run ended")
+		return because(api.EventWait, "not reconciled before the run ended")
 	case len(e.concluded.Verdict.Reasons) > 0:
 	case e.concluded.Verdict.State == api.StateUnserved:
-		return because(api.EventWait, "its graph cannot run")
+		return because(api.EventWait, "its RGD cannot run")
 	case s.config.Run.Wait && len(e.concluded.Verdict.Health) > 0:
 		return e.concluded.Verdict.AwaitingRollouts()
 	case s.config.Run.Once && (e.lane != idle || s.queue.awaited[e]):

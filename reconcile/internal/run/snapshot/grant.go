@@ -51,6 +51,6 @@ func (s *Snapshot) RefusesDraft(rgd *definition.Compiled, labels map[string]stri
 	if d := rgd.Definition; s.KroDoubt == "" || !s.Allowed.Mode.ReplacesKro || !d.IsDraft(labels) || !d.KroHasServed(labels) {
 		return nil
 	}
-	return fmt.Errorf("%s is a draft of %s, which kro has served and may still serve (%s): try it on an instance with --borrow, or pass --force if no kro runs",
+	return fmt.Errorf("%s is a draft of the RGD %s, and kro may still be reconciling its instances (%s): try the draft on one instance with --borrow, or pass --force if kro is not running",
 		rgd.Definition.Provenance(), rgd.Definition.OwnerName(), s.KroDoubt)
 }

@@ -160,7 +160,7 @@ func (s *Stream) take(unfold bool) (events []api.Event, folding, closed bool) {
 	if s.dropped > 0 {
 		events = append(events, api.Event{
 			Time: now, Type: api.EventError, Reason: "EventsDropped",
-			Message: fmt.Sprintf("%s dropped because the output was blocked; the work went on", phrase.Count(s.dropped, "event")),
+			Message: fmt.Sprintf("%s dropped because the output was blocked; reconciling was not affected", phrase.Count(s.dropped, "event")),
 		})
 		s.dropped = 0
 	}

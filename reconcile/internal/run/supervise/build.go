@@ -70,7 +70,7 @@ func (s *Supervisor) build(ctx context.Context) error {
 	}
 	if ownerPath := set.Selection.OwnerPath; ownerPath != nil {
 		instance := object.Key{Namespace: ownerPath.Objects[0].Namespace, Name: ownerPath.Objects[0].Name}
-		journal.EmitDistinct(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: ownerPath.Objects[0], Reason: "Selected", Message: "reached by " + ownerPath.String()})
+		journal.EmitDistinct(api.Event{Type: api.EventGraph, Instance: instance.String(), Object: ownerPath.Objects[0], Reason: "Selected", Message: "ownership: " + ownerPath.String()})
 	}
 	s.tracker.use(all)
 	s.current, s.previous, s.journal = next, set.AsPrevious(), journal

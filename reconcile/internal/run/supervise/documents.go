@@ -89,7 +89,7 @@ func applyDocument(ctx context.Context, session *cluster.Session, rgd *definitio
 	from := "from " + definition.FileOf(doc)
 	switch {
 	case apierrors.IsConflict(err):
-		return api.Event{}, live, fmt.Errorf("%s; --force-conflicts takes these fields over", fault.Describe(err))
+		return api.Event{}, live, fmt.Errorf("%s; pass --force-conflicts to take these fields over", fault.Describe(err))
 	case err != nil:
 		return api.Event{}, live, err
 	case live == nil:

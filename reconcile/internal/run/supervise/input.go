@@ -121,9 +121,9 @@ func specVersion(rgds []*unstructured.Unstructured, name string) string {
 
 // reportBroken emits one event for each mistake in an RGD or an input.
 func reportBroken(journal *stream.Journal, graphName string, err error, keepsRunning bool) {
-	consequence := "; the graph waits for a fix"
+	consequence := "; the RGD does not run until this is fixed"
 	if keepsRunning {
-		consequence = "; the last good graph keeps running"
+		consequence = "; the last valid RGD keeps running"
 	}
 	report := func(message string) {
 		journal.EmitDistinct(api.Event{Type: api.EventError, Graph: graphName, Reason: "InvalidDefinition", Message: message + consequence})

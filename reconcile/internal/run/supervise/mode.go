@@ -35,18 +35,18 @@ func (s *Supervisor) checkSelection(selection *input.Selection) error {
 	case (m.DeletesInstances || m.TakesLoans) && opts.AllNamespaces && slices.ContainsFunc(opts.Targets, func(t api.Target) bool { return t.Instance != "" }):
 		return errors.New("an instance cannot be named together with -A: give its namespace with -n")
 	case m.DeletesInstances && opts.AllGraphs:
-		return errors.New("instances are not deleted for all graphs at once: name them")
+		return errors.New("cannot delete the instances of all graphs at once: name the graphs")
 	case m.DeletesInstances && whole != nil && !opts.AllInstances && (!s.config.Run.Delete.CRD || len(opts.Targets) > 0 || !whole.FromFile):
-		return fmt.Errorf("say which instances to delete: %s/INSTANCE, -l, instances in -f, or --all-instances", whole.Header.Name)
+		return fmt.Errorf("name the instances to delete: %s/INSTANCE, -l, instances in -f, or --all-instances", whole.Header.Name)
 	case !m.TakesLoans:
 		return nil
 	case len(selection.Documents) > 0:
-		return errors.New("instances in -f would be applied, and no hand-back undoes that: give only the definition, and name them as GRAPH/INSTANCE or with -l")
+		return errors.New("--borrow does not apply instances from -f, because handing back could not undo that: give only the RGD with -f, and name the instances as GRAPH/INSTANCE or with -l")
 	case whole != nil:
-		return fmt.Errorf("a whole graph is never borrowed: name an instance as %s/INSTANCE, or select some with -l", whole.Header.Name)
+		return fmt.Errorf("cannot borrow a whole graph: name an instance as %s/INSTANCE, or select some with -l", whole.Header.Name)
 	}
 	if i := slices.IndexFunc(selection.Graphs, func(d *definition.Definition) bool { return !d.InCluster() && !d.StoredUnknown }); i >= 0 {
-		return fmt.Errorf("the cluster has no ResourceGraphDefinition for %s, so kro does not serve it: run without --borrow", selection.Graphs[i].Header.GVK.Kind)
+		return fmt.Errorf("the cluster has no ResourceGraphDefinition for %s, so there is nothing to borrow from kro: run without --borrow", selection.Graphs[i].Header.GVK.Kind)
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func noteInForce(ctx context.Context, set *input.Set, next *snapshot.Snapshot, j
 		next.InForce[kind] = set.InForce(ctx, rgd)
 		if next.Allowed.Mode.TakesLoans && rgd.RolledOut() && rgd.Definition.IsStored() {
 			edit := revision.EditSince(rgd.Definition, next.InForce[kind].Definition)
-			journal.EmitDistinct(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "against the definition in force: " + edit})
+			journal.EmitDistinct(api.Event{Type: api.EventGraph, Graph: rgd.Name(), Reason: "Compared", Message: "compared with the RGD that kro runs: " + edit})
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (s *Supervisor) checkPeer(ctx context.Context, known []*definition.Definiti
 	return s.yieldToKro(ctx, served, next, journal)
 }
 
-const cannotTell = "cannot tell whether a kro controller also serves this graph: %s"
+const cannotTell = "cannot tell whether a kro controller also reconciles this RGD: %s"
 
 // followPeer starts watching kro's Lease, unless the run does so already, and keeps peerDoubt up to date.
 func (s *Supervisor) followPeer(ctx context.Context) error {
@@ -85,7 +85,7 @@ func (s *Supervisor) yieldToKro(ctx context.Context, served *definition.Definiti
 	kro := s.peer.Alive()
 	if kro == nil {
 		if paused {
-			s.config.Stream.Emit(api.Event{Type: api.EventGraph, Reason: "Resumed", Message: "kro's Lease has lapsed; writing again"})
+			s.config.Stream.Emit(api.Event{Type: api.EventGraph, Reason: "Resumed", Message: "kro's Lease has expired; writing again"})
 		}
 		return ctx.Err()
 	}
@@ -94,7 +94,7 @@ func (s *Supervisor) yieldToKro(ctx context.Context, served *definition.Definiti
 		return nil
 	}
 	name := served.OwnerName()
-	refusal := fmt.Errorf("%s and serves %s: take an instance from it with --borrow, use watch or diff beside it, stop it first, or pass --force", kro, name)
+	refusal := fmt.Errorf("%s and reconciles %s: borrow an instance with --borrow, use watch or diff instead, stop kro first, or pass --force", kro, name)
 	if s.current == nil {
 		return refusal
 	}
@@ -102,7 +102,7 @@ func (s *Supervisor) yieldToKro(ctx context.Context, served *definition.Definiti
 	if s.config.Run.Once {
 		next.Err, next.TeardownOnly = refusal, true
 	}
-	journal.EmitDistinct(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; stopped writing until it is gone"})
+	journal.EmitDistinct(api.Event{Type: api.EventConflict, Graph: name, Reason: "KroAlive", Message: kro.String() + "; not writing until kro stops"})
 	return nil
 }
 
@@ -130,9 +130,9 @@ func (s *Supervisor) checkOrphaning(chosen []*definition.Definition) error {
 	switch i, kro := slices.IndexFunc(chosen, mayBeStored), s.peer.Alive(); {
 	case i < 0:
 	case kro != nil:
-		return fmt.Errorf("%s and serves %s, so it would delete the children that --cascade=orphan is to keep: stop it first", kro, chosen[i].OwnerName())
+		return fmt.Errorf("%s and reconciles %s, so it would delete the children despite --cascade=orphan: stop kro first", kro, chosen[i].OwnerName())
 	case s.peerDoubt != "":
-		return fmt.Errorf(cannotTell+"; one would take the children back, so pass --force only if none runs", s.peerDoubt)
+		return fmt.Errorf(cannotTell+"; kro would delete the children despite --cascade=orphan, so pass --force only if kro is not running", s.peerDoubt)
 	}
 	return nil
 }
@@ -144,7 +144,7 @@ func (s *Supervisor) checkReplicas(ctx context.Context, selection *input.Selecti
 	}
 	for _, replica := range s.config.Session.Reconcilers(ctx).Replicas() {
 		if replica.Serves.Overlaps(selection.Coverage()) {
-			return fmt.Errorf("the replica %s of reconcile --leader-elect serves this graph, so it would delete the children that --cascade=orphan is to keep: stop it first", replica.Name)
+			return fmt.Errorf("the replica %s of reconcile --leader-elect reconciles this RGD, so it would delete the children despite --cascade=orphan: stop the replica first", replica.Name)
 		}
 	}
 	return nil

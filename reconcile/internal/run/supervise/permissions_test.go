@@ -91,7 +91,7 @@ func TestAnRGDIdOnTheCRDAloneKeepsADraftFromPruning(t *testing.T) {
 	user := s.NewUser(harness.Documented(t, "permissions.md", "reconcile"))
 	user.Grant("ClusterRole", `[{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}]`)
 
-	user.Refuses("kro has served and may still serve", "reconcile", "--once", "-f", "graph.yaml")
+	user.Refuses("kro may still be reconciling its instances", "reconcile", "--once", "-f", "graph.yaml")
 	for _, command := range [][]string{{"watch"}, {"reconcile", "--force"}} {
 		user.Exits(0, append(command, "--once", "-f", "graph.yaml")...).WantStdout(`ConfigMap/a-old +not pruned`)
 	}

@@ -50,7 +50,7 @@ func TestEditsOfADefinitionAreSwappedIn(t *testing.T) {
 			p.AwaitEvent(api.EventCreate, "a-vault")
 
 			save(harness.PageSaying("${schema.spec.txet}"))
-			p.AwaitEvent(api.EventError, "txet", "last good graph")
+			p.AwaitEvent(api.EventError, "txet", "last valid RGD")
 			s.Repairs(p, "a-page")
 			s.WantObjects("Secret", "a-vault")
 
@@ -90,7 +90,7 @@ func TestAnUnusableSaveLeavesTheLastGoodGraph(t *testing.T) {
 		"serve Widget":    harness.Graph("Note", harness.PageSaying("new"), harness.CustomNode("Widget")),
 	} {
 		s.Write("graph.yaml", text)
-		p.AwaitLine(complaint + ".*last good graph")
+		p.AwaitLine(complaint + ".*last valid RGD")
 		s.Repairs(p, "a-page")
 	}
 

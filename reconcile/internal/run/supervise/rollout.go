@@ -82,10 +82,10 @@ func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error)
 	if why := rgd.WhyUnsupported(); why != "" {
 		consequence := "; its instances are left as they are"
 		if !r.config.Run.Apply {
-			consequence = "; changes to its children are shown, but not compared with the graph"
+			consequence = "; changes to its children are shown, but not compared with the RGD"
 		}
 		r.journal.EmitDistinct(api.Event{Type: api.EventError, Graph: rgd.Name(), Reason: assess.ReasonNewer, Message: why + consequence})
-		r.noteError(errors.New("could not tell: " + why))
+		r.noteError(errors.New("cannot be checked: " + why))
 		return rgd, nil
 	}
 	flaw := cmp.Or(rgd.Absent(), rgd.Invalid())
@@ -97,7 +97,7 @@ func (r *rollout) choose(rgd *definition.Compiled) (*definition.Compiled, error)
 	usable, named := last.RolledOut(), !session.Options.AllGraphs
 	switch {
 	case flaw == nil && len(rgd.CRDState.Missing) > 0 && usable && !slices.ContainsFunc(last.Definition.Header.Uses, rgd.Lacks):
-		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.MissingKindsMessage() + "; the last good graph keeps running"})
+		r.journal.EmitDistinct(api.Event{Type: api.EventWait, Graph: rgd.Name(), Reason: "KindMissing", Message: rgd.MissingKindsMessage() + "; the last valid RGD keeps running"})
 		return last.InPlaceOf(rgd), nil
 	case flaw == nil:
 		return rgd, nil

@@ -39,7 +39,7 @@ func TestNothingIsDeletedUnderAFieldThatWeDoNotKnow(t *testing.T) {
 	s.Delete("Note/a")
 	p.AwaitEvent(api.EventWait, "NewerThanPlugin", "deletionPolicy")
 	s.Exits(2, "reconcile", "--once", "$NS-note").WantStderr("deletionPolicy")
-	s.Exits(0, "tree", "$NS-note").WantStdout("teardown is held back .*\n.*newer than this plugin.*deletionPolicy")
+	s.Exits(0, "tree", "$NS-note").WantStdout("its children are not deleted until .*\n.*newer than this plugin.*deletionPolicy")
 	s.WantObjects("ConfigMap", "a-page")
 
 	s.Apply(graph)

@@ -52,11 +52,11 @@ func (s *Supervisor) removeCRD(ctx context.Context, rgd *definition.Compiled, wo
 		}
 		instances = slices.DeleteFunc(instances, func(o *unstructured.Unstructured) bool { return !s.config.Run.Apply && wouldBeDeleted(object.KeyOf(o)) })
 		if len(instances) > 0 {
-			why = "it has the instance " + phrase.AndMore(object.KeyOf(instances[0]).String(), len(instances))
+			why = "it still has the instance " + phrase.AndMore(object.KeyOf(instances[0]).String(), len(instances))
 		}
 	}
 	if why != "" {
-		session.Warnf("the CRD %s stays: %s", rgd.Definition.CRDName(), why)
+		session.Warnf("the CRD %s is not deleted: %s", rgd.Definition.CRDName(), why)
 		return nil
 	}
 	event := api.Event{Type: api.EventDelete, Graph: rgd.Name(), Object: rgd.CRDRef(), Reason: "Uninstalled", Message: "no instance is left, and no RGD defines it", Pending: !s.config.Run.Apply}

@@ -121,7 +121,7 @@ func (sim *Cluster) RunToFixpoint(ctx context.Context) error {
 			return nil
 		}
 		if round >= maxRounds {
-			return fmt.Errorf("it never comes to rest: %s still changes after %d passes", sim.written[0], maxRounds)
+			return fmt.Errorf("the instance never converges: %s still changes after %d passes", sim.written[0], maxRounds)
 		}
 	}
 }

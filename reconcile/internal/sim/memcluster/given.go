@@ -42,10 +42,10 @@ const (
 // Give adds a patch for the node at a path. The patch stays in force, and also applies to objects that are created later.
 func (sim *Cluster) Give(path string, p *Patch) error {
 	if len(sim.given[path]) == maxPatches {
-		return fmt.Errorf("it is past the limit of %d given patches for one node in one case", maxPatches)
+		return fmt.Errorf("the case is past the limit of %d given patches for one node", maxPatches)
 	}
 	if hasLongList(p.Fields) {
-		return fmt.Errorf("it is past the limit of %d items in a given list", maxListItems)
+		return fmt.Errorf("a given list is past the limit of %d items", maxListItems)
 	}
 	sim.given[path] = append(sim.given[path], p)
 	for _, key := range object.SortedKeys(sim.records) {

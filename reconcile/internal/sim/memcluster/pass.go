@@ -128,7 +128,7 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 	sim.write(r, c.Applier().Record(c.Desired(), merged))
 	if len(sim.given[r.path]) > 0 {
 		if undone := c.Applier().Compare(c.Desired(), r.live.Object).Changes; len(undone) > 0 {
-			sim.err = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would undo that for ever", undone[0].Path, c.Ref())
+			sim.err = fmt.Errorf("given changes %s of %s, which its template declares: a reconciler would keep reverting the change", undone[0].Path, c.Ref())
 		}
 	}
 	return graph.Observed{Object: r.live.Object}
@@ -137,9 +137,9 @@ func (sim *Cluster) apply(ctx context.Context, owner *record, c *assess.Child) g
 func (sim *Cluster) checkLimits(owner *record, key object.Key) error {
 	switch {
 	case sim.fixture.Graph(key.Kind) != nil && !sim.descent.Enters(owner.depth, false):
-		return fmt.Errorf("it %w", nesting.ErrLimit)
+		return fmt.Errorf("the instance %w", nesting.ErrLimit)
 	case len(sim.records) >= maxObjects:
-		return fmt.Errorf("it is past the limit of %d objects in one case", maxObjects)
+		return fmt.Errorf("the case is past the limit of %d objects", maxObjects)
 	}
 	return sim.err
 }

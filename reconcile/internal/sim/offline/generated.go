@@ -51,7 +51,7 @@ func (p *PriorState) generateMissing(ctx context.Context, before *workspace) {
 	for _, rgd := range p.Chosen {
 		earlier := p.earlier[rgd.GroupKind()]
 		if earlier == nil {
-			p.Gaps = append(p.Gaps, rgd.Name()+" has no earlier definition, so it and its instances are planned as new")
+			p.Gaps = append(p.Gaps, rgd.Name()+" is not in the --from files, so the RGD and its instances are planned as new")
 		}
 		if earlier == nil || !rgd.Definition.Differs || tried[rgd.GroupKind()] {
 			continue
@@ -61,7 +61,7 @@ func (p *PriorState) generateMissing(ctx context.Context, before *workspace) {
 			p.Untried = cmp.Or(p.Untried, "the input has no instance of "+rgd.Name()+" and none could be generated, so only its schema was compared")
 			continue
 		}
-		p.Gaps = append(p.Gaps, "the input has no instance of "+rgd.Name()+", so generated ones were planned; real instances may differ")
+		p.Gaps = append(p.Gaps, "the input has no instance of "+rgd.Name()+", so generated instances were planned; real instances may differ")
 		for _, instance := range instances {
 			p.simulate(ctx, earlier, instance)
 			p.Keys, p.Generated[object.KeyOf(instance)] = append(p.Keys, object.KeyOf(instance)), true

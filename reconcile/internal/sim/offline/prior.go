@@ -93,7 +93,7 @@ func (p *PriorState) loadEarlier(ctx context.Context, documents, substitutes []a
 	}
 	for _, rgd := range before.chosen {
 		if mistakes := api.Mistakes(rgd.Diagnostics()); len(mistakes) > 0 {
-			p.Gaps = append(p.Gaps, fmt.Sprintf("the earlier definition of %s could not run: %s", rgd.Name(), phrase.AndMore(mistakes[0].String(), len(mistakes))))
+			p.Gaps = append(p.Gaps, fmt.Sprintf("the RGD %s in the --from files could not run: %s", rgd.Name(), phrase.AndMore(mistakes[0].String(), len(mistakes))))
 			isUnusable := func(doc api.Document) bool { return doc.Object == rgd.Definition.Document.Object }
 			substitutes = slices.DeleteFunc(slices.Clone(substitutes), isUnusable)
 			return p.loadEarlier(ctx, input.WithNeeds(slices.DeleteFunc(documents, isUnusable), substitutes), substitutes)
@@ -205,7 +205,7 @@ func (p *PriorState) converge(ctx context.Context, rgd *definition.Compiled, con
 	for _, node := range a.Walk.Nodes {
 		switch {
 		case node.Node.External && node.Rendered && !slices.ContainsFunc(node.Outcomes, func(o graph.Outcome) bool { return o.Observed.Object != nil }):
-			p.Gaps = append(p.Gaps, fmt.Sprintf("the reference %s of %s finds nothing in the input: give what it refers to with -f", node.Node.ID, rgd.Name()))
+			p.Gaps = append(p.Gaps, fmt.Sprintf("the externalRef %s of %s matches no object in the input: add the object with -f", node.Node.ID, rgd.Name()))
 		case !node.Node.External && !assess.IsDecided(node) && node.State != graph.Broken:
 			p.Unnamed[key] = append(p.Unnamed[key], node.Node)
 		}

@@ -38,7 +38,7 @@ func Render(ctx context.Context, opts api.Options) (*api.Rendering, error) {
 	for _, key := range in.keys {
 		instance := in.instance(ctx, in.set.Selection.Documents[key].Object)
 		if pin, _ := object.PinOf(instance.Object); pin.Number > 0 {
-			caveat("%s %s is pinned to revision %d, and is rendered with the given definition instead", key.Kind.Kind, key, pin.Number)
+			caveat("%s %s is pinned to revision %d, but is rendered with the RGD in the input", key.Kind.Kind, key, pin.Number)
 		}
 		a := instance.Assess(ctx, assess.ForRender(asTemplate))
 		rendering.Skipped = append(rendering.Skipped, skipped(instance, a.Walk)...)

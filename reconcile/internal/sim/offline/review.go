@@ -84,7 +84,7 @@ func (r *review) checkInstance(ctx context.Context, given *unstructured.Unstruct
 		case s.Failed:
 			r.add(id, node.Path.String(), d)
 		case needsEdit(node):
-			d.Severity, d.Message = api.SeverityWarning, "never gets rendered for "+s.Instance+": "+s.Message
+			d.Severity, d.Message = api.SeverityWarning, "is never rendered for "+s.Instance+": "+s.Message
 			r.add(id, node.Path.String(), d)
 		case r.reported.Add(name + " " + s.Node):
 			r.unchecked = append(r.unchecked, fmt.Sprintf("the node %s for %s: %s", s.Node, s.Instance, s.Message))

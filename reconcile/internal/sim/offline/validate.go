@@ -38,7 +38,7 @@ func Validate(ctx context.Context, opts api.Options) *api.Findings {
 	diagnostics = slices.DeleteFunc(slices.Concat(diagnostics, r.diagnostics(), schemaWarnings(workspaces)), func(d api.Diagnostic) bool { return !reported.Add(d) })
 	api.SortByPosition(diagnostics)
 	if len(r.untried) > 0 {
-		r.leaveOut("the values of expressions in the graphs that have no valid instance in the input: " + strings.Join(r.untried, ", "))
+		r.leaveOut("the values of expressions in the RGDs that have no valid instance in the input: " + strings.Join(r.untried, ", "))
 	}
 	return &api.Findings{Diagnostics: diagnostics, Unchecked: r.unchecked}
 }
@@ -53,14 +53,14 @@ func (r *review) checkInstances(ctx context.Context) {
 	for _, key := range in.keys {
 		switch rgd, doc := in.graphs[key.Kind], in.set.Selection.Documents[key]; {
 		case !rgd.KnowsInstances():
-			r.leaveOut("the instances of " + rgd.Name() + ", as its schema has mistakes")
+			r.leaveOut("the instances of " + rgd.Name() + ", because its schema has mistakes")
 		case rgd.Graph == nil:
-			r.leaveOut("the children of " + rgd.Name() + ", as its definition has mistakes")
+			r.leaveOut("the children of " + rgd.Name() + ", because the RGD has mistakes")
 		case !rgd.Accepts(doc):
 			r.leaveOut("the children of the instances that have mistakes")
 		default:
 			if pin, _ := object.PinOf(doc.Object); pin.Number > 0 {
-				r.leaveOut("the revisions that instances are pinned to, which only a cluster has; the given definition stands in")
+				r.leaveOut("the revisions that instances are pinned to, which exist only in the cluster; the RGD in the input was used instead")
 			}
 			r.checkInstance(ctx, doc.Object, 0)
 		}

@@ -47,7 +47,7 @@ func TestValidateLooksAtTheChildren(t *testing.T) {
 		{"one object twice", "", []string{app(page("a", "a"), strings.Replace(page("a", "b"), "id: a", "id: b", 1)), one}, []string{"the node a declares the same object"}},
 		{"the expression that fails", "", []string{app(page("page", "é ${schema.spec.cpu} ${string(1 / schema.spec.parts)} ${schema.spec.cpu}")), instanceOf("App", "a", "parts: 0")},
 			[]string{"page: fails for default/a: data.k: string(1 / schema.spec.parts): division by zero"}},
-		{"a field that is not set", "", []string{app(page("page", "${schema.spec.note}")), one}, []string{"warning: never gets rendered for default/one: needs schema.spec.note"}},
+		{"a field that is not set", "", []string{app(page("page", "${schema.spec.note}")), one}, []string{"warning: is never rendered for default/one: needs schema.spec.note"}},
 		{"a name known after apply", "", []string{app(page("a", "a"), strings.Replace(page("b", "b"), "name: b", `name: "${a.metadata.uid}"`, 1)), one}, []string{"unchecked: the node b"}},
 		{"an instance of a broken graph", "", []string{app(page("page", "${nope}")), instanceOf("App", "a", "parts: many")},
 			[]string{"unknown identifier", "spec.parts: must be of type integer", "unchecked: the children of app"}},
@@ -58,7 +58,7 @@ func TestValidateLooksAtTheChildren(t *testing.T) {
 		{"long names", "", []string{app(page(long, "a")), instanceOf("App", long, "")}, []string{"warning: the id has 64", "warning: the name has 64"}},
 		{"long names that fail", "0.9", []string{app(page(long, "a")), instanceOf("App", long, "")}, []string{"resources[0]: the id has 64", "App: the name has 64"}},
 		{"long names that are hashed", "0.10", []string{app(page(long, "a")), instanceOf("App", long, "")}, nil},
-		{"a long definition", "0.10", []string{strings.Replace(app(), "name: app", "name: "+long, 1)}, []string{"name: the definition's name has 64"}},
+		{"a long definition", "0.10", []string{strings.Replace(app(), "name: app", "name: "+long, 1)}, []string{"name: the RGD's name has 64"}},
 
 		{"an autoscaler by reference", "", []string{app(web("replicas: 2,", ""), scaler("${web.metadata.name}", ""))}, []string{fights, untried}},
 		{"an optional autoscaler by name", "", []string{app(web("replicas: 2,", ""), scaler("${ schema.metadata.name }", `includeWhen: ["${schema.spec.parts > 1}"], `))}, []string{fights, untried}},
