@@ -39,7 +39,7 @@ func Summary(w io.Writer, style Style, s api.Summary, run api.RunOptions, cluste
 }
 
 func headlineOf(s api.Summary, run api.RunOptions) string {
-	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}, {s.Degraded, "degraded"}}, amount{s.Gone, "gone"}
+	unready, gone := []amount{{s.Waiting, "waiting"}, {s.Failed, "failed"}, {s.Degraded, "degraded"}}, amount{s.Gone, "deleted"}
 	unrestored := amount{s.Unrestored, "not fully restored"}
 	switch {
 	case run.Delete != nil && !run.Apply:

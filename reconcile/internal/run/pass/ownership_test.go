@@ -135,7 +135,7 @@ func TestAReplacedInstanceIsDeletedWholeWithoutKroOrADefinition(t *testing.T) {
 	s := harness.NewSandbox(t)
 	s.WithStdin(harness.Graph("Note", harness.Page, robot)+harness.Instance("Note", "a")+harness.Instance("Note", "b")).Exits(0, "reconcile", "--once", "-f", "-")
 	s.Kubectl("replace", "-f", s.Write("a.yaml", harness.Instance("Note", "a")))
-	s.Exits(0, "delete", "$NS-note/a", "$NS-note/b").WantStderr(`of context \S+: 2 gone`)
+	s.Exits(0, "delete", "$NS-note/a", "$NS-note/b").WantStderr(`of context \S+: 2 deleted`)
 	s.WantObjects("ConfigMap")
 	s.WantObjects("ServiceAccount")
 }

@@ -145,7 +145,7 @@ func TestTheWayOutOfAnEditedInventoryLeavesNoChild(t *testing.T) {
 	s.WantKitObjects("ConfigMap/a-base")
 
 	s.Patch("Kit/a", `metadata: {annotations: {`+harness.InventoryAnnotation+`: null, `+hash+`: null}}`)
-	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`1 gone .* Assumed kro 0\.9\.$`)
+	s.Exits(0, "reconcile", "--once", "-f", "graph.yaml").WantStderr(`1 deleted .* Assumed kro 0\.9\.$`)
 	s.WantKitObjects()
 }
 
