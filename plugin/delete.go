@@ -20,7 +20,8 @@ Select the instances by name, with -l, with -f, or with --all-instances. The
 name of an RGD alone is not enough. The RGD itself is never deleted.
 
 Exit codes:
-  0  All the instances are gone, or the dry run succeeded.
+  0  All the instances are gone, or the dry run succeeded. If --crd has to
+     leave the CRD in place, a warning says why.
   1  An instance is still there, or the run timed out or was interrupted.
   2  Bad usage or another error.`,
 		Example: `  # Clean up after reconcile: delete the instance, its objects and the CRD

@@ -4,13 +4,14 @@ package rollout_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/cluster"
 	"github.com/kubectl-rgd/kubectl-rgd/cmd/rgd-sandbox/harness"
@@ -168,7 +169,14 @@ func TestRequestsFollowTheInstancesThatAreMoved(t *testing.T) {
 		s.CreateInstances("Note", "n", size)
 		s.Exits(0, "watch", "$NS-note", "--once", "--wait")
 		requests := s.RequestsDuring(func() { s.Exits(0, promote("--waves=1,2,3")...) })
-		counts = append(counts, len(slices.DeleteFunc(requests, func(r cluster.Request) bool { return r.Name == "" || r.Namespace != s.NS })))
+		// A write that meets a conflict is sent again, and a run may end before a watch has begun.
+		distinct := sets.New[string]()
+		for _, r := range requests {
+			if r.Name != "" && r.Namespace == s.NS && r.Verb != "watch" {
+				distinct.Insert(r.Verb + " " + r.Resource + "/" + r.Name)
+			}
+		}
+		counts = append(counts, len(distinct))
 		server.Interrupt()
 	}
 	if counts[1] > counts[0] {
