@@ -42,7 +42,9 @@ func BenchmarkDelete(b *testing.B) {
 					set("Delete", "%.1f s", a.bareTeardown(size).Seconds())
 				})
 				for _, kro := range harness.Filter(harness.Peers, harness.Peer.IsAvailable) {
-					measure("tuned kro "+kro.Version, func(a *arena, set record) { a.teardownBy(kro, size, set) })
+					if size == fleetSize { // in a large fleet, each pass of kro lists the whole namespace, which takes too long
+						measure("tuned kro "+kro.Version, func(a *arena, set record) { a.teardownBy(kro, size, set) })
+					}
 				}
 			})
 		})
