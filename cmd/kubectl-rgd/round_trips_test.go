@@ -71,6 +71,8 @@ func TestRequestsGoOutSideBySide(t *testing.T) {
 	for _, command := range []string{"tree $NS/shop0 -A", "tree $NS -l kro.run/owned", "tree --for deploy/shop0"} {
 		inWaves(s, 0, command, wave{`part-of\+in`, 6}, wave{`instance-kind`, 0})
 	}
+	// While an owner chain is read, so are the RGDs, and then the graph's facts.
+	inWaves(s, 0, "eval --for configmap/shop0-settings service.spec", wave{`^/api(\?|$)|/resourcegraphdefinitions`, 2}, wave{facts.uri + `|/storefronts/shop0`, facts.size + 1})
 	// The lists for a named instance select by its ApplySet alone, so they miss no member.
 	inWaves(s, 0, "eval $NS/shop0 service.spec", facts, wave{`part-of\+in|/storefronts\?`, 7}, wave{outsiders.uri, 0})
 

@@ -30,7 +30,7 @@ func BenchmarkRoundTrips(b *testing.B) {
 			results.column("round trips")(row, "%.1f", float64(bestOfTwo(far)-bestOfTwo(near))/float64(roundTrip))
 		}
 		measure("kubectl get", 0, filepath.Join(a.Cluster.BinDir, "kubectl"), "get", "storefronts", "--cache-dir", b.TempDir())
-		for _, command := range []string{"tree storefront", "diff storefront", "status storefront", "eval storefront/shop-0001 service.spec", "tree --for deploy/shop-0001", "watch --once storefront", "reconcile --once storefront"} {
+		for _, command := range []string{"tree storefront", "diff storefront", "status storefront", "eval storefront/shop-0001 service.spec", "tree --for configmap/shop-0001-settings", "tree --for deploy/shop-0001", "watch --once storefront", "reconcile --once storefront"} {
 			measure(command, 0, *binary, strings.Fields(command)...)
 		}
 		measure("diff, 200 dry runs", 1, *binary, "diff", "-f", a.oneNodeChanged())

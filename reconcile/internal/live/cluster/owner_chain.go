@@ -136,6 +136,7 @@ func (c *ownerWalk) from(ctx context.Context, live *unstructured.Unstructured) [
 	}
 	if instance != nil && !leadsToInstance(above) {
 		above = []*unstructured.Unstructured{instance}
+		c.session.prefetchGraph(ctx, object.KeyOf(instance).Kind)
 		if stored, _ := c.get(ctx, object.KeyOf(instance), instance.GroupVersionKind()); stored != nil { // otherwise the selection reports why it cannot be read
 			above = c.from(ctx, stored)
 		}

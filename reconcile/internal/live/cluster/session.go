@@ -46,7 +46,9 @@ type Session struct {
 	Throttled func(message string)
 
 	// ownerChain is set by [Session.ResolveOwnerChain].
-	ownerChain  *input.OwnerChain
+	ownerChain *input.OwnerChain
+	// stored is set by [Session.prefetchRGDs], for a command that reads the RGDs only once.
+	stored      func() *definition.Stored
 	reconcilers atomic.Pointer[Reconcilers]
 	inForce     once.Memo[string, inForceReading]
 	searches    once.Memo[assess.Search, assess.Listing]
@@ -87,6 +89,9 @@ func WithSession[T any](ctx context.Context, server Server, opts api.Options, ac
 		return result, err
 	}
 	defer session.Close()
+	if opts.For != "" {
+		session.prefetchRGDs(ctx)
+	}
 	if err := session.ResolveOwnerChain(ctx); err != nil {
 		return result, err
 	}
@@ -132,7 +137,11 @@ func (s *Session) AddDocuments(documents ...api.Document) {
 
 // Request returns the request that loads the session's options from this cluster.
 func (s *Session) Request() input.Request {
-	return input.Request{Options: s.Options, Source: s.Catalog, OwnerChain: s.ownerChain}
+	request := input.Request{Options: s.Options, Source: s.Catalog, OwnerChain: s.ownerChain}
+	if s.stored != nil {
+		request.Stored = s.stored()
+	}
+	return request
 }
 
 // Load loads and checks the input, and warns about the documents that are ignored.
