@@ -60,13 +60,13 @@ func (c *compiler) replicasHint(scaler, n *Node) string {
 
 func (c *compiler) targets(scaler, n *Node) bool {
 	own, other := c.templateAt(scaler.body.base), c.templateAt(n.body.base)
-	kind, name := get[string](own, "spec", "scaleTargetRef", "kind"), get[string](own, "spec", "scaleTargetRef", "name")
+	kind, name := field.At[string](own, "spec", "scaleTargetRef", "kind"), field.At[string](own, "spec", "scaleTargetRef", "name")
 	if kind == "" {
 		kind = autoscalers[scaler.Kind.GVK.GroupKind()]
 	}
 	isKind := kind == n.Kind.GVK.Kind || unspaced(kind) == "${"+n.ID+".kind}"
-	byText := unspaced(name) == unspaced(get[string](other, "metadata", "name")) &&
-		(!scaler.OwnNamespace || !n.OwnNamespace || get[string](own, "metadata", "namespace") == get[string](other, "metadata", "namespace"))
+	byText := unspaced(name) == unspaced(field.At[string](other, "metadata", "name")) &&
+		(!scaler.OwnNamespace || !n.OwnNamespace || field.At[string](own, "metadata", "namespace") == field.At[string](other, "metadata", "namespace"))
 	return isKind && name != "" && (byText || unspaced(name) == "${"+n.ID+".metadata.name}")
 }
 

@@ -36,7 +36,7 @@ func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.
 		c.mistake(base.Key("metadata"), "metadata must be written as a mapping")
 	}
 	n.body.root = b.compile(nil, body, declared, !b.isCRD)
-	metadata := get[Object](body, "metadata")
+	metadata := field.At[Object](body, "metadata")
 	if metadata == nil {
 		c.missing(base, "metadata", "the %s has no metadata", base[len(base)-1].Key)
 		return
@@ -50,7 +50,7 @@ func (c *compiler) compileBody(n *Node, base field.Path, body Object, env *expr.
 	c.checkReservedKeys(at, metadata)
 	c.checkIdentity(n, at, metadata)
 	if b.isCRD {
-		n.Defines = schema.GroupKind{Group: get[string](body, "spec", "group"), Kind: get[string](body, "spec", "names", "kind")}
+		n.Defines = schema.GroupKind{Group: field.At[string](body, "spec", "group"), Kind: field.At[string](body, "spec", "names", "kind")}
 	}
 	if n.Kind.GVK.GroupKind() == clusterRoleKind && body["aggregationRule"] != nil && body["rules"] != nil {
 		c.warning(base.Key("rules"), "the control plane writes the rules of a role with an aggregationRule: this plugin does not apply these rules, but kro would keep overwriting the aggregated rules").Offset = -1
@@ -177,16 +177,16 @@ func (c *compiler) checkNamespace(n *Node, at field.Path, metadata Object) {
 
 // checkTarget checks what an externalRef points at.
 func (c *compiler) checkTarget(at field.Path, metadata Object) {
-	named, selector := get[string](metadata, "name") != "", metadata["selector"]
+	named, selector := field.At[string](metadata, "name") != "", metadata["selector"]
 	switch {
 	case named && selector != nil:
 		c.mistake(at.Key("selector"), "an externalRef cannot have both a name and a selector").Offset = -1
 	case !named && selector == nil && !c.malformed(at.Key("selector")):
 		c.missing(at, "name", "the externalRef needs a metadata.name or a metadata.selector")
 	}
-	for i, requirement := range get[[]any](selector, "matchExpressions") {
+	for i, requirement := range field.At[[]any](selector, "matchExpressions") {
 		for _, key := range []string{"key", "operator"} {
-			if get[any](requirement, key) == nil {
+			if field.At[any](requirement, key) == nil {
 				c.missing(at.Key("selector").Key("matchExpressions").Index(i), key, "the selector's requirement has no %s", key)
 			}
 		}
@@ -195,13 +195,13 @@ func (c *compiler) checkTarget(at field.Path, metadata Object) {
 
 func (c *compiler) checkReservedKeys(at field.Path, metadata Object) {
 	for _, section := range []string{"labels", "annotations"} {
-		for _, key := range sortedKeys(get[Object](metadata, section)) {
+		for _, key := range sortedKeys(field.At[Object](metadata, section)) {
 			switch path := at.Key(section).Key(key); {
 			case !applyset.IsReserved(key):
 			case section == "labels" && strings.HasPrefix(key, "kro.run/"):
 				c.mistake(path, "the label %s is reserved: kro.run/ is kro's own", key).Offset = -1
 			case key == applyset.AnnotationDeletionPolicy:
-				c.checkDeletionPolicy(path, get[string](metadata, section, key))
+				c.checkDeletionPolicy(path, field.At[string](metadata, section, key))
 			default:
 				c.noteUse(dialect.ReservedKeys, path, -1, "the reserved key "+key)
 			}

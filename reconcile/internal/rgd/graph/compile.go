@@ -83,7 +83,7 @@ func Compile(rgd Object, options Options) (*Graph, []Problem) {
 func (c *compiler) declare() {
 	base := expr.NewEnv(c.options.KroVersions...)
 	variables := map[string]expr.Type{instanceVariable: base.TypeOf(c.graph.instance)}
-	for i, resource := range get[[]any](c.rgd, "spec", "resources") {
+	for i, resource := range field.At[[]any](c.rgd, "spec", "resources") {
 		n := c.newNode(resourcesPath.Index(i), resource)
 		c.declared = append(c.declared, n)
 		if _, taken := variables[n.ID]; taken || n.ID == "" || n.ID == memberVariable {
@@ -219,7 +219,7 @@ func (c *compiler) compileStandalone(at field.Path, value any, what string, wher
 	if c.malformed(at) {
 		return slot{}, false
 	}
-	text := get[string](value)
+	text := field.At[string](value)
 	if where.env.HasText(text) {
 		p := c.mistake(at, "an entry of %s must be one ${...} expression with nothing around it", what)
 		if strings.TrimSpace(text) != text {

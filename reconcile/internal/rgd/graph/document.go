@@ -65,7 +65,7 @@ func referenceSchema() *expr.Schema {
 
 // checkDocument reports unknown fields and values of the wrong type.
 func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) {
-	if _, fits := schema.Takes(value); !fits && inSelector(at) && strings.Contains(get[string](value), "${") {
+	if _, fits := schema.Takes(value); !fits && inSelector(at) && strings.Contains(field.At[string](value), "${") {
 		c.noteUse(dialect.ComputedSelector, at, 0, "selector that is computed as a whole")
 		return
 	}
@@ -76,12 +76,12 @@ func (c *compiler) checkDocument(at field.Path, value any, schema *expr.Schema) 
 	if schema == nil || !c.checkType(nil, at, value, schema) {
 		return
 	}
-	for _, key := range sortedKeys(get[Object](value)) {
+	for _, key := range sortedKeys(field.At[Object](value)) {
 		if inner, ok := c.checkKey(nil, at, value.(Object), key, schema); ok {
 			c.checkDocument(at.Key(key), value.(Object)[key], inner)
 		}
 	}
-	for i, item := range get[[]any](value) {
+	for i, item := range field.At[[]any](value) {
 		c.checkDocument(at.Index(i), item, schema.Element())
 	}
 }
@@ -148,7 +148,7 @@ func (c *compiler) templateAt(base field.Path) Object {
 		return nil
 	}
 	template, _ := base.Get(c.rgd)
-	return get[Object](template)
+	return field.At[Object](template)
 }
 
 // UnknownField returns the path of the first field in a definition's spec that this plugin does not know, or nil.
@@ -172,12 +172,12 @@ func tooDeep(value any, depth int) field.Path {
 	if depth > maxDepth {
 		return field.Path{}
 	}
-	for key, inner := range get[Object](value) {
+	for key, inner := range field.At[Object](value) {
 		if rest := tooDeep(inner, depth+1); rest != nil {
 			return append(field.Keys(key), rest...)
 		}
 	}
-	for i, inner := range get[[]any](value) {
+	for i, inner := range field.At[[]any](value) {
 		if rest := tooDeep(inner, depth+1); rest != nil {
 			return append(field.Path{}.Index(i), rest...)
 		}

@@ -33,7 +33,7 @@ func describe(n *Node, namespace, name string) string {
 }
 
 func describeObject(n *Node, object Object) string {
-	return describe(n, get[string](object, "metadata", "namespace"), get[string](object, "metadata", "name"))
+	return describe(n, field.At[string](object, "metadata", "namespace"), field.At[string](object, "metadata", "name"))
 }
 
 // follow returns the value that a read refers to. If it is absent, steps is how much of the path exists, or -1 if it is unbound.
@@ -176,7 +176,7 @@ func summary(value any) string {
 	}
 	const smallSize = 8
 	object, isObject := value.(Object)
-	if len(list) <= smallSize && len(object) <= smallSize && object["metadata"] == nil && (len(list) == 0 || get[any](list[0], "metadata") == nil) {
+	if len(list) <= smallSize && len(object) <= smallSize && object["metadata"] == nil && (len(list) == 0 || field.At[any](list[0], "metadata") == nil) {
 		if text, err := json.Marshal(value); err == nil && len(text) <= maxValueLength {
 			return strings.ReplaceAll(string(text), `"\u0000(known after apply)"`, knownAfterApply)
 		}
@@ -194,7 +194,7 @@ func summary(value any) string {
 func conditionSummary(list []any) (string, bool) {
 	var parts []string
 	for _, item := range list {
-		name, status := get[string](item, "type"), get[string](item, "status")
+		name, status := field.At[string](item, "type"), field.At[string](item, "status")
 		if name == "" || status == "" || name == field.Unknown || status == field.Unknown {
 			return "", false
 		}

@@ -193,7 +193,7 @@ func (n *Node) GuessName(text string) string {
 	if p.isSlot {
 		return expressionInText().ReplaceAllLiteralString(n.body.slots[p.slot].expression.Text, text)
 	}
-	return get[string](p.literal)
+	return field.At[string](p.literal)
 }
 
 // Unrendered returns the node's template with an unknown value in place of each expression.

@@ -17,22 +17,22 @@ const defaultGroup = "kro.run"
 
 // ReadHeader reads the names in a definition, even an invalid one. It returns false if the instance kind or version is missing.
 func ReadHeader(rgd Object) (Header, bool) {
-	declared := get[Object](rgd, "spec", "schema")
+	declared := field.At[Object](rgd, "spec", "schema")
 	h := Header{
-		Name: get[string](rgd, "metadata", "name"),
+		Name: field.At[string](rgd, "metadata", "name"),
 		GVK: schema.GroupVersionKind{
-			Group:   cmp.Or(get[string](declared, "group"), defaultGroup),
-			Version: get[string](declared, "apiVersion"),
-			Kind:    get[string](declared, "kind"),
+			Group:   cmp.Or(field.At[string](declared, "group"), defaultGroup),
+			Version: field.At[string](declared, "apiVersion"),
+			Kind:    field.At[string](declared, "kind"),
 		},
 		Namespaced: declared["scope"] != "Cluster",
 		ShortNames: stringList(declared["shortNames"]),
-		Manual:     get[string](rgd, "spec", "rollout", "strategy") == strategyManual,
+		Manual:     field.At[string](rgd, "spec", "rollout", "strategy") == strategyManual,
 	}
-	for _, previous := range get[[]any](declared, "previousVersions") {
-		h.PreviousVersions = append(h.PreviousVersions, get[string](previous, "apiVersion"))
+	for _, previous := range field.At[[]any](declared, "previousVersions") {
+		h.PreviousVersions = append(h.PreviousVersions, field.At[string](previous, "apiVersion"))
 	}
-	for _, resource := range get[[]any](rgd, "spec", "resources") {
+	for _, resource := range field.At[[]any](rgd, "spec", "resources") {
 		key, body := bodyOf(resource)
 		gvk, ok := kindOf(body)
 		if ok && !slices.Contains(h.Uses, gvk) {
@@ -49,7 +49,7 @@ func ReadHeader(rgd Object) (Header, bool) {
 	if h.GVK.Kind == "" || h.GVK.Version == "" {
 		return h, false
 	}
-	h.Plural = cmp.Or(get[string](declared, "plural"), crd.Plural(h.GVK.Kind))
+	h.Plural = cmp.Or(field.At[string](declared, "plural"), crd.Plural(h.GVK.Kind))
 	return h, true
 }
 
@@ -61,7 +61,7 @@ func (h Header) Defines(gvk schema.GroupVersionKind) bool {
 // TemplatePaths yields the index and path of each resource that has a template.
 func TemplatePaths(rgd Object) iter.Seq2[int, field.Path] {
 	return func(yield func(int, field.Path) bool) {
-		for i, resource := range get[[]any](rgd, "spec", "resources") {
+		for i, resource := range field.At[[]any](rgd, "spec", "resources") {
 			if key, _ := bodyOf(resource); key == "template" && !yield(i, resourcesPath.Index(i)) {
 				return
 			}
@@ -76,31 +76,21 @@ func InstancesOnly(rgd Object) Object {
 
 // bodyOf returns a resource's template, or else its externalRef.
 func bodyOf(resource any) (key string, body Object) {
-	if reference := get[Object](resource, "externalRef"); reference != nil && get[any](resource, "template") == nil {
+	if reference := field.At[Object](resource, "externalRef"); reference != nil && field.At[any](resource, "template") == nil {
 		return "externalRef", reference
 	}
-	return "template", get[Object](resource, "template")
+	return "template", field.At[Object](resource, "template")
 }
 
 func kindOf(body Object) (schema.GroupVersionKind, bool) {
-	apiVersion, kind := get[string](body, "apiVersion"), get[string](body, "kind")
+	apiVersion, kind := field.At[string](body, "apiVersion"), field.At[string](body, "kind")
 	gv, err := schema.ParseGroupVersion(apiVersion)
 	return gv.WithKind(kind), err == nil && gv.Version != "" && kind != "" && !strings.Contains(apiVersion+kind, "${")
 }
 
-// get returns the value at a path of keys, or the zero value if it is absent or not a T.
-func get[T any](root any, keys ...string) T {
-	for _, key := range keys {
-		object, _ := root.(Object)
-		root = object[key]
-	}
-	value, _ := root.(T)
-	return value
-}
-
 func stringList(list any) []string {
 	var result []string
-	for _, item := range get[[]any](list) {
+	for _, item := range field.At[[]any](list) {
 		if s, ok := item.(string); ok {
 			result = append(result, s)
 		}

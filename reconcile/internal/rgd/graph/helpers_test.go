@@ -89,7 +89,7 @@ func instance(t testing.TB, spec string) Object {
 func echo(t testing.TB, statuses string) WalkOptions {
 	byName := parse(t, "{"+statuses+"}")
 	return WalkOptions{Child: func(_ context.Context, c Child) Observed {
-		if status := byName[get[string](c.Object, "metadata", "name")]; status != nil {
+		if status := byName[field.At[string](c.Object, "metadata", "name")]; status != nil {
 			return Observed{Object: field.Keys("status").With(c.Object, status)}
 		}
 		return Observed{Object: c.Object}
@@ -118,5 +118,5 @@ func checkEqual[T any](t *testing.T, got, want T) {
 
 // rendered returns a field of each of a node's children.
 func rendered(r *Result, id string, keys ...string) []any {
-	return mapped(r.Node(id).Outcomes, func(m Outcome) any { return get[any](m.Child.Object, keys...) })
+	return mapped(r.Node(id).Outcomes, func(m Outcome) any { return field.At[any](m.Child.Object, keys...) })
 }

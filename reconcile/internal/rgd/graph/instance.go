@@ -37,7 +37,7 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 
 // instanceDefinition reads spec.schema except for its status, and sets the schema of the instance variable.
 func (c *compiler) instanceDefinition() crd.Spec {
-	declared, h := get[Object](c.rgd, "spec", "schema"), c.graph.header
+	declared, h := field.At[Object](c.rgd, "spec", "schema"), c.graph.header
 	if declared == nil {
 		if c.rgd["spec"] == nil {
 			c.missing(nil, "spec", "the RGD has no spec, so it has no schema for its instances")
@@ -47,7 +47,7 @@ func (c *compiler) instanceDefinition() crd.Spec {
 		return crd.Spec{}
 	}
 	c.checkNames(declared)
-	converted := simpleschema.Convert(get[Object](declared, "spec"), get[Object](declared, "types"))
+	converted := simpleschema.Convert(field.At[Object](declared, "spec"), field.At[Object](declared, "types"))
 	c.noteSelectable(schemaPath, converted.Selectable)
 	c.noteSpecValidation(declared)
 	for _, problem := range converted.Problems {
@@ -85,7 +85,7 @@ func (c *compiler) noteSelectable(base field.Path, uses []simpleschema.MarkerUse
 }
 
 func (c *compiler) noteSpecValidation(declared Object) {
-	if rules := get[any](declared, "validation", "spec"); rules != nil && rules != "" {
+	if rules := field.At[any](declared, "validation", "spec"); rules != nil && rules != "" {
 		c.noteUse(dialect.SpecValidation, schemaPath.Key("validation"), -1, "schema.validation")
 		c.graph.unchecked = append(c.graph.unchecked, UncheckedPart{"schema.validation", object.Digest(rules)})
 	}
@@ -93,7 +93,7 @@ func (c *compiler) noteSpecValidation(declared Object) {
 
 func (c *compiler) checkNames(declared Object) {
 	check := func(key string, pattern *regexp.Regexp, rule string) {
-		if value := get[string](declared, key); value == "" {
+		if value := field.At[string](declared, key); value == "" {
 			c.missing(schemaPath, key, "the schema has no %s", key)
 		} else if !pattern.MatchString(value) {
 			c.mistake(schemaPath.Key(key), "%s %q must be %s", key, value, rule)
@@ -101,11 +101,11 @@ func (c *compiler) checkNames(declared Object) {
 	}
 	check("kind", kindPattern(), "a capital letter followed by at most 62 letters and digits")
 	check("apiVersion", versionPattern(), "a bare version such as v1 or v1alpha1; the group has its own field")
-	if plural := get[string](declared, "plural"); plural != "" && c.checkAlias(schemaPath.Key("plural"), plural) {
+	if plural := field.At[string](declared, "plural"); plural != "" && c.checkAlias(schemaPath.Key("plural"), plural) {
 		c.noteUse(dialect.Plural, schemaPath.Key("plural"), -1, "plural")
 	}
 	scopes := []string{"Namespaced", "Cluster"}
-	if scope := get[string](declared, "scope"); scope != "" && !slices.Contains(scopes, scope) {
+	if scope := field.At[string](declared, "scope"); scope != "" && !slices.Contains(scopes, scope) {
 		c.mistake(schemaPath.Key("scope"), "scope %q must be Namespaced or Cluster", scope).Hint = suggest.Hint(scope, scopes)
 	}
 }
@@ -139,7 +139,7 @@ var nameRulePath = slices.Concat(schemaPath, field.Keys("metadata", "validation"
 
 // nameRule returns the schema of the instances' names, or nil.
 func (c *compiler) nameRule(declared Object) *apiextensionsv1.JSONSchemaProps {
-	markers := get[string](declared, "metadata", "validation", "name")
+	markers := field.At[string](declared, "metadata", "validation", "name")
 	if strings.TrimSpace(markers) == "" {
 		return nil
 	}
@@ -155,9 +155,9 @@ func (c *compiler) nameRule(declared Object) *apiextensionsv1.JSONSchemaProps {
 func (c *compiler) columns(declared Object) []apiextensionsv1.CustomResourceColumnDefinition {
 	const key = "additionalPrinterColumns"
 	var columns []apiextensionsv1.CustomResourceColumnDefinition
-	for i, entry := range get[[]any](declared, key) {
+	for i, entry := range field.At[[]any](declared, key) {
 		var column apiextensionsv1.CustomResourceColumnDefinition
-		err := runtime.DefaultUnstructuredConverter.FromUnstructured(get[Object](entry), &column)
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(field.At[Object](entry), &column)
 		if err != nil && !c.failed() {
 			c.mistake(schemaPath.Key(key).Index(i), "%v", err)
 		}

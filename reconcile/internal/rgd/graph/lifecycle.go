@@ -26,12 +26,12 @@ var RolloutPath = field.Keys("spec", "rollout")
 var previousVersionsPath = slices.Concat(schemaPath, field.Keys("previousVersions"))
 
 func (c *compiler) checkRollout() {
-	if get[Object](c.rgd, "spec", "rollout") == nil {
+	if field.At[Object](c.rgd, "spec", "rollout") == nil {
 		return
 	}
 	c.noteGatedUse(dialect.Rollout, RolloutPath, "spec.rollout", PinningGate)
 	strategies := []string{"Latest", strategyManual}
-	if strategy := get[string](c.rgd, "spec", "rollout", "strategy"); strategy != "" && !slices.Contains(strategies, strategy) {
+	if strategy := field.At[string](c.rgd, "spec", "rollout", "strategy"); strategy != "" && !slices.Contains(strategies, strategy) {
 		c.mistake(RolloutPath.Key("strategy"), "strategy %q must be Latest or Manual", strategy).Hint = suggest.Hint(strategy, strategies)
 	}
 }
@@ -45,7 +45,7 @@ func (c *compiler) noteGatedUse(f dialect.Feature, at field.Path, use, gate stri
 
 func (c *compiler) previousVersions(declared Object) (versions []crd.PreviousVersion) {
 	header := c.graph.header
-	for i, entry := range get[[]any](declared, "previousVersions") {
+	for i, entry := range field.At[[]any](declared, "previousVersions") {
 		at, name := previousVersionsPath.Index(i), header.PreviousVersions[i]
 		if i == 0 {
 			c.noteGatedUse(dialect.PreviousVersions, previousVersionsPath, "previousVersions", "MultiVersionSchema")
@@ -61,10 +61,10 @@ func (c *compiler) previousVersions(declared Object) (versions []crd.PreviousVer
 			c.mistake(at.Key("apiVersion"), "a previous version must be lower than the schema's apiVersion, %s", header.GVK.Version)
 		}
 		v := crd.PreviousVersion{
-			Name: name, Served: get[any](entry, "served") != false, Deprecated: get[bool](entry, "deprecated"),
-			DeprecationWarning: get[string](entry, "deprecationWarning"), Spec: c.previousSchema(at, entry, "spec"),
+			Name: name, Served: field.At[any](entry, "served") != false, Deprecated: field.At[bool](entry, "deprecated"),
+			DeprecationWarning: field.At[string](entry, "deprecationWarning"), Spec: c.previousSchema(at, entry, "spec"),
 		}
-		if len(get[Object](entry, "status")) > 0 {
+		if len(field.At[Object](entry, "status")) > 0 {
 			v.Status = c.previousSchema(at, entry, "status")
 		}
 		versions = append(versions, v)
@@ -74,7 +74,7 @@ func (c *compiler) previousVersions(declared Object) (versions []crd.PreviousVer
 
 // previousSchema converts the spec or the status of a previous version. Its messages quote no value, as a default may be a secret.
 func (c *compiler) previousSchema(at field.Path, entry any, section string) *apiextensionsv1.JSONSchemaProps {
-	converted := simpleschema.Convert(get[Object](entry, section), get[Object](entry, "types"))
+	converted := simpleschema.Convert(field.At[Object](entry, section), field.At[Object](entry, "types"))
 	for _, problem := range converted.Problems {
 		if problem = problem.Redacted(); problem.Path[0].Key == "spec" {
 			problem.Path = append(field.Keys(section), problem.Path[1:]...)
@@ -82,7 +82,7 @@ func (c *compiler) previousSchema(at field.Path, entry any, section string) *api
 			continue
 		}
 		path := slices.Concat(at, problem.Path)
-		if value, _ := path.Get(c.rgd); strings.HasPrefix(get[string](value), "${") {
+		if value, _ := path.Get(c.rgd); strings.HasPrefix(field.At[string](value), "${") {
 			problem.Offset, problem.Message, problem.Hint = 0, "a previous version declares types, not expressions", ""
 		}
 		p := c.mistake(path, "%s", problem.Message)

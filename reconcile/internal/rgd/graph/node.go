@@ -41,13 +41,13 @@ type iterator struct {
 func (c *compiler) newNode(at field.Path, resource any) *Node {
 	key, body := bodyOf(resource)
 	n := &Node{
-		ID: get[string](resource, "id"), path: at, External: key == "externalRef",
-		Conditional:  len(get[[]any](resource, "includeWhen")) > 0,
-		OwnNamespace: get[string](body, "metadata", "namespace") != "",
+		ID: field.At[string](resource, "id"), path: at, External: key == "externalRef",
+		Conditional:  len(field.At[[]any](resource, "includeWhen")) > 0,
+		OwnNamespace: field.At[string](body, "metadata", "namespace") != "",
 	}
-	n.Collection = len(get[[]any](resource, "forEach")) > 0 || c.malformed(at.Key("forEach"))
+	n.Collection = len(field.At[[]any](resource, "forEach")) > 0 || c.malformed(at.Key("forEach"))
 	if n.External {
-		n.Collection = get[any](body, "metadata", "selector") != nil
+		n.Collection = field.At[any](body, "metadata", "selector") != nil
 	}
 	if n.ID == "" {
 		c.missing(at, "id", "the resource has no id")
@@ -89,7 +89,7 @@ func (c *compiler) resolveKind(n *Node, at field.Path, body Object) {
 			n.Kind.Plural = crd.Plural(gvk.Kind)
 		}
 		// A Secret with a mistyped kind or apiVersion must still be masked.
-		if strings.EqualFold(get[string](body, "kind"), secretKind.Kind) && !strings.Contains(gvk.Group, ".") {
+		if strings.EqualFold(field.At[string](body, "kind"), secretKind.Kind) && !strings.Contains(gvk.Group, ".") {
 			meant, _ := kinds.Builtin(secretKind)
 			n.Kind.Sensitive = meant.Sensitive
 		}
@@ -123,7 +123,7 @@ func kindHint(gvk schema.GroupVersionKind) string {
 
 func (c *compiler) explainBadKind(at field.Path, body Object) {
 	for _, key := range []string{"apiVersion", "kind"} {
-		text := get[string](body, key)
+		text := field.At[string](body, key)
 		gv, err := schema.ParseGroupVersion(text)
 		switch {
 		case text == "":
@@ -142,10 +142,10 @@ func (c *compiler) compileNode(n *Node) {
 	switch {
 	case body == nil && !c.malformed(n.path.Key("externalRef")):
 		c.missing(n.path, key, "the resource needs a template or an externalRef")
-	case !n.External && get[any](resource, "externalRef") != nil:
+	case !n.External && field.At[any](resource, "externalRef") != nil:
 		c.mistake(n.path.Key("externalRef"), "a resource cannot have both a template and an externalRef").Offset = -1
 	}
-	forEach := get[[]any](resource, "forEach")
+	forEach := field.At[[]any](resource, "forEach")
 	if n.External && len(forEach) > 0 {
 		c.mistake(n.path.Key("forEach"), "forEach needs a template; to read several objects, give the externalRef a selector").Offset = -1
 	}
@@ -169,7 +169,7 @@ func (c *compiler) reportUnnamedForEach(at field.Path, list string) {
 func iteratorsOutOfScope(forEach []any) map[string]string {
 	hints := map[string]string{}
 	for _, entry := range forEach {
-		for name := range get[Object](entry) {
+		for name := range field.At[Object](entry) {
 			hints[name] = "an iterator can only be used in the template"
 		}
 	}
@@ -184,11 +184,11 @@ func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 	}
 	where := exprContext{env: c.env, noOmit: "forEach", outOfScope: iteratorsOutOfScope(forEach)}
 	for i, entry := range forEach {
-		if len(get[Object](entry)) != 1 && !c.malformed(at.Index(i)) {
+		if len(field.At[Object](entry)) != 1 && !c.malformed(at.Index(i)) {
 			c.mistake(at.Index(i), "an entry of forEach must have one key, as in name: ${list}")
 		}
-		for _, name := range sortedKeys(get[Object](entry)) {
-			list, element := c.compileList(n, at.Index(i).Key(name), get[any](entry, name), where)
+		for _, name := range sortedKeys(field.At[Object](entry)) {
+			list, element := c.compileList(n, at.Index(i).Key(name), field.At[any](entry, name), where)
 			if _, repeated := variables[name]; repeated || c.graph.byID[name] != nil {
 				c.mistake(at.Index(i).Key(name), "the name %q is taken by a resource or another iterator", name).Offset = -1
 				continue
@@ -214,7 +214,7 @@ func (c *compiler) compileIterators(n *Node, forEach []any) *expr.Env {
 // declareMisplaced declares the iterators of a forEach that is a mapping instead of a list, so their uses are not reported too.
 func (c *compiler) declareMisplaced(n *Node, variables map[string]expr.Type) {
 	forEach, _ := n.path.Key("forEach").Get(c.rgd)
-	for name := range get[Object](forEach) {
+	for name := range field.At[Object](forEach) {
 		if c.graph.byID[name] == nil && name != instanceVariable {
 			variables[name] = expr.Type{}
 		}
@@ -237,7 +237,7 @@ func (c *compiler) compileList(n *Node, at field.Path, value any, where exprCont
 func (c *compiler) compileTests(n *Node, key string, where exprContext, vet func(slot)) []slot {
 	var tests []slot
 	entries, _ := n.path.Key(key).Get(c.rgd)
-	for i, entry := range get[[]any](entries) {
+	for i, entry := range field.At[[]any](entries) {
 		test, ok := c.compileStandalone(n.path.Key(key).Index(i), entry, key, where)
 		if !ok {
 			continue

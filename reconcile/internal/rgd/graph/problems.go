@@ -80,7 +80,7 @@ func (c *compiler) nodeAt(at field.Path) string {
 		return ""
 	}
 	resource, _ := at[:len(resourcesPath)+1].Get(c.rgd)
-	return cmp.Or(get[string](resource, "id"), at[1:len(resourcesPath)+1].String())
+	return cmp.Or(field.At[string](resource, "id"), at[1:len(resourcesPath)+1].String())
 }
 
 func (c *compiler) failed() bool {

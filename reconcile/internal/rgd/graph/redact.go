@@ -23,7 +23,7 @@ func (w *walk) redact(text string) string {
 // sensitiveValues returns the secret values that the walk saw, and its objects' names. Call it only after all objects are observed.
 func (w *walk) sensitiveValues() (secret []any, public []string) {
 	collect := func(object Object, patterns []expr.Pattern, harmless map[string]bool) {
-		public = append(public, get[string](object, "metadata", "name"), get[string](object, "metadata", "namespace"))
+		public = append(public, field.At[string](object, "metadata", "name"), field.At[string](object, "metadata", "namespace"))
 		for _, p := range patterns {
 			matching(object, p, func(value any) {
 				if text, ok := value.(string); !ok || !harmless[text] {
@@ -71,12 +71,12 @@ func matching(value any, p expr.Pattern, visit func(any)) {
 	case len(p) == 0:
 		field.Leaves(value, func(_ field.Path, leaf any) { visit(leaf) })
 	case p[0] != expr.Any:
-		matching(get[any](value, p[0]), p[1:], visit)
+		matching(field.At[any](value, p[0]), p[1:], visit)
 	default:
-		for _, inner := range get[Object](value) {
+		for _, inner := range field.At[Object](value) {
 			matching(inner, p[1:], visit)
 		}
-		for _, inner := range get[[]any](value) {
+		for _, inner := range field.At[[]any](value) {
 			matching(inner, p[1:], visit)
 		}
 	}

@@ -137,7 +137,7 @@ func (e *evaluator) memberInputs(shared *renderInputs, lists [][]expr.Value, ind
 // build sets child.Object. Only the top-level map and metadata are copies: the rest may be shared with the template.
 func (e *evaluator) build(child *Child) (namespace, name string, stop *halt) {
 	object := maps.Clone(e.node.body.root.fill(child.source.values).(Object))
-	metadata := maps.Clone(get[Object](object, "metadata"))
+	metadata := maps.Clone(field.At[Object](object, "metadata"))
 	if name, stop = e.identifier(child.source, metadata, namePath); stop != nil {
 		return "", "", stop
 	}
@@ -200,7 +200,7 @@ func (e *evaluator) namespace(from *renderInputs, metadata Object) (string, *hal
 		return namespace, stop
 	}
 	if e.graph.header.Namespaced {
-		return e.identifier(&renderInputs{partial: e.options.Forecast}, get[Object](e.instance, "metadata"), namespacePath)
+		return e.identifier(&renderInputs{partial: e.options.Forecast}, field.At[Object](e.instance, "metadata"), namespacePath)
 	}
 	if e.node.scopeKnown {
 		return "", broken(e.pathOf(namespacePath), "%s is empty, and a cluster-scoped instance has none to give", namespacePath)
@@ -218,7 +218,7 @@ func (e *evaluator) reference() (Reference, *halt) {
 	if stop != nil {
 		return ref, stop
 	}
-	metadata := get[Object](e.node.body.root.fill(from.values), "metadata")
+	metadata := field.At[Object](e.node.body.root.fill(from.values), "metadata")
 	if ref.Namespace, stop = e.namespace(from, metadata); stop != nil {
 		return ref, stop
 	}

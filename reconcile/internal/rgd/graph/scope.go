@@ -153,7 +153,7 @@ func (s *Scope) explainAbsence(read expr.Read) string {
 	if list, isList := value.([]any); isList {
 		return fmt.Sprintf("%s is a list of %d, and has no %s", parent, len(list), field.Path{step})
 	}
-	names := mapped(sortedKeys(get[Object](value)), s.walk.redact)
+	names := mapped(sortedKeys(field.At[Object](value)), s.walk.redact)
 	if len(names) == 0 {
 		return fmt.Sprintf("%s has no %s, nor any other field", parent, field.Path{step})
 	}
@@ -167,7 +167,7 @@ func (s *Scope) Members(ctx context.Context, code string) []string {
 		return append([]string{instanceVariable}, idsOf(s.walk.graph.nodes)...)
 	}
 	value, _ := s.Eval(ctx, code)
-	return sortedKeys(get[Object](value))
+	return sortedKeys(field.At[Object](value))
 }
 
 // A secretPart is a part of a result that sensitive data reaches.

@@ -68,7 +68,7 @@ func (w *walk) project() (fields Object, err error) {
 		}
 	}
 	value, _ := status.root.project(values, present)
-	if fields = get[Object](value); fields == nil {
+	if fields = field.At[Object](value); fields == nil {
 		fields = Object{}
 	}
 	delete(fields, "state")

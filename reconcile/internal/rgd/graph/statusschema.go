@@ -14,7 +14,7 @@ var statusPath = schemaPath.Key("status")
 
 // compileStatus compiles schema.status and returns the schema of its fields, or nil.
 func (c *compiler) compileStatus() *apiextensionsv1.JSONSchemaProps {
-	fields := get[Object](c.rgd, "spec", "schema", "status")
+	fields := field.At[Object](c.rgd, "spec", "schema", "status")
 	if conditions := fields["conditions"]; conditions != nil {
 		c.compileConditions(conditions)
 		fields = field.Keys("conditions").Without(fields)
@@ -32,7 +32,7 @@ func (c *compiler) compileStatusValue(status *template, at field.Path, value any
 			return c.compileStatusValue(status, append(slices.Clip(at), step), inner)
 		})
 	}
-	x := c.compileValue(at, get[string](value), exprContext{env: c.env, noOmit: "status"})
+	x := c.compileValue(at, field.At[string](value), exprContext{env: c.env, noOmit: "status"})
 	if x == nil || c.isValid(slot{x, at}) && len(x.Variables) == 0 {
 		c.mistake(at, "%s must be an expression that reads a resource or schema, not a constant", at[len(schemaPath):])
 		return &piece{}

@@ -71,14 +71,14 @@ func (t *template) relative(s slot) field.Path { return s.path[len(t.base):] }
 // container builds the piece for a value by calling part on each entry. It returns a literal if no entry has an expression.
 func container(value any, part func(field.Step, any) *piece) *piece {
 	p, literal := &piece{}, true
-	for _, key := range sortedKeys(get[Object](value)) {
+	for _, key := range sortedKeys(field.At[Object](value)) {
 		if p.fields == nil {
 			p.fields = map[string]*piece{}
 		}
 		p.fields[key] = part(field.Step{Key: key}, value.(Object)[key])
 		literal = literal && p.fields[key].isLiteral()
 	}
-	for i, item := range get[[]any](value) {
+	for i, item := range field.At[[]any](value) {
 		p.items = append(p.items, part(field.Step{Index: i, IsIndex: true}, item))
 		literal = literal && p.items[i].isLiteral()
 	}
